@@ -1,0 +1,68 @@
+//! Ids, messages and the wire format that every part of Fogline shares.
+//!
+//! Internal: the wire format is a public promise, but this Rust API is not. It has no I/O and no
+//! clock. `docs/protocol.md` explains how the messages are used.
+
+mod handshake;
+mod ids;
+pub mod limits;
+mod motion;
+mod name;
+mod route;
+pub mod subjects;
+
+pub use handshake::{CAPABILITIES, VERSIONS, agree};
+pub use ids::{AssetHash, Epoch, LeaseId, ObjectId, Seq, Tick};
+pub use motion::{Motion, Pose};
+pub use name::{BadName, Name};
+pub use route::{route, unroute};
+
+/// Messages between the two ends of a lease.
+pub mod lease {
+    include!(concat!(env!("OUT_DIR"), "/fogline.lease.rs"));
+}
+
+/// Messages between the SDK and a gateway.
+pub mod control {
+    include!(concat!(env!("OUT_DIR"), "/fogline.control.rs"));
+
+    impl Tier {
+        /// The word for this tier in JSON, metrics and logs.
+        pub fn word(self) -> &'static str {
+            match self {
+                Tier::Unspecified => "local",
+                Tier::Cloud => "cloud",
+                Tier::Edge => "edge",
+                Tier::Peer => "peer",
+            }
+        }
+    }
+}
+
+/// Messages between services.
+pub mod bus {
+    include!(concat!(env!("OUT_DIR"), "/fogline.bus.rs"));
+}
+
+/// Commands, events and checkpoints of physics groups.
+#[allow(clippy::large_enum_variant)]
+pub mod physics {
+    include!(concat!(env!("OUT_DIR"), "/fogline.physics.rs"));
+}
+
+/// Bytes from the other end that break the protocol.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub String);
+
+impl Malformed {
+    pub fn new(what: impl Into<String>) -> Self {
+        Self(what.into())
+    }
+}
+
+impl From<prost::DecodeError> for Malformed {
+    fn from(error: prost::DecodeError) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,18 @@
+//! The prefix that says which of a connection's leases a datagram belongs to.
+
+use bytes::{Buf, Bytes};
+
+use crate::LeaseId;
+
+pub(crate) const ROUTE_BYTES: usize = 4;
+
+/// Makes a datagram of a lease's packet.
+pub fn route(lease: LeaseId, packet: &[u8]) -> Bytes {
+    [&lease.0.to_be_bytes(), packet].concat().into()
+}
+
+/// Splits a datagram into its lease and its packet.
+pub fn unroute(mut datagram: Bytes) -> Option<(LeaseId, Bytes)> {
+    let lease = datagram.try_get_u32().ok()?;
+    Some((LeaseId(lease), datagram))
+}

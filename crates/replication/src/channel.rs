@@ -1,0 +1,282 @@
+//! One end of a lease's conversation.
+//!
+//! Neither QUIC's datagrams nor NATS promise delivery, and a lease outlives its connection, so
+//! packets are numbered and acknowledged from end to end. Both ends send something at least every
+//! [`Channel::HEARTBEAT`]; a packet is therefore known to be lost when a later one is acknowledged,
+//! and no retransmission timer is needed.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch, Malformed,
+    lease::{Ack, Note, Pace, Packet, Segment, State, note::Body},
+};
+use prost::Message;
+
+use crate::{
+    Window,
+    acks::{Received, acknowledged},
+    stream::{Inbound, Outbound},
+};
+
+/// Tags, lengths and the offset round a segment's data.
+const SEGMENT_FRAMING: usize = 20;
+/// Tags, lengths and counters round a state's samples.
+const STATE_FRAMING: usize = 56;
+const MIN_SEGMENT_BYTES: usize = 32;
+/// Unanswered packets are given up after this, which bounds what a silent peer costs.
+const GIVE_UP: Duration = Duration::from_secs(3);
+const MIN_REORDERING: Duration = Duration::from_millis(5);
+
+/// What became of a packet that carried state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Delivered,
+    Lost,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ChannelStats {
+    /// Smoothed, without the time that the other end held its acknowledgement.
+    pub rtt: Option<Duration>,
+    pub jitter: Duration,
+    /// The recent share of sent packets that were lost.
+    pub loss: f32,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    /// Bytes of the reliable stream that either end has got across.
+    pub reliable_bytes: u64,
+}
+
+#[derive(Debug)]
+struct Sent {
+    at: Instant,
+    bytes: u64,
+    segment: Option<Segment>,
+    has_state: bool,
+}
+
+#[derive(Debug)]
+pub struct Channel {
+    epoch: Epoch,
+    max_packet: usize,
+    next_number: u64,
+    sent: BTreeMap<u64, Sent>,
+    last_sent: Option<Instant>,
+    in_flight: u64,
+    window: Window,
+    fates: VecDeque<(u64, Fate)>,
+    received: Received,
+    owes_ack: bool,
+    outbound: Outbound,
+    inbound: Inbound,
+    stats: ChannelStats,
+}
+
+impl Channel {
+    pub const HEARTBEAT: Duration = Duration::from_millis(40);
+
+    pub fn new(epoch: Epoch, max_packet: usize, now: Instant) -> Self {
+        Self {
+            epoch,
+            max_packet,
+            next_number: 1,
+            sent: BTreeMap::new(),
+            last_sent: None,
+            in_flight: 0,
+            window: Window::new(now),
+            fates: VecDeque::new(),
+            received: Received::default(),
+            owes_ack: false,
+            outbound: Outbound::default(),
+            inbound: Inbound::default(),
+            stats: ChannelStats::default(),
+        }
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn stats(&self) -> ChannelStats {
+        ChannelStats { reliable_bytes: self.stats.reliable_bytes + self.inbound.offset(), ..self.stats }
+    }
+
+    /// Queues a message, which arrives once and in order.
+    pub fn send(&mut self, body: Body) {
+        self.outbound.push(&Note { body: Some(body) });
+    }
+
+    /// Bytes of messages that wait for room in the window.
+    pub fn backlog(&self) -> usize {
+        self.outbound.backlog()
+    }
+
+    /// Whether every message has been acknowledged.
+    pub fn is_flushed(&self) -> bool {
+        self.outbound.is_empty() && self.sent.values().all(|sent| sent.segment.is_none())
+    }
+
+    /// The next message that has arrived. Those of a kind that this build does not know are skipped.
+    pub fn next_note(&mut self) -> Result<Option<Body>, Malformed> {
+        while let Some(note) = self.inbound.next_note()? {
+            if note.body.is_some() {
+                return Ok(note.body);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next verdict on a packet that carried state, by its number.
+    pub fn next_fate(&mut self) -> Option<(u64, Fate)> {
+        self.fates.pop_front()
+    }
+
+    /// Takes a packet that arrived at `now`, and returns it for its state and pace. One that is
+    /// broken, doubled or from another epoch changes nothing. A pace that has been overtaken is removed.
+    pub fn receive(&mut self, now: Instant, bytes: Bytes) -> Option<Packet> {
+        let size = bytes.len() as u64;
+        let mut packet = Packet::decode(bytes).ok()?;
+        if packet.epoch != self.epoch.0 || !self.received.is_new(packet.number) {
+            return None;
+        }
+        if let Some(segment) = packet.segment.take() {
+            self.inbound.insert(segment).then_some(())?;
+            self.owes_ack = true;
+        }
+        if packet.number < self.received.largest() {
+            packet.pace = None;
+        }
+        self.received.insert(packet.number, now);
+        self.stats.bytes_received += size;
+        if let Some(ack) = packet.ack.take() {
+            self.on_ack(now, &ack);
+        }
+        Some(packet)
+    }
+
+    fn on_ack(&mut self, now: Instant, ack: &Ack) {
+        let Some(largest_sent_at) = self.sent.get(&ack.largest).map(|sent| sent.at) else {
+            return self.deliver(ack);
+        };
+        let held = Duration::from_micros(ack.delay_us.into());
+        let rtt = now.saturating_duration_since(largest_sent_at).saturating_sub(held);
+        let smoothed = self.stats.rtt.unwrap_or(rtt);
+        self.stats.jitter = (self.stats.jitter * 3 + smoothed.abs_diff(rtt)) / 4;
+        self.stats.rtt = Some((smoothed * 7 + rtt) / 8);
+        self.deliver(ack);
+        let reordering = MIN_REORDERING.max(2 * self.stats.jitter).min(Self::HEARTBEAT);
+        self.lose_while(|number, sent| number < ack.largest && sent.at + reordering <= largest_sent_at);
+        self.window.on_round_trip(now, rtt);
+    }
+
+    fn deliver(&mut self, ack: &Ack) {
+        for range in acknowledged(ack) {
+            while let Some((&number, _)) = self.sent.range(range.clone()).next() {
+                self.settle(number, Fate::Delivered);
+            }
+        }
+    }
+
+    fn lose_while(&mut self, is_lost: impl Fn(u64, &Sent) -> bool) {
+        while let Some((&number, _)) = self.sent.first_key_value().filter(|(n, sent)| is_lost(**n, sent)) {
+            self.settle(number, Fate::Lost);
+        }
+    }
+
+    fn settle(&mut self, number: u64, fate: Fate) {
+        let Some(sent) = self.sent.remove(&number) else { return };
+        self.in_flight -= sent.bytes;
+        self.stats.loss += (f32::from(fate == Fate::Lost) - self.stats.loss) / 64.0;
+        if sent.has_state {
+            self.fates.push_back((number, fate));
+        }
+        match fate {
+            Fate::Delivered => {
+                self.window.on_delivered(sent.bytes);
+                self.stats.reliable_bytes += sent.segment.map_or(0, |segment| segment.data.len() as u64);
+            }
+            Fate::Lost => {
+                self.window.on_lost(sent.bytes);
+                sent.segment.into_iter().for_each(|segment| self.outbound.resend(segment));
+            }
+        }
+    }
+
+    /// Whether the window has room for another full packet. Ask only with something to send: a
+    /// refusal is what makes the window grow.
+    pub fn claim_room(&mut self) -> bool {
+        let has_room = self.in_flight < self.window.bytes();
+        if !has_room {
+            self.window.on_filled();
+        }
+        has_room
+    }
+
+    /// The bytes of samples that fit in the next packet.
+    pub fn room_for_samples(&self, now: Instant) -> usize {
+        self.max_packet - self.header(now).encoded_len() - STATE_FRAMING
+    }
+
+    fn header(&self, now: Instant) -> Packet {
+        let ack = self.received.ack(now);
+        Packet { epoch: self.epoch.0, number: self.next_number, ack, ..Packet::default() }
+    }
+
+    /// Makes a packet, whatever the window says, and returns it with its number. Spare room goes to
+    /// messages if the window allows.
+    pub fn packet(&mut self, now: Instant, state: Option<State>, pace: Option<Pace>) -> (u64, Bytes) {
+        self.lose_while(|_, sent| now.saturating_duration_since(sent.at) > GIVE_UP);
+        let mut packet = Packet { state, pace, ..self.header(now) };
+        let room = self.max_packet.saturating_sub(packet.encoded_len() + SEGMENT_FRAMING);
+        if room >= MIN_SEGMENT_BYTES && !self.outbound.is_empty() && self.claim_room() {
+            packet.segment = self.outbound.take(room);
+        }
+        let bytes = Bytes::from(packet.encode_to_vec());
+        let size = bytes.len() as u64;
+        let has_state = packet.state.is_some_and(|state| state.count > 0);
+        self.sent.insert(packet.number, Sent { at: now, bytes: size, segment: packet.segment, has_state });
+        self.in_flight += size;
+        self.stats.bytes_sent += size;
+        (self.next_number, self.last_sent, self.owes_ack) = (packet.number + 1, Some(now), false);
+        (packet.number, bytes)
+    }
+
+    /// The next packet that messages, an acknowledgement or the heartbeat call for.
+    pub fn poll_packet(&mut self, now: Instant) -> Option<Bytes> {
+        let due = self.owes_ack
+            || self.last_sent.is_none_or(|at| now >= at + Self::HEARTBEAT)
+            || !self.outbound.is_empty() && self.claim_room();
+        due.then(|| self.packet(now, None, None).1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packet_numbers_pass_16_and_32_bits() {
+        for start in [(1 << 16) - 5, (1 << 32) - 5] {
+            let mut now = Instant::now();
+            let [mut a, mut b] = [(); 2].map(|()| Channel::new(Epoch(1), 200, now));
+            a.next_number = start;
+            a.send(Body::Part(vec![7; 5_000].into()));
+            for round in 0..20 {
+                now += Channel::HEARTBEAT;
+                for (index, packet) in std::iter::from_fn(|| a.poll_packet(now)).enumerate() {
+                    if round > 0 || index % 3 > 0 {
+                        b.receive(now, packet);
+                    }
+                }
+                a.receive(now, b.poll_packet(now).unwrap());
+            }
+            assert_eq!(b.next_note(), Ok(Some(Body::Part(vec![7; 5_000].into()))));
+            assert!(a.is_flushed());
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Cutting messages into segments, and putting them together again in order.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::{Buf, Bytes, BytesMut};
+use fogline_protocol::{
+    Malformed,
+    lease::{Note, Segment},
+    limits::MAX_NOTE_BYTES,
+};
+use prost::Message;
+
+/// How much is kept while an earlier segment is missing.
+const MAX_EARLY_BYTES: usize = 8 << 20;
+/// What keeping a segment costs beyond its data.
+const SEGMENT_OVERHEAD: usize = 64;
+const MAX_VARINT_BYTES: usize = 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbound {
+    unsent: BytesMut,
+    offset: u64,
+    lost: VecDeque<Segment>,
+}
+
+impl Outbound {
+    pub(crate) fn push(&mut self, note: &Note) {
+        self.unsent.extend_from_slice(&note.encode_length_delimited_to_vec());
+    }
+
+    pub(crate) fn backlog(&self) -> usize {
+        self.unsent.len() + self.lost.iter().map(|segment| segment.data.len()).sum::<usize>()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.unsent.is_empty() && self.lost.is_empty()
+    }
+
+    pub(crate) fn resend(&mut self, segment: Segment) {
+        self.lost.push_back(segment);
+    }
+
+    /// The next segment, of at most `room` bytes. What was lost goes first, since all else waits on it.
+    pub(crate) fn take(&mut self, room: usize) -> Option<Segment> {
+        if let Some(mut segment) = self.lost.pop_front() {
+            if segment.data.len() > room {
+                let data = segment.data.split_off(room);
+                self.lost.push_front(Segment { offset: segment.offset + room as u64, data });
+            }
+            return Some(segment);
+        }
+        let data = self.unsent.split_to(room.min(self.unsent.len())).freeze();
+        let offset = self.offset;
+        self.offset += data.len() as u64;
+        (!data.is_empty()).then_some(Segment { offset, data })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inbound {
+    ordered: BytesMut,
+    offset: u64,
+    early: BTreeMap<u64, Bytes>,
+    early_bytes: usize,
+}
+
+impl Inbound {
+    /// Returns false if there is no room for the segment, so that it must not be acknowledged.
+    pub(crate) fn insert(&mut self, Segment { offset, data }: Segment) -> bool {
+        if offset > self.offset {
+            if self.early.get(&offset).is_some_and(|kept| kept.len() >= data.len()) {
+                return true;
+            }
+            if self.early_bytes > MAX_EARLY_BYTES {
+                return false;
+            }
+            self.early_bytes += data.len() + SEGMENT_OVERHEAD;
+            if let Some(shorter) = self.early.insert(offset, data) {
+                self.early_bytes -= shorter.len() + SEGMENT_OVERHEAD;
+            }
+            return true;
+        }
+        self.append(offset, &data);
+        while let Some(entry) = self.early.first_entry().filter(|entry| *entry.key() <= self.offset) {
+            let (offset, data) = entry.remove_entry();
+            self.early_bytes -= data.len() + SEGMENT_OVERHEAD;
+            self.append(offset, &data);
+        }
+        true
+    }
+
+    fn append(&mut self, offset: u64, data: &[u8]) {
+        let fresh = data.get((self.offset - offset) as usize..).unwrap_or_default();
+        self.ordered.extend_from_slice(fresh);
+        self.offset += fresh.len() as u64;
+    }
+
+    /// Bytes that have arrived in order, ever.
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub(crate) fn next_note(&mut self) -> Result<Option<Note>, Malformed> {
+        let mut rest = &self.ordered[..];
+        let length = match prost::decode_length_delimiter(&mut rest) {
+            Ok(length) => length,
+            Err(_) if self.ordered.len() < MAX_VARINT_BYTES => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        if length > MAX_NOTE_BYTES {
+            let limit = MAX_NOTE_BYTES >> 20;
+            return Err(Malformed(format!("a message of {length} bytes is over the limit of {limit} MiB")));
+        }
+        if rest.len() < length {
+            return Ok(None);
+        }
+        self.ordered.advance(self.ordered.len() - rest.len());
+        Ok(Some(Note::decode(self.ordered.split_to(length).freeze())?))
+    }
+}

@@ -1,0 +1,141 @@
+//! Triangle meshes that do not change.
+
+use std::{fmt, sync::Arc};
+
+use bytes::Bytes;
+use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES, physics as wire};
+use glam::Vec3;
+use prost::Message;
+use rapier3d::parry::shape::{SharedShape, TriMesh, TriMeshFlags};
+
+use crate::{Asset, refused::MAX_METRES};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Why a level could not be made.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LevelError {
+    /// There is nothing to collide with.
+    #[error("the level is empty: it has no triangle with an area (in an OBJ file, no `f` lines)")]
+    Empty,
+    /// The file or the mesh is too large.
+    #[error("the level is too large: the limit is {} MiB", MAX_ASSET_BYTES >> 20)]
+    TooLarge,
+    /// A vertex, counted from 0, is NaN, infinite or too far away.
+    #[error("a vertex of the level, {1}, is not finite or is over {MAX_METRES} m from the origin")]
+    BadVertex(usize, String),
+    /// A triangle or a face names a vertex that there is not.
+    #[error("a face of the level names a vertex that does not exist")]
+    BadIndex,
+    /// A line of an OBJ file, counted from 1, could not be read.
+    #[error("line {line} of the OBJ file, {text:?}, is broken: {expected}")]
+    Syntax {
+        /// Its number.
+        line: usize,
+        /// How it begins.
+        text: String,
+        /// What it should hold.
+        expected: &'static str,
+    },
+}
+
+/// A triangle mesh for static geometry. Both sides of a triangle are solid.
+///
+/// Making a large one takes seconds, so do it while loading. A clone is cheap, and a worker that has
+/// a level with the same hash is not sent it again.
+#[derive(Clone)]
+pub struct Level(Arc<Inner>);
+
+struct Inner {
+    hash: AssetHash,
+    bytes: Bytes,
+    solid: SharedShape,
+}
+
+impl Level {
+    /// Makes a level of `triangles`, each of which is three indices into `vertices`.
+    pub fn new(vertices: &[[f32; 3]], triangles: &[[u32; 3]]) -> Result<Self, LevelError> {
+        if size_of_val(vertices) + size_of_val(triangles) / 4 > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let level =
+            wire::Level { version: FORMAT_VERSION, vertices: vertices.concat(), indices: triangles.concat() };
+        Self::build(&level, level.encode_to_vec().into())
+    }
+
+    /// Reads the vertices and faces of a Wavefront OBJ file. A polygon is cut into a fan of triangles.
+    pub fn from_obj(file: &[u8]) -> Result<Self, LevelError> {
+        if file.len() > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let mesh = crate::obj::read(file)?;
+        Self::new(&mesh.vertices, &mesh.triangles)
+    }
+
+    fn build(level: &wire::Level, bytes: Bytes) -> Result<Self, LevelError> {
+        if bytes.len() > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let vertices: Vec<_> = level.vertices.chunks_exact(3).map(Vec3::from_slice).collect();
+        if let Some(at) = vertices.iter().position(|v| !v.is_finite() || v.abs().max_element() > MAX_METRES) {
+            return Err(LevelError::BadVertex(at, vertices[at].to_string()));
+        }
+        if level.indices.iter().any(|&index| index as usize >= vertices.len()) {
+            return Err(LevelError::BadIndex);
+        }
+        let has_area = |triangle: &&[u32; 3]| {
+            let [a, b, c] = triangle.map(|index| vertices[index as usize]);
+            (b - a).cross(c - a).length_squared() > 1e-20
+        };
+        let triangles = level.indices.as_chunks().0.iter().filter(has_area).copied().collect();
+        // Without this, a box that slides over flat ground trips on the edges between its triangles.
+        let flags = TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED;
+        let mesh = TriMesh::with_flags(vertices, triangles, flags).map_err(|_| LevelError::Empty)?;
+        Ok(Self(Arc::new(Inner { hash: AssetHash::of(&bytes), bytes, solid: SharedShape::new(mesh) })))
+    }
+
+    /// The corners of each triangle.
+    pub fn triangles(&self) -> impl Iterator<Item = [Vec3; 3]> {
+        self.0.solid.as_trimesh().into_iter().flat_map(TriMesh::triangles).map(|t| [t.a, t.b, t.c])
+    }
+
+    /// The SHA-256 by which workers know this level.
+    pub fn hash(&self) -> AssetHash {
+        self.0.hash
+    }
+
+    pub(crate) fn solid(&self) -> &SharedShape {
+        &self.0.solid
+    }
+}
+
+impl Asset for Level {
+    fn decode(bytes: Bytes) -> Result<Self, Malformed> {
+        let level = wire::Level::decode(bytes.clone())?;
+        if level.version != FORMAT_VERSION {
+            return Err(Malformed(format!("level format {} is not {FORMAT_VERSION}", level.version)));
+        }
+        Self::build(&level, bytes).map_err(|error| Malformed(error.to_string()))
+    }
+
+    fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    fn hash(&self) -> AssetHash {
+        self.0.hash
+    }
+}
+
+impl PartialEq for Level {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.hash == other.0.hash
+    }
+}
+
+impl fmt::Debug for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Level({})", self.0.hash)
+    }
+}

@@ -1,0 +1,103 @@
+//! What a group is made of, and how it is stepped.
+//!
+//! Internal, though `fogline-sdk` re-exports the types that a game names. The runner knows a kind of
+//! group only through [`Description`] and [`Simulation`]; [`physics`] is one such kind.
+
+mod level;
+mod obj;
+pub mod physics;
+mod refused;
+
+use std::{collections::HashMap, fmt::Debug};
+
+use bytes::Bytes;
+use fogline_protocol::{AssetHash, Malformed, Motion, ObjectId};
+pub use level::{Level, LevelError};
+pub use refused::Refused;
+
+/// Something large that is uploaded once and then named by its hash. A clone is cheap.
+pub trait Asset: Clone + Debug + Send + Sync + 'static {
+    /// This can take seconds, so keep it off the threads that step simulations.
+    fn decode(bytes: Bytes) -> Result<Self, Malformed>;
+    fn bytes(&self) -> &Bytes;
+    fn hash(&self) -> AssetHash;
+}
+
+/// The assets that a command or checkpoint names.
+pub type Assets<A> = HashMap<AssetHash, A>;
+
+/// How a command changes which objects exist.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Roll {
+    Added(ObjectId, Motion),
+    Removed(ObjectId),
+}
+
+/// What a command did to one object.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effect {
+    /// Its velocity or its future has changed.
+    Touched(ObjectId),
+    /// It is new or has been put elsewhere, so a viewer must not blend.
+    Jumped(ObjectId),
+    Removed(ObjectId),
+}
+
+/// Everything about a group that its commands decide. With the motions on screen, it is all that an
+/// owner needs to carry on alone.
+pub trait Description: Clone + Debug + Default + Send + 'static {
+    /// The name of this kind of group, as in `physics`.
+    const KIND: &'static str;
+    type Command: Clone + Debug + Send;
+    type Event: Clone + Debug + Send;
+    type Asset: Asset;
+
+    /// Refuses a command that is malformed or does not fit the group as it is.
+    fn check(&self, command: &Self::Command) -> Result<(), Refused>;
+    /// Records a command that has passed [`Self::check`].
+    fn record(&mut self, command: &Self::Command) -> Option<Roll>;
+    fn objects(&self) -> impl Iterator<Item = ObjectId>;
+    fn assets(&self) -> Vec<Self::Asset>;
+
+    /// Equal for two authorities' reports of one happening.
+    fn event_key(event: &Self::Event) -> (u64, u64);
+    /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
+    fn echo(event: &Self::Event) -> Option<Self::Command>;
+
+    /// Encodes a command, and gives the asset that it names.
+    fn encode_command(command: &Self::Command) -> (Bytes, Option<Self::Asset>);
+    fn decode_command(bytes: Bytes, assets: &Assets<Self::Asset>) -> Result<Self::Command, Malformed>;
+    fn encode_event(event: &Self::Event) -> Bytes;
+    /// `None` is an event of a kind that this build does not know.
+    fn decode_event(bytes: Bytes) -> Result<Option<Self::Event>, Malformed>;
+}
+
+pub type CommandOf<S> = <<S as Simulation>::Description as Description>::Command;
+pub type EventOf<S> = <<S as Simulation>::Description as Description>::Event;
+pub type AssetOf<S> = <<S as Simulation>::Description as Description>::Asset;
+
+/// Steps a group at a fixed rate.
+pub trait Simulation: Debug + Send + Sized + 'static {
+    type Description: Description;
+    /// Whether the game steps it, in its own time. The motions that it reports are then drawn as they are.
+    const EXTERNAL: bool = false;
+
+    /// Starts from what an owner holds.
+    fn resume(description: Self::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self;
+    /// Starts from what [`Self::checkpoint`] wrote, in this release or an earlier one.
+    fn load(checkpoint: Bytes, assets: &Assets<AssetOf<Self>>, tick_hz: u32) -> Result<Self, Malformed>;
+    /// `None` while the state is unsettled, so ask again later.
+    fn checkpoint(&self) -> Option<Bytes>;
+
+    fn description(&self) -> &Self::Description;
+    /// `None` for an object that does not exist, or has no pose.
+    fn motion(&self, id: ObjectId) -> Option<Motion>;
+
+    /// Carries out a command that has passed [`Description::check`].
+    fn apply(&mut self, command: &CommandOf<Self>, effect: &mut dyn FnMut(Effect));
+    /// Repeats what a command did to the motion of each object that `lacks` it. The description that
+    /// this simulation resumed from has the command already.
+    fn redo(&mut self, command: &CommandOf<Self>, lacks: &dyn Fn(ObjectId) -> bool);
+    /// Takes one step, and reports each object that has moved or come to rest.
+    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<Self>>);
+}

@@ -1,0 +1,86 @@
+//! Turning the solver's contacts into one event for each blow.
+
+use std::collections::HashMap;
+
+use fogline_protocol::ObjectId;
+use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
+
+use super::{Contact, ContactFilter, Event, Layers};
+
+/// The strongest are kept. More than this is noise to a game, and would crowd poses off the link.
+const MAX_EVENTS_PER_STEP: usize = 256;
+/// A copy's solver starts cold, and its resting impulses take about this long to steady.
+const SETTLING_STEPS: u32 = 30;
+
+#[derive(Debug, Default)]
+pub(super) struct Contacts {
+    /// Pairs that must part or ease off before they are reported again, with the steps for which
+    /// easing off does not count.
+    quiet: HashMap<(ColliderHandle, ColliderHandle), u32>,
+    /// Whether `quiet` holds the contacts that were there at the start.
+    primed: bool,
+}
+
+impl Contacts {
+    /// Looks at the contacts of the step just taken.
+    pub(super) fn collect(&mut self, world: &PhysicsWorld, filter: ContactFilter, events: &mut Vec<Event>) {
+        if filter.layers == Layers::NONE {
+            return;
+        }
+        let is_awake = |pair: &ContactPair| {
+            let bodies =
+                [pair.collider1, pair.collider2].into_iter().filter_map(|c| world.colliders[c].parent());
+            bodies.map(|body| &world.bodies[body]).any(|body| !body.is_fixed() && !body.is_sleeping())
+        };
+        if !std::mem::replace(&mut self.primed, true) {
+            let pairs = world.narrow_phase.contact_pairs();
+            let existing = pairs.filter(|pair| pair.has_any_active_contact() || !is_awake(pair));
+            self.quiet = existing.map(|pair| ((pair.collider1, pair.collider2), SETTLING_STEPS)).collect();
+            return;
+        }
+        self.quiet.retain(|&(a, b), settling| {
+            let Some(pair) = world.narrow_phase.contact_pair(a, b) else { return false };
+            if !is_awake(pair) {
+                return true;
+            }
+            *settling = settling.saturating_sub(1);
+            let is_pressed = *settling > 0 || pair.total_impulse_magnitude() >= filter.min_impulse / 2.0;
+            pair.has_any_active_contact() && is_pressed
+        });
+
+        let is_watched = |collider: &Collider| {
+            Layers(collider.collision_groups().memberships.bits()).intersects(filter.layers)
+        };
+        let mut found = Vec::new();
+        for &collider in world.islands.active_bodies().flat_map(|body| world.bodies[body].colliders()) {
+            for pair in
+                world.narrow_phase.contact_pairs_with(collider).filter(|pair| pair.has_any_active_contact())
+            {
+                let (key, impulse) = ((pair.collider1, pair.collider2), pair.total_impulse_magnitude());
+                let colliders = [&world.colliders[key.0], &world.colliders[key.1]];
+                let counts =
+                    impulse > 0.0 && impulse >= filter.min_impulse && colliders.into_iter().any(is_watched);
+                if counts && !self.quiet.contains_key(&key) {
+                    self.quiet.insert(key, 0);
+                    found.extend(contact(pair, colliders, impulse));
+                }
+            }
+        }
+        found.sort_by(|a, b| b.impulse.total_cmp(&a.impulse));
+        events.extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(Event::Contact));
+    }
+}
+
+fn contact(pair: &ContactPair, colliders: [&Collider; 2], impulse: f32) -> Option<Contact> {
+    let (manifold, deepest) = pair.find_deepest_contact()?;
+    let in_collider = manifold.subshape_pos1().map_or(deepest.local_p1, |part| part * deepest.local_p1);
+    let (point, normal) = (colliders[0].position() * in_collider, manifold.data.normal);
+    let [a, b] = colliders.map(|collider| ObjectId::from_bits(collider.user_data as u64));
+    let (bodies, normal) = if a < b { ([a, b], normal) } else { ([b, a], -normal) };
+    (point.is_finite() && normal.is_finite() && impulse.is_finite()).then_some(Contact {
+        bodies,
+        point,
+        normal,
+        impulse,
+    })
+}

@@ -1,0 +1,29 @@
+//! Rigid bodies, on Rapier.
+//!
+//! [`Scene`] is the description. [`World`] simulates it, and [`Mirror`] stands in for a game's own engine.
+
+mod body;
+mod checkpoint;
+mod command;
+mod contacts;
+mod joint;
+mod mirror;
+mod query;
+mod scene;
+mod shape;
+mod wire;
+mod world;
+
+pub use body::{Blueprint, Body, BodyKind, Layers};
+pub use command::{Command, Contact, ContactFilter, Event};
+use fogline_protocol::Pose;
+pub use joint::{Joint, JointId, JointKind};
+pub use mirror::{Mirror, Order, Snapshot};
+pub use query::{Hit, Ray};
+pub use scene::Scene;
+pub use shape::Shape;
+pub use world::World;
+
+fn to_rapier(pose: Pose) -> rapier3d::math::Pose {
+    rapier3d::math::Pose::from_parts(pose.position, pose.rotation.normalize())
+}

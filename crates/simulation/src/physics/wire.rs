@@ -1,0 +1,282 @@
+//! Between the physics types and their messages in `physics.proto`.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    AssetHash, Malformed, Motion, ObjectId, Pose,
+    physics::{
+        self as wire,
+        body::Made,
+        command::{self, Action},
+        event::What,
+        shape::{self, Form},
+    },
+};
+use glam::{Quat, Vec3};
+use prost::Message;
+
+use super::{
+    Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event, Joint, JointId, JointKind, Layers,
+    Shape,
+};
+use crate::{Assets, Level};
+
+pub(super) fn put_vector(Vec3 { x, y, z }: Vec3) -> Option<wire::Vector> {
+    Some(wire::Vector { x, y, z })
+}
+
+pub(super) fn vector(vector: Option<wire::Vector>) -> Vec3 {
+    vector.map_or(Vec3::ZERO, |wire::Vector { x, y, z }| Vec3::new(x, y, z))
+}
+
+fn put_pose(pose: Pose) -> Option<wire::Pose> {
+    let rotation = if pose.rotation == Quat::IDENTITY { Vec::new() } else { pose.rotation.to_array().into() };
+    Some(wire::Pose { position: put_vector(pose.position), rotation })
+}
+
+fn pose(pose: Option<wire::Pose>) -> Result<Pose, Malformed> {
+    let wire::Pose { position, rotation } = pose.unwrap_or_default();
+    match rotation[..] {
+        [] => Ok(Pose::at(vector(position))),
+        [x, y, z, w] => Ok(Pose::new(vector(position), Quat::from_xyzw(x, y, z, w))),
+        _ => Err(Malformed::new("a rotation must have four numbers")),
+    }
+}
+
+pub(super) fn put_target((pose, within): (Pose, Duration)) -> wire::Target {
+    wire::Target { pose: put_pose(pose), within_us: within.as_micros() as u64 }
+}
+
+pub(super) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Malformed> {
+    Ok(Command::MoveKinematic {
+        id,
+        pose: pose(target.pose)?,
+        within: Duration::from_micros(target.within_us),
+    })
+}
+
+fn put_kind(kind: BodyKind) -> i32 {
+    match kind {
+        BodyKind::Dynamic => wire::BodyKind::Dynamic.into(),
+        BodyKind::Kinematic => wire::BodyKind::Kinematic.into(),
+        BodyKind::Static => wire::BodyKind::Static.into(),
+    }
+}
+
+fn kind(kind: i32) -> Result<BodyKind, Malformed> {
+    Ok(match kind.try_into().map_err(|_| Malformed::new("an unknown kind of body"))? {
+        wire::BodyKind::Dynamic => BodyKind::Dynamic,
+        wire::BodyKind::Kinematic => BodyKind::Kinematic,
+        wire::BodyKind::Static => BodyKind::Static,
+    })
+}
+
+fn put_shape(shape: &Shape) -> Option<wire::Shape> {
+    let form = match *shape {
+        Shape::Box { half_extents } => Form::BoxHalfExtents(put_vector(half_extents)?),
+        Shape::Sphere { radius } => Form::SphereRadius(radius),
+        Shape::Capsule { half_height, radius } => Form::Capsule(shape::Capsule { half_height, radius }),
+        Shape::Hull(ref points) => {
+            Form::Hull(shape::Hull { points: points.iter().copied().filter_map(put_vector).collect() })
+        }
+        Shape::Compound(ref parts) => {
+            let put =
+                |(pose, part): &(Pose, Shape)| shape::Part { pose: put_pose(*pose), shape: put_shape(part) };
+            Form::Compound(shape::Compound { parts: parts.iter().map(put).collect() })
+        }
+        Shape::Level(ref level) => Form::Level(level.hash().into()),
+    };
+    Some(wire::Shape { form: Some(form) })
+}
+
+fn shape(message: Option<wire::Shape>, levels: &Assets<Level>) -> Result<Shape, Malformed> {
+    Ok(match message.and_then(|shape| shape.form).ok_or(Malformed::new("an unknown kind of shape"))? {
+        Form::BoxHalfExtents(half) => Shape::Box { half_extents: vector(Some(half)) },
+        Form::SphereRadius(radius) => Shape::sphere(radius),
+        Form::Capsule(capsule) => Shape::capsule(capsule.half_height, capsule.radius),
+        Form::Hull(hull) => Shape::hull(hull.points.into_iter().map(Some).map(vector)),
+        Form::Compound(compound) => {
+            let parts =
+                compound.parts.into_iter().map(|part| Ok((pose(part.pose)?, shape(part.shape, levels)?)));
+            Shape::Compound(parts.collect::<Result<_, Malformed>>()?)
+        }
+        Form::Level(hash) => {
+            let hash = AssetHash::try_from(&hash[..])?;
+            let level =
+                levels.get(&hash).ok_or_else(|| Malformed(format!("level {hash} was not uploaded")))?;
+            Shape::Level(level.clone())
+        }
+    })
+}
+
+pub(super) fn put_build(body: &Body) -> wire::Build {
+    let Body { mass, friction, restitution, linear_damping, angular_damping, ccd, .. } = *body;
+    let (shape, layers, collides_with) = (put_shape(&body.shape), body.layers.0, body.collides_with.0);
+    wire::Build {
+        shape,
+        mass,
+        friction,
+        restitution,
+        linear_damping,
+        angular_damping,
+        ccd,
+        layers,
+        collides_with,
+    }
+}
+
+pub(super) fn build(build: wire::Build, levels: &Assets<Level>) -> Result<Blueprint, Malformed> {
+    let wire::Build { mass, friction, restitution, linear_damping, angular_damping, ccd, .. } = build;
+    let body = Body::fixed(shape(build.shape, levels)?);
+    let body = Body { mass, friction, restitution, linear_damping, angular_damping, ccd, ..body };
+    Ok(Blueprint::new(body.layers(Layers(build.layers)).collides_with(Layers(build.collides_with)))?)
+}
+
+pub(super) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, made: Made) -> wire::Body {
+    let asleep = motion.is_at_rest();
+    let motion = wire::Motion {
+        pose: put_pose(motion.pose),
+        linear_velocity: put_vector(motion.linear_velocity).filter(|_| !asleep),
+        angular_velocity: put_vector(motion.angular_velocity).filter(|_| !asleep),
+    };
+    let (id, kind) = (id.to_bits(), put_kind(kind));
+    wire::Body { id, kind, motion: Some(motion), tag, asleep, made: Some(made), target: None }
+}
+
+pub(super) fn body(
+    body: wire::Body,
+    builds: &[Blueprint],
+    levels: &Assets<Level>,
+) -> Result<Arc<Blueprint>, Malformed> {
+    let motion = body.motion.unwrap_or_default();
+    let motion = Motion {
+        pose: pose(motion.pose)?,
+        linear_velocity: vector(motion.linear_velocity),
+        angular_velocity: vector(motion.angular_velocity),
+    };
+    let build = match body.made {
+        Some(Made::Build(own)) => Some(&build(own, levels)?),
+        Some(Made::SharedBuild(index)) => builds.get(index as usize),
+        None => None,
+    };
+    let build = build.ok_or(Malformed::new("a body has no build"))?;
+    Ok(Arc::new(build.copy(kind(body.kind)?, motion, body.tag, body.asleep)?))
+}
+
+pub(super) fn put_joint(id: JointId, joint: &Joint) -> wire::Joint {
+    let kind = match joint.kind {
+        JointKind::Fixed => wire::joint::Kind::Fixed,
+        JointKind::Ball => wire::joint::Kind::Ball,
+        JointKind::Hinge => wire::joint::Kind::Hinge,
+    };
+    let ([a, b], [frame_a, frame_b]) = (joint.bodies.map(ObjectId::to_bits), joint.frames.map(put_pose));
+    let Joint { break_force, break_torque, .. } = *joint;
+    wire::Joint { id: id.0, kind: kind.into(), a, b, frame_a, frame_b, break_force, break_torque }
+}
+
+pub(super) fn join(joint: wire::Joint) -> Result<Command, Malformed> {
+    let kind = match joint.kind.try_into().map_err(|_| Malformed::new("an unknown kind of joint"))? {
+        wire::joint::Kind::Fixed => JointKind::Fixed,
+        wire::joint::Kind::Ball => JointKind::Ball,
+        wire::joint::Kind::Hinge => JointKind::Hinge,
+    };
+    let (bodies, frames) =
+        ([joint.a, joint.b].map(ObjectId::from_bits), [pose(joint.frame_a)?, pose(joint.frame_b)?]);
+    let wire::Joint { id, break_force, break_torque, .. } = joint;
+    Ok(Command::Join { id: JointId(id), joint: Joint { kind, bodies, frames, break_force, break_torque } })
+}
+
+pub(super) fn put_filter(filter: ContactFilter) -> wire::ContactFilter {
+    wire::ContactFilter { layers: filter.layers.0, min_impulse: filter.min_impulse }
+}
+
+pub(super) fn report(filter: wire::ContactFilter) -> Command {
+    Command::ReportContacts { filter: ContactFilter::new(Layers(filter.layers), filter.min_impulse) }
+}
+
+pub(super) fn encode_command(command: &Command) -> Bytes {
+    let action = match *command {
+        Command::Spawn { id, ref body } => {
+            Action::Spawn(put_body(id, body.kind, body.start(), body.tag, Made::Build(put_build(body))))
+        }
+        Command::Remove { id } => Action::Remove(id.to_bits()),
+        Command::Impulse { id, impulse, point } => {
+            let (impulse, point) = (put_vector(impulse), point.and_then(put_vector));
+            Action::Impulse(command::Impulse { id: id.to_bits(), impulse, point })
+        }
+        Command::RadialImpulse { centre, radius, impulse } => {
+            Action::RadialImpulse(command::RadialImpulse { centre: put_vector(centre), radius, impulse })
+        }
+        Command::SetVelocity { id, linear, angular } => {
+            let (linear, angular) = (put_vector(linear), put_vector(angular));
+            Action::SetVelocity(command::SetVelocity { id: id.to_bits(), linear, angular })
+        }
+        Command::Teleport { id, pose } => {
+            Action::Teleport(command::Teleport { id: id.to_bits(), pose: put_pose(pose) })
+        }
+        Command::MoveKinematic { id, pose, within } => Action::MoveKinematic(command::MoveKinematic {
+            id: id.to_bits(),
+            target: Some(put_target((pose, within))),
+        }),
+        Command::SetKind { id, kind } => {
+            Action::SetKind(command::SetKind { id: id.to_bits(), kind: put_kind(kind) })
+        }
+        Command::Join { id, ref joint } => Action::Join(put_joint(id, joint)),
+        Command::Unjoin { id } => Action::Unjoin(id.0),
+        Command::SetGravity { gravity } => Action::SetGravity(put_vector(gravity).unwrap_or_default()),
+        Command::ReportContacts { filter } => Action::ReportContacts(put_filter(filter)),
+    };
+    wire::Command { action: Some(action) }.encode_to_vec().into()
+}
+
+pub(super) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Command, Malformed> {
+    let id = ObjectId::from_bits;
+    Ok(match wire::Command::decode(bytes)?.action.ok_or(Malformed::new("an unknown kind of command"))? {
+        Action::Spawn(spawn) => Command::Spawn { id: id(spawn.id), body: body(spawn, &[], levels)? },
+        Action::Remove(bits) => Command::Remove { id: id(bits) },
+        Action::Impulse(push) => {
+            let point = push.point.map(Some).map(vector);
+            Command::Impulse { id: id(push.id), impulse: vector(push.impulse), point }
+        }
+        Action::RadialImpulse(command::RadialImpulse { centre, radius, impulse }) => {
+            Command::RadialImpulse { centre: vector(centre), radius, impulse }
+        }
+        Action::SetVelocity(set) => {
+            Command::SetVelocity { id: id(set.id), linear: vector(set.linear), angular: vector(set.angular) }
+        }
+        Action::Teleport(jump) => Command::Teleport { id: id(jump.id), pose: pose(jump.pose)? },
+        Action::MoveKinematic(go) => move_to(id(go.id), go.target.unwrap_or_default())?,
+        Action::SetKind(set) => Command::SetKind { id: id(set.id), kind: kind(set.kind)? },
+        Action::Join(joint) => join(joint)?,
+        Action::Unjoin(joint) => Command::Unjoin { id: JointId(joint) },
+        Action::SetGravity(gravity) => Command::SetGravity { gravity: vector(Some(gravity)) },
+        Action::ReportContacts(filter) => report(filter),
+    })
+}
+
+pub(super) fn encode_event(event: &Event) -> Bytes {
+    let what = match *event {
+        Event::Contact(Contact { bodies, point, normal, impulse }) => {
+            let ([a, b], point, normal) =
+                (bodies.map(ObjectId::to_bits), put_vector(point), put_vector(normal));
+            What::Contact(wire::event::Contact { a, b, point, normal, impulse })
+        }
+        Event::JointBroken(id) => What::JointBroken(id.0),
+    };
+    wire::Event { what: Some(what) }.encode_to_vec().into()
+}
+
+pub(super) fn decode_event(bytes: Bytes) -> Result<Option<Event>, Malformed> {
+    Ok(match wire::Event::decode(bytes)?.what {
+        Some(What::Contact(wire::event::Contact { a, b, point, normal, impulse })) => {
+            let (bodies, point, normal) = ([a, b].map(ObjectId::from_bits), vector(point), vector(normal));
+            if !(point.is_finite() && normal.is_finite() && impulse.is_finite()) {
+                return Err(Malformed::new("a contact has a number that is not finite"));
+            }
+            Some(Event::Contact(Contact { bodies, point, normal, impulse }))
+        }
+        Some(What::JointBroken(id)) => Some(Event::JointBroken(JointId(id))),
+        None => None,
+    })
+}

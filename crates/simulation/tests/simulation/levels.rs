@@ -1,0 +1,66 @@
+use fogline_protocol::limits::MAX_ASSET_BYTES;
+use fogline_simulation::{Asset, Level, LevelError};
+
+const CLEAN: &str = "v 0 0 0\nv 4 0 0\nv 4 0 4\nv 0 0.5 4\nf 1 2 3\nf 1 3 4\n";
+
+#[test]
+fn an_obj_file_gives_the_same_level_however_it_was_saved() {
+    let clean = Level::from_obj(CLEAN.as_bytes()).unwrap();
+    assert_eq!(clean.triangles().count(), 2);
+    let utf16 = [0xfeff].into_iter().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "  # note\n\n"),
+        CLEAN.replace(' ', "\t "),
+        CLEAN.to_uppercase(),
+        CLEAN.trim_end().into(),
+        format!("\u{feff}{CLEAN}"),
+        format!("My level\nmtllib missing.mtl\no ground\nusemtl\nvn x\n{CLEAN}l 1 2\n"),
+        CLEAN.replace("f 1 3 4", "g other\nf 1/9/9 3//9 4/9"),
+        CLEAN.replace("f 1 2 3\nf 1 3 4", "f -4 -3 \\\n -2 -1"),
+        CLEAN.replace("v 4 0 0", "v +4.0e0 0 0 0.2 0.3 0.4"),
+    ];
+    let latin1 = [b"# caf\xe9\n", CLEAN.as_bytes()].concat();
+    for file in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+        assert_eq!(Level::from_obj(&file).as_ref(), Ok(&clean), "{:?}", String::from_utf8_lossy(&file));
+    }
+}
+
+#[test]
+fn a_broken_obj_file_names_the_cause() {
+    for (file, cause) in [
+        (String::new(), "empty"),
+        ("v 0 0 0\nv 1 0 0\n".into(), "empty"),
+        ("v 0 0 0\nv 1 0 0\nv 2 0 0\nf 1 2 3".into(), "empty"),
+        ("\u{1}PNG\0\0".into(), "empty"),
+        (CLEAN.replace("0.5", "0,5"), "line 4 of the OBJ file, \"v 0 0,5 4\""),
+        (CLEAN.replace("v 4 0 0", "v 4 0"), "line 2"),
+        (CLEAN.replace(' ', ","), "line 1"),
+        (CLEAN.replace("f 1 3 4", "f 1 3"), "line 6"),
+        (CLEAN.replace("f 1 3 4", "f 0 1 2"), "line 6"),
+        (CLEAN.replace("f 1 2 3", "f 1 2 x"), "line 5"),
+        (CLEAN.replace("f 1 3 4", "f 1 3 5"), "does not exist"),
+        (CLEAN.replace("f 1 3 4", "f 1 3 -5"), "does not exist"),
+        (CLEAN.replace("0.5", "nan"), "not finite"),
+        (CLEAN.replace("0.5", "1e99"), "not finite"),
+    ] {
+        let error = Level::from_obj(file.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{file:?}: {error}");
+    }
+}
+
+#[test]
+fn arrays_and_sizes_are_checked() {
+    assert_eq!(Level::new(&[[0.0; 3]], &[[0, 0, 1]]), Err(LevelError::BadIndex));
+    assert_eq!(Level::new(&[], &[]), Err(LevelError::Empty));
+    assert_eq!(Level::from_obj(&vec![0; MAX_ASSET_BYTES + 1]), Err(LevelError::TooLarge));
+    assert_eq!(Level::new(&vec![[0.0; 3]; MAX_ASSET_BYTES / 12 + 1], &[]), Err(LevelError::TooLarge));
+}
+
+#[test]
+fn a_level_keeps_its_hash_over_the_wire() {
+    let level = Level::from_obj(CLEAN.as_bytes()).unwrap();
+    assert_eq!(Level::decode(level.bytes().clone()).unwrap().hash(), level.hash());
+    assert_ne!(Level::from_obj(CLEAN.replace("0.5", "0.6").as_bytes()).unwrap().hash(), level.hash());
+}
