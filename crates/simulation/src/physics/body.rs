@@ -9,7 +9,7 @@ use rapier3d::parry::shape::SharedShape;
 use super::Shape;
 use crate::{
     Refused,
-    refused::{self, number, unless, vector},
+    refused::{self, MAX_METRES, number, unless, vector},
 };
 
 /// In metres or radians a second.
@@ -157,6 +157,15 @@ impl Body {
 pub(super) fn check_velocities(linear: Vec3, angular: Vec3) -> Result<(), Refused> {
     vector("a linear velocity", linear, MAX_SPEED)?;
     vector("an angular velocity", angular, MAX_SPEED)
+}
+
+/// Keeps the motion of a body that has fallen for hours, or been flung, within what a checkpoint may hold.
+pub(super) fn bounded(mut motion: Motion) -> Motion {
+    let clamp = |vector: Vec3, limit: f32| vector.max(Vec3::splat(-limit)).min(Vec3::splat(limit));
+    motion.pose.position = clamp(motion.pose.position, MAX_METRES);
+    motion.linear_velocity = clamp(motion.linear_velocity, MAX_SPEED);
+    motion.angular_velocity = clamp(motion.angular_velocity, MAX_SPEED);
+    motion
 }
 
 /// A [`Body`] that has been checked. It dereferences to the body.

@@ -1,6 +1,6 @@
 //! Turning the solver's contacts into one event for each blow.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fogline_protocol::ObjectId;
 use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
@@ -11,22 +11,65 @@ use super::{Contact, ContactFilter, Event, Layers};
 const MAX_EVENTS_PER_STEP: usize = 256;
 /// A copy's solver starts cold, and its resting impulses take about this long to steady.
 const SETTLING_STEPS: u32 = 30;
+/// An impulse under this share of the least that is reported is not added up.
+const NEGLIGIBLE_SHARE: f32 = 1.0 / 16.0;
+
+type Pair = (ColliderHandle, ColliderHandle);
+
+#[derive(Debug)]
+struct Blow {
+    impulse: f32,
+    /// Where it began, unless the pair is quiet.
+    first: Option<Contact>,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Contacts {
+    /// Those of the step under way.
+    blows: HashMap<Pair, Blow>,
     /// Pairs that must part or ease off before they are reported again, with the steps for which
     /// easing off does not count.
-    quiet: HashMap<(ColliderHandle, ColliderHandle), u32>,
+    quiet: HashMap<Pair, u32>,
     /// Whether `quiet` holds the contacts that were there at the start.
     primed: bool,
 }
 
 impl Contacts {
-    /// Looks at the contacts of the step just taken.
+    /// Adds up the impulses of the step, or of the part of it, that Rapier has just taken.
+    pub(super) fn observe(&mut self, world: &PhysicsWorld, filter: ContactFilter) {
+        if filter.layers == Layers::NONE {
+            return;
+        }
+        let is_watched = |collider: &Collider| {
+            Layers(collider.collision_groups().memberships.bits()).intersects(filter.layers)
+        };
+        let mut seen = HashSet::new();
+        for &collider in world.islands.active_bodies().flat_map(|body| world.bodies[body].colliders()) {
+            for pair in
+                world.narrow_phase.contact_pairs_with(collider).filter(|pair| pair.has_any_active_contact())
+            {
+                let (key, impulse) = ((pair.collider1, pair.collider2), pair.total_impulse_magnitude());
+                let colliders = [&world.colliders[key.0], &world.colliders[key.1]];
+                if impulse > filter.min_impulse * NEGLIGIBLE_SHARE
+                    && colliders.into_iter().any(is_watched)
+                    && seen.insert(key)
+                {
+                    let first = || {
+                        if self.quiet.contains_key(&key) { None } else { contact(pair, colliders, impulse) }
+                    };
+                    self.blows.entry(key).or_insert_with(|| Blow { impulse: 0.0, first: first() }).impulse +=
+                        impulse;
+                }
+            }
+        }
+    }
+
+    /// Ends a step, and reports its blows.
     pub(super) fn collect(&mut self, world: &PhysicsWorld, filter: ContactFilter, events: &mut Vec<Event>) {
         if filter.layers == Layers::NONE {
             return;
         }
+        let blows = std::mem::take(&mut self.blows);
         let is_awake = |pair: &ContactPair| {
             let bodies =
                 [pair.collider1, pair.collider2].into_iter().filter_map(|c| world.colliders[c].parent());
@@ -44,30 +87,21 @@ impl Contacts {
                 return true;
             }
             *settling = settling.saturating_sub(1);
-            let is_pressed = *settling > 0 || pair.total_impulse_magnitude() >= filter.min_impulse / 2.0;
+            let is_pressed = *settling > 0
+                || blows.get(&(a, b)).map_or(0.0, |blow| blow.impulse) >= filter.min_impulse / 2.0;
             pair.has_any_active_contact() && is_pressed
         });
 
-        let is_watched = |collider: &Collider| {
-            Layers(collider.collision_groups().memberships.bits()).intersects(filter.layers)
-        };
-        let mut found = Vec::new();
-        for &collider in world.islands.active_bodies().flat_map(|body| world.bodies[body].colliders()) {
-            for pair in
-                world.narrow_phase.contact_pairs_with(collider).filter(|pair| pair.has_any_active_contact())
-            {
-                let (key, impulse) = ((pair.collider1, pair.collider2), pair.total_impulse_magnitude());
-                let colliders = [&world.colliders[key.0], &world.colliders[key.1]];
-                let counts =
-                    impulse > 0.0 && impulse >= filter.min_impulse && colliders.into_iter().any(is_watched);
-                if counts && !self.quiet.contains_key(&key) {
-                    self.quiet.insert(key, 0);
-                    found.extend(contact(pair, colliders, impulse));
-                }
-            }
-        }
-        found.sort_by(|a, b| b.impulse.total_cmp(&a.impulse));
-        events.extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(Event::Contact));
+        let struck = blows.into_iter().filter(|(_, blow)| blow.impulse >= filter.min_impulse);
+        let mut found: Vec<_> = struck
+            .filter_map(|(key, blow)| {
+                blow.first.map(|first| (key, Contact { impulse: blow.impulse, ..first }))
+            })
+            .collect();
+        self.quiet.extend(found.iter().map(|(key, _)| (*key, 0)));
+        found.sort_by(|(_, a), (_, b)| b.impulse.total_cmp(&a.impulse).then(a.bodies.cmp(&b.bodies)));
+        events
+            .extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(|(_, contact)| Event::Contact(contact)));
     }
 }
 

@@ -90,6 +90,10 @@ impl Joint {
         Self { break_torque: Some(newton_metres), ..self }
     }
 
+    pub(super) fn can_break(&self) -> bool {
+        self.break_force.or(self.break_torque).is_some()
+    }
+
     pub(super) fn check(&self) -> Result<(), Refused> {
         unless(self.bodies[0] != self.bodies[1], "a joint needs two different bodies")?;
         if self.frames.iter().any(|frame| !frame.rotation.is_finite()) {

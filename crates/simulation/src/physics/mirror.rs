@@ -10,7 +10,10 @@ use fogline_protocol::{Malformed, Motion, ObjectId};
 use glam::Vec3;
 
 use super::{
-    Body, BodyKind, Command, Event, Joint, JointId, Scene, body::check_velocities, checkpoint, command::blast,
+    Body, BodyKind, Command, Event, Joint, JointId, Scene,
+    body::{bounded, check_velocities},
+    checkpoint,
+    command::blast,
 };
 use crate::{Assets, Description, Effect, Level, Refused, Roll, Simulation, refused};
 
@@ -96,7 +99,7 @@ impl Simulation for Mirror {
     const EXTERNAL: bool = true;
 
     fn resume(scene: Scene, motion: &dyn Fn(ObjectId) -> Motion, _: u32) -> Self {
-        let motions: BTreeMap<_, _> = scene.objects().map(|id| (id, motion(id))).collect();
+        let motions: BTreeMap<_, _> = scene.objects().map(|id| (id, bounded(motion(id)))).collect();
         let bodies = scene.entries().map(|entry| {
             let (kind, motion) = (entry.kind, motions[&entry.id]);
             (entry.id, Body { kind, motion, asleep: motion.is_at_rest(), ..Body::clone(&entry.body) })

@@ -7,6 +7,7 @@ mod checkpoint;
 mod command;
 mod contacts;
 mod joint;
+mod load;
 mod mirror;
 mod query;
 mod scene;

@@ -86,7 +86,9 @@ impl Scene {
 
     fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut Entry)) {
         let entry = self.entries.get_mut(id.index()).and_then(Option::as_mut);
-        entry.filter(|entry| entry.id == id).into_iter().next().map(change);
+        if let Some(entry) = entry.filter(|entry| entry.id == id) {
+            change(entry);
+        }
     }
 
     /// Checks a command and records it.

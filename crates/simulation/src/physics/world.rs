@@ -11,10 +11,13 @@ use rapier3d::prelude::{
 };
 
 use super::{
-    Blueprint, BodyKind, Command, Event, Joint, JointId, JointKind, Scene, checkpoint, command::blast,
-    contacts::Contacts, to_rapier,
+    Blueprint, BodyKind, Command, Event, Joint, JointId, JointKind, Scene, body::bounded, checkpoint,
+    command::blast, contacts::Contacts, load, to_rapier,
 };
-use crate::{Assets, Description, Effect, Level, Simulation, refused::MAX_METRES};
+use crate::{Assets, Description, Effect, Level, Simulation};
+
+/// In seconds. A step of no time at all makes Rapier's solver lose the contacts found in it.
+const INSTANT: f32 = 1e-6;
 
 pub struct World {
     scene: Scene,
@@ -26,6 +29,8 @@ pub struct World {
     moves: BTreeMap<ObjectId, (Pose, u32)>,
     /// The bodies that were awake after the last step, or have been woken since.
     awake: Vec<RigidBodyHandle>,
+    /// The bodies that have been added asleep since the last step.
+    added_asleep: Vec<RigidBodyHandle>,
     contacts: Contacts,
 }
 
@@ -90,6 +95,7 @@ impl World {
         }
         self.handles[id.index()] = handle;
         self.awake.push(handle);
+        self.added_asleep.extend(self.rapier.bodies[handle].is_sleeping().then_some(handle));
     }
 
     fn join(&mut self, id: JointId, joint: &Joint) {
@@ -102,6 +108,7 @@ impl World {
             .local_frame1(to_rapier(joint.frames[0]))
             .local_frame2(to_rapier(joint.frames[1]))
             .contacts_enabled(false);
+        let data = if joint.can_break() { load::measurable(data) } else { data };
         let [a, b] = joint.bodies.map(|body| self.handles[body.index()]);
         // A structure that is built asleep stays so.
         self.joints.insert(id, self.rapier.impulse_joints.insert(a, b, data, false));
@@ -170,38 +177,68 @@ impl World {
         }
     }
 
-    fn advance_moves(&mut self) {
+    /// Sends the kinematic bodies on, for one of the `parts` of a step.
+    fn advance_moves(&mut self, parts: usize, part: usize) {
         self.moves.retain(|id, (target, steps)| {
             let body = &mut self.rapier.bodies[self.handles[id.index()]];
-            let share = 1.0 / *steps as f32;
+            let left = *steps as usize * parts - part;
+            let share = 1.0 / left as f32;
             let position = body.translation().lerp(target.position, share);
             let next = Pose::new(position, body.rotation().slerp(target.rotation.normalize(), share));
-            body.set_next_kinematic_position(to_rapier(if *steps == 1 { *target } else { next }));
-            *steps -= 1;
+            body.set_next_kinematic_position(to_rapier(if left == 1 { *target } else { next }));
+            *steps -= u32::from(part + 1 == parts);
             *steps > 0
         });
     }
 
-    fn break_joints(&mut self, events: &mut Vec<Event>) {
-        // A joint holds the impulse of the last of the solver's substeps.
-        let settings = &self.rapier.integration_parameters;
-        let per_second = settings.num_solver_iterations as f32 / settings.dt;
-        let is_overloaded = |id: &JointId, joint: &Joint| {
-            let solved = self.rapier.impulse_joints.get(*self.joints.get(id)?)?;
-            let [force, torque] =
-                [0, 3].map(|at| Vec3::from_slice(&solved.impulses[at..]).length() * per_second);
-            Some(
-                joint.break_force.is_some_and(|most| force > most)
-                    || joint.break_torque.is_some_and(|most| torque > most),
-            )
-        };
-        let breakable =
-            self.scene.joints.iter().filter(|(_, joint)| joint.break_force.or(joint.break_torque).is_some());
-        let broken: Vec<_> = breakable
-            .filter(|(id, joint)| is_overloaded(id, joint) == Some(true))
-            .map(|(id, _)| *id)
-            .collect();
-        for id in broken {
+    /// Rapier wakes a body when it first finds a contact, which would shake a sleeping stack at each
+    /// hand-over. So the contacts of new sleepers are found in a step of an instant.
+    fn settle_sleepers(&mut self) {
+        let mut sleepers = std::mem::take(&mut self.added_asleep);
+        sleepers.retain(|&handle| self.rapier.bodies.get(handle).is_some_and(RigidBody::is_sleeping));
+        if sleepers.is_empty() {
+            return;
+        }
+        let moving = self.rapier.bodies.iter().filter(|(_, body)| body.is_dynamic() && !body.is_sleeping());
+        let moving: Vec<_> = moving.map(|(handle, body)| (handle, *body.vels())).collect();
+        let dt = std::mem::replace(&mut self.rapier.integration_parameters.dt, INSTANT);
+        self.rapier.step();
+        self.rapier.integration_parameters.dt = dt;
+        moving.into_iter().for_each(|(handle, vels)| self.rapier.bodies[handle].set_vels(vels, false));
+        // Rapier itself must put them back to sleep, or its solver loses their contacts.
+        for handle in sleepers {
+            let activation = self.rapier.bodies[handle].activation_mut();
+            activation.time_since_can_sleep = activation.time_until_sleep;
+        }
+    }
+
+    /// Steps Rapier. It keeps a joint's impulse only for its last substep, by when a blow has passed.
+    /// So a world with joints that can break takes each substep as a step of its own, and adds them up.
+    fn solve(&mut self, events: &mut Vec<Event>) {
+        let breakable = self.scene.joints.iter().filter(|(_, joint)| joint.can_break());
+        let mut loads: Vec<_> =
+            breakable.map(|(id, joint)| (*id, [joint.break_force, joint.break_torque], [0.0; 2])).collect();
+        let whole = self.rapier.integration_parameters;
+        let parts = if loads.is_empty() { 1 } else { whole.num_solver_iterations };
+        let settings = &mut self.rapier.integration_parameters;
+        (settings.dt, settings.num_solver_iterations) =
+            (whole.dt / parts as f32, whole.num_solver_iterations / parts);
+        for part in 0..parts {
+            self.advance_moves(parts, part);
+            self.rapier.step();
+            self.contacts.observe(&self.rapier, self.scene.contacts);
+            for (id, _, mean) in &mut loads {
+                let joint = self.joints.get(id).and_then(|handle| self.rapier.impulse_joints.get(*handle));
+                let (force, torque) = joint.map(|joint| load::load(&self.rapier, joint)).unwrap_or_default();
+                *mean = [mean[0] + force / parts as f32, mean[1] + torque / parts as f32];
+            }
+        }
+        self.rapier.integration_parameters = whole;
+        self.contacts.collect(&self.rapier, self.scene.contacts, events);
+        loads.retain(|(_, limits, mean)| {
+            limits.iter().zip(mean).any(|(most, load)| most.is_some_and(|most| *load > most))
+        });
+        for (id, ..) in loads {
             self.scene.unjoin(id);
             self.unjoin(id);
             events.push(Event::JointBroken(id));
@@ -220,12 +257,13 @@ impl Simulation for World {
             joints: BTreeMap::new(),
             moves: BTreeMap::new(),
             awake: Vec::new(),
+            added_asleep: Vec::new(),
             contacts: Contacts::default(),
         };
         world.rapier.gravity = scene.gravity;
         world.rapier.integration_parameters.dt = 1.0 / tick_hz as f32;
         for entry in scene.entries() {
-            let motion = motion(entry.id);
+            let motion = bounded(motion(entry.id));
             world.insert(entry.id, &entry.body, entry.kind, motion);
             if let Some((pose, within)) = entry.target.filter(|(pose, _)| *pose != motion.pose) {
                 world.aim(entry.id, pose, within);
@@ -270,7 +308,7 @@ impl Simulation for World {
                 self.rapier.remove_body(self.handles[id.index()]);
                 effect(Effect::Removed(id));
             }
-            Command::Teleport { id, .. } => drop(self.moves.remove(&id)),
+            Command::Teleport { id, .. } => _ = self.moves.remove(&id),
             Command::MoveKinematic { id, pose, within } => self.aim(id, pose, within),
             Command::SetKind { id, kind } => {
                 self.moves.remove(&id);
@@ -306,10 +344,8 @@ impl Simulation for World {
     }
 
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
-        self.advance_moves();
-        self.rapier.step();
-        self.contacts.collect(&self.rapier, self.scene.contacts, events);
-        self.break_joints(events);
+        self.settle_sleepers();
+        self.solve(events);
         let was_awake = std::mem::replace(&mut self.awake, self.rapier.islands.active_bodies().collect());
         let bodies = &self.rapier.bodies;
         let stopped = was_awake.into_iter().filter_map(|handle| bodies.get(handle));
@@ -318,15 +354,6 @@ impl Simulation for World {
             moved(id_of(body), bounded(motion_of(body)));
         }
     }
-}
-
-/// Keeps the motion of a body that has fallen for hours, or been flung, within what a checkpoint may hold.
-fn bounded(mut motion: Motion) -> Motion {
-    let clamp = |vector: Vec3, limit: f32| vector.max(Vec3::splat(-limit)).min(Vec3::splat(limit));
-    motion.pose.position = clamp(motion.pose.position, MAX_METRES);
-    motion.linear_velocity = clamp(motion.linear_velocity, super::body::MAX_SPEED);
-    motion.angular_velocity = clamp(motion.angular_velocity, super::body::MAX_SPEED);
-    motion
 }
 
 impl fmt::Debug for World {

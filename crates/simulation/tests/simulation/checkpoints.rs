@@ -71,6 +71,18 @@ fn a_body_dropped_this_instant_still_falls_in_the_copy_and_a_sleeping_stack_slee
 }
 
 #[test]
+fn a_sleeping_stack_in_the_copy_can_still_be_knocked_over() {
+    let mut bench = Bench::with_ground();
+    let stack = [0.5, 1.5].map(|y| bench.spawn(cube([5.0, y, 0.0])));
+    bench.step(400);
+    let mut copy = bench.copy();
+    copy.step(5);
+    copy.run(Command::Impulse { id: stack[0], impulse: Vec3::X * 30.0, point: None });
+    copy.step(120);
+    assert_near(copy.at(stack[1]).y, 0.5, 0.05);
+}
+
+#[test]
 fn format_1_still_loads() {
     let stored = include_bytes!("checkpoint-v1.bin");
     let world = World::load(stored[..].into(), &Assets::from([(floor().hash(), floor())]), 60).unwrap();
@@ -102,4 +114,3 @@ fn a_damaged_checkpoint_is_refused_or_runs() {
     }
     assert!(refused > bytes.len());
 }
-

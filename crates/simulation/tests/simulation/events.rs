@@ -72,6 +72,20 @@ fn a_joint_breaks_just_past_its_force_or_torque() {
 }
 
 #[test]
+fn a_crowd_of_joints_breaks_at_the_same_load_as_one() {
+    let mut bench = Bench::empty();
+    for n in 0..600 {
+        let z = n as f32 * 2.0;
+        let post = bench.spawn(Body::fixed(Shape::cube(0.1)).at([0.0, 0.0, z]));
+        let weight = bench.spawn(cube([2.0, 0.0, z]).mass(10.0));
+        let joint = Joint::fixed(post, Vec3::ZERO, weight, [-2.0, 0.0, 0.0]);
+        bench.join(n, joint.break_force(125.0).break_torque(if n == 77 { 180.0 } else { 250.0 }));
+    }
+    bench.step(30);
+    assert_eq!(bench.events, [Event::JointBroken(fogline_simulation::physics::JointId(77))]);
+}
+
+#[test]
 fn removing_a_body_removes_its_joints_without_an_event() {
     let mut bench = Bench::empty();
     let (id, weight) = (bench.spawn(Body::fixed(Shape::cube(0.1))), bench.spawn(cube([0.0, -2.0, 0.0])));
@@ -81,4 +95,20 @@ fn removing_a_body_removes_its_joints_without_an_event() {
     bench.step(60);
     assert!(bench.world.description().joint(joint).is_none() && bench.events.is_empty());
     assert!(bench.at(weight).y < -6.0);
+}
+
+#[test]
+fn a_blow_breaks_a_joint_by_its_mean_force_over_the_step() {
+    // One newton second in a step is 60 N, and the load weighs 9.8.
+    for (impulse, breaks) in [(0.6, false), (0.75, true)] {
+        let mut bench = Bench::with_ground();
+        let hook = bench.spawn(Body::fixed(Shape::cube(0.1)).at([0.0, 9.0, 0.0]));
+        let load = bench.spawn(cube([0.0, 8.0, 0.0]));
+        let joint = Joint::ball(hook, [0.0; 3], load, [0.0, 1.0, 0.0]).break_force(50.0);
+        let joint = bench.join(1, joint);
+        bench.step(300);
+        bench.run(Command::Impulse { id: load, impulse: [0.0, -impulse, 0.0].into(), point: None });
+        bench.step(2);
+        assert_eq!(bench.events == [Event::JointBroken(joint)], breaks, "{impulse} N s");
+    }
 }
