@@ -60,6 +60,10 @@ impl Emulator {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
     /// The next packet that has arrived by `now`, and when it did.
     pub fn receive(&mut self, now: Instant) -> Option<(Instant, Bytes)> {
         let entry = self.in_flight.first_entry().filter(|entry| entry.key().0 <= now)?;

@@ -104,12 +104,18 @@ impl Timeline {
         self.stamps.iter().find(|(_, stamp)| stamp.settled.is_some()).map(|(tick, _)| *tick)
     }
 
-    /// The object's motion at `time`, in ticks, and the last command whose effect is in it.
+    /// The object's motion at `time`, in ticks, and the last command whose effect is in it. Unlike the
+    /// curve on screen, it has no part of a later command's effect.
     pub fn motion(&self, id: ObjectId, time: f64) -> Option<(Motion, Seq)> {
-        self.read(id, time).map(|reading| (reading.motion, reading.touched))
+        self.read_by(id, time, |sample| sample.touched).map(|reading| (reading.motion, reading.touched))
     }
 
     pub(crate) fn read(&self, id: ObjectId, time: f64) -> Option<Reading> {
+        self.read_by(id, time, |sample| sample.jumped)
+    }
+
+    /// Blends two samples only if they have the same `mark`.
+    fn read_by(&self, id: ObjectId, time: f64, mark: impl Fn(&Sample) -> Seq) -> Option<Reading> {
         let samples = &self.tracks.get(id.index())?.samples;
         let split = samples.iter().position(|(tick, _)| tick.0 as f64 > time).unwrap_or(samples.len());
         let of_this = |at: usize| {
@@ -118,7 +124,11 @@ impl Timeline {
         };
         let (before, after) = (split.checked_sub(1).and_then(of_this), of_this(split));
         let motion = match (before, after) {
-            (Some(from), Some(to)) if to.1.jumped == from.1.jumped => self.between(from, to, time),
+            (Some(from), Some(to)) if mark(to.1) == mark(from.1) => self.between(from, to, time),
+            // A new authority's first sample can be up to a tick ahead of the screen.
+            (None, Some((tick, sample))) if tick <= time.ceil() && sample.jumped == Seq(0) => {
+                sample.motion.after(self.seconds(time - tick))
+            }
             // A spawn or a jump shows as soon as its tick has begun.
             (_, Some((tick, sample))) if tick <= time.ceil() => sample.motion,
             (Some((tick, sample)), _) => sample.motion.after(self.seconds(time - tick)),

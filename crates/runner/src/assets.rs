@@ -1,0 +1,182 @@
+//! Gets assets across a channel before the checkpoint or commands that name them.
+//!
+//! The sender offers each by hash, and sends its parts only if the receiver needs them. The receiver
+//! holds what was offered until the next checkpoint or commands, so its store may evict at any time.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use bytes::{Bytes, BytesMut};
+use fogline_protocol::{
+    AssetHash, Malformed,
+    lease::{Offer, note::Body},
+    limits::{MAX_ASSET_BYTES, MAX_GROUP_ASSET_BYTES},
+};
+use fogline_replication::Channel;
+use fogline_simulation::{Asset, Assets};
+
+const PART_BYTES: usize = 256 << 10;
+/// Parts are queued only while the channel has less than this to send.
+const BACKLOG_BYTES: usize = 2 << 20;
+const MAX_OFFERS: usize = fogline_protocol::limits::MAX_OBJECTS;
+
+/// What a store knows of an asset.
+#[derive(Debug, Clone)]
+pub enum Lookup<A> {
+    Missing,
+    Decoding,
+    Ready(A),
+    Broken(Malformed),
+}
+
+/// A worker's cache of assets.
+pub trait AssetStore<A> {
+    fn get(&self, hash: AssetHash) -> Lookup<A>;
+    /// Starts to check and decode `bytes`, which are said to have this hash.
+    fn put(&self, hash: AssetHash, bytes: Bytes);
+}
+
+#[derive(Debug)]
+enum Queued<A> {
+    Asset(A),
+    Note(Body),
+}
+
+#[derive(Debug)]
+pub(crate) struct Uploader<A> {
+    queue: VecDeque<Queued<A>>,
+    /// Offered, and not yet had.
+    offered: HashMap<AssetHash, A>,
+    parts: VecDeque<Bytes>,
+    /// Queued since the last note, so the receiver will still hold them.
+    held: HashSet<AssetHash>,
+}
+
+impl<A: Asset> Uploader<A> {
+    pub(crate) fn new() -> Self {
+        Self { queue: VecDeque::new(), offered: HashMap::new(), parts: VecDeque::new(), held: HashSet::new() }
+    }
+
+    pub(crate) fn offer(&mut self, assets: impl IntoIterator<Item = A>) {
+        let new = assets.into_iter().filter(|asset| self.held.insert(asset.hash()));
+        self.queue.extend(new.map(Queued::Asset));
+    }
+
+    /// Queues a checkpoint or commands, to go once the receiver has everything offered so far.
+    pub(crate) fn send(&mut self, note: Body) {
+        self.held.clear();
+        self.queue.push_back(Queued::Note(note));
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.offered.is_empty()
+    }
+
+    pub(crate) fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+        let asset =
+            self.offered.get(&AssetHash::try_from(hash)?).filter(|_| self.parts.len() < self.offered.len());
+        self.parts
+            .push_back(asset.ok_or(Malformed::new("an asset was needed but not offered"))?.bytes().clone());
+        Ok(())
+    }
+
+    pub(crate) fn on_have(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+        self.offered.remove(&AssetHash::try_from(hash)?);
+        Ok(())
+    }
+
+    pub(crate) fn pump(&mut self, channel: &mut Channel) {
+        while let Some(next) =
+            self.queue.pop_front_if(|next| matches!(next, Queued::Asset(_)) || self.offered.is_empty())
+        {
+            match next {
+                Queued::Note(note) => channel.send(note),
+                Queued::Asset(asset) => {
+                    channel.send(Body::Offer(Offer {
+                        hash: asset.hash().into(),
+                        size: asset.bytes().len() as u64,
+                    }));
+                    self.offered.insert(asset.hash(), asset);
+                }
+            }
+        }
+        while let Some(rest) = self.parts.front_mut().filter(|_| channel.backlog() < BACKLOG_BYTES) {
+            channel.send(Body::Part(rest.split_to(rest.len().min(PART_BYTES))));
+            self.parts.pop_front_if(|rest| rest.is_empty());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Downloader<A> {
+    needed: VecDeque<(Offered, BytesMut)>,
+    decoding: Vec<Offered>,
+    held: Assets<A>,
+    /// The number and size of the offers since the last checkpoint or commands.
+    offers: (usize, usize),
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Offered {
+    hash: AssetHash,
+    size: usize,
+}
+
+impl<A: Asset> Downloader<A> {
+    pub(crate) fn new() -> Self {
+        Self { needed: VecDeque::new(), decoding: Vec::new(), held: Assets::new(), offers: (0, 0) }
+    }
+
+    pub(crate) fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
+        let size = usize::try_from(offer.size).ok().filter(|size| (1..=MAX_ASSET_BYTES).contains(size));
+        let size = size.ok_or_else(|| {
+            Malformed(format!("an asset has {} bytes, and must have 1 to {MAX_ASSET_BYTES}", offer.size))
+        })?;
+        self.offers = (self.offers.0 + 1, self.offers.1 + size);
+        if self.offers.0 > MAX_OFFERS || self.offers.1 > MAX_GROUP_ASSET_BYTES {
+            return Err(Malformed(format!("a group's assets are limited to {MAX_GROUP_ASSET_BYTES} bytes")));
+        }
+        self.decoding.push(Offered { hash: offer.hash[..].try_into()?, size });
+        Ok(())
+    }
+
+    pub(crate) fn on_part(&mut self, part: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+        let next =
+            self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + part.len() <= offered.size);
+        next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(part);
+        if let Some((offered, bytes)) =
+            self.needed.pop_front_if(|(offered, bytes)| bytes.len() == offered.size)
+        {
+            store.put(offered.hash, bytes.freeze());
+            self.decoding.push(offered);
+        }
+        Ok(())
+    }
+
+    /// Answers each offer that the store has an answer for.
+    pub(crate) fn pump(&mut self, channel: &mut Channel, store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+        for offered in std::mem::take(&mut self.decoding) {
+            match store.get(offered.hash) {
+                Lookup::Broken(error) => return Err(error),
+                Lookup::Decoding => self.decoding.push(offered),
+                Lookup::Missing => {
+                    channel.send(Body::Need(offered.hash.into()));
+                    self.needed.push_back((offered, BytesMut::new()));
+                }
+                Lookup::Ready(asset) => {
+                    channel.send(Body::Have(offered.hash.into()));
+                    self.held.insert(offered.hash, asset);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The assets for the checkpoint or commands that have just arrived.
+    pub(crate) fn take(&mut self) -> Result<Assets<A>, Malformed> {
+        if !(self.needed.is_empty() && self.decoding.is_empty()) {
+            return Err(Malformed::new("a message came before the assets that were offered for it"));
+        }
+        self.offers = (0, 0);
+        Ok(std::mem::take(&mut self.held))
+    }
+}

@@ -1,0 +1,179 @@
+//! An authority's end of its streams to viewers.
+
+use std::{collections::BTreeMap, time::Instant};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch, ObjectId, Seq, Tick,
+    lease::{Events, Roster, State, note::Body},
+    limits::MAX_PACKET_BYTES,
+};
+use fogline_replication::{Channel, Feed, Table, ticks_per_round};
+use fogline_simulation::Description;
+
+use crate::{LEASE_EXPIRY, source::Dated};
+
+/// A viewer with this much waiting for it misses the events that have no lasting effect.
+const MAX_BACKLOG_BYTES: usize = 1 << 20;
+
+/// Names a viewer other than the owner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WatcherId(pub u32);
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Change {
+    Added(ObjectId),
+    Removed(ObjectId),
+    Moved(usize),
+    Touched(usize, Seq),
+}
+
+#[derive(Debug)]
+pub(crate) struct News<E> {
+    pub(crate) changes: Vec<Change>,
+    pub(crate) events: Vec<Dated<E>>,
+}
+
+impl<E> Default for News<E> {
+    fn default() -> Self {
+        Self { changes: Vec::new(), events: Vec::new() }
+    }
+}
+
+/// State and events for one viewer.
+#[derive(Debug)]
+pub(crate) struct Outlet {
+    feed: Feed,
+    ticks_per_round: u64,
+    last_round: Option<(Tick, Instant)>,
+}
+
+impl Outlet {
+    pub(crate) fn new(tick_hz: u32, table: &Table) -> Self {
+        Self { feed: Feed::new(tick_hz, table), ticks_per_round: ticks_per_round(tick_hz), last_round: None }
+    }
+
+    pub(crate) fn tell<D: Description>(&mut self, news: &News<D::Event>, channel: &mut Channel) {
+        for change in &news.changes {
+            match *change {
+                Change::Added(_) => {}
+                Change::Removed(id) => self.feed.removed(id.index()),
+                Change::Moved(index) => self.feed.moved(index),
+                Change::Touched(index, seq) => self.feed.touched(index, seq),
+            }
+        }
+        for Dated { tick, applied, events } in &news.events {
+            let has_room = channel.backlog() < MAX_BACKLOG_BYTES;
+            let kept = events.iter().filter(|event| has_room || D::echo(event).is_some());
+            let events: Vec<_> = kept.map(D::encode_event).collect();
+            if !events.is_empty() {
+                channel.send(Body::Events(Events { tick: tick.0, applied: applied.0, events }));
+            }
+        }
+    }
+
+    /// When the next round is due if no step comes first.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.last_round.map(|(_, at)| at + Channel::HEARTBEAT)
+    }
+
+    /// Sends state if a round is due, and then whatever else the channel has. State from before
+    /// `useful_from` will never be shown, so it goes out only as often as a heartbeat.
+    pub(crate) fn serve(
+        &mut self,
+        now: Instant,
+        (table, header): (&Table, &State),
+        useful_from: Tick,
+        channel: &mut Channel,
+        mut emit: impl FnMut(Bytes),
+    ) {
+        let tick = Tick(header.tick);
+        let is_due = self.last_round.is_none_or(|(then, at)| {
+            now >= at + Channel::HEARTBEAT || tick >= useful_from && tick.0 >= then.0 + self.ticks_per_round
+        });
+        if is_due {
+            self.feed.round(now, table, header.clone(), channel, &mut emit);
+            self.last_round = Some((tick, now));
+        }
+        std::iter::from_fn(|| channel.poll_packet(now)).for_each(emit);
+    }
+}
+
+#[derive(Debug)]
+struct Watching {
+    channel: Channel,
+    outlet: Outlet,
+    heard: Instant,
+}
+
+/// The viewers other than the owner. They issue no commands, so they are told which objects exist.
+#[derive(Debug)]
+pub(crate) struct Audience {
+    epoch: Epoch,
+    tick_hz: u32,
+    committed: Option<Tick>,
+    watchers: BTreeMap<WatcherId, Watching>,
+}
+
+impl Audience {
+    pub(crate) fn new(epoch: Epoch, tick_hz: u32) -> Self {
+        Self { epoch, tick_hz, committed: None, watchers: BTreeMap::new() }
+    }
+
+    pub(crate) fn committed(&self) -> Option<Tick> {
+        self.committed
+    }
+
+    pub(crate) fn commit(&mut self, tick: Tick) {
+        self.committed = Some(tick);
+        self.watchers.values_mut().for_each(|watching| watching.channel.send(Body::Commit(tick.0)));
+    }
+
+    pub(crate) fn receive(&mut self, now: Instant, watcher: WatcherId, packet: Bytes, table: &Table) {
+        let watching = self.watchers.entry(watcher).or_insert_with(|| {
+            let mut channel = Channel::new(self.epoch, MAX_PACKET_BYTES, now);
+            let added = table.iter().map(|object| object.id.to_bits()).collect();
+            channel.send(Body::Roster(Roster { added, ..Roster::default() }));
+            self.committed.into_iter().for_each(|tick| channel.send(Body::Commit(tick.0)));
+            Watching { channel, outlet: Outlet::new(self.tick_hz, table), heard: now }
+        });
+        if watching.channel.receive(now, packet).is_some() {
+            watching.heard = now;
+        }
+        // A watcher has nothing to say.
+        while let Ok(Some(_)) = watching.channel.next_note() {}
+    }
+
+    pub(crate) fn tell<D: Description>(&mut self, news: &News<D::Event>, tick: Tick) {
+        if self.watchers.is_empty() {
+            return;
+        }
+        let mut roster = Roster { tick: tick.0, ..Roster::default() };
+        for change in &news.changes {
+            match change {
+                Change::Added(id) => roster.added.push(id.to_bits()),
+                Change::Removed(id) => roster.removed.push(id.to_bits()),
+                Change::Moved(_) | Change::Touched(..) => {}
+            }
+        }
+        for Watching { channel, outlet, .. } in self.watchers.values_mut() {
+            if !(roster.added.is_empty() && roster.removed.is_empty()) {
+                channel.send(Body::Roster(roster.clone()));
+            }
+            outlet.tell::<D>(news, channel);
+        }
+    }
+
+    pub(crate) fn serve(
+        &mut self,
+        now: Instant,
+        table: &Table,
+        header: &State,
+        mut emit: impl FnMut(WatcherId, Bytes),
+    ) {
+        self.watchers.retain(|_, watching| now < watching.heard + LEASE_EXPIRY);
+        for (&watcher, Watching { channel, outlet, .. }) in &mut self.watchers {
+            outlet.serve(now, (table, header), Tick(0), channel, |packet| emit(watcher, packet));
+        }
+    }
+}

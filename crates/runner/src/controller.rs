@@ -1,0 +1,93 @@
+//! Numbers the epochs, and alone says which one counts.
+
+use std::{collections::VecDeque, fmt, time::Duration};
+
+use fogline_protocol::{Epoch, Tick};
+
+/// Why an owner gave up on a worker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    /// Its stream stopped.
+    Silence,
+    /// It never caught up.
+    Timeout,
+    /// It, or its site, ended the lease.
+    Ended(String),
+    /// The owner no longer wants it.
+    Withdrawn,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Silence => "the worker's stream fell silent",
+            Self::Timeout => "the worker did not catch up in time",
+            Self::Ended(reason) => reason,
+            Self::Withdrawn => "the worker is no longer wanted",
+        })
+    }
+}
+
+/// What an owner's caller must know or do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Notice {
+    /// A hand-over is done: `epoch` is the authority after `tick`.
+    Committed { epoch: Epoch, tick: Tick, took: Duration },
+    /// The owner has carried on alone from what was on screen, as `epoch`.
+    FellBack { epoch: Epoch, tick: Tick, cause: Cause },
+    /// The hand-over to `epoch` was called off.
+    Aborted { epoch: Epoch, cause: Cause },
+    /// The worker of this epoch is shutting down, and wants the group moved.
+    Draining(Epoch),
+    /// Nothing more will be said to this epoch's worker, so its lease can go.
+    Finished(Epoch),
+}
+
+/// A hand-over cannot start: another is under way, or a later epoch has begun.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Busy;
+
+#[derive(Debug)]
+pub(crate) struct Controller {
+    current: Epoch,
+    /// The highest that has been proposed, and the highest that a hand-over has been tried with.
+    proposed: Epoch,
+    tried: Epoch,
+    pub(crate) notices: VecDeque<Notice>,
+}
+
+impl Controller {
+    pub(crate) fn new() -> Self {
+        Self { current: Epoch(1), proposed: Epoch(1), tried: Epoch(1), notices: VecDeque::new() }
+    }
+
+    pub(crate) fn current(&self) -> Epoch {
+        self.current
+    }
+
+    pub(crate) fn propose(&mut self) -> Epoch {
+        self.proposed = self.proposed.next();
+        self.proposed
+    }
+
+    /// Lets each proposed epoch be tried once, and in order.
+    pub(crate) fn start(&mut self, epoch: Epoch) -> Result<(), Busy> {
+        if epoch <= self.tried || epoch > self.proposed {
+            return Err(Busy);
+        }
+        self.tried = epoch;
+        Ok(())
+    }
+
+    /// Proposes an epoch and starts it, which outdates every earlier proposal.
+    pub(crate) fn start_next(&mut self) -> Epoch {
+        self.tried = self.propose();
+        self.tried
+    }
+
+    pub(crate) fn commit(&mut self, epoch: Epoch, notice: Notice) {
+        debug_assert!(epoch > self.current && epoch == self.tried);
+        self.current = epoch;
+        self.notices.push_back(notice);
+    }
+}

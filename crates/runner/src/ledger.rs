@@ -1,0 +1,108 @@
+//! The owner's record of its commands, and of the group that they describe.
+
+use std::collections::VecDeque;
+
+use fogline_protocol::{ObjectId, Seq, Tick, limits::MAX_PENDING_COMMANDS};
+use fogline_replication::Screen;
+use fogline_simulation::{Asset, Assets, Description, Refused, Roll};
+
+#[derive(Debug)]
+pub(crate) struct Entry<C> {
+    pub(crate) command: C,
+    /// When it is applied while two authorities run, so that both apply it at the same tick.
+    pub(crate) tick: Tick,
+    pub(crate) roll: Option<Roll>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ledger<D: Description> {
+    /// After every command issued.
+    pub(crate) intended: D,
+    /// After the commands up to `shown_to`.
+    pub(crate) shown: D,
+    shown_to: Seq,
+    /// The commands after `trimmed_to`.
+    log: VecDeque<Entry<D::Command>>,
+    trimmed_to: Seq,
+    /// Ids for the indices that can be used again, longest unused first.
+    free: VecDeque<ObjectId>,
+    indices: u32,
+}
+
+impl<D: Description> Ledger<D> {
+    pub(crate) fn new() -> Self {
+        let (intended, shown, shown_to, log, trimmed_to, free) = Default::default();
+        Self { intended, shown, shown_to, log, trimmed_to, free, indices: 0 }
+    }
+
+    pub(crate) fn issued(&self) -> Seq {
+        Seq(self.trimmed_to.0 + self.log.len() as u64)
+    }
+
+    pub(crate) fn shown_to(&self) -> Seq {
+        self.shown_to
+    }
+
+    pub(crate) fn trimmed_to(&self) -> Seq {
+        self.trimmed_to
+    }
+
+    /// The id that the next new object must have.
+    pub(crate) fn next_id(&self) -> ObjectId {
+        self.free.front().copied().unwrap_or(ObjectId::new(self.indices, 0))
+    }
+
+    pub(crate) fn issue(&mut self, command: D::Command, tick: Tick) -> Result<(), Refused> {
+        if self.log.len() >= MAX_PENDING_COMMANDS {
+            return Err(Refused::TooMany {
+                what: "commands waiting to be shown",
+                limit: MAX_PENDING_COMMANDS,
+            });
+        }
+        self.intended.check(&command)?;
+        let roll = self.intended.record(&command);
+        if matches!(roll, Some(Roll::Added(..))) && self.free.pop_front().is_none() {
+            self.indices += 1;
+        }
+        self.log.push_back(Entry { command, tick, roll });
+        Ok(())
+    }
+
+    /// The commands after `after` and up to `until`, with their numbers.
+    pub(crate) fn between(&self, after: Seq, until: Seq) -> impl Iterator<Item = (Seq, &Entry<D::Command>)> {
+        let [from, to] = [after, until.max(after)].map(|seq| seq.clamp(self.trimmed_to, self.issued()).0);
+        let entries = self.log.range((from - self.trimmed_to.0) as usize..(to - self.trimmed_to.0) as usize);
+        (from + 1..).map(Seq).zip(entries)
+    }
+
+    /// Puts on screen the objects that the commands up to `applied` add, and takes off those they remove.
+    pub(crate) fn show(&mut self, applied: Seq, screen: &mut Screen) {
+        while self.shown_to < applied.min(self.issued()) {
+            match self.shown.record(&self.log[(self.shown_to.0 - self.trimmed_to.0) as usize].command) {
+                Some(Roll::Added(id, motion)) => screen.insert(id, motion),
+                Some(Roll::Removed(id)) => screen.remove(id),
+                None => {}
+            }
+            self.shown_to = self.shown_to.next();
+        }
+    }
+
+    /// Forgets the commands up to `settled`, whose whole effect is on screen.
+    pub(crate) fn trim(&mut self, settled: Seq) {
+        while self.trimmed_to < settled.min(self.shown_to) {
+            if let Some(Roll::Removed(id)) = self.log.pop_front().and_then(|entry| entry.roll) {
+                // An index whose generations have run out is retired.
+                let generation = id.generation().checked_add(1);
+                self.free.extend(generation.map(|next| ObjectId::new(id.index() as u32, next)));
+            }
+            self.trimmed_to = self.trimmed_to.next();
+        }
+    }
+
+    /// Every asset that an authority's checkpoint may name: those shown, and those of later commands.
+    pub(crate) fn assets(&self) -> Assets<D::Asset> {
+        let added = self.log.iter().filter(|entry| matches!(entry.roll, Some(Roll::Added(..))));
+        let later = added.filter_map(|entry| D::encode_command(&entry.command).1);
+        self.shown.assets().into_iter().chain(later).map(|asset| (asset.hash(), asset)).collect()
+    }
+}

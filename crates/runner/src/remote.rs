@@ -1,0 +1,164 @@
+//! The owner's end of a lease.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch, Malformed, Seq, Tick,
+    lease::{Checkpoint, Commands, Pace, note::Body},
+    limits::MAX_PACKET_BYTES,
+};
+use fogline_replication::Channel;
+use fogline_simulation::Description;
+
+use crate::{Cause, assets::Uploader, ledger::Ledger, source::Source};
+
+const BATCH_BYTES: usize = 64 << 10;
+/// A game that draws faster than this does not send its pace every frame.
+const PACE_INTERVAL: Duration = Duration::from_millis(8);
+/// How long the stream may stop before the owner carries on alone.
+const SILENCE: Duration = Duration::from_millis(250);
+/// A longer frame is the game's own hitch, and says nothing of the worker.
+pub(crate) const LONGEST_FRAME: Duration = Duration::from_millis(100);
+const MAX_EXTRA_LEAD: Duration = Duration::from_millis(200);
+/// The extra lead halves in about this many seconds without a stall.
+const EXTRA_LEAD_HALF_LIFE: f64 = 15.0;
+const MAX_STEP_COST: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(crate) struct Remote<D: Description> {
+    pub(crate) channel: Channel,
+    pub(crate) uploader: Uploader<D::Asset>,
+    /// The last command that has been queued.
+    pub(crate) sent: Seq,
+    pub(crate) step_cost: Duration,
+    /// The latest checkpoint that it has sent, and the latest epoch that it has taken one for.
+    pub(crate) checkpoint: Option<Checkpoint>,
+    pub(crate) transferred: Epoch,
+    pub(crate) draining: bool,
+    /// It has said all that it will.
+    pub(crate) ended: Option<Cause>,
+    /// Game time since its last packet, and since its last new tick while the screen waited for one.
+    pub(crate) silent: Duration,
+    stalled: Duration,
+    /// Added to the lead after stalls.
+    extra_lead: Duration,
+    last_pace: Option<Instant>,
+}
+
+impl<D: Description> Remote<D> {
+    pub(crate) fn new(epoch: Epoch, now: Instant) -> Self {
+        Self {
+            channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
+            uploader: Uploader::new(),
+            sent: Seq(0),
+            step_cost: Duration::ZERO,
+            checkpoint: None,
+            transferred: Epoch(0),
+            draining: false,
+            ended: None,
+            silent: Duration::ZERO,
+            stalled: Duration::ZERO,
+            extra_lead: Duration::ZERO,
+            last_pace: None,
+        }
+    }
+
+    pub(crate) fn receive(&mut self, now: Instant, packet: Bytes, source: &mut Source<D>) {
+        if self.ended.is_none()
+            && let Err(error) = self.read(now, packet, source)
+        {
+            self.ended = Some(Cause::Ended(format!("the worker broke the protocol: {error}")));
+        }
+    }
+
+    fn read(&mut self, now: Instant, packet: Bytes, source: &mut Source<D>) -> Result<(), Malformed> {
+        let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
+        self.silent = Duration::ZERO;
+        if let Some(state) = packet.state {
+            if source.timeline.newest() < Some(Tick(state.tick)) {
+                self.stalled = Duration::ZERO;
+                self.step_cost = Duration::from_micros(state.step_cost_us.into()).min(MAX_STEP_COST);
+            }
+            source.on_state(&state)?;
+        }
+        while let Some(note) = self.channel.next_note()? {
+            match note {
+                Body::Need(hash) => self.uploader.on_need(&hash)?,
+                Body::Have(hash) => self.uploader.on_have(&hash)?,
+                Body::Events(events) => source.on_events(events)?,
+                Body::Checkpoint(checkpoint) => {
+                    (self.transferred, self.checkpoint) = (Epoch(checkpoint.epoch), Some(checkpoint));
+                }
+                Body::Transferred(epoch) => self.transferred = Epoch(epoch),
+                Body::Draining(_) => self.draining = true,
+                Body::Ended(_) => self.ended = Some(Cause::Ended("the worker ended the lease".into())),
+                Body::Failed(reason) => {
+                    self.ended = Some(Cause::Ended(format!("the worker failed: {reason}")))
+                }
+                _ => return Err(Malformed::new("it sent a message that only an owner sends")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the commands up to `until`. If they are `timed`, each waits for its tick.
+    pub(crate) fn send_commands(&mut self, ledger: &Ledger<D>, until: Seq, timed: bool) {
+        let mut entries = ledger.between(self.sent, until).peekable();
+        while let Some(&(first, entry)) = entries.peek() {
+            let (tick, mut commands, mut size) = (entry.tick, Vec::new(), 0);
+            while let Some((seq, entry)) =
+                entries.next_if(|(_, entry)| entry.tick == tick && size < BATCH_BYTES)
+            {
+                let (command, asset) = D::encode_command(&entry.command);
+                // Each asset ends its batch, so that the worker holds one at a time.
+                size += if asset.is_some() { BATCH_BYTES } else { command.len() };
+                self.uploader.offer(asset);
+                commands.push(command);
+                self.sent = seq;
+            }
+            let tick = if timed { tick.0 } else { 0 };
+            self.uploader.send(Body::Commands(Commands { first: first.0, tick, commands }));
+        }
+    }
+
+    pub(crate) fn rtt(&self) -> Duration {
+        self.channel.stats().rtt.unwrap_or_default()
+    }
+
+    /// How far the worker must run ahead for its state to arrive before it is shown.
+    pub(crate) fn lead(&self) -> Duration {
+        self.rtt() + 4 * self.channel.stats().jitter + Channel::HEARTBEAT + self.step_cost + self.extra_lead
+    }
+
+    /// Counts a frame, in which the screen waited for this worker for `waited`.
+    pub(crate) fn count_frame(&mut self, elapsed: Duration, waited: Duration) {
+        let elapsed = elapsed.min(LONGEST_FRAME);
+        self.silent += elapsed;
+        self.stalled += waited.min(elapsed);
+        let kept = self.extra_lead.mul_f64(0.5_f64.powf(elapsed.as_secs_f64() / EXTRA_LEAD_HALF_LIFE));
+        self.extra_lead = (kept + waited.min(elapsed) / 2).min(MAX_EXTRA_LEAD);
+    }
+
+    /// Why nothing more can be expected of the worker, if so. It says nothing while it steps.
+    pub(crate) fn failure(&self) -> Option<Cause> {
+        let limit = SILENCE + 2 * self.step_cost;
+        let is_silent = self.silent > limit || self.stalled > limit + self.rtt();
+        self.ended.clone().or(is_silent.then_some(Cause::Silence))
+    }
+
+    pub(crate) fn flush(
+        &mut self,
+        now: Instant,
+        (shown_ticks, rate): (f64, f32),
+        mut emit: impl FnMut(Bytes),
+    ) {
+        self.uploader.pump(&mut self.channel);
+        if self.last_pace.is_none_or(|at| now >= at + PACE_INTERVAL) {
+            let lead_us = self.lead().as_micros().try_into().unwrap_or(u32::MAX);
+            emit(self.channel.packet(now, None, Some(Pace { shown_ticks, rate, lead_us })).1);
+            self.last_pace = Some(now);
+        }
+        std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);
+    }
+}

@@ -1,0 +1,87 @@
+//! What a viewer has heard from the authority of one epoch.
+
+use std::collections::VecDeque;
+
+use fogline_protocol::{
+    Epoch, Malformed, Seq, Tick,
+    lease::{Events, State},
+};
+use fogline_replication::{Stamp, Timeline, decode_samples, ticks_per_round};
+use fogline_simulation::Description;
+
+/// Steps whose events wait to be shown. An authority is never this far ahead.
+const MAX_WAITING_STEPS: usize = 16_384;
+
+/// The events of one step.
+#[derive(Debug)]
+pub(crate) struct Dated<E> {
+    pub(crate) tick: Tick,
+    pub(crate) applied: Seq,
+    pub(crate) events: Vec<E>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Source<D: Description> {
+    pub(crate) epoch: Epoch,
+    pub(crate) timeline: Timeline,
+    pub(crate) events: VecDeque<Dated<D::Event>>,
+    /// It shared the history of the epoch before at least up to this tick.
+    pub(crate) parted: Tick,
+    /// The last tick and command that were shown from an earlier epoch.
+    pub(crate) counts_after: (Tick, Seq),
+}
+
+impl<D: Description> Source<D> {
+    /// For an authority in this process, which tells of every step.
+    pub(crate) fn local(epoch: Epoch, tick_hz: u32, parted: Tick) -> Self {
+        Self {
+            epoch,
+            timeline: Timeline::new(tick_hz, 1),
+            events: VecDeque::new(),
+            parted,
+            counts_after: Default::default(),
+        }
+    }
+
+    pub(crate) fn remote(epoch: Epoch, tick_hz: u32, parted: Tick) -> Self {
+        Self {
+            epoch,
+            timeline: Timeline::new(tick_hz, ticks_per_round(tick_hz)),
+            events: VecDeque::new(),
+            parted,
+            counts_after: Default::default(),
+        }
+    }
+
+    pub(crate) fn on_state(&mut self, state: &State) -> Result<(), Malformed> {
+        let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
+        let stamp = Stamp { applied: Seq(state.applied), settled };
+        self.timeline.insert(Tick(state.tick), stamp, decode_samples(state)?);
+        Ok(())
+    }
+
+    pub(crate) fn on_events(&mut self, note: Events) -> Result<(), Malformed> {
+        if self.events.len() >= MAX_WAITING_STEPS {
+            return Err(Malformed::new("events are too far ahead of the time shown"));
+        }
+        let events = note.events.into_iter().filter_map(|event| D::decode_event(event).transpose());
+        self.push(Dated {
+            tick: Tick(note.tick),
+            applied: Seq(note.applied),
+            events: events.collect::<Result<_, _>>()?,
+        });
+        Ok(())
+    }
+
+    pub(crate) fn push(&mut self, dated: Dated<D::Event>) {
+        // So that an event never names an object that is yet to be shown.
+        self.timeline.stamp(dated.tick, Stamp { applied: dated.applied, settled: None });
+        self.events.push_back(dated);
+    }
+
+    /// How far the authority had got at `tick`, if the viewer has every object as it was then.
+    pub(crate) fn covers(&mut self, tick: Tick) -> Option<Stamp> {
+        let stamp = self.timeline.reach(tick);
+        (stamp.settled.is_some() && self.timeline.newest() >= Some(tick)).then_some(stamp)
+    }
+}

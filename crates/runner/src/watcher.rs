@@ -1,0 +1,174 @@
+//! A viewer that is not the owner. It follows whichever epoch the controller has committed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch, Malformed, ObjectId, Seq, Tick,
+    lease::{Roster, note::Body},
+    limits::{MAX_INDICES, MAX_PACKET_BYTES},
+};
+use fogline_replication::Channel;
+use fogline_simulation::Description;
+
+use crate::{LEASE_EXPIRY, Viewer, source::Source};
+
+/// How far behind the newest state the screen keeps.
+const BUFFER_SECONDS: f64 = 0.12;
+/// The share of its distance from there that the screen makes up in a second.
+const SLEW: f64 = 2.0;
+/// A screen that is further behind than this skips ahead.
+const MAX_BEHIND_SECONDS: f64 = 2.0;
+
+#[derive(Debug)]
+struct Stream<D: Description> {
+    channel: Channel,
+    source: Source<D>,
+    committed: Option<Tick>,
+    heard: Instant,
+    /// The objects that exist at the time shown, and the changes to come.
+    objects: Option<BTreeSet<ObjectId>>,
+    rosters: VecDeque<Roster>,
+}
+
+impl<D: Description> Stream<D> {
+    fn read(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
+        let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
+        self.heard = now;
+        packet.state.iter().try_for_each(|state| self.source.on_state(state))?;
+        while let Some(note) = self.channel.next_note()? {
+            match note {
+                Body::Events(events) => self.source.on_events(events)?,
+                Body::Commit(tick) => self.committed = Some(Tick(tick)),
+                Body::Roster(roster) => self.rosters.push_back(roster),
+                _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the rosters up to `tick`. Returns whether there were any.
+    fn call_roll(&mut self, tick: Tick) -> bool {
+        let waiting = self.rosters.len();
+        while let Some(roster) = self.rosters.pop_front_if(|roster| roster.tick <= tick.0) {
+            let objects = self.objects.get_or_insert_default();
+            objects.extend(
+                roster.added.into_iter().map(ObjectId::from_bits).filter(|id| id.index() < MAX_INDICES),
+            );
+            roster.removed.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+        }
+        self.rosters.len() < waiting
+    }
+}
+
+#[derive(Debug)]
+pub struct Watcher<D: Description> {
+    tick_hz: u32,
+    viewer: Viewer<D>,
+    streams: BTreeMap<Epoch, Stream<D>>,
+    following: Option<Epoch>,
+    shown_to: Seq,
+    /// Whether the screen may differ from the roster.
+    is_stale: bool,
+}
+
+impl<D: Description> Watcher<D> {
+    pub fn new(tick_hz: u32) -> Self {
+        let (viewer, streams) = (Viewer::new(tick_hz), BTreeMap::new());
+        Self { tick_hz, viewer, streams, following: None, shown_to: Seq(0), is_stale: false }
+    }
+
+    pub fn viewer(&self) -> &Viewer<D> {
+        &self.viewer
+    }
+
+    pub fn following(&self) -> Option<Epoch> {
+        self.following
+    }
+
+    pub fn next_event(&mut self) -> Option<D::Event> {
+        self.viewer.next_event()
+    }
+
+    /// Asks the authority of `epoch` for its stream, unless a later one is being followed.
+    pub fn watch(&mut self, now: Instant, epoch: Epoch) {
+        if Some(epoch) > self.following {
+            self.streams.entry(epoch).or_insert_with(|| Stream {
+                channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
+                source: Source::remote(epoch, self.tick_hz, self.viewer.tick()),
+                committed: None,
+                heard: now,
+                objects: None,
+                rosters: VecDeque::new(),
+            });
+        }
+    }
+
+    /// Takes a packet. A stream that breaks the protocol is dropped.
+    pub fn receive(&mut self, now: Instant, epoch: Epoch, packet: Bytes) -> Result<(), Malformed> {
+        let outcome = self.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
+        outcome.inspect_err(|_| _ = self.streams.remove(&epoch))
+    }
+
+    pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
+        self.streams
+            .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.heard + LEASE_EXPIRY);
+        self.advance(elapsed);
+        self.show();
+        self.turn_to_latest();
+        if let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) {
+            self.viewer.draw(&mut stream.source);
+        }
+        for (&epoch, Stream { channel, .. }) in &mut self.streams {
+            std::iter::from_fn(|| channel.poll_packet(now)).for_each(|packet| emit(epoch, packet));
+        }
+    }
+
+    /// A watcher does not know the owner's rate, so it keeps its distance from the newest state.
+    fn advance(&mut self, elapsed: Duration) {
+        let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
+        let Some(newest) = committed.find_map(|stream| stream.source.timeline.newest()) else { return };
+        let (newest, tick_hz) = (newest.0 as f64, f64::from(self.tick_hz));
+        let behind = (newest - self.viewer.time()) / tick_hz - BUFFER_SECONDS;
+        let seconds =
+            if behind > MAX_BEHIND_SECONDS { behind } else { elapsed.as_secs_f64() * (1.0 + SLEW * behind) };
+        self.viewer.advance_to((self.viewer.time() + seconds * tick_hz).min(newest));
+    }
+
+    fn show(&mut self) {
+        let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) else { return };
+        let (tick, time) = (self.viewer.tick(), self.viewer.time());
+        self.shown_to = self.shown_to.max(stream.source.timeline.reach(tick).applied);
+        self.is_stale |= stream.call_roll(tick);
+        if let Some(objects) = stream.objects.as_ref().filter(|_| self.is_stale) {
+            let screen = &mut self.viewer.screen;
+            let gone: Vec<_> = screen.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
+            gone.into_iter().for_each(|id| screen.remove(id));
+            for &id in objects {
+                if let (None, Some((motion, _))) = (screen.get(id), stream.source.timeline.motion(id, time)) {
+                    screen.insert(id, motion);
+                }
+            }
+            self.is_stale = screen.len() < objects.len();
+        }
+        self.viewer.deliver_due(&mut stream.source);
+    }
+
+    fn turn_to_latest(&mut self) {
+        let tick = self.viewer.tick();
+        let later = self.streams.iter_mut().rev().take_while(|(epoch, _)| Some(**epoch) > self.following);
+        for (&epoch, stream) in later {
+            stream.call_roll(tick);
+            let is_level = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
+            if is_level && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
+                self.viewer.turn_to(&mut stream.source, self.shown_to);
+                (self.following, self.is_stale) = (Some(epoch), true);
+                self.streams = self.streams.split_off(&epoch);
+                return self.show();
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+#![allow(clippy::unwrap_used)]
+
+mod handover;
+mod pacing;
+mod properties;
+mod scenes;
+mod tally;
