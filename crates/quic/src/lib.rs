@@ -1,1 +1,38 @@
+//! The QUIC settings and framing that the SDK and the gateway share.
+//!
+//! Internal. A connection is one WebTransport session, with one control stream. Everything that
+//! belongs to a lease travels in datagrams.
 
+mod congestion;
+mod control;
+
+use std::{sync::Arc, time::Duration};
+
+pub use control::{ControlError, ControlReader, ControlWriter, control};
+use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
+
+/// The path of the WebTransport session.
+pub const PATH: &str = "/v1/connect";
+const IDLE_TIMEOUT_MS: u32 = 10_000;
+/// Short, so that a gateway that has restarted is soon told of, and resets, its old connections.
+const KEEP_ALIVE: Duration = Duration::from_millis(500);
+const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
+const STREAM_WINDOW_BYTES: u32 = 256 << 10;
+
+pub fn transport() -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        .max_idle_timeout(Some(IdleTimeout::from(VarInt::from_u32(IDLE_TIMEOUT_MS))))
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .initial_rtt(Duration::from_millis(100))
+        // HTTP/3 takes one of each kind for the session, and three more one-way streams for itself.
+        .max_concurrent_bidi_streams(VarInt::from_u32(4))
+        .max_concurrent_uni_streams(VarInt::from_u32(8))
+        .stream_receive_window(VarInt::from_u32(STREAM_WINDOW_BYTES))
+        .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER_BYTES))
+        .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)
+        // Packets fit the smallest path that QUIC allows, so probing would only cost losses.
+        .mtu_discovery_config(None)
+        .congestion_controller_factory(Arc::new(congestion::Factory));
+    transport
+}

@@ -1,0 +1,234 @@
+//! What one group's past says about moving it now.
+
+use std::time::Duration;
+
+use crate::{Frames, Load};
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// After a hand-over, the new costs are read this much later.
+const SETTLING: Duration = Duration::from_millis(1_200);
+/// A group fits if the game would then be busy for at most this share of a frame.
+const FITS: f32 = 0.75;
+/// For how long it must fit. Each take-back that proves wrong makes this four times as long.
+const FIRST_HOLD: Duration = Duration::from_secs(5);
+const LONGEST_HOLD: Duration = Duration::from_secs(320);
+/// A take-back was wrong if the group has to leave again this soon.
+const REGRET: Duration = Duration::from_secs(30);
+
+/// Of some groups with their priorities and costs, the one to offload: the least important, since its
+/// objects will react late, and among equals the heaviest.
+pub fn first_to_go<G>(groups: impl IntoIterator<Item = (G, i32, f32)>) -> Option<G> {
+    groups.into_iter().min_by(|a, b| a.1.cmp(&b.1).then(b.2.total_cmp(&a.2))).map(|(group, ..)| group)
+}
+
+#[derive(Debug)]
+struct Absence {
+    since: Duration,
+    before: Load,
+    local_cores: Option<f32>,
+    rates: Option<Rates>,
+    fits_since: Option<Duration>,
+}
+
+/// What a worker's CPU second is worth in the game.
+#[derive(Debug, Clone, Copy)]
+struct Rates {
+    cpu_per_worker_cpu: f32,
+    /// Above 1 on a device that is throttled or shared.
+    busy_per_cpu: f32,
+}
+
+#[derive(Debug)]
+pub struct History {
+    ask_at: Duration,
+    retry: Duration,
+    /// It lost its worker, so it need not prove again that it needs one.
+    is_stranded: bool,
+    absence: Option<Absence>,
+    hold: Duration,
+    taken_back: Option<Duration>,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            ask_at: Duration::ZERO,
+            retry: FIRST_RETRY,
+            is_stranded: false,
+            absence: None,
+            hold: FIRST_HOLD,
+            taken_back: None,
+        }
+    }
+}
+
+impl History {
+    /// Whether the last refusal is long enough ago to try again.
+    pub fn may_ask(&self, frames: &Frames) -> bool {
+        frames.now() >= self.ask_at
+    }
+
+    /// Whether a group that runs in the game should go.
+    pub fn needs_help(&mut self, frames: &Frames, target_fps: f32) -> bool {
+        if let Some(load) = frames.settled() {
+            self.is_stranded &= load.is_struggling(target_fps);
+            return load.is_struggling(target_fps);
+        }
+        self.is_stranded
+    }
+
+    /// A request for help came to nothing.
+    pub fn refused(&mut self, frames: &Frames) {
+        self.ask_at = frames.now() + self.retry;
+        self.retry = (self.retry * 2).min(LONGEST_RETRY);
+    }
+
+    /// The group has left the game, where it took `local_cores` if that is known.
+    pub fn offloaded(&mut self, frames: &Frames, local_cores: Option<f32>) {
+        let now = frames.now();
+        self.hold = match self.taken_back.take() {
+            Some(then) if now - then < REGRET => (self.hold * 4).min(LONGEST_HOLD),
+            Some(_) => FIRST_HOLD,
+            None => self.hold,
+        };
+        let before = frames.last_second();
+        self.absence = Some(Absence { since: now, before, local_cores, rates: None, fits_since: None });
+        self.is_stranded = false;
+    }
+
+    /// The group is back because it seemed to fit, or the game asked.
+    pub fn taken_back(&mut self, frames: &Frames) {
+        (self.absence, self.taken_back) = (None, Some(frames.now()));
+    }
+
+    /// The group is back because its worker is gone.
+    pub fn stranded(&mut self, frames: &Frames) {
+        (self.absence, self.is_stranded) = (None, true);
+        self.refused(frames);
+    }
+
+    /// Whether an offloaded group, which takes `worker_cores` there, has fitted the game for long enough.
+    pub fn fits_again(&mut self, frames: &Frames, target_fps: f32, worker_cores: f32) -> bool {
+        let (now, load) = (frames.now(), frames.last_second());
+        let Some(absence) = self.absence.as_mut().filter(|absence| now - absence.since >= SETTLING) else {
+            return false;
+        };
+        // A worker that has lasted this long is no reason to be slow to ask for the next.
+        self.retry = if absence.rates.is_none() { FIRST_RETRY } else { self.retry };
+        let rates = *absence.rates.get_or_insert_with(|| {
+            let saved_cpu_s = absence.before.cpu_s - load.cpu_s;
+            let is_telling = saved_cpu_s > 0.1 * absence.before.cpu_s;
+            // Two costs that are next to nothing have no meaningful ratio.
+            let local_cores = absence.local_cores.filter(|cores| cores.min(worker_cores) > 0.005);
+            Rates {
+                cpu_per_worker_cpu: local_cores.map_or(1.0, |cores| cores / worker_cores),
+                busy_per_cpu: if is_telling { (absence.before.busy_s - load.busy_s) / saved_cpu_s } else { 1.0 },
+            }
+        });
+        // The throttle may have lifted since.
+        let busy_per_cpu = rates.busy_per_cpu.min(load.busy_s / load.cpu_s).max(1.0);
+        let share = load.busy_s * target_fps + worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
+        let fits = share <= FITS && !load.is_struggling(target_fps);
+        absence.fits_since = fits.then(|| absence.fits_since.unwrap_or(now));
+        absence.fits_since.is_some_and(|since| now - since >= self.hold)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::FrameSample;
+
+    /// A game capped at 60 FPS, whose one group moves the moment that the policy says so.
+    #[derive(Default)]
+    struct Game {
+        frames: Frames,
+        history: History,
+        is_offloaded: bool,
+        /// The seconds at which the group moved.
+        moves: Vec<u64>,
+    }
+
+    struct Device {
+        group_ms: f32,
+        /// Time in each frame that the CPU clock does not see.
+        other_ms: f32,
+        slowdown: f32,
+        reports_busy: bool,
+    }
+
+    const THROTTLED: Device = Device { group_ms: 6.0, other_ms: 0.0, slowdown: 6.0, reports_busy: true };
+
+    impl Game {
+        fn run(&mut self, seconds: u64, device: Device) {
+            let (end, cores) = (self.frames.now() + Duration::from_secs(seconds), device.group_ms * 0.06);
+            while self.frames.now() < end {
+                let cpu = Duration::from_secs_f32((0.5 + if self.is_offloaded { 0.0 } else { device.group_ms }) / 1e3);
+                let busy = cpu.mul_f32(device.slowdown) + Duration::from_secs_f32(device.other_ms / 1e3);
+                let elapsed = busy.max(Duration::from_secs(1) / 60);
+                self.frames.push(FrameSample { elapsed, busy: if device.reports_busy { busy } else { cpu }, cpu });
+                if self.is_offloaded && self.history.fits_again(&self.frames, 60.0, cores / 2.0) {
+                    self.history.taken_back(&self.frames);
+                } else if !self.is_offloaded && self.history.needs_help(&self.frames, 60.0) {
+                    self.history.offloaded(&self.frames, Some(cores));
+                } else {
+                    continue;
+                }
+                self.frames.mark_change();
+                self.is_offloaded ^= true;
+                self.moves.push(self.frames.now().as_secs());
+            }
+        }
+    }
+
+    #[test]
+    fn a_throttled_game_offloads_once_and_takes_the_group_back_when_the_throttle_lifts() {
+        let mut game = Game::default();
+        game.run(120, THROTTLED);
+        assert_eq!(game.moves, [3]);
+        game.run(60, Device { slowdown: 1.0, ..THROTTLED });
+        assert_eq!(game.moves, [3, 125]);
+    }
+
+    #[test]
+    fn a_group_that_has_become_cheap_comes_back() {
+        let mut game = Game::default();
+        game.run(20, THROTTLED);
+        game.run(60, Device { group_ms: 0.5, ..THROTTLED });
+        assert_eq!(game.moves, [3, 25]);
+    }
+
+    #[test]
+    fn a_group_comes_back_when_the_games_other_work_ends() {
+        let mut game = Game::default();
+        game.run(20, Device { other_ms: 20.0, slowdown: 1.0, ..THROTTLED });
+        game.run(60, Device { other_ms: 4.0, slowdown: 1.0, ..THROTTLED });
+        assert_eq!(game.moves, [3, 25]);
+    }
+
+    #[test]
+    fn wrong_take_backs_become_rare() {
+        let mut game = Game::default();
+        game.run(600, Device { reports_busy: false, ..THROTTLED });
+        assert_eq!(game.moves, [3, 9, 12, 33, 36, 117, 120, 441, 444]);
+    }
+
+    #[test]
+    fn a_stranded_group_asks_at_once_until_the_game_proves_to_cope() {
+        let mut game = Game::default();
+        game.run(10, THROTTLED);
+        game.history.stranded(&game.frames);
+        game.frames.mark_change();
+        assert!(game.history.needs_help(&game.frames, 60.0));
+        let quick = FrameSample { elapsed: Duration::from_millis(16), ..FrameSample::default() };
+        (0..200).for_each(|_| game.frames.push(quick));
+        assert!(!game.history.needs_help(&game.frames, 60.0));
+    }
+
+    #[test]
+    fn the_least_important_group_goes_first_and_then_the_heaviest() {
+        let groups = [("player", 9, 0.9), ("sparks", 0, 0.1), ("debris", 0, 0.4)];
+        assert_eq!(first_to_go(groups), Some("debris"));
+    }
+}

@@ -1,0 +1,112 @@
+//! Whether a worker or a site has room for a group.
+
+use fogline_protocol::{
+    bus::{SiteStatus, WorkerStatus},
+    control::{Group, Site, Tier},
+};
+
+/// The share of its CPU budget that a worker admits work into. The rest is headroom.
+pub const FILL: f32 = 0.75;
+/// Even a group that is asleep takes memory, heartbeats and a turn.
+pub const LEAST_CORES: f32 = 0.002;
+
+/// The cores that `group` is expected to take on `worker`.
+pub fn demand(group: &Group, worker: &WorkerStatus) -> f32 {
+    let typical = group.awake as f32 * group.tick_hz as f32 * worker.object_cost_us / 1e6;
+    // The game's own measurement knows the scene, but may come from a much slower device.
+    let measured = if group.cores > 0.0 { group.cores } else { f32::INFINITY };
+    typical.min(measured).max(LEAST_CORES)
+}
+
+fn free(worker: &WorkerStatus) -> f32 {
+    worker.capacity_cores - worker.used_cores
+}
+
+/// The workers that could take `group`, roomiest first, or why there are none.
+pub fn workers_for<'a>(
+    group: &Group,
+    workers: impl IntoIterator<Item = &'a WorkerStatus>,
+) -> Result<Vec<&'a WorkerStatus>, String> {
+    let mut able: Vec<_> = workers.into_iter().filter(|w| w.kind == group.kind && !w.draining).collect();
+    able.sort_by(|a, b| free(b).total_cmp(&free(a)));
+    let roomiest = *able.first().ok_or_else(|| format!("no {} worker is running", group.kind))?;
+    able.retain(|worker| demand(group, worker) <= free(worker));
+    if able.is_empty() {
+        let (needed, free) = (demand(group, roomiest), free(roomiest).max(0.0));
+        return Err(format!("the group needs {needed:.3} cores, and no worker has more than {free:.3} free"));
+    }
+    Ok(able)
+}
+
+/// The cloud site with the most room for `group`, and the reason for the answer.
+pub fn site_for<'a>(
+    group: &Group,
+    sites: impl IntoIterator<Item = &'a SiteStatus>,
+) -> (Option<&'a Site>, String) {
+    let (mut offers, mut refusals) = (Vec::new(), Vec::new());
+    for status in sites {
+        let Some(site) = status.site.as_ref().filter(|site| site.tier() == Tier::Cloud) else { continue };
+        match workers_for(group, &status.workers) {
+            Ok(workers) => offers.push((site, free(workers[0]))),
+            Err(reason) => refusals.push(format!("at {}, {reason}", site.name)),
+        }
+    }
+    match offers.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((site, free)) => (Some(site), format!("{} has a worker with {free:.2} cores free", site.name)),
+        None if refusals.is_empty() => (None, "no cloud site is up".into()),
+        None => (None, refusals.join("; ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn worker(name: &str, used_cores: f32) -> WorkerStatus {
+        let (worker, kind) = (name.into(), "physics".into());
+        WorkerStatus { worker, kind, capacity_cores: 0.75, used_cores, object_cost_us: 5.0, ..Default::default() }
+    }
+
+    fn site(name: &str, tier: Tier, workers: Vec<WorkerStatus>) -> SiteStatus {
+        SiteStatus { site: Some(Site { name: name.into(), tier: tier.into(), ..Site::default() }), workers }
+    }
+
+    fn pile() -> Group {
+        Group { kind: "physics".into(), awake: 1_000, tick_hz: 60, ..Group::default() }
+    }
+
+    #[test]
+    fn a_slow_device_does_not_make_its_group_look_too_big() {
+        let cores = |cores| demand(&Group { cores, ..pile() }, &worker("a", 0.0));
+        assert_eq!([cores(4.0), cores(0.1), cores(0.0), cores(f32::NAN)], [0.3, 0.1, 0.3, 0.3]);
+    }
+
+    #[test]
+    fn only_workers_of_the_kind_with_room_that_are_staying_are_offered() {
+        let workers = [
+            worker("full", 0.5),
+            worker("half", 0.4),
+            worker("idle", 0.0),
+            WorkerStatus { draining: true, ..worker("leaving", 0.0) },
+            WorkerStatus { kind: "ai".into(), ..worker("other", 0.0) },
+        ];
+        let names: Vec<_> = workers_for(&pile(), &workers).unwrap().iter().map(|w| &*w.worker).collect();
+        assert_eq!(names, ["idle", "half"]);
+    }
+
+    #[test]
+    fn the_roomiest_cloud_is_granted_and_a_refusal_says_what_each_site_lacks() {
+        let full = site("east", Tier::Cloud, vec![worker("a", 0.7)]);
+        let (empty, edge) = (site("west", Tier::Cloud, vec![]), site("shop", Tier::Edge, vec![worker("b", 0.0)]));
+        let (granted, reason) = site_for(&pile(), [&full, &empty, &edge]);
+        assert_eq!(granted, None);
+        assert_eq!(
+            reason,
+            "at east, the group needs 0.300 cores, and no worker has more than 0.050 free; \
+             at west, no physics worker is running"
+        );
+        let (busy, idle) =
+            (site("north", Tier::Cloud, vec![worker("c", 0.3)]), site("south", Tier::Cloud, vec![worker("d", 0.1)]));
+        assert_eq!(site_for(&pile(), [&full, &busy, &idle]).0.unwrap().name, "south");
+    }
+}

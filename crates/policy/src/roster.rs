@@ -1,0 +1,49 @@
+//! The latest status of each party that is still reporting.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+/// Workers and sites report every second, and are dropped after this long without a word.
+const STALE: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub struct Roster<T>(BTreeMap<String, (Instant, T)>);
+
+impl<T> Default for Roster<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Roster<T> {
+    pub fn insert(&mut self, now: Instant, name: String, status: T) {
+        self.0.retain(|_, (heard, _)| now < *heard + STALE);
+        self.0.insert(name, (now, status));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    pub fn fresh(&self, now: Instant) -> impl Iterator<Item = &T> {
+        self.0.values().filter(move |(heard, _)| now < *heard + STALE).map(|(_, status)| status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_status_counts_until_it_is_stale() {
+        let (start, mut roster) = (Instant::now(), Roster::default());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        roster.insert(at(0), "a".into(), 1);
+        roster.insert(at(0), "b".into(), 2);
+        roster.insert(at(2), "a".into(), 3);
+        assert!(roster.fresh(at(2)).eq(&[3, 2]));
+        assert!(roster.fresh(at(4)).eq(&[3]));
+    }
+}

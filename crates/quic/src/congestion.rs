@@ -1,0 +1,63 @@
+//! Makes QUIC mind delay rather than loss.
+//!
+//! Datagrams count against QUIC's congestion window. With the default controller, a radio link's random
+//! loss shrinks that window until poses queue behind it.
+
+use std::{any::Any, sync::Arc, time::Instant};
+
+use fogline_replication::Window;
+use quinn_proto::{
+    RttEstimator,
+    congestion::{Controller, ControllerFactory},
+};
+
+#[derive(Debug)]
+pub(crate) struct Factory;
+
+impl ControllerFactory for Factory {
+    fn build(self: Arc<Self>, now: Instant, _mtu: u16) -> Box<dyn Controller> {
+        let window = Window::new(now);
+        Box::new(ByDelay { initial: window.bytes(), window })
+    }
+}
+
+#[derive(Debug, Clone)]
+struct ByDelay {
+    window: Window,
+    initial: u64,
+}
+
+impl Controller for ByDelay {
+    fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, app_limited: bool, _: &RttEstimator) {
+        if !app_limited {
+            self.window.on_filled();
+        }
+        self.window.on_delivered(bytes);
+        self.window.on_round_trip(now, now.saturating_duration_since(sent));
+    }
+
+    fn on_congestion_event(&mut self, now: Instant, _sent: Instant, is_persistent: bool, lost_bytes: u64) {
+        if is_persistent {
+            self.window = Window::new(now);
+        }
+        self.window.on_lost(lost_bytes);
+    }
+
+    fn on_mtu_update(&mut self, _mtu: u16) {}
+
+    fn window(&self) -> u64 {
+        self.window.bytes()
+    }
+
+    fn clone_box(&self) -> Box<dyn Controller> {
+        Box::new(self.clone())
+    }
+
+    fn initial_window(&self) -> u64 {
+        self.initial
+    }
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any> {
+        self
+    }
+}
