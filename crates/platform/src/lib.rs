@@ -1,1 +1,43 @@
+//! What every service stands on: the bus, the store, tokens, metrics, health and shutdown.
+//!
+//! Internal. The bus and the store each have an in-memory twin, for `fogline dev`. One suite of tests
+//! holds the twins to the behaviour of NATS and Redis.
 
+mod bus;
+mod health;
+mod metrics;
+pub mod ops;
+pub mod servers;
+mod store;
+mod tokens;
+
+use std::time::SystemTime;
+
+pub use bus::{Bus, BusError, ReplyTo, Subscription};
+pub use health::{Health, Pulse};
+pub use metrics::Metrics;
+pub use store::{Records, Store, StoreError};
+pub use tokens::{Grant, KeyError, SessionClaims, Signer, TokenError, Verifier};
+pub use tokio_util::sync::CancellationToken;
+
+/// What a service is given. The services of `fogline dev` share one.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub bus: Bus,
+    pub metrics: Metrics,
+    pub health: Health,
+    /// Cancelled when the service is to drain and return.
+    pub shutdown: CancellationToken,
+}
+
+impl Context {
+    pub fn new(bus: Bus) -> Self {
+        let (health, watched) = (Health::default(), bus.clone());
+        health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
+        Self { bus, metrics: Metrics::default(), health, shutdown: CancellationToken::new() }
+    }
+}
+
+pub fn unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

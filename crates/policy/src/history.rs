@@ -123,7 +123,11 @@ impl History {
             let local_cores = absence.local_cores.filter(|cores| cores.min(worker_cores) > 0.005);
             Rates {
                 cpu_per_worker_cpu: local_cores.map_or(1.0, |cores| cores / worker_cores),
-                busy_per_cpu: if is_telling { (absence.before.busy_s - load.busy_s) / saved_cpu_s } else { 1.0 },
+                busy_per_cpu: if is_telling {
+                    (absence.before.busy_s - load.busy_s) / saved_cpu_s
+                } else {
+                    1.0
+                },
             }
         });
         // The throttle may have lifted since.
@@ -164,10 +168,16 @@ mod tests {
         fn run(&mut self, seconds: u64, device: Device) {
             let (end, cores) = (self.frames.now() + Duration::from_secs(seconds), device.group_ms * 0.06);
             while self.frames.now() < end {
-                let cpu = Duration::from_secs_f32((0.5 + if self.is_offloaded { 0.0 } else { device.group_ms }) / 1e3);
+                let cpu = Duration::from_secs_f32(
+                    (0.5 + if self.is_offloaded { 0.0 } else { device.group_ms }) / 1e3,
+                );
                 let busy = cpu.mul_f32(device.slowdown) + Duration::from_secs_f32(device.other_ms / 1e3);
                 let elapsed = busy.max(Duration::from_secs(1) / 60);
-                self.frames.push(FrameSample { elapsed, busy: if device.reports_busy { busy } else { cpu }, cpu });
+                self.frames.push(FrameSample {
+                    elapsed,
+                    busy: if device.reports_busy { busy } else { cpu },
+                    cpu,
+                });
                 if self.is_offloaded && self.history.fits_again(&self.frames, 60.0, cores / 2.0) {
                     self.history.taken_back(&self.frames);
                 } else if !self.is_offloaded && self.history.needs_help(&self.frames, 60.0) {

@@ -64,7 +64,14 @@ mod tests {
 
     fn worker(name: &str, used_cores: f32) -> WorkerStatus {
         let (worker, kind) = (name.into(), "physics".into());
-        WorkerStatus { worker, kind, capacity_cores: 0.75, used_cores, object_cost_us: 5.0, ..Default::default() }
+        WorkerStatus {
+            worker,
+            kind,
+            capacity_cores: 0.75,
+            used_cores,
+            object_cost_us: 5.0,
+            ..Default::default()
+        }
     }
 
     fn site(name: &str, tier: Tier, workers: Vec<WorkerStatus>) -> SiteStatus {
@@ -97,7 +104,8 @@ mod tests {
     #[test]
     fn the_roomiest_cloud_is_granted_and_a_refusal_says_what_each_site_lacks() {
         let full = site("east", Tier::Cloud, vec![worker("a", 0.7)]);
-        let (empty, edge) = (site("west", Tier::Cloud, vec![]), site("shop", Tier::Edge, vec![worker("b", 0.0)]));
+        let (empty, edge) =
+            (site("west", Tier::Cloud, vec![]), site("shop", Tier::Edge, vec![worker("b", 0.0)]));
         let (granted, reason) = site_for(&pile(), [&full, &empty, &edge]);
         assert_eq!(granted, None);
         assert_eq!(
@@ -105,8 +113,10 @@ mod tests {
             "at east, the group needs 0.300 cores, and no worker has more than 0.050 free; \
              at west, no physics worker is running"
         );
-        let (busy, idle) =
-            (site("north", Tier::Cloud, vec![worker("c", 0.3)]), site("south", Tier::Cloud, vec![worker("d", 0.1)]));
+        let (busy, idle) = (
+            site("north", Tier::Cloud, vec![worker("c", 0.3)]),
+            site("south", Tier::Cloud, vec![worker("d", 0.1)]),
+        );
         assert_eq!(site_for(&pile(), [&full, &busy, &idle]).0.unwrap().name, "south");
     }
 }

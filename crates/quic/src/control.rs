@@ -33,7 +33,9 @@ pub struct ControlWriter<M>(FramedWrite<SendStream, LengthDelimitedCodec>, Phant
 #[derive(Debug)]
 pub struct ControlReader<M>(FramedRead<RecvStream, LengthDelimitedCodec>, PhantomData<fn() -> M>);
 
-pub fn control<Out, In>((send, receive): (SendStream, RecvStream)) -> (ControlWriter<Out>, ControlReader<In>) {
+pub fn control<Out, In>(
+    (send, receive): (SendStream, RecvStream),
+) -> (ControlWriter<Out>, ControlReader<In>) {
     let codec = || LengthDelimitedCodec::builder().max_frame_length(MAX_CONTROL_BYTES).new_codec();
     (
         ControlWriter(FramedWrite::new(send, codec()), PhantomData),

@@ -177,7 +177,7 @@ fn config() -> Config {
     Config {
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
-        max_shrink_iters: 0,
+        max_shrink_iters: 300,
         ..Config::default()
     }
 }

@@ -1,0 +1,160 @@
+//! Messages between services: at most once, and never a wait for the sender.
+
+mod memory;
+mod nats;
+
+use std::{any::Any, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use prost::Message;
+use tokio::sync::broadcast::{self, error::RecvError};
+
+/// NATS's default. The in-memory bus has the same limit, so that nothing works only in `fogline dev`.
+const MAX_PAYLOAD_BYTES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BusError {
+    #[error("NATS is not connected")]
+    Disconnected,
+    #[error("nobody is listening")]
+    NoResponders,
+    #[error("no answer came within {0:?}")]
+    Timeout(Duration),
+    #[error("the answer is malformed: {0}")]
+    Malformed(#[from] prost::DecodeError),
+    #[error("{0}")]
+    Nats(String),
+}
+
+/// Where the answer to a request goes.
+#[derive(Debug, Clone)]
+pub struct ReplyTo(Option<String>);
+
+type Delivery = (Bytes, ReplyTo);
+
+/// A subscriber that falls behind loses its oldest messages, since newer state replaces older.
+#[derive(Debug)]
+pub struct Subscription {
+    receiver: broadcast::Receiver<Delivery>,
+    /// Unsubscribes when it is dropped.
+    _registration: Box<dyn Any + Send + Sync>,
+}
+
+impl Subscription {
+    /// Loses nothing if it is cancelled.
+    pub async fn next_bytes(&mut self) -> (Bytes, ReplyTo) {
+        loop {
+            match self.receiver.recv().await {
+                Ok(delivery) => return delivery,
+                Err(RecvError::Lagged(count)) => tracing::debug!(count, "a slow subscriber lost messages"),
+                Err(RecvError::Closed) => std::future::pending().await,
+            }
+        }
+    }
+
+    /// The next message that is well formed.
+    pub async fn next<M: Message + Default>(&mut self) -> (M, ReplyTo) {
+        loop {
+            let (payload, reply_to) = self.next_bytes().await;
+            match M::decode(payload) {
+                Ok(message) => return (message, reply_to),
+                Err(error) => tracing::warn!(%error, "dropped a malformed message from the bus"),
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+enum Backend {
+    Memory(Arc<memory::Memory>),
+    Nats(nats::Nats),
+}
+
+#[derive(Debug, Clone)]
+pub struct Bus(Backend);
+
+impl Bus {
+    pub fn memory() -> Self {
+        Self(Backend::Memory(Arc::default()))
+    }
+
+    /// Returns at once, and then connects and reconnects for as long as it lives.
+    pub async fn nats(url: &str) -> Result<Self, BusError> {
+        Ok(Self(Backend::Nats(nats::Nats::connect(url).await?)))
+    }
+
+    pub fn is_connected(&self) -> bool {
+        match &self.0 {
+            Backend::Memory(_) => true,
+            Backend::Nats(nats) => nats.is_connected(),
+        }
+    }
+
+    /// Drops the message if it cannot go now: after an outage it would be stale.
+    pub fn publish_bytes(&self, subject: &str, payload: Bytes) {
+        match &self.0 {
+            _ if payload.len() > MAX_PAYLOAD_BYTES => {
+                tracing::error!(subject, "a message is too big for the bus")
+            }
+            Backend::Memory(memory) => _ = memory.deliver(subject, (payload, ReplyTo(None))),
+            Backend::Nats(nats) => nats.publish(subject, payload),
+        }
+    }
+
+    pub fn publish(&self, subject: &str, message: &impl Message) {
+        self.publish_bytes(subject, message.encode_to_vec().into());
+    }
+
+    pub fn reply(&self, to: &ReplyTo, message: &impl Message) {
+        to.0.iter().for_each(|subject| self.publish(subject, message));
+    }
+
+    /// Receives every message on `subject`, and keeps the latest `capacity` that are unread.
+    pub async fn subscribe(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
+        self.listen(subject, false, capacity).await
+    }
+
+    /// Shares the messages on `subject` with the other replicas that do the same: each goes to one.
+    pub async fn share(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
+        self.listen(subject, true, capacity).await
+    }
+
+    async fn listen(
+        &self,
+        subject: &str,
+        is_shared: bool,
+        capacity: usize,
+    ) -> Result<Subscription, BusError> {
+        let (sender, receiver) = broadcast::channel(capacity);
+        let _registration: Box<dyn Any + Send + Sync> = match &self.0 {
+            Backend::Memory(memory) => Box::new(memory.register(subject, is_shared, sender)),
+            Backend::Nats(nats) => Box::new(nats.forward(subject, is_shared, sender).await?),
+        };
+        Ok(Subscription { receiver, _registration })
+    }
+
+    pub async fn request<A: Message + Default>(
+        &self,
+        subject: &str,
+        question: &impl Message,
+        deadline: Duration,
+    ) -> Result<A, BusError> {
+        let payload = Bytes::from(question.encode_to_vec());
+        let answer = async {
+            match &self.0 {
+                Backend::Memory(memory) => memory.request(subject, payload).await,
+                Backend::Nats(nats) => nats.request(subject, payload).await,
+            }
+        };
+        Ok(A::decode(
+            tokio::time::timeout(deadline, answer).await.map_err(|_| BusError::Timeout(deadline))??,
+        )?)
+    }
+
+    /// Gives what has been published a moment to leave, before the process ends.
+    pub async fn flush(&self) {
+        if let Backend::Nats(nats) = &self.0 {
+            _ = tokio::time::timeout(Duration::from_millis(500), nats.flush()).await;
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The bus on NATS.
+
+use std::time::Duration;
+
+use async_nats::{Client, ConnectOptions, Event, Request, RequestErrorKind, ServerAddr, connection::State};
+use bytes::Bytes;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::broadcast::Sender;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{BusError, Delivery, ReplyTo};
+
+const QUEUE_GROUP: &str = "fogline";
+const SEND_QUEUE: usize = 16_384;
+/// The client gives up on a connection after three unanswered pings.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+
+fn other(error: impl std::fmt::Display) -> BusError {
+    BusError::Nats(error.to_string())
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Nats(Client);
+
+impl Nats {
+    pub(super) async fn connect(url: &str) -> Result<Self, BusError> {
+        let address: ServerAddr = url.parse().map_err(other)?;
+        // The client reads no credentials from a URL by itself.
+        let options = match (address.username(), address.password()) {
+            (Some(user), Some(password)) => {
+                ConnectOptions::with_user_and_password(user.into(), password.into())
+            }
+            (Some(token), None) => ConnectOptions::with_token(token.into()),
+            (None, _) => ConnectOptions::new(),
+        };
+        let options = options
+            .name("fogline")
+            .retry_on_initial_connect()
+            .max_reconnects(None)
+            .reconnect_delay_callback(|tries| {
+                Duration::from_millis(tries.min(5) as u64 * fastrand::u64(50..100))
+            })
+            .ping_interval(PING_INTERVAL)
+            .client_capacity(SEND_QUEUE)
+            .event_callback(|event| async move {
+                match event {
+                    Event::Connected => tracing::info!("connected to NATS"),
+                    // It comes with each try, and readiness already says that NATS is down.
+                    Event::ClientError(error) => tracing::debug!(%error, "could not connect to NATS"),
+                    event => tracing::warn!(%event, "trouble with NATS"),
+                }
+            });
+        options.connect(address).await.map(Self).map_err(other)
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        self.0.connection_state() == State::Connected
+    }
+
+    pub(super) fn publish(&self, subject: &str, payload: Bytes) {
+        // Publishing is a push onto the client's queue, so one poll does it unless that is full.
+        if self.is_connected() {
+            tokio::task::unconstrained(self.0.publish(subject.to_owned(), payload)).now_or_never();
+        }
+    }
+
+    /// The client's own buffer would drop the newest messages, so a task empties it at once.
+    pub(super) async fn forward(
+        &self,
+        subject: &str,
+        is_shared: bool,
+        to: Sender<Delivery>,
+    ) -> Result<AbortOnDropHandle<()>, BusError> {
+        let subject = subject.to_owned();
+        let subscriber = if is_shared {
+            self.0.queue_subscribe(subject, QUEUE_GROUP.into()).await
+        } else {
+            self.0.subscribe(subject).await
+        };
+        let mut subscriber = subscriber.map_err(other)?;
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some(message) = subscriber.next().await {
+                _ = to.send((message.payload, ReplyTo(message.reply.map(|subject| subject.to_string()))));
+            }
+        })))
+    }
+
+    pub(super) async fn request(&self, subject: &str, payload: Bytes) -> Result<Bytes, BusError> {
+        if !self.is_connected() {
+            return Err(BusError::Disconnected);
+        }
+        // With an inbox of its own, a request that is never answered leaves nothing behind.
+        let request = Request::new().payload(payload).inbox(self.0.new_inbox()).timeout(None);
+        match self.0.send_request(subject.to_owned(), request).await {
+            Ok(answer) => Ok(answer.payload),
+            Err(error) if error.kind() == RequestErrorKind::NoResponders => Err(BusError::NoResponders),
+            Err(error) => Err(other(error)),
+        }
+    }
+
+    pub(super) async fn flush(&self) {
+        if self.is_connected() {
+            _ = self.0.flush().await;
+        }
+    }
+}

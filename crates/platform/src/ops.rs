@@ -1,0 +1,82 @@
+//! What an operator sees of each process: probes, metrics and signals.
+
+use std::{io, time::Instant};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde::Serialize;
+
+use crate::{CancellationToken, Context};
+
+/// An error, as `application/problem+json` (RFC 9457).
+#[derive(Debug)]
+pub struct Problem(pub StatusCode, pub String);
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        #[derive(Serialize)]
+        struct Body {
+            title: &'static str,
+            status: u16,
+            detail: String,
+        }
+        let Self(status, detail) = self;
+        let body =
+            Body { title: status.canonical_reason().unwrap_or("Error"), status: status.as_u16(), detail };
+        (status, [(CONTENT_TYPE, "application/problem+json")], axum::Json(body)).into_response()
+    }
+}
+
+fn verdict(troubles: Vec<String>) -> Result<&'static str, Problem> {
+    if troubles.is_empty() {
+        Ok("ok\n")
+    } else {
+        Err(Problem(StatusCode::SERVICE_UNAVAILABLE, troubles.join("; ")))
+    }
+}
+
+/// Adds `/healthz`, `/readyz` and `/metrics` to `api`, and answers whatever has no route.
+pub fn router(context: &Context, api: Router) -> Router {
+    let text = [(CONTENT_TYPE, prometheus::TEXT_FORMAT)];
+    Router::new()
+        .route("/healthz", get(async |State(cx): State<Context>| verdict(cx.health.faults(Instant::now()))))
+        .route("/readyz", get(async |State(cx): State<Context>| verdict(cx.health.wants())))
+        .route("/metrics", get(async |State(cx): State<Context>| (text, cx.metrics.text())))
+        .with_state(context.clone())
+        .merge(api)
+        .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route".into()))
+        .method_not_allowed_fallback(async || {
+            Problem(StatusCode::METHOD_NOT_ALLOWED, "this route does not take this method".into())
+        })
+}
+
+/// Serves the probes and metrics of a service that has no API, until the future is dropped.
+pub async fn serve(context: Context, listener: tokio::net::TcpListener) -> io::Result<()> {
+    axum::serve(listener, router(&context, Router::new())).await
+}
+
+/// Cancels `shutdown` on SIGTERM or Ctrl-C.
+pub fn drain_on_signal(shutdown: CancellationToken) -> io::Result<()> {
+    #[cfg(unix)]
+    let [mut interrupt, mut terminate] = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) =
+        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        tracing::info!("draining");
+        shutdown.cancel();
+    });
+    Ok(())
+}

@@ -1,0 +1,154 @@
+//! Real servers on loopback, for tests and experiments to start, kill and restart.
+
+use std::{
+    io::{self, Write},
+    net::{SocketAddr, TcpListener, TcpStream, UdpSocket},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A loopback address whose TCP and UDP ports were both free a moment ago. They are below the range that
+/// the system hands out, so that nothing takes them while a server restarts.
+pub fn free_address() -> io::Result<SocketAddr> {
+    let candidates = (0..100).map(|_| SocketAddr::from(([127, 0, 0, 1], fastrand::u16(10_000..32_000))));
+    let mut free = candidates.filter(|at| TcpListener::bind(at).is_ok() && UdpSocket::bind(at).is_ok());
+    free.next().ok_or_else(|| io::Error::other("no loopback port is free"))
+}
+
+/// Polls until `check` gives a value.
+pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> io::Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        if let Some(value) = check() {
+            return Ok(value);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Err(io::Error::new(io::ErrorKind::TimedOut, format!("gave up waiting for {what}")))
+}
+
+/// For a test: `None`, said loudly, if something that it needs is not installed.
+///
+/// # Panics
+///
+/// On any other error, and on that one too when `CI` is `true`.
+pub fn or_skip<T>(result: io::Result<T>) -> Option<T> {
+    match result {
+        Ok(value) => Some(value),
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound && std::env::var("CI").as_deref() != Ok("true") =>
+        {
+            // The test harness would swallow `eprintln!`.
+            _ = writeln!(
+                io::stderr(),
+                "SKIPPED {}: {error}",
+                std::thread::current().name().unwrap_or("a test")
+            );
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn installed(program: &str) -> io::Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    // Debian puts nats-server where only root's PATH looks.
+    let mut candidates =
+        std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|dir| dir.join(program));
+    let missing = || io::Error::new(io::ErrorKind::NotFound, format!("{program} is not installed"));
+    candidates.find(|candidate| candidate.is_file()).ok_or_else(missing)
+}
+
+/// A process that listens on a TCP address. It is killed when this is dropped.
+#[derive(Debug)]
+pub struct Server {
+    pub address: SocketAddr,
+    command: Command,
+    child: Child,
+    log: tempfile::NamedTempFile,
+}
+
+impl Server {
+    pub fn start(program: &Path, arguments: &[&str], address: SocketAddr) -> io::Result<Self> {
+        let (mut command, log) = (Command::new(program), tempfile::NamedTempFile::new()?);
+        let output = || std::fs::File::options().append(true).open(log.path());
+        command.args(arguments).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
+        let mut server = Self { address, child: command.spawn()?, command, log };
+        server.wait_for_port()?;
+        Ok(server)
+    }
+
+    pub fn nats(arguments: &[&str]) -> io::Result<Self> {
+        let address = free_address()?;
+        let port = address.port().to_string();
+        Self::start(
+            &installed("nats-server")?,
+            &[&["-a", "127.0.0.1", "-p", &port], arguments].concat(),
+            address,
+        )
+    }
+
+    pub fn redis() -> io::Result<Self> {
+        let address = free_address()?;
+        let arguments = ["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""];
+        Self::start(&installed("redis-server")?, &arguments, address)
+    }
+
+    pub fn url(&self, scheme: &str) -> String {
+        format!("{scheme}://{}", self.address)
+    }
+
+    /// What it has written to stdout and stderr.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap_or_default()
+    }
+
+    fn wait_for_port(&mut self) -> io::Result<()> {
+        let name = self.command.get_program().display().to_string();
+        let exit = wait_for(&name, || match self.child.try_wait() {
+            Ok(None) => TcpStream::connect(self.address).ok().map(|_| Ok(None)),
+            ended => Some(ended),
+        })??;
+        exit.map_or(Ok(()), |exit| {
+            Err(io::Error::other(format!("{name} ended with {exit}:\n{}", self.log())))
+        })
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+
+    /// Kills it if it is running, and starts it again as before.
+    pub fn restart(&mut self) -> io::Result<()> {
+        self.kill();
+        self.child = self.command.spawn()?;
+        self.wait_for_port()
+    }
+
+    /// Sends SIGTERM.
+    pub fn terminate(&self) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, Signal, kill_process};
+            Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)
+        }
+        #[cfg(not(unix))]
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// `None` while it is running.
+    pub fn exit(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

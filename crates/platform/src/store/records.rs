@@ -1,0 +1,82 @@
+//! The latest record of one kind for each session.
+//!
+//! Nothing that a game needs waits for these, so a store that is slow or down costs only the records.
+
+use std::{sync::Arc, time::Duration};
+
+use fogline_protocol::{
+    Name,
+    bus::{Caller, Latest, latest::Found},
+};
+use prometheus::IntCounter;
+use prost::Message;
+use tokio::sync::Semaphore;
+
+use super::{Store, StoreError};
+use crate::{Bus, Context, ReplyTo};
+
+/// Part of each key. A record whose meaning changes gets a new version, and so a new key.
+const FORMAT_VERSION: u32 = 1;
+const MAX_IN_FLIGHT: u32 = 1_024;
+
+#[derive(Debug, Clone)]
+pub struct Records {
+    store: Store,
+    bus: Bus,
+    kind: &'static str,
+    ttl: Duration,
+    in_flight: Arc<Semaphore>,
+    lost: IntCounter,
+}
+
+impl Records {
+    pub fn new(context: &Context, store: Store, kind: &'static str, ttl: Duration) -> Self {
+        let help = format!("Each {kind} that could not be stored");
+        let lost = context.metrics.counter(&format!("unstored_{kind}s_total"), &help);
+        let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
+        Self { store, bus: context.bus.clone(), kind, ttl, in_flight, lost }
+    }
+
+    fn key(&self, caller: &Caller) -> Option<String> {
+        let (game, session): (Name, Name) = (caller.game.parse().ok()?, caller.session.parse().ok()?);
+        Some(format!("fogline:v{FORMAT_VERSION}:{}:{game}:{session}", self.kind))
+    }
+
+    /// Stores a record in the background.
+    pub fn keep(&self, caller: &Caller, record: &impl Message) {
+        let (Some(key), Ok(permit)) = (self.key(caller), self.in_flight.clone().try_acquire_owned()) else {
+            return self.lost.inc();
+        };
+        let (records, value) = (self.clone(), record.encode_to_vec());
+        tokio::spawn(async move {
+            if let Err(error) = records.store.put(&key, value, records.ttl).await {
+                records.lost.inc();
+                tracing::debug!(%error, key, "could not store a record");
+            }
+            drop(permit);
+        });
+    }
+
+    /// Answers a request for a session's record, in the background.
+    pub fn answer<M: Message + Default + 'static>(&self, caller: &Caller, to: ReplyTo, wrap: fn(M) -> Found) {
+        let (Some(key), Ok(permit)) = (self.key(caller), self.in_flight.clone().try_acquire_owned()) else {
+            return;
+        };
+        let records = self.clone();
+        tokio::spawn(async move {
+            let decode = |value: Vec<u8>| M::decode(&*value).map_err(StoreError::from);
+            let record = records.store.get(&key).await.and_then(|value| value.map(decode).transpose());
+            let found = match record {
+                Ok(record) => record.map(wrap),
+                Err(error) => Some(Found::Unavailable(error.to_string())),
+            };
+            records.bus.reply(&to, &Latest { found });
+            drop(permit);
+        });
+    }
+
+    /// Waits for the work in the background, which the store's timeouts bound.
+    pub async fn finish(&self) {
+        _ = self.in_flight.acquire_many(MAX_IN_FLIGHT).await;
+    }
+}

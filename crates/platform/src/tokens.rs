@@ -1,0 +1,189 @@
+//! Session tokens and grants: JSON Web Tokens, signed with Ed25519.
+//!
+//! Checking one takes only the public key, so a site needs no store.
+
+use std::{fmt, time::Duration};
+
+use fogline_protocol::Name;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
+use rcgen::{KeyPair, PKCS_ED25519};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::unix_ms;
+
+/// Long enough to connect to a site, and to absorb the skew between its clock and the hub's.
+const GRANT_TTL: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is not an Ed25519 private key in PKCS #8 PEM; make one with `fogline keygen`")]
+pub struct KeyError;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TokenError {
+    #[error("has expired")]
+    Expired,
+    #[error("was not signed by this installation")]
+    Forged,
+    #[error("is malformed")]
+    Malformed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SessionClaims {
+    pub game: Name,
+    pub session: Name,
+}
+
+/// Permission for one session to run one group at one site.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    #[serde(rename = "sub")]
+    pub session: String,
+    pub site: String,
+    pub group: String,
+    pub kind: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Session {
+    sub: String,
+    game: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claims<T> {
+    aud: String,
+    exp: u64,
+    #[serde(flatten)]
+    body: T,
+}
+
+const SESSION: &str = "fogline-session";
+const GRANT: &str = "fogline-grant";
+
+#[derive(Clone)]
+pub struct Signer {
+    key: EncodingKey,
+    verifier: Verifier,
+}
+
+#[derive(Clone)]
+pub struct Verifier(DecodingKey);
+
+impl fmt::Debug for Signer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Signer")
+    }
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Verifier")
+    }
+}
+
+impl Signer {
+    /// A new private key, as PEM.
+    pub fn generate_pem() -> String {
+        KeyPair::generate_for(&PKCS_ED25519)
+            .expect("the operating system provides random bytes")
+            .serialize_pem()
+    }
+
+    pub fn generate() -> Self {
+        Self::from_pem(&Self::generate_pem()).expect("a new key is well formed")
+    }
+
+    pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
+        let pair = KeyPair::from_pkcs8_pem_and_sign_algo(pem, &PKCS_ED25519).map_err(|_| KeyError)?;
+        let verifier = Verifier(DecodingKey::from_ed_der(pair.public_key_raw()));
+        Ok(Self { key: EncodingKey::from_ed_der(pair.serialized_der()), verifier })
+    }
+
+    pub fn verifier(&self) -> &Verifier {
+        &self.verifier
+    }
+
+    pub fn session(&self, claims: &SessionClaims, ttl: Duration) -> String {
+        self.sign(SESSION, Session { sub: claims.session.to_string(), game: claims.game.to_string() }, ttl)
+    }
+
+    pub fn grant(&self, grant: &Grant) -> String {
+        self.sign(GRANT, grant, GRANT_TTL)
+    }
+
+    fn sign(&self, audience: &str, body: impl Serialize, ttl: Duration) -> String {
+        let exp = (Duration::from_millis(unix_ms()) + ttl).as_secs_f64().ceil() as u64;
+        jsonwebtoken::encode(
+            &Header::new(Algorithm::EdDSA),
+            &Claims { aud: audience.into(), exp, body },
+            &self.key,
+        )
+        .expect("the key was checked when it was read")
+    }
+}
+
+impl Verifier {
+    /// Whose token it is, and for how much longer.
+    pub fn session(&self, token: &str) -> Result<(SessionClaims, Duration), TokenError> {
+        let (Session { sub, game }, ttl) = self.verify(SESSION, token)?;
+        let name = |text: String| text.parse().map_err(|_| TokenError::Malformed);
+        Ok((SessionClaims { game: name(game)?, session: name(sub)? }, ttl))
+    }
+
+    pub fn grant(&self, token: &str) -> Result<Grant, TokenError> {
+        self.verify(GRANT, token).map(|(grant, _)| grant)
+    }
+
+    fn verify<T: DeserializeOwned>(&self, audience: &str, token: &str) -> Result<(T, Duration), TokenError> {
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.set_audience(&[audience]);
+        // The library would allow a minute's grace.
+        validation.validate_exp = false;
+        let claims: Claims<T> = match jsonwebtoken::decode(token, &self.0, &validation) {
+            Ok(data) => data.claims,
+            Err(error) if *error.kind() == ErrorKind::InvalidSignature => return Err(TokenError::Forged),
+            Err(_) => return Err(TokenError::Malformed),
+        };
+        let ttl = Duration::from_secs(claims.exp).checked_sub(Duration::from_millis(unix_ms()));
+        Ok((claims.body, ttl.ok_or(TokenError::Expired)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn claims() -> SessionClaims {
+        SessionClaims { game: "racer".parse().unwrap(), session: Name::random() }
+    }
+
+    #[test]
+    fn a_token_is_good_only_with_its_own_key_and_for_its_own_purpose() {
+        let (signer, claims) = (Signer::generate(), claims());
+        let token = signer.session(&claims, Duration::from_secs(60));
+        assert_eq!(signer.verifier().session(&token).unwrap().0, claims);
+        assert_eq!(Signer::generate().verifier().session(&token), Err(TokenError::Forged));
+        assert_eq!(signer.verifier().grant(&token), Err(TokenError::Malformed));
+        assert_eq!(signer.verifier().session("a.b.c"), Err(TokenError::Malformed));
+    }
+
+    #[test]
+    fn a_token_expires_with_no_grace() {
+        let signer = Signer::generate();
+        let body = Session { sub: "s".into(), game: "g".into() };
+        let claims = Claims { aud: SESSION.into(), exp: unix_ms() / 1_000 - 1, body };
+        let token = jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims, &signer.key).unwrap();
+        assert_eq!(signer.verifier().session(&token), Err(TokenError::Expired));
+    }
+
+    #[test]
+    fn a_key_reads_the_same_however_an_editor_saved_it() {
+        let pem = Signer::generate_pem();
+        let token = Signer::from_pem(&pem).unwrap().session(&claims(), Duration::from_secs(60));
+        for saved in [pem.replace('\n', "\r\n"), format!("\u{feff}{pem}"), format!("\n\n{pem}\n")] {
+            assert!(Signer::from_pem(&saved).unwrap().verifier().session(&token).is_ok());
+        }
+        assert!(Signer::from_pem(&KeyPair::generate().unwrap().serialize_pem()).is_err());
+    }
+}
