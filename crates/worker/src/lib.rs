@@ -1,1 +1,31 @@
+//! A worker for any kind of group: it admits leases, runs each on a thread, and drains.
+//!
+//! Internal. A thread for each lease lets the operating system keep a heavy group from stalling the rest.
 
+mod admission;
+mod assets;
+mod lease;
+mod service;
+
+use fogline_protocol::Name;
+pub use service::run;
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "worker")]
+pub struct Settings {
+    /// The cores that a worker may fill. It admits groups into three quarters of them
+    #[arg(long, env = "FOGLINE_CPU_BUDGET", default_value = "1", value_name = "CORES", value_parser = cores)]
+    pub cpu_budget: f32,
+}
+
+fn cores(text: &str) -> Result<f32, &'static str> {
+    let cores = text.parse().ok().filter(|cores| (0.001..=1_024.0).contains(cores));
+    cores.ok_or("give a number of cores from 0.001 to 1024")
+}
+
+/// Where a worker is on the bus. Its name is new on each start, so no ticket outlives its leases.
+#[derive(Debug, Clone)]
+struct Address {
+    site: Name,
+    worker: Name,
+}

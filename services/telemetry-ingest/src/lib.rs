@@ -1,1 +1,63 @@
+//! The telemetry-ingest service: it checks each game's reports, keeps the latest, and exports aggregates.
+//!
+//! Internal. Run it with `fogline ingest`.
 
+mod report;
+mod sites;
+
+use std::time::{Duration, Instant};
+
+use fogline_platform::{BusError, Context, Records, Store};
+use fogline_protocol::{
+    bus::{Telemetry, latest::Found},
+    subjects,
+};
+
+/// A session that has been silent for this long is forgotten.
+const RECORD_TTL: Duration = Duration::from_secs(60);
+const PERIOD: Duration = Duration::from_secs(1);
+
+pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
+    let bus = &context.bus;
+    let mut reports = bus.share(subjects::TELEMETRY, 16_384).await?;
+    let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
+    let mut statuses = bus.subscribe(subjects::SITE_STATUS, 1_024).await?;
+    let records = Records::new(&context, store.clone(), "report", RECORD_TTL);
+    let (meters, mut sites) = (report::Meters::new(&context.metrics), sites::Sites::new(&context.metrics));
+    let (pulse, mut ticks) = (context.health.pulse("ingest"), tokio::time::interval(PERIOD));
+    let mut watch = std::pin::pin!(watch_store(&context, store));
+    loop {
+        tokio::select! {
+            () = context.shutdown.cancelled() => break,
+            () = &mut watch => {}
+            _ = ticks.tick() => {
+                pulse.beat();
+                sites.export(Instant::now());
+            }
+            (status, _) = statuses.next() => sites.insert(Instant::now(), status),
+            (telemetry, _) = reports.next::<Telemetry>() => {
+                if let (Some(caller), Some(report)) = (&telemetry.caller, &telemetry.report) {
+                    match meters.count(report) {
+                        Ok(()) => records.keep(caller, &telemetry),
+                        Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
+                    }
+                }
+            }
+            (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, Found::Telemetry),
+        }
+    }
+    drop((reports, lookups));
+    records.finish().await;
+    bus.flush().await;
+    Ok(())
+}
+
+/// Makes readiness follow the store, for ever.
+async fn watch_store(context: &Context, store: Store) {
+    let (trouble, seen) = tokio::sync::watch::channel(Some("Redis has not answered yet".to_owned()));
+    context.health.require(move || seen.borrow().clone());
+    loop {
+        trouble.send_replace(store.ping().await.err().map(|error| error.to_string()));
+        tokio::time::sleep(PERIOD).await;
+    }
+}
