@@ -24,6 +24,8 @@ pub const MAX_NOTE_BYTES: usize = 128 << 20;
 pub const MAX_PENDING_COMMANDS: usize = 1_000_000;
 /// Bytes in one message on the control stream.
 pub const MAX_CONTROL_BYTES: usize = 32 << 10;
+/// Control messages from one connection.
+pub const MAX_CONTROL_MESSAGES_PER_SECOND: u32 = 1_000;
 /// Bytes in a datagram, with its route. Every QUIC path carries 1,200 bytes of UDP payload, of which
 /// QUIC and WebTransport take at most 62, so this fits whatever happens to the path's MTU.
 pub const MAX_DATAGRAM_BYTES: usize = 1_120;

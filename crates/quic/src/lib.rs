@@ -14,7 +14,7 @@ use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
 /// The path of the WebTransport session.
 pub const PATH: &str = "/v1/connect";
 const IDLE_TIMEOUT_MS: u32 = 10_000;
-/// Short, so that a gateway that has restarted is soon told of, and resets, its old connections.
+/// Short, because the SDK takes a few unanswered ones to mean that its gateway is gone.
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
 const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;

@@ -16,7 +16,7 @@ use bytes::Bytes;
 use cpu_time::ThreadTime;
 use fogline_platform::Bus;
 use fogline_protocol::{
-    LeaseId, Name,
+    LeaseId, Name, Tick,
     bus::{Peer, Relayed, relayed::From},
     lease::Ticket,
     route, subjects,
@@ -139,7 +139,7 @@ pub(crate) struct Runner<S: Simulation> {
 impl<S: Simulation> Runner<S> {
     fn run(mut self, packets: &Receiver<(Instant, From, Bytes)>, shared: &Shared) {
         let (cpu, mut wake) = (ThreadTime::now(), Instant::now());
-        let mut window = (wake, Duration::ZERO);
+        let mut window = (wake, Duration::ZERO, None);
         let mut has_told_of_drain = false;
         while !self.host.is_over(Instant::now()) {
             let first = match packets.recv_timeout(wake.saturating_duration_since(Instant::now())) {
@@ -158,8 +158,8 @@ impl<S: Simulation> Runner<S> {
             }
             if window.0.elapsed() >= USAGE_WINDOW {
                 let cores = (cpu.elapsed() - window.1).div_duration_f32(window.0.elapsed());
-                self.measure(cores, &mut shared.usage.lock());
-                window = (Instant::now(), cpu.elapsed());
+                self.measure(cores, self.tick() != window.2, &mut shared.usage.lock());
+                window = (Instant::now(), cpu.elapsed(), self.tick());
             }
         }
         match self.host.failure() {
@@ -171,11 +171,15 @@ impl<S: Simulation> Runner<S> {
         }
     }
 
+    fn tick(&self) -> Option<Tick> {
+        self.host.authority().map(|authority| authority.tick())
+    }
+
     fn turn(&mut self, arrived: impl Iterator<Item = (Instant, From, Bytes)>, cpu: ThreadTime) -> Instant {
         for (at, from, packet) in arrived {
             self.host.receive(at, &self.post.port(from), packet);
         }
-        let before = self.host.authority().map(|authority| authority.tick());
+        let before = self.tick();
         let emit = |to, packet| self.post.send(to, packet);
         let wake = self.host.turn(Instant::now(), &self.shelf, &|| cpu.elapsed(), emit);
         if let Some(authority) = self.host.authority().filter(|authority| Some(authority.tick()) != before) {
@@ -185,12 +189,12 @@ impl<S: Simulation> Runner<S> {
     }
 
     /// Until the group is here for good, the reservation stands: loading says little of running.
-    fn measure(&self, cores: f32, usage: &mut Usage) {
+    fn measure(&self, cores: f32, has_stepped: bool, usage: &mut Usage) {
         if let Some(authority) = self.host.authority().filter(|authority| authority.committed().is_some()) {
             let ticks_per_second = self.host.ticks_per_second() as f32;
             let awake = authority.objects().filter(|object| !object.motion.is_at_rest()).count();
-            // A thread that is starved uses less than it needs.
-            let needed = authority.step_cost().as_secs_f32() * ticks_per_second;
+            // A thread that is starved uses less than it needs. A lease whose owner has gone needs nothing.
+            let needed = authority.step_cost().as_secs_f32() * ticks_per_second * f32::from(has_stepped);
             *usage = Usage { cores: cores.max(needed), awake, ticks_per_second };
         }
     }

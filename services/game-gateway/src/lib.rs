@@ -1,1 +1,149 @@
+//! The game-gateway service: the HTTP API for game backends, and WebTransport for games.
+//!
+//! Internal. Run it with `fogline gateway`. It keeps nothing that must outlive it: a token proves a
+//! session, and a ticket finds a lease, through any replica.
 
+mod certificates;
+mod games;
+mod http;
+mod leases;
+mod link;
+mod settings;
+
+use std::{
+    io,
+    net::{SocketAddr, TcpListener, UdpSocket},
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use certificates::Certificates;
+use fogline_platform::{Context, Signer};
+use fogline_policy::Roster;
+use fogline_protocol::{
+    Name,
+    bus::{SiteStatus, WorkerStatus},
+    control::{Site, Tier},
+    subjects,
+};
+use parking_lot::Mutex;
+pub use settings::{Config, Settings};
+use tokio_util::task::TaskTracker;
+use wtransport::{Endpoint, ServerConfig, VarInt};
+
+const STATUS_PERIOD: Duration = Duration::from_secs(1);
+
+/// One port, for HTTP over TCP and for QUIC over UDP.
+#[derive(Debug)]
+pub struct Sockets {
+    tcp: TcpListener,
+    udp: UdpSocket,
+    pub address: SocketAddr,
+}
+
+impl Sockets {
+    pub fn bind(wanted: SocketAddr) -> io::Result<Self> {
+        let attempt = || {
+            let tcp = TcpListener::bind(wanted)?;
+            tcp.set_nonblocking(true)?;
+            let address = tcp.local_addr()?;
+            Ok(Self { udp: UdpSocket::bind(address)?, tcp, address })
+        };
+        // The port that the system picks for TCP may be taken for UDP.
+        let spare_attempts = if wanted.port() == 0 { 10 } else { 0 };
+        (0..spare_attempts).fold(attempt(), |sockets, _| sockets.or_else(|_| attempt()))
+    }
+}
+
+#[derive(Debug)]
+struct Gateway {
+    context: Context,
+    site: Name,
+    config: Config,
+    address: SocketAddr,
+    signer: Signer,
+    workers: Mutex<Roster<WorkerStatus>>,
+    meters: link::Meters,
+}
+
+impl Gateway {
+    /// Where games connect. `host` is the name by which a caller has just reached this gateway.
+    fn site(&self, host: Option<&str>) -> Site {
+        let address = match (&self.config.public_addr, host) {
+            (Some(public), _) => public.clone(),
+            (None, Some(host)) if self.address.ip().is_unspecified() => format!("{host}:{}", self.address.port()),
+            (None, _) => self.address.to_string(),
+        };
+        Site {
+            name: self.site.to_string(),
+            tier: Tier::Cloud.into(),
+            url: format!("https://{address}{}", fogline_quic::PATH),
+            certificate_hashes: self.config.certificates.hashes(SystemTime::now()),
+        }
+    }
+
+    fn publish_status(&self) {
+        let workers = self.workers.lock().fresh(Instant::now()).cloned().collect();
+        self.context.bus.publish(subjects::SITE_STATUS, &SiteStatus { site: Some(self.site(None)), workers });
+    }
+
+    /// Returns whether the hub should hear of it at once.
+    fn hear_worker(&self, status: WorkerStatus) -> bool {
+        let (now, mut workers) = (Instant::now(), self.workers.lock());
+        let is_known = workers.fresh(now).any(|old| {
+            old.worker == status.worker && old.draining == status.draining && old.leases <= status.leases
+        });
+        workers.insert(now, status.worker.clone(), status);
+        !is_known
+    }
+}
+
+/// Runs a gateway until it has drained.
+pub async fn run(context: Context, site: Name, config: Config, sockets: Sockets, signer: Signer) -> anyhow::Result<()> {
+    let tls = Certificates::server_config(config.certificates.clone())?;
+    let quic = ServerConfig::builder().with_bind_socket(sockets.udp);
+    let endpoint = Endpoint::server(quic.with_custom_tls_and_transport(tls, fogline_quic::transport()).build())?;
+    let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
+    let gateway = Arc::new(Gateway {
+        meters: link::Meters::new(&context.metrics),
+        workers: Mutex::default(),
+        address: sockets.address,
+        context: context.clone(),
+        site,
+        config,
+        signer,
+    });
+    let listener = tokio::net::TcpListener::from_std(sockets.tcp)?;
+    let mut api = std::pin::pin!(axum::serve(listener, http::router(gateway.clone())).into_future());
+    tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
+
+    let (pulse, mut ticks) = (context.health.pulse("the gateway"), tokio::time::interval(STATUS_PERIOD));
+    let links = TaskTracker::new();
+    loop {
+        tokio::select! {
+            ended = &mut api => return Ok(ended?),
+            () = context.shutdown.cancelled(), if !links.is_closed() => _ = links.close(),
+            () = links.wait() => break,
+            incoming = endpoint.accept() => {
+                if links.is_closed() || links.len() >= gateway.config.max_connections {
+                    incoming.refuse();
+                } else {
+                    links.spawn(link::serve(gateway.clone(), incoming));
+                }
+            }
+            (status, _) = statuses.next() => {
+                if gateway.hear_worker(status) {
+                    gateway.publish_status();
+                }
+            }
+            _ = ticks.tick() => {
+                pulse.beat();
+                gateway.publish_status();
+            }
+        }
+    }
+    endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
+    _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;
+    context.bus.flush().await;
+    Ok(())
+}

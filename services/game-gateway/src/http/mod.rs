@@ -1,0 +1,118 @@
+//! The HTTP API, for game backends, and its OpenAPI document.
+
+mod sessions;
+mod status;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request},
+    http::{
+        StatusCode,
+        header::{AUTHORIZATION, WWW_AUTHENTICATE},
+        request::Parts,
+    },
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use fogline_platform::{
+    SessionClaims,
+    ops::{self, Problem},
+};
+use fogline_protocol::Name;
+use serde::de::DeserializeOwned;
+use utoipa::{
+    OpenApi, ToSchema,
+    openapi::security::{Http, HttpAuthScheme, SecurityScheme},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{Gateway, games};
+
+const MAX_BODY_BYTES: usize = 64 << 10;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Fogline", description = "Creates the sessions that games connect with."),
+    security(("api_key" = []))
+)]
+struct Document;
+
+/// An error (RFC 9457).
+#[derive(ToSchema)]
+#[schema(as = Problem)]
+#[expect(dead_code, reason = "it describes what `ops::Problem` writes")]
+struct ProblemBody {
+    title: String,
+    status: u16,
+    /// The cause.
+    detail: String,
+}
+
+pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+    let (api, mut document) = OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(sessions::create))
+        .routes(routes!(sessions::renew))
+        .routes(routes!(status::read))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("api_key", bearer);
+    let api = api.route("/openapi.json", get(Json(document))).layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+    ops::router(&gateway.context.clone(), api.with_state(gateway))
+}
+
+/// The game whose API key a request bears.
+struct Game(Name);
+
+impl FromRequestParts<Arc<Gateway>> for Game {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
+        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let game = match header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+            Some((_, key)) => gateway.config.games.with_key(key.trim()).ok_or("no game has this API key"),
+            None => Err("send the game's API key as `Authorization: Bearer KEY`"),
+        };
+        game.cloned().map(Self).map_err(|reason| {
+            ([(WWW_AUTHENTICATE, "Bearer")], Problem(StatusCode::UNAUTHORIZED, reason.into())).into_response()
+        })
+    }
+}
+
+/// The session in a request's path, which is the calling game's own.
+struct OwnSession(SessionClaims);
+
+impl FromRequestParts<Arc<Gateway>> for OwnSession {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
+        let Game(game) = Game::from_request_parts(parts, gateway).await?;
+        let id = Path::<String>::from_request_parts(parts, gateway).await.ok().and_then(|id| id.parse().ok());
+        match id.filter(|session| games::owns(&game, session)) {
+            Some(session) => Ok(Self(SessionClaims { game, session })),
+            None => {
+                let reason = format!("this session does not belong to the game {game}");
+                Err(Problem(StatusCode::NOT_FOUND, reason).into_response())
+            }
+        }
+    }
+}
+
+/// A JSON body that may be left out.
+struct Body<T>(T);
+
+impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => Problem(status, format!("the body is over {MAX_BODY_BYTES} bytes")),
+            status => Problem(status, rejection.body_text()),
+        })?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let body = if json.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(json) };
+        body.map(Self).map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}")))
+    }
+}

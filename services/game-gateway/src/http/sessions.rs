@@ -1,0 +1,89 @@
+//! Creating sessions and renewing their tokens.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header::HOST, uri::Authority},
+};
+use fogline_platform::{SessionClaims, ops::Problem};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Body, Game, OwnSession, ProblemBody};
+use crate::{Gateway, games};
+
+const USUAL_TTL_S: u64 = 900;
+const MAX_TTL_S: u64 = 86_400;
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TokenRequest {
+    /// How long the token is good for.
+    #[schema(minimum = 1, maximum = 86_400, default = 900)]
+    ttl_s: Option<u64>,
+}
+
+/// What a game needs to connect. Pass it to the game whole.
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Credentials {
+    session: String,
+    token: String,
+    expires_in_s: u64,
+    /// The gateway's WebTransport address.
+    url: String,
+    /// SHA-256, in hex, of the gateway's current and next certificates. Empty unless they are self-signed.
+    certificate_hashes: Vec<String>,
+}
+
+/// Creates a session, for one running copy of the game.
+#[utoipa::path(post, path = "/v1/sessions", tag = "sessions", request_body = Option<TokenRequest>, responses(
+    (status = 201, body = Credentials),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn create(
+    State(gateway): State<Arc<Gateway>>,
+    Game(game): Game,
+    headers: HeaderMap,
+    Body(request): Body<TokenRequest>,
+) -> Result<(StatusCode, Json<Credentials>), Problem> {
+    let claims = SessionClaims { session: games::new_session(&game), game };
+    Ok((StatusCode::CREATED, credentials(&gateway, &claims, &headers, &request)?))
+}
+
+/// Gives a session a new token.
+#[utoipa::path(post, path = "/v1/sessions/{session}/token", tag = "sessions", params(("session" = String, Path)),
+    request_body = Option<TokenRequest>, responses(
+    (status = 200, body = Credentials),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn renew(
+    State(gateway): State<Arc<Gateway>>,
+    OwnSession(claims): OwnSession,
+    headers: HeaderMap,
+    Body(request): Body<TokenRequest>,
+) -> Result<Json<Credentials>, Problem> {
+    credentials(&gateway, &claims, &headers, &request)
+}
+
+fn credentials(
+    gateway: &Gateway,
+    claims: &SessionClaims,
+    headers: &HeaderMap,
+    request: &TokenRequest,
+) -> Result<Json<Credentials>, Problem> {
+    let ttl_s = request.ttl_s.unwrap_or(USUAL_TTL_S);
+    if !(1..=MAX_TTL_S).contains(&ttl_s) {
+        return Err(Problem(StatusCode::BAD_REQUEST, format!("ttl_s must be from 1 to {MAX_TTL_S}")));
+    }
+    let reached = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let site = gateway.site(reached.as_ref().map(Authority::host));
+    Ok(Json(Credentials {
+        session: claims.session.to_string(),
+        token: gateway.signer.session(claims, Duration::from_secs(ttl_s)),
+        expires_in_s: ttl_s,
+        url: site.url,
+        certificate_hashes: site.certificate_hashes.iter().map(hex::encode).collect(),
+    }))
+}
