@@ -1,1 +1,41 @@
+//! Keeps a game at its frame rate, by moving its physics to a worker when the game falls behind, and back.
+//!
+//! Start a [`Session`], add groups to it, and call [`Session::frame`] once a frame. Commands and poses
+//! work the same wherever a group runs. No call waits for the network, and a game needs no async runtime.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/first.rs")]
+//! ```
 
+#![warn(missing_docs)]
+
+mod access;
+mod config;
+mod error;
+mod event;
+mod group;
+mod mover;
+mod net;
+mod physics;
+mod session;
+mod status;
+mod trust;
+
+pub use access::{Access, Credentials};
+pub use config::{Config, Engine, GroupConfig, Pin};
+pub use error::Error;
+pub use event::{Event, LogLevel};
+pub use fogline_protocol::{Motion, ObjectId, Pose};
+pub use fogline_simulation::{
+    Level, LevelError, Refused,
+    physics::{
+        Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint, JointId,
+        JointKind, Layers, Order, Ray, Shape, Snapshot,
+    },
+};
+pub use glam::{Quat, Vec3};
+pub use group::GroupId;
+pub use physics::PhysicsGroup;
+pub use session::Session;
+pub use status::{Connection, GroupStatus, LinkStats, Placement, Tier};
+pub use trust::Trust;

@@ -175,6 +175,11 @@ impl<S: Simulation> Owner<S> {
         self.handover = Some(HandOver::new(epoch, None, Stage::Awaiting, self.ledger.assets()));
     }
 
+    /// Drops the authority, which cannot be trusted after a crash, and carries on from the screen.
+    pub fn recover(&mut self, reason: &str) {
+        self.seize(Some(Cause::Ended(reason.into())));
+    }
+
     /// Gets the checkpoint and the later commands to the candidate.
     pub(super) fn prepare_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };

@@ -1,0 +1,118 @@
+//! How a session gets its token.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use ureq::http::Uri;
+
+use crate::{Error, trust::parse_hash};
+
+/// The longest token, well inside a control message.
+const MAX_TOKEN_BYTES: usize = 8_192;
+
+/// What a game connects with. It deserialises from the answer to `POST /v1/sessions`.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Credentials {
+    /// The session's id, for renewing its token.
+    #[serde(default)]
+    pub session: String,
+    /// Proves the session to a gateway.
+    pub token: String,
+    /// The gateway's WebTransport address.
+    pub url: String,
+    /// SHA-256, in hex, of the certificates of a gateway that signs its own.
+    #[serde(default)]
+    pub certificate_hashes: Vec<String>,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Credentials").field("session", &self.session).field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+impl Credentials {
+    /// For a gateway whose certificate is covered by the session's [`Trust`](crate::Trust).
+    pub fn new(url: impl Into<String>, token: impl Into<String>) -> Self {
+        Self { session: String::new(), token: token.into(), url: url.into(), certificate_hashes: Vec::new() }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_url(&self.url, &["https"])?;
+        if !(1..=MAX_TOKEN_BYTES).contains(&self.token.len()) {
+            return Err(Error::Config(format!("a token must be from 1 to {MAX_TOKEN_BYTES} bytes")));
+        }
+        self.certificate_hashes.iter().try_for_each(|hash| parse_hash(hash).map(drop))
+    }
+}
+
+fn check_url(url: &str, schemes: &[&str]) -> Result<(), Error> {
+    let is_sound = |uri: Uri| {
+        uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme)) && uri.host().is_some_and(|host| !host.is_empty())
+    };
+    let fault = || Error::Config(format!("{url:?} is not a URL that starts with {}://", schemes.join(":// or ")));
+    url.parse().is_ok_and(is_sound).then_some(()).ok_or_else(fault)
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Fetch = Arc<dyn Fn(Option<&Credentials>) -> Result<Credentials, Failure> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    Offline,
+    Token(Credentials),
+    Fetch(Fetch),
+    ApiKey { url: String, key: String },
+}
+
+/// How a session gets its token.
+#[derive(Clone)]
+pub struct Access(pub(crate) Source);
+
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Access")
+    }
+}
+
+impl Access {
+    /// Credentials that the game's backend has made. On [`Event::TokenNeeded`](crate::Event::TokenNeeded), get
+    /// new ones and pass them to [`Session::renew`](crate::Session::renew).
+    pub fn token(credentials: Credentials) -> Self {
+        Self(Source::Token(credentials))
+    }
+
+    /// Asks the game's backend whenever credentials are needed, on a thread where it may block. It is given
+    /// the last ones, if any: renew their session, so that offloaded groups stay where they are.
+    pub fn fetch(
+        fetch: impl Fn(Option<&Credentials>) -> Result<Credentials, Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self(Source::Fetch(Arc::new(fetch)))
+    }
+
+    /// Makes and renews its own session at the gateway's HTTP address. This is for dedicated servers and for
+    /// development: never ship an API key to players.
+    pub fn api_key(url: impl Into<String>, key: impl Into<String>) -> Self {
+        Self(Source::ApiKey { url: url.into(), key: key.into() })
+    }
+
+    /// No gateway until [`Session::renew`](crate::Session::renew) gives one.
+    pub fn offline() -> Self {
+        Self(Source::Offline)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        match &self.0 {
+            Source::Offline | Source::Fetch(_) => Ok(()),
+            Source::Token(credentials) => credentials.check(),
+            Source::ApiKey { key, .. } if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Err(Error::Config("an API key must be printable ASCII, with no spaces".into()))
+            }
+            Source::ApiKey { url, .. } => check_url(url, &["http", "https"]),
+        }
+    }
+}

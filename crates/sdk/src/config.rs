@@ -1,0 +1,118 @@
+//! The settings of a session and of a group.
+
+use fogline_protocol::limits::{MAX_GROUP_NAME_BYTES, TICK_HZ};
+
+use crate::{Access, Error, LogLevel, Trust, event::Journal};
+
+/// How to start a [`Session`](crate::Session).
+#[derive(Debug)]
+#[must_use]
+pub struct Config {
+    pub(crate) access: Access,
+    pub(crate) trust: Trust,
+    pub(crate) target_fps: f32,
+    pub(crate) journal: Journal,
+}
+
+impl Config {
+    /// A session that aims for 60 FPS, and logs nothing.
+    pub fn new(access: Access) -> Self {
+        Self { access, trust: Trust::default(), target_fps: 60.0, journal: Journal::default() }
+    }
+
+    /// The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
+    pub fn target_fps(self, target_fps: f32) -> Self {
+        Self { target_fps, ..self }
+    }
+
+    /// Which certificates to accept from the gateway.
+    pub fn trust(self, trust: Trust) -> Self {
+        Self { trust, ..self }
+    }
+
+    /// Takes the SDK's log. It is called only from within the game's own calls, never from another thread.
+    pub fn log(mut self, logger: impl FnMut(LogLevel, &str) + Send + Sync + 'static) -> Self {
+        self.journal.logger = Some(Box::new(logger));
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if !(1.0..=1_000.0).contains(&self.target_fps) {
+            return Err(Error::Config(format!("target_fps is {}, and must be from 1 to 1000", self.target_fps)));
+        }
+        self.access.check()
+    }
+}
+
+/// Where a game wants a group to run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pin {
+    /// In the game while it keeps its frame rate, and otherwise on a worker.
+    #[default]
+    Auto,
+    /// Always in the game.
+    Local,
+    /// On a worker whenever one will take it, and otherwise in the game.
+    Remote,
+}
+
+/// What simulates a group while it runs in the game.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// The SDK, within [`Session::frame`](crate::Session::frame).
+    #[default]
+    Sdk,
+    /// The game's own, which follows [`PhysicsGroup::next_order`](crate::PhysicsGroup::next_order).
+    Own,
+}
+
+/// A group: the unit that moves between the game and a worker.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct GroupConfig {
+    pub(crate) name: String,
+    pub(crate) priority: i32,
+    pub(crate) tick_hz: u32,
+    pub(crate) pin: Pin,
+    pub(crate) engine: Engine,
+}
+
+impl GroupConfig {
+    /// The name is 1 to 64 bytes, and unique in its session.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), priority: 0, tick_hz: 60, pin: Pin::Auto, engine: Engine::Sdk }
+    }
+
+    /// The group with the lowest priority leaves first, since offloaded objects react late. By default, 0.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Steps for each simulated second, from 10 to 240. By default, 60.
+    pub fn tick_hz(self, tick_hz: u32) -> Self {
+        Self { tick_hz, ..self }
+    }
+
+    /// Where it is to run. [`Session::pin`](crate::Session::pin) changes this later.
+    pub fn pin(self, pin: Pin) -> Self {
+        Self { pin, ..self }
+    }
+
+    /// What simulates it in the game.
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
+        Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {
+            format!("a group's name is {bytes} bytes, and must be from 1 to {MAX_GROUP_NAME_BYTES}")
+        } else if !TICK_HZ.contains(&self.tick_hz) {
+            format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
+        } else {
+            return Ok(());
+        }))
+    }
+}

@@ -1,0 +1,21 @@
+//! What a call on a session can fail with.
+
+use crate::{GroupId, Refused};
+
+/// Why a call failed. Trouble on the network is never an error: it is an [`Event`](crate::Event).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is wrong. The text names it.
+    #[error("{0}")]
+    Config(String),
+    /// The group has been removed, or is another session's.
+    #[error("unknown group {0}: it has been removed, or is another session's")]
+    UnknownGroup(GroupId),
+    /// A group refused a value.
+    #[error(transparent)]
+    Refused(#[from] Refused),
+    /// The network thread could not be started.
+    #[error("cannot start the network thread: {0}")]
+    Start(#[source] std::io::Error),
+}

@@ -1,0 +1,99 @@
+//! What a session tells its game, as events and as a log.
+
+use std::{collections::VecDeque, fmt, time::Duration};
+
+use crate::{GroupId, Placement};
+
+/// Past this many unread events, the oldest are dropped.
+const MAX_UNREAD: usize = 1_024;
+
+/// Something that happened to a session. Only [`Event::TokenNeeded`] calls for action.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Event {
+    /// The session has reached its gateway.
+    #[non_exhaustive]
+    Connected { site: String },
+    /// The gateway is lost, or could not be reached. The SDK keeps trying, and says this once.
+    #[non_exhaustive]
+    Disconnected { reason: String },
+    /// The platform will not have the session: its key or token is wrong, or no protocol is shared.
+    #[non_exhaustive]
+    Rejected { reason: String },
+    /// The token will expire soon, or no longer works. Get another and call [`renew`](crate::Session::renew).
+    /// Only [`Access::token`](crate::Access::token) needs this.
+    TokenNeeded,
+    /// A group has changed its authority. `took` is how long both were running.
+    #[non_exhaustive]
+    Moved { group: GroupId, name: String, to: Placement, reason: String, took: Duration },
+    /// A group wants a worker and has been refused one. The SDK keeps asking, and says this once.
+    #[non_exhaustive]
+    NoHelp { group: GroupId, name: String, reason: String },
+    /// A group's simulation keeps crashing, so its objects stand still. Remove the group.
+    #[non_exhaustive]
+    GroupFailed { group: GroupId, name: String },
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Connected { site } => write!(f, "connected to {site}"),
+            Self::Disconnected { reason } => write!(f, "not connected: {reason}"),
+            Self::Rejected { reason } => write!(f, "rejected: {reason}"),
+            Self::TokenNeeded => f.write_str("a new token is needed"),
+            Self::Moved { name, to, reason, .. } => write!(f, "{name} now runs {}: {reason}", to.phrase()),
+            Self::NoHelp { name, reason, .. } => write!(f, "no help for {name}: {reason}"),
+            Self::GroupFailed { name, .. } => write!(f, "{name} has stopped: its simulation keeps crashing"),
+        }
+    }
+}
+
+/// How much a line of the log matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// Retries and other detail.
+    Debug,
+    /// Connections and hand-overs.
+    Info,
+    /// Something that the SDK works round.
+    Warn,
+    /// Something that needs a developer.
+    Error,
+}
+
+pub(crate) type Logger = Box<dyn FnMut(LogLevel, &str) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    pub(crate) unread: VecDeque<Event>,
+    pub(crate) logger: Option<Logger>,
+}
+
+impl fmt::Debug for Journal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Journal").field("unread", &self.unread).finish_non_exhaustive()
+    }
+}
+
+impl Journal {
+    pub(crate) fn log(&mut self, level: LogLevel, line: impl fmt::Display) {
+        if let Some(logger) = &mut self.logger {
+            logger(level, &line.to_string());
+        }
+    }
+
+    pub(crate) fn tell(&mut self, event: Event) {
+        let level = match event {
+            Event::Connected { .. } | Event::Moved { .. } | Event::TokenNeeded => LogLevel::Info,
+            Event::Disconnected { .. } | Event::NoHelp { .. } => LogLevel::Warn,
+            Event::Rejected { .. } | Event::GroupFailed { .. } => LogLevel::Error,
+        };
+        self.log(level, &event);
+        if self.unread.len() == MAX_UNREAD {
+            self.unread.pop_front();
+        }
+        self.unread.push_back(event);
+    }
+}

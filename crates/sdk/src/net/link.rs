@@ -1,0 +1,333 @@
+//! A link to one site, which outlives its connections.
+//!
+//! It redials when a connection is lost. When one is draining or has gone quiet, it dials the next before it
+//! lets go, and attaches its leases there.
+
+use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    LeaseId,
+    control::{Decision, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
+    lease::Ticket,
+};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, MissedTickBehavior, timeout},
+};
+
+use super::{
+    Backoff, News, Order, Shared,
+    dial::{Failure, Wire, dial},
+};
+use crate::{Connection, Credentials, Event, LogLevel, trust::parse_hash};
+
+const TICK: Duration = Duration::from_millis(100);
+/// A live gateway acknowledges a keep-alive every half second.
+const QUIET_LIMIT: Duration = Duration::from_millis(1_500);
+/// How long leases stay on a draining gateway that no other has replaced.
+const DRAIN_LIMIT: Duration = Duration::from_secs(3);
+/// How long a replaced connection is still listened to.
+const OVERLAP: Duration = Duration::from_secs(1);
+const WRITE_LIMIT: Duration = Duration::from_secs(2);
+/// Credentials that were turned down are tried again this rarely.
+const AFTER_REJECTION: Duration = Duration::from_secs(60);
+/// Older leases have expired by themselves.
+const MAX_UNRELEASED: usize = 256;
+
+type Dialling = Pin<Box<dyn Future<Output = Result<(Wire, Welcome), Failure>> + Send>>;
+
+struct Live {
+    wire: Wire,
+    /// The UDP datagrams received, and when that last rose.
+    heard: (u64, Instant),
+    draining_since: Option<Instant>,
+    renew_at: Option<Instant>,
+}
+
+impl Live {
+    fn is_sound(&self) -> bool {
+        self.draining_since.is_none() && self.heard.1.elapsed() < QUIET_LIMIT + 2 * self.wire.connection.rtt()
+    }
+}
+
+struct Link {
+    shared: Arc<Shared>,
+    /// `None` for the session's own gateway.
+    site: Option<Site>,
+    credentials: Option<Credentials>,
+    has_asked_for_token: bool,
+    live: Option<Live>,
+    dialling: Option<Dialling>,
+    dial_at: Instant,
+    backoff: Backoff,
+    /// `None` until it is opened.
+    leases: HashMap<LeaseId, Option<Ticket>>,
+    unreleased: Vec<Ticket>,
+    outbox: Vec<Body>,
+}
+
+async fn or_never<F: Future>(future: Option<F>) -> F::Output {
+    match future {
+        Some(future) => future.await,
+        None => std::future::pending().await,
+    }
+}
+
+/// Runs until `orders` closes.
+pub(super) async fn run(
+    shared: Arc<Shared>,
+    site: Option<Site>,
+    mut orders: mpsc::UnboundedReceiver<Order>,
+    mut unsent: mpsc::Receiver<Bytes>,
+) {
+    let mut renewals = shared.credentials.subscribe();
+    renewals.mark_changed();
+    let mut link = Link {
+        shared,
+        site,
+        credentials: None,
+        has_asked_for_token: false,
+        live: None,
+        dialling: None,
+        dial_at: Instant::now(),
+        backoff: Backoff::default(),
+        leases: HashMap::new(),
+        unreleased: Vec::new(),
+        outbox: Vec::new(),
+    };
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let (connection, reader) = link.live.as_mut().map(|live| (&live.wire.connection, &mut live.wire.reader)).unzip();
+        tokio::select! {
+            Some(Ok(datagram)) = async { Some(connection?.receive_datagram().await) } => {
+                link.shared.post_packet(datagram.payload());
+            }
+            Some(datagram) = unsent.recv() => _ = connection.map(|connection| connection.send_datagram(datagram)),
+            message = or_never(reader.map(|reader| reader.next())) => match message {
+                Ok(message) => message.body.into_iter().for_each(|body| link.hear(body)),
+                Err(error) => link.fail(Failure::Unreachable(error.to_string()), true),
+            },
+            order = orders.recv() => match order {
+                Some(order) => link.obey(order),
+                None => break,
+            },
+            dialled = or_never(link.dialling.as_mut()) => match dialled {
+                Ok((wire, welcome)) => link.adopt(wire, welcome),
+                Err(failure) => link.fail(failure, false),
+            },
+            Ok(()) = renewals.changed() => {
+                let credentials = renewals.borrow_and_update().clone();
+                link.renew(credentials);
+            }
+            _ = ticks.tick() => link.watch(),
+        }
+        link.flush().await;
+    }
+    link.outbox = link.leases.drain().filter_map(|(_, ticket)| ticket).map(Body::Release).collect();
+    link.flush().await;
+    if let Some(live) = link.live {
+        _ = timeout(WRITE_LIMIT, live.wire.close()).await;
+    }
+}
+
+impl Link {
+    fn is_home(&self) -> bool {
+        self.site.is_none()
+    }
+
+    async fn flush(&mut self) {
+        let Some(live) = self.live.as_mut().filter(|_| !self.outbox.is_empty()) else { return };
+        for body in std::mem::take(&mut self.outbox) {
+            if !matches!(timeout(WRITE_LIMIT, live.wire.say(body)).await, Ok(Ok(()))) {
+                return self.fail(Failure::Unreachable("the gateway has stopped reading".into()), true);
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        let is_sound = self.live.as_ref().is_some_and(Live::is_sound);
+        let reason = || "the gateway is not connected".to_owned();
+        match order {
+            Order::Report(report) => self.outbox.extend(is_sound.then_some(Body::Report(report))),
+            Order::Ask(ask) if is_sound => self.outbox.push(Body::Ask(ask)),
+            Order::Ask(ask) => {
+                self.shared.post(News::Decision(Decision { request: ask.request, reason: reason(), ..Decision::default() }));
+            }
+            // A link to another site is dialled for the sake of this very lease.
+            Order::Open(open) if is_sound || self.live.is_none() && !self.is_home() => {
+                self.leases.insert(LeaseId(open.lease), None);
+                self.outbox.push(Body::Open(open));
+            }
+            Order::Open(open) => self.shared.post(News::Refused(LeaseId(open.lease), reason())),
+            Order::Release(lease) => {
+                let Some(ticket) = self.leases.remove(&lease).flatten() else { return };
+                self.outbox.extend(self.live.is_some().then(|| Body::Release(ticket.clone())));
+                // A gateway that has just died looks sound, so the next connection hears of it too.
+                self.unreleased.push(ticket);
+                self.unreleased.drain(..self.unreleased.len().saturating_sub(MAX_UNRELEASED));
+            }
+        }
+    }
+
+    fn hear(&mut self, body: to_game::Body) {
+        let Some(live) = &mut self.live else { return };
+        match body {
+            to_game::Body::Decision(decision) => self.shared.post(News::Decision(decision)),
+            to_game::Body::Opened(ticket) => match self.leases.get_mut(&LeaseId(ticket.lease)) {
+                Some(slot) => self.shared.post(News::Opened(slot.insert(ticket).clone())),
+                None => self.outbox.push(Body::Release(ticket)),
+            },
+            to_game::Body::Refusal(refusal) => {
+                self.leases.remove(&LeaseId(refusal.lease));
+                self.shared.post(News::Refused(LeaseId(refusal.lease), refusal.reason));
+            }
+            to_game::Body::GoAway(_) => {
+                live.draining_since.get_or_insert(Instant::now());
+                self.shared.post(News::Log(LogLevel::Info, "the gateway is draining".into()));
+                self.watch();
+            }
+            to_game::Body::Renewed(ttl_s) => live.renew_at = renewal(ttl_s),
+            to_game::Body::Rejection(rejection) => self.fail(Failure::Rejected(rejection), true),
+            to_game::Body::Welcome(_) => {}
+        }
+    }
+
+    fn renew(&mut self, credentials: Option<Credentials>) {
+        let last = std::mem::replace(&mut self.credentials, credentials);
+        self.has_asked_for_token = false;
+        let Some(new) = &self.credentials else { return };
+        if last.as_ref().is_some_and(|last| last.session != new.session) {
+            self.drop_connection();
+        } else if self.live.is_some() {
+            self.outbox.push(Body::Renew(new.token.clone()));
+        }
+        // A dial that is under way may be to the wrong place, or pin the wrong certificate.
+        if last.is_none_or(|last| (&last.url, &last.certificate_hashes) != (&new.url, &new.certificate_hashes)) {
+            (self.dialling, self.backoff) = (None, Backoff::default());
+        }
+        let wait = if self.backoff.0 == 0 { Duration::ZERO } else { self.backoff.next() };
+        self.dial_at = self.dial_at.min(Instant::now() + wait);
+        self.watch();
+    }
+
+    fn ask_for_token(&mut self) {
+        if self.is_home() && !std::mem::replace(&mut self.has_asked_for_token, true) {
+            match &self.shared.refetch {
+                Some(refetch) => refetch.notify_one(),
+                None => self.shared.post(News::Event(Event::TokenNeeded)),
+            }
+        }
+    }
+
+    /// Looks after the connection, and dials when another is needed.
+    fn watch(&mut self) {
+        let now = Instant::now();
+        if let Some(live) = &mut self.live {
+            let stats = live.wire.connection.quic_connection().stats();
+            if stats.udp_rx.datagrams > live.heard.0 {
+                live.heard = (stats.udp_rx.datagrams, now);
+            }
+            if let Some(connection) = self.shared.connection.lock().as_mut().filter(|_| self.site.is_none()) {
+                connection.rtt = stats.path.rtt;
+            }
+            if live.draining_since.is_some_and(|since| now > since + DRAIN_LIMIT) {
+                self.leases.keys().for_each(|lease| self.shared.post(News::Stranding(*lease)));
+            }
+            if live.renew_at.take_if(|at| now >= *at).is_some() {
+                self.ask_for_token();
+            }
+        }
+        if self.live.as_ref().is_some_and(Live::is_sound) {
+            self.dialling = None;
+        } else if let Some(credentials) = self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at) {
+            let (site, trust, attempt) = (self.site.clone(), self.shared.trust.clone(), self.backoff.0);
+            let url = site.as_ref().map_or(&credentials.url, |site| &site.url).clone();
+            // Reading the system's roots can take a while.
+            let tls = tokio::task::spawn_blocking(move || match site {
+                Some(site) => trust.pinning(site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect()),
+                None => trust.for_home(credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect()),
+            });
+            self.dialling = Some(Box::pin(async move {
+                let tls = tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?;
+                dial(&url, credentials.token, tls, attempt).await
+            }));
+        }
+    }
+
+    fn adopt(&mut self, wire: Wire, Welcome { session, site, token_ttl_s, .. }: Welcome) {
+        if self.is_home() {
+            let connection = Connection { session, site: site.clone(), rtt: wire.connection.rtt() };
+            *self.shared.connection.lock() = Some(connection);
+            *self.shared.complaint.lock() = None;
+            self.shared.post(News::Event(Event::Connected { site }));
+        }
+        let live = Live { wire, heard: (0, Instant::now()), draining_since: None, renew_at: renewal(token_ttl_s) };
+        if let Some(Live { wire: old, .. }) = self.live.replace(live) {
+            self.refuse_unopened("the gateway changed");
+            let shared = self.shared.clone();
+            tokio::spawn(async move {
+                let deadline = Instant::now() + OVERLAP;
+                while let Ok(Ok(datagram)) = tokio::time::timeout_at(deadline, old.connection.receive_datagram()).await {
+                    shared.post_packet(datagram.payload());
+                }
+                _ = timeout(WRITE_LIMIT, old.close()).await;
+            });
+        }
+        (self.dialling, self.backoff, self.dial_at) = (None, Backoff::default(), Instant::now() + 5 * TICK);
+        self.outbox.extend(self.unreleased.drain(..).map(Body::Release));
+        self.outbox.extend(self.leases.values().flatten().cloned().map(Body::Attach));
+    }
+
+    fn refuse_unopened(&mut self, reason: &str) {
+        for (lease, _) in self.leases.extract_if(|_, ticket| ticket.is_none()) {
+            self.shared.post(News::Refused(lease, reason.into()));
+        }
+    }
+
+    fn drop_connection(&mut self) {
+        (self.live, self.outbox) = (None, Vec::new());
+        self.refuse_unopened("the gateway is not connected");
+        if self.is_home() {
+            *self.shared.connection.lock() = None;
+        }
+    }
+
+    /// The connection has failed, or else a dial has.
+    fn fail(&mut self, failure: Failure, is_connection: bool) {
+        if !is_connection {
+            self.dialling = None;
+        }
+        // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
+        if is_connection || self.live.as_ref().is_none_or(|live| live.draining_since.is_none()) {
+            self.drop_connection();
+        }
+        let (event, wait, wants_token) = match failure {
+            // The gateway may have moved, which only new credentials would tell.
+            Failure::Unreachable(reason) => {
+                (Event::Disconnected { reason }, self.backoff.next(), self.shared.refetch.is_some() && !is_connection)
+            }
+            Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
+            Failure::Rejected(rejection) => {
+                self.backoff.next();
+                let wants_token = rejection.cause() == Cause::Token;
+                (Event::Rejected { reason: rejection.reason }, AFTER_REJECTION, wants_token)
+            }
+        };
+        self.dial_at = Instant::now() + wait;
+        if self.is_home() && self.live.is_none() {
+            self.shared.complain(event);
+        } else {
+            self.shared.post(News::Log(LogLevel::Debug, event.to_string()));
+        }
+        if wants_token {
+            self.ask_for_token();
+        }
+    }
+}
+
+/// A third of a token's life is left for getting the next.
+fn renewal(ttl_s: u64) -> Option<Instant> {
+    Instant::now().checked_add(Duration::from_secs(ttl_s) / 3 * 2)
+}

@@ -1,0 +1,38 @@
+//! A physics group that the game's own engine simulates.
+
+use super::{Driver, PhysicsGroup};
+use crate::{Motion, ObjectId, Order, Refused};
+
+impl PhysicsGroup {
+    /// What the game's own engine must do next. After each frame, carry out every order, and then step the
+    /// engine unless it has been stopped. The first is [`Order::Resume`].
+    ///
+    /// A group has orders only with [`Engine::Own`](crate::Engine::Own).
+    pub fn next_order(&mut self) -> Option<Order> {
+        let Driver::Own { owner, is_running } = &mut self.driver else { return None };
+        let mirror = owner.simulation_mut();
+        if *is_running && mirror.as_ref().is_none_or(|mirror| mirror.is_new()) {
+            *is_running = false;
+            return Some(Order::Stop);
+        }
+        mirror?.next_order().inspect(|_| *is_running = true)
+    }
+
+    /// Says where the game's own engine has put a body. After each step, report every body that moved or
+    /// fell asleep: a worker starts from these. It has no effect while a worker has the group.
+    pub fn report_motion(&mut self, id: ObjectId, motion: Motion) -> Result<(), Refused> {
+        let Driver::Own { owner, .. } = &mut self.driver else {
+            return Err(Refused::Invalid("only a group with the game's own engine takes reports"));
+        };
+        if let Some(mirror) = owner.simulation_mut().filter(|mirror| !mirror.is_new()) {
+            mirror.report(id, motion)?;
+            owner.refresh(id);
+        }
+        Ok(())
+    }
+
+    pub(super) fn pending_orders(&self) -> usize {
+        let Driver::Own { owner, .. } = &self.driver else { return 0 };
+        owner.authority().map_or(0, |authority| authority.simulation().pending_orders())
+    }
+}

@@ -1,0 +1,124 @@
+//! What a game can read of its connection and its groups.
+
+use std::{fmt, time::Duration};
+
+use fogline_protocol::control;
+use fogline_replication::ChannelStats;
+
+/// What kind of machine a worker is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Tier {
+    /// The hub's cluster.
+    Cloud,
+    /// A cluster near the player.
+    Edge,
+    /// A volunteer's PC.
+    Peer,
+}
+
+/// Where a group runs. It displays as `local`, or as its tier.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// In the game.
+    Local,
+    /// On a worker.
+    #[non_exhaustive]
+    Remote {
+        /// The name of the worker's site.
+        site: String,
+        /// That site's tier.
+        tier: Tier,
+    },
+}
+
+impl Placement {
+    pub(crate) fn at(site: &control::Site) -> Self {
+        let tier = match site.tier() {
+            control::Tier::Edge => Tier::Edge,
+            control::Tier::Peer => Tier::Peer,
+            control::Tier::Cloud | control::Tier::Unspecified => Tier::Cloud,
+        };
+        Self::Remote { site: site.name.clone(), tier }
+    }
+
+    pub(crate) fn tier(&self) -> control::Tier {
+        match self {
+            Self::Local => control::Tier::Unspecified,
+            Self::Remote { tier: Tier::Cloud, .. } => control::Tier::Cloud,
+            Self::Remote { tier: Tier::Edge, .. } => control::Tier::Edge,
+            Self::Remote { tier: Tier::Peer, .. } => control::Tier::Peer,
+        }
+    }
+
+    pub(crate) fn phrase(&self) -> String {
+        match self {
+            Self::Local => "in the game".into(),
+            Self::Remote { site, .. } => format!("on a {self} worker at {site}"),
+        }
+    }
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.tier().word())
+    }
+}
+
+/// A session's connection to its gateway.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Connection {
+    /// The session's id, as the HTTP API knows it.
+    pub session: String,
+    /// The name of the gateway's site.
+    pub site: String,
+    /// The round trip to the gateway.
+    pub rtt: Duration,
+}
+
+/// The link between a game and the worker that runs one of its groups.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct LinkStats {
+    /// The round trip to the worker.
+    pub rtt: Duration,
+    /// How much the round trip varies.
+    pub jitter: Duration,
+    /// The recent share of packets that were lost, from 0 to 1.
+    pub loss: f32,
+    /// Since this worker was asked to take the group.
+    pub bytes_sent: u64,
+    /// Since this worker was asked to take the group.
+    pub bytes_received: u64,
+}
+
+impl LinkStats {
+    pub(crate) fn new(stats: ChannelStats) -> Self {
+        let ChannelStats { rtt, jitter, loss, bytes_sent, bytes_received, .. } = stats;
+        Self { rtt: rtt.unwrap_or_default(), jitter, loss, bytes_sent, bytes_received }
+    }
+}
+
+/// How a group is doing.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct GroupStatus {
+    /// Where it runs.
+    pub placement: Placement,
+    /// Whether a hand-over is under way.
+    pub is_moving: bool,
+    /// The objects on screen.
+    pub objects: usize,
+    /// The simulated time on screen.
+    pub time: Duration,
+    /// The CPU time of a step, where it runs. Next to nothing while the game's own engine steps it.
+    pub step_cost: Duration,
+    /// How long a command takes to show, beyond the next frame. Zero in the game.
+    pub lag: Duration,
+    /// How long its objects have stood still for want of a worker's state, in all.
+    pub stalled: Duration,
+    /// `None` in the game.
+    pub link: Option<LinkStats>,
+}
