@@ -1,1 +1,89 @@
-fn main() {}
+//! The `fogline` command: the services, the sample game, the demo and the experiments.
+
+mod demo;
+mod dev;
+mod services;
+
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
+
+use clap::Parser;
+use fogline_platform::{CancellationToken, Signer, ops};
+use tracing_subscriber::EnvFilter;
+
+/// Keeps games at their frame rate, by moving their physics to a worker and back.
+#[derive(Debug, Parser)]
+#[command(name = "fogline", version, after_help = "Start with `fogline demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// What to log to stderr: a level, or filters such as `warn,fogline_worker=debug`
+    #[arg(long, global = true, env = "FOGLINE_LOG", value_name = "FILTER", value_parser = log_filter)]
+    log: Option<String>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Watch a game fall behind, get help, lose it and get it again
+    Demo(fogline_lab::demo::Settings),
+    /// Run every service in one process, with nothing else installed
+    Dev(dev::Settings),
+    /// Run the sample game, headless
+    Play(fogline_lab::play::Settings),
+    /// Run the game-gateway service
+    Gateway(services::Gateway),
+    /// Run the telemetry-ingest service
+    Ingest(services::Ingest),
+    /// Run the decision-engine service
+    Decision(services::Decision),
+    /// Run the physics-worker service
+    PhysicsWorker(services::PhysicsWorker),
+    /// Print a new signing key, for the gateway and the decision engine to share
+    Keygen,
+    /// Run an experiment
+    Lab(fogline_lab::experiments::Settings),
+}
+
+fn log_filter(text: &str) -> Result<String, String> {
+    EnvFilter::try_new(text).map(|_| text.into()).map_err(|error| error.to_string())
+}
+
+fn main() -> ExitCode {
+    let Cli { command, log } = Cli::parse();
+    // The demo's own lines tell its story.
+    let usual = if matches!(command, Command::Demo(_)) { "error" } else { "warn,fogline=info" };
+    let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    logs.with_target(false).with_env_filter(log.as_deref().unwrap_or(usual)).init();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    let (runtime, stop) = (tokio::runtime::Runtime::new()?, CancellationToken::new());
+    let entered = runtime.enter();
+    if !matches!(command, Command::Lab(_)) {
+        ops::drain_on_signal(stop.clone())?;
+    }
+    let outcome = match command {
+        Command::Demo(settings) => demo::run(&settings, &stop),
+        Command::Play(settings) => fogline_lab::play::run(&settings, &stop),
+        Command::Lab(settings) => fogline_lab::experiments::run(&settings),
+        Command::Keygen => Ok(write!(std::io::stdout(), "{}", Signer::generate_pem())?),
+        Command::Dev(settings) => runtime.block_on(dev::run(settings, stop)),
+        Command::Gateway(settings) => runtime.block_on(settings.run(stop)),
+        Command::Ingest(settings) => runtime.block_on(settings.run(stop)),
+        Command::Decision(settings) => runtime.block_on(settings.run(stop)),
+        Command::PhysicsWorker(settings) => runtime.block_on(settings.run(stop)),
+    };
+    drop(entered);
+    // A level that is still being decoded is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,67 @@
+//! `fogline dev`: every service in one process.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use fogline_game_gateway::{Config, Sockets};
+use fogline_platform::{Bus, CancellationToken, Context, Signer, Store};
+use fogline_protocol::Name;
+
+use crate::services::{Faults, Site};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "With neither --api-key nor --game, a fresh key is made and printed.")]
+pub(crate) struct Settings {
+    /// Where to serve HTTP, over TCP, and QUIC, over UDP
+    #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
+    listen: SocketAddr,
+    /// A NATS server, which lets more workers join [default: a bus in memory]
+    #[arg(long, env = "FOGLINE_NATS", hide_env_values = true, value_name = "URL")]
+    nats: Option<String>,
+    /// A Redis server [default: a store in memory]
+    #[arg(long, env = "FOGLINE_REDIS", hide_env_values = true, value_name = "URL")]
+    redis: Option<String>,
+    #[command(flatten)]
+    site: Site,
+    #[command(flatten)]
+    gateway: fogline_game_gateway::Settings,
+    #[command(flatten)]
+    worker: fogline_physics_worker::Settings,
+}
+
+/// Runs every service but the workers. Tokens last no longer than the process, which makes its own key.
+pub(crate) async fn run_hub(context: Context, site: Name, config: Config, sockets: Sockets, store: Store) -> Result<()> {
+    let signer = Signer::generate();
+    let ingest = tokio::spawn(fogline_telemetry_ingest::run(context.clone(), store.clone()));
+    let decision = tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone()));
+    let gateway = tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, signer));
+    tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? }).map(drop)
+}
+
+pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> Result<()> {
+    let is_keyless = settings.gateway.api_key.is_none() && settings.gateway.games.is_empty();
+    let fresh_key = is_keyless.then(|| Name::random().to_string());
+    settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
+    let bus = match &settings.nats {
+        Some(url) => Bus::nats(url).await,
+        None => Ok(Bus::memory()),
+    };
+    let mut faults = Faults::default();
+    let (Some(config), Some(sockets), Some(bus), Some(store)) = (
+        faults.gateway(settings.gateway),
+        faults.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
+        faults.check("--nats", bus),
+        faults.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
+    ) else {
+        return Err(faults.into_error());
+    };
+    let url = format!("http://{}", sockets.address);
+    println!("Gateway: {url}");
+    fresh_key.iter().for_each(|key| println!("API key: {key}"));
+    let key = fresh_key.as_deref().unwrap_or("KEY");
+    println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
+
+    let (context, site) = (Context { shutdown, ..Context::new(bus) }, settings.site.site);
+    let worker = tokio::spawn(fogline_physics_worker::run(context.clone(), site.clone(), settings.worker));
+    tokio::try_join!(run_hub(context, site, config, sockets, store), async { Ok(worker.await??) }).map(drop)
+}

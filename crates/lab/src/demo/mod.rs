@@ -1,0 +1,74 @@
+//! `fogline demo`: a game falls behind, is helped, loses its helper, and is helped again.
+
+mod screen;
+mod story;
+
+use std::{
+    io::{IsTerminal, Write},
+    sync::mpsc,
+};
+
+use anyhow::{Result, anyhow};
+use fogline_platform::CancellationToken;
+use fogline_sdk::{Access, Vec3};
+
+use crate::{game::Second, play::positive};
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// When to end
+    #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = positive)]
+    seconds: f32,
+}
+
+/// The services that the demo's game talks to.
+pub trait Platform: Send {
+    fn access(&self) -> Access;
+    fn start_worker(&mut self);
+    /// Ends the worker without a word to anyone.
+    fn kill_worker(&mut self);
+}
+
+/// What the game's thread tells whoever is showing the demo.
+#[derive(Debug)]
+enum Update {
+    Second(Second),
+    Line(f32, String),
+    View(View),
+    Summary(Vec<String>),
+}
+
+/// The objects on screen, about the middle of the ground.
+#[derive(Debug, Default)]
+struct View {
+    boxes: Vec<Vec3>,
+    ball: Vec3,
+    side: f32,
+    simulated_by: String,
+}
+
+pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {
+    let (updates, received) = mpsc::channel();
+    std::thread::scope(|scope| {
+        let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
+        let shown = if std::io::stdout().is_terminal() { screen::show(&received, settings.seconds, stop) } else { Ok(()) };
+        let shown = shown.and_then(|()| print(&received)).inspect_err(|_| stop.cancel());
+        story.join().map_err(|_| anyhow!("the demo's game crashed"))?.and(shown)
+    })
+}
+
+fn print(updates: &mpsc::Receiver<Update>) -> Result<()> {
+    let (mut out, mut count) = (std::io::stdout(), 0);
+    for update in updates {
+        match update {
+            Update::Second(second) => {
+                count += 1;
+                writeln!(out, "{count:>3} s  {second}")?;
+            }
+            Update::Line(at, line) => writeln!(out, "  -> {at:.1} s: {line}")?,
+            Update::Summary(lines) => writeln!(out, "\n{}", lines.join("\n"))?,
+            Update::View(_) => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! The demo in a terminal: an FPS chart, the placement, the objects and the story so far.
+
+use std::{
+    sync::mpsc::{Receiver, TryRecvError},
+    time::Duration,
+};
+
+use anyhow::Result;
+use fogline_platform::CancellationToken;
+use ratatui::{
+    DefaultTerminal, Frame,
+    crossterm::event::{self, Event, KeyCode, KeyModifiers},
+    layout::{Constraint, Layout, Rect},
+    style::{Color, Stylize},
+    symbols::Marker,
+    text::Line,
+    widgets::{
+        Axis, Block, Chart, Dataset, GraphType, Paragraph,
+        canvas::{Canvas, Circle, Points},
+    },
+};
+
+use super::{Update, View};
+use crate::{game::Second, pile::BALL_RADIUS};
+
+const LOCAL: Color = Color::Yellow;
+const REMOTE: Color = Color::Cyan;
+const STORY_LINES: u16 = 7;
+
+#[derive(Debug, Default)]
+struct Screen {
+    length_s: f32,
+    seconds: Vec<Second>,
+    story: Vec<String>,
+    view: View,
+    summary: Vec<String>,
+}
+
+/// Draws until the story ends, and leaves it on the terminal as text.
+pub(super) fn show(updates: &Receiver<Update>, length_s: f32, stop: &CancellationToken) -> Result<()> {
+    let mut screen = Screen { length_s, ..Screen::default() };
+    let outcome = screen.follow(&mut ratatui::try_init()?, updates, stop);
+    ratatui::try_restore()?;
+    println!("{}\n\n{}", screen.story.join("\n"), screen.summary.join("\n"));
+    outcome
+}
+
+fn colour(second: &Second) -> Color {
+    if second.placement == "local" { LOCAL } else { REMOTE }
+}
+
+impl Screen {
+    fn follow(&mut self, terminal: &mut DefaultTerminal, updates: &Receiver<Update>, stop: &CancellationToken) -> Result<()> {
+        loop {
+            match updates.try_recv() {
+                Ok(Update::Second(second)) => self.seconds.push(second),
+                Ok(Update::Line(at, line)) => self.story.push(format!("{at:>5.1} s  {line}")),
+                Ok(Update::View(view)) => self.view = view,
+                Ok(Update::Summary(summary)) => self.summary = summary,
+                Err(TryRecvError::Disconnected) => return Ok(()),
+                Err(TryRecvError::Empty) => {
+                    terminal.draw(|frame| self.draw(frame))?;
+                    if event::poll(Duration::from_millis(50))?
+                        && let Event::Key(key) = event::read()?
+                        && matches!(
+                            (key.code, key.modifiers),
+                            (KeyCode::Char('q') | KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL)
+                        )
+                    {
+                        stop.cancel();
+                    }
+                }
+            }
+        }
+    }
+
+    fn draw(&self, frame: &mut Frame<'_>) {
+        let rows = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(STORY_LINES + 2)];
+        let [top, middle, bottom] = Layout::vertical(rows).areas(frame.area());
+        let [left, right] = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(middle);
+        let tint = if self.view.simulated_by == "the game" { LOCAL } else { REMOTE };
+        let fps = self.seconds.last().map_or("--".into(), |second| second.fps.to_string());
+        let headline = Line::from(vec![
+            format!(" {fps} FPS").bold(),
+            format!("   {} boxes, simulated by ", self.view.boxes.len()).into(),
+            self.view.simulated_by.as_str().fg(tint).bold(),
+            "   q quits".dim(),
+        ]);
+        frame.render_widget(headline, top);
+        self.draw_chart(frame, left);
+        self.draw_objects(frame, right, tint);
+        let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
+        frame.render_widget(Paragraph::new(latest.join("\n")).block(Block::bordered()), bottom);
+    }
+
+    fn draw_chart(&self, frame: &mut Frame<'_>, area: Rect) {
+        let points: Vec<_> = self.seconds.iter().zip(1..).map(|(second, at)| (f64::from(at), f64::from(second.fps))).collect();
+        let segments = points.windows(2).zip(self.seconds.iter().skip(1)).map(|(ends, second)| {
+            Dataset::default().data(ends).marker(Marker::Braille).graph_type(GraphType::Line).fg(colour(second))
+        });
+        let title = Line::from(vec![" FPS: ".into(), "in the game".fg(LOCAL), ", ".into(), "offloaded ".fg(REMOTE)]);
+        let chart = Chart::new(segments.collect())
+            .block(Block::bordered().title(title))
+            .x_axis(Axis::default().bounds([0.0, self.length_s.into()]).labels(["0".into(), format!("{} s", self.length_s)]))
+            .y_axis(Axis::default().bounds([0.0, 62.0]).labels(["0", "30", "60"]));
+        frame.render_widget(chart, area);
+    }
+
+    fn draw_objects(&self, frame: &mut Frame<'_>, area: Rect, color: Color) {
+        let View { boxes, ball, side, .. } = &self.view;
+        let coords: Vec<(f64, f64)> = boxes.iter().map(|at| (at.x.into(), at.y.into())).collect();
+        let half = f64::from(side / 2.0);
+        let canvas = Canvas::default().block(Block::bordered().title(" The pile, from the side "));
+        let canvas = canvas.x_bounds([-half, half]).y_bounds([0.0, 2.0 * half]).paint(|context| {
+            context.draw(&Points { coords: &coords, color });
+            context.draw(&Circle { x: ball.x.into(), y: ball.y.into(), radius: BALL_RADIUS.into(), color: Color::Red });
+        });
+        frame.render_widget(canvas, area);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_sdk::Vec3;
+    use ratatui::{Terminal, backend::TestBackend};
+
+    use super::*;
+
+    #[test]
+    fn the_screen_shows_the_latest_figures_and_fits_any_terminal() {
+        let second = |fps, placement: &str| Second {
+            fps,
+            objects: 1,
+            placement: placement.into(),
+            moving: 1,
+            inside_walls: 1,
+            simulated_s: 1.0,
+        };
+        let screen = Screen {
+            length_s: 30.0,
+            seconds: vec![second(21, "local"), second(59, "cloud")],
+            story: (0..20).map(|index| format!("line {index}.")).collect(),
+            view: View { boxes: vec![Vec3::ONE], side: 12.0, simulated_by: "a cloud worker".into(), ..View::default() },
+            ..Screen::default()
+        };
+        let drawn = |width, height| {
+            let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+            terminal.draw(|frame| screen.draw(frame)).unwrap();
+            terminal.backend().to_string()
+        };
+        let text = drawn(80, 24);
+        assert!(text.contains("59 FPS   1 boxes, simulated by a cloud worker"), "{text}");
+        assert!(text.contains("line 19.") && !text.contains("line 0."), "{text}");
+        assert_eq!(drawn(3, 2).lines().count(), 2);
+    }
+}

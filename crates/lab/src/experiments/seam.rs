@@ -1,0 +1,181 @@
+//! How far each object's shown step is from its authority's step, in the second after a hand-over.
+//!
+//! It runs the SDK's and the worker's runners over an emulated link, in virtual time, because it must see
+//! every step that each authority takes.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use fogline_protocol::{Epoch, Malformed, Motion, ObjectId, Tick};
+use fogline_replication::Conditions;
+use fogline_runner::{Notice, rig::Rig};
+use fogline_sdk::{Blueprint, Body, Command, Level, Vec3};
+use fogline_simulation::{
+    Assets, Effect, Simulation,
+    physics::{Event, Scene, World},
+};
+use serde_json::{Map, Value, json};
+
+use super::worst;
+use crate::pile::{AIM, BOX, Pile};
+
+const TICK_HZ: u32 = 60;
+const FRAME: Duration = Duration::from_nanos(16_666_667);
+/// More than an authority takes between two frames.
+const STEPS_KEPT: usize = 64;
+const ROUNDS: usize = 3;
+
+type Displacements = HashMap<ObjectId, Vec3>;
+
+/// A world that remembers how far its latest steps moved each body.
+#[derive(Debug)]
+struct Traced(World, VecDeque<Displacements>);
+
+#[rustfmt::skip]
+impl Simulation for Traced {
+    type Description = Scene;
+
+    fn resume(scene: Scene, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
+        Self(World::resume(scene, motion, tick_hz), VecDeque::new())
+    }
+    fn load(checkpoint: Bytes, assets: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
+        Ok(Self(World::load(checkpoint, assets, tick_hz)?, VecDeque::new()))
+    }
+    fn checkpoint(&self) -> Option<Bytes> { self.0.checkpoint() }
+    fn description(&self) -> &Scene { self.0.description() }
+    fn motion(&self, id: ObjectId) -> Option<Motion> { self.0.motion(id) }
+    fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) { self.0.apply(command, effect) }
+    fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) { self.0.redo(command, lacks) }
+
+    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
+        use fogline_simulation::Description;
+        let position = |world: &World, id| world.motion(id).unwrap_or_default().pose.position;
+        let mut steps: Displacements = self.0.description().objects().map(|id| (id, -position(&self.0, id))).collect();
+        self.0.step(moved, events);
+        steps.iter_mut().for_each(|(id, step)| *step += position(&self.0, *id));
+        self.1.push_front(steps);
+        self.1.truncate(STEPS_KEPT);
+    }
+}
+
+struct Run {
+    rig: Rig<Traced>,
+    pile: Pile,
+    ball: ObjectId,
+    /// How long a frame takes while the game is the authority.
+    local_frame: Duration,
+    steps: BTreeMap<(Tick, Epoch), Displacements>,
+    /// The epoch that counts after each tick.
+    reigns: BTreeMap<Tick, Epoch>,
+}
+
+impl Run {
+    fn new(boxes: usize, conditions: Conditions, local_frame: Duration) -> Result<Self> {
+        let (mut rig, pile) = (Rig::<Traced>::new(Instant::now(), TICK_HZ, conditions, 1), Pile::new(None, boxes)?);
+        (rig.local_step, rig.worker_step) = (local_frame.mul_f32(0.4), Duration::from_millis(7));
+        let mut spawn = |body: Body| {
+            let id = rig.owner.next_id();
+            rig.owner.issue(Command::Spawn { id, body: Blueprint::new(body)?.into() }).map(|()| id)
+        };
+        let ball = spawn(pile.ball())?;
+        pile.fixtures().into_iter().chain((0..boxes).map(|index| pile.nth_box(index))).try_for_each(|body| spawn(body).map(drop))?;
+        let reigns = [(Tick(0), rig.owner.status().epoch)].into();
+        Ok(Self { rig, pile, ball, local_frame, steps: BTreeMap::new(), reigns })
+    }
+
+    /// Runs a frame. Returns whether it committed a hand-over, and each box's error in metres.
+    fn frame(&mut self) -> Result<(bool, Vec<f32>)> {
+        let owner = &mut self.rig.owner;
+        let (from, status) = (owner.viewer().time(), owner.status());
+        let is_box = |id| owner.shown().body(id).is_some_and(|(body, _)| body.tag == BOX);
+        let before: Vec<_> = owner.viewer().motions().filter(|(id, _)| is_box(*id)).map(|(id, motion)| (id, *motion)).collect();
+        let pose = self.pile.ball_at(Duration::from_secs_f64(from / f64::from(TICK_HZ)) + status.lag + AIM);
+        owner.issue(Command::MoveKinematic { id: self.ball, pose, within: AIM })?;
+        self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
+
+        for authority in self.rig.owner.authorities().chain(self.rig.hosted()) {
+            for (tick, steps) in (from as u64 + 1..=authority.tick().0).rev().zip(&authority.simulation().1) {
+                self.steps.entry((Tick(tick), authority.epoch())).or_insert_with(|| steps.clone());
+            }
+        }
+        let mut has_committed = false;
+        for notice in self.rig.notices.drain(..) {
+            match notice {
+                Notice::Committed { epoch, tick, .. } => has_committed = self.reigns.insert(tick, epoch) != Some(epoch),
+                Notice::FellBack { cause, .. } | Notice::Aborted { cause, .. } => return Err(anyhow!("{cause}")),
+                Notice::Draining(_) | Notice::Finished(_) => {}
+            }
+        }
+        let viewer = self.rig.owner.viewer();
+        let mut errors: Vec<_> = before
+            .iter()
+            .map(|(id, then)| viewer.motion(*id).unwrap_or(then).pose.position - then.pose.position)
+            .collect();
+        for tick in from as u64 + 1..=viewer.tick().0 {
+            let share = (viewer.time().min(tick as f64) - from.max(tick as f64 - 1.0)) as f32;
+            let epoch = *self.reigns.range(..Tick(tick)).next_back().context("no authority counts")?.1;
+            let steps = self.steps.get(&(Tick(tick), epoch)).context("a step was shown that no authority took")?;
+            errors.iter_mut().zip(&before).for_each(|(error, (id, _))| *error -= steps[id] * share);
+        }
+        self.steps = self.steps.split_off(&(Tick(from as u64), Epoch(0)));
+        Ok((has_committed, errors.into_iter().map(Vec3::length).collect()))
+    }
+
+    fn play(&mut self, length: Duration, errors: &mut Vec<f32>) -> Result<()> {
+        let end = self.rig.now + length;
+        while self.rig.now < end {
+            errors.extend(self.frame()?.1);
+        }
+        Ok(())
+    }
+}
+
+fn measure(boxes: usize, conditions: Conditions, local_frame: Duration) -> Result<Value> {
+    let (mut run, second) = (Run::new(boxes, conditions, local_frame)?, Duration::from_secs(1));
+    let mut errors: BTreeMap<&str, Vec<f32>> = BTreeMap::new();
+    // The first hand-over comes while the boxes are still crashing down.
+    run.play(second / 2, &mut Vec::new())?;
+    for direction in ["out", "across", "back"].repeat(ROUNDS) {
+        match direction {
+            "back" => run.rig.owner.take_back(),
+            _ => _ = run.rig.offload(direction == "across").map_err(|_| anyhow!("a hand-over is under way"))?,
+        }
+        let first = std::iter::repeat_with(|| run.frame()).find(|frame| !matches!(frame, Ok((false, _))));
+        let errors_here = errors.entry(direction).or_default();
+        errors_here.extend(first.context("frames ran out")??.1);
+        run.play(second, errors_here)?;
+        run.play(second, errors.entry(if direction == "back" { "steady_local" } else { "steady_remote" }).or_default())?;
+    }
+    let mut figures = json!({ "stalled_ms": run.rig.owner.status().waited.as_secs_f64() * 1e3 });
+    for (name, mut errors) in errors {
+        errors.sort_by(f32::total_cmp);
+        figures[format!("{name}_p999_cm")] = (errors[errors.len() * 999 / 1_000] * 100.0).into();
+    }
+    Ok(figures)
+}
+
+pub(super) fn run(boxes: usize) -> Result<Value> {
+    let link = |rtt_ms: u64, loss| {
+        let delay = Duration::from_micros(rtt_ms * 500);
+        Conditions { delay, jitter: delay / 10, loss, ..Conditions::default() }
+    };
+    let mut runs = Map::new();
+    for (name, conditions, local_frame) in [
+        ("rtt_1ms", link(1, 0.0), FRAME),
+        ("rtt_40ms_loss_1pct", link(40, 0.01), FRAME),
+        ("rtt_40ms_loss_1pct_12fps", link(40, 0.01), 5 * FRAME),
+        ("rtt_150ms_loss_5pct", link(150, 0.05), FRAME),
+    ] {
+        tracing::info!("{name}");
+        runs.insert(name.into(), measure(boxes, conditions, local_frame).context(name)?);
+    }
+    let mut figures = json!({ "runs": runs });
+    for figure in ["out_p999_cm", "across_p999_cm", "back_p999_cm", "stalled_ms"] {
+        figures[figure] = worst(&runs, figure, f64::max).into();
+    }
+    Ok(figures)
+}

@@ -1,0 +1,145 @@
+//! `fogline play`: the sample game, headless.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use fogline_platform::CancellationToken;
+use fogline_protocol::limits::{MAX_ASSET_BYTES, MAX_OBJECTS};
+use fogline_sdk::{Access, Config, Level, LogLevel, Pin};
+
+use crate::{game::Game, pacer::Throttle, pile::Pile};
+
+/// The ground, four walls and the ball take the rest of a group.
+const MAX_BOXES: i64 = MAX_OBJECTS as i64 - 6;
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Scene {
+    /// Boxes between four walls, stirred by a ball
+    Pile,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Placement {
+    /// Offload when the frame rate falls
+    Auto,
+    /// Never offload
+    Local,
+    /// Offload whenever a worker can be reached
+    Remote,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// The gateway's HTTP address
+    #[arg(long, env = "FOGLINE_GATEWAY", default_value = "http://127.0.0.1:7700", value_name = "URL")]
+    gateway: String,
+    /// The game's API key. Only --placement local can do without
+    #[arg(long, env = "FOGLINE_API_KEY", hide_env_values = true, value_name = "KEY")]
+    api_key: Option<String>,
+    /// What to play
+    #[arg(long, env = "FOGLINE_SCENE", default_value = "pile")]
+    scene: Scene,
+    /// How many boxes
+    #[arg(long, env = "FOGLINE_OBJECTS", default_value = "1000", value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOXES))]
+    objects: u32,
+    /// How long to play [default: until Ctrl-C]
+    #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = positive)]
+    seconds: Option<f32>,
+    /// An OBJ file to play on [default: flat ground]
+    #[arg(long, env = "FOGLINE_LEVEL", value_name = "FILE")]
+    level: Option<PathBuf>,
+    /// Objects to spawn each second [default: all at once]
+    #[arg(long, env = "FOGLINE_SPAWN_RATE", value_name = "N", value_parser = positive)]
+    spawn_rate: Option<f32>,
+    /// Where the objects are simulated
+    #[arg(long, env = "FOGLINE_PLACEMENT", default_value = "auto")]
+    placement: Placement,
+    /// Act as a weaker device: sleep, so as to use at most this share of a core
+    #[arg(long, env = "FOGLINE_CPU_SHARE", value_name = "F", value_parser = positive)]
+    cpu_share: Option<f32>,
+    /// Write each second's FPS, objects and placement, as JSON
+    #[arg(long, env = "FOGLINE_REPORT", value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Write each object's position in each frame, as CSV
+    #[arg(long, env = "FOGLINE_RECORD", value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+pub(crate) fn positive(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|number| (0.001..=1e9).contains(number)).ok_or("give a number from 0.001 to 1e9")
+}
+
+pub(crate) fn read_level(path: &Path) -> Result<Level> {
+    let read = || {
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough for the SDK to refuse it.
+        File::open(path)?.take(MAX_ASSET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        anyhow::Ok(Level::from_obj(&bytes)?)
+    };
+    read().with_context(|| format!("cannot read the level {}", path.display()))
+}
+
+fn create(path: &Option<PathBuf>) -> Result<Option<BufWriter<File>>> {
+    let create = |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+    Ok(path.as_ref().map(create).transpose()?.map(|file| BufWriter::with_capacity(1 << 18, file)))
+}
+
+fn log(level: LogLevel, line: &str) {
+    match level {
+        LogLevel::Debug => tracing::debug!("{line}"),
+        LogLevel::Info => tracing::info!("{line}"),
+        LogLevel::Warn => tracing::warn!("{line}"),
+        _ => tracing::error!("{line}"),
+    }
+}
+
+pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
+    let (Scene::Pile, level) = (settings.scene, settings.level.as_deref().map(read_level).transpose()?);
+    let access = match &settings.api_key {
+        Some(key) => Access::api_key(&settings.gateway, key),
+        None if settings.placement == Placement::Local => Access::offline(),
+        None => bail!("give the key that `fogline dev` printed as --api-key, or play alone with --placement local"),
+    };
+    let pin = match settings.placement {
+        Placement::Auto => Pin::Auto,
+        Placement::Local => Pin::Local,
+        Placement::Remote => Pin::Remote,
+    };
+    let throttle = settings.cpu_share.map_or(Throttle::None, Throttle::Process);
+    let mut game = Game::start(Config::new(access).log(log), pin, Pile::new(level, settings.objects as usize)?, throttle)?;
+    game.spawn_rate = settings.spawn_rate;
+    let (report, mut record) = (create(&settings.report)?, create(&settings.record)?);
+    record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
+
+    let mut printed = 0;
+    for frame in 0u64.. {
+        game.frame()?;
+        for second in &game.seconds[printed..] {
+            printed += 1;
+            // The files are still wanted if nobody is reading.
+            _ = writeln!(std::io::stdout(), "{printed:>3} s  {second}");
+        }
+        if stop.is_cancelled() || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {
+            break;
+        }
+        record.iter_mut().try_for_each(|file| record_frame(file, frame, &game)).context("cannot write the record")?;
+    }
+    record.iter_mut().try_for_each(Write::flush).context("cannot write the record")?;
+    if let Some(mut file) = report {
+        let written = writeln!(file, "{:#}", serde_json::json!({ "seconds": game.seconds }));
+        written.and_then(|()| file.flush()).context("cannot write the report")?;
+    }
+    Ok(())
+}
+
+fn record_frame(file: &mut impl Write, frame: u64, game: &Game) -> std::io::Result<()> {
+    let start = format!("{frame},{:.6}", game.wall.as_secs_f64());
+    game.boxes().try_for_each(|(id, motion)| {
+        let [x, y, z] = motion.pose.position.to_array();
+        writeln!(file, "{start},{},{x},{y},{z}", id.to_bits())
+    })
+}

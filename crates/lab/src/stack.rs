@@ -1,0 +1,116 @@
+//! Fogline as real processes on loopback, for experiments and tests.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+};
+
+use fogline_platform::{
+    Signer,
+    servers::{Server, free_address, wait_for},
+};
+use fogline_sdk::Access;
+
+/// The API keys of the games `default` and `other`.
+pub const KEY: &str = "default-key";
+pub const OTHER_KEY: &str = "other-key";
+
+#[derive(Debug)]
+pub struct Stack {
+    /// By subcommand or program. A second worker or gateway has a name of its own.
+    servers: BTreeMap<String, Server>,
+    program: PathBuf,
+    folder: tempfile::TempDir,
+}
+
+impl Stack {
+    fn new(program: &Path) -> io::Result<Self> {
+        Ok(Self { servers: BTreeMap::new(), program: program.into(), folder: tempfile::tempdir()? })
+    }
+
+    /// `fogline dev`.
+    pub fn dev(program: &Path, flags: &[&str]) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", flags)?;
+        stack.wait_for_workers(1)?;
+        Ok(stack)
+    }
+
+    /// NATS, Redis and the four services.
+    pub fn services(program: &Path) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        std::fs::write(stack.folder.path().join("key.pem"), Signer::generate_pem())?;
+        stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
+        for service in ["ingest", "decision", "gateway", "physics-worker"] {
+            stack.add(service, service, &[])?;
+        }
+        stack.wait_for_workers(1)?;
+        Ok(stack)
+    }
+
+    /// Starts another process, and waits until it is ready.
+    pub fn add(&mut self, name: &str, subcommand: &str, flags: &[&str]) -> io::Result<()> {
+        let url = |name: &str| self.servers.get(name).map(|server| format!("--{name}={}", server.url(name)));
+        let address = free_address()?;
+        let key = format!("--signing-key={}", self.folder.path().join("key.pem").display());
+        let games = format!("--game=default={KEY},other={OTHER_KEY}");
+        let needs = match subcommand {
+            "dev" => vec![Some(games)],
+            "gateway" => vec![Some(games), Some(key)],
+            "decision" => vec![Some(key), url("redis")],
+            "ingest" => vec![url("redis")],
+            _ => vec![],
+        };
+        let needs: Vec<_> = needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
+        let arguments: Vec<_> = [subcommand].into_iter().chain(needs.iter().map(String::as_str)).chain(flags.iter().copied()).collect();
+        self.servers.insert(name.into(), Server::start(&self.program, &arguments, address)?);
+        wait_for(&format!("{name} to be ready"), || self.get(name, "/readyz")).map(drop)
+    }
+
+    /// # Panics
+    ///
+    /// If the stack has no such server.
+    pub fn server(&mut self, name: &str) -> &mut Server {
+        self.servers.get_mut(name).unwrap_or_else(|| panic!("the stack has no {name}"))
+    }
+
+    fn or_dev(&self, name: &str) -> Option<&Server> {
+        self.servers.get(name).or(self.servers.get("dev"))
+    }
+
+    /// The gateway's HTTP address.
+    pub fn url(&self) -> String {
+        self.or_dev("gateway").map(|server| server.url("http")).unwrap_or_default()
+    }
+
+    pub fn access(&self) -> Access {
+        Access::api_key(self.url(), KEY)
+    }
+
+    /// The body of a successful answer from a service.
+    pub fn get(&self, name: &str, path: &str) -> Option<String> {
+        let url = self.or_dev(name)?.url("http") + path;
+        ureq::get(url).config().proxy(None).build().call().ok()?.body_mut().read_to_string().ok()
+    }
+
+    /// The sum of a service's series whose name and labels start with `prefix`.
+    pub fn metric(&self, name: &str, prefix: &str) -> Option<f64> {
+        let text = self.get(name, "/metrics")?;
+        let lines = text.lines().filter(|line| line.starts_with(prefix));
+        lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).reduce(|sum, value| sum + value)
+    }
+
+    /// Waits until the hub has heard of this many workers.
+    pub fn wait_for_workers(&self, count: u32) -> io::Result<()> {
+        wait_for("workers", || self.metric("ingest", "fogline_site_workers").filter(|found| *found == f64::from(count))).map(drop)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        for (name, server) in self.servers.iter().filter(|_| std::thread::panicking()) {
+            eprintln!("--- {name}\n{}", server.log());
+        }
+    }
+}
