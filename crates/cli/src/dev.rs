@@ -30,12 +30,19 @@ pub(crate) struct Settings {
 }
 
 /// Runs every service but the workers. Tokens last no longer than the process, which makes its own key.
-pub(crate) async fn run_hub(context: Context, site: Name, config: Config, sockets: Sockets, store: Store) -> Result<()> {
+pub(crate) async fn run_hub(
+    context: Context,
+    site: Name,
+    config: Config,
+    sockets: Sockets,
+    store: Store,
+) -> Result<()> {
     let signer = Signer::generate();
     let ingest = tokio::spawn(fogline_telemetry_ingest::run(context.clone(), store.clone()));
     let decision = tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone()));
     let gateway = tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, signer));
-    tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? }).map(drop)
+    tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? })
+        .map(drop)
 }
 
 pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> Result<()> {

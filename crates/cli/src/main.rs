@@ -54,7 +54,8 @@ fn main() -> ExitCode {
     let Cli { command, log } = Cli::parse();
     // The demo's own lines tell its story.
     let usual = if matches!(command, Command::Demo(_)) { "error" } else { "warn,fogline=info" };
-    let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let logs =
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
     logs.with_target(false).with_env_filter(log.as_deref().unwrap_or(usual)).init();
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,

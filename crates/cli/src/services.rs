@@ -21,7 +21,10 @@ impl Faults {
         outcome.map_err(|error| self.0.push(format!("{flag}: {error}"))).ok()
     }
 
-    pub(crate) fn gateway(&mut self, settings: fogline_game_gateway::Settings) -> Option<fogline_game_gateway::Config> {
+    pub(crate) fn gateway(
+        &mut self,
+        settings: fogline_game_gateway::Settings,
+    ) -> Option<fogline_game_gateway::Config> {
         settings.check().map_err(|faults| self.0.extend(faults)).ok()
     }
 
@@ -43,7 +46,13 @@ impl Faults {
 #[derive(Debug, clap::Args)]
 struct Nats {
     /// The NATS server. It need not be up yet
-    #[arg(long = "nats", env = "FOGLINE_NATS", hide_env_values = true, default_value = "nats://127.0.0.1:4222", value_name = "URL")]
+    #[arg(
+        long = "nats",
+        env = "FOGLINE_NATS",
+        hide_env_values = true,
+        default_value = "nats://127.0.0.1:4222",
+        value_name = "URL"
+    )]
     nats_url: String,
 }
 
@@ -56,7 +65,13 @@ impl Nats {
 #[derive(Debug, clap::Args)]
 struct Redis {
     /// The Redis server. It need not be up yet
-    #[arg(long = "redis", env = "FOGLINE_REDIS", hide_env_values = true, default_value = "redis://127.0.0.1:6379", value_name = "URL")]
+    #[arg(
+        long = "redis",
+        env = "FOGLINE_REDIS",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1:6379",
+        value_name = "URL"
+    )]
     redis_url: String,
 }
 
@@ -75,7 +90,11 @@ pub(crate) struct Site {
 }
 
 /// Serves the probes and metrics until the service has drained.
-async fn serve(context: Context, listener: TcpListener, service: impl Future<Output = Result<(), BusError>>) -> Result<()> {
+async fn serve(
+    context: Context,
+    listener: TcpListener,
+    service: impl Future<Output = Result<(), BusError>>,
+) -> Result<()> {
     tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
     tokio::select! {
         ended = service => Ok(ended?),
@@ -182,9 +201,12 @@ pub(crate) struct PhysicsWorker {
 impl PhysicsWorker {
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
         let mut faults = Faults::default();
-        let (Some(listener), Some(context)) = (faults.listener(self.listen).await, self.nats.context(&mut faults, stop).await) else {
+        let (Some(listener), Some(context)) =
+            (faults.listener(self.listen).await, self.nats.context(&mut faults, stop).await)
+        else {
             return Err(faults.into_error());
         };
-        serve(context.clone(), listener, fogline_physics_worker::run(context, self.site.site, self.worker)).await
+        serve(context.clone(), listener, fogline_physics_worker::run(context, self.site.site, self.worker))
+            .await
     }
 }

@@ -39,7 +39,8 @@ impl Pile {
         let mut most = 0;
         for arena in Arena::candidates(&level, side).filter(|arena| arena.side >= LEAST_SIDE) {
             let pile = Self::lay_out(arena, Some(level.clone()), boxes, across);
-            let highest = pile.columns.iter().fold(f32::NEG_INFINITY, |highest, column| highest.max(column.y));
+            let highest =
+                pile.columns.iter().fold(f32::NEG_INFINITY, |highest, column| highest.max(column.y));
             let layers = ((pile.arena.ceiling - highest).min(WALL_HEIGHT / 4.0) / PITCH + 0.5) as usize;
             if layers * pile.columns.len() >= boxes {
                 return Ok(pile);
@@ -59,10 +60,14 @@ impl Pile {
         for index in 0..(across * across) as usize {
             let place = Vec3::new(index as f32 % across, 0.0, (index as f32 / across).floor());
             let foot = pile.arena.centre + (place - (across - 1.0) / 2.0).with_y(0.0) * PITCH;
-            let corners = [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]].map(|[x, z]| Vec3::new(x, 0.0, z) / 2.0);
-            let ground = corners.into_iter().fold(f32::MIN, |top, corner| top.max(pile.arena.ground(foot + corner)));
+            let corners =
+                [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]].map(|[x, z]| Vec3::new(x, 0.0, z) / 2.0);
+            let ground =
+                corners.into_iter().fold(f32::MIN, |top, corner| top.max(pile.arena.ground(foot + corner)));
             let is_over_ball = (foot - ball).with_y(0.0).length() < BALL_RADIUS + 1.0;
-            pile.columns.push(foot.with_y(0.8 + if is_over_ball { ground.max(ball.y + BALL_RADIUS) } else { ground }));
+            pile.columns.push(
+                foot.with_y(0.8 + if is_over_ball { ground.max(ball.y + BALL_RADIUS) } else { ground }),
+            );
         }
         pile
     }
@@ -87,7 +92,8 @@ impl Pile {
     pub(crate) fn ball_at(&self, time: Duration) -> Pose {
         let half = self.arena.side / 2.0;
         let orbit = (half - BALL_RADIUS - CLEARANCE).min(0.6 * half).max(0.0);
-        let angle = (time.as_secs_f64() * f64::from(BALL_SPEED / orbit.max(1.0)) % std::f64::consts::TAU) as f32;
+        let angle =
+            (time.as_secs_f64() * f64::from(BALL_SPEED / orbit.max(1.0)) % std::f64::consts::TAU) as f32;
         let point = self.arena.centre + Vec3::new(angle.cos(), 0.0, angle.sin()) * orbit;
         Pose::at(point.with_y(self.arena.ground(point)))
     }
@@ -113,7 +119,8 @@ mod tests {
 
     fn room(side: f32, height: f32) -> Level {
         let corners = |y| [[0.0, y, 0.0], [0.0, y, side], [side, y, side], [side, y, 0.0]];
-        Level::new(&[corners(0.0), corners(height)].concat(), &[[0, 1, 2], [0, 2, 3], [4, 6, 5], [4, 7, 6]]).unwrap()
+        Level::new(&[corners(0.0), corners(height)].concat(), &[[0, 1, 2], [0, 2, 3], [4, 6, 5], [4, 7, 6]])
+            .unwrap()
     }
 
     #[test]

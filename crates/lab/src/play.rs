@@ -84,7 +84,8 @@ pub(crate) fn read_level(path: &Path) -> Result<Level> {
 }
 
 fn create(path: &Option<PathBuf>) -> Result<Option<BufWriter<File>>> {
-    let create = |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
+    let create =
+        |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
     Ok(path.as_ref().map(create).transpose()?.map(|file| BufWriter::with_capacity(1 << 18, file)))
 }
 
@@ -102,7 +103,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let access = match &settings.api_key {
         Some(key) => Access::api_key(&settings.gateway, key),
         None if settings.placement == Placement::Local => Access::offline(),
-        None => bail!("give the key that `fogline dev` printed as --api-key, or play alone with --placement local"),
+        None => bail!(
+            "give the key that `fogline dev` printed as --api-key, or play alone with --placement local"
+        ),
     };
     let pin = match settings.placement {
         Placement::Auto => Pin::Auto,
@@ -110,7 +113,12 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         Placement::Remote => Pin::Remote,
     };
     let throttle = settings.cpu_share.map_or(Throttle::None, Throttle::Process);
-    let mut game = Game::start(Config::new(access).log(log), pin, Pile::new(level, settings.objects as usize)?, throttle)?;
+    let mut game = Game::start(
+        Config::new(access).log(log),
+        pin,
+        Pile::new(level, settings.objects as usize)?,
+        throttle,
+    )?;
     game.spawn_rate = settings.spawn_rate;
     let (report, mut record) = (create(&settings.report)?, create(&settings.record)?);
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
@@ -126,7 +134,10 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         if stop.is_cancelled() || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {
             break;
         }
-        record.iter_mut().try_for_each(|file| record_frame(file, frame, &game)).context("cannot write the record")?;
+        record
+            .iter_mut()
+            .try_for_each(|file| record_frame(file, frame, &game))
+            .context("cannot write the record")?;
     }
     record.iter_mut().try_for_each(Write::flush).context("cannot write the record")?;
     if let Some(mut file) = report {

@@ -62,8 +62,13 @@ impl Stack {
             "ingest" => vec![url("redis")],
             _ => vec![],
         };
-        let needs: Vec<_> = needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
-        let arguments: Vec<_> = [subcommand].into_iter().chain(needs.iter().map(String::as_str)).chain(flags.iter().copied()).collect();
+        let needs: Vec<_> =
+            needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
+        let arguments: Vec<_> = [subcommand]
+            .into_iter()
+            .chain(needs.iter().map(String::as_str))
+            .chain(flags.iter().copied())
+            .collect();
         self.servers.insert(name.into(), Server::start(&self.program, &arguments, address)?);
         wait_for(&format!("{name} to be ready"), || self.get(name, "/readyz")).map(drop)
     }
@@ -103,7 +108,10 @@ impl Stack {
 
     /// Waits until the hub has heard of this many workers.
     pub fn wait_for_workers(&self, count: u32) -> io::Result<()> {
-        wait_for("workers", || self.metric("ingest", "fogline_site_workers").filter(|found| *found == f64::from(count))).map(drop)
+        wait_for("workers", || {
+            self.metric("ingest", "fogline_site_workers").filter(|found| *found == f64::from(count))
+        })
+        .map(drop)
     }
 }
 

@@ -19,6 +19,12 @@ const KEEP_ALIVE: Duration = Duration::from_millis(500);
 const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
 
+/// The one TLS provider. It has no post-quantum key exchange, but builds for every platform that games run on.
+#[allow(deprecated)]
+pub fn crypto() -> wtransport::tls::rustls::crypto::CryptoProvider {
+    wtransport::tls::rustls::crypto::ring::default_provider()
+}
+
 pub fn transport() -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport

@@ -28,7 +28,10 @@ pub struct Credentials {
 
 impl fmt::Debug for Credentials {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Credentials").field("session", &self.session).field("url", &self.url).finish_non_exhaustive()
+        f.debug_struct("Credentials")
+            .field("session", &self.session)
+            .field("url", &self.url)
+            .finish_non_exhaustive()
     }
 }
 
@@ -49,9 +52,11 @@ impl Credentials {
 
 fn check_url(url: &str, schemes: &[&str]) -> Result<(), Error> {
     let is_sound = |uri: Uri| {
-        uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme)) && uri.host().is_some_and(|host| !host.is_empty())
+        uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme))
+            && uri.host().is_some_and(|host| !host.is_empty())
     };
-    let fault = || Error::Config(format!("{url:?} is not a URL that starts with {}://", schemes.join(":// or ")));
+    let fault =
+        || Error::Config(format!("{url:?} is not a URL that starts with {}://", schemes.join(":// or ")));
     url.parse().is_ok_and(is_sound).then_some(()).ok_or_else(fault)
 }
 
@@ -109,7 +114,9 @@ impl Access {
         match &self.0 {
             Source::Offline | Source::Fetch(_) => Ok(()),
             Source::Token(credentials) => credentials.check(),
-            Source::ApiKey { key, .. } if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Source::ApiKey { key, .. }
+                if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) =>
+            {
                 Err(Error::Config("an API key must be printable ASCII, with no spaces".into()))
             }
             Source::ApiKey { url, .. } => check_url(url, &["http", "https"]),

@@ -38,7 +38,10 @@ impl Config {
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         if !(1.0..=1_000.0).contains(&self.target_fps) {
-            return Err(Error::Config(format!("target_fps is {}, and must be from 1 to 1000", self.target_fps)));
+            return Err(Error::Config(format!(
+                "target_fps is {}, and must be from 1 to 1000",
+                self.target_fps
+            )));
         }
         self.access.check()
     }

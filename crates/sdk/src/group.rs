@@ -88,7 +88,11 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new(config: GroupConfig) -> Self {
-        Self { physics: PhysicsGroup::new(&config), mover: Mover::new(GroupId::new(), config), crashes: Default::default() }
+        Self {
+            physics: PhysicsGroup::new(&config),
+            mover: Mover::new(GroupId::new(), config),
+            crashes: Default::default(),
+        }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -106,12 +110,15 @@ impl Group {
             return;
         }
         let (now, (count, last)) = (around.frames.now(), self.crashes);
-        let has_recovered = catch_unwind(AssertUnwindSafe(|| owner.recover("its simulation crashed"))).is_ok();
+        let has_recovered =
+            catch_unwind(AssertUnwindSafe(|| owner.recover("its simulation crashed"))).is_ok();
         let count = if now - last < Duration::from_secs(1) { count + 1 } else { 1 };
         self.crashes = (if has_recovered { count } else { MAX_CRASHES }, now);
         if self.has_failed() {
             self.mover.release_all(around.net);
-            around.journal.tell(Event::GroupFailed { group: self.mover.id, name: self.mover.config.name.clone() });
+            around
+                .journal
+                .tell(Event::GroupFailed { group: self.mover.id, name: self.mover.config.name.clone() });
         }
     }
 

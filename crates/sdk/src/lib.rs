@@ -29,8 +29,8 @@ pub use fogline_protocol::{Motion, ObjectId, Pose};
 pub use fogline_simulation::{
     Level, LevelError, Refused,
     physics::{
-        Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint, JointId,
-        JointKind, Layers, Order, Ray, Shape, Snapshot,
+        Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint,
+        JointId, JointKind, Layers, Order, Ray, Shape, Snapshot,
     },
 };
 pub use glam::{Quat, Vec3};

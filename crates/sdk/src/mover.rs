@@ -117,7 +117,10 @@ impl Mover {
     /// What it takes to step the group in real time where it is, or 0 if the game steps it itself.
     pub(crate) fn cores(&self, owner: &dyn AnyOwner) -> f32 {
         let is_known = self.config.engine == Engine::Sdk || self.placement != Placement::Local;
-        owner.status().step_cost.as_secs_f32() * self.config.tick_hz as f32 * owner.rate() * f32::from(is_known)
+        owner.status().step_cost.as_secs_f32()
+            * self.config.tick_hz as f32
+            * owner.rate()
+            * f32::from(is_known)
     }
 
     pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
@@ -140,7 +143,12 @@ impl Mover {
     }
 
     /// Advances the group by a frame, and starts any move that concerns it alone.
-    pub(crate) fn frame(&mut self, owner: &mut dyn AnyOwner, around: &mut Surroundings<'_>, frame: Frame<'_>) {
+    pub(crate) fn frame(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        frame: Frame<'_>,
+    ) {
         if self.placement == Placement::Local {
             self.local_cores = self.cores(owner);
         }
@@ -210,7 +218,9 @@ impl Mover {
         let may_ask = !self.is_busy(owner) && self.history.may_ask(around.frames);
         match self.eviction {
             _ if status.candidate.is_some() => {}
-            Some(eviction) if now >= eviction.deadline => self.take_back(owner, around, "its site is shutting down"),
+            Some(eviction) if now >= eviction.deadline => {
+                self.take_back(owner, around, "its site is shutting down")
+            }
             Some(eviction) if may_ask => {
                 self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });
                 // Its own site first, which needs no decision engine.
@@ -239,12 +249,20 @@ impl Mover {
         permission: Permission,
     ) {
         let (id, epoch, group) = (LeaseId(fastrand::u32(..)), owner.propose(), Some(self.describe(owner)));
-        around.net.order(&link, Order::Open(Open { lease: id.0, epoch: epoch.0, group, permission: Some(permission) }));
+        around.net.order(
+            &link,
+            Order::Open(Open { lease: id.0, epoch: epoch.0, group, permission: Some(permission) }),
+        );
         self.leases.push(Lease { id, epoch, link, placement, ticket: None });
         self.awaited = Some((Awaited::Lease(id), around.frames.now()));
     }
 
-    pub(crate) fn on_decision(&mut self, owner: &mut dyn AnyOwner, around: &mut Surroundings<'_>, decision: Decision) {
+    pub(crate) fn on_decision(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        decision: Decision,
+    ) {
         let Some(site) = decision.site else { return self.refused(around, decision.reason) };
         let link = around.net.link_to(&site);
         self.open(owner, around, (link, Placement::at(&site)), Permission::Grant(decision.grant));
@@ -253,7 +271,10 @@ impl Mover {
     pub(crate) fn on_opened(&mut self, owner: &mut dyn AnyOwner, around: &Surroundings<'_>, ticket: Ticket) {
         let current = self.lease(owner.status().epoch).map(|lease| lease.link.clone());
         let id = LeaseId(ticket.lease);
-        let Some(lease) = self.leases.iter_mut().find(|lease| lease.id == id && lease.ticket.is_none()) else { return };
+        let Some(lease) = self.leases.iter_mut().find(|lease| lease.id == id && lease.ticket.is_none())
+        else {
+            return;
+        };
         let same_site = current.is_some_and(|link| link == lease.link).then(|| ticket.clone());
         (lease.ticket, self.awaited) = (Some(ticket), None);
         if owner.hand_over(lease.epoch, same_site).is_err() {
@@ -261,7 +282,13 @@ impl Mover {
         }
     }
 
-    pub(crate) fn on_refusal(&mut self, owner: &mut dyn AnyOwner, around: &mut Surroundings<'_>, id: LeaseId, reason: String) {
+    pub(crate) fn on_refusal(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        id: LeaseId,
+        reason: String,
+    ) {
         match self.leases.iter().find(|lease| lease.id == id) {
             Some(Lease { ticket: Some(_), epoch, .. }) => owner.lease_ended(*epoch, &reason),
             Some(_) => self.refused(around, reason),
@@ -293,9 +320,14 @@ impl Mover {
                     let to = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
                     match (&self.placement, &to) {
                         (Placement::Local, _) => {
-                            self.history.offloaded(around.frames, Some(self.local_cores).filter(|cores| *cores > 0.0));
+                            self.history.offloaded(
+                                around.frames,
+                                Some(self.local_cores).filter(|cores| *cores > 0.0),
+                            );
                         }
-                        (_, Placement::Local) if self.eviction.is_some() => self.history.stranded(around.frames),
+                        (_, Placement::Local) if self.eviction.is_some() => {
+                            self.history.stranded(around.frames)
+                        }
                         (_, Placement::Local) => self.history.taken_back(around.frames),
                         _ => {}
                     }
@@ -311,19 +343,33 @@ impl Mover {
                 Notice::Aborted { cause: Cause::Withdrawn, .. } => {}
                 Notice::Aborted { cause, .. } => self.refused(around, cause.to_string()),
                 Notice::Draining(_) => {
-                    self.eviction.get_or_insert(Eviction { deadline: around.frames.now() + DRAIN_LIMIT, attempts: 0 });
+                    self.eviction
+                        .get_or_insert(Eviction { deadline: around.frames.now() + DRAIN_LIMIT, attempts: 0 });
                 }
                 Notice::Finished(epoch) => self.release(around.net, |lease| lease.epoch == epoch),
             }
         }
     }
 
-    fn arrive(&mut self, owner: &dyn AnyOwner, around: &mut Surroundings<'_>, to: Placement, reason: String, took: Duration) {
+    fn arrive(
+        &mut self,
+        owner: &dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        to: Placement,
+        reason: String,
+        took: Duration,
+    ) {
         self.stop_waiting(around.net);
         around.frames.mark_change();
         (self.placement, self.eviction, self.has_told_of_refusal) = (to.clone(), None, false);
         self.lateness = (around.frames.now(), owner.status().waited);
-        around.journal.tell(Event::Moved { group: self.id, name: self.config.name.clone(), to, reason, took });
+        around.journal.tell(Event::Moved {
+            group: self.id,
+            name: self.config.name.clone(),
+            to,
+            reason,
+            took,
+        });
     }
 
     fn stop_waiting(&mut self, net: &Net) {

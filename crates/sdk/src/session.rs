@@ -17,7 +17,8 @@ use fogline_protocol::{
 use fogline_runner::Frame;
 
 use crate::{
-    Config, Connection, Credentials, Error, Event, GroupConfig, GroupId, GroupStatus, PhysicsGroup, Pin, Refused,
+    Config, Connection, Credentials, Error, Event, GroupConfig, GroupId, GroupStatus, PhysicsGroup, Pin,
+    Refused,
     event::Journal,
     group::Group,
     mover::Surroundings,
@@ -151,7 +152,8 @@ impl Session {
     }
 
     fn advance(&mut self, elapsed: Duration, busy: Option<Duration>) {
-        let (elapsed, thread, clock) = (elapsed.min(LONGEST_FRAME), std::thread::current().id(), thread_cpu());
+        let (elapsed, thread, clock) =
+            (elapsed.min(LONGEST_FRAME), std::thread::current().id(), thread_cpu());
         let last = self.cpu.replace((thread, clock)).filter(|(last, _)| *last == thread);
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         self.frames.push(FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu });
@@ -241,6 +243,8 @@ fn balance(groups: &mut Groups, around: &mut Surroundings<'_>) {
         };
         group.work(around, |mover, owner, around| mover.ask(owner, around, reason));
     } else if let Some(group) = settled.and(returning).and_then(|(_, id)| groups.get_mut(&id)) {
-        group.work(around, |mover, owner, around| mover.take_back(owner, around, "the game has room for it again"));
+        group.work(around, |mover, owner, around| {
+            mover.take_back(owner, around, "the game has room for it again")
+        });
     }
 }

@@ -8,7 +8,7 @@ use wtransport::tls::{
     rustls::{
         self, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
         client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        crypto::{WebPkiSupportedAlgorithms, ring::default_provider, verify_tls12_signature, verify_tls13_signature},
+        crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
         pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     },
 };
@@ -54,7 +54,8 @@ impl Trust {
 
     /// Only the certificates with these SHA-256 hashes, in hex, whatever their names and dates.
     pub fn pinned(hashes: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let hashes: Vec<_> = hashes.into_iter().map(|hash| parse_hash(hash.as_ref())).collect::<Result<_, _>>()?;
+        let hashes: Vec<_> =
+            hashes.into_iter().map(|hash| parse_hash(hash.as_ref())).collect::<Result<_, _>>()?;
         if hashes.is_empty() {
             return Err(Error::Config("no certificate hash was given to pin".into()));
         }
@@ -85,7 +86,7 @@ impl Trust {
             roots.add_parsable_certificates(self.roots());
             return build_default_tls_config(roots.into(), None);
         }
-        let pins = Pins { hashes, algorithms: default_provider().signature_verification_algorithms };
+        let pins = Pins { hashes, algorithms: fogline_quic::crypto().signature_verification_algorithms };
         build_default_tls_config(roots.into(), Some(Arc::new(pins)))
     }
 }

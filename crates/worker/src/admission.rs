@@ -56,12 +56,14 @@ impl Admission {
 
     pub(crate) fn count(&mut self, leases: &[Usage]) {
         self.status.leases = leases.len() as u32;
-        self.status.used_cores = leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(room::LEAST_CORES));
+        self.status.used_cores =
+            leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(room::LEAST_CORES));
     }
 
     /// With nothing to learn from, the cost drifts back, so that one odd scene cannot shut all others out.
     pub(crate) fn learn(&mut self, leases: &[Usage]) {
-        let teachers = leases.iter().filter(|lease| lease.awake >= TEACHING_OBJECTS && lease.ticks_per_second > 0.0);
+        let teachers =
+            leases.iter().filter(|lease| lease.awake >= TEACHING_OBJECTS && lease.ticks_per_second > 0.0);
         let (cores, object_steps) = teachers.fold((0.0, 0.0), |(cores, steps), lease| {
             (cores + lease.cores, steps + lease.awake as f32 * lease.ticks_per_second)
         });

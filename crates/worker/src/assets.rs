@@ -30,7 +30,8 @@ impl<A: Asset> Cache<A> {
             self.bytes += size;
         }
         while self.bytes > self.limit_bytes
-            && let Some(oldest) = self.entries.iter().min_by_key(|(_, (_, used))| *used).map(|(key, _)| key.clone())
+            && let Some(oldest) =
+                self.entries.iter().min_by_key(|(_, (_, used))| *used).map(|(key, _)| key.clone())
         {
             self.bytes -= self.entries.remove(&oldest).map_or(0, |(asset, _)| asset.bytes().len());
         }

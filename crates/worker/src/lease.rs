@@ -98,7 +98,8 @@ impl Post {
         match from {
             From::Link(link) => {
                 if self.link.as_ref().is_none_or(|(known, _)| *known != link) {
-                    self.link = link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
+                    self.link =
+                        link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
                 }
                 Port::Owner
             }

@@ -39,9 +39,15 @@ struct Meters {
 impl Meters {
     fn new(Context { metrics, .. }: &Context, kind: &str, capacity_cores: f32) -> Self {
         let name = |suffix: &str| format!("{kind}_worker_{suffix}");
-        metrics.gauge(&name("capacity_cores"), "Cores that groups are admitted into").set(capacity_cores.into());
-        let [admitted, refused] =
-            metrics.counters(&name("admissions_total"), "Requests for a lease", "outcome", ["admitted", "refused"]);
+        metrics
+            .gauge(&name("capacity_cores"), "Cores that groups are admitted into")
+            .set(capacity_cores.into());
+        let [admitted, refused] = metrics.counters(
+            &name("admissions_total"),
+            "Requests for a lease",
+            "outcome",
+            ["admitted", "refused"],
+        );
         let buckets = [0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.25];
         Self {
             leases: metrics.count(&name("leases"), "Leases held"),
@@ -123,7 +129,9 @@ impl<S: Simulation> Worker<S> {
         let is_running = self.leases.get(&key).is_some_and(|lease| !lease.is_over());
         match action {
             Some(Action::Admit(_) | Action::Confirm(_)) if is_running => {}
-            Some(Action::Admit(admit)) => self.admit(key, admit).inspect_err(|_| self.meters.refused.inc())?,
+            Some(Action::Admit(admit)) => {
+                self.admit(key, admit).inspect_err(|_| self.meters.refused.inc())?
+            }
             Some(Action::Confirm(_)) => return Err("the worker has no such lease for this session".into()),
             Some(Action::Release(_)) => _ = self.leases.remove(&key),
             None => return Err("the worker does not know this request".into()),

@@ -22,8 +22,12 @@ pub async fn run(context: Context, store: Store, signer: Signer) -> Result<(), B
     let mut requests = bus.share(subjects::HELP, 4_096).await?;
     let mut lookups = bus.share(subjects::LATEST_DECISION, 1_024).await?;
     let records = Records::new(&context, store, "decision", RECORD_TTL);
-    let [offload, adapt] =
-        context.metrics.counters("decisions_total", "Answers to requests for help", "action", ["offload", "adapt"]);
+    let [offload, adapt] = context.metrics.counters(
+        "decisions_total",
+        "Answers to requests for help",
+        "action",
+        ["offload", "adapt"],
+    );
     let (pulse, mut ticks) =
         (context.health.pulse("the decision engine"), tokio::time::interval(Duration::from_secs(1)));
     let mut sites = Roster::default();

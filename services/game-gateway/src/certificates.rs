@@ -13,7 +13,6 @@ use wtransport::tls::{
     WEBTRANSPORT_ALPN,
     rustls::{
         self, ServerConfig,
-        crypto::ring::default_provider,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
         server::{ClientHello, ResolvesServerCert},
         sign::CertifiedKey,
@@ -50,7 +49,7 @@ fn generate(turn_begins: SystemTime) -> Arc<CertifiedKey> {
         params.not_after = (turn_begins + DAY * (TURN_DAYS + SLACK_DAYS)).into();
         let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let chain = vec![params.self_signed(&pair)?.into()];
-        anyhow::Ok(CertifiedKey::from_der(chain, pair.into(), &default_provider())?)
+        anyhow::Ok(CertifiedKey::from_der(chain, pair.into(), &fogline_quic::crypto())?)
     };
     attempt().expect("the operating system provides random bytes").into()
 }
@@ -70,16 +69,21 @@ impl Certificates {
 
     pub(crate) fn read(chain: &Path, key: &Path) -> Result<Self, String> {
         let text = |flag: &str, path: &Path| {
-            let text = std::fs::read_to_string(path).map_err(|error| format!("{flag} {}: {error}", path.display()))?;
+            let text = std::fs::read_to_string(path)
+                .map_err(|error| format!("{flag} {}: {error}", path.display()))?;
             Ok::<_, String>(text.replace('\u{feff}', ""))
         };
-        let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(text("--tls-cert", chain)?.as_bytes()).collect();
+        let certificates: Result<Vec<_>, _> =
+            CertificateDer::pem_slice_iter(text("--tls-cert", chain)?.as_bytes()).collect();
         let certificates = certificates.ok().filter(|found| !found.is_empty());
-        let certificates = certificates.ok_or_else(|| format!("--tls-cert {} holds no PEM certificate", chain.display()))?;
+        let certificates =
+            certificates.ok_or_else(|| format!("--tls-cert {} holds no PEM certificate", chain.display()))?;
         let private = PrivateKeyDer::from_pem_slice(text("--tls-key", key)?.as_bytes())
             .map_err(|_| format!("--tls-key {} holds no PEM private key", key.display()))?;
-        let pair = CertifiedKey::from_der(certificates, private, &default_provider());
-        Ok(Self::Given(pair.map_err(|error| format!("--tls-key does not go with --tls-cert: {error}"))?.into()))
+        let pair = CertifiedKey::from_der(certificates, private, &fogline_quic::crypto());
+        Ok(Self::Given(
+            pair.map_err(|error| format!("--tls-key does not go with --tls-cert: {error}"))?.into(),
+        ))
     }
 
     /// What games are to pin: the current certificate and the next. None for one that the operator gave.
@@ -98,7 +102,7 @@ impl Certificates {
     }
 
     pub(crate) fn server_config(self: Arc<Self>) -> Result<ServerConfig, rustls::Error> {
-        let mut config = ServerConfig::builder_with_provider(default_provider().into())
+        let mut config = ServerConfig::builder_with_provider(fogline_quic::crypto().into())
             .with_protocol_versions(&[&rustls::version::TLS13])?
             .with_no_client_auth()
             .with_cert_resolver(self);
@@ -132,7 +136,10 @@ mod tests {
         let first = certificates.hashes(start);
         for day in (0..60).step_by(5) {
             let hashes = certificates.hashes(start + DAY * day);
-            assert!(accepts(&hashes, start + DAY * day) && accepts(&hashes, start + DAY * (day + 5)), "day {day}");
+            assert!(
+                accepts(&hashes, start + DAY * day) && accepts(&hashes, start + DAY * (day + 5)),
+                "day {day}"
+            );
         }
         assert!(!accepts(&first, start + DAY * 60));
     }

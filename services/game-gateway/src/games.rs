@@ -31,7 +31,9 @@ impl Games {
             }
         };
         let pairs = default_key.map(|key| Some(("default", key))).into_iter();
-        faults.extend(pairs.chain(named.iter().map(|text| text.split_once('='))).filter_map(|pair| add(pair).err()));
+        faults.extend(
+            pairs.chain(named.iter().map(|text| text.split_once('='))).filter_map(|pair| add(pair).err()),
+        );
         if default_key.is_none() && named.is_empty() {
             faults.push("no game could connect: give --api-key KEY or --game NAME=KEY".into());
         }

@@ -21,12 +21,18 @@ const WORKERS_TRIED: usize = 3;
 
 impl Gateway {
     fn address(&self, session: &Name, ticket: &Ticket, action: Action) -> Option<(String, LeaseRequest)> {
-        let request = LeaseRequest { session: session.to_string(), lease: ticket.lease, action: Some(action) };
+        let request =
+            LeaseRequest { session: session.to_string(), lease: ticket.lease, action: Some(action) };
         Some((subjects::worker_leases(&self.site, &ticket.worker.parse().ok()?), request))
     }
 
     /// The inner error is a certain no. The outer one leaves it open.
-    async fn ask(&self, session: &Name, ticket: &Ticket, action: Action) -> Result<Result<(), String>, BusError> {
+    async fn ask(
+        &self,
+        session: &Name,
+        ticket: &Ticket,
+        action: Action,
+    ) -> Result<Result<(), String>, BusError> {
         let Some((subject, request)) = self.address(session, ticket, action) else {
             return Ok(Err("the ticket is malformed".into()));
         };
@@ -53,17 +59,21 @@ impl Gateway {
 
     pub(crate) async fn open(&self, caller: &SessionClaims, open: Open) -> Result<Ticket, String> {
         let group = open.group.filter(|group| group.name.len() <= MAX_GROUP_NAME_BYTES);
-        let group = group.ok_or_else(|| format!("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes"))?;
+        let group =
+            group.ok_or_else(|| format!("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes"))?;
         let leaving = match open.permission.ok_or("a lease needs a grant")? {
             Permission::Grant(grant) => self.check_grant(&caller.session, &group, &grant).map(|()| None)?,
             Permission::Replaces(old) => {
-                self.ask(&caller.session, &old, Action::Confirm(true)).await.map_err(|error| error.to_string())??;
+                self.ask(&caller.session, &old, Action::Confirm(true))
+                    .await
+                    .map_err(|error| error.to_string())??;
                 Some(old.worker)
             }
         };
         let candidates: Vec<_> = {
             let workers = self.workers.lock();
-            let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving.as_ref());
+            let others =
+                workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving.as_ref());
             room::workers_for(&group, others)?.iter().map(|status| status.worker.clone()).collect()
         };
         let admit = Admit { epoch: open.epoch, group: Some(group), game: caller.game.to_string() };

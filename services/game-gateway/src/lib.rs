@@ -71,7 +71,9 @@ impl Gateway {
     fn site(&self, host: Option<&str>) -> Site {
         let address = match (&self.config.public_addr, host) {
             (Some(public), _) => public.clone(),
-            (None, Some(host)) if self.address.ip().is_unspecified() => format!("{host}:{}", self.address.port()),
+            (None, Some(host)) if self.address.ip().is_unspecified() => {
+                format!("{host}:{}", self.address.port())
+            }
             (None, _) => self.address.to_string(),
         };
         Site {
@@ -99,10 +101,17 @@ impl Gateway {
 }
 
 /// Runs a gateway until it has drained.
-pub async fn run(context: Context, site: Name, config: Config, sockets: Sockets, signer: Signer) -> anyhow::Result<()> {
+pub async fn run(
+    context: Context,
+    site: Name,
+    config: Config,
+    sockets: Sockets,
+    signer: Signer,
+) -> anyhow::Result<()> {
     let tls = Certificates::server_config(config.certificates.clone())?;
     let quic = ServerConfig::builder().with_bind_socket(sockets.udp);
-    let endpoint = Endpoint::server(quic.with_custom_tls_and_transport(tls, fogline_quic::transport()).build())?;
+    let endpoint =
+        Endpoint::server(quic.with_custom_tls_and_transport(tls, fogline_quic::transport()).build())?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
     let gateway = Arc::new(Gateway {
         meters: link::Meters::new(&context.metrics),
@@ -121,26 +130,28 @@ pub async fn run(context: Context, site: Name, config: Config, sockets: Sockets,
     let links = TaskTracker::new();
     loop {
         tokio::select! {
-            ended = &mut api => return Ok(ended?),
-            () = context.shutdown.cancelled(), if !links.is_closed() => _ = links.close(),
-            () = links.wait() => break,
-            incoming = endpoint.accept() => {
-                if links.is_closed() || links.len() >= gateway.config.max_connections {
-                    incoming.refuse();
-                } else {
-                    links.spawn(link::serve(gateway.clone(), incoming));
-                }
-            }
-            (status, _) = statuses.next() => {
-                if gateway.hear_worker(status) {
-                    gateway.publish_status();
-                }
-            }
-            _ = ticks.tick() => {
-                pulse.beat();
-                gateway.publish_status();
-            }
+                    ended = &mut api => return Ok(ended?),
+                    () = context.shutdown.cancelled(), if !links.is_closed() => {
+         links.close();
         }
+                    () = links.wait() => break,
+                    incoming = endpoint.accept() => {
+                        if links.is_closed() || links.len() >= gateway.config.max_connections {
+                            incoming.refuse();
+                        } else {
+                            links.spawn(link::serve(gateway.clone(), incoming));
+                        }
+                    }
+                    (status, _) = statuses.next() => {
+                        if gateway.hear_worker(status) {
+                            gateway.publish_status();
+                        }
+                    }
+                    _ = ticks.tick() => {
+                        pulse.beat();
+                        gateway.publish_status();
+                    }
+                }
     }
     endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
     _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;

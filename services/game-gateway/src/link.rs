@@ -7,7 +7,9 @@ use fogline_platform::{Metrics, SessionClaims, unix_ms};
 use fogline_protocol::{
     LeaseId, Name, agree,
     bus::{Caller, Help, Relayed, Telemetry, relayed},
-    control::{Ask, Decision, Refusal, Rejection, ToGame, ToGateway, Welcome, rejection::Cause, to_game, to_gateway},
+    control::{
+        Ask, Decision, Refusal, Rejection, ToGame, ToGateway, Welcome, rejection::Cause, to_game, to_gateway,
+    },
     lease::{Empty, Ticket},
     limits::{MAX_CONTROL_MESSAGES_PER_SECOND, MAX_DATAGRAM_BYTES, MAX_GROUPS},
     subjects, unroute,
@@ -45,8 +47,14 @@ impl Meters {
         let directions = ["to_worker", "to_game"];
         Self {
             connections: metrics.count("gateway_connections", "Games that are connected"),
-            rejections: metrics.counter("gateway_rejections_total", "Connections closed for a bad token or message"),
-            datagrams: metrics.counters("gateway_datagrams_total", "Datagrams relayed", "direction", directions),
+            rejections: metrics
+                .counter("gateway_rejections_total", "Connections closed for a bad token or message"),
+            datagrams: metrics.counters(
+                "gateway_datagrams_total",
+                "Datagrams relayed",
+                "direction",
+                directions,
+            ),
             bytes: metrics.counters("gateway_datagram_bytes_total", "Bytes relayed", "direction", directions),
         }
     }
@@ -68,7 +76,9 @@ impl From<ControlError> for End {
     fn from(error: ControlError) -> Self {
         match error {
             ControlError::Closed | ControlError::Lost(_) => Self::Gone,
-            ControlError::TooLong | ControlError::Malformed(_) => Self::Rejected(Cause::Protocol, error.to_string()),
+            ControlError::TooLong | ControlError::Malformed(_) => {
+                Self::Rejected(Cause::Protocol, error.to_string())
+            }
         }
     }
 }
@@ -94,12 +104,15 @@ impl Pipes {
     }
 
     async fn say(&mut self, body: to_game::Body) -> Result<(), End> {
-        Ok(timeout(WRITE_LIMIT, self.writer.send(ToGame { body: Some(body) })).await.map_err(|_| End::Gone)??)
+        Ok(timeout(WRITE_LIMIT, self.writer.send(ToGame { body: Some(body) }))
+            .await
+            .map_err(|_| End::Gone)??)
     }
 }
 
 pub(crate) async fn serve(gateway: Arc<Gateway>, incoming: IncomingSession) {
-    let accepted = gateway.context.shutdown.run_until_cancelled(timeout(HANDSHAKE_LIMIT, Pipes::accept(incoming)));
+    let accepted =
+        gateway.context.shutdown.run_until_cancelled(timeout(HANDSHAKE_LIMIT, Pipes::accept(incoming)));
     let Some(Ok(Some((mut pipes, first)))) = accepted.await else { return };
     gateway.meters.connections.inc();
     let end = async { Link::greet(gateway.clone(), &mut pipes, first?).await?.run(&mut pipes).await }.await;
@@ -127,7 +140,11 @@ struct Link {
 }
 
 fn verify(gateway: &Gateway, token: &str) -> Result<(SessionClaims, Duration), End> {
-    gateway.signer.verifier().session(token).map_err(|error| End::Rejected(Cause::Token, format!("the token {error}")))
+    gateway
+        .signer
+        .verifier()
+        .session(token)
+        .map_err(|error| End::Rejected(Cause::Token, format!("the token {error}")))
 }
 
 fn refusal(lease: u32, reason: String) -> to_game::Body {
@@ -139,14 +156,23 @@ impl Link {
         let Some(to_gateway::Body::Hello(hello)) = first.body else {
             return Err(End::Rejected(Cause::Protocol, "the first message must be a hello".into()));
         };
-        let (version, capabilities) = agree(&hello).map_err(|reason| End::Rejected(Cause::Version, reason))?;
+        let (version, capabilities) =
+            agree(&hello).map_err(|reason| End::Rejected(Cause::Version, reason))?;
         let (claims, ttl) = verify(&gateway, &hello.token)?;
         if pipes.connection.max_datagram_size().is_none_or(|size| size < MAX_DATAGRAM_BYTES) {
             let reason = format!("the connection must carry datagrams of {MAX_DATAGRAM_BYTES} bytes");
             return Err(End::Rejected(Cause::Protocol, reason));
         }
         let (session, site) = (claims.session.to_string(), gateway.site.to_string());
-        pipes.say(to_game::Body::Welcome(Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() })).await?;
+        pipes
+            .say(to_game::Body::Welcome(Welcome {
+                version,
+                capabilities,
+                session,
+                site,
+                token_ttl_s: ttl.as_secs(),
+            }))
+            .await?;
         let (now, routes, answers) = (Instant::now(), HashMap::new(), JoinSet::new());
         Ok(Self { gateway, name: Name::random(), claims, expiry: now + ttl, routes, answers, rate: (now, 0) })
     }
@@ -204,8 +230,12 @@ impl Link {
         if let Some((lease, packet)) = unroute(datagram)
             && let Some(subject) = self.routes.get(&lease)
         {
-            let (session, from) = (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
-            self.gateway.context.bus.publish(subject, &Relayed { session, lease: lease.0, packet, from: Some(from) });
+            let (session, from) =
+                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
+            self.gateway
+                .context
+                .bus
+                .publish(subject, &Relayed { session, lease: lease.0, packet, from: Some(from) });
         }
     }
 
@@ -215,13 +245,15 @@ impl Link {
         let is_new_second = self.rate.0.elapsed() >= Duration::from_secs(1);
         self.rate = if is_new_second { (Instant::now(), 1) } else { (self.rate.0, self.rate.1 + 1) };
         if self.rate.1 > MAX_CONTROL_MESSAGES_PER_SECOND {
-            let reason = format!("more than {MAX_CONTROL_MESSAGES_PER_SECOND} control messages came in a second");
+            let reason =
+                format!("more than {MAX_CONTROL_MESSAGES_PER_SECOND} control messages came in a second");
             return Err(End::Rejected(Cause::Protocol, reason));
         }
         let (gateway, claims) = (self.gateway.clone(), self.claims.clone());
         let caller = || Some(Caller { game: claims.game.to_string(), session: claims.session.to_string() });
         let is_full = self.routes.len() + self.answers.len() >= MAX_LEASES;
-        let full = |lease| Ok(Some(refusal(lease, format!("a connection holds at most {MAX_LEASES} leases"))));
+        let full =
+            |lease| Ok(Some(refusal(lease, format!("a connection holds at most {MAX_LEASES} leases"))));
         match message.body {
             Some(Body::Hello(_)) => return Err(End::Rejected(Cause::Protocol, "a second hello came".into())),
             Some(Body::Report(report)) => {
@@ -242,7 +274,11 @@ impl Link {
                 // Workers file leases by session, so the route is safe before it is confirmed.
                 self.route(&ticket);
                 self.answers.spawn(async move {
-                    gateway.confirm(&claims.session, &ticket).await.err().map(|reason| refusal(ticket.lease, reason))
+                    gateway
+                        .confirm(&claims.session, &ticket)
+                        .await
+                        .err()
+                        .map(|reason| refusal(ticket.lease, reason))
                 });
             }
             Some(Body::Release(ticket)) => {

@@ -13,7 +13,13 @@ pub struct Settings {
     #[arg(long, env = "FOGLINE_API_KEY", hide_env_values = true, value_name = "KEY")]
     pub api_key: Option<String>,
     /// A game and its API key. Repeat the flag, or use commas, for more games or keys
-    #[arg(long = "game", env = "FOGLINE_GAME", hide_env_values = true, value_name = "NAME=KEY", value_delimiter = ',')]
+    #[arg(
+        long = "game",
+        env = "FOGLINE_GAME",
+        hide_env_values = true,
+        value_name = "NAME=KEY",
+        value_delimiter = ','
+    )]
     pub games: Vec<String>,
     /// The QUIC address that games are given [default: the one that is listened on]
     #[arg(long, env = "FOGLINE_PUBLIC_ADDR", value_name = "HOST:PORT")]
@@ -43,7 +49,8 @@ impl Settings {
         let mut faults = Vec::new();
         let games = Games::new(self.api_key.as_deref(), &self.games, &mut faults);
         let is_address = |text: &String| {
-            text.parse::<Authority>().is_ok_and(|at| at.port().is_some() && !at.host().is_empty() && !text.contains('@'))
+            text.parse::<Authority>()
+                .is_ok_and(|at| at.port().is_some() && !at.host().is_empty() && !text.contains('@'))
         };
         if let Some(text) = self.public_addr.as_ref().filter(|text| !is_address(text)) {
             faults.push(format!("--public-addr {text:?} is not HOST:PORT"));

@@ -36,12 +36,19 @@ impl Sites {
     pub(crate) fn export(&mut self, now: Instant) {
         let mut totals = BTreeMap::<_, [f64; 4]>::new();
         for SiteStatus { site, workers } in self.roster.fresh(now) {
-            for (site, worker) in site.iter().flat_map(|site| workers.iter().map(move |worker| (site, worker))) {
+            for (site, worker) in
+                site.iter().flat_map(|site| workers.iter().map(move |worker| (site, worker)))
+            {
                 let staying = f64::from(!worker.draining);
                 let capacity = staying * f64::from(worker.capacity_cores);
                 let figures = [staying, capacity, worker.used_cores.into(), worker.leases.into()];
                 let labels = [site.name.clone(), site.tier().word().into(), worker.kind.clone()];
-                totals.entry(labels).or_default().iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure);
+                totals
+                    .entry(labels)
+                    .or_default()
+                    .iter_mut()
+                    .zip(figures)
+                    .for_each(|(sum, figure)| *sum += figure);
             }
         }
         for (index, gauge) in self.gauges.iter().enumerate() {
@@ -68,13 +75,15 @@ mod tests {
     fn a_site_is_summed_over_its_workers_until_it_goes_quiet() {
         let (metrics, now) = (Metrics::default(), Instant::now());
         let mut sites = Sites::new(&metrics);
-        let worker = WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };
+        let worker =
+            WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };
         let site = Site { name: "east".into(), tier: Tier::Cloud.into(), ..Site::default() };
         let workers = vec![worker.clone(), WorkerStatus { draining: true, ..worker }];
         sites.insert(now, SiteStatus { site: Some(site), workers });
         sites.export(now);
         for (name, value) in [("capacity_cores", "0.75"), ("leases", "4"), ("workers", "1")] {
-            let line = format!("fogline_site_{name}{{kind=\"physics\",site=\"east\",tier=\"cloud\"}} {value}\n");
+            let line =
+                format!("fogline_site_{name}{{kind=\"physics\",site=\"east\",tier=\"cloud\"}} {value}\n");
             assert!(metrics.text().contains(&line), "{}", metrics.text());
         }
         sites.export(now + Duration::from_secs(5));

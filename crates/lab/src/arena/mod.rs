@@ -51,7 +51,11 @@ impl Arena {
                 return Some(rough);
             }
             let reach = Vec3::splat(side / 2.0 + cell);
-            Self::roomiest(&Raster::new(level, [rough.centre - reach, rough.centre + reach], FINEST_CELL), rule, side)
+            Self::roomiest(
+                &Raster::new(level, [rough.centre - reach, rough.centre + reach], FINEST_CELL),
+                rule,
+                side,
+            )
         })
     }
 
@@ -71,9 +75,14 @@ impl Arena {
                 let ceiling = spans.get(storey + 1).map_or(f32::INFINITY, |above| above.low);
                 let is_ground = facing[1] >= least_up || rule.takes_backs && facing[0] <= -least_up;
                 if is_ground && ceiling - high >= rule.headroom {
-                    let square = |back: usize| nearest(&floors[index - back], high).map_or(0, |floor| floor.2);
+                    let square =
+                        |back: usize| nearest(&floors[index - back], high).map_or(0, |floor| floor.2);
                     let is_inner = index % columns > 0 && index >= columns;
-                    let cells = 1 + if is_inner { square(1).min(square(columns)).min(square(columns + 1)) } else { 0 };
+                    let cells = 1 + if is_inner {
+                        square(1).min(square(columns)).min(square(columns + 1))
+                    } else {
+                        0
+                    };
                     here.push((high, ceiling, cells));
                     best = if cells > best.0 { (cells, index, high) } else { best };
                 }
@@ -91,7 +100,8 @@ impl Arena {
         let (corner, mut heights, mut ceiling) = (corner - margin * (columns + 1), Vec::new(), f32::INFINITY);
         for (row, column) in (0..kept).flat_map(|row| (0..kept).map(move |column| (row, column))) {
             let last = if column == 0 { heights.len().checked_sub(kept) } else { Some(heights.len() - 1) };
-            let floor = nearest(&floors[corner - row * columns - column], last.map_or(height, |at| heights[at]))?;
+            let floor =
+                nearest(&floors[corner - row * columns - column], last.map_or(height, |at| heights[at]))?;
             ceiling = ceiling.min(floor.1);
             heights.push(floor.0);
         }
@@ -105,9 +115,11 @@ impl Arena {
     /// The height of the ground under a point, or at the nearest edge.
     pub(crate) fn ground(&self, point: Vec3) -> f32 {
         let cells = self.heights.len().isqrt();
-        let at = (((point - self.centre) / self.side + 0.5) * cells as f32 - 0.5).clamp(Vec3::ZERO, Vec3::splat((cells - 1) as f32));
+        let at = (((point - self.centre) / self.side + 0.5) * cells as f32 - 0.5)
+            .clamp(Vec3::ZERO, Vec3::splat((cells - 1) as f32));
         let height = |x: f32, z: f32| self.heights[z as usize * cells + x as usize];
-        let along = |z: f32| height(at.x.floor(), z) * (1.0 - at.x.fract()) + height(at.x.ceil(), z) * at.x.fract();
+        let along =
+            |z: f32| height(at.x.floor(), z) * (1.0 - at.x.fract()) + height(at.x.ceil(), z) * at.x.fract();
         along(at.z.floor()) * (1.0 - at.z.fract()) + along(at.z.ceil()) * at.z.fract()
     }
 }
@@ -142,7 +154,8 @@ mod tests {
 
     #[test]
     fn a_wide_cellar_loses_to_the_smaller_floor_above_it() {
-        let arena = first(&floors(&[([0.0, 0.0, 0.0], 40.0), ([-1.0, 3.0, -1.0], -42.0), ([5.0, 4.0, 5.0], 14.0)]));
+        let arena =
+            first(&floors(&[([0.0, 0.0, 0.0], 40.0), ([-1.0, 3.0, -1.0], -42.0), ([5.0, 4.0, 5.0], 14.0)]));
         assert_eq!(arena.centre.y, 4.0);
         assert!((14.0..=15.0).contains(&arena.side));
     }

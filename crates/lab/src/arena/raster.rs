@@ -38,13 +38,16 @@ fn slice(polygon: &[Vec3], axis: usize, low: f32, high: f32) -> Vec<Vec3> {
 }
 
 pub(super) fn bounds(points: impl IntoIterator<Item = Vec3>) -> [Vec3; 2] {
-    points.into_iter().fold([Vec3::INFINITY, Vec3::NEG_INFINITY], |[low, high], point| [low.min(point), high.max(point)])
+    points
+        .into_iter()
+        .fold([Vec3::INFINITY, Vec3::NEG_INFINITY], |[low, high], point| [low.min(point), high.max(point)])
 }
 
 impl Raster {
     pub(super) fn new(level: &Level, [origin, end]: [Vec3; 2], cell: f32) -> Self {
-        let counts = ((end - origin) / cell).floor().max(Vec3::ONE).as_usizevec3();
-        let mut raster = Self { origin, cell, columns: counts.x, spans: vec![Vec::new(); counts.x * counts.z] };
+        let counts = ((end - origin) / cell).floor().max(Vec3::ONE).to_array().map(|count| count as usize);
+        let mut raster =
+            Self { origin, cell, columns: counts[0], spans: vec![Vec::new(); counts[0] * counts[2]] };
         let cells = |polygon: &[Vec3], axis: usize| {
             let [first, last] = bounds(polygon.iter().copied()).map(|corner| corner[axis] / cell);
             first as usize..((last + 1.0) as usize).min(counts[axis])
@@ -57,7 +60,10 @@ impl Raster {
                 for x in cells(&row, 0) {
                     let [low, high] = bounds(slice(&row, 0, x as f32 * cell, (x + 1) as f32 * cell));
                     if low.y <= high.y {
-                        add(&mut raster.spans[z * counts.x + x], Span { low: low.y, high: high.y, facing: [up; 2] });
+                        add(
+                            &mut raster.spans[z * counts[0] + x],
+                            Span { low: low.y, high: high.y, facing: [up; 2] },
+                        );
                     }
                 }
             }

@@ -51,7 +51,11 @@ pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &Cancellation
     let (updates, received) = mpsc::channel();
     std::thread::scope(|scope| {
         let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
-        let shown = if std::io::stdout().is_terminal() { screen::show(&received, settings.seconds, stop) } else { Ok(()) };
+        let shown = if std::io::stdout().is_terminal() {
+            screen::show(&received, settings.seconds, stop)
+        } else {
+            Ok(())
+        };
         let shown = shown.and_then(|()| print(&received)).inspect_err(|_| stop.cancel());
         story.join().map_err(|_| anyhow!("the demo's game crashed"))?.and(shown)
     })

@@ -50,7 +50,12 @@ fn colour(second: &Second) -> Color {
 }
 
 impl Screen {
-    fn follow(&mut self, terminal: &mut DefaultTerminal, updates: &Receiver<Update>, stop: &CancellationToken) -> Result<()> {
+    fn follow(
+        &mut self,
+        terminal: &mut DefaultTerminal,
+        updates: &Receiver<Update>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         loop {
             match updates.try_recv() {
                 Ok(Update::Second(second)) => self.seconds.push(second),
@@ -64,7 +69,8 @@ impl Screen {
                         && let Event::Key(key) = event::read()?
                         && matches!(
                             (key.code, key.modifiers),
-                            (KeyCode::Char('q') | KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL)
+                            (KeyCode::Char('q') | KeyCode::Esc, _)
+                                | (KeyCode::Char('c'), KeyModifiers::CONTROL)
                         )
                     {
                         stop.cancel();
@@ -94,14 +100,24 @@ impl Screen {
     }
 
     fn draw_chart(&self, frame: &mut Frame<'_>, area: Rect) {
-        let points: Vec<_> = self.seconds.iter().zip(1..).map(|(second, at)| (f64::from(at), f64::from(second.fps))).collect();
+        let points: Vec<_> =
+            self.seconds.iter().zip(1..).map(|(second, at)| (f64::from(at), f64::from(second.fps))).collect();
         let segments = points.windows(2).zip(self.seconds.iter().skip(1)).map(|(ends, second)| {
-            Dataset::default().data(ends).marker(Marker::Braille).graph_type(GraphType::Line).fg(colour(second))
+            Dataset::default()
+                .data(ends)
+                .marker(Marker::Braille)
+                .graph_type(GraphType::Line)
+                .fg(colour(second))
         });
-        let title = Line::from(vec![" FPS: ".into(), "in the game".fg(LOCAL), ", ".into(), "offloaded ".fg(REMOTE)]);
+        let title =
+            Line::from(vec![" FPS: ".into(), "in the game".fg(LOCAL), ", ".into(), "offloaded ".fg(REMOTE)]);
         let chart = Chart::new(segments.collect())
             .block(Block::bordered().title(title))
-            .x_axis(Axis::default().bounds([0.0, self.length_s.into()]).labels(["0".into(), format!("{} s", self.length_s)]))
+            .x_axis(
+                Axis::default()
+                    .bounds([0.0, self.length_s.into()])
+                    .labels(["0".into(), format!("{} s", self.length_s)]),
+            )
             .y_axis(Axis::default().bounds([0.0, 62.0]).labels(["0", "30", "60"]));
         frame.render_widget(chart, area);
     }
@@ -113,7 +129,12 @@ impl Screen {
         let canvas = Canvas::default().block(Block::bordered().title(" The pile, from the side "));
         let canvas = canvas.x_bounds([-half, half]).y_bounds([0.0, 2.0 * half]).paint(|context| {
             context.draw(&Points { coords: &coords, color });
-            context.draw(&Circle { x: ball.x.into(), y: ball.y.into(), radius: BALL_RADIUS.into(), color: Color::Red });
+            context.draw(&Circle {
+                x: ball.x.into(),
+                y: ball.y.into(),
+                radius: BALL_RADIUS.into(),
+                color: Color::Red,
+            });
         });
         frame.render_widget(canvas, area);
     }
@@ -140,7 +161,12 @@ mod tests {
             length_s: 30.0,
             seconds: vec![second(21, "local"), second(59, "cloud")],
             story: (0..20).map(|index| format!("line {index}.")).collect(),
-            view: View { boxes: vec![Vec3::ONE], side: 12.0, simulated_by: "a cloud worker".into(), ..View::default() },
+            view: View {
+                boxes: vec![Vec3::ONE],
+                side: 12.0,
+                simulated_by: "a cloud worker".into(),
+                ..View::default()
+            },
             ..Screen::default()
         };
         let drawn = |width, height| {

@@ -7,12 +7,7 @@ use fogline_platform::CancellationToken;
 use fogline_sdk::{Access, Config, Event, Pin, Placement};
 
 use super::{Platform, Update, View};
-use crate::{
-    experiments::Smoothness,
-    game::Game,
-    pacer::Throttle,
-    pile::Pile,
-};
+use crate::{experiments::Smoothness, game::Game, pacer::Throttle, pile::Pile};
 
 const BOXES: usize = 1_000;
 const SPAWNING_S: f32 = 4.0;
@@ -33,7 +28,8 @@ enum Act {
 
 /// The boxes and the share of a core with which this machine tells the story, however fast it is.
 fn calibrate() -> Result<(usize, f32)> {
-    let mut game = Game::start(Config::new(Access::offline()), Pin::Local, Pile::new(None, BOXES)?, Throttle::None)?;
+    let mut game =
+        Game::start(Config::new(Access::offline()), Pin::Local, Pile::new(None, BOXES)?, Throttle::None)?;
     game.frame()?;
     while game.status()?.time < Duration::from_millis(1_500) {
         game.session.frame(Duration::from_millis(33));
@@ -43,13 +39,26 @@ fn calibrate() -> Result<(usize, f32)> {
     Ok(((BOXES as f32 * scale / 50.0).round() as usize * 50, (step_s * scale / WEAK_STEP_S).clamp(0.02, 1.0)))
 }
 
-pub(super) fn tell(seconds: f32, platform: &mut dyn Platform, stop: &CancellationToken, updates: &Sender<Update>) -> Result<()> {
+pub(super) fn tell(
+    seconds: f32,
+    platform: &mut dyn Platform,
+    stop: &CancellationToken,
+    updates: &Sender<Update>,
+) -> Result<()> {
     let say = |at: Duration, line: String| _ = updates.send(Update::Line(at.as_secs_f32(), line));
     let (boxes, share) = calibrate()?;
     platform.start_worker();
-    let mut game = Game::start(Config::new(platform.access()), Pin::Auto, Pile::new(None, boxes)?, Throttle::Thread(share))?;
+    let mut game = Game::start(
+        Config::new(platform.access()),
+        Pin::Auto,
+        Pile::new(None, boxes)?,
+        Throttle::Thread(share),
+    )?;
     game.spawn_rate = Some(boxes as f32 / SPAWNING_S);
-    say(game.wall, format!("{boxes} boxes start to spawn, in a game that gets {:.0}% of a core", share * 100.0));
+    say(
+        game.wall,
+        format!("{boxes} boxes start to spawn, in a game that gets {:.0}% of a core", share * 100.0),
+    );
 
     let (mut act, mut told, mut view_at) = (Act::Struggling, 0, Duration::ZERO);
     let mut after_kill: Option<Smoothness> = None;
@@ -107,14 +116,18 @@ fn summary(game: &Game, after_kill: Option<Smoothness>) -> Vec<String> {
     let mut lines = Vec::new();
     for (is_local, who) in [(true, "alone"), (false, "with a worker")] {
         let whole = game.seconds.windows(2).filter(|pair| {
-            pair.iter().all(|second| second.objects == game.pile.boxes && (second.placement == "local") == is_local)
+            pair.iter()
+                .all(|second| second.objects == game.pile.boxes && (second.placement == "local") == is_local)
         });
         let (count, frames) = whole.fold((0, 0), |(count, frames), pair| (count + 1, frames + pair[1].fps));
         let mean = frames as f32 / count as f32;
         lines.extend((count > 0).then(|| format!("With every box, {who}: {mean:.1} FPS over {count} s.")));
     }
     lines.extend(after_kill.map(|seen| {
-        format!("After the kill, the boxes stood still for at most {:.0} ms.", seen.longest_still.as_secs_f32() * 1e3)
+        format!(
+            "After the kill, the boxes stood still for at most {:.0} ms.",
+            seen.longest_still.as_secs_f32() * 1e3
+        )
     }));
     lines.push(format!("{} of {} boxes are in the game.", game.boxes().count(), game.pile.boxes));
     lines

@@ -30,7 +30,8 @@ fn figures(seen: &Smoothness, game: &Game) -> Value {
 
 fn kill(mut stack: Stack, victim: &str, boxes: usize) -> Result<Value> {
     tracing::info!("killing {victim}");
-    let (mut game, mut seen) = (offloaded(&stack, boxes, Throttle::Process(CPU_SHARE), Pin::Auto)?, Smoothness::default());
+    let (mut game, mut seen) =
+        (offloaded(&stack, boxes, Throttle::Process(CPU_SHARE), Pin::Auto)?, Smoothness::default());
     stack.server(victim).kill();
     seen.play_for(&mut game, OUTAGE)?;
     let waited = std::thread::scope(|scope| {
@@ -55,8 +56,11 @@ fn hand_overs(mut stack: Stack, boxes: usize) -> Result<Map<String, Value>> {
             "out" => game.session.pin(game.group, Pin::Remote)?,
             "drain" => {
                 std::thread::scope(|scope| {
-                    let adding = scope.spawn(|| stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2)));
-                    Smoothness::default().play_until(&mut game, "a second worker", |_| adding.is_finished())?;
+                    let adding = scope.spawn(|| {
+                        stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2))
+                    });
+                    Smoothness::default()
+                        .play_until(&mut game, "a second worker", |_| adding.is_finished())?;
                     anyhow::Ok(adding.join().map_or(Ok(()), |added| added)?)
                 })?;
                 stack.server("physics-worker").terminate()?;

@@ -64,8 +64,12 @@ pub fn run(settings: &Settings) -> Result<()> {
 
 fn print_table(path: &str, value: &Value) {
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(name, value)| print_table(&format!("{path}.{name}"), value)),
-        Value::Number(number) if number.is_f64() => println!("{:<56}{:.3}", &path[1..], number.as_f64().unwrap_or_default()),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, value)| print_table(&format!("{path}.{name}"), value))
+        }
+        Value::Number(number) if number.is_f64() => {
+            println!("{:<56}{:.3}", &path[1..], number.as_f64().unwrap_or_default())
+        }
         value => println!("{:<56}{value}", &path[1..]),
     }
 }
@@ -99,7 +103,12 @@ impl Smoothness {
     }
 
     /// Plays until `is_done`, and returns how long that took.
-    fn play_until(&mut self, game: &mut Game, what: &str, is_done: impl Fn(&Game) -> bool) -> Result<Duration> {
+    fn play_until(
+        &mut self,
+        game: &mut Game,
+        what: &str,
+        is_done: impl Fn(&Game) -> bool,
+    ) -> Result<Duration> {
         let began = game.wall;
         while !is_done(game) {
             ensure!(game.wall < began + PATIENCE, "gave up waiting for {what}");

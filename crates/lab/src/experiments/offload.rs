@@ -12,7 +12,8 @@ use crate::{game::Game, pacer::Throttle, pile::Pile, stack::Stack};
 const GOOD_FPS: u32 = 58;
 
 fn play(access: Access, pin: Pin, boxes: usize, length: Duration) -> Result<Value> {
-    let mut game = Game::start(Config::new(access), pin, Pile::new(None, boxes)?, Throttle::Process(CPU_SHARE))?;
+    let mut game =
+        Game::start(Config::new(access), pin, Pile::new(None, boxes)?, Throttle::Process(CPU_SHARE))?;
     let (mut seen, cpu) = (Smoothness::default(), cpu_time::ProcessTime::now());
     seen.play_for(&mut game, length)?;
     let fps: Vec<_> = game.seconds.iter().map(|second| second.fps).collect();

@@ -13,7 +13,8 @@ pub(super) fn run(boxes: usize, length: Duration, data: Option<&Path>) -> Result
     let levels = data.context("give the folder of levels as --data or FOGLINE_TEST_DATA")?.join("levels");
     let (stack, mut runs) = (Stack::dev(&std::env::current_exe()?, &[])?, Map::new());
     for name in ["flat", "dungeon", "nav_test"] {
-        let level = (name != "flat").then(|| read_level(&levels.join(name).with_extension("obj"))).transpose()?;
+        let level =
+            (name != "flat").then(|| read_level(&levels.join(name).with_extension("obj"))).transpose()?;
         let pile = Pile::new(level, boxes)?;
         for (pin, place) in [(Pin::Local, "local"), (Pin::Remote, "remote")] {
             tracing::info!("{name}, {place}");

@@ -75,14 +75,18 @@ struct Run {
 
 impl Run {
     fn new(boxes: usize, conditions: Conditions, local_frame: Duration) -> Result<Self> {
-        let (mut rig, pile) = (Rig::<Traced>::new(Instant::now(), TICK_HZ, conditions, 1), Pile::new(None, boxes)?);
+        let (mut rig, pile) =
+            (Rig::<Traced>::new(Instant::now(), TICK_HZ, conditions, 1), Pile::new(None, boxes)?);
         (rig.local_step, rig.worker_step) = (local_frame.mul_f32(0.4), Duration::from_millis(7));
         let mut spawn = |body: Body| {
             let id = rig.owner.next_id();
             rig.owner.issue(Command::Spawn { id, body: Blueprint::new(body)?.into() }).map(|()| id)
         };
         let ball = spawn(pile.ball())?;
-        pile.fixtures().into_iter().chain((0..boxes).map(|index| pile.nth_box(index))).try_for_each(|body| spawn(body).map(drop))?;
+        pile.fixtures()
+            .into_iter()
+            .chain((0..boxes).map(|index| pile.nth_box(index)))
+            .try_for_each(|body| spawn(body).map(drop))?;
         let reigns = [(Tick(0), rig.owner.status().epoch)].into();
         Ok(Self { rig, pile, ball, local_frame, steps: BTreeMap::new(), reigns })
     }
@@ -92,7 +96,12 @@ impl Run {
         let owner = &mut self.rig.owner;
         let (from, status) = (owner.viewer().time(), owner.status());
         let is_box = |id| owner.shown().body(id).is_some_and(|(body, _)| body.tag == BOX);
-        let before: Vec<_> = owner.viewer().motions().filter(|(id, _)| is_box(*id)).map(|(id, motion)| (id, *motion)).collect();
+        let before: Vec<_> = owner
+            .viewer()
+            .motions()
+            .filter(|(id, _)| is_box(*id))
+            .map(|(id, motion)| (id, *motion))
+            .collect();
         let pose = self.pile.ball_at(Duration::from_secs_f64(from / f64::from(TICK_HZ)) + status.lag + AIM);
         owner.issue(Command::MoveKinematic { id: self.ball, pose, within: AIM })?;
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
@@ -105,8 +114,12 @@ impl Run {
         let mut has_committed = false;
         for notice in self.rig.notices.drain(..) {
             match notice {
-                Notice::Committed { epoch, tick, .. } => has_committed = self.reigns.insert(tick, epoch) != Some(epoch),
-                Notice::FellBack { cause, .. } | Notice::Aborted { cause, .. } => return Err(anyhow!("{cause}")),
+                Notice::Committed { epoch, tick, .. } => {
+                    has_committed = self.reigns.insert(tick, epoch) != Some(epoch)
+                }
+                Notice::FellBack { cause, .. } | Notice::Aborted { cause, .. } => {
+                    return Err(anyhow!("{cause}"));
+                }
                 Notice::Draining(_) | Notice::Finished(_) => {}
             }
         }
@@ -118,7 +131,8 @@ impl Run {
         for tick in from as u64 + 1..=viewer.tick().0 {
             let share = (viewer.time().min(tick as f64) - from.max(tick as f64 - 1.0)) as f32;
             let epoch = *self.reigns.range(..Tick(tick)).next_back().context("no authority counts")?.1;
-            let steps = self.steps.get(&(Tick(tick), epoch)).context("a step was shown that no authority took")?;
+            let steps =
+                self.steps.get(&(Tick(tick), epoch)).context("a step was shown that no authority took")?;
             errors.iter_mut().zip(&before).for_each(|(error, (id, _))| *error -= steps[id] * share);
         }
         self.steps = self.steps.split_off(&(Tick(from as u64), Epoch(0)));
@@ -142,13 +156,18 @@ fn measure(boxes: usize, conditions: Conditions, local_frame: Duration) -> Resul
     for direction in ["out", "across", "back"].repeat(ROUNDS) {
         match direction {
             "back" => run.rig.owner.take_back(),
-            _ => _ = run.rig.offload(direction == "across").map_err(|_| anyhow!("a hand-over is under way"))?,
+            _ => {
+                _ = run.rig.offload(direction == "across").map_err(|_| anyhow!("a hand-over is under way"))?
+            }
         }
         let first = std::iter::repeat_with(|| run.frame()).find(|frame| !matches!(frame, Ok((false, _))));
         let errors_here = errors.entry(direction).or_default();
         errors_here.extend(first.context("frames ran out")??.1);
         run.play(second, errors_here)?;
-        run.play(second, errors.entry(if direction == "back" { "steady_local" } else { "steady_remote" }).or_default())?;
+        run.play(
+            second,
+            errors.entry(if direction == "back" { "steady_local" } else { "steady_remote" }).or_default(),
+        )?;
     }
     let mut figures = json!({ "stalled_ms": run.rig.owner.status().waited.as_secs_f64() * 1e3 });
     for (name, mut errors) in errors {

@@ -99,12 +99,15 @@ pub(super) async fn run(
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let (connection, reader) = link.live.as_mut().map(|live| (&live.wire.connection, &mut live.wire.reader)).unzip();
+        let (connection, reader) =
+            link.live.as_mut().map(|live| (&live.wire.connection, &mut live.wire.reader)).unzip();
         tokio::select! {
             Some(Ok(datagram)) = async { Some(connection?.receive_datagram().await) } => {
                 link.shared.post_packet(datagram.payload());
             }
-            Some(datagram) = unsent.recv() => _ = connection.map(|connection| connection.send_datagram(datagram)),
+            Some(datagram) = unsent.recv() => {
+                _ = connection.map(|connection| connection.send_datagram(datagram));
+            }
             message = or_never(reader.map(|reader| reader.next())) => match message {
                 Ok(message) => message.body.into_iter().for_each(|body| link.hear(body)),
                 Err(error) => link.fail(Failure::Unreachable(error.to_string()), true),
@@ -153,7 +156,11 @@ impl Link {
             Order::Report(report) => self.outbox.extend(is_sound.then_some(Body::Report(report))),
             Order::Ask(ask) if is_sound => self.outbox.push(Body::Ask(ask)),
             Order::Ask(ask) => {
-                self.shared.post(News::Decision(Decision { request: ask.request, reason: reason(), ..Decision::default() }));
+                self.shared.post(News::Decision(Decision {
+                    request: ask.request,
+                    reason: reason(),
+                    ..Decision::default()
+                }));
             }
             // A link to another site is dialled for the sake of this very lease.
             Order::Open(open) if is_sound || self.live.is_none() && !self.is_home() => {
@@ -195,16 +202,18 @@ impl Link {
     }
 
     fn renew(&mut self, credentials: Option<Credentials>) {
-        let last = std::mem::replace(&mut self.credentials, credentials);
+        let Some(new) = credentials else { return };
+        let last = self.credentials.replace(new.clone());
         self.has_asked_for_token = false;
-        let Some(new) = &self.credentials else { return };
         if last.as_ref().is_some_and(|last| last.session != new.session) {
             self.drop_connection();
         } else if self.live.is_some() {
             self.outbox.push(Body::Renew(new.token.clone()));
         }
         // A dial that is under way may be to the wrong place, or pin the wrong certificate.
-        if last.is_none_or(|last| (&last.url, &last.certificate_hashes) != (&new.url, &new.certificate_hashes)) {
+        if last
+            .is_none_or(|last| (&last.url, &last.certificate_hashes) != (&new.url, &new.certificate_hashes))
+        {
             (self.dialling, self.backoff) = (None, Backoff::default());
         }
         let wait = if self.backoff.0 == 0 { Duration::ZERO } else { self.backoff.next() };
@@ -241,13 +250,19 @@ impl Link {
         }
         if self.live.as_ref().is_some_and(Live::is_sound) {
             self.dialling = None;
-        } else if let Some(credentials) = self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at) {
+        } else if let Some(credentials) =
+            self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
+        {
             let (site, trust, attempt) = (self.site.clone(), self.shared.trust.clone(), self.backoff.0);
             let url = site.as_ref().map_or(&credentials.url, |site| &site.url).clone();
             // Reading the system's roots can take a while.
             let tls = tokio::task::spawn_blocking(move || match site {
-                Some(site) => trust.pinning(site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect()),
-                None => trust.for_home(credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect()),
+                Some(site) => trust.pinning(
+                    site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect(),
+                ),
+                None => trust.for_home(
+                    credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
+                ),
             });
             self.dialling = Some(Box::pin(async move {
                 let tls = tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?;
@@ -263,13 +278,16 @@ impl Link {
             *self.shared.complaint.lock() = None;
             self.shared.post(News::Event(Event::Connected { site }));
         }
-        let live = Live { wire, heard: (0, Instant::now()), draining_since: None, renew_at: renewal(token_ttl_s) };
+        let live =
+            Live { wire, heard: (0, Instant::now()), draining_since: None, renew_at: renewal(token_ttl_s) };
         if let Some(Live { wire: old, .. }) = self.live.replace(live) {
             self.refuse_unopened("the gateway changed");
             let shared = self.shared.clone();
             tokio::spawn(async move {
                 let deadline = Instant::now() + OVERLAP;
-                while let Ok(Ok(datagram)) = tokio::time::timeout_at(deadline, old.connection.receive_datagram()).await {
+                while let Ok(Ok(datagram)) =
+                    tokio::time::timeout_at(deadline, old.connection.receive_datagram()).await
+                {
                     shared.post_packet(datagram.payload());
                 }
                 _ = timeout(WRITE_LIMIT, old.close()).await;
@@ -305,9 +323,11 @@ impl Link {
         }
         let (event, wait, wants_token) = match failure {
             // The gateway may have moved, which only new credentials would tell.
-            Failure::Unreachable(reason) => {
-                (Event::Disconnected { reason }, self.backoff.next(), self.shared.refetch.is_some() && !is_connection)
-            }
+            Failure::Unreachable(reason) => (
+                Event::Disconnected { reason },
+                self.backoff.next(),
+                self.shared.refetch.is_some() && !is_connection,
+            ),
             Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
             Failure::Rejected(rejection) => {
                 self.backoff.next();

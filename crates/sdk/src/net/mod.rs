@@ -122,7 +122,8 @@ pub(crate) struct Net {
 
 impl Net {
     pub(crate) fn start(Access(source): Access, trust: Trust) -> io::Result<Self> {
-        let credentials = if let Source::Token(credentials) = &source { Some(credentials.clone()) } else { None };
+        let credentials =
+            if let Source::Token(credentials) = &source { Some(credentials.clone()) } else { None };
         let shared = Arc::new(Shared {
             trust,
             mail: Mutex::default(),
@@ -161,7 +162,8 @@ impl Net {
 
     /// The link that reaches `site`, which starts to connect if it is new.
     pub(crate) fn link_to(&mut self, site: &Site) -> LinkName {
-        let name = Some(site.name.clone()).filter(|name| self.connection().is_none_or(|home| home.site != *name));
+        let name =
+            Some(site.name.clone()).filter(|name| self.connection().is_none_or(|home| home.site != *name));
         if !self.links.contains_key(&name) {
             self.add_link(Some(site.clone()));
         }

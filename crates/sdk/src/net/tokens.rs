@@ -20,7 +20,8 @@ pub(super) async fn keep_fresh(shared: Arc<Shared>, source: Source) {
     let Some(refetch) = &shared.refetch else { return };
     let mut backoff = Backoff::default();
     loop {
-        let (source, trust, last) = (source.clone(), shared.trust.clone(), shared.credentials.borrow().clone());
+        let (source, trust, last) =
+            (source.clone(), shared.trust.clone(), shared.credentials.borrow().clone());
         let fetched = tokio::task::spawn_blocking(move || fetch(&source, &trust, last.as_ref())).await;
         match fetched.unwrap_or_else(|panic| Err(unreachable(panic))) {
             Ok(credentials) => {
@@ -30,7 +31,8 @@ pub(super) async fn keep_fresh(shared: Arc<Shared>, source: Source) {
                 refetch.notified().await;
             }
             Err(event) => {
-                let wait = if matches!(event, Event::Rejected { .. }) { AFTER_REJECTION } else { backoff.next() };
+                let wait =
+                    if matches!(event, Event::Rejected { .. }) { AFTER_REJECTION } else { backoff.next() };
                 // A session whose token is still good has nothing to complain of yet.
                 if shared.connection.lock().is_none() {
                     shared.complain(event);
@@ -55,7 +57,12 @@ fn fetch(source: &Source, trust: &Trust, last: Option<&Credentials>) -> Result<C
     Ok(credentials)
 }
 
-fn ask_gateway(url: &str, key: &str, trust: &Trust, last: Option<&Credentials>) -> Result<Credentials, Event> {
+fn ask_gateway(
+    url: &str,
+    key: &str,
+    trust: &Trust,
+    last: Option<&Credentials>,
+) -> Result<Credentials, Event> {
     #[derive(Deserialize)]
     struct Problem {
         detail: String,
@@ -66,14 +73,19 @@ fn ask_gateway(url: &str, key: &str, trust: &Trust, last: Option<&Credentials>) 
     let agent = config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent();
     let post = |path: &str| {
         let request = agent.post(format!("{url}{path}")).header("Authorization", format!("Bearer {key}"));
-        request.content_type("application/json").send("{}").map_err(|error| unreachable(format!("{url}: {error}")))
+        request
+            .content_type("application/json")
+            .send("{}")
+            .map_err(|error| unreachable(format!("{url}: {error}")))
     };
     let renewal = last.map(|last| post(&format!("/v1/sessions/{}/token", last.session))).transpose()?;
-    let mut response = renewal.filter(|response| response.status() != 404).map_or_else(|| post("/v1/sessions"), Ok)?;
+    let mut response =
+        renewal.filter(|response| response.status() != 404).map_or_else(|| post("/v1/sessions"), Ok)?;
     let (status, body) = (response.status(), response.body_mut());
     if status.is_success() {
         return body.read_json().map_err(|error| unreachable(format!("{url} is not a gateway: {error}")));
     }
-    let reason = body.read_json().map_or_else(|_| format!("{url} answered {status}"), |Problem { detail }| detail);
+    let reason =
+        body.read_json().map_or_else(|_| format!("{url} answered {status}"), |Problem { detail }| detail);
     Err(if matches!(status.as_u16(), 401 | 403) { Event::Rejected { reason } } else { unreachable(reason) })
 }

@@ -5,12 +5,17 @@ use std::time::Duration;
 use fogline_protocol::limits::MAX_PENDING_COMMANDS;
 
 use super::{Driver, PhysicsGroup, with_owner};
-use crate::{Blueprint, Body, BodyKind, Command, ContactFilter, Joint, JointId, Layers, ObjectId, Pose, Refused, Vec3};
+use crate::{
+    Blueprint, Body, BodyKind, Command, ContactFilter, Joint, JointId, Layers, ObjectId, Pose, Refused, Vec3,
+};
 
 impl PhysicsGroup {
     fn issue(&mut self, command: Command) -> Result<(), Refused> {
         if self.pending_orders() >= MAX_PENDING_COMMANDS {
-            return Err(Refused::TooMany { what: "orders that the game has not read", limit: MAX_PENDING_COMMANDS });
+            return Err(Refused::TooMany {
+                what: "orders that the game has not read",
+                limit: MAX_PENDING_COMMANDS,
+            });
         }
         with_owner!(&mut self.driver, owner => owner.issue(command))
     }
@@ -32,17 +37,32 @@ impl PhysicsGroup {
     }
 
     /// Pushes a dynamic body at a point in the world, which also spins it.
-    pub fn impulse_at(&mut self, id: ObjectId, impulse: impl Into<Vec3>, point: impl Into<Vec3>) -> Result<(), Refused> {
+    pub fn impulse_at(
+        &mut self,
+        id: ObjectId,
+        impulse: impl Into<Vec3>,
+        point: impl Into<Vec3>,
+    ) -> Result<(), Refused> {
         self.issue(Command::Impulse { id, impulse: impulse.into(), point: Some(point.into()) })
     }
 
     /// Pushes dynamic bodies away from `centre`: with all of `impulse` there, and none at `radius`.
-    pub fn radial_impulse(&mut self, centre: impl Into<Vec3>, radius: f32, impulse: f32) -> Result<(), Refused> {
+    pub fn radial_impulse(
+        &mut self,
+        centre: impl Into<Vec3>,
+        radius: f32,
+        impulse: f32,
+    ) -> Result<(), Refused> {
         self.issue(Command::RadialImpulse { centre: centre.into(), radius, impulse })
     }
 
     /// Sets a dynamic body's velocities, in metres and radians a second.
-    pub fn set_velocity(&mut self, id: ObjectId, linear: impl Into<Vec3>, angular: impl Into<Vec3>) -> Result<(), Refused> {
+    pub fn set_velocity(
+        &mut self,
+        id: ObjectId,
+        linear: impl Into<Vec3>,
+        angular: impl Into<Vec3>,
+    ) -> Result<(), Refused> {
         self.issue(Command::SetVelocity { id, linear: linear.into(), angular: angular.into() })
     }
 
@@ -53,7 +73,12 @@ impl PhysicsGroup {
 
     /// Moves a kinematic body to `pose` at a steady speed, `within` this much simulated time, pushing what
     /// is in the way. To steer one, aim a few frames ahead each frame, so that it moves evenly on any link.
-    pub fn move_kinematic(&mut self, id: ObjectId, pose: impl Into<Pose>, within: Duration) -> Result<(), Refused> {
+    pub fn move_kinematic(
+        &mut self,
+        id: ObjectId,
+        pose: impl Into<Pose>,
+        within: Duration,
+    ) -> Result<(), Refused> {
         self.issue(Command::MoveKinematic { id, pose: pose.into(), within })
     }
 

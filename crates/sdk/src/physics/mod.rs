@@ -7,8 +7,8 @@ use fogline_runner::{Owner, Viewer};
 use fogline_simulation::physics::{Mirror, Scene, World};
 
 use crate::{
-    Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose, Ray,
-    Refused, Shape, group::AnyOwner,
+    Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,
+    Ray, Refused, Shape, group::AnyOwner,
 };
 
 #[derive(Debug)]
@@ -108,7 +108,12 @@ impl PhysicsGroup {
     }
 
     /// The bodies on screen, on any of `layers`, that a shape at `pose` touches.
-    pub fn overlap(&self, shape: &Shape, pose: impl Into<Pose>, layers: Layers) -> Result<Vec<ObjectId>, Refused> {
+    pub fn overlap(
+        &self,
+        shape: &Shape,
+        pose: impl Into<Pose>,
+        layers: Layers,
+    ) -> Result<Vec<ObjectId>, Refused> {
         self.shown().overlap(self.poses(), shape, pose.into(), layers)
     }
 }

@@ -107,12 +107,16 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => Problem(status, format!("the body is over {MAX_BODY_BYTES} bytes")),
-            status => Problem(status, rejection.body_text()),
-        })?;
+        let bytes =
+            Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+                status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                    Problem(status, format!("the body is over {MAX_BODY_BYTES} bytes"))
+                }
+                status => Problem(status, rejection.body_text()),
+            })?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let body = if json.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(json) };
-        body.map(Self).map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}")))
+        body.map(Self)
+            .map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}")))
     }
 }

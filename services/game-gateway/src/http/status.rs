@@ -66,7 +66,13 @@ impl From<Telemetry> for Report {
             objects: group.objects,
             cores: group.cores,
         });
-        Self { unix_ms, fps: report.fps, target_fps: report.target_fps, rtt_ms: report.rtt_ms, groups: groups.collect() }
+        Self {
+            unix_ms,
+            fps: report.fps,
+            target_fps: report.target_fps,
+            rtt_ms: report.rtt_ms,
+            groups: groups.collect(),
+        }
     }
 }
 
@@ -88,10 +94,18 @@ pub(super) async fn read(
         match answer.map_or_else(|error| Some(Found::Unavailable(error.to_string())), |latest| latest.found) {
             Some(Found::Telemetry(telemetry)) => status.report = Some(telemetry.into()),
             Some(Found::Decision(DecisionRecord { group, site, reason, unix_ms })) => {
-                status.decision = Some(Decision { unix_ms, group, site: Some(site).filter(|name| !name.is_empty()), reason });
+                status.decision = Some(Decision {
+                    unix_ms,
+                    group,
+                    site: Some(site).filter(|name| !name.is_empty()),
+                    reason,
+                });
             }
             Some(Found::Unavailable(cause)) => {
-                return Err(Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{service} cannot answer: {cause}")));
+                return Err(Problem(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    format!("{service} cannot answer: {cause}"),
+                ));
             }
             None => {}
         }
