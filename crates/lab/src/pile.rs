@@ -18,6 +18,10 @@ pub(crate) const BALL_RADIUS: f32 = 2.5;
 const BALL_SPEED: f32 = 5.0;
 /// Between the ball and a wall, so that a box at any angle gets by.
 const CLEARANCE: f32 = 1.9;
+/// Rough boxes make a loose heap. Smooth ones pack into a block whose cost keeps growing.
+const FRICTION: f32 = 1.5;
+/// Keeps a box that is flung, or that falls off the heap, under about 12 m/s.
+const DRAG: f32 = 0.6;
 const LEAST_SIDE: f32 = 6.0;
 const WALL_THICKNESS: f32 = 20.0;
 const WALL_HEIGHT: f32 = 4_000.0;
@@ -34,7 +38,7 @@ pub(crate) struct Pile {
 impl Pile {
     pub(crate) fn new(level: Option<Level>, boxes: usize) -> Result<Self> {
         let across = (boxes.div_ceil(LAYERS).max(1) as f32).sqrt().ceil();
-        let side = (across * PITCH + 3.0).max(12.0);
+        let side = (across * PITCH * 1.6).max(12.0);
         let Some(level) = level else { return Ok(Self::lay_out(Arena::flat(side), None, boxes, across)) };
         let mut most = 0;
         for arena in Arena::candidates(&level, side).filter(|arena| arena.side >= LEAST_SIDE) {
@@ -79,7 +83,7 @@ impl Pile {
         let slab = || Body::fixed(Shape::cuboid([wide, thick, wide])).at(centre - Vec3::Y * thick / 2.0);
         let walls = [Vec3::X, Vec3::NEG_X, Vec3::Z, Vec3::NEG_Z].map(|out| {
             let size = Vec3::new(wide, WALL_HEIGHT, wide) - out.abs() * (wide - thick);
-            Body::fixed(Shape::cuboid(size)).at(centre + out * (side + thick) / 2.0).friction(0.0)
+            Body::fixed(Shape::cuboid(size)).at(centre + out * (side + thick) / 2.0).friction(FRICTION)
         });
         [self.level.clone().map_or_else(slab, Body::fixed)].into_iter().chain(walls).collect()
     }
@@ -91,7 +95,7 @@ impl Pile {
     /// It circles half sunk, so that it lifts boxes and never presses one into the ground.
     pub(crate) fn ball_at(&self, time: Duration) -> Pose {
         let half = self.arena.side / 2.0;
-        let orbit = (half - BALL_RADIUS - CLEARANCE).min(0.6 * half).max(0.0);
+        let orbit = (half - BALL_RADIUS - CLEARANCE).min(0.45 * half).max(0.0);
         let angle =
             (time.as_secs_f64() * f64::from(BALL_SPEED / orbit.max(1.0)) % std::f64::consts::TAU) as f32;
         let point = self.arena.centre + Vec3::new(angle.cos(), 0.0, angle.sin()) * orbit;
@@ -103,7 +107,11 @@ impl Pile {
         // Out of line, so that the columns topple.
         let nudge = Vec3::new(random.f32() - 0.5, 0.0, random.f32() - 0.5) * (PITCH - 1.02);
         let lift = Vec3::Y * PITCH * (index / self.columns.len()) as f32;
-        Body::dynamic(Shape::cube(1.0)).at(self.columns[index % self.columns.len()] + lift + nudge).tag(BOX)
+        Body::dynamic(Shape::cube(1.0))
+            .at(self.columns[index % self.columns.len()] + lift + nudge)
+            .friction(FRICTION)
+            .linear_damping(DRAG)
+            .tag(BOX)
     }
 
     /// Whether a box is between the walls, above the ground and below the ceiling.

@@ -5,6 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 const WINDOW: Duration = Duration::from_secs(3);
 /// A game needs help when its mean is under this share of its target.
 const STRUGGLING: f32 = 0.9;
+const CRAWLING_FPS: f32 = 24.0;
 /// A longer frame is a game that was suspended, not one that is slow.
 const SUSPENDED: Duration = Duration::from_secs(5);
 /// Bounds the window of a game that reports frames of no length.
@@ -30,6 +31,16 @@ pub struct Load {
 impl Load {
     pub fn is_struggling(&self, target_fps: f32) -> bool {
         self.fps < STRUGGLING * target_fps
+    }
+
+    /// How many times its CPU time the game's work seems to take. A game that waits for its GPU looks the
+    /// same as a throttled one, so this is believed only where physics could not keep real time anyway.
+    pub fn slowdown(&self) -> f32 {
+        if self.fps < CRAWLING_FPS && self.cpu_s > 0.0 {
+            (self.busy_s / self.cpu_s).clamp(1.0, 100.0)
+        } else {
+            1.0
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
 use fogline_replication::{Object, Stamp};
 use fogline_simulation::{Description, Effect, Roll, Simulation};
 
-use crate::{Authority, Stopwatch, Viewer, audience::Change, ledger::Ledger, source::Source};
+use crate::{Authority, Frame, Stopwatch, Viewer, audience::Change, ledger::Ledger, source::Source};
 
 type Described<S> = <S as Simulation>::Description;
 
@@ -62,11 +62,12 @@ pub(crate) struct Allowance {
 }
 
 impl Allowance {
-    /// Enough for real time at 30 FPS, or at 60 when overloaded, and more only if they fit in `spare`.
-    pub(crate) fn new(ticks_per_second: f64, step_cost: Duration, spare: Duration) -> Self {
+    /// Enough for real time at 30 FPS, or at 60 when overloaded, and more only in the frame's spare time.
+    pub(crate) fn new(ticks_per_second: f64, step_cost: Duration, frame: Frame<'_>) -> Self {
+        let step_cost = step_cost.mul_f32(frame.slowdown);
         let is_overloaded = step_cost.as_secs_f64() * ticks_per_second > 1.0;
         let least = (ticks_per_second / if is_overloaded { 60.0 } else { 30.0 }).ceil();
-        let fitting = spare.div_duration_f64(step_cost.max(Duration::from_micros(1)));
+        let fitting = frame.spare.div_duration_f64(step_cost.max(Duration::from_micros(1)));
         Self { steps: least.max(fitting) as u64, is_overloaded }
     }
 }

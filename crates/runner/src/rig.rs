@@ -155,8 +155,13 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             self.run_workers();
         }
         let (now, network) = (self.now, &mut self.network);
-        let frame =
-            Frame { now, elapsed, spare: Duration::from_millis(4), stopwatch: &ticking(self.local_step) };
+        let frame = Frame {
+            now,
+            elapsed,
+            spare: Duration::from_millis(4),
+            slowdown: 1.0,
+            stopwatch: &ticking(self.local_step),
+        };
         self.owner.frame(frame, |route, packet| match route {
             Route::Worker(epoch) => network.send(now, (Party::Owner, Party::Host(epoch), epoch), packet),
             Route::Watcher(epoch, _) => network.send(now, (Party::Owner, Party::Watcher, epoch), packet),

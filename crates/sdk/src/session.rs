@@ -158,12 +158,14 @@ impl Session {
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         self.frames.push(FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu });
 
+        let slowdown = self.frames.last_second().slowdown();
+
         let Self { net, groups, frames, journal, .. } = self;
         let around = &mut Surroundings { net, frames, journal, target_fps: self.target_fps };
         read_mail(groups, around);
         let spare = Duration::from_secs_f32(SPARE_SHARE / self.target_fps);
         for group in groups.values_mut() {
-            let frame = Frame { now: Instant::now(), elapsed, spare, stopwatch: &thread_cpu };
+            let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
             group.work(around, |mover, owner, around| mover.frame(owner, around, frame));
         }
         balance(groups, around);

@@ -257,7 +257,7 @@ impl<S: Simulation> Owner<S> {
             && (authority.tick() < tick || self.clock.rate == 0.0)
         {
             local::apply_up_to(authority, &self.ledger, shown_to, None);
-            let allowance = Allowance::new(self.clock.ticks_per_second(), authority.step_cost(), frame.spare);
+            let allowance = Allowance::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
             local::run_to((authority, source), self.viewer.time(), allowance.steps + 1, frame.stopwatch);
         }
         // Events from before the checkpoint come only from the old worker, so they must all be here.

@@ -28,6 +28,8 @@ pub struct Frame<'a> {
     pub elapsed: Duration,
     /// The CPU time that may go on steps beyond those that every frame is allowed.
     pub spare: Duration,
+    /// How many times its CPU time a step takes, on a device that is throttled or shared.
+    pub slowdown: f32,
     pub stopwatch: Stopwatch<'a>,
 }
 
@@ -304,10 +306,11 @@ impl<S: Simulation> Owner<S> {
         let Place::Local(authority) = &mut self.seat.place else { return };
         let by = (self.handover.is_some() && self.clock.rate > 0.0).then(|| authority.tick());
         local::apply_up_to(authority, &self.ledger, released, by);
-        let allowance = Allowance::new(self.clock.ticks_per_second(), authority.step_cost(), frame.spare);
+        let allowance = Allowance::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
         let external =
             local::run_to((authority, &mut self.seat.source), time, allowance.steps, frame.stopwatch);
-        let reached = time.min(authority.tick().0 as f64);
+        // Nor is the rest of an earlier step shown on top, which would make a slow frame's stride uneven.
+        let reached = time.min(authority.tick().0 as f64).min(self.viewer.time() + allowance.steps as f64);
         self.clock.fell_short(time - reached);
         if allowance.is_overloaded {
             self.clock.forgive();

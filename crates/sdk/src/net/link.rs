@@ -64,6 +64,8 @@ struct Link {
     /// `None` until it is opened.
     leases: HashMap<LeaseId, Option<Ticket>>,
     unreleased: Vec<Ticket>,
+    /// Requests for help that have not been answered.
+    asks: Vec<u64>,
     outbox: Vec<Body>,
 }
 
@@ -94,6 +96,7 @@ pub(super) async fn run(
         backoff: Backoff::default(),
         leases: HashMap::new(),
         unreleased: Vec::new(),
+        asks: Vec::new(),
         outbox: Vec::new(),
     };
     let mut ticks = tokio::time::interval(TICK);
@@ -154,14 +157,11 @@ impl Link {
         let reason = || "the gateway is not connected".to_owned();
         match order {
             Order::Report(report) => self.outbox.extend(is_sound.then_some(Body::Report(report))),
-            Order::Ask(ask) if is_sound => self.outbox.push(Body::Ask(ask)),
-            Order::Ask(ask) => {
-                self.shared.post(News::Decision(Decision {
-                    request: ask.request,
-                    reason: reason(),
-                    ..Decision::default()
-                }));
+            Order::Ask(ask) if is_sound => {
+                self.asks.push(ask.request);
+                self.outbox.push(Body::Ask(ask));
             }
+            Order::Ask(ask) => self.shared.post(no_decision(ask.request, &reason())),
             // A link to another site is dialled for the sake of this very lease.
             Order::Open(open) if is_sound || self.live.is_none() && !self.is_home() => {
                 self.leases.insert(LeaseId(open.lease), None);
@@ -181,7 +181,10 @@ impl Link {
     fn hear(&mut self, body: to_game::Body) {
         let Some(live) = &mut self.live else { return };
         match body {
-            to_game::Body::Decision(decision) => self.shared.post(News::Decision(decision)),
+            to_game::Body::Decision(decision) => {
+                self.asks.retain(|request| *request != decision.request);
+                self.shared.post(News::Decision(decision));
+            }
             to_game::Body::Opened(ticket) => match self.leases.get_mut(&LeaseId(ticket.lease)) {
                 Some(slot) => self.shared.post(News::Opened(slot.insert(ticket).clone())),
                 None => self.outbox.push(Body::Release(ticket)),
@@ -268,6 +271,12 @@ impl Link {
                 let tls = tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?;
                 dial(&url, credentials.token, tls, attempt).await
             }));
+            // The gateway may have moved or changed its certificate, which only new credentials would tell.
+            if self.shared.refetch.is_some()
+                && (attempt > 0 || self.live.as_ref().is_some_and(|live| live.draining_since.is_none()))
+            {
+                self.ask_for_token();
+            }
         }
     }
 
@@ -281,7 +290,7 @@ impl Link {
         let live =
             Live { wire, heard: (0, Instant::now()), draining_since: None, renew_at: renewal(token_ttl_s) };
         if let Some(Live { wire: old, .. }) = self.live.replace(live) {
-            self.refuse_unopened("the gateway changed");
+            self.refuse_unanswered("the gateway changed");
             let shared = self.shared.clone();
             tokio::spawn(async move {
                 let deadline = Instant::now() + OVERLAP;
@@ -298,7 +307,8 @@ impl Link {
         self.outbox.extend(self.leases.values().flatten().cloned().map(Body::Attach));
     }
 
-    fn refuse_unopened(&mut self, reason: &str) {
+    fn refuse_unanswered(&mut self, reason: &str) {
+        self.asks.drain(..).for_each(|request| self.shared.post(no_decision(request, reason)));
         for (lease, _) in self.leases.extract_if(|_, ticket| ticket.is_none()) {
             self.shared.post(News::Refused(lease, reason.into()));
         }
@@ -306,7 +316,7 @@ impl Link {
 
     fn drop_connection(&mut self) {
         (self.live, self.outbox) = (None, Vec::new());
-        self.refuse_unopened("the gateway is not connected");
+        self.refuse_unanswered("the gateway is not connected");
         if self.is_home() {
             *self.shared.connection.lock() = None;
         }
@@ -322,12 +332,7 @@ impl Link {
             self.drop_connection();
         }
         let (event, wait, wants_token) = match failure {
-            // The gateway may have moved, which only new credentials would tell.
-            Failure::Unreachable(reason) => (
-                Event::Disconnected { reason },
-                self.backoff.next(),
-                self.shared.refetch.is_some() && !is_connection,
-            ),
+            Failure::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
             Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
             Failure::Rejected(rejection) => {
                 self.backoff.next();
@@ -350,4 +355,8 @@ impl Link {
 /// A third of a token's life is left for getting the next.
 fn renewal(ttl_s: u64) -> Option<Instant> {
     Instant::now().checked_add(Duration::from_secs(ttl_s) / 3 * 2)
+}
+
+fn no_decision(request: u64, reason: &str) -> News {
+    News::Decision(Decision { request, reason: reason.into(), ..Decision::default() })
 }
