@@ -135,6 +135,7 @@ pub(crate) struct Runner<S: Simulation> {
     pub(crate) shelf: Shelf<AssetOf<S>>,
     pub(crate) step_seconds: Histogram,
     pub(crate) failures: IntCounter,
+    pub(crate) expiries: IntCounter,
 }
 
 impl<S: Simulation> Runner<S> {
@@ -167,6 +168,10 @@ impl<S: Simulation> Runner<S> {
             Some(reason) => {
                 self.failures.inc();
                 tracing::warn!(reason, "a lease failed");
+            }
+            None if !self.host.has_ended() && self.host.is_over(Instant::now()) => {
+                self.expiries.inc();
+                tracing::info!("a lease expired");
             }
             None => tracing::info!("a lease ended"),
         }

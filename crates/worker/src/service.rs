@@ -33,6 +33,7 @@ struct Meters {
     admitted: IntCounter,
     refused: IntCounter,
     failures: IntCounter,
+    expiries: IntCounter,
     step_seconds: Histogram,
 }
 
@@ -55,6 +56,7 @@ impl Meters {
             admitted,
             refused,
             failures: metrics.counter(&name("failed_leases_total"), "Leases ended by bad input or a crash"),
+            expiries: metrics.counter(&name("expired_leases_total"), "Leases whose game fell silent"),
             step_seconds: metrics.histogram(&name("step_seconds"), "CPU time of a step, smoothed", &buckets),
         }
     }
@@ -149,6 +151,7 @@ impl<S: Simulation> Worker<S> {
             shelf: Shelf::new(self.cache.clone(), admit.game),
             step_seconds: self.meters.step_seconds.clone(),
             failures: self.meters.failures.clone(),
+            expiries: self.meters.expiries.clone(),
         };
         let lease = Lease::start(runner, cores).map_err(|error| format!("cannot start a thread: {error}"))?;
         self.leases.insert((session, id), lease);

@@ -4,7 +4,8 @@
 //! every step that each authority takes.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -18,6 +19,7 @@ use fogline_simulation::{
     Assets, Effect, Simulation,
     physics::{Event, Scene, World},
 };
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::worst;
@@ -25,25 +27,26 @@ use crate::pile::{AIM, BOX, Pile};
 
 const TICK_HZ: u32 = 60;
 const FRAME: Duration = Duration::from_nanos(16_666_667);
-/// More than an authority takes between two frames.
-const STEPS_KEPT: usize = 64;
 const ROUNDS: usize = 3;
 
 type Displacements = HashMap<ObjectId, Vec3>;
 
-/// A world that remembers how far its latest steps moved each body.
+/// The steps that have yet to be read. It is shared, because an authority's last ones outlive it.
+type Trace = Arc<Mutex<Vec<Displacements>>>;
+
+/// A world that tells how far each step moved each body.
 #[derive(Debug)]
-struct Traced(World, VecDeque<Displacements>);
+struct Traced(World, Trace);
 
 #[rustfmt::skip]
 impl Simulation for Traced {
     type Description = Scene;
 
     fn resume(scene: Scene, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
-        Self(World::resume(scene, motion, tick_hz), VecDeque::new())
+        Self(World::resume(scene, motion, tick_hz), Trace::default())
     }
     fn load(checkpoint: Bytes, assets: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
-        Ok(Self(World::load(checkpoint, assets, tick_hz)?, VecDeque::new()))
+        Ok(Self(World::load(checkpoint, assets, tick_hz)?, Trace::default()))
     }
     fn checkpoint(&self) -> Option<Bytes> { self.0.checkpoint() }
     fn description(&self) -> &Scene { self.0.description() }
@@ -57,8 +60,7 @@ impl Simulation for Traced {
         let mut steps: Displacements = self.0.description().objects().map(|id| (id, -position(&self.0, id))).collect();
         self.0.step(moved, events);
         steps.iter_mut().for_each(|(id, step)| *step += position(&self.0, *id));
-        self.1.push_front(steps);
-        self.1.truncate(STEPS_KEPT);
+        self.1.lock().push(steps);
     }
 }
 
@@ -68,6 +70,7 @@ struct Run {
     ball: ObjectId,
     /// How long a frame takes while the game is the authority.
     local_frame: Duration,
+    traces: BTreeMap<Epoch, (Trace, Tick)>,
     steps: BTreeMap<(Tick, Epoch), Displacements>,
     /// The epoch that counts after each tick.
     reigns: BTreeMap<Tick, Epoch>,
@@ -88,7 +91,7 @@ impl Run {
             .chain((0..boxes).map(|index| pile.nth_box(index)))
             .try_for_each(|body| spawn(body).map(drop))?;
         let reigns = [(Tick(0), rig.owner.status().epoch)].into();
-        Ok(Self { rig, pile, ball, local_frame, steps: BTreeMap::new(), reigns })
+        Ok(Self { rig, pile, ball, local_frame, traces: BTreeMap::new(), steps: BTreeMap::new(), reigns })
     }
 
     /// Runs a frame. Returns whether it committed a hand-over, and each box's error in metres.
@@ -107,8 +110,14 @@ impl Run {
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
 
         for authority in self.rig.owner.authorities().chain(self.rig.hosted()) {
-            for (tick, steps) in (from as u64 + 1..=authority.tick().0).rev().zip(&authority.simulation().1) {
-                self.steps.entry((Tick(tick), authority.epoch())).or_insert_with(|| steps.clone());
+            let trace = &authority.simulation().1;
+            let read_to = Tick(authority.tick().0 - trace.lock().len() as u64);
+            self.traces.insert(authority.epoch(), (trace.clone(), read_to));
+        }
+        for (epoch, (trace, read_to)) in &mut self.traces {
+            for steps in trace.lock().drain(..) {
+                *read_to = read_to.next();
+                self.steps.insert((*read_to, *epoch), steps);
             }
         }
         let mut has_committed = false;

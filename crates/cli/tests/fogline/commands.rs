@@ -1,0 +1,121 @@
+//! The command line: `play`, `demo`, `lab` and bad settings.
+
+use std::{path::Path, process::Command};
+
+use fogline_lab::stack::KEY;
+use fogline_platform::servers::{free_address, or_skip};
+use serde_json::Value;
+
+use crate::{dev, program};
+
+/// Runs `fogline` in `folder`. Returns stdout on success, and otherwise stderr.
+fn run(folder: &Path, line: &str) -> Result<String, String> {
+    let output = Command::new(program()).args(line.split(' ')).current_dir(folder).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn seconds(folder: &Path) -> Vec<Value> {
+    let report: Value = serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
+    report["seconds"].as_array().unwrap().clone()
+}
+
+#[test]
+fn play_reports_each_second_and_records_each_frame() {
+    let (stack, folder) = (dev(&[]), tempfile::tempdir().unwrap());
+    let flags = "--scene pile --objects 40 --spawn-rate 20 --seconds 5 --placement remote --report report.json --record record.csv";
+    run(folder.path(), &format!("play --gateway {} --api-key {KEY} {flags}", stack.url())).unwrap();
+    let seconds = seconds(folder.path());
+    assert!(seconds.len() == 5 && seconds[0]["objects"].as_u64().unwrap() <= 20, "{seconds:?}");
+    assert_eq!((&seconds[4]["objects"], &seconds[4]["placement"]), (&40.into(), &"cloud".into()));
+
+    let record = std::fs::read_to_string(folder.path().join("record.csv")).unwrap();
+    let (header, rows) = record.split_once('\n').unwrap();
+    assert_eq!(header, "frame,wall_s,id,x,y,z");
+    let rows: Vec<Vec<f64>> = rows.lines().map(|row| row.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
+    assert!(rows.iter().all(|row| row.len() == 6) && rows.is_sorted_by_key(|row| (row[0], row[1])));
+    let frames: u64 = seconds.iter().map(|second| second["fps"].as_u64().unwrap()).sum();
+    assert_eq!(rows.iter().filter(|row| row[0] == frames as f64 - 1.0).count(), 40);
+}
+
+#[test]
+fn play_runs_on_with_the_gateway_down() {
+    let (folder, nowhere) = (tempfile::tempdir().unwrap(), free_address().unwrap());
+    run(folder.path(), &format!("play --gateway http://{nowhere} --api-key k --objects 9 --seconds 1 --report report.json")).unwrap();
+    assert_eq!(seconds(folder.path())[0]["placement"], "local");
+}
+
+fn keeps_its_boxes_on(level: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("level.obj"), level).unwrap();
+    run(folder.path(), "play --placement local --level level.obj --objects 200 --seconds 6 --report report.json").unwrap();
+    let last = seconds(folder.path()).pop().unwrap();
+    assert!(last["inside_walls"] == 200 && last["moving"].as_u64().unwrap() > 20, "{last}");
+}
+
+#[test]
+fn the_pile_keeps_its_boxes_on_steep_hills_far_from_the_origin() {
+    let mut obj = String::new();
+    for (x, z) in (0..61 * 61).map(|index| ((index % 61) as f32, (index / 61) as f32)) {
+        let height = 3.0 * (x / 4.0).sin() * (z / 5.0).cos();
+        obj += &format!("v {} {} {}\n", x + 7_000.0, height - 900.0, z - 4_000.0);
+    }
+    for corner in (0..60 * 60).map(|cell| cell / 60 * 61 + cell % 60 + 1) {
+        obj += &format!("f {corner} {} {} {}\n", corner + 61, corner + 62, corner + 1);
+    }
+    keeps_its_boxes_on(obj.as_bytes());
+}
+
+#[test]
+fn the_pile_keeps_its_boxes_on_real_levels() {
+    let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
+    for name in ["dungeon.obj", "nav_test.obj"] {
+        let path = Path::new(&data).join("levels").join(name);
+        let level = std::fs::read(&path).map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
+        or_skip(level).inspect(|level| keeps_its_boxes_on(level));
+    }
+}
+
+#[test]
+fn the_demo_tells_its_story_in_plain_lines() {
+    let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 35").unwrap();
+    let acts = ["start to spawn", "on a cloud worker", "is killed", "runs in the game", "new worker", "on a cloud worker"];
+    let rest = acts.into_iter().try_fold(&text[..], |rest, act| Some(rest.split_once(act)?.1));
+    assert!(rest.is_some_and(|rest| rest.contains("stood still for at most")) && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn hand_overs_leave_no_seam() {
+    let figures: Value = serde_json::from_str(&run(Path::new("."), "lab seam --objects 200 --json").unwrap()).unwrap();
+    for direction in ["out", "across", "back"] {
+        let error_cm = figures[format!("{direction}_p999_cm")].as_f64().unwrap();
+        assert!(error_cm > 0.0 && error_cm <= 10.0, "{figures:#}");
+    }
+}
+
+#[test]
+fn bad_settings_are_all_named_before_anything_starts() {
+    let (folder, taken) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (taken, folder) = (taken.local_addr().unwrap(), folder.path());
+    std::fs::write(folder.join("empty"), "").unwrap();
+    std::fs::write(folder.join("broken"), "v 0 0 0\nv 1 0 0\nf 1 2 9\n").unwrap();
+    for (line, causes) in [
+        (
+            &*format!("gateway --listen {taken} --signing-key empty --tls-cert empty --public-addr host --nats nats://[:x"),
+            &["--listen", "fogline keygen", "go together", "HOST:PORT", "--api-key", "--nats"][..],
+        ),
+        (&format!("ingest --listen {taken} --redis http://x --nats nats://{taken}"), &["--listen", "--redis"]),
+        ("physics-worker --cpu-budget NaN", &["--cpu-budget"]),
+        ("dev --site a.b", &["not a valid name"]),
+        ("play --placement local --level empty", &["empty", "no triangles"]),
+        ("play --placement local --level broken", &["broken", "vertex"]),
+        ("play --placement local --level missing", &["missing", "No such file"]),
+        ("play --placement local --report no/such/folder", &["cannot write no/such/folder"]),
+        ("play --objects 100000", &["99994"]),
+        ("play --cpu-share 0", &["--cpu-share"]),
+        ("play --seconds 1", &["--api-key"]),
+    ] {
+        let error = run(folder, line).unwrap_err();
+        assert!(causes.iter().all(|cause| error.contains(cause)), "{line}: {error}");
+    }
+}

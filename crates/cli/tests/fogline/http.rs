@@ -1,0 +1,84 @@
+//! The gateway's HTTP API.
+
+use fogline_lab::stack::{KEY, OTHER_KEY};
+use fogline_sdk::Credentials;
+use serde_json::Value;
+
+use crate::{dev, player::Player, services};
+
+/// Checks that every error is a problem document.
+pub fn call(method: &str, url: &str, key: Option<&str>, body: &str) -> (u16, Value) {
+    let request = ureq::http::Request::builder().method(method).uri(url);
+    let request = key.into_iter().fold(request, |request, key| request.header("Authorization", format!("Bearer {key}")));
+    let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+    let mut response = agent.run(request.body(body).unwrap()).unwrap();
+    let (status, body): (_, Value) = (response.status(), response.body_mut().read_json().unwrap());
+    if !status.is_success() {
+        assert_eq!(response.headers()["content-type"], "application/problem+json");
+        assert_eq!(body["status"], status.as_u16());
+    }
+    (status.as_u16(), body)
+}
+
+pub fn credentials(gateway: &str, body: &str) -> Credentials {
+    serde_json::from_value(call("POST", &format!("{gateway}/v1/sessions"), Some(KEY), body).1).unwrap()
+}
+
+pub fn renew(gateway: &str, session: &str, key: &str) -> (u16, Value) {
+    call("POST", &format!("{gateway}/v1/sessions/{session}/token"), Some(key), "")
+}
+
+#[test]
+fn each_bad_request_gets_a_problem_that_names_the_cause() {
+    let stack = dev(&[]);
+    let session = format!("/v1/sessions/{}", credentials(&stack.url(), "\u{feff}{}\r\n").session);
+    let (token, huge) = (format!("{session}/token"), " ".repeat(65 << 10));
+    for (method, path, key, body, status, cause) in [
+        ("POST", "/v1/sessions", None, "{}", 401, "Authorization: Bearer"),
+        ("POST", "/v1/sessions", Some("wrong"), "{}", 401, "no game has this API key"),
+        ("POST", "/v1/sessions", Some(KEY), "{", 400, "EOF"),
+        ("POST", "/v1/sessions", Some(KEY), r#"{"ttl": 5}"#, 400, "unknown field `ttl`"),
+        ("POST", "/v1/sessions", Some(KEY), r#"{"ttl_s": 0}"#, 400, "from 1 to 86400"),
+        ("POST", "/v1/sessions", Some(KEY), &huge, 413, "over 65536 bytes"),
+        ("POST", &token, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
+        ("GET", &session, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
+        ("GET", "/v1/sessions/a.%3E%ff", Some(KEY), "", 404, "does not belong"),
+        ("GET", "/v1/sessions", Some(KEY), "", 405, "does not take this method"),
+        ("GET", "/nothing", None, "", 404, "no such route"),
+    ] {
+        let (got, problem) = call(method, &(stack.url() + path), key, body);
+        assert!(got == status && problem["detail"].as_str().unwrap().contains(cause), "{method} {path}: {problem}");
+    }
+}
+
+#[test]
+fn the_openapi_document_describes_what_is_served() {
+    let stack = dev(&["--public-addr", "play.example:443"]);
+    let (_, document) = call("GET", &(stack.url() + "/openapi.json"), None, "");
+    let (status, made) = call("POST", &(stack.url() + "/v1/sessions"), Some(KEY), "{}");
+    assert_eq!((status, &made["url"]), (201, &Value::from("https://play.example:443/v1/connect")));
+    let paths = document["paths"].as_object().unwrap();
+    assert_eq!(paths.len(), 3);
+    for (path, operations) in paths {
+        let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
+        let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
+        let (status, body) = call(&method.to_uppercase(), &url, Some(KEY), "");
+        let schema = operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"].as_str().unwrap();
+        let fields = document.pointer(&schema[1..]).unwrap()["properties"].as_object().unwrap();
+        assert!(fields.keys().eq(body.as_object().unwrap().keys()), "{path}: {body}");
+    }
+}
+
+#[test]
+fn a_sessions_report_and_decision_are_read_back_through_redis() {
+    let Some(mut stack) = services() else { return };
+    let mut player = Player::offloaded(stack.access());
+    let url = format!("{}/v1/sessions/{}", stack.url(), player.session.connection().unwrap().session);
+    let read = || call("GET", &url, Some(KEY), "");
+    player.until("a report", |_| read().1["report"]["groups"][0]["placement"] == "cloud");
+    let (_, status) = read();
+    assert_eq!((&status["report"]["groups"][0]["objects"], &status["decision"]["site"]), (&2.into(), &"hub".into()));
+    assert!(stack.metric("ingest", "fogline_reports_total{outcome=\"accepted\"}").unwrap() >= 1.0);
+    stack.server("redis").kill();
+    assert_eq!(read().0, 503);
+}
