@@ -9,8 +9,8 @@ use std::{
 };
 
 use fogline_sdk::{
-    Access, Body, BodyKind, Command, Config, Engine, GroupConfig, Motion, ObjectId, Order, PhysicsGroup, Pin, Pose,
-    Session, Shape, Vec3,
+    Access, Body, BodyKind, Command, Config, Engine, GroupConfig, Motion, ObjectId, Order, PhysicsGroup, Pin,
+    Pose, Session, Shape, Vec3,
 };
 use rapier3d::prelude::{ColliderBuilder, PhysicsWorld, RigidBodyBuilder, RigidBodyHandle};
 
@@ -27,12 +27,17 @@ impl World {
     fn add(&mut self, id: ObjectId, body: &Body) {
         let Shape::Box { half_extents: half, .. } = body.shape else { return };
         let Motion { pose, linear_velocity, angular_velocity } = body.motion;
-        let rigid = if body.kind == BodyKind::Dynamic { RigidBodyBuilder::dynamic() } else { RigidBodyBuilder::fixed() }
-            .pose(rapier3d::math::Pose::from_parts(pose.position, pose.rotation))
-            .linvel(linear_velocity)
-            .angvel(angular_velocity)
-            .sleeping(body.asleep);
-        let collider = ColliderBuilder::cuboid(half.x, half.y, half.z).mass(body.mass).friction(body.friction);
+        let rigid = if body.kind == BodyKind::Dynamic {
+            RigidBodyBuilder::dynamic()
+        } else {
+            RigidBodyBuilder::fixed()
+        }
+        .pose(rapier3d::math::Pose::from_parts(pose.position, pose.rotation))
+        .linvel(linear_velocity)
+        .angvel(angular_velocity)
+        .sleeping(body.asleep);
+        let collider =
+            ColliderBuilder::cuboid(half.x, half.y, half.z).mass(body.mass).friction(body.friction);
         self.handles.insert(id, self.rapier.insert(rigid, collider).0);
     }
 
@@ -54,8 +59,12 @@ impl World {
         for (&id, &handle) in &self.handles {
             let body = &self.rapier.bodies[handle];
             let pose = Pose::new(body.translation(), *body.rotation());
-            let moving = Motion { pose, linear_velocity: body.linvel(), angular_velocity: body.angvel() }.awake();
-            group.report_motion(id, if body.is_dynamic() && !body.is_sleeping() { moving } else { Motion::at_rest(pose) })?;
+            let moving =
+                Motion { pose, linear_velocity: body.linvel(), angular_velocity: body.angvel() }.awake();
+            group.report_motion(
+                id,
+                if body.is_dynamic() && !body.is_sleeping() { moving } else { Motion::at_rest(pose) },
+            )?;
         }
         Ok(())
     }
@@ -84,12 +93,14 @@ fn follow_orders(world: &mut Option<World>, group: &mut PhysicsGroup) {
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let url = arguments.next().unwrap_or("http://127.0.0.1:7700".into());
-    let mut session = Session::start(Config::new(Access::api_key(url, arguments.next().unwrap_or("secret".into()))))?;
+    let mut session =
+        Session::start(Config::new(Access::api_key(url, arguments.next().unwrap_or("secret".into()))))?;
     let props = session.add_physics(GroupConfig::new("props").engine(Engine::Own))?;
 
     let group = session.physics_mut(props)?;
     group.spawn(Body::fixed(Shape::cuboid([200.0, 1.0, 200.0])).at([0.0, -0.5, 0.0]))?;
-    let crates = (0..50).map(|index| group.spawn(Body::dynamic(Shape::cube(1.0)).at([index as f32 * 2.0 - 50.0, 2.0, 0.0])));
+    let crates = (0..50)
+        .map(|index| group.spawn(Body::dynamic(Shape::cube(1.0)).at([index as f32 * 2.0 - 50.0, 2.0, 0.0])));
     let crates = crates.collect::<Result<Vec<_>, _>>()?;
 
     let (mut world, mut last) = (None, Instant::now());
@@ -114,7 +125,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
         // Drawing is the same wherever the group runs.
         for (id, Pose { position, .. }) in group.poses() {
-            longest_step = drawn.insert(id, position).map_or(0.0, |before| before.distance(position)).max(longest_step);
+            longest_step =
+                drawn.insert(id, position).map_or(0.0, |before| before.distance(position)).max(longest_step);
         }
     }
     println!("{} bodies were drawn, and none moved more than {longest_step:.2} m in a frame", drawn.len());

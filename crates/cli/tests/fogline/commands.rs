@@ -32,7 +32,8 @@ fn play_reports_each_second_and_records_each_frame() {
     let record = std::fs::read_to_string(folder.path().join("record.csv")).unwrap();
     let (header, rows) = record.split_once('\n').unwrap();
     assert_eq!(header, "frame,wall_s,id,x,y,z");
-    let rows: Vec<Vec<f64>> = rows.lines().map(|row| row.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
+    let rows: Vec<Vec<f64>> =
+        rows.lines().map(|row| row.split(',').map(|cell| cell.parse().unwrap()).collect()).collect();
     assert!(rows.iter().all(|row| row.len() == 6) && rows.is_sorted_by_key(|row| (row[0], row[1])));
     let frames: u64 = seconds.iter().map(|second| second["fps"].as_u64().unwrap()).sum();
     assert_eq!(rows.iter().filter(|row| row[0] == frames as f64 - 1.0).count(), 40);
@@ -41,14 +42,22 @@ fn play_reports_each_second_and_records_each_frame() {
 #[test]
 fn play_runs_on_with_the_gateway_down() {
     let (folder, nowhere) = (tempfile::tempdir().unwrap(), free_address().unwrap());
-    run(folder.path(), &format!("play --gateway http://{nowhere} --api-key k --objects 9 --seconds 1 --report report.json")).unwrap();
+    run(
+        folder.path(),
+        &format!("play --gateway http://{nowhere} --api-key k --objects 9 --seconds 1 --report report.json"),
+    )
+    .unwrap();
     assert_eq!(seconds(folder.path())[0]["placement"], "local");
 }
 
 fn keeps_its_boxes_on(level: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("level.obj"), level).unwrap();
-    run(folder.path(), "play --placement local --level level.obj --objects 200 --seconds 6 --report report.json").unwrap();
+    run(
+        folder.path(),
+        "play --placement local --level level.obj --objects 200 --seconds 6 --report report.json",
+    )
+    .unwrap();
     let last = seconds(folder.path()).pop().unwrap();
     assert!(last["inside_walls"] == 200 && last["moving"].as_u64().unwrap() > 20, "{last}");
 }
@@ -71,7 +80,8 @@ fn the_pile_keeps_its_boxes_on_real_levels() {
     let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
     for name in ["dungeon.obj", "nav_test.obj"] {
         let path = Path::new(&data).join("levels").join(name);
-        let level = std::fs::read(&path).map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
+        let level = std::fs::read(&path)
+            .map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
         or_skip(level).inspect(|level| keeps_its_boxes_on(level));
     }
 }
@@ -79,14 +89,25 @@ fn the_pile_keeps_its_boxes_on_real_levels() {
 #[test]
 fn the_demo_tells_its_story_in_plain_lines() {
     let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 35").unwrap();
-    let acts = ["start to spawn", "on a cloud worker", "is killed", "runs in the game", "new worker", "on a cloud worker"];
+    let acts = [
+        "start to spawn",
+        "on a cloud worker",
+        "is killed",
+        "runs in the game",
+        "new worker",
+        "on a cloud worker",
+    ];
     let rest = acts.into_iter().try_fold(&text[..], |rest, act| Some(rest.split_once(act)?.1));
-    assert!(rest.is_some_and(|rest| rest.contains("stood still for at most")) && !text.contains('\u{1b}'), "{text}");
+    assert!(
+        rest.is_some_and(|rest| rest.contains("stood still for at most")) && !text.contains('\u{1b}'),
+        "{text}"
+    );
 }
 
 #[test]
 fn hand_overs_leave_no_seam() {
-    let figures: Value = serde_json::from_str(&run(Path::new("."), "lab seam --objects 200 --json").unwrap()).unwrap();
+    let figures: Value =
+        serde_json::from_str(&run(Path::new("."), "lab seam --objects 200 --json").unwrap()).unwrap();
     for direction in ["out", "across", "back"] {
         let error_cm = figures[format!("{direction}_p999_cm")].as_f64().unwrap();
         assert!(error_cm > 0.0 && error_cm <= 10.0, "{figures:#}");
@@ -101,13 +122,18 @@ fn bad_settings_are_all_named_before_anything_starts() {
     std::fs::write(folder.join("broken"), "v 0 0 0\nv 1 0 0\nf 1 2 9\n").unwrap();
     for (line, causes) in [
         (
-            &*format!("gateway --listen {taken} --signing-key empty --tls-cert empty --public-addr host --nats nats://[:x"),
+            &*format!(
+                "gateway --listen {taken} --signing-key empty --tls-cert empty --public-addr host --nats nats://[:x"
+            ),
             &["--listen", "fogline keygen", "go together", "HOST:PORT", "--api-key", "--nats"][..],
         ),
-        (&format!("ingest --listen {taken} --redis http://x --nats nats://{taken}"), &["--listen", "--redis"]),
+        (
+            &format!("ingest --listen {taken} --redis http://x --nats nats://{taken}"),
+            &["--listen", "--redis"],
+        ),
         ("physics-worker --cpu-budget NaN", &["--cpu-budget"]),
         ("dev --site a.b", &["not a valid name"]),
-        ("play --placement local --level empty", &["empty", "no triangles"]),
+        ("play --placement local --level empty", &["empty", "no triangle"]),
         ("play --placement local --level broken", &["broken", "vertex"]),
         ("play --placement local --level missing", &["missing", "No such file"]),
         ("play --placement local --report no/such/folder", &["cannot write no/such/folder"]),

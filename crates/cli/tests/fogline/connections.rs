@@ -29,7 +29,10 @@ fn a_wrong_key_or_token_is_named_and_the_game_plays_on() {
     for (access, cause) in [
         (Access::api_key(stack.url(), "wrong"), "rejected: no game has this API key"),
         (with_token("nonsense".into()), "rejected: the token is malformed"),
-        (with_token(credentials(&other.url(), "{}").token), "rejected: the token was not signed by this installation"),
+        (
+            with_token(credentials(&other.url(), "{}").token),
+            "rejected: the token was not signed by this installation",
+        ),
     ] {
         let mut player = Player::new(access, Pin::Remote);
         player.until_told(cause);
@@ -47,7 +50,10 @@ fn a_token_that_is_not_renewed_expires_and_a_new_one_brings_help_back() {
     player.until_told("rejected: the token has expired");
     player.until_local();
     Player::new(Access::token(first.clone()), Pin::Remote).until_told("rejected: the token has expired");
-    player.session.renew(serde_json::from_value(renew(&stack.url(), &first.session, KEY).1).unwrap()).unwrap();
+    player
+        .session
+        .renew(serde_json::from_value(renew(&stack.url(), &first.session, KEY).1).unwrap())
+        .unwrap();
     player.until_remote();
 }
 
@@ -57,7 +63,9 @@ fn tokens_that_are_renewed_in_time_disturb_nothing() {
     let url = stack.url();
     let mut player = Player::offloaded(Access::fetch(move |last| {
         let path = last.map_or(String::new(), |last| format!("/{}/token", last.session));
-        Ok(serde_json::from_value(call("POST", &format!("{url}/v1/sessions{path}"), Some(KEY), r#"{"ttl_s": 3}"#).1)?)
+        Ok(serde_json::from_value(
+            call("POST", &format!("{url}/v1/sessions{path}"), Some(KEY), r#"{"ttl_s": 3}"#).1,
+        )?)
     }));
     player.events.clear();
     player.play(7.0);
@@ -91,21 +99,26 @@ fn a_given_certificate_is_trusted_by_its_ca_or_its_hash_and_by_nothing_else() {
         Player::with(Config::new(stack.access()).trust(trust), GroupConfig::new("test")).until_told(outcome);
     }
     assert!(Trust::ca("no PEM").is_err() && Trust::pinned(["abc"]).is_err());
-    assert!(fogline_sdk::Session::start(Config::new(Access::token(Credentials::new("ftp://x", "t")))).is_err());
+    assert!(
+        fogline_sdk::Session::start(Config::new(Access::token(Credentials::new("ftp://x", "t")))).is_err()
+    );
 }
 
 /// Carries UDP between the latest client and `gateway`, through emulated links, until `stop`.
 fn relay(socket: &UdpSocket, gateway: SocketAddr, conditions: Conditions, stop: &AtomicBool) {
-    let (mut up, mut down, mut client) = (Emulator::new(conditions, 1), Emulator::new(conditions, 2), gateway);
+    let (mut up, mut down, mut client) =
+        (Emulator::new(conditions, 1), Emulator::new(conditions, 2), gateway);
     let (mut buffer, deadline) = ([0; 2_048], Instant::now() + Duration::from_secs(200));
     socket.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
     while !stop.load(Relaxed) && Instant::now() < deadline {
         if let Ok((length, from)) = socket.recv_from(&mut buffer) {
             client = if from == gateway { client } else { from };
-            if from == gateway { &mut down } else { &mut up }.send(Instant::now(), buffer[..length].to_vec().into());
+            if from == gateway { &mut down } else { &mut up }
+                .send(Instant::now(), buffer[..length].to_vec().into());
         }
         for (link, to) in [(&mut up, gateway), (&mut down, client)] {
-            std::iter::from_fn(|| link.receive(Instant::now())).for_each(|(_, packet)| _ = socket.send_to(&packet, to));
+            std::iter::from_fn(|| link.receive(Instant::now()))
+                .for_each(|(_, packet)| _ = socket.send_to(&packet, to));
         }
     }
 }

@@ -74,7 +74,9 @@ fn until_exit(player: &mut Player, stack: &mut Stack, name: &str) {
 fn a_draining_worker_hands_its_group_to_another_without_the_decision_engine() {
     let Some(mut stack) = services() else { return };
     let mut player = Player::offloaded(stack.access());
-    player.meanwhile(|| stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2)).unwrap());
+    player.meanwhile(|| {
+        stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2)).unwrap()
+    });
     player.events.clear();
     stack.server("decision").kill();
     stack.server("physics-worker").terminate().unwrap();
@@ -130,7 +132,10 @@ fn idle_services_end_cleanly_on_sigterm() {
 fn a_suspended_game_loses_its_lease_and_picks_up_where_it_was() {
     let stack = dev(&[]);
     let mut player = Player::offloaded(stack.access());
-    wait_for("an expiry", || stack.metric("dev", "fogline_physics_worker_expired_leases_total").filter(|n| *n == 1.0)).unwrap();
+    wait_for("an expiry", || {
+        stack.metric("dev", "fogline_physics_worker_expired_leases_total").filter(|n| *n == 1.0)
+    })
+    .unwrap();
     let before = player.glided();
     player.session.frame(Duration::from_secs(10));
     assert!(player.glided() - before < 0.2);

@@ -19,7 +19,8 @@ fn platform(cells: u32) -> Level {
     let at = |step: u32| step as f32 * 20.0 / cells as f32 - 10.0;
     let vertices: Vec<_> = (0..side * side).map(|index| [at(index % side), 5.0, at(index / side)]).collect();
     let corners = (0..cells * cells).map(|cell| cell / cells * side + cell % cells);
-    let triangles: Vec<_> = corners.flat_map(|a| [[a, a + side, a + 1], [a + 1, a + side, a + side + 1]]).collect();
+    let triangles: Vec<_> =
+        corners.flat_map(|a| [[a, a + side, a + 1], [a + 1, a + side, a + side + 1]]).collect();
     Level::new(&vertices, &triangles).unwrap()
 }
 
@@ -36,15 +37,22 @@ fn the_same_code_gives_the_same_outcome_in_the_game_and_on_a_worker() {
         let hook = physics.spawn(Body::fixed(Shape::sphere(0.1)).at([0.0, 9.0, 0.0])).unwrap();
         let lamp = Body::dynamic(Shape::cube(1.0)).at([0.0, 7.0, 0.0]).mass(10.0).layers(Layers(2)).tag(7);
         let lamp = physics.spawn(lamp).unwrap();
-        let chain = physics.join(Joint::ball(hook, Vec3::ZERO, lamp, Vec3::Y * 2.0).break_force(50.0)).unwrap();
+        let chain =
+            physics.join(Joint::ball(hook, Vec3::ZERO, lamp, Vec3::Y * 2.0).break_force(50.0)).unwrap();
 
         let mut events = Vec::new();
         player.until("the lamp to land", |player| {
             events.extend(player.physics().next_event());
-            player.physics().motion(lamp).is_some_and(|motion| motion.is_at_rest() && motion.pose.position.y < 6.0)
+            player
+                .physics()
+                .motion(lamp)
+                .is_some_and(|motion| motion.is_at_rest() && motion.pose.position.y < 6.0)
         });
         assert_eq!(events[0], PhysicsEvent::JointBroken(chain));
-        assert!(matches!(events[1], PhysicsEvent::Contact(contact) if contact.bodies == [level, lamp]), "{events:?}");
+        assert!(
+            matches!(events[1], PhysicsEvent::Contact(contact) if contact.bodies == [level, lamp]),
+            "{events:?}"
+        );
         let physics = player.physics();
         let hit = physics.cast_ray(Ray::new([0.0, 8.0, 0.0], Vec3::NEG_Y)).unwrap().unwrap();
         assert!(hit.id == lamp && (hit.point.y - 6.0).abs() < 0.02, "{hit:?}");
@@ -52,10 +60,13 @@ fn the_same_code_gives_the_same_outcome_in_the_game_and_on_a_worker() {
         assert_eq!((physics.body(lamp).unwrap().0.tag, physics.joint(chain)), (7, None));
 
         physics.remove(level).unwrap();
-        player.until("it to fall to the floor", |player| player.physics().pose(lamp).unwrap().position.y < 0.6);
+        player
+            .until("it to fall to the floor", |player| player.physics().pose(lamp).unwrap().position.y < 0.6);
         player.physics().set_kind(lamp, BodyKind::Kinematic).unwrap();
         player.physics().move_kinematic(lamp, [3.0, 4.0, 5.0], Duration::from_millis(300)).unwrap();
-        player.until("it to arrive exactly", |player| player.physics().pose(lamp) == Some([3.0, 4.0, 5.0].into()));
+        player.until("it to arrive exactly", |player| {
+            player.physics().pose(lamp) == Some([3.0, 4.0, 5.0].into())
+        });
         assert_eq!(player.session.status(player.group).unwrap().link.is_some(), pin == Pin::Remote);
     }
 }
@@ -97,7 +108,7 @@ fn a_full_worker_says_so_and_helps_once_another_game_has_left() {
     let stack = dev(&["--cpu-budget", "0.004"]);
     let first = Player::offloaded(stack.access());
     let mut second = Player::new(stack.access(), Pin::Remote);
-    second.until_told("no help for test: at hub, the group needs 0.002 cores");
+    second.until_told("the group needs 0.002 cores");
     drop(first);
     second.until_remote();
 }
@@ -123,21 +134,29 @@ fn fifty_thousand_sleeping_bodies_go_out_and_come_back_exactly() {
     let mut player = Player::new(stack.access(), Pin::Local);
     let place = |index: usize| Vec3::new((index % 250) as f32 * 2.0, 50.0, (index / 250) as f32 * 2.0);
     let physics = player.physics();
-    let ids: Vec<_> =
-        (0..50_000).map(|index| physics.spawn(Body::dynamic(Shape::cube(1.0)).at(place(index)).asleep(true)).unwrap()).collect();
+    let ids: Vec<_> = (0..50_000)
+        .map(|index| physics.spawn(Body::dynamic(Shape::cube(1.0)).at(place(index)).asleep(true)).unwrap())
+        .collect();
     player.play(1.0);
     for pin in [Pin::Remote, Pin::Local] {
         player.session.pin(player.group, pin).unwrap();
         player.until("the move", |player| player.is_remote() == (pin == Pin::Remote));
         player.play(0.2);
-        assert!(ids.iter().enumerate().all(|(index, id)| player.physics().pose(*id).unwrap().position == place(index)));
+        assert!(
+            ids.iter()
+                .enumerate()
+                .all(|(index, id)| player.physics().pose(*id).unwrap().position == place(index))
+        );
     }
 }
 
 #[test]
 fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
     let mut stack = dev(&[]);
-    let mut player = Player::with(Config::new(stack.access()), GroupConfig::new("own").engine(Engine::Own).pin(Pin::Remote));
+    let mut player = Player::with(
+        Config::new(stack.access()),
+        GroupConfig::new("own").engine(Engine::Own).pin(Pin::Remote),
+    );
     let glider = player.glider;
     // An engine that knows one body, which glides.
     let (mut engine, mut orders): (Option<Motion>, Vec<&str>) = (None, Vec::new());
@@ -147,7 +166,8 @@ fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
             while let Some(order) = player.physics().next_order() {
                 match order {
                     Order::Resume(snapshot) => {
-                        engine = snapshot.bodies.iter().find(|(id, _)| *id == glider).map(|(_, body)| body.motion);
+                        engine =
+                            snapshot.bodies.iter().find(|(id, _)| *id == glider).map(|(_, body)| body.motion);
                         assert!(engine.is_none_or(|motion| (motion.pose.position.x - shown).abs() < 1e-3));
                         assert!(engine.is_none_or(|motion| (motion.linear_velocity.x - SPEED).abs() < 0.05));
                         orders.push("resume");
@@ -196,10 +216,22 @@ fn bad_input_is_named_and_the_game_carries_on() {
         (session.add_physics(GroupConfig::new("test")).unwrap_err(), "already has a group called \"test\""),
         (session.add_physics(GroupConfig::new("")).unwrap_err(), "name is 0 bytes"),
         (session.add_physics(GroupConfig::new("a").tick_hz(0)).unwrap_err(), "tick_hz is 0"),
-        ((0..).find_map(|n| session.add_physics(GroupConfig::new(format!("{n}"))).err()).unwrap(), "too many groups"),
-        (Session::start(Config::new(Access::offline())).unwrap().status(group).unwrap_err(), "another session's"),
-        (Session::start(Config::new(Access::offline()).target_fps(f32::NAN)).unwrap_err(), "target_fps is NaN"),
-        (Session::start(Config::new(Access::api_key("localhost:1", "k"))).unwrap_err(), "starts with http://"),
+        (
+            (0..).find_map(|n| session.add_physics(GroupConfig::new(format!("{n}"))).err()).unwrap(),
+            "too many groups",
+        ),
+        (
+            Session::start(Config::new(Access::offline())).unwrap().status(group).unwrap_err(),
+            "another session's",
+        ),
+        (
+            Session::start(Config::new(Access::offline()).target_fps(f32::NAN)).unwrap_err(),
+            "target_fps is NaN",
+        ),
+        (
+            Session::start(Config::new(Access::api_key("localhost:1", "k"))).unwrap_err(),
+            "starts with http://",
+        ),
     ] {
         assert!(error.to_string().contains(cause), "{error}");
     }

@@ -9,7 +9,9 @@ use crate::{dev, player::Player, services};
 /// Checks that every error is a problem document.
 pub fn call(method: &str, url: &str, key: Option<&str>, body: &str) -> (u16, Value) {
     let request = ureq::http::Request::builder().method(method).uri(url);
-    let request = key.into_iter().fold(request, |request, key| request.header("Authorization", format!("Bearer {key}")));
+    let request = key
+        .into_iter()
+        .fold(request, |request, key| request.header("Authorization", format!("Bearer {key}")));
     let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
     let mut response = agent.run(request.body(body).unwrap()).unwrap();
     let (status, body): (_, Value) = (response.status(), response.body_mut().read_json().unwrap());
@@ -47,7 +49,10 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
         ("GET", "/nothing", None, "", 404, "no such route"),
     ] {
         let (got, problem) = call(method, &(stack.url() + path), key, body);
-        assert!(got == status && problem["detail"].as_str().unwrap().contains(cause), "{method} {path}: {problem}");
+        assert!(
+            got == status && problem["detail"].as_str().unwrap().contains(cause),
+            "{method} {path}: {problem}"
+        );
     }
 }
 
@@ -63,7 +68,10 @@ fn the_openapi_document_describes_what_is_served() {
         let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
         let (status, body) = call(&method.to_uppercase(), &url, Some(KEY), "");
-        let schema = operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"].as_str().unwrap();
+        let schema =
+            operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"]
+                .as_str()
+                .unwrap();
         let fields = document.pointer(&schema[1..]).unwrap()["properties"].as_object().unwrap();
         assert!(fields.keys().eq(body.as_object().unwrap().keys()), "{path}: {body}");
     }
@@ -77,7 +85,10 @@ fn a_sessions_report_and_decision_are_read_back_through_redis() {
     let read = || call("GET", &url, Some(KEY), "");
     player.until("a report", |_| read().1["report"]["groups"][0]["placement"] == "cloud");
     let (_, status) = read();
-    assert_eq!((&status["report"]["groups"][0]["objects"], &status["decision"]["site"]), (&2.into(), &"hub".into()));
+    assert_eq!(
+        (&status["report"]["groups"][0]["objects"], &status["decision"]["site"]),
+        (&2.into(), &"hub".into())
+    );
     assert!(stack.metric("ingest", "fogline_reports_total{outcome=\"accepted\"}").unwrap() >= 1.0);
     stack.server("redis").kill();
     assert_eq!(read().0, 503);

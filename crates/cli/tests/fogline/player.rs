@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use fogline_sdk::{
-    Access, Body, Config, Event, GroupConfig, GroupId, ObjectId, PhysicsGroup, Pin, Placement, Session, Shape, Vec3,
+    Access, Body, Config, Event, GroupConfig, GroupId, ObjectId, PhysicsGroup, Pin, Placement, Session,
+    Shape, Vec3,
 };
 
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
@@ -50,7 +51,10 @@ impl Player {
         self.session.frame_with_busy(self.pace.0, self.pace.1);
         self.events.extend(std::iter::from_fn(|| self.session.next_event()));
         let step = self.glided() - before;
-        assert!((-0.01..=2.2 * SPEED * self.pace.0.as_secs_f32()).contains(&step), "the glider moved {step} m");
+        assert!(
+            (-0.01..=2.2 * SPEED * self.pace.0.as_secs_f32()).contains(&step),
+            "the glider moved {step} m"
+        );
     }
 
     #[track_caller]
@@ -104,7 +108,9 @@ impl Player {
 pub fn add_group(session: &mut Session, config: GroupConfig) -> (GroupId, ObjectId) {
     let group = session.add_physics(config).unwrap();
     let physics = session.physics_mut(group).unwrap();
-    physics.spawn(Body::fixed(Shape::cuboid([4_000.0, 1.0, 100.0])).at([0.0, -0.5, 0.0]).friction(0.0)).unwrap();
+    physics
+        .spawn(Body::fixed(Shape::cuboid([4_000.0, 1.0, 100.0])).at([0.0, -0.5, 0.0]).friction(0.0))
+        .unwrap();
     let glider = Body::dynamic(Shape::cube(1.0)).at([0.0, 0.5, -20.0]).friction(0.0);
     (group, physics.spawn(glider.velocity(Vec3::X * SPEED, Vec3::ZERO)).unwrap())
 }

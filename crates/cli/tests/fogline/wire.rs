@@ -2,7 +2,9 @@
 
 use fogline_lab::stack::Stack;
 use fogline_protocol::{
-    control::{Ask, Group, Hello, Open, Report, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body},
+    control::{
+        Ask, Group, Hello, Open, Report, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body,
+    },
     lease::Ticket,
 };
 use fogline_quic::{ControlReader, ControlWriter, control};
@@ -28,8 +30,13 @@ fn open(lease: u32, name: &str, permission: Permission) -> Body {
 impl Client {
     async fn connect(stack: &Stack) -> Self {
         let credentials = credentials(&stack.url(), "{}");
-        let hashes = credentials.certificate_hashes.iter().map(|hash| Sha256Digest::new(hex::decode(hash).unwrap().try_into().unwrap()));
-        let config = ClientConfig::builder().with_bind_address(([127, 0, 0, 1], 0).into()).with_server_certificate_hashes(hashes);
+        let hashes = credentials
+            .certificate_hashes
+            .iter()
+            .map(|hash| Sha256Digest::new(hex::decode(hash).unwrap().try_into().unwrap()));
+        let config = ClientConfig::builder()
+            .with_bind_address(([127, 0, 0, 1], 0).into())
+            .with_server_certificate_hashes(hashes);
         let connection = Endpoint::client(config.build()).unwrap().connect(&credentials.url).await.unwrap();
         let (writer, reader) = control(connection.open_bi().await.unwrap().await.unwrap());
         let hello = Hello { min_version: 1, max_version: 1, token: credentials.token, ..Hello::default() };
@@ -90,7 +97,9 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
     let (grant, ticket) = (owner.grant("a").await, owner.lease(1).await);
     other.is_denied(open(2, "a", grant.clone()), "for another session").await;
     owner.is_denied(open(2, "b", grant), "for another group").await;
-    other.is_denied(open(2, "a", Permission::Grant(other.hello.token.clone())), "the grant is malformed").await;
+    other
+        .is_denied(open(2, "a", Permission::Grant(other.hello.token.clone())), "the grant is malformed")
+        .await;
     other.is_denied(open(2, "a", Permission::Replaces(ticket.clone())), "no such lease").await;
     other.writer.send(ToGateway { body: Some(Body::Release(ticket.clone())) }).await.unwrap();
     other.is_denied(Body::Attach(ticket.clone()), "no such lease").await;
@@ -107,7 +116,8 @@ async fn a_lease_that_is_sent_nonsense_fails_alone() {
     client.lease(1).await;
     let now = std::time::Instant::now();
     let mut channel = fogline_replication::Channel::new(Epoch(2), 1_000, now);
-    channel.send(note::Body::Checkpoint(fogline_protocol::lease::Checkpoint { epoch: 9, ..Default::default() }));
+    channel
+        .send(note::Body::Checkpoint(fogline_protocol::lease::Checkpoint { epoch: 9, ..Default::default() }));
     for packet in [vec![].into(), vec![0xff; 900].into(), channel.poll_packet(now).unwrap()] {
         client.connection.send_datagram(route(LeaseId(1), &packet)).unwrap();
     }
@@ -118,6 +128,9 @@ async fn a_lease_that_is_sent_nonsense_fails_alone() {
             break note;
         }
     };
-    assert!(matches!(&last_words, note::Body::Failed(reason) if reason.contains("its own epoch")), "{last_words:?}");
+    assert!(
+        matches!(&last_words, note::Body::Failed(reason) if reason.contains("its own epoch")),
+        "{last_words:?}"
+    );
     Player::offloaded(stack.access()).play(0.2);
 }

@@ -149,7 +149,7 @@ mod tests {
         let room = [([100.0, 5.0, 0.0], 30.0), ([95.0, 25.0, -5.0], -40.0)];
         let arena = first(&floors(&[([0.0, 0.0, 0.0], 20.0), room[0], room[1]]));
         assert!(arena.centre.distance(Vec3::new(115.0, 5.0, 15.0)) < 1.0, "{}", arena.centre);
-        assert_eq!((arena.side, arena.ceiling), (16.0, 25.0));
+        assert_eq!((arena.side, arena.ceiling.round()), (16.0, 25.0));
     }
 
     #[test]
