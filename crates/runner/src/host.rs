@@ -24,7 +24,7 @@ use crate::{
 pub const LEASE_EXPIRY: Duration = Duration::from_secs(10);
 /// How long a host carries on at the last pace that it heard.
 const RUN_ON: Duration = Duration::from_millis(500);
-const MAX_LEAD: Duration = Duration::from_secs(3);
+pub(crate) const MAX_LEAD: Duration = Duration::from_secs(3);
 /// A host that is further behind the screen than this drops the time.
 const MAX_BEHIND_SECONDS: u64 = 1;
 /// How long an ended host waits for its last words to be acknowledged.

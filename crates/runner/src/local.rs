@@ -107,7 +107,8 @@ pub(crate) fn resume<S: Simulation>(
         .collect();
     let state = |id: ObjectId| {
         let drawn = viewer.motion(id).copied().unwrap_or_default();
-        let (mut motion, touched) = old.timeline.motion(id, tick.0 as f64).unwrap_or((drawn, Seq(0)));
+        let (motion, touched) = old.state(id, tick);
+        let mut motion = motion.unwrap_or(drawn);
         if S::EXTERNAL {
             // The game draws its own bodies from now on, so no correction can fade any more.
             motion.pose = drawn.pose;

@@ -1,9 +1,9 @@
 //! What a viewer has heard from the authority of one epoch.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use fogline_protocol::{
-    Epoch, Malformed, Seq, Tick,
+    Epoch, Malformed, Motion, ObjectId, Seq, Tick,
     lease::{Events, State},
 };
 use fogline_replication::{Stamp, Timeline, decode_samples, ticks_per_round};
@@ -29,6 +29,8 @@ pub(crate) struct Source<D: Description> {
     pub(crate) parted: Tick,
     /// The last tick and command that were shown from an earlier epoch.
     pub(crate) counts_after: (Tick, Seq),
+    /// Objects that are still drawn as an earlier epoch left them, with the last command in that.
+    inherited: HashMap<ObjectId, Seq>,
 }
 
 impl<D: Description> Source<D> {
@@ -40,6 +42,7 @@ impl<D: Description> Source<D> {
             events: VecDeque::new(),
             parted,
             counts_after: Default::default(),
+            inherited: HashMap::new(),
         }
     }
 
@@ -50,6 +53,7 @@ impl<D: Description> Source<D> {
             events: VecDeque::new(),
             parted,
             counts_after: Default::default(),
+            inherited: HashMap::new(),
         }
     }
 
@@ -77,6 +81,19 @@ impl<D: Description> Source<D> {
         // So that an event never names an object that is yet to be shown.
         self.timeline.stamp(dated.tick, Stamp { applied: dated.applied, settled: None });
         self.events.push_back(dated);
+    }
+
+    /// An object's motion at `tick`, unless no sample of it has come, and the last command in what is drawn.
+    pub(crate) fn state(&self, id: ObjectId, tick: Tick) -> (Option<Motion>, Seq) {
+        let (motion, touched) = self.timeline.motion(id, tick.0 as f64).unzip();
+        (motion, touched.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default())
+    }
+
+    /// Takes over a screen whose newest objects it may not have heard of yet.
+    pub(crate) fn inherit(&mut self, old: &mut Self, tick: Tick, shown: impl Iterator<Item = ObjectId>) {
+        let settled = old.timeline.reach(tick).settled.unwrap_or_default();
+        let unheard = shown.filter(|id| self.timeline.motion(*id, tick.0 as f64).is_none());
+        self.inherited = unheard.map(|id| (id, old.state(id, tick).1.max(settled))).collect();
     }
 
     /// How far the authority had got at `tick`, if the viewer has every object as it was then.

@@ -24,12 +24,22 @@ pub struct Viewer<D: Description> {
     unread: VecDeque<D::Event>,
     delivered: HashMap<(u64, u64), (Epoch, Tick)>,
     pruned: Tick,
+    /// Where the epoch on screen parted from the one before, and when the viewer turned to it.
+    last_turn: (Tick, Tick),
 }
 
 impl<D: Description> Viewer<D> {
     pub(crate) fn new(tick_hz: u32) -> Self {
         let (screen, unread, delivered) = Default::default();
-        Self { tick_hz, time: 0.0, screen, unread, delivered, pruned: Tick(0) }
+        Self {
+            tick_hz,
+            time: 0.0,
+            screen,
+            unread,
+            delivered,
+            pruned: Tick(0),
+            last_turn: (Tick(u64::MAX), Tick(0)),
+        }
     }
 
     /// The simulated time on screen, in ticks.
@@ -114,6 +124,12 @@ impl<D: Description> Viewer<D> {
 
     /// Turns to another epoch, from one that has been shown up to command `shown_to`.
     pub(crate) fn turn_to(&mut self, source: &mut Source<D>, shown_to: Seq) {
+        // One that follows hard on another hand-over has not shared that one's history either.
+        let (parted, turned) = self.last_turn;
+        if self.tick().0 <= turned.0 + SAME_HAPPENING_SECONDS[1] * u64::from(self.tick_hz) {
+            source.parted = source.parted.min(parted);
+        }
+        self.last_turn = (source.parted, self.tick());
         source.counts_after = (self.tick(), shown_to);
         self.screen.change_timeline();
     }

@@ -14,7 +14,7 @@ use fogline_protocol::{
 use fogline_replication::Channel;
 use fogline_simulation::Description;
 
-use crate::{LEASE_EXPIRY, Viewer, source::Source};
+use crate::{LEASE_EXPIRY, Viewer, host::MAX_LEAD, source::Source};
 
 /// How far behind the newest state the screen keeps.
 const BUFFER_SECONDS: f64 = 0.12;
@@ -95,10 +95,12 @@ impl<D: Description> Watcher<D> {
 
     /// Asks the authority of `epoch` for its stream, unless a later one is being followed.
     pub fn watch(&mut self, now: Instant, epoch: Epoch) {
+        // The owner's screen, from which an epoch may start, can be behind this one.
+        let parted = Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
         if Some(epoch) > self.following {
             self.streams.entry(epoch).or_insert_with(|| Stream {
                 channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
-                source: Source::remote(epoch, self.tick_hz, self.viewer.tick()),
+                source: Source::remote(epoch, self.tick_hz, parted),
                 committed: None,
                 heard: now,
                 objects: None,

@@ -30,8 +30,12 @@ enum Act {
 
 /// The boxes and the share of a core with which this machine tells the story, however fast it is.
 fn calibrate() -> Result<(usize, f32)> {
-    let mut game =
-        Game::start(Config::new(Access::offline()), Pin::Local, Pile::new(None, BOXES / SAMPLE)?, Throttle::None)?;
+    let mut game = Game::start(
+        Config::new(Access::offline()),
+        Pin::Local,
+        Pile::new(None, BOXES / SAMPLE)?,
+        Throttle::None,
+    )?;
     game.frame()?;
     while game.status()?.time < Duration::from_secs(5) {
         game.session.frame(Duration::from_millis(33));

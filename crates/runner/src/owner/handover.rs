@@ -292,7 +292,10 @@ impl<S: Simulation> Owner<S> {
         let tick = self.viewer.tick();
         match &mut seat.place {
             Place::Local(authority) => authority.commit(tick),
-            Place::Remote(remote) => remote.channel.send(Body::Commit(tick.0)),
+            Place::Remote(remote) => {
+                remote.channel.send(Body::Commit(tick.0));
+                seat.source.inherit(&mut self.seat.source, tick, self.viewer.motions().map(|(id, _)| id));
+            }
         }
         self.controller.commit(seat.source.epoch, notice);
         self.viewer.turn_to(&mut seat.source, self.ledger.shown_to());
