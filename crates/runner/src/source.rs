@@ -29,8 +29,8 @@ pub(crate) struct Source<D: Description> {
     pub(crate) parted: Tick,
     /// The last tick and command that were shown from an earlier epoch.
     pub(crate) counts_after: (Tick, Seq),
-    /// Objects that are still drawn as an earlier epoch left them, with the last command in that.
-    inherited: HashMap<ObjectId, Seq>,
+    /// The state in which an earlier epoch left the objects that had no sample here.
+    inherited: HashMap<ObjectId, (Option<Motion>, Seq)>,
 }
 
 impl<D: Description> Source<D> {
@@ -83,17 +83,22 @@ impl<D: Description> Source<D> {
         self.events.push_back(dated);
     }
 
-    /// An object's motion at `tick`, unless no sample of it has come, and the last command in what is drawn.
+    /// An object's motion at `tick`, unless no sample of it has come, and the last command in it.
     pub(crate) fn state(&self, id: ObjectId, tick: Tick) -> (Option<Motion>, Seq) {
-        let (motion, touched) = self.timeline.motion(id, tick.0 as f64).unzip();
-        (motion, touched.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default())
+        let heard = self.timeline.motion(id, tick.0 as f64).map(|(motion, touched)| (Some(motion), touched));
+        heard.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default()
     }
 
     /// Takes over a screen whose newest objects it may not have heard of yet.
     pub(crate) fn inherit(&mut self, old: &mut Self, tick: Tick, shown: impl Iterator<Item = ObjectId>) {
         let settled = old.timeline.reach(tick).settled.unwrap_or_default();
         let unheard = shown.filter(|id| self.timeline.motion(*id, tick.0 as f64).is_none());
-        self.inherited = unheard.map(|id| (id, old.state(id, tick).1.max(settled))).collect();
+        self.inherited = unheard
+            .map(|id| {
+                let (motion, touched) = old.state(id, tick);
+                (id, (motion, touched.max(settled)))
+            })
+            .collect();
     }
 
     /// How far the authority had got at `tick`, if the viewer has every object as it was then.

@@ -1,6 +1,7 @@
 //! Random games over random bad links, with random hand-overs and failures, and two viewers.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use fogline_runner::{Notice, Viewer, Watcher, rig::Rig};
 use proptest::{
     prelude::*,
     sample::Index,
-    test_runner::{Config, RngSeed},
+    test_runner::{Config, RngSeed, TestRunner},
 };
 
 use crate::tally::{Command, Event, Roster, Tally};
@@ -172,8 +173,21 @@ impl Game {
     }
 }
 
-fn config() -> Config {
-    let seed = std::env::var("FOGLINE_SEED").map_or(1, |seed| seed.parse().unwrap());
+fn script() -> impl Strategy<Value = (Conditions, u64, u32, Vec<(Action, u64)>)> {
+    let fps = prop::sample::select(vec![20, 60, 60, 144]);
+    (conditions(), any::<u64>(), fps, prop::collection::vec((action(), 0..120_u64), 0..400))
+}
+
+fn play((conditions, seed, fps, script): (Conditions, u64, u32, Vec<(Action, u64)>)) {
+    let mut game = Game::new(conditions, seed, fps);
+    for (action, millis) in script {
+        game.act(action);
+        game.run(Duration::from_millis(millis.saturating_sub(20)));
+    }
+    game.check_at_rest();
+}
+
+fn config(seed: u64) -> Config {
     Config {
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
@@ -182,22 +196,31 @@ fn config() -> Config {
     }
 }
 
-proptest! {
-    #![proptest_config(config())]
+/// `FOGLINE_SEED` and `PROPTEST_CASES` search further.
+#[test]
+fn one_authority_each_command_once_no_event_twice_and_exact_at_rest() {
+    let seed = std::env::var("FOGLINE_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let outcome = TestRunner::new(config(seed)).run(&script(), |script| {
+        play(script);
+        Ok(())
+    });
+    outcome.unwrap();
+}
 
-    #[test]
-    fn one_authority_each_command_once_no_event_twice_and_exact_at_rest(
-        conditions in conditions(),
-        seed: u64,
-        fps in prop::sample::select(vec![20, 60, 60, 144]),
-        script in prop::collection::vec((action(), 0..120_u64), 0..400),
-    ) {
-        let mut game = Game::new(conditions, seed, fps);
-        for (action, millis) in script {
-            game.act(action);
-            game.run(Duration::from_millis(millis.saturating_sub(20)));
-        }
-        game.check_at_rest();
+/// Each of these games has hand-overs in such quick succession that an event or a command could repeat or be lost.
+#[test]
+fn rare_games_hold_too() {
+    for (seed, wanted) in [(1, 1)] {
+        let count = Cell::new(0);
+        let outcome = TestRunner::new(Config { cases: wanted, max_shrink_iters: 0, ..config(seed) }).run(
+            &script(),
+            |script| {
+                count.set(count.get() + 1);
+                (count.get() == wanted).then(|| play(script));
+                Ok(())
+            },
+        );
+        outcome.unwrap();
     }
 }
 
