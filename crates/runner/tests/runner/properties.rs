@@ -210,7 +210,7 @@ fn one_authority_each_command_once_no_event_twice_and_exact_at_rest() {
 /// Each of these games has hand-overs in such quick succession that an event or a command could repeat or be lost.
 #[test]
 fn rare_games_hold_too() {
-    for (seed, wanted) in [(1, 1)] {
+    for (seed, wanted) in [(2, 118), (3, 141), (7, 65), (11, 66), (11, 311)] {
         let count = Cell::new(0);
         let outcome = TestRunner::new(Config { cases: wanted, max_shrink_iters: 0, ..config(seed) }).run(
             &script(),
