@@ -1,0 +1,71 @@
+//! Two channels over an emulated link, in virtual time.
+
+#![allow(clippy::unwrap_used)]
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_protocol::{Epoch, lease::note::Body, limits::MAX_PACKET_BYTES};
+use fogline_replication::{Channel, Conditions, Emulator};
+
+fn part(index: usize) -> Body {
+    Body::Part(vec![index as u8; 50_000].into())
+}
+
+/// Sends 2 MB. Returns the bits a second, and the sender's round trip at the end.
+fn transfer(conditions: Conditions) -> (f64, Duration) {
+    let (start, parts) = (Instant::now(), 40);
+    let [mut sender, mut receiver] = [(); 2].map(|()| Channel::new(Epoch(2), MAX_PACKET_BYTES, start));
+    let [mut out, mut back] = [1, 2].map(|seed| Emulator::new(conditions, seed));
+    (0..parts).for_each(|index| sender.send(part(index)));
+    let (mut now, mut arrived) = (start, 0);
+    while arrived < parts {
+        now += Duration::from_millis(1);
+        assert!(now < start + Duration::from_secs(120), "only {arrived} parts arrived");
+        for (channel, outgoing) in [(&mut sender, &mut out), (&mut receiver, &mut back)] {
+            while let Some(packet) = channel.poll_packet(now) {
+                assert!(packet.len() <= MAX_PACKET_BYTES);
+                outgoing.send(now, packet);
+            }
+        }
+        for (channel, incoming) in [(&mut sender, &mut back), (&mut receiver, &mut out)] {
+            std::iter::from_fn(|| incoming.receive(now)).for_each(|(at, packet)| _ = channel.receive(at, packet));
+        }
+        while let Some(note) = receiver.next_note().unwrap() {
+            assert!(note == part(arrived), "part {arrived} is wrong");
+            arrived += 1;
+        }
+    }
+    (16e6 / (now - start).as_secs_f64(), sender.stats().rtt.unwrap())
+}
+
+#[test]
+fn random_loss_on_a_long_link_is_not_taken_for_congestion() {
+    let [delay, jitter] = [150, 10].map(Duration::from_millis);
+    let (rate, _) = transfer(Conditions { delay, jitter, loss: 0.15, duplication: 0.05, bits_per_second: None });
+    assert!(rate > 1e6, "{rate} bit/s");
+}
+
+#[test]
+fn a_narrow_link_is_filled_but_its_queue_is_not() {
+    let delay = Duration::from_millis(20);
+    let (rate, rtt) = transfer(Conditions { delay, bits_per_second: Some(1_000_000), ..Conditions::default() });
+    assert!(rate > 0.7e6 && rtt < Duration::from_millis(200), "{rate} bit/s, {rtt:?}");
+}
+
+#[test]
+fn a_packet_of_another_epoch_or_cut_short_delivers_nothing() {
+    let now = Instant::now();
+    let packet = |epoch| {
+        let mut sender = Channel::new(Epoch(epoch), MAX_PACKET_BYTES, now);
+        sender.send(Body::Part(Bytes::from_static(b"whole")));
+        sender.poll_packet(now).unwrap()
+    };
+    let heard = |packet: Bytes| {
+        let mut receiver = Channel::new(Epoch(2), MAX_PACKET_BYTES, now);
+        receiver.receive(now, packet);
+        receiver.next_note().unwrap().is_some()
+    };
+    assert!(heard(packet(2)) && !heard(packet(1)));
+    assert!((0..packet(2).len()).all(|length| !heard(packet(2).slice(..length))));
+}
