@@ -32,16 +32,6 @@ impl Load {
     pub fn is_struggling(&self, target_fps: f32) -> bool {
         self.fps < STRUGGLING * target_fps
     }
-
-    /// How many times its CPU time the game's work seems to take. A game that waits for its GPU looks the
-    /// same as a throttled one, so this is believed only where physics could not keep real time anyway.
-    pub fn slowdown(&self) -> f32 {
-        if self.fps < CRAWLING_FPS && self.cpu_s > 0.0 {
-            (self.busy_s / self.cpu_s).clamp(1.0, 100.0)
-        } else {
-            1.0
-        }
-    }
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +73,14 @@ impl Frames {
     /// The 3 s mean, once 3 s have passed since the start and since the last change.
     pub fn settled(&self) -> Option<Load> {
         (self.now - self.changed >= WINDOW).then(|| self.over(WINDOW))
+    }
+
+    /// How many times its CPU time the game's work seems to take. A game that waits for its GPU looks the
+    /// same as a throttled one, so this is believed only at a crawl, when physics is slowed down anyway.
+    pub fn slowdown(&self) -> f32 {
+        let mut loads = [self.last_second(), self.over(Duration::from_nanos(1))].into_iter();
+        let crawl = loads.find(|load| load.fps < CRAWLING_FPS && load.cpu_s > 0.0);
+        crawl.map_or(1.0, |load| (load.busy_s / load.cpu_s).clamp(1.0, 100.0))
     }
 
     pub fn last_second(&self) -> Load {
@@ -139,5 +137,18 @@ mod tests {
         assert_eq!(frames.settled(), None);
         run(&mut frames, 300, 10);
         assert_eq!(frames.settled().unwrap().fps, 100.0);
+    }
+
+    #[test]
+    fn a_throttle_is_believed_from_the_first_crawling_frame_and_not_before() {
+        let frame = |millis| {
+            let elapsed = Duration::from_millis(millis);
+            FrameSample { elapsed, busy: elapsed, cpu: elapsed / 4 }
+        };
+        let mut frames = Frames::default();
+        (0..100).for_each(|_| frames.push(frame(32)));
+        assert_eq!(frames.slowdown(), 1.0);
+        frames.push(frame(80));
+        assert!((frames.slowdown() - 4.0).abs() < 1e-3);
     }
 }

@@ -29,7 +29,8 @@ fn transfer(conditions: Conditions) -> (f64, Duration) {
             }
         }
         for (channel, incoming) in [(&mut sender, &mut back), (&mut receiver, &mut out)] {
-            std::iter::from_fn(|| incoming.receive(now)).for_each(|(at, packet)| _ = channel.receive(at, packet));
+            std::iter::from_fn(|| incoming.receive(now))
+                .for_each(|(at, packet)| _ = channel.receive(at, packet));
         }
         while let Some(note) = receiver.next_note().unwrap() {
             assert!(note == part(arrived), "part {arrived} is wrong");
@@ -42,14 +43,15 @@ fn transfer(conditions: Conditions) -> (f64, Duration) {
 #[test]
 fn random_loss_on_a_long_link_is_not_taken_for_congestion() {
     let [delay, jitter] = [150, 10].map(Duration::from_millis);
-    let (rate, _) = transfer(Conditions { delay, jitter, loss: 0.15, duplication: 0.05, bits_per_second: None });
+    let (rate, _) =
+        transfer(Conditions { delay, jitter, loss: 0.15, duplication: 0.05, bits_per_second: None });
     assert!(rate > 1e6, "{rate} bit/s");
 }
 
 #[test]
 fn a_narrow_link_is_filled_but_its_queue_is_not() {
     let delay = Duration::from_millis(20);
-    let (rate, rtt) = transfer(Conditions { delay, bits_per_second: Some(1_000_000), ..Conditions::default() });
+    let (rate, rtt) = transfer(Conditions { delay, bits_per_second: Some(1e6), ..Conditions::default() });
     assert!(rate > 0.7e6 && rtt < Duration::from_millis(200), "{rate} bit/s, {rtt:?}");
 }
 

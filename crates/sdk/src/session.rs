@@ -158,7 +158,7 @@ impl Session {
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         self.frames.push(FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu });
 
-        let slowdown = self.frames.last_second().slowdown();
+        let slowdown = self.frames.slowdown();
 
         let Self { net, groups, frames, journal, .. } = self;
         let around = &mut Surroundings { net, frames, journal, target_fps: self.target_fps };
