@@ -11,7 +11,7 @@ use std::{
 
 use clap::Parser;
 use fogline_platform::{CancellationToken, Signer, ops};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 /// Keeps games at their frame rate, by moving their physics to a worker and back.
 #[derive(Debug, Parser)]
@@ -47,13 +47,18 @@ enum Command {
 }
 
 fn log_filter(text: &str) -> Result<String, String> {
+    // The library would take a misspelt level for the name of a module, and log nothing.
+    if text.split(',').any(|part| !part.contains('=') && part.parse::<LevelFilter>().is_err()) {
+        return Err("give off, error, warn, info, debug or trace, or MODULE=LEVEL".into());
+    }
     EnvFilter::try_new(text).map(|_| text.into()).map_err(|error| error.to_string())
 }
 
 fn main() -> ExitCode {
     let Cli { command, log } = Cli::parse();
     // The demo's own lines tell its story.
-    let usual = if matches!(command, Command::Demo(_)) { "error" } else { "warn,fogline=info" };
+    let usual =
+        if matches!(command, Command::Demo(_)) { "error" } else { "warn,fogline=info,async_nats=off" };
     let logs =
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
     logs.with_target(false).with_env_filter(log.as_deref().unwrap_or(usual)).init();

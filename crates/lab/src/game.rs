@@ -78,6 +78,11 @@ impl Game {
     pub(crate) fn frame(&mut self) -> Result<Vec<Event>> {
         let (elapsed, busy) = self.pacer.as_mut().map(Pacer::wait).unwrap_or_default();
         self.pacer.get_or_insert_with(|| Pacer::new(self.throttle));
+        self.advance(elapsed, busy)
+    }
+
+    /// Runs a frame at once, as if `elapsed` had passed.
+    pub(crate) fn advance(&mut self, elapsed: Duration, busy: Duration) -> Result<Vec<Event>> {
         self.wall += elapsed;
         while self.wall.as_secs() > self.seconds.len() as u64 {
             self.close_second()?;

@@ -83,10 +83,15 @@ pub(crate) fn read_level(path: &Path) -> Result<Level> {
     read().with_context(|| format!("cannot read the level {}", path.display()))
 }
 
-fn create(path: &Option<PathBuf>) -> Result<Option<BufWriter<File>>> {
-    let create =
-        |path: &PathBuf| File::create(path).with_context(|| format!("cannot write {}", path.display()));
-    Ok(path.as_ref().map(create).transpose()?.map(|file| BufWriter::with_capacity(1 << 18, file)))
+/// `used` holds the files that are spoken for, so that none is written over.
+fn create(path: &Option<PathBuf>, used: &mut Vec<PathBuf>) -> Result<Option<BufWriter<File>>> {
+    let Some(path) = path else { return Ok(None) };
+    if path.is_file() && used.contains(&path.canonicalize()?) {
+        bail!("{} is given twice: --level, --report and --record need a file each", path.display());
+    }
+    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    used.extend(path.canonicalize());
+    Ok(Some(BufWriter::with_capacity(1 << 18, file)))
 }
 
 fn log(level: LogLevel, line: &str) {
@@ -120,7 +125,8 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         throttle,
     )?;
     game.spawn_rate = settings.spawn_rate;
-    let (report, mut record) = (create(&settings.report)?, create(&settings.record)?);
+    let mut used = settings.level.iter().flat_map(|path| path.canonicalize()).collect();
+    let (report, mut record) = (create(&settings.report, &mut used)?, create(&settings.record, &mut used)?);
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
 
     let mut printed = 0;

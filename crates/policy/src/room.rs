@@ -29,7 +29,7 @@ pub fn workers_for<'a>(
 ) -> Result<Vec<&'a WorkerStatus>, String> {
     let mut able: Vec<_> = workers.into_iter().filter(|w| w.kind == group.kind && !w.draining).collect();
     able.sort_by(|a, b| free(b).total_cmp(&free(a)));
-    let roomiest = *able.first().ok_or_else(|| format!("no {} worker is running", group.kind))?;
+    let roomiest = *able.first().ok_or_else(|| format!("no {} worker is taking groups", group.kind))?;
     able.retain(|worker| demand(group, worker) <= free(worker));
     if able.is_empty() {
         let (needed, free) = (demand(group, roomiest), free(roomiest).max(0.0));
@@ -41,12 +41,16 @@ pub fn workers_for<'a>(
 /// The cloud site with the most room for `group`, and the reason for the answer.
 pub fn site_for<'a>(
     group: &Group,
+    unreachable: &[String],
     sites: impl IntoIterator<Item = &'a SiteStatus>,
 ) -> (Option<&'a Site>, String) {
     let (mut offers, mut refusals) = (Vec::new(), Vec::new());
     for status in sites {
         let Some(site) = status.site.as_ref().filter(|site| site.tier() == Tier::Cloud) else { continue };
         match workers_for(group, &status.workers) {
+            _ if unreachable.contains(&site.name) => {
+                refusals.push(format!("the game cannot reach {}", site.name))
+            }
             Ok(workers) => offers.push((site, free(workers[0]))),
             Err(reason) => refusals.push(format!("at {}, {reason}", site.name)),
         }
@@ -106,17 +110,17 @@ mod tests {
         let full = site("east", Tier::Cloud, vec![worker("a", 0.7)]);
         let (empty, edge) =
             (site("west", Tier::Cloud, vec![]), site("shop", Tier::Edge, vec![worker("b", 0.0)]));
-        let (granted, reason) = site_for(&pile(), [&full, &empty, &edge]);
+        let (granted, reason) = site_for(&pile(), &[], [&full, &empty, &edge]);
         assert_eq!(granted, None);
         assert_eq!(
             reason,
             "at east, the group needs 0.300 cores, and no worker has more than 0.050 free; \
-             at west, no physics worker is running"
+             at west, no physics worker is taking groups"
         );
         let (busy, idle) = (
             site("north", Tier::Cloud, vec![worker("c", 0.3)]),
             site("south", Tier::Cloud, vec![worker("d", 0.1)]),
         );
-        assert_eq!(site_for(&pile(), [&full, &busy, &idle]).0.unwrap().name, "south");
+        assert_eq!(site_for(&pile(), &[], [&full, &busy, &idle]).0.unwrap().name, "south");
     }
 }

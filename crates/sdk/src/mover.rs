@@ -197,7 +197,7 @@ impl Mover {
     pub(crate) fn ask(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>, reason: String) {
         let (request, group) = (fastrand::u64(..), Some(self.describe(owner)));
         let (fps, target_fps) = (around.frames.last_second().fps, around.target_fps);
-        around.net.order(&None, Order::Ask(Ask { request, group, fps, target_fps }));
+        around.net.order(&None, Order::Ask(Ask { request, group, fps, target_fps, ..Ask::default() }));
         (self.awaited, self.reason) = (Some((Awaited::Decision(request), around.frames.now())), reason);
     }
 
@@ -219,7 +219,7 @@ impl Mover {
         match self.eviction {
             _ if status.candidate.is_some() => {}
             Some(eviction) if now >= eviction.deadline => {
-                self.take_back(owner, around, "its site is shutting down")
+                self.take_back(owner, around, "its worker or gateway is shutting down")
             }
             Some(eviction) if may_ask => {
                 self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });

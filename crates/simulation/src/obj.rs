@@ -10,6 +10,7 @@ pub(crate) struct Mesh {
 
 const VERTEX: &str = "a vertex needs three numbers, with spaces between them and `.` for decimals";
 const FACE: &str = "a face needs three or more vertex numbers, counted from 1, with spaces between them";
+const INDEX: &str = "it names a vertex that the file does not have";
 
 pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
     let text = encoding_rs::UTF_8.decode(file).0.replace("\r\n", "\n").replace('\r', "\n");
@@ -42,6 +43,8 @@ pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
 fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
     let mut kept = String::with_capacity(text.len());
     let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
+    // A face may name a vertex that comes later, so the highest is judged at the end.
+    let (mut vertices, mut highest) = (0, (0, 0));
     while let Some((first, number)) = lines.next() {
         let mut parts = vec![first];
         while parts.last().is_some_and(|part| part.ends_with('\\')) {
@@ -50,6 +53,7 @@ fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
         let mut words = parts.iter().flat_map(|part| part.trim_end_matches('\\').split_whitespace());
         match words.next().map(str::as_bytes).unwrap_or_default() {
             b"v" | b"V" => {
+                vertices += 1;
                 kept.push('v');
                 words.take(3).for_each(|word| kept.extend([" ", word]));
             }
@@ -57,6 +61,12 @@ fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
                 let corners: Vec<_> = words.filter_map(|word| word.split('/').next()).collect();
                 if corners.len() < 3 || corners.iter().any(|corner| matches!(*corner, "" | "0")) {
                     return Err((number, FACE));
+                }
+                for index in corners.iter().filter_map(|corner| corner.parse::<i64>().ok()) {
+                    if index < -vertices {
+                        return Err((number, INDEX));
+                    }
+                    highest = highest.max((index, number));
                 }
                 kept.extend(["f ", &corners.join(" ")]);
             }
@@ -66,5 +76,5 @@ fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
         }
         parts.iter().for_each(|_| kept.push('\n'));
     }
-    Ok(kept)
+    if highest.0 > vertices { Err((highest.1, INDEX)) } else { Ok(kept) }
 }

@@ -44,7 +44,7 @@ pub async fn run(context: Context, store: Store, signer: Signer) -> Result<(), B
             (help, reply_to) = requests.next::<Help>() => {
                 let (caller, ask) = (help.caller.unwrap_or_default(), help.ask.unwrap_or_default());
                 let group = ask.group.unwrap_or_default();
-                let decision = Decision { request: ask.request, ..decide(&caller, &group, &sites, &signer) };
+                let decision = Decision { request: ask.request, ..decide(&caller, &group, &ask.unreachable_sites, &sites, &signer) };
                 bus.reply(&reply_to, &decision);
                 if decision.site.is_some() { &offload } else { &adapt }.inc();
                 let (site, reason) = (decision.site.unwrap_or_default().name, decision.reason);
@@ -60,8 +60,14 @@ pub async fn run(context: Context, store: Store, signer: Signer) -> Result<(), B
     Ok(())
 }
 
-fn decide(caller: &Caller, group: &Group, sites: &Roster<SiteStatus>, signer: &Signer) -> Decision {
-    let (site, reason) = room::site_for(group, sites.fresh(Instant::now()));
+fn decide(
+    caller: &Caller,
+    group: &Group,
+    unreachable: &[String],
+    sites: &Roster<SiteStatus>,
+    signer: &Signer,
+) -> Decision {
+    let (site, reason) = room::site_for(group, unreachable, sites.fresh(Instant::now()));
     let grant = site.map(|site| {
         signer.grant(&Grant {
             session: caller.session.clone(),

@@ -74,7 +74,14 @@ impl Gateway {
             let workers = self.workers.lock();
             let others =
                 workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving.as_ref());
-            room::workers_for(&group, others)?.iter().map(|status| status.worker.clone()).collect()
+            room::workers_for(&group, others)
+                .map_err(|reason| match leaving {
+                    Some(_) => format!("apart from its own, {reason}"),
+                    None => reason,
+                })?
+                .iter()
+                .map(|status| status.worker.clone())
+                .collect()
         };
         let admit = Admit { epoch: open.epoch, group: Some(group), game: caller.game.to_string() };
         let mut refusal = String::new();

@@ -127,31 +127,39 @@ pub async fn run(
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 
     let (pulse, mut ticks) = (context.health.pulse("the gateway"), tokio::time::interval(STATUS_PERIOD));
-    let links = TaskTracker::new();
+    let (links, mut refused) = (TaskTracker::new(), 0_u64);
     loop {
         tokio::select! {
-                    ended = &mut api => return Ok(ended?),
-                    () = context.shutdown.cancelled(), if !links.is_closed() => {
-         links.close();
-        }
-                    () = links.wait() => break,
-                    incoming = endpoint.accept() => {
-                        if links.is_closed() || links.len() >= gateway.config.max_connections {
-                            incoming.refuse();
-                        } else {
-                            links.spawn(link::serve(gateway.clone(), incoming));
-                        }
-                    }
-                    (status, _) = statuses.next() => {
-                        if gateway.hear_worker(status) {
-                            gateway.publish_status();
-                        }
-                    }
-                    _ = ticks.tick() => {
-                        pulse.beat();
-                        gateway.publish_status();
-                    }
+            ended = &mut api => return Ok(ended?),
+            () = context.shutdown.cancelled(), if !links.is_closed() => {
+                links.close();
+            }
+            () = links.wait() => break,
+            incoming = endpoint.accept() => {
+                if links.is_closed() {
+                    incoming.refuse();
+                } else if links.len() >= gateway.config.max_connections {
+                    gateway.meters.rejections.inc();
+                    refused += 1;
+                    incoming.refuse();
+                } else {
+                    links.spawn(link::serve(gateway.clone(), incoming));
                 }
+            }
+            (status, _) = statuses.next() => {
+                if gateway.hear_worker(status) {
+                    gateway.publish_status();
+                }
+            }
+            _ = ticks.tick() => {
+                pulse.beat();
+                if refused > 0 {
+                    tracing::warn!(refused, "--max-connections has been reached");
+                    refused = 0;
+                }
+                gateway.publish_status();
+            }
+        }
     }
     endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
     _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;

@@ -1,6 +1,10 @@
 //! One game's connection: its handshake, its control messages and the relay of its datagrams.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use fogline_platform::{Metrics, SessionClaims, unix_ms};
@@ -36,7 +40,7 @@ const MAX_LEASES: usize = 3 * MAX_GROUPS;
 #[derive(Debug)]
 pub(crate) struct Meters {
     connections: IntGauge,
-    rejections: IntCounter,
+    pub(crate) rejections: IntCounter,
     /// Towards workers, then towards games.
     datagrams: [IntCounter; 2],
     bytes: [IntCounter; 2],
@@ -47,8 +51,10 @@ impl Meters {
         let directions = ["to_worker", "to_game"];
         Self {
             connections: metrics.count("gateway_connections", "Games that are connected"),
-            rejections: metrics
-                .counter("gateway_rejections_total", "Connections closed for a bad token or message"),
+            rejections: metrics.counter(
+                "gateway_rejections_total",
+                "Connections refused for lack of room, or closed for a bad token or message",
+            ),
             datagrams: metrics.counters(
                 "gateway_datagrams_total",
                 "Datagrams relayed",
@@ -133,6 +139,7 @@ struct Link {
     expiry: Instant,
     /// The subject of each lease's worker.
     routes: HashMap<LeaseId, String>,
+    opening: HashSet<LeaseId>,
     /// Answers that wait for the bus.
     answers: JoinSet<Option<to_game::Body>>,
     /// When this second began, and its control messages so far.
@@ -174,7 +181,16 @@ impl Link {
             }))
             .await?;
         let (now, routes, answers) = (Instant::now(), HashMap::new(), JoinSet::new());
-        Ok(Self { gateway, name: Name::random(), claims, expiry: now + ttl, routes, answers, rate: (now, 0) })
+        Ok(Self {
+            gateway,
+            name: Name::random(),
+            claims,
+            expiry: now + ttl,
+            routes,
+            opening: HashSet::new(),
+            answers,
+            rate: (now, 0),
+        })
     }
 
     async fn run(mut self, pipes: &mut Pipes) -> Result<(), End> {
@@ -182,7 +198,7 @@ impl Link {
         let subject = subjects::link(&gateway.site, &self.name);
         let mut stream = gateway.context.bus.subscribe(&subject, 1_024).await.map_err(|_| End::Gone)?;
         let mut leave_by: Option<Instant> = None;
-        while leave_by.is_none() || !self.routes.is_empty() {
+        while leave_by.is_none() || !self.routes.is_empty() || !self.opening.is_empty() {
             let reply = tokio::select! {
                 datagram = pipes.connection.receive_datagram() => match datagram {
                     Ok(datagram) => {
@@ -209,7 +225,10 @@ impl Link {
             };
             match &reply {
                 Some(to_game::Body::Opened(ticket)) => self.route(ticket),
-                Some(to_game::Body::Refusal(refusal)) => _ = self.routes.remove(&LeaseId(refusal.lease)),
+                Some(to_game::Body::Refusal(refusal)) => {
+                    self.opening.remove(&LeaseId(refusal.lease));
+                    self.routes.remove(&LeaseId(refusal.lease));
+                }
                 _ => {}
             }
             if let Some(reply) = reply {
@@ -220,6 +239,7 @@ impl Link {
     }
 
     fn route(&mut self, ticket: &Ticket) {
+        self.opening.remove(&LeaseId(ticket.lease));
         if let Ok(worker) = ticket.worker.parse() {
             self.routes.insert(LeaseId(ticket.lease), subjects::worker_packets(&self.gateway.site, &worker));
         }
@@ -251,7 +271,7 @@ impl Link {
         }
         let (gateway, claims) = (self.gateway.clone(), self.claims.clone());
         let caller = || Some(Caller { game: claims.game.to_string(), session: claims.session.to_string() });
-        let is_full = self.routes.len() + self.answers.len() >= MAX_LEASES;
+        let is_full = self.routes.len() + self.opening.len() >= MAX_LEASES;
         let full =
             |lease| Ok(Some(refusal(lease, format!("a connection holds at most {MAX_LEASES} leases"))));
         match message.body {
@@ -264,6 +284,7 @@ impl Link {
             Some(Body::Open(open)) if is_full => return full(open.lease),
             Some(Body::Attach(ticket)) if is_full => return full(ticket.lease),
             Some(Body::Open(open)) => {
+                self.opening.insert(LeaseId(open.lease));
                 self.answers.spawn(async move {
                     let lease = open.lease;
                     let opened = gateway.open(&claims, open).await;

@@ -1,6 +1,6 @@
 //! A gateway's flags, and what they come to once they are checked.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use axum::http::uri::Authority;
 
@@ -32,7 +32,7 @@ pub struct Settings {
     pub tls_key: Option<PathBuf>,
     /// Connections past this many are refused [default: 10000]
     #[arg(long, env = "FOGLINE_MAX_CONNECTIONS", value_name = "N")]
-    pub max_connections: Option<usize>,
+    pub max_connections: Option<NonZeroUsize>,
 }
 
 #[derive(Debug)]
@@ -65,7 +65,7 @@ impl Settings {
                 games,
                 public_addr: self.public_addr,
                 certificates: certificates.into(),
-                max_connections: self.max_connections.unwrap_or(10_000),
+                max_connections: self.max_connections.map_or(10_000, NonZeroUsize::get),
             }),
             _ => Err(faults),
         }

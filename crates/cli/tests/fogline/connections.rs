@@ -73,6 +73,60 @@ fn tokens_that_are_renewed_in_time_disturb_nothing() {
 }
 
 #[test]
+fn a_new_token_keeps_the_lease_of_its_own_session_and_starts_afresh_for_another() {
+    let stack = dev(&[]);
+    let (first, second) = (credentials(&stack.url(), "{}"), credentials(&stack.url(), "{}"));
+    let mut player = Player::offloaded(Access::token(first.clone()));
+    player.events.clear();
+    let token = renew(&stack.url(), &first.session, KEY).1["token"].as_str().unwrap().to_owned();
+    player.session.renew(Credentials::new(&first.url, token)).unwrap();
+    player.play(1.0);
+    assert_eq!(player.events, []);
+
+    let is_second =
+        |player: &mut Player| player.session.connection().is_some_and(|link| link.session == second.session);
+    player.session.renew(second.clone()).unwrap();
+    player.until("the second session", is_second);
+    assert!(
+        !player.events.iter().any(|event| matches!(event, Event::Rejected { .. })),
+        "{:?}",
+        player.events
+    );
+
+    let mut hasty = Player::new(Access::token(first), Pin::Local);
+    hasty.session.renew(second.clone()).unwrap();
+    hasty.until("the second session", is_second);
+}
+
+#[test]
+fn the_roomiest_site_is_used_unless_it_cannot_be_reached() {
+    let Some(mut stack) = crate::services() else { return };
+    let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let nowhere = format!("--public-addr={}", silent.local_addr().unwrap());
+    for (site, budget, flags) in [("near", "2", &[][..]), ("far", "3", &[&*nowhere])] {
+        stack.add(&format!("{site}-gateway"), "gateway", &[&["--site", site], flags].concat()).unwrap();
+        stack.add(site, "physics-worker", &["--site", site, "--cpu-budget", budget]).unwrap();
+    }
+    stack.wait_for_workers(3).unwrap();
+    let mut player = Player::new(stack.access(), Pin::Remote);
+    player.until_told("does not answer over UDP");
+    player.until_told("now runs on a cloud worker at near");
+    stack.server("near").terminate().unwrap();
+    player.until_told("now runs on a cloud worker at hub: its last worker is shutting down");
+}
+
+#[test]
+fn a_full_gateway_takes_a_game_once_another_has_left() {
+    let stack = dev(&["--max-connections", "1"]);
+    let first = Player::offloaded(stack.access());
+    let mut second = Player::new(stack.access(), Pin::Remote);
+    second.until_told("not connected");
+    assert!(stack.metric("dev", "fogline_gateway_rejections_total").unwrap() >= 1.0);
+    drop(first);
+    second.until_remote();
+}
+
+#[test]
 fn a_given_certificate_is_trusted_by_its_ca_or_its_hash_and_by_nothing_else() {
     let authority = || {
         let mut params = CertificateParams::default();

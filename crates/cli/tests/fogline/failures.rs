@@ -92,7 +92,7 @@ fn the_last_worker_or_gateway_to_drain_hands_the_group_back() {
         let Some(mut stack) = (if name == "dev" { Some(dev(&[])) } else { services() }) else { continue };
         let mut player = Player::offloaded(stack.access());
         stack.server(name).terminate().unwrap();
-        player.until_told("now runs in the game: its site is shutting down");
+        player.until_told("now runs in the game: its worker or gateway is shutting down");
         until_exit(&mut player, &mut stack, name);
     }
 }

@@ -41,6 +41,8 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
         ("POST", "/v1/sessions", Some(KEY), "{", 400, "EOF"),
         ("POST", "/v1/sessions", Some(KEY), r#"{"ttl": 5}"#, 400, "unknown field `ttl`"),
         ("POST", "/v1/sessions", Some(KEY), r#"{"ttl_s": 0}"#, 400, "from 1 to 86400"),
+        ("POST", "/v1/sessions", Some(KEY), r#"{"ttl_s": -1}"#, 400, "ttl_s must be"),
+        ("POST", "/v1/sessions", Some(KEY), "[5]", 400, "expected a map"),
         ("POST", "/v1/sessions", Some(KEY), &huge, 413, "over 65536 bytes"),
         ("POST", &token, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
         ("GET", &session, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
@@ -90,6 +92,12 @@ fn a_sessions_report_and_decision_are_read_back_through_redis() {
         (&2.into(), &"hub".into())
     );
     assert!(stack.metric("ingest", "fogline_reports_total{outcome=\"accepted\"}").unwrap() >= 1.0);
+    stack.server("decision").kill();
+    let (_, status) = read();
+    assert!(
+        status["report"].is_object()
+            && status["unavailable"][0].as_str().unwrap().contains("decision engine")
+    );
     stack.server("redis").kill();
     assert_eq!(read().0, 503);
 }

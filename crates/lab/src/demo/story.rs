@@ -10,12 +10,13 @@ use super::{Platform, Update, View};
 use crate::{experiments::Smoothness, game::Game, pacer::Throttle, pile::Pile};
 
 const BOXES: usize = 1_000;
-/// The machine is measured on a pile this many times smaller.
-const SAMPLE: usize = 4;
+/// The machine is measured on a pile of this age. A settled one costs about half as much again.
+const SAMPLE_AGE: Duration = Duration::from_secs(3);
+const SETTLING: f32 = 1.5;
 const SPAWNING_S: f32 = 4.0;
 /// What a step of the full pile is made to cost the game, and the most that it may cost the worker.
-const WEAK_STEP_S: f32 = 0.04;
-const WORKER_STEP_S: f32 = 0.009;
+const WEAK_STEP_S: f32 = 0.06;
+const WORKER_STEP_S: f32 = 0.012;
 const HELPED_FOR: Duration = Duration::from_secs(8);
 const ALONE_FOR: Duration = Duration::from_secs(5);
 const VIEW_PERIOD: Duration = Duration::from_millis(60);
@@ -30,19 +31,14 @@ enum Act {
 
 /// The boxes and the share of a core with which this machine tells the story, however fast it is.
 fn calibrate() -> Result<(usize, f32)> {
-    let mut game = Game::start(
-        Config::new(Access::offline()),
-        Pin::Local,
-        Pile::new(None, BOXES / SAMPLE)?,
-        Throttle::None,
-    )?;
-    game.frame()?;
-    while game.status()?.time < Duration::from_secs(5) {
-        game.session.frame(Duration::from_millis(33));
+    let mut game =
+        Game::start(Config::new(Access::offline()), Pin::Local, Pile::new(None, BOXES)?, Throttle::None)?;
+    while game.status()?.time < SAMPLE_AGE {
+        game.advance(Duration::from_millis(33), Duration::ZERO)?;
     }
-    let step_s = game.status()?.step_cost.as_secs_f32() * SAMPLE as f32;
+    let step_s = game.status()?.step_cost.as_secs_f32() * SETTLING;
     let scale = (WORKER_STEP_S / step_s).clamp(0.1, 1.0);
-    Ok(((BOXES as f32 * scale / 50.0).round() as usize * 50, (step_s * scale / WEAK_STEP_S).clamp(0.02, 1.0)))
+    Ok(((BOXES as f32 * scale / 50.0).round() as usize * 50, (step_s * scale / WEAK_STEP_S).clamp(0.04, 1.0)))
 }
 
 pub(super) fn tell(

@@ -42,7 +42,7 @@ pub struct Settings {
     #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// The folder that holds levels/dungeon.obj and levels/nav_test.obj, for `pile`
-    #[arg(long, env = "FOGLINE_TEST_DATA", value_name = "DIR")]
+    #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
 

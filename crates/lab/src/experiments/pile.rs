@@ -10,7 +10,8 @@ use super::{Smoothness, worst};
 use crate::{game::Game, pacer::Throttle, pile::Pile, play::read_level, stack::Stack};
 
 pub(super) fn run(boxes: usize, length: Duration, data: Option<&Path>) -> Result<Value> {
-    let levels = data.context("give the folder of levels as --data or FOGLINE_TEST_DATA")?.join("levels");
+    let levels =
+        data.context("give the folder of levels as --test-data or FOGLINE_TEST_DATA")?.join("levels");
     let (stack, mut runs) = (Stack::dev(&std::env::current_exe()?, &[])?, Map::new());
     for name in ["flat", "dungeon", "nav_test"] {
         let level =

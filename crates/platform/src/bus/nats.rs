@@ -5,6 +5,8 @@ use std::time::Duration;
 use async_nats::{Client, ConnectOptions, Event, Request, RequestErrorKind, ServerAddr, connection::State};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use tokio::sync::broadcast::Sender;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -26,13 +28,14 @@ impl Nats {
     pub(super) async fn connect(url: &str) -> Result<Self, BusError> {
         let address: ServerAddr = url.parse().map_err(other)?;
         // The client reads no credentials from a URL by itself.
-        let options = match (address.username(), address.password()) {
-            (Some(user), Some(password)) => {
-                ConnectOptions::with_user_and_password(user.into(), password.into())
-            }
-            (Some(token), None) => ConnectOptions::with_token(token.into()),
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let options = match (address.username().map(decode), address.password().map(decode)) {
+            (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
+            (Some(token), None) => ConnectOptions::with_token(token),
             (None, _) => ConnectOptions::new(),
         };
+        let (server, last_error) =
+            (format!("{}:{}", address.host(), address.port()), Mutex::new(String::new()));
         let options = options
             .name("fogline")
             .retry_on_initial_connect()
@@ -42,13 +45,22 @@ impl Nats {
             })
             .ping_interval(PING_INTERVAL)
             .client_capacity(SEND_QUEUE)
-            .event_callback(|event| async move {
+            .event_callback(move |event| {
+                let mut last = last_error.lock();
                 match event {
-                    Event::Connected => tracing::info!("connected to NATS"),
-                    // It comes with each try, and readiness already says that NATS is down.
-                    Event::ClientError(error) => tracing::debug!(%error, "could not connect to NATS"),
+                    Event::Connected => {
+                        last.clear();
+                        tracing::info!(server, "connected to NATS");
+                    }
+                    // It comes again with each try.
+                    Event::ClientError(error) if *last == error.to_string() => {}
+                    Event::ClientError(error) => {
+                        *last = error.to_string();
+                        tracing::warn!(server, %error, "cannot connect to NATS, and will keep trying");
+                    }
                     event => tracing::warn!(%event, "trouble with NATS"),
                 }
+                std::future::ready(())
             });
         options.connect(address).await.map(Self).map_err(other)
     }

@@ -20,6 +20,8 @@ use redis::{
 pub enum StoreError {
     #[error("Redis: {0}")]
     Redis(#[from] redis::RedisError),
+    #[error("it is not a URL of the form redis://[USER:PASSWORD@]HOST[:PORT]")]
+    BadUrl,
     #[error("a stored record is malformed: {0}")]
     Malformed(#[from] prost::DecodeError),
 }
@@ -66,7 +68,10 @@ impl Store {
     /// Connects on first use, and again whenever it must.
     pub fn redis(url: &str) -> Result<Self, StoreError> {
         let config = ConnectionManagerConfig::new().set_number_of_retries(0);
-        Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(redis::Client::open(url)?, config)?)))
+        Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(
+            redis::Client::open(url).map_err(|_| StoreError::BadUrl)?,
+            config,
+        )?)))
     }
 
     pub async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), StoreError> {

@@ -76,8 +76,8 @@ async fn the_memory_bus_keeps_the_contract() {
 
 #[tokio::test]
 async fn nats_keeps_the_contract_with_a_password_from_its_url() {
-    let Some(nats) = or_skip(Server::nats(&["--user", "fog", "--pass", "line"])) else { return };
-    contract(connect(&format!("nats://fog:line@{}", nats.address)).await).await;
+    let Some(nats) = or_skip(Server::nats(&["--user", "fog", "--pass", "l@in/e"])) else { return };
+    contract(connect(&format!("nats://fog:l%40in%2Fe@{}", nats.address)).await).await;
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ use tokio::{
 use super::{
     Backoff, News, Order, Shared,
     dial::{Failure, Wire, dial},
+    tokens::TokenNeed,
 };
 use crate::{Connection, Credentials, Event, LogLevel, trust::parse_hash};
 
@@ -43,6 +44,8 @@ struct Live {
     heard: (u64, Instant),
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
+    /// Whether a new token is yet to be answered.
+    is_renewing: bool,
 }
 
 impl Live {
@@ -56,7 +59,7 @@ struct Link {
     /// `None` for the session's own gateway.
     site: Option<Site>,
     credentials: Option<Credentials>,
-    has_asked_for_token: bool,
+    token_need: TokenNeed,
     live: Option<Live>,
     dialling: Option<Dialling>,
     dial_at: Instant,
@@ -89,7 +92,7 @@ pub(super) async fn run(
         shared,
         site,
         credentials: None,
-        has_asked_for_token: false,
+        token_need: TokenNeed::new(),
         live: None,
         dialling: None,
         dial_at: Instant::now(),
@@ -157,7 +160,8 @@ impl Link {
         let reason = || "the gateway is not connected".to_owned();
         match order {
             Order::Report(report) => self.outbox.extend(is_sound.then_some(Body::Report(report))),
-            Order::Ask(ask) if is_sound => {
+            Order::Ask(mut ask) if is_sound => {
+                ask.unreachable_sites = self.shared.unreachable_sites();
                 self.asks.push(ask.request);
                 self.outbox.push(Body::Ask(ask));
             }
@@ -198,7 +202,14 @@ impl Link {
                 self.shared.post(News::Log(LogLevel::Info, "the gateway is draining".into()));
                 self.watch();
             }
-            to_game::Body::Renewed(ttl_s) => live.renew_at = renewal(ttl_s),
+            to_game::Body::Renewed(ttl_s) => {
+                (live.renew_at, live.is_renewing, self.token_need) =
+                    (renewal(ttl_s), false, TokenNeed::new());
+            }
+            // It may be a good token for another session, which a new connection will show.
+            to_game::Body::Rejection(rejection) if live.is_renewing => {
+                self.drop_connection(&rejection.reason)
+            }
             to_game::Body::Rejection(rejection) => self.fail(Failure::Rejected(rejection), true),
             to_game::Body::Welcome(_) => {}
         }
@@ -206,31 +217,14 @@ impl Link {
 
     fn renew(&mut self, credentials: Option<Credentials>) {
         let Some(new) = credentials else { return };
-        let last = self.credentials.replace(new.clone());
-        self.has_asked_for_token = false;
-        if last.as_ref().is_some_and(|last| last.session != new.session) {
-            self.drop_connection();
-        } else if self.live.is_some() {
+        self.token_need.meet();
+        if let Some(live) = &mut self.live {
+            live.is_renewing = true;
             self.outbox.push(Body::Renew(new.token.clone()));
         }
-        // A dial that is under way may be to the wrong place, or pin the wrong certificate.
-        if last
-            .is_none_or(|last| (&last.url, &last.certificate_hashes) != (&new.url, &new.certificate_hashes))
-        {
-            (self.dialling, self.backoff) = (None, Backoff::default());
-        }
-        let wait = if self.backoff.0 == 0 { Duration::ZERO } else { self.backoff.next() };
-        self.dial_at = self.dial_at.min(Instant::now() + wait);
+        // A dial that is under way has the old token, and perhaps the wrong address or certificate.
+        (self.credentials, self.dialling, self.dial_at) = (Some(new), None, Instant::now());
         self.watch();
-    }
-
-    fn ask_for_token(&mut self) {
-        if self.is_home() && !std::mem::replace(&mut self.has_asked_for_token, true) {
-            match &self.shared.refetch {
-                Some(refetch) => refetch.notify_one(),
-                None => self.shared.post(News::Event(Event::TokenNeeded)),
-            }
-        }
     }
 
     /// Looks after the connection, and dials when another is needed.
@@ -248,7 +242,7 @@ impl Link {
                 self.leases.keys().for_each(|lease| self.shared.post(News::Stranding(*lease)));
             }
             if live.renew_at.take_if(|at| now >= *at).is_some() {
-                self.ask_for_token();
+                self.token_need.raise();
             }
         }
         if self.live.as_ref().is_some_and(Live::is_sound) {
@@ -275,7 +269,13 @@ impl Link {
             if self.shared.refetch.is_some()
                 && (attempt > 0 || self.live.as_ref().is_some_and(|live| live.draining_since.is_none()))
             {
-                self.ask_for_token();
+                self.token_need.raise();
+            }
+        }
+        if self.is_home() && self.token_need.is_due(now) {
+            match &self.shared.refetch {
+                Some(refetch) => refetch.notify_one(),
+                None => self.shared.post(News::Event(Event::TokenNeeded)),
             }
         }
     }
@@ -287,8 +287,14 @@ impl Link {
             *self.shared.complaint.lock() = None;
             self.shared.post(News::Event(Event::Connected { site }));
         }
-        let live =
-            Live { wire, heard: (0, Instant::now()), draining_since: None, renew_at: renewal(token_ttl_s) };
+        let live = Live {
+            wire,
+            heard: (0, Instant::now()),
+            draining_since: None,
+            renew_at: renewal(token_ttl_s),
+            is_renewing: false,
+        };
+        self.token_need = TokenNeed::new();
         if let Some(Live { wire: old, .. }) = self.live.replace(live) {
             self.refuse_unanswered("the gateway changed");
             let shared = self.shared.clone();
@@ -314,9 +320,9 @@ impl Link {
         }
     }
 
-    fn drop_connection(&mut self) {
+    fn drop_connection(&mut self, reason: &str) {
         (self.live, self.outbox) = (None, Vec::new());
-        self.refuse_unanswered("the gateway is not connected");
+        self.refuse_unanswered(reason);
         if self.is_home() {
             *self.shared.connection.lock() = None;
         }
@@ -326,10 +332,6 @@ impl Link {
     fn fail(&mut self, failure: Failure, is_connection: bool) {
         if !is_connection {
             self.dialling = None;
-        }
-        // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
-        if is_connection || self.live.as_ref().is_none_or(|live| live.draining_since.is_none()) {
-            self.drop_connection();
         }
         let (event, wait, wants_token) = match failure {
             Failure::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
@@ -341,13 +343,20 @@ impl Link {
             }
         };
         self.dial_at = Instant::now() + wait;
+        // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
+        if is_connection || self.live.as_ref().is_none_or(|live| live.draining_since.is_none()) {
+            if let Some(site) = self.site.as_ref().filter(|_| !is_connection) {
+                self.shared.failed_sites.lock().insert(site.name.clone(), std::time::Instant::now());
+            }
+            self.drop_connection(&event.to_string());
+        }
         if self.is_home() && self.live.is_none() {
             self.shared.complain(event);
         } else {
             self.shared.post(News::Log(LogLevel::Debug, event.to_string()));
         }
         if wants_token {
-            self.ask_for_token();
+            self.token_need.raise();
         }
     }
 }

@@ -30,6 +30,8 @@ use crate::{Access, Connection, Credentials, Event, LogLevel, Trust, access::Sou
 const MAX_WAITING_PACKETS: usize = 8_192;
 const MAX_WAITING_NEWS: usize = 4_096;
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
+/// How long a site that could not be reached is left out of decisions.
+const SHUN_SITE: Duration = Duration::from_secs(60);
 /// How long the end of a session waits for its leases to be released.
 const CLOSE_LIMIT: Duration = Duration::from_millis(500);
 
@@ -67,6 +69,8 @@ struct Shared {
     connection: Mutex<Option<Connection>>,
     /// The last thing said about not being connected, so that it is said once.
     complaint: Mutex<Option<Event>>,
+    /// When each other site last failed to answer a dial.
+    failed_sites: Mutex<HashMap<String, Instant>>,
     credentials: watch::Sender<Option<Credentials>>,
     /// `None` if the game gets its own credentials.
     refetch: Option<Notify>,
@@ -86,6 +90,12 @@ impl Shared {
 
     fn post_packet(&self, datagram: Bytes) {
         push_bounded(&mut self.mail.lock().packets, (Instant::now(), datagram), MAX_WAITING_PACKETS);
+    }
+
+    fn unreachable_sites(&self) -> Vec<String> {
+        let mut sites = self.failed_sites.lock();
+        sites.retain(|_, failed| failed.elapsed() < SHUN_SITE);
+        sites.keys().cloned().collect()
     }
 
     /// An outage is one event, however its symptoms change. A rejection is news within an outage too.
@@ -129,6 +139,7 @@ impl Net {
             mail: Mutex::default(),
             connection: Mutex::default(),
             complaint: Mutex::default(),
+            failed_sites: Mutex::default(),
             credentials: watch::Sender::new(credentials),
             refetch: matches!(source, Source::Fetch(_) | Source::ApiKey { .. }).then(Notify::new),
         });

@@ -3,39 +3,78 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
+use tokio::time::Instant;
 use ureq::{
     Agent,
     tls::{Certificate, RootCerts, TlsConfig},
 };
 
-use super::{Backoff, Shared};
-use crate::{Credentials, Event, Trust, access::Source};
+use super::{Backoff, News, Shared};
+use crate::{Credentials, Event, LogLevel, Trust, access::Source};
 
 const HTTP_LIMIT: Duration = Duration::from_secs(5);
 /// A key that is wrong now is unlikely to be right soon.
 const AFTER_REJECTION: Duration = Duration::from_secs(10);
-const LEAST_GAP: Duration = Duration::from_millis(200);
+const LONGEST_GAP: Duration = Duration::from_secs(60);
+
+/// A link's need of new credentials. While they do not help, it asks ever more rarely, so that an outage
+/// does not set every player on the game's backend.
+#[derive(Debug)]
+pub(super) struct TokenNeed {
+    is_raised: bool,
+    not_before: Instant,
+    gap: Duration,
+}
+
+impl TokenNeed {
+    pub(super) fn new() -> Self {
+        Self { is_raised: false, not_before: Instant::now(), gap: Duration::from_secs(1) }
+    }
+
+    pub(super) fn raise(&mut self) {
+        self.is_raised = true;
+    }
+
+    pub(super) fn meet(&mut self) {
+        self.is_raised = false;
+    }
+
+    /// Whether to ask now.
+    pub(super) fn is_due(&mut self, now: Instant) -> bool {
+        let is_due = self.is_raised && now >= self.not_before;
+        if is_due {
+            *self =
+                Self { is_raised: false, not_before: now + self.gap, gap: (2 * self.gap).min(LONGEST_GAP) };
+        }
+        is_due
+    }
+}
 
 pub(super) async fn keep_fresh(shared: Arc<Shared>, source: Source) {
     let Some(refetch) = &shared.refetch else { return };
     let mut backoff = Backoff::default();
     loop {
-        let (source, trust, last) =
-            (source.clone(), shared.trust.clone(), shared.credentials.borrow().clone());
-        let fetched = tokio::task::spawn_blocking(move || fetch(&source, &trust, last.as_ref())).await;
+        let (from, trust, last) = (source.clone(), shared.trust.clone(), shared.credentials.borrow().clone());
+        let fetched = tokio::task::spawn_blocking(move || fetch(&from, &trust, last.as_ref())).await;
         match fetched.unwrap_or_else(|panic| Err(unreachable(panic))) {
             Ok(credentials) => {
                 shared.credentials.send_replace(Some(credentials));
                 backoff = Backoff::default();
-                tokio::time::sleep(LEAST_GAP).await;
                 refetch.notified().await;
             }
             Err(event) => {
-                let wait =
-                    if matches!(event, Event::Rejected { .. }) { AFTER_REJECTION } else { backoff.next() };
-                // A session whose token is still good has nothing to complain of yet.
+                let mut wait = backoff.next();
+                // A gateway expects to be polled while it is down. A game's backend may not.
+                if matches!(source, Source::Fetch(_)) {
+                    wait = (wait * backoff.0).min(LONGEST_GAP / 2);
+                } else if matches!(event, Event::Rejected { .. }) {
+                    wait = AFTER_REJECTION;
+                }
                 if shared.connection.lock().is_none() {
                     shared.complain(event);
+                } else if let Event::Disconnected { reason } | Event::Rejected { reason } = event {
+                    let level = if backoff.0 == 1 { LogLevel::Warn } else { LogLevel::Debug };
+                    shared.post(News::Log(level, format!("the token has not been renewed: {reason}")));
                 }
                 tokio::time::sleep(wait).await;
             }
@@ -85,7 +124,26 @@ fn ask_gateway(
     if status.is_success() {
         return body.read_json().map_err(|error| unreachable(format!("{url} is not a gateway: {error}")));
     }
-    let reason =
-        body.read_json().map_or_else(|_| format!("{url} answered {status}"), |Problem { detail }| detail);
-    Err(if matches!(status.as_u16(), 401 | 403) { Event::Rejected { reason } } else { unreachable(reason) })
+    let reason = body.read_json().map_or_else(|_| status.to_string(), |Problem { detail }| detail);
+    Err(if matches!(status.as_u16(), 401 | 403) {
+        Event::Rejected { reason }
+    } else {
+        unreachable(format!("{url}: {reason}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_need_that_is_never_met_is_voiced_ever_more_rarely() {
+        let (mut need, start) = (TokenNeed::new(), Instant::now());
+        assert!(!need.is_due(start));
+        let asked = (0..200).filter(|second| {
+            need.raise();
+            need.is_due(start + Duration::from_secs(*second))
+        });
+        assert_eq!(asked.collect::<Vec<_>>(), [0, 1, 3, 7, 15, 31, 63, 123, 183]);
+    }
 }

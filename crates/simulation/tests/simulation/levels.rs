@@ -40,8 +40,11 @@ fn a_broken_obj_file_names_the_cause() {
         (CLEAN.replace("f 1 3 4", "f 1 3"), "line 6"),
         (CLEAN.replace("f 1 3 4", "f 0 1 2"), "line 6"),
         (CLEAN.replace("f 1 2 3", "f 1 2 x"), "line 5"),
-        (CLEAN.replace("f 1 3 4", "f 1 3 5"), "does not exist"),
-        (CLEAN.replace("f 1 3 4", "f 1 3 -5"), "does not exist"),
+        (
+            CLEAN.replace("f 1 3 4", "f 1 3 5"),
+            "line 6 of the OBJ file, \"f 1 3 5\", is broken: it names a vertex",
+        ),
+        (CLEAN.replace("f 1 3 4", "f 1 3 -5"), "names a vertex"),
         (CLEAN.replace("0.5", "nan"), "not finite"),
         (CLEAN.replace("0.5", "1e99"), "not finite"),
     ] {

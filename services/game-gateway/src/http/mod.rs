@@ -115,7 +115,12 @@ impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for Body<T> {
                 status => Problem(status, rejection.body_text()),
             })?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let body = if json.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(json) };
+        let body = match json.trim_ascii() {
+            [] => Ok(T::default()),
+            // Serde would take an array for a struct's fields in order.
+            json => serde_json::from_slice(json)
+                .and_then(|fields| serde_json::from_value(serde_json::Value::Object(fields))),
+        };
         body.map(Self)
             .map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}")))
     }

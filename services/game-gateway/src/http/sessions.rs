@@ -9,6 +9,7 @@ use axum::{
 };
 use fogline_platform::{SessionClaims, ops::Problem};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Body, Game, OwnSession, ProblemBody};
@@ -21,8 +22,8 @@ const MAX_TTL_S: u64 = 86_400;
 #[serde(deny_unknown_fields)]
 pub(super) struct TokenRequest {
     /// How long the token is good for.
-    #[schema(minimum = 1, maximum = 86_400, default = 900)]
-    ttl_s: Option<u64>,
+    #[schema(value_type = Option<u64>, minimum = 1, maximum = 86_400, default = 900)]
+    ttl_s: Option<Value>,
 }
 
 /// What a game needs to connect. Pass it to the game whole.
@@ -73,10 +74,14 @@ fn credentials(
     headers: &HeaderMap,
     request: &TokenRequest,
 ) -> Result<Json<Credentials>, Problem> {
-    let ttl_s = request.ttl_s.unwrap_or(USUAL_TTL_S);
-    if !(1..=MAX_TTL_S).contains(&ttl_s) {
-        return Err(Problem(StatusCode::BAD_REQUEST, format!("ttl_s must be from 1 to {MAX_TTL_S}")));
-    }
+    let ttl_s = request
+        .ttl_s
+        .as_ref()
+        .map_or(Some(USUAL_TTL_S), Value::as_u64)
+        .filter(|ttl_s| (1..=MAX_TTL_S).contains(ttl_s));
+    let ttl_s = ttl_s.ok_or_else(|| {
+        Problem(StatusCode::BAD_REQUEST, format!("ttl_s must be a whole number from 1 to {MAX_TTL_S}"))
+    })?;
     let reached = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let site = gateway.site(reached.as_ref().map(Authority::host));
     Ok(Json(Credentials {

@@ -23,6 +23,8 @@ pub(super) struct SessionStatus {
     report: Option<Report>,
     /// Null if the game has not asked for help in the last hour.
     decision: Option<Decision>,
+    /// Why one of those could not be read, and is null for that reason.
+    unavailable: Vec<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -89,7 +91,8 @@ pub(super) async fn read(
     let caller = Caller { game: claims.game.to_string(), session: claims.session.to_string() };
     let ask = |subject| gateway.context.bus.request::<Latest>(subject, &caller, DEADLINE);
     let (report, decision) = tokio::join!(ask(subjects::LATEST_REPORT), ask(subjects::LATEST_DECISION));
-    let mut status = SessionStatus { session: caller.session, report: None, decision: None };
+    let mut status =
+        SessionStatus { session: caller.session, report: None, decision: None, unavailable: Vec::new() };
     for (service, answer) in [("ingest", report), ("the decision engine", decision)] {
         match answer.map_or_else(|error| Some(Found::Unavailable(error.to_string())), |latest| latest.found) {
             Some(Found::Telemetry(telemetry)) => status.report = Some(telemetry.into()),
@@ -102,13 +105,13 @@ pub(super) async fn read(
                 });
             }
             Some(Found::Unavailable(cause)) => {
-                return Err(Problem(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    format!("{service} cannot answer: {cause}"),
-                ));
+                status.unavailable.push(format!("{service} cannot answer: {cause}"));
             }
             None => {}
         }
+    }
+    if status.unavailable.len() == 2 {
+        return Err(Problem(StatusCode::SERVICE_UNAVAILABLE, status.unavailable.join("; ")));
     }
     Ok(Json(status))
 }
