@@ -11,7 +11,7 @@ use fogline_protocol::{
 use fogline_replication::Channel;
 use fogline_simulation::Description;
 
-use crate::{Cause, assets::Uploader, ledger::Ledger, source::Source};
+use crate::{Cause, assets::Uploader, host::MAX_LEAD, ledger::Ledger, source::Source};
 
 const BATCH_BYTES: usize = 64 << 10;
 /// A game that draws faster than this does not send its pace every frame.
@@ -147,15 +147,20 @@ impl<D: Description> Remote<D> {
         self.ended.clone().or(is_silent.then_some(Cause::Silence))
     }
 
+    /// `speed` is the share of `rate` at which the screen really moves.
     pub(crate) fn flush(
         &mut self,
         now: Instant,
         (shown_ticks, rate): (f64, f32),
+        speed: f32,
         mut emit: impl FnMut(Bytes),
     ) {
         self.uploader.pump(&mut self.channel);
         if self.last_pace.is_none_or(|at| now >= at + PACE_INTERVAL) {
-            let lead_us = self.lead().as_micros().try_into().unwrap_or(u32::MAX);
+            // The lead stays as many ticks as it will be at full speed.
+            let speed = speed.max(self.lead().div_duration_f32(MAX_LEAD)).min(1.0);
+            let rate = rate * speed;
+            let lead_us = self.lead().div_f32(speed).as_micros().try_into().unwrap_or(u32::MAX);
             emit(self.channel.packet(now, None, Some(Pace { shown_ticks, rate, lead_us })).1);
             self.last_pace = Some(now);
         }

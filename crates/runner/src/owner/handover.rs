@@ -27,7 +27,7 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
 const TAKE_BACK_LIMIT: Duration = Duration::from_millis(1_500);
-/// How long commands may be held back from the old authority, beyond the candidate's lead.
+/// For how much time on screen commands may be held back from the old authority, beyond the candidate's lead.
 const HOLD_LIMIT: Duration = Duration::from_secs(1);
 /// How long a replaced worker's last events are waited for.
 const LINGER: Duration = Duration::from_secs(1);
@@ -97,11 +97,12 @@ impl<S: Simulation> HandOver<S> {
     }
 
     /// Counts a frame. Returns why to give up on the candidate, if it is time to.
-    fn count_frame(&mut self, elapsed: Duration, old_rtt: Duration) -> Option<Cause> {
+    fn count_frame(&mut self, elapsed: Duration, speed: f32, old_rtt: Duration) -> Option<Cause> {
         self.took += elapsed;
+        let shown = elapsed.mul_f32(speed).min(LONGEST_FRAME);
         let elapsed = elapsed.min(LONGEST_FRAME);
         self.waited += elapsed;
-        self.hold.iter_mut().for_each(|(_, held)| *held += elapsed);
+        self.hold.iter_mut().for_each(|(_, held)| *held += shown);
         let Some(Seat { place: Place::Remote(remote), source }) = &mut self.seat else {
             return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(Cause::Timeout);
         };
@@ -184,7 +185,7 @@ impl<S: Simulation> Owner<S> {
     pub(super) fn prepare_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };
         let old_rtt = self.seat.remote().map(|old| old.rtt()).unwrap_or_default();
-        if let Some(cause) = handover.count_frame(frame.elapsed, old_rtt) {
+        if let Some(cause) = handover.count_frame(frame.elapsed, self.speed, old_rtt) {
             let is_take_back = handover.seat_mut().and_then(Seat::remote).is_none();
             return if is_take_back { self.seize(None) } else { self.abort(cause) };
         }

@@ -107,6 +107,8 @@ pub struct Owner<S: Simulation> {
     retired: Vec<Retired<S>>,
     told_of_drain: Epoch,
     waited: Duration,
+    /// The share of its time that the last frame showed.
+    speed: f32,
 }
 
 impl<S: Simulation> Owner<S> {
@@ -127,6 +129,7 @@ impl<S: Simulation> Owner<S> {
             retired: Vec::new(),
             told_of_drain: Epoch(0),
             waited: Duration::ZERO,
+            speed: 1.0,
         }
     }
 
@@ -248,7 +251,8 @@ impl<S: Simulation> Owner<S> {
     /// Advances the group by one frame, and sends what the frame calls for.
     pub fn frame(&mut self, frame: Frame<'_>, mut emit: impl FnMut(Route, Bytes)) {
         self.prepare_candidate(frame);
-        let time = self.viewer.time() + self.clock.stride(frame.elapsed);
+        let began = self.viewer.time();
+        let time = began + self.clock.stride(frame.elapsed);
         self.follow_worker(time, frame.elapsed);
         self.run_locally(time, frame);
         self.show();
@@ -256,13 +260,20 @@ impl<S: Simulation> Owner<S> {
         self.hear_retired(frame.elapsed);
         self.viewer.draw(&mut self.seat.source);
 
+        let due = frame.elapsed.as_secs_f64() * self.clock.ticks_per_second();
+        self.speed = if due > 0.0 { ((self.viewer.time() - began) / due).min(1.0) as f32 } else { 1.0 };
+        // A candidate that outran a screen in slow motion would get each command after its tick.
+        let (candidate, speed) = (self.handover.as_ref().map(HandOver::epoch), self.speed);
         let pace = (self.viewer.time(), self.clock.rate);
         for Seat { place, source } in self.seats() {
             let epoch = source.epoch;
             match place {
-                Place::Remote(remote) => {
-                    remote.flush(frame.now, pace, |packet| emit(Route::Worker(epoch), packet))
-                }
+                Place::Remote(remote) => remote.flush(
+                    frame.now,
+                    pace,
+                    if candidate == Some(epoch) { speed } else { 1.0 },
+                    |packet| emit(Route::Worker(epoch), packet),
+                ),
                 Place::Local(authority) => {
                     authority
                         .serve(frame.now, |watcher, packet| emit(Route::Watcher(epoch, watcher), packet));

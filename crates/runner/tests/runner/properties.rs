@@ -247,3 +247,23 @@ fn a_bad_link_allows_every_kind_of_hand_over_and_loses_no_event() {
     assert_eq!(game.seen[0].len() as u64, game.adds);
     assert_eq!(game.rig.uploads(), 1);
 }
+
+#[test]
+fn a_game_at_a_crawl_that_steers_every_frame_is_handed_over_at_the_first_try() {
+    for (fps, delay) in [(1, 1), (4, 1), (4, 75), (12, 75)] {
+        let mut game =
+            Game::new(Conditions { delay: Duration::from_millis(delay), ..Conditions::default() }, 1, fps);
+        game.rig.local_step = game.frame;
+        game.act(Action::Spawn(0));
+        let id = *game.sums.keys().next().unwrap();
+        for frame in 0..40 {
+            game.rig.owner.issue(Command::Roll(id, frame)).unwrap();
+            game.frame(game.frame);
+            if frame == 20 {
+                game.act(Action::Offload { same_site: false });
+            }
+        }
+        let notices = &game.rig.notices;
+        assert!(matches!(notices[..], [Notice::Committed { .. }]), "{fps} FPS, {delay} ms: {notices:?}");
+    }
+}
