@@ -98,7 +98,7 @@ impl<D: Description> Viewer<D> {
         for event in dated.events {
             let (key, echo) = (D::event_key(&event), D::echo(&event));
             let is_repeat = self.delivered.get(&key).is_some_and(|&(other, then)| {
-                let is_overlap = then >= source.parted && dated.tick.0 <= source.counts_after.0.0 + far;
+                let is_overlap = then >= self.last_turn.0 && dated.tick.0 <= self.last_turn.1.0 + far;
                 other != source.epoch
                     && (echo.is_some() || is_overlap || then.0.abs_diff(dated.tick.0) <= near)
             });

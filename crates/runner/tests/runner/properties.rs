@@ -153,6 +153,10 @@ impl Game {
     fn check_at_rest(&mut self) {
         self.rig.owner.set_rate(1.0);
         self.run(Duration::from_secs(12));
+        // A worker that never heard that it was replaced goes when its lease expires.
+        if self.rig.hosted().any(|authority| authority.epoch() < self.rig.owner.status().epoch) {
+            self.run(fogline_runner::LEASE_EXPIRY);
+        }
 
         // The epochs divide time between them, and no authority has claimed a span that it was not given.
         let commits = self.commits();
@@ -210,7 +214,7 @@ fn one_authority_each_command_once_no_event_twice_and_exact_at_rest() {
 /// Each of these games has hand-overs in such quick succession that an event or a command could repeat or be lost.
 #[test]
 fn rare_games_hold_too() {
-    for (seed, wanted) in [(2, 118), (3, 141), (7, 65), (11, 66), (11, 311)] {
+    for (seed, wanted) in [(2, 118), (3, 141), (7, 65), (11, 66), (11, 311), (32, 359), (48, 217)] {
         let count = Cell::new(0);
         let outcome = TestRunner::new(Config { cases: wanted, max_shrink_iters: 0, ..config(seed) }).run(
             &script(),
