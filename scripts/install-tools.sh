@@ -7,6 +7,9 @@ missing=()
 for program in nats-server redis-server shellcheck; do
     PATH=$PATH:/usr/sbin command -v "$program" >/dev/null || missing+=("$program")
 done
+# Detour is the peer that paths and crowds are compared with.
+command -v c++ >/dev/null || missing+=(g++)
+[[ -f /usr/include/recastnavigation/DetourCrowd.h ]] || missing+=(librecast-dev)
 [[ ${#missing[@]} -gt 0 ]] || exit 0
 
 as_root=()

@@ -2,7 +2,7 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let files = ["lease.proto", "control.proto", "bus.proto", "physics.proto"];
+    let files = ["lease.proto", "control.proto", "bus.proto", "physics.proto", "ai.proto"];
     prost_build::Config::new().bytes(["."]).compile_fds(protox::compile(files, ["proto"])?)?;
     Ok(())
 }

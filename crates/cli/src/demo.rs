@@ -1,4 +1,4 @@
-//! The services behind `fogline demo`: those of `fogline dev`, with a worker that can be killed.
+//! The services behind `fogline demo`: those of `fogline dev`, with workers that can be killed.
 
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
@@ -21,14 +21,14 @@ impl Platform for Services {
         self.access.clone()
     }
 
-    fn start_worker(&mut self) {
+    fn start_workers(&mut self) {
         // The demo sizes its pile for one core. The second keeps a noisy machine from refusing it.
         let settings = fogline_physics_worker::Settings { cpu_budget: 2.0 };
-        let worker = fogline_physics_worker::run(Context::new(self.bus.clone()), self.site.clone(), settings);
+        let worker = crate::dev::run_workers(Context::new(self.bus.clone()), self.site.clone(), settings);
         self.worker = Some(self.runtime.spawn(worker).abort_handle());
     }
 
-    fn kill_worker(&mut self) {
+    fn kill_workers(&mut self) {
         self.worker.take().inspect(|worker| worker.abort());
     }
 }

@@ -45,6 +45,16 @@ pub(crate) async fn run_hub(
         .map(drop)
 }
 
+/// Runs one worker of each kind.
+pub(crate) async fn run_workers(
+    context: Context,
+    site: Name,
+    settings: fogline_physics_worker::Settings,
+) -> Result<()> {
+    let physics = fogline_physics_worker::run(context.clone(), site.clone(), settings.clone());
+    Ok(tokio::try_join!(physics, fogline_ai_worker::run(context, site, settings)).map(drop)?)
+}
+
 pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> Result<()> {
     let is_keyless = settings.gateway.api_key.is_none() && settings.gateway.games.is_empty();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
@@ -69,6 +79,6 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
     let (context, site) = (Context { shutdown, ..Context::new(bus) }, settings.site.site);
-    let worker = tokio::spawn(fogline_physics_worker::run(context.clone(), site.clone(), settings.worker));
-    tokio::try_join!(run_hub(context, site, config, sockets, store), async { Ok(worker.await??) }).map(drop)
+    let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
+    tokio::try_join!(run_hub(context, site, config, sockets, store), async { workers.await? }).map(drop)
 }

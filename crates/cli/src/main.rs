@@ -13,7 +13,7 @@ use clap::Parser;
 use fogline_platform::{CancellationToken, Signer, ops};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-/// Keeps games at their frame rate, by moving their physics to a worker and back.
+/// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
 #[derive(Debug, Parser)]
 #[command(name = "fogline", version, after_help = "Start with `fogline demo`.")]
 struct Cli {
@@ -32,6 +32,8 @@ enum Command {
     Dev(dev::Settings),
     /// Run the sample game, headless
     Play(fogline_lab::play::Settings),
+    /// Find shortest paths on a level
+    Path(fogline_lab::path::Settings),
     /// Run the game-gateway service
     Gateway(services::Gateway),
     /// Run the telemetry-ingest service
@@ -39,7 +41,10 @@ enum Command {
     /// Run the decision-engine service
     Decision(services::Decision),
     /// Run the physics-worker service
-    PhysicsWorker(services::PhysicsWorker),
+    PhysicsWorker(services::Worker),
+    /// Run the ai-worker service
+    #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7704")))]
+    AiWorker(services::Worker),
     /// Print a new signing key, for the gateway and the decision engine to share
     Keygen,
     /// Run an experiment
@@ -74,19 +79,21 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     let (runtime, stop) = (tokio::runtime::Runtime::new()?, CancellationToken::new());
     let entered = runtime.enter();
-    if !matches!(command, Command::Lab(_)) {
+    if !matches!(command, Command::Lab(_) | Command::Path(_)) {
         ops::drain_on_signal(stop.clone())?;
     }
     let outcome = match command {
         Command::Demo(settings) => demo::run(&settings, &stop),
         Command::Play(settings) => fogline_lab::play::run(&settings, &stop),
         Command::Lab(settings) => fogline_lab::experiments::run(&settings),
+        Command::Path(settings) => fogline_lab::path::run(&settings),
         Command::Keygen => Ok(write!(std::io::stdout(), "{}", Signer::generate_pem())?),
         Command::Dev(settings) => runtime.block_on(dev::run(settings, stop)),
         Command::Gateway(settings) => runtime.block_on(settings.run(stop)),
         Command::Ingest(settings) => runtime.block_on(settings.run(stop)),
         Command::Decision(settings) => runtime.block_on(settings.run(stop)),
-        Command::PhysicsWorker(settings) => runtime.block_on(settings.run(stop)),
+        Command::PhysicsWorker(settings) => runtime.block_on(settings.run(stop, fogline_physics_worker::run)),
+        Command::AiWorker(settings) => runtime.block_on(settings.run(stop, fogline_ai_worker::run)),
     };
     drop(entered);
     // A level that is still being decoded is not worth waiting for.

@@ -186,7 +186,7 @@ impl Decision {
 }
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct PhysicsWorker {
+pub(crate) struct Worker {
     /// Where to serve probes and metrics
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7703", value_name = "ADDR")]
     listen: SocketAddr,
@@ -198,15 +198,19 @@ pub(crate) struct PhysicsWorker {
     worker: fogline_physics_worker::Settings,
 }
 
-impl PhysicsWorker {
-    pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
+impl Worker {
+    /// `service` is the `run` of one kind of worker.
+    pub(crate) async fn run(
+        self,
+        stop: CancellationToken,
+        service: impl AsyncFnOnce(Context, Name, fogline_physics_worker::Settings) -> Result<(), BusError>,
+    ) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(listener), Some(context)) =
             (faults.listener(self.listen).await, self.nats.context(&mut faults, stop).await)
         else {
             return Err(faults.into_error());
         };
-        serve(context.clone(), listener, fogline_physics_worker::run(context, self.site.site, self.worker))
-            .await
+        serve(context.clone(), listener, service(context, self.site.site, self.worker)).await
     }
 }

@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use fogline_sdk::{Config, Event, GroupConfig, GroupId, GroupStatus, Motion, ObjectId, Pin, Session};
+use fogline_sdk::{Config, Event, GroupStatus, Mode, Motion, ObjectId, Pin, Session};
 use serde::Serialize;
 
 use crate::{
     pacer::{Pacer, TARGET_FPS, Throttle},
-    pile::{AIM, Pile},
+    stage::{Scene, Stage},
 };
 
-/// A box counts as moving above this, in metres a second.
+/// An object counts as moving above this, in metres a second.
 const MOVING_SPEED: f32 = 0.1;
 
 /// One second of wall time, as it ended.
@@ -22,6 +22,8 @@ pub(crate) struct Second {
     pub(crate) placement: String,
     pub(crate) moving: usize,
     pub(crate) inside_walls: usize,
+    /// The times that an agent has arrived, so far.
+    pub(crate) arrivals: u64,
     pub(crate) simulated_s: f64,
 }
 
@@ -35,43 +37,36 @@ impl std::fmt::Display for Second {
 #[derive(Debug)]
 pub(crate) struct Game {
     pub(crate) session: Session,
-    pub(crate) group: GroupId,
-    pub(crate) pile: Pile,
-    /// Boxes a second. `None` is all at once.
-    pub(crate) spawn_rate: Option<f32>,
+    pub(crate) stages: Vec<Stage>,
+    /// How long it takes for every object to spawn.
+    pub(crate) spawning: Duration,
     /// Since the first frame began.
     pub(crate) wall: Duration,
     pub(crate) seconds: Vec<Second>,
     /// How long the SDK held the last frame.
     pub(crate) sdk_time: Duration,
-    boxes: Vec<ObjectId>,
-    ball: ObjectId,
     throttle: Throttle,
     pacer: Option<Pacer>,
     frames_this_second: u32,
 }
 
 impl Game {
-    pub(crate) fn start(config: Config, pin: Pin, pile: Pile, throttle: Throttle) -> Result<Self> {
-        let mut session = Session::start(config.target_fps(TARGET_FPS))?;
-        let group = session.add_physics(GroupConfig::new("pile").pin(pin))?;
-        let physics = session.physics_mut(group)?;
-        pile.fixtures().into_iter().try_for_each(|body| physics.spawn(body).map(drop))?;
-        let ball = physics.spawn(pile.ball())?;
-        Ok(Self {
-            session,
-            group,
-            pile,
-            spawn_rate: None,
-            wall: Duration::ZERO,
-            seconds: Vec::new(),
-            sdk_time: Duration::ZERO,
-            boxes: Vec::new(),
-            ball,
-            throttle,
-            pacer: None,
-            frames_this_second: 0,
-        })
+    /// A game that has yet to be given its scenes.
+    pub(crate) fn new(config: Config, throttle: Throttle) -> Result<Self> {
+        let session = Session::start(config.target_fps(TARGET_FPS))?;
+        let (stages, spawning, wall, seconds, sdk_time, pacer, frames_this_second) = Default::default();
+        Ok(Self { session, stages, spawning, wall, seconds, sdk_time, throttle, pacer, frames_this_second })
+    }
+
+    pub(crate) fn add(&mut self, scene: Scene, pin: Pin, mode: Mode) -> Result<()> {
+        self.stages.push(Stage::new(&mut self.session, scene, pin, mode)?);
+        Ok(())
+    }
+
+    /// A game of one scene, which a worker takes whole.
+    pub(crate) fn start(config: Config, pin: Pin, scene: &Scene, throttle: Throttle) -> Result<Self> {
+        let mut game = Self::new(config, throttle)?;
+        game.add(scene.clone(), pin, Mode::Full).map(|()| game)
     }
 
     /// Waits for the next frame and runs it. Returns the session's events.
@@ -89,13 +84,8 @@ impl Game {
         }
         self.frames_this_second += 1;
 
-        let (status, began) = (self.status()?, Instant::now());
-        let physics = self.session.physics_mut(self.group)?;
-        let due = self.spawn_rate.map_or(usize::MAX, |rate| (self.wall.as_secs_f32() * rate) as usize);
-        for index in self.boxes.len()..due.min(self.pile.boxes) {
-            self.boxes.push(physics.spawn(self.pile.nth_box(index))?);
-        }
-        physics.move_kinematic(self.ball, self.pile.ball_at(status.time + status.lag + AIM), AIM)?;
+        let (began, spawned) = (Instant::now(), self.wall.div_duration_f64(self.spawning).min(1.0));
+        self.stages.iter_mut().try_for_each(|stage| stage.play(&mut self.session, spawned))?;
         self.session.frame_with_busy(elapsed, busy);
         self.sdk_time = began.elapsed();
         Ok(std::iter::from_fn(|| self.session.next_event()).collect())
@@ -103,13 +93,19 @@ impl Game {
 
     fn close_second(&mut self) -> Result<()> {
         let status = self.status()?;
-        let count = |test: &dyn Fn(Motion) -> bool| self.boxes().filter(|(_, motion)| test(*motion)).count();
+        let count = |test: &dyn Fn(&Stage, Motion) -> bool| -> usize {
+            let count = |stage: &Stage| {
+                stage.objects(&self.session).filter(|(_, motion)| test(stage, *motion)).count()
+            };
+            self.stages.iter().map(count).sum()
+        };
         let second = Second {
             fps: self.frames_this_second,
-            objects: count(&|_| true),
+            objects: count(&|_, _| true),
             placement: status.placement.to_string(),
-            moving: count(&|motion| motion.linear_velocity.length() > MOVING_SPEED),
-            inside_walls: count(&|motion| self.pile.holds(motion.pose.position)),
+            moving: count(&|_, motion| motion.linear_velocity.length() > MOVING_SPEED),
+            inside_walls: count(&|stage, motion| stage.scene.holds(motion.pose.position)),
+            arrivals: self.stages.iter().map(|stage| stage.arrivals).sum(),
             simulated_s: status.time.as_secs_f64(),
         };
         self.seconds.push(second);
@@ -117,21 +113,13 @@ impl Game {
         Ok(())
     }
 
+    /// That of its first scene.
     pub(crate) fn status(&self) -> Result<GroupStatus> {
-        Ok(self.session.status(self.group)?)
+        Ok(self.session.status(self.stages[0].group)?)
     }
 
-    fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.session.physics(self.group).ok()?.motion(id)
-    }
-
-    /// The boxes on screen, in the order of their spawning.
-    pub(crate) fn boxes(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
-        let physics = self.session.physics(self.group).ok();
-        self.boxes.iter().filter_map(move |&id| Some((id, physics?.motion(id)?)))
-    }
-
-    pub(crate) fn ball(&self) -> Option<Motion> {
-        self.motion(self.ball)
+    /// The boxes and agents on screen, in the order of their spawning.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
+        self.stages.iter().flat_map(|stage| stage.objects(&self.session))
     }
 }

@@ -7,10 +7,6 @@ use fogline_sdk::{Body, Level, Pose, Shape, Vec3};
 
 use crate::arena::Arena;
 
-/// The tag of each box. The ground, the walls and the ball have none.
-pub(crate) const BOX: u64 = 1;
-/// How far ahead the ball is aimed.
-pub(crate) const AIM: Duration = Duration::from_millis(100);
 const LAYERS: usize = 10;
 /// From one box to the next as they are dropped.
 const PITCH: f32 = 1.15;
@@ -111,7 +107,6 @@ impl Pile {
             .at(self.columns[index % self.columns.len()] + lift + nudge)
             .friction(FRICTION)
             .linear_damping(DRAG)
-            .tag(BOX)
     }
 
     /// Whether a box is between the walls, above the ground and below the ceiling.

@@ -1,25 +1,32 @@
 //! `fogline play`: the sample game, headless.
 
-use std::{
-    fs::File,
-    io::{BufWriter, Read, Write},
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use fogline_platform::CancellationToken;
-use fogline_protocol::limits::{MAX_ASSET_BYTES, MAX_OBJECTS};
-use fogline_sdk::{Access, Config, Level, LogLevel, Pin};
+use fogline_protocol::limits::MAX_OBJECTS;
+use fogline_sdk::{Access, BakeSettings, Config, LogLevel, Mode, Pin};
 
-use crate::{game::Game, pacer::Throttle, pile::Pile};
+use crate::{
+    files::{Outputs, read_level, read_navmesh},
+    game::Game,
+    pacer::Throttle,
+    pile::Pile,
+    stage::{Scene, SceneName},
+    town::Town,
+};
 
 /// The ground, four walls and the ball take the rest of a group.
 const MAX_BOXES: i64 = MAX_OBJECTS as i64 - 6;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Scene {
-    /// Boxes between four walls, stirred by a ball
-    Pile,
+enum ModeName {
+    /// Every object
+    Full,
+    /// The objects that spawn after help is asked for. Use it with --spawn-rate
+    Partial,
+    /// Only the planning of a crowd's routes
+    Paths,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -42,14 +49,17 @@ pub struct Settings {
     api_key: Option<String>,
     /// What to play
     #[arg(long, env = "FOGLINE_SCENE", default_value = "pile")]
-    scene: Scene,
-    /// How many boxes
+    scene: SceneName,
+    /// What a worker takes
+    #[arg(long, env = "FOGLINE_MODE", default_value = "full")]
+    mode: ModeName,
+    /// How many boxes or agents
     #[arg(long, env = "FOGLINE_OBJECTS", default_value = "1000", value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOXES))]
     objects: u32,
     /// How long to play [default: until Ctrl-C]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = positive)]
     seconds: Option<f32>,
-    /// An OBJ file to play on [default: flat ground]
+    /// An OBJ file or a grid map to play on [default: flat ground for a pile, streets for a crowd]
     #[arg(long, env = "FOGLINE_LEVEL", value_name = "FILE")]
     level: Option<PathBuf>,
     /// Objects to spawn each second [default: all at once]
@@ -73,27 +83,6 @@ pub(crate) fn positive(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|number| (0.001..=1e9).contains(number)).ok_or("give a number from 0.001 to 1e9")
 }
 
-pub(crate) fn read_level(path: &Path) -> Result<Level> {
-    let read = || {
-        let mut bytes = Vec::new();
-        // One byte past the limit is enough for the SDK to refuse it.
-        File::open(path)?.take(MAX_ASSET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        anyhow::Ok(Level::from_obj(&bytes)?)
-    };
-    read().with_context(|| format!("cannot read the level {}", path.display()))
-}
-
-/// `used` holds the files that are spoken for, so that none is written over.
-fn create(path: &Option<PathBuf>, used: &mut Vec<PathBuf>) -> Result<Option<BufWriter<File>>> {
-    let Some(path) = path else { return Ok(None) };
-    if path.is_file() && used.contains(&path.canonicalize()?) {
-        bail!("{} is given twice: --level, --report and --record need a file each", path.display());
-    }
-    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-    used.extend(path.canonicalize());
-    Ok(Some(BufWriter::with_capacity(1 << 18, file)))
-}
-
 fn log(level: LogLevel, line: &str) {
     match level {
         LogLevel::Debug => tracing::debug!("{line}"),
@@ -104,7 +93,14 @@ fn log(level: LogLevel, line: &str) {
 }
 
 pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
-    let (Scene::Pile, level) = (settings.scene, settings.level.as_deref().map(read_level).transpose()?);
+    let (level, objects) = (settings.level.as_deref(), settings.objects as usize);
+    let scene = match settings.scene {
+        SceneName::Pile => Scene::Pile(Pile::new(level.map(read_level).transpose()?, objects)?),
+        SceneName::Crowd => {
+            let mesh = level.map(|level| read_navmesh(level, &BakeSettings::default())).transpose()?;
+            Scene::Crowd(Town::new(mesh, objects)?)
+        }
+    };
     let access = match &settings.api_key {
         Some(key) => Access::api_key(&settings.gateway, key),
         None if settings.placement == Placement::Local => Access::offline(),
@@ -118,15 +114,17 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         Placement::Remote => Pin::Remote,
     };
     let throttle = settings.cpu_share.map_or(Throttle::None, Throttle::Process);
-    let mut game = Game::start(
-        Config::new(access).log(log),
-        pin,
-        Pile::new(level, settings.objects as usize)?,
-        throttle,
-    )?;
-    game.spawn_rate = settings.spawn_rate;
-    let mut used = settings.level.iter().flat_map(|path| path.canonicalize()).collect();
-    let (report, mut record) = (create(&settings.report, &mut used)?, create(&settings.record, &mut used)?);
+    let mode = match settings.mode {
+        ModeName::Full => Mode::Full,
+        ModeName::Partial => Mode::Partial,
+        ModeName::Paths => Mode::Paths,
+    };
+    let mut game = Game::new(Config::new(access).log(log), throttle)?;
+    game.add(scene, pin, mode)?;
+    game.spawning =
+        Duration::from_secs_f64(settings.spawn_rate.map_or(0.0, |rate| objects as f64 / f64::from(rate)));
+    let mut outputs = Outputs::beside(&settings.level);
+    let (report, mut record) = (outputs.create(&settings.report)?, outputs.create(&settings.record)?);
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
 
     let mut printed = 0;
@@ -155,7 +153,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
 
 fn record_frame(file: &mut impl Write, frame: u64, game: &Game) -> std::io::Result<()> {
     let start = format!("{frame},{:.6}", game.wall.as_secs_f64());
-    game.boxes().try_for_each(|(id, motion)| {
+    game.objects().try_for_each(|(id, motion)| {
         let [x, y, z] = motion.pose.position.to_array();
         writeln!(file, "{start},{},{x},{y},{z}", id.to_bits())
     })

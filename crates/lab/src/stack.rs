@@ -33,19 +33,19 @@ impl Stack {
     pub fn dev(program: &Path, flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         stack.add("dev", "dev", flags)?;
-        stack.wait_for_workers(1)?;
+        stack.wait_for_workers(2)?;
         Ok(stack)
     }
 
-    /// NATS, Redis and the four services.
+    /// NATS, Redis and the five services.
     pub fn services(program: &Path) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         std::fs::write(stack.folder.path().join("key.pem"), Signer::generate_pem())?;
         stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
-        for service in ["ingest", "decision", "gateway", "physics-worker"] {
+        for service in ["ingest", "decision", "gateway", "physics-worker", "ai-worker"] {
             stack.add(service, service, &[])?;
         }
-        stack.wait_for_workers(1)?;
+        stack.wait_for_workers(2)?;
         Ok(stack)
     }
 

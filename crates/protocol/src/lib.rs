@@ -50,6 +50,23 @@ pub mod physics {
     include!(concat!(env!("OUT_DIR"), "/fogline.physics.rs"));
 }
 
+/// Commands, events and checkpoints of AI groups, and baked navigation meshes.
+pub mod ai {
+    include!(concat!(env!("OUT_DIR"), "/fogline.ai.rs"));
+}
+
+/// Gives a public struct that may grow a chainable setter for each of these fields.
+#[macro_export]
+macro_rules! setters {
+    ($($field:ident: $type:ty),* $(,)?) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self#structfield.", stringify!($field), ").")]
+        #[must_use]
+        pub fn $field(self, $field: $type) -> Self {
+            Self { $field, ..self }
+        }
+    )*};
+}
+
 /// Bytes from the other end that break the protocol.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

@@ -29,6 +29,11 @@ pub fn worker_packets(site: &Name, worker: &Name) -> String {
     format!("fogline.site.{site}.worker.{worker}.packets")
 }
 
+/// Requests with `bus.PathsRequest`, to an AI worker.
+pub fn worker_paths(site: &Name, worker: &Name) -> String {
+    format!("fogline.site.{site}.worker.{worker}.paths")
+}
+
 /// Datagrams for one connection, which its gateway passes on as they are.
 pub fn link(site: &Name, link: &Name) -> String {
     format!("fogline.site.{site}.link.{link}")

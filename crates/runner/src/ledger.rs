@@ -52,16 +52,27 @@ impl<D: Description> Ledger<D> {
         self.free.front().copied().unwrap_or(ObjectId::new(self.indices, 0))
     }
 
-    pub(crate) fn issue(&mut self, command: D::Command, tick: Tick) -> Result<(), Refused> {
+    /// An id that is free both here and in a ledger that has been given the same ones.
+    pub(crate) fn next_id_with(&self, other: &Self) -> ObjectId {
+        if self.next_id() == other.next_id() { self.next_id() } else { ObjectId::new(self.indices, 0) }
+    }
+
+    pub(crate) fn check(&self, command: &D::Command) -> Result<(), Refused> {
         if self.log.len() >= MAX_PENDING_COMMANDS {
             return Err(Refused::TooMany {
                 what: "commands waiting to be shown",
                 limit: MAX_PENDING_COMMANDS,
             });
         }
-        self.intended.check(&command)?;
+        self.intended.check(command)
+    }
+
+    pub(crate) fn issue(&mut self, command: D::Command, tick: Tick) -> Result<(), Refused> {
+        self.check(&command)?;
         let roll = self.intended.record(&command);
-        if matches!(roll, Some(Roll::Added(..))) && self.free.pop_front().is_none() {
+        if let Some(Roll::Added(id, _) | Roll::Shadowed(id)) = roll
+            && self.free.pop_front_if(|free| *free == id).is_none()
+        {
             self.indices += 1;
         }
         self.log.push_back(Entry { command, tick, roll });
@@ -81,7 +92,7 @@ impl<D: Description> Ledger<D> {
             match self.shown.record(&self.log[(self.shown_to.0 - self.trimmed_to.0) as usize].command) {
                 Some(Roll::Added(id, motion)) => screen.insert(id, motion),
                 Some(Roll::Removed(id)) => screen.remove(id),
-                None => {}
+                Some(Roll::Shadowed(_)) | None => {}
             }
             self.shown_to = self.shown_to.next();
         }
@@ -101,8 +112,7 @@ impl<D: Description> Ledger<D> {
 
     /// Every asset that an authority's checkpoint may name: those shown, and those of later commands.
     pub(crate) fn assets(&self) -> Assets<D::Asset> {
-        let added = self.log.iter().filter(|entry| matches!(entry.roll, Some(Roll::Added(..))));
-        let later = added.filter_map(|entry| D::encode_command(&entry.command).1);
+        let later = self.log.iter().filter_map(|entry| D::asset(&entry.command));
         self.shown.assets().into_iter().chain(later).map(|asset| (asset.hash(), asset)).collect()
     }
 }

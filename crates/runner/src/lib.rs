@@ -10,6 +10,8 @@
 //! - A [`Host`], in a worker, is the authority for one epoch.
 //! - A [`Watcher`] is a viewer and nothing more.
 //!
+//! [`Parts`] splits a group between two owners, of which one stays in the game.
+//!
 //! [`rig`] joins them with emulated links, in virtual time.
 
 mod assets;
@@ -21,8 +23,10 @@ mod host;
 mod ledger;
 mod local;
 mod owner;
+mod parts;
 mod remote;
 pub mod rig;
+mod shadows;
 mod source;
 mod viewer;
 mod watcher;
@@ -35,6 +39,7 @@ pub use authority::Authority;
 pub use controller::{Busy, Cause, Notice};
 pub use host::{Host, LEASE_EXPIRY, Port};
 pub use owner::{Frame, Owner, Route, Status};
+pub use parts::{Parts, Split};
 pub use viewer::Viewer;
 pub use watcher::Watcher;
 

@@ -110,7 +110,7 @@ impl<D: Description> Remote<D> {
             while let Some((seq, entry)) =
                 entries.next_if(|(_, entry)| entry.tick == tick && size < BATCH_BYTES)
             {
-                let (command, asset) = D::encode_command(&entry.command);
+                let (command, asset) = (D::encode_command(&entry.command), D::asset(&entry.command));
                 // Each asset ends its batch, so that the worker holds one at a time.
                 size += if asset.is_some() { BATCH_BYTES } else { command.len() };
                 self.uploader.offer(asset);

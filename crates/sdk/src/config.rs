@@ -1,6 +1,7 @@
 //! The settings of a session and of a group.
 
 use fogline_protocol::limits::{MAX_GROUP_NAME_BYTES, TICK_HZ};
+use fogline_runner::Split;
 
 use crate::{Access, Error, LogLevel, Trust, event::Journal};
 
@@ -71,6 +72,30 @@ pub enum Engine {
     Own,
 }
 
+/// How much of a group a worker takes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Every object.
+    #[default]
+    Full,
+    /// The objects that are spawned while the group has a worker, is asking for one or is pinned to one. The rest
+    /// stay in the game, and react at once. Each part meets the other's objects as if they were kinematic.
+    Partial,
+    /// For an AI group: the worker plans the routes, and the game walks them.
+    Paths,
+}
+
+impl Mode {
+    pub(crate) fn split(self) -> Split {
+        match self {
+            Self::Full => Split::Whole,
+            Self::Partial => Split::Shadowed,
+            Self::Paths => Split::Apart,
+        }
+    }
+}
+
 /// A group: the unit that moves between the game and a worker.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -80,12 +105,20 @@ pub struct GroupConfig {
     pub(crate) tick_hz: u32,
     pub(crate) pin: Pin,
     pub(crate) engine: Engine,
+    pub(crate) mode: Mode,
 }
 
 impl GroupConfig {
     /// The name is 1 to 64 bytes, and unique in its session.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), priority: 0, tick_hz: 60, pin: Pin::Auto, engine: Engine::Sdk }
+        Self {
+            name: name.into(),
+            priority: 0,
+            tick_hz: 60,
+            pin: Pin::Auto,
+            engine: Engine::Sdk,
+            mode: Mode::Full,
+        }
     }
 
     /// The group with the lowest priority leaves first, since offloaded objects react late. By default, 0.
@@ -103,17 +136,26 @@ impl GroupConfig {
         Self { pin, ..self }
     }
 
-    /// What simulates it in the game.
+    /// How much of it a worker takes.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// What simulates it in the game. Only a physics group in [`Mode::Full`] can have the game's own engine.
     pub fn engine(self, engine: Engine) -> Self {
         Self { engine, ..self }
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self, is_physics: bool) -> Result<(), Error> {
         let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
         Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {
             format!("a group's name is {bytes} bytes, and must be from 1 to {MAX_GROUP_NAME_BYTES}")
         } else if !TICK_HZ.contains(&self.tick_hz) {
             format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
+        } else if is_physics && self.mode == Mode::Paths {
+            "only an AI group has paths to plan: give a physics group the mode Full or Partial".into()
+        } else if self.engine == Engine::Own && !(is_physics && self.mode == Mode::Full) {
+            "only a physics group in the mode Full can have the game's own engine".into()
         } else {
             return Ok(());
         }))

@@ -12,6 +12,15 @@ pub enum Error {
     /// The group has been removed, or is another session's.
     #[error("unknown group {0}: it has been removed, or is another session's")]
     UnknownGroup(GroupId),
+    /// The group is of another kind than the call is for.
+    #[error("group {group} is of kind {kind}, and this call is for another kind")]
+    #[non_exhaustive]
+    WrongKind {
+        /// Which group.
+        group: GroupId,
+        /// What it is: `physics` or `ai`.
+        kind: &'static str,
+    },
     /// A group refused a value.
     #[error(transparent)]
     Refused(#[from] Refused),

@@ -1,4 +1,4 @@
-//! Keeps a game at its frame rate, by moving its physics to a worker when the game falls behind, and back.
+//! Keeps a game at its frame rate, by moving its physics and AI to a worker when the game falls behind, and back.
 //!
 //! Start a [`Session`], add groups to it, and call [`Session::frame`] once a frame. Commands and poses
 //! work the same wherever a group runs. No call waits for the network, and a game needs no async runtime.
@@ -10,24 +10,31 @@
 #![warn(missing_docs)]
 
 mod access;
+mod ai;
 mod config;
 mod error;
 mod event;
 mod group;
 mod mover;
 mod net;
+mod owner;
 mod physics;
 mod session;
 mod status;
 mod trust;
 
 pub use access::{Access, Credentials};
-pub use config::{Config, Engine, GroupConfig, Pin};
+pub use ai::{AiEvent, AiGroup, PathId};
+pub use config::{Config, Engine, GroupConfig, Mode, Pin};
 pub use error::Error;
 pub use event::{Event, LogLevel};
 pub use fogline_protocol::{Motion, ObjectId, Pose};
 pub use fogline_simulation::{
     Level, LevelError, Refused,
+    ai::{
+        Agent, BakeSettings, Goal, Marker, NavMesh, NavMeshError, NoPath, Obstacle, ObstacleId, PathOptions,
+        Surface,
+    },
     physics::{
         Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint,
         JointId, JointKind, Layers, Order, Ray, Shape, Snapshot,

@@ -15,8 +15,8 @@ use fogline_runner::{Cause, Frame, Notice, Route};
 use crate::{
     Engine, Event, GroupConfig, GroupId, LogLevel, Pin, Placement,
     event::Journal,
-    group::AnyOwner,
     net::{LinkName, Net, Order},
+    owner::{AnyOwner, Census},
 };
 
 /// How long a decision or a lease is waited for. It covers dialling another site.
@@ -110,6 +110,11 @@ impl Mover {
         self.awaited.is_some() || owner.status().candidate.is_some()
     }
 
+    /// Whether it has a worker, is getting one or is pinned to one.
+    pub(crate) fn expects_worker(&self, owner: &dyn AnyOwner) -> bool {
+        self.config.pin == Pin::Remote || self.placement != Placement::Local || self.is_busy(owner)
+    }
+
     fn lease(&self, epoch: Epoch) -> Option<&Lease> {
         self.leases.iter().find(|lease| lease.epoch == epoch)
     }
@@ -124,14 +129,15 @@ impl Mover {
     }
 
     pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
+        let Census { objects, awake } = owner.roaming_census();
         control::Group {
             name: self.config.name.clone(),
             kind: owner.kind().into(),
             priority: self.config.priority,
-            objects: owner.objects() as u32,
+            objects: objects as u32,
             cores: self.cores(owner),
             tier: self.placement.tier().into(),
-            awake: owner.awake() as u32,
+            awake: awake as u32,
             tick_hz: self.config.tick_hz,
         }
     }
@@ -181,7 +187,7 @@ impl Mover {
             && self.placement == Placement::Local
             && self.history.needs_help(around.frames, around.target_fps)
             && self.may_ask(owner, around)
-            && owner.awake() > 0
+            && owner.census().awake > 0
     }
 
     /// Whether it is on a worker, and the game has had room for it for long enough. Call it every frame.

@@ -17,10 +17,10 @@ use fogline_protocol::{
 use fogline_runner::Frame;
 
 use crate::{
-    Config, Connection, Credentials, Error, Event, GroupConfig, GroupId, GroupStatus, PhysicsGroup, Pin,
-    Refused,
+    AiGroup, Config, Connection, Credentials, Error, Event, GroupConfig, GroupId, GroupStatus, NavMesh,
+    PhysicsGroup, Pin, Refused,
     event::Journal,
-    group::Group,
+    group::{Content, Group},
     mover::Surroundings,
     net::{Net, News, Order},
 };
@@ -65,13 +65,25 @@ impl Session {
 
     /// Adds an empty physics group, which starts in the game.
     pub fn add_physics(&mut self, config: GroupConfig) -> Result<GroupId, Error> {
-        config.check()?;
+        config.check(true)?;
+        let content = Content::Physics(PhysicsGroup::new(&config));
+        self.add(config, content)
+    }
+
+    /// Adds an empty AI group, whose agents walk on `mesh`. It starts in the game.
+    pub fn add_ai(&mut self, config: GroupConfig, mesh: &NavMesh) -> Result<GroupId, Error> {
+        config.check(false)?;
+        let content = Content::Ai(AiGroup::new(&config, mesh)?.into());
+        self.add(config, content)
+    }
+
+    fn add(&mut self, config: GroupConfig, content: Content) -> Result<GroupId, Error> {
         if self.groups.values().any(|group| group.mover.config.name == config.name) {
             return Err(Error::Config(format!("the session already has a group called {:?}", config.name)));
         } else if self.groups.len() >= MAX_GROUPS {
             return Err(Refused::TooMany { what: "groups", limit: MAX_GROUPS }.into());
         }
-        let group = Group::new(config);
+        let group = Group::new(config, content);
         Ok(*self.groups.entry(group.mover.id).insert_entry(group).key())
     }
 
@@ -91,17 +103,41 @@ impl Session {
 
     /// A physics group, for its poses and queries.
     pub fn physics(&self, id: GroupId) -> Result<&PhysicsGroup, Error> {
-        Ok(&self.group(id)?.physics)
+        match &self.group(id)?.content {
+            Content::Physics(physics) => Ok(physics),
+            other => Err(wrong_kind(id, other)),
+        }
     }
 
     /// A physics group, for its commands and events.
     pub fn physics_mut(&mut self, id: GroupId) -> Result<&mut PhysicsGroup, Error> {
-        Ok(&mut self.group_mut(id)?.physics)
+        match &mut self.group_mut(id)?.content {
+            Content::Physics(physics) => Ok(physics),
+            other => Err(wrong_kind(id, other)),
+        }
+    }
+
+    /// An AI group, for its poses.
+    pub fn ai(&self, id: GroupId) -> Result<&AiGroup, Error> {
+        match &self.group(id)?.content {
+            Content::Ai(ai) => Ok(ai),
+            other => Err(wrong_kind(id, other)),
+        }
+    }
+
+    /// An AI group, for its commands and events.
+    pub fn ai_mut(&mut self, id: GroupId) -> Result<&mut AiGroup, Error> {
+        match &mut self.group_mut(id)?.content {
+            Content::Ai(ai) => Ok(ai),
+            other => Err(wrong_kind(id, other)),
+        }
     }
 
     /// Says where a group is to run. It moves there over the next frames.
     pub fn pin(&mut self, id: GroupId, pin: Pin) -> Result<(), Error> {
-        self.group_mut(id)?.mover.config.pin = pin;
+        let group = self.group_mut(id)?;
+        group.mover.config.pin = pin;
+        group.route_spawns();
         Ok(())
     }
 
@@ -113,7 +149,7 @@ impl Session {
         } else if !range.contains(&scale) {
             return Err(Refused::OutOfRange { what, value: scale, range }.into());
         }
-        self.group_mut(id)?.physics.owner_mut().set_rate(scale);
+        self.group_mut(id)?.content.owner_mut().set_rate(scale);
         Ok(())
     }
 
@@ -166,7 +202,7 @@ impl Session {
         let spare = Duration::from_secs_f32(SPARE_SHARE / self.target_fps);
         for group in groups.values_mut() {
             let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
-            group.work(around, |mover, owner, around| mover.frame(owner, around, frame));
+            group.frame(around, frame);
         }
         balance(groups, around);
         net.prune(|link| groups.values().any(|group| group.mover.uses(link)));
@@ -187,6 +223,10 @@ impl Session {
             self.net.order(&None, Order::Report(report));
         }
     }
+}
+
+fn wrong_kind(group: GroupId, content: &Content) -> Error {
+    Error::WrongKind { group, kind: content.owner().kind() }
 }
 
 fn holder(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
@@ -228,8 +268,8 @@ fn read_mail(groups: &mut Groups, around: &mut Surroundings<'_>) {
 /// effect of each move is seen before the next.
 fn balance(groups: &mut Groups, around: &mut Surroundings<'_>) {
     let (mut leaving, mut returning, mut is_busy) = (Vec::new(), Vec::new(), false);
-    for (&id, Group { mover, physics, .. }) in groups.iter_mut().filter(|(_, group)| !group.has_failed()) {
-        let (owner, priority) = (physics.owner(), mover.config.priority);
+    for (&id, Group { mover, content, .. }) in groups.iter_mut().filter(|(_, group)| !group.has_failed()) {
+        let (owner, priority) = (content.owner(), mover.config.priority);
         is_busy |= mover.is_busy(owner);
         leaving.extend(mover.wants_help(owner, around).then(|| (id, priority, mover.cores(owner))));
         returning.extend(mover.fits_again(owner, around).then_some((priority, id)));

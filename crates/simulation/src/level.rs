@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
+use fogline_navigation::Grid;
 use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES, physics as wire};
 use glam::Vec3;
 use prost::Message;
@@ -28,6 +29,9 @@ pub enum LevelError {
     /// A triangle or a face names a vertex that there is not.
     #[error("a face of the level names a vertex that does not exist")]
     BadIndex,
+    /// A grid map could not be read. The text says why.
+    #[error("{0}")]
+    Map(String),
     /// A line of an OBJ file, counted from 1, could not be read.
     #[error("line {line} of the OBJ file, {text:?}, is broken: {expected}")]
     Syntax {
@@ -71,6 +75,18 @@ impl Level {
         }
         let mesh = crate::obj::read(file)?;
         Self::new(&mesh.vertices, &mesh.triangles)
+    }
+
+    /// Reads a Moving AI grid map, as flat ground at height 0 with a block 3 m high on each blocked cell.
+    pub fn from_grid(file: &[u8]) -> Result<Self, LevelError> {
+        let mesh =
+            crate::blocks::build(&Grid::read(file).map_err(|error| LevelError::Map(error.to_string()))?)?;
+        Self::new(&mesh.vertices, &mesh.triangles)
+    }
+
+    /// Reads an OBJ file or a grid map, whichever its contents are.
+    pub fn read(file: &[u8]) -> Result<Self, LevelError> {
+        if Grid::is_meant(file) { Self::from_grid(file) } else { Self::from_obj(file) }
     }
 
     fn build(level: &wire::Level, bytes: Bytes) -> Result<Self, LevelError> {

@@ -1,17 +1,20 @@
 //! What a group is made of, and how it is stepped.
 //!
 //! Internal, though `fogline-sdk` re-exports the types that a game names. The runner knows a kind of
-//! group only through [`Description`] and [`Simulation`]; [`physics`] is one such kind.
+//! group only through [`Description`] and [`Simulation`]; [`physics`] and [`ai`] are such kinds.
 
+pub mod ai;
+mod blocks;
 mod level;
 mod obj;
 pub mod physics;
 mod refused;
+mod slots;
 
-use std::{collections::HashMap, fmt::Debug};
+use std::{collections::HashMap, fmt::Debug, time::Duration};
 
 use bytes::Bytes;
-use fogline_protocol::{AssetHash, Malformed, Motion, ObjectId};
+use fogline_protocol::{AssetHash, Malformed, Motion, ObjectId, Pose, setters};
 pub use level::{Level, LevelError};
 pub use refused::Refused;
 
@@ -21,6 +24,10 @@ pub trait Asset: Clone + Debug + Send + Sync + 'static {
     fn decode(bytes: Bytes) -> Result<Self, Malformed>;
     fn bytes(&self) -> &Bytes;
     fn hash(&self) -> AssetHash;
+    /// What it counts for in a cache.
+    fn weight_bytes(&self) -> usize {
+        self.bytes().len()
+    }
 }
 
 /// The assets that a command or checkpoint names.
@@ -30,6 +37,8 @@ pub type Assets<A> = HashMap<AssetHash, A>;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Roll {
     Added(ObjectId, Motion),
+    /// The id is taken by the shadow of an object in another part of the group. It is never shown.
+    Shadowed(ObjectId),
     Removed(ObjectId),
 }
 
@@ -56,6 +65,12 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn check(&self, command: &Self::Command) -> Result<(), Refused>;
     /// Records a command that has passed [`Self::check`].
     fn record(&mut self, command: &Self::Command) -> Option<Roll>;
+    /// Checks a command and records it.
+    fn take(&mut self, command: &Self::Command) -> Result<(), Refused> {
+        self.check(command)?;
+        self.record(command);
+        Ok(())
+    }
     fn objects(&self) -> impl Iterator<Item = ObjectId>;
     fn assets(&self) -> Vec<Self::Asset>;
 
@@ -64,12 +79,40 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
     fn echo(event: &Self::Event) -> Option<Self::Command>;
 
-    /// Encodes a command, and gives the asset that it names.
-    fn encode_command(command: &Self::Command) -> (Bytes, Option<Self::Asset>);
+    /// The asset that a command names.
+    fn asset(command: &Self::Command) -> Option<Self::Asset>;
+    fn encode_command(command: &Self::Command) -> Bytes;
     fn decode_command(bytes: Bytes, assets: &Assets<Self::Asset>) -> Result<Self::Command, Malformed>;
     fn encode_event(event: &Self::Event) -> Bytes;
     /// `None` is an event of a kind that this build does not know.
     fn decode_event(bytes: Bytes) -> Result<Option<Self::Event>, Malformed>;
+}
+
+/// Which parts of a split group a command is for.
+#[derive(Debug)]
+pub enum Reach<C> {
+    /// It makes an object. The other part is given this command, which makes its shadow.
+    Adds(C),
+    /// The part that has this object.
+    Object(ObjectId),
+    /// It removes an object, and its shadow with it.
+    Removes,
+    /// The part that goes to workers.
+    Roaming,
+    Everywhere,
+}
+
+/// A group that can be split into parts. Each object is in one part, and is a kinematic shadow in the others.
+pub trait Divisible: Description {
+    /// `parts` are the one that stays in the game, and the one that goes to workers.
+    fn reach(command: &Self::Command, parts: [&Self; 2]) -> Reach<Self::Command>;
+    fn is_shadow(&self, id: ObjectId) -> bool;
+    /// Sends shadows to these poses. With no time to get there, they are put there and meet nothing on the way.
+    fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
+    /// Whether an event of the part that stays in the game is one that the other part tells too.
+    fn is_told_twice(_event: &Self::Event, _roaming: &Self) -> bool {
+        false
+    }
 }
 
 pub type CommandOf<S> = <<S as Simulation>::Description as Description>::Command;

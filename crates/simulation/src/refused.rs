@@ -5,10 +5,12 @@ use std::ops::RangeInclusive;
 use fogline_protocol::{Malformed, ObjectId, Pose};
 use glam::Vec3;
 
-use crate::physics::JointId;
+use crate::{ai::ObstacleId, physics::JointId};
 
 /// The furthest that anything may be from the origin, in metres. An `f32` has steps of 6 cm there.
 pub(crate) const MAX_METRES: f32 = 1e6;
+/// The longest that a move may be given.
+pub(crate) const MAX_MOVE_SECONDS: f32 = 3_600.0;
 
 /// Why a command or a query was refused. The group is as it was.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -33,6 +35,9 @@ pub enum Refused {
     /// The joint was never in this group.
     #[error("unknown joint {0}: it was never in this group")]
     UnknownJoint(JointId),
+    /// The obstacle was removed, or never was in this group.
+    #[error("unknown obstacle {0}: it has been removed, or was never in this group")]
+    UnknownObstacle(ObstacleId),
     /// A documented limit has been reached.
     #[error("too many {what}: the limit is {limit}")]
     TooMany {

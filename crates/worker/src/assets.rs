@@ -1,42 +1,16 @@
 //! A worker's cache of levels and other assets.
 //!
-//! Each game has its own entries, so that a hash reveals nothing to another. Only an asset that has been
-//! checked enters the cache, so a bad upload fails no lease but its own.
+//! Only an asset that has been checked enters the cache, so a bad upload fails no lease but its own.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use fogline_platform::Cache;
 use fogline_protocol::{AssetHash, Malformed};
 use fogline_runner::{AssetStore, Lookup};
 use fogline_simulation::Asset;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-
-#[derive(Debug)]
-pub(crate) struct Cache<A> {
-    entries: HashMap<(String, AssetHash), (A, Instant)>,
-    bytes: usize,
-    limit_bytes: usize,
-}
-
-impl<A: Asset> Cache<A> {
-    pub(crate) fn new(limit_bytes: usize) -> Arc<Mutex<Self>> {
-        Arc::new(Mutex::new(Self { entries: HashMap::new(), bytes: 0, limit_bytes }))
-    }
-
-    fn insert(&mut self, game: String, asset: A) {
-        let size = asset.bytes().len();
-        if self.entries.insert((game, asset.hash()), (asset, Instant::now())).is_none() {
-            self.bytes += size;
-        }
-        while self.bytes > self.limit_bytes
-            && let Some(oldest) =
-                self.entries.iter().min_by_key(|(_, (_, used))| *used).map(|(key, _)| key.clone())
-        {
-            self.bytes -= self.entries.remove(&oldest).map_or(0, |(asset, _)| asset.bytes().len());
-        }
-    }
-}
 
 /// The cache as one lease sees it.
 #[derive(Debug, Clone)]
@@ -59,13 +33,9 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
         if let Some(Lookup::Decoding) = uploads.get(&hash) {
             return Lookup::Decoding;
         }
-        uploads.remove(&hash).unwrap_or_else(|| {
-            let mut cache = self.cache.lock();
-            cache.entries.get_mut(&(self.game.clone(), hash)).map_or(Lookup::Missing, |(asset, used)| {
-                *used = Instant::now();
-                Lookup::Ready(asset.clone())
-            })
-        })
+        uploads
+            .remove(&hash)
+            .unwrap_or_else(|| self.cache.lock().get(&self.game, hash).map_or(Lookup::Missing, Lookup::Ready))
     }
 
     fn put(&self, hash: AssetHash, bytes: Bytes) {
@@ -74,7 +44,7 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
         self.runtime.spawn(async move {
             let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
                 Ok(asset) if asset.hash() == hash => {
-                    shelf.cache.lock().insert(shelf.game, asset.clone());
+                    shelf.cache.lock().insert(&shelf.game, hash, asset.clone(), asset.weight_bytes());
                     Lookup::Ready(asset)
                 }
                 Ok(_) => Lookup::Broken(Malformed::new("an asset does not match its hash")),
@@ -108,7 +78,7 @@ mod tests {
     #[tokio::test]
     async fn an_upload_serves_its_own_game_until_it_is_the_least_used() {
         let [first, second, third] = [1.0, 2.0, 3.0].map(level);
-        let cache = Cache::new(2 * first.bytes().len());
+        let cache = Arc::new(Mutex::new(Cache::new(2 * first.bytes().len())));
         let has = |game: &str, level: &Level| {
             matches!(Shelf::new(cache.clone(), game.into()).get(level.hash()), Lookup::Ready(_))
         };
@@ -122,7 +92,7 @@ mod tests {
 
     #[tokio::test]
     async fn bytes_with_another_hash_fail_only_their_own_lease() {
-        let (cache, hash) = (Cache::new(1 << 20), level(1.0).hash());
+        let (cache, hash) = (Arc::new(Mutex::new(Cache::new(1 << 20))), level(1.0).hash());
         let [liar, other] = [(); 2].map(|()| Shelf::new(cache.clone(), "game".into()));
         assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
         assert!(matches!(other.get(hash), Lookup::Missing));

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use fogline_platform::{Bus, BusError, Context};
+use fogline_platform::{Bus, BusError, Cache, Context};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
     bus::{Admit, LeaseRequest, Relayed, Verdict, lease_request::Action},
@@ -17,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 use crate::{
     Address, Settings,
     admission::Admission,
-    assets::{Cache, Shelf},
+    assets::Shelf,
     lease::{Lease, Post, Runner},
 };
 
@@ -73,23 +73,25 @@ struct Worker<S: Simulation> {
     meters: Meters,
 }
 
-/// Runs a worker until it has drained. `object_cost_us` is what an awake object usually costs in a step.
+/// Runs a worker until it has drained. `name` must be new, and `object_cost_us` is what an awake object usually
+/// costs in a step.
 pub async fn run<S: Simulation>(
     context: Context,
     site: Name,
+    name: Name,
     settings: Settings,
     object_cost_us: f32,
 ) -> Result<(), BusError> {
-    let (bus, name, kind) = (context.bus.clone(), Name::random(), S::Description::KIND);
+    let (bus, kind) = (context.bus.clone(), S::Description::KIND);
     let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
     let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
-    tracing::info!(worker = %name, %site, cpu_budget = settings.cpu_budget, "a {kind} worker has started");
+    tracing::info!(worker = %name, %site, cpu_budget = settings.cpu_budget, "the {kind} worker has started");
     let admission = Admission::new(name.as_str(), kind, settings.cpu_budget, object_cost_us);
     let mut worker = Worker::<S> {
         meters: Meters::new(&context, kind, admission.status.capacity_cores),
         address: Address { site, worker: name },
         leases: HashMap::new(),
-        cache: Cache::new(CACHE_BYTES),
+        cache: Arc::new(Mutex::new(Cache::new(CACHE_BYTES))),
         bus,
         admission,
     };

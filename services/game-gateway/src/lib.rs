@@ -7,6 +7,7 @@ mod certificates;
 mod games;
 mod http;
 mod leases;
+mod levels;
 mod link;
 mod settings;
 
@@ -18,7 +19,7 @@ use std::{
 };
 
 use certificates::Certificates;
-use fogline_platform::{Context, Signer};
+use fogline_platform::{Cache, Context, Signer};
 use fogline_policy::Roster;
 use fogline_protocol::{
     Name,
@@ -28,10 +29,14 @@ use fogline_protocol::{
 };
 use parking_lot::Mutex;
 pub use settings::{Config, Settings};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use wtransport::{Endpoint, ServerConfig, VarInt};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
+const LEVEL_CACHE_BYTES: usize = 256 << 20;
+/// Levels that are being uploaded at once. Each is held whole.
+const MAX_UPLOADS: usize = 8;
 
 /// One port, for HTTP over TCP and for QUIC over UDP.
 #[derive(Debug)]
@@ -63,6 +68,8 @@ struct Gateway {
     address: SocketAddr,
     signer: Signer,
     workers: Mutex<Roster<WorkerStatus>>,
+    levels: Mutex<Cache<levels::Source>>,
+    uploads: Semaphore,
     meters: link::Meters,
 }
 
@@ -116,6 +123,8 @@ pub async fn run(
     let gateway = Arc::new(Gateway {
         meters: link::Meters::new(&context.metrics),
         workers: Mutex::default(),
+        levels: Mutex::new(Cache::new(LEVEL_CACHE_BYTES)),
+        uploads: Semaphore::new(MAX_UPLOADS),
         address: sockets.address,
         context: context.clone(),
         site,

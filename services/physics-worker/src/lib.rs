@@ -11,5 +11,5 @@ pub use fogline_worker::Settings;
 const OBJECT_COST_US: f32 = 7.0;
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    fogline_worker::run::<World>(context, site, settings, OBJECT_COST_US).await
+    fogline_worker::run::<World>(context, site, Name::random(), settings, OBJECT_COST_US).await
 }

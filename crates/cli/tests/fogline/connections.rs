@@ -107,7 +107,7 @@ fn the_roomiest_site_is_used_unless_it_cannot_be_reached() {
         stack.add(&format!("{site}-gateway"), "gateway", &[&["--site", site], flags].concat()).unwrap();
         stack.add(site, "physics-worker", &["--site", site, "--cpu-budget", budget]).unwrap();
     }
-    stack.wait_for_workers(3).unwrap();
+    stack.wait_for_workers(4).unwrap();
     let mut player = Player::new(stack.access(), Pin::Remote);
     player.until_told("does not answer over UDP");
     player.until_told("now runs on a cloud worker at near");

@@ -75,7 +75,7 @@ fn a_draining_worker_hands_its_group_to_another_without_the_decision_engine() {
     let Some(mut stack) = services() else { return };
     let mut player = Player::offloaded(stack.access());
     player.meanwhile(|| {
-        stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2)).unwrap()
+        stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(3)).unwrap()
     });
     player.events.clear();
     stack.server("decision").kill();

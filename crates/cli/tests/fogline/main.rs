@@ -23,7 +23,7 @@ fn dev(flags: &[&str]) -> Stack {
     Stack::dev(program(), flags).unwrap()
 }
 
-/// The four services on NATS and Redis, unless those are not installed.
+/// The five services on NATS and Redis, unless those are not installed.
 fn services() -> Option<Stack> {
     or_skip(Stack::services(program()))
 }

@@ -2,8 +2,9 @@
 
 mod raster;
 
+use fogline_navigation::raster::bounds;
 use fogline_sdk::{Level, Vec3};
-use raster::{Raster, Span, bounds};
+use raster::{Raster, Span};
 
 const FINEST_CELL: f32 = 0.5;
 const MAX_CELLS_A_SIDE: f32 = 600.0;

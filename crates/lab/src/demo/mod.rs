@@ -24,9 +24,9 @@ pub struct Settings {
 /// The services that the demo's game talks to.
 pub trait Platform: Send {
     fn access(&self) -> Access;
-    fn start_worker(&mut self);
-    /// Ends the worker without a word to anyone.
-    fn kill_worker(&mut self);
+    fn start_workers(&mut self);
+    /// Ends the workers without a word to anyone.
+    fn kill_workers(&mut self);
 }
 
 /// What the game's thread tells whoever is showing the demo.
@@ -34,15 +34,18 @@ pub trait Platform: Send {
 enum Update {
     Second(Second),
     Line(f32, String),
-    View(View),
+    /// The pile and the crowd.
+    Views([View; 2]),
     Summary(Vec<String>),
 }
 
-/// The objects on screen, about the middle of the ground.
+/// One scene's objects on screen.
 #[derive(Debug, Default)]
 struct View {
-    boxes: Vec<Vec3>,
-    ball: Vec3,
+    objects: Vec<Vec3>,
+    /// The ball or the player.
+    lead: Vec3,
+    /// The width of its ground.
     side: f32,
     simulated_by: String,
 }
@@ -71,7 +74,7 @@ fn print(updates: &mpsc::Receiver<Update>) -> Result<()> {
             }
             Update::Line(at, line) => writeln!(out, "  -> {at:.1} s: {line}")?,
             Update::Summary(lines) => writeln!(out, "\n{}", lines.join("\n"))?,
-            Update::View(_) => {}
+            Update::Views(_) => {}
         }
     }
     Ok(())

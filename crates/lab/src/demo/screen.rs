@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use fogline_platform::CancellationToken;
+use fogline_sdk::Vec3;
 use ratatui::{
     DefaultTerminal, Frame,
     crossterm::event::{self, Event, KeyCode, KeyModifiers},
@@ -32,7 +33,7 @@ struct Screen {
     length_s: f32,
     seconds: Vec<Second>,
     story: Vec<String>,
-    view: View,
+    views: [View; 2],
     summary: Vec<String>,
 }
 
@@ -60,7 +61,7 @@ impl Screen {
             match updates.try_recv() {
                 Ok(Update::Second(second)) => self.seconds.push(second),
                 Ok(Update::Line(at, line)) => self.story.push(format!("{at:>5.1} s  {line}")),
-                Ok(Update::View(view)) => self.view = view,
+                Ok(Update::Views(views)) => self.views = views,
                 Ok(Update::Summary(summary)) => self.summary = summary,
                 Err(TryRecvError::Disconnected) => return Ok(()),
                 Err(TryRecvError::Empty) => {
@@ -83,20 +84,27 @@ impl Screen {
     fn draw(&self, frame: &mut Frame<'_>) {
         let rows = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(STORY_LINES + 2)];
         let [top, middle, bottom] = Layout::vertical(rows).areas(frame.area());
-        let [left, right] = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(middle);
-        let tint = if self.view.simulated_by == "the game" { LOCAL } else { REMOTE };
+        let [left, centre, right] = Layout::horizontal([Constraint::Fill(1); 3]).areas(middle);
         let fps = self.seconds.last().map_or("--".into(), |second| second.fps.to_string());
-        let headline = Line::from(vec![
-            format!(" {fps} FPS").bold(),
-            format!("   {} boxes, simulated by ", self.view.boxes.len()).into(),
-            self.view.simulated_by.as_str().fg(tint).bold(),
-            "   q quits".dim(),
-        ]);
+        let mut headline = Line::from(format!(" {fps} FPS").bold());
+        for (view, objects) in self.views.iter().zip(["boxes", "agents"]) {
+            headline.extend([
+                format!("   {} {objects}: ", view.objects.len()).into(),
+                view.simulated_by.as_str().fg(tint(view)).bold(),
+            ]);
+        }
         frame.render_widget(headline, top);
         self.draw_chart(frame, left);
-        self.draw_objects(frame, right, tint);
+        let [pile, crowd] = &self.views;
+        draw_view(frame, centre, (" The pile, from the side ", pile), BALL_RADIUS, |at| {
+            (at.x + pile.side / 2.0, at.y)
+        });
+        draw_view(frame, right, (" The crowd, from above ", crowd), 1.0, |at| (at.x, crowd.side - at.z));
         let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
-        frame.render_widget(Paragraph::new(latest.join("\n")).block(Block::bordered()), bottom);
+        frame.render_widget(
+            Paragraph::new(latest.join("\n")).block(Block::bordered().title_bottom(" q quits ")),
+            bottom,
+        );
     }
 
     fn draw_chart(&self, frame: &mut Frame<'_>, area: Rect) {
@@ -121,28 +129,35 @@ impl Screen {
             .y_axis(Axis::default().bounds([0.0, 62.0]).labels(["0", "30", "60"]));
         frame.render_widget(chart, area);
     }
+}
 
-    fn draw_objects(&self, frame: &mut Frame<'_>, area: Rect, color: Color) {
-        let View { boxes, ball, side, .. } = &self.view;
-        let coords: Vec<(f64, f64)> = boxes.iter().map(|at| (at.x.into(), at.y.into())).collect();
-        let half = f64::from(side / 2.0);
-        let canvas = Canvas::default().block(Block::bordered().title(" The pile, from the side "));
-        let canvas = canvas.x_bounds([-half, half]).y_bounds([0.0, 2.0 * half]).paint(|context| {
-            context.draw(&Points { coords: &coords, color });
-            context.draw(&Circle {
-                x: ball.x.into(),
-                y: ball.y.into(),
-                radius: BALL_RADIUS.into(),
-                color: Color::Red,
-            });
-        });
-        frame.render_widget(canvas, area);
-    }
+fn tint(view: &View) -> Color {
+    if view.simulated_by == "the game" { LOCAL } else { REMOTE }
+}
+
+/// `flatten` gives a place in a square of the view's side.
+fn draw_view(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    (title, view): (&str, &View),
+    lead_radius: f32,
+    flatten: impl Fn(Vec3) -> (f32, f32),
+) {
+    let place = |at: &Vec3| <[f32; 2]>::from(flatten(*at)).map(f64::from).into();
+    let (coords, (x, y), bounds): (Vec<_>, _, _) =
+        (view.objects.iter().map(place).collect(), place(&view.lead), [0.0, view.side.into()]);
+    let canvas =
+        Canvas::default().block(Block::bordered().title(title)).x_bounds(bounds).y_bounds(bounds).paint(
+            |context| {
+                context.draw(&Points { coords: &coords, color: tint(view) });
+                context.draw(&Circle { x, y, radius: lead_radius.into(), color: Color::Red });
+            },
+        );
+    frame.render_widget(canvas, area);
 }
 
 #[cfg(test)]
 mod tests {
-    use fogline_sdk::Vec3;
     use ratatui::{Terminal, backend::TestBackend};
 
     use super::*;
@@ -155,18 +170,19 @@ mod tests {
             placement: placement.into(),
             moving: 1,
             inside_walls: 1,
+            arrivals: 0,
             simulated_s: 1.0,
         };
         let screen = Screen {
             length_s: 30.0,
             seconds: vec![second(21, "local"), second(59, "cloud")],
             story: (0..20).map(|index| format!("line {index}.")).collect(),
-            view: View {
-                boxes: vec![Vec3::ONE],
+            views: [(1, "a cloud worker"), (2, "the game")].map(|(objects, by)| View {
+                objects: vec![Vec3::ONE; objects],
                 side: 12.0,
-                simulated_by: "a cloud worker".into(),
+                simulated_by: by.into(),
                 ..View::default()
-            },
+            }),
             ..Screen::default()
         };
         let drawn = |width, height| {
@@ -175,7 +191,7 @@ mod tests {
             terminal.backend().to_string()
         };
         let text = drawn(80, 24);
-        assert!(text.contains("59 FPS   1 boxes, simulated by a cloud worker"), "{text}");
+        assert!(text.contains("59 FPS   1 boxes: a cloud worker   2 agents: the game"), "{text}");
         assert!(text.contains("line 19.") && !text.contains("line 0."), "{text}");
         assert_eq!(drawn(3, 2).lines().count(), 2);
     }

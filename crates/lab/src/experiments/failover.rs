@@ -7,13 +7,20 @@ use fogline_sdk::{Config, Pin};
 use serde_json::{Map, Value, json};
 
 use super::{CPU_SHARE, Smoothness, is_remote, worst};
-use crate::{game::Game, pacer::Throttle, pile::Pile, stack::Stack};
+use crate::{game::Game, pacer::Throttle, stack::Stack, stage::Scene};
 
 const OUTAGE: Duration = Duration::from_secs(4);
 const SETTLING: Duration = Duration::from_secs(2);
 
-fn offloaded(stack: &Stack, boxes: usize, throttle: Throttle, pin: Pin) -> Result<Game> {
-    let mut game = Game::start(Config::new(stack.access()), pin, Pile::new(None, boxes)?, throttle)?;
+fn worker(scene: &Scene) -> &'static str {
+    match scene {
+        Scene::Pile(_) => "physics-worker",
+        Scene::Crowd(_) => "ai-worker",
+    }
+}
+
+fn offloaded(stack: &Stack, scene: &Scene, throttle: Throttle, pin: Pin) -> Result<Game> {
+    let mut game = Game::start(Config::new(stack.access()), pin, scene, throttle)?;
     Smoothness::default().play_until(&mut game, "the group to be offloaded", is_remote)?;
     Smoothness::default().play_for(&mut game, SETTLING)?;
     Ok(game)
@@ -24,14 +31,14 @@ fn figures(seen: &Smoothness, game: &Game) -> Value {
         "still_ms": seen.longest_still.as_secs_f64() * 1e3,
         "step_m": seen.longest_step,
         "hand_overs": seen.moves,
-        "objects": game.boxes().count(),
+        "objects": game.objects().count(),
     })
 }
 
-fn kill(mut stack: Stack, victim: &str, boxes: usize) -> Result<Value> {
+fn kill(mut stack: Stack, victim: &str, scene: &Scene) -> Result<Value> {
     tracing::info!("killing {victim}");
     let (mut game, mut seen) =
-        (offloaded(&stack, boxes, Throttle::Process(CPU_SHARE), Pin::Auto)?, Smoothness::default());
+        (offloaded(&stack, scene, Throttle::Process(CPU_SHARE), Pin::Auto)?, Smoothness::default());
     stack.server(victim).kill();
     seen.play_for(&mut game, OUTAGE)?;
     let waited = std::thread::scope(|scope| {
@@ -47,23 +54,23 @@ fn kill(mut stack: Stack, victim: &str, boxes: usize) -> Result<Value> {
 }
 
 /// Takes a group back, sends it out and moves it to a second worker, in a game that is not throttled.
-fn hand_overs(mut stack: Stack, boxes: usize) -> Result<Map<String, Value>> {
-    let (mut game, mut runs) = (offloaded(&stack, boxes, Throttle::None, Pin::Remote)?, Map::new());
+fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
+    let (mut game, mut runs) = (offloaded(&stack, scene, Throttle::None, Pin::Remote)?, Map::new());
     for name in ["back", "steady_local", "out", "drain"] {
         tracing::info!("{name}");
         match name {
-            "back" => game.session.pin(game.group, Pin::Local)?,
-            "out" => game.session.pin(game.group, Pin::Remote)?,
+            "back" => game.session.pin(game.stages[0].group, Pin::Local)?,
+            "out" => game.session.pin(game.stages[0].group, Pin::Remote)?,
             "drain" => {
                 std::thread::scope(|scope| {
                     let adding = scope.spawn(|| {
-                        stack.add("second", "physics-worker", &[]).and_then(|()| stack.wait_for_workers(2))
+                        stack.add("second", worker(scene), &[]).and_then(|()| stack.wait_for_workers(3))
                     });
                     Smoothness::default()
                         .play_until(&mut game, "a second worker", |_| adding.is_finished())?;
                     anyhow::Ok(adding.join().map_or(Ok(()), |added| added)?)
                 })?;
-                stack.server("physics-worker").terminate()?;
+                stack.server(worker(scene)).terminate()?;
             }
             _ => {}
         }
@@ -78,17 +85,17 @@ fn hand_overs(mut stack: Stack, boxes: usize) -> Result<Map<String, Value>> {
     Ok(runs)
 }
 
-pub(super) fn run(boxes: usize) -> Result<Value> {
+pub(super) fn run(scene: &Scene) -> Result<Value> {
     let (program, mut kills) = (std::env::current_exe()?, Map::new());
-    for victim in ["physics-worker", "gateway", "nats", "redis", "decision"] {
-        kills.insert(victim.into(), kill(Stack::services(&program)?, victim, boxes)?);
+    for victim in [worker(scene), "gateway", "nats", "redis", "decision"] {
+        kills.insert(victim.into(), kill(Stack::services(&program)?, victim, scene)?);
     }
-    kills.insert("dev".into(), kill(Stack::dev(&program, &[])?, "dev", boxes)?);
+    kills.insert("dev".into(), kill(Stack::dev(&program, &[])?, "dev", scene)?);
     Ok(json!({
         "longest_still_ms": worst(&kills, "still_ms", f64::max),
         "longest_step_m": worst(&kills, "step_m", f64::max),
         "slowest_return_s": worst(&kills, "offloaded_again_s", f64::max),
         "kills": kills,
-        "hand_overs": hand_overs(Stack::services(&program)?, boxes)?,
+        "hand_overs": hand_overs(Stack::services(&program)?, scene)?,
     }))
 }

@@ -1,20 +1,30 @@
 //! `fogline lab`: experiments that measure what the README claims.
 
+mod arrivals;
+mod crowd;
+mod detour;
+mod errands;
 mod failover;
+mod modes;
 mod offload;
+mod paths;
 mod pile;
+mod script;
 mod seam;
+mod walls;
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fogline_sdk::{Event, Placement, Vec3};
 use serde_json::Value;
 
-use crate::game::Game;
+use crate::{game::Game, stage::SceneName};
 
 /// The weak device of the experiments.
 const CPU_SHARE: f32 = 0.15;
+const BOXES: u32 = 1_000;
+const AGENTS: u32 = 5_000;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -27,6 +37,17 @@ enum Name {
     Seam,
     /// What the player sees when each process is killed or drained
     Failover,
+    /// Whether every path on the benchmark maps is sound and short, and how paths compare with Detour's
+    Paths,
+    /// Whether crowds get to their goals in time, and keep out of walls and one another, in virtual time
+    Arrivals,
+    /// A crowd's step beside DetourCrowd's, and with ten times the agents
+    Crowd,
+    /// The memory of one crowd, which `crowd` measures in a fresh process
+    #[value(hide = true)]
+    CrowdMemory,
+    /// A weak device's frame rate as its scene fills, alone and in each mode
+    Modes,
 }
 
 #[derive(Debug, clap::Args)]
@@ -35,24 +56,46 @@ pub struct Settings {
     /// Print one line of JSON, not a table
     #[arg(long, env = "FOGLINE_JSON")]
     json: bool,
-    /// How many boxes
-    #[arg(long, env = "FOGLINE_OBJECTS", default_value = "1000", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
-    objects: u32,
-    /// The length of each run of `pile` and `offload`
+    /// The scene of `offload`, `seam`, `failover` and `modes` [default: crowd for `modes`, otherwise pile]
+    #[arg(long, env = "FOGLINE_SCENE")]
+    scene: Option<SceneName>,
+    /// How many boxes or agents [default: 1000 boxes; 2000 agents for `arrivals`, otherwise 5000]
+    #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    objects: Option<u32>,
+    /// The length of each run of `pile`, `offload`, `modes` and `crowd`
     #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
-    /// The folder that holds levels/dungeon.obj and levels/nav_test.obj, for `pile`
+    /// Chooses the starts and goals of `arrivals` and `crowd`
+    #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
+    seed: u64,
+    /// The folder that holds levels/ and maps/, for `pile`, `paths`, `arrivals` and `crowd`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let (boxes, length) = (settings.objects as usize, Duration::from_secs(settings.seconds.into()));
+    let (length, seed) = (Duration::from_secs(settings.seconds.into()), settings.seed);
+    let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
+    let scene = |usual: SceneName| {
+        let name = settings.scene.unwrap_or(usual);
+        name.plain(objects(if name == SceneName::Pile { BOXES } else { AGENTS }))
+    };
+    let data = || {
+        settings
+            .data
+            .as_deref()
+            .context("give the folder of levels and maps as --test-data or FOGLINE_TEST_DATA")
+    };
     let figures = match settings.name {
-        Name::Pile => pile::run(boxes, length, settings.data.as_deref()),
-        Name::Offload => offload::run(boxes, length),
-        Name::Seam => seam::run(boxes),
-        Name::Failover => failover::run(boxes),
+        Name::Pile => pile::run(objects(BOXES), length, data()?),
+        Name::Offload => offload::run(&scene(SceneName::Pile)?, length),
+        Name::Seam => seam::run(&scene(SceneName::Pile)?),
+        Name::Failover => failover::run(&scene(SceneName::Pile)?),
+        Name::Paths => paths::run(data()?),
+        Name::Arrivals => arrivals::run(objects(2_000), data()?, seed),
+        Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),
+        Name::CrowdMemory => crowd::memory(objects(AGENTS), seed),
+        Name::Modes => modes::run(&scene(SceneName::Crowd)?, length),
     }?;
     if settings.json {
         println!("{figures}");
@@ -82,9 +125,9 @@ fn worst(runs: &serde_json::Map<String, Value>, figure: &str, pick: fn(f64, f64)
 /// What a player would notice, over the frames that it has watched.
 #[derive(Debug, Default)]
 pub(crate) struct Smoothness {
-    /// The longest time from a frame in which some box moved to the next such frame.
+    /// The longest time from a frame in which some object moved to the next such frame.
     pub(crate) longest_still: Duration,
-    /// The furthest that a box moved in one frame, in metres.
+    /// The furthest that an object moved in one frame, in metres.
     pub(crate) longest_step: f32,
     longest_sdk_call: Duration,
     moves: u32,
@@ -93,7 +136,7 @@ pub(crate) struct Smoothness {
 
 impl Smoothness {
     pub(crate) fn watch(&mut self, game: &Game) {
-        let positions: Vec<_> = game.boxes().map(|(_, motion)| motion.pose.position).collect();
+        let positions: Vec<_> = game.objects().map(|(_, motion)| motion.pose.position).collect();
         let (moved_at, before) = self.last.get_or_insert_with(|| (game.wall, Vec::new()));
         let step = before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
         self.longest_still = self.longest_still.max(game.wall - *moved_at);

@@ -1,4 +1,4 @@
-//! A weak device's frame rate alone, against `fogline dev`, and against the four services.
+//! A weak device's frame rate alone, against `fogline dev`, and against the five services.
 
 use std::time::Duration;
 
@@ -7,13 +7,12 @@ use fogline_sdk::{Access, Config, Pin};
 use serde_json::{Value, json};
 
 use super::{CPU_SHARE, Smoothness};
-use crate::{game::Game, pacer::Throttle, pile::Pile, stack::Stack};
+use crate::{game::Game, pacer::Throttle, stack::Stack, stage::Scene};
 
 const GOOD_FPS: u32 = 58;
 
-fn play(access: Access, pin: Pin, boxes: usize, length: Duration) -> Result<Value> {
-    let mut game =
-        Game::start(Config::new(access), pin, Pile::new(None, boxes)?, Throttle::Process(CPU_SHARE))?;
+fn play(access: Access, pin: Pin, scene: &Scene, length: Duration) -> Result<Value> {
+    let mut game = Game::start(Config::new(access), pin, scene, Throttle::Process(CPU_SHARE))?;
     let (mut seen, cpu) = (Smoothness::default(), cpu_time::ProcessTime::now());
     seen.play_for(&mut game, length)?;
     let fps: Vec<_> = game.seconds.iter().map(|second| second.fps).collect();
@@ -30,16 +29,16 @@ fn play(access: Access, pin: Pin, boxes: usize, length: Duration) -> Result<Valu
     }))
 }
 
-pub(super) fn run(boxes: usize, length: Duration) -> Result<Value> {
+pub(super) fn run(scene: &Scene, length: Duration) -> Result<Value> {
     let program = std::env::current_exe()?;
     tracing::info!("alone");
-    let alone = play(Access::offline(), Pin::Local, boxes, length)?;
+    let alone = play(Access::offline(), Pin::Local, scene, length)?;
     let helped = |name: &str, stack: Stack| {
         tracing::info!("against {name}");
-        play(stack.access(), Pin::Auto, boxes, length)
+        play(stack.access(), Pin::Auto, scene, length)
     };
     let dev = helped("dev", Stack::dev(&program, &[])?)?;
-    let services = helped("the four services", Stack::services(&program)?)?;
+    let services = helped("the five services", Stack::services(&program)?)?;
     let ratio = services["fps"].as_f64().zip(alone["fps"].as_f64()).map(|(helped, alone)| helped / alone);
     Ok(json!({ "fps_ratio": ratio, "alone": alone, "dev": dev, "services": services }))
 }

@@ -7,11 +7,10 @@ use fogline_sdk::{Config, Pin};
 use serde_json::{Map, Value, json};
 
 use super::{Smoothness, worst};
-use crate::{game::Game, pacer::Throttle, pile::Pile, play::read_level, stack::Stack};
+use crate::{files::read_level, game::Game, pacer::Throttle, pile::Pile, stack::Stack, stage::Scene};
 
-pub(super) fn run(boxes: usize, length: Duration, data: Option<&Path>) -> Result<Value> {
-    let levels =
-        data.context("give the folder of levels as --test-data or FOGLINE_TEST_DATA")?.join("levels");
+pub(super) fn run(boxes: usize, length: Duration, data: &Path) -> Result<Value> {
+    let levels = data.join("levels");
     let (stack, mut runs) = (Stack::dev(&std::env::current_exe()?, &[])?, Map::new());
     for name in ["flat", "dungeon", "nav_test"] {
         let level =
@@ -19,7 +18,8 @@ pub(super) fn run(boxes: usize, length: Duration, data: Option<&Path>) -> Result
         let pile = Pile::new(level, boxes)?;
         for (pin, place) in [(Pin::Local, "local"), (Pin::Remote, "remote")] {
             tracing::info!("{name}, {place}");
-            let mut game = Game::start(Config::new(stack.access()), pin, pile.clone(), Throttle::None)?;
+            let mut game =
+                Game::start(Config::new(stack.access()), pin, &Scene::Pile(pile.clone()), Throttle::None)?;
             Smoothness::default().play_for(&mut game, length)?;
             let (last, status) = (game.seconds.last().context("no second ended")?, game.status()?);
             let figures = json!({

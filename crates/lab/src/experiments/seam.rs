@@ -14,16 +14,13 @@ use bytes::Bytes;
 use fogline_protocol::{Epoch, Malformed, Motion, ObjectId, Tick};
 use fogline_replication::Conditions;
 use fogline_runner::{Notice, rig::Rig};
-use fogline_sdk::{Blueprint, Body, Command, Level, Vec3};
-use fogline_simulation::{
-    Assets, Effect, Simulation,
-    physics::{Event, Scene, World},
-};
+use fogline_sdk::Vec3;
+use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Effect, EventOf, Simulation};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
-use super::worst;
-use crate::pile::{AIM, BOX, Pile};
+use super::{script::Script, worst};
+use crate::stage::{AIM, Scene};
 
 const TICK_HZ: u32 = 60;
 const FRAME: Duration = Duration::from_nanos(16_666_667);
@@ -34,29 +31,28 @@ type Displacements = HashMap<ObjectId, Vec3>;
 /// The steps that have yet to be read. It is shared, because an authority's last ones outlive it.
 type Trace = Arc<Mutex<Vec<Displacements>>>;
 
-/// A world that tells how far each step moved each body.
+/// A simulation that tells how far each step moved each object.
 #[derive(Debug)]
-struct Traced(World, Trace);
+struct Traced<S>(S, Trace);
 
 #[rustfmt::skip]
-impl Simulation for Traced {
-    type Description = Scene;
+impl<S: Simulation> Simulation for Traced<S> {
+    type Description = S::Description;
 
-    fn resume(scene: Scene, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
-        Self(World::resume(scene, motion, tick_hz), Trace::default())
+    fn resume(description: S::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
+        Self(S::resume(description, motion, tick_hz), Trace::default())
     }
-    fn load(checkpoint: Bytes, assets: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
-        Ok(Self(World::load(checkpoint, assets, tick_hz)?, Trace::default()))
+    fn load(checkpoint: Bytes, assets: &Assets<AssetOf<S>>, tick_hz: u32) -> Result<Self, Malformed> {
+        Ok(Self(S::load(checkpoint, assets, tick_hz)?, Trace::default()))
     }
     fn checkpoint(&self) -> Option<Bytes> { self.0.checkpoint() }
-    fn description(&self) -> &Scene { self.0.description() }
+    fn description(&self) -> &S::Description { self.0.description() }
     fn motion(&self, id: ObjectId) -> Option<Motion> { self.0.motion(id) }
-    fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) { self.0.apply(command, effect) }
-    fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) { self.0.redo(command, lacks) }
+    fn apply(&mut self, command: &CommandOf<S>, effect: &mut dyn FnMut(Effect)) { self.0.apply(command, effect) }
+    fn redo(&mut self, command: &CommandOf<S>, lacks: &dyn Fn(ObjectId) -> bool) { self.0.redo(command, lacks) }
 
-    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
-        use fogline_simulation::Description;
-        let position = |world: &World, id| world.motion(id).unwrap_or_default().pose.position;
+    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<S>>) {
+        let position = |simulation: &S, id| simulation.motion(id).unwrap_or_default().pose.position;
         let mut steps: Displacements = self.0.description().objects().map(|id| (id, -position(&self.0, id))).collect();
         self.0.step(moved, events);
         steps.iter_mut().for_each(|(id, step)| *step += position(&self.0, *id));
@@ -64,10 +60,12 @@ impl Simulation for Traced {
     }
 }
 
-struct Run {
-    rig: Rig<Traced>,
-    pile: Pile,
-    ball: ObjectId,
+struct Run<'a, C: Script> {
+    rig: Rig<Traced<C::Simulation>>,
+    script: &'a C,
+    /// The ball or the player, and the boxes or the agents.
+    lead: ObjectId,
+    objects: Vec<ObjectId>,
     /// How long a frame takes while the game is the authority.
     local_frame: Duration,
     traces: BTreeMap<Epoch, (Trace, Tick)>,
@@ -76,37 +74,35 @@ struct Run {
     reigns: BTreeMap<Tick, Epoch>,
 }
 
-impl Run {
-    fn new(boxes: usize, conditions: Conditions, local_frame: Duration) -> Result<Self> {
-        let (mut rig, pile) =
-            (Rig::<Traced>::new(Instant::now(), TICK_HZ, conditions, 1), Pile::new(None, boxes)?);
+impl<'a, C: Script> Run<'a, C> {
+    fn new(script: &'a C, conditions: Conditions, local_frame: Duration) -> Result<Self> {
+        let mut rig = Rig::new(Instant::now(), TICK_HZ, conditions, 1);
         (rig.local_step, rig.worker_step) = (local_frame.mul_f32(0.4), Duration::from_millis(7));
-        let mut spawn = |body: Body| {
-            let id = rig.owner.next_id();
-            rig.owner.issue(Command::Spawn { id, body: Blueprint::new(body)?.into() }).map(|()| id)
-        };
-        let ball = spawn(pile.ball())?;
-        pile.fixtures()
-            .into_iter()
-            .chain((0..boxes).map(|index| pile.nth_box(index)))
-            .try_for_each(|body| spawn(body).map(drop))?;
+        let (lead, objects) = script.begin(&mut rig.owner)?;
         let reigns = [(Tick(0), rig.owner.status().epoch)].into();
-        Ok(Self { rig, pile, ball, local_frame, traces: BTreeMap::new(), steps: BTreeMap::new(), reigns })
+        Ok(Self {
+            rig,
+            script,
+            lead,
+            objects,
+            local_frame,
+            traces: BTreeMap::new(),
+            steps: BTreeMap::new(),
+            reigns,
+        })
     }
 
-    /// Runs a frame. Returns whether it committed a hand-over, and each box's error in metres.
+    /// Runs a frame. Returns whether it committed a hand-over, and each object's error in metres.
     fn frame(&mut self) -> Result<(bool, Vec<f32>)> {
         let owner = &mut self.rig.owner;
         let (from, status) = (owner.viewer().time(), owner.status());
-        let is_box = |id| owner.shown().body(id).is_some_and(|(body, _)| body.tag == BOX);
-        let before: Vec<_> = owner
-            .viewer()
-            .motions()
-            .filter(|(id, _)| is_box(*id))
-            .map(|(id, motion)| (id, *motion))
-            .collect();
-        let pose = self.pile.ball_at(Duration::from_secs_f64(from / f64::from(TICK_HZ)) + status.lag + AIM);
-        owner.issue(Command::MoveKinematic { id: self.ball, pose, within: AIM })?;
+        let before: Vec<_> =
+            self.objects.iter().filter_map(|id| Some((*id, *owner.viewer().motion(*id)?))).collect();
+        self.script.play(
+            owner,
+            self.lead,
+            Duration::from_secs_f64(from / f64::from(TICK_HZ)) + status.lag + AIM,
+        )?;
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
 
         for authority in self.rig.owner.authorities().chain(self.rig.hosted()) {
@@ -157,10 +153,10 @@ impl Run {
     }
 }
 
-fn measure(boxes: usize, conditions: Conditions, local_frame: Duration) -> Result<Value> {
-    let (mut run, second) = (Run::new(boxes, conditions, local_frame)?, Duration::from_secs(1));
+fn measure(script: &impl Script, conditions: Conditions, local_frame: Duration) -> Result<Value> {
+    let (mut run, second) = (Run::new(script, conditions, local_frame)?, Duration::from_secs(1));
     let mut errors: BTreeMap<&str, Vec<f32>> = BTreeMap::new();
-    // The first hand-over comes while the boxes are still crashing down.
+    // The first hand-over comes while the boxes are still crashing down, or the agents still planning.
     run.play(second / 2, &mut Vec::new())?;
     for direction in ["out", "across", "back"].repeat(ROUNDS) {
         match direction {
@@ -186,7 +182,7 @@ fn measure(boxes: usize, conditions: Conditions, local_frame: Duration) -> Resul
     Ok(figures)
 }
 
-pub(super) fn run(boxes: usize) -> Result<Value> {
+pub(super) fn run(scene: &Scene) -> Result<Value> {
     let link = |rtt_ms: u64, loss| {
         let delay = Duration::from_micros(rtt_ms * 500);
         Conditions { delay, jitter: delay / 10, loss, ..Conditions::default() }
@@ -199,7 +195,11 @@ pub(super) fn run(boxes: usize) -> Result<Value> {
         ("rtt_150ms_loss_5pct", link(150, 0.05), FRAME),
     ] {
         tracing::info!("{name}");
-        runs.insert(name.into(), measure(boxes, conditions, local_frame).context(name)?);
+        let figures = match scene {
+            Scene::Pile(pile) => measure(pile, conditions, local_frame),
+            Scene::Crowd(town) => measure(town, conditions, local_frame),
+        };
+        runs.insert(name.into(), figures.context(name)?);
     }
     let mut figures = json!({ "runs": runs });
     for figure in ["out_p999_cm", "across_p999_cm", "back_p999_cm", "stalled_ms"] {

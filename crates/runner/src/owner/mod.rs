@@ -99,7 +99,7 @@ impl<S: Simulation> Seat<S> {
 pub struct Owner<S: Simulation> {
     tick_hz: u32,
     controller: Controller,
-    ledger: Ledger<S::Description>,
+    pub(crate) ledger: Ledger<S::Description>,
     viewer: Viewer<S::Description>,
     clock: Clock,
     seat: Seat<S>,

@@ -105,14 +105,18 @@ impl Description for Roster {
         None
     }
 
-    fn encode_command(command: &Command) -> (Bytes, Option<Blob>) {
+    fn asset(command: &Command) -> Option<Blob> {
+        if let Command::Spawn(_, number @ 1..) = *command { Some(blob(number)) } else { None }
+    }
+
+    fn encode_command(command: &Command) -> Bytes {
         let (kind, id, number) = match *command {
             Command::Spawn(id, asset) => (0, id, asset),
             Command::Remove(id) => (1, id, 0),
             Command::Add(id, amount) => (2, id, amount),
             Command::Roll(id, number) => (3, id, number),
         };
-        (pack([kind, id.to_bits(), number]), (kind == 0 && number > 0).then(|| blob(number)))
+        pack([kind, id.to_bits(), number])
     }
 
     fn decode_command(mut bytes: Bytes, assets: &Assets<Blob>) -> Result<Command, Malformed> {

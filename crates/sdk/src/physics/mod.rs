@@ -3,18 +3,18 @@
 mod commands;
 mod own_engine;
 
-use fogline_runner::{Owner, Viewer};
+use fogline_runner::{Parts, Split, Viewer};
 use fogline_simulation::physics::{Mirror, Scene, World};
 
 use crate::{
     Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,
-    Ray, Refused, Shape, group::AnyOwner,
+    Ray, Refused, Shape, owner::AnyOwner,
 };
 
 #[derive(Debug)]
 enum Driver {
-    Sdk(Box<Owner<World>>),
-    Own { owner: Box<Owner<Mirror>>, is_running: bool },
+    Sdk(Box<Parts<World>>),
+    Own { owner: Box<Parts<Mirror>>, is_running: bool },
 }
 
 /// Does the same to either kind of owner.
@@ -41,8 +41,10 @@ pub struct PhysicsGroup {
 impl PhysicsGroup {
     pub(crate) fn new(config: &GroupConfig) -> Self {
         let driver = match config.engine {
-            Engine::Sdk => Driver::Sdk(Owner::new(config.tick_hz).into()),
-            Engine::Own => Driver::Own { owner: Owner::new(config.tick_hz).into(), is_running: false },
+            Engine::Sdk => Driver::Sdk(Parts::new(config.tick_hz, config.mode.split()).into()),
+            Engine::Own => {
+                Driver::Own { owner: Parts::new(config.tick_hz, Split::Whole).into(), is_running: false }
+            }
         };
         Self { driver, joints_made: 0 }
     }
@@ -55,16 +57,12 @@ impl PhysicsGroup {
         with_owner!(&mut self.driver, owner => &mut **owner)
     }
 
-    fn viewer(&self) -> &Viewer<Scene> {
-        with_owner!(&self.driver, owner => owner.viewer())
-    }
-
-    fn shown(&self) -> &Scene {
-        with_owner!(&self.driver, owner => owner.shown())
-    }
-
-    fn intended(&self) -> &Scene {
-        with_owner!(&self.driver, owner => owner.intended())
+    /// What is on screen of each part, with the scene that describes it and the one that commands have made.
+    fn parts(&self) -> impl Iterator<Item = (&Viewer<Scene>, &Scene, &Scene)> {
+        let both = with_owner!(&self.driver, parts => {
+            [parts.home.as_ref(), Some(&parts.roaming)].map(|part| part.map(|part| (part.viewer(), part.shown(), part.intended())))
+        });
+        both.into_iter().flatten()
     }
 
     /// Where to draw a body. `None` until its spawn has taken effect, and once its removal has.
@@ -74,7 +72,7 @@ impl PhysicsGroup {
 
     /// A body's pose and velocities.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.viewer().motion(id).copied()
+        with_owner!(&self.driver, parts => parts.motion(id).copied())
     }
 
     /// Where to draw every body.
@@ -84,17 +82,19 @@ impl PhysicsGroup {
 
     /// Every body's pose and velocities.
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
-        self.viewer().motions().map(|(id, motion)| (id, *motion))
+        self.parts().flat_map(|(viewer, ..)| viewer.motions()).map(|(id, motion)| (id, *motion))
     }
 
     /// A body as it was spawned, with its shape and tag, and the kind that it has been given since.
     pub fn body(&self, id: ObjectId) -> Option<(&Body, BodyKind)> {
-        self.intended().body(id).or_else(|| self.shown().body(id))
+        let owner =
+            with_owner!(&self.driver, parts => [parts.owner_of(id).intended(), parts.owner_of(id).shown()]);
+        owner.into_iter().find_map(|scene| scene.body(id))
     }
 
     /// A joint, until it breaks or is removed.
     pub fn joint(&self, id: JointId) -> Option<&Joint> {
-        self.intended().joint(id)
+        self.parts().find_map(|(.., intended)| intended.joint(id))
     }
 
     /// The oldest event that the game has not read. Each comes in the frame that shows it.
@@ -104,7 +104,9 @@ impl PhysicsGroup {
 
     /// The first body on screen that a ray meets.
     pub fn cast_ray(&self, ray: Ray) -> Result<Option<Hit>, Refused> {
-        self.shown().cast_ray(self.poses(), ray)
+        let hits = self.parts().map(|(viewer, shown, _)| shown.cast_ray(poses(viewer), ray));
+        let hits = hits.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
+        Ok(hits.into_iter().min_by(|a, b| a.distance.total_cmp(&b.distance)))
     }
 
     /// The bodies on screen, on any of `layers`, that a shape at `pose` touches.
@@ -114,6 +116,12 @@ impl PhysicsGroup {
         pose: impl Into<Pose>,
         layers: Layers,
     ) -> Result<Vec<ObjectId>, Refused> {
-        self.shown().overlap(self.poses(), shape, pose.into(), layers)
+        let pose = pose.into();
+        let found = self.parts().map(|(viewer, shown, _)| shown.overlap(poses(viewer), shape, pose, layers));
+        Ok(found.collect::<Result<Vec<_>, _>>()?.concat())
     }
+}
+
+fn poses(viewer: &Viewer<Scene>) -> impl Iterator<Item = (ObjectId, Pose)> {
+    viewer.motions().map(|(id, motion)| (id, motion.pose))
 }

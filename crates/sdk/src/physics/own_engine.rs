@@ -10,7 +10,7 @@ impl PhysicsGroup {
     /// A group has orders only with [`Engine::Own`](crate::Engine::Own).
     pub fn next_order(&mut self) -> Option<Order> {
         let Driver::Own { owner, is_running } = &mut self.driver else { return None };
-        let mirror = owner.simulation_mut();
+        let mirror = owner.roaming.simulation_mut();
         if *is_running && mirror.as_ref().is_none_or(|mirror| mirror.is_new()) {
             *is_running = false;
             return Some(Order::Stop);
@@ -24,15 +24,15 @@ impl PhysicsGroup {
         let Driver::Own { owner, .. } = &mut self.driver else {
             return Err(Refused::Invalid("only a group with the game's own engine takes reports"));
         };
-        if let Some(mirror) = owner.simulation_mut().filter(|mirror| !mirror.is_new()) {
+        if let Some(mirror) = owner.roaming.simulation_mut().filter(|mirror| !mirror.is_new()) {
             mirror.report(id, motion)?;
-            owner.refresh(id);
+            owner.roaming.refresh(id);
         }
         Ok(())
     }
 
     pub(super) fn pending_orders(&self) -> usize {
         let Driver::Own { owner, .. } = &self.driver else { return 0 };
-        owner.authority().map_or(0, |authority| authority.simulation().pending_orders())
+        owner.roaming.authority().map_or(0, |authority| authority.simulation().pending_orders())
     }
 }

@@ -77,16 +77,6 @@ pub struct Body {
     pub asleep: bool,
 }
 
-macro_rules! setters {
-    ($($field:ident: $type:ty),* $(,)?) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self#structfield.", stringify!($field), ").")]
-        #[must_use]
-        pub fn $field(self, $field: $type) -> Self {
-            Self { $field, ..self }
-        }
-    )*};
-}
-
 impl Body {
     /// A body that forces and contacts move.
     pub fn dynamic(shape: impl Into<Shape>) -> Self {
@@ -131,7 +121,7 @@ impl Body {
         self
     }
 
-    setters! {
+    crate::setters! {
         mass: f32, friction: f32, restitution: f32, linear_damping: f32, angular_damping: f32,
         ccd: bool, layers: Layers, collides_with: Layers, tag: u64, asleep: bool,
     }

@@ -13,7 +13,7 @@ use fogline_protocol::{
 use prost::Message;
 
 use super::{BodyKind, Command, Scene, wire};
-use crate::{Assets, Level};
+use crate::{Assets, Description, Level};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -36,7 +36,7 @@ pub(super) fn write(scene: &Scene, state: impl Fn(ObjectId) -> (Motion, Option<D
         let (motion, left) = state(entry.id);
         let target = entry.target.map(|(pose, within)| wire::put_target((pose, left.unwrap_or(within))));
         let body = wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
-        checkpoint.bodies.push(message::Body { target, ..body });
+        checkpoint.bodies.push(message::Body { target, is_shadow: entry.is_shadow, ..body });
     }
     checkpoint.encode_to_vec().into()
 }
@@ -56,10 +56,10 @@ pub(super) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<Scene, Malfor
     scene.take(&Command::SetGravity { gravity: wire::vector(checkpoint.gravity) })?;
     scene.take(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
     for mut body in checkpoint.bodies {
-        let (id, target) = (ObjectId::from_bits(body.id), body.target.take());
+        let (id, target, is_shadow) = (ObjectId::from_bits(body.id), body.target.take(), body.is_shadow);
         let body = wire::body(body, &builds, levels)?;
         let target = target.filter(|_| body.kind == BodyKind::Kinematic);
-        scene.take(&Command::Spawn { id, body })?;
+        scene.take(&if is_shadow { Command::Shadow { id, body } } else { Command::Spawn { id, body } })?;
         if let Some(target) = target {
             scene.take(&wire::move_to(id, target)?)?;
         }

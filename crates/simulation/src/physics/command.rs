@@ -36,6 +36,12 @@ pub enum Command {
     SetGravity { gravity: Vec3 },
     /// Chooses which contacts are events.
     ReportContacts { filter: ContactFilter },
+    /// Adds the shadow of a body that is in another part of the group.
+    #[doc(hidden)]
+    Shadow { id: ObjectId, body: Arc<Blueprint> },
+    /// Moves shadows.
+    #[doc(hidden)]
+    Cast { poses: Vec<(ObjectId, Pose)>, within: Duration },
 }
 
 /// Which contacts are reported. By default, none.

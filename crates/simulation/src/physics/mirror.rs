@@ -143,7 +143,7 @@ impl Simulation for Mirror {
                 effect(Effect::Removed(id));
             }
             (None, &Command::Teleport { id, .. }) => effect(Effect::Jumped(id)),
-            (None, _) => {}
+            (None | Some(Roll::Shadowed(_)), _) => {}
         }
         self.pass_on(command, &|_| true);
     }

@@ -12,7 +12,7 @@ mod mirror;
 mod query;
 mod scene;
 mod shape;
-mod wire;
+pub(crate) mod wire;
 mod world;
 
 pub use body::{Blueprint, Body, BodyKind, Layers};

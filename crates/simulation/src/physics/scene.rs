@@ -7,10 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_protocol::{
-    AssetHash, Malformed, ObjectId, Pose,
-    limits::{MAX_GROUP_ASSET_BYTES, MAX_INDICES, MAX_OBJECTS},
-};
+use fogline_protocol::{AssetHash, Malformed, ObjectId, Pose, limits::MAX_GROUP_ASSET_BYTES};
 use glam::Vec3;
 
 use super::{
@@ -19,15 +16,15 @@ use super::{
     wire,
 };
 use crate::{
-    Asset, Assets, Description, Level, Refused, Roll,
-    refused::{self, MAX_METRES, count, number, unless, vector},
+    Asset, Assets, Description, Divisible, Level, Reach, Refused, Roll,
+    refused::{self, MAX_METRES, MAX_MOVE_SECONDS, count, number, unless, vector},
+    slots::Slots,
 };
 
 const MAX_JOINTS: usize = 200_000;
 /// With the limits on bodies and joints, this keeps a checkpoint within one message.
 const MAX_POINTS: usize = 4_000_000;
 const MAX_IMPULSE: f32 = 1e12;
-const MAX_MOVE_SECONDS: f32 = 3_600.0;
 
 #[derive(Debug, Clone)]
 pub(super) struct Entry {
@@ -37,12 +34,12 @@ pub(super) struct Entry {
     /// Where a kinematic body was last sent, and how long it was given.
     pub(super) target: Option<(Pose, Duration)>,
     pub(super) joints: Vec<JointId>,
+    pub(super) is_shadow: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Scene {
-    entries: Vec<Option<Entry>>,
-    count: usize,
+    entries: Slots<Entry>,
     points: usize,
     /// With the number of bodies that use each.
     levels: HashMap<AssetHash, (Level, usize)>,
@@ -54,8 +51,7 @@ pub struct Scene {
 impl Default for Scene {
     fn default() -> Self {
         Self {
-            entries: Vec::new(),
-            count: 0,
+            entries: Slots::default(),
             points: 0,
             levels: HashMap::new(),
             joints: BTreeMap::new(),
@@ -76,32 +72,25 @@ impl Scene {
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().flatten()
+        self.entries.iter().map(|(_, entry)| entry)
     }
 
     pub(super) fn entry(&self, id: ObjectId) -> Result<&Entry, Refused> {
-        let entry = self.entries.get(id.index()).and_then(Option::as_ref);
-        entry.filter(|entry| entry.id == id).ok_or(Refused::UnknownObject(id))
+        self.entries.get(id)
+    }
+
+    fn is_dynamic(&self, id: ObjectId) -> bool {
+        self.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Dynamic)
     }
 
     fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut Entry)) {
-        let entry = self.entries.get_mut(id.index()).and_then(Option::as_mut);
-        if let Some(entry) = entry.filter(|entry| entry.id == id) {
+        if let Some(entry) = self.entries.get_mut(id) {
             change(entry);
         }
     }
 
-    /// Checks a command and records it.
-    pub(super) fn take(&mut self, command: &Command) -> Result<(), Refused> {
-        self.check(command)?;
-        self.record(command);
-        Ok(())
-    }
-
     fn check_spawn(&self, id: ObjectId, body: &Body) -> Result<(), Refused> {
-        count("objects in a group", self.count + 1, MAX_OBJECTS)?;
-        count("object indices in a group", id.index() + 1, MAX_INDICES)?;
-        unless(self.entries.get(id.index()).is_none_or(Option::is_none), "that object index is in use")?;
+        self.entries.check_room(id)?;
         count("hull points in a group", self.points + body.shape.points(), MAX_POINTS)?;
         match body.shape.level() {
             Some(new) if !self.levels.contains_key(&new.hash()) => {
@@ -116,13 +105,10 @@ impl Scene {
         }
     }
 
-    fn spawn(&mut self, id: ObjectId, body: &Arc<Blueprint>) {
-        if self.entries.len() <= id.index() {
-            self.entries.resize(id.index() + 1, None);
-        }
-        let entry = Entry { id, body: body.clone(), kind: body.kind, target: None, joints: Vec::new() };
-        self.entries[id.index()] = Some(entry);
-        self.count += 1;
+    fn spawn(&mut self, id: ObjectId, body: &Arc<Blueprint>, is_shadow: bool) {
+        let kind = if is_shadow && body.kind == BodyKind::Dynamic { BodyKind::Kinematic } else { body.kind };
+        self.entries
+            .insert(id, Entry { id, body: body.clone(), kind, target: None, joints: Vec::new(), is_shadow });
         self.points += body.shape.points();
         if let Some(level) = body.shape.level() {
             self.levels.entry(level.hash()).or_insert_with(|| (level.clone(), 0)).1 += 1;
@@ -130,8 +116,7 @@ impl Scene {
     }
 
     fn remove(&mut self, id: ObjectId) {
-        let Some(entry) = self.entries[id.index()].take() else { return };
-        self.count -= 1;
+        let Some(entry) = self.entries.remove(id) else { return };
         self.points -= entry.body.shape.points();
         entry.joints.into_iter().for_each(|joint| self.unjoin(joint));
         if let Some(hash) = entry.body.shape.level().map(Level::hash) {
@@ -155,7 +140,13 @@ impl Description for Scene {
 
     fn check(&self, command: &Command) -> Result<(), Refused> {
         match *command {
-            Command::Spawn { id, ref body } => self.check_spawn(id, body),
+            Command::Spawn { id, ref body } | Command::Shadow { id, ref body } => self.check_spawn(id, body),
+            Command::Cast { ref poses, within } => {
+                number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
+                poses.iter().try_for_each(|(id, pose)| {
+                    unless(self.is_shadow(*id), "that is no shadow").and(refused::pose(pose))
+                })
+            }
             Command::Remove { id } => self.entry(id).map(drop),
             Command::Impulse { id, impulse, point } => {
                 self.entry(id)?;
@@ -204,8 +195,17 @@ impl Description for Scene {
     fn record(&mut self, command: &Command) -> Option<Roll> {
         match *command {
             Command::Spawn { id, ref body } => {
-                self.spawn(id, body);
+                self.spawn(id, body, false);
                 return Some(Roll::Added(id, body.start()));
+            }
+            Command::Shadow { id, ref body } => {
+                self.spawn(id, body, true);
+                return Some(Roll::Shadowed(id));
+            }
+            Command::Cast { ref poses, within } => {
+                poses
+                    .iter()
+                    .for_each(|&(id, pose)| self.change(id, |entry| entry.target = Some((pose, within))));
             }
             Command::Remove { id } => {
                 self.remove(id);
@@ -252,10 +252,13 @@ impl Description for Scene {
         }
     }
 
-    fn encode_command(command: &Command) -> (Bytes, Option<Level>) {
-        let level =
-            if let Command::Spawn { body, .. } = command { body.shape.level().cloned() } else { None };
-        (wire::encode_command(command), level)
+    fn asset(command: &Command) -> Option<Level> {
+        let (Command::Spawn { body, .. } | Command::Shadow { body, .. }) = command else { return None };
+        body.shape.level().cloned()
+    }
+
+    fn encode_command(command: &Command) -> Bytes {
+        wire::encode_command(command)
     }
 
     fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Command, Malformed> {
@@ -268,5 +271,41 @@ impl Description for Scene {
 
     fn decode_event(bytes: Bytes) -> Result<Option<Event>, Malformed> {
         wire::decode_event(bytes)
+    }
+}
+
+impl Divisible for Scene {
+    fn reach(command: &Command, [home, roaming]: [&Self; 2]) -> Reach<Command> {
+        match *command {
+            Command::Spawn { id, ref body } => Reach::Adds(Command::Shadow { id, body: body.clone() }),
+            Command::Remove { .. } => Reach::Removes,
+            Command::Impulse { id, .. }
+            | Command::Teleport { id, .. }
+            | Command::SetVelocity { id, .. }
+            | Command::MoveKinematic { id, .. }
+            | Command::SetKind { id, .. } => Reach::Object(id),
+            // Were it in both parts, each body would hang from the other's shadow, and neither could move.
+            Command::Join { joint: Joint { bodies, .. }, .. } => {
+                let is_dynamic_in = |part: &Self| bodies.into_iter().find(|id| part.is_dynamic(*id));
+                Reach::Object(is_dynamic_in(roaming).or(is_dynamic_in(home)).unwrap_or(bodies[0]))
+            }
+            Command::Shadow { .. } | Command::Cast { .. } => Reach::Roaming,
+            Command::RadialImpulse { .. }
+            | Command::Unjoin { .. }
+            | Command::SetGravity { .. }
+            | Command::ReportContacts { .. } => Reach::Everywhere,
+        }
+    }
+
+    fn is_shadow(&self, id: ObjectId) -> bool {
+        self.entry(id).is_ok_and(|entry| entry.is_shadow)
+    }
+
+    fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Command {
+        Command::Cast { poses, within }
+    }
+
+    fn is_told_twice(event: &Event, roaming: &Self) -> bool {
+        matches!(event, Event::Contact(contact) if contact.bodies.into_iter().any(|id| roaming.is_dynamic(id)))
     }
 }

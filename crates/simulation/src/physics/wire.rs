@@ -22,11 +22,11 @@ use super::{
 };
 use crate::{Assets, Level};
 
-pub(super) fn put_vector(Vec3 { x, y, z }: Vec3) -> Option<wire::Vector> {
+pub(crate) fn put_vector(Vec3 { x, y, z }: Vec3) -> Option<wire::Vector> {
     Some(wire::Vector { x, y, z })
 }
 
-pub(super) fn vector(vector: Option<wire::Vector>) -> Vec3 {
+pub(crate) fn vector(vector: Option<wire::Vector>) -> Vec3 {
     vector.map_or(Vec3::ZERO, |wire::Vector { x, y, z }| Vec3::new(x, y, z))
 }
 
@@ -54,6 +54,29 @@ pub(super) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Mal
         pose: pose(target.pose)?,
         within: Duration::from_micros(target.within_us),
     })
+}
+
+/// The steps in each of the seven numbers of a shadow's pose.
+const CAST_STEPS: [f32; 7] = [1e3, 1e3, 1e3, 4_096.0, 4_096.0, 4_096.0, 4_096.0];
+
+fn put_cast(poses: &[(ObjectId, Pose)], within: Duration) -> command::Cast {
+    let numbers = poses.iter().flat_map(|(_, pose)| {
+        pose.position.to_array().into_iter().chain(pose.rotation.to_array()).zip(CAST_STEPS)
+    });
+    command::Cast {
+        ids: poses.iter().map(|(id, _)| id.to_bits()).collect(),
+        poses: numbers.map(|(number, steps)| (number * steps).round() as i32).collect(),
+        within_us: within.as_micros() as u64,
+    }
+}
+
+fn cast(cast: &command::Cast) -> Command {
+    let poses = cast.poses.as_chunks::<7>().0.iter().map(|numbers| {
+        let numbers: [f32; 7] = std::array::from_fn(|at| numbers[at] as f32 / CAST_STEPS[at]);
+        Pose::new(Vec3::from_slice(&numbers), Quat::from_slice(&numbers[3..]))
+    });
+    let ids = cast.ids.iter().copied().map(ObjectId::from_bits);
+    Command::Cast { poses: ids.zip(poses).collect(), within: Duration::from_micros(cast.within_us) }
 }
 
 fn put_kind(kind: BodyKind) -> i32 {
@@ -141,7 +164,16 @@ pub(super) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, m
         angular_velocity: put_vector(motion.angular_velocity).filter(|_| !asleep),
     };
     let (id, kind) = (id.to_bits(), put_kind(kind));
-    wire::Body { id, kind, motion: Some(motion), tag, asleep, made: Some(made), target: None }
+    wire::Body {
+        id,
+        kind,
+        motion: Some(motion),
+        tag,
+        asleep,
+        made: Some(made),
+        target: None,
+        is_shadow: false,
+    }
 }
 
 pub(super) fn body(
@@ -197,9 +229,11 @@ pub(super) fn report(filter: wire::ContactFilter) -> Command {
 
 pub(super) fn encode_command(command: &Command) -> Bytes {
     let action = match *command {
-        Command::Spawn { id, ref body } => {
-            Action::Spawn(put_body(id, body.kind, body.start(), body.tag, Made::Build(put_build(body))))
-        }
+        Command::Spawn { id, ref body } | Command::Shadow { id, ref body } => Action::Spawn(wire::Body {
+            is_shadow: matches!(command, Command::Shadow { .. }),
+            ..put_body(id, body.kind, body.start(), body.tag, Made::Build(put_build(body)))
+        }),
+        Command::Cast { ref poses, within } => Action::Cast(put_cast(poses, within)),
         Command::Remove { id } => Action::Remove(id.to_bits()),
         Command::Impulse { id, impulse, point } => {
             let (impulse, point) = (put_vector(impulse), point.and_then(put_vector));
@@ -233,6 +267,10 @@ pub(super) fn encode_command(command: &Command) -> Bytes {
 pub(super) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Command, Malformed> {
     let id = ObjectId::from_bits;
     Ok(match wire::Command::decode(bytes)?.action.ok_or(Malformed::new("an unknown kind of command"))? {
+        Action::Spawn(spawn) if spawn.is_shadow => {
+            Command::Shadow { id: id(spawn.id), body: body(spawn, &[], levels)? }
+        }
+        Action::Cast(moves) => cast(&moves),
         Action::Spawn(spawn) => Command::Spawn { id: id(spawn.id), body: body(spawn, &[], levels)? },
         Action::Remove(bits) => Command::Remove { id: id(bits) },
         Action::Impulse(push) => {

@@ -12,9 +12,9 @@ use rapier3d::prelude::{
 
 use super::{
     Blueprint, BodyKind, Command, Event, Joint, JointId, JointKind, Scene, body::bounded, checkpoint,
-    command::blast, contacts::Contacts, load, to_rapier,
+    command::blast, contacts::Contacts, load, scene::Entry, to_rapier,
 };
-use crate::{Assets, Description, Effect, Level, Simulation};
+use crate::{Assets, Description, Divisible, Effect, Level, Simulation};
 
 /// In seconds. A step of no time at all makes Rapier's solver lose the contacts found in it.
 const INSTANT: f32 = 1e-6;
@@ -57,8 +57,36 @@ fn motion_of(body: &RigidBody) -> Motion {
 }
 
 impl World {
+    fn new(scene: Scene, motion: impl Fn(&Entry) -> Motion, tick_hz: u32) -> Self {
+        let mut world = Self {
+            scene: Scene::default(),
+            rapier: PhysicsWorld::default(),
+            handles: Vec::new(),
+            joints: BTreeMap::new(),
+            moves: BTreeMap::new(),
+            awake: Vec::new(),
+            added_asleep: Vec::new(),
+            contacts: Contacts::default(),
+        };
+        world.rapier.gravity = scene.gravity;
+        world.rapier.integration_parameters.dt = 1.0 / tick_hz as f32;
+        for entry in scene.entries() {
+            let motion = bounded(motion(entry));
+            world.insert(entry.id, &entry.body, entry.kind, motion);
+            if let Some((pose, within)) = entry.target.filter(|(pose, _)| *pose != motion.pose) {
+                world.aim(entry.id, pose, within);
+            }
+        }
+        scene.joints.iter().for_each(|(id, joint)| world.join(*id, joint));
+        Self { scene, ..world }
+    }
+
     fn handle(&self, id: ObjectId) -> Option<RigidBodyHandle> {
         self.scene.entry(id).ok().map(|_| self.handles[id.index()])
+    }
+
+    fn any_motion(&self, id: ObjectId) -> Option<Motion> {
+        self.handle(id).map(|handle| bounded(motion_of(&self.rapier.bodies[handle])))
     }
 
     fn body(&mut self, id: ObjectId) -> Option<&mut RigidBody> {
@@ -250,39 +278,21 @@ impl Simulation for World {
     type Description = Scene;
 
     fn resume(scene: Scene, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
-        let mut world = Self {
-            scene: Scene::default(),
-            rapier: PhysicsWorld::default(),
-            handles: Vec::new(),
-            joints: BTreeMap::new(),
-            moves: BTreeMap::new(),
-            awake: Vec::new(),
-            added_asleep: Vec::new(),
-            contacts: Contacts::default(),
-        };
-        world.rapier.gravity = scene.gravity;
-        world.rapier.integration_parameters.dt = 1.0 / tick_hz as f32;
-        for entry in scene.entries() {
-            let motion = bounded(motion(entry.id));
-            world.insert(entry.id, &entry.body, entry.kind, motion);
-            if let Some((pose, within)) = entry.target.filter(|(pose, _)| *pose != motion.pose) {
-                world.aim(entry.id, pose, within);
-            }
-        }
-        scene.joints.iter().for_each(|(id, joint)| world.join(*id, joint));
-        Self { scene, ..world }
+        // A shadow is never on screen, so it starts where it was last sent.
+        let cast =
+            |entry: &Entry| Motion::at_rest(entry.target.map_or(entry.body.motion.pose, |(pose, _)| pose));
+        Self::new(scene, |entry| if entry.is_shadow { cast(entry) } else { motion(entry.id) }, tick_hz)
     }
 
     fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
-        let scene = checkpoint::read(bytes, levels)?;
-        Ok(Self::resume(scene.clone(), &|id| checkpoint::motion(&scene, id), tick_hz))
+        Ok(Self::new(checkpoint::read(bytes, levels)?, |entry| entry.body.start(), tick_hz))
     }
 
     fn checkpoint(&self) -> Option<Bytes> {
         let step = Duration::from_secs_f32(self.rapier.integration_parameters.dt);
         Some(checkpoint::write(&self.scene, |id| {
             let left = self.moves.get(&id).map_or(0, |(_, steps)| *steps);
-            (self.motion(id).unwrap_or_default(), Some(step * left))
+            (self.any_motion(id).unwrap_or_default(), Some(step * left))
         }))
     }
 
@@ -291,7 +301,7 @@ impl Simulation for World {
     }
 
     fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.handle(id).map(|handle| bounded(motion_of(&self.rapier.bodies[handle])))
+        self.any_motion(id).filter(|_| !self.scene.is_shadow(id))
     }
 
     fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
@@ -299,6 +309,20 @@ impl Simulation for World {
             Command::Spawn { id, ref body } => {
                 self.insert(id, body, body.kind, body.start());
                 effect(Effect::Jumped(id));
+            }
+            Command::Shadow { id, ref body } => {
+                let kind = if body.kind == BodyKind::Static { BodyKind::Static } else { BodyKind::Kinematic };
+                self.insert(id, body, kind, Motion::at_rest(body.motion.pose));
+            }
+            Command::Cast { ref poses, within } => {
+                for &(id, pose) in poses {
+                    if within.is_zero() {
+                        self.moves.remove(&id);
+                        self.disturb(&Command::Teleport { id, pose }, &|_| true, &mut drop);
+                    } else {
+                        self.aim(id, pose, within);
+                    }
+                }
             }
             Command::Remove { id } => {
                 self.wake_neighbours(id);

@@ -33,7 +33,7 @@ impl Bench {
     /// Sends the command over the wire first, so that every test checks its encoding too.
     pub fn try_run(&mut self, command: Command) -> Result<(), Refused> {
         self.world.description().check(&command)?;
-        let (bytes, level) = Scene::encode_command(&command);
+        let (bytes, level) = (Scene::encode_command(&command), Scene::asset(&command));
         let levels =
             level.into_iter().map(|level| (level.hash(), Asset::decode(level.bytes().clone()).unwrap()));
         self.world.apply(&Scene::decode_command(bytes, &levels.collect()).unwrap(), &mut drop);

@@ -1,9 +1,10 @@
 //! The HTTP API, for game backends, and its OpenAPI document.
 
+mod paths;
 mod sessions;
 mod status;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -11,7 +12,7 @@ use axum::{
     extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request},
     http::{
         StatusCode,
-        header::{AUTHORIZATION, WWW_AUTHENTICATE},
+        header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, WWW_AUTHENTICATE},
         request::Parts,
     },
     response::{IntoResponse, Response},
@@ -32,10 +33,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{Gateway, games};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
+const BODY_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Fogline", description = "Creates the sessions that games connect with."),
+    info(title = "Fogline", description = "Creates the sessions that games connect with, and finds paths."),
     security(("api_key" = []))
 )]
 struct Document;
@@ -56,10 +58,12 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .routes(routes!(sessions::create))
         .routes(routes!(sessions::renew))
         .routes(routes!(status::read))
+        .routes(routes!(paths::upload))
+        .routes(routes!(paths::find))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("api_key", bearer);
-    let api = api.route("/openapi.json", get(Json(document))).layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+    let api = api.route("/openapi.json", get(Json(document)));
     ops::router(&gateway.context.clone(), api.with_state(gateway))
 }
 
@@ -100,20 +104,32 @@ impl FromRequestParts<Arc<Gateway>> for OwnSession {
     }
 }
 
-/// A JSON body that may be left out.
-struct Body<T>(T);
+async fn read_body(mut request: Request, limit: usize) -> Result<Bytes, Problem> {
+    let too_large = || Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} bytes"));
+    let length =
+        request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    // A client that waits to be told to go on is spared the upload.
+    if length > Some(limit as u64) && request.headers().contains_key(EXPECT) {
+        return Err(too_large());
+    }
+    DefaultBodyLimit::max(limit).apply(&mut request);
+    let late =
+        |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {BODY_DEADLINE:?} to arrive"));
+    let bytes = tokio::time::timeout(BODY_DEADLINE, Bytes::from_request(request, &())).await.map_err(late)?;
+    bytes.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        status => Problem(status, rejection.body_text()),
+    })
+}
 
-impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for Body<T> {
+/// A JSON body that may be left out.
+struct Body<T, const LIMIT: usize = MAX_BODY_BYTES>(T);
+
+impl<T: DeserializeOwned + Default, S: Send + Sync, const LIMIT: usize> FromRequest<S> for Body<T, LIMIT> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes =
-            Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-                status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                    Problem(status, format!("the body is over {MAX_BODY_BYTES} bytes"))
-                }
-                status => Problem(status, rejection.body_text()),
-            })?;
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let bytes = read_body(request, LIMIT).await?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let body = match json.trim_ascii() {
             [] => Ok(T::default()),

@@ -1,0 +1,85 @@
+//! A level's walkable ground and some paths, drawn from above.
+
+use std::io::{self, Write};
+
+use fogline_navigation::raster::bounds;
+use fogline_sdk::{NavMesh, Vec3};
+
+use super::{Answer, scenario::Problem};
+
+const PIXELS: f32 = 1_000.0;
+
+/// Higher floors are drawn over lower ones, and lighter. Where a path's radius keeps it off the ground, that is paler.
+pub(super) fn draw(
+    out: &mut impl Write,
+    mesh: &NavMesh,
+    radius: f32,
+    solved: &[(Problem, Answer)],
+) -> io::Result<()> {
+    let ground = mesh.surfaces(0.0);
+    let [low, high] = bounds(ground.iter().flat_map(|surface| surface.corners));
+    let pixel = (high.x - low.x).max(high.z - low.z) / (PIXELS - 20.0);
+    let (corner, size) = (low - 10.0 * pixel, high - low + 20.0 * pixel);
+    let (width, height, view) =
+        (size.x / pixel, size.z / pixel, format!("{} {} {} {}", corner.x, corner.z, size.x, size.z));
+    writeln!(
+        out,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{view}">"#
+    )?;
+    writeln!(
+        out,
+        r##"<rect x="{}" y="{}" width="{}" height="{}" fill="#20242b"/>"##,
+        corner.x, corner.z, size.x, size.z
+    )?;
+
+    let usable = if radius > 0.0 { mesh.surfaces(radius) } else { Vec::new() };
+    let level = |corners: &[Vec3; 4]| corners.iter().map(|corner| corner.y).sum::<f32>() / 4.0;
+    let tinted = ground.iter().map(|surface| (surface.corners, if radius > 0.0 { 0.0 } else { 1.0 }));
+    let mut quads: Vec<_> = tinted.chain(usable.iter().map(|surface| (surface.corners, 1.0))).collect();
+    quads.sort_by(|a, b| (level(&a.0) + a.1).total_cmp(&(level(&b.0) + b.1)));
+    writeln!(out, r#"<g shape-rendering="crispEdges">"#)?;
+    for (corners, tint) in quads {
+        let (size, light) =
+            (corners[2] - corners[0], 60.0 + 30.0 * (level(&corners) - low.y) / (high.y - low.y).max(1.0));
+        let (x, z, fill) = (
+            corners[0].x,
+            corners[0].z,
+            format!("hsl(210,{:.0}%,{:.0}%)", 30.0 * tint, light - 20.0 * (1.0 - tint)),
+        );
+        writeln!(
+            out,
+            r#"<rect x="{x}" y="{z}" width="{}" height="{}" fill="{fill}"/>"#,
+            size.x + pixel / 4.0,
+            size.z + pixel / 4.0
+        )?;
+    }
+    writeln!(out, r#"</g><g fill="none" stroke-width="{}" stroke-linejoin="round">"#, 1.5 * pixel)?;
+    for ((problem, answer), number) in solved.iter().zip(1..) {
+        let dot = |at: Vec3, fill: &str| {
+            format!(r#"<circle cx="{}" cy="{}" r="{}" fill="{fill}"/>"#, at.x, at.z, 3.0 * pixel)
+        };
+        let colour = format!("hsl({},85%,40%)", 30 + number * 47 % 290);
+        let (title, shapes) = match answer {
+            Ok(points) => {
+                let line: String = points.iter().map(|point| format!("{},{} ", point.x, point.z)).collect();
+                let ends = dot(points[0], "white") + &dot(points[points.len() - 1], &colour);
+                (format!("{:.2} m", super::length(points)), format!(r#"<polyline points="{line}"/>{ends}"#))
+            }
+            Err(_) => (
+                "no path".into(),
+                [problem.from, problem.to]
+                    .iter()
+                    .filter(|end| end.is_finite())
+                    .map(|end| dot(*end, "red"))
+                    .collect(),
+            ),
+        };
+        writeln!(
+            out,
+            r#"<g stroke="{}"><title>{number}: {title}</title>{shapes}</g>"#,
+            if answer.is_ok() { &colour } else { "red" }
+        )?;
+    }
+    writeln!(out, "</g></svg>")?;
+    out.flush()
+}

@@ -1,0 +1,141 @@
+//! One scene of the sample game, as a group of its session.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use fogline_sdk::{AiEvent, Goal, GroupConfig, GroupId, Marker, Mode, Motion, ObjectId, Pin, Session, Vec3};
+
+use crate::{
+    pile::Pile,
+    town::{RADIUS, Town},
+};
+
+/// How far ahead the ball and the player are aimed.
+pub(crate) const AIM: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum SceneName {
+    /// Boxes between four walls, stirred by a ball
+    Pile,
+    /// Agents who run errands or patrol, or follow or flee a player
+    Crowd,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Scene {
+    Pile(Pile),
+    Crowd(Town),
+}
+
+impl SceneName {
+    /// The scene on the ground that it has when it is given no level.
+    pub(crate) fn plain(self, objects: usize) -> Result<Scene> {
+        Ok(match self {
+            Self::Pile => Scene::Pile(Pile::new(None, objects)?),
+            Self::Crowd => Scene::Crowd(Town::new(None, objects)?),
+        })
+    }
+}
+
+impl Scene {
+    pub(crate) fn objects(&self) -> usize {
+        match self {
+            Self::Pile(pile) => pile.boxes,
+            Self::Crowd(town) => town.starts.len(),
+        }
+    }
+
+    /// Whether an object is where it should be: between the walls, or on walkable ground.
+    pub(crate) fn holds(&self, position: Vec3) -> bool {
+        match self {
+            Self::Pile(pile) => pile.holds(position),
+            Self::Crowd(town) => {
+                town.mesh.nearest(position, RADIUS).is_some_and(|ground| ground.distance(position) < RADIUS)
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Stage {
+    pub(crate) group: GroupId,
+    pub(crate) scene: Scene,
+    /// The times that an agent has arrived.
+    pub(crate) arrivals: u64,
+    /// The boxes or the agents, with the number of goals that each has had.
+    objects: Vec<(ObjectId, u32)>,
+    /// The ball or the player.
+    lead: ObjectId,
+}
+
+impl Stage {
+    pub(crate) fn new(session: &mut Session, scene: Scene, pin: Pin, mode: Mode) -> Result<Self> {
+        let config = |name| GroupConfig::new(name).pin(pin).mode(mode);
+        let (group, lead) = match &scene {
+            Scene::Pile(pile) => {
+                let group = session.add_physics(config("pile"))?;
+                let physics = session.physics_mut(group)?;
+                pile.fixtures().into_iter().try_for_each(|body| physics.spawn(body).map(drop))?;
+                (group, physics.spawn(pile.ball())?)
+            }
+            Scene::Crowd(town) => {
+                // Nobody minds if a crowd reacts a little late.
+                let group = session.add_ai(config("crowd").priority(-1), &town.mesh)?;
+                (group, session.ai_mut(group)?.add_marker(Marker::at(town.player_at(Duration::ZERO)))?)
+            }
+        };
+        Ok(Self { group, scene, arrivals: 0, objects: Vec::new(), lead })
+    }
+
+    /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now.
+    pub(crate) fn play(&mut self, session: &mut Session, spawned: f64) -> Result<()> {
+        let status = session.status(self.group)?;
+        let (due, aimed_at) = (
+            self.objects.len()..(spawned * self.scene.objects() as f64) as usize,
+            status.time + status.lag + AIM,
+        );
+        match &self.scene {
+            Scene::Pile(pile) => {
+                let physics = session.physics_mut(self.group)?;
+                for index in due {
+                    self.objects.push((physics.spawn(pile.nth_box(index))?, 0));
+                }
+                physics.move_kinematic(self.lead, pile.ball_at(aimed_at), AIM)?;
+            }
+            Scene::Crowd(town) => {
+                let crowd = session.ai_mut(self.group)?;
+                for index in due {
+                    let agent = crowd.spawn(town.nth_agent(index))?;
+                    crowd.set_goal(agent, town.nth_goal(index, 0, self.lead))?;
+                    self.objects.push((agent, 1));
+                }
+                while let Some(event) = crowd.next_event() {
+                    let AiEvent::Arrived { agent, .. } = event else { continue };
+                    self.arrivals += 1;
+                    if let (Some(Goal::GoTo(_)), Some(index)) = (crowd.goal(agent), crowd.tag(agent)) {
+                        let goals = &mut self.objects[index as usize].1;
+                        crowd.set_goal(agent, town.nth_goal(index as usize, *goals, self.lead))?;
+                        *goals += 1;
+                    }
+                }
+                crowd.move_marker(self.lead, town.player_at(aimed_at), AIM)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn motions<'a>(&self, session: &'a Session) -> impl Fn(ObjectId) -> Option<Motion> + use<'a> {
+        let (physics, crowd) = (session.physics(self.group).ok(), session.ai(self.group).ok());
+        move |id| physics.map_or_else(|| crowd?.motion(id), |physics| physics.motion(id))
+    }
+
+    /// The boxes or the agents on screen, in the order of their spawning.
+    pub(crate) fn objects<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = (ObjectId, Motion)> {
+        let motion = self.motions(session);
+        self.objects.iter().filter_map(move |&(id, _)| Some((id, motion(id)?)))
+    }
+
+    pub(crate) fn lead(&self, session: &Session) -> Vec3 {
+        self.motions(session)(self.lead).unwrap_or_default().pose.position
+    }
+}

@@ -1,0 +1,320 @@
+//! The rectangles in which the centre of an agent of one radius may be, and how they join.
+
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
+
+use glam::{IVec2, Vec2, Vec3};
+
+use crate::{
+    Field, Footprint, Waypoint,
+    carve::Lattice,
+    field::{SIDES, TILE, UNITS},
+};
+
+/// A patch's number, and then the rectangle's within it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RectId(u32);
+
+impl RectId {
+    pub(crate) fn new(patch: u32, index: usize) -> Self {
+        Self(patch << 16 | index as u32)
+    }
+
+    pub(crate) fn patch(self) -> usize {
+        (self.0 >> 16) as usize
+    }
+
+    fn index(self) -> usize {
+        (self.0 & 0xffff) as usize
+    }
+}
+
+/// A place on one mesh, until the mesh changes.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Spot {
+    pub(crate) rect: RectId,
+    /// In the field's plan view.
+    pub at: Vec2,
+    pub height: f32,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Rect {
+    pub(crate) low: IVec2,
+    pub(crate) high: IVec2,
+    portals: Range<u32>,
+    corners: Range<u32>,
+    /// The same for all rectangles that can be reached from one another.
+    region: u32,
+}
+
+/// A stretch of a rectangle's side that leads into another.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Portal {
+    pub(crate) low: IVec2,
+    pub(crate) high: IVec2,
+    pub(crate) to: RectId,
+    pub(crate) side: u8,
+    /// Whether `to` has no other portal.
+    pub(crate) is_dead_end: bool,
+}
+
+impl Portal {
+    /// The axis that it is crossed along, and which way.
+    pub(crate) fn crossing(&self) -> (usize, i32) {
+        (usize::from(self.side & 1), if self.side < 2 { 1 } else { -1 })
+    }
+}
+
+/// A point with three free quadrants round it. A shortest path turns nowhere else.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Corner {
+    pub(crate) at: IVec2,
+    /// The signs of the quadrant that is not free.
+    pub(crate) blocked: IVec2,
+    /// The rectangles that hold the walls which run from it along X and along Y.
+    pub(crate) wings: [RectId; 2],
+}
+
+/// The rectangles of one patch.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Piece {
+    pub(crate) rects: Vec<Rect>,
+    portals: Vec<Portal>,
+    corners: Vec<Corner>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mesh {
+    pub(crate) field: Arc<Field>,
+    pub(crate) pieces: Vec<Piece>,
+    radius: f32,
+    lattice: Lattice,
+}
+
+impl Spot {
+    /// For something that need not be on any mesh.
+    pub fn loose(at: Vec2, height: f32) -> Self {
+        Self { rect: RectId(u32::MAX), at, height }
+    }
+}
+
+impl Mesh {
+    pub fn new(field: Arc<Field>, radius: f32) -> Self {
+        let (pieces, lattice) = (vec![Piece::default(); field.patches.len()], Lattice::new(&field, radius));
+        let mut mesh = Self { field, pieces, radius, lattice };
+        mesh.rebuild((0..mesh.pieces.len() as u32).collect(), &[]);
+        mesh
+    }
+
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    pub fn radius(&self) -> f32 {
+        self.radius
+    }
+
+    /// Makes way for `obstacles`, which are as before but for those `changed`. Then ask of each spot if it [`Self::holds`] it.
+    pub fn set_obstacles(&mut self, obstacles: &[Footprint], changed: &[Footprint]) {
+        let bounds = changed.iter().map(|obstacle| obstacle.bounds(self.radius + self.field.cell_size()));
+        self.rebuild(
+            bounds.flat_map(|[low, high]| self.field.patches_within(low, high)).collect(),
+            obstacles,
+        );
+    }
+
+    fn rebuild(&mut self, mut patches: BTreeSet<u32>, obstacles: &[Footprint]) {
+        let (field, margin) = (self.field.clone(), self.radius + self.field.cell_size());
+        let bounds: Vec<_> = obstacles.iter().map(|obstacle| obstacle.bounds(margin)).collect();
+        for &patch in &patches {
+            let corner = field.patches[patch as usize].corner;
+            let [from, to] = [corner, corner + TILE].map(|cell| cell.as_vec2() * field.cell_size());
+            let near = obstacles
+                .iter()
+                .zip(&bounds)
+                .filter(|(_, [low, high])| low.cmple(to).all() && high.cmpge(from).all());
+            let rects = self.lattice.carve(&field, patch, near.map(|(obstacle, _)| obstacle)).into_iter();
+            self.pieces[patch as usize].rects = rects
+                .map(|[low, high]| Rect { low, high, portals: 0..0, corners: 0..0, region: 0 })
+                .collect();
+        }
+        // Portals name the rectangles next door, and corners are read from their portals in turn.
+        for stage in [Self::link, Self::mark] {
+            let beside: Vec<_> = patches.iter().flat_map(|&patch| neighbours(&field, patch)).collect();
+            patches.extend(beside);
+            patches.iter().for_each(|&patch| stage(self, patch));
+        }
+        self.flood();
+    }
+
+    pub(crate) fn rect(&self, id: RectId) -> &Rect {
+        &self.pieces[id.patch()].rects[id.index()]
+    }
+
+    pub(crate) fn portals(&self, id: RectId) -> &[Portal] {
+        let Range { start, end } = self.rect(id).portals;
+        &self.pieces[id.patch()].portals[start as usize..end as usize]
+    }
+
+    pub(crate) fn corners(&self, id: RectId) -> &[Corner] {
+        let Range { start, end } = self.rect(id).corners;
+        &self.pieces[id.patch()].corners[start as usize..end as usize]
+    }
+
+    pub(crate) fn ids(&self, patch: u32) -> impl Iterator<Item = RectId> + use<> {
+        (0..self.pieces[patch as usize].rects.len()).map(move |index| RectId::new(patch, index))
+    }
+
+    /// The height of the cell of a rectangle that is nearest to a point, in millimetres.
+    pub(crate) fn cell_height(&self, id: RectId, at: IVec2) -> i32 {
+        let Rect { low, high, .. } = *self.rect(id);
+        self.field.patches[id.patch()].height(at.clamp(low, high - 1) / UNITS).unwrap_or_default()
+    }
+
+    fn link(&mut self, patch: u32) {
+        let edge = |rect: &Rect, side: usize| if side < 2 { rect.high[side] } else { rect.low[side - 2] };
+        let corner = self.field.patches[patch as usize].corner * UNITS;
+        let ids = neighbours(&self.field, patch).into_iter().chain([patch]).flat_map(|patch| self.ids(patch));
+        let ids = ids.filter(|id| {
+            self.rect(*id).high.cmpge(corner).all() && self.rect(*id).low.cmple(corner + TILE * UNITS).all()
+        });
+        let mut edges: Vec<_> = ids
+            .flat_map(|id| (0..4).map(move |side| (side, id)))
+            .map(|(side, id)| ((side, edge(self.rect(id), side)), id))
+            .collect();
+        edges.sort_unstable();
+        let mut portals = Vec::new();
+        for id in self.ids(patch) {
+            let (start, rect) = (portals.len() as u32, self.rect(id));
+            for (side, step) in SIDES.into_iter().enumerate() {
+                let facing = (side ^ 2, edge(rect, side));
+                let others = edges[edges.partition_point(|(key, _)| *key < facing)..].iter();
+                for &(_, to) in others.take_while(|(key, _)| *key == facing) {
+                    let (low, high) = (rect.low.max(self.rect(to).low), rect.high.min(self.rect(to).high));
+                    let is_joined = || {
+                        let next = self
+                            .field
+                            .step_to((low + step.min(IVec2::ZERO)) / UNITS, self.cell_height(id, low));
+                        to.patch() == id.patch()
+                            || next.is_some_and(|(other, _)| other as usize == to.patch())
+                    };
+                    if low[!side & 1] < high[!side & 1] && is_joined() {
+                        portals.push(Portal { low, high, to, side: side as u8, is_dead_end: false });
+                    }
+                }
+            }
+            self.pieces[id.patch()].rects[id.index()].portals = start..portals.len() as u32;
+        }
+        self.pieces[patch as usize].portals = portals;
+    }
+
+    /// The rectangle that is a hair beyond a point on the edge of another, towards `side`.
+    fn beyond(&self, id: RectId, at: IVec2, side: usize) -> Option<RectId> {
+        let (rect, step) = (self.rect(id), SIDES[side]);
+        if (at + step).clamp(rect.low, rect.high) == at + step {
+            return Some(id);
+        }
+        let portal = self
+            .portals(id)
+            .iter()
+            .find(|portal| usize::from(portal.side) == side && at.clamp(portal.low, portal.high) == at);
+        portal.map(|portal| portal.to)
+    }
+
+    /// Finds a patch's corners and dead ends.
+    fn mark(&mut self, patch: u32) {
+        let mut corners: Vec<Corner> = Vec::new();
+        for id in self.ids(patch) {
+            let start = corners.len();
+            for portal in self.portals(id) {
+                let (across, along) = (usize::from(portal.side), usize::from(!portal.side & 1));
+                for (at, outward) in [(portal.high, along), (portal.low, along + 2)] {
+                    let step = SIDES[across];
+                    let (blocked, near, far) = match (
+                        self.beyond(id, at - step, outward),
+                        self.beyond(portal.to, at + step, outward),
+                    ) {
+                        (None, Some(far)) => (SIDES[outward] - step, id, far),
+                        (Some(far), None) => (SIDES[outward] + step, portal.to, far),
+                        _ => continue,
+                    };
+                    if corners[start..].iter().all(|corner| corner.at != at) {
+                        corners.push(Corner {
+                            at,
+                            blocked,
+                            wings: if along == 1 { [near, far] } else { [far, near] },
+                        });
+                    }
+                }
+            }
+            self.pieces[id.patch()].rects[id.index()].corners = start as u32..corners.len() as u32;
+        }
+        self.pieces[patch as usize].corners = corners;
+        for at in 0..self.pieces[patch as usize].portals.len() {
+            let is_dead_end = self.rect(self.pieces[patch as usize].portals[at].to).portals.len() == 1;
+            self.pieces[patch as usize].portals[at].is_dead_end = is_dead_end;
+        }
+    }
+
+    fn flood(&mut self) {
+        self.pieces.iter_mut().flat_map(|piece| &mut piece.rects).for_each(|rect| rect.region = 0);
+        let (mut region, mut open) = (0, Vec::new());
+        for patch in 0..self.pieces.len() as u32 {
+            for first in self.ids(patch) {
+                region += u32::from(self.rect(first).region == 0);
+                open.push(first);
+                while let Some(id) = open.pop() {
+                    if self.rect(id).region == 0 {
+                        self.pieces[id.patch()].rects[id.index()].region = region;
+                        open.extend(self.portals(id).iter().map(|portal| portal.to));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether a spot from before a change is still good.
+    pub fn holds(&self, spot: Spot) -> bool {
+        let exists =
+            self.pieces.get(spot.rect.patch()).is_some_and(|piece| spot.rect.index() < piece.rects.len());
+        exists && spot.at.clamp(self.bounds(spot.rect)[0], self.bounds(spot.rect)[1]) == spot.at
+    }
+
+    /// A number that two spots share if there is a path between them.
+    pub fn region(&self, spot: Spot) -> u32 {
+        self.rect(spot.rect).region
+    }
+
+    /// The least and the greatest corner of a rectangle, in plan view.
+    pub(crate) fn bounds(&self, id: RectId) -> [Vec2; 2] {
+        [self.rect(id).low, self.rect(id).high].map(|corner| corner.as_vec2() * self.field.unit())
+    }
+
+    /// The spot of a rectangle that is nearest to a point.
+    pub(crate) fn spot(&self, rect: RectId, at: Vec2) -> Spot {
+        let [low, high] = self.bounds(rect);
+        let at = at.clamp(low, high);
+        let near = self.cell_height(rect, (at / self.field.unit()).as_ivec2()) as f32 / 1e3;
+        Spot { rect, at, height: self.field.height(at, near) }
+    }
+
+    /// A spot as a point that is on no edge of any rectangle.
+    pub fn waypoint(&self, spot: Spot) -> Waypoint {
+        let Rect { low, high, .. } = *self.rect(spot.rect);
+        let at = ((spot.at / self.field.unit()).as_ivec2() | 1).clamp(low + 1, high - 1);
+        Waypoint { at, height_mm: (spot.height * 1e3).round() as i32 }
+    }
+
+    /// Each rectangle's corners in the world, and its region.
+    pub fn quads(&self) -> impl Iterator<Item = ([Vec3; 4], u32)> {
+        (0..self.pieces.len() as u32).flat_map(|patch| self.ids(patch)).map(|id| {
+            let [low, high] = self.bounds(id);
+            let corners = [low, low.with_y(high.y), high, high.with_y(low.y)].map(|at| self.spot(id, at));
+            (corners.map(|spot| self.field.world(spot.at, spot.height)), self.rect(id).region)
+        })
+    }
+}
+
+fn neighbours(field: &Field, patch: u32) -> BTreeSet<u32> {
+    field.fringes[patch as usize].iter().map(|(other, _)| *other).collect()
+}

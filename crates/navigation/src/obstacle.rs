@@ -1,0 +1,47 @@
+//! What an obstacle takes from the ground.
+
+use std::ops::RangeInclusive;
+
+use glam::Vec2;
+
+/// An upright box with rounded edges, which is a cylinder if it is all edge. It is in a field's plan view.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Footprint {
+    pub centre: Vec2,
+    /// The direction of its own X axis.
+    pub axis: Vec2,
+    pub half_size: Vec2,
+    pub rounding: f32,
+    /// The heights of the floors that it blocks.
+    pub floors: RangeInclusive<f32>,
+}
+
+impl Footprint {
+    /// No part of it is further than this from its centre.
+    pub fn reach(&self) -> f32 {
+        self.half_size.length() + self.rounding
+    }
+
+    /// The corners of the box round everything within `margin` of it.
+    pub(crate) fn bounds(&self, margin: f32) -> [Vec2; 2] {
+        let half = self.axis.abs() * self.half_size.x + self.axis.perp().abs() * self.half_size.y;
+        [-1.0, 1.0].map(|sign| self.centre + (half + self.rounding + margin) * sign)
+    }
+
+    /// Whether it comes within `margin` of a rectangle, given as its centre, its X axis and half its size.
+    pub fn is_near(&self, (centre, axis, half_size): (Vec2, Vec2, Vec2), margin: f32) -> bool {
+        // The gap between two boxes is at least as long as its parts along either one's axes.
+        let gap = |own: Vec2, own_half: Vec2, other: Vec2, other_half: Vec2| {
+            let along = |axis: Vec2| {
+                let other_reach = Vec2::new(axis.dot(other), axis.dot(other.perp())).abs().dot(other_half);
+                axis.dot(centre - self.centre).abs() - other_reach
+            };
+            (Vec2::new(along(own), along(own.perp())) - own_half).max(Vec2::ZERO).length()
+        };
+        let gaps = [
+            gap(self.axis, self.half_size, axis, half_size),
+            gap(axis, half_size, self.axis, self.half_size),
+        ];
+        gaps[0].max(gaps[1]) < margin + self.rounding
+    }
+}

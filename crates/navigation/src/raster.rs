@@ -1,0 +1,50 @@
+//! Cutting a triangle into the square columns that it passes through, after Mononen's Recast.
+
+use glam::Vec3;
+use smallvec::SmallVec;
+
+type Polygon = SmallVec<[Vec3; 8]>;
+
+/// The part of a convex polygon that lies from `low` to `high` along an axis.
+fn slice(polygon: &[Vec3], axis: usize, low: f32, high: f32) -> Polygon {
+    let keep = |polygon: &[Vec3], edge: f32, sign: f32| {
+        let mut kept = Polygon::new();
+        for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
+            let (here, there) = ((from[axis] - edge) * sign, (to[axis] - edge) * sign);
+            kept.extend((here >= 0.0).then_some(from));
+            kept.extend((here * there < 0.0).then(|| from.lerp(to, here / (here - there))));
+        }
+        kept
+    };
+    keep(&keep(polygon, low, 1.0), high, -1.0)
+}
+
+/// The least and the greatest corner of the box round some points.
+pub fn bounds(points: impl IntoIterator<Item = Vec3>) -> [Vec3; 2] {
+    points
+        .into_iter()
+        .fold([Vec3::INFINITY, Vec3::NEG_INFINITY], |[low, high], point| [low.min(point), high.max(point)])
+}
+
+/// Gives the index of each column that a triangle touches, and the least and greatest height of it there.
+/// The columns start at the origin, and are numbered row by row along X.
+pub fn columns(
+    triangle: [Vec3; 3],
+    cell: f32,
+    [width, depth]: [usize; 2],
+    mut touch: impl FnMut(usize, f32, f32),
+) {
+    let cells = |polygon: &[Vec3], axis: usize, count: usize| {
+        let [first, last] = bounds(polygon.iter().copied()).map(|corner| corner[axis] / cell);
+        first as usize..((last + 1.0) as usize).min(count)
+    };
+    for z in cells(&triangle, 2, depth) {
+        let row = slice(&triangle, 2, z as f32 * cell, (z + 1) as f32 * cell);
+        for x in cells(&row, 0, width) {
+            let [low, high] = bounds(slice(&row, 0, x as f32 * cell, (x + 1) as f32 * cell));
+            if low.y <= high.y {
+                touch(z * width + x, low.y, high.y);
+            }
+        }
+    }
+}

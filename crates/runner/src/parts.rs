@@ -1,0 +1,110 @@
+//! A group whose objects may be in two parts: one that goes to workers, and one that stays in the game.
+
+use fogline_protocol::{Motion, ObjectId};
+use fogline_simulation::{CommandOf, Divisible, EventOf, Reach, Refused, Simulation};
+
+use crate::{Frame, Owner, shadows::Caster};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Split {
+    /// There is only the part that goes to workers.
+    Whole,
+    /// Each object is in one part, and has a shadow in the other.
+    Shadowed,
+    /// Every object stays in the game. The other part has only what is for everywhere, and its own commands.
+    Apart,
+}
+
+#[derive(Debug)]
+pub struct Parts<S: Simulation> {
+    /// The part that goes to workers.
+    pub roaming: Owner<S>,
+    pub home: Option<Owner<S>>,
+    /// Whether new objects go to the roaming part, if they may.
+    pub is_open: bool,
+    /// What moves the shadows in the home part, and in the roaming part.
+    casters: Option<[Caster; 2]>,
+}
+
+impl<S: Simulation<Description: Divisible>> Parts<S> {
+    pub fn new(tick_hz: u32, split: Split) -> Self {
+        Self {
+            roaming: Owner::new(tick_hz),
+            home: (split != Split::Whole).then(|| Owner::new(tick_hz)),
+            is_open: false,
+            casters: (split == Split::Shadowed).then(Default::default),
+        }
+    }
+
+    pub fn owners(&self) -> impl Iterator<Item = &Owner<S>> {
+        self.home.iter().chain([&self.roaming])
+    }
+
+    pub fn owners_mut(&mut self) -> impl Iterator<Item = &mut Owner<S>> {
+        self.home.iter_mut().chain([&mut self.roaming])
+    }
+
+    /// The part that has an object, or had it until a removal that has yet to show.
+    pub fn owner_of(&self, id: ObjectId) -> &Owner<S> {
+        let has =
+            |home: &&Owner<S>| !home.intended().is_shadow(id) && self.roaming.viewer().motion(id).is_none();
+        self.home.as_ref().filter(has).unwrap_or(&self.roaming)
+    }
+
+    /// Every object on screen.
+    pub fn motions(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
+        self.owners().flat_map(|owner| owner.viewer().motions())
+    }
+
+    pub fn motion(&self, id: ObjectId) -> Option<&Motion> {
+        self.owners().find_map(|owner| owner.viewer().motion(id))
+    }
+
+    /// The id that the next command that adds an object must give it.
+    pub fn next_id(&self) -> ObjectId {
+        match &self.home {
+            Some(home) if self.casters.is_some() => home.ledger.next_id_with(&self.roaming.ledger),
+            home => home.as_ref().unwrap_or(&self.roaming).next_id(),
+        }
+    }
+
+    /// Checks a command, and queues it for the parts that it concerns.
+    pub fn issue(&mut self, command: CommandOf<S>) -> Result<(), Refused> {
+        let Self { roaming, home: Some(home), is_open, casters } = self else {
+            return self.roaming.issue(command);
+        };
+        let (own, other, copy) =
+            match (Divisible::reach(&command, [home.intended(), roaming.intended()]), casters) {
+                (Reach::Adds(shadow), Some([to_home, to_roaming])) => {
+                    let (own, other, caster) =
+                        if *is_open { (roaming, home, to_roaming) } else { (home, roaming, to_home) };
+                    caster.wake(other, own);
+                    (own, other, shadow)
+                }
+                (Reach::Removes, Some(_)) | (Reach::Everywhere, _) => (home, roaming, command.clone()),
+                (Reach::Object(id), _) if home.intended().is_shadow(id) => return roaming.issue(command),
+                (Reach::Roaming, _) => return roaming.issue(command),
+                (Reach::Adds(_) | Reach::Removes | Reach::Object(_), _) => return home.issue(command),
+            };
+        own.ledger.check(&command).and_then(|()| other.issue(copy)).and_then(|()| own.issue(command))
+    }
+
+    pub fn next_event(&mut self) -> Option<EventOf<S>> {
+        let Self { roaming, home, .. } = self;
+        let mut at_home = std::iter::from_fn(|| home.as_mut()?.next_event());
+        at_home
+            .find(|event| !Divisible::is_told_twice(event, roaming.intended()))
+            .or_else(|| roaming.next_event())
+    }
+
+    /// Advances the part that stays in the game, and moves the shadows. Call it after the roaming part's frame.
+    pub fn frame_at_home(&mut self, frame: Frame<'_>) {
+        let Some(home) = &mut self.home else { return };
+        home.frame(frame, |_, _| {});
+        while home.next_notice().is_some() {}
+        if let Some([to_home, to_roaming]) = &mut self.casters {
+            to_home.frame(frame.elapsed, &self.roaming, home);
+            to_roaming.frame(frame.elapsed, home, &mut self.roaming);
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! An AI group: its agents, markers and obstacles, and what happens to them.
+
+use std::{collections::VecDeque, time::Duration};
+
+use fogline_runner::Parts;
+use fogline_simulation::ai::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
+
+use crate::{
+    Agent, Goal, GroupConfig, Marker, Mode, Motion, NavMesh, ObjectId, Obstacle, ObstacleId, Pose, Refused,
+    Vec3,
+};
+
+/// Events that the game has yet to read. Past this, the oldest are dropped.
+const MAX_UNREAD_EVENTS: usize = 262_144;
+
+/// Names a [path request](AiGroup::request_path) in its group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathId(u64);
+
+/// Something that happened in an AI group.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum AiEvent {
+    /// An agent has got to its point, to a point of its patrol, or for the first time to whom it follows. When many
+    /// share a goal, those who come up against the ones already there have arrived too.
+    #[non_exhaustive]
+    Arrived {
+        /// Which.
+        agent: ObjectId,
+        /// The times that it has arrived under this goal, counting this one.
+        count: u32,
+    },
+    /// An agent cannot get to its goal, and stands still. It keeps the goal, and sets out if a way opens.
+    #[non_exhaustive]
+    NoPath {
+        /// Which.
+        agent: ObjectId,
+    },
+    /// The answer to a [path request](AiGroup::request_path).
+    #[non_exhaustive]
+    Path {
+        /// Which.
+        request: PathId,
+        /// From the start to the goal. `None` if there is no path.
+        points: Option<Vec<Vec3>>,
+    },
+}
+
+/// Agents that walk one navigation mesh, and move between the game and a worker together. They meet nothing of
+/// another group.
+///
+/// A command is checked at once, and takes effect in the next frame, or a round trip and a small buffer
+/// later while the group is offloaded. Poses and events describe what is on screen.
+#[derive(Debug)]
+pub struct AiGroup {
+    pub(crate) parts: Parts<Crowd>,
+    mesh: NavMesh,
+    mode: Mode,
+    unread: VecDeque<Event>,
+    obstacles_made: u64,
+    requests_made: u64,
+}
+
+impl AiGroup {
+    pub(crate) fn new(config: &GroupConfig, mesh: &NavMesh) -> Result<Self, Refused> {
+        let mut parts = Parts::new(config.tick_hz, config.mode.split());
+        parts.issue(Command::SetMesh(mesh.clone()))?;
+        let (mesh, unread) = (mesh.clone(), VecDeque::new());
+        Ok(Self { parts, mesh, mode: config.mode, unread, obstacles_made: 0, requests_made: 0 })
+    }
+
+    /// Collects a frame's events. In [`Mode::Paths`], it takes the agents' requests to the worker, and its routes back.
+    pub(crate) fn tend(&mut self) {
+        while let Some(event) = self.parts.next_event() {
+            let walking = self.parts.home.as_mut().and_then(|home| home.simulation_mut());
+            if let (Event::Planned(request, route), Some(crowd)) = (&event, walking)
+                && crowd.supply(*request, route.as_deref())
+            {
+                continue;
+            }
+            if self.unread.len() == MAX_UNREAD_EVENTS {
+                self.unread.pop_front();
+            }
+            self.unread.push_back(event);
+        }
+        let Parts { roaming, home, .. } = &mut self.parts;
+        if let (Mode::Paths, Some(crowd)) = (self.mode, home.as_mut().and_then(|home| home.simulation_mut()))
+        {
+            let commands = crowd.delegate(roaming.authority().is_none());
+            // What the worker's part has no room for, the game plans itself.
+            if commands.into_iter().filter_map(|command| roaming.issue(command).err()).count() > 0 {
+                crowd.delegate(false).into_iter().for_each(|command| _ = roaming.issue(command));
+            }
+        }
+    }
+
+    fn add(&mut self, member: Member) -> Result<ObjectId, Refused> {
+        let id = self.parts.next_id();
+        self.parts.issue(Command::Add(id, member)).map(|()| id)
+    }
+
+    /// Adds an agent. Its id can be used in commands at once.
+    pub fn spawn(&mut self, agent: Agent) -> Result<ObjectId, Refused> {
+        self.add(agent.into())
+    }
+
+    /// Adds a marker, for agents to follow or flee.
+    pub fn add_marker(&mut self, marker: Marker) -> Result<ObjectId, Refused> {
+        self.add(marker.into())
+    }
+
+    /// Removes an agent or a marker. Those who followed it have no path, and those who fled it stop.
+    pub fn remove(&mut self, id: ObjectId) -> Result<(), Refused> {
+        self.parts.issue(Command::Remove(id))
+    }
+
+    /// Replaces an agent's goal. Events of its last goal that the game has yet to read are dropped.
+    ///
+    /// A point moves to the nearest walkable ground within 2 m across and 4 m up or down, and otherwise has no path.
+    pub fn set_goal(&mut self, agent: ObjectId, goal: Goal) -> Result<(), Refused> {
+        self.parts.issue(Command::SetGoal(agent, goal))
+    }
+
+    /// Changes an agent's top speed and its acceleration.
+    pub fn set_speed(&mut self, agent: ObjectId, speed: f32, acceleration: f32) -> Result<(), Refused> {
+        self.parts.issue(Command::SetGait(agent, Gait { speed, acceleration }))
+    }
+
+    /// Puts an agent or a marker elsewhere. An agent keeps its goal.
+    pub fn teleport(&mut self, id: ObjectId, position: impl Into<Vec3>) -> Result<(), Refused> {
+        self.parts.issue(Command::Teleport(id, position.into()))
+    }
+
+    /// Moves a marker to `position` at a steady speed, `within` this much simulated time. To steer one, aim a few
+    /// frames ahead each frame, so that it moves evenly on any link.
+    pub fn move_marker(
+        &mut self,
+        marker: ObjectId,
+        position: impl Into<Vec3>,
+        within: Duration,
+    ) -> Result<(), Refused> {
+        self.parts.issue(Command::Move(vec![(marker, position.into())], within))
+    }
+
+    /// Blocks some ground. Agents whose way it crosses plan again, and those who stand there are shoved aside.
+    pub fn add_obstacle(&mut self, obstacle: Obstacle) -> Result<ObstacleId, Refused> {
+        let id = ObstacleId(self.obstacles_made);
+        self.parts.issue(Command::AddObstacle(id, obstacle))?;
+        self.obstacles_made += 1;
+        Ok(id)
+    }
+
+    /// Opens the ground again. Agents who had no path, or who may now have a shorter one, plan again.
+    pub fn remove_obstacle(&mut self, id: ObstacleId) -> Result<(), Refused> {
+        self.parts.issue(Command::RemoveObstacle(id))
+    }
+
+    /// Asks for the shortest path round the obstacles, for something that the game walks itself. It is found
+    /// wherever the group runs, and comes as one [`AiEvent::Path`]. Its ends move as an agent's goal does.
+    pub fn request_path(
+        &mut self,
+        from: impl Into<Vec3>,
+        to: impl Into<Vec3>,
+        radius: f32,
+    ) -> Result<PathId, Refused> {
+        let id = self.requests_made;
+        self.parts.issue(Command::Plan(id, PathRequest { from: from.into(), to: to.into(), radius }))?;
+        self.requests_made += 1;
+        Ok(PathId(id))
+    }
+
+    /// The mesh that it was made with.
+    pub fn navmesh(&self) -> &NavMesh {
+        &self.mesh
+    }
+
+    /// Where to draw an agent or a marker: the position is that of its feet, and its +Z points the way that it is
+    /// going. `None` until its spawn has taken effect, and once its removal has.
+    pub fn pose(&self, id: ObjectId) -> Option<Pose> {
+        self.motion(id).map(|motion| motion.pose)
+    }
+
+    /// Its pose and velocity.
+    pub fn motion(&self, id: ObjectId) -> Option<Motion> {
+        self.parts.motion(id).copied()
+    }
+
+    /// Where to draw every agent and marker.
+    pub fn poses(&self) -> impl Iterator<Item = (ObjectId, Pose)> {
+        self.motions().map(|(id, motion)| (id, motion.pose))
+    }
+
+    /// Every agent's and marker's pose and velocity.
+    pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
+        self.parts.motions().map(|(id, motion)| (id, *motion))
+    }
+
+    fn member(&self, id: ObjectId) -> Option<(&Member, &Goal, Progress)> {
+        let owner = self.parts.owner_of(id);
+        owner.intended().member(id).or_else(|| owner.shown().member(id))
+    }
+
+    /// The goal that an agent was last given.
+    pub fn goal(&self, agent: ObjectId) -> Option<&Goal> {
+        self.member(agent).filter(|(member, ..)| member.gait.is_some()).map(|(_, goal, _)| goal)
+    }
+
+    /// The tag that an agent or a marker was added with.
+    pub fn tag(&self, id: ObjectId) -> Option<u64> {
+        self.member(id).map(|(member, ..)| member.tag)
+    }
+
+    /// The oldest event that the game has not read. Each comes in the frame that shows it, and only once.
+    pub fn next_event(&mut self) -> Option<AiEvent> {
+        loop {
+            match self.unread.pop_front()? {
+                Event::Advanced(agent, Progress { goal, arrivals, is_blocked }) => {
+                    let now = self.parts.owner_of(agent).intended().member(agent);
+                    if now.is_some_and(|(.., progress)| progress.goal == goal) {
+                        return Some(if is_blocked {
+                            AiEvent::NoPath { agent }
+                        } else {
+                            AiEvent::Arrived { agent, count: arrivals }
+                        });
+                    }
+                }
+                Event::Planned(request, route) => {
+                    let points = route.and_then(|route| self.mesh.drape(&route));
+                    return Some(AiEvent::Path { request: PathId(request), points });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Finds routes, a little in each step.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use fogline_navigation::{Outcome, Search, Waypoint};
+use fogline_protocol::ObjectId;
+
+use super::{
+    Command, Crowd, Event, PathRequest,
+    navmesh::{Size, snap},
+    walker::{State, Walker},
+};
+use crate::Description;
+
+/// Rectangles looked into for each simulated second, and for each agent or waiting request. One takes about 0.15 µs.
+const EFFORT: usize = 240_000;
+const EFFORT_EACH: usize = 180;
+/// What it counts as, to look at a client before any search.
+const SETUP_EFFORT: u32 = 20;
+/// Marks the id of a request that is made on an agent's behalf.
+const ERRAND: u64 = 1 << 63;
+
+/// The states that have a queue, most urgent first.
+pub(super) const NEEDS: [State; 3] = [State::Lost, State::Waiting, State::Hopeful];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Client {
+    Agent(ObjectId),
+    Request(u64),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Job {
+    pub(super) client: Client,
+    pub(super) ends: [Waypoint; 2],
+    /// What has gone into it so far.
+    pub(super) effort: u32,
+    /// How much of the agent's route comes after its goal.
+    pub(super) kept: usize,
+}
+
+/// The routes that have been asked of another crowd.
+#[derive(Debug, Default)]
+struct Errands {
+    unsent: Vec<Command>,
+    by_agent: BTreeMap<ObjectId, u64>,
+    by_id: BTreeMap<u64, ObjectId>,
+    made: u64,
+    is_on: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Planner {
+    pub(super) queues: [VecDeque<ObjectId>; 3],
+    pub(super) job: Option<Job>,
+    /// Whether `search` is the job's. If not, it is begun again and brought up to the job's effort.
+    is_begun: bool,
+    search: Search,
+    errands: Errands,
+}
+
+impl Planner {
+    /// Queues an agent, if its state calls for that.
+    pub(super) fn note(&mut self, id: ObjectId, walker: &mut Walker) {
+        if let Some(queue) = NEEDS.iter().position(|need| *need == walker.state)
+            && self.job.is_none_or(|job| job.client != Client::Agent(id))
+            && !self.errands.by_agent.contains_key(&id)
+            && !std::mem::replace(&mut walker.queued[queue], true)
+        {
+            self.queues[queue].push_back(id);
+        }
+    }
+
+    /// Calls off whatever is being done for a client.
+    pub(super) fn forget(&mut self, client: Client) {
+        self.job.take_if(|job| job.client == client);
+        if let Client::Agent(id) = client
+            && let Some(errand) = self.errands.by_agent.remove(&id)
+        {
+            self.errands.by_id.remove(&errand);
+            self.errands.unsent.push(Command::Settle(errand));
+        }
+    }
+}
+
+impl Crowd {
+    /// Says whether another crowd, with the same mesh and obstacles, is to find this one's routes. Returns the
+    /// commands for it. Repairs are short, and are still made here.
+    pub fn delegate(&mut self, is_on: bool) -> Vec<Command> {
+        if !is_on {
+            while let Some((&id, _)) = self.planner.errands.by_agent.first_key_value() {
+                self.planner.forget(Client::Agent(id));
+            }
+        }
+        self.planner.errands.is_on = is_on;
+        std::mem::take(&mut self.planner.errands.unsent)
+    }
+
+    /// Takes the other crowd's answer to a request. Returns whether the request was one of [`Self::delegate`]'s.
+    pub fn supply(&mut self, request: u64, route: Option<&[Waypoint]>) -> bool {
+        if let Some(id) = self.planner.errands.by_id.remove(&request) {
+            self.planner.errands.by_agent.remove(&id);
+            self.with_mind(id, &mut Vec::new(), |mind| {
+                match route
+                    .filter(|route| route.len() > 1 && route.iter().all(|at| mind.mesh.field().spans(*at)))
+                {
+                    _ if mind.walker.state != State::Waiting => {}
+                    Some(route) => mind.take(0, route),
+                    None => mind.walker.state = State::Fresh,
+                }
+            });
+        }
+        request & ERRAND != 0
+    }
+
+    pub(super) fn plan(&mut self, events: &mut Vec<Event>) {
+        let clients = self.walkers.len() + self.brief.requests.len();
+        let mut effort = ((EFFORT + EFFORT_EACH * clients.min(20_000)) / self.tick_hz as usize) as u32;
+        while effort > 0 {
+            let Some(job) = self.planner.job else {
+                effort = effort.saturating_sub(SETUP_EFFORT);
+                self.planner.is_begun = false;
+                if self.take_client(events) { continue } else { return }
+            };
+            if let Some(outcome) = self.work(job, &mut effort) {
+                self.planner.job = None;
+                self.answer(job, outcome, events);
+            }
+        }
+    }
+
+    /// Deals with the next client, or makes a job of it. Returns whether there was one.
+    fn take_client(&mut self, events: &mut Vec<Event>) -> bool {
+        let request = self.brief.requests.first_key_value().map(|(id, request)| (*id, *request));
+        let queue = self.planner.queues.iter().position(|queue| !queue.is_empty());
+        // A game's own requests take turns with its agents.
+        match (queue, request) {
+            (Some(queue), _) if queue == 0 || request.is_none() || self.tick.is_multiple_of(2) => {
+                let id = self.planner.queues[queue].pop_front();
+                id.into_iter().for_each(|id| self.take_agent(id, queue, events));
+            }
+            (_, Some((id, PathRequest { from, to, radius }))) => {
+                let Some(terrain) = &mut self.terrain else { return false };
+                terrain.prepare(Size::of(radius));
+                let mesh = terrain.mesh(Size::of(radius));
+                let ends = snap(mesh, from)
+                    .zip(snap(mesh, to))
+                    .map(|ends| <[_; 2]>::from(ends).map(|end| mesh.waypoint(end)));
+                self.planner.job =
+                    ends.map(|ends| Job { client: Client::Request(id), ends, effort: 0, kept: 0 });
+                if ends.is_none() {
+                    self.settle(id, None, events);
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn take_agent(&mut self, id: ObjectId, queue: usize, events: &mut Vec<Event>) {
+        let mut wanted = None;
+        self.with_mind(id, events, |mind| {
+            let (from, kept) =
+                (mind.mesh.waypoint(mind.walker.spot), mind.walker.route.len().saturating_sub(2));
+            let to = match mind.walker.state {
+                state if state != NEEDS[queue] => None,
+                State::Lost => mind.walker.route.get(kept).map(|to| (*to, kept)),
+                _ => mind.set_out().map(|to| (mind.mesh.waypoint(to), 0)),
+            };
+            let world = |end: Waypoint| {
+                mind.mesh.field().world(mind.mesh.field().place(end), end.height_mm as f32 / 1e3)
+            };
+            wanted = to.map(|(to, kept)| {
+                let request = PathRequest { from: world(from), to: world(to), radius: mind.walker.radius };
+                (Job { client: Client::Agent(id), ends: [from, to], effort: 0, kept }, request)
+            });
+        });
+        let (errands, Some(walker)) = (&mut self.planner.errands, self.walkers.get_mut(id)) else { return };
+        walker.queued[queue] = false;
+        match wanted {
+            _ if errands.by_agent.contains_key(&id) => {}
+            Some((_, request)) if errands.is_on && walker.state != State::Lost => {
+                errands.made += 1;
+                errands.by_agent.insert(id, ERRAND | errands.made);
+                errands.by_id.insert(ERRAND | errands.made, id);
+                errands.unsent.push(Command::Plan(ERRAND | errands.made, request));
+            }
+            wanted => self.planner.job = wanted.map(|(job, _)| job),
+        }
+    }
+
+    fn work(&mut self, job: Job, effort: &mut u32) -> Option<Outcome> {
+        let size = match job.client {
+            Client::Agent(id) => self.walkers.get(id).ok().map(|walker| walker.size),
+            Client::Request(id) => self.brief.requests.get(&id).map(|request| Size::of(request.radius)),
+        };
+        let (Some(size), Some(terrain)) = (size, &mut self.terrain) else { return Some(Outcome::NoPath) };
+        terrain.prepare(size);
+        let (mesh, Planner { search, is_begun, .. }) = (terrain.mesh(size), &mut self.planner);
+        if !std::mem::replace(is_begun, true) {
+            let [Some(from), Some(to)] = job.ends.map(|end| mesh.locate(end)) else {
+                return Some(Outcome::NoPath);
+            };
+            search.begin(mesh, from, to);
+            search.run(mesh, &mut { job.effort });
+        }
+        self.planner.job = Some(Job { effort: job.effort.saturating_add(*effort), ..job });
+        self.planner.search.run(mesh, effort)
+    }
+
+    fn answer(&mut self, job: Job, outcome: Outcome, events: &mut Vec<Event>) {
+        let route = if let Outcome::Found(route) = outcome { Some(route) } else { None };
+        match job.client {
+            Client::Request(id) => self.settle(id, route, events),
+            Client::Agent(id) => self.with_mind(id, events, |mind| match (mind.walker.state, route) {
+                (State::Waiting, Some(route)) => mind.take(0, &route),
+                (State::Lost, Some(route)) if mind.walker.route.get(job.kept) == Some(&job.ends[1]) => {
+                    mind.take(job.kept, &route)
+                }
+                (State::Waiting, None) => mind.give_up(),
+                (State::Lost, None) => mind.walker.state = State::Fresh,
+                _ => {}
+            }),
+        }
+    }
+
+    fn settle(&mut self, request: u64, route: Option<Vec<Waypoint>>, events: &mut Vec<Event>) {
+        self.brief.record(&Command::Settle(request));
+        events.push(Event::Planned(request, route));
+    }
+}

@@ -1,0 +1,145 @@
+//! How an agent gets past the others in one step.
+//!
+//! It sidesteps those whom it would meet soon, and never walks into one that it touches. So that a crowd cannot lock,
+//! the higher of two in rank may lean a little on the other, who gives way and takes on that rank to clear its own
+//! way. That is the priority inheritance of Okumura, Machida, Défago and Tamura (2019).
+
+use fogline_navigation::{Mesh, Spot};
+use glam::Vec2;
+
+use super::{
+    throng::{Disc, SIGHT, Throng},
+    walker::State,
+};
+
+/// How far ahead a meeting is foreseen, in seconds.
+const HORIZON: f32 = 1.5;
+/// The room that is wanted in passing, as a share of the two radii.
+const COMFORT: f32 = 1.15;
+/// In how long a gap may be closed or an overlap is undone, in seconds.
+const CUSHION: f32 = 0.1;
+/// How far one may lean on another, as a share of the smaller radius.
+const LEAN: f32 = 0.3;
+/// An overlap below this, in metres, is left alone, so that a throng comes to rest.
+const TOLERANCE: f32 = 0.01;
+/// The low bits of a rank count down as it is passed on.
+pub(super) const HOPS: u32 = 15;
+const MAX_CONTACTS: usize = 12;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Stride {
+    pub(super) spot: Spot,
+    /// The highest rank that it has taken on.
+    pub(super) rank: u32,
+    /// Whether it has come up against one who has already arrived where it is going.
+    pub(super) has_joined: bool,
+}
+
+/// The most speed that there may be in each of some directions.
+#[derive(Default)]
+struct Contacts {
+    limits: [(Vec2, f32); MAX_CONTACTS],
+    count: usize,
+}
+
+impl Contacts {
+    fn add(&mut self, towards: Vec2, most: f32) {
+        if self.count < MAX_CONTACTS {
+            self.limits[self.count] = (towards, most);
+            self.count += 1;
+        } else if let Some(loosest) =
+            self.limits.iter_mut().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|limit| limit.1 > most)
+        {
+            *loosest = (towards, most);
+        }
+    }
+
+    /// Backs away from overlaps, but not into anyone else.
+    fn bend(&self, mut velocity: Vec2) -> Vec2 {
+        for least in [f32::MIN, 0.0, 0.0] {
+            for &(towards, most) in &self.limits[..self.count] {
+                velocity -= towards * (velocity.dot(towards) - most.max(least)).max(0.0);
+            }
+        }
+        velocity
+    }
+
+    /// How much of a velocity can be kept.
+    fn share(&self, velocity: Vec2) -> f32 {
+        let shares = self.limits[..self.count]
+            .iter()
+            .map(|&(towards, most)| (most.max(0.0) + 0.02) / velocity.dot(towards));
+        shares.filter(|share| *share > 0.0).fold(1.0, f32::min)
+    }
+}
+
+/// The change of velocity that takes `own` clear of `other`, which is `offset` away.
+fn sidestep(own: &Disc, other: &Disc, offset: Vec2) -> Vec2 {
+    let closing = own.wanted - other.velocity;
+    let (time, room) =
+        (offset.dot(closing) / closing.length_squared(), (own.radius + other.radius) * COMFORT);
+    let miss = offset - closing * time;
+    let is_before_end = (own.wanted * time).length_squared() < own.spot.at.distance_squared(own.end);
+    if !(time > 0.0 && time < HORIZON && miss.length_squared() < room * room && is_before_end) {
+        return Vec2::ZERO;
+    }
+    // When it is nearly head on, both keep to the right.
+    let right = closing.perp().normalize_or_zero();
+    let across = miss.dot(right);
+    let side = if across > 0.25 * room { -1.0 } else { 1.0 };
+    let share = if other.wanted == Vec2::ZERO { 1.0 } else { 0.6 };
+    right * side * (room + across * side) * share / time.max(0.2) * (1.0 - time / HORIZON)
+}
+
+pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -> Stride {
+    let own = &throng.discs[place];
+    let (mut contacts, mut dodge, mut stride) = (Contacts::default(), Vec2::ZERO, Stride::default());
+    let (cushion, height) = (CUSHION.max(2.0 * seconds), 0.75 * mesh.field().headroom());
+    let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
+    throng.near(place, |other| {
+        let (offset, both) = (other.spot.at - own.spot.at, own.radius + other.radius);
+        let is_in_sight = offset.length_squared() < (both + SIGHT) * (both + SIGHT);
+        if !is_in_sight || (other.spot.height - own.spot.height).abs() > height {
+            return;
+        }
+        if is_going {
+            dodge += sidestep(own, other, offset);
+        }
+        if offset.length_squared() > (both + reach) * (both + reach) {
+            return;
+        }
+        let (gap, towards) =
+            (offset.length() - both, offset.try_normalize().unwrap_or_else(|| apart(own, other)));
+        let lean = if own.rank > other.rank { LEAN * own.radius.min(other.radius) } else { 0.0 };
+        let room = if gap + lean < 0.0 { (gap + lean + TOLERANCE / 2.0).min(0.0) } else { gap + lean };
+        let room = if room > -TOLERANCE / 2.0 { room.max(0.0) } else { room };
+        contacts.add(towards, room / cushion + 0.8 * other.velocity.dot(towards).max(0.0));
+        if gap < 0.0 && other.rank & HOPS > 0 {
+            stride.rank = stride.rank.max(other.rank - 1);
+        }
+        stride.has_joined |= is_going
+            && other.state == State::Arrived
+            && gap < 0.25 * both
+            && other.end.distance(own.end) < both
+            && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end);
+    });
+    let wanted = (own.wanted + dodge.clamp_length_max(own.gait.speed)).clamp_length_max(own.wanted.length());
+    let velocity = own.velocity + (wanted - own.velocity).clamp_length_max(own.gait.acceleration * seconds);
+    let velocity =
+        contacts.bend(velocity).clamp_length_max(own.gait.speed.max(own.velocity.length()).max(1.0));
+    stride.spot = if velocity == Vec2::ZERO { own.spot } else { mesh.slide(own.spot, velocity * seconds) };
+    // A wall can turn the step towards someone.
+    let step = stride.spot.at - own.spot.at;
+    let share = contacts.share(step / seconds);
+    if share < 1.0 {
+        stride.spot = if share < 0.05 { own.spot } else { mesh.slide(own.spot, step * share) };
+    }
+    stride
+}
+
+/// A direction from one to the other of two that are at the very same place.
+fn apart(own: &Disc, other: &Disc) -> Vec2 {
+    let mix = (own.id.index() ^ other.id.index()).wrapping_mul(0x9e37_79b9) as u32;
+    let way = Vec2::new((mix >> 24) as f32 - 127.5, (mix >> 16 & 0xff) as f32 - 127.5).normalize();
+    if own.id < other.id { way } else { -way }
+}

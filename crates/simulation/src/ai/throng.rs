@@ -1,0 +1,96 @@
+//! Who is near whom.
+
+use std::ops::Range;
+
+use fogline_navigation::Spot;
+use fogline_protocol::ObjectId;
+use glam::{IVec2, Vec2};
+
+use super::{Gait, navmesh::Size, walker::State};
+
+/// How far beyond touching an agent sees others, in metres.
+pub(super) const SIGHT: f32 = 2.0;
+/// The most that are considered in each of three rows of squares, so that a heap costs no more than a dense crowd.
+const MAX_IN_ROW: usize = 64;
+
+/// A member as others see it in a step, and what it wants.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Disc {
+    pub(super) id: ObjectId,
+    pub(super) spot: Spot,
+    pub(super) radius: f32,
+    pub(super) velocity: Vec2,
+    pub(super) wanted: Vec2,
+    pub(super) end: Vec2,
+    pub(super) gait: Gait,
+    pub(super) rank: u32,
+    pub(super) state: State,
+    pub(super) size: Size,
+    /// Whether it is to be steered in this step.
+    pub(super) is_active: bool,
+}
+
+/// Discs, sorted by the squares of a grid that wraps round.
+#[derive(Debug, Default)]
+pub(super) struct Throng {
+    pub(super) unsorted: Vec<Disc>,
+    pub(super) discs: Vec<Disc>,
+    /// For each of `unsorted`, its place in `discs`.
+    pub(super) places: Vec<u32>,
+    /// Each square's first disc.
+    firsts: Vec<u32>,
+    per_metre: f32,
+    across: i32,
+    squares: usize,
+}
+
+impl Throng {
+    fn square(&self, at: Vec2, step: IVec2) -> usize {
+        let square = (at * self.per_metre).as_ivec2().wrapping_add(step);
+        square.y.wrapping_mul(self.across).wrapping_add(square.x) as usize & (self.squares - 1)
+    }
+
+    pub(super) fn sort(&mut self) {
+        let widest = self.unsorted.iter().fold(0.0, |widest, disc| disc.radius.max(widest));
+        self.per_metre = 1.0 / (2.0 * widest + SIGHT);
+        self.squares = (4 * self.unsorted.len()).next_power_of_two().max(64);
+        self.across = self.squares.isqrt() as i32 | 1;
+        self.places.clear();
+        self.firsts.clear();
+        self.firsts.resize(self.squares + 1, 0);
+        for at in 0..self.unsorted.len() {
+            let square = self.square(self.unsorted[at].spot.at, IVec2::ZERO);
+            self.firsts[square] += 1;
+            self.places.push(square as u32);
+        }
+        self.firsts.iter_mut().fold(0, |before, count| {
+            *count += before;
+            *count
+        });
+        self.discs.truncate(self.unsorted.len());
+        self.discs.extend_from_slice(&self.unsorted[self.discs.len()..]);
+        for (place, disc) in self.places.iter_mut().zip(&self.unsorted).rev() {
+            self.firsts[*place as usize] -= 1;
+            *place = self.firsts[*place as usize];
+            self.discs[*place as usize] = *disc;
+        }
+    }
+
+    /// Calls `meet` with each other disc that may be in sight of the one at `place`.
+    pub(super) fn near(&self, place: usize, mut meet: impl FnMut(&Disc)) {
+        let mut visit = |squares: Range<usize>| {
+            let (start, end) = (self.firsts[squares.start] as usize, self.firsts[squares.end] as usize);
+            let start = place.saturating_sub(MAX_IN_ROW / 2).min(end.saturating_sub(MAX_IN_ROW)).max(start);
+            (start..end.min(start + MAX_IN_ROW))
+                .filter(|other| *other != place)
+                .for_each(|other| meet(&self.discs[other]));
+        };
+        for row in -1..=1 {
+            let first = self.square(self.discs[place].spot.at, IVec2::new(-1, row));
+            visit(first..self.squares.min(first + 3));
+            if first + 3 > self.squares {
+                visit(0..first + 3 - self.squares);
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Moves every member of a crowd by one step.
+
+use fogline_navigation::Spot;
+use fogline_protocol::{Motion, ObjectId};
+use glam::Vec2;
+
+use super::{
+    Crowd,
+    steering::{HOPS, Stride, stride},
+    throng::Disc,
+    walker::{State, Walker},
+};
+
+/// An agent has arrived within this share of its radius.
+const ARRIVAL: f32 = 0.5;
+/// In radians a second, for small angles.
+const TURN_RATE: f32 = 8.0;
+/// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
+const MARKER_RANK: u32 = !HOPS;
+const SHADOW_RANK: u32 = HOPS + 1;
+
+impl Walker {
+    /// The velocity that it would have alone.
+    fn wanted(&self, seconds: f32) -> Vec2 {
+        let (way, gait) = (self.aim - self.spot.at, self.gait);
+        match self.route.len() {
+            0 if self.steps_left > 0 && self.state.is_agent() => self.facing * gait.speed,
+            0 => Vec2::ZERO,
+            1 => {
+                way.normalize_or_zero()
+                    * gait
+                        .speed
+                        .min((1.6 * gait.acceleration * way.length()).sqrt())
+                        .min(way.length() / seconds)
+            }
+            _ => way.normalize_or_zero() * gait.speed.min(way.length() / seconds),
+        }
+    }
+
+    /// Whoever has been on the way for longest goes first, so that nobody waits for ever.
+    fn own_rank(&self, id: ObjectId, tick: u32, tick_hz: u32) -> u32 {
+        match self.state {
+            State::Marker | State::Trapped => MARKER_RANK,
+            State::Shadow => SHADOW_RANK,
+            _ if self.route.is_empty() => 0,
+            _ => {
+                let age = (tick / tick_hz).wrapping_sub(self.since / tick_hz).min(2_046) + 1;
+                age << 20 | (id.index() as u32).wrapping_mul(40_503) << 16 >> 12 | HOPS
+            }
+        }
+    }
+
+    fn glide(&self) -> Spot {
+        match self.steps_left {
+            0 => self.spot,
+            1 => Spot::loose(self.aim, self.aim_height),
+            steps => {
+                let (at, height) = (self.spot.at, self.spot.height);
+                Spot::loose(
+                    at + (self.aim - at) / steps as f32,
+                    height + (self.aim_height - height) / steps as f32,
+                )
+            }
+        }
+    }
+
+    fn turn(&mut self, towards: Vec2, seconds: f32) {
+        let Some(towards) = towards.try_normalize() else { return };
+        let most = TURN_RATE * seconds;
+        self.facing = if self.facing.distance_squared(towards) <= most * most {
+            towards
+        } else {
+            (self.facing + self.facing.perp() * most.copysign(self.facing.perp_dot(towards))).normalize()
+        };
+    }
+}
+
+impl Crowd {
+    pub(super) fn walk(&mut self, moved: &mut dyn FnMut(ObjectId, Motion)) {
+        let (is_turn_of, seconds) = (self.is_turn_of(), 1.0 / self.tick_hz as f32);
+        let Self { terrain: Some(terrain), walkers, throng, strides, .. } = self else { return };
+        throng.unsorted.clear();
+        for (id, walker) in walkers.iter().filter(|(_, walker)| walker.radius > 0.0) {
+            let Walker { spot, radius, velocity, end, gait, state, size, .. } = *walker;
+            let (wanted, rank) =
+                (walker.wanted(seconds), walker.own_rank(id, self.tick, self.tick_hz).max(walker.rank));
+            // One that stands still looks about only now and then.
+            let is_awake =
+                wanted != Vec2::ZERO || velocity != Vec2::ZERO || walker.rank > 0 || is_turn_of(id);
+            let is_active = is_awake && state.is_agent() && state != State::Trapped;
+            throng.unsorted.push(Disc {
+                id,
+                spot,
+                radius,
+                velocity,
+                wanted,
+                end,
+                gait,
+                rank,
+                state,
+                size,
+                is_active,
+            });
+        }
+        throng.sort();
+        strides.clear();
+        strides.extend(throng.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
+            true => stride(throng, place, terrain.mesh(disc.size), seconds),
+            false => Stride { spot: disc.spot, ..Stride::default() },
+        }));
+
+        let mut places = throng.places.iter().zip(&throng.unsorted);
+        for (id, walker) in walkers.iter_mut() {
+            let steered = if walker.radius > 0.0 { places.next() } else { None };
+            let (stride, wanted) = match steered.filter(|_| walker.state.is_agent()) {
+                Some((place, disc)) => (strides[*place as usize], disc.wanted),
+                None => (Stride { spot: walker.glide(), ..Stride::default() }, walker.velocity),
+            };
+            (walker.rank, walker.steps_left) = (stride.rank, walker.steps_left.saturating_sub(1));
+            if !(walker.is_still() && stride.spot == walker.spot) {
+                walker.velocity = (stride.spot.at - walker.spot.at) / seconds;
+                (walker.rise, walker.spot) =
+                    ((stride.spot.height - walker.spot.height) / seconds, stride.spot);
+                walker.turn(wanted, seconds);
+                if walker.state != State::Shadow {
+                    moved(id, walker.motion(terrain.field()));
+                }
+            }
+            let is_at_end = walker.route.len() == 1
+                && walker.state != State::Lost
+                && walker.end.distance_squared(walker.spot.at) < (ARRIVAL * walker.radius).powi(2);
+            if is_at_end || stride.has_joined && !walker.route.is_empty() {
+                self.finished.push(id);
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Bakes the levels that gateways send, and answers their batches of path problems.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_platform::{Cache, Context, Subscription};
+use fogline_protocol::{
+    AssetHash,
+    bus::{
+        PathsAnswer, PathsRequest,
+        paths_answer::{Failure, Path},
+        paths_request::{Bake, Batch, Job},
+    },
+};
+use fogline_simulation::{
+    Asset,
+    ai::{BakeSettings, NavMesh, PathOptions},
+};
+use parking_lot::Mutex;
+use prometheus::IntCounter;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::uploads::Uploads;
+
+const CACHE_BYTES: usize = 512 << 20;
+/// How long one answer is worked on, so that batches take turns.
+const SLICE: Duration = Duration::from_millis(50);
+/// The points of one path, and of those before it in an answer. Together they fit a message of the bus.
+const MAX_POINTS: usize = 40_000;
+const MAX_WAITING_BATCHES: usize = 64;
+const MAX_WAITING_BAKES: usize = 4;
+
+/// One thread, and a queue for it. So this work takes at most two cores from the worker's groups.
+#[derive(Debug)]
+struct Lane {
+    thread: Semaphore,
+    places: Semaphore,
+}
+
+impl Lane {
+    fn new(places: usize) -> Self {
+        Self { thread: Semaphore::new(1), places: Semaphore::new(places) }
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, String> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let _place =
+            self.places.try_acquire().map_err(|_| Failure::Unavailable("the worker is busy".into()))?;
+        let _thread = self.thread.acquire().await;
+        let outcome = tokio::task::spawn_blocking(work).await;
+        outcome.map_err(|panic| Failure::Unavailable(panic.to_string()))?.map_err(Failure::Refused)
+    }
+}
+
+#[derive(Debug)]
+struct Service {
+    levels: Mutex<Cache<NavMesh>>,
+    uploads: Mutex<Uploads>,
+    batches: Lane,
+    bakes: Lane,
+    baked: IntCounter,
+    /// Found, and not.
+    solved: [IntCounter; 2],
+}
+
+/// Answers requests until the process is told to stop, and then those that it has begun.
+pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
+    let metrics = &context.metrics;
+    let service = Arc::new(Service {
+        levels: Mutex::new(Cache::new(CACHE_BYTES)),
+        uploads: Mutex::default(),
+        batches: Lane::new(MAX_WAITING_BATCHES),
+        bakes: Lane::new(MAX_WAITING_BAKES),
+        baked: metrics.counter("ai_worker_baked_levels_total", "Levels baked for the HTTP API"),
+        solved: metrics.counters(
+            "ai_worker_paths_total",
+            "Path problems from the HTTP API",
+            "outcome",
+            ["found", "failed"],
+        ),
+    });
+    let jobs = TaskTracker::new();
+    while let Some((request, reply_to)) = context.shutdown.run_until_cancelled(requests.next()).await {
+        let (service, bus) = (service.clone(), context.bus.clone());
+        jobs.spawn(async move {
+            let answer = match service.answer(request).await {
+                Ok(paths) => PathsAnswer { paths, failure: None },
+                Err(failure) => PathsAnswer { paths: Vec::new(), failure: Some(failure) },
+            };
+            bus.reply(&reply_to, &answer);
+        });
+    }
+    drop(requests);
+    jobs.close();
+    jobs.wait().await;
+    context.bus.flush().await;
+}
+
+impl Service {
+    async fn answer(&self, PathsRequest { game, level, job }: PathsRequest) -> Result<Vec<Path>, Failure> {
+        let level = AssetHash::try_from(&level[..]).map_err(|error| Failure::Refused(error.0))?;
+        match job.ok_or(Failure::Unavailable("the worker does not know this request".into()))? {
+            Job::Part(part) => {
+                let file = self
+                    .uploads
+                    .lock()
+                    .add(Instant::now(), &part)
+                    .map_err(|why| Failure::Unavailable(why.into()))?;
+                if let Some((file, settings)) = file.zip(part.bake) {
+                    let mesh = self.bakes.run(move || bake(&file, settings)).await?;
+                    tracing::info!(game, %level, "baked a level");
+                    self.levels.lock().insert(&game, level, mesh.clone(), mesh.weight_bytes());
+                    self.baked.inc();
+                }
+                Ok(Vec::new())
+            }
+            Job::Batch(batch) => {
+                let mesh = self.levels.lock().get(&game, level).ok_or(Failure::UnknownLevel(true))?;
+                let paths = self.batches.run(move || solve(&mesh, &batch)).await?;
+                paths.iter().for_each(|path| self.solved[usize::from(path.points.is_empty())].inc());
+                Ok(paths)
+            }
+        }
+    }
+}
+
+fn bake(file: &[u8], given: Bake) -> Result<NavMesh, String> {
+    let usual = BakeSettings::default();
+    let settings = usual
+        .cell_size(given.cell_size)
+        .headroom(given.headroom.unwrap_or(usual.headroom))
+        .step_height(given.step_height.unwrap_or(usual.step_height))
+        .max_slope_degrees(given.max_slope_degrees.unwrap_or(usual.max_slope_degrees));
+    NavMesh::read(file, &settings).map_err(|error| error.to_string())
+}
+
+fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, String> {
+    let options = PathOptions::default().radius(batch.radius).snap(batch.snap);
+    options.check().map_err(|refused| refused.to_string())?;
+    let (began, mut paths, mut points) = (Instant::now(), Vec::new(), 0);
+    for &[from, to] in batch.ends.as_chunks::<3>().0.as_chunks().0 {
+        let failed = |error: String| Path { points: Vec::new(), error };
+        paths.push(match mesh.path(from, to, options) {
+            Ok(path) if path.len() > MAX_POINTS => failed(format!("the path has over {MAX_POINTS} points")),
+            Ok(path) => {
+                points += path.len();
+                Path {
+                    points: path.iter().flat_map(|point| point.to_array()).collect(),
+                    error: String::new(),
+                }
+            }
+            Err(error) => failed(error.to_string()),
+        });
+        if points > MAX_POINTS || began.elapsed() > SLICE {
+            break;
+        }
+    }
+    Ok(paths)
+}

@@ -1,0 +1,209 @@
+//! Paths for game servers that link no SDK.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Json,
+    extract::{
+        Path, Query, Request, State,
+        rejection::{PathRejection, QueryRejection},
+    },
+    http::StatusCode,
+};
+use fogline_platform::ops::Problem;
+use fogline_protocol::{
+    AssetHash,
+    bus::{
+        paths_answer::Failure,
+        paths_request::{Bake, Batch},
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Body, Game, ProblemBody, read_body};
+use crate::{
+    Gateway,
+    levels::{LevelId, Source},
+};
+
+const MAX_LEVEL_BYTES: usize = 64 << 20;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+const MAX_PROBLEMS: usize = 10_000;
+/// Problems in one message to a worker.
+const CHUNK: usize = 1_000;
+/// Problems that are left when a batch has taken this long, or its answer has this many points, get an error.
+const BATCH_DEADLINE: Duration = Duration::from_secs(30);
+const MAX_POINTS: usize = 2_000_000;
+
+/// What counts as walkable in an OBJ file. A grid map has no use for these.
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct BakeQuery {
+    /// The precision of the mesh, from 0.05 to 4. By default 0.25, or more for a level over 500 m square.
+    cell_size_m: Option<f32>,
+    /// The clear height that an agent needs. By default 2.
+    headroom_m: Option<f32>,
+    /// The highest step that it takes, up to 45% of the headroom. By default 0.5.
+    step_height_m: Option<f32>,
+    /// The steepest slope that it climbs, up to 80. By default 45.
+    max_slope_degrees: Option<f32>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct UploadedLevel {
+    /// The same file with the same settings always has the same id.
+    level: String,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PathBatch {
+    /// How far paths keep from walls and drops, up to 5. By default 0.
+    #[serde(default)]
+    radius_m: f32,
+    /// How far an end may be from walkable ground, up to 50. By default 2, but 0 on a grid map.
+    snap_m: Option<f32>,
+    /// At most 10,000.
+    #[schema(value_type = Vec<PathProblem>)]
+    problems: Vec<Value>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PathProblem {
+    from: [f32; 3],
+    to: [f32; 3],
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+enum PathAnswer {
+    Found { points: Vec<[f32; 3]> },
+    Failed { error: String },
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct PathAnswers {
+    /// One for each problem, in order.
+    paths: Vec<PathAnswer>,
+}
+
+const UNKNOWN_LEVEL: &str = "this game has no such level here: upload it, or upload it again";
+
+fn problem(failure: Failure) -> Problem {
+    match failure {
+        Failure::UnknownLevel(_) => Problem(StatusCode::NOT_FOUND, UNKNOWN_LEVEL.into()),
+        Failure::Refused(why) => Problem(StatusCode::BAD_REQUEST, why),
+        Failure::Unavailable(why) => Problem(StatusCode::SERVICE_UNAVAILABLE, why),
+    }
+}
+
+/// Uploads a level, and bakes it.
+///
+/// The body is an OBJ file or a Moving AI grid map, of up to 64 MiB. Levels are cached, not stored: upload one again
+/// if it is later not found.
+#[utoipa::path(post, path = "/v1/levels", tag = "paths", params(BakeQuery),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses(
+        (status = 201, body = UploadedLevel),
+        (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+        (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn upload(
+    State(gateway): State<Arc<Gateway>>,
+    Game(game): Game,
+    query: Result<Query<BakeQuery>, QueryRejection>,
+    request: Request,
+) -> Result<(StatusCode, Json<UploadedLevel>), Problem> {
+    let Query(query) = query.map_err(|rejection| Problem(StatusCode::BAD_REQUEST, rejection.body_text()))?;
+    let busy = || {
+        Problem(
+            StatusCode::TOO_MANY_REQUESTS,
+            "the gateway is taking too many levels at once: try again".into(),
+        )
+    };
+    let _turn = gateway.uploads.try_acquire().map_err(|_| busy())?;
+    let bake = Bake {
+        cell_size: query.cell_size_m,
+        headroom: query.headroom_m,
+        step_height: query.step_height_m,
+        max_slope_degrees: query.max_slope_degrees,
+    };
+    let source = Source { file: read_body(request, MAX_LEVEL_BYTES).await?, bake };
+    let hashing = tokio::task::spawn_blocking(|| (source.hash(), source)).await;
+    let (hash, source) =
+        hashing.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    gateway.solve(LevelId { game: &game, hash }, Some(&source), Batch::default()).await.map_err(problem)?;
+    gateway.levels.lock().insert(game.as_str(), hash, source.clone(), source.file.len());
+    Ok((StatusCode::CREATED, Json(UploadedLevel { level: hash.to_string() })))
+}
+
+/// Finds the shortest path for each problem of a batch.
+///
+/// Each problem gets its own answer or error. Metres, right-handed, Y up. A grid map's cell (x, y) has its centre at
+/// (x + 0.5, 0, y + 0.5).
+#[utoipa::path(post, path = "/v1/levels/{level}/paths", tag = "paths", params(("level" = String, Path)),
+    request_body = PathBatch,
+    responses(
+        (status = 200, body = PathAnswers),
+        (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+        (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn find(
+    State(gateway): State<Arc<Gateway>>,
+    Game(game): Game,
+    level: Result<Path<String>, PathRejection>,
+    Body(batch): Body<PathBatch, MAX_BATCH_BYTES>,
+) -> Result<Json<PathAnswers>, Problem> {
+    let hash = level.ok().and_then(|Path(id)| AssetHash::try_from(&hex::decode(id).ok()?[..]).ok());
+    let level = LevelId { game: &game, hash: hash.ok_or(problem(Failure::UnknownLevel(true)))? };
+    if batch.problems.len() > MAX_PROBLEMS {
+        let detail =
+            format!("the batch has {} problems, and the limit is {MAX_PROBLEMS}", batch.problems.len());
+        return Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    }
+    let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
+    let problems: Vec<_> = batch.problems.into_iter().map(read).collect();
+    let ends: Vec<_> = problems.iter().flatten().copied().collect();
+
+    let source = gateway.levels.lock().get(game.as_str(), level.hash);
+    let (began, mut solved, mut points) = (Instant::now(), Vec::new(), 0);
+    // Even an empty batch is put to a worker, which tells whether the level and the options are good.
+    loop {
+        let chunk = &ends[solved.len()..ends.len().min(solved.len() + CHUNK)];
+        let chunk = Batch {
+            radius: batch.radius_m,
+            snap: batch.snap_m,
+            ends: chunk.as_flattened().as_flattened().into(),
+        };
+        let paths = gateway.solve(level, source.as_ref(), chunk).await.map_err(problem)?;
+        let is_stuck = paths.is_empty();
+        points += paths.iter().map(|path| path.points.len() / 3).sum::<usize>();
+        solved.extend(paths);
+        if is_stuck || solved.len() >= ends.len() || points > MAX_POINTS || began.elapsed() > BATCH_DEADLINE {
+            break;
+        }
+    }
+    let mut solved = solved.into_iter();
+    let answers = problems.into_iter().map(|problem| match problem.map(|_| solved.next()) {
+        Ok(Some(path)) if path.error.is_empty() => {
+            PathAnswer::Found { points: path.points.as_chunks().0.into() }
+        }
+        Ok(Some(path)) => PathAnswer::Failed { error: path.error },
+        Ok(None) => {
+            PathAnswer::Failed { error: "the batch was too much work: ask for this path again".into() }
+        }
+        Err(error) => PathAnswer::Failed {
+            error: format!("the problem needs `from` and `to`, each as [x, y, z]: {error}"),
+        },
+    });
+    Ok(Json(PathAnswers { paths: answers.collect() }))
+}

@@ -1,0 +1,128 @@
+//! Gets uploaded levels to this site's AI workers, and their path problems answered.
+//!
+//! Every replica ranks the workers alike for a level, so it is baked once. The gateway that took the upload keeps
+//! the file too, for when that worker is gone or full.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_platform::BusError;
+use fogline_protocol::{
+    AssetHash, Name,
+    bus::{
+        PathsAnswer, PathsRequest,
+        paths_answer::{Failure, Path},
+        paths_request::{Bake, Batch, Job, Part},
+    },
+    subjects,
+};
+
+use crate::Gateway;
+
+const PART_BYTES: usize = 512 << 10;
+/// How long a worker has to answer, and to bake.
+const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
+const BAKE_DEADLINE: Duration = Duration::from_secs(60);
+/// Workers that are sent a level before the request is given up.
+const WORKERS_TRIED: usize = 3;
+
+/// A level as it was uploaded.
+#[derive(Debug, Clone)]
+pub(crate) struct Source {
+    pub(crate) file: Bytes,
+    pub(crate) bake: Bake,
+}
+
+/// One game's level.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct LevelId<'a> {
+    pub(crate) game: &'a Name,
+    pub(crate) hash: AssetHash,
+}
+
+impl Source {
+    pub(crate) fn hash(&self) -> AssetHash {
+        let Bake { cell_size, headroom, step_height, max_slope_degrees } = self.bake;
+        let settings = [cell_size, headroom, step_height, max_slope_degrees]
+            .map(|value| value.unwrap_or(-1.0).to_le_bytes());
+        AssetHash::of(&[AssetHash::of(&self.file).as_bytes(), settings.as_flattened()].concat())
+    }
+}
+
+impl Gateway {
+    /// By rendezvous hashing, so that a worker's coming or going moves few levels.
+    fn ai_workers(&self, level: AssetHash) -> Vec<Name> {
+        let workers = self.workers.lock();
+        let able = workers.fresh(Instant::now()).filter(|status| status.kind == "ai" && !status.draining);
+        let mut names: Vec<Name> = able.filter_map(|status| status.worker.parse().ok()).collect();
+        names
+            .sort_by_cached_key(|name| AssetHash::of(&[level.as_bytes(), name.as_str().as_bytes()].concat()));
+        names
+    }
+
+    async fn set_job(&self, worker: &Name, level: LevelId<'_>, job: Job) -> Result<Vec<Path>, Failure> {
+        let deadline = if matches!(job, Job::Part(Part { bake: Some(_), .. })) {
+            BAKE_DEADLINE
+        } else {
+            ANSWER_DEADLINE
+        };
+        let request = PathsRequest { game: level.game.to_string(), level: level.hash.into(), job: Some(job) };
+        let answer =
+            self.context.bus.request(&subjects::worker_paths(&self.site, worker), &request, deadline).await;
+        if let Err(BusError::NoResponders) = answer {
+            self.workers.lock().remove(worker.as_str());
+            return Err(Failure::UnknownLevel(true));
+        }
+        let PathsAnswer { paths, failure } = answer
+            .map_err(|error| Failure::Unavailable(format!("the AI worker cannot be reached: {error}")))?;
+        failure.map_or(Ok(paths), Err)
+    }
+
+    async fn send_level(
+        &self,
+        worker: &Name,
+        level: LevelId<'_>,
+        Source { file, bake }: &Source,
+    ) -> Result<(), Failure> {
+        let upload = Name::random().to_string();
+        for offset in (0..file.len().max(1)).step_by(PART_BYTES) {
+            let end = file.len().min(offset + PART_BYTES);
+            let bake = (end == file.len()).then_some(*bake);
+            let part =
+                Part { upload: upload.clone(), offset: offset as u64, data: file.slice(offset..end), bake };
+            self.set_job(worker, level, Job::Part(part)).await?;
+        }
+        Ok(())
+    }
+
+    /// Answers the first problems of a batch. A worker that lacks the level is sent `source`, if there is one.
+    pub(crate) async fn solve(
+        &self,
+        level: LevelId<'_>,
+        source: Option<&Source>,
+        batch: Batch,
+    ) -> Result<Vec<Path>, Failure> {
+        let (mut failure, mut sent) = (None, 0);
+        for worker in self.ai_workers(level.hash) {
+            let mut outcome = self.set_job(&worker, level, Job::Batch(batch.clone())).await;
+            if let (Err(Failure::UnknownLevel(_)), Some(source)) =
+                (&outcome, source.filter(|_| sent < WORKERS_TRIED))
+            {
+                sent += 1;
+                outcome = match self.send_level(&worker, level, source).await {
+                    Ok(()) => self.set_job(&worker, level, Job::Batch(batch.clone())).await,
+                    Err(failure) => Err(failure),
+                };
+            }
+            match outcome {
+                Err(Failure::UnknownLevel(_)) => {}
+                Err(unavailable @ Failure::Unavailable(_)) => failure = Some(unavailable),
+                outcome => return outcome,
+            }
+        }
+        Err(failure.unwrap_or_else(|| match source {
+            None if !self.ai_workers(level.hash).is_empty() => Failure::UnknownLevel(true),
+            _ => Failure::Unavailable("no AI worker is running at this site".into()),
+        }))
+    }
+}
