@@ -1,8 +1,8 @@
 //! Random places for agents, all of which can be reached from one another.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use fastrand::Rng;
 use fogline_sdk::{NavMesh, Surface, Vec3};
 
@@ -64,20 +64,25 @@ impl Places {
 
     /// Places at which agents do not touch. `pick` proposes one for each index.
     pub(crate) fn apart(&self, count: usize, mut pick: impl FnMut(usize) -> Vec3) -> Result<Vec<Vec3>> {
-        // Two places are far enough apart if there are two whole squares between them.
-        let square = |at: Vec3| {
-            (at / Vec3::new(self.radius, 2.0, self.radius)).floor().to_array().map(|part| part as i32)
-        };
-        let (mut taken, mut places) = (HashSet::new(), Vec::with_capacity(count));
+        let apart = 2.1 * self.radius;
+        let square = |at: Vec3| [at.x, at.z].map(|part| (part / apart).floor() as i32);
+        let (mut taken, mut places) = (HashMap::<_, Vec<Vec3>>::new(), Vec::with_capacity(count));
         for index in 0..count {
-            let place = (0..DRAWS).map(|_| pick(index)).find(|place| !taken.contains(&square(*place)));
-            ensure!(
-                place.is_some(),
-                "the level's largest stretch of ground has room for about {index} agents, not {count}"
-            );
-            let [x, y, z] = square(place.unwrap_or_default());
-            taken.extend((0..75).map(|at| [x + at % 5 - 2, y + at / 25 - 1, z + at / 5 % 5 - 2]));
-            places.extend(place);
+            let is_free = |place: &Vec3| {
+                let [x, z] = square(*place);
+                let mut near = (0..9).filter_map(|at| taken.get(&[x + at % 3 - 1, z + at / 3 - 1])).flatten();
+                near.all(|other| {
+                    (other.y - place.y).abs() > 1.5 || (other - place).with_y(0.0).length() > apart
+                })
+            };
+            let place = (0..DRAWS).map(|_| pick(index)).find(is_free);
+            let place = place.with_context(|| {
+                format!(
+                    "the level's largest stretch of ground has room for about {index} agents, not {count}"
+                )
+            })?;
+            taken.entry(square(place)).or_default().push(place);
+            places.push(place);
         }
         Ok(places)
     }

@@ -16,7 +16,8 @@ const CELL_SIZES: [f32; 3] = [0.25, 0.5, 1.0];
 /// Columns touched by all triangles, which is a few seconds of work.
 const MAX_TOUCHES: f32 = 1e8;
 
-/// What counts as walkable in a level of triangles. Which way a triangle faces makes no difference.
+/// What counts as walkable in a level of triangles. Ground faces up: seen from above, its corners run
+/// anticlockwise. A level with no such ground is taken to be wound the other way.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct BakeSettings {
@@ -25,7 +26,7 @@ pub struct BakeSettings {
     pub cell_size: Option<f32>,
     /// The clear height that an agent needs, from 0.1 to 20 m. 2 m by default.
     pub headroom: f32,
-    /// The highest step that it takes, up to 45% of the headroom. 0.5 m by default.
+    /// The highest step that it takes. 0.9 m by default, and never more than 45% of the headroom.
     pub step_height: f32,
     /// The steepest slope that it climbs, from 0 to 80 degrees. 45 by default.
     pub max_slope_degrees: f32,
@@ -33,7 +34,7 @@ pub struct BakeSettings {
 
 impl Default for BakeSettings {
     fn default() -> Self {
-        Self { cell_size: None, headroom: 2.0, step_height: 0.5, max_slope_degrees: 45.0 }
+        Self { cell_size: None, headroom: 2.0, step_height: 0.9, max_slope_degrees: 45.0 }
     }
 }
 
@@ -45,16 +46,14 @@ impl BakeSettings {
         let ranges = [
             ("the cell size", self.cell_size.unwrap_or(1.0), 0.05..=4.0),
             ("the headroom", self.headroom, 0.1..=20.0),
-            ("the step height", self.step_height, 0.0..=self.most_climb() + 1e-6),
+            ("the step height", self.step_height, 0.0..=20.0),
             ("the slope in degrees", self.max_slope_degrees, 0.0..=80.0),
         ];
         ranges.into_iter().find(|(_, value, range)| !range.contains(value)).map_or(
             Ok(()),
             |(what, value, range)| {
                 let (least, most) = range.into_inner();
-                Err(NavMeshError::Setting(format!(
-                    "{what} is {value}, and must be from {least} to {most:.2}"
-                )))
+                Err(NavMeshError::Setting(format!("{what} is {value}, and must be from {least} to {most}")))
             },
         )
     }
@@ -121,15 +120,17 @@ impl Field {
         let layout @ Layout { cell, size, .. } = lay_out(triangles, settings)?;
         let (headroom, climb) = (settings.headroom, layout.climb_mm as f32 / 1e3);
         let (counts, least_up) =
-            ([size.x as usize, size.y as usize], settings.max_slope_degrees.to_radians().cos());
+            ([size.x as usize, size.y as usize], settings.max_slope_degrees.to_radians().cos() - 1e-4);
         let mut solids = vec![Column::new(); counts[0] * counts[1]];
+        let normal = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).normalize_or_zero();
+        let up = if triangles.iter().any(|triangle| normal(*triangle).y >= least_up) { 1.0 } else { -1.0 };
         for triangle in triangles {
-            let triangle @ [a, b, c] = triangle.map(|corner| corner - layout.origin.extend(0.0).xzy());
-            let normal = (b - a).cross(c - a).normalize_or_zero();
+            let triangle @ [a, ..] = triangle.map(|corner| corner - layout.origin.extend(0.0).xzy());
+            let normal = normal(triangle);
             columns(triangle, cell, counts, |at, low, high| {
                 let middle = (IVec2::new(at as i32 % size.x, at as i32 / size.x).as_vec2() + 0.5) * cell;
                 let ground = (a.y - normal.xz().dot(middle - a.xz()) / normal.y).max(low).min(high);
-                let ground = if normal.y.abs() >= least_up - 1e-4 { ground } else { f32::NEG_INFINITY };
+                let ground = if normal.y * up >= least_up { ground } else { f32::NEG_INFINITY };
                 add(&mut solids[at], Solid { low, high, ground }, headroom - 1e-3);
             });
         }

@@ -79,20 +79,28 @@ impl Mesh {
 
     /// Whether the straight line to a waypoint stays on the mesh, and ends on the waypoint's floor.
     pub fn sees(&self, from: Spot, to: Waypoint) -> bool {
-        let (mut id, start) = (from.rect, self.waypoint(from).at);
+        self.cross(from.rect, self.waypoint(from).at, to).is_some()
+    }
+
+    /// Whether it [sees](Self::sees) `by`, and from there `to`.
+    pub fn sees_by(&self, from: Spot, by: Waypoint, to: Waypoint) -> bool {
+        self.cross(from.rect, self.waypoint(from).at, by).and_then(|id| self.cross(id, by.at, to)).is_some()
+    }
+
+    /// The rectangle in which a straight line from a point of another ends.
+    fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
         let way = to.at - start;
         loop {
             if to.at.clamp(self.rect(id).low, self.rect(id).high) == to.at {
-                return self.cell_height(id, to.at).abs_diff(to.height_mm)
-                    < self.field.layout.headroom_mm as u32 / 2;
+                let rise = self.cell_height(id, to.at).abs_diff(to.height_mm);
+                return (rise < self.field.layout.headroom_mm as u32 / 2).then_some(id);
             }
             let exit = self.portals(id).iter().find(|portal| {
                 let (axis, sign) = portal.crossing();
                 (to.at[axis] - portal.low[axis]) * sign > 0
                     && cross(way, portal.low - start).signum() * cross(way, portal.high - start).signum() <= 0
             });
-            let Some(exit) = exit else { return false };
-            id = exit.to;
+            id = exit?.to;
         }
     }
 

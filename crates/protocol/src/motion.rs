@@ -84,6 +84,9 @@ impl Motion {
             return *self;
         }
         let position = self.pose.position + self.linear_velocity * seconds;
+        if self.angular_velocity == Vec3::ZERO {
+            return Self { pose: Pose { position, ..self.pose }, ..*self };
+        }
         let rotation = Quat::from_scaled_axis(self.angular_velocity * seconds) * self.pose.rotation;
         Self { pose: Pose { position, rotation }, ..*self }
     }

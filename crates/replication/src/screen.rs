@@ -3,7 +3,7 @@
 //! A late sample or a new authority changes an object's curve under it. The screen keeps the object
 //! where it was, as an offset from the new curve, and takes that offset to zero along a Hermite curve.
 
-use fogline_protocol::{Motion, ObjectId, Pose, Seq};
+use fogline_protocol::{Motion, ObjectId, Pose, Seq, Tick};
 use glam::{Quat, Vec3};
 
 use crate::{
@@ -38,6 +38,9 @@ impl Correction {
     }
 
     fn fade(&mut self, seconds: f32) {
+        if self.seconds_left == 0.0 {
+            return;
+        }
         if seconds >= self.seconds_left {
             *self = Self::default();
             return;
@@ -71,6 +74,9 @@ struct Shown {
     adrift: bool,
     /// Nothing will change until a sample comes.
     idle: bool,
+    /// Until a sample comes it goes straight on, without turning, from this tick and place. Most of a crowd does,
+    /// and is then drawn without a look at its samples.
+    straight: Option<(Tick, Vec3)>,
 }
 
 #[derive(Debug, Default)]
@@ -92,6 +98,7 @@ impl Screen {
             fresh: true,
             adrift: false,
             idle: false,
+            straight: None,
         };
         self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
     }
@@ -101,6 +108,7 @@ impl Screen {
         if let Some(shown) = self.objects.get_mut(id.index()).and_then(Option::as_mut).filter(|s| s.id == id)
         {
             (shown.on_curve, shown.drawn, shown.correction) = (motion, motion, Correction::default());
+            shown.straight = None;
         }
     }
 
@@ -143,6 +151,13 @@ impl Screen {
             if shown.idle && !revised && !shown.adrift {
                 continue;
             }
+            if let Some((tick, from)) = shown.straight.filter(|_| !revised && !shown.adrift) {
+                let gone = (time - tick.0 as f64) as f32 * timeline.tick_seconds();
+                shown.on_curve.pose.position = from + shown.on_curve.linear_velocity * gone;
+                shown.correction.fade(seconds);
+                shown.drawn = shown.correction.applied_to(shown.on_curve);
+                continue;
+            }
             let fresh = std::mem::take(&mut shown.fresh);
             let Some(reading) = timeline.read(shown.id, time) else {
                 shown.adrift = true;
@@ -159,7 +174,11 @@ impl Screen {
             shown.correction.fade(seconds);
             (shown.on_curve, shown.drawn) = (reading.motion, shown.correction.applied_to(reading.motion));
             shown.adrift = false;
-            shown.idle = timeline.tracks[index].forget_before(time) && shown.correction.seconds_left == 0.0;
+            let last = timeline.tracks[index].forget_before(time);
+            shown.idle =
+                last.is_some_and(|(_, last)| last.is_at_rest()) && shown.correction.seconds_left == 0.0;
+            let straight = last.filter(|(_, last)| last.angular_velocity == Vec3::ZERO && !last.is_at_rest());
+            shown.straight = straight.map(|(tick, last)| (tick, last.pose.position));
         }
     }
 }

@@ -192,11 +192,14 @@ impl Track {
         self.revised = true;
     }
 
-    /// Forgets what no time from `time` on needs. Returns whether the object will stay as it is.
-    pub(crate) fn forget_before(&mut self, time: f64) -> bool {
+    /// Forgets what no time from `time` on needs. Returns the last sample, if none is still to be reached.
+    pub(crate) fn forget_before(&mut self, time: f64) -> Option<(Tick, Motion)> {
         while self.samples.get(1).is_some_and(|(tick, _)| tick.0 as f64 <= time) {
             self.samples.pop_front();
         }
-        self.samples.iter().all(|(tick, sample)| tick.0 as f64 <= time && sample.motion.is_at_rest())
+        self.samples
+            .back()
+            .filter(|(tick, _)| tick.0 as f64 <= time)
+            .map(|(tick, sample)| (*tick, sample.motion))
     }
 }

@@ -9,13 +9,13 @@ use serde_json::Value;
 use crate::{dev, program};
 
 /// Runs `fogline` in `folder`. Returns stdout on success, and otherwise stderr.
-fn run(folder: &Path, line: &str) -> Result<String, String> {
+pub fn run(folder: &Path, line: &str) -> Result<String, String> {
     let output = Command::new(program()).args(line.split(' ')).current_dir(folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
-fn seconds(folder: &Path) -> Vec<Value> {
+pub fn seconds(folder: &Path) -> Vec<Value> {
     let report: Value = serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
     report["seconds"].as_array().unwrap().clone()
 }

@@ -65,7 +65,7 @@ fn the_openapi_document_describes_what_is_served() {
     let (status, made) = call("POST", &(stack.url() + "/v1/sessions"), Some(KEY), "{}");
     assert_eq!((status, &made["url"]), (201, &Value::from("https://play.example:443/v1/connect")));
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 3);
+    assert_eq!(paths.len(), 5);
     for (path, operations) in paths {
         let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());

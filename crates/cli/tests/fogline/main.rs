@@ -4,9 +4,11 @@
 
 mod commands;
 mod connections;
+mod crowds;
 mod failures;
 mod groups;
 mod http;
+mod paths;
 mod player;
 mod wire;
 

@@ -7,7 +7,7 @@ use fogline_navigation::Grid;
 use fogline_sdk::{Access, Body, Config, GroupConfig, GroupId, Layers, Level, Ray, Session, Shape, Vec3};
 
 /// How far feet may be from the surface. On a stair they follow a ramp.
-const FOOTING: f32 = 0.35;
+const FOOTING: f32 = 0.5;
 /// The height at which a body must be clear of triangles: above any step, and below any ceiling.
 const CHEST: f32 = 1.3;
 /// How much of a radius is put down to rounding, in metres.

@@ -46,6 +46,7 @@ pub(super) fn write(crowd: &Crowd) -> Bytes {
             since_tick: walker.since,
             rank: walker.rank,
             steps_left: walker.steps_left,
+            held_steps: walker.held,
         };
         let (member, progress) =
             (Some(wire::put_member(id, entry.member)), wire::put_progress(entry.progress));
@@ -147,6 +148,7 @@ fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
     walker.velocity = if state.is_agent() { velocity.clamp_length_max(200.0) } else { velocity };
     walker.facing = if facing.is_normalized() { facing } else { Vec2::Y };
     (walker.aim, walker.aim_height, walker.end) = (aim, heights.y, end);
+    walker.held = walk.held_steps;
     (walker.since, walker.rank, walker.steps_left) = (walk.since_tick, walk.rank, walk.steps_left);
     Some(())
 }

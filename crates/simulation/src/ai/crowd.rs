@@ -156,7 +156,8 @@ impl Crowd {
 
     pub(super) fn is_turn_of(&self) -> impl Fn(ObjectId) -> bool + use<> {
         let (period, tick) = ((self.tick_hz / THOUGHTS).max(1), self.tick);
-        move |id| (id.index() as u32).wrapping_add(tick).is_multiple_of(period)
+        // Neighbours in memory take their turn together, which the cache likes.
+        move |id| (id.index() as u32 / 32).wrapping_add(tick).is_multiple_of(period)
     }
 
     fn think(&mut self, events: &mut Vec<Event>) {

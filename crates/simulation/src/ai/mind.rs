@@ -167,15 +167,14 @@ impl Mind<'_> {
         let turn = inward.perp_dot(onward);
         let outward = (inward + onward.normalize_or_zero()).perp().normalize_or(inward) * -turn.signum();
         let berth = outward * walker.radius * BERTHS[usize::from(turn < 0.0)];
-        for berth in [berth, berth / 2.0] {
-            let wide = field.waypoint(walker.aim + berth, next.height_mm);
-            if self.mesh.sees(walker.spot, wide)
-                && (walker.aim + berth).distance(walker.spot.at) > walker.radius / 2.0
-            {
-                walker.aim += berth;
-                return;
-            }
-        }
+        // Only from where it will see the way on, or it would stand there for good.
+        let is_open =
+            |wide: &Vec2| self.mesh.sees_by(walker.spot, field.waypoint(*wide, next.height_mm), after);
+        walker.aim = [berth, berth / 2.0]
+            .map(|berth| walker.aim + berth)
+            .into_iter()
+            .find(is_open)
+            .unwrap_or(walker.aim);
     }
 
     /// It is at the end of its route, or as near as the throng there lets it.

@@ -19,20 +19,27 @@ const COMFORT: f32 = 1.15;
 /// In how long a gap may be closed or an overlap is undone, in seconds.
 const CUSHION: f32 = 0.1;
 /// How far one may lean on another, as a share of the smaller radius.
-const LEAN: f32 = 0.3;
+const LEAN: f32 = 0.25;
 /// An overlap below this, in metres, is left alone, so that a throng comes to rest.
 const TOLERANCE: f32 = 0.01;
+/// One who has nowhere to go stands still rather than move slower than this, in metres a second.
+const CREEP: f32 = 0.05;
 /// The low bits of a rank count down as it is passed on.
 pub(super) const HOPS: u32 = 15;
+/// That of one who is squeezed, so that it can make room among those who stand still.
+const CRAMPED_RANK: u32 = 2 * (HOPS + 1) + HOPS;
+/// Two that overlap by more than this share of the smaller radius were put there, and pass through each other to part.
+const HEAPED: f32 = 0.75;
 const MAX_CONTACTS: usize = 12;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Stride {
     pub(super) spot: Spot,
+    pub(super) wanted: Vec2,
     /// The highest rank that it has taken on.
     pub(super) rank: u32,
-    /// Whether it has come up against one who has already arrived where it is going.
-    pub(super) has_joined: bool,
+    /// How many it has come up against who have already arrived where it is going.
+    pub(super) supports: u32,
 }
 
 /// The most speed that there may be in each of some directions.
@@ -68,7 +75,7 @@ impl Contacts {
     fn share(&self, velocity: Vec2) -> f32 {
         let shares = self.limits[..self.count]
             .iter()
-            .map(|&(towards, most)| (most.max(0.0) + 0.02) / velocity.dot(towards));
+            .map(|&(towards, most)| (most.max(0.0) + 0.002) / velocity.dot(towards));
         shares.filter(|share| *share > 0.0).fold(1.0, f32::min)
     }
 }
@@ -93,7 +100,9 @@ fn sidestep(own: &Disc, other: &Disc, offset: Vec2) -> Vec2 {
 
 pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -> Stride {
     let own = &throng.discs[place];
-    let (mut contacts, mut dodge, mut stride) = (Contacts::default(), Vec2::ZERO, Stride::default());
+    let (mut contacts, mut dodge, mut stride) =
+        (Contacts::default(), Vec2::ZERO, Stride { wanted: own.wanted, ..Stride::default() });
+    let mut shove = Vec2::ZERO;
     let (cushion, height) = (CUSHION.max(2.0 * seconds), 0.75 * mesh.field().headroom());
     let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
     throng.near(place, |other| {
@@ -110,36 +119,48 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         }
         let (gap, towards) =
             (offset.length() - both, offset.try_normalize().unwrap_or_else(|| apart(own, other)));
+        if gap < -LEAN * own.radius.min(other.radius) - TOLERANCE {
+            stride.rank = stride.rank.max(CRAMPED_RANK);
+        }
+        if gap < -HEAPED * own.radius.min(other.radius) && other.state.is_agent() {
+            return shove += towards * gap / cushion;
+        }
         let lean = if own.rank > other.rank { LEAN * own.radius.min(other.radius) } else { 0.0 };
         let room = if gap + lean < 0.0 { (gap + lean + TOLERANCE / 2.0).min(0.0) } else { gap + lean };
         let room = if room > -TOLERANCE / 2.0 { room.max(0.0) } else { room };
-        contacts.add(towards, room / cushion + 0.8 * other.velocity.dot(towards).max(0.0));
+        let leaving = if room > 0.0 { other.velocity.dot(towards).max(0.0) } else { 0.0 };
+        contacts.add(towards, room / cushion + 0.8 * leaving);
         if gap < 0.0 && other.rank & HOPS > 0 {
             stride.rank = stride.rank.max(other.rank - 1);
         }
-        stride.has_joined |= is_going
-            && other.state == State::Arrived
-            && gap < 0.25 * both
-            && other.end.distance(own.end) < both
-            && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end);
+        stride.supports += u32::from(
+            is_going
+                && other.state == State::Arrived
+                && gap < 0.25 * both
+                && other.end.distance(own.end) < both
+                && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end),
+        );
     });
     let wanted = (own.wanted + dodge.clamp_length_max(own.gait.speed)).clamp_length_max(own.wanted.length());
     let velocity = own.velocity + (wanted - own.velocity).clamp_length_max(own.gait.acceleration * seconds);
-    let velocity =
-        contacts.bend(velocity).clamp_length_max(own.gait.speed.max(own.velocity.length()).max(1.0));
+    let velocity = contacts
+        .bend(if shove == Vec2::ZERO { velocity } else { shove })
+        .clamp_length_max(own.gait.speed.max(own.velocity.length()).max(1.0));
     stride.spot = if velocity == Vec2::ZERO { own.spot } else { mesh.slide(own.spot, velocity * seconds) };
     // A wall can turn the step towards someone.
     let step = stride.spot.at - own.spot.at;
     let share = contacts.share(step / seconds);
-    if share < 1.0 {
-        stride.spot = if share < 0.05 { own.spot } else { mesh.slide(own.spot, step * share) };
+    if share < 0.05 || !is_going && own.velocity.length().max(step.length() / seconds) < CREEP {
+        stride.spot = own.spot;
+    } else if share < 1.0 {
+        stride.spot = mesh.slide(own.spot, step * share);
     }
     stride
 }
 
 /// A direction from one to the other of two that are at the very same place.
 fn apart(own: &Disc, other: &Disc) -> Vec2 {
-    let mix = (own.id.index() ^ other.id.index()).wrapping_mul(0x9e37_79b9) as u32;
+    let mix = (own.order ^ other.order).wrapping_mul(0x9e37_79b9);
     let way = Vec2::new((mix >> 24) as f32 - 127.5, (mix >> 16 & 0xff) as f32 - 127.5).normalize();
-    if own.id < other.id { way } else { -way }
+    if own.order < other.order { way } else { -way }
 }

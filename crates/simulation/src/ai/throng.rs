@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use fogline_navigation::Spot;
-use fogline_protocol::ObjectId;
 use glam::{IVec2, Vec2};
 
 use super::{Gait, navmesh::Size, walker::State};
 
 /// How far beyond touching an agent sees others, in metres.
-pub(super) const SIGHT: f32 = 2.0;
+pub(super) const SIGHT: f32 = 3.0;
 /// The most that are considered in each of three rows of squares, so that a heap costs no more than a dense crowd.
 const MAX_IN_ROW: usize = 64;
 
 /// A member as others see it in a step, and what it wants.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Disc {
-    pub(super) id: ObjectId,
+    /// Its place among the unsorted.
+    pub(super) order: u32,
     pub(super) spot: Spot,
     pub(super) radius: f32,
     pub(super) velocity: Vec2,
@@ -35,8 +35,8 @@ pub(super) struct Disc {
 pub(super) struct Throng {
     pub(super) unsorted: Vec<Disc>,
     pub(super) discs: Vec<Disc>,
-    /// For each of `unsorted`, its place in `discs`.
-    pub(super) places: Vec<u32>,
+    /// The square of each of `unsorted`.
+    homes: Vec<u32>,
     /// Each square's first disc.
     firsts: Vec<u32>,
     per_metre: f32,
@@ -55,13 +55,13 @@ impl Throng {
         self.per_metre = 1.0 / (2.0 * widest + SIGHT);
         self.squares = (4 * self.unsorted.len()).next_power_of_two().max(64);
         self.across = self.squares.isqrt() as i32 | 1;
-        self.places.clear();
+        self.homes.clear();
         self.firsts.clear();
         self.firsts.resize(self.squares + 1, 0);
         for at in 0..self.unsorted.len() {
             let square = self.square(self.unsorted[at].spot.at, IVec2::ZERO);
             self.firsts[square] += 1;
-            self.places.push(square as u32);
+            self.homes.push(square as u32);
         }
         self.firsts.iter_mut().fold(0, |before, count| {
             *count += before;
@@ -69,10 +69,10 @@ impl Throng {
         });
         self.discs.truncate(self.unsorted.len());
         self.discs.extend_from_slice(&self.unsorted[self.discs.len()..]);
-        for (place, disc) in self.places.iter_mut().zip(&self.unsorted).rev() {
-            self.firsts[*place as usize] -= 1;
-            *place = self.firsts[*place as usize];
-            self.discs[*place as usize] = *disc;
+        for (square, disc) in self.homes.iter().zip(&self.unsorted).rev() {
+            let first = &mut self.firsts[*square as usize];
+            *first -= 1;
+            self.discs[*first as usize] = *disc;
         }
     }
 

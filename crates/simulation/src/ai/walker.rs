@@ -74,6 +74,8 @@ pub(super) struct Walker {
     pub(super) rank: u32,
     /// For a marker, until it reaches `aim`. For an agent with no route, how long it carries straight on.
     pub(super) steps_left: u32,
+    /// The steps for which it has been up against some who have arrived at its goal.
+    pub(super) held: u32,
     pub(super) radius: f32,
     pub(super) gait: Gait,
     pub(super) size: Size,
@@ -102,6 +104,7 @@ impl Walker {
             since: 0,
             rank: 0,
             steps_left: 0,
+            held: 0,
             radius: member.radius,
             gait: member.gait.unwrap_or_default(),
             size: Size::of(member.radius),

@@ -13,10 +13,12 @@ use super::{
 
 /// An agent has arrived within this share of its radius.
 const ARRIVAL: f32 = 0.5;
+/// How long an agent leans on those who have arrived at its goal, before it has arrived too.
+const JOINING_SECONDS: u32 = 2;
 /// In radians a second, for small angles.
 const TURN_RATE: f32 = 8.0;
 /// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
-const MARKER_RANK: u32 = !HOPS;
+const MARKER_RANK: u32 = u32::MAX;
 const SHADOW_RANK: u32 = HOPS + 1;
 
 impl Walker {
@@ -89,7 +91,7 @@ impl Crowd {
                 wanted != Vec2::ZERO || velocity != Vec2::ZERO || walker.rank > 0 || is_turn_of(id);
             let is_active = is_awake && state.is_agent() && state != State::Trapped;
             throng.unsorted.push(Disc {
-                id,
+                order: throng.unsorted.len() as u32,
                 spot,
                 radius,
                 velocity,
@@ -103,25 +105,26 @@ impl Crowd {
             });
         }
         throng.sort();
-        strides.clear();
-        strides.extend(throng.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
-            true => stride(throng, place, terrain.mesh(disc.size), seconds),
-            false => Stride { spot: disc.spot, ..Stride::default() },
-        }));
+        strides.resize(throng.discs.len(), Stride::default());
+        for (place, disc) in throng.discs.iter().enumerate() {
+            let still = Stride { spot: disc.spot, ..Stride::default() };
+            strides[disc.order as usize] =
+                if disc.is_active { stride(throng, place, terrain.mesh(disc.size), seconds) } else { still };
+        }
 
-        let mut places = throng.places.iter().zip(&throng.unsorted);
+        let mut strides = strides.iter();
         for (id, walker) in walkers.iter_mut() {
-            let steered = if walker.radius > 0.0 { places.next() } else { None };
-            let (stride, wanted) = match steered.filter(|_| walker.state.is_agent()) {
-                Some((place, disc)) => (strides[*place as usize], disc.wanted),
-                None => (Stride { spot: walker.glide(), ..Stride::default() }, walker.velocity),
+            let steered = if walker.radius > 0.0 { strides.next() } else { None };
+            let stride = match steered.filter(|_| walker.state.is_agent()) {
+                Some(stride) => *stride,
+                None => Stride { spot: walker.glide(), wanted: walker.velocity, ..Stride::default() },
             };
             (walker.rank, walker.steps_left) = (stride.rank, walker.steps_left.saturating_sub(1));
             if !(walker.is_still() && stride.spot == walker.spot) {
                 walker.velocity = (stride.spot.at - walker.spot.at) / seconds;
                 (walker.rise, walker.spot) =
                     ((stride.spot.height - walker.spot.height) / seconds, stride.spot);
-                walker.turn(wanted, seconds);
+                walker.turn(stride.wanted, seconds);
                 if walker.state != State::Shadow {
                     moved(id, walker.motion(terrain.field()));
                 }
@@ -129,7 +132,10 @@ impl Crowd {
             let is_at_end = walker.route.len() == 1
                 && walker.state != State::Lost
                 && walker.end.distance_squared(walker.spot.at) < (ARRIVAL * walker.radius).powi(2);
-            if is_at_end || stride.has_joined && !walker.route.is_empty() {
+            walker.held = if stride.supports > 0 { walker.held.saturating_add(1) } else { 0 };
+            // Were one support enough at once, a throng would grow as a queue, and not as a ball.
+            let has_joined = stride.supports >= 3 || walker.held > JOINING_SECONDS * self.tick_hz;
+            if is_at_end || has_joined && !walker.route.is_empty() {
                 self.finished.push(id);
             }
         }

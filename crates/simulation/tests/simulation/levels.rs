@@ -28,6 +28,16 @@ fn an_obj_file_gives_the_same_level_however_it_was_saved() {
 }
 
 #[test]
+fn a_grid_map_is_ground_with_a_block_on_each_run_of_blocked_cells() {
+    let level = Level::read(b"height 2\nwidth 4\nmap\n.@T.\n....").unwrap();
+    let (raised, flat): (Vec<_>, Vec<_>) = level.triangles().flatten().partition(|corner| corner.y > 0.0);
+    assert!(raised.iter().all(|corner| [1.0, 3.0].contains(&corner.x) && corner.z <= 1.0 && corner.y == 3.0));
+    assert!(!raised.is_empty() && flat.contains(&[4.0, 0.0, 2.0].into()));
+    assert!(Level::read(b"height 2\nwidth 4\nmap\n.@T\n....").unwrap_err().to_string().contains("ragged"));
+    assert_eq!(Level::read(CLEAN.as_bytes()), Level::from_obj(CLEAN.as_bytes()));
+}
+
+#[test]
 fn a_broken_obj_file_names_the_cause() {
     for (file, cause) in [
         (String::new(), "empty"),

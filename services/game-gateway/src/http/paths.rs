@@ -49,7 +49,7 @@ pub(super) struct BakeQuery {
     cell_size_m: Option<f32>,
     /// The clear height that an agent needs. By default 2.
     headroom_m: Option<f32>,
-    /// The highest step that it takes, up to 45% of the headroom. By default 0.5.
+    /// The highest step that it takes. By default 0.9, and never more than 45% of the headroom.
     step_height_m: Option<f32>,
     /// The steepest slope that it climbs, up to 80. By default 45.
     max_slope_degrees: Option<f32>,

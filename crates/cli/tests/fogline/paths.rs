@@ -1,0 +1,206 @@
+//! Paths over HTTP, `fogline path`, and the experiments on real levels.
+
+use std::{io, process::Command};
+
+use fogline_lab::stack::{KEY, OTHER_KEY};
+use fogline_platform::servers::{or_skip, wait_for};
+use serde_json::{Value, json};
+
+use crate::{commands::run, dev, http::call, services};
+
+/// A wall with a way round its end, and a cell that is shut in.
+const MAP: &str = "type octile\nheight 3\nwidth 7\nmap\n..@..@.\n..@..@@\n.......\n";
+const RAMP: &str = "v 0 0 0\nv 0 0 4\nv 8 4 4\nv 8 4 0\nf 1 2 3 4\n";
+
+fn upload(gateway: &str, query: &str, file: &str) -> String {
+    let (status, body) = call("POST", &format!("{gateway}/v1/levels{query}"), Some(KEY), file);
+    assert_eq!(status, 201, "{body}");
+    format!("/v1/levels/{}/paths", body["level"].as_str().unwrap())
+}
+
+fn ask(gateway: &str, path: &str, batch: &Value) -> (u16, Value) {
+    call("POST", &format!("{gateway}{path}"), Some(KEY), &batch.to_string())
+}
+
+fn round_the_wall() -> Value {
+    json!({ "from": [0.5, 0, 0.5], "to": [4.5, 0, 0.5] })
+}
+
+#[test]
+fn each_problem_of_a_batch_gets_its_own_answer_or_error() {
+    let stack = dev(&[]);
+    let level = upload(&stack.url(), "", MAP);
+    let to = |to: Value| json!({ "from": [0.5, 0, 0.5], "to": to });
+    let problems = [
+        to(json!([2.5, 0, 0.5])),
+        round_the_wall(),
+        to(json!([6.5, 0, 0.5])),
+        to(json!([1, 2])),
+        to(json!([1e30, 0, 0])),
+        json!(7),
+        to(json!([0.5, 0, 0.5])),
+    ];
+    let (_, body) = ask(&stack.url(), &level, &json!({ "radius_m": 0.25, "problems": problems }));
+    assert_eq!(
+        body["paths"][1]["points"],
+        json!([[0.5, 0.0, 0.5], [1.75, 0.0, 2.25], [3.25, 0.0, 2.25], [4.5, 0.0, 0.5]])
+    );
+    assert_eq!(body["paths"][6]["points"], json!([[0.5, 0.0, 0.5], [0.5, 0.0, 0.5]]));
+    for (at, cause) in [
+        (0, "not on walkable ground"),
+        (2, "cannot be reached"),
+        (3, "[x, y, z]"),
+        (4, "must be from"),
+        (5, "[x, y, z]"),
+    ] {
+        assert!(body["paths"][at]["error"].as_str().unwrap().contains(cause), "{body}");
+    }
+    let (_, snapped) = ask(&stack.url(), &level, &json!({ "snap_m": 1, "problems": [problems[0]] }));
+    assert!(snapped["paths"][0]["points"].is_array(), "{snapped}");
+
+    let many: Vec<_> = (0..2_500).map(|at| to(json!([3.0 + f64::from(at) / 2_048.0, 0, 2.5]))).collect();
+    let (_, body) = ask(&stack.url(), &level, &json!({ "problems": many }));
+    let ends = body["paths"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|path| path["points"].as_array().unwrap().last().unwrap()[0].as_f64().unwrap());
+    assert!(ends.map(|x| ((x - 3.0) * 2_048.0).round() as i32).eq(0..2_500));
+    assert_eq!(upload(&stack.url(), "", MAP), level);
+    assert_eq!(stack.metric("dev", "fogline_ai_worker_baked_levels_total"), Some(1.0));
+}
+
+#[test]
+fn a_bad_level_or_batch_gets_a_problem_that_names_the_cause() {
+    let stack = dev(&[]);
+    let (level, unknown) =
+        (upload(&stack.url(), "?max_slope_degrees=30", RAMP), format!("/v1/levels/{}/paths", "0".repeat(64)));
+    let (ragged, too_many) = (MAP.replace("@@", "@"), json!({ "problems": vec![0; 10_001] }).to_string());
+    for (path, key, body, status, cause) in [
+        ("/v1/levels", "wrong", MAP, 401, "API key"),
+        ("/v1/levels", KEY, "", 400, "empty"),
+        ("/v1/levels", KEY, &ragged, 400, "line 6 of the map is broken: it is ragged"),
+        ("/v1/levels", KEY, "height 9000\nwidth 9000\nmap\n", 400, "too large"),
+        ("/v1/levels?max_slope_degrees=20", KEY, RAMP, 400, "no walkable ground"),
+        ("/v1/levels?headroom_m=-1", KEY, RAMP, 400, "the headroom is -1"),
+        ("/v1/levels?slope=20", KEY, RAMP, 400, "unknown field `slope`"),
+        (&level, OTHER_KEY, r#"{"problems": []}"#, 404, "no such level"),
+        (&unknown, KEY, r#"{"problems": []}"#, 404, "upload it"),
+        ("/v1/levels/a.%3E%ff/paths", KEY, r#"{"problems": []}"#, 404, "no such level"),
+        (&level, KEY, r#"{"radius_m": 6, "problems": []}"#, 400, "a radius is 6"),
+        (&level, KEY, r#"{"radius": 1, "problems": []}"#, 400, "unknown field `radius`"),
+        (&level, KEY, &too_many, 413, "the limit is 10000"),
+    ] {
+        let (got, problem) = call("POST", &(stack.url() + path), Some(key), body);
+        assert!(got == status && problem["detail"].as_str().unwrap().contains(cause), "{path}: {problem}");
+    }
+}
+
+#[test]
+fn a_level_bigger_than_a_message_is_served_by_any_gateway_and_outlives_its_worker() {
+    let Some(mut stack) = services() else { return };
+    stack.add("replica", "gateway", &[]).unwrap();
+    let (gateway, replica) = (stack.url(), stack.server("replica").url("http"));
+    let level = upload(
+        &gateway,
+        "",
+        &format!("height 1200\nwidth 1200\nmap\n{}", (".".repeat(1_200) + "\n").repeat(1_200)),
+    );
+    let batch = json!({ "problems": [{ "from": [0.5, 0, 0.5], "to": [1_199.5, 0, 1_199.5] }] });
+    let is_answered =
+        |gateway: &str| (ask(gateway, &level, &batch).1["paths"][0]["points"][1][0] == 1_199.5).then_some(());
+    wait_for("the replica to hear of the worker", || is_answered(&replica)).unwrap();
+
+    stack.server("ai-worker").kill();
+    let (status, problem) = ask(&gateway, &level, &batch);
+    assert!(status == 503 && problem["detail"].as_str().unwrap().contains("AI worker"), "{problem}");
+    stack.server("ai-worker").restart().unwrap();
+    wait_for("the replica to miss the level", || (ask(&replica, &level, &batch).0 == 404).then_some(()))
+        .unwrap();
+    wait_for("the gateway to send it again", || is_answered(&gateway)).unwrap();
+    assert!(is_answered(&replica).is_some());
+}
+
+#[test]
+fn path_prints_a_line_for_each_problem_and_draws_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let scenario =
+        "version 1\n0 m 7 3 0 0 4 0 6.83\n0 m 7 3 0 0 2 0 2\n0 m 7 3 0 0 6 0 9\n0 m 7 3 -1 0 0 0 1\n";
+    [("a.map", MAP), ("a.scen", scenario), ("ramp.obj", RAMP)]
+        .into_iter()
+        .for_each(|(name, text)| write(name, text));
+    let lines = run(folder.path(), "path a.map --scen a.scen --json --radius 0.25 --svg a.svg").unwrap();
+    assert_eq!(
+        lines.lines().collect::<Vec<_>>(),
+        [
+            r#"{"points":[[0.5,0.0,0.5],[1.75,0.0,2.25],[3.25,0.0,2.25],[4.5,0.0,0.5]]}"#,
+            r#"{"error":"no path: the goal is not on walkable ground"}"#,
+            r#"{"error":"no path: the goal cannot be reached from the start"}"#,
+            r#"{"error":"no path: the start is not on walkable ground"}"#,
+        ]
+    );
+    let drawing = std::fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert!(
+        drawing.contains(r#"<polyline points="0.5,0.5 1.75,2.25 "#)
+            && drawing.matches("no path").count() == 3
+    );
+    assert_eq!(
+        run(folder.path(), "path ramp.obj --from 2,1,2 --to 6,3,2").unwrap(),
+        "    1       4.47 m  2 points\n"
+    );
+
+    for (line, cause) in [
+        ("path a.map", "--scen"),
+        ("path a.scen --scen a.scen", "cannot read the level a.scen"),
+        ("path a.map --scen a.map", "cannot read the scenario a.map: it has no problems"),
+        ("path a.map --scen a.scen --radius -1", "a radius is -1"),
+        ("path a.map --scen a.scen --svg a.scen", "given twice"),
+        ("path ramp.obj --svg b.svg --max-slope 10", "no walkable ground"),
+    ] {
+        let error = run(folder.path(), line).unwrap_err();
+        assert!(error.contains(cause), "{line}: {error}");
+    }
+}
+
+/// Runs an experiment on the outside data, unless that or Detour is missing.
+fn experiment(line: &str) -> Option<Value> {
+    let missing = |what: &str| io::Error::new(io::ErrorKind::NotFound, what);
+    or_skip(std::env::var("FOGLINE_TEST_DATA").map_err(|_| missing("FOGLINE_TEST_DATA is not set")))?;
+    let output =
+        Command::new(crate::program()).arg("lab").args(line.split(' ')).arg("--json").output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    or_skip(if errors.contains("librecast-dev") { Err(missing(&errors)) } else { Ok(()) })?;
+    assert!(output.status.success(), "{errors}");
+    Some(serde_json::from_slice(&output.stdout).unwrap())
+}
+
+#[test]
+fn every_benchmark_problem_gets_a_sound_short_path_as_detour_agrees() {
+    let Some(figures) = experiment("paths") else { return };
+    assert!(
+        figures["problems"] == 7_348 && figures["wrong"] == 0 && figures["disagreements"] == 0,
+        "{figures}"
+    );
+    assert!(figures["longest_over_optimum"].as_f64().unwrap() <= 1.01, "{figures}");
+    assert!(figures["longest_over_detour"].as_f64().unwrap() <= 1.05, "{figures}");
+}
+
+#[test]
+fn crowds_on_real_levels_arrive_in_time_and_keep_out_of_walls_and_one_another() {
+    let Some(figures) = experiment("arrivals") else { return };
+    assert!(
+        figures["in_time_share"].as_f64().unwrap() >= 0.99 && figures["entered_walls"] == 0.0,
+        "{figures}"
+    );
+    assert!(figures["overlapping_share"].as_f64().unwrap() < 0.01, "{figures}");
+}
+
+#[test]
+fn both_sides_of_the_crowd_benchmark_really_walk() {
+    let Some(figures) = experiment("crowd --objects 100 --seconds 20") else { return };
+    for side in ["arrived_share", "detour_arrived_share"] {
+        assert!(figures[side].as_f64().unwrap() > 0.4, "{figures}");
+    }
+    assert!(figures["step_ratio"].is_f64() && figures["scaling"]["memory_mb"][1].is_f64(), "{figures}");
+}
