@@ -1,9 +1,14 @@
 //! A group whose objects may be in two parts: one that goes to workers, and one that stays in the game.
 
+use std::{collections::HashMap, time::Duration};
+
 use fogline_protocol::{Motion, ObjectId};
-use fogline_simulation::{CommandOf, Divisible, EventOf, Reach, Refused, Simulation};
+use fogline_simulation::{CommandOf, Description, Divisible, EventOf, Reach, Refused, Simulation};
 
 use crate::{Frame, Owner, shadows::Caster};
+
+/// The two parts' reports of the same thing, within this of each other, are of one happening.
+const SAME_HAPPENING: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Split {
@@ -24,6 +29,8 @@ pub struct Parts<S: Simulation> {
     pub is_open: bool,
     /// What moves the shadows in the home part, and in the roaming part.
     casters: Option<[Caster; 2]>,
+    /// Recent events, by whether the home part told them and how long ago.
+    told: HashMap<(u64, u64), (bool, Duration)>,
 }
 
 impl<S: Simulation<Description: Divisible>> Parts<S> {
@@ -32,6 +39,7 @@ impl<S: Simulation<Description: Divisible>> Parts<S> {
             roaming: Owner::new(tick_hz),
             home: (split != Split::Whole).then(|| Owner::new(tick_hz)),
             is_open: false,
+            told: HashMap::new(),
             casters: (split == Split::Shadowed).then(Default::default),
         }
     }
@@ -70,7 +78,7 @@ impl<S: Simulation<Description: Divisible>> Parts<S> {
 
     /// Checks a command, and queues it for the parts that it concerns.
     pub fn issue(&mut self, command: CommandOf<S>) -> Result<(), Refused> {
-        let Self { roaming, home: Some(home), is_open, casters } = self else {
+        let Self { roaming, home: Some(home), is_open, casters, .. } = self else {
             return self.roaming.issue(command);
         };
         let (own, other, copy) =
@@ -89,12 +97,19 @@ impl<S: Simulation<Description: Divisible>> Parts<S> {
         own.ledger.check(&command).and_then(|()| other.issue(copy)).and_then(|()| own.issue(command))
     }
 
+    /// A blow between the parts may be felt in either or both. It is told once.
     pub fn next_event(&mut self) -> Option<EventOf<S>> {
-        let Self { roaming, home, .. } = self;
-        let mut at_home = std::iter::from_fn(|| home.as_mut()?.next_event());
-        at_home
-            .find(|event| !Divisible::is_told_twice(event, roaming.intended()))
-            .or_else(|| roaming.next_event())
+        loop {
+            let at_home = self.home.as_mut().and_then(Owner::next_event);
+            let (is_at_home, event) = (at_home.is_some(), at_home.or_else(|| self.roaming.next_event())?);
+            if self.casters.is_none() {
+                return Some(event);
+            }
+            let last = self.told.insert(S::Description::event_key(&event), (is_at_home, Duration::ZERO));
+            if last.is_none_or(|(was_at_home, _)| was_at_home == is_at_home) {
+                return Some(event);
+            }
+        }
     }
 
     /// Advances the part that stays in the game, and moves the shadows. Call it after the roaming part's frame.
@@ -102,6 +117,10 @@ impl<S: Simulation<Description: Divisible>> Parts<S> {
         let Some(home) = &mut self.home else { return };
         home.frame(frame, |_, _| {});
         while home.next_notice().is_some() {}
+        self.told.retain(|_, (_, age)| {
+            *age += frame.elapsed;
+            *age < SAME_HAPPENING
+        });
         if let Some([to_home, to_roaming]) = &mut self.casters {
             to_home.frame(frame.elapsed, &self.roaming, home);
             to_roaming.frame(frame.elapsed, home, &mut self.roaming);

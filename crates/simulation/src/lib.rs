@@ -109,10 +109,6 @@ pub trait Divisible: Description {
     fn is_shadow(&self, id: ObjectId) -> bool;
     /// Sends shadows to these poses. With no time to get there, they are put there and meet nothing on the way.
     fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
-    /// Whether an event of the part that stays in the game is one that the other part tells too.
-    fn is_told_twice(_event: &Self::Event, _roaming: &Self) -> bool {
-        false
-    }
 }
 
 pub type CommandOf<S> = <<S as Simulation>::Description as Description>::Command;

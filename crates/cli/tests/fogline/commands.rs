@@ -91,11 +91,12 @@ fn the_demo_tells_its_story_in_plain_lines() {
     let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 35").unwrap();
     let acts = [
         "start to spawn",
-        "on a cloud worker",
-        "is killed",
-        "runs in the game",
-        "new worker",
-        "on a cloud worker",
+        "crowd now runs on a cloud worker",
+        "pile now runs on a cloud worker",
+        "are killed",
+        "pile now runs in the game",
+        "new workers",
+        "pile now runs on a cloud worker",
     ];
     let rest = acts.into_iter().try_fold(&text[..], |rest, act| Some(rest.split_once(act)?.1));
     assert!(
@@ -106,8 +107,12 @@ fn the_demo_tells_its_story_in_plain_lines() {
 
 #[test]
 fn hand_overs_leave_no_seam() {
-    let figures: Value =
-        serde_json::from_str(&run(Path::new("."), "lab seam --objects 200 --json").unwrap()).unwrap();
+    ["pile", "crowd"].into_iter().for_each(has_no_seam);
+}
+
+fn has_no_seam(scene: &str) {
+    let line = format!("lab seam --scene {scene} --objects 200 --json");
+    let figures: Value = serde_json::from_str(&run(Path::new("."), &line).unwrap()).unwrap();
     for direction in ["out", "across", "back"] {
         let error_cm = figures[format!("{direction}_p999_cm")].as_f64().unwrap();
         assert!(error_cm > 0.0 && error_cm <= 10.0, "{figures:#}");

@@ -64,12 +64,26 @@ fn the_openapi_document_describes_what_is_served() {
     let (_, document) = call("GET", &(stack.url() + "/openapi.json"), None, "");
     let (status, made) = call("POST", &(stack.url() + "/v1/sessions"), Some(KEY), "{}");
     assert_eq!((status, &made["url"]), (201, &Value::from("https://play.example:443/v1/connect")));
+    let map = "height 1\nwidth 1\nmap\n.";
+    let (_, level) = call("POST", &(stack.url() + "/v1/levels"), Some(KEY), map);
     let paths = document["paths"].as_object().unwrap();
     assert_eq!(paths.len(), 5);
     for (path, operations) in paths {
         let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
-        let (status, body) = call(&method.to_uppercase(), &url, Some(KEY), "");
+        let sent = if path.ends_with("/levels") {
+            map
+        } else if path.ends_with("/paths") {
+            r#"{"problems": []}"#
+        } else {
+            ""
+        };
+        let (status, body) = call(
+            &method.to_uppercase(),
+            &url.replace("{level}", level["level"].as_str().unwrap()),
+            Some(KEY),
+            sent,
+        );
         let schema =
             operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"]
                 .as_str()

@@ -125,24 +125,29 @@ fn worst(runs: &serde_json::Map<String, Value>, figure: &str, pick: fn(f64, f64)
 /// What a player would notice, over the frames that it has watched.
 #[derive(Debug, Default)]
 pub(crate) struct Smoothness {
-    /// The longest time from a frame in which some object moved to the next such frame.
+    /// The longest time from a frame in which some object of a scene moved to the next such frame.
     pub(crate) longest_still: Duration,
     /// The furthest that an object moved in one frame, in metres.
     pub(crate) longest_step: f32,
     longest_sdk_call: Duration,
     moves: u32,
-    last: Option<(Duration, Vec<Vec3>)>,
+    /// For each scene, when it last moved and where its objects were.
+    last: Vec<(Duration, Vec<Vec3>)>,
 }
 
 impl Smoothness {
     pub(crate) fn watch(&mut self, game: &Game) {
-        let positions: Vec<_> = game.objects().map(|(_, motion)| motion.pose.position).collect();
-        let (moved_at, before) = self.last.get_or_insert_with(|| (game.wall, Vec::new()));
-        let step = before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
-        self.longest_still = self.longest_still.max(game.wall - *moved_at);
-        self.longest_step = self.longest_step.max(step);
+        self.last.resize_with(game.stages.len(), || (game.wall, Vec::new()));
+        for (stage, (moved_at, before)) in game.stages.iter().zip(&mut self.last) {
+            let positions: Vec<_> =
+                stage.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
+            let step =
+                before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
+            self.longest_still = self.longest_still.max(game.wall - *moved_at);
+            self.longest_step = self.longest_step.max(step);
+            (*moved_at, *before) = (if step > 0.001 { game.wall } else { *moved_at }, positions);
+        }
         self.longest_sdk_call = self.longest_sdk_call.max(game.sdk_time);
-        (*moved_at, *before) = (if step > 0.001 { game.wall } else { *moved_at }, positions);
     }
 
     /// Plays until `is_done`, and returns how long that took.

@@ -111,7 +111,11 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         if !is_in_sight || (other.spot.height - own.spot.height).abs() > height {
             return;
         }
-        if is_going {
+        let is_support = is_going
+            && other.state == State::Arrived
+            && other.end.distance(own.end) < both
+            && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end);
+        if is_going && !is_support {
             dodge += sidestep(own, other, offset);
         }
         if offset.length_squared() > (both + reach) * (both + reach) {
@@ -125,6 +129,7 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         if gap < -HEAPED * own.radius.min(other.radius) && other.state.is_agent() {
             return shove += towards * gap / cushion;
         }
+        stride.supports += u32::from(is_support && gap < 0.25 * both);
         let lean = if own.rank > other.rank { LEAN * own.radius.min(other.radius) } else { 0.0 };
         let room = if gap + lean < 0.0 { (gap + lean + TOLERANCE / 2.0).min(0.0) } else { gap + lean };
         let room = if room > -TOLERANCE / 2.0 { room.max(0.0) } else { room };
@@ -133,13 +138,6 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         if gap < 0.0 && other.rank & HOPS > 0 {
             stride.rank = stride.rank.max(other.rank - 1);
         }
-        stride.supports += u32::from(
-            is_going
-                && other.state == State::Arrived
-                && gap < 0.25 * both
-                && other.end.distance(own.end) < both
-                && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end),
-        );
     });
     let wanted = (own.wanted + dodge.clamp_length_max(own.gait.speed)).clamp_length_max(own.wanted.length());
     let velocity = own.velocity + (wanted - own.velocity).clamp_length_max(own.gait.acceleration * seconds);

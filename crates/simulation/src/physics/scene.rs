@@ -304,8 +304,4 @@ impl Divisible for Scene {
     fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Command {
         Command::Cast { poses, within }
     }
-
-    fn is_told_twice(event: &Event, roaming: &Self) -> bool {
-        matches!(event, Event::Contact(contact) if contact.bodies.into_iter().any(|id| roaming.is_dynamic(id)))
-    }
 }
