@@ -2,7 +2,7 @@
 //!
 //! Neither QUIC's datagrams nor NATS promise delivery, and a lease outlives its connection, so
 //! packets are numbered and acknowledged from end to end. Both ends send something at least every
-//! [`Channel::HEARTBEAT`]; a packet is therefore known to be lost when a later one is acknowledged,
+//! [`Channel::beat`]; a packet is therefore known to be lost when a later one is acknowledged,
 //! and no retransmission timer is needed.
 
 use std::{
@@ -30,6 +30,9 @@ const STATE_FRAMING: usize = 56;
 const MIN_SEGMENT_BYTES: usize = 32;
 /// Unanswered packets are given up after this, which bounds what a silent peer costs.
 const GIVE_UP: Duration = Duration::from_secs(3);
+const HUSHED_BEAT: Duration = Duration::from_millis(200);
+/// A hushed channel waits for its beat unless it has this many packets to send or to acknowledge.
+const BULK_PACKETS: usize = 4;
 const MIN_REORDERING: Duration = Duration::from_millis(5);
 
 /// What became of a packet that carried state.
@@ -71,7 +74,10 @@ pub struct Channel {
     window: Window,
     fates: VecDeque<(u64, Fate)>,
     received: Received,
-    owes_ack: bool,
+    /// Packets with messages that have come since the last was sent.
+    unacknowledged: usize,
+    /// Each packet wakes a game's network thread, which costs more than a lease that only plans routes saves.
+    pub is_hushed: bool,
     outbound: Outbound,
     inbound: Inbound,
     stats: ChannelStats,
@@ -91,11 +97,17 @@ impl Channel {
             window: Window::new(now),
             fates: VecDeque::new(),
             received: Received::default(),
-            owes_ack: false,
+            unacknowledged: 0,
+            is_hushed: false,
             outbound: Outbound::default(),
             inbound: Inbound::default(),
             stats: ChannelStats::default(),
         }
+    }
+
+    /// The longest that either end is silent.
+    pub fn beat(&self) -> Duration {
+        if self.is_hushed { HUSHED_BEAT } else { Self::HEARTBEAT }
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -146,7 +158,7 @@ impl Channel {
         }
         if let Some(segment) = packet.segment.take() {
             self.inbound.insert(segment).then_some(())?;
-            self.owes_ack = true;
+            self.unacknowledged += 1;
         }
         if packet.number < self.received.largest() {
             packet.pace = None;
@@ -242,15 +254,16 @@ impl Channel {
         self.sent.insert(packet.number, Sent { at: now, bytes: size, segment: packet.segment, has_state });
         self.in_flight += size;
         self.stats.bytes_sent += size;
-        (self.next_number, self.last_sent, self.owes_ack) = (packet.number + 1, Some(now), false);
+        (self.next_number, self.last_sent, self.unacknowledged) = (packet.number + 1, Some(now), 0);
         (packet.number, bytes)
     }
 
     /// The next packet that messages, an acknowledgement or the heartbeat call for.
     pub fn poll_packet(&mut self, now: Instant) -> Option<Bytes> {
-        let due = self.owes_ack
-            || self.last_sent.is_none_or(|at| now >= at + Self::HEARTBEAT)
-            || !self.outbound.is_empty() && self.claim_room();
+        let bulk = if self.is_hushed && self.last_sent != Some(now) { BULK_PACKETS } else { 0 };
+        let due = self.unacknowledged > bulk
+            || self.last_sent.is_none_or(|at| now >= at + self.beat())
+            || !self.outbound.is_empty() && self.backlog() >= bulk * self.max_packet && self.claim_room();
         due.then(|| self.packet(now, None, None).1)
     }
 }

@@ -134,6 +134,7 @@ impl<S: Simulation> Host<S> {
 
     fn end(&mut self, now: Instant, last_words: Body) {
         self.owner.channel.send(last_words);
+        self.owner.channel.is_hushed = false;
         (self.running, self.predecessor, self.successor, self.ended) = (None, None, None, Some(now));
         (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::new());
     }
@@ -148,6 +149,8 @@ impl<S: Simulation> Host<S> {
                     (0.0..=MAX_RATE).contains(&pace.rate) && (0.0..1e15).contains(&pace.shown_ticks)
                 };
                 self.pace = packet.pace.filter(is_sane).map(|pace| (now, pace)).or(self.pace);
+                self.owner.channel.is_hushed =
+                    self.ended.is_none() && self.pace.is_some_and(|(_, pace)| pace.is_hushed);
                 while self.ended.is_some() && matches!(self.owner.channel.next_note(), Ok(Some(_))) {}
             }
             Port::Predecessor if self.ended.is_none() => {
@@ -201,7 +204,7 @@ impl<S: Simulation> Host<S> {
         let state = (authority.table(), &authority.header());
         outlet.serve(now, state, shown, channel, |packet| emit(Port::Owner, packet));
         authority.serve(now, |watcher, packet| emit(Port::Watcher(watcher), packet));
-        let (tick, deadline) = (authority.tick(), outlet.deadline().unwrap_or(idle));
+        let (tick, deadline) = (authority.tick(), outlet.deadline(channel).unwrap_or(idle));
         self.next_step(tick).map_or(deadline, |at| at.min(deadline).max(now))
     }
 

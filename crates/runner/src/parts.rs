@@ -35,8 +35,10 @@ pub struct Parts<S: Simulation> {
 
 impl<S: Simulation<Description: Divisible>> Parts<S> {
     pub fn new(tick_hz: u32, split: Split) -> Self {
+        let mut roaming = Owner::new(tick_hz);
+        roaming.is_hushed = split == Split::Apart;
         Self {
-            roaming: Owner::new(tick_hz),
+            roaming,
             home: (split != Split::Whole).then(|| Owner::new(tick_hz)),
             is_open: false,
             told: HashMap::new(),

@@ -128,7 +128,7 @@ impl<D: Description> Remote<D> {
 
     /// How far the worker must run ahead for its state to arrive before it is shown.
     pub(crate) fn lead(&self) -> Duration {
-        self.rtt() + 4 * self.channel.stats().jitter + Channel::HEARTBEAT + self.step_cost + self.extra_lead
+        self.rtt() + 4 * self.channel.stats().jitter + self.channel.beat() + self.step_cost + self.extra_lead
     }
 
     /// Counts a frame, in which the screen waited for this worker for `waited`.
@@ -142,7 +142,7 @@ impl<D: Description> Remote<D> {
 
     /// Why nothing more can be expected of the worker, if so. It says nothing while it steps.
     pub(crate) fn failure(&self) -> Option<Cause> {
-        let limit = SILENCE + 2 * self.step_cost;
+        let limit = SILENCE + 2 * self.step_cost + 5 * (self.channel.beat() - Channel::HEARTBEAT);
         let is_silent = self.silent > limit || self.stalled > limit + self.rtt();
         self.ended.clone().or(is_silent.then_some(Cause::Silence))
     }
@@ -156,12 +156,14 @@ impl<D: Description> Remote<D> {
         mut emit: impl FnMut(Bytes),
     ) {
         self.uploader.pump(&mut self.channel);
-        if self.last_pace.is_none_or(|at| now >= at + PACE_INTERVAL) {
+        let is_hushed = self.channel.is_hushed;
+        let interval = if is_hushed { self.channel.beat() } else { PACE_INTERVAL };
+        if self.last_pace.is_none_or(|at| now >= at + interval) {
             // The lead stays as many ticks as it will be at full speed.
             let speed = speed.max(self.lead().div_duration_f32(MAX_LEAD)).min(1.0);
             let rate = rate * speed;
             let lead_us = self.lead().div_f32(speed).as_micros().try_into().unwrap_or(u32::MAX);
-            emit(self.channel.packet(now, None, Some(Pace { shown_ticks, rate, lead_us })).1);
+            emit(self.channel.packet(now, None, Some(Pace { shown_ticks, rate, lead_us, is_hushed })).1);
             self.last_pace = Some(now);
         }
         std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);

@@ -10,11 +10,24 @@ use crate::Owner;
 const PERIOD: Duration = Duration::from_millis(50);
 /// Casts that may be on their way. On a link too slow for them all, shadows move in longer strides.
 const MAX_UNSHOWN: usize = 10;
-/// How far ahead an object's motion is carried, at most. A shadow cannot be stopped by what it hits, so one that is
+/// How far ahead an unsteady object's motion is carried. A shadow cannot be stopped by what it hits, so one that is
 /// sent where its object never goes does more harm than one that is late.
-const MAX_FORESIGHT: Duration = Duration::from_millis(50);
+const FORESIGHT: Duration = Duration::from_millis(50);
+/// A steady object's shadow is sent this far ahead, and left to go there unless its object strays by so many metres.
+const LEG: Duration = Duration::from_millis(500);
+const STRAY: f32 = 0.1;
 /// An object that is this much further on than its speed explains, in metres, has been put there.
 const JUMP: f32 = 1.0;
+
+/// What a shadow was last told.
+#[derive(Debug, Clone, Copy)]
+struct Cast {
+    id: ObjectId,
+    motion: Motion,
+    age: Duration,
+    /// It was put in its place, and so is not moving.
+    was_put: bool,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Caster {
@@ -23,7 +36,7 @@ pub(crate) struct Caster {
     /// Since the last cast.
     waited: Duration,
     /// By index.
-    last: Vec<Option<(ObjectId, Motion)>>,
+    last: Vec<Option<Cast>>,
     unshown: VecDeque<Seq>,
 }
 
@@ -50,22 +63,41 @@ impl Caster {
     }
 
     fn cast<S: Simulation<Description: Divisible>>(&mut self, from: &Owner<S>, to: &mut Owner<S>) {
-        let within = std::mem::take(&mut self.waited).max(PERIOD);
-        let foresight = (to.status().lag.mul_f32(to.rate()) + within).min(MAX_FORESIGHT).as_secs_f32();
+        let waited = std::mem::take(&mut self.waited).max(PERIOD);
+        let (within, foresight) = match S::Description::IS_STEADY {
+            true => (LEG.max(waited), LEG.max(waited) + to.status().lag.mul_f32(to.rate())),
+            false => (waited, FORESIGHT),
+        };
         let (mut put, mut sent) = (Vec::new(), Vec::new());
-        for (id, motion) in from.viewer().motions().filter(|(id, _)| to.intended().is_shadow(*id)) {
+        for (id, &motion) in from.viewer().motions() {
             if self.last.len() <= id.index() {
                 self.last.resize(id.index() + 1, None);
             }
-            let last = self.last[id.index()].replace((id, *motion)).filter(|(last, _)| *last == id);
-            let has_jumped = last.map_or(!self.is_awake, |(_, last)| {
-                let reach =
-                    (last.linear_velocity.length() + motion.linear_velocity.length()) * within.as_secs_f32();
-                last.is_at_rest() && motion.is_at_rest()
-                    || last.pose.position.distance(motion.pose.position) > reach + JUMP
-            });
-            if last != Some((id, *motion)) {
-                if has_jumped { &mut put } else { &mut sent }.push((id, motion.after(foresight).pose));
+            let slot = &mut self.last[id.index()];
+            let has_jumped = match slot.as_mut().filter(|last| last.id == id) {
+                None => !self.is_awake,
+                Some(last) if last.motion == motion => continue,
+                Some(last) => {
+                    last.age += waited;
+                    let stray = last
+                        .motion
+                        .after(last.age.as_secs_f32())
+                        .pose
+                        .position
+                        .distance(motion.pose.position);
+                    if stray < STRAY && !last.was_put && last.age + waited <= within && !motion.is_at_rest() {
+                        continue;
+                    }
+                    let speeds = last.motion.linear_velocity.length() + motion.linear_velocity.length();
+                    last.motion.is_at_rest() && motion.is_at_rest()
+                        || stray > speeds * waited.as_secs_f32() + JUMP
+                }
+            };
+            *slot = Some(Cast { id, motion, age: Duration::ZERO, was_put: has_jumped });
+            match to.intended().is_shadow(id) {
+                true if has_jumped => put.push((id, motion.pose)),
+                true => sent.push((id, motion.after(foresight.as_secs_f32()).pose)),
+                false => {}
             }
         }
         for (poses, within) in [(put, Duration::ZERO), (sent, within)] {

@@ -104,6 +104,9 @@ pub enum Reach<C> {
 
 /// A group that can be split into parts. Each object is in one part, and is a kinematic shadow in the others.
 pub trait Divisible: Description {
+    /// Whether its objects mostly go straight on, and a shadow that overshoots does no harm.
+    const IS_STEADY: bool;
+
     /// `parts` are the one that stays in the game, and the one that goes to workers.
     fn reach(command: &Self::Command, parts: [&Self; 2]) -> Reach<Self::Command>;
     fn is_shadow(&self, id: ObjectId) -> bool;

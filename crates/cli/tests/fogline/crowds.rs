@@ -141,7 +141,7 @@ fn in_paths_mode_the_routes_come_from_the_worker_and_the_walking_does_not() {
     let is_walking = |town: &mut Town| {
         agents.map(|agent| town.ai().motion(agent).is_some_and(|motion| !motion.is_at_rest()))
     };
-    // The game takes 15 frames to miss its worker. Only the agent that needs no route is off by then.
+    // The game takes a second to miss its worker. Only the agent that needs no route is off by then.
     (0..8).for_each(|_| town.player.frame());
     assert_eq!(is_walking(&mut town), [false, true]);
     town.next_event();

@@ -295,6 +295,7 @@ impl<S: Simulation> Owner<S> {
             Place::Local(authority) => authority.commit(tick),
             Place::Remote(remote) => {
                 remote.channel.send(Body::Commit(tick.0));
+                remote.channel.is_hushed = self.is_hushed;
                 seat.source.inherit(&mut self.seat.source, tick, self.viewer.motions().map(|(id, _)| id));
             }
         }
@@ -318,6 +319,7 @@ impl<S: Simulation> Owner<S> {
         if let Some(remote) = seat.remote() {
             remote.uploader = crate::assets::Uploader::new();
             remote.channel.send(Body::Stop(Empty {}));
+            remote.channel.is_hushed = false;
             self.retired.push(Retired { seat, counts_until, lingered: Duration::ZERO });
         }
     }

@@ -109,6 +109,8 @@ pub struct Owner<S: Simulation> {
     waited: Duration,
     /// The share of its time that the last frame showed.
     speed: f32,
+    /// Whether its leases trade a quick answer for few packets. It suits a group with nothing to draw.
+    pub is_hushed: bool,
 }
 
 impl<S: Simulation> Owner<S> {
@@ -130,6 +132,7 @@ impl<S: Simulation> Owner<S> {
             told_of_drain: Epoch(0),
             waited: Duration::ZERO,
             speed: 1.0,
+            is_hushed: false,
         }
     }
 

@@ -108,3 +108,26 @@ fn goals_progress_and_requests_outlast_every_hand_over_and_kill() {
     }
     assert!(moves[0] > 100 && moves[1] > 20, "{moves:?}");
 }
+
+#[test]
+fn a_hushed_lease_sends_a_few_packets_a_second_yet_takes_a_flood_of_requests() {
+    let conditions = Conditions { delay: Duration::from_millis(20), loss: 0.02, ..Conditions::default() };
+    let [loud, hushed] = [false, true].map(|is_hushed| {
+        let mut game = Rig::<Crowd>::new(Instant::now(), 60, conditions, 1);
+        game.owner.is_hushed = is_hushed;
+        game.owner.issue(Command::SetMesh(lanes())).unwrap();
+        let (epoch, [to, from]) = (game.offload(false).unwrap(), ends(5));
+        (0..600).for_each(|_| game.frame(FRAME));
+        let idle = game.owner.status().link.unwrap();
+        (0..5_000).for_each(|id| {
+            game.owner.issue(Command::Plan(id, PathRequest { from, to, radius: 0.4 })).unwrap()
+        });
+        (0..240).for_each(|_| game.frame(FRAME));
+        assert_eq!(
+            (std::iter::from_fn(|| game.owner.next_event()).count(), game.owner.status().epoch),
+            (5_000, epoch)
+        );
+        idle.bytes_sent + idle.bytes_received
+    });
+    assert!(5 * hushed < loud, "{hushed} bytes, against {loud}");
+}

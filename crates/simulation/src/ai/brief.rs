@@ -235,6 +235,8 @@ impl Description for Brief {
 }
 
 impl Divisible for Brief {
+    const IS_STEADY: bool = true;
+
     fn reach(command: &Command, _: [&Self; 2]) -> Reach<Command> {
         match *command {
             Command::Add(id, member) => {

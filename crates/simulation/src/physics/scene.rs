@@ -275,6 +275,8 @@ impl Description for Scene {
 }
 
 impl Divisible for Scene {
+    const IS_STEADY: bool = false;
+
     fn reach(command: &Command, [home, roaming]: [&Self; 2]) -> Reach<Command> {
         match *command {
             Command::Spawn { id, ref body } => Reach::Adds(Command::Shadow { id, body: body.clone() }),
