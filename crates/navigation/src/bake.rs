@@ -12,21 +12,24 @@ use crate::{
 };
 
 /// The cell sizes that are tried in turn, when none is given.
-const CELL_SIZES: [f32; 3] = [0.25, 0.5, 1.0];
+const CELL_SIZES: [f32; 4] = [0.125, 0.25, 0.5, 1.0];
+/// The first of them is for levels of no more cells than this, which it bakes within a second.
+const SMALL_CELLS: u64 = 1 << 20;
 /// Columns touched by all triangles, which is a few seconds of work.
 const MAX_TOUCHES: f32 = 1e8;
 
 /// What counts as walkable in a level of triangles. Ground faces up: seen from above, its corners run
-/// anticlockwise. A level with no such ground is taken to be wound the other way.
+/// anticlockwise. A level that nearly all faces down is taken to be wound the other way.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct BakeSettings {
     /// The precision of the mesh, from 0.05 to 4 m. Up to a cell is lost along each wall and drop. By default,
-    /// the least of 0.25, 0.5 and 1 m at which the level is within the limit on cells.
+    /// 0.125 m for a level up to 128 m square, and otherwise the least of 0.25, 0.5 and 1 m that is within the limit on cells.
     pub cell_size: Option<f32>,
     /// The clear height that an agent needs, from 0.1 to 20 m. 2 m by default.
     pub headroom: f32,
-    /// The highest step that it takes. 0.9 m by default, and never more than 45% of the headroom.
+    /// The highest step that it takes. 0.9 m by default. It is never more than 45% of the headroom, nor less than
+    /// the steepest slope rises in a cell.
     pub step_height: f32,
     /// The steepest slope that it climbs, from 0 to 80 degrees. 45 by default.
     pub max_slope_degrees: f32,
@@ -93,8 +96,11 @@ fn add(column: &mut Column, mut new: Solid, headroom: f32) {
 fn lay_out(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Layout, NavMeshError> {
     let [low, high] = bounds(triangles.iter().flatten().copied());
     let size = |cell: f32| ((high - low).xz() / cell).floor().as_u64vec2() + 1;
-    let fits = |cell: &f32| check_size(size(*cell).x, size(*cell).y).is_ok();
-    let cell = settings.cell_size.or(CELL_SIZES.into_iter().find(fits)).unwrap_or(CELL_SIZES[2]);
+    let fits = |cell: &f32| {
+        check_size(size(*cell).x, size(*cell).y).is_ok()
+            && (*cell > CELL_SIZES[0] || size(*cell).element_product() <= SMALL_CELLS)
+    };
+    let cell = settings.cell_size.or(CELL_SIZES.into_iter().find(fits)).unwrap_or(CELL_SIZES[3]);
     check_size(size(cell).x, size(cell).y)?;
     let touches = triangles.iter().map(|&corners| {
         let [a, b, c] = corners.map(|corner| corner.xz() / cell);
@@ -123,7 +129,11 @@ impl Field {
             ([size.x as usize, size.y as usize], settings.max_slope_degrees.to_radians().cos() - 1e-4);
         let mut solids = vec![Column::new(); counts[0] * counts[1]];
         let normal = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).normalize_or_zero();
-        let up = if triangles.iter().any(|triangle| normal(*triangle).y >= least_up) { 1.0 } else { -1.0 };
+        let area = |up: f32| -> f32 {
+            let facing = triangles.iter().filter(|triangle| normal(**triangle).y * up >= least_up);
+            facing.map(|[a, b, c]| (b - a).cross(c - a).length()).sum()
+        };
+        let up = if area(-1.0) > 4.0 * area(1.0) { -1.0 } else { 1.0 };
         for triangle in triangles {
             let triangle @ [a, ..] = triangle.map(|corner| corner - layout.origin.extend(0.0).xzy());
             let normal = normal(triangle);

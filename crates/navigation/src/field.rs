@@ -199,18 +199,6 @@ impl Field {
         waypoint.at.as_uvec2().cmple((self.layout.size * UNITS).as_uvec2()).all()
     }
 
-    /// Whether there is ground within `across` metres of a point in plan view, and `up` metres of its height.
-    pub fn has_ground(&self, point: Vec3, across: f32, up: f32) -> bool {
-        let (at, across) = (self.plan(point) / self.layout.cell, across / self.layout.cell);
-        let low = ((at - across).ceil() - 1.0).as_ivec2().max(IVec2::ZERO);
-        let high = (at + across).floor().as_ivec2().min(self.layout.size - 1);
-        (low.y..=high.y).flat_map(|y| (low.x..=high.x).map(move |x| IVec2::new(x, y))).any(|cell| {
-            let is_level = |(_, floor): (u32, i32)| (floor as f32 / 1e3 - point.y).abs() <= up;
-            at.clamp(cell.as_vec2(), cell.as_vec2() + 1.0).distance(at) <= across
-                && self.floor(cell, (point.y * 1e3) as i32).is_some_and(is_level)
-        })
-    }
-
     /// The height of the floor that is nearest to `near`, blended between cells so that a step is a short ramp.
     pub(crate) fn height(&self, at: Vec2, near: f32) -> f32 {
         if let Some(level) = self.level {

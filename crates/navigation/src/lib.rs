@@ -12,12 +12,14 @@
 mod bake;
 mod carve;
 mod error;
+mod exact;
 mod field;
 mod grid;
 mod mesh;
 mod obstacle;
 mod patches;
 pub mod raster;
+mod rough;
 mod search;
 mod stored;
 mod walk;

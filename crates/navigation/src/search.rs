@@ -1,219 +1,63 @@
-//! The shortest path at any angle, in as many instalments as the caller likes.
+//! A path at any angle, in as many instalments as the caller likes.
 //!
-//! This is A* over what can be seen from the start and from each corner, after Cui, Harabor and Grastien's
-//! Polyanya (2017). A cone of sight is held as two integer rays, so no rounding can lose a path.
+//! It is the shortest, unless that proves too dear. Among thousands of small obstacles in the open, each corner sees
+//! most of the others, and an exact search takes the square of their number. A rough one then takes over.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use crate::{Mesh, Spot, Waypoint, exact::Exact, mesh::RectId, rough::Rough};
 
-use glam::{DVec2, IVec2};
-use rustc_hash::FxHashMap;
-
-use crate::{
-    Mesh, Spot, Waypoint,
-    field::SIDES,
-    mesh::{Corner, Portal, RectId},
-    walk::cross,
-};
+/// The patience of a search that has a thread to itself: about a third of a second.
+const PATIENCE: u32 = 2_000_000;
+/// Beyond its patience, an exact search may look into this many rectangles for each corner that it has reached. In a
+/// maze it never needs to.
+const EFFORT_EACH_CORNER: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
-    /// The start, each corner and the goal.
+    /// The start, each turn and the goal.
     Found(Vec<Waypoint>),
     NoPath,
-}
-
-/// The start, or a corner that has been reached.
-#[derive(Debug, Clone, Copy)]
-struct Root {
-    at: IVec2,
-    rect: RectId,
-    walked: f64,
-    parent: u32,
-    /// A shorter way to it has been found since.
-    is_beaten: bool,
-}
-
-/// The directions from a root in which a rectangle is seen: from `right`, anticlockwise to `left`.
-#[derive(Debug, Clone, Copy)]
-struct Cone {
-    root: u32,
-    rect: RectId,
-    right: IVec2,
-    left: IVec2,
-}
-
-fn is_between(right: IVec2, way: IVec2, left: IVec2) -> bool {
-    cross(right, way) >= 0 && cross(way, left) >= 0
-}
-
-fn length(way: IVec2) -> f64 {
-    way.as_dvec2().length()
 }
 
 /// One search at a time. It keeps its memory for the next.
 #[derive(Debug, Default)]
 pub struct Search {
-    ends: [Waypoint; 2],
-    goal: RectId,
-    roots: Vec<Root>,
-    /// The best root at each corner.
-    reached: FxHashMap<(IVec2, RectId), u32>,
-    cones: Vec<Cone>,
-    /// The bits of an estimate, and then the index of its cone, so that the newest of equals is first.
-    open: BinaryHeap<Reverse<u64>>,
-    /// Cones that are no worse than the one being looked into, and so skip the heap.
-    next: Vec<Cone>,
-    bound: f32,
-    /// The length of the best path so far, and its last root.
-    best: Option<(f64, u32)>,
+    exact: Exact,
+    rough: Option<Rough>,
+    rects: [RectId; 2],
+    spent: usize,
+    patience: usize,
 }
 
 impl Search {
-    pub fn begin(&mut self, mesh: &Mesh, from: Spot, to: Spot) {
-        (self.ends, self.goal) = ([mesh.waypoint(from), mesh.waypoint(to)], to.rect);
-        (self.bound, self.best) = (0.0, None);
-        self.roots.clear();
-        self.reached.clear();
-        self.cones.clear();
-        self.open.clear();
-        self.next.clear();
-        if mesh.region(from) == mesh.region(to) {
-            self.roots.push(Root {
-                at: self.ends[0].at,
-                rect: from.rect,
-                walked: 0.0,
-                parent: 0,
-                is_beaten: false,
-            });
-            self.next.extend(SIDES.map(|right| Cone { root: 0, rect: from.rect, right, left: right.perp() }));
-        }
+    /// `patience` is the effort that is always allowed for finding the very shortest path.
+    pub fn begin(&mut self, mesh: &Mesh, from: Spot, to: Spot, patience: u32) {
+        self.exact.begin(mesh, from, to);
+        (self.rough, self.rects, self.spent, self.patience) =
+            (None, [from.rect, to.rect], 0, patience as usize);
     }
 
     /// Looks into as many rectangles as `effort` allows, and takes them from it. `None` means that there is more to do.
     pub fn run(&mut self, mesh: &Mesh, effort: &mut u32) -> Option<Outcome> {
         while *effort > 0 {
-            *effort -= 1;
-            let Some(cone) = self.pop() else {
-                return Some(
-                    self.best.map_or(Outcome::NoPath, |(_, last)| Outcome::Found(self.route(mesh, last))),
-                );
+            let (cost, outcome) = match &mut self.rough {
+                Some(rough) => rough.advance(mesh),
+                None => (1, self.exact.advance(mesh)),
             };
-            self.look(mesh, cone);
+            (*effort, self.spent) = (effort.saturating_sub(cost), self.spent + 1);
+            if outcome.is_some() {
+                return outcome;
+            } else if self.rough.is_none()
+                && self.spent > self.patience + EFFORT_EACH_CORNER * self.exact.corners()
+            {
+                self.rough = Some(Rough::new(self.exact.ends, self.rects));
+            }
         }
         None
     }
 
-    /// The shortest path, however long it takes.
+    /// A whole search, in one go.
     pub fn shortest(&mut self, mesh: &Mesh, from: Spot, to: Spot) -> Outcome {
-        self.begin(mesh, from, to);
+        self.begin(mesh, from, to, PATIENCE);
         self.run(mesh, &mut { u32::MAX }).unwrap_or(Outcome::NoPath)
-    }
-
-    fn pop(&mut self) -> Option<Cone> {
-        let cone = self.next.pop().or_else(|| {
-            let Reverse(key) = self.open.pop()?;
-            self.bound = f32::from_bits((key >> 32) as u32);
-            Some(self.cones[!key as u32 as usize])
-        });
-        cone.filter(|_| self.best.is_none_or(|(length, _)| self.bound < length as f32))
-    }
-
-    fn push(&mut self, cone: Cone, estimate: f64) {
-        if estimate as f32 <= self.bound {
-            self.next.push(cone);
-        } else {
-            self.open.push(Reverse(
-                u64::from((estimate as f32).to_bits()) << 32 | u64::from(!(self.cones.len() as u32)),
-            ));
-            self.cones.push(cone);
-        }
-    }
-
-    fn look(&mut self, mesh: &Mesh, cone @ Cone { right, left, .. }: Cone) {
-        let root = self.roots[cone.root as usize];
-        if root.is_beaten {
-            return;
-        }
-        let to_goal = self.ends[1].at - root.at;
-        if cone.rect == self.goal && is_between(right, to_goal, left) {
-            let found = (root.walked + length(to_goal), cone.root);
-            self.best = self.best.filter(|best| best.0 <= found.0).or(Some(found));
-        }
-        for corner in mesh.corners(cone.rect) {
-            let way = corner.at - root.at;
-            if way != IVec2::ZERO && is_between(right, way, left) {
-                self.turn(corner, cone.root, way);
-            }
-        }
-        for portal in mesh.portals(cone.rect) {
-            let (axis, sign) = portal.crossing();
-            let [low, high] = [portal.low - root.at, portal.high - root.at];
-            if low[axis] * sign <= 0 || portal.is_dead_end && portal.to != self.goal {
-                continue;
-            }
-            let (first, last) = if (axis == 0) == (sign > 0) { (low, high) } else { (high, low) };
-            let narrow = |own: IVec2, portal: IVec2| {
-                if is_between(right, portal, left) {
-                    Some(portal)
-                } else {
-                    is_between(first, own, last).then_some(own)
-                }
-            };
-            if let (Some(right), Some(left)) = (narrow(right, first), narrow(left, last))
-                && cross(right, left) > 0
-            {
-                let cone = Cone { rect: portal.to, right, left, ..cone };
-                self.push(cone, root.walked + Self::by_way_of(portal, low[axis], cone, to_goal));
-            }
-        }
-    }
-
-    /// The least distance from a root to the goal, through the part of a portal that a cone sees.
-    fn by_way_of(portal: &Portal, depth: i32, cone: Cone, to_goal: IVec2) -> f64 {
-        let (axis, depth) = (portal.crossing().0, f64::from(depth).abs());
-        let meet = |way: IVec2| f64::from(way[1 - axis]) * depth / f64::from(way[axis]).abs();
-        let (a, b) = (meet(cone.right), meet(cone.left));
-        let goal = DVec2::new(f64::from(to_goal[axis] * portal.crossing().1), to_goal[1 - axis].into());
-        // A goal on the root's side is as far as its mirror image.
-        let beyond = (goal.x - depth).abs();
-        let through = (goal.y * depth / (depth + beyond)).clamp(a.min(b), a.max(b));
-        DVec2::new(depth, through).length() + DVec2::new(beyond, goal.y - through).length()
-    }
-
-    /// Goes round a corner that has been come to along `way`, into what it hides.
-    fn turn(&mut self, corner: &Corner, parent: u32, way: IVec2) {
-        let heading = way.signum() * corner.blocked;
-        if heading.x == heading.y {
-            return;
-        }
-        let (walked, root) = (self.roots[parent as usize].walked + length(way), self.roots.len() as u32);
-        let best = self.reached.entry((corner.at, corner.wings[0])).or_insert(root);
-        if let Some(rival) = self.roots.get_mut(*best as usize) {
-            if rival.walked <= walked + 1e-6 {
-                return;
-            }
-            (rival.is_beaten, *best) = (true, root);
-        }
-        let axis = usize::from(heading.y > heading.x);
-        let (wall, rect) = (corner.blocked * SIDES[axis], corner.wings[axis]);
-        // A way that runs straight on along the wall hides nothing, but may have come through a gap too thin to see more.
-        let edge = if cross(way, wall) == 0 { wall - corner.blocked } else { way };
-        let (right, left) = if cross(edge, wall) > 0 { (edge, wall) } else { (wall, edge) };
-        self.roots.push(Root { at: corner.at, rect, walked, parent, is_beaten: false });
-        self.push(Cone { root, rect, right, left }, walked + length(self.ends[1].at - corner.at));
-    }
-
-    fn route(&self, mesh: &Mesh, mut last: u32) -> Vec<Waypoint> {
-        let mut route = vec![self.ends[1]];
-        while last > 0 {
-            let Root { at, rect, parent, .. } = self.roots[last as usize];
-            if cross(at - self.roots[parent as usize].at, route[route.len() - 1].at - at) != 0 {
-                route.push(Waypoint { at, height_mm: mesh.cell_height(rect, at) });
-            }
-            last = parent;
-        }
-        route.push(self.ends[0]);
-        route.reverse();
-        route
     }
 }

@@ -88,7 +88,7 @@ impl Mesh {
     }
 
     /// The rectangle in which a straight line from a point of another ends.
-    fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
+    pub(crate) fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
         let way = to.at - start;
         loop {
             if to.at.clamp(self.rect(id).low, self.rect(id).high) == to.at {

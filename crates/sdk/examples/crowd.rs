@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_sdk::{Access, Agent, AiEvent, Config, Goal, GroupConfig, Marker, NavMesh, Obstacle, Pin, Session, Vec3};
+use fogline_sdk::{
+    Access, Agent, AiEvent, Config, Goal, GroupConfig, Marker, NavMesh, Obstacle, Pin, Session, Vec3,
+};
 
 const MAP: &str = "type octile
 height 5
@@ -18,7 +20,8 @@ map
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Start `fogline dev --api-key secret` first, or don't: the game runs either way.
     let mut session = Session::start(Config::new(Access::api_key("http://127.0.0.1:7700", "secret")))?;
-    let town = session.add_ai(GroupConfig::new("town").pin(Pin::Remote), &NavMesh::from_grid(MAP.as_bytes())?)?;
+    let town =
+        session.add_ai(GroupConfig::new("town").pin(Pin::Remote), &NavMesh::from_grid(MAP.as_bytes())?)?;
 
     let crowd = session.ai_mut(town)?;
     let player = crowd.add_marker(Marker::at([11.0, 0.0, 4.0]))?;

@@ -60,13 +60,13 @@ pub struct Settings {
 
 #[derive(Debug, clap::Args)]
 struct Bake {
-    /// The precision of the mesh [default: 0.25, or more for a level over 500 m square]
+    /// The precision of the mesh [default: 0.125, or more for a level over 128 m square]
     #[arg(long, env = "FOGLINE_CELL_SIZE", value_name = "M")]
     cell_size: Option<f32>,
     /// The clear height that an agent needs
     #[arg(long, env = "FOGLINE_HEADROOM", default_value_t = BakeSettings::default().headroom, value_name = "M")]
     headroom: f32,
-    /// The highest step that it takes
+    /// The highest step that it takes, up to 45% of the headroom
     #[arg(long, env = "FOGLINE_STEP_HEIGHT", default_value_t = BakeSettings::default().step_height, value_name = "M")]
     step_height: f32,
     /// The steepest slope that it climbs

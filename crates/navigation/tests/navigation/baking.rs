@@ -95,11 +95,26 @@ fn the_top_of_a_ceiling_is_no_ground_but_a_level_wound_the_other_way_has_some() 
 }
 
 #[test]
+fn a_mirrored_level_with_a_box_in_it_has_its_ground() {
+    let parts = [flipped(floor([0.0, 20.0], [0.0, 20.0], 0.0)), floor([4.0, 6.0], [4.0, 6.0], 0.0)];
+    assert!(path(&mesh(&parts), [1.0, 0.0, 1.0], [18.0, 0.0, 1.0]).is_some());
+}
+
+#[test]
+fn a_door_of_an_ordinary_width_is_passed_wherever_it_is() {
+    for left in (0..8).map(|step| 3.0 + step as f32 * 0.03) {
+        let jamb = |zs| ramp([5.0, 5.0], zs, [0.0, 3.0]);
+        let parts = [floor([0.0, 10.0], [0.0, 8.0], 0.0), jamb([0.0, left]), jamb([left + 1.05, 8.0])];
+        assert!(path(&mesh(&parts), [2.0, 0.0, 6.0], [8.0, 0.0, 6.0]).is_some(), "{left}");
+    }
+}
+
+#[test]
 fn a_level_with_no_ground_or_past_a_limit_is_refused() {
     let error = |parts: &[Triangles]| bake(parts).unwrap_err().to_string();
     assert!(
         error(&[ramp([0.0, 1.0], [0.0, 9.0], [0.0, 9.0])])
-            .contains("no walkable ground: no surface is 0.75 m wide")
+            .contains("no walkable ground: no surface is 0.375 m wide")
     );
     assert!(error(&[floor([0.0, 3e3], [0.0, 3e3], 0.0)]).contains("3001 by 3001 cells"));
     let storeys: Vec<_> =

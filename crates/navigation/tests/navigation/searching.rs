@@ -173,8 +173,31 @@ fn a_search_in_instalments_finds_what_one_in_a_single_go_does() {
     let mesh = Mesh::new(field(&rows), 0.3);
     let [from, to] = [0.5, 60.5].map(|z| mesh.nearest(Vec3::new(0.5, 0.0, z), 0.0, 1.0).unwrap());
     let (whole, mut search) = (Search::default().shortest(&mesh, from, to), Search::default());
-    search.begin(&mesh, from, to);
+    search.begin(&mesh, from, to, 1_000);
     let unfinished = std::iter::repeat_with(|| search.run(&mesh, &mut 3)).take_while(Option::is_none).count();
     assert!(unfinished > 20 && matches!(whole, Outcome::Found(_)));
     assert_eq!(search.run(&mesh, &mut 1), Some(whole));
+}
+
+#[test]
+fn a_detour_through_a_wood_takes_bounded_effort_and_is_nearly_the_shortest() {
+    let mut random = Rng::with_seed(1);
+    let mut cell =
+        |x: usize, y: usize| if x == 100 && y > 5 || random.f32() < 0.02 && x % 190 > 9 { '@' } else { '.' };
+    let rows: Vec<String> = (0..200).map(|y| (0..200).map(|x| cell(x, y)).collect()).collect();
+    let (mesh, blocks) = (Mesh::new(field(&rows), 0.3), blocks(&rows));
+    let [from, to] = [5.5, 195.5].map(|x| mesh.nearest(Vec3::new(x, 0.0, 195.5), 0.0, 1.0).unwrap());
+    let [(hasty, little), (patient, much)] = [0, u32::MAX].map(|patience| {
+        let (mut search, mut effort) = (Search::default(), u32::MAX);
+        search.begin(&mesh, from, to, patience);
+        let Some(Outcome::Found(route)) = search.run(&mesh, &mut effort) else { panic!("no path") };
+        (mesh.field().drape(&route), u32::MAX - effort)
+    });
+    assert!(
+        10 * little < much && length(&hasty) < 1.04 * length(&patient),
+        "{little}, {much}, {}, {}",
+        length(&hasty),
+        length(&patient)
+    );
+    assert!(hasty.windows(2).all(|leg| is_clear(&blocks, 0.299, leg[0].xz(), leg[1].xz())));
 }

@@ -47,6 +47,8 @@ pub(super) fn write(crowd: &Crowd) -> Bytes {
             rank: walker.rank,
             steps_left: walker.steps_left,
             held_steps: walker.held,
+            stalled: walker.stalled,
+            yields: walker.yields,
         };
         let (member, progress) =
             (Some(wire::put_member(id, entry.member)), wire::put_progress(entry.progress));
@@ -63,7 +65,7 @@ pub(super) fn write(crowd: &Crowd) -> Bytes {
             client: Some(client),
             ends: Some(wire::put_route(&ends)),
             effort,
-            kept: kept as u32,
+            kept: kept.map(|kept| kept as u32),
         }
     });
     let checkpoint = message::Checkpoint {
@@ -121,7 +123,12 @@ pub(super) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
             job::Client::Request(id) => Client::Request(id),
         };
         let effort = if job.effort > MAX_REPEATED_EFFORT { 0 } else { job.effort };
-        Some(Job { client, ends: route(&crowd, job.ends)?.try_into().ok()?, effort, kept: job.kept as usize })
+        Some(Job {
+            client,
+            ends: route(&crowd, job.ends)?.try_into().ok()?,
+            effort,
+            kept: job.kept.map(|kept| kept as usize),
+        })
     });
     Ok(crowd)
 }
@@ -148,7 +155,7 @@ fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
     walker.velocity = if state.is_agent() { velocity.clamp_length_max(200.0) } else { velocity };
     walker.facing = if facing.is_normalized() { facing } else { Vec2::Y };
     (walker.aim, walker.aim_height, walker.end) = (aim, heights.y, end);
-    walker.held = walk.held_steps;
+    (walker.held, walker.stalled, walker.yields) = (walk.held_steps, walk.stalled, walk.yields);
     (walker.since, walker.rank, walker.steps_left) = (walk.since_tick, walk.rank, walk.steps_left);
     Some(())
 }

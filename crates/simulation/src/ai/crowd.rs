@@ -56,6 +56,7 @@ impl Crowd {
     ) {
         let (Some(terrain), Some(entry)) = (&self.terrain, self.brief.entries.get_mut(id)) else { return };
         let target = entry.goal.target().and_then(|target| self.walkers.get(target).ok());
+        let target_radius = target.map_or(0.0, |target| target.radius);
         let target = target.map(|target| terrain.field().world(target.spot.at, target.spot.height));
         let Some(walker) = self.walkers.get_mut(id).filter(|walker| walker.state.is_agent()) else { return };
         act(&mut Mind {
@@ -64,6 +65,7 @@ impl Crowd {
             walker,
             entry,
             target,
+            target_radius,
             tick: self.tick,
             events,
         });
@@ -124,7 +126,6 @@ impl Crowd {
     /// Has those whom the changes of obstacles affect find their feet, and plan again.
     fn heed(&mut self, Changes { added, removed }: &Changes, moved: &mut dyn FnMut(ObjectId, Motion)) {
         let Some(terrain) = &self.terrain else { return };
-        self.planner.job = None;
         for (id, walker) in self.walkers.iter_mut().filter(|(_, walker)| walker.state.is_agent()) {
             if !terrain.mesh(walker.size).holds(walker.spot) {
                 walker.put(terrain, (walker.spot.at, walker.spot.height));

@@ -28,6 +28,7 @@ pub(super) struct Mind<'a> {
     pub(super) mesh: &'a Mesh,
     /// Where the object that it follows or flees is, if that still exists.
     pub(super) target: Option<Vec3>,
+    pub(super) target_radius: f32,
     pub(super) tick: u32,
     pub(super) events: &'a mut Vec<Event>,
 }
@@ -84,19 +85,24 @@ impl Mind<'_> {
     /// Walks a route that has been found, and then the last `kept` waypoints of its old one.
     pub(super) fn take(&mut self, kept: usize, found: &[Waypoint]) {
         let walker = &mut *self.walker;
+        if walker.route.is_empty() {
+            walker.steps_left = 0;
+        }
         walker.route.truncate(kept);
         walker.route.extend(found.iter().skip(1).rev());
         walker.end = walker.route.first().map_or(walker.spot.at, |end| self.mesh.field().place(*end));
-        (walker.state, walker.steps_left) = (State::Walking, 0);
+        walker.state = State::Walking;
         self.take_aim();
     }
 
     fn follow(&mut self, target: Vec2, distance: f32) {
         let Walker { spot, state, end, .. } = *self.walker;
         let apart = spot.at.distance(target);
-        if state == State::Arrived
-            && (end.distance(target) < SLACK || apart < distance + SLACK && self.sees_target())
-        {
+        // It must stop before it shoves whom it follows.
+        let distance = distance.max(self.walker.radius + self.target_radius + SLACK);
+        let rise = self.target.map_or(0.0, |target| target.y - self.walker.aim_height);
+        let has_stayed = end.distance(target).max(rise.abs()) < SLACK;
+        if state == State::Arrived && (has_stayed || apart < distance + SLACK && self.sees_target()) {
             return;
         }
         let is_stale =
@@ -202,6 +208,7 @@ impl Mind<'_> {
     fn arrive(&mut self) {
         self.walker.halt(State::Arrived);
         self.walker.end = self.target.map_or(self.walker.end, |target| self.mesh.field().plan(target));
+        self.walker.aim_height = self.target.unwrap_or_default().y;
         let progress = &mut self.entry.progress;
         if matches!(self.entry.goal, Goal::Patrol(_)) {
             self.walker.restart(self.tick);

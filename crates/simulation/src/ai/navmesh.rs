@@ -184,10 +184,13 @@ impl NavMesh {
         ends.iter().try_for_each(|end| vector("an end of a path", *end, MAX_METRES))?;
         let (field, mesh) = (self.field(), self.mesh(Size::of(options.radius)));
         let across = options.snap.unwrap_or(if field.is_exact() { 0.0 } else { SNAP });
+        let (bare, margin) = (self.mesh(Size::of(0.0)), 1.5 * mesh.radius() + field.cell_size());
+        // Making room for the radius must not take an end through a wall, or to another floor.
         let land = |end: Vec3, off_ground: NoPath| {
-            field.has_ground(end, across, SNAP_HEIGHT).then_some(()).ok_or(off_ground)?;
-            let margin = 1.5 * mesh.radius() + field.cell_size();
-            mesh.nearest(end, across + margin, SNAP_HEIGHT).ok_or(NoPath::NoRoom)
+            let ground =
+                bare.nearest(end, across + field.cell_size() / 100.0, SNAP_HEIGHT).ok_or(off_ground)?;
+            let is_open = |spot: Spot| bare.sees(ground, mesh.waypoint(spot));
+            mesh.nearest_where((ground.at, ground.height), margin, SNAP_HEIGHT, is_open).ok_or(NoPath::NoRoom)
         };
         let spots = [land(ends[0], NoPath::Start)?, land(ends[1], NoPath::Goal)?];
         let Outcome::Found(route) = Search::default().shortest(&mesh, spots[0], spots[1]) else {

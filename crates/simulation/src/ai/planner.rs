@@ -1,8 +1,11 @@
 //! Finds routes, a little in each step.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
-use fogline_navigation::{Outcome, Search, Waypoint};
+use fogline_navigation::{Mesh, Outcome, Search, Waypoint};
 use fogline_protocol::ObjectId;
 
 use super::{
@@ -17,6 +20,8 @@ const EFFORT: usize = 240_000;
 const EFFORT_EACH: usize = 180;
 /// What it counts as, to look at a client before any search.
 const SETUP_EFFORT: u32 = 20;
+/// What is always allowed for finding the very shortest route.
+const PATIENCE: u32 = 30_000;
 /// Marks the id of a request that is made on an agent's behalf.
 const ERRAND: u64 = 1 << 63;
 
@@ -35,8 +40,8 @@ pub(super) struct Job {
     pub(super) ends: [Waypoint; 2],
     /// What has gone into it so far.
     pub(super) effort: u32,
-    /// How much of the agent's route comes after its goal.
-    pub(super) kept: usize,
+    /// For a repair: how much of the agent's route comes after its goal.
+    pub(super) kept: Option<usize>,
 }
 
 /// The routes that have been asked of another crowd.
@@ -53,8 +58,9 @@ struct Errands {
 pub(super) struct Planner {
     pub(super) queues: [VecDeque<ObjectId>; 3],
     pub(super) job: Option<Job>,
-    /// Whether `search` is the job's. If not, it is begun again and brought up to the job's effort.
-    is_begun: bool,
+    /// The mesh that the job's search began on, and finishes on whatever the obstacles do meanwhile. While there is
+    /// none, the search is yet to be begun and brought up to the job's effort.
+    mesh: Option<Arc<Mesh>>,
     search: Search,
     errands: Errands,
 }
@@ -62,6 +68,9 @@ pub(super) struct Planner {
 impl Planner {
     /// Queues an agent, if its state calls for that.
     pub(super) fn note(&mut self, id: ObjectId, walker: &mut Walker) {
+        if !NEEDS.contains(&walker.state) {
+            return self.forget(Client::Agent(id));
+        }
         if let Some(queue) = NEEDS.iter().position(|need| *need == walker.state)
             && self.job.is_none_or(|job| job.client != Client::Agent(id))
             && !self.errands.by_agent.contains_key(&id)
@@ -73,7 +82,9 @@ impl Planner {
 
     /// Calls off whatever is being done for a client.
     pub(super) fn forget(&mut self, client: Client) {
-        self.job.take_if(|job| job.client == client);
+        if self.job.take_if(|job| job.client == client).is_some() {
+            self.mesh = None;
+        }
         if let Client::Agent(id) = client
             && let Some(errand) = self.errands.by_agent.remove(&id)
         {
@@ -119,7 +130,7 @@ impl Crowd {
         while effort > 0 {
             let Some(job) = self.planner.job else {
                 effort = effort.saturating_sub(SETUP_EFFORT);
-                self.planner.is_begun = false;
+                self.planner.mesh = None;
                 if self.take_client(events) { continue } else { return }
             };
             if let Some(outcome) = self.work(job, &mut effort) {
@@ -147,7 +158,7 @@ impl Crowd {
                     .zip(snap(mesh, to))
                     .map(|ends| <[_; 2]>::from(ends).map(|end| mesh.waypoint(end)));
                 self.planner.job =
-                    ends.map(|ends| Job { client: Client::Request(id), ends, effort: 0, kept: 0 });
+                    ends.map(|ends| Job { client: Client::Request(id), ends, effort: 0, kept: None });
                 if ends.is_none() {
                     self.settle(id, None, events);
                 }
@@ -164,8 +175,8 @@ impl Crowd {
                 (mind.mesh.waypoint(mind.walker.spot), mind.walker.route.len().saturating_sub(2));
             let to = match mind.walker.state {
                 state if state != NEEDS[queue] => None,
-                State::Lost => mind.walker.route.get(kept).map(|to| (*to, kept)),
-                _ => mind.set_out().map(|to| (mind.mesh.waypoint(to), 0)),
+                State::Lost => mind.walker.route.get(kept).map(|to| (*to, Some(kept))),
+                _ => mind.set_out().map(|to| (mind.mesh.waypoint(to), None)),
             };
             let world = |end: Waypoint| {
                 mind.mesh.field().world(mind.mesh.field().place(end), end.height_mm as f32 / 1e3)
@@ -196,30 +207,40 @@ impl Crowd {
         };
         let (Some(size), Some(terrain)) = (size, &mut self.terrain) else { return Some(Outcome::NoPath) };
         terrain.prepare(size);
-        let (mesh, Planner { search, is_begun, .. }) = (terrain.mesh(size), &mut self.planner);
-        if !std::mem::replace(is_begun, true) {
+        let Planner { search, mesh, job: current, .. } = &mut self.planner;
+        if mesh.is_none() {
+            let mesh = mesh.insert(terrain.mesh(size).clone());
             let [Some(from), Some(to)] = job.ends.map(|end| mesh.locate(end)) else {
                 return Some(Outcome::NoPath);
             };
-            search.begin(mesh, from, to);
+            search.begin(mesh, from, to, PATIENCE);
             search.run(mesh, &mut { job.effort });
         }
-        self.planner.job = Some(Job { effort: job.effort.saturating_add(*effort), ..job });
-        self.planner.search.run(mesh, effort)
+        *current = Some(Job { effort: job.effort.saturating_add(*effort), ..job });
+        search.run(mesh.as_ref()?, effort)
     }
 
     fn answer(&mut self, job: Job, outcome: Outcome, events: &mut Vec<Event>) {
         let route = if let Outcome::Found(route) = outcome { Some(route) } else { None };
+        let searched = self.planner.mesh.take();
         match job.client {
             Client::Request(id) => self.settle(id, route, events),
-            Client::Agent(id) => self.with_mind(id, events, |mind| match (mind.walker.state, route) {
-                (State::Waiting, Some(route)) => mind.take(0, &route),
-                (State::Lost, Some(route)) if mind.walker.route.get(job.kept) == Some(&job.ends[1]) => {
-                    mind.take(job.kept, &route)
+            Client::Agent(id) => self.with_mind(id, events, |mind| {
+                let is_stale = searched.is_some_and(|mesh| !std::ptr::eq(&*mesh, mind.mesh));
+                match (mind.walker.state, job.kept, route) {
+                    (State::Waiting, None, Some(route)) => {
+                        mind.take(0, &route);
+                        mind.walker.state = if is_stale { State::Hopeful } else { State::Walking };
+                    }
+                    (State::Lost, Some(kept), Some(route))
+                        if mind.walker.route.get(kept) == Some(&job.ends[1]) =>
+                    {
+                        mind.take(kept, &route)
+                    }
+                    (State::Waiting, None, None) if !is_stale => mind.give_up(),
+                    (State::Lost, _, None) => mind.walker.state = State::Fresh,
+                    _ => {}
                 }
-                (State::Waiting, None) => mind.give_up(),
-                (State::Lost, None) => mind.walker.state = State::Fresh,
-                _ => {}
             }),
         }
     }

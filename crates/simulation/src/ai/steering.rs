@@ -1,6 +1,6 @@
 //! How an agent gets past the others in one step.
 //!
-//! It sidesteps those whom it would meet soon, and never walks into one that it touches. So that a crowd cannot lock,
+//! It sidesteps those whom it would meet soon, and never walks into one that it touches. So that a crowd flows,
 //! the higher of two in rank may lean a little on the other, who gives way and takes on that rank to clear its own
 //! way. That is the priority inheritance of Okumura, Machida, Défago and Tamura (2019).
 
@@ -38,7 +38,9 @@ pub(super) struct Stride {
     pub(super) wanted: Vec2,
     /// The highest rank that it has taken on.
     pub(super) rank: u32,
-    /// How many it has come up against who have already arrived where it is going.
+    /// Whether it is up against others, and none outranks it.
+    pub(super) has_right_of_way: bool,
+    /// How many it has come up against who are already where it is going.
     pub(super) supports: u32,
 }
 
@@ -102,7 +104,7 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
     let own = &throng.discs[place];
     let (mut contacts, mut dodge, mut stride) =
         (Contacts::default(), Vec2::ZERO, Stride { wanted: own.wanted, ..Stride::default() });
-    let mut shove = Vec2::ZERO;
+    let (mut shove, mut highest) = (Vec2::ZERO, None);
     let (cushion, height) = (CUSHION.max(2.0 * seconds), 0.75 * mesh.field().headroom());
     let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
     throng.near(place, |other| {
@@ -111,10 +113,16 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         if !is_in_sight || (other.spot.height - own.spot.height).abs() > height {
             return;
         }
+        if other.is_squeezing || own.is_squeezing && other.state != State::Marker {
+            return;
+        }
+        let is_nearer = || other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end);
         let is_support = is_going
-            && other.state == State::Arrived
-            && other.end.distance(own.end) < both
-            && other.spot.at.distance_squared(own.end) < own.spot.at.distance_squared(own.end);
+            && match other.state {
+                State::Arrived => other.end.distance(own.end) < both && (other.end == own.end || is_nearer()),
+                State::Marker | State::Shadow | State::Trapped => other.spot.at.distance(own.end) < both,
+                _ => false,
+            };
         if is_going && !is_support {
             dodge += sidestep(own, other, offset);
         }
@@ -123,6 +131,7 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
         }
         let (gap, towards) =
             (offset.length() - both, offset.try_normalize().unwrap_or_else(|| apart(own, other)));
+        highest = highest.max(Some(other.rank));
         if gap < -LEAN * own.radius.min(other.radius) - TOLERANCE {
             stride.rank = stride.rank.max(CRAMPED_RANK);
         }
@@ -139,6 +148,7 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
             stride.rank = stride.rank.max(other.rank - 1);
         }
     });
+    stride.has_right_of_way = highest.is_some_and(|highest| highest <= own.rank);
     let wanted = (own.wanted + dodge.clamp_length_max(own.gait.speed)).clamp_length_max(own.wanted.length());
     let velocity = own.velocity + (wanted - own.velocity).clamp_length_max(own.gait.acceleration * seconds);
     let velocity = contacts

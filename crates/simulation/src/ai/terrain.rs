@@ -40,7 +40,7 @@ impl Terrain {
     }
 
     /// It must have been [prepared](Self::prepare).
-    pub(super) fn mesh(&self, size: Size) -> &Mesh {
+    pub(super) fn mesh(&self, size: Size) -> &Arc<Mesh> {
         &self.meshes[&size][1]
     }
 

@@ -26,6 +26,7 @@ pub(super) struct Disc {
     pub(super) rank: u32,
     pub(super) state: State,
     pub(super) size: Size,
+    pub(super) is_squeezing: bool,
     /// Whether it is to be steered in this step.
     pub(super) is_active: bool,
 }

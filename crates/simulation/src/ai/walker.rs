@@ -72,10 +72,14 @@ pub(super) struct Walker {
     pub(super) since: u32,
     /// The higher of two agents has the right of way.
     pub(super) rank: u32,
-    /// For a marker, until it reaches `aim`. For an agent with no route, how long it carries straight on.
+    /// For a marker, until it reaches `aim`. For an agent with no route, how long it carries straight on, and
+    /// for one with a route, how long it squeezes by others.
     pub(super) steps_left: u32,
     /// The steps for which it has been up against some who have arrived at its goal.
     pub(super) held: u32,
+    /// For how long it has had the right of way and got nowhere, and the times that it has given that up.
+    pub(super) stalled: u32,
+    pub(super) yields: u32,
     pub(super) radius: f32,
     pub(super) gait: Gait,
     pub(super) size: Size,
@@ -105,6 +109,8 @@ impl Walker {
             rank: 0,
             steps_left: 0,
             held: 0,
+            stalled: 0,
+            yields: 0,
             radius: member.radius,
             gait: member.gait.unwrap_or_default(),
             size: Size::of(member.radius),
@@ -130,7 +136,7 @@ impl Walker {
     /// Drops its route, to think again about its goal.
     pub(super) fn restart(&mut self, tick: u32) {
         self.halt(if self.state == State::Trapped { State::Trapped } else { State::Fresh });
-        self.since = tick;
+        (self.since, self.yields) = (tick, 0);
     }
 
     /// Sends a marker on its way.

@@ -1,6 +1,6 @@
 //! Moves every member of a crowd by one step.
 
-use fogline_navigation::Spot;
+use fogline_navigation::{Spot, Waypoint};
 use fogline_protocol::{Motion, ObjectId};
 use glam::Vec2;
 
@@ -15,6 +15,9 @@ use super::{
 const ARRIVAL: f32 = 0.5;
 /// How long an agent leans on those who have arrived at its goal, before it has arrived too.
 const JOINING_SECONDS: u32 = 2;
+/// An agent is stalled below this many metres a second, or this share of a top speed that is under one.
+const STALLED_SHARE: f32 = 0.15;
+const MAX_YIELDS: u32 = 3;
 /// In radians a second, for small angles.
 const TURN_RATE: f32 = 8.0;
 /// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
@@ -48,6 +51,29 @@ impl Walker {
             _ => {
                 let age = (tick / tick_hz).wrapping_sub(self.since / tick_hz).min(2_046) + 1;
                 age << 20 | (id.index() as u32).wrapping_mul(40_503) << 16 >> 12 | HOPS
+            }
+        }
+    }
+
+    /// One who has the right of way and gets nowhere has wedged someone in a corner, or met more than it can push. It
+    /// lets the others try. If that keeps happening, it squeezes through them, so that no crowd ever locks.
+    fn mind_stall(&mut self, stride: &Stride, tick: u32, tick_hz: u32) {
+        let is_slow = self.velocity.dot(stride.wanted)
+            < STALLED_SHARE * stride.wanted.length() * self.gait.speed.min(1.0);
+        let is_stalled = is_slow
+            && (stride.has_right_of_way || self.yields >= MAX_YIELDS)
+            && stride.supports == 0
+            && !self.route.is_empty();
+        self.stalled =
+            if is_stalled { self.stalled.saturating_add(4) } else { self.stalled.saturating_sub(1) };
+        if self.stalled > 4 * tick_hz {
+            self.stalled = 0;
+            if self.yields < MAX_YIELDS {
+                (self.since, self.yields) = (tick, self.yields + 1);
+            } else {
+                let (room, gait) = (4.0 * self.radius, self.gait);
+                let seconds = room / gait.speed.max(0.1) + gait.speed / gait.acceleration;
+                self.steps_left = (seconds.min(5.0) * tick_hz as f32) as u32;
             }
         }
     }
@@ -101,6 +127,7 @@ impl Crowd {
                 rank,
                 state,
                 size,
+                is_squeezing: walker.steps_left > 0 && !walker.route.is_empty(),
                 is_active,
             });
         }
@@ -129,13 +156,17 @@ impl Crowd {
                     moved(id, walker.motion(terrain.field()));
                 }
             }
+            walker.mind_stall(&stride, self.tick, self.tick_hz);
             let is_at_end = walker.route.len() == 1
                 && walker.state != State::Lost
                 && walker.end.distance_squared(walker.spot.at) < (ARRIVAL * walker.radius).powi(2);
             walker.held = if stride.supports > 0 { walker.held.saturating_add(1) } else { 0 };
             // Were one support enough at once, a throng would grow as a queue, and not as a ball.
             let has_joined = stride.supports >= 3 || walker.held > JOINING_SECONDS * self.tick_hz;
-            if is_at_end || has_joined && !walker.route.is_empty() {
+            let is_on_floor = |end: &Waypoint| {
+                (end.height_mm as f32 / 1e3 - walker.spot.height).abs() < terrain.field().headroom()
+            };
+            if is_at_end || has_joined && walker.route.first().is_some_and(is_on_floor) {
                 self.finished.push(id);
             }
         }

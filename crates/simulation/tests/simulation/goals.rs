@@ -6,12 +6,13 @@ use fogline_protocol::ObjectId;
 use fogline_simulation::{
     Level, Refused,
     ai::{
-        Agent, BakeSettings, Command, Event, Gait, Goal, Marker, NavMesh, Obstacle, ObstacleId, PathRequest,
+        Agent, BakeSettings, Command, Event, Gait, Goal, Marker, NavMesh, NoPath, Obstacle, ObstacleId,
+        PathOptions, PathRequest,
     },
 };
 use glam::Vec3;
 
-use crate::plaza::{Plaza, at, open, rooms};
+use crate::plaza::{Plaza, at, grid, open, rooms};
 
 fn door(z: f32) -> Obstacle {
     Obstacle::cuboid([15.5, 1.0, z], [0.2, 2.0, 1.0])
@@ -165,6 +166,34 @@ fn a_request_is_answered_once_with_a_path_round_the_obstacles() {
     };
     let points = plaza.meshes.values().next().unwrap().drape(route).unwrap();
     assert!(points.len() == 4 && points[1].distance(at(14.6, 13.4)) < 0.01, "{points:?}");
+}
+
+#[test]
+fn a_long_search_ends_though_an_obstacle_moves_in_every_step() {
+    let rows: Vec<_> =
+        (0..2_401).map(|row| ["........", "@@@@@@@.", "........", ".@@@@@@@"][row % 4]).collect();
+    let mut plaza = Plaza::at_rate(grid(&rows), 240);
+    plaza
+        .tell(Command::Plan(0, PathRequest { from: at(0.5, 4.5), to: at(0.5, 2_400.5), radius: 0.3 }))
+        .unwrap();
+    let steps = (0..100).take_while(|_| {
+        let cart = plaza.block(Obstacle::cylinder(at(1.0, 0.5), 0.3, 1.0));
+        plaza.step();
+        plaza.tell(Command::RemoveObstacle(cart)).unwrap();
+        plaza.events.is_empty()
+    });
+    assert!((1..100).contains(&steps.count()) && matches!(plaza.events[..], [Event::Planned(0, Some(_))]));
+}
+
+#[test]
+fn a_path_never_ends_through_a_wall_to_make_room_for_its_radius() {
+    let mesh = grid(&[".........", ".........", ".........", "...@@@...", "...@.@...", "...@@@..."]);
+    let path = |to, radius| mesh.path(at(1.5, 1.5), to, PathOptions::default().radius(radius));
+    assert_eq!(
+        [path(at(4.5, 4.5), 0.4), path(at(4.5, 4.5), 1.0)],
+        [Err(NoPath::Unreachable), Err(NoPath::NoRoom)]
+    );
+    assert!(path(at(8.5, 0.5), 1.0).unwrap()[1].distance(at(8.0, 1.0)) < 0.01);
 }
 
 #[test]

@@ -55,6 +55,36 @@ fn two_crowds_change_rooms_through_a_door_or_a_corridor_one_agent_wide() {
 }
 
 #[test]
+fn no_crowd_locks_in_a_winding_corridor_one_agent_wide() {
+    let rows: Vec<_> = (0..13).map(|row| [".......", "@@@@@@.", ".......", ".@@@@@@"][row % 4]).collect();
+    for each in [1, 2, 6] {
+        let mut plaza = Plaza::new(grid(&rows));
+        for x in (0..each).map(|index| 0.5 + index as f32) {
+            plaza.walk(at(x, 0.5), at(x, 12.5));
+            plaza.walk(at(x, 12.5), at(x, 0.5));
+        }
+        plaza.run(180.0);
+        let late: Vec<_> =
+            plaza.ids.iter().filter(|id| plaza.story(**id) != "a").map(|id| plaza.place(*id)).collect();
+        assert!(late.is_empty(), "of {each} each way: {late:?}");
+    }
+}
+
+#[test]
+fn an_agent_arrives_beside_whoever_stands_on_its_goal_and_shoves_nobody_whom_it_follows() {
+    let mut plaza = Plaza::new(open(30));
+    plaza.add(Marker::at(at(15.0, 5.0))).unwrap();
+    let target = plaza.add(Agent::at(at(15.0, 20.0))).unwrap();
+    let agents = [
+        plaza.walk(at(5.0, 5.0), at(15.0, 5.0)),
+        plaza.send(Agent::at(at(5.0, 20.0)), Goal::Follow { target, distance: 0.0 }),
+    ];
+    plaza.run(10.0);
+    assert_eq!(agents.map(|agent| plaza.story(agent)), ["a", "a"]);
+    assert!(plaza.is_at_rest() && plaza.place(target).distance(at(15.0, 20.0)) < 0.5);
+}
+
+#[test]
 fn one_who_stands_in_a_doorway_gives_way() {
     let mut plaza = Plaza::new(rooms(3, &[7]));
     plaza.walk(at(16.5, 7.5), at(16.5, 7.5));

@@ -45,7 +45,7 @@ const MAX_POINTS: usize = 2_000_000;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct BakeQuery {
-    /// The precision of the mesh, from 0.05 to 4. By default 0.25, or more for a level over 500 m square.
+    /// The precision of the mesh, from 0.05 to 4. By default 0.125, or more for a level over 128 m square.
     cell_size_m: Option<f32>,
     /// The clear height that an agent needs. By default 2.
     headroom_m: Option<f32>,
