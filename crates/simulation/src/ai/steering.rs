@@ -20,10 +20,14 @@ const COMFORT: f32 = 1.15;
 const CUSHION: f32 = 0.1;
 /// How far one may lean on another, as a share of the smaller radius.
 const LEAN: f32 = 0.25;
+/// How far one may be pressed into another on the way round a notch in a wall, as the same share.
+const JOSTLE: f32 = 0.44;
 /// An overlap below this, in metres, is left alone, so that a throng comes to rest.
 const TOLERANCE: f32 = 0.01;
 /// One who has nowhere to go stands still rather than move slower than this, in metres a second.
 const CREEP: f32 = 0.05;
+/// How fast one who is pushed and held up backs off, in metres a second.
+const RETREAT: f32 = 1.0;
 /// The low bits of a rank count down as it is passed on.
 pub(super) const HOPS: u32 = 15;
 /// That of one who is squeezed, so that it can make room among those who stand still.
@@ -44,29 +48,39 @@ pub(super) struct Stride {
     pub(super) supports: u32,
 }
 
-/// The most speed that there may be in each of some directions.
+/// The most speed that there may be towards a neighbour: by choice, and when a wall turns the step.
+#[derive(Clone, Copy, Default)]
+struct Limit {
+    towards: Vec2,
+    most: f32,
+    at_worst: f32,
+}
+
 #[derive(Default)]
 struct Contacts {
-    limits: [(Vec2, f32); MAX_CONTACTS],
+    limits: [Limit; MAX_CONTACTS],
     count: usize,
 }
 
 impl Contacts {
-    fn add(&mut self, towards: Vec2, most: f32) {
+    fn add(&mut self, limit: Limit) {
         if self.count < MAX_CONTACTS {
-            self.limits[self.count] = (towards, most);
+            self.limits[self.count] = limit;
             self.count += 1;
-        } else if let Some(loosest) =
-            self.limits.iter_mut().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|limit| limit.1 > most)
+        } else if let Some(loosest) = self
+            .limits
+            .iter_mut()
+            .max_by(|a, b| a.most.total_cmp(&b.most))
+            .filter(|loosest| loosest.most > limit.most)
         {
-            *loosest = (towards, most);
+            *loosest = limit;
         }
     }
 
     /// Backs away from overlaps, but not into anyone else.
     fn bend(&self, mut velocity: Vec2) -> Vec2 {
         for least in [f32::MIN, 0.0, 0.0] {
-            for &(towards, most) in &self.limits[..self.count] {
+            for &Limit { towards, most, .. } in &self.limits[..self.count] {
                 velocity -= towards * (velocity.dot(towards) - most.max(least)).max(0.0);
             }
         }
@@ -77,7 +91,7 @@ impl Contacts {
     fn share(&self, velocity: Vec2) -> f32 {
         let shares = self.limits[..self.count]
             .iter()
-            .map(|&(towards, most)| (most.max(0.0) + 0.002) / velocity.dot(towards));
+            .map(|limit| (limit.at_worst.max(0.0) + 0.002) / velocity.dot(limit.towards));
         shares.filter(|share| *share > 0.0).fold(1.0, f32::min)
     }
 }
@@ -104,7 +118,7 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
     let own = &throng.discs[place];
     let (mut contacts, mut dodge, mut stride) =
         (Contacts::default(), Vec2::ZERO, Stride { wanted: own.wanted, ..Stride::default() });
-    let (mut shove, mut highest) = (Vec2::ZERO, None);
+    let (mut shove, mut highest, mut retreat) = (Vec2::ZERO, None, None::<(u32, Vec2)>);
     let (cushion, height) = (CUSHION.max(2.0 * seconds), 0.75 * mesh.field().headroom());
     let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
     throng.near(place, |other| {
@@ -139,11 +153,16 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
             return shove += towards * gap / cushion;
         }
         stride.supports += u32::from(is_support && gap < 0.25 * both);
+        if other.rank > own.rank && gap < -2.0 * TOLERANCE && other.wanted.dot(towards) < 0.0 {
+            retreat = retreat.filter(|(rank, _)| *rank > other.rank).or(Some((other.rank, other.wanted)));
+        }
         let lean = if own.rank > other.rank { LEAN * own.radius.min(other.radius) } else { 0.0 };
         let room = if gap + lean < 0.0 { (gap + lean + TOLERANCE / 2.0).min(0.0) } else { gap + lean };
         let room = if room > -TOLERANCE / 2.0 { room.max(0.0) } else { room };
         let leaving = if room > 0.0 { other.velocity.dot(towards).max(0.0) } else { 0.0 };
-        contacts.add(towards, room / cushion + 0.8 * leaving);
+        let (most, at_worst) =
+            (room / cushion + 0.8 * leaving, (gap + JOSTLE * own.radius.min(other.radius)) / cushion);
+        contacts.add(Limit { towards, most, at_worst: at_worst.max(most) });
         if gap < 0.0 && other.rank & HOPS > 0 {
             stride.rank = stride.rank.max(other.rank - 1);
         }
@@ -151,6 +170,10 @@ pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -
     stride.has_right_of_way = highest.is_some_and(|highest| highest <= own.rank);
     let wanted = (own.wanted + dodge.clamp_length_max(own.gait.speed)).clamp_length_max(own.wanted.length());
     let velocity = own.velocity + (wanted - own.velocity).clamp_length_max(own.gait.acceleration * seconds);
+    // A push alone can wedge it in a notch of a wall. Whoever pushes is heading where the way goes on.
+    let velocity = retreat
+        .filter(|_| own.velocity.length() < RETREAT / 2.0)
+        .map_or(velocity, |(_, way)| way.normalize() * RETREAT);
     let velocity = contacts
         .bend(if shove == Vec2::ZERO { velocity } else { shove })
         .clamp_length_max(own.gait.speed.max(own.velocity.length()).max(1.0));

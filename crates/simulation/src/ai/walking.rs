@@ -64,6 +64,7 @@ impl Walker {
             && (stride.has_right_of_way || self.yields >= MAX_YIELDS)
             && stride.supports == 0
             && !self.route.is_empty();
+        // One who is jostled moves in fits, so a good step makes up for only a quarter of a bad one.
         self.stalled =
             if is_stalled { self.stalled.saturating_add(4) } else { self.stalled.saturating_sub(1) };
         if self.stalled > 4 * tick_hz {
