@@ -29,16 +29,20 @@ pub(crate) struct Town {
 impl Town {
     /// A grid map with a building of a random size on most blocks.
     pub(crate) fn streets(agents: usize) -> Result<NavMesh> {
-        let blocks = ((agents as f32 * SQUARE_METRES_EACH).sqrt() as usize).div_ceil(BLOCK).max(3);
-        let (side, mut random) = (blocks * BLOCK, Rng::with_seed(1));
-        let mut rows = vec![vec!['.'; side]; side];
-        for block in (0..blocks * blocks).filter(|block| block % 7 != 3) {
-            let [across, down] = [block % blocks, block / blocks]
+        let blocks = (agents as f32 * SQUARE_METRES_EACH / (BLOCK * BLOCK) as f32).max(9.0);
+        let wide = blocks.sqrt().ceil() as usize;
+        let (deep, mut random) = ((blocks / wide as f32).round() as usize, Rng::with_seed(1));
+        let (width, height) = (wide * BLOCK, deep * BLOCK);
+        let mut rows = vec![vec!['.'; width]; height];
+        for block in (0..wide * deep).filter(|block| (block % wide + 3 * (block / wide)) % 7 != 3) {
+            let [across, down] = [block % wide, block / wide]
                 .map(|at| at * BLOCK + random.usize(2..5)..(at + 1) * BLOCK - random.usize(2..5));
             rows[down].iter_mut().for_each(|row| row[across.clone()].fill('@'));
         }
         let rows: String = rows.into_iter().flat_map(|row| row.into_iter().chain(['\n'])).collect();
-        Ok(NavMesh::from_grid(format!("type octile\nheight {side}\nwidth {side}\nmap\n{rows}").as_bytes())?)
+        Ok(NavMesh::from_grid(
+            format!("type octile\nheight {height}\nwidth {width}\nmap\n{rows}").as_bytes(),
+        )?)
     }
 
     pub(crate) fn new(mesh: Option<NavMesh>, agents: usize) -> Result<Self> {

@@ -5,9 +5,11 @@
 
 mod frames;
 mod history;
+mod planning;
 pub mod room;
 mod roster;
 
 pub use frames::{FrameSample, Frames, Load};
 pub use history::{History, first_to_go};
+pub use planning::Planning;
 pub use roster::Roster;

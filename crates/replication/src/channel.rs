@@ -30,7 +30,7 @@ const STATE_FRAMING: usize = 56;
 const MIN_SEGMENT_BYTES: usize = 32;
 /// Unanswered packets are given up after this, which bounds what a silent peer costs.
 const GIVE_UP: Duration = Duration::from_secs(3);
-const HUSHED_BEAT: Duration = Duration::from_millis(200);
+const HUSHED_BEAT: Duration = Duration::from_millis(250);
 /// A hushed channel waits for its beat unless it has this many packets to send or to acknowledge.
 const BULK_PACKETS: usize = 4;
 const MIN_REORDERING: Duration = Duration::from_millis(5);

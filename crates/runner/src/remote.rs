@@ -142,7 +142,7 @@ impl<D: Description> Remote<D> {
 
     /// Why nothing more can be expected of the worker, if so. It says nothing while it steps.
     pub(crate) fn failure(&self) -> Option<Cause> {
-        let limit = SILENCE + 2 * self.step_cost + 5 * (self.channel.beat() - Channel::HEARTBEAT);
+        let limit = SILENCE + 2 * self.step_cost + 4 * (self.channel.beat() - Channel::HEARTBEAT);
         let is_silent = self.silent > limit || self.stalled > limit + self.rtt();
         self.ended.clone().or(is_silent.then_some(Cause::Silence))
     }

@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use fogline_policy::Planning;
 use fogline_runner::Parts;
 use fogline_simulation::ai::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
 
@@ -56,6 +57,8 @@ pub struct AiGroup {
     pub(crate) parts: Parts<Crowd>,
     mesh: NavMesh,
     mode: Mode,
+    tick_hz: u32,
+    planning: Planning,
     unread: VecDeque<Event>,
     obstacles_made: u64,
     requests_made: u64,
@@ -66,11 +69,20 @@ impl AiGroup {
         let mut parts = Parts::new(config.tick_hz, config.mode.split());
         parts.issue(Command::SetMesh(mesh.clone()))?;
         let (mesh, unread) = (mesh.clone(), VecDeque::new());
-        Ok(Self { parts, mesh, mode: config.mode, unread, obstacles_made: 0, requests_made: 0 })
+        Ok(Self {
+            parts,
+            mesh,
+            mode: config.mode,
+            tick_hz: config.tick_hz,
+            planning: Planning::default(),
+            unread,
+            obstacles_made: 0,
+            requests_made: 0,
+        })
     }
 
     /// Collects a frame's events. In [`Mode::Paths`], it takes the agents' requests to the worker, and its routes back.
-    pub(crate) fn tend(&mut self) {
+    pub(crate) fn tend(&mut self, elapsed: Duration) {
         while let Some(event) = self.parts.next_event() {
             let walking = self.parts.home.as_mut().and_then(|home| home.simulation_mut());
             if let (Event::Planned(request, route), Some(crowd)) = (&event, walking)
@@ -86,12 +98,22 @@ impl AiGroup {
         let Parts { roaming, home, .. } = &mut self.parts;
         if let (Mode::Paths, Some(crowd)) = (self.mode, home.as_mut().and_then(|home| home.simulation_mut()))
         {
+            // The other part does nothing but plan.
+            let requested = roaming
+                .status()
+                .step_cost
+                .mul_f32(elapsed.as_secs_f32() * self.tick_hz as f32 * roaming.rate());
+            self.planning.count(elapsed, crowd.planning_time() + requested);
             let commands = crowd.delegate(roaming.authority().is_none());
             // What the worker's part has no room for, the game plans itself.
             if commands.into_iter().filter_map(|command| roaming.issue(command).err()).count() > 0 {
                 crowd.delegate(false).into_iter().for_each(|command| _ = roaming.issue(command));
             }
         }
+    }
+
+    pub(crate) fn is_worth_a_worker(&self) -> bool {
+        self.mode != Mode::Paths || self.planning.is_worth_a_worker()
     }
 
     fn add(&mut self, member: Member) -> Result<ObjectId, Refused> {

@@ -85,7 +85,8 @@ impl Group {
         self.guard(around, |mover, content, around| {
             mover.frame(content.owner_mut(), around, frame);
             if let Content::Ai(ai) = content {
-                ai.tend();
+                ai.tend(frame.elapsed);
+                mover.is_worth_a_worker = ai.is_worth_a_worker();
             }
         });
     }

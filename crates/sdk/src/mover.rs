@@ -64,6 +64,8 @@ pub(crate) struct Mover {
     pub(crate) id: GroupId,
     pub(crate) config: GroupConfig,
     pub(crate) placement: Placement,
+    /// False while the link to a worker would cost the game more than the worker saved it.
+    pub(crate) is_worth_a_worker: bool,
     history: History,
     leases: Vec<Lease>,
     awaited: Option<(Awaited, Duration)>,
@@ -83,6 +85,7 @@ impl Mover {
             id,
             config,
             placement: Placement::Local,
+            is_worth_a_worker: true,
             history,
             leases,
             awaited: None,
@@ -175,6 +178,9 @@ impl Mover {
                 self.ask(owner, around, "it is pinned there".into());
             }
             (_, Placement::Local) => {}
+            (Pin::Auto, _) if !self.is_worth_a_worker => {
+                self.take_back(owner, around, "it has too little planning to need a worker")
+            }
             (_, Placement::Remote { .. }) => self.mind_worker(owner, around),
         }
         // The game's own engine takes a group back on the spot.
@@ -184,6 +190,7 @@ impl Mover {
     /// Whether it is in the game, and should be the next to go if its priority says so.
     pub(crate) fn wants_help(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> bool {
         self.config.pin == Pin::Auto
+            && self.is_worth_a_worker
             && self.placement == Placement::Local
             && self.history.needs_help(around.frames, around.target_fps)
             && self.may_ask(owner, around)

@@ -9,7 +9,7 @@ use fogline_sdk::{
 use crate::{
     commands::{run, seconds},
     dev,
-    player::Player,
+    player::{FRAME, Player},
     services,
 };
 
@@ -146,6 +146,22 @@ fn in_paths_mode_the_routes_come_from_the_worker_and_the_walking_does_not() {
     assert_eq!(is_walking(&mut town), [false, true]);
     town.next_event();
     town.arrives(agents[0], 1, EAST);
+}
+
+#[test]
+fn a_slow_game_asks_for_a_planner_only_once_it_has_much_to_plan() {
+    let stack = dev(&[]);
+    let mut town = Town::new(stack.access(), Mode::Paths, Pin::Auto);
+    town.player.pace = (3 * FRAME, 3 * FRAME);
+    town.send(WEST, Goal::Patrol([EAST, WEST].into()));
+    town.player.play(5.0);
+    assert_eq!(town.player.session.status(town.crowd).unwrap().placement, Placement::Local);
+    let crowd = town.crowd;
+    town.player.until("a worker", |player| {
+        (0..400)
+            .for_each(|_| _ = player.session.ai_mut(crowd).unwrap().request_path(WEST, EAST, 0.4).unwrap());
+        player.session.status(crowd).unwrap().placement != Placement::Local
+    });
 }
 
 #[test]

@@ -13,9 +13,9 @@ use crate::{game::Game, pacer::Throttle, stack::Stack, stage::Scene};
 const ROUNDS: usize = 3;
 
 /// The scene fills in the first two thirds of a run.
-fn play(access: Access, scene: &Scene, mode: Option<Mode>, length: Duration) -> Result<[f64; 3]> {
+fn play(access: Access, scene: &Scene, (pin, mode): (Pin, Mode), length: Duration) -> Result<[f64; 3]> {
     let mut game = Game::new(Config::new(access), Throttle::Process(CPU_SHARE))?;
-    game.add(scene.clone(), if mode.is_some() { Pin::Auto } else { Pin::Local }, mode.unwrap_or_default())?;
+    game.add(scene.clone(), pin, mode)?;
     game.spawning = length * 2 / 3;
     Smoothness::default().play_for(&mut game, length)?;
     let last = &game.seconds[game.seconds.len() * 2 / 3..];
@@ -30,12 +30,22 @@ fn play(access: Access, scene: &Scene, mode: Option<Mode>, length: Duration) -> 
 }
 
 pub(super) fn run(scene: &Scene, length: Duration) -> Result<Value> {
-    let mut modes = vec![("alone", None), ("full", Some(Mode::Full)), ("partial", Some(Mode::Partial))];
-    modes.extend(matches!(scene, Scene::Crowd(_)).then_some(("paths", Some(Mode::Paths))));
+    let mut modes = vec![
+        ("alone", (Pin::Local, Mode::Full)),
+        ("full", (Pin::Auto, Mode::Full)),
+        ("partial", (Pin::Auto, Mode::Partial)),
+    ];
+    if let Scene::Crowd(_) = scene {
+        modes.extend([("paths", (Pin::Auto, Mode::Paths)), ("paths_pinned", (Pin::Remote, Mode::Paths))]);
+    }
     let (stack, mut sums) = (Stack::dev(&std::env::current_exe()?, &[])?, vec![[0.0; 3]; modes.len()]);
     for (at, (name, mode)) in modes.iter().enumerate().cycle().take(ROUNDS * modes.len()) {
-        let figures =
-            play(if mode.is_some() { stack.access() } else { Access::offline() }, scene, *mode, length)?;
+        let figures = play(
+            if mode.0 != Pin::Local { stack.access() } else { Access::offline() },
+            scene,
+            *mode,
+            length,
+        )?;
         tracing::info!("{name}: {:.1} FPS", figures[0]);
         sums[at] = std::array::from_fn(|figure| sums[at][figure] + figures[figure] / ROUNDS as f64);
     }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use fogline_navigation::{Mesh, Outcome, Search, Waypoint};
@@ -15,9 +16,11 @@ use super::{
 };
 use crate::Description;
 
-/// Rectangles looked into for each simulated second, and for each agent or waiting request. One takes about 0.15 µs.
+/// Rectangles looked into for each simulated second, and for each agent or waiting request.
 const EFFORT: usize = 240_000;
 const EFFORT_EACH: usize = 180;
+/// About how long one takes.
+const EFFORT_TIME: Duration = Duration::from_nanos(150);
 /// What it counts as, to look at a client before any search.
 const SETUP_EFFORT: u32 = 20;
 /// What is always allowed for finding the very shortest route.
@@ -62,6 +65,8 @@ pub(super) struct Planner {
     /// none, the search is yet to be begun and brought up to the job's effort.
     mesh: Option<Arc<Mesh>>,
     search: Search,
+    /// Since it was last read.
+    spent: u32,
     errands: Errands,
 }
 
@@ -124,20 +129,27 @@ impl Crowd {
         request & ERRAND != 0
     }
 
+    /// About how long it has spent on planning since the last call.
+    pub fn planning_time(&mut self) -> Duration {
+        EFFORT_TIME * std::mem::take(&mut self.planner.spent)
+    }
+
     pub(super) fn plan(&mut self, events: &mut Vec<Event>) {
         let clients = self.walkers.len() + self.brief.requests.len();
-        let mut effort = ((EFFORT + EFFORT_EACH * clients.min(20_000)) / self.tick_hz as usize) as u32;
+        let allowed = ((EFFORT + EFFORT_EACH * clients.min(20_000)) / self.tick_hz as usize) as u32;
+        let mut effort = allowed;
         while effort > 0 {
             let Some(job) = self.planner.job else {
                 effort = effort.saturating_sub(SETUP_EFFORT);
                 self.planner.mesh = None;
-                if self.take_client(events) { continue } else { return }
+                if self.take_client(events) { continue } else { break }
             };
             if let Some(outcome) = self.work(job, &mut effort) {
                 self.planner.job = None;
                 self.answer(job, outcome, events);
             }
         }
+        self.planner.spent = self.planner.spent.saturating_add(allowed - effort);
     }
 
     /// Deals with the next client, or makes a job of it. Returns whether there was one.

@@ -8,7 +8,7 @@ use fogline_navigation::{Mesh, Spot};
 use glam::Vec2;
 
 use super::{
-    throng::{Disc, SIGHT, Throng},
+    throng::{Disc, Found, Throng},
     walker::State,
 };
 
@@ -103,7 +103,7 @@ fn sidestep(own: &Disc, other: &Disc, offset: Vec2) -> Vec2 {
         (offset.dot(closing) / closing.length_squared(), (own.radius + other.radius) * COMFORT);
     let miss = offset - closing * time;
     let is_before_end = (own.wanted * time).length_squared() < own.spot.at.distance_squared(own.end);
-    if !(time > 0.0 && time < HORIZON && miss.length_squared() < room * room && is_before_end) {
+    if !((time > 0.0) & (time < HORIZON) & (miss.length_squared() < room * room) & is_before_end) {
         return Vec2::ZERO;
     }
     // When it is nearly head on, both keep to the right.
@@ -114,19 +114,15 @@ fn sidestep(own: &Disc, other: &Disc, offset: Vec2) -> Vec2 {
     right * side * (room + across * side) * share / time.max(0.2) * (1.0 - time / HORIZON)
 }
 
-pub(super) fn stride(throng: &Throng, place: usize, mesh: &Mesh, seconds: f32) -> Stride {
+pub(super) fn stride(throng: &Throng, place: usize, found: &mut Found, mesh: &Mesh, seconds: f32) -> Stride {
     let own = &throng.discs[place];
     let (mut contacts, mut dodge, mut stride) =
         (Contacts::default(), Vec2::ZERO, Stride { wanted: own.wanted, ..Stride::default() });
     let (mut shove, mut highest, mut retreat) = (Vec2::ZERO, None, None::<(u32, Vec2)>);
     let (cushion, height) = (CUSHION.max(2.0 * seconds), 0.75 * mesh.field().headroom());
     let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
-    throng.near(place, |other| {
+    throng.near(place, height, found).for_each(|other| {
         let (offset, both) = (other.spot.at - own.spot.at, own.radius + other.radius);
-        let is_in_sight = offset.length_squared() < (both + SIGHT) * (both + SIGHT);
-        if !is_in_sight || (other.spot.height - own.spot.height).abs() > height {
-            return;
-        }
         if other.is_squeezing || own.is_squeezing && other.state != State::Marker {
             return;
         }

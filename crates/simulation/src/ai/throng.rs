@@ -8,7 +8,7 @@ use glam::{IVec2, Vec2};
 use super::{Gait, navmesh::Size, walker::State};
 
 /// How far beyond touching an agent sees others, in metres.
-pub(super) const SIGHT: f32 = 3.0;
+const SIGHT: f32 = 3.0;
 /// The most that are considered in each of three rows of squares, so that a heap costs no more than a dense crowd.
 const MAX_IN_ROW: usize = 64;
 
@@ -77,21 +77,44 @@ impl Throng {
         }
     }
 
-    /// Calls `meet` with each other disc that may be in sight of the one at `place`.
-    pub(super) fn near(&self, place: usize, mut meet: impl FnMut(&Disc)) {
+    /// The other discs that are in sight of the one at `place`, and less than `height` above or below it.
+    pub(super) fn near<'a>(
+        &'a self,
+        place: usize,
+        height: f32,
+        found: &'a mut Found,
+    ) -> impl Iterator<Item = &'a Disc> {
+        let (own, mut count) = (&self.discs[place], 0);
         let mut visit = |squares: Range<usize>| {
             let (start, end) = (self.firsts[squares.start] as usize, self.firsts[squares.end] as usize);
             let start = place.saturating_sub(MAX_IN_ROW / 2).min(end.saturating_sub(MAX_IN_ROW)).max(start);
-            (start..end.min(start + MAX_IN_ROW))
-                .filter(|other| *other != place)
-                .for_each(|other| meet(&self.discs[other]));
+            // With no branch, since which are in sight is as good as random.
+            for (other, at) in self.discs[start..end.min(start + MAX_IN_ROW)].iter().zip(start..) {
+                let is_near =
+                    other.spot.at.distance_squared(own.spot.at) < (own.radius + other.radius + SIGHT).powi(2);
+                found.0[count] = at as u32;
+                count += usize::from(
+                    is_near & ((other.spot.height - own.spot.height).abs() < height) & (at != place),
+                );
+            }
         };
         for row in -1..=1 {
-            let first = self.square(self.discs[place].spot.at, IVec2::new(-1, row));
+            let first = self.square(own.spot.at, IVec2::new(-1, row));
             visit(first..self.squares.min(first + 3));
             if first + 3 > self.squares {
                 visit(0..first + 3 - self.squares);
             }
         }
+        found.0[..count].iter().map(|at| &self.discs[*at as usize])
+    }
+}
+
+/// Room for [`Throng::near`] to work in. A row that wraps round is visited in two parts.
+#[derive(Debug)]
+pub(super) struct Found([u32; 6 * MAX_IN_ROW]);
+
+impl Default for Found {
+    fn default() -> Self {
+        Self([0; _])
     }
 }

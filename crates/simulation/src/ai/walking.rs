@@ -7,7 +7,7 @@ use glam::Vec2;
 use super::{
     Crowd,
     steering::{HOPS, Stride, stride},
-    throng::Disc,
+    throng::{Disc, Found},
     walker::{State, Walker},
 };
 
@@ -133,11 +133,15 @@ impl Crowd {
             });
         }
         throng.sort();
+        let mut found = Found::default();
         strides.resize(throng.discs.len(), Stride::default());
         for (place, disc) in throng.discs.iter().enumerate() {
             let still = Stride { spot: disc.spot, ..Stride::default() };
-            strides[disc.order as usize] =
-                if disc.is_active { stride(throng, place, terrain.mesh(disc.size), seconds) } else { still };
+            strides[disc.order as usize] = if disc.is_active {
+                stride(throng, place, &mut found, terrain.mesh(disc.size), seconds)
+            } else {
+                still
+            };
         }
 
         let mut strides = strides.iter();

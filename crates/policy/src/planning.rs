@@ -1,0 +1,50 @@
+//! Whether a crowd plans enough for a worker that only plans to be a gain.
+
+use std::time::Duration;
+
+const WINDOW: Duration = Duration::from_secs(1);
+/// Twice the share of a core that a game spends on the link to such a worker.
+const WORTH_CORES: f32 = 0.01;
+/// Planning comes in bursts, so a worker is worth keeping for this long after one.
+const MEMORY: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Default)]
+pub struct Planning {
+    /// The window so far, and the planning in it.
+    window: (Duration, Duration),
+    worth_for: Duration,
+}
+
+impl Planning {
+    /// Counts a frame, in which planning took `spent`, wherever it ran.
+    pub fn count(&mut self, elapsed: Duration, spent: Duration) {
+        self.window = (self.window.0 + elapsed, self.window.1 + spent);
+        self.worth_for = self.worth_for.saturating_sub(elapsed);
+        if self.window.0 >= WINDOW {
+            let (window, spent) = std::mem::take(&mut self.window);
+            if spent > window.mul_f32(WORTH_CORES) {
+                self.worth_for = MEMORY;
+            }
+        }
+    }
+
+    pub fn is_worth_a_worker(&self) -> bool {
+        !self.worth_for.is_zero()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_burst_is_worth_a_worker_and_only_for_a_while() {
+        let mut planning = Planning::default();
+        let mut play = |seconds: u32, spent_us| {
+            (0..50 * seconds)
+                .for_each(|_| planning.count(Duration::from_millis(20), Duration::from_micros(spent_us)));
+            planning.is_worth_a_worker()
+        };
+        assert_eq!([play(60, 190), play(1, 210), play(14, 0), play(2, 0)], [false, true, true, false]);
+    }
+}
