@@ -36,7 +36,8 @@ pub struct Crowd {
     pub(super) tick_hz: u32,
     pub(super) tick: u32,
     pub(super) throng: Throng,
-    pub(super) strides: Vec<Stride>,
+    /// In the throng's order, and in the walkers'.
+    pub(super) strides: [Vec<Stride>; 2],
     /// The agents that are due to think, and those at the end of their routes.
     pub(super) due: Vec<ObjectId>,
     pub(super) finished: Vec<ObjectId>,

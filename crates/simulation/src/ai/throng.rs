@@ -36,8 +36,9 @@ pub(super) struct Disc {
 pub(super) struct Throng {
     pub(super) unsorted: Vec<Disc>,
     pub(super) discs: Vec<Disc>,
-    /// The square of each of `unsorted`.
-    homes: Vec<u32>,
+    /// For each of `unsorted`, its place in `discs`, and the other way round.
+    pub(super) places: Vec<u32>,
+    orders: Vec<u32>,
     /// Each square's first disc.
     firsts: Vec<u32>,
     per_metre: f32,
@@ -56,25 +57,27 @@ impl Throng {
         self.per_metre = 1.0 / (2.0 * widest + SIGHT);
         self.squares = (4 * self.unsorted.len()).next_power_of_two().max(64);
         self.across = self.squares.isqrt() as i32 | 1;
-        self.homes.clear();
+        self.places.clear();
         self.firsts.clear();
         self.firsts.resize(self.squares + 1, 0);
         for at in 0..self.unsorted.len() {
             let square = self.square(self.unsorted[at].spot.at, IVec2::ZERO);
             self.firsts[square] += 1;
-            self.homes.push(square as u32);
+            self.places.push(square as u32);
         }
         self.firsts.iter_mut().fold(0, |before, count| {
             *count += before;
             *count
         });
-        self.discs.truncate(self.unsorted.len());
-        self.discs.extend_from_slice(&self.unsorted[self.discs.len()..]);
-        for (square, disc) in self.homes.iter().zip(&self.unsorted).rev() {
-            let first = &mut self.firsts[*square as usize];
+        self.orders.resize(self.unsorted.len(), 0);
+        for (order, place) in self.places.iter_mut().enumerate().rev() {
+            let first = &mut self.firsts[*place as usize];
             *first -= 1;
-            self.discs[*first as usize] = *disc;
+            (*place, self.orders[*first as usize]) = (*first, order as u32);
         }
+        // In a crowd too large for the cache, loads in a loop of their own overlap, where stores would queue.
+        self.discs.clear();
+        self.discs.extend(self.orders.iter().map(|order| self.unsorted[*order as usize]));
     }
 
     /// The other discs that are in sight of the one at `place`, and less than `height` above or below it.

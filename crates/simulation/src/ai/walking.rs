@@ -134,15 +134,14 @@ impl Crowd {
         }
         throng.sort();
         let mut found = Found::default();
-        strides.resize(throng.discs.len(), Stride::default());
-        for (place, disc) in throng.discs.iter().enumerate() {
-            let still = Stride { spot: disc.spot, ..Stride::default() };
-            strides[disc.order as usize] = if disc.is_active {
-                stride(throng, place, &mut found, terrain.mesh(disc.size), seconds)
-            } else {
-                still
-            };
-        }
+        let [sorted, strides] = strides;
+        sorted.clear();
+        sorted.extend(throng.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
+            true => stride(throng, place, &mut found, terrain.mesh(disc.size), seconds),
+            false => Stride { spot: disc.spot, ..Stride::default() },
+        }));
+        strides.clear();
+        strides.extend(throng.places.iter().map(|place| sorted[*place as usize]));
 
         let mut strides = strides.iter();
         for (id, walker) in walkers.iter_mut() {
