@@ -3,6 +3,12 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     let files = ["lease.proto", "control.proto", "bus.proto", "physics.proto", "ai.proto"];
-    prost_build::Config::new().bytes(["."]).compile_fds(protox::compile(files, ["proto"])?)?;
+    let mut config = prost_build::Config::new();
+    for name in ["Tier", "DeviceKind", "Network", "Strategy"] {
+        let words = r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = "kebab-case")]"#;
+        config.type_attribute(format!(".fogline.control.{name}"), words);
+    }
+    config.field_attribute(".fogline.control.Tier.TIER_UNSPECIFIED", r#"#[serde(rename = "local")]"#);
+    config.bytes(["."]).compile_fds(protox::compile(files, ["proto"])?)?;
     Ok(())
 }

@@ -39,7 +39,13 @@ pub(crate) fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let config = fogline_game_gateway::Settings { api_key: Some(key), ..Default::default() }.check();
     let config = config.map_err(|faults| anyhow!(faults.join("; ")))?;
     let (runtime, bus, site) = (Handle::current(), Bus::memory(), "demo".parse::<Name>()?);
-    let hub = crate::dev::run_hub(Context::new(bus.clone()), site.clone(), config, sockets, Store::memory());
+    let hub = crate::dev::run_hub(
+        Context::new(bus.clone()),
+        site.clone(),
+        (config, Default::default()),
+        sockets,
+        Store::memory(),
+    );
     runtime.spawn(async { hub.await.inspect_err(|error| tracing::error!("{error:#}")) });
     fogline_lab::demo::run(settings, &mut Services { runtime, bus, site, access, worker: None }, stop)
 }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use fogline_game_gateway::{Config, Sockets};
 use fogline_platform::{Bus, CancellationToken, Context, Signer, Store};
+use fogline_policy::Profiles;
 use fogline_protocol::Name;
 
 use crate::services::{Faults, Site};
@@ -26,6 +27,8 @@ pub(crate) struct Settings {
     #[command(flatten)]
     gateway: fogline_game_gateway::Settings,
     #[command(flatten)]
+    engine: fogline_decision_engine::Settings,
+    #[command(flatten)]
     worker: fogline_physics_worker::Settings,
 }
 
@@ -33,13 +36,14 @@ pub(crate) struct Settings {
 pub(crate) async fn run_hub(
     context: Context,
     site: Name,
-    config: Config,
+    (config, profiles): (Config, Profiles),
     sockets: Sockets,
     store: Store,
 ) -> Result<()> {
     let signer = Signer::generate();
     let ingest = tokio::spawn(fogline_telemetry_ingest::run(context.clone(), store.clone()));
-    let decision = tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone()));
+    let decision =
+        tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone(), profiles));
     let gateway = tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, signer));
     tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? })
         .map(drop)
@@ -64,8 +68,9 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
         None => Ok(Bus::memory()),
     };
     let mut faults = Faults::default();
-    let (Some(config), Some(sockets), Some(bus), Some(store)) = (
+    let (Some(config), Some(profiles), Some(sockets), Some(bus), Some(store)) = (
         faults.gateway(settings.gateway),
+        faults.profiles(&settings.engine),
         faults.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
         faults.check("--nats", bus),
         faults.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
@@ -80,5 +85,6 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
 
     let (context, site) = (Context { shutdown, ..Context::new(bus) }, settings.site.site);
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
-    tokio::try_join!(run_hub(context, site, config, sockets, store), async { workers.await? }).map(drop)
+    tokio::try_join!(run_hub(context, site, (config, profiles), sockets, store), async { workers.await? })
+        .map(drop)
 }

@@ -2,6 +2,7 @@
 
 mod demo;
 mod dev;
+mod peer;
 mod services;
 
 use std::{
@@ -34,6 +35,8 @@ enum Command {
     Play(fogline_lab::play::Settings),
     /// Find shortest paths on a level
     Path(fogline_lab::path::Settings),
+    /// Lend this machine to a game's players, within a CPU budget
+    Peer(peer::Settings),
     /// Run the game-gateway service
     Gateway(services::Gateway),
     /// Run the telemetry-ingest service
@@ -85,6 +88,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let outcome = match command {
         Command::Demo(settings) => demo::run(&settings, &stop),
         Command::Play(settings) => fogline_lab::play::run(&settings, &stop),
+        Command::Peer(settings) => peer::run(settings, &stop),
         Command::Lab(settings) => fogline_lab::experiments::run(&settings),
         Command::Path(settings) => fogline_lab::path::run(&settings),
         Command::Keygen => Ok(write!(std::io::stdout(), "{}", Signer::generate_pem())?),

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
 use fogline_platform::{Bus, BusError, CancellationToken, Context, Signer, Store, ops};
+use fogline_policy::Profiles;
 use fogline_protocol::Name;
 use tokio::net::TcpListener;
 
@@ -26,6 +27,10 @@ impl Faults {
         settings: fogline_game_gateway::Settings,
     ) -> Option<fogline_game_gateway::Config> {
         settings.check().map_err(|faults| self.0.extend(faults)).ok()
+    }
+
+    pub(crate) fn profiles(&mut self, settings: &fogline_decision_engine::Settings) -> Option<Profiles> {
+        self.check("--profiles", settings.check())
     }
 
     fn signer(&mut self, path: &Path) -> Option<Signer> {
@@ -168,12 +173,15 @@ pub(crate) struct Decision {
     nats: Nats,
     #[command(flatten)]
     redis: Redis,
+    #[command(flatten)]
+    engine: fogline_decision_engine::Settings,
 }
 
 impl Decision {
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
         let mut faults = Faults::default();
-        let (Some(signer), Some(store), Some(listener), Some(context)) = (
+        let (Some(profiles), Some(signer), Some(store), Some(listener), Some(context)) = (
+            faults.profiles(&self.engine),
             faults.signer(&self.key.signing_key),
             faults.check("--redis", Store::redis(&self.redis.redis_url)),
             faults.listener(self.listen).await,
@@ -181,7 +189,7 @@ impl Decision {
         ) else {
             return Err(faults.into_error());
         };
-        serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer)).await
+        serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer, profiles)).await
     }
 }
 

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use fogline_sdk::{Config, Event, GroupStatus, Mode, Motion, ObjectId, Pin, Session};
+use fogline_sdk::{Config, Event, GroupStatus, Motion, ObjectId, Pin, Session};
 use serde::Serialize;
 
 use crate::{
     pacer::{Pacer, TARGET_FPS, Throttle},
-    stage::{Scene, Stage},
+    stage::{Scene, Stage, Terms},
 };
 
 /// An object counts as moving above this, in metres a second.
@@ -20,6 +20,9 @@ pub(crate) struct Second {
     pub(crate) fps: u32,
     pub(crate) objects: usize,
     pub(crate) placement: String,
+    /// Whether the game has been told to do without anything, and the steps of detail among that.
+    pub(crate) shedding: bool,
+    pub(crate) lod: u8,
     pub(crate) moving: usize,
     pub(crate) inside_walls: usize,
     /// The times that an agent has arrived, so far.
@@ -30,7 +33,8 @@ pub(crate) struct Second {
 impl std::fmt::Display for Second {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { fps, objects, placement, moving, .. } = self;
-        write!(f, "{fps:>2} FPS  {placement:<5}  {objects} objects, {moving} moving")
+        let note = if self.shedding { ", shedding" } else { "" };
+        write!(f, "{fps:>2} FPS  {placement:<5}  {objects} objects, {moving} moving{note}")
     }
 }
 
@@ -58,15 +62,15 @@ impl Game {
         Ok(Self { session, stages, spawning, wall, seconds, sdk_time, throttle, pacer, frames_this_second })
     }
 
-    pub(crate) fn add(&mut self, scene: Scene, pin: Pin, mode: Mode) -> Result<()> {
-        self.stages.push(Stage::new(&mut self.session, scene, pin, mode)?);
+    pub(crate) fn add(&mut self, scene: Scene, terms: Terms) -> Result<()> {
+        self.stages.push(Stage::new(&mut self.session, scene, terms)?);
         Ok(())
     }
 
-    /// A game of one scene, which a worker takes whole.
+    /// A game of one scene, which a worker takes whole and which sheds nothing.
     pub(crate) fn start(config: Config, pin: Pin, scene: &Scene, throttle: Throttle) -> Result<Self> {
         let mut game = Self::new(config, throttle)?;
-        game.add(scene.clone(), pin, Mode::Full).map(|()| game)
+        game.add(scene.clone(), Terms { pin, ..Terms::default() }).map(|()| game)
     }
 
     /// Waits for the next frame and runs it. Returns the session's events.
@@ -85,7 +89,7 @@ impl Game {
         self.frames_this_second += 1;
 
         let (began, spawned) = (Instant::now(), self.wall.div_duration_f64(self.spawning).min(1.0));
-        self.stages.iter_mut().try_for_each(|stage| stage.play(&mut self.session, spawned))?;
+        self.stages.iter_mut().try_for_each(|stage| stage.play(&mut self.session, spawned, elapsed))?;
         self.session.frame_with_busy(elapsed, busy);
         self.sdk_time = began.elapsed();
         Ok(std::iter::from_fn(|| self.session.next_event()).collect())
@@ -103,6 +107,8 @@ impl Game {
             fps: self.frames_this_second,
             objects: count(&|_, _| true),
             placement: status.placement.to_string(),
+            shedding: status.allowance.is_some() || self.session.lod() > 0,
+            lod: self.session.lod(),
             moving: count(&|_, motion| motion.linear_velocity.length() > MOVING_SPEED),
             inside_walls: count(&|stage, motion| stage.scene.holds(motion.pose.position)),
             arrivals: self.stages.iter().map(|stage| stage.arrivals).sum(),

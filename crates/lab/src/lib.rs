@@ -6,6 +6,7 @@ mod arena;
 pub mod demo;
 pub mod experiments;
 mod files;
+mod fountain;
 mod game;
 mod pacer;
 pub mod path;

@@ -5,19 +5,21 @@ use std::{io::Write, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, bail};
 use fogline_platform::CancellationToken;
 use fogline_protocol::limits::MAX_OBJECTS;
-use fogline_sdk::{Access, BakeSettings, Config, LogLevel, Mode, Pin};
+use fogline_sdk::{Access, BakeSettings, Config, Help, LogLevel, Mode, Pin};
 
 use crate::{
     files::{Outputs, read_level, read_navmesh},
+    fountain::LOD_STEPS,
     game::Game,
     pacer::Throttle,
     pile::Pile,
-    stage::{Scene, SceneName},
+    stage::{Scene, SceneName, Terms},
     town::Town,
 };
 
 /// The ground, four walls and the ball take the rest of a group.
-const MAX_BOXES: i64 = MAX_OBJECTS as i64 - 6;
+const MAX_BOXES: usize = MAX_OBJECTS - 6;
+const MAX_PARTICLES: i64 = 5_000_000;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum ModeName {
@@ -31,11 +33,11 @@ enum ModeName {
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Placement {
-    /// Offload when the frame rate falls
+    /// Offload when the frame rate falls, and shed load if nobody can help
     Auto,
-    /// Never offload
+    /// Never offload, and shed nothing
     Local,
-    /// Offload whenever a worker can be reached
+    /// Offload whenever a worker can be reached, and shed nothing
     Remote,
 }
 
@@ -44,7 +46,7 @@ pub struct Settings {
     /// The gateway's HTTP address
     #[arg(long, env = "FOGLINE_GATEWAY", default_value = "http://127.0.0.1:7700", value_name = "URL")]
     gateway: String,
-    /// The game's API key. Only --placement local can do without
+    /// The game's API key. Without one, the game plays alone
     #[arg(long, env = "FOGLINE_API_KEY", hide_env_values = true, value_name = "KEY")]
     api_key: Option<String>,
     /// What to play
@@ -53,8 +55,8 @@ pub struct Settings {
     /// What a worker takes
     #[arg(long, env = "FOGLINE_MODE", default_value = "full")]
     mode: ModeName,
-    /// How many boxes or agents
-    #[arg(long, env = "FOGLINE_OBJECTS", default_value = "1000", value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_BOXES))]
+    /// How many boxes, agents or particles
+    #[arg(long, env = "FOGLINE_OBJECTS", default_value = "1000", value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_PARTICLES))]
     objects: u32,
     /// How long to play [default: until Ctrl-C]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = positive)]
@@ -71,6 +73,12 @@ pub struct Settings {
     /// Act as a weaker device: sleep, so as to use at most this share of a core
     #[arg(long, env = "FOGLINE_CPU_SHARE", value_name = "F", value_parser = positive)]
     cpu_share: Option<f32>,
+    /// Let the objects go to a peer, if the game has enabled peers
+    #[arg(long, env = "FOGLINE_ALLOW_PEERS")]
+    allow_peers: bool,
+    /// Run other players' groups on up to this many cores, while this game keeps its frame rate
+    #[arg(long, env = "FOGLINE_HELP_OTHERS", value_name = "CORES", value_parser = positive, requires = "api_key")]
+    help_others: Option<f32>,
     /// Write each second's FPS, objects and placement, as JSON
     #[arg(long, env = "FOGLINE_REPORT", value_name = "FILE")]
     report: Option<PathBuf>,
@@ -83,7 +91,8 @@ pub(crate) fn positive(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|number| (0.001..=1e9).contains(number)).ok_or("give a number from 0.001 to 1e9")
 }
 
-fn log(level: LogLevel, line: &str) {
+/// Passes the SDK's log to the process's.
+pub fn log(level: LogLevel, line: &str) {
     match level {
         LogLevel::Debug => tracing::debug!("{line}"),
         LogLevel::Info => tracing::info!("{line}"),
@@ -95,19 +104,24 @@ fn log(level: LogLevel, line: &str) {
 pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let (level, objects) = (settings.level.as_deref(), settings.objects as usize);
     let scene = match settings.scene {
+        SceneName::Particles if level.is_some() => bail!("the particles scene takes no --level"),
+        SceneName::Particles => Scene::Particles(objects),
+        _ if objects > MAX_BOXES => {
+            bail!("--objects is {objects}, and a pile or a crowd holds at most {MAX_BOXES}")
+        }
         SceneName::Pile => Scene::Pile(Pile::new(level.map(read_level).transpose()?, objects)?),
         SceneName::Crowd => {
             let mesh = level.map(|level| read_navmesh(level, &BakeSettings::default())).transpose()?;
             Scene::Crowd(Town::new(mesh, objects)?)
         }
     };
-    let access = match &settings.api_key {
-        Some(key) => Access::api_key(&settings.gateway, key),
-        None if settings.placement == Placement::Local => Access::offline(),
-        None => bail!(
-            "give the key that `fogline dev` printed as --api-key, or play alone with --placement local"
-        ),
-    };
+    if settings.api_key.is_none() && settings.placement == Placement::Remote {
+        bail!("give the key that `fogline dev` printed as --api-key, or play alone with --placement local");
+    } else if settings.api_key.is_none() && settings.placement == Placement::Auto {
+        tracing::warn!("with no --api-key there is no help, so the game can only shed load");
+    }
+    let access =
+        settings.api_key.as_ref().map_or_else(Access::offline, |key| Access::api_key(&settings.gateway, key));
     let pin = match settings.placement {
         Placement::Auto => Pin::Auto,
         Placement::Local => Pin::Local,
@@ -119,8 +133,11 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         ModeName::Partial => Mode::Partial,
         ModeName::Paths => Mode::Paths,
     };
-    let mut game = Game::new(Config::new(access).log(log), throttle)?;
-    game.add(scene, pin, mode)?;
+    let (sheds, is_graphics) = (pin == Pin::Auto, settings.scene == SceneName::Particles);
+    let lod_steps = if sheds && is_graphics { LOD_STEPS } else { 0 };
+    let mut game = Game::new(Config::new(access).lod_steps(lod_steps).log(log), throttle)?;
+    game.add(scene, Terms { pin, mode, sheds, allows_peers: settings.allow_peers && !is_graphics })?;
+    game.session.help_others(settings.help_others.map(Help::new))?;
     game.spawning =
         Duration::from_secs_f64(settings.spawn_rate.map_or(0.0, |rate| objects as f64 / f64::from(rate)));
     let mut outputs = Outputs::beside(&settings.level);

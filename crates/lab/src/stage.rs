@@ -6,12 +6,17 @@ use anyhow::Result;
 use fogline_sdk::{AiEvent, Goal, GroupConfig, GroupId, Marker, Mode, Motion, ObjectId, Pin, Session, Vec3};
 
 use crate::{
+    fountain::{self, Fountain},
     pile::Pile,
     town::{RADIUS, Town},
 };
 
 /// How far ahead the ball and the player are aimed.
 pub(crate) const AIM: Duration = Duration::from_millis(100);
+/// The boxes or agents that are shed last.
+const CORE: usize = 20;
+/// Nothing in any scene comes near this, so a peer that says otherwise is dropped.
+const MAX_SPEED: f32 = 100.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum SceneName {
@@ -19,12 +24,24 @@ pub(crate) enum SceneName {
     Pile,
     /// Agents who run errands or patrol, or follow or flee a player
     Crowd,
+    /// Three fountains, which the game draws itself: they can be shed, but not offloaded
+    Particles,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Scene {
     Pile(Pile),
     Crowd(Town),
+    Particles(usize),
+}
+
+/// What a scene's group may do.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Terms {
+    pub(crate) pin: Pin,
+    pub(crate) mode: Mode,
+    pub(crate) sheds: bool,
+    pub(crate) allows_peers: bool,
 }
 
 impl SceneName {
@@ -33,6 +50,7 @@ impl SceneName {
         Ok(match self {
             Self::Pile => Scene::Pile(Pile::new(None, objects)?),
             Self::Crowd => Scene::Crowd(Town::new(None, objects)?),
+            Self::Particles => Scene::Particles(objects),
         })
     }
 }
@@ -42,6 +60,7 @@ impl Scene {
         match self {
             Self::Pile(pile) => pile.boxes,
             Self::Crowd(town) => town.starts.len(),
+            Self::Particles(count) => *count,
         }
     }
 
@@ -52,6 +71,7 @@ impl Scene {
             Self::Crowd(town) => {
                 town.mesh.nearest(position, RADIUS).is_some_and(|ground| ground.distance(position) < RADIUS)
             }
+            Self::Particles(_) => fountain::holds(position),
         }
     }
 }
@@ -66,37 +86,61 @@ pub(crate) struct Stage {
     objects: Vec<(ObjectId, u32)>,
     /// The ball or the player.
     lead: ObjectId,
+    /// That, and the ground and the walls.
+    extras: usize,
+    fountain: Fountain,
 }
 
 impl Stage {
-    pub(crate) fn new(session: &mut Session, scene: Scene, pin: Pin, mode: Mode) -> Result<Self> {
-        let config = |name| GroupConfig::new(name).pin(pin).mode(mode);
+    pub(crate) fn new(session: &mut Session, scene: Scene, terms: Terms) -> Result<Self> {
+        let extras = match &scene {
+            Scene::Pile(pile) => pile.fixtures().len() + 1,
+            Scene::Crowd(_) => 1,
+            Scene::Particles(_) => 0,
+        };
+        let config = |name, core| {
+            let config = GroupConfig::new(name).pin(terms.pin).mode(terms.mode);
+            let config = if terms.allows_peers { config.allow_peers(MAX_SPEED) } else { config };
+            // A graphics group that has no core is shed to nothing.
+            if terms.sheds {
+                config.core(extras + core)
+            } else if extras == 0 {
+                config.core(usize::MAX).essential()
+            } else {
+                config
+            }
+        };
         let (group, lead) = match &scene {
             Scene::Pile(pile) => {
-                let group = session.add_physics(config("pile"))?;
+                let group = session.add_physics(config("pile", CORE))?;
                 let physics = session.physics_mut(group)?;
                 pile.fixtures().into_iter().try_for_each(|body| physics.spawn(body).map(drop))?;
                 (group, physics.spawn(pile.ball())?)
             }
             Scene::Crowd(town) => {
                 // Nobody minds if a crowd reacts a little late.
-                let group = session.add_ai(config("crowd").priority(-1), &town.mesh)?;
+                let group = session.add_ai(config("crowd", CORE).priority(-1), &town.mesh)?;
                 (group, session.ai_mut(group)?.add_marker(Marker::at(town.player_at(Duration::ZERO)))?)
             }
+            Scene::Particles(_) => {
+                (session.add_graphics(config("particles", 20 * CORE).priority(-2))?, ObjectId::new(0, 0))
+            }
         };
-        Ok(Self { group, scene, arrivals: 0, objects: Vec::new(), lead })
+        Ok(Self { group, scene, arrivals: 0, objects: Vec::new(), lead, extras, fountain: Fountain::new() })
     }
 
-    /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now.
-    pub(crate) fn play(&mut self, session: &mut Session, spawned: f64) -> Result<()> {
+    /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now, if nothing is shed.
+    pub(crate) fn play(&mut self, session: &mut Session, spawned: f64, elapsed: Duration) -> Result<()> {
         let status = session.status(self.group)?;
-        let (due, aimed_at) = (
-            self.objects.len()..(spawned * self.scene.objects() as f64) as usize,
-            status.time + status.lag + AIM,
-        );
+        let allowed = status.allowance.map_or(usize::MAX, |allowance| allowance.saturating_sub(self.extras));
+        let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed);
+        // The last to come are the first to go.
+        let shed = self.objects.split_off(count.min(self.objects.len()));
+        let (due, aimed_at) = (self.objects.len()..count, status.time + status.lag + AIM);
         match &self.scene {
             Scene::Pile(pile) => {
                 let physics = session.physics_mut(self.group)?;
+                shed.into_iter().try_for_each(|(id, _)| physics.remove(id))?;
                 for index in due {
                     self.objects.push((physics.spawn(pile.nth_box(index))?, 0));
                 }
@@ -104,6 +148,7 @@ impl Stage {
             }
             Scene::Crowd(town) => {
                 let crowd = session.ai_mut(self.group)?;
+                shed.into_iter().try_for_each(|(id, _)| crowd.remove(id))?;
                 for index in due {
                     let agent = crowd.spawn(town.nth_agent(index))?;
                     crowd.set_goal(agent, town.nth_goal(index, 0, self.lead))?;
@@ -120,6 +165,12 @@ impl Stage {
                 }
                 crowd.move_marker(self.lead, town.player_at(aimed_at), AIM)?;
             }
+            Scene::Particles(_) => {
+                let cpu = cpu_time::ThreadTime::now();
+                self.fountain.frame(count, elapsed.as_secs_f32(), session.lod());
+                session.graphics_mut(self.group)?.set_objects(count)?;
+                session.spend(self.group, cpu.elapsed(), Duration::ZERO)?;
+            }
         }
         Ok(())
     }
@@ -129,10 +180,10 @@ impl Stage {
         move |id| physics.map_or_else(|| crowd?.motion(id), |physics| physics.motion(id))
     }
 
-    /// The boxes or the agents on screen, in the order of their spawning.
+    /// The boxes, agents or particles on screen, in the order of their spawning.
     pub(crate) fn objects<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = (ObjectId, Motion)> {
         let motion = self.motions(session);
-        self.objects.iter().filter_map(move |&(id, _)| Some((id, motion(id)?)))
+        self.objects.iter().filter_map(move |&(id, _)| Some((id, motion(id)?))).chain(self.fountain.motions())
     }
 
     pub(crate) fn lead(&self, session: &Session) -> Vec3 {

@@ -4,7 +4,6 @@
 //! holds the twins to the behaviour of NATS and Redis.
 
 mod bus;
-mod cache;
 mod health;
 mod metrics;
 pub mod ops;
@@ -15,7 +14,6 @@ mod tokens;
 use std::time::SystemTime;
 
 pub use bus::{Bus, BusError, ReplyTo, Subscription};
-pub use cache::Cache;
 pub use health::{Health, Pulse};
 pub use metrics::Metrics;
 pub use store::{Records, Store, StoreError};

@@ -132,10 +132,19 @@ impl Server {
 
     /// Sends SIGTERM.
     pub fn terminate(&self) -> io::Result<()> {
+        self.signal(false)
+    }
+
+    /// Stops it where it is, with its sockets open, until it is killed.
+    pub fn freeze(&self) -> io::Result<()> {
+        self.signal(true)
+    }
+
+    fn signal(&self, is_stop: bool) -> io::Result<()> {
         #[cfg(unix)]
         {
             use rustix::process::{Pid, Signal, kill_process};
-            Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)
+            Ok(kill_process(Pid::from_child(&self.child), if is_stop { Signal::STOP } else { Signal::TERM })?)
         }
         #[cfg(not(unix))]
         Err(io::ErrorKind::Unsupported.into())

@@ -4,7 +4,7 @@
 
 use std::{fmt, time::Duration};
 
-use fogline_protocol::Name;
+use fogline_protocol::{Name, bus::Caller};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use rcgen::{KeyPair, PKCS_ED25519};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -34,6 +34,12 @@ pub struct SessionClaims {
     pub session: Name,
 }
 
+impl SessionClaims {
+    pub fn caller(&self) -> Caller {
+        Caller { game: self.game.to_string(), session: self.session.to_string() }
+    }
+}
+
 /// Permission for one session to run one group at one site.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
@@ -42,6 +48,9 @@ pub struct Grant {
     pub site: String,
     pub group: String,
     pub kind: String,
+    /// The peer that the site's gateway is to open the lease at, in place of a worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

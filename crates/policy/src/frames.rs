@@ -2,12 +2,12 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use fogline_protocol::control::Report;
+
 const WINDOW: Duration = Duration::from_secs(3);
-/// A game needs help when its mean is under this share of its target.
-const STRUGGLING: f32 = 0.9;
 const CRAWLING_FPS: f32 = 24.0;
 /// A longer frame is a game that was suspended, not one that is slow.
-const SUSPENDED: Duration = Duration::from_secs(5);
+pub(crate) const SUSPENDED: Duration = Duration::from_secs(5);
 /// Bounds the window of a game that reports frames of no length.
 const MAX_FRAMES: usize = 20_000;
 
@@ -26,38 +26,65 @@ pub struct Load {
     pub fps: f32,
     pub busy_s: f32,
     pub cpu_s: f32,
+    pub longest: Duration,
 }
 
-impl Load {
-    pub fn is_struggling(&self, target_fps: f32) -> bool {
-        self.fps < STRUGGLING * target_fps
+/// The frame rate that a game wants, and the one under which it needs help.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Aim {
+    pub target_fps: f32,
+    pub min_fps: f32,
+}
+
+impl Aim {
+    pub fn new(target_fps: f32, min_fps: Option<f32>) -> Self {
+        Self { target_fps, min_fps: min_fps.unwrap_or(target_fps * 9.0 / 10.0) }
+    }
+
+    pub fn of(report: &Report) -> Self {
+        Self::new(report.target_fps, report.min_fps)
+    }
+
+    pub fn is_missed(&self, fps: f32) -> bool {
+        fps < self.min_fps
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Frames {
-    samples: VecDeque<FrameSample>,
+    /// Each with the number of frames that it stands for.
+    samples: VecDeque<(FrameSample, f32)>,
     span: Duration,
+    count: f64,
     now: Duration,
     changed: Duration,
 }
 
 impl Frames {
     pub fn push(&mut self, sample: FrameSample) {
+        self.push_many(sample, 1.0);
+    }
+
+    /// Counts a stretch of time that held `count` frames.
+    pub fn push_many(&mut self, sample: FrameSample, count: f32) {
         if sample.elapsed > SUSPENDED {
             self.now += SUSPENDED;
-            (self.samples, self.span, self.changed) = (VecDeque::new(), Duration::ZERO, self.now);
-            return;
+            return self.forget();
         }
         self.now += sample.elapsed;
-        self.span += sample.elapsed;
-        self.samples.push_back(sample);
-        while let Some(oldest) = self.samples.front()
+        (self.span, self.count) = (self.span + sample.elapsed, self.count + f64::from(count));
+        self.samples.push_back((sample, count));
+        while let Some((oldest, count)) = self.samples.front()
             && (self.span - oldest.elapsed >= WINDOW || self.samples.len() > MAX_FRAMES)
         {
-            self.span -= oldest.elapsed;
+            (self.span, self.count) = (self.span - oldest.elapsed, self.count - f64::from(*count));
             self.samples.pop_front();
         }
+    }
+
+    /// The game has been away, so its last frames say nothing of its next.
+    pub fn forget(&mut self) {
+        *self = Self { now: self.now, changed: self.now, ..Self::default() };
     }
 
     /// The game's own clock: the sum of its frames.
@@ -71,8 +98,13 @@ impl Frames {
     }
 
     /// The 3 s mean, once 3 s have passed since the start and since the last change.
-    pub fn settled(&self) -> Option<Load> {
-        (self.now - self.changed >= WINDOW).then(|| self.over(WINDOW))
+    pub fn settled_fps(&self) -> Option<f32> {
+        (self.now - self.changed >= WINDOW).then(|| self.fps())
+    }
+
+    /// The mean of the last 3 s, or of what there is.
+    pub fn fps(&self) -> f32 {
+        if self.span.is_zero() { 0.0 } else { (self.count / self.span.as_secs_f64()) as f32 }
     }
 
     /// How many times its CPU time the game's work seems to take. A game that waits for its GPU looks the
@@ -89,17 +121,19 @@ impl Frames {
 
     fn over(&self, span: Duration) -> Load {
         let (mut count, mut elapsed, mut busy_s, mut cpu_s) = (0.0, Duration::ZERO, 0.0, 0.0);
-        for sample in self.samples.iter().rev() {
+        let mut longest = Duration::ZERO;
+        for (sample, frames) in self.samples.iter().rev() {
             if elapsed >= span {
                 break;
             }
-            (count, elapsed) = (count + 1.0, elapsed + sample.elapsed);
+            (count, elapsed, longest) =
+                (count + frames, elapsed + sample.elapsed, longest.max(sample.elapsed));
             (busy_s, cpu_s) = (busy_s + sample.busy.as_secs_f32(), cpu_s + sample.cpu.as_secs_f32());
         }
         if elapsed.is_zero() {
             return Load::default();
         }
-        Load { fps: count / elapsed.as_secs_f32(), busy_s: busy_s / count, cpu_s: cpu_s / count }
+        Load { fps: count / elapsed.as_secs_f32(), busy_s: busy_s / count, cpu_s: cpu_s / count, longest }
     }
 }
 
@@ -117,16 +151,16 @@ mod tests {
         let mut frames = Frames::default();
         run(&mut frames, 100, 10);
         run(&mut frames, 19, 100);
-        assert_eq!(frames.settled(), None);
+        assert_eq!(frames.settled_fps(), None);
         run(&mut frames, 1, 100);
-        assert_eq!(frames.settled().unwrap().fps, 40.0);
+        assert_eq!(frames.settled_fps().unwrap(), 40.0);
         assert_eq!(frames.last_second().fps, 10.0);
     }
 
     #[test]
     fn struggling_starts_under_nine_tenths_of_the_target() {
-        let at = |fps| Load { fps, ..Load::default() }.is_struggling(60.0);
-        assert_eq!((at(53.9), at(54.1)), (true, false));
+        let at = |fps| Aim::new(60.0, None).is_missed(fps);
+        assert_eq!((at(53.9), at(54.0)), (true, false));
     }
 
     #[test]
@@ -134,9 +168,9 @@ mod tests {
         let mut frames = Frames::default();
         run(&mut frames, 400, 10);
         run(&mut frames, 1, 60_000);
-        assert_eq!(frames.settled(), None);
+        assert_eq!(frames.settled_fps(), None);
         run(&mut frames, 300, 10);
-        assert_eq!(frames.settled().unwrap().fps, 100.0);
+        assert_eq!(frames.settled_fps().unwrap(), 100.0);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! What one group's past says about moving it now.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
-use crate::{Frames, Load};
+use fogline_protocol::control::Review;
+
+use crate::{Aim, Frames, Load};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -15,11 +17,24 @@ const FIRST_HOLD: Duration = Duration::from_secs(5);
 const LONGEST_HOLD: Duration = Duration::from_secs(320);
 /// A take-back was wrong if the group has to leave again this soon.
 const REGRET: Duration = Duration::from_secs(30);
+/// A group chooses to move at most this often in this time. The loss of a worker is no choice.
+const MAX_MOVES: usize = 5;
+const MOVES_WINDOW: Duration = Duration::from_secs(600);
+/// How often an offloaded group has its site looked at again, and how long it stays before a better one counts.
+const REVIEW_PERIOD: Duration = Duration::from_secs(3);
+const LEAST_STAY: Duration = Duration::from_secs(10);
+/// For how long "adapt" stands as the answer, so that the game may shed without asking again.
+const REFUSAL_STANDS: Duration = Duration::from_secs(5);
 
-/// Of some groups with their priorities and costs, the one to offload: the least important, since its
-/// objects will react late, and among equals the heaviest.
-pub fn first_to_go<G>(groups: impl IntoIterator<Item = (G, i32, f32)>) -> Option<G> {
-    groups.into_iter().min_by(|a, b| a.1.cmp(&b.1).then(b.2.total_cmp(&a.2))).map(|(group, ..)| group)
+/// Why a group has changed its authority.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Motive {
+    /// Its frame rate, or a better site.
+    Choice,
+    /// Its link was past the game's limits.
+    BadLink,
+    /// Its worker has gone, or the game has pinned it.
+    Need,
 }
 
 #[derive(Debug)]
@@ -48,6 +63,12 @@ pub struct History {
     absence: Option<Absence>,
     hold: Duration,
     taken_back: Option<Duration>,
+    /// When it was last told to adapt.
+    turned_down: Option<Duration>,
+    /// The moves that it chose, oldest first.
+    moves: VecDeque<Duration>,
+    last_move: (Duration, Motive),
+    review_at: Duration,
 }
 
 impl Default for History {
@@ -59,6 +80,10 @@ impl Default for History {
             absence: None,
             hold: FIRST_HOLD,
             taken_back: None,
+            turned_down: None,
+            moves: VecDeque::new(),
+            last_move: (Duration::ZERO, Motive::Need),
+            review_at: Duration::ZERO,
         }
     }
 }
@@ -69,13 +94,60 @@ impl History {
         frames.now() >= self.ask_at
     }
 
-    /// Whether a group that runs in the game should go.
-    pub fn needs_help(&mut self, frames: &Frames, target_fps: f32) -> bool {
-        if let Some(load) = frames.settled() {
-            self.is_stranded &= load.is_struggling(target_fps);
-            return load.is_struggling(target_fps);
+    /// Whether a group that runs in the game should go. `is_shedding` is for a game that only keeps up that way.
+    pub fn needs_help(&mut self, frames: &Frames, aim: Aim, is_shedding: bool) -> bool {
+        let is_slow = frames.settled_fps().map(|fps| aim.is_missed(fps));
+        self.is_stranded &= is_slow != Some(false);
+        // A link that was bad once may be so again, and then the group must be free to leave.
+        let is_resting = self.last_move.1 == Motive::BadLink && self.moves_left(frames) < 2;
+        !is_resting && (is_shedding || is_slow.unwrap_or(self.is_stranded))
+    }
+
+    fn moves_left(&self, frames: &Frames) -> usize {
+        MAX_MOVES
+            .saturating_sub(self.moves.iter().filter(|then| frames.now() - **then <= MOVES_WINDOW).count())
+    }
+
+    /// Whether it could come back to the game, and still be free to leave again.
+    pub fn may_return(&self, frames: &Frames) -> bool {
+        self.moves_left(frames) >= 2
+    }
+
+    /// Whether it has moved, and its last move was not of its own choosing.
+    pub fn was_forced(&self) -> bool {
+        self.last_move.1 == Motive::Need && !self.last_move.0.is_zero()
+    }
+
+    /// Counts any change of authority.
+    pub fn moved(&mut self, frames: &Frames, motive: Motive) {
+        let now = frames.now();
+        (self.last_move, self.review_at, self.turned_down) = ((now, motive), now + REVIEW_PERIOD, None);
+        if motive != Motive::Need {
+            self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES));
+            self.moves.push_back(now);
         }
-        self.is_stranded
+    }
+
+    /// What an offloaded group would accept, if it is time to have its site looked at again.
+    pub fn review(&mut self, frames: &Frames) -> Option<Review> {
+        let now = frames.now();
+        if now < self.review_at {
+            return None;
+        }
+        self.review_at = now + REVIEW_PERIOD;
+        // A move over a bad link can end in the game, and one for a better site can need undoing.
+        let left = self.moves_left(frames);
+        Some(Review { may_move: left >= 2 && now - self.last_move.0 >= LEAST_STAY, may_drop: left >= 1 })
+    }
+
+    /// The answer to a request was to adapt, or there was nobody to give one.
+    pub fn turned_down(&mut self, frames: &Frames) {
+        self.turned_down = Some(frames.now());
+        self.refused(frames);
+    }
+
+    pub fn was_turned_down(&self, frames: &Frames) -> bool {
+        self.turned_down.is_some_and(|then| frames.now() - then <= REFUSAL_STANDS)
     }
 
     /// A request for help came to nothing.
@@ -109,8 +181,8 @@ impl History {
     }
 
     /// Whether an offloaded group, which takes `worker_cores` there, has fitted the game for long enough.
-    pub fn fits_again(&mut self, frames: &Frames, target_fps: f32, worker_cores: f32) -> bool {
-        let (now, load) = (frames.now(), frames.last_second());
+    pub fn fits_again(&mut self, frames: &Frames, aim: Aim, worker_cores: f32) -> bool {
+        let (now, load, may_move) = (frames.now(), frames.last_second(), self.may_return(frames));
         let Some(absence) = self.absence.as_mut().filter(|absence| now - absence.since >= SETTLING) else {
             return false;
         };
@@ -132,10 +204,10 @@ impl History {
         });
         // The throttle may have lifted since.
         let busy_per_cpu = rates.busy_per_cpu.min(load.busy_s / load.cpu_s).max(1.0);
-        let share = load.busy_s * target_fps + worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
-        let fits = share <= FITS && !load.is_struggling(target_fps);
+        let share = load.busy_s * aim.target_fps + worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
+        let fits = share <= FITS && !aim.is_missed(load.fps);
         absence.fits_since = fits.then(|| absence.fits_since.unwrap_or(now));
-        absence.fits_since.is_some_and(|since| now - since >= self.hold)
+        may_move && absence.fits_since.is_some_and(|since| now - since >= self.hold)
     }
 }
 
@@ -162,6 +234,7 @@ mod tests {
         reports_busy: bool,
     }
 
+    const AIM: Aim = Aim { target_fps: 60.0, min_fps: 54.0 };
     const THROTTLED: Device = Device { group_ms: 6.0, other_ms: 0.0, slowdown: 6.0, reports_busy: true };
 
     impl Game {
@@ -178,14 +251,15 @@ mod tests {
                     busy: if device.reports_busy { busy } else { cpu },
                     cpu,
                 });
-                if self.is_offloaded && self.history.fits_again(&self.frames, 60.0, cores / 2.0) {
+                if self.is_offloaded && self.history.fits_again(&self.frames, AIM, cores / 2.0) {
                     self.history.taken_back(&self.frames);
-                } else if !self.is_offloaded && self.history.needs_help(&self.frames, 60.0) {
+                } else if !self.is_offloaded && self.history.needs_help(&self.frames, AIM, false) {
                     self.history.offloaded(&self.frames, Some(cores));
                 } else {
                     continue;
                 }
                 self.frames.mark_change();
+                self.history.moved(&self.frames, Motive::Choice);
                 self.is_offloaded ^= true;
                 self.moves.push(self.frames.now().as_secs());
             }
@@ -221,7 +295,7 @@ mod tests {
     fn wrong_take_backs_become_rare() {
         let mut game = Game::default();
         game.run(600, Device { reports_busy: false, ..THROTTLED });
-        assert_eq!(game.moves, [3, 9, 12, 33, 36, 117, 120, 441, 444]);
+        assert_eq!(game.moves, [3, 9, 12, 33, 36]);
     }
 
     #[test]
@@ -230,15 +304,9 @@ mod tests {
         game.run(10, THROTTLED);
         game.history.stranded(&game.frames);
         game.frames.mark_change();
-        assert!(game.history.needs_help(&game.frames, 60.0));
+        assert!(game.history.needs_help(&game.frames, AIM, false));
         let quick = FrameSample { elapsed: Duration::from_millis(16), ..FrameSample::default() };
         (0..200).for_each(|_| game.frames.push(quick));
-        assert!(!game.history.needs_help(&game.frames, 60.0));
-    }
-
-    #[test]
-    fn the_least_important_group_goes_first_and_then_the_heaviest() {
-        let groups = [("player", 9, 0.9), ("sparks", 0, 0.1), ("debris", 0, 0.4)];
-        assert_eq!(first_to_go(groups), Some("debris"));
+        assert!(!game.history.needs_help(&game.frames, AIM, false));
     }
 }

@@ -1,15 +1,29 @@
-//! When to ask for help, whom to pick, and when to take a group back.
+//! When to ask for help, whom to pick, when to take a group back, and what to shed.
 //!
-//! Internal. It has no I/O and no clock. The SDK feeds [`Frames`] and keeps a [`History`] for each
-//! group; the decision engine, gateways and workers share the rules in [`room`].
+//! Internal. It has no I/O and no clock. The SDK feeds [`Frames`], keeps a [`History`] for each group, and follows
+//! [`shedding`]. The decision engine and `fogline decide` are shells round [`placement`]. Gateways and workers share
+//! the rules in [`room`] and [`report`].
 
+mod choice;
 mod frames;
+mod generosity;
 mod history;
+pub mod placement;
 mod planning;
+mod probes;
+mod profile;
+pub mod report;
 pub mod room;
 mod roster;
+pub mod shedding;
+mod shuns;
 
-pub use frames::{FrameSample, Frames, Load};
-pub use history::{History, first_to_go};
+pub use choice::{GRAPHICS, first_to_go, is_gpu_bound};
+pub use frames::{Aim, FrameSample, Frames, Load};
+pub use generosity::Generosity;
+pub use history::{History, Motive};
 pub use planning::Planning;
+pub use probes::Probes;
+pub use profile::{Genre, Profile, Profiles, Quota, Weights};
 pub use roster::Roster;
+pub use shuns::{Fault, Shuns};

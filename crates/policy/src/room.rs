@@ -1,9 +1,6 @@
-//! Whether a worker or a site has room for a group.
+//! Whether a worker has room for a group.
 
-use fogline_protocol::{
-    bus::{SiteStatus, WorkerStatus},
-    control::{Group, Site, Tier},
-};
+use fogline_protocol::{bus::WorkerStatus, control::Group};
 
 /// The share of its CPU budget that a worker admits work into. The rest is headroom.
 pub const FILL: f32 = 0.75;
@@ -18,7 +15,7 @@ pub fn demand(group: &Group, worker: &WorkerStatus) -> f32 {
     typical.min(measured).max(LEAST_CORES)
 }
 
-fn free(worker: &WorkerStatus) -> f32 {
+pub(crate) fn free(worker: &WorkerStatus) -> f32 {
     worker.capacity_cores - worker.used_cores
 }
 
@@ -38,30 +35,6 @@ pub fn workers_for<'a>(
     Ok(able)
 }
 
-/// The cloud site with the most room for `group`, and the reason for the answer.
-pub fn site_for<'a>(
-    group: &Group,
-    unreachable: &[String],
-    sites: impl IntoIterator<Item = &'a SiteStatus>,
-) -> (Option<&'a Site>, String) {
-    let (mut offers, mut refusals) = (Vec::new(), Vec::new());
-    for status in sites {
-        let Some(site) = status.site.as_ref().filter(|site| site.tier() == Tier::Cloud) else { continue };
-        match workers_for(group, &status.workers) {
-            _ if unreachable.contains(&site.name) => {
-                refusals.push(format!("the game cannot reach {}", site.name))
-            }
-            Ok(workers) => offers.push((site, free(workers[0]))),
-            Err(reason) => refusals.push(format!("at {}, {reason}", site.name)),
-        }
-    }
-    match offers.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
-        Some((site, free)) => (Some(site), format!("{} has a worker with {free:.2} cores free", site.name)),
-        None if refusals.is_empty() => (None, "no cloud site is up".into()),
-        None => (None, refusals.join("; ")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,10 +49,6 @@ mod tests {
             object_cost_us: 5.0,
             ..Default::default()
         }
-    }
-
-    fn site(name: &str, tier: Tier, workers: Vec<WorkerStatus>) -> SiteStatus {
-        SiteStatus { site: Some(Site { name: name.into(), tier: tier.into(), ..Site::default() }), workers }
     }
 
     fn pile() -> Group {
@@ -103,24 +72,5 @@ mod tests {
         ];
         let names: Vec<_> = workers_for(&pile(), &workers).unwrap().iter().map(|w| &*w.worker).collect();
         assert_eq!(names, ["idle", "half"]);
-    }
-
-    #[test]
-    fn the_roomiest_cloud_is_granted_and_a_refusal_says_what_each_site_lacks() {
-        let full = site("east", Tier::Cloud, vec![worker("a", 0.7)]);
-        let (empty, edge) =
-            (site("west", Tier::Cloud, vec![]), site("shop", Tier::Edge, vec![worker("b", 0.0)]));
-        let (granted, reason) = site_for(&pile(), &[], [&full, &empty, &edge]);
-        assert_eq!(granted, None);
-        assert_eq!(
-            reason,
-            "at east, the group needs 0.300 cores, and no worker has more than 0.050 free; \
-             at west, no physics worker is taking groups"
-        );
-        let (busy, idle) = (
-            site("north", Tier::Cloud, vec![worker("c", 0.3)]),
-            site("south", Tier::Cloud, vec![worker("d", 0.1)]),
-        );
-        assert_eq!(site_for(&pile(), &[], [&full, &busy, &idle]).0.unwrap().name, "south");
     }
 }

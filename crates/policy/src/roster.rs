@@ -6,20 +6,23 @@ use std::{
 };
 
 /// Workers and sites report every second, and are dropped after this long without a word.
-const STALE: Duration = Duration::from_secs(3);
+pub(crate) const STALE: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
-pub struct Roster<T>(BTreeMap<String, (Instant, T)>);
+pub struct Roster<T>(BTreeMap<String, (Instant, T)>, Option<Instant>);
 
 impl<T> Default for Roster<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self(BTreeMap::new(), None)
     }
 }
 
 impl<T> Roster<T> {
     pub fn insert(&mut self, now: Instant, name: String, status: T) {
-        self.0.retain(|_, (heard, _)| now < *heard + STALE);
+        if self.1.is_none_or(|swept| now >= swept + STALE) {
+            self.0.retain(|_, (heard, _)| now < *heard + STALE);
+            self.1 = Some(now);
+        }
         self.0.insert(name, (now, status));
     }
 

@@ -10,12 +10,14 @@ mod motion;
 mod name;
 mod route;
 pub mod subjects;
+mod text;
 
 pub use handshake::{CAPABILITIES, VERSIONS, agree};
 pub use ids::{AssetHash, Epoch, LeaseId, ObjectId, Seq, Tick};
 pub use motion::{Motion, Pose};
 pub use name::{BadName, Name};
-pub use route::{route, unroute};
+pub use route::{PROBE, route, unroute};
+pub use text::one_line;
 
 /// Messages between the two ends of a lease.
 pub mod lease {
@@ -34,6 +36,17 @@ pub mod control {
                 Tier::Cloud => "cloud",
                 Tier::Edge => "edge",
                 Tier::Peer => "peer",
+            }
+        }
+    }
+
+    impl Action {
+        /// The word for this action in JSON, metrics and logs.
+        pub fn word(self) -> &'static str {
+            match self {
+                Action::Adapt => "adapt",
+                Action::Offload => "offload",
+                Action::None => "none",
             }
         }
     }

@@ -8,6 +8,10 @@ pub const MAX_OBJECTS: usize = 100_000;
 pub const MAX_INDICES: usize = 4 * MAX_OBJECTS;
 /// Groups in one session.
 pub const MAX_GROUPS: usize = 64;
+/// Sites in a report's links, and in a request's list of those that it shuns.
+pub const MAX_LINKS: usize = 32;
+/// Groups that one peer runs.
+pub const MAX_GUESTS: usize = 16;
 /// Bytes in a group's name.
 pub const MAX_GROUP_NAME_BYTES: usize = 64;
 /// Steps in a simulated second.

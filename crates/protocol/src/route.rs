@@ -6,6 +6,9 @@ use crate::LeaseId;
 
 pub(crate) const ROUTE_BYTES: usize = 4;
 
+/// No lease has this id. A gateway or a peer sends such a datagram back as it came.
+pub const PROBE: LeaseId = LeaseId(0);
+
 /// Makes a datagram of a lease's packet.
 pub fn route(lease: LeaseId, packet: &[u8]) -> Bytes {
     [&lease.0.to_be_bytes(), packet].concat().into()

@@ -7,11 +7,15 @@ use crate::Name;
 pub const TELEMETRY: &str = "fogline.hub.telemetry";
 /// Requests with `bus.Help`, to one decision engine replica.
 pub const HELP: &str = "fogline.hub.help";
+/// Requests with `bus.Lookout`, to one decision engine replica.
+pub const LOOKOUT: &str = "fogline.hub.lookout";
+/// `bus.Holds`, between decision engine replicas.
+pub const HOLDS: &str = "fogline.hub.holds";
 /// `bus.SiteStatus`, from each gateway, every second.
 pub const SITE_STATUS: &str = "fogline.hub.sites";
 /// Requests with a `bus.Caller`, for its latest report.
 pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
-/// Requests with a `bus.Caller`, for its latest decision.
+/// Requests with a `bus.Caller`, for its latest decisions.
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
 
 /// `bus.WorkerStatus`, from each worker of a site.

@@ -14,6 +14,7 @@ use bytes::Bytes;
 use fogline_protocol::{
     Epoch, Malformed,
     lease::{Ack, Note, Pace, Packet, Segment, State, note::Body},
+    limits::MAX_NOTE_BYTES,
 };
 use prost::Message;
 
@@ -78,6 +79,8 @@ pub struct Channel {
     unacknowledged: usize,
     /// Each packet wakes a game's network thread, which costs more than a lease that only plans routes saves.
     pub is_hushed: bool,
+    /// A longer message from the other end is an error.
+    pub max_note_bytes: usize,
     outbound: Outbound,
     inbound: Inbound,
     stats: ChannelStats,
@@ -99,6 +102,7 @@ impl Channel {
             received: Received::default(),
             unacknowledged: 0,
             is_hushed: false,
+            max_note_bytes: MAX_NOTE_BYTES,
             outbound: Outbound::default(),
             inbound: Inbound::default(),
             stats: ChannelStats::default(),
@@ -135,7 +139,7 @@ impl Channel {
 
     /// The next message that has arrived. Those of a kind that this build does not know are skipped.
     pub fn next_note(&mut self) -> Result<Option<Body>, Malformed> {
-        while let Some(note) = self.inbound.next_note()? {
+        while let Some(note) = self.inbound.next_note(self.max_note_bytes)? {
             if note.body.is_some() {
                 return Ok(note.body);
             }

@@ -6,7 +6,6 @@ use bytes::{Buf, Bytes, BytesMut};
 use fogline_protocol::{
     Malformed,
     lease::{Note, Segment},
-    limits::MAX_NOTE_BYTES,
 };
 use prost::Message;
 
@@ -100,15 +99,15 @@ impl Inbound {
         self.offset
     }
 
-    pub(crate) fn next_note(&mut self) -> Result<Option<Note>, Malformed> {
+    pub(crate) fn next_note(&mut self, max_bytes: usize) -> Result<Option<Note>, Malformed> {
         let mut rest = &self.ordered[..];
         let length = match prost::decode_length_delimiter(&mut rest) {
             Ok(length) => length,
             Err(_) if self.ordered.len() < MAX_VARINT_BYTES => return Ok(None),
             Err(error) => return Err(error.into()),
         };
-        if length > MAX_NOTE_BYTES {
-            let limit = MAX_NOTE_BYTES >> 20;
+        if length > max_bytes {
+            let limit = max_bytes >> 20;
             return Err(Malformed(format!("a message of {length} bytes is over the limit of {limit} MiB")));
         }
         if rest.len() < length {

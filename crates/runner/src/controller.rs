@@ -13,6 +13,8 @@ pub enum Cause {
     Timeout,
     /// It, or its site, ended the lease.
     Ended(String),
+    /// It is a peer, and what it sent cannot be true.
+    Nonsense(String),
     /// The owner no longer wants it.
     Withdrawn,
 }
@@ -23,6 +25,7 @@ impl fmt::Display for Cause {
             Self::Silence => "the worker's stream fell silent",
             Self::Timeout => "the worker did not catch up in time",
             Self::Ended(reason) => reason,
+            Self::Nonsense(what) => return write!(f, "the peer sent nonsense: {what}"),
             Self::Withdrawn => "the worker is no longer wanted",
         })
     }

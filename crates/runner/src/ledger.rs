@@ -26,7 +26,7 @@ pub(crate) struct Ledger<D: Description> {
     trimmed_to: Seq,
     /// Ids for the indices that can be used again, longest unused first.
     free: VecDeque<ObjectId>,
-    indices: u32,
+    pub(crate) indices: u32,
 }
 
 impl<D: Description> Ledger<D> {

@@ -28,6 +28,7 @@ mod remote;
 pub mod rig;
 mod shadows;
 mod source;
+mod vetting;
 mod viewer;
 mod watcher;
 

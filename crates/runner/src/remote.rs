@@ -7,11 +7,12 @@ use fogline_protocol::{
     Epoch, Malformed, Seq, Tick,
     lease::{Checkpoint, Commands, Pace, note::Body},
     limits::MAX_PACKET_BYTES,
+    one_line,
 };
-use fogline_replication::Channel;
+use fogline_replication::{Channel, decode_samples};
 use fogline_simulation::Description;
 
-use crate::{Cause, assets::Uploader, host::MAX_LEAD, ledger::Ledger, source::Source};
+use crate::{Cause, assets::Uploader, host::MAX_LEAD, ledger::Ledger, source::Source, vetting::Vetting};
 
 const BATCH_BYTES: usize = 64 << 10;
 /// A game that draws faster than this does not send its pace every frame.
@@ -24,6 +25,8 @@ const MAX_EXTRA_LEAD: Duration = Duration::from_millis(200);
 /// The extra lead halves in about this many seconds without a stall.
 const EXTRA_LEAD_HALF_LIFE: f64 = 15.0;
 const MAX_STEP_COST: Duration = Duration::from_secs(2);
+/// A claim of slow steps buys a longer silence.
+const MAX_PEER_STEP_COST: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct Remote<D: Description> {
@@ -44,6 +47,8 @@ pub(crate) struct Remote<D: Description> {
     /// Added to the lead after stalls.
     extra_lead: Duration,
     last_pace: Option<Instant>,
+    /// For a peer, which is not trusted.
+    pub(crate) vetting: Option<Vetting>,
 }
 
 impl<D: Description> Remote<D> {
@@ -61,32 +66,65 @@ impl<D: Description> Remote<D> {
             stalled: Duration::ZERO,
             extra_lead: Duration::ZERO,
             last_pace: None,
+            vetting: None,
         }
     }
 
-    pub(crate) fn receive(&mut self, now: Instant, packet: Bytes, source: &mut Source<D>) {
+    pub(crate) fn receive(
+        &mut self,
+        now: Instant,
+        packet: Bytes,
+        source: &mut Source<D>,
+        ledger: &Ledger<D>,
+    ) {
         if self.ended.is_none()
-            && let Err(error) = self.read(now, packet, source)
+            && let Err(error) = self.read(now, packet, source, ledger)
         {
-            self.ended = Some(Cause::Ended(format!("the worker broke the protocol: {error}")));
+            self.ended = Some(match self.vetting {
+                Some(_) => Cause::Nonsense(error.0),
+                None => Cause::Ended(format!("the worker broke the protocol: {error}")),
+            });
         }
     }
 
-    fn read(&mut self, now: Instant, packet: Bytes, source: &mut Source<D>) -> Result<(), Malformed> {
+    fn read(
+        &mut self,
+        now: Instant,
+        packet: Bytes,
+        source: &mut Source<D>,
+        ledger: &Ledger<D>,
+    ) -> Result<(), Malformed> {
         let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
         self.silent = Duration::ZERO;
         if let Some(state) = packet.state {
+            let samples = decode_samples(&state)?;
+            self.vetting.iter_mut().try_for_each(|vetting| vetting.check_state(&state, &samples))?;
             if source.timeline.newest() < Some(Tick(state.tick)) {
                 self.stalled = Duration::ZERO;
-                self.step_cost = Duration::from_micros(state.step_cost_us.into()).min(MAX_STEP_COST);
+                let most = if self.vetting.is_some() { MAX_PEER_STEP_COST } else { MAX_STEP_COST };
+                self.step_cost = Duration::from_micros(state.step_cost_us.into()).min(most);
             }
-            source.on_state(&state)?;
+            source.on_state(&state, samples);
         }
         while let Some(note) = self.channel.next_note()? {
             match note {
                 Body::Need(hash) => self.uploader.on_need(&hash)?,
                 Body::Have(hash) => self.uploader.on_have(&hash)?,
-                Body::Events(events) => source.on_events(events)?,
+                Body::Events(events) => match &self.vetting {
+                    Some(vetting) => {
+                        vetting.check_events(
+                            &events,
+                            source.events.iter().map(|dated| dated.events.len()).sum(),
+                        )?;
+                        source.on_events(events, |event| {
+                            ledger.shown.could_have(event) || ledger.intended.could_have(event)
+                        })?;
+                    }
+                    None => source.on_events(events, |_| true)?,
+                },
+                Body::Checkpoint(_) | Body::Transferred(_) if self.vetting.is_some() => {
+                    return Err(Malformed::new("it was not asked for a checkpoint"));
+                }
                 Body::Checkpoint(checkpoint) => {
                     (self.transferred, self.checkpoint) = (Epoch(checkpoint.epoch), Some(checkpoint));
                 }
@@ -94,7 +132,7 @@ impl<D: Description> Remote<D> {
                 Body::Draining(_) => self.draining = true,
                 Body::Ended(_) => self.ended = Some(Cause::Ended("the worker ended the lease".into())),
                 Body::Failed(reason) => {
-                    self.ended = Some(Cause::Ended(format!("the worker failed: {reason}")))
+                    self.ended = Some(Cause::Ended(format!("the worker failed: {}", one_line(&reason))))
                 }
                 _ => return Err(Malformed::new("it sent a message that only an owner sends")),
             }

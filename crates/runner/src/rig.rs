@@ -127,9 +127,19 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
     pub fn offload(&mut self, same_site: bool) -> Result<Epoch, Busy> {
         let (epoch, now) = (self.owner.propose(), self.now);
         self.owner.hand_over(now, epoch, same_site.then(|| ticket(epoch)))?;
-        let host = Host::new(epoch, self.tick_hz, now);
+        Ok(self.start_worker(epoch))
+    }
+
+    /// The same for a worker that is not trusted.
+    pub fn offload_to_peer(&mut self, max_speed: f32) -> Result<Epoch, Busy> {
+        let epoch = self.owner.propose();
+        self.owner.hand_to_peer(self.now, epoch, max_speed).map(|()| self.start_worker(epoch))
+    }
+
+    fn start_worker(&mut self, epoch: Epoch) -> Epoch {
+        let (host, now) = (Host::new(epoch, self.tick_hz, self.now), self.now);
         self.workers.insert(epoch, Worker { host, predecessor: None, busy_until: now, wake: now });
-        Ok(epoch)
+        epoch
     }
 
     /// Ends a worker without a word.
@@ -235,5 +245,5 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
 }
 
 fn ticket(epoch: Epoch) -> Ticket {
-    Ticket { worker: String::new(), lease: epoch.0 as u32 }
+    Ticket { key: String::new(), worker: String::new(), lease: epoch.0 as u32 }
 }

@@ -6,7 +6,7 @@ use fogline_protocol::{
     Epoch, Malformed, Motion, ObjectId, Seq, Tick,
     lease::{Events, State},
 };
-use fogline_replication::{Stamp, Timeline, decode_samples, ticks_per_round};
+use fogline_replication::{Sample, Stamp, Timeline, ticks_per_round};
 use fogline_simulation::Description;
 
 /// Steps whose events wait to be shown. An authority is never this far ahead.
@@ -57,18 +57,22 @@ impl<D: Description> Source<D> {
         }
     }
 
-    pub(crate) fn on_state(&mut self, state: &State) -> Result<(), Malformed> {
+    pub(crate) fn on_state(&mut self, state: &State, samples: Vec<Sample>) {
         let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
         let stamp = Stamp { applied: Seq(state.applied), settled };
-        self.timeline.insert(Tick(state.tick), stamp, decode_samples(state)?);
-        Ok(())
+        self.timeline.insert(Tick(state.tick), stamp, samples);
     }
 
-    pub(crate) fn on_events(&mut self, note: Events) -> Result<(), Malformed> {
+    pub(crate) fn on_events(
+        &mut self,
+        note: Events,
+        is_real: impl Fn(&D::Event) -> bool,
+    ) -> Result<(), Malformed> {
         if self.events.len() >= MAX_WAITING_STEPS {
             return Err(Malformed::new("events are too far ahead of the time shown"));
         }
         let events = note.events.into_iter().filter_map(|event| D::decode_event(event).transpose());
+        let events = events.filter(|event| event.as_ref().map_or(true, &is_real));
         self.push(Dated {
             tick: Tick(note.tick),
             applied: Seq(note.applied),

@@ -38,10 +38,12 @@ impl<D: Description> Stream<D> {
     fn read(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
         self.heard = now;
-        packet.state.iter().try_for_each(|state| self.source.on_state(state))?;
+        if let Some(state) = &packet.state {
+            self.source.on_state(state, fogline_replication::decode_samples(state)?);
+        }
         while let Some(note) = self.channel.next_note()? {
             match note {
-                Body::Events(events) => self.source.on_events(events)?,
+                Body::Events(events) => self.source.on_events(events, |_| true)?,
                 Body::Commit(tick) => self.committed = Some(Tick(tick)),
                 Body::Roster(roster) => self.rosters.push_back(roster),
                 _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),

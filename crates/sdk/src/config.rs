@@ -1,9 +1,10 @@
 //! The settings of a session and of a group.
 
+use fogline_policy::GRAPHICS;
 use fogline_protocol::limits::{MAX_GROUP_NAME_BYTES, TICK_HZ};
 use fogline_runner::Split;
 
-use crate::{Access, Error, LogLevel, Trust, event::Journal};
+use crate::{Access, Error, Hints, LogLevel, Trust, event::Journal};
 
 /// How to start a [`Session`](crate::Session).
 #[derive(Debug)]
@@ -12,18 +13,37 @@ pub struct Config {
     pub(crate) access: Access,
     pub(crate) trust: Trust,
     pub(crate) target_fps: f32,
+    pub(crate) min_fps: Option<f32>,
+    pub(crate) lod_steps: u8,
+    pub(crate) hints: Hints,
     pub(crate) journal: Journal,
 }
 
 impl Config {
     /// A session that aims for 60 FPS, and logs nothing.
     pub fn new(access: Access) -> Self {
-        Self { access, trust: Trust::default(), target_fps: 60.0, journal: Journal::default() }
+        let (trust, hints, journal) = Default::default();
+        Self { access, trust, target_fps: 60.0, min_fps: None, lod_steps: 0, hints, journal }
     }
 
     /// The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
     pub fn target_fps(self, target_fps: f32) -> Self {
         Self { target_fps, ..self }
+    }
+
+    /// The game needs help when the mean of its last 3 s is under this. By default, nine tenths of its target.
+    pub fn min_fps(self, min_fps: f32) -> Self {
+        Self { min_fps: Some(min_fps), ..self }
+    }
+
+    /// How many steps the game can lower its level of detail by, on [`Event::Lod`](crate::Event::Lod). By default, none.
+    pub fn lod_steps(self, lod_steps: u8) -> Self {
+        Self { lod_steps, ..self }
+    }
+
+    /// What the game knows of its device. [`Session::set_hints`](crate::Session::set_hints) changes this later.
+    pub fn hints(self, hints: Hints) -> Self {
+        Self { hints, ..self }
     }
 
     /// Which certificates to accept from the gateway.
@@ -38,14 +58,15 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if !(1.0..=1_000.0).contains(&self.target_fps) {
-            return Err(Error::Config(format!(
-                "target_fps is {}, and must be from 1 to 1000",
-                self.target_fps
-            )));
-        }
+        within("target_fps", self.target_fps, 1.0, 1_000.0)?;
+        self.min_fps.map_or(Ok(()), |min_fps| within("min_fps", min_fps, 0.0, self.target_fps))?;
         self.access.check()
     }
+}
+
+pub(crate) fn within(name: &str, value: f32, least: f32, most: f32) -> Result<(), Error> {
+    let fault = || Error::Config(format!("{name} is {value}, and must be from {least} to {most}"));
+    (least..=most).contains(&value).then_some(()).ok_or_else(fault)
 }
 
 /// Where a game wants a group to run.
@@ -106,6 +127,10 @@ pub struct GroupConfig {
     pub(crate) pin: Pin,
     pub(crate) engine: Engine,
     pub(crate) mode: Mode,
+    pub(crate) core: Option<usize>,
+    pub(crate) is_essential: bool,
+    /// The speed that a peer is held to. `None` if it may not go to one.
+    pub(crate) peer_max_speed: Option<f32>,
 }
 
 impl GroupConfig {
@@ -118,10 +143,13 @@ impl GroupConfig {
             pin: Pin::Auto,
             engine: Engine::Sdk,
             mode: Mode::Full,
+            core: None,
+            is_essential: false,
+            peer_max_speed: None,
         }
     }
 
-    /// The group with the lowest priority leaves first, since offloaded objects react late. By default, 0.
+    /// The group with the lowest priority leaves first, since offloaded objects react late, and is shed first. By default, 0.
     pub fn priority(self, priority: i32) -> Self {
         Self { priority, ..self }
     }
@@ -146,12 +174,34 @@ impl GroupConfig {
         Self { engine, ..self }
     }
 
-    pub(crate) fn check(&self, is_physics: bool) -> Result<(), Error> {
+    /// Lets it be [shed](crate::Event::Shed) when nobody can help, first down to this many objects, and in the last
+    /// resort altogether. Without this, a physics or AI group is never shed, and a graphics group has a core of 0.
+    pub fn core(self, objects: usize) -> Self {
+        Self { core: Some(objects), ..self }
+    }
+
+    /// It is never shed below its core.
+    pub fn essential(self) -> Self {
+        Self { is_essential: true, ..self }
+    }
+
+    /// Lets it go to a peer: a stranger's machine, which sees all of the group and could lie about it. A peer is
+    /// dropped if an object leaps, or goes faster than `max_speed` metres a second other than by falling.
+    #[cfg(feature = "peers")]
+    pub fn allow_peers(self, max_speed: f32) -> Self {
+        Self { peer_max_speed: Some(max_speed), ..self }
+    }
+
+    pub(crate) fn check(&self, kind: &str) -> Result<(), Error> {
+        self.peer_max_speed.map_or(Ok(()), |speed| within("max_speed", speed, 1.0, 1e5))?;
+        let is_physics = kind == "physics";
         let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
         Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {
             format!("a group's name is {bytes} bytes, and must be from 1 to {MAX_GROUP_NAME_BYTES}")
         } else if !TICK_HZ.contains(&self.tick_hz) {
             format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
+        } else if kind == GRAPHICS && (self.mode != Mode::Full || self.peer_max_speed.is_some()) {
+            "a graphics group never leaves the game, so it has no mode and goes to no peer".into()
         } else if is_physics && self.mode == Mode::Paths {
             "only an AI group has paths to plan: give a physics group the mode Full or Partial".into()
         } else if self.engine == Engine::Own && !(is_physics && self.mode == Mode::Full) {

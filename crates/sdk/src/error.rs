@@ -18,12 +18,15 @@ pub enum Error {
     WrongKind {
         /// Which group.
         group: GroupId,
-        /// What it is: `physics` or `ai`.
+        /// What it is: `physics`, `ai` or `graphics`.
         kind: &'static str,
     },
     /// A group refused a value.
     #[error(transparent)]
     Refused(#[from] Refused),
+    /// The address that was given to help others on cannot be listened on.
+    #[error("cannot listen for other games: {0}")]
+    Listen(#[source] std::io::Error),
     /// The network thread could not be started.
     #[error("cannot start the network thread: {0}")]
     Start(#[source] std::io::Error),

@@ -7,7 +7,7 @@ use crate::{GroupId, Placement};
 /// Past this many unread events, the oldest are dropped.
 const MAX_UNREAD: usize = 1_024;
 
-/// Something that happened to a session. Only [`Event::TokenNeeded`] calls for action.
+/// Something that happened to a session. Only `TokenNeeded`, `Shed`, `Restore` and `Lod` call for action.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -30,6 +30,19 @@ pub enum Event {
     /// A group wants a worker and has been refused one. The SDK keeps asking, and says this once.
     #[non_exhaustive]
     NoHelp { group: GroupId, name: String, reason: String },
+    /// Nobody can help, so keep this group to `keep` objects until told otherwise. The game chooses which go.
+    /// At 0, do without the whole group, but leave it in the session so that it can be restored.
+    #[non_exhaustive]
+    Shed { group: GroupId, name: String, keep: usize },
+    /// There is room for a group that was shed to have `up_to` objects, or with `None` as many as the game likes.
+    #[non_exhaustive]
+    Restore { group: GroupId, name: String, up_to: Option<usize> },
+    /// Draw this many steps below the game's own level of detail. 0 is all of it again.
+    #[non_exhaustive]
+    Lod { steps: u8 },
+    /// The number of other players' groups that this session runs has changed.
+    #[non_exhaustive]
+    Helping { groups: usize },
     /// A group's simulation keeps crashing, so its objects stand still. Remove the group.
     #[non_exhaustive]
     GroupFailed { group: GroupId, name: String },
@@ -44,6 +57,11 @@ impl fmt::Display for Event {
             Self::TokenNeeded => f.write_str("a new token is needed"),
             Self::Moved { name, to, reason, .. } => write!(f, "{name} now runs {}: {reason}", to.phrase()),
             Self::NoHelp { name, reason, .. } => write!(f, "no help for {name}: {reason}"),
+            Self::Shed { name, keep, .. } => write!(f, "shed {name} to {keep} objects"),
+            Self::Restore { name, up_to: Some(most), .. } => write!(f, "{name} may have {most} objects"),
+            Self::Restore { name, .. } => write!(f, "{name} may have all of its objects"),
+            Self::Lod { steps } => write!(f, "steps of detail to do without: {steps}"),
+            Self::Helping { groups } => write!(f, "groups that are run for others: {groups}"),
             Self::GroupFailed { name, .. } => write!(f, "{name} has stopped: its simulation keeps crashing"),
         }
     }
@@ -55,7 +73,7 @@ impl fmt::Display for Event {
 pub enum LogLevel {
     /// Retries and other detail.
     Debug,
-    /// Connections and hand-overs.
+    /// Connections, hand-overs and shedding.
     Info,
     /// Something that the SDK works round.
     Warn,
@@ -87,6 +105,9 @@ impl Journal {
     pub(crate) fn tell(&mut self, event: Event) {
         let level = match event {
             Event::Connected { .. } | Event::Moved { .. } | Event::TokenNeeded => LogLevel::Info,
+            Event::Shed { .. } | Event::Restore { .. } | Event::Lod { .. } | Event::Helping { .. } => {
+                LogLevel::Info
+            }
             Event::Disconnected { .. } | Event::NoHelp { .. } => LogLevel::Warn,
             Event::Rejected { .. } | Event::GroupFailed { .. } => LogLevel::Error,
         };

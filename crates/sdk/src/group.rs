@@ -7,11 +7,13 @@ use std::{
     time::Duration,
 };
 
+use fogline_policy::shedding::{Cargo, Spent};
 use fogline_protocol::control;
 use fogline_runner::Frame;
 
 use crate::{
-    AiGroup, Event, GroupConfig, GroupStatus, LinkStats, PhysicsGroup,
+    AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,
+    Placement,
     mover::{Mover, Surroundings},
     owner::AnyOwner,
 };
@@ -41,6 +43,7 @@ impl fmt::Display for GroupId {
 pub(crate) enum Content {
     Physics(PhysicsGroup),
     Ai(Box<AiGroup>),
+    Graphics(GraphicsGroup),
 }
 
 impl Content {
@@ -48,6 +51,7 @@ impl Content {
         match self {
             Self::Physics(physics) => physics.owner(),
             Self::Ai(ai) => &ai.parts,
+            Self::Graphics(graphics) => graphics,
         }
     }
 
@@ -55,6 +59,7 @@ impl Content {
         match self {
             Self::Physics(physics) => physics.owner_mut(),
             Self::Ai(ai) => &mut ai.parts,
+            Self::Graphics(graphics) => graphics,
         }
     }
 }
@@ -63,14 +68,16 @@ impl Content {
 pub(crate) struct Group {
     pub(crate) content: Content,
     pub(crate) mover: Mover,
+    /// Since shedding last looked.
+    pub(crate) spent: Spent,
     /// How many times in a row, and when last.
     crashes: (u32, Duration),
 }
 
 impl Group {
     pub(crate) fn new(config: GroupConfig, content: Content) -> Self {
-        let mut group =
-            Self { content, mover: Mover::new(GroupId::new(), config), crashes: Default::default() };
+        let (spent, crashes) = Default::default();
+        let mut group = Self { content, mover: Mover::new(GroupId::new(), config), spent, crashes };
         group.route_spawns();
         group
     }
@@ -82,6 +89,7 @@ impl Group {
     }
 
     pub(crate) fn frame(&mut self, around: &mut Surroundings<'_>, frame: Frame<'_>) {
+        let (cpu, ticks) = ((frame.stopwatch)(), self.content.owner().ticks());
         self.guard(around, |mover, content, around| {
             mover.frame(content.owner_mut(), around, frame);
             if let Content::Ai(ai) = content {
@@ -89,6 +97,33 @@ impl Group {
                 mover.is_worth_a_worker = ai.is_worth_a_worker();
             }
         });
+        let owner = self.content.owner();
+        let ticks_per_second = f64::from(self.mover.config.tick_hz) * f64::from(owner.rate());
+        self.spent.stepping += (frame.stopwatch)().saturating_sub(cpu);
+        self.spent.progress +=
+            Duration::try_from_secs_f64((owner.ticks() - ticks) / ticks_per_second).unwrap_or_default();
+    }
+
+    /// What it is and has cost, over `frames` frames since this was last asked.
+    pub(crate) fn take_cargo(&mut self, frames: u32, target_fps: f32) -> Cargo<GroupId> {
+        let (spent, owner, config) =
+            (std::mem::take(&mut self.spent), self.content.owner(), &self.mover.config);
+        let is_graphics = matches!(self.content, Content::Graphics(_));
+        let share = |time: Duration| time.as_secs_f32() * target_fps / frames.max(1) as f32;
+        self.mover.told_cores = share(spent.drawing);
+        self.mover.gpu_percent = (!spent.gpu.is_zero()).then(|| (100.0 * share(spent.gpu)).min(100.0));
+        let is_away = self.mover.placement != Placement::Local && config.mode == Mode::Full;
+        Cargo {
+            id: self.mover.id,
+            kind: owner.kind(),
+            priority: config.priority,
+            objects: owner.objects(),
+            core: config.core.or(is_graphics.then_some(0)),
+            is_essential: config.is_essential,
+            is_measured: is_away || !spent.drawing.is_zero() || !is_graphics && config.engine == Engine::Sdk,
+            is_away,
+            spent,
+        }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -138,11 +173,12 @@ impl Group {
             placement: self.mover.placement.clone(),
             is_moving: status.candidate.is_some(),
             objects: owner.objects(),
+            allowance: self.mover.allowance,
             time: Duration::from_secs_f64(owner.ticks() / f64::from(self.mover.config.tick_hz)),
             step_cost: status.step_cost + owner.home_status().map_or(Duration::ZERO, |home| home.step_cost),
             lag: status.lag,
             stalled: status.waited,
-            link: status.link.map(LinkStats::new),
+            link: status.link.map(|link| LinkStats::new(link, self.mover.is_direct(owner))),
         }
     }
 }

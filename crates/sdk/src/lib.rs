@@ -1,4 +1,5 @@
 //! Keeps a game at its frame rate, by moving its physics and AI to a worker when the game falls behind, and back.
+//! When nobody can help, it tells the game what to shed.
 //!
 //! Start a [`Session`], add groups to it, and call [`Session::frame`] once a frame. Commands and poses
 //! work the same wherever a group runs. No call waits for the network, and a game needs no async runtime.
@@ -11,16 +12,23 @@
 
 mod access;
 mod ai;
+mod balance;
 mod config;
 mod error;
 mod event;
+mod graphics;
 mod group;
+#[cfg(feature = "peers")]
+mod helping;
+mod hints;
 mod mover;
 mod net;
 mod owner;
 mod physics;
+mod scout;
 mod session;
 mod status;
+mod telemetry;
 mod trust;
 
 pub use access::{Access, Credentials};
@@ -41,7 +49,11 @@ pub use fogline_simulation::{
     },
 };
 pub use glam::{Quat, Vec3};
+pub use graphics::GraphicsGroup;
 pub use group::GroupId;
+#[cfg(feature = "peers")]
+pub use helping::Help;
+pub use hints::{DeviceKind, Hints, Network};
 pub use physics::PhysicsGroup;
 pub use session::Session;
 pub use status::{Connection, GroupStatus, LinkStats, Placement, Tier};

@@ -14,12 +14,14 @@ pub(crate) struct Census {
     pub(crate) awake: usize,
 }
 
-fn census<'a, S: Simulation>(owners: impl IntoIterator<Item = &'a Owner<S>>) -> Census {
-    let motions = owners.into_iter().flat_map(|owner| owner.viewer().motions());
-    motions.fold(Census { objects: 0, awake: 0 }, |Census { objects, awake }, (_, motion)| Census {
-        objects: objects + 1,
-        awake: awake + usize::from(!motion.is_at_rest()),
-    })
+fn census<S: Simulation>(owner: &Owner<S>) -> Census {
+    owner.viewer().motions().fold(
+        Census { objects: 0, awake: 0 },
+        |Census { objects, awake }, (_, motion)| Census {
+            objects: objects + 1,
+            awake: awake + usize::from(!motion.is_at_rest()),
+        },
+    )
 }
 
 /// Leases and hand-overs are those of the part that goes to workers.
@@ -30,7 +32,7 @@ pub(crate) trait AnyOwner {
     fn home_status(&self) -> Option<Status>;
     fn ticks(&self) -> f64;
     fn objects(&self) -> usize;
-    fn census(&self) -> Census;
+    fn has_awake(&self) -> bool;
     fn roaming_census(&self) -> Census;
     fn rate(&self) -> f32;
     fn set_rate(&mut self, rate: f32);
@@ -41,6 +43,7 @@ pub(crate) trait AnyOwner {
     fn next_notice(&mut self) -> Option<Notice>;
     fn propose(&mut self) -> Epoch;
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
+    fn hand_to_peer(&mut self, epoch: Epoch, max_speed: f32) -> Result<(), Busy>;
     fn take_back(&mut self);
     fn lease_ended(&mut self, epoch: Epoch, reason: &str);
     fn recover(&mut self, reason: &str);
@@ -53,8 +56,8 @@ impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
     fn home_status(&self) -> Option<Status> { self.home.as_ref().map(Owner::status) }
     fn ticks(&self) -> f64 { self.home.as_ref().unwrap_or(&self.roaming).viewer().time() }
     fn objects(&self) -> usize { self.owners().map(|owner| owner.viewer().len()).sum() }
-    fn census(&self) -> Census { census(self.owners()) }
-    fn roaming_census(&self) -> Census { census([&self.roaming]) }
+    fn has_awake(&self) -> bool { self.motions().any(|(_, motion)| !motion.is_at_rest()) }
+    fn roaming_census(&self) -> Census { census(&self.roaming) }
     fn rate(&self) -> f32 { self.roaming.rate() }
     fn set_rate(&mut self, rate: f32) { self.owners_mut().for_each(|owner| owner.set_rate(rate)) }
     fn set_open(&mut self, is_open: bool) { self.is_open = is_open }
@@ -67,6 +70,9 @@ impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
     fn propose(&mut self) -> Epoch { self.roaming.propose() }
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy> {
         self.roaming.hand_over(Instant::now(), epoch, same_site)
+    }
+    fn hand_to_peer(&mut self, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
+        self.roaming.hand_to_peer(Instant::now(), epoch, max_speed)
     }
     fn take_back(&mut self) { self.roaming.take_back() }
     fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.roaming.lease_ended(epoch, reason) }

@@ -7,31 +7,33 @@ use std::{
 };
 
 use cpu_time::ThreadTime;
-use fogline_policy::{FrameSample, Frames, first_to_go};
+use fogline_policy::{Fault, FrameSample, Frames, GRAPHICS};
 use fogline_protocol::{
     LeaseId,
-    control::Report,
     limits::{MAX_GROUPS, MAX_RATE},
     unroute,
 };
 use fogline_runner::Frame;
 
 use crate::{
-    AiGroup, Config, Connection, Credentials, Error, Event, GroupConfig, GroupId, GroupStatus, NavMesh,
-    PhysicsGroup, Pin, Refused,
+    AiGroup, Config, Connection, Credentials, Error, Event, GraphicsGroup, GroupConfig, GroupId, GroupStatus,
+    Hints, NavMesh, PhysicsGroup, Pin, Refused,
+    balance::Balance,
+    config::within,
     event::Journal,
     group::{Content, Group},
     mover::Surroundings,
-    net::{Net, News, Order},
+    net::{Net, News},
+    scout::Scout,
+    telemetry::Telemetry,
 };
 
-const REPORT_PERIOD: Duration = Duration::from_secs(1);
 /// The share of a frame that may go on catching up, beyond the steps that every frame takes.
 const SPARE_SHARE: f32 = 0.25;
 /// Longer frames count as this long, which keeps every sum of them in range.
 const LONGEST_FRAME: Duration = Duration::from_secs(3_600);
 
-type Groups = BTreeMap<GroupId, Group>;
+pub(crate) type Groups = BTreeMap<GroupId, Group>;
 
 /// One running game, a player's client or a dedicated server.
 ///
@@ -43,8 +45,13 @@ pub struct Session {
     groups: Groups,
     frames: Frames,
     journal: Journal,
-    target_fps: f32,
-    report_at: Duration,
+    telemetry: Telemetry,
+    scout: Scout,
+    balance: Balance,
+    #[cfg(feature = "peers")]
+    helping: crate::helping::Helping,
+    /// The next frame has the pause in it.
+    has_just_resumed: bool,
     /// The thread of the last frame, and its CPU clock then.
     cpu: Option<(ThreadId, Duration)>,
 }
@@ -57,24 +64,41 @@ impl Session {
     /// Returns at once. It fails only on a bad setting, and not because a gateway is down.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.check()?;
-        let Config { access, trust, target_fps, journal } = config;
+        let Config { access, trust, target_fps, min_fps, lod_steps, hints, journal } = config;
         let net = Net::start(access, trust).map_err(Error::Start)?;
-        let (groups, frames) = Default::default();
-        Ok(Self { net, groups, frames, journal, target_fps, report_at: REPORT_PERIOD, cpu: None })
+        Ok(Self {
+            net,
+            groups: Groups::new(),
+            frames: Frames::default(),
+            journal,
+            telemetry: Telemetry::new(target_fps, min_fps, hints),
+            scout: Scout::default(),
+            balance: Balance::new(lod_steps),
+            #[cfg(feature = "peers")]
+            helping: Default::default(),
+            has_just_resumed: false,
+            cpu: None,
+        })
     }
 
     /// Adds an empty physics group, which starts in the game.
     pub fn add_physics(&mut self, config: GroupConfig) -> Result<GroupId, Error> {
-        config.check(true)?;
+        config.check("physics")?;
         let content = Content::Physics(PhysicsGroup::new(&config));
         self.add(config, content)
     }
 
     /// Adds an empty AI group, whose agents walk on `mesh`. It starts in the game.
     pub fn add_ai(&mut self, config: GroupConfig, mesh: &NavMesh) -> Result<GroupId, Error> {
-        config.check(false)?;
+        config.check("ai")?;
         let content = Content::Ai(AiGroup::new(&config, mesh)?.into());
         self.add(config, content)
+    }
+
+    /// Adds a group that the game draws itself, such as particles. It never leaves the game, but it can be shed.
+    pub fn add_graphics(&mut self, config: GroupConfig) -> Result<GroupId, Error> {
+        config.check(GRAPHICS)?;
+        self.add(config, Content::Graphics(GraphicsGroup::new()))
     }
 
     fn add(&mut self, config: GroupConfig, content: Content) -> Result<GroupId, Error> {
@@ -90,6 +114,7 @@ impl Session {
     /// Removes a group with its objects, and releases its worker.
     pub fn remove_group(&mut self, id: GroupId) -> Result<(), Error> {
         self.groups.remove(&id).ok_or(Error::UnknownGroup(id))?.mover.release_all(&self.net);
+        self.balance.forget(id);
         Ok(())
     }
 
@@ -131,6 +156,70 @@ impl Session {
             Content::Ai(ai) => Ok(ai),
             other => Err(wrong_kind(id, other)),
         }
+    }
+
+    /// A graphics group, to say how big it is.
+    pub fn graphics_mut(&mut self, id: GroupId) -> Result<&mut GraphicsGroup, Error> {
+        match &mut self.group_mut(id)?.content {
+            Content::Graphics(graphics) => Ok(graphics),
+            other => Err(wrong_kind(id, other)),
+        }
+    }
+
+    /// Counts time that the game itself has spent on a group in this frame: to draw it, or to step it in its own
+    /// engine. Shedding then knows what the group is worth. Give zero for what is not known.
+    pub fn spend(&mut self, id: GroupId, cpu: Duration, gpu: Duration) -> Result<(), Error> {
+        let spent = &mut self.group_mut(id)?.spent;
+        (spent.drawing, spent.gpu) =
+            (spent.drawing + cpu.min(LONGEST_FRAME), spent.gpu + gpu.min(LONGEST_FRAME));
+        Ok(())
+    }
+
+    /// Changes the frame rate to keep, from 1 to 1,000. A `min_fps` that was set keeps its share of it.
+    pub fn set_target_fps(&mut self, target_fps: f32) -> Result<(), Error> {
+        within("target_fps", target_fps, 1.0, 1_000.0)?;
+        if self.telemetry.set_target_fps(target_fps) {
+            self.frames.mark_change();
+        }
+        Ok(())
+    }
+
+    /// Says how busy the GPU is, from 0 to 100. A game that is waiting for its GPU is not offloaded, and sheds
+    /// graphics first. The figure stands for 5 s.
+    pub fn set_gpu_percent(&mut self, percent: f32) -> Result<(), Error> {
+        within("the GPU's use", percent, 0.0, 100.0)
+            .map(|()| self.telemetry.gpu = Some((self.frames.now(), percent)))
+    }
+
+    /// Replaces what the game knows of its device.
+    pub fn set_hints(&mut self, hints: Hints) {
+        self.telemetry.hints = hints;
+    }
+
+    /// Says that frames will be slow or absent for a reason of the game's own, such as loading or being in the
+    /// background. Until [`Self::resume`], they lead to no move and no shedding, and the session helps nobody.
+    pub fn suspend(&mut self) {
+        self.telemetry.is_suspended = true;
+        self.telemetry.send(&self.groups, &self.frames, &self.net);
+        #[cfg(feature = "peers")]
+        self.net.set_helping(None);
+    }
+
+    /// Ends [`Self::suspend`]. The next decision is made on the next 3 s alone.
+    pub fn resume(&mut self) {
+        self.has_just_resumed |= std::mem::take(&mut self.telemetry.is_suspended);
+    }
+
+    /// The steps of detail that the game has been told to do without.
+    pub fn lod(&self) -> u8 {
+        self.telemetry.lod
+    }
+
+    /// Offers this machine to the game's other players, or with `None` withdraws it. It helps only while this game
+    /// keeps its own frame rate with no help and nothing shed, and only if the game has enabled peers.
+    #[cfg(feature = "peers")]
+    pub fn help_others(&mut self, help: Option<crate::Help>) -> Result<(), Error> {
+        self.helping.set(help, &self.net)
     }
 
     /// Says where a group is to run. It moves there over the next frames.
@@ -192,36 +281,29 @@ impl Session {
             (elapsed.min(LONGEST_FRAME), std::thread::current().id(), thread_cpu());
         let last = self.cpu.replace((thread, clock)).filter(|(last, _)| *last == thread);
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
-        self.frames.push(FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu });
+        let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
+        self.frames.push(sample);
+        if self.telemetry.is_suspended || std::mem::take(&mut self.has_just_resumed) {
+            self.frames.forget();
+            self.telemetry.has_changed = true;
+        }
+        let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
-        let slowdown = self.frames.slowdown();
-
-        let Self { net, groups, frames, journal, .. } = self;
-        let around = &mut Surroundings { net, frames, journal, target_fps: self.target_fps };
+        let Self { net, groups, frames, journal, telemetry, scout, balance, .. } = self;
+        let around = &mut Surroundings { net, frames, journal, telemetry, scout };
         read_mail(groups, around);
-        let spare = Duration::from_secs_f32(SPARE_SHARE / self.target_fps);
+        #[cfg(feature = "peers")]
+        self.helping.frame(groups, around);
+        balance.shed(groups, around, sample, busy.is_some());
+        let spare = Duration::from_secs_f32(SPARE_SHARE / around.telemetry.aim().target_fps);
         for group in groups.values_mut() {
             let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
             group.frame(around, frame);
         }
-        balance(groups, around);
-        net.prune(|link| groups.values().any(|group| group.mover.uses(link)));
-        if self.frames.now() >= self.report_at {
-            self.report_at = self.frames.now() + REPORT_PERIOD;
-            self.report();
-        }
-    }
-
-    fn report(&self) {
-        if let Some(connection) = self.connection() {
-            let report = Report {
-                fps: self.frames.last_second().fps,
-                target_fps: self.target_fps,
-                rtt_ms: connection.rtt.as_secs_f32() * 1e3,
-                groups: self.groups.values().map(Group::describe).collect(),
-            };
-            self.net.order(&None, Order::Report(report));
-        }
+        balance.place(groups, around);
+        telemetry.frame(groups, frames, net);
+        scout.frame(groups, frames, telemetry, net);
+        net.prune(|link| scout.uses(link) || groups.values().any(|group| group.mover.uses(link)));
     }
 }
 
@@ -237,20 +319,29 @@ fn read_mail(groups: &mut Groups, around: &mut Surroundings<'_>) {
     let mail = around.net.take_mail();
     for news in mail.news {
         let group = match &news {
-            News::Event(_) | News::Log(..) => None,
+            News::Event(_) | News::Log(..) | News::Outlook(_) | News::Unreachable(..) => None,
             News::Decision(decision) => groups.values_mut().find(|group| group.mover.awaits(decision)),
             News::Opened(ticket) => holder(groups, LeaseId(ticket.lease)),
             News::Refused(lease, _) | News::Stranding(lease) => holder(groups, *lease),
         };
         match (news, group) {
-            (News::Event(event), _) => around.journal.tell(event),
+            (News::Event(event), _) => {
+                if matches!(event, Event::Connected { .. }) {
+                    around.scout.look_again();
+                }
+                around.journal.tell(event);
+            }
+            (News::Outlook(outlook), _) => around.scout.hear(around.frames.now(), outlook, around.net),
+            (News::Unreachable(site, reason), _) => {
+                around.scout.shun(around.frames.now(), &site, Fault::Absent, &reason)
+            }
             (News::Log(level, line), _) => around.journal.log(level, line),
             (news, Some(group)) => group.work(around, |mover, owner, around| match news {
                 News::Decision(decision) => mover.on_decision(owner, around, decision),
                 News::Opened(ticket) => mover.on_opened(owner, around, ticket),
                 News::Refused(lease, reason) => mover.on_refusal(owner, around, lease, reason),
                 News::Stranding(lease) => mover.on_stranding(owner, lease),
-                News::Event(_) | News::Log(..) => {}
+                News::Event(_) | News::Log(..) | News::Outlook(_) | News::Unreachable(..) => {}
             }),
             (_, None) => {}
         }
@@ -261,32 +352,5 @@ fn read_mail(groups: &mut Groups, around: &mut Surroundings<'_>) {
         {
             group.work(around, |mover, owner, _| mover.receive(owner, lease, at, packet));
         }
-    }
-}
-
-/// Sends one group out or brings one back, as the frame rate calls for. Only one at a time, so that the
-/// effect of each move is seen before the next.
-fn balance(groups: &mut Groups, around: &mut Surroundings<'_>) {
-    let (mut leaving, mut returning, mut is_busy) = (Vec::new(), Vec::new(), false);
-    for (&id, Group { mover, content, .. }) in groups.iter_mut().filter(|(_, group)| !group.has_failed()) {
-        let (owner, priority) = (content.owner(), mover.config.priority);
-        is_busy |= mover.is_busy(owner);
-        leaving.extend(mover.wants_help(owner, around).then(|| (id, priority, mover.cores(owner))));
-        returning.extend(mover.fits_again(owner, around).then_some((priority, id)));
-    }
-    let (settled, returning) = (around.frames.settled(), returning.into_iter().max());
-    if is_busy {
-        return;
-    }
-    if let Some(group) = first_to_go(leaving).and_then(|id| groups.get_mut(&id)) {
-        let reason = match settled {
-            Some(load) => format!("the game ran at {:.0} of {:.0} FPS", load.fps, around.target_fps),
-            None => "a worker is free again".into(),
-        };
-        group.work(around, |mover, owner, around| mover.ask(owner, around, reason));
-    } else if let Some(group) = settled.and(returning).and_then(|(_, id)| groups.get_mut(&id)) {
-        group.work(around, |mover, owner, around| {
-            mover.take_back(owner, around, "the game has room for it again")
-        });
     }
 }

@@ -52,10 +52,21 @@ impl Placement {
         }
     }
 
+    /// Empty in the game.
+    pub(crate) fn site(&self) -> &str {
+        if let Self::Remote { site, .. } = self { site } else { "" }
+    }
+
+    pub(crate) fn is_peer(&self) -> bool {
+        self.tier() == control::Tier::Peer
+    }
+
     pub(crate) fn phrase(&self) -> String {
         match self {
             Self::Local => "in the game".into(),
-            Self::Remote { site, .. } => format!("on a {self} worker at {site}"),
+            Self::Remote { site, tier: Tier::Peer } => format!("on {site}"),
+            Self::Remote { site, tier: Tier::Edge } => format!("on an edge worker at {site}"),
+            Self::Remote { site, .. } => format!("on a cloud worker at {site}"),
         }
     }
 }
@@ -88,6 +99,8 @@ pub struct LinkStats {
     pub jitter: Duration,
     /// The recent share of packets that were lost, from 0 to 1.
     pub loss: f32,
+    /// The worker is a peer that is reached with no gateway between.
+    pub is_direct: bool,
     /// Since this worker was asked to take the group.
     pub bytes_sent: u64,
     /// Since this worker was asked to take the group.
@@ -95,9 +108,9 @@ pub struct LinkStats {
 }
 
 impl LinkStats {
-    pub(crate) fn new(stats: ChannelStats) -> Self {
+    pub(crate) fn new(stats: ChannelStats, is_direct: bool) -> Self {
         let ChannelStats { rtt, jitter, loss, bytes_sent, bytes_received, .. } = stats;
-        Self { rtt: rtt.unwrap_or_default(), jitter, loss, bytes_sent, bytes_received }
+        Self { rtt: rtt.unwrap_or_default(), jitter, loss, is_direct, bytes_sent, bytes_received }
     }
 }
 
@@ -111,6 +124,8 @@ pub struct GroupStatus {
     pub is_moving: bool,
     /// The objects on screen.
     pub objects: usize,
+    /// The objects that it has been told to keep to. `None` while it is not being shed.
+    pub allowance: Option<usize>,
     /// The simulated time on screen.
     pub time: Duration,
     /// The CPU time of a step, where it runs. Next to nothing while the game's own engine steps it.

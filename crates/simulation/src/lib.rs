@@ -57,6 +57,8 @@ pub enum Effect {
 pub trait Description: Clone + Debug + Default + Send + 'static {
     /// The name of this kind of group, as in `physics`.
     const KIND: &'static str;
+    /// What an awake object usually costs in a step, until a worker has measured its own groups.
+    const OBJECT_COST_US: f32 = 1.0;
     type Command: Clone + Debug + Send;
     type Event: Clone + Debug + Send;
     type Asset: Asset;
@@ -78,6 +80,15 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn event_key(event: &Self::Event) -> (u64, u64);
     /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
     fn echo(event: &Self::Event) -> Option<Self::Command>;
+
+    /// The objects that a command may put anywhere.
+    fn placed(_: &Self::Command) -> Vec<ObjectId> {
+        Vec::new()
+    }
+    /// Whether a group like this could have such an event. It is asked of those that come from a peer.
+    fn could_have(&self, _: &Self::Event) -> bool {
+        true
+    }
 
     /// The asset that a command names.
     fn asset(command: &Self::Command) -> Option<Self::Asset>;

@@ -1,10 +1,9 @@
-//! A worker for any kind of group: it admits leases, runs each on a thread, and drains.
+//! A worker for any kind of group: it puts `fogline-hosting` on the bus.
 //!
-//! Internal. A thread for each lease lets the operating system keep a heavy group from stalling the rest.
+//! Internal.
 
-mod admission;
-mod assets;
-mod lease;
+mod meters;
+mod post;
 mod service;
 
 use fogline_protocol::Name;

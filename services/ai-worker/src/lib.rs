@@ -10,9 +10,6 @@ use fogline_protocol::{Name, subjects};
 use fogline_simulation::ai::Crowd;
 pub use fogline_worker::Settings;
 
-/// What a walking agent costs in a step, with its share of planning, until the worker has measured its own groups.
-const OBJECT_COST_US: f32 = 1.0;
-
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
     let name = Name::random();
     // Before the worker tells any gateway of itself.
@@ -21,9 +18,5 @@ pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(),
         paths::serve(&context, requests).await;
         Ok(())
     };
-    tokio::try_join!(
-        paths,
-        fogline_worker::run::<Crowd>(context.clone(), site, name, settings, OBJECT_COST_US)
-    )
-    .map(drop)
+    tokio::try_join!(paths, fogline_worker::run::<Crowd>(context.clone(), site, name, settings)).map(drop)
 }

@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_platform::{Cache, Context, Subscription};
+use fogline_hosting::Cache;
+use fogline_platform::{Context, Subscription};
 use fogline_protocol::{
     AssetHash,
     bus::{

@@ -2,22 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{BusError, SessionClaims};
+use fogline_platform::{BusError, Grant, SessionClaims};
 use fogline_policy::room;
 use fogline_protocol::{
     Name,
-    bus::{Admit, LeaseRequest, Verdict, lease_request::Action},
+    bus::{Admit, Booking, LeaseRequest, Verdict, lease_request::Action},
     control::{Group, Open, open::Permission},
     lease::Ticket,
     limits::MAX_GROUP_NAME_BYTES,
     subjects,
 };
 
-use crate::Gateway;
+use crate::{Gateway, peers::PEER_PREFIX};
 
 /// How long one worker has to answer, before the next is tried.
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
+const PEER_DEADLINE: Duration = Duration::from_millis(700);
 const WORKERS_TRIED: usize = 3;
+const MAX_PRESENTED: usize = 2_048;
 
 impl Gateway {
     fn address(&self, session: &Name, ticket: &Ticket, action: Action) -> Option<(String, LeaseRequest)> {
@@ -26,28 +28,29 @@ impl Gateway {
         Some((subjects::worker_leases(&self.site, &ticket.worker.parse().ok()?), request))
     }
 
-    /// The inner error is a certain no. The outer one leaves it open.
+    /// The inner error is a certain no. The outer one leaves it open. A yes holds the key for a ticket.
     async fn ask(
         &self,
         session: &Name,
         ticket: &Ticket,
         action: Action,
-    ) -> Result<Result<(), String>, BusError> {
+    ) -> Result<Result<String, String>, BusError> {
         let Some((subject, request)) = self.address(session, ticket, action) else {
             return Ok(Err("the ticket is malformed".into()));
         };
-        match self.context.bus.request::<Verdict>(&subject, &request, WORKER_DEADLINE).await {
+        let deadline = if ticket.worker.starts_with(PEER_PREFIX) { PEER_DEADLINE } else { WORKER_DEADLINE };
+        match self.context.bus.request::<Verdict>(&subject, &request, deadline).await {
             Err(BusError::NoResponders) => {
                 self.workers.lock().remove(&ticket.worker);
                 Ok(Err("the worker is gone".into()))
             }
-            verdict => Ok(verdict?.refusal.map_or(Ok(()), Err)),
+            verdict => verdict.map(|Verdict { refusal, key }| refusal.map_or(Ok(key), Err)),
         }
     }
 
     /// Fails only if the lease is known not to run for this session.
     pub(crate) async fn confirm(&self, session: &Name, ticket: &Ticket) -> Result<(), String> {
-        self.ask(session, ticket, Action::Confirm(true)).await.unwrap_or(Ok(()))
+        self.ask(session, ticket, Action::Confirm(true)).await.map_or(Ok(()), |verdict| verdict.map(drop))
     }
 
     /// If this is lost, the lease expires.
@@ -61,37 +64,67 @@ impl Gateway {
         let group = open.group.filter(|group| group.name.len() <= MAX_GROUP_NAME_BYTES);
         let group =
             group.ok_or_else(|| format!("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes"))?;
-        let leaving = match open.permission.ok_or("a lease needs a grant")? {
-            Permission::Grant(grant) => self.check_grant(&caller.session, &group, &grant).map(|()| None)?,
+        let admit = Admit { epoch: open.epoch, group: Some(group.clone()), game: caller.game.to_string() };
+        match open.permission.ok_or("a lease needs a grant")? {
+            Permission::Grant(grant) => {
+                let Grant { session, site, group: name, peer, .. } =
+                    self.check_grant(&caller.session, &group, &grant)?;
+                let opened = match &peer {
+                    Some(peer) => self.admit(&caller.session, open.lease, admit, vec![peer.clone()]).await,
+                    None => {
+                        async {
+                            self.admit(&caller.session, open.lease, admit, self.workers_for(&group, None)?)
+                                .await
+                        }
+                        .await
+                    }
+                };
+                let mut presented = self.presented.lock();
+                // The engine lets go of the room by itself, a little later.
+                if presented.len() < MAX_PRESENTED {
+                    presented.push(Booking { site: peer.unwrap_or(site), session, group: name });
+                }
+                opened
+            }
+            Permission::Replaces(old) if old.worker.starts_with(PEER_PREFIX) => {
+                Err("a lease at a peer gives no right to a worker".into())
+            }
             Permission::Replaces(old) => {
                 self.ask(&caller.session, &old, Action::Confirm(true))
                     .await
                     .map_err(|error| error.to_string())??;
-                Some(old.worker)
+                self.admit(&caller.session, open.lease, admit, self.workers_for(&group, Some(&old.worker))?)
+                    .await
             }
-        };
-        let candidates: Vec<_> = {
-            let workers = self.workers.lock();
-            let others =
-                workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving.as_ref());
-            room::workers_for(&group, others)
-                .map_err(|reason| match leaving {
-                    Some(_) => format!("apart from its own, {reason}"),
-                    None => reason,
-                })?
-                .iter()
-                .map(|status| status.worker.clone())
-                .collect()
-        };
-        let admit = Admit { epoch: open.epoch, group: Some(group), game: caller.game.to_string() };
+        }
+    }
+
+    fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, String> {
+        let workers = self.workers.lock();
+        let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving);
+        let able = room::workers_for(group, others).map_err(|reason| match leaving {
+            Some(_) => format!("apart from its own, {reason}"),
+            None => reason,
+        })?;
+        Ok(able.iter().take(WORKERS_TRIED).map(|status| status.worker.clone()).collect())
+    }
+
+    /// Tries each of `workers` in turn.
+    async fn admit(
+        &self,
+        session: &Name,
+        lease: u32,
+        admit: Admit,
+        workers: Vec<String>,
+    ) -> Result<Ticket, String> {
         let mut refusal = String::new();
-        for worker in candidates.into_iter().take(WORKERS_TRIED) {
-            let ticket = Ticket { worker, lease: open.lease };
-            refusal = match self.ask(&caller.session, &ticket, Action::Admit(admit.clone())).await {
-                Ok(Ok(())) => return Ok(ticket),
+        for worker in workers {
+            let ticket = Ticket { worker, lease, key: String::new() };
+            refusal = match self.ask(session, &ticket, Action::Admit(admit.clone())).await {
+                Ok(Ok(key)) => return Ok(Ticket { key, ..ticket }),
                 Ok(Err(refusal)) => refusal,
                 Err(error) => {
-                    self.release(&caller.session, &ticket);
+                    self.release(session, &ticket);
                     format!("the worker cannot be reached: {error}")
                 }
             };
@@ -99,7 +132,7 @@ impl Gateway {
         Err(refusal)
     }
 
-    fn check_grant(&self, session: &Name, group: &Group, grant: &str) -> Result<(), String> {
+    fn check_grant(&self, session: &Name, group: &Group, grant: &str) -> Result<Grant, String> {
         let grant = self.signer.verifier().grant(grant).map_err(|error| format!("the grant {error}"))?;
         let claims = [
             ("session", &*grant.session, session.as_str()),
@@ -108,6 +141,8 @@ impl Gateway {
             ("kind of group", &grant.kind, &group.kind),
         ];
         let wrong = claims.into_iter().find(|(_, granted, asked)| granted != asked);
-        wrong.map_or(Ok(()), |(what, ..)| Err(format!("the grant is for another {what}")))
+        wrong
+            .map_or(Ok(()), |(what, ..)| Err(format!("the grant is for another {what}")))
+            .map(|()| grant.clone())
     }
 }

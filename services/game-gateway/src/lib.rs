@@ -6,9 +6,11 @@
 mod certificates;
 mod games;
 mod http;
+mod hub;
 mod leases;
 mod levels;
 mod link;
+mod peers;
 mod settings;
 
 use std::{
@@ -19,12 +21,13 @@ use std::{
 };
 
 use certificates::Certificates;
-use fogline_platform::{Cache, Context, Signer};
+use fogline_hosting::Cache;
+use fogline_platform::{Context, Signer};
 use fogline_policy::Roster;
 use fogline_protocol::{
     Name,
-    bus::{SiteStatus, WorkerStatus},
-    control::{Site, Tier},
+    bus::{Booking, SiteStatus, WorkerStatus},
+    control::Site,
     subjects,
 };
 use parking_lot::Mutex;
@@ -68,6 +71,10 @@ struct Gateway {
     address: SocketAddr,
     signer: Signer,
     workers: Mutex<Roster<WorkerStatus>>,
+    /// New on each start.
+    replica: Name,
+    /// The grants that it has acted on since it last told the hub.
+    presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
     uploads: Semaphore,
     meters: link::Meters,
@@ -85,15 +92,24 @@ impl Gateway {
         };
         Site {
             name: self.site.to_string(),
-            tier: Tier::Cloud.into(),
+            tier: self.config.tier.into(),
             url: format!("https://{address}{}", fogline_quic::PATH),
             certificate_hashes: self.config.certificates.hashes(SystemTime::now()),
+            ..Site::default()
         }
     }
 
     fn publish_status(&self) {
         let workers = self.workers.lock().fresh(Instant::now()).cloned().collect();
-        self.context.bus.publish(subjects::SITE_STATUS, &SiteStatus { site: Some(self.site(None)), workers });
+        let status = SiteStatus {
+            site: Some(self.site(None)),
+            workers,
+            presented: std::mem::take(&mut self.presented.lock()),
+            replica: self.replica.to_string(),
+            connections: self.meters.connections.get() as u32,
+            volunteer: None,
+        };
+        self.context.bus.publish(subjects::SITE_STATUS, &status);
     }
 
     /// Returns whether the hub should hear of it at once.
@@ -123,6 +139,8 @@ pub async fn run(
     let gateway = Arc::new(Gateway {
         meters: link::Meters::new(&context.metrics),
         workers: Mutex::default(),
+        replica: Name::random(),
+        presented: Mutex::default(),
         levels: Mutex::new(Cache::new(LEVEL_CACHE_BYTES)),
         uploads: Semaphore::new(MAX_UPLOADS),
         address: sockets.address,

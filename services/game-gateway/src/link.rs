@@ -7,12 +7,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::{Metrics, SessionClaims, unix_ms};
+use fogline_platform::{Metrics, SessionClaims};
 use fogline_protocol::{
-    LeaseId, Name, agree,
-    bus::{Caller, Help, Relayed, Telemetry, relayed},
+    LeaseId, Name, PROBE, agree,
+    bus::{Relayed, relayed},
     control::{
-        Ask, Decision, Refusal, Rejection, ToGame, ToGateway, Welcome, rejection::Cause, to_game, to_gateway,
+        Decision, Refusal, Rejection, ToGame, ToGateway, Welcome, rejection::Cause, to_game, to_gateway,
     },
     lease::{Empty, Ticket},
     limits::{MAX_CONTROL_MESSAGES_PER_SECOND, MAX_DATAGRAM_BYTES, MAX_GROUPS},
@@ -26,12 +26,11 @@ use tokio::{
 };
 use wtransport::{Connection, endpoint::IncomingSession};
 
-use crate::Gateway;
+use crate::{Gateway, peers::Bridge};
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// How long a game may leave its control stream unread.
 const WRITE_LIMIT: Duration = Duration::from_secs(5);
-const DECISION_DEADLINE: Duration = Duration::from_secs(1);
 /// How long a draining gateway still relays for a game that has yet to move.
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 /// Each group can have a lease and its replacement, and the one before may not be released yet.
@@ -39,7 +38,7 @@ const MAX_LEASES: usize = 3 * MAX_GROUPS;
 
 #[derive(Debug)]
 pub(crate) struct Meters {
-    connections: IntGauge,
+    pub(crate) connections: IntGauge,
     pub(crate) rejections: IntCounter,
     /// Towards workers, then towards games.
     datagrams: [IntCounter; 2],
@@ -142,6 +141,8 @@ struct Link {
     opening: HashSet<LeaseId>,
     /// Answers that wait for the bus.
     answers: JoinSet<Option<to_game::Body>>,
+    /// Once the session has offered to be a peer.
+    bridge: Option<Bridge>,
     /// When this second began, and its control messages so far.
     rate: (Instant, u32),
 }
@@ -189,6 +190,7 @@ impl Link {
             routes,
             opening: HashSet::new(),
             answers,
+            bridge: None,
             rate: (now, 0),
         })
     }
@@ -202,7 +204,7 @@ impl Link {
             let reply = tokio::select! {
                 datagram = pipes.connection.receive_datagram() => match datagram {
                     Ok(datagram) => {
-                        self.relay(datagram.payload());
+                        self.relay(&pipes.connection, datagram.payload());
                         None
                     }
                     Err(_) => break,
@@ -212,7 +214,8 @@ impl Link {
                     _ = pipes.connection.send_datagram(datagram);
                     None
                 }
-                message = pipes.reader.next() => self.hear(message?)?,
+                message = pipes.reader.next() => self.hear(&pipes.connection, message?).await?,
+                Some(order) = async { Some(self.bridge.as_mut()?.next(&pipes.connection).await) } => Some(order),
                 Some(answer) = self.answers.join_next() => answer.ok().flatten(),
                 () = gateway.context.shutdown.cancelled(), if leave_by.is_none() => {
                     leave_by = Some(Instant::now() + DRAIN_LIMIT);
@@ -245,22 +248,29 @@ impl Link {
         }
     }
 
-    fn relay(&self, datagram: Bytes) {
-        self.gateway.meters.count(0, &datagram);
-        if let Some((lease, packet)) = unroute(datagram)
-            && let Some(subject) = self.routes.get(&lease)
-        {
+    fn relay(&self, connection: &Connection, datagram: Bytes) {
+        let Some((lease, packet)) = unroute(datagram.clone()) else { return };
+        if lease == PROBE {
+            _ = connection.send_datagram(datagram);
+        } else if let Some(subject) = self.routes.get(&lease) {
+            self.gateway.meters.count(0, &datagram);
             let (session, from) =
                 (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
             self.gateway
                 .context
                 .bus
                 .publish(subject, &Relayed { session, lease: lease.0, packet, from: Some(from) });
+        } else if let Some(bridge) = &self.bridge {
+            bridge.relay(lease, &packet);
         }
     }
 
     /// Acts on a control message. Returns the answer, if it is known at once.
-    fn hear(&mut self, message: ToGateway) -> Result<Option<to_game::Body>, End> {
+    async fn hear(
+        &mut self,
+        connection: &Connection,
+        message: ToGateway,
+    ) -> Result<Option<to_game::Body>, End> {
         use to_gateway::Body;
         let is_new_second = self.rate.0.elapsed() >= Duration::from_secs(1);
         self.rate = if is_new_second { (Instant::now(), 1) } else { (self.rate.0, self.rate.1 + 1) };
@@ -270,17 +280,38 @@ impl Link {
             return Err(End::Rejected(Cause::Protocol, reason));
         }
         let (gateway, claims) = (self.gateway.clone(), self.claims.clone());
-        let caller = || Some(Caller { game: claims.game.to_string(), session: claims.session.to_string() });
         let is_full = self.routes.len() + self.opening.len() >= MAX_LEASES;
         let full =
             |lease| Ok(Some(refusal(lease, format!("a connection holds at most {MAX_LEASES} leases"))));
         match message.body {
             Some(Body::Hello(_)) => return Err(End::Rejected(Cause::Protocol, "a second hello came".into())),
-            Some(Body::Report(report)) => {
-                let telemetry = Telemetry { caller: caller(), report: Some(report), unix_ms: unix_ms() };
-                gateway.context.bus.publish(subjects::TELEMETRY, &telemetry);
+            Some(Body::Report(report)) => gateway.report(&claims, Some(report)),
+            Some(Body::Ask(ask)) => {
+                self.answers.spawn(async move {
+                    let request = ask.request;
+                    let decision =
+                        gateway.decide(&claims, ask).await.map(|answer| answer.decision.unwrap_or_default());
+                    let adapt = |reason| Decision { request, reason, ..Decision::default() };
+                    Some(to_game::Body::Decision(decision.unwrap_or_else(adapt)))
+                });
             }
-            Some(Body::Ask(ask)) => _ = self.answers.spawn(decide(gateway, caller(), ask)),
+            Some(Body::Survey(survey)) => {
+                self.answers
+                    .spawn(async move { gateway.survey(&claims, survey).await.map(to_game::Body::Outlook) });
+            }
+            Some(Body::Offer(offer)) => {
+                if self.bridge.is_none() {
+                    self.bridge = Some(Bridge::open(gateway, &claims).await.map_err(|_| End::Gone)?);
+                }
+                let heard =
+                    self.bridge.as_mut().map_or(Ok(()), |bridge| bridge.hear_offer(connection, offer));
+                heard.map_err(|reason| {
+                    End::Rejected(Cause::Protocol, format!("the offer is impossible: {reason}"))
+                })?;
+            }
+            Some(Body::Hosted(verdict)) => {
+                self.bridge.iter_mut().for_each(|bridge| bridge.hear_verdict(&verdict))
+            }
             Some(Body::Open(open)) if is_full => return full(open.lease),
             Some(Body::Attach(ticket)) if is_full => return full(ticket.lease),
             Some(Body::Open(open)) => {
@@ -319,14 +350,4 @@ impl Link {
         }
         Ok(None)
     }
-}
-
-async fn decide(gateway: Arc<Gateway>, caller: Option<Caller>, ask: Ask) -> Option<to_game::Body> {
-    let (request, help) = (ask.request, Help { caller, ask: Some(ask) });
-    let decision = gateway.context.bus.request(subjects::HELP, &help, DECISION_DEADLINE).await;
-    Some(to_game::Body::Decision(decision.unwrap_or_else(|error| Decision {
-        request,
-        reason: format!("the decision engine cannot be reached: {error}"),
-        ..Decision::default()
-    })))
 }

@@ -3,8 +3,18 @@
 use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use axum::http::uri::Authority;
+use fogline_protocol::control::Tier;
 
 use crate::{certificates::Certificates, games::Games};
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+pub enum SiteTier {
+    /// The hub's cluster
+    #[default]
+    Cloud,
+    /// A cluster near players
+    Edge,
+}
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "gateway")]
@@ -21,6 +31,9 @@ pub struct Settings {
         value_delimiter = ','
     )]
     pub games: Vec<String>,
+    /// What kind of site this is
+    #[arg(long, env = "FOGLINE_TIER", default_value = "cloud")]
+    pub tier: SiteTier,
     /// The QUIC address that games are given [default: the one that is listened on]
     #[arg(long, env = "FOGLINE_PUBLIC_ADDR", value_name = "HOST:PORT")]
     pub public_addr: Option<String>,
@@ -38,6 +51,7 @@ pub struct Settings {
 #[derive(Debug)]
 pub struct Config {
     pub(crate) games: Games,
+    pub(crate) tier: Tier,
     pub(crate) public_addr: Option<String>,
     pub(crate) certificates: Arc<Certificates>,
     pub(crate) max_connections: usize,
@@ -63,6 +77,10 @@ impl Settings {
         match certificates.map_err(|fault| faults.push(fault)) {
             Ok(certificates) if faults.is_empty() => Ok(Config {
                 games,
+                tier: match self.tier {
+                    SiteTier::Cloud => Tier::Cloud,
+                    SiteTier::Edge => Tier::Edge,
+                },
                 public_addr: self.public_addr,
                 certificates: certificates.into(),
                 max_connections: self.max_connections.map_or(10_000, NonZeroUsize::get),

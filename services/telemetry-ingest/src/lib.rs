@@ -5,7 +5,10 @@
 mod report;
 mod sites;
 
-use std::time::{Duration, Instant};
+use std::{
+    num::NonZeroUsize,
+    time::{Duration, Instant},
+};
 
 use fogline_platform::{BusError, Context, Records, Store};
 use fogline_protocol::{
@@ -22,7 +25,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let mut reports = bus.share(subjects::TELEMETRY, 16_384).await?;
     let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
     let mut statuses = bus.subscribe(subjects::SITE_STATUS, 1_024).await?;
-    let records = Records::new(&context, store.clone(), "report", RECORD_TTL);
+    let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, RECORD_TTL);
     let (meters, mut sites) = (report::Meters::new(&context.metrics), sites::Sites::new(&context.metrics));
     let (pulse, mut ticks) = (context.health.pulse("ingest"), tokio::time::interval(PERIOD));
     let mut watch = std::pin::pin!(watch_store(&context, store));
@@ -36,14 +39,14 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             }
             (status, _) = statuses.next() => sites.insert(Instant::now(), status),
             (telemetry, _) = reports.next::<Telemetry>() => {
-                if let (Some(caller), Some(report)) = (&telemetry.caller, &telemetry.report) {
-                    match meters.count(report) {
+                if let Some(caller) = &telemetry.caller {
+                    match meters.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(()) => records.keep(caller, &telemetry),
                         Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
                     }
                 }
             }
-            (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, Found::Telemetry),
+            (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
         }
     }
     drop((reports, lookups));

@@ -1,95 +1,102 @@
 //! Checking and counting a game's reports.
 
 use fogline_platform::Metrics;
-use fogline_protocol::{
-    control::Report,
-    limits::{MAX_GROUP_NAME_BYTES, MAX_GROUPS, MAX_OBJECTS},
-};
+use fogline_protocol::control::Report;
 use prometheus::{Histogram, IntCounter};
+
+const SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4];
+const SHARES: &[f64] = &[0.1, 0.25, 0.4, 0.55, 0.7, 0.9];
+
+/// A figure of a report, if it has it, in the unit of its histogram.
+type Figure = fn(&Report) -> Option<f32>;
+
+/// The link to the nearest site that the game has measured.
+fn nearest(report: &Report) -> Option<&fogline_protocol::control::Link> {
+    report.links.iter().min_by(|a, b| a.rtt_ms.total_cmp(&b.rtt_ms))
+}
+
+#[rustfmt::skip]
+const AGGREGATES: [(&str, &str, &[f64], Figure); 9] = [
+    ("game_fps_ratio", "Reported FPS over the game's target", &[0.25, 0.5, 0.75, 0.9, 0.97, 1.1], |report| Some(report.fps / report.target_fps)),
+    ("game_busy_ratio", "The busy part of a frame over the length of one at the target rate", &[0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 3.0], |report| Some(report.busy_ms? * report.target_fps / 1e3)),
+    ("game_worst_frame_seconds", "The longest frame of each second", &[0.009, 0.017, 0.025, 0.034, 0.05, 0.1, 0.25], |report| Some(report.worst_frame_ms? / 1e3)),
+    ("game_rtt_seconds", "Reported round trip to the gateway", SECONDS, |report| Some(report.rtt_ms / 1e3)),
+    ("game_jitter_seconds", "Reported jitter to the nearest site", SECONDS, |report| Some(nearest(report)?.jitter_ms / 1e3)),
+    ("game_loss_ratio", "Reported loss to the nearest site", &[0.001, 0.01, 0.02, 0.05, 0.1, 0.2], |report| Some(nearest(report)?.loss_percent / 100.0)),
+    ("game_cpu_ratio", "The use of the CPU on games' machines", SHARES, |report| Some(report.device?.cpu_percent? / 100.0)),
+    ("game_gpu_ratio", "The use of the GPU, where games give it", SHARES, |report| Some(report.device?.gpu_percent? / 100.0)),
+    ("game_memory_ratio", "The use of memory on games' machines", SHARES, |report| Some(report.device?.memory_percent? / 100.0)),
+];
 
 #[derive(Debug)]
 pub(crate) struct Meters {
     accepted: IntCounter,
     rejected: IntCounter,
-    fps_ratio: Histogram,
-    rtt_seconds: Histogram,
+    /// Offloaded, shedding, helping and suspended.
+    states: [IntCounter; 4],
+    aggregates: [(Histogram, Figure); AGGREGATES.len()],
 }
 
 impl Meters {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let [accepted, rejected] =
             metrics.counters("reports_total", "Reports from games", "outcome", ["accepted", "rejected"]);
-        let (ratios, seconds) =
-            ([0.25, 0.5, 0.75, 0.9, 0.97, 1.1], [0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4]);
-        Self {
-            accepted,
-            rejected,
-            fps_ratio: metrics.histogram("game_fps_ratio", "Reported FPS over the game's target", &ratios),
-            rtt_seconds: metrics.histogram(
-                "game_rtt_seconds",
-                "Reported round trip to the gateway",
-                &seconds,
-            ),
-        }
+        let help = "Reports from games that were in this state. Its rate is the number of such games";
+        let states = metrics.counters(
+            "game_states_total",
+            help,
+            "state",
+            ["offloaded", "shedding", "helping", "suspended"],
+        );
+        let aggregates =
+            AGGREGATES.map(|(name, help, buckets, figure)| (metrics.histogram(name, help, buckets), figure));
+        Self { accepted, rejected, states, aggregates }
     }
 
-    /// Counts a report, or says why it is not believed.
-    pub(crate) fn count(&self, report: &Report) -> Result<(), String> {
-        check(report).inspect_err(|_| self.rejected.inc())?;
+    /// Counts a report from `session`, or says why it is not believed.
+    pub(crate) fn count(&self, session: &str, report: Option<&Report>) -> Result<(), String> {
+        let report = report.ok_or_else(|| "its gateway refused it".to_owned());
+        let report =
+            report.and_then(|report| fogline_policy::report::check(report, session).map(|()| report));
+        let report = report.inspect_err(|_| self.rejected.inc())?;
         self.accepted.inc();
-        self.fps_ratio.observe((report.fps / report.target_fps).into());
-        self.rtt_seconds.observe(f64::from(report.rtt_ms) / 1e3);
+        let is_offloaded = report.groups.iter().any(|group| !group.site.is_empty());
+        let is_shedding = report.lod > 0 || report.groups.iter().any(|group| group.allowance.is_some());
+        let states = [is_offloaded, is_shedding, report.is_helping, report.is_suspended];
+        self.states.iter().zip(states).for_each(|(counter, is_so)| counter.inc_by(is_so.into()));
+        // A game in the background is slow by choice.
+        for (histogram, figure) in self.aggregates.iter().filter(|_| !report.is_suspended) {
+            figure(report).inspect(|value| histogram.observe((*value).into()));
+        }
         Ok(())
     }
 }
 
-fn check(report: &Report) -> Result<(), String> {
-    let within = |name: &str, value: f32, least: f32, most: f32| {
-        (least..=most)
-            .contains(&value)
-            .then_some(())
-            .ok_or_else(|| format!("{name} is {value}, outside {least} to {most}"))
-    };
-    within("fps", report.fps, 0.0, 1e6)?;
-    within("target_fps", report.target_fps, 1.0, 1e3)?;
-    within("rtt_ms", report.rtt_ms, 0.0, 6e4)?;
-    within("the number of groups", report.groups.len() as f32, 0.0, MAX_GROUPS as f32)?;
-    report.groups.iter().try_for_each(|group| {
-        within(
-            "the length of a name",
-            group.name.len().max(group.kind.len()) as f32,
-            1.0,
-            MAX_GROUP_NAME_BYTES as f32,
-        )?;
-        within("objects", group.objects as f32, 0.0, MAX_OBJECTS as f32)?;
-        within("cores", group.cores, 0.0, 1e6)
-    })
-}
-
 #[cfg(test)]
 mod tests {
-    use fogline_protocol::control::Group;
-
     use super::*;
 
     #[test]
-    fn a_report_with_an_impossible_figure_reaches_no_aggregate() {
+    fn a_report_that_is_impossible_foreign_or_suspended_reaches_no_aggregate() {
         let metrics = Metrics::default();
         let (meters, good) =
-            (Meters::new(&metrics), Report { fps: 30.0, target_fps: 60.0, ..Report::default() });
-        let group = Group { name: "a".into(), cores: f32::INFINITY, ..Group::default() };
+            (Meters::new(&metrics), Report { fps: 30.0, target_fps: 60.0, lod: 1, ..Report::default() });
         for (report, cause) in [
-            (Report { fps: f32::NAN, ..good.clone() }, "fps is NaN"),
-            (Report { target_fps: 0.0, ..good.clone() }, "target_fps is 0"),
-            (Report { rtt_ms: -1.0, ..good.clone() }, "rtt_ms is -1"),
-            (Report { groups: vec![group], ..good.clone() }, "cores is inf"),
+            (Some(Report { fps: f32::NAN, ..good.clone() }), "fps is NaN"),
+            (Some(Report { session: "theirs".into(), ..good.clone() }), "for another session"),
+            (None, "refused"),
         ] {
-            assert!(meters.count(&report).unwrap_err().starts_with(cause));
+            assert!(meters.count("ours", report.as_ref()).unwrap_err().contains(cause));
         }
-        meters.count(&good).unwrap();
-        let text = metrics.text();
-        assert!(
-            text.contains("fogline_game_fps_ratio_sum 0.5\n") && text.contains("{outcome=\"rejected\"} 4\n")
-        );
+        meters.count("ours", Some(&Report { is_suspended: true, ..good.clone() })).unwrap();
+        meters.count("ours", Some(&good)).unwrap();
+        for line in [
+            "fps_ratio_sum 0.5\n",
+            "gpu_ratio_count 0\n",
+            "{outcome=\"rejected\"} 3\n",
+            "{state=\"shedding\"} 2\n",
+        ] {
+            assert!(metrics.text().contains(line), "{line}");
+        }
     }
 }

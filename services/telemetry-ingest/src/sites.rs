@@ -4,59 +4,102 @@ use std::{collections::BTreeMap, time::Instant};
 
 use fogline_platform::Metrics;
 use fogline_policy::Roster;
-use fogline_protocol::bus::SiteStatus;
+use fogline_protocol::{
+    bus::SiteStatus,
+    control::{Site, Tier},
+};
 use prometheus::GaugeVec;
+
+/// Gauges that share their labels, of which those that are not set again are removed.
+#[derive(Debug)]
+struct Family<const LABELS: usize, const GAUGES: usize> {
+    gauges: [GaugeVec; GAUGES],
+    exported: Vec<[String; LABELS]>,
+}
+
+impl<const LABELS: usize, const GAUGES: usize> Family<LABELS, GAUGES> {
+    fn new(metrics: &Metrics, labels: [&str; LABELS], gauges: [(&str, &str); GAUGES]) -> Self {
+        Self { gauges: gauges.map(|(name, help)| metrics.gauges(name, help, &labels)), exported: Vec::new() }
+    }
+
+    fn set(&mut self, values: BTreeMap<[String; LABELS], [f32; GAUGES]>) {
+        for (index, gauge) in self.gauges.iter().enumerate() {
+            values
+                .iter()
+                .for_each(|(labels, figures)| gauge.with_label_values(labels).set(figures[index].into()));
+            let gone = self.exported.iter().filter(|labels| !values.contains_key(*labels));
+            gone.for_each(|labels| _ = gauge.remove_label_values(labels));
+        }
+        self.exported = values.into_keys().collect();
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Sites {
     roster: Roster<SiteStatus>,
-    gauges: [GaugeVec; 4],
-    exported: BTreeMap<[String; 3], [f64; 4]>,
+    /// The site of each gateway replica, and its connections.
+    gateways: Roster<([String; 2], u32)>,
+    workers: Family<3, 6>,
+    connections: Family<2, 1>,
+}
+
+/// Every peer counts as one site, since anyone may start one.
+fn labels(site: &Site) -> [String; 2] {
+    [if site.tier() == Tier::Peer { "peers" } else { &site.name }.into(), site.tier().word().into()]
 }
 
 impl Sites {
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        let gauges = [
+        let workers = [
             ("site_workers", "Workers that are not draining"),
             ("site_capacity_cores", "Cores that those workers admit groups into"),
             ("site_used_cores", "Cores that leases take or have reserved"),
             ("site_leases", "Leases held"),
+            ("site_cpu_ratio", "The use of the CPU on the busiest machine that runs a worker"),
+            ("site_memory_ratio", "The use of memory on the fullest machine that runs a worker"),
         ];
-        let gauges = gauges.map(|(name, help)| metrics.gauges(name, help, &["site", "tier", "kind"]));
-        Self { roster: Roster::default(), gauges, exported: BTreeMap::new() }
+        Self {
+            roster: Roster::default(),
+            gateways: Roster::default(),
+            workers: Family::new(metrics, ["site", "tier", "kind"], workers),
+            connections: Family::new(
+                metrics,
+                ["site", "tier"],
+                [("site_connections", "Sessions connected to its gateways")],
+            ),
+        }
     }
 
     pub(crate) fn insert(&mut self, now: Instant, status: SiteStatus) {
-        if let Some(name) = status.site.as_ref().map(|site| site.name.clone()) {
-            self.roster.insert(now, name, status);
+        let Some(site) = &status.site else { return };
+        if site.tier() != Tier::Peer {
+            self.gateways.insert(now, status.replica.clone(), (labels(site), status.connections));
         }
+        self.roster.insert(now, site.name.clone(), status);
     }
 
     /// Brings the gauges up to date, and removes those of a site or kind that has gone quiet.
     pub(crate) fn export(&mut self, now: Instant) {
-        let mut totals = BTreeMap::<_, [f64; 4]>::new();
-        for SiteStatus { site, workers } in self.roster.fresh(now) {
+        let (mut totals, mut connections) = (BTreeMap::<_, [f32; 6]>::new(), BTreeMap::<_, [f32; 1]>::new());
+        for SiteStatus { site, workers, .. } in self.roster.fresh(now) {
             for (site, worker) in
                 site.iter().flat_map(|site| workers.iter().map(move |worker| (site, worker)))
             {
-                let staying = f64::from(!worker.draining);
-                let capacity = staying * f64::from(worker.capacity_cores);
-                let figures = [staying, capacity, worker.used_cores.into(), worker.leases.into()];
-                let labels = [site.name.clone(), site.tier().word().into(), worker.kind.clone()];
-                totals
-                    .entry(labels)
-                    .or_default()
-                    .iter_mut()
-                    .zip(figures)
-                    .for_each(|(sum, figure)| *sum += figure);
+                let ([site, tier], device) = (labels(site), worker.device.unwrap_or_default());
+                let [count, capacity, used, leases, cpu, memory] =
+                    totals.entry([site, tier, worker.kind.clone()]).or_default();
+                let staying = f32::from(!worker.draining);
+                (*count, *capacity) = (*count + staying, *capacity + staying * worker.capacity_cores);
+                (*used, *leases) = (*used + worker.used_cores, *leases + worker.leases as f32);
+                (*cpu, *memory) =
+                    (cpu.max(device.cpu_percent() / 100.0), memory.max(device.memory_percent() / 100.0));
             }
         }
-        for (index, gauge) in self.gauges.iter().enumerate() {
-            totals.iter().for_each(|(labels, sums)| gauge.with_label_values(labels).set(sums[index]));
-            let gone = self.exported.keys().filter(|labels| !totals.contains_key(*labels));
-            gone.for_each(|labels| _ = gauge.remove_label_values(labels));
+        for (labels, count) in self.gateways.fresh(now) {
+            connections.entry(labels.clone()).or_default()[0] += *count as f32;
         }
-        self.exported = totals;
+        self.workers.set(totals);
+        self.connections.set(connections);
     }
 }
 
@@ -64,10 +107,7 @@ impl Sites {
 mod tests {
     use std::time::Duration;
 
-    use fogline_protocol::{
-        bus::WorkerStatus,
-        control::{Site, Tier},
-    };
+    use fogline_protocol::bus::WorkerStatus;
 
     use super::*;
 
@@ -79,8 +119,15 @@ mod tests {
             WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };
         let site = Site { name: "east".into(), tier: Tier::Cloud.into(), ..Site::default() };
         let workers = vec![worker.clone(), WorkerStatus { draining: true, ..worker }];
-        sites.insert(now, SiteStatus { site: Some(site), workers });
+        let status = SiteStatus { site: Some(site), workers, connections: 3, ..SiteStatus::default() };
+        for replica in ["a", "b"] {
+            sites.insert(now, SiteStatus { replica: replica.into(), ..status.clone() });
+            let peer = Site { name: replica.into(), tier: Tier::Peer.into(), ..Site::default() };
+            sites.insert(now, SiteStatus { site: Some(peer), ..status.clone() });
+        }
         sites.export(now);
+        assert!(metrics.text().contains("connections{site=\"east\",tier=\"cloud\"} 6\n"));
+        assert!(metrics.text().contains("workers{kind=\"physics\",site=\"peers\",tier=\"peer\"} 2\n"));
         for (name, value) in [("capacity_cores", "0.75"), ("leases", "4"), ("workers", "1")] {
             let line =
                 format!("fogline_site_{name}{{kind=\"physics\",site=\"east\",tier=\"cloud\"}} {value}\n");

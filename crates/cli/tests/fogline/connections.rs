@@ -99,18 +99,23 @@ fn a_new_token_keeps_the_lease_of_its_own_session_and_starts_afresh_for_another(
 }
 
 #[test]
-fn the_roomiest_site_is_used_unless_it_cannot_be_reached() {
+fn a_site_that_misses_its_deadline_is_skipped_and_one_that_drains_is_left() {
     let Some(mut stack) = crate::services() else { return };
     let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
     let nowhere = format!("--public-addr={}", silent.local_addr().unwrap());
-    for (site, budget, flags) in [("near", "2", &[][..]), ("far", "3", &[&*nowhere])] {
-        stack.add(&format!("{site}-gateway"), "gateway", &[&["--site", site], flags].concat()).unwrap();
-        stack.add(site, "physics-worker", &["--site", site, "--cpu-budget", budget]).unwrap();
-    }
-    stack.wait_for_workers(4).unwrap();
+    stack.server("physics-worker").kill();
+    let add_site = |stack: &mut fogline_lab::stack::Stack, site: &str, flag: &str| {
+        stack.add(&format!("{site}-gateway"), "gateway", &["--site", site, flag]).unwrap();
+        stack.add(site, "physics-worker", &["--site", site]).unwrap();
+    };
+    add_site(&mut stack, "dead", &nowhere);
     let mut player = Player::new(stack.access(), Pin::Remote);
-    player.until_told("does not answer over UDP");
-    player.until_told("now runs on a cloud worker at near");
+    player.until_told("at dead, the game will not use it now");
+    player.meanwhile(|| add_site(&mut stack, "near", "--tier=edge"));
+    player.until_told("now runs on an edge worker at near");
+    player.meanwhile(|| {
+        stack.server("physics-worker").restart().and_then(|()| stack.wait_for_workers(4)).unwrap()
+    });
     stack.server("near").terminate().unwrap();
     player.until_told("now runs on a cloud worker at hub: its last worker is shutting down");
 }

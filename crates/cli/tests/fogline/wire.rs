@@ -103,7 +103,9 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
     other.is_denied(open(2, "a", Permission::Replaces(ticket.clone())), "no such lease").await;
     other.writer.send(ToGateway { body: Some(Body::Release(ticket.clone())) }).await.unwrap();
     other.is_denied(Body::Attach(ticket.clone()), "no such lease").await;
-    other.is_denied(Body::Attach(Ticket { worker: "*.>".into(), lease: 1 }), "malformed").await;
+    other
+        .is_denied(Body::Attach(Ticket { worker: "*.>".into(), lease: 1, key: String::new() }), "malformed")
+        .await;
     assert_eq!(owner.lease(1).await, ticket, "a repeated request names the same lease");
     assert_eq!(stack.metric("dev", "fogline_physics_worker_admissions_total"), Some(1.0));
 }

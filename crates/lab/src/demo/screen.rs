@@ -168,6 +168,8 @@ mod tests {
             fps,
             objects: 1,
             placement: placement.into(),
+            shedding: false,
+            lod: 0,
             moving: 1,
             inside_walls: 1,
             arrivals: 0,

@@ -4,14 +4,14 @@ use std::{sync::mpsc::Sender, time::Duration};
 
 use anyhow::Result;
 use fogline_platform::CancellationToken;
-use fogline_sdk::{Access, Config, Mode, Pin, Placement};
+use fogline_sdk::{Access, Config, Pin, Placement};
 
 use super::{Platform, Update, View};
 use crate::{
     experiments::Smoothness,
     game::Game,
     pacer::Throttle,
-    stage::{Scene, SceneName, Stage},
+    stage::{Scene, SceneName, Stage, Terms},
 };
 
 const BOXES: usize = 1_000;
@@ -66,7 +66,7 @@ pub(super) fn tell(
         &SceneName::Pile.plain(boxes)?,
         Throttle::Thread(share),
     )?;
-    game.add(SceneName::Crowd.plain(boxes * AGENTS / BOXES)?, Pin::Auto, Mode::Full)?;
+    game.add(SceneName::Crowd.plain(boxes * AGENTS / BOXES)?, Terms::default())?;
     game.spawning = SPAWNING;
     let (agents, percent) = (game.stages[1].scene.objects(), share * 100.0);
     say(
@@ -120,6 +120,7 @@ fn view(game: &Game, stage: &Stage) -> Result<View> {
     let side = match &stage.scene {
         Scene::Pile(pile) => pile.arena.side,
         Scene::Crowd(town) => town.starts.iter().fold(0.0, |side, start| start.max_element().max(side)),
+        Scene::Particles(_) => 2.0 * crate::fountain::REACH,
     };
     let objects = stage.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
     Ok(View { objects, lead: stage.lead(&game.session), side, simulated_by })

@@ -13,10 +13,7 @@ const OUTAGE: Duration = Duration::from_secs(4);
 const SETTLING: Duration = Duration::from_secs(2);
 
 fn worker(scene: &Scene) -> &'static str {
-    match scene {
-        Scene::Pile(_) => "physics-worker",
-        Scene::Crowd(_) => "ai-worker",
-    }
+    if let Scene::Crowd(_) = scene { "ai-worker" } else { "physics-worker" }
 }
 
 fn offloaded(stack: &Stack, scene: &Scene, throttle: Throttle, pin: Pin) -> Result<Game> {

@@ -78,6 +78,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
     let scene = |usual: SceneName| {
         let name = settings.scene.unwrap_or(usual);
+        ensure!(name != SceneName::Particles, "particles are never offloaded: `lab shedding` measures them");
         name.plain(objects(if name == SceneName::Pile { BOXES } else { AGENTS }))
     };
     let data = || {

@@ -7,7 +7,12 @@ use fogline_sdk::{Access, Config, Mode, Pin};
 use serde_json::{Map, Value, json};
 
 use super::{CPU_SHARE, Smoothness};
-use crate::{game::Game, pacer::Throttle, stack::Stack, stage::Scene};
+use crate::{
+    game::Game,
+    pacer::Throttle,
+    stack::Stack,
+    stage::{Scene, Terms},
+};
 
 /// Each is played this often, in turn, because one run on a shared machine says little.
 const ROUNDS: usize = 3;
@@ -15,7 +20,7 @@ const ROUNDS: usize = 3;
 /// The scene fills in the first two thirds of a run.
 fn play(access: Access, scene: &Scene, (pin, mode): (Pin, Mode), length: Duration) -> Result<[f64; 3]> {
     let mut game = Game::new(Config::new(access), Throttle::Process(CPU_SHARE))?;
-    game.add(scene.clone(), pin, mode)?;
+    game.add(scene.clone(), Terms { pin, mode, ..Terms::default() })?;
     game.spawning = length * 2 / 3;
     Smoothness::default().play_for(&mut game, length)?;
     let last = &game.seconds[game.seconds.len() * 2 / 3..];

@@ -198,6 +198,7 @@ pub(super) fn run(scene: &Scene) -> Result<Value> {
         let figures = match scene {
             Scene::Pile(pile) => measure(pile, conditions, local_frame),
             Scene::Crowd(town) => measure(town, conditions, local_frame),
+            Scene::Particles(_) => anyhow::bail!("particles are never handed over"),
         };
         runs.insert(name.into(), figures.context(name)?);
     }

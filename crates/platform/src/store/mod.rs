@@ -1,10 +1,11 @@
-//! Values that expire, in Redis or in memory.
+//! Short lists that expire, in Redis or in memory.
 
 mod records;
 
 use std::{
     collections::HashMap,
     fmt,
+    num::NonZeroUsize,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,7 +13,7 @@ use std::{
 use parking_lot::Mutex;
 pub use records::Records;
 use redis::{
-    Cmd, FromRedisValue,
+    FromRedisValue, Pipeline,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 
@@ -28,8 +29,8 @@ pub enum StoreError {
 
 #[derive(Default)]
 struct Memory {
-    values: HashMap<String, (Instant, Vec<u8>)>,
-    /// Expired values are swept when the map has grown to this size.
+    lists: HashMap<String, (Instant, Vec<Vec<u8>>)>,
+    /// Expired lists are swept when the map has grown to this size.
     sweep_at: usize,
 }
 
@@ -50,7 +51,7 @@ impl fmt::Debug for Store {
 
 /// Every command here is idempotent, and the first after a connection has closed fails, so each gets
 /// a second try.
-async fn run<T: FromRedisValue>(redis: &ConnectionManager, command: &Cmd) -> Result<T, StoreError> {
+async fn run<T: FromRedisValue>(redis: &ConnectionManager, command: &Pipeline) -> Result<T, StoreError> {
     let mut redis = redis.clone();
     match command.query_async(&mut redis).await {
         Err(error) if error.is_io_error() && !error.is_timeout() => {
@@ -74,38 +75,57 @@ impl Store {
         )?)))
     }
 
-    pub async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), StoreError> {
+    /// Puts `value` at the front of a list, keeps the first `length` of that, and makes it last for `ttl`.
+    pub async fn push(
+        &self,
+        key: &str,
+        value: Vec<u8>,
+        length: NonZeroUsize,
+        ttl: Duration,
+    ) -> Result<(), StoreError> {
         match &self.0 {
             Backend::Memory(memory) => {
                 let (mut memory, now) = (memory.lock(), Instant::now());
-                if memory.values.len() >= memory.sweep_at {
-                    memory.values.retain(|_, (expiry, _)| *expiry > now);
-                    memory.sweep_at = 2 * memory.values.len() + 64;
+                if memory.lists.len() >= memory.sweep_at {
+                    memory.lists.retain(|_, (expiry, _)| *expiry > now);
+                    memory.sweep_at = 2 * memory.lists.len() + 64;
                 }
-                memory.values.insert(key.into(), (now + ttl, value));
+                let older =
+                    memory.lists.remove(key).filter(|(expiry, _)| *expiry > now).map(|(_, list)| list);
+                let older = older.into_iter().flatten().filter(|old| *old != value);
+                let list = [value.clone()].into_iter().chain(older).take(length.get()).collect();
+                memory.lists.insert(key.into(), (now + ttl, list));
                 Ok(())
             }
             Backend::Redis(redis) => {
-                run(redis, redis::cmd("SET").arg(key).arg(value).arg("PX").arg(ttl.as_millis() as u64)).await
+                let mut steps = redis::pipe();
+                // Taking out its double first makes it safe to repeat.
+                steps.atomic().lrem(key, 0, &value).lpush(key, &value).ltrim(
+                    key,
+                    0,
+                    length.get() as isize - 1,
+                );
+                run(redis, steps.pexpire(key, ttl.as_millis() as i64)).await
             }
         }
     }
 
-    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+    /// Newest first.
+    pub async fn list(&self, key: &str) -> Result<Vec<Vec<u8>>, StoreError> {
         match &self.0 {
             Backend::Memory(memory) => {
                 let memory = memory.lock();
-                let live = memory.values.get(key).filter(|(expiry, _)| *expiry > Instant::now());
-                Ok(live.map(|(_, value)| value.clone()))
+                let live = memory.lists.get(key).filter(|(expiry, _)| *expiry > Instant::now());
+                Ok(live.map(|(_, list)| list.clone()).unwrap_or_default())
             }
-            Backend::Redis(redis) => run(redis, redis::cmd("GET").arg(key)).await,
+            Backend::Redis(redis) => run(redis, redis::pipe().lrange(key, 0, -1)).await.map(|(list,)| list),
         }
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {
         match &self.0 {
             Backend::Memory(_) => Ok(()),
-            Backend::Redis(redis) => run(redis, &redis::cmd("PING")).await,
+            Backend::Redis(redis) => run(redis, redis::pipe().cmd("PING")).await,
         }
     }
 }

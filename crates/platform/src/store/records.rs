@@ -1,8 +1,8 @@
-//! The latest record of one kind for each session.
+//! The latest records of one kind for each session.
 //!
 //! Nothing that a game needs waits for these, so a store that is slow or down costs only the records.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use fogline_protocol::{
     Name,
@@ -24,17 +24,25 @@ pub struct Records {
     store: Store,
     bus: Bus,
     kind: &'static str,
+    kept: NonZeroUsize,
     ttl: Duration,
     in_flight: Arc<Semaphore>,
     lost: IntCounter,
 }
 
 impl Records {
-    pub fn new(context: &Context, store: Store, kind: &'static str, ttl: Duration) -> Self {
+    /// A session has up to `kept` of them, which last for `ttl` after its last.
+    pub fn new(
+        context: &Context,
+        store: Store,
+        kind: &'static str,
+        kept: NonZeroUsize,
+        ttl: Duration,
+    ) -> Self {
         let help = format!("Each {kind} that could not be stored");
         let lost = context.metrics.counter(&format!("unstored_{kind}s_total"), &help);
         let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
-        Self { store, bus: context.bus.clone(), kind, ttl, in_flight, lost }
+        Self { store, bus: context.bus.clone(), kind, kept, ttl, in_flight, lost }
     }
 
     fn key(&self, caller: &Caller) -> Option<String> {
@@ -49,7 +57,7 @@ impl Records {
         };
         let (records, value) = (self.clone(), record.encode_to_vec());
         tokio::spawn(async move {
-            if let Err(error) = records.store.put(&key, value, records.ttl).await {
+            if let Err(error) = records.store.push(&key, value, records.kept, records.ttl).await {
                 records.lost.inc();
                 tracing::debug!(%error, key, "could not store a record");
             }
@@ -57,17 +65,23 @@ impl Records {
         });
     }
 
-    /// Answers a request for a session's record, in the background.
-    pub fn answer<M: Message + Default + 'static>(&self, caller: &Caller, to: ReplyTo, wrap: fn(M) -> Found) {
+    /// Answers a request for a session's records, in the background. `wrap` gets them newest first.
+    pub fn answer<M: Message + Default + 'static>(
+        &self,
+        caller: &Caller,
+        to: ReplyTo,
+        wrap: fn(Vec<M>) -> Option<Found>,
+    ) {
         let (Some(key), Ok(permit)) = (self.key(caller), self.in_flight.clone().try_acquire_owned()) else {
             return;
         };
         let records = self.clone();
         tokio::spawn(async move {
             let decode = |value: Vec<u8>| M::decode(&*value).map_err(StoreError::from);
-            let record = records.store.get(&key).await.and_then(|value| value.map(decode).transpose());
+            let record =
+                records.store.list(&key).await.and_then(|values| values.into_iter().map(decode).collect());
             let found = match record {
-                Ok(record) => record.map(wrap),
+                Ok(found) => wrap(found),
                 Err(error) => Some(Found::Unavailable(error.to_string())),
             };
             records.bus.reply(&to, &Latest { found });

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{num::NonZeroUsize, time::Duration};
 
 use fogline_platform::{
     Store,
@@ -7,14 +7,17 @@ use fogline_platform::{
 
 use crate::{PATIENCE, until};
 
+const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
+
 async fn contract(store: Store) {
     store.ping().await.unwrap();
-    assert_eq!(store.get("key").await.unwrap(), None);
-    store.put("key", b"first".into(), PATIENCE).await.unwrap();
-    store.put("key", b"\0\r\n\xff".into(), PATIENCE).await.unwrap();
-    store.put("brief", b"gone".into(), Duration::from_millis(20)).await.unwrap();
-    until(async || store.get("brief").await.unwrap().is_none()).await;
-    assert_eq!(store.get("key").await.unwrap().unwrap(), b"\0\r\n\xff");
+    assert!(store.list("key").await.unwrap().is_empty());
+    for value in [&b"first"[..], b"second", b"\0\r\n\xff", b"\0\r\n\xff"] {
+        store.push("key", value.into(), TWO, PATIENCE).await.unwrap();
+    }
+    store.push("brief", b"gone".into(), TWO, Duration::from_millis(20)).await.unwrap();
+    until(async || store.list("brief").await.unwrap().is_empty()).await;
+    assert_eq!(store.list("key").await.unwrap(), [&b"\0\r\n\xff"[..], b"second"]);
 }
 
 #[tokio::test]
@@ -34,10 +37,10 @@ async fn the_first_command_after_redis_has_closed_the_connection_works() {
     let store = Store::redis(&redis.url("redis")).unwrap();
     store.ping().await.unwrap();
     redis.restart().unwrap();
-    store.put("key", b"value".into(), PATIENCE).await.unwrap();
+    store.push("key", b"value".into(), TWO, PATIENCE).await.unwrap();
 
     redis.kill();
-    assert!(store.get("key").await.is_err());
+    assert!(store.list("key").await.is_err());
     redis.restart().unwrap();
     until(async || store.ping().await.is_ok()).await;
 }

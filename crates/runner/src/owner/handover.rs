@@ -17,6 +17,7 @@ use crate::{
     local::{self, Allowance},
     remote::{LONGEST_FRAME, Remote},
     source::Source,
+    vetting::Vetting,
 };
 
 /// How long a worker may take to load the group, not counting an upload that is making progress.
@@ -25,6 +26,10 @@ const LOADING_LIMIT: Duration = Duration::from_secs(30);
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
 /// A candidate says nothing while it loads a checkpoint, so it is allowed a longer silence.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
+/// A peer is not, since it may be frozen and others are waiting to be tried.
+const PEER_SILENCE_LIMIT: Duration = Duration::from_millis(700);
+/// A peer sends only events, and never a checkpoint.
+const PEER_NOTE_BYTES: usize = 4 << 20;
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
 const TAKE_BACK_LIMIT: Duration = Duration::from_millis(1_500);
 /// For how much time on screen commands may be held back from the old authority, beyond the candidate's lead.
@@ -116,7 +121,8 @@ impl<S: Simulation> HandOver<S> {
         (self.uploaded, self.has_streamed) = (uploaded, has_streamed);
         let is_late = self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
             || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + remote.lead());
-        let is_silent = remote.silent > SILENCE_LIMIT + 2 * remote.step_cost;
+        let limit = if remote.vetting.is_some() { PEER_SILENCE_LIMIT } else { SILENCE_LIMIT };
+        let is_silent = remote.silent > limit + 2 * remote.step_cost;
         remote.ended.clone().or(is_silent.then_some(Cause::Silence)).or(is_late.then_some(Cause::Timeout))
     }
 }
@@ -144,7 +150,9 @@ impl<S: Simulation> Owner<S> {
         }
         self.controller.start(epoch)?;
         let mut remote = Remote::new(epoch, now);
-        let stage = if let (Some(old), Some(ticket)) = (self.seat.remote(), same_site) {
+        let stage = if let (Some(old), Some(ticket)) =
+            (self.seat.remote().filter(|old| old.vetting.is_none()), same_site)
+        {
             old.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: Some(ticket) }));
             // The checkpoint is at least this far on, and the worker skips the commands that it has.
             remote.sent = self.ledger.trimmed_to();
@@ -161,14 +169,24 @@ impl<S: Simulation> Owner<S> {
         Ok(())
     }
 
+    /// Starts to hand the group to a peer. It is dropped if an object leaps, or goes faster than `max_speed`.
+    pub fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
+        self.hand_over(now, epoch, None)?;
+        if let Some(remote) = self.handover.as_mut().and_then(HandOver::seat_mut).and_then(Seat::remote) {
+            remote.vetting = Some(Vetting::new(max_speed, self.tick_hz, &self.viewer, &self.ledger));
+            remote.channel.max_note_bytes = PEER_NOTE_BYTES;
+        }
+        Ok(())
+    }
+
     /// Makes the owner the authority again, and calls off any hand-over to a worker.
     pub fn take_back(&mut self) {
         if self.handover.as_mut().and_then(HandOver::seat_mut).and_then(Seat::remote).is_some() {
             self.abort(Cause::Withdrawn);
         }
         let Some(old) = self.seat.remote().filter(|_| self.handover.is_none()) else { return };
-        if S::EXTERNAL {
-            // A game's engine cannot run ahead unseen, so it starts from the screen.
+        if S::EXTERNAL || old.vetting.is_some() {
+            // A game's engine cannot run ahead unseen, and a peer's checkpoint could hold anything.
             return self.seize(None);
         }
         let epoch = self.controller.start_next();
@@ -207,6 +225,12 @@ impl<S: Simulation> Owner<S> {
             handover.seat_mut().and_then(Seat::remote).is_some_and(|new| new.uploader.is_idle());
         match (&handover.stage, &mut self.seat.place) {
             (Stage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
+            (Stage::Uploading, Place::Remote(old)) if is_uploaded && old.vetting.is_some() => {
+                old.transferred = handover.epoch;
+                let screen = (&self.ledger, &mut self.seat.source);
+                local::resume::<S>(handover.epoch, self.tick_hz, &self.viewer, screen)
+                    .checkpoint(handover.epoch)
+            }
             (Stage::Uploading, Place::Remote(old)) if is_uploaded => {
                 old.channel.send(Body::Transfer(Transfer { epoch: handover.epoch.0, to: None }));
                 handover.stage = Stage::Awaiting;

@@ -95,6 +95,15 @@ impl<S: Simulation> Seat<S> {
     }
 }
 
+fn seats<'a, S: Simulation>(
+    seat: &'a mut Seat<S>,
+    handover: &'a mut Option<HandOver<S>>,
+    retired: &'a mut [Retired<S>],
+) -> impl Iterator<Item = &'a mut Seat<S>> {
+    let candidate = handover.as_mut().and_then(HandOver::seat_mut);
+    [seat].into_iter().chain(candidate).chain(retired.iter_mut().map(|old| &mut old.seat))
+}
+
 #[derive(Debug)]
 pub struct Owner<S: Simulation> {
     tick_hz: u32,
@@ -227,18 +236,20 @@ impl<S: Simulation> Owner<S> {
     }
 
     fn seats(&mut self) -> impl Iterator<Item = &mut Seat<S>> {
-        let candidate = self.handover.as_mut().and_then(HandOver::seat_mut);
-        [&mut self.seat].into_iter().chain(candidate).chain(self.retired.iter_mut().map(|old| &mut old.seat))
+        seats(&mut self.seat, &mut self.handover, &mut self.retired)
     }
 
     /// Takes a packet that arrived at `now`.
     pub fn receive(&mut self, now: Instant, from: Route, packet: Bytes) {
         let (Route::Worker(epoch) | Route::Watcher(epoch, _)) = from;
-        let Some(Seat { place, source }) = self.seats().find(|seat| seat.source.epoch == epoch) else {
+        let Self { seat, handover, retired, ledger, .. } = self;
+        let Some(Seat { place, source }) =
+            seats(seat, handover, retired).find(|seat| seat.source.epoch == epoch)
+        else {
             return;
         };
         match (place, from) {
-            (Place::Remote(remote), Route::Worker(_)) => remote.receive(now, packet, source),
+            (Place::Remote(remote), Route::Worker(_)) => remote.receive(now, packet, source, ledger),
             (Place::Local(authority), Route::Watcher(_, watcher)) => authority.receive(now, watcher, packet),
             _ => {}
         }
@@ -268,8 +279,12 @@ impl<S: Simulation> Owner<S> {
         // A candidate that outran a screen in slow motion would get each command after its tick.
         let (candidate, speed) = (self.handover.as_ref().map(HandOver::epoch), self.speed);
         let pace = (self.viewer.time(), self.clock.rate);
-        for Seat { place, source } in self.seats() {
+        for Seat { place, source } in seats(&mut self.seat, &mut self.handover, &mut self.retired) {
             let epoch = source.epoch;
+            if let Place::Remote(remote) = place {
+                let lead = remote.lead();
+                remote.vetting.iter_mut().for_each(|vetting| vetting.follow(&self.ledger, pace, lead));
+            }
             match place {
                 Place::Remote(remote) => remote.flush(
                     frame.now,

@@ -7,9 +7,10 @@ use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use fogline_protocol::{
-    LeaseId,
+    LeaseId, PROBE,
     control::{Decision, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
     lease::Ticket,
+    one_line, unroute,
 };
 use tokio::{
     sync::mpsc,
@@ -19,6 +20,7 @@ use tokio::{
 use super::{
     Backoff, News, Order, Shared,
     dial::{Failure, Wire, dial},
+    probing::Probing,
     tokens::TokenNeed,
 };
 use crate::{Connection, Credentials, Event, LogLevel, trust::parse_hash};
@@ -46,6 +48,7 @@ struct Live {
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
     is_renewing: bool,
+    probing: Probing,
 }
 
 impl Live {
@@ -109,7 +112,7 @@ pub(super) async fn run(
             link.live.as_mut().map(|live| (&live.wire.connection, &mut live.wire.reader)).unzip();
         tokio::select! {
             Some(Ok(datagram)) = async { Some(connection?.receive_datagram().await) } => {
-                link.shared.post_packet(datagram.payload());
+                link.receive(datagram.payload());
             }
             Some(datagram) = unsent.recv() => {
                 _ = connection.map(|connection| connection.send_datagram(datagram));
@@ -146,6 +149,22 @@ impl Link {
         self.site.is_none()
     }
 
+    /// Whether it goes straight to a peer, which is told no token and believed in little.
+    fn is_direct(&self) -> bool {
+        self.site.as_ref().is_some_and(|site| site.relay.is_some())
+    }
+
+    fn receive(&mut self, datagram: Bytes) {
+        let Some((lease, packet)) = unroute(datagram.clone()) else { return };
+        if lease == PROBE {
+            self.live.iter_mut().for_each(|live| live.probing.hear(&self.shared, packet.clone()));
+        } else if self.is_direct() && !self.leases.contains_key(&lease) {
+            // A peer may speak only for its own leases.
+        } else if !(self.is_home() && self.shared.helper.deliver(lease, packet)) {
+            self.shared.post_packet(datagram);
+        }
+    }
+
     async fn flush(&mut self) {
         let Some(live) = self.live.as_mut().filter(|_| !self.outbox.is_empty()) else { return };
         for body in std::mem::take(&mut self.outbox) {
@@ -159,11 +178,19 @@ impl Link {
         let is_sound = self.live.as_ref().is_some_and(Live::is_sound);
         let reason = || "the gateway is not connected".to_owned();
         match order {
-            Order::Report(report) => self.outbox.extend(is_sound.then_some(Body::Report(report))),
+            Order::Report(mut report) => {
+                self.shared.complete(&mut report);
+                self.outbox.extend(is_sound.then_some(Body::Report(report)));
+            }
+            Order::Survey(survey) => self.outbox.extend(is_sound.then_some(Body::Survey(survey))),
+            Order::Attach(ticket) => {
+                self.outbox.extend(self.live.is_some().then(|| Body::Attach(ticket.clone())));
+                self.leases.insert(LeaseId(ticket.lease), Some(ticket));
+            }
             Order::Ask(mut ask) if is_sound => {
-                ask.unreachable_sites = self.shared.unreachable_sites();
+                ask.report.iter_mut().for_each(|report| self.shared.complete(report));
                 self.asks.push(ask.request);
-                self.outbox.push(Body::Ask(ask));
+                self.outbox.push(Body::Ask(*ask));
             }
             Order::Ask(ask) => self.shared.post(no_decision(ask.request, &reason())),
             // A link to another site is dialled for the sake of this very lease.
@@ -183,8 +210,27 @@ impl Link {
     }
 
     fn hear(&mut self, body: to_game::Body) {
+        let (is_home, is_direct) = (self.is_home(), self.is_direct());
         let Some(live) = &mut self.live else { return };
         match body {
+            to_game::Body::Opened(ticket) if is_direct => {
+                self.leases
+                    .get(&LeaseId(ticket.lease))
+                    .into_iter()
+                    .flatten()
+                    .for_each(|own| self.shared.post(News::Opened(own.clone())));
+            }
+            to_game::Body::Refusal(refusal)
+                if is_direct && self.leases.remove(&LeaseId(refusal.lease)).is_some() =>
+            {
+                self.shared.post(News::Refused(LeaseId(refusal.lease), one_line(&refusal.reason)));
+            }
+            _ if is_direct => {}
+            to_game::Body::Outlook(outlook) => self.shared.post(News::Outlook(outlook)),
+            to_game::Body::Host(host) if is_home => {
+                self.outbox.extend(self.shared.helper.host(host).map(Body::Hosted))
+            }
+            to_game::Body::Dismiss(id) if is_home => self.shared.helper.dismiss(id),
             to_game::Body::Decision(decision) => {
                 self.asks.retain(|request| *request != decision.request);
                 self.shared.post(News::Decision(decision));
@@ -211,12 +257,17 @@ impl Link {
                 self.drop_connection(&rejection.reason)
             }
             to_game::Body::Rejection(rejection) => self.fail(Failure::Rejected(rejection), true),
-            to_game::Body::Welcome(_) => {}
+            to_game::Body::Welcome(_) | to_game::Body::Host(_) | to_game::Body::Dismiss(_) => {}
         }
     }
 
     fn renew(&mut self, credentials: Option<Credentials>) {
-        let Some(new) = credentials else { return };
+        let Some(mut new) = credentials else { return };
+        if let Some(site) = self.site.as_ref().filter(|_| self.is_direct()) {
+            new.token = site.pass.clone();
+            self.credentials = Some(new);
+            return self.watch();
+        }
         self.token_need.meet();
         if let Some(live) = &mut self.live {
             live.is_renewing = true;
@@ -241,12 +292,16 @@ impl Link {
             if live.draining_since.is_some_and(|since| now > since + DRAIN_LIMIT) {
                 self.leases.keys().for_each(|lease| self.shared.post(News::Stranding(*lease)));
             }
+            live.probing.tick(&live.wire.connection);
             if live.renew_at.take_if(|at| now >= *at).is_some() {
                 self.token_need.raise();
             }
         }
         if self.live.as_ref().is_some_and(Live::is_sound) {
             self.dialling = None;
+            if self.is_home() {
+                self.outbox.extend(self.shared.helper.offer(&self.shared).map(Body::Offer));
+            }
         } else if let Some(credentials) =
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {
@@ -281,7 +336,14 @@ impl Link {
     }
 
     fn adopt(&mut self, wire: Wire, Welcome { session, site, token_ttl_s, .. }: Welcome) {
+        let probing = Probing::new(
+            self.site.as_ref().map_or(&site, |own| &own.name).clone(),
+            &self.shared,
+            wire.connection.rtt(),
+        );
         if self.is_home() {
+            // The gateway that knew its guests is gone.
+            self.shared.helper.dismiss_all();
             let connection = Connection { session, site: site.clone(), rtt: wire.connection.rtt() };
             *self.shared.connection.lock() = Some(connection);
             *self.shared.complaint.lock() = None;
@@ -293,9 +355,10 @@ impl Link {
             draining_since: None,
             renew_at: renewal(token_ttl_s),
             is_renewing: false,
+            probing,
         };
         self.token_need = TokenNeed::new();
-        if let Some(Live { wire: old, .. }) = self.live.replace(live) {
+        if let Some(Live { wire: old, .. }) = self.live.replace(live).filter(|_| !self.is_direct()) {
             self.refuse_unanswered("the gateway changed");
             let shared = self.shared.clone();
             tokio::spawn(async move {
@@ -346,14 +409,21 @@ impl Link {
         // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
         if is_connection || self.live.as_ref().is_none_or(|live| live.draining_since.is_none()) {
             if let Some(site) = self.site.as_ref().filter(|_| !is_connection) {
-                self.shared.failed_sites.lock().insert(site.name.clone(), std::time::Instant::now());
+                self.shared.measured.lock().remove(&site.name);
+                // A peer that cannot be reached can still be relayed.
+                if site.relay.is_none() {
+                    self.shared.post(News::Unreachable(
+                        site.name.clone(),
+                        format!("the game cannot reach it: {event}"),
+                    ));
+                }
             }
             self.drop_connection(&event.to_string());
         }
         if self.is_home() && self.live.is_none() {
             self.shared.complain(event);
         } else {
-            self.shared.post(News::Log(LogLevel::Debug, event.to_string()));
+            self.shared.post(News::Log(LogLevel::Debug, one_line(&event.to_string())));
         }
         if wants_token {
             self.token_need.raise();

@@ -1,7 +1,10 @@
 //! The network thread, as the game's thread sees it: queues that never wait.
 
 mod dial;
+#[cfg_attr(not(feature = "peers"), path = "no_helper.rs")]
+mod helper;
 mod link;
+mod probing;
 mod tokens;
 
 use std::{
@@ -12,10 +15,12 @@ use std::{
 };
 
 use bytes::Bytes;
+use fogline_machine::Machine;
 use fogline_protocol::{
     LeaseId,
-    control::{Ask, Decision, Open, Report, Site},
+    control::{self, Ask, Decision, Open, Outlook, Report, Site, Survey},
     lease::Ticket,
+    limits::MAX_LINKS,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -30,8 +35,8 @@ use crate::{Access, Connection, Credentials, Event, LogLevel, Trust, access::Sou
 const MAX_WAITING_PACKETS: usize = 8_192;
 const MAX_WAITING_NEWS: usize = 4_096;
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
-/// How long a site that could not be reached is left out of decisions.
-const SHUN_SITE: Duration = Duration::from_secs(60);
+/// How long a link's figures are believed.
+const LINK_LIFETIME: Duration = Duration::from_secs(600);
 /// How long the end of a session waits for its leases to be released.
 const CLOSE_LIMIT: Duration = Duration::from_millis(500);
 
@@ -40,6 +45,9 @@ pub(crate) enum News {
     Event(Event),
     Log(LogLevel, String),
     Decision(Decision),
+    Outlook(Outlook),
+    /// A site other than the session's own could not be dialled, for this reason.
+    Unreachable(String, String),
     Opened(Ticket),
     /// A lease could not be opened, or has ended.
     Refused(LeaseId, String),
@@ -50,8 +58,11 @@ pub(crate) enum News {
 #[derive(Debug)]
 pub(crate) enum Order {
     Report(Report),
-    Ask(Ask),
+    Ask(Box<Ask>),
+    Survey(Survey),
     Open(Open),
+    /// For a link to a peer, whose lease was opened through a gateway.
+    Attach(Ticket),
     Release(LeaseId),
 }
 
@@ -69,8 +80,10 @@ struct Shared {
     connection: Mutex<Option<Connection>>,
     /// The last thing said about not being connected, so that it is said once.
     complaint: Mutex<Option<Event>>,
-    /// When each other site last failed to answer a dial.
-    failed_sites: Mutex<HashMap<String, Instant>>,
+    /// By site, with when each was last measured.
+    measured: Mutex<HashMap<String, (Instant, control::Link)>>,
+    machine: Mutex<Machine>,
+    helper: helper::Helper,
     credentials: watch::Sender<Option<Credentials>>,
     /// `None` if the game gets its own credentials.
     refetch: Option<Notify>,
@@ -92,10 +105,9 @@ impl Shared {
         push_bounded(&mut self.mail.lock().packets, (Instant::now(), datagram), MAX_WAITING_PACKETS);
     }
 
-    fn unreachable_sites(&self) -> Vec<String> {
-        let mut sites = self.failed_sites.lock();
-        sites.retain(|_, failed| failed.elapsed() < SHUN_SITE);
-        sites.keys().cloned().collect()
+    /// Adds the machine's figures, which are too slow to read on the game's thread.
+    fn complete(&self, report: &mut Report) {
+        report.device = Some(self.machine.lock().describe(report.device.unwrap_or_default()));
     }
 
     /// An outage is one event, however its symptoms change. A rejection is news within an outage too.
@@ -139,7 +151,9 @@ impl Net {
             mail: Mutex::default(),
             connection: Mutex::default(),
             complaint: Mutex::default(),
-            failed_sites: Mutex::default(),
+            measured: Mutex::default(),
+            machine: Mutex::default(),
+            helper: helper::Helper::default(),
             credentials: watch::Sender::new(credentials),
             refetch: matches!(source, Source::Fetch(_) | Source::ApiKey { .. }).then(Notify::new),
         });
@@ -196,6 +210,16 @@ impl Net {
         if let Some(link) = self.links.get(link) {
             _ = link.datagrams.try_send(datagram);
         }
+    }
+
+    /// The nearest of the sites that have been measured of late, nearest first.
+    pub(crate) fn measured(&self) -> Vec<control::Link> {
+        let mut measured = self.shared.measured.lock();
+        measured.retain(|_, (then, _)| then.elapsed() < LINK_LIFETIME);
+        let mut links: Vec<_> = measured.values().map(|(_, link)| link.clone()).collect();
+        links.sort_by(|a, b| a.rtt_ms.total_cmp(&b.rtt_ms));
+        links.truncate(MAX_LINKS);
+        links
     }
 
     pub(crate) fn take_mail(&self) -> Mail {

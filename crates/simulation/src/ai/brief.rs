@@ -213,6 +213,21 @@ impl Description for Brief {
         })
     }
 
+    fn placed(command: &Command) -> Vec<ObjectId> {
+        match *command {
+            Command::Add(id, _) | Command::Teleport(id, _) => vec![id],
+            Command::Move(ref markers, _) => markers.iter().map(|(id, _)| *id).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn could_have(&self, event: &Event) -> bool {
+        match event {
+            Event::Advanced(id, _) => self.entries.get(*id).is_ok(),
+            Event::Planned(request, _) => self.requests.contains_key(request),
+        }
+    }
+
     fn asset(command: &Command) -> Option<NavMesh> {
         if let Command::SetMesh(mesh) = command { Some(mesh.clone()) } else { None }
     }

@@ -134,6 +134,7 @@ impl Scene {
 
 impl Description for Scene {
     const KIND: &'static str = "physics";
+    const OBJECT_COST_US: f32 = 7.0;
     type Command = Command;
     type Event = Event;
     type Asset = Level;
@@ -249,6 +250,24 @@ impl Description for Scene {
         match *event {
             Event::Contact(_) => None,
             Event::JointBroken(id) => Some(Command::Unjoin { id }),
+        }
+    }
+
+    fn placed(command: &Command) -> Vec<ObjectId> {
+        match *command {
+            Command::Spawn { id, .. } | Command::Shadow { id, .. } | Command::Teleport { id, .. } => vec![id],
+            Command::MoveKinematic { id, within, .. } if within.is_zero() => vec![id],
+            Command::Cast { ref poses, .. } => poses.iter().map(|(id, _)| *id).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn could_have(&self, event: &Event) -> bool {
+        match *event {
+            Event::Contact(contact) => contact.bodies.into_iter().all(|id| self.entry(id).is_ok()),
+            Event::JointBroken(id) => {
+                self.joint(id).is_some_and(|joint| joint.break_force.or(joint.break_torque).is_some())
+            }
         }
     }
 

@@ -1,6 +1,8 @@
 //! The HTTP API, for game backends, and its OpenAPI document.
 
+mod decisions;
 mod paths;
+mod report;
 mod sessions;
 mod status;
 
@@ -37,7 +39,7 @@ const BODY_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Fogline", description = "Creates the sessions that games connect with, and finds paths."),
+    info(title = "Fogline", description = "Creates the sessions that games connect with, decides where their groups run, and finds paths."),
     security(("api_key" = []))
 )]
 struct Document;
@@ -58,6 +60,8 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .routes(routes!(sessions::create))
         .routes(routes!(sessions::renew))
         .routes(routes!(status::read))
+        .routes(routes!(decisions::post_report))
+        .routes(routes!(decisions::list))
         .routes(routes!(paths::upload))
         .routes(routes!(paths::find))
         .split_for_parts();
@@ -67,6 +71,11 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     ops::router(&gateway.context.clone(), api.with_state(gateway))
 }
 
+fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, key) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
+
 /// The game whose API key a request bears.
 struct Game(Name);
 
@@ -74,9 +83,8 @@ impl FromRequestParts<Arc<Gateway>> for Game {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let game = match header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, key)) => gateway.config.games.with_key(key.trim()).ok_or("no game has this API key"),
+        let game = match bearer(parts) {
+            Some(key) => gateway.config.games.with_key(key).ok_or("no game has this API key"),
             None => Err("send the game's API key as `Authorization: Bearer KEY`"),
         };
         game.cloned().map(Self).map_err(|reason| {
@@ -129,15 +137,21 @@ impl<T: DeserializeOwned + Default, S: Send + Sync, const LIMIT: usize> FromRequ
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let bytes = read_body(request, LIMIT).await?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let body = match json.trim_ascii() {
-            [] => Ok(T::default()),
-            // Serde would take an array for a struct's fields in order.
-            json => serde_json::from_slice(json)
-                .and_then(|fields| serde_json::from_value(serde_json::Value::Object(fields))),
-        };
-        body.map(Self)
-            .map_err(|error| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}")))
+        Ok(Self(read_json(request, LIMIT).await?.unwrap_or_default()))
     }
+}
+
+/// `None` for an empty body.
+async fn read_json<T: DeserializeOwned>(request: Request, limit: usize) -> Result<Option<T>, Problem> {
+    let invalid = |error: String| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}"));
+    let bytes = read_body(request, limit).await?;
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+    if json.is_empty() {
+        return Ok(None);
+    }
+    // Serde would take an array for a struct's fields in order.
+    let fields = serde_json::from_slice(json).map_err(|error| invalid(error.to_string()))?;
+    serde_path_to_error::deserialize(serde_json::Value::Object(fields))
+        .map(Some)
+        .map_err(|error| invalid(error.to_string()))
 }

@@ -14,19 +14,12 @@ use std::{
 
 use bytes::Bytes;
 use cpu_time::ThreadTime;
-use fogline_platform::Bus;
-use fogline_protocol::{
-    LeaseId, Name, Tick,
-    bus::{Peer, Relayed, relayed::From},
-    lease::Ticket,
-    route, subjects,
-};
+use fogline_protocol::Tick;
 use fogline_runner::{Host, Port};
 use fogline_simulation::{AssetOf, Simulation};
 use parking_lot::Mutex;
-use prometheus::{Histogram, IntCounter};
 
-use crate::{Address, admission::Usage, assets::Shelf};
+use crate::{Throttle, admission::Usage, assets::Shelf};
 
 /// Packets past this are dropped, and the reliable channel sends them again.
 const INBOX_PACKETS: usize = 2_048;
@@ -38,17 +31,20 @@ struct Shared {
     is_draining: AtomicBool,
 }
 
-/// The service's hold on a lease. Dropping it ends the lease.
+/// A hold on a lease whose packets come from an `F`. Dropping it ends the lease.
 #[derive(Debug)]
-pub(crate) struct Lease {
-    inbox: SyncSender<(Instant, From, Bytes)>,
+pub(crate) struct Lease<F> {
+    inbox: SyncSender<(Instant, F, Bytes)>,
     shared: Arc<Shared>,
     thread: JoinHandle<()>,
 }
 
-impl Lease {
+impl<F: Send + 'static> Lease<F> {
     /// It counts as `reserved_cores` until it has been measured.
-    pub(crate) fn start<S: Simulation>(runner: Runner<S>, reserved_cores: f32) -> io::Result<Self> {
+    pub(crate) fn start<S: Simulation>(
+        runner: Runner<S, impl Post<From = F>>,
+        reserved_cores: f32,
+    ) -> io::Result<Self> {
         let (inbox, packets) = mpsc::sync_channel(INBOX_PACKETS);
         let usage = Mutex::new(Usage { cores: reserved_cores, ..Usage::default() });
         let shared = Arc::new(Shared { usage, is_draining: AtomicBool::new(false) });
@@ -59,7 +55,7 @@ impl Lease {
         Ok(Self { inbox, shared, thread })
     }
 
-    pub(crate) fn deliver(&self, from: From, packet: Bytes) {
+    pub(crate) fn deliver(&self, from: F, packet: Bytes) {
         _ = self.inbox.try_send((Instant::now(), from, packet));
     }
 
@@ -76,73 +72,39 @@ impl Lease {
     }
 }
 
-/// Where a lease's packets go.
-#[derive(Debug)]
-pub(crate) struct Post {
-    bus: Bus,
-    address: Address,
-    session: String,
-    lease: LeaseId,
-    /// The connection that the owner last spoke on, and its subject.
-    link: Option<(String, String)>,
-    predecessor: Option<Peer>,
+/// How a lease came to an end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    Failed,
+    Expired,
 }
 
-impl Post {
-    pub(crate) fn new(bus: Bus, address: Address, session: String, lease: LeaseId) -> Self {
-        Self { bus, address, session, lease, link: None, predecessor: None }
-    }
+/// Carries one lease's packets, and hears how it is doing.
+pub trait Post: Send + 'static {
+    /// Where a packet has come from.
+    type From: Send + 'static;
 
     /// Notes the way back to a packet's sender.
-    fn port(&mut self, from: From) -> Port {
-        match from {
-            From::Link(link) => {
-                if self.link.as_ref().is_none_or(|(known, _)| *known != link) {
-                    self.link =
-                        link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
-                }
-                Port::Owner
-            }
-            From::Predecessor(peer) => {
-                self.predecessor = Some(peer);
-                Port::Predecessor
-            }
-            From::Successor(Peer { worker, lease }) => Port::Successor(Ticket { worker, lease }),
-        }
-    }
-
-    fn send(&self, to: Port, packet: Bytes) {
-        let us = || Peer { worker: self.address.worker.to_string(), lease: self.lease.0 };
-        let (worker, lease, from) = match (&to, &self.link, &self.predecessor) {
-            (Port::Owner, Some((_, subject)), _) => {
-                return self.bus.publish_bytes(subject, route(self.lease, &packet));
-            }
-            (Port::Predecessor, _, Some(peer)) => (&peer.worker, peer.lease, From::Successor(us())),
-            (Port::Successor(ticket), ..) => (&ticket.worker, ticket.lease, From::Predecessor(us())),
-            _ => return,
-        };
-        if let Ok(worker) = worker.parse::<Name>() {
-            let relayed = Relayed { session: self.session.clone(), lease, packet, from: Some(from) };
-            self.bus.publish(&subjects::worker_packets(&self.address.site, &worker), &relayed);
-        }
-    }
+    fn port(&mut self, from: Self::From) -> Port;
+    fn send(&self, to: Port, packet: Bytes);
+    fn stepped(&self, _cost: Duration) {}
+    fn ended(&self, _: Ending) {}
 }
 
 #[derive(Debug)]
-pub(crate) struct Runner<S: Simulation> {
+pub(crate) struct Runner<S: Simulation, P> {
     pub(crate) host: Host<S>,
-    pub(crate) post: Post,
+    pub(crate) post: P,
     pub(crate) shelf: Shelf<AssetOf<S>>,
-    pub(crate) step_seconds: Histogram,
-    pub(crate) failures: IntCounter,
-    pub(crate) expiries: IntCounter,
+    pub(crate) throttle: Option<Arc<Throttle>>,
 }
 
-impl<S: Simulation> Runner<S> {
-    fn run(mut self, packets: &Receiver<(Instant, From, Bytes)>, shared: &Shared) {
+impl<S: Simulation, P: Post> Runner<S, P> {
+    fn run(mut self, packets: &Receiver<(Instant, P::From, Bytes)>, shared: &Shared) {
         let (cpu, mut wake) = (ThreadTime::now(), Instant::now());
         let mut window = (wake, Duration::ZERO, None);
-        let mut has_told_of_drain = false;
+        let (mut has_told_of_drain, mut paid) = (false, Duration::ZERO);
         while !self.host.is_over(Instant::now()) {
             let first = match packets.recv_timeout(wake.saturating_duration_since(Instant::now())) {
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -158,6 +120,10 @@ impl<S: Simulation> Runner<S> {
                 Err(_) if self.host.has_ended() => break,
                 Err(_) => self.host.fail(Instant::now(), "the simulation crashed".into()),
             }
+            if let Some(throttle) = &self.throttle {
+                let used = cpu.elapsed();
+                throttle.pay(used - std::mem::replace(&mut paid, used));
+            }
             if window.0.elapsed() >= USAGE_WINDOW {
                 let cores = (cpu.elapsed() - window.1).div_duration_f32(window.0.elapsed());
                 self.measure(cores, self.tick() != window.2, &mut shared.usage.lock());
@@ -166,14 +132,17 @@ impl<S: Simulation> Runner<S> {
         }
         match self.host.failure() {
             Some(reason) => {
-                self.failures.inc();
+                self.post.ended(Ending::Failed);
                 tracing::warn!(reason, "a lease failed");
             }
             None if !self.host.has_ended() && self.host.is_over(Instant::now()) => {
-                self.expiries.inc();
+                self.post.ended(Ending::Expired);
                 tracing::info!("a lease expired");
             }
-            None => tracing::info!("a lease ended"),
+            None => {
+                self.post.ended(Ending::Done);
+                tracing::info!("a lease ended");
+            }
         }
     }
 
@@ -181,7 +150,7 @@ impl<S: Simulation> Runner<S> {
         self.host.authority().map(|authority| authority.tick())
     }
 
-    fn turn(&mut self, arrived: impl Iterator<Item = (Instant, From, Bytes)>, cpu: ThreadTime) -> Instant {
+    fn turn(&mut self, arrived: impl Iterator<Item = (Instant, P::From, Bytes)>, cpu: ThreadTime) -> Instant {
         for (at, from, packet) in arrived {
             self.host.receive(at, &self.post.port(from), packet);
         }
@@ -189,7 +158,7 @@ impl<S: Simulation> Runner<S> {
         let emit = |to, packet| self.post.send(to, packet);
         let wake = self.host.turn(Instant::now(), &self.shelf, &|| cpu.elapsed(), emit);
         if let Some(authority) = self.host.authority().filter(|authority| Some(authority.tick()) != before) {
-            self.step_seconds.observe(authority.step_cost().as_secs_f64());
+            self.post.stepped(authority.step_cost());
         }
         wake
     }

@@ -5,12 +5,13 @@
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
-use fogline_platform::Cache;
 use fogline_protocol::{AssetHash, Malformed};
 use fogline_runner::{AssetStore, Lookup};
 use fogline_simulation::Asset;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+
+use crate::{Cache, Throttle};
 
 /// The cache as one lease sees it.
 #[derive(Debug, Clone)]
@@ -19,11 +20,12 @@ pub(crate) struct Shelf<A> {
     game: String,
     uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
     runtime: Handle,
+    throttle: Option<Arc<Throttle>>,
 }
 
 impl<A> Shelf<A> {
-    pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String) -> Self {
-        Self { cache, game, uploads: Arc::default(), runtime: Handle::current() }
+    pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
+        Self { cache, game, uploads: Arc::default(), runtime: Handle::current(), throttle }
     }
 }
 
@@ -40,7 +42,12 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
 
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.lock().insert(hash, Lookup::Decoding);
-        let (shelf, decoding) = (self.clone(), self.runtime.spawn_blocking(|| A::decode(bytes)));
+        let (shelf, throttle) = (self.clone(), self.throttle.clone());
+        let decoding = self.runtime.spawn_blocking(move || {
+            let (cpu, asset) = (cpu_time::ThreadTime::now(), A::decode(bytes));
+            throttle.inspect(|throttle| throttle.pay(cpu.elapsed()));
+            asset
+        });
         self.runtime.spawn(async move {
             let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
                 Ok(asset) if asset.hash() == hash => {
@@ -80,9 +87,9 @@ mod tests {
         let [first, second, third] = [1.0, 2.0, 3.0].map(level);
         let cache = Arc::new(Mutex::new(Cache::new(2 * first.bytes().len())));
         let has = |game: &str, level: &Level| {
-            matches!(Shelf::new(cache.clone(), game.into()).get(level.hash()), Lookup::Ready(_))
+            matches!(Shelf::new(cache.clone(), game.into(), None).get(level.hash()), Lookup::Ready(_))
         };
-        let shelf = Shelf::new(cache.clone(), "ours".into());
+        let shelf = Shelf::new(cache.clone(), "ours".into(), None);
         upload(&shelf, first.hash(), &first).await;
         upload(&shelf, second.hash(), &second).await;
         assert!(has("ours", &first) && !has("theirs", &first));
@@ -93,7 +100,7 @@ mod tests {
     #[tokio::test]
     async fn bytes_with_another_hash_fail_only_their_own_lease() {
         let (cache, hash) = (Arc::new(Mutex::new(Cache::new(1 << 20))), level(1.0).hash());
-        let [liar, other] = [(); 2].map(|()| Shelf::new(cache.clone(), "game".into()));
+        let [liar, other] = [(); 2].map(|()| Shelf::new(cache.clone(), "game".into(), None));
         assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
         assert!(matches!(other.get(hash), Lookup::Missing));
     }

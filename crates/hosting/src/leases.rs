@@ -1,0 +1,128 @@
+//! The leases of one kind that a worker or a peer holds.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    hash::Hash,
+    sync::Arc,
+    time::Instant,
+};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch,
+    bus::{WorkerStatus, worker_status::Tenant},
+    control::Group,
+};
+use fogline_runner::Host;
+use fogline_simulation::{AssetOf, Description, Simulation};
+use parking_lot::Mutex;
+
+use crate::{
+    Cache, Post, Throttle,
+    admission::{Admission, Usage},
+    assets::Shelf,
+    lease::{Lease, Runner},
+};
+
+/// Each is known by a `K`, and has a `P` for its packets.
+pub struct Leases<S: Simulation, K, P: Post> {
+    admission: Admission,
+    /// With the game of each.
+    running: HashMap<K, (String, Lease<P::From>)>,
+    cache: Arc<Mutex<Cache<AssetOf<S>>>>,
+    throttle: Option<Arc<Throttle>>,
+    /// What leases of another kind take of the same budget.
+    pub elsewhere_cores: f32,
+}
+
+impl<S: Simulation, K, P: Post> fmt::Debug for Leases<S, K, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.admission.fmt(f)
+    }
+}
+
+impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
+    /// Without a `throttle`, the budget decides admission only.
+    pub fn new(name: &str, cpu_budget: f32, cache_bytes: usize, throttle: Option<Arc<Throttle>>) -> Self {
+        Self {
+            admission: Admission::new(name, S::Description::KIND, cpu_budget, S::Description::OBJECT_COST_US),
+            running: HashMap::new(),
+            cache: Arc::new(Mutex::new(Cache::new(cache_bytes))),
+            throttle,
+            elsewhere_cores: 0.0,
+        }
+    }
+
+    /// Starts a lease, or says why not. Call it within a runtime, which decodes the lease's assets.
+    pub fn admit(
+        &mut self,
+        key: K,
+        game: String,
+        epoch: Epoch,
+        group: &Group,
+        post: P,
+    ) -> Result<(), String> {
+        self.count();
+        let cores = self.admission.admit(group)?;
+        let runner = Runner::<S, P> {
+            host: Host::new(epoch, group.tick_hz, Instant::now()),
+            shelf: Shelf::new(self.cache.clone(), game.clone(), self.throttle.clone()),
+            throttle: self.throttle.clone(),
+            post,
+        };
+        let lease = Lease::start(runner, cores).map_err(|error| format!("cannot start a thread: {error}"))?;
+        self.running.insert(key, (game, lease));
+        tracing::info!(objects = group.objects, cores, "admitted a group");
+        Ok(())
+    }
+
+    pub fn deliver(&self, key: &K, from: P::From, packet: Bytes) {
+        self.running.get(key).inspect(|(_, lease)| lease.deliver(from, packet));
+    }
+
+    pub fn is_running(&self, key: &K) -> bool {
+        self.running.get(key).is_some_and(|(_, lease)| !lease.is_over())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    pub fn release(&mut self, key: &K) {
+        self.running.remove(key);
+    }
+
+    /// Takes no more groups, and asks the owners of those that it has to move them.
+    pub fn drain(&mut self) {
+        self.admission.status.draining = true;
+        self.running.values().for_each(|(_, lease)| lease.drain());
+    }
+
+    fn usage(&self) -> Vec<Usage> {
+        self.running.values().map(|(_, lease)| lease.usage()).collect()
+    }
+
+    fn count(&mut self) {
+        self.running.retain(|_, (_, lease)| !lease.is_over());
+        self.admission.count(&self.usage());
+        self.admission.status.used_cores += self.elsewhere_cores;
+    }
+
+    /// Brings the cost of an object a step nearer to what is measured. Call it four times a second.
+    pub fn learn(&mut self) {
+        self.admission.learn(&self.usage());
+    }
+
+    pub fn status(&mut self) -> WorkerStatus {
+        self.count();
+        let mut tenants = BTreeMap::<_, (u32, f32)>::new();
+        for (game, lease) in self.running.values() {
+            let (leases, cores) = tenants.entry(game).or_default();
+            (*leases, *cores) = (*leases + 1, *cores + lease.usage().cores);
+        }
+        let tenants =
+            tenants.into_iter().map(|(game, (leases, cores))| Tenant { game: game.clone(), leases, cores });
+        WorkerStatus { tenants: tenants.collect(), ..self.admission.status.clone() }
+    }
+}

@@ -1,0 +1,104 @@
+//! A link's round trip, jitter and loss, from numbered datagrams that the other end sends back.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::control::Link;
+
+/// The probes that loss is counted over, and those that the round trip is the median of.
+const LOSS_WINDOW: usize = 60;
+const RTT_WINDOW: usize = 9;
+const LOST_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Probes {
+    sent: u32,
+    unanswered: VecDeque<(u32, Instant)>,
+    /// Round trips in milliseconds, oldest first. `None` is a loss.
+    fates: VecDeque<Option<f32>>,
+    jitter_ms: f32,
+}
+
+impl Probes {
+    /// The number of a probe that is sent at `now`.
+    pub fn send(&mut self, now: Instant) -> u32 {
+        while self.unanswered.pop_front_if(|(_, sent)| now >= *sent + LOST_AFTER).is_some() {
+            self.settle(None);
+        }
+        self.sent = self.sent.wrapping_add(1);
+        self.unanswered.push_back((self.sent, now));
+        self.sent
+    }
+
+    /// One that has been overtaken counts as lost, since a game would have no use for it.
+    pub fn hear(&mut self, now: Instant, number: u32) {
+        let Some(overtaken) = self.unanswered.iter().position(|(sent, _)| *sent == number) else { return };
+        let rtt_ms = now.saturating_duration_since(self.unanswered[overtaken].1).as_secs_f32() * 1e3;
+        self.unanswered.drain(..=overtaken);
+        // RTP's estimator, but with a plain mean until it has its sixteen samples.
+        let heard = self.fates.iter().flatten();
+        if let Some(last) = heard.clone().next_back() {
+            self.jitter_ms += ((rtt_ms - last).abs() - self.jitter_ms) / heard.count().min(16) as f32;
+        }
+        (0..overtaken).for_each(|_| self.settle(None));
+        self.settle(Some(rtt_ms));
+    }
+
+    fn settle(&mut self, fate: Option<f32>) {
+        self.fates.drain(..self.fates.len().saturating_sub(LOSS_WINDOW - 1));
+        self.fates.push_back(fate);
+    }
+
+    /// `None` until a probe has come back.
+    pub fn link(&self, site: &str) -> Option<Link> {
+        let mut recent: Vec<_> = self.fates.iter().rev().flatten().copied().take(RTT_WINDOW).collect();
+        recent.sort_by(f32::total_cmp);
+        // So few probes cannot tell one loss from bad luck.
+        let lost = Some(self.fates.iter().filter(|fate| fate.is_none()).count()).filter(|lost| *lost > 1);
+        let both_ways = 1.0 - lost.unwrap_or(0) as f32 / self.fates.len() as f32;
+        Some(Link {
+            site: site.into(),
+            rtt_ms: *recent.get(recent.len() / 2)?,
+            jitter_ms: self.jitter_ms,
+            loss_percent: 100.0 * (1.0 - both_ways.sqrt()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn measure(rtt_ms: impl Fn(u64) -> Option<u64>) -> Option<Link> {
+        let (mut probes, start) = (Probes { sent: u32::MAX - 20, ..Probes::default() }, Instant::now());
+        for index in 0..100 {
+            let now = start + Duration::from_millis(100 * index);
+            let number = probes.send(now);
+            rtt_ms(index).inspect(|ms| probes.hear(now + Duration::from_millis(*ms), number));
+        }
+        probes.link("hub")
+    }
+
+    #[test]
+    fn it_finds_the_round_trip_the_jitter_and_the_loss_in_one_direction() {
+        let wobbly = measure(|index| Some(40 + 10 * (index % 2))).unwrap();
+        assert!(
+            (40.0..=50.1).contains(&wobbly.rtt_ms) && (wobbly.jitter_ms - 10.0).abs() < 0.1,
+            "{wobbly:?}"
+        );
+        let lossy = measure(|index| (index % 5 != 0).then_some(30)).unwrap();
+        assert!((lossy.loss_percent - 10.56).abs() < 0.01 && lossy.jitter_ms < 0.01, "{lossy:?}");
+        assert_eq!(measure(|index| (index != 90).then_some(30)).unwrap().loss_percent, 0.0);
+        assert_eq!(measure(|_| None), None);
+    }
+
+    #[test]
+    fn a_probe_that_is_overtaken_is_lost() {
+        let (mut probes, now) = (Probes::default(), Instant::now());
+        let numbers = [(); 4].map(|()| probes.send(now));
+        [2, 0, 1, 3].into_iter().for_each(|index| probes.hear(now, numbers[index]));
+        assert!((probes.link("hub").unwrap().loss_percent - 29.29).abs() < 0.01);
+    }
+}

@@ -1,0 +1,115 @@
+//! Which reports and requests are believed.
+
+use fogline_protocol::{
+    control::{Ask, Device, Group, Link, Report},
+    limits::{MAX_GROUP_NAME_BYTES, MAX_GROUPS, MAX_LINKS},
+};
+
+/// A graphics group may hold far more than a simulated one.
+const MAX_OBJECTS: f32 = 1e9;
+
+/// A figure that is absent passes, and one that is not a number does not.
+pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) -> Result<(), String> {
+    match value.into() {
+        Some(value) if !(least..=most).contains(&value) => {
+            Err(format!("{name} is {value}, outside {least} to {most}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_name(what: &str, name: &str, least: usize) -> Result<(), String> {
+    within(&format!("the length of {what}"), name.len() as f32, least as f32, MAX_GROUP_NAME_BYTES as f32)
+}
+
+pub fn check_device(device: &Device) -> Result<(), String> {
+    within("cpu_percent", device.cpu_percent, 0.0, 100.0)?;
+    within("gpu_percent", device.gpu_percent, 0.0, 100.0)?;
+    within("memory_percent", device.memory_percent, 0.0, 100.0)
+}
+
+pub fn check_link(link: &Link) -> Result<(), String> {
+    check_name("a link's site", &link.site, 1)?;
+    within("rtt_ms", link.rtt_ms, 0.0, 6e4)?;
+    within("jitter_ms", link.jitter_ms, 0.0, 6e4)?;
+    within("loss_percent", link.loss_percent, 0.0, 100.0)
+}
+
+pub fn check_group(group: &Group) -> Result<(), String> {
+    check_name("a group's name", &group.name, 1)?;
+    check_name("a group's kind", &group.kind, 1)?;
+    check_name("a group's site", &group.site, 0)?;
+    within("objects", group.objects as f32, 0.0, MAX_OBJECTS)?;
+    within("awake", group.awake as f32, 0.0, group.objects as f32)?;
+    within("tick_hz", group.tick_hz as f32, 0.0, 1e3)?;
+    within("cores", group.cores, 0.0, 1e6)?;
+    within("a group's gpu_percent", group.gpu_percent, 0.0, 100.0)
+}
+
+/// Says why a report that came from `session` is not believed.
+pub fn check(report: &Report, session: &str) -> Result<(), String> {
+    if !report.session.is_empty() && report.session != session {
+        return Err("the report is for another session".into());
+    }
+    within("fps", report.fps, 0.0, 1e5)?;
+    within("target_fps", report.target_fps, 1.0, 1e3)?;
+    within("min_fps", report.min_fps, 0.0, 1e3)?;
+    within("rtt_ms", report.rtt_ms, 0.0, 6e4)?;
+    within("worst_frame_ms", report.worst_frame_ms, 0.0, 3.6e6)?;
+    within("busy_ms", report.busy_ms, 0.0, 3.6e6)?;
+    within("cpu_ms", report.cpu_ms, 0.0, 3.6e6)?;
+    within("lod", report.lod as f32, 0.0, 255.0)?;
+    within("the number of groups", report.groups.len() as f32, 0.0, MAX_GROUPS as f32)?;
+    within("the number of links", report.links.len() as f32, 0.0, MAX_LINKS as f32)?;
+    report.device.iter().try_for_each(check_device)?;
+    report.links.iter().try_for_each(check_link)?;
+    report.groups.iter().try_for_each(check_group)
+}
+
+/// The same for a request for help.
+pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
+    within("fps", ask.fps, 0.0, 1e5)?;
+    within("the number of shunned sites", ask.shunned.len() as f32, 0.0, MAX_LINKS as f32)?;
+    ask.group.iter().try_for_each(check_group)?;
+    ask.report.iter().try_for_each(|report| check(report, session))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_figure_of_a_report_is_checked() {
+        let group = Group { name: "a".into(), kind: "ai".into(), objects: 2, ..Group::default() };
+        let (links, device) = (vec![Link { site: "hub".into(), ..Link::default() }], Some(Device::default()));
+        let good =
+            Report { fps: 30.0, target_fps: 60.0, groups: vec![group], links, device, ..Report::default() };
+        type Set = fn(&mut Report, f32);
+        let figures: [Set; 15] = [
+            |report, value| report.fps = value,
+            |report, value| report.target_fps = value,
+            |report, value| report.min_fps = Some(value),
+            |report, value| report.rtt_ms = value,
+            |report, value| report.worst_frame_ms = Some(value),
+            |report, value| report.busy_ms = Some(value),
+            |report, value| report.cpu_ms = Some(value),
+            |report, value| report.device.as_mut().unwrap().cpu_percent = Some(value),
+            |report, value| report.device.as_mut().unwrap().gpu_percent = Some(value),
+            |report, value| report.device.as_mut().unwrap().memory_percent = Some(value),
+            |report, value| report.links[0].rtt_ms = value,
+            |report, value| report.links[0].jitter_ms = value,
+            |report, value| report.links[0].loss_percent = value,
+            |report, value| report.groups[0].cores = value,
+            |report, value| report.groups[0].gpu_percent = Some(value),
+        ];
+        for (index, set) in figures.into_iter().enumerate() {
+            for value in [50.0, f32::NAN, f32::INFINITY, -1.0, 1e7] {
+                let mut report = good.clone();
+                set(&mut report, value);
+                assert_eq!(check(&report, "ours").is_ok(), value == 50.0, "figure {index} at {value}");
+            }
+        }
+        let of = |session: &str| check(&Report { session: session.into(), ..good.clone() }, "ours");
+        assert_eq!((of("ours"), of("theirs")), (Ok(()), Err("the report is for another session".into())));
+    }
+}

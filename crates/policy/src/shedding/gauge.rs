@@ -1,0 +1,145 @@
+//! How much of a frame a game would need at its target rate, and how much of that is each group's.
+
+use std::time::Duration;
+
+use super::Setting;
+use crate::{FrameSample, GRAPHICS, choice::weight};
+
+const SPAN: Duration = Duration::from_millis(500);
+/// The frames after a change that are not counted, since they bear its cost.
+const UNSETTLED_FRAMES: u32 = 3;
+/// Groups whose cost is not known are taken to be this much of what nothing else explains.
+const UNEXPLAINED_SHARE: f32 = 0.8;
+/// How much is left, after each look, of the load that the CPU clock was found not to see.
+const HIDDEN_KEPT: f32 = 0.99;
+
+/// What a group has taken since the last look.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Spent {
+    /// CPU time that goes with simulated time, and how much of that, at its time scale, has gone by.
+    pub stepping: Duration,
+    pub progress: Duration,
+    /// CPU time and GPU time that go with frames.
+    pub drawing: Duration,
+    pub gpu: Duration,
+}
+
+/// A group, as shedding sees it.
+#[derive(Debug, Clone, Copy)]
+pub struct Cargo<G> {
+    pub id: G,
+    pub kind: &'static str,
+    pub priority: i32,
+    pub objects: usize,
+    /// `None` if it may not shrink.
+    pub core: Option<usize>,
+    /// It is never removed.
+    pub is_essential: bool,
+    /// A worker runs all of it.
+    pub is_away: bool,
+    /// False if the game does its work and has not said what that costs.
+    pub is_measured: bool,
+    pub spent: Spent,
+}
+
+impl<G> Cargo<G> {
+    pub(super) fn is_graphics(&self) -> bool {
+        self.kind == GRAPHICS
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Look {
+    pub(super) span: Duration,
+    pub(super) fps: f32,
+    /// In frames at the target rate: all of it, and each group's.
+    pub(super) load: f32,
+    pub(super) shares: Vec<f32>,
+}
+
+impl Look {
+    /// The same, had the load been `load`.
+    pub(super) fn at(mut self, load: f32) -> Self {
+        self.shares.iter_mut().for_each(|share| *share *= load / self.load);
+        Self { load, ..self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Gauge {
+    sum: FrameSample,
+    frames: u32,
+    is_blind: bool,
+    unsettled: Option<u32>,
+    /// How much more than its CPU time the work of a game that gives no busy time was last found to take.
+    hidden: f32,
+}
+
+impl Gauge {
+    pub(super) fn count(&mut self, sample: FrameSample, is_busy_known: bool) -> bool {
+        let FrameSample { elapsed, busy, cpu } = self.sum;
+        self.sum = FrameSample {
+            elapsed: elapsed + sample.elapsed,
+            busy: busy + sample.busy,
+            cpu: cpu + sample.cpu,
+        };
+        (self.frames, self.is_blind) = (self.frames + 1, !is_busy_known);
+        self.unsettled = self.unsettled.map(|frames| frames.saturating_sub(1));
+        self.unsettled == Some(0) || self.sum.elapsed >= SPAN
+    }
+
+    pub(super) fn spoil(&mut self) {
+        self.unsettled = Some(UNSETTLED_FRAMES);
+    }
+
+    /// `None` for frames that say nothing.
+    pub(super) fn close<G>(&mut self, setting: Setting, cargo: &[Cargo<G>]) -> Option<Look> {
+        let (sum, frames) = (std::mem::take(&mut self.sum), std::mem::take(&mut self.frames) as f32);
+        if self.unsettled.take().is_some() || sum.elapsed.is_zero() {
+            return None;
+        }
+        let (target_fps, fps) = (setting.aim.target_fps, frames / sum.elapsed.as_secs_f32());
+        let (busy_s, at_target_s) = (sum.busy.as_secs_f32().max(1e-6), frames / target_fps);
+        let is_short = fps < 0.96 * target_fps;
+        let slowdown = busy_s / sum.cpu.as_secs_f32().max(1e-6);
+        // A slow frame takes more steps, and a group in slow motion fewer than it should.
+        let mut shares: Vec<_> = (cargo.iter().map(|group| group.spent))
+            .map(|Spent { stepping, progress, drawing, .. }| {
+                let progress_s =
+                    Some(progress.as_secs_f32()).filter(|seconds| *seconds > 0.0).unwrap_or(at_target_s);
+                slowdown * (stepping.as_secs_f32() / progress_s + drawing.as_secs_f32() / at_target_s)
+            })
+            .collect();
+        let explained_s = slowdown
+            * cargo
+                .iter()
+                .map(|group| (group.spent.stepping + group.spent.drawing).as_secs_f32())
+                .sum::<f32>();
+        let mut rest = (busy_s - explained_s).max(0.0) / at_target_s;
+        let mut load = rest + shares.iter().sum::<f32>();
+        let gpu_load = setting.gpu_percent.map_or(0.0, |percent| percent / 100.0 * (target_fps / fps));
+        if setting.is_gpu_bound {
+            shares = cargo.iter().map(|group| group.spent.gpu.as_secs_f32() / at_target_s).collect();
+            load = gpu_load.max(if is_short { target_fps / fps } else { 0.0 });
+            rest = (load - shares.iter().sum::<f32>()).max(0.0);
+        }
+        let is_unknown = |group: &Cargo<G>| {
+            if setting.is_gpu_bound { group.spent.gpu.is_zero() } else { !group.is_measured }
+        };
+        let heft = |group: &Cargo<G>| weight(group.kind, group.objects) * f32::from(is_unknown(group));
+        let total = cargo.iter().map(heft).sum::<f32>().max(1e-6);
+        shares
+            .iter_mut()
+            .zip(cargo)
+            .for_each(|(share, group)| *share += UNEXPLAINED_SHARE * rest * heft(group) / total);
+
+        let look = Look { span: sum.elapsed, fps, load: load.max(1e-6), shares };
+        // A frame that is late, though its work should fit, has waited for something that goes uncounted.
+        let is_full = self.is_blind || busy_s > 0.75 * sum.elapsed.as_secs_f32();
+        let missing = if is_full && load <= 1.0 && is_short { target_fps / fps / look.load } else { 1.0 };
+        self.hidden =
+            if self.is_blind && missing <= 1.0 { (self.hidden * HIDDEN_KEPT).max(1.0) } else { missing };
+        let load = (look.load * self.hidden).max(gpu_load);
+        Some(look.at(load))
+    }
+}

@@ -1,0 +1,184 @@
+//! The steps that have been taken down, and which is next in each direction.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Advice, Cargo, gauge::Look};
+
+/// A game has this long to carry out advice, during which it is taken as done.
+const OBEYING: Duration = Duration::from_secs(2);
+/// A group that stays under its allowance for this long wants no more, and is let go.
+const CONTENT: Duration = Duration::from_secs(3);
+/// Drawing a worker's group is shed only if it takes this much of a frame.
+const COSTLY_VIEW: f32 = 0.1;
+/// Cost grows faster than count, so a step up adds at most this share of a group, and this share of what should fit.
+const MAX_GROWTH: f32 = 0.5;
+const CAUTION: f32 = 0.8;
+
+#[derive(Debug, Clone, Copy)]
+struct Limit {
+    allowed: usize,
+    since: Duration,
+    peak: usize,
+    /// Of a frame, when it last had objects.
+    each: f32,
+    /// Its objects, and since when it has had no more than that.
+    steady: (usize, Duration),
+}
+
+#[derive(Debug)]
+pub(super) struct Ladder<G> {
+    limits: BTreeMap<G, Limit>,
+    lod_steps: u8,
+    /// For each step of detail that has been given up, how many times the load was before it.
+    lod_gains: Vec<f32>,
+    /// The load before the last such step, until its effect has been seen.
+    before_lod: Option<f32>,
+}
+
+impl<G: Copy + Ord> Ladder<G> {
+    pub(super) fn new(lod_steps: u8) -> Self {
+        Self { limits: BTreeMap::new(), lod_steps, lod_gains: Vec::new(), before_lod: None }
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        !self.limits.is_empty() || !self.lod_gains.is_empty()
+    }
+
+    pub(super) fn lod(&self) -> u8 {
+        self.lod_gains.len() as u8
+    }
+
+    pub(super) fn allowance(&self, group: G) -> Option<usize> {
+        self.limits.get(&group).map(|limit| limit.allowed)
+    }
+
+    pub(super) fn peak(&self, group: G) -> Option<usize> {
+        self.limits.get(&group).map(|limit| limit.peak)
+    }
+
+    pub(super) fn lift(&mut self, group: G) -> bool {
+        self.limits.remove(&group).is_some()
+    }
+
+    /// The load of the objects that have been shed.
+    pub(super) fn shed_load(&self, cargo: &[Cargo<G>]) -> f32 {
+        let of = |group: &Cargo<G>| {
+            self.limits
+                .get(&group.id)
+                .map(|limit| limit.each * limit.peak.saturating_sub(group.objects) as f32)
+        };
+        cargo.iter().filter_map(of).sum()
+    }
+
+    /// Notes what an object costs, and takes out of `look` those that are about to go.
+    pub(super) fn learn(&mut self, now: Duration, look: &mut Look, cargo: &[Cargo<G>]) {
+        for (group, share) in cargo.iter().zip(&mut look.shares) {
+            let Some(limit) = self.limits.get_mut(&group.id) else { continue };
+            limit.peak = limit.peak.max(group.objects);
+            limit.steady = (group.objects, if group.objects > limit.steady.0 { now } else { limit.steady.1 });
+            if group.objects > 0 {
+                limit.each = (*share / group.objects as f32).max(1e-9);
+            }
+            if now - limit.since < OBEYING {
+                let leaving = limit.each * group.objects.saturating_sub(limit.allowed) as f32;
+                (*share, look.load) = (*share - leaving, (look.load - leaving).max(1e-6));
+            }
+        }
+        if let (Some(before), Some(gain)) = (self.before_lod.take(), self.lod_gains.last_mut()) {
+            *gain = (before / look.load).clamp(1.05, 2.0);
+        }
+    }
+
+    fn allow(&mut self, now: Duration, group: &Cargo<G>, allowed: usize, each: f32) {
+        let peak = self.peak(group.id).unwrap_or(0).max(group.objects);
+        self.limits.insert(group.id, Limit { allowed, since: now, peak, each, steady: (group.objects, now) });
+    }
+
+    /// Sheds `excess`, as far as one rung goes. What the level of detail is worth only shows once it has been tried.
+    pub(super) fn descend(
+        &mut self,
+        now: Duration,
+        look: &Look,
+        mut excess: f32,
+        is_gpu_bound: bool,
+        cargo: &[Cargo<G>],
+    ) -> Vec<Advice<G>> {
+        let mut order: Vec<_> = (cargo.iter().zip(look.shares.iter().copied()))
+            .filter(|(group, share)| !group.is_away || *share >= COSTLY_VIEW)
+            .filter_map(|(group, share)| {
+                let kept =
+                    self.allowance(group.id).map_or(group.objects, |allowed| allowed.min(group.objects));
+                Some((group, group.core?, kept, share / kept.max(1) as f32))
+            })
+            .collect();
+        // The thesis's choice among equals is the heaviest, and a group that has begun to shrink goes on.
+        let rank = |group: &Cargo<G>| {
+            (is_gpu_bound && !group.is_graphics(), group.priority, self.allowance(group.id).is_none())
+        };
+        order.sort_by(|a, b| {
+            rank(a.0).cmp(&rank(b.0)).then((b.3 * b.2 as f32).total_cmp(&(a.3 * a.2 as f32)))
+        });
+        let is_shrinking = order.iter().any(|(_, core, kept, _)| kept > core);
+        if !is_shrinking && self.lod() < self.lod_steps {
+            self.lod_gains.push(1.05);
+            self.before_lod = Some(look.load);
+            return vec![Advice::Lod(self.lod())];
+        }
+        let mut advice = Vec::new();
+        for (group, core, kept, each) in order {
+            let allowed = match is_shrinking {
+                true => kept.saturating_sub((excess / each.max(1e-9)).ceil() as usize).max(core),
+                false if group.is_essential => kept,
+                false => 0,
+            };
+            if excess > 0.0 && allowed < kept {
+                excess -= each * (kept - allowed) as f32;
+                self.allow(now, group, allowed, each);
+                advice.push(Advice::Shed(group.id, allowed));
+            }
+        }
+        advice
+    }
+
+    /// Takes the last step back, if it fits in `room`.
+    pub(super) fn ascend(
+        &mut self,
+        now: Duration,
+        load: f32,
+        room: f32,
+        cargo: &[Cargo<G>],
+    ) -> Vec<Advice<G>> {
+        let mut held: Vec<_> =
+            cargo.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
+        held.sort_by_key(|(group, _)| std::cmp::Reverse(group.priority));
+        let is_removed = |(group, limit): &&(&Cargo<G>, Limit)| Some(limit.allowed) < group.core;
+        if let Some(&(group, limit)) = held.iter().find(is_removed) {
+            let core = group.core.unwrap_or_default();
+            // What it cost then may have been the fault of whatever else was going on.
+            if limit.each * core as f32 > room && load > 0.25 {
+                return Vec::new();
+            }
+            self.allow(now, group, core, limit.each);
+            return vec![Advice::Restore(group.id, Some(core))];
+        } else if let Some(gain) = self.lod_gains.last() {
+            let fits = load * (gain - 1.0) <= room;
+            self.lod_gains.pop_if(|_| fits);
+            return fits.then(|| Advice::Lod(self.lod())).into_iter().collect();
+        }
+        let Some(&(group, limit)) = held.first() else { return Vec::new() };
+        // A game that respawns as it goes is seldom exactly at its allowance.
+        if group.objects < limit.allowed - limit.allowed / 20
+            || group.objects < limit.allowed && limit.allowed > limit.peak
+        {
+            let is_content = now - limit.steady.1.max(limit.since) >= CONTENT && self.lift(group.id);
+            return is_content.then_some(Advice::Restore(group.id, None)).into_iter().collect();
+        }
+        let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
+        let more = (CAUTION * room / limit.each).min(most).max(f32::from(load <= 0.25)) as usize;
+        if more == 0 {
+            return Vec::new();
+        }
+        self.allow(now, group, limit.allowed + more, limit.each);
+        vec![Advice::Restore(group.id, Some(limit.allowed + more))]
+    }
+}

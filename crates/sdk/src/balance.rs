@@ -1,0 +1,137 @@
+//! Fits a session's groups to its frame rate: by moving them, and when nobody can help, by shedding.
+
+use fogline_policy::{
+    FrameSample, GRAPHICS, Motive, first_to_go,
+    shedding::{Advice, Setting, Shedder, is_slow},
+};
+use fogline_protocol::control::Strategy;
+
+use crate::{Event, GroupId, Mode, Placement, group::Group, mover::Surroundings, session::Groups};
+
+#[derive(Debug)]
+pub(crate) struct Balance {
+    shedder: Shedder<GroupId>,
+    /// Since the shedder last looked.
+    frames: u32,
+    /// The groups that a worker had all of, when last seen.
+    away: Vec<GroupId>,
+}
+
+fn working(groups: &mut Groups) -> impl Iterator<Item = &mut Group> {
+    groups.values_mut().filter(|group| !group.has_failed())
+}
+
+impl Balance {
+    pub(crate) fn new(lod_steps: u8) -> Self {
+        Self { shedder: Shedder::new(lod_steps), frames: 0, away: Vec::new() }
+    }
+
+    /// The group has been removed.
+    pub(crate) fn forget(&mut self, id: GroupId) {
+        self.shedder.lift(id);
+        self.shedder.forget();
+    }
+
+    /// Counts a frame, and now and then tells the game what to shed or restore.
+    pub(crate) fn shed(
+        &mut self,
+        groups: &mut Groups,
+        around: &mut Surroundings<'_>,
+        sample: FrameSample,
+        is_busy_known: bool,
+    ) {
+        let mut advice = Vec::new();
+        if std::mem::take(&mut around.telemetry.has_changed) {
+            self.shedder.forget();
+            let is_away = |group: &&Group| {
+                group.mover.placement != Placement::Local && group.mover.config.mode == Mode::Full
+            };
+            let before = std::mem::replace(
+                &mut self.away,
+                groups.values().filter(is_away).map(|group| group.mover.id).collect(),
+            );
+            let lifted = self.away.iter().filter(|id| !before.contains(id) && self.shedder.lift(**id));
+            advice.extend(lifted.map(|id| Advice::Restore(*id, None)));
+        }
+        self.frames += 1;
+        if self.shedder.count(sample, is_busy_known) {
+            around.telemetry.judge_gpu(around.frames);
+            let (aim, frames) = (around.telemetry.aim(), std::mem::take(&mut self.frames));
+            let may_be_helped = working(groups).any(|Group { mover, content, .. }| {
+                mover.is_busy(content.owner())
+                    || mover.needs_help(content.owner(), around) && !mover.was_turned_down(around)
+            });
+            let setting = Setting {
+                aim,
+                is_slow: around
+                    .frames
+                    .settled_fps()
+                    .is_some_and(|fps| is_slow(around.scout.strategy, aim, fps)),
+                may_shed: !may_be_helped,
+                gpu_percent: around.telemetry.gpu_percent(around.frames),
+                is_gpu_bound: around.telemetry.is_gpu_bound,
+            };
+            let cargo: Vec<_> =
+                groups.values_mut().map(|group| group.take_cargo(frames, aim.target_fps)).collect();
+            advice.extend(self.shedder.look(setting, &cargo));
+        } else if advice.is_empty() {
+            return;
+        }
+        let telemetry = &mut *around.telemetry;
+        (telemetry.is_shedding, telemetry.lod) = (self.shedder.is_shedding(), self.shedder.lod());
+        telemetry.fps_if_unshed = telemetry.is_shedding.then(|| self.shedder.unshed_fps(telemetry.aim()));
+        for (&id, group) in groups.iter_mut() {
+            (group.mover.allowance, group.mover.peak) = (self.shedder.allowance(id), self.shedder.peak(id));
+        }
+        let name = |id| groups.get(&id).map(|group| group.mover.config.name.clone()).unwrap_or_default();
+        for advice in advice {
+            around.journal.tell(match advice {
+                Advice::Shed(group, keep) => Event::Shed { group, name: name(group), keep },
+                Advice::Restore(group, up_to) => Event::Restore { group, name: name(group), up_to },
+                Advice::Lod(steps) => Event::Lod { steps },
+            });
+        }
+    }
+
+    /// Sends one group out or brings one back, as the frame rate calls for. Only one at a time, so that the
+    /// effect of each move is seen before the next.
+    pub(crate) fn place(&mut self, groups: &mut Groups, around: &mut Surroundings<'_>) {
+        let (mut leaving, mut returning, mut is_busy) = (Vec::new(), Vec::new(), false);
+        for Group { mover, content, .. } in working(groups) {
+            let owner = content.owner();
+            is_busy |= mover.is_busy(owner);
+            if mover.may_ask(owner, around) && mover.needs_help(owner, around) {
+                leaving.push((mover.id, mover.describe_whole(owner)));
+            }
+            returning.extend(mover.fits_again(owner, around).then_some((mover.config.priority, mover.id)));
+        }
+        if is_busy {
+            return;
+        }
+        let (strategy, fps, hints) =
+            (around.scout.strategy, around.frames.settled_fps(), around.telemetry.hints);
+        // What a worker could take goes before what could only be shed.
+        if strategy == Strategy::Qoe && leaving.iter().any(|(_, group)| group.kind != GRAPHICS) {
+            leaving.retain(|(_, group)| group.kind != GRAPHICS);
+        }
+        let first = first_to_go(strategy, &leaving.iter().map(|(_, group)| group).collect::<Vec<_>>());
+        let first = leaving.iter().find(|(_, group)| Some(group) == first);
+        let takes_back =
+            strategy == Strategy::Qoe && !self.shedder.is_shedding() && !hints.is_hot && !hints.is_on_battery;
+        if let Some(group) = first.and_then(|(id, _)| groups.get_mut(id)) {
+            let reason = match fps {
+                _ if self.shedder.is_shedding() => "the game was shedding load".into(),
+                Some(fps) => {
+                    format!("the game ran at {fps:.0} of {:.0} FPS", around.telemetry.aim().target_fps)
+                }
+                None => "a worker is free again".into(),
+            };
+            group.work(around, |mover, owner, around| mover.ask(owner, around, (Motive::Choice, &reason)));
+        } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back && fps.is_some())
+            && let Some(group) = groups.get_mut(&id)
+        {
+            let reason = (Motive::Choice, "the game has room for it again");
+            group.work(around, |mover, owner, around| mover.take_back(owner, around, reason));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A graphics group, of which the SDK knows only the size.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_policy::GRAPHICS;
+use fogline_protocol::{Epoch, lease::Ticket};
+use fogline_runner::{Busy, Frame, Notice, Route, Status};
+
+use crate::{
+    Refused,
+    owner::{AnyOwner, Census},
+};
+
+const MAX_OBJECTS: usize = 1_000_000_000;
+
+/// Objects that the game makes and draws itself, such as particles. Fogline tells it how many it can afford.
+///
+/// Say what they cost with [`Session::spend`](crate::Session::spend), and the first step of shedding will be the
+/// right size. Otherwise their cost is guessed, and it may take a few.
+#[derive(Debug)]
+pub struct GraphicsGroup {
+    objects: usize,
+}
+
+impl GraphicsGroup {
+    pub(crate) fn new() -> Self {
+        Self { objects: 0 }
+    }
+
+    /// Says how many objects it has now, up to a billion.
+    pub fn set_objects(&mut self, objects: usize) -> Result<(), Refused> {
+        if objects > MAX_OBJECTS {
+            return Err(Refused::TooMany { what: "objects in a graphics group", limit: MAX_OBJECTS });
+        }
+        self.objects = objects;
+        Ok(())
+    }
+}
+
+/// It is a group that is always in the game, and has nothing to step.
+#[rustfmt::skip]
+impl AnyOwner for GraphicsGroup {
+    fn kind(&self) -> &'static str { GRAPHICS }
+    fn status(&self) -> Status {
+        let zero = Duration::ZERO;
+        Status { epoch: Epoch(1), candidate: None, step_cost: zero, link: None, lag: zero, waited: zero, pending_commands: 0 }
+    }
+    fn home_status(&self) -> Option<Status> { None }
+    fn ticks(&self) -> f64 { 0.0 }
+    fn objects(&self) -> usize { self.objects }
+    fn has_awake(&self) -> bool { self.objects > 0 }
+    fn roaming_census(&self) -> Census { Census { objects: self.objects, awake: self.objects } }
+    fn rate(&self) -> f32 { 0.0 }
+    fn set_rate(&mut self, _: f32) {}
+    fn set_open(&mut self, _: bool) {}
+    fn frame(&mut self, _: Frame<'_>, _: &mut dyn FnMut(Route, Bytes)) {}
+    fn receive(&mut self, _: Instant, _: Epoch, _: Bytes) {}
+    fn next_notice(&mut self) -> Option<Notice> { None }
+    fn propose(&mut self) -> Epoch { Epoch(1) }
+    fn hand_over(&mut self, _: Epoch, _: Option<Ticket>) -> Result<(), Busy> { Err(Busy) }
+    fn hand_to_peer(&mut self, _: Epoch, _: f32) -> Result<(), Busy> { Err(Busy) }
+    fn take_back(&mut self) {}
+    fn lease_ended(&mut self, _: Epoch, _: &str) {}
+    fn recover(&mut self, _: &str) {}
+}

@@ -1,0 +1,141 @@
+//! Opening and ending a group's leases.
+
+use std::time::Duration;
+
+use fogline_policy::Motive;
+use fogline_protocol::{
+    Epoch, LeaseId,
+    control::{Open, open::Permission},
+    lease::Ticket,
+};
+
+use super::{
+    Eviction, Mover, Surroundings,
+    asking::{ANSWER_LIMIT, Awaited},
+};
+use crate::{
+    Placement,
+    net::{LinkName, Net, Order},
+    owner::AnyOwner,
+};
+
+#[derive(Debug)]
+pub(super) struct Lease {
+    pub(super) id: LeaseId,
+    pub(super) epoch: Epoch,
+    /// To the gateway that it is opened through.
+    pub(super) link: LinkName,
+    /// To its peer, and whether it has been attached there.
+    pub(super) direct: Option<(LinkName, bool)>,
+    pub(super) placement: Placement,
+    /// `None` until it is opened.
+    ticket: Option<Ticket>,
+}
+
+impl Lease {
+    /// Where its packets go. A lease at a peer is relayed until the peer has answered for itself.
+    pub(super) fn way(&self) -> &LinkName {
+        if let Some((direct, true)) = &self.direct { direct } else { &self.link }
+    }
+}
+
+impl Mover {
+    pub(crate) fn is_direct(&self, owner: &dyn AnyOwner) -> bool {
+        self.lease(owner.status().epoch).is_some_and(|lease| *lease.way() != lease.link)
+    }
+
+    pub(super) fn site_of(&self, id: LeaseId) -> String {
+        self.leases.iter().find(|lease| lease.id == id).map_or("", |lease| lease.placement.site()).into()
+    }
+
+    /// Asks its own site for another worker, which needs no decision engine.
+    pub(super) fn replace(&mut self, owner: &mut dyn AnyOwner, around: &Surroundings<'_>, reason: &str) {
+        if let Some(Lease { link, placement, ticket: Some(ticket), .. }) = self.lease(owner.status().epoch) {
+            self.open(
+                owner,
+                around,
+                (link.clone(), None, placement.clone()),
+                Permission::Replaces(ticket.clone()),
+                ANSWER_LIMIT,
+            );
+            self.reason = (Motive::Need, reason.into());
+        }
+    }
+
+    pub(super) fn open(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &Surroundings<'_>,
+        (link, direct, placement): (LinkName, Option<LinkName>, Placement),
+        permission: Permission,
+        limit: Duration,
+    ) {
+        let (id, epoch, group) =
+            (LeaseId(fastrand::u32(1..)), owner.propose(), Some(self.describe_whole(owner)));
+        around.net.order(
+            &link,
+            Order::Open(Open { lease: id.0, epoch: epoch.0, group, permission: Some(permission) }),
+        );
+        self.leases.push(Lease {
+            id,
+            epoch,
+            link,
+            direct: direct.map(|link| (link, false)),
+            placement,
+            ticket: None,
+        });
+        self.awaited = Some((Awaited::Lease(id), around.frames.now() + limit));
+    }
+
+    pub(crate) fn on_opened(&mut self, owner: &mut dyn AnyOwner, around: &Surroundings<'_>, ticket: Ticket) {
+        let current = self.lease(owner.status().epoch).map(|lease| lease.placement.clone());
+        let id = LeaseId(ticket.lease);
+        let Some(lease) = self.leases.iter_mut().find(|lease| lease.id == id) else { return };
+        if lease.ticket.replace(ticket.clone()).is_some() {
+            return lease.direct.iter_mut().for_each(|(_, is_attached)| *is_attached = true);
+        }
+        self.awaited = None;
+        lease.direct.iter().for_each(|(direct, _)| around.net.order(direct, Order::Attach(ticket.clone())));
+        let started = match self.config.peer_max_speed.filter(|_| lease.placement.is_peer()) {
+            Some(max_speed) => owner.hand_to_peer(lease.epoch, max_speed),
+            None => {
+                owner.hand_over(lease.epoch, (current.as_ref() == Some(&lease.placement)).then_some(ticket))
+            }
+        };
+        if started.is_err() {
+            self.release(around.net, |lease| lease.id == id);
+        }
+    }
+
+    pub(crate) fn on_refusal(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        id: LeaseId,
+        reason: String,
+    ) {
+        match self.leases.iter().find(|lease| lease.id == id) {
+            Some(Lease { ticket: Some(_), epoch, .. }) => owner.lease_ended(*epoch, &reason),
+            Some(_) => self.came_to_nothing(around, &self.site_of(id), reason),
+            None => {}
+        }
+    }
+
+    pub(crate) fn on_stranding(&mut self, owner: &dyn AnyOwner, id: LeaseId) {
+        if self.lease(owner.status().epoch).is_some_and(|lease| lease.id == id) {
+            self.eviction = Some(Eviction { deadline: Duration::ZERO, attempts: 0 });
+        }
+    }
+
+    pub(super) fn release(&mut self, net: &Net, is_done: impl Fn(&Lease) -> bool) {
+        for lease in self.leases.extract_if(.., |lease| is_done(lease)) {
+            net.order(&lease.link, Order::Release(lease.id));
+            lease.direct.inspect(|(direct, _)| net.order(direct, Order::Release(lease.id)));
+        }
+    }
+
+    pub(crate) fn release_all(&mut self, net: &Net) {
+        self.awaited = None;
+        self.release(net, |_| true);
+    }
+}

@@ -1,0 +1,353 @@
+//! Gets one group its leases, and moves it out, across and back.
+
+mod asking;
+mod leasing;
+
+use std::time::{Duration, Instant};
+
+use asking::Awaited;
+use bytes::Bytes;
+use fogline_policy::{Fault, Frames, History, Motive};
+use fogline_protocol::{
+    Epoch, LeaseId,
+    control::{self, Shun},
+    route,
+};
+use fogline_runner::{Cause, Frame, Notice, Route};
+use leasing::Lease;
+
+use crate::{
+    Engine, Event, GroupConfig, GroupId, Pin, Placement,
+    event::Journal,
+    net::{LinkName, Net},
+    owner::{AnyOwner, Census},
+    scout::Scout,
+    telemetry::Telemetry,
+};
+
+/// A lease's link is judged by its mean over about this long.
+const LINK_MEMORY: Duration = Duration::from_secs(2);
+/// How long a group looks for another worker before it leaves a draining one for the game.
+const DRAIN_LIMIT: Duration = Duration::from_secs(3);
+/// A worker is late if the screen waits for it for this share of a window. Another is then tried.
+const LATE_SHARE: f32 = 0.25;
+const LATE_WINDOW: Duration = Duration::from_secs(5);
+
+/// The parts of its session that a group works with.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) net: &'a mut Net,
+    pub(crate) frames: &'a mut Frames,
+    pub(crate) journal: &'a mut Journal,
+    pub(crate) telemetry: &'a mut Telemetry,
+    pub(crate) scout: &'a mut Scout,
+}
+
+/// A group's need to leave its worker.
+#[derive(Debug, Clone, Copy)]
+struct Eviction {
+    /// When it goes to the game, if no worker has been found.
+    deadline: Duration,
+    attempts: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Mover {
+    pub(crate) id: GroupId,
+    pub(crate) config: GroupConfig,
+    pub(crate) placement: Placement,
+    /// False while the link to a worker would cost the game more than the worker saved it.
+    pub(crate) is_worth_a_worker: bool,
+    /// While it is being shed: the objects that it may have, and the most that it has had.
+    pub(crate) allowance: Option<usize>,
+    pub(crate) peak: Option<usize>,
+    /// What the game says that its own work for the group takes.
+    pub(crate) told_cores: f32,
+    pub(crate) gpu_percent: Option<f32>,
+    /// To its worker.
+    pub(crate) link: Option<control::Link>,
+    history: History,
+    leases: Vec<Lease>,
+    /// With when it is given up on.
+    awaited: Option<(Awaited, Duration)>,
+    /// The review that was last asked for. Nothing waits for it.
+    review: Option<u64>,
+    /// The sites that have been granted for this need, and came to nothing.
+    tried: Vec<Shun>,
+    eviction: Option<Eviction>,
+    /// Why the move that is under way was started.
+    reason: (Motive, String),
+    has_told_of_refusal: bool,
+    local_cores: f32,
+    /// When this window began, and how long the screen had waited by then.
+    lateness: (Duration, Duration),
+}
+
+impl Mover {
+    pub(crate) fn new(id: GroupId, config: GroupConfig) -> Self {
+        let (history, leases, lateness) = Default::default();
+        Self {
+            id,
+            config,
+            placement: Placement::Local,
+            is_worth_a_worker: true,
+            allowance: None,
+            peak: None,
+            told_cores: 0.0,
+            gpu_percent: None,
+            link: None,
+            history,
+            leases,
+            awaited: None,
+            review: None,
+            tried: Vec::new(),
+            eviction: None,
+            reason: (Motive::Need, String::new()),
+            has_told_of_refusal: false,
+            local_cores: 0.0,
+            lateness,
+        }
+    }
+
+    pub(crate) fn holds(&self, id: LeaseId) -> bool {
+        self.leases.iter().any(|lease| lease.id == id)
+    }
+
+    pub(crate) fn uses(&self, link: &LinkName) -> bool {
+        self.leases.iter().any(|lease| {
+            lease.link == *link || lease.direct.as_ref().is_some_and(|(direct, _)| direct == link)
+        })
+    }
+
+    pub(crate) fn is_busy(&self, owner: &dyn AnyOwner) -> bool {
+        self.awaited.is_some() || owner.status().candidate.is_some()
+    }
+
+    /// Whether it has a worker, is getting one or is pinned to one.
+    pub(crate) fn expects_worker(&self, owner: &dyn AnyOwner) -> bool {
+        self.config.pin == Pin::Remote || self.placement != Placement::Local || self.is_busy(owner)
+    }
+
+    fn lease(&self, epoch: Epoch) -> Option<&Lease> {
+        self.leases.iter().find(|lease| lease.epoch == epoch)
+    }
+
+    /// What it takes to step the group in real time where it is, or what the game says if it does the work itself.
+    pub(crate) fn cores(&self, owner: &dyn AnyOwner) -> f32 {
+        if self.placement == Placement::Local
+            && (self.config.engine == Engine::Own || owner.kind() == fogline_policy::GRAPHICS)
+        {
+            return self.told_cores;
+        }
+        owner.status().step_cost.as_secs_f32() * self.config.tick_hz as f32 * owner.rate()
+    }
+
+    pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
+        let Census { objects, awake } = owner.roaming_census();
+        control::Group {
+            name: self.config.name.clone(),
+            kind: owner.kind().into(),
+            priority: self.config.priority,
+            objects: objects as u32,
+            cores: self.cores(owner),
+            tier: self.placement.tier().into(),
+            awake: awake as u32,
+            tick_hz: self.config.tick_hz,
+            site: self.placement.site().into(),
+            allows_peers: self.config.peer_max_speed.is_some(),
+            gpu_percent: self.gpu_percent,
+            allowance: self.allowance.map(|objects| objects as u32),
+        }
+    }
+
+    pub(crate) fn receive(&self, owner: &mut dyn AnyOwner, id: LeaseId, at: Instant, packet: Bytes) {
+        if let Some(lease) = self.leases.iter().find(|lease| lease.id == id) {
+            owner.receive(at, lease.epoch, packet);
+        }
+    }
+
+    /// Advances the group by a frame, and starts any move that concerns it alone.
+    pub(crate) fn frame(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        frame: Frame<'_>,
+    ) {
+        if self.placement == Placement::Local {
+            self.local_cores = self.cores(owner);
+        }
+        owner.frame(frame, &mut |to, packet| {
+            if let Route::Worker(epoch) = to
+                && let Some(lease) = self.lease(epoch)
+            {
+                around.net.send(lease.way(), route(lease.id, &packet));
+            }
+        });
+        self.heed(owner, around);
+        self.mind_deadline(around);
+        self.watch_link(owner, frame.elapsed);
+        match (self.config.pin, &self.placement) {
+            (Pin::Local, _) => self.take_back(owner, around, (Motive::Need, "it is pinned there")),
+            (Pin::Remote, Placement::Local) if self.may_ask(owner, around) => {
+                self.ask(owner, around, (Motive::Need, "it is pinned there"));
+            }
+            (_, Placement::Local) => {}
+            (Pin::Auto, _) if !self.is_worth_a_worker && self.history.may_return(around.frames) => {
+                self.take_back(owner, around, (Motive::Choice, "it has too little planning to need a worker"))
+            }
+            (_, Placement::Remote { .. }) => self.mind_worker(owner, around),
+        }
+        // The game's own engine takes a group back on the spot.
+        self.heed(owner, around);
+    }
+
+    pub(crate) fn take_back(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &Surroundings<'_>,
+        (motive, reason): (Motive, &str),
+    ) {
+        self.stop_waiting(around.net);
+        (self.reason, self.review) = ((motive, reason.into()), None);
+        owner.take_back();
+    }
+
+    fn watch_link(&mut self, owner: &dyn AnyOwner, elapsed: Duration) {
+        let Some((stats, rtt)) = owner.status().link.and_then(|stats| Some((stats, stats.rtt?))) else {
+            return;
+        };
+        let now = [rtt.as_secs_f32() * 1e3, stats.jitter.as_secs_f32() * 1e3, 100.0 * stats.loss];
+        let share = if self.link.is_some() { elapsed.div_duration_f32(LINK_MEMORY).min(1.0) } else { 1.0 };
+        let link = self.link.get_or_insert_with(|| control::Link {
+            site: self.placement.site().into(),
+            ..Default::default()
+        });
+        for (mean, value) in
+            [&mut link.rtt_ms, &mut link.jitter_ms, &mut link.loss_percent].into_iter().zip(now)
+        {
+            *mean = (*mean + (value - *mean) * share).clamp(0.0, 6e4);
+        }
+        link.loss_percent = link.loss_percent.min(100.0);
+    }
+
+    /// Leaves a worker that is draining or late, and has the site looked at now and then.
+    fn mind_worker(&mut self, owner: &mut dyn AnyOwner, around: &mut Surroundings<'_>) {
+        let (now, status) = (around.frames.now(), owner.status());
+        let mut is_late = false;
+        if now - self.lateness.0 >= LATE_WINDOW {
+            is_late = status.waited - self.lateness.1 > (now - self.lateness.0).mul_f32(LATE_SHARE);
+            self.lateness = (now, status.waited);
+        }
+        let may_ask = !self.is_busy(owner) && self.history.may_ask(around.frames);
+        match self.eviction {
+            _ if status.candidate.is_some() => {}
+            Some(eviction) if now >= eviction.deadline => {
+                self.take_back(owner, around, (Motive::Need, "its worker or gateway is shutting down"))
+            }
+            _ if self.placement.is_peer() && (is_late || self.eviction.is_some()) => {
+                let reason = if is_late { "the peer was late" } else { "the peer is leaving" };
+                around.scout.shun(now, self.placement.site(), Fault::Vanished, reason);
+                self.eviction = Some(Eviction { deadline: now, attempts: 0 });
+                self.take_back(owner, around, (Motive::Need, reason));
+            }
+            Some(eviction) if may_ask => {
+                self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });
+                // Its own site first, which needs no decision engine.
+                match eviction.attempts % 2 {
+                    0 => self.replace(owner, around, "its last worker is shutting down"),
+                    _ => self.ask(owner, around, (Motive::Need, "its last worker is shutting down")),
+                }
+            }
+            None if may_ask && is_late => self.replace(owner, around, "its last worker was late"),
+            None if may_ask && self.config.pin == Pin::Auto => self.ask_for_review(owner, around),
+            _ => {}
+        }
+    }
+
+    fn heed(&mut self, owner: &mut dyn AnyOwner, around: &mut Surroundings<'_>) {
+        while let Some(notice) = owner.next_notice() {
+            match notice {
+                Notice::Committed { epoch, took, .. } => {
+                    let to = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
+                    match (&self.placement, &to) {
+                        (Placement::Local, _) => {
+                            // What is left of a group that was shed says nothing of the whole.
+                            let cores =
+                                Some(self.local_cores).filter(|cores| *cores > 0.0 && self.peak.is_none());
+                            self.history.offloaded(around.frames, cores);
+                        }
+                        (_, Placement::Local)
+                            if self.eviction.is_some() || self.reason.0 == Motive::BadLink =>
+                        {
+                            self.history.stranded(around.frames)
+                        }
+                        (_, Placement::Local) => self.history.taken_back(around.frames),
+                        _ => {}
+                    }
+                    let reason = std::mem::replace(&mut self.reason, (Motive::Need, String::new()));
+                    self.arrive(owner, around, to, reason, took);
+                }
+                Notice::FellBack { cause, .. } => {
+                    if self.placement != Placement::Local {
+                        self.history.stranded(around.frames);
+                    }
+                    blame(around, &self.placement, &cause);
+                    self.arrive(
+                        owner,
+                        around,
+                        Placement::Local,
+                        (Motive::Need, cause.to_string()),
+                        Duration::ZERO,
+                    );
+                }
+                Notice::Aborted { cause: Cause::Withdrawn, .. } => {}
+                Notice::Aborted { epoch, cause } => {
+                    let at = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
+                    // An old worker's failure ends a hand-over too, through no fault of the new one.
+                    if owner.status().link.is_some() == (self.placement != Placement::Local) {
+                        blame(around, &at, &cause);
+                    }
+                    self.came_to_nothing(around, at.site(), cause.to_string());
+                }
+                Notice::Draining(_) => {
+                    self.eviction
+                        .get_or_insert(Eviction { deadline: around.frames.now() + DRAIN_LIMIT, attempts: 0 });
+                }
+                Notice::Finished(epoch) => self.release(around.net, |lease| lease.epoch == epoch),
+            }
+        }
+    }
+
+    fn arrive(
+        &mut self,
+        owner: &dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        to: Placement,
+        (motive, reason): (Motive, String),
+        took: Duration,
+    ) {
+        self.stop_waiting(around.net);
+        around.frames.mark_change();
+        around.telemetry.has_changed = true;
+        // A group that lost its worker is only going back to where it chose to be.
+        let is_resuming = self.placement == Placement::Local && self.history.was_forced();
+        self.history.moved(around.frames, if is_resuming { Motive::Need } else { motive });
+        (self.link, self.review, self.tried) = (None, None, Vec::new());
+        (self.placement, self.eviction, self.has_told_of_refusal) = (to.clone(), None, false);
+        self.lateness = (around.frames.now(), owner.status().waited);
+        around.journal.tell(Event::Moved {
+            group: self.id,
+            name: self.config.name.clone(),
+            to,
+            reason,
+            took,
+        });
+    }
+}
+
+/// Shuns a peer that has failed. A site's other workers may yet do.
+fn blame(around: &mut Surroundings<'_>, at: &Placement, cause: &Cause) {
+    if at.is_peer() {
+        let fault = if matches!(cause, Cause::Nonsense(_)) { Fault::Nonsense } else { Fault::Vanished };
+        around.scout.shun(around.frames.now(), at.site(), fault, &cause.to_string());
+    }
+}

@@ -1,0 +1,128 @@
+//! What a session knows of itself, and reports once a second.
+
+use std::time::Duration;
+
+use fogline_policy::{Aim, Frames, is_gpu_bound};
+use fogline_protocol::{
+    control::{self, Device, Link, Report},
+    limits::MAX_LINKS,
+};
+
+use crate::{
+    Hints,
+    net::{Net, Order},
+    session::Groups,
+};
+
+const PERIOD: Duration = Duration::from_secs(1);
+const GPU_LIFETIME: Duration = Duration::from_secs(5);
+const MAX_FPS: f32 = 1e5;
+
+#[derive(Debug, Default)]
+pub(crate) struct Telemetry {
+    target_fps: f32,
+    min_fps: Option<f32>,
+    pub(crate) hints: Hints,
+    /// When the game last gave the GPU's use, and what it was.
+    pub(crate) gpu: Option<(Duration, f32)>,
+    pub(crate) is_gpu_bound: bool,
+    pub(crate) is_suspended: bool,
+    /// The process plays no game, and only helps.
+    pub(crate) is_dedicated: bool,
+    pub(crate) is_helping: bool,
+    pub(crate) is_shedding: bool,
+    pub(crate) lod: u8,
+    /// While it is shedding, what the game would run at if it were not.
+    pub(crate) fps_if_unshed: Option<f32>,
+    /// The load has changed at a stroke, and shedding has yet to hear of it.
+    pub(crate) has_changed: bool,
+    /// The groups and their leases' links, as last reported.
+    groups: Vec<control::Group>,
+    leased: Vec<Link>,
+    report_at: Duration,
+}
+
+impl Telemetry {
+    pub(crate) fn new(target_fps: f32, min_fps: Option<f32>, hints: Hints) -> Self {
+        Self { target_fps, min_fps, hints, report_at: PERIOD, ..Self::default() }
+    }
+
+    pub(crate) fn aim(&self) -> Aim {
+        Aim::new(self.target_fps, self.min_fps)
+    }
+
+    /// Returns whether it is new.
+    pub(crate) fn set_target_fps(&mut self, target_fps: f32) -> bool {
+        let old = std::mem::replace(&mut self.target_fps, target_fps);
+        if old != target_fps {
+            (self.min_fps, self.has_changed) =
+                (self.min_fps.map(|fps| (fps / old * target_fps).min(target_fps)), true);
+        }
+        old != target_fps
+    }
+
+    pub(crate) fn unshed_fps(&self, frames: &Frames) -> f32 {
+        frames.fps().min(self.fps_if_unshed.unwrap_or(MAX_FPS))
+    }
+
+    pub(crate) fn gpu_percent(&self, frames: &Frames) -> Option<f32> {
+        self.gpu.filter(|(then, _)| frames.now() - *then <= GPU_LIFETIME).map(|(_, percent)| percent)
+    }
+
+    pub(crate) fn device(&self, frames: &Frames) -> Device {
+        Device { gpu_percent: self.gpu_percent(frames), ..self.hints.describe() }
+    }
+
+    /// All but the groups and the links.
+    fn summary(&self, frames: &Frames) -> Report {
+        let load = frames.last_second();
+        Report {
+            fps: frames.fps().min(MAX_FPS),
+            target_fps: self.target_fps,
+            min_fps: self.min_fps,
+            device: Some(self.device(frames)),
+            lod: self.lod.into(),
+            is_suspended: self.is_suspended || self.is_dedicated,
+            is_helping: self.is_helping,
+            worst_frame_ms: Some(load.longest.as_secs_f32() * 1e3),
+            busy_ms: Some(load.busy_s * 1e3),
+            cpu_ms: Some(load.cpu_s * 1e3),
+            ..Report::default()
+        }
+    }
+
+    pub(crate) fn judge_gpu(&mut self, frames: &Frames) {
+        self.is_gpu_bound = self.gpu.is_some() && is_gpu_bound(&self.summary(frames));
+    }
+
+    /// `own` is the link of the group that it is sent for.
+    pub(crate) fn report(&self, frames: &Frames, net: &Net, own: Option<&Link>) -> Report {
+        let mut links = net.measured();
+        // A lease sees the whole way to its worker. But its jitter has the worker's steps in it, so a probe's is fairer.
+        for lease in self.leased.iter().chain(own) {
+            let probed = links.iter().position(|link| link.site == lease.site).map(|at| links.remove(at));
+            links.insert(
+                0,
+                Link { jitter_ms: probed.map_or(lease.jitter_ms, |link| link.jitter_ms), ..lease.clone() },
+            );
+        }
+        links.truncate(MAX_LINKS);
+        let rtt_ms = net.connection().map_or(0.0, |connection| connection.rtt.as_secs_f32() * 1e3);
+        Report { rtt_ms, links, groups: self.groups.clone(), ..self.summary(frames) }
+    }
+
+    pub(crate) fn frame(&mut self, groups: &Groups, frames: &Frames, net: &Net) {
+        if frames.now() >= self.report_at {
+            self.report_at = frames.now() + PERIOD;
+            self.send(groups, frames, net);
+        }
+    }
+
+    pub(crate) fn send(&mut self, groups: &Groups, frames: &Frames, net: &Net) {
+        if net.is_connected() {
+            self.groups = groups.values().map(|group| group.describe()).collect();
+            self.leased = groups.values().filter_map(|group| group.mover.link.clone()).collect();
+            net.order(&None, Order::Report(self.report(frames, net, None)));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A lease's packets, on the bus.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use fogline_hosting::{Ending, Post};
+use fogline_platform::Bus;
+use fogline_protocol::{
+    LeaseId, Name,
+    bus::{Peer, Relayed, relayed::From},
+    lease::Ticket,
+    route, subjects,
+};
+use fogline_runner::Port;
+
+use crate::{Address, meters::Meters};
+
+#[derive(Debug)]
+pub(crate) struct BusPost {
+    bus: Bus,
+    address: Address,
+    session: String,
+    lease: LeaseId,
+    /// The connection that the owner last spoke on, and its subject.
+    link: Option<(String, String)>,
+    predecessor: Option<Peer>,
+    meters: Meters,
+}
+
+impl BusPost {
+    pub(crate) fn new(bus: Bus, address: Address, session: String, lease: LeaseId, meters: Meters) -> Self {
+        Self { bus, address, session, lease, link: None, predecessor: None, meters }
+    }
+}
+
+impl Post for BusPost {
+    type From = From;
+
+    fn port(&mut self, from: From) -> Port {
+        match from {
+            From::Link(link) => {
+                if self.link.as_ref().is_none_or(|(known, _)| *known != link) {
+                    self.link =
+                        link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
+                }
+                Port::Owner
+            }
+            From::Predecessor(peer) => {
+                self.predecessor = Some(peer);
+                Port::Predecessor
+            }
+            From::Successor(Peer { worker, lease }) => {
+                Port::Successor(Ticket { worker, lease, ..Ticket::default() })
+            }
+        }
+    }
+
+    fn send(&self, to: Port, packet: Bytes) {
+        let us = || Peer { worker: self.address.worker.to_string(), lease: self.lease.0 };
+        let (worker, lease, from) = match (&to, &self.link, &self.predecessor) {
+            (Port::Owner, Some((_, subject)), _) => {
+                return self.bus.publish_bytes(subject, route(self.lease, &packet));
+            }
+            (Port::Predecessor, _, Some(peer)) => (&peer.worker, peer.lease, From::Successor(us())),
+            (Port::Successor(ticket), ..) => (&ticket.worker, ticket.lease, From::Predecessor(us())),
+            _ => return,
+        };
+        if let Ok(worker) = worker.parse::<Name>() {
+            let relayed = Relayed { session: self.session.clone(), lease, packet, from: Some(from) };
+            self.bus.publish(&subjects::worker_packets(&self.address.site, &worker), &relayed);
+        }
+    }
+
+    fn stepped(&self, cost: Duration) {
+        self.meters.step_seconds.observe(cost.as_secs_f64());
+    }
+
+    fn ended(&self, ending: Ending) {
+        match ending {
+            Ending::Done => {}
+            Ending::Failed => self.meters.failures.inc(),
+            Ending::Expired => self.meters.expiries.inc(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A ruling, as the game gets it and as it is stored.
+
+use fogline_platform::{Grant, Signer};
+use fogline_policy::{Profiles, placement::Served};
+use fogline_protocol::{
+    bus::{Answer, DecisionRecord},
+    control::Decision,
+};
+
+/// Signs the grant, if there is one.
+pub fn answer<T>(
+    Served { help, ruling, site, .. }: &Served<T>,
+    profiles: &Profiles,
+    signer: &Signer,
+    unix_ms: u64,
+) -> Answer {
+    let (nobody, nothing, no_group) = Default::default();
+    let (caller, ask) = (help.caller.as_ref().unwrap_or(&nobody), help.ask.as_ref().unwrap_or(&nothing));
+    let (profile, group) = (profiles.of(&caller.game), ruling.group.as_ref().unwrap_or(&no_group));
+    let grant = site.as_ref().map(|site| {
+        signer.grant(&Grant {
+            session: caller.session.clone(),
+            site: site.relay.as_ref().map_or(&site.name, |relay| &relay.name).clone(),
+            group: group.name.clone(),
+            kind: group.kind.clone(),
+            peer: site.relay.is_some().then(|| site.name.clone()),
+        })
+    });
+    let decision = Decision {
+        request: ask.request,
+        action: ruling.action.into(),
+        reason: ruling.reason.clone(),
+        site: site.clone(),
+        grant: grant.unwrap_or_default(),
+        is_false_positive: ruling.is_false_positive,
+        deadline_ms: ruling.site.map_or(0, |(_, rtt_ms)| profile.deadline_ms(rtt_ms)),
+    };
+    let record = DecisionRecord {
+        unix_ms,
+        action: ruling.action.into(),
+        strategy: profile.strategy.into(),
+        fps: ask.fps,
+        group: group.name.clone(),
+        site: site.as_ref().map(|site| site.name.clone()).unwrap_or_default(),
+        reason: ruling.reason.clone(),
+        losers: ruling.losers.clone(),
+        other_losers: ruling.other_losers,
+    };
+    Answer { decision: Some(decision), record: Some(record) }
+}

@@ -1,0 +1,175 @@
+//! Posting a report for a decision, and reading past decisions.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{FromRequestParts, Path, Request, State},
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+};
+use fogline_platform::{SessionClaims, ops::Problem};
+use fogline_protocol::{
+    bus::{DecisionRecord, latest::Found},
+    control::{self, Ask, Strategy},
+    subjects,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Game, MAX_BODY_BYTES, OwnSession, ProblemBody, bearer, read_json, report::Report};
+use crate::Gateway;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Decision {
+    unix_ms: u64,
+    /// `offload`, `adapt` (nobody can help, so shed load) or `none`.
+    action: &'static str,
+    /// `qoe` or `cloud-first`.
+    #[schema(value_type = String)]
+    strategy: Strategy,
+    /// The frame rate that it was served by.
+    fps: f32,
+    /// Null if it is about no group.
+    group: Option<String>,
+    /// Null unless the action is `offload`.
+    site: Option<String>,
+    reason: String,
+    /// Up to eight of the sites that lost: first those that would have done, then the nearest.
+    losers: Vec<Loser>,
+    other_losers: u32,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Loser {
+    site: String,
+    reason: String,
+}
+
+impl From<DecisionRecord> for Decision {
+    fn from(record: DecisionRecord) -> Self {
+        let named = |name: String| Some(name).filter(|name| !name.is_empty());
+        Self {
+            unix_ms: record.unix_ms,
+            action: record.action().word(),
+            strategy: record.strategy(),
+            fps: record.fps,
+            group: named(record.group),
+            site: named(record.site),
+            reason: record.reason,
+            losers: record
+                .losers
+                .into_iter()
+                .map(|loser| Loser { site: loser.site, reason: loser.reason })
+                .collect(),
+            other_losers: record.other_losers,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Outcome {
+    decision: Decision,
+    /// Null unless the action is `offload`.
+    grant: Option<Grant>,
+}
+
+/// What opens the lease, over the wire protocol.
+#[derive(Debug, Serialize, ToSchema)]
+struct Grant {
+    token: String,
+    /// The WebTransport address of the gateway to present it to.
+    url: String,
+    certificate_hashes: Vec<String>,
+    /// If no lease has been opened in this time, report again.
+    deadline_ms: u32,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Decisions {
+    /// Newest first.
+    decisions: Vec<Decision>,
+}
+
+/// The session that a report is posted for, by its own token or its game's key. One for another is counted.
+pub(super) struct Reporter(SessionClaims);
+
+impl FromRequestParts<Arc<Gateway>> for Reporter {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
+        let Some((claims, _)) = bearer(parts).and_then(|token| gateway.signer.verifier().session(token).ok())
+        else {
+            let Game(game) = Game::from_request_parts(parts, gateway).await?;
+            let own = OwnSession::from_request_parts(parts, gateway).await;
+            let count = |_: &Response| gateway.report(&SessionClaims { session: game.clone(), game }, None);
+            return own.map(|OwnSession(claims)| Self(claims)).inspect_err(count);
+        };
+        if Path::<String>::from_request_parts(parts, gateway)
+            .await
+            .is_ok_and(|id| *id == claims.session.as_str())
+        {
+            return Ok(Self(claims));
+        }
+        gateway.report(&claims, None);
+        Err(Problem(StatusCode::FORBIDDEN, "this token is for another session".into()).into_response())
+    }
+}
+
+/// Takes a report, and answers with what the game should do. The session's own token will do in place of the key.
+#[utoipa::path(post, path = "/v1/sessions/{session}/reports", tag = "decisions", params(("session" = String, Path)),
+    request_body = Report, responses(
+    (status = 200, body = Outcome),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn post_report(
+    State(gateway): State<Arc<Gateway>>,
+    Reporter(claims): Reporter,
+    request: Request,
+) -> Result<Json<Outcome>, Problem> {
+    let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
+    let report = read_json::<Report>(request, MAX_BODY_BYTES).await.and_then(|report| {
+        let report = control::Report::from(
+            report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,
+        );
+        fogline_policy::report::check(&report, claims.session.as_str()).map(|()| report).map_err(bad)
+    });
+    gateway.report(&claims, report.as_ref().ok().cloned());
+    let ask = report.map(|report| Ask { fps: report.fps, report: Some(report), ..Ask::default() })?;
+    let answer = gateway
+        .decide(&claims, ask)
+        .await
+        .map_err(|reason| Problem(StatusCode::SERVICE_UNAVAILABLE, reason))?;
+    let control::Decision { site, grant, deadline_ms, .. } = answer.decision.unwrap_or_default();
+    let grant = site.map(|site| site.relay.clone().map_or(site, |relay| *relay)).map(|site| Grant {
+        token: grant,
+        certificate_hashes: site.certificate_hashes.iter().map(hex::encode).collect(),
+        url: site.url,
+        deadline_ms,
+    });
+    Ok(Json(Outcome { decision: answer.record.unwrap_or_default().into(), grant }))
+}
+
+/// Reads a session's last 50 decisions, each with its reason and the sites that lost.
+#[utoipa::path(get, path = "/v1/sessions/{session}/decisions", tag = "decisions", params(("session" = String, Path)), responses(
+    (status = 200, body = Decisions),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn list(
+    State(gateway): State<Arc<Gateway>>,
+    OwnSession(claims): OwnSession,
+) -> Result<Json<Decisions>, Problem> {
+    let records = match gateway.latest(subjects::LATEST_DECISION, &claims).await {
+        Some(Found::Unavailable(cause)) => {
+            return Err(Problem(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("the decision engine cannot answer: {cause}"),
+            ));
+        }
+        Some(Found::Decisions(found)) => found.records,
+        _ => Vec::new(),
+    };
+    Ok(Json(Decisions { decisions: records.into_iter().map(Decision::from).collect() }))
+}

@@ -1,0 +1,257 @@
+//! Stands in for a peer on the bus, which the peer itself may not touch.
+//!
+//! To the site, the bridge is one more worker, though it is in no roster and takes only the leases that are granted
+//! for it. The peer learns nothing of whose they are, and can answer only those that it has been given.
+
+use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+
+use fogline_platform::{BusError, ReplyTo, SessionClaims, Subscription};
+use fogline_policy::report::{check_device, within};
+use fogline_protocol::{
+    CAPABILITIES, LeaseId, Name,
+    bus::{
+        Caller, LeaseRequest, Relayed, SiteStatus, Verdict, Volunteer, WorkerStatus, lease_request::Action,
+        relayed::From,
+    },
+    control::{Group, Host, Link, Offer, Refusal, Site, Tier, offer::Room, to_game::Body},
+    limits::MAX_GUESTS,
+    one_line, route, subjects,
+};
+use tokio::time::{Instant, sleep_until};
+use wtransport::Connection;
+
+use crate::Gateway;
+
+/// No worker's name starts so.
+pub(crate) const PEER_PREFIX: &str = "peer-";
+/// A peer offers four times a second. One that has missed three is frozen or gone.
+const SILENCE_LIMIT: Duration = Duration::from_millis(800);
+/// How often the hub hears of a peer, and how often at most when it keeps changing.
+const STATUS_PERIOD: Duration = Duration::from_millis(900);
+const LEAST_STATUS_GAP: Duration = Duration::from_millis(100);
+const MAX_PEER_CORES: f32 = 64.0;
+
+#[derive(Debug)]
+struct Guest {
+    session: String,
+    lease: LeaseId,
+    key: String,
+    /// The connection that its owner last spoke on, and that one's subject.
+    link: Option<(String, String)>,
+    /// Until the peer has answered.
+    reply_to: Option<ReplyTo>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Bridge {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    name: Name,
+    requests: Subscription,
+    packets: Subscription,
+    /// By the id that the peer knows.
+    guests: HashMap<u32, Guest>,
+    /// When its last offer came, while that stands.
+    heard: Option<Instant>,
+    /// When the hub was last told, and of how many rooms and guests.
+    told: (Instant, usize, usize),
+    /// QUIC's counts of packets sent and lost, and the recent share of loss.
+    loss: (u64, u64, f32),
+}
+
+fn check(offer: &Offer) -> Result<(), String> {
+    within("the number of rooms", offer.rooms.len() as f32, 0.0, CAPABILITIES.len() as f32 + 8.0)?;
+    within("the length of the pass", offer.pass.len() as f32, 0.0, 64.0)?;
+    within(
+        "the length of the hash",
+        offer.certificate_hash.len() as f32,
+        f32::from(offer.port > 0) * 32.0,
+        32.0,
+    )?;
+    within("port", offer.port as f32, 0.0, u16::MAX.into())?;
+    within("fps", offer.fps, 0.0, 1e5)?;
+    offer.device.iter().try_for_each(check_device)?;
+    offer.rooms.iter().try_for_each(|room| {
+        within("capacity_cores", room.capacity_cores, 0.0, MAX_PEER_CORES)?;
+        within("used_cores", room.used_cores, 0.0, 1e6)?;
+        within("leases", room.leases as f32, 0.0, MAX_GUESTS as f32)?;
+        within("object_cost_us", room.object_cost_us, 0.0, 1e7)
+    })
+}
+
+impl Bridge {
+    pub(crate) async fn open(gateway: Arc<Gateway>, claims: &SessionClaims) -> Result<Self, BusError> {
+        // The same for as long as the session lasts, so that a game that shuns it is not fooled by a new connection.
+        let hash = ring::digest::digest(&ring::digest::SHA256, claims.session.as_str().as_bytes());
+        let name: Name = format!("{PEER_PREFIX}{}", hex::encode(&hash.as_ref()[..8]))
+            .parse()
+            .expect("hex digits are a name");
+        let bus = &gateway.context.bus;
+        let requests = bus.subscribe(&subjects::worker_leases(&gateway.site, &name), 64).await?;
+        let packets = bus.subscribe(&subjects::worker_packets(&gateway.site, &name), 1_024).await?;
+        tracing::info!(peer = %name, game = %claims.game, session = %claims.session, "a peer has joined");
+        let (guests, heard, loss) = Default::default();
+        let told = (Instant::now() - STATUS_PERIOD, 0, 0);
+        Ok(Self { gateway, caller: claims.caller(), name, requests, packets, guests, heard, told, loss })
+    }
+
+    fn site(&self) -> Site {
+        Site { name: self.name.to_string(), tier: Tier::Peer.into(), ..Site::default() }
+    }
+
+    fn uplink(&mut self, connection: &Connection) -> Link {
+        let path = connection.quic_connection().stats().path;
+        let (sent, lost) = (path.sent_packets - self.loss.0, path.lost_packets - self.loss.1);
+        // The mean of about the last two hundred packets.
+        let share = self.loss.2 + (lost as f32 - self.loss.2 * sent as f32) / (200 + sent) as f32;
+        self.loss = (path.sent_packets, path.lost_packets, share.clamp(0.0, 1.0));
+        let rtt_ms = path.rtt.as_secs_f32() * 1e3;
+        Link {
+            site: self.gateway.site.to_string(),
+            rtt_ms,
+            jitter_ms: 0.0,
+            loss_percent: 100.0 * self.loss.2,
+        }
+    }
+
+    pub(crate) fn hear_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), String> {
+        check(&offer)?;
+        self.guests.retain(|id, guest| guest.reply_to.is_some() || offer.guests.contains(id));
+        let (now, state) = (Instant::now(), (offer.rooms.len(), self.guests.len()));
+        let is_same = self.heard.replace(now).is_some() && state == (self.told.1, self.told.2);
+        if now < self.told.0 + if is_same { STATUS_PERIOD } else { LEAST_STATUS_GAP } {
+            return Ok(());
+        }
+        self.told = (now, state.0, state.1);
+        let rooms = offer.rooms.into_iter().filter(|room| CAPABILITIES.contains(&room.kind.as_str()));
+        let workers =
+            rooms.map(|Room { kind, capacity_cores, used_cores, leases, object_cost_us }| WorkerStatus {
+                worker: kind.clone(),
+                kind,
+                capacity_cores,
+                used_cores,
+                leases,
+                object_cost_us,
+                draining: self.guests.len() >= MAX_GUESTS,
+                device: offer.device,
+                tenants: Vec::new(),
+            });
+        let (workers, mut site) = (workers.collect(), self.site());
+        site.relay = Some(self.gateway.site(None).into());
+        if offer.port > 0 {
+            // Were the host the peer's to name, it could aim every game's packets at anyone.
+            let address = SocketAddr::new(connection.remote_address().ip().to_canonical(), offer.port as u16);
+            site.url = format!("https://{address}{}", fogline_quic::PATH);
+            (site.certificate_hashes, site.pass) = (vec![offer.certificate_hash], offer.pass);
+        }
+        let uplink = Some(self.uplink(connection));
+        let volunteer =
+            Volunteer { caller: Some(self.caller.clone()), device: offer.device, fps: offer.fps, uplink };
+        let status =
+            SiteStatus { site: Some(site), workers, volunteer: Some(volunteer), ..SiteStatus::default() };
+        self.gateway.context.bus.publish(subjects::SITE_STATUS, &status);
+        Ok(())
+    }
+
+    fn withdraw(&mut self) {
+        self.heard = None;
+        self.gateway
+            .context
+            .bus
+            .publish(subjects::SITE_STATUS, &SiteStatus { site: Some(self.site()), ..SiteStatus::default() });
+    }
+
+    pub(crate) fn hear_verdict(&mut self, verdict: &Refusal) {
+        let Some(guest) = self.guests.get_mut(&verdict.lease) else { return };
+        let Some(reply_to) = guest.reply_to.take() else { return };
+        let refusal =
+            (!verdict.reason.is_empty()).then(|| format!("the peer refused: {}", one_line(&verdict.reason)));
+        self.gateway.context.bus.reply(&reply_to, &Verdict { refusal, key: guest.key.clone() });
+        if !verdict.reason.is_empty() {
+            self.guests.remove(&verdict.lease);
+        }
+    }
+
+    /// Passes a packet from the peer to the owner of that lease.
+    pub(crate) fn relay(&self, id: LeaseId, packet: &[u8]) {
+        if let Some(Guest { lease, link: Some((_, subject)), .. }) = self.guests.get(&id.0) {
+            self.gateway.context.bus.publish_bytes(subject, route(*lease, packet));
+        }
+    }
+
+    fn find(&mut self, session: &str, lease: u32) -> Option<(u32, &mut Guest)> {
+        self.guests
+            .iter_mut()
+            .find(|(_, guest)| guest.lease.0 == lease && guest.session == session)
+            .map(|(id, guest)| (*id, guest))
+    }
+
+    /// Relays packets until there is something to tell the peer. It loses nothing if it is cancelled.
+    pub(crate) async fn next(&mut self, connection: &Connection) -> Body {
+        loop {
+            tokio::select! {
+                (relayed, _) = self.packets.next::<Relayed>() => self.pass_on(connection, relayed),
+                (request, reply_to) = self.requests.next() => {
+                    if let Some(order) = self.answer(request, reply_to) {
+                        return order;
+                    }
+                }
+                Some(()) = async { sleep_until(self.heard? + SILENCE_LIMIT).await; Some(()) } => self.withdraw(),
+            }
+        }
+    }
+
+    fn pass_on(&mut self, connection: &Connection, Relayed { session, lease, packet, from }: Relayed) {
+        let site = self.gateway.site.clone();
+        let (Some((id, guest)), Some(From::Link(link))) = (self.find(&session, lease), from) else { return };
+        if guest.link.as_ref().is_none_or(|(known, _)| *known != link) {
+            guest.link = link.parse().ok().map(|name| (link, subjects::link(&site, &name)));
+        }
+        _ = connection.send_datagram(route(LeaseId(id), &packet));
+    }
+
+    fn answer(
+        &mut self,
+        LeaseRequest { session, lease, action }: LeaseRequest,
+        reply_to: ReplyTo,
+    ) -> Option<Body> {
+        let is_open = self.heard.is_some() && self.guests.len() < MAX_GUESTS;
+        let known = self.find(&session, lease).map(|(id, guest)| (id, guest.key.clone()));
+        let verdict = match (action?, known) {
+            (Action::Release(_), known) => {
+                let (id, _) = known?;
+                self.guests.remove(&id);
+                return Some(Body::Dismiss(id));
+            }
+            (Action::Admit(_) | Action::Confirm(_), Some((_, key))) => Ok(key),
+            (Action::Confirm(_), None) => Err("the peer has no such lease for this session"),
+            (Action::Admit(admit), None) if is_open && admit.game == self.caller.game => {
+                let (id, key) = (fastrand::u32(1..), Name::random().to_string());
+                let guest = Guest {
+                    session,
+                    lease: LeaseId(lease),
+                    key: key.clone(),
+                    link: None,
+                    reply_to: Some(reply_to),
+                };
+                self.guests.insert(id, guest);
+                let group =
+                    admit.group.map(|group| Group { name: String::new(), site: String::new(), ..group });
+                return Some(Body::Host(Host { id, epoch: admit.epoch, group, key }));
+            }
+            (Action::Admit(_), None) => Err("the peer is taking no groups"),
+        };
+        let verdict = Verdict {
+            refusal: verdict.as_ref().err().map(|why| why.to_string()),
+            key: verdict.unwrap_or_default(),
+        };
+        self.gateway.context.bus.reply(&reply_to, &verdict);
+        None
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}
