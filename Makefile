@@ -10,4 +10,5 @@ tools:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy -p fogline-sdk --locked -- -D warnings
 	scripts/lint-shell.sh

@@ -35,6 +35,10 @@ enum Command {
     Play(fogline_lab::play::Settings),
     /// Find shortest paths on a level
     Path(fogline_lab::path::Settings),
+    /// Explain what the decision engine would answer, in a situation that a file describes
+    Decide(fogline_lab::decide::Settings),
+    /// Say when a game would have asked for help, from a capture of its frame times
+    Replay(fogline_lab::replay::Settings),
     /// Lend this machine to a game's players, within a CPU budget
     Peer(peer::Settings),
     /// Run the game-gateway service
@@ -82,7 +86,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     let (runtime, stop) = (tokio::runtime::Runtime::new()?, CancellationToken::new());
     let entered = runtime.enter();
-    if !matches!(command, Command::Lab(_) | Command::Path(_)) {
+    if !matches!(command, Command::Lab(_) | Command::Path(_) | Command::Decide(_) | Command::Replay(_)) {
         ops::drain_on_signal(stop.clone())?;
     }
     let outcome = match command {
@@ -91,6 +95,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Peer(settings) => peer::run(settings, &stop),
         Command::Lab(settings) => fogline_lab::experiments::run(&settings),
         Command::Path(settings) => fogline_lab::path::run(&settings),
+        Command::Decide(settings) => fogline_lab::decide::run(&settings),
+        Command::Replay(settings) => fogline_lab::replay::run(&settings),
         Command::Keygen => Ok(write!(std::io::stdout(), "{}", Signer::generate_pem())?),
         Command::Dev(settings) => runtime.block_on(dev::run(settings, stop)),
         Command::Gateway(settings) => runtime.block_on(settings.run(stop)),

@@ -6,15 +6,28 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fogline_protocol::limits::MAX_ASSET_BYTES;
 use fogline_sdk::{BakeSettings, Level, NavMesh};
+
+/// An hour of PresentMon 2 at 300 FPS is about a third of this.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
 
 /// Reads a file, or one byte more of it than a level may have, which is enough to have it refused.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_ASSET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// A byte-order mark may say that it is UTF-16, as Windows tools write.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let file = File::open(path)?;
+    let is_too_big = file.metadata()?.len() > MAX_TEXT_BYTES
+        || file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT_BYTES;
+    ensure!(!is_too_big, "it is over {} MiB", MAX_TEXT_BYTES >> 20);
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn read_as<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

@@ -1,8 +1,9 @@
-//! The sample game, `fogline path`, the demo and the experiments.
+//! The sample game, `fogline path`, `decide` and `replay`, the demo and the experiments.
 //!
 //! Internal. The game uses only the public SDK.
 
 mod arena;
+pub mod decide;
 pub mod demo;
 pub mod experiments;
 mod files;
@@ -13,6 +14,8 @@ pub mod path;
 mod pile;
 mod places;
 pub mod play;
+pub mod replay;
+mod rogue;
 pub mod stack;
 mod stage;
 mod town;

@@ -12,6 +12,8 @@ use fogline_platform::{
 };
 use fogline_sdk::Access;
 
+use crate::rogue;
+
 /// The API keys of the games `default` and `other`.
 pub const KEY: &str = "default-key";
 pub const OTHER_KEY: &str = "other-key";
@@ -39,11 +41,23 @@ impl Stack {
 
     /// NATS, Redis and the five services.
     pub fn services(program: &Path) -> io::Result<Self> {
+        Self::services_with(program, &[], &[])
+    }
+
+    /// The same, with peers enabled and workers that have room for nothing.
+    pub fn crowded(program: &Path) -> io::Result<Self> {
+        Self::services_with(program, &["--enable-peers"], &["--cpu-budget=0.001"])
+    }
+
+    pub fn services_with(program: &Path, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         std::fs::write(stack.folder.path().join("key.pem"), Signer::generate_pem())?;
         stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
-        for service in ["ingest", "decision", "gateway", "physics-worker", "ai-worker"] {
-            stack.add(service, service, &[])?;
+        let workers = [("physics-worker", worker_flags), ("ai-worker", worker_flags)];
+        for (service, flags) in
+            [("ingest", &[][..]), ("decision", engine_flags), ("gateway", &[])].into_iter().chain(workers)
+        {
+            stack.add(service, service, flags)?;
         }
         stack.wait_for_workers(2)?;
         Ok(stack)
@@ -71,6 +85,34 @@ impl Stack {
             .collect();
         self.servers.insert(name.into(), Server::start(&self.program, &arguments, address)?);
         wait_for(&format!("{name} to be ready"), || self.get(name, "/readyz")).map(drop)
+    }
+
+    /// Starts `fogline peer`, which joins in its own time.
+    pub fn add_peer(&mut self, name: &str, flags: &[&str]) -> io::Result<()> {
+        self.spawn(name, &[&["peer", "--gateway", &self.url(), "--api-key", KEY], flags].concat())
+    }
+
+    /// Starts a peer that sends nonsense after [`Self::set_rogue_lying`].
+    pub fn add_rogue(&mut self, name: &str) -> io::Result<()> {
+        let request =
+            ureq::post(self.url() + "/v1/sessions").header("Authorization", format!("Bearer {KEY}"));
+        let answer = request
+            .config()
+            .proxy(None)
+            .build()
+            .send_empty()
+            .and_then(|answer| answer.into_body().read_to_vec());
+        std::fs::write(self.folder.path().join(rogue::CREDENTIALS), answer.map_err(io::Error::other)?)?;
+        self.spawn(name, &["lab", "rogue-peer", &format!("--test-data={}", self.folder.path().display())])
+    }
+
+    pub fn set_rogue_lying(&self) -> io::Result<()> {
+        std::fs::write(self.folder.path().join(rogue::LIE), "")
+    }
+
+    fn spawn(&mut self, name: &str, arguments: &[&str]) -> io::Result<()> {
+        self.servers.insert(name.into(), Server::spawn(&self.program, arguments, free_address()?)?);
+        Ok(())
     }
 
     /// # Panics

@@ -82,6 +82,8 @@ pub(crate) struct Stage {
     pub(crate) scene: Scene,
     /// The times that an agent has arrived.
     pub(crate) arrivals: u64,
+    /// It spawns no more than this, whatever its scene has.
+    pub(crate) most: usize,
     /// The boxes or the agents, with the number of goals that each has had.
     objects: Vec<(ObjectId, u32)>,
     /// The ball or the player.
@@ -126,14 +128,23 @@ impl Stage {
                 (session.add_graphics(config("particles", 20 * CORE).priority(-2))?, ObjectId::new(0, 0))
             }
         };
-        Ok(Self { group, scene, arrivals: 0, objects: Vec::new(), lead, extras, fountain: Fountain::new() })
+        Ok(Self {
+            group,
+            scene,
+            arrivals: 0,
+            most: usize::MAX,
+            objects: Vec::new(),
+            lead,
+            extras,
+            fountain: Fountain::new(),
+        })
     }
 
     /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now, if nothing is shed.
     pub(crate) fn play(&mut self, session: &mut Session, spawned: f64, elapsed: Duration) -> Result<()> {
         let status = session.status(self.group)?;
         let allowed = status.allowance.map_or(usize::MAX, |allowance| allowance.saturating_sub(self.extras));
-        let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed);
+        let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed).min(self.most);
         // The last to come are the first to go.
         let shed = self.objects.split_off(count.min(self.objects.len()));
         let (due, aimed_at) = (self.objects.len()..count, status.time + status.lag + AIM);

@@ -73,12 +73,16 @@ pub struct Server {
 
 impl Server {
     pub fn start(program: &Path, arguments: &[&str], address: SocketAddr) -> io::Result<Self> {
+        let mut server = Self::spawn(program, arguments, address)?;
+        server.wait_for_port().map(|()| server)
+    }
+
+    /// Waits for nothing, so it suits a process that opens no TCP port.
+    pub fn spawn(program: &Path, arguments: &[&str], address: SocketAddr) -> io::Result<Self> {
         let (mut command, log) = (Command::new(program), tempfile::NamedTempFile::new()?);
         let output = || std::fs::File::options().append(true).open(log.path());
         command.args(arguments).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
-        let mut server = Self { address, child: command.spawn()?, command, log };
-        server.wait_for_port()?;
-        Ok(server)
+        Ok(Self { address, child: command.spawn()?, command, log })
     }
 
     pub fn nats(arguments: &[&str]) -> io::Result<Self> {

@@ -167,3 +167,44 @@ impl Vetting {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One object, ten commands of which five are due by tick 80, and a peer that may have run to tick 100.
+    fn vetting() -> Vetting {
+        let (objects, dues) = (vec![Record::default()], [(80.0, Seq(5))].into());
+        Vetting { max_speed: 10.0, tick_hz: 60.0, objects, issued: Seq(10), dues, horizon: 100.0 }
+    }
+
+    #[test]
+    fn a_state_must_fit_the_time_the_commands_and_the_objects() {
+        let check = |tick, applied, index| {
+            let sample =
+                Sample { index, generation: 0, motion: Default::default(), touched: Seq(0), jumped: Seq(0) };
+            vetting()
+                .check_state(&State { tick, applied, ..State::default() }, &[sample])
+                .map_err(|fault| fault.0)
+        };
+        assert_eq!([check(100, 10, 0), check(80, 4, 0), check(81, 5, 0)], [Ok(()), Ok(()), Ok(())]);
+        for (outcome, words) in [
+            (check(101, 10, 0), "further ahead"),
+            (check(100, 11, 0), "never given"),
+            (check(81, 4, 0), "without applying"),
+            (check(100, 10, 1), "an object that the group does not"),
+        ] {
+            assert!(outcome.as_ref().is_err_and(|fault| fault.contains(words)), "{outcome:?}");
+        }
+    }
+
+    #[test]
+    fn unread_events_are_bounded() {
+        let events = Events { events: vec![bytes::Bytes::new()], ..Events::default() };
+        assert_eq!(
+            [MAX_WAITING_EVENTS - 1, MAX_WAITING_EVENTS]
+                .map(|waiting| vetting().check_events(&events, waiting).is_ok()),
+            [true, false]
+        );
+    }
+}

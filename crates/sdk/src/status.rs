@@ -57,7 +57,8 @@ impl Placement {
         if let Self::Remote { site, .. } = self { site } else { "" }
     }
 
-    pub(crate) fn is_peer(&self) -> bool {
+    /// Whether a volunteer's machine has it.
+    pub fn is_peer(&self) -> bool {
         self.tier() == control::Tier::Peer
     }
 

@@ -3,16 +3,23 @@
 use std::{path::Path, process::Command};
 
 use fogline_lab::stack::KEY;
-use fogline_platform::servers::{free_address, or_skip};
+use fogline_platform::servers::free_address;
 use serde_json::Value;
 
-use crate::{dev, program};
+use crate::{dev, outside, program};
 
 /// Runs `fogline` in `folder`. Returns stdout on success, and otherwise stderr.
 pub fn run(folder: &Path, line: &str) -> Result<String, String> {
     let output = Command::new(program()).args(line.split(' ')).current_dir(folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// The same, in a folder that has only a file called `input`.
+pub fn run_on(input: impl AsRef<[u8]>, line: &str) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("input"), input).unwrap();
+    run(folder.path(), line)
 }
 
 pub fn seconds(folder: &Path) -> Vec<Value> {
@@ -77,12 +84,8 @@ fn the_pile_keeps_its_boxes_on_steep_hills_far_from_the_origin() {
 
 #[test]
 fn the_pile_keeps_its_boxes_on_real_levels() {
-    let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
-    for name in ["dungeon.obj", "nav_test.obj"] {
-        let path = Path::new(&data).join("levels").join(name);
-        let level = std::fs::read(&path)
-            .map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
-        or_skip(level).inspect(|level| keeps_its_boxes_on(level));
+    for name in ["levels/dungeon.obj", "levels/nav_test.obj"] {
+        outside(name).inspect(|level| keeps_its_boxes_on(level.as_bytes()));
     }
 }
 
@@ -146,7 +149,7 @@ fn bad_settings_are_all_named_before_anything_starts() {
         ("play --placement local --report same --record ./same", &["given twice"]),
         ("keygen --log bogus", &["MODULE=LEVEL"]),
         ("play --cpu-share 0", &["--cpu-share"]),
-        ("play --seconds 1", &["--api-key"]),
+        ("play --placement remote", &["--api-key"]),
     ] {
         let error = run(folder, line).unwrap_err();
         assert!(causes.iter().all(|cause| error.contains(cause)), "{line}: {error}");

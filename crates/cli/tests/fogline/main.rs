@@ -5,11 +5,16 @@
 mod commands;
 mod connections;
 mod crowds;
+mod decide;
 mod failures;
 mod groups;
 mod http;
 mod paths;
+mod peers;
 mod player;
+mod replay;
+mod reports;
+mod shedding;
 mod wire;
 
 use std::path::Path;
@@ -19,6 +24,15 @@ use fogline_platform::servers::or_skip;
 
 fn program() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_fogline"))
+}
+
+/// A text file under `FOGLINE_TEST_DATA`, unless that is missing.
+fn outside(name: &str) -> Option<String> {
+    let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
+    let path = Path::new(&data).join(name);
+    let bytes =
+        std::fs::read(&path).map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
+    or_skip(bytes).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn dev(flags: &[&str]) -> Stack {

@@ -12,7 +12,7 @@ use crate::{game::Game, pacer::Throttle, stack::Stack, stage::Scene};
 const OUTAGE: Duration = Duration::from_secs(4);
 const SETTLING: Duration = Duration::from_secs(2);
 
-fn worker(scene: &Scene) -> &'static str {
+pub(super) fn worker(scene: &Scene) -> &'static str {
     if let Scene::Crowd(_) = scene { "ai-worker" } else { "physics-worker" }
 }
 

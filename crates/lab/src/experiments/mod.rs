@@ -1,16 +1,21 @@
 //! `fogline lab`: experiments that measure what the README claims.
 
 mod arrivals;
+mod assignment;
 mod crowd;
+mod decisions;
 mod detour;
 mod errands;
 mod failover;
 mod modes;
 mod offload;
 mod paths;
+mod peers;
 mod pile;
+mod placement;
 mod script;
 mod seam;
+mod shedding;
 mod walls;
 
 use std::{path::PathBuf, time::Duration};
@@ -48,6 +53,17 @@ enum Name {
     CrowdMemory,
     /// A weak device's frame rate as its scene fills, alone and in each mode
     Modes,
+    /// Both strategies beside the best possible assignment, on round trips between real cities
+    Placement,
+    /// How many decisions one core makes among 1,000 sites
+    Decisions,
+    /// A weak device with no platform, which sheds load as its scene fills
+    Shedding,
+    /// A weak device whose peers are killed, frozen and lie, until a worker appears
+    Peers,
+    /// The peer that lies, which `peers` runs in a process of its own
+    #[value(hide = true)]
+    RoguePeer,
 }
 
 #[derive(Debug, clap::Args)]
@@ -56,7 +72,7 @@ pub struct Settings {
     /// Print one line of JSON, not a table
     #[arg(long, env = "FOGLINE_JSON")]
     json: bool,
-    /// The scene of `offload`, `seam`, `failover` and `modes` [default: crowd for `modes`, otherwise pile]
+    /// The scene of `offload`, `seam`, `failover`, `modes`, `peers` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
     #[arg(long, env = "FOGLINE_SCENE")]
     scene: Option<SceneName>,
     /// How many boxes or agents [default: 1000 boxes; 2000 agents for `arrivals`, otherwise 5000]
@@ -65,10 +81,10 @@ pub struct Settings {
     /// The length of each run of `pile`, `offload`, `modes` and `crowd`
     #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
-    /// Chooses the starts and goals of `arrivals` and `crowd`
+    /// Chooses the starts and goals of `arrivals` and `crowd`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// The folder that holds levels/ and maps/, for `pile`, `paths`, `arrivals` and `crowd`
+    /// The folder that holds levels/, maps/ and network/, for `pile`, `paths`, `arrivals`, `crowd` and `placement`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -85,7 +101,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         settings
             .data
             .as_deref()
-            .context("give the folder of levels and maps as --test-data or FOGLINE_TEST_DATA")
+            .context("give the folder of outside data as --test-data or FOGLINE_TEST_DATA")
     };
     let figures = match settings.name {
         Name::Pile => pile::run(objects(BOXES), length, data()?),
@@ -97,6 +113,11 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),
         Name::CrowdMemory => crowd::memory(objects(AGENTS), seed),
         Name::Modes => modes::run(&scene(SceneName::Crowd)?, length),
+        Name::Placement => placement::run(data()?, seed),
+        Name::Decisions => decisions::run(),
+        Name::Shedding => shedding::run(settings.scene),
+        Name::Peers => peers::run(&scene(SceneName::Pile)?),
+        Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;
     if settings.json {
         println!("{figures}");

@@ -4,6 +4,7 @@ mod crowds;
 mod handover;
 mod pacing;
 mod parts;
+mod peers;
 mod properties;
 mod scenes;
 mod tally;

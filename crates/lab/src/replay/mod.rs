@@ -1,0 +1,132 @@
+//! `fogline replay`: when a game would have asked for help, going by a capture of its frame times.
+
+mod afterburner;
+mod capture;
+mod mangohud;
+mod presentmon;
+mod sheet;
+mod svg;
+
+use std::{io::Write, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result};
+use capture::{Capture, Span};
+use fogline_policy::{Aim, FrameSample, Frames};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::files::{Outputs, read_text};
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// A capture from PresentMon, OCAT, FrameView, CapFrameX, MangoHud or Afterburner
+    file: PathBuf,
+    /// Which application, where the capture has several
+    #[arg(long, env = "FOGLINE_APP", value_name = "NAME")]
+    app: Option<String>,
+    /// Help is asked for when the mean of 3 s is under this [default: 54, as for a game that aims for 60]
+    #[arg(long, env = "FOGLINE_MIN_FPS", value_name = "N", value_parser = crate::play::positive)]
+    min_fps: Option<f32>,
+    /// Print one line of JSON
+    #[arg(long, env = "FOGLINE_JSON")]
+    json: bool,
+    /// Plot the frame rate and the requests
+    #[arg(long, env = "FOGLINE_SVG", value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+/// A request for help, and the slow stretch that it began. Times are from the capture's first frame.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+struct Request {
+    at_s: f64,
+    until_s: f64,
+    lowest_fps: f32,
+}
+
+/// What the SDK would have seen at the end of a span: its own frame rate, and the 3 s mean if there was one.
+#[derive(Debug, Clone, Copy)]
+struct Moment {
+    at_s: f64,
+    fps: Option<f32>,
+    mean_fps: Option<f32>,
+}
+
+/// Runs the capture through the SDK's own window.
+fn replay(capture: &Capture, aim: Aim) -> (Vec<Moment>, Vec<Request>) {
+    let (mut frames, mut at_s, mut moments, mut requests) =
+        (Frames::default(), 0.0, Vec::new(), Vec::<Request>::new());
+    let mut was_slow = false;
+    for span in &capture.spans {
+        let (seconds, fps) = match *span {
+            Span::Frames { seconds, count } => {
+                let elapsed = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+                frames.push_many(FrameSample { elapsed, ..FrameSample::default() }, count as f32);
+                (seconds, Some((count / seconds) as f32).filter(|fps| fps.is_finite()))
+            }
+            Span::Gap { seconds } => {
+                frames.forget();
+                (seconds, None)
+            }
+        };
+        at_s += seconds;
+        let mean_fps = frames.settled_fps();
+        let slow_fps = mean_fps.filter(|fps| aim.is_missed(*fps));
+        match (slow_fps, requests.last_mut()) {
+            // A mean that dips again within its own window is the same trouble.
+            (Some(fps), Some(last)) if was_slow || at_s < last.until_s + 3.0 => {
+                (last.until_s, last.lowest_fps) = (at_s, last.lowest_fps.min(fps));
+            }
+            (Some(lowest_fps), _) => requests.push(Request { at_s, until_s: at_s, lowest_fps }),
+            (None, _) => {}
+        }
+        was_slow = slow_fps.is_some();
+        moments.push(Moment { at_s, fps, mean_fps });
+    }
+    (moments, requests)
+}
+
+fn describe(
+    out: &mut impl Write,
+    capture: &Capture,
+    aim: Aim,
+    moments: &[Moment],
+    requests: &[Request],
+) -> std::io::Result<()> {
+    let (name, seconds) =
+        (capture.app.as_deref().unwrap_or(capture.tool), moments.last().map_or(0.0, |last| last.at_s));
+    let (rows, mean, min) =
+        (if capture.is_sampled { "samples" } else { "frames" }, capture.mean_fps, aim.min_fps);
+    writeln!(
+        out,
+        "{}: {} {rows} in {seconds:.1} s, at a mean of {mean:.1} FPS",
+        fogline_protocol::one_line(name),
+        capture.rows
+    )?;
+    match moments.iter().filter_map(|moment| moment.mean_fps).reduce(f32::min) {
+        None => writeln!(out, "No request for help: it takes 3 s on end to judge a game"),
+        Some(lowest) if requests.is_empty() => writeln!(out, "No request for help: the lowest 3 s mean is {lowest:.1} FPS, which is not under {min}"),
+        Some(_) => requests.iter().try_for_each(|Request { at_s, until_s, lowest_fps }| {
+            writeln!(out, "{at_s:>8.1} s  asks for help: under {min} FPS until {until_s:.1} s, and down to {lowest_fps:.1}")
+        }),
+    }
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let capture = read_text(&settings.file).and_then(|text| capture::parse(&text, settings.app.as_deref()));
+    let capture = capture.with_context(|| format!("cannot replay {}", settings.file.display()))?;
+    let aim = Aim::new(60.0, settings.min_fps);
+    let (moments, requests) = replay(&capture, aim);
+    if let Some(mut file) = Outputs::beside([&settings.file]).create(&settings.svg)? {
+        svg::draw(&mut file, &capture, aim.min_fps, &moments, &requests).context("cannot write the plot")?;
+    }
+    let out = &mut std::io::stdout().lock();
+    if settings.json {
+        let figures = json!({
+            "app": capture.app, "frames": capture.rows, "sampled": capture.is_sampled, "mean_fps": capture.mean_fps,
+            "seconds": moments.last().map(|last| last.at_s), "min_fps": aim.min_fps, "requests": requests,
+        });
+        Ok(writeln!(out, "{figures}")?)
+    } else {
+        Ok(describe(out, &capture, aim, &moments, &requests)?)
+    }
+}
