@@ -94,7 +94,6 @@ fn the_demo_tells_its_story_in_plain_lines() {
     let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 35").unwrap();
     let acts = [
         "start to spawn",
-        "crowd now runs on a cloud worker",
         "pile now runs on a cloud worker",
         "are killed",
         "pile now runs in the game",

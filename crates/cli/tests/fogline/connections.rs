@@ -110,7 +110,7 @@ fn a_site_that_misses_its_deadline_is_skipped_and_one_that_drains_is_left() {
     };
     add_site(&mut stack, "dead", &nowhere);
     let mut player = Player::new(stack.access(), Pin::Remote);
-    player.until_told("at dead, the game will not use it now");
+    player.until_told("at dead, it has failed this game lately");
     player.meanwhile(|| add_site(&mut stack, "near", "--tier=edge"));
     player.until_told("now runs on an edge worker at near");
     player.meanwhile(|| {

@@ -43,7 +43,8 @@ fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
         |index| fogline_sdk::Body::dynamic(fogline_sdk::Shape::cube(1.0)).at([2.0 * index as f32, 0.5, 20.0]);
     (0..100).for_each(|index| _ = player.physics().spawn(sleeper(index)).unwrap());
     player.pace = (2 * FRAME, 2 * FRAME);
-    player.until_told("test now runs on a peer");
+    player.until_told("test now runs on peer-");
+    player.pace = (FRAME, FRAME);
 
     let mut failed = Vec::new();
     for (fate, words) in
@@ -65,10 +66,11 @@ fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
         }
         player.until_told(words);
         if fate != "lying" {
-            player.until_told("test now runs on a peer");
+            player.until_told("test now runs on peer-");
             assert!(!failed.contains(&placement(&player)));
         }
     }
+    player.pace = (2 * FRAME, 2 * FRAME);
     player.until_told("no help for test");
     player.until_told("shed test to");
     assert!(!player.is_remote(), "the liar is still on offer, and must not be used again");

@@ -83,12 +83,12 @@ fn only_a_full_three_seconds_can_ask() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| (10.0 * it["at_s"].as_f64().unwrap()).round() / 10.0)
+            .map(|it| (100.0 * it["at_s"].as_f64().unwrap()).round() / 100.0)
             .collect::<Vec<_>>()
     };
     assert_eq!(asked_at(&[(61, 50.0)]), [3.0]);
     // With t seconds at 20 FPS in a window that is otherwise at 100, the mean is 54 at t = 1.725.
-    assert_eq!(asked_at(&[(1_000, 10.0), (100, 50.0), (1_000, 10.0), (34, 50.0), (1_000, 10.0)]), [11.8]);
+    assert_eq!(asked_at(&[(1_000, 10.0), (100, 50.0), (1_000, 10.0), (34, 50.0), (1_000, 10.0)]), [11.75]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_capture_reads_the_same_as_utf_16_or_with_tabs() {
     let file = ocat("a.exe", &[(200, 20.5)]).replace("Board, ", "Board ");
     let wide: Vec<_> = format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(
-        [replay(wide, ""), replay(file.replace(',', "\t"), "")],
+        [replay(wide, ""), replay(file.replace(',', "\t").replace("MsBetween", "ms between "), "")],
         [(); 2].map(|()| Ok(replay(&file, "").unwrap()))
     );
 }

@@ -90,7 +90,7 @@ pub(super) struct Situation {
     pub(super) clients: BTreeMap<String, Report>,
 }
 
-/// Puts keys and Fogline's own words in lower case, and takes a number for an id.
+/// Puts keys and Fogline's own words in lower case, and takes `3.0` for 3 and a number for an id.
 fn tidy(value: Value, key: &str) -> Value {
     match value {
         Value::Object(fields) => {
@@ -104,6 +104,9 @@ fn tidy(value: Value, key: &str) -> Value {
         }
         Value::Array(items) => items.into_iter().map(|item| tidy(item, "")).collect(),
         Value::String(word) if WORDS.contains(&key) => word.trim().to_ascii_lowercase().into(),
+        Value::Number(number) if number.is_f64() && number.as_f64().is_some_and(|it| f64::from(it as i32) == it) => {
+            tidy(number.as_f64().map(|it| it as i32).into(), key)
+        }
         Value::Number(number) if IDS.contains(&key) => number.to_string().into(),
         other => other,
     }

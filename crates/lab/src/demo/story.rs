@@ -85,7 +85,6 @@ pub(super) fn tell(
         told = game.seconds.len();
         events.iter().for_each(|event| say(now, event.to_string()));
         match act {
-            // The pile is the last to go.
             Act::Struggling if game.status()?.placement != Placement::Local => act = Act::Helped(now),
             Act::Helped(since) if now >= since + HELPED_FOR => {
                 platform.kill_workers();

@@ -4,18 +4,18 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     capture::{Capture, Span},
-    sheet::Sheet,
+    sheet::{Sheet, number},
 };
 
 /// Each row starts with its kind, and then its time.
-const SAMPLE: &str = "80";
+const NAMES: f64 = 2.0;
+const SAMPLE: f64 = 80.0;
 const DAY_S: f64 = 86_400.0;
 /// Rows that are further apart than this are of two recordings.
 const LONGEST_PERIOD_S: f64 = 5.0;
 
 pub(super) fn is_header(names: &[String]) -> bool {
-    names.first().is_some_and(|kind| kind.trim_start_matches('0') == "2")
-        && names.iter().any(|name| name == "framerate")
+    names.first().is_some_and(|kind| number(kind) == Some(NAMES)) && names.iter().any(|name| name == "framerate")
 }
 
 /// A spreadsheet rewrites the date in its own way, but the time of day comes last in all of them.
@@ -40,7 +40,7 @@ fn second_of_day(stamp: &str) -> Option<f64> {
 pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
     let column = sheet.column(&["framerate"]).context("it has no `Framerate` column")?;
     let mut samples = Vec::new();
-    for row in sheet.rows_where(|kind| kind == SAMPLE) {
+    for row in sheet.rows_where(|kind| number(kind) == Some(SAMPLE)) {
         let row = row?;
         let at = second_of_day(row.text(1)).with_context(|| {
             format!(

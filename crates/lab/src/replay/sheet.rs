@@ -9,7 +9,7 @@ const MAX_TITLE_ROWS: usize = 200;
 
 #[derive(Debug)]
 pub(super) struct Sheet<'a> {
-    /// In lower case.
+    /// In lower case, with no spaces or underscores.
     pub(super) names: Vec<String>,
     separator: u8,
     /// From the row of names on, and the number of lines before that.
@@ -21,6 +21,14 @@ pub(super) struct Sheet<'a> {
 pub(super) struct Row {
     cells: StringRecord,
     pub(super) line: u64,
+}
+
+fn plain(name: &str) -> String {
+    name.replace([' ', '_'], "").to_lowercase()
+}
+
+pub(super) fn number(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 fn records(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
@@ -41,7 +49,7 @@ impl<'a> Sheet<'a> {
         for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_ROWS) {
             for separator in SEPARATORS {
                 let names = records(line, separator).next().and_then(Result::ok).unwrap_or_default();
-                let names: Vec<_> = names.iter().map(str::to_lowercase).collect();
+                let names: Vec<_> = names.iter().map(plain).collect();
                 // A lone column's numbers may have decimal commas.
                 let separator = if names.len() == 1 { b';' } else { separator };
                 if is_header(&names) {
@@ -71,7 +79,7 @@ impl<'a> Sheet<'a> {
     /// Those of them whose first cell passes `is_wanted`.
     pub(super) fn rows_where(&self, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = Result<Row>> {
         let is_names = |cells: &StringRecord| {
-            cells.iter().zip(&self.names).all(|(cell, name)| cell.eq_ignore_ascii_case(name))
+            cells.iter().zip(&self.names).all(|(cell, name)| plain(cell) == *name)
         };
         let rows = records(self.text, self.separator).filter(move |cells| {
             !cells.as_ref().is_ok_and(|cells| {
@@ -101,11 +109,10 @@ impl Row {
         if ["", "na", "n/a"].iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {
             return Ok(None);
         }
-        let number = cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
         let hint =
             if cell.matches(['.', ',']).count() > 1 { ": save it with no thousands separators" } else { "" };
         let shown = || fogline_protocol::one_line(cell);
-        number.map(Some).with_context(|| {
+        number(cell).map(Some).with_context(|| {
             format!("line {}: {name} is {:?}, which is not a number{hint}", self.line, shown())
         })
     }

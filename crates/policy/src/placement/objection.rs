@@ -59,7 +59,7 @@ impl fmt::Display for Objection<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Shunned(reason) => {
-                write!(f, "the game will not use it now: {}", fogline_protocol::one_line(reason))
+                write!(f, "it has failed this game lately: {}", fogline_protocol::one_line(reason))
             }
             Self::PeersAreOff => f.write_str("the game has not enabled peers"),
             Self::NotForPeers => f.write_str("the group is not marked as one that may go to a peer"),

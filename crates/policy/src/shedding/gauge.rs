@@ -8,8 +8,9 @@ use crate::{FrameSample, GRAPHICS, choice::weight};
 const SPAN: Duration = Duration::from_millis(500);
 /// The frames after a change that are not counted, since they bear its cost.
 const UNSETTLED_FRAMES: u32 = 3;
-/// Groups whose cost is not known are taken to be this much of what nothing else explains.
-const UNEXPLAINED_SHARE: f32 = 0.8;
+/// Groups whose cost is not known are taken to be all that nothing else explains, which sheds the least that could do.
+/// Each step that falls short leaves this much of that share.
+const BELIEF_KEPT: f32 = 0.75;
 /// How much is left, after each look, of the load that the CPU clock was found not to see.
 const HIDDEN_KEPT: f32 = 0.99;
 
@@ -73,6 +74,8 @@ pub(super) struct Gauge {
     unsettled: Option<u32>,
     /// How much more than its CPU time the work of a game that gives no busy time was last found to take.
     hidden: f32,
+    /// The steps down that have been taken on end.
+    pub(super) shortfalls: u8,
 }
 
 impl Gauge {
@@ -127,11 +130,9 @@ impl Gauge {
             if setting.is_gpu_bound { group.spent.gpu.is_zero() } else { !group.is_measured }
         };
         let heft = |group: &Cargo<G>| weight(group.kind, group.objects) * f32::from(is_unknown(group));
+        let rest = rest * BELIEF_KEPT.powi(self.shortfalls.min(8).into());
         let total = cargo.iter().map(heft).sum::<f32>().max(1e-6);
-        shares
-            .iter_mut()
-            .zip(cargo)
-            .for_each(|(share, group)| *share += UNEXPLAINED_SHARE * rest * heft(group) / total);
+        shares.iter_mut().zip(cargo).for_each(|(share, group)| *share += rest * heft(group) / total);
 
         let look = Look { span: sum.elapsed, fps, load: load.max(1e-6), shares };
         // A frame that is late, though its work should fit, has waited for something that goes uncounted.

@@ -142,6 +142,7 @@ impl<G: Copy + Ord> Shedder<G> {
             Some(load) if setting.may_shed => (self.step_down(look.at(load), setting, cargo), true),
             _ => (self.step_up(cargo), false),
         };
+        self.gauge.shortfalls = if is_down { self.gauge.shortfalls.saturating_add(1) } else { 0 };
         if !advice.is_empty() {
             self.forget();
             self.last_step = Some((self.now, is_down));

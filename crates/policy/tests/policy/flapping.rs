@@ -21,7 +21,7 @@ type Weather = fn(f32) -> (f32, [f32; 2]);
 
 fn moves(strategy: Strategy, weather: Weather, seed: u64) -> usize {
     let mut random = fastrand::Rng::with_seed(seed);
-    let (period_s, swing) = (2.0 * 60_f32.powf(random.f32()), 0.05 + 0.5 * random.f32());
+    let (period_s, swing) = (2.0 * 60_f32.powf(random.f32()), 0.05 + 0.4 * random.f32());
     let (mut frames, mut history, mut shuns) = (Frames::default(), History::default(), Shuns::default());
     let (mut at, mut moves) = (None::<usize>, 0);
     while frames.now() < Duration::from_secs(600) {

@@ -167,6 +167,6 @@ fn a_ruling_says_why_the_nearest_eight_lost_and_counts_the_rest() {
     let lines: Vec<_> =
         ruling.losers.iter().map(|loser| format!("{}: {}", loser.site, loser.reason)).collect();
     assert_eq!(lines[0], "site-2: it scores 180.0 ms against 120.0");
-    assert_eq!(lines[2], "site-0: the game will not use it now: it missed its deadline");
+    assert_eq!(lines[2], "site-0: it has failed this game lately: it missed its deadline");
     assert_eq!(lines[3], "site-4: the round trip is 300 ms, and the limit is 250");
 }

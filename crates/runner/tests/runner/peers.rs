@@ -100,14 +100,13 @@ fn rolls_on(game: &mut Game, ball: ObjectId) {
 
 #[test]
 fn a_lie_never_reaches_the_screen_and_its_peer_is_dropped_within_a_second() {
-    let lies: [(Lie, &str); 4] = [
+    let lies: [(Lie, &str); 3] = [
         (|_, motion, _| motion.pose.position.y += 50.0, "has leapt 50 m"),
         (|_, motion, _| motion.linear_velocity.z = 2.0 * MAX_SPEED, "the limit is 30"),
         (
             |_, motion, _| *motion = Motion { pose: Pose::at([3e7, 0.0, 0.0]), ..Motion::default() },
             "outside the world",
         ),
-        (|_, _, events| events.push(Event::JointBroken(JointId(7))), "event"),
     ];
     for (lie, words) in lies {
         let (mut game, ball, _) = at_a_peer(near(), 1);
@@ -119,6 +118,13 @@ fn a_lie_never_reaches_the_screen_and_its_peer_is_dropped_within_a_second() {
             game.notices
         );
     }
+}
+
+#[test]
+fn an_event_that_the_group_could_not_have_is_kept_from_the_game() {
+    let (mut game, ball, _) = at_a_peer(near(), 1);
+    LIE.set(Some(|_, _, events| events.push(Event::JointBroken(JointId(7)))));
+    rolls_on(&mut game, ball);
 }
 
 #[test]
