@@ -2,11 +2,13 @@
 //!
 //! Checking one takes only the public key, so a site needs no store.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use fogline_protocol::{Name, bus::Caller};
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind};
 use rcgen::{KeyPair, PKCS_ED25519};
+use ring::signature::Ed25519KeyPair;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::unix_ms;
@@ -67,12 +69,13 @@ struct Claims<T> {
     body: T,
 }
 
+const HEADER: &str = r#"{"typ":"JWT","alg":"EdDSA"}"#;
 const SESSION: &str = "fogline-session";
 const GRANT: &str = "fogline-grant";
 
 #[derive(Clone)]
 pub struct Signer {
-    key: EncodingKey,
+    key: Arc<Ed25519KeyPair>,
     verifier: Verifier,
 }
 
@@ -106,7 +109,8 @@ impl Signer {
     pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
         let pair = KeyPair::from_pkcs8_pem_and_sign_algo(pem, &PKCS_ED25519).map_err(|_| KeyError)?;
         let verifier = Verifier(DecodingKey::from_ed_der(pair.public_key_raw()));
-        Ok(Self { key: EncodingKey::from_ed_der(pair.serialized_der()), verifier })
+        let key = Ed25519KeyPair::from_pkcs8_maybe_unchecked(pair.serialized_der()).map_err(|_| KeyError)?;
+        Ok(Self { key: key.into(), verifier })
     }
 
     pub fn verifier(&self) -> &Verifier {
@@ -123,12 +127,12 @@ impl Signer {
 
     fn sign(&self, audience: &str, body: impl Serialize, ttl: Duration) -> String {
         let exp = (Duration::from_millis(unix_ms()) + ttl).as_secs_f64().ceil() as u64;
-        jsonwebtoken::encode(
-            &Header::new(Algorithm::EdDSA),
-            &Claims { aud: audience.into(), exp, body },
-            &self.key,
-        )
-        .expect("the key was checked when it was read")
+        let claims =
+            serde_json::to_vec(&Claims { aud: audience.into(), exp, body }).expect("claims are plain data");
+        // The library's own `encode` derives the public key again for each token, which doubles the cost.
+        let signed =
+            format!("{}.{}", BASE64_URL_SAFE_NO_PAD.encode(HEADER), BASE64_URL_SAFE_NO_PAD.encode(claims));
+        format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(self.key.sign(signed.as_bytes())))
     }
 }
 
@@ -179,10 +183,15 @@ mod tests {
 
     #[test]
     fn a_token_expires_with_no_grace() {
-        let signer = Signer::generate();
+        let pem = Signer::generate_pem();
+        let (signer, key) = (
+            Signer::from_pem(&pem).unwrap(),
+            jsonwebtoken::EncodingKey::from_ed_pem(pem.as_bytes()).unwrap(),
+        );
         let body = Session { sub: "s".into(), game: "g".into() };
         let claims = Claims { aud: SESSION.into(), exp: unix_ms() / 1_000 - 1, body };
-        let token = jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims, &signer.key).unwrap();
+        let token =
+            jsonwebtoken::encode(&jsonwebtoken::Header::new(Algorithm::EdDSA), &claims, &key).unwrap();
         assert_eq!(signer.verifier().session(&token), Err(TokenError::Expired));
     }
 

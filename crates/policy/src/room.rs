@@ -9,7 +9,11 @@ pub const LEAST_CORES: f32 = 0.002;
 
 /// The cores that `group` is expected to take on `worker`.
 pub fn demand(group: &Group, worker: &WorkerStatus) -> f32 {
-    let typical = group.awake as f32 * group.tick_hz as f32 * worker.object_cost_us / 1e6;
+    demand_at(group, worker.object_cost_us)
+}
+
+pub(crate) fn demand_at(group: &Group, object_cost_us: f32) -> f32 {
+    let typical = group.awake as f32 * group.tick_hz as f32 * object_cost_us / 1e6;
     // The game's own measurement knows the scene, but may come from a much slower device.
     let measured = if group.cores > 0.0 { group.cores } else { f32::INFINITY };
     typical.min(measured).max(LEAST_CORES)

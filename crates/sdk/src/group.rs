@@ -15,7 +15,7 @@ use crate::{
     AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,
     Placement,
     mover::{Mover, Surroundings},
-    owner::AnyOwner,
+    owner::{AnyOwner, Census},
 };
 
 /// A simulation that crashes this often, with no calm second between, is given up on.
@@ -113,11 +113,13 @@ impl Group {
         self.mover.told_cores = share(spent.drawing);
         self.mover.gpu_percent = (!spent.gpu.is_zero()).then(|| (100.0 * share(spent.gpu)).min(100.0));
         let is_away = self.mover.placement != Placement::Local && config.mode == Mode::Full;
+        let Census { objects, awake } = owner.roaming_census();
         Cargo {
             id: self.mover.id,
             kind: owner.kind(),
             priority: config.priority,
             objects: owner.objects(),
+            awake_share: awake as f32 / objects.max(1) as f32,
             core: config.core.or(is_graphics.then_some(0)),
             is_essential: config.is_essential,
             is_measured: is_away || !spent.drawing.is_zero() || !is_graphics && config.engine == Engine::Sdk,

@@ -63,7 +63,10 @@ fn a_decision_is_explained_under_either_strategy_however_its_file_was_saved() {
     );
     let saved = format!(
         "\u{feff}\r\n{}",
-        file.replace('\n', "\r\n").replace("\"physics\"", "\"Physics\"").replace("rtt_ms", "RTT_ms").replace("900", "900.0")
+        file.replace('\n', "\r\n")
+            .replace("\"physics\"", "\"Physics\"")
+            .replace("rtt_ms", "RTT_ms")
+            .replace("900", "900.0")
     );
     assert_eq!(run_on(&saved, "decide input").unwrap(), text);
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fogline_policy::{
     GRAPHICS, Profile,
-    placement::{Candidate, Room},
+    placement::{Candidate, Room, Sites},
     report::{check, check_device, check_link, within},
 };
 use fogline_protocol::{
@@ -86,7 +86,7 @@ struct Link {
 #[derive(Debug)]
 pub(super) struct Situation {
     pub(super) profile: Profile,
-    pub(super) sites: Vec<Candidate>,
+    pub(super) sites: Sites,
     pub(super) clients: BTreeMap<String, Report>,
 }
 
@@ -104,7 +104,9 @@ fn tidy(value: Value, key: &str) -> Value {
         }
         Value::Array(items) => items.into_iter().map(|item| tidy(item, "")).collect(),
         Value::String(word) if WORDS.contains(&key) => word.trim().to_ascii_lowercase().into(),
-        Value::Number(number) if number.is_f64() && number.as_f64().is_some_and(|it| f64::from(it as i32) == it) => {
+        Value::Number(number)
+            if number.is_f64() && number.as_f64().is_some_and(|it| f64::from(it as i32) == it) =>
+        {
             tidy(number.as_f64().map(|it| it as i32).into(), key)
         }
         Value::Number(number) if IDS.contains(&key) => number.to_string().into(),
@@ -220,7 +222,7 @@ pub(super) fn parse(text: &str) -> Result<Situation> {
     let profile: Profile = serde_path_to_error::deserialize(file)?;
     profile.check().map_err(anyhow::Error::msg)?;
 
-    let (mut sites, mut tiers, mut clients) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+    let (mut sites, mut tiers, mut clients) = (Vec::<Candidate>::new(), BTreeMap::new(), BTreeMap::new());
     for site in site_rows {
         let id = site.id.clone();
         ensure!(tiers.insert(id.clone(), site.tier.into()).is_none(), "there are two sites called {id:?}");
@@ -241,5 +243,6 @@ pub(super) fn parse(text: &str) -> Result<Situation> {
         check_link(&link).map_err(|fault| anyhow!("{which}: {fault}"))?;
         report.links.push(link);
     }
-    Ok(Situation { profile, sites, clients })
+    sites.sort_by(|a, b| a.site.name.cmp(&b.site.name));
+    Ok(Situation { profile, sites: sites.into_iter().collect(), clients })
 }

@@ -6,7 +6,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use file::Situation;
-use fogline_policy::placement::{Case, Holding, Ruling, decide};
+use fogline_policy::placement::{Case, Holding, Room, Ruling, decide};
 use fogline_protocol::{
     control::{Ask, Strategy, Tier},
     one_line,
@@ -50,7 +50,7 @@ fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<Verdict> {
         let ruling =
             decide(&profile, Case { game: "", session: &client, ask: &ask, holding, is_live: false }, &sites);
         let site = ruling.site.zip(ruling.group.as_ref()).map(|((at, _), group)| {
-            sites[at].room.take_slot();
+            sites.change_room(at, Room::take_slot);
             if is_counted(sites[at].site.tier()) && !is_counted(group.tier()) {
                 holding = Holding { groups: holding.groups + 1, cores: holding.cores + group.cores };
             }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fogline_policy::{
     Profile,
-    placement::{Candidate, Case, Holding, Room, decide},
+    placement::{Candidate, Case, Holding, Room, Sites, decide},
 };
 use fogline_protocol::control::{Ask, Group, Link, Report, Site, Strategy, Tier};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ fn read(path: &Path) -> Result<Matrix> {
 /// The sessions served, and the sum of their round trips.
 fn arrive(
     strategy: Strategy,
-    mut sites: Vec<Candidate>,
+    mut sites: Sites,
     rtts_ms: &[Vec<Option<f64>>],
     arrivals: &[usize],
 ) -> (u32, f64) {
@@ -71,7 +71,7 @@ fn arrive(
         };
         let case = Case { game: "", session: "", ask: &ask, holding: Holding::default(), is_live: false };
         if let Some((site, rtt_ms)) = decide(&profile, case, &sites).site {
-            sites[site].room.take_slot();
+            sites.change_room(site, Room::take_slot);
             sum = (sum.0 + 1, sum.1 + f64::from(rtt_ms));
         }
     }
@@ -93,7 +93,7 @@ fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
             .map(move |(index, city)| (city, tier, ((SLOTS + index) / count) as u32))
     };
     let places: Vec<_> = share(clouds, Tier::Cloud).chain(share(edges, Tier::Edge)).collect();
-    let sites: Vec<_> = (places.iter())
+    let sites: Sites = (places.iter())
         .map(|&(city, tier, total)| Candidate {
             site: Site { name: names[city].clone(), tier: tier.into(), ..Site::default() },
             room: Room::Slots { total, used: 0 },

@@ -15,7 +15,8 @@ const DAY_S: f64 = 86_400.0;
 const LONGEST_PERIOD_S: f64 = 5.0;
 
 pub(super) fn is_header(names: &[String]) -> bool {
-    names.first().is_some_and(|kind| number(kind) == Some(NAMES)) && names.iter().any(|name| name == "framerate")
+    names.first().is_some_and(|kind| number(kind) == Some(NAMES))
+        && names.iter().any(|name| name == "framerate")
 }
 
 /// A spreadsheet rewrites the date in its own way, but the time of day comes last in all of them.

@@ -78,9 +78,8 @@ impl<'a> Sheet<'a> {
 
     /// Those of them whose first cell passes `is_wanted`.
     pub(super) fn rows_where(&self, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = Result<Row>> {
-        let is_names = |cells: &StringRecord| {
-            cells.iter().zip(&self.names).all(|(cell, name)| plain(cell) == *name)
-        };
+        let is_names =
+            |cells: &StringRecord| cells.iter().zip(&self.names).all(|(cell, name)| plain(cell) == *name);
         let rows = records(self.text, self.separator).filter(move |cells| {
             !cells.as_ref().is_ok_and(|cells| {
                 cells.iter().all(str::is_empty) || is_names(cells) || !is_wanted(&cells[0])

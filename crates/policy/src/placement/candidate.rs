@@ -1,7 +1,7 @@
 //! A site, as a decision sees it.
 
 use fogline_protocol::{
-    bus::{SiteStatus, Volunteer, WorkerStatus},
+    bus::{Hold, SiteStatus, Volunteer, WorkerStatus},
     control::{Group, Site},
 };
 
@@ -62,8 +62,16 @@ impl Room {
         }
     }
 
-    pub(super) fn workers(&mut self) -> &mut [WorkerStatus] {
-        if let Self::Workers(workers) = self { workers } else { &mut [] }
+    pub(super) fn workers(&self) -> &[WorkerStatus] {
+        if let Self::Workers(workers) = self { workers } else { &[] }
+    }
+
+    /// Counts held room as used, or with a `sign` of -1 as free again.
+    pub(super) fn charge(&mut self, hold: &Hold, sign: f32) {
+        let Self::Workers(workers) = self else { return };
+        if let Some(worker) = workers.iter_mut().find(|worker| worker.worker == hold.worker) {
+            worker.used_cores += sign * hold.cores;
+        }
     }
 }
 

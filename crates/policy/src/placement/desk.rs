@@ -8,8 +8,8 @@ use fogline_protocol::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{Candidate, Case, Holding, Room, Ruling, decide};
-use crate::{Profiles, Quota, roster::STALE};
+use super::{Candidate, Case, Ruling, Sites, decide, holdings::Holdings};
+use crate::{Profiles, roster::STALE};
 
 /// How long promised room is kept for a grant that is not presented. Games that wait ask at least every 2 s.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -25,8 +25,8 @@ type Key = (String, String);
 
 #[derive(Debug)]
 struct Waiter {
-    /// `None` if more room would not change its answer.
-    help: Option<Help>,
+    /// With its frame rate. `None` if more room would not change its answer.
+    help: Option<(f32, Box<Help>)>,
     heard: Instant,
     /// What it was told, and when that was last news.
     told: (Action, Instant),
@@ -54,27 +54,19 @@ pub struct Served<T> {
 #[derive(Debug, Default)]
 pub struct Desk {
     /// With the held room counted as used. Each has a book at the same index.
-    sites: Vec<Candidate>,
+    sites: Sites,
     books: Vec<Book>,
-    index: FxHashMap<String, usize>,
     held_at: FxHashMap<Key, String>,
     waiting: FxHashMap<Key, Waiter>,
     /// Rises whenever there may be more room.
     generation: u64,
     swept: Option<Instant>,
-    /// By game. `None` when it must be counted again.
-    holdings: Option<FxHashMap<String, Holding>>,
+    holdings: Holdings,
     new_holds: Vec<Hold>,
 }
 
 fn key_of(booking: &Booking) -> Key {
     (booking.session.clone(), booking.group.clone())
-}
-
-fn charge(site: &mut Candidate, hold: &Hold, sign: f32) {
-    if let Some(worker) = site.room.workers().iter_mut().find(|worker| worker.worker == hold.worker) {
-        worker.used_cores += sign * hold.cores;
-    }
 }
 
 fn need(help: &Help) -> f32 {
@@ -94,28 +86,30 @@ impl Desk {
             }
         }
         let mut site = Candidate::new(status);
-        (self.generation, self.holdings) = (self.generation + 1, None);
-        match self.index.get(&site.site.name).copied() {
-            Some(at) if site.site.tier() == Tier::Peer && site.room.workers().is_empty() => self.remove(at),
-            Some(at) => {
-                self.books[at].holds.iter().for_each(|(_, hold)| charge(&mut site, hold, 1.0));
-                (self.sites[at], self.books[at].heard) = (site, now);
-            }
-            None if site.site.tier() == Tier::Peer && site.room.workers().is_empty() => {}
-            None => {
-                self.index.insert(site.site.name.clone(), self.sites.len());
-                self.sites.push(site);
-                self.books.push(Book { heard: now, holds: Vec::new() });
-            }
+        self.generation += 1;
+        let known = self.sites.find(&site.site.name);
+        if site.site.tier() == Tier::Peer && site.room.workers().is_empty() {
+            return known.into_iter().for_each(|at| self.remove(at));
         }
+        known.inspect(|at| self.holdings.count_leases(&self.sites[*at], -1.0));
+        self.holdings.count_leases(&site, 1.0);
+        match known.map(|at| &mut self.books[at]) {
+            Some(book) => {
+                book.holds.iter().for_each(|(_, hold)| site.room.charge(hold, 1.0));
+                book.heard = now;
+            }
+            None => self.books.push(Book { heard: now, holds: Vec::new() }),
+        }
+        self.sites.put(site);
     }
 
     fn remove(&mut self, at: usize) {
-        self.index.remove(&self.sites.swap_remove(at).site.name);
         for (_, hold) in self.books.swap_remove(at).holds {
+            self.count(at, &hold, -1.0);
             self.held_at.remove(&key_of(&hold.booking.unwrap_or_default()));
         }
-        self.index.extend(self.sites.get(at).map(|moved| (moved.site.name.clone(), at)));
+        self.holdings.count_leases(&self.sites[at], -1.0);
+        self.sites.remove(at);
     }
 
     /// Keeps room for a group, as this replica or another has promised.
@@ -124,30 +118,26 @@ impl Desk {
         let key = key_of(booking);
         self.release(&key);
         self.waiting.remove(&key);
-        let Some(&at) = self.index.get(&booking.site) else { return };
+        let Some(at) = self.sites.find(&booking.site) else { return };
         self.held_at.insert(key, booking.site.clone());
-        charge(&mut self.sites[at], &hold, 1.0);
         self.count(at, &hold, 1.0);
         self.books[at].holds.push((now, hold));
     }
 
     fn release(&mut self, key: &Key) {
-        let Some(&at) = self.held_at.remove(key).and_then(|site| self.index.get(&site)) else { return };
+        let Some(at) = self.held_at.remove(key).and_then(|site| self.sites.find(&site)) else { return };
         let is_it = |booking: &Booking| booking.session == key.0 && booking.group == key.1;
         let holds = &mut self.books[at].holds;
         if let Some(found) = holds.iter().position(|(_, hold)| hold.booking.as_ref().is_some_and(is_it)) {
             let (_, hold) = holds.swap_remove(found);
-            charge(&mut self.sites[at], &hold, -1.0);
             self.count(at, &hold, -1.0);
         }
     }
 
+    /// Counts a hold against its site and its game, or with a `sign` of -1 stops counting it.
     fn count(&mut self, at: usize, hold: &Hold, sign: f32) {
-        if let Some(holdings) = self.holdings.as_mut().filter(|_| self.sites[at].site.tier() != Tier::Peer) {
-            let holding = holdings.entry(hold.game.clone()).or_default();
-            holding.groups = holding.groups.saturating_add_signed(sign as i32);
-            holding.cores += sign * hold.cores;
-        }
+        self.sites.change_room(at, |room| room.charge(hold, sign));
+        self.holdings.count_hold(&self.sites[at], hold, sign);
     }
 
     /// The room that has been promised since the last call, for the other replicas to hear of.
@@ -159,10 +149,11 @@ impl Desk {
         if self.swept.is_some_and(|swept| now < swept + SWEEP_PERIOD) {
             return;
         }
-        (self.swept, self.holdings) = (Some(now), None);
+        self.swept = Some(now);
         for at in (0..self.sites.len()).rev() {
-            for (_, hold) in self.books[at].holds.extract_if(.., |(since, _)| now >= *since + PATIENCE) {
-                charge(&mut self.sites[at], &hold, -1.0);
+            let unused = self.books[at].holds.extract_if(.., |(since, _)| now >= *since + PATIENCE);
+            for (_, hold) in unused.collect::<Vec<_>>() {
+                self.count(at, &hold, -1.0);
                 self.held_at.remove(&key_of(&hold.booking.unwrap_or_default()));
                 self.generation += 1;
             }
@@ -171,27 +162,6 @@ impl Desk {
             }
         }
         self.waiting.retain(|_, waiter| now < waiter.heard + PATIENCE);
-    }
-
-    fn holding(&mut self, game: &str) -> Holding {
-        let holdings = self.holdings.get_or_insert_with(|| {
-            let mut holdings = FxHashMap::<String, Holding>::default();
-            let clusters =
-                self.sites.iter().zip(&self.books).filter(|(site, _)| site.site.tier() != Tier::Peer);
-            for (site, book) in clusters {
-                let Room::Workers(workers) = &site.room else { continue };
-                let tenants = workers.iter().flat_map(|worker| &worker.tenants);
-                let leased = tenants.map(|tenant| (&tenant.game, tenant.leases, tenant.cores));
-                for (game, groups, cores) in
-                    leased.chain(book.holds.iter().map(|(_, hold)| (&hold.game, 1, hold.cores)))
-                {
-                    let holding = holdings.entry(game.clone()).or_default();
-                    *holding = Holding { groups: holding.groups + groups, cores: holding.cores + cores };
-                }
-            }
-            holdings
-        });
-        holdings.get(game).copied().unwrap_or_default()
     }
 
     /// Answers some requests, the lowest FPS first. Room goes first to any needier game that was refused and is
@@ -205,16 +175,15 @@ impl Desk {
         self.sweep(now);
         let mildest = requests.iter().map(|(_, help)| need(help)).fold(0.0, f32::max);
         let mut recalled: Vec<_> = (self.waiting.values_mut())
-            .filter(|waiter| {
-                waiter.generation < self.generation
-                    && waiter.help.as_ref().is_some_and(|help| need(help) < mildest)
-            })
+            .filter(|waiter| waiter.generation < self.generation)
+            .filter_map(|waiter| Some((waiter.help.as_ref()?.0, waiter)).filter(|(fps, _)| *fps < mildest))
             .collect();
-        let need_of = |waiter: &Waiter| waiter.help.as_ref().map_or(0.0, need);
-        recalled.sort_by(|a, b| need_of(a).total_cmp(&need_of(b)));
-        let recalled = recalled.into_iter().take(MAX_RECALLED).filter_map(|waiter| {
+        if recalled.len() > MAX_RECALLED {
+            recalled.select_nth_unstable_by(MAX_RECALLED, |a, b| a.0.total_cmp(&b.0));
+        }
+        let recalled = recalled.into_iter().take(MAX_RECALLED).filter_map(|(_, waiter)| {
             waiter.generation = self.generation;
-            Some((None, waiter.help.clone()?))
+            Some((None, *waiter.help.clone()?.1))
         });
         let mut queue: Vec<_> =
             recalled.chain(requests.into_iter().map(|(tag, help)| (Some(tag), help))).collect();
@@ -239,13 +208,13 @@ impl Desk {
             .as_ref()
             .map_or(ask.report.as_ref().map_or(&[][..], |report| &report.groups), std::slice::from_ref);
         groups.iter().filter(|_| ask.review.is_none()).for_each(|group| self.release(&key_for(group)));
-        let holding = if profile.quota == Quota::default() { Holding::default() } else { self.holding(game) };
+        let holding = self.holdings.of(game);
         let ruling = decide(profile, Case { game, session, ask, holding, is_live: true }, &self.sites);
         let key = ruling.group.as_ref().map_or_else(|| (session.clone(), String::new()), key_for);
         if let (Some((at, _)), Some(group)) = (ruling.site, &ruling.group)
             && let Ok(fit) = self.sites[at].room.fit(group)
         {
-            let site = &mut self.sites[at];
+            let site = &self.sites[at];
             let booking =
                 Booking { site: site.site.name.clone(), session: session.clone(), group: group.name.clone() };
             let worker = site.room.workers()[fit.worker].worker.clone();
@@ -269,7 +238,7 @@ impl Desk {
             return ruling.action != Action::None;
         }
         if self.waiting.len() < MAX_WAITING {
-            let help = ruling.lacks_room.then(|| help.clone());
+            let help = ruling.lacks_room.then(|| (need(help), help.clone().into()));
             self.waiting.insert(
                 key,
                 Waiter {

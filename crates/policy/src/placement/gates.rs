@@ -45,6 +45,10 @@ impl<'a> Gates<'a> {
         Self { profile, case, group, needs }
     }
 
+    pub(super) fn may_name(&self, candidate: &Candidate) -> bool {
+        candidate.is_for(self.case.game, self.case.session)
+    }
+
     pub(super) fn pass(&self, candidate: &Candidate, link: Option<&Link>) -> Result<Fit, Objection<'a>> {
         let (ask, tier) = (self.case.ask, candidate.site.tier());
         if let Some(shun) = ask.shunned.iter().find(|shun| shun.site == candidate.site.name) {

@@ -6,9 +6,12 @@
 mod candidate;
 mod desk;
 mod gates;
+mod holdings;
 mod objection;
 mod outlook;
 mod ranking;
+mod shortlist;
+mod sites;
 mod triage;
 
 pub use candidate::{Candidate, Room};
@@ -19,6 +22,7 @@ use fogline_protocol::{
 };
 pub use outlook::outlook;
 pub use ranking::decide;
+pub use sites::Sites;
 
 /// What a game holds at cloud and edge sites.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -32,6 +32,8 @@ pub struct Cargo<G> {
     pub kind: &'static str,
     pub priority: i32,
     pub objects: usize,
+    /// The share of them that are not at rest.
+    pub awake_share: f32,
     /// `None` if it may not shrink.
     pub core: Option<usize>,
     /// It is never removed.

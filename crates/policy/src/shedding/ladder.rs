@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Advice, Cargo, gauge::Look};
+use super::{Advice, Cargo, FULL, GOAL, gauge::Look};
 
 /// A game has this long to carry out advice, during which it is taken as done.
 const OBEYING: Duration = Duration::from_secs(2);
@@ -13,6 +13,8 @@ const COSTLY_VIEW: f32 = 0.1;
 /// Cost grows faster than count, so a step up adds at most this share of a group, and this share of what should fit.
 const MAX_GROWTH: f32 = 0.5;
 const CAUTION: f32 = 0.8;
+/// Objects that are asleep cost little until they wake, so what they cost at their worst fades with this half-life.
+const MEMORY: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy)]
 struct Limit {
@@ -21,6 +23,8 @@ struct Limit {
     peak: usize,
     /// Of a frame, when it last had objects.
     each: f32,
+    /// The most that this has been lately: for two looks on end, or when a step had to be undone.
+    worst_each: f32,
     /// Its objects, and since when it has had no more than that.
     steady: (usize, Duration),
 }
@@ -77,7 +81,9 @@ impl<G: Copy + Ord> Ladder<G> {
             limit.peak = limit.peak.max(group.objects);
             limit.steady = (group.objects, if group.objects > limit.steady.0 { now } else { limit.steady.1 });
             if group.objects > 0 {
-                limit.each = (*share / group.objects as f32).max(1e-9);
+                let last = std::mem::replace(&mut limit.each, (*share / group.objects as f32).max(1e-9));
+                let faded = limit.worst_each * 0.5_f32.powf(look.span.div_duration_f32(MEMORY));
+                limit.worst_each = faded.max(limit.each.min(last));
             }
             if now - limit.since < OBEYING {
                 let leaving = limit.each * group.objects.saturating_sub(limit.allowed) as f32;
@@ -91,7 +97,11 @@ impl<G: Copy + Ord> Ladder<G> {
 
     fn allow(&mut self, now: Duration, group: &Cargo<G>, allowed: usize, each: f32) {
         let peak = self.peak(group.id).unwrap_or(0).max(group.objects);
-        self.limits.insert(group.id, Limit { allowed, since: now, peak, each, steady: (group.objects, now) });
+        let worst_each = self.limits.get(&group.id).map_or(0.0, |limit| limit.worst_each.max(each));
+        self.limits.insert(
+            group.id,
+            Limit { allowed, since: now, peak, each, worst_each, steady: (group.objects, now) },
+        );
     }
 
     /// Sheds `excess`, as far as one rung goes. What the level of detail is worth only shows once it has been tried.
@@ -140,14 +150,9 @@ impl<G: Copy + Ord> Ladder<G> {
         advice
     }
 
-    /// Takes the last step back, if it fits in `room`.
-    pub(super) fn ascend(
-        &mut self,
-        now: Duration,
-        load: f32,
-        room: f32,
-        cargo: &[Cargo<G>],
-    ) -> Vec<Advice<G>> {
+    /// Takes the last step back, if there is room for it.
+    pub(super) fn ascend(&mut self, now: Duration, load: f32, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
+        let room = GOAL - load;
         let mut held: Vec<_> =
             cargo.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
         held.sort_by_key(|(group, _)| std::cmp::Reverse(group.priority));
@@ -174,7 +179,13 @@ impl<G: Copy + Ord> Ladder<G> {
             return is_content.then_some(Advice::Restore(group.id, None)).into_iter().collect();
         }
         let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
-        let more = (CAUTION * room / limit.each).min(most).max(f32::from(load <= 0.25)) as usize;
+        // Waking them all explains only so much, and room that has come from elsewhere is believed at once.
+        let worst_each = limit.worst_each.min(limit.each / group.awake_share.powi(2)).max(limit.each);
+        let room_at_worst = FULL - load - (worst_each - limit.each) * group.objects as f32;
+        let more = (CAUTION * room / limit.each)
+            .min(room_at_worst / worst_each)
+            .min(most)
+            .max(f32::from(load <= 0.25)) as usize;
         if more == 0 {
             return Vec::new();
         }

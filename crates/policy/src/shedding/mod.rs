@@ -18,8 +18,8 @@ use crate::{Aim, FrameSample, frames::SUSPENDED};
 /// Loads, as shares of a frame at the target rate: one that is too much, the one that each step aims for, and one
 /// that leaves room to restore.
 const FULL: f32 = 1.0;
-const GOAL: f32 = 0.91;
-const ROOMY: f32 = 0.85;
+const GOAL: f32 = 0.94;
+const ROOMY: f32 = 0.9;
 /// With this much room, earlier mistakes are no reason to wait.
 const AMPLE: f32 = 0.5;
 const MAX_LOOKS: usize = 6;
@@ -160,11 +160,10 @@ impl<G: Copy + Ord> Shedder<G> {
         let is_sure = self.loads.len() > 1 || self.last_step.is_some_and(|(_, is_down)| is_down);
         if !self.is_shedding() && !setting.is_slow {
             None
-        } else if is_sure && lately > FULL {
+        } else if is_sure && lately > FULL + (FULL - GOAL) / 2.0 {
             Some(self.mean(2).min(1.25 * lately))
         } else {
-            Some(self.mean(MAX_LOOKS))
-                .filter(|load| self.loads.len() == MAX_LOOKS && *load > (FULL + GOAL) / 2.0)
+            Some(self.mean(MAX_LOOKS)).filter(|load| self.loads.len() == MAX_LOOKS && *load > FULL)
         }
     }
 
@@ -183,6 +182,6 @@ impl<G: Copy + Ord> Shedder<G> {
         if self.last_step.is_some_and(|(_, is_down)| !is_down) {
             self.wait = (self.wait / 2).max(FIRST_WAIT);
         }
-        self.ladder.ascend(self.now, load, GOAL - load, cargo)
+        self.ladder.ascend(self.now, load, cargo)
     }
 }

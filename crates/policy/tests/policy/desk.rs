@@ -117,6 +117,9 @@ fn a_quota_counts_leases_and_promises_of_its_own_game_only() {
     let mut engine =
         Engine::new(Profile { quota: Quota { groups: Some(3), cores: None }, ..Profile::default() }, status);
     assert_eq!([engine.ask(&[10]), engine.ask(&[20, 30])], [[10], [20]]);
+    // The lease ends and the promises go unused.
+    engine.hear(3_000, hub(9));
+    assert_eq!(engine.ask(&[1, 2, 3, 4]), [1, 2, 3]);
 }
 
 #[test]

@@ -157,6 +157,21 @@ fn hints_hold_a_stream_back() {
 }
 
 #[test]
+fn the_only_room_among_many_sites_is_found_whether_or_not_it_has_been_measured() {
+    let names: Vec<_> = (0..300).map(|index| format!("site-{index}")).collect();
+    let mut many = Situation {
+        is_live: true,
+        ..Situation::new(Qoe, &names.iter().map(|name| (&**name, Edge, 20.0)).collect::<Vec<_>>())
+    };
+    many.sites.iter_mut().for_each(|site| site.room = Room::Slots { total: 1, used: 1 });
+    many.report.links.truncate(30);
+    for at in [0, 29, 30, 150, 299] {
+        assert_eq!(many.with(|it| it.sites[at].room = Room::Slots { total: 1, used: 0 }), names[at]);
+    }
+    assert!(many.ruling(Ask::default()).lacks_room);
+}
+
+#[test]
 fn a_ruling_says_why_the_nearest_eight_lost_and_counts_the_rest() {
     let names: Vec<_> = (0..12).map(|index| format!("site-{index}")).collect();
     let sites: Vec<_> =

@@ -34,6 +34,7 @@ impl Game {
                     kind,
                     priority,
                     objects,
+                    awake_share: 1.0,
                     core,
                     is_essential: false,
                     is_away: false,
@@ -123,6 +124,20 @@ fn groups_shrink_by_priority_then_detail_falls_then_groups_go_and_all_comes_back
     assert_eq!(game.advice[..3], [Restore(1, Some(300)), Lod(1), Lod(0)]);
     assert!(matches!(game.advice[3], Restore(0, _)) && !game.shedder.is_shedding(), "{:?}", game.advice);
     assert_eq!(game.objects(), [1_000, 1_000]);
+}
+
+#[test]
+fn objects_that_sleep_and_wake_are_not_restored_in_each_lull() {
+    let (mut game, mut least_fps) = (Game::new(0, &[(0, 10_000, 10)]), f32::MAX);
+    game.run(10.0);
+    for object_ms in [0.004, 0.01].repeat(10) {
+        (game.object_ms, game.groups[0].0.awake_share) = (object_ms, object_ms / 0.01);
+        for _ in 0..4 {
+            game.run(1.0);
+            least_fps = least_fps.min(game.frames.last_second().fps);
+        }
+    }
+    assert!(least_fps >= 54.0, "{least_fps} FPS after {:?}", game.advice);
 }
 
 #[test]

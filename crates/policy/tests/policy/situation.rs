@@ -71,7 +71,7 @@ impl Situation {
         decide(
             &self.profile,
             Case { game: "game", session: "session", ask, holding: self.holding, is_live: self.is_live },
-            &self.sites,
+            &self.sites.iter().cloned().collect(),
         )
     }
 
