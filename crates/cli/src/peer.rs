@@ -7,6 +7,7 @@ use fogline_platform::CancellationToken;
 use fogline_sdk::{Access, Config, Credentials, DeviceKind, Event, Help, Hints, Session};
 
 const FRAME: Duration = Duration::from_millis(50);
+const FAREWELL: Duration = Duration::from_millis(400);
 const HTTP_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
@@ -67,6 +68,10 @@ pub(crate) fn run(settings: Settings, stop: &CancellationToken) -> Result<()> {
     let mut session = Session::start(Config::new(access).hints(hints).log(fogline_lab::play::log))?;
     let help = Help::new(settings.cpu_budget).dedicated();
     session.help_others(Some(settings.listen.map_or(help, |address| help.listen(address))))?;
+    match settings.listen {
+        Some(address) => tracing::info!("games can come directly, to UDP {address}"),
+        None => tracing::info!("games will come only through the gateway"),
+    }
     let mut has_connected = false;
     while !stop.is_cancelled() {
         std::thread::sleep(FRAME);
@@ -81,5 +86,8 @@ pub(crate) fn run(settings: Settings, stop: &CancellationToken) -> Result<()> {
             }
         }
     }
+    // Its guests' owners are told, and need not wait for silence.
+    session.suspend();
+    std::thread::sleep(FAREWELL);
     Ok(())
 }

@@ -84,6 +84,8 @@ pub enum Ending {
 pub trait Post: Send + 'static {
     /// Where a packet has come from.
     type From: Send + 'static;
+    /// Whether a lease that is dropped tries once to say so, which saves its owner the wait for silence.
+    const SAYS_GOODBYE: bool = false;
 
     /// Notes the way back to a packet's sender.
     fn port(&mut self, from: Self::From) -> Port;
@@ -107,7 +109,13 @@ impl<S: Simulation, P: Post> Runner<S, P> {
         let (mut has_told_of_drain, mut paid) = (false, Duration::ZERO);
         while !self.host.is_over(Instant::now()) {
             let first = match packets.recv_timeout(wake.saturating_duration_since(Instant::now())) {
-                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Disconnected) => {
+                    if P::SAYS_GOODBYE {
+                        self.host.drain();
+                        _ = catch_unwind(AssertUnwindSafe(|| self.turn(std::iter::empty(), cpu)));
+                    }
+                    break;
+                }
                 first => first.ok(),
             };
             if !has_told_of_drain && shared.is_draining.load(Relaxed) {

@@ -73,7 +73,7 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
         };
         let lease = Lease::start(runner, cores).map_err(|error| format!("cannot start a thread: {error}"))?;
         self.running.insert(key, (game, lease));
-        tracing::info!(objects = group.objects, cores, "admitted a group");
+        tracing::info!(objects = group.objects, cores = format_args!("{cores:.3}"), "admitted a group");
         Ok(())
     }
 

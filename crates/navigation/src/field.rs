@@ -52,6 +52,13 @@ pub struct Waypoint {
     pub height_mm: i32,
 }
 
+impl Waypoint {
+    /// How many cells a leg to `other` crosses, roughly.
+    pub fn cells_to(self, other: Self) -> usize {
+        (self.at.chebyshev_distance(other.at) / UNITS as u32) as usize + 1
+    }
+}
+
 /// How cells lie in the world, and when two are joined.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Layout {

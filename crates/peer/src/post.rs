@@ -32,6 +32,7 @@ impl PeerPost {
 
 impl Post for PeerPost {
     type From = Way;
+    const SAYS_GOODBYE: bool = true;
 
     fn port(&mut self, from: Way) -> Port {
         self.way = from;

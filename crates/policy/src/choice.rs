@@ -17,18 +17,20 @@ pub(crate) fn weight(kind: &str, objects: usize) -> f32 {
     objects as f32 / if kind == GRAPHICS { PARTICLES_PER_OBJECT } else { 1.0 }
 }
 
-/// The least important of `groups`, since its objects will react late, and among equals the heaviest.
-pub fn first_to_go<'a>(strategy: Strategy, groups: &[&'a Group]) -> Option<&'a Group> {
+/// Those of `groups` that are worth a move, in the order in which they should go: the least important first, since
+/// its objects will react late, and among equals the heaviest.
+pub fn in_order_to_go<'a>(strategy: Strategy, groups: &[&'a Group]) -> Vec<&'a Group> {
     let is_measured = strategy == Strategy::Qoe && groups.iter().all(|group| group.cores > 0.0);
     let heft =
         |group: &Group| if is_measured { group.cores } else { weight(&group.kind, group.objects as usize) };
     let heaviest = groups.iter().map(|group| heft(group)).fold(0.0, f32::max);
     let least = if is_measured && heaviest >= HEAVY_CORES { heaviest / 10.0 } else { 0.0 };
-    let worthwhile =
-        groups.iter().copied().filter(|group| heft(group) >= least && (heft(group) > 0.0 || heaviest == 0.0));
-    worthwhile.min_by(|a, b| {
+    let mut groups = groups.to_vec();
+    groups.retain(|group| heft(group) >= least && (heft(group) > 0.0 || heaviest == 0.0));
+    groups.sort_by(|a, b| {
         a.priority.cmp(&b.priority).then(heft(b).total_cmp(&heft(a))).then(a.name.cmp(&b.name))
-    })
+    });
+    groups
 }
 
 /// Whether the GPU is full while the CPU would keep up, so that no worker would make the game faster.
@@ -58,7 +60,7 @@ mod tests {
                 ..Group::default()
             })
             .collect();
-        first_to_go(strategy, &groups.iter().collect::<Vec<_>>()).unwrap().name.clone()
+        in_order_to_go(strategy, &groups.iter().collect::<Vec<_>>())[0].name.clone()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use fogline_protocol::control::Report;
 const WINDOW: Duration = Duration::from_secs(3);
 const CRAWLING_FPS: f32 = 24.0;
 /// A longer frame is a game that was suspended, not one that is slow.
-pub(crate) const SUSPENDED: Duration = Duration::from_secs(5);
+pub const SUSPENDED: Duration = Duration::from_secs(5);
 /// Bounds the window of a game that reports frames of no length.
 const MAX_FRAMES: usize = 20_000;
 

@@ -23,8 +23,8 @@ const MOVES_WINDOW: Duration = Duration::from_secs(600);
 /// How often an offloaded group has its site looked at again, and how long it stays before a better one counts.
 const REVIEW_PERIOD: Duration = Duration::from_secs(3);
 const LEAST_STAY: Duration = Duration::from_secs(10);
-/// For how long "adapt" stands as the answer, so that the game may shed without asking again.
-const REFUSAL_STANDS: Duration = Duration::from_secs(5);
+/// For how long "adapt" stands as the answer, while the need lasts. Every other group may have to be refused in that time.
+const REFUSAL_STANDS: Duration = Duration::from_secs(120);
 
 /// Why a group has changed its authority.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,7 +100,9 @@ impl History {
         self.is_stranded &= is_slow != Some(false);
         // A link that was bad once may be so again, and then the group must be free to leave.
         let is_resting = self.last_move.1 == Motive::BadLink && self.moves_left(frames) < 2;
-        !is_resting && (is_shedding || is_slow.unwrap_or(self.is_stranded))
+        let is_needy = !is_resting && (is_shedding || is_slow.unwrap_or(self.is_stranded));
+        self.turned_down = self.turned_down.filter(|_| is_needy);
+        is_needy
     }
 
     fn moves_left(&self, frames: &Frames) -> usize {
@@ -146,8 +148,9 @@ impl History {
         self.refused(frames);
     }
 
-    pub fn was_turned_down(&self, frames: &Frames) -> bool {
-        self.turned_down.is_some_and(|then| frames.now() - then <= REFUSAL_STANDS)
+    /// When it was turned down, if that still stands.
+    pub fn refusal(&self, frames: &Frames) -> Option<Duration> {
+        self.turned_down.filter(|then| frames.now() - *then <= REFUSAL_STANDS)
     }
 
     /// A request for help came to nothing.

@@ -18,8 +18,8 @@ mod roster;
 pub mod shedding;
 mod shuns;
 
-pub use choice::{GRAPHICS, first_to_go, is_gpu_bound};
-pub use frames::{Aim, FrameSample, Frames, Load};
+pub use choice::{GRAPHICS, in_order_to_go, is_gpu_bound};
+pub use frames::{Aim, FrameSample, Frames, Load, SUSPENDED};
 pub use generosity::Generosity;
 pub use history::{History, Motive};
 pub use planning::Planning;

@@ -38,7 +38,7 @@ pub struct Quota {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a game's profile, such as {\"genre\": \"shooter\"}")]
 pub struct Profile {
     pub strategy: Strategy,
     pub genre: Genre,

@@ -11,9 +11,10 @@ const MAX_OBJECTS: f32 = 1e9;
 /// A figure that is absent passes, and one that is not a number does not.
 pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) -> Result<(), String> {
     match value.into() {
-        Some(value) if !(least..=most).contains(&value) => {
-            Err(format!("{name} is {value}, outside {least} to {most}"))
-        }
+        Some(value) if !(least..=most).contains(&value) => Err(format!(
+            "{name} is {}, outside {least} to {most}",
+            if value.abs() < 1e12 { value.to_string() } else { format!("{value:e}") }
+        )),
         _ => Ok(()),
     }
 }
@@ -61,6 +62,14 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
     within("lod", report.lod as f32, 0.0, 255.0)?;
     within("the number of groups", report.groups.len() as f32, 0.0, MAX_GROUPS as f32)?;
     within("the number of links", report.links.len() as f32, 0.0, MAX_LINKS as f32)?;
+    if report
+        .groups
+        .iter()
+        .enumerate()
+        .any(|(at, group)| report.groups[..at].iter().any(|other| other.name == group.name))
+    {
+        return Err("two groups have one name".into());
+    }
     report.device.iter().try_for_each(check_device)?;
     report.links.iter().try_for_each(check_link)?;
     report.groups.iter().try_for_each(check_group)
@@ -70,6 +79,10 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
 pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
     within("fps", ask.fps, 0.0, 1e5)?;
     within("the number of shunned sites", ask.shunned.len() as f32, 0.0, MAX_LINKS as f32)?;
+    for shun in &ask.shunned {
+        check_name("a shunned site", &shun.site, 0)?;
+        within("the length of a reason", shun.reason.len() as f32, 0.0, 800.0)?;
+    }
     ask.group.iter().try_for_each(check_group)?;
     ask.report.iter().try_for_each(|report| check(report, session))
 }

@@ -52,7 +52,7 @@ pub struct ChannelStats {
     pub loss: f32,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    /// Bytes of the reliable stream that either end has got across.
+    /// Bytes of the reliable stream that this end has got across.
     pub reliable_bytes: u64,
 }
 
@@ -119,7 +119,7 @@ impl Channel {
     }
 
     pub fn stats(&self) -> ChannelStats {
-        ChannelStats { reliable_bytes: self.stats.reliable_bytes + self.inbound.offset(), ..self.stats }
+        self.stats
     }
 
     /// Queues a message, which arrives once and in order.

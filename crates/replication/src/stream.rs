@@ -95,10 +95,6 @@ impl Inbound {
     }
 
     /// Bytes that have arrived in order, ever.
-    pub(crate) fn offset(&self) -> u64 {
-        self.offset
-    }
-
     pub(crate) fn next_note(&mut self, max_bytes: usize) -> Result<Option<Note>, Malformed> {
         let mut rest = &self.ordered[..];
         let length = match prost::decode_length_delimiter(&mut rest) {

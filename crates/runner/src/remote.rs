@@ -110,15 +110,13 @@ impl<D: Description> Remote<D> {
             match note {
                 Body::Need(hash) => self.uploader.on_need(&hash)?,
                 Body::Have(hash) => self.uploader.on_have(&hash)?,
-                Body::Events(events) => match &self.vetting {
+                Body::Events(events) => match &mut self.vetting {
                     Some(vetting) => {
-                        vetting.check_events(
-                            &events,
-                            source.events.iter().map(|dated| dated.events.len()).sum(),
-                        )?;
+                        vetting.check_stamp(events.tick, events.applied)?;
                         source.on_events(events, |event| {
                             ledger.shown.could_have(event) || ledger.intended.could_have(event)
                         })?;
+                        vetting.check_burden::<D>(&source.events)?;
                     }
                     None => source.on_events(events, |_| true)?,
                 },

@@ -1,10 +1,9 @@
-//! Fits a session's groups to its frame rate: by moving them, and when nobody can help, by shedding.
+//! Fits a session's groups to its frame rate when nobody can help, by shedding.
 
 use fogline_policy::{
-    FrameSample, GRAPHICS, Motive, first_to_go,
+    FrameSample,
     shedding::{Advice, Setting, Shedder, is_slow},
 };
-use fogline_protocol::control::Strategy;
 
 use crate::{Event, GroupId, Mode, Placement, group::Group, mover::Surroundings, session::Groups};
 
@@ -17,7 +16,7 @@ pub(crate) struct Balance {
     away: Vec<GroupId>,
 }
 
-fn working(groups: &mut Groups) -> impl Iterator<Item = &mut Group> {
+pub(crate) fn working(groups: &mut Groups) -> impl Iterator<Item = &mut Group> {
     groups.values_mut().filter(|group| !group.has_failed())
 }
 
@@ -59,7 +58,7 @@ impl Balance {
             let (aim, frames) = (around.telemetry.aim(), std::mem::take(&mut self.frames));
             let may_be_helped = working(groups).any(|Group { mover, content, .. }| {
                 mover.is_busy(content.owner())
-                    || mover.needs_help(content.owner(), around) && !mover.was_turned_down(around)
+                    || mover.needs_help(content.owner(), around) && mover.refusal(around).is_none()
             });
             let setting = Setting {
                 aim,
@@ -90,48 +89,6 @@ impl Balance {
                 Advice::Restore(group, up_to) => Event::Restore { group, name: name(group), up_to },
                 Advice::Lod(steps) => Event::Lod { steps },
             });
-        }
-    }
-
-    /// Sends one group out or brings one back, as the frame rate calls for. Only one at a time, so that the
-    /// effect of each move is seen before the next.
-    pub(crate) fn place(&mut self, groups: &mut Groups, around: &mut Surroundings<'_>) {
-        let (mut leaving, mut returning, mut is_busy) = (Vec::new(), Vec::new(), false);
-        for Group { mover, content, .. } in working(groups) {
-            let owner = content.owner();
-            is_busy |= mover.is_busy(owner);
-            if mover.may_ask(owner, around) && mover.needs_help(owner, around) {
-                leaving.push((mover.id, mover.describe_whole(owner)));
-            }
-            returning.extend(mover.fits_again(owner, around).then_some((mover.config.priority, mover.id)));
-        }
-        if is_busy {
-            return;
-        }
-        let (strategy, fps, hints) =
-            (around.scout.strategy, around.frames.settled_fps(), around.telemetry.hints);
-        // What a worker could take goes before what could only be shed.
-        if strategy == Strategy::Qoe && leaving.iter().any(|(_, group)| group.kind != GRAPHICS) {
-            leaving.retain(|(_, group)| group.kind != GRAPHICS);
-        }
-        let first = first_to_go(strategy, &leaving.iter().map(|(_, group)| group).collect::<Vec<_>>());
-        let first = leaving.iter().find(|(_, group)| Some(group) == first);
-        let takes_back =
-            strategy == Strategy::Qoe && !self.shedder.is_shedding() && !hints.is_hot && !hints.is_on_battery;
-        if let Some(group) = first.and_then(|(id, _)| groups.get_mut(id)) {
-            let reason = match fps {
-                _ if self.shedder.is_shedding() => "the game was shedding load".into(),
-                Some(fps) => {
-                    format!("the game ran at {fps:.0} of {:.0} FPS", around.telemetry.aim().target_fps)
-                }
-                None => "a worker is free again".into(),
-            };
-            group.work(around, |mover, owner, around| mover.ask(owner, around, (Motive::Choice, &reason)));
-        } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back && fps.is_some())
-            && let Some(group) = groups.get_mut(&id)
-        {
-            let reason = (Motive::Choice, "the game has room for it again");
-            group.work(around, |mover, owner, around| mover.take_back(owner, around, reason));
         }
     }
 }

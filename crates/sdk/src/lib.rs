@@ -30,6 +30,7 @@ mod session;
 mod status;
 mod telemetry;
 mod trust;
+mod turns;
 
 pub use access::{Access, Credentials};
 pub use ai::{AiEvent, AiGroup, PathId};

@@ -26,6 +26,7 @@ use crate::{
     net::{Net, News},
     scout::Scout,
     telemetry::Telemetry,
+    turns::Turns,
 };
 
 /// The share of a frame that may go on catching up, beyond the steps that every frame takes.
@@ -48,6 +49,7 @@ pub struct Session {
     telemetry: Telemetry,
     scout: Scout,
     balance: Balance,
+    turns: Turns,
     #[cfg(feature = "peers")]
     helping: crate::helping::Helping,
     /// The next frame has the pause in it.
@@ -74,6 +76,7 @@ impl Session {
             telemetry: Telemetry::new(target_fps, min_fps, hints),
             scout: Scout::default(),
             balance: Balance::new(lod_steps),
+            turns: Turns::default(),
             #[cfg(feature = "peers")]
             helping: Default::default(),
             has_just_resumed: false,
@@ -289,7 +292,7 @@ impl Session {
         }
         let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
-        let Self { net, groups, frames, journal, telemetry, scout, balance, .. } = self;
+        let Self { net, groups, frames, journal, telemetry, scout, balance, turns, .. } = self;
         let around = &mut Surroundings { net, frames, journal, telemetry, scout };
         read_mail(groups, around);
         #[cfg(feature = "peers")]
@@ -300,7 +303,7 @@ impl Session {
             let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
             group.frame(around, frame);
         }
-        balance.place(groups, around);
+        turns.frame(groups, around);
         telemetry.frame(groups, frames, net);
         scout.frame(groups, frames, telemetry, net);
         net.prune(|link| scout.uses(link) || groups.values().any(|group| group.mover.uses(link)));

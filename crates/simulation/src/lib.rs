@@ -90,6 +90,15 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
         true
     }
 
+    /// What it takes a game to read an event, as a number of plain ones.
+    fn burden(_: &Self::Event) -> usize {
+        1
+    }
+    /// The acceleration of an object that falls.
+    fn gravity(&self) -> glam::Vec3 {
+        glam::Vec3::ZERO
+    }
+
     /// The asset that a command names.
     fn asset(command: &Self::Command) -> Option<Self::Asset>;
     fn encode_command(command: &Self::Command) -> Bytes;

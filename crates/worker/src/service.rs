@@ -41,7 +41,7 @@ pub async fn run<S: Simulation>(
     let (bus, kind) = (context.bus.clone(), S::Description::KIND);
     let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
     let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
-    tracing::info!(worker = %name, %site, cpu_budget = settings.cpu_budget, "the {kind} worker has started");
+    tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
     let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
     let meters = Meters::new(&context, kind, leases.status().capacity_cores);
     let address = Address { site, worker: name };

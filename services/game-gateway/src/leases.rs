@@ -103,7 +103,7 @@ impl Gateway {
         let workers = self.workers.lock();
         let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving);
         let able = room::workers_for(group, others).map_err(|reason| match leaving {
-            Some(_) => format!("apart from its own, {reason}"),
+            Some(_) => format!("it has no other worker to move to: {reason}"),
             None => reason,
         })?;
         Ok(able.iter().take(WORKERS_TRIED).map(|status| status.worker.clone()).collect())

@@ -90,6 +90,7 @@ fn a_peer_is_reached_directly_if_it_listens_and_is_otherwise_relayed() {
 
     stack.add_peer("direct", &["--listen", &free_address().unwrap().to_string()]).unwrap();
     stack.server("relayed").terminate().unwrap();
+    player.until_told("the peer is leaving");
     player.until("a direct link", |player| is_direct(player));
     player.play(1.0);
     let relayed = || stack.metric("dev", "fogline_gateway_datagrams_total").unwrap();

@@ -102,6 +102,19 @@ fn a_capture_reads_the_same_as_utf_16_or_with_tabs() {
 }
 
 #[test]
+fn a_sum_is_no_frame_and_a_very_long_frame_is_a_pause() {
+    let text =
+        run_on(ocat("a.exe", &[(400, 10.0), (1, 6_000.0), (400, 10.0)]) + "Average,,17.5\n", "replay input")
+            .unwrap();
+    assert!(
+        text.contains("801 frames")
+            && text.contains("A frame of 6.0 s, at 4.0 s")
+            && text.contains("No request"),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_capture_that_cannot_be_read_says_why() {
     let (one, head) = (ocat("a.exe", &[(9, 16.5)]), "Application,MsBetweenPresents\n");
     let two = one.clone() + &ocat("b.exe", &[(4, 16.5)]);
@@ -114,6 +127,8 @@ fn a_capture_that_cannot_be_read_says_why() {
         (&format!("{head}a,NaN\n"), "", "not a number"),
         (&format!("{head}a,-4\n"), "", "impossible"),
         (&format!("{head}a,16,5\n"), "", "decimal commas"),
+        (&format!("{head}a,16\n,16\n"), "", "line 3 names no application"),
+        ("PK\x03\x04", "", "save it as CSV"),
         ("{\"Runs\": 3}", "", "not as CapFrameX writes it"),
         (&one, " --svg input", "given twice"),
     ] {

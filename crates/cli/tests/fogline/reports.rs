@@ -46,6 +46,13 @@ fn a_game_server_posts_reports_and_reads_each_decision_with_the_sites_that_lost(
         "{granted}"
     );
 
+    let far = json!({"fps": 9, "rtt_ms": 900, "groups": slow["groups"], "links": [{"site": "east", "rtt_ms": 800}]});
+    let far = post(&stack, &credentials(&stack.url(), "{}").session, KEY, &far.to_string()).1;
+    assert!(
+        far["decision"]["reason"].as_str().unwrap().contains("at hub, the round trip is 900 ms"),
+        "{far}"
+    );
+
     slow["device"] = json!({"cpu_percent": 30, "gpu_percent": 99});
     let bound = post(&stack, &server.session, KEY, &slow.to_string()).1;
     assert!(
@@ -72,6 +79,12 @@ fn an_impossible_report_or_one_for_another_session_is_refused_and_counted() {
     let [ours, theirs] = [(); 2].map(|()| credentials(&stack.url(), "{}"));
     let bad = [
         (KEY, r#"{"fps": -1}"#, 400, "fps is -1"),
+        (
+            KEY,
+            r#"{"fps": 9, "groups": [{"name": "a", "kind": "ai", "objects": 1}, {"name": "a", "kind": "ai", "objects": 1}]}"#,
+            400,
+            "two groups",
+        ),
         (KEY, r#"{"fps": 1e39}"#, 400, "fps"),
         (KEY, r#"{"fps": NaN}"#, 400, "line 1"),
         (KEY, r#"{"fps": 9, "device": {"cpu_percent": 101}}"#, 400, "cpu_percent is 101"),

@@ -7,7 +7,7 @@ use fogline_sdk::{Access, Config, Event, GroupConfig, GroupId, Session};
 use crate::{
     commands::{run, seconds},
     dev,
-    player::{FRAME, Player},
+    player::{FRAME, Player, add_group},
     services,
 };
 
@@ -96,8 +96,16 @@ fn nothing_is_shed_while_a_request_is_pending() {
     let Some(mut stack) = services() else { return };
     stack.server("decision").freeze().unwrap();
     let mut player = slow(stack.access());
+    // Each waits a second for no answer, and the last must still get its turn.
+    (1..6).for_each(|rank| {
+        _ = add_group(&mut player.session, GroupConfig::new(rank.to_string()).priority(rank))
+    });
     player.until("shedding", |player| player.events.iter().any(|event| matches!(event, Event::Shed { .. })));
-    assert!(matches!(player.events[0], Event::NoHelp { .. }), "{:?}", player.events);
+    let refused = player
+        .events
+        .iter()
+        .map_while(|event| if let Event::NoHelp { name, .. } = event { Some(&**name) } else { None });
+    assert_eq!(refused.collect::<Vec<_>>(), ["test", "1", "2", "3", "4", "5"]);
 }
 
 #[test]

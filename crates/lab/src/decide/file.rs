@@ -186,10 +186,6 @@ impl Client {
         } = self;
         let groups: Vec<_> =
             self.groups.into_iter().map(|group| group.described(tiers)).collect::<Result<_>>()?;
-        ensure!(
-            groups.iter().map(|group| &group.name).collect::<BTreeSet<_>>().len() == groups.len(),
-            "two groups have one name"
-        );
         let kind = self.device.into();
         let report = Report {
             fps: self.fps,

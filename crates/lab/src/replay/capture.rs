@@ -31,7 +31,7 @@ pub(super) struct Capture {
 pub(super) type FrameTimes = BTreeMap<String, Vec<Option<f64>>>;
 
 pub(super) fn check_frame_time(ms: f64) -> Result<f64> {
-    ensure!((0.0..=3.6e6).contains(&ms), "a frame time of {ms} ms is impossible");
+    ensure!((0.0..=3.6e6).contains(&ms), "a frame time of {ms:?} ms is impossible");
     Ok(ms)
 }
 
@@ -111,6 +111,7 @@ fn capframex_json(text: &str) -> Result<FrameTimes> {
 }
 
 pub(super) fn parse(text: &str, app: Option<&str>) -> Result<Capture> {
+    ensure!(!text.starts_with("PK\x03\x04"), "it is a workbook or an archive: save it as CSV");
     if text.trim_start().starts_with('{') {
         return choose("CapFrameX", capframex_json(text)?, app);
     }

@@ -11,7 +11,7 @@ use std::{io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use capture::{Capture, Span};
-use fogline_policy::{Aim, FrameSample, Frames};
+use fogline_policy::{Aim, FrameSample, Frames, SUSPENDED};
 use serde::Serialize;
 use serde_json::json;
 
@@ -102,6 +102,17 @@ fn describe(
         fogline_protocol::one_line(name),
         capture.rows
     )?;
+    for (span, moment) in capture.spans.iter().zip(moments) {
+        if let Span::Frames { seconds, .. } = *span
+            && seconds > SUSPENDED.as_secs_f64()
+        {
+            writeln!(
+                out,
+                "A frame of {seconds:.1} s, at {:.1} s, is taken for a pause and asks for nothing",
+                moment.at_s - seconds
+            )?;
+        }
+    }
     match moments.iter().filter_map(|moment| moment.mean_fps).reduce(f32::min) {
         None => writeln!(out, "No request for help: it takes 3 s on end to judge a game"),
         Some(lowest) if requests.is_empty() => writeln!(out, "No request for help: the lowest 3 s mean is {lowest:.1} FPS, which is not under {min}"),

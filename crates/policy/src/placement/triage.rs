@@ -5,7 +5,7 @@
 use fogline_protocol::control::{Action, Group, Link, Report, Review, Strategy};
 
 use super::{Case, Ruling, gates::check_link};
-use crate::{Aim, GRAPHICS, Profile, first_to_go, is_gpu_bound};
+use crate::{Aim, GRAPHICS, Profile, in_order_to_go, is_gpu_bound};
 
 /// Under `qoe`, a link that was good enough must pass its limits by this much before it is left.
 const SLACK: f32 = 1.25;
@@ -78,7 +78,8 @@ fn examine<'a>(profile: &Profile, case: Case<'_>, report: &'a Report) -> Result<
     // Live, what a worker could take goes before what could only be shed.
     let movable: Vec<_> = local.iter().copied().filter(|group| group.kind != GRAPHICS).collect();
     let prefers_movable = case.is_live && profile.strategy == Strategy::Qoe && !movable.is_empty();
-    match first_to_go(profile.strategy, if prefers_movable { &movable } else { &local }) {
+    match in_order_to_go(profile.strategy, if prefers_movable { &movable } else { &local }).into_iter().next()
+    {
         Some(group) => Ok(Matter::Help(group.clone())),
         None if !helped.is_empty() => Err(Ruling::plain(Action::Adapt, "every group is offloaded already")),
         None if case.is_live => {
@@ -103,6 +104,8 @@ fn futility(profile: &Profile, case: Case<'_>, report: &Report, group: &Group) -
         Some("no site takes a graphics group".into())
     } else if case.ask.is_pinned || !group.site.is_empty() {
         None
+    } else if case.is_live && case.ask.group.is_none() && group.objects == 0 {
+        Some("its groups are empty".into())
     } else if case.is_live && is_gpu_bound(report) {
         Some("the game is waiting for its GPU, which no worker would help".into())
     } else if let Some(cap) = device.bandwidth_cap_kbps.filter(|cap| kbps > *cap as f32) {

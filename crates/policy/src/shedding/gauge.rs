@@ -11,6 +11,8 @@ const UNSETTLED_FRAMES: u32 = 3;
 /// Groups whose cost is not known are taken to be all that nothing else explains, which sheds the least that could do.
 /// Each step that falls short leaves this much of that share.
 const BELIEF_KEPT: f32 = 0.75;
+/// Past this load, what is unexplained mostly goes with the objects, and only this much of it is believed to stay.
+const CRUSHING: (f32, f32) = (3.0, 0.25);
 /// How much is left, after each look, of the load that the CPU clock was found not to see.
 const HIDDEN_KEPT: f32 = 0.99;
 
@@ -132,6 +134,11 @@ impl Gauge {
             if setting.is_gpu_bound { group.spent.gpu.is_zero() } else { !group.is_measured }
         };
         let heft = |group: &Cargo<G>| weight(group.kind, group.objects) * f32::from(is_unknown(group));
+        let explained = shares.iter().sum::<f32>();
+        if load > CRUSHING.0 && rest > CRUSHING.1 && self.shortfalls == 0 && explained > rest {
+            shares.iter_mut().for_each(|share| *share *= (load - CRUSHING.1) / explained);
+            rest = CRUSHING.1;
+        }
         let rest = rest * BELIEF_KEPT.powi(self.shortfalls.min(8).into());
         let total = cargo.iter().map(heft).sum::<f32>().max(1e-6);
         shares.iter_mut().zip(cargo).for_each(|(share, group)| *share += rest * heft(group) / total);

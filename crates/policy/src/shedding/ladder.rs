@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Advice, Cargo, FULL, GOAL, gauge::Look};
+use super::{Advice, Cargo, GOAL, gauge::Look};
 
 /// A game has this long to carry out advice, during which it is taken as done.
 const OBEYING: Duration = Duration::from_secs(2);
@@ -25,6 +25,8 @@ struct Limit {
     each: f32,
     /// The most that this has been lately: for two looks on end, or when a step had to be undone.
     worst_each: f32,
+    /// At the start and the end of the last look.
+    awake_shares: [f32; 2],
     /// Its objects, and since when it has had no more than that.
     steady: (usize, Duration),
 }
@@ -78,7 +80,8 @@ impl<G: Copy + Ord> Ladder<G> {
     pub(super) fn learn(&mut self, now: Duration, look: &mut Look, cargo: &[Cargo<G>]) {
         for (group, share) in cargo.iter().zip(&mut look.shares) {
             let Some(limit) = self.limits.get_mut(&group.id) else { continue };
-            limit.peak = limit.peak.max(group.objects);
+            (limit.peak, limit.awake_shares) =
+                (limit.peak.max(group.objects), [limit.awake_shares[1], group.awake_share]);
             limit.steady = (group.objects, if group.objects > limit.steady.0 { now } else { limit.steady.1 });
             if group.objects > 0 {
                 let last = std::mem::replace(&mut limit.each, (*share / group.objects as f32).max(1e-9));
@@ -100,7 +103,15 @@ impl<G: Copy + Ord> Ladder<G> {
         let worst_each = self.limits.get(&group.id).map_or(0.0, |limit| limit.worst_each.max(each));
         self.limits.insert(
             group.id,
-            Limit { allowed, since: now, peak, each, worst_each, steady: (group.objects, now) },
+            Limit {
+                allowed,
+                since: now,
+                peak,
+                each,
+                worst_each,
+                awake_shares: [group.awake_share; 2],
+                steady: (group.objects, now),
+            },
         );
     }
 
@@ -180,8 +191,11 @@ impl<G: Copy + Ord> Ladder<G> {
         }
         let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
         // Waking them all explains only so much, and room that has come from elsewhere is believed at once.
-        let worst_each = limit.worst_each.min(limit.each / group.awake_share.powi(2)).max(limit.each);
-        let room_at_worst = FULL - load - (worst_each - limit.each) * group.objects as f32;
+        let worst_each = limit
+            .worst_each
+            .min(limit.each / limit.awake_shares[0].min(limit.awake_shares[1]).powi(2))
+            .max(limit.each);
+        let room_at_worst = GOAL - load - (worst_each - limit.each) * group.objects as f32;
         let more = (CAUTION * room / limit.each)
             .min(room_at_worst / worst_each)
             .min(most)

@@ -135,6 +135,7 @@ fn a_peer_needs_the_games_leave_and_the_groups_and_serves_only_its_own_game() {
 fn a_relayed_peer_is_as_far_as_its_relay_and_the_rest_of_the_way() {
     let mut situation = Situation::new(Qoe, &[("hub", Cloud, 200.0), ("peer", Peer, 0.0)]);
     situation.report.links.pop();
+    situation.sites[1].volunteer.caller = Some(Caller { game: "game".into(), session: "other".into() });
     (situation.sites[0].room, situation.sites[1].site.relay) =
         (Room::Slots { total: 0, used: 0 }, Some(situation.sites[0].site.clone().into()));
     assert_eq!(

@@ -18,6 +18,8 @@ struct Game {
     /// The frame's cost apart from its groups, of which each step of detail saves a fifth.
     own_ms: f32,
     object_ms: f32,
+    /// The share of that which the game tells of.
+    counted: f32,
     may_shed: bool,
     advice: Vec<Advice<usize>>,
     random: fastrand::Rng,
@@ -52,6 +54,7 @@ impl Game {
             groups,
             own_ms: 2.0,
             object_ms: 0.01,
+            counted: 1.0,
             may_shed: true,
             advice: Vec::new(),
             random,
@@ -67,8 +70,10 @@ impl Game {
             for (group, wanted) in &mut self.groups {
                 group.objects = self.shedder.allowance(group.id).unwrap_or(usize::MAX).min(*wanted);
                 let cost = Duration::from_secs_f32(noise * self.object_ms * group.objects as f32 / 1e3);
-                (busy, group.spent.drawing) =
-                    (busy + cost, group.spent.drawing + cost * u32::from(group.is_measured));
+                (busy, group.spent.drawing) = (
+                    busy + cost,
+                    group.spent.drawing + cost.mul_f32(self.counted * f32::from(group.is_measured)),
+                );
             }
             let sample = FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy };
             self.frames.push(sample);
@@ -138,6 +143,14 @@ fn objects_that_sleep_and_wake_are_not_restored_in_each_lull() {
         }
     }
     assert!(least_fps >= 54.0, "{least_fps} FPS after {:?}", game.advice);
+}
+
+#[test]
+fn a_crushing_load_is_not_shed_to_the_core_for_costs_that_went_uncounted() {
+    let mut game = Game::new(0, &[(0, 15_000, 10)]);
+    game.counted = 0.85;
+    game.run(20.0);
+    assert!(matches!(game.advice[0], Advice::Shed(0, 1_000..)), "{:?}", game.advice);
 }
 
 #[test]

@@ -28,6 +28,8 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// A peer is not, since it may be frozen and others are waiting to be tried.
 const PEER_SILENCE_LIMIT: Duration = Duration::from_millis(700);
+/// Nor may it draw a hand-over out, since nothing is shed meanwhile. It has this long, and a second more for each so many bytes.
+const PEER_LIMIT: (Duration, f32) = (Duration::from_secs(5), 100e3);
 /// A peer sends only events, and never a checkpoint.
 const PEER_NOTE_BYTES: usize = 4 << 20;
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
@@ -55,6 +57,8 @@ pub(super) struct HandOver<S: Simulation> {
     /// Those in use at the start. The checkpoint can arrive after one has left the screen.
     assets: Assets<AssetOf<S>>,
     took: Duration,
+    /// The same, without the game's own hitches.
+    played: Duration,
     /// Game time since the last sign of progress.
     waited: Duration,
     uploaded: u64,
@@ -73,6 +77,7 @@ impl<S: Simulation> HandOver<S> {
             stage,
             assets,
             took: zero,
+            played: zero,
             waited: zero,
             uploaded: 0,
             has_streamed: false,
@@ -106,7 +111,7 @@ impl<S: Simulation> HandOver<S> {
         self.took += elapsed;
         let shown = elapsed.mul_f32(speed).min(LONGEST_FRAME);
         let elapsed = elapsed.min(LONGEST_FRAME);
-        self.waited += elapsed;
+        (self.waited, self.played) = (self.waited + elapsed, self.played + elapsed);
         self.hold.iter_mut().for_each(|(_, held)| *held += shown);
         let Some(Seat { place: Place::Remote(remote), source }) = &mut self.seat else {
             return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(Cause::Timeout);
@@ -119,7 +124,9 @@ impl<S: Simulation> HandOver<S> {
             self.waited = Duration::ZERO;
         }
         (self.uploaded, self.has_streamed) = (uploaded, has_streamed);
-        let is_late = self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
+        let peer_limit = PEER_LIMIT.0 + Duration::from_secs_f32(uploaded as f32 / PEER_LIMIT.1);
+        let is_late = remote.vetting.is_some() && self.played > peer_limit
+            || self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
             || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + remote.lead());
         let limit = if remote.vetting.is_some() { PEER_SILENCE_LIMIT } else { SILENCE_LIMIT };
         let is_silent = remote.silent > limit + 2 * remote.step_cost;

@@ -128,6 +128,25 @@ fn an_event_that_the_group_could_not_have_is_kept_from_the_game() {
 }
 
 #[test]
+fn a_peer_that_answers_but_never_catches_up_has_five_seconds() {
+    let mut game = Game::new(Instant::now(), 60, near(), 1);
+    spawn(&mut game, Body::dynamic(Shape::cube(1.0)));
+    let epoch = game.owner.propose();
+    game.owner.hand_to_peer(game.now, epoch, MAX_SPEED).unwrap();
+    let mut channel = fogline_replication::Channel::new(epoch, 1_000, game.now);
+    for frame in 0..330 {
+        assert_eq!(game.owner.status().candidate.is_some(), frame < 300, "in frame {frame}");
+        game.owner.receive(
+            game.now,
+            fogline_runner::Route::Worker(epoch),
+            channel.packet(game.now, None, None).1,
+        );
+        game.frame(FRAME);
+    }
+    assert_eq!(game.notices[0], Notice::Aborted { epoch, cause: Cause::Timeout });
+}
+
+#[test]
 fn a_peer_that_dies_is_dropped_within_a_second() {
     let (mut game, ball, epoch) = at_a_peer(near(), 1);
     game.kill(epoch);

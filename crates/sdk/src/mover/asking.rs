@@ -44,8 +44,14 @@ impl Mover {
             && (self.peak.is_some() || owner.has_awake())
     }
 
-    pub(crate) fn was_turned_down(&self, around: &Surroundings<'_>) -> bool {
-        self.history.was_turned_down(around.frames)
+    /// When it was turned down, if that still stands.
+    pub(crate) fn refusal(&self, around: &Surroundings<'_>) -> Option<Duration> {
+        self.history.refusal(around.frames)
+    }
+
+    /// It is not worth asking for, so shedding need not wait for it.
+    pub(crate) fn pass_over(&mut self, around: &Surroundings<'_>) {
+        self.history.turned_down(around.frames);
     }
 
     /// Whether it is on a worker, and the game has had room for it for long enough. Call it every frame.

@@ -14,7 +14,7 @@ use super::{
     asking::{ANSWER_LIMIT, Awaited},
 };
 use crate::{
-    Placement,
+    LogLevel, Placement,
     net::{LinkName, Net, Order},
     owner::AnyOwner,
 };
@@ -87,12 +87,21 @@ impl Mover {
         self.awaited = Some((Awaited::Lease(id), around.frames.now() + limit));
     }
 
-    pub(crate) fn on_opened(&mut self, owner: &mut dyn AnyOwner, around: &Surroundings<'_>, ticket: Ticket) {
+    pub(crate) fn on_opened(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &mut Surroundings<'_>,
+        ticket: Ticket,
+    ) {
         let current = self.lease(owner.status().epoch).map(|lease| lease.placement.clone());
         let id = LeaseId(ticket.lease);
         let Some(lease) = self.leases.iter_mut().find(|lease| lease.id == id) else { return };
         if lease.ticket.replace(ticket.clone()).is_some() {
-            return lease.direct.iter_mut().for_each(|(_, is_attached)| *is_attached = true);
+            if let Some((_, is_attached)) = &mut lease.direct {
+                *is_attached = true;
+                around.journal.log(LogLevel::Info, format!("{} is reached directly", lease.placement.site()));
+            }
+            return;
         }
         self.awaited = None;
         lease.direct.iter().for_each(|(direct, _)| around.net.order(direct, Order::Attach(ticket.clone())));

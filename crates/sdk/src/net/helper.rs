@@ -45,9 +45,12 @@ impl Helper {
         let mut state = self.0.lock();
         let willing = state.willing.filter(|(said, ..)| said.elapsed() < STALL_LIMIT);
         let Some((peer, (_, device, fps))) = state.peer.clone().zip(willing) else {
-            let had_offered = state.offered.take().is_some();
+            // The gateway relays its guests' goodbyes only until the offer is withdrawn, so that waits for the next call.
+            let (had_offered, has_guests) = (state.offered.is_some(), state.guests > 0);
+            state.offered = state.offered.filter(|_| has_guests);
             drop(state);
-            return had_offered.then(|| self.dismiss_all()).map(|()| Offer::default());
+            had_offered.then(|| self.dismiss_all())?;
+            return (!has_guests).then(Offer::default);
         };
         if state.offered.is_some_and(|then| then.elapsed() < OFFER_PERIOD) {
             return None;

@@ -70,6 +70,8 @@ struct Link {
     /// `None` until it is opened.
     leases: HashMap<LeaseId, Option<Ticket>>,
     unreleased: Vec<Ticket>,
+    /// Those that a peer has been asked to attach, and has yet to.
+    unconfirmed: Vec<Ticket>,
     /// Requests for help that have not been answered.
     asks: Vec<u64>,
     outbox: Vec<Body>,
@@ -102,6 +104,7 @@ pub(super) async fn run(
         backoff: Backoff::default(),
         leases: HashMap::new(),
         unreleased: Vec::new(),
+        unconfirmed: Vec::new(),
         asks: Vec::new(),
         outbox: Vec::new(),
     };
@@ -185,6 +188,7 @@ impl Link {
             Order::Survey(survey) => self.outbox.extend(is_sound.then_some(Body::Survey(survey))),
             Order::Attach(ticket) => {
                 self.outbox.extend(self.live.is_some().then(|| Body::Attach(ticket.clone())));
+                self.unconfirmed.push(ticket.clone());
                 self.leases.insert(LeaseId(ticket.lease), Some(ticket));
             }
             Order::Ask(mut ask) if is_sound => {
@@ -200,6 +204,7 @@ impl Link {
             }
             Order::Open(open) => self.shared.post(News::Refused(LeaseId(open.lease), reason())),
             Order::Release(lease) => {
+                self.unconfirmed.retain(|ticket| ticket.lease != lease.0);
                 let Some(ticket) = self.leases.remove(&lease).flatten() else { return };
                 self.outbox.extend(self.live.is_some().then(|| Body::Release(ticket.clone())));
                 // A gateway that has just died looks sound, so the next connection hears of it too.
@@ -214,11 +219,9 @@ impl Link {
         let Some(live) = &mut self.live else { return };
         match body {
             to_game::Body::Opened(ticket) if is_direct => {
-                self.leases
-                    .get(&LeaseId(ticket.lease))
-                    .into_iter()
-                    .flatten()
-                    .for_each(|own| self.shared.post(News::Opened(own.clone())));
+                // Only once, or a peer could push the session's other news out.
+                let own = self.unconfirmed.extract_if(.., |own| own.lease == ticket.lease);
+                own.for_each(|own| self.shared.post(News::Opened(own)));
             }
             to_game::Body::Refusal(refusal)
                 if is_direct && self.leases.remove(&LeaseId(refusal.lease)).is_some() =>
@@ -297,11 +300,11 @@ impl Link {
                 self.token_need.raise();
             }
         }
+        // This also dismisses the guests of a game that has stopped helping, which must not wait for the gateway.
+        let offer = self.is_home().then(|| self.shared.helper.offer(&self.shared)).flatten();
         if self.live.as_ref().is_some_and(Live::is_sound) {
             self.dialling = None;
-            if self.is_home() {
-                self.outbox.extend(self.shared.helper.offer(&self.shared).map(Body::Offer));
-            }
+            self.outbox.extend(offer.map(Body::Offer));
         } else if let Some(credentials) =
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {

@@ -221,6 +221,11 @@ impl Description for Brief {
         }
     }
 
+    fn burden(event: &Event) -> usize {
+        let Event::Planned(_, Some(route)) = event else { return 1 };
+        route.windows(2).fold(1, |cells, leg| leg[0].cells_to(leg[1]).saturating_add(cells))
+    }
+
     fn could_have(&self, event: &Event) -> bool {
         match event {
             Event::Advanced(id, _) => self.entries.get(*id).is_ok(),

@@ -262,6 +262,10 @@ impl Description for Scene {
         }
     }
 
+    fn gravity(&self) -> Vec3 {
+        self.gravity
+    }
+
     fn could_have(&self, event: &Event) -> bool {
         match *event {
             Event::Contact(contact) => contact.bodies.into_iter().all(|id| self.entry(id).is_ok()),

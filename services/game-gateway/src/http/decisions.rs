@@ -11,7 +11,8 @@ use axum::{
 use fogline_platform::{SessionClaims, ops::Problem};
 use fogline_protocol::{
     bus::{DecisionRecord, latest::Found},
-    control::{self, Ask, Strategy},
+    control::{self, Ask, Link, Strategy},
+    limits::MAX_LINKS,
     subjects,
 };
 use serde::Serialize;
@@ -130,9 +131,19 @@ pub(super) async fn post_report(
 ) -> Result<Json<Outcome>, Problem> {
     let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
     let report = read_json::<Report>(request, MAX_BODY_BYTES).await.and_then(|report| {
-        let report = control::Report::from(
+        let mut report = control::Report::from(
             report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,
         );
+        if report.rtt_ms > 0.0
+            && report.links.len() < MAX_LINKS
+            && report.links.iter().all(|link| link.site != gateway.site.as_str())
+        {
+            report.links.push(Link {
+                site: gateway.site.to_string(),
+                rtt_ms: report.rtt_ms,
+                ..Link::default()
+            });
+        }
         fogline_policy::report::check(&report, claims.session.as_str()).map(|()| report).map_err(bad)
     });
     gateway.report(&claims, report.as_ref().ok().cloned());

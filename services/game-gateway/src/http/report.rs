@@ -42,7 +42,7 @@ pub(super) struct Report {
     /// It runs another session's group.
     #[serde(default)]
     helping: bool,
-    /// The round trip to its own gateway.
+    /// The round trip to its own gateway. It stands for the link to that site, if `links` has none.
     #[serde(default)]
     rtt_ms: f32,
     #[serde(default)]
