@@ -161,8 +161,13 @@ impl<G: Copy + Ord> Ladder<G> {
         advice
     }
 
-    /// Takes the last step back, if there is room for it.
-    pub(super) fn ascend(&mut self, now: Duration, load: f32, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
+    /// Takes the last step back, if there is room for it. `latest` is the load of the look that the costs are from.
+    pub(super) fn ascend(
+        &mut self,
+        now: Duration,
+        [load, latest]: [f32; 2],
+        cargo: &[Cargo<G>],
+    ) -> Vec<Advice<G>> {
         let room = GOAL - load;
         let mut held: Vec<_> =
             cargo.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
@@ -195,7 +200,7 @@ impl<G: Copy + Ord> Ladder<G> {
             .worst_each
             .min(limit.each / limit.awake_shares[0].min(limit.awake_shares[1]).powi(2))
             .max(limit.each);
-        let room_at_worst = GOAL - load - (worst_each - limit.each) * group.objects as f32;
+        let room_at_worst = GOAL - latest - (worst_each - limit.each) * group.objects as f32;
         let more = (CAUTION * room / limit.each)
             .min(room_at_worst / worst_each)
             .min(most)

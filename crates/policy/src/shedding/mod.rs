@@ -182,6 +182,6 @@ impl<G: Copy + Ord> Shedder<G> {
         if self.last_step.is_some_and(|(_, is_down)| !is_down) {
             self.wait = (self.wait / 2).max(FIRST_WAIT);
         }
-        self.ladder.ascend(self.now, load, cargo)
+        self.ladder.ascend(self.now, [load, self.mean(1)], cargo)
     }
 }
