@@ -1,4 +1,4 @@
-.PHONY: test tools lint
+.PHONY: test tools lint generate
 
 # Installs the tools that it needs, then runs the linters and every test.
 test: tools lint
@@ -11,4 +11,8 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy -p fogline-sdk --locked -- -D warnings
-	scripts/lint-shell.sh
+	scripts/lint-others.sh
+
+# Rewrites the CRDs, the values schema and the reference from the types and from values.yaml.
+generate:
+	FOGLINE_GENERATE=1 cargo test --workspace --test operator generated

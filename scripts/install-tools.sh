@@ -1,21 +1,41 @@
 #!/usr/bin/env bash
-# Installs the programs that the tests and linters run. Where it cannot, it says so: tests that need a
-# missing program are then skipped, or fail if CI=true.
+# Installs the programs that the tests and linters run: from Debian, and from conda-forge into .tools/. Where it cannot,
+# it says so: tests that need a missing program are then skipped, or fail if CI=true.
 set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.tools/bin:$PATH:/usr/sbin
+
+give_up() {
+    echo "could not install $1" >&2
+    [[ ${CI:-} != true ]]
+}
+
+# Each is PROGRAM-OR-FILE[=PACKAGE]. Detour is the peer that paths and crowds are compared with.
+debian=(nats-server redis-server prometheus shellcheck openssl c++=g++ /usr/include/recastnavigation/DetourCrowd.h=librecast-dev)
+conda=(helm=kubernetes-helm actionlint)
+# Only such a machine can run infra/local-cluster.sh.
+if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory ]]; then
+    debian+=(containerd runc iptables catatonit busybox ip=iproute2 pgrep=procps /usr/lib/cni/bridge=containernetworking-plugins)
+    conda+=(kube-apiserver=kubernetes-server=1.34 kubelet=kubernetes-node=1.34 kubectl=kubernetes-client=1.34 etcd coredns)
+fi
 
 missing=()
-for program in nats-server redis-server shellcheck; do
-    PATH=$PATH:/usr/sbin command -v "$program" >/dev/null || missing+=("$program")
+for need in "${debian[@]}"; do
+    [[ -f ${need%%=*} ]] || command -v "${need%%=*}" >/dev/null || missing+=("${need#*=}")
 done
-# Detour is the peer that paths and crowds are compared with.
-command -v c++ >/dev/null || missing+=(g++)
-[[ -f /usr/include/recastnavigation/DetourCrowd.h ]] || missing+=(librecast-dev)
-[[ ${#missing[@]} -gt 0 ]] || exit 0
-
-as_root=()
-[[ $EUID -eq 0 ]] || as_root=(sudo --non-interactive)
-install=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get --quiet --quiet)
-if ! { "${install[@]}" update && "${install[@]}" install --no-install-recommends "${missing[@]}"; }; then
-    echo "could not install ${missing[*]}: install them with your package manager" >&2
-    [[ ${CI:-} != true ]]
+if [[ ${#missing[@]} -gt 0 ]]; then
+    as_root=()
+    [[ $EUID -eq 0 ]] || as_root=(sudo --non-interactive)
+    apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get --quiet --quiet)
+    if ! { "${apt[@]}" update && "${apt[@]}" install --no-install-recommends "${missing[@]}"; }; then
+        give_up "${missing[*]}: install them with your package manager"
+    fi
 fi
+
+for need in "${conda[@]}"; do
+    [[ ! -x .tools/bin/${need%%=*} ]] || continue
+    rm -rf .tools
+    micromamba create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
+        give_up "${conda[*]#*=} from conda-forge, which takes micromamba"
+    break
+done

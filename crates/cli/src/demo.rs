@@ -23,7 +23,7 @@ impl Platform for Services {
 
     fn start_workers(&mut self) {
         // The demo sizes its pile for one core. The second keeps a noisy machine from refusing it.
-        let settings = fogline_physics_worker::Settings { cpu_budget: 2.0 };
+        let settings = fogline_physics_worker::Settings { cpu_budget: 2.0, pod: None };
         let worker = crate::dev::run_workers(Context::new(self.bus.clone()), self.site.clone(), settings);
         self.worker = Some(self.runtime.spawn(worker).abort_handle());
     }

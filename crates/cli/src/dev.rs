@@ -3,15 +3,15 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use fogline_decision_engine::Rules;
 use fogline_game_gateway::{Config, Sockets};
-use fogline_platform::{Bus, CancellationToken, Context, Signer, Store};
-use fogline_policy::Profiles;
+use fogline_platform::{Bus, CancellationToken, Context, Keys, Live, Signer, Store};
 use fogline_protocol::Name;
 
 use crate::services::{Faults, Site};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "With neither --api-key nor --game, a fresh key is made and printed.")]
+#[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
 pub(crate) struct Settings {
     /// Where to serve HTTP, over TCP, and QUIC, over UDP
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
@@ -36,15 +36,16 @@ pub(crate) struct Settings {
 pub(crate) async fn run_hub(
     context: Context,
     site: Name,
-    (config, profiles): (Config, Profiles),
+    (config, rules): (Config, Live<Rules>),
     sockets: Sockets,
     store: Store,
 ) -> Result<()> {
     let signer = Signer::generate();
     let ingest = tokio::spawn(fogline_telemetry_ingest::run(context.clone(), store.clone()));
     let decision =
-        tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone(), profiles));
-    let gateway = tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, signer));
+        tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone().into(), rules));
+    let gateway =
+        tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, Keys::from(signer).into()));
     tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? })
         .map(drop)
 }
@@ -60,7 +61,7 @@ pub(crate) async fn run_workers(
 }
 
 pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> Result<()> {
-    let is_keyless = settings.gateway.api_key.is_none() && settings.gateway.games.is_empty();
+    let is_keyless = !settings.gateway.has_games();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
     settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
     let bus = match &settings.nats {
@@ -68,9 +69,9 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
         None => Ok(Bus::memory()),
     };
     let mut faults = Faults::default();
-    let (Some(config), Some(profiles), Some(sockets), Some(bus), Some(store)) = (
+    let (Some(config), Some(rules), Some(sockets), Some(bus), Some(store)) = (
         faults.gateway(settings.gateway),
-        faults.profiles(&settings.engine),
+        faults.named(settings.engine.check()),
         faults.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
         faults.check("--nats", bus),
         faults.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
@@ -85,6 +86,6 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
 
     let (context, site) = (Context { shutdown, ..Context::new(bus) }, settings.site.site);
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
-    tokio::try_join!(run_hub(context, site, (config, profiles), sockets, store), async { workers.await? })
+    tokio::try_join!(run_hub(context, site, (config, rules), sockets, store), async { workers.await? })
         .map(drop)
 }

@@ -2,17 +2,14 @@
 
 mod demo;
 mod dev;
+mod keys;
 mod peer;
 mod services;
 
-use std::{
-    io::{IsTerminal, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use clap::Parser;
-use fogline_platform::{CancellationToken, Signer, ops};
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use fogline_platform::{CancellationToken, Log, ops};
 
 /// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
 #[derive(Debug, Parser)]
@@ -20,9 +17,8 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// What to log to stderr: a level, or filters such as `warn,fogline_worker=debug`
-    #[arg(long, global = true, env = "FOGLINE_LOG", value_name = "FILTER", value_parser = log_filter)]
-    log: Option<String>,
+    #[command(flatten)]
+    log: Log,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -53,27 +49,15 @@ enum Command {
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7704")))]
     AiWorker(services::Worker),
     /// Print a new signing key, for the gateway and the decision engine to share
-    Keygen,
+    Keygen(keys::Keygen),
     /// Run an experiment
     Lab(fogline_lab::experiments::Settings),
-}
-
-fn log_filter(text: &str) -> Result<String, String> {
-    // The library would take a misspelt level for the name of a module, and log nothing.
-    if text.split(',').any(|part| !part.contains('=') && part.parse::<LevelFilter>().is_err()) {
-        return Err("give off, error, warn, info, debug or trace, or MODULE=LEVEL".into());
-    }
-    EnvFilter::try_new(text).map(|_| text.into()).map_err(|error| error.to_string())
 }
 
 fn main() -> ExitCode {
     let Cli { command, log } = Cli::parse();
     // The demo's own lines tell its story.
-    let usual =
-        if matches!(command, Command::Demo(_)) { "error" } else { "warn,fogline=info,async_nats=off" };
-    let logs =
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
-    logs.with_target(false).with_env_filter(log.as_deref().unwrap_or(usual)).init();
+    log.start(matches!(command, Command::Demo(_)).then_some("error"));
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -97,7 +81,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Path(settings) => fogline_lab::path::run(&settings),
         Command::Decide(settings) => fogline_lab::decide::run(&settings),
         Command::Replay(settings) => fogline_lab::replay::run(&settings),
-        Command::Keygen => Ok(write!(std::io::stdout(), "{}", Signer::generate_pem())?),
+        Command::Keygen(settings) => settings.run(),
         Command::Dev(settings) => runtime.block_on(dev::run(settings, stop)),
         Command::Gateway(settings) => runtime.block_on(settings.run(stop)),
         Command::Ingest(settings) => runtime.block_on(settings.run(stop)),

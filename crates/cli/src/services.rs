@@ -1,17 +1,14 @@
 //! The flags of each service, and its start as a process of its own.
 
-use std::{
-    fmt::Display,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Display, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
-use fogline_platform::{Bus, BusError, CancellationToken, Context, Signer, Store, ops};
-use fogline_policy::Profiles;
+use fogline_platform::{BusError, CancellationToken, Context, NatsSettings, RedisSettings, ops};
 use fogline_protocol::Name;
 use tokio::net::TcpListener;
+
+use crate::keys::{GatewayKeys, follow_signer};
 
 /// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
 #[derive(Debug, Default)]
@@ -29,14 +26,13 @@ impl Faults {
         settings.check().map_err(|faults| self.0.extend(faults)).ok()
     }
 
-    pub(crate) fn profiles(&mut self, settings: &fogline_decision_engine::Settings) -> Option<Profiles> {
-        self.check("--profiles", settings.check())
+    /// For a fault that names its own flag.
+    pub(crate) fn named<T>(&mut self, outcome: Result<T, String>) -> Option<T> {
+        outcome.map_err(|fault| self.0.push(fault)).ok()
     }
 
-    fn signer(&mut self, path: &Path) -> Option<Signer> {
-        let flag = format!("--signing-key {}", path.display());
-        let pem = self.check(&flag, std::fs::read_to_string(path))?;
-        self.check(flag, Signer::from_pem(&pem))
+    async fn context(&mut self, nats: &NatsSettings, shutdown: CancellationToken) -> Option<Context> {
+        Some(Context { shutdown, ..Context::new(self.check("--nats", nats.connect().await)?) })
     }
 
     async fn listener(&mut self, address: SocketAddr) -> Option<TcpListener> {
@@ -46,45 +42,6 @@ impl Faults {
     pub(crate) fn into_error(self) -> anyhow::Error {
         anyhow!(self.0.join("\nerror: "))
     }
-}
-
-#[derive(Debug, clap::Args)]
-struct Nats {
-    /// The NATS server. It need not be up yet
-    #[arg(
-        long = "nats",
-        env = "FOGLINE_NATS",
-        hide_env_values = true,
-        default_value = "nats://127.0.0.1:4222",
-        value_name = "URL"
-    )]
-    nats_url: String,
-}
-
-impl Nats {
-    async fn context(&self, faults: &mut Faults, shutdown: CancellationToken) -> Option<Context> {
-        Some(Context { shutdown, ..Context::new(faults.check("--nats", Bus::nats(&self.nats_url).await)?) })
-    }
-}
-
-#[derive(Debug, clap::Args)]
-struct Redis {
-    /// The Redis server. It need not be up yet
-    #[arg(
-        long = "redis",
-        env = "FOGLINE_REDIS",
-        hide_env_values = true,
-        default_value = "redis://127.0.0.1:6379",
-        value_name = "URL"
-    )]
-    redis_url: String,
-}
-
-#[derive(Debug, clap::Args)]
-struct SigningKey {
-    /// The key from `fogline keygen`. Gateways and decision engines must have the same one
-    #[arg(long, env = "FOGLINE_SIGNING_KEY", value_name = "FILE")]
-    signing_key: PathBuf,
 }
 
 #[derive(Debug, clap::Args)]
@@ -113,9 +70,9 @@ pub(crate) struct Gateway {
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
     listen: SocketAddr,
     #[command(flatten)]
-    key: SigningKey,
+    keys: GatewayKeys,
     #[command(flatten)]
-    nats: Nats,
+    nats: NatsSettings,
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
@@ -125,15 +82,20 @@ pub(crate) struct Gateway {
 impl Gateway {
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
         let mut faults = Faults::default();
-        let (Some(config), Some(signer), Some(sockets), Some(context)) = (
+        let is_shut = self.keys.can_sign() && !self.gateway.has_games();
+        let games = (!is_shut)
+            .then_some(())
+            .ok_or("no game could connect: give --api-key KEY, --game NAME=KEY or --games FILE".into());
+        let (Some(()), Some(config), Some(keys), Some(sockets), Some(context)) = (
+            faults.named(games),
             faults.gateway(self.gateway),
-            faults.signer(&self.key.signing_key),
+            faults.named(self.keys.follow()),
             faults.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
-            self.nats.context(&mut faults, stop).await,
+            faults.context(&self.nats, stop).await,
         ) else {
             return Err(faults.into_error());
         };
-        fogline_game_gateway::run(context, self.site.site, config, sockets, signer).await
+        fogline_game_gateway::run(context, self.site.site, config, sockets, keys).await
     }
 }
 
@@ -143,18 +105,18 @@ pub(crate) struct Ingest {
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7701", value_name = "ADDR")]
     listen: SocketAddr,
     #[command(flatten)]
-    nats: Nats,
+    nats: NatsSettings,
     #[command(flatten)]
-    redis: Redis,
+    redis: RedisSettings,
 }
 
 impl Ingest {
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(store), Some(listener), Some(context)) = (
-            faults.check("--redis", Store::redis(&self.redis.redis_url)),
+            faults.check("--redis", self.redis.connect()),
             faults.listener(self.listen).await,
-            self.nats.context(&mut faults, stop).await,
+            faults.context(&self.nats, stop).await,
         ) else {
             return Err(faults.into_error());
         };
@@ -167,12 +129,13 @@ pub(crate) struct Decision {
     /// Where to serve probes and metrics
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7702", value_name = "ADDR")]
     listen: SocketAddr,
+    /// The key from `fogline keygen`. The hub's gateways must have the same one
+    #[arg(long, env = "FOGLINE_SIGNING_KEY", value_name = "FILE")]
+    signing_key: PathBuf,
     #[command(flatten)]
-    key: SigningKey,
+    nats: NatsSettings,
     #[command(flatten)]
-    nats: Nats,
-    #[command(flatten)]
-    redis: Redis,
+    redis: RedisSettings,
     #[command(flatten)]
     engine: fogline_decision_engine::Settings,
 }
@@ -180,16 +143,16 @@ pub(crate) struct Decision {
 impl Decision {
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
         let mut faults = Faults::default();
-        let (Some(profiles), Some(signer), Some(store), Some(listener), Some(context)) = (
-            faults.profiles(&self.engine),
-            faults.signer(&self.key.signing_key),
-            faults.check("--redis", Store::redis(&self.redis.redis_url)),
+        let (Some(rules), Some(signer), Some(store), Some(listener), Some(context)) = (
+            faults.named(self.engine.check()),
+            faults.named(follow_signer(self.signing_key)),
+            faults.check("--redis", self.redis.connect()),
             faults.listener(self.listen).await,
-            self.nats.context(&mut faults, stop).await,
+            faults.context(&self.nats, stop).await,
         ) else {
             return Err(faults.into_error());
         };
-        serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer, profiles)).await
+        serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer, rules)).await
     }
 }
 
@@ -199,7 +162,7 @@ pub(crate) struct Worker {
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7703", value_name = "ADDR")]
     listen: SocketAddr,
     #[command(flatten)]
-    nats: Nats,
+    nats: NatsSettings,
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
@@ -215,7 +178,7 @@ impl Worker {
     ) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(listener), Some(context)) =
-            (faults.listener(self.listen).await, self.nats.context(&mut faults, stop).await)
+            (faults.listener(self.listen).await, faults.context(&self.nats, stop).await)
         else {
             return Err(faults.into_error());
         };

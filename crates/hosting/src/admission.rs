@@ -18,6 +18,7 @@ pub(crate) struct Usage {
     pub(crate) cores: f32,
     pub(crate) awake: usize,
     pub(crate) ticks_per_second: f32,
+    pub(crate) late_ratio: f32,
 }
 
 #[derive(Debug)]
@@ -58,6 +59,10 @@ impl Admission {
         self.status.leases = leases.len() as u32;
         self.status.used_cores =
             leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(room::LEAST_CORES));
+        self.status.largest_cores =
+            leases.iter().map(|lease| lease.cores.max(room::LEAST_CORES)).fold(0.0, f32::max);
+        self.status.late_ratio =
+            leases.iter().fold(0.0, |sum, lease| sum + lease.late_ratio / leases.len() as f32);
     }
 
     /// With nothing to learn from, the cost drifts back, so that one odd scene cannot shut all others out.
@@ -101,7 +106,7 @@ mod tests {
     #[test]
     fn the_cost_of_an_object_is_learned_and_then_forgotten() {
         let mut admission = Admission::new("a", "physics", 1.0, 5.0);
-        let small = Usage { cores: 0.1, awake: 3, ticks_per_second: 60.0 };
+        let small = Usage { cores: 0.1, awake: 3, ticks_per_second: 60.0, late_ratio: 0.0 };
         (0..200).for_each(|_| admission.learn(&[Usage { cores: 0.6, awake: 500, ..small }, small]));
         assert!((admission.status.object_cost_us - 20.0).abs() < 0.01);
         (0..200).for_each(|_| admission.learn(&[small]));

@@ -24,11 +24,13 @@ use crate::{Throttle, admission::Usage, assets::Shelf};
 /// Packets past this are dropped, and the reliable channel sends them again.
 const INBOX_PACKETS: usize = 2_048;
 const USAGE_WINDOW: Duration = Duration::from_secs(1);
+const RETIREMENT_PERIOD: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 struct Shared {
     usage: Mutex<Usage>,
     is_draining: AtomicBool,
+    is_retiring: AtomicBool,
 }
 
 /// A hold on a lease whose packets come from an `F`. Dropping it ends the lease.
@@ -47,7 +49,7 @@ impl<F: Send + 'static> Lease<F> {
     ) -> io::Result<Self> {
         let (inbox, packets) = mpsc::sync_channel(INBOX_PACKETS);
         let usage = Mutex::new(Usage { cores: reserved_cores, ..Usage::default() });
-        let shared = Arc::new(Shared { usage, is_draining: AtomicBool::new(false) });
+        let shared = Arc::new(Shared { usage, is_draining: false.into(), is_retiring: false.into() });
         let (seen, span) = (shared.clone(), tracing::Span::current());
         let thread = std::thread::Builder::new()
             .name("lease".into())
@@ -61,6 +63,10 @@ impl<F: Send + 'static> Lease<F> {
 
     pub(crate) fn drain(&self) {
         self.shared.is_draining.store(true, Relaxed);
+    }
+
+    pub(crate) fn set_retiring(&self, is_retiring: bool) {
+        self.shared.is_retiring.store(is_retiring, Relaxed);
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -106,7 +112,7 @@ impl<S: Simulation, P: Post> Runner<S, P> {
     fn run(mut self, packets: &Receiver<(Instant, P::From, Bytes)>, shared: &Shared) {
         let (cpu, mut wake) = (ThreadTime::now(), Instant::now());
         let mut window = (wake, Duration::ZERO, None);
-        let (mut has_told_of_drain, mut paid) = (false, Duration::ZERO);
+        let (mut has_told_of_drain, mut retire_at, mut paid) = (false, wake, Duration::ZERO);
         while !self.host.is_over(Instant::now()) {
             let first = match packets.recv_timeout(wake.saturating_duration_since(Instant::now())) {
                 Err(RecvTimeoutError::Disconnected) => {
@@ -121,6 +127,9 @@ impl<S: Simulation, P: Post> Runner<S, P> {
             if !has_told_of_drain && shared.is_draining.load(Relaxed) {
                 self.host.drain();
                 has_told_of_drain = true;
+            } else if shared.is_retiring.load(Relaxed) && Instant::now() >= retire_at {
+                self.host.retire();
+                retire_at = Instant::now() + RETIREMENT_PERIOD;
             }
             let arrived = first.into_iter().chain(packets.try_iter().take(INBOX_PACKETS));
             match catch_unwind(AssertUnwindSafe(|| self.turn(arrived, cpu))) {
@@ -172,13 +181,14 @@ impl<S: Simulation, P: Post> Runner<S, P> {
     }
 
     /// Until the group is here for good, the reservation stands: loading says little of running.
-    fn measure(&self, cores: f32, has_stepped: bool, usage: &mut Usage) {
+    fn measure(&mut self, cores: f32, has_stepped: bool, usage: &mut Usage) {
+        let late_ratio = self.host.take_late_ratio();
         if let Some(authority) = self.host.authority().filter(|authority| authority.committed().is_some()) {
             let ticks_per_second = self.host.ticks_per_second() as f32;
             let awake = authority.objects().filter(|object| !object.motion.is_at_rest()).count();
             // A thread that is starved uses less than it needs. A lease whose owner has gone needs nothing.
             let needed = authority.step_cost().as_secs_f32() * ticks_per_second * f32::from(has_stepped);
-            *usage = Usage { cores: cores.max(needed), awake, ticks_per_second };
+            *usage = Usage { cores: cores.max(needed), awake, ticks_per_second, late_ratio };
         }
     }
 }

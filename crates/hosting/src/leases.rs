@@ -9,6 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use fogline_policy::room;
 use fogline_protocol::{
     Epoch,
     bus::{WorkerStatus, worker_status::Tenant},
@@ -32,6 +33,7 @@ pub struct Leases<S: Simulation, K, P: Post> {
     running: HashMap<K, (String, Lease<P::From>)>,
     cache: Arc<Mutex<Cache<AssetOf<S>>>>,
     throttle: Option<Arc<Throttle>>,
+    is_draining: bool,
     /// What leases of another kind take of the same budget.
     pub elsewhere_cores: f32,
 }
@@ -46,10 +48,16 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
     /// Without a `throttle`, the budget decides admission only.
     pub fn new(name: &str, cpu_budget: f32, cache_bytes: usize, throttle: Option<Arc<Throttle>>) -> Self {
         Self {
-            admission: Admission::new(name, S::Description::KIND, cpu_budget, S::Description::OBJECT_COST_US),
+            admission: Admission::new(
+                name,
+                S::Description::KIND,
+                cpu_budget,
+                room::usual_cost_us(S::Description::KIND),
+            ),
             running: HashMap::new(),
             cache: Arc::new(Mutex::new(Cache::new(cache_bytes))),
             throttle,
+            is_draining: false,
             elsewhere_cores: 0.0,
         }
     }
@@ -95,8 +103,14 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
 
     /// Takes no more groups, and asks the owners of those that it has to move them.
     pub fn drain(&mut self) {
-        self.admission.status.draining = true;
+        (self.is_draining, self.admission.status.draining) = (true, true);
         self.running.values().for_each(|(_, lease)| lease.drain());
+    }
+
+    /// The same, but a group that finds no other worker stays, and it can be undone.
+    pub fn set_retiring(&mut self, is_retiring: bool) {
+        self.admission.status.draining = self.is_draining || is_retiring;
+        self.running.values().for_each(|(_, lease)| lease.set_retiring(is_retiring));
     }
 
     fn usage(&self) -> Vec<Usage> {

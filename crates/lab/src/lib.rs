@@ -16,6 +16,7 @@ mod places;
 pub mod play;
 pub mod replay;
 mod rogue;
+mod sheet;
 pub mod stack;
 mod stage;
 mod town;

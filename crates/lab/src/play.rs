@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fogline_platform::CancellationToken;
 use fogline_protocol::limits::MAX_OBJECTS;
 use fogline_sdk::{Access, BakeSettings, Config, Help, LogLevel, Mode, Pin};
@@ -79,6 +79,9 @@ pub struct Settings {
     /// Run other players' groups on up to this many cores, while this game keeps its frame rate
     #[arg(long, env = "FOGLINE_HELP_OTHERS", value_name = "CORES", value_parser = positive, requires = "api_key")]
     help_others: Option<f32>,
+    /// End once a worker has run the objects for two seconds, and fail if none has within --seconds
+    #[arg(long, env = "FOGLINE_UNTIL_OFFLOADED", requires_all = ["api_key", "seconds"])]
+    until_offloaded: bool,
     /// Write each second's FPS, objects and placement, as JSON
     #[arg(long, env = "FOGLINE_REPORT", value_name = "FILE")]
     report: Option<PathBuf>,
@@ -145,6 +148,11 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
 
     let mut printed = 0;
+    let is_offloaded = |game: &Game| {
+        game.seconds
+            .last_chunk::<2>()
+            .is_some_and(|last| last.iter().all(|second| second.placement != "local"))
+    };
     for frame in 0u64.. {
         game.frame()?;
         for second in &game.seconds[printed..] {
@@ -152,7 +160,8 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
             // The files are still wanted if nobody is reading.
             _ = writeln!(std::io::stdout(), "{printed:>3} s  {second}");
         }
-        if stop.is_cancelled() || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {
+        let is_done = stop.is_cancelled() || settings.until_offloaded && is_offloaded(&game);
+        if is_done || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {
             break;
         }
         record
@@ -165,6 +174,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         let written = writeln!(file, "{:#}", serde_json::json!({ "seconds": game.seconds }));
         written.and_then(|()| file.flush()).context("cannot write the report")?;
     }
+    ensure!(!settings.until_offloaded || is_offloaded(&game), "no worker took the objects; the log says why");
     Ok(())
 }
 

@@ -51,7 +51,7 @@ impl Stack {
 
     pub fn services_with(program: &Path, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
-        std::fs::write(stack.folder.path().join("key.pem"), Signer::generate_pem())?;
+        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
         stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
         let workers = [("physics-worker", worker_flags), ("ai-worker", worker_flags)];
         for (service, flags) in
@@ -63,14 +63,19 @@ impl Stack {
         Ok(stack)
     }
 
+    pub fn signing_key(&self) -> PathBuf {
+        self.folder.path().join("key.pem")
+    }
+
     /// Starts another process, and waits until it is ready.
     pub fn add(&mut self, name: &str, subcommand: &str, flags: &[&str]) -> io::Result<()> {
         let url = |name: &str| self.servers.get(name).map(|server| format!("--{name}={}", server.url(name)));
         let address = free_address()?;
-        let key = format!("--signing-key={}", self.folder.path().join("key.pem").display());
+        let key = format!("--signing-key={}", self.signing_key().display());
         let games = format!("--game=default={KEY},other={OTHER_KEY}");
         let needs = match subcommand {
             "dev" => vec![Some(games)],
+            "gateway" if flags.iter().any(|flag| flag.starts_with("--public-keys")) => vec![Some(games)],
             "gateway" => vec![Some(games), Some(key)],
             "decision" => vec![Some(key), url("redis")],
             "ingest" => vec![url("redis")],

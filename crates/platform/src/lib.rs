@@ -4,7 +4,11 @@
 //! holds the twins to the behaviour of NATS and Redis.
 
 mod bus;
+mod dependencies;
+mod family;
 mod health;
+mod live;
+mod log;
 mod metrics;
 pub mod ops;
 pub mod servers;
@@ -14,10 +18,14 @@ mod tokens;
 use std::time::SystemTime;
 
 pub use bus::{Bus, BusError, ReplyTo, Subscription};
+pub use dependencies::{NatsSettings, RedisSettings, Tls};
+pub use family::Family;
 pub use health::{Health, Pulse};
+pub use live::{Live, read_json, read_text};
+pub use log::Log;
 pub use metrics::Metrics;
 pub use store::{Records, Store, StoreError};
-pub use tokens::{Grant, KeyError, SessionClaims, Signer, TokenError, Verifier};
+pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
 pub use tokio_util::sync::CancellationToken;
 
 /// What a service is given. The services of `fogline dev` share one.

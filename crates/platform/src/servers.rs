@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A loopback address whose TCP and UDP ports were both free a moment ago. They are below the range that
@@ -53,13 +55,33 @@ pub fn or_skip<T>(result: io::Result<T>) -> Option<T> {
     }
 }
 
-fn installed(program: &str) -> io::Result<PathBuf> {
+pub fn installed(program: &str) -> io::Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     // Debian puts nats-server where only root's PATH looks.
     let mut candidates =
         std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|dir| dir.join(program));
     let missing = || io::Error::new(io::ErrorKind::NotFound, format!("{program} is not installed"));
     candidates.find(|candidate| candidate.is_file()).ok_or_else(missing)
+}
+
+/// Writes `ca.crt`, and a `tls.crt` and `tls.key` that it has signed for loopback, for either end of a connection.
+pub fn write_certificates(folder: &Path) -> io::Result<()> {
+    let make = || {
+        let (mut authority, key) = (CertificateParams::default(), KeyPair::generate()?);
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "test authority");
+        let issuer = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let own = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &issuer)?;
+        Ok::<_, rcgen::Error>([
+            ("ca.crt", issuer.pem()),
+            ("tls.crt", own.pem()),
+            ("tls.key", key.serialize_pem()),
+        ])
+    };
+    make()
+        .map_err(io::Error::other)?
+        .iter()
+        .try_for_each(|(name, pem)| std::fs::write(folder.join(name), pem))
 }
 
 /// A process that listens on a TCP address. It is killed when this is dropped.
@@ -96,9 +118,14 @@ impl Server {
     }
 
     pub fn redis() -> io::Result<Self> {
+        Self::redis_with("--port", &[])
+    }
+
+    /// `port` is the flag that its port is given to.
+    pub fn redis_with(port: &str, arguments: &[&str]) -> io::Result<Self> {
         let address = free_address()?;
-        let arguments = ["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""];
-        Self::start(&installed("redis-server")?, &arguments, address)
+        let own = ["--bind", "127.0.0.1", port, &address.port().to_string(), "--save", ""];
+        Self::start(&installed("redis-server")?, &[&own, arguments].concat(), address)
     }
 
     pub fn url(&self, scheme: &str) -> String {

@@ -17,8 +17,14 @@ use crate::unix_ms;
 const GRANT_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
-#[error("it is not an Ed25519 private key in PKCS #8 PEM; make one with `fogline keygen`")]
-pub struct KeyError;
+pub enum KeyError {
+    #[error("it is not an Ed25519 private key in PKCS #8 PEM; make one with `fogline keygen`")]
+    Private,
+    #[error(
+        "it is not one or more Ed25519 public keys in PEM; get one with `fogline keygen --public-of KEY`"
+    )]
+    Public,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TokenError {
@@ -70,17 +76,34 @@ struct Claims<T> {
 }
 
 const HEADER: &str = r#"{"typ":"JWT","alg":"EdDSA"}"#;
+/// What comes before the key itself in an Ed25519 SubjectPublicKeyInfo.
+const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 const SESSION: &str = "fogline-session";
 const GRANT: &str = "fogline-grant";
 
 #[derive(Clone)]
 pub struct Signer {
     key: Arc<Ed25519KeyPair>,
+    public_pem: Arc<str>,
     verifier: Verifier,
 }
 
+/// It believes any of its keys, so that one can replace another with no gap.
 #[derive(Clone)]
-pub struct Verifier(DecodingKey);
+pub struct Verifier(Vec<DecodingKey>);
+
+/// What a gateway has. One at an edge has no signer, and so makes no sessions.
+#[derive(Debug, Clone)]
+pub struct Keys {
+    pub signer: Option<Signer>,
+    pub verifier: Verifier,
+}
+
+impl From<Signer> for Keys {
+    fn from(signer: Signer) -> Self {
+        Self { verifier: signer.verifier.clone(), signer: Some(signer) }
+    }
+}
 
 impl fmt::Debug for Signer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,10 +130,16 @@ impl Signer {
     }
 
     pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
-        let pair = KeyPair::from_pkcs8_pem_and_sign_algo(pem, &PKCS_ED25519).map_err(|_| KeyError)?;
-        let verifier = Verifier(DecodingKey::from_ed_der(pair.public_key_raw()));
-        let key = Ed25519KeyPair::from_pkcs8_maybe_unchecked(pair.serialized_der()).map_err(|_| KeyError)?;
-        Ok(Self { key: key.into(), verifier })
+        let pair =
+            KeyPair::from_pkcs8_pem_and_sign_algo(pem, &PKCS_ED25519).map_err(|_| KeyError::Private)?;
+        let verifier = Verifier(vec![DecodingKey::from_ed_der(pair.public_key_raw())]);
+        let key = Ed25519KeyPair::from_pkcs8_maybe_unchecked(pair.serialized_der())
+            .map_err(|_| KeyError::Private)?;
+        Ok(Self { key: key.into(), public_pem: pair.public_key_pem().into(), verifier })
+    }
+
+    pub fn public_pem(&self) -> &str {
+        &self.public_pem
     }
 
     pub fn verifier(&self) -> &Verifier {
@@ -137,6 +166,14 @@ impl Signer {
 }
 
 impl Verifier {
+    pub fn from_pem(text: &str) -> Result<Self, KeyError> {
+        let key =
+            |block: &pem::Pem| block.contents().strip_prefix(PUBLIC_PREFIX).map(DecodingKey::from_ed_der);
+        let keys: Option<Vec<_>> =
+            pem::parse_many(text).map_err(|_| KeyError::Public)?.iter().map(key).collect();
+        keys.filter(|keys| !keys.is_empty()).map(Self).ok_or(KeyError::Public)
+    }
+
     /// Whose token it is, and for how much longer.
     pub fn session(&self, token: &str) -> Result<(SessionClaims, Duration), TokenError> {
         let (Session { sub, game }, ttl) = self.verify(SESSION, token)?;
@@ -153,11 +190,10 @@ impl Verifier {
         validation.set_audience(&[audience]);
         // The library would allow a minute's grace.
         validation.validate_exp = false;
-        let claims: Claims<T> = match jsonwebtoken::decode(token, &self.0, &validation) {
-            Ok(data) => data.claims,
-            Err(error) if *error.kind() == ErrorKind::InvalidSignature => return Err(TokenError::Forged),
-            Err(_) => return Err(TokenError::Malformed),
-        };
+        let mut tries = self.0.iter().map(|key| jsonwebtoken::decode::<Claims<T>>(token, key, &validation));
+        let signed =
+            tries.find(|tried| !matches!(tried, Err(error) if *error.kind() == ErrorKind::InvalidSignature));
+        let claims = signed.ok_or(TokenError::Forged)?.map_err(|_| TokenError::Malformed)?.claims;
         let ttl = Duration::from_secs(claims.exp).checked_sub(Duration::from_millis(unix_ms()));
         Ok((claims.body, ttl.ok_or(TokenError::Expired)?))
     }
@@ -179,6 +215,16 @@ mod tests {
         assert_eq!(Signer::generate().verifier().session(&token), Err(TokenError::Forged));
         assert_eq!(signer.verifier().grant(&token), Err(TokenError::Malformed));
         assert_eq!(signer.verifier().session("a.b.c"), Err(TokenError::Malformed));
+    }
+
+    #[test]
+    fn a_file_of_public_keys_believes_each_of_them_and_takes_no_private_key() {
+        let [old, new, stranger] = [(); 3].map(|()| Signer::generate());
+        let verifier =
+            Verifier::from_pem(&[old.public_pem(), new.public_pem()].concat().replace('\n', "\r\n")).unwrap();
+        let is_believed = |signer: Signer| verifier.session(&signer.session(&claims(), GRANT_TTL)).is_ok();
+        assert_eq!([old, new, stranger].map(is_believed), [true, true, false]);
+        assert!(Verifier::from_pem("").is_err() && Verifier::from_pem(&Signer::generate_pem()).is_err());
     }
 
     #[test]

@@ -136,7 +136,7 @@ impl History {
         if now < self.review_at {
             return None;
         }
-        self.review_at = now + REVIEW_PERIOD;
+        (self.review_at, self.retry) = (now + REVIEW_PERIOD, FIRST_RETRY);
         // A move over a bad link can end in the game, and one for a better site can need undoing.
         let left = self.moves_left(frames);
         Some(Review { may_move: left >= 2 && now - self.last_move.0 >= LEAST_STAY, may_drop: left >= 1 })

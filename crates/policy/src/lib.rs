@@ -1,10 +1,11 @@
-//! When to ask for help, whom to pick, when to take a group back, and what to shed.
+//! When to ask for help, whom to pick, when to take a group back, what to shed, and how many workers to run.
 //!
 //! Internal. It has no I/O and no clock. The SDK feeds [`Frames`], keeps a [`History`] for each group, and follows
 //! [`shedding`]. The decision engine and `fogline decide` are shells round [`placement`]. Gateways and workers share
-//! the rules in [`room`] and [`report`].
+//! the rules in [`room`] and [`report`]. The operator is a shell round [`scaling`].
 
 mod choice;
+pub mod demand;
 mod frames;
 mod generosity;
 mod history;
@@ -15,6 +16,7 @@ mod profile;
 pub mod report;
 pub mod room;
 mod roster;
+pub mod scaling;
 pub mod shedding;
 mod shuns;
 

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use fogline_protocol::control::{Link, Strategy};
+use fogline_protocol::{
+    AssetHash,
+    control::{Link, Strategy},
+};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -37,7 +40,7 @@ pub struct Quota {
     pub cores: Option<f32>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a game's profile, such as {\"genre\": \"shooter\"}")]
 pub struct Profile {
     pub strategy: Strategy,
@@ -48,9 +51,23 @@ pub struct Profile {
     pub quota: Quota,
     pub peers: bool,
     pub site_deadline_ms: Option<u32>,
+    /// The cloud and edge sites that it may use, if not all.
+    pub allowed_sites: Option<Vec<String>>,
+    /// The share of its sessions that may offload, if not all.
+    pub offload_percent: Option<f32>,
 }
 
 impl Profile {
+    pub fn allows_site(&self, name: &str) -> bool {
+        self.allowed_sites.as_ref().is_none_or(|sites| sites.iter().any(|site| site == name))
+    }
+
+    /// A session that is in at one percentage is in at every higher one.
+    pub(crate) fn allows_session(&self, session: &str) -> bool {
+        let draw = || u16::from_be_bytes([0, 1].map(|at| AssetHash::of(session.as_bytes()).as_bytes()[at]));
+        self.offload_percent.is_none_or(|percent| percent >= 100.0 || f32::from(draw()) < percent * 655.36)
+    }
+
     /// The round trip in milliseconds, and the loss in percent, past which a link will not do.
     pub fn limits(&self) -> (f32, f32) {
         let (rtt_ms, loss_percent) = match (self.strategy, self.genre) {
@@ -104,6 +121,7 @@ impl Profile {
             ("weights.loss", loss, 0.0, 1e6),
             ("weights.fullness_ms", fullness_ms, 0.0, 1e6),
             ("weights.peer_ms", peer_ms, 0.0, 1e6),
+            ("offload_percent", self.offload_percent, 0.0, 100.0),
             ("quota.cores", self.quota.cores, 0.0, 1e9),
             ("site_deadline_ms", self.site_deadline_ms.map(|ms| ms as f32), 100.0, 6e4),
         ];

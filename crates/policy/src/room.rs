@@ -7,6 +7,11 @@ pub const FILL: f32 = 0.75;
 /// Even a group that is asleep takes memory, heartbeats and a turn.
 pub const LEAST_CORES: f32 = 0.002;
 
+/// What an awake object usually costs in a step, until a worker has measured its own groups.
+pub fn usual_cost_us(kind: &str) -> f32 {
+    if kind == "physics" { 7.0 } else { 1.0 }
+}
+
 /// The cores that `group` is expected to take on `worker`.
 pub fn demand(group: &Group, worker: &WorkerStatus) -> f32 {
     demand_at(group, worker.object_cost_us)

@@ -55,6 +55,22 @@ pub mod control {
 /// Messages between services.
 pub mod bus {
     include!(concat!(env!("OUT_DIR"), "/fogline.bus.rs"));
+
+    /// What every peer's name starts with.
+    pub const PEER_PREFIX: &str = "peer-";
+
+    impl SiteStatus {
+        /// Whether it speaks only of the site that sent it, or of a peer that this site relays.
+        pub fn is_from(&self, sender: &crate::Name) -> bool {
+            self.site.as_ref().is_some_and(|site| match site.tier() {
+                crate::control::Tier::Peer => {
+                    site.name.starts_with(PEER_PREFIX)
+                        && site.relay.iter().all(|relay| relay.name == sender.as_str())
+                }
+                _ => site.name == sender.as_str() && site.relay.is_none(),
+            })
+        }
+    }
 }
 
 /// Commands, events and checkpoints of physics groups.

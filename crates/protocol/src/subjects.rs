@@ -1,5 +1,7 @@
 //! The subjects on the bus. Game traffic is all under `fogline.site.`, so that a leaf link can deny
-//! it with one rule.
+//! it with one rule. Only what is under `fogline.sites.` and `fogline.plans.` crosses such a link.
+
+use std::fmt::Display;
 
 use crate::Name;
 
@@ -11,12 +13,35 @@ pub const HELP: &str = "fogline.hub.help";
 pub const LOOKOUT: &str = "fogline.hub.lookout";
 /// `bus.Holds`, between decision engine replicas.
 pub const HOLDS: &str = "fogline.hub.holds";
-/// `bus.SiteStatus`, from each gateway, every second.
-pub const SITE_STATUS: &str = "fogline.hub.sites";
+/// `bus.Demands`, from decision engines: of groups that have just asked for a worker, and of those that have one.
+pub const ASKED: &str = "fogline.hub.demand.asked";
+pub const REVIEWED: &str = "fogline.hub.demand.reviewed";
+/// Requests with a `bus.Caller`, for its game's `bus.GameStatus`.
+pub const GAME: &str = "fogline.hub.game";
 /// Requests with a `bus.Caller`, for its latest report.
 pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
 /// Requests with a `bus.Caller`, for its latest decisions.
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
+
+/// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
+pub fn site_status(site: impl Display) -> String {
+    format!("fogline.sites.{site}.status")
+}
+
+/// What a site's operator has made of its plan, every second. A `site` of `*` is every site.
+pub fn site_progress(site: impl Display) -> String {
+    format!("fogline.sites.{site}.progress")
+}
+
+/// A site's plan, every second. `tag` changes with the site's credential, so an old one hears no more.
+pub fn plan(site: &Name, tag: &str) -> String {
+    format!("fogline.plans.{site}.{tag}")
+}
+
+/// `bus.Retirements`, to every worker of a site.
+pub fn retirements(site: &Name) -> String {
+    format!("fogline.site.{site}.retirements")
+}
 
 /// `bus.WorkerStatus`, from each worker of a site.
 pub fn worker_status(site: &Name) -> String {

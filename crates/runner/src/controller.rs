@@ -42,6 +42,8 @@ pub enum Notice {
     Aborted { epoch: Epoch, cause: Cause },
     /// The worker of this epoch is shutting down, and wants the group moved.
     Draining(Epoch),
+    /// The worker of this epoch would like the group moved to another, and will keep it until then.
+    Retiring(Epoch),
     /// Nothing more will be said to this epoch's worker, so its lease can go.
     Finished(Epoch),
 }

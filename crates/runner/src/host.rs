@@ -71,6 +71,8 @@ pub struct Host<S: Simulation> {
     heard: Instant,
     ended: Option<Instant>,
     failure: Option<String>,
+    /// Those taken since it was committed, and how many of them the screen had reached already.
+    steps: (u64, u64),
 }
 
 impl<S: Simulation> Host<S> {
@@ -90,6 +92,7 @@ impl<S: Simulation> Host<S> {
             heard: now,
             ended: None,
             failure: None,
+            steps: (0, 0),
         }
     }
 
@@ -122,6 +125,19 @@ impl<S: Simulation> Host<S> {
         if self.ended.is_none() {
             self.owner.channel.send(Body::Draining(Empty {}));
         }
+    }
+
+    /// Asks the owner to move the group if another worker will take it.
+    pub fn retire(&mut self) {
+        if self.ended.is_none() {
+            self.owner.channel.send(Body::Retiring(Empty {}));
+        }
+    }
+
+    /// The share of the steps since the last call that came too late for the screen.
+    pub fn take_late_ratio(&mut self) -> f32 {
+        let (all, late) = std::mem::take(&mut self.steps);
+        late as f32 / all.max(1) as f32
     }
 
     /// Drops the group, and tells the owner why.
@@ -221,9 +237,10 @@ impl<S: Simulation> Host<S> {
     }
 
     fn advance(&mut self, now: Instant, stopwatch: Stopwatch<'_>) -> Result<(), Malformed> {
-        let (Some(tick), Some((_, pace))) = (self.authority().map(Authority::tick), self.pace) else {
+        let (Some(tick), Some((heard, pace))) = (self.authority().map(Authority::tick), self.pace) else {
             return Ok(());
         };
+        let shown_since = now.saturating_duration_since(heard).as_secs_f64() * self.ticks_per_second();
         let steps = self.next_step(tick).is_some_and(|at| at <= now);
         let Some((authority, _)) = self.running.as_mut().filter(|_| steps || pace.rate == 0.0) else {
             return Ok(());
@@ -243,6 +260,10 @@ impl<S: Simulation> Host<S> {
             }
         }
         if steps {
+            if authority.committed().is_some() {
+                let is_late = (authority.tick().0 as f64) < pace.shown_ticks + shown_since;
+                self.steps = (self.steps.0 + 1, self.steps.1 + u64::from(is_late));
+            }
             authority.step(stopwatch);
         }
         Ok(())

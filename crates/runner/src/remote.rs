@@ -39,6 +39,8 @@ pub(crate) struct Remote<D: Description> {
     pub(crate) checkpoint: Option<Checkpoint>,
     pub(crate) transferred: Epoch,
     pub(crate) draining: bool,
+    /// It has said so since this was last taken.
+    pub(crate) retiring: bool,
     /// It has said all that it will.
     pub(crate) ended: Option<Cause>,
     /// Game time since its last packet, and since its last new tick while the screen waited for one.
@@ -61,6 +63,7 @@ impl<D: Description> Remote<D> {
             checkpoint: None,
             transferred: Epoch(0),
             draining: false,
+            retiring: false,
             ended: None,
             silent: Duration::ZERO,
             stalled: Duration::ZERO,
@@ -128,6 +131,7 @@ impl<D: Description> Remote<D> {
                 }
                 Body::Transferred(epoch) => self.transferred = Epoch(epoch),
                 Body::Draining(_) => self.draining = true,
+                Body::Retiring(_) => self.retiring = true,
                 Body::Ended(_) => self.ended = Some(Cause::Ended("the worker ended the lease".into())),
                 Body::Failed(reason) => {
                     self.ended = Some(Cause::Ended(format!("the worker failed: {}", one_line(&reason))))

@@ -38,7 +38,8 @@ impl Turns {
             && !hints.is_on_battery;
         if is_busy {
             return;
-        } else if let Some(group) = self.next(&needy, groups, around).and_then(|id| groups.get_mut(&id)) {
+        }
+        if let Some(group) = self.next(&needy, groups, around).and_then(|id| groups.get_mut(&id)) {
             let reason = match fps {
                 _ if is_shedding => "the game was shedding load".into(),
                 Some(fps) => {

@@ -57,8 +57,6 @@ pub enum Effect {
 pub trait Description: Clone + Debug + Default + Send + 'static {
     /// The name of this kind of group, as in `physics`.
     const KIND: &'static str;
-    /// What an awake object usually costs in a step, until a worker has measured its own groups.
-    const OBJECT_COST_US: f32 = 1.0;
     type Command: Clone + Debug + Send;
     type Event: Clone + Debug + Send;
     type Asset: Asset;

@@ -15,6 +15,9 @@ pub struct Settings {
     /// The cores that a worker may fill. It admits groups into three quarters of them
     #[arg(long, env = "FOGLINE_CPU_BUDGET", default_value = "1", value_name = "CORES", value_parser = cores)]
     pub cpu_budget: f32,
+    /// The name by which an operator knows this worker
+    #[arg(long, env = "FOGLINE_POD", value_name = "NAME", hide = true)]
+    pub pod: Option<String>,
 }
 
 fn cores(text: &str) -> Result<f32, &'static str> {

@@ -7,7 +7,7 @@ use fogline_machine::Machine;
 use fogline_platform::{Bus, BusError, Context};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
-    bus::{LeaseRequest, Relayed, Verdict, WorkerStatus, lease_request::Action},
+    bus::{LeaseRequest, Relayed, Retirements, Verdict, WorkerStatus, lease_request::Action},
     control::{Device, DeviceKind},
     subjects,
 };
@@ -19,6 +19,8 @@ use crate::{Address, Settings, meters::Meters, post::BusPost};
 const STATUS_PERIOD: Duration = Duration::from_millis(250);
 /// Within Kubernetes's default grace period of 30 s.
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
+/// A worker whose operator has fallen silent takes groups again.
+const RETIREMENT_STANDS: Duration = Duration::from_secs(30);
 const CACHE_BYTES: usize = 512 << 20;
 
 #[derive(Debug)]
@@ -27,6 +29,7 @@ struct Worker<S: Simulation> {
     address: Address,
     /// By session as well as id, so that no session can reach another's lease.
     leases: Leases<S, (String, u32), BusPost>,
+    pod: String,
     machine: Machine,
     meters: Meters,
 }
@@ -41,14 +44,22 @@ pub async fn run<S: Simulation>(
     let (bus, kind) = (context.bus.clone(), S::Description::KIND);
     let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
     let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
+    let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
     tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
     let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
     let meters = Meters::new(&context, kind, leases.status().capacity_cores);
     let address = Address { site, worker: name };
-    let mut worker = Worker::<S> { bus, address, leases, machine: Machine::default(), meters };
+    let mut worker = Worker::<S> {
+        bus,
+        address,
+        leases,
+        pod: settings.pod.unwrap_or_default(),
+        machine: Machine::default(),
+        meters,
+    };
     let (pulse, mut ticks) = (context.health.pulse("the worker"), tokio::time::interval(STATUS_PERIOD));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut deadline = None;
+    let (mut deadline, mut retired_until) = (None, None);
     while deadline.is_none_or(|at| !worker.leases.is_empty() && Instant::now() < at) {
         tokio::select! {
             (relayed, _) = packets.next::<Relayed>() => {
@@ -61,8 +72,12 @@ pub async fn run<S: Simulation>(
                 worker.publish_status();
                 worker.bus.reply(&reply_to, &Verdict { refusal, ..Verdict::default() });
             }
+            (Retirements { pods }, _) = retirements.next() => {
+                retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_STANDS);
+            }
             _ = ticks.tick() => {
                 pulse.beat();
+                worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));
                 worker.leases.learn();
                 worker.publish_status();
             }
@@ -106,7 +121,7 @@ impl<S: Simulation> Worker<S> {
 
     fn publish_status(&mut self) {
         let device = self.machine.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
-        let status = WorkerStatus { device: Some(device), ..self.leases.status() };
+        let status = WorkerStatus { device: Some(device), pod: self.pod.clone(), ..self.leases.status() };
         self.meters.leases.set(status.leases.into());
         self.meters.used_cores.set(status.used_cores.into());
         self.bus.publish(&subjects::worker_status(&self.address.site), &status);

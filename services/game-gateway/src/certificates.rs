@@ -1,13 +1,15 @@
-//! The certificate that QUIC presents: the operator's, or a self-signed one that games pin.
+//! The certificate that QUIC presents: one that was given, or a self-signed one that games pin.
 
 use std::{
     path::Path,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use bytes::Bytes;
+use fogline_platform::{Live, read_text};
 use parking_lot::Mutex;
+use rcgen::{CertificateParams, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
 use wtransport::tls::{
     WEBTRANSPORT_ALPN,
@@ -24,55 +26,60 @@ const DAY: Duration = Duration::from_secs(86_400);
 const TURN_DAYS: u32 = 6;
 /// It is valid for this long before and after its turn, for players whose clocks are wrong.
 const SLACK_DAYS: u32 = 3;
+/// What comes before the seed in an Ed25519 key as PKCS #8.
+const SEED_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
+/// Certificates that follow from one key and the date, so replicas that share the key need not speak.
 #[derive(Debug)]
 pub(crate) struct Rotation {
-    turn_began: SystemTime,
-    current: Arc<CertifiedKey>,
-    next: Arc<CertifiedKey>,
+    key: KeyPair,
+    /// A turn's number, with its certificate and the next.
+    made: Mutex<Option<(u32, [Arc<CertifiedKey>; 2])>>,
 }
 
 impl Rotation {
-    fn advance(&mut self, now: SystemTime) -> &Self {
-        while now >= self.turn_began + DAY * TURN_DAYS {
-            self.turn_began += DAY * TURN_DAYS;
-            self.current = std::mem::replace(&mut self.next, generate(self.turn_began + DAY * TURN_DAYS));
-        }
-        self
+    fn make(&self, turn: u32) -> anyhow::Result<Arc<CertifiedKey>> {
+        let (begins, mut params) =
+            (UNIX_EPOCH + DAY * TURN_DAYS * turn, CertificateParams::new(["localhost".to_owned()])?);
+        params.not_before = (begins - DAY * SLACK_DAYS).into();
+        params.not_after = (begins + DAY * (TURN_DAYS + SLACK_DAYS)).into();
+        // An ECDSA signature is different each time. Nobody checks who has signed a pinned certificate.
+        let seed = [SEED_PREFIX, digest(&SHA256, self.key.public_key_raw()).as_ref()].concat();
+        let issuer = KeyPair::from_pkcs8_der_and_sign_algo(&seed.into(), &rcgen::PKCS_ED25519)?;
+        let chain = vec![params.signed_by(&self.key, &Issuer::from_params(&params, issuer))?.into()];
+        let key = PrivateKeyDer::Pkcs8(self.key.serialize_der().into());
+        Ok(CertifiedKey::from_der(chain, key, &fogline_quic::crypto())?.into())
     }
-}
 
-fn generate(turn_begins: SystemTime) -> Arc<CertifiedKey> {
-    let attempt = || {
-        let mut params = rcgen::CertificateParams::new(["localhost".to_owned()])?;
-        params.not_before = (turn_begins - DAY * SLACK_DAYS).into();
-        params.not_after = (turn_begins + DAY * (TURN_DAYS + SLACK_DAYS)).into();
-        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let chain = vec![params.self_signed(&pair)?.into()];
-        anyhow::Ok(CertifiedKey::from_der(chain, pair.into(), &fogline_quic::crypto())?)
-    };
-    attempt().expect("the operating system provides random bytes").into()
+    fn current_and_next(&self, now: SystemTime) -> [Arc<CertifiedKey>; 2] {
+        let turn =
+            now.duration_since(UNIX_EPOCH).unwrap_or_default().div_duration_f64(DAY * TURN_DAYS) as u32;
+        let make =
+            || [turn, turn + 1].map(|turn| self.make(turn).expect("any P-256 key makes a certificate"));
+        let mut made = self.made.lock();
+        made.take_if(|(of, _)| *of != turn);
+        made.get_or_insert_with(|| (turn, make())).1.clone()
+    }
 }
 
 #[derive(Debug)]
 pub(crate) enum Certificates {
     Given(Arc<CertifiedKey>),
-    SelfSigned(Mutex<Rotation>),
+    SelfSigned(Box<Rotation>),
 }
 
 impl Certificates {
-    pub(crate) fn self_signed() -> Self {
-        let now = SystemTime::now();
-        let (current, next) = (generate(now), generate(now + DAY * TURN_DAYS));
-        Self::SelfSigned(Mutex::new(Rotation { turn_began: now, current, next }))
+    pub(crate) fn self_signed(key: Option<&Path>) -> Result<Self, String> {
+        let key = match key.map(read_text).transpose().map_err(|fault| format!("--tls-key {fault}"))? {
+            Some(pem) => KeyPair::from_pkcs8_pem_and_sign_algo(&pem, &rcgen::PKCS_ECDSA_P256_SHA256),
+            None => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
+        };
+        let key = key.map_err(|_| "with no --tls-cert, --tls-key must be a P-256 key in PKCS #8 PEM")?;
+        Ok(Self::SelfSigned(Rotation { key, made: Mutex::default() }.into()))
     }
 
-    pub(crate) fn read(chain: &Path, key: &Path) -> Result<Self, String> {
-        let text = |flag: &str, path: &Path| {
-            let text = std::fs::read_to_string(path)
-                .map_err(|error| format!("{flag} {}: {error}", path.display()))?;
-            Ok::<_, String>(text.replace('\u{feff}', ""))
-        };
+    pub(crate) fn given(chain: &Path, key: &Path) -> Result<Self, String> {
+        let text = |flag: &str, path: &Path| read_text(path).map_err(|fault| format!("{flag} {fault}"));
         let certificates: Result<Vec<_>, _> =
             CertificateDer::pem_slice_iter(text("--tls-cert", chain)?.as_bytes()).collect();
         let certificates = certificates.ok().filter(|found| !found.is_empty());
@@ -86,35 +93,39 @@ impl Certificates {
         ))
     }
 
-    /// What games are to pin: the current certificate and the next. None for one that the operator gave.
+    /// What games are to pin: the current certificate and the next. None for one that was given.
     pub(crate) fn hashes(&self, now: SystemTime) -> Vec<Bytes> {
         let Self::SelfSigned(rotation) = self else { return Vec::new() };
-        let mut rotation = rotation.lock();
-        let Rotation { current, next, .. } = rotation.advance(now);
-        [current, next].map(|pair| Bytes::copy_from_slice(digest(&SHA256, &pair.cert[0]).as_ref())).into()
+        rotation
+            .current_and_next(now)
+            .map(|pair| Bytes::copy_from_slice(digest(&SHA256, &pair.cert[0]).as_ref()))
+            .into()
     }
 
     fn at(&self, now: SystemTime) -> Arc<CertifiedKey> {
         match self {
             Self::Given(pair) => pair.clone(),
-            Self::SelfSigned(rotation) => rotation.lock().advance(now).current.clone(),
+            Self::SelfSigned(rotation) => rotation.current_and_next(now)[0].clone(),
         }
-    }
-
-    pub(crate) fn server_config(self: Arc<Self>) -> Result<ServerConfig, rustls::Error> {
-        let mut config = ServerConfig::builder_with_provider(fogline_quic::crypto().into())
-            .with_protocol_versions(&[&rustls::version::TLS13])?
-            .with_no_client_auth()
-            .with_cert_resolver(self);
-        config.alpn_protocols = vec![WEBTRANSPORT_ALPN.to_vec()];
-        Ok(config)
     }
 }
 
-impl ResolvesServerCert for Certificates {
+#[derive(Debug)]
+struct Resolver(Live<Certificates>);
+
+impl ResolvesServerCert for Resolver {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.at(SystemTime::now()))
+        Some(self.0.get().at(SystemTime::now()))
     }
+}
+
+pub(crate) fn server_config(certificates: Live<Certificates>) -> Result<ServerConfig, rustls::Error> {
+    let mut config = ServerConfig::builder_with_provider(fogline_quic::crypto().into())
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(Resolver(certificates)));
+    config.alpn_protocols = vec![WEBTRANSPORT_ALPN.to_vec()];
+    Ok(config)
 }
 
 #[cfg(test)]
@@ -125,8 +136,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn replicas_with_one_key_have_the_same_certificates() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), KeyPair::generate().unwrap().serialize_pem()).unwrap();
+        let hashes = |key| Certificates::self_signed(key).unwrap().hashes(UNIX_EPOCH + DAY * 21_000);
+        assert_eq!(hashes(Some(file.path())), hashes(Some(file.path())));
+        assert_ne!(hashes(Some(file.path())), hashes(None));
+    }
+
+    #[test]
     fn hashes_from_days_ago_still_pin_what_is_presented() {
-        let (certificates, start) = (Certificates::self_signed(), SystemTime::now());
+        let (certificates, start) = (Certificates::self_signed(None).unwrap(), SystemTime::now());
         let accepts = |hashes: &[Bytes], now: SystemTime| {
             let pins = hashes.iter().map(|hash| Sha256Digest::new(hash[..].try_into().unwrap()));
             let time = UnixTime::since_unix_epoch(now.duration_since(SystemTime::UNIX_EPOCH).unwrap());

@@ -1,47 +1,69 @@
 //! Which game an API key belongs to, and which game a session does.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use fogline_protocol::Name;
 use ring::digest::{SHA256, digest};
+use serde::Deserialize;
 
 const TAG_BYTES: usize = 8;
 
+/// What a key may do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Role {
+    /// Everything but look at the game as a whole.
+    Api,
+    Admin,
+    /// Any `GET`.
+    ReadOnly,
+}
+
 /// Games by the hash of their keys, so that the time that a lookup takes says nothing of a key.
-#[derive(Debug)]
-pub(crate) struct Games(HashMap<Vec<u8>, Name>);
+#[derive(Debug, Default)]
+pub(crate) struct Games(HashMap<Vec<u8>, (Name, Role)>);
 
 fn hash(text: &str) -> Vec<u8> {
     digest(&SHA256, text.as_bytes()).as_ref().to_vec()
 }
 
+/// Each game's keys, by role.
+pub(crate) type GamesFile = BTreeMap<String, BTreeMap<Role, Vec<String>>>;
+
 impl Games {
-    /// `named` holds `NAME=KEY`. No fault repeats a key.
-    pub(crate) fn new(default_key: Option<&str>, named: &[String], faults: &mut Vec<String>) -> Self {
+    /// `named` holds `NAME=KEY`. A key that a flag gives may do everything. No fault repeats a key.
+    pub(crate) fn new(
+        default_key: Option<&str>,
+        named: &[String],
+        file: &GamesFile,
+    ) -> Result<Self, Vec<String>> {
         let mut games = HashMap::new();
-        let mut add = |pair: Option<(&str, &str)>| {
-            let (name, key) = pair.ok_or("--game takes NAME=KEY")?;
+        let mut add = |entry: Option<(&str, &str, Role)>| {
+            let (name, key, role) = entry.ok_or("--game takes NAME=KEY")?;
             let name: Name = name.parse().map_err(|error| format!("--game: {error}"))?;
             if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return Err(format!("the API key of {name} must be printable ASCII, with no spaces"));
             }
-            match games.insert(hash(key), name.clone()) {
-                Some(other) if other != name => Err(format!("{other} and {name} have the same API key")),
+            match games.insert(hash(key), (name.clone(), role)) {
+                Some((other, _)) if other != name => Err(format!("{other} and {name} have the same API key")),
+                Some((_, other)) if other != role => Err(format!("{name} has the same key for two roles")),
                 _ => Ok(()),
             }
         };
         let pairs = default_key.map(|key| Some(("default", key))).into_iter();
-        faults.extend(
-            pairs.chain(named.iter().map(|text| text.split_once('='))).filter_map(|pair| add(pair).err()),
-        );
-        if default_key.is_none() && named.is_empty() {
-            faults.push("no game could connect: give --api-key KEY or --game NAME=KEY".into());
-        }
-        Self(games)
+        let pairs = pairs.chain(named.iter().map(|text| text.split_once('=')));
+        let filed = file.iter().flat_map(|(name, roles)| {
+            roles
+                .iter()
+                .flat_map(|(role, keys)| keys.iter().map(|key| Some((name.as_str(), key.as_str(), *role))))
+        });
+        let entries = pairs.map(|pair| pair.map(|(name, key)| (name, key, Role::Admin))).chain(filed);
+        let faults: Vec<_> = entries.filter_map(|entry| add(entry).err()).collect();
+        if faults.is_empty() { Ok(Self(games)) } else { Err(faults) }
     }
 
-    pub(crate) fn with_key(&self, key: &str) -> Option<&Name> {
-        self.0.get(&hash(key))
+    pub(crate) fn with_key(&self, key: &str) -> Option<(Name, Role)> {
+        self.0.get(&hash(key)).cloned()
     }
 }
 
@@ -72,12 +94,12 @@ mod tests {
 
     #[test]
     fn every_fault_is_named_and_no_key_is_shown() {
-        let mut faults = Vec::new();
         let named = ["secret", "a.b=secret", "c=", "d=secret", "e=new=="].map(String::from);
-        let games = Games::new(Some("secret"), &named, &mut faults);
+        let faults = Games::new(Some("secret"), &named, &GamesFile::new()).unwrap_err();
         assert_eq!(faults.len(), 4, "{faults:?}");
         assert!(faults.iter().all(|fault| !fault.contains("secret")), "{faults:?}");
-        assert_eq!(games.with_key("new==").unwrap().as_str(), "e");
+        let games = Games::new(None, &named[4..], &GamesFile::new()).unwrap();
+        assert_eq!(games.with_key("new==").unwrap().0.as_str(), "e");
         assert_eq!(games.with_key("wrong"), None);
     }
 }

@@ -6,14 +6,14 @@ use fogline_platform::{BusError, Grant, SessionClaims};
 use fogline_policy::room;
 use fogline_protocol::{
     Name,
-    bus::{Admit, Booking, LeaseRequest, Verdict, lease_request::Action},
+    bus::{Admit, Booking, LeaseRequest, PEER_PREFIX, Verdict, lease_request::Action},
     control::{Group, Open, open::Permission},
     lease::Ticket,
     limits::MAX_GROUP_NAME_BYTES,
     subjects,
 };
 
-use crate::{Gateway, peers::PEER_PREFIX};
+use crate::Gateway;
 
 /// How long one worker has to answer, before the next is tried.
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
@@ -133,7 +133,7 @@ impl Gateway {
     }
 
     fn check_grant(&self, session: &Name, group: &Group, grant: &str) -> Result<Grant, String> {
-        let grant = self.signer.verifier().grant(grant).map_err(|error| format!("the grant {error}"))?;
+        let grant = self.keys.get().verifier.grant(grant).map_err(|error| format!("the grant {error}"))?;
         let claims = [
             ("session", &*grant.session, session.as_str()),
             ("site", &grant.site, self.site.as_str()),

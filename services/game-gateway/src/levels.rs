@@ -3,14 +3,19 @@
 //! Every replica ranks the workers alike for a level, so it is baked once. The gateway that took the upload keeps
 //! the file too, for when that worker is gone or full.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use fogline_platform::BusError;
+use fogline_policy::room;
 use fogline_protocol::{
     AssetHash, Name,
     bus::{
-        PathsAnswer, PathsRequest,
+        Demand, Demands, PathsAnswer, PathsRequest,
+        demand::Reach,
         paths_answer::{Failure, Path},
         paths_request::{Bake, Batch, Job, Part},
     },
@@ -50,6 +55,22 @@ impl Source {
 }
 
 impl Gateway {
+    /// Paths hold no lease, so an operator would not otherwise know that they need a worker.
+    pub(crate) fn keep_an_ai_worker(&self) {
+        if self.has_found_paths.swap(false, Relaxed) {
+            let (kind, sites) = ("ai".into(), vec![Reach { site: self.site.to_string(), rtt_ms: 0.0 }]);
+            let demand = Demand {
+                group: self.site.to_string(),
+                kind,
+                sites,
+                cores: room::LEAST_CORES,
+                fps_ratio: 1.0,
+                ..Demand::default()
+            };
+            self.context.bus.publish(subjects::ASKED, &Demands { demands: vec![demand] });
+        }
+    }
+
     /// By rendezvous hashing, so that a worker's coming or going moves few levels.
     fn ai_workers(&self, level: AssetHash) -> Vec<Name> {
         let workers = self.workers.lock();
@@ -102,6 +123,7 @@ impl Gateway {
         source: Option<&Source>,
         batch: Batch,
     ) -> Result<Vec<Path>, Failure> {
+        self.has_found_paths.store(true, Relaxed);
         let (mut failure, mut sent) = (None, 0);
         for worker in self.ai_workers(level.hash) {
             let mut outcome = self.set_job(&worker, level, Job::Batch(batch.clone())).await;

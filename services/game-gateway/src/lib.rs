@@ -16,13 +16,12 @@ mod settings;
 use std::{
     io,
     net::{SocketAddr, TcpListener, UdpSocket},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant, SystemTime},
 };
 
-use certificates::Certificates;
 use fogline_hosting::Cache;
-use fogline_platform::{Context, Signer};
+use fogline_platform::{Context, Keys, Live};
 use fogline_policy::Roster;
 use fogline_protocol::{
     Name,
@@ -69,7 +68,7 @@ struct Gateway {
     site: Name,
     config: Config,
     address: SocketAddr,
-    signer: Signer,
+    keys: Live<Keys>,
     workers: Mutex<Roster<WorkerStatus>>,
     /// New on each start.
     replica: Name,
@@ -77,13 +76,18 @@ struct Gateway {
     presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
     uploads: Semaphore,
+    /// Whether the paths API has been used since the last status.
+    has_found_paths: AtomicBool,
     meters: link::Meters,
 }
 
 impl Gateway {
     /// Where games connect. `host` is the name by which a caller has just reached this gateway.
     fn site(&self, host: Option<&str>) -> Site {
-        let address = match (&self.config.public_addr, host) {
+        let address = match (
+            self.config.public_addr.get().as_ref().as_ref().or(self.config.cluster_addr.as_ref()),
+            host,
+        ) {
             (Some(public), _) => public.clone(),
             (None, Some(host)) if self.address.ip().is_unspecified() => {
                 format!("{host}:{}", self.address.port())
@@ -94,7 +98,7 @@ impl Gateway {
             name: self.site.to_string(),
             tier: self.config.tier.into(),
             url: format!("https://{address}{}", fogline_quic::PATH),
-            certificate_hashes: self.config.certificates.hashes(SystemTime::now()),
+            certificate_hashes: self.config.certificates.get().hashes(SystemTime::now()),
             ..Site::default()
         }
     }
@@ -109,7 +113,7 @@ impl Gateway {
             connections: self.meters.connections.get() as u32,
             volunteer: None,
         };
-        self.context.bus.publish(subjects::SITE_STATUS, &status);
+        self.context.bus.publish(&subjects::site_status(&self.site), &status);
     }
 
     /// Returns whether the hub should hear of it at once.
@@ -129,9 +133,9 @@ pub async fn run(
     site: Name,
     config: Config,
     sockets: Sockets,
-    signer: Signer,
+    keys: Live<Keys>,
 ) -> anyhow::Result<()> {
-    let tls = Certificates::server_config(config.certificates.clone())?;
+    let tls = certificates::server_config(config.certificates.clone())?;
     let quic = ServerConfig::builder().with_bind_socket(sockets.udp);
     let endpoint =
         Endpoint::server(quic.with_custom_tls_and_transport(tls, fogline_quic::transport()).build())?;
@@ -143,11 +147,12 @@ pub async fn run(
         presented: Mutex::default(),
         levels: Mutex::new(Cache::new(LEVEL_CACHE_BYTES)),
         uploads: Semaphore::new(MAX_UPLOADS),
+        has_found_paths: false.into(),
         address: sockets.address,
         context: context.clone(),
         site,
         config,
-        signer,
+        keys,
     });
     let listener = tokio::net::TcpListener::from_std(sockets.tcp)?;
     let mut api = std::pin::pin!(axum::serve(listener, http::router(gateway.clone())).into_future());
@@ -185,6 +190,7 @@ pub async fn run(
                     refused = 0;
                 }
                 gateway.publish_status();
+                gateway.keep_an_ai_worker();
             }
         }
     }

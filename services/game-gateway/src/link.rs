@@ -149,8 +149,9 @@ struct Link {
 
 fn verify(gateway: &Gateway, token: &str) -> Result<(SessionClaims, Duration), End> {
     gateway
-        .signer
-        .verifier()
+        .keys
+        .get()
+        .verifier
         .session(token)
         .map_err(|error| End::Rejected(Cause::Token, format!("the token {error}")))
 }

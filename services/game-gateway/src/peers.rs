@@ -10,8 +10,8 @@ use fogline_policy::report::{check_device, within};
 use fogline_protocol::{
     CAPABILITIES, LeaseId, Name,
     bus::{
-        Caller, LeaseRequest, Relayed, SiteStatus, Verdict, Volunteer, WorkerStatus, lease_request::Action,
-        relayed::From,
+        Caller, LeaseRequest, PEER_PREFIX, Relayed, SiteStatus, Verdict, Volunteer, WorkerStatus,
+        lease_request::Action, relayed::From,
     },
     control::{Group, Host, Link, Offer, Refusal, Site, Tier, offer::Room, to_game::Body},
     limits::MAX_GUESTS,
@@ -22,8 +22,6 @@ use wtransport::Connection;
 
 use crate::Gateway;
 
-/// No worker's name starts so.
-pub(crate) const PEER_PREFIX: &str = "peer-";
 /// A peer offers four times a second. One that has missed three is frozen or gone.
 const SILENCE_LIMIT: Duration = Duration::from_millis(800);
 /// How often the hub hears of a peer, and how often at most when it keeps changing.
@@ -134,7 +132,7 @@ impl Bridge {
                 object_cost_us,
                 draining: self.guests.len() >= MAX_GUESTS,
                 device: offer.device,
-                tenants: Vec::new(),
+                ..WorkerStatus::default()
             });
         let (workers, mut site) = (workers.collect(), self.site());
         site.relay = Some(self.gateway.site(None).into());
@@ -149,16 +147,16 @@ impl Bridge {
             Volunteer { caller: Some(self.caller.clone()), device: offer.device, fps: offer.fps, uplink };
         let status =
             SiteStatus { site: Some(site), workers, volunteer: Some(volunteer), ..SiteStatus::default() };
-        self.gateway.context.bus.publish(subjects::SITE_STATUS, &status);
+        self.gateway.context.bus.publish(&subjects::site_status(&self.gateway.site), &status);
         Ok(())
     }
 
     fn withdraw(&mut self) {
         self.heard = None;
-        self.gateway
-            .context
-            .bus
-            .publish(subjects::SITE_STATUS, &SiteStatus { site: Some(self.site()), ..SiteStatus::default() });
+        self.gateway.context.bus.publish(
+            &subjects::site_status(&self.gateway.site),
+            &SiteStatus { site: Some(self.site()), ..SiteStatus::default() },
+        );
     }
 
     pub(crate) fn hear_verdict(&mut self, verdict: &Refusal) {

@@ -1,8 +1,9 @@
 //! A gateway's flags, and what they come to once they are checked.
 
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use axum::http::uri::Authority;
+use fogline_platform::{Live, read_json, read_text};
 use fogline_protocol::control::Tier;
 
 use crate::{certificates::Certificates, games::Games};
@@ -31,16 +32,25 @@ pub struct Settings {
         value_delimiter = ','
     )]
     pub games: Vec<String>,
+    /// A JSON object with each game's keys by role, such as {"racer": {"api": ["KEY"], "admin": [], "read-only": []}}
+    #[arg(long = "games", env = "FOGLINE_GAMES", value_name = "FILE")]
+    pub games_file: Option<PathBuf>,
     /// What kind of site this is
     #[arg(long, env = "FOGLINE_TIER", default_value = "cloud")]
     pub tier: SiteTier,
     /// The QUIC address that games are given [default: the one that is listened on]
     #[arg(long, env = "FOGLINE_PUBLIC_ADDR", value_name = "HOST:PORT")]
     pub public_addr: Option<String>,
+    /// A file that holds --public-addr, or is empty until it is known
+    #[arg(long, env = "FOGLINE_PUBLIC_ADDR_FILE", value_name = "FILE", conflicts_with = "public_addr")]
+    pub public_addr_file: Option<PathBuf>,
+    /// The QUIC address for game servers in the gateway's own cluster
+    #[arg(long, env = "FOGLINE_CLUSTER_ADDR", value_name = "HOST:PORT")]
+    pub cluster_addr: Option<String>,
     /// The certificate chain for QUIC, as PEM [default: self-signed, and pinned by games]
     #[arg(long, env = "FOGLINE_TLS_CERT", value_name = "FILE")]
     pub tls_cert: Option<PathBuf>,
-    /// The private key of --tls-cert, as PEM
+    /// The private key of --tls-cert, as PEM. Alone, a P-256 key from which every replica makes the same certificates
     #[arg(long, env = "FOGLINE_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
     /// Connections past this many are refused [default: 10000]
@@ -50,42 +60,90 @@ pub struct Settings {
 
 #[derive(Debug)]
 pub struct Config {
-    pub(crate) games: Games,
+    pub(crate) games: Live<Games>,
     pub(crate) tier: Tier,
-    pub(crate) public_addr: Option<String>,
-    pub(crate) certificates: Arc<Certificates>,
+    pub(crate) public_addr: Live<Option<String>>,
+    pub(crate) cluster_addr: Option<String>,
+    pub(crate) certificates: Live<Certificates>,
     pub(crate) max_connections: usize,
 }
 
+fn address(flag: &str, text: &str) -> Result<String, String> {
+    let is_address = |at: Authority| at.port().is_some() && !at.host().is_empty() && !text.contains('@');
+    text.parse()
+        .is_ok_and(is_address)
+        .then(|| text.into())
+        .ok_or_else(|| format!("{flag} {text:?} is not HOST:PORT"))
+}
+
 impl Settings {
+    pub fn has_games(&self) -> bool {
+        self.api_key.is_some() || !self.games.is_empty() || self.games_file.is_some()
+    }
+
+    fn read_games(&self) -> Result<Games, String> {
+        let file = self.games_file.as_deref().map(read_json).transpose();
+        // What is wrong with a value could be told with a key in it.
+        let file = file.map_err(|fault| match fault.split_once(": invalid type") {
+            Some((place, _)) => {
+                format!("--games {place}: give a list of keys for each role, as {{\"api\": [\"KEY\"]}}")
+            }
+            None => format!("--games {fault}"),
+        })?;
+        Games::new(self.api_key.as_deref(), &self.games, &file.unwrap_or_default())
+            .map_err(|faults| faults.join("\nerror: "))
+    }
+
+    fn read_public_addr(&self) -> Result<Option<String>, String> {
+        match (&self.public_addr, &self.public_addr_file) {
+            (Some(text), _) => address("--public-addr", text).map(Some),
+            (None, Some(path)) => {
+                match read_text(path).map_err(|fault| format!("--public-addr-file {fault}"))?.trim() {
+                    "" => Ok(None),
+                    text => address("--public-addr-file", text).map(Some),
+                }
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn read_certificates(&self) -> Result<Certificates, String> {
+        match (&self.tls_cert, &self.tls_key) {
+            (Some(chain), Some(key)) => Certificates::given(chain, key),
+            (None, key) => Certificates::self_signed(key.as_deref()),
+            (Some(_), None) => Err("--tls-cert needs --tls-key".into()),
+        }
+    }
+
+    fn follow<T: Send + Sync + 'static>(
+        &self,
+        paths: &[&Option<PathBuf>],
+        read: fn(&Self) -> Result<T, String>,
+    ) -> Result<Live<T>, String> {
+        let settings = self.clone();
+        Live::follow(paths.iter().copied().flatten().cloned(), move || read(&settings))
+    }
+
     /// The error lists everything that is wrong.
     pub fn check(self) -> Result<Config, Vec<String>> {
-        let mut faults = Vec::new();
-        let games = Games::new(self.api_key.as_deref(), &self.games, &mut faults);
-        let is_address = |text: &String| {
-            text.parse::<Authority>()
-                .is_ok_and(|at| at.port().is_some() && !at.host().is_empty() && !text.contains('@'))
-        };
-        if let Some(text) = self.public_addr.as_ref().filter(|text| !is_address(text)) {
-            faults.push(format!("--public-addr {text:?} is not HOST:PORT"));
-        }
-        let certificates = match (&self.tls_cert, &self.tls_key) {
-            (Some(chain), Some(key)) => Certificates::read(chain, key),
-            (None, None) => Ok(Certificates::self_signed()),
-            _ => Err("--tls-cert and --tls-key go together".into()),
-        };
-        match certificates.map_err(|fault| faults.push(fault)) {
-            Ok(certificates) if faults.is_empty() => Ok(Config {
+        match (
+            self.follow(&[&self.games_file], Self::read_games),
+            self.follow(&[&self.public_addr_file], Self::read_public_addr),
+            self.cluster_addr.as_ref().map(|text| address("--cluster-addr", text)).transpose(),
+            self.follow(&[&self.tls_cert, &self.tls_key], Self::read_certificates),
+        ) {
+            (Ok(games), Ok(public_addr), Ok(cluster_addr), Ok(certificates)) => Ok(Config {
                 games,
                 tier: match self.tier {
                     SiteTier::Cloud => Tier::Cloud,
                     SiteTier::Edge => Tier::Edge,
                 },
-                public_addr: self.public_addr,
-                certificates: certificates.into(),
+                public_addr,
+                cluster_addr,
+                certificates,
                 max_connections: self.max_connections.map_or(10_000, NonZeroUsize::get),
             }),
-            _ => Err(faults),
+            (a, b, c, d) => Err([a.err(), b.err(), c.err(), d.err()].into_iter().flatten().collect()),
         }
     }
 }

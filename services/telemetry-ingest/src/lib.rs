@@ -2,6 +2,7 @@
 //!
 //! Internal. Run it with `fogline ingest`.
 
+mod demand;
 mod report;
 mod sites;
 
@@ -24,7 +25,10 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
     let mut reports = bus.share(subjects::TELEMETRY, 16_384).await?;
     let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
-    let mut statuses = bus.subscribe(subjects::SITE_STATUS, 1_024).await?;
+    let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
+    let mut asked = bus.subscribe(subjects::ASKED, 1_024).await?;
+    let mut reviewed = bus.subscribe(subjects::REVIEWED, 1_024).await?;
+    let mut demand = demand::Demand::new(&context.metrics);
     let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, RECORD_TTL);
     let (meters, mut sites) = (report::Meters::new(&context.metrics), sites::Sites::new(&context.metrics));
     let (pulse, mut ticks) = (context.health.pulse("ingest"), tokio::time::interval(PERIOD));
@@ -36,8 +40,11 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             _ = ticks.tick() => {
                 pulse.beat();
                 sites.export(Instant::now());
+                demand.export(Instant::now());
             }
-            (status, _) = statuses.next() => sites.insert(Instant::now(), status),
+            status = statuses.next_site_status() => sites.insert(Instant::now(), status),
+            (demands, _) = asked.next() => demand.hear(Instant::now(), demands),
+            (demands, _) = reviewed.next() => demand.hear(Instant::now(), demands),
             (telemetry, _) = reports.next::<Telemetry>() => {
                 if let Some(caller) = &telemetry.caller {
                     match meters.count(&caller.session, telemetry.report.as_ref()) {

@@ -2,44 +2,20 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use fogline_platform::Metrics;
+use fogline_platform::{Family, Metrics};
 use fogline_policy::Roster;
 use fogline_protocol::{
+    CAPABILITIES,
     bus::SiteStatus,
     control::{Site, Tier},
 };
-use prometheus::GaugeVec;
-
-/// Gauges that share their labels, of which those that are not set again are removed.
-#[derive(Debug)]
-struct Family<const LABELS: usize, const GAUGES: usize> {
-    gauges: [GaugeVec; GAUGES],
-    exported: Vec<[String; LABELS]>,
-}
-
-impl<const LABELS: usize, const GAUGES: usize> Family<LABELS, GAUGES> {
-    fn new(metrics: &Metrics, labels: [&str; LABELS], gauges: [(&str, &str); GAUGES]) -> Self {
-        Self { gauges: gauges.map(|(name, help)| metrics.gauges(name, help, &labels)), exported: Vec::new() }
-    }
-
-    fn set(&mut self, values: BTreeMap<[String; LABELS], [f32; GAUGES]>) {
-        for (index, gauge) in self.gauges.iter().enumerate() {
-            values
-                .iter()
-                .for_each(|(labels, figures)| gauge.with_label_values(labels).set(figures[index].into()));
-            let gone = self.exported.iter().filter(|labels| !values.contains_key(*labels));
-            gone.for_each(|labels| _ = gauge.remove_label_values(labels));
-        }
-        self.exported = values.into_keys().collect();
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct Sites {
     roster: Roster<SiteStatus>,
     /// The site of each gateway replica, and its connections.
     gateways: Roster<([String; 2], u32)>,
-    workers: Family<3, 6>,
+    workers: Family<3, 7>,
     connections: Family<2, 1>,
 }
 
@@ -57,6 +33,7 @@ impl Sites {
             ("site_leases", "Leases held"),
             ("site_cpu_ratio", "The use of the CPU on the busiest machine that runs a worker"),
             ("site_memory_ratio", "The use of memory on the fullest machine that runs a worker"),
+            ("site_late_ratio", "The share of leases' steps that a screen had to wait for"),
         ];
         Self {
             roster: Roster::default(),
@@ -78,19 +55,24 @@ impl Sites {
         self.roster.insert(now, site.name.clone(), status);
     }
 
-    /// Brings the gauges up to date, and removes those of a site or kind that has gone quiet.
+    /// Brings the gauges up to date, and removes those of a site that has gone quiet.
     pub(crate) fn export(&mut self, now: Instant) {
-        let (mut totals, mut connections) = (BTreeMap::<_, [f32; 6]>::new(), BTreeMap::<_, [f32; 1]>::new());
+        let (mut totals, mut connections) = (BTreeMap::<_, [f32; 7]>::new(), BTreeMap::<_, [f32; 1]>::new());
         for SiteStatus { site, workers, .. } in self.roster.fresh(now) {
-            for (site, worker) in
-                site.iter().flat_map(|site| workers.iter().map(move |worker| (site, worker)))
-            {
+            let Some(site) = site else { continue };
+            // A site with no workers reads as zero, so that a missing series means that nothing is known.
+            for kind in CAPABILITIES {
+                let [site, tier] = labels(site);
+                totals.entry([site, tier, kind.into()]).or_default();
+            }
+            for worker in workers.iter().filter(|worker| CAPABILITIES.contains(&worker.kind.as_str())) {
                 let ([site, tier], device) = (labels(site), worker.device.unwrap_or_default());
-                let [count, capacity, used, leases, cpu, memory] =
+                let [count, capacity, used, leases, cpu, memory, late] =
                     totals.entry([site, tier, worker.kind.clone()]).or_default();
                 let staying = f32::from(!worker.draining);
                 (*count, *capacity) = (*count + staying, *capacity + staying * worker.capacity_cores);
                 (*used, *leases) = (*used + worker.used_cores, *leases + worker.leases as f32);
+                *late += (worker.late_ratio - *late) * worker.leases as f32 / leases.max(1.0);
                 (*cpu, *memory) =
                     (cpu.max(device.cpu_percent() / 100.0), memory.max(device.memory_percent() / 100.0));
             }
@@ -133,6 +115,7 @@ mod tests {
                 format!("fogline_site_{name}{{kind=\"physics\",site=\"east\",tier=\"cloud\"}} {value}\n");
             assert!(metrics.text().contains(&line), "{}", metrics.text());
         }
+        assert!(metrics.text().contains("used_cores{kind=\"ai\",site=\"east\",tier=\"cloud\"} 0\n"));
         sites.export(now + Duration::from_secs(5));
         assert_eq!(metrics.text(), "");
     }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod autoscale;
 mod commands;
 mod connections;
 mod crowds;
@@ -12,6 +13,7 @@ mod http;
 mod paths;
 mod peers;
 mod player;
+mod reloading;
 mod replay;
 mod reports;
 mod shedding;

@@ -139,6 +139,7 @@ impl Site {
             return Err("its tier must be cloud, edge or peer".into());
         }
         Ok(Candidate {
+            is_cordoned: false,
             site: control::Site { name: self.id, tier: self.tier.into(), ..Default::default() },
             room: Room::Slots { total: self.slots, used: self.used_slots },
             volunteer: Volunteer { device: Some(device), fps: self.fps, ..Volunteer::default() },

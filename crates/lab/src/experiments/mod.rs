@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod assignment;
+mod autoscale;
 mod crowd;
 mod decisions;
 mod detour;
@@ -61,6 +62,8 @@ enum Name {
     Shedding,
     /// A weak device whose peers are killed, frozen and lie, until a worker appears
     Peers,
+    /// The operator's scaling beside the Horizontal Pod Autoscaler's, on real games' player counts
+    Autoscale,
     /// The peer that lies, which `peers` runs in a process of its own
     #[value(hide = true)]
     RoguePeer,
@@ -84,7 +87,7 @@ pub struct Settings {
     /// Chooses the starts and goals of `arrivals` and `crowd`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// The folder that holds levels/, maps/ and network/, for `pile`, `paths`, `arrivals`, `crowd` and `placement`
+    /// The folder that holds levels/, maps/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement` and `autoscale`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -117,6 +120,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Decisions => decisions::run(),
         Name::Shedding => shedding::run(settings.scene),
         Name::Peers => peers::run(&scene(SceneName::Pile)?),
+        Name::Autoscale => autoscale::run(data()?),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;
     if settings.json {

@@ -98,6 +98,7 @@ fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
             site: Site { name: names[city].clone(), tier: tier.into(), ..Site::default() },
             room: Room::Slots { total, used: 0 },
             volunteer: Default::default(),
+            is_cordoned: false,
         })
         .collect();
     let rtts_ms: Vec<Vec<_>> =

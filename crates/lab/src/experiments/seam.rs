@@ -125,7 +125,7 @@ impl<'a, C: Script> Run<'a, C> {
                 Notice::FellBack { cause, .. } | Notice::Aborted { cause, .. } => {
                     return Err(anyhow!("{cause}"));
                 }
-                Notice::Draining(_) | Notice::Finished(_) => {}
+                Notice::Draining(_) | Notice::Retiring(_) | Notice::Finished(_) => {}
             }
         }
         let viewer = self.rig.owner.viewer();

@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{
-    capture::{Capture, Span},
-    sheet::{Sheet, number},
-};
+use super::capture::{Capture, Span};
+use crate::sheet::{Sheet, number};
 
 /// Each row starts with its kind, and then its time.
 const NAMES: f64 = 2.0;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::{afterburner, mangohud, presentmon, sheet::Sheet};
+use super::{afterburner, mangohud, presentmon};
+use crate::sheet::Sheet;
 
 /// A stretch of a capture.
 #[derive(Debug, Clone, Copy, PartialEq)]

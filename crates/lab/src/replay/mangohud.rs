@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{
-    capture::{Capture, Span, check_frame_time},
-    sheet::Sheet,
-};
+use super::capture::{Capture, Span, check_frame_time};
+use crate::sheet::Sheet;
 
 pub(super) fn is_header(names: &[String]) -> bool {
     ["fps", "frametime"].iter().all(|wanted| names.iter().any(|name| name == wanted))

@@ -4,7 +4,6 @@ mod afterburner;
 mod capture;
 mod mangohud;
 mod presentmon;
-mod sheet;
 mod svg;
 
 use std::{io::Write, path::PathBuf, time::Duration};

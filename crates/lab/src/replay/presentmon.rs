@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{
-    capture::{FrameTimes, check_frame_time},
-    sheet::Sheet,
-};
+use super::capture::{FrameTimes, check_frame_time};
+use crate::sheet::Sheet;
 
 /// Version 2 has had each of these.
 const COLUMNS: [&str; 3] = ["msbetweenpresents", "frametime", "msbetweenappstart"];

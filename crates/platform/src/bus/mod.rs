@@ -6,8 +6,11 @@ mod nats;
 use std::{any::Any, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use fogline_protocol::{Name, bus::SiteStatus};
 use prost::Message;
 use tokio::sync::broadcast::{self, error::RecvError};
+
+use crate::Tls;
 
 /// NATS's default. The in-memory bus has the same limit, so that nothing works only in `fogline dev`.
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
@@ -30,7 +33,14 @@ pub enum BusError {
 #[derive(Debug, Clone)]
 pub struct ReplyTo(Option<String>);
 
-type Delivery = (Bytes, ReplyTo);
+/// With the part of its subject that a subscription's `*` stood for.
+type Delivery = (Bytes, ReplyTo, Option<Name>);
+
+/// What the one `*` of `pattern` stands for in `subject`.
+fn wildcard(pattern: &str, subject: &str) -> Option<Name> {
+    let (before, after) = pattern.split_once('*')?;
+    subject.strip_prefix(before)?.strip_suffix(after)?.parse().ok()
+}
 
 /// A subscriber that falls behind loses its oldest messages, since newer state replaces older.
 #[derive(Debug)]
@@ -43,6 +53,32 @@ pub struct Subscription {
 impl Subscription {
     /// Loses nothing if it is cancelled.
     pub async fn next_bytes(&mut self) -> (Bytes, ReplyTo) {
+        let (payload, reply_to, _) = self.receive().await;
+        (payload, reply_to)
+    }
+
+    /// For a subject with a `*` in place of a site: the next message, and the site that it is from.
+    pub async fn next_from(&mut self) -> (Name, Bytes) {
+        loop {
+            if let (payload, _, Some(site)) = self.receive().await {
+                return (site, payload);
+            }
+        }
+    }
+
+    /// For `subjects::site_status("*")`. An edge's credential confines it to its own subject, so this keeps it from
+    /// speaking for another site.
+    pub async fn next_site_status(&mut self) -> SiteStatus {
+        loop {
+            let (site, payload) = self.next_from().await;
+            match SiteStatus::decode(payload) {
+                Ok(status) if status.is_from(&site) => return status,
+                _ => tracing::debug!(%site, "dropped a status that is not this site's own"),
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Delivery {
         loop {
             match self.receiver.recv().await {
                 Ok(delivery) => return delivery,
@@ -80,7 +116,12 @@ impl Bus {
 
     /// Returns at once, and then connects and reconnects for as long as it lives.
     pub async fn nats(url: &str) -> Result<Self, BusError> {
-        Ok(Self(Backend::Nats(nats::Nats::connect(url).await?)))
+        Self::secure_nats(url, Tls::default(), None).await
+    }
+
+    /// `creds` is the text of a credentials file. The files of `tls` are read for each connection.
+    pub async fn secure_nats(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {
+        Ok(Self(Backend::Nats(nats::Nats::connect(url, tls, creds).await?)))
     }
 
     pub fn is_connected(&self) -> bool {
@@ -96,7 +137,7 @@ impl Bus {
             _ if payload.len() > MAX_PAYLOAD_BYTES => {
                 tracing::error!(subject, "a message is too big for the bus")
             }
-            Backend::Memory(memory) => _ = memory.deliver(subject, (payload, ReplyTo(None))),
+            Backend::Memory(memory) => _ = memory.deliver(subject, payload, ReplyTo(None)),
             Backend::Nats(nats) => nats.publish(subject, payload),
         }
     }
@@ -109,7 +150,7 @@ impl Bus {
         to.0.iter().for_each(|subject| self.publish(subject, message));
     }
 
-    /// Receives every message on `subject`, and keeps the latest `capacity` that are unread.
+    /// Receives every message on `subject`, and keeps the latest `capacity` that are unread. It may have one `*`.
     pub async fn subscribe(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
         self.listen(subject, false, capacity).await
     }

@@ -10,7 +10,8 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::broadcast::Sender;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{BusError, Delivery, ReplyTo};
+use super::{BusError, Delivery, ReplyTo, wildcard};
+use crate::Tls;
 
 const QUEUE_GROUP: &str = "fogline";
 const SEND_QUEUE: usize = 16_384;
@@ -25,15 +26,26 @@ fn other(error: impl std::fmt::Display) -> BusError {
 pub(super) struct Nats(Client);
 
 impl Nats {
-    pub(super) async fn connect(url: &str) -> Result<Self, BusError> {
+    pub(super) async fn connect(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {
         let address: ServerAddr = url.parse().map_err(other)?;
         // The client reads no credentials from a URL by itself.
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let options = match (address.username().map(decode), address.password().map(decode)) {
+        let mut options = match (address.username().map(decode), address.password().map(decode)) {
             (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
             (Some(token), None) => ConnectOptions::with_token(token),
             (None, _) => ConnectOptions::new(),
         };
+        if let Some(creds) = creds {
+            options = options
+                .credentials(creds)
+                .map_err(|error| other(format!("the credentials file: {error}")))?;
+        }
+        if let Some(ca) = tls.ca {
+            options = options.add_root_certificates(ca).require_tls(true);
+        }
+        if let Some((cert, key)) = tls.identity {
+            options = options.add_client_certificate(cert, key).require_tls(true);
+        }
         let (server, last_error) =
             (format!("{}:{}", address.host(), address.port()), Mutex::new(String::new()));
         let options = options
@@ -85,14 +97,15 @@ impl Nats {
     ) -> Result<AbortOnDropHandle<()>, BusError> {
         let subject = subject.to_owned();
         let subscriber = if is_shared {
-            self.0.queue_subscribe(subject, QUEUE_GROUP.into()).await
+            self.0.queue_subscribe(subject.clone(), QUEUE_GROUP.into()).await
         } else {
-            self.0.subscribe(subject).await
+            self.0.subscribe(subject.clone()).await
         };
         let mut subscriber = subscriber.map_err(other)?;
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(message) = subscriber.next().await {
-                _ = to.send((message.payload, ReplyTo(message.reply.map(|subject| subject.to_string()))));
+                let reply_to = ReplyTo(message.reply.map(|subject| subject.to_string()));
+                _ = to.send((message.payload, reply_to, wildcard(&subject, &message.subject)));
             }
         })))
     }

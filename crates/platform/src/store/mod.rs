@@ -6,6 +6,7 @@ use std::{
     collections::HashMap,
     fmt,
     num::NonZeroUsize,
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,16 +14,20 @@ use std::{
 use parking_lot::Mutex;
 pub use records::Records;
 use redis::{
-    FromRedisValue, Pipeline,
+    ClientTlsConfig, FromRedisValue, Pipeline, TlsCertificates,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
+
+use crate::Tls;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("Redis: {0}")]
     Redis(#[from] redis::RedisError),
-    #[error("it is not a URL of the form redis://[USER:PASSWORD@]HOST[:PORT]")]
+    #[error("it is not a URL of the form redis[s]://[USER:PASSWORD@]HOST[:PORT]")]
     BadUrl,
+    #[error("{0}")]
+    File(String),
     #[error("a stored record is malformed: {0}")]
     Malformed(#[from] prost::DecodeError),
 }
@@ -68,11 +73,24 @@ impl Store {
 
     /// Connects on first use, and again whenever it must.
     pub fn redis(url: &str) -> Result<Self, StoreError> {
+        Self::secure_redis(url, &Tls::default())
+    }
+
+    pub fn secure_redis(url: &str, tls: &Tls) -> Result<Self, StoreError> {
+        let mut client = redis::Client::open(url).map_err(|_| StoreError::BadUrl)?;
+        if tls.ca.is_some() || tls.identity.is_some() {
+            let read = |path: &Path| crate::read_text(path).map(String::into_bytes).map_err(StoreError::File);
+            let client_tls = match &tls.identity {
+                Some((cert, key)) => {
+                    Some(ClientTlsConfig { client_cert: read(cert)?, client_key: read(key)? })
+                }
+                None => None,
+            };
+            let root_cert = tls.ca.as_deref().map(read).transpose()?;
+            client = redis::Client::build_with_tls(url, TlsCertificates { client_tls, root_cert })?;
+        }
         let config = ConnectionManagerConfig::new().set_number_of_retries(0);
-        Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(
-            redis::Client::open(url).map_err(|_| StoreError::BadUrl)?,
-            config,
-        )?)))
+        Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(client, config)?)))
     }
 
     /// Puts `value` at the front of a list, keeps the first `length` of that, and makes it last for `ttl`.

@@ -4,6 +4,11 @@ use fogline_platform::{
     Bus, BusError, Subscription,
     servers::{Server, or_skip},
 };
+use fogline_protocol::{
+    bus::SiteStatus,
+    control::{Site, Tier},
+    subjects,
+};
 
 use crate::{PATIENCE, until};
 
@@ -49,6 +54,33 @@ async fn contract(bus: Bus) {
     let mut all = shares.concat();
     all.sort();
     assert!(all.into_iter().eq(1..=40));
+
+    // A site speaks only for itself, and for the peers that it relays.
+    let mut statuses = bus.subscribe(&subjects::site_status("*"), 16).await.unwrap();
+    let site = |name: &str, tier: Tier, relay: Option<&str>| Site {
+        name: name.into(),
+        tier: tier.into(),
+        relay: relay.map(|name| Site { name: name.into(), ..Site::default() }.into()),
+        ..Site::default()
+    };
+    let forged = [
+        site("hub", Tier::Edge, None),
+        site("hub", Tier::Peer, Some("east")),
+        site("peer-1", Tier::Peer, Some("hub")),
+    ];
+    let own = [site("east", Tier::Edge, None), site("peer-1", Tier::Peer, Some("east"))];
+    for site in forged.iter().chain(&own) {
+        bus.publish(
+            &subjects::site_status("east"),
+            &SiteStatus { site: Some(site.clone()), ..SiteStatus::default() },
+        );
+    }
+    for site in own {
+        assert_eq!(
+            tokio::time::timeout(PATIENCE, statuses.next_site_status()).await.unwrap().site,
+            Some(site)
+        );
+    }
 
     // A request is answered, times out, or learns at once that nobody is there.
     let ask = async |deadline| bus.request::<u32>("double", &21u32, deadline).await;

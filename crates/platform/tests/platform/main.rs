@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bus;
+mod secure;
 mod store;
 
 use std::time::Duration;

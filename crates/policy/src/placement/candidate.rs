@@ -62,7 +62,7 @@ impl Room {
         }
     }
 
-    pub(super) fn workers(&self) -> &[WorkerStatus] {
+    pub fn workers(&self) -> &[WorkerStatus] {
         if let Self::Workers(workers) = self { workers } else { &[] }
     }
 
@@ -81,6 +81,8 @@ pub struct Candidate {
     pub room: Room,
     /// What is known of it as a machine. That is nothing for a cluster.
     pub volunteer: Volunteer,
+    /// It is to get no more groups.
+    pub is_cordoned: bool,
 }
 
 impl Candidate {
@@ -89,6 +91,7 @@ impl Candidate {
             site: site.unwrap_or_default(),
             room: Room::Workers(workers),
             volunteer: volunteer.unwrap_or_default(),
+            is_cordoned: false,
         }
     }
 

@@ -1,14 +1,17 @@
 //! What a decision engine remembers: the sites, the room that it has promised, and who is still waiting.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use fogline_protocol::{
-    bus::{Booking, Caller, Help, Hold, SiteStatus},
+    bus::{Booking, Caller, Demand, Help, Hold, SiteStatus},
     control::{Action, Group, Site, Tier},
 };
 use rustc_hash::FxHashMap;
 
-use super::{Candidate, Case, Ruling, Sites, decide, holdings::Holdings};
+use super::{Candidate, Case, Ruling, Sites, decide, holdings::Holdings, wish::wish};
 use crate::{Profiles, roster::STALE};
 
 /// How long promised room is kept for a grant that is not presented. Games that wait ask at least every 2 s.
@@ -49,6 +52,7 @@ pub struct Served<T> {
     pub site: Option<Site>,
     /// False for one that changes nothing and tells nothing new.
     pub is_news: bool,
+    pub demand: Option<Demand>,
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +67,8 @@ pub struct Desk {
     swept: Option<Instant>,
     holdings: Holdings,
     new_holds: Vec<Hold>,
+    /// A change counts from each site's next status.
+    pub cordoned: BTreeSet<String>,
 }
 
 fn key_of(booking: &Booking) -> Key {
@@ -86,6 +92,7 @@ impl Desk {
             }
         }
         let mut site = Candidate::new(status);
+        site.is_cordoned = self.cordoned.contains(&site.site.name);
         self.generation += 1;
         let known = self.sites.find(&site.site.name);
         if site.site.tier() == Tier::Peer && site.room.workers().is_empty() {
@@ -189,15 +196,15 @@ impl Desk {
             recalled.chain(requests.into_iter().map(|(tag, help)| (Some(tag), help))).collect();
         queue.sort_by(|a, b| need(&a.1).total_cmp(&need(&b.1)));
         let served = queue.into_iter().filter_map(|(tag, help)| {
-            let (key, ruling) = self.rule(now, profiles, &help);
+            let (key, ruling, demand) = self.rule(now, profiles, &help);
             let (tag, is_news) = tag.map(|tag| (tag, self.note(now, key, &help, &ruling)))?;
             let site = ruling.site.map(|(at, _)| self.sites[at].site.clone());
-            Some(Served { tag, help, ruling, site, is_news })
+            Some(Served { tag, help, ruling, site, is_news, demand })
         });
         served.collect()
     }
 
-    fn rule(&mut self, now: Instant, profiles: &Profiles, help: &Help) -> (Key, Ruling) {
+    fn rule(&mut self, now: Instant, profiles: &Profiles, help: &Help) -> (Key, Ruling, Option<Demand>) {
         let (nobody, nothing) = Default::default();
         let (Caller { game, session }, ask) =
             (help.caller.as_ref().unwrap_or(&nobody), help.ask.as_ref().unwrap_or(&nothing));
@@ -209,7 +216,9 @@ impl Desk {
             .map_or(ask.report.as_ref().map_or(&[][..], |report| &report.groups), std::slice::from_ref);
         groups.iter().filter(|_| ask.review.is_none()).for_each(|group| self.release(&key_for(group)));
         let holding = self.holdings.of(game);
-        let ruling = decide(profile, Case { game, session, ask, holding, is_live: true }, &self.sites);
+        let case = Case { game, session, ask, holding, is_live: true };
+        let ruling = decide(profile, case, &self.sites);
+        let demand = wish(profile, case, &ruling, &self.sites);
         let key = ruling.group.as_ref().map_or_else(|| (session.clone(), String::new()), key_for);
         if let (Some((at, _)), Some(group)) = (ruling.site, &ruling.group)
             && let Ok(fit) = self.sites[at].room.fit(group)
@@ -222,7 +231,7 @@ impl Desk {
             self.new_holds.push(hold.clone());
             self.hold(now, hold);
         }
-        (key, ruling)
+        (key, ruling, demand)
     }
 
     /// Remembers a refusal. Returns whether the ruling is news.

@@ -50,9 +50,24 @@ impl<'a> Gates<'a> {
     }
 
     pub(super) fn pass(&self, candidate: &Candidate, link: Option<&Link>) -> Result<Fit, Objection<'a>> {
-        let (ask, tier) = (self.case.ask, candidate.site.tier());
-        if let Some(shun) = ask.shunned.iter().find(|shun| shun.site == candidate.site.name) {
+        if let Some(shun) = self.case.ask.shunned.iter().find(|shun| shun.site == candidate.site.name) {
             return Err(Objection::Shunned(&shun.reason));
+        }
+        self.admit(candidate, link)?;
+        let fit = candidate.room.fit(self.group)?;
+        if candidate.site.tier() != Tier::Peer {
+            self.check_quota(fit.cores)?;
+        }
+        Ok(fit)
+    }
+
+    /// Whether it would do if it had room.
+    pub(super) fn admit(&self, candidate: &Candidate, link: Option<&Link>) -> Result<(), Objection<'static>> {
+        let (ask, tier) = (self.case.ask, candidate.site.tier());
+        if candidate.is_cordoned {
+            return Err(Objection::Cordoned);
+        } else if tier != Tier::Peer && !self.profile.allows_site(&candidate.site.name) {
+            return Err(Objection::NotAllowed);
         } else if tier == Tier::Peer && !self.profile.peers {
             return Err(Objection::PeersAreOff);
         } else if tier == Tier::Peer && !self.group.allows_peers {
@@ -63,14 +78,7 @@ impl<'a> Gates<'a> {
             None if !self.case.is_live => return Err(Objection::NoLink),
             _ => {}
         }
-        if tier != Tier::Cloud {
-            self.check_node(candidate)?;
-        }
-        let fit = candidate.room.fit(self.group)?;
-        if tier != Tier::Peer {
-            self.check_quota(fit.cores)?;
-        }
-        Ok(fit)
+        if tier == Tier::Cloud { Ok(()) } else { self.check_node(candidate) }
     }
 
     fn check_node(&self, candidate: &Candidate) -> Result<(), Objection<'static>> {
@@ -96,7 +104,7 @@ impl<'a> Gates<'a> {
         needed.or(busy[0].filter(|_| is_spent)).map_or(Ok(()), Err)
     }
 
-    fn check_quota(&self, cores: f32) -> Result<(), Objection<'static>> {
+    pub(super) fn check_quota(&self, cores: f32) -> Result<(), Objection<'static>> {
         let (quota, holding) = (self.profile.quota, self.case.holding);
         // A group that is counted already takes no more by moving.
         let is_new = !matches!(self.group.tier(), Tier::Cloud | Tier::Edge);

@@ -13,6 +13,7 @@ mod ranking;
 mod shortlist;
 mod sites;
 mod triage;
+mod wish;
 
 pub use candidate::{Candidate, Room};
 pub use desk::{Desk, Served};

@@ -5,6 +5,8 @@ use std::fmt;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Objection<'a> {
     Shunned(&'a str),
+    Cordoned,
+    NotAllowed,
     PeersAreOff,
     NotForPeers,
     NoLink,
@@ -61,6 +63,8 @@ impl fmt::Display for Objection<'_> {
             Self::Shunned(reason) => {
                 write!(f, "it has failed this game lately: {}", fogline_protocol::one_line(reason))
             }
+            Self::Cordoned => f.write_str("it is cordoned"),
+            Self::NotAllowed => f.write_str("it is not one of the game's allowed sites"),
             Self::PeersAreOff => f.write_str("the game has not enabled peers"),
             Self::NotForPeers => f.write_str("the group is not marked as one that may go to a peer"),
             Self::NoLink => f.write_str("no link to it is known"),

@@ -25,8 +25,10 @@ pub fn outlook(
     // A relayed peer's link is known from its relay's.
     let is_open = |site: &&Candidate| {
         site.is_for(&caller.game, &caller.session)
-            && (site.site.tier() != Tier::Peer
-                || profile.peers && survey.allows_peers && !site.site.url.is_empty())
+            && match site.site.tier() {
+                Tier::Peer => profile.peers && survey.allows_peers && !site.site.url.is_empty(),
+                _ => profile.allows_site(&site.site.name),
+            }
     };
     let favourites = &survey.favourites[..survey.favourites.len().min(MAX_SITES / 2)];
     let mut open: Vec<_> = (sites.iter().filter(is_open).map(|candidate| &candidate.site))

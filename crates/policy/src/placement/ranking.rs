@@ -18,6 +18,10 @@ const NAMED_LOSERS: usize = 3;
 /// A group moves for a site that scores under this share of its own, and lower by at least this much.
 const CLEARLY_BETTER: (f32, f32) = (0.7, 15.0);
 
+pub(super) fn is_clearly_better(score_ms: f32, own_ms: f32) -> bool {
+    score_ms < CLEARLY_BETTER.0 * own_ms && score_ms <= own_ms - CLEARLY_BETTER.1
+}
+
 fn loser(profile: &Profile, entry: &Entry<'_>, best: (u8, f32), sites: &[Candidate]) -> Loser {
     let objection = match (entry.rank, entry.link, profile.strategy) {
         (Err(objection), ..) => objection,
@@ -69,9 +73,7 @@ pub fn decide(profile: &Profile, case: Case<'_>, sites: &Sites) -> Ruling {
     let Shortlist { entries, count, lacks_room } =
         Shortlist::draw_up((profile, case), report, (&group, preface.is_some()), sites);
     let is_worth_it = |entry: &Entry<'_>, cost: f32| {
-        own.is_none_or(|own| {
-            entry.link.is_some() && cost < CLEARLY_BETTER.0 * own && cost <= own - CLEARLY_BETTER.1
-        })
+        own.is_none_or(|own| entry.link.is_some() && is_clearly_better(cost, own))
     };
     let winner = entries.first().and_then(|entry| Some((entry, entry.rank.ok()?)));
     let winner = winner.filter(|(entry, (_, cost, _))| is_worth_it(entry, *cost));

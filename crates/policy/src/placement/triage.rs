@@ -2,7 +2,7 @@
 
 #![allow(clippy::result_large_err, reason = "a ruling is made once for each request")]
 
-use fogline_protocol::control::{Action, Group, Link, Report, Review, Strategy};
+use fogline_protocol::control::{Action, Group, Link, Report, Review, Strategy, Tier};
 
 use super::{Case, Ruling, gates::check_link};
 use crate::{Aim, GRAPHICS, Profile, in_order_to_go, is_gpu_bound};
@@ -16,7 +16,8 @@ const RESTLESS_SLACK: f32 = 2.0;
 #[derive(Debug)]
 pub(super) enum Matter<'a> {
     Help(Group),
-    /// The thesis's false positive: the frame rate is high because the objects have stopped arriving.
+    /// The thesis's false positive: the frame rate is high because the objects have stopped arriving. Or else
+    /// its site is no longer allowed.
     BadLink(Group, String),
     /// Its link will do, but another site's may be much better.
     Better(Group, &'a Link),
@@ -30,14 +31,18 @@ fn review<'a>(
     profile: &Profile,
     report: &'a Report,
     group: &Group,
-    review: Review,
+    (review, is_pinned): (Review, bool),
 ) -> Result<Matter<'a>, Ruling> {
     let stay = |why: &str| Ruling {
         group: Some(group.clone()),
         ..Ruling::plain(Action::None, format!("it stays at {}: {why}", group.site))
     };
+    if group.tier() != Tier::Peer && !profile.allows_site(&group.site) {
+        return Ok(Matter::BadLink(group.clone(), format!("the game may no longer use {}", group.site)));
+    }
     let link = link_of(report, group).ok_or_else(|| stay("its link has not been measured"))?;
     let slack = match profile.strategy {
+        _ if is_pinned => f32::INFINITY,
         _ if !review.may_drop => RESTLESS_SLACK,
         Strategy::CloudFirst => 1.0,
         Strategy::Qoe => SLACK,
@@ -63,7 +68,8 @@ fn examine<'a>(profile: &Profile, case: Case<'_>, report: &'a Report) -> Result<
         report.groups.iter().partition(|group| !group.site.is_empty());
     helped.sort_by_key(|group| &group.name);
     let free = Review { may_move: true, may_drop: true };
-    let mut reviews: Vec<_> = helped.iter().map(|group| review(profile, report, group, free)).collect();
+    let mut reviews: Vec<_> =
+        helped.iter().map(|group| review(profile, report, group, (free, false))).collect();
     if let Some(bad) = reviews.iter().position(|review| matches!(review, Ok(Matter::BadLink(..)))) {
         return reviews.swap_remove(bad);
     }
@@ -123,8 +129,18 @@ pub(super) fn triage<'a>(
     case: Case<'_>,
     report: &'a Report,
 ) -> Result<Matter<'a>, Ruling> {
+    if !profile.allows_session(case.session) {
+        let percent = profile.offload_percent.unwrap_or_default();
+        let reason = format!("the game lets {percent}% of its sessions offload, and this is not one of them");
+        let helped = report.groups.iter().find(|group| !group.site.is_empty());
+        let group = case.ask.group.as_ref().or(helped).cloned();
+        let is_false_positive = group.as_ref().is_some_and(|group| !group.site.is_empty());
+        let is_well = group.is_none() && !Aim::of(report).is_missed(report.fps);
+        let action = if is_well { Action::None } else { Action::Adapt };
+        return Err(Ruling { group, is_false_positive, ..Ruling::plain(action, reason) });
+    }
     let matter = match (&case.ask.group, case.ask.review) {
-        (Some(group), Some(asked)) => review(profile, report, group, asked)?,
+        (Some(group), Some(asked)) => review(profile, report, group, (asked, case.ask.is_pinned))?,
         (Some(group), None) => Matter::Help(group.clone()),
         (None, _) => examine(profile, case, report)?,
     };

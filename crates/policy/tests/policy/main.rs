@@ -2,7 +2,10 @@
 
 mod desk;
 mod flapping;
+mod fleet;
 mod qoe;
+mod scaling;
 mod shedding;
 mod situation;
 mod thesis;
+mod wishes;

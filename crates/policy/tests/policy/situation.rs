@@ -42,6 +42,7 @@ impl Situation {
     /// A client at 20 FPS with one physics group, and idle sites of ten slots at these round trips.
     pub fn new(strategy: Strategy, sites: &[(&str, Tier, f32)]) -> Self {
         let candidate = |&(name, tier, _): &(&str, Tier, f32)| Candidate {
+            is_cordoned: false,
             site: Site { name: name.into(), tier: tier.into(), ..Site::default() },
             room: Room::Slots { total: 10, used: 0 },
             volunteer: Volunteer { device: using(10.0, 10.0), fps: Some(60.0), ..Volunteer::default() },

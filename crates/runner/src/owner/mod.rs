@@ -318,6 +318,9 @@ impl<S: Simulation> Owner<S> {
             self.told_of_drain = self.seat.source.epoch;
             self.controller.notices.push_back(Notice::Draining(self.told_of_drain));
         }
+        if std::mem::take(&mut remote.retiring) {
+            self.controller.notices.push_back(Notice::Retiring(self.seat.source.epoch));
+        }
         // What has arrived is played out first.
         let failure = remote.failure().filter(|_| short > 0.0 || self.clock.rate == 0.0);
         self.viewer.advance_to(time - short);

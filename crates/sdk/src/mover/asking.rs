@@ -179,7 +179,9 @@ impl Mover {
         self.history.turned_down(around.frames);
         self.tried.clear();
         let event = Event::NoHelp { group: self.id, name: self.config.name.clone(), reason };
-        if std::mem::replace(&mut self.has_told_of_refusal, true) {
+        if self.eviction.is_some_and(|eviction| eviction.may_stay)
+            || std::mem::replace(&mut self.has_told_of_refusal, true)
+        {
             around.journal.log(LogLevel::Debug, event);
         } else {
             around.journal.tell(event);

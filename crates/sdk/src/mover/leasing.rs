@@ -132,7 +132,7 @@ impl Mover {
 
     pub(crate) fn on_stranding(&mut self, owner: &dyn AnyOwner, id: LeaseId) {
         if self.lease(owner.status().epoch).is_some_and(|lease| lease.id == id) {
-            self.eviction = Some(Eviction { deadline: Duration::ZERO, attempts: 0 });
+            self.eviction = Some(Eviction::by(Duration::ZERO));
         }
     }
 

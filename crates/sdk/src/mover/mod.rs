@@ -29,6 +29,8 @@ use crate::{
 const LINK_MEMORY: Duration = Duration::from_secs(2);
 /// How long a group looks for another worker before it leaves a draining one for the game.
 const DRAIN_LIMIT: Duration = Duration::from_secs(3);
+/// How long it looks after a worker's last word of retiring, which is repeated every 3 s.
+const RETIREMENT_STANDS: Duration = Duration::from_secs(5);
 /// A worker is late if the screen waits for it for this share of a window. Another is then tried.
 const LATE_SHARE: f32 = 0.25;
 const LATE_WINDOW: Duration = Duration::from_secs(5);
@@ -45,9 +47,16 @@ pub(crate) struct Surroundings<'a> {
 /// A group's need to leave its worker.
 #[derive(Debug, Clone, Copy)]
 struct Eviction {
-    /// When it goes to the game, if no worker has been found.
+    /// When it stops looking for another. It then goes to the game, unless it may stay.
     deadline: Duration,
+    may_stay: bool,
     attempts: u32,
+}
+
+impl Eviction {
+    fn by(deadline: Duration) -> Self {
+        Self { deadline, may_stay: false, attempts: 0 }
+    }
 }
 
 #[derive(Debug)]
@@ -240,13 +249,14 @@ impl Mover {
         let may_ask = !self.is_busy(owner) && self.history.may_ask(around.frames);
         match self.eviction {
             _ if status.candidate.is_some() => {}
+            Some(eviction) if now >= eviction.deadline && eviction.may_stay => self.eviction = None,
             Some(eviction) if now >= eviction.deadline => {
                 self.take_back(owner, around, (Motive::Need, "its worker or gateway is shutting down"))
             }
             _ if self.placement.is_peer() && (is_late || self.eviction.is_some()) => {
                 let reason = if is_late { "the peer was late" } else { "the peer is leaving" };
                 around.scout.shun(now, self.placement.site(), Fault::Vanished, reason);
-                self.eviction = Some(Eviction { deadline: now, attempts: 0 });
+                self.eviction = Some(Eviction::by(now));
                 self.take_back(owner, around, (Motive::Need, reason));
             }
             Some(eviction) if may_ask => {
@@ -258,7 +268,7 @@ impl Mover {
                 }
             }
             None if may_ask && is_late => self.replace(owner, around, "its last worker was late"),
-            None if may_ask && self.config.pin == Pin::Auto => self.ask_for_review(owner, around),
+            None if may_ask => self.ask_for_review(owner, around),
             _ => {}
         }
     }
@@ -276,7 +286,8 @@ impl Mover {
                             self.history.offloaded(around.frames, cores);
                         }
                         (_, Placement::Local)
-                            if self.eviction.is_some() || self.reason.0 == Motive::BadLink =>
+                            if self.eviction.is_some_and(|eviction| !eviction.may_stay)
+                                || self.reason.0 == Motive::BadLink =>
                         {
                             self.history.stranded(around.frames)
                         }
@@ -309,8 +320,14 @@ impl Mover {
                     self.came_to_nothing(around, at.site(), cause.to_string());
                 }
                 Notice::Draining(_) => {
-                    self.eviction
-                        .get_or_insert(Eviction { deadline: around.frames.now() + DRAIN_LIMIT, attempts: 0 });
+                    self.eviction.take_if(|eviction| eviction.may_stay);
+                    self.eviction.get_or_insert(Eviction::by(around.frames.now() + DRAIN_LIMIT));
+                }
+                Notice::Retiring(_) => {
+                    let deadline = around.frames.now() + RETIREMENT_STANDS;
+                    let eviction =
+                        self.eviction.get_or_insert(Eviction { may_stay: true, ..Eviction::by(deadline) });
+                    eviction.deadline = if eviction.may_stay { deadline } else { eviction.deadline };
                 }
                 Notice::Finished(epoch) => self.release(around.net, |lease| lease.epoch == epoch),
             }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 use ureq::{
     Agent,
+    http::Uri,
     tls::{Certificate, RootCerts, TlsConfig},
 };
 
@@ -103,6 +104,12 @@ fn ask_gateway(
     last: Option<&Credentials>,
 ) -> Result<Credentials, Event> {
     #[derive(Deserialize)]
+    struct Answer {
+        #[serde(flatten)]
+        credentials: Credentials,
+        cluster_url: Option<String>,
+    }
+    #[derive(Deserialize)]
     struct Problem {
         detail: String,
     }
@@ -122,7 +129,10 @@ fn ask_gateway(
         renewal.filter(|response| response.status() != 404).map_or_else(|| post("/v1/sessions"), Ok)?;
     let (status, body) = (response.status(), response.body_mut());
     if status.is_success() {
-        return body.read_json().map_err(|error| unreachable(format!("{url} is not a gateway: {error}")));
+        let Answer { credentials, cluster_url } =
+            body.read_json().map_err(|error| unreachable(format!("{url} is not a gateway: {error}")))?;
+        let url = cluster_url.filter(|cluster_url| is_same_service(url, cluster_url));
+        return Ok(Credentials { url: url.unwrap_or(credentials.url), ..credentials });
     }
     let reason = body.read_json().map_or_else(|_| status.to_string(), |Problem { detail }| detail);
     Err(if matches!(status.as_u16(), 401 | 403) {
@@ -132,9 +142,23 @@ fn ask_gateway(
     })
 }
 
+/// Whether a game that reached the gateway at `used` is in its cluster, where a Service has names of several lengths.
+fn is_same_service(used: &str, cluster_url: &str) -> bool {
+    let host = |url: &str| Some(format!("{}.", url.parse::<Uri>().ok()?.host()?));
+    host(used).zip(host(cluster_url)).is_some_and(|(a, b)| a.starts_with(&b) || b.starts_with(&a))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_service_is_known_by_any_of_its_names() {
+        let is_inside =
+            |host| is_same_service(&format!("http://{host}:7700"), "https://gate.games.svc:7700/v1/connect");
+        assert_eq!(["gate", "gate.games", "gate.games.svc.cluster.local"].map(is_inside), [true; 3]);
+        assert_eq!(["gateway", "gate.example.com", "10.0.0.1"].map(is_inside), [false; 3]);
+    }
 
     #[test]
     fn a_need_that_is_never_met_is_voiced_ever_more_rarely() {

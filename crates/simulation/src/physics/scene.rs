@@ -134,7 +134,6 @@ impl Scene {
 
 impl Description for Scene {
     const KIND: &'static str = "physics";
-    const OBJECT_COST_US: f32 = 7.0;
     type Command = Command;
     type Event = Event;
     type Asset = Level;

@@ -99,7 +99,8 @@ impl FromRequestParts<Arc<Gateway>> for Reporter {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
-        let Some((claims, _)) = bearer(parts).and_then(|token| gateway.signer.verifier().session(token).ok())
+        let Some((claims, _)) =
+            bearer(parts).and_then(|token| gateway.keys.get().verifier.session(token).ok())
         else {
             let Game(game) = Game::from_request_parts(parts, gateway).await?;
             let own = OwnSession::from_request_parts(parts, gateway).await;

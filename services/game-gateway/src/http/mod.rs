@@ -1,6 +1,7 @@
 //! The HTTP API, for game backends, and its OpenAPI document.
 
 mod decisions;
+mod game;
 mod paths;
 mod report;
 mod sessions;
@@ -32,7 +33,10 @@ use utoipa::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use crate::{Gateway, games};
+use crate::{
+    Gateway,
+    games::{self, Role},
+};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 const BODY_DEADLINE: Duration = Duration::from_secs(120);
@@ -59,6 +63,7 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     let (api, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(sessions::create))
         .routes(routes!(sessions::renew))
+        .routes(routes!(game::read))
         .routes(routes!(status::read))
         .routes(routes!(decisions::post_report))
         .routes(routes!(decisions::list))
@@ -76,20 +81,35 @@ fn bearer(parts: &Parts) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }
 
-/// The game whose API key a request bears.
+/// The game whose key a request bears, if the key's role passes `may`.
+fn authorise(
+    parts: &Parts,
+    gateway: &Gateway,
+    may: impl Fn(Role) -> Result<(), &'static str>,
+) -> Result<Name, Box<Response>> {
+    let found = match bearer(parts) {
+        Some(key) => gateway.config.games.get().with_key(key).ok_or("no game has this API key"),
+        None => Err("send the game's API key as `Authorization: Bearer KEY`"),
+    };
+    let (game, role) = found.map_err(|reason| {
+        ([(WWW_AUTHENTICATE, "Bearer")], Problem(StatusCode::UNAUTHORIZED, reason.into())).into_response()
+    })?;
+    may(role)
+        .map(|()| game)
+        .map_err(|reason| Problem(StatusCode::FORBIDDEN, reason.into()).into_response().into())
+}
+
+/// The game whose key a request bears.
 struct Game(Name);
 
 impl FromRequestParts<Arc<Gateway>> for Game {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
-        let game = match bearer(parts) {
-            Some(key) => gateway.config.games.with_key(key).ok_or("no game has this API key"),
-            None => Err("send the game's API key as `Authorization: Bearer KEY`"),
+        let may = |role| {
+            (role != Role::ReadOnly || parts.method.is_safe()).then_some(()).ok_or("this key is read-only")
         };
-        game.cloned().map(Self).map_err(|reason| {
-            ([(WWW_AUTHENTICATE, "Bearer")], Problem(StatusCode::UNAUTHORIZED, reason.into())).into_response()
-        })
+        authorise(parts, gateway, may).map(Self).map_err(|refusal| *refusal)
     }
 }
 

@@ -34,6 +34,9 @@ pub(super) struct Credentials {
     expires_in_s: u64,
     /// The gateway's WebTransport address.
     url: String,
+    /// The one for a game server in the gateway's own cluster, if there is one. Give it that as its `url`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster_url: Option<String>,
     /// SHA-256, in hex, of the gateway's current and next certificates. Empty unless they are self-signed.
     certificate_hashes: Vec<String>,
 }
@@ -84,11 +87,19 @@ fn credentials(
     })?;
     let reached = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let site = gateway.site(reached.as_ref().map(Authority::host));
+    let keyless =
+        || Problem(StatusCode::NOT_IMPLEMENTED, "this gateway has no signing key: ask the hub's".into());
+    let signer = gateway.keys.get().signer.clone().ok_or_else(keyless)?;
     Ok(Json(Credentials {
         session: claims.session.to_string(),
-        token: gateway.signer.session(claims, Duration::from_secs(ttl_s)),
+        token: signer.session(claims, Duration::from_secs(ttl_s)),
         expires_in_s: ttl_s,
         url: site.url,
+        cluster_url: gateway
+            .config
+            .cluster_addr
+            .as_ref()
+            .map(|at| format!("https://{at}{}", fogline_quic::PATH)),
         certificate_hashes: site.certificate_hashes.iter().map(hex::encode).collect(),
     }))
 }

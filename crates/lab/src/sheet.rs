@@ -8,9 +8,9 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_ROWS: usize = 200;
 
 #[derive(Debug)]
-pub(super) struct Sheet<'a> {
+pub(crate) struct Sheet<'a> {
     /// In lower case, with no spaces or underscores.
-    pub(super) names: Vec<String>,
+    pub(crate) names: Vec<String>,
     separator: u8,
     /// From the row of names on, and the number of lines before that.
     text: &'a str,
@@ -18,16 +18,16 @@ pub(super) struct Sheet<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Row {
+pub(crate) struct Row {
     cells: StringRecord,
-    pub(super) line: u64,
+    pub(crate) line: u64,
 }
 
 fn plain(name: &str) -> String {
     name.replace([' ', '_'], "").to_lowercase()
 }
 
-pub(super) fn number(cell: &str) -> Option<f64> {
+pub(crate) fn number(cell: &str) -> Option<f64> {
     cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -44,7 +44,7 @@ fn records(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
 
 impl<'a> Sheet<'a> {
     /// Starts at the first row that `is_header` knows, with whichever separator makes it so.
-    pub(super) fn open(text: &'a str, is_header: impl Fn(&[String]) -> bool) -> Option<Self> {
+    pub(crate) fn open(text: &'a str, is_header: impl Fn(&[String]) -> bool) -> Option<Self> {
         let mut offset = 0;
         for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_ROWS) {
             for separator in SEPARATORS {
@@ -67,17 +67,17 @@ impl<'a> Sheet<'a> {
     }
 
     /// The first column that has any of `names`.
-    pub(super) fn column(&self, names: &[&str]) -> Option<usize> {
+    pub(crate) fn column(&self, names: &[&str]) -> Option<usize> {
         self.names.iter().position(|name| names.contains(&name.as_str()))
     }
 
     /// Those that hold anything, but for the names, which come again where captures have been joined.
-    pub(super) fn rows(&self) -> impl Iterator<Item = Result<Row>> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Result<Row>> {
         self.rows_where(|_| true)
     }
 
     /// Those of them whose first cell passes `is_wanted`.
-    pub(super) fn rows_where(&self, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = Result<Row>> {
+    pub(crate) fn rows_where(&self, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = Result<Row>> {
         let is_names =
             |cells: &StringRecord| cells.iter().zip(&self.names).all(|(cell, name)| plain(cell) == *name);
         let rows = records(self.text, self.separator).filter(move |cells| {
@@ -98,12 +98,12 @@ impl<'a> Sheet<'a> {
 }
 
 impl Row {
-    pub(super) fn text(&self, column: usize) -> &str {
+    pub(crate) fn text(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default()
     }
 
     /// `None` for a cell that the tool had no figure for.
-    pub(super) fn number(&self, column: usize, name: &str) -> Result<Option<f64>> {
+    pub(crate) fn number(&self, column: usize, name: &str) -> Result<Option<f64>> {
         let cell = self.text(column);
         if ["", "na", "n/a"].iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {
             return Ok(None);

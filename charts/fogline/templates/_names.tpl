@@ -1,0 +1,45 @@
+{{- define "fogline.name" -}}
+{{- $own := contains "fogline" .Release.Name | ternary .Release.Name (print .Release.Name "-fogline") -}}
+{{- .Values.fullnameOverride | default $own | trunc 40 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "fogline.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+
+{{- /* They hold no version, so that an upgrade restarts only the pods that it changes. */ -}}
+{{- define "fogline.labels" -}}
+app.kubernetes.io/name: fogline
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- /* Takes (list $ component). */ -}}
+{{- define "fogline.selector" -}}
+{{ include "fogline.labels" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- /* Takes (list $ name component), and may be followed by more labels. */ -}}
+{{- define "fogline.metadata" -}}
+{{- $ := first . -}}
+metadata:
+  name: {{ include "fogline.name" $ }}-{{ index . 1 }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "fogline.selector" (list $ (last .)) | nindent 4 }}
+    app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
+    app.kubernetes.io/managed-by: {{ $.Release.Service }}
+{{- end -}}
+
+{{- /* Takes (list $ server). Not empty if this release runs that server. */ -}}
+{{- define "fogline.bundles" -}}
+{{- $values := (first .).Values -}}
+{{- $external := (get $values (last .)).external -}}
+{{- if and (not $external.url) (not $external.urlSecret) (or (eq (last .) "nats") (eq $values.role "hub")) }}true{{ end -}}
+{{- end -}}
+
+{{- /* Takes (list $ part values). The Secret with the certificate of the gateway or the link, if one is given. */ -}}
+{{- define "fogline.tlsSecret" -}}
+{{- $tls := (last .).tls -}}
+{{- if $tls.certManager.issuer }}{{ include "fogline.name" (first .) }}-{{ index . 1 }}-tls{{ else }}{{ $tls.existingSecret }}{{ end -}}
+{{- end -}}

@@ -1,0 +1,178 @@
+{{- /* Takes (list $ component). A pod template, up to its containers. */ -}}
+{{- define "fogline.pod" -}}
+{{- $ := first . -}}
+{{- $pods := $.Values.pods -}}
+{{- $component := index . 1 -}}
+{{- $annotations := merge (dict) (slice . 2 | first | default dict) $pods.annotations -}}
+metadata:
+  labels:
+    {{- merge (include "fogline.selector" (list $ $component) | fromYaml) $pods.labels | toYaml | nindent 4 }}
+  {{- with $annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  {{- if has $component (list "operator" "prometheus") }}
+  serviceAccountName: {{ include "fogline.name" $ }}-{{ $component }}
+  {{- else }}
+  automountServiceAccountToken: false
+  {{- end }}
+  enableServiceLinks: false
+  {{- with $.Values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  {{- range $field := list "securityContext" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $pods $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
+{{- end -}}
+
+{{- /* Takes (list $ image resources). What every container has. */ -}}
+{{- define "fogline.container" -}}
+image: {{ index . 1 | quote }}
+imagePullPolicy: {{ (first .).Values.image.pullPolicy }}
+resources: {{ last . | default dict | toJson }}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end -}}
+
+{{- /* Takes (list liveness readiness): paths on the port `http`. */ -}}
+{{- define "fogline.probes" -}}
+startupProbe: {httpGet: {path: {{ first . }}, port: http}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 120}
+livenessProbe: {httpGet: {path: {{ first . }}, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+readinessProbe: {httpGet: {path: {{ last . }}, port: http}, periodSeconds: 2, timeoutSeconds: 3, failureThreshold: 5}
+{{- end -}}
+
+{{- /* Takes (list $ server). The variables by which a service reaches NATS, Redis or Prometheus. */ -}}
+{{- define "fogline.reach" -}}
+{{- $ := first . -}}
+{{- $server := last . -}}
+{{- $name := include "fogline.name" $ -}}
+{{- $external := (get $.Values $server).external -}}
+{{- $variable := print "FOGLINE_" (upper $server) -}}
+{{- if $external.urlSecret }}
+- {name: {{ $variable }}, valueFrom: {secretKeyRef: {name: {{ quote $external.urlSecret }}, key: url}}}
+{{- else if $external.url }}
+- {name: {{ $variable }}, value: {{ quote $external.url }}}
+{{- else if eq $server "prometheus" }}
+- {name: {{ $variable }}, value: "http://{{ $name }}-prometheus:9090"}
+{{- else }}
+- {name: {{ upper $server }}_PASSWORD, valueFrom: {secretKeyRef: {name: {{ $name }}-keys, key: {{ $server }}-password}}}
+- {name: {{ $variable }}, value: "{{ $server }}://{{ eq $server "nats" | ternary "fogline" "" }}:$({{ upper $server }}_PASSWORD)@{{ $name }}-{{ $server }}"}
+{{- end }}
+{{- range include "fogline.files" . | fromYamlArray }}
+- {name: {{ $variable }}_{{ .flag }}, value: /etc/fogline/{{ .path }}}
+{{- end }}
+{{- end -}}
+
+{{- /* Takes (list $ server). The files that an external server needs. */ -}}
+{{- define "fogline.files" -}}
+{{- $server := last . -}}
+{{- $external := (get (first .).Values $server).external -}}
+{{- range list "ca CA ca.crt" "cert CERT tls.crt" "cert KEY tls.key" "creds CREDS nats.creds" "token TOKEN token" }}
+{{- $parts := splitList " " . }}
+{{- with get $external (print (first $parts) "Secret") }}
+- {secret: {{ quote . }}, flag: {{ index $parts 1 }}, key: {{ last $parts }}, path: {{ $server }}/{{ last $parts }}}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- /*
+The pod template of one of Fogline's own processes. Takes a dict of `root`, `component`, `port`, `command`, `args`, the
+`servers` that it reaches, and optionally `env`, `sources` of files, `annotations`, `container` and `pod` fields.
+*/ -}}
+{{- define "fogline.process" -}}
+{{- $ := .root -}}
+{{- $sources := .sources | default list -}}
+{{- range .servers }}
+{{- range include "fogline.files" (list $ .) | fromYamlArray }}
+{{- $sources = append $sources (dict "secret" (dict "name" .secret "items" (list (pick . "key" "path")))) }}
+{{- end }}
+{{- end }}
+{{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .port) -}}
+{{ include "fogline.pod" (list $ .component (merge $scrape (.annotations | default dict))) }}
+  {{- with .pod }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+  containers:
+    - name: {{ .component }}
+      {{- include "fogline.container" (list $ (include "fogline.image" $) (get $.Values .component).resources) | nindent 6 }}
+      command: [{{ .command | default "fogline" }}]
+      args: {{ toJson .args }}
+      env:
+        - {name: FOGLINE_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: FOGLINE_LISTEN, value: "{{ $.Values.ipv6 | ternary "[::]" "0.0.0.0" }}:{{ .port }}"}
+        {{- with $.Values.log }}
+        - {name: FOGLINE_LOG, value: {{ quote . }}}
+        {{- end }}
+        {{- range .servers }}
+        {{- include "fogline.reach" (list $ .) | trim | nindent 8 }}
+        {{- end }}
+        {{- range .env }}
+        - {{ toJson . }}
+        {{- end }}
+      ports:
+        - {name: http, containerPort: {{ .port }}}
+        {{- if eq .component "gateway" }}
+        - {name: quic, containerPort: {{ .port }}, protocol: UDP}
+        {{- end }}
+      {{- include "fogline.probes" (list "/healthz" "/readyz") | nindent 6 }}
+      {{- with .container }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+  {{- if $sources }}
+      volumeMounts: [{name: fogline, mountPath: /etc/fogline, readOnly: true}]
+  volumes: [{name: fogline, projected: {sources: {{ toJson $sources }}}}]
+  {{- end }}
+{{- end -}}
+
+{{- /* The same dict. That process as a Deployment, with its disruption budget. */ -}}
+{{- define "fogline.service" -}}
+{{- $ := .root -}}
+{{- $selector := include "fogline.selector" (list $ .component) | fromYaml -}}
+{{- $spread := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" (dict "matchLabels" $selector) -}}
+{{- $_ := set . "pod" (merge (dict "topologySpreadConstraints" (list $spread)) (.pod | default dict)) -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "fogline.metadata" (list $ .component .component) }}
+spec:
+  replicas: {{ (get $.Values .component).replicas | int }}
+  minReadySeconds: 2
+  strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 50%}}
+  selector: {matchLabels: {{ toJson $selector }}}
+  template:
+    {{- include "fogline.process" . | nindent 4 }}
+{{- if $.Values.disruptionBudgets.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "fogline.metadata" (list $ .component .component) }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: {matchLabels: {{ toJson $selector }}}
+{{- end }}
+{{- end -}}
+
+{{- /* Takes (list $ server port). A bundled server's Service, and its Deployment up to the pod template. */ -}}
+{{- define "fogline.server" -}}
+{{- $ := first . -}}
+{{- $server := index . 1 -}}
+{{- $selector := include "fogline.selector" (list $ $server) | fromYaml | toJson -}}
+apiVersion: v1
+kind: Service
+{{ include "fogline.metadata" (list $ $server $server) }}
+spec:
+  selector: {{ $selector }}
+  ports: [{name: {{ $server }}, port: {{ last . }}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ include "fogline.metadata" (list $ $server $server) }}
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector: {matchLabels: {{ $selector }}}
+{{- end -}}

@@ -1,0 +1,86 @@
+{{- if include "fogline.bundles" (list . "nats") }}
+{{- $name := include "fogline.name" . }}
+{{- $isHub := eq .Values.role "hub" }}
+{{- $tlsSecret := $isHub | ternary (include "fogline.tlsSecret" (list . "link" .Values.edgeLink)) "" }}
+{{- $config := include "fogline.natsConfig" (list $isHub ($tlsSecret | empty | ternary "link" "tls")) }}
+apiVersion: v1
+kind: ConfigMap
+{{ include "fogline.metadata" (list . "nats" "nats") }}
+data:
+  nats.conf: |
+    {{- $config | nindent 4 }}
+---
+{{ include "fogline.server" (list . "nats" 4222) }}
+  template:
+    {{- include "fogline.pod" (list . "nats" (dict "checksum/config" (sha256sum $config))) | nindent 4 }}
+      shareProcessNamespace: true
+      containers:
+        - name: nats
+          {{- include "fogline.container" (list . .Values.nats.image .Values.nats.resources) | nindent 10 }}
+          command: [nats-server, --config, /etc/nats/nats.conf]
+          env: [{name: NATS_PASSWORD, valueFrom: {secretKeyRef: {name: {{ $name }}-keys, key: nats-password}}}]
+          ports:
+            - {name: nats, containerPort: 4222}
+            - {name: http, containerPort: 8222}
+            {{- if $isHub }}
+            - {name: link, containerPort: 7422}
+            {{- end }}
+          {{- include "fogline.probes" (list "/healthz" "/healthz") | nindent 10 }}
+          volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}, {name: run, mountPath: /run/nats}]
+        # A hub's NATS reloads its edges and certificate. An edge's can only restart, which it does for a new token.
+        # This is not in Fogline's image, so that an upgrade of that leaves NATS running.
+        - name: reload
+          {{- include "fogline.container" (list . .Values.nats.image (dict "requests" (dict "cpu" "5m" "memory" "4Mi") "limits" (dict "memory" "32Mi"))) | nindent 10 }}
+          command:
+            - sh
+            - -c
+            - |
+              read_all() { cat {{ $isHub | ternary "/etc/nats/*" "/etc/nats/link*" }}; }
+              old={{ $isHub | ternary "" "$$(read_all)" }}
+              while sleep 1; do
+                new=$$(read_all)
+                [ "$new" = "$old" ] || { kill -{{ $isHub | ternary "HUP" "TERM" }} "$$(cat /run/nats/pid)" && old=$new; }
+              done
+          volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}, {name: run, mountPath: /run/nats, readOnly: true}]
+      volumes:
+        - {name: run, emptyDir: {}}
+        - name: config
+          projected:
+            sources:
+              - configMap: {name: {{ $name }}-nats}
+              - secret: {name: {{ $name }}-link}
+              {{- with $tlsSecret }}
+              - secret: {name: {{ quote . }}}
+              {{- end }}
+{{- if $isHub }}
+---
+{{ include "fogline.exposure" (list . "link" "nats" (dict "name" "link" "targetPort" "link") .Values.edgeLink) }}
+{{- end }}
+{{- end }}
+
+{{- /* Takes (list isHub certificate). The operator writes the files that it includes. */ -}}
+{{- define "fogline.natsConfig" -}}
+http_port: 8222
+pid_file: "/run/nats/pid"
+ping_interval: "5s"
+ping_max: 3
+{{- if first . }}
+accounts {
+  FOGLINE {
+    users: [{user: fogline, password: $NATS_PASSWORD, allowed_connection_types: ["STANDARD"]}]
+    include "hub.conf"
+  }
+  include "edges.conf"
+}
+leafnodes {
+  port: 7422
+  no_advertise: true
+  tls {cert_file: "/etc/nats/{{ last . }}.crt", key_file: "/etc/nats/{{ last . }}.key", timeout: 5}
+}
+{{- else }}
+authorization {user: fogline, password: $NATS_PASSWORD}
+leafnodes {
+  include "link.conf"
+}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,52 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range $component, $spec := include "fogline.traffic" . | fromYaml }}
+{{- $isServer := has $component (list "nats" "redis" "prometheus") }}
+{{- $isHubs := has $component (list "decision" "ingest") }}
+{{- if $isServer | ternary (include "fogline.bundles" (list $ $component)) (or (not $isHubs) (eq $.Values.role "hub")) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "fogline.metadata" (list $ $component $component) }}
+spec:
+  podSelector: {matchLabels: {{ include "fogline.selector" (list $ $component) | fromYaml | toJson }}}
+  policyTypes: [Ingress{{ if $spec.egress }}, Egress{{ end }}]
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* Takes (list $ component...). Those pods, as a policy's peer. */ -}}
+{{- define "fogline.peer" -}}
+{{- $among := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (rest .) -}}
+{{- dict "podSelector" (dict "matchLabels" (include "fogline.labels" (first .) | fromYaml) "matchExpressions" (list $among)) | toJson -}}
+{{- end -}}
+
+{{- define "fogline.traffic" -}}
+{{- $policy := .Values.networkPolicy -}}
+{{- $readers := append $policy.metricsFrom (include "fogline.peer" (list . "prometheus") | fromJson) -}}
+gateway:
+  ingress:
+    - ports: [{port: 7700, protocol: UDP}]
+    - ports: [{port: 7700, protocol: TCP}]
+      from: {{ append $policy.apiFrom (include "fogline.peer" (list . "prometheus" "test") | fromJson) | toJson }}
+{{- range $component, $port := dict "decision" 7702 "ingest" 7701 "operator" 7705 "worker" 7703 }}
+{{ $component }}:
+  ingress: [{ports: [{port: {{ $port }}}], from: {{ toJson $readers }}}]
+  {{- /* A worker runs what players send it. */}}
+  {{- if and (eq $component "worker") (include "fogline.bundles" (list $ "nats")) }}
+  egress:
+    - {ports: [{port: 4222}], to: [{{ include "fogline.peer" (list $ "nats") }}]}
+    - {ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}
+  {{- end }}
+{{- end }}
+nats:
+  ingress:
+    - {ports: [{port: 4222}], from: [{{ include "fogline.peer" (list . "gateway" "decision" "ingest" "operator" "worker") }}]}
+    {{- if eq .Values.role "hub" }}
+    - {ports: [{port: 7422}]}
+    {{- end }}
+redis:
+  ingress: [{ports: [{port: 6379}], from: [{{ include "fogline.peer" (list . "decision" "ingest") }}]}]
+prometheus:
+  ingress: [{ports: [{port: 9090}], from: {{ append $policy.metricsFrom (include "fogline.peer" (list . "operator") | fromJson) | toJson }}}]
+{{- end -}}

@@ -1,0 +1,225 @@
+# The comment after a value adds to its schema. `make generate` rewrites values.schema.json and docs/reference.md.
+
+# A hub runs everything. An edge runs a gateway and workers, and joins a hub.
+role: hub # {"enum": ["hub", "edge"]}
+# The hub's name as a site. An edge's comes with its token.
+site: hub # {"pattern": "^[a-z0-9-]{1,40}$"}
+# What the objects' names start with. Empty: the release's name, with `-fogline` unless it has that in it.
+fullnameOverride: "" # {"maxLength": 40}
+# What to log: a level, or filters such as `warn,fogline_worker=debug`.
+log: ""
+# Listen on IPv6 as well as IPv4.
+ipv6: false
+
+image:
+  # It holds `fogline` and `fogline-operator`.
+  repository: fogline
+  # Empty: the chart's `appVersion`. It may end in `@sha256:…`.
+  tag: "" # {"type": ["string", "integer"]}
+  # For every image.
+  pullPolicy: IfNotPresent # {"enum": ["Always", "IfNotPresent", "Never"]}
+  # The names of Secrets, for every image.
+  pullSecrets: [] # {"items": {"type": "string"}}
+
+pods:
+  # For every pod, as are the rest of these.
+  labels: {} # strings
+  # A pool's `template` can add more for its workers.
+  annotations: {} # strings
+  # As in a pod's spec.
+  nodeSelector: {} # nodeSelector
+  # As in a pod's spec.
+  tolerations: [] # tolerations
+  # As in a pod's spec.
+  affinity: {} # affinity
+  # As in a pod's spec.
+  priorityClassName: ""
+  # As in a pod's spec. Where the platform chooses the user, set `runAsUser` and `runAsGroup` to null.
+  securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}} # securityContext
+
+# WorkerPools for the hub's operator to make, by name. Each is a spec, which may have `labels` too. Null removes one.
+pools: {physics: {kind: physics}, ai: {kind: ai}} # WorkerPool
+# Games, in the same way.
+games: {default: {}} # Game
+# EdgeSites, in the same way. The hub gets one in any case.
+sites: {} # EdgeSite
+
+join:
+  # For an edge: the token from its EdgeSite's Secret at the hub.
+  token: "" # {"pattern": "^\\s*(fogline1\\.[A-Za-z0-9_-]+)?\\s*$"}
+  # The same, from the entry `token` of a Secret.
+  existingSecret: ""
+
+keys:
+  # A Secret whose `signing-key.pem` is from `fogline keygen`. Empty: the operator makes the key.
+  signingKeySecret: ""
+  # For how long the tokens of a replaced signing key are still believed.
+  keepOldSeconds: 86400
+
+gateway:
+  # How many to run.
+  replicas: 2 # {"minimum": 1}
+  # Of each pod.
+  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}} # resources
+  # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
+  publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
+  # The games that each replica takes.
+  maxConnections: 10000 # {"minimum": 1}
+  service:
+    # ClusterIP keeps it inside the cluster.
+    type: ClusterIP # {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]}
+    # Its UDP port.
+    port: 7700 # {"minimum": 1, "maximum": 65535}
+    # 0 lets Kubernetes choose.
+    nodePort: 0 # {"maximum": 65535}
+    # For a load balancer's controller.
+    annotations: {} # strings
+    # Added to the Service.
+    labels: {} # strings
+    # More of the Service's spec: `externalIPs`, `externalTrafficPolicy`, `ipFamilies`, `ipFamilyPolicy`, `loadBalancerClass`, `loadBalancerIP`, `loadBalancerSourceRanges` and the like.
+    spec: {} # ServiceSpec
+  tls:
+    # A `kubernetes.io/tls` Secret. Empty: self-signed certificates, which games pin.
+    existingSecret: ""
+    certManager:
+      # Has cert-manager issue the certificate, by the issuer of this name.
+      issuer: ""
+      # The issuer's kind.
+      issuerKind: ClusterIssuer
+      # The issuer's API group.
+      issuerGroup: cert-manager.io
+      # Names for the certificate, besides the host of `publicAddress`.
+      dnsNames: [] # {"items": {"type": "string"}}
+  ingress:
+    # Publishes the HTTP API at this host, on a hub.
+    host: ""
+    # Empty: the cluster's default.
+    className: ""
+    # The Secret with its certificate.
+    tlsSecret: ""
+    # For the ingress controller, or cert-manager.
+    annotations: {} # strings
+
+decision:
+  # How many to run.
+  replicas: 2 # {"minimum": 1}
+  # Of each pod.
+  resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+
+ingest:
+  # How many to run.
+  replicas: 1 # {"minimum": 1}
+  # Of each pod.
+  resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+
+operator:
+  # How many to run.
+  replicas: 2 # {"minimum": 1}
+  # Of each pod.
+  resources: {requests: {cpu: 25m, memory: 64Mi}, limits: {memory: 512Mi}} # resources
+
+worker:
+  # Of each pod. Its CPU request is its pool's `cpuBudget`.
+  resources: {requests: {memory: 128Mi}, limits: {memory: 2Gi}} # resources
+
+edgeLink:
+  # The `HOST:PORT` at which edges reach the hub's NATS. Empty: the operator takes it from the Service.
+  publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
+  service:
+    # ClusterIP keeps it inside the cluster.
+    type: ClusterIP # {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]}
+    # Its TCP port.
+    port: 7422 # {"minimum": 1, "maximum": 65535}
+    # 0 lets Kubernetes choose.
+    nodePort: 0 # {"maximum": 65535}
+    # For a load balancer's controller.
+    annotations: {} # strings
+    # Added to the Service.
+    labels: {} # strings
+    # More of the Service's spec: `externalIPs`, `externalTrafficPolicy`, `ipFamilies`, `ipFamilyPolicy`, `loadBalancerClass`, `loadBalancerIP`, `loadBalancerSourceRanges` and the like.
+    spec: {} # ServiceSpec
+  tls:
+    # A `kubernetes.io/tls` Secret. Edges trust its `ca.crt`, or else public authorities. Empty: the operator signs one.
+    existingSecret: ""
+    certManager:
+      # Has cert-manager issue the certificate, by the issuer of this name.
+      issuer: ""
+      # The issuer's kind.
+      issuerKind: ClusterIssuer
+      # The issuer's API group.
+      issuerGroup: cert-manager.io
+      # Names for the certificate, besides the host of `publicAddress`.
+      dnsNames: [] # {"items": {"type": "string"}}
+
+nats:
+  # It must have a shell.
+  image: nats:2.10-alpine
+  # Of each pod.
+  resources: {requests: {cpu: 50m, memory: 32Mi}, limits: {memory: 1Gi}} # resources
+  external:
+    # Use this NATS, and bundle none: `nats://…` or `tls://…`.
+    url: ""
+    # The same, from the entry `url` of a Secret, for a URL that holds a password.
+    urlSecret: ""
+    # A Secret whose `nats.creds` holds a JWT and its seed.
+    credsSecret: ""
+    # A Secret whose `ca.crt` signs the server's certificate.
+    caSecret: ""
+    # A `kubernetes.io/tls` Secret with a client certificate.
+    certSecret: ""
+
+redis:
+  # It keeps nothing on disk.
+  image: redis:7.2-alpine
+  # Of each pod.
+  resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+  external:
+    # Use this Redis, and bundle none: `redis://…` or `rediss://…`.
+    url: ""
+    # The same, from the entry `url` of a Secret, for a URL that holds a password.
+    urlSecret: ""
+    # A Secret whose `ca.crt` signs the server's certificate.
+    caSecret: ""
+    # A `kubernetes.io/tls` Secret with a client certificate.
+    certSecret: ""
+
+prometheus:
+  # It keeps a day of figures, for as long as its pod lasts.
+  image: prom/prometheus:v2.53.4
+  # Of each pod.
+  resources: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 1Gi}} # resources
+  external:
+    # Use this Prometheus, and bundle none: what comes before `/api/v1/query`.
+    url: ""
+    # The same, from the entry `url` of a Secret, for a URL that holds a password.
+    urlSecret: ""
+    # A Secret whose `token` is sent as a bearer token.
+    tokenSecret: ""
+    # A Secret whose `ca.crt` signs the server's certificate.
+    caSecret: ""
+    # A `kubernetes.io/tls` Secret with a client certificate.
+    certSecret: ""
+    # Label matchers that pick this hub's series, such as `namespace="fogline"`.
+    selector: ""
+    # A sample that is older than this is stale. Make it at least two scrape intervals.
+    maxAgeSeconds: 60 # {"minimum": 1}
+
+networkPolicy:
+  # Each pod takes only the traffic that it needs.
+  enabled: true
+  # Who may call the HTTP API, and read the gateway's metrics, as a NetworkPolicy's peers.
+  apiFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
+  # Who may read the other metrics, besides the bundled Prometheus.
+  metricsFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
+
+disruptionBudgets:
+  # A node's drain takes one pod of each service or pool at a time.
+  enabled: true
+
+crds:
+  # Turn it off for a cluster's second hub, which needs a namespace of its own.
+  install: true
+
+test:
+  # The Game that `helm test` plays as.
+  game: default

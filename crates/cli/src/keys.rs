@@ -1,0 +1,73 @@
+//! The keys that sign and check tokens: their flags, and `fogline keygen`.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::anyhow;
+use fogline_platform::{Keys, Live, Signer, Verifier, read_text};
+
+fn read_signer(flag: &str, path: &Path) -> Result<Signer, String> {
+    let pem = read_text(path).map_err(|fault| format!("{flag} {fault}"))?;
+    Signer::from_pem(&pem).map_err(|error| format!("{flag} {}: {error}", path.display()))
+}
+
+pub(crate) fn follow_signer(path: PathBuf) -> Result<Live<Signer>, String> {
+    Live::follow([path.clone()], move || read_signer("--signing-key", &path))
+}
+
+#[derive(Debug, Clone, clap::Args)]
+pub(crate) struct GatewayKeys {
+    /// The key from `fogline keygen`, which the decision engines have too. A gateway without it makes no sessions
+    #[arg(long, env = "FOGLINE_SIGNING_KEY", value_name = "FILE", required_unless_present = "public_keys")]
+    signing_key: Option<PathBuf>,
+    /// Other keys whose tokens are believed, from `fogline keygen --public-of`. An edge needs only these
+    #[arg(long, env = "FOGLINE_PUBLIC_KEYS", value_name = "FILE")]
+    public_keys: Option<PathBuf>,
+}
+
+impl GatewayKeys {
+    pub(crate) fn can_sign(&self) -> bool {
+        self.signing_key.is_some()
+    }
+
+    fn read(&self) -> Result<Keys, String> {
+        let signer =
+            self.signing_key.as_deref().map(|path| read_signer("--signing-key", path)).transpose()?;
+        let others = self.public_keys.as_deref().map(|path| {
+            let pem = read_text(path).map_err(|fault| format!("--public-keys {fault}"))?;
+            Verifier::from_pem(&pem)
+                .map(|_| pem)
+                .map_err(|error| format!("--public-keys {}: {error}", path.display()))
+        });
+        let all = [signer.as_ref().map_or("", Signer::public_pem), &others.transpose()?.unwrap_or_default()]
+            .concat();
+        Ok(Keys { verifier: Verifier::from_pem(&all).map_err(|error| error.to_string())?, signer })
+    }
+
+    pub(crate) fn follow(self) -> Result<Live<Keys>, String> {
+        Live::follow([self.signing_key.clone(), self.public_keys.clone()].into_iter().flatten(), move || {
+            self.read()
+        })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Keygen {
+    /// Print the public half of this key instead
+    #[arg(long, env = "FOGLINE_PUBLIC_OF", value_name = "FILE")]
+    public_of: Option<PathBuf>,
+}
+
+impl Keygen {
+    pub(crate) fn run(&self) -> anyhow::Result<()> {
+        let pem = match &self.public_of {
+            Some(path) => {
+                read_signer("--public-of", path).map_err(|fault| anyhow!(fault))?.public_pem().into()
+            }
+            None => Signer::generate_pem(),
+        };
+        Ok(write!(std::io::stdout(), "{pem}")?)
+    }
+}

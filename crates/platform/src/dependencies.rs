@@ -1,0 +1,87 @@
+//! The flags that say how to reach NATS and Redis.
+
+use std::path::PathBuf;
+
+use crate::{Bus, Store};
+
+/// Files that a TLS connection to a server needs.
+#[derive(Debug, Clone, Default)]
+pub struct Tls {
+    /// Absent: the system's roots.
+    pub ca: Option<PathBuf>,
+    /// A client's certificate and key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+impl Tls {
+    fn new(ca: &Option<PathBuf>, cert: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Self, String> {
+        for path in [ca, cert, key].into_iter().flatten() {
+            if !crate::read_text(path)?.contains("-----BEGIN ") {
+                return Err(format!("{} holds no PEM", path.display()));
+            }
+        }
+        Ok(Self { ca: ca.clone(), identity: cert.clone().zip(key.clone()) })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct NatsSettings {
+    /// The NATS server, which need not be up yet. The URL may hold a user and password, or a token
+    #[arg(
+        long = "nats",
+        env = "FOGLINE_NATS",
+        hide_env_values = true,
+        default_value = "nats://127.0.0.1:4222",
+        value_name = "URL"
+    )]
+    nats_url: String,
+    /// A NATS credentials file, with a user's JWT and seed
+    #[arg(long, env = "FOGLINE_NATS_CREDS", value_name = "FILE")]
+    nats_creds: Option<PathBuf>,
+    /// Use TLS for NATS, and trust these authorities [default: with a tls:// URL, the system's]
+    #[arg(long, env = "FOGLINE_NATS_CA", value_name = "FILE")]
+    nats_ca: Option<PathBuf>,
+    /// A client certificate for NATS
+    #[arg(long, env = "FOGLINE_NATS_CERT", value_name = "FILE", requires = "nats_key")]
+    nats_cert: Option<PathBuf>,
+    /// The private key of --nats-cert
+    #[arg(long, env = "FOGLINE_NATS_KEY", value_name = "FILE", requires = "nats_cert")]
+    nats_key: Option<PathBuf>,
+}
+
+impl NatsSettings {
+    pub async fn connect(&self) -> Result<Bus, String> {
+        let tls = Tls::new(&self.nats_ca, &self.nats_cert, &self.nats_key)?;
+        let creds = self.nats_creds.as_deref().map(crate::read_text).transpose()?;
+        Bus::secure_nats(&self.nats_url, tls, creds.as_deref()).await.map_err(|error| error.to_string())
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RedisSettings {
+    /// The Redis server, which need not be up yet. The URL may hold a user and password; rediss:// uses TLS
+    #[arg(
+        long = "redis",
+        env = "FOGLINE_REDIS",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1:6379",
+        value_name = "URL"
+    )]
+    redis_url: String,
+    /// The authorities to trust for a rediss:// URL [default: the system's]
+    #[arg(long, env = "FOGLINE_REDIS_CA", value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// A client certificate for Redis
+    #[arg(long, env = "FOGLINE_REDIS_CERT", value_name = "FILE", requires = "redis_key")]
+    redis_cert: Option<PathBuf>,
+    /// The private key of --redis-cert
+    #[arg(long, env = "FOGLINE_REDIS_KEY", value_name = "FILE", requires = "redis_cert")]
+    redis_key: Option<PathBuf>,
+}
+
+impl RedisSettings {
+    pub fn connect(&self) -> Result<Store, String> {
+        let tls = Tls::new(&self.redis_ca, &self.redis_cert, &self.redis_key)?;
+        Store::secure_redis(&self.redis_url, &tls).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,91 @@
+//! The groups that have a worker or want one, summed by where they are and where they could be.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::bus::Demand;
+use rustc_hash::FxHashMap;
+
+/// A game that waits asks at least every 2 s. One that has a worker has it reviewed every 3 s.
+const UNMET_STANDS: Duration = Duration::from_secs(3);
+const MET_STANDS: Duration = Duration::from_secs(7);
+const MAX_GROUPS: usize = 1 << 20;
+
+/// Groups of one kind that run at the same site, and rank the same sites in the same order.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Cohort {
+    pub kind: String,
+    /// Empty for those that have found no worker.
+    pub at: String,
+    /// Best first, with the mean round trip in milliseconds. Those before `at` are clearly better than it.
+    pub sites: Vec<(String, f32)>,
+    pub groups: f32,
+    pub cores: f32,
+    /// The mean of their games' FPS over its target.
+    pub fps_ratio: f32,
+}
+
+/// The latest word on each group, whichever decision engine it came from.
+#[derive(Debug, Default)]
+pub struct Ledger(FxHashMap<(String, String), (Instant, Demand)>);
+
+impl Ledger {
+    pub fn hear(&mut self, now: Instant, mut demand: Demand) {
+        let key = (std::mem::take(&mut demand.session), std::mem::take(&mut demand.group));
+        let expiry = now + if demand.at.is_empty() { UNMET_STANDS } else { MET_STANDS };
+        if self.0.len() < MAX_GROUPS || self.0.contains_key(&key) {
+            self.0.insert(key, (expiry, demand));
+        }
+    }
+
+    pub fn cohorts(&mut self, now: Instant) -> Vec<Cohort> {
+        self.0.retain(|_, (expiry, _)| now < *expiry);
+        let mut cohorts = BTreeMap::new();
+        for (_, Demand { kind, at, sites, cores, fps_ratio, .. }) in self.0.values() {
+            let names: Vec<_> = sites.iter().map(|reach| &reach.site).collect();
+            let sum = cohorts.entry((kind, at, names)).or_insert_with(|| Cohort {
+                kind: kind.clone(),
+                at: at.clone(),
+                sites: sites.iter().map(|reach| (reach.site.clone(), 0.0)).collect(),
+                ..Cohort::default()
+            });
+            (sum.groups, sum.cores) = (sum.groups + 1.0, sum.cores + cores);
+            sum.fps_ratio += (fps_ratio - sum.fps_ratio) / sum.groups;
+            for ((_, mean), reach) in sum.sites.iter_mut().zip(sites) {
+                *mean += (reach.rtt_ms - *mean) / sum.groups;
+            }
+        }
+        cohorts.into_values().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_protocol::bus::demand::Reach;
+
+    use super::*;
+
+    fn demand(session: &str, at: &str, rtt_ms: f32) -> Demand {
+        let (session, at, sites) = (session.into(), at.into(), vec![Reach { site: "hub".into(), rtt_ms }]);
+        Demand { session, at, sites, cores: 0.25, ..Demand::default() }
+    }
+
+    #[test]
+    fn a_group_counts_once_where_it_was_last_seen_until_it_is_forgotten() {
+        let (mut ledger, start) = (Ledger::default(), Instant::now());
+        for (session, at, rtt_ms) in
+            [("a", "", 10.0), ("a", "", 20.0), ("b", "", 40.0), ("c", "", 9.0), ("c", "hub", 9.0)]
+        {
+            ledger.hear(start, demand(session, at, rtt_ms));
+        }
+        let mut after = |seconds| -> Vec<_> {
+            let cohorts = ledger.cohorts(start + Duration::from_secs(seconds)).into_iter();
+            cohorts.map(|cohort| (cohort.at, cohort.cores, cohort.sites[0].1)).collect()
+        };
+        assert_eq!(after(2), [(String::new(), 0.5, 30.0), ("hub".into(), 0.25, 9.0)]);
+        assert_eq!(after(4), [("hub".into(), 0.25, 9.0)]);
+        assert_eq!(after(8), []);
+    }
+}

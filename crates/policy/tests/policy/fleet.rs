@@ -1,0 +1,115 @@
+//! Which pods come and go.
+
+use std::time::Duration;
+
+use fogline_policy::scaling::fleet::{Burden, Goal, Member, Orders, tend};
+
+const LIMIT: Duration = Duration::from_secs(300);
+
+/// It has room for four groups.
+fn worker(name: &str, is_current: bool, groups: u32) -> Member {
+    let used_cores = 0.25 * groups as f32;
+    let burden = Burden {
+        groups,
+        used_cores,
+        free_cores: 1.0 - used_cores,
+        largest_cores: used_cores.min(0.25),
+        is_closed: false,
+    };
+    Member { name: name.into(), is_current, is_ready: true, burden: Some(burden), ..Member::default() }
+}
+
+fn retired(seconds: u64, is_closed: bool, member: Member) -> Member {
+    Member {
+        retired_for: Some(Duration::from_secs(seconds)),
+        burden: member.burden.map(|burden| Burden { is_closed, ..burden }),
+        ..member
+    }
+}
+
+fn orders(workers: u32, members: &[Member]) -> Orders {
+    tend(members, Goal { workers, is_spilling: false, drain_limit: LIMIT })
+}
+
+#[test]
+fn the_emptiest_goes_if_its_groups_have_room_and_is_deleted_once_they_have_left() {
+    let [a, b, c] = [("a", 3), ("b", 1), ("c", 2)].map(|(name, groups)| worker(name, true, groups));
+    assert_eq!(orders(1, &[a.clone(), b.clone(), c.clone()]).retire, ["b"]);
+    assert_eq!(orders(1, &[a.clone(), c.clone()]), Orders::default());
+    assert_eq!(
+        tend(&[a.clone(), c], Goal { workers: 1, is_spilling: true, drain_limit: LIMIT }).retire,
+        ["c"]
+    );
+    assert_eq!(orders(1, &[a.clone(), retired(9_999, true, b.clone())]), Orders::default());
+    // Until it has heard, it may yet be given a group.
+    assert_eq!(orders(1, &[a.clone(), retired(0, false, worker("b", true, 0))]), Orders::default());
+    assert_eq!(orders(1, &[a.clone(), retired(0, true, worker("b", true, 0))]).delete, ["b"]);
+    assert_eq!(
+        orders(2, &[a, retired(5, true, b)]),
+        Orders { recall: vec!["b".into()], ..Orders::default() }
+    );
+}
+
+#[test]
+fn a_pending_pod_makes_way_for_nobody_and_is_the_first_to_go() {
+    let pending = Member { name: "new".into(), is_current: true, ..Member::default() };
+    assert_eq!(orders(1, &[worker("old", false, 0), pending.clone()]), Orders::default());
+    assert_eq!(
+        orders(1, &[worker("a", true, 0), pending.clone()]),
+        Orders { delete: vec!["new".into()], ..Orders::default() }
+    );
+    let dead = orders(1, &[Member { is_dead: true, ..pending }]);
+    assert_eq!((dead.create, dead.delete), (1, vec!["new".into()]));
+}
+
+#[test]
+fn an_outdated_worker_whose_groups_never_leave_goes_at_the_limit() {
+    let members = |seconds| [worker("new", true, 0), retired(seconds, true, worker("old", false, 1))];
+    assert_eq!([299, 300].map(|seconds| orders(1, &members(seconds)).delete.len()), [0, 1]);
+}
+
+#[test]
+fn a_rollout_ends_whatever_the_scaling_does_and_deletes_no_worker_that_has_a_group() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut members: Vec<_> =
+            (0..random.u32(1..9)).map(|name| worker(&name.to_string(), false, random.u32(..=4))).collect();
+        let groups = |member: &Member| member.burden.map_or(0, |burden| burden.groups);
+        let (total, mut wanted) = (members.iter().map(groups).sum::<u32>(), 0);
+        for step in 0..200 {
+            wanted = if step < 30 && step % 10 == 0 { total.div_ceil(4) + random.u32(..4) } else { wanted };
+            let Orders { create, retire, recall, delete } = orders(wanted, &members);
+            members.retain(|member| !delete.contains(&member.name));
+            assert_eq!(members.iter().map(groups).sum::<u32>(), total, "seed {seed}");
+            for member in &mut members {
+                let is_retired = retire.contains(&member.name)
+                    || member.retired_for.is_some() && !recall.contains(&member.name);
+                if member.is_ready || random.bool() {
+                    *member = worker(&member.name, member.is_current, groups(member));
+                }
+                *member = if is_retired { retired(1, true, member.clone()) } else { member.clone() };
+            }
+            members.extend((0..create).map(|index| Member {
+                name: format!("{step}-{index}"),
+                is_current: true,
+                ..Member::default()
+            }));
+            let from = members.iter().position(|member| member.retired_for.is_some() && groups(member) > 0);
+            let to = members
+                .iter()
+                .position(|member| member.is_ready && member.retired_for.is_none() && groups(member) < 4);
+            if let (Some(from), Some(to)) = (from, to) {
+                members[from] = retired(
+                    1,
+                    true,
+                    worker(&members[from].name, members[from].is_current, groups(&members[from]) - 1),
+                );
+                members[to] = worker(&members[to].name, members[to].is_current, groups(&members[to]) + 1);
+            }
+        }
+        assert!(
+            members.len() == wanted as usize && members.iter().all(|member| member.is_current),
+            "seed {seed}: {members:#?}"
+        );
+    }
+}

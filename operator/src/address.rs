@@ -1,0 +1,83 @@
+//! The address at which a Service is reached from outside its cluster.
+
+use k8s_openapi::api::core::v1::Service;
+
+use crate::cluster::Cluster;
+
+fn join(host: &str, port: i32) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+/// The host of `HOST:PORT`.
+pub(crate) fn host(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
+}
+
+/// By its first port. `nodes` are those that run its pods, and the one in `last` is kept while it is among them.
+fn of_service(service: &Service, nodes: &[String], last: &str) -> Option<String> {
+    let spec = service.spec.as_ref()?;
+    let port = spec.ports.as_ref()?.first()?;
+    match spec.type_.as_deref()? {
+        "LoadBalancer" => {
+            let ingress = service.status.as_ref()?.load_balancer.as_ref()?.ingress.as_ref()?.first()?;
+            Some(join(ingress.hostname.as_ref().or(ingress.ip.as_ref())?, port.port))
+        }
+        "NodePort" => match nodes.iter().find(|node| *node == host(last)).or(nodes.first()) {
+            Some(node) => Some(join(node, port.node_port?)),
+            None => (!last.is_empty()).then(|| last.into()),
+        },
+        _ => Some(join(spec.external_ips.as_ref()?.first()?, port.port)),
+    }
+}
+
+/// `given`, or else what the Service shows. It is empty while there is none.
+pub(crate) fn public(cluster: &Cluster, given: &str, [service, component]: [&str; 2], last: &str) -> String {
+    let found = || {
+        let nodes: Vec<_> = cluster
+            .pods_of(component)
+            .iter()
+            .filter_map(|pod| pod.status.as_ref()?.host_ip.clone())
+            .collect();
+        of_service(&*cluster.services.get(&cluster.settings().name_of(service))?, &nodes, last)
+    };
+    if given.is_empty() { found().unwrap_or_default() } else { given.into() }
+}
+
+/// The gateway's.
+pub(crate) fn of_gateway(cluster: &Cluster) -> String {
+    let last = cluster
+        .read_secret(&cluster.settings().name_of("gateway"))
+        .and_then(|mut old| old.remove("public-addr"));
+    public(
+        cluster,
+        &cluster.settings().gateway_address,
+        ["gateway-public", "gateway"],
+        &last.unwrap_or_default(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn each_type_of_service_gives_its_own_address() {
+        let address = |kind: &str, ingress: Value, last: &str| {
+            let spec = json!({ "type": kind, "ports": [{ "port": 7700, "nodePort": 30700 }] });
+            let service = serde_json::from_value(
+                json!({ "spec": spec, "status": { "loadBalancer": { "ingress": ingress } } }),
+            );
+            of_service(&service.unwrap(), &["10.0.0.1".into(), "fd00::2".into()], last).unwrap_or_default()
+        };
+        assert_eq!(
+            address("LoadBalancer", json!([{ "hostname": "lb.example.com" }]), ""),
+            "lb.example.com:7700"
+        );
+        assert_eq!(address("LoadBalancer", json!([]), ""), "");
+        assert_eq!(address("NodePort", json!([]), "10.0.0.9:30700"), "10.0.0.1:30700");
+        assert_eq!(address("NodePort", json!([]), "[fd00::2]:30700"), "[fd00::2]:30700");
+        assert_eq!(address("ClusterIP", json!([]), ""), "");
+    }
+}

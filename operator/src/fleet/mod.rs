@@ -1,0 +1,177 @@
+//! Brings one site's worker pods to its plan.
+//!
+//! They are bare pods, since a ReplicaSet would not let the operator choose which one goes, nor wait until it is empty.
+
+mod pods;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use fogline_platform::{Bus, unix_ms};
+use fogline_policy::{
+    Roster,
+    scaling::fleet::{self, Burden, Goal, Member},
+};
+use fogline_protocol::{
+    Name,
+    bus::{Retirements, WorkerStatus},
+    subjects,
+};
+use futures_util::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use pods::{POOL, RETIRED_AT, REVISION};
+use serde_json::Value;
+
+use crate::{
+    cluster::Cluster,
+    hearing::Heard,
+    plan::{Plan, PoolPlan, PoolProgress, Progress},
+    resources::USUAL_DRAIN_SECONDS,
+};
+
+const MAX_CREATED_AT_ONCE: usize = 32;
+const AFTER_REFUSAL: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(crate) struct Fleet {
+    bus: Bus,
+    site: Name,
+    workers: Heard<Roster<WorkerStatus>>,
+    /// By pool: when the API server last refused a pod, and why.
+    refusals: BTreeMap<String, (Instant, String)>,
+    startups: BTreeMap<String, f32>,
+}
+
+impl Fleet {
+    pub(crate) async fn new(bus: Bus, site: Name) -> Result<Self> {
+        let mut workers = Heard::<Roster<_>>::default();
+        workers.listen(
+            bus.subscribe(&subjects::worker_status(&site), 4_096).await?,
+            |mut statuses, roster| async move {
+                let (status, _) = statuses.next::<WorkerStatus>().await;
+                roster.lock().insert(Instant::now(), status.pod.clone(), status);
+                statuses
+            },
+        );
+        Ok(Self { bus, site, workers, refusals: BTreeMap::new(), startups: BTreeMap::new() })
+    }
+
+    pub(crate) async fn tend(&mut self, cluster: &Cluster, plan: &Plan) -> Progress {
+        let (all, mut pools) = (cluster.pods_of("worker"), BTreeMap::new());
+        let names = all.iter().filter_map(|pod| pod.labels().get(POOL)).chain(plan.pools.keys());
+        for name in names.collect::<BTreeSet<_>>() {
+            let pods: Vec<_> =
+                all.iter().filter(|pod| pod.labels().get(POOL) == Some(name)).cloned().collect();
+            pools.insert(name.clone(), self.tend_pool(cluster, name, plan.pools.get(name), &pods).await);
+        }
+        self.refusals.retain(|name, _| pools.contains_key(name));
+        self.startups.retain(|name, _| pools.contains_key(name));
+        let retired =
+            cluster.pods_of("worker").into_iter().filter(|pod| pod.annotations().contains_key(RETIRED_AT));
+        let retirements = Retirements { pods: retired.map(|pod| pod.name_any()).collect() };
+        self.bus.publish(&subjects::retirements(&self.site), &retirements);
+        pods::keep_budgets(cluster, plan).await;
+        Progress {
+            generation: plan.generation,
+            hears_hub: true,
+            version: env!("CARGO_PKG_VERSION").into(),
+            pools,
+        }
+    }
+
+    fn members(&self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<Member> {
+        let roster = self.workers.news.lock();
+        let burden = |status: &WorkerStatus| Burden {
+            groups: status.leases,
+            used_cores: status.used_cores,
+            free_cores: status.capacity_cores - status.used_cores,
+            largest_cores: status.largest_cores,
+            is_closed: status.draining,
+        };
+        let burdens: BTreeMap<_, _> =
+            roster.fresh(Instant::now()).map(|status| (&status.pod, burden(status))).collect();
+        let member = |pod: &Arc<Pod>| Member {
+            name: pod.name_any(),
+            is_current: revision.is_some() && pod.labels().get(REVISION) == revision,
+            is_ready: pods::ready_since(pod).is_some(),
+            is_dead: pods::is_dead(pod),
+            // One that someone has marked by hand, with no time, is retired too.
+            retired_for: pod.annotations().get(RETIRED_AT).map(|at| {
+                Duration::from_millis(unix_ms())
+                    .saturating_sub(Duration::from_secs(at.parse().unwrap_or(u64::MAX)))
+            }),
+            burden: burdens.get(&pod.name_any()).copied(),
+        };
+        pods.iter().map(member).collect()
+    }
+
+    /// A pool with no `plan` has been removed from this site.
+    async fn tend_pool(
+        &mut self,
+        cluster: &Cluster,
+        name: &str,
+        plan: Option<&PoolPlan>,
+        pods: &[Arc<Pod>],
+    ) -> PoolProgress {
+        let model = plan.map(|plan| pods::model(&cluster.install, &self.site, name, plan));
+        let members = self.members(pods, model.as_ref().and_then(|pod| pod.labels().get(REVISION)));
+        let goal = Goal {
+            workers: plan.map_or(0, |plan| plan.replicas),
+            is_spilling: plan.is_none_or(|plan| plan.is_spilling),
+            drain_limit: Duration::from_secs(
+                plan.map_or(USUAL_DRAIN_SECONDS, |plan| plan.drain_timeout_seconds).into(),
+            ),
+        };
+        let orders = fleet::tend(&members, goal);
+        let is_resting = self.refusals.get(name).is_some_and(|(then, _)| then.elapsed() < AFTER_REFUSAL);
+        if let Some(model) = model.filter(|_| !is_resting) {
+            let count = orders.create.min(MAX_CREATED_AT_ONCE);
+            let created: kube::Result<Vec<()>> =
+                join_all((0..count).map(|_| cluster.pods.create(&model))).await.into_iter().collect();
+            self.refusals.remove(name);
+            self.refusals.extend(
+                created.as_ref().err().map(|error| (name.into(), (Instant::now(), pods::why_refused(error)))),
+            );
+            if cluster.complain(format_args!("create a pod of {name}"), created).is_some() && count > 0 {
+                tracing::info!(pool = name, count, "created pods");
+            }
+        }
+        let now = Value::from((unix_ms() / 1_000).to_string());
+        for (pods, value, verb) in
+            [(&orders.retire, now, "retiring"), (&orders.recall, Value::Null, "keeping")]
+        {
+            for pod in pods {
+                tracing::info!(pod, "{verb} a worker");
+                cluster.complain(
+                    "annotate a worker",
+                    cluster.pods.annotate(pod, RETIRED_AT, value.clone()).await,
+                );
+            }
+        }
+        for pod in &orders.delete {
+            tracing::info!(pod, "deleting a worker");
+            cluster.complain("delete a worker", cluster.pods.delete(pod).await);
+        }
+        let newest =
+            pods.iter().filter_map(|pod| Some((pod.creation_timestamp()?, pods::startup_seconds(pod)?)));
+        self.startups
+            .extend(newest.max_by_key(|(created, _)| created.0).map(|(_, seconds)| (name.into(), seconds)));
+        let count = |is_counted: fn(&Member) -> bool| {
+            members.iter().filter(|member| is_counted(member)).count() as u32
+        };
+        let mut current = pods.iter().zip(&members).filter(|(_, member)| member.is_current);
+        let refusal = || self.refusals.get(name).map(|(_, why)| why.clone());
+        PoolProgress {
+            pods: count(|_| true),
+            ready: count(|member| member.is_ready && member.retired_for.is_none()),
+            outdated: count(|member| !member.is_current),
+            startup_seconds: self.startups.get(name).copied(),
+            trouble: current.find_map(|(pod, _)| pods::trouble(pod)).or_else(refusal),
+        }
+    }
+}

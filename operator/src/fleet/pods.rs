@@ -1,0 +1,141 @@
+//! A worker's pod: what it is made from, and what its status means.
+
+use fogline_protocol::Name;
+use k8s_openapi::{
+    DeepMerge,
+    api::{
+        core::v1::{Pod, PodCondition, PodSpec},
+        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
+    },
+    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+    jiff::Timestamp,
+};
+use kube::{ResourceExt, api::ObjectMeta};
+use serde_json::json;
+
+use crate::{
+    Install,
+    cluster::{COMPONENT, Cluster, Entries, digest},
+    plan::{Plan, PoolPlan},
+};
+
+pub(super) const POOL: &str = "fogline.dev/pool";
+pub(super) const REVISION: &str = "fogline.dev/revision";
+/// In Unix seconds.
+pub(super) const RETIRED_AT: &str = "fogline.dev/retired-at";
+/// A pod that is not ready in this time is taken to be stuck, whatever it says.
+const STARTUP_LIMIT_S: i64 = 300;
+const HOPELESS: [&str; 6] = [
+    "CrashLoopBackOff",
+    "CreateContainerConfigError",
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+];
+
+fn labels(install: &Install, pool: &str) -> Entries {
+    let own = [(COMPONENT, "worker"), (POOL, pool)].map(|(key, value)| (key.into(), value.into()));
+    install.settings.labels.clone().into_iter().chain(own).collect()
+}
+
+/// The chart's template, then the pool's settings, then its overlay. Lists merge as they do in `kubectl patch`.
+pub(super) fn model(install: &Install, site: &Name, pool: &str, plan: &PoolPlan) -> Pod {
+    let base = install.settings.worker.clone();
+    let (mut metadata, mut spec) = (base.metadata.unwrap_or_default(), base.spec.unwrap_or_default());
+    let own = json!({ "containers": [{
+        "name": "worker",
+        "args": [format!("{}-worker", plan.kind.word()), format!("--site={site}"), format!("--cpu-budget={}", plan.cpu_budget)],
+        "resources": { "requests": { "cpu": format!("{:.0}m", plan.cpu_budget * 1e3) } },
+    }] });
+    spec.merge_from(serde_json::from_value::<PodSpec>(own).expect("it is a pod's spec"));
+    let overlay = plan.template.clone().unwrap_or_default();
+    overlay.spec.into_iter().for_each(|overlay| spec.merge_from(overlay));
+    metadata
+        .labels
+        .get_or_insert_default()
+        .extend(overlay.metadata.labels.into_iter().chain(labels(install, pool)));
+    metadata.annotations.get_or_insert_default().extend(overlay.metadata.annotations);
+    let revision = digest(&json!([metadata, spec]).to_string());
+    metadata.labels.get_or_insert_default().insert(REVISION.into(), revision);
+    let (generate_name, owner_references) =
+        (Some(install.settings.name_of(&format!("{pool}-"))), Some(vec![install.anchor.clone()]));
+    Pod {
+        metadata: ObjectMeta { generate_name, owner_references, ..metadata },
+        spec: Some(spec),
+        status: None,
+    }
+}
+
+fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+pub(super) fn ready_since(pod: &Pod) -> Option<Timestamp> {
+    Some(condition(pod, "Ready").filter(|ready| ready.status == "True")?.last_transition_time.as_ref()?.0)
+}
+
+pub(super) fn is_dead(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
+}
+
+/// `None` for one that has been unready since, and so no longer shows it.
+pub(super) fn startup_seconds(pod: &Pod) -> Option<f32> {
+    let seconds = ready_since(pod)?.as_second() - pod.creation_timestamp()?.0.as_second();
+    (seconds <= STARTUP_LIMIT_S).then_some(seconds.max(1) as f32)
+}
+
+/// Why a pod is not going to be ready soon.
+pub(super) fn trouble(pod: &Pod) -> Option<String> {
+    let name = pod.name_any();
+    if let Some(unscheduled) = condition(pod, "PodScheduled").filter(|scheduled| scheduled.status == "False")
+    {
+        return Some(format!(
+            "{name} is Pending: {}",
+            unscheduled.message.as_deref().unwrap_or("no node will take it")
+        ));
+    }
+    let containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    let mut waits =
+        containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
+    let unready_since = condition(pod, "Ready")
+        .and_then(|ready| ready.last_transition_time.clone())
+        .or(pod.creation_timestamp())?;
+    let is_overdue = ready_since(pod).is_none()
+        && Timestamp::now().as_second() - unready_since.0.as_second() > STARTUP_LIMIT_S;
+    let waiting =
+        waits.find(|reason| HOPELESS.contains(reason)).map(|reason| format!("{name} is in {reason}"));
+    waiting.or_else(|| is_overdue.then(|| format!("{name} has not been ready for {STARTUP_LIMIT_S} s")))
+}
+
+pub(super) fn why_refused(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => format!("a pod was refused: {}", status.message),
+        error => format!("a pod could not be created: {error}"),
+    }
+}
+
+/// Lets a node's drain evict one worker of a pool at a time. Bare pods can only have a budget of a fixed number.
+pub(super) async fn keep_budgets(cluster: &Cluster, plan: &Plan) {
+    let (install, mut unwanted) = (&cluster.install, cluster.budgets.all());
+    for (pool, plan) in plan.pools.iter().filter(|_| install.settings.disruption_budgets) {
+        let name = install.settings.name_of(&format!("pool-{pool}"));
+        let spec = Some(PodDisruptionBudgetSpec {
+            min_available: Some(IntOrString::Int(plan.replicas.saturating_sub(1) as i32)),
+            selector: Some(LabelSelector {
+                match_labels: Some(labels(install, pool)),
+                ..LabelSelector::default()
+            }),
+            unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
+            ..PodDisruptionBudgetSpec::default()
+        });
+        if unwanted.extract_if(.., |old| old.name_any() == name).next().is_none_or(|old| old.spec != spec) {
+            let metadata = ObjectMeta { labels: Some(labels(install, pool)), ..install.meta(name.clone()) };
+            let budget = PodDisruptionBudget { metadata, spec, status: None };
+            cluster.complain("apply a disruption budget", cluster.budgets.apply(&name, &budget).await);
+        }
+    }
+    for old in unwanted.iter().filter(|old| old.labels().contains_key(POOL)) {
+        cluster.complain("delete a disruption budget", cluster.budgets.delete(&old.name_any()).await);
+    }
+}

@@ -1,0 +1,129 @@
+//! Each edge's credential, and the NATS configuration that confines it.
+//!
+//! An edge has an account of its own, from which the hub's imports one set of subjects and to which it exports one. A
+//! reload does not close a leaf connection, but it does take those away. So the account is named for the credential.
+
+use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+
+use anyhow::{Context, Result};
+use fogline_protocol::{Name, subjects};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+
+use crate::{
+    address,
+    cluster::{Cluster, Entries},
+    join::{Join, tag},
+    keys::{LINK_CA_KEY, LINK_KEY, password},
+    resources::EdgeSite,
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Credentials {
+    /// By site, for those that have one.
+    pub(super) tags: BTreeMap<String, String>,
+    /// The Secrets that hold a token. None does until the hub has an address.
+    pub(super) secrets: BTreeMap<String, String>,
+}
+
+/// The authority's certificate and the leaf port's. Both keys are Ed25519, so they come out the same each time.
+fn certificates(keys: &Entries, host: &str) -> Result<[String; 2]> {
+    let key =
+        |name: &str| KeyPair::from_pem(keys.get(name).map_or("", String::as_str)).context(name.to_owned());
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    authority.distinguished_name.push(DnType::CommonName, "Fogline edge link");
+    let issuer = Issuer::from_params(&authority, key(LINK_CA_KEY)?);
+    let own = CertificateParams::new([if host.is_empty() { "localhost" } else { host }.to_owned()])?;
+    Ok([authority.self_signed(issuer.key())?.pem(), own.signed_by(&key(LINK_KEY)?, &issuer)?.pem()])
+}
+
+/// What goes in the hub's own account, and the edges' accounts.
+fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
+    let (mut exports, mut imports, mut edges) = (String::new(), String::new(), String::new());
+    for (site, password) in passwords {
+        let (account, plan) =
+            (format!("EDGE_{site}_{}", tag(password)), subjects::plan(site, &tag(password)));
+        let news = format!("fogline.sites.{site}.>");
+        _ = writeln!(exports, r#"  {{ stream: "{plan}", accounts: ["{account}"] }}"#);
+        _ = writeln!(imports, r#"  {{ stream: {{ account: "{account}", subject: "{news}" }} }}"#);
+        _ = writeln!(
+            edges,
+            r#""{account}": {{
+  users: [{{
+    user: "{site}", password: "{password}", allowed_connection_types: ["LEAFNODE"]
+    permissions: {{ publish: ["{news}"], subscribe: ["{plan}"] }}
+  }}]
+  exports: [{{ stream: "{news}", accounts: ["FOGLINE"] }}]
+  imports: [{{ stream: {{ account: "FOGLINE", subject: "{plan}" }} }}]
+}}"#
+        );
+    }
+    [format!("exports: [\n{exports}]\nimports: [\n{imports}]\n"), edges]
+}
+
+pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
+    let (settings, mut credentials, mut passwords) = (cluster.settings(), Credentials::default(), Vec::new());
+    let last = cluster.read_secret(&settings.name_of("link")).and_then(|mut old| old.remove("address"));
+    let address =
+        address::public(cluster, &settings.link_address, ["link", "nats"], &last.unwrap_or_default());
+    let made = cluster.complain("make the link's certificate", certificates(keys, address::host(&address)));
+    let [own_ca, certificate] = made.unwrap_or_default();
+    let ca = match settings.link_tls_secret.as_str() {
+        "" => Some(own_ca),
+        name => cluster.read_secret(name).map(|mut tls| tls.remove("ca.crt").unwrap_or_default()),
+    };
+    for edge in edges {
+        let (name, Ok(site)) =
+            (settings.name_of(&format!("join-{}", edge.name_any())), edge.name_any().parse::<Name>())
+        else {
+            continue;
+        };
+        // One that belonged to a deleted site of this name must not come back to life.
+        let is_own = |secret: &Arc<_>| {
+            ResourceExt::owner_references(&**secret)
+                .iter()
+                .any(|owner| Some(&owner.uid) == edge.meta().uid.as_ref())
+        };
+        if cluster.secrets.get(&name).is_some_and(|old| edge.spec.revoked || !is_own(&old)) {
+            cluster.complain(format_args!("delete the Secret {name}"), cluster.secrets.delete(&name).await);
+            continue;
+        } else if edge.spec.revoked {
+            continue;
+        }
+        let old = cluster
+            .read_secret(&name)
+            .and_then(|mut old| old.remove("password"))
+            .filter(|old| old.parse::<Name>().is_ok());
+        let password = old.clone().unwrap_or_else(|| password("edge"));
+        let join = ca.clone().filter(|_| !address.is_empty());
+        let join = join.map(|ca| Join {
+            site: site.to_string(),
+            address: address.clone(),
+            password: password.clone(),
+            ca,
+        });
+        let entries = [("password".into(), password.clone())]
+            .into_iter()
+            .chain(join.as_ref().map(|join| ("token".into(), join.token())));
+        let metadata = ObjectMeta {
+            owner_references: edge.owner_ref(&()).map(|owner| vec![owner]),
+            ..cluster.install.meta(name.clone())
+        };
+        if cluster.write_secret(metadata, entries.collect()).await.is_some() || old.is_some() {
+            credentials.tags.insert(site.to_string(), tag(&password));
+            credentials.secrets.extend(join.map(|join| (join.site, name)));
+            passwords.push((site, password));
+        }
+    }
+    let ([hub, edges], key) = (accounts(&passwords), keys.get(LINK_KEY).cloned().unwrap_or_default());
+    let files = [
+        ("hub.conf", hub),
+        ("edges.conf", edges),
+        ("address", address),
+        ("link.crt", certificate),
+        ("link.key", key),
+    ];
+    cluster.publish("link", files).await;
+    credentials
+}

@@ -1,0 +1,141 @@
+//! Each game's keys and profile, as gateways and decision engines read them.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde_json::{Value, json};
+
+use super::{news::View, status::condition};
+use crate::{
+    cluster::{Cluster, Entries},
+    keys::password,
+    resources::{EdgeSite, Game, GameStatus},
+};
+
+/// A key of a role is in any entry whose name starts with `ROLE-key`, so that a second can be added to rotate it.
+const ROLES: [&str; 3] = ["api", "admin", "read-only"];
+const LEAST_KEY_BYTES: usize = 16;
+
+type Keys = BTreeMap<&'static str, Vec<String>>;
+
+pub(super) struct Admitted {
+    pub(super) game: Arc<Game>,
+    secret: String,
+    keys: Keys,
+    /// Why some of its keys are left out. One bad key must not spoil the file that every game is in.
+    fault: Option<String>,
+    profile: Value,
+}
+
+/// `owners` has the keys that are taken, each with where it is from.
+fn sift(secret: &str, entries: &Entries, owners: &mut HashMap<String, String>) -> (Keys, Option<String>) {
+    let (mut keys, mut fault) = (Keys::new(), None);
+    for (entry, value) in entries {
+        let Some(role) = ROLES.into_iter().find(|role| entry.starts_with(&format!("{role}-key"))) else {
+            continue;
+        };
+        let (key, place) =
+            (value.trim_start_matches('\u{feff}').trim(), format!("{entry} in the Secret {secret}"));
+        if key.len() < LEAST_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            fault = Some(format!(
+                "{place} must be at least {LEAST_KEY_BYTES} printable ASCII characters, with no spaces"
+            ));
+        } else if let Some(other) = owners.get(key) {
+            fault = Some(format!("{place} is taken already, as {other}"));
+        } else {
+            owners.insert(key.into(), place);
+            keys.entry(role).or_default().push(key.into());
+        }
+    }
+    let is_shut = !keys.contains_key("api") && !keys.contains_key("admin");
+    (keys, fault.or_else(|| is_shut.then(|| format!("there is no Secret {secret} with an entry api-key"))))
+}
+
+/// Makes a key for each role that has none.
+async fn make_keys(cluster: &Cluster, game: &Game, name: &str) {
+    let mut entries = cluster.read_secret(name).unwrap_or_default();
+    for entry in ROLES.map(|role| format!("{role}-key")) {
+        if !entries.keys().any(|name| name.starts_with(&entry)) {
+            entries.insert(entry, password("fogline"));
+        }
+    }
+    let owner_references = game.owner_ref(&()).map(|owner| vec![owner]);
+    cluster.write_secret(ObjectMeta { owner_references, ..cluster.install.meta(name.into()) }, entries).await;
+}
+
+/// Of two games with one key, the older keeps it.
+pub(super) async fn gather(cluster: &Cluster, games: &[Arc<Game>], sites: &[Arc<EdgeSite>]) -> Vec<Admitted> {
+    let (mut games, mut owners, mut admitted) = (games.to_vec(), HashMap::new(), Vec::new());
+    games.sort_by_key(|game| game.creation_timestamp().map(|time| time.0));
+    for game in games {
+        let own = cluster.settings().name_of(&format!("game-{}", game.name_any()));
+        if game.spec.keys_secret.is_none() {
+            make_keys(cluster, &game, &own).await;
+        }
+        let secret = game.spec.keys_secret.clone().unwrap_or(own);
+        let (keys, fault) = sift(&secret, &cluster.read_secret(&secret).unwrap_or_default(), &mut owners);
+        let allowed = game.spec.allowed_sites.as_ref().map(|selector| {
+            sites.iter().filter(|site| selector.matches(site)).map(|site| site.name_any()).collect()
+        });
+        admitted.push(Admitted { profile: game.spec.engine_profile(allowed), game, secret, keys, fault });
+    }
+    admitted
+}
+
+/// For the gateway's `--games`, and the engine's `--profiles`.
+pub(super) fn files(games: &[Admitted]) -> (String, String) {
+    let file = |part: fn(&Admitted) -> Value| {
+        Value::from_iter(games.iter().map(|one| (one.game.name_any(), part(one)))).to_string()
+    };
+    (file(|one| json!(one.keys)), file(|one| one.profile.clone()))
+}
+
+impl Admitted {
+    pub(super) fn status(&self, view: &View) -> GameStatus {
+        let (name, workers) = (self.game.name_any(), view.gateways.values().flat_map(|site| &site.workers));
+        let held = workers.flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == name);
+        let ready = match &self.fault {
+            Some(fault) => condition("Ready", false, "BadKeys", fault),
+            None if self.profile["allowed_sites"] == json!([]) => {
+                condition("Ready", false, "NoSites", "allowedSites matches no site")
+            }
+            None => condition("Ready", true, "Ready", "its keys and profile have been given to the services"),
+        };
+        let groups = held.fold(0, |sum, tenant| tenant.leases.saturating_add(sum));
+        GameStatus { keys_secret: self.secret.clone(), groups, conditions: vec![ready] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_or_borrowed_key_is_left_out_and_named_but_not_shown() {
+        let mut owners = HashMap::new();
+        let mut sift = |entries: &[(&str, &str)]| {
+            sift(
+                "s",
+                &entries.iter().map(|(name, key)| (name.to_string(), key.to_string())).collect(),
+                &mut owners,
+            )
+        };
+        let (keys, fault) =
+            sift(&[("api-key", "0123456789abcdef\r\n"), ("api-key-2", "0123456789abcdeg"), ("note", "")]);
+        assert_eq!((keys["api"].join(" ").as_str(), fault), ("0123456789abcdef 0123456789abcdeg", None));
+        for (key, cause) in [
+            ("0123456789abcdef", "taken already"),
+            ("0123456789 abcdef", "no spaces"),
+            ("0123", "at least 16"),
+        ] {
+            let (keys, fault) = sift(&[("admin-key", key)]);
+            assert!(
+                keys.is_empty()
+                    && fault.is_some_and(|fault| fault.contains(cause) && !fault.contains("0123"))
+            );
+        }
+    }
+}

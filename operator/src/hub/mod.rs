@@ -1,0 +1,203 @@
+//! The hub's operator: it turns the custom resources into the services' settings, and into a plan for each site.
+
+mod credentials;
+mod games;
+mod keyring;
+mod news;
+mod pools;
+pub(crate) mod prometheus;
+mod seeds;
+mod sites;
+mod status;
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use anyhow::Result;
+use fogline_platform::{Bus, Context, Family};
+use fogline_protocol::{Name, subjects};
+use kube::{ResourceExt, runtime::watcher};
+use news::News;
+use prometheus::{Figures, Prometheus};
+use serde_json::json;
+use status::Herald;
+
+use crate::{
+    address,
+    cluster::{Cluster, Entries},
+    fleet::Fleet,
+    hearing::Heard,
+    keys::{SIGNING_KEY, keep_keys},
+    mirror::Mirror,
+    plan::Plan,
+    resources::{EdgeSite, EdgeSiteSpec, Game, WorkerPool},
+};
+
+#[derive(Debug)]
+pub(crate) struct Hub {
+    bus: Bus,
+    site: Name,
+    pools: Mirror<WorkerPool>,
+    sites: Mirror<EdgeSite>,
+    games: Mirror<Game>,
+    heard: Heard<News>,
+    figures: Figures,
+    herald: Herald,
+    fleet: Fleet,
+    /// These last only as long as its leadership. The resources' status has what the next leader needs.
+    planner: pools::Planner,
+    plans: BTreeMap<String, Plan>,
+    /// Desired and ready workers, by pool and site.
+    gauges: Family<2, 2>,
+}
+
+impl Hub {
+    pub(crate) async fn start(
+        cluster: &Cluster,
+        context: &Context,
+        prometheus: Prometheus,
+        replica: String,
+    ) -> Result<Self> {
+        let (Cluster { install, changed, .. }, Context { bus, health, metrics, .. }) = (cluster, context);
+        let (site, all): (Name, _) = (install.settings.site.parse()?, watcher::Config::default);
+        let gauges = [
+            ("operator_desired_workers", "Workers that the plan calls for"),
+            ("operator_ready_workers", "Workers that are ready and take groups"),
+        ];
+        Ok(Self {
+            pools: Mirror::watch(install.api(), all(), health, changed),
+            sites: Mirror::watch(install.api(), all(), health, changed),
+            games: Mirror::watch(install.api(), all(), health, changed),
+            heard: News::listen(bus, changed).await?,
+            figures: Figures::poll(prometheus),
+            herald: Herald::new(install.client.clone(), replica),
+            fleet: Fleet::new(bus.clone(), site.clone()).await?,
+            planner: pools::Planner::default(),
+            plans: BTreeMap::new(),
+            gauges: Family::new(metrics, ["pool", "site"], gauges),
+            bus: bus.clone(),
+            site,
+        })
+    }
+
+    /// The hub is first, and is a site even with no resource.
+    fn all_sites(&self) -> Vec<Arc<EdgeSite>> {
+        let hub = self.sites.get(self.site.as_str());
+        let hub = hub.unwrap_or_else(|| EdgeSite::new(self.site.as_str(), EdgeSiteSpec::default()).into());
+        [hub]
+            .into_iter()
+            .chain(self.sites.all().into_iter().filter(|site| site.name_any() != self.site.as_str()))
+            .collect()
+    }
+
+    pub(crate) async fn step(&mut self, cluster: &Cluster, is_new_leader: bool) {
+        if is_new_leader {
+            (self.planner, self.plans) = Default::default();
+        }
+        if !(self.pools.is_synced() && self.sites.is_synced() && self.games.is_synced()) {
+            return;
+        }
+        let settings = cluster.settings();
+        seeds::plant(cluster, &self.sites, &settings.sites).await;
+        seeds::plant(cluster, &self.pools, &settings.pools).await;
+        seeds::plant(cluster, &self.games, &settings.games).await;
+        let Some(keys) = keep_keys(cluster).await else { return };
+        let (sites, view) = (self.all_sites(), self.heard.news.lock().view(Instant::now()));
+        let credentials = credentials::keep(cluster, &keys, &sites[1..]).await;
+        let games = games::gather(cluster, &self.games.all(), &sites).await;
+        let public_keys = publish_settings(cluster, &keys, &games, &sites).await;
+
+        let pools = self.planner.plan(self.pools.all(), &sites, &view, &self.figures.latest());
+        let hub = self.site.to_string();
+        self.plans.retain(|name, _| sites.iter().any(|site| site.name_any() == *name));
+        for site in &sites {
+            let name = site.name_any();
+            let wanted = Plan {
+                generation: 0,
+                pools: pools::plan_for(&name, &pools),
+                public_keys: public_keys.clone(),
+            };
+            let plan = next_plan(
+                self.plans.remove(&name),
+                wanted,
+                site,
+                view.progress.get(&name).map(|progress| progress.generation),
+            );
+            if name == hub {
+                plan.store(cluster).await;
+                let progress = self.fleet.tend(cluster, &plan).await;
+                self.heard.news.lock().hear_progress(Instant::now(), name.clone(), progress);
+            } else if let (Some(tag), Ok(site), false) =
+                (credentials.tags.get(&name), name.parse(), public_keys.is_empty())
+            {
+                self.bus.publish_bytes(&subjects::plan(&site, tag), json!(plan).to_string().into());
+            }
+            self.plans.insert(name, plan);
+        }
+
+        let mut gauges = BTreeMap::new();
+        for placed in &pools {
+            let status = placed.status(&view);
+            let counts = status.sites.iter().map(|site| {
+                (
+                    [placed.pool.name_any(), site.name.clone()],
+                    [site.desired_replicas as f32, site.ready_replicas as f32],
+                )
+            });
+            gauges.extend(counts);
+            self.herald.tell_pool(cluster, &self.pools, &placed.pool, status).await;
+        }
+        self.gauges.set(gauges);
+        for site in sites.iter().filter(|site| site.uid().is_some()) {
+            let status = sites::status(
+                site,
+                &view,
+                &credentials,
+                self.plans.get(&site.name_any()),
+                site.name_any() == hub,
+            );
+            self.herald.tell_site(cluster, &self.sites, site, status).await;
+        }
+        for game in &games {
+            self.herald.tell_game(cluster, &self.games, &game.game, game.status(&view)).await;
+        }
+    }
+}
+
+/// Writes the files that gateways and decision engines follow. Returns the public keys, for the edges.
+async fn publish_settings(
+    cluster: &Cluster,
+    keys: &Entries,
+    games: &[games::Admitted],
+    sites: &[Arc<EdgeSite>],
+) -> String {
+    let Some(ring) = cluster.complain("use the signing key", keyring::turn(cluster, keys)) else {
+        return String::new();
+    };
+    let (api_keys, profiles) = games::files(games);
+    let closed = sites.iter().filter(|site| site.spec.cordoned || site.spec.drained || site.spec.revoked);
+    let cordons = json!(closed.map(|site| site.name_any()).collect::<Vec<_>>()).to_string();
+    let gateway = [
+        ("site", cluster.settings().site.clone()),
+        ("public-addr", address::of_gateway(cluster)),
+        ("games.json", api_keys),
+        (SIGNING_KEY, ring.signing_key.clone()),
+        ("public-keys.pem", ring.public_keys()),
+        (keyring::STORED_AS, json!(ring.keys).to_string()),
+    ];
+    cluster.publish("gateway", gateway).await;
+    cluster
+        .publish(
+            "decision",
+            [(SIGNING_KEY, ring.signing_key.clone()), ("profiles.json", profiles), ("cordons.json", cordons)],
+        )
+        .await;
+    ring.public_keys()
+}
+
+/// Numbers a plan after every one that its site may have seen, from this operator or an earlier.
+fn next_plan(last: Option<Plan>, wanted: Plan, site: &EdgeSite, applied: Option<u32>) -> Plan {
+    let recorded = site.status.as_ref().map_or(0, |status| status.plan_generation);
+    let highest = last.as_ref().map_or(recorded, |last| last.generation).max(applied.unwrap_or(0));
+    let plan = Plan { generation: highest, ..wanted };
+    if last.as_ref() == Some(&plan) { plan } else { Plan { generation: highest.saturating_add(1), ..plan } }
+}

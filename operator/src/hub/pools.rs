@@ -1,0 +1,278 @@
+//! Running each pool's scaler on what is known of the sites, and saying what came of it.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_policy::{
+    demand::Cohort,
+    scaling::{Limit, Scaler, Site, Standing, Target, Wishes},
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+
+use super::{news::View, prometheus::Snapshot, status::condition};
+use crate::{
+    plan::{PoolPlan, PoolProgress},
+    resources::{EdgeSite, PoolSite, WorkerPool, WorkerPoolStatus},
+};
+
+/// Until a pod has been timed.
+const USUAL_STARTUP_S: f32 = 15.0;
+
+/// One pool's part of the plans.
+#[derive(Debug)]
+pub(super) struct Placed {
+    pub(super) pool: Arc<WorkerPool>,
+    targets: Vec<(Site, Target)>,
+    shortfall: Option<Limit>,
+    /// The sites that it allows and an older pool has, with that pool.
+    taken: Vec<(String, String)>,
+    /// Why Prometheus has told nothing.
+    blindness: Option<String>,
+}
+
+/// By each pool's uid: its scaler, and the workers that it was last given at each site.
+#[derive(Debug, Default)]
+pub(super) struct Planner(BTreeMap<String, (Scaler, BTreeMap<String, u32>)>);
+
+fn progress<'a>(view: &'a View, site: &str, pool: &WorkerPool) -> Option<&'a PoolProgress> {
+    view.progress.get(site)?.pools.get(&pool.name_any())
+}
+
+fn uid(pool: &WorkerPool) -> String {
+    pool.uid().unwrap_or_default()
+}
+
+impl Planner {
+    fn planned(&self, pool: &WorkerPool, site: &str) -> u32 {
+        let recorded = || {
+            pool.status.as_ref()?.sites.iter().find(|own| own.name == site).map(|own| own.desired_replicas)
+        };
+        self.0.get(&uid(pool)).map_or_else(recorded, |(_, last)| last.get(site).copied()).unwrap_or(0)
+    }
+
+    /// `site`, as `pool` sees it. The hub `is_here`, and cannot be cut off.
+    fn site(
+        &self,
+        (pool, all): (&WorkerPool, &[Arc<WorkerPool>]),
+        (site, is_here): (&EdgeSite, bool),
+        view: &View,
+        figures: Option<&Snapshot>,
+    ) -> Site {
+        let (name, spec, kind) = (site.name_any(), &site.spec, pool.spec.kind.word());
+        let others = all.iter().filter(|other| other.uid() != pool.uid());
+        let taken: f64 =
+            others.map(|other| f64::from(self.planned(other, &name)) * other.spec.cpu_budget).sum();
+        let workers = view.gateways.get(&name).into_iter().flat_map(|status| &status.workers);
+        let workers =
+            workers.filter(|worker| worker.kind == kind && !worker.draining && !worker.pod.is_empty());
+        let progress = progress(view, &name, pool);
+        let startup = progress.and_then(|progress| progress.startup_seconds).unwrap_or(USUAL_STARTUP_S);
+        Site {
+            standing: match () {
+                () if spec.drained || spec.revoked && !is_here => Standing::Draining,
+                () if !is_here && !view.is_connected(&name) => Standing::CutOff,
+                () if spec.cordoned => Standing::Cordoned,
+                () => Standing::Open,
+            },
+            cost: (spec.cost_per_core_hour * pool.spec.cpu_budget) as f32,
+            capacity: spec.capacity_cores.map(|cores| ((cores - taken) / pool.spec.cpu_budget + 1e-6) as u32),
+            stuck_at: progress.filter(|progress| progress.trouble.is_some()).map(|progress| progress.ready),
+            planned: self.planned(pool, &name),
+            free_cores: workers.map(|worker| worker.capacity_cores - worker.used_cores).collect(),
+            reading: figures.and_then(|figures| figures.readings.get(&(kind.into(), name.clone())).copied()),
+            startup: Duration::from_secs_f32(startup.clamp(0.0, 600.0)),
+            name,
+        }
+    }
+
+    /// `sites` starts with the hub.
+    pub(super) fn plan(
+        &mut self,
+        mut pools: Vec<Arc<WorkerPool>>,
+        sites: &[Arc<EdgeSite>],
+        view: &View,
+        figures: &Result<Arc<Snapshot>, String>,
+    ) -> Vec<Placed> {
+        pools.sort_by_key(|pool| pool.creation_timestamp().map(|time| time.0));
+        self.0.retain(|known, _| pools.iter().any(|pool| uid(pool) == *known));
+        let (mut placed, snapshot) = (Vec::<Placed>::new(), figures.as_deref().ok());
+        for pool in &pools {
+            let (kind, mut own, mut taken) = (pool.spec.kind, Vec::new(), Vec::new());
+            let is_allowed = |site: &EdgeSite| {
+                pool.spec.allowed_sites.as_ref().is_none_or(|allowed| allowed.matches(site))
+            };
+            for (at, site) in sites.iter().enumerate().filter(|(_, site)| is_allowed(site)) {
+                match placed
+                    .iter()
+                    .find(|older| older.pool.spec.kind == kind && older.target(&site.name_any()).is_some())
+                {
+                    Some(older) => taken.push((site.name_any(), older.pool.name_any())),
+                    None => own.push(self.site((pool, &pools), (site, at == 0), view, snapshot)),
+                }
+            }
+            // A waiting group that a pool of its kind has had its chance with is left to this one only if that fell short.
+            let is_served = |cohort: &Cohort| {
+                let first =
+                    cohort.sites.iter().find_map(|(site, _)| match own.iter().any(|own| own.name == *site) {
+                        true => Some(false),
+                        false => placed
+                            .iter()
+                            .find(|older| older.pool.spec.kind == kind && older.is_open(site))
+                            .map(|older| older.shortfall.is_none()),
+                    });
+                cohort.at.is_empty() && first == Some(true)
+            };
+            let of_kind = |cohorts: &[Cohort]| -> Vec<_> {
+                cohorts
+                    .iter()
+                    .filter(|cohort| cohort.kind == kind.word() && !is_served(cohort))
+                    .cloned()
+                    .collect()
+            };
+            let (seen, waiting) =
+                (of_kind(snapshot.map_or(&[], |snapshot| &snapshot.cohorts)), of_kind(&view.waiting));
+            let (scaler, last) = self.0.entry(uid(pool)).or_default();
+            let outcome = scaler.plan(
+                Instant::now(),
+                &pool.spec.rules(),
+                &own,
+                Wishes { seen: &seen, waiting: &waiting },
+            );
+            let targets: Vec<_> = own.into_iter().zip(outcome.targets).collect();
+            *last = targets.iter().map(|(site, target)| (site.name.clone(), target.workers)).collect();
+            placed.push(Placed {
+                pool: pool.clone(),
+                targets,
+                shortfall: outcome.shortfall,
+                taken,
+                blindness: figures.clone().err(),
+            });
+        }
+        placed
+    }
+}
+
+pub(super) fn plan_for(site: &str, pools: &[Placed]) -> BTreeMap<String, PoolPlan> {
+    let part = |placed: &Placed| {
+        let (target, spec) = (placed.target(site)?, &placed.pool.spec);
+        let plan = PoolPlan {
+            kind: spec.kind,
+            cpu_budget: spec.cpu_budget,
+            replicas: target.workers,
+            is_spilling: target.is_spilling,
+            drain_timeout_seconds: spec.drain_timeout_seconds,
+            template: spec.template.clone(),
+        };
+        Some((placed.pool.name_any(), plan))
+    };
+    pools.iter().filter_map(part).collect()
+}
+
+impl Placed {
+    fn target(&self, name: &str) -> Option<&Target> {
+        self.targets.iter().find(|(site, _)| site.name == name).map(|(_, target)| target)
+    }
+
+    fn is_open(&self, name: &str) -> bool {
+        self.targets.iter().any(|(site, _)| site.name == name && site.standing == Standing::Open)
+    }
+
+    fn readiness(&self, view: &View) -> Condition {
+        let not = |reason, message: String| condition("Ready", false, reason, &message);
+        let mut troubles = self.targets.iter().filter_map(|(Site { name, standing, .. }, target)| {
+            let progress = progress(view, name, &self.pool).cloned().unwrap_or_default();
+            Some(match progress.trouble {
+                _ if *standing == Standing::CutOff && target.workers > 0 => {
+                    (0, not("SiteCutOff", format!("{name} is cut off, and keeps to its last plan")))
+                }
+                Some(trouble) => {
+                    (0, not("PodsStuck", format!("at {name}, {}", fogline_protocol::one_line(&trouble))))
+                }
+                None if progress.outdated > 0 => (1, not("Updating", format!("{name} has outdated workers"))),
+                None if progress.ready < target.workers => {
+                    (2, not("Starting", format!("workers are starting at {name}")))
+                }
+                None => return None,
+            })
+        });
+        match (troubles.by_ref().min_by_key(|(rank, _)| *rank), self.taken.first()) {
+            (Some((_, trouble)), _) => trouble,
+            (None, Some((site, pool))) if self.targets.is_empty() => {
+                not("NoSites", format!("{site} has the older pool {pool} of this kind"))
+            }
+            (None, None) if self.targets.is_empty() => not("NoSites", "allowedSites matches no site".into()),
+            (None, _) => condition("Ready", true, "Ready", "every site has the workers that it should"),
+        }
+    }
+
+    fn sight(&self) -> Condition {
+        let is_blind = |site: &&Site| {
+            site.reading.is_none() && matches!(site.standing, Standing::Open | Standing::Cordoned)
+        };
+        let blind: Vec<_> = self
+            .targets
+            .iter()
+            .map(|(site, _)| site)
+            .filter(is_blind)
+            .map(|site| site.name.as_str())
+            .collect();
+        let held = |reason, cause: String| {
+            condition(
+                "ScalingActive",
+                false,
+                reason,
+                &format!("{cause}. Replicas are held, and grow only for groups that are turned down"),
+            )
+        };
+        match &self.blindness {
+            Some(cause) => held("PrometheusUnavailable", format!("Prometheus cannot be used: {cause}")),
+            None if !blind.is_empty() => held(
+                "NoMetrics",
+                format!("Prometheus's figures for {} are missing, stale or not numbers", blind.join(", ")),
+            ),
+            None => condition("ScalingActive", true, "Active", "Prometheus has fresh figures for every site"),
+        }
+    }
+
+    pub(super) fn status(&self, view: &View) -> WorkerPoolStatus {
+        let own = self.targets.iter().map(|(Site { name, .. }, target)| PoolSite {
+            name: name.clone(),
+            desired_replicas: target.workers,
+            ready_replicas: progress(view, name, &self.pool)
+                .map_or(0, |progress| progress.ready.min(1 << 16)),
+            reason: target.reason.clone(),
+        });
+        let taken = self.taken.iter().map(|(name, pool)| PoolSite {
+            name: name.clone(),
+            reason: format!("the older pool {pool} has this site"),
+            ..PoolSite::default()
+        });
+        let sites: Vec<_> = own.chain(taken).collect();
+        let used = sites.iter().filter(|site| site.desired_replicas > 0);
+        let limited = match &self.shortfall {
+            Some(limit) => {
+                condition("ScalingLimited", true, "DemandUnmet", &format!("groups are waiting, and {limit}"))
+            }
+            None => condition(
+                "ScalingLimited",
+                false,
+                "WithinLimits",
+                "no limit is keeping a group from a worker",
+            ),
+        };
+        WorkerPoolStatus {
+            desired_replicas: sites.iter().map(|site| site.desired_replicas).sum(),
+            ready_replicas: sites.iter().map(|site| site.ready_replicas).sum(),
+            placement: used
+                .map(|site| format!("{}={}", site.name, site.desired_replicas))
+                .collect::<Vec<_>>()
+                .join(" "),
+            conditions: vec![self.readiness(view), self.sight(), limited],
+            sites,
+        }
+    }
+}

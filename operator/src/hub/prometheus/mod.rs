@@ -1,0 +1,158 @@
+//! Asking Prometheus how the sites are doing.
+
+mod snapshot;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use fogline_platform::{Live, read_text};
+use parking_lot::Mutex;
+use serde_json::Value;
+pub use snapshot::Snapshot;
+use ureq::{
+    Agent,
+    http::Uri,
+    tls::{ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem},
+};
+
+const PERIOD: Duration = Duration::from_secs(2);
+const DEADLINE: Duration = Duration::from_secs(5);
+const MAX_ANSWER_BYTES: u64 = 32 << 20;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct PrometheusSettings {
+    /// Where the hub's operator finds Prometheus's /api/v1/query. The URL may hold a user and password
+    #[arg(long = "prometheus", env = "FOGLINE_PROMETHEUS", hide_env_values = true, value_name = "URL")]
+    pub prometheus_url: Option<String>,
+    /// Label matchers that pick this installation's series, such as namespace="fogline"
+    #[arg(long, env = "FOGLINE_PROMETHEUS_SELECTOR", default_value = "", value_name = "MATCHERS")]
+    pub prometheus_selector: String,
+    /// A sample that is older than this is stale
+    #[arg(long, env = "FOGLINE_PROMETHEUS_MAX_AGE_SECONDS", default_value = "60", value_name = "N")]
+    pub prometheus_max_age_seconds: u32,
+    /// A bearer token for Prometheus
+    #[arg(long, env = "FOGLINE_PROMETHEUS_TOKEN", value_name = "FILE")]
+    pub prometheus_token: Option<PathBuf>,
+    /// The authorities to trust for an https:// URL [default: the usual public ones]
+    #[arg(long, env = "FOGLINE_PROMETHEUS_CA", value_name = "FILE")]
+    pub prometheus_ca: Option<PathBuf>,
+    /// A client certificate for Prometheus
+    #[arg(long, env = "FOGLINE_PROMETHEUS_CERT", value_name = "FILE", requires = "prometheus_key")]
+    pub prometheus_cert: Option<PathBuf>,
+    /// The private key of --prometheus-cert
+    #[arg(long, env = "FOGLINE_PROMETHEUS_KEY", value_name = "FILE", requires = "prometheus_cert")]
+    pub prometheus_key: Option<PathBuf>,
+}
+
+fn certificates(path: &Path) -> Result<Vec<ureq::tls::Certificate<'static>>> {
+    let text = read_text(path).map_err(|fault| anyhow!(fault))?;
+    let found = parse_pem(text.as_bytes())
+        .filter_map(|item| if let Ok(PemItem::Certificate(one)) = item { Some(one) } else { None });
+    Some(found.collect::<Vec<_>>())
+        .filter(|found| !found.is_empty())
+        .with_context(|| format!("{} holds no PEM certificate", path.display()))
+}
+
+impl PrometheusSettings {
+    /// With the value of its `Authorization` header.
+    fn client(&self) -> Result<(Agent, Option<String>)> {
+        let (text, mut tls) =
+            (|path: &Path| read_text(path).map_err(|fault| anyhow!(fault)), TlsConfig::builder());
+        if let Some(ca) = &self.prometheus_ca {
+            tls = tls.root_certs(RootCerts::from(certificates(ca)?));
+        }
+        if let (Some(cert), Some(key)) = (&self.prometheus_cert, &self.prometheus_key) {
+            let key =
+                PrivateKey::from_pem(text(key)?.as_bytes()).with_context(|| key.display().to_string())?;
+            tls = tls.client_cert(Some(ClientCert::new_with_certs(&certificates(cert)?, key)));
+        }
+        let config = Agent::config_builder()
+            .timeout_global(Some(DEADLINE))
+            .http_status_as_error(false)
+            .tls_config(tls.build());
+        let token = self.prometheus_token.as_deref().map(text).transpose()?;
+        Ok((config.build().new_agent(), token.map(|token| format!("Bearer {}", token.trim()))))
+    }
+
+    /// The error names its flag.
+    pub fn check(self) -> Result<Prometheus, String> {
+        let is_http = |url: &&String| {
+            url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        };
+        let url = self
+            .prometheus_url
+            .as_ref()
+            .filter(is_http)
+            .ok_or("--prometheus: a hub needs an http:// or https:// URL")?;
+        let files =
+            [&self.prometheus_token, &self.prometheus_ca, &self.prometheus_cert, &self.prometheus_key];
+        Ok(Prometheus {
+            url: format!("{}/api/v1/query", url.trim_end_matches('/')),
+            query: snapshot::query(&self.prometheus_selector, self.prometheus_max_age_seconds),
+            client: Live::follow(files.map(Clone::clone).into_iter().flatten(), move || {
+                self.client().map_err(|error| format!("--prometheus: {error:#}"))
+            })?,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Prometheus {
+    url: String,
+    query: String,
+    client: Live<(Agent, Option<String>)>,
+}
+
+impl Prometheus {
+    pub fn read(&self) -> Result<Snapshot> {
+        let client = self.client.get();
+        let request = client
+            .1
+            .iter()
+            .fold(client.0.post(&self.url), |request, value| request.header("Authorization", value));
+        let mut response = request.send_form([("query", self.query.as_str())])?;
+        let (status, body) = (
+            response.status(),
+            response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json::<Value>(),
+        );
+        match body {
+            Ok(body) if status.is_success() => Snapshot::read(&body),
+            Ok(body) => bail!("it answered {status}: {}", body["error"].as_str().unwrap_or_default()),
+            Err(_) if !status.is_success() => bail!("it answered {status}"),
+            Err(error) => bail!("its answer cannot be read: {error}"),
+        }
+    }
+}
+
+type Latest = (Instant, Result<Arc<Snapshot>, String>);
+
+/// The latest answer, which a thread keeps fresh, so that a slow Prometheus does not slow the operator.
+#[derive(Debug)]
+pub(super) struct Figures(Arc<Mutex<Latest>>);
+
+impl Figures {
+    pub(super) fn poll(prometheus: Prometheus) -> Self {
+        let latest = Arc::new(Mutex::new((Instant::now(), Err("it has not answered yet".into()))));
+        let held = Arc::downgrade(&latest);
+        std::thread::spawn(move || {
+            while let Some(latest) = Weak::upgrade(&held) {
+                let answer = prometheus
+                    .read()
+                    .map(Arc::new)
+                    .map_err(|error| fogline_protocol::one_line(&format!("{error:#}")));
+                *latest.lock() = (Instant::now(), answer);
+                std::thread::sleep(PERIOD);
+            }
+        });
+        Self(latest)
+    }
+
+    pub(super) fn latest(&self) -> Result<Arc<Snapshot>, String> {
+        let (then, answer) = self.0.lock().clone();
+        if then.elapsed() > 2 * (PERIOD + DEADLINE) { Err("it has stopped answering".into()) } else { answer }
+    }
+}

@@ -1,0 +1,66 @@
+//! The keys and passwords of an installation. They are made in the cluster, so that the chart renders the same each time.
+
+use anyhow::Result;
+use fogline_platform::Signer;
+use fogline_protocol::Name;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use rcgen::KeyPair;
+
+use crate::{
+    Install,
+    cluster::{Cluster, Entries, entries, secret},
+};
+
+pub(crate) const SIGNING_KEY: &str = "signing-key.pem";
+pub(crate) const LINK_CA_KEY: &str = "link-ca-key.pem";
+pub(crate) const LINK_KEY: &str = "link-key.pem";
+
+/// It starts with a letter, since NATS would read some others as numbers.
+pub(crate) fn password(prefix: &str) -> String {
+    format!("{prefix}_{}{}", Name::random(), Name::random())
+}
+
+/// Adds what is missing, so that to remove an entry is to rotate it.
+fn fill(install: &Install, mut keys: Entries) -> Result<Entries> {
+    let mut need = |name: &str, make: fn() -> Result<String>| match keys.contains_key(name) {
+        true => Ok(()),
+        false => make().map(|value| _ = keys.insert(name.into(), value)),
+    };
+    need("gateway-key.pem", || Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem()))?;
+    need("nats-password", || Ok(password("nats")))?;
+    if install.is_hub() {
+        need("redis-password", || Ok(password("redis")))?;
+        let own = [SIGNING_KEY].into_iter().filter(|_| install.settings.signing_key_secret.is_empty());
+        own.chain([LINK_CA_KEY, LINK_KEY]).try_for_each(|name| need(name, || Ok(Signer::generate_pem())))?;
+    }
+    Ok(keys)
+}
+
+/// It has no owner: edges and shipped tokens depend on it, so it outlives the release.
+fn metadata(install: &Install) -> ObjectMeta {
+    ObjectMeta { owner_references: None, ..install.meta(install.settings.name_of("keys")) }
+}
+
+/// For before the operator starts, since it needs one of them itself. Replicas may race.
+pub async fn make_keys(install: &Install) -> Result<()> {
+    let (api, name, params) = (install.api::<Secret>(), install.settings.name_of("keys"), Default::default());
+    loop {
+        let written = match api.get_opt(&name).await? {
+            Some(old) => {
+                api.replace(&name, &params, &secret(old.metadata.clone(), fill(install, entries(&old))?))
+                    .await
+            }
+            None => api.create(&params, &secret(metadata(install), fill(install, Entries::new())?)).await,
+        };
+        if !matches!(&written, Err(kube::Error::Api(status)) if status.code == 409) {
+            return Ok(written.map(drop)?);
+        }
+    }
+}
+
+pub(crate) async fn keep_keys(cluster: &Cluster) -> Option<Entries> {
+    let old = cluster.read_secret(&cluster.settings().name_of("keys")).unwrap_or_default();
+    let keys = cluster.complain("make a key", fill(&cluster.install, old))?;
+    cluster.write_secret(metadata(&cluster.install), keys.clone()).await.map(|()| keys)
+}

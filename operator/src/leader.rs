@@ -1,0 +1,106 @@
+//! Electing the one replica that acts, by a Lease.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_platform::Context;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
+};
+use kube::{Api, ResourceExt, api::ObjectMeta};
+use parking_lot::Mutex;
+use tokio::{task::JoinHandle, time::timeout};
+
+use crate::cluster::Cluster;
+
+const PERIOD: Duration = Duration::from_secs(2);
+/// A leader stops this long after its last renewal, and the others wait longer before they take over.
+const TERM: Duration = Duration::from_secs(10);
+const VACANCY: Duration = Duration::from_secs(15);
+
+struct Candidate {
+    api: Api<Lease>,
+    metadata: ObjectMeta,
+    replica: String,
+    /// The Lease's version, and when it was first seen. Times that other machines wrote are not compared.
+    seen: Option<(Option<String>, Instant)>,
+}
+
+impl Candidate {
+    /// Returns whether it holds the Lease. With `is_leaving` it only gives that up.
+    async fn bid(&mut self, is_leaving: bool) -> kube::Result<bool> {
+        let name = self.metadata.name.clone().unwrap_or_default();
+        let found = self.api.get_opt(&name).await?;
+        let (exists, mut lease) =
+            (found.is_some(), found.unwrap_or(Lease { metadata: self.metadata.clone(), spec: None }));
+        self.seen.take_if(|(version, _)| *version != lease.resource_version());
+        let unchanged_for = self.seen.get_or_insert((lease.resource_version(), Instant::now())).1.elapsed();
+        let (old, now) = (lease.spec.take().unwrap_or_default(), Some(MicroTime(Timestamp::now())));
+        let is_ours = old.holder_identity.as_ref() == Some(&self.replica);
+        if !is_ours && (is_leaving || old.holder_identity.is_some() && unchanged_for < VACANCY) {
+            return Ok(false);
+        }
+        lease.spec = Some(LeaseSpec {
+            holder_identity: (!is_leaving).then(|| self.replica.clone()),
+            lease_duration_seconds: Some(VACANCY.as_secs() as i32),
+            acquire_time: if is_ours { old.acquire_time } else { now.clone() },
+            renew_time: now,
+            lease_transitions: Some(
+                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_ours).into())),
+            ),
+            ..LeaseSpec::default()
+        });
+        // Either fails if another has written since the Lease was read.
+        let params = Default::default();
+        match if exists {
+            self.api.replace(&name, &params, &lease).await
+        } else {
+            self.api.create(&params, &lease).await
+        } {
+            Err(kube::Error::Api(status)) if status.code == 409 => Ok(false),
+            written => written.map(|_| !is_leaving),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
+
+impl Leadership {
+    pub(crate) fn is_held(&self) -> bool {
+        self.0.lock().is_some_and(|renewed| renewed.elapsed() < TERM)
+    }
+
+    /// The task ends after shutdown, once it has made way for the next leader.
+    pub(crate) fn stand(cluster: &Cluster, context: &Context, replica: String) -> (Self, JoinHandle<()>) {
+        let metadata = cluster.install.meta(cluster.settings().name_of("operator"));
+        let mut candidate = Candidate { api: cluster.install.api(), metadata, replica, seen: None };
+        let (leadership, shutdown, changed) =
+            (Self::default(), context.shutdown.clone(), cluster.changed.clone());
+        let (shared, gauge) =
+            (leadership.clone(), context.metrics.count("operator_leader", "1 in the replica that acts"));
+        let election = async move {
+            while !shutdown.is_cancelled() {
+                let began = Instant::now();
+                match timeout(TERM / 2, candidate.bid(false)).await {
+                    Ok(Ok(is_won)) => *shared.0.lock() = is_won.then_some(began),
+                    Ok(Err(error)) => tracing::warn!(%error, "cannot take part in the election"),
+                    Err(_) => tracing::warn!("the API server is not answering"),
+                }
+                if i64::from(shared.is_held()) != gauge.get() {
+                    tracing::info!(is_leader = shared.is_held(), "the leader has changed");
+                    gauge.set(shared.is_held().into());
+                    changed.notify_one();
+                }
+                _ = timeout(PERIOD, shutdown.cancelled()).await;
+            }
+            *shared.0.lock() = None;
+            _ = timeout(PERIOD, candidate.bid(true)).await;
+        };
+        (leadership, tokio::spawn(election))
+    }
+}

@@ -1,0 +1,75 @@
+//! Fogline's Kubernetes operator. The Helm chart runs it on the hub and on each edge.
+//!
+//! Internal, but for the custom resources. The hub's operator makes a plan for each site, from those resources and
+//! Prometheus. Each site's operator, the hub's too, brings its own pods to its plan. The rules of both are in
+//! `fogline_policy::scaling`.
+
+mod address;
+mod cluster;
+mod edge;
+mod fleet;
+mod hearing;
+mod hub;
+mod join;
+mod keys;
+mod leader;
+mod mirror;
+mod plan;
+pub mod resources;
+mod settings;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use cluster::Cluster;
+pub use cluster::Install;
+use fogline_platform::Context;
+pub use hub::prometheus::{Prometheus, PrometheusSettings, Snapshot};
+pub use keys::make_keys;
+use leader::Leadership;
+
+/// It acts this often, and sooner when something has changed.
+const PERIOD: Duration = Duration::from_secs(1);
+const LEAST_GAP: Duration = Duration::from_millis(200);
+/// Well within the time for which a loop may be silent before the liveness probe fails.
+const STEP_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Debug)]
+enum Role {
+    Hub(Box<hub::Hub>),
+    Edge(Box<edge::Edge>),
+}
+
+/// Runs until shutdown. `replica` names this process in the election.
+pub async fn run(
+    context: Context,
+    install: Install,
+    replica: String,
+    prometheus: Option<Prometheus>,
+) -> Result<()> {
+    let cluster = Cluster::watch(install, &context);
+    let (leadership, election) = Leadership::stand(&cluster, &context, replica.clone());
+    let mut role = match prometheus {
+        Some(prometheus) => Role::Hub(hub::Hub::start(&cluster, &context, prometheus, replica).await?.into()),
+        None => Role::Edge(edge::Edge::new(&context).into()),
+    };
+    let (pulse, mut was_leader) = (context.health.pulse("the operator"), false);
+    while !context.shutdown.is_cancelled() {
+        let is_leader = leadership.is_held() && cluster.is_synced();
+        let is_new_leader = !std::mem::replace(&mut was_leader, is_leader);
+        let step = async {
+            cluster.refresh_mounts().await;
+            match &mut role {
+                Role::Hub(hub) => hub.step(&cluster, is_new_leader).await,
+                Role::Edge(edge) => edge.step(&cluster).await,
+            }
+        };
+        if is_leader && tokio::time::timeout(STEP_LIMIT, step).await.is_err() {
+            cluster.complain("reach the API server", Err::<(), _>("it is not answering"));
+        }
+        pulse.beat();
+        tokio::time::sleep(LEAST_GAP).await;
+        _ = tokio::time::timeout(PERIOD - LEAST_GAP, cluster.changed.notified()).await;
+    }
+    Ok(election.await?)
+}

@@ -1,0 +1,78 @@
+//! What the hub tells a site to run, and what the site says back. Both are JSON, and ignore fields that they do not know,
+//! so a hub and an edge may be a release apart.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cluster::Cluster,
+    resources::{PodOverlay, WorkerKind},
+};
+
+/// The entry of the ConfigMap that a site keeps its plan in. Another format will get another name.
+const STORED_AS: &str = "plan-v1.json";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PoolPlan {
+    pub(crate) kind: WorkerKind,
+    pub(crate) cpu_budget: f64,
+    pub(crate) replicas: u32,
+    pub(crate) is_spilling: bool,
+    pub(crate) drain_timeout_seconds: u32,
+    pub(crate) template: Option<PodOverlay>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Plan {
+    /// A site never goes back to an earlier one.
+    pub(crate) generation: u32,
+    pub(crate) pools: BTreeMap<String, PoolPlan>,
+    /// Those that the hub's tokens are signed with.
+    pub(crate) public_keys: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PoolProgress {
+    pub(crate) pods: u32,
+    /// Those that take groups.
+    pub(crate) ready: u32,
+    pub(crate) outdated: u32,
+    /// How long a pod has lately taken to be ready.
+    pub(crate) startup_seconds: Option<f32>,
+    /// Why pods cannot start.
+    pub(crate) trouble: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Progress {
+    /// Of the plan that it follows.
+    pub(crate) generation: u32,
+    /// Whether plans are reaching it. A link can fail in one direction.
+    pub(crate) hears_hub: bool,
+    pub(crate) version: String,
+    pub(crate) pools: BTreeMap<String, PoolProgress>,
+}
+
+impl Plan {
+    pub(crate) fn load(cluster: &Cluster) -> Option<Self> {
+        let stored = cluster.config_maps.get(&cluster.settings().name_of("plan"))?;
+        cluster.complain("read the stored plan", serde_json::from_str(stored.data.as_ref()?.get(STORED_AS)?))
+    }
+
+    /// It is then followed by whichever replica leads, with or without the hub.
+    pub(crate) async fn store(&self, cluster: &Cluster) {
+        if Self::load(cluster).as_ref() != Some(self) {
+            let (name, json) = (cluster.settings().name_of("plan"), format!("{:#}", serde_json::json!(self)));
+            let data = Some([(STORED_AS.into(), json)].into());
+            let stored =
+                ConfigMap { metadata: cluster.install.meta(name.clone()), data, ..ConfigMap::default() };
+            cluster.complain("store the plan", cluster.config_maps.apply(&name, &stored).await);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! `WorkerPool`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use fogline_policy::{room::FILL, scaling::Rules};
+use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::SiteSelector;
+
+pub const USUAL_DRAIN_SECONDS: u32 = 300;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum WorkerKind {
+    Physics,
+    Ai,
+}
+
+impl WorkerKind {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Physics => "physics",
+            Self::Ai => "ai",
+        }
+    }
+}
+
+/// Workers of one kind, which the operator scales and places. Of two pools of a kind that allow a site, the older gets it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+#[kube(group = "fogline.dev", version = "v1", kind = "WorkerPool", namespaced, status = "WorkerPoolStatus")]
+#[kube(
+    shortname = "pool",
+    category = "fogline",
+    doc = "Workers of one kind, which the operator scales and places"
+)]
+#[kube(printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.kind"}"#)]
+#[kube(printcolumn = r#"{"name":"Desired","type":"integer","jsonPath":".status.desiredReplicas"}"#)]
+#[kube(printcolumn = r#"{"name":"Ready","type":"integer","jsonPath":".status.readyReplicas"}"#)]
+#[kube(printcolumn = r#"{"name":"Max","type":"integer","jsonPath":".spec.maxReplicas"}"#)]
+#[kube(printcolumn = r#"{"name":"Sites","type":"string","jsonPath":".status.placement"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name":"Scaling","type":"string","jsonPath":".status.conditions[?(@.type==\"ScalingActive\")].reason"}"#
+)]
+#[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
+#[x_kube(validation = Rule::new("self.minReplicas <= self.maxReplicas").message("must not be over maxReplicas").field_path(".minReplicas"))]
+#[x_kube(validation = Rule::new("self.minReplicasPerSite <= self.maxReplicas").message("must not be over maxReplicas").field_path(".minReplicasPerSite"))]
+pub struct WorkerPoolSpec {
+    /// What its workers simulate. It cannot be changed.
+    #[x_kube(validation = Rule::new("self == oldSelf").message("cannot be changed: make another pool"))]
+    pub kind: WorkerKind,
+    /// The cores of one worker, which its pod requests. It admits groups into three quarters of them.
+    #[serde(default = "one")]
+    #[schemars(range(min = 0.01, max = 256))]
+    pub cpu_budget: f64,
+    /// The fewest workers, over all sites. Those that nobody needs go to the cheapest site.
+    #[serde(default)]
+    #[schemars(range(max = 10_000))]
+    pub min_replicas: u32,
+    /// The fewest workers at each site.
+    #[serde(default)]
+    #[schemars(range(max = 10_000))]
+    pub min_replicas_per_site: u32,
+    /// The most workers, over all sites. A rollout may add a quarter for a while.
+    #[serde(default = "number::<10>")]
+    #[schemars(range(max = 10_000))]
+    pub max_replicas: u32,
+    /// The most that its workers may cost, by each site's `costPerCoreHour`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1_000_000_000))]
+    pub max_cost_per_hour: Option<f64>,
+    /// The share of the workers' room that is kept free for new groups.
+    #[serde(default = "number::<{ Rules::USUAL_HEADROOM_PERCENT }>")]
+    #[schemars(range(max = 90))]
+    pub headroom_percent: u32,
+    /// A worker goes when it has not been needed for this long.
+    #[serde(default = "number::<{ Rules::USUAL_DELAY_SECONDS }>")]
+    #[schemars(range(min = 10, max = 86_400))]
+    pub scale_down_delay_seconds: u32,
+    /// How long groups have to leave an outdated worker, or a site that is drained, before they go back to their games.
+    #[serde(default = "number::<USUAL_DRAIN_SECONDS>")]
+    #[schemars(range(min = 1, max = 86_400))]
+    pub drain_timeout_seconds: u32,
+    #[serde(default)]
+    pub qos: Qos,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_sites: Option<SiteSelector>,
+    /// Merged into each worker's pod, at every site. Its container is called `worker`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<PodOverlay>,
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+fn number<const N: u32>() -> u32 {
+    N
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Qos {
+    /// A round trip that is good enough: no dearer site gets workers to better it.
+    #[schemars(range(max = 10_000))]
+    pub target_rtt_ms: u32,
+    /// A site gets another worker when more than this share of steps are late.
+    #[schemars(range(max = 100))]
+    pub max_late_percent: u32,
+}
+
+impl Default for Qos {
+    fn default() -> Self {
+        Self { target_rtt_ms: Rules::USUAL_RTT_MS, max_late_percent: Rules::USUAL_LATE_PERCENT }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodOverlay {
+    #[serde(default)]
+    pub metadata: OverlayMetadata,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec: Option<PodSpec>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OverlayMetadata {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl WorkerPoolSpec {
+    pub(crate) fn rules(&self) -> Rules {
+        Rules {
+            worker_cores: self.cpu_budget as f32 * FILL,
+            min_workers: self.min_replicas,
+            max_workers: self.max_replicas,
+            min_per_site: self.min_replicas_per_site,
+            headroom: self.headroom_percent as f32 / 100.0,
+            scale_down_delay: Duration::from_secs(self.scale_down_delay_seconds.into()),
+            target_rtt_ms: self.qos.target_rtt_ms as f32,
+            max_late: self.qos.max_late_percent as f32 / 100.0,
+            max_cost: self.max_cost_per_hour.map(|cost| cost as f32),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PoolSite {
+    pub name: String,
+    pub desired_replicas: u32,
+    /// Those that take groups.
+    pub ready_replicas: u32,
+    /// Why it has this many.
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerPoolStatus {
+    pub desired_replicas: u32,
+    pub ready_replicas: u32,
+    /// The sites that have workers, as `hub=2 paris=1`.
+    pub placement: String,
+    pub sites: Vec<PoolSite>,
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,166 @@
+//! What the chart renders, and what it refuses.
+
+use std::process::Command;
+
+use fogline_platform::servers::or_skip;
+use serde_json::{Value, json};
+
+use crate::{output, tool};
+
+const EDGE: &str = "role=edge,join.existingSecret=join";
+
+/// `None` without Helm.
+fn template(set: &str) -> Option<Result<String, String>> {
+    Some(output(Command::new(or_skip(tool("helm"))?).args([
+        "template",
+        "fogline",
+        "charts/fogline",
+        "--set",
+        set,
+    ])))
+}
+
+fn objects(set: &str) -> Option<Vec<Value>> {
+    let mut options = serde_saphyr::Options::default();
+    options.budget = None;
+    Some(serde_saphyr::from_multiple_with_options(&template(set)?.unwrap(), options).unwrap())
+}
+
+fn names(objects: &[Value], kind: &str) -> String {
+    let of_kind = objects.iter().filter(|object| object["kind"] == kind);
+    let mut names: Vec<_> =
+        of_kind.map(|object| object["metadata"]["name"].as_str().unwrap().replace("fogline-", "")).collect();
+    names.sort();
+    names.join(" ")
+}
+
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind && object["metadata"]["name"] == format!("fogline-{name}"))
+        .unwrap()
+}
+
+fn settings(objects: &[Value]) -> Value {
+    serde_json::from_str(find(objects, "ConfigMap", "operator")["data"]["settings.json"].as_str().unwrap())
+        .unwrap()
+}
+
+#[test]
+fn with_no_values_it_is_a_guarded_trial_hub_and_the_same_each_time() {
+    let Some(hub) = objects("") else { return };
+    assert_eq!(template(""), template(""));
+    assert_eq!(names(&hub, "Deployment"), "decision gateway ingest nats operator prometheus redis");
+    assert_eq!(names(&hub, "NetworkPolicy"), "decision gateway ingest nats operator prometheus redis worker");
+    assert_eq!(names(&hub, "PodDisruptionBudget"), "decision gateway ingest operator");
+    assert_eq!(names(&hub, "Secret") + &names(&hub, "ClusterRole"), "");
+    let crds =
+        hub.iter().filter(|object| object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep");
+    assert_eq!(crds.count(), 3);
+    let edge = objects(EDGE).unwrap();
+    assert_eq!(
+        (names(&edge, "Deployment"), names(&edge, "CustomResourceDefinition")),
+        ("gateway nats operator".into(), String::new())
+    );
+}
+
+#[test]
+fn a_new_image_leaves_the_bundled_servers_running() {
+    let (Some(old), Some(new)) = (objects(""), objects("image.tag=next")) else { return };
+    let is_same = |name| find(&old, "Deployment", name)["spec"] == find(&new, "Deployment", name)["spec"];
+    assert_eq!(
+        ["nats", "redis", "prometheus", "gateway", "operator"].map(is_same),
+        [true, true, true, false, false]
+    );
+}
+
+#[test]
+fn external_servers_replace_the_bundled_ones_and_their_secrets_reach_each_pod() {
+    let set = "nats.external.urlSecret=n,nats.external.credsSecret=c,redis.external.url=rediss://r,redis.external.certSecret=rc,\
+               prometheus.external.url=https://p,prometheus.external.tokenSecret=t,prometheus.external.caSecret=ca";
+    let Some(hub) = objects(set) else { return };
+    assert_eq!(names(&hub, "Deployment"), "decision gateway ingest operator");
+    let pod = |name| find(&hub, "Deployment", name)["spec"]["template"].clone();
+    for (pod, variable, secret) in [
+        (settings(&hub)["worker"].clone(), "FOGLINE_NATS_CREDS", "c"),
+        (pod("ingest"), "FOGLINE_REDIS_KEY", "rc"),
+        (pod("operator"), "FOGLINE_PROMETHEUS_TOKEN", "t"),
+        (pod("operator"), "FOGLINE_PROMETHEUS_CA", "ca"),
+    ] {
+        let mut variables = pod["spec"]["containers"][0]["env"].as_array().unwrap().iter();
+        let path = variables.find(|found| found["name"] == variable).unwrap()["value"]
+            .as_str()
+            .unwrap()
+            .replace("/etc/fogline/", "");
+        let mut sources = pod["spec"]["volumes"][0]["projected"]["sources"].as_array().unwrap().iter();
+        assert_eq!(
+            sources.find(|source| source["secret"]["items"][0]["path"] == path).unwrap()["secret"]["name"],
+            secret
+        );
+    }
+}
+
+#[test]
+fn cert_manager_issues_for_the_public_addresses_and_services_take_their_options() {
+    let set = "gateway.publicAddress=play.example.com:443,gateway.tls.certManager.issuer=acme,gateway.service.type=LoadBalancer,\
+               gateway.service.port=443,gateway.service.spec.externalTrafficPolicy=Local,gateway.ingress.host=api.example.com,\
+               edgeLink.publicAddress=192.0.2.1:7422,edgeLink.tls.certManager.issuer=own";
+    let Some(hub) = objects(set) else { return };
+    let [gateway, link] = ["gateway-public", "link"].map(|name| &find(&hub, "Certificate", name)["spec"]);
+    assert_eq!(
+        (&gateway["dnsNames"], &link["ipAddresses"]),
+        (&json!(["play.example.com"]), &json!(["192.0.2.1"]))
+    );
+    for (name, certificate) in [("gateway", gateway), ("nats", link)] {
+        assert!(find(&hub, "Deployment", name).to_string().contains(&certificate["secretName"].to_string()));
+    }
+    let service = &find(&hub, "Service", "gateway-public")["spec"];
+    assert_eq!(
+        service["ports"],
+        json!([{ "name": "quic", "port": 443, "protocol": "UDP", "targetPort": "quic" }])
+    );
+    assert!(
+        service["externalTrafficPolicy"] == "Local"
+            && !find(&hub, "Ingress", "gateway").to_string().contains("metrics")
+    );
+}
+
+#[test]
+fn a_fraction_may_be_set_on_the_command_line_and_a_default_pool_removed() {
+    let Some(hub) = objects("pools.physics.cpuBudget=0.25,pools.ai=null,games.default.quota.cores=1.5")
+    else {
+        return;
+    };
+    let settings = settings(&hub);
+    assert_eq!(settings["pools"], json!({ "physics": { "kind": "physics", "cpuBudget": 0.25 } }));
+    assert_eq!(settings["games"]["default"]["quota"]["cores"], 1.5);
+}
+
+#[test]
+fn a_misspelt_or_impossible_value_is_refused_by_name() {
+    for (set, named) in [
+        ("gatway.replicas=2", "gatway"),
+        ("gateway.service.typ=NodePort", "typ"),
+        ("gateway.service.spec.externalTraficPolicy=Local", "externalTraficPolicy"),
+        ("gateway.replicas=0", "replicas"),
+        ("gateway.publicAddress=example.com", "publicAddress"),
+        ("gateway.resources.requests.memory=2Gi", "gateway.resources.requests.memory"),
+        ("gateway.resources.request.cpu=1", "request"),
+        ("gateway.tls.certManager.issuer=acme", "gateway.publicAddress"),
+        ("role=egde", "role"),
+        ("role=edge", "join.token"),
+        ("role=edge,join.token=abc", "token"),
+        ("pools.physics.maxReplica=3", "maxReplica"),
+        ("pools.physics.minReplicas=11", "pools.physics.minReplicas"),
+        ("pools.physics.cpuBudget=0.0001", "pools.physics.cpuBudget"),
+        ("pools.physics.template.spec.nodeSelecter.a=b", "nodeSelecter"),
+        ("pools.big.maxReplicas=3", "kind"),
+        ("games.default.profile.genre=racing", "genre"),
+        ("games.My_Game.offloadPercent=5", "My_Game"),
+        ("redis.external.caSecret=ca", "redis.external.url"),
+        ("prometheus.external.url=prometheus:9090", "prometheus.external.url"),
+    ] {
+        let Some(outcome) = template(set) else { return };
+        assert!(outcome.as_ref().is_err_and(|error| error.contains(named)), "{set}: {:?}", outcome.err());
+    }
+}

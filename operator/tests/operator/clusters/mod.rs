@@ -1,0 +1,88 @@
+//! One installation's life on two real clusters, with real games. The stages share the clusters, which take a while to
+//! start and most of two cores to run.
+
+mod faults;
+mod games;
+mod relay;
+mod resources;
+mod rig;
+mod scaling;
+
+use fogline_platform::servers::or_skip;
+use games::Games;
+use rig::{Rig, say, so, until};
+use serde_json::{Value, json};
+
+#[test]
+fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
+    let Some(rig) = or_skip(Rig::start()) else { return };
+    install(&rig);
+    resources::bad_ones_are_refused_by_field(&rig);
+    state_stays_at_the_edge(&rig);
+    scaling::pods_follow_demand(&rig);
+    scaling::workers_follow_the_players(&rig);
+    let mut games = faults::an_upgrade_sends_no_group_back(&rig);
+    faults::leases_outlive_the_link_prometheus_and_the_leader(&rig, &mut games);
+    faults::games_offload_again_after_nats_restarts(&rig, games);
+    resources::keys_rotate_and_an_edge_is_revoked(&rig);
+    uninstall(&rig);
+}
+
+fn install(rig: &Rig) {
+    for node in ["hub", "edge"] {
+        rig.on(node, "k create namespace fogline; k label namespace fogline pod-security.kubernetes.io/enforce=restricted");
+    }
+    rig.follow_manual("Install a hub", "");
+    rig.follow_manual("Add an edge", "");
+    rig.patch("workerpool/physics", json!({ "cpuBudget": 0.25, "scaleDownDelaySeconds": 10, "allowedSites": { "matchLabels": { "region": "eu" } } }));
+    rig.until_no_workers("hub");
+}
+
+/// The bytes that have crossed the leaf link, either way.
+fn leaf_bytes(rig: &Rig) -> f64 {
+    let leafs: Value = serde_json::from_str(&rig.scrape("hub", "nats", "8222/leafz")[0]).unwrap();
+    ["in_bytes", "out_bytes"].iter().map(|figure| leafs["leafs"][0][figure].as_f64().unwrap()).sum()
+}
+
+fn state_stays_at_the_edge(rig: &Rig) {
+    let mut games = Games::start(rig, 1, &[]);
+    games.until_at("paris");
+    let streamed = || rig.metric("edge", "gateway", 7700, "fogline_gateway_datagram_bytes_total");
+    let (leaf_before, before) = (leaf_bytes(rig), streamed());
+    until("the edge has streamed 200 kB", || so(streamed() > before + 200e3, streamed()));
+    let (leaf, state) = (leaf_bytes(rig) - leaf_before, streamed() - before);
+    say(format_args!("{leaf} bytes crossed the leaf link, while the edge streamed {state}"));
+    assert!(leaf < state / 4.0);
+    // Nothing crosses a leaf link that its other end has not subscribed to.
+    for (node, own) in [("hub", "fogline.plans.paris."), ("edge", "fogline.sites.paris.")] {
+        let leafs: Value = serde_json::from_str(&rig.scrape(node, "nats", "8222/leafz?subs=1")[0]).unwrap();
+        let subjects = leafs["leafs"][0]["subscriptions_list"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|subject| subject.as_str().unwrap());
+        let ours: Vec<_> = subjects.filter(|subject| !subject.starts_with('$')).collect();
+        assert!(ours.len() == 1 && ours[0].starts_with(own), "{ours:?}");
+    }
+    games.assert_none_fell_back();
+    games.keep(0);
+}
+
+fn uninstall(rig: &Rig) {
+    rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 1 }));
+    until("each site has a worker", || {
+        so(["hub", "edge"].iter().all(|node| !rig.pods(node, "worker").is_empty()), rig.pool())
+    });
+    rig.follow_manual("Uninstall", "");
+    let left = |node, kinds| rig.on(node, &format!("k get {kinds} --output name"));
+    for node in ["hub", "edge"] {
+        until(&format!("the {node} has no pods"), || {
+            so(left(node, "pods,poddisruptionbudgets,leases").is_empty(), left(node, "pods"))
+        });
+    }
+    until("only what was applied by hand is left", || {
+        so(left("hub", "fogline") == "edgesite.fogline.dev/paris", left("hub", "fogline"))
+    });
+    assert!(left("hub", "secrets").contains("fogline-keys"));
+    rig.on("hub", "k delete edgesite/paris --timeout 60s");
+}

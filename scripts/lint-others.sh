@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Lints what is not Rust: scripts, the release workflow and the chart.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.tools/bin:$PATH
+
+lint() {
+    if command -v "$1" >/dev/null; then
+        "$@"
+    else
+        echo "SKIPPED: $1 is not installed" >&2
+        [[ ${CI:-} != true ]]
+    fi
+}
+
+lint shellcheck .ci/run scripts/*.sh infra/*.sh infra/*/*.sh
+lint actionlint .github/workflows/*.yml
+lint helm lint --quiet --strict charts/fogline

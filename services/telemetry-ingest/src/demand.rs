@@ -1,0 +1,54 @@
+//! Where groups run and where they would rather, as gauges. Every replica exports them all.
+
+use std::{collections::BTreeMap, time::Instant};
+
+use fogline_platform::{Family, Metrics};
+use fogline_policy::demand::Ledger;
+use fogline_protocol::bus::Demands;
+
+/// Games say how far each site is, so they could make up many rankings. The biggest cohorts are kept.
+const MAX_COHORTS: usize = 2_000;
+
+#[derive(Debug)]
+pub(crate) struct Demand {
+    ledger: Ledger,
+    cohorts: Family<3, 3>,
+    round_trips: Family<4, 1>,
+}
+
+impl Demand {
+    pub(crate) fn new(metrics: &Metrics) -> Self {
+        let cohorts = [
+            ("demand_groups", "Groups that run `at` a site, or found `none`, and rank `sites` in this order"),
+            ("demand_cores", "Cores that those groups take on a worker"),
+            ("demand_fps_ratio", "The mean FPS of their games, over its target"),
+        ];
+        let round_trips = [("demand_rtt_seconds", "Their mean round trip to each `site` of those")];
+        Self {
+            ledger: Ledger::default(),
+            cohorts: Family::new(metrics, ["kind", "at", "sites"], cohorts),
+            round_trips: Family::new(metrics, ["kind", "at", "sites", "site"], round_trips),
+        }
+    }
+
+    pub(crate) fn hear(&mut self, now: Instant, Demands { demands }: Demands) {
+        let groups = demands.into_iter().filter(|demand| !demand.session.is_empty());
+        groups.for_each(|demand| self.ledger.hear(now, demand));
+    }
+
+    pub(crate) fn export(&mut self, now: Instant) {
+        let (mut all, mut cohorts, mut round_trips) =
+            (self.ledger.cohorts(now), BTreeMap::new(), BTreeMap::new());
+        all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
+        for cohort in all.into_iter().take(MAX_COHORTS) {
+            let sites = cohort.sites.iter().map(|(site, _)| site.as_str()).collect::<Vec<_>>().join(",");
+            let at = if cohort.at.is_empty() { "none".into() } else { cohort.at };
+            for (site, rtt_ms) in cohort.sites {
+                round_trips.insert([cohort.kind.clone(), at.clone(), sites.clone(), site], [rtt_ms / 1e3]);
+            }
+            cohorts.insert([cohort.kind, at, sites], [cohort.groups, cohort.cores, cohort.fps_ratio]);
+        }
+        self.cohorts.set(cohorts);
+        self.round_trips.set(round_trips);
+    }
+}
