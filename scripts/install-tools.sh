@@ -11,7 +11,7 @@ give_up() {
 }
 
 # Each is PROGRAM-OR-FILE[=PACKAGE]. Detour is the peer that paths and crowds are compared with.
-debian=(nats-server redis-server prometheus shellcheck openssl c++=g++ /usr/include/recastnavigation/DetourCrowd.h=librecast-dev)
+debian=(nats-server redis-server prometheus shellcheck openssl "c++=g++" /usr/include/recastnavigation/DetourCrowd.h=librecast-dev)
 conda=(helm=kubernetes-helm actionlint)
 # Only such a machine can run infra/local-cluster.sh.
 if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory ]]; then

@@ -23,4 +23,4 @@ hub wait --for jsonpath='{.status.joinSecret}' edgesite/edge --timeout 2m
 token=$(hub get secret fogline-join-edge --output jsonpath='{.data.token}' | base64 -d)
 install edge --set role=edge --set join.token="$token"
 helm test fogline --kube-context kind-fogline-hub --namespace fogline
-hub get fogline
+hub get workerpools,edgesites,games

@@ -1,4 +1,4 @@
-{{- /* Takes (list $ component). A pod template, up to its containers. */ -}}
+{{- /* Takes (list $ component annotations), of which the last may be left out. A pod template, up to its containers. */ -}}
 {{- define "fogline.pod" -}}
 {{- $ := first . -}}
 {{- $pods := $.Values.pods -}}
@@ -7,11 +7,14 @@
 metadata:
   labels:
     {{- merge (include "fogline.selector" (list $ $component) | fromYaml) $pods.labels | toYaml | nindent 4 }}
+    {{- if not (has $component (list "nats" "redis" "prometheus" "test")) }}
+    fogline.dev/metrics: "true"
+    {{- end }}
   {{- with $annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  {{- if has $component (list "operator" "prometheus") }}
+  {{- if eq $component "operator" }}
   serviceAccountName: {{ include "fogline.name" $ }}-{{ $component }}
   {{- else }}
   automountServiceAccountToken: false

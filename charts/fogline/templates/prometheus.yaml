@@ -1,5 +1,17 @@
+# It lists every pod that has metrics, so that Prometheus needs no access to the Kubernetes API.
+apiVersion: v1
+kind: Service
+{{ include "fogline.metadata" (list . "metrics" "metrics") }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "fogline.labels" . | nindent 4 }}
+    fogline.dev/metrics: "true"
+  ports: [{name: http, port: 80, targetPort: http}]
 {{- if include "fogline.bundles" (list . "prometheus") }}
 {{- $config := include "fogline.prometheusConfig" . }}
+---
 apiVersion: v1
 kind: ConfigMap
 {{ include "fogline.metadata" (list . "prometheus" "prometheus") }}
@@ -26,14 +38,5 @@ data:
 global: {scrape_interval: 5s, scrape_timeout: 4s}
 scrape_configs:
   - job_name: fogline
-    kubernetes_sd_configs:
-      - role: pod
-        namespaces: {names: [{{ quote .Release.Namespace }}]}
-        selectors: [{role: pod, label: "app.kubernetes.io/name=fogline,app.kubernetes.io/instance={{ .Release.Name }}"}]
-    relabel_configs:
-      - action: keep
-        source_labels: [__meta_kubernetes_pod_annotation_prometheus_io_scrape, __meta_kubernetes_pod_container_port_name]
-        regex: "true;http"
-      - {source_labels: [__meta_kubernetes_pod_name], target_label: pod}
-      - {source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_component], target_label: component}
+    dns_sd_configs: [{names: [_http._tcp.{{ include "fogline.name" . }}-metrics], refresh_interval: 5s}]
 {{- end -}}

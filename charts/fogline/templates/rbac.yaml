@@ -1,45 +1,32 @@
-{{- $rules := dict }}
-{{- $_ := set $rules "operator" (include "fogline.operatorRules" . | fromYamlArray) }}
-{{- if include "fogline.bundles" (list . "prometheus") }}
-{{- $_ := set $rules "prometheus" (list (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch"))) }}
-{{- end }}
-{{- range $component, $own := $rules }}
-{{- $metadata := include "fogline.metadata" (list $ $component $component) }}
-{{- $name := print (include "fogline.name" $) "-" $component }}
----
+{{- $name := include "fogline.name" . -}}
+{{- $metadata := include "fogline.metadata" (list . "operator" "operator") -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ $metadata }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-operator}
+subjects: [{kind: ServiceAccount, name: {{ $name }}-operator, namespace: {{ quote .Release.Namespace }}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ $metadata }}
 rules:
-  {{- toYaml $own | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-{{ $metadata }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}]
-{{- end }}
-
-{{- define "fogline.operatorRules" -}}
-{{- $name := include "fogline.name" . -}}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [services], verbs: [list, watch]}
-- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-operator], verbs: [get]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-plan], verbs: [create, patch]}
-- {apiGroups: [""], resources: [secrets], verbs: [list, watch, create]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-keys, {{ $name }}-gateway, {{ $name }}-link], verbs: [get, update]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}-operator], verbs: [get, update]}
-{{- if eq .Values.role "hub" }}
-- {apiGroups: [""], resources: [secrets], verbs: [update, delete]}
-- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
-- {apiGroups: [fogline.dev], resources: [workerpools, edgesites, games], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [fogline.dev], resources: [workerpools/status, edgesites/status, games/status], verbs: [patch]}
-{{- end }}
-{{- end -}}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-operator], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}-plan], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-keys, {{ $name }}-gateway, {{ $name }}-link], verbs: [get, update]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}-operator], verbs: [get, update]}
+  {{- if eq .Values.role "hub" }}
+  - {apiGroups: [""], resources: [secrets], verbs: [update, delete]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [fogline.dev], resources: [workerpools, edgesites, games], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [fogline.dev], resources: [workerpools/status, edgesites/status, games/status], verbs: [patch]}
+  {{- end }}

@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use fogline_policy::{room::FILL, scaling::Rules};
 use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::apis::meta::v1::Condition};
-use kube::{CustomResource, KubeSchema};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::SiteSelector;
 
@@ -29,7 +30,7 @@ impl WorkerKind {
 }
 
 /// Workers of one kind, which the operator scales and places. Of two pools of a kind that allow a site, the older gets it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[kube(group = "fogline.dev", version = "v1", kind = "WorkerPool", namespaced, status = "WorkerPoolStatus")]
 #[kube(
@@ -49,15 +50,16 @@ impl WorkerKind {
     printcolumn = r#"{"name":"Scaling","type":"string","jsonPath":".status.conditions[?(@.type==\"ScalingActive\")].reason"}"#
 )]
 #[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
-#[x_kube(validation = Rule::new("self.minReplicas <= self.maxReplicas").message("must not be over maxReplicas").field_path(".minReplicas"))]
-#[x_kube(validation = Rule::new("self.minReplicasPerSite <= self.maxReplicas").message("must not be over maxReplicas").field_path(".minReplicasPerSite"))]
+#[schemars(extend("x-kubernetes-validations" = [at_most_max("minReplicas"), at_most_max("minReplicasPerSite")]))]
 pub struct WorkerPoolSpec {
     /// What its workers simulate. It cannot be changed.
-    #[x_kube(validation = Rule::new("self == oldSelf").message("cannot be changed: make another pool"))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "cannot be changed: make another pool"}]))]
     pub kind: WorkerKind,
     /// The cores of one worker, which its pod requests. It admits groups into three quarters of them.
     #[serde(default = "one")]
     #[schemars(range(min = 0.01, max = 256))]
+    // Kubernetes rounds a bound down before it compares a whole number with it.
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self > 0.0", "message": "must be at least 0.01"}]))]
     pub cpu_budget: f64,
     /// The fewest workers, over all sites. Those that nobody needs go to the cheapest site.
     #[serde(default)]
@@ -94,6 +96,10 @@ pub struct WorkerPoolSpec {
     /// Merged into each worker's pod, at every site. Its container is called `worker`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<PodOverlay>,
+}
+
+fn at_most_max(field: &str) -> Value {
+    json!({ "rule": format!("self.{field} <= self.maxReplicas"), "message": "must not be over maxReplicas", "fieldPath": format!(".{field}") })
 }
 
 fn one() -> f64 {

@@ -152,6 +152,7 @@ fn a_misspelt_or_impossible_value_is_refused_by_name() {
         ("role=edge,join.token=abc", "token"),
         ("pools.physics.maxReplica=3", "maxReplica"),
         ("pools.physics.minReplicas=11", "pools.physics.minReplicas"),
+        ("pools.physics.headroomPercent=100", "headroomPercent"),
         ("pools.physics.cpuBudget=0.0001", "pools.physics.cpuBudget"),
         ("pools.physics.template.spec.nodeSelecter.a=b", "nodeSelecter"),
         ("pools.big.maxReplicas=3", "kind"),

@@ -138,7 +138,11 @@ mod tests {
     #[test]
     fn replicas_with_one_key_have_the_same_certificates() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(file.path(), KeyPair::generate().unwrap().serialize_pem()).unwrap();
+        std::fs::write(
+            file.path(),
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_pem(),
+        )
+        .unwrap();
         let hashes = |key| Certificates::self_signed(key).unwrap().hashes(UNIX_EPOCH + DAY * 21_000);
         assert_eq!(hashes(Some(file.path())), hashes(Some(file.path())));
         assert_ne!(hashes(Some(file.path())), hashes(None));

@@ -137,9 +137,9 @@ fn print_table(path: &str, value: &Value) {
             fields.iter().for_each(|(name, value)| print_table(&format!("{path}.{name}"), value))
         }
         Value::Number(number) if number.is_f64() => {
-            println!("{:<56}{:.3}", &path[1..], number.as_f64().unwrap_or_default())
+            println!("{:<63} {:.3}", &path[1..], number.as_f64().unwrap_or_default())
         }
-        value => println!("{:<56}{value}", &path[1..]),
+        value => println!("{:<63} {value}", &path[1..]),
     }
 }
 

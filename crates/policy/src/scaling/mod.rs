@@ -42,7 +42,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub const USUAL_HEADROOM_PERCENT: u32 = 20;
+    pub const USUAL_HEADROOM_PERCENT: u32 = 19;
     pub const USUAL_DELAY_SECONDS: u32 = 60;
     pub const USUAL_RTT_MS: u32 = 30;
     pub const USUAL_LATE_PERCENT: u32 = 5;

@@ -39,7 +39,7 @@ impl Pool {
             .into();
         Self {
             scaler: Scaler::default(),
-            rules: Rules::usual(1.0, 100),
+            rules: Rules { headroom: 0.2, ..Rules::usual(1.0, 100) },
             sites,
             seen: vec![],
             waiting: vec![],

@@ -116,7 +116,15 @@ fn ask_gateway(
     let roots = if url.to_ascii_lowercase().starts_with("https") { trust.roots() } else { Vec::new() };
     let roots = RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
     let config = Agent::config_builder().timeout_global(Some(HTTP_LIMIT)).http_status_as_error(false);
-    let agent = config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent();
+    let agent = config
+        .tls_config(
+            TlsConfig::builder()
+                .unversioned_rustls_crypto_provider(fogline_quic::crypto().into())
+                .root_certs(roots)
+                .build(),
+        )
+        .build()
+        .new_agent();
     let post = |path: &str| {
         let request = agent.post(format!("{url}{path}")).header("Authorization", format!("Bearer {key}"));
         request

@@ -11,6 +11,12 @@ use super::{
 
 const CUT: Duration = Duration::from_secs(60);
 
+pub fn games_live_through_it_all(rig: &Rig) {
+    let mut games = an_upgrade_sends_no_group_back(rig);
+    leases_outlive_the_link_prometheus_and_the_leader(rig, &mut games);
+    games_offload_again_after_nats_restarts(rig, games);
+}
+
 /// Two at the edge, and two at the hub.
 fn games_at_both_sites(rig: &Rig) -> [Games; 2] {
     rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 1, "maxReplicas": 6 }));
@@ -43,7 +49,7 @@ fn pods(rig: &Rig, components: &[&str]) -> Vec<String> {
         .collect()
 }
 
-pub fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
+fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
     let mut games = games_at_both_sites(rig);
     let (old, servers) = (pods(rig, &["worker", "gateway"]), pods(rig, &["nats"]));
     // A CRD that an earlier release left behind.
@@ -66,7 +72,7 @@ pub fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
     games
 }
 
-pub fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Games; 2]) {
+fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Games; 2]) {
     // Spare workers, which would go within seconds if the operator could see that they are idle.
     rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 2 }));
     until("each site has two workers", || {
@@ -126,7 +132,7 @@ pub fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut 
     games.iter_mut().for_each(Games::assert_none_fell_back);
 }
 
-pub fn games_offload_again_after_nats_restarts(rig: &Rig, [mut at_edge, mut at_hub]: [Games; 2]) {
+fn games_offload_again_after_nats_restarts(rig: &Rig, [mut at_edge, mut at_hub]: [Games; 2]) {
     at_edge.keep(0);
     rig.patch("workerpool/physics", json!({ "allowedSites": { "names": ["hub"] } }));
     at_hub.until_at("hub");

@@ -1,5 +1,8 @@
 //! One installation's life on two real clusters, with real games. The stages share the clusters, which take a while to
 //! start and most of two cores to run.
+//!
+//! To work on one, set `FOGLINE_KEEP_CLUSTERS` to a folder, where they are then left running and used again, and
+//! `FOGLINE_STAGES` to some names, with commas.
 
 mod faults;
 mod games;
@@ -16,16 +19,24 @@ use serde_json::{Value, json};
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
     let Some(rig) = or_skip(Rig::start()) else { return };
-    install(&rig);
-    resources::bad_ones_are_refused_by_field(&rig);
-    state_stays_at_the_edge(&rig);
-    scaling::pods_follow_demand(&rig);
-    scaling::workers_follow_the_players(&rig);
-    let mut games = faults::an_upgrade_sends_no_group_back(&rig);
-    faults::leases_outlive_the_link_prometheus_and_the_leader(&rig, &mut games);
-    faults::games_offload_again_after_nats_restarts(&rig, games);
-    resources::keys_rotate_and_an_edge_is_revoked(&rig);
-    uninstall(&rig);
+    let stages: [(_, fn(&Rig)); 8] = [
+        ("install", install),
+        ("refusals", resources::bad_ones_are_refused_by_field),
+        ("edge", state_stays_at_the_edge),
+        ("demand", scaling::pods_follow_demand),
+        ("placement", scaling::workers_follow_the_players),
+        ("faults", faults::games_live_through_it_all),
+        ("keys", resources::keys_rotate_and_an_edge_is_revoked),
+        ("uninstall", uninstall),
+    ];
+    let chosen = std::env::var("FOGLINE_STAGES").ok();
+    for (name, stage) in stages {
+        let is_chosen = chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|one| one == name));
+        say(format_args!("--- {name}{}", if is_chosen { "" } else { ": SKIPPED" }));
+        if is_chosen {
+            stage(&rig);
+        }
+    }
 }
 
 fn install(rig: &Rig) {

@@ -15,7 +15,9 @@ pub const HUB_IP: &str = "10.200.1.1";
 const PATIENCE: Duration = Duration::from_secs(240);
 
 pub struct Rig {
-    folder: tempfile::TempDir,
+    folder: PathBuf,
+    /// `None` for clusters that are kept.
+    temporary: Option<tempfile::TempDir>,
     pub fogline: PathBuf,
 }
 
@@ -56,19 +58,26 @@ impl Rig {
             .into_iter()
             .try_for_each(|name| tool(name).map(drop))?;
         let operator = Path::new(env!("CARGO_BIN_EXE_fogline-operator"));
-        let rig = Self { folder: tempfile::tempdir()?, fogline: operator.with_file_name("fogline") };
+        let kept = std::env::var_os("FOGLINE_KEEP_CLUSTERS").map(PathBuf::from);
+        let temporary = kept.is_none().then(tempfile::tempdir).transpose()?;
+        let folder = kept.or(temporary.as_ref().map(|folder| folder.path().into())).unwrap();
+        let rig = Self { folder, temporary, fogline: operator.with_file_name("fogline") };
         if !rig.fogline.is_file() {
             return Err(io::Error::new(
                 io::ErrorKind::NotFound,
                 "fogline is not built: test with --workspace",
             ));
         }
+        if rig.folder.join("hub").is_dir() {
+            return Ok(rig);
+        }
+        std::fs::create_dir_all(&rig.folder)?;
         // The images take the names that the chart has by default.
         let values = std::fs::read_to_string(repository("charts/fogline/values.yaml"))?;
         let values: Value = serde_saphyr::from_str(&values).unwrap();
         let [nats, redis, prometheus] =
             ["nats", "redis", "prometheus"].map(|name| values[name]["image"].as_str().unwrap());
-        let (version, shell) = (env!("CARGO_PKG_VERSION"), rig.folder.path().display());
+        let (version, shell) = (env!("CARGO_PKG_VERSION"), rig.folder.display());
         let script = format!(
             r#"up() {{
                  infra/local-cluster.sh up $1 $2
@@ -93,7 +102,7 @@ impl Rig {
     }
 
     fn command(&self, program: &str) -> Command {
-        let (mut command, state) = (Command::new(program), self.folder.path());
+        let (mut command, state) = (Command::new(program), &self.folder);
         let path = format!(
             "{}:{}:/usr/sbin",
             repository(".tools/bin").display(),
@@ -114,7 +123,7 @@ impl Rig {
     pub fn network(&self, node: &str) -> String {
         format!(
             "/proc/{}/ns/net",
-            std::fs::read_to_string(self.folder.path().join(node).join("pid")).unwrap().trim()
+            std::fs::read_to_string(self.folder.join(node).join("pid")).unwrap().trim()
         )
     }
 
@@ -221,12 +230,14 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         for node in ["hub", "edge"] {
-            if std::thread::panicking() && self.folder.path().join(node).join("pid").is_file() {
-                let look = "k get pods; k get events --sort-by .lastTimestamp | tail -n 30; k get fogline --output yaml | grep -A 40 '^  status' || true
+            if std::thread::panicking() && self.folder.join(node).join("pid").is_file() {
+                let look = "k get pods; k events --types Warning | tail -n 20; k get workerpools,edgesites,games || true
                             k logs --selector app.kubernetes.io/component=operator --tail 60";
                 eprintln!("--- {node}\n{}", self.try_on(node, look).unwrap_or_else(|error| error));
             }
-            _ = output(self.command("infra/local-cluster.sh").args(["down", node]));
+            if self.temporary.is_some() {
+                _ = output(self.command("infra/local-cluster.sh").args(["down", node]));
+            }
         }
     }
 }
