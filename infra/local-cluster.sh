@@ -156,7 +156,8 @@ boot() {
   ip route add "10.202.$index.0/24" dev node0 # the node needs a route before a service is translated
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 
-  start() { "$@" &>"log/$1.log" & }
+  # A real cluster has these on other machines or on reserved cores, so here they give way to pods.
+  start() { nice -n 15 "$@" &>"log/$1.log" & }
   start containerd --config containerd.toml
   start etcd --data-dir etcd --unsafe-no-fsync # throwaway data
   start kube-apiserver --etcd-servers http://127.0.0.1:2379 \

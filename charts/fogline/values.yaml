@@ -60,7 +60,7 @@ gateway:
   # How many to run.
   replicas: 2 # {"minimum": 1}
   # Of each pod.
-  resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}} # resources
+  resources: {requests: {cpu: 200m, memory: 64Mi}, limits: {memory: 1Gi}} # resources
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
   # The games that each replica takes.
@@ -155,7 +155,7 @@ nats:
   # It must have a shell.
   image: nats:2.10-alpine
   # Of each pod.
-  resources: {requests: {cpu: 50m, memory: 32Mi}, limits: {memory: 1Gi}} # resources
+  resources: {requests: {cpu: 200m, memory: 32Mi}, limits: {memory: 1Gi}} # resources
   external:
     # Use this NATS, and bundle none: `nats://…` or `tls://…`.
     url: ""

@@ -48,7 +48,7 @@ impl Join {
         let Self { site, address, password, ca } = self;
         let ca = if ca.is_empty() { "" } else { "ca_file: \"/etc/nats/link-ca.pem\", " };
         format!(
-            "remotes: [{{\n  url: \"tls://{site}:{password}@{address}\"\n  tls: {{ {ca}timeout: 5 }}\n  \
+            "remotes: [{{\n  url: \"tls://edge_{site}:{password}@{address}\"\n  tls: {{ {ca}timeout: 5 }}\n  \
              deny_exports: [\"fogline.site.>\"]\n  deny_imports: [\"fogline.site.>\"]\n}}]\n"
         )
     }

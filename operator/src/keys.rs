@@ -37,9 +37,10 @@ fn fill(install: &Install, mut keys: Entries) -> Result<Entries> {
     Ok(keys)
 }
 
-/// It has no owner: edges and shipped tokens depend on it, so it outlives the release.
+/// It has no owner: edges and shipped tokens depend on it, so it outlives the release. Nor has it the
+/// release's label, by which Argo CD would take it for its own and prune it.
 fn metadata(install: &Install) -> ObjectMeta {
-    ObjectMeta { owner_references: None, ..install.meta(install.settings.name_of("keys")) }
+    ObjectMeta { name: Some(install.settings.name_of("keys")), ..ObjectMeta::default() }
 }
 
 /// For before the operator starts, since it needs one of them itself. Replicas may race.

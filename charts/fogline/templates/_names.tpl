@@ -4,7 +4,8 @@
 {{- end -}}
 
 {{- define "fogline.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{ .Values.image.repository }}:{{ kindIs "float64" $tag | ternary (int64 $tag) $tag }}
 {{- end -}}
 
 {{- /* They hold no version, so that an upgrade restarts only the pods that it changes. */ -}}

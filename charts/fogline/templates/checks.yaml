@@ -37,6 +37,19 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- range $name, $pool := include "fogline.seeds" (list . "pools" "workerpools") | fromJson }}
+{{- $limit := dig "limits" "cpu" "" ($values.worker.resources | default dict) }}
+{{- $request := $pool.cpuBudget | default 1 }}
+{{- range dig "template" "spec" "containers" list $pool }}
+{{- if eq .name "worker" }}
+{{- $limit = dig "resources" "limits" "cpu" $limit . }}
+{{- $request = dig "resources" "requests" "cpu" $request . }}
+{{- end }}
+{{- end }}
+{{- if and $limit (gt (include "fogline.amount" $request | float64) (include "fogline.amount" $limit | float64)) }}
+{{- fail (printf "pools.%s.cpuBudget has its workers request %v cores, which is over their CPU limit of %v" $name $request $limit) }}
+{{- end }}
+{{- end }}
 
 {{- /* A Kubernetes quantity, as a number. */ -}}
 {{- define "fogline.amount" -}}

@@ -22,7 +22,7 @@ spec:
 {{- end -}}
 
 {{- define "fogline.traffic" -}}
-{{- $policy := .Values.networkPolicy -}}
+{{- $policy := merge (deepCopy .Values.networkPolicy) (dict "apiFrom" list "metricsFrom" list) -}}
 {{- $readers := append $policy.metricsFrom (include "fogline.peer" (list . "prometheus") | fromJson) -}}
 gateway:
   ingress:

@@ -2,8 +2,8 @@
 {{- $values := .Values -}}
 {{- $isHub := eq $values.role "hub" -}}
 {{- $worker := include "fogline.process" (dict "root" . "component" "worker" "port" 7703 "args" list "servers" (list "nats")) | fromYaml -}}
-{{- /* The cluster autoscaler would not otherwise move a pod whose owner it does not know. */ -}}
-{{- $_ := merge $worker.metadata.annotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true") -}}
+{{- /* An eviction gives groups only seconds to move, which is not worth a smaller cluster. */ -}}
+{{- $_ := merge $worker.metadata.annotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" "karpenter.sh/do-not-disrupt" "true") -}}
 {{- $settings := dict
   "name" $name
   "role" $values.role

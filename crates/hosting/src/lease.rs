@@ -39,6 +39,7 @@ pub(crate) struct Lease<F> {
     inbox: SyncSender<(Instant, F, Bytes)>,
     shared: Arc<Shared>,
     thread: JoinHandle<()>,
+    pub(crate) started: Instant,
 }
 
 impl<F: Send + 'static> Lease<F> {
@@ -54,7 +55,7 @@ impl<F: Send + 'static> Lease<F> {
         let thread = std::thread::Builder::new()
             .name("lease".into())
             .spawn(move || span.in_scope(|| runner.run(&packets, &seen)))?;
-        Ok(Self { inbox, shared, thread })
+        Ok(Self { inbox, shared, thread, started: Instant::now() })
     }
 
     pub(crate) fn deliver(&self, from: F, packet: Bytes) {

@@ -108,9 +108,16 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
     }
 
     /// The same, but a group that finds no other worker stays, and it can be undone.
+    ///
+    /// One that is not retiring passes on a group in that way while its groups have grown past its whole budget.
     pub fn set_retiring(&mut self, is_retiring: bool) {
         self.admission.status.draining = self.is_draining || is_retiring;
-        self.running.values().for_each(|(_, lease)| lease.set_retiring(is_retiring));
+        let leases = || self.running.values().map(|(_, lease)| lease);
+        let used_cores: f32 = leases().map(|lease| lease.usage().cores).sum();
+        let is_overfull =
+            leases().count() > 1 && used_cores > self.admission.status.capacity_cores / room::FILL;
+        let newest = leases().map(|lease| lease.started).max().filter(|_| is_overfull);
+        leases().for_each(|lease| lease.set_retiring(is_retiring || Some(lease.started) == newest));
     }
 
     fn usage(&self) -> Vec<Usage> {

@@ -65,7 +65,7 @@ pub mod bus {
             self.site.as_ref().is_some_and(|site| match site.tier() {
                 crate::control::Tier::Peer => {
                     site.name.starts_with(PEER_PREFIX)
-                        && site.relay.iter().all(|relay| relay.name == sender.as_str())
+                        && site.relay.iter().any(|relay| relay.name == sender.as_str())
                 }
                 _ => site.name == sender.as_str() && site.relay.is_none(),
             })

@@ -35,6 +35,7 @@ use crate::{
 };
 
 const MAX_CREATED_AT_ONCE: usize = 32;
+const LAPSE: Duration = Duration::from_secs(5);
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
@@ -42,9 +43,12 @@ pub(crate) struct Fleet {
     bus: Bus,
     site: Name,
     workers: Heard<Roster<WorkerStatus>>,
-    /// By pool: when the API server last refused a pod, and why.
+    /// By pod: when it last spoke or could not have been heard, and whether it has ever spoken.
+    silences: BTreeMap<String, (Instant, bool)>,
+    /// By pool: when the API server or a node last refused a pod, and why.
     refusals: BTreeMap<String, (Instant, String)>,
     startups: BTreeMap<String, f32>,
+    tended: Option<Instant>,
 }
 
 impl Fleet {
@@ -58,10 +62,22 @@ impl Fleet {
                 statuses
             },
         );
-        Ok(Self { bus, site, workers, refusals: BTreeMap::new(), startups: BTreeMap::new() })
+        Ok(Self {
+            bus,
+            site,
+            workers,
+            silences: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            startups: BTreeMap::new(),
+            tended: None,
+        })
     }
 
     pub(crate) async fn tend(&mut self, cluster: &Cluster, plan: &Plan) -> Progress {
+        // While another replica led, nobody here was keeping count.
+        if self.tended.replace(Instant::now()).is_some_and(|last| last.elapsed() > LAPSE) {
+            self.silences.clear();
+        }
         let (all, mut pools) = (cluster.pods_of("worker"), BTreeMap::new());
         let names = all.iter().filter_map(|pod| pod.labels().get(POOL)).chain(plan.pools.keys());
         for name in names.collect::<BTreeSet<_>>() {
@@ -69,6 +85,7 @@ impl Fleet {
                 all.iter().filter(|pod| pod.labels().get(POOL) == Some(name)).cloned().collect();
             pools.insert(name.clone(), self.tend_pool(cluster, name, plan.pools.get(name), &pods).await);
         }
+        self.silences.retain(|name, _| cluster.pods.get(name).is_some());
         self.refusals.retain(|name, _| pools.contains_key(name));
         self.startups.retain(|name, _| pools.contains_key(name));
         let retired =
@@ -84,7 +101,7 @@ impl Fleet {
         }
     }
 
-    fn members(&self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<Member> {
+    fn members(&mut self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<Member> {
         let roster = self.workers.news.lock();
         let burden = |status: &WorkerStatus| Burden {
             groups: status.leases,
@@ -95,7 +112,15 @@ impl Fleet {
         };
         let burdens: BTreeMap<_, _> =
             roster.fresh(Instant::now()).map(|status| (&status.pod, burden(status))).collect();
+        for pod in pods {
+            let (since, was_heard) = self.silences.entry(pod.name_any()).or_insert((Instant::now(), false));
+            let is_heard = burdens.contains_key(&pod.name_any());
+            *was_heard |= is_heard;
+            *since = if is_heard || !self.bus.is_connected() { Instant::now() } else { *since };
+        }
         let member = |pod: &Arc<Pod>| Member {
+            silent_for: self.silences[&pod.name_any()].0.elapsed(),
+            was_ever_heard: self.silences[&pod.name_any()].1,
             name: pod.name_any(),
             is_current: revision.is_some() && pod.labels().get(REVISION) == revision,
             is_ready: pods::ready_since(pod).is_some(),
@@ -128,6 +153,9 @@ impl Fleet {
             ),
         };
         let orders = fleet::tend(&members, goal);
+        let unheard = pods.iter().zip(&members).filter(|(_, member)| !member.was_ever_heard);
+        let rejections = unheard.filter_map(|(pod, _)| pods::why_rejected(pod));
+        self.refusals.extend(rejections.map(|why| (name.into(), (Instant::now(), why))));
         let is_resting = self.refusals.get(name).is_some_and(|(then, _)| then.elapsed() < AFTER_REFUSAL);
         if let Some(model) = model.filter(|_| !is_resting) {
             let count = orders.create.min(MAX_CREATED_AT_ONCE);

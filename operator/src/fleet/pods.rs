@@ -23,8 +23,8 @@ pub(super) const POOL: &str = "fogline.dev/pool";
 pub(super) const REVISION: &str = "fogline.dev/revision";
 /// In Unix seconds.
 pub(super) const RETIRED_AT: &str = "fogline.dev/retired-at";
-/// A pod that is not ready in this time is taken to be stuck, whatever it says.
-const STARTUP_LIMIT_S: i64 = 300;
+/// A pod that is not ready in this time is replaced.
+const STARTUP_LIMIT_S: i64 = 600;
 const HOPELESS: [&str; 6] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
@@ -75,8 +75,21 @@ pub(super) fn ready_since(pod: &Pod) -> Option<Timestamp> {
     Some(condition(pod, "Ready").filter(|ready| ready.status == "True")?.last_transition_time.as_ref()?.0)
 }
 
-pub(super) fn is_dead(pod: &Pod) -> bool {
+fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
+}
+
+/// One that has a node and has long been unready may do better on another.
+pub(super) fn is_dead(pod: &Pod) -> bool {
+    let unready = condition(pod, "Ready").filter(|ready| ready.status != "True");
+    let since = unready.and_then(|unready| unready.last_transition_time.as_ref());
+    has_ended(pod)
+        || since.is_some_and(|since| Timestamp::now().as_second() - since.0.as_second() > STARTUP_LIMIT_S)
+}
+
+pub(super) fn why_rejected(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref().filter(|_| has_ended(pod))?;
+    Some(format!("a pod has failed: {}", status.message.as_ref().or(status.reason.as_ref())?))
 }
 
 /// `None` for one that has been unready since, and so no longer shows it.
@@ -98,14 +111,7 @@ pub(super) fn trouble(pod: &Pod) -> Option<String> {
     let containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
     let mut waits =
         containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
-    let unready_since = condition(pod, "Ready")
-        .and_then(|ready| ready.last_transition_time.clone())
-        .or(pod.creation_timestamp())?;
-    let is_overdue = ready_since(pod).is_none()
-        && Timestamp::now().as_second() - unready_since.0.as_second() > STARTUP_LIMIT_S;
-    let waiting =
-        waits.find(|reason| HOPELESS.contains(reason)).map(|reason| format!("{name} is in {reason}"));
-    waiting.or_else(|| is_overdue.then(|| format!("{name} has not been ready for {STARTUP_LIMIT_S} s")))
+    waits.find(|reason| HOPELESS.contains(reason)).map(|reason| format!("{name} is in {reason}"))
 }
 
 pub(super) fn why_refused(error: &kube::Error) -> String {

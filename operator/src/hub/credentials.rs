@@ -18,6 +18,9 @@ use crate::{
     resources::EdgeSite,
 };
 
+/// The certificate stays good for this many of the hub's addresses, since edges keep the one in their token.
+const MAX_HOSTS: usize = 16;
+
 #[derive(Debug, Default)]
 pub(super) struct Credentials {
     /// By site, for those that have one.
@@ -27,14 +30,14 @@ pub(super) struct Credentials {
 }
 
 /// The authority's certificate and the leaf port's. Both keys are Ed25519, so they come out the same each time.
-fn certificates(keys: &Entries, host: &str) -> Result<[String; 2]> {
+fn certificates(keys: &Entries, hosts: &[&str]) -> Result<[String; 2]> {
     let key =
         |name: &str| KeyPair::from_pem(keys.get(name).map_or("", String::as_str)).context(name.to_owned());
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.distinguished_name.push(DnType::CommonName, "Fogline edge link");
     let issuer = Issuer::from_params(&authority, key(LINK_CA_KEY)?);
-    let own = CertificateParams::new([if host.is_empty() { "localhost" } else { host }.to_owned()])?;
+    let own = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>())?;
     Ok([authority.self_signed(issuer.key())?.pem(), own.signed_by(&key(LINK_KEY)?, &issuer)?.pem()])
 }
 
@@ -51,7 +54,7 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
             edges,
             r#""{account}": {{
   users: [{{
-    user: "{site}", password: "{password}", allowed_connection_types: ["LEAFNODE"]
+    user: "edge_{site}", password: "{password}", allowed_connection_types: ["LEAFNODE"]
     permissions: {{ publish: ["{news}"], subscribe: ["{plan}"] }}
   }}]
   exports: [{{ stream: "{news}", accounts: ["FOGLINE"] }}]
@@ -64,10 +67,16 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
 
 pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
     let (settings, mut credentials, mut passwords) = (cluster.settings(), Credentials::default(), Vec::new());
-    let last = cluster.read_secret(&settings.name_of("link")).and_then(|mut old| old.remove("address"));
-    let address =
-        address::public(cluster, &settings.link_address, ["link", "nats"], &last.unwrap_or_default());
-    let made = cluster.complain("make the link's certificate", certificates(keys, address::host(&address)));
+    let mut old = cluster.read_secret(&settings.name_of("link")).unwrap_or_default();
+    let [last, earlier] = ["address", "hosts"].map(|entry| old.remove(entry).unwrap_or_default());
+    let address = address::public(cluster, &settings.link_address, ["link", "nats"], &last);
+    let host = Some(address::host(&address)).filter(|host| !host.is_empty()).unwrap_or("localhost");
+    let hosts: Vec<_> = [host]
+        .into_iter()
+        .chain(earlier.split_whitespace().filter(|old| *old != host))
+        .take(MAX_HOSTS)
+        .collect();
+    let made = cluster.complain("make the link's certificate", certificates(keys, &hosts));
     let [own_ca, certificate] = made.unwrap_or_default();
     let ca = match settings.link_tls_secret.as_str() {
         "" => Some(own_ca),
@@ -120,7 +129,8 @@ pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSit
     let files = [
         ("hub.conf", hub),
         ("edges.conf", edges),
-        ("address", address),
+        ("hosts", hosts.join(" ")),
+        ("address", address.clone()),
         ("link.crt", certificate),
         ("link.key", key),
     ];

@@ -66,7 +66,10 @@ fn with_no_values_it_is_a_guarded_trial_hub_and_the_same_each_time() {
 
 #[test]
 fn a_new_image_leaves_the_bundled_servers_running() {
-    let (Some(old), Some(new)) = (objects(""), objects("image.tag=next")) else { return };
+    let (Some(old), Some(new)) = (objects(""), objects("image.tag=20261226,networkPolicy.apiFrom=null"))
+    else {
+        return;
+    };
     let is_same = |name| find(&old, "Deployment", name)["spec"] == find(&new, "Deployment", name)["spec"];
     assert_eq!(
         ["nats", "redis", "prometheus", "gateway", "operator"].map(is_same),
@@ -147,6 +150,8 @@ fn a_misspelt_or_impossible_value_is_refused_by_name() {
         ("gateway.resources.requests.memory=2Gi", "gateway.resources.requests.memory"),
         ("gateway.resources.request.cpu=1", "request"),
         ("gateway.tls.certManager.issuer=acme", "gateway.publicAddress"),
+        ("gateway.resources.limits.memory=4GB", "memory"),
+        ("worker.resources.limits.cpu=500m", "cpuBudget"),
         ("role=egde", "role"),
         ("role=edge", "join.token"),
         ("role=edge,join.token=abc", "token"),

@@ -153,9 +153,10 @@ impl Bridge {
 
     fn withdraw(&mut self) {
         self.heard = None;
+        let site = Site { relay: Some(self.gateway.site(None).into()), ..self.site() };
         self.gateway.context.bus.publish(
             &subjects::site_status(&self.gateway.site),
-            &SiteStatus { site: Some(self.site()), ..SiteStatus::default() },
+            &SiteStatus { site: Some(site), ..SiteStatus::default() },
         );
     }
 

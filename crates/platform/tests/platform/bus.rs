@@ -65,6 +65,7 @@ async fn contract(bus: Bus) {
     };
     let forged = [
         site("hub", Tier::Edge, None),
+        site("peer-1", Tier::Peer, None),
         site("hub", Tier::Peer, Some("east")),
         site("peer-1", Tier::Peer, Some("hub")),
     ];

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 /// New pods that a rollout may have on top of the plan, as a share of it.
 const SURGE: f32 = 0.25;
-/// How long a retired worker may say nothing before it is taken to hold nothing.
+/// How long a worker may say nothing before it is taken to hold nothing, and before it is replaced.
 const SILENCE: Duration = Duration::from_secs(10);
+const LOSS: Duration = Duration::from_secs(30);
 
 /// What a worker says of itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -27,11 +28,14 @@ pub struct Member {
     /// It was made from the present template.
     pub is_current: bool,
     pub is_ready: bool,
-    /// Its pod has ended, and will not be restarted.
+    /// Its pod has ended, or has had long enough to start.
     pub is_dead: bool,
     pub retired_for: Option<Duration>,
     /// `None` while it is not heard from.
     pub burden: Option<Burden>,
+    /// For how long it could have been heard, and has not.
+    pub silent_for: Duration,
+    pub was_ever_heard: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -56,6 +60,11 @@ fn burden(member: &Member) -> Burden {
     member.burden.unwrap_or_default()
 }
 
+/// Whether it is not ready, and is known to hold nothing.
+fn is_useless(member: &Member) -> bool {
+    !member.is_ready && member.burden.map_or(member.silent_for >= SILENCE, |burden| burden.groups == 0)
+}
+
 /// Whether the groups of `leaving` are sure of room on `staying`, in whatever order they come.
 fn fits(leaving: &[&Member], staying: &[&Member]) -> bool {
     let (groups, cores, largest) =
@@ -71,11 +80,11 @@ fn fits(leaving: &[&Member], staying: &[&Member]) -> bool {
 pub fn tend(members: &[Member], goal: Goal) -> Orders {
     let (mut orders, wanted) = (Orders::default(), goal.workers as usize);
     let is_done = |member: &Member| match (member.retired_for, member.burden) {
-        _ if member.is_dead => true,
-        (None, _) => !member.is_current && !member.is_ready && burden(member).groups == 0,
+        _ if member.is_dead || member.was_ever_heard && member.silent_for >= LOSS => true,
+        (None, _) => !member.is_current && is_useless(member),
         (Some(time), _) if time >= goal.drain_limit && (goal.is_spilling || !member.is_current) => true,
         (Some(_), Some(burden)) => burden.is_closed && burden.groups == 0,
-        (Some(time), None) => time >= SILENCE,
+        (Some(_), None) => member.silent_for >= SILENCE,
     };
     let (done, alive): (Vec<_>, Vec<_>) = members.iter().partition(|member| is_done(member));
     let (mut retired, mut staying): (Vec<_>, Vec<_>) =
@@ -95,8 +104,7 @@ pub fn tend(members: &[Member], goal: Goal) -> Orders {
 
     // A pod that is not ready is no capacity: it is the first to go, and makes way for nobody.
     let spare = current(&staying).saturating_sub(wanted);
-    let unneeded =
-        staying.extract_if(.., |member| member.is_current && !member.is_ready && burden(member).groups == 0);
+    let unneeded = staying.extract_if(.., |member| member.is_current && is_useless(member));
     orders.delete.extend(unneeded.take(spare).map(|member| member.name.clone()));
     let (mut ready, starting): (Vec<&Member>, Vec<_>) =
         staying.iter().partition(|member| member.is_ready && member.burden.is_some());

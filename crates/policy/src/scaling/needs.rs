@@ -204,7 +204,9 @@ pub(super) fn leave_room(allotment: &mut Allotment<'_>, at: usize, load: &Load, 
     let busy =
         site.free_cores.iter().filter(|free| **free < rules.worker_cores * (1.0 - EPSILON)).count() as u32;
     if late > rules.max_late && load.groups > busy as f32 {
-        allotment.wish(at, busy + 1, || format!("{:.0}% of steps are late", 100.0 * late));
+        // Nor would any number, if the fault is a game's.
+        let most = allotment.workers(at) + allotment.workers(at).div_ceil(4);
+        allotment.wish(at, most.min(busy + 1), || format!("{:.0}% of steps are late", 100.0 * late));
     }
 }
 

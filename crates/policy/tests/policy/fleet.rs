@@ -52,7 +52,7 @@ fn the_emptiest_goes_if_its_groups_have_room_and_is_deleted_once_they_have_left(
 
 #[test]
 fn a_pending_pod_makes_way_for_nobody_and_is_the_first_to_go() {
-    let pending = Member { name: "new".into(), is_current: true, ..Member::default() };
+    let pending = Member { name: "new".into(), is_current: true, silent_for: LIMIT, ..Member::default() };
     assert_eq!(orders(1, &[worker("old", false, 0), pending.clone()]), Orders::default());
     assert_eq!(
         orders(1, &[worker("a", true, 0), pending.clone()]),
@@ -60,6 +60,18 @@ fn a_pending_pod_makes_way_for_nobody_and_is_the_first_to_go() {
     );
     let dead = orders(1, &[Member { is_dead: true, ..pending }]);
     assert_eq!((dead.create, dead.delete), (1, vec!["new".into()]));
+}
+
+#[test]
+fn a_worker_is_given_up_only_after_real_silence() {
+    let silent = |seconds| Member {
+        burden: None,
+        silent_for: Duration::from_secs(seconds),
+        was_ever_heard: true,
+        ..worker("a", true, 0)
+    };
+    assert_eq!([9, 10].map(|seconds| orders(0, &[retired(99, true, silent(seconds))]).delete.len()), [0, 1]);
+    assert_eq!([29, 30].map(|seconds| orders(1, &[silent(seconds)]).create), [0, 1]);
 }
 
 #[test]

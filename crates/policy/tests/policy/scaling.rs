@@ -123,11 +123,13 @@ fn a_steady_rise_is_met_a_start_up_ahead_and_a_jump_is_not_taken_for_one() {
 }
 
 #[test]
-fn late_steps_add_one_worker_and_no_more_while_it_is_idle() {
+fn late_steps_add_a_worker_and_no_more_if_that_does_not_cure_them() {
     let mut pool = Pool::new();
     pool.run(0, 2, 1.0).sites[0].reading.as_mut().unwrap().late = 0.3;
     assert_eq!(pool.after(5), [3, 0]);
     pool.sites[0].free_cores.push(1.0);
+    assert_eq!(pool.after(300), [3, 0]);
+    pool.sites[0].free_cores = vec![0.6; 3];
     assert_eq!(pool.after(300), [3, 0]);
 }
 

@@ -63,6 +63,14 @@ impl Games {
         });
     }
 
+    pub fn join(&mut self, others: Self) {
+        self.0.extend(others.0);
+    }
+
+    pub fn has_logged(&self, words: &str) -> bool {
+        self.logs().concat().iter().any(|line| line.contains(words))
+    }
+
     #[track_caller]
     pub fn until_logged(&self, words: &str) {
         let has_logged = |log: &Vec<String>| log.iter().any(|line| line.contains(words));

@@ -73,7 +73,7 @@ fn state_stays_at_the_edge(rig: &Rig) {
             .iter()
             .map(|subject| subject.as_str().unwrap());
         let ours: Vec<_> = subjects.filter(|subject| !subject.starts_with('$')).collect();
-        assert!(ours.len() == 1 && ours[0].starts_with(own), "{ours:?}");
+        assert!(!ours.is_empty() && ours.iter().all(|subject| subject.starts_with(own)), "{ours:?}");
     }
     games.assert_none_fell_back();
     games.keep(0);

@@ -64,7 +64,9 @@ pub fn bad_ones_are_refused_by_field(rig: &Rig) {
         ["DESIRED", "SCALING", "ADDRESS", "fogline-game-default"].iter().all(|word| table.contains(word)),
         "{table}"
     );
-    for denied in ["get secrets --namespace kube-system", "create pods --subresource exec", "patch deployments"] {
+    for denied in
+        ["get secrets --namespace kube-system", "create pods --subresource exec", "patch deployments"]
+    {
         assert!(
             rig.try_on(
                 "hub",

@@ -132,6 +132,8 @@ impl Rig {
         let script = format!("k() {{ kubectl --context {node} --namespace fogline \"$@\"; }}\n{script}");
         output(self.command("nsenter").args([
             &format!("--net={}", self.network(node)),
+            "nice",
+            "-n15",
             "bash",
             "-euo",
             "pipefail",

@@ -47,12 +47,26 @@ pub fn pods_follow_demand(rig: &Rig) {
     rig.patch("workerpool/physics", json!({ "headroomPercent": 0, "maxReplicas": 1 }));
     until("the idle worker has gone", || so(rig.pods("hub", "worker").len() == 1, rig.pool()));
     assert_eq!(first.moves()[0].len(), 1, "it was not the emptiest that went");
-    let mut crowd = Games::start(rig, 5, &[]);
+    let (mut crowd, used) = (Games::start(rig, 1, &[]), || rig.scrape("hub", "worker", "7703/metrics"));
+    let most_used = || {
+        let cores = |text: &String| {
+            text.lines()
+                .find_map(|line| line.strip_prefix("fogline_physics_worker_used_cores ")?.parse().ok())
+        };
+        used().iter().filter_map(cores).fold(0.0, f32::max)
+    };
+    while !crowd.has_logged("no help") {
+        // Until the worker has measured it.
+        std::thread::sleep(Duration::from_secs(3));
+        crowd.join(Games::start(rig, usize::from(!crowd.has_logged("no help")) * 2, &[]));
+        assert!(most_used() < 0.6, "a full worker is still taking groups");
+    }
     assert!(
         rig.until_reason("workerpool/physics", "ScalingLimited", "DemandUnmet").contains("maxReplicas of 1")
     );
     rig.patch("workerpool/physics", json!({ "maxReplicas": 4, "minReplicas": 4 }));
     crowd.until_at("hub");
+    until("no worker is over its budget", || so(most_used() < 0.25, most_used()));
 
     rig.patch("workerpool/physics", json!({ "minReplicas": 0 }));
     crowd.assert_none_fell_back();

@@ -4,6 +4,7 @@ use fogline_operator::resources::{EdgeSite, Game, WorkerPool};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+const QUANTITY: &str = r"^[0-9]*\.?[0-9]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
 const ROOT: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 /// Calls `change` on a schema, and on each within it.
@@ -40,6 +41,10 @@ pub fn all() -> [Value; 3] {
         }
         if let Some(pod) = root.pointer_mut("/properties/spec/properties/template/properties/spec") {
             pod.as_object_mut().unwrap().remove("required");
+            walk(pod, &|schema| {
+                let amounts = schema.get_mut("additionalProperties").filter(|each| each["x-kubernetes-int-or-string"] == true);
+                amounts.into_iter().for_each(|each| each["pattern"] = QUANTITY.into());
+            });
         }
         // A name goes into subjects, labels and other objects' names.
         root["properties"]["metadata"] = json!({ "type": "object", "properties": { "name": { "type": "string", "pattern": "^[a-z0-9-]{1,40}$" } } });
