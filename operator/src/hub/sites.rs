@@ -26,6 +26,9 @@ pub(super) fn status(
         _ if is_hub => None,
         _ if spec.revoked => Some(("Revoked", "its credential has been revoked".into())),
         (Some(progress), _) if progress.hears_hub => None,
+        (Some(progress), _) if progress.generation == 0 => {
+            Some(("Joining", "it has yet to hear its first plan".into()))
+        }
         (Some(_), _) => Some(("CutOff", "it is heard from, but the hub's plans do not reach it".into())),
         (None, _) if last.applied_generation > 0 => {
             Some(("CutOff", "it is not heard from, and keeps to its last plan".into()))

@@ -55,11 +55,8 @@ fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
     // A CRD that an earlier release left behind.
     let columns =
         || rig.get("hub", "crd/games.fogline.dev")["spec"]["versions"][0]["additionalPrinterColumns"].take();
-    rig.on("hub", r#"k patch crd games.fogline.dev --type json --field-manager helm --patch '[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]'"#);
-    rig.follow_manual(
-        "Upgrade",
-        concat!("--force-conflicts --set image.tag=", env!("CARGO_PKG_VERSION"), "-next"),
-    );
+    rig.on("hub", r#"k patch crd games.fogline.dev --type json --patch '[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]'"#);
+    rig.follow_manual("Upgrade", concat!("--set image.tag=", env!("CARGO_PKG_VERSION"), "-next"));
     until("every worker and gateway has been replaced", || {
         let now = pods(rig, &["worker", "gateway"]);
         so(now.iter().all(|pod| !old.contains(pod)), now)
@@ -74,9 +71,9 @@ fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
 
 fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Games; 2]) {
     // Spare workers, which would go within seconds if the operator could see that they are idle.
-    rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 2 }));
-    until("each site has two workers", || {
-        so(rig.pool()["readyReplicas"] == 4 && pods(rig, &["worker"]).len() == 4, rig.pool())
+    rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 3 }));
+    until("each site has three workers", || {
+        so(rig.pool()["readyReplicas"] == 6 && pods(rig, &["worker"]).len() == 6, rig.pool())
     });
     let (workers, port) = (
         pods(rig, &["worker"]),
@@ -109,7 +106,7 @@ fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Gam
     assert!(rig.until_reason("edgesite/paris", "Connected", "CutOff").contains("last plan"));
     assert!(rig.until_reason("workerpool/physics", "Ready", "SiteCutOff").contains("paris"));
     std::thread::sleep(CUT.saturating_sub(began.elapsed()));
-    assert_eq!((pods(rig, &["worker"]), rig.pool()["placement"].take()), (workers, json!("hub=2 paris=2")));
+    assert_eq!((pods(rig, &["worker"]), rig.pool()["placement"].take()), (workers, json!("hub=3 paris=3")));
 
     let lost = rig.pods("edge", "worker");
     let idle = rig
@@ -118,7 +115,7 @@ fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Gam
         .position(|text| text.contains("fogline_physics_worker_leases 0\n"));
     rig.on("edge", &format!("k delete pod {}", lost[idle.unwrap_or(0)]));
     until("the edge has replaced a worker, by its last plan", || {
-        so(rig.pods("edge", "worker").len() == 2, rig.pods("edge", "worker"))
+        so(rig.pods("edge", "worker").len() == 3, rig.pods("edge", "worker"))
     });
     games.iter_mut().for_each(Games::assert_none_fell_back);
 
@@ -127,7 +124,7 @@ fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Gam
     rig.on("hub", "k scale deployment fogline-prometheus --replicas 1");
     rig.until_reason("edgesite/paris", "Ready", "Ready");
     rig.until_reason("workerpool/physics", "ScalingActive", "Active");
-    until("the spare workers have gone", || so(pods(rig, &["worker"]).len() < 4, rig.pool()));
+    until("the spare workers have gone", || so(pods(rig, &["worker"]).len() < 6, rig.pool()));
     rig.until_reason("workerpool/physics", "Ready", "Ready");
     games.iter_mut().for_each(Games::assert_none_fell_back);
 }

@@ -8,7 +8,7 @@ use super::{
 };
 
 impl Rig {
-    fn secret(&self, node: &str, name: &str, entry: &str) -> String {
+    pub fn secret(&self, node: &str, name: &str, entry: &str) -> String {
         self.on(
             node,
             &format!(
@@ -19,16 +19,19 @@ impl Rig {
     }
 
     /// The status and the body of the HTTP API's answer.
-    fn call(&self, method: &str, path: &str, key: &str) -> (u16, Value) {
+    pub fn call(&self, method: &str, path: &str, key: &str, body: &str) -> (u16, Value) {
         let host = self.get("hub", "service/fogline-gateway")["spec"]["clusterIP"].take();
-        let request = format!("{method} {path} HTTP/1.0\\r\\nAuthorization: Bearer {key}\\r\\n\\r\\n");
+        let request = format!(
+            "{method} {path} HTTP/1.0\\r\\nAuthorization: Bearer {key}\\r\\nContent-Length: {}\\r\\n\\r\\n{body}",
+            body.len()
+        );
         let answer =
             self.on("hub", &format!("exec 3<>/dev/tcp/{host}/7700; printf '{request}' >&3; cat <&3"));
         (answer[9..12].parse().unwrap(), serde_json::from_str(answer.lines().last().unwrap()).unwrap())
     }
 
     pub fn game_status(&self) -> Value {
-        self.call("GET", "/v1/game", &self.secret("hub", "game-default", "read-only-key")).1
+        self.call("GET", "/v1/game", &self.secret("hub", "game-default", "read-only-key"), "").1
     }
 
     fn apply(&self, kind: &str, name: &str, spec: Value) -> Result<String, String> {
@@ -83,10 +86,10 @@ pub fn keys_rotate_and_an_edge_is_revoked(rig: &Rig) {
     let key = "the-racers-own-key";
     rig.on("hub", &format!("k create secret generic racer --from-literal admin-key={key}"));
     until("a game's own key works", || {
-        so(rig.call("GET", "/v1/game", key).1["quota_groups"] == 7, rig.call("GET", "/v1/game", key))
+        so(rig.call("GET", "/v1/game", key, "").1["quota_groups"] == 7, rig.call("GET", "/v1/game", key, ""))
     });
     rig.on("hub", "k delete game racer");
-    until("a deleted game's key does not", || so(rig.call("GET", "/v1/game", key).0 == 401, ()));
+    until("a deleted game's key does not", || so(rig.call("GET", "/v1/game", key, "").0 == 401, ()));
 
     rig.patch("workerpool/physics", json!({ "allowedSites": { "names": ["paris"] } }));
     let signing_key = || rig.secret("hub", "decision", "signing-key.pem");

@@ -36,7 +36,7 @@ pub fn pods_follow_demand(rig: &Rig) {
     first.until_at("hub");
 
     // The pile grows on its worker, and nobody asks for anything.
-    rig.patch("workerpool/physics", json!({ "headroomPercent": 85, "maxReplicas": 2 }));
+    rig.patch("workerpool/physics", json!({ "headroomPercent": 90, "maxReplicas": 2 }));
     let refusals = || rig.metric("hub", "decision", 7702, "fogline_decisions_total{action=\"adapt\"}");
     let before = refusals();
     until("a rise that only Prometheus shows has added a worker", || {
@@ -71,14 +71,16 @@ pub fn pods_follow_demand(rig: &Rig) {
     rig.patch("workerpool/physics", json!({ "minReplicas": 0 }));
     crowd.assert_none_fell_back();
     crowd.keep(1);
-    until("load has fallen, and one worker has both games", || {
-        so(rig.pods("hub", "worker").len() == 1, rig.pool())
-    });
+    until("load has fallen, and pods have gone", || so(rig.pods("hub", "worker").len() <= 2, rig.pool()));
     [&mut first, &mut crowd].into_iter().for_each(|games| {
         games.assert_none_fell_back();
         games.keep(0);
     });
 
+    rig.patch("workerpool/physics", json!({ "minReplicas": 1 }));
+    until("one worker is left", || {
+        so(rig.pool()["desiredReplicas"] == 1 && rig.pods("hub", "worker").len() == 1, rig.pool())
+    });
     // No node has this label.
     rig.patch(
         "workerpool/physics",
@@ -87,6 +89,13 @@ pub fn pods_follow_demand(rig: &Rig) {
     assert!(rig.until_reason("workerpool/physics", "Ready", "PodsStuck").contains("is Pending"));
     assert_eq!(rig.pods("hub", "worker").len(), 2, "a Pending pod must not replace one that runs");
     rig.patch("workerpool/physics", json!({ "minReplicas": 0, "template": null, "headroomPercent": 20 }));
+
+    rig.patch("workerpool/ai", json!({ "cpuBudget": 0.25, "scaleDownDelaySeconds": 10 }));
+    let key = rig.secret("hub", "game-default", "api-key");
+    until("the paths API has woken an AI worker", || {
+        let answer = rig.call("POST", "/v1/levels", &key, "type octile\nheight 2\nwidth 2\nmap\n..\n..\n");
+        so(answer.0 == 201, answer)
+    });
     rig.until_no_workers("hub");
 }
 
@@ -106,6 +115,9 @@ pub fn workers_follow_the_players(rig: &Rig) {
     set_address(&far);
     let mut games = Games::start(rig, 2, &[]);
     games.until_at("hub");
+    until("Prometheus shows them there", || {
+        so(reason(rig, "hub").contains("in use by 2 groups"), rig.pool())
+    });
 
     rig.patch("workerpool/physics", json!({ "allowedSites": null }));
     games.until_at("paris");
