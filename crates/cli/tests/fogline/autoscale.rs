@@ -1,8 +1,9 @@
-//! `fogline lab autoscale`.
+//! `fogline lab autoscale`, and the figures that scaling rests on.
 
+use fogline_sdk::{Body, Shape};
 use serde_json::Value;
 
-use crate::{commands::run, outside};
+use crate::{commands::run, dev, outside, player::Player};
 
 fn figures(traces: &[(&str, String)]) -> Result<Value, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -26,6 +27,21 @@ fn the_operator_leaves_less_demand_unmet_than_the_hpa_for_no_more_workers() {
 }
 
 #[test]
+fn a_worker_that_cannot_keep_up_shows_late_steps() {
+    let stack = dev(&[]);
+    let mut player = Player::offloaded(stack.access());
+    let mut spawned = 0;
+    player.until("late steps", |player| {
+        for _ in 0..20 {
+            let [x, y, z] = [spawned % 20, spawned / 400, spawned / 20 % 20].map(|at| 1.01 * at as f32);
+            player.physics().spawn(Body::dynamic(Shape::cube(1.0)).at([x - 100.0, y + 1.0, z])).unwrap();
+            spawned += 1;
+        }
+        stack.metric("dev", "fogline_site_late_ratio") > Some(0.05)
+    });
+}
+
+#[test]
 fn a_trace_reads_the_same_as_a_spreadsheet_saves_it() {
     let clean =
         "date,time,players\n01-01,22:50:00,9\n01-01,23:50:00,10\n01-02,00:00:00,30\n01-02,00:10:00,20\n";
@@ -35,5 +51,7 @@ fn a_trace_reads_the_same_as_a_spreadsheet_saves_it() {
     );
     let read = figures(&[("a", clean.into())]).unwrap();
     assert!(read["traces"]["a"]["rows"] == 3 && Ok(read) == figures(&[("a", saved)]));
-    assert!(figures(&[("a", clean.replace("30", "many"))]).unwrap_err().contains("line 4"));
+    for count in ["many", "3.000"] {
+        assert!(figures(&[("a", clean.replace("30", count))]).unwrap_err().contains("line 4"));
+    }
 }

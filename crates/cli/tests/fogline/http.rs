@@ -67,7 +67,7 @@ fn the_openapi_document_describes_what_is_served() {
     let map = "height 1\nwidth 1\nmap\n.";
     let (_, level) = call("POST", &(stack.url() + "/v1/levels"), Some(KEY), map);
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 7);
+    assert_eq!(paths.len(), 8);
     for (path, operations) in paths {
         let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());

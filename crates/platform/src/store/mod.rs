@@ -24,7 +24,7 @@ use crate::Tls;
 pub enum StoreError {
     #[error("Redis: {0}")]
     Redis(#[from] redis::RedisError),
-    #[error("it is not a URL of the form redis[s]://[USER:PASSWORD@]HOST[:PORT]")]
+    #[error("it is not a URL of the form redis://[USER:PASSWORD@]HOST[:PORT], or rediss:// for TLS")]
     BadUrl,
     #[error("{0}")]
     File(String),

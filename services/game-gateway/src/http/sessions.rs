@@ -34,8 +34,7 @@ pub(super) struct Credentials {
     expires_in_s: u64,
     /// The gateway's WebTransport address.
     url: String,
-    /// The one for a game server in the gateway's own cluster, if there is one. Give it that as its `url`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The one for a game server in the gateway's own cluster, or null. Give it that as its `url`.
     cluster_url: Option<String>,
     /// SHA-256, in hex, of the gateway's current and next certificates. Empty unless they are self-signed.
     certificate_hashes: Vec<String>,

@@ -28,8 +28,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<f32>> {
         let row = row?;
         let at =
             time_of_day(row.text(time)).with_context(|| format!("line {} has no time of day", row.line))?;
-        let count = row.number(players, "players")?.filter(|count| (0.0..1e12).contains(count));
-        rows.push((at, count.with_context(|| format!("line {} has no count of players", row.line))? as f32));
+        let count = row.text(players).parse::<u32>().ok();
+        rows.push((
+            at,
+            count.with_context(|| format!("line {} has no count of players, in plain digits", row.line))?
+                as f32,
+        ));
     }
     let run =
         rows.chunk_by(|a, b| (a.0 + STEP_S) % DAY_S == b.0).max_by_key(|run| run.len()).unwrap_or_default();
