@@ -52,16 +52,17 @@ fn pods(rig: &Rig, components: &[&str]) -> Vec<String> {
 fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
     let mut games = games_at_both_sites(rig);
     let (old, servers) = (pods(rig, &["worker", "gateway"]), pods(rig, &["nats"]));
-    // A CRD that an earlier release left behind.
-    let columns =
-        || rig.get("hub", "crd/games.fogline.dev")["spec"]["versions"][0]["additionalPrinterColumns"].take();
-    rig.on("hub", r#"k patch crd games.fogline.dev --type json --patch '[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]'"#);
+    // An earlier release, whose CRD differs.
+    rig.on("hub", "cp -r charts/fogline ~/earlier; sed -i 's/Offload %/Earlier/' ~/earlier/files/games.json");
+    rig.on("hub", "helm upgrade fogline ~/earlier --kube-context hub -n fogline --reuse-values");
+    let is_crd_old = || rig.get("hub", "crd/games.fogline.dev")["spec"].to_string().contains("Earlier");
+    assert!(is_crd_old());
     rig.follow_manual("Upgrade", concat!("--set image.tag=", env!("CARGO_PKG_VERSION"), "-next"));
     until("every worker and gateway has been replaced", || {
         let now = pods(rig, &["worker", "gateway"]);
         so(now.iter().all(|pod| !old.contains(pod)), now)
     });
-    assert!(columns().is_array() && servers == pods(rig, &["nats"]));
+    assert!(!is_crd_old() && servers == pods(rig, &["nats"]));
     for games in &mut games {
         games.assert_none_fell_back();
         assert!(games.moves().iter().all(|moves| moves.len() >= 2));
