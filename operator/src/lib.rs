@@ -47,6 +47,7 @@ pub async fn run(
     replica: String,
     prometheus: Option<Prometheus>,
 ) -> Result<()> {
+    context.metrics.announce("operator");
     let cluster = Cluster::watch(install, &context);
     let (leadership, election) = Leadership::stand(&cluster, &context, replica.clone());
     let mut role = match prometheus {

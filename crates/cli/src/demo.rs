@@ -3,16 +3,20 @@
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
 use fogline_lab::demo::{Platform, Settings};
-use fogline_platform::{Bus, CancellationToken, Context, Store};
+use fogline_platform::{Bus, Context, Store, Traces};
 use fogline_protocol::Name;
 use fogline_sdk::Access;
 use tokio::{runtime::Handle, task::AbortHandle};
+
+use crate::services::Process;
 
 struct Services {
     runtime: Handle,
     bus: Bus,
     site: Name,
+    traces: Traces,
     access: Access,
+    console: String,
     worker: Option<AbortHandle>,
 }
 
@@ -21,10 +25,15 @@ impl Platform for Services {
         self.access.clone()
     }
 
+    fn console(&self) -> String {
+        self.console.clone()
+    }
+
     fn start_workers(&mut self) {
         // The demo sizes its pile for one core. The second keeps a noisy machine from refusing it.
         let settings = fogline_physics_worker::Settings { cpu_budget: 2.0, pod: None };
-        let worker = crate::dev::run_workers(Context::new(self.bus.clone()), self.site.clone(), settings);
+        let context = Context { traces: self.traces.clone(), ..Context::new(self.bus.clone()) };
+        let worker = crate::dev::run_workers(context, self.site.clone(), settings);
         self.worker = Some(self.runtime.spawn(worker).abort_handle());
     }
 
@@ -33,19 +42,24 @@ impl Platform for Services {
     }
 }
 
-pub(crate) fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
+pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) -> Result<()> {
     let (sockets, key) = (Sockets::bind(([127, 0, 0, 1], 0).into())?, Name::random().to_string());
     let access = Access::api_key(format!("http://{}", sockets.address), &key);
+    let console = format!("http://{}/console/#key={key}", sockets.address);
     let config = fogline_game_gateway::Settings { api_key: Some(key), ..Default::default() }.check();
     let config = config.map_err(|faults| anyhow!(faults.join("; ")))?;
     let (runtime, bus, site) = (Handle::current(), Bus::memory(), "demo".parse::<Name>()?);
     let hub = crate::dev::run_hub(
-        Context::new(bus.clone()),
+        Context { traces: traces.clone(), ..Context::new(bus.clone()) },
         site.clone(),
         (config, Default::default()),
         sockets,
         Store::memory(),
     );
     runtime.spawn(async { hub.await.inspect_err(|error| tracing::error!("{error:#}")) });
-    fogline_lab::demo::run(settings, &mut Services { runtime, bus, site, access, worker: None }, stop)
+    fogline_lab::demo::run(
+        settings,
+        &mut Services { runtime, bus, site, traces, access, console, worker: None },
+        &shutdown,
+    )
 }

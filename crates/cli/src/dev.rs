@@ -5,15 +5,15 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use fogline_decision_engine::Rules;
 use fogline_game_gateway::{Config, Sockets};
-use fogline_platform::{Bus, CancellationToken, Context, Keys, Live, Signer, Store};
+use fogline_platform::{Bus, Context, Keys, Live, Signer, Store};
 use fogline_protocol::Name;
 
-use crate::services::{Faults, Site};
+use crate::services::{Faults, Process, Site};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
 pub(crate) struct Settings {
-    /// Where to serve HTTP, over TCP, and QUIC, over UDP
+    /// Where to serve HTTP and WebSocket, over TCP, and QUIC, over UDP
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
     listen: SocketAddr,
     /// A NATS server, which lets more workers join [default: a bus in memory]
@@ -25,11 +25,11 @@ pub(crate) struct Settings {
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
-    gateway: fogline_game_gateway::Settings,
-    #[command(flatten)]
     engine: fogline_decision_engine::Settings,
     #[command(flatten)]
     worker: fogline_physics_worker::Settings,
+    #[command(flatten)]
+    gateway: fogline_game_gateway::Settings,
 }
 
 /// Runs every service but the workers. Tokens last no longer than the process, which makes its own key.
@@ -60,7 +60,7 @@ pub(crate) async fn run_workers(
     Ok(tokio::try_join!(physics, fogline_ai_worker::run(context, site, settings)).map(drop)?)
 }
 
-pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> Result<()> {
+pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> {
     let is_keyless = !settings.gateway.has_games();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
     settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
@@ -81,10 +81,14 @@ pub(crate) async fn run(mut settings: Settings, shutdown: CancellationToken) -> 
     let url = format!("http://{}", sockets.address);
     println!("Gateway: {url}");
     fresh_key.iter().for_each(|key| println!("API key: {key}"));
+    println!(
+        "Console: {url}/console/{}",
+        fresh_key.as_ref().map_or(String::new(), |key| format!("#key={key}"))
+    );
     let key = fresh_key.as_deref().unwrap_or("KEY");
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
-    let (context, site) = (Context { shutdown, ..Context::new(bus) }, settings.site.site);
+    let (context, site) = (process.context(bus), settings.site.site);
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
     tokio::try_join!(run_hub(context, site, (config, rules), sockets, store), async { workers.await? })
         .map(drop)

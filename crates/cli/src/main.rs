@@ -9,7 +9,7 @@ mod services;
 use std::process::ExitCode;
 
 use clap::Parser;
-use fogline_platform::{CancellationToken, Log, ops};
+use fogline_platform::{CancellationToken, Log, Traces, ops};
 
 /// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
 #[derive(Debug, Parser)]
@@ -70,11 +70,17 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     let (runtime, stop) = (tokio::runtime::Runtime::new()?, CancellationToken::new());
     let entered = runtime.enter();
-    if !matches!(command, Command::Lab(_) | Command::Path(_) | Command::Decide(_) | Command::Replay(_)) {
+    let is_lasting =
+        !matches!(command, Command::Lab(_) | Command::Path(_) | Command::Decide(_) | Command::Replay(_));
+    if is_lasting {
         ops::drain_on_signal(stop.clone())?;
     }
+    let is_service =
+        !matches!(command, Command::Play(_) | Command::Peer(_) | Command::Keygen(_)) && is_lasting;
+    let traces = if is_service { Traces::from_env().map_err(anyhow::Error::msg)? } else { Traces::default() };
+    let process = services::Process { shutdown: stop.clone(), traces: traces.clone() };
     let outcome = match command {
-        Command::Demo(settings) => demo::run(&settings, &stop),
+        Command::Demo(settings) => demo::run(&settings, process),
         Command::Play(settings) => fogline_lab::play::run(&settings, &stop),
         Command::Peer(settings) => peer::run(settings, &stop),
         Command::Lab(settings) => fogline_lab::experiments::run(&settings),
@@ -82,13 +88,16 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Decide(settings) => fogline_lab::decide::run(&settings),
         Command::Replay(settings) => fogline_lab::replay::run(&settings),
         Command::Keygen(settings) => settings.run(),
-        Command::Dev(settings) => runtime.block_on(dev::run(settings, stop)),
-        Command::Gateway(settings) => runtime.block_on(settings.run(stop)),
-        Command::Ingest(settings) => runtime.block_on(settings.run(stop)),
-        Command::Decision(settings) => runtime.block_on(settings.run(stop)),
-        Command::PhysicsWorker(settings) => runtime.block_on(settings.run(stop, fogline_physics_worker::run)),
-        Command::AiWorker(settings) => runtime.block_on(settings.run(stop, fogline_ai_worker::run)),
+        Command::Dev(settings) => runtime.block_on(dev::run(settings, process)),
+        Command::Gateway(settings) => runtime.block_on(settings.run(process)),
+        Command::Ingest(settings) => runtime.block_on(settings.run(process)),
+        Command::Decision(settings) => runtime.block_on(settings.run(process)),
+        Command::PhysicsWorker(settings) => {
+            runtime.block_on(settings.run(process, fogline_physics_worker::run))
+        }
+        Command::AiWorker(settings) => runtime.block_on(settings.run(process, fogline_ai_worker::run)),
     };
+    traces.finish();
     drop(entered);
     // A level that is still being decoded is not worth waiting for.
     runtime.shutdown_background();

@@ -4,11 +4,24 @@ use std::{fmt::Display, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
-use fogline_platform::{BusError, CancellationToken, Context, NatsSettings, RedisSettings, ops};
+use fogline_platform::{Bus, BusError, CancellationToken, Context, NatsSettings, RedisSettings, Traces, ops};
 use fogline_protocol::Name;
 use tokio::net::TcpListener;
 
 use crate::keys::{GatewayKeys, follow_signer};
+
+/// What the services of one process share, besides their bus.
+#[derive(Debug)]
+pub(crate) struct Process {
+    pub(crate) shutdown: CancellationToken,
+    pub(crate) traces: Traces,
+}
+
+impl Process {
+    pub(crate) fn context(self, bus: Bus) -> Context {
+        Context { shutdown: self.shutdown, traces: self.traces, ..Context::new(bus) }
+    }
+}
 
 /// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
 #[derive(Debug, Default)]
@@ -31,8 +44,8 @@ impl Faults {
         outcome.map_err(|fault| self.0.push(fault)).ok()
     }
 
-    async fn context(&mut self, nats: &NatsSettings, shutdown: CancellationToken) -> Option<Context> {
-        Some(Context { shutdown, ..Context::new(self.check("--nats", nats.connect().await)?) })
+    async fn context(&mut self, nats: &NatsSettings, process: Process) -> Option<Context> {
+        Some(process.context(self.check("--nats", nats.connect().await)?))
     }
 
     async fn listener(&mut self, address: SocketAddr) -> Option<TcpListener> {
@@ -66,7 +79,7 @@ async fn serve(
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Gateway {
-    /// Where to serve HTTP, over TCP, and QUIC, over UDP
+    /// Where to serve HTTP and WebSocket, over TCP, and QUIC, over UDP
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
     listen: SocketAddr,
     #[command(flatten)]
@@ -80,7 +93,7 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
+    pub(crate) async fn run(self, process: Process) -> Result<()> {
         let mut faults = Faults::default();
         let is_shut = self.keys.can_sign() && !self.gateway.has_games();
         let games = (!is_shut)
@@ -91,7 +104,7 @@ impl Gateway {
             faults.gateway(self.gateway),
             faults.named(self.keys.follow()),
             faults.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
-            faults.context(&self.nats, stop).await,
+            faults.context(&self.nats, process).await,
         ) else {
             return Err(faults.into_error());
         };
@@ -111,12 +124,12 @@ pub(crate) struct Ingest {
 }
 
 impl Ingest {
-    pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
+    pub(crate) async fn run(self, process: Process) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(store), Some(listener), Some(context)) = (
             faults.check("--redis", self.redis.connect()),
             faults.listener(self.listen).await,
-            faults.context(&self.nats, stop).await,
+            faults.context(&self.nats, process).await,
         ) else {
             return Err(faults.into_error());
         };
@@ -141,14 +154,14 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
-    pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
+    pub(crate) async fn run(self, process: Process) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(rules), Some(signer), Some(store), Some(listener), Some(context)) = (
             faults.named(self.engine.check()),
             faults.named(follow_signer(self.signing_key)),
             faults.check("--redis", self.redis.connect()),
             faults.listener(self.listen).await,
-            faults.context(&self.nats, stop).await,
+            faults.context(&self.nats, process).await,
         ) else {
             return Err(faults.into_error());
         };
@@ -173,12 +186,12 @@ impl Worker {
     /// `service` is the `run` of one kind of worker.
     pub(crate) async fn run(
         self,
-        stop: CancellationToken,
+        process: Process,
         service: impl AsyncFnOnce(Context, Name, fogline_physics_worker::Settings) -> Result<(), BusError>,
     ) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(listener), Some(context)) =
-            (faults.listener(self.listen).await, faults.context(&self.nats, stop).await)
+            (faults.listener(self.listen).await, faults.context(&self.nats, process).await)
         else {
             return Err(faults.into_error());
         };

@@ -98,7 +98,9 @@ pub trait Post: Send + 'static {
     fn port(&mut self, from: Self::From) -> Port;
     fn send(&self, to: Port, packet: Bytes);
     fn stepped(&self, _cost: Duration) {}
-    fn ended(&self, _: Ending) {}
+    /// The group is here for good.
+    fn committed(&mut self) {}
+    fn ended(&mut self, _: Ending) {}
 }
 
 #[derive(Debug)]
@@ -164,11 +166,16 @@ impl<S: Simulation, P: Post> Runner<S, P> {
         }
     }
 
+    fn is_committed(&self) -> bool {
+        self.host.authority().is_some_and(|authority| authority.committed().is_some())
+    }
+
     fn tick(&self) -> Option<Tick> {
         self.host.authority().map(|authority| authority.tick())
     }
 
     fn turn(&mut self, arrived: impl Iterator<Item = (Instant, P::From, Bytes)>, cpu: ThreadTime) -> Instant {
+        let was_committed = self.is_committed();
         for (at, from, packet) in arrived {
             self.host.receive(at, &self.post.port(from), packet);
         }
@@ -177,6 +184,9 @@ impl<S: Simulation, P: Post> Runner<S, P> {
         let wake = self.host.turn(Instant::now(), &self.shelf, &|| cpu.elapsed(), emit);
         if let Some(authority) = self.host.authority().filter(|authority| Some(authority.tick()) != before) {
             self.post.stepped(authority.step_cost());
+        }
+        if !was_committed && self.is_committed() {
+            self.post.committed();
         }
         wake
     }

@@ -21,13 +21,17 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A byte-order mark may say that it is UTF-16, as Windows tools write.
+pub(crate) fn text(file: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(file).0.into_owned()
+}
+
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let file = File::open(path)?;
     let is_too_big = file.metadata()?.len() > MAX_TEXT_BYTES
         || file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT_BYTES;
     ensure!(!is_too_big, "it is over {} MiB", MAX_TEXT_BYTES >> 20);
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(text(&bytes))
 }
 
 fn read_as<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

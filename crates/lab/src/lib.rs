@@ -14,6 +14,7 @@ pub mod path;
 mod pile;
 mod places;
 pub mod play;
+pub mod readers;
 pub mod replay;
 mod rogue;
 mod sheet;

@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use fogline_platform::CancellationToken;
 use fogline_protocol::limits::MAX_OBJECTS;
-use fogline_sdk::{Access, BakeSettings, Config, Help, LogLevel, Mode, Pin};
+use fogline_sdk::{Access, BakeSettings, Config, Help, LogLevel, Mode, Pin, Transport};
 
 use crate::{
     files::{Outputs, read_level, read_navmesh},
@@ -41,6 +41,16 @@ enum Placement {
     Remote,
 }
 
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum TransportName {
+    /// QUIC, or WebSocket while UDP is blocked
+    Auto,
+    /// Only UDP
+    Quic,
+    /// Only TCP
+    Websocket,
+}
+
 #[derive(Debug, clap::Args)]
 pub struct Settings {
     /// The gateway's HTTP address
@@ -49,6 +59,9 @@ pub struct Settings {
     /// The game's API key. Without one, the game plays alone
     #[arg(long, env = "FOGLINE_API_KEY", hide_env_values = true, value_name = "KEY")]
     api_key: Option<String>,
+    /// How to reach gateways
+    #[arg(long, env = "FOGLINE_TRANSPORT", default_value = "auto")]
+    transport: TransportName,
     /// What to play
     #[arg(long, env = "FOGLINE_SCENE", default_value = "pile")]
     scene: SceneName,
@@ -138,7 +151,13 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     let (sheds, is_graphics) = (pin == Pin::Auto, settings.scene == SceneName::Particles);
     let lod_steps = if sheds && is_graphics { LOD_STEPS } else { 0 };
-    let mut game = Game::new(Config::new(access).lod_steps(lod_steps).log(log), throttle)?;
+    let transport = match settings.transport {
+        TransportName::Auto => Transport::Auto,
+        TransportName::Quic => Transport::Quic,
+        TransportName::Websocket => Transport::WebSocket,
+    };
+    let mut game =
+        Game::new(Config::new(access).transport(transport).lod_steps(lod_steps).log(log), throttle)?;
     game.add(scene, Terms { pin, mode, sheds, allows_peers: settings.allow_peers && !is_graphics })?;
     game.session.help_others(settings.help_others.map(Help::new))?;
     game.spawning =

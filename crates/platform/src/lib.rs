@@ -1,4 +1,4 @@
-//! What every service stands on: the bus, the store, tokens, metrics, health and shutdown.
+//! What every service stands on: the bus, the store, tokens, metrics, traces, health and shutdown.
 //!
 //! Internal. The bus and the store each have an in-memory twin, for `fogline dev`. One suite of tests
 //! holds the twins to the behaviour of NATS and Redis.
@@ -14,6 +14,7 @@ pub mod ops;
 pub mod servers;
 mod store;
 mod tokens;
+mod traces;
 
 use std::time::SystemTime;
 
@@ -27,12 +28,14 @@ pub use metrics::Metrics;
 pub use store::{Records, Store, StoreError};
 pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
 pub use tokio_util::sync::CancellationToken;
+pub use traces::{Kind, Span, Tracer, Traces, trace_id};
 
 /// What a service is given. The services of `fogline dev` share one.
 #[derive(Debug, Clone)]
 pub struct Context {
     pub bus: Bus,
     pub metrics: Metrics,
+    pub traces: Traces,
     pub health: Health,
     /// Cancelled when the service is to drain and return.
     pub shutdown: CancellationToken,
@@ -42,7 +45,9 @@ impl Context {
     pub fn new(bus: Bus) -> Self {
         let (health, watched) = (Health::default(), bus.clone());
         health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
-        Self { bus, metrics: Metrics::default(), health, shutdown: CancellationToken::new() }
+        let metrics = Metrics::default();
+        bus.export(&metrics);
+        Self { bus, metrics, traces: Traces::default(), health, shutdown: CancellationToken::new() }
     }
 }
 

@@ -1,16 +1,38 @@
-//! The flag that says what a process logs.
+//! The flags that say what a process logs, and how.
 
-use std::io::IsTerminal;
+use std::{fmt, io::IsTerminal};
 
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use serde_json::{Map, Value};
+use tracing::{Event, Subscriber};
+use tracing_subscriber::{
+    EnvFilter,
+    filter::LevelFilter,
+    fmt::{
+        FmtContext, FormatEvent, FormatFields, FormattedFields,
+        format::{JsonFields, Writer},
+        time::{FormatTime, SystemTime},
+    },
+    registry::LookupSpan,
+};
 
 const USUAL: &str = "warn,fogline=info,async_nats=off";
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For a person
+    Text,
+    /// One flat object on each line
+    Json,
+}
 
 #[derive(Debug, clap::Args)]
 pub struct Log {
     /// What to log to stderr: a level, or filters such as `warn,fogline_worker=debug`
     #[arg(long, global = true, env = "FOGLINE_LOG", value_name = "FILTER", value_parser = log_filter)]
     log: Option<String>,
+    /// How to write the log
+    #[arg(long, global = true, env = "FOGLINE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: Format,
 }
 
 fn log_filter(text: &str) -> Result<String, String> {
@@ -21,11 +43,42 @@ fn log_filter(text: &str) -> Result<String, String> {
     EnvFilter::try_new(text).map(|_| text.into()).map_err(|error| error.to_string())
 }
 
+/// The library's JSON nests a span's fields, so `trace_id` would not be in the same place on every line.
+struct Flat;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, JsonFields>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let (mut time, mut own, mut line) = (String::new(), String::new(), Map::new());
+        SystemTime.format_time(&mut Writer::new(&mut time))?;
+        context.format_fields(Writer::new(&mut own), event)?;
+        let spans = context.event_scope().into_iter().flat_map(|scope| scope.from_root());
+        let inherited = spans
+            .filter_map(|span| Some(span.extensions().get::<FormattedFields<JsonFields>>()?.fields.clone()));
+        line.extend(
+            inherited.chain([own]).filter_map(|json| serde_json::from_str::<Map<_, _>>(&json).ok()).flatten(),
+        );
+        let (level, target) = (event.metadata().level().as_str(), event.metadata().target());
+        line.extend(
+            [("timestamp", &*time), ("level", level), ("target", target)]
+                .map(|(key, text)| (key.into(), text.into())),
+        );
+        writeln!(out, "{}", Value::Object(line))
+    }
+}
+
 impl Log {
     /// `instead` replaces the usual filter, if the flag was not given.
     pub fn start(&self, instead: Option<&str>) {
-        let logs =
-            tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
-        logs.with_target(false).with_env_filter(self.log.as_deref().or(instead).unwrap_or(USUAL)).init();
+        let filter = self.log.as_deref().or(instead).unwrap_or(USUAL);
+        let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter);
+        match self.log_format {
+            Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
+            Format::Json => logs.fmt_fields(JsonFields::new()).event_format(Flat).init(),
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! A process's Prometheus registry. Every name gets the prefix `fogline_`.
 
 use prometheus::{
-    Gauge, GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Opts, Registry,
-    TextEncoder, core::Collector,
+    Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
+    IntGaugeVec, Opts, PullingGauge, Registry, TextEncoder, core::Collector,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -16,6 +16,23 @@ impl Metrics {
     fn add<C: Collector + Clone + 'static>(&self, made: prometheus::Result<C>) -> C {
         let added = made.and_then(|metric| self.0.register(Box::new(metric.clone())).map(|()| metric));
         added.expect("metric names are constants, well formed and each used once")
+    }
+
+    /// Says that this process runs a service. Alerts look for it.
+    pub fn announce(&self, service: &str) {
+        let labels = opts("build_info", "1 for each service that the process runs")
+            .const_label("component", service)
+            .const_label("version", env!("CARGO_PKG_VERSION"));
+        self.add(IntGauge::with_opts(labels)).set(1);
+    }
+
+    pub(crate) fn adopt(&self, counter: &IntCounter) {
+        self.add(Ok(counter.clone()));
+    }
+
+    /// A gauge that is read when it is scraped.
+    pub fn watch(&self, name: &str, help: &str, read: impl Fn() -> f64 + Send + Sync + 'static) {
+        self.add(PullingGauge::new(format!("fogline_{name}"), help, Box::new(read)));
     }
 
     pub fn counter(&self, name: &str, help: &str) -> IntCounter {
@@ -38,6 +55,17 @@ impl Metrics {
         self.add(IntGauge::with_opts(opts(name, help)))
     }
 
+    pub fn counts<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        label: &str,
+        values: [&str; N],
+    ) -> [IntGauge; N] {
+        let family = self.add(IntGaugeVec::new(opts(name, help), &[label]));
+        values.map(|value| family.with_label_values(&[value]))
+    }
+
     pub fn gauge(&self, name: &str, help: &str) -> Gauge {
         self.add(Gauge::with_opts(opts(name, help)))
     }
@@ -48,6 +76,18 @@ impl Metrics {
 
     pub fn histogram(&self, name: &str, help: &str, buckets: &[f64]) -> Histogram {
         self.add(Histogram::with_opts(HistogramOpts::from(opts(name, help)).buckets(buckets.into())))
+    }
+
+    pub fn histograms<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        buckets: &[f64],
+        (label, values): (&str, [&str; N]),
+    ) -> [Histogram; N] {
+        let options = HistogramOpts::from(opts(name, help)).buckets(buckets.into());
+        let family = self.add(HistogramVec::new(options, &[label]));
+        values.map(|value| family.with_label_values(&[value]))
     }
 
     /// Prometheus's text format.

@@ -5,7 +5,10 @@ use std::{io, time::Instant};
 use axum::{
     Router,
     extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, RETRY_AFTER},
+    },
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -13,7 +16,7 @@ use serde::Serialize;
 
 use crate::{CancellationToken, Context};
 
-/// An error, as `application/problem+json` (RFC 9457).
+/// An error, as `application/problem+json` (RFC 9457). A 429 or a 503 says to try again in a second.
 #[derive(Debug)]
 pub struct Problem(pub StatusCode, pub String);
 
@@ -28,7 +31,9 @@ impl IntoResponse for Problem {
         let Self(status, detail) = self;
         let body =
             Body { title: status.canonical_reason().unwrap_or("Error"), status: status.as_u16(), detail };
-        (status, [(CONTENT_TYPE, "application/problem+json")], axum::Json(body)).into_response()
+        let may_pass = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let retry = may_pass.then_some([(RETRY_AFTER, "1")]);
+        (status, [(CONTENT_TYPE, "application/problem+json")], retry, axum::Json(body)).into_response()
     }
 }
 
@@ -58,6 +63,19 @@ pub fn router(context: &Context, api: Router) -> Router {
 /// Serves the probes and metrics of a service that has no API, until the future is dropped.
 pub async fn serve(context: Context, listener: tokio::net::TcpListener) -> io::Result<()> {
     axum::serve(listener, router(&context, Router::new())).await
+}
+
+/// Each WebSocket takes a file descriptor, and a shell's usual limit is 1,024. Returns the limit, if there is one.
+pub fn raise_open_files() -> Option<u64> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        getrlimit(Resource::Nofile).current
+    }
+    #[cfg(not(unix))]
+    None
 }
 
 /// Cancels `shutdown` on SIGTERM or Ctrl-C.

@@ -163,19 +163,32 @@ impl Server {
 
     /// Sends SIGTERM.
     pub fn terminate(&self) -> io::Result<()> {
-        self.signal(false)
+        self.signal("TERM")
     }
 
-    /// Stops it where it is, with its sockets open, until it is killed.
+    /// Stops it where it is, with its sockets open, until it is thawed or killed.
     pub fn freeze(&self) -> io::Result<()> {
-        self.signal(true)
+        self.signal("STOP")
     }
 
-    fn signal(&self, is_stop: bool) -> io::Result<()> {
+    pub fn thaw(&self) -> io::Result<()> {
+        self.signal("CONT")
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    fn signal(&self, name: &str) -> io::Result<()> {
         #[cfg(unix)]
         {
             use rustix::process::{Pid, Signal, kill_process};
-            Ok(kill_process(Pid::from_child(&self.child), if is_stop { Signal::STOP } else { Signal::TERM })?)
+            let signal = match name {
+                "STOP" => Signal::STOP,
+                "CONT" => Signal::CONT,
+                _ => Signal::TERM,
+            };
+            Ok(kill_process(Pid::from_child(&self.child), signal)?)
         }
         #[cfg(not(unix))]
         Err(io::ErrorKind::Unsupported.into())

@@ -36,7 +36,7 @@ pub enum TokenError {
     Malformed,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SessionClaims {
     pub game: Name,
     pub session: Name,
@@ -59,6 +59,9 @@ pub struct Grant {
     /// The peer that the site's gateway is to open the lease at, in place of a worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<String>,
+    /// Joins the lease to the decision's trace, at any site and with any SDK.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub traceparent: String,
 }
 
 #[derive(Serialize, Deserialize)]

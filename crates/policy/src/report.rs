@@ -1,8 +1,8 @@
 //! Which reports and requests are believed.
 
 use fogline_protocol::{
-    control::{Ask, Device, Group, Link, Report},
-    limits::{MAX_GROUP_NAME_BYTES, MAX_GROUPS, MAX_LINKS},
+    control::{Ask, Device, Group, Link, Move, Report},
+    limits::{MAX_GROUP_NAME_BYTES, MAX_GROUPS, MAX_LINKS, MAX_MOVES, MAX_REASON_BYTES},
 };
 
 /// A graphics group may hold far more than a simulated one.
@@ -47,6 +47,13 @@ pub fn check_group(group: &Group) -> Result<(), String> {
     within("a group's gpu_percent", group.gpu_percent, 0.0, 100.0)
 }
 
+fn check_move(moved: &Move) -> Result<(), String> {
+    check_name("a moved group's name", &moved.group, 1)?;
+    check_name("a move's site", &moved.site, 0)?;
+    within("the length of a move's reason", moved.reason.len() as f32, 0.0, MAX_REASON_BYTES as f32)?;
+    within("took_ms", moved.took_ms, 0.0, 3.6e6)
+}
+
 /// Says why a report that came from `session` is not believed.
 pub fn check(report: &Report, session: &str) -> Result<(), String> {
     if !report.session.is_empty() && report.session != session {
@@ -70,6 +77,10 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
     {
         return Err("two groups have one name".into());
     }
+    within("the number of moves", report.moves.len() as f32, 0.0, MAX_MOVES as f32)?;
+    within("fps_before", report.relief.map(|relief| relief.fps_before), 0.0, 1e5)?;
+    within("fps_after", report.relief.map(|relief| relief.fps_after), 0.0, 1e5)?;
+    report.moves.iter().try_for_each(check_move)?;
     report.device.iter().try_for_each(check_device)?;
     report.links.iter().try_for_each(check_link)?;
     report.groups.iter().try_for_each(check_group)
@@ -95,10 +106,21 @@ mod tests {
     fn every_figure_of_a_report_is_checked() {
         let group = Group { name: "a".into(), kind: "ai".into(), objects: 2, ..Group::default() };
         let (links, device) = (vec![Link { site: "hub".into(), ..Link::default() }], Some(Device::default()));
-        let good =
-            Report { fps: 30.0, target_fps: 60.0, groups: vec![group], links, device, ..Report::default() };
+        let moves = vec![Move { group: "a".into(), ..Move::default() }];
+        let good = Report {
+            fps: 30.0,
+            target_fps: 60.0,
+            groups: vec![group],
+            links,
+            device,
+            moves,
+            ..Report::default()
+        };
         type Set = fn(&mut Report, f32);
-        let figures: [Set; 15] = [
+        let figures: [Set; 18] = [
+            |report, value| report.moves[0].took_ms = value,
+            |report, value| report.relief.get_or_insert_default().fps_before = value,
+            |report, value| report.relief.get_or_insert_default().fps_after = value,
             |report, value| report.fps = value,
             |report, value| report.target_fps = value,
             |report, value| report.min_fps = Some(value),

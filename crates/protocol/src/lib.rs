@@ -40,6 +40,27 @@ pub mod control {
         }
     }
 
+    impl Fallback {
+        /// The word for this cause in JSON and metrics.
+        pub fn word(self) -> &'static str {
+            match self {
+                Fallback::None => "none",
+                Fallback::Silence => "silence",
+                Fallback::Ended => "ended",
+                Fallback::Nonsense => "nonsense",
+                Fallback::Evicted => "evicted",
+                Fallback::BadLink => "bad-link",
+            }
+        }
+    }
+
+    impl Report {
+        /// Whether the game has been told to do without anything.
+        pub fn is_shedding(&self) -> bool {
+            self.lod > 0 || self.groups.iter().any(|group| group.allowance.is_some())
+        }
+    }
+
     impl Action {
         /// The word for this action in JSON, metrics and logs.
         pub fn word(self) -> &'static str {
@@ -53,6 +74,7 @@ pub mod control {
 }
 
 /// Messages between services.
+#[allow(clippy::large_enum_variant)]
 pub mod bus {
     include!(concat!(env!("OUT_DIR"), "/fogline.bus.rs"));
 

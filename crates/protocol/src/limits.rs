@@ -10,6 +10,11 @@ pub const MAX_INDICES: usize = 4 * MAX_OBJECTS;
 pub const MAX_GROUPS: usize = 64;
 /// Sites in a report's links, and in a request's list of those that it shuns.
 pub const MAX_LINKS: usize = 32;
+/// Moves in one report, and bytes in the reason for one.
+pub const MAX_MOVES: usize = 16;
+pub const MAX_REASON_BYTES: usize = 200;
+/// Objects in a glimpse. That many, however far off, fit one control message.
+pub const MAX_GLIMPSED: usize = 2_000;
 /// Groups that one peer runs.
 pub const MAX_GUESTS: usize = 16;
 /// Bytes in a group's name.
@@ -28,8 +33,6 @@ pub const MAX_NOTE_BYTES: usize = 128 << 20;
 pub const MAX_PENDING_COMMANDS: usize = 1_000_000;
 /// Bytes in one message on the control stream.
 pub const MAX_CONTROL_BYTES: usize = 32 << 10;
-/// Control messages from one connection.
-pub const MAX_CONTROL_MESSAGES_PER_SECOND: u32 = 1_000;
 /// Bytes in a datagram, with its route. Every QUIC path carries 1,200 bytes of UDP payload, of which
 /// QUIC and WebTransport take at most 62, so this fits whatever happens to the path's MTU.
 pub const MAX_DATAGRAM_BYTES: usize = 1_120;

@@ -22,6 +22,10 @@ pub const GAME: &str = "fogline.hub.game";
 pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
 /// Requests with a `bus.Caller`, for its latest decisions.
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
+/// Requests with a `bus.Caller`, for the moments that are kept of it.
+pub const LATEST_MOMENTS: &str = "fogline.hub.latest.moments";
+/// Requests with `bus.Enquiry`, to one ingest replica.
+pub const SESSIONS: &str = "fogline.hub.sessions";
 
 /// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
 pub fn site_status(site: impl Display) -> String {
@@ -41,6 +45,11 @@ pub fn plan(site: &Name, tag: &str) -> String {
 /// `bus.Retirements`, to every worker of a site.
 pub fn retirements(site: &Name) -> String {
     format!("fogline.site.{site}.retirements")
+}
+
+/// Requests with `bus.Peek`, to every gateway of a site.
+pub fn peeks(site: &Name) -> String {
+    format!("fogline.site.{site}.peeks")
 }
 
 /// `bus.WorkerStatus`, from each worker of a site.

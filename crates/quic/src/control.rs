@@ -1,12 +1,16 @@
-//! The control stream: protobuf messages, each after its length as four bytes, big-endian.
+//! The control stream: protobuf messages. On QUIC, each comes after its length as four bytes, big-endian.
 
 use std::{io, marker::PhantomData};
 
+use bytes::Bytes;
 use fogline_protocol::limits::MAX_CONTROL_BYTES;
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use prost::Message;
-use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec, LengthDelimitedCodecError};
+use tokio::sync::mpsc;
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec, LengthDelimitedCodecError};
 use wtransport::{RecvStream, SendStream};
+
+use crate::websocket;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ControlError {
@@ -18,6 +22,8 @@ pub enum ControlError {
     TooLong,
     #[error("a control message is malformed: {0}")]
     Malformed(#[from] prost::DecodeError),
+    #[error("a WebSocket message must be binary, and start with 0 for control or 1 for a datagram")]
+    NotOurs,
 }
 
 impl From<io::Error> for ControlError {
@@ -27,36 +33,66 @@ impl From<io::Error> for ControlError {
     }
 }
 
-#[derive(Debug)]
-pub struct ControlWriter<M>(FramedWrite<SendStream, LengthDelimitedCodec>, PhantomData<fn(M)>);
+/// Most messages are a few hundred bytes, and a gateway has this for each of its games.
+const FIRST_BUFFER_BYTES: usize = 512;
 
 #[derive(Debug)]
-pub struct ControlReader<M>(FramedRead<RecvStream, LengthDelimitedCodec>, PhantomData<fn() -> M>);
+pub(crate) enum Outlet {
+    Stream(SendStream),
+    Socket(websocket::Outlet),
+}
+
+#[derive(Debug)]
+pub(crate) enum Inlet {
+    Stream(FramedRead<RecvStream, LengthDelimitedCodec>),
+    Socket(mpsc::Receiver<Result<Bytes, ControlError>>),
+}
+
+#[derive(Debug)]
+pub struct ControlWriter<M>(pub(crate) Outlet, pub(crate) PhantomData<fn(M)>);
+
+#[derive(Debug)]
+pub struct ControlReader<M>(pub(crate) Inlet, pub(crate) PhantomData<fn() -> M>);
 
 pub fn control<Out, In>(
     (send, receive): (SendStream, RecvStream),
 ) -> (ControlWriter<Out>, ControlReader<In>) {
-    let codec = || LengthDelimitedCodec::builder().max_frame_length(MAX_CONTROL_BYTES).new_codec();
-    (
-        ControlWriter(FramedWrite::new(send, codec()), PhantomData),
-        ControlReader(FramedRead::new(receive, codec()), PhantomData),
-    )
+    let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_CONTROL_BYTES).new_codec();
+    let frames = FramedRead::with_capacity(receive, codec, FIRST_BUFFER_BYTES);
+    (ControlWriter(Outlet::Stream(send), PhantomData), ControlReader(Inlet::Stream(frames), PhantomData))
 }
 
 impl<M: Message> ControlWriter<M> {
+    /// If it is cancelled, the stream is of no more use.
     pub async fn send(&mut self, message: M) -> Result<(), ControlError> {
-        Ok(self.0.send(bytes::Bytes::from(message.encode_to_vec())).await?)
+        let message = message.encode_to_vec();
+        match &mut self.0 {
+            _ if message.len() > MAX_CONTROL_BYTES => Err(ControlError::TooLong),
+            Outlet::Stream(stream) => {
+                let framed = [&(message.len() as u32).to_be_bytes(), &message[..]].concat();
+                stream.write_all(&framed).await.map_err(|error| ControlError::Lost(io::Error::other(error)))
+            }
+            Outlet::Socket(outlet) => outlet.send(&message).await,
+        }
     }
 
     /// Ends the stream, and waits until the other end has all of it. Closing a connection does not.
     pub async fn finish(self) {
-        _ = self.0.into_inner().finish().await;
+        match self.0 {
+            Outlet::Stream(mut stream) => _ = stream.finish().await,
+            Outlet::Socket(outlet) => outlet.finish().await,
+        }
     }
 }
 
 impl<M: Message + Default> ControlReader<M> {
     /// Loses nothing if it is cancelled.
     pub async fn next(&mut self) -> Result<M, ControlError> {
-        Ok(M::decode(self.0.next().await.ok_or(ControlError::Closed)??)?)
+        let message = match &mut self.0 {
+            Inlet::Stream(frames) => frames.next().await.ok_or(ControlError::Closed)??.freeze(),
+            Inlet::Socket(messages) => messages.recv().await.ok_or(ControlError::Closed)??,
+        };
+        // A copy, so that a long-lived field does not pin the buffer that it came in.
+        Ok(M::decode(&message[..])?)
     }
 }

@@ -1,17 +1,20 @@
-//! The QUIC settings and framing that the SDK and the gateway share.
+//! The transports that the SDK and the gateway share: QUIC, and WebSocket for where UDP is blocked.
 //!
 //! Internal. A connection is one WebTransport session, with one control stream. Everything that
-//! belongs to a lease travels in datagrams.
+//! belongs to a lease travels in datagrams. A WebSocket carries both, and acts the same but for its delays.
 
 mod congestion;
+mod connection;
 mod control;
+pub mod websocket;
 
 use std::{sync::Arc, time::Duration};
 
+pub use connection::{Connection, PathStats, Pipes};
 pub use control::{ControlError, ControlReader, ControlWriter, control};
 use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
 
-/// The path of the WebTransport session.
+/// The path of the WebTransport session, and of the WebSocket.
 pub const PATH: &str = "/v1/connect";
 const IDLE_TIMEOUT_MS: u32 = 10_000;
 /// Short, because the SDK takes a few unanswered ones to mean that its gateway is gone.

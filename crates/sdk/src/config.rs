@@ -12,6 +12,8 @@ use crate::{Access, Error, Hints, LogLevel, Trust, event::Journal};
 pub struct Config {
     pub(crate) access: Access,
     pub(crate) trust: Trust,
+    pub(crate) transport: Transport,
+    pub(crate) has_live_view: bool,
     pub(crate) target_fps: f32,
     pub(crate) min_fps: Option<f32>,
     pub(crate) lod_steps: u8,
@@ -22,8 +24,18 @@ pub struct Config {
 impl Config {
     /// A session that aims for 60 FPS, and logs nothing.
     pub fn new(access: Access) -> Self {
-        let (trust, hints, journal) = Default::default();
-        Self { access, trust, target_fps: 60.0, min_fps: None, lod_steps: 0, hints, journal }
+        let (trust, transport, hints, journal) = Default::default();
+        Self {
+            access,
+            trust,
+            transport,
+            has_live_view: true,
+            target_fps: 60.0,
+            min_fps: None,
+            lod_steps: 0,
+            hints,
+            journal,
+        }
     }
 
     /// The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
@@ -51,6 +63,17 @@ impl Config {
         Self { trust, ..self }
     }
 
+    /// How to reach gateways.
+    pub fn transport(self, transport: Transport) -> Self {
+        Self { transport, ..self }
+    }
+
+    /// Whether those who hold the game's admin or read-only key may watch where its objects are, in the console. That
+    /// takes up to 2 Mbit/s of uplink while they do. By default they may, except on a metered link.
+    pub fn live_view(self, has_live_view: bool) -> Self {
+        Self { has_live_view, ..self }
+    }
+
     /// Takes the SDK's log. It is called only from within the game's own calls, never from another thread.
     pub fn log(mut self, logger: impl FnMut(LogLevel, &str) + Send + Sync + 'static) -> Self {
         self.journal.logger = Some(Box::new(logger));
@@ -67,6 +90,19 @@ impl Config {
 pub(crate) fn within(name: &str, value: f32, least: f32, most: f32) -> Result<(), Error> {
     let fault = || Error::Config(format!("{name} is {value}, and must be from {least} to {most}"));
     (least..=most).contains(&value).then_some(()).ok_or_else(fault)
+}
+
+/// What a connection to a gateway runs on. Both use the same address, certificate and token.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Transport {
+    /// QUIC, or a WebSocket for as long as UDP is blocked.
+    #[default]
+    Auto,
+    /// Over UDP.
+    Quic,
+    /// Over TCP, where a lost packet holds up those behind it. Peers are then relayed.
+    WebSocket,
 }
 
 /// Where a game wants a group to run.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fogline_policy::GRAPHICS;
-use fogline_protocol::{Epoch, lease::Ticket};
+use fogline_protocol::{Epoch, Motion, lease::Ticket};
 use fogline_runner::{Busy, Frame, Notice, Route, Status};
 
 use crate::{
@@ -50,6 +50,7 @@ impl AnyOwner for GraphicsGroup {
     fn ticks(&self) -> f64 { 0.0 }
     fn objects(&self) -> usize { self.objects }
     fn has_awake(&self) -> bool { self.objects > 0 }
+    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
     fn roaming_census(&self) -> Census { Census { objects: self.objects, awake: self.objects } }
     fn rate(&self) -> f32 { 0.0 }
     fn set_rate(&mut self, _: f32) {}

@@ -21,6 +21,7 @@ mod group;
 #[cfg(feature = "peers")]
 mod helping;
 mod hints;
+mod live_view;
 mod mover;
 mod net;
 mod owner;
@@ -34,7 +35,7 @@ mod turns;
 
 pub use access::{Access, Credentials};
 pub use ai::{AiEvent, AiGroup, PathId};
-pub use config::{Config, Engine, GroupConfig, Mode, Pin};
+pub use config::{Config, Engine, GroupConfig, Mode, Pin, Transport};
 pub use error::Error;
 pub use event::{Event, LogLevel};
 pub use fogline_protocol::{Motion, ObjectId, Pose};

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use fogline_protocol::{Epoch, lease::Ticket};
+use fogline_protocol::{Epoch, Motion, lease::Ticket};
 use fogline_runner::{Busy, Frame, Notice, Owner, Parts, Route, Status};
 use fogline_simulation::{Description, Divisible, Simulation};
 
@@ -33,6 +33,7 @@ pub(crate) trait AnyOwner {
     fn ticks(&self) -> f64;
     fn objects(&self) -> usize;
     fn has_awake(&self) -> bool;
+    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_>;
     fn roaming_census(&self) -> Census;
     fn rate(&self) -> f32;
     fn set_rate(&mut self, rate: f32);
@@ -57,6 +58,7 @@ impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
     fn ticks(&self) -> f64 { self.home.as_ref().unwrap_or(&self.roaming).viewer().time() }
     fn objects(&self) -> usize { self.owners().map(|owner| owner.viewer().len()).sum() }
     fn has_awake(&self) -> bool { self.motions().any(|(_, motion)| !motion.is_at_rest()) }
+    fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(self.motions().map(|(_, motion)| motion)) }
     fn roaming_census(&self) -> Census { census(&self.roaming) }
     fn rate(&self) -> f32 { self.roaming.rate() }
     fn set_rate(&mut self, rate: f32) { self.owners_mut().for_each(|owner| owner.set_rate(rate)) }

@@ -22,8 +22,9 @@ use crate::{
     config::within,
     event::Journal,
     group::{Content, Group},
+    live_view::LiveView,
     mover::Surroundings,
-    net::{Net, News},
+    net::{Mail, Net, News},
     scout::Scout,
     telemetry::Telemetry,
     turns::Turns,
@@ -50,6 +51,7 @@ pub struct Session {
     scout: Scout,
     balance: Balance,
     turns: Turns,
+    live_view: LiveView,
     #[cfg(feature = "peers")]
     helping: crate::helping::Helping,
     /// The next frame has the pause in it.
@@ -66,8 +68,18 @@ impl Session {
     /// Returns at once. It fails only on a bad setting, and not because a gateway is down.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.check()?;
-        let Config { access, trust, target_fps, min_fps, lod_steps, hints, journal } = config;
-        let net = Net::start(access, trust).map_err(Error::Start)?;
+        let Config {
+            access,
+            trust,
+            transport,
+            has_live_view,
+            target_fps,
+            min_fps,
+            lod_steps,
+            hints,
+            journal,
+        } = config;
+        let net = Net::start(access, trust, transport).map_err(Error::Start)?;
         Ok(Self {
             net,
             groups: Groups::new(),
@@ -77,6 +89,7 @@ impl Session {
             scout: Scout::default(),
             balance: Balance::new(lod_steps),
             turns: Turns::default(),
+            live_view: LiveView::new(has_live_view),
             #[cfg(feature = "peers")]
             helping: Default::default(),
             has_just_resumed: false,
@@ -294,7 +307,9 @@ impl Session {
 
         let Self { net, groups, frames, journal, telemetry, scout, balance, turns, .. } = self;
         let around = &mut Surroundings { net, frames, journal, telemetry, scout };
-        read_mail(groups, around);
+        let mut mail = around.net.take_mail();
+        let glances = std::mem::take(&mut mail.glances);
+        read_mail(mail, groups, around);
         #[cfg(feature = "peers")]
         self.helping.frame(groups, around);
         balance.shed(groups, around, sample, busy.is_some());
@@ -304,6 +319,7 @@ impl Session {
             group.frame(around, frame);
         }
         turns.frame(groups, around);
+        self.live_view.frame(glances, groups, around);
         telemetry.frame(groups, frames, net);
         scout.frame(groups, frames, telemetry, net);
         net.prune(|link| scout.uses(link) || groups.values().any(|group| group.mover.uses(link)));
@@ -318,8 +334,7 @@ fn holder(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
     groups.values_mut().find(|group| group.mover.holds(lease))
 }
 
-fn read_mail(groups: &mut Groups, around: &mut Surroundings<'_>) {
-    let mail = around.net.take_mail();
+fn read_mail(mail: Mail, groups: &mut Groups, around: &mut Surroundings<'_>) {
     for news in mail.news {
         let group = match &news {
             News::Event(_) | News::Log(..) | News::Outlook(_) | News::Unreachable(..) => None,

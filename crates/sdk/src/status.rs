@@ -5,6 +5,8 @@ use std::{fmt, time::Duration};
 use fogline_protocol::control;
 use fogline_replication::ChannelStats;
 
+use crate::Transport;
+
 /// What kind of machine a worker is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -88,6 +90,8 @@ pub struct Connection {
     pub site: String,
     /// The round trip to the gateway.
     pub rtt: Duration,
+    /// QUIC or WebSocket.
+    pub transport: Transport,
 }
 
 /// The link between a game and the worker that runs one of its groups.

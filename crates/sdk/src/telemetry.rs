@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use fogline_policy::{Aim, Frames, is_gpu_bound};
 use fogline_protocol::{
-    control::{self, Device, Link, Report},
-    limits::MAX_LINKS,
+    control::{self, Device, Link, Move, Relief, Report, Tier},
+    limits::{MAX_LINKS, MAX_MOVES, MAX_REASON_BYTES},
 };
 
 use crate::{
@@ -39,6 +39,10 @@ pub(crate) struct Telemetry {
     /// The groups and their leases' links, as last reported.
     groups: Vec<control::Group>,
     leased: Vec<Link>,
+    /// Since the last report.
+    moves: Vec<Move>,
+    /// The frame rate before a group left, until that after it is known.
+    fps_before_help: Option<f32>,
     report_at: Duration,
 }
 
@@ -91,6 +95,18 @@ impl Telemetry {
         }
     }
 
+    pub(crate) fn note_move(&mut self, mut moved: Move, frames: &Frames) {
+        match (moved.from(), moved.to()) {
+            (Tier::Unspecified, _) => _ = self.fps_before_help.get_or_insert(frames.fps().min(MAX_FPS)),
+            (_, Tier::Unspecified) => self.fps_before_help = None,
+            _ => {}
+        }
+        moved.reason.truncate(moved.reason.floor_char_boundary(MAX_REASON_BYTES));
+        moved.took_ms = moved.took_ms.min(3.6e6);
+        self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES - 1));
+        self.moves.push(moved);
+    }
+
     pub(crate) fn judge_gpu(&mut self, frames: &Frames) {
         self.is_gpu_bound = self.gpu.is_some() && is_gpu_bound(&self.summary(frames));
     }
@@ -122,7 +138,11 @@ impl Telemetry {
         if net.is_connected() {
             self.groups = groups.values().map(|group| group.describe()).collect();
             self.leased = groups.values().filter_map(|group| group.mover.link.clone()).collect();
-            net.order(&None, Order::Report(self.report(frames, net, None)));
+            let relief = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
+                Some(Relief { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })
+            });
+            let moves = std::mem::take(&mut self.moves);
+            net.order(&None, Order::Report(Report { moves, relief, ..self.report(frames, net, None) }));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fogline_hosting::{Ending, Post};
-use fogline_platform::Bus;
+use fogline_platform::{Bus, Span};
 use fogline_protocol::{
     LeaseId, Name,
     bus::{Peer, Relayed, relayed::From},
@@ -25,11 +25,35 @@ pub(crate) struct BusPost {
     link: Option<(String, String)>,
     predecessor: Option<Peer>,
     meters: Meters,
+    /// Until the group has arrived.
+    hand_over: Option<Span>,
 }
 
 impl BusPost {
-    pub(crate) fn new(bus: Bus, address: Address, session: String, lease: LeaseId, meters: Meters) -> Self {
-        Self { bus, address, session, lease, link: None, predecessor: None, meters }
+    pub(crate) fn new(
+        bus: Bus,
+        address: Address,
+        session: String,
+        lease: LeaseId,
+        meters: Meters,
+        hand_over: Span,
+    ) -> Self {
+        Self {
+            bus,
+            address,
+            session,
+            lease,
+            link: None,
+            predecessor: None,
+            meters,
+            hand_over: Some(hand_over),
+        }
+    }
+}
+
+impl Drop for BusPost {
+    fn drop(&mut self) {
+        self.hand_over.iter_mut().for_each(|span| span.fail("the group never arrived"));
     }
 }
 
@@ -75,7 +99,12 @@ impl Post for BusPost {
         self.meters.step_seconds.observe(cost.as_secs_f64());
     }
 
-    fn ended(&self, ending: Ending) {
+    fn committed(&mut self) {
+        self.hand_over = None;
+        tracing::info!("took over a group");
+    }
+
+    fn ended(&mut self, ending: Ending) {
         match ending {
             Ending::Done => {}
             Ending::Failed => self.meters.failures.inc(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fogline_hosting::Leases;
 use fogline_machine::Machine;
-use fogline_platform::{Bus, BusError, Context};
+use fogline_platform::{Bus, BusError, Context, Kind, Tracer, trace_id};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
     bus::{LeaseRequest, Relayed, Retirements, Verdict, WorkerStatus, lease_request::Action},
@@ -32,6 +32,7 @@ struct Worker<S: Simulation> {
     pod: String,
     machine: Machine,
     meters: Meters,
+    tracer: Tracer,
 }
 
 /// Runs a worker until it has drained. `name` must be new.
@@ -48,6 +49,8 @@ pub async fn run<S: Simulation>(
     tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
     let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
     let meters = Meters::new(&context, kind, leases.status().capacity_cores);
+    let service = format!("{kind}-worker");
+    context.metrics.announce(&service);
     let address = Address { site, worker: name };
     let mut worker = Worker::<S> {
         bus,
@@ -56,6 +59,7 @@ pub async fn run<S: Simulation>(
         pod: settings.pod.unwrap_or_default(),
         machine: Machine::default(),
         meters,
+        tracer: context.traces.tracer(&service),
     };
     let (pulse, mut ticks) = (context.health.pulse("the worker"), tokio::time::interval(STATUS_PERIOD));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -99,18 +103,24 @@ impl<S: Simulation> Worker<S> {
             Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {}
             Some(Action::Admit(admit)) => {
                 let (group, session) = (admit.group.unwrap_or_default(), key.0.clone());
-                let _span =
-                    tracing::info_span!("lease", game = admit.game, session, group = group.name).entered();
+                let mut span = self.tracer.span("admit", Kind::Server, &admit.traceparent);
+                span.text("fogline.worker", self.address.worker.as_str())
+                    .set("fogline.objects", i64::from(group.objects));
+                let traceparent = span.traceparent();
+                let (game, trace_id) = (&admit.game, trace_id(&traceparent));
+                let _log =
+                    tracing::info_span!("lease", game, session, group = group.name, trace_id).entered();
                 let post = BusPost::new(
                     self.bus.clone(),
                     self.address.clone(),
                     session,
                     LeaseId(lease),
                     self.meters.clone(),
+                    self.tracer.span("hand over", Kind::Internal, &traceparent),
                 );
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, post);
                 if admitted.is_ok() { &self.meters.admitted } else { &self.meters.refused }.inc();
-                return admitted;
+                return admitted.inspect_err(|reason| span.fail(reason));
             }
             Some(Action::Confirm(_)) => return Err("the worker has no such lease for this session".into()),
             Some(Action::Release(_)) => self.leases.release(&key),

@@ -1,6 +1,6 @@
 //! A ruling, as the game gets it and as it is stored.
 
-use fogline_platform::{Grant, Signer};
+use fogline_platform::{Grant, Signer, trace_id};
 use fogline_policy::{Profiles, placement::Served};
 use fogline_protocol::{
     bus::{Answer, DecisionRecord},
@@ -24,6 +24,7 @@ pub fn answer<T>(
             group: group.name.clone(),
             kind: group.kind.clone(),
             peer: site.relay.is_some().then(|| site.name.clone()),
+            traceparent: help.traceparent.clone(),
         })
     });
     let decision = Decision {
@@ -34,6 +35,7 @@ pub fn answer<T>(
         grant: grant.unwrap_or_default(),
         is_false_positive: ruling.is_false_positive,
         deadline_ms: ruling.site.map_or(0, |(_, rtt_ms)| profile.deadline_ms(rtt_ms)),
+        retry_after_ms: 0,
     };
     let record = DecisionRecord {
         unix_ms,
@@ -45,6 +47,7 @@ pub fn answer<T>(
         reason: ruling.reason.clone(),
         losers: ruling.losers.clone(),
         other_losers: ruling.other_losers,
+        trace_id: trace_id(&help.traceparent).into(),
     };
     Answer { decision: Some(decision), record: Some(record) }
 }

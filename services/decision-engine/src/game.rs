@@ -8,12 +8,18 @@ use fogline_protocol::{
 
 pub(crate) fn status(game: &str, profile: &Profile, sites: &[Candidate]) -> GameStatus {
     let clusters = sites.iter().filter(|candidate| candidate.site.tier() != Tier::Peer);
+    let peers = sites.iter().filter_map(|site| site.volunteer.caller.as_ref());
+    let peers = peers.filter(|caller| caller.game == game).count() as u32;
     let sites = clusters.map(|Candidate { site, room, is_cordoned, .. }| {
         let held =
             room.workers().iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game);
         let (groups, cores) = held
             .fold((0_u32, 0.0), |sum, tenant| (sum.0.saturating_add(tenant.leases), sum.1 + tenant.cores));
+        let staying = || room.workers().iter().filter(|worker| !worker.draining);
         Site {
+            workers: staying().count() as u32,
+            capacity_cores: staying().fold(0.0, |sum, worker| sum + worker.capacity_cores),
+            used_cores: room.workers().iter().fold(0.0, |sum, worker| sum + worker.used_cores),
             name: site.name.clone(),
             tier: site.tier,
             is_open: !is_cordoned && profile.allows_site(&site.name),
@@ -26,6 +32,7 @@ pub(crate) fn status(game: &str, profile: &Profile, sites: &[Candidate]) -> Game
         offload_percent: profile.offload_percent.unwrap_or(100.0),
         quota_groups: profile.quota.groups,
         quota_cores: profile.quota.cores,
+        peers,
         sites: sites.filter(|site| site.groups > 0 || profile.allows_site(&site.name)).collect(),
     }
 }

@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use answer::answer;
-use fogline_platform::{BusError, Context, Live, Records, ReplyTo, Signer, Store, unix_ms};
+use fogline_platform::{BusError, Context, Kind, Live, Records, ReplyTo, Signer, Span, Store, unix_ms};
 use fogline_policy::placement::{Desk, outlook};
 use fogline_protocol::{
     Name,
@@ -44,7 +44,7 @@ struct Engine {
 }
 
 impl Engine {
-    fn serve(&mut self, round: Vec<(ReplyTo, Help)>) {
+    fn serve(&mut self, round: Vec<((ReplyTo, Span), Help)>) {
         let (rules, signer) = (self.rules.get(), self.signer.get());
         let (bus, served) = (&self.context.bus, self.desk.serve(Instant::now(), &rules.profiles, round));
         let holds = self.desk.take_new_holds();
@@ -56,11 +56,19 @@ impl Engine {
             let answer = answer(&served, &rules.profiles, &signer, unix_ms());
             let batch = if served.ruling.action == Action::None { &mut reviewed } else { &mut asked };
             batch.demands.extend(served.demand.take());
-            bus.reply(&served.tag, &answer);
+            let (reply_to, span) = &mut served.tag;
+            bus.reply(reply_to, &answer);
+            if let Some(record) = &answer.record {
+                span.set("fogline.action", record.action().word()).text("fogline.reason", &record.reason);
+                span.text("fogline.group", &record.group).text("fogline.site", &record.site);
+            }
             self.decisions[served.ruling.action as usize].inc();
             if let (Some(caller), Some(record), true) = (&served.help.caller, &answer.record, served.is_news)
             {
-                tracing::debug!(
+                tracing::info!(
+                    trace_id = record.trace_id,
+                    game = caller.game,
+                    action = record.action().word(),
                     session = caller.session,
                     group = record.group,
                     site = record.site,
@@ -109,6 +117,8 @@ pub async fn run(
         rules,
         signer,
     };
+    let tracer = context.traces.tracer("decision");
+    context.metrics.announce("decision");
     let (pulse, mut ticks) =
         (context.health.pulse("the decision engine"), tokio::time::interval(Duration::from_secs(1)));
     let (mut round, mut closing) = (Vec::new(), std::pin::pin!(tokio::time::sleep(Duration::ZERO)));
@@ -126,11 +136,13 @@ pub async fn run(
             }
             status = statuses.next_site_status() => engine.desk.hear(Instant::now(), status),
             () = &mut closing, if !round.is_empty() => engine.serve(std::mem::take(&mut round)),
-            (help, reply_to) = requests.next::<Help>() => {
+            (mut help, reply_to) = requests.next::<Help>() => {
                 if round.is_empty() {
                     closing.as_mut().reset(tokio::time::Instant::now() + GATHERING);
                 }
-                round.push((reply_to, help));
+                let span = tracer.span("decide", Kind::Server, &help.traceparent);
+                help.traceparent = span.traceparent();
+                round.push(((reply_to, span), help));
                 if round.len() >= MAX_ROUND {
                     engine.serve(std::mem::take(&mut round));
                 }

@@ -1,4 +1,4 @@
-//! The certificate that QUIC presents: one that was given, or a self-signed one that games pin.
+//! The certificate that a gateway presents: one that was given, or a self-signed one that games pin.
 
 use std::{
     path::Path,
@@ -11,14 +11,11 @@ use fogline_platform::{Live, read_text};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
-use wtransport::tls::{
-    WEBTRANSPORT_ALPN,
-    rustls::{
-        self, ServerConfig,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::{ClientHello, ResolvesServerCert},
-        sign::CertifiedKey,
-    },
+use wtransport::tls::rustls::{
+    self, ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
 };
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -119,12 +116,17 @@ impl ResolvesServerCert for Resolver {
     }
 }
 
-pub(crate) fn server_config(certificates: Live<Certificates>) -> Result<ServerConfig, rustls::Error> {
+pub(crate) fn server_config(
+    certificates: Live<Certificates>,
+    protocol: &[u8],
+) -> Result<ServerConfig, rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(fogline_quic::crypto().into())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(Resolver(certificates)));
-    config.alpn_protocols = vec![WEBTRANSPORT_ALPN.to_vec()];
+    config.alpn_protocols = vec![protocol.into()];
+    // No game resumes a session, so tickets would be work for nothing.
+    config.send_tls13_tickets = 0;
     Ok(config)
 }
 

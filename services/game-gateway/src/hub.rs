@@ -1,8 +1,8 @@
 //! What a gateway passes on to ingest and the decision engine.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use fogline_platform::{SessionClaims, unix_ms};
+use fogline_platform::{Kind, SessionClaims, Span, unix_ms};
 use fogline_policy::report::check_ask;
 use fogline_protocol::{
     bus::{Answer, Help, Latest, Lookout, Telemetry, latest::Found},
@@ -17,21 +17,50 @@ const STORE_DEADLINE: Duration = Duration::from_secs(3);
 
 impl Gateway {
     /// Ingest checks it. `None` is one that has been refused here, and is only to be counted.
-    pub(crate) fn report(&self, from: &SessionClaims, report: Option<Report>) {
+    pub(crate) fn report(&self, from: &SessionClaims, report: Option<Report>, transport: &str) {
         self.context.bus.publish(
             subjects::TELEMETRY,
-            &Telemetry { caller: Some(from.caller()), report, unix_ms: unix_ms() },
+            &Telemetry {
+                caller: Some(from.caller()),
+                report,
+                unix_ms: unix_ms(),
+                transport: transport.into(),
+            },
         );
     }
 
-    pub(crate) async fn decide(&self, from: &SessionClaims, ask: Ask) -> Result<Answer, String> {
+    /// The first span of what a session has asked for.
+    pub(crate) fn span(&self, name: &'static str, from: &SessionClaims, parent: &str) -> Span {
+        let mut span = self.tracer.span(name, Kind::Server, parent);
+        span.text("fogline.game", from.game.as_str()).text("session.id", from.session.as_str());
+        span.text("fogline.site", self.site.as_str());
+        span
+    }
+
+    /// `parent` is the caller's own `traceparent`, if it has one.
+    pub(crate) async fn decide(
+        &self,
+        from: &SessionClaims,
+        ask: Ask,
+        parent: &str,
+    ) -> Result<Answer, String> {
         if let Err(fault) = check_ask(&ask, from.session.as_str()) {
-            self.report(from, None);
+            self.report(from, None, "");
             return Err(format!("the request is impossible: {fault}"));
         }
-        let help = Help { caller: Some(from.caller()), ask: Some(ask) };
-        let answer = self.context.bus.request(subjects::HELP, &help, DECISION_DEADLINE).await;
-        answer.map_err(|error| format!("the decision engine cannot be reached: {error}"))
+        let mut span = self.span(if ask.review.is_some() { "review" } else { "ask" }, from, parent);
+        span.set("fogline.fps", f64::from(ask.fps));
+        let mut request = self.tracer.request("send help", subjects::HELP, &span.traceparent());
+        let help = Help { caller: Some(from.caller()), ask: Some(ask), traceparent: request.traceparent() };
+        let (began, bus) = (Instant::now(), &self.context.bus);
+        let answer = bus.request(subjects::HELP, &help, DECISION_DEADLINE).await;
+        self.meters.asks[usize::from(answer.is_ok())].inc();
+        answer.inspect(|_| self.meters.decision_seconds.observe(began.elapsed().as_secs_f64())).map_err(
+            |error| {
+                [&mut request, &mut span].into_iter().for_each(|span| span.fail(&error));
+                format!("the decision engine cannot be reached: {error}")
+            },
+        )
     }
 
     /// A game that gets no answer asks again.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{BusError, Grant, SessionClaims};
+use fogline_platform::{BusError, Grant, SessionClaims, TokenError, trace_id};
 use fogline_policy::room;
 use fogline_protocol::{
     Name,
@@ -61,14 +61,50 @@ impl Gateway {
     }
 
     pub(crate) async fn open(&self, caller: &SessionClaims, open: Open) -> Result<Ticket, String> {
+        let grant = match &open.permission {
+            Some(Permission::Grant(grant)) => Some(self.keys.get().verifier.grant(grant)),
+            _ => None,
+        };
+        let parent = grant.iter().flatten().next().map_or("", |grant| &grant.traceparent);
+        let mut span = self.span("open", caller, parent);
+        let traceparent = span.traceparent();
+        let opened = self.find_worker(caller, open, grant, &traceparent).await;
+        self.meters.opens[usize::from(opened.is_ok())].inc();
+        let (trace_id, game, session) =
+            (trace_id(&traceparent), caller.game.as_str(), caller.session.as_str());
+        match &opened {
+            Ok(ticket) => tracing::info!(trace_id, game, session, worker = ticket.worker, "opened a lease"),
+            Err(reason) => {
+                span.fail(reason);
+                if self.may_log.check().is_ok() {
+                    tracing::info!(trace_id, game, session, reason, "refused a lease");
+                }
+            }
+        }
+        opened
+    }
+
+    async fn find_worker(
+        &self,
+        caller: &SessionClaims,
+        open: Open,
+        grant: Option<Result<Grant, TokenError>>,
+        traceparent: &str,
+    ) -> Result<Ticket, String> {
         let group = open.group.filter(|group| group.name.len() <= MAX_GROUP_NAME_BYTES);
         let group =
             group.ok_or_else(|| format!("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes"))?;
-        let admit = Admit { epoch: open.epoch, group: Some(group.clone()), game: caller.game.to_string() };
-        match open.permission.ok_or("a lease needs a grant")? {
-            Permission::Grant(grant) => {
+        let admit = Admit {
+            epoch: open.epoch,
+            group: Some(group.clone()),
+            game: caller.game.to_string(),
+            traceparent: traceparent.into(),
+        };
+        match (grant, open.permission) {
+            (Some(grant), _) => {
+                let grant = grant.map_err(|error| format!("the grant {error}"))?;
                 let Grant { session, site, group: name, peer, .. } =
-                    self.check_grant(&caller.session, &group, &grant)?;
+                    self.check_grant(&caller.session, &group, grant)?;
                 let opened = match &peer {
                     Some(peer) => self.admit(&caller.session, open.lease, admit, vec![peer.clone()]).await,
                     None => {
@@ -86,16 +122,17 @@ impl Gateway {
                 }
                 opened
             }
-            Permission::Replaces(old) if old.worker.starts_with(PEER_PREFIX) => {
+            (_, Some(Permission::Replaces(old))) if old.worker.starts_with(PEER_PREFIX) => {
                 Err("a lease at a peer gives no right to a worker".into())
             }
-            Permission::Replaces(old) => {
+            (_, Some(Permission::Replaces(old))) => {
                 self.ask(&caller.session, &old, Action::Confirm(true))
                     .await
                     .map_err(|error| error.to_string())??;
                 self.admit(&caller.session, open.lease, admit, self.workers_for(&group, Some(&old.worker))?)
                     .await
             }
+            _ => Err("a lease needs a grant".into()),
         }
     }
 
@@ -120,7 +157,14 @@ impl Gateway {
         let mut refusal = String::new();
         for worker in workers {
             let ticket = Ticket { worker, lease, key: String::new() };
-            refusal = match self.ask(session, &ticket, Action::Admit(admit.clone())).await {
+            let subject = ticket
+                .worker
+                .parse()
+                .map(|name| subjects::worker_leases(&self.site, &name))
+                .unwrap_or_default();
+            let mut request = self.tracer.request("send admit", &subject, &admit.traceparent);
+            let admit = Admit { traceparent: request.traceparent(), ..admit.clone() };
+            refusal = match self.ask(session, &ticket, Action::Admit(admit)).await {
                 Ok(Ok(key)) => return Ok(Ticket { key, ..ticket }),
                 Ok(Err(refusal)) => refusal,
                 Err(error) => {
@@ -128,12 +172,12 @@ impl Gateway {
                     format!("the worker cannot be reached: {error}")
                 }
             };
+            request.fail(&refusal);
         }
         Err(refusal)
     }
 
-    fn check_grant(&self, session: &Name, group: &Group, grant: &str) -> Result<Grant, String> {
-        let grant = self.keys.get().verifier.grant(grant).map_err(|error| format!("the grant {error}"))?;
+    fn check_grant(&self, session: &Name, group: &Group, grant: Grant) -> Result<Grant, String> {
         let claims = [
             ("session", &*grant.session, session.as_str()),
             ("site", &grant.site, self.site.as_str()),

@@ -1,4 +1,4 @@
-//! The game-gateway service: the HTTP API for game backends, and WebTransport for games.
+//! The game-gateway service: the HTTP API for game backends, a console, and WebTransport and WebSocket for games.
 //!
 //! Internal. Run it with `fogline gateway`. It keeps nothing that must outlive it: a token proves a
 //! session, and a ticket finds a lease, through any replica.
@@ -9,36 +9,45 @@ mod http;
 mod hub;
 mod leases;
 mod levels;
+mod limits;
 mod link;
+mod meters;
 mod peers;
+mod quic;
 mod settings;
+mod shares;
+mod tcp;
 
 use std::{
     io,
     net::{SocketAddr, TcpListener, UdpSocket},
+    num::NonZeroU32,
     sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant, SystemTime},
 };
 
+use anyhow::Context as _;
 use fogline_hosting::Cache;
-use fogline_platform::{Context, Keys, Live};
+use fogline_platform::{Context, Keys, Live, SessionClaims, Tracer, ops};
 use fogline_policy::Roster;
 use fogline_protocol::{
     Name,
-    bus::{Booking, SiteStatus, WorkerStatus},
+    bus::{Booking, Peek, SiteStatus, WorkerStatus},
     control::Site,
     subjects,
 };
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 pub use settings::{Config, Settings};
-use tokio::sync::Semaphore;
+use tcp::Door;
 use tokio_util::task::TaskTracker;
-use wtransport::{Endpoint, ServerConfig, VarInt};
+use wtransport::VarInt;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const LEVEL_CACHE_BYTES: usize = 256 << 20;
-/// Levels that are being uploaded at once. Each is held whole.
-const MAX_UPLOADS: usize = 8;
+const SWEEP_PERIOD: Duration = Duration::from_secs(5);
+/// Lines that a client can cause at will.
+const LOGGED: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
 
 /// One port, for HTTP over TCP and for QUIC over UDP.
 #[derive(Debug)]
@@ -75,10 +84,14 @@ struct Gateway {
     /// The grants that it has acted on since it last told the hub.
     presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
-    uploads: Semaphore,
+    shares: shares::Shares,
+    /// It is closed when the gateway drains.
+    links: TaskTracker,
     /// Whether the paths API has been used since the last status.
     has_found_paths: AtomicBool,
-    meters: link::Meters,
+    meters: meters::Meters,
+    tracer: Tracer,
+    may_log: DefaultDirectRateLimiter,
 }
 
 impl Gateway {
@@ -110,10 +123,17 @@ impl Gateway {
             workers,
             presented: std::mem::take(&mut self.presented.lock()),
             replica: self.replica.to_string(),
-            connections: self.meters.connections.get() as u32,
+            connections: self.meters.connections.iter().map(|gauge| gauge.get() as u32).sum(),
             volunteer: None,
         };
         self.context.bus.publish(&subjects::site_status(&self.site), &status);
+    }
+
+    fn peek(&self, Peek { caller, group }: Peek, reply_to: fogline_platform::ReplyTo) -> Option<()> {
+        let caller = caller?;
+        let claims = SessionClaims { game: caller.game.parse().ok()?, session: caller.session.parse().ok()? };
+        self.shares.glance(&claims, group, reply_to);
+        Some(())
     }
 
     /// Returns whether the hub should hear of it at once.
@@ -135,18 +155,20 @@ pub async fn run(
     sockets: Sockets,
     keys: Live<Keys>,
 ) -> anyhow::Result<()> {
-    let tls = certificates::server_config(config.certificates.clone())?;
-    let quic = ServerConfig::builder().with_bind_socket(sockets.udp);
-    let endpoint =
-        Endpoint::server(quic.with_custom_tls_and_transport(tls, fogline_quic::transport()).build())?;
+    let endpoint = quic::endpoint(&config, sockets.udp)?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
+    let mut peeks = context.bus.subscribe(&subjects::peeks(&site), 256).await?;
+    context.metrics.announce("gateway");
     let gateway = Arc::new(Gateway {
-        meters: link::Meters::new(&context.metrics),
+        meters: meters::Meters::new(&context.metrics, config.limits.max_connections.get()),
+        shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
+        tracer: context.traces.tracer("gateway"),
+        may_log: RateLimiter::direct(LOGGED),
+        links: TaskTracker::new(),
         workers: Mutex::default(),
         replica: Name::random(),
         presented: Mutex::default(),
         levels: Mutex::new(Cache::new(LEVEL_CACHE_BYTES)),
-        uploads: Semaphore::new(MAX_UPLOADS),
         has_found_paths: false.into(),
         address: sockets.address,
         context: context.clone(),
@@ -154,41 +176,36 @@ pub async fn run(
         config,
         keys,
     });
-    let listener = tokio::net::TcpListener::from_std(sockets.tcp)?;
-    let mut api = std::pin::pin!(axum::serve(listener, http::router(gateway.clone())).into_future());
+    let mut doors = tokio::task::JoinSet::new();
+    doors.spawn(tcp::serve(gateway.clone(), tokio::net::TcpListener::from_std(sockets.tcp)?, Door::Api));
+    if let Some(address) = gateway.config.websocket_listen {
+        let listener = tokio::net::TcpListener::bind(address).await;
+        let listener = listener.with_context(|| format!("--websocket-listen {address}"))?;
+        doors.spawn(tcp::serve(gateway.clone(), listener, Door::Games));
+    }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 
     let (pulse, mut ticks) = (context.health.pulse("the gateway"), tokio::time::interval(STATUS_PERIOD));
-    let (links, mut refused) = (TaskTracker::new(), 0_u64);
+    let (links, mut sweeps) = (&gateway.links, tokio::time::interval(SWEEP_PERIOD));
     loop {
         tokio::select! {
-            ended = &mut api => return Ok(ended?),
+            Some(ended) = doors.join_next() => return ended?,
             () = context.shutdown.cancelled(), if !links.is_closed() => {
                 links.close();
             }
             () = links.wait() => break,
-            incoming = endpoint.accept() => {
-                if links.is_closed() {
-                    incoming.refuse();
-                } else if links.len() >= gateway.config.max_connections {
-                    gateway.meters.rejections.inc();
-                    refused += 1;
-                    incoming.refuse();
-                } else {
-                    links.spawn(link::serve(gateway.clone(), incoming));
-                }
-            }
+            incoming = endpoint.accept() => quic::take(&gateway, incoming),
             (status, _) = statuses.next() => {
                 if gateway.hear_worker(status) {
                     gateway.publish_status();
                 }
             }
+            (peek, reply_to) = peeks.next() => {
+                gateway.peek(peek, reply_to);
+            }
+            _ = sweeps.tick() => gateway.shares.sweep(),
             _ = ticks.tick() => {
                 pulse.beat();
-                if refused > 0 {
-                    tracing::warn!(refused, "--max-connections has been reached");
-                    refused = 0;
-                }
                 gateway.publish_status();
                 gateway.keep_an_ai_worker();
             }

@@ -17,8 +17,8 @@ use fogline_protocol::{
     limits::MAX_GUESTS,
     one_line, route, subjects,
 };
+use fogline_quic::Connection;
 use tokio::time::{Instant, sleep_until};
-use wtransport::Connection;
 
 use crate::Gateway;
 
@@ -98,7 +98,7 @@ impl Bridge {
     }
 
     fn uplink(&mut self, connection: &Connection) -> Link {
-        let path = connection.quic_connection().stats().path;
+        let path = connection.stats();
         let (sent, lost) = (path.sent_packets - self.loss.0, path.lost_packets - self.loss.1);
         // The mean of about the last two hundred packets.
         let share = self.loss.2 + (lost as f32 - self.loss.2 * sent as f32) / (200 + sent) as f32;
@@ -206,7 +206,7 @@ impl Bridge {
         if guest.link.as_ref().is_none_or(|(known, _)| *known != link) {
             guest.link = link.parse().ok().map(|name| (link, subjects::link(&site, &name)));
         }
-        _ = connection.send_datagram(route(LeaseId(id), &packet));
+        connection.send_datagram(route(LeaseId(id), &packet));
     }
 
     fn answer(

@@ -1,12 +1,12 @@
 //! A gateway's flags, and what they come to once they are checked.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf};
 
 use axum::http::uri::Authority;
 use fogline_platform::{Live, read_json, read_text};
 use fogline_protocol::control::Tier;
 
-use crate::{certificates::Certificates, games::Games};
+use crate::{certificates::Certificates, games::Games, limits::Limits};
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
 pub enum SiteTier {
@@ -38,7 +38,7 @@ pub struct Settings {
     /// What kind of site this is
     #[arg(long, env = "FOGLINE_TIER", default_value = "cloud")]
     pub tier: SiteTier,
-    /// The QUIC address that games are given [default: the one that is listened on]
+    /// The address that games are given, for UDP and for TCP [default: the one that is listened on]
     #[arg(long, env = "FOGLINE_PUBLIC_ADDR", value_name = "HOST:PORT")]
     pub public_addr: Option<String>,
     /// A file that holds --public-addr, or is empty until it is known
@@ -47,15 +47,17 @@ pub struct Settings {
     /// The QUIC address for game servers in the gateway's own cluster
     #[arg(long, env = "FOGLINE_CLUSTER_ADDR", value_name = "HOST:PORT")]
     pub cluster_addr: Option<String>,
-    /// The certificate chain for QUIC, as PEM [default: self-signed, and pinned by games]
+    /// The certificate chain for QUIC and TLS, as PEM [default: self-signed, and pinned by games]
     #[arg(long, env = "FOGLINE_TLS_CERT", value_name = "FILE")]
     pub tls_cert: Option<PathBuf>,
     /// The private key of --tls-cert, as PEM. Alone, a P-256 key from which every replica makes the same certificates
     #[arg(long, env = "FOGLINE_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
-    /// Connections past this many are refused [default: 10000]
-    #[arg(long, env = "FOGLINE_MAX_CONNECTIONS", value_name = "N")]
-    pub max_connections: Option<NonZeroUsize>,
+    /// Another TCP address, which takes only games' WebSockets in TLS, and so can be public
+    #[arg(long, env = "FOGLINE_WEBSOCKET_LISTEN", value_name = "ADDR")]
+    pub websocket_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub limits: Limits,
 }
 
 #[derive(Debug)]
@@ -65,7 +67,8 @@ pub struct Config {
     pub(crate) public_addr: Live<Option<String>>,
     pub(crate) cluster_addr: Option<String>,
     pub(crate) certificates: Live<Certificates>,
-    pub(crate) max_connections: usize,
+    pub(crate) websocket_listen: Option<SocketAddr>,
+    pub(crate) limits: Limits,
 }
 
 fn address(flag: &str, text: &str) -> Result<String, String> {
@@ -141,7 +144,8 @@ impl Settings {
                 public_addr,
                 cluster_addr,
                 certificates,
-                max_connections: self.max_connections.map_or(10_000, NonZeroUsize::get),
+                websocket_listen: self.websocket_listen,
+                limits: self.limits,
             }),
             (a, b, c, d) => Err([a.err(), b.err(), c.err(), d.err()].into_iter().flatten().collect()),
         }

@@ -40,6 +40,11 @@ impl Demand {
         let (mut all, mut cohorts, mut round_trips) =
             (self.ledger.cohorts(now), BTreeMap::new(), BTreeMap::new());
         all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
+        // A cohort with no sites is there from the start, so that each of these metrics is.
+        for kind in fogline_protocol::CAPABILITIES {
+            cohorts.insert([kind, "none", ""].map(String::from), [0.0; 3]);
+            round_trips.insert([kind, "none", "", ""].map(String::from), [0.0]);
+        }
         for cohort in all.into_iter().take(MAX_COHORTS) {
             let sites = cohort.sites.iter().map(|(site, _)| site.as_str()).collect::<Vec<_>>().join(",");
             let at = if cohort.at.is_empty() { "none".into() } else { cohort.at };

@@ -1,8 +1,11 @@
-//! The telemetry-ingest service: it checks each game's reports, keeps the latest, and exports aggregates.
+//! The telemetry-ingest service: it checks each game's reports, keeps the latest and a history, and exports aggregates.
 //!
 //! Internal. Run it with `fogline ingest`.
 
 mod demand;
+mod directory;
+mod moment;
+mod moves;
 mod report;
 mod sites;
 
@@ -11,9 +14,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_platform::{BusError, Context, Records, Store};
+use fogline_platform::{BusError, Context, Records, Store, unix_ms};
 use fogline_protocol::{
-    bus::{Telemetry, latest::Found},
+    bus::{Moments, Telemetry, latest::Found},
     subjects,
 };
 
@@ -23,13 +26,18 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
-    let mut reports = bus.share(subjects::TELEMETRY, 16_384).await?;
+    let mut reports = bus.share(subjects::TELEMETRY, 65_536).await?;
     let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
+    let mut recalls = bus.share(subjects::LATEST_MOMENTS, 1_024).await?;
+    let mut enquiries = bus.share(subjects::SESSIONS, 16).await?;
     let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
     let mut asked = bus.subscribe(subjects::ASKED, 1_024).await?;
     let mut reviewed = bus.subscribe(subjects::REVIEWED, 1_024).await?;
     let mut demand = demand::Demand::new(&context.metrics);
     let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, RECORD_TTL);
+    let history = Records::new(&context, store.clone(), "moment", moment::KEPT, moment::TTL);
+    let mut directory = directory::Directory::default();
+    context.metrics.announce("ingest");
     let (meters, mut sites) = (report::Meters::new(&context.metrics), sites::Sites::new(&context.metrics));
     let (pulse, mut ticks) = (context.health.pulse("ingest"), tokio::time::interval(PERIOD));
     let mut watch = std::pin::pin!(watch_store(&context, store));
@@ -41,6 +49,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                 pulse.beat();
                 sites.export(Instant::now());
                 demand.export(Instant::now());
+                directory.sweep(unix_ms());
             }
             status = statuses.next_site_status() => sites.insert(Instant::now(), status),
             (demands, _) = asked.next() => demand.hear(Instant::now(), demands),
@@ -48,16 +57,22 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             (telemetry, _) = reports.next::<Telemetry>() => {
                 if let Some(caller) = &telemetry.caller {
                     match meters.count(&caller.session, telemetry.report.as_ref()) {
-                        Ok(()) => records.keep(caller, &telemetry),
+                        Ok(report) => {
+                            records.keep(caller, &telemetry);
+                            directory.hear(caller, telemetry.unix_ms, report);
+                            moment::of(&caller.session, telemetry.unix_ms, report).inspect(|moment| history.keep(caller, moment));
+                        }
                         Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
                     }
                 }
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
+            (caller, reply_to) = recalls.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
+            (enquiry, reply_to) = enquiries.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &enquiry)),
         }
     }
-    drop((reports, lookups));
-    records.finish().await;
+    drop((reports, lookups, recalls, enquiries));
+    tokio::join!(records.finish(), history.finish());
     bus.flush().await;
     Ok(())
 }

@@ -1,8 +1,11 @@
 //! Checking and counting a game's reports.
 
 use fogline_platform::Metrics;
+use fogline_policy::qoe_score;
 use fogline_protocol::control::Report;
 use prometheus::{Histogram, IntCounter};
+
+use crate::moves::Moves;
 
 const SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4];
 const SHARES: &[f64] = &[0.1, 0.25, 0.4, 0.55, 0.7, 0.9];
@@ -16,7 +19,8 @@ fn nearest(report: &Report) -> Option<&fogline_protocol::control::Link> {
 }
 
 #[rustfmt::skip]
-const AGGREGATES: [(&str, &str, &[f64], Figure); 9] = [
+const AGGREGATES: [(&str, &str, &[f64], Figure); 10] = [
+    ("game_qoe_score", "How a game feels, from 1 to 5, by its frame rate and its links", &[1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 4.75, 5.0], |report| Some(qoe_score(report))),
     ("game_fps_ratio", "Reported FPS over the game's target", &[0.25, 0.5, 0.75, 0.9, 0.97, 1.1], |report| Some(report.fps / report.target_fps)),
     ("game_busy_ratio", "The busy part of a frame over the length of one at the target rate", &[0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 3.0], |report| Some(report.busy_ms? * report.target_fps / 1e3)),
     ("game_worst_frame_seconds", "The longest frame of each second", &[0.009, 0.017, 0.025, 0.034, 0.05, 0.1, 0.25], |report| Some(report.worst_frame_ms? / 1e3)),
@@ -35,6 +39,7 @@ pub(crate) struct Meters {
     /// Offloaded, shedding, helping and suspended.
     states: [IntCounter; 4],
     aggregates: [(Histogram, Figure); AGGREGATES.len()],
+    moves: Moves,
 }
 
 impl Meters {
@@ -50,25 +55,25 @@ impl Meters {
         );
         let aggregates =
             AGGREGATES.map(|(name, help, buckets, figure)| (metrics.histogram(name, help, buckets), figure));
-        Self { accepted, rejected, states, aggregates }
+        Self { accepted, rejected, states, aggregates, moves: Moves::new(metrics) }
     }
 
     /// Counts a report from `session`, or says why it is not believed.
-    pub(crate) fn count(&self, session: &str, report: Option<&Report>) -> Result<(), String> {
+    pub(crate) fn count<'a>(&self, session: &str, report: Option<&'a Report>) -> Result<&'a Report, String> {
         let report = report.ok_or_else(|| "its gateway refused it".to_owned());
         let report =
             report.and_then(|report| fogline_policy::report::check(report, session).map(|()| report));
         let report = report.inspect_err(|_| self.rejected.inc())?;
         self.accepted.inc();
         let is_offloaded = report.groups.iter().any(|group| !group.site.is_empty());
-        let is_shedding = report.lod > 0 || report.groups.iter().any(|group| group.allowance.is_some());
-        let states = [is_offloaded, is_shedding, report.is_helping, report.is_suspended];
+        self.moves.count(report);
+        let states = [is_offloaded, report.is_shedding(), report.is_helping, report.is_suspended];
         self.states.iter().zip(states).for_each(|(counter, is_so)| counter.inc_by(is_so.into()));
         // A game in the background is slow by choice.
         for (histogram, figure) in self.aggregates.iter().filter(|_| !report.is_suspended) {
             figure(report).inspect(|value| histogram.observe((*value).into()));
         }
-        Ok(())
+        Ok(report)
     }
 }
 

@@ -58,7 +58,12 @@ impl Sites {
     /// Brings the gauges up to date, and removes those of a site that has gone quiet.
     pub(crate) fn export(&mut self, now: Instant) {
         let (mut totals, mut connections) = (BTreeMap::<_, [f32; 7]>::new(), BTreeMap::<_, [f32; 1]>::new());
-        for SiteStatus { site, workers, .. } in self.roster.fresh(now) {
+        // Peers are there from the start, so that each of these metrics is.
+        let peers = Site { tier: Tier::Peer.into(), ..Site::default() };
+        let volunteers = self.roster.fresh(now).filter(|status| status.volunteer.is_some()).count();
+        connections.insert(labels(&peers), [volunteers as f32]);
+        let no_peers = SiteStatus { site: Some(peers), ..SiteStatus::default() };
+        for SiteStatus { site, workers, .. } in self.roster.fresh(now).chain([&no_peers]) {
             let Some(site) = site else { continue };
             // A site with no workers reads as zero, so that a missing series means that nothing is known.
             for kind in CAPABILITIES {
@@ -117,6 +122,8 @@ mod tests {
         }
         assert!(metrics.text().contains("used_cores{kind=\"ai\",site=\"east\",tier=\"cloud\"} 0\n"));
         sites.export(now + Duration::from_secs(5));
-        assert_eq!(metrics.text(), "");
+        let is_at_rest =
+            |line: &str| line.starts_with('#') || line.contains("site=\"peers\"") && line.ends_with(" 0");
+        assert!(metrics.text().lines().all(is_at_rest), "{}", metrics.text());
     }
 }

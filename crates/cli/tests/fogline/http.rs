@@ -47,7 +47,7 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
         ("POST", &token, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
         ("GET", &session, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
         ("GET", "/v1/sessions/a.%3E%ff", Some(KEY), "", 404, "does not belong"),
-        ("GET", "/v1/sessions", Some(KEY), "", 405, "does not take this method"),
+        ("PUT", "/v1/sessions", Some(KEY), "", 405, "does not take this method"),
         ("GET", "/nothing", None, "", 404, "no such route"),
     ] {
         let (got, problem) = call(method, &(stack.url() + path), key, body);
@@ -67,9 +67,11 @@ fn the_openapi_document_describes_what_is_served() {
     let map = "height 1\nwidth 1\nmap\n.";
     let (_, level) = call("POST", &(stack.url() + "/v1/levels"), Some(KEY), map);
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 8);
-    for (path, operations) in paths {
-        let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
+    assert_eq!(paths.len(), 10);
+    let operations =
+        paths.iter().flat_map(|(path, all)| all.as_object().unwrap().iter().map(move |one| (path, one)));
+    // That one needs a game, and has a test of its own.
+    for (path, (method, operation)) in operations.filter(|(path, _)| !path.ends_with("/objects")) {
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
         let sent = if path.ends_with("/levels") {
             map

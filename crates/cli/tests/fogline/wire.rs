@@ -87,7 +87,7 @@ async fn a_bad_handshake_is_rejected_with_its_cause() {
 
     let mut flood = Client::greeted(&stack).await;
     while flood.writer.send(ToGateway::default()).await.is_ok() {}
-    flood.is_denied(Body::Report(Report::default()), "more than 1000 control messages").await;
+    flood.is_denied(Body::Report(Report::default()), "too many control messages").await;
 }
 
 #[tokio::test]

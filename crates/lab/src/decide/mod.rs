@@ -96,6 +96,11 @@ impl Verdict {
     }
 }
 
+/// All that the command does with a file, to no output.
+pub(crate) fn rehearse(text: &str) -> Result<()> {
+    Ok(serve(file::parse(text)?).iter().try_for_each(|verdict| verdict.explain(&mut std::io::sink()))?)
+}
+
 pub fn run(settings: &Settings) -> Result<()> {
     let situation = crate::files::read_text(&settings.file).and_then(|text| file::parse(&text));
     let mut situation = situation.with_context(|| format!("cannot read {}", settings.file.display()))?;

@@ -24,6 +24,8 @@ pub struct Settings {
 /// The services that the demo's game talks to.
 pub trait Platform: Send {
     fn access(&self) -> Access;
+    /// The address of their console, with its key.
+    fn console(&self) -> String;
     fn start_workers(&mut self);
     /// Ends the workers without a word to anyone.
     fn kill_workers(&mut self);
@@ -51,11 +53,12 @@ struct View {
 }
 
 pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {
-    let (updates, received) = mpsc::channel();
+    let ((updates, received), console) = (mpsc::channel(), platform.console());
+    writeln!(std::io::stdout(), "Console: {console}")?;
     std::thread::scope(|scope| {
         let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
         let shown = if std::io::stdout().is_terminal() {
-            screen::show(&received, settings.seconds, stop)
+            screen::show(&received, settings.seconds, console, stop)
         } else {
             Ok(())
         };

@@ -31,6 +31,7 @@ const STORY_LINES: u16 = 7;
 #[derive(Debug, Default)]
 struct Screen {
     length_s: f32,
+    console: String,
     seconds: Vec<Second>,
     story: Vec<String>,
     views: [View; 2],
@@ -38,8 +39,13 @@ struct Screen {
 }
 
 /// Draws until the story ends, and leaves it on the terminal as text.
-pub(super) fn show(updates: &Receiver<Update>, length_s: f32, stop: &CancellationToken) -> Result<()> {
-    let mut screen = Screen { length_s, ..Screen::default() };
+pub(super) fn show(
+    updates: &Receiver<Update>,
+    length_s: f32,
+    console: String,
+    stop: &CancellationToken,
+) -> Result<()> {
+    let mut screen = Screen { length_s, console, ..Screen::default() };
     let outcome = screen.follow(&mut ratatui::try_init()?, updates, stop);
     ratatui::try_restore()?;
     println!("{}\n\n{}", screen.story.join("\n"), screen.summary.join("\n"));
@@ -102,7 +108,9 @@ impl Screen {
         draw_view(frame, right, (" The crowd, from above ", crowd), 1.0, |at| (at.x, crowd.side - at.z));
         let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
         frame.render_widget(
-            Paragraph::new(latest.join("\n")).block(Block::bordered().title_bottom(" q quits ")),
+            Paragraph::new(latest.join("\n")).block(
+                Block::bordered().title(format!(" Console: {} ", self.console)).title_bottom(" q quits "),
+            ),
             bottom,
         );
     }

@@ -94,7 +94,7 @@ fn request(case: Case, session: usize, random: &mut fastrand::Rng) -> Vec<u8> {
     let ask =
         Ask { fps: 10.0 + 40.0 * random.f32(), group: Some(group), report: Some(report), ..Ask::default() };
     let caller = Caller { game: "game".into(), session: format!("session-{session}") };
-    Help { caller: Some(caller), ask: Some(ask) }.encode_to_vec()
+    Help { traceparent: String::new(), caller: Some(caller), ask: Some(ask) }.encode_to_vec()
 }
 
 /// The decisions in a second of CPU time, from a request's bytes to those of its answer.
@@ -131,6 +131,7 @@ fn rate(case: Case, signer: &Signer) -> Result<f64> {
 pub(super) fn run() -> Result<Value> {
     let signer = Signer::generate();
     let grant = Grant {
+        traceparent: String::new(),
         session: "session-1".into(),
         site: name(1),
         group: "pile".into(),

@@ -2,7 +2,7 @@
 
 mod arrivals;
 mod assignment;
-mod autoscale;
+pub(crate) mod autoscale;
 mod crowd;
 mod decisions;
 mod detour;

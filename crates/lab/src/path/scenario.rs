@@ -35,7 +35,7 @@ fn fields(line: &str) -> Vec<&str> {
         .unwrap_or_else(|| split(true))
 }
 
-fn parse(file: &[u8]) -> Result<Vec<Problem>> {
+pub(crate) fn parse(file: &[u8]) -> Result<Vec<Problem>> {
     ensure!(file.len() <= MAX_ASSET_BYTES, "it is too large: the limit is {} MiB", MAX_ASSET_BYTES >> 20);
     let (text, mut problems) = (encoding_rs::UTF_8.decode(file).0, Vec::new());
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {

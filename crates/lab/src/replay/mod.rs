@@ -121,6 +121,14 @@ fn describe(
     }
 }
 
+/// All that the command does with a capture, to no output.
+pub(crate) fn rehearse(text: &str) -> Result<()> {
+    let (capture, aim, out) = (capture::parse(text, None)?, Aim::new(60.0, None), &mut std::io::sink());
+    let (moments, requests) = replay(&capture, aim);
+    svg::draw(out, &capture, aim.min_fps, &moments, &requests)?;
+    Ok(describe(out, &capture, aim, &moments, &requests)?)
+}
+
 pub fn run(settings: &Settings) -> Result<()> {
     let capture = read_text(&settings.file).and_then(|text| capture::parse(&text, settings.app.as_deref()));
     let capture = capture.with_context(|| format!("cannot replay {}", settings.file.display()))?;

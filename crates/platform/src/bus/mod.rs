@@ -7,10 +7,11 @@ use std::{any::Any, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use fogline_protocol::{Name, bus::SiteStatus};
+use prometheus::IntCounter;
 use prost::Message;
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use crate::Tls;
+use crate::{Metrics, Tls};
 
 /// NATS's default. The in-memory bus has the same limit, so that nothing works only in `fogline dev`.
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
@@ -46,6 +47,7 @@ fn wildcard(pattern: &str, subject: &str) -> Option<Name> {
 #[derive(Debug)]
 pub struct Subscription {
     receiver: broadcast::Receiver<Delivery>,
+    dropped: IntCounter,
     /// Unsubscribes when it is dropped.
     _registration: Box<dyn Any + Send + Sync>,
 }
@@ -82,7 +84,7 @@ impl Subscription {
         loop {
             match self.receiver.recv().await {
                 Ok(delivery) => return delivery,
-                Err(RecvError::Lagged(count)) => tracing::debug!(count, "a slow subscriber lost messages"),
+                Err(RecvError::Lagged(count)) => self.dropped.inc_by(count),
                 Err(RecvError::Closed) => std::future::pending().await,
             }
         }
@@ -107,11 +109,27 @@ enum Backend {
 }
 
 #[derive(Debug, Clone)]
-pub struct Bus(Backend);
+pub struct Bus {
+    backend: Backend,
+    dropped: IntCounter,
+}
 
 impl Bus {
+    fn new(backend: Backend) -> Self {
+        let help = "Messages that were dropped since a queue was full or NATS was not connected";
+        let dropped =
+            IntCounter::new("fogline_bus_dropped_messages_total", help).expect("the name is well formed");
+        Self { backend, dropped }
+    }
+
     pub fn memory() -> Self {
-        Self(Backend::Memory(Arc::default()))
+        Self::new(Backend::Memory(Arc::default()))
+    }
+
+    pub(crate) fn export(&self, metrics: &Metrics) {
+        let bus = self.clone();
+        metrics.watch("bus_connected", "1 while NATS is connected", move || bus.is_connected().into());
+        metrics.adopt(&self.dropped);
     }
 
     /// Returns at once, and then connects and reconnects for as long as it lives.
@@ -121,11 +139,11 @@ impl Bus {
 
     /// `creds` is the text of a credentials file. The files of `tls` are read for each connection.
     pub async fn secure_nats(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {
-        Ok(Self(Backend::Nats(nats::Nats::connect(url, tls, creds).await?)))
+        Ok(Self::new(Backend::Nats(nats::Nats::connect(url, tls, creds).await?)))
     }
 
     pub fn is_connected(&self) -> bool {
-        match &self.0 {
+        match &self.backend {
             Backend::Memory(_) => true,
             Backend::Nats(nats) => nats.is_connected(),
         }
@@ -133,12 +151,12 @@ impl Bus {
 
     /// Drops the message if it cannot go now: after an outage it would be stale.
     pub fn publish_bytes(&self, subject: &str, payload: Bytes) {
-        match &self.0 {
+        match &self.backend {
             _ if payload.len() > MAX_PAYLOAD_BYTES => {
                 tracing::error!(subject, "a message is too big for the bus")
             }
             Backend::Memory(memory) => _ = memory.deliver(subject, payload, ReplyTo(None)),
-            Backend::Nats(nats) => nats.publish(subject, payload),
+            Backend::Nats(nats) => self.dropped.inc_by((!nats.publish(subject, payload)).into()),
         }
     }
 
@@ -167,11 +185,11 @@ impl Bus {
         capacity: usize,
     ) -> Result<Subscription, BusError> {
         let (sender, receiver) = broadcast::channel(capacity);
-        let _registration: Box<dyn Any + Send + Sync> = match &self.0 {
+        let _registration: Box<dyn Any + Send + Sync> = match &self.backend {
             Backend::Memory(memory) => Box::new(memory.register(subject, is_shared, sender)),
             Backend::Nats(nats) => Box::new(nats.forward(subject, is_shared, sender).await?),
         };
-        Ok(Subscription { receiver, _registration })
+        Ok(Subscription { receiver, dropped: self.dropped.clone(), _registration })
     }
 
     pub async fn request<A: Message + Default>(
@@ -182,7 +200,7 @@ impl Bus {
     ) -> Result<A, BusError> {
         let payload = Bytes::from(question.encode_to_vec());
         let answer = async {
-            match &self.0 {
+            match &self.backend {
                 Backend::Memory(memory) => memory.request(subject, payload).await,
                 Backend::Nats(nats) => nats.request(subject, payload).await,
             }
@@ -194,7 +212,7 @@ impl Bus {
 
     /// Gives what has been published a moment to leave, before the process ends.
     pub async fn flush(&self) {
-        if let Backend::Nats(nats) = &self.0 {
+        if let Backend::Nats(nats) = &self.backend {
             _ = tokio::time::timeout(Duration::from_millis(500), nats.flush()).await;
         }
     }

@@ -81,11 +81,11 @@ impl Nats {
         self.0.connection_state() == State::Connected
     }
 
-    pub(super) fn publish(&self, subject: &str, payload: Bytes) {
+    /// Returns whether it has been queued.
+    pub(super) fn publish(&self, subject: &str, payload: Bytes) -> bool {
         // Publishing is a push onto the client's queue, so one poll does it unless that is full.
-        if self.is_connected() {
-            tokio::task::unconstrained(self.0.publish(subject.to_owned(), payload)).now_or_never();
-        }
+        let queue = || tokio::task::unconstrained(self.0.publish(subject.to_owned(), payload)).now_or_never();
+        self.is_connected() && matches!(queue(), Some(Ok(())))
     }
 
     /// The client's own buffer would drop the newest messages, so a task empties it at once.

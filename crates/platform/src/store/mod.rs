@@ -1,4 +1,4 @@
-//! Short lists that expire, in Redis or in memory.
+//! Values and short lists that expire, in Redis or in memory.
 
 mod records;
 
@@ -137,6 +137,23 @@ impl Store {
                 Ok(live.map(|(_, list)| list.clone()).unwrap_or_default())
             }
             Backend::Redis(redis) => run(redis, redis::pipe().lrange(key, 0, -1)).await.map(|(list,)| list),
+        }
+    }
+
+    /// Replaces a value, which then lasts for `ttl`. It costs Redis a sixth of the commands that a list of one would.
+    pub async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Memory(_) => self.push(key, value, NonZeroUsize::MIN, ttl).await,
+            Backend::Redis(redis) => {
+                run(redis, redis::pipe().pset_ex(key, value, ttl.as_millis() as u64)).await
+            }
+        }
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        match &self.0 {
+            Backend::Memory(_) => Ok(self.list(key).await?.pop()),
+            Backend::Redis(redis) => run(redis, redis::pipe().get(key)).await.map(|(value,)| value),
         }
     }
 

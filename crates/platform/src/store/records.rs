@@ -17,7 +17,7 @@ use crate::{Bus, Context, ReplyTo};
 
 /// Part of each key. A record whose meaning changes gets a new version, and so a new key.
 const FORMAT_VERSION: u32 = 1;
-const MAX_IN_FLIGHT: u32 = 1_024;
+const MAX_IN_FLIGHT: u32 = 16_384;
 
 #[derive(Debug, Clone)]
 pub struct Records {
@@ -57,7 +57,11 @@ impl Records {
         };
         let (records, value) = (self.clone(), record.encode_to_vec());
         tokio::spawn(async move {
-            if let Err(error) = records.store.push(&key, value, records.kept, records.ttl).await {
+            let stored = match records.kept.get() {
+                1 => records.store.put(&key, value, records.ttl).await,
+                _ => records.store.push(&key, value, records.kept, records.ttl).await,
+            };
+            if let Err(error) = stored {
                 records.lost.inc();
                 tracing::debug!(%error, key, "could not store a record");
             }
@@ -78,8 +82,11 @@ impl Records {
         let records = self.clone();
         tokio::spawn(async move {
             let decode = |value: Vec<u8>| M::decode(&*value).map_err(StoreError::from);
-            let record =
-                records.store.list(&key).await.and_then(|values| values.into_iter().map(decode).collect());
+            let values = match records.kept.get() {
+                1 => records.store.get(&key).await.map(Vec::from_iter),
+                _ => records.store.list(&key).await,
+            };
+            let record = values.and_then(|values| values.into_iter().map(decode).collect());
             let found = match record {
                 Ok(found) => wrap(found),
                 Err(error) => Some(Found::Unavailable(error.to_string())),

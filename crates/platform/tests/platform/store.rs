@@ -16,6 +16,13 @@ async fn contract(store: Store) {
         store.push("key", value.into(), TWO, PATIENCE).await.unwrap();
     }
     store.push("brief", b"gone".into(), TWO, Duration::from_millis(20)).await.unwrap();
+    for (key, value, ttl) in
+        [("one", 1, PATIENCE), ("one", 2, PATIENCE), ("short", 3, Duration::from_millis(20))]
+    {
+        store.put(key, vec![value], ttl).await.unwrap();
+    }
+    until(async || store.get("short").await.unwrap().is_none()).await;
+    assert_eq!(store.get("one").await.unwrap(), Some(vec![2]));
     until(async || store.list("brief").await.unwrap().is_empty()).await;
     assert_eq!(store.list("key").await.unwrap(), [&b"\0\r\n\xff"[..], b"second"]);
 }

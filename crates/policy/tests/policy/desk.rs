@@ -52,6 +52,7 @@ impl Engine {
             (
                 *fps,
                 Help {
+                    traceparent: String::new(),
                     caller: Some(Caller { game: "game".into(), session: fps.to_string() }),
                     ask: Some(ask),
                 },

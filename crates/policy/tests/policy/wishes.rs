@@ -73,8 +73,11 @@ impl Request {
             is_pinned: self.is_pinned,
             ..Ask::default()
         };
-        let help =
-            Help { caller: Some(Caller { game: "game".into(), session: self.session }), ask: Some(ask) };
+        let help = Help {
+            traceparent: String::new(),
+            caller: Some(Caller { game: "game".into(), session: self.session }),
+            ask: Some(ask),
+        };
         desk.serve(now, &Profiles { usual: self.profile, ..Profiles::default() }, vec![((), help)]).remove(0)
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fogline_policy::{Fault, Frames, History, Motive};
 use fogline_protocol::{
     Epoch, LeaseId,
-    control::{self, Shun},
+    control::{self, Fallback, Move, Shun},
     route,
 };
 use fogline_runner::{Cause, Frame, Notice, Route};
@@ -278,6 +278,12 @@ impl Mover {
             match notice {
                 Notice::Committed { epoch, took, .. } => {
                     let to = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
+                    let fallback = match self.eviction {
+                        _ if to != Placement::Local => Fallback::None,
+                        Some(eviction) if !eviction.may_stay => Fallback::Evicted,
+                        _ if self.reason.0 == Motive::BadLink => Fallback::BadLink,
+                        _ => Fallback::None,
+                    };
                     match (&self.placement, &to) {
                         (Placement::Local, _) => {
                             // What is left of a group that was shed says nothing of the whole.
@@ -285,29 +291,29 @@ impl Mover {
                                 Some(self.local_cores).filter(|cores| *cores > 0.0 && self.peak.is_none());
                             self.history.offloaded(around.frames, cores);
                         }
-                        (_, Placement::Local)
-                            if self.eviction.is_some_and(|eviction| !eviction.may_stay)
-                                || self.reason.0 == Motive::BadLink =>
-                        {
-                            self.history.stranded(around.frames)
-                        }
+                        _ if fallback != Fallback::None => self.history.stranded(around.frames),
                         (_, Placement::Local) => self.history.taken_back(around.frames),
                         _ => {}
                     }
                     let reason = std::mem::replace(&mut self.reason, (Motive::Need, String::new()));
-                    self.arrive(owner, around, to, reason, took);
+                    self.arrive(owner, around, to, reason, (took, fallback));
                 }
                 Notice::FellBack { cause, .. } => {
                     if self.placement != Placement::Local {
                         self.history.stranded(around.frames);
                     }
                     blame(around, &self.placement, &cause);
+                    let fallback = match cause {
+                        Cause::Silence | Cause::Timeout => Fallback::Silence,
+                        Cause::Ended(_) | Cause::Withdrawn => Fallback::Ended,
+                        Cause::Nonsense(_) => Fallback::Nonsense,
+                    };
                     self.arrive(
                         owner,
                         around,
                         Placement::Local,
                         (Motive::Need, cause.to_string()),
-                        Duration::ZERO,
+                        (Duration::ZERO, fallback),
                     );
                 }
                 Notice::Aborted { cause: Cause::Withdrawn, .. } => {}
@@ -340,9 +346,21 @@ impl Mover {
         around: &mut Surroundings<'_>,
         to: Placement,
         (motive, reason): (Motive, String),
-        took: Duration,
+        (took, fallback): (Duration, Fallback),
     ) {
         self.stop_waiting(around.net);
+        if (&self.placement, &to) != (&Placement::Local, &Placement::Local) {
+            let moved = Move {
+                group: self.config.name.clone(),
+                from: self.placement.tier().into(),
+                to: to.tier().into(),
+                site: to.site().into(),
+                took_ms: took.as_secs_f32() * 1e3,
+                fallback: fallback.into(),
+                reason: reason.clone(),
+            };
+            around.telemetry.note_move(moved, around.frames);
+        }
         around.frames.mark_change();
         around.telemetry.has_changed = true;
         // A group that lost its worker is only going back to where it chose to be.

@@ -3,22 +3,26 @@
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::Pin,
+    sync::Arc,
     time::Duration,
 };
 
 use fogline_protocol::{
     CAPABILITIES, VERSIONS,
-    control::{Hello, Rejection, ToGame, ToGateway, Welcome, to_game, to_gateway},
+    control::{Hello, Rejection, ToGame, ToGateway, Welcome, rejection, to_game, to_gateway},
 };
-use fogline_quic::{ControlError, ControlReader, ControlWriter, control};
+use fogline_quic::{Connection, ControlError, ControlReader, ControlWriter, Pipes, websocket};
+use tokio::{net::TcpStream, time::timeout};
 use ureq::http::Uri;
 use wtransport::{
-    ClientConfig, Connection, Endpoint,
+    ClientConfig, Endpoint,
     config::{DnsLookupFuture, DnsResolver},
     endpoint::endpoint_side::Client,
     error::{ConnectingError, ConnectionError},
-    tls::rustls,
+    tls::rustls::{self, pki_types::ServerName},
 };
+
+use crate::Transport;
 
 const DIAL_LIMIT: Duration = Duration::from_secs(5);
 
@@ -34,13 +38,21 @@ fn unreachable(cause: impl ToString) -> Failure {
 }
 
 pub(super) struct Wire {
-    endpoint: Endpoint<Client>,
+    /// Only for QUIC.
+    endpoint: Option<Endpoint<Client>>,
     pub(super) connection: Connection,
     writer: ControlWriter<ToGateway>,
     pub(super) reader: ControlReader<ToGame>,
 }
 
 impl Wire {
+    fn new(
+        endpoint: Option<Endpoint<Client>>,
+        Pipes { connection, writer, reader }: Pipes<ToGateway, ToGame>,
+    ) -> Self {
+        Self { endpoint, connection, writer, reader }
+    }
+
     pub(super) async fn say(&mut self, body: to_gateway::Body) -> Result<(), ControlError> {
         self.writer.send(ToGateway { body: Some(body) }).await
     }
@@ -48,7 +60,7 @@ impl Wire {
     /// Lets what has been said arrive first.
     pub(super) async fn close(self) {
         self.writer.finish().await;
-        self.endpoint.close(0u32.into(), b"");
+        self.endpoint.inspect(|endpoint| endpoint.close(0u32.into(), b""));
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
@@ -62,51 +74,145 @@ impl DnsResolver for Resolved {
     }
 }
 
-/// Each `attempt` tries the next of the host's addresses.
-pub(super) async fn dial(
-    url: &str,
-    token: String,
-    tls: rustls::ClientConfig,
-    attempt: u32,
-) -> Result<(Wire, Welcome), Failure> {
-    let greeted =
-        tokio::time::timeout(DIAL_LIMIT, async { greet(connect(url, tls, attempt).await?, token).await });
-    greeted.await.unwrap_or_else(|_| Err(unreachable(format!("{url} does not answer over UDP"))))
+/// Where to dial, and how.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub(super) url: String,
+    pub(super) token: String,
+    pub(super) transport: Transport,
+    /// How long QUIC is tried alone, if WebSocket may be too.
+    pub(super) head_start: Duration,
+    /// Each tries the next of the host's addresses.
+    pub(super) attempt: u32,
 }
 
-async fn connect(url: &str, tls: rustls::ClientConfig, attempt: u32) -> Result<Wire, Failure> {
+struct Target {
+    name: String,
+    /// With its port and path.
+    location: String,
+    address: SocketAddr,
+}
+
+pub(super) async fn dial(call: Call, tls: rustls::ClientConfig) -> Result<(Wire, Welcome), Failure> {
+    let late = |over| unreachable(format!("{} does not answer over {over}", call.url));
+    let target = timeout(DIAL_LIMIT, resolve(&call))
+        .await
+        .map_err(|_| unreachable(format!("{} cannot be resolved", call.url)))??;
+    let quic = async {
+        let greeted =
+            timeout(DIAL_LIMIT, async { greet(over_quic(&target, tls.clone()).await?, &call.token).await });
+        greeted.await.unwrap_or_else(|_| Err(late("UDP")))
+    };
+    let tcp = async {
+        let greeted =
+            timeout(DIAL_LIMIT, async { greet(over_tcp(&target, tls.clone()).await?, &call.token).await });
+        greeted.await.unwrap_or_else(|_| Err(late("TCP")))
+    };
+    match call.transport {
+        Transport::Quic => quic.await,
+        Transport::WebSocket => tcp.await,
+        Transport::Auto => race(quic, call.head_start, tcp).await,
+    }
+}
+
+/// The first to be welcomed. What the gateway itself says over QUIC is final.
+async fn race<T>(
+    quic: impl Future<Output = Result<T, Failure>>,
+    head_start: Duration,
+    tcp: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let (mut quic, mut tcp) = (std::pin::pin!(quic), std::pin::pin!(tcp));
+    let outcomes = match timeout(head_start, &mut quic).await {
+        Ok(Err(Failure::Unreachable(why))) => (Failure::Unreachable(why), tcp.await),
+        Ok(outcome) => return outcome,
+        Err(_) => tokio::select! {
+            first = &mut quic => match first {
+                Err(Failure::Unreachable(why)) => (Failure::Unreachable(why), tcp.await),
+                outcome => return outcome,
+            },
+            first = &mut tcp => match first {
+                Ok(_) | Err(Failure::Rejected(_)) => return first,
+                Err(_) => match quic.await {
+                    Err(failure @ Failure::Unreachable(_)) => (failure, first),
+                    outcome => return outcome,
+                },
+            },
+        },
+    };
+    match outcomes {
+        (Failure::Unreachable(udp), Err(Failure::Unreachable(tcp))) => {
+            Err(unreachable(format!("{udp}; {tcp}")))
+        }
+        (_, outcome) => outcome,
+    }
+}
+
+async fn resolve(Call { url, attempt, .. }: &Call) -> Result<Target, Failure> {
     let uri: Uri = url.parse().map_err(unreachable)?;
     let host = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
     let found =
         tokio::net::lookup_host(&host).await.map_err(|error| unreachable(format!("{host}: {error}")))?;
     let mut addresses: Vec<_> = found.collect();
     addresses.sort_by_key(SocketAddr::is_ipv6);
-    let address = addresses.get(attempt as usize % addresses.len().max(1));
+    let address = addresses.get(*attempt as usize % addresses.len().max(1));
     let address = *address.ok_or_else(|| unreachable(format!("{host} has no address")))?;
-    let any = if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let config = ClientConfig::builder().with_bind_address(SocketAddr::new(any, 0));
-    let config =
-        config.with_custom_tls_and_transport(tls, fogline_quic::transport()).dns_resolver(Resolved(address));
-    let endpoint = Endpoint::client(config.build()).map_err(unreachable)?;
-    let url = format!(
-        "https://{host}{}",
-        Some(uri.path()).filter(|path| path.len() > 1).unwrap_or(fogline_quic::PATH)
-    );
-    let connection = endpoint.connect(&url).await.map_err(|error| match error {
-        ConnectingError::ConnectionError(ConnectionError::QuicProto(cause)) => {
-            Failure::Untrusted(format!("the certificate of {host} is not trusted: {cause}"))
-        }
-        error => unreachable(format!("{url}: {error}")),
-    })?;
-    let (writer, reader) =
-        control(connection.open_bi().await.map_err(unreachable)?.await.map_err(unreachable)?);
-    Ok(Wire { endpoint, connection, writer, reader })
+    let path = Some(uri.path()).filter(|path| path.len() > 1).unwrap_or(fogline_quic::PATH);
+    let name = uri.host().unwrap_or_default().trim_matches(['[', ']']).into();
+    Ok(Target { name, location: format!("{host}{path}"), address })
 }
 
-async fn greet(mut wire: Wire, token: String) -> Result<(Wire, Welcome), Failure> {
+fn untrusted(target: &Target, cause: impl std::fmt::Display) -> Failure {
+    Failure::Untrusted(format!("the certificate of {} is not trusted: {cause}", target.name))
+}
+
+async fn over_quic(target: &Target, tls: rustls::ClientConfig) -> Result<Wire, Failure> {
+    let any =
+        if target.address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let config = ClientConfig::builder().with_bind_address(SocketAddr::new(any, 0));
+    let config = config
+        .with_custom_tls_and_transport(tls, fogline_quic::transport())
+        .dns_resolver(Resolved(target.address));
+    let (endpoint, url) =
+        (Endpoint::client(config.build()).map_err(unreachable)?, format!("https://{}", target.location));
+    let connection = endpoint.connect(&url).await.map_err(|error| match error {
+        ConnectingError::ConnectionError(ConnectionError::QuicProto(cause)) => untrusted(target, cause),
+        error => unreachable(format!("{url}: {error}")),
+    })?;
+    let stream = connection.open_bi().await.map_err(unreachable)?.await.map_err(unreachable)?;
+    Ok(Wire::new(Some(endpoint), Pipes::quic(connection, stream)))
+}
+
+async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire, Failure> {
+    let url = format!("wss://{}", target.location);
+    let failed = |cause: &dyn std::fmt::Display| unreachable(format!("{url}: {cause}"));
+    let stream = TcpStream::connect(target.address).await.map_err(|error| failed(&error))?;
+    stream.set_nodelay(true).map_err(|error| failed(&error))?;
+    tls.alpn_protocols = vec![b"http/1.1".into()];
+    let name = ServerName::try_from(target.name.clone()).map_err(|error| failed(&error))?;
+    let stream =
+        tokio_rustls::TlsConnector::from(Arc::new(tls)).connect(name, stream).await.map_err(|error| {
+            match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(cause @ rustls::Error::InvalidCertificate(_)) => untrusted(target, cause),
+                _ => failed(&error),
+            }
+        })?;
+    match websocket::connect(stream, &url, target.address).await {
+        Ok(pipes) => Ok(Wire::new(None, pipes)),
+        Err(websocket::Error::Http(response)) if response.status() == 429 => {
+            Err(Failure::Rejected(Rejection {
+                cause: rejection::Cause::Limit.into(),
+                reason: "the gateway has all the connections that it takes".into(),
+                retry_after_ms: 1_000,
+            }))
+        }
+        Err(error) => Err(failed(&error)),
+    }
+}
+
+async fn greet(mut wire: Wire, token: &str) -> Result<(Wire, Welcome), Failure> {
     let ((min_version, max_version), capabilities) =
         (VERSIONS.into_inner(), CAPABILITIES.map(String::from).into());
-    wire.say(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token }))
+    wire.say(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
         .await
         .map_err(unreachable)?;
     match wire.reader.next().await.map_err(unreachable)?.body {

@@ -1,7 +1,7 @@
 //! A link to one site, which outlives its connections.
 //!
 //! It redials when a connection is lost. When one is draining or has gone quiet, it dials the next before it
-//! lets go, and attaches its leases there.
+//! lets go, and attaches its leases there. It goes from a WebSocket back to QUIC in the same way.
 
 use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
 
@@ -19,11 +19,12 @@ use tokio::{
 
 use super::{
     Backoff, News, Order, Shared,
-    dial::{Failure, Wire, dial},
+    dial::{Call, Failure, Wire, dial},
     probing::Probing,
     tokens::TokenNeed,
+    unreported::Unreported,
 };
-use crate::{Connection, Credentials, Event, LogLevel, trust::parse_hash};
+use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A live gateway acknowledges a keep-alive every half second.
@@ -35,6 +36,11 @@ const OVERLAP: Duration = Duration::from_secs(1);
 const WRITE_LIMIT: Duration = Duration::from_secs(2);
 /// Credentials that were turned down are tried again this rarely.
 const AFTER_REJECTION: Duration = Duration::from_secs(60);
+/// How long QUIC is tried alone, and how long when the session's own gateway could not be reached that way.
+const HEAD_START: Duration = Duration::from_millis(750);
+const SHORT_HEAD_START: Duration = Duration::from_millis(100);
+/// A WebSocket that stands in for QUIC tries that again after a wait which doubles, up to this.
+const LONGEST_UPGRADE_GAP: Duration = Duration::from_secs(120);
 /// Older leases have expired by themselves.
 const MAX_UNRELEASED: usize = 256;
 
@@ -42,18 +48,22 @@ type Dialling = Pin<Box<dyn Future<Output = Result<(Wire, Welcome), Failure>> + 
 
 struct Live {
     wire: Wire,
-    /// The UDP datagrams received, and when that last rose.
+    /// The packets received, and when that last rose.
     heard: (u64, Instant),
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
     is_renewing: bool,
     probing: Probing,
+    /// For a WebSocket that stands in for QUIC: since when, and when to try that again.
+    upgrade: Option<(Instant, Instant)>,
+    upgrading: Option<Dialling>,
 }
 
 impl Live {
     fn is_sound(&self) -> bool {
-        self.draining_since.is_none() && self.heard.1.elapsed() < QUIET_LIMIT + 2 * self.wire.connection.rtt()
+        self.draining_since.is_none()
+            && self.heard.1.elapsed() < QUIET_LIMIT + 2 * self.wire.connection.stats().rtt
     }
 }
 
@@ -74,6 +84,7 @@ struct Link {
     unconfirmed: Vec<Ticket>,
     /// Requests for help that have not been answered.
     asks: Vec<u64>,
+    unreported: Unreported,
     outbox: Vec<Body>,
 }
 
@@ -106,19 +117,22 @@ pub(super) async fn run(
         unreleased: Vec::new(),
         unconfirmed: Vec::new(),
         asks: Vec::new(),
+        unreported: Unreported::default(),
         outbox: Vec::new(),
     };
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        let (connection, reader) =
-            link.live.as_mut().map(|live| (&live.wire.connection, &mut live.wire.reader)).unzip();
+        let parts = link
+            .live
+            .as_mut()
+            .map(|live| (&live.wire.connection, (&mut live.wire.reader, &mut live.upgrading)));
+        let (connection, rest) = parts.unzip();
+        let (reader, upgrading) = rest.unzip();
         tokio::select! {
-            Some(Ok(datagram)) = async { Some(connection?.receive_datagram().await) } => {
-                link.receive(datagram.payload());
-            }
+            Some(datagram) = async { connection?.receive_datagram().await } => link.receive(datagram),
             Some(datagram) = unsent.recv() => {
-                _ = connection.map(|connection| connection.send_datagram(datagram));
+                connection.inspect(|connection| connection.send_datagram(datagram));
             }
             message = or_never(reader.map(|reader| reader.next())) => match message {
                 Ok(message) => message.body.into_iter().for_each(|body| link.hear(body)),
@@ -131,6 +145,10 @@ pub(super) async fn run(
             dialled = or_never(link.dialling.as_mut()) => match dialled {
                 Ok((wire, welcome)) => link.adopt(wire, welcome),
                 Err(failure) => link.fail(failure, false),
+            },
+            dialled = or_never(upgrading.and_then(Option::as_mut)) => match dialled {
+                Ok((wire, welcome)) => link.adopt(wire, welcome),
+                Err(_) => link.live.iter_mut().for_each(|live| live.upgrading = None),
             },
             Ok(()) = renewals.changed() => {
                 let credentials = renewals.borrow_and_update().clone();
@@ -183,9 +201,12 @@ impl Link {
         match order {
             Order::Report(mut report) => {
                 self.shared.complete(&mut report);
+                let heard = self.live.as_ref().filter(|_| is_sound).map(|live| live.heard.1);
+                self.unreported.settle(&mut report, Instant::now(), heard);
                 self.outbox.extend(is_sound.then_some(Body::Report(report)));
             }
             Order::Survey(survey) => self.outbox.extend(is_sound.then_some(Body::Survey(survey))),
+            Order::Glimpse(glimpse) => self.outbox.extend(is_sound.then_some(Body::Glimpse(glimpse))),
             Order::Attach(ticket) => {
                 self.outbox.extend(self.live.is_some().then(|| Body::Attach(ticket.clone())));
                 self.unconfirmed.push(ticket.clone());
@@ -230,6 +251,7 @@ impl Link {
             }
             _ if is_direct => {}
             to_game::Body::Outlook(outlook) => self.shared.post(News::Outlook(outlook)),
+            to_game::Body::Glance(glance) if is_home => self.shared.post_glance(glance),
             to_game::Body::Host(host) if is_home => {
                 self.outbox.extend(self.shared.helper.host(host).map(Body::Hosted))
             }
@@ -256,11 +278,14 @@ impl Link {
                     (renewal(ttl_s), false, TokenNeed::new());
             }
             // It may be a good token for another session, which a new connection will show.
-            to_game::Body::Rejection(rejection) if live.is_renewing => {
+            to_game::Body::Rejection(rejection) if live.is_renewing && rejection.cause() != Cause::Limit => {
                 self.drop_connection(&rejection.reason)
             }
             to_game::Body::Rejection(rejection) => self.fail(Failure::Rejected(rejection), true),
-            to_game::Body::Welcome(_) | to_game::Body::Host(_) | to_game::Body::Dismiss(_) => {}
+            to_game::Body::Welcome(_)
+            | to_game::Body::Host(_)
+            | to_game::Body::Dismiss(_)
+            | to_game::Body::Glance(_) => {}
         }
     }
 
@@ -273,7 +298,7 @@ impl Link {
         }
         self.token_need.meet();
         if let Some(live) = &mut self.live {
-            live.is_renewing = true;
+            (live.is_renewing, live.upgrading) = (true, None);
             self.outbox.push(Body::Renew(new.token.clone()));
         }
         // A dial that is under way has the old token, and perhaps the wrong address or certificate.
@@ -285,12 +310,12 @@ impl Link {
     fn watch(&mut self) {
         let now = Instant::now();
         if let Some(live) = &mut self.live {
-            let stats = live.wire.connection.quic_connection().stats();
-            if stats.udp_rx.datagrams > live.heard.0 {
-                live.heard = (stats.udp_rx.datagrams, now);
+            let stats = live.wire.connection.stats();
+            if stats.received > live.heard.0 {
+                live.heard = (stats.received, now);
             }
             if let Some(connection) = self.shared.connection.lock().as_mut().filter(|_| self.site.is_none()) {
-                connection.rtt = stats.path.rtt;
+                connection.rtt = stats.rtt;
             }
             if live.draining_since.is_some_and(|since| now > since + DRAIN_LIMIT) {
                 self.leases.keys().for_each(|lease| self.shared.post(News::Stranding(*lease)));
@@ -305,24 +330,12 @@ impl Link {
         if self.live.as_ref().is_some_and(Live::is_sound) {
             self.dialling = None;
             self.outbox.extend(offer.map(Body::Offer));
+            self.upgrade(now);
         } else if let Some(credentials) =
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {
-            let (site, trust, attempt) = (self.site.clone(), self.shared.trust.clone(), self.backoff.0);
-            let url = site.as_ref().map_or(&credentials.url, |site| &site.url).clone();
-            // Reading the system's roots can take a while.
-            let tls = tokio::task::spawn_blocking(move || match site {
-                Some(site) => trust.pinning(
-                    site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect(),
-                ),
-                None => trust.for_home(
-                    credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
-                ),
-            });
-            self.dialling = Some(Box::pin(async move {
-                let tls = tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?;
-                dial(&url, credentials.token, tls, attempt).await
-            }));
+            let (attempt, transport) = (self.backoff.0, self.shared.transport);
+            self.dialling = Some(self.dial(credentials, transport));
             // The gateway may have moved or changed its certificate, which only new credentials would tell.
             if self.shared.refetch.is_some()
                 && (attempt > 0 || self.live.as_ref().is_some_and(|live| live.draining_since.is_none()))
@@ -338,21 +351,72 @@ impl Link {
         }
     }
 
+    fn dial(&self, credentials: Credentials, transport: Transport) -> Dialling {
+        let (site, trust) = (self.site.clone(), self.shared.trust.clone());
+        let is_blocked =
+            self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);
+        let call = Call {
+            url: site.as_ref().map_or(&credentials.url, |site| &site.url).clone(),
+            token: credentials.token,
+            transport: if self.is_direct() { Transport::Quic } else { transport },
+            head_start: if is_blocked { SHORT_HEAD_START } else { HEAD_START },
+            attempt: self.backoff.0,
+        };
+        if self.is_direct() && transport == Transport::WebSocket {
+            return Box::pin(std::future::ready(Err(Failure::Unreachable(
+                "a peer takes no WebSocket".into(),
+            ))));
+        }
+        // Reading the system's roots can take a while.
+        let tls = tokio::task::spawn_blocking(move || match site {
+            Some(site) => trust.pinning(
+                site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect(),
+            ),
+            None => trust.for_home(
+                credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
+            ),
+        });
+        Box::pin(async move {
+            dial(call, tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?).await
+        })
+    }
+
+    fn upgrade(&mut self, now: Instant) {
+        let is_due = |live: &Live| live.upgrading.is_none() && live.upgrade.is_some_and(|(_, at)| now >= at);
+        let Some(credentials) = self.credentials.clone().filter(|_| self.live.as_ref().is_some_and(is_due))
+        else {
+            return;
+        };
+        let dialling = self.dial(credentials, Transport::Quic);
+        if let Some(Live { upgrade: Some((since, at)), upgrading, .. }) = &mut self.live {
+            (*at, *upgrading) = (now + (now - *since).min(LONGEST_UPGRADE_GAP), Some(dialling));
+        }
+    }
+
     fn adopt(&mut self, wire: Wire, Welcome { session, site, token_ttl_s, .. }: Welcome) {
         let probing = Probing::new(
             self.site.as_ref().map_or(&site, |own| &own.name).clone(),
             &self.shared,
-            wire.connection.rtt(),
+            wire.connection.stats().rtt,
         );
         if self.is_home() {
             // The gateway that knew its guests is gone.
             self.shared.helper.dismiss_all();
-            let connection = Connection { session, site: site.clone(), rtt: wire.connection.rtt() };
+            let transport = if wire.connection.is_quic() { Transport::Quic } else { Transport::WebSocket };
+            let connection =
+                Connection { session, site: site.clone(), rtt: wire.connection.stats().rtt, transport };
             *self.shared.connection.lock() = Some(connection);
             *self.shared.complaint.lock() = None;
             self.shared.post(News::Event(Event::Connected { site }));
         }
+        let stands_in = self.shared.transport == Transport::Auto && !wire.connection.is_quic();
+        if stands_in {
+            self.shared
+                .post(News::Log(LogLevel::Warn, "QUIC did not get through, so this is a WebSocket".into()));
+        }
         let live = Live {
+            upgrade: stands_in.then(|| (Instant::now(), Instant::now() + Duration::from_secs(2))),
+            upgrading: None,
             wire,
             heard: (0, Instant::now()),
             draining_since: None,
@@ -366,10 +430,10 @@ impl Link {
             let shared = self.shared.clone();
             tokio::spawn(async move {
                 let deadline = Instant::now() + OVERLAP;
-                while let Ok(Ok(datagram)) =
+                while let Ok(Some(datagram)) =
                     tokio::time::timeout_at(deadline, old.connection.receive_datagram()).await
                 {
-                    shared.post_packet(datagram.payload());
+                    shared.post_packet(datagram);
                 }
                 _ = timeout(WRITE_LIMIT, old.close()).await;
             });
@@ -402,6 +466,13 @@ impl Link {
         let (event, wait, wants_token) = match failure {
             Failure::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
             Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
+            Failure::Rejected(rejection) if rejection.cause() == Cause::Limit => {
+                let wait = Duration::from_millis(rejection.retry_after_ms.into()).min(AFTER_REJECTION);
+                let wait = wait + self.backoff.next();
+                // New credentials would not help, and would have it dial at once.
+                self.backoff = Backoff::default();
+                (Event::Disconnected { reason: rejection.reason }, wait, false)
+            }
             Failure::Rejected(rejection) => {
                 self.backoff.next();
                 let wants_token = rejection.cause() == Cause::Token;

@@ -6,6 +6,7 @@ mod helper;
 mod link;
 mod probing;
 mod tokens;
+mod unreported;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -18,7 +19,7 @@ use bytes::Bytes;
 use fogline_machine::Machine;
 use fogline_protocol::{
     LeaseId,
-    control::{self, Ask, Decision, Open, Outlook, Report, Site, Survey},
+    control::{self, Ask, Decision, Glance, Glimpse, Open, Outlook, Report, Site, Survey},
     lease::Ticket,
     limits::MAX_LINKS,
 };
@@ -29,11 +30,12 @@ use tokio::{
     task::JoinHandle,
 };
 
-use crate::{Access, Connection, Credentials, Event, LogLevel, Trust, access::Source};
+use crate::{Access, Connection, Credentials, Event, LogLevel, Transport, Trust, access::Source};
 
 /// What a game that has stopped calling `frame` can have waiting. Older packets are dropped first.
 const MAX_WAITING_PACKETS: usize = 8_192;
 const MAX_WAITING_NEWS: usize = 4_096;
+const MAX_WAITING_GLANCES: usize = 8;
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
 /// How long a link's figures are believed.
 const LINK_LIFETIME: Duration = Duration::from_secs(600);
@@ -60,6 +62,7 @@ pub(crate) enum Order {
     Report(Report),
     Ask(Box<Ask>),
     Survey(Survey),
+    Glimpse(Glimpse),
     Open(Open),
     /// For a link to a peer, whose lease was opened through a gateway.
     Attach(Ticket),
@@ -69,6 +72,7 @@ pub(crate) enum Order {
 #[derive(Debug, Default)]
 pub(crate) struct Mail {
     pub(crate) news: VecDeque<News>,
+    pub(crate) glances: VecDeque<Glance>,
     pub(crate) packets: VecDeque<(Instant, Bytes)>,
 }
 
@@ -76,6 +80,7 @@ pub(crate) struct Mail {
 #[derive(Debug)]
 struct Shared {
     trust: Trust,
+    transport: Transport,
     mail: Mutex<Mail>,
     connection: Mutex<Option<Connection>>,
     /// The last thing said about not being connected, so that it is said once.
@@ -99,6 +104,10 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
 impl Shared {
     fn post(&self, news: News) {
         push_bounded(&mut self.mail.lock().news, news, MAX_WAITING_NEWS);
+    }
+
+    fn post_glance(&self, glance: Glance) {
+        push_bounded(&mut self.mail.lock().glances, glance, MAX_WAITING_GLANCES);
     }
 
     fn post_packet(&self, datagram: Bytes) {
@@ -143,11 +152,12 @@ pub(crate) struct Net {
 }
 
 impl Net {
-    pub(crate) fn start(Access(source): Access, trust: Trust) -> io::Result<Self> {
+    pub(crate) fn start(Access(source): Access, trust: Trust, transport: Transport) -> io::Result<Self> {
         let credentials =
             if let Source::Token(credentials) = &source { Some(credentials.clone()) } else { None };
         let shared = Arc::new(Shared {
             trust,
+            transport,
             mail: Mutex::default(),
             connection: Mutex::default(),
             complaint: Mutex::default(),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, Bytes};
 use fogline_policy::Probes;
 use fogline_protocol::{PROBE, control::Link, route};
-use wtransport::Connection;
+use fogline_quic::Connection;
 
 use super::Shared;
 
@@ -34,7 +34,7 @@ impl Probing {
         let now = Instant::now();
         if now < self.began + BURST || now >= self.sent + PERIOD {
             self.sent = now;
-            _ = connection.send_datagram(route(PROBE, &self.probes.send(now).to_be_bytes()));
+            connection.send_datagram(route(PROBE, &self.probes.send(now).to_be_bytes()));
         }
     }
 

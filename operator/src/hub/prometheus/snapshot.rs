@@ -49,7 +49,7 @@ impl Snapshot {
                     READINGS.map(|figure| get([figure, kind, site, "", ""]))
             {
                 snapshot.readings.insert((kind.into(), site.into()), Reading { used_cores, groups, late });
-            } else if figure == COHORTS[0] {
+            } else if figure == COHORTS[0] && !sites.is_empty() {
                 let (of, sites) =
                     (|figure: usize, site| get([COHORTS[figure], kind, site, at, sites]), sites.split(','));
                 let cohort = || {

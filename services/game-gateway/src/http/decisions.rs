@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use axum::{
     Json,
-    extract::{FromRequestParts, Path, Request, State},
-    http::{StatusCode, request::Parts},
-    response::{IntoResponse, Response},
+    extract::{Request, State},
+    http::StatusCode,
 };
-use fogline_platform::{SessionClaims, ops::Problem};
+use fogline_platform::ops::Problem;
 use fogline_protocol::{
     bus::{DecisionRecord, latest::Found},
     control::{self, Ask, Link, Strategy},
@@ -18,7 +17,7 @@ use fogline_protocol::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Game, MAX_BODY_BYTES, OwnSession, ProblemBody, bearer, read_json, report::Report};
+use super::{OwnSession, ProblemBody, Reporter, read_json, report::Report, unavailable};
 use crate::Gateway;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -39,6 +38,8 @@ pub(super) struct Decision {
     /// Up to eight of the sites that lost: first those that would have done, then the nearest.
     losers: Vec<Loser>,
     other_losers: u32,
+    /// Finds it in logs and traces.
+    trace_id: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -64,6 +65,7 @@ impl From<DecisionRecord> for Decision {
                 .map(|loser| Loser { site: loser.site, reason: loser.reason })
                 .collect(),
             other_losers: record.other_losers,
+            trace_id: record.trace_id,
         }
     }
 }
@@ -92,32 +94,6 @@ pub(super) struct Decisions {
     decisions: Vec<Decision>,
 }
 
-/// The session that a report is posted for, by its own token or its game's key. One for another is counted.
-pub(super) struct Reporter(SessionClaims);
-
-impl FromRequestParts<Arc<Gateway>> for Reporter {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
-        let Some((claims, _)) =
-            bearer(parts).and_then(|token| gateway.keys.get().verifier.session(token).ok())
-        else {
-            let Game(game) = Game::from_request_parts(parts, gateway).await?;
-            let own = OwnSession::from_request_parts(parts, gateway).await;
-            let count = |_: &Response| gateway.report(&SessionClaims { session: game.clone(), game }, None);
-            return own.map(|OwnSession(claims)| Self(claims)).inspect_err(count);
-        };
-        if Path::<String>::from_request_parts(parts, gateway)
-            .await
-            .is_ok_and(|id| *id == claims.session.as_str())
-        {
-            return Ok(Self(claims));
-        }
-        gateway.report(&claims, None);
-        Err(Problem(StatusCode::FORBIDDEN, "this token is for another session".into()).into_response())
-    }
-}
-
 /// Takes a report, and answers with what the game should do. The session's own token will do in place of the key.
 #[utoipa::path(post, path = "/v1/sessions/{session}/reports", tag = "decisions", params(("session" = String, Path)),
     request_body = Report, responses(
@@ -131,7 +107,9 @@ pub(super) async fn post_report(
     request: Request,
 ) -> Result<Json<Outcome>, Problem> {
     let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
-    let report = read_json::<Report>(request, MAX_BODY_BYTES).await.and_then(|report| {
+    let parent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
+    let (parent, limit) = (parent.unwrap_or_default().to_owned(), gateway.shares.limits.max_body_bytes.get());
+    let report = read_json::<Report>(&gateway, request, limit).await.and_then(|report| {
         let mut report = control::Report::from(
             report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,
         );
@@ -147,10 +125,10 @@ pub(super) async fn post_report(
         }
         fogline_policy::report::check(&report, claims.session.as_str()).map(|()| report).map_err(bad)
     });
-    gateway.report(&claims, report.as_ref().ok().cloned());
+    gateway.report(&claims, report.as_ref().ok().cloned(), "http");
     let ask = report.map(|report| Ask { fps: report.fps, report: Some(report), ..Ask::default() })?;
     let answer = gateway
-        .decide(&claims, ask)
+        .decide(&claims, ask, &parent)
         .await
         .map_err(|reason| Problem(StatusCode::SERVICE_UNAVAILABLE, reason))?;
     let control::Decision { site, grant, deadline_ms, .. } = answer.decision.unwrap_or_default();
@@ -164,7 +142,7 @@ pub(super) async fn post_report(
 }
 
 /// Reads a session's last 50 decisions, each with its reason and the sites that lost.
-#[utoipa::path(get, path = "/v1/sessions/{session}/decisions", tag = "decisions", params(("session" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/sessions/{session}/decisions", operation_id = "list_decisions", tag = "decisions", params(("session" = String, Path)), responses(
     (status = 200, body = Decisions),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
     (status = 503, body = ProblemBody, content_type = "application/problem+json"),
@@ -174,12 +152,7 @@ pub(super) async fn list(
     OwnSession(claims): OwnSession,
 ) -> Result<Json<Decisions>, Problem> {
     let records = match gateway.latest(subjects::LATEST_DECISION, &claims).await {
-        Some(Found::Unavailable(cause)) => {
-            return Err(Problem(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("the decision engine cannot answer: {cause}"),
-            ));
-        }
+        Some(Found::Unavailable(cause)) => return Err(unavailable("the decision engine", cause)),
         Some(Found::Decisions(found)) => found.records,
         _ => Vec::new(),
     };

@@ -2,12 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    Json,
-    extract::State,
-    http::{StatusCode, request::Parts},
-    response::{IntoResponse, Response},
-};
+use axum::{Json, extract::State};
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
     bus::{self, Caller},
@@ -17,8 +12,8 @@ use fogline_protocol::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{ProblemBody, authorise};
-use crate::{Gateway, games::Role};
+use super::{Game, Overseer, ProblemBody, unavailable};
+use crate::Gateway;
 
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -31,6 +26,10 @@ struct GameSite {
     open: bool,
     groups: u32,
     cores: f32,
+    /// The site as a whole: its workers that are not draining, what they admit, and what all games take.
+    workers: u32,
+    capacity_cores: f32,
+    used_cores: f32,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -45,38 +44,36 @@ pub(super) struct GameStatus {
     quota_groups: Option<u32>,
     quota_cores: Option<f32>,
     sites: Vec<GameSite>,
+    /// Those that are offering to help this game.
+    peers: u32,
 }
 
 /// Reads a game's quota, and what it holds at each site. It takes an admin or a read-only key.
-#[utoipa::path(get, path = "/v1/game", tag = "game", responses(
+#[utoipa::path(get, path = "/v1/game", operation_id = "read_game", tag = "game", responses(
     (status = 200, body = GameStatus),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
     (status = 503, body = ProblemBody, content_type = "application/problem+json"),
 ))]
 pub(super) async fn read(
     State(gateway): State<Arc<Gateway>>,
-    parts: Parts,
-) -> Result<Json<GameStatus>, Response> {
-    let may = |role| (role != Role::Api).then_some(()).ok_or("this takes the game's admin or read-only key");
-    let game = authorise(&parts, &gateway, may).map_err(|refusal| *refusal)?.to_string();
-    let caller = Caller { game: game.clone(), ..Caller::default() };
-    let status: bus::GameStatus =
-        gateway.context.bus.request(subjects::GAME, &caller, DEADLINE).await.map_err(|error| {
-            Problem(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("the decision engine cannot be reached: {error}"),
-            )
-            .into_response()
-        })?;
+    Overseer(Game(game)): Overseer<Game>,
+) -> Result<Json<GameStatus>, Problem> {
+    let caller = Caller { game: game.to_string(), ..Caller::default() };
+    let status = gateway.context.bus.request::<bus::GameStatus>(subjects::GAME, &caller, DEADLINE).await;
+    let status = status.map_err(|error| unavailable("the decision engine", error))?;
     let sites = status.sites.iter().map(|site| GameSite {
         name: site.name.clone(),
         tier: site.tier().word(),
         open: site.is_open,
         groups: site.groups,
         cores: site.cores,
+        workers: site.workers,
+        capacity_cores: site.capacity_cores,
+        used_cores: site.used_cores,
     });
     Ok(Json(GameStatus {
-        game,
+        game: caller.game,
+        peers: status.peers,
         strategy: status.strategy(),
         offload_percent: status.offload_percent,
         quota_groups: status.quota_groups,

@@ -7,11 +7,9 @@ use std::{
 
 use axum::{
     Json,
-    extract::{
-        Path, Query, Request, State,
-        rejection::{PathRejection, QueryRejection},
-    },
+    extract::{Path, Request, State, rejection::PathRejection},
     http::StatusCode,
+    response::{ErrorResponse, Result},
 };
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
@@ -25,14 +23,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Body, Game, ProblemBody, read_body};
+use super::{Game, Options, ProblemBody, read_body, read_json, within};
 use crate::{
     Gateway,
     levels::{LevelId, Source},
 };
 
-const MAX_LEVEL_BYTES: usize = 64 << 20;
-const MAX_BATCH_BYTES: usize = 4 << 20;
 const MAX_PROBLEMS: usize = 10_000;
 /// Problems in one message to a worker.
 const CHUNK: usize = 1_000;
@@ -106,9 +102,9 @@ fn problem(failure: Failure) -> Problem {
 
 /// Uploads a level, and bakes it.
 ///
-/// The body is an OBJ file or a Moving AI grid map, of up to 64 MiB. Levels are cached, not stored: upload one again
+/// The body is an OBJ file or a Moving AI grid map, by default of up to 64 MiB. Levels are cached, not stored: upload one again
 /// if it is later not found.
-#[utoipa::path(post, path = "/v1/levels", tag = "paths", params(BakeQuery),
+#[utoipa::path(post, path = "/v1/levels", operation_id = "upload_level", tag = "paths", params(BakeQuery),
     request_body(content = String, content_type = "application/octet-stream"),
     responses(
         (status = 201, body = UploadedLevel),
@@ -119,24 +115,18 @@ fn problem(failure: Failure) -> Problem {
 pub(super) async fn upload(
     State(gateway): State<Arc<Gateway>>,
     Game(game): Game,
-    query: Result<Query<BakeQuery>, QueryRejection>,
+    Options(query): Options<BakeQuery>,
     request: Request,
-) -> Result<(StatusCode, Json<UploadedLevel>), Problem> {
-    let Query(query) = query.map_err(|rejection| Problem(StatusCode::BAD_REQUEST, rejection.body_text()))?;
-    let busy = || {
-        Problem(
-            StatusCode::TOO_MANY_REQUESTS,
-            "the gateway is taking too many levels at once: try again".into(),
-        )
-    };
-    let _turn = gateway.uploads.try_acquire().map_err(|_| busy())?;
+) -> Result<(StatusCode, Json<UploadedLevel>)> {
+    let _turn = within(gateway.shares.upload(&game)).await?;
     let bake = Bake {
         cell_size: query.cell_size_m,
         headroom: query.headroom_m,
         step_height: query.step_height_m,
         max_slope_degrees: query.max_slope_degrees,
     };
-    let source = Source { file: read_body(request, MAX_LEVEL_BYTES).await?, bake };
+    let source =
+        Source { file: read_body(&gateway, request, gateway.shares.limits.max_level_bytes).await?, bake };
     let hashing = tokio::task::spawn_blocking(|| (source.hash(), source)).await;
     let (hash, source) =
         hashing.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
@@ -149,7 +139,7 @@ pub(super) async fn upload(
 ///
 /// Each problem gets its own answer or error. Metres, right-handed, Y up. A grid map's cell (x, y) has its centre at
 /// (x + 0.5, 0, y + 0.5).
-#[utoipa::path(post, path = "/v1/levels/{level}/paths", tag = "paths", params(("level" = String, Path)),
+#[utoipa::path(post, path = "/v1/levels/{level}/paths", operation_id = "find_paths", tag = "paths", params(("level" = String, Path)),
     request_body = PathBatch,
     responses(
         (status = 200, body = PathAnswers),
@@ -161,14 +151,17 @@ pub(super) async fn find(
     State(gateway): State<Arc<Gateway>>,
     Game(game): Game,
     level: Result<Path<String>, PathRejection>,
-    Body(batch): Body<PathBatch, MAX_BATCH_BYTES>,
-) -> Result<Json<PathAnswers>, Problem> {
+    request: Request,
+) -> Result<Json<PathAnswers>> {
+    let _turn = within(gateway.shares.path_job(&game)).await?;
+    let batch: PathBatch =
+        read_json(&gateway, request, gateway.shares.limits.max_batch_bytes.get()).await?.unwrap_or_default();
     let hash = level.ok().and_then(|Path(id)| AssetHash::try_from(&hex::decode(id).ok()?[..]).ok());
     let level = LevelId { game: &game, hash: hash.ok_or(problem(Failure::UnknownLevel(true)))? };
     if batch.problems.len() > MAX_PROBLEMS {
         let detail =
             format!("the batch has {} problems, and the limit is {MAX_PROBLEMS}", batch.problems.len());
-        return Err(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        return Err(ErrorResponse::from(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail)));
     }
     let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
     let problems: Vec<_> = batch.problems.into_iter().map(read).collect();

@@ -18,6 +18,10 @@ pub(super) struct Report {
     #[serde(default)]
     #[schema(read_only)]
     unix_ms: u64,
+    /// How it came: `quic`, `websocket` or `http`.
+    #[serde(default)]
+    #[schema(read_only)]
+    transport: String,
     /// If it is given, it must be the session in the path.
     #[serde(default, skip_serializing)]
     session: String,
@@ -139,13 +143,13 @@ impl From<Report> for control::Report {
         });
         carry!(report: session, fps, target_fps, min_fps, worst_frame_ms, busy_ms, cpu_ms, lod, rtt_ms => Self {
             is_suspended: report.suspended, is_helping: report.helping,
-            device: Some(device), links: links.collect(), groups: groups.collect(),
+            device: Some(device), links: links.collect(), groups: groups.collect(), moves: Vec::new(), relief: None,
         })
     }
 }
 
 impl From<Telemetry> for Report {
-    fn from(Telemetry { report, unix_ms, .. }: Telemetry) -> Self {
+    fn from(Telemetry { report, unix_ms, transport, .. }: Telemetry) -> Self {
         let report = report.unwrap_or_default();
         let device = report.device.unwrap_or_default();
         let device = carry!(device: cpu_percent, gpu_percent, memory_percent, bandwidth_cap_kbps => Device {
@@ -163,7 +167,7 @@ impl From<Telemetry> for Report {
             })
         });
         carry!(report: session, fps, target_fps, min_fps, worst_frame_ms, busy_ms, cpu_ms, lod, rtt_ms => Self {
-            unix_ms, suspended: report.is_suspended, helping: report.is_helping,
+            unix_ms, transport, suspended: report.is_suspended, helping: report.is_helping,
             device, links: links.collect(), groups: groups.collect(),
         })
     }

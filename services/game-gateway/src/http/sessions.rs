@@ -32,7 +32,7 @@ pub(super) struct Credentials {
     session: String,
     token: String,
     expires_in_s: u64,
-    /// The gateway's WebTransport address.
+    /// The gateway's WebTransport address. With `wss` for `https`, it is its WebSocket's too.
     url: String,
     /// The one for a game server in the gateway's own cluster, or null. Give it that as its `url`.
     cluster_url: Option<String>,
@@ -41,9 +41,10 @@ pub(super) struct Credentials {
 }
 
 /// Creates a session, for one running copy of the game.
-#[utoipa::path(post, path = "/v1/sessions", tag = "sessions", request_body = Option<TokenRequest>, responses(
+#[utoipa::path(post, path = "/v1/sessions", operation_id = "create_session", tag = "sessions", request_body = Option<TokenRequest>, responses(
     (status = 201, body = Credentials),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 501, description = "An edge's gateway makes no tokens", body = ProblemBody, content_type = "application/problem+json"),
 ))]
 pub(super) async fn create(
     State(gateway): State<Arc<Gateway>>,
@@ -56,10 +57,11 @@ pub(super) async fn create(
 }
 
 /// Gives a session a new token.
-#[utoipa::path(post, path = "/v1/sessions/{session}/token", tag = "sessions", params(("session" = String, Path)),
+#[utoipa::path(post, path = "/v1/sessions/{session}/token", operation_id = "renew_token", tag = "sessions", params(("session" = String, Path)),
     request_body = Option<TokenRequest>, responses(
     (status = 200, body = Credentials),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 501, description = "An edge's gateway makes no tokens", body = ProblemBody, content_type = "application/problem+json"),
 ))]
 pub(super) async fn renew(
     State(gateway): State<Arc<Gateway>>,

@@ -23,7 +23,7 @@ pub(super) struct SessionStatus {
 }
 
 /// Reads a session's latest report, and the latest decision about it.
-#[utoipa::path(get, path = "/v1/sessions/{session}", tag = "sessions", params(("session" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/sessions/{session}", operation_id = "read_session", tag = "sessions", params(("session" = String, Path)), responses(
     (status = 200, body = SessionStatus),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
     (status = 503, body = ProblemBody, content_type = "application/problem+json"),
@@ -49,7 +49,7 @@ pub(super) async fn read(
             Some(Found::Unavailable(cause)) => {
                 status.unavailable.push(format!("{service} cannot answer: {cause}"));
             }
-            None => {}
+            Some(Found::Moments(_)) | None => {}
         }
     }
     if status.unavailable.len() == 2 {

@@ -3,7 +3,7 @@
 //! Demand is in workers. Each sample holds until the next, and a worker is paid for from when its pod is made.
 
 mod hpa;
-mod trace;
+pub(crate) mod trace;
 
 use std::{
     collections::VecDeque,

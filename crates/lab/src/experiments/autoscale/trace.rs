@@ -16,10 +16,13 @@ fn time_of_day(cell: &str) -> Option<usize> {
     Some(parts.next()?? * 3_600 + parts.next()?? * 60).filter(|seconds| *seconds < DAY_S)
 }
 
-/// The players in the longest run of rows that are ten minutes apart.
 pub(super) fn read(path: &Path) -> Result<Vec<f32>> {
-    let text = crate::files::read_text(path)?;
-    let sheet = Sheet::open(&text, |names| names.iter().any(|name| name == "players"))
+    parse(&crate::files::read_text(path)?)
+}
+
+/// The players in the longest run of rows that are ten minutes apart.
+pub(crate) fn parse(text: &str) -> Result<Vec<f32>> {
+    let sheet = Sheet::open(text, |names| names.iter().any(|name| name == "players"))
         .context("it has no column called players")?;
     let columns = sheet.column(&["time", "datetime"]).zip(sheet.column(&["players"]));
     let (time, players) = columns.context("it has no column called time or datetime")?;

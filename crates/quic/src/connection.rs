@@ -1,0 +1,96 @@
+//! A connection's datagrams and figures, whichever transport it is on.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use wtransport::{RecvStream, SendStream};
+
+use crate::{ControlReader, ControlWriter, control, websocket::Socket};
+
+#[derive(Debug, Clone)]
+pub enum Connection {
+    Quic(wtransport::Connection),
+    WebSocket(Arc<Socket>),
+}
+
+/// Counted since the connection began.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PathStats {
+    pub rtt: Duration,
+    /// Packets or frames of any kind.
+    pub received: u64,
+    pub received_datagrams: u64,
+    /// TCP hides both.
+    pub sent_packets: u64,
+    pub lost_packets: u64,
+}
+
+/// All of one end of a connection.
+#[derive(Debug)]
+pub struct Pipes<Out, In> {
+    pub connection: Connection,
+    pub writer: ControlWriter<Out>,
+    pub reader: ControlReader<In>,
+}
+
+impl<Out, In> Pipes<Out, In> {
+    pub fn quic(connection: wtransport::Connection, stream: (SendStream, RecvStream)) -> Self {
+        let (writer, reader) = control(stream);
+        Self { connection: Connection::Quic(connection), writer, reader }
+    }
+}
+
+impl Connection {
+    /// The word for its transport in JSON, metrics and logs.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Quic(_) => "quic",
+            Self::WebSocket(_) => "websocket",
+        }
+    }
+
+    pub fn is_quic(&self) -> bool {
+        matches!(self, Self::Quic(_))
+    }
+
+    /// It never waits. If too many are unsent, the oldest are dropped.
+    pub fn send_datagram(&self, datagram: Bytes) {
+        match self {
+            Self::Quic(connection) => _ = connection.send_datagram(datagram),
+            Self::WebSocket(socket) => socket.send_datagram(datagram),
+        }
+    }
+
+    /// `None` once the connection has ended. It loses nothing if it is cancelled.
+    pub async fn receive_datagram(&self) -> Option<Bytes> {
+        match self {
+            Self::Quic(connection) => {
+                connection.receive_datagram().await.ok().map(|datagram| datagram.payload())
+            }
+            Self::WebSocket(socket) => socket.receive_datagram().await,
+        }
+    }
+
+    pub fn stats(&self) -> PathStats {
+        match self {
+            Self::Quic(connection) => {
+                let stats = connection.quic_connection().stats();
+                PathStats {
+                    rtt: stats.path.rtt,
+                    received: stats.udp_rx.datagrams,
+                    received_datagrams: stats.frame_rx.datagram,
+                    sent_packets: stats.path.sent_packets,
+                    lost_packets: stats.path.lost_packets,
+                }
+            }
+            Self::WebSocket(socket) => socket.stats(),
+        }
+    }
+
+    pub fn remote_address(&self) -> SocketAddr {
+        match self {
+            Self::Quic(connection) => connection.remote_address(),
+            Self::WebSocket(socket) => socket.remote_address,
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! The protocol on a WebSocket. Each message is binary, and its first byte says which of QUIC's two things it is.
+
+use std::{
+    collections::VecDeque,
+    io,
+    marker::PhantomData,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_protocol::limits::{MAX_CONTROL_BYTES, MAX_DATAGRAM_BYTES};
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::{Notify, mpsc},
+    time::timeout,
+};
+pub use tokio_tungstenite::tungstenite::{Error, handshake::derive_accept_key};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Message,
+        protocol::{Role, WebSocketConfig},
+    },
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Connection, ControlError, ControlReader, ControlWriter, IDLE_TIMEOUT_MS, PathStats, Pipes,
+    control::{self, Inlet},
+};
+
+const CONTROL: u8 = 0;
+const DATAGRAM: u8 = 1;
+/// What is held for a reader that is behind. Past this, TCP holds up the sender.
+const UNREAD_MESSAGES: usize = 32;
+const UNSENT_CONTROL_MESSAGES: usize = 64;
+/// Datagrams that are written between two control messages.
+const BURST: usize = 32;
+/// A quiet end is pinged after this long, which even a page in the background answers.
+const QUIET: Duration = Duration::from_millis(IDLE_TIMEOUT_MS as u64 / 2);
+const MEASURING_PERIOD: Duration = Duration::from_secs(1);
+
+/// What one message holds.
+#[derive(Debug, PartialEq)]
+pub enum Cargo {
+    Control(Bytes),
+    Datagram(Bytes),
+    /// A kind from a later release, or a datagram that QUIC would not have carried.
+    Nothing,
+}
+
+pub fn unpack(message: &Bytes) -> Result<Cargo, ControlError> {
+    Ok(match *message.first().ok_or(ControlError::NotOurs)? {
+        CONTROL => Cargo::Control(message.slice(1..)),
+        DATAGRAM if message.len() <= 1 + MAX_DATAGRAM_BYTES => Cargo::Datagram(message.slice(1..)),
+        _ => Cargo::Nothing,
+    })
+}
+
+fn pack(kind: u8, payload: &[u8]) -> Message {
+    Message::binary([&[kind], payload].concat())
+}
+
+#[derive(Debug, Default)]
+struct State {
+    unsent: VecDeque<Bytes>,
+    wants_ping: bool,
+    /// When the last ping was asked for, and whether it is yet to be answered.
+    pinged: Option<(Instant, bool)>,
+    stats: PathStats,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    state: Mutex<State>,
+    has_news: Notify,
+}
+
+impl Shared {
+    fn ping(&self) {
+        let mut state = self.state.lock();
+        if state.pinged.is_none_or(|(then, is_out)| !is_out && then.elapsed() >= MEASURING_PERIOD) {
+            (state.wants_ping, state.pinged) = (true, Some((Instant::now(), true)));
+            self.has_news.notify_one();
+        }
+    }
+
+    fn hear_pong(&self) {
+        let state = &mut *self.state.lock();
+        if let Some((then, is_out @ true)) = &mut state.pinged {
+            let (old, new) = (state.stats.rtt, then.elapsed());
+            (state.stats.rtt, *is_out) = (if old.is_zero() { new } else { (3 * old + new) / 4 }, false);
+        }
+    }
+}
+
+/// The datagrams of a WebSocket, which closes when this is dropped.
+#[derive(Debug)]
+pub struct Socket {
+    pub(crate) remote_address: SocketAddr,
+    shared: Arc<Shared>,
+    max_unsent: usize,
+    datagrams: tokio::sync::Mutex<mpsc::Receiver<Bytes>>,
+    _pump: AbortOnDropHandle<()>,
+}
+
+impl Socket {
+    pub(crate) fn send_datagram(&self, datagram: Bytes) {
+        let mut state = self.shared.state.lock();
+        if state.unsent.len() >= self.max_unsent {
+            state.unsent.pop_front();
+        }
+        state.unsent.push_back(datagram);
+        self.shared.has_news.notify_one();
+    }
+
+    pub(crate) async fn receive_datagram(&self) -> Option<Bytes> {
+        self.datagrams.lock().await.recv().await
+    }
+
+    /// The round trip is measured only while somebody asks for it.
+    pub(crate) fn stats(&self) -> PathStats {
+        self.shared.ping();
+        self.shared.state.lock().stats
+    }
+}
+
+/// Where control messages are put.
+#[derive(Debug)]
+pub(crate) struct Outlet(mpsc::Sender<Message>);
+
+impl Outlet {
+    pub(crate) async fn send(&self, message: &[u8]) -> Result<(), ControlError> {
+        self.0.send(pack(CONTROL, message)).await.map_err(|_| ControlError::Closed)
+    }
+
+    /// The other end answers a close once it has read all that came before.
+    pub(crate) async fn finish(self) {
+        _ = self.0.send(Message::Close(None)).await;
+        self.0.closed().await;
+    }
+}
+
+/// The library's buffers of 128 KiB each would take 5 GB for 20,000 games.
+fn config() -> Option<WebSocketConfig> {
+    let (config, most) = (WebSocketConfig::default(), Some(1 + MAX_CONTROL_BYTES));
+    Some(config.read_buffer_size(2_048).write_buffer_size(8_192).max_message_size(most).max_frame_size(most))
+}
+
+/// What a socket can be made of.
+pub trait Io: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Io for T {}
+
+/// For a connection whose upgrade has been answered. It keeps the latest `max_unsent` datagrams that it cannot send.
+pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -> Pipes<Out, In> {
+    start(
+        WebSocketStream::from_raw_socket(io, Role::Server, config()).await,
+        from,
+        max_unsent,
+        Duration::ZERO,
+    )
+}
+
+/// Asks for `url`, on a connection to its host.
+pub async fn connect<Out, In>(io: impl Io, url: &str, to: SocketAddr) -> Result<Pipes<Out, In>, Error> {
+    let began = Instant::now();
+    let (stream, _) = tokio_tungstenite::client_async_with_config(url, io, config()).await?;
+    Ok(start(stream, to, crate::DATAGRAM_BUFFER_BYTES / MAX_DATAGRAM_BYTES, began.elapsed()))
+}
+
+fn start<Out, In>(
+    stream: WebSocketStream<impl Io>,
+    remote_address: SocketAddr,
+    max_unsent: usize,
+    rtt: Duration,
+) -> Pipes<Out, In> {
+    let (outlet, unsent) = mpsc::channel(UNSENT_CONTROL_MESSAGES);
+    let ((to_reader, messages), (arrived, datagrams)) =
+        (mpsc::channel(UNREAD_MESSAGES), mpsc::channel(UNREAD_MESSAGES));
+    let (shared, (sink, mut frames)) = (Arc::<Shared>::default(), stream.split());
+    shared.state.lock().stats.rtt = rtt;
+    let theirs = shared.clone();
+    let pump = tokio::spawn(async move {
+        let mut writing = std::pin::pin!(write(sink, unsent, &theirs));
+        tokio::select! {
+            fault = read(&mut frames, &to_reader, &arrived, &theirs) => {
+                let is_theirs = matches!(fault, ControlError::TooLong | ControlError::NotOurs);
+                // They are still to be told what they did wrong.
+                if to_reader.send(Err(fault)).await.is_ok() && is_theirs {
+                    _ = writing.await;
+                }
+            }
+            _ = &mut writing => {}
+        }
+    });
+    let socket = Socket {
+        remote_address,
+        shared,
+        max_unsent,
+        datagrams: datagrams.into(),
+        _pump: AbortOnDropHandle::new(pump),
+    };
+    Pipes {
+        connection: Connection::WebSocket(socket.into()),
+        writer: ControlWriter(control::Outlet::Socket(Outlet(outlet)), PhantomData),
+        reader: ControlReader(Inlet::Socket(messages), PhantomData),
+    }
+}
+
+/// Returns why it can read no more.
+async fn read(
+    frames: &mut (impl Stream<Item = Result<Message, Error>> + Unpin),
+    control: &mpsc::Sender<Result<Bytes, ControlError>>,
+    datagrams: &mpsc::Sender<Bytes>,
+    shared: &Shared,
+) -> ControlError {
+    let mut is_quiet = false;
+    loop {
+        let frame = match timeout(QUIET, frames.next()).await {
+            Ok(Some(Ok(frame))) => frame,
+            Ok(Some(Err(Error::Capacity(_)))) => return ControlError::TooLong,
+            Ok(Some(Err(error))) => return ControlError::Lost(io::Error::other(error)),
+            Ok(None) => return ControlError::Closed,
+            Err(_) if is_quiet => return ControlError::Lost(io::ErrorKind::TimedOut.into()),
+            Err(_) => {
+                is_quiet = true;
+                shared.ping();
+                continue;
+            }
+        };
+        is_quiet = false;
+        shared.state.lock().stats.received += 1;
+        match frame {
+            Message::Binary(message) => match unpack(&message) {
+                Ok(Cargo::Control(message)) => _ = control.send(Ok(message)).await,
+                Ok(Cargo::Datagram(datagram)) => {
+                    shared.state.lock().stats.received_datagrams += 1;
+                    _ = datagrams.send(datagram).await;
+                }
+                Ok(Cargo::Nothing) => {}
+                Err(fault) => return fault,
+            },
+            Message::Text(_) => return ControlError::NotOurs,
+            Message::Pong(_) => shared.hear_pong(),
+            // The library answers these.
+            Message::Ping(_) | Message::Close(_) | Message::Frame(_) => {}
+        }
+    }
+}
+
+async fn write(
+    mut sink: impl Sink<Message, Error = Error> + Unpin,
+    mut control: mpsc::Receiver<Message>,
+    shared: &Shared,
+) -> Result<(), Error> {
+    loop {
+        tokio::select! {
+            biased;
+            Some(message) = control.recv() => {
+                let is_last = message.is_close();
+                sink.send(message).await?;
+                if is_last {
+                    return std::future::pending().await;
+                }
+            }
+            () = shared.has_news.notified() => {
+                if std::mem::take(&mut shared.state.lock().wants_ping) {
+                    sink.feed(Message::Ping(Bytes::new())).await?;
+                }
+                for _ in 0..BURST {
+                    let Some(datagram) = shared.state.lock().unsent.pop_front() else { break };
+                    sink.feed(pack(DATAGRAM, &datagram)).await?;
+                }
+                sink.flush().await?;
+                if !shared.state.lock().unsent.is_empty() {
+                    shared.has_news.notify_one();
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_protocol::control::Refusal;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_end_that_is_not_read_keeps_the_newest_datagrams_and_every_control_message() {
+        let ((near, far), address) = (tokio::io::duplex(256), SocketAddr::from(([127, 0, 0, 1], 1)));
+        let mut server = accept::<Refusal, Refusal>(near, address, 10).await;
+        let stream = WebSocketStream::from_raw_socket(far, Role::Client, config()).await;
+        let mut client = start::<Refusal, Refusal>(stream, address, 10, Duration::ZERO);
+        (0..100).for_each(|number| server.connection.send_datagram(vec![number; 1_000].into()));
+        server.writer.send(Refusal { lease: 7, ..Refusal::default() }).await.unwrap();
+        for number in 90..100 {
+            assert_eq!(client.connection.receive_datagram().await.unwrap()[0], number);
+        }
+        assert_eq!(client.reader.next().await.unwrap().lease, 7);
+        server.writer.finish().await;
+        assert!(client.reader.next().await.is_err() && client.connection.receive_datagram().await.is_none());
+    }
+}

@@ -1,0 +1,46 @@
+//! Moves that wait for a report that is likely to arrive.
+
+use fogline_protocol::{
+    control::{Fallback, Move, Report},
+    limits::MAX_MOVES,
+};
+use tokio::time::Instant;
+
+#[derive(Debug, Default)]
+pub(super) struct Unreported(Vec<(Instant, Move)>);
+
+impl Unreported {
+    /// `heard` is when the gateway last was, if the report is to be sent. A fall-back may be the first sign that the
+    /// gateway has died, so it is held until the gateway has been heard since.
+    pub(super) fn settle(&mut self, report: &mut Report, now: Instant, heard: Option<Instant>) {
+        self.0.extend(report.moves.drain(..).map(|moved| (now, moved)));
+        self.0.drain(..self.0.len().saturating_sub(MAX_MOVES));
+        let is_ready = |(at, moved): &&(Instant, Move)| {
+            heard.is_some_and(|heard| moved.fallback() == Fallback::None || *at < heard)
+        };
+        let ready = self.0.iter().take_while(is_ready).count();
+        report.moves = self.0.drain(..ready).map(|(_, moved)| moved).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_fall_back_and_what_follows_it_wait_for_a_sign_of_life() {
+        let (mut unreported, start) = (Unreported::default(), Instant::now());
+        let mut send = |causes: &[Fallback], now_s, heard_s: Option<u64>| {
+            let moves =
+                causes.iter().map(|cause| Move { fallback: (*cause).into(), ..Move::default() }).collect();
+            let (mut report, at) =
+                (Report { moves, ..Report::default() }, |seconds| start + Duration::from_secs(seconds));
+            unreported.settle(&mut report, at(now_s), heard_s.map(at));
+            report.moves.len()
+        };
+        assert_eq!(send(&[Fallback::None, Fallback::Silence, Fallback::None], 1, Some(0)), 1);
+        assert_eq!([send(&[], 2, Some(0)), send(&[], 3, None), send(&[], 9, Some(8))], [0, 0, 2]);
+    }
+}

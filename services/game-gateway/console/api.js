@@ -1,0 +1,56 @@
+// The gateway's API, with the key that this tab holds. /openapi.json describes these types in full.
+
+/** @typedef {{name: string, tier: string, open: boolean, groups: number, cores: number, workers: number, capacity_cores: number, used_cores: number}} Site */
+/** @typedef {{game: string, strategy: string, quota_groups: ?number, quota_cores: ?number, peers: number, sites: Site[]}} Game */
+/** @typedef {{unix_ms: number, fps: number, target_fps: number, rtt_ms: number, suspended: boolean}} Reading */
+/** @typedef {Reading & {session: string, shedding: boolean, placements: string[]}} Listed */
+/** @typedef {{name: string, kind: string, objects: number, cores: number, placement: string, site: ?string, allowance: ?number}} Group */
+/** @typedef {{site: string, rtt_ms: number, jitter_ms: number, loss_percent: number}} Link */
+/** @typedef {{kind: string, network: string, cpu_percent: ?number, gpu_percent: ?number}} Device */
+/** @typedef {Reading & {transport: string, min_fps: ?number, worst_frame_ms: ?number, busy_ms: ?number, lod: number, device: Device, links: Link[], groups: Group[]}} Report */
+/** @typedef {{unix_ms: number, action: string, fps: number, group: ?string, site: ?string, reason: string, losers: {site: string, reason: string}[], other_losers: number, trace_id: string}} Decision */
+/** @typedef {{group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
+/** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
+/** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[]}} Objects */
+
+const STORED = "fogline-key";
+const PATIENCE_MS = 8000;
+
+export class Refusal extends Error {
+  /** @param {number} status @param {string} detail */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export const key = {
+  get: () => sessionStorage.getItem(STORED),
+  set: (/** @type {string} */ text) => sessionStorage.setItem(STORED, text.trim()),
+  forget: () => sessionStorage.removeItem(STORED),
+};
+
+let skewMs = 0;
+
+/** The gateway's clock, to a second or two, since that stamps every report. */
+export const now = () => Date.now() + skewMs;
+
+/**
+ * @template T
+ * @param {string} path under /v1
+ * @param {Record<string, string>} [query]
+ * @returns {Promise<T>}
+ */
+export async function read(path, query = {}) {
+  const secret = key.get() ?? "";
+  if (!/^[!-~]+$/.test(secret)) throw new Refusal(401, "a key is printable ASCII, with no spaces");
+  const options = { headers: { Authorization: `Bearer ${secret}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
+  const response = await fetch(`../v1/${path}?${new URLSearchParams(query)}`, options).catch(() => {
+    throw new Refusal(0, "the gateway cannot be reached");
+  });
+  const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+  skewMs = Math.abs(skew) > 2000 ? skew : 0;
+  if (response.ok) return response.json();
+  const problem = await response.json().catch(() => ({ detail: `the gateway answered ${response.status}` }));
+  throw new Refusal(response.status, problem.detail);
+}

@@ -1,0 +1,60 @@
+//! Upgrading a request to a game's WebSocket. The token comes afterwards, in the hello, as it does over QUIC.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    extract::{ConnectInfo, Request, State},
+    http::{
+        StatusCode,
+        header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE},
+    },
+    response::{IntoResponse, Response},
+};
+use fogline_platform::ops::Problem;
+use fogline_quic::websocket;
+use hyper_util::rt::TokioIo;
+
+use super::within;
+use crate::{Gateway, link};
+
+const VERSION: &str = "13";
+
+pub(super) async fn upgrade(
+    State(gateway): State<Arc<Gateway>>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    mut request: Request,
+) -> Result<Response, Response> {
+    let headers = request.headers();
+    let header = |name| headers.get(name).map_or(&[][..], |value| value.as_bytes());
+    let key = header(SEC_WEBSOCKET_KEY);
+    if !header(UPGRADE).eq_ignore_ascii_case(b"websocket")
+        || header(SEC_WEBSOCKET_VERSION) != VERSION.as_bytes()
+        || key.is_empty()
+    {
+        let problem = Problem(
+            StatusCode::UPGRADE_REQUIRED,
+            "this is a WebSocket, or over UDP a WebTransport session".into(),
+        );
+        return Err(([(UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, VERSION)], problem).into_response());
+    } else if gateway.links.is_closed() {
+        return Err(
+            Problem(StatusCode::SERVICE_UNAVAILABLE, "the gateway is draining".into()).into_response()
+        );
+    }
+    let accept = websocket::derive_accept_key(key);
+    let (file, handshake) =
+        within(gateway.shares.websocket().and_then(|file| Ok((file, gateway.shares.handshake()?)))).await?;
+    let (upgraded, queue) =
+        (hyper::upgrade::on(&mut request), gateway.shares.limits.max_queued_datagrams as usize);
+    let opening =
+        Box::pin(
+            async move { Some(websocket::accept(TokioIo::new(upgraded.await.ok()?), from, queue).await) },
+        );
+    let served = gateway.clone();
+    gateway.links.spawn(async move {
+        link::serve(served, opening, handshake).await;
+        drop(file);
+    });
+    let headers = [(CONNECTION, "upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &accept)];
+    Ok((StatusCode::SWITCHING_PROTOCOLS, headers).into_response())
+}

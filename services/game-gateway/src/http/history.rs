@@ -1,0 +1,111 @@
+//! Reading a session's frame rate and placement over time.
+
+use std::sync::Arc;
+
+use axum::{Json, extract::State};
+use fogline_platform::ops::Problem;
+use fogline_protocol::{
+    bus::{self, latest::Found},
+    control::{self, Fallback},
+    subjects,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{OwnSession, ProblemBody, unavailable};
+use crate::Gateway;
+
+/// A group that was not in the game.
+#[derive(Debug, Serialize, ToSchema)]
+struct Away {
+    group: String,
+    /// `cloud`, `edge` or `peer`.
+    placement: &'static str,
+    site: String,
+}
+
+/// A hand-over or a fall-back, since the report before.
+#[derive(Debug, Serialize, ToSchema)]
+struct Move {
+    group: String,
+    /// `local`, `cloud`, `edge` or `peer`.
+    from: &'static str,
+    to: &'static str,
+    /// Null for the game.
+    site: Option<String>,
+    /// How long both authorities ran.
+    took_ms: f32,
+    /// Null unless it was forced back: `silence`, `ended`, `nonsense`, `evicted` or `bad-link`.
+    fallback: Option<&'static str>,
+    reason: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Moment {
+    unix_ms: u64,
+    fps: f32,
+    target_fps: f32,
+    rtt_ms: f32,
+    shedding: bool,
+    suspended: bool,
+    away: Vec<Away>,
+    moves: Vec<Move>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct History {
+    /// Oldest first.
+    moments: Vec<Moment>,
+}
+
+impl From<control::Move> for Move {
+    fn from(moved: control::Move) -> Self {
+        Self {
+            from: moved.from().word(),
+            to: moved.to().word(),
+            fallback: Some(moved.fallback()).filter(|cause| *cause != Fallback::None).map(Fallback::word),
+            group: moved.group,
+            site: Some(moved.site).filter(|site| !site.is_empty()),
+            took_ms: moved.took_ms,
+            reason: moved.reason,
+        }
+    }
+}
+
+impl From<bus::Moment> for Moment {
+    fn from(moment: bus::Moment) -> Self {
+        let away = |away: bus::moment::Away| Away {
+            placement: away.tier().word(),
+            group: away.group,
+            site: away.site,
+        };
+        Self {
+            unix_ms: moment.unix_ms,
+            fps: moment.fps,
+            target_fps: moment.target_fps,
+            rtt_ms: moment.rtt_ms,
+            shedding: moment.is_shedding,
+            suspended: moment.is_suspended,
+            away: moment.away.into_iter().map(away).collect(),
+            moves: moment.moves.into_iter().map(Move::from).collect(),
+        }
+    }
+}
+
+/// Reads a session's last 120 moments: a report of every five seconds, and each that was slow or told of a move.
+#[utoipa::path(get, path = "/v1/sessions/{session}/history", operation_id = "read_history", tag = "sessions", params(("session" = String, Path)), responses(
+    (status = 200, body = History),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn read(
+    State(gateway): State<Arc<Gateway>>,
+    OwnSession(claims): OwnSession,
+) -> Result<Json<History>, Problem> {
+    let moments = match gateway.latest(subjects::LATEST_MOMENTS, &claims).await {
+        Some(Found::Unavailable(cause)) => return Err(unavailable("ingest", cause)),
+        Some(Found::Moments(found)) => found.moments,
+        _ => Vec::new(),
+    };
+    Ok(Json(History { moments: moments.into_iter().rev().map(Moment::from).collect() }))
+}

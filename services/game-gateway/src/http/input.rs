@@ -1,0 +1,90 @@
+//! Reading a request's body and query.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    body::Bytes,
+    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Query, Request},
+    http::{
+        StatusCode,
+        header::{CONTENT_LENGTH, EXPECT},
+        request::Parts,
+    },
+};
+use fogline_platform::ops::Problem;
+use serde::de::DeserializeOwned;
+
+use crate::{Gateway, limits::Limit};
+
+const BODY_DEADLINE: Duration = Duration::from_secs(120);
+const HEARD_OUT_BYTES: u64 = 1 << 20;
+
+pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u32) -> Result<Bytes, Problem> {
+    let too_large = || {
+        gateway.shares.exceed(Limit::BodyBytes, Duration::ZERO);
+        Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} bytes"))
+    };
+    let length =
+        request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    // Most clients read no answer until they have sent it all, so one that is a little over is heard out.
+    let heard_out = if request.headers().contains_key(EXPECT) { 0 } else { HEARD_OUT_BYTES };
+    if length > Some(u64::from(limit) + heard_out) {
+        return Err(too_large());
+    }
+    DefaultBodyLimit::max(limit as usize).apply(&mut request);
+    let late =
+        |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {BODY_DEADLINE:?} to arrive"));
+    let bytes = tokio::time::timeout(BODY_DEADLINE, Bytes::from_request(request, &())).await.map_err(late)?;
+    bytes.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        status => Problem(status, rejection.body_text()),
+    })
+}
+
+/// A JSON body that may be left out.
+pub(super) struct Body<T>(pub(super) T);
+
+impl<T: DeserializeOwned + Default> FromRequest<Arc<Gateway>> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Problem> {
+        Ok(Self(
+            read_json(gateway, request, gateway.shares.limits.max_body_bytes.get())
+                .await?
+                .unwrap_or_default(),
+        ))
+    }
+}
+
+/// A query string.
+pub(super) struct Options<T>(pub(super) T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Options<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = Query::try_from_uri(&parts.uri);
+        query
+            .map(|Query(options)| Self(options))
+            .map_err(|fault| Problem(StatusCode::BAD_REQUEST, fault.body_text()))
+    }
+}
+
+/// `None` for an empty body.
+pub(super) async fn read_json<T: DeserializeOwned>(
+    gateway: &Gateway,
+    request: Request,
+    limit: u32,
+) -> Result<Option<T>, Problem> {
+    let invalid = |error: String| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}"));
+    let bytes = read_body(gateway, request, limit).await?;
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+    if json.is_empty() {
+        return Ok(None);
+    }
+    // Serde would take an array for a struct's fields in order.
+    let fields = serde_json::from_slice(json).map_err(|error| invalid(error.to_string()))?;
+    serde_path_to_error::deserialize(serde_json::Value::Object(fields))
+        .map(Some)
+        .map_err(|error| invalid(error.to_string()))
+}

@@ -1,0 +1,70 @@
+//! Seeing a group as its player does. The game itself is asked, so this works wherever the group runs.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Json, extract::State, http::StatusCode};
+use fogline_platform::{BusError, ops::Problem};
+use fogline_protocol::{bus::Peek, control::Glimpse, limits::MAX_GROUP_NAME_BYTES, one_line, subjects};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Options, Overseer, OwnSession, ProblemBody, unavailable};
+use crate::Gateway;
+
+const DEADLINE: Duration = Duration::from_millis(1_500);
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Which {
+    /// The group's name.
+    group: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Objects {
+    /// `local`, `cloud`, `edge` or `peer`.
+    placement: &'static str,
+    /// Null while it runs in the game.
+    site: Option<String>,
+    /// All that are on screen, of which up to 2,000 are listed.
+    objects: u32,
+    /// In metres, to the centimetre.
+    positions: Vec<[f32; 3]>,
+    /// For each position, whether its object is moving.
+    awake: Vec<bool>,
+}
+
+/// Asks a connected game where one group's objects are on its screen. It takes an admin or a read-only key.
+#[utoipa::path(get, path = "/v1/sessions/{session}/objects", operation_id = "read_objects", tag = "sessions", params(("session" = String, Path), Which), responses(
+    (status = 200, body = Objects),
+    (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
+    (status = 503, body = ProblemBody, content_type = "application/problem+json"),
+))]
+pub(super) async fn read(
+    State(gateway): State<Arc<Gateway>>,
+    Overseer(OwnSession(claims)): Overseer<OwnSession>,
+    Options(Which { group }): Options<Which>,
+) -> Result<Json<Objects>, Problem> {
+    let absent = |reason: String| Problem(StatusCode::NOT_FOUND, reason);
+    if group.len() > MAX_GROUP_NAME_BYTES {
+        return Err(absent(format!("no group has a name of over {MAX_GROUP_NAME_BYTES} bytes")));
+    }
+    let peek = Peek { caller: Some(claims.caller()), group };
+    let glimpse: Glimpse =
+        match gateway.context.bus.request(&subjects::peeks(&gateway.site), &peek, DEADLINE).await {
+            Ok(glimpse) => glimpse,
+            Err(BusError::Timeout(_)) => {
+                return Err(absent("the game is not connected, or is drawing no frames".into()));
+            }
+            Err(error) => return Err(unavailable("the game's gateway", error)),
+        };
+    if !glimpse.refusal.is_empty() {
+        return Err(absent(one_line(&glimpse.refusal)));
+    }
+    let listed = glimpse.positions_cm.as_chunks().0.iter().zip(&glimpse.is_awake);
+    let (positions, awake) =
+        listed.map(|(at, is_awake)| (at.map(|cm: i32| cm as f32 / 100.0), *is_awake)).unzip();
+    let site = Some(one_line(&glimpse.site)).filter(|site| !site.is_empty());
+    Ok(Json(Objects { placement: glimpse.tier().word(), site, objects: glimpse.objects, positions, awake }))
+}

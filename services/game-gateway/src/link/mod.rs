@@ -1,0 +1,290 @@
+//! One game's connection: its control messages and the relay of its datagrams.
+
+mod greeting;
+mod shaper;
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use fogline_platform::{ReplyTo, SessionClaims, Subscription};
+use fogline_protocol::{
+    LeaseId, Name, PROBE,
+    bus::{Relayed, relayed},
+    control::{Decision, Glance, Refusal, ToGateway, rejection::Cause, to_game, to_gateway},
+    lease::{Empty, Ticket},
+    one_line, subjects, unroute,
+};
+use fogline_quic::Connection;
+use greeting::{End, say, verify};
+pub(crate) use greeting::{Pipes, serve};
+use shaper::Shaper;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+
+use crate::{
+    Gateway,
+    limits::Limit,
+    meters::Direction,
+    peers::Bridge,
+    shares::{Exceeded, Seat},
+};
+
+/// How long a draining gateway still relays for a game that has yet to move.
+const DRAIN_LIMIT: Duration = Duration::from_secs(15);
+/// Each group can have a lease and its replacement, and the one before may not be released yet.
+const LEASES_PER_GROUP: usize = 3;
+const MAX_UNANSWERED_GLANCES: usize = 8;
+
+#[derive(Debug)]
+struct Link {
+    gateway: Arc<Gateway>,
+    name: Name,
+    claims: SessionClaims,
+    seat: Seat,
+    expiry: Instant,
+    /// The subject of each lease's worker.
+    routes: HashMap<LeaseId, String>,
+    opening: HashSet<LeaseId>,
+    /// The group of each lease that was opened here.
+    groups: HashMap<LeaseId, String>,
+    /// From workers. Most games never have one, and a queue takes memory.
+    stream: Option<Subscription>,
+    shaper: Shaper,
+    /// Answers that wait for the bus.
+    answers: JoinSet<Option<to_game::Body>>,
+    glances: VecDeque<(u64, ReplyTo)>,
+    /// Once the session has offered to be a peer.
+    bridge: Option<Box<Bridge>>,
+}
+
+fn refusal(lease: u32, reason: String) -> to_game::Body {
+    to_game::Body::Refusal(Refusal { lease, reason })
+}
+
+impl Link {
+    fn new(gateway: Arc<Gateway>, claims: SessionClaims, seat: Seat, ttl: Duration) -> Self {
+        let (routes, opening, groups, stream, shaper, answers, glances, bridge) = Default::default();
+        let (name, expiry) = (Name::random(), Instant::now() + ttl);
+        Self {
+            gateway,
+            name,
+            claims,
+            seat,
+            expiry,
+            routes,
+            opening,
+            groups,
+            stream,
+            shaper,
+            answers,
+            glances,
+            bridge,
+        }
+    }
+
+    async fn run(&mut self, pipes: &mut Pipes) -> Result<(), End> {
+        let (gateway, share) = (self.gateway.clone(), self.seat.share.clone());
+        let mut leave_by: Option<Instant> = None;
+        // These outlive each turn of the loop, since every link shares the locks behind them.
+        let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
+        let mut ending = std::pin::pin!(sleep_until(self.expiry));
+        while leave_by.is_none() || !self.routes.is_empty() || !self.opening.is_empty() {
+            let end = leave_by.map_or(self.expiry, |at| at.min(self.expiry));
+            if ending.deadline() != end {
+                ending.as_mut().reset(end);
+            }
+            let reply = tokio::select! {
+                datagram = self.shaper.next(&pipes.connection, &gateway.shares, &share) => {
+                    self.relay(&pipes.connection, datagram?);
+                    None
+                }
+                Some((datagram, _)) = async { Some(self.stream.as_mut()?.next_bytes().await) } => {
+                    gateway.meters.relayed(Direction::ToGame, &datagram);
+                    pipes.connection.send_datagram(datagram);
+                    None
+                }
+                message = pipes.reader.next() => Box::pin(self.hear(&pipes.connection, message?)).await?,
+                Some(order) = async { Some(Box::pin(self.bridge.as_mut()?.next(&pipes.connection)).await) } => Some(order),
+                Some(answer) = self.answers.join_next() => answer.ok().flatten(),
+                (group, reply_to) = share.next_glance(), if leave_by.is_none() => {
+                    let request = fastrand::u64(..);
+                    self.glances.truncate(MAX_UNANSWERED_GLANCES - 1);
+                    self.glances.push_front((request, reply_to));
+                    Some(to_game::Body::Glance(Glance { request, group }))
+                }
+                () = &mut draining, if leave_by.is_none() => {
+                    leave_by = Some(Instant::now() + DRAIN_LIMIT);
+                    Some(to_game::Body::GoAway(Empty {}))
+                }
+                () = &mut ending => {
+                    let expired = End::Rejected(Cause::Token, "the token has expired".into());
+                    return Err(if self.expiry <= Instant::now() { expired } else { End::Gone });
+                }
+            };
+            match &reply {
+                Some(to_game::Body::Opened(ticket)) => self.route(ticket),
+                Some(to_game::Body::Refusal(refusal)) => {
+                    self.opening.remove(&LeaseId(refusal.lease));
+                    self.forget(LeaseId(refusal.lease));
+                }
+                _ => {}
+            }
+            if let Some(reply) = reply {
+                Box::pin(say(pipes, reply)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, lease: LeaseId) {
+        self.routes.remove(&lease);
+        self.groups.remove(&lease);
+    }
+
+    fn route(&mut self, ticket: &Ticket) {
+        self.opening.remove(&LeaseId(ticket.lease));
+        if let Ok(worker) = ticket.worker.parse() {
+            self.routes.insert(LeaseId(ticket.lease), subjects::worker_packets(&self.gateway.site, &worker));
+        }
+    }
+
+    fn relay(&self, connection: &Connection, datagram: Bytes) {
+        let Some((lease, packet)) = unroute(datagram.clone()) else { return };
+        if lease == PROBE {
+            connection.send_datagram(datagram);
+        } else if let Some(subject) = self.routes.get(&lease) {
+            self.gateway.meters.relayed(Direction::ToWorker, &datagram);
+            let (session, from) =
+                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
+            self.gateway
+                .context
+                .bus
+                .publish(subject, &Relayed { session, lease: lease.0, packet, from: Some(from) });
+        } else if let Some(bridge) = &self.bridge {
+            bridge.relay(lease, &packet);
+        }
+    }
+
+    /// Makes room for a lease, or says why not. A ticket does not tell its group.
+    async fn make_room(&mut self, group: Option<&str>) -> Result<Result<(), Exceeded>, End> {
+        let Gateway { shares, context, site, .. } = &*self.gateway;
+        let most = shares.limits.max_groups_per_connection as usize;
+        let groups: HashSet<_> = self.groups.values().map(String::as_str).chain(group).collect();
+        if groups.len() > most || self.routes.len() + self.opening.len() >= LEASES_PER_GROUP * most {
+            return Ok(Err(shares.exceed(Limit::GroupsPerConnection, Duration::ZERO)));
+        } else if self.stream.is_none() {
+            let (subject, capacity) =
+                (subjects::link(site, &self.name), shares.limits.max_queued_datagrams as usize);
+            self.stream = Some(context.bus.subscribe(&subject, capacity).await.map_err(|_| End::Gone)?);
+        }
+        Ok(Ok(()))
+    }
+
+    /// Acts on a control message. Returns the answer, if it is known at once.
+    async fn hear(
+        &mut self,
+        connection: &Connection,
+        message: ToGateway,
+    ) -> Result<Option<to_game::Body>, End> {
+        use to_gateway::Body;
+        let (gateway, claims, share) = (self.gateway.clone(), self.claims.clone(), self.seat.share.clone());
+        gateway.shares.message(&share).map_err(End::Limited)?;
+        match message.body {
+            Some(Body::Hello(_)) => return Err(End::Rejected(Cause::Protocol, "a second hello came".into())),
+            Some(Body::Report(_)) if gateway.shares.report(&share).is_err() => {}
+            Some(Body::Report(report)) => gateway.report(&claims, Some(report), connection.word()),
+            Some(Body::Ask(ask)) => {
+                if let Err(Exceeded { limit, wait }) = gateway.shares.request(&share) {
+                    let (reason, retry_after_ms) = (limit.to_string(), wait.as_millis() as u32 + 1);
+                    let decision =
+                        Decision { request: ask.request, reason, retry_after_ms, ..Decision::default() };
+                    return Ok(Some(to_game::Body::Decision(decision)));
+                }
+                self.answers.spawn(async move {
+                    let request = ask.request;
+                    let decision = gateway
+                        .decide(&claims, ask, "")
+                        .await
+                        .map(|answer| answer.decision.unwrap_or_default());
+                    let adapt = |reason| Decision { request, reason, ..Decision::default() };
+                    Some(to_game::Body::Decision(decision.unwrap_or_else(adapt)))
+                });
+            }
+            Some(Body::Survey(_)) if gateway.shares.request(&share).is_err() => {}
+            Some(Body::Survey(survey)) => {
+                self.answers
+                    .spawn(async move { gateway.survey(&claims, survey).await.map(to_game::Body::Outlook) });
+            }
+            Some(Body::Offer(offer)) => {
+                if self.bridge.is_none() {
+                    self.bridge = Some(Bridge::open(gateway, &claims).await.map_err(|_| End::Gone)?.into());
+                }
+                let heard =
+                    self.bridge.as_mut().map_or(Ok(()), |bridge| bridge.hear_offer(connection, offer));
+                heard.map_err(|reason| {
+                    End::Rejected(Cause::Protocol, format!("the offer is impossible: {reason}"))
+                })?;
+            }
+            Some(Body::Hosted(verdict)) => {
+                self.bridge.iter_mut().for_each(|bridge| bridge.hear_verdict(&verdict))
+            }
+            Some(Body::Glimpse(glimpse)) => {
+                if let Some(at) = self.glances.iter().position(|(request, _)| *request == glimpse.request) {
+                    self.glances
+                        .remove(at)
+                        .inspect(|(_, reply_to)| gateway.context.bus.reply(reply_to, &glimpse));
+                }
+            }
+            Some(Body::Open(open)) => {
+                let group = open.group.as_ref().map_or(String::new(), |group| one_line(&group.name));
+                let allowed =
+                    self.make_room(Some(&group)).await?.and_then(|()| gateway.shares.request(&share));
+                if let Err(Exceeded { limit, .. }) = allowed {
+                    return Ok(Some(refusal(open.lease, limit.to_string())));
+                }
+                self.groups.insert(LeaseId(open.lease), group);
+                self.opening.insert(LeaseId(open.lease));
+                self.answers.spawn(async move {
+                    let lease = open.lease;
+                    let opened = gateway.open(&claims, open).await;
+                    Some(opened.map_or_else(|reason| refusal(lease, reason), to_game::Body::Opened))
+                });
+            }
+            Some(Body::Attach(ticket)) => {
+                if let Err(Exceeded { limit, .. }) = self.make_room(None).await? {
+                    return Ok(Some(refusal(ticket.lease, limit.to_string())));
+                }
+                // Workers file leases by session, so the route is safe before it is confirmed.
+                self.route(&ticket);
+                self.answers.spawn(async move {
+                    gateway
+                        .confirm(&claims.session, &ticket)
+                        .await
+                        .err()
+                        .map(|reason| refusal(ticket.lease, reason))
+                });
+            }
+            Some(Body::Release(ticket)) => {
+                self.forget(LeaseId(ticket.lease));
+                gateway.release(&claims.session, &ticket);
+            }
+            Some(Body::Renew(token)) => {
+                let (renewed, ttl) = verify(&gateway, &token)?;
+                if renewed != claims {
+                    return Err(End::Rejected(Cause::Token, "the token is for another session".into()));
+                }
+                self.expiry = Instant::now() + ttl;
+                return Ok(Some(to_game::Body::Renewed(ttl.as_secs())));
+            }
+            // From a later SDK.
+            None => {}
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,312 @@
+//! What each game and each session is using of its limits, at this replica.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    num::NonZeroU32,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_platform::{Metrics, ReplyTo, SessionClaims};
+use fogline_protocol::Name;
+use governor::{DefaultDirectRateLimiter as Rate, Quota, RateLimiter};
+use parking_lot::Mutex;
+use prometheus::IntCounter;
+use tokio::sync::{Notify, OwnedSemaphorePermit as Permit, Semaphore};
+
+use crate::limits::{Limit, Limits};
+
+/// How long a session that has flooded the gateway is kept out.
+pub(crate) const BAR: Duration = Duration::from_secs(10);
+/// File descriptors that WebSockets leave for probes, NATS and files.
+const SPARE_FILES: u64 = 256;
+const MAX_WAITING_GLANCES: usize = 8;
+
+/// A limit has been reached, and there will be room again in about this long.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Exceeded {
+    pub(crate) limit: Limit,
+    pub(crate) wait: Duration,
+}
+
+fn rate(per_second: NonZeroU32) -> Rate {
+    // The library counts in whole nanoseconds.
+    let per_second = per_second.min(NonZeroU32::new(1_000_000_000).unwrap_or(per_second));
+    RateLimiter::direct(
+        Quota::per_second(per_second).allow_burst(per_second.saturating_add(per_second.get())),
+    )
+}
+
+fn seats(count: impl Into<u64>) -> Arc<Semaphore> {
+    Semaphore::new(count.into().min(Semaphore::MAX_PERMITS as u64) as usize).into()
+}
+
+#[derive(Debug)]
+struct GameShare {
+    connections: Arc<Semaphore>,
+    path_jobs: Arc<Semaphore>,
+    uploads: Arc<Semaphore>,
+    requests: Rate,
+    /// Apart, so that a game which is at its limit can still be looked at.
+    reads: Rate,
+    reports: Rate,
+    datagrams: Rate,
+}
+
+#[derive(Debug)]
+pub(crate) struct SessionShare {
+    game: Arc<GameShare>,
+    connections: Arc<Semaphore>,
+    requests: Rate,
+    reports: Rate,
+    datagrams: Rate,
+    messages: Rate,
+    /// Since when, and for what.
+    barred: Mutex<Option<(Instant, Limit)>>,
+    /// The groups that somebody wants to see, for any of its connections to ask about.
+    glances: Mutex<VecDeque<(String, ReplyTo)>>,
+    has_glance: Notify,
+}
+
+impl SessionShare {
+    pub(crate) fn bar(&self, limit: Limit) -> Exceeded {
+        *self.barred.lock() = Some((Instant::now(), limit));
+        Exceeded { limit, wait: BAR }
+    }
+
+    /// It loses nothing if it is cancelled.
+    pub(crate) async fn next_glance(&self) -> (String, ReplyTo) {
+        loop {
+            if let Some(glance) = self.glances.lock().pop_front() {
+                return glance;
+            }
+            self.has_glance.notified().await;
+        }
+    }
+}
+
+/// A connection's place, which is given up when this is dropped.
+#[derive(Debug)]
+pub(crate) struct Seat {
+    pub(crate) share: Arc<SessionShare>,
+    _permits: [Permit; 3],
+}
+
+/// With when it was last in use.
+type Entry = (Arc<SessionShare>, Instant);
+
+#[derive(Debug)]
+pub(crate) struct Shares {
+    pub(crate) limits: Limits,
+    connections: Arc<Semaphore>,
+    handshakes: Arc<Semaphore>,
+    websockets: Arc<Semaphore>,
+    uploads: Arc<Semaphore>,
+    /// Only a game with a key or a signed token gets an entry.
+    games: Mutex<HashMap<Name, Arc<GameShare>>>,
+    sessions: Mutex<HashMap<SessionClaims, Entry>>,
+    exceeded: [IntCounter; Limit::ALL.len()],
+}
+
+impl Shares {
+    pub(crate) fn new(limits: Limits, open_files: Option<u64>, metrics: &Metrics) -> Self {
+        let help = "Requests, connections and messages that were refused or held back by this limit";
+        Self {
+            connections: seats(limits.max_connections.get()),
+            handshakes: seats(limits.max_handshakes.get()),
+            websockets: seats(open_files.map_or(u64::MAX, |files| files - SPARE_FILES.min(files / 2))),
+            uploads: seats(limits.max_uploads.get()),
+            games: Mutex::default(),
+            sessions: Mutex::default(),
+            exceeded: metrics.counters(
+                "gateway_limited_total",
+                help,
+                "limit",
+                Limit::ALL.map(|(word, _)| word),
+            ),
+            limits,
+        }
+    }
+
+    /// Counts a refusal.
+    pub(crate) fn exceed(&self, limit: Limit, wait: Duration) -> Exceeded {
+        self.exceeded[limit as usize].inc();
+        Exceeded { limit, wait }
+    }
+
+    fn spend(&self, rate: &Rate, limit: Limit) -> Result<(), Exceeded> {
+        rate.check().map_err(|until| self.exceed(limit, until.wait_time_from(Instant::now())))
+    }
+
+    fn take(&self, seats: &Arc<Semaphore>, limit: Limit) -> Result<Permit, Exceeded> {
+        seats.clone().try_acquire_owned().map_err(|_| self.exceed(limit, Duration::from_secs(1)))
+    }
+
+    fn game(&self, name: &Name) -> Arc<GameShare> {
+        let limits = &self.limits;
+        let new = || GameShare {
+            connections: seats(limits.max_connections_per_game()),
+            path_jobs: seats(limits.max_path_jobs_per_game.get()),
+            uploads: seats(limits.max_uploads.get().div_ceil(2)),
+            requests: rate(limits.max_requests_per_game),
+            reads: rate(limits.max_requests_per_game),
+            reports: rate(limits.max_reports_per_game),
+            datagrams: rate(limits.max_datagrams_per_game),
+        };
+        self.games.lock().entry(name.clone()).or_insert_with(|| new().into()).clone()
+    }
+
+    fn known(&self, claims: &SessionClaims) -> Option<Arc<SessionShare>> {
+        let mut sessions = self.sessions.lock();
+        let (share, used) = sessions.get_mut(claims)?;
+        *used = Instant::now();
+        Some(share.clone())
+    }
+
+    fn session(&self, claims: &SessionClaims) -> Arc<SessionShare> {
+        let (limits, game) = (&self.limits, self.game(&claims.game));
+        let new = || SessionShare {
+            game,
+            connections: seats(limits.max_connections_per_session.get()),
+            requests: rate(limits.max_requests_per_session),
+            reports: rate(limits.max_reports_per_session),
+            datagrams: rate(limits.max_datagrams_per_session),
+            messages: rate(limits.max_messages_per_session),
+            barred: Mutex::default(),
+            glances: Mutex::default(),
+            has_glance: Notify::new(),
+        };
+        self.sessions.lock().entry(claims.clone()).or_insert_with(|| (new().into(), Instant::now())).0.clone()
+    }
+
+    /// Forgets the sessions that have been gone for longer than any limit remembers.
+    pub(crate) fn sweep(&self) {
+        let now = Instant::now();
+        self.sessions.lock().retain(|_, (share, used)| {
+            *used = if Arc::strong_count(share) > 1 { now } else { *used };
+            now < *used + 2 * BAR
+        });
+    }
+
+    pub(crate) fn handshake(&self) -> Result<Permit, Exceeded> {
+        self.take(&self.handshakes, Limit::Handshakes)
+    }
+
+    pub(crate) fn handshakes(&self) -> usize {
+        self.limits.max_handshakes.get() as usize - self.handshakes.available_permits()
+    }
+
+    pub(crate) fn websocket(&self) -> Result<Permit, Exceeded> {
+        self.take(&self.connections, Limit::Connections)
+            .and_then(|_| self.take(&self.websockets, Limit::OpenFiles))
+    }
+
+    pub(crate) fn seat(&self, claims: &SessionClaims) -> Result<Seat, Exceeded> {
+        let of_all = self.take(&self.connections, Limit::Connections)?;
+        let of_game = self.take(&self.game(&claims.game).connections, Limit::ConnectionsPerGame)?;
+        let share = self.session(claims);
+        if let Some((since, limit)) = share.barred.lock().filter(|(since, _)| since.elapsed() < BAR) {
+            return Err(self.exceed(limit, BAR.saturating_sub(since.elapsed())));
+        }
+        let own = self.take(&share.connections, Limit::ConnectionsPerSession)?;
+        Ok(Seat { share, _permits: [of_all, of_game, own] })
+    }
+
+    /// An HTTP request that is no session's.
+    pub(crate) fn game_request(&self, game: &Name, is_read: bool) -> Result<(), Exceeded> {
+        let game = self.game(game);
+        self.spend(if is_read { &game.reads } else { &game.requests }, Limit::RequestsPerGame)
+    }
+
+    /// An HTTP request that is.
+    pub(crate) fn session_request(&self, claims: &SessionClaims) -> Result<(), Exceeded> {
+        match self.known(claims) {
+            Some(share) => self.request(&share),
+            // Whoever has a key can make up any number of sessions, so the game pays before one takes memory.
+            None => {
+                self.game_request(&claims.game, false)?;
+                self.spend(&self.session(claims).requests, Limit::RequestsPerSession)
+            }
+        }
+    }
+
+    /// The session's limit comes first, so that one player cannot spend the whole game's.
+    pub(crate) fn request(&self, share: &SessionShare) -> Result<(), Exceeded> {
+        self.spend(&share.requests, Limit::RequestsPerSession)?;
+        self.spend(&share.game.requests, Limit::RequestsPerGame)
+    }
+
+    pub(crate) fn report(&self, share: &SessionShare) -> Result<(), Exceeded> {
+        self.spend(&share.reports, Limit::ReportsPerSession)?;
+        self.spend(&share.game.reports, Limit::ReportsPerGame)
+    }
+
+    pub(crate) fn datagram(&self, share: &SessionShare) -> Result<(), Exceeded> {
+        self.spend(&share.datagrams, Limit::DatagramsPerSession)?;
+        self.spend(&share.game.datagrams, Limit::DatagramsPerGame)
+    }
+
+    pub(crate) fn message(&self, share: &SessionShare) -> Result<(), Exceeded> {
+        self.spend(&share.messages, Limit::MessagesPerSession).map_err(|exceeded| share.bar(exceeded.limit))
+    }
+
+    pub(crate) fn path_job(&self, game: &Name) -> Result<Permit, Exceeded> {
+        self.take(&self.game(game).path_jobs, Limit::PathJobsPerGame)
+    }
+
+    pub(crate) fn upload(&self, game: &Name) -> Result<[Permit; 3], Exceeded> {
+        let own = self.take(&self.game(game).uploads, Limit::Uploads)?;
+        Ok([own, self.take(&self.uploads, Limit::Uploads)?, self.path_job(game)?])
+    }
+
+    /// Passes a glance to the session, if it is connected here.
+    pub(crate) fn glance(&self, claims: &SessionClaims, group: String, reply_to: ReplyTo) {
+        let most = self.limits.max_connections_per_session.get() as usize;
+        if let Some(share) = self.known(claims).filter(|share| share.connections.available_permits() < most) {
+            let mut glances = share.glances.lock();
+            glances.truncate(MAX_WAITING_GLANCES - 1);
+            glances.push_front((group, reply_to));
+            share.has_glance.notify_one();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn claims(game: &str, session: &str) -> SessionClaims {
+        SessionClaims { game: game.parse().unwrap(), session: session.parse().unwrap() }
+    }
+
+    #[test]
+    fn one_session_cannot_take_its_games_seats_nor_one_game_the_gateways() {
+        let limits = Limits { max_connections: 20.try_into().unwrap(), ..Limits::default() };
+        let shares = Shares::new(limits, None, &Metrics::default());
+        let mut held = Vec::new();
+        for (game, session, room, limit) in [
+            ("a", "one", 8, Limit::ConnectionsPerSession),
+            ("a", "two", 8, Limit::ConnectionsPerSession),
+            ("a", "three", 2, Limit::ConnectionsPerGame),
+            ("b", "one", 2, Limit::Connections),
+        ] {
+            held.extend((0..room).map(|_| shares.seat(&claims(game, session)).unwrap()));
+            assert_eq!(shares.seat(&claims(game, session)).unwrap_err().limit, limit);
+        }
+        held.swap_remove(0).share.bar(Limit::DatagramsPerSession);
+        assert_eq!(shares.seat(&claims("a", "one")).unwrap_err().limit, Limit::DatagramsPerSession);
+        assert!(shares.seat(&claims("a", "two-and-a-half")).is_ok());
+    }
+
+    #[test]
+    fn each_limits_word_names_its_flag() {
+        let flags = <Limits as clap::Args>::augment_args(clap::Command::new("limits"));
+        for (word, _) in Limit::ALL.into_iter().filter(|(word, _)| *word != "open-files") {
+            assert!(
+                flags.get_arguments().any(|flag| flag.get_long() == Some(&format!("max-{word}"))),
+                "{word}"
+            );
+        }
+        assert!(Limit::Uploads.to_string().ends_with("(--max-uploads)"));
+    }
+}

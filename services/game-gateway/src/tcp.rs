@@ -1,0 +1,119 @@
+//! Serving HTTP and WebSocket on a TCP port, plain or in TLS with QUIC's certificate.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{Router, extract::ConnectInfo};
+use fogline_quic::websocket::Io;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::timeout,
+};
+use tokio_rustls::TlsAcceptor;
+
+use crate::{Gateway, certificates, http, limits::Limit};
+
+/// What every TLS connection starts with, and no HTTP request does.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// How long a client has for its first byte and for TLS.
+const OPENING_LIMIT: Duration = Duration::from_secs(10);
+/// How long a connection waits for its next request. Load balancers keep theirs for a minute.
+const IDLE_LIMIT: Duration = Duration::from_secs(75);
+/// Connections past the limit that are told so, or may be probes, and how long each has to ask.
+const OVERFLOW: usize = 128;
+const OVERFLOW_LIMIT: Duration = Duration::from_secs(1);
+const MAX_HEAD_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Door {
+    /// Everything.
+    Api,
+    /// Only WebSocket in TLS, so that it can face the internet.
+    Games,
+}
+
+/// Runs until it is dropped. A WebSocket outlives that, and is no longer counted here once it is upgraded.
+pub(crate) async fn serve(gateway: Arc<Gateway>, listener: TcpListener, door: Door) -> anyhow::Result<()> {
+    let tls = TlsAcceptor::from(Arc::new(certificates::server_config(
+        gateway.config.certificates.clone(),
+        b"http/1.1",
+    )?));
+    let limits = &gateway.shares.limits;
+    let (router, most, limit, patience) = match door {
+        Door::Api => {
+            (http::router(gateway.clone()), limits.max_http_connections, Limit::HttpConnections, IDLE_LIMIT)
+        }
+        Door::Games => {
+            (http::games_router(gateway.clone()), limits.max_handshakes, Limit::Handshakes, OPENING_LIMIT)
+        }
+    };
+    let full = http::full_router(&gateway, limit, door == Door::Api);
+    let (mut served, mut overflow) = (JoinSet::new(), JoinSet::new());
+    loop {
+        let (stream, from) = tokio::select! {
+            biased;
+            Some(_) = served.join_next() => continue,
+            Some(_) = overflow.join_next() => continue,
+            accepted = listener.accept() => match accepted {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot take a TCP connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            },
+        };
+        let visit = |router: &Router, patience| Visit { router: router.clone(), from, door, patience };
+        if served.len() < most.get() as usize {
+            served.spawn(visit(&router, patience).open(stream, tls.clone()));
+        } else if overflow.len() < OVERFLOW {
+            let visit = visit(&full, OVERFLOW_LIMIT).open(stream, tls.clone());
+            overflow.spawn(timeout(2 * OVERFLOW_LIMIT, visit));
+        } else {
+            gateway.shares.exceed(limit, Duration::ZERO);
+        }
+    }
+}
+
+struct Visit {
+    router: Router,
+    from: SocketAddr,
+    door: Door,
+    patience: Duration,
+}
+
+impl Visit {
+    async fn open(self, stream: TcpStream, tls: TlsAcceptor) -> Option<()> {
+        let mut first = [0];
+        stream.set_nodelay(true).ok()?;
+        timeout(OPENING_LIMIT, stream.peek(&mut first)).await.ok()?.ok()?;
+        match (first, self.door) {
+            ([TLS_HANDSHAKE], _) => {
+                self.answer(timeout(OPENING_LIMIT, tls.accept(stream)).await.ok()?.ok()?).await
+            }
+            (_, Door::Api) => self.answer(stream).await,
+            (_, Door::Games) => None,
+        }
+    }
+
+    async fn answer(self, io: impl Io) -> Option<()> {
+        let routes = TowerToHyperService::new(self.router);
+        let service = hyper::service::service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(self.from));
+            hyper::service::Service::call(&routes, request)
+        });
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.patience)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(io), service)
+            .with_upgrades()
+            .await
+            .ok()
+    }
+}

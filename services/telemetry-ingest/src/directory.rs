@@ -1,0 +1,104 @@
+//! The sessions that this replica has heard from of late, for the console to list.
+//!
+//! Replicas share the reports at random, so with N of them an entry is about N seconds old.
+
+use std::collections::HashMap;
+
+use fogline_protocol::{
+    bus::{Caller, Enquiry, Listing, listing::Entry},
+    control::Report,
+};
+
+const MEMORY_MS: u64 = 30_000;
+/// A session that has been silent for this long has probably ended.
+const SILENCE_MS: u64 = 10_000;
+/// For each game. Those past it are stored as usual, and only not listed.
+const MAX_SESSIONS: usize = 100_000;
+
+/// By game, then by session.
+#[derive(Debug, Default)]
+pub(crate) struct Directory(HashMap<String, HashMap<String, Entry>>);
+
+impl Directory {
+    pub(crate) fn hear(&mut self, Caller { game, session }: &Caller, unix_ms: u64, report: &Report) {
+        let mut tiers: Vec<_> = report.groups.iter().map(|group| group.tier().into()).collect();
+        tiers.sort_unstable();
+        tiers.dedup();
+        let Report { fps, target_fps, rtt_ms, is_suspended, .. } = *report;
+        let (is_shedding, sessions) = (report.is_shedding(), self.0.entry(game.clone()).or_default());
+        let entry = Entry {
+            session: String::new(),
+            unix_ms,
+            fps,
+            target_fps,
+            rtt_ms,
+            is_shedding,
+            is_suspended,
+            tiers,
+        };
+        if let Some(old) = sessions.get_mut(session) {
+            *old = entry;
+        } else if sessions.len() < MAX_SESSIONS {
+            sessions.insert(session.clone(), entry);
+        }
+    }
+
+    pub(crate) fn sweep(&mut self, unix_ms: u64) {
+        self.0.retain(|_, sessions| {
+            sessions.retain(|_, entry| unix_ms < entry.unix_ms + MEMORY_MS);
+            !sessions.is_empty()
+        });
+    }
+
+    pub(crate) fn list(&self, unix_ms: u64, Enquiry { game, prefix, limit }: &Enquiry) -> Listing {
+        // In steps of a tenth, so that the rows of sessions which are doing well keep their order.
+        let rank = |entry: &Entry| {
+            let share = (entry.fps / entry.target_fps).min(1.0);
+            (
+                unix_ms > entry.unix_ms + SILENCE_MS,
+                entry.is_suspended,
+                !entry.is_shedding && share >= 0.9,
+                (share * 10.0).round() as u8,
+            )
+        };
+        let found = self.0.get(game).into_iter().flatten().filter(|(session, _)| session.starts_with(prefix));
+        let mut found: Vec<_> = found.map(|(session, entry)| ((rank(entry), session), entry)).collect();
+        let (total, limit) = (found.len(), *limit as usize);
+        if total > limit {
+            found.select_nth_unstable_by_key(limit, |(order, _)| *order);
+            found.truncate(limit);
+        }
+        found.sort_unstable_by_key(|(order, _)| *order);
+        let entries = found
+            .into_iter()
+            .map(|((_, session), entry)| Entry { session: session.clone(), ..entry.clone() });
+        Listing { entries: entries.collect(), total: total as u32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_game_sees_its_own_sessions_the_slowest_first_until_they_are_forgotten() {
+        let mut directory = Directory::default();
+        for (game, session, unix_ms, fps) in [
+            ("a", "fine", 20_000, 60.0),
+            ("a", "slow", 20_000, 20.0),
+            ("a", "silent", 0, 5.0),
+            ("b", "theirs", 20_000, 1.0),
+        ] {
+            let report = Report { fps, target_fps: 60.0, ..Report::default() };
+            directory.hear(&Caller { game: game.into(), session: session.into() }, unix_ms, &report);
+        }
+        let mut list = |now, prefix: &str, limit| {
+            directory.sweep(now);
+            let listing = directory.list(now, &Enquiry { game: "a".into(), prefix: prefix.into(), limit });
+            (listing.entries.iter().map(|entry| &*entry.session).collect::<Vec<_>>().join(" "), listing.total)
+        };
+        assert_eq!(list(21_000, "", 9), ("slow fine silent".into(), 3));
+        assert_eq!(list(21_000, "s", 1), ("slow".into(), 2));
+        assert_eq!(list(31_000, "", 9).1, 2);
+    }
+}

@@ -1,0 +1,72 @@
+//! Counting what games say of their groups' moves, and of what came of them.
+
+use fogline_platform::Metrics;
+use fogline_protocol::control::{Fallback, Report, Tier};
+use prometheus::{Histogram, IntCounter};
+
+const FPS: &[f64] = &[5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 55.0, 59.0, 61.0, 90.0, 120.0, 240.0];
+const SECONDS: &[f64] = &[0.05, 0.1, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0, 5.0, 15.0];
+const TIERS: [Tier; 4] = [Tier::Unspecified, Tier::Cloud, Tier::Edge, Tier::Peer];
+const CAUSES: [Fallback; 5] =
+    [Fallback::Silence, Fallback::Ended, Fallback::Nonsense, Fallback::Evicted, Fallback::BadLink];
+
+#[derive(Debug)]
+pub(crate) struct Moves {
+    groups: [IntCounter; TIERS.len()],
+    /// Out, across and back.
+    hand_overs: [Histogram; 3],
+    fallbacks: [IntCounter; CAUSES.len()],
+    /// Before and after.
+    help_fps: [Histogram; 2],
+}
+
+impl Moves {
+    pub(crate) fn new(metrics: &Metrics) -> Self {
+        let groups = "Groups in reports, by where they ran. Its rate is the number of such groups";
+        let hand_overs = "How long both authorities ran in a hand-over";
+        let (fallbacks, help_fps) =
+            ("Groups that were forced back to their games", "A game's FPS around a group's leaving it");
+        Self {
+            groups: metrics.counters("game_groups_total", groups, "placement", TIERS.map(Tier::word)),
+            hand_overs: metrics.histograms(
+                "game_hand_over_seconds",
+                hand_overs,
+                SECONDS,
+                ("direction", ["out", "across", "back"]),
+            ),
+            fallbacks: metrics.counters(
+                "game_fallbacks_total",
+                fallbacks,
+                "cause",
+                CAUSES.map(Fallback::word),
+            ),
+            help_fps: metrics.histograms("game_help_fps", help_fps, FPS, ("phase", ["before", "after"])),
+        }
+    }
+
+    pub(crate) fn count(&self, report: &Report) {
+        report.groups.iter().for_each(|group| self.groups[group.tier() as usize].inc());
+        for moved in &report.moves {
+            CAUSES
+                .iter()
+                .position(|cause| *cause == moved.fallback())
+                .inspect(|at| self.fallbacks[*at].inc());
+            let direction = match (moved.from(), moved.to()) {
+                // Nothing was handed over.
+                _ if matches!(moved.fallback(), Fallback::Silence | Fallback::Ended | Fallback::Nonsense) => {
+                    continue;
+                }
+                (Tier::Unspecified, _) => 0,
+                (_, Tier::Unspecified) => 2,
+                _ => 1,
+            };
+            self.hand_overs[direction].observe(f64::from(moved.took_ms) / 1e3);
+        }
+        if let Some(relief) = report.relief {
+            self.help_fps
+                .iter()
+                .zip([relief.fps_before, relief.fps_after])
+                .for_each(|(phase, fps)| phase.observe(fps.into()));
+        }
+    }
+}
