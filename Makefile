@@ -13,6 +13,7 @@ lint:
 	cargo clippy -p fogline-sdk --locked -- -D warnings
 	scripts/lint-others.sh
 
-# Rewrites the CRDs, the values schema and the reference from the types and from values.yaml.
+# Rewrites the dashboards, the CRDs, the values schema and the reference from their sources.
 generate:
+	node dashboards/source/generate.js
 	FOGLINE_GENERATE=1 cargo test --workspace --test operator generated

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints what is not Rust: scripts, the release workflow and the chart.
+# Lints what is not Rust: scripts, the release workflow, the chart, the alerts and the JavaScript.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
@@ -16,3 +16,5 @@ lint() {
 lint shellcheck .ci/run scripts/*.sh infra/*.sh infra/*/*.sh
 lint actionlint .github/workflows/*.yml
 lint helm lint --quiet --strict charts/fogline
+lint promtool test rules infra/alerts.test.yaml
+lint npm run --silent lint

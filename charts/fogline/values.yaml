@@ -8,6 +8,8 @@ site: hub # {"pattern": "^[a-z0-9-]{1,40}$"}
 fullnameOverride: "" # {"maxLength": 40}
 # What to log: a level, or filters such as `warn,fogline_worker=debug`.
 log: ""
+# `json` puts a trace's id in the field `trace_id`.
+logFormat: json # {"enum": ["json", "text"]}
 # Listen on IPv6 as well as IPv4.
 ipv6: false
 
@@ -26,6 +28,8 @@ pods:
   labels: {} # strings
   # A pool's `template` can add more for its workers.
   annotations: {} # strings
+  # More variables for each of Fogline's own processes, such as `OTEL_RESOURCE_ATTRIBUTES`, as in a container's spec.
+  env: [] # containers/items/properties/env
   # As in a pod's spec.
   nodeSelector: {} # nodeSelector
   # As in a pod's spec.
@@ -63,12 +67,14 @@ gateway:
   resources: {requests: {cpu: 200m, memory: 64Mi}, limits: {memory: 1Gi}} # resources
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
-  # The games that each replica takes.
-  maxConnections: 10000 # {"minimum": 1}
+  # Each replica's [limits](limits.md), named for their flags: `requestsPerGame` is `--max-requests-per-game`.
+  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads"]}}
+  # Games can also reach its Service over TCP, where UDP is blocked. Turn it off for a load balancer that takes one protocol.
+  websocket: true
   service:
     # ClusterIP keeps it inside the cluster.
     type: ClusterIP # {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]}
-    # Its UDP port.
+    # Its UDP port, and its TCP port. Strict networks let only 443 through.
     port: 7700 # {"minimum": 1, "maximum": 65535}
     # 0 lets Kubernetes choose.
     nodePort: 0 # {"maximum": 65535}
@@ -91,7 +97,7 @@ gateway:
       # Names for the certificate, besides the host of `publicAddress`.
       dnsNames: [] # {"items": {"type": "string"}}
   ingress:
-    # Publishes the HTTP API at this host, on a hub.
+    # Publishes the HTTP API and the console at this host, on a hub.
     host: ""
     # Empty: the cluster's default.
     className: ""
@@ -204,6 +210,45 @@ prometheus:
     # A sample that is older than this is stale. Make it at least two scrape intervals.
     maxAgeSeconds: 60 # {"minimum": 1}
 
+tracing:
+  # An OTLP receiver, such as `http://collector.monitoring:4318`. Empty: no traces are sent.
+  endpoint: "" # {"pattern": "^$|^https?://"}
+  # What the receiver takes.
+  protocol: http/protobuf # {"enum": ["http/protobuf", "grpc"]}
+  # The share of requests for help that are traced. Each offloaded group makes one every few seconds.
+  samplePercent: 10 # {"maximum": 100}
+  # A Secret whose `headers` are sent to the receiver, as `NAME=VALUE,…`.
+  headersSecret: ""
+
+monitoring:
+  serviceMonitor:
+    # Has the Prometheus Operator scrape every pod.
+    enabled: false
+    # For your Prometheus's `serviceMonitorSelector`.
+    labels: {} # strings
+    # Workers are scaled by these metrics, so keep it short.
+    interval: 10s # {"pattern": "^[0-9]+(s|m)$"}
+  prometheusRule:
+    # Gives the Prometheus Operator the recording rules and alerts.
+    enabled: false
+    # For your Prometheus's `ruleSelector`.
+    labels: {} # strings
+    # Added to each alert, for routing.
+    alertLabels: {} # strings
+    # Alerts to leave out, by name.
+    disabled: [] # {"items": {"type": "string"}}
+    # Where your team reads the [runbook](runbook.md).
+    runbookUrl: docs/runbook.md
+  dashboards:
+    # Puts the dashboards in a ConfigMap, for Grafana's sidecar.
+    enabled: false
+    # Empty: the release's.
+    namespace: ""
+    # What the sidecar looks for.
+    labels: {grafana_dashboard: "1"} # strings
+    # Such as the sidecar's folder.
+    annotations: {} # strings
+
 networkPolicy:
   # Each pod takes only the traffic that it needs.
   enabled: true
@@ -211,6 +256,8 @@ networkPolicy:
   apiFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
   # Who may read the other metrics, besides the bundled Prometheus.
   metricsFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
+  # Where workers may send traces, on the port of `tracing.endpoint`. Give an `ipBlock` for a receiver outside the cluster.
+  tracesTo: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
 
 disruptionBudgets:
   # A node's drain takes one pod of each service or pool at a time.

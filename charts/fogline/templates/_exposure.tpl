@@ -1,10 +1,13 @@
-{{- /* Takes (list $ name component port values). A Service for those outside the cluster, and its certificate. */ -}}
+{{- /* Takes (list $ name component ports values). A Service for those outside the cluster, and its certificate. */ -}}
 {{- define "fogline.exposure" -}}
 {{- $ := first . -}}
 {{- $values := last . -}}
 {{- $service := $values.service -}}
-{{- $port := merge (dict "port" (int $service.port)) (index . 3) -}}
+{{- $ports := index . 3 -}}
+{{- range $port := $ports -}}
+{{- $_ := set $port "port" (int $service.port) -}}
 {{- if and $service.nodePort (ne $service.type "ClusterIP") }}{{ $_ := set $port "nodePort" (int $service.nodePort) }}{{ end -}}
+{{- end -}}
 apiVersion: v1
 kind: Service
 {{ include "fogline.metadata" (slice . 0 3) }}
@@ -16,7 +19,7 @@ kind: Service
   {{- end }}
 spec:
   {{- $selector := include "fogline.selector" (list $ (index . 2)) | fromYaml }}
-  {{- merge (dict "type" $service.type "selector" $selector "ports" (list $port)) $service.spec | toYaml | nindent 2 }}
+  {{- merge (dict "type" $service.type "selector" $selector "ports" $ports) $service.spec | toYaml | nindent 2 }}
 {{- $manager := $values.tls.certManager }}
 {{- if $manager.issuer }}
 {{- $host := regexReplaceAll ":[0-9]+$" $values.publicAddress "" | trimAll "[]" }}

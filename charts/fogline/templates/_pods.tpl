@@ -82,6 +82,17 @@ readinessProbe: {httpGet: {path: {{ last . }}, port: http}, periodSeconds: 2, ti
 {{- end }}
 {{- end -}}
 
+{{- /* Takes the values of `tracing`. */ -}}
+{{- define "fogline.tracing" -}}
+- {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote .endpoint }}}
+- {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ quote .protocol }}}
+- {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
+- {name: OTEL_TRACES_SAMPLER_ARG, value: {{ divf .samplePercent 100 | quote }}}
+{{- with .headersSecret }}
+- {name: OTEL_EXPORTER_OTLP_HEADERS, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: headers}}}
+{{- end }}
+{{- end -}}
+
 {{- /*
 The pod template of one of Fogline's own processes. Takes a dict of `root`, `component`, `port`, `command`, `args`, the
 `servers` that it reaches, and optionally `env`, `sources` of files, `annotations`, `container` and `pod` fields.
@@ -110,16 +121,21 @@ The pod template of one of Fogline's own processes. Takes a dict of `root`, `com
         {{- with $.Values.log }}
         - {name: FOGLINE_LOG, value: {{ quote . }}}
         {{- end }}
+        - {name: FOGLINE_LOG_FORMAT, value: {{ $.Values.logFormat }}}
+        {{- if and $.Values.tracing.endpoint (has .component (list "gateway" "decision" "worker")) }}
+        {{- include "fogline.tracing" $.Values.tracing | nindent 8 }}
+        {{- end }}
         {{- range .servers }}
         {{- include "fogline.reach" (list $ .) | trim | nindent 8 }}
         {{- end }}
-        {{- range .env }}
+        {{- range concat (.env | default list) ($.Values.pods.env | default list) }}
         - {{ toJson . }}
         {{- end }}
       ports:
         - {name: http, containerPort: {{ .port }}}
         {{- if eq .component "gateway" }}
         - {name: quic, containerPort: {{ .port }}, protocol: UDP}
+        - {name: websocket, containerPort: 7706}
         {{- end }}
       {{- include "fogline.probes" (list "/healthz" "/readyz") | nindent 6 }}
       {{- with .container }}

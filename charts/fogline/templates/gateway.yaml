@@ -1,7 +1,11 @@
 {{- $name := include "fogline.name" . -}}
 {{- $isHub := eq .Values.role "hub" -}}
 {{- $args := list "gateway" "--public-keys=/etc/fogline/public-keys.pem" "--public-addr-file=/etc/fogline/public-addr" -}}
-{{- $args = concat $args (list (printf "--cluster-addr=%s-gateway.%s.svc:7700" $name .Release.Namespace) (printf "--max-connections=%d" (int .Values.gateway.maxConnections))) -}}
+{{- $args = concat $args (list (printf "--cluster-addr=%s-gateway.%s.svc:7700" $name .Release.Namespace)) -}}
+{{- $args = append $args (printf "--websocket-listen=%s:7706" (.Values.ipv6 | ternary "[::]" "0.0.0.0")) -}}
+{{- range $limit, $most := .Values.gateway.limits }}
+{{- $args = append $args (printf "--max-%s=%d" (kebabcase $limit) (int64 $most)) }}
+{{- end }}
 {{- $args = concat $args ($isHub | ternary (list "--signing-key=/etc/fogline/signing-key.pem" "--games=/etc/fogline/games.json") (list "--tier=edge")) -}}
 {{- $certificate := dict "name" (print $name "-keys") "items" (list (dict "key" "gateway-key.pem" "path" "tls.key")) -}}
 {{- $args = append $args "--tls-key=/etc/fogline/tls.key" -}}
@@ -28,7 +32,9 @@ spec:
     - {name: http, port: 7700, targetPort: http}
     - {name: quic, port: 7700, targetPort: quic, protocol: UDP}
 ---
-{{ include "fogline.exposure" (list . "gateway-public" "gateway" (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") .Values.gateway) }}
+{{- $ports := list (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") }}
+{{- if .Values.gateway.websocket }}{{ $ports = append $ports (dict "name" "websocket" "targetPort" "websocket" "protocol" "TCP") }}{{ end }}
+{{ include "fogline.exposure" (list . "gateway-public" "gateway" $ports .Values.gateway) }}
 {{- $ingress := .Values.gateway.ingress }}
 {{- if and $isHub $ingress.host }}
 ---
@@ -51,7 +57,7 @@ spec:
     - host: {{ quote $ingress.host }}
       http:
         paths:
-          {{- range list "/v1" "/openapi.json" }}
-          - {path: {{ . }}, pathType: {{ eq . "/v1" | ternary "Prefix" "ImplementationSpecific" }}, backend: {service: {name: {{ $name }}-gateway, port: {name: http}}}}
+          {{- range list "/v1" "/console" "/openapi.json" }}
+          - {path: {{ . }}, pathType: {{ contains "." . | ternary "ImplementationSpecific" "Prefix" }}, backend: {service: {name: {{ $name }}-gateway, port: {name: http}}}}
           {{- end }}
 {{- end }}

@@ -54,7 +54,7 @@ data:
               {{- end }}
 {{- if $isHub }}
 ---
-{{ include "fogline.exposure" (list . "link" "nats" (dict "name" "link" "targetPort" "link") .Values.edgeLink) }}
+{{ include "fogline.exposure" (list . "link" "nats" (list (dict "name" "link" "targetPort" "link")) .Values.edgeLink) }}
 {{- end }}
 {{- end }}
 

@@ -26,7 +26,7 @@ spec:
 {{- $readers := append $policy.metricsFrom (include "fogline.peer" (list . "prometheus") | fromJson) -}}
 gateway:
   ingress:
-    - ports: [{port: 7700, protocol: UDP}]
+    - ports: [{port: 7700, protocol: UDP}, {port: 7706, protocol: TCP}]
     - ports: [{port: 7700, protocol: TCP}]
       from: {{ append $policy.apiFrom (include "fogline.peer" (list . "prometheus" "test") | fromJson) | toJson }}
 {{- range $component, $port := dict "decision" 7702 "ingest" 7701 "operator" 7705 "worker" 7703 }}
@@ -37,6 +37,11 @@ gateway:
   egress:
     - {ports: [{port: 4222}], to: [{{ include "fogline.peer" (list $ "nats") }}]}
     - {ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}
+    {{- if and $.Values.tracing.endpoint $policy.tracesTo }}
+    {{- $url := urlParse $.Values.tracing.endpoint }}
+    {{- $port := regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary "443" "80") }}
+    - {ports: [{port: {{ $port }}}], to: {{ toJson $policy.tracesTo }}}
+    {{- end }}
   {{- end }}
 {{- end }}
 nats:

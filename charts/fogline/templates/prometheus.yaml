@@ -11,6 +11,7 @@ spec:
   ports: [{name: http, port: 80, targetPort: http}]
 {{- if include "fogline.bundles" (list . "prometheus") }}
 {{- $config := include "fogline.prometheusConfig" . }}
+{{- $rules := .Files.Get "files/rules.yaml" }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,10 +19,12 @@ kind: ConfigMap
 data:
   prometheus.yaml: |
     {{- $config | nindent 4 }}
+  rules.yaml: |
+    {{- trim $rules | nindent 4 }}
 ---
 {{ include "fogline.server" (list . "prometheus" 9090) }}
   template:
-    {{- include "fogline.pod" (list . "prometheus" (dict "checksum/config" (sha256sum $config))) | nindent 4 }}
+    {{- include "fogline.pod" (list . "prometheus" (dict "checksum/config" (print $config $rules | sha256sum))) | nindent 4 }}
       containers:
         - name: prometheus
           {{- include "fogline.container" (list . .Values.prometheus.image .Values.prometheus.resources) | nindent 10 }}
@@ -35,7 +38,8 @@ data:
 {{- end }}
 
 {{- define "fogline.prometheusConfig" -}}
-global: {scrape_interval: 5s, scrape_timeout: 4s}
+global: {scrape_interval: 5s, scrape_timeout: 4s, evaluation_interval: 15s}
+rule_files: [rules.yaml]
 scrape_configs:
   - job_name: fogline
     dns_sd_configs: [{names: [_http._tcp.{{ include "fogline.name" . }}-metrics], refresh_interval: 5s}]

@@ -120,11 +120,86 @@ fn cert_manager_issues_for_the_public_addresses_and_services_take_their_options(
     let service = &find(&hub, "Service", "gateway-public")["spec"];
     assert_eq!(
         service["ports"],
-        json!([{ "name": "quic", "port": 443, "protocol": "UDP", "targetPort": "quic" }])
+        json!([{ "name": "quic", "port": 443, "protocol": "UDP", "targetPort": "quic" },
+               { "name": "websocket", "port": 443, "protocol": "TCP", "targetPort": "websocket" }])
     );
     assert!(
         service["externalTrafficPolicy"] == "Local"
             && !find(&hub, "Ingress", "gateway").to_string().contains("metrics")
+    );
+}
+
+#[test]
+fn monitoring_is_offered_with_a_teams_own_labels() {
+    let set = "monitoring.serviceMonitor.enabled=true,monitoring.serviceMonitor.labels.release=kps,monitoring.dashboards.enabled=true,\
+               monitoring.dashboards.namespace=grafana,monitoring.prometheusRule.enabled=true,monitoring.prometheusRule.labels.release=kps,\
+               monitoring.prometheusRule.alertLabels.team=games,monitoring.prometheusRule.disabled={FoglineGamesSlow},\
+               monitoring.prometheusRule.runbookUrl=https://wiki.example/fogline";
+    let Some(hub) = objects(set) else { return };
+    let (monitor, rule) = (find(&hub, "ServiceMonitor", "metrics"), find(&hub, "PrometheusRule", "rules"));
+    assert!([monitor, rule].iter().all(|object| object["metadata"]["labels"]["release"] == "kps"));
+    let (service, wanted) =
+        (find(&hub, "Service", "metrics"), monitor["spec"]["selector"]["matchLabels"].as_object().unwrap());
+    assert!(wanted.iter().all(|(label, value)| service["metadata"]["labels"][label] == *value));
+    assert_eq!(service["spec"]["ports"][0]["name"], monitor["spec"]["endpoints"][0]["port"]);
+
+    let alert = &rule["spec"]["groups"][1]["rules"][1];
+    assert_eq!(
+        alert["expr"],
+        r#"namespace_component:fogline_replicas:count{namespace="default",component!~".*-worker"} < 1"#
+    );
+    assert_eq!(alert["labels"], json!({ "severity": "critical", "team": "games", "namespace": "default" }));
+    assert_eq!(alert["annotations"]["runbook_url"], "https://wiki.example/fogline#foglineservicedown");
+    assert!(!rule.to_string().contains("FoglineGamesSlow"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), rule["spec"].to_string()).unwrap();
+    or_skip(tool("promtool"))
+        .map(|promtool| output(Command::new(promtool).args(["check", "rules"]).arg(file.path())).unwrap());
+
+    let boards = find(&hub, "ConfigMap", "dashboards");
+    assert!(
+        boards["metadata"]["namespace"] == "grafana"
+            && boards["metadata"]["labels"]["grafana_dashboard"] == "1"
+    );
+    assert_eq!(
+        boards["data"]["fogline-sites.json"],
+        std::fs::read_to_string(crate::repository("dashboards/sites.json")).unwrap()
+    );
+}
+
+#[test]
+fn every_limit_can_be_set_and_workers_may_reach_the_trace_receiver() {
+    let flags = std::fs::read_to_string(crate::repository("services/game-gateway/src/limits.rs")).unwrap();
+    let flags: Vec<_> = flags
+        .split("env = \"FOGLINE_MAX_")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap().to_lowercase())
+        .collect();
+    let camel = |flag: &String| {
+        flag.split('_')
+            .map(String::from)
+            .reduce(|name, word| name + &word[..1].to_uppercase() + &word[1..])
+            .unwrap()
+    };
+    let limits: String =
+        flags.iter().map(|flag| format!("gateway.limits.{}=7000000,", camel(flag))).collect();
+    let Some(hub) = objects(&(limits + "tracing.endpoint=http://otel.watch:4318,tracing.samplePercent=5"))
+    else {
+        return;
+    };
+    let gateway = find(&hub, "Deployment", "gateway").to_string();
+    assert!(
+        flags.len() > 10
+            && flags
+                .iter()
+                .all(|flag| gateway.contains(&format!("--max-{}=7000000", flag.replace('_', "-"))))
+    );
+    assert!(
+        settings(&hub)["worker"].to_string().contains(r#"{"name":"OTEL_TRACES_SAMPLER_ARG","value":"0.05"}"#)
+    );
+    assert_eq!(
+        find(&hub, "NetworkPolicy", "worker")["spec"]["egress"][2]["ports"],
+        json!([{ "port": 4318 }])
     );
 }
 
@@ -152,6 +227,13 @@ fn a_misspelt_or_impossible_value_is_refused_by_name() {
         ("gateway.tls.certManager.issuer=acme", "gateway.publicAddress"),
         ("gateway.resources.limits.memory=4GB", "memory"),
         ("worker.resources.limits.cpu=500m", "cpuBudget"),
+        ("gateway.limits.requestPerGame=5", "requestPerGame"),
+        ("gateway.limits.uploads=0", "uploads"),
+        ("tracing.endpoint=collector:4318", "endpoint"),
+        (
+            "monitoring.prometheusRule.enabled=true,monitoring.prometheusRule.disabled={FoglineSlow}",
+            "FoglineSlow",
+        ),
         ("role=egde", "role"),
         ("role=edge", "join.token"),
         ("role=edge,join.token=abc", "token"),

@@ -6,23 +6,18 @@ mod chart;
 #[cfg(target_os = "linux")]
 mod clusters;
 mod generated;
+mod monitoring;
 mod prometheus;
 
 use std::{
-    io,
     path::{Path, PathBuf},
     process::Command,
 };
 
+use fogline_platform::servers::tool;
+
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
-/// One that `scripts/install-tools.sh` has installed, or else the machine's own.
-fn tool(name: &str) -> io::Result<PathBuf> {
-    Some(repository(".tools/bin").join(name))
-        .filter(|path| path.is_file())
-        .map_or_else(|| fogline_platform::servers::installed(name), Ok)
 }
 
 /// Stdout on success, and otherwise all that it has said.

@@ -16,15 +16,18 @@ use games::Games;
 use rig::{Rig, say, so, until};
 use serde_json::{Value, json};
 
+use crate::monitoring;
+
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
     let Some(rig) = or_skip(Rig::start()) else { return };
-    let stages: [(_, fn(&Rig)); 8] = [
+    let stages: [(_, fn(&Rig)); 9] = [
         ("install", install),
         ("refusals", resources::bad_ones_are_refused_by_field),
         ("edge", state_stays_at_the_edge),
         ("demand", scaling::pods_follow_demand),
         ("placement", scaling::workers_follow_the_players),
+        ("monitoring", the_operators_queries_have_data),
         ("faults", faults::games_live_through_it_all),
         ("keys", resources::keys_rotate_and_an_edge_is_revoked),
         ("uninstall", uninstall),
@@ -56,7 +59,7 @@ fn leaf_bytes(rig: &Rig) -> f64 {
 }
 
 fn state_stays_at_the_edge(rig: &Rig) {
-    let mut games = Games::start(rig, 1, &[]);
+    let mut games = Games::start(rig, 1, &["--transport=websocket"]);
     games.until_at("paris");
     let streamed = || rig.metric("edge", "gateway", 7700, "fogline_gateway_datagram_bytes_total");
     let (leaf_before, before) = (leaf_bytes(rig), streamed());
@@ -77,6 +80,24 @@ fn state_stays_at_the_edge(rig: &Rig) {
     }
     games.assert_none_fell_back();
     games.keep(0);
+}
+
+fn the_operators_queries_have_data(rig: &Rig) {
+    let exported = monitoring::names(&rig.scrape("hub", "operator", "7705/metrics").join("\n"));
+    assert!(
+        exported.into_iter().filter(|name| name.starts_with("operator_")).eq(monitoring::documented(true))
+    );
+    let mut left = monitoring::queries(true);
+    assert!(left.len() >= 7);
+    left.push("namespace_component:fogline_replicas:count".into());
+    until("Prometheus has data for each of the operator's queries", || {
+        left.retain(|query| {
+            let query: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
+            let answer = rig.scrape("hub", "prometheus", &format!("9090/api/v1/query?query={query}"));
+            !monitoring::has_data(&serde_json::from_str(&answer[0]).unwrap())
+        });
+        so(left.is_empty(), &left)
+    });
 }
 
 fn uninstall(rig: &Rig) {

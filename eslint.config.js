@@ -1,0 +1,13 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property, message: "Users' text must stay text." }));
+
+export default [
+  { ignores: ["target/", ".tools/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "prefer-const": "error", "no-restricted-properties": ["error", ...markup] } },
+  { files: ["services/game-gateway/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["load-tests/**"], languageOptions: { globals: { __ENV: "readonly", __VU: "readonly", console: "readonly" } } },
+  { files: ["dashboards/**", "crates/**"], languageOptions: { globals: { ...globals.node, document: "readonly" } } },
+];
