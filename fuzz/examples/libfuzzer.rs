@@ -21,5 +21,7 @@ libfuzzer_sys::fuzz_target!(
             fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed).expect("the corpus can be written");
         }
     },
-    |input: &[u8]| _ = (TARGET.run)(input)
+    |input: &[u8]| {
+        (TARGET.run)(input);
+    }
 );

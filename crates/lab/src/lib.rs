@@ -3,6 +3,7 @@
 //! Internal. The game uses only the public SDK.
 
 mod arena;
+pub mod client;
 pub mod decide;
 pub mod demo;
 pub mod experiments;
@@ -14,6 +15,7 @@ pub mod path;
 mod pile;
 mod places;
 pub mod play;
+mod process;
 pub mod readers;
 pub mod replay;
 mod rogue;

@@ -8,14 +8,15 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use fogline_peer::Peer;
 use fogline_protocol::{
-    CAPABILITIES, VERSIONS,
-    control::{Hello, Refusal, ToGame, ToGateway, to_game, to_gateway::Body},
+    control::{Refusal, ToGateway, to_game, to_gateway::Body},
     lease::Packet,
     route, unroute,
 };
+use fogline_quic::Pipes;
 use fogline_sdk::Credentials;
 use prost::Message;
-use wtransport::{ClientConfig, Endpoint, tls::Sha256Digest};
+
+use crate::client::{Dialler, Over};
 
 pub(crate) const CREDENTIALS: &str = "rogue.json";
 pub(crate) const LIE: &str = "lie";
@@ -34,17 +35,8 @@ fn garble(datagram: Bytes, random: &mut fastrand::Rng) -> Option<Bytes> {
 
 pub(crate) async fn run(folder: &Path) -> Result<()> {
     let credentials: Credentials = serde_json::from_slice(&std::fs::read(folder.join(CREDENTIALS))?)?;
-    let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
-    let config = ClientConfig::builder()
-        .with_bind_address(([127, 0, 0, 1], 0).into())
-        .with_server_certificate_hashes(credentials.certificate_hashes.iter().filter_map(digest));
-    let connection = Endpoint::client(config.build())?.connect(&credentials.url).await?;
-    let (mut writer, mut reader) =
-        fogline_quic::control::<ToGateway, ToGame>(connection.open_bi().await?.await?);
-    let (min_version, max_version) = VERSIONS.into_inner();
-    let capabilities = CAPABILITIES.map(String::from).into();
-    let hello = Hello { min_version, max_version, capabilities, token: credentials.token };
-    writer.send(ToGateway { body: Some(Body::Hello(hello)) }).await?;
+    let dialler = Dialler::new(&credentials)?;
+    let Pipes { connection, mut writer, mut reader } = dialler.join(Over::Quic, &credentials.token).await?.0;
 
     let (uplink, mut outbox) = tokio::sync::mpsc::channel(1_024);
     let (peer, mut offers, mut random) =
@@ -58,12 +50,12 @@ pub(crate) async fn run(folder: &Path) -> Result<()> {
                 _ => None,
             },
             datagram = connection.receive_datagram() => {
-                unroute(datagram?.payload()).map(|(lease, packet)| peer.deliver(lease, packet));
+                unroute(datagram.context("the gateway has gone")?).map(|(lease, packet)| peer.deliver(lease, packet));
                 None
             }
             Some(datagram) = outbox.recv() => {
                 let is_lying = folder.join(LIE).exists();
-                _ = connection.send_datagram(if is_lying { garble(datagram, &mut random).context("its own packet is malformed")? } else { datagram });
+                connection.send_datagram(if is_lying { garble(datagram, &mut random).context("its own packet is malformed")? } else { datagram });
                 None
             }
         };

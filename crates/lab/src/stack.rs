@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use fogline_platform::{
@@ -12,7 +13,7 @@ use fogline_platform::{
 };
 use fogline_sdk::Access;
 
-use crate::rogue;
+use crate::{client::Backend, rogue};
 
 /// The API keys of the games `default` and `other`.
 pub const KEY: &str = "default-key";
@@ -23,12 +24,19 @@ pub struct Stack {
     /// By subcommand or program. A second worker or gateway has a name of its own.
     servers: BTreeMap<String, Server>,
     program: PathBuf,
+    /// For each service, as `NAME=VALUE`.
+    variables: Vec<String>,
     folder: tempfile::TempDir,
 }
 
 impl Stack {
     fn new(program: &Path) -> io::Result<Self> {
-        Ok(Self { servers: BTreeMap::new(), program: program.into(), folder: tempfile::tempdir()? })
+        Ok(Self {
+            servers: BTreeMap::new(),
+            program: program.into(),
+            variables: Vec::new(),
+            folder: tempfile::tempdir()?,
+        })
     }
 
     /// `fogline dev`.
@@ -50,7 +58,18 @@ impl Stack {
     }
 
     pub fn services_with(program: &Path, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
+        Self::new(program)?.start(engine_flags, worker_flags)
+    }
+
+    /// The same, with these variables as `NAME=VALUE`.
+    pub fn services_in(program: &Path, variables: Vec<String>) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
+        stack.variables = variables;
+        stack.start(&[], &[])
+    }
+
+    fn start(self, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
+        let mut stack = self;
         std::fs::write(stack.signing_key(), Signer::generate_pem())?;
         stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
         let workers = [("physics-worker", worker_flags), ("ai-worker", worker_flags)];
@@ -83,12 +102,13 @@ impl Stack {
         };
         let needs: Vec<_> =
             needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
-        let arguments: Vec<_> = [subcommand]
-            .into_iter()
+        let program = self.program.to_string_lossy();
+        let arguments: Vec<_> = (self.variables.iter().map(String::as_str))
+            .chain([&program, subcommand])
             .chain(needs.iter().map(String::as_str))
             .chain(flags.iter().copied())
             .collect();
-        self.servers.insert(name.into(), Server::start(&self.program, &arguments, address)?);
+        self.servers.insert(name.into(), Server::start(Path::new("env"), &arguments, address)?);
         wait_for(&format!("{name} to be ready"), || self.get(name, "/readyz")).map(drop)
     }
 
@@ -99,15 +119,8 @@ impl Stack {
 
     /// Starts a peer that sends nonsense after [`Self::set_rogue_lying`].
     pub fn add_rogue(&mut self, name: &str) -> io::Result<()> {
-        let request =
-            ureq::post(self.url() + "/v1/sessions").header("Authorization", format!("Bearer {KEY}"));
-        let answer = request
-            .config()
-            .proxy(None)
-            .build()
-            .send_empty()
-            .and_then(|answer| answer.into_body().read_to_vec());
-        std::fs::write(self.folder.path().join(rogue::CREDENTIALS), answer.map_err(io::Error::other)?)?;
+        let credentials = Backend::new(&self.url(), KEY).session().map_err(io::Error::other)?;
+        std::fs::write(self.folder.path().join(rogue::CREDENTIALS), serde_json::to_vec(&credentials)?)?;
         self.spawn(name, &["lab", "rogue-peer", &format!("--test-data={}", self.folder.path().display())])
     }
 
@@ -143,7 +156,16 @@ impl Stack {
     /// The body of a successful answer from a service.
     pub fn get(&self, name: &str, path: &str) -> Option<String> {
         let url = self.or_dev(name)?.url("http") + path;
-        ureq::get(url).config().proxy(None).build().call().ok()?.body_mut().read_to_string().ok()
+        ureq::get(url)
+            .config()
+            .proxy(None)
+            .timeout_global(Some(Duration::from_secs(10)))
+            .build()
+            .call()
+            .ok()?
+            .body_mut()
+            .read_to_string()
+            .ok()
     }
 
     /// The sum of a service's series whose name and labels start with `prefix`.

@@ -64,6 +64,17 @@ pub fn installed(program: &str) -> io::Result<PathBuf> {
     candidates.find(|candidate| candidate.is_file()).ok_or_else(missing)
 }
 
+/// For a test: one that `scripts/install-tools.sh` has installed, or else the machine's own.
+pub fn tool(program: &str) -> io::Result<PathBuf> {
+    let package = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let folders =
+        package.ancestors().flat_map(|root| [".tools/python/bin", ".tools/bin"].map(|bin| root.join(bin)));
+    folders
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+        .map_or_else(|| installed(program), Ok)
+}
+
 /// Writes `ca.crt`, and a `tls.crt` and `tls.key` that it has signed for loopback, for either end of a connection.
 pub fn write_certificates(folder: &Path) -> io::Result<()> {
     let make = || {

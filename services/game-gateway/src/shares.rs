@@ -43,6 +43,8 @@ fn seats(count: impl Into<u64>) -> Arc<Semaphore> {
 
 #[derive(Debug)]
 struct GameShare {
+    name: Name,
+    may_log: Rate,
     connections: Arc<Semaphore>,
     path_jobs: Arc<Semaphore>,
     uploads: Arc<Semaphore>,
@@ -134,8 +136,21 @@ impl Shares {
         Exceeded { limit, wait }
     }
 
-    fn spend(&self, rate: &Rate, limit: Limit) -> Result<(), Exceeded> {
-        rate.check().map_err(|until| self.exceed(limit, until.wait_time_from(Instant::now())))
+    /// No metric says which game it was, so the log does.
+    fn blame(&self, game: &GameShare, exceeded: Exceeded) -> Exceeded {
+        if game.may_log.check().is_ok() {
+            tracing::warn!(game = %game.name, "{}", exceeded.limit);
+        }
+        exceeded
+    }
+
+    fn spend(&self, game: &GameShare, rate: &Rate, limit: Limit) -> Result<(), Exceeded> {
+        rate.check()
+            .map_err(|until| self.blame(game, self.exceed(limit, until.wait_time_from(Instant::now()))))
+    }
+
+    fn take_own(&self, game: &GameShare, seats: &Arc<Semaphore>, limit: Limit) -> Result<Permit, Exceeded> {
+        self.take(seats, limit).map_err(|exceeded| self.blame(game, exceeded))
     }
 
     fn take(&self, seats: &Arc<Semaphore>, limit: Limit) -> Result<Permit, Exceeded> {
@@ -145,6 +160,8 @@ impl Shares {
     fn game(&self, name: &Name) -> Arc<GameShare> {
         let limits = &self.limits;
         let new = || GameShare {
+            name: name.clone(),
+            may_log: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN.saturating_add(5))),
             connections: seats(limits.max_connections_per_game()),
             path_jobs: seats(limits.max_path_jobs_per_game.get()),
             uploads: seats(limits.max_uploads.get().div_ceil(2)),
@@ -203,19 +220,20 @@ impl Shares {
 
     pub(crate) fn seat(&self, claims: &SessionClaims) -> Result<Seat, Exceeded> {
         let of_all = self.take(&self.connections, Limit::Connections)?;
-        let of_game = self.take(&self.game(&claims.game).connections, Limit::ConnectionsPerGame)?;
+        let game = self.game(&claims.game);
+        let of_game = self.take_own(&game, &game.connections, Limit::ConnectionsPerGame)?;
         let share = self.session(claims);
         if let Some((since, limit)) = share.barred.lock().filter(|(since, _)| since.elapsed() < BAR) {
             return Err(self.exceed(limit, BAR.saturating_sub(since.elapsed())));
         }
-        let own = self.take(&share.connections, Limit::ConnectionsPerSession)?;
+        let own = self.take_own(&game, &share.connections, Limit::ConnectionsPerSession)?;
         Ok(Seat { share, _permits: [of_all, of_game, own] })
     }
 
     /// An HTTP request that is no session's.
     pub(crate) fn game_request(&self, game: &Name, is_read: bool) -> Result<(), Exceeded> {
         let game = self.game(game);
-        self.spend(if is_read { &game.reads } else { &game.requests }, Limit::RequestsPerGame)
+        self.spend(&game, if is_read { &game.reads } else { &game.requests }, Limit::RequestsPerGame)
     }
 
     /// An HTTP request that is.
@@ -225,37 +243,41 @@ impl Shares {
             // Whoever has a key can make up any number of sessions, so the game pays before one takes memory.
             None => {
                 self.game_request(&claims.game, false)?;
-                self.spend(&self.session(claims).requests, Limit::RequestsPerSession)
+                let share = self.session(claims);
+                self.spend(&share.game, &share.requests, Limit::RequestsPerSession)
             }
         }
     }
 
     /// The session's limit comes first, so that one player cannot spend the whole game's.
     pub(crate) fn request(&self, share: &SessionShare) -> Result<(), Exceeded> {
-        self.spend(&share.requests, Limit::RequestsPerSession)?;
-        self.spend(&share.game.requests, Limit::RequestsPerGame)
+        self.spend(&share.game, &share.requests, Limit::RequestsPerSession)?;
+        self.spend(&share.game, &share.game.requests, Limit::RequestsPerGame)
     }
 
     pub(crate) fn report(&self, share: &SessionShare) -> Result<(), Exceeded> {
-        self.spend(&share.reports, Limit::ReportsPerSession)?;
-        self.spend(&share.game.reports, Limit::ReportsPerGame)
+        self.spend(&share.game, &share.reports, Limit::ReportsPerSession)?;
+        self.spend(&share.game, &share.game.reports, Limit::ReportsPerGame)
     }
 
     pub(crate) fn datagram(&self, share: &SessionShare) -> Result<(), Exceeded> {
-        self.spend(&share.datagrams, Limit::DatagramsPerSession)?;
-        self.spend(&share.game.datagrams, Limit::DatagramsPerGame)
+        self.spend(&share.game, &share.datagrams, Limit::DatagramsPerSession)?;
+        self.spend(&share.game, &share.game.datagrams, Limit::DatagramsPerGame)
     }
 
     pub(crate) fn message(&self, share: &SessionShare) -> Result<(), Exceeded> {
-        self.spend(&share.messages, Limit::MessagesPerSession).map_err(|exceeded| share.bar(exceeded.limit))
+        self.spend(&share.game, &share.messages, Limit::MessagesPerSession)
+            .map_err(|exceeded| share.bar(exceeded.limit))
     }
 
     pub(crate) fn path_job(&self, game: &Name) -> Result<Permit, Exceeded> {
-        self.take(&self.game(game).path_jobs, Limit::PathJobsPerGame)
+        let game = self.game(game);
+        self.take_own(&game, &game.path_jobs, Limit::PathJobsPerGame)
     }
 
     pub(crate) fn upload(&self, game: &Name) -> Result<[Permit; 3], Exceeded> {
-        let own = self.take(&self.game(game).uploads, Limit::Uploads)?;
+        let share = self.game(game);
+        let own = self.take_own(&share, &share.uploads, Limit::Uploads)?;
         Ok([own, self.take(&self.uploads, Limit::Uploads)?, self.path_job(game)?])
     }
 

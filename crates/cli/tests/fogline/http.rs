@@ -18,6 +18,7 @@ pub fn call(method: &str, url: &str, key: Option<&str>, body: &str) -> (u16, Val
     if !status.is_success() {
         assert_eq!(response.headers()["content-type"], "application/problem+json");
         assert_eq!(body["status"], status.as_u16());
+        assert_eq!(response.headers().contains_key("retry-after"), [429, 503].contains(&status.as_u16()));
     }
     (status.as_u16(), body)
 }
@@ -48,6 +49,10 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
         ("GET", &session, Some(OTHER_KEY), "", 404, "does not belong to the game other"),
         ("GET", "/v1/sessions/a.%3E%ff", Some(KEY), "", 404, "does not belong"),
         ("PUT", "/v1/sessions", Some(KEY), "", 405, "does not take this method"),
+        ("GET", "/v1/sessions?limit=0", Some(KEY), "", 400, "from 1 to 1000"),
+        ("GET", "/v1/sessions?prefx=a", Some(KEY), "", 400, "unknown field `prefx`"),
+        ("GET", &format!("{session}/objects"), Some(KEY), "", 400, "missing field `group`"),
+        ("GET", &format!("{session}/objects?group=a"), Some(KEY), "", 404, "not connected"),
         ("GET", "/nothing", None, "", 404, "no such route"),
     ] {
         let (got, problem) = call(method, &(stack.url() + path), key, body);

@@ -5,11 +5,14 @@
 mod autoscale;
 mod commands;
 mod connections;
+mod console;
 mod crowds;
 mod decide;
 mod failures;
 mod groups;
 mod http;
+mod limits;
+mod load;
 mod paths;
 mod peers;
 mod player;
@@ -17,15 +20,21 @@ mod reloading;
 mod replay;
 mod reports;
 mod shedding;
+mod traces;
+mod websocket;
 mod wire;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fogline_lab::stack::Stack;
 use fogline_platform::servers::or_skip;
 
 fn program() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_fogline"))
+}
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 /// A text file under `FOGLINE_TEST_DATA`, unless that is missing.

@@ -20,6 +20,8 @@ fn each_role_may_do_its_own_and_a_key_can_be_withdrawn() {
         ("POST", &format!("{session}/token"), [200, 200, 403]),
         ("GET", &session, [200, 200, 200]),
         ("GET", "/v1/game", [403, 200, 200]),
+        ("GET", "/v1/sessions", [403, 200, 200]),
+        ("GET", &format!("{session}/objects"), [403, 400, 400]),
     ] {
         assert_eq!(["p", "a", "r"].map(|key| ask(method, path, key).0), statuses, "{method} {path}");
     }

@@ -1,112 +1,84 @@
 //! The gateway against a client that speaks the protocol itself, and gets it wrong.
 
-use fogline_lab::stack::Stack;
+use fogline_lab::{
+    client::{Client, Dialler, Over, group, hello},
+    stack::Stack,
+};
 use fogline_protocol::{
-    control::{
-        Ask, Group, Hello, Open, Report, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body,
-    },
+    control::{Ask, Hello, Open, Report, ToGateway, open::Permission, to_game, to_gateway::Body},
     lease::Ticket,
 };
-use fogline_quic::{ControlReader, ControlWriter, control};
-use wtransport::{ClientConfig, Connection, Endpoint, tls::Sha256Digest};
 
 use crate::{dev, http::credentials, player::Player};
 
-struct Client {
-    connection: Connection,
-    writer: ControlWriter<ToGateway>,
-    reader: ControlReader<ToGame>,
-    hello: Hello,
+async fn connect(stack: &Stack, over: Over) -> Client {
+    Dialler::new(&credentials(&stack.url(), "{}")).unwrap().connect(over).await.unwrap()
 }
 
-fn group(name: &str) -> Option<Group> {
-    Some(Group { name: name.into(), kind: "physics".into(), tick_hz: 60, ..Group::default() })
+pub async fn greeted(stack: &Stack, over: Over) -> Client {
+    let credentials = credentials(&stack.url(), "{}");
+    Dialler::new(&credentials).unwrap().join(over, &credentials.token).await.unwrap()
 }
 
 fn open(lease: u32, name: &str, permission: Permission) -> Body {
     Body::Open(Open { lease, epoch: 2, group: group(name), permission: Some(permission) })
 }
 
-impl Client {
-    async fn connect(stack: &Stack) -> Self {
-        let credentials = credentials(&stack.url(), "{}");
-        let hashes = credentials
-            .certificate_hashes
-            .iter()
-            .map(|hash| Sha256Digest::new(hex::decode(hash).unwrap().try_into().unwrap()));
-        let config = ClientConfig::builder()
-            .with_bind_address(([127, 0, 0, 1], 0).into())
-            .with_server_certificate_hashes(hashes);
-        let connection = Endpoint::client(config.build()).unwrap().connect(&credentials.url).await.unwrap();
-        let (writer, reader) = control(connection.open_bi().await.unwrap().await.unwrap());
-        let hello = Hello { min_version: 1, max_version: 1, token: credentials.token, ..Hello::default() };
-        Self { connection, writer, reader, hello }
-    }
+#[track_caller]
+pub fn assert_denied(answer: anyhow::Result<to_game::Body>, cause: &str) {
+    let reason = match answer.unwrap() {
+        to_game::Body::Rejection(rejection) => rejection.reason,
+        to_game::Body::Refusal(refusal) => refusal.reason,
+        other => panic!("{other:?}"),
+    };
+    assert!(reason.contains(cause), "{reason}");
+}
 
-    async fn greeted(stack: &Stack) -> Self {
-        let mut client = Self::connect(stack).await;
-        assert!(matches!(client.ask(Body::Hello(client.hello.clone())).await, to_game::Body::Welcome(_)));
-        client
-    }
-
-    async fn ask(&mut self, body: Body) -> to_game::Body {
-        _ = self.writer.send(ToGateway { body: Some(body) }).await;
-        self.reader.next().await.unwrap().body.unwrap()
-    }
-
-    async fn is_denied(&mut self, body: Body, cause: &str) {
-        let reason = match self.ask(body).await {
-            to_game::Body::Rejection(rejection) => rejection.reason,
-            to_game::Body::Refusal(refusal) => refusal.reason,
-            other => panic!("{other:?}"),
-        };
-        assert!(reason.contains(cause), "{reason}");
-    }
-
-    async fn grant(&mut self, name: &str) -> Permission {
-        let answer = self.ask(Body::Ask(Ask { group: group(name), ..Ask::default() })).await;
-        let to_game::Body::Decision(decision) = answer else { panic!("{answer:?}") };
-        Permission::Grant(decision.grant)
-    }
-
-    async fn lease(&mut self, id: u32) -> Ticket {
-        let grant = self.grant("a").await;
-        let to_game::Body::Opened(ticket) = self.ask(open(id, "a", grant)).await else { panic!("refused") };
-        ticket
-    }
+async fn lease(client: &mut Client, id: u32) -> Ticket {
+    let to_game::Body::Opened(ticket) = client.open(id, "a").await.unwrap() else { panic!("refused") };
+    ticket
 }
 
 #[tokio::test]
 async fn a_bad_handshake_is_rejected_with_its_cause() {
     let stack = dev(&[]);
-    let future = Hello { min_version: 7, max_version: 9, ..Hello::default() };
-    Client::connect(&stack).await.is_denied(Body::Hello(future), "versions 7 to 9").await;
-    Client::connect(&stack).await.is_denied(Body::Report(Report::default()), "must be a hello").await;
-    let theirs = credentials(&stack.url(), "{}").token;
-    Client::greeted(&stack).await.is_denied(Body::Renew(theirs), "for another session").await;
+    for over in [Over::Quic, Over::WebSocket] {
+        let future = Hello { min_version: 7, max_version: 9, ..Hello::default() };
+        for (first, cause) in [
+            (Body::Hello(future), "versions 7 to 9"),
+            (Body::Hello(hello("forged")), "the token is malformed"),
+            (Body::Report(Report::default()), "must be a hello"),
+        ] {
+            assert_denied(connect(&stack, over).await.ask(first).await, cause);
+        }
+        let theirs = credentials(&stack.url(), "{}").token;
+        assert_denied(greeted(&stack, over).await.ask(Body::Renew(theirs)).await, "for another session");
 
-    let mut flood = Client::greeted(&stack).await;
-    while flood.writer.send(ToGateway::default()).await.is_ok() {}
-    flood.is_denied(Body::Report(Report::default()), "too many control messages").await;
+        let mut flood = greeted(&stack, over).await;
+        while flood.0.writer.send(ToGateway::default()).await.is_ok() {}
+        assert_denied(flood.next().await, "too many control messages");
+    }
 }
 
 #[tokio::test]
 async fn a_grant_or_ticket_is_no_use_to_another_session() {
     let stack = dev(&[]);
-    let (mut owner, mut other) = (Client::greeted(&stack).await, Client::greeted(&stack).await);
-    let (grant, ticket) = (owner.grant("a").await, owner.lease(1).await);
-    other.is_denied(open(2, "a", grant.clone()), "for another session").await;
-    owner.is_denied(open(2, "b", grant), "for another group").await;
-    other
-        .is_denied(open(2, "a", Permission::Grant(other.hello.token.clone())), "the grant is malformed")
-        .await;
-    other.is_denied(open(2, "a", Permission::Replaces(ticket.clone())), "no such lease").await;
-    other.writer.send(ToGateway { body: Some(Body::Release(ticket.clone())) }).await.unwrap();
-    other.is_denied(Body::Attach(ticket.clone()), "no such lease").await;
-    other
-        .is_denied(Body::Attach(Ticket { worker: "*.>".into(), lease: 1, key: String::new() }), "malformed")
-        .await;
-    assert_eq!(owner.lease(1).await, ticket, "a repeated request names the same lease");
+    let (mut owner, mut other) = (greeted(&stack, Over::Quic).await, greeted(&stack, Over::WebSocket).await);
+    let answer = owner.ask(Body::Ask(Ask { group: group("a"), ..Ask::default() })).await.unwrap();
+    let to_game::Body::Decision(decision) = answer else { panic!("{answer:?}") };
+    let (grant, ticket) = (Permission::Grant(decision.grant), lease(&mut owner, 1).await);
+    assert_denied(owner.ask(open(2, "b", grant.clone())).await, "for another group");
+    other.say(Body::Release(ticket.clone())).await.unwrap();
+    for (body, cause) in [
+        (open(2, "a", grant), "for another session"),
+        (open(2, "a", Permission::Grant(credentials(&stack.url(), "{}").token)), "the grant is malformed"),
+        (open(2, "a", Permission::Replaces(ticket.clone())), "no such lease"),
+        (Body::Attach(ticket.clone()), "no such lease"),
+        (Body::Attach(Ticket { worker: "*.>".into(), lease: 1, key: String::new() }), "malformed"),
+    ] {
+        assert_denied(other.ask(body).await, cause);
+    }
+    assert_eq!(lease(&mut owner, 1).await, ticket, "a repeated request names the same lease");
     assert_eq!(stack.metric("dev", "fogline_physics_worker_admissions_total"), Some(1.0));
 }
 
@@ -114,18 +86,18 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
 async fn a_lease_that_is_sent_nonsense_fails_alone() {
     use fogline_protocol::{Epoch, LeaseId, lease::note, route};
     let stack = dev(&[]);
-    let mut client = Client::greeted(&stack).await;
-    client.lease(1).await;
+    let mut client = greeted(&stack, Over::Quic).await;
+    lease(&mut client, 1).await;
     let now = std::time::Instant::now();
     let mut channel = fogline_replication::Channel::new(Epoch(2), 1_000, now);
     channel
         .send(note::Body::Checkpoint(fogline_protocol::lease::Checkpoint { epoch: 9, ..Default::default() }));
     for packet in [vec![].into(), vec![0xff; 900].into(), channel.poll_packet(now).unwrap()] {
-        client.connection.send_datagram(route(LeaseId(1), &packet)).unwrap();
+        client.0.connection.send_datagram(route(LeaseId(1), &packet));
     }
     let last_words = loop {
-        let datagram = client.connection.receive_datagram().await.unwrap();
-        channel.receive(now, fogline_protocol::unroute(datagram.payload()).unwrap().1);
+        let datagram = client.0.connection.receive_datagram().await.unwrap();
+        channel.receive(now, fogline_protocol::unroute(datagram).unwrap().1);
         if let Some(note) = channel.next_note().unwrap() {
             break note;
         }

@@ -82,23 +82,15 @@ fn beside_detour(level: &Path, agents: usize, length: Duration, seed: u64) -> Re
     }))
 }
 
-fn peak_bytes() -> Result<f64> {
-    let status =
-        std::fs::read_to_string("/proc/self/status").context("memory can be measured only on Linux")?;
-    let kilobytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    Ok(kilobytes.context("the system does not tell this process's memory")? * 1024.0)
-}
-
 /// What a crowd in a town adds to this process, with its mesh, by the time that every agent has its route.
 pub(super) fn memory(agents: usize, seed: u64) -> Result<Value> {
-    let before = peak_bytes()?;
+    let peak_mb = || crate::process::peak_mb(std::process::id());
+    let before = peak_mb()?;
     let mut run = in_town(agents, seed)?;
     while !run.crowd.has_planned() {
         run.step();
     }
-    Ok(json!({ "memory_mb": (peak_bytes()? - before) / 1e6 }))
+    Ok(json!({ "memory_mb": peak_mb()? - before }))
 }
 
 fn in_town(agents: usize, seed: u64) -> Result<Run> {

@@ -8,6 +8,8 @@ mod decisions;
 mod detour;
 mod errands;
 mod failover;
+mod faults;
+mod isolation;
 mod modes;
 mod offload;
 mod paths;
@@ -16,6 +18,7 @@ mod pile;
 mod placement;
 mod script;
 mod seam;
+mod sessions;
 mod shedding;
 mod walls;
 
@@ -64,6 +67,15 @@ enum Name {
     Peers,
     /// The operator's scaling beside the Horizontal Pod Autoscaler's, on real games' player counts
     Autoscale,
+    /// What one gateway takes to hold 20,000 QUIC sessions, and 19,600 WebSockets
+    Sessions,
+    /// Whether 20 games lose anything while every process is killed, frozen and restarted at random
+    Faults,
+    /// What a game that floods the gateway, or stops reading, does to another's delay
+    Isolation,
+    /// The game that floods, which `isolation` runs in a process of its own
+    #[value(hide = true)]
+    Flooder,
     /// The peer that lies, which `peers` runs in a process of its own
     #[value(hide = true)]
     RoguePeer,
@@ -78,13 +90,13 @@ pub struct Settings {
     /// The scene of `offload`, `seam`, `failover`, `modes`, `peers` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
     #[arg(long, env = "FOGLINE_SCENE")]
     scene: Option<SceneName>,
-    /// How many boxes or agents [default: 1000 boxes; 2000 agents for `arrivals`, otherwise 5000]
+    /// How many boxes or agents [default: 1000 boxes; 2000 agents for `arrivals`, otherwise 5000], or sessions or games
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
-    /// The length of each run of `pile`, `offload`, `modes` and `crowd`
-    #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    seconds: u32,
-    /// Chooses the starts and goals of `arrivals` and `crowd`, and the first of the five draws of `placement`
+    /// The length of each run of `pile`, `offload`, `modes`, `crowd`, `sessions`, `isolation` and `faults` [default: 30; 600 for `faults`]
+    #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: Option<u32>,
+    /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
     /// The folder that holds levels/, maps/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement` and `autoscale`
@@ -93,7 +105,8 @@ pub struct Settings {
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let (length, seed) = (Duration::from_secs(settings.seconds.into()), settings.seed);
+    let seconds = settings.seconds.unwrap_or(if matches!(settings.name, Name::Faults) { 600 } else { 30 });
+    let (length, seed) = (Duration::from_secs(seconds.into()), settings.seed);
     let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
     let scene = |usual: SceneName| {
         let name = settings.scene.unwrap_or(usual);
@@ -121,6 +134,10 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Shedding => shedding::run(settings.scene),
         Name::Peers => peers::run(&scene(SceneName::Pile)?),
         Name::Autoscale => autoscale::run(data()?),
+        Name::Sessions => sessions::run(settings.objects, length),
+        Name::Faults => faults::run(objects(20), length, seed),
+        Name::Isolation => isolation::run(length),
+        Name::Flooder => return isolation::flooder::run(),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;
     if settings.json {
@@ -146,6 +163,12 @@ fn print_table(path: &str, value: &Value) {
 /// The greatest value of a figure over some runs, or with `f64::min` the least.
 fn worst(runs: &serde_json::Map<String, Value>, figure: &str, pick: fn(f64, f64) -> f64) -> Option<f64> {
     runs.values().filter_map(|run| run[figure].as_f64()).reduce(pick)
+}
+
+/// The value that this share of `values` is at or under.
+fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(((values.len() as f64 * share).ceil() as usize).checked_sub(1)?).copied()
 }
 
 /// What a player would notice, over the frames that it has watched.

@@ -42,7 +42,11 @@ impl Shaper {
                     sleep_until(*at).await;
                     datagram.clone()
                 }
-                None => connection.receive_datagram().await.ok_or(End::Gone)?,
+                None => match connection.receive_datagram().await {
+                    Some(datagram) => datagram,
+                    // The control stream ends the connection, once its last message has been read.
+                    None => std::future::pending().await,
+                },
             };
             let Err(exceeded) = shares.datagram(share) else {
                 self.held = None;

@@ -1,0 +1,122 @@
+//! The services under k6, Schemathesis and the experiments that load and break them.
+
+use std::process::Command;
+
+use fogline_lab::stack::KEY;
+use fogline_platform::servers::{installed, or_skip, tool};
+use serde_json::Value;
+
+use crate::{commands::run, dev, repository, services};
+
+/// Whether it succeeded, and all that it said.
+fn outcome(command: &mut Command) -> (bool, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let output = command.env("NO_PROXY", "127.0.0.1").current_dir(folder.path()).output().unwrap();
+    (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}
+
+fn k6(verb: &[&str], script: &str, gateway: &str) -> Option<(bool, String)> {
+    let mut k6 = Command::new(or_skip(tool("k6"))?);
+    k6.args(verb).arg(repository(&format!("load-tests/{script}.js"))).env("K6_NO_USAGE_REPORT", "true");
+    Some(outcome(k6.env("FOGLINE_GATEWAY", gateway).env("FOGLINE_API_KEY", KEY)))
+}
+
+#[test]
+fn the_smoke_test_passes_and_fails_when_a_service_is_down() {
+    let Some(mut stack) = services() else { return };
+    let Some((has_passed, said)) = k6(&["run", "--quiet", "--address="], "smoke", &stack.url()) else {
+        return;
+    };
+    assert!(has_passed, "{said}");
+    stack.server("physics-worker").kill();
+    let (has_passed, said) =
+        k6(&["run", "--quiet", "--address=", "--env=TIME_SCALE=0.1"], "smoke", &stack.url()).unwrap();
+    assert!(!has_passed && said.contains("thresholds on metrics 'errors"), "{said}");
+    for script in ["ramp", "spike", "soak"] {
+        let (is_sound, said) = k6(&["inspect"], script, "").unwrap();
+        assert!(is_sound && said.contains("wrong_answers"), "{said}");
+    }
+}
+
+#[test]
+fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
+    let Some(schemathesis) = or_skip(tool("schemathesis")) else { return };
+    let (stack, folder) = (dev(&[]), tempfile::tempdir().unwrap());
+    // Without real ids, every route that has one would only ever answer 404.
+    let mut player = crate::player::Player::offloaded(stack.access());
+    let session = player.session.connection().unwrap().session;
+    let level = crate::http::call(
+        "POST",
+        &(stack.url() + "/v1/levels"),
+        Some(KEY),
+        "height 1\nwidth 2\nmap\n..",
+    )
+    .1["level"]
+        .take();
+    let config = folder.path().join("schemathesis.toml");
+    std::fs::write(&config, format!("[parameters]\n\"path.session\" = {session:?}\n\"path.level\" = {level}\n\"query.group\" = \"test\"")).unwrap();
+    let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,\
+                  response_schema_conformance,ignored_auth,unsupported_method";
+    let examples = std::env::var("FOGLINE_EXAMPLES").unwrap_or("15".into());
+    let mut command = Command::new(schemathesis);
+    command.arg("--config-file").arg(config).args([
+        "run",
+        &(stack.url() + "/openapi.json"),
+        "--checks",
+        checks,
+        "--seed=1",
+    ]);
+    command.args([
+        "--phases=coverage,fuzzing",
+        "--max-examples",
+        &examples,
+        "--header",
+        &format!("Authorization: Bearer {KEY}"),
+    ]);
+    let (has_passed, said) = std::thread::scope(|scope| {
+        let job = scope.spawn(|| outcome(&mut command));
+        while !job.is_finished() {
+            player.frame();
+        }
+        job.join().unwrap()
+    });
+    assert!(has_passed && said.contains("Tested: 11"), "{said}");
+    assert_eq!(stack.metric("dev", "fogline_gateway_http_requests_total{code=\"5xx\"}"), Some(0.0));
+}
+
+fn lab(line: &str) -> Option<Value> {
+    or_skip(installed("nats-server").and(installed("redis-server")))?;
+    Some(serde_json::from_str(&run(&repository(""), &format!("lab {line} --json")).unwrap()).unwrap())
+}
+
+#[test]
+fn games_lose_nothing_while_every_process_is_killed_frozen_and_drained() {
+    let Some(figures) = lab("faults --objects 6 --seconds 45") else { return };
+    for name in [
+        "stopped_games",
+        "lost_objects",
+        "doubled_objects",
+        "lost_commands",
+        "doubled_commands",
+        "surplus_leases",
+        "leaked_leases",
+    ] {
+        assert_eq!(figures[name].as_f64(), Some(0.0), "{name}: {figures}");
+    }
+    for (name, least) in
+        [("faults", 26.0), ("remote_commands", 50.0), ("moves", 24.0), ("all_offloaded_again_s", 0.0)]
+    {
+        assert!(figures[name].as_f64() >= Some(least), "{name}: {figures}");
+    }
+}
+
+#[test]
+fn every_report_of_many_sessions_is_ingested_on_either_transport() {
+    let Some(figures) = lab("sessions --objects 200 --seconds 1") else { return };
+    assert!(
+        figures["ingested_share"] == 1.0
+            && figures["quic"]["sessions"] == 200.0
+            && figures["websocket"]["sessions"] == 200.0,
+        "{figures}"
+    );
+}

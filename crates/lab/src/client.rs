@@ -1,0 +1,158 @@
+//! A game that speaks the protocol itself, for loads and for misbehaviour that the SDK is not capable of.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use fogline_protocol::{
+    CAPABILITIES, VERSIONS,
+    control::{Ask, Group, Hello, Open, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body},
+};
+use fogline_quic::{Pipes, websocket};
+use fogline_sdk::Credentials;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use wtransport::{
+    ClientConfig, Endpoint,
+    endpoint::endpoint_side,
+    tls::{
+        Sha256Digest,
+        client::{ServerHashVerification, build_default_tls_config},
+        rustls::RootCertStore,
+    },
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Over {
+    Quic,
+    WebSocket,
+}
+
+/// Makes sessions as a game's backend does.
+#[derive(Debug, Clone)]
+pub struct Backend {
+    agent: ureq::Agent,
+    url: String,
+    key: String,
+}
+
+impl Backend {
+    pub fn new(gateway: &str, key: &str) -> Self {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        Self { agent, url: format!("{gateway}/v1/sessions"), key: format!("Bearer {key}") }
+    }
+
+    /// It waits for as long as the game is past its rate.
+    pub fn session(&self) -> Result<Credentials> {
+        loop {
+            match self.agent.post(&self.url).header("Authorization", &self.key).send_empty() {
+                Err(ureq::Error::StatusCode(429)) => std::thread::sleep(Duration::from_millis(100)),
+                answer => return Ok(answer?.body_mut().read_json()?),
+            }
+        }
+    }
+}
+
+/// Makes any number of connections to a gateway on loopback. Those over QUIC share one socket.
+pub struct Dialler {
+    endpoint: Endpoint<endpoint_side::Client>,
+    tls: TlsConnector,
+    address: SocketAddr,
+}
+
+impl std::fmt::Debug for Dialler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.address.fmt(f)
+    }
+}
+
+impl Dialler {
+    pub fn new(Credentials { url, certificate_hashes, .. }: &Credentials) -> Result<Self> {
+        let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
+        let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
+        let mut tls = build_default_tls_config(RootCertStore::empty().into(), Some(Arc::new(pins)));
+        let mut transport = fogline_quic::transport();
+        transport.keep_alive_interval(None);
+        let config = ClientConfig::builder().with_bind_address(([127, 0, 0, 1], 0).into());
+        let endpoint =
+            Endpoint::client(config.with_custom_tls_and_transport(tls.clone(), transport).build())?;
+        tls.alpn_protocols.clear();
+        let address = url.split('/').nth(2).context("the address has no host")?.parse()?;
+        Ok(Self { endpoint, tls: Arc::new(tls).into(), address })
+    }
+
+    /// The same, for another port of the gateway.
+    pub fn at(self, address: SocketAddr) -> Self {
+        Self { address, ..self }
+    }
+
+    pub async fn connect(&self, over: Over) -> Result<Client> {
+        let location = format!("{}{}", self.address, fogline_quic::PATH);
+        Ok(Client(match over {
+            Over::Quic => {
+                let connection = self.endpoint.connect(format!("https://{location}")).await?;
+                let stream = connection.open_bi().await?.await?;
+                Pipes::quic(connection, stream)
+            }
+            Over::WebSocket => {
+                let stream = TcpStream::connect(self.address).await?;
+                stream.set_nodelay(true)?;
+                let stream = self.tls.connect(self.address.ip().into(), stream).await?;
+                websocket::connect(stream, &format!("wss://{location}"), self.address).await?
+            }
+        }))
+    }
+
+    /// A connection that has been welcomed.
+    pub async fn join(&self, over: Over, token: &str) -> Result<Client> {
+        let mut client = Box::pin(self.connect(over)).await?;
+        match client.ask(Body::Hello(hello(token))).await? {
+            to_game::Body::Welcome(_) => Ok(client),
+            other => bail!("the gateway answered a hello with {other:?}"),
+        }
+    }
+}
+
+pub fn hello(token: &str) -> Hello {
+    let (min_version, max_version) = VERSIONS.into_inner();
+    Hello {
+        min_version,
+        max_version,
+        capabilities: CAPABILITIES.map(String::from).into(),
+        token: token.into(),
+    }
+}
+
+/// An empty physics group.
+pub fn group(name: &str) -> Option<Group> {
+    Some(Group { name: name.into(), kind: "physics".into(), tick_hz: 60, ..Group::default() })
+}
+
+#[derive(Debug)]
+pub struct Client(pub Pipes<ToGateway, ToGame>);
+
+impl Client {
+    pub async fn say(&mut self, body: Body) -> Result<()> {
+        Ok(self.0.writer.send(ToGateway { body: Some(body) }).await?)
+    }
+
+    pub async fn next(&mut self) -> Result<to_game::Body> {
+        self.0.reader.next().await?.body.context("the gateway sent a message of no kind")
+    }
+
+    /// A connection that has been closed may still hold the reason.
+    pub async fn ask(&mut self, body: Body) -> Result<to_game::Body> {
+        _ = self.say(body).await;
+        self.next().await
+    }
+
+    /// Asks for a grant and presents it, for a lease of epoch 2. Returns the answer to that.
+    pub async fn open(&mut self, lease: u32, name: &str) -> Result<to_game::Body> {
+        let to_game::Body::Decision(decision) =
+            self.ask(Body::Ask(Ask { group: group(name), ..Ask::default() })).await?
+        else {
+            bail!("the gateway did not answer with a decision");
+        };
+        let permission = Some(Permission::Grant(decision.grant));
+        self.ask(Body::Open(Open { lease, epoch: 2, group: group(name), permission })).await
+    }
+}

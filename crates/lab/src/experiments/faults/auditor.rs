@@ -1,0 +1,242 @@
+//! A game that keeps its own books, and so can tell when an object or a command is lost or doubled.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
+
+use anyhow::Result;
+use fogline_sdk::{
+    Access, Agent, Body, Config, Event, Goal, GroupConfig, GroupId, Layers, NavMesh, ObjectId, Pin,
+    Placement, Session, Shape, Vec3,
+};
+use serde::Serialize;
+
+const PUCKS: usize = 4;
+const AGENTS: usize = 3;
+const MAX_PROPS: usize = 12;
+/// How long a command has to show.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a puck is watched after that, for the command to show again.
+const WATCH: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Default, Serialize)]
+pub(super) struct Books {
+    pub(super) commands: u32,
+    /// Those that were given while a worker had the group.
+    pub(super) remote_commands: u32,
+    pub(super) lost_commands: u32,
+    pub(super) doubled_commands: u32,
+    pub(super) objects: u32,
+    pub(super) lost_objects: u32,
+    pub(super) doubled_objects: u32,
+    pub(super) moves: u32,
+    pub(super) failed_groups: u32,
+    pub(super) longest_still_ms: f64,
+}
+
+/// It has a mass of 1 kg, floats, and meets nothing. So its speed is the sum of the impulses that have been applied.
+#[derive(Debug)]
+struct Puck {
+    id: ObjectId,
+    speed: f32,
+    /// The last impulse, when it was given, and when it showed.
+    push: (f32, Duration, Option<Duration>),
+}
+
+#[derive(Debug)]
+struct Prop {
+    /// When it was spawned or removed.
+    since: Duration,
+    is_removed: bool,
+    /// Whether the screen has caught up with that.
+    is_settled: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Auditor {
+    session: Session,
+    /// The physics and the crowd, each with the last time on screen and when that was.
+    groups: [(GroupId, Duration, Duration); 2],
+    pucks: Vec<Puck>,
+    props: BTreeMap<ObjectId, Prop>,
+    agents: Vec<ObjectId>,
+    random: fastrand::Rng,
+    wall: Duration,
+    pub(super) books: Books,
+}
+
+fn floating(at: Vec3) -> Body {
+    Body::dynamic(Shape::sphere(0.3)).at(at).mass(1.0).collides_with(Layers(0))
+}
+
+impl Auditor {
+    pub(super) fn new(access: Access, seed: u64) -> Result<Self> {
+        let (mut session, zero) = (Session::start(Config::new(access))?, Duration::ZERO);
+        let mesh =
+            NavMesh::from_grid(format!("height 8\nwidth 8\nmap\n{}", "........\n".repeat(8)).as_bytes())?;
+        let config = |name| GroupConfig::new(name).pin(Pin::Remote).tick_hz(30);
+        let groups = [session.add_physics(config("pucks"))?, session.add_ai(config("walkers"), &mesh)?];
+        let physics = session.physics_mut(groups[0])?;
+        physics.set_gravity(Vec3::ZERO)?;
+        let puck = |row| {
+            Ok(Puck {
+                id: physics.spawn(floating(Vec3::Z * row as f32))?,
+                speed: 0.0,
+                push: (0.0, zero, Some(zero)),
+            })
+        };
+        let pucks = (0..PUCKS).map(puck).collect::<Result<_>>()?;
+        let agent = |row| Ok(session.ai_mut(groups[1])?.spawn(Agent::at([1.0, 0.0, 1.0 + row as f32]))?);
+        let agents = (0..AGENTS).map(agent).collect::<Result<_>>()?;
+        let (groups, random) = (groups.map(|id| (id, zero, zero)), fastrand::Rng::with_seed(seed));
+        let books = Books { objects: (PUCKS + AGENTS) as u32, ..Books::default() };
+        Ok(Self { session, groups, pucks, props: BTreeMap::new(), agents, random, wall: zero, books })
+    }
+
+    pub(super) fn remote_groups(&self) -> u32 {
+        self.groups.iter().filter(|(id, ..)| self.is_remote(*id)).count() as u32
+    }
+
+    fn is_remote(&self, group: GroupId) -> bool {
+        self.session.status(group).is_ok_and(|status| status.placement != Placement::Local)
+    }
+
+    /// Whether every command has shown, or has been counted as lost.
+    pub(super) fn is_settled(&self) -> bool {
+        self.pucks.iter().all(|puck| puck.push.2.is_some()) && self.props.values().all(|prop| prop.is_settled)
+    }
+
+    /// It gives no new command unless it `is_busy`.
+    pub(super) fn frame(&mut self, elapsed: Duration, is_busy: bool) -> Result<()> {
+        self.wall += elapsed;
+        self.session.frame_with_busy(elapsed, Duration::ZERO);
+        while let Some(event) = self.session.next_event() {
+            self.books.moves += u32::from(matches!(event, Event::Moved { .. }));
+            self.books.failed_groups += u32::from(matches!(event, Event::GroupFailed { .. }));
+        }
+        for (id, shown, since) in &mut self.groups {
+            self.books.longest_still_ms =
+                self.books.longest_still_ms.max((self.wall - *since).as_secs_f64() * 1e3);
+            let time = self.session.status(*id)?.time;
+            *since = if std::mem::replace(shown, time) < time { self.wall } else { *since };
+        }
+        self.count_objects()?;
+        self.push_pucks(is_busy)?;
+        if is_busy && self.random.u32(..20) == 0 { self.stir() } else { Ok(()) }
+    }
+
+    fn push_pucks(&mut self, is_busy: bool) -> Result<()> {
+        let (group, now, is_remote) = (self.groups[0].0, self.wall, self.is_remote(self.groups[0].0));
+        let physics = self.session.physics_mut(group)?;
+        for puck in &mut self.pucks {
+            let Some(motion) = physics.motion(puck.id) else { continue };
+            let ((impulse, given, shown), excess) = (puck.push, motion.linear_velocity.x - puck.speed);
+            match shown {
+                None if excess * impulse > -0.1 => puck.push.2 = Some(now),
+                None if now < given + PATIENCE => {}
+                // Whoever watches a hand-over's blend can see a speed overshoot for a moment.
+                Some(shown) if now < shown + WATCH || excess.abs() > 0.4 && now < shown + PATIENCE => {}
+                _ if excess.abs() > 0.4 => {
+                    *if excess * impulse > 0.0 {
+                        &mut self.books.doubled_commands
+                    } else {
+                        &mut self.books.lost_commands
+                    } += 1;
+                    (puck.speed, puck.push.2) = (motion.linear_velocity.x.round(), Some(now));
+                }
+                _ if is_busy => {
+                    // It is kept near the origin, where positions are exact.
+                    let impulse = if motion.pose.position.x + 2.0 * puck.speed > self.random.f32() - 0.5 {
+                        -1.0
+                    } else {
+                        1.0
+                    };
+                    physics.impulse(puck.id, Vec3::X * impulse)?;
+                    (puck.speed, puck.push) = (puck.speed + impulse, (impulse, now, None));
+                    self.books.commands += 1;
+                    self.books.remote_commands += u32::from(is_remote);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Spawns or removes a prop, and sends an agent somewhere.
+    fn stir(&mut self) -> Result<()> {
+        let (physics, since) = (self.session.physics_mut(self.groups[0].0)?, self.wall);
+        let standing: Vec<_> =
+            self.props.iter().filter(|(_, prop)| prop.is_settled && !prop.is_removed).map(|(id, _)| *id).collect();
+        match standing.get(self.random.usize(..MAX_PROPS)) {
+            Some(id) => {
+                physics.remove(*id)?;
+                self.props.insert(*id, Prop { since, is_removed: true, is_settled: false });
+            }
+            None => {
+                let id = physics.spawn(floating(Vec3::Y * 5.0).velocity(Vec3::Z * 0.5, Vec3::ZERO))?;
+                self.props.insert(id, Prop { since, is_removed: false, is_settled: false });
+                self.books.objects += 1;
+            }
+        }
+        let goal = Goal::GoTo(Vec3::new(1.0 + 6.0 * self.random.f32(), 0.0, 1.0 + 6.0 * self.random.f32()));
+        let ai = self.session.ai_mut(self.groups[1].0)?;
+        while ai.next_event().is_some() {}
+        Ok(ai.set_goal(self.agents[self.random.usize(..AGENTS)], goal)?)
+    }
+
+    /// A fault is counted in each frame that shows it.
+    fn count_objects(&mut self) -> Result<()> {
+        let bodies: Vec<_> = self.session.physics(self.groups[0].0)?.poses().map(|(id, _)| id).collect();
+        let walkers = self.session.ai(self.groups[1].0)?.poses().count();
+        let (mut shown, books, now): (HashSet<_>, _, _) =
+            (bodies.iter().collect(), &mut self.books, self.wall);
+        books.doubled_objects += (bodies.len() - shown.len() + walkers.saturating_sub(AGENTS)) as u32;
+        let missing = self.pucks.iter().filter(|puck| !shown.remove(&puck.id)).count();
+        books.lost_objects += (missing + AGENTS.saturating_sub(walkers)) as u32;
+        self.props.retain(|id, prop| {
+            let is_right = shown.remove(id) != prop.is_removed;
+            prop.is_settled |= is_right || now > prop.since + PATIENCE;
+            if prop.is_settled && !is_right {
+                *if prop.is_removed { &mut books.doubled_objects } else { &mut books.lost_objects } += 1;
+            }
+            !(prop.is_removed && prop.is_settled)
+        });
+        // One that comes back after its removal is in no list.
+        books.doubled_objects += shown.len() as u32;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_books_show_each_kind_of_fault_and_no_other() {
+        let audit = |mischief: fn(&mut fogline_sdk::PhysicsGroup, &Puck)| {
+            let mut game = Auditor::new(Access::offline(), 1).unwrap();
+            for frame in 0..1_000 {
+                game.frame(Duration::from_millis(16), true).unwrap();
+                if frame == 100 {
+                    mischief(game.session.physics_mut(game.groups[0].0).unwrap(), &game.pucks[0]);
+                }
+            }
+            let books = game.books;
+            assert!(books.commands > 100 && books.objects > 10);
+            [books.lost_commands, books.doubled_commands, books.lost_objects, books.doubled_objects]
+                .map(|count| count.min(1))
+        };
+        assert_eq!(audit(|_, _| {}), [0, 0, 0, 0]);
+        assert_eq!(
+            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * -puck.push.0).unwrap()),
+            [1, 0, 0, 0]
+        );
+        assert_eq!(
+            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * puck.push.0).unwrap()),
+            [0, 1, 0, 0]
+        );
+        assert_eq!(audit(|physics, puck| physics.remove(puck.id).unwrap()), [0, 0, 1, 0]);
+        assert_eq!(audit(|physics, _| _ = physics.spawn(floating(Vec3::ONE)).unwrap()), [0, 0, 0, 1]);
+    }
+}

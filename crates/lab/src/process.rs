@@ -1,0 +1,30 @@
+//! What a process has used, as Linux tells it.
+
+use anyhow::{Context, Result};
+
+fn read(pid: u32, file: &str) -> Result<String> {
+    std::fs::read_to_string(format!("/proc/{pid}/{file}")).context("a process can be measured only on Linux")
+}
+
+fn megabytes(pid: u32, field: &str) -> Result<f64> {
+    let status = read(pid, "status")?;
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
+    Ok(kibibytes.context("the system does not tell a process's memory")? * 1024.0 / 1e6)
+}
+
+pub(crate) fn resident_mb(pid: u32) -> Result<f64> {
+    megabytes(pid, "VmRSS:")
+}
+
+pub(crate) fn peak_mb(pid: u32) -> Result<f64> {
+    megabytes(pid, "VmHWM:")
+}
+
+/// In its own code and in the kernel's, which counts in hundredths.
+pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
+    let stat = read(pid, "stat")?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+}
