@@ -39,8 +39,8 @@ pub(crate) struct Telemetry {
     /// The groups and their leases' links, as last reported.
     groups: Vec<control::Group>,
     leased: Vec<Link>,
-    /// Since the last report.
-    moves: Vec<Move>,
+    /// Since the last report, with when each was.
+    moves: Vec<(Duration, Move)>,
     /// The frame rate before a group left, until that after it is known.
     fps_before_help: Option<f32>,
     report_at: Duration,
@@ -104,7 +104,7 @@ impl Telemetry {
         moved.reason.truncate(moved.reason.floor_char_boundary(MAX_REASON_BYTES));
         moved.took_ms = moved.took_ms.min(3.6e6);
         self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES - 1));
-        self.moves.push(moved);
+        self.moves.push((frames.now(), moved));
     }
 
     pub(crate) fn judge_gpu(&mut self, frames: &Frames) {
@@ -141,7 +141,8 @@ impl Telemetry {
             let relief = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
                 Some(Relief { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })
             });
-            let moves = std::mem::take(&mut self.moves);
+            let dated = |(at, moved)| Move { ago_ms: frames.now().saturating_sub(at).as_millis() as u32, ..moved };
+            let moves = self.moves.drain(..).map(dated).collect();
             net.order(&None, Order::Report(Report { moves, relief, ..self.report(frames, net, None) }));
         }
     }

@@ -9,7 +9,7 @@
 /** @typedef {{kind: string, network: string, cpu_percent: ?number, gpu_percent: ?number}} Device */
 /** @typedef {Reading & {transport: string, min_fps: ?number, worst_frame_ms: ?number, busy_ms: ?number, lod: number, device: Device, links: Link[], groups: Group[]}} Report */
 /** @typedef {{unix_ms: number, action: string, fps: number, group: ?string, site: ?string, reason: string, losers: {site: string, reason: string}[], other_losers: number, trace_id: string}} Decision */
-/** @typedef {{group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
+/** @typedef {{unix_ms: number, group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
 /** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
 /** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[]}} Objects */
 

@@ -30,7 +30,7 @@ function ofMove({ group, to, site, took_ms: took, fallback, reason }) {
 export function showDecisions(decisions, moments) {
   const entries = [
     ...decisions.map((decision) => ({ at: decision.unix_ms, parts: ofDecision(decision) })),
-    ...moments.flatMap(({ unix_ms: at, moves }) => moves.map((move) => ({ at, parts: ofMove(move) }))).reverse(),
+    ...moments.flatMap(({ moves }) => moves.map((move) => ({ at: move.unix_ms, parts: ofMove(move) }))),
   ];
   const items = entries.sort((a, b) => b.at - a.at).map(({ at, parts }) => html("li", {}, html("time", {}, clock(at)), ...parts));
   show("decisions", ...items, items.length === 0 && html("li", { class: "quiet" }, "It has not asked for help in the last hour."));

@@ -17,8 +17,12 @@ const MAX_BANDS = 8;
 function stays(moments, group) {
   /** @type {{from: number, to: number, placement: string, site: ?string}[]} */
   const found = [];
-  for (const { unix_ms: at, away } of moments) {
-    const { placement, site } = away.find((one) => one.group === group) ?? { placement: "local", site: null };
+  const sightings = moments.flatMap(({ unix_ms: at, away, moves }) => [
+    ...moves.filter((move) => move.group === group).map((move) => ({ at: move.unix_ms, placement: move.to, site: move.site })),
+    { at, placement: "local", site: null, ...away.find((one) => one.group === group) },
+  ]);
+  const since = moments[0]?.unix_ms ?? 0;
+  for (const { at, placement, site } of sightings.filter(({ at }) => at >= since).sort((a, b) => a.at - b.at)) {
     const last = found.at(-1);
     const follows = last && at - last.to < GAP_MS;
     if (follows) last.to = at;
@@ -52,10 +56,9 @@ export function showTimeline(moments, groups) {
     const point = `${x(moment.unix_ms)} ${y(moment.fps)}`;
     return moment.unix_ms - (moments[index - 1]?.unix_ms ?? 0) < GAP_MS ? `L${point}` : `M${point}h0`;
   });
-  const moves = moments.flatMap(({ unix_ms: at, moves }) =>
-    moves.map((move) =>
-      svg("line", { class: `move ${move.fallback ? "bad" : move.to}`, x1: x(at), x2: x(at), y1: TOP, y2: floor }, svg("title", {}, move.reason)),
-    ),
+  const moves = moments.flatMap((moment) => moment.moves).filter((move) => move.unix_ms >= start);
+  const marks = moves.map(({ unix_ms: at, fallback, to, reason }) =>
+    svg("line", { class: `move ${fallback ? "bad" : to}`, x1: x(at), x2: x(at), y1: TOP, y2: floor }, svg("title", {}, reason)),
   );
   const rows = bands.flatMap((group, row) => {
     const [top, letters] = [floor + 8 + row * BAND, [...group]];
@@ -71,5 +74,5 @@ export function showTimeline(moments, groups) {
     });
     return [svg("text", { x: LEFT - 8, y: top + 14, "text-anchor": "end" }, name, svg("title", {}, group)), ...boxes];
   });
-  show("timeline", ...rules, ...times, ...moves, svg("path", { class: "fps", d: steps.join("") }), ...rows);
+  show("timeline", ...rules, ...times, ...marks, svg("path", { class: "fps", d: steps.join("") }), ...rows);
 }

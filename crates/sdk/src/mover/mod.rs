@@ -358,6 +358,7 @@ impl Mover {
                 took_ms: took.as_secs_f32() * 1e3,
                 fallback: fallback.into(),
                 reason: reason.clone(),
+                ago_ms: 0,
             };
             around.telemetry.note_move(moved, around.frames);
         }

@@ -19,7 +19,8 @@ impl Unreported {
             heard.is_some_and(|heard| moved.fallback() == Fallback::None || *at < heard)
         };
         let ready = self.0.iter().take_while(is_ready).count();
-        report.moves = self.0.drain(..ready).map(|(_, moved)| moved).collect();
+        let dated = |(at, moved): (Instant, Move)| Move { ago_ms: moved.ago_ms.saturating_add((now - at).as_millis() as u32), ..moved };
+        report.moves = self.0.drain(..ready).map(dated).collect();
     }
 }
 
@@ -38,9 +39,9 @@ mod tests {
             let (mut report, at) =
                 (Report { moves, ..Report::default() }, |seconds| start + Duration::from_secs(seconds));
             unreported.settle(&mut report, at(now_s), heard_s.map(at));
-            report.moves.len()
+            report.moves.iter().map(|moved| moved.ago_ms).collect::<Vec<_>>()
         };
-        assert_eq!(send(&[Fallback::None, Fallback::Silence, Fallback::None], 1, Some(0)), 1);
-        assert_eq!([send(&[], 2, Some(0)), send(&[], 3, None), send(&[], 9, Some(8))], [0, 0, 2]);
+        assert_eq!(send(&[Fallback::None, Fallback::Silence, Fallback::None], 1, Some(0)), [0]);
+        assert_eq!([send(&[], 2, Some(0)), send(&[], 3, None), send(&[], 9, Some(8))], [&[][..], &[], &[8_000; 2]]);
     }
 }

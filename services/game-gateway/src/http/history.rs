@@ -27,6 +27,7 @@ struct Away {
 /// A hand-over or a fall-back, since the report before.
 #[derive(Debug, Serialize, ToSchema)]
 struct Move {
+    unix_ms: u64,
     group: String,
     /// `local`, `cloud`, `edge` or `peer`.
     from: &'static str,
@@ -58,9 +59,10 @@ pub(super) struct History {
     moments: Vec<Moment>,
 }
 
-impl From<control::Move> for Move {
-    fn from(moved: control::Move) -> Self {
+impl Move {
+    fn new(moved: control::Move, reported_ms: u64) -> Self {
         Self {
+            unix_ms: reported_ms.saturating_sub(moved.ago_ms.into()),
             from: moved.from().word(),
             to: moved.to().word(),
             fallback: Some(moved.fallback()).filter(|cause| *cause != Fallback::None).map(Fallback::word),
@@ -87,7 +89,7 @@ impl From<bus::Moment> for Moment {
             shedding: moment.is_shedding,
             suspended: moment.is_suspended,
             away: moment.away.into_iter().map(away).collect(),
-            moves: moment.moves.into_iter().map(Move::from).collect(),
+            moves: moment.moves.into_iter().map(|moved| Move::new(moved, moment.unix_ms)).collect(),
         }
     }
 }
