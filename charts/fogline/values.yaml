@@ -68,7 +68,7 @@ gateway:
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
   # Each replica's [limits](limits.md), named for their flags: `requestsPerGame` is `--max-requests-per-game`.
-  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads"]}}
+  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads"]}}
   # Games can also reach its Service over TCP, where UDP is blocked. Turn it off for a load balancer that takes one protocol.
   websocket: true
   service:

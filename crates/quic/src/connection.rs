@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use prost::Message;
 use wtransport::{RecvStream, SendStream};
 
 use crate::{ControlReader, ControlWriter, control, websocket::Socket};
@@ -37,6 +38,24 @@ impl<Out, In> Pipes<Out, In> {
     pub fn quic(connection: wtransport::Connection, stream: (SendStream, RecvStream)) -> Self {
         let (writer, reader) = control(stream);
         Self { connection: Connection::Quic(connection), writer, reader }
+    }
+
+    /// Ends the control stream, and waits until the other end has all of it.
+    pub async fn finish(self)
+    where
+        Out: Message,
+        In: Message + Default,
+    {
+        let Self { connection, writer, mut reader } = self;
+        // A WebSocket's answer to the close comes after whatever else it has sent.
+        let discard = async {
+            let datagrams = async { while connection.receive_datagram().await.is_some() {} };
+            tokio::join!(datagrams, async { while reader.next().await.is_ok() {} });
+        };
+        tokio::select! {
+            () = writer.finish() => {}
+            () = discard, if !connection.is_quic() => {}
+        }
     }
 }
 

@@ -252,6 +252,11 @@ async fn read(
     }
 }
 
+/// Gives up on an end that has stopped reading, even if it goes on writing.
+async fn promptly(write: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    timeout(2 * QUIET, write).await.unwrap_or_else(|_| Err(Error::Io(io::ErrorKind::TimedOut.into())))
+}
+
 async fn write(
     mut sink: impl Sink<Message, Error = Error> + Unpin,
     mut control: mpsc::Receiver<Message>,
@@ -262,20 +267,20 @@ async fn write(
             biased;
             Some(message) = control.recv() => {
                 let is_last = message.is_close();
-                sink.send(message).await?;
+                promptly(sink.send(message)).await?;
                 if is_last {
                     return std::future::pending().await;
                 }
             }
             () = shared.has_news.notified() => {
                 if std::mem::take(&mut shared.state.lock().wants_ping) {
-                    sink.feed(Message::Ping(Bytes::new())).await?;
+                    promptly(sink.feed(Message::Ping(Bytes::new()))).await?;
                 }
                 for _ in 0..BURST {
                     let Some(datagram) = shared.state.lock().unsent.pop_front() else { break };
-                    sink.feed(pack(DATAGRAM, &datagram)).await?;
+                    promptly(sink.feed(pack(DATAGRAM, &datagram))).await?;
                 }
-                sink.flush().await?;
+                promptly(sink.flush()).await?;
                 if !shared.state.lock().unsent.is_empty() {
                     shared.has_news.notify_one();
                 }

@@ -69,7 +69,7 @@ impl Config {
     }
 
     /// Whether those who hold the game's admin or read-only key may watch where its objects are, in the console. That
-    /// takes up to 2 Mbit/s of uplink while they do. By default they may, except on a metered link.
+    /// takes about 0.5 Mbit/s of uplink while they do. By default they may, except on a metered link.
     pub fn live_view(self, has_live_view: bool) -> Self {
         Self { has_live_view, ..self }
     }

@@ -9,8 +9,9 @@ use fogline_protocol::{
 
 use crate::{mover::Surroundings, net::Order, session::Groups};
 
-/// However many are watching, the game answers no more often than this.
+/// However many are watching, the game answers no more often than this, and sends about 0.5 Mbit/s at most.
 const PERIOD: Duration = Duration::from_millis(100);
+const TIME_PER_OBJECT: Duration = Duration::from_micros(125);
 const MAX_WAITING: usize = 8;
 /// Each coordinate then takes at most four bytes.
 const FURTHEST_CM: f32 = 1e8;
@@ -37,7 +38,6 @@ impl LiveView {
         if self.waiting.is_empty() || around.frames.now() < self.next_at {
             return;
         }
-        self.next_at = around.frames.now() + PERIOD;
         let Glance { request, group } = self.waiting.remove(0);
         let refuse = |refusal: &str| Glimpse { refusal: refusal.into(), ..Glimpse::default() };
         let glimpse = match groups.values().find(|own| own.mover.config.name == group) {
@@ -61,6 +61,7 @@ impl LiveView {
                 glimpse
             }
         };
+        self.next_at = around.frames.now() + PERIOD.max(TIME_PER_OBJECT * glimpse.is_awake.len() as u32);
         around.net.order(&None, Order::Glimpse(Glimpse { request, ..glimpse }));
     }
 }

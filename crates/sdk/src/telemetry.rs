@@ -5,12 +5,12 @@ use std::time::Duration;
 use fogline_policy::{Aim, Frames, is_gpu_bound};
 use fogline_protocol::{
     control::{self, Device, Link, Move, Relief, Report, Tier},
-    limits::{MAX_LINKS, MAX_MOVES, MAX_REASON_BYTES},
+    limits::{MAX_LINKS, MAX_REASON_BYTES},
 };
 
 use crate::{
     Hints,
-    net::{Net, Order},
+    net::{MAX_WAITING_MOVES, Net, Order},
     session::Groups,
 };
 
@@ -103,7 +103,7 @@ impl Telemetry {
         }
         moved.reason.truncate(moved.reason.floor_char_boundary(MAX_REASON_BYTES));
         moved.took_ms = moved.took_ms.min(3.6e6);
-        self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES - 1));
+        self.moves.drain(..self.moves.len().saturating_sub(MAX_WAITING_MOVES - 1));
         self.moves.push((frames.now(), moved));
     }
 
@@ -141,7 +141,8 @@ impl Telemetry {
             let relief = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
                 Some(Relief { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })
             });
-            let dated = |(at, moved)| Move { ago_ms: frames.now().saturating_sub(at).as_millis() as u32, ..moved };
+            let dated =
+                |(at, moved)| Move { ago_ms: frames.now().saturating_sub(at).as_millis() as u32, ..moved };
             let moves = self.moves.drain(..).map(dated).collect();
             net.order(&None, Order::Report(Report { moves, relief, ..self.report(frames, net, None) }));
         }

@@ -45,12 +45,11 @@ export async function read(path, query = {}) {
   const secret = key.get() ?? "";
   if (!/^[!-~]+$/.test(secret)) throw new Refusal(401, "a key is printable ASCII, with no spaces");
   const options = { headers: { Authorization: `Bearer ${secret}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
-  const response = await fetch(`../v1/${path}?${new URLSearchParams(query)}`, options).catch(() => {
-    throw new Refusal(0, "the gateway cannot be reached");
-  });
+  const lost = () => Promise.reject(new Refusal(0, "the gateway cannot be reached"));
+  const response = await fetch(`../v1/${path}?${new URLSearchParams(query)}`, options).catch(lost);
   const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   skewMs = Math.abs(skew) > 2000 ? skew : 0;
-  if (response.ok) return response.json();
+  if (response.ok) return response.json().catch(lost);
   const problem = await response.json().catch(() => ({ detail: `the gateway answered ${response.status}` }));
   throw new Refusal(response.status, problem.detail);
 }

@@ -85,6 +85,7 @@ struct Gateway {
     presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
     shares: shares::Shares,
+    heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
     links: TaskTracker,
     /// Whether the paths API has been used since the last status.
@@ -164,6 +165,7 @@ pub async fn run(
         shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
         tracer: context.traces.tracer("gateway"),
         may_log: RateLimiter::direct(LOGGED),
+        heavy_work: Arc::default(),
         links: TaskTracker::new(),
         workers: Mutex::default(),
         replica: Name::random(),

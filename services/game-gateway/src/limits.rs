@@ -17,7 +17,7 @@ pub struct Limits {
     /// Connections with one session's token
     #[arg(long, env = "FOGLINE_MAX_CONNECTIONS_PER_SESSION", default_value = "8", value_name = "N")]
     pub(crate) max_connections_per_session: NonZeroU32,
-    /// Connections that have yet to show a token
+    /// Connections over each transport that have yet to show a token
     #[arg(long, env = "FOGLINE_MAX_HANDSHAKES", default_value = "2048", value_name = "N")]
     pub(crate) max_handshakes: NonZeroU32,
     /// Connections to the HTTP API
@@ -38,6 +38,9 @@ pub struct Limits {
     /// Of those, one session's
     #[arg(long, env = "FOGLINE_MAX_REQUESTS_PER_SESSION", default_value = "100", value_name = "N")]
     pub(crate) max_requests_per_session: NonZeroU32,
+    /// Of its GETs, those that list its sessions
+    #[arg(long, env = "FOGLINE_MAX_LISTINGS_PER_GAME", default_value = "20", value_name = "N")]
+    pub(crate) max_listings_per_game: NonZeroU32,
     /// Reports in a second from a game's connections
     #[arg(long, env = "FOGLINE_MAX_REPORTS_PER_GAME", default_value = "30000", value_name = "N")]
     pub(crate) max_reports_per_game: NonZeroU32,
@@ -76,9 +79,9 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn max_connections_per_game(&self) -> u32 {
-        (u64::from(self.max_connections.get()) * u64::from(self.max_connections_percent_per_game))
-            .div_ceil(100) as u32
+    /// What one game may have of this many connections.
+    pub(crate) fn games_share(&self, connections: u32) -> u64 {
+        (u64::from(connections) * u64::from(self.max_connections_percent_per_game)).div_ceil(100)
     }
 }
 
@@ -94,6 +97,7 @@ pub(crate) enum Limit {
     BodyBytes,
     RequestsPerGame,
     RequestsPerSession,
+    ListingsPerGame,
     ReportsPerGame,
     ReportsPerSession,
     DatagramsPerGame,
@@ -106,16 +110,17 @@ pub(crate) enum Limit {
 
 impl Limit {
     /// For each, in order: its word, and what it means to a client.
-    pub(crate) const ALL: [(&str, &str); 17] = [
+    pub(crate) const ALL: [(&str, &str); 18] = [
         ("connections", "the gateway has all the connections that it takes"),
         ("connections-percent-per-game", "the game has all the connections that it may"),
         ("connections-per-session", "the session has all the connections that it may"),
         ("handshakes", "too many games are connecting at once"),
         ("http-connections", "the gateway has all the HTTP connections that it takes"),
-        ("open-files", "the gateway has no file descriptor for another WebSocket"),
+        ("open-files", "the gateway has no file descriptor for another connection"),
         ("body-bytes", "the body is too big"),
         ("requests-per-game", "the game is making too many requests"),
         ("requests-per-session", "the session is making too many requests"),
+        ("listings-per-game", "the game's sessions are being listed too often"),
         ("reports-per-game", "the game is sending too many reports"),
         ("reports-per-session", "the session is sending too many reports"),
         ("datagrams-per-game", "the game is sending too many datagrams"),

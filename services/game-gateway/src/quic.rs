@@ -30,12 +30,12 @@ pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<End
 }
 
 pub(crate) fn take(gateway: &Arc<Gateway>, incoming: IncomingSession) {
-    let is_wary = gateway.shares.handshakes() >= WARY_HANDSHAKES && !incoming.remote_address_validated();
+    let is_wary = gateway.shares.quic_handshakes() >= WARY_HANDSHAKES && !incoming.remote_address_validated();
     if gateway.links.is_closed() {
         incoming.refuse();
     } else if is_wary {
         incoming.retry();
-    } else if let Ok(handshake) = gateway.shares.handshake() {
+    } else if let Ok(handshake) = gateway.shares.handshake(true) {
         gateway.links.spawn(link::serve(gateway.clone(), Box::pin(accept(incoming)), handshake));
     } else {
         incoming.refuse();

@@ -18,8 +18,10 @@ use crate::limits::{Limit, Limits};
 
 /// How long a session that has flooded the gateway is kept out.
 pub(crate) const BAR: Duration = Duration::from_secs(10);
-/// File descriptors that WebSockets leave for probes, NATS and files.
+/// File descriptors that TCP connections leave for probes, NATS and files.
 const SPARE_FILES: u64 = 256;
+/// An SDK probes each connection at most ten times a second.
+const PROBES_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).expect("it is not zero");
 const MAX_WAITING_GLANCES: usize = 8;
 
 /// A limit has been reached, and there will be room again in about this long.
@@ -46,11 +48,13 @@ struct GameShare {
     name: Name,
     may_log: Rate,
     connections: Arc<Semaphore>,
+    websockets: Arc<Semaphore>,
     path_jobs: Arc<Semaphore>,
     uploads: Arc<Semaphore>,
     requests: Rate,
     /// Apart, so that a game which is at its limit can still be looked at.
     reads: Rate,
+    listings: Rate,
     reports: Rate,
     datagrams: Rate,
 }
@@ -62,6 +66,7 @@ pub(crate) struct SessionShare {
     requests: Rate,
     reports: Rate,
     datagrams: Rate,
+    probes: Rate,
     messages: Rate,
     /// Since when, and for what.
     barred: Mutex<Option<(Instant, Limit)>>,
@@ -91,7 +96,7 @@ impl SessionShare {
 #[derive(Debug)]
 pub(crate) struct Seat {
     pub(crate) share: Arc<SessionShare>,
-    _permits: [Permit; 3],
+    _permits: ([Permit; 3], Option<Permit>),
 }
 
 /// With when it was last in use.
@@ -101,8 +106,10 @@ type Entry = (Arc<SessionShare>, Instant);
 pub(crate) struct Shares {
     pub(crate) limits: Limits,
     connections: Arc<Semaphore>,
-    handshakes: Arc<Semaphore>,
-    websockets: Arc<Semaphore>,
+    /// For WebSocket, then for QUIC, so that a flood of one leaves the other.
+    handshakes: [Arc<Semaphore>; 2],
+    /// For TCP connections of any kind, and how many there are in all.
+    files: (Arc<Semaphore>, u32),
     uploads: Arc<Semaphore>,
     /// Only a game with a key or a signed token gets an entry.
     games: Mutex<HashMap<Name, Arc<GameShare>>>,
@@ -112,11 +119,13 @@ pub(crate) struct Shares {
 
 impl Shares {
     pub(crate) fn new(limits: Limits, open_files: Option<u64>, metrics: &Metrics) -> Self {
+        let files = open_files.and_then(|files| (files - SPARE_FILES.min(files / 2)).try_into().ok());
+        let files = files.unwrap_or(u32::MAX);
         let help = "Requests, connections and messages that were refused or held back by this limit";
         Self {
             connections: seats(limits.max_connections.get()),
-            handshakes: seats(limits.max_handshakes.get()),
-            websockets: seats(open_files.map_or(u64::MAX, |files| files - SPARE_FILES.min(files / 2))),
+            handshakes: [(); 2].map(|()| seats(limits.max_handshakes.get())),
+            files: (seats(files), files),
             uploads: seats(limits.max_uploads.get()),
             games: Mutex::default(),
             sessions: Mutex::default(),
@@ -162,7 +171,9 @@ impl Shares {
         let new = || GameShare {
             name: name.clone(),
             may_log: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN.saturating_add(5))),
-            connections: seats(limits.max_connections_per_game()),
+            connections: seats(limits.games_share(limits.max_connections.get())),
+            websockets: seats(limits.games_share(self.files.1)),
+            listings: rate(limits.max_listings_per_game),
             path_jobs: seats(limits.max_path_jobs_per_game.get()),
             uploads: seats(limits.max_uploads.get().div_ceil(2)),
             requests: rate(limits.max_requests_per_game),
@@ -188,6 +199,7 @@ impl Shares {
             requests: rate(limits.max_requests_per_session),
             reports: rate(limits.max_reports_per_session),
             datagrams: rate(limits.max_datagrams_per_session),
+            probes: rate(PROBES_PER_SECOND),
             messages: rate(limits.max_messages_per_session),
             barred: Mutex::default(),
             glances: Mutex::default(),
@@ -205,20 +217,24 @@ impl Shares {
         });
     }
 
-    pub(crate) fn handshake(&self) -> Result<Permit, Exceeded> {
-        self.take(&self.handshakes, Limit::Handshakes)
+    pub(crate) fn handshake(&self, is_quic: bool) -> Result<Permit, Exceeded> {
+        self.take(&self.handshakes[usize::from(is_quic)], Limit::Handshakes)
     }
 
-    pub(crate) fn handshakes(&self) -> usize {
-        self.limits.max_handshakes.get() as usize - self.handshakes.available_permits()
+    pub(crate) fn quic_handshakes(&self) -> usize {
+        self.limits.max_handshakes.get() as usize - self.handshakes[1].available_permits()
+    }
+
+    pub(crate) fn file(&self) -> Option<Permit> {
+        self.files.0.clone().try_acquire_owned().ok()
     }
 
     pub(crate) fn websocket(&self) -> Result<Permit, Exceeded> {
         self.take(&self.connections, Limit::Connections)
-            .and_then(|_| self.take(&self.websockets, Limit::OpenFiles))
+            .and_then(|_| self.take(&self.files.0, Limit::OpenFiles))
     }
 
-    pub(crate) fn seat(&self, claims: &SessionClaims) -> Result<Seat, Exceeded> {
+    pub(crate) fn seat(&self, claims: &SessionClaims, is_quic: bool) -> Result<Seat, Exceeded> {
         let of_all = self.take(&self.connections, Limit::Connections)?;
         let game = self.game(&claims.game);
         let of_game = self.take_own(&game, &game.connections, Limit::ConnectionsPerGame)?;
@@ -227,7 +243,8 @@ impl Shares {
             return Err(self.exceed(limit, BAR.saturating_sub(since.elapsed())));
         }
         let own = self.take_own(&game, &share.connections, Limit::ConnectionsPerSession)?;
-        Ok(Seat { share, _permits: [of_all, of_game, own] })
+        let file = (!is_quic).then(|| self.take_own(&game, &game.websockets, Limit::ConnectionsPerGame));
+        Ok(Seat { share, _permits: ([of_all, of_game, own], file.transpose()?) })
     }
 
     /// An HTTP request that is no session's.
@@ -261,8 +278,28 @@ impl Shares {
     }
 
     pub(crate) fn datagram(&self, share: &SessionShare) -> Result<(), Exceeded> {
-        self.spend(&share.game, &share.datagrams, Limit::DatagramsPerSession)?;
-        self.spend(&share.game, &share.game.datagrams, Limit::DatagramsPerGame)
+        self.spend(&share.game, &share.datagrams, Limit::DatagramsPerSession)
+    }
+
+    /// Whether to act on a datagram that is within its session's rate. Probes are cheap, and every session sends them.
+    pub(crate) fn takes(&self, share: &SessionShare, is_probe: bool) -> bool {
+        match is_probe {
+            true => share.probes.check().is_ok(),
+            false => self.spend(&share.game, &share.game.datagrams, Limit::DatagramsPerGame).is_ok(),
+        }
+    }
+
+    /// For a message that is work for others, and that cannot be refused without harm.
+    pub(crate) async fn wait_for_request(&self, SessionShare { game, .. }: &SessionShare) {
+        while let Err(Exceeded { wait, .. }) = self.spend(game, &game.requests, Limit::RequestsPerGame) {
+            tokio::time::sleep(wait + Duration::from_millis(fastrand::u64(20..200))).await;
+        }
+    }
+
+    /// Each one has ingest go through all of the game's sessions.
+    pub(crate) fn listing(&self, game: &Name) -> Result<(), Exceeded> {
+        let game = self.game(game);
+        self.spend(&game, &game.listings, Limit::ListingsPerGame)
     }
 
     pub(crate) fn message(&self, share: &SessionShare) -> Result<(), Exceeded> {
@@ -312,12 +349,20 @@ mod tests {
             ("a", "three", 2, Limit::ConnectionsPerGame),
             ("b", "one", 2, Limit::Connections),
         ] {
-            held.extend((0..room).map(|_| shares.seat(&claims(game, session)).unwrap()));
-            assert_eq!(shares.seat(&claims(game, session)).unwrap_err().limit, limit);
+            held.extend((0..room).map(|_| shares.seat(&claims(game, session), true).unwrap()));
+            assert_eq!(shares.seat(&claims(game, session), true).unwrap_err().limit, limit);
         }
         held.swap_remove(0).share.bar(Limit::DatagramsPerSession);
-        assert_eq!(shares.seat(&claims("a", "one")).unwrap_err().limit, Limit::DatagramsPerSession);
-        assert!(shares.seat(&claims("a", "two-and-a-half")).is_ok());
+        assert_eq!(shares.seat(&claims("a", "one"), true).unwrap_err().limit, Limit::DatagramsPerSession);
+        assert!(shares.seat(&claims("a", "two-and-a-half"), true).is_ok());
+    }
+
+    #[test]
+    fn one_game_cannot_take_every_file_descriptor() {
+        let shares = Shares::new(Limits::default(), Some(20), &Metrics::default());
+        let seat = |game, number: u32, is_quic| shares.seat(&claims(game, &number.to_string()), is_quic);
+        let held: Vec<_> = (0..20).map_while(|number| seat("a", number, false).ok()).collect();
+        assert!(held.len() == 9 && seat("a", 9, true).is_ok() && seat("b", 0, false).is_ok());
     }
 
     #[test]

@@ -25,7 +25,7 @@ const OPENING_LIMIT: Duration = Duration::from_secs(10);
 /// How long a connection waits for its next request. Load balancers keep theirs for a minute.
 const IDLE_LIMIT: Duration = Duration::from_secs(75);
 /// Connections past the limit that are told so, or may be probes, and how long each has to ask.
-const OVERFLOW: usize = 128;
+const OVERFLOW: usize = 64;
 const OVERFLOW_LIMIT: Duration = Duration::from_secs(1);
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
@@ -69,8 +69,9 @@ pub(crate) async fn serve(gateway: Arc<Gateway>, listener: TcpListener, door: Do
             },
         };
         let visit = |router: &Router, patience| Visit { router: router.clone(), from, door, patience };
-        if served.len() < most.get() as usize {
-            served.spawn(visit(&router, patience).open(stream, tls.clone()));
+        if let Some(file) = gateway.shares.file().filter(|_| served.len() < most.get() as usize) {
+            let visit = visit(&router, patience).open(stream, tls.clone());
+            served.spawn(async { visit.await.map(|()| drop(file)) });
         } else if overflow.len() < OVERFLOW {
             let visit = visit(&full, OVERFLOW_LIMIT).open(stream, tls.clone());
             overflow.spawn(timeout(2 * OVERFLOW_LIMIT, visit));

@@ -26,10 +26,10 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
-    let mut reports = bus.share(subjects::TELEMETRY, 65_536).await?;
+    let mut reports = bus.share(subjects::TELEMETRY, 32_768).await?;
     let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
     let mut recalls = bus.share(subjects::LATEST_MOMENTS, 1_024).await?;
-    let mut enquiries = bus.share(subjects::SESSIONS, 16).await?;
+    let mut enquiries = bus.share(subjects::SESSIONS, 256).await?;
     let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
     let mut asked = bus.subscribe(subjects::ASKED, 1_024).await?;
     let mut reviewed = bus.subscribe(subjects::REVIEWED, 1_024).await?;

@@ -127,14 +127,15 @@ async fn reports_and_asks_past_their_rates_reach_no_service() {
 
 #[tokio::test]
 async fn datagrams_are_held_to_their_rate_and_a_flood_is_shut_out() {
-    let stack = dev(&["--max-datagrams-per-session=100"]);
+    let stack = dev(&["--max-datagrams-per-session=20"]);
     let (credentials, probe) = (credentials(&stack.url(), ""), route(PROBE, &[0; 8]));
     let dialler = Dialler::new(&credentials).unwrap();
     let mut client = dialler.join(Over::Quic, &credentials.token).await.unwrap();
     let connection = client.0.connection.clone();
-    (0..250).for_each(|_| connection.send_datagram(probe.clone()));
-    for _ in 0..250 {
-        connection.receive_datagram().await.unwrap();
+    connection.send_datagram(route(PROBE, &[0; 1_000]));
+    (0..55).for_each(|_| connection.send_datagram(probe.clone()));
+    for _ in 0..55 {
+        assert_eq!(connection.receive_datagram().await.unwrap(), probe);
     }
     assert!(limited(&stack, "datagrams-per-session") > 0.0);
     tokio::spawn(async move {

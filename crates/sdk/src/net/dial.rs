@@ -59,8 +59,9 @@ impl Wire {
 
     /// Lets what has been said arrive first.
     pub(super) async fn close(self) {
-        self.writer.finish().await;
-        self.endpoint.inspect(|endpoint| endpoint.close(0u32.into(), b""));
+        let Self { endpoint, connection, writer, reader } = self;
+        Pipes { connection, writer, reader }.finish().await;
+        endpoint.inspect(|endpoint| endpoint.close(0u32.into(), b""));
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
@@ -131,7 +132,9 @@ async fn race<T>(
                 outcome => return outcome,
             },
             first = &mut tcp => match first {
-                Ok(_) | Err(Failure::Rejected(_)) => return first,
+                Ok(_) => return first,
+                // A gateway can be full for TCP alone.
+                Err(Failure::Rejected(ref rejection)) if rejection.cause() != rejection::Cause::Limit => return first,
                 Err(_) => match quic.await {
                     Err(failure @ Failure::Unreachable(_)) => (failure, first),
                     outcome => return outcome,

@@ -19,6 +19,7 @@ use tokio::{
 
 use super::{
     Backoff, News, Order, Shared,
+    choice::Choice,
     dial::{Call, Failure, Wire, dial},
     probing::Probing,
     tokens::TokenNeed,
@@ -39,8 +40,8 @@ const AFTER_REJECTION: Duration = Duration::from_secs(60);
 /// How long QUIC is tried alone, and how long when the session's own gateway could not be reached that way.
 const HEAD_START: Duration = Duration::from_millis(750);
 const SHORT_HEAD_START: Duration = Duration::from_millis(100);
-/// A WebSocket that stands in for QUIC tries that again after a wait which doubles, up to this.
-const LONGEST_UPGRADE_GAP: Duration = Duration::from_secs(120);
+/// A gateway that is full is tried ever more rarely, down to this.
+const LONGEST_LIMIT_WAIT: Duration = Duration::from_secs(30);
 /// Older leases have expired by themselves.
 const MAX_UNRELEASED: usize = 256;
 
@@ -55,8 +56,7 @@ struct Live {
     /// Whether a new token is yet to be answered.
     is_renewing: bool,
     probing: Probing,
-    /// For a WebSocket that stands in for QUIC: since when, and when to try that again.
-    upgrade: Option<(Instant, Instant)>,
+    /// A QUIC connection that is to replace this WebSocket.
     upgrading: Option<Dialling>,
 }
 
@@ -77,6 +77,9 @@ struct Link {
     dialling: Option<Dialling>,
     dial_at: Instant,
     backoff: Backoff,
+    choice: Choice,
+    /// Whether the last dial met a limit, which new credentials would not help with.
+    was_limited: bool,
     /// `None` until it is opened.
     leases: HashMap<LeaseId, Option<Ticket>>,
     unreleased: Vec<Ticket>,
@@ -113,6 +116,8 @@ pub(super) async fn run(
         dialling: None,
         dial_at: Instant::now(),
         backoff: Backoff::default(),
+        choice: Choice::default(),
+        was_limited: false,
         leases: HashMap::new(),
         unreleased: Vec::new(),
         unconfirmed: Vec::new(),
@@ -334,12 +339,16 @@ impl Link {
         } else if let Some(credentials) =
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {
-            let (attempt, transport) = (self.backoff.0, self.shared.transport);
+            let quiet = self.live.as_ref().filter(|live| live.draining_since.is_none());
+            quiet.inspect(|live| self.choice.fell_silent(live.heard.1));
+            let (attempt, is_quiet) = (self.backoff.0, quiet.is_some());
+            let transport = match self.shared.transport {
+                Transport::Auto if !self.is_direct() => self.choice.transport(attempt),
+                fixed => fixed,
+            };
             self.dialling = Some(self.dial(credentials, transport));
             // The gateway may have moved or changed its certificate, which only new credentials would tell.
-            if self.shared.refetch.is_some()
-                && (attempt > 0 || self.live.as_ref().is_some_and(|live| live.draining_since.is_none()))
-            {
+            if self.shared.refetch.is_some() && (attempt > 0 && !self.was_limited || is_quiet) {
                 self.token_need.raise();
             }
         }
@@ -382,14 +391,14 @@ impl Link {
     }
 
     fn upgrade(&mut self, now: Instant) {
-        let is_due = |live: &Live| live.upgrading.is_none() && live.upgrade.is_some_and(|(_, at)| now >= at);
-        let Some(credentials) = self.credentials.clone().filter(|_| self.live.as_ref().is_some_and(is_due))
-        else {
-            return;
-        };
-        let dialling = self.dial(credentials, Transport::Quic);
-        if let Some(Live { upgrade: Some((since, at)), upgrading, .. }) = &mut self.live {
-            (*at, *upgrading) = (now + (now - *since).min(LONGEST_UPGRADE_GAP), Some(dialling));
+        let is_open = self.shared.transport == Transport::Auto
+            && self.live.as_ref().is_some_and(|live| live.upgrading.is_none());
+        if is_open && self.choice.is_upgrade_due(now) {
+            let dialling =
+                self.credentials.clone().map(|credentials| self.dial(credentials, Transport::Quic));
+            if let Some(live) = &mut self.live {
+                live.upgrading = dialling;
+            }
         }
     }
 
@@ -409,13 +418,12 @@ impl Link {
             *self.shared.complaint.lock() = None;
             self.shared.post(News::Event(Event::Connected { site }));
         }
-        let stands_in = self.shared.transport == Transport::Auto && !wire.connection.is_quic();
-        if stands_in {
+        if self.shared.transport == Transport::Auto && !wire.connection.is_quic() {
             self.shared
                 .post(News::Log(LogLevel::Warn, "QUIC did not get through, so this is a WebSocket".into()));
         }
+        self.choice.connected(Instant::now(), wire.connection.is_quic());
         let live = Live {
-            upgrade: stands_in.then(|| (Instant::now(), Instant::now() + Duration::from_secs(2))),
             upgrading: None,
             wire,
             heard: (0, Instant::now()),
@@ -463,14 +471,14 @@ impl Link {
         if !is_connection {
             self.dialling = None;
         }
+        self.was_limited =
+            matches!(&failure, Failure::Rejected(rejection) if rejection.cause() == Cause::Limit);
         let (event, wait, wants_token) = match failure {
             Failure::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
             Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
             Failure::Rejected(rejection) if rejection.cause() == Cause::Limit => {
                 let wait = Duration::from_millis(rejection.retry_after_ms.into()).min(AFTER_REJECTION);
-                let wait = wait + self.backoff.next();
-                // New credentials would not help, and would have it dial at once.
-                self.backoff = Backoff::default();
+                let wait = wait + (self.backoff.next() * self.backoff.0).min(LONGEST_LIMIT_WAIT);
                 (Event::Disconnected { reason: rejection.reason }, wait, false)
             }
             Failure::Rejected(rejection) => {

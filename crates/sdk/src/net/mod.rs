@@ -1,5 +1,6 @@
 //! The network thread, as the game's thread sees it: queues that never wait.
 
+mod choice;
 mod dial;
 #[cfg_attr(not(feature = "peers"), path = "no_helper.rs")]
 mod helper;
@@ -29,6 +30,7 @@ use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
     task::JoinHandle,
 };
+pub(crate) use unreported::MAX_WAITING_MOVES;
 
 use crate::{Access, Connection, Credentials, Event, LogLevel, Transport, Trust, access::Source};
 

@@ -2,9 +2,12 @@
 
 use fogline_protocol::{
     control::{Fallback, Move, Report},
-    limits::MAX_MOVES,
+    limits::{MAX_GROUPS, MAX_MOVES},
 };
 use tokio::time::Instant;
+
+/// Every group of a session, out and back twice.
+pub(crate) const MAX_WAITING_MOVES: usize = 4 * MAX_GROUPS;
 
 #[derive(Debug, Default)]
 pub(super) struct Unreported(Vec<(Instant, Move)>);
@@ -14,12 +17,15 @@ impl Unreported {
     /// gateway has died, so it is held until the gateway has been heard since.
     pub(super) fn settle(&mut self, report: &mut Report, now: Instant, heard: Option<Instant>) {
         self.0.extend(report.moves.drain(..).map(|moved| (now, moved)));
-        self.0.drain(..self.0.len().saturating_sub(MAX_MOVES));
+        self.0.drain(..self.0.len().saturating_sub(MAX_WAITING_MOVES));
         let is_ready = |(at, moved): &&(Instant, Move)| {
             heard.is_some_and(|heard| moved.fallback() == Fallback::None || *at < heard)
         };
-        let ready = self.0.iter().take_while(is_ready).count();
-        let dated = |(at, moved): (Instant, Move)| Move { ago_ms: moved.ago_ms.saturating_add((now - at).as_millis() as u32), ..moved };
+        let ready = self.0.iter().take(MAX_MOVES).take_while(is_ready).count();
+        let dated = |(at, moved): (Instant, Move)| Move {
+            ago_ms: moved.ago_ms.saturating_add((now - at).as_millis() as u32),
+            ..moved
+        };
         report.moves = self.0.drain(..ready).map(dated).collect();
     }
 }
@@ -42,6 +48,11 @@ mod tests {
             report.moves.iter().map(|moved| moved.ago_ms).collect::<Vec<_>>()
         };
         assert_eq!(send(&[Fallback::None, Fallback::Silence, Fallback::None], 1, Some(0)), [0]);
-        assert_eq!([send(&[], 2, Some(0)), send(&[], 3, None), send(&[], 9, Some(8))], [&[][..], &[], &[8_000; 2]]);
+        assert_eq!(
+            [send(&[], 2, Some(0)), send(&[], 3, None), send(&[], 9, Some(8))],
+            [&[][..], &[], &[8_000; 2]]
+        );
+        let many = [send(&[Fallback::None; 20], 9, Some(8)), send(&[], 10, Some(9))];
+        assert_eq!(many.map(|moves| moves.len()), [16, 4]);
     }
 }

@@ -183,8 +183,7 @@ impl Crowd {
     fn take_agent(&mut self, id: ObjectId, queue: usize, events: &mut Vec<Event>) {
         let mut wanted = None;
         self.with_mind(id, events, |mind| {
-            let (from, kept) =
-                (mind.mesh.waypoint(mind.walker.spot), mind.walker.route.len().saturating_sub(2));
+            let kept = mind.walker.route.len().saturating_sub(2);
             let to = match mind.walker.state {
                 state if state != NEEDS[queue] => None,
                 State::Lost => mind.walker.route.get(kept).map(|to| (*to, Some(kept))),
@@ -194,6 +193,8 @@ impl Crowd {
                 mind.mesh.field().world(mind.mesh.field().place(end), end.height_mm as f32 / 1e3)
             };
             wanted = to.map(|(to, kept)| {
+                // Not before, since one that was trapped while it queued is on no mesh.
+                let from = mind.mesh.waypoint(mind.walker.spot);
                 let request = PathRequest { from: world(from), to: world(to), radius: mind.walker.radius };
                 (Job { client: Client::Agent(id), ends: [from, to], effort: 0, kept }, request)
             });

@@ -43,7 +43,8 @@ pub(super) async fn upgrade(
     }
     let accept = websocket::derive_accept_key(key);
     let (file, handshake) =
-        within(gateway.shares.websocket().and_then(|file| Ok((file, gateway.shares.handshake()?)))).await?;
+        within(gateway.shares.websocket().and_then(|file| Ok((file, gateway.shares.handshake(false)?))))
+            .await?;
     let (upgraded, queue) =
         (hyper::upgrade::on(&mut request), gateway.shares.limits.max_queued_datagrams as usize);
     let opening =

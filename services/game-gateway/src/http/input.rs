@@ -16,7 +16,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{Gateway, limits::Limit};
 
-const BODY_DEADLINE: Duration = Duration::from_secs(120);
+/// A body has this long to arrive, and a second more for each 512 KiB that it may have.
+const LEAST_DEADLINE_S: u32 = 5;
+/// Parsing this much takes a fraction of a millisecond.
+const SMALL_BYTES: usize = 16 << 10;
 const HEARD_OUT_BYTES: u64 = 1 << 20;
 
 pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u32) -> Result<Bytes, Problem> {
@@ -32,9 +35,9 @@ pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u3
         return Err(too_large());
     }
     DefaultBodyLimit::max(limit as usize).apply(&mut request);
-    let late =
-        |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {BODY_DEADLINE:?} to arrive"));
-    let bytes = tokio::time::timeout(BODY_DEADLINE, Bytes::from_request(request, &())).await.map_err(late)?;
+    let deadline = Duration::from_secs((LEAST_DEADLINE_S + (limit >> 19)).into());
+    let late = |_| Problem(StatusCode::REQUEST_TIMEOUT, format!("the body took over {deadline:?} to arrive"));
+    let bytes = tokio::time::timeout(deadline, Bytes::from_request(request, &())).await.map_err(late)?;
     bytes.map_err(|rejection| match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => too_large(),
         status => Problem(status, rejection.body_text()),
@@ -44,7 +47,7 @@ pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u3
 /// A JSON body that may be left out.
 pub(super) struct Body<T>(pub(super) T);
 
-impl<T: DeserializeOwned + Default> FromRequest<Arc<Gateway>> for Body<T> {
+impl<T: DeserializeOwned + Default + Send + 'static> FromRequest<Arc<Gateway>> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Problem> {
@@ -71,14 +74,28 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Options<T> {
 }
 
 /// `None` for an empty body.
-pub(super) async fn read_json<T: DeserializeOwned>(
+pub(super) async fn read_json<T: DeserializeOwned + Send + 'static>(
     gateway: &Gateway,
     request: Request,
     limit: u32,
 ) -> Result<Option<T>, Problem> {
-    let invalid = |error: String| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}"));
     let bytes = read_body(gateway, request, limit).await?;
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+    if bytes.len() <= SMALL_BYTES { parse(&bytes) } else { aside(gateway, move || parse(&bytes)).await? }
+}
+
+/// Does work that would hold up the threads which relay datagrams, one job at a time.
+pub(super) async fn aside<T: Send + 'static>(
+    gateway: &Gateway,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Problem> {
+    let turn = gateway.heavy_work.clone().lock_owned().await;
+    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    done.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>, Problem> {
+    let invalid = |error: String| Problem(StatusCode::BAD_REQUEST, format!("the body is not valid: {error}"));
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
     if json.is_empty() {
         return Ok(None);
     }

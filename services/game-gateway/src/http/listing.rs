@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::State, http::StatusCode, response::Result};
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
     bus::{Enquiry, Listing, listing::Entry},
@@ -11,7 +11,7 @@ use fogline_protocol::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Game, Options, Overseer, ProblemBody, unavailable};
+use super::{Game, Options, Overseer, ProblemBody, unavailable, within};
 use crate::Gateway;
 
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -61,7 +61,8 @@ pub(super) async fn list(
     State(gateway): State<Arc<Gateway>>,
     Overseer(Game(game)): Overseer<Game>,
     Options(Search { prefix, limit }): Options<Search>,
-) -> Result<Json<Sessions>, Problem> {
+) -> Result<Json<Sessions>> {
+    within(gateway.shares.listing(&game)).await?;
     let limit = Some(limit.unwrap_or(USUAL_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
     let limit = limit
         .ok_or_else(|| Problem(StatusCode::BAD_REQUEST, format!("limit must be from 1 to {MAX_LIMIT}")))?;

@@ -32,7 +32,7 @@ use axum::{
     routing::{any, get},
 };
 use fogline_platform::ops::{self, Problem};
-use input::{Body, Options, read_body, read_json};
+use input::{Body, Options, aside, read_body, read_json};
 use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},

@@ -9,7 +9,7 @@ use axum::{
     Json,
     extract::{Path, Request, State, rejection::PathRejection},
     http::StatusCode,
-    response::{ErrorResponse, Result},
+    response::{ErrorResponse, IntoResponse, Response, Result},
 };
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Game, Options, ProblemBody, read_body, read_json, within};
+use super::{Game, Options, ProblemBody, aside, read_body, read_json, within};
 use crate::{
     Gateway,
     levels::{LevelId, Source},
@@ -127,9 +127,7 @@ pub(super) async fn upload(
     };
     let source =
         Source { file: read_body(&gateway, request, gateway.shares.limits.max_level_bytes).await?, bake };
-    let hashing = tokio::task::spawn_blocking(|| (source.hash(), source)).await;
-    let (hash, source) =
-        hashing.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    let (hash, source) = aside(&gateway, || (source.hash(), source)).await?;
     gateway.solve(LevelId { game: &game, hash }, Some(&source), Batch::default()).await.map_err(problem)?;
     gateway.levels.lock().insert(game.as_str(), hash, source.clone(), source.file.len());
     Ok((StatusCode::CREATED, Json(UploadedLevel { level: hash.to_string() })))
@@ -152,7 +150,7 @@ pub(super) async fn find(
     Game(game): Game,
     level: Result<Path<String>, PathRejection>,
     request: Request,
-) -> Result<Json<PathAnswers>> {
+) -> Result<Response> {
     let _turn = within(gateway.shares.path_job(&game)).await?;
     let batch: PathBatch =
         read_json(&gateway, request, gateway.shares.limits.max_batch_bytes.get()).await?.unwrap_or_default();
@@ -164,7 +162,7 @@ pub(super) async fn find(
         return Err(ErrorResponse::from(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail)));
     }
     let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
-    let problems: Vec<_> = batch.problems.into_iter().map(read).collect();
+    let problems: Vec<_> = aside(&gateway, move || batch.problems.into_iter().map(read).collect()).await?;
     let ends: Vec<_> = problems.iter().flatten().copied().collect();
 
     let source = gateway.levels.lock().get(game.as_str(), level.hash);
@@ -186,7 +184,7 @@ pub(super) async fn find(
         }
     }
     let mut solved = solved.into_iter();
-    let answers = problems.into_iter().map(|problem| match problem.map(|_| solved.next()) {
+    let answers = problems.into_iter().map(move |problem| match problem.map(|_| solved.next()) {
         Ok(Some(path)) if path.error.is_empty() => {
             PathAnswer::Found { points: path.points.as_chunks().0.into() }
         }
@@ -198,5 +196,5 @@ pub(super) async fn find(
             error: format!("the problem needs `from` and `to`, each as [x, y, z]: {error}"),
         },
     });
-    Ok(Json(PathAnswers { paths: answers.collect() }))
+    Ok(aside(&gateway, || Json(PathAnswers { paths: answers.collect() }).into_response()).await?)
 }

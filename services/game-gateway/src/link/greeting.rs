@@ -92,7 +92,7 @@ async fn greet(gateway: &Arc<Gateway>, pipes: &mut Pipes) -> Result<Box<Link>, E
         let reason = format!("the connection must carry datagrams of {MAX_DATAGRAM_BYTES} bytes");
         return Err(End::Rejected(Cause::Protocol, reason));
     }
-    let seat = gateway.shares.seat(&claims).map_err(End::Limited)?;
+    let seat = gateway.shares.seat(&claims, pipes.connection.is_quic()).map_err(End::Limited)?;
     let (session, site) = (claims.session.to_string(), gateway.site.to_string());
     let welcome = Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() };
     say(pipes, to_game::Body::Welcome(welcome)).await?;
@@ -120,17 +120,7 @@ async fn part(gateway: &Gateway, mut pipes: Pipes, ended: Result<(), End>) {
             }
             _ = say(&mut pipes, to_game::Body::Rejection(rejection)).await;
         }
-        let Pipes { connection, writer, mut reader } = pipes;
-        // A WebSocket's answer to the close comes after whatever else it has sent.
-        let discard = async {
-            tokio::join!(async { while reader.next().await.is_ok() {} }, async {
-                while connection.receive_datagram().await.is_some() {}
-            });
-        };
-        tokio::select! {
-            () = writer.finish() => {}
-            () = discard, if !connection.is_quic() => {}
-        }
+        pipes.finish().await;
     };
     _ = timeout(PARTING_LIMIT, parting).await;
 }

@@ -39,6 +39,7 @@ use crate::{
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 /// Each group can have a lease and its replacement, and the one before may not be released yet.
 const LEASES_PER_GROUP: usize = 3;
+const MAX_PROBE_BYTES: usize = 32;
 const MAX_UNANSWERED_GLANCES: usize = 8;
 
 #[derive(Debug)]
@@ -156,8 +157,12 @@ impl Link {
 
     fn relay(&self, connection: &Connection, datagram: Bytes) {
         let Some((lease, packet)) = unroute(datagram.clone()) else { return };
-        if lease == PROBE {
-            connection.send_datagram(datagram);
+        if !self.gateway.shares.takes(&self.seat.share, lease == PROBE) {
+            // It is dropped, since all of a game's connections would otherwise queue for one rate.
+        } else if lease == PROBE {
+            // A copy, which does not pin the buffer that it came in.
+            (datagram.len() <= MAX_PROBE_BYTES)
+                .then(|| connection.send_datagram(Bytes::copy_from_slice(&datagram)));
         } else if let Some(subject) = self.routes.get(&lease) {
             self.gateway.meters.relayed(Direction::ToWorker, &datagram);
             let (session, from) =
@@ -195,6 +200,9 @@ impl Link {
         use to_gateway::Body;
         let (gateway, claims, share) = (self.gateway.clone(), self.claims.clone(), self.seat.share.clone());
         gateway.shares.message(&share).map_err(End::Limited)?;
+        if matches!(message.body, Some(Body::Attach(_) | Body::Release(_) | Body::Renew(_))) {
+            gateway.context.shutdown.run_until_cancelled(gateway.shares.wait_for_request(&share)).await;
+        }
         match message.body {
             Some(Body::Hello(_)) => return Err(End::Rejected(Cause::Protocol, "a second hello came".into())),
             Some(Body::Report(_)) if gateway.shares.report(&share).is_err() => {}

@@ -166,8 +166,12 @@ impl Auditor {
     /// Spawns or removes a prop, and sends an agent somewhere.
     fn stir(&mut self) -> Result<()> {
         let (physics, since) = (self.session.physics_mut(self.groups[0].0)?, self.wall);
-        let standing: Vec<_> =
-            self.props.iter().filter(|(_, prop)| prop.is_settled && !prop.is_removed).map(|(id, _)| *id).collect();
+        let standing: Vec<_> = self
+            .props
+            .iter()
+            .filter(|(_, prop)| prop.is_settled && !prop.is_removed)
+            .map(|(id, _)| *id)
+            .collect();
         match standing.get(self.random.usize(..MAX_PROPS)) {
             Some(id) => {
                 physics.remove(*id)?;

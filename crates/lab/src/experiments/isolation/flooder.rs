@@ -35,9 +35,9 @@ async fn abuse(client: &mut Client, how: &str) -> Result<()> {
             }
             // It keeps within its rates, asks for as much as it can get, and takes none of it.
             _ => {
-                (0..10).for_each(|_| client.0.connection.send_datagram(route(PROBE, &[7; 1_000])));
+                client.0.connection.send_datagram(route(PROBE, &[7; 28]));
                 client.say(ask()).await?;
-                tokio::time::sleep(Duration::from_millis(20)).await;
+                tokio::time::sleep(Duration::from_millis(11)).await;
                 continue;
             }
         }
