@@ -46,6 +46,22 @@ try {
   assert.equal(await page.locator("#group").inputValue(), group);
   assert.deepEqual([await page.locator("b, img[src=x]").count(), await page.title(), faults], [0, "Fogline console", []]);
   await page.unrouteAll({ behavior: "ignoreErrors" });
+
+  // The gateway has its own WebTransport handshake, which a browser's must agree with.
+  await page.goto(`${gateway}/healthz`);
+  const echoed = await page.evaluate(async (secret) => {
+    const made = await (await fetch("/v1/sessions", { method: "POST", headers: { Authorization: `Bearer ${secret}` } })).json();
+    const pin = (hash) => ({ algorithm: "sha-256", value: Uint8Array.from(hash.match(/../g), (pair) => parseInt(pair, 16)) });
+    const session = new globalThis.WebTransport(made.url, { serverCertificateHashes: made.certificate_hashes.map(pin) });
+    const stream = await session.createBidirectionalStream();
+    const field = (tag, bytes) => [tag, (bytes.length % 128) + 128, bytes.length >> 7, ...bytes];
+    const hello = field(0x0a, [0x08, 1, 0x10, 1, ...field(0x22, new TextEncoder().encode(made.token))]);
+    await stream.writable.getWriter().write(Uint8Array.of(0, 0, hello.length >> 8, hello.length % 256, ...hello));
+    await stream.readable.getReader().read();
+    await (session.datagrams.writable ?? session.datagrams.createWritable()).getWriter().write(Uint8Array.of(0, 0, 0, 0, 7));
+    return [...(await session.datagrams.readable.getReader().read()).value];
+  }, key);
+  assert.deepEqual(echoed, [0, 0, 0, 0, 7]);
 } finally {
   await browser.close();
 }

@@ -6,11 +6,13 @@ use bytes::Bytes;
 use prost::Message;
 use wtransport::{RecvStream, SendStream};
 
-use crate::{ControlReader, ControlWriter, control, websocket::Socket};
+use crate::{ControlReader, ControlWriter, control, session::Session, websocket::Socket};
 
 #[derive(Debug, Clone)]
 pub enum Connection {
     Quic(wtransport::Connection),
+    /// The same, at a gateway.
+    Served(Arc<Session>),
     WebSocket(Arc<Socket>),
 }
 
@@ -63,19 +65,20 @@ impl Connection {
     /// The word for its transport in JSON, metrics and logs.
     pub fn word(&self) -> &'static str {
         match self {
-            Self::Quic(_) => "quic",
+            Self::Quic(_) | Self::Served(_) => "quic",
             Self::WebSocket(_) => "websocket",
         }
     }
 
     pub fn is_quic(&self) -> bool {
-        matches!(self, Self::Quic(_))
+        !matches!(self, Self::WebSocket(_))
     }
 
     /// It never waits. If too many are unsent, the oldest are dropped.
     pub fn send_datagram(&self, datagram: Bytes) {
         match self {
             Self::Quic(connection) => _ = connection.send_datagram(datagram),
+            Self::Served(session) => session.send_datagram(&datagram),
             Self::WebSocket(socket) => socket.send_datagram(datagram),
         }
     }
@@ -86,29 +89,30 @@ impl Connection {
             Self::Quic(connection) => {
                 connection.receive_datagram().await.ok().map(|datagram| datagram.payload())
             }
+            Self::Served(session) => session.receive_datagram().await,
             Self::WebSocket(socket) => socket.receive_datagram().await,
         }
     }
 
     pub fn stats(&self) -> PathStats {
-        match self {
-            Self::Quic(connection) => {
-                let stats = connection.quic_connection().stats();
-                PathStats {
-                    rtt: stats.path.rtt,
-                    received: stats.udp_rx.datagrams,
-                    received_datagrams: stats.frame_rx.datagram,
-                    sent_packets: stats.path.sent_packets,
-                    lost_packets: stats.path.lost_packets,
-                }
-            }
-            Self::WebSocket(socket) => socket.stats(),
+        let stats = match self {
+            Self::Quic(connection) => connection.quic_connection().stats(),
+            Self::Served(session) => session.quic.stats(),
+            Self::WebSocket(socket) => return socket.stats(),
+        };
+        PathStats {
+            rtt: stats.path.rtt,
+            received: stats.udp_rx.datagrams,
+            received_datagrams: stats.frame_rx.datagram,
+            sent_packets: stats.path.sent_packets,
+            lost_packets: stats.path.lost_packets,
         }
     }
 
     pub fn remote_address(&self) -> SocketAddr {
         match self {
             Self::Quic(connection) => connection.remote_address(),
+            Self::Served(session) => session.quic.remote_address(),
             Self::WebSocket(socket) => socket.remote_address,
         }
     }

@@ -6,9 +6,12 @@ use bytes::Bytes;
 use fogline_protocol::limits::MAX_CONTROL_BYTES;
 use futures_util::StreamExt;
 use prost::Message;
-use tokio::sync::mpsc;
-use tokio_util::codec::{FramedRead, LengthDelimitedCodec, LengthDelimitedCodecError};
-use wtransport::{RecvStream, SendStream};
+use tokio::{io::AsyncWriteExt, sync::mpsc};
+use tokio_util::{
+    codec::{FramedRead, LengthDelimitedCodec, LengthDelimitedCodecError},
+    either::Either,
+};
+use wtransport::{RecvStream, SendStream, quinn};
 
 use crate::websocket;
 
@@ -38,13 +41,13 @@ const FIRST_BUFFER_BYTES: usize = 512;
 
 #[derive(Debug)]
 pub(crate) enum Outlet {
-    Stream(SendStream),
+    Stream(Either<SendStream, quinn::SendStream>),
     Socket(websocket::Outlet),
 }
 
 #[derive(Debug)]
 pub(crate) enum Inlet {
-    Stream(FramedRead<RecvStream, LengthDelimitedCodec>),
+    Stream(FramedRead<Either<RecvStream, quinn::RecvStream>, LengthDelimitedCodec>),
     Socket(mpsc::Receiver<Result<Bytes, ControlError>>),
 }
 
@@ -56,6 +59,13 @@ pub struct ControlReader<M>(pub(crate) Inlet, pub(crate) PhantomData<fn() -> M>)
 
 pub fn control<Out, In>(
     (send, receive): (SendStream, RecvStream),
+) -> (ControlWriter<Out>, ControlReader<In>) {
+    control_of(Either::Left(send), Either::Left(receive))
+}
+
+pub(crate) fn control_of<Out, In>(
+    send: Either<SendStream, quinn::SendStream>,
+    receive: Either<RecvStream, quinn::RecvStream>,
 ) -> (ControlWriter<Out>, ControlReader<In>) {
     let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_CONTROL_BYTES).new_codec();
     let frames = FramedRead::with_capacity(receive, codec, FIRST_BUFFER_BYTES);
@@ -70,7 +80,7 @@ impl<M: Message> ControlWriter<M> {
             _ if message.len() > MAX_CONTROL_BYTES => Err(ControlError::TooLong),
             Outlet::Stream(stream) => {
                 let framed = [&(message.len() as u32).to_be_bytes(), &message[..]].concat();
-                stream.write_all(&framed).await.map_err(|error| ControlError::Lost(io::Error::other(error)))
+                stream.write_all(&framed).await.map_err(ControlError::Lost)
             }
             Outlet::Socket(outlet) => outlet.send(&message).await,
         }
@@ -79,7 +89,11 @@ impl<M: Message> ControlWriter<M> {
     /// Ends the stream, and waits until the other end has all of it. Closing a connection does not.
     pub async fn finish(self) {
         match self.0 {
-            Outlet::Stream(mut stream) => _ = stream.finish().await,
+            Outlet::Stream(Either::Left(mut stream)) => _ = stream.finish().await,
+            Outlet::Stream(Either::Right(mut stream)) => {
+                _ = stream.finish();
+                _ = stream.stopped().await;
+            }
             Outlet::Socket(outlet) => outlet.finish().await,
         }
     }

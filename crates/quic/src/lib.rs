@@ -6,6 +6,7 @@
 mod congestion;
 mod connection;
 mod control;
+pub mod session;
 pub mod websocket;
 
 use std::{sync::Arc, time::Duration};
@@ -38,6 +39,7 @@ pub fn transport() -> TransportConfig {
         .max_concurrent_bidi_streams(VarInt::from_u32(4))
         .max_concurrent_uni_streams(VarInt::from_u32(8))
         .stream_receive_window(VarInt::from_u32(STREAM_WINDOW_BYTES))
+        .receive_window(VarInt::from_u32(2 * STREAM_WINDOW_BYTES))
         .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER_BYTES))
         .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)
         // Packets fit the smallest path that QUIC allows, so probing would only cost losses.

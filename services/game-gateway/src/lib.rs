@@ -41,7 +41,7 @@ use parking_lot::Mutex;
 pub use settings::{Config, Settings};
 use tcp::Door;
 use tokio_util::task::TaskTracker;
-use wtransport::VarInt;
+use wtransport::quinn::VarInt;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const LEVEL_CACHE_BYTES: usize = 256 << 20;
@@ -196,7 +196,7 @@ pub async fn run(
                 links.close();
             }
             () = links.wait() => break,
-            incoming = endpoint.accept() => quic::take(&gateway, incoming),
+            Some(incoming) = endpoint.accept() => quic::take(&gateway, incoming),
             (status, _) = statuses.next() => {
                 if gateway.hear_worker(status) {
                     gateway.publish_status();

@@ -3,10 +3,9 @@
 use std::{net::UdpSocket, sync::Arc, time::Duration};
 
 use fogline_protocol::limits::MAX_DATAGRAM_BYTES;
-use fogline_quic::Pipes;
-use wtransport::{
-    Endpoint, ServerConfig,
-    endpoint::{IncomingSession, endpoint_side::Server},
+use fogline_quic::session;
+use wtransport::quinn::{
+    Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, crypto::rustls::QuicServerConfig,
 };
 
 use crate::{Config, Gateway, certificates, link};
@@ -15,8 +14,9 @@ use crate::{Config, Gateway, certificates, link};
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// With this many handshakes under way, a game must first show that its address is its own.
 const WARY_HANDSHAKES: usize = 256;
+const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 
-pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<Endpoint<Server>> {
+pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<Endpoint> {
     let tls = certificates::server_config(config.certificates.clone(), wtransport::tls::WEBTRANSPORT_ALPN)?;
     let mut transport = fogline_quic::transport();
     // A few bytes go on each datagram's own framing.
@@ -25,16 +25,19 @@ pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<End
         .keep_alive_interval(Some(KEEP_ALIVE))
         .datagram_receive_buffer_size(Some(queue_bytes))
         .datagram_send_buffer_size(queue_bytes);
-    let quic = ServerConfig::builder().with_bind_socket(socket);
-    Ok(Endpoint::server(quic.with_custom_tls_and_transport(tls, transport).build())?)
+    let mut quic = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
+    quic.transport_config(transport.into());
+    // The system's usual buffer holds a few milliseconds of 20,000 games. It gives what `net.core.rmem_max` allows.
+    socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
+    Ok(Endpoint::new(EndpointConfig::default(), Some(quic), socket, Arc::new(TokioRuntime))?)
 }
 
-pub(crate) fn take(gateway: &Arc<Gateway>, incoming: IncomingSession) {
+pub(crate) fn take(gateway: &Arc<Gateway>, incoming: Incoming) {
     let is_wary = gateway.shares.quic_handshakes() >= WARY_HANDSHAKES && !incoming.remote_address_validated();
     if gateway.links.is_closed() {
         incoming.refuse();
     } else if is_wary {
-        incoming.retry();
+        _ = incoming.retry();
     } else if let Ok(handshake) = gateway.shares.handshake(true) {
         gateway.links.spawn(link::serve(gateway.clone(), Box::pin(accept(incoming)), handshake));
     } else {
@@ -42,13 +45,6 @@ pub(crate) fn take(gateway: &Arc<Gateway>, incoming: IncomingSession) {
     }
 }
 
-async fn accept(incoming: IncomingSession) -> Option<link::Pipes> {
-    let request = incoming.await.ok()?;
-    if request.path() != fogline_quic::PATH {
-        request.not_found().await;
-        return None;
-    }
-    let connection = request.accept().await.ok()?;
-    let stream = connection.accept_bi().await.ok()?;
-    Some(Pipes::quic(connection, stream))
+async fn accept(incoming: Incoming) -> Option<link::Pipes> {
+    session::accept(incoming.await.ok()?).await
 }

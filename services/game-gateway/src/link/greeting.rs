@@ -86,7 +86,7 @@ async fn greet(gateway: &Arc<Gateway>, pipes: &mut Pipes) -> Result<Box<Link>, E
     };
     let (version, capabilities) = agree(&hello).map_err(|reason| End::Rejected(Cause::Version, reason))?;
     let (claims, ttl) = verify(gateway, &hello.token)?;
-    if let Connection::Quic(quic) = &pipes.connection
+    if let Connection::Served(quic) = &pipes.connection
         && quic.max_datagram_size().is_none_or(|size| size < MAX_DATAGRAM_BYTES)
     {
         let reason = format!("the connection must carry datagrams of {MAX_DATAGRAM_BYTES} bytes");
