@@ -75,7 +75,7 @@ impl Engine {
                     reason = record.reason,
                     "decided"
                 );
-                self.records.keep(caller, record);
+                self.records.keep([(caller, record)]);
             }
         }
         for (subject, batch) in [(subjects::ASKED, asked), (subjects::REVIEWED, reviewed)] {

@@ -18,9 +18,9 @@ const STORE_DEADLINE: Duration = Duration::from_secs(3);
 impl Gateway {
     /// Ingest checks it. `None` is one that has been refused here, and is only to be counted.
     pub(crate) fn report(&self, from: &SessionClaims, report: Option<Report>, transport: &str) {
-        self.context.bus.publish(
-            subjects::TELEMETRY,
-            &Telemetry {
+        self.outbox.add(
+            &self.context.bus,
+            Telemetry {
                 caller: Some(from.caller()),
                 report,
                 unix_ms: unix_ms(),

@@ -12,6 +12,7 @@ mod levels;
 mod limits;
 mod link;
 mod meters;
+mod outbox;
 mod peers;
 mod quic;
 mod settings;
@@ -85,6 +86,7 @@ struct Gateway {
     presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
     shares: shares::Shares,
+    outbox: outbox::Outbox,
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
     links: TaskTracker,
@@ -165,6 +167,7 @@ pub async fn run(
         shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
         tracer: context.traces.tracer("gateway"),
         may_log: RateLimiter::direct(LOGGED),
+        outbox: outbox::Outbox::default(),
         heavy_work: Arc::default(),
         links: TaskTracker::new(),
         workers: Mutex::default(),
@@ -189,8 +192,10 @@ pub async fn run(
 
     let (pulse, mut ticks) = (context.health.pulse("the gateway"), tokio::time::interval(STATUS_PERIOD));
     let (links, mut sweeps) = (&gateway.links, tokio::time::interval(SWEEP_PERIOD));
+    let mut sending = std::pin::pin!(gateway.outbox.run(&context.bus));
     loop {
         tokio::select! {
+            () = &mut sending => {}
             Some(ended) = doors.join_next() => return ended?,
             () = context.shutdown.cancelled(), if !links.is_closed() => {
                 links.close();
@@ -215,6 +220,7 @@ pub async fn run(
     }
     endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
     _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;
+    gateway.outbox.flush(&context.bus);
     context.bus.flush().await;
     Ok(())
 }

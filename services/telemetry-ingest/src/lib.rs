@@ -16,7 +16,7 @@ use std::{
 
 use fogline_platform::{BusError, Context, Records, Store, unix_ms};
 use fogline_protocol::{
-    bus::{Moments, Telemetry, latest::Found},
+    bus::{Moments, Telemetries, latest::Found},
     subjects,
 };
 
@@ -26,7 +26,8 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
-    let mut reports = bus.share(subjects::TELEMETRY, 32_768).await?;
+    // Each has at most 64 kB.
+    let mut reports = bus.share(subjects::TELEMETRY, 2_048).await?;
     let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
     let mut recalls = bus.share(subjects::LATEST_MOMENTS, 1_024).await?;
     let mut enquiries = bus.share(subjects::SESSIONS, 256).await?;
@@ -54,17 +55,20 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             status = statuses.next_site_status() => sites.insert(Instant::now(), status),
             (demands, _) = asked.next() => demand.hear(Instant::now(), demands),
             (demands, _) = reviewed.next() => demand.hear(Instant::now(), demands),
-            (telemetry, _) = reports.next::<Telemetry>() => {
-                if let Some(caller) = &telemetry.caller {
+            (batch, _) = reports.next::<Telemetries>() => {
+                let (mut accepted, mut moments) = (Vec::new(), Vec::new());
+                for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {
                     match meters.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
-                            records.keep(caller, &telemetry);
+                            accepted.push((caller, telemetry));
                             directory.hear(caller, telemetry.unix_ms, report);
-                            moment::of(&caller.session, telemetry.unix_ms, report).inspect(|moment| history.keep(caller, moment));
+                            moments.extend(moment::of(&caller.session, telemetry.unix_ms, report).map(|moment| (caller, moment)));
                         }
                         Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
                     }
                 }
+                records.keep(accepted);
+                history.keep(moments.iter().map(|(caller, moment)| (*caller, moment)));
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
             (caller, reply_to) = recalls.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),

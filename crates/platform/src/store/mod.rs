@@ -32,6 +32,9 @@ pub enum StoreError {
     Malformed(#[from] prost::DecodeError),
 }
 
+/// Keys and their values.
+type Entries = Vec<(String, Vec<u8>)>;
+
 #[derive(Default)]
 struct Memory {
     lists: HashMap<String, (Instant, Vec<Vec<u8>>)>,
@@ -93,11 +96,10 @@ impl Store {
         Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(client, config)?)))
     }
 
-    /// Puts `value` at the front of a list, keeps the first `length` of that, and makes it last for `ttl`.
+    /// Puts each value at the front of its key's list, keeps the first `length` of that, and makes it last for `ttl`.
     pub async fn push(
         &self,
-        key: &str,
-        value: Vec<u8>,
+        entries: Entries,
         length: NonZeroUsize,
         ttl: Duration,
     ) -> Result<(), StoreError> {
@@ -108,22 +110,23 @@ impl Store {
                     memory.lists.retain(|_, (expiry, _)| *expiry > now);
                     memory.sweep_at = 2 * memory.lists.len() + 64;
                 }
-                let older =
-                    memory.lists.remove(key).filter(|(expiry, _)| *expiry > now).map(|(_, list)| list);
-                let older = older.into_iter().flatten().filter(|old| *old != value);
-                let list = [value.clone()].into_iter().chain(older).take(length.get()).collect();
-                memory.lists.insert(key.into(), (now + ttl, list));
+                for (key, value) in entries {
+                    let older =
+                        memory.lists.remove(&key).filter(|(expiry, _)| *expiry > now).map(|(_, list)| list);
+                    let older = older.into_iter().flatten().filter(|old| *old != value);
+                    let list = [value.clone()].into_iter().chain(older).take(length.get()).collect();
+                    memory.lists.insert(key, (now + ttl, list));
+                }
                 Ok(())
             }
             Backend::Redis(redis) => {
                 let mut steps = redis::pipe();
-                // Taking out its double first makes it safe to repeat.
-                steps.atomic().lrem(key, 0, &value).lpush(key, &value).ltrim(
-                    key,
-                    0,
-                    length.get() as isize - 1,
-                );
-                run(redis, steps.pexpire(key, ttl.as_millis() as i64)).await
+                for (key, value) in &entries {
+                    // Taking out its double first makes it safe to repeat.
+                    steps.lrem(key, 0, value).lpush(key, value).ltrim(key, 0, length.get() as isize - 1);
+                    steps.pexpire(key, ttl.as_millis() as i64);
+                }
+                run(redis, steps.atomic()).await
             }
         }
     }
@@ -140,12 +143,16 @@ impl Store {
         }
     }
 
-    /// Replaces a value, which then lasts for `ttl`. It costs Redis a sixth of the commands that a list of one would.
-    pub async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), StoreError> {
+    /// Replaces values, which then last for `ttl`. It costs Redis a quarter of the commands that lists of one would.
+    pub async fn put(&self, entries: Entries, ttl: Duration) -> Result<(), StoreError> {
         match &self.0 {
-            Backend::Memory(_) => self.push(key, value, NonZeroUsize::MIN, ttl).await,
+            Backend::Memory(_) => self.push(entries, NonZeroUsize::MIN, ttl).await,
             Backend::Redis(redis) => {
-                run(redis, redis::pipe().pset_ex(key, value, ttl.as_millis() as u64)).await
+                let mut steps = redis::pipe();
+                for (key, value) in entries {
+                    steps.pset_ex(key, value, ttl.as_millis() as u64);
+                }
+                run(redis, &steps).await
             }
         }
     }

@@ -17,7 +17,8 @@ use crate::{Bus, Context, ReplyTo};
 
 /// Part of each key. A record whose meaning changes gets a new version, and so a new key.
 const FORMAT_VERSION: u32 = 1;
-const MAX_IN_FLIGHT: u32 = 16_384;
+/// Records and lookups.
+const MAX_IN_FLIGHT: u32 = 65_536;
 
 #[derive(Debug, Clone)]
 pub struct Records {
@@ -50,20 +51,26 @@ impl Records {
         Some(format!("fogline:v{FORMAT_VERSION}:{}:{game}:{session}", self.kind))
     }
 
-    /// Stores a record in the background.
-    pub fn keep(&self, caller: &Caller, record: &impl Message) {
-        let (Some(key), Ok(permit)) = (self.key(caller), self.in_flight.clone().try_acquire_owned()) else {
-            return self.lost.inc();
+    /// Stores records in the background, in one round trip.
+    pub fn keep<'a, M: Message + 'a>(&self, records: impl IntoIterator<Item = (&'a Caller, &'a M)>) {
+        let entry = |(caller, record): (&Caller, &M)| {
+            let key = self.key(caller);
+            self.lost.inc_by(key.is_none().into());
+            Some((key?, record.encode_to_vec()))
         };
-        let (records, value) = (self.clone(), record.encode_to_vec());
+        let entries: Vec<_> = records.into_iter().filter_map(entry).collect();
+        let count = entries.len() as u32;
+        let permit = self.in_flight.clone().try_acquire_many_owned(count);
+        let Some(permit) = permit.ok().filter(|_| count > 0) else { return self.lost.inc_by(count.into()) };
+        let records = self.clone();
         tokio::spawn(async move {
             let stored = match records.kept.get() {
-                1 => records.store.put(&key, value, records.ttl).await,
-                _ => records.store.push(&key, value, records.kept, records.ttl).await,
+                1 => records.store.put(entries, records.ttl).await,
+                _ => records.store.push(entries, records.kept, records.ttl).await,
             };
             if let Err(error) = stored {
-                records.lost.inc();
-                tracing::debug!(%error, key, "could not store a record");
+                records.lost.inc_by(count.into());
+                tracing::debug!(%error, count, "could not store records");
             }
             drop(permit);
         });

@@ -12,15 +12,12 @@ const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 async fn contract(store: Store) {
     store.ping().await.unwrap();
     assert!(store.list("key").await.unwrap().is_empty());
-    for value in [&b"first"[..], b"second", b"\0\r\n\xff", b"\0\r\n\xff"] {
-        store.push("key", value.into(), TWO, PATIENCE).await.unwrap();
+    for batch in [[&b"first"[..], b"second"], [b"\0\r\n\xff"; 2]] {
+        store.push(batch.map(|value| ("key".into(), value.into())).into(), TWO, PATIENCE).await.unwrap();
     }
-    store.push("brief", b"gone".into(), TWO, Duration::from_millis(20)).await.unwrap();
-    for (key, value, ttl) in
-        [("one", 1, PATIENCE), ("one", 2, PATIENCE), ("short", 3, Duration::from_millis(20))]
-    {
-        store.put(key, vec![value], ttl).await.unwrap();
-    }
+    store.push(vec![("brief".into(), b"gone".into())], TWO, Duration::from_millis(20)).await.unwrap();
+    store.put(vec![("one".into(), vec![1]), ("one".into(), vec![2])], PATIENCE).await.unwrap();
+    store.put(vec![("short".into(), vec![3])], Duration::from_millis(20)).await.unwrap();
     until(async || store.get("short").await.unwrap().is_none()).await;
     assert_eq!(store.get("one").await.unwrap(), Some(vec![2]));
     until(async || store.list("brief").await.unwrap().is_empty()).await;
@@ -44,7 +41,7 @@ async fn the_first_command_after_redis_has_closed_the_connection_works() {
     let store = Store::redis(&redis.url("redis")).unwrap();
     store.ping().await.unwrap();
     redis.restart().unwrap();
-    store.push("key", b"value".into(), TWO, PATIENCE).await.unwrap();
+    store.push(vec![("key".into(), b"value".into())], TWO, PATIENCE).await.unwrap();
 
     redis.kill();
     assert!(store.list("key").await.is_err());

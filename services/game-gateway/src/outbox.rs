@@ -1,0 +1,83 @@
+//! Gathering reports, so that NATS, ingest and Redis each wake once for many.
+
+use std::time::Duration;
+
+use fogline_platform::Bus;
+use fogline_protocol::{
+    bus::{Telemetries, Telemetry},
+    subjects,
+};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::Notify;
+
+/// Nothing that a game needs waits for a report.
+const LINGER: Duration = Duration::from_millis(20);
+/// A batch leaves as soon as it has this many.
+const FULL_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox {
+    /// With its length.
+    batch: Mutex<(Telemetries, usize)>,
+    begun: Notify,
+}
+
+impl Outbox {
+    pub(crate) fn add(&self, bus: &Bus, telemetry: Telemetry) {
+        let (batch, bytes) = &mut *self.batch.lock();
+        *bytes += telemetry.encoded_len();
+        batch.all.push(telemetry);
+        if *bytes >= FULL_BYTES {
+            send(bus, batch, bytes);
+        } else if batch.all.len() == 1 {
+            self.begun.notify_one();
+        }
+    }
+
+    pub(crate) fn flush(&self, bus: &Bus) {
+        let (batch, bytes) = &mut *self.batch.lock();
+        send(bus, batch, bytes);
+    }
+
+    /// Sends each batch in its time, for ever.
+    pub(crate) async fn run(&self, bus: &Bus) {
+        loop {
+            self.begun.notified().await;
+            tokio::time::sleep(LINGER).await;
+            self.flush(bus);
+        }
+    }
+}
+
+/// Under the lock, so that batches keep their order.
+fn send(bus: &Bus, batch: &mut Telemetries, bytes: &mut usize) {
+    if !batch.all.is_empty() {
+        bus.publish(subjects::TELEMETRY, batch);
+        batch.all.clear();
+        *bytes = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn every_report_arrives_in_order_in_batches_of_a_bounded_size() {
+        let (bus, outbox, mut heard) = (Bus::memory(), Outbox::default(), Vec::new());
+        let mut batches = bus.subscribe(subjects::TELEMETRY, 16).await.unwrap();
+        for unix_ms in 0..100 {
+            outbox.add(&bus, Telemetry { unix_ms, transport: "x".repeat(1_000), ..Telemetry::default() });
+        }
+        while heard.len() < 100 {
+            let (batch, _) = tokio::select! {
+                () = outbox.run(&bus) => unreachable!(),
+                batch = batches.next::<Telemetries>() => batch,
+            };
+            assert_eq!(batch.all.len(), if heard.len() < 99 { 33 } else { 1 });
+            heard.extend(batch.all.iter().map(|telemetry| telemetry.unix_ms));
+        }
+        assert_eq!(heard, Vec::from_iter(0..100));
+    }
+}
