@@ -12,7 +12,7 @@ const TWO: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 async fn contract(store: Store) {
     store.ping().await.unwrap();
     assert!(store.list("key").await.unwrap().is_empty());
-    for batch in [[&b"first"[..], b"second"], [b"\0\r\n\xff"; 2]] {
+    for batch in [[&b"first"[..], b"second"], [&b"\0\r\n\xff"[..]; 2]] {
         store.push(batch.map(|value| ("key".into(), value.into())).into(), TWO, PATIENCE).await.unwrap();
     }
     store.push(vec![("brief".into(), b"gone".into())], TWO, Duration::from_millis(20)).await.unwrap();
