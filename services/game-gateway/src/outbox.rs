@@ -70,9 +70,10 @@ mod tests {
         for unix_ms in 0..100 {
             outbox.add(&bus, Telemetry { unix_ms, transport: "x".repeat(1_000), ..Telemetry::default() });
         }
+        let mut sending = std::pin::pin!(outbox.run(&bus));
         while heard.len() < 100 {
             let (batch, _) = tokio::select! {
-                () = outbox.run(&bus) => unreachable!(),
+                () = &mut sending => unreachable!(),
                 batch = batches.next::<Telemetries>() => batch,
             };
             assert_eq!(batch.all.len(), if heard.len() < 99 { 33 } else { 1 });
