@@ -1,6 +1,10 @@
 //! A game that speaks the protocol itself, for loads and for misbehaviour that the SDK is not capable of.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use fogline_protocol::{
@@ -14,12 +18,11 @@ use tokio_rustls::TlsConnector;
 use wtransport::{
     ClientConfig, Endpoint,
     endpoint::endpoint_side,
-    tls::{
-        Sha256Digest,
-        client::{ServerHashVerification, build_default_tls_config},
-        rustls::RootCertStore,
-    },
+    tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
+
+/// Hundreds of connections may share it.
+const SOCKET_BUFFER_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Over {
@@ -69,10 +72,12 @@ impl Dialler {
     pub fn new(Credentials { url, certificate_hashes, .. }: &Credentials) -> Result<Self> {
         let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
         let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
-        let mut tls = build_default_tls_config(RootCertStore::empty().into(), Some(Arc::new(pins)));
+        let mut tls = fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins)));
         let mut transport = fogline_quic::transport();
         transport.keep_alive_interval(None);
-        let config = ClientConfig::builder().with_bind_address(([127, 0, 0, 1], 0).into());
+        let socket = UdpSocket::bind("127.0.0.1:0")?;
+        socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
+        let config = ClientConfig::builder().with_bind_socket(socket);
         let endpoint =
             Endpoint::client(config.with_custom_tls_and_transport(tls.clone(), transport).build())?;
         tls.alpn_protocols.clear();

@@ -7,12 +7,14 @@ mod congestion;
 mod connection;
 mod control;
 pub mod session;
+mod tls;
 pub mod websocket;
 
 use std::{sync::Arc, time::Duration};
 
 pub use connection::{Connection, PathStats, Pipes};
 pub use control::{ControlError, ControlReader, ControlWriter, control};
+pub use tls::{client_tls, crypto};
 use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
 
 /// The path of the WebTransport session, and of the WebSocket.
@@ -22,12 +24,6 @@ const IDLE_TIMEOUT_MS: u32 = 10_000;
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
 const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
-
-/// The one TLS provider. It has no post-quantum key exchange, but builds for every platform that games run on.
-#[allow(deprecated)]
-pub fn crypto() -> wtransport::tls::rustls::crypto::CryptoProvider {
-    wtransport::tls::rustls::crypto::ring::default_provider()
-}
 
 pub fn transport() -> TransportConfig {
     let mut transport = TransportConfig::default();

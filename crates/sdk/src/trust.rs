@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
-use wtransport::tls::{
-    client::build_default_tls_config,
-    rustls::{
-        self, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-        client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
-        pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-    },
+use wtransport::tls::rustls::{
+    self, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 
 use crate::Error;
@@ -84,10 +81,10 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         if hashes.is_empty() {
             roots.add_parsable_certificates(self.roots());
-            return build_default_tls_config(roots.into(), None);
+            return fogline_quic::client_tls(roots, None);
         }
         let pins = Pins { hashes, algorithms: fogline_quic::crypto().signature_verification_algorithms };
-        build_default_tls_config(roots.into(), Some(Arc::new(pins)))
+        fogline_quic::client_tls(roots, Some(Arc::new(pins)))
     }
 }
 

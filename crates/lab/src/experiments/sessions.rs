@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::{
     runtime::Handle,
-    sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
     time::{Instant, MissedTickBehavior},
 };
@@ -29,7 +28,7 @@ use crate::{
 
 /// Over all sessions.
 const ASKS_PER_SECOND: f64 = 100.0;
-const HANDSHAKES_AT_ONCE: usize = 16;
+const ARRIVALS_PER_SECOND: u32 = 300;
 const SESSIONS_PER_SOCKET: usize = 500;
 const SETTLING: Duration = Duration::from_secs(3);
 const PROCESSES: [&str; 5] = ["gateway", "nats", "ingest", "redis", "decision"];
@@ -77,9 +76,8 @@ struct Player {
 }
 
 impl Player {
-    async fn play(self, over: Over, handshake: OwnedSemaphorePermit) -> Result<()> {
+    async fn play(self, over: Over) -> Result<()> {
         let mut client = self.dialler.join(over, &self.token).await?;
-        drop(handshake);
         let second = Duration::from_secs(1);
         let mut seconds = tokio::time::interval_at(Instant::now() + second.mul_f64(fastrand::f64()), second);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -111,19 +109,19 @@ fn hold(count: usize, over: Over, length: Duration) -> Result<Value> {
     let (backend, runtime, tally) =
         (Backend::new(&stack.url(), KEY), Handle::current(), Arc::<Tally>::default());
     let sessions = (0..count).map(|_| backend.session()).collect::<Result<Vec<_>>>()?;
-    let (mut players, handshakes, began) =
-        (JoinSet::new(), Arc::new(Semaphore::new(HANDSHAKES_AT_ONCE)), Instant::now());
+    let (mut players, mut due) = (JoinSet::new(), Instant::now());
     for sharers in sessions.chunks(SESSIONS_PER_SOCKET) {
         let dialler = Arc::new(Dialler::new(&sharers[0])?);
         for credentials in sharers {
             let (dialler, token, tally) = (dialler.clone(), credentials.token.clone(), tally.clone());
             let player =
                 Player { dialler, token, ask_chance: (ASKS_PER_SECOND / count as f64).min(0.2), tally };
-            players.spawn(player.play(over, runtime.block_on(handshakes.clone().acquire_owned())?));
+            players.spawn(player.play(over));
+            due += Duration::from_secs(1) / ARRIVALS_PER_SECOND;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
         }
     }
-    let connecting = began.elapsed();
-    tracing::info!("{count} sessions have connected over {over:?}");
+    tracing::info!("{count} sessions have arrived over {over:?}");
     std::thread::sleep(SETTLING);
 
     let pids = PROCESSES.map(|name| (name, stack.server(name).pid()));
@@ -159,7 +157,6 @@ fn hold(count: usize, over: Over, length: Duration) -> Result<Value> {
     Ok(json!({
         "sessions": held,
         "failed_sessions": failures.len(),
-        "connecting_s": connecting.as_secs_f64(),
         "reports_per_second": sent as f64 / seconds,
         "ingested_share": last / tally.reports.load(Relaxed) as f64,
         "gateway_memory_mb": memory_mb,
