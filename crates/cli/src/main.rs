@@ -11,6 +11,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use fogline_platform::{CancellationToken, Log, Traces, ops};
 
+/// The system's takes over a quarter of a busy gateway's CPU.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
 #[derive(Debug, Parser)]
 #[command(name = "fogline", version, after_help = "Start with `fogline demo`.")]

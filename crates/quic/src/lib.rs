@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use connection::{Connection, PathStats, Pipes};
 pub use control::{ControlError, ControlReader, ControlWriter, control};
-pub use tls::{client_tls, crypto};
+pub use tls::{client_tls, crypto, link_crypto};
 use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
 
 /// The path of the WebTransport session, and of the WebSocket.

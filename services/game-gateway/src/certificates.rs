@@ -120,7 +120,7 @@ pub(crate) fn server_config(
     certificates: Live<Certificates>,
     protocol: &[u8],
 ) -> Result<ServerConfig, rustls::Error> {
-    let mut config = ServerConfig::builder_with_provider(fogline_quic::crypto().into())
+    let mut config = ServerConfig::builder_with_provider(fogline_quic::link_crypto().into())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(Resolver(certificates)));
@@ -132,7 +132,10 @@ pub(crate) fn server_config(
 
 #[cfg(test)]
 mod tests {
-    use rustls::{client::danger::ServerCertVerifier, pki_types::UnixTime};
+    use rustls::{
+        ClientConnection, HandshakeKind, NamedGroup, RootCertStore, ServerConnection,
+        client::danger::ServerCertVerifier, pki_types::UnixTime,
+    };
     use wtransport::tls::{Sha256Digest, client::ServerHashVerification};
 
     use super::*;
@@ -148,6 +151,32 @@ mod tests {
         let hashes = |key| Certificates::self_signed(key).unwrap().hashes(UNIX_EPOCH + DAY * 21_000);
         assert_eq!(hashes(Some(file.path())), hashes(Some(file.path())));
         assert_ne!(hashes(Some(file.path())), hashes(None));
+    }
+
+    /// The other end of a handshake that a client's first message begins.
+    fn answer(client: rustls::ClientConfig) -> ServerConnection {
+        let certificates = Live::from(Certificates::self_signed(None).unwrap());
+        let config = server_config(certificates, wtransport::tls::WEBTRANSPORT_ALPN).unwrap();
+        let (mut server, mut hello) = (ServerConnection::new(config.into()).unwrap(), Vec::new());
+        let mut client = ClientConnection::new(client.into(), "localhost".try_into().unwrap()).unwrap();
+        client.write_tls(&mut hello).unwrap();
+        server.read_tls(&mut &hello[..]).unwrap();
+        server.process_new_packets().unwrap();
+        server
+    }
+
+    #[test]
+    fn games_and_browsers_need_no_second_hello() {
+        let game = fogline_quic::client_tls(RootCertStore::empty(), None);
+        let mut offer = fogline_quic::crypto();
+        offer.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+        let browser = rustls::ClientConfig::builder_with_provider(offer.into());
+        let browser = browser.with_safe_default_protocol_versions().unwrap();
+        for client in [game, browser.with_root_certificates(RootCertStore::empty()).with_no_client_auth()] {
+            let server = answer(client);
+            assert_eq!(server.handshake_kind(), Some(HandshakeKind::Full));
+            assert_eq!(server.negotiated_key_exchange_group().unwrap().name(), NamedGroup::X25519);
+        }
     }
 
     #[test]
