@@ -18,6 +18,7 @@ use tokio_rustls::TlsConnector;
 use wtransport::{
     ClientConfig, Endpoint,
     endpoint::endpoint_side,
+    quinn::AckFrequencyConfig,
     tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
 
@@ -74,7 +75,10 @@ impl Dialler {
         let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
         let mut tls = fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins)));
         let mut transport = fogline_quic::transport();
-        transport.keep_alive_interval(None);
+        // An ack that waited would be late whenever the generator is, and cause a probe that real games would not send.
+        let mut at_once = AckFrequencyConfig::default();
+        at_once.ack_eliciting_threshold(0u32.into());
+        transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         let config = ClientConfig::builder().with_bind_socket(socket);

@@ -28,7 +28,7 @@ use crate::{
 
 /// Over all sessions.
 const ASKS_PER_SECOND: f64 = 100.0;
-const ARRIVALS_PER_SECOND: u32 = 300;
+const ARRIVALS_PER_SECOND: u32 = 150;
 const SESSIONS_PER_SOCKET: usize = 500;
 const SETTLING: Duration = Duration::from_secs(3);
 const PROCESSES: [&str; 5] = ["gateway", "nats", "ingest", "redis", "decision"];
@@ -105,7 +105,8 @@ impl Player {
 }
 
 fn hold(count: usize, over: Over, length: Duration) -> Result<Value> {
-    let mut stack = Stack::services(&std::env::current_exe()?)?;
+    let one_game = vec!["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100".into()];
+    let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
     let (backend, runtime, tally) =
         (Backend::new(&stack.url(), KEY), Handle::current(), Arc::<Tally>::default());
     let sessions = (0..count).map(|_| backend.session()).collect::<Result<Vec<_>>>()?;
