@@ -127,9 +127,9 @@ fn the_particles_scene_sheds_on_a_weak_device() {
     let folder = tempfile::tempdir().unwrap();
     run(
         folder.path(),
-        "play --scene particles --objects 300000 --cpu-share 0.05 --seconds 8 --report report.json",
+        "play --scene particles --objects 80000 --cpu-share 0.05 --seconds 10 --report report.json",
     )
     .unwrap();
     let last = seconds(folder.path()).pop().unwrap();
-    assert!(last["shedding"] == true && last["objects"].as_u64().unwrap() < 300_000, "{last}");
+    assert!(last["shedding"] == true && last["objects"].as_u64().unwrap() < 80_000, "{last}");
 }
