@@ -40,12 +40,14 @@ function height(samples) {
 /** @param {import("k6/ws").Socket} socket @param {string} token @param {(outcome: string) => void} end */
 function play(socket, token, end) {
   const say = (/** @type {number[]} */ message) => socket.sendBinary(Uint8Array.of(0, ...message).buffer);
-  const [began, lease] = [Date.now(), { openedAt: 0, sent: 0, heard: 0, hasState: false }];
+  const [began, lease] = [Date.now(), { openedAt: 0, sent: 0, heard: 0, tick: 0, hasState: false }];
 
   function pace() {
     const ack = lease.heard > 0 ? nested(2, whole(1, lease.heard), nested(3, varint(lease.heard))) : [];
     const segment = lease.hasState ? [] : nested(3, nested(2, NOTES));
-    const shown = nested(5, double(1, ((Date.now() - lease.openedAt) * TICK_HZ) / 1000), float(2, 1), whole(3, 50_000));
+    // It waits for a worker that is behind, as a game's screen does. One that was left a second behind would drop time.
+    const ticks = Math.min(((Date.now() - lease.openedAt) * TICK_HZ) / 1000, lease.tick + TICK_HZ / 2);
+    const shown = nested(5, double(1, ticks), float(2, 1), whole(3, 50_000));
     socket.sendBinary(Uint8Array.of(1, 0, 0, 0, LEASE, ...whole(1, EPOCH), ...ack, ...segment, ...shown, ...whole(15, ++lease.sent)).buffer);
   }
 
@@ -76,6 +78,7 @@ function play(socket, token, end) {
     const packet = new Message(bytes.slice(4));
     lease.heard = Math.max(lease.heard, packet.whole(15));
     const state = packet.nested(4);
+    lease.tick = Math.max(lease.tick, state?.whole(1) ?? 0);
     if (!state?.whole(4) || state.whole(1) === 0) return;
     if (!lease.hasState) firstState.add(Date.now() - began);
     lease.hasState = true;
