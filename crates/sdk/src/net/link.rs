@@ -29,6 +29,8 @@ use super::{
 use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
 
 const TICK: Duration = Duration::from_millis(100);
+/// While datagrams come, they wake the link often enough. Its timer then waits this long, since each wake costs a game CPU.
+const STREAMING_TICK: Duration = Duration::from_millis(400);
 /// A live gateway acknowledges a keep-alive every half second.
 const QUIET_LIMIT: Duration = Duration::from_millis(1_500);
 const INTERRUPTION: Duration = Duration::from_millis(800);
@@ -122,6 +124,7 @@ pub(super) async fn run(
     };
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut watched = Instant::now();
     loop {
         let parts = link
             .live
@@ -130,7 +133,15 @@ pub(super) async fn run(
         let (connection, rest) = parts.unzip();
         let (reader, upgrading) = rest.unzip();
         tokio::select! {
-            Some(datagram) = async { connection?.receive_datagram().await } => link.receive(datagram),
+            Some(datagram) = async { connection?.receive_datagram().await } => {
+                let is_stream = !datagram.starts_with(&PROBE.0.to_be_bytes());
+                link.receive(datagram);
+                if is_stream && watched.elapsed() >= TICK {
+                    watched = Instant::now();
+                    ticks.reset_after(STREAMING_TICK);
+                    link.watch();
+                }
+            }
             Some(datagram) = unsent.recv() => {
                 connection.inspect(|connection| connection.send_datagram(datagram));
             }

@@ -1,7 +1,7 @@
 //! A scene and its motions, written down.
 //!
 //! Rapier's contact caches are left out. They are forty times the size of the rest, and a viewer
-//! blends away the few centimetres by which a copy without them strays.
+//! blends away the few centimetres by which a copy without them strays. For that reason a loose body that is awake is rounded too.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -35,7 +35,11 @@ pub(super) fn write(scene: &Scene, state: impl Fn(ObjectId) -> (Motion, Option<D
         });
         let (motion, left) = state(entry.id);
         let target = entry.target.map(|(pose, within)| wire::put_target((pose, left.unwrap_or(within))));
-        let body = wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
+        let mut body = wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
+        let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
+        if let Some(flight) = is_loose.then(|| wire::put_flight(motion)).flatten() {
+            (body.motion, body.flight) = (None, flight);
+        }
         checkpoint.bodies.push(message::Body { target, is_shadow: entry.is_shadow, ..body });
     }
     checkpoint.encode_to_vec().into()

@@ -171,9 +171,26 @@ pub(super) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, m
         tag,
         asleep,
         made: Some(made),
-        target: None,
-        is_shadow: false,
+        ..wire::Body::default()
     }
+}
+
+/// The steps in each of the numbers of a flight: the first seven, and the rest.
+const FLIGHT_STEPS: [f32; 2] = [8_192.0, 256.0];
+
+/// A motion in under half the bytes, unless it is too far or too fast for that.
+pub(super) fn put_flight(Motion { pose, linear_velocity, angular_velocity }: Motion) -> Option<Vec<i32>> {
+    let place = pose.position.to_array().into_iter().chain(pose.rotation.to_array());
+    let speeds = linear_velocity.to_array().into_iter().chain(angular_velocity.to_array());
+    let steps = place.map(|part| part * FLIGHT_STEPS[0]).chain(speeds.map(|part| part * FLIGHT_STEPS[1]));
+    steps.map(|steps| (steps.abs() < 1e9).then_some((steps + 0.5_f32.copysign(steps)) as i32)).collect()
+}
+
+fn flight(numbers: &[i32]) -> Result<Motion, Malformed> {
+    let numbers: [i32; 13] = numbers.try_into().map_err(|_| Malformed::new("a flight has 13 numbers"))?;
+    let real: [f32; 13] = std::array::from_fn(|at| numbers[at] as f32 / FLIGHT_STEPS[usize::from(at >= 7)]);
+    let [position, linear_velocity, angular_velocity] = [0, 7, 10].map(|at| Vec3::from_slice(&real[at..]));
+    Ok(Motion { pose: Pose::new(position, Quat::from_slice(&real[3..])), linear_velocity, angular_velocity })
 }
 
 pub(super) fn body(
@@ -182,10 +199,13 @@ pub(super) fn body(
     levels: &Assets<Level>,
 ) -> Result<Arc<Blueprint>, Malformed> {
     let motion = body.motion.unwrap_or_default();
-    let motion = Motion {
-        pose: pose(motion.pose)?,
-        linear_velocity: vector(motion.linear_velocity),
-        angular_velocity: vector(motion.angular_velocity),
+    let motion = match &body.flight[..] {
+        [] => Motion {
+            pose: pose(motion.pose)?,
+            linear_velocity: vector(motion.linear_velocity),
+            angular_velocity: vector(motion.angular_velocity),
+        },
+        numbers => flight(numbers)?,
     };
     let build = match body.made {
         Some(Made::Build(own)) => Some(&build(own, levels)?),

@@ -83,6 +83,21 @@ fn a_sleeping_stack_in_the_copy_can_still_be_knocked_over() {
 }
 
 #[test]
+fn a_tumbling_body_takes_under_44_bytes_and_is_copied_to_a_tenth_of_a_millimetre() {
+    let mut bench = Bench::empty();
+    let tumbling = |at: f32| cube([at, 3.3, 0.7]).velocity([1.1, 2.2, 3.3], [0.7, 0.3, 1.9]);
+    let ids: Vec<_> = (0..100).map(|at| bench.spawn(tumbling(at as f32 * 2.1))).collect();
+    bench.step(10);
+    assert!(bench.world.checkpoint().unwrap().len() < 4_400);
+    let far = bench.spawn(tumbling(5e5));
+    let copy = bench.copy();
+    for id in ids.into_iter().chain([far]) {
+        assert!(copy.at(id).distance(bench.at(id)) < 1.1e-4);
+        assert!(copy.motion(id).linear_velocity.distance(bench.motion(id).linear_velocity) < 4e-3);
+    }
+}
+
+#[test]
 fn format_1_still_loads() {
     let stored = include_bytes!("checkpoint-v1.bin");
     let world = World::load(stored[..].into(), &Assets::from([(floor().hash(), floor())]), 60).unwrap();

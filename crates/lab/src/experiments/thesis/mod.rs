@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A device is made weaker until a full scene runs at no more than the first of these, by aiming for the second.
-const ALONE_FPS: [f64; 2] = [27.0, 25.0];
+const ALONE_FPS: [f64; 2] = [29.0, 28.0];
 const CALIBRATION: Duration = Duration::from_secs(6);
 const ALONE: &str = "alone";
 
