@@ -13,7 +13,8 @@ lint:
 	cargo clippy -p fogline-sdk --locked -- -D warnings
 	scripts/lint-others.sh
 
-# Rewrites the dashboards, the CRDs, the values schema and the reference from their sources.
+# Rewrites the dashboards, the CRDs, the values schema, the reference, the C header and the C# bindings from their sources.
 generate:
 	node dashboards/source/generate.js
 	FOGLINE_GENERATE=1 cargo test --workspace --test operator generated
+	FOGLINE_GENERATE=1 cargo test --workspace --test generated

@@ -11,9 +11,9 @@ give_up() {
 }
 
 # Each is PROGRAM-OR-FILE[=PACKAGE]. Detour and Bullet are the peers that crowds and physics are compared with.
-debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl "c++=g++")
+debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++")
 debian+=(/usr/include/recastnavigation/DetourCrowd.h=librecast-dev /usr/include/bullet/btBulletDynamicsCommon.h=libbullet-dev)
-conda=(helm=kubernetes-helm actionlint k6)
+conda=(helm=kubernetes-helm actionlint k6 cmake dotnet=dotnet-sdk=10)
 # Only such a machine can run infra/local-cluster.sh.
 if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory ]]; then
     debian+=(containerd runc iptables catatonit busybox ip=iproute2 pgrep=procps /usr/lib/cni/bridge=containernetworking-plugins)
@@ -38,6 +38,7 @@ for need in "${conda[@]}"; do
     rm -rf .tools
     micromamba create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
         give_up "${conda[*]#*=} from conda-forge, which takes micromamba"
+    [[ ! -d .tools/lib/dotnet ]] || ln --symbolic --force ../lib/dotnet/dotnet .tools/bin/dotnet
     break
 done
 

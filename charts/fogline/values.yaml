@@ -48,6 +48,19 @@ games: {default: {}} # Game
 # EdgeSites, in the same way. The hub gets one in any case.
 sites: {} # EdgeSite
 
+worlds:
+  # Hosts [shared worlds](worlds.md) at the hub. A bundled NATS then gets JetStream and a volume; an external one must have JetStream.
+  enabled: false
+  # The servers of an external NATS cluster that keep each new world's log.
+  copies: 1 # {"minimum": 1, "maximum": 5}
+  storage:
+    # Of the volume that the chart claims. It is kept when the release is uninstalled.
+    size: 8Gi # {"pattern": "^[0-9]+(Mi|Gi|Ti)$"}
+    # Empty: the cluster's default.
+    className: ""
+    # A PersistentVolumeClaim to use in place of that.
+    existingClaim: ""
+
 join:
   # For an edge: the token from its EdgeSite's Secret at the hub.
   token: "" # {"pattern": "^\\s*(fogline1\\.[A-Za-z0-9_-]+)?\\s*$"}
@@ -68,7 +81,7 @@ gateway:
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
   # Each replica's [limits](limits.md), named for their flags: `requestsPerGame` is `--max-requests-per-game`.
-  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads"]}}
+  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads", "worldsPerGame"]}}
   # Games can also reach its Service over TCP, where UDP is blocked. Turn it off for a load balancer that takes one protocol.
   websocket: true
   service:

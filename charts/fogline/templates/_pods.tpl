@@ -28,7 +28,9 @@ spec:
   {{- end }}
   {{- range $field := list "securityContext" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
   {{- with get $pods $field }}
-  {{ $field }}: {{ toJson . }}
+  {{- /* A new volume belongs to root. */}}
+  {{- $ownsVolume := and (eq $field "securityContext") (eq $component "nats") $.Values.worlds.enabled (get . "runAsGroup") }}
+  {{ $field }}: {{ if $ownsVolume }}{{ merge (deepCopy .) (dict "fsGroup" $ownsVolume) | toJson }}{{ else }}{{ toJson . }}{{ end }}
   {{- end }}
   {{- end }}
 {{- end -}}

@@ -7,6 +7,10 @@
 {{- fail "join.token and join.existingSecret are for role=edge" }}
 {{- else if and $values.join.token $values.join.existingSecret }}
 {{- fail "give join.token or join.existingSecret, not both" }}
+{{- else if and $values.worlds.enabled (eq $values.role "edge") }}
+{{- fail "worlds.enabled is for role=hub: an edge has no store, and no game's API key" }}
+{{- else if and (gt (int64 $values.worlds.copies) 1) (include "fogline.bundles" (list . "nats")) }}
+{{- fail "worlds.copies over 1 needs a NATS cluster: give nats.external.url" }}
 {{- else if regexMatch "^(none|peers|peer-.*)$" $values.site }}
 {{- fail "site must not be none or peers, or start with peer-" }}
 {{- end }}

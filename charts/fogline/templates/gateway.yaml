@@ -7,6 +7,9 @@
 {{- $args = append $args (printf "--max-%s=%d" (kebabcase $limit) (int64 $most)) }}
 {{- end }}
 {{- $args = concat $args ($isHub | ternary (list "--signing-key=/etc/fogline/signing-key.pem" "--games=/etc/fogline/games.json") (list "--tier=edge")) -}}
+{{- if .Values.worlds.enabled }}
+{{- $args = concat $args (list "--enable-worlds" (printf "--world-copies=%d" (int64 .Values.worlds.copies))) }}
+{{- end }}
 {{- $certificate := dict "name" (print $name "-keys") "items" (list (dict "key" "gateway-key.pem" "path" "tls.key")) -}}
 {{- $args = append $args "--tls-key=/etc/fogline/tls.key" -}}
 {{- with include "fogline.tlsSecret" (list . "gateway-public" .Values.gateway) }}

@@ -2,7 +2,7 @@
 {{- $name := include "fogline.name" . }}
 {{- $isHub := eq .Values.role "hub" }}
 {{- $tlsSecret := $isHub | ternary (include "fogline.tlsSecret" (list . "link" .Values.edgeLink)) "" }}
-{{- $config := include "fogline.natsConfig" (list $isHub ($tlsSecret | empty | ternary "link" "tls")) }}
+{{- $config := include "fogline.natsConfig" (list $isHub .Values.worlds.enabled ($tlsSecret | empty | ternary "link" "tls")) }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "fogline.metadata" (list . "nats" "nats") }}
@@ -26,7 +26,12 @@ data:
             - {name: link, containerPort: 7422}
             {{- end }}
           {{- include "fogline.probes" (list "/healthz" "/healthz") | nindent 10 }}
-          volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}, {name: run, mountPath: /run/nats}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: run, mountPath: /run/nats}
+            {{- if .Values.worlds.enabled }}
+            - {name: worlds, mountPath: /var/lib/nats}
+            {{- end }}
         # A hub's NATS reloads its edges and certificate. An edge's can only restart, which it does for a new token.
         # This is not in Fogline's image, so that an upgrade of that leaves NATS running.
         - name: reload
@@ -44,6 +49,9 @@ data:
           volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}, {name: run, mountPath: /run/nats, readOnly: true}]
       volumes:
         - {name: run, emptyDir: {}}
+        {{- if .Values.worlds.enabled }}
+        - {name: worlds, persistentVolumeClaim: {claimName: {{ .Values.worlds.storage.existingClaim | default (print $name "-worlds") | quote }}}}
+        {{- end }}
         - name: config
           projected:
             sources:
@@ -52,21 +60,40 @@ data:
               {{- with $tlsSecret }}
               - secret: {name: {{ quote . }}}
               {{- end }}
+{{- if and .Values.worlds.enabled (not .Values.worlds.storage.existingClaim) }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+{{ include "fogline.metadata" (list . "worlds" "nats") }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: {{ .Values.worlds.storage.size }}}}
+  {{- with .Values.worlds.storage.className }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+{{- end }}
 {{- if $isHub }}
 ---
 {{ include "fogline.exposure" (list . "link" "nats" (list (dict "name" "link" "targetPort" "link")) .Values.edgeLink) }}
 {{- end }}
 {{- end }}
 
-{{- /* Takes (list isHub certificate). The operator writes the files that it includes. */ -}}
+{{- /* Takes (list isHub hasWorlds certificate). The operator writes the files that it includes. */ -}}
 {{- define "fogline.natsConfig" -}}
 http_port: 8222
 pid_file: "/run/nats/pid"
 ping_interval: "5s"
 ping_max: 3
 {{- if first . }}
+{{- if index . 1 }}
+jetstream {store_dir: "/var/lib/nats"}
+{{- end }}
 accounts {
   FOGLINE {
+    {{- if index . 1 }}
+    jetstream: enabled
+    {{- end }}
     users: [{user: fogline, password: $NATS_PASSWORD, allowed_connection_types: ["STANDARD"]}]
     include "hub.conf"
   }

@@ -107,8 +107,8 @@ pub trait Post: Send + 'static {
     /// Whether a lease that is dropped tries once to say so, which saves its owner the wait for silence.
     const SAYS_GOODBYE: bool = false;
 
-    /// Notes the way back to a packet's sender.
-    fn port(&mut self, from: Self::From) -> Port;
+    /// Notes the way back to a packet's sender, unless it is not to be heard.
+    fn port(&mut self, from: Self::From) -> Option<Port>;
     fn send(&self, to: Port, packet: Bytes);
     fn stepped<S: Simulation>(&self, _: &Authority<S>) {}
     /// The group is here for good.
@@ -196,7 +196,9 @@ impl<S: Simulation, P: Post> Runner<S, P> {
     ) -> Instant {
         let was_committed = self.is_committed();
         for (at, from, packet) in arrived {
-            self.host.receive(at, &self.post.port(from), packet);
+            if let Some(port) = self.post.port(from) {
+                self.host.receive(at, &port, packet);
+            }
         }
         let before = self.tick();
         let Self { host, post, shelf, .. } = self;

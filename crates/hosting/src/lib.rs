@@ -10,8 +10,10 @@ mod lease;
 mod leases;
 mod shift;
 mod throttle;
+mod watchers;
 
 pub use cache::Cache;
 pub use lease::{Ending, Post};
 pub use leases::Leases;
 pub use throttle::Throttle;
+pub use watchers::Watchers;

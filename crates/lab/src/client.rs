@@ -13,17 +13,18 @@ use fogline_protocol::{
 };
 use fogline_quic::{Pipes, websocket};
 use fogline_sdk::Credentials;
+use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use wtransport::{
     ClientConfig, Endpoint,
     endpoint::endpoint_side,
-    quinn::AckFrequencyConfig,
+    quinn::{AckFrequencyConfig, TransportConfig},
     tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
 
 /// Hundreds of connections may share it.
-const SOCKET_BUFFER_BYTES: usize = 2 << 20;
+pub(crate) const SOCKET_BUFFER_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Over {
@@ -31,7 +32,7 @@ pub enum Over {
     WebSocket,
 }
 
-/// Makes sessions as a game's backend does.
+/// Makes sessions and worlds as a game's backend does.
 #[derive(Debug, Clone)]
 pub struct Backend {
     agent: ureq::Agent,
@@ -42,13 +43,46 @@ pub struct Backend {
 impl Backend {
     pub fn new(gateway: &str, key: &str) -> Self {
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-        Self { agent, url: format!("{gateway}/v1/sessions"), key: format!("Bearer {key}") }
+        Self { agent, url: format!("{gateway}/v1"), key: format!("Bearer {key}") }
+    }
+
+    /// Any request with a JSON body, or none. Returns the status and the answer, whatever they are.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<(u16, Value)> {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.send(ureq::http::Request::builder().method(method), path, body.as_bytes())
+    }
+
+    pub fn send(
+        &self,
+        request: ureq::http::request::Builder,
+        path: &str,
+        body: &[u8],
+    ) -> Result<(u16, Value)> {
+        let request =
+            request.uri(format!("{}{path}", self.url)).header("Authorization", &self.key).body(body)?;
+        let mut answer =
+            self.agent.run(self.agent.configure_request(request).http_status_as_error(false).build())?;
+        Ok((answer.status().as_u16(), answer.body_mut().read_json().unwrap_or_default()))
+    }
+
+    /// Returns its id.
+    pub fn create_world(&self, world: &Value) -> Result<String> {
+        let (_, answer) = self.call("POST", "/worlds", world)?;
+        answer["world"]
+            .as_str()
+            .map(String::from)
+            .with_context(|| format!("no world was made: {}", answer["detail"]))
     }
 
     /// It waits for as long as the game is past its rate.
     pub fn session(&self) -> Result<Credentials> {
         loop {
-            match self.agent.post(&self.url).header("Authorization", &self.key).send_empty() {
+            match self
+                .agent
+                .post(format!("{}/sessions", self.url))
+                .header("Authorization", &self.key)
+                .send_empty()
+            {
                 Err(ureq::Error::StatusCode(429)) => std::thread::sleep(Duration::from_millis(100)),
                 answer => return Ok(answer?.body_mut().read_json()?),
             }
@@ -60,7 +94,7 @@ impl Backend {
 pub struct Dialler {
     endpoint: Endpoint<endpoint_side::Client>,
     tls: TlsConnector,
-    address: SocketAddr,
+    pub(crate) address: SocketAddr,
 }
 
 impl std::fmt::Debug for Dialler {
@@ -70,15 +104,22 @@ impl std::fmt::Debug for Dialler {
 }
 
 impl Dialler {
-    pub fn new(Credentials { url, certificate_hashes, .. }: &Credentials) -> Result<Self> {
-        let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
-        let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
-        let mut tls = fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins)));
+    pub fn new(credentials: &Credentials) -> Result<Self> {
         let mut transport = fogline_quic::transport();
         // An ack that waited would be late whenever the generator is, and cause a probe that real games would not send.
         let mut at_once = AckFrequencyConfig::default();
         at_once.ack_eliciting_threshold(0u32.into());
         transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
+        Self::with(credentials, transport)
+    }
+
+    pub fn with(
+        Credentials { url, certificate_hashes, .. }: &Credentials,
+        transport: TransportConfig,
+    ) -> Result<Self> {
+        let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
+        let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
+        let mut tls = fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins)));
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         let config = ClientConfig::builder().with_bind_socket(socket);
@@ -162,6 +203,7 @@ impl Client {
             bail!("the gateway did not answer with a decision");
         };
         let permission = Some(Permission::Grant(decision.grant));
-        self.ask(Body::Open(Open { lease, epoch: 2, group: group(name), permission })).await
+        self.ask(Body::Open(Open { lease, epoch: 2, group: group(name), permission, ..Open::default() }))
+            .await
     }
 }

@@ -68,6 +68,17 @@ impl Stack {
         stack.start(&[], &[])
     }
 
+    /// NATS with JetStream, and what worlds need: a gateway, and the physics workers `a` and `b`.
+    pub fn worlds(program: &Path) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
+        stack
+            .servers
+            .insert("nats".into(), Server::nats(&["-js", "-sd", &stack.folder.path().to_string_lossy()])?);
+        stack.add("gateway", "gateway", &["--enable-worlds"])?;
+        ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
+    }
+
     fn start(self, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
         let mut stack = self;
         std::fs::write(stack.signing_key(), Signer::generate_pem())?;

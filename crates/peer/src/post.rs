@@ -34,9 +34,9 @@ impl Post for PeerPost {
     type From = Way;
     const SAYS_GOODBYE: bool = true;
 
-    fn port(&mut self, from: Way) -> Port {
+    fn port(&mut self, from: Way) -> Option<Port> {
         self.way = from;
-        Port::Owner
+        Some(Port::Owner)
     }
 
     fn send(&self, to: Port, packet: Bytes) {

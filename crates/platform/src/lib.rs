@@ -18,7 +18,7 @@ mod traces;
 
 use std::time::SystemTime;
 
-pub use bus::{Bus, BusError, ReplyTo, Subscription};
+pub use bus::{Bus, BusError, Follower, LogError, Logs, ReplyTo, Subscription};
 pub use dependencies::{NatsSettings, RedisSettings, Tls};
 pub use family::Family;
 pub use health::{Health, Pulse};

@@ -11,6 +11,7 @@ mod name;
 mod route;
 pub mod subjects;
 mod text;
+pub mod world;
 
 pub use handshake::{CAPABILITIES, VERSIONS, agree};
 pub use ids::{AssetHash, Epoch, LeaseId, ObjectId, Seq, Tick};

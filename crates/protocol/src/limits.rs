@@ -15,6 +15,8 @@ pub const MAX_MOVES: usize = 16;
 pub const MAX_REASON_BYTES: usize = 200;
 /// Objects in a glimpse. That many, however far off, fit one control message.
 pub const MAX_GLIMPSED: usize = 2_000;
+/// Watchers of one group.
+pub const MAX_WATCHERS: usize = 256;
 /// Groups that one peer runs.
 pub const MAX_GUESTS: usize = 16;
 /// Bytes in a group's name.

@@ -76,3 +76,23 @@ pub fn worker_paths(site: &Name, worker: &Name) -> String {
 pub fn link(site: &Name, link: &Name) -> String {
     format!("fogline.site.{site}.link.{link}")
 }
+
+/// `world.Post`, for a worker's parts of worlds.
+pub fn worker_parts(site: &Name, worker: &Name) -> String {
+    format!("fogline.site.{site}.worker.{worker}.parts")
+}
+
+/// `world.Pulse`, to every gateway of a site.
+pub fn pulses(site: &Name) -> String {
+    format!("fogline.site.{site}.pulses")
+}
+
+/// The records of a world's log, which a JetStream stream keeps. A `world` of `*` is every world.
+pub fn world_log(site: &Name, world: impl Display) -> String {
+    format!("fogline.site.{site}.world.{world}")
+}
+
+/// `bus.Relayed`, from a group's watchers to its owner or to its workers.
+pub fn show(site: &Name, show: &Name, is_to_owner: bool) -> String {
+    format!("fogline.site.{site}.show.{show}.{}", if is_to_owner { "owner" } else { "workers" })
+}

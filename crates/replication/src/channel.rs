@@ -209,7 +209,7 @@ impl Channel {
     }
 
     /// The same, but a packet that fails `is_usable` counts as lost.
-    pub(crate) fn receive_if(
+    pub fn receive_if(
         &mut self,
         now: Instant,
         bytes: Bytes,
@@ -333,7 +333,7 @@ impl Channel {
         Packet { epoch: self.epoch.0, number: self.next_number, ack, ..Packet::default() }
     }
 
-    /// Makes a packet with the state, pace and view of `content`, whatever the window says. Spare room goes to
+    /// Makes a packet with the state, pace, view and inputs of `content`, whatever the window says. Spare room goes to
     /// messages if the window allows.
     pub fn packet(&mut self, now: Instant, content: Packet) -> Bytes {
         let is_overdue = |at: Instant| now.saturating_duration_since(at) > GIVE_UP;
@@ -343,8 +343,13 @@ impl Channel {
             self.window.on_silence();
         }
         self.mind_choking(now);
-        let mut packet =
-            Packet { state: content.state, pace: content.pace, view: content.view, ..self.header(now) };
+        let mut packet = Packet {
+            state: content.state,
+            pace: content.pace,
+            view: content.view,
+            inputs: content.inputs,
+            ..self.header(now)
+        };
         let room = self.max_packet.saturating_sub(packet.encoded_len() + SEGMENT_FRAMING);
         if room >= MIN_SEGMENT_BYTES && (self.outbound.is_empty() || self.claim_room()) {
             let repeats = (TOLERATED_LOSS.ln() / self.stats.loss.min(0.5).ln()) as u8;

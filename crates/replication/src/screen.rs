@@ -213,6 +213,17 @@ impl Screen {
         self.objects.iter_mut().flatten().for_each(|shown| shown.adrift = true);
     }
 
+    /// The next update comes from a timeline that has other ids for the objects, and counts other commands. One that has no new id goes.
+    pub fn rename(&mut self, new_id: impl Fn(ObjectId) -> Option<ObjectId>) {
+        (self.count, self.guesses) = Default::default();
+        for shown in std::mem::take(&mut self.objects).into_iter().flatten() {
+            if let Some(id) = new_id(shown.id) {
+                let shown = Shown { id, jumped: Seq(0), adrift: true, ..shown };
+                self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+            }
+        }
+    }
+
     /// Moves every object to `time`, in ticks, which must not be before the last.
     pub fn update(&mut self, timeline: &mut Timeline, time: f64) {
         let (before, tick_seconds) = (std::mem::replace(&mut self.time, time), timeline.tick_seconds());

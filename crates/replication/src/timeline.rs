@@ -110,6 +110,11 @@ impl Timeline {
         self.reached
     }
 
+    /// Whether the viewer has every object at some tick.
+    pub fn is_whole(&self) -> bool {
+        self.reached.settled.is_some() || self.first_complete().is_some()
+    }
+
     /// The first tick after those reached at which the viewer has every object, if one is known.
     pub fn first_complete(&self) -> Option<Tick> {
         self.stamps.iter().find(|(_, stamp)| stamp.settled.is_some()).map(|(tick, _)| *tick)

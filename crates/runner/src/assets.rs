@@ -42,7 +42,7 @@ enum Queued<A> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Uploader<A> {
+pub struct Uploader<A> {
     queue: VecDeque<Queued<A>>,
     /// Offered, and not yet had.
     offered: HashMap<AssetHash, A>,
@@ -51,27 +51,29 @@ pub(crate) struct Uploader<A> {
     held: HashSet<AssetHash>,
 }
 
-impl<A: Asset> Uploader<A> {
-    pub(crate) fn new() -> Self {
+impl<A> Default for Uploader<A> {
+    fn default() -> Self {
         Self { queue: VecDeque::new(), offered: HashMap::new(), parts: VecDeque::new(), held: HashSet::new() }
     }
+}
 
-    pub(crate) fn offer(&mut self, assets: impl IntoIterator<Item = A>) {
+impl<A: Asset> Uploader<A> {
+    pub fn offer(&mut self, assets: impl IntoIterator<Item = A>) {
         let new = assets.into_iter().filter(|asset| self.held.insert(asset.hash()));
         self.queue.extend(new.map(Queued::Asset));
     }
 
     /// Queues a checkpoint or commands, to go once the receiver has everything offered so far.
-    pub(crate) fn send(&mut self, note: Body) {
+    pub fn send(&mut self, note: Body) {
         self.held.clear();
         self.queue.push_back(Queued::Note(note));
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         self.queue.is_empty() && self.offered.is_empty()
     }
 
-    pub(crate) fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+    pub fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
         let asset =
             self.offered.get(&AssetHash::try_from(hash)?).filter(|_| self.parts.len() < self.offered.len());
         self.parts
@@ -79,12 +81,12 @@ impl<A: Asset> Uploader<A> {
         Ok(())
     }
 
-    pub(crate) fn on_have(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+    pub fn on_have(&mut self, hash: &[u8]) -> Result<(), Malformed> {
         self.offered.remove(&AssetHash::try_from(hash)?);
         Ok(())
     }
 
-    pub(crate) fn pump(&mut self, channel: &mut Channel) {
+    pub fn pump(&mut self, channel: &mut Channel) {
         while let Some(next) =
             self.queue.pop_front_if(|next| matches!(next, Queued::Asset(_)) || self.offered.is_empty())
         {
@@ -107,7 +109,7 @@ impl<A: Asset> Uploader<A> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Downloader<A> {
+pub struct Downloader<A> {
     needed: VecDeque<(Offered, BytesMut)>,
     decoding: Vec<Offered>,
     held: Assets<A>,
@@ -121,12 +123,18 @@ struct Offered {
     size: usize,
 }
 
-impl<A: Asset> Downloader<A> {
-    pub(crate) fn new() -> Self {
+impl<A> Default for Downloader<A> {
+    fn default() -> Self {
         Self { needed: VecDeque::new(), decoding: Vec::new(), held: Assets::new(), offers: (0, 0) }
     }
+}
 
-    pub(crate) fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
+impl<A: Asset> Downloader<A> {
+    pub fn is_busy(&self) -> bool {
+        !(self.needed.is_empty() && self.decoding.is_empty())
+    }
+
+    pub fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
         let size = usize::try_from(offer.size).ok().filter(|size| (1..=MAX_ASSET_BYTES).contains(size));
         let size = size.ok_or_else(|| {
             Malformed(format!("an asset has {} bytes, and must have 1 to {MAX_ASSET_BYTES}", offer.size))
@@ -139,7 +147,7 @@ impl<A: Asset> Downloader<A> {
         Ok(())
     }
 
-    pub(crate) fn on_part(&mut self, part: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+    pub fn on_part(&mut self, part: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
             self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + part.len() <= offered.size);
         next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(part);
@@ -153,7 +161,7 @@ impl<A: Asset> Downloader<A> {
     }
 
     /// Answers each offer that the store has an answer for.
-    pub(crate) fn pump(&mut self, channel: &mut Channel, store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+    pub fn pump(&mut self, channel: &mut Channel, store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         for offered in std::mem::take(&mut self.decoding) {
             match store.get(offered.hash) {
                 Lookup::Broken(error) => return Err(error),
@@ -172,8 +180,8 @@ impl<A: Asset> Downloader<A> {
     }
 
     /// The assets for the checkpoint or commands that have just arrived.
-    pub(crate) fn take(&mut self) -> Result<Assets<A>, Malformed> {
-        if !(self.needed.is_empty() && self.decoding.is_empty()) {
+    pub fn take(&mut self) -> Result<Assets<A>, Malformed> {
+        if self.is_busy() {
             return Err(Malformed::new("a message came before the assets that were offered for it"));
         }
         self.offers = (0, 0);

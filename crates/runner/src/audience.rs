@@ -5,11 +5,12 @@ use std::{collections::BTreeMap, time::Instant};
 use bytes::Bytes;
 use fogline_protocol::{
     Epoch, ObjectId, Seq, Tick,
-    lease::{Events, Roster, State, note::Body},
-    limits::MAX_PACKET_BYTES,
+    lease::{Events, Packet, Roster, State, note::Body},
+    limits::{MAX_NOTE_BYTES, MAX_PACKET_BYTES, MAX_WATCHERS},
 };
 use fogline_replication::{Channel, Feed, Table, ticks_per_round};
 use fogline_simulation::Description;
+use prost::Message;
 
 use crate::{LEASE_EXPIRY, source::Dated};
 
@@ -42,14 +43,14 @@ impl<E> Default for News<E> {
 
 /// State and events for one viewer.
 #[derive(Debug)]
-pub(crate) struct Outlet {
-    pub(crate) feed: Feed,
+pub struct Outlet {
+    pub feed: Feed,
     ticks_per_round: u64,
     last_round: Option<(Tick, Instant)>,
 }
 
 impl Outlet {
-    pub(crate) fn new(tick_hz: u32, (table, applied): (&Table, Seq)) -> Self {
+    pub fn new(tick_hz: u32, (table, applied): (&Table, Seq)) -> Self {
         Self {
             feed: Feed::new(tick_hz, table, applied),
             ticks_per_round: ticks_per_round(tick_hz),
@@ -83,7 +84,7 @@ impl Outlet {
 
     /// Sends state if a round is due, and then whatever else the channel has. State from before
     /// `useful_from` will never be shown, so it goes out only as often as a heartbeat.
-    pub(crate) fn serve(
+    pub fn serve(
         &mut self,
         now: Instant,
         (table, header): (&Table, &State),
@@ -137,8 +138,14 @@ impl Audience {
     }
 
     pub(crate) fn receive(&mut self, now: Instant, watcher: WatcherId, packet: Bytes, state: (&Table, Seq)) {
+        // Each authority of a group at one site is passed the packets for all of them.
+        let is_ours = || Packet::decode(packet.clone()).is_ok_and(|packet| packet.epoch == self.epoch.0);
+        if !self.watchers.contains_key(&watcher) && (self.watchers.len() >= MAX_WATCHERS || !is_ours()) {
+            return;
+        }
         let watching = self.watchers.entry(watcher).or_insert_with(|| {
-            let mut channel = Channel::new(self.epoch, MAX_PACKET_BYTES, now);
+            let mut channel = Channel::new(self.epoch, MAX_PACKET_BYTES - size_of::<WatcherId>(), now);
+            channel.max_note_bytes = 0;
             let added = state.0.iter().map(|object| object.id.to_bits()).collect();
             channel.send(Body::Roster(Roster { added, ..Roster::default() }));
             self.committed.into_iter().for_each(|tick| channel.send(Body::Commit(tick.0)));
@@ -149,7 +156,9 @@ impl Audience {
             watching.heard = now;
         }
         // A watcher has nothing to say.
-        while let Ok(Some(_)) = watching.channel.next_note() {}
+        if watching.channel.next_note().is_err() {
+            self.watchers.remove(&watcher);
+        }
     }
 
     pub(crate) fn tell<D: Description>(&mut self, news: &News<D::Event>, tick: Tick) {
@@ -179,7 +188,9 @@ impl Audience {
         header: &State,
         mut emit: impl FnMut(WatcherId, Bytes),
     ) {
-        self.watchers.retain(|_, watching| now < watching.heard + LEASE_EXPIRY);
+        self.watchers.retain(|_, watching| {
+            now < watching.heard + LEASE_EXPIRY && watching.channel.backlog() < MAX_NOTE_BYTES / 8
+        });
         for (&watcher, Watching { channel, outlet, .. }) in &mut self.watchers {
             outlet.serve(now, (table, header), Tick(0), channel, |packet| emit(watcher, packet));
         }

@@ -82,7 +82,7 @@ impl<S: Simulation> Host<S> {
             tick_hz,
             owner: Intake {
                 channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
-                downloader: Downloader::new(),
+                downloader: Downloader::default(),
             },
             predecessor: None,
             successor: None,
@@ -152,7 +152,7 @@ impl<S: Simulation> Host<S> {
         self.owner.channel.send(last_words);
         self.owner.channel.is_hushed = false;
         (self.running, self.predecessor, self.successor, self.ended) = (None, None, None, Some(now));
-        (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::new());
+        (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::default());
     }
 
     /// Takes a packet that arrived at `now`. [`Self::turn`] acts on it.
@@ -178,7 +178,7 @@ impl<S: Simulation> Host<S> {
                 let channel = || Channel::new(self.epoch, BUS_PACKET_BYTES, now);
                 let intake = self
                     .predecessor
-                    .get_or_insert_with(|| Intake { channel: channel(), downloader: Downloader::new() });
+                    .get_or_insert_with(|| Intake { channel: channel(), downloader: Downloader::default() });
                 intake.channel.receive(now, packet);
             }
             Port::Successor(ticket) => {
@@ -329,7 +329,7 @@ impl<S: Simulation> Host<S> {
         let (Some(authority), epoch) = (self.authority(), Epoch(transfer.epoch)) else { return Ok(()) };
         self.successor = match transfer.to {
             Some(ticket) => {
-                let mut uploader = Uploader::new();
+                let mut uploader = Uploader::default();
                 uploader.offer(authority.simulation().description().assets());
                 let channel = Channel::new(epoch, BUS_PACKET_BYTES, now);
                 Some(Successor { ticket, channel, uploader, has_checkpoint: false, heard: now })

@@ -35,9 +35,10 @@ mod watcher;
 
 use std::time::Duration;
 
-pub use assets::{AssetStore, Lookup};
-pub use audience::WatcherId;
+pub use assets::{AssetStore, Downloader, Lookup, Uploader};
+pub use audience::{Outlet, WatcherId};
 pub use authority::Authority;
+pub use buffer::Buffer;
 pub use controller::{Busy, Cause, Notice};
 pub use host::{Host, LEASE_EXPIRY, Port};
 pub use owner::{Frame, Owner, Route, Status};

@@ -63,7 +63,7 @@ impl<D: Description> Remote<D> {
         Self {
             channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
             unpacker: Unpacker::new(tick_hz),
-            uploader: Uploader::new(),
+            uploader: Uploader::default(),
             sent: Seq(0),
             step_cost: Duration::ZERO,
             checkpoint: None,

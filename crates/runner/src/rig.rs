@@ -194,7 +194,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
                     (Party::Host(_), Party::Owner) => self.owner.receive(at, Route::Worker(epoch), packet),
                     (_, Party::Owner) => self.owner.receive(at, Route::Watcher(epoch, WATCHER), packet),
                     (_, Party::Watcher) => {
-                        let heard = self.watcher.as_mut().map(|watcher| watcher.receive(at, epoch, packet));
+                        let heard = self.watcher.as_mut().map(|watcher| watcher.receive(at, packet));
                         assert!(heard.is_none_or(|heard| heard.is_ok()), "an authority broke the protocol");
                     }
                     (_, Party::Host(own)) => {
@@ -245,5 +245,5 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
 }
 
 fn ticket(epoch: Epoch) -> Ticket {
-    Ticket { key: String::new(), worker: String::new(), lease: epoch.0 as u32 }
+    Ticket { lease: epoch.0 as u32, ..Ticket::default() }
 }

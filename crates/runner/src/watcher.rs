@@ -8,11 +8,12 @@ use std::{
 use bytes::Bytes;
 use fogline_protocol::{
     Epoch, Malformed, ObjectId, Seq, Tick,
-    lease::{Roster, note::Body},
+    lease::{Packet, Roster, note::Body},
     limits::{MAX_INDICES, MAX_PACKET_BYTES},
 };
 use fogline_replication::{Channel, Unpacker};
 use fogline_simulation::Description;
+use prost::Message;
 
 use crate::{LEASE_EXPIRY, Viewer, host::MAX_LEAD, source::Source};
 
@@ -115,8 +116,19 @@ impl<D: Description> Watcher<D> {
         }
     }
 
+    /// When the stream on screen was last heard from.
+    pub fn heard(&self) -> Option<Instant> {
+        self.streams.get(&self.following?).map(|stream| stream.heard)
+    }
+
+    /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
+    pub fn restart(&mut self) {
+        (self.streams, self.following) = (BTreeMap::new(), None);
+    }
+
     /// Takes a packet. A stream that breaks the protocol is dropped.
-    pub fn receive(&mut self, now: Instant, epoch: Epoch, packet: Bytes) -> Result<(), Malformed> {
+    pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
+        let epoch = Epoch(Packet::decode(packet.clone()).map_or(0, |packet| packet.epoch));
         let outcome = self.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
         outcome.inspect_err(|_| _ = self.streams.remove(&epoch))
     }

@@ -16,7 +16,7 @@ const MAX_UNREAD_EVENTS: usize = 262_144;
 
 /// Names a [path request](AiGroup::request_path) in its group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PathId(u64);
+pub struct PathId(#[doc(hidden)] pub u64);
 
 /// Something that happened in an AI group.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,6 +45,16 @@ pub enum AiEvent {
         /// From the start to the goal. `None` if there is no path.
         points: Option<Vec<Vec3>>,
     },
+}
+
+impl AiEvent {
+    pub(crate) fn of(agent: ObjectId, progress: Progress) -> Self {
+        if progress.is_blocked {
+            Self::NoPath { agent }
+        } else {
+            Self::Arrived { agent, count: progress.arrivals }
+        }
+    }
 }
 
 /// Agents that walk one navigation mesh, and move between the game and a worker together. They meet nothing of
@@ -236,14 +246,10 @@ impl AiGroup {
     pub fn next_event(&mut self) -> Option<AiEvent> {
         loop {
             match self.unread.pop_front()? {
-                Event::Advanced(agent, Progress { goal, arrivals, is_blocked }) => {
+                Event::Advanced(agent, reached) => {
                     let now = self.parts.owner_of(agent).intended().member(agent);
-                    if now.is_some_and(|(.., progress)| progress.goal == goal) {
-                        return Some(if is_blocked {
-                            AiEvent::NoPath { agent }
-                        } else {
-                            AiEvent::Arrived { agent, count: arrivals }
-                        });
+                    if now.is_some_and(|(.., progress)| progress.goal == reached.goal) {
+                        return Some(AiEvent::of(agent, reached));
                     }
                 }
                 Event::Planned(request, route) => {

@@ -179,6 +179,7 @@ pub struct GroupConfig {
     pub(crate) is_guessing: bool,
     pub(crate) core: Option<usize>,
     pub(crate) is_essential: bool,
+    pub(crate) is_watchable: bool,
     /// The speed that a peer is held to. `None` if it may not go to one.
     pub(crate) peer_max_speed: Option<f32>,
 }
@@ -196,6 +197,7 @@ impl GroupConfig {
             is_guessing: true,
             core: None,
             is_essential: false,
+            is_watchable: false,
             peer_max_speed: None,
         }
     }
@@ -242,6 +244,12 @@ impl GroupConfig {
         Self { is_essential: true, ..self }
     }
 
+    /// Lets those who are given its [pass](crate::Session::pass) watch it. While it is on a worker they are streamed to from
+    /// there, at no cost to this game. It must be in [`Mode::Full`], and cannot go to peers.
+    pub fn watchable(self) -> Self {
+        Self { is_watchable: true, ..self }
+    }
+
     /// Lets it go to a peer: a stranger's machine, which sees all of the group and could lie about it. A peer is
     /// dropped if an object leaps, or goes faster than `max_speed` metres a second other than by falling.
     #[cfg(feature = "peers")]
@@ -259,6 +267,10 @@ impl GroupConfig {
             format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
         } else if kind == GRAPHICS && (self.mode != Mode::Full || self.peer_max_speed.is_some()) {
             "a graphics group never leaves the game, so it has no mode and goes to no peer".into()
+        } else if self.is_watchable
+            && (kind == GRAPHICS || self.mode != Mode::Full || self.peer_max_speed.is_some())
+        {
+            "only a physics or AI group in the mode Full, which goes to no peer, can be watched".into()
         } else if is_physics && self.mode == Mode::Paths {
             "only an AI group has paths to plan: give a physics group the mode Full or Partial".into()
         } else if self.engine == Engine::Own && !(is_physics && self.mode == Mode::Full) {

@@ -12,6 +12,12 @@ pub enum Error {
     /// The group has been removed, or is another session's.
     #[error("unknown group {0}: it has been removed, or is another session's")]
     UnknownGroup(GroupId),
+    /// The world has been left, or is another session's.
+    #[error("unknown world: it has been left, or is another session's")]
+    UnknownWorld,
+    /// The watch has been ended, or is another session's.
+    #[error("unknown watch: it has been ended, or is another session's")]
+    UnknownWatch,
     /// The group is of another kind than the call is for.
     #[error("group {group} is of kind {kind}, and this call is for another kind")]
     #[non_exhaustive]

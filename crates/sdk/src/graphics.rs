@@ -62,7 +62,7 @@ impl AnyOwner for GraphicsGroup {
     fn is_confirmed(&self, _: ObjectId) -> bool { true }
     fn set_open(&mut self, _: bool) {}
     fn frame(&mut self, _: Frame<'_>, _: &mut dyn FnMut(Route, Bytes)) {}
-    fn receive(&mut self, _: Instant, _: Epoch, _: Bytes) {}
+    fn receive(&mut self, _: Instant, _: Route, _: Bytes) {}
     fn next_notice(&mut self) -> Option<Notice> { None }
     fn propose(&mut self) -> Epoch { Epoch(1) }
     fn hand_over(&mut self, _: Epoch, _: Option<Ticket>) -> Result<(), Busy> { Err(Busy) }

@@ -25,11 +25,21 @@ const MAX_CRASHES: u32 = 3;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupId(u64);
 
+/// Unique in the process, so that one session never takes another's id for its own.
+pub(crate) fn fresh_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 impl GroupId {
-    /// Unique in the process, so that one session never takes another's for its own.
-    fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    /// The id as a number that is never 0, for storing in an engine's user data.
+    pub fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// Undoes [`GroupId::to_bits`].
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
     }
 }
 
@@ -78,7 +88,7 @@ impl Group {
     pub(crate) fn new(config: GroupConfig, mut content: Content) -> Self {
         content.owner_mut().set_guessing(config.is_guessing);
         let (spent, crashes) = Default::default();
-        let mut group = Self { content, mover: Mover::new(GroupId::new(), config), spent, crashes };
+        let mut group = Self { content, mover: Mover::new(GroupId(fresh_id()), config), spent, crashes };
         group.route_spawns();
         group
     }

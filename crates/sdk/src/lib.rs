@@ -34,6 +34,9 @@ mod stream;
 mod telemetry;
 mod trust;
 mod turns;
+mod watch;
+#[cfg(feature = "worlds")]
+mod world;
 
 pub use access::{Access, Credentials};
 pub use ai::{AiEvent, AiGroup, PathId};
@@ -53,7 +56,11 @@ pub use fogline_simulation::{
         JointId, JointKind, Layers, Order, Ray, Shape, Snapshot,
     },
 };
-pub use glam::{Quat, Vec3};
+#[cfg(feature = "worlds")]
+pub use fogline_world::{
+    ActionId, Controls, Event as WorldEvent, Object as WorldObject, Status as WorldStatus,
+};
+pub use glam::{Quat, Vec2, Vec3};
 pub use graphics::GraphicsGroup;
 pub use group::GroupId;
 #[cfg(feature = "peers")]
@@ -64,3 +71,6 @@ pub use session::Session;
 pub use status::{Connection, GroupStatus, LinkStats, Placement, Tier};
 pub use stream::{Stream, Updates};
 pub use trust::Trust;
+pub use watch::{Watch, WatchEvent, WatchId};
+#[cfg(feature = "worlds")]
+pub use world::{World, WorldId, WorldRules};

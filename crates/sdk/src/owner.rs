@@ -46,7 +46,7 @@ pub(crate) trait AnyOwner {
     /// Says whether new objects are for the part that goes to workers.
     fn set_open(&mut self, is_open: bool);
     fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(Route, Bytes));
-    fn receive(&mut self, now: Instant, epoch: Epoch, packet: Bytes);
+    fn receive(&mut self, now: Instant, from: Route, packet: Bytes);
     fn next_notice(&mut self) -> Option<Notice>;
     fn propose(&mut self) -> Epoch;
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
@@ -76,7 +76,7 @@ impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
         self.roaming.frame(frame, emit);
         self.frame_at_home(frame);
     }
-    fn receive(&mut self, now: Instant, epoch: Epoch, packet: Bytes) { self.roaming.receive(now, Route::Worker(epoch), packet) }
+    fn receive(&mut self, now: Instant, from: Route, packet: Bytes) { self.roaming.receive(now, from, packet) }
     fn next_notice(&mut self) -> Option<Notice> { self.roaming.next_notice() }
     fn propose(&mut self) -> Epoch { self.roaming.propose() }
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy> {

@@ -28,6 +28,7 @@ use crate::{
     scout::Scout,
     telemetry::Telemetry,
     turns::Turns,
+    watch::Watches,
 };
 
 /// The share of a frame that may go on catching up, beyond the steps that every frame takes.
@@ -43,8 +44,11 @@ pub(crate) type Groups = BTreeMap<GroupId, Group>;
 /// workers, which can take up to half a second.
 #[derive(Debug)]
 pub struct Session {
-    net: Net,
+    pub(crate) net: Net,
     groups: Groups,
+    pub(crate) watches: Watches,
+    #[cfg(feature = "worlds")]
+    pub(crate) worlds: crate::world::Worlds,
     frames: Frames,
     journal: Journal,
     telemetry: Telemetry,
@@ -84,6 +88,9 @@ impl Session {
         Ok(Self {
             net,
             groups: Groups::new(),
+            watches: Watches::new(),
+            #[cfg(feature = "worlds")]
+            worlds: Default::default(),
             frames: Frames::default(),
             journal,
             telemetry: Telemetry::new(target_fps, min_fps, hints),
@@ -135,7 +142,7 @@ impl Session {
         Ok(())
     }
 
-    fn group(&self, id: GroupId) -> Result<&Group, Error> {
+    pub(crate) fn group(&self, id: GroupId) -> Result<&Group, Error> {
         self.groups.get(&id).ok_or(Error::UnknownGroup(id))
     }
 
@@ -318,9 +325,10 @@ impl Session {
         }
         let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
+        let mut mail = self.net.take_mail();
+        self.view_others(&mail, elapsed);
         let Self { net, groups, frames, journal, telemetry, scout, balance, turns, .. } = self;
         let around = &mut Surroundings { net, frames, journal, telemetry, scout };
-        let mut mail = around.net.take_mail();
         let glances = std::mem::take(&mut mail.glances);
         read_mail(mail, groups, around);
         #[cfg(feature = "peers")]
@@ -335,7 +343,36 @@ impl Session {
         self.live_view.frame(glances, groups, around);
         telemetry.frame(groups, frames, net);
         scout.frame(groups, frames, telemetry, net);
-        net.prune(|link| scout.uses(link) || groups.values().any(|group| group.mover.uses(link)));
+        let is_watched = |link: &_| self.watches.values().any(|watch| watch.uses(link));
+        net.prune(|link| {
+            scout.uses(link) || is_watched(link) || groups.values().any(|group| group.mover.uses(link))
+        });
+    }
+
+    /// Advances what the session does not own: its watches and its worlds.
+    fn view_others(&mut self, mail: &Mail, elapsed: Duration) {
+        for news in &mail.news {
+            match news {
+                News::Outlook(outlook) => self.watches.values_mut().for_each(|watch| watch.hear(outlook)),
+                #[cfg(feature = "worlds")]
+                News::Refused(lease, reason) => self.worlds.on_refusal(&self.net, *lease, reason),
+                _ => {}
+            }
+        }
+        for (at, (lease, packet)) in
+            mail.packets.iter().filter_map(|(at, datagram)| Some((*at, unroute(datagram.clone())?)))
+        {
+            match self.watches.values_mut().find(|watch| watch.holds(lease)) {
+                Some(watch) => watch.receive(at, lease, packet),
+                #[cfg(feature = "worlds")]
+                None => self.worlds.receive(&self.net, at, lease, packet),
+                #[cfg(not(feature = "worlds"))]
+                None => {}
+            }
+        }
+        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, elapsed));
+        #[cfg(feature = "worlds")]
+        self.worlds.frame(&self.net, elapsed);
     }
 }
 

@@ -9,7 +9,7 @@ mod crew;
 mod level;
 mod obj;
 pub mod physics;
-mod refused;
+pub mod refused;
 mod slots;
 
 use std::{cell::Cell, collections::HashMap, fmt::Debug, time::Duration};

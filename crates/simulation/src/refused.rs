@@ -8,7 +8,7 @@ use glam::Vec3;
 use crate::{ai::ObstacleId, physics::JointId};
 
 /// The furthest that anything may be from the origin, in metres. An `f32` has steps of 6 cm there.
-pub(crate) const MAX_METRES: f32 = 1e6;
+pub const MAX_METRES: f32 = 1e6;
 /// The longest that a move may be given.
 pub(crate) const MAX_MOVE_SECONDS: f32 = 3_600.0;
 
@@ -57,27 +57,27 @@ impl From<Refused> for Malformed {
     }
 }
 
-pub(crate) fn number(what: &'static str, value: f32, range: RangeInclusive<f32>) -> Result<(), Refused> {
+pub fn number(what: &'static str, value: f32, range: RangeInclusive<f32>) -> Result<(), Refused> {
     if !value.is_finite() {
         return Err(Refused::NotFinite(what));
     }
     if range.contains(&value) { Ok(()) } else { Err(Refused::OutOfRange { what, value, range }) }
 }
 
-pub(crate) fn vector(what: &'static str, value: Vec3, limit: f32) -> Result<(), Refused> {
+pub fn vector(what: &'static str, value: Vec3, limit: f32) -> Result<(), Refused> {
     value.to_array().into_iter().try_for_each(|part| number(what, part, -limit..=limit))
 }
 
-pub(crate) fn pose(pose: &Pose) -> Result<(), Refused> {
+pub fn pose(pose: &Pose) -> Result<(), Refused> {
     vector("a position", pose.position, MAX_METRES)?;
     vector("a rotation", pose.rotation.xyz(), f32::MAX)?;
     number("the length of a rotation's quaternion", pose.rotation.length(), 0.99..=1.01)
 }
 
-pub(crate) fn count(what: &'static str, count: usize, limit: usize) -> Result<(), Refused> {
+pub fn count(what: &'static str, count: usize, limit: usize) -> Result<(), Refused> {
     if count <= limit { Ok(()) } else { Err(Refused::TooMany { what, limit }) }
 }
 
-pub(crate) fn unless(holds: bool, otherwise: &'static str) -> Result<(), Refused> {
+pub fn unless(holds: bool, otherwise: &'static str) -> Result<(), Refused> {
     if holds { Ok(()) } else { Err(Refused::Invalid(otherwise)) }
 }

@@ -1,8 +1,9 @@
-//! A worker for any kind of group: it puts `fogline-hosting` on the bus.
+//! A worker for any kind of group: it puts `fogline-hosting` on the bus. A physics worker also runs parts of worlds.
 //!
 //! Internal.
 
 mod meters;
+mod parts;
 mod post;
 mod service;
 pub mod witness;

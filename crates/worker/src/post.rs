@@ -1,7 +1,7 @@
 //! A lease's packets, on the bus.
 
 use bytes::Bytes;
-use fogline_hosting::{Ending, Post};
+use fogline_hosting::{Ending, Post, Watchers};
 use fogline_platform::{Bus, Span};
 use fogline_protocol::{
     LeaseId, Name,
@@ -11,6 +11,7 @@ use fogline_protocol::{
 };
 use fogline_runner::{Authority, Port};
 use fogline_simulation::Simulation;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Address, meters::Meters, witness::Witness};
 
@@ -23,6 +24,9 @@ pub(crate) struct BusPost {
     /// The connection that the owner last spoke on, and its subject.
     link: Option<(String, String)>,
     predecessor: Option<Peer>,
+    watchers: Watchers,
+    /// Brings their packets.
+    pub(crate) listener: Option<AbortOnDropHandle<()>>,
     meters: Meters,
     pub(crate) witness: Option<Witness>,
     /// Until the group has arrived.
@@ -45,6 +49,8 @@ impl BusPost {
             lease,
             link: None,
             predecessor: None,
+            watchers: Watchers::default(),
+            listener: None,
             meters,
             witness: None,
             hand_over: Some(hand_over),
@@ -58,26 +64,34 @@ impl Drop for BusPost {
     }
 }
 
-impl Post for BusPost {
-    type From = From;
+/// Who a lease's packet is from.
+#[derive(Debug)]
+pub(crate) enum Sender {
+    Party(From),
+    Watcher(Relayed),
+}
 
-    fn port(&mut self, from: From) -> Port {
-        match from {
-            From::Link(link) => {
+impl Post for BusPost {
+    type From = Sender;
+
+    fn port(&mut self, from: Sender) -> Option<Port> {
+        Some(match from {
+            Sender::Party(From::Link(link)) => {
                 if self.link.as_ref().is_none_or(|(known, _)| *known != link) {
                     self.link =
                         link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
                 }
                 Port::Owner
             }
-            From::Predecessor(peer) => {
+            Sender::Party(From::Predecessor(peer)) => {
                 self.predecessor = Some(peer);
                 Port::Predecessor
             }
-            From::Successor(Peer { worker, lease }) => {
+            Sender::Party(From::Successor(Peer { worker, lease })) => {
                 Port::Successor(Ticket { worker, lease, ..Ticket::default() })
             }
-        }
+            Sender::Watcher(relayed) => Port::Watcher(self.watchers.hear(&self.address.site, &relayed)?),
+        })
     }
 
     fn send(&self, to: Port, packet: Bytes) {
@@ -88,6 +102,12 @@ impl Post for BusPost {
             }
             (Port::Predecessor, _, Some(peer)) => (&peer.worker, peer.lease, From::Successor(us())),
             (Port::Successor(ticket), ..) => (&ticket.worker, ticket.lease, From::Predecessor(us())),
+            (Port::Watcher(watcher), ..) => {
+                let way = self.watchers.way(*watcher);
+                return way
+                    .into_iter()
+                    .for_each(|(subject, lease)| self.bus.publish_bytes(subject, route(lease, &packet)));
+            }
             _ => return,
         };
         if let Ok(worker) = worker.parse::<Name>() {

@@ -7,14 +7,27 @@ use fogline_machine::Machine;
 use fogline_platform::{Bus, BusError, Context, Kind, Tracer, trace_id};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
-    bus::{LeaseRequest, Relayed, Retirements, Verdict, WorkerStatus, lease_request::Action},
+    bus::{
+        LeaseRequest, Relayed, Retirements, Verdict, WorkerStatus, lease_request::Action,
+        worker_status::Tenant,
+    },
     control::{Device, DeviceKind},
     subjects,
 };
-use fogline_simulation::{Description, Simulation};
-use tokio::time::{Instant, MissedTickBehavior};
+use fogline_simulation::{Description, Simulation, physics::Scene};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, MissedTickBehavior},
+};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Address, Settings, meters::Meters, post::BusPost, witness::Witness};
+use crate::{
+    Address, Settings,
+    meters::Meters,
+    parts::Parts,
+    post::{BusPost, Sender},
+    witness::Witness,
+};
 
 const STATUS_PERIOD: Duration = Duration::from_millis(250);
 /// Within Kubernetes's default grace period of 30 s.
@@ -22,13 +35,18 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(20);
 /// A worker whose operator has fallen silent takes groups again.
 const RETIREMENT_STANDS: Duration = Duration::from_secs(30);
 const CACHE_BYTES: usize = 512 << 20;
+const WATCHERS_PACKETS: usize = 1_024;
+
+/// By session as well as id, so that no session can reach another's lease.
+type Key = (String, u32);
 
 #[derive(Debug)]
 struct Worker<S: Simulation> {
     bus: Bus,
     address: Address,
-    /// By session as well as id, so that no session can reach another's lease.
-    leases: Leases<S, (String, u32), BusPost>,
+    leases: Leases<S, Key, BusPost>,
+    parts: Option<Parts>,
+    watched: mpsc::Sender<(Key, Relayed)>,
     pod: String,
     witness: Option<Witness>,
     machine: Machine,
@@ -53,7 +71,11 @@ pub async fn run<S: Simulation>(
     let service = format!("{kind}-worker");
     context.metrics.announce(&service);
     let address = Address { site, worker: name };
+    let parts = if kind == Scene::KIND { Some(Parts::start(&context, address.clone()).await?) } else { None };
+    let (watched, mut watchers) = mpsc::channel(WATCHERS_PACKETS);
     let mut worker = Worker::<S> {
+        parts,
+        watched,
         bus,
         address,
         leases,
@@ -66,12 +88,16 @@ pub async fn run<S: Simulation>(
     let (pulse, mut ticks) = (context.health.pulse("the worker"), tokio::time::interval(STATUS_PERIOD));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut deadline, mut retired_until) = (None, None);
-    while deadline.is_none_or(|at| !worker.leases.is_empty() && Instant::now() < at) {
+    while deadline.is_none_or(|at| !worker.is_empty() && Instant::now() < at) {
         tokio::select! {
             (relayed, _) = packets.next::<Relayed>() => {
                 if let Some(from) = relayed.from {
-                    worker.leases.deliver(&(relayed.session, relayed.lease), from, relayed.packet);
+                    worker.leases.deliver(&(relayed.session, relayed.lease), Sender::Party(from), relayed.packet);
                 }
+            }
+            Some((key, relayed)) = watchers.recv() => {
+                let packet = relayed.packet.clone();
+                worker.leases.deliver(&key, Sender::Watcher(relayed), packet);
             }
             (request, reply_to) = requests.next() => {
                 let refusal = worker.answer(request).err();
@@ -99,6 +125,20 @@ pub async fn run<S: Simulation>(
 }
 
 impl<S: Simulation> Worker<S> {
+    fn is_empty(&self) -> bool {
+        self.leases.is_empty() && self.parts.as_ref().is_none_or(|parts| parts.holdings().is_empty())
+    }
+
+    /// Brings a lease the packets of its group's watchers.
+    fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
+        let (bus, subject, watched) =
+            (self.bus.clone(), subjects::show(&self.address.site, show, false), self.watched.clone());
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            let Ok(mut packets) = bus.subscribe(&subject, WATCHERS_PACKETS).await else { return };
+            while watched.send((key.clone(), packets.next().await.0)).await.is_ok() {}
+        }))
+    }
+
     fn answer(&mut self, LeaseRequest { session, lease, action }: LeaseRequest) -> Result<(), String> {
         let key = (session, lease);
         match action {
@@ -121,6 +161,7 @@ impl<S: Simulation> Worker<S> {
                     self.tracer.span("hand over", Kind::Internal, &traceparent),
                 );
                 post.witness = self.witness.clone();
+                post.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, post);
                 if admitted.is_ok() { &self.meters.admitted } else { &self.meters.refused }.inc();
                 return admitted.inspect_err(|reason| span.fail(reason));
@@ -134,7 +175,19 @@ impl<S: Simulation> Worker<S> {
 
     fn publish_status(&mut self) {
         let device = self.machine.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
-        let status = WorkerStatus { device: Some(device), pod: self.pod.clone(), ..self.leases.status() };
+        let parts = self.parts.as_ref().map(Parts::holdings).unwrap_or_default();
+        self.leases.elsewhere_cores = parts.iter().map(|(_, cores)| cores).sum();
+        let mut status = WorkerStatus { device: Some(device), pod: self.pod.clone(), ..self.leases.status() };
+        for (game, cores) in parts {
+            (status.leases, status.largest_cores) = (status.leases + 1, status.largest_cores.max(cores));
+            match status.tenants.iter_mut().find(|tenant| tenant.game == game) {
+                Some(tenant) => (tenant.leases, tenant.cores) = (tenant.leases + 1, tenant.cores + cores),
+                None => status.tenants.push(Tenant { game, leases: 1, cores }),
+            }
+        }
+        self.parts
+            .iter()
+            .for_each(|parts| parts.set_room(status.capacity_cores - status.used_cores, status.draining));
         self.meters.leases.set(status.leases.into());
         self.meters.used_cores.set(status.used_cores.into());
         self.bus.publish(&subjects::worker_status(&self.address.site), &status);

@@ -12,6 +12,10 @@
 /** @typedef {{unix_ms: number, group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
 /** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
 /** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[]}} Objects */
+/** @typedef {{world: string, name: string, state: string, player_count: number, part_count: number}} WorldSummary */
+/** @typedef {{part: number, worker: string, instance: number, min: (?number)[], max: (?number)[], state: string, players: number, objects: number, cores: ?number}} Part */
+/** @typedef {{session: string, instance: number, part: ?number, position: [number, number, number]}} Player */
+/** @typedef {WorldSummary & {rules: {tick_hz: number, interest_radius_m: number}, instances: number[], object_count: number, parts: Part[], players: Player[]}} World */
 
 const STORED = "fogline-key";
 const PATIENCE_MS = 8000;

@@ -4,6 +4,7 @@ import { key, read, Refusal } from "./api.js";
 import { find, show } from "./dom.js";
 import { showGame, showSessions } from "./overview.js";
 import { Session } from "./session.js";
+import { showWorld, showWorlds } from "./world.js";
 
 const PERIOD_MS = 1000;
 const LOOK_PERIOD_MS = 60;
@@ -11,14 +12,18 @@ const WHOLE_ID = /^[0-9a-f]{40}$/;
 
 /** @type {Session | undefined} */
 let session;
+/** The one that is shown in place of a session. @type {string | undefined} */
+let world;
 
 /** @param {string | undefined} id */
 function choose(id) {
-  if (id === session?.id) return;
-  session?.close();
-  session = id ? new Session(id) : undefined;
+  if (id !== session?.id) {
+    session?.close();
+    session = id ? new Session(id) : undefined;
+  }
   find("session", HTMLElement).hidden = !session;
-  find("nobody", HTMLElement).hidden = Boolean(session);
+  find("world", HTMLElement).hidden = !world;
+  find("nobody", HTMLElement).hidden = Boolean(session ?? world);
 }
 
 /** @param {boolean} isOpen */
@@ -30,8 +35,9 @@ function setOpen(isOpen) {
 /** @param {string} why */
 function shut(why) {
   key.forget();
+  world = undefined;
   choose(undefined);
-  for (const id of ["game", "trouble", "sites", "holdings", "sessions"]) show(id);
+  for (const id of ["game", "trouble", "sites", "holdings", "sessions", "worlds", "world-name", "map", "parts", "players"]) show(id);
   show("denied", why);
   setOpen(false);
   find("key", HTMLInputElement).focus();
@@ -41,15 +47,24 @@ async function list() {
   const prefix = find("search", HTMLInputElement).value.trim().toLowerCase();
   const listing = /** @type {Parameters<typeof showSessions>[0]} */ (await read("sessions", { prefix, limit: "50" }));
   if (!key.get() || prefix !== find("search", HTMLInputElement).value.trim().toLowerCase()) return;
-  if (!session) choose(listing.sessions[0]?.session);
+  if (!session && !world) choose(listing.sessions[0]?.session);
   showSessions(listing, session?.id ?? null);
+}
+
+async function listWorlds() {
+  const chosen = world;
+  const { worlds } = /** @type {{worlds: import("./api.js").WorldSummary[]}} */ (await read("worlds"));
+  if (key.get()) showWorlds(worlds, world);
+  if (!chosen) return;
+  const found = /** @type {import("./api.js").World} */ (await read(`worlds/${encodeURIComponent(chosen)}`));
+  if (world === chosen) showWorld(found);
 }
 
 async function refresh() {
   const secret = key.get();
   if (!secret) return;
   const game = /** @type {Promise<import("./api.js").Game>} */ (read("game"));
-  const outcomes = await Promise.allSettled([game.then((found) => key.get() && showGame(found)), list(), session?.refresh()]);
+  const outcomes = await Promise.allSettled([game.then((found) => key.get() && showGame(found)), list(), listWorlds(), session?.refresh()]);
   if (key.get() !== secret) return;
   const faults = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
   const denial = faults.find((fault) => fault instanceof Refusal && [401, 403].includes(fault.status));
@@ -68,7 +83,8 @@ function follow() {
     history.replaceState(null, "", `#${wishes}`);
   }
   if (!key.get()) return shut("");
-  choose(wishes.get("session") ?? undefined);
+  world = wishes.get("world") ?? undefined;
+  choose(world ? undefined : (wishes.get("session") ?? undefined));
   return refresh();
 }
 
@@ -93,6 +109,7 @@ find("search", HTMLInputElement).addEventListener("input", () => {
   if (WHOLE_ID.test(id)) location.hash = `session=${id}`;
   else list().catch((fault) => show("trouble", fault.message));
 });
+find("instance", HTMLSelectElement).addEventListener("change", () => void refresh());
 addEventListener("hashchange", follow);
 
 await follow();

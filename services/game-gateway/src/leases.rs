@@ -13,7 +13,7 @@ use fogline_protocol::{
     subjects,
 };
 
-use crate::Gateway;
+use crate::{Gateway, link::show_name};
 
 /// How long one worker has to answer, before the next is tried.
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
@@ -99,6 +99,10 @@ impl Gateway {
             group: Some(group.clone()),
             game: caller.game.to_string(),
             traceparent: traceparent.into(),
+            show: Some(&open.show_key)
+                .filter(|key| !key.is_empty())
+                .map(|key| show_name(&caller.game, caller.session.as_str(), key).to_string())
+                .unwrap_or_default(),
         };
         match (grant, open.permission) {
             (Some(grant), _) => {
@@ -156,7 +160,7 @@ impl Gateway {
     ) -> Result<Ticket, String> {
         let mut refusal = String::new();
         for worker in workers {
-            let ticket = Ticket { worker, lease, key: String::new() };
+            let ticket = Ticket { worker, lease, ..Ticket::default() };
             let subject = ticket
                 .worker
                 .parse()

@@ -18,6 +18,7 @@ mod quic;
 mod settings;
 mod shares;
 mod tcp;
+mod worlds;
 
 use std::{
     io,
@@ -86,6 +87,8 @@ struct Gateway {
     presented: Mutex<Vec<Booking>>,
     levels: Mutex<Cache<levels::Source>>,
     shares: shares::Shares,
+    /// `None` unless they are enabled.
+    worlds: Option<Arc<worlds::Worlds>>,
     outbox: outbox::Outbox,
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
@@ -165,6 +168,7 @@ pub async fn run(
     let gateway = Arc::new(Gateway {
         meters: meters::Meters::new(&context.metrics, config.limits.max_connections.get()),
         shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
+        worlds: config.world_copies.map(|copies| worlds::Worlds::new(context.bus.logs(&site), copies).into()),
         tracer: context.traces.tracer("gateway"),
         may_log: RateLimiter::direct(LOGGED),
         outbox: outbox::Outbox::default(),
@@ -187,6 +191,9 @@ pub async fn run(
         let listener = tokio::net::TcpListener::bind(address).await;
         let listener = listener.with_context(|| format!("--websocket-listen {address}"))?;
         doors.spawn(tcp::serve(gateway.clone(), listener, Door::Games));
+    }
+    if let Some(worlds) = gateway.worlds.clone() {
+        doors.spawn(worlds::control(gateway.clone(), worlds));
     }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 

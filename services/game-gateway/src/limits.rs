@@ -26,7 +26,7 @@ pub struct Limits {
     /// Bytes in a JSON body
     #[arg(long, env = "FOGLINE_MAX_BODY_BYTES", default_value = "65536", value_name = "N")]
     pub(crate) max_body_bytes: NonZeroU32,
-    /// Bytes in a batch of path problems
+    /// Bytes in a batch of path problems, a new world or a batch of its commands
     #[arg(long, env = "FOGLINE_MAX_BATCH_BYTES", default_value = "4194304", value_name = "N")]
     pub(crate) max_batch_bytes: NonZeroU32,
     /// Bytes in a level that is uploaded over HTTP, up to the default
@@ -68,6 +68,9 @@ pub struct Limits {
     /// Levels that are being uploaded, each of which is held whole. One game may have half
     #[arg(long, env = "FOGLINE_MAX_UPLOADS", default_value = "8", value_name = "N")]
     pub(crate) max_uploads: NonZeroU32,
+    /// A game's shared worlds at this site
+    #[arg(long, env = "FOGLINE_MAX_WORLDS_PER_GAME", default_value = "100", value_name = "N")]
+    pub(crate) max_worlds_per_game: NonZeroU32,
 }
 
 impl Default for Limits {
@@ -106,11 +109,12 @@ pub(crate) enum Limit {
     GroupsPerConnection,
     PathJobsPerGame,
     Uploads,
+    WorldsPerGame,
 }
 
 impl Limit {
     /// For each, in order: its word, and what it means to a client.
-    pub(crate) const ALL: [(&str, &str); 18] = [
+    pub(crate) const ALL: [(&str, &str); 19] = [
         ("connections", "the gateway has all the connections that it takes"),
         ("connections-percent-per-game", "the game has all the connections that it may"),
         ("connections-per-session", "the session has all the connections that it may"),
@@ -129,6 +133,7 @@ impl Limit {
         ("groups-per-connection", "the connection has all the groups that it may"),
         ("path-jobs-per-game", "the game has too many levels and path batches under way"),
         ("uploads", "too many levels are being uploaded at once"),
+        ("worlds-per-game", "the game has all the worlds that it may"),
     ];
 }
 

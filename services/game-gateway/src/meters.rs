@@ -26,6 +26,9 @@ pub(crate) struct Meters {
     /// From 2xx to 5xx.
     pub(crate) http_requests: [IntCounter; 4],
     pub(crate) http_seconds: Histogram,
+    /// Those that this replica controls, and of those the ones with a part that is silent or missing.
+    pub(crate) worlds: [IntGauge; 2],
+    pub(crate) world_players: IntGauge,
 }
 
 impl Meters {
@@ -73,6 +76,13 @@ impl Meters {
                 "code",
                 ["2xx", "3xx", "4xx", "5xx"],
             ),
+            worlds: metrics.counts(
+                "gateway_worlds",
+                "Worlds that this replica controls",
+                "state",
+                ["running", "waiting"],
+            ),
+            world_players: metrics.count("gateway_world_players", "Players in those worlds"),
             http_seconds: metrics.histogram(
                 "gateway_http_request_seconds",
                 "How long requests to /v1 took",

@@ -56,6 +56,12 @@ pub struct Settings {
     /// Another TCP address, which takes only games' WebSockets in TLS, and so can be public
     #[arg(long, env = "FOGLINE_WEBSOCKET_LISTEN", value_name = "ADDR")]
     pub websocket_listen: Option<SocketAddr>,
+    /// Host shared worlds. They need JetStream, unless the bus is in memory
+    #[arg(long, env = "FOGLINE_ENABLE_WORLDS")]
+    pub enable_worlds: bool,
+    /// The NATS servers that keep each new world's log, in a cluster of them [default: 1]
+    #[arg(long, env = "FOGLINE_WORLD_COPIES", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=5))]
+    pub world_copies: Option<u8>,
     #[command(flatten)]
     pub limits: Limits,
 }
@@ -68,6 +74,8 @@ pub struct Config {
     pub(crate) cluster_addr: Option<String>,
     pub(crate) certificates: Live<Certificates>,
     pub(crate) websocket_listen: Option<SocketAddr>,
+    /// `None` while worlds are off.
+    pub(crate) world_copies: Option<usize>,
     pub(crate) limits: Limits,
 }
 
@@ -145,6 +153,7 @@ impl Settings {
                 cluster_addr,
                 certificates,
                 websocket_listen: self.websocket_listen,
+                world_copies: self.enable_worlds.then(|| self.world_copies.unwrap_or(1).into()),
                 limits: self.limits,
             }),
             (a, b, c, d) => Err([a.err(), b.err(), c.err(), d.err()].into_iter().flatten().collect()),

@@ -1,21 +1,47 @@
 //! The console, in Chromium, and the routes behind it.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use fogline_lab::stack::{KEY, OTHER_KEY};
 use fogline_platform::servers::{Server, free_address, installed, or_skip};
 use fogline_sdk::{Access, Body, Config, GroupConfig, Hints, Pin, Shape};
+use serde_json::json;
 
-use crate::{dev, http::call, player::Player, repository};
+use crate::{dev, http::call, player::Player, repository, worlds::party::Party};
 
 const MARKUP: &str = r#"<img src=x onerror="document.title='run'"> & <b>bold</b>"#;
 
-#[test]
-fn in_chromium_the_console_shows_a_live_hand_over_and_markup_stays_text() {
+fn chromium() -> Option<PathBuf> {
     let playwright = repository("node_modules/playwright-core").canonicalize();
     let playwright =
         playwright.map_err(|error| io::Error::new(error.kind(), "playwright-core is not installed"));
-    let Some(chromium) = or_skip(playwright.and(installed("chromium"))) else { return };
+    or_skip(playwright.and(installed("chromium")))
+}
+
+#[test]
+fn in_chromium_the_console_shows_a_worlds_zones_and_players() {
+    let Some(chromium) = chromium() else { return };
+    let stack = dev(&["--enable-worlds"]);
+    let growth = json!({ "max_zones": 2, "players_per_part": 1, "settle_ms": 100 });
+    let mut party = Party::new(
+        &stack,
+        json!({ "name": MARKUP, "growth": growth, "spawn_points": [[-10, 0, 0], [10, 0, 0]] }),
+        2,
+    );
+    party.until_parts(2);
+    let script = repository("crates/cli/tests/console-world.js");
+    let arguments = [&script.to_string_lossy(), &*chromium.to_string_lossy(), &stack.url(), KEY, MARKUP];
+    let mut browser = Server::spawn(Path::new("node"), &arguments, free_address().unwrap()).unwrap();
+    party.until("the browser to finish", |_| browser.exit().is_some());
+    assert!(browser.exit().unwrap().success(), "{}", browser.log());
+}
+
+#[test]
+fn in_chromium_the_console_shows_a_live_hand_over_and_markup_stays_text() {
+    let Some(chromium) = chromium() else { return };
     let stack = dev(&[]);
     let mut player = Player::with(Config::new(stack.access()), GroupConfig::new(MARKUP).pin(Pin::Local));
     let script = repository("crates/cli/tests/console.js");

@@ -11,6 +11,7 @@ mod decide;
 mod failures;
 mod groups;
 mod http;
+mod languages;
 mod limits;
 mod links;
 mod load;
@@ -22,8 +23,10 @@ mod replay;
 mod reports;
 mod shedding;
 mod traces;
+mod watching;
 mod websocket;
 mod wire;
+mod worlds;
 
 use std::path::{Path, PathBuf};
 

@@ -21,7 +21,7 @@ pub async fn greeted(stack: &Stack, over: Over) -> Client {
 }
 
 fn open(lease: u32, name: &str, permission: Permission) -> Body {
-    Body::Open(Open { lease, epoch: 2, group: group(name), permission: Some(permission) })
+    Body::Open(Open { lease, epoch: 2, group: group(name), permission: Some(permission), ..Open::default() })
 }
 
 #[track_caller]
@@ -74,7 +74,7 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
         (open(2, "a", Permission::Grant(credentials(&stack.url(), "{}").token)), "the grant is malformed"),
         (open(2, "a", Permission::Replaces(ticket.clone())), "no such lease"),
         (Body::Attach(ticket.clone()), "no such lease"),
-        (Body::Attach(Ticket { worker: "*.>".into(), lease: 1, key: String::new() }), "malformed"),
+        (Body::Attach(Ticket { worker: "*.>".into(), lease: 1, ..Ticket::default() }), "malformed"),
     ] {
         assert_denied(other.ask(body).await, cause);
     }

@@ -30,6 +30,8 @@ mod thesis;
 mod trial;
 mod walls;
 mod worker;
+mod world;
+mod zones;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -94,6 +96,10 @@ enum Name {
     Worker,
     /// The eight experiments of Hull's thesis, with a report in HTML
     Thesis,
+    /// How soon 400 bots have their inputs confirmed, in one region that is mirrored on two workers
+    World,
+    /// A world's seam through splits and merges, and a player's traffic with ten times the players, in virtual time
+    Zones,
     /// The game that floods, which `isolation` runs in a process of its own
     #[value(hide = true)]
     Flooder,
@@ -111,7 +117,7 @@ pub struct Settings {
     /// The scene of `offload`, `seam`, `failover`, `modes`, `peers`, `links`, `device` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
     #[arg(long, env = "FOGLINE_SCENE")]
     scene: Option<SceneName>,
-    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions or games
+    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games or players
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
     /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults`]
@@ -177,6 +183,8 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Bandwidth => bandwidth::run(objects(2 * BOXES), length),
         Name::Worker => worker::run(objects(BOXES), length),
         Name::Thesis => thesis::run(objects(BOXES), length, &settings.only, &settings.output),
+        Name::World => world::run(objects(400), length),
+        Name::Zones => zones::run(objects(100), seed),
         Name::Flooder => return isolation::flooder::run(),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;

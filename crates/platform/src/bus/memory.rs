@@ -20,6 +20,7 @@ pub(super) struct Memory {
     exact: Subjects,
     /// Those with a `*`.
     patterns: Subjects,
+    pub(super) logs: super::logs::Shelves,
 }
 
 type Subjects = RwLock<HashMap<String, Listeners>>;

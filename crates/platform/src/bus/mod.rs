@@ -1,5 +1,6 @@
 //! Messages between services: at most once, and never a wait for the sender.
 
+mod logs;
 mod memory;
 mod nats;
 
@@ -7,6 +8,7 @@ use std::{any::Any, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use fogline_protocol::{Name, bus::SiteStatus};
+pub use logs::{Follower, LogError, Logs};
 use prometheus::IntCounter;
 use prost::Message;
 use tokio::sync::broadcast::{self, error::RecvError};

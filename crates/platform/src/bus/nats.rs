@@ -23,7 +23,7 @@ fn other(error: impl std::fmt::Display) -> BusError {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Nats(Client);
+pub(super) struct Nats(pub(super) Client);
 
 impl Nats {
     pub(super) async fn connect(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {

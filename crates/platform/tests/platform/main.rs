@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bus;
+mod logs;
 mod secure;
 mod store;
 

@@ -231,7 +231,8 @@ impl Feed {
         let mut rest = &entries[..];
         loop {
             let (number, mut state) = (channel.next_number(), header.clone());
-            let points = self.packer.pack((number, &mut state), channel.room_for_samples(now), rest);
+            let room = channel.room_for_samples(now) - header.own.len();
+            let points = self.packer.pack((number, &mut state), room, rest);
             let packed;
             (packed, rest) = rest.split_at(points.len());
             if packed.is_empty() {
@@ -246,7 +247,7 @@ impl Feed {
             }
             self.tell_of_settling(&mut state);
             emit(channel.packet(now, Packet { state: Some(state), ..Packet::default() }));
-            header.keeps_odds = false;
+            (header.keeps_odds, header.own) = (false, Bytes::new());
             if rest.is_empty() || packed.is_empty() {
                 return;
             }

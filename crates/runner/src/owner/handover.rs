@@ -354,7 +354,7 @@ impl<S: Simulation> Owner<S> {
 
     fn retire(&mut self, mut seat: Seat<S>, counts_until: Option<(Tick, Seq)>) {
         if let Some(remote) = seat.remote() {
-            remote.uploader = crate::assets::Uploader::new();
+            remote.uploader = crate::assets::Uploader::default();
             remote.channel.send(Body::Stop(Empty {}));
             remote.channel.is_hushed = false;
             self.retired.push(Retired { seat, counts_until, lingered: Duration::ZERO });

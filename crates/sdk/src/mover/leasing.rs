@@ -73,9 +73,10 @@ impl Mover {
     ) {
         let (id, epoch, group) =
             (LeaseId(fastrand::u32(1..)), owner.propose(), Some(self.describe_whole(owner)));
+        let show_key = self.show.as_ref().map(|show| show.key.clone()).unwrap_or_default();
         around.net.order(
             &link,
-            Order::Open(Open { lease: id.0, epoch: epoch.0, group, permission: Some(permission) }),
+            Order::Open(Open { lease: id.0, epoch: epoch.0, group, permission: Some(permission), show_key }),
         );
         self.leases.push(Lease {
             id,
@@ -148,5 +149,6 @@ impl Mover {
     pub(crate) fn release_all(&mut self, net: &Net) {
         self.awaited = None;
         self.release(net, |_| true);
+        self.show.take().inspect(|show| net.order(&None, Order::Release(show.lease)));
     }
 }

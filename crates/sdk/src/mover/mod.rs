@@ -2,6 +2,7 @@
 
 mod asking;
 mod leasing;
+mod showing;
 
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use fogline_protocol::{
 };
 use fogline_runner::{Cause, Frame, Notice, Route};
 use leasing::Lease;
+use showing::Show;
 
 use crate::{
     Engine, Event, GroupConfig, GroupId, Pin, Placement,
@@ -76,6 +78,8 @@ pub(crate) struct Mover {
     pub(crate) link: Option<control::Link>,
     history: History,
     leases: Vec<Lease>,
+    /// For a group that may be watched.
+    show: Option<Show>,
     /// With when it is given up on.
     awaited: Option<(Awaited, Duration)>,
     /// The review that was last asked for. Nothing waits for it.
@@ -96,6 +100,7 @@ impl Mover {
         let (history, leases, lateness) = Default::default();
         Self {
             id,
+            show: config.is_watchable.then(Show::new),
             config,
             placement: Placement::Local,
             is_worth_a_worker: true,
@@ -119,6 +124,7 @@ impl Mover {
 
     pub(crate) fn holds(&self, id: LeaseId) -> bool {
         self.leases.iter().any(|lease| lease.id == id)
+            || self.show.as_ref().is_some_and(|show| show.lease == id)
     }
 
     pub(crate) fn uses(&self, link: &LinkName) -> bool {
@@ -168,9 +174,11 @@ impl Mover {
         }
     }
 
-    pub(crate) fn receive(&self, owner: &mut dyn AnyOwner, id: LeaseId, at: Instant, packet: Bytes) {
+    pub(crate) fn receive(&mut self, owner: &mut dyn AnyOwner, id: LeaseId, at: Instant, packet: Bytes) {
         if let Some(lease) = self.leases.iter().find(|lease| lease.id == id) {
-            owner.receive(at, lease.epoch, packet);
+            owner.receive(at, Route::Worker(lease.epoch), packet);
+        } else if let Some(show) = &mut self.show {
+            show.receive(owner, at, packet);
         }
     }
 
@@ -184,13 +192,16 @@ impl Mover {
         if self.placement == Placement::Local {
             self.local_cores = self.cores(owner);
         }
-        owner.frame(frame, &mut |to, packet| {
-            if let Route::Worker(epoch) = to
-                && let Some(lease) = self.lease(epoch)
-            {
-                around.net.send(lease.way(), route(lease.id, &packet));
+        owner.frame(frame, &mut |to, packet| match to {
+            Route::Worker(epoch) => self
+                .lease(epoch)
+                .into_iter()
+                .for_each(|lease| around.net.send(lease.way(), route(lease.id, &packet))),
+            Route::Watcher(_, watcher) => {
+                self.show.iter().for_each(|show| show.send(around.net, watcher, &packet))
             }
         });
+        self.tell_watchers(owner, around.net, frame.now);
         self.heed(owner, around);
         self.mind_deadline(around);
         self.watch_link(owner, frame.elapsed);

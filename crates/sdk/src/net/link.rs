@@ -220,7 +220,7 @@ impl Link {
             Order::Glimpse(glimpse) => self.outbox.extend(is_sound.then_some(Body::Glimpse(glimpse))),
             Order::Attach(ticket) => {
                 self.outbox.extend(self.live.is_some().then(|| Body::Attach(ticket.clone())));
-                self.unconfirmed.push(ticket.clone());
+                self.unconfirmed.extend(self.is_direct().then(|| ticket.clone()));
                 self.leases.insert(LeaseId(ticket.lease), Some(ticket));
             }
             Order::Ask(mut ask) if is_sound => {

@@ -70,7 +70,7 @@ pub(crate) enum Order {
     Survey(Survey),
     Glimpse(Glimpse),
     Open(Open),
-    /// For a link to a peer, whose lease was opened through a gateway.
+    /// For a lease at a peer, which was opened through a gateway, and for those that need no opening.
     Attach(Ticket),
     Release(LeaseId),
 }

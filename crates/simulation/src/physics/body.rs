@@ -127,14 +127,14 @@ impl Body {
     }
 
     /// Its first motion, which is at rest unless it is free to move.
-    pub(super) fn start(&self) -> Motion {
+    #[doc(hidden)]
+    pub fn start(&self) -> Motion {
         let is_free = self.kind == BodyKind::Dynamic && !self.asleep;
         if is_free { self.motion.awake() } else { Motion::at_rest(self.motion.pose) }
     }
 
     fn check(&self) -> Result<(), Refused> {
-        refused::pose(&self.motion.pose)?;
-        check_velocities(self.motion.linear_velocity, self.motion.angular_velocity)?;
+        check_motion(&self.motion)?;
         number("a body's mass", self.mass, 1e-6..=1e12)?;
         number("a body's friction", self.friction, 0.0..=100.0)?;
         number("a body's restitution", self.restitution, 0.0..=1.0)?;
@@ -142,6 +142,11 @@ impl Body {
         number("a body's angular damping", self.angular_damping, 0.0..=1e4)?;
         unless(self.kind != BodyKind::Dynamic || self.shape.level().is_none(), DYNAMIC_LEVEL)
     }
+}
+
+pub fn check_motion(motion: &Motion) -> Result<(), Refused> {
+    refused::pose(&motion.pose)
+        .and_then(|()| check_velocities(motion.linear_velocity, motion.angular_velocity))
 }
 
 pub(super) fn check_velocities(linear: Vec3, angular: Vec3) -> Result<(), Refused> {
@@ -163,7 +168,6 @@ pub(super) fn bounded(mut motion: Motion) -> Motion {
 pub struct Blueprint {
     body: Body,
     pub(super) solid: SharedShape,
-    /// No part of it is further than this from its origin.
     pub(super) reach: f32,
 }
 
@@ -176,14 +180,14 @@ impl Blueprint {
         Ok(Self { body, reach: bounds.mins.abs().max(bounds.maxs.abs()).length(), solid })
     }
 
+    /// No part of it is further than this from its origin.
+    pub fn reach(&self) -> f32 {
+        self.reach
+    }
+
     /// Another body of the same build, without building its shape again.
-    pub(super) fn copy(
-        &self,
-        kind: BodyKind,
-        motion: Motion,
-        tag: u64,
-        asleep: bool,
-    ) -> Result<Self, Refused> {
+    #[doc(hidden)]
+    pub fn copy(&self, kind: BodyKind, motion: Motion, tag: u64, asleep: bool) -> Result<Self, Refused> {
         let body = Body { kind, motion, tag, asleep, ..self.body.clone() };
         body.check()?;
         Ok(Self { body, solid: self.solid.clone(), reach: self.reach })

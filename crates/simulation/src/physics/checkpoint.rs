@@ -35,7 +35,8 @@ pub(super) fn write(scene: &Scene, state: impl Fn(ObjectId) -> (Motion, Option<D
         });
         let (motion, left) = state(entry.id);
         let target = entry.target.map(|(pose, within)| wire::put_target((pose, left.unwrap_or(within))));
-        let mut body = wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
+        let mut body =
+            wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
         let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
         if let Some(flight) = is_loose.then(|| wire::put_flight(motion)).flatten() {
             (body.motion, body.flight) = (None, flight);

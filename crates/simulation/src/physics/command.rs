@@ -86,7 +86,7 @@ pub struct Contact {
 }
 
 /// The push that a radial impulse gives a body at `position`. It falls to nothing at the radius.
-pub(super) fn blast(centre: Vec3, radius: f32, impulse: f32, position: Vec3) -> Option<Vec3> {
+pub fn blast(centre: Vec3, radius: f32, impulse: f32, position: Vec3) -> Option<Vec3> {
     let share = 1.0 - position.distance(centre) / radius;
     (share > 0.0).then(|| (position - centre).normalize_or(Vec3::Y) * impulse * share)
 }

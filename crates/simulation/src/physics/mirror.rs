@@ -11,11 +11,11 @@ use glam::Vec3;
 
 use super::{
     Body, BodyKind, Command, Event, Joint, JointId, Scene,
-    body::{bounded, check_velocities},
+    body::{bounded, check_motion},
     checkpoint,
     command::blast,
 };
-use crate::{Assets, Description, Effect, Level, Refused, Roll, Simulation, refused};
+use crate::{Assets, Description, Effect, Level, Refused, Roll, Simulation};
 
 /// What a game's own engine must do next.
 #[derive(Debug, Clone)]
@@ -64,8 +64,7 @@ impl Mirror {
 
     /// Takes the engine's word for where a body is.
     pub fn report(&mut self, id: ObjectId, motion: Motion) -> Result<(), Refused> {
-        refused::pose(&motion.pose)?;
-        check_velocities(motion.linear_velocity, motion.angular_velocity)?;
+        check_motion(&motion)?;
         *self.motions.get_mut(&id).ok_or(Refused::UnknownObject(id))? = motion;
         Ok(())
     }

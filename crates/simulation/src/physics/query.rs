@@ -62,6 +62,31 @@ pub struct Hit {
     pub normal: Vec3,
 }
 
+/// The first of `bodies` that a ray meets.
+pub fn cast_ray<'a>(
+    bodies: impl Iterator<Item = (ObjectId, Pose, &'a Blueprint)>,
+    ray: Ray,
+) -> Result<Option<Hit>, Refused> {
+    refused::vector("a ray's origin", ray.origin, MAX_METRES)?;
+    refused::vector("a ray's direction", ray.direction, f32::MAX)?;
+    refused::number("a ray's length", ray.max_distance, 0.0..=f32::MAX)?;
+    let direction = ray.direction.try_normalize().ok_or(Refused::Invalid("a ray needs a direction"))?;
+    let mut nearest: Option<Hit> = None;
+    for (id, pose, body) in bodies.filter(|(.., body)| body.layers.intersects(ray.layers)) {
+        let limit = nearest.map_or(ray.max_distance, |hit| hit.distance);
+        let offset = pose.position - ray.origin;
+        if offset.distance(direction * offset.dot(direction).clamp(0.0, limit)) > body.reach * 1.01 {
+            continue;
+        }
+        let line = query::Ray::new(ray.origin, direction);
+        if let Some(hit) = body.solid.cast_ray_and_get_normal(&to_rapier(pose), &line, limit, true) {
+            let distance = hit.time_of_impact;
+            nearest = Some(Hit { id, distance, point: line.point_at(distance), normal: hit.normal });
+        }
+    }
+    Ok(nearest)
+}
+
 impl Scene {
     fn on_layers(
         &self,
@@ -77,24 +102,7 @@ impl Scene {
         poses: impl Iterator<Item = (ObjectId, Pose)>,
         ray: Ray,
     ) -> Result<Option<Hit>, Refused> {
-        refused::vector("a ray's origin", ray.origin, MAX_METRES)?;
-        refused::vector("a ray's direction", ray.direction, f32::MAX)?;
-        refused::number("a ray's length", ray.max_distance, 0.0..=f32::MAX)?;
-        let direction = ray.direction.try_normalize().ok_or(Refused::Invalid("a ray needs a direction"))?;
-        let mut nearest: Option<Hit> = None;
-        for (id, pose, body) in self.on_layers(poses, ray.layers) {
-            let limit = nearest.map_or(ray.max_distance, |hit| hit.distance);
-            let offset = pose.position - ray.origin;
-            if offset.distance(direction * offset.dot(direction).clamp(0.0, limit)) > body.reach * 1.01 {
-                continue;
-            }
-            let line = query::Ray::new(ray.origin, direction);
-            if let Some(hit) = body.solid.cast_ray_and_get_normal(&to_rapier(pose), &line, limit, true) {
-                let distance = hit.time_of_impact;
-                nearest = Some(Hit { id, distance, point: line.point_at(distance), normal: hit.normal });
-            }
-        }
-        Ok(nearest)
+        cast_ray(self.on_layers(poses, Layers::ALL), ray)
     }
 
     pub fn overlap(

@@ -78,7 +78,8 @@ impl Shape {
     }
 
     /// Roughly how many points it takes to write down, for bounding a checkpoint's size.
-    pub(super) fn points(&self) -> usize {
+    #[doc(hidden)]
+    pub fn points(&self) -> usize {
         match self {
             Self::Hull(points) => points.len(),
             Self::Compound(parts) => parts.iter().map(|(_, part)| 4 + part.points()).sum(),
@@ -86,7 +87,8 @@ impl Shape {
         }
     }
 
-    pub(super) fn level(&self) -> Option<&Level> {
+    /// Its level, if it is one.
+    pub fn level(&self) -> Option<&Level> {
         if let Self::Level(level) = self { Some(level) } else { None }
     }
 

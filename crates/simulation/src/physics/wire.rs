@@ -22,11 +22,11 @@ use super::{
 };
 use crate::{Assets, Level};
 
-pub(crate) fn put_vector(Vec3 { x, y, z }: Vec3) -> Option<wire::Vector> {
+pub fn put_vector(Vec3 { x, y, z }: Vec3) -> Option<wire::Vector> {
     Some(wire::Vector { x, y, z })
 }
 
-pub(crate) fn vector(vector: Option<wire::Vector>) -> Vec3 {
+pub fn vector(vector: Option<wire::Vector>) -> Vec3 {
     vector.map_or(Vec3::ZERO, |wire::Vector { x, y, z }| Vec3::new(x, y, z))
 }
 
@@ -164,15 +164,7 @@ pub(super) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, m
         angular_velocity: put_vector(motion.angular_velocity).filter(|_| !asleep),
     };
     let (id, kind) = (id.to_bits(), put_kind(kind));
-    wire::Body {
-        id,
-        kind,
-        motion: Some(motion),
-        tag,
-        asleep,
-        made: Some(made),
-        ..wire::Body::default()
-    }
+    wire::Body { id, kind, motion: Some(motion), tag, asleep, made: Some(made), ..wire::Body::default() }
 }
 
 /// The steps in each of the numbers of a flight: the first seven, and the rest.
@@ -193,20 +185,37 @@ fn flight(numbers: &[i32]) -> Result<Motion, Malformed> {
     Ok(Motion { pose: Pose::new(position, Quat::from_slice(&real[3..])), linear_velocity, angular_velocity })
 }
 
-pub(super) fn body(
+/// A body with its own build.
+pub fn put_whole_body(id: ObjectId, body: &Body, motion: Motion) -> wire::Body {
+    put_body(id, body.kind, motion, body.tag, Made::Build(put_build(body)))
+}
+
+pub fn has_level(body: &wire::Body) -> bool {
+    matches!(
+        &body.made,
+        Some(Made::Build(wire::Build { shape: Some(wire::Shape { form: Some(Form::Level(_)) }), .. }))
+    )
+}
+
+pub fn motion(body: &wire::Body) -> Result<Motion, Malformed> {
+    if !body.flight.is_empty() {
+        return flight(&body.flight);
+    }
+    let wire::Motion { pose: place, linear_velocity, angular_velocity } =
+        body.motion.clone().unwrap_or_default();
+    Ok(Motion {
+        pose: pose(place)?,
+        linear_velocity: vector(linear_velocity),
+        angular_velocity: vector(angular_velocity),
+    })
+}
+
+pub fn body(
     body: wire::Body,
     builds: &[Blueprint],
     levels: &Assets<Level>,
 ) -> Result<Arc<Blueprint>, Malformed> {
-    let motion = body.motion.unwrap_or_default();
-    let motion = match &body.flight[..] {
-        [] => Motion {
-            pose: pose(motion.pose)?,
-            linear_velocity: vector(motion.linear_velocity),
-            angular_velocity: vector(motion.angular_velocity),
-        },
-        numbers => flight(numbers)?,
-    };
+    let motion = motion(&body)?;
     let build = match body.made {
         Some(Made::Build(own)) => Some(&build(own, levels)?),
         Some(Made::SharedBuild(index)) => builds.get(index as usize),
@@ -251,7 +260,7 @@ pub(super) fn encode_command(command: &Command) -> Bytes {
     let action = match *command {
         Command::Spawn { id, ref body } | Command::Shadow { id, ref body } => Action::Spawn(wire::Body {
             is_shadow: matches!(command, Command::Shadow { .. }),
-            ..put_body(id, body.kind, body.start(), body.tag, Made::Build(put_build(body)))
+            ..put_whole_body(id, body, body.start())
         }),
         Command::Cast { ref poses, within } => Action::Cast(put_cast(poses, within)),
         Command::Remove { id } => Action::Remove(id.to_bits()),

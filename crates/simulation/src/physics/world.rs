@@ -243,6 +243,20 @@ impl World {
         }
     }
 
+    /// Rapier lets a kinematic body sleep only at a velocity of exactly zero, which rounding denies to one that is turned.
+    /// It would then keep all that touches it awake.
+    fn rest_kinematics(&mut self) {
+        for &handle in &self.awake {
+            let is_rounding = |body: &RigidBody| {
+                let speed = body.linvel().length() + body.angvel().length();
+                body.is_kinematic() && speed > 0.0 && speed < 1e-4 && !self.moves.contains_key(&id_of(body))
+            };
+            if self.rapier.bodies.get(handle).is_some_and(is_rounding) {
+                self.rapier.bodies[handle].sleep();
+            }
+        }
+    }
+
     /// Steps Rapier. It keeps a joint's impulse only for its last substep, by when a blow has passed.
     /// So a world with joints that can break takes each substep as a step of its own, and adds them up.
     fn solve(&mut self, events: &mut Vec<Event>, engine: Engine<'_>) {
@@ -285,6 +299,7 @@ impl World {
     ) {
         self.settle_sleepers();
         self.solve(events, engine);
+        self.rest_kinematics();
         let was_awake = std::mem::replace(&mut self.awake, self.rapier.islands.active_bodies().collect());
         let bodies = &self.rapier.bodies;
         let stopped = was_awake.into_iter().filter_map(|handle| bodies.get(handle));

@@ -25,9 +25,10 @@ pub(super) fn router() -> Router {
         ("style.css", "text/css; charset=utf-8", include_str!("../../console/style.css")),
         ("icon.svg", "image/svg+xml", include_str!("../../console/icon.svg")),
     ];
-    let files = scripts!("api", "decisions", "dom", "main", "objects", "overview", "session", "timeline")
-        .into_iter()
-        .chain(others);
+    let files =
+        scripts!("api", "decisions", "dom", "main", "objects", "overview", "session", "timeline", "world")
+            .into_iter()
+            .chain(others);
     // Relative, so that they hold behind a proxy that adds a prefix.
     let redirect = || get(async || Redirect::temporary("console/"));
     files.fold(

@@ -13,6 +13,7 @@ mod paths;
 mod report;
 mod sessions;
 mod status;
+mod worlds;
 
 use std::{
     sync::Arc,
@@ -43,7 +44,7 @@ use crate::{Gateway, limits::Limit};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Fogline", description = "Creates the sessions that games connect with, decides where their groups run, and finds paths."),
+    info(title = "Fogline", description = "Creates the sessions that games connect with, decides where their groups run, finds paths, and hosts shared worlds."),
     security(("api_key" = []))
 )]
 struct Document;
@@ -85,6 +86,12 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .routes(routes!(decisions::list))
         .routes(routes!(paths::upload))
         .routes(routes!(paths::find))
+        .routes(routes!(worlds::create, worlds::reading::list))
+        .routes(routes!(worlds::reading::read, worlds::delete))
+        .routes(routes!(worlds::set_level))
+        .routes(routes!(worlds::commands::post))
+        .routes(routes!(worlds::reading::objects))
+        .routes(routes!(worlds::reading::events))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("api_key", bearer);

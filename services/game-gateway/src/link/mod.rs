@@ -1,7 +1,9 @@
 //! One game's connection: its control messages and the relay of its datagrams.
 
 mod greeting;
+mod seat;
 mod shaper;
+mod ways;
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -15,7 +17,7 @@ use fogline_protocol::{
     LeaseId, Name, PROBE,
     bus::{Relayed, relayed},
     control::{Decision, Glance, Refusal, ToGateway, rejection::Cause, to_game, to_gateway},
-    lease::{Empty, Ticket},
+    lease::{Empty, Ticket, ticket::Purpose},
     one_line, subjects, unroute,
 };
 use fogline_quic::Connection;
@@ -26,6 +28,8 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
 };
+pub(crate) use ways::show_name;
+use ways::{Arrival, Ways};
 
 use crate::{
     Gateway,
@@ -62,6 +66,8 @@ struct Link {
     glances: VecDeque<(u64, ReplyTo)>,
     /// Once the session has offered to be a peer.
     bridge: Option<Box<Bridge>>,
+    /// Once it has had one.
+    ways: Option<Box<Ways>>,
 }
 
 fn refusal(lease: u32, reason: String) -> to_game::Body {
@@ -86,6 +92,7 @@ impl Link {
             answers,
             glances,
             bridge,
+            ways: None,
         }
     }
 
@@ -95,16 +102,22 @@ impl Link {
         // These outlive each turn of the loop, since every link shares the locks behind them.
         let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
         let mut ending = std::pin::pin!(sleep_until(self.expiry));
-        while leave_by.is_none() || !self.routes.is_empty() || !self.opening.is_empty() {
+        while leave_by.is_none() || self.leases() > 0 {
             let end = leave_by.map_or(self.expiry, |at| at.min(self.expiry));
             if ending.deadline() != end {
                 ending.as_mut().reset(end);
             }
             let reply = tokio::select! {
                 datagram = self.shaper.next(&pipes.connection, &gateway.shares, &share) => {
-                    self.relay(&pipes.connection, datagram?);
-                    None
+                    self.relay(&pipes.connection, datagram?)
                 }
+                Some(arrival) = async { Some(Box::pin(self.ways.as_mut()?.next(&gateway.site)).await) } => match arrival {
+                    Arrival::Datagram(datagram) => {
+                        pipes.connection.send_datagram(datagram);
+                        None
+                    }
+                    Arrival::Refusal(lease, reason) => Some(refusal(lease.0, reason)),
+                },
                 Some((datagram, _)) = async { Some(self.stream.as_mut()?.next_bytes().await) } => {
                     gateway.meters.relayed(Direction::ToGame, &datagram);
                     pipes.connection.send_datagram(datagram);
@@ -143,7 +156,12 @@ impl Link {
         Ok(())
     }
 
+    fn leases(&self) -> usize {
+        self.routes.len() + self.opening.len() + self.ways.as_ref().map_or(0, |ways| ways.len())
+    }
+
     fn forget(&mut self, lease: LeaseId) {
+        self.ways.iter_mut().for_each(|ways| ways.release(lease));
         self.routes.remove(&lease);
         self.groups.remove(&lease);
     }
@@ -155,25 +173,29 @@ impl Link {
         }
     }
 
-    fn relay(&self, connection: &Connection, datagram: Bytes) {
-        let Some((lease, packet)) = unroute(datagram.clone()) else { return };
-        if !self.gateway.shares.takes(&self.seat.share, lease == PROBE) {
+    /// Returns a refusal, if the datagram's lease has ended.
+    fn relay(&mut self, connection: &Connection, datagram: Bytes) -> Option<to_game::Body> {
+        let ((lease, packet), gateway) = (unroute(datagram.clone())?, &self.gateway);
+        let relayed = |packet| {
+            gateway.meters.relayed(Direction::ToWorker, &datagram);
+            let (session, from) =
+                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
+            Relayed { session, lease: lease.0, packet, from: Some(from) }
+        };
+        if !gateway.shares.takes(&self.seat.share, lease == PROBE) {
             // It is dropped, since all of a game's connections would otherwise queue for one rate.
         } else if lease == PROBE {
             // A copy, which does not pin the buffer that it came in.
             (datagram.len() <= MAX_PROBE_BYTES)
                 .then(|| connection.send_datagram(Bytes::copy_from_slice(&datagram)));
         } else if let Some(subject) = self.routes.get(&lease) {
-            self.gateway.meters.relayed(Direction::ToWorker, &datagram);
-            let (session, from) =
-                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
-            self.gateway
-                .context
-                .bus
-                .publish(subject, &Relayed { session, lease: lease.0, packet, from: Some(from) });
+            gateway.context.bus.publish(subject, &relayed(packet));
+        } else if let Some(ways) = self.ways.as_mut().filter(|ways| ways.has(lease)) {
+            return ways.relay(gateway, relayed(packet)).err().map(|reason| refusal(lease.0, reason));
         } else if let Some(bridge) = &self.bridge {
             bridge.relay(lease, &packet);
         }
+        None
     }
 
     /// Makes room for a lease, or says why not. A ticket does not tell its group.
@@ -181,7 +203,7 @@ impl Link {
         let Gateway { shares, context, site, .. } = &*self.gateway;
         let most = shares.limits.max_groups_per_connection as usize;
         let groups: HashSet<_> = self.groups.values().map(String::as_str).chain(group).collect();
-        if groups.len() > most || self.routes.len() + self.opening.len() >= LEASES_PER_GROUP * most {
+        if groups.len() > most || self.leases() >= LEASES_PER_GROUP * most {
             return Ok(Err(shares.exceed(Limit::GroupsPerConnection, Duration::ZERO)));
         } else if self.stream.is_none() {
             let (subject, capacity) =
@@ -268,6 +290,12 @@ impl Link {
                 if let Err(Exceeded { limit, .. }) = self.make_room(None).await? {
                     return Ok(Some(refusal(ticket.lease, limit.to_string())));
                 }
+                if let Some(purpose) = ticket.purpose {
+                    let mut ways = self.ways.take().unwrap_or_else(Ways::new);
+                    ways.attach(self, LeaseId(ticket.lease), purpose);
+                    self.ways = Some(ways);
+                    return Ok(None);
+                }
                 // Workers file leases by session, so the route is safe before it is confirmed.
                 self.route(&ticket);
                 self.answers.spawn(async move {
@@ -281,6 +309,12 @@ impl Link {
             Some(Body::Release(ticket)) => {
                 self.forget(LeaseId(ticket.lease));
                 gateway.release(&claims.session, &ticket);
+                if let Some(Purpose::Seat(seat)) = ticket.purpose {
+                    // The connection may be about to close.
+                    tokio::spawn(async move {
+                        seat::Seat::give_up(&gateway, &claims, &seat.world, seat.visit).await
+                    });
+                }
             }
             Some(Body::Renew(token)) => {
                 let (renewed, ttl) = verify(&gateway, &token)?;

@@ -43,8 +43,8 @@ struct Direct {
 impl Post for Direct {
     type From = ();
 
-    fn port(&mut self, (): ()) -> Port {
-        Port::Owner
+    fn port(&mut self, (): ()) -> Option<Port> {
+        Some(Port::Owner)
     }
 
     fn send(&self, _: Port, packet: Bytes) {

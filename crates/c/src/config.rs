@@ -1,0 +1,305 @@
+//! How a session is started.
+
+use std::{
+    ffi::{CStr, CString, c_char, c_void},
+    mem::MaybeUninit,
+    sync::Arc,
+};
+
+use fogline_sdk::{
+    Access, Config, Credentials, DeviceKind, EmulatedLink, Hints, LogLevel, Network, Transport, Trust,
+};
+use parking_lot::{Mutex, ReentrantMutex};
+
+use crate::{
+    memory::{Out, Versioned, choose, duration, read_or_none, text, text_or_none, unless_zero},
+    outcome::{FoglineResult, Outcome, bad_argument, c_text, call},
+};
+
+/// The room that `FoglineFetch` is given.
+const CREDENTIALS_BYTES: usize = 16 << 10;
+
+/// What a connection to a gateway runs on.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give `Auto`")]
+pub enum FoglineTransport {
+    /// QUIC, or a WebSocket for as long as UDP is blocked.
+    Auto,
+    Quic,
+    WebSocket,
+}
+
+/// How much a line of the log matters.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+pub enum FoglineLogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// What kind of machine the game runs on.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give these")]
+pub enum FoglineDevice {
+    Unknown,
+    Pc,
+    Laptop,
+    Mobile,
+    Console,
+    Server,
+}
+
+/// What kind of network it is on.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give these")]
+pub enum FoglineNetwork {
+    Unknown,
+    Wired,
+    Wifi,
+    Cellular,
+}
+
+/// What a game knows of its device. All zeros is nothing.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineHints {
+    size: u32,
+    device: MaybeUninit<FoglineDevice>,
+    network: MaybeUninit<FoglineNetwork>,
+    /// The most that the game wants to receive. 0: no limit.
+    bandwidth_cap_kbps: u32,
+    is_metered: bool,
+    is_on_battery: bool,
+    is_hot: bool,
+}
+
+impl Versioned for FoglineHints {}
+
+impl FoglineHints {
+    pub(crate) fn hints(self) -> Outcome<Hints> {
+        use DeviceKind::{Console, Laptop, Mobile, Pc, Server};
+        Ok(Hints::default()
+            .device(choose(
+                "device",
+                self.device,
+                &[None, Some(Pc), Some(Laptop), Some(Mobile), Some(Console), Some(Server)],
+            )?)
+            .network(choose(
+                "network",
+                self.network,
+                &[None, Some(Network::Wired), Some(Network::Wifi), Some(Network::Cellular)],
+            )?)
+            .bandwidth_cap_kbps(unless_zero(self.bandwidth_cap_kbps))
+            .is_metered(self.is_metered)
+            .is_on_battery(self.is_on_battery)
+            .is_hot(self.is_hot))
+    }
+}
+
+/// A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineEmulatedLink {
+    size: u32,
+    /// Added to the round trip, in seconds.
+    rtt: f32,
+    /// Each packet takes up to this many seconds longer.
+    jitter: f32,
+    /// The share of packets that are lost, from 0 to 1.
+    loss: f32,
+    /// How many are lost in a row on average. 0: each is lost independently.
+    burst: f32,
+    /// The share of packets that others overtake.
+    reordering: f32,
+    /// 0: no limit.
+    kbps: f32,
+    seed: u32,
+}
+
+impl Versioned for FoglineEmulatedLink {}
+
+/// Takes a line of the log, at the end of `fogline_session_frame` and on its thread. It may call the library.
+pub type FoglineLog =
+    Option<unsafe extern "C" fn(user: *mut c_void, level: FoglineLogLevel, line: *const c_char)>;
+
+/// Asks the game's backend for credentials, on a thread of the library's where it may block. `session` is the last one's
+/// id, to renew, or empty. It writes the answer of `POST /v1/sessions` to `answer` and returns 1, or writes why not and returns 0.
+pub type FoglineFetch = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        session: *const c_char,
+        answer: *mut c_char,
+        capacity: usize,
+    ) -> u32,
+>;
+
+/// How to start a session. Give at most one of `credentials`, `fetch` and `api_key`: with none, it is offline until it is renewed.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineConfig {
+    size: u32,
+    /// The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
+    target_fps: f32,
+    /// The game needs help under this. 0: nine tenths of its target.
+    min_fps: f32,
+    /// How many steps the game can lower its level of detail by, up to 255.
+    lod_steps: u32,
+    transport: MaybeUninit<FoglineTransport>,
+    /// Whether the console may show where the game's objects are.
+    has_live_view: bool,
+    /// Trusts the system's authorities, whatever hashes the credentials have.
+    trusts_system_roots: bool,
+    /// The answer of `POST /v1/sessions`, as JSON.
+    credentials: *const c_char,
+    fetch: FoglineFetch,
+    /// With `gateway_url`, for dedicated servers and development. Never ship one to players.
+    api_key: *const c_char,
+    gateway_url: *const c_char,
+    /// Trusts only the authorities in this PEM text.
+    ca_pem: *const c_char,
+    /// Trusts only the certificates with these SHA-256 hashes, in hex, with commas between.
+    pinned_hashes: *const c_char,
+    /// It may be null, as may each pointer here.
+    emulated_link: *const FoglineEmulatedLink,
+    log: FoglineLog,
+    /// Passed to `fetch` and `log`.
+    user: *mut c_void,
+}
+
+impl Versioned for FoglineConfig {}
+
+/// Fills a config with the defaults: offline, at 60 FPS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_config_init(config: *mut FoglineConfig) -> FoglineResult {
+    // Zeros are valid for each of its fields.
+    let blank = unsafe { std::mem::zeroed() };
+    call(|| {
+        unsafe { Out::versioned("config", config) }?.set(FoglineConfig {
+            target_fps: 60.0,
+            has_live_view: true,
+            ..blank
+        })
+    })
+}
+
+/// A caller's functions, and the lines that wait for its logger.
+#[derive(Debug)]
+pub(crate) struct Callbacks {
+    /// Each is held while it runs, and is `None` once the session has been released.
+    fetch: ReentrantMutex<std::cell::Cell<FoglineFetch>>,
+    log: ReentrantMutex<std::cell::Cell<FoglineLog>>,
+    user: usize,
+    lines: Mutex<Vec<(FoglineLogLevel, CString)>>,
+}
+
+impl Callbacks {
+    pub(crate) fn silence(&self) {
+        self.log.lock().set(None);
+        self.fetch.lock().set(None);
+    }
+
+    /// Call it with no session locked, so that the logger can call the library.
+    pub(crate) fn flush(&self) {
+        let lines = std::mem::take(&mut *self.lines.lock());
+        for (level, line) in lines {
+            let log = self.log.lock();
+            // The config's maker has vouched for the function until the session is released.
+            log.get().inspect(|log| unsafe { log(self.user as *mut c_void, level, line.as_ptr()) });
+        }
+    }
+
+    fn fetch(&self, last: Option<&Credentials>) -> Result<Credentials, String> {
+        let (held, mut answer) = (self.fetch.lock(), vec![0_u8; CREDENTIALS_BYTES + 1]);
+        let (fetch, session) = (
+            held.get().ok_or("the session has been released")?,
+            c_text(last.map_or("", |last| &last.session)),
+        );
+        let has_worked = unsafe {
+            fetch(self.user as *mut c_void, session.as_ptr(), answer.as_mut_ptr().cast(), CREDENTIALS_BYTES)
+        } != 0;
+        let answer = CStr::from_bytes_until_nul(&answer).unwrap_or_default().to_string_lossy();
+        if has_worked { credentials(&answer).map_err(|fault| fault.1) } else { Err(answer.into()) }
+    }
+}
+
+pub(crate) fn credentials(json: &str) -> Outcome<Credentials> {
+    // What serde says of a wrong value could have the token in it.
+    let fault = |error: serde_json::Error| {
+        bad_argument(format!(
+            "the credentials are not the JSON of POST /v1/sessions, with its token and url: see column {}",
+            error.column()
+        ))
+    };
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(fault)
+}
+
+impl FoglineConfig {
+    unsafe fn access(&self, callbacks: Arc<Callbacks>) -> Outcome<Access> {
+        let (json, key) = unsafe {
+            (text_or_none("credentials", self.credentials)?, text_or_none("api_key", self.api_key)?)
+        };
+        Ok(match (json, self.fetch, key) {
+            (None, None, None) => Access::offline(),
+            (Some(json), None, None) => Access::token(credentials(json)?),
+            (None, Some(_), None) => Access::fetch(move |last| Ok(callbacks.fetch(last)?)),
+            (None, None, Some(key)) => {
+                Access::api_key(unsafe { text("gateway_url", self.gateway_url) }?, key)
+            }
+            _ => return Err(bad_argument("give only one of credentials, fetch and api_key")),
+        })
+    }
+
+    unsafe fn trust(&self) -> Outcome<Trust> {
+        let (pem, hashes) = unsafe {
+            (text_or_none("ca_pem", self.ca_pem)?, text_or_none("pinned_hashes", self.pinned_hashes)?)
+        };
+        Ok(match (self.trusts_system_roots, pem, hashes) {
+            (false, None, None) => Trust::default(),
+            (true, None, None) => Trust::system_roots(),
+            (false, Some(pem), None) => Trust::ca(pem)?,
+            (false, None, Some(hashes)) => Trust::pinned(hashes.split(',').map(str::trim))?,
+            _ => return Err(bad_argument("give only one of trusts_system_roots, ca_pem and pinned_hashes")),
+        })
+    }
+
+    pub(crate) unsafe fn config(&self) -> Outcome<(Config, Arc<Callbacks>)> {
+        let (fetch, log) = (ReentrantMutex::new(self.fetch.into()), ReentrantMutex::new(self.log.into()));
+        let callbacks = Arc::new(Callbacks { fetch, log, user: self.user as usize, lines: Mutex::default() });
+        let mut config = Config::new(unsafe { self.access(callbacks.clone()) }?)
+            .trust(unsafe { self.trust() }?)
+            .target_fps(self.target_fps)
+            .lod_steps(self.lod_steps.try_into().map_err(|_| bad_argument("lod_steps is over 255"))?)
+            .transport(choose(
+                "transport",
+                self.transport,
+                &[Transport::Auto, Transport::Quic, Transport::WebSocket],
+            )?)
+            .live_view(self.has_live_view);
+        if let Some(min_fps) = unless_zero(self.min_fps) {
+            config = config.min_fps(min_fps);
+        }
+        if let Some(link) = unsafe { read_or_none("emulated_link", self.emulated_link) }? {
+            let timed = EmulatedLink::default()
+                .rtt(duration("rtt", link.rtt.into())?)
+                .jitter(duration("jitter", link.jitter.into())?);
+            let lossy = timed.loss(link.loss).burst(unless_zero(link.burst)).reordering(link.reordering);
+            config = config.emulate(lossy.kbps(unless_zero(link.kbps)).seed(link.seed.into()));
+        }
+        let waiting = callbacks.clone();
+        let log = move |level, line: &str| {
+            let level = match level {
+                LogLevel::Debug => FoglineLogLevel::Debug,
+                LogLevel::Info => FoglineLogLevel::Info,
+                LogLevel::Warn => FoglineLogLevel::Warn,
+                _ => FoglineLogLevel::Error,
+            };
+            waiting.lines.lock().push((level, c_text(line)));
+        };
+        Ok((if self.log.is_some() { config.log(log) } else { config }, callbacks))
+    }
+}

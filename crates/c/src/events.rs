@@ -1,0 +1,239 @@
+//! The events of a session, a group, a world or a watch, as one struct.
+
+use std::ffi::c_char;
+
+use fogline_sdk::{AiEvent, Event, GroupId, ObjectId, PhysicsEvent, WatchEvent, WorldEvent};
+
+use crate::{
+    groups::FoglinePlacement,
+    handles::{self, FoglineHandle, Home, Loans, Member},
+    math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id_or_none},
+    memory::{Out, Versioned},
+    outcome::{FoglineResult, NONE, call},
+};
+
+/// What has happened, with the fields that say more. Pass over a kind that you do not know.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+pub enum FoglineEventKind {
+    /// Of a session, as are the next ten. It has reached its gateway, at `site`.
+    Connected = 0,
+    /// The gateway is lost, for the reason `text`. The library keeps trying.
+    Disconnected = 1,
+    /// The platform will not have the session, for the reason `text`.
+    Rejected = 2,
+    /// Get a new token, and call `fogline_session_renew`.
+    TokenNeeded = 3,
+    /// `group` now runs at `placement` and `site`, for the reason `text`. It took `amount` seconds.
+    Moved = 4,
+    /// `group` wants a worker and has been refused one, for the reason `text`.
+    NoHelp = 5,
+    /// Keep `group` to `number` objects until told otherwise.
+    Shed = 6,
+    /// `group` may have `number` objects, or as many as the game likes if that is UINT64_MAX.
+    Restore = 7,
+    /// Draw `number` steps below the game's own level of detail.
+    Lod = 8,
+    /// The session now runs `number` groups for other players.
+    Helping = 9,
+    /// The simulation of `group` keeps crashing. Release it.
+    GroupFailed = 10,
+    /// Of a physics group or a watch. `object` has struck `other` at `point`, along `vector`, with the impulse `amount`.
+    Contact = 100,
+    /// The joint `number` is gone.
+    JointBroken = 101,
+    /// Of an AI group or a watch. `object` has arrived, for the `number`th time under its goal.
+    Arrived = 200,
+    /// `object` cannot get to its goal.
+    NoPath = 201,
+    /// `points` answer the request `number`. There are none if there is no path.
+    Path = 202,
+    /// Of a world, as are the rest. The player's avatar is `object`, in the instance `number`.
+    Joined = 300,
+    /// `object` has come into sight.
+    Entered = 301,
+    /// `object` has gone out of sight, or has been removed.
+    Left = 302,
+    /// `object` has shot from `point` to `vector`, and hit `other` or nothing.
+    Shot = 303,
+    /// The action `number` is in the world's log. `object` is what it hit or placed, if anything.
+    Done = 304,
+    /// The action `number` was refused, for the reason `text`.
+    Refused = 305,
+    /// The world has ignored some inputs, for the reason `text`.
+    InputRefused = 306,
+    /// Nothing is coming from the world.
+    Stalled = 307,
+    Resumed = 308,
+    /// The player could not join, or is no longer in the world, for the reason `text`.
+    Ended = 309,
+}
+
+/// An event. What it points to is good until the next call that fills a struct from that session. Its texts are never null.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineEvent {
+    size: u32,
+    kind: FoglineEventKind,
+    /// 0 if it has been released.
+    group: FoglineHandle,
+    object: FoglineId,
+    other: FoglineId,
+    number: u64,
+    point: FoglineVec3,
+    vector: FoglineVec3,
+    amount: f32,
+    placement: FoglinePlacement,
+    text: *const c_char,
+    site: *const c_char,
+    points: *const FoglineVec3,
+    point_count: usize,
+}
+
+impl Versioned for FoglineEvent {}
+
+use FoglineEventKind as Kind;
+
+fn blank(kind: Kind, number: u64) -> FoglineEvent {
+    let (size, group, point, vector, amount, point_count) = Default::default();
+    let (object, other, text, points) = (FOGLINE_NO_ID, FOGLINE_NO_ID, c"".as_ptr(), std::ptr::null());
+    let placement = FoglinePlacement::Local;
+    FoglineEvent {
+        size,
+        kind,
+        group,
+        object,
+        other,
+        number,
+        point,
+        vector,
+        amount,
+        placement,
+        text,
+        site: text,
+        points,
+        point_count,
+    }
+}
+
+fn about(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
+    FoglineEvent { object: object.to_bits(), ..blank(kind, number) }
+}
+
+fn told(loans: &mut Loans, texts: [&str; 2], event: FoglineEvent) -> FoglineEvent {
+    let [text, site] = loans.texts(texts);
+    FoglineEvent { text, site, ..event }
+}
+
+fn of_session(Home { groups, loans, .. }: &mut Home, event: Event) -> Option<FoglineEvent> {
+    let of = |kind, group: GroupId, number| FoglineEvent {
+        group: groups.get(&group).map_or(0, |(handle, _)| *handle),
+        ..blank(kind, number)
+    };
+    Some(match event {
+        Event::Connected { site, .. } => told(loans, ["", &site], blank(Kind::Connected, 0)),
+        Event::Disconnected { reason, .. } => told(loans, [&reason, ""], blank(Kind::Disconnected, 0)),
+        Event::Rejected { reason, .. } => told(loans, [&reason, ""], blank(Kind::Rejected, 0)),
+        Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
+        Event::Moved { group, to, reason, took, .. } => {
+            let (placement, site) = FoglinePlacement::of(&to);
+            told(
+                loans,
+                [&reason, site],
+                FoglineEvent { placement, amount: took.as_secs_f32(), ..of(Kind::Moved, group, 0) },
+            )
+        }
+        Event::NoHelp { group, reason, .. } => told(loans, [&reason, ""], of(Kind::NoHelp, group, 0)),
+        Event::Shed { group, keep, .. } => of(Kind::Shed, group, keep as u64),
+        Event::Restore { group, up_to, .. } => {
+            of(Kind::Restore, group, up_to.map_or(u64::MAX, |most| most as u64))
+        }
+        Event::Lod { steps, .. } => blank(Kind::Lod, steps.into()),
+        Event::Helping { groups, .. } => blank(Kind::Helping, groups as u64),
+        Event::GroupFailed { group, .. } => of(Kind::GroupFailed, group, 0),
+        _ => return None,
+    })
+}
+
+fn of_group(loans: &mut Loans, event: WatchEvent) -> Option<FoglineEvent> {
+    Some(match event {
+        WatchEvent::Physics(PhysicsEvent::Contact(it)) => {
+            let (other, point, vector) = (it.bodies[1].to_bits(), it.point.into(), it.normal.into());
+            FoglineEvent { other, point, vector, amount: it.impulse, ..about(Kind::Contact, it.bodies[0], 0) }
+        }
+        WatchEvent::Physics(PhysicsEvent::JointBroken(joint)) => blank(Kind::JointBroken, joint.0),
+        WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => about(Kind::Arrived, agent, count.into()),
+        WatchEvent::Ai(AiEvent::NoPath { agent, .. }) => about(Kind::NoPath, agent, 0),
+        WatchEvent::Ai(AiEvent::Path { request, points, .. }) => {
+            loans.points = points.into_iter().flatten().map(FoglineVec3::from).collect();
+            FoglineEvent {
+                points: loans.points.as_ptr(),
+                point_count: loans.points.len(),
+                ..blank(Kind::Path, request.0)
+            }
+        }
+        _ => return None,
+    })
+}
+
+fn of_world(loans: &mut Loans, event: WorldEvent) -> Option<FoglineEvent> {
+    Some(match event {
+        WorldEvent::Joined { avatar, instance, .. } => about(Kind::Joined, avatar, instance.into()),
+        WorldEvent::Entered(object) => about(Kind::Entered, object, 0),
+        WorldEvent::Left(object) => about(Kind::Left, object, 0),
+        WorldEvent::Shot { by, from, to, hit, .. } => FoglineEvent {
+            other: id_or_none(hit),
+            point: from.into(),
+            vector: to.into(),
+            ..about(Kind::Shot, by, 0)
+        },
+        WorldEvent::Done { action, object, .. } => {
+            FoglineEvent { object: id_or_none(object), ..blank(Kind::Done, action.0) }
+        }
+        WorldEvent::Refused { action, reason, .. } => {
+            told(loans, [&reason, ""], blank(Kind::Refused, action.0))
+        }
+        WorldEvent::InputRefused { reason, .. } => told(loans, [&reason, ""], blank(Kind::InputRefused, 0)),
+        WorldEvent::Stalled => blank(Kind::Stalled, 0),
+        WorldEvent::Resumed => blank(Kind::Resumed, 0),
+        WorldEvent::Ended { reason, .. } => told(loans, [&reason, ""], blank(Kind::Ended, 0)),
+        _ => return None,
+    })
+}
+
+/// The outer `None` is the end of the events, and the inner one an event that C has no kind for.
+fn next(home: &mut Home, member: Member) -> Option<Option<FoglineEvent>> {
+    let Home { session, loans, .. } = home;
+    Some(match member {
+        Member::Session => {
+            let event = session.next_event()?;
+            of_session(home, event)
+        }
+        Member::Group(group) => match session.physics_mut(group) {
+            Ok(physics) => of_group(loans, WatchEvent::Physics(physics.next_event()?)),
+            Err(_) => of_group(loans, WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?)),
+        },
+        Member::World(world) => of_world(loans, session.world_mut(world).ok()?.next_event()?),
+        Member::Watch(watch) => of_group(loans, session.watched_mut(watch).ok()?.next_event()?),
+    })
+}
+
+/// The oldest unread event of a session, a group, a world or a watch. Each has its own. It gives NONE if there is none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_next_event(
+    source: FoglineHandle,
+    event: *mut FoglineEvent,
+) -> FoglineResult {
+    call(|| {
+        let out = unsafe { Out::versioned("event", event) }?;
+        handles::with(source, "a session, a group, a world or a watch", |home, member| {
+            Some(
+                std::iter::from_fn(|| next(home, member))
+                    .flatten()
+                    .next()
+                    .ok_or(NONE)
+                    .and_then(|event| out.set(event)),
+            )
+        })
+    })
+}

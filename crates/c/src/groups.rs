@@ -1,0 +1,317 @@
+//! What groups of every kind have.
+
+use std::{ffi::c_char, mem::MaybeUninit};
+
+use fogline_sdk::{Engine, GroupConfig, Mode, Pin, Placement, Stream, Tier, Updates};
+
+use crate::{
+    handles::{self, FoglineHandle, Member},
+    math::{FoglineId, FoglineVec3, id},
+    memory::{Out, Versioned, choose, duration, read, read_or_none, text, unless_zero},
+    outcome::{FoglineResult, Outcome, call},
+};
+
+/// Where a game wants a group to run.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give these")]
+pub enum FoglinePin {
+    /// In the game while it keeps its frame rate, and otherwise on a worker.
+    Auto,
+    Local,
+    /// On a worker whenever one will take it.
+    Remote,
+}
+
+/// How much of a group a worker takes.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give these")]
+pub enum FoglineMode {
+    Full,
+    /// The objects that are spawned while the group has a worker, or wants one.
+    Partial,
+    /// For an AI group: the worker plans the routes, and the game walks them.
+    Paths,
+}
+
+/// Where a group runs.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+pub enum FoglinePlacement {
+    Local,
+    Cloud,
+    Edge,
+    Peer,
+}
+
+impl FoglinePlacement {
+    /// With its site.
+    pub(crate) fn of(placement: &Placement) -> (Self, &str) {
+        match placement {
+            Placement::Remote { site, tier: Tier::Edge, .. } => (Self::Edge, site),
+            Placement::Remote { site, tier: Tier::Peer, .. } => (Self::Peer, site),
+            Placement::Remote { site, .. } => (Self::Cloud, site),
+            _ => (Self::Local, ""),
+        }
+    }
+}
+
+/// A group: the unit that moves between the game and a worker. All zeros is the default.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineGroupConfig {
+    size: u32,
+    /// The group with the lowest leaves first, and is shed first.
+    priority: i32,
+    /// Steps for each simulated second, from 10 to 240. 0: 60.
+    tick_hz: u32,
+    pin: MaybeUninit<FoglinePin>,
+    mode: MaybeUninit<FoglineMode>,
+    /// The objects that a group which can be shed is first cut down to.
+    core: u32,
+    /// Above 0, it may go to a peer, which is dropped if an object goes faster than this.
+    peer_max_speed: f32,
+    /// Without this, only a graphics group is ever shed.
+    can_be_shed: bool,
+    /// It is never shed below its core.
+    is_essential: bool,
+    /// The game's own engine simulates it while it is in the game, by `fogline_physics_next_order`.
+    has_own_engine: bool,
+    /// The screen has only what the worker has sent, and no guess at what a command will do.
+    shows_no_guesses: bool,
+    /// Those who are given its pass may watch it.
+    is_watchable: bool,
+}
+
+impl Versioned for FoglineGroupConfig {}
+
+const PINS: [Pin; 3] = [Pin::Auto, Pin::Local, Pin::Remote];
+
+unsafe fn group_config(name: *const c_char, config: *const FoglineGroupConfig) -> Outcome<GroupConfig> {
+    let plain = GroupConfig::new(unsafe { text("name", name) }?);
+    let Some(it) = (unsafe { read_or_none("config", config) })? else { return Ok(plain) };
+    let mut config = plain
+        .priority(it.priority)
+        .tick_hz(unless_zero(it.tick_hz).unwrap_or(60))
+        .pin(choose("pin", it.pin, &PINS)?)
+        .mode(choose("mode", it.mode, &[Mode::Full, Mode::Partial, Mode::Paths])?)
+        .engine(if it.has_own_engine { Engine::Own } else { Engine::Sdk })
+        .guessing(!it.shows_no_guesses);
+    config = if it.can_be_shed || it.core > 0 { config.core(it.core as usize) } else { config };
+    config = if it.is_essential { config.essential() } else { config };
+    config = if it.is_watchable { config.watchable() } else { config };
+    Ok(if it.peer_max_speed != 0.0 { config.allow_peers(it.peer_max_speed) } else { config })
+}
+
+/// Adds an empty physics group. Its name is unique in its session. `config` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_add_physics(
+    session: FoglineHandle,
+    name: *const c_char,
+    config: *const FoglineGroupConfig,
+    group: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_physics(config)?)))?)
+    })
+}
+
+/// Adds an empty AI group, whose agents walk on `navmesh`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_add_ai(
+    session: FoglineHandle,
+    name: *const c_char,
+    config: *const FoglineGroupConfig,
+    navmesh: FoglineHandle,
+    group: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let (out, config, mesh) =
+            unsafe { (Out::new("group", group)?, group_config(name, config)?, handles::navmesh(navmesh)?) };
+        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_ai(config, &mesh)?)))?)
+    })
+}
+
+/// Adds a group that the game draws itself, such as particles. It never leaves the game, but it can be shed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_add_graphics(
+    session: FoglineHandle,
+    name: *const c_char,
+    config: *const FoglineGroupConfig,
+    group: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_graphics(config)?)))?)
+    })
+}
+
+/// Says how many objects a graphics group has now.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_graphics_set_objects(group: FoglineHandle, objects: u32) -> FoglineResult {
+    call(|| {
+        handles::group(group, |home, group| {
+            Ok(home.session.graphics_mut(group)?.set_objects(objects as usize)?)
+        })
+    })
+}
+
+/// Says where a group is to run. It moves there over the next frames.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_group_pin(group: FoglineHandle, pin: MaybeUninit<FoglinePin>) -> FoglineResult {
+    call(|| handles::group(group, |home, group| Ok(home.session.pin(group, choose("pin", pin, &PINS)?)?)))
+}
+
+/// Sets a group's simulated seconds for each real second, from 0 (paused) to 8.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_group_set_time_scale(group: FoglineHandle, scale: f32) -> FoglineResult {
+    call(|| handles::group(group, |home, group| Ok(home.session.set_time_scale(group, scale)?)))
+}
+
+/// Counts the seconds that the game itself has spent on a group in this frame, so that shedding knows what it is worth.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) -> FoglineResult {
+    call(|| {
+        handles::group(group, |home, group| {
+            Ok(home.session.spend(group, duration("cpu", cpu)?, duration("gpu", gpu)?)?)
+        })
+    })
+}
+
+/// It gives OK if all that is shown of an object has come from its authority, and NONE while a command is guessed at.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_group_is_confirmed(group: FoglineHandle, object: FoglineId) -> FoglineResult {
+    call(|| {
+        handles::group(group, |home, group| {
+            home.session.is_confirmed(group, id(object))?.then_some(()).ok_or(crate::outcome::NONE)
+        })
+    })
+}
+
+/// When a worker sends an object.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+#[expect(dead_code, reason = "only callers give these")]
+pub enum FoglineUpdates {
+    /// When dead reckoning would be off by the tolerance. It takes by far the least bandwidth.
+    ByDistance,
+    OnChange,
+    Periodic,
+}
+
+/// How a group or a world is streamed. All zeros is the default.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineStreamConfig {
+    size: u32,
+    updates: MaybeUninit<FoglineUpdates>,
+    /// For periodic updates, in seconds.
+    period: f32,
+    /// How far from its place an object may be shown. 0: 0.03.
+    tolerance: f32,
+    /// The most that state may take, from 64 up. 0: only the link limits it.
+    budget_kbps: u32,
+    /// The point of interest, such as the camera.
+    focus: FoglineVec3,
+    /// Beyond this the tolerance grows with distance. 0: there is no focus.
+    focus_radius: f32,
+}
+
+impl Versioned for FoglineStreamConfig {}
+
+/// Says how a group on a worker, or a world, is to be streamed. It is cheap enough for each frame.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_set_stream(
+    group_or_world: FoglineHandle,
+    stream: *const FoglineStreamConfig,
+) -> FoglineResult {
+    call(|| {
+        let it = unsafe { read("stream", stream) }?;
+        let periodic = Updates::Periodic(duration("period", it.period.into())?);
+        let stream = Stream::default()
+            .updates(choose("updates", it.updates, &[Updates::ByDistance, Updates::OnChange, periodic])?)
+            .tolerance(unless_zero(it.tolerance).unwrap_or(Stream::default().tolerance))
+            .budget_kbps(unless_zero(it.budget_kbps))
+            .focus(unless_zero(it.focus_radius).map(|radius| (it.focus.into(), radius)));
+        handles::with(group_or_world, "a group or a world", |home, member| {
+            let outcome = match member {
+                Member::Group(group) => home.session.set_stream(group, stream),
+                Member::World(world) => {
+                    home.session.world_mut(world).and_then(|world| world.set_stream(stream))
+                }
+                Member::Session | Member::Watch(_) => return None,
+            };
+            Some(outcome.map_err(Into::into))
+        })
+    })
+}
+
+/// How a group is doing. Times are in seconds, and the link's figures are 0 while it is in the game.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineGroupStatus {
+    size: u32,
+    placement: FoglinePlacement,
+    /// On screen.
+    objects: u32,
+    /// The objects that it has been told to keep to, if it is being shed.
+    allowance: u32,
+    is_shed: bool,
+    /// A hand-over is under way.
+    is_moving: bool,
+    /// Its worker is a peer that is reached with no gateway between.
+    is_direct: bool,
+    /// The recent share of packets that were lost, from 0 to 1.
+    loss: f32,
+    /// The simulated time on screen.
+    time: f64,
+    /// The CPU time of a step, where it runs.
+    step_cost: f64,
+    /// How long a command takes to show, beyond the next frame.
+    lag: f64,
+    /// How long its objects have stood still for want of a worker's state, in all.
+    stalled: f64,
+    rtt: f64,
+    jitter: f64,
+    bytes_sent: u64,
+    bytes_received: u64,
+    /// Its worker's, or empty. It is good until the next call that fills a struct from that session.
+    site: *const c_char,
+}
+
+impl Versioned for FoglineGroupStatus {}
+
+/// Where a group runs, what it costs, and how its link is doing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_group_status(
+    group: FoglineHandle,
+    status: *mut FoglineGroupStatus,
+) -> FoglineResult {
+    call(|| {
+        handles::group(group, |home, group| {
+            let (out, it) = (unsafe { Out::versioned("status", status) }?, home.session.status(group)?);
+            let (placement, site) = FoglinePlacement::of(&it.placement);
+            out.set(FoglineGroupStatus {
+                size: 0,
+                placement,
+                objects: it.objects as u32,
+                allowance: it.allowance.unwrap_or(0) as u32,
+                is_shed: it.allowance.is_some(),
+                is_moving: it.is_moving,
+                is_direct: it.link.is_some_and(|link| link.is_direct),
+                loss: it.link.map_or(0.0, |link| link.loss),
+                time: it.time.as_secs_f64(),
+                step_cost: it.step_cost.as_secs_f64(),
+                lag: it.lag.as_secs_f64(),
+                stalled: it.stalled.as_secs_f64(),
+                rtt: it.link.map_or(0.0, |link| link.rtt.as_secs_f64()),
+                jitter: it.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
+                bytes_sent: it.link.map_or(0, |link| link.bytes_sent),
+                bytes_received: it.link.map_or(0, |link| link.bytes_received),
+                site: home.loans.texts([site, ""])[0],
+            })
+        })
+    })
+}

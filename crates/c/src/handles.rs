@@ -1,0 +1,175 @@
+//! What each handle stands for.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{CString, c_char},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use fogline_sdk::{GroupId, Level, NavMesh, Session, Shape, WatchId, WorldId};
+use parking_lot::{Mutex, RwLock};
+
+use crate::{
+    config::Callbacks,
+    math::FoglineVec3,
+    orders::Orders,
+    outcome::{Fault, FoglineResult, Outcome, c_text, call},
+};
+
+/// Stands for a session, a group, a world, a watch, a shape, a level or a navigation mesh.
+pub type FoglineHandle = u64;
+
+/// A session, and what its caller has been lent.
+pub(crate) struct Home {
+    pub(crate) session: Session,
+    pub(crate) groups: BTreeMap<GroupId, (FoglineHandle, Orders)>,
+    pub(crate) callbacks: Arc<Callbacks>,
+    pub(crate) loans: Loans,
+}
+
+/// What a struct that the library has filled points to.
+#[derive(Default)]
+pub(crate) struct Loans {
+    texts: [CString; 2],
+    pub(crate) points: Vec<FoglineVec3>,
+    shape: FoglineHandle,
+}
+
+impl Loans {
+    pub(crate) fn texts(&mut self, texts: [&str; 2]) -> [*const c_char; 2] {
+        self.texts = texts.map(c_text);
+        self.texts.each_ref().map(|text| text.as_ptr())
+    }
+
+    pub(crate) fn shape(&mut self, shape: &Shape) -> FoglineHandle {
+        TABLE.write().remove(&self.shape);
+        self.shape = add(Held::Shape(shape.clone()));
+        self.shape
+    }
+}
+
+/// It is `None` once the session has been released, for a call that was already on its way.
+pub(crate) type Shared = Arc<Mutex<Option<Home>>>;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Member {
+    Session,
+    Group(GroupId),
+    World(WorldId),
+    Watch(WatchId),
+}
+
+#[derive(Clone)]
+pub(crate) enum Held {
+    Of(Shared, Member),
+    Shape(Shape),
+    NavMesh(NavMesh),
+}
+
+static TABLE: RwLock<BTreeMap<FoglineHandle, Held>> = RwLock::new(BTreeMap::new());
+
+pub(crate) fn add(held: Held) -> FoglineHandle {
+    // Far above small numbers, so that an object's id or a count is not taken for one.
+    static NEXT: AtomicU64 = AtomicU64::new(0xf061 << 48);
+    let handle = NEXT.fetch_add(1, Relaxed);
+    TABLE.write().insert(handle, held);
+    handle
+}
+
+pub(crate) fn bad_handle(wanted: &str) -> Fault {
+    Fault(FoglineResult::BadHandle, format!("the handle is not that of {wanted}, or has been released"))
+}
+
+fn get(handle: FoglineHandle) -> Option<Held> {
+    TABLE.read().get(&handle).cloned()
+}
+
+pub(crate) fn shape(handle: FoglineHandle) -> Outcome<Shape> {
+    if let Some(Held::Shape(shape)) = get(handle) { Ok(shape) } else { Err(bad_handle("a shape or a level")) }
+}
+
+pub(crate) fn level(handle: FoglineHandle) -> Outcome<Level> {
+    if let Some(Held::Shape(Shape::Level(level))) = get(handle) {
+        Ok(level)
+    } else {
+        Err(bad_handle("a level"))
+    }
+}
+
+pub(crate) fn navmesh(handle: FoglineHandle) -> Outcome<NavMesh> {
+    if let Some(Held::NavMesh(mesh)) = get(handle) { Ok(mesh) } else { Err(bad_handle("a navigation mesh")) }
+}
+
+/// Works on the session that a handle belongs to. `work` gives `None` for a member of another kind than is `wanted`.
+pub(crate) fn with<T>(
+    handle: FoglineHandle,
+    wanted: &str,
+    work: impl FnOnce(&mut Home, Member) -> Option<Outcome<T>>,
+) -> Outcome<T> {
+    let Some(Held::Of(shared, member)) = get(handle) else { return Err(bad_handle(wanted)) };
+    let outcome = shared.lock().as_mut().and_then(|home| work(home, member));
+    outcome.unwrap_or_else(|| Err(bad_handle(wanted)))
+}
+
+pub(crate) fn session<T>(handle: FoglineHandle, work: impl FnOnce(&mut Home) -> Outcome<T>) -> Outcome<T> {
+    with(handle, "a session", |home, member| matches!(member, Member::Session).then(|| work(home)))
+}
+
+pub(crate) fn group<T>(
+    handle: FoglineHandle,
+    work: impl FnOnce(&mut Home, GroupId) -> Outcome<T>,
+) -> Outcome<T> {
+    with(
+        handle,
+        "a group",
+        |home, member| if let Member::Group(id) = member { Some(work(home, id)) } else { None },
+    )
+}
+
+/// Gives a handle to what `make` adds to a session.
+pub(crate) fn add_member(
+    handle: FoglineHandle,
+    make: impl FnOnce(&mut Session) -> Outcome<Member>,
+) -> Outcome<FoglineHandle> {
+    let Some(Held::Of(shared, _)) = get(handle) else { return Err(bad_handle("a session")) };
+    session(handle, |home| {
+        let member = make(&mut home.session)?;
+        let handle = add(Held::Of(shared.clone(), member));
+        if let Member::Group(id) = member {
+            home.groups.insert(id, (handle, Orders::default()));
+        }
+        Ok(handle)
+    })
+}
+
+/// Ends what a handle stands for: it removes a group, leaves a world, or ends a watch. A shape, level or mesh lasts for as
+/// long as anything uses it.
+///
+/// Releasing a session releases its groups, worlds and watches too. It takes up to half a second, and waits for a `fetch`
+/// that is under way. No callback of that session begins after it.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_release(handle: FoglineHandle) -> FoglineResult {
+    call(|| {
+        let held = TABLE.write().remove(&handle).ok_or_else(|| bad_handle("anything"))?;
+        let Held::Of(shared, member) = held else { return Ok(()) };
+        let mut home = shared.lock();
+        match (member, &mut *home) {
+            (Member::Group(id), Some(home)) => {
+                home.session.remove_group(id).map(|()| _ = home.groups.remove(&id))?
+            }
+            (Member::World(id), Some(home)) => home.session.leave_world(id)?,
+            (Member::Watch(id), Some(home)) => home.session.unwatch(id)?,
+            (Member::Session, _) | (_, None) => {
+                let Some(ended) = home.take() else { return Ok(()) };
+                drop(home);
+                let is_its = |held: &Held| matches!(held, Held::Of(other, _) if Arc::ptr_eq(other, &shared));
+                TABLE.write().retain(|handle, held| *handle != ended.loans.shape && !is_its(held));
+                ended.callbacks.silence();
+            }
+        }
+        Ok(())
+    })
+}

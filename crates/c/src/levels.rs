@@ -1,0 +1,44 @@
+//! Triangle meshes for fixed geometry. A level's handle is a shape's too. Making a large one takes seconds.
+
+use fogline_sdk::{Level, Vec3};
+
+use crate::{
+    handles::FoglineHandle,
+    math::FoglineVec3,
+    memory::slice,
+    outcome::{FoglineResult, bad_argument},
+    shapes::make,
+};
+
+/// A level, which is also a shape. `indices` has three for each triangle. A large one takes seconds, so do it while loading.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_level_new(
+    vertices: *const FoglineVec3,
+    vertex_count: usize,
+    indices: *const u32,
+    index_count: usize,
+    level: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe {
+        make(level, || {
+            let (triangles, []) = slice("indices", indices, index_count)?.as_chunks() else {
+                return Err(bad_argument("index_count is not a multiple of 3"));
+            };
+            let vertices: Vec<_> = slice("vertices", vertices, vertex_count)?
+                .iter()
+                .map(|at| Vec3::from(*at).to_array())
+                .collect();
+            Ok(Level::new(&vertices, triangles)?.into())
+        })
+    }
+}
+
+/// A level from the contents of an OBJ file or a Moving AI grid map.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_level_read(
+    file: *const u8,
+    bytes: usize,
+    level: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(level, || Ok(Level::read(slice("file", file, bytes)?)?.into())) }
+}

@@ -1,0 +1,23 @@
+//! The Fogline SDK as a C library. `sdk/c/include/fogline.h` is generated from this crate, and the C# bindings from that.
+//!
+//! Each function runs its body in `outcome::call`, touches its caller's memory only through `memory`, and finds its
+//! objects through `handles`.
+
+mod ai;
+mod bodies;
+mod config;
+mod events;
+mod groups;
+mod handles;
+mod levels;
+mod math;
+mod memory;
+mod navmeshes;
+mod orders;
+mod outcome;
+mod physics;
+mod sessions;
+mod shapes;
+mod views;
+mod watches;
+mod worlds;

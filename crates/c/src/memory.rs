@@ -1,0 +1,153 @@
+//! Reading and writing a caller's memory.
+//!
+//! Each unsafe function here needs its pointer to be null, or valid for what it is said to point to.
+
+use std::{
+    ffi::{CStr, c_char},
+    mem::MaybeUninit,
+    ptr::NonNull,
+    time::Duration,
+};
+
+use crate::outcome::{Fault, FoglineResult, Outcome, bad_argument};
+
+fn present<T>(name: &str, pointer: *const T) -> Outcome<NonNull<T>> {
+    NonNull::new(pointer.cast_mut())
+        .ok_or_else(|| Fault(FoglineResult::NullPointer, format!("{name} is null")))
+}
+
+/// A struct whose first field is its size, as a `u32`.
+pub(crate) trait Versioned: Copy {
+    /// Every release so far has had all of its fields.
+    const SIZE: u32 = size_of::<Self>() as u32;
+}
+
+/// The size that the caller has given a struct, which has room for all of this release's.
+unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> Outcome<usize> {
+    let size = unsafe { present(name, pointer)?.cast::<u32>().read_unaligned() };
+    let fault = || {
+        Fault(
+            FoglineResult::BadSize,
+            format!("the size of {name} is {size}: set it to its sizeof, which is {}", T::SIZE),
+        )
+    };
+    (T::SIZE..=4_096).contains(&size).then_some(size as usize).ok_or_else(fault)
+}
+
+/// A field that this release does not know must be zero, or the caller would be ignored.
+pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Outcome<T> {
+    let bytes = unsafe {
+        std::slice::from_raw_parts(
+            pointer.cast::<u8>().wrapping_add(size_of::<T>()),
+            size(name, pointer)? - size_of::<T>(),
+        )
+    };
+    if bytes.iter().any(|byte| *byte != 0) {
+        return Err(Fault(
+            FoglineResult::BadSize,
+            format!("{name} sets a field that this release of the library does not have"),
+        ));
+    }
+    Ok(unsafe { pointer.read_unaligned() })
+}
+
+pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -> Outcome<Option<T>> {
+    (!pointer.is_null()).then(|| unsafe { read(name, pointer) }).transpose()
+}
+
+pub(crate) unsafe fn plain<T: Copy>(name: &str, pointer: *const T) -> Outcome<T> {
+    Ok(unsafe { present(name, pointer)?.read_unaligned() })
+}
+
+pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Outcome<&'a str> {
+    unsafe { CStr::from_ptr(present(name, pointer)?.as_ptr()) }
+        .to_str()
+        .map_err(|_| bad_argument(format!("{name} is not UTF-8")))
+}
+
+pub(crate) unsafe fn text_or_none<'a>(name: &str, pointer: *const c_char) -> Outcome<Option<&'a str>> {
+    (!pointer.is_null()).then(|| unsafe { text(name, pointer) }).transpose()
+}
+
+/// It may be null if it is empty.
+pub(crate) unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> Outcome<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    } else if !pointer.is_aligned() || count > isize::MAX as usize / size_of::<T>() {
+        return Err(bad_argument(format!("{name} is not aligned, or its count is absurd")));
+    }
+    Ok(unsafe { std::slice::from_raw_parts(present(name, pointer)?.as_ptr(), count) })
+}
+
+/// A place for a result. It is checked before anything is done, so that no event is taken and no object made in vain.
+pub(crate) struct Out<T>(NonNull<T>, Option<usize>);
+
+impl<T> Out<T> {
+    pub(crate) unsafe fn new(name: &str, pointer: *mut T) -> Outcome<Self> {
+        Ok(Self(present(name, pointer)?, None))
+    }
+
+    pub(crate) unsafe fn versioned(name: &str, pointer: *mut T) -> Outcome<Self>
+    where
+        T: Versioned,
+    {
+        Ok(Self(present(name, pointer)?, Some(unsafe { size(name, pointer) }?)))
+    }
+
+    /// A struct keeps its size, and fields that this release does not know become zero.
+    pub(crate) fn set(self, value: T) -> Outcome {
+        // Its maker has vouched for the pointer.
+        unsafe {
+            self.0.write_unaligned(value);
+            if let Some(size) = self.1 {
+                self.0.cast::<u32>().write_unaligned(size as u32);
+                self.0.add(1).cast::<u8>().write_bytes(0, size - size_of::<T>());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes a result that the caller may not want.
+pub(crate) unsafe fn offer<T>(pointer: *mut T, value: T) -> Outcome {
+    unsafe { Out::new("", pointer) }.map_or(Ok(()), |out| out.set(value))
+}
+
+/// Writes as many of `items` as there is room for, and how many there are.
+pub(crate) unsafe fn fill<T>(
+    array: *mut T,
+    capacity: usize,
+    count: *mut usize,
+    items: impl IntoIterator<Item = T>,
+) -> Outcome {
+    let (count, mut total) = (unsafe { Out::new("count", count) }?, 0);
+    (capacity > 0).then(|| present("the array", array)).transpose()?;
+    items.into_iter().for_each(|item| {
+        if total < capacity {
+            unsafe { array.add(total).write_unaligned(item) };
+        }
+        total += 1;
+    });
+    count.set(total)
+}
+
+/// The one of `choices` that a caller's enum stands for. They are in the order of its values, from 0.
+pub(crate) fn choose<E: Copy, T: Copy>(name: &str, value: MaybeUninit<E>, choices: &[T]) -> Outcome<T> {
+    const { assert!(size_of::<E>() == size_of::<u32>()) };
+    // C allows any number there, so it is never read as an `E`.
+    let number = unsafe { value.as_ptr().cast::<u32>().read() };
+    choices
+        .get(number as usize)
+        .copied()
+        .ok_or_else(|| bad_argument(format!("{name} is {number}, which is none of its enum")))
+}
+
+pub(crate) fn duration(name: &str, seconds: f64) -> Outcome<Duration> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| bad_argument(format!("{name} is {seconds}, and must be 0 or more seconds")))
+}
+
+/// For a field in which 0 stands for none.
+pub(crate) fn unless_zero<T: Default + PartialEq>(value: T) -> Option<T> {
+    (value != T::default()).then_some(value)
+}

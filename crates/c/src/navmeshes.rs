@@ -1,0 +1,171 @@
+//! Navigation meshes, and paths on them.
+
+use fogline_sdk::{BakeSettings, NavMesh, PathOptions};
+
+use crate::{
+    handles::{self, FoglineHandle, Held},
+    math::FoglineVec3,
+    memory::{Out, Versioned, fill, plain, read_or_none, slice, unless_zero},
+    outcome::{FoglineResult, NONE, Outcome, call},
+};
+
+/// What counts as walkable.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineBakeSettings {
+    size: u32,
+    /// The precision of the mesh, from 0.05 to 4. 0: it follows the level's size.
+    cell_size: f32,
+    /// The clear height that an agent needs.
+    headroom: f32,
+    step_height: f32,
+    max_slope_degrees: f32,
+}
+
+impl Versioned for FoglineBakeSettings {}
+
+/// Fills settings with the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_bake_settings_init(settings: *mut FoglineBakeSettings) -> FoglineResult {
+    let BakeSettings { headroom, step_height, max_slope_degrees, .. } = BakeSettings::default();
+    call(|| {
+        unsafe { Out::versioned("settings", settings) }?.set(FoglineBakeSettings {
+            size: 0,
+            cell_size: 0.0,
+            headroom,
+            step_height,
+            max_slope_degrees,
+        })
+    })
+}
+
+unsafe fn make(
+    handle: *mut FoglineHandle,
+    settings: *const FoglineBakeSettings,
+    mesh: impl FnOnce(&BakeSettings) -> Outcome<NavMesh>,
+) -> FoglineResult {
+    call(|| {
+        let (out, usual) = (unsafe { Out::new("navmesh", handle) }?, BakeSettings::default());
+        let settings = unsafe { read_or_none("settings", settings) }?.map_or(usual, |it| {
+            usual
+                .cell_size(unless_zero(it.cell_size))
+                .headroom(it.headroom)
+                .step_height(it.step_height)
+                .max_slope_degrees(it.max_slope_degrees)
+        });
+        out.set(handles::add(Held::NavMesh(mesh(&settings)?)))
+    })
+}
+
+/// Finds the walkable ground of a level. `settings` may be null. A large one takes seconds.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_bake(
+    level: FoglineHandle,
+    settings: *const FoglineBakeSettings,
+    navmesh: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(navmesh, settings, |settings| Ok(NavMesh::bake(&handles::level(level)?, settings)?)) }
+}
+
+/// The same from the contents of an OBJ file or a Moving AI grid map.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_read(
+    file: *const u8,
+    bytes: usize,
+    settings: *const FoglineBakeSettings,
+    navmesh: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(navmesh, settings, |settings| Ok(NavMesh::read(slice("file", file, bytes)?, settings)?)) }
+}
+
+/// Reads what `fogline_navmesh_to_bytes` gave, in this release or an earlier one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_from_bytes(
+    baked: *const u8,
+    bytes: usize,
+    navmesh: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(navmesh, std::ptr::null(), |_| Ok(NavMesh::from_bytes(slice("baked", baked, bytes)?)?)) }
+}
+
+/// The baked mesh, to keep in a file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_to_bytes(
+    navmesh: FoglineHandle,
+    baked: *mut u8,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    call(|| unsafe { fill(baked, capacity, count, handles::navmesh(navmesh)?.to_bytes().iter().copied()) })
+}
+
+/// Gets ready for agents of this radius, which would otherwise slow the first frame that has one.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_navmesh_prepare(navmesh: FoglineHandle, radius: f32) -> FoglineResult {
+    call(|| handles::navmesh(navmesh).map(|mesh| mesh.prepare(radius)))
+}
+
+/// The nearest place where an agent of this radius can stand. It gives NONE if there is none near.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_nearest(
+    navmesh: FoglineHandle,
+    point: *const FoglineVec3,
+    radius: f32,
+    nearest: *mut FoglineVec3,
+) -> FoglineResult {
+    call(|| unsafe {
+        Out::new("nearest", nearest)?
+            .set(handles::navmesh(navmesh)?.nearest(plain("point", point)?, radius).ok_or(NONE)?.into())
+    })
+}
+
+/// The shortest path that keeps `radius` from walls. `snap` is how far an end may be from walkable ground, or below 0 for the
+/// default. It gives NONE if there is no path, and `fogline_last_error` says why.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_path(
+    navmesh: FoglineHandle,
+    from: *const FoglineVec3,
+    to: *const FoglineVec3,
+    radius: f32,
+    snap: f32,
+    points: *mut FoglineVec3,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    call(|| unsafe {
+        let options =
+            PathOptions::default().radius(radius).snap((snap >= 0.0 || snap.is_nan()).then_some(snap));
+        let path = handles::navmesh(navmesh)?.path(plain("from", from)?, plain("to", to)?, options)?;
+        fill(points, capacity, count, path.into_iter().map(FoglineVec3::from))
+    })
+}
+
+/// One polygon of a navigation mesh. Seen from above it is a rectangle, with its corners anticlockwise from the least.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineSurface {
+    a: FoglineVec3,
+    b: FoglineVec3,
+    c: FoglineVec3,
+    d: FoglineVec3,
+    /// There is a path between any two surfaces that share this.
+    region: u32,
+}
+
+/// Where the centre of an agent of this radius can be, for drawing it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_surfaces(
+    navmesh: FoglineHandle,
+    radius: f32,
+    surfaces: *mut FoglineSurface,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    call(|| {
+        let all = handles::navmesh(navmesh)?.surfaces(radius).into_iter().map(|surface| {
+            let [a, b, c, d] = surface.corners.map(FoglineVec3::from);
+            FoglineSurface { a, b, c, d, region: surface.region }
+        });
+        unsafe { fill(surfaces, capacity, count, all) }
+    })
+}

@@ -1,0 +1,209 @@
+//! A physics group that the game's own engine simulates.
+
+use std::collections::VecDeque;
+
+use fogline_sdk::{Body, Command, Joint, JointId, ObjectId, Order, Vec3};
+
+use crate::{
+    bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
+    handles::{self, FoglineHandle, Loans},
+    math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3},
+    memory::{Out, Versioned, slice},
+    outcome::{FoglineResult, NONE, call},
+    physics,
+};
+
+/// What the game's own engine must do, with the fields that say how. Pass over a kind that you do not know.
+#[repr(u32)]
+#[derive(Debug, Clone, Copy)]
+pub enum FoglineOrderKind {
+    /// Start an empty world with the gravity `vector`, and step it from now on. Its bodies and joints follow.
+    Resume,
+    /// Stop stepping: a worker has the group.
+    Stop,
+    /// `object`, and the body.
+    Spawn,
+    /// `object`, with its joints.
+    Remove,
+    /// `object` gets `vector`, at `second_vector` in the world if `has_point`.
+    Impulse,
+    /// `object` gets the linear velocity `vector`, and the angular velocity `second_vector`.
+    SetVelocity,
+    /// `object`, to `pose`.
+    Teleport,
+    /// `object`, to `pose`, over `seconds`.
+    MoveKinematic,
+    /// `object` becomes `body_kind`.
+    SetKind,
+    /// `joint_id`, and the joint.
+    Join,
+    /// `joint_id`.
+    Unjoin,
+    /// `vector`.
+    SetGravity,
+    /// Contacts with `layers`, of `min_impulse` or more, are wanted.
+    ReportContacts,
+}
+
+/// One order. Its kind says which fields it has.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineOrder {
+    size: u32,
+    kind: FoglineOrderKind,
+    object: FoglineId,
+    joint_id: u64,
+    seconds: f64,
+    vector: FoglineVec3,
+    second_vector: FoglineVec3,
+    pose: FoglinePose,
+    body_kind: FoglineBodyKind,
+    layers: u32,
+    min_impulse: f32,
+    has_point: bool,
+}
+
+impl Versioned for FoglineOrder {}
+
+#[derive(Debug)]
+enum Piece {
+    Body(ObjectId, Box<Body>),
+    Joint(JointId, Joint),
+    Plain(FoglineOrder),
+}
+
+/// The rest of a snapshot, which C is given one piece at a time.
+#[derive(Debug, Default)]
+pub(crate) struct Orders(VecDeque<Piece>);
+
+fn blank(kind: FoglineOrderKind, object: Option<ObjectId>) -> FoglineOrder {
+    let (size, joint_id, seconds, vector, second_vector, pose, layers, min_impulse, has_point) =
+        Default::default();
+    let (object, body_kind) = (object.map_or(FOGLINE_NO_ID, ObjectId::to_bits), FoglineBodyKind::Dynamic);
+    FoglineOrder {
+        size,
+        kind,
+        object,
+        joint_id,
+        seconds,
+        vector,
+        second_vector,
+        pose,
+        body_kind,
+        layers,
+        min_impulse,
+        has_point,
+    }
+}
+
+impl Orders {
+    fn take(&mut self, order: Order) {
+        use FoglineOrderKind as Kind;
+        let pair = |kind, id, first: Vec3, second: Vec3| FoglineOrder {
+            vector: first.into(),
+            second_vector: second.into(),
+            ..blank(kind, id)
+        };
+        let plain = match order {
+            Order::Resume(snapshot) => {
+                self.0.push_back(Piece::Plain(pair(Kind::Resume, None, snapshot.gravity, Vec3::ZERO)));
+                self.0.extend(snapshot.bodies.into_iter().map(|(id, body)| Piece::Body(id, body.into())));
+                return self.0.extend(snapshot.joints.into_iter().map(|(id, joint)| Piece::Joint(id, joint)));
+            }
+            Order::Stop => blank(Kind::Stop, None),
+            Order::Apply(command) => match command {
+                Command::Spawn { id, body } => {
+                    return self.0.push_back(Piece::Body(id, Body::clone(&body).into()));
+                }
+                Command::Join { id, joint } => return self.0.push_back(Piece::Joint(id, joint)),
+                Command::Remove { id } => blank(Kind::Remove, Some(id)),
+                Command::Impulse { id, impulse, point } => FoglineOrder {
+                    has_point: point.is_some(),
+                    ..pair(Kind::Impulse, Some(id), impulse, point.unwrap_or_default())
+                },
+                Command::SetVelocity { id, linear, angular } => {
+                    pair(Kind::SetVelocity, Some(id), linear, angular)
+                }
+                Command::Teleport { id, pose } => {
+                    FoglineOrder { pose: pose.into(), ..blank(Kind::Teleport, Some(id)) }
+                }
+                Command::MoveKinematic { id, pose, within } => FoglineOrder {
+                    pose: pose.into(),
+                    seconds: within.as_secs_f64(),
+                    ..blank(Kind::MoveKinematic, Some(id))
+                },
+                Command::SetKind { id, kind } => {
+                    FoglineOrder { body_kind: FoglineBodyKind::of(kind), ..blank(Kind::SetKind, Some(id)) }
+                }
+                Command::Unjoin { id } => FoglineOrder { joint_id: id.0, ..blank(Kind::Unjoin, None) },
+                Command::SetGravity { gravity } => pair(Kind::SetGravity, None, gravity, Vec3::ZERO),
+                Command::ReportContacts { filter } => FoglineOrder {
+                    layers: filter.layers.0,
+                    min_impulse: filter.min_impulse,
+                    ..blank(Kind::ReportContacts, None)
+                },
+                _ => return,
+            },
+            _ => return,
+        };
+        self.0.push_back(Piece::Plain(plain));
+    }
+}
+
+fn hand_out(
+    piece: Piece,
+    loans: &mut Loans,
+    (body, joint): (Out<FoglineBody>, Out<FoglineJoint>),
+) -> crate::outcome::Outcome<FoglineOrder> {
+    Ok(match piece {
+        Piece::Plain(order) => order,
+        Piece::Body(id, it) => body
+            .set(FoglineBody::of(&it, it.kind, loans.shape(&it.shape)))
+            .map(|()| blank(FoglineOrderKind::Spawn, Some(id)))?,
+        Piece::Joint(id, it) => joint
+            .set(FoglineJoint::of(&it))
+            .map(|()| FoglineOrder { joint_id: id.0, ..blank(FoglineOrderKind::Join, None) })?,
+    })
+}
+
+/// What the game's own engine must do next. After each frame, carry out every order until this gives NONE, and then step the
+/// engine unless it has been stopped. A spawn also fills `body`, and a join `joint`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_next_order(
+    group: FoglineHandle,
+    order: *mut FoglineOrder,
+    body: *mut FoglineBody,
+    joint: *mut FoglineJoint,
+) -> FoglineResult {
+    call(|| {
+        let (out, more) = unsafe {
+            (
+                Out::versioned("order", order)?,
+                (Out::versioned("body", body)?, Out::versioned("joint", joint)?),
+            )
+        };
+        handles::group(group, |home, group| {
+            let (physics, (_, orders)) =
+                (home.session.physics_mut(group)?, home.groups.get_mut(&group).ok_or(NONE)?);
+            while orders.0.is_empty() {
+                orders.take(physics.next_order().ok_or(NONE)?);
+            }
+            out.set(hand_out(orders.0.pop_front().ok_or(NONE)?, &mut home.loans, more)?)
+        })
+    })
+}
+
+/// Says where the game's own engine has put bodies. After each step, report every one that moved or fell asleep.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_report_motions(
+    group: FoglineHandle,
+    motions: *const FoglineObjectMotion,
+    count: usize,
+) -> FoglineResult {
+    physics::with(group, |physics| {
+        let each = unsafe { slice("motions", motions, count) }?.iter();
+        each.map(|it| it.parts()).try_for_each(|(id, motion): (ObjectId, FoglineMotion)| {
+            Ok(physics.report_motion(id, motion.into())?)
+        })
+    })
+}

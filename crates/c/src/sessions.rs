@@ -1,0 +1,168 @@
+//! A session as a whole.
+
+use std::{ffi::c_char, sync::Arc};
+
+use fogline_sdk::{Help, Session, Transport};
+use parking_lot::Mutex;
+
+use crate::{
+    config::{FoglineConfig, FoglineHints, FoglineTransport, credentials},
+    handles::{self, FoglineHandle, Held, Home, Member},
+    memory::{Out, Versioned, duration, read, text, text_or_none},
+    outcome::{FoglineResult, NONE, bad_argument, call},
+};
+
+/// Starts a session, which connects in the background. It fails only on a bad setting, and not because a gateway is down.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_start(
+    config: *const FoglineConfig,
+    session: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let (out, (config, callbacks)) =
+            unsafe { (Out::new("session", session)?, read("config", config)?.config()?) };
+        let home = Home {
+            session: Session::start(config)?,
+            callbacks,
+            groups: Default::default(),
+            loans: Default::default(),
+        };
+        out.set(handles::add(Held::Of(Arc::new(Mutex::new(Some(home))), Member::Session)))
+    })
+}
+
+/// Advances everything by one frame, which took `elapsed` seconds, waits and all. `busy` is the part of that which was not spent
+/// waiting for the frame cap. If it is below 0, the library reads this thread's CPU time instead.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_session_frame(session: FoglineHandle, elapsed: f64, busy: f64) -> FoglineResult {
+    call(|| {
+        let elapsed = duration("elapsed", elapsed)?;
+        let callbacks = handles::session(session, |home| {
+            match busy < 0.0 {
+                true => home.session.frame(elapsed),
+                false => home.session.frame_with_busy(elapsed, duration("busy", busy)?),
+            }
+            Ok(home.callbacks.clone())
+        })?;
+        callbacks.flush();
+        Ok(())
+    })
+}
+
+/// Gives the session a new token: the answer of `POST /v1/sessions/{session}/token`, as JSON.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_renew(session: FoglineHandle, json: *const c_char) -> FoglineResult {
+    call(|| {
+        handles::session(session, |home| {
+            Ok(home.session.renew(credentials(unsafe { text("json", json) }?)?)?)
+        })
+    })
+}
+
+/// Changes the frame rate to keep.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_session_set_target_fps(session: FoglineHandle, target_fps: f32) -> FoglineResult {
+    call(|| handles::session(session, |home| Ok(home.session.set_target_fps(target_fps)?)))
+}
+
+/// Says how busy the GPU is, from 0 to 100. The figure stands for 5 s.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_session_set_gpu_percent(session: FoglineHandle, percent: f32) -> FoglineResult {
+    call(|| handles::session(session, |home| Ok(home.session.set_gpu_percent(percent)?)))
+}
+
+/// Replaces what the game knows of its device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_set_hints(
+    session: FoglineHandle,
+    hints: *const FoglineHints,
+) -> FoglineResult {
+    call(|| {
+        handles::session(session, |home| {
+            unsafe { read("hints", hints) }?.hints().map(|hints| home.session.set_hints(hints))
+        })
+    })
+}
+
+/// While a session is suspended, as for loading or in the background, slow frames lead to no move and no shedding.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_session_set_suspended(session: FoglineHandle, is_suspended: bool) -> FoglineResult {
+    call(|| {
+        handles::session(session, |home| {
+            if is_suspended {
+                home.session.suspend()
+            } else {
+                home.session.resume()
+            };
+            Ok(())
+        })
+    })
+}
+
+/// Offers up to `cpu_budget` cores to the game's other players, or with 0 withdraws the offer. `listen` is a UDP address on
+/// which to take them directly, or null. One that `is_dedicated` plays no game, and helps whatever its frame rate.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_help_others(
+    session: FoglineHandle,
+    cpu_budget: f32,
+    listen: *const c_char,
+    is_dedicated: bool,
+) -> FoglineResult {
+    call(|| {
+        let mut help = if is_dedicated { Help::new(cpu_budget).dedicated() } else { Help::new(cpu_budget) };
+        if let Some(address) = unsafe { text_or_none("listen", listen) }? {
+            help = help.listen(
+                address
+                    .parse()
+                    .map_err(|_| bad_argument(format!("listen is {address:?}, which is not IP:PORT")))?,
+            );
+        }
+        handles::session(session, |home| Ok(home.session.help_others((cpu_budget != 0.0).then_some(help))?))
+    })
+}
+
+/// The steps of detail that the game has been told to do without.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_lod(session: FoglineHandle, steps: *mut u32) -> FoglineResult {
+    call(|| {
+        handles::session(session, |home| unsafe { Out::new("steps", steps) }?.set(home.session.lod().into()))
+    })
+}
+
+/// A session's connection to its gateway. Its texts are good until the next call that fills a struct from that session.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineConnection {
+    size: u32,
+    transport: FoglineTransport,
+    /// The round trip, in seconds.
+    rtt: f64,
+    /// The session's id, as the HTTP API knows it.
+    session: *const c_char,
+    site: *const c_char,
+}
+
+impl Versioned for FoglineConnection {}
+
+/// It gives NONE while the gateway is out of reach.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_connection(
+    session: FoglineHandle,
+    connection: *mut FoglineConnection,
+) -> FoglineResult {
+    call(|| {
+        handles::session(session, |home| {
+            let (out, found) = (
+                unsafe { Out::versioned("connection", connection) }?,
+                home.session.connection().ok_or(NONE)?,
+            );
+            let [session, site] = home.loans.texts([&found.session, &found.site]);
+            let transport = if found.transport == Transport::WebSocket {
+                FoglineTransport::WebSocket
+            } else {
+                FoglineTransport::Quic
+            };
+            out.set(FoglineConnection { size: 0, transport, rtt: found.rtt.as_secs_f64(), session, site })
+        })
+    })
+}

@@ -1,0 +1,150 @@
+//! What is on screen of a group, a world or a watch.
+
+use fogline_sdk::{Error, Layers, Motion, ObjectId, Ray};
+
+use crate::{
+    bodies::FoglineBody,
+    handles::{self, FoglineHandle, Member},
+    math::{FoglineId, FoglineMotion, FoglineObjectMotion, FoglineObjectPose, FoglineVec3, id},
+    memory::{Out, Versioned, fill, plain},
+    outcome::{FoglineResult, NONE, Outcome, call},
+};
+
+const VIEW: &str = "a physics or AI group, a world or a watch";
+const SOLID_VIEW: &str = "a physics group or a world";
+
+/// Does the same to whichever kind of view a handle stands for.
+macro_rules! with_view {
+    ($handle:expr, $view:ident => $body:expr) => {
+        handles::with($handle, VIEW, |home, member| {
+            let session = &home.session;
+            let outcome: Result<Outcome, Error> = match member {
+                Member::Group(group) => session
+                    .physics(group)
+                    .map(|$view| $body)
+                    .or_else(|_| session.ai(group).map(|$view| $body)),
+                Member::World(world) => session.world(world).map(|$view| $body),
+                Member::Watch(watch) => session.watched(watch).map(|$view| $body),
+                Member::Session => return None,
+            };
+            outcome.ok()
+        })
+    };
+}
+
+unsafe fn list<T: From<(ObjectId, Motion)>>(
+    view: FoglineHandle,
+    array: *mut T,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    call(|| with_view!(view, view => unsafe { fill(array, capacity, count, view.motions().map(T::from)) }))
+}
+
+/// Where to draw every object of a physics or AI group, a world or a watch.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_poses(
+    view: FoglineHandle,
+    poses: *mut FoglineObjectPose,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    unsafe { list(view, poses, capacity, count) }
+}
+
+/// The same, with their velocities.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_motions(
+    view: FoglineHandle,
+    motions: *mut FoglineObjectMotion,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    unsafe { list(view, motions, capacity, count) }
+}
+
+/// One object's pose and velocities. It gives NONE unless that is on screen.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_motion(
+    view: FoglineHandle,
+    object: FoglineId,
+    motion: *mut FoglineMotion,
+) -> FoglineResult {
+    let set = |found: Option<Motion>| unsafe { Out::new("motion", motion) }?.set(found.ok_or(NONE)?.into());
+    call(|| with_view!(view, view => set(view.motion(id(object)))))
+}
+
+/// A body of a physics group as it was spawned, or an object that is in sight in a world. It gives NONE if there is no such one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_body(
+    view: FoglineHandle,
+    object: FoglineId,
+    body: *mut FoglineBody,
+) -> FoglineResult {
+    call(|| {
+        let out = unsafe { Out::versioned("body", body) }?;
+        handles::with(view, SOLID_VIEW, |home, member| {
+            let found = match member {
+                Member::Group(group) => home.session.physics(group).ok()?.body(id(object)),
+                Member::World(world) => {
+                    home.session.world(world).ok()?.object(id(object)).map(|it| (&**it.body, it.body.kind))
+                }
+                Member::Session | Member::Watch(_) => return None,
+            };
+            Some(
+                found.ok_or(NONE).and_then(|(body, kind)| {
+                    out.set(FoglineBody::of(body, kind, home.loans.shape(&body.shape)))
+                }),
+            )
+        })
+    })
+}
+
+/// Where a ray first met a body.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineHit {
+    size: u32,
+    /// From the ray's origin.
+    distance: f32,
+    object: FoglineId,
+    point: FoglineVec3,
+    /// Out of the surface.
+    normal: FoglineVec3,
+}
+
+impl Versioned for FoglineHit {}
+
+/// The first body on screen, on any of `layers`, that a ray meets in a physics group or a world. It gives NONE if there is none
+/// within `max_distance`, which may be infinite.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_cast_ray(
+    view: FoglineHandle,
+    origin: *const FoglineVec3,
+    direction: *const FoglineVec3,
+    max_distance: f32,
+    layers: u32,
+    hit: *mut FoglineHit,
+) -> FoglineResult {
+    call(|| {
+        let (out, ray) = unsafe {
+            (Out::versioned("hit", hit)?, Ray::new(plain("origin", origin)?, plain("direction", direction)?))
+        };
+        let ray = ray
+            .max_distance(if max_distance == f32::INFINITY { f32::MAX } else { max_distance })
+            .layers(Layers(layers));
+        let found = handles::with(view, SOLID_VIEW, |home, member| match member {
+            Member::Group(group) => Some(Ok(home.session.physics(group).ok()?.cast_ray(ray))),
+            Member::World(world) => Some(Ok(home.session.world(world).ok()?.cast_ray(ray))),
+            Member::Session | Member::Watch(_) => None,
+        });
+        let it = found??.ok_or(NONE)?;
+        out.set(FoglineHit {
+            size: 0,
+            distance: it.distance,
+            object: it.id.to_bits(),
+            point: it.point.into(),
+            normal: it.normal.into(),
+        })
+    })
+}

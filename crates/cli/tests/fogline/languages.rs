@@ -1,0 +1,136 @@
+//! The programs in sdk/c and sdk/csharp, which use the C library as games do.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use fogline_lab::stack::KEY;
+use fogline_platform::servers::{installed, or_skip, tool};
+use serde_json::json;
+
+use crate::{dev, program, repository, services, worlds::party::Party};
+
+/// Where cargo puts the libraries of a crate that it has built for these tests.
+fn libraries() -> PathBuf {
+    program().with_file_name("deps")
+}
+
+#[track_caller]
+fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{command:?}: {said}");
+    said
+}
+
+/// Compiles a program of sdk/c/tests, and gives the command that runs it under valgrind.
+fn c(name: &str, folder: &Path) -> Option<Command> {
+    let (mut compile, mut valgrind) =
+        (Command::new(or_skip(installed("cc"))?), Command::new(or_skip(installed("valgrind"))?));
+    compile.args(["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-g", "-I."]).current_dir(folder);
+    compile.arg("-I").arg(repository("sdk/c/include")).arg(repository(&format!("sdk/c/tests/{name}.c")));
+    run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-o", name]));
+    valgrind.args(["--quiet", "--error-exitcode=9", "--fair-sched=yes", "--leak-check=full"]);
+    // A hash table is held by a pointer to its middle, which valgrind counts as "possibly lost".
+    valgrind.args(["--errors-for-leak-kinds=definite,indirect", "--show-possibly-lost=no"]);
+    valgrind.arg(format!("--suppressions={}", repository("sdk/c/tests/valgrind.supp").display()));
+    valgrind.arg(folder.join(name)).env("LD_LIBRARY_PATH", libraries());
+    Some(valgrind)
+}
+
+/// Builds the C# package and its checks, and gives what makes a command that runs them.
+fn csharp(folder: &Path) -> Option<impl Fn() -> Command> {
+    let (program, home) = (or_skip(tool("dotnet"))?, folder.to_owned());
+    let dotnet = move || {
+        let mut command = Command::new(&program);
+        command.envs([("DOTNET_CLI_HOME", &home), ("LD_LIBRARY_PATH", &libraries())]);
+        command.envs(
+            ["CLI_TELEMETRY_OPTOUT", "NOLOGO", "SYSTEM_GLOBALIZATION_INVARIANT"]
+                .map(|name| (format!("DOTNET_{name}"), "1")),
+        );
+        command.env("DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "true");
+        command
+    };
+    let mut build = dotnet();
+    build.arg("build").arg(repository("sdk/csharp/Dotnet~/Checks")).args([
+        "-c",
+        "Release",
+        "--disable-build-servers",
+    ]);
+    run(build.arg("--source").arg(folder).arg("--artifacts-path").arg(folder));
+    let checks = folder.join("bin/Checks/release/Checks.dll");
+    Some(move || {
+        let mut command = dotnet();
+        command.arg(&checks);
+        command
+    })
+}
+
+#[track_caller]
+fn outlives_its_worker(game: &mut Command) {
+    let Some(mut stack) = services() else { return };
+    let mut game = game.args([&stack.url(), KEY]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(game.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let first = lines.next();
+    stack.server("physics-worker").kill();
+    let (second, status) = (lines.next(), game.wait().unwrap());
+    assert_eq!(
+        (first.as_deref(), second.as_deref(), status.code()),
+        (Some("offloaded"), Some("passed"), Some(0))
+    );
+}
+
+#[test]
+fn a_c_game_outlives_its_worker_and_is_clean_under_valgrind() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut game) = c("offload", folder.path()) else { return };
+    outlives_its_worker(&mut game);
+}
+
+#[test]
+fn null_pointers_and_stale_handles_get_codes_from_every_c_function() {
+    let (folder, header) =
+        (tempfile::tempdir().unwrap(), fs::read_to_string(repository("sdk/c/include/fogline.h")).unwrap());
+    let call = |text: &str| {
+        let (name, parameters) = text.split_once(')').unwrap().0.split_once('(').unwrap();
+        let argument =
+            |it: &str| if it.contains("FoglineHandle") && !it.contains('*') { "handle" } else { "0" };
+        format!(
+            "CALL(fogline_{name}({}))\n",
+            parameters.split(',').map(argument).collect::<Vec<_>>().join(", ")
+        )
+    };
+    let calls: Vec<_> = header.split("\nFoglineResult fogline_").skip(1).map(call).collect();
+    assert!(calls.len() > 80);
+    fs::write(folder.path().join("every_call.h"), calls.concat()).unwrap();
+    let Some(mut misuse) = c("misuse", folder.path()) else { return };
+    assert_eq!(run(&mut misuse), "passed\n");
+}
+
+#[test]
+fn the_cpp_example_builds_with_cmake_and_offloads() {
+    let Some(cmake) = or_skip(tool("cmake")) else { return };
+    let (folder, stack) = (tempfile::tempdir().unwrap(), dev(&[]));
+    let settings = [
+        format!("-DFOGLINE_LIBRARY_DIR={}", libraries().display()),
+        "-DCMAKE_CXX_FLAGS=-Wall -Wextra -pedantic -Werror".into(),
+    ];
+    run(Command::new(&cmake).arg(repository("sdk/c/example")).args(settings).current_dir(&folder));
+    run(Command::new(&cmake).arg("--build").arg(folder.path()));
+    let said = run(Command::new(folder.path().join("pile")).args([&stack.url(), KEY, "6"]));
+    assert!(said.contains("the pile runs on a worker") && said.contains("the highest box is at"), "{said}");
+}
+
+#[test]
+fn a_csharp_game_uses_the_whole_package_allocates_nothing_and_outlives_its_worker() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(checks) = csharp(folder.path()) else { return };
+    assert_eq!(run(checks().arg("offline")), "passed\n");
+    outlives_its_worker(checks().arg("offload"));
+    let stack = dev(&["--enable-worlds"]);
+    let party = Party::new(&stack, json!({ "spawn_points": [[0, 0, 0]] }), 0);
+    assert_eq!(run(checks().args(["together", &stack.url(), KEY, &party.world])), "passed\n");
+}

@@ -1,0 +1,82 @@
+use fogline_lab::{
+    client::Backend,
+    stack::{KEY, OTHER_KEY},
+};
+use serde_json::{Value, json};
+
+use super::Party;
+use crate::{dev, http::call};
+
+#[test]
+fn each_bad_request_gets_a_problem_that_names_the_cause() {
+    let (stack, plain) = (dev(&["--enable-worlds", "--max-worlds-per-game=1"]), dev(&[]));
+    let party = Party::new(&stack, json!({}), 0);
+    let (world, commands) = (format!("/{}", party.world), format!("/{}/commands", party.world));
+    let many = json!({ "commands": vec![json!({ "remove": { "id": 1 } }); 1_001] }).to_string();
+    for (method, path, key, body, status, cause) in [
+        ("POST", "", KEY, r#"{"rules": {"tick_hz": 5}}"#, 400, "tick_hz is 5, and must be from 20 to 60"),
+        ("POST", "", KEY, r#"{"rules": {"tickhz": 30}}"#, 400, "unknown field `tickhz`"),
+        (
+            "POST",
+            "",
+            KEY,
+            r#"{"objects": [{"shape": {"sphere": -1}}]}"#,
+            400,
+            "objects[0]: a sphere's radius is -1",
+        ),
+        ("POST", "", KEY, r#"{"props": [{"shape": {"box": [1, 1, 1e99]}}]}"#, 400, "props[0]"),
+        ("POST", "", KEY, "{}", 429, "--max-worlds-per-game"),
+        ("GET", &world, OTHER_KEY, "", 404, "no such world"),
+        ("DELETE", &world, OTHER_KEY, "", 404, "no such world"),
+        ("GET", "/a.b*", KEY, "", 404, "no such world"),
+        ("GET", &format!("{world}/events?wait_ms=99999"), KEY, "", 400, "wait_ms"),
+        ("POST", &commands, KEY, "", 400, "send the commands"),
+        ("POST", &commands, KEY, r#"{"commands": [{"explode": {}}]}"#, 400, "unknown variant `explode`"),
+        (
+            "POST",
+            &commands,
+            KEY,
+            r#"{"commands": [{"remove": {"id": 9}}]}"#,
+            400,
+            "commands[0]: the world has no object 9",
+        ),
+        ("POST", &commands, KEY, &many, 413, "the limit is 1000"),
+    ] {
+        let (got, problem) = call(method, &format!("{}/v1/worlds{path}", stack.url()), Some(key), body);
+        assert!(
+            got == status && problem["detail"].as_str().unwrap().contains(cause),
+            "{method} {path}: {problem}"
+        );
+    }
+    let listed = |key| {
+        Backend::new(&stack.url(), key).call("GET", "/worlds", &Value::Null).unwrap().1["worlds"].clone()
+    };
+    assert_eq!((&listed(KEY)[0]["world"], listed(OTHER_KEY)), (&json!(party.world), json!([])));
+    assert!(
+        call("POST", &format!("{}/v1/worlds", plain.url()), Some(KEY), "{}").1["detail"]
+            .as_str()
+            .unwrap()
+            .contains("--enable-worlds")
+    );
+}
+
+#[test]
+fn a_batch_that_repeats_its_key_is_carried_out_once_and_objects_come_in_pages() {
+    let stack = dev(&["--enable-worlds"]);
+    let party = Party::new(&stack, json!({}), 0);
+    let spawn = |at: u32| json!({ "spawn": { "body": { "shape": { "box": [1, 1, 1] }, "position": [at, 0, 9], "fixed": true, "tag": at } } });
+    let batch = json!({ "commands": (0..1_000).map(spawn).collect::<Vec<_>>() }).to_string();
+    let [first, again, other] = ["one", "one", "two"].map(|key| {
+        let request = ureq::http::Request::builder().method("POST").header("Idempotency-Key", key);
+        party.backend.send(request, &format!("/worlds/{}/commands", party.world), batch.as_bytes()).unwrap().1
+            ["ids"]
+            .clone()
+    });
+    assert!(first == again && first != other && first[999].is_u64());
+    let page = party.get("/objects");
+    let rest = party.get(&format!("/objects?from={}", page["next"]));
+    assert_eq!(
+        (&page["objects"][1_999]["id"], &rest["objects"][0]["tag"], &rest["next"]),
+        (&other[998], &json!(999), &Value::Null)
+    );
+}

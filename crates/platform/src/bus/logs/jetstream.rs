@@ -1,0 +1,183 @@
+//! Logs as JetStream's streams, one for each, so that positions have no gaps.
+
+use std::{fmt, time::Duration};
+
+use async_nats::{
+    Client,
+    connection::State,
+    jetstream::{
+        Context, ErrorCode,
+        consumer::{
+            DeliverPolicy,
+            push::{Ordered, OrderedConfig},
+        },
+        context::{CreateStreamError, CreateStreamErrorKind, GetStreamError, GetStreamErrorKind},
+        stream::{Config, Stream},
+    },
+};
+use bytes::Bytes;
+use fogline_protocol::Name;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::{sleep, timeout};
+
+use super::{DEADLINE, LogError};
+
+/// A follower that has heard nothing for this long asks whether it has missed anything. The client's own check takes 10 s and more.
+const QUIET: Duration = Duration::from_millis(500);
+
+fn stream_name(log: &Name) -> String {
+    format!("fogline_world_{log}")
+}
+
+fn failed(error: impl fmt::Display) -> LogError {
+    LogError::Failed(error.to_string())
+}
+
+fn not_got(error: GetStreamError) -> LogError {
+    match error.kind() {
+        GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
+            LogError::Gone
+        }
+        _ => failed(error),
+    }
+}
+
+fn not_made(error: CreateStreamError) -> LogError {
+    let off = [ErrorCode::JETSTREAM_NOT_ENABLED, ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT];
+    match error.kind() {
+        CreateStreamErrorKind::JetStreamUnavailable => LogError::NoStore,
+        CreateStreamErrorKind::JetStream(error) if off.contains(&error.error_code()) => LogError::NoStore,
+        _ => failed(error),
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Streams {
+    client: Client,
+    context: Context,
+}
+
+impl Streams {
+    pub(super) fn new(client: Client) -> Self {
+        Self { context: async_nats::jetstream::new(client.clone()), client }
+    }
+
+    /// What is asked while NATS is away would otherwise be queued, and carried out when it is stale.
+    async fn within<T>(&self, work: impl Future<Output = Result<T, LogError>>) -> Result<T, LogError> {
+        if self.client.connection_state() != State::Connected {
+            return Err(failed("NATS is not connected"));
+        }
+        timeout(DEADLINE, work).await.map_err(|_| failed(format!("no answer came within {DEADLINE:?}")))?
+    }
+
+    async fn stream(&self, log: &Name) -> Result<Stream, LogError> {
+        self.within(async { self.context.get_stream(stream_name(log)).await.map_err(not_got) }).await
+    }
+
+    pub(super) async fn create(&self, log: &Name, subject: String, copies: usize) -> Result<(), LogError> {
+        let config = Config {
+            name: stream_name(log),
+            subjects: vec![subject],
+            num_replicas: copies,
+            ..Config::default()
+        };
+        self.within(async { self.context.create_stream(config).await.map(drop).map_err(not_made) }).await
+    }
+
+    pub(super) async fn delete(&self, log: &Name) -> Result<(), LogError> {
+        self.within(async { self.context.delete_stream(stream_name(log)).await.map(drop).map_err(not_got) })
+            .await
+    }
+
+    pub(super) async fn subjects(&self) -> Result<Vec<String>, LogError> {
+        let each = self.context.streams().map_ok(|info| info.config.subjects).try_concat();
+        self.within(async { each.await.map_err(failed) }).await
+    }
+
+    pub(super) async fn append(&self, subject: String, record: Bytes) -> Result<u64, LogError> {
+        let stored = async {
+            Ok(self.context.publish(subject, record).await.map_err(failed)?.await.map_err(failed)?.sequence)
+        };
+        self.within(stored).await
+    }
+
+    pub(super) async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
+        let stream = self.stream(log).await?;
+        // To JetStream, a purge up to 1 or 0 is one of everything.
+        if position <= stream.cached_info().state.first_sequence.max(1) {
+            return Ok(());
+        }
+        self.within(async { stream.purge().sequence(position).await.map(drop).map_err(failed) }).await
+    }
+
+    pub(super) async fn follow(&self, log: &Name, subject: &str) -> Result<(u64, Tail), LogError> {
+        let stream = self.stream(log).await?;
+        if stream.cached_info().config.subjects != [subject] {
+            return Err(LogError::Gone);
+        }
+        Ok((
+            stream.cached_info().state.last_sequence,
+            Tail { streams: self.clone(), log: log.clone(), messages: None, missed: None },
+        ))
+    }
+}
+
+pub(super) struct Tail {
+    streams: Streams,
+    log: Name,
+    messages: Option<Ordered>,
+    /// Its position when it was last found to be behind.
+    missed: Option<u64>,
+}
+
+impl fmt::Debug for Tail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.log.fmt(f)
+    }
+}
+
+impl Tail {
+    pub(super) async fn after(&mut self, position: u64) -> Option<(u64, Bytes)> {
+        loop {
+            if let Some(messages) = &mut self.messages {
+                match timeout(QUIET, messages.next()).await {
+                    Ok(Some(Ok(message))) => match message.info().map(|info| info.stream_sequence) {
+                        Ok(at) if at > position => return Some((at, message.payload.clone())),
+                        _ => continue,
+                    },
+                    Ok(_) => self.messages = None,
+                    Err(_) => {}
+                }
+            }
+            match self.mend(position).await {
+                Ok(()) => {}
+                Err(LogError::Gone) => return None,
+                Err(error) => {
+                    tracing::debug!(log = %self.log, %error, "cannot follow a log, and will keep trying");
+                    self.messages = None;
+                    sleep(QUIET / 2).await;
+                }
+            }
+        }
+    }
+
+    /// Starts a consumer, unless it has one that seems to work. A record may just be on its way, so it takes two looks to tell.
+    async fn mend(&mut self, position: u64) -> Result<(), LogError> {
+        let stream = self.streams.stream(&self.log).await?;
+        let state = &stream.cached_info().state;
+        let was_missed =
+            std::mem::replace(&mut self.missed, Some(position).filter(|at| state.last_sequence > *at));
+        if self.messages.is_some() && state.consumer_count > 0 && was_missed != Some(position) {
+            return Ok(());
+        }
+        let config = OrderedConfig {
+            deliver_subject: self.streams.client.new_inbox(),
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: position + 1 },
+            ..OrderedConfig::default()
+        };
+        let start =
+            async { stream.create_consumer(config).await.map_err(failed)?.messages().await.map_err(failed) };
+        (self.messages, self.missed) = (Some(self.streams.within(start).await?), None);
+        Ok(())
+    }
+}

@@ -1,0 +1,282 @@
+//! A player in a shared world.
+
+mod levels;
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    LeaseId, Malformed, Name,
+    lease::{
+        Ticket,
+        ticket::{Purpose, Seat},
+    },
+    one_line, route,
+};
+use fogline_world::{Action, Player};
+use levels::Levels;
+
+use crate::{
+    ActionId, Controls, Error, Hit, Level, Motion, ObjectId, Pose, Ray, Refused, Session, Stream, Vec3,
+    WorldEvent, WorldObject, WorldStatus,
+    group::fresh_id,
+    net::{Net, Order},
+};
+
+const MAX_WORLDS: usize = 4;
+/// A player with no stream says something this often, so that its gateway can tell it if the world is gone.
+const KNOCK: Duration = Duration::from_millis(500);
+
+/// Names a [`World`] of a [`Session`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorldId(u64);
+
+/// Those of a world's rules that a player's game has a use for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct WorldRules {
+    /// Steps in a second.
+    pub tick_hz: u32,
+    /// How far the player sees, across the ground.
+    pub interest_radius: f32,
+    /// How long after it is given an input is applied. At zero, the avatar is predicted.
+    pub local_lag: Duration,
+    /// In metres a second.
+    pub walk_speed: f32,
+    /// How far a shot goes. 0 if there are none.
+    pub shot_range: f32,
+    /// The least time between shots, on average.
+    pub shot_interval: Duration,
+    /// How far from its avatar the player may place an object.
+    pub reach: f32,
+    /// The most speed that it may give an object of its own.
+    pub throw_speed: f32,
+}
+
+/// A shared world, as one player has it: what is in sight of its avatar, and that avatar's controls.
+///
+/// The world decides everything. The avatar is shown where its inputs are expected to take it, and all else a little in the past.
+#[derive(Debug)]
+pub struct World {
+    name: Name,
+    lease: LeaseId,
+    player: Player,
+    levels: Levels,
+    sent: Instant,
+    has_ended: bool,
+    /// The last event, until it is read.
+    ending: Option<WorldEvent>,
+}
+
+impl World {
+    /// Sets what the avatar does until the next call. Returns the number of the first input that has these controls, which
+    /// [`WorldStatus::confirmed_input`] reaches when the world has sent back its effect.
+    pub fn steer(&mut self, controls: Controls) -> Result<u64, Refused> {
+        self.player.steer(controls)
+    }
+
+    fn act(&mut self, action: Action) -> Result<ActionId, Refused> {
+        if self.has_ended {
+            Err(Refused::Invalid("the player is no longer in the world"))
+        } else {
+            self.player.act(action)
+        }
+    }
+
+    /// Shoots from the avatar's [eye](Self::eye). The world judges it against what is on screen now.
+    ///
+    /// Like each action, it ends in one [`WorldEvent::Done`] or [`WorldEvent::Refused`]. At most 32 may be waiting for that.
+    pub fn shoot(&mut self, direction: impl Into<Vec3>) -> Result<ActionId, Refused> {
+        self.act(Action::Shoot { direction: direction.into() })
+    }
+
+    /// Makes one of the world's props, by its index, within the avatar's reach. The player then owns it.
+    pub fn place(
+        &mut self,
+        prop: u32,
+        position: impl Into<Vec3>,
+        velocity: impl Into<Vec3>,
+    ) -> Result<ActionId, Refused> {
+        self.act(Action::Place { prop, position: position.into(), velocity: velocity.into() })
+    }
+
+    /// Pushes an object that the player owns, in newton seconds.
+    pub fn push(&mut self, id: ObjectId, impulse: impl Into<Vec3>) -> Result<ActionId, Refused> {
+        self.act(Action::Push { id, impulse: impulse.into() })
+    }
+
+    /// Removes an object that the player owns.
+    pub fn remove(&mut self, id: ObjectId) -> Result<ActionId, Refused> {
+        self.act(Action::Remove { id })
+    }
+
+    /// Spares the player the download, if this is the world's level. Call it straight after joining.
+    pub fn provide_level(&mut self, level: &Level) {
+        self.levels.give(level.clone());
+    }
+
+    /// Says how what is in sight is to be streamed.
+    pub fn set_stream(&mut self, stream: Stream) -> Result<(), Error> {
+        stream.view().map(|view| self.player.wishes = Some(view))
+    }
+
+    /// `None` until [`WorldEvent::Joined`].
+    pub fn avatar(&self) -> Option<ObjectId> {
+        self.player.avatar()
+    }
+
+    /// Where the avatar's shots start, on screen.
+    pub fn eye(&self) -> Option<Vec3> {
+        self.player.eye()
+    }
+
+    /// `None` until [`WorldEvent::Joined`].
+    pub fn rules(&self) -> Option<WorldRules> {
+        self.player.rules().map(|rules| WorldRules {
+            tick_hz: rules.tick_hz,
+            interest_radius: rules.interest_radius_m,
+            local_lag: Duration::from_millis(rules.local_lag_ms.into()),
+            walk_speed: rules.walk_speed,
+            shot_range: rules.shot_range_m.min(rules.interest_radius_m),
+            shot_interval: Duration::from_millis(rules.shot_interval_ms.into()),
+            reach: rules.reach_m,
+            throw_speed: rules.throw_speed,
+        })
+    }
+
+    /// What an object in sight is.
+    pub fn object(&self, id: ObjectId) -> Option<&WorldObject> {
+        self.player.object(id)
+    }
+
+    /// Where to draw an object. `None` unless it is in sight.
+    pub fn pose(&self, id: ObjectId) -> Option<Pose> {
+        self.motion(id).map(|motion| motion.pose)
+    }
+
+    /// Its pose and velocities.
+    pub fn motion(&self, id: ObjectId) -> Option<Motion> {
+        self.player.motion(id)
+    }
+
+    /// Where to draw all that is in sight.
+    pub fn poses(&self) -> impl Iterator<Item = (ObjectId, Pose)> {
+        self.motions().map(|(id, motion)| (id, motion.pose))
+    }
+
+    /// The pose and velocities of all that is in sight.
+    pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
+        self.player.motions()
+    }
+
+    /// The first object on screen that a ray meets, other than the player's own avatar.
+    pub fn cast_ray(&self, ray: Ray) -> Result<Option<Hit>, Refused> {
+        self.player.cast_ray(ray)
+    }
+
+    /// The oldest event that the game has not read.
+    pub fn next_event(&mut self) -> Option<WorldEvent> {
+        self.player.next_event().or_else(|| self.ending.take())
+    }
+
+    /// How the player and its link are doing.
+    pub fn status(&self) -> WorldStatus {
+        let mut status = self.player.status();
+        status.is_live &= !self.has_ended;
+        status
+    }
+
+    fn end(&mut self, net: &Net, reason: &str) {
+        if !std::mem::replace(&mut self.has_ended, true) {
+            self.ending = Some(WorldEvent::ended(one_line(reason)));
+            net.order(&None, Order::Release(self.lease));
+        }
+    }
+
+    /// Does some of the player's work. A panic in it does not reach the game.
+    fn guard(&mut self, net: &Net, job: impl FnOnce(&mut Self) -> Result<(), Malformed>) {
+        match (!self.has_ended).then(|| catch_unwind(AssertUnwindSafe(|| job(self)))) {
+            Some(Ok(Err(error))) => self.end(net, &format!("the world broke the protocol: {error}")),
+            Some(Err(_)) => self.end(net, "the SDK has crashed in showing the world"),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Worlds(BTreeMap<WorldId, World>);
+
+impl Worlds {
+    fn holder(&mut self, lease: LeaseId) -> Option<&mut World> {
+        self.0.values_mut().find(|world| world.lease == lease)
+    }
+
+    pub(crate) fn on_refusal(&mut self, net: &Net, lease: LeaseId, reason: &str) {
+        self.holder(lease).into_iter().for_each(|world| world.end(net, reason));
+    }
+
+    pub(crate) fn receive(&mut self, net: &Net, at: Instant, lease: LeaseId, packet: Bytes) {
+        if let Some(world) = self.holder(lease) {
+            world.guard(net, |world| world.player.receive(at, packet, &world.levels));
+        }
+    }
+
+    pub(crate) fn frame(&mut self, net: &Net, elapsed: Duration) {
+        let now = Instant::now();
+        for world in self.0.values_mut() {
+            world.guard(net, |World { player, levels, lease, sent, .. }| {
+                let is_knock_due = now >= *sent + KNOCK;
+                let mut send = |packet: Bytes| {
+                    *sent = now;
+                    net.send(&None, route(*lease, &packet));
+                };
+                is_knock_due.then(|| send(Bytes::new()));
+                player.frame(now, elapsed, levels, send)
+            });
+        }
+    }
+}
+
+impl Session {
+    /// Joins a shared world, by the id that the game's backend got on creating it. It returns at once: wait for
+    /// [`WorldEvent::Joined`], or for [`WorldEvent::Ended`] with the reason why not.
+    ///
+    /// A player that runs no frame for 10 s is taken to have left.
+    pub fn join_world(&mut self, world: &str) -> Result<WorldId, Error> {
+        let name: Name =
+            world.trim().parse().map_err(|fault| Error::Config(format!("a world's id is wrong: {fault}")))?;
+        if self.worlds.0.values().any(|world| world.name == name && !world.has_ended) {
+            return Err(Error::Config(format!("the session is already in the world {name}")));
+        } else if self.worlds.0.len() >= MAX_WORLDS {
+            return Err(Refused::TooMany { what: "worlds that have not been left", limit: MAX_WORLDS }.into());
+        }
+        let (lease, seat) =
+            (LeaseId(fastrand::u32(1..)), Seat { world: name.to_string(), visit: fastrand::u64(..) });
+        self.net.order(
+            &None,
+            Order::Attach(Ticket { lease: lease.0, purpose: Some(Purpose::Seat(seat)), ..Ticket::default() }),
+        );
+        let (player, levels, has_ended, ending) = Default::default();
+        let world = World { name, lease, player, levels, sent: Instant::now(), has_ended, ending };
+        Ok(*self.worlds.0.entry(WorldId(fresh_id())).insert_entry(world).key())
+    }
+
+    /// Leaves a world, or lets go of one that has ended. The avatar goes, and what the player has placed stays.
+    pub fn leave_world(&mut self, id: WorldId) -> Result<(), Error> {
+        self.worlds.0.remove(&id).ok_or(Error::UnknownWorld).map(|mut world| world.end(&self.net, ""))
+    }
+
+    /// A world, for what is in sight.
+    pub fn world(&self, id: WorldId) -> Result<&World, Error> {
+        self.worlds.0.get(&id).ok_or(Error::UnknownWorld)
+    }
+
+    /// A world, for its controls, actions and events.
+    pub fn world_mut(&mut self, id: WorldId) -> Result<&mut World, Error> {
+        self.worlds.0.get_mut(&id).ok_or(Error::UnknownWorld)
+    }
+}

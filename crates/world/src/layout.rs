@@ -1,0 +1,97 @@
+//! Which part of a world an object belongs in.
+
+use fogline_protocol::world::{Cut, Layout, Part};
+use glam::Vec2;
+
+/// Names a part of a world. 0 is none.
+pub type PartId = u32;
+
+/// An object stays with its part until it is this far over a border, so that one on the line is not passed to and fro.
+const SLACK: f32 = 1.0;
+/// A zone's mirrors take turns at strips of this width, for all but avatars. So most bodies that touch are in one simulation.
+const STRIP: f32 = 64.0;
+
+/// A rectangle of X and Z, which may have no end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Area {
+    pub min: Vec2,
+    pub max: Vec2,
+}
+
+impl Area {
+    pub fn of(cuts: &[Cut]) -> Self {
+        let mut area = Self { min: Vec2::NEG_INFINITY, max: Vec2::INFINITY };
+        for cut in cuts {
+            let edge = if cut.keeps_above { &mut area.min } else { &mut area.max };
+            edge[usize::from(cut.is_z)] = cut.at;
+        }
+        area
+    }
+
+    pub(crate) fn holds(&self, point: Vec2) -> bool {
+        point.cmpge(self.min).all() && point.cmplt(self.max).all()
+    }
+
+    pub(crate) fn widened(self, by: f32) -> Self {
+        Self { min: self.min - by, max: self.max + by }
+    }
+
+    pub(crate) fn including(self, point: Vec2) -> Self {
+        Self { min: self.min.min(point), max: self.max.max(point) }
+    }
+
+    pub(crate) fn meets(&self, other: &Self) -> bool {
+        self.min.cmple(other.max).all() && other.min.cmple(self.max).all()
+    }
+}
+
+/// A region of one instance, and its mirrors that are not leaving.
+#[derive(Debug, Clone)]
+pub(crate) struct Zone {
+    pub(crate) instance: u32,
+    pub(crate) cuts: Vec<Cut>,
+    pub(crate) area: Area,
+    pub(crate) mirrors: Vec<PartId>,
+}
+
+impl Zone {
+    /// `seat` is for an avatar.
+    fn mirror(&self, x: f32, seat: Option<u32>) -> PartId {
+        let turn = seat.map_or_else(|| (x / STRIP).round() as i64, i64::from);
+        self.mirrors[turn.rem_euclid(self.mirrors.len() as i64) as usize]
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Zones(pub(crate) Vec<Zone>);
+
+impl Zones {
+    pub(crate) fn new(layout: &Layout) -> Self {
+        let mut zones: Vec<Zone> = Vec::new();
+        for Part { id, instance, cuts, .. } in layout.parts.iter().filter(|part| !part.is_leaving) {
+            match zones.iter_mut().find(|zone| zone.instance == *instance && zone.cuts == *cuts) {
+                Some(zone) => zone.mirrors.push(*id),
+                None => zones.push(Zone {
+                    instance: *instance,
+                    cuts: cuts.clone(),
+                    area: Area::of(cuts),
+                    mirrors: vec![*id],
+                }),
+            }
+        }
+        Self(zones)
+    }
+
+    /// Where an object belongs that is now with `part`.
+    pub(crate) fn home(&self, part: PartId, instance: u32, at: Vec2, seat: Option<u32>) -> PartId {
+        let zones = || self.0.iter().filter(|zone| zone.instance == instance);
+        let stays = |zone: &Zone| {
+            zone.area.widened(SLACK).holds(at)
+                && [-SLACK, SLACK].iter().any(|by| zone.mirror(at.x + by, seat) == part)
+        };
+        if zones().any(stays) {
+            return part;
+        }
+        zones().find(|zone| zone.area.holds(at)).map_or(0, |zone| zone.mirror(at.x, seat))
+    }
+}

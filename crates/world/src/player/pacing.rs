@@ -1,0 +1,93 @@
+//! When a player sends the input for each tick: just in time for the world to have it.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::world::Rules;
+use fogline_replication::ChannelStats;
+
+/// Beyond a frame, in seconds.
+const MARGIN: f64 = 0.003;
+/// The deadlines of this many recent inputs count, but for the earliest few.
+const SAMPLES: usize = 48;
+const OUTLIERS: usize = 2;
+/// The share of its error that the clock makes up in a second, and the most that this changes its speed by.
+const SLEW: (f64, f64) = (2.0, 0.1);
+/// A clock that is further behind than this, in seconds, leaps. One that is as far ahead waits.
+const MAX_ERROR: f64 = 0.2;
+/// On a link that loses more than this, each input is early enough for the next packet to stand in.
+const TOLERATED_LOSS: f32 = 0.01;
+
+#[derive(Debug)]
+pub(super) struct Pacing {
+    origin: Instant,
+    /// In ticks. The input for a tick is sent as the clock passes it.
+    pub(super) clock: f64,
+    /// Each recent input's tick, and when it was sent.
+    sent: VecDeque<(u64, f64)>,
+    /// For each of those that the world has spoken of: by how many seconds the clock would be ahead of `origin`, had it come just in time.
+    leads: VecDeque<f64>,
+    frame_seconds: f64,
+}
+
+impl Pacing {
+    pub(super) fn new(origin: Instant) -> Self {
+        Self { origin, clock: 0.0, sent: VecDeque::new(), leads: VecDeque::new(), frame_seconds: 0.0 }
+    }
+
+    fn seconds(&self, now: Instant) -> f64 {
+        now.saturating_duration_since(self.origin).as_secs_f64()
+    }
+
+    pub(super) fn on_sent(&mut self, now: Instant, tick: u64) {
+        self.sent.drain(..self.sent.len().saturating_sub(4 * SAMPLES));
+        self.sent.push_back((tick, self.seconds(now)));
+    }
+
+    /// The world had the input for `tick` this many seconds before it was due.
+    pub(super) fn on_heard(&mut self, tick: u64, early: f64, rules: &Rules) {
+        while let Some((sent, at)) = self.sent.pop_front_if(|(sent, _)| *sent <= tick) {
+            if sent == tick {
+                self.leads.drain(..self.leads.len().saturating_sub(SAMPLES - 1));
+                self.leads.push_back(tick as f64 / f64::from(rules.tick_hz) - (at + early));
+            }
+        }
+    }
+
+    /// What it has learned is of another clock, after a stall.
+    pub(super) fn forget(&mut self) {
+        self.sent.clear();
+        self.leads.clear();
+    }
+
+    /// `arriving` is the tick whose state would be arriving now.
+    pub(super) fn advance(
+        &mut self,
+        (now, elapsed): (Instant, Duration),
+        (link, arriving): (&ChannelStats, f64),
+        rules: &Rules,
+    ) {
+        let (tick_hz, rtt) = (f64::from(rules.tick_hz), link.rtt.unwrap_or_default().as_secs_f64());
+        self.frame_seconds += (elapsed.as_secs_f64().min(0.1) - self.frame_seconds) / 8.0;
+        let mut leads = Vec::from_iter(self.leads.iter().copied());
+        leads.sort_by(|a, b| b.total_cmp(a));
+        let just_in_time = match leads.get(OUTLIERS * leads.len() / SAMPLES) {
+            Some(lead) => self.seconds(now) + lead,
+            None => arriving / tick_hz + rtt,
+        };
+        let margin =
+            MARGIN + self.frame_seconds + if link.loss > TOLERATED_LOSS { 1.0 / tick_hz } else { 0.0 };
+        // The world's present is half a round trip short of that.
+        let wanted = just_in_time + margin.max(f64::from(rules.local_lag_ms) / 1e3 - rtt / 2.0);
+        let error = wanted - self.clock / tick_hz - elapsed.as_secs_f64();
+        self.clock = match error {
+            _ if !(-10.0 * MAX_ERROR..MAX_ERROR).contains(&error) => wanted * tick_hz,
+            _ if error < -MAX_ERROR => self.clock,
+            _ => {
+                self.clock + elapsed.as_secs_f64() * (1.0 + (SLEW.0 * error).clamp(-SLEW.1, SLEW.1)) * tick_hz
+            }
+        };
+    }
+}

@@ -1,0 +1,107 @@
+/// <summary>What needs no gateway.</summary>
+internal static class Offline
+{
+    public static void Run()
+    {
+        Fails(Result.BadArgument, "target_fps", () => _ = new Session(new SessionConfig { TargetFps = -1 }));
+        var session = new Session(new SessionConfig { LodSteps = 2, EmulatedLink = new EmulatedLink { Rtt = 0.1f } });
+        session.SetHints(new Hints { Device = Device.Mobile, IsHot = true });
+        session.SetGpuPercent(10);
+        session.SetTargetFps(30);
+        session.SetSuspended(true);
+        That(session.Connection == null && session.Lod == 0 && Session.Version == typeof(Session).Assembly.GetName().Version!.ToString(3));
+        Fails(Result.BadArgument, "zero", () => session.AddGraphics("a\0b"));
+        Fails(Result.BadArgument, "", () => session.Renew("{"));
+        var sparks = session.AddGraphics("sparks");
+        sparks.SetObjects(7);
+        sparks.Spend(0.001);
+        That(sparks.Status.Objects == 7);
+        Shapes();
+        Bodies(session);
+        OwnEngine(session);
+        Agents(session);
+        session.Dispose();
+        session.Dispose();
+        Fails(Result.BadHandle, "", () => sparks.SetObjects(1));
+        Fails(Result.BadHandle, "", () => session.Frame(0.01));
+    }
+
+    private static void Shapes()
+    {
+        using Shape capsule = Shape.Capsule(1, 0.5f), hull = Shape.Hull(new(0, 0, 0), new(1, 0, 0), new(0, 1, 0), new(0, 0, 1));
+        using var both = Shape.Compound((capsule, Pose.At(0, 0, 0)), (hull, Pose.At(3, 0, 0)));
+        That(capsule.Info is { Kind: ShapeKind.Capsule, HalfHeight: 1, Radius: 0.5f } && both.Info.Parts == 2 && both.Part(2) == null);
+        var (part, pose) = both.Part(1)!.Value;
+        That(part.Points().Length == 4 && pose.Position.X == 3);
+        part.Dispose();
+        Fails(Result.BadHandle, "", () => part.Keep());
+        Fails(Result.BadFile, "line 1", () => Shape.ReadLevel("v 1 2"u8.ToArray()));
+    }
+
+    private static void Bodies(Session session)
+    {
+        using var group = session.AddPhysics("bodies", new GroupConfig { Pin = Pin.Local, TickHz = 120 });
+        using var ball = Shape.Sphere(0.5f);
+        group.SetGravity(default);
+        var a = group.Spawn(Body.Of(ball, Pose.At(0, 0, 0)) with { Tag = 7, Ccd = true, Mass = 2 });
+        var b = group.Spawn(Body.Of(ball, Pose.At(0, 0, 9)) with { Kind = BodyKind.Kinematic });
+        That(group.BodyOf(a) is { Tag: 7, Ccd: true, Asleep: false, Mass: 2, Shape.Info.Radius: 0.5f });
+        group.Impulse(a, new Vec3(4, 0, 0), new Vec3(0, 0.5f, 0));
+        group.MoveKinematic(b, Pose.At(0, 0, 5), 0.1);
+        Until([session], () => group.MotionOf(b)?.Pose.Position.Z < 5.001f);
+        That(group.MotionOf(a) is { LinearVelocity.X: > 1.9f and < 2.01f, AngularVelocity.Z: < -1 });
+        That(group.CastRay(new Vec3(0, 0, 9), new Vec3(0, 0, -1)) is { Distance: > 3.49f and < 3.51f } hit && hit.Object == b);
+        That(group.Overlap(ball, Pose.At(0, 0, 5.5f)).SequenceEqual([b]));
+        group.SetKind(b, BodyKind.Dynamic);
+        group.Teleport(b, Pose.At(0, 50, 0));
+        group.RadialImpulse(new Vec3(0, 49, 0), 5, 10);
+        Until([session], () => group.MotionOf(b)?.Pose.Position.Y > 51);
+        var joint = group.Join(Joint.Between(a, b) with { Kind = JointKind.Ball });
+        That(group.JointOf(joint)?.Kind == JointKind.Ball);
+        group.Unjoin(joint);
+        group.Remove(a);
+        Until([session], () => group.JointOf(joint) == null && group.BodyOf(a) == null);
+        group.SetTimeScale(0);
+        Fails(Result.Refused, "", () => group.Remove(a));
+    }
+
+    private static void OwnEngine(Session session)
+    {
+        using var group = session.AddPhysics("own", new GroupConfig { HasOwnEngine = true });
+        using var ball = Shape.Sphere(2);
+        var id = group.Spawn(Body.Of(ball, Pose.At(0, 0, 0)));
+        Until([session], () => group.NextOrder(out var order, out var body, out _) && order.Kind == OrderKind.Spawn && order.Object == id && body.Shape.Info.Radius == 2);
+        var motions = new ObjectMotion[] { default, new() { Id = id, Motion = new Motion { Pose = Pose.At(1, 2, 3) } } };
+        group.ReportMotions(new ArraySegment<ObjectMotion>(motions, 1, 1));
+        Until([session], () => group.MotionOf(id)?.Pose.Position.Z == 3);
+    }
+
+    private static void Agents(Session session)
+    {
+        using var level = Shape.Level([new(-9, 0, -9), new(-9, 0, 9), new(9, 0, 9), new(9, 0, -9)], [0, 1, 2, 0, 2, 3]);
+        using var baked = NavMesh.Bake(level, BakeSettings.Default with { CellSize = 0.25f });
+        using var mesh = NavMesh.FromBytes(baked.ToBytes());
+        using var grid = NavMesh.Read("type octile\nheight 2\nwidth 2\nmap\n..\n..\n"u8.ToArray());
+        mesh.Prepare(0.3f);
+        var (path, goal) = (Array.Empty<Vec3>(), new Vec3(2, 0, 0));
+        That(mesh.Path(default, goal, 0.3f, ref path) == 2 && Near(path[1], goal, 0.2f) && mesh.Path(default, new(99, 0, 0), 0.3f, ref path) == 0);
+        That(grid.Surfaces(0.1f).Length > 0 && mesh.Nearest(goal, 0.3f) != null && mesh.Nearest(new(999, 0, 0), 0.3f) == null);
+
+        using var group = session.AddAi("agents", mesh);
+        var (agent, marker) = (group.Spawn(Agent.At(default)), group.AddMarker(new Vec3(5, 0, 5), 0.5f, 3));
+        group.SetSpeed(agent, 6, 30);
+        group.SetGoal(agent, Goal.Patrol(goal, default));
+        That(group.GoalOf(agent)?.Points is [{ X: 2 }, { X: 0 }] && group.TagOf(marker) == 3);
+        That(Await([session], group, EventKind.Arrived).Object == agent);
+        group.Teleport(marker, new Vec3(-3, 0, 0));
+        group.MoveMarker(marker, new Vec3(-4, 0, 0), 0.1);
+        group.SetGoal(agent, Goal.Follow(marker, 1));
+        Until([session], () => group.MotionOf(agent)?.Pose.Position.X < -2);
+        group.RemoveObstacle(group.AddCylinder(new Vec3(5, 0, 5), 1, 2));
+        group.AddBox(new Vec3(4, 0, 0), new Vec3(1, 2, 4));
+        var request = group.RequestPath(default, new Vec3(8, 0, 0), 0.3f);
+        That(Await([session], group, EventKind.Path) is { Points.Count: > 2 } answer && answer.Number == request);
+        group.Remove(agent);
+        That(group.GoalOf(agent) == null);
+    }
+}

@@ -1,0 +1,73 @@
+using System;
+
+namespace Fogline
+{
+    /// <summary>Something that has happened. Its kind says which of the other members it has.</summary>
+    public readonly struct Event
+    {
+        private readonly RawEvent raw;
+
+        internal Event(in RawEvent raw, Group? group, string text, string site, ArraySegment<Vec3> points)
+        {
+            this.raw = raw;
+            (Group, Text, Site, Points) = (group, text, site, points);
+        }
+
+        public EventKind Kind => raw.Kind;
+
+        /// <summary>Null if it has been disposed of.</summary>
+        public Group? Group { get; }
+
+        public ObjectId Object => raw.Object;
+
+        public ObjectId Other => raw.Other;
+
+        public ulong Number => raw.Number;
+
+        public Vec3 Point => raw.Point;
+
+        public Vec3 Vector => raw.Vector;
+
+        public float Amount => raw.Amount;
+
+        public Placement Placement => raw.Placement;
+
+        public string Text { get; }
+
+        public string Site { get; }
+
+        /// <summary>The next event of the same source overwrites them.</summary>
+        public ArraySegment<Vec3> Points { get; }
+    }
+
+    /// <summary>A session, or something in one. It has events of its own. Use it from one thread at a time.</summary>
+    public abstract unsafe class Source : IDisposable
+    {
+        private Vec3[] points = new Vec3[64];
+        private LastText text, site;
+
+        private protected Source(ulong raw) => Raw = raw;
+
+        internal ulong Raw { get; private protected set; }
+
+        /// <summary>The oldest unread event.</summary>
+        public bool NextEvent(out Event next)
+        {
+            var raw = new RawEvent { RawSize = (uint)sizeof(RawEvent) };
+            next = default;
+            if (!Native.fogline_next_event(Raw, &raw).Check()) return false;
+            Native.Fits(ref points, raw.RawPointCount);
+            var path = new ArraySegment<Vec3>(points, 0, (int)raw.RawPointCount);
+            for (var at = 0; at < path.Count; at++) points[at] = ((Vec3*)raw.RawPoints)[at];
+            next = new Event(raw, Find(raw.RawGroup), Read(ref text, raw.RawText), Read(ref site, raw.RawSite), path);
+            return true;
+        }
+
+        /// <summary>Ends it. Any later call but this one throws.</summary>
+        public virtual void Dispose() => Native.fogline_release(Raw);
+
+        private protected virtual Group? Find(ulong group) => this as Group;
+
+        private static string Read(ref LastText last, void* from) => *(byte*)from == 0 ? "" : last.Read(from);
+    }
+}

@@ -1,0 +1,66 @@
+namespace Fogline
+{
+    /// <summary>The unit that moves between the game and a worker, and that is shed.</summary>
+    public abstract unsafe class Group : View
+    {
+        private readonly Session session;
+        private LastText site;
+
+        private protected Group(Session session, ulong raw) : base(raw)
+        {
+            this.session = session;
+            session.Groups[raw] = this;
+        }
+
+        /// <summary>Where it runs, what it costs, and how its link is doing.</summary>
+        public GroupStatus Status
+        {
+            get
+            {
+                var status = new GroupStatus { RawSize = (uint)sizeof(GroupStatus) };
+                Native.fogline_group_status(Raw, &status).Check();
+                return status;
+            }
+        }
+
+        /// <summary>Its worker's site, or an empty text.</summary>
+        public string Site => site.Read(Status.RawSite);
+
+        /// <summary>What a watchable group's watchers need. It is null until the session has connected.</summary>
+        public string? Pass()
+        {
+            void* pass;
+            return Native.fogline_group_pass(Raw, &pass).Check() ? Native.Text(pass) : null;
+        }
+
+        /// <summary>Says where it is to run. It moves there over the next frames.</summary>
+        public void Pin(Pin pin) => Native.fogline_group_pin(Raw, pin).Check();
+
+        /// <summary>Sets its simulated seconds for each real second, from 0 (paused) to 8.</summary>
+        public void SetTimeScale(float scale) => Native.fogline_group_set_time_scale(Raw, scale).Check();
+
+        /// <summary>Says how it is streamed from a worker. It is cheap enough for each frame.</summary>
+        public void SetStream(StreamConfig config) => Stream(config);
+
+        /// <summary>Counts the seconds that the game itself has spent on it in this frame.</summary>
+        public void Spend(double cpu, double gpu = 0) => Native.fogline_group_spend(Raw, cpu, gpu).Check();
+
+        /// <summary>False while the effect of a command on the object is only guessed at.</summary>
+        public bool IsConfirmed(ObjectId id) => Native.fogline_group_is_confirmed(Raw, id).Check();
+
+        /// <summary>Removes it from its session.</summary>
+        public override void Dispose()
+        {
+            session.Groups.Remove(Raw);
+            base.Dispose();
+        }
+    }
+
+    /// <summary>What the game draws itself. Fogline knows only how many objects it has.</summary>
+    public sealed class GraphicsGroup : Group
+    {
+        internal GraphicsGroup(Session session, ulong raw) : base(session, raw) { }
+
+        public void SetObjects(uint count) => Native.fogline_graphics_set_objects(Raw, count).Check();
+    }
+}

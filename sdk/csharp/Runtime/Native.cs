@@ -1,0 +1,969 @@
+// `make generate` writes this file from fogline.h.
+
+using System;
+using System.Runtime.InteropServices;
+
+#pragma warning disable CS0649, CS1591
+
+namespace Fogline
+{
+    /// <summary>What a call came to. A later release may add codes below 0.</summary>
+    public enum Result : int
+    {
+        /// <summary>It is done.</summary>
+        Ok = 0,
+        /// <summary>There is nothing to give: no event, no hit, no such object on screen, no path. It is no error.</summary>
+        None = 1,
+        /// <summary>A pointer that must not be null was.</summary>
+        NullPointer = -1,
+        /// <summary>A handle has been released, or never was one, or is of another kind than the call takes.</summary>
+        BadHandle = -2,
+        /// <summary>A struct's <c>Size</c> is too small, or it has fields from a later release that are not zero.</summary>
+        BadSize = -3,
+        /// <summary>A setting, an enum or a text is wrong.</summary>
+        BadArgument = -4,
+        /// <summary>A command or a query was refused, and nothing has changed.</summary>
+        Refused = -5,
+        /// <summary>A level or a navigation mesh could not be read or made.</summary>
+        BadFile = -6,
+        /// <summary>The system would not give a thread or a socket.</summary>
+        System = -7,
+        /// <summary>The library has met a bug of its own. Release the session.</summary>
+        Panic = -8,
+    }
+
+    /// <summary>What an agent is to do.</summary>
+    public enum GoalKind : uint
+    {
+        /// <summary>It stands, and gives way to those who pass.</summary>
+        Stop,
+        /// <summary>It walks to <c>Point</c>.</summary>
+        GoTo,
+        /// <summary>It keeps within <c>Distance</c> of <c>Target</c>.</summary>
+        Follow,
+        /// <summary>It keeps <c>Distance</c> from <c>Target</c>.</summary>
+        Flee,
+        /// <summary>It walks to each of 2 to 256 <c>Points</c> in turn, and round again.</summary>
+        Patrol,
+    }
+
+    /// <summary>What moves a body.</summary>
+    public enum BodyKind : uint
+    {
+        /// <summary>Forces and contacts.</summary>
+        Dynamic,
+        /// <summary>The game. It pushes dynamic bodies, and nothing pushes it.</summary>
+        Kinematic,
+        /// <summary>Nothing but a teleport.</summary>
+        Static,
+    }
+
+    /// <summary>What a joint leaves free.</summary>
+    public enum JointKind : uint
+    {
+        Fixed,
+        /// <summary>Turning in any direction.</summary>
+        Ball,
+        /// <summary>Turning about the X axis of its frames.</summary>
+        Hinge,
+    }
+
+    /// <summary>What a connection to a gateway runs on.</summary>
+    public enum Transport : uint
+    {
+        /// <summary>QUIC, or a WebSocket for as long as UDP is blocked.</summary>
+        Auto,
+        Quic,
+        WebSocket,
+    }
+
+    /// <summary>How much a line of the log matters.</summary>
+    public enum LogLevel : uint
+    {
+        Debug,
+        Info,
+        Warn,
+        Error,
+    }
+
+    /// <summary>What has happened, with the fields that say more. Pass over a kind that you do not know.</summary>
+    public enum EventKind : uint
+    {
+        /// <summary>Of a session, as are the next ten. It has reached its gateway, at <c>Site</c>.</summary>
+        Connected = 0,
+        /// <summary>The gateway is lost, for the reason <c>Text</c>. The library keeps trying.</summary>
+        Disconnected = 1,
+        /// <summary>The platform will not have the session, for the reason <c>Text</c>.</summary>
+        Rejected = 2,
+        /// <summary>Get a new token, and call <c>SessionRenew</c>.</summary>
+        TokenNeeded = 3,
+        /// <summary><c>Group</c> now runs at <c>Placement</c> and <c>Site</c>, for the reason <c>Text</c>. It took <c>Amount</c> seconds.</summary>
+        Moved = 4,
+        /// <summary><c>Group</c> wants a worker and has been refused one, for the reason <c>Text</c>.</summary>
+        NoHelp = 5,
+        /// <summary>Keep <c>Group</c> to <c>Number</c> objects until told otherwise.</summary>
+        Shed = 6,
+        /// <summary><c>Group</c> may have <c>Number</c> objects, or as many as the game likes if that is UINT64_MAX.</summary>
+        Restore = 7,
+        /// <summary>Draw <c>Number</c> steps below the game's own level of detail.</summary>
+        Lod = 8,
+        /// <summary>The session now runs <c>Number</c> groups for other players.</summary>
+        Helping = 9,
+        /// <summary>The simulation of <c>Group</c> keeps crashing. Release it.</summary>
+        GroupFailed = 10,
+        /// <summary>Of a physics group or a watch. <c>Object</c> has struck <c>Other</c> at <c>Point</c>, along <c>Vector</c>, with the impulse <c>Amount</c>.</summary>
+        Contact = 100,
+        /// <summary>The joint <c>Number</c> is gone.</summary>
+        JointBroken = 101,
+        /// <summary>Of an AI group or a watch. <c>Object</c> has arrived, for the <c>Number</c>th time under its goal.</summary>
+        Arrived = 200,
+        /// <summary><c>Object</c> cannot get to its goal.</summary>
+        NoPath = 201,
+        /// <summary><c>Points</c> answer the request <c>Number</c>. There are none if there is no path.</summary>
+        Path = 202,
+        /// <summary>Of a world, as are the rest. The player's avatar is <c>Object</c>, in the instance <c>Number</c>.</summary>
+        Joined = 300,
+        /// <summary><c>Object</c> has come into sight.</summary>
+        Entered = 301,
+        /// <summary><c>Object</c> has gone out of sight, or has been removed.</summary>
+        Left = 302,
+        /// <summary><c>Object</c> has shot from <c>Point</c> to <c>Vector</c>, and hit <c>Other</c> or nothing.</summary>
+        Shot = 303,
+        /// <summary>The action <c>Number</c> is in the world's log. <c>Object</c> is what it hit or placed, if anything.</summary>
+        Done = 304,
+        /// <summary>The action <c>Number</c> was refused, for the reason <c>Text</c>.</summary>
+        Refused = 305,
+        /// <summary>The world has ignored some inputs, for the reason <c>Text</c>.</summary>
+        InputRefused = 306,
+        /// <summary>Nothing is coming from the world.</summary>
+        Stalled = 307,
+        Resumed = 308,
+        /// <summary>The player could not join, or is no longer in the world, for the reason <c>Text</c>.</summary>
+        Ended = 309,
+    }
+
+    /// <summary>Where a group runs.</summary>
+    public enum Placement : uint
+    {
+        Local,
+        Cloud,
+        Edge,
+        Peer,
+    }
+
+    /// <summary>Where a game wants a group to run.</summary>
+    public enum Pin : uint
+    {
+        /// <summary>In the game while it keeps its frame rate, and otherwise on a worker.</summary>
+        Auto,
+        Local,
+        /// <summary>On a worker whenever one will take it.</summary>
+        Remote,
+    }
+
+    /// <summary>How much of a group a worker takes.</summary>
+    public enum Mode : uint
+    {
+        Full,
+        /// <summary>The objects that are spawned while the group has a worker, or wants one.</summary>
+        Partial,
+        /// <summary>For an AI group: the worker plans the routes, and the game walks them.</summary>
+        Paths,
+    }
+
+    /// <summary>When a worker sends an object.</summary>
+    public enum Updates : uint
+    {
+        /// <summary>When dead reckoning would be off by the tolerance. It takes by far the least bandwidth.</summary>
+        ByDistance,
+        OnChange,
+        Periodic,
+    }
+
+    /// <summary>What the game's own engine must do, with the fields that say how. Pass over a kind that you do not know.</summary>
+    public enum OrderKind : uint
+    {
+        /// <summary>Start an empty world with the gravity <c>Vector</c>, and step it from now on. Its bodies and joints follow.</summary>
+        Resume,
+        /// <summary>Stop stepping: a worker has the group.</summary>
+        Stop,
+        /// <summary><c>Object</c>, and the body.</summary>
+        Spawn,
+        /// <summary><c>Object</c>, with its joints.</summary>
+        Remove,
+        /// <summary><c>Object</c> gets <c>Vector</c>, at <c>SecondVector</c> in the world if <c>HasPoint</c>.</summary>
+        Impulse,
+        /// <summary><c>Object</c> gets the linear velocity <c>Vector</c>, and the angular velocity <c>SecondVector</c>.</summary>
+        SetVelocity,
+        /// <summary><c>Object</c>, to <c>Pose</c>.</summary>
+        Teleport,
+        /// <summary><c>Object</c>, to <c>Pose</c>, over <c>Seconds</c>.</summary>
+        MoveKinematic,
+        /// <summary><c>Object</c> becomes <c>BodyKind</c>.</summary>
+        SetKind,
+        /// <summary><c>JointId</c>, and the joint.</summary>
+        Join,
+        /// <summary><c>JointId</c>.</summary>
+        Unjoin,
+        /// <summary><c>Vector</c>.</summary>
+        SetGravity,
+        /// <summary>Contacts with <c>Layers</c>, of <c>MinImpulse</c> or more, are wanted.</summary>
+        ReportContacts,
+    }
+
+    /// <summary>What kind of machine the game runs on.</summary>
+    public enum Device : uint
+    {
+        Unknown,
+        Pc,
+        Laptop,
+        Mobile,
+        Console,
+        Server,
+    }
+
+    /// <summary>What kind of network it is on.</summary>
+    public enum Network : uint
+    {
+        Unknown,
+        Wired,
+        Wifi,
+        Cellular,
+    }
+
+    /// <summary>What a shape is. A later release may add kinds.</summary>
+    public enum ShapeKind : uint
+    {
+        Box,
+        Sphere,
+        Capsule,
+        Hull,
+        Compound,
+        Level,
+    }
+
+    /// <summary>A point or a direction.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Vec3
+    {
+        public float X;
+        public float Y;
+        public float Z;
+    }
+
+    /// <summary>One who walks. Start from <c>AgentInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Agent
+    {
+        internal uint RawSize;
+        /// <summary>Of its feet.</summary>
+        public Vec3 Position;
+        /// <summary>For the game's own use.</summary>
+        public ulong Tag;
+        public float Radius;
+        /// <summary>Its top speed.</summary>
+        public float Speed;
+        public float Acceleration;
+    }
+
+    /// <summary>An agent's goal. Its kind says which fields it has.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawGoal
+    {
+        internal uint RawSize;
+        public GoalKind Kind;
+        /// <summary>An agent or a marker.</summary>
+        public ObjectId Target;
+        public Vec3 Point;
+        public float Distance;
+        internal void* RawPoints;
+        internal UIntPtr RawPointCount;
+    }
+
+    /// <summary>A unit quaternion.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Quat
+    {
+        public float X;
+        public float Y;
+        public float Z;
+        public float W;
+    }
+
+    /// <summary>A position and an orientation.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Pose
+    {
+        public Vec3 Position;
+        public Quat Rotation;
+    }
+
+    /// <summary>A pose and its rate of change. Both velocities are zero while its object sleeps.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Motion
+    {
+        public Pose Pose;
+        public Vec3 LinearVelocity;
+        /// <summary>About the world's axes, in radians a second.</summary>
+        public Vec3 AngularVelocity;
+    }
+
+    /// <summary>A rigid body. Start from <c>BodyInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Body
+    {
+        internal uint RawSize;
+        public BodyKind Kind;
+        internal ulong RawShape;
+        /// <summary>For the game's own use.</summary>
+        public ulong Tag;
+        /// <summary>Where it starts, and how fast.</summary>
+        public Motion Motion;
+        public float Mass;
+        public float Friction;
+        /// <summary>Bounciness, from 0 to 1.</summary>
+        public float Restitution;
+        public float LinearDamping;
+        public float AngularDamping;
+        /// <summary>The collision layers that it is on, as bits.</summary>
+        public uint Layers;
+        /// <summary>Two bodies collide if each is on a layer that the other collides with.</summary>
+        public uint CollidesWith;
+        /// <summary>Continuous collision detection, which stops a fast body passing through other moving ones.</summary>
+        public bool Ccd;
+        /// <summary>It stays where it is until something disturbs it.</summary>
+        public bool Asleep;
+    }
+
+    /// <summary>Holds a frame on one body to a frame on another. Start from <c>JointInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Joint
+    {
+        internal uint RawSize;
+        public JointKind Kind;
+        public ObjectId A;
+        public ObjectId B;
+        /// <summary>In that body's own space.</summary>
+        public Pose FrameA;
+        public Pose FrameB;
+        /// <summary>It breaks above this, in newtons. 0: it does not.</summary>
+        public float BreakForce;
+        /// <summary>The same, in newton metres.</summary>
+        public float BreakTorque;
+    }
+
+    /// <summary>A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct EmulatedLink
+    {
+        internal uint RawSize;
+        /// <summary>Added to the round trip, in seconds.</summary>
+        public float Rtt;
+        /// <summary>Each packet takes up to this many seconds longer.</summary>
+        public float Jitter;
+        /// <summary>The share of packets that are lost, from 0 to 1.</summary>
+        public float Loss;
+        /// <summary>How many are lost in a row on average. 0: each is lost independently.</summary>
+        public float Burst;
+        /// <summary>The share of packets that others overtake.</summary>
+        public float Reordering;
+        /// <summary>0: no limit.</summary>
+        public float Kbps;
+        public uint Seed;
+    }
+
+    /// <summary>How to start a session. Give at most one of <c>Credentials</c>, <c>Fetch</c> and <c>ApiKey</c>: with none, it is offline until it is renewed.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawConfig
+    {
+        internal uint RawSize;
+        /// <summary>The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.</summary>
+        public float TargetFps;
+        /// <summary>The game needs help under this. 0: nine tenths of its target.</summary>
+        public float MinFps;
+        /// <summary>How many steps the game can lower its level of detail by, up to 255.</summary>
+        public uint LodSteps;
+        public Transport Transport;
+        /// <summary>Whether the console may show where the game's objects are.</summary>
+        public bool HasLiveView;
+        /// <summary>Trusts the system's authorities, whatever hashes the credentials have.</summary>
+        public bool TrustsSystemRoots;
+        internal void* RawCredentials;
+        public IntPtr Fetch;
+        internal void* RawApiKey;
+        internal void* RawGatewayUrl;
+        internal void* RawCaPem;
+        internal void* RawPinnedHashes;
+        internal void* RawEmulatedLink;
+        public IntPtr Log;
+        internal void* RawUser;
+    }
+
+    /// <summary>An event. What it points to is good until the next call that fills a struct from that session. Its texts are never null.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawEvent
+    {
+        internal uint RawSize;
+        public EventKind Kind;
+        internal ulong RawGroup;
+        public ObjectId Object;
+        public ObjectId Other;
+        public ulong Number;
+        public Vec3 Point;
+        public Vec3 Vector;
+        public float Amount;
+        public Placement Placement;
+        internal void* RawText;
+        internal void* RawSite;
+        internal void* RawPoints;
+        internal UIntPtr RawPointCount;
+    }
+
+    /// <summary>A group: the unit that moves between the game and a worker. All zeros is the default.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct GroupConfig
+    {
+        internal uint RawSize;
+        /// <summary>The group with the lowest leaves first, and is shed first.</summary>
+        public int Priority;
+        /// <summary>Steps for each simulated second, from 10 to 240. 0: 60.</summary>
+        public uint TickHz;
+        public Pin Pin;
+        public Mode Mode;
+        /// <summary>The objects that a group which can be shed is first cut down to.</summary>
+        public uint Core;
+        /// <summary>Above 0, it may go to a peer, which is dropped if an object goes faster than this.</summary>
+        public float PeerMaxSpeed;
+        /// <summary>Without this, only a graphics group is ever shed.</summary>
+        public bool CanBeShed;
+        /// <summary>It is never shed below its core.</summary>
+        public bool IsEssential;
+        /// <summary>The game's own engine simulates it while it is in the game, by <c>PhysicsNextOrder</c>.</summary>
+        public bool HasOwnEngine;
+        /// <summary>The screen has only what the worker has sent, and no guess at what a command will do.</summary>
+        public bool ShowsNoGuesses;
+        /// <summary>Those who are given its pass may watch it.</summary>
+        public bool IsWatchable;
+    }
+
+    /// <summary>How a group or a world is streamed. All zeros is the default.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct StreamConfig
+    {
+        internal uint RawSize;
+        public Updates Updates;
+        /// <summary>For periodic updates, in seconds.</summary>
+        public float Period;
+        /// <summary>How far from its place an object may be shown. 0: 0.03.</summary>
+        public float Tolerance;
+        /// <summary>The most that state may take, from 64 up. 0: only the link limits it.</summary>
+        public uint BudgetKbps;
+        /// <summary>The point of interest, such as the camera.</summary>
+        public Vec3 Focus;
+        /// <summary>Beyond this the tolerance grows with distance. 0: there is no focus.</summary>
+        public float FocusRadius;
+    }
+
+    /// <summary>How a group is doing. Times are in seconds, and the link's figures are 0 while it is in the game.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct GroupStatus
+    {
+        internal uint RawSize;
+        public Placement Placement;
+        /// <summary>On screen.</summary>
+        public uint Objects;
+        /// <summary>The objects that it has been told to keep to, if it is being shed.</summary>
+        public uint Allowance;
+        public bool IsShed;
+        /// <summary>A hand-over is under way.</summary>
+        public bool IsMoving;
+        /// <summary>Its worker is a peer that is reached with no gateway between.</summary>
+        public bool IsDirect;
+        /// <summary>The recent share of packets that were lost, from 0 to 1.</summary>
+        public float Loss;
+        /// <summary>The simulated time on screen.</summary>
+        public double Time;
+        /// <summary>The CPU time of a step, where it runs.</summary>
+        public double StepCost;
+        /// <summary>How long a command takes to show, beyond the next frame.</summary>
+        public double Lag;
+        /// <summary>How long its objects have stood still for want of a worker's state, in all.</summary>
+        public double Stalled;
+        public double Rtt;
+        public double Jitter;
+        public ulong BytesSent;
+        public ulong BytesReceived;
+        internal void* RawSite;
+    }
+
+    /// <summary>What counts as walkable.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct BakeSettings
+    {
+        internal uint RawSize;
+        /// <summary>The precision of the mesh, from 0.05 to 4. 0: it follows the level's size.</summary>
+        public float CellSize;
+        /// <summary>The clear height that an agent needs.</summary>
+        public float Headroom;
+        public float StepHeight;
+        public float MaxSlopeDegrees;
+    }
+
+    /// <summary>One polygon of a navigation mesh. Seen from above it is a rectangle, with its corners anticlockwise from the least.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Surface
+    {
+        public Vec3 A;
+        public Vec3 B;
+        public Vec3 C;
+        public Vec3 D;
+        /// <summary>There is a path between any two surfaces that share this.</summary>
+        public uint Region;
+    }
+
+    /// <summary>One order. Its kind says which fields it has.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Order
+    {
+        internal uint RawSize;
+        public OrderKind Kind;
+        public ObjectId Object;
+        public ulong JointId;
+        public double Seconds;
+        public Vec3 Vector;
+        public Vec3 SecondVector;
+        public Pose Pose;
+        public BodyKind BodyKind;
+        public uint Layers;
+        public float MinImpulse;
+        public bool HasPoint;
+    }
+
+    /// <summary>One object's pose and velocities.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct ObjectMotion
+    {
+        public ObjectId Id;
+        public Motion Motion;
+        internal uint RawReserved;
+    }
+
+    /// <summary>What a game knows of its device. All zeros is nothing.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Hints
+    {
+        internal uint RawSize;
+        public Device Device;
+        public Network Network;
+        /// <summary>The most that the game wants to receive. 0: no limit.</summary>
+        public uint BandwidthCapKbps;
+        public bool IsMetered;
+        public bool IsOnBattery;
+        public bool IsHot;
+    }
+
+    /// <summary>A session's connection to its gateway. Its texts are good until the next call that fills a struct from that session.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct RawConnection
+    {
+        internal uint RawSize;
+        public Transport Transport;
+        /// <summary>The round trip, in seconds.</summary>
+        public double Rtt;
+        internal void* RawSession;
+        internal void* RawSite;
+    }
+
+    /// <summary>A shape, for a game that has to draw it or to build it in its own engine.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct ShapeInfo
+    {
+        internal uint RawSize;
+        public ShapeKind Kind;
+        /// <summary>Of a box.</summary>
+        public Vec3 HalfExtents;
+        /// <summary>Of a sphere or a capsule.</summary>
+        public float Radius;
+        /// <summary>Of a capsule.</summary>
+        public float HalfHeight;
+        /// <summary>Of a compound.</summary>
+        public uint Parts;
+    }
+
+    /// <summary>Where to draw one object.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct ObjectPose
+    {
+        public ObjectId Id;
+        public Pose Pose;
+        internal uint RawReserved;
+    }
+
+    /// <summary>Where a ray first met a body.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Hit
+    {
+        internal uint RawSize;
+        /// <summary>From the ray's origin.</summary>
+        public float Distance;
+        public ObjectId Object;
+        public Vec3 Point;
+        /// <summary>Out of the surface.</summary>
+        public Vec3 Normal;
+    }
+
+    /// <summary>What a player is telling its avatar to do.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Controls
+    {
+        internal uint RawSize;
+        /// <summary>A share of the world's walking speed. With <c>WalkZ</c>, it is shortened to a length of 1.</summary>
+        public float WalkX;
+        public float WalkZ;
+        /// <summary>The turn about Y, in radians. At 0 the avatar faces +Z.</summary>
+        public float Yaw;
+        public bool Jump;
+    }
+
+    /// <summary>Whose an object is.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct WorldObject
+    {
+        internal uint RawSize;
+        /// <summary>It is a player's, and its pose is that of its centre.</summary>
+        public bool IsAvatar;
+        /// <summary>It is this player's avatar, or an object that this player may push and remove.</summary>
+        public bool IsYours;
+        public ulong Tag;
+    }
+
+    /// <summary>How a player is doing. Times are in seconds.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct WorldStatus
+    {
+        internal uint RawSize;
+        public uint Instance;
+        /// <summary>FOGLINE_NO_ID until it has joined.</summary>
+        public ObjectId Avatar;
+        /// <summary>Where its shots start.</summary>
+        public Vec3 Eye;
+        /// <summary>It is in the world, and the world is not stalled.</summary>
+        public bool IsLive;
+        /// <summary>The world's, at which the others are shown.</summary>
+        public double Time;
+        public double Rtt;
+        /// <summary>The newest input whose effect the world has sent back.</summary>
+        public ulong ConfirmedInput;
+        /// <summary>How often the world has put its avatar elsewhere than was predicted.</summary>
+        public ulong Corrections;
+        public ulong BytesSent;
+        public ulong BytesReceived;
+    }
+
+    /// <summary>Those of a world's rules that a player's game has a use for. Times are in seconds.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct WorldRules
+    {
+        internal uint RawSize;
+        public uint TickHz;
+        public float InterestRadius;
+        /// <summary>How long after it is given an input is applied. At 0, the avatar is predicted.</summary>
+        public float LocalLag;
+        public float WalkSpeed;
+        /// <summary>0 if there are no shots.</summary>
+        public float ShotRange;
+        public float ShotInterval;
+        /// <summary>How far from its avatar the player may place an object.</summary>
+        public float Reach;
+        /// <summary>The most speed that it may give an object of its own.</summary>
+        public float ThrowSpeed;
+    }
+
+    internal static unsafe partial class Native
+    {
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_agent_init(void* @agent);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_spawn(ulong @group, void* @agent, void* @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_add_marker(ulong @group, void* @position, float @radius, ulong @tag, void* @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_remove(ulong @group, ObjectId @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_goal(ulong @group, ObjectId @agent, void* @goal);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_goal(ulong @group, ObjectId @agent, void* @goal);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_tag(ulong @group, ObjectId @object, void* @tag);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_set_speed(ulong @group, ObjectId @agent, float @speed, float @acceleration);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_teleport(ulong @group, ObjectId @object, void* @position);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_move_marker(ulong @group, ObjectId @marker, void* @position, double @within);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_add_box(ulong @group, void* @centre, void* @size, float @yaw, void* @obstacle);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_add_cylinder(ulong @group, void* @centre, float @radius, float @height, void* @obstacle);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_remove_obstacle(ulong @group, ulong @obstacle);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_request_path(ulong @group, void* @from, void* @to, float @radius, void* @request);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_body_init(void* @body, ulong @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_joint_init(void* @joint, ObjectId @a, ObjectId @b);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_config_init(void* @config);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_next_event(ulong @source, void* @event);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_add_physics(ulong @session, void* @name, void* @config, void* @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_add_ai(ulong @session, void* @name, void* @config, ulong @navmesh, void* @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_add_graphics(ulong @session, void* @name, void* @config, void* @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graphics_set_objects(ulong @group, uint @objects);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_pin(ulong @group, Pin @pin);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_set_time_scale(ulong @group, float @scale);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_spend(ulong @group, double @cpu, double @gpu);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_is_confirmed(ulong @group, ObjectId @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_set_stream(ulong @group_or_world, void* @stream);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_status(ulong @group, void* @status);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_release(ulong @handle);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_level_new(void* @vertices, UIntPtr @vertex_count, void* @indices, UIntPtr @index_count, void* @level);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_level_read(void* @file, UIntPtr @bytes, void* @level);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_bake_settings_init(void* @settings);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_bake(ulong @level, void* @settings, void* @navmesh);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_read(void* @file, UIntPtr @bytes, void* @settings, void* @navmesh);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_from_bytes(void* @baked, UIntPtr @bytes, void* @navmesh);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_to_bytes(ulong @navmesh, void* @baked, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_prepare(ulong @navmesh, float @radius);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_nearest(ulong @navmesh, void* @point, float @radius, void* @nearest);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_path(ulong @navmesh, void* @from, void* @to, float @radius, float @snap, void* @points, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_surfaces(ulong @navmesh, float @radius, void* @surfaces, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_next_order(ulong @group, void* @order, void* @body, void* @joint);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_report_motions(ulong @group, void* @motions, UIntPtr @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern void* fogline_last_error();
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern void* fogline_version();
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_spawn(ulong @group, void* @body, void* @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_remove(ulong @group, ObjectId @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_impulse(ulong @group, ObjectId @object, void* @impulse, void* @point);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_radial_impulse(ulong @group, void* @centre, float @radius, float @impulse);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_velocity(ulong @group, ObjectId @object, void* @linear, void* @angular);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_teleport(ulong @group, ObjectId @object, void* @pose);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_move_kinematic(ulong @group, ObjectId @object, void* @pose, double @within);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_kind(ulong @group, ObjectId @object, BodyKind @kind);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_join(ulong @group, void* @joint, void* @joint_id);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_unjoin(ulong @group, ulong @joint_id);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_joint(ulong @group, ulong @joint_id, void* @joint);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_gravity(ulong @group, void* @gravity);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_report_contacts(ulong @group, uint @layers, float @min_impulse);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_overlap(ulong @group, ulong @shape, void* @pose, uint @layers, void* @objects, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_start(void* @config, void* @session);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_frame(ulong @session, double @elapsed, double @busy);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_renew(ulong @session, void* @json);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_set_target_fps(ulong @session, float @target_fps);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_set_gpu_percent(ulong @session, float @percent);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_set_hints(ulong @session, void* @hints);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_set_suspended(ulong @session, byte @is_suspended);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_help_others(ulong @session, float @cpu_budget, void* @listen, byte @is_dedicated);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_lod(ulong @session, void* @steps);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_connection(ulong @session, void* @connection);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_box(void* @size, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_sphere(float @radius, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_capsule(float @half_height, float @radius, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_hull(void* @points, UIntPtr @count, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_compound(void* @parts, void* @poses, UIntPtr @count, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_info(ulong @shape, void* @info);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_points(ulong @shape, void* @points, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_part(ulong @shape, uint @index, void* @pose, void* @part);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_keep(ulong @shape, void* @kept);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_poses(ulong @view, void* @poses, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_motions(ulong @view, void* @motions, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_motion(ulong @view, ObjectId @object, void* @motion);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_body(ulong @view, ObjectId @object, void* @body);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_cast_ray(ulong @view, void* @origin, void* @direction, float @max_distance, uint @layers, void* @hit);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_pass(ulong @group, void* @pass);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_watch(ulong @session, void* @pass, void* @watch);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_watch_is_live(ulong @watch);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_join_world(ulong @session, void* @world_id, void* @world);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_provide_level(ulong @world, ulong @level);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_steer(ulong @world, void* @controls, void* @input);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_shoot(ulong @world, void* @direction, void* @action);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_place(ulong @world, uint @prop, void* @position, void* @velocity, void* @action);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_push(ulong @world, ObjectId @object, void* @impulse, void* @action);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_remove(ulong @world, ObjectId @object, void* @action);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_object(ulong @world, ObjectId @object, void* @info);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_status(ulong @world, void* @status);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_world_rules(ulong @world, void* @rules);
+    }
+}
