@@ -130,6 +130,18 @@ tests:
       - {expr: 'count(ALERTS{alertname="FoglineOperatorLeaderless", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
   - interval: 1m
     input_series:
+      - {series: 'fogline_gateway_worlds{state="waiting"}', values: 0x17 1 1 0 1x40}
+    alert_rule_test: [{alertname: FoglineWorldsStopped, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineWorldsStopped", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_world_failed_writes_total', values: 0+1x20 80+60x40}
+    alert_rule_test: [{alertname: FoglineWorldsStopped, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineWorldsStopped", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
       - {series: 'fogline_operator_failures_total', values: 0+1x20 80+60x40}
     alert_rule_test: [{alertname: FoglineOperatorFailing, eval_time: 20m, exp_alerts: []}]
     promql_expr_test:

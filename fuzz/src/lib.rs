@@ -5,6 +5,7 @@
 mod files;
 mod groups;
 mod wire;
+mod worlds;
 
 #[derive(Debug)]
 pub struct Target {
@@ -15,7 +16,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 14] = [
     files::OBJ,
     files::GRID,
     files::CAPTURE,
@@ -28,6 +29,8 @@ pub const TARGETS: [Target; 12] = [
     groups::CROWD,
     wire::PACKETS,
     wire::CONTROL,
+    worlds::PLAYER,
+    worlds::LOG,
 ];
 
 #[cfg(test)]

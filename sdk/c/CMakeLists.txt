@@ -15,9 +15,9 @@ set_target_properties(fogline::shared PROPERTIES IMPORTED_NO_SONAME ON IMPORTED_
 
 # `cargo rustc -p fogline-c --crate-type staticlib -- --print native-static-libs` lists these for a target.
 if(WIN32)
-  target_link_libraries(fogline::static INTERFACE advapi32 bcrypt crypt32 ntdll userenv ws2_32)
+  target_link_libraries(fogline::static INTERFACE advapi32 bcrypt crypt32 ntdll ole32 oleaut32 pdh powrprof psapi userenv ws2_32)
 elseif(APPLE)
-  target_link_libraries(fogline::static INTERFACE "-framework Security" "-framework CoreFoundation")
+  target_link_libraries(fogline::static INTERFACE "-framework Security" "-framework CoreFoundation" "$<$<PLATFORM_ID:Darwin>:-framework IOKit>")
 else()
   find_package(Threads REQUIRED)
   target_link_libraries(fogline::static INTERFACE ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)

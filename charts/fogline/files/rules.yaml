@@ -155,6 +155,15 @@ groups:
         annotations:
           summary: "No replica of the operator is acting."
           runbook_url: docs/runbook.md#foglineoperatorleaderless
+      - alert: FoglineWorldsStopped
+        expr: >-
+          sum by (namespace) (fogline_gateway_worlds{state="waiting"}) > 0
+          or sum by (namespace) (rate(fogline_world_failed_writes_total[2m])) > 0.5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A shared world has no worker, or cannot write its log."
+          runbook_url: docs/runbook.md#foglineworldsstopped
       - alert: FoglineOperatorFailing
         expr: sum by (namespace) (rate(fogline_operator_failures_total[5m])) > 0.1
         for: 10m

@@ -118,7 +118,7 @@ pub struct FoglineGoal {
     target: FoglineId,
     point: FoglineVec3,
     distance: f32,
-    /// In one that the library has filled, they are good until the next call that fills a struct from that session.
+    /// In one that the library has filled, they are good until that thread's next call that fills a struct.
     points: *const FoglineVec3,
     point_count: usize,
 }
@@ -157,7 +157,7 @@ pub unsafe extern "C" fn fogline_ai_goal(
 ) -> FoglineResult {
     call(|| {
         handles::group(group, |home, group| {
-            let (out, points) = (unsafe { Out::versioned("goal", goal) }?, &mut home.loans.points);
+            let out = unsafe { Out::versioned("goal", goal) }?;
             let of = |kind, target, point: Vec3, distance| {
                 let (kind, point) = (MaybeUninit::new(kind), point.into());
                 FoglineGoal {
@@ -179,10 +179,10 @@ pub unsafe extern "C" fn fogline_ai_goal(
                     of(FoglineGoalKind::Flee, target.to_bits(), Vec3::ZERO, distance)
                 }
                 Goal::Patrol(ref round) => {
-                    *points = round.iter().copied().map(FoglineVec3::from).collect();
+                    let (points, point_count) = handles::lend_points(round.iter().copied());
                     FoglineGoal {
-                        points: points.as_ptr(),
-                        point_count: points.len(),
+                        points,
+                        point_count,
                         ..of(FoglineGoalKind::Patrol, FOGLINE_NO_ID, Vec3::ZERO, 0.0)
                     }
                 }
@@ -288,5 +288,19 @@ pub unsafe extern "C" fn fogline_ai_request_path(
 ) -> FoglineResult {
     with(group, |ai| unsafe {
         Out::new("request", request)?.set(ai.request_path(plain("from", from)?, plain("to", to)?, radius)?.0)
+    })
+}
+
+/// A new handle to the mesh that an AI group walks on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_ai_navmesh(
+    group: FoglineHandle,
+    navmesh: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let out = unsafe { Out::new("navmesh", navmesh) }?;
+        handles::group(group, |home, group| {
+            out.set(handles::add(handles::Held::NavMesh(home.session.ai(group)?.navmesh().clone())))
+        })
     })
 }

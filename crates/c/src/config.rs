@@ -12,7 +12,7 @@ use fogline_sdk::{
 use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::{
-    memory::{Out, Versioned, choose, duration, read_or_none, text, text_or_none, unless_zero},
+    memory::{Out, Versioned, choose, duration, read_or_none, slice, text, text_or_none, unless_zero},
     outcome::{FoglineResult, Outcome, bad_argument, c_text, call},
 };
 
@@ -118,7 +118,26 @@ pub struct FoglineEmulatedLink {
     reordering: f32,
     /// 0: no limit.
     kbps: f32,
-    seed: u32,
+    /// How many seconds into its traces it starts.
+    start: f32,
+    seed: u64,
+    /// A pair of Mahimahi traces, or none: the milliseconds at which 1,500 bytes may cross towards the game, and from it.
+    down: *const u32,
+    down_count: usize,
+    up: *const u32,
+    up_count: usize,
+    /// A log with one entry for each second, or none.
+    pings: *const FoglinePing,
+    ping_count: usize,
+}
+
+/// One second of a link.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglinePing {
+    rtt: f32,
+    /// The share of pings that never came back.
+    loss: f32,
 }
 
 impl Versioned for FoglineEmulatedLink {}
@@ -288,7 +307,20 @@ impl FoglineConfig {
                 .rtt(duration("rtt", link.rtt.into())?)
                 .jitter(duration("jitter", link.jitter.into())?);
             let lossy = timed.loss(link.loss).burst(unless_zero(link.burst)).reordering(link.reordering);
-            config = config.emulate(lossy.kbps(unless_zero(link.kbps)).seed(link.seed.into()));
+            let mut whole = lossy
+                .kbps(unless_zero(link.kbps))
+                .seed(link.seed)
+                .start(duration("start", link.start.into())?);
+            let (down, up) =
+                unsafe { (slice("down", link.down, link.down_count)?, slice("up", link.up, link.up_count)?) };
+            if !(down.is_empty() && up.is_empty()) {
+                whole = whole.capacity(down, up);
+            }
+            let pings = unsafe { slice("pings", link.pings, link.ping_count) }?.iter();
+            let pings = pings
+                .map(|ping| Ok((duration("a ping", ping.rtt.into())?, ping.loss)))
+                .collect::<Outcome<Vec<_>>>()?;
+            config = config.emulate(if pings.is_empty() { whole } else { whole.pings(&pings) });
         }
         let waiting = callbacks.clone();
         let log = move |level, line: &str| {

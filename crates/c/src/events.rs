@@ -6,7 +6,7 @@ use fogline_sdk::{AiEvent, Event, GroupId, ObjectId, PhysicsEvent, WatchEvent, W
 
 use crate::{
     groups::FoglinePlacement,
-    handles::{self, FoglineHandle, Home, Loans, Member},
+    handles::{self, FoglineHandle, Home, Member},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id_or_none},
     memory::{Out, Versioned},
     outcome::{FoglineResult, NONE, call},
@@ -69,7 +69,7 @@ pub enum FoglineEventKind {
     Ended = 309,
 }
 
-/// An event. What it points to is good until the next call that fills a struct from that session. Its texts are never null.
+/// An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct FoglineEvent {
@@ -120,30 +120,29 @@ fn about(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
     FoglineEvent { object: object.to_bits(), ..blank(kind, number) }
 }
 
-fn told(loans: &mut Loans, texts: [&str; 2], event: FoglineEvent) -> FoglineEvent {
-    let [text, site] = loans.texts(texts);
+fn told(texts: [&str; 2], event: FoglineEvent) -> FoglineEvent {
+    let [text, site] = handles::lend_texts(texts);
     FoglineEvent { text, site, ..event }
 }
 
-fn of_session(Home { groups, loans, .. }: &mut Home, event: Event) -> Option<FoglineEvent> {
+fn of_session(Home { groups, .. }: &mut Home, event: Event) -> Option<FoglineEvent> {
     let of = |kind, group: GroupId, number| FoglineEvent {
         group: groups.get(&group).map_or(0, |(handle, _)| *handle),
         ..blank(kind, number)
     };
     Some(match event {
-        Event::Connected { site, .. } => told(loans, ["", &site], blank(Kind::Connected, 0)),
-        Event::Disconnected { reason, .. } => told(loans, [&reason, ""], blank(Kind::Disconnected, 0)),
-        Event::Rejected { reason, .. } => told(loans, [&reason, ""], blank(Kind::Rejected, 0)),
+        Event::Connected { site, .. } => told(["", &site], blank(Kind::Connected, 0)),
+        Event::Disconnected { reason, .. } => told([&reason, ""], blank(Kind::Disconnected, 0)),
+        Event::Rejected { reason, .. } => told([&reason, ""], blank(Kind::Rejected, 0)),
         Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
         Event::Moved { group, to, reason, took, .. } => {
             let (placement, site) = FoglinePlacement::of(&to);
             told(
-                loans,
                 [&reason, site],
                 FoglineEvent { placement, amount: took.as_secs_f32(), ..of(Kind::Moved, group, 0) },
             )
         }
-        Event::NoHelp { group, reason, .. } => told(loans, [&reason, ""], of(Kind::NoHelp, group, 0)),
+        Event::NoHelp { group, reason, .. } => told([&reason, ""], of(Kind::NoHelp, group, 0)),
         Event::Shed { group, keep, .. } => of(Kind::Shed, group, keep as u64),
         Event::Restore { group, up_to, .. } => {
             of(Kind::Restore, group, up_to.map_or(u64::MAX, |most| most as u64))
@@ -155,7 +154,7 @@ fn of_session(Home { groups, loans, .. }: &mut Home, event: Event) -> Option<Fog
     })
 }
 
-fn of_group(loans: &mut Loans, event: WatchEvent) -> Option<FoglineEvent> {
+fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
     Some(match event {
         WatchEvent::Physics(PhysicsEvent::Contact(it)) => {
             let (other, point, vector) = (it.bodies[1].to_bits(), it.point.into(), it.normal.into());
@@ -165,18 +164,14 @@ fn of_group(loans: &mut Loans, event: WatchEvent) -> Option<FoglineEvent> {
         WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => about(Kind::Arrived, agent, count.into()),
         WatchEvent::Ai(AiEvent::NoPath { agent, .. }) => about(Kind::NoPath, agent, 0),
         WatchEvent::Ai(AiEvent::Path { request, points, .. }) => {
-            loans.points = points.into_iter().flatten().map(FoglineVec3::from).collect();
-            FoglineEvent {
-                points: loans.points.as_ptr(),
-                point_count: loans.points.len(),
-                ..blank(Kind::Path, request.0)
-            }
+            let (points, point_count) = handles::lend_points(points.into_iter().flatten());
+            FoglineEvent { points, point_count, ..blank(Kind::Path, request.0) }
         }
         _ => return None,
     })
 }
 
-fn of_world(loans: &mut Loans, event: WorldEvent) -> Option<FoglineEvent> {
+fn of_world(event: WorldEvent) -> Option<FoglineEvent> {
     Some(match event {
         WorldEvent::Joined { avatar, instance, .. } => about(Kind::Joined, avatar, instance.into()),
         WorldEvent::Entered(object) => about(Kind::Entered, object, 0),
@@ -190,31 +185,29 @@ fn of_world(loans: &mut Loans, event: WorldEvent) -> Option<FoglineEvent> {
         WorldEvent::Done { action, object, .. } => {
             FoglineEvent { object: id_or_none(object), ..blank(Kind::Done, action.0) }
         }
-        WorldEvent::Refused { action, reason, .. } => {
-            told(loans, [&reason, ""], blank(Kind::Refused, action.0))
-        }
-        WorldEvent::InputRefused { reason, .. } => told(loans, [&reason, ""], blank(Kind::InputRefused, 0)),
+        WorldEvent::Refused { action, reason, .. } => told([&reason, ""], blank(Kind::Refused, action.0)),
+        WorldEvent::InputRefused { reason, .. } => told([&reason, ""], blank(Kind::InputRefused, 0)),
         WorldEvent::Stalled => blank(Kind::Stalled, 0),
         WorldEvent::Resumed => blank(Kind::Resumed, 0),
-        WorldEvent::Ended { reason, .. } => told(loans, [&reason, ""], blank(Kind::Ended, 0)),
+        WorldEvent::Ended { reason, .. } => told([&reason, ""], blank(Kind::Ended, 0)),
         _ => return None,
     })
 }
 
 /// The outer `None` is the end of the events, and the inner one an event that C has no kind for.
 fn next(home: &mut Home, member: Member) -> Option<Option<FoglineEvent>> {
-    let Home { session, loans, .. } = home;
+    let Home { session, .. } = home;
     Some(match member {
         Member::Session => {
             let event = session.next_event()?;
             of_session(home, event)
         }
         Member::Group(group) => match session.physics_mut(group) {
-            Ok(physics) => of_group(loans, WatchEvent::Physics(physics.next_event()?)),
-            Err(_) => of_group(loans, WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?)),
+            Ok(physics) => of_group(WatchEvent::Physics(physics.next_event()?)),
+            Err(_) => of_group(WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?)),
         },
-        Member::World(world) => of_world(loans, session.world_mut(world).ok()?.next_event()?),
-        Member::Watch(watch) => of_group(loans, session.watched_mut(watch).ok()?.next_event()?),
+        Member::World(world) => of_world(session.world_mut(world).ok()?.next_event()?),
+        Member::Watch(watch) => of_group(session.watched_mut(watch).ok()?.next_event()?),
     })
 }
 

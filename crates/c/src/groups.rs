@@ -277,7 +277,7 @@ pub struct FoglineGroupStatus {
     jitter: f64,
     bytes_sent: u64,
     bytes_received: u64,
-    /// Its worker's, or empty. It is good until the next call that fills a struct from that session.
+    /// Its worker's, or empty. It is good until that thread's next call that fills a struct.
     site: *const c_char,
 }
 
@@ -310,7 +310,7 @@ pub unsafe extern "C" fn fogline_group_status(
                 jitter: it.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
                 bytes_sent: it.link.map_or(0, |link| link.bytes_sent),
                 bytes_received: it.link.map_or(0, |link| link.bytes_received),
-                site: home.loans.texts([site, ""])[0],
+                site: handles::lend_texts([site, ""])[0],
             })
         })
     })

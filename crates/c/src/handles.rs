@@ -1,6 +1,7 @@
 //! What each handle stands for.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
     ffi::{CString, c_char},
     sync::{
@@ -9,7 +10,7 @@ use std::{
     },
 };
 
-use fogline_sdk::{GroupId, Level, NavMesh, Session, Shape, WatchId, WorldId};
+use fogline_sdk::{GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
@@ -30,20 +31,29 @@ pub(crate) struct Home {
     pub(crate) loans: Loans,
 }
 
-/// What a struct that the library has filled points to.
+thread_local! {
+    /// What a struct that the library has filled points to. Another thread's call must not free it while it is being read.
+    static TEXTS: RefCell<[CString; 2]> = RefCell::default();
+    static POINTS: RefCell<Vec<FoglineVec3>> = RefCell::default();
+}
+
+pub(crate) fn lend_texts(texts: [&str; 2]) -> [*const c_char; 2] {
+    TEXTS.set(texts.map(c_text));
+    TEXTS.with_borrow(|texts| texts.each_ref().map(|text| text.as_ptr()))
+}
+
+pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const FoglineVec3, usize) {
+    POINTS.set(points.into_iter().map(FoglineVec3::from).collect());
+    POINTS.with_borrow(|points| (points.as_ptr(), points.len()))
+}
+
+/// The shape of the last body that the library has filled.
 #[derive(Default)]
 pub(crate) struct Loans {
-    texts: [CString; 2],
-    pub(crate) points: Vec<FoglineVec3>,
     shape: FoglineHandle,
 }
 
 impl Loans {
-    pub(crate) fn texts(&mut self, texts: [&str; 2]) -> [*const c_char; 2] {
-        self.texts = texts.map(c_text);
-        self.texts.each_ref().map(|text| text.as_ptr())
-    }
-
     pub(crate) fn shape(&mut self, shape: &Shape) -> FoglineHandle {
         TABLE.write().remove(&self.shape);
         self.shape = add(Held::Shape(shape.clone()));

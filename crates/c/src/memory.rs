@@ -16,7 +16,8 @@ fn present<T>(name: &str, pointer: *const T) -> Outcome<NonNull<T>> {
         .ok_or_else(|| Fault(FoglineResult::NullPointer, format!("{name} is null")))
 }
 
-/// A struct whose first field is its size, as a `u32`.
+/// A struct whose first field is its size, as a `u32`. A later field must start at or after the size that it has had, and never in
+/// its padding, which an older caller has not set.
 pub(crate) trait Versioned: Copy {
     /// Every release so far has had all of its fields.
     const SIZE: u32 = size_of::<Self>() as u32;

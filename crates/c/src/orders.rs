@@ -194,6 +194,7 @@ pub unsafe extern "C" fn fogline_physics_next_order(
 }
 
 /// Says where the game's own engine has put bodies. After each step, report every one that moved or fell asleep.
+/// One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_report_motions(
     group: FoglineHandle,
@@ -202,8 +203,11 @@ pub unsafe extern "C" fn fogline_physics_report_motions(
 ) -> FoglineResult {
     physics::with(group, |physics| {
         let each = unsafe { slice("motions", motions, count) }?.iter();
-        each.map(|it| it.parts()).try_for_each(|(id, motion): (ObjectId, FoglineMotion)| {
-            Ok(physics.report_motion(id, motion.into())?)
-        })
+        let report = |(id, motion): (ObjectId, FoglineMotion)| physics.report_motion(id, motion.into()).err();
+        let faults = each.map(|it| it.parts()).filter_map(report);
+        let last = faults
+            .filter(|fault| !matches!(fault, fogline_sdk::Refused::UnknownObject(_)))
+            .reduce(|_, later| later);
+        last.map_or(Ok(()), |fault| Err(fault.into()))
     })
 }

@@ -129,7 +129,7 @@ pub unsafe extern "C" fn fogline_session_lod(session: FoglineHandle, steps: *mut
     })
 }
 
-/// A session's connection to its gateway. Its texts are good until the next call that fills a struct from that session.
+/// A session's connection to its gateway. Its texts are good until that thread's next call that fills a struct.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct FoglineConnection {
@@ -156,7 +156,7 @@ pub unsafe extern "C" fn fogline_session_connection(
                 unsafe { Out::versioned("connection", connection) }?,
                 home.session.connection().ok_or(NONE)?,
             );
-            let [session, site] = home.loans.texts([&found.session, &found.site]);
+            let [session, site] = handles::lend_texts([&found.session, &found.site]);
             let transport = if found.transport == Transport::WebSocket {
                 FoglineTransport::WebSocket
             } else {

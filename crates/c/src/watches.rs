@@ -8,14 +8,14 @@ use crate::{
     outcome::{FoglineResult, NONE, call},
 };
 
-/// What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until the next call
-/// that fills a struct from that session.
+/// What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until that thread's next call
+/// that fills a struct.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_group_pass(group: FoglineHandle, pass: *mut *const c_char) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("pass", pass) }?;
         handles::group(group, |home, group| {
-            out.set(home.loans.texts([&home.session.pass(group)?.ok_or(NONE)?, ""])[0])
+            out.set(handles::lend_texts([&home.session.pass(group)?.ok_or(NONE)?, ""])[0])
         })
     })
 }

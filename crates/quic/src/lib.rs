@@ -15,7 +15,7 @@ use std::{sync::Arc, time::Duration};
 pub use connection::{Connection, PathStats, Pipes};
 pub use control::{ControlError, ControlReader, ControlWriter, control};
 pub use tls::{client_tls, crypto, link_crypto};
-use wtransport::quinn::{IdleTimeout, TransportConfig, VarInt};
+use wtransport::quinn::{AckFrequencyConfig, IdleTimeout, TransportConfig, VarInt};
 
 /// The path of the WebTransport session, and of the WebSocket.
 pub const PATH: &str = "/v1/connect";
@@ -26,8 +26,11 @@ const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
 
 pub fn transport() -> TransportConfig {
-    let mut transport = TransportConfig::default();
+    let (mut transport, mut acks) = (TransportConfig::default(), AckFrequencyConfig::default());
+    // Each end of a lease sends at least every 40 ms, so an ack that may wait a little longer needs no packet of its own.
+    acks.ack_eliciting_threshold(VarInt::from_u32(3)).max_ack_delay(Some(Duration::from_millis(55)));
     transport
+        .ack_frequency_config(Some(acks))
         .max_idle_timeout(Some(IdleTimeout::from(VarInt::from_u32(IDLE_TIMEOUT_MS))))
         .keep_alive_interval(Some(KEEP_ALIVE))
         .initial_rtt(Duration::from_millis(100))

@@ -49,11 +49,18 @@ pub struct Uploader<A> {
     parts: VecDeque<Bytes>,
     /// Queued since the last note, so the receiver will still hold them.
     held: HashSet<AssetHash>,
+    backlog: usize,
 }
 
 impl<A> Default for Uploader<A> {
     fn default() -> Self {
-        Self { queue: VecDeque::new(), offered: HashMap::new(), parts: VecDeque::new(), held: HashSet::new() }
+        Self {
+            queue: VecDeque::new(),
+            offered: HashMap::new(),
+            parts: VecDeque::new(),
+            held: HashSet::new(),
+            backlog: 0,
+        }
     }
 }
 
@@ -66,7 +73,13 @@ impl<A: Asset> Uploader<A> {
     /// Queues a checkpoint or commands, to go once the receiver has everything offered so far.
     pub fn send(&mut self, note: Body) {
         self.held.clear();
+        self.backlog += note.encoded_len();
         self.queue.push_back(Queued::Note(note));
+    }
+
+    /// The bytes of the notes that are waiting for that.
+    pub fn backlog(&self) -> usize {
+        self.backlog
     }
 
     pub fn is_idle(&self) -> bool {
@@ -91,7 +104,10 @@ impl<A: Asset> Uploader<A> {
             self.queue.pop_front_if(|next| matches!(next, Queued::Asset(_)) || self.offered.is_empty())
         {
             match next {
-                Queued::Note(note) => channel.send(note),
+                Queued::Note(note) => {
+                    self.backlog -= note.encoded_len();
+                    channel.send(note);
+                }
                 Queued::Asset(asset) => {
                     channel.send(Body::Offer(Offer {
                         hash: asset.hash().into(),

@@ -112,6 +112,8 @@ struct Watching {
     channel: Channel,
     outlet: Outlet,
     heard: Instant,
+    /// It is served no more, and keeps its place until that expires, since starting afresh costs a look at every object.
+    is_faulty: bool,
 }
 
 /// The viewers other than the owner. They issue no commands, so they are told which objects exist.
@@ -149,15 +151,11 @@ impl Audience {
             let added = state.0.iter().map(|object| object.id.to_bits()).collect();
             channel.send(Body::Roster(Roster { added, ..Roster::default() }));
             self.committed.into_iter().for_each(|tick| channel.send(Body::Commit(tick.0)));
-            Watching { channel, outlet: Outlet::new(self.tick_hz, state), heard: now }
+            Watching { channel, outlet: Outlet::new(self.tick_hz, state), heard: now, is_faulty: false }
         });
-        if let Some(packet) = watching.channel.receive(now, packet) {
-            packet.view.inspect(|view| watching.outlet.feed.set_view(view));
-            watching.heard = now;
-        }
-        // A watcher has nothing to say.
-        if watching.channel.next_note().is_err() {
-            self.watchers.remove(&watcher);
+        // A watcher has nothing to say, not even how it is to be streamed to: the cost of that would be the owner's.
+        if !watching.is_faulty && watching.channel.receive(now, packet).is_some() {
+            (watching.heard, watching.is_faulty) = (now, watching.channel.next_note().is_err());
         }
     }
 
@@ -191,7 +189,9 @@ impl Audience {
         self.watchers.retain(|_, watching| {
             now < watching.heard + LEASE_EXPIRY && watching.channel.backlog() < MAX_NOTE_BYTES / 8
         });
-        for (&watcher, Watching { channel, outlet, .. }) in &mut self.watchers {
+        for (&watcher, Watching { channel, outlet, .. }) in
+            self.watchers.iter_mut().filter(|(_, it)| !it.is_faulty)
+        {
             outlet.serve(now, (table, header), Tick(0), channel, |packet| emit(watcher, packet));
         }
     }

@@ -79,12 +79,22 @@ pub struct Watcher<D: Description> {
     shown_to: Seq,
     /// Whether the screen may differ from the roster.
     is_stale: bool,
+    /// The newest tick, and for how many seconds it has been that.
+    still: (Tick, f64),
 }
 
 impl<D: Description> Watcher<D> {
     pub fn new(tick_hz: u32) -> Self {
         let (viewer, streams) = (Viewer::new(tick_hz), BTreeMap::new());
-        Self { tick_hz, viewer, streams, following: None, shown_to: Seq(0), is_stale: false }
+        Self {
+            tick_hz,
+            viewer,
+            streams,
+            following: None,
+            shown_to: Seq(0),
+            is_stale: false,
+            still: (Tick(0), 0.0),
+        }
     }
 
     pub fn viewer(&self) -> &Viewer<D> {
@@ -121,6 +131,11 @@ impl<D: Description> Watcher<D> {
         self.streams.get(&self.following?).map(|stream| stream.heard)
     }
 
+    /// The same for any stream, such as one that is still telling what there is.
+    pub fn heard_any(&self) -> Option<Instant> {
+        self.streams.values().map(|stream| stream.heard).max()
+    }
+
     /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
     pub fn restart(&mut self) {
         (self.streams, self.following) = (BTreeMap::new(), None);
@@ -151,8 +166,12 @@ impl<D: Description> Watcher<D> {
     fn advance(&mut self, elapsed: Duration) {
         let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
         let Some(newest) = committed.find_map(|stream| stream.source.timeline.newest()) else { return };
+        self.still =
+            (newest, if self.still.0 == newest { self.still.1 + elapsed.as_secs_f64() } else { 0.0 });
+        // A group that is paused is shown as it stands.
+        let buffer = if self.still.1 > 2.0 * BUFFER_SECONDS { 0.0 } else { BUFFER_SECONDS };
         let (newest, tick_hz) = (newest.0 as f64, f64::from(self.tick_hz));
-        let behind = (newest - self.viewer.time()) / tick_hz - BUFFER_SECONDS;
+        let behind = (newest - self.viewer.time()) / tick_hz - buffer;
         let seconds =
             if behind > MAX_BEHIND_SECONDS { behind } else { elapsed.as_secs_f64() * (1.0 + SLEW * behind) };
         self.viewer.advance_to((self.viewer.time() + seconds * tick_hz).min(newest));

@@ -56,6 +56,8 @@ pub struct Page {
     pub(crate) levels: Assets<Level>,
     /// The `whole` of the snapshot that it completes.
     pub snapshot: Option<u64>,
+    /// For a piece of a whole: whether more of that is to come.
+    pub has_more: Option<bool>,
 }
 
 #[derive(Debug, Default)]
@@ -93,6 +95,7 @@ impl Reader {
         self.span = Some((first, position));
         let (mut record, mut page) = (Record::decode(record)?, Page { position, ..Page::default() });
         check_version(record.version)?;
+        page.has_more = record.piece.as_ref().map(|piece| piece.index < piece.count.saturating_sub(1));
         let mut start = None;
         if let Some((piece, bytes)) = record.piece.take().and_then(|piece| self.gather(piece)) {
             if !piece.is_snapshot {

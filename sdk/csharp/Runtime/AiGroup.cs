@@ -27,6 +27,14 @@ namespace Fogline
     {
         internal AiGroup(Session session, ulong raw) : base(session, raw) { }
 
+        /// <summary>The mesh that it walks on, as one that is yours to dispose of.</summary>
+        public NavMesh Mesh()
+        {
+            ulong mesh;
+            Native.fogline_ai_navmesh(Raw, &mesh).Check();
+            return new NavMesh(mesh);
+        }
+
         public ObjectId Spawn(Agent agent)
         {
             ObjectId id;

@@ -2,6 +2,7 @@ using System;
 using System.Runtime.ExceptionServices;
 using System.Runtime.InteropServices;
 using System.Text;
+using System.Threading.Tasks;
 #if UNITY_5_3_OR_NEWER
 using AOT;
 #endif
@@ -20,6 +21,7 @@ namespace Fogline
 
         private readonly Func<string, string>? fetch;
         private readonly Action<LogLevel, string>? log;
+        private readonly TaskCompletionSource<string> abandoned = new TaskCompletionSource<string>();
         private GCHandle self;
         private ExceptionDispatchInfo? thrown;
 
@@ -45,6 +47,9 @@ namespace Fogline
             first?.Throw();
         }
 
+        /// <summary>Stops waiting for a fetch, which may itself be waiting for the thread that is ending the session.</summary>
+        internal void Abandon() => abandoned.TrySetResult("");
+
         /// <summary>Only once the session is released.</summary>
         internal void Free()
         {
@@ -60,7 +65,8 @@ namespace Fogline
         {
             try
             {
-                var json = Of(user).fetch!(Native.Text((void*)session));
+                var (callbacks, last) = (Of(user), Native.Text((void*)session));
+                var json = Task.WhenAny(Task.Run(() => callbacks.fetch!(last)), callbacks.abandoned.Task).Result.GetAwaiter().GetResult();
                 if (Write(json, answer, capacity)) return 1;
                 Write("the credentials are too long", answer, capacity);
             }

@@ -7,7 +7,10 @@ namespace Fogline
     {
         internal readonly ulong Raw;
 
-        private NavMesh(ulong raw) => Raw = raw;
+        internal NavMesh(ulong raw) => Raw = raw;
+
+        /// <summary>Why this thread's last call of <see cref="Path"/> found none, if it has made no other call since.</summary>
+        public static string WhyNoPath => Native.Text(Native.fogline_last_error());
 
         public static NavMesh Bake(Shape level, BakeSettings? settings = null)
         {

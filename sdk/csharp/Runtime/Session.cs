@@ -22,7 +22,13 @@ namespace Fogline
             raw.RawEmulatedLink = config.EmulatedLink.HasValue ? &link : null;
             fixed (byte* credentials = Native.Bytes(config.Credentials), key = Native.Bytes(config.ApiKey), url = Native.Bytes(config.GatewayUrl))
             fixed (byte* authorities = Native.Bytes(config.CaPem), hashes = Native.Bytes(config.PinnedHashes))
+            fixed (void* down = config.DownTrace, up = config.UpTrace, pings = config.Pings)
             {
+                (link.RawDownCount, link.RawUpCount) = (Native.Count(config.DownTrace), Native.Count(config.UpTrace));
+                link.RawPingCount = Native.Count(config.Pings);
+                link.RawDown = down;
+                link.RawUp = up;
+                link.RawPings = pings;
                 raw.RawCredentials = credentials;
                 raw.RawApiKey = key;
                 raw.RawGatewayUrl = url;
@@ -147,6 +153,7 @@ namespace Fogline
         /// <summary>Ends the session with its groups, worlds and watches. It takes up to half a second.</summary>
         public override void Dispose()
         {
+            callbacks.Abandon();
             base.Dispose();
             callbacks.Free();
         }

@@ -23,8 +23,8 @@ namespace Fogline
         public string? Credentials;
 
         /// <summary>
-        /// Asks the game's backend for that answer, given the id of the session to renew or an empty text. It runs on a thread of the
-        /// library's, where it may block. If it throws, it is tried again later.
+        /// Asks the game's backend for that answer, given the id of the session to renew or an empty text. It runs on another
+        /// thread, where it may block. If it throws, it is tried again later.
         /// </summary>
         public Func<string, string>? Fetch;
 
@@ -44,6 +44,12 @@ namespace Fogline
 
         /// <summary>A bad network to try the game on.</summary>
         public EmulatedLink? EmulatedLink;
+
+        /// <summary>Mahimahi traces for that link: the milliseconds at which 1,500 bytes may cross towards the game, and from it.</summary>
+        public uint[] DownTrace = Array.Empty<uint>(), UpTrace = Array.Empty<uint>();
+
+        /// <summary>A log for that link to follow, with one entry for each second.</summary>
+        public Ping[] Pings = Array.Empty<Ping>();
 
         /// <summary>Takes each line of the log, inside <see cref="Session.Frame"/>, which throws whatever this throws.</summary>
         public Action<LogLevel, string>? Log;

@@ -108,6 +108,18 @@ fn a_player_follows_the_group_to_another_site() {
     watcher.keep_up(&mut server);
 }
 
+#[test]
+fn a_paused_group_can_be_watched_and_is_shown_as_it_stands() {
+    let stack = dev(&[]);
+    let (mut server, pass) = server(&stack);
+    server.until("the glider to move", |server| server.glided() > SPEED);
+    server.session.set_time_scale(server.group, 0.0).unwrap();
+    let (mut watcher, glider) = (Watcher::new(stack.access(), &pass), server.glider);
+    server.until("the watcher to agree", |server| {
+        (watcher.frame(glider).glided - server.glided()).abs() < 0.05
+    });
+}
+
 /// A hub whose only physics worker is at an edge.
 fn or_edge() -> Option<Stack> {
     let mut stack = services()?;

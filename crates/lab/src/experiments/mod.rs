@@ -98,6 +98,8 @@ enum Name {
     Thesis,
     /// How soon 400 bots have their inputs confirmed, in one region that is mirrored on two workers
     World,
+    /// How soon play resumes when a world's worker is killed, and whether any acknowledged command is lost
+    WorldFailover,
     /// A world's seam through splits and merges, and a player's traffic with ten times the players, in virtual time
     Zones,
     /// The game that floods, which `isolation` runs in a process of its own
@@ -184,6 +186,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Worker => worker::run(objects(BOXES), length),
         Name::Thesis => thesis::run(objects(BOXES), length, &settings.only, &settings.output),
         Name::World => world::run(objects(400), length),
+        Name::WorldFailover => world::failover::run(objects(1_000)),
         Name::Zones => zones::run(objects(100), seed),
         Name::Flooder => return isolation::flooder::run(),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),

@@ -30,6 +30,8 @@ use crate::{
 
 /// A stream that has been silent for the first of these is not live. After the second, it is asked for afresh.
 const SILENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
+/// How long a stream that keeps coming may take to tell of every object.
+const FIRST_SYNC: Duration = Duration::from_secs(60);
 
 /// Names a [`Watch`] of a [`Session`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -154,7 +156,9 @@ impl Watch {
 
     pub(crate) fn frame(&mut self, net: &mut Net, elapsed: Duration) {
         let now = Instant::now();
-        if now >= self.heard().map_or(self.began, |heard| heard.max(self.began)) + SILENCE[1] {
+        let first = self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.heard_any()));
+        let heard = self.heard().or(first.filter(|_| now < self.began + FIRST_SYNC));
+        if now >= heard.map_or(self.began, |heard| heard.max(self.began)) + SILENCE[1] {
             self.began = now;
             self.ways.release(net);
             self.kind.iter_mut().for_each(|kind| with_watcher!(kind, watcher => watcher.restart()));

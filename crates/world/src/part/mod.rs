@@ -36,6 +36,8 @@ const MAX_BEHIND: Duration = Duration::from_millis(250);
 /// The share of a tick for which its players wait for its neighbours' state of that tick.
 const PATIENCE: f64 = 0.25;
 const WARNING_PERIOD: Duration = Duration::from_secs(1);
+/// One player's streams, however often it joins again.
+const MAX_SIGHTS: usize = 3;
 
 /// What a part has to say.
 #[derive(Debug)]
@@ -173,6 +175,7 @@ impl Part {
                 .for_each(|sight| sight.retire(now));
             if let Some((player, avatar)) = own {
                 if seat.sights.last().is_none_or(|sight| sight.stint() != player.stint) {
+                    seat.sights.drain(..seat.sights.len().saturating_sub(MAX_SIGHTS - 1));
                     seat.sights.push(Sight::new(now, register.rules(), player, avatar));
                     // The player sends again those that have no outcome.
                     seat.actions.forget();

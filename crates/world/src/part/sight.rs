@@ -33,7 +33,10 @@ use super::{
     Out,
     stage::{Known, Stage},
 };
-use crate::{Register, Thing, rules::OVERLAP};
+use crate::{
+    Register, Thing,
+    rules::{MAX_OPEN_ACTIONS, OVERLAP},
+};
 
 /// What is in sight stays so out to this many interest radii, so that one at the edge does not flicker.
 pub(super) const KEEPING: f32 = 1.1;
@@ -45,6 +48,8 @@ const MAX_BACKLOG_BYTES: usize = 4 << 20;
 const MAX_NOTE_BYTES: usize = 1 << 10;
 /// For each object that `max_in_sight` allows, this many fixed ones are in sight besides, since walking depends on them.
 const FIXED_SHARE: usize = 4;
+/// A full sight is chosen afresh once in this many ticks, and whenever something in it goes or is teleported.
+const THRONG_TICKS: u64 = 5;
 
 #[derive(Debug, Clone, Copy)]
 struct Alias {
@@ -127,21 +132,22 @@ impl Sight {
             self.heard = at;
             self.outlet.iter_mut().zip(&packet.view).for_each(|(outlet, view)| outlet.feed.set_view(view));
         }
-        let mut actions = Vec::new();
+        let (mut actions, mut allowed) = (Vec::new(), 0..4 * MAX_OPEN_ACTIONS);
         while let Some(note) = self.channel.next_note().transpose() {
-            match note {
-                Ok(Body::Need(hash)) if self.channel.backlog() < MAX_BACKLOG_BYTES => {
+            // The packet that fills a gap can complete megabytes of notes, but only from a player who has ignored the limits.
+            match note.ok().filter(|_| allowed.next().is_some()) {
+                Some(Body::Need(hash)) if self.channel.backlog() < MAX_BACKLOG_BYTES => {
                     _ = self.uploader.on_need(&hash)
                 }
-                Ok(Body::Have(hash)) => _ = self.uploader.on_have(&hash),
-                Ok(Body::World(bytes)) => {
+                Some(Body::Have(hash)) => _ = self.uploader.on_have(&hash),
+                Some(Body::World(bytes)) => {
                     if let Ok(Note { what: Some(What::Action(action)) }) = Note::decode(bytes) {
                         actions.push(action);
                     }
                 }
-                Ok(_) => {}
+                Some(_) => {}
                 // Its stream would otherwise be kept, unread, for as long as it went on sending.
-                Err(_) => {
+                None => {
                     self.retired = at.checked_sub(OVERLAP);
                     break;
                 }
@@ -150,12 +156,29 @@ impl Sight {
         actions
     }
 
+    /// In a throng, finding the nearest costs more than streaming them, so what is in sight is mostly left as it is.
+    fn keep<'a>(&self, stage: &'a Stage, rules: &Rules) -> Option<Vec<(&'a Known, f32)>> {
+        let is_its_turn = (stage.tick + self.avatar.index() as u64).is_multiple_of(THRONG_TICKS);
+        (self.aliases.len() >= rules.max_in_sight as usize && !is_its_turn).then_some(())?;
+        let same = |(id, alias): (&ObjectId, &Alias)| {
+            stage.get(*id).filter(|known| known.is_placed() && known.jumped == alias.jumped).zip(Some(0.0))
+        };
+        self.aliases.iter().map(same).collect()
+    }
+
+    fn has_room(&self) -> bool {
+        self.channel.backlog() + self.uploader.backlog() < MAX_BACKLOG_BYTES
+    }
+
     /// What is near its avatar, and of that the nearest.
     fn choose<'a>(&self, stage: &'a Stage, rules: &Rules) -> Vec<(&'a Known, f32)> {
+        if let Some(same) = self.keep(stage, rules) {
+            return same;
+        }
         let (centre, radius) =
             (stage.position(self.avatar).unwrap_or_default().xz(), rules.interest_radius_m);
         let mut near: [Vec<(&Known, f32)>; 2] = [Vec::with_capacity(2 * self.aliases.len()), Vec::new()];
-        let has_room = self.channel.backlog() < MAX_BACKLOG_BYTES;
+        let has_room = self.has_room();
         for (known, gap) in stage
             .grid
             .near(centre, radius * KEEPING)

@@ -42,6 +42,10 @@ pub(super) struct Known {
 }
 
 impl Known {
+    pub(super) fn is_placed(&self) -> bool {
+        self.placed.is_some()
+    }
+
     /// Whether the simulation moves it.
     fn is_simulated(&self) -> bool {
         self.is_own && self.walker.is_none()

@@ -29,12 +29,21 @@ pub(super) struct Pacing {
     sent: VecDeque<(u64, f64)>,
     /// For each of those that the world has spoken of: by how many seconds the clock would be ahead of `origin`, had it come just in time.
     leads: VecDeque<f64>,
+    /// The one of those that it goes by.
+    lead: Option<f64>,
     frame_seconds: f64,
 }
 
 impl Pacing {
     pub(super) fn new(origin: Instant) -> Self {
-        Self { origin, clock: 0.0, sent: VecDeque::new(), leads: VecDeque::new(), frame_seconds: 0.0 }
+        Self {
+            origin,
+            clock: 0.0,
+            sent: VecDeque::new(),
+            leads: VecDeque::new(),
+            lead: None,
+            frame_seconds: 0.0,
+        }
     }
 
     fn seconds(&self, now: Instant) -> f64 {
@@ -52,6 +61,9 @@ impl Pacing {
             if sent == tick {
                 self.leads.drain(..self.leads.len().saturating_sub(SAMPLES - 1));
                 self.leads.push_back(tick as f64 / f64::from(rules.tick_hz) - (at + early));
+                let (mut leads, rank) =
+                    (Vec::from(self.leads.clone()), OUTLIERS * self.leads.len() / SAMPLES);
+                self.lead = Some(*leads.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1);
             }
         }
     }
@@ -60,6 +72,7 @@ impl Pacing {
     pub(super) fn forget(&mut self) {
         self.sent.clear();
         self.leads.clear();
+        self.lead = None;
     }
 
     /// `arriving` is the tick whose state would be arriving now.
@@ -71,9 +84,7 @@ impl Pacing {
     ) {
         let (tick_hz, rtt) = (f64::from(rules.tick_hz), link.rtt.unwrap_or_default().as_secs_f64());
         self.frame_seconds += (elapsed.as_secs_f64().min(0.1) - self.frame_seconds) / 8.0;
-        let mut leads = Vec::from_iter(self.leads.iter().copied());
-        leads.sort_by(|a, b| b.total_cmp(a));
-        let just_in_time = match leads.get(OUTLIERS * leads.len() / SAMPLES) {
+        let just_in_time = match self.lead {
             Some(lead) => self.seconds(now) + lead,
             None => arriving / tick_hz + rtt,
         };

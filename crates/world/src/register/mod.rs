@@ -202,6 +202,8 @@ impl Register {
                 changes.outcomes.extend((entry.request != 0).then_some(outcome));
             }
         }
+        let mut seen = rustc_hash::FxHashSet::default();
+        changes.things.retain(|id| seen.insert(*id));
         changes
     }
 
@@ -268,6 +270,16 @@ impl Register {
         }
     }
 
+    /// Pushes wait in an object until its part has saved their effect.
+    fn check_pushes(&self, id: ObjectId, more: usize) -> Result<(), Refused> {
+        let waiting = self.thing(id).map_or(0, |thing| thing.pending.len());
+        fogline_simulation::refused::count(
+            "pushes of one object that wait for its worker",
+            waiting + more,
+            MAX_PENDING,
+        )
+    }
+
     /// A fixed body ignores it.
     fn push(&mut self, id: ObjectId, push: push::What, changes: &mut Changes) {
         let position = self.position;
@@ -275,7 +287,6 @@ impl Register {
         if matches!(push, push::What::Teleport(_)) {
             thing.jumped = position;
         }
-        thing.pending.drain(..thing.pending.len().saturating_sub(MAX_PENDING - 1));
         thing.pending.push_back((position, push));
         changes.things.push(id);
     }

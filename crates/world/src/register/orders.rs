@@ -1,6 +1,9 @@
 //! What a game's backend tells a world.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use fogline_protocol::{
     Malformed, Name, ObjectId, physics,
@@ -21,6 +24,7 @@ use crate::rules::{self, MAX_GUESTS, MAX_LEVEL_BYTES, MAX_ORDERS};
 
 /// A saved position is up to half a second old, so a blast is put to whatever was saved this near its edge.
 const BLAST_MARGIN: f32 = 64.0;
+const MAX_BLASTED: usize = 250_000;
 const MAX_IMPULSE: f32 = 1e9;
 const MAX_SPEED: f32 = 1e3;
 
@@ -65,6 +69,7 @@ impl Register {
             bodies.push(body);
         }
         self.check_room(bodies.iter().flatten())?;
+        self.check_work(orders)?;
         let admitted = orders.iter().filter(|order| matches!(order.what, Some(What::Admit(_)))).count();
         count("admitted sessions", self.guests.len() + admitted, MAX_GUESTS)?;
         for (order, body) in orders.iter().filter_map(|order| order.what.as_ref()).zip(bodies) {
@@ -88,6 +93,24 @@ impl Register {
             }
         }
         Ok(made)
+    }
+
+    /// A blast is counted against every object, since those that it reaches depend on the orders before it.
+    fn check_work(&self, orders: &[Order]) -> Result<(), Refused> {
+        let (mut blasts, mut pushes) = (0, HashMap::new());
+        for order in orders {
+            match &order.what {
+                Some(What::Blast(_)) => blasts += 1,
+                Some(What::Disturb(disturb)) => {
+                    *pushes.entry(ObjectId::from_bits(disturb.id)).or_insert(0) += 1
+                }
+                _ => {}
+            }
+        }
+        let objects = self.things.len() - self.free.len() + orders.len() - blasts;
+        count("radial impulses in a batch, times the world's objects", blasts * objects, MAX_BLASTED)?;
+        pushes.iter().try_for_each(|(id, more)| self.check_pushes(*id, more + blasts))?;
+        self.things().take_while(|_| blasts > 0).try_for_each(|thing| self.check_pushes(thing.id, blasts))
     }
 
     /// Returns the body of a spawn.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fogline_protocol::{
     Malformed, Motion, ObjectId, Pose,
+    limits::MAX_OBJECTS,
     world::{Deed, Fold, Join, Leave, deed, happening::What, push, snapshot::Player},
 };
 use fogline_simulation::{
@@ -168,7 +169,9 @@ impl Register {
                 // The point is where the target was, so the blow goes through its centre.
                 let blow =
                     push::Impulse { impulse: wire::put_vector(way * self.rules.shot_impulse), point: None };
-                if let Some(id) = hit.filter(|_| self.rules.shot_impulse > 0.0) {
+                if let Some(id) =
+                    hit.filter(|id| self.rules.shot_impulse > 0.0 && self.check_pushes(*id, 1).is_ok())
+                {
                     self.push(id, push::What::Impulse(blow), changes);
                 }
                 self.note(session, avatar, What::Shot(shot));
@@ -185,6 +188,12 @@ impl Register {
                 let body = prop.copy(prop.kind, motion, prop.tag, prop.kind != BodyKind::Dynamic)?.into();
                 let owned = self.things().filter(|thing| thing.owner == session && !thing.is_avatar).count();
                 count("objects of one player", owned + 1, self.rules.max_objects_each as usize)?;
+                // What players leave behind must not take the room of those to come.
+                count(
+                    "objects in a world, with one that is placed",
+                    self.things().count() + 1,
+                    MAX_OBJECTS - MAX_PLAYERS,
+                )?;
                 self.check_room([&body].into_iter())?;
                 let id = self.add(body, instance, session, changes);
                 self.note(session, avatar, What::Placed(id.to_bits()));
@@ -192,6 +201,7 @@ impl Register {
             }
             deed::What::Push(push) => {
                 let id = self.owned(session, push.id)?.id;
+                self.check_pushes(id, 1)?;
                 self.push(
                     id,
                     push::What::Impulse(push::Impulse { impulse: push.impulse, point: None }),

@@ -140,3 +140,23 @@ fn a_charter_that_is_out_of_range_names_the_field() {
     assert!(refusal(Rules { avatar_height_m: 0.5, ..Rules::usual() }, &[]).starts_with("avatar_height_m"));
     assert!(refusal(Rules::usual(), &[Vec3::INFINITY]).contains("spawn point"));
 }
+
+#[test]
+fn pushes_that_could_not_be_kept_are_refused_and_those_that_were_saved_make_room() {
+    let mut site = Site::plain(&[[0.0; 3]], &[crate_at([0.0, 0.5, 5.0])], 20);
+    let thing = site.loose()[0];
+    let miss =
+        Some(fogline_protocol::physics::command::RadialImpulse { centre: None, radius: 0.1, impulse: 1.0 });
+    let blast = order::What::Blast(order::Blast { instance: 0, impulse: miss });
+    for _ in 0..3 {
+        site.ask(orders(vec![blast.clone(); 600])).unwrap();
+        site.play(1.5);
+    }
+    site.workers.values_mut().for_each(|is_running| *is_running = false);
+    site.ask(orders(vec![impulse(thing, Vec3::X); 1_000])).unwrap();
+    for more in [impulse(thing, Vec3::X), blast.clone()] {
+        assert!(site.ask(orders(vec![more; 25])).unwrap_err().contains("wait for its worker"));
+    }
+    site.ask(orders(vec![spawn(&crate_at([0.0, 9.0, 0.0]), ""); 500])).unwrap();
+    assert!(site.ask(orders(vec![blast; 500])).unwrap_err().contains("times the world's objects"));
+}

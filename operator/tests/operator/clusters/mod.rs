@@ -10,6 +10,7 @@ mod relay;
 mod resources;
 mod rig;
 mod scaling;
+mod worlds;
 
 use fogline_platform::servers::or_skip;
 use games::Games;
@@ -21,7 +22,7 @@ use crate::monitoring;
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
     let Some(rig) = or_skip(Rig::start()) else { return };
-    let stages: [(_, fn(&Rig)); 9] = [
+    let stages: [(_, fn(&Rig)); 10] = [
         ("install", install),
         ("refusals", resources::bad_ones_are_refused_by_field),
         ("edge", state_stays_at_the_edge),
@@ -30,6 +31,7 @@ fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
         ("monitoring", the_operators_queries_have_data),
         ("faults", faults::games_live_through_it_all),
         ("keys", resources::keys_rotate_and_an_edge_is_revoked),
+        ("worlds", worlds::one_wakes_a_worker_and_outlives_every_pod),
         ("uninstall", uninstall),
     ];
     let chosen = std::env::var("FOGLINE_STAGES").ok();

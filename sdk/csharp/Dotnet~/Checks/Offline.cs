@@ -4,7 +4,8 @@ internal static class Offline
     public static void Run()
     {
         Fails(Result.BadArgument, "target_fps", () => _ = new Session(new SessionConfig { TargetFps = -1 }));
-        var session = new Session(new SessionConfig { LodSteps = 2, EmulatedLink = new EmulatedLink { Rtt = 0.1f } });
+        var session = new Session(new SessionConfig { LodSteps = 2, EmulatedLink = new EmulatedLink { Rtt = 0.1f }, DownTrace = [5], UpTrace = [9] });
+        Fails(Result.BadArgument, "ping", () => _ = new Session(new SessionConfig { EmulatedLink = new(), Pings = [new() { Rtt = -1 }] }));
         session.SetHints(new Hints { Device = Device.Mobile, IsHot = true });
         session.SetGpuPercent(10);
         session.SetTargetFps(30);
@@ -16,6 +17,7 @@ internal static class Offline
         sparks.SetObjects(7);
         sparks.Spend(0.001);
         That(sparks.Status.Objects == 7);
+        EndsDuringAFetch();
         Shapes();
         Bodies(session);
         OwnEngine(session);
@@ -24,6 +26,17 @@ internal static class Offline
         session.Dispose();
         Fails(Result.BadHandle, "", () => sparks.SetObjects(1));
         Fails(Result.BadHandle, "", () => session.Frame(0.01));
+    }
+
+    private static void EndsDuringAFetch()
+    {
+        var (began, ended) = (new ManualResetEventSlim(), new ManualResetEventSlim());
+        var isWaiting = true;
+        var session = new Session(new SessionConfig { Fetch = _ => { began.Set(); isWaiting = ended.Wait(30_000); return ""; } });
+        Until([session], () => began.IsSet);
+        session.Dispose();
+        That(isWaiting);
+        ended.Set();
     }
 
     private static void Shapes()
@@ -71,8 +84,8 @@ internal static class Offline
         using var ball = Shape.Sphere(2);
         var id = group.Spawn(Body.Of(ball, Pose.At(0, 0, 0)));
         Until([session], () => group.NextOrder(out var order, out var body, out _) && order.Kind == OrderKind.Spawn && order.Object == id && body.Shape.Info.Radius == 2);
-        var motions = new ObjectMotion[] { default, new() { Id = id, Motion = new Motion { Pose = Pose.At(1, 2, 3) } } };
-        group.ReportMotions(new ArraySegment<ObjectMotion>(motions, 1, 1));
+        var motions = new ObjectMotion[] { default, new() { Id = new ObjectId(9), Motion = new Motion { Pose = Pose.At(0, 0, 0) } }, new() { Id = id, Motion = new Motion { Pose = Pose.At(1, 2, 3) } } };
+        group.ReportMotions(new ArraySegment<ObjectMotion>(motions, 1, 2));
         Until([session], () => group.MotionOf(id)?.Pose.Position.Z == 3);
     }
 
@@ -85,10 +98,12 @@ internal static class Offline
         mesh.Prepare(0.3f);
         var (path, goal) = (Array.Empty<Vec3>(), new Vec3(2, 0, 0));
         That(mesh.Path(default, goal, 0.3f, ref path) == 2 && Near(path[1], goal, 0.2f) && mesh.Path(default, new(99, 0, 0), 0.3f, ref path) == 0);
+        That(NavMesh.WhyNoPath.Length > 0);
         That(grid.Surfaces(0.1f).Length > 0 && mesh.Nearest(goal, 0.3f) != null && mesh.Nearest(new(999, 0, 0), 0.3f) == null);
 
         using var group = session.AddAi("agents", mesh);
         var (agent, marker) = (group.Spawn(Agent.At(default)), group.AddMarker(new Vec3(5, 0, 5), 0.5f, 3));
+        using (var same = group.Mesh()) That(same.ToBytes().SequenceEqual(mesh.ToBytes()));
         group.SetSpeed(agent, 6, 30);
         group.SetGoal(agent, Goal.Patrol(goal, default));
         That(group.GoalOf(agent)?.Points is [{ X: 2 }, { X: 0 }] && group.TagOf(marker) == 3);
@@ -102,6 +117,6 @@ internal static class Offline
         var request = group.RequestPath(default, new Vec3(8, 0, 0), 0.3f);
         That(Await([session], group, EventKind.Path) is { Points.Count: > 2 } answer && answer.Number == request);
         group.Remove(agent);
-        That(group.GoalOf(agent) == null);
+        Until([session], () => group.GoalOf(agent) == null);
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fogline_archive::{Archive, End, Read};
@@ -21,6 +21,8 @@ use super::Fault;
 const OUTCOME_LIMIT: Duration = Duration::from_secs(5);
 /// A snapshot is due after this many records, or this many bytes, or four times its own size if that is more.
 const SNAPSHOT_AFTER: (usize, usize) = (2_000, 1 << 20);
+/// A mark drops each whole that is unfinished. So it waits this long after a piece of one, or a mark, unless this many bytes are unsaved.
+const HOLD: (Duration, usize) = (Duration::from_secs(10), 256 << 20);
 
 #[derive(Debug)]
 pub(crate) struct State {
@@ -34,6 +36,7 @@ pub(crate) struct State {
     saved: VecDeque<u64>,
     /// The request of this replica's own mark.
     own_mark: Option<u64>,
+    held_since: Option<Instant>,
 }
 
 #[derive(Debug)]
@@ -123,7 +126,11 @@ impl World {
     /// For its controller: starts a snapshot, if one is due.
     pub(super) fn save_if_due(&self, state: &mut State) {
         let (records, bytes) = state.unsaved;
-        if bytes > 4 * state.snapshot_bytes && (records > SNAPSHOT_AFTER.0 || bytes > SNAPSHOT_AFTER.1) {
+        let is_held = bytes < HOLD.1 && state.held_since.is_some_and(|since| since.elapsed() < HOLD.0);
+        if !is_held
+            && bytes > 4 * state.snapshot_bytes
+            && (records > SNAPSHOT_AFTER.0 || bytes > SNAPSHOT_AFTER.1)
+        {
             state.unsaved = (0, 0);
             self.post(*state.own_mark.insert(fastrand::u64(1..)), What::Mark(true));
         }
@@ -134,11 +141,19 @@ impl World {
         loop {
             match reading.next().await {
                 Ok(Read::Start(register)) => {
-                    let (unsaved, snapshot_bytes, mark, saved, own_mark) = Default::default();
+                    let (unsaved, snapshot_bytes, mark, saved, own_mark, held_since) = Default::default();
                     let (register, controller) = (*register, Controller::new(fastrand::u64(..)));
                     self.serial.send_replace(register.last_serial());
-                    *self.state.lock() =
-                        Some(State { register, controller, unsaved, snapshot_bytes, mark, saved, own_mark });
+                    *self.state.lock() = Some(State {
+                        register,
+                        controller,
+                        unsaved,
+                        snapshot_bytes,
+                        mark,
+                        saved,
+                        own_mark,
+                        held_since,
+                    });
                 }
                 Ok(Read::Page(page, bytes)) => {
                     self.state.lock().iter_mut().for_each(|state| self.apply(state, &page, bytes))
@@ -165,6 +180,9 @@ impl World {
         self.serial
             .send_if_modified(|serial| std::mem::replace(serial, state.register.last_serial()) != *serial);
         state.unsaved = (state.unsaved.0 + 1, state.unsaved.1 + bytes);
+        if let Some(has_more) = page.has_more.or(changes.mark.map(|_| true)) {
+            state.held_since = has_more.then(Instant::now);
+        }
         if let Some(request) = changes.mark {
             (state.mark, state.unsaved) = ((request, page.position), (0, 0));
             if state.own_mark == Some(request) {

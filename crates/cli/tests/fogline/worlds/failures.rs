@@ -159,6 +159,27 @@ fn first_position(stack: &mut Stack, world: &str) -> u64 {
 }
 
 #[test]
+fn a_level_of_many_records_is_logged_and_so_is_a_snapshot_of_it() {
+    let Some(mut stack) = or_skip(Stack::worlds(program())) else { return };
+    let party = Party::new(&stack, json!({}), 0);
+    for height in 1..=7 {
+        let vertices = (0..400 * 400).map(|at| format!("v {} {height} {}\n", at % 400, at / 400));
+        let faces =
+            (1..400 * 399).filter(|at| at % 400 > 0).map(|at| format!("f {at} {} {}\n", at + 400, at + 1));
+        let (file, put) =
+            (String::from_iter(vertices.chain(faces)), ureq::http::Request::builder().method("PUT"));
+        assert_eq!(
+            party.backend.send(put, &format!("/worlds/{}/level", party.world), file.as_bytes()).unwrap().0,
+            204
+        );
+    }
+    fogline_platform::servers::wait_for("a trim", || {
+        (first_position(&mut stack, &party.world) > 10).then_some(())
+    })
+    .unwrap();
+}
+
+#[test]
 fn another_gateway_takes_over_the_control_of_a_world() {
     let Some(mut stack) = or_skip(Stack::worlds(program())) else { return };
     stack.add("second", "gateway", &["--enable-worlds"]).unwrap();

@@ -1,9 +1,6 @@
 //! A player with the SDK's own core, on a QUIC connection of its own, but with no threads of its own.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context, Result, bail};
 use fogline_platform::CancellationToken;
@@ -16,19 +13,21 @@ use fogline_protocol::{
     },
     route, unroute,
 };
+use fogline_quic::Connection;
 use fogline_world::{
     Event, Player,
     rig::{Shelf, Stroller},
 };
 use parking_lot::Mutex;
 use tokio::time::MissedTickBehavior;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::FRAME;
 use crate::{
     client::{Dialler, Over},
     game::MOVING_SPEED,
 };
 
-const FRAME: Duration = Duration::from_nanos(16_666_667);
 const LEASE: LeaseId = LeaseId(1);
 
 /// What all the bots have seen, since it was last taken.
@@ -60,18 +59,25 @@ impl Bot {
         client.say(Body::Attach(Ticket { lease: LEASE.0, purpose, ..Ticket::default() })).await?;
         let (connection, mut player, levels) =
             (client.0.connection.clone(), Player::default(), Shelf::default());
+        // The WebTransport library would look at each of its streams for every datagram, and the bots share two cores with the site.
+        let Connection::Quic(session) = &connection else { bail!("a bot is not on QUIC") };
+        let quic = session.quic_connection();
+        let told = AbortOnDropHandle::new(tokio::spawn(async move { client.next().await }));
         let mut frames = tokio::time::interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut last, mut turns, mut counted) = (Instant::now(), Vec::new(), player.status());
         while !self.stop.is_cancelled() {
             tokio::select! {
-                datagram = connection.receive_datagram() => {
-                    let (_, packet) = datagram.and_then(unroute).context("a bot's connection has ended")?;
+                datagram = quic.read_datagram() => {
+                    // Its first byte names the WebTransport session.
+                    let (_, packet) = unroute(datagram?.slice(1..)).context("a bot has had a probe")?;
                     player.receive(Instant::now(), packet, &levels)?;
                     continue;
                 }
-                said = client.next() => bail!("a bot was told {said:?}"),
                 _ = frames.tick() => {}
+            }
+            if told.is_finished() {
+                bail!("a bot was told {:?}", told.await);
             }
             let (now, status) = (Instant::now(), player.status());
             let elapsed = now - std::mem::replace(&mut last, now);

@@ -1,6 +1,7 @@
 //! Meiländer's test: bots join one region that is mirrored on two workers, in waves, over real QUIC and NATS.
 
 mod bot;
+pub(super) mod failover;
 mod relay;
 
 use std::{
@@ -28,6 +29,7 @@ const WAVE: usize = 20;
 const BETWEEN_WAVES: Duration = Duration::from_secs(1);
 const SETTLING: Duration = Duration::from_secs(4);
 const ROUND_TRIP: Duration = Duration::from_millis(50);
+const FRAME: Duration = Duration::from_nanos(16_666_667);
 const TICK_HZ: u32 = 25;
 /// In square metres. With the interest radius, even one in a corner has over 20 in reach.
 const GROUND_EACH: f32 = 36.0;
@@ -37,15 +39,19 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+fn ground() -> Value {
+    json!({ "shape": { "box": [2e3, 1, 2e3] }, "position": [0, -0.5, 0], "fixed": true })
+}
+
 pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let mut stack = Stack::worlds(&std::env::current_exe()?)?;
     let (backend, side) = (Backend::new(&stack.url(), KEY), (bots as f32 * GROUND_EACH).sqrt());
     let world = backend.create_world(&json!({
         "name": "lab world",
-        "rules": { "tick_hz": TICK_HZ, "interest_radius_m": 50, "max_in_sight": 32, "max_players": bots },
+        "rules": { "tick_hz": TICK_HZ, "interest_radius_m": 50, "max_in_sight": 24, "max_players": bots },
         "growth": { "min_mirrors": 2, "max_mirrors": 2 },
         "spawn_points": scattered(bots, side, 1).into_iter().map(<[f32; 3]>::from).collect::<Vec<_>>(),
-        "objects": [{ "shape": { "box": [2e3, 1, 2e3] }, "position": [0, -0.5, 0], "fixed": true }],
+        "objects": [ground()],
     }))?;
     let status = || backend.call("GET", &format!("/worlds/{world}"), &Value::Null).map(|(_, status)| status);
     wait_for("two mirrors", || status().ok().filter(|status| status["part_count"] == 2))?;
