@@ -3,13 +3,19 @@
 //! Datagrams count against QUIC's congestion window. With the default controller, a radio link's random
 //! loss shrinks that window until poses queue behind it.
 
-use std::{any::Any, sync::Arc, time::Instant};
+use std::{
+    any::Any,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use fogline_replication::Window;
 use quinn_proto::{
     RttEstimator,
     congestion::{Controller, ControllerFactory},
 };
+
+use crate::MAX_ACK_DELAY;
 
 /// Above a lease's own least window, so that on a narrow link it is the lease that holds back. It can choose what to leave out.
 const MIN_BYTES: u64 = 12_000;
@@ -36,7 +42,10 @@ impl Controller for ByDelay {
             self.window.on_filled();
         }
         self.window.on_delivered(bytes);
-        self.window.on_round_trip(now, now.saturating_duration_since(sent));
+        let took = now.saturating_duration_since(sent);
+        // The ack of a sparse packet waits for one to ride on, and that is no queue.
+        let excused = if app_limited { MAX_ACK_DELAY } else { Duration::ZERO };
+        self.window.on_round_trip_less(now, took, excused);
     }
 
     fn on_congestion_event(&mut self, now: Instant, _sent: Instant, is_persistent: bool, lost_bytes: u64) {

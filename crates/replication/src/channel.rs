@@ -163,6 +163,11 @@ impl Channel {
         self.epoch
     }
 
+    /// Starts both rates of loss from these, and not from none: outgoing, and incoming.
+    pub fn assume_loss(&mut self, [outgoing, incoming]: [f32; 2]) {
+        (self.stats.loss, self.stats.incoming_loss) = (outgoing, incoming);
+    }
+
     pub fn stats(&self) -> ChannelStats {
         self.stats
     }

@@ -80,10 +80,16 @@ impl Window {
 
     /// Takes a round-trip sample, and resizes the window once a round trip.
     pub fn on_round_trip(&mut self, now: Instant, rtt: Duration) {
+        self.on_round_trip_less(now, rtt, Duration::ZERO);
+    }
+
+    /// The same, where up to `excused` of the sample may have been spent at the other end, and not in a queue.
+    pub fn on_round_trip_less(&mut self, now: Instant, rtt: Duration, excused: Duration) {
         if now.saturating_duration_since(self.base_began) > BASE_LIFETIME {
             (self.base, self.base_began) = ([Duration::MAX, self.base[0]], now);
         }
         self.base[0] = self.base[0].min(rtt);
+        let rtt = rtt.saturating_sub(excused).max(self.base());
         // The least of a round ignores the queue that one burst builds and then drains.
         let least = self.round_least.map_or(rtt, |least| least.min(rtt));
         self.round_least = Some(least);
@@ -114,5 +120,30 @@ impl Window {
         }
         self.bytes = self.bytes.clamp(MIN_BYTES, MAX_BYTES);
         (self.round_began, self.round_least, self.round_filled, self.round_delivered) = (now, None, false, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The window after one prompt answer on a path of 300 ms, ten rounds of answers that are `late`, and a full round.
+    fn after_late_answers(late_ms: u64, excused_ms: u64) -> u64 {
+        let (began, path, ms) = (Instant::now(), Duration::from_millis(300), Duration::from_millis);
+        let mut window = Window::new(began);
+        window.on_round_trip_less(began + path, path, ms(excused_ms));
+        for round in 1..=10 {
+            window.on_round_trip_less(began + ms(1000 * round), path + ms(late_ms), ms(excused_ms));
+        }
+        window.on_filled();
+        window.on_round_trip(began + ms(11_000), path);
+        window.bytes()
+    }
+
+    #[test]
+    fn an_answer_that_was_held_back_is_not_taken_for_a_queue() {
+        assert_eq!(after_late_answers(55, 55), 2 * INITIAL_BYTES as u64);
+        assert!(after_late_answers(55, 0) < INITIAL_BYTES as u64);
+        assert!(after_late_answers(120, 55) < INITIAL_BYTES as u64);
     }
 }

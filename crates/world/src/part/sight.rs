@@ -50,6 +50,8 @@ const MAX_NOTE_BYTES: usize = 1 << 10;
 const FIXED_SHARE: usize = 4;
 /// A full sight is chosen afresh once in this many ticks, and whenever something in it goes or is teleported.
 const THRONG_TICKS: u64 = 5;
+/// A new stream guards against this much, for the few seconds that it takes to learn its link.
+const ASSUMED_LOSS: f32 = 0.05;
 
 #[derive(Debug, Clone, Copy)]
 struct Alias {
@@ -98,6 +100,7 @@ impl Sight {
             retired,
         };
         (sight.channel.max_note_bytes, sight.table.gravity) = (MAX_NOTE_BYTES, Vec3::NEG_Y * rules.gravity);
+        sight.channel.assume_loss([ASSUMED_LOSS, 0.0]);
         sight.say(What::Welcome(Welcome {
             rules: Some(*rules),
             avatar: player.avatar,

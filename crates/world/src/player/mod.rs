@@ -188,6 +188,7 @@ impl Player {
         self.bytes[0] += packet.len() as u64;
         if self.streams.keys().next_back().is_none_or(|newest| epoch > *newest) {
             let mut stream = Stream::new(at, Epoch(epoch), self.rules().map(|rules| rules.tick_hz));
+            self.link.iter().for_each(|link| stream.channel.assume_loss([link.loss, link.incoming_loss]));
             self.open.values().for_each(|action| stream.act(*action));
             let skipped = self
                 .streams
