@@ -19,7 +19,7 @@ use tokio_rustls::TlsConnector;
 use wtransport::{
     ClientConfig, Endpoint,
     endpoint::endpoint_side,
-    quinn::{AckFrequencyConfig, TransportConfig},
+    quinn::AckFrequencyConfig,
     tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
 
@@ -90,6 +90,16 @@ impl Backend {
     }
 }
 
+/// What trusts a gateway on loopback, and its address.
+pub(crate) fn pinned(
+    Credentials { url, certificate_hashes, .. }: &Credentials,
+) -> Result<(tokio_rustls::rustls::ClientConfig, SocketAddr)> {
+    let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
+    let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
+    let address = url.split('/').nth(2).context("the address has no host")?.parse()?;
+    Ok((fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins))), address))
+}
+
 /// Makes any number of connections to a gateway on loopback. Those over QUIC share one socket.
 pub struct Dialler {
     endpoint: Endpoint<endpoint_side::Client>,
@@ -110,23 +120,13 @@ impl Dialler {
         let mut at_once = AckFrequencyConfig::default();
         at_once.ack_eliciting_threshold(0u32.into());
         transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
-        Self::with(credentials, transport)
-    }
-
-    pub fn with(
-        Credentials { url, certificate_hashes, .. }: &Credentials,
-        transport: TransportConfig,
-    ) -> Result<Self> {
-        let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
-        let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
-        let mut tls = fogline_quic::client_tls(RootCertStore::empty(), Some(Arc::new(pins)));
+        let (mut tls, address) = pinned(credentials)?;
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         let config = ClientConfig::builder().with_bind_socket(socket);
         let endpoint =
             Endpoint::client(config.with_custom_tls_and_transport(tls.clone(), transport).build())?;
         tls.alpn_protocols.clear();
-        let address = url.split('/').nth(2).context("the address has no host")?.parse()?;
         Ok(Self { endpoint, tls: Arc::new(tls).into(), address })
     }
 

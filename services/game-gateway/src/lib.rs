@@ -89,6 +89,7 @@ struct Gateway {
     shares: shares::Shares,
     /// `None` unless they are enabled.
     worlds: Option<Arc<worlds::Worlds>>,
+    berths: Arc<worlds::Berths>,
     outbox: outbox::Outbox,
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
@@ -168,6 +169,7 @@ pub async fn run(
     let gateway = Arc::new(Gateway {
         meters: meters::Meters::new(&context.metrics, config.limits.max_connections.get()),
         shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
+        berths: worlds::Berths::new(),
         worlds: config.world_copies.map(|copies| worlds::Worlds::new(context.bus.logs(&site), copies).into()),
         tracer: context.traces.tracer("gateway"),
         may_log: RateLimiter::direct(LOGGED),
@@ -194,6 +196,7 @@ pub async fn run(
     }
     if let Some(worlds) = gateway.worlds.clone() {
         doors.spawn(worlds::control(gateway.clone(), worlds));
+        doors.spawn(worlds::deliver(gateway.clone()));
     }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 

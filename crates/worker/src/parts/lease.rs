@@ -1,7 +1,7 @@
 //! One part of a world, on its own thread, with the tasks that read and write its log.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     io,
     sync::Arc,
     thread::{JoinHandle, Thread},
@@ -13,7 +13,7 @@ use fogline_archive::{Archive, Read};
 use fogline_platform::{Bus, unix_ms};
 use fogline_protocol::{
     Name, route, subjects,
-    world::{Cast, Entry, Post, post},
+    world::{Bundle, Cast, Entry, Post, post},
 };
 use fogline_world::{Out, Part, PartId, Tally};
 use parking_lot::Mutex;
@@ -31,6 +31,8 @@ const MAX_UNWRITTEN: usize = 32;
 const CANDIDACY: Duration = Duration::from_secs(3);
 /// A part whose thread has been stuck for this long is not spoken for, so the site replaces it.
 const STUCK: Duration = Duration::from_secs(5);
+/// A bundle leaves once it has this many, so that its gateway is at work while the next is made.
+const BUNDLE_DATAGRAMS: usize = 20;
 const USAGE_WINDOW: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -206,7 +208,12 @@ impl Runner {
     }
 
     fn turn(&self, part: &mut Part) -> Instant {
-        let mut entries = Vec::new();
+        let (mut entries, mut bundles) = (Vec::new(), HashMap::<String, Bundle>::new());
+        let send = |link: &str, bundle: Bundle| {
+            link.parse()
+                .into_iter()
+                .for_each(|link| self.bus.publish(&subjects::link(&self.site, &link), &bundle));
+        };
         let flush = |entries: &mut Vec<Entry>| {
             if !entries.is_empty() && self.entries.try_send(std::mem::take(entries)).is_err() {
                 self.meters.lost_writes.inc();
@@ -217,9 +224,11 @@ impl Runner {
             Out::Player { link, lease, packet } => {
                 // The store can be at work while the players are served.
                 flush(&mut entries);
-                link.parse().into_iter().for_each(|link| {
-                    self.bus.publish_bytes(&subjects::link(&self.site, &link), route(lease, &packet))
-                });
+                let bundle = bundles.entry(link.into()).or_default();
+                bundle.datagrams.push(route(lease, &packet));
+                if bundle.datagrams.len() == BUNDLE_DATAGRAMS {
+                    send(link, std::mem::take(bundle));
+                }
             }
             Out::Cast { to, cast } => {
                 let post =
@@ -230,6 +239,10 @@ impl Runner {
                     .for_each(|worker| self.bus.publish(&subjects::worker_parts(&self.site, &worker), &post));
             }
         });
+        bundles
+            .into_iter()
+            .filter(|(_, rest)| !rest.datagrams.is_empty())
+            .for_each(|(link, rest)| send(&link, rest));
         flush(&mut entries);
         let Tally { steps, late_steps, refused_inputs, refused_actions } = part.take_tally();
         let counters = self.meters.steps.iter().chain(&self.meters.refusals);

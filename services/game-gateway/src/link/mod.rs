@@ -12,7 +12,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::{ReplyTo, SessionClaims, Subscription};
+use fogline_platform::{ReplyTo, SessionClaims};
 use fogline_protocol::{
     LeaseId, Name, PROBE,
     bus::{Relayed, relayed},
@@ -28,6 +28,7 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep_until},
 };
+use tokio_util::task::AbortOnDropHandle;
 pub(crate) use ways::show_name;
 use ways::{Arrival, Ways};
 
@@ -58,8 +59,8 @@ struct Link {
     opening: HashSet<LeaseId>,
     /// The group of each lease that was opened here.
     groups: HashMap<LeaseId, String>,
-    /// From workers. Most games never have one, and a queue takes memory.
-    stream: Option<Subscription>,
+    /// Passes on what workers send, which need not wake all that a link waits for. Most games never have one, and a queue takes memory.
+    stream: Option<AbortOnDropHandle<()>>,
     shaper: Shaper,
     /// Answers that wait for the bus.
     answers: JoinSet<Option<to_game::Body>>,
@@ -111,18 +112,13 @@ impl Link {
                 datagram = self.shaper.next(&pipes.connection, &gateway.shares, &share) => {
                     self.relay(&pipes.connection, datagram?)
                 }
-                Some(arrival) = async { Some(Box::pin(self.ways.as_mut()?.next(&gateway.site)).await) } => match arrival {
+                Some(arrival) = async { Some(Box::pin(self.ways.as_mut().filter(|ways| ways.may_speak())?.next(&gateway.site)).await) } => match arrival {
                     Arrival::Datagram(datagram) => {
                         pipes.connection.send_datagram(datagram);
                         None
                     }
                     Arrival::Refusal(lease, reason) => Some(refusal(lease.0, reason)),
                 },
-                Some((datagram, _)) = async { Some(self.stream.as_mut()?.next_bytes().await) } => {
-                    gateway.meters.relayed(Direction::ToGame, &datagram);
-                    pipes.connection.send_datagram(datagram);
-                    None
-                }
                 message = pipes.reader.next() => Box::pin(self.hear(&pipes.connection, message?)).await?,
                 Some(order) = async { Some(Box::pin(self.bridge.as_mut()?.next(&pipes.connection)).await) } => Some(order),
                 Some(answer) = self.answers.join_next() => answer.ok().flatten(),
@@ -199,7 +195,11 @@ impl Link {
     }
 
     /// Makes room for a lease, or says why not. A ticket does not tell its group.
-    async fn make_room(&mut self, group: Option<&str>) -> Result<Result<(), Exceeded>, End> {
+    async fn make_room(
+        &mut self,
+        connection: &Connection,
+        group: Option<&str>,
+    ) -> Result<Result<(), Exceeded>, End> {
         let Gateway { shares, context, site, .. } = &*self.gateway;
         let most = shares.limits.max_groups_per_connection as usize;
         let groups: HashSet<_> = self.groups.values().map(String::as_str).chain(group).collect();
@@ -208,7 +208,15 @@ impl Link {
         } else if self.stream.is_none() {
             let (subject, capacity) =
                 (subjects::link(site, &self.name), shares.limits.max_queued_datagrams as usize);
-            self.stream = Some(context.bus.subscribe(&subject, capacity).await.map_err(|_| End::Gone)?);
+            let mut stream = context.bus.subscribe(&subject, capacity).await.map_err(|_| End::Gone)?;
+            let (gateway, connection) = (self.gateway.clone(), connection.clone());
+            self.stream = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                loop {
+                    let (datagram, _) = stream.next_bytes().await;
+                    gateway.meters.relayed(Direction::ToGame, &datagram);
+                    connection.send_datagram(datagram);
+                }
+            })));
         }
         Ok(Ok(()))
     }
@@ -273,8 +281,10 @@ impl Link {
             }
             Some(Body::Open(open)) => {
                 let group = open.group.as_ref().map_or(String::new(), |group| one_line(&group.name));
-                let allowed =
-                    self.make_room(Some(&group)).await?.and_then(|()| gateway.shares.request(&share));
+                let allowed = self
+                    .make_room(connection, Some(&group))
+                    .await?
+                    .and_then(|()| gateway.shares.request(&share));
                 if let Err(Exceeded { limit, .. }) = allowed {
                     return Ok(Some(refusal(open.lease, limit.to_string())));
                 }
@@ -287,12 +297,12 @@ impl Link {
                 });
             }
             Some(Body::Attach(ticket)) => {
-                if let Err(Exceeded { limit, .. }) = self.make_room(None).await? {
+                if let Err(Exceeded { limit, .. }) = self.make_room(connection, None).await? {
                     return Ok(Some(refusal(ticket.lease, limit.to_string())));
                 }
                 if let Some(purpose) = ticket.purpose {
                     let mut ways = self.ways.take().unwrap_or_else(Ways::new);
-                    ways.attach(self, LeaseId(ticket.lease), purpose);
+                    ways.attach(self, connection, LeaseId(ticket.lease), purpose);
                     self.ways = Some(ways);
                     return Ok(None);
                 }

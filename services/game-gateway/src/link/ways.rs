@@ -12,12 +12,13 @@ use fogline_protocol::{
     route, subjects,
     world::Join,
 };
+use fogline_quic::Connection;
 use fogline_runner::WatcherId;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::seat::Seat;
-use crate::Gateway;
+use crate::{Gateway, worlds::Berth};
 
 /// From watchers, for all of one connection's groups.
 const QUEUED_PACKETS: usize = 1_024;
@@ -50,6 +51,7 @@ pub(super) enum Arrival {
 #[derive(Debug)]
 pub(super) struct Ways {
     ways: HashMap<LeaseId, Way>,
+    berths: HashMap<LeaseId, Berth>,
     joining: JoinSet<(LeaseId, Result<Seat, String>)>,
     watched: (mpsc::Sender<Watched>, mpsc::Receiver<Watched>),
 }
@@ -58,6 +60,7 @@ impl Ways {
     pub(super) fn new() -> Box<Self> {
         Box::new(Self {
             ways: HashMap::new(),
+            berths: HashMap::new(),
             joining: JoinSet::new(),
             watched: mpsc::channel(QUEUED_PACKETS),
         })
@@ -67,15 +70,23 @@ impl Ways {
         self.ways.len() + self.joining.len()
     }
 
-    pub(super) fn attach(&mut self, link: &super::Link, lease: LeaseId, purpose: Purpose) {
+    pub(super) fn attach(
+        &mut self,
+        link: &super::Link,
+        connection: &Connection,
+        lease: LeaseId,
+        purpose: Purpose,
+    ) {
         let (gateway, SessionClaims { game, session }) = (link.gateway.clone(), link.claims.clone());
         let way = match purpose {
             Purpose::Seat(seat) => {
+                let berth =
+                    self.berths.entry(lease).or_insert_with(|| gateway.berths.take(connection, lease));
                 let join = Join {
                     session: session.to_string(),
                     visit: seat.visit,
-                    link: link.name.to_string(),
-                    lease: lease.0,
+                    link: gateway.berths.link.to_string(),
+                    lease: berth.number,
                 };
                 self.joining
                     .spawn(async move { (lease, Seat::take(&gateway, &game, &seat.world, join).await) });
@@ -105,6 +116,7 @@ impl Ways {
 
     pub(super) fn release(&mut self, lease: LeaseId) {
         self.ways.remove(&lease);
+        self.berths.remove(&lease);
     }
 
     pub(super) fn has(&self, lease: LeaseId) -> bool {
@@ -125,6 +137,11 @@ impl Ways {
             Some(Way::Joining) | None => {}
         }
         Ok(())
+    }
+
+    /// Whether [`Self::next`] could have anything.
+    pub(super) fn may_speak(&self) -> bool {
+        !self.joining.is_empty() || self.ways.values().any(|way| matches!(way, Way::Owner(..)))
     }
 
     /// It loses nothing if it is cancelled.

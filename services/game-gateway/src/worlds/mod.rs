@@ -1,10 +1,12 @@
 //! The site's shared worlds. Every replica follows the log of each, and one of them controls it.
 
+mod berths;
 mod control;
 mod world;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+pub(crate) use berths::{Berth, Berths, deliver};
 pub(crate) use control::control;
 use fogline_archive::Archive;
 use fogline_platform::{LogError, Logs};

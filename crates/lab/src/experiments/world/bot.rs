@@ -1,34 +1,34 @@
-//! A player with the SDK's own core, on a QUIC connection of its own, but with no threads of its own.
+//! A player with the SDK's own core, on a QUIC connection of its own, but with no thread or socket of its own.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use fogline_platform::CancellationToken;
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
 use fogline_protocol::{
     LeaseId,
-    control::to_gateway::Body,
+    control::{ToGateway, to_gateway::Body},
     lease::{
         Ticket,
         ticket::{Purpose, Seat},
     },
     route, unroute,
 };
-use fogline_quic::Connection;
 use fogline_world::{
-    Event, Player,
+    Event, Player, Status,
     rig::{Shelf, Stroller},
 };
 use parking_lot::Mutex;
-use tokio::time::MissedTickBehavior;
-use tokio_util::task::AbortOnDropHandle;
+use prost::Message;
+use quinn_proto::{Connection, Dir};
+use wtransport::proto::session::SessionRequest;
 
 use super::FRAME;
-use crate::{
-    client::{Dialler, Over},
-    game::MOVING_SPEED,
-};
+use crate::{client::hello, game::MOVING_SPEED};
 
 const LEASE: LeaseId = LeaseId(1);
+/// The first request is the WebTransport session. This is what its datagrams start with, and what its stream does.
+const DATAGRAM_PREFIX: [u8; 1] = [0];
+const STREAM_PREFIX: [u8; 3] = [0x40, 0x41, 0];
 
 /// What all the bots have seen, since it was last taken.
 #[derive(Debug, Default)]
@@ -43,63 +43,108 @@ pub(super) struct Tally {
     pub(super) stalls: u64,
 }
 
-pub(super) struct Bot {
-    pub(super) dialler: Arc<Dialler>,
+pub(super) struct Recruit {
     pub(super) token: String,
     pub(super) world: String,
     pub(super) stroller: Stroller,
-    pub(super) tally: Arc<Mutex<Tally>>,
-    pub(super) stop: CancellationToken,
+}
+
+pub(super) struct Bot {
+    pub(super) quic: Connection,
+    recruit: Recruit,
+    player: Player,
+    levels: Shelf,
+    /// When its last frame was, and when its next is due.
+    frames: (Instant, Instant),
+    /// The input of each turn that is not yet confirmed, and when it was made.
+    turns: Vec<(u64, Instant)>,
+    counted: Status,
 }
 
 impl Bot {
-    pub(super) async fn play(mut self) -> Result<()> {
-        let mut client = self.dialler.join(Over::Quic, &self.token).await?;
-        let purpose = Some(Purpose::Seat(Seat { world: self.world.clone(), visit: 1 }));
-        client.say(Body::Attach(Ticket { lease: LEASE.0, purpose, ..Ticket::default() })).await?;
-        let (connection, mut player, levels) =
-            (client.0.connection.clone(), Player::default(), Shelf::default());
-        // The WebTransport library would look at each of its streams for every datagram, and the bots share two cores with the site.
-        let Connection::Quic(session) = &connection else { bail!("a bot is not on QUIC") };
-        let quic = session.quic_connection();
-        let told = AbortOnDropHandle::new(tokio::spawn(async move { client.next().await }));
-        let mut frames = tokio::time::interval(FRAME);
-        frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (mut last, mut turns, mut counted) = (Instant::now(), Vec::new(), player.status());
-        while !self.stop.is_cancelled() {
-            tokio::select! {
-                datagram = quic.read_datagram() => {
-                    // Its first byte names the WebTransport session.
-                    let (_, packet) = unroute(datagram?.slice(1..)).context("a bot has had a probe")?;
-                    player.receive(Instant::now(), packet, &levels)?;
-                    continue;
+    pub(super) fn new(quic: Connection, recruit: Recruit) -> Self {
+        let (player, now) = (Player::default(), Instant::now());
+        let frames = (now, now + FRAME.mul_f32(fastrand::f32()));
+        Self {
+            quic,
+            recruit,
+            counted: player.status(),
+            player,
+            levels: Shelf::default(),
+            frames,
+            turns: Vec::new(),
+        }
+    }
+
+    pub(super) fn wake(&mut self) -> Instant {
+        self.quic.poll_timeout().map_or(self.frames.1, |timeout| timeout.min(self.frames.1))
+    }
+
+    fn greet(&mut self) -> Result<()> {
+        let (mut request, mut control) = (Vec::new(), STREAM_PREFIX.to_vec());
+        let url = format!("https://{}{}", self.quic.remote_address(), fogline_quic::PATH);
+        SessionRequest::new(url)?.headers().generate_frame().write(&mut request)?;
+        let purpose = Some(Purpose::Seat(Seat { world: self.recruit.world.clone(), visit: 1 }));
+        let ticket = Ticket { lease: LEASE.0, purpose, ..Ticket::default() };
+        for body in [Body::Hello(hello(&self.recruit.token)), Body::Attach(ticket)] {
+            let message = ToGateway { body: Some(body) }.encode_to_vec();
+            control.extend((message.len() as u32).to_be_bytes().into_iter().chain(message));
+        }
+        for bytes in [request, control] {
+            let stream = self.quic.streams().open(Dir::Bi).context("the gateway allows no stream")?;
+            ensure!(self.quic.send_stream(stream).write(&bytes)? == bytes.len(), "a greeting did not fit");
+        }
+        Ok(())
+    }
+
+    /// Takes what has come, and plays a frame if one is due.
+    pub(super) fn act(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
+        self.quic.handle_timeout(now);
+        while let Some(event) = self.quic.poll() {
+            match event {
+                quinn_proto::Event::Connected => self.greet()?,
+                quinn_proto::Event::ConnectionLost { reason } => {
+                    bail!("a bot has lost its connection: {reason}")
                 }
-                _ = frames.tick() => {}
+                _ => {}
             }
-            if told.is_finished() {
-                bail!("a bot was told {:?}", told.await);
-            }
-            let (now, status) = (Instant::now(), player.status());
-            let elapsed = now - std::mem::replace(&mut last, now);
-            for (_, at) in turns.extract_if(.., |(input, _)| *input <= status.confirmed_input) {
-                self.tally.lock().responses_ms.push(now.duration_since(at).as_secs_f64() * 1e3);
-            }
-            if let Some(input) = self.stroller.steer(&mut player, elapsed.as_secs_f32()) {
-                turns.push((input, now));
-                let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
-                let (moving, mut tally) = (
-                    others.filter(|(_, it)| it.linear_velocity.length() > MOVING_SPEED).count(),
-                    self.tally.lock(),
-                );
-                tally.in_sight.push(moving as f64);
-                tally.rtts_ms.push(connection.stats().rtt.as_secs_f64() * 1e3);
-                tally.bytes_received += status.bytes_received - counted.bytes_received;
-                tally.corrections += status.corrections - std::mem::replace(&mut counted, status).corrections;
-            }
-            player.frame(now, elapsed, &levels, |packet| connection.send_datagram(route(LEASE, &packet)))?;
-            std::iter::from_fn(|| player.next_event())
-                .filter(|event| *event == Event::Stalled)
-                .for_each(|_| self.tally.lock().stalls += 1);
+        }
+        while let Some(datagram) = self.quic.datagrams().recv() {
+            let (_, packet) =
+                unroute(datagram.slice(DATAGRAM_PREFIX.len()..)).context("a bot has had a probe")?;
+            self.player.receive(now, packet, &self.levels)?;
+        }
+        if now >= self.frames.1 { self.frame(now, tally) } else { Ok(()) }
+    }
+
+    fn frame(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
+        let (elapsed, status, player) = (now - self.frames.0, self.player.status(), &mut self.player);
+        self.frames.0 = now;
+        while self.frames.1 <= now {
+            self.frames.1 += FRAME;
+        }
+        for (_, at) in self.turns.extract_if(.., |(input, _)| *input <= status.confirmed_input) {
+            tally.lock().responses_ms.push(now.duration_since(at).as_secs_f64() * 1e3);
+        }
+        if let Some(input) = self.recruit.stroller.steer(player, elapsed.as_secs_f32()) {
+            self.turns.push((input, now));
+            let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
+            let moving = others.filter(|(_, it)| it.linear_velocity.length() > MOVING_SPEED).count();
+            let (before, mut tally) = (std::mem::replace(&mut self.counted, status), tally.lock());
+            tally.in_sight.push(moving as f64);
+            tally.rtts_ms.push(self.quic.rtt().as_secs_f64() * 1e3);
+            tally.bytes_received += status.bytes_received - before.bytes_received;
+            tally.corrections += status.corrections - before.corrections;
+        }
+        let send = |packet: Bytes| {
+            _ = self
+                .quic
+                .datagrams()
+                .send([&DATAGRAM_PREFIX[..], &route(LEASE, &packet)].concat().into(), true);
+        };
+        player.frame(now, elapsed, &self.levels, send)?;
+        while let Some(event) = player.next_event() {
+            tally.lock().stalls += u64::from(event == Event::Stalled);
         }
         Ok(())
     }

@@ -2,25 +2,25 @@
 
 mod bot;
 pub(super) mod failover;
-mod relay;
+mod swarm;
 
 use std::{
     collections::BTreeSet,
-    sync::Arc,
+    sync::{Arc, mpsc},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use bot::{Bot, Tally};
-use fogline_platform::{CancellationToken, servers::wait_for};
+use anyhow::{Result, anyhow, ensure};
+use bot::{Recruit, Tally};
+use fogline_platform::servers::wait_for;
 use fogline_world::rig::{Stroller, scattered};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
-use tokio::{runtime::Handle, task::JoinSet};
+use swarm::Swarm;
 
 use super::quantile;
 use crate::{
-    client::{Backend, Dialler},
+    client::Backend,
     process,
     stack::{KEY, Stack},
 };
@@ -56,25 +56,14 @@ pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let status = || backend.call("GET", &format!("/worlds/{world}"), &Value::Null).map(|(_, status)| status);
     wait_for("two mirrors", || status().ok().filter(|status| status["part_count"] == 2))?;
 
-    let (stop, tally, mut playing) =
-        (CancellationToken::new(), Arc::<Mutex<Tally>>::default(), JoinSet::new());
-    let _stopping = stop.clone().drop_guard();
-    let dialler = Dialler::with(&backend.session()?, fogline_quic::transport())?;
-    let relay = relay::start(dialler.address, ROUND_TRIP / 2, stop.clone())?;
-    let (dialler, mut waves) = (Arc::new(dialler.at(relay)), Map::new());
+    let (tally, (enlist, recruits), mut waves) =
+        (Arc::<Mutex<Tally>>::default(), mpsc::channel(), Map::new());
+    let swarm = Swarm::new(&backend.session()?, ROUND_TRIP, tally.clone())?;
+    let playing = std::thread::spawn(move || swarm.run(&recruits));
     for at in 0..bots {
         let (token, stroller) = (backend.session()?.token, Stroller::new(side, at as u64));
-        playing.spawn(
-            Bot {
-                dialler: dialler.clone(),
-                token,
-                world: world.clone(),
-                stroller,
-                tally: tally.clone(),
-                stop: stop.clone(),
-            }
-            .play(),
-        );
+        // A swarm that has stopped says why at the end.
+        _ = enlist.send(Recruit { token, world: world.clone(), stroller });
         if (at + 1) % WAVE == 0 {
             std::thread::sleep(BETWEEN_WAVES);
             let seen = std::mem::take(&mut *tally.lock());
@@ -109,16 +98,13 @@ pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let (cores, last) = (cores.collect::<Map<_, _>>(), status()?);
     let [on_time, late] = [0, 1]
         .map(|at| steps(["on_time", "late"][at]).iter().sum::<f64>() - steps_before[at].iter().sum::<f64>());
-    if let Some(ended) = playing.try_join_next() {
-        ended?.context("a bot has dropped out")?;
-        bail!("a bot has stopped");
-    }
+    drop(enlist);
+    playing.join().map_err(|_| anyhow!("a bot has crashed"))??;
+    ensure!(last["player_count"] == bots, "only {} bots are in the world", last["player_count"]);
     let parts = |status: &Value, field: &str| {
         Vec::from_iter(status["parts"].as_array().into_iter().flatten().map(|part| part[field].to_string()))
     };
     ensure!(parts(&first, "part") == parts(&last, "part"), "a part was replaced during the run");
-    stop.cancel();
-    Handle::current().block_on(playing.join_all());
     Ok(json!({
         "bots": last["player_count"],
         "mean_response_ms": mean(&seen.responses_ms),
