@@ -13,8 +13,9 @@ lint:
 	cargo clippy -p fogline-sdk --locked -- -D warnings
 	scripts/lint-others.sh
 
-# Rewrites the dashboards, the CRDs, the values schema, the reference, the C header and the C# bindings from their sources.
+# Rewrites the dashboards, the CRDs, the values schema, the reference, the C header, the C# bindings and the herd's module from their sources.
 generate:
+	mkdir -p target/guests && scripts/build-guests.sh target/guests && cp target/guests/herd.wasm crates/lab/src/herd/
 	node dashboards/source/generate.js
 	FOGLINE_GENERATE=1 cargo test --workspace --test operator generated
 	FOGLINE_GENERATE=1 cargo test --workspace --test generated

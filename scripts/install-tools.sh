@@ -11,7 +11,7 @@ give_up() {
 }
 
 # Each is PROGRAM-OR-FILE[=PACKAGE]. Detour and Bullet are the peers that crowds and physics are compared with.
-debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++")
+debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++" clang wasm-ld=lld)
 debian+=(/usr/include/recastnavigation/DetourCrowd.h=librecast-dev /usr/include/bullet/btBulletDynamicsCommon.h=libbullet-dev)
 conda=(helm=kubernetes-helm actionlint k6 cmake dotnet=dotnet-sdk=10)
 # Only such a machine can run infra/local-cluster.sh.
@@ -41,6 +41,12 @@ for need in "${conda[@]}"; do
     [[ ! -d .tools/lib/dotnet ]] || ln --symbolic --force ../lib/dotnet/dotnet .tools/bin/dotnet
     break
 done
+
+# The Rust that builds WebAssembly. It has a folder of its own, so that it builds nothing else.
+if [[ ! -d .tools/guest/lib/rustlib/wasm32-unknown-unknown ]]; then
+    micromamba create --quiet --yes --prefix "$PWD/.tools/guest" --override-channels --channel conda-forge {rust,rust-std-wasm32-unknown-unknown}=1.96 ||
+        give_up "Rust's wasm32 target from conda-forge, which takes micromamba"
+fi
 
 # An OTLP receiver, and a fuzzer for the HTTP API.
 if [[ ! -x .tools/python/bin/schemathesis ]]; then

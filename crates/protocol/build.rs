@@ -2,7 +2,15 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let files = ["lease.proto", "control.proto", "bus.proto", "physics.proto", "ai.proto", "world.proto"];
+    let files = [
+        "lease.proto",
+        "control.proto",
+        "bus.proto",
+        "physics.proto",
+        "ai.proto",
+        "world.proto",
+        "components.proto",
+    ];
     let mut config = prost_build::Config::new();
     for name in ["Tier", "DeviceKind", "Network", "Strategy"] {
         let words = r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = "kebab-case")]"#;

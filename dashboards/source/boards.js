@@ -84,6 +84,7 @@ const ofKind = (kind, title) => [
 const workers = () => [
   ...ofKind("physics", "Physics"),
   ...ofKind("ai", "AI"),
+  ...ofKind("component", "Components"),
   graph("Paths over HTTP", "ops", "Problems that were solved, and levels that were baked.", {
     "{{outcome}}": rate("ai_worker_paths_total", "outcome"),
     levels: rate("ai_worker_baked_levels_total"),

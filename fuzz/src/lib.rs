@@ -2,6 +2,7 @@
 //!
 //! Internal. `scripts/fuzz.sh` runs them under libFuzzer. The tests run their seeds, and each input in `found/`.
 
+mod components;
 mod files;
 mod groups;
 mod wire;
@@ -16,7 +17,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 14] = [
+pub const TARGETS: [Target; 17] = [
     files::OBJ,
     files::GRID,
     files::CAPTURE,
@@ -31,6 +32,9 @@ pub const TARGETS: [Target; 14] = [
     wire::CONTROL,
     worlds::PLAYER,
     worlds::LOG,
+    components::MODULE,
+    components::MODEL,
+    components::LEASE,
 ];
 
 #[cfg(test)]

@@ -22,6 +22,9 @@ pub(crate) struct Settings {
     /// A Redis server [default: a store in memory]
     #[arg(long, env = "FOGLINE_REDIS", hide_env_values = true, value_name = "URL")]
     redis: Option<String>,
+    /// Also run a worker for games' own WebAssembly
+    #[arg(long, env = "FOGLINE_ENABLE_COMPONENTS")]
+    enable_components: bool,
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
@@ -50,7 +53,7 @@ pub(crate) async fn run_hub(
         .map(drop)
 }
 
-/// Runs one worker of each kind.
+/// Runs a physics worker and an AI worker.
 pub(crate) async fn run_workers(
     context: Context,
     site: Name,
@@ -89,7 +92,10 @@ pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> 
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
     let (context, site) = (process.context(bus), settings.site.site);
+    let components = fogline_component_worker::run(context.clone(), site.clone(), settings.worker.clone());
+    let components =
+        tokio::spawn(async move { if settings.enable_components { components.await } else { Ok(()) } });
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
-    tokio::try_join!(run_hub(context, site, (config, rules), sockets, store), async { workers.await? })
-        .map(drop)
+    let hub = run_hub(context, site, (config, rules), sockets, store);
+    tokio::try_join!(hub, async { workers.await? }, async { Ok(components.await??) }).map(drop)
 }

@@ -33,6 +33,8 @@ enum Command {
     Dev(dev::Settings),
     /// Run the sample game, headless
     Play(fogline_lab::play::Settings),
+    /// Run the sample of components: a herd of animals, from a glTF model
+    Animate(fogline_lab::animate::Settings),
     /// Find shortest paths on a level
     Path(fogline_lab::path::Settings),
     /// Explain what the decision engine would answer, in a situation that a file describes
@@ -52,6 +54,9 @@ enum Command {
     /// Run the ai-worker service
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7704")))]
     AiWorker(services::Worker),
+    /// Run the component-worker service, which runs games' own WebAssembly
+    #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7706")))]
+    ComponentWorker(services::Worker),
     /// Print a new signing key, for the gateway and the decision engine to share
     Keygen(keys::Keygen),
     /// Run an experiment
@@ -80,12 +85,14 @@ fn run(command: Command) -> anyhow::Result<()> {
         ops::drain_on_signal(stop.clone())?;
     }
     let is_service =
-        !matches!(command, Command::Play(_) | Command::Peer(_) | Command::Keygen(_)) && is_lasting;
+        !matches!(command, Command::Play(_) | Command::Animate(_) | Command::Peer(_) | Command::Keygen(_))
+            && is_lasting;
     let traces = if is_service { Traces::from_env().map_err(anyhow::Error::msg)? } else { Traces::default() };
     let process = services::Process { shutdown: stop.clone(), traces: traces.clone() };
     let outcome = match command {
         Command::Demo(settings) => demo::run(&settings, process),
         Command::Play(settings) => fogline_lab::play::run(&settings, &stop),
+        Command::Animate(settings) => fogline_lab::animate::run(&settings, &stop),
         Command::Peer(settings) => peer::run(settings, &stop),
         Command::Lab(settings) => fogline_lab::experiments::run(&settings),
         Command::Path(settings) => fogline_lab::path::run(&settings),
@@ -100,6 +107,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             runtime.block_on(settings.run(process, fogline_physics_worker::run))
         }
         Command::AiWorker(settings) => runtime.block_on(settings.run(process, fogline_ai_worker::run)),
+        Command::ComponentWorker(settings) => {
+            runtime.block_on(settings.run(process, fogline_component_worker::run))
+        }
     };
     traces.finish();
     drop(entered);

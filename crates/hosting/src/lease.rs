@@ -14,8 +14,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_protocol::Tick;
-use fogline_runner::{Authority, Host, Port, Stopwatch};
-use fogline_simulation::{AssetOf, Simulation};
+use fogline_runner::{Hosted, Port, Step, Stopwatch, Work};
 use parking_lot::Mutex;
 
 use crate::{Throttle, admission::Usage, assets::Shelf, shift::Shift};
@@ -44,8 +43,8 @@ pub(crate) struct Lease<F> {
 
 impl<F: Send + 'static> Lease<F> {
     /// It counts as `reserved_cores` until it has been measured.
-    pub(crate) fn start<S: Simulation>(
-        runner: Runner<S, impl Post<From = F>>,
+    pub(crate) fn start<H: Hosted>(
+        runner: Runner<H, impl Post<From = F>>,
         reserved_cores: f32,
     ) -> io::Result<Self> {
         let (inbox, packets) = mpsc::sync_channel(INBOX_PACKETS);
@@ -110,21 +109,21 @@ pub trait Post: Send + 'static {
     /// Notes the way back to a packet's sender, unless it is not to be heard.
     fn port(&mut self, from: Self::From) -> Option<Port>;
     fn send(&self, to: Port, packet: Bytes);
-    fn stepped<S: Simulation>(&self, _: &Authority<S>) {}
+    fn stepped(&self, _: Step<'_>) {}
     /// The group is here for good.
     fn committed(&mut self) {}
     fn ended(&mut self, _: Ending) {}
 }
 
 #[derive(Debug)]
-pub(crate) struct Runner<S: Simulation, P> {
-    pub(crate) host: Host<S>,
+pub(crate) struct Runner<H: Hosted, P> {
+    pub(crate) host: H,
     pub(crate) post: P,
-    pub(crate) shelf: Shelf<AssetOf<S>>,
+    pub(crate) shelf: Shelf<H::Asset>,
     pub(crate) throttle: Option<Arc<Throttle>>,
 }
 
-impl<S: Simulation, P: Post> Runner<S, P> {
+impl<H: Hosted, P: Post> Runner<H, P> {
     fn run(mut self, packets: &Receiver<(Instant, P::From, Bytes)>, shared: &Shared) {
         let (mut shift, mut wake) = (Shift::begin(), Instant::now());
         let mut window = (wake, Duration::ZERO, None);
@@ -182,11 +181,11 @@ impl<S: Simulation, P: Post> Runner<S, P> {
     }
 
     fn is_committed(&self) -> bool {
-        self.host.authority().is_some_and(|authority| authority.committed().is_some())
+        self.host.last_step().is_some_and(|step| step.committed.is_some())
     }
 
     fn tick(&self) -> Option<Tick> {
-        self.host.authority().map(|authority| authority.tick())
+        self.host.last_step().map(|step| step.tick)
     }
 
     fn turn(
@@ -205,8 +204,8 @@ impl<S: Simulation, P: Post> Runner<S, P> {
         let wake = shift.work(move |stopwatch: Stopwatch<'_>| {
             host.turn(Instant::now(), shelf, stopwatch, |to, packet| post.send(to, packet))
         });
-        if let Some(authority) = self.host.authority().filter(|authority| Some(authority.tick()) != before) {
-            self.post.stepped(authority);
+        if let Some(step) = self.host.last_step().filter(|step| Some(step.tick) != before) {
+            self.post.stepped(step);
         }
         if !was_committed && self.is_committed() {
             self.post.committed();
@@ -216,12 +215,10 @@ impl<S: Simulation, P: Post> Runner<S, P> {
 
     /// Until the group is here for good, the reservation stands: loading says little of running.
     fn measure(&mut self, cores: f32, stepping_threads: u32, usage: &mut Usage) {
-        let late_ratio = self.host.take_late_ratio();
-        if let Some(authority) = self.host.authority().filter(|authority| authority.committed().is_some()) {
-            let ticks_per_second = self.host.ticks_per_second() as f32;
-            let awake = authority.objects().filter(|object| !object.motion.is_at_rest()).count();
+        let Work { awake, ticks_per_second, late_ratio } = self.host.take_work(Instant::now());
+        if let Some(step) = self.host.last_step().filter(|step| step.committed.is_some()) {
             // A thread that is starved uses less than it needs. A lease whose owner has gone needs nothing.
-            let needed = authority.step_cost().as_secs_f32() * ticks_per_second * stepping_threads as f32;
+            let needed = step.cost.as_secs_f32() * ticks_per_second * stepping_threads as f32;
             *usage = Usage { cores: cores.max(needed), awake, ticks_per_second, late_ratio };
         }
     }

@@ -15,8 +15,7 @@ use fogline_protocol::{
     bus::{WorkerStatus, worker_status::Tenant},
     control::Group,
 };
-use fogline_runner::Host;
-use fogline_simulation::{AssetOf, Description, Simulation};
+use fogline_runner::Hosted;
 use parking_lot::Mutex;
 
 use crate::{
@@ -27,11 +26,11 @@ use crate::{
 };
 
 /// Each is known by a `K`, and has a `P` for its packets.
-pub struct Leases<S: Simulation, K, P: Post> {
+pub struct Leases<H: Hosted, K, P: Post> {
     admission: Admission,
     /// With the game of each.
     running: HashMap<K, (String, Lease<P::From>)>,
-    cache: Arc<Mutex<Cache<AssetOf<S>>>>,
+    cache: Arc<Mutex<Cache<H::Asset>>>,
     throttle: Option<Arc<Throttle>>,
     is_draining: bool,
     machine_cores: f32,
@@ -39,22 +38,17 @@ pub struct Leases<S: Simulation, K, P: Post> {
     pub elsewhere_cores: f32,
 }
 
-impl<S: Simulation, K, P: Post> fmt::Debug for Leases<S, K, P> {
+impl<H: Hosted, K, P: Post> fmt::Debug for Leases<H, K, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.admission.fmt(f)
     }
 }
 
-impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
+impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
     /// Without a `throttle`, the budget decides admission only.
     pub fn new(name: &str, cpu_budget: f32, cache_bytes: usize, throttle: Option<Arc<Throttle>>) -> Self {
         Self {
-            admission: Admission::new(
-                name,
-                S::Description::KIND,
-                cpu_budget,
-                room::usual_cost_us(S::Description::KIND),
-            ),
+            admission: Admission::new(name, H::KIND, cpu_budget, room::usual_cost_us(H::KIND)),
             running: HashMap::new(),
             cache: Arc::new(Mutex::new(Cache::new(cache_bytes))),
             throttle,
@@ -75,8 +69,8 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
     ) -> Result<(), String> {
         self.count();
         let cores = self.admission.admit(group)?;
-        let runner = Runner::<S, P> {
-            host: Host::new(epoch, group.tick_hz, Instant::now()),
+        let runner = Runner::<H, P> {
+            host: H::new(epoch, group.tick_hz, Instant::now()),
             shelf: Shelf::new(self.cache.clone(), game.clone(), self.throttle.clone()),
             throttle: self.throttle.clone(),
             post,
@@ -135,7 +129,7 @@ impl<S: Simulation, K: Eq + Hash, P: Post> Leases<S, K, P> {
 
     /// A throttled budget is a share of a machine that has other work, so its groups stay on one thread each.
     fn share_threads(&self) {
-        if !S::IS_PARALLEL || self.throttle.is_some() {
+        if !H::IS_PARALLEL || self.throttle.is_some() {
             return;
         }
         let leases = || self.running.values().map(|(_, lease)| lease).filter(|lease| !lease.is_over());

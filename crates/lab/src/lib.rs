@@ -1,7 +1,8 @@
-//! The sample game, `fogline path`, `decide` and `replay`, the demo and the experiments.
+//! The sample game, `fogline animate`, `path`, `decide` and `replay`, the demo and the experiments.
 //!
 //! Internal. The game uses only the public SDK.
 
+pub mod animate;
 mod arena;
 pub mod client;
 pub mod decide;
@@ -10,6 +11,7 @@ pub mod experiments;
 mod files;
 mod fountain;
 mod game;
+pub mod herd;
 mod link;
 mod pacer;
 pub mod path;

@@ -23,6 +23,8 @@ pub(crate) enum Throttle {
 #[derive(Debug)]
 pub(crate) struct Pacer {
     throttle: Throttle,
+    /// The shortest frame.
+    pub(crate) period: Duration,
     began: Instant,
     deadline: Instant,
     /// When the weaker device would have finished the work so far.
@@ -47,7 +49,7 @@ impl Throttle {
 impl Pacer {
     pub(crate) fn new(throttle: Throttle) -> Self {
         let (now, (cpu, _)) = (Instant::now(), throttle.read().unwrap_or_default());
-        Self { throttle, began: now, deadline: now, paid_until: now, cpu }
+        Self { throttle, period: PERIOD, began: now, deadline: now, paid_until: now, cpu }
     }
 
     /// Sleeps until the next frame. Returns how long this one took, and how much of that it was busy.
@@ -59,7 +61,7 @@ impl Pacer {
             self.paid_until = self.paid_until.max(self.began - CREDIT) + busy;
         }
         // A frame that is a little late is made up for, but a stall is not.
-        self.deadline = (self.deadline + PERIOD).max(self.began + PERIOD / 2);
+        self.deadline = (self.deadline + self.period).max(self.began + self.period / 2);
         std::thread::sleep(self.deadline.max(self.paid_until).saturating_duration_since(Instant::now()));
         let now = Instant::now();
         (now - std::mem::replace(&mut self.began, now), busy)

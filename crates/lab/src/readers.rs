@@ -20,6 +20,10 @@ pub fn player_counts(file: &[u8]) -> Result<()> {
     crate::experiments::autoscale::trace::parse(&text(file)).map(drop)
 }
 
+pub fn model(file: &[u8]) -> Result<()> {
+    crate::herd::Model::parse(file, None).map(drop)
+}
+
 pub fn link_trace(file: &[u8]) -> Result<()> {
     crate::link::trace::parse(&text(file)).map(drop)
 }

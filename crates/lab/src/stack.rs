@@ -47,6 +47,13 @@ impl Stack {
         Ok(stack)
     }
 
+    /// The same, with a component worker too.
+    pub fn components(program: &Path, flags: &[&str]) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", &[&["--enable-components"], flags].concat())?;
+        stack.wait_for_workers(3).map(|()| stack)
+    }
+
     /// NATS, Redis and the five services.
     pub fn services(program: &Path) -> io::Result<Self> {
         Self::services_with(program, &[], &[])

@@ -31,8 +31,8 @@ const CACHE_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
 struct Guests {
-    physics: Leases<World, u32, PeerPost>,
-    ai: Leases<Crowd, u32, PeerPost>,
+    physics: Leases<fogline_runner::Host<World>, u32, PeerPost>,
+    ai: Leases<fogline_runner::Host<Crowd>, u32, PeerPost>,
     /// What the owner of each must show, to come directly.
     keys: HashMap<u32, String>,
 }

@@ -12,7 +12,11 @@ const MAX_THREADS: usize = 8;
 
 /// What an awake object usually costs in a step, until a worker has measured its own groups.
 pub fn usual_cost_us(kind: &str) -> f32 {
-    if kind == "physics" { 7.0 } else { 1.0 }
+    match kind {
+        "physics" => 7.0,
+        "component" => 500.0,
+        _ => 1.0,
+    }
 }
 
 /// The cores that `group` is expected to take on `worker`.

@@ -107,6 +107,11 @@ pub mod ai {
     include!(concat!(env!("OUT_DIR"), "/fogline.ai.rs"));
 }
 
+/// Messages between the two ends of a component group's lease.
+pub mod components {
+    include!(concat!(env!("OUT_DIR"), "/fogline.components.rs"));
+}
+
 /// Gives a public struct that may grow a chainable setter for each of these fields.
 #[macro_export]
 macro_rules! setters {

@@ -202,6 +202,11 @@ impl Channel {
         Ok(None)
     }
 
+    /// Whether part of a message has come, once [`Self::next_note`] has given all the whole ones.
+    pub fn is_within_note(&self) -> bool {
+        !self.inbound.is_empty()
+    }
+
     /// The next verdict on a packet that carried state, by its number.
     pub fn next_fate(&mut self) -> Option<(u64, Fate)> {
         self.fates.pop_front()

@@ -128,6 +128,10 @@ impl Inbound {
         true
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ordered.is_empty()
+    }
+
     fn append(&mut self, offset: u64, data: &[u8]) {
         let fresh = data.get((self.offset - offset) as usize..).unwrap_or_default();
         self.ordered.extend_from_slice(fresh);

@@ -53,30 +53,32 @@ pub enum Notice {
 pub struct Busy;
 
 #[derive(Debug)]
-pub(crate) struct Controller {
+pub struct Controller {
     current: Epoch,
     /// The highest that has been proposed, and the highest that a hand-over has been tried with.
     proposed: Epoch,
     tried: Epoch,
-    pub(crate) notices: VecDeque<Notice>,
+    pub notices: VecDeque<Notice>,
+}
+
+impl Default for Controller {
+    fn default() -> Self {
+        Self { current: Epoch(1), proposed: Epoch(1), tried: Epoch(1), notices: VecDeque::new() }
+    }
 }
 
 impl Controller {
-    pub(crate) fn new() -> Self {
-        Self { current: Epoch(1), proposed: Epoch(1), tried: Epoch(1), notices: VecDeque::new() }
-    }
-
-    pub(crate) fn current(&self) -> Epoch {
+    pub fn current(&self) -> Epoch {
         self.current
     }
 
-    pub(crate) fn propose(&mut self) -> Epoch {
+    pub fn propose(&mut self) -> Epoch {
         self.proposed = self.proposed.next();
         self.proposed
     }
 
     /// Lets each proposed epoch be tried once, and in order.
-    pub(crate) fn start(&mut self, epoch: Epoch) -> Result<(), Busy> {
+    pub fn start(&mut self, epoch: Epoch) -> Result<(), Busy> {
         if epoch <= self.tried || epoch > self.proposed {
             return Err(Busy);
         }
@@ -85,12 +87,12 @@ impl Controller {
     }
 
     /// Proposes an epoch and starts it, which outdates every earlier proposal.
-    pub(crate) fn start_next(&mut self) -> Epoch {
+    pub fn start_next(&mut self) -> Epoch {
         self.tried = self.propose();
         self.tried
     }
 
-    pub(crate) fn commit(&mut self, epoch: Epoch, notice: Notice) {
+    pub fn commit(&mut self, epoch: Epoch, notice: Notice) {
         debug_assert!(epoch > self.current && epoch == self.tried);
         self.current = epoch;
         self.notices.push_back(notice);

@@ -15,7 +15,7 @@ use fogline_replication::Channel;
 use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Simulation};
 
 use crate::{
-    AssetStore, Authority, Stopwatch, WatcherId,
+    AssetStore, Authority, Hosted, Step, Stopwatch, WatcherId, Work,
     assets::{Downloader, Uploader},
     audience::Outlet,
 };
@@ -28,7 +28,7 @@ pub(crate) const MAX_LEAD: Duration = Duration::from_secs(3);
 /// A host that is further behind the screen than this drops the time.
 const MAX_BEHIND_SECONDS: u64 = 1;
 /// How long an ended host waits for its last words to be acknowledged.
-const LINGER: Duration = Duration::from_secs(2);
+pub const LINGER: Duration = Duration::from_secs(2);
 /// Packets between workers cross only the bus, which has no MTU.
 const BUS_PACKET_BYTES: usize = 60_000;
 
@@ -75,8 +75,12 @@ pub struct Host<S: Simulation> {
     steps: (u64, u64),
 }
 
-impl<S: Simulation> Host<S> {
-    pub fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {
+impl<S: Simulation> Hosted for Host<S> {
+    type Asset = AssetOf<S>;
+    const KIND: &'static str = S::Description::KIND;
+    const IS_PARALLEL: bool = S::IS_PARALLEL;
+
+    fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {
         Self {
             epoch,
             tick_hz,
@@ -96,67 +100,7 @@ impl<S: Simulation> Host<S> {
         }
     }
 
-    /// `None` before its checkpoint has come, and after it has ended.
-    pub fn authority(&self) -> Option<&Authority<S>> {
-        self.running.as_ref().map(|(authority, _)| authority)
-    }
-
-    /// The steps a second that the owner asks for.
-    pub fn ticks_per_second(&self) -> f64 {
-        f64::from(self.tick_hz) * self.pace.map_or(1.0, |(_, pace)| pace.rate.into())
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.ended.is_some()
-    }
-
-    pub fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
-    }
-
-    /// Whether it has nothing more to say, or nobody to say it to.
-    pub fn is_over(&self, now: Instant) -> bool {
-        let is_done = self.ended.is_some_and(|at| self.owner.channel.is_flushed() || now >= at + LINGER);
-        is_done || now >= self.heard + LEASE_EXPIRY
-    }
-
-    /// Asks the owner to move the group.
-    pub fn drain(&mut self) {
-        if self.ended.is_none() {
-            self.owner.channel.send(Body::Draining(Empty {}));
-        }
-    }
-
-    /// Asks the owner to move the group if another worker will take it.
-    pub fn retire(&mut self) {
-        if self.ended.is_none() {
-            self.owner.channel.send(Body::Retiring(Empty {}));
-        }
-    }
-
-    /// The share of the steps since the last call that came too late for the screen.
-    pub fn take_late_ratio(&mut self) -> f32 {
-        let (all, late) = std::mem::take(&mut self.steps);
-        late as f32 / all.max(1) as f32
-    }
-
-    /// Drops the group, and tells the owner why.
-    pub fn fail(&mut self, now: Instant, reason: String) {
-        if self.ended.is_none() {
-            self.failure = Some(reason.clone());
-            self.end(now, Body::Failed(reason));
-        }
-    }
-
-    fn end(&mut self, now: Instant, last_words: Body) {
-        self.owner.channel.send(last_words);
-        self.owner.channel.is_hushed = false;
-        (self.running, self.predecessor, self.successor, self.ended) = (None, None, None, Some(now));
-        (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::default());
-    }
-
-    /// Takes a packet that arrived at `now`. [`Self::turn`] acts on it.
-    pub fn receive(&mut self, now: Instant, from: &Port, packet: Bytes) {
+    fn receive(&mut self, now: Instant, from: &Port, packet: Bytes) {
         match from {
             Port::Owner => {
                 let Some(packet) = self.owner.channel.receive(now, packet) else { return };
@@ -198,9 +142,7 @@ impl<S: Simulation> Host<S> {
         }
     }
 
-    /// Does what is due, but at most one step, so that hosts can share a thread. Returns when to call again
-    /// if no packet comes first.
-    pub fn turn(
+    fn turn(
         &mut self,
         now: Instant,
         store: &dyn AssetStore<AssetOf<S>>,
@@ -227,6 +169,77 @@ impl<S: Simulation> Host<S> {
         authority.serve(now, |watcher, packet| emit(Port::Watcher(watcher), packet));
         let (tick, deadline) = (authority.tick(), outlet.deadline(channel).unwrap_or(idle));
         self.next_step(tick).map_or(deadline, |at| at.min(deadline).max(now))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
+    fn is_over(&self, now: Instant) -> bool {
+        let is_done = self.ended.is_some_and(|at| self.owner.channel.is_flushed() || now >= at + LINGER);
+        is_done || now >= self.heard + LEASE_EXPIRY
+    }
+
+    fn drain(&mut self) {
+        if self.ended.is_none() {
+            self.owner.channel.send(Body::Draining(Empty {}));
+        }
+    }
+
+    fn retire(&mut self) {
+        if self.ended.is_none() {
+            self.owner.channel.send(Body::Retiring(Empty {}));
+        }
+    }
+
+    fn fail(&mut self, now: Instant, reason: String) {
+        if self.ended.is_none() {
+            self.failure = Some(reason.clone());
+            self.end(now, Body::Failed(reason));
+        }
+    }
+
+    fn last_step(&self) -> Option<Step<'_>> {
+        self.authority().map(|authority| Step {
+            epoch: self.epoch,
+            tick: authority.tick(),
+            committed: authority.committed(),
+            cost: authority.step_cost(),
+            table: Some(authority.table()),
+        })
+    }
+
+    fn take_work(&mut self, _: Instant) -> Work {
+        let (all, late) = std::mem::take(&mut self.steps);
+        let objects = self.authority().into_iter().flat_map(Authority::objects);
+        Work {
+            awake: objects.filter(|object| !object.motion.is_at_rest()).count(),
+            ticks_per_second: self.ticks_per_second() as f32,
+            late_ratio: late as f32 / all.max(1) as f32,
+        }
+    }
+}
+
+impl<S: Simulation> Host<S> {
+    /// `None` before its checkpoint has come, and after it has ended.
+    pub fn authority(&self) -> Option<&Authority<S>> {
+        self.running.as_ref().map(|(authority, _)| authority)
+    }
+
+    /// The steps a second that the owner asks for.
+    pub fn ticks_per_second(&self) -> f64 {
+        f64::from(self.tick_hz) * self.pace.map_or(1.0, |(_, pace)| pace.rate.into())
+    }
+
+    fn end(&mut self, now: Instant, last_words: Body) {
+        self.owner.channel.send(last_words);
+        self.owner.channel.is_hushed = false;
+        (self.running, self.predecessor, self.successor, self.ended) = (None, None, None, Some(now));
+        (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::default());
     }
 
     /// When the step after `tick` is due, if the last pace calls for it at all.

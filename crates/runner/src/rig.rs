@@ -12,7 +12,7 @@ use fogline_replication::{Conditions, Emulator};
 use fogline_simulation::{Asset, AssetOf, Simulation};
 
 use crate::{
-    AssetStore, Authority, Busy, Frame, Host, Lookup, Notice, Owner, Port, Route, Watcher, WatcherId,
+    AssetStore, Authority, Busy, Frame, Host, Hosted, Lookup, Notice, Owner, Port, Route, Watcher, WatcherId,
 };
 
 const WATCHER: WatcherId = WatcherId(1);

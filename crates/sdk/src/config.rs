@@ -207,7 +207,7 @@ impl GroupConfig {
         Self { priority, ..self }
     }
 
-    /// Steps for each simulated second, from 10 to 240. By default, 60.
+    /// Steps for each simulated second, or the passes a second that a component group is to reach, from 10 to 240. By default, 60.
     pub fn tick_hz(self, tick_hz: u32) -> Self {
         Self { tick_hz, ..self }
     }
@@ -267,6 +267,12 @@ impl GroupConfig {
             format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
         } else if kind == GRAPHICS && (self.mode != Mode::Full || self.peer_max_speed.is_some()) {
             "a graphics group never leaves the game, so it has no mode and goes to no peer".into()
+        } else if kind == "component"
+            && (self.mode != Mode::Full || self.peer_max_speed.is_some() || self.is_watchable)
+        {
+            "a component group has no mode, goes to no peer and cannot be watched".into()
+        } else if kind == "component" && self.core.is_some() {
+            "a component group cannot be shed, so it has no core".into()
         } else if self.is_watchable
             && (kind == GRAPHICS || self.mode != Mode::Full || self.peer_max_speed.is_some())
         {

@@ -24,12 +24,16 @@ pub enum Error {
     WrongKind {
         /// Which group.
         group: GroupId,
-        /// What it is: `physics`, `ai` or `graphics`.
+        /// What it is: `physics`, `ai`, `graphics` or `component`.
         kind: &'static str,
     },
     /// A group refused a value.
     #[error(transparent)]
     Refused(#[from] Refused),
+    /// A graph of components was refused.
+    #[cfg(feature = "components")]
+    #[error(transparent)]
+    Component(#[from] crate::ComponentError),
     /// The address that was given to help others on cannot be listened on.
     #[error("cannot listen for other games: {0}")]
     Listen(#[source] std::io::Error),

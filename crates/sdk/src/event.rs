@@ -43,9 +43,9 @@ pub enum Event {
     /// The number of other players' groups that this session runs has changed.
     #[non_exhaustive]
     Helping { groups: usize },
-    /// A group's simulation keeps crashing, so its objects stand still. Remove the group.
+    /// A group's simulation keeps crashing, or one of its components has failed, so it stands still. Remove the group.
     #[non_exhaustive]
-    GroupFailed { group: GroupId, name: String },
+    GroupFailed { group: GroupId, name: String, reason: String },
 }
 
 impl fmt::Display for Event {
@@ -62,7 +62,7 @@ impl fmt::Display for Event {
             Self::Restore { name, .. } => write!(f, "{name} may have all of its objects"),
             Self::Lod { steps } => write!(f, "steps of detail to do without: {steps}"),
             Self::Helping { groups } => write!(f, "groups that are run for others: {groups}"),
-            Self::GroupFailed { name, .. } => write!(f, "{name} has stopped: its simulation keeps crashing"),
+            Self::GroupFailed { name, reason, .. } => write!(f, "{name} has stopped: {reason}"),
         }
     }
 }

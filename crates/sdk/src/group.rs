@@ -54,6 +54,8 @@ pub(crate) enum Content {
     Physics(PhysicsGroup),
     Ai(Box<AiGroup>),
     Graphics(GraphicsGroup),
+    #[cfg(feature = "components")]
+    Components(Box<crate::ComponentGroup>),
 }
 
 impl Content {
@@ -62,6 +64,8 @@ impl Content {
             Self::Physics(physics) => physics.owner(),
             Self::Ai(ai) => &ai.parts,
             Self::Graphics(graphics) => graphics,
+            #[cfg(feature = "components")]
+            Self::Components(components) => &components.owner,
         }
     }
 
@@ -70,6 +74,8 @@ impl Content {
             Self::Physics(physics) => physics.owner_mut(),
             Self::Ai(ai) => &mut ai.parts,
             Self::Graphics(graphics) => graphics,
+            #[cfg(feature = "components")]
+            Self::Components(components) => &mut components.owner,
         }
     }
 }
@@ -107,7 +113,17 @@ impl Group {
                 ai.tend(frame.elapsed);
                 mover.is_worth_a_worker = ai.is_worth_a_worker();
             }
+            #[cfg(feature = "components")]
+            if let Content::Components(components) = content {
+                components.tend(frame.now, mover, around);
+            }
         });
+        #[cfg(feature = "components")]
+        if let Content::Components(components) = &self.content
+            && let Some(fault) = components.owner.fault().filter(|_| !self.has_failed())
+        {
+            self.give_up(around, fault.to_string());
+        }
         let owner = self.content.owner();
         let ticks_per_second = f64::from(self.mover.config.tick_hz) * f64::from(owner.rate());
         self.spent.stepping += (frame.stopwatch)().saturating_sub(cpu);
@@ -169,11 +185,18 @@ impl Group {
         let count = if now - last < Duration::from_secs(1) { count + 1 } else { 1 };
         self.crashes = (if has_recovered { count } else { MAX_CRASHES }, now);
         if self.has_failed() {
-            self.mover.release_all(around.net);
-            around
-                .journal
-                .tell(Event::GroupFailed { group: self.mover.id, name: self.mover.config.name.clone() });
+            self.give_up(around, "its simulation keeps crashing".into());
         }
+    }
+
+    fn give_up(&mut self, around: &mut Surroundings<'_>, reason: String) {
+        self.crashes.0 = MAX_CRASHES;
+        self.mover.release_all(around.net);
+        around.journal.tell(Event::GroupFailed {
+            group: self.mover.id,
+            name: self.mover.config.name.clone(),
+            reason,
+        });
     }
 
     pub(crate) fn describe(&self) -> control::Group {

@@ -13,6 +13,8 @@
 mod access;
 mod ai;
 mod balance;
+#[cfg(feature = "components")]
+mod components;
 mod config;
 mod emulated_link;
 mod error;
@@ -40,10 +42,16 @@ mod world;
 
 pub use access::{Access, Credentials};
 pub use ai::{AiEvent, AiGroup, PathId};
+#[cfg(feature = "components")]
+pub use components::ComponentGroup;
 pub use config::{Config, Engine, GroupConfig, Mode, Pin, Transport};
 pub use emulated_link::EmulatedLink;
 pub use error::Error;
 pub use event::{Event, LogLevel};
+#[cfg(feature = "components")]
+pub use fogline_components::{
+    Component, ComponentStatus, Error as ComponentError, Graph, Module, Output, Side,
+};
 pub use fogline_protocol::{Motion, ObjectId, Pose};
 pub use fogline_simulation::{
     Level, LevelError, Refused,

@@ -125,7 +125,7 @@ impl Session {
         self.add(config, Content::Graphics(GraphicsGroup::new()))
     }
 
-    fn add(&mut self, config: GroupConfig, content: Content) -> Result<GroupId, Error> {
+    pub(crate) fn add(&mut self, config: GroupConfig, content: Content) -> Result<GroupId, Error> {
         if self.groups.values().any(|group| group.mover.config.name == config.name) {
             return Err(Error::Config(format!("the session already has a group called {:?}", config.name)));
         } else if self.groups.len() >= MAX_GROUPS {
@@ -146,7 +146,7 @@ impl Session {
         self.groups.get(&id).ok_or(Error::UnknownGroup(id))
     }
 
-    fn group_mut(&mut self, id: GroupId) -> Result<&mut Group, Error> {
+    pub(crate) fn group_mut(&mut self, id: GroupId) -> Result<&mut Group, Error> {
         self.groups.get_mut(&id).ok_or(Error::UnknownGroup(id))
     }
 
@@ -376,7 +376,7 @@ impl Session {
     }
 }
 
-fn wrong_kind(group: GroupId, content: &Content) -> Error {
+pub(crate) fn wrong_kind(group: GroupId, content: &Content) -> Error {
     Error::WrongKind { group, kind: content.owner().kind() }
 }
 

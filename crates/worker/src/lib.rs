@@ -9,6 +9,7 @@ mod service;
 pub mod witness;
 
 use fogline_protocol::Name;
+pub use fogline_runner::Host;
 pub use service::run;
 
 #[derive(Debug, Clone, clap::Args)]

@@ -9,8 +9,7 @@ use fogline_protocol::{
     lease::Ticket,
     route, subjects,
 };
-use fogline_runner::{Authority, Port};
-use fogline_simulation::Simulation;
+use fogline_runner::{Port, Step};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Address, meters::Meters, witness::Witness};
@@ -116,9 +115,9 @@ impl Post for BusPost {
         }
     }
 
-    fn stepped<S: Simulation>(&self, authority: &Authority<S>) {
-        self.meters.step_seconds.observe(authority.step_cost().as_secs_f64());
-        self.witness.iter().for_each(|witness| witness.record(authority));
+    fn stepped(&self, step: Step<'_>) {
+        self.meters.step_seconds.observe(step.cost.as_secs_f64());
+        self.witness.iter().for_each(|witness| witness.record(step));
     }
 
     fn committed(&mut self) {

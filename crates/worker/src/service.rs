@@ -14,7 +14,8 @@ use fogline_protocol::{
     control::{Device, DeviceKind},
     subjects,
 };
-use fogline_simulation::{Description, Simulation, physics::Scene};
+use fogline_runner::Hosted;
+use fogline_simulation::{Description, physics::Scene};
 use tokio::{
     sync::mpsc,
     time::{Instant, MissedTickBehavior},
@@ -41,10 +42,10 @@ const WATCHERS_PACKETS: usize = 1_024;
 type Key = (String, u32);
 
 #[derive(Debug)]
-struct Worker<S: Simulation> {
+struct Worker<H: Hosted> {
     bus: Bus,
     address: Address,
-    leases: Leases<S, Key, BusPost>,
+    leases: Leases<H, Key, BusPost>,
     parts: Option<Parts>,
     watched: mpsc::Sender<(Key, Relayed)>,
     pod: String,
@@ -55,13 +56,13 @@ struct Worker<S: Simulation> {
 }
 
 /// Runs a worker until it has drained. `name` must be new.
-pub async fn run<S: Simulation>(
+pub async fn run<H: Hosted>(
     context: Context,
     site: Name,
     name: Name,
     settings: Settings,
 ) -> Result<(), BusError> {
-    let (bus, kind) = (context.bus.clone(), S::Description::KIND);
+    let (bus, kind) = (context.bus.clone(), H::KIND);
     let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
     let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
     let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
@@ -73,7 +74,7 @@ pub async fn run<S: Simulation>(
     let address = Address { site, worker: name };
     let parts = if kind == Scene::KIND { Some(Parts::start(&context, address.clone()).await?) } else { None };
     let (watched, mut watchers) = mpsc::channel(WATCHERS_PACKETS);
-    let mut worker = Worker::<S> {
+    let mut worker = Worker::<H> {
         parts,
         watched,
         bus,
@@ -124,7 +125,7 @@ pub async fn run<S: Simulation>(
     Ok(())
 }
 
-impl<S: Simulation> Worker<S> {
+impl<H: Hosted> Worker<H> {
     fn is_empty(&self) -> bool {
         self.leases.is_empty() && self.parts.as_ref().is_none_or(|parts| parts.holdings().is_empty())
     }

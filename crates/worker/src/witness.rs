@@ -8,8 +8,6 @@ use std::{
 
 use bytes::{Buf, BufMut};
 use fogline_protocol::{Epoch, ObjectId, Tick};
-use fogline_runner::Authority;
-use fogline_simulation::Simulation;
 
 const OBJECT_BYTES: usize = 20;
 
@@ -31,12 +29,11 @@ impl Witness {
         File::options().create(true).append(true).open(path).map(|file| Self(file.into()))
     }
 
-    pub(crate) fn record<S: Simulation>(&self, authority: &Authority<S>) {
-        let (committed, count) =
-            (authority.committed().map_or(0, |tick| tick.0 + 1), authority.objects().count());
-        let mut bytes =
-            [authority.epoch().0, authority.tick().0, committed, count as u64].map(u64::to_be_bytes).concat();
-        for object in authority.objects() {
+    pub(crate) fn record(&self, step: fogline_runner::Step<'_>) {
+        let Some(table) = step.table else { return };
+        let (committed, count) = (step.committed.map_or(0, |tick| tick.0 + 1), table.iter().count());
+        let mut bytes = [step.epoch.0, step.tick.0, committed, count as u64].map(u64::to_be_bytes).concat();
+        for object in table.iter() {
             bytes.put_u64(object.id.to_bits());
             object.motion.pose.position.to_array().into_iter().for_each(|part| bytes.put_f32(part));
         }

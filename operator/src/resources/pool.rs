@@ -18,6 +18,7 @@ pub const USUAL_DRAIN_SECONDS: u32 = 300;
 pub enum WorkerKind {
     Physics,
     Ai,
+    Component,
 }
 
 impl WorkerKind {
@@ -25,6 +26,7 @@ impl WorkerKind {
         match self {
             Self::Physics => "physics",
             Self::Ai => "ai",
+            Self::Component => "component",
         }
     }
 }

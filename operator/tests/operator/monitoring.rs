@@ -68,7 +68,7 @@ pub fn documented(of_operator: bool) -> BTreeSet<String> {
     let names = cells
         .flat_map(|cell| cell.split('`').step_by(2))
         .filter(|name| !name.is_empty() && !name.contains(':'));
-    let names = names.flat_map(|name| ["physics", "ai"].map(|kind| name.replace("KIND", kind)));
+    let names = names.flat_map(|name| ["physics", "ai", "component"].map(|kind| name.replace("KIND", kind)));
     names.filter(|name| name.starts_with("operator_") == of_operator).collect()
 }
 
@@ -93,8 +93,12 @@ fn every_metric_is_documented_and_there_from_the_start_and_every_query_has_data(
     let (Some(fogline), Some(program)) = (or_skip(fogline), or_skip(tool("prometheus"))) else { return };
     let (folder, [target, address]) =
         (tempfile::tempdir().unwrap(), [(); 2].map(|()| free_address().unwrap()));
-    let dev =
-        Server::start(&fogline, &["dev", "--api-key=key", &format!("--listen={target}")], target).unwrap();
+    let dev = Server::start(
+        &fogline,
+        &["dev", "--api-key=key", "--enable-components", &format!("--listen={target}")],
+        target,
+    )
+    .unwrap();
     let exposition = || get(&(dev.url("http") + "/metrics"), "").unwrap_or_default();
     _ = wait_for("every service to start", || (names(&exposition()) == documented(false)).then_some(()));
     assert_eq!(names(&exposition()), documented(false));

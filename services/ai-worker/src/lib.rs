@@ -8,6 +8,7 @@ mod uploads;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::{Name, subjects};
 use fogline_simulation::ai::Crowd;
+use fogline_worker::Host;
 pub use fogline_worker::Settings;
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
@@ -18,5 +19,6 @@ pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(),
         paths::serve(&context, requests).await;
         Ok(())
     };
-    tokio::try_join!(paths, fogline_worker::run::<Crowd>(context.clone(), site, name, settings)).map(drop)
+    tokio::try_join!(paths, fogline_worker::run::<Host<Crowd>>(context.clone(), site, name, settings))
+        .map(drop)
 }

@@ -5,8 +5,9 @@
 use fogline_platform::{BusError, Context};
 use fogline_protocol::Name;
 use fogline_simulation::physics::World;
+use fogline_worker::Host;
 pub use fogline_worker::Settings;
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    fogline_worker::run::<World>(context, site, Name::random(), settings).await
+    fogline_worker::run::<Host<World>>(context, site, Name::random(), settings).await
 }

@@ -4,6 +4,7 @@
 
 mod autoscale;
 mod commands;
+mod components;
 mod connections;
 mod console;
 mod crowds;
@@ -15,6 +16,7 @@ mod languages;
 mod limits;
 mod links;
 mod load;
+mod models;
 mod paths;
 mod peers;
 mod player;

@@ -16,12 +16,14 @@ mod isolation;
 mod links;
 mod modes;
 mod offload;
+mod partition;
 mod paths;
 mod peers;
 mod pile;
 mod placement;
 mod probe;
 mod rival;
+mod sandbox;
 mod script;
 mod seam;
 mod sessions;
@@ -102,6 +104,10 @@ enum Name {
     WorldFailover,
     /// A world's seam through splits and merges, and a player's traffic with ten times the players, in virtual time
     Zones,
+    /// Each placement of four components beside the automatic one, on three links
+    Partition,
+    /// What modules that loop, hoard and trap on a worker do to another game's group there
+    Sandbox,
     /// The game that floods, which `isolation` runs in a process of its own
     #[value(hide = true)]
     Flooder,
@@ -119,28 +125,32 @@ pub struct Settings {
     /// The scene of `offload`, `seam`, `failover`, `modes`, `peers`, `links`, `device` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
     #[arg(long, env = "FOGLINE_SCENE")]
     scene: Option<SceneName>,
-    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games or players
+    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games, players or animals
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
-    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults`]
+    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults`; 1 for `partition`]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: Option<u32>,
     /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, scenes of `hand-over`, or experiments of `thesis`
+    /// Only these runs of `links`, scenes of `hand-over`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
     #[arg(long, env = "FOGLINE_OUTPUT", default_value = "thesis.html", value_name = "FILE")]
     output: PathBuf,
-    /// The folder that holds levels/, maps/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale` and `links`
+    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale`, `links` and `partition`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let seconds = settings.seconds.unwrap_or(if matches!(settings.name, Name::Faults) { 600 } else { 30 });
+    let seconds = settings.seconds.unwrap_or(match settings.name {
+        Name::Faults => 600,
+        Name::Partition => 1,
+        _ => 30,
+    });
     let (length, seed) = (Duration::from_secs(seconds.into()), settings.seed);
     let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
     let scene = |usual: SceneName| {
@@ -188,6 +198,8 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::World => world::run(objects(400), length),
         Name::WorldFailover => world::failover::run(objects(1_000)),
         Name::Zones => zones::run(objects(100), seed),
+        Name::Partition => partition::run(objects(32) as u32, length, data()?, &settings.only, seed),
+        Name::Sandbox => sandbox::run(),
         Name::Flooder => return isolation::flooder::run(),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;

@@ -139,7 +139,7 @@ pub struct Owner<S: Simulation> {
 impl<S: Simulation> Owner<S> {
     /// An empty group, with the owner as its authority.
     pub fn new(tick_hz: u32) -> Self {
-        let controller = Controller::new();
+        let controller = Controller::default();
         let simulation = S::resume(Default::default(), &|_| Motion::default(), tick_hz);
         let mut authority = Authority::new(controller.current(), tick_hz, Tick(0), Seq(0), simulation);
         authority.commit(Tick(0));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fogline_protocol::{Epoch, ObjectId};
-use fogline_runner::{Busy, Cause, LEASE_EXPIRY, Notice};
+use fogline_runner::{Busy, Cause, Hosted, LEASE_EXPIRY, Notice};
 use fogline_simulation::{
     Level,
     physics::{Body, Command, ContactFilter, Event, Joint, JointId, Layers, Shape},

@@ -10,6 +10,10 @@ pub struct Games(Vec<Server>);
 impl Games {
     /// They have 100 boxes each, and want a worker.
     pub fn start(rig: &Rig, count: usize, flags: &[&str]) -> Self {
+        Self::run(rig, count, &[&["play", "--objects=100", "--placement=remote"], flags].concat())
+    }
+
+    pub fn run(rig: &Rig, count: usize, command: &[&str]) -> Self {
         let key = rig
             .on("hub", "k get secret fogline-game-default --output 'jsonpath={.data.api-key}' | base64 -d");
         let gateway = format!(
@@ -17,23 +21,10 @@ impl Games {
             rig.get("hub", "service/fogline-gateway")["spec"]["clusterIP"].as_str().unwrap()
         );
         let (network, program) = (format!("--net={}", rig.network("hub")), rig.fogline.display().to_string());
-        let own = [
-            &network,
-            "env",
-            "-i",
-            &program,
-            "play",
-            &gateway,
-            "--api-key",
-            &key,
-            "--objects=100",
-            "--placement=remote",
-            "--seconds=900",
-        ];
-        let start = |_| {
-            Server::spawn(&tool("nsenter").unwrap(), &[&own, flags].concat(), free_address().unwrap())
-                .unwrap()
-        };
+        let own =
+            [&[&network, "env", "-i", &program], command, &[&gateway, "--api-key", &key, "--seconds=900"]]
+                .concat();
+        let start = |_| Server::spawn(&tool("nsenter").unwrap(), &own, free_address().unwrap()).unwrap();
         Self((0..count).map(start).collect())
     }
 

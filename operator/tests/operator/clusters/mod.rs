@@ -4,6 +4,7 @@
 //! To work on one, set `FOGLINE_KEEP_CLUSTERS` to a folder, where they are then left running and used again, and
 //! `FOGLINE_STAGES` to some names, with commas.
 
+mod components;
 mod faults;
 mod games;
 mod relay;
@@ -22,7 +23,7 @@ use crate::monitoring;
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
     let Some(rig) = or_skip(Rig::start()) else { return };
-    let stages: [(_, fn(&Rig)); 10] = [
+    let stages: [(_, fn(&Rig)); 11] = [
         ("install", install),
         ("refusals", resources::bad_ones_are_refused_by_field),
         ("edge", state_stays_at_the_edge),
@@ -32,6 +33,7 @@ fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
         ("faults", faults::games_live_through_it_all),
         ("keys", resources::keys_rotate_and_an_edge_is_revoked),
         ("worlds", worlds::one_wakes_a_worker_and_outlives_every_pod),
+        ("components", components::a_game_wakes_a_worker_of_its_kind),
         ("uninstall", uninstall),
     ];
     let chosen = std::env::var("FOGLINE_STAGES").ok();

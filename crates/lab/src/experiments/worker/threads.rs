@@ -17,8 +17,8 @@ use bytes::Bytes;
 use cpu_time::ThreadTime;
 use fogline_hosting::{Leases, Post};
 use fogline_protocol::control::Group;
-use fogline_runner::{Authority, Frame, Owner, Port, Route};
-use fogline_simulation::{Simulation, physics::World};
+use fogline_runner::{Frame, Host, Owner, Port, Route, Step};
+use fogline_simulation::physics::World;
 
 use crate::{
     experiments::{
@@ -51,7 +51,7 @@ impl Post for Direct {
         _ = self.packets.send((self.owner, Instant::now(), packet));
     }
 
-    fn stepped<S: Simulation>(&self, _: &Authority<S>) {
+    fn stepped(&self, _: Step<'_>) {
         self.steps.fetch_add(1, Relaxed);
     }
 }
@@ -81,7 +81,7 @@ pub(super) fn carried(pile: &Pile, groups: usize, steps: u32, cores: usize) -> R
 fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f64> {
     let ((sender, packets), taken) = (mpsc::channel(), Arc::new(AtomicU32::new(0)));
     let (mut leases, mut owners) =
-        (Leases::<World, usize, Direct>::new("lab", cpu_budget, 0, None), Vec::new());
+        (Leases::<Host<World>, usize, Direct>::new("lab", cpu_budget, 0, None), Vec::new());
     // Each claims only its share, so that the worker takes on more than it should.
     let (cores, awake) = (0.7 * cpu_budget / groups as f32, 100_000);
     let group = Group { kind: "physics".into(), tick_hz: TICK_HZ, cores, awake, ..Group::default() };

@@ -66,7 +66,7 @@ pub(super) fn run(boxes: usize, steps: Range<u32>) -> Result<Outcome> {
     let runtime = tokio::runtime::Runtime::new()?;
     let context = Context::new(runtime.block_on(Bus::nats(&nats.url("nats")))?);
     let settings = fogline_worker::Settings::new(8.0);
-    runtime.spawn(fogline_worker::run::<Probed<World, Stopwatch>>(
+    runtime.spawn(fogline_worker::run::<fogline_worker::Host<Probed<World, Stopwatch>>>(
         context,
         "hub".parse()?,
         Name::random(),

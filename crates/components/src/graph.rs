@@ -1,0 +1,195 @@
+//! A group's components and context, as a game declares them.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use fogline_protocol::{Malformed, components as wire};
+use fogline_simulation::{Asset, Assets};
+
+use crate::{Module, sandbox::Limits};
+
+/// Where a component runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// In the game.
+    Device,
+    /// On the group's worker. While it has none, in the game.
+    Worker,
+}
+
+/// One function of a module, with its own instance, and the parts of the context that it reads and writes.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Component {
+    pub(crate) name: String,
+    /// A worker is not given those that are fixed to the device.
+    pub(crate) module: Option<Module>,
+    pub(crate) export: String,
+    pub(crate) reads: Vec<String>,
+    pub(crate) writes: Vec<String>,
+    pub(crate) fixed: Option<Side>,
+    pub(crate) is_stateless: bool,
+    pub(crate) limits: Limits,
+}
+
+fn names<T: Into<String>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+impl Component {
+    /// A free component, which calls the module's export of the same name in each pass.
+    pub fn new(name: impl Into<String>, module: &Module) -> Self {
+        let (name, (reads, writes, fixed, is_stateless)) = (name.into(), Default::default());
+        let (module, export) = (Some(module.clone()), name.clone());
+        Self { name, module, export, reads, writes, fixed, is_stateless, limits: Limits::USUAL }
+    }
+
+    /// Calls this export instead.
+    pub fn export(self, export: impl Into<String>) -> Self {
+        Self { export: export.into(), ..self }
+    }
+
+    /// What it reads. The guest names each by its place in this list, from 0.
+    pub fn reads<T: Into<String>>(self, reads: impl IntoIterator<Item = T>) -> Self {
+        Self { reads: names(reads), ..self }
+    }
+
+    /// What it writes, likewise. Each starts empty in each pass.
+    pub fn writes<T: Into<String>>(self, writes: impl IntoIterator<Item = T>) -> Self {
+        Self { writes: names(writes), ..self }
+    }
+
+    /// Fixes it to one side. The code of one that is fixed to the device never leaves it.
+    pub fn on(self, side: Side) -> Self {
+        Self { fixed: Some(side), ..self }
+    }
+
+    /// Promises that what it writes follows from what it reads alone. Its memory is then neither moved nor saved.
+    pub fn stateless(self) -> Self {
+        Self { is_stateless: true, ..self }
+    }
+
+    /// The most memory that it may have, up to 64 MiB. By default, 16 MiB.
+    pub fn memory_bytes(self, memory_bytes: usize) -> Self {
+        Self { limits: Limits { memory_bytes, ..self.limits }, ..self }
+    }
+
+    /// The most that it may do in a pass, at about one for each instruction, up to 500 million. By default, 50 million.
+    pub fn fuel(self, fuel: u64) -> Self {
+        Self { limits: Limits { fuel, ..self.limits }, ..self }
+    }
+}
+
+/// Components in the order of a pass, and the context that they share. Each read gives the latest write before it.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Graph {
+    pub(crate) inputs: Vec<String>,
+    pub(crate) values: Vec<(String, Bytes)>,
+    pub(crate) components: Vec<Component>,
+    pub(crate) outputs: Vec<String>,
+    pub(crate) latency_limit: Duration,
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        let (inputs, values, components, outputs) = Default::default();
+        Self { inputs, values, components, outputs, latency_limit: Duration::from_millis(100) }
+    }
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares a queue. A pass reads all that the game has sent to it since the last one began, end to end.
+    pub fn input(mut self, name: impl Into<String>) -> Self {
+        self.inputs.push(name.into());
+        self
+    }
+
+    /// Declares a value that stands until the game sets it. If a component writes it, this is only what the
+    /// first pass starts with, and each later pass starts with what the one before left.
+    pub fn value(mut self, name: impl Into<String>, initial: impl Into<Vec<u8>>) -> Self {
+        self.values.push((name.into(), initial.into().into()));
+        self
+    }
+
+    /// Adds the next component.
+    pub fn then(mut self, component: Component) -> Self {
+        self.components.push(component);
+        self
+    }
+
+    /// Has the game given this, as each pass leaves it.
+    pub fn output(mut self, name: impl Into<String>) -> Self {
+        self.outputs.push(name.into());
+        self
+    }
+
+    /// The longest from the beginning of a pass to its output, that a placement may be expected to take. By default, 100 ms.
+    pub fn latency_limit(self, latency_limit: Duration) -> Self {
+        Self { latency_limit, ..self }
+    }
+
+    /// Whether any of its components is fixed to a worker.
+    pub fn wants_worker(&self) -> bool {
+        self.components.iter().any(|component| component.fixed == Some(Side::Worker))
+    }
+
+    /// The modules that a worker needs.
+    pub(crate) fn modules(&self) -> impl Iterator<Item = Module> {
+        self.components.iter().filter_map(|component| component.travelling().cloned())
+    }
+
+    pub(crate) fn encode(&self) -> wire::Graph {
+        let component = |component: &Component| wire::graph::Component {
+            name: component.name.clone(),
+            module: component.travelling().map(|module| module.hash().into()).unwrap_or_default(),
+            export: component.export.clone(),
+            reads: component.reads.clone(),
+            writes: component.writes.clone(),
+            is_stateless: component.is_stateless,
+            memory_bytes: component.limits.memory_bytes as u64,
+            fuel: component.limits.fuel,
+        };
+        wire::Graph {
+            inputs: self.inputs.clone(),
+            values: self.values.iter().map(|(name, _)| name.clone()).collect(),
+            components: self.components.iter().map(component).collect(),
+            outputs: self.outputs.clone(),
+        }
+    }
+
+    pub(crate) fn decode(graph: wire::Graph, modules: &Assets<Module>) -> Result<Self, Malformed> {
+        let component = |component: wire::graph::Component| {
+            let wire::graph::Component { name, module, export, reads, writes, is_stateless, fuel, .. } =
+                component;
+            let module = match &module[..] {
+                [] => None,
+                hash => Some(
+                    modules.get(&hash.try_into()?).ok_or(Malformed::new("a module was not offered"))?.clone(),
+                ),
+            };
+            let limits =
+                Limits { memory_bytes: component.memory_bytes.try_into().unwrap_or(usize::MAX), fuel };
+            let fixed = module.is_none().then_some(Side::Device);
+            Ok(Component { name, module, export, reads, writes, fixed, is_stateless, limits })
+        };
+        Ok(Self {
+            inputs: graph.inputs,
+            values: graph.values.into_iter().map(|name| (name, Bytes::new())).collect(),
+            components: graph.components.into_iter().map(component).collect::<Result<_, Malformed>>()?,
+            outputs: graph.outputs,
+            ..Self::default()
+        })
+    }
+}
+
+impl Component {
+    fn travelling(&self) -> Option<&Module> {
+        self.module.as_ref().filter(|_| self.fixed != Some(Side::Device))
+    }
+}

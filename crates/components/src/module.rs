@@ -1,0 +1,103 @@
+//! A checked and compiled module.
+
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use bytes::Bytes;
+use fogline_protocol::{AssetHash, Malformed, one_line};
+use fogline_simulation::Asset;
+use wasmtime::{Config, Engine, ExternType, InstancePre, WasmFeatures};
+
+use crate::{
+    Error,
+    admit::{Admitted, FEATURES, admit},
+    sandbox::{Limits, Sandbox, Visit, linker},
+    state::Image,
+};
+
+static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config.wasm_features(WasmFeatures::all(), false).wasm_features(FEATURES, true);
+    // Fuel, unlike a timer, runs out at the same instruction on every machine. Processors differ in the bits of a NaN.
+    config.consume_fuel(true).cranelift_nan_canonicalization(true);
+    // Within the smallest stack that a game's thread is likely to have.
+    config.max_wasm_stack(256 << 10).wasm_backtrace_max_frames(None);
+    Engine::new(&config).map_err(|error| format!("this machine cannot run WebAssembly: {error}"))
+});
+
+/// WebAssembly that has been checked and compiled. A clone is cheap.
+#[derive(Clone)]
+pub struct Module(Arc<Compiled>);
+
+struct Compiled {
+    bytes: Bytes,
+    hash: AssetHash,
+    code: Code,
+    /// The memory of a new instance.
+    image: Image,
+}
+
+pub(crate) struct Code {
+    pub(crate) linked: InstancePre<Visit>,
+    pub(crate) globals: Vec<String>,
+}
+
+impl Module {
+    /// Takes the bytes of a `.wasm` file, of up to 4 MiB. This takes a tenth of a second or more, so do it while loading.
+    pub fn new(wasm: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Self::compile(wasm.into().into()).map_err(|cause| Error::Module(one_line(&cause)))
+    }
+
+    fn compile(bytes: Bytes) -> Result<Self, String> {
+        let (Admitted { wasm, globals }, engine) = (admit(&bytes)?, ENGINE.as_ref()?);
+        let module = wasmtime::Module::from_binary(engine, &wasm).map_err(|error| format!("{error:#}"))?;
+        if !matches!(module.get_export("memory"), Some(ExternType::Memory(_))) {
+            return Err("it exports no memory called \"memory\"".into());
+        }
+        let linked = linker(engine).and_then(|linker| linker.instantiate_pre(&module));
+        let code = Code { linked: linked.map_err(|error| format!("{error:#}"))?, globals };
+        let first = Sandbox::new(&code, Limits::WIDEST).map_err(|cause| format!("as it started, {cause}"))?;
+        let image = Image::of(first.memory());
+        Ok(Self(Arc::new(Compiled { hash: AssetHash::of(&bytes), bytes, code, image })))
+    }
+
+    pub(crate) fn code(&self) -> &Code {
+        &self.0.code
+    }
+
+    pub(crate) fn image(&self) -> &Image {
+        &self.0.image
+    }
+
+    /// Whether it exports a function of this name, which takes and returns nothing.
+    pub(crate) fn has_entry(&self, export: &str) -> bool {
+        let found = self.0.code.linked.module().get_export(export);
+        matches!(found, Some(ExternType::Func(ty)) if ty.params().len() + ty.results().len() == 0)
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("hash", &self.0.hash).finish_non_exhaustive()
+    }
+}
+
+impl Asset for Module {
+    fn decode(bytes: Bytes) -> Result<Self, Malformed> {
+        Ok(Self::new(bytes)?)
+    }
+
+    fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    fn hash(&self) -> AssetHash {
+        self.0.hash
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.0.bytes.len() + self.0.code.linked.module().text().len() + self.0.image.weight_bytes()
+    }
+}

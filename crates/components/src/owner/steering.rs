@@ -1,0 +1,178 @@
+//! Gathers what the planner goes by, and decides when its advice is worth a move.
+
+use std::time::{Duration, Instant};
+
+use fogline_protocol::components::note::Body as Word;
+
+use super::{Device, lease::Lease};
+use crate::{
+    Mask, Side,
+    flow::Measures,
+    gauge::STALE,
+    planner::{Conditions, PACKET_SECONDS, Plan, best, forecast},
+    routes::side_of,
+    wiring::{Origin, Wiring},
+};
+
+const PERIOD: Duration = Duration::from_millis(100);
+/// A move must gain this much, and soon after another one, the second.
+const GAIN: f32 = 1.03;
+const HASTY_GAIN: f32 = 1.2;
+const SOON: Duration = Duration::from_secs(1);
+const PROBE_PERIOD: Duration = Duration::from_secs(2);
+/// A probe takes this much of the link's time, and has at least the packets that it takes to time it.
+const PROBE_SECONDS: f32 = 0.025;
+const LEAST_PROBE_BYTES: u32 = 3_500;
+/// Until it is measured.
+const ASSUMED_BYTES_PER_SECOND: f32 = 400e3;
+
+#[derive(Debug)]
+pub(super) struct Steering {
+    pub(super) plan: Plan,
+    /// The components that the game has placed itself, and which of those are on the worker.
+    pub(super) placed: Mask,
+    pub(super) placed_remote: Mask,
+    pub(super) plan_at: Option<Instant>,
+    moved: Option<Instant>,
+    probed: Option<Instant>,
+    /// Since the last plan: when, the group's CPU seconds, and the packets by then.
+    since: Option<(Instant, u64)>,
+    pub(super) spent: Duration,
+    /// The CPU seconds in a second that the group's own work takes, and that its packets do.
+    own_cores: Option<f32>,
+    packet_cores: Option<f32>,
+    /// As last planned by.
+    pub(super) conditions: Option<Conditions>,
+}
+
+fn sane(figure: &f32) -> bool {
+    (0.0..1e10).contains(figure)
+}
+
+impl Steering {
+    pub(super) fn new() -> Self {
+        let (placed, placed_remote, plan_at, moved, probed, since, spent) = Default::default();
+        let (own_cores, packet_cores, conditions) = Default::default();
+        let plan = Plan::LOCAL;
+        Self {
+            plan,
+            placed,
+            placed_remote,
+            plan_at,
+            moved,
+            probed,
+            since,
+            spent,
+            own_cores,
+            packet_cores,
+            conditions,
+        }
+    }
+
+    /// The lease has changed.
+    pub(super) fn reset(&mut self) {
+        *self = Self { placed: self.placed, placed_remote: self.placed_remote, ..Self::new() };
+    }
+
+    pub(super) fn is_due(&self, now: Instant) -> bool {
+        self.plan_at.is_none_or(|at| now >= at)
+    }
+
+    fn count(&mut self, now: Instant, lease: &Lease) {
+        let stats = lease.line.channel.stats();
+        let (packets, spent) = (stats.packets_sent + stats.packets_received, std::mem::take(&mut self.spent));
+        if let Some((then, before)) = self.since.replace((now, packets)).filter(|(then, _)| *then < now) {
+            let seconds = (now - then).as_secs_f32();
+            crate::blend(&mut self.own_cores, spent.as_secs_f32() / seconds);
+            crate::blend(&mut self.packet_cores, (packets - before) as f32 * PACKET_SECONDS / seconds);
+        }
+    }
+
+    /// `None` until each component has been timed.
+    fn conditions(
+        &self,
+        wiring: &Wiring,
+        measures: &Measures,
+        lease: &Lease,
+        device: Device,
+    ) -> Option<Conditions> {
+        let report = lease.report.as_ref()?;
+        let here: Vec<f32> = measures.costs.iter().copied().collect::<Option<_>>()?;
+        let there =
+            |index: usize| report.costs_us.get(index).filter(|us| sane(us) && **us > 0.0).map(|us| us / 1e6);
+        let (on_worker, on_device) =
+            (here.iter().enumerate().filter_map(|(index, here)| Some((there(index)?, here))))
+                .fold((1e-6, 1e-6), |(worker, device), (there, here)| (worker + there, device + here));
+        let size = |(index, wire): (usize, &crate::wiring::Wire)| {
+            let is_there = matches!(wire.origin, Origin::Written { by } if side_of(by, self.plan.remote) == Side::Worker);
+            let told = report.wire_bytes.get(index).copied().filter(|bytes| is_there && sane(bytes));
+            told.or(measures.sizes[index]).unwrap_or_default()
+        };
+        let up = Some(report.uplink_bytes_per_second).filter(|rate| sane(rate) && *rate > 0.0);
+        let [own, packets] =
+            [self.own_cores, self.packet_cores].map(|cores| cores.unwrap_or(0.0) / device.fps.max(1.0));
+        let own = if self.own_cores.is_some() { own } else { here.iter().sum() };
+        Some(Conditions {
+            costs: (here.iter().enumerate())
+                .map(|(index, here)| [*here, there(index).unwrap_or(here * on_worker / on_device)])
+                .collect(),
+            sizes: wiring.wires.iter().enumerate().map(size).collect(),
+            bytes_per_second: [up, lease.line.gauge.bytes_per_second]
+                .map(|rate| rate.unwrap_or(ASSUMED_BYTES_PER_SECOND)),
+            rtt: lease
+                .line
+                .channel
+                .base_rtt()
+                .min(lease.line.channel.stats().rtt.unwrap_or_default())
+                .as_secs_f32(),
+            rest: (device.cpu_seconds - own).max(0.0),
+            stretch: (device.busy_seconds / (device.cpu_seconds + packets).max(1e-6)).clamp(1.0, 100.0),
+            wanted_hz: device.wanted_hz,
+            cap_bytes_per_second: device.cap_kbps.map_or(f32::INFINITY, |kbps| kbps as f32 * 125.0),
+        })
+    }
+
+    pub(super) fn steer(
+        &mut self,
+        now: Instant,
+        wiring: &Wiring,
+        measures: &Measures,
+        lease: &mut Lease,
+        device: Device,
+    ) {
+        self.plan_at = Some(now + PERIOD);
+        self.count(now, lease);
+        let Some(conditions) = self.conditions(wiring, measures, lease, device) else { return };
+        let (free, fixed) =
+            (wiring.fixed(None) & !self.placed, wiring.fixed(Some(Side::Worker)) | self.placed_remote);
+        let current = forecast(wiring, &conditions, self.plan.remote & free | fixed);
+        let advice = best(wiring, &conditions, free, fixed);
+        let gain = if self.moved.is_some_and(|then| now < then + SOON) { HASTY_GAIN } else { GAIN };
+        let plan = if advice.beats(&current, gain) { advice } else { current };
+        if std::mem::replace(&mut self.plan, plan).remote != plan.remote {
+            self.moved = Some(now);
+        }
+        if self.probed.is_none_or(|then| now >= then + PROBE_PERIOD) {
+            self.probed = Some(now);
+            // A link that carries little says nothing of what it could. It is asked only if the answer could matter.
+            let boundless = Conditions { bytes_per_second: [f32::INFINITY; 2], ..conditions.clone() };
+            let wish = best(wiring, &boundless, free, fixed);
+            if wish.remote != plan.remote && wish.beats(&plan, GAIN) {
+                probe(now, lease, &conditions, crate::planner::bytes(wiring, &conditions, plan.remote)[0]);
+            }
+        }
+        self.conditions = Some(conditions);
+    }
+}
+
+/// Times each way that the passes' own values, which are `up_bytes` upwards, do not.
+fn probe(now: Instant, lease: &mut Lease, conditions: &Conditions, up_bytes: f32) {
+    let [up, down] =
+        conditions.bytes_per_second.map(|rate| ((rate * PROBE_SECONDS) as u32).max(LEAST_PROBE_BYTES));
+    if up_bytes < LEAST_PROBE_BYTES as f32 {
+        lease.line.pad(up);
+    }
+    if lease.line.gauge.measured.is_none_or(|then| now >= then + STALE) {
+        lease.line.say(Word::Probe(down));
+    }
+}

@@ -1,0 +1,174 @@
+//! One instance of a module, and all that it can reach.
+
+use std::fmt;
+
+use bytes::Bytes;
+use fogline_protocol::one_line;
+use wasmtime::{
+    Caller, Engine, Global, Instance, Linker, Memory, ResourceLimiter, Result, Store, Trap, bail, ensure,
+};
+
+use crate::module::Code;
+
+/// What a component may write in one run, and what the game may give for one input or value.
+pub(crate) const MAX_VALUE_BYTES: usize = 4 << 20;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
+/// A call to the host takes about as long as this many instructions, and so do this many bytes as one.
+const CALL_FUEL: u64 = 100;
+const BYTES_PER_FUEL: u64 = 4;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) memory_bytes: usize,
+    pub(crate) fuel: u64,
+}
+
+impl Limits {
+    pub(crate) const USUAL: Self = Self { memory_bytes: 16 << 20, fuel: 50_000_000 };
+    pub(crate) const WIDEST: Self = Self { memory_bytes: 64 << 20, fuel: 500_000_000 };
+}
+
+/// What an instance has of the world during a run.
+#[derive(Debug)]
+pub(crate) struct Visit {
+    limits: Limits,
+    memory: Option<Memory>,
+    reads: Vec<Bytes>,
+    writes: Vec<Vec<u8>>,
+}
+
+impl ResourceLimiter for Visit {
+    /// A refusal would only make most guests abort, with no word of why.
+    fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        let limit = self.limits.memory_bytes;
+        ensure!(
+            desired <= limit,
+            "it wanted {} KiB of memory, and its limit is {} KiB",
+            desired >> 10,
+            limit >> 10
+        );
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        ensure!(desired <= MAX_TABLE_ELEMENTS, "it has a table of over {MAX_TABLE_ELEMENTS} elements");
+        Ok(true)
+    }
+
+    fn tables(&self) -> usize {
+        1
+    }
+}
+
+/// Pays for a call that moves `length` bytes, and finds them in the guest's memory.
+fn reach<'a>(
+    caller: &'a mut Caller<'_, Visit>,
+    at: u32,
+    length: u32,
+) -> Result<(&'a mut [u8], &'a mut Visit)> {
+    let fuel = caller.get_fuel()?.checked_sub(CALL_FUEL + u64::from(length) / BYTES_PER_FUEL);
+    caller.set_fuel(fuel.ok_or(Trap::OutOfFuel)?)?;
+    let Some(memory) = caller.data().memory else { bail!("it called the host before its first pass") };
+    let (memory, visit) = memory.data_and_store_mut(caller);
+    let bytes = memory.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length as usize));
+    Ok((bytes.ok_or(Trap::MemoryOutOfBounds)?, visit))
+}
+
+fn read(mut caller: Caller<'_, Visit>, index: u32, at: u32, capacity: u32) -> Result<u32> {
+    let reads = &caller.data().reads;
+    let Some(value) = reads.get(index as usize).cloned() else {
+        bail!("it asked for read {index}, and declares {}", reads.len())
+    };
+    let (buffer, _) = reach(&mut caller, at, capacity.min(value.len() as u32))?;
+    buffer.copy_from_slice(&value[..buffer.len()]);
+    Ok(value.len() as u32)
+}
+
+fn write(mut caller: Caller<'_, Visit>, index: u32, at: u32, length: u32) -> Result<()> {
+    let (bytes, Visit { writes, .. }) = reach(&mut caller, at, length)?;
+    let (declared, written) = (writes.len(), writes.iter().map(Vec::len).sum::<usize>());
+    ensure!(written + bytes.len() <= MAX_VALUE_BYTES, "it wrote over {} MiB", MAX_VALUE_BYTES >> 20);
+    let Some(value) = writes.get_mut(index as usize) else {
+        bail!("it asked for write {index}, and declares {declared}")
+    };
+    value.extend_from_slice(bytes);
+    Ok(())
+}
+
+fn fail(mut caller: Caller<'_, Visit>, at: u32, length: u32) -> Result<()> {
+    let (message, _) = reach(&mut caller, at, length.min(1_000))?;
+    bail!("it said: {}", one_line(&String::from_utf8_lossy(message)))
+}
+
+pub(crate) fn linker(engine: &Engine) -> Result<Linker<Visit>> {
+    let mut linker = Linker::new(engine);
+    linker.func_wrap("fogline", "read", read)?.func_wrap("fogline", "write", write)?;
+    linker.func_wrap("fogline", "fail", fail)?;
+    Ok(linker)
+}
+
+fn cause(error: &wasmtime::Error, limits: Limits) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => {
+            format!("it ran out of time: it may use {} fuel, about one for each instruction", limits.fuel)
+        }
+        Some(trap) => format!("it trapped: {}", trap.to_string().trim_start_matches("wasm trap: ")),
+        None => error.root_cause().to_string(),
+    }
+}
+
+pub(crate) struct Sandbox {
+    pub(crate) store: Store<Visit>,
+    instance: Instance,
+    pub(crate) memory: Memory,
+    pub(crate) globals: Vec<Global>,
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").finish_non_exhaustive()
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn new(code: &Code, limits: Limits) -> Result<Self, String> {
+        let start = || {
+            let visit = Visit { limits, memory: None, reads: Vec::new(), writes: Vec::new() };
+            let mut store = Store::new(code.linked.module().engine(), visit);
+            store.limiter(|visit| visit);
+            store.set_fuel(limits.fuel)?;
+            let instance = code.linked.instantiate(&mut store)?;
+            // C and C++ run their constructors here.
+            if let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut store, "_initialize") {
+                initialize.call(&mut store, ())?;
+            }
+            let Some(memory) = instance.get_memory(&mut store, "memory") else { bail!("it has no memory") };
+            store.data_mut().memory = Some(memory);
+            let globals =
+                code.globals.iter().filter_map(|name| instance.get_global(&mut store, name)).collect();
+            Ok(Self { store, instance, memory, globals })
+        };
+        start().map_err(|error| cause(&error, limits))
+    }
+
+    pub(crate) fn memory(&self) -> &[u8] {
+        self.memory.data(&self.store)
+    }
+
+    /// Calls `export`, and returns what it has written to each of its `writes`.
+    pub(crate) fn run(
+        &mut self,
+        export: &str,
+        reads: Vec<Bytes>,
+        writes: usize,
+    ) -> Result<Vec<Bytes>, String> {
+        let Self { store, instance, .. } = self;
+        let visit = store.data_mut();
+        (visit.reads, visit.writes) = (reads, vec![Vec::new(); writes]);
+        let limits = visit.limits;
+        let ran = (store.set_fuel(limits.fuel))
+            .and_then(|()| instance.get_typed_func::<(), ()>(&mut *store, export)?.call(&mut *store, ()));
+        ran.map_err(|error| cause(&error, limits))?;
+        Ok(store.data_mut().writes.drain(..).map(Bytes::from).collect())
+    }
+}

@@ -1,0 +1,12 @@
+//! The component-worker service: a worker that runs games' own WebAssembly.
+//!
+//! Internal. Run it with `fogline component-worker`.
+
+use fogline_components::Host;
+use fogline_platform::{BusError, Context};
+use fogline_protocol::Name;
+use fogline_worker::Settings;
+
+pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
+    fogline_worker::run::<Host>(context, site, Name::random(), settings).await
+}
