@@ -7,7 +7,7 @@ export default [
   { ignores: ["target/", ".tools/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": "error", "no-restricted-properties": ["error", ...markup] } },
-  { files: ["services/game-gateway/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["services/game-gateway/{console,view}/**"], languageOptions: { globals: globals.browser } },
   { files: ["load-tests/**"], languageOptions: { globals: { __ENV: "readonly", __VU: "readonly", console: "readonly" } } },
   { files: ["dashboards/**", "crates/**"], languageOptions: { globals: { ...globals.node, document: "readonly" } } },
 ];

@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "ai.proto",
         "world.proto",
         "components.proto",
+        "render.proto",
     ];
     let mut config = prost_build::Config::new();
     for name in ["Tier", "DeviceKind", "Network", "Strategy"] {

@@ -85,6 +85,7 @@ const workers = () => [
   ...ofKind("physics", "Physics"),
   ...ofKind("ai", "AI"),
   ...ofKind("component", "Components"),
+  ...ofKind("render", "Render proxies"),
   graph("Paths over HTTP", "ops", "Problems that were solved, and levels that were baked.", {
     "{{outcome}}": rate("ai_worker_paths_total", "outcome"),
     levels: rate("ai_worker_baked_levels_total"),

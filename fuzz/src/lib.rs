@@ -5,6 +5,7 @@
 mod components;
 mod files;
 mod groups;
+mod rendering;
 mod wire;
 mod worlds;
 
@@ -17,7 +18,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 17] = [
+pub const TARGETS: [Target; 19] = [
     files::OBJ,
     files::GRID,
     files::CAPTURE,
@@ -35,6 +36,8 @@ pub const TARGETS: [Target; 17] = [
     components::MODULE,
     components::MODEL,
     components::LEASE,
+    rendering::THIN_CLIENT,
+    rendering::BODY,
 ];
 
 #[cfg(test)]

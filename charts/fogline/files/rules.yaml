@@ -114,7 +114,7 @@ groups:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.kind }} steps at {{ $labels.site }} come late."
           runbook_url: docs/runbook.md#foglineworkerslate
       - alert: FoglineLeasesFailing
-        expr: sum by (namespace) (rate(fogline_physics_worker_failed_leases_total[10m]) or label_replace(rate(fogline_ai_worker_failed_leases_total[10m]), "kind", "ai", "", "") or label_replace(rate(fogline_component_worker_failed_leases_total[10m]), "kind", "component", "", "")) > 0.01
+        expr: sum by (namespace) (rate(fogline_physics_worker_failed_leases_total[10m]) or label_replace(rate(fogline_ai_worker_failed_leases_total[10m]), "kind", "ai", "", "") or label_replace(rate(fogline_component_worker_failed_leases_total[10m]), "kind", "component", "", "") or label_replace(rate(fogline_render_worker_failed_leases_total[10m]), "kind", "render", "", "")) > 0.01
         for: 10m
         labels: {severity: warning}
         annotations:

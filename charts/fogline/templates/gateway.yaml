@@ -60,7 +60,7 @@ spec:
     - host: {{ quote $ingress.host }}
       http:
         paths:
-          {{- range list "/v1" "/console" "/openapi.json" }}
+          {{- range list "/v1" "/console" "/view" "/openapi.json" }}
           - {path: {{ . }}, pathType: {{ contains "." . | ternary "ImplementationSpecific" "Prefix" }}, backend: {service: {name: {{ $name }}-gateway, port: {name: http}}}}
           {{- end }}
 {{- end }}

@@ -1,11 +1,18 @@
 //! A world's log, in the site's store.
 //!
-//! Internal. Gateways and workers both read and write it through this.
+//! Internal. Gateways and workers both read and write it through this. Whoever seats players follows it as a [`World`].
+
+mod seat;
+mod world;
+mod worlds;
 
 use bytes::Bytes;
 use fogline_platform::{Follower, LogError, Logs};
 use fogline_protocol::{Malformed, Name, world::Entry};
 use fogline_world::{Page, Reader, Register, log};
+pub use seat::Seat;
+pub use world::{State, World};
+pub use worlds::{Fault, Worlds};
 
 /// Why a log can be read no further.
 #[derive(Debug, thiserror::Error)]

@@ -15,18 +15,18 @@ struct Services {
     bus: Bus,
     site: Name,
     traces: Traces,
-    access: Access,
-    console: String,
+    url: String,
+    key: String,
     worker: Option<AbortHandle>,
 }
 
 impl Platform for Services {
     fn access(&self) -> Access {
-        self.access.clone()
+        Access::api_key(&self.url, &self.key)
     }
 
-    fn console(&self) -> String {
-        self.console.clone()
+    fn page(&self, name: &str) -> String {
+        format!("{}/{name}/#key={}", self.url, self.key)
     }
 
     fn start_workers(&mut self) {
@@ -44,9 +44,8 @@ impl Platform for Services {
 
 pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) -> Result<()> {
     let (sockets, key) = (Sockets::bind(([127, 0, 0, 1], 0).into())?, Name::random().to_string());
-    let access = Access::api_key(format!("http://{}", sockets.address), &key);
-    let console = format!("http://{}/console/#key={key}", sockets.address);
-    let config = fogline_game_gateway::Settings { api_key: Some(key), ..Default::default() }.check();
+    let url = format!("http://{}", sockets.address);
+    let config = fogline_game_gateway::Settings { api_key: Some(key.clone()), ..Default::default() }.check();
     let config = config.map_err(|faults| anyhow!(faults.join("; ")))?;
     let (runtime, bus, site) = (Handle::current(), Bus::memory(), "demo".parse::<Name>()?);
     let hub = crate::dev::run_hub(
@@ -57,9 +56,14 @@ pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) ->
         Store::memory(),
     );
     runtime.spawn(async { hub.await.inspect_err(|error| tracing::error!("{error:#}")) });
+    runtime.spawn(fogline_render_worker::run(
+        Context::new(bus.clone()),
+        site.clone(),
+        fogline_physics_worker::Settings::new(1.0),
+    ));
     fogline_lab::demo::run(
         settings,
-        &mut Services { runtime, bus, site, traces, access, console, worker: None },
+        &mut Services { runtime, bus, site, traces, url, key, worker: None },
         &shutdown,
     )
 }

@@ -25,6 +25,9 @@ pub(crate) struct Settings {
     /// Also run a worker for games' own WebAssembly
     #[arg(long, env = "FOGLINE_ENABLE_COMPONENTS")]
     enable_components: bool,
+    /// Also run a worker for thin clients, whose page is at /view/
+    #[arg(long, env = "FOGLINE_ENABLE_RENDER")]
+    enable_render: bool,
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
@@ -92,10 +95,20 @@ pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> 
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
     let (context, site) = (process.context(bus), settings.site.site);
-    let components = fogline_component_worker::run(context.clone(), site.clone(), settings.worker.clone());
-    let components =
-        tokio::spawn(async move { if settings.enable_components { components.await } else { Ok(()) } });
+    let mut optional = tokio::task::JoinSet::new();
+    if settings.enable_components {
+        optional.spawn(fogline_component_worker::run(context.clone(), site.clone(), settings.worker.clone()));
+    }
+    if settings.enable_render {
+        optional.spawn(fogline_render_worker::run(context.clone(), site.clone(), settings.worker.clone()));
+    }
+    let optional = async {
+        while let Some(ended) = optional.join_next().await {
+            ended??;
+        }
+        Ok(())
+    };
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
     let hub = run_hub(context, site, (config, rules), sockets, store);
-    tokio::try_join!(hub, async { workers.await? }, async { Ok(components.await??) }).map(drop)
+    tokio::try_join!(hub, async { workers.await? }, optional).map(drop)
 }

@@ -57,6 +57,9 @@ enum Command {
     /// Run the component-worker service, which runs games' own WebAssembly
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7706")))]
     ComponentWorker(services::Worker),
+    /// Run the render-worker service, which builds thin clients' drawing instructions
+    #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7707")))]
+    RenderWorker(services::Worker),
     /// Print a new signing key, for the gateway and the decision engine to share
     Keygen(keys::Keygen),
     /// Run an experiment
@@ -107,6 +110,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             runtime.block_on(settings.run(process, fogline_physics_worker::run))
         }
         Command::AiWorker(settings) => runtime.block_on(settings.run(process, fogline_ai_worker::run)),
+        Command::RenderWorker(settings) => {
+            runtime.block_on(settings.run(process, fogline_render_worker::run))
+        }
         Command::ComponentWorker(settings) => {
             runtime.block_on(settings.run(process, fogline_component_worker::run))
         }

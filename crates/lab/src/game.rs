@@ -119,6 +119,12 @@ impl Game {
         Ok(())
     }
 
+    /// Where a thin client shows its first scene, if that is watchable and `events` may have changed its pass.
+    pub(crate) fn new_link(&self, events: &[Event], page: &str) -> Option<String> {
+        events.iter().find(|event| matches!(event, Event::Connected { .. }))?;
+        Some(format!("{page}&pass={}", self.session.pass(self.stages[0].group).ok()??))
+    }
+
     /// That of its first scene.
     pub(crate) fn status(&self) -> Result<GroupStatus> {
         Ok(self.session.status(self.stages[0].group)?)

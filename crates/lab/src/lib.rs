@@ -10,6 +10,7 @@ pub mod demo;
 pub mod experiments;
 mod files;
 mod fountain;
+pub mod frolic;
 mod game;
 pub mod herd;
 mod link;

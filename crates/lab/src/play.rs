@@ -114,6 +114,9 @@ pub struct Settings {
     /// Run other players' groups on up to this many cores, while this game keeps its frame rate
     #[arg(long, env = "FOGLINE_HELP_OTHERS", value_name = "CORES", value_parser = positive, requires = "api_key")]
     help_others: Option<f32>,
+    /// Let others watch, and print the address at which a thin client does. It has the API key in it
+    #[arg(long, env = "FOGLINE_WATCHABLE", requires = "api_key")]
+    watchable: bool,
     /// End once a worker has run the objects for two seconds, and fail if none has within --seconds
     #[arg(long, env = "FOGLINE_UNTIL_OFFLOADED", requires_all = ["api_key", "seconds"])]
     until_offloaded: bool,
@@ -183,7 +186,16 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     let config = Config::new(access).transport(transport).lod_steps(lod_steps).log(log);
     let mut game = Game::new(link.into_iter().fold(config, Config::emulate), throttle)?;
-    game.add(scene, Terms { pin, mode, sheds, allows_peers: settings.allow_peers && !is_graphics })?;
+    game.add(
+        scene,
+        Terms {
+            pin,
+            mode,
+            sheds,
+            allows_peers: settings.allow_peers && !is_graphics,
+            is_watchable: settings.watchable,
+        },
+    )?;
     let updates = match settings.updates {
         UpdatesName::ByDistance => Updates::ByDistance,
         UpdatesName::OnChange => Updates::OnChange,
@@ -200,14 +212,21 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let (report, mut record) = (outputs.create(&settings.report)?, outputs.create(&settings.record)?);
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
 
-    let mut printed = 0;
+    let key = percent_encoding::utf8_percent_encode(
+        settings.api_key.as_deref().unwrap_or_default(),
+        percent_encoding::NON_ALPHANUMERIC,
+    );
+    let (page, mut printed) = (format!("{}/view/#key={key}", settings.gateway.trim_end_matches('/')), 0);
     let is_offloaded = |game: &Game| {
         game.seconds
             .last_chunk::<2>()
             .is_some_and(|last| last.iter().all(|second| second.placement != "local"))
     };
     for frame in 0u64.. {
-        game.frame()?;
+        let events = game.frame()?;
+        if let Some(link) = game.new_link(&events, &page) {
+            _ = writeln!(std::io::stdout(), "In 3D: {link}");
+        }
         for second in &game.seconds[printed..] {
             printed += 1;
             // The files are still wanted if nobody is reading.

@@ -54,6 +54,13 @@ impl Stack {
         stack.wait_for_workers(3).map(|()| stack)
     }
 
+    /// The same, with a render worker and worlds.
+    pub fn render(program: &Path) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", &["--enable-render", "--enable-worlds"])?;
+        stack.wait_for_workers(3).map(|()| stack)
+    }
+
     /// NATS, Redis and the five services.
     pub fn services(program: &Path) -> io::Result<Self> {
         Self::services_with(program, &[], &[])
@@ -84,6 +91,12 @@ impl Stack {
             .insert("nats".into(), Server::nats(&["-js", "-sd", &stack.folder.path().to_string_lossy()])?);
         stack.add("gateway", "gateway", &["--enable-worlds"])?;
         ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
+    }
+
+    /// Adds what such a stack lacks for granting leases.
+    pub fn add_engine(&mut self) -> io::Result<()> {
+        self.servers.insert("redis".into(), Server::redis()?);
+        self.add("decision", "decision", &[])
     }
 
     fn start(self, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {

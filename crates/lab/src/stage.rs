@@ -42,6 +42,7 @@ pub(crate) struct Terms {
     pub(crate) mode: Mode,
     pub(crate) sheds: bool,
     pub(crate) allows_peers: bool,
+    pub(crate) is_watchable: bool,
 }
 
 impl SceneName {
@@ -103,6 +104,7 @@ impl Stage {
         let config = |name, core| {
             let config = GroupConfig::new(name).pin(terms.pin).mode(terms.mode);
             let config = if terms.allows_peers { config.allow_peers(MAX_SPEED) } else { config };
+            let config = if terms.is_watchable { config.watchable() } else { config };
             // A graphics group that has no core is shed to nothing.
             if terms.sheds {
                 config.core(extras + core)

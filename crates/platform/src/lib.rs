@@ -7,6 +7,7 @@ mod bus;
 mod dependencies;
 mod family;
 mod health;
+pub mod ids;
 mod live;
 mod log;
 mod metrics;

@@ -90,6 +90,7 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
 pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
     within("fps", ask.fps, 0.0, 1e5)?;
     within("the number of shunned sites", ask.shunned.len() as f32, 0.0, MAX_LINKS as f32)?;
+    check_name("the only site that will do", &ask.only_at, 0)?;
     for shun in &ask.shunned {
         check_name("a shunned site", &shun.site, 0)?;
         within("the length of a reason", shun.reason.len() as f32, 0.0, 800.0)?;

@@ -15,6 +15,7 @@ pub fn usual_cost_us(kind: &str) -> f32 {
     match kind {
         "physics" => 7.0,
         "component" => 500.0,
+        "render" => 0.5,
         _ => 1.0,
     }
 }

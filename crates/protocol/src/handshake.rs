@@ -7,7 +7,7 @@ use crate::control::Hello;
 /// The protocol versions that this build speaks.
 pub const VERSIONS: RangeInclusive<u32> = 1..=1;
 /// What this build can do beyond the bare protocol. Each kind of group is a capability.
-pub const CAPABILITIES: [&str; 3] = ["physics", "ai", "component"];
+pub const CAPABILITIES: [&str; 4] = ["physics", "ai", "component", "render"];
 
 /// The highest version and the capabilities that this build shares with the sender of `hello`, or
 /// the reason why there is no such version.

@@ -112,6 +112,11 @@ pub mod components {
     include!(concat!(env!("OUT_DIR"), "/fogline.components.rs"));
 }
 
+/// Messages between a thin client and its render proxy.
+pub mod render {
+    include!(concat!(env!("OUT_DIR"), "/fogline.render.rs"));
+}
+
 /// Gives a public struct that may grow a chainable setter for each of these fields.
 #[macro_export]
 macro_rules! setters {

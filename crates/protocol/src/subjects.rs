@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use crate::Name;
+use crate::{AssetHash, Name};
 
 /// `bus.Telemetry`, from gateways to one ingest replica.
 pub const TELEMETRY: &str = "fogline.hub.telemetry";
@@ -95,4 +95,10 @@ pub fn world_log(site: &Name, world: impl Display) -> String {
 /// `bus.Relayed`, from a group's watchers to its owner or to its workers.
 pub fn show(site: &Name, show: &Name, is_to_owner: bool) -> String {
     format!("fogline.site.{site}.show.{show}.{}", if is_to_owner { "owner" } else { "workers" })
+}
+
+/// What the subjects of a group's watchers are named by. It cannot be had without the owner's key, or by another game.
+pub fn show_name(game: &Name, owner: &str, key: &str) -> Name {
+    let hash = AssetHash::of(format!("{game} {} {owner} {key}", owner.len()).as_bytes());
+    hash.to_string().parse().expect("64 hex digits are a name")
 }

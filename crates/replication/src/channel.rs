@@ -320,21 +320,21 @@ impl Channel {
     }
 
     /// The bytes that the window has room for.
-    pub(crate) fn room(&self) -> u64 {
+    pub fn room(&self) -> u64 {
         self.window.bytes().saturating_sub(self.in_flight)
     }
 
     /// More would have been sent, had there been room.
-    pub(crate) fn want_more(&mut self) {
+    pub fn want_more(&mut self) {
         self.window.on_filled();
     }
 
-    pub(crate) fn next_number(&self) -> u64 {
+    pub fn next_number(&self) -> u64 {
         self.next_number
     }
 
     /// The bytes of samples that fit in the next packet.
-    pub(crate) fn room_for_samples(&self, now: Instant) -> usize {
+    pub fn room_for_samples(&self, now: Instant) -> usize {
         self.max_packet - self.header(now).encoded_len() - STATE_FRAMING
     }
 

@@ -50,6 +50,8 @@ pub struct Uploader<A> {
     /// Queued since the last note, so the receiver will still hold them.
     held: HashSet<AssetHash>,
     backlog: usize,
+    /// How many more may be needed. Each offer allows two, since a store may evict at any time.
+    needs_left: usize,
 }
 
 impl<A> Default for Uploader<A> {
@@ -60,6 +62,7 @@ impl<A> Default for Uploader<A> {
             parts: VecDeque::new(),
             held: HashSet::new(),
             backlog: 0,
+            needs_left: 0,
         }
     }
 }
@@ -87,6 +90,8 @@ impl<A: Asset> Uploader<A> {
     }
 
     pub fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+        let spent = || Malformed::new("assets were needed more often than they were offered");
+        self.needs_left = self.needs_left.checked_sub(1).ok_or_else(spent)?;
         let asset =
             self.offered.get(&AssetHash::try_from(hash)?).filter(|_| self.parts.len() < self.offered.len());
         self.parts
@@ -114,6 +119,7 @@ impl<A: Asset> Uploader<A> {
                         size: asset.bytes().len() as u64,
                     }));
                     self.offered.insert(asset.hash(), asset);
+                    self.needs_left += 2;
                 }
             }
         }

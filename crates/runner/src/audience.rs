@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use bytes::Bytes;
 use fogline_protocol::{
-    Epoch, ObjectId, Seq, Tick,
+    Epoch, Malformed, ObjectId, Seq, Tick,
     lease::{Events, Packet, Roster, State, note::Body},
     limits::{MAX_NOTE_BYTES, MAX_PACKET_BYTES, MAX_WATCHERS},
 };
@@ -12,10 +12,12 @@ use fogline_replication::{Channel, Feed, Table, ticks_per_round};
 use fogline_simulation::Description;
 use prost::Message;
 
-use crate::{LEASE_EXPIRY, source::Dated};
+use crate::{LEASE_EXPIRY, bodies::Telling, source::Dated};
 
 /// A viewer with this much waiting for it misses the events that have no lasting effect.
 const MAX_BACKLOG_BYTES: usize = 1 << 20;
+/// The longest that a watcher has to say is a hash.
+const MAX_WATCHERS_NOTE_BYTES: usize = 64;
 
 /// Names a viewer other than the owner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -114,6 +116,23 @@ struct Watching {
     heard: Instant,
     /// It is served no more, and keeps its place until that expires, since starting afresh costs a look at every object.
     is_faulty: bool,
+    telling: Option<Box<Telling>>,
+}
+
+impl Watching {
+    /// It may ask for bodies, and not how it is to be streamed to: the cost of that would be the owner's.
+    fn read_notes(&mut self, table: &Table) -> Result<(), Malformed> {
+        while let Some(note) = self.channel.next_note()? {
+            match (note, &mut self.telling) {
+                (Body::Describe(_), None) => {
+                    self.telling = Some(Telling::new(table.iter().map(|object| object.id)).into())
+                }
+                (note, Some(telling)) => telling.hear(note)?,
+                _ => return Err(Malformed::new("a watcher sent a message out of turn")),
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The viewers other than the owner. They issue no commands, so they are told which objects exist.
@@ -147,15 +166,20 @@ impl Audience {
         }
         let watching = self.watchers.entry(watcher).or_insert_with(|| {
             let mut channel = Channel::new(self.epoch, MAX_PACKET_BYTES - size_of::<WatcherId>(), now);
-            channel.max_note_bytes = 0;
+            channel.max_note_bytes = MAX_WATCHERS_NOTE_BYTES;
             let added = state.0.iter().map(|object| object.id.to_bits()).collect();
             channel.send(Body::Roster(Roster { added, ..Roster::default() }));
             self.committed.into_iter().for_each(|tick| channel.send(Body::Commit(tick.0)));
-            Watching { channel, outlet: Outlet::new(self.tick_hz, state), heard: now, is_faulty: false }
+            Watching {
+                channel,
+                outlet: Outlet::new(self.tick_hz, state),
+                heard: now,
+                is_faulty: false,
+                telling: None,
+            }
         });
-        // A watcher has nothing to say, not even how it is to be streamed to: the cost of that would be the owner's.
         if !watching.is_faulty && watching.channel.receive(now, packet).is_some() {
-            (watching.heard, watching.is_faulty) = (now, watching.channel.next_note().is_err());
+            (watching.heard, watching.is_faulty) = (now, watching.read_notes(state.0).is_err());
         }
     }
 
@@ -171,7 +195,10 @@ impl Audience {
                 Change::Moved(_) | Change::Touched(..) => {}
             }
         }
-        for Watching { channel, outlet, .. } in self.watchers.values_mut() {
+        for Watching { channel, outlet, telling, .. } in self.watchers.values_mut() {
+            telling.iter_mut().for_each(|telling| {
+                telling.untold.extend(roster.added.iter().copied().map(ObjectId::from_bits))
+            });
             if !(roster.added.is_empty() && roster.removed.is_empty()) {
                 channel.send(Body::Roster(roster.clone()));
             }
@@ -182,16 +209,17 @@ impl Audience {
     pub(crate) fn serve(
         &mut self,
         now: Instant,
-        table: &Table,
-        header: &State,
+        (table, header): (&Table, &State),
+        description: &impl Description,
         mut emit: impl FnMut(WatcherId, Bytes),
     ) {
         self.watchers.retain(|_, watching| {
             now < watching.heard + LEASE_EXPIRY && watching.channel.backlog() < MAX_NOTE_BYTES / 8
         });
-        for (&watcher, Watching { channel, outlet, .. }) in
+        for (&watcher, Watching { channel, outlet, telling, .. }) in
             self.watchers.iter_mut().filter(|(_, it)| !it.is_faulty)
         {
+            telling.iter_mut().for_each(|telling| telling.pump(channel, |id| description.body_of(id)));
             outlet.serve(now, (table, header), Tick(0), channel, |packet| emit(watcher, packet));
         }
     }

@@ -182,6 +182,6 @@ impl<S: Simulation> Authority<S> {
     /// Sends each watcher what is due.
     pub(crate) fn serve(&mut self, now: Instant, emit: impl FnMut(WatcherId, Bytes)) {
         let header = self.header();
-        self.audience.serve(now, &self.table, &header, emit);
+        self.audience.serve(now, (&self.table, &header), self.simulation.description(), emit);
     }
 }

@@ -41,6 +41,10 @@ pub enum Port {
     /// The host that this one is handing the group to.
     Successor(Ticket),
     Watcher(WatcherId),
+    /// What a render proxy views, by the ticket that a player would attach. A packet from there has only its lease.
+    Viewed(Ticket),
+    /// The packet is the reason why that can no longer be viewed.
+    Barred,
 }
 
 #[derive(Debug)]
@@ -138,7 +142,7 @@ impl<S: Simulation> Hosted for Host<S> {
                     .iter_mut()
                     .for_each(|(authority, _)| authority.receive(now, *watcher, packet.clone()));
             }
-            Port::Predecessor => {}
+            Port::Predecessor | Port::Viewed(_) | Port::Barred => {}
         }
     }
 

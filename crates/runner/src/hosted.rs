@@ -37,6 +37,8 @@ pub trait Hosted: Send + 'static {
     const KIND: &'static str;
     /// Whether more threads take its steps sooner than one does.
     const IS_PARALLEL: bool = false;
+    /// Whether it sends to [`Port::Viewed`].
+    const IS_VIEWER: bool = false;
 
     fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self;
     /// Takes a packet that arrived at `now`. [`Self::turn`] acts on it.

@@ -17,6 +17,7 @@
 mod assets;
 mod audience;
 mod authority;
+mod bodies;
 mod buffer;
 mod clock;
 mod controller;

@@ -236,6 +236,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
                         Port::Watcher(_) => Party::Watcher,
                         Port::Successor(ticket) => Party::Host(Epoch(ticket.lease.into())),
                         Port::Predecessor => Party::Host(worker.predecessor.unwrap_or_default()),
+                        Port::Viewed(_) | Port::Barred => continue,
                     };
                     self.network.send(worker.busy_until.max(now), (Party::Host(epoch), to, epoch), packet);
                 }

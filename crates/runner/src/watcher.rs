@@ -12,10 +12,10 @@ use fogline_protocol::{
     limits::{MAX_INDICES, MAX_PACKET_BYTES},
 };
 use fogline_replication::{Channel, Unpacker};
-use fogline_simulation::Description;
+use fogline_simulation::{Description, Level, physics::Blueprint};
 use prost::Message;
 
-use crate::{LEASE_EXPIRY, Viewer, host::MAX_LEAD, source::Source};
+use crate::{AssetStore, LEASE_EXPIRY, Viewer, bodies::Learning, host::MAX_LEAD, source::Source};
 
 /// How far behind the newest state the screen keeps.
 const BUFFER_SECONDS: f64 = 0.12;
@@ -34,6 +34,7 @@ struct Stream<D: Description> {
     /// The objects that exist at the time shown, and the changes to come.
     objects: Option<BTreeSet<ObjectId>>,
     rosters: VecDeque<Roster>,
+    learning: Option<Learning>,
 }
 
 impl<D: Description> Stream<D> {
@@ -46,10 +47,12 @@ impl<D: Description> Stream<D> {
             self.source.on_state(state, samples);
         }
         while let Some(note) = self.channel.next_note()? {
-            match note {
-                Body::Events(events) => self.source.on_events(events, |_| true)?,
-                Body::Commit(tick) => self.committed = Some(Tick(tick)),
-                Body::Roster(roster) => self.rosters.push_back(roster),
+            match (note, &mut self.learning) {
+                (Body::Events(events), None) => self.source.on_events(events, |_| true)?,
+                (Body::Events(_), Some(_)) => {}
+                (Body::Commit(tick), _) => self.committed = Some(Tick(tick)),
+                (Body::Roster(roster), _) => self.rosters.push_back(roster),
+                (note, Some(learning)) => learning.notes.push_back(note),
                 _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
             }
         }
@@ -81,6 +84,7 @@ pub struct Watcher<D: Description> {
     is_stale: bool,
     /// The newest tick, and for how many seconds it has been that.
     still: (Tick, f64),
+    wants_bodies: bool,
 }
 
 impl<D: Description> Watcher<D> {
@@ -94,7 +98,31 @@ impl<D: Description> Watcher<D> {
             shown_to: Seq(0),
             is_stale: false,
             still: (Tick(0), 0.0),
+            wants_bodies: false,
         }
+    }
+
+    /// One that is told of each object's body, and reads no events.
+    pub fn of_bodies(tick_hz: u32) -> Self {
+        Self { wants_bodies: true, ..Self::new(tick_hz) }
+    }
+
+    /// Gives each body that has come. Each authority tells of them all. A stream that breaks the protocol is dropped.
+    pub fn read_bodies(
+        &mut self,
+        store: &dyn AssetStore<Level>,
+        mut learn: impl FnMut(ObjectId, &Blueprint),
+    ) {
+        self.streams.retain(|_, Stream { channel, learning, .. }| {
+            learning.as_mut().is_none_or(|learning| learning.read(channel, store, &mut learn).is_ok())
+        });
+    }
+
+    /// Whether it has had the bodies that there were when it began to watch.
+    pub fn has_bodies(&self) -> bool {
+        self.streams
+            .values()
+            .any(|stream| stream.learning.as_ref().is_some_and(|learning| learning.has_caught_up))
     }
 
     pub fn viewer(&self) -> &Viewer<D> {
@@ -113,16 +141,22 @@ impl<D: Description> Watcher<D> {
     pub fn watch(&mut self, now: Instant, epoch: Epoch) {
         // The owner's screen, from which an epoch may start, can be behind this one.
         let parted = Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
-        if Some(epoch) > self.following {
-            self.streams.entry(epoch).or_insert_with(|| Stream {
-                channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
-                unpacker: Unpacker::new(self.tick_hz),
-                source: Source::remote(epoch, self.tick_hz, parted),
-                committed: None,
-                heard: now,
-                objects: None,
-                rosters: VecDeque::new(),
-            });
+        if Some(epoch) > self.following && !self.streams.contains_key(&epoch) {
+            let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
+            self.wants_bodies.then(|| channel.send(Body::Describe(Default::default())));
+            self.streams.insert(
+                epoch,
+                Stream {
+                    channel,
+                    learning: self.wants_bodies.then(Learning::default),
+                    unpacker: Unpacker::new(self.tick_hz),
+                    source: Source::remote(epoch, self.tick_hz, parted),
+                    committed: None,
+                    heard: now,
+                    objects: None,
+                    rosters: VecDeque::new(),
+                },
+            );
         }
     }
 

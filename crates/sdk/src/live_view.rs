@@ -48,7 +48,9 @@ impl LiveView {
                 let (owner, placement) = (group.content.owner(), &group.mover.placement);
                 let (tier, site, objects) =
                     (placement.tier().into(), placement.site().into(), owner.objects());
-                let mut glimpse = Glimpse { tier, site, objects: objects as u32, ..Glimpse::default() };
+                let show_key = group.mover.show_key().unwrap_or_default().into();
+                let mut glimpse =
+                    Glimpse { tier, site, objects: objects as u32, show_key, ..Glimpse::default() };
                 for motion in owner.shown().step_by(objects.div_ceil(MAX_GLIMPSED).max(1)).take(MAX_GLIMPSED)
                 {
                     let position = motion.pose.position.to_array();

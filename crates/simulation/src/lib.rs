@@ -12,7 +12,7 @@ pub mod physics;
 pub mod refused;
 mod slots;
 
-use std::{cell::Cell, collections::HashMap, fmt::Debug, time::Duration};
+use std::{cell::Cell, collections::HashMap, fmt::Debug, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub use crew::Crew;
@@ -118,6 +118,10 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     /// How far an object's surface is from its origin.
     fn reach_of(&self, _: ObjectId) -> f32 {
         1.0
+    }
+    /// What an object looks like, for a render proxy.
+    fn body_of(&self, _: ObjectId) -> Option<Arc<physics::Blueprint>> {
+        None
     }
     /// What a command that has just been recorded is likely to do to the objects on screen.
     fn guess(&self, _: &Self::Command, _: &Sight<'_>) -> Vec<Guess> {

@@ -6,6 +6,7 @@ mod meters;
 mod parts;
 mod post;
 mod service;
+mod viewing;
 pub mod witness;
 
 use fogline_protocol::Name;

@@ -10,6 +10,7 @@ use fogline_protocol::{
     route, subjects,
 };
 use fogline_runner::{Port, Step};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Address, meters::Meters, witness::Witness};
@@ -26,6 +27,8 @@ pub(crate) struct BusPost {
     watchers: Watchers,
     /// Brings their packets.
     pub(crate) listener: Option<AbortOnDropHandle<()>>,
+    /// For a render proxy: takes its packets to what it views.
+    pub(crate) viewed: Option<mpsc::Sender<(Ticket, Bytes)>>,
     meters: Meters,
     pub(crate) witness: Option<Witness>,
     /// Until the group has arrived.
@@ -50,6 +53,7 @@ impl BusPost {
             predecessor: None,
             watchers: Watchers::default(),
             listener: None,
+            viewed: None,
             meters,
             witness: None,
             hand_over: Some(hand_over),
@@ -68,6 +72,9 @@ impl Drop for BusPost {
 pub(crate) enum Sender {
     Party(From),
     Watcher(Relayed),
+    /// With the lease of the proxy's way there.
+    Viewed(u32),
+    Barred,
 }
 
 impl Post for BusPost {
@@ -90,6 +97,8 @@ impl Post for BusPost {
                 Port::Successor(Ticket { worker, lease, ..Ticket::default() })
             }
             Sender::Watcher(relayed) => Port::Watcher(self.watchers.hear(&self.address.site, &relayed)?),
+            Sender::Viewed(lease) => Port::Viewed(Ticket { lease, ..Ticket::default() }),
+            Sender::Barred => Port::Barred,
         })
     }
 
@@ -106,6 +115,12 @@ impl Post for BusPost {
                 return way
                     .into_iter()
                     .for_each(|(subject, lease)| self.bus.publish_bytes(subject, route(lease, &packet)));
+            }
+            (Port::Viewed(way), ..) => {
+                return self
+                    .viewed
+                    .iter()
+                    .for_each(|viewed| _ = viewed.try_send((way.clone(), packet.clone())));
             }
             _ => return,
         };

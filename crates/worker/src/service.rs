@@ -1,7 +1,9 @@
 //! A worker on the bus: lease requests, packets, status and drain.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
+use fogline_archive::Worlds;
 use fogline_hosting::Leases;
 use fogline_machine::Machine;
 use fogline_platform::{Bus, BusError, Context, Kind, Tracer, trace_id};
@@ -27,6 +29,7 @@ use crate::{
     meters::Meters,
     parts::Parts,
     post::{BusPost, Sender},
+    viewing::Viewer,
     witness::Witness,
 };
 
@@ -36,10 +39,12 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(20);
 /// A worker whose operator has fallen silent takes groups again.
 const RETIREMENT_STANDS: Duration = Duration::from_secs(30);
 const CACHE_BYTES: usize = 512 << 20;
-const WATCHERS_PACKETS: usize = 1_024;
+const DELIVERIES: usize = 4_096;
 
 /// By session as well as id, so that no session can reach another's lease.
 type Key = (String, u32);
+/// A packet for a lease, from a watcher or from what it views.
+pub(crate) type Delivery = (Key, Sender, Bytes);
 
 #[derive(Debug)]
 struct Worker<H: Hosted> {
@@ -47,7 +52,9 @@ struct Worker<H: Hosted> {
     address: Address,
     leases: Leases<H, Key, BusPost>,
     parts: Option<Parts>,
-    watched: mpsc::Sender<(Key, Relayed)>,
+    /// For a worker whose leases view worlds.
+    worlds: Option<Arc<Worlds>>,
+    deliveries: mpsc::Sender<Delivery>,
     pod: String,
     witness: Option<Witness>,
     machine: Machine,
@@ -73,10 +80,11 @@ pub async fn run<H: Hosted>(
     context.metrics.announce(&service);
     let address = Address { site, worker: name };
     let parts = if kind == Scene::KIND { Some(Parts::start(&context, address.clone()).await?) } else { None };
-    let (watched, mut watchers) = mpsc::channel(WATCHERS_PACKETS);
+    let (deliveries, mut delivered) = mpsc::channel(DELIVERIES);
     let mut worker = Worker::<H> {
         parts,
-        watched,
+        worlds: H::IS_VIEWER.then(|| Worlds::new(bus.logs(&address.site), 1).into()),
+        deliveries,
         bus,
         address,
         leases,
@@ -96,10 +104,7 @@ pub async fn run<H: Hosted>(
                     worker.leases.deliver(&(relayed.session, relayed.lease), Sender::Party(from), relayed.packet);
                 }
             }
-            Some((key, relayed)) = watchers.recv() => {
-                let packet = relayed.packet.clone();
-                worker.leases.deliver(&key, Sender::Watcher(relayed), packet);
-            }
+            Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
             (request, reply_to) = requests.next() => {
                 let refusal = worker.answer(request).err();
                 worker.publish_status();
@@ -132,11 +137,15 @@ impl<H: Hosted> Worker<H> {
 
     /// Brings a lease the packets of its group's watchers.
     fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
-        let (bus, subject, watched) =
-            (self.bus.clone(), subjects::show(&self.address.site, show, false), self.watched.clone());
+        let (bus, subject, deliveries) =
+            (self.bus.clone(), subjects::show(&self.address.site, show, false), self.deliveries.clone());
         AbortOnDropHandle::new(tokio::spawn(async move {
-            let Ok(mut packets) = bus.subscribe(&subject, WATCHERS_PACKETS).await else { return };
-            while watched.send((key.clone(), packets.next().await.0)).await.is_ok() {}
+            let Ok(mut packets) = bus.subscribe(&subject, DELIVERIES).await else { return };
+            while !deliveries.is_closed() {
+                let (relayed, _) = packets.next::<Relayed>().await;
+                let packet = relayed.packet.clone();
+                _ = deliveries.send((key.clone(), Sender::Watcher(relayed), packet)).await;
+            }
         }))
     }
 
@@ -163,6 +172,11 @@ impl<H: Hosted> Worker<H> {
                 );
                 post.witness = self.witness.clone();
                 post.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
+                post.viewed = self.worlds.clone().zip(admit.game.parse().ok()).map(|(worlds, game)| {
+                    let (bus, site, deliveries) =
+                        (self.bus.clone(), self.address.site.clone(), self.deliveries.clone());
+                    Viewer { bus, site, worlds, game, key: key.clone(), deliveries }.start()
+                });
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, post);
                 if admitted.is_ok() { &self.meters.admitted } else { &self.meters.refused }.inc();
                 return admitted.inspect_err(|reason| span.fail(reason));

@@ -19,6 +19,7 @@ pub enum WorkerKind {
     Physics,
     Ai,
     Component,
+    Render,
 }
 
 impl WorkerKind {
@@ -27,6 +28,7 @@ impl WorkerKind {
             Self::Physics => "physics",
             Self::Ai => "ai",
             Self::Component => "component",
+            Self::Render => "render",
         }
     }
 }

@@ -68,7 +68,8 @@ pub fn documented(of_operator: bool) -> BTreeSet<String> {
     let names = cells
         .flat_map(|cell| cell.split('`').step_by(2))
         .filter(|name| !name.is_empty() && !name.contains(':'));
-    let names = names.flat_map(|name| ["physics", "ai", "component"].map(|kind| name.replace("KIND", kind)));
+    let names = names
+        .flat_map(|name| ["physics", "ai", "component", "render"].map(|kind| name.replace("KIND", kind)));
     names.filter(|name| name.starts_with("operator_") == of_operator).collect()
 }
 
@@ -95,7 +96,7 @@ fn every_metric_is_documented_and_there_from_the_start_and_every_query_has_data(
         (tempfile::tempdir().unwrap(), [(); 2].map(|()| free_address().unwrap()));
     let dev = Server::start(
         &fogline,
-        &["dev", "--api-key=key", "--enable-components", &format!("--listen={target}")],
+        &["dev", "--api-key=key", "--enable-components", "--enable-render", &format!("--listen={target}")],
         target,
     )
     .unwrap();

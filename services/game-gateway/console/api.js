@@ -11,7 +11,7 @@
 /** @typedef {{unix_ms: number, action: string, fps: number, group: ?string, site: ?string, reason: string, losers: {site: string, reason: string}[], other_losers: number, trace_id: string}} Decision */
 /** @typedef {{unix_ms: number, group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
 /** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
-/** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[]}} Objects */
+/** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[], pass: ?string}} Objects */
 /** @typedef {{world: string, name: string, state: string, player_count: number, part_count: number}} WorldSummary */
 /** @typedef {{part: number, worker: string, instance: number, min: (?number)[], max: (?number)[], state: string, players: number, objects: number, cores: ?number}} Part */
 /** @typedef {{session: string, instance: number, part: ?number, position: [number, number, number]}} Player */

@@ -54,6 +54,9 @@ export const where = (placement, site) => (placement === "local" ? "in the game"
 /** @param {string} placement @param {?string} [site] */
 export const tag = (placement, site) => html("span", { class: `tag ${placement}` }, where(placement, site));
 
+/** The thin client takes this tab's key. @param {Record<string, string>} what @param {string} text */
+export const viewLink = (what, text) => html("a", { href: `../view/#${new URLSearchParams(what)}` }, text);
+
 /** @param {number} unixMs */
 export const clock = (unixMs) => new Date(unixMs).toLocaleTimeString([], { hourCycle: "h23" });
 

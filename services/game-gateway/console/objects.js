@@ -1,6 +1,6 @@
 // One group's objects, where the player sees them.
 
-import { find, html, show, some, tag } from "./dom.js";
+import { find, html, show, some, tag, viewLink } from "./dom.js";
 
 /** @typedef {(position: [number, number, number]) => [number, number]} Projection */
 
@@ -37,7 +37,7 @@ export function showNoObjects(why) {
 }
 
 /** @param {import("./api.js").Objects} seen @param {string} subject changes when the frame is to be found afresh */
-export function showObjects({ placement, site, objects, positions, awake }, subject) {
+export function showObjects({ placement, site, objects, positions, awake, pass }, subject) {
   const [canvas, angle] = [clear(), find("angle", HTMLSelectElement).value];
   const [pen, project] = [canvas.getContext("2d"), ANGLES[angle]];
   if (!pen || !project) return;
@@ -57,5 +57,5 @@ export function showObjects({ placement, site, objects, positions, awake }, subj
     pen.fillRect(u * scale, v * scale, size, size);
   });
   const drawn = positions.length < objects ? `, of which ${positions.length.toLocaleString()} are drawn` : "";
-  show("caption", tag(placement, site), `${some(objects, "object")}${drawn}. Those at rest are paler.`);
+  show("caption", tag(placement, site), `${some(objects, "object")}${drawn}. Those at rest are paler. `, pass && viewLink({ pass }, "See it in 3D"));
 }

@@ -1,6 +1,6 @@
 // The list of worlds, and one world's zones and players.
 
-import { find, html, show, some, svg } from "./dom.js";
+import { find, html, show, some, svg, viewLink } from "./dom.js";
 
 /** @typedef {import("./api.js").World} World */
 
@@ -75,7 +75,7 @@ export function showWorld(world) {
   const [parts, players] = [world.parts.filter((it) => it.instance === instance), world.players.filter((it) => it.instance === instance)];
   const metres = showMap(world, parts, players);
   show("world-name", world.name || html("code", {}, world.world));
-  show("world-caption", `${some(world.object_count, "object")} at ${world.rules.tick_hz} Hz. The map is ${metres.toFixed(0)} m across, with X to the right and Z downwards.`);
+  show("world-caption", `${some(world.object_count, "object")} at ${world.rules.tick_hz} Hz. The map is ${metres.toFixed(0)} m across, with X to the right and Z downwards. `, viewLink({ world: world.world }, "Walk in it"));
   const number = (/** @type {string} */ text) => html("td", { class: "number" }, text);
   const partRows = parts.map((part) =>
     html(

@@ -1,12 +1,10 @@
-//! Which game an API key belongs to, and which game a session does.
+//! Which game an API key belongs to.
 
 use std::collections::{BTreeMap, HashMap};
 
 use fogline_protocol::Name;
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
-
-const TAG_BYTES: usize = 8;
 
 /// What a key may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -67,30 +65,9 @@ impl Games {
     }
 }
 
-fn tagged(game: &Name, random: &str) -> String {
-    format!("{random}{}", hex::encode(&hash(&format!("{game}:{random}"))[..TAG_BYTES]))
-}
-
-/// A session's id ends in a tag that ties it to its game, so that no store is needed to tell whose it is.
-pub(crate) fn new_session(game: &Name) -> Name {
-    tagged(game, Name::random().as_str()).parse().expect("forty hex digits are a name")
-}
-
-pub(crate) fn owns(game: &Name, session: &Name) -> bool {
-    let id = session.as_str();
-    id == tagged(game, &id[..id.len().saturating_sub(2 * TAG_BYTES)])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_session_belongs_only_to_the_game_that_made_it() {
-        let [ours, theirs, short] = ["ours", "theirs", "x"].map(|name| name.parse::<Name>().unwrap());
-        let session = new_session(&ours);
-        assert!(owns(&ours, &session) && !owns(&theirs, &session) && !owns(&ours, &short));
-    }
 
     #[test]
     fn every_fault_is_named_and_no_key_is_shown() {

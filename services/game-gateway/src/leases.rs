@@ -13,7 +13,7 @@ use fogline_protocol::{
     subjects,
 };
 
-use crate::{Gateway, link::show_name};
+use crate::Gateway;
 
 /// How long one worker has to answer, before the next is tried.
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
@@ -101,7 +101,7 @@ impl Gateway {
             traceparent: traceparent.into(),
             show: Some(&open.show_key)
                 .filter(|key| !key.is_empty())
-                .map(|key| show_name(&caller.game, caller.session.as_str(), key).to_string())
+                .map(|key| subjects::show_name(&caller.game, caller.session.as_str(), key).to_string())
                 .unwrap_or_default(),
         };
         match (grant, open.permission) {

@@ -14,7 +14,7 @@ use crate::{dev, http::call, player::Player, repository, worlds::party::Party};
 
 const MARKUP: &str = r#"<img src=x onerror="document.title='run'"> & <b>bold</b>"#;
 
-fn chromium() -> Option<PathBuf> {
+pub fn chromium() -> Option<PathBuf> {
     let playwright = repository("node_modules/playwright-core").canonicalize();
     let playwright =
         playwright.map_err(|error| io::Error::new(error.kind(), "playwright-core is not installed"));

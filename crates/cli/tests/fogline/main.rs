@@ -21,6 +21,7 @@ mod paths;
 mod peers;
 mod player;
 mod reloading;
+mod rendering;
 mod replay;
 mod reports;
 mod shedding;

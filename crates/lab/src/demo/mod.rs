@@ -24,8 +24,8 @@ pub struct Settings {
 /// The services that the demo's game talks to.
 pub trait Platform: Send {
     fn access(&self) -> Access;
-    /// The address of their console, with its key.
-    fn console(&self) -> String;
+    /// The address of their `console` or `view`, with its key.
+    fn page(&self, name: &str) -> String;
     fn start_workers(&mut self);
     /// Ends the workers without a word to anyone.
     fn kill_workers(&mut self);
@@ -38,6 +38,8 @@ enum Update {
     Line(f32, String),
     /// The pile and the crowd.
     Views([View; 2]),
+    /// The address at which a thin client shows the pile.
+    Link(String),
     Summary(Vec<String>),
 }
 
@@ -53,7 +55,7 @@ struct View {
 }
 
 pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {
-    let ((updates, received), console) = (mpsc::channel(), platform.console());
+    let ((updates, received), console) = (mpsc::channel(), platform.page("console"));
     writeln!(std::io::stdout(), "Console: {console}")?;
     std::thread::scope(|scope| {
         let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
@@ -77,6 +79,7 @@ fn print(updates: &mpsc::Receiver<Update>) -> Result<()> {
             }
             Update::Line(at, line) => writeln!(out, "  -> {at:.1} s: {line}")?,
             Update::Summary(lines) => writeln!(out, "\n{}", lines.join("\n"))?,
+            Update::Link(link) => writeln!(out, "In 3D: {link}")?,
             Update::Views(_) => {}
         }
     }

@@ -32,6 +32,7 @@ const STORY_LINES: u16 = 7;
 struct Screen {
     length_s: f32,
     console: String,
+    link: String,
     seconds: Vec<Second>,
     story: Vec<String>,
     views: [View; 2],
@@ -68,6 +69,7 @@ impl Screen {
                 Ok(Update::Second(second)) => self.seconds.push(second),
                 Ok(Update::Line(at, line)) => self.story.push(format!("{at:>5.1} s  {line}")),
                 Ok(Update::Views(views)) => self.views = views,
+                Ok(Update::Link(link)) => self.link = format!(" In 3D: {link} "),
                 Ok(Update::Summary(summary)) => self.summary = summary,
                 Err(TryRecvError::Disconnected) => return Ok(()),
                 Err(TryRecvError::Empty) => {
@@ -109,7 +111,10 @@ impl Screen {
         let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
         frame.render_widget(
             Paragraph::new(latest.join("\n")).block(
-                Block::bordered().title(format!(" Console: {} ", self.console)).title_bottom(" q quits "),
+                Block::bordered()
+                    .title(format!(" Console: {} ", self.console))
+                    .title_bottom(" q quits ")
+                    .title_bottom(self.link.as_str()),
             ),
             bottom,
         );

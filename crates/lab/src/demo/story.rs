@@ -60,12 +60,8 @@ pub(super) fn tell(
     let say = |at: Duration, line: String| _ = updates.send(Update::Line(at.as_secs_f32(), line));
     let (boxes, share) = calibrate()?;
     platform.start_workers();
-    let mut game = Game::start(
-        Config::new(platform.access()),
-        Pin::Auto,
-        &SceneName::Pile.plain(boxes)?,
-        Throttle::Thread(share),
-    )?;
+    let mut game = Game::new(Config::new(platform.access()), Throttle::Thread(share))?;
+    game.add(SceneName::Pile.plain(boxes)?, Terms { is_watchable: true, ..Terms::default() })?;
     game.add(SceneName::Crowd.plain(boxes * AGENTS / BOXES)?, Terms::default())?;
     game.spawning = SPAWNING;
     let (agents, percent) = (game.stages[1].scene.objects(), share * 100.0);
@@ -84,6 +80,9 @@ pub(super) fn tell(
         game.seconds[told..].iter().for_each(|second| _ = updates.send(Update::Second(second.clone())));
         told = game.seconds.len();
         events.iter().for_each(|event| say(now, event.to_string()));
+        if let Some(link) = game.new_link(&events, &platform.page("view")) {
+            _ = updates.send(Update::Link(link));
+        }
         match act {
             Act::Struggling if game.status()?.placement != Placement::Local => act = Act::Helped(now),
             Act::Helped(since) if now >= since + HELPED_FOR => {

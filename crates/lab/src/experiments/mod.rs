@@ -22,6 +22,7 @@ mod peers;
 mod pile;
 mod placement;
 mod probe;
+mod render;
 mod rival;
 mod sandbox;
 mod script;
@@ -108,6 +109,8 @@ enum Name {
     Partition,
     /// What modules that loop, hoard and trap on a worker do to another game's group there
     Sandbox,
+    /// What caching saves of a thin client's traffic, and what a render proxy saves of its CPU, in virtual time
+    Render,
     /// The game that floods, which `isolation` runs in a process of its own
     #[value(hide = true)]
     Flooder,
@@ -140,7 +143,7 @@ pub struct Settings {
     /// Where `thesis` writes its report
     #[arg(long, env = "FOGLINE_OUTPUT", default_value = "thesis.html", value_name = "FILE")]
     output: PathBuf,
-    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale`, `links` and `partition`
+    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale`, `links`, `partition` and `render`
     #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -200,6 +203,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Zones => zones::run(objects(100), seed),
         Name::Partition => partition::run(objects(32) as u32, length, data()?, &settings.only, seed),
         Name::Sandbox => sandbox::run(),
+        Name::Render => render::run(objects(BOXES), length, data()?, seed),
         Name::Flooder => return isolation::flooder::run(),
         Name::RoguePeer => return tokio::runtime::Handle::current().block_on(crate::rogue::run(data()?)),
     }?;

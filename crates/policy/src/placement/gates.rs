@@ -66,6 +66,8 @@ impl<'a> Gates<'a> {
         let (ask, tier) = (self.case.ask, candidate.site.tier());
         if candidate.is_cordoned {
             return Err(Objection::Cordoned);
+        } else if !ask.only_at.is_empty() && ask.only_at != candidate.site.name {
+            return Err(Objection::Elsewhere);
         } else if tier != Tier::Peer && !self.profile.allows_site(&candidate.site.name) {
             return Err(Objection::NotAllowed);
         } else if tier == Tier::Peer && !self.profile.peers {

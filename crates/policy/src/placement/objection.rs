@@ -6,6 +6,7 @@ use std::fmt;
 pub(super) enum Objection<'a> {
     Shunned(&'a str),
     Cordoned,
+    Elsewhere,
     NotAllowed,
     PeersAreOff,
     NotForPeers,
@@ -64,6 +65,7 @@ impl fmt::Display for Objection<'_> {
                 write!(f, "it has failed this game lately: {}", fogline_protocol::one_line(reason))
             }
             Self::Cordoned => f.write_str("it is cordoned"),
+            Self::Elsewhere => f.write_str("the request is for another site only"),
             Self::NotAllowed => f.write_str("it is not one of the game's allowed sites"),
             Self::PeersAreOff => f.write_str("the game has not enabled peers"),
             Self::NotForPeers => f.write_str("the group is not marked as one that may go to a peer"),

@@ -23,6 +23,7 @@ struct Request {
     session: String,
     is_at_hub: bool,
     is_pinned: bool,
+    only_at: &'static str,
 }
 
 impl Request {
@@ -36,6 +37,7 @@ impl Request {
             session,
             is_at_hub: false,
             is_pinned: false,
+            only_at: "",
         }
     }
 
@@ -71,6 +73,7 @@ impl Request {
             report: Some(Report { target_fps: 60.0, links: links.into(), ..Report::default() }),
             review: self.is_at_hub.then_some(Review { may_move: true, may_drop: true }),
             is_pinned: self.is_pinned,
+            only_at: self.only_at.into(),
             ..Ask::default()
         };
         let help = Help {
@@ -92,6 +95,13 @@ impl Request {
         };
         self.serve().demand.map(words).unwrap_or_default()
     }
+}
+
+#[test]
+fn a_request_for_one_site_is_neither_granted_nor_wished_another() {
+    let request = |only_at| Request { hub_cores: Some(1.0), only_at, ..Request::new() };
+    assert_eq!([request("hub").wish(), request("edge").wish()], ["hub: hub", ": edge"]);
+    assert_eq!(request("edge").serve().ruling.action, Action::Adapt);
 }
 
 #[test]

@@ -87,6 +87,7 @@ impl Mover {
             shunned: self.tried.iter().cloned().chain(around.scout.shunned(now)).take(MAX_LINKS).collect(),
             is_pinned: self.config.pin == Pin::Remote,
             review,
+            only_at: String::new(),
         };
         around.net.order(&None, Order::Ask(ask.into()));
         request

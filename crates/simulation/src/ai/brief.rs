@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Assets, Description, Divisible, Reach, Refused, Roll,
+    physics::{Blueprint, Body, Shape},
     refused::{MAX_METRES, MAX_MOVE_SECONDS, count, number, unless, vector},
     slots::Slots,
 };
@@ -228,6 +229,15 @@ impl Description for Brief {
 
     fn reach_of(&self, id: ObjectId) -> f32 {
         self.entries.get(id).map_or(1.0, |entry| entry.member.radius)
+    }
+
+    /// A capsule that stands on its feet, with the proportions of a person.
+    fn body_of(&self, id: ObjectId) -> Option<std::sync::Arc<Blueprint>> {
+        let Member { radius, tag, gait, .. } = self.entries.get(id).ok()?.member;
+        let shape =
+            Shape::compound([(Pose::at(Vec3::Y * 2.25 * radius), Shape::capsule(1.25 * radius, radius))]);
+        let body = if gait.is_some() { Body::dynamic(shape) } else { Body::kinematic(shape) };
+        Blueprint::new(body.tag(tag)).ok().map(Into::into)
     }
 
     fn guess(&self, command: &Command, sight: &crate::Sight<'_>) -> Vec<Guess> {

@@ -14,6 +14,7 @@ mod mirror;
 mod query;
 mod scene;
 mod shape;
+mod surface;
 pub mod wire;
 mod world;
 

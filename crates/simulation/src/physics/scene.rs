@@ -273,6 +273,10 @@ impl Description for Scene {
         self.entry(id).map_or(1.0, |entry| entry.body.reach)
     }
 
+    fn body_of(&self, id: ObjectId) -> Option<Arc<Blueprint>> {
+        self.entry(id).ok().map(|entry| entry.body.clone())
+    }
+
     fn guess(&self, command: &Command, sight: &Sight<'_>) -> Vec<Guess> {
         self.guesses(command, sight)
     }

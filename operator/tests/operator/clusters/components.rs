@@ -10,8 +10,4 @@ pub fn a_game_wakes_a_worker_of_its_kind(rig: &Rig) {
     assert!(pods.contains("component-worker"), "{pods}");
     games.assert_none_fell_back();
     games.keep(0);
-    rig.on(
-        "hub",
-        "k patch workerpool/component --type merge --patch '{\"spec\": {\"scaleDownDelaySeconds\": 1}}'",
-    );
 }

@@ -58,6 +58,11 @@ impl Games {
         self.0.extend(others.0);
     }
 
+    /// The rest of the first line that starts so.
+    pub fn printed(&self, start: &str) -> Option<String> {
+        self.logs().concat().iter().find_map(|line| line.strip_prefix(start).map(String::from))
+    }
+
     pub fn has_logged(&self, words: &str) -> bool {
         self.logs().concat().iter().any(|line| line.contains(words))
     }

@@ -8,6 +8,7 @@ mod components;
 mod faults;
 mod games;
 mod relay;
+mod rendering;
 mod resources;
 mod rig;
 mod scaling;
@@ -23,7 +24,7 @@ use crate::monitoring;
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
     let Some(rig) = or_skip(Rig::start()) else { return };
-    let stages: [(_, fn(&Rig)); 11] = [
+    let stages: [(_, fn(&Rig)); 12] = [
         ("install", install),
         ("refusals", resources::bad_ones_are_refused_by_field),
         ("edge", state_stays_at_the_edge),
@@ -34,6 +35,7 @@ fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
         ("keys", resources::keys_rotate_and_an_edge_is_revoked),
         ("worlds", worlds::one_wakes_a_worker_and_outlives_every_pod),
         ("components", components::a_game_wakes_a_worker_of_its_kind),
+        ("rendering", rendering::a_browser_wakes_a_proxy_and_is_shown_a_game),
         ("uninstall", uninstall),
     ];
     let chosen = std::env::var("FOGLINE_STAGES").ok();

@@ -14,11 +14,7 @@ use axum::{
 use fogline_platform::{SessionClaims, ops::Problem};
 use fogline_protocol::Name;
 
-use crate::{
-    Gateway,
-    games::{self, Role},
-    shares::Exceeded,
-};
+use crate::{Gateway, games::Role, shares::Exceeded};
 
 /// A 429 waits this long, so that a client which ignores it can take little of the gateway's time.
 const REBUKE: Duration = Duration::from_millis(20);
@@ -101,7 +97,8 @@ impl FromRequestParts<Arc<Gateway>> for OwnSession {
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
         let (game, _) = authorise(parts, gateway).map_err(|refusal| *refusal)?;
-        let session = named_session(parts).await.filter(|session| games::owns(&game, session));
+        let session =
+            named_session(parts).await.filter(|session| fogline_platform::ids::owns(&game, session));
         let claims = session.map(|session| SessionClaims { game: game.clone(), session });
         let allowed = match claims.as_ref().filter(|_| !parts.method.is_safe()) {
             Some(claims) => gateway.shares.session_request(claims),

@@ -2,13 +2,13 @@
 
 mod access;
 mod connect;
-mod console;
 mod decisions;
 mod game;
 mod history;
 mod input;
 mod listing;
 mod objects;
+mod pages;
 mod paths;
 mod report;
 mod sessions;
@@ -98,7 +98,7 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     let api = api.route_layer(middleware::from_fn_with_state(gateway.clone(), measure));
     let api =
         api.route("/openapi.json", get(Json(document))).route(fogline_quic::PATH, get(connect::upgrade));
-    ops::router(&gateway.context.clone(), api.with_state(gateway).merge(console::router()))
+    ops::router(&gateway.context.clone(), api.with_state(gateway).merge(pages::router()))
 }
 
 /// For a port that only games use.

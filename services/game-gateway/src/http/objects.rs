@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State, http::StatusCode};
 use fogline_platform::{BusError, ops::Problem};
-use fogline_protocol::{bus::Peek, control::Glimpse, limits::MAX_GROUP_NAME_BYTES, one_line, subjects};
+use fogline_protocol::{Name, bus::Peek, control::Glimpse, limits::MAX_GROUP_NAME_BYTES, one_line, subjects};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -33,6 +33,8 @@ pub(super) struct Objects {
     positions: Vec<[f32; 3]>,
     /// For each position, whether its object is moving.
     awake: Vec<bool>,
+    /// What its watchers and thin clients need. Null unless it is watchable.
+    pass: Option<String>,
 }
 
 /// Asks a connected game where one group's objects are on its screen. It takes an admin or a read-only key.
@@ -66,5 +68,13 @@ pub(super) async fn read(
     let (positions, awake) =
         listed.map(|(at, is_awake)| (at.map(|cm: i32| cm as f32 / 100.0), *is_awake)).unzip();
     let site = Some(one_line(&glimpse.site)).filter(|site| !site.is_empty());
-    Ok(Json(Objects { placement: glimpse.tier().word(), site, objects: glimpse.objects, positions, awake }))
+    let pass = glimpse.show_key.parse::<Name>().ok().map(|key| format!("{}.{key}", claims.session));
+    Ok(Json(Objects {
+        pass,
+        placement: glimpse.tier().word(),
+        site,
+        objects: glimpse.objects,
+        positions,
+        awake,
+    }))
 }

@@ -7,13 +7,13 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode, header::HOST, uri::Authority},
 };
-use fogline_platform::{SessionClaims, ops::Problem};
+use fogline_platform::{SessionClaims, ids, ops::Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Body, Game, OwnSession, ProblemBody};
-use crate::{Gateway, games};
+use crate::Gateway;
 
 const USUAL_TTL_S: u64 = 900;
 const MAX_TTL_S: u64 = 86_400;
@@ -52,7 +52,7 @@ pub(super) async fn create(
     headers: HeaderMap,
     Body(request): Body<TokenRequest>,
 ) -> Result<(StatusCode, Json<Credentials>), Problem> {
-    let claims = SessionClaims { session: games::new_session(&game), game };
+    let claims = SessionClaims { session: ids::new_session(&game), game };
     Ok((StatusCode::CREATED, credentials(&gateway, &claims, &headers, &request)?))
 }
 

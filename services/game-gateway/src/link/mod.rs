@@ -1,7 +1,6 @@
 //! One game's connection: its control messages and the relay of its datagrams.
 
 mod greeting;
-mod seat;
 mod shaper;
 mod ways;
 
@@ -29,7 +28,6 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 use tokio_util::task::AbortOnDropHandle;
-pub(crate) use ways::show_name;
 use ways::{Arrival, Ways};
 
 use crate::{
@@ -322,7 +320,13 @@ impl Link {
                 if let Some(Purpose::Seat(seat)) = ticket.purpose {
                     // The connection may be about to close.
                     tokio::spawn(async move {
-                        seat::Seat::give_up(&gateway, &claims, &seat.world, seat.visit).await
+                        fogline_archive::Seat::give_up(
+                            gateway.worlds.as_ref()?,
+                            &claims,
+                            &seat.world,
+                            seat.visit,
+                        )
+                        .await
                     });
                 }
             }

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use bytes::{Buf, Bytes};
+use fogline_archive::Seat;
 use fogline_hosting::Watchers;
 use fogline_platform::SessionClaims;
 use fogline_protocol::{
-    AssetHash, LeaseId, Name,
+    LeaseId, Name,
     bus::Relayed,
     lease::ticket::{Purpose, show::End},
-    route, subjects,
+    route,
+    subjects::{self, show_name},
     world::Join,
 };
 use fogline_quic::Connection;
@@ -17,17 +19,13 @@ use fogline_runner::WatcherId;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::seat::Seat;
-use crate::{Gateway, worlds::Berth};
+use crate::{
+    Gateway,
+    worlds::{Berth, DISABLED},
+};
 
 /// From watchers, for all of one connection's groups.
 const QUEUED_PACKETS: usize = 1_024;
-
-/// What the subjects of a group's watchers are named by. It cannot be had without the owner's key, or by another game.
-pub(crate) fn show_name(game: &Name, owner: &str, key: &str) -> Name {
-    let hash = AssetHash::of(format!("{game} {} {owner} {key}", owner.len()).as_bytes());
-    hash.to_string().parse().expect("64 hex digits are a name")
-}
 
 #[derive(Debug)]
 enum Way {
@@ -88,8 +86,10 @@ impl Ways {
                     link: gateway.berths.link.to_string(),
                     lease: berth.number,
                 };
-                self.joining
-                    .spawn(async move { (lease, Seat::take(&gateway, &game, &seat.world, join).await) });
+                let take = async move {
+                    Seat::take(gateway.worlds.as_ref().ok_or(DISABLED)?, &game, &seat.world, join).await
+                };
+                self.joining.spawn(async move { (lease, take.await) });
                 Way::Joining
             }
             Purpose::Show(show) if show.end() == End::Owner => {
@@ -127,7 +127,9 @@ impl Ways {
     pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), String> {
         let bus = &gateway.context.bus;
         match self.ways.get_mut(&LeaseId(relayed.lease)) {
-            Some(Way::Seat(seat)) => seat.relay(gateway, relayed.packet)?,
+            Some(Way::Seat(seat)) => {
+                seat.relay(gateway.worlds.as_ref().ok_or(DISABLED)?, bus, &gateway.site, relayed.packet)?
+            }
             Some(Way::Watcher(subject)) => bus.publish(subject, &relayed),
             Some(Way::Owner(watchers, _)) => {
                 let way = relayed.packet.try_get_u32().ok().and_then(|id| watchers.way(WatcherId(id)));

@@ -38,10 +38,10 @@ pub(crate) async fn control(gateway: Arc<Gateway>, worlds: Arc<Worlds>) -> anyho
         tokio::select! {
             () = &mut discovery => {}
             (pulse, _) = pulses.next::<Pulse>() => {
-                let (now, open) = (Instant::now(), worlds.open.lock());
+                let now = Instant::now();
                 replicas.extend((!pulse.gateway.is_empty()).then_some((pulse.gateway, now)));
                 for status in &pulse.parts {
-                    let world = status.world.parse().ok().and_then(|id| open.get(&id));
+                    let world = status.world.parse().ok().and_then(|id| worlds.followed(&id));
                     world.inspect(|world| _ = world.with(|state| state.controller.hear(now, status, pulse.is_draining)));
                 }
             }
@@ -156,14 +156,5 @@ impl<'a> Round<'a> {
             }
         }
         is_demand_due
-    }
-}
-
-impl State {
-    /// Whether each instance has its parts, and each part is alive.
-    pub(crate) fn is_running(&self, now: Instant) -> bool {
-        let parts = &self.register.layout().parts;
-        parts.iter().all(|part| self.controller.cores(now, part.id).is_some())
-            && self.register.instances().all(|instance| parts.iter().any(|part| part.instance == instance))
     }
 }

@@ -1,4 +1,4 @@
-//! One world, as a gateway follows it: its register, the requests that wait for their outcomes, and its snapshots.
+//! One world, as a gateway or a render worker follows it: its register, the requests that wait for their outcomes, and its snapshots.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_archive::{Archive, End, Read};
 use fogline_protocol::{
     Name,
     world::{Entry, Outcome, entry::What},
@@ -15,7 +14,7 @@ use fogline_world::{Controller, Page, Register, log};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-use super::Fault;
+use crate::{Archive, End, Fault, Read};
 
 /// How long an entry that has been stored may take to be read back.
 const OUTCOME_LIMIT: Duration = Duration::from_secs(5);
@@ -25,9 +24,9 @@ const SNAPSHOT_AFTER: (usize, usize) = (2_000, 1 << 20);
 const HOLD: (Duration, usize) = (Duration::from_secs(10), 256 << 20);
 
 #[derive(Debug)]
-pub(crate) struct State {
-    pub(crate) register: Register,
-    pub(crate) controller: Controller,
+pub struct State {
+    pub register: Register,
+    pub controller: Controller,
     /// The records and the bytes since the last mark, and the bytes from there to the end of the last snapshot.
     unsaved: (usize, usize),
     snapshot_bytes: usize,
@@ -39,8 +38,17 @@ pub(crate) struct State {
     held_since: Option<Instant>,
 }
 
+impl State {
+    /// Whether each instance has its parts, and each part is alive.
+    pub fn is_running(&self, now: Instant) -> bool {
+        let parts = &self.register.layout().parts;
+        parts.iter().all(|part| self.controller.cores(now, part.id).is_some())
+            && self.register.instances().all(|instance| parts.iter().any(|part| part.instance == instance))
+    }
+}
+
 #[derive(Debug)]
-pub(crate) struct World {
+pub struct World {
     archive: Archive,
     /// `None` until the log has been read as far as a snapshot.
     state: Mutex<Option<State>>,
@@ -52,7 +60,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub(super) fn follow(archive: Archive) -> Arc<Self> {
+    pub(crate) fn follow(archive: Archive) -> Arc<Self> {
         let (state, standing, serial, waiting) = Default::default();
         let world = Arc::new(Self { archive, state, standing, serial, waiting });
         let follower = world.clone();
@@ -66,19 +74,19 @@ impl World {
         world
     }
 
-    pub(crate) fn id(&self) -> &Name {
+    pub fn id(&self) -> &Name {
         &self.archive.world
     }
 
-    pub(super) fn end(&self, fault: Fault) {
+    pub(crate) fn end(&self, fault: Fault) {
         self.standing.send_replace(Some(Err(fault)));
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         matches!(*self.standing.borrow(), Some(Err(_)))
     }
 
-    pub(super) async fn ready(&self) -> Result<(), Fault> {
+    pub(crate) async fn ready(&self) -> Result<(), Fault> {
         let standing = self
             .standing
             .subscribe()
@@ -90,19 +98,19 @@ impl World {
     }
 
     /// It holds up the world's datagrams, so `look` must be quick.
-    pub(crate) fn with<T>(&self, look: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
+    pub fn with<T>(&self, look: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
         let unread = || Fault::Unavailable("the world's log is still being read".into());
         self.standing.borrow().clone().unwrap_or_else(|| Err(unread()))?;
         self.state.lock().as_mut().map(look).ok_or_else(unread)
     }
 
     /// Waits for a happening after the one with this serial.
-    pub(crate) async fn happening_after(&self, serial: u64) {
+    pub async fn happening_after(&self, serial: u64) {
         _ = self.serial.subscribe().wait_for(|last| *last > serial).await;
     }
 
     /// Writes an entry. Returns the objects that it made, once it is in the log and in effect.
-    pub(crate) async fn request(&self, request: u64, what: What) -> Result<Vec<u64>, Fault> {
+    pub async fn request(&self, request: u64, what: What) -> Result<Vec<u64>, Fault> {
         let (sender, outcome) = oneshot::channel();
         {
             let mut waiting = self.waiting.lock();
@@ -118,13 +126,13 @@ impl World {
     }
 
     /// Writes an entry in the background. Whoever needs it writes it again if it is lost.
-    pub(crate) fn post(&self, request: u64, what: What) {
+    pub fn post(&self, request: u64, what: What) {
         let archive = self.archive.clone();
         tokio::spawn(async move { archive.write(vec![Entry { part: 0, request, what: Some(what) }]).await });
     }
 
     /// For its controller: starts a snapshot, if one is due.
-    pub(super) fn save_if_due(&self, state: &mut State) {
+    pub fn save_if_due(&self, state: &mut State) {
         let (records, bytes) = state.unsaved;
         let is_held = bytes < HOLD.1 && state.held_since.is_some_and(|since| since.elapsed() < HOLD.0);
         if !is_held

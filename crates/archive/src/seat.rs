@@ -1,4 +1,4 @@
-//! A connection's place in a shared world.
+//! A player's place in a shared world.
 
 use std::{
     sync::Arc,
@@ -6,23 +6,20 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::SessionClaims;
+use fogline_platform::{Bus, SessionClaims};
 use fogline_protocol::{
     Name, subjects,
     world::{Join, Leave, Post, entry::What, post},
 };
 use fogline_world::{PartId, rules::OVERLAP};
 
-use crate::{
-    Gateway,
-    worlds::{DISABLED, Fault, World},
-};
+use crate::{Fault, World, Worlds};
 
 /// How long joining is tried while the store is out of reach.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
-pub(super) struct Seat {
+pub struct Seat {
     world: Arc<World>,
     join: Join,
     /// The part that has its avatar, last, and those that did a moment ago. Each has its worker's subject, and is good until some time.
@@ -30,13 +27,8 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub(super) async fn take(
-        gateway: &Gateway,
-        game: &Name,
-        world: &str,
-        join: Join,
-    ) -> Result<Self, String> {
-        let (worlds, began) = (gateway.worlds.as_ref().ok_or(DISABLED)?, Instant::now());
+    pub async fn take(worlds: &Worlds, game: &Name, world: &str, join: Join) -> Result<Self, String> {
+        let began = Instant::now();
         let attempt = async || {
             let world = worlds.get(game, world).await?;
             // A session that is refused again and again must not fill the log.
@@ -56,20 +48,15 @@ impl Seat {
         }
     }
 
-    /// For one that was given up while it was being taken.
-    pub(super) fn leave(self) {
+    /// It is void if the player has joined again since.
+    pub fn leave(self) {
         let Join { session, link, lease, .. } = self.join;
         self.world.post(0, What::Leave(Leave { session, link, lease }));
     }
 
     /// Ends a visit, on whichever connection it was. If this is lost, the player's silence ends it.
-    pub(super) async fn give_up(
-        gateway: &Gateway,
-        claims: &SessionClaims,
-        world: &str,
-        visit: u64,
-    ) -> Option<()> {
-        let world = gateway.worlds.as_ref()?.get(&claims.game, world).await.ok()?;
+    pub async fn give_up(worlds: &Worlds, claims: &SessionClaims, world: &str, visit: u64) -> Option<()> {
+        let world = worlds.get(&claims.game, world).await.ok()?;
         let join = world.with(|state| state.register.player(claims.session.as_str())?.0.join.clone()).ok()?;
         let Join { session, link, lease, .. } = join.filter(|join| join.visit == visit)?;
         world.post(0, What::Leave(Leave { session, link, lease }));
@@ -77,8 +64,8 @@ impl Seat {
     }
 
     /// Passes a packet on, or says why the place is no longer this connection's.
-    pub(super) fn relay(&mut self, gateway: &Gateway, packet: Bytes) -> Result<(), String> {
-        if let Some(world) = gateway.worlds.as_ref().and_then(|worlds| worlds.successor(&self.world)) {
+    pub fn relay(&mut self, worlds: &Worlds, bus: &Bus, site: &Name, packet: Bytes) -> Result<(), String> {
+        if let Some(world) = worlds.successor(&self.world) {
             self.world = world;
         }
         let (now, session) = (Instant::now(), &self.join.session);
@@ -93,9 +80,11 @@ impl Seat {
                 None => {
                     let worker = state.register.part(avatar.part).and_then(|part| part.worker.parse().ok());
                     self.routes.retain(|(part, ..)| *part != avatar.part);
-                    self.routes.extend(worker.map(|worker| {
-                        (avatar.part, subjects::worker_parts(&gateway.site, &worker), now + OVERLAP)
-                    }));
+                    self.routes.extend(
+                        worker.map(|worker| {
+                            (avatar.part, subjects::worker_parts(site, &worker), now + OVERLAP)
+                        }),
+                    );
                 }
             }
             Ok::<_, &str>(())
@@ -109,10 +98,7 @@ impl Seat {
         for (part, subject, _) in &self.routes {
             let what =
                 Some(post::What::Packet(post::Packet { session: session.clone(), packet: packet.clone() }));
-            gateway
-                .context
-                .bus
-                .publish(subject, &Post { world: self.world.id().to_string(), part: *part, what });
+            bus.publish(subject, &Post { world: self.world.id().to_string(), part: *part, what });
         }
         Ok(())
     }

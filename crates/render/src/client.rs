@@ -1,0 +1,215 @@
+//! A thin client, up to the buffers that it would hand its GPU. It does what the page's `lease.js` and `stage.js` do.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch, Malformed, Motion, Pose,
+    lease::{Packet, State, note::Body},
+    limits::MAX_PACKET_BYTES,
+    render::{Inputs, Standing, Style, Wish, note::Body as Word},
+};
+use fogline_replication::Channel;
+use glam::Vec3;
+use prost::Message;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Draw, Mesh,
+    instruction::{Instruction, carried_on},
+    slots::MAX_SLOTS,
+};
+
+const BEAT: Duration = Duration::from_millis(30);
+
+/// One entry of a batch's buffer. The vertex shader carries its motion on.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Instance {
+    pub motion: Motion,
+    pub built_ms: u64,
+    pub scale: Vec3,
+    pub rgba: u32,
+}
+
+impl From<&Draw<'_>> for Instance {
+    fn from(draw: &Draw<'_>) -> Self {
+        Self { motion: draw.thing.motion, built_ms: 0, scale: draw.scale(), rgba: draw.rgba }
+    }
+}
+
+impl Instance {
+    /// Where it is drawn, at this time of the proxy's.
+    pub fn pose(&self, now_ms: u64) -> Pose {
+        carried_on(&self.motion, now_ms.saturating_sub(self.built_ms))
+    }
+}
+
+#[derive(Debug)]
+struct Batch {
+    mesh: Arc<Mesh>,
+    instances: Vec<Instance>,
+    /// That of each instance.
+    slots: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Slot {
+    built_ms: u64,
+    /// Its batch, and its place there.
+    place: Option<(u32, usize)>,
+}
+
+#[derive(Debug)]
+pub struct Client {
+    pub inputs: Inputs,
+    pub standing: Option<Standing>,
+    /// Why the proxy has ended.
+    pub ending: Option<String>,
+    channel: Channel,
+    sent: Option<Instant>,
+    brought: FxHashMap<u64, Arc<Mesh>>,
+    meshes: FxHashMap<u32, Arc<Mesh>>,
+    styles: FxHashMap<u32, Style>,
+    batches: FxHashMap<u32, Batch>,
+    slots: Vec<Slot>,
+    /// Every batch, in the order of drawing.
+    order: Vec<u32>,
+}
+
+impl Client {
+    /// It takes over the meshes of any `earlier` one.
+    pub fn new(epoch: Epoch, now: Instant, wish: Wish, earlier: Option<&Self>) -> Self {
+        let held = earlier.into_iter().flat_map(|earlier| earlier.meshes.values());
+        let brought: FxHashMap<_, _> = held.map(|mesh| (mesh.hash(), mesh.clone())).collect();
+        let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
+        channel.send(crate::note(Word::Wish(Wish { meshes: brought.keys().copied().collect(), ..wish })));
+        let (inputs, standing, ending, sent, meshes, styles, batches, slots, order) = Default::default();
+        Self { inputs, standing, ending, channel, sent, brought, meshes, styles, batches, slots, order }
+    }
+
+    pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
+        let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
+        while let Some(note) = self.channel.next_note()? {
+            match note {
+                Body::Render(bytes) => {
+                    self.inputs.notes += 1;
+                    crate::word(bytes)?.map_or(Ok(()), |word| self.hear(word))?;
+                }
+                Body::Failed(reason) => self.ending = Some(reason),
+                _ => {}
+            }
+        }
+        let Some(State { tick, samples, .. }) = packet.state else { return Ok(()) };
+        let mut samples = &samples[..];
+        while !samples.is_empty() {
+            let taken = Instruction::take(&mut samples).filter(|(slot, _)| *slot < MAX_SLOTS);
+            let (slot, instruction) = taken.ok_or_else(|| Malformed::new("an instruction is broken"))?;
+            self.execute(slot, &instruction, tick);
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, word: Word) -> Result<(), Malformed> {
+        match word {
+            Word::Standing(standing) => self.standing = Some(standing),
+            Word::Mesh(mesh) => {
+                let (id, brought) = (mesh.id, self.brought.remove(&mesh.hash));
+                self.meshes.insert(id, brought.unwrap_or_else(|| Mesh(mesh).into()));
+            }
+            Word::Style(style) => {
+                let mesh = self
+                    .meshes
+                    .get(&style.mesh)
+                    .ok_or_else(|| Malformed::new("a style has no mesh"))?
+                    .clone();
+                self.batches.entry(style.batch).or_insert_with(|| {
+                    self.order.push(style.batch);
+                    Batch { mesh, instances: Vec::new(), slots: Vec::new() }
+                });
+                self.styles.insert(style.id, style);
+            }
+            Word::Order(order) => {
+                let ranks: FxHashMap<u32, usize> = order.ids.into_iter().zip(0..).collect();
+                self.order.sort_by_cached_key(|batch| ranks.get(batch).copied().unwrap_or(usize::MAX));
+            }
+            Word::Forget(forgotten) => {
+                for id in forgotten.ids {
+                    _ = (self.meshes.remove(&id), self.styles.remove(&id));
+                    self.batches
+                        .remove(&id)
+                        .iter()
+                        .flat_map(|batch| &batch.slots)
+                        .for_each(|slot| self.slots[*slot].place = None);
+                }
+                self.order.retain(|batch| self.batches.contains_key(batch));
+            }
+            Word::Wish(_) => return Err(Malformed::new("the proxy sent a wish")),
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, slot: usize, instruction: &Instruction, built_ms: u64) {
+        self.slots.resize(self.slots.len().max(slot + 1), Slot::default());
+        let (old, style) = (self.slots[slot], self.styles.get(&instruction.style));
+        if built_ms <= old.built_ms {
+            return;
+        }
+        let kept = old.place.filter(|(batch, _)| style.is_some_and(|style| style.batch == *batch));
+        if let Some((id, at)) = old.place.filter(|_| kept.is_none())
+            && let Some(batch) = self.batches.get_mut(&id)
+        {
+            _ = (batch.instances.swap_remove(at), batch.slots.swap_remove(at));
+            batch.slots.get(at).inspect(|moved| self.slots[**moved].place = Some((id, at)));
+        }
+        let place = style.and_then(|style| {
+            let batch = self.batches.get_mut(&style.batch)?;
+            let at = kept.map_or(batch.slots.len(), |(_, at)| at);
+            if kept.is_none() {
+                batch.slots.push(slot);
+                batch.instances.push(Instance::default());
+            }
+            let (motion, scale) = (instruction.motion(), crate::vector(&style.scale));
+            batch.instances[at] = Instance { motion, built_ms, scale, rgba: style.rgba };
+            Some((style.batch, at))
+        });
+        self.slots[slot] = Slot { built_ms, place };
+    }
+
+    /// Sends its inputs, if they are due.
+    pub fn frame(&mut self, now: Instant, mut emit: impl FnMut(Bytes)) {
+        if self.sent.is_none_or(|then| now >= then + BEAT) {
+            self.sent = Some(now);
+            loop {
+                emit(
+                    self.channel.packet(
+                        now,
+                        Packet { inputs: self.inputs.encode_to_vec().into(), ..Packet::default() },
+                    ),
+                );
+                if self.channel.backlog() == 0 || self.channel.room() == 0 {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// One for each call to the GPU, in order.
+    pub fn batches(&self) -> impl Iterator<Item = (&Mesh, &[Instance])> {
+        let batches =
+            self.order.iter().map(|id| &self.batches[id]).filter(|batch| !batch.instances.is_empty());
+        batches.map(|batch| (&*batch.mesh, &batch.instances[..]))
+    }
+
+    /// The player's own, in a world.
+    pub fn avatar(&self) -> Option<&Instance> {
+        self.slots.first()?.place.map(|(batch, at)| &self.batches[&batch].instances[at])
+    }
+
+    /// The bytes of the meshes that it holds.
+    pub fn mesh_bytes(&self) -> usize {
+        self.meshes.values().map(|mesh| mesh.bytes()).sum()
+    }
+}

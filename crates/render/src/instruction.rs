@@ -1,0 +1,135 @@
+//! What one slot of the client's cache draws, and its bytes. `docs/protocol.md` gives the layout.
+
+use std::f32::consts::SQRT_2;
+
+use bytes::{Buf, BufMut};
+use fogline_protocol::{Motion, Pose};
+use glam::{IVec3, Quat, Vec3, Vec4};
+use prost::encoding::{decode_varint, encode_varint};
+
+const STEPS_PER_METRE: f32 = 512.0;
+/// For metres and for radians a second.
+const STEPS_PER_SPEED: f32 = 64.0;
+const HALF_TURN_STEPS: f32 = 16_383.0;
+/// A client carries a motion on for this long, which hides a lost instruction. Then the thing stands still.
+const HORIZON_MS: u64 = 400;
+/// No instruction takes more.
+pub(crate) const MAX_BYTES: usize = 64;
+
+/// With a style of 0, the slot draws nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Instruction {
+    pub(crate) style: u32,
+    position: IVec3,
+    /// The three smallest parts of the quaternion. The top bits of the first two say which is left out.
+    rotation: [u16; 3],
+    velocities: [IVec3; 2],
+}
+
+/// Where a client shows a thing, this long after its instruction was built.
+pub(crate) fn carried_on(motion: &Motion, age_ms: u64) -> Pose {
+    motion.after(age_ms.min(HORIZON_MS) as f32 / 1e3).pose
+}
+
+fn put_vector(bytes: &mut Vec<u8>, vector: IVec3) {
+    vector
+        .to_array()
+        .into_iter()
+        .for_each(|part| encode_varint(((part << 1) ^ (part >> 31)) as u32 as u64, bytes));
+}
+
+fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    decode_varint(bytes).ok()?.try_into().ok()
+}
+
+fn take_vector(bytes: &mut &[u8]) -> Option<IVec3> {
+    let mut part = || take_number(bytes).map(|folded| (folded >> 1) as i32 ^ -((folded & 1) as i32));
+    Some(IVec3::new(part()?, part()?, part()?))
+}
+
+impl Instruction {
+    pub(crate) fn new(style: u32, Motion { pose, linear_velocity, angular_velocity }: &Motion) -> Self {
+        let parts = Vec4::from(pose.rotation);
+        let largest = parts.abs().max_position();
+        let parts = parts * parts[largest].signum() * SQRT_2;
+        let rotation = [0, 1, 2].map(|at| {
+            let steps =
+                ((parts[at + usize::from(at >= largest)].clamp(-1.0, 1.0) + 1.0) * HALF_TURN_STEPS).round();
+            steps as u16 | (largest as u16 >> at & 1) << 15
+        });
+        let steps = |vector: Vec3, steps: f32| (vector * steps).round().as_ivec3();
+        let velocities =
+            [linear_velocity, angular_velocity].map(|velocity| steps(*velocity, STEPS_PER_SPEED));
+        Self { style, position: steps(pose.position, STEPS_PER_METRE), rotation, velocities }
+    }
+
+    pub(crate) fn is_moving(&self) -> bool {
+        self.velocities != [IVec3::ZERO; 2]
+    }
+
+    pub(crate) fn motion(&self) -> Motion {
+        let largest = usize::from(self.rotation[0] >> 15 | self.rotation[1] >> 15 << 1);
+        let small = Vec3::from(
+            self.rotation.map(|steps| (f32::from(steps & 0x7fff) / HALF_TURN_STEPS - 1.0) / SQRT_2),
+        );
+        let mut parts = small.extend((1.0 - small.length_squared()).max(0.0).sqrt()).to_array();
+        parts[largest..].rotate_right(1);
+        let [linear_velocity, angular_velocity] =
+            self.velocities.map(|steps| steps.as_vec3() / STEPS_PER_SPEED);
+        let pose = Pose::new(self.position.as_vec3() / STEPS_PER_METRE, Quat::from_array(parts));
+        Motion { pose, linear_velocity, angular_velocity }
+    }
+
+    pub(crate) fn put(&self, slot: usize, bytes: &mut Vec<u8>) {
+        encode_varint(slot as u64, bytes);
+        encode_varint(u64::from(self.style) << 1 | u64::from(self.is_moving()), bytes);
+        if self.style != 0 {
+            put_vector(bytes, self.position);
+            self.rotation.into_iter().for_each(|steps| bytes.put_u16_le(steps));
+        }
+        self.velocities
+            .into_iter()
+            .filter(|_| self.is_moving())
+            .for_each(|velocity| put_vector(bytes, velocity));
+    }
+
+    /// With its slot.
+    pub(crate) fn take(bytes: &mut &[u8]) -> Option<(usize, Self)> {
+        let (slot, head) = (take_number(bytes)?, take_number(bytes)?);
+        let mut instruction = Self { style: head >> 1, ..Self::default() };
+        if instruction.style != 0 {
+            instruction.position = take_vector(bytes)?;
+            let mut part = || bytes.try_get_u16_le().ok();
+            instruction.rotation = [part()?, part()?, part()?];
+        }
+        if head & 1 == 1 {
+            instruction.velocities = [take_vector(bytes)?, take_vector(bytes)?];
+        }
+        Some((slot as usize, instruction))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_motion_comes_back_within_a_step_and_no_turn_comes_back_exactly() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut vector = |size: f32| Vec3::from([(); 3].map(|()| (2.0 * random.f32() - 1.0) * size));
+        for size in [1.0, 1e3].repeat(500) {
+            let pose = Pose::new(vector(size), Quat::from_scaled_axis(vector(4.0)));
+            let motion = Motion { pose, linear_velocity: vector(size), angular_velocity: vector(size) };
+            let mut bytes = Vec::new();
+            Instruction::new(u32::MAX >> 1, &motion).put(20_000, &mut bytes);
+            let (slot, taken) = Instruction::take(&mut &bytes[..]).unwrap();
+            assert!(bytes.len() <= MAX_BYTES && (slot, taken.style) == (20_000, u32::MAX >> 1));
+            let back = taken.motion();
+            assert!(back.pose.position.distance(pose.position) < 0.002);
+            assert!((back.pose.rotation * Vec3::ONE).distance(pose.rotation * Vec3::ONE) < 5e-4);
+            assert!(back.angular_velocity.distance(motion.angular_velocity) < 0.014);
+            assert_eq!(Instruction::take(&mut &bytes[..bytes.len() - 1]), None);
+        }
+        assert_eq!(Instruction::new(1, &Motion::default()).motion(), Motion::default());
+    }
+}

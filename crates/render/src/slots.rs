@@ -1,0 +1,155 @@
+//! The proxy's copy of the client's cache of instructions, and which of them are due to be sent.
+//!
+//! Each instruction is whole and the latest wins, so one that is lost is only sent again if nothing has replaced it.
+
+use fogline_protocol::Motion;
+use fogline_replication::Fate;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Draw, Thing,
+    instruction::{Instruction, carried_on},
+    picture::{Key, MAX_DRAWS},
+};
+
+/// Some are still being emptied while others fill.
+pub(crate) const MAX_SLOTS: usize = 2 * MAX_DRAWS;
+/// How far from its place a thing may be shown.
+const PLACE_PIXELS: f32 = 0.75;
+/// One that is off by less is put right after this long.
+const REFRESH_MS: f32 = 250.0;
+/// How many times over its tolerance a thing counts as, when it comes, goes or changes its style.
+const CHANGE: f32 = 50.0;
+
+/// When an instruction that the client has is left as it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Caching {
+    /// Never: each is sent in each frame.
+    Off,
+    /// While it is the same.
+    Exact,
+    /// Also while its velocities carry it to within a pixel of its place.
+    #[default]
+    Predicted,
+}
+
+#[derive(Debug, Default)]
+struct Slot {
+    sent: Instruction,
+    /// What that decodes to, and when it was built.
+    motion: Motion,
+    sent_ms: u64,
+    /// The last packet that had it, and the first that had its style.
+    packet: u64,
+    style_packet: u64,
+    is_lost: bool,
+    /// No packet with its style is known to have arrived.
+    is_unheard: bool,
+    drawn_ms: Option<u64>,
+}
+
+/// An instruction that is to be sent, with how badly.
+#[derive(Debug)]
+pub(crate) struct Due {
+    pub(crate) urgency: f32,
+    pub(crate) slot: usize,
+    pub(crate) instruction: Instruction,
+}
+
+#[derive(Debug)]
+pub(crate) struct Slots {
+    pub(crate) caching: Caching,
+    all: Vec<Slot>,
+    taken: FxHashMap<Key, usize>,
+    free: Vec<usize>,
+    in_flight: FxHashMap<u64, Vec<usize>>,
+}
+
+impl Slots {
+    pub(crate) fn new() -> Self {
+        let (caching, free, in_flight) = Default::default();
+        let taken = FxHashMap::from_iter([((Thing::AVATAR, 0), 0)]);
+        Self { caching, all: vec![Slot::default()], taken, free, in_flight }
+    }
+
+    /// `None` while all are taken.
+    pub(crate) fn take(&mut self, key: Key) -> Option<usize> {
+        if let Some(slot) = self.taken.get(&key) {
+            return Some(*slot);
+        } else if self.free.is_empty() && self.all.len() < MAX_SLOTS {
+            self.free.push(self.all.len());
+            self.all.push(Slot::default());
+        }
+        self.free.pop().inspect(|slot| _ = self.taken.insert(key, *slot))
+    }
+
+    /// The style that it was last sent with, unless it is empty.
+    pub(crate) fn style(&self, slot: usize) -> Option<u32> {
+        Some(self.all[slot].sent.style).filter(|style| *style != 0)
+    }
+
+    pub(crate) fn is_shown_in(&self, slot: usize, style: u32) -> bool {
+        self.style(slot) == Some(style) && !self.all[slot].is_unheard
+    }
+
+    /// Notes that a slot is in this frame's picture. `pixel` is the metres that may go unnoticed there, at this `coarseness`.
+    pub(crate) fn draw(
+        &mut self,
+        (slot, style): (usize, u32),
+        draw: &Draw<'_>,
+        (pixel, coarseness): (f32, f32),
+        now_ms: u64,
+    ) -> Option<Due> {
+        let (held, instruction) = (&mut self.all[slot], Instruction::new(style, &draw.thing.motion));
+        held.drawn_ms = Some(now_ms);
+        let due = |urgency| Some(Due { urgency, slot, instruction });
+        if held.sent.style != style || held.is_lost && held.is_unheard || self.caching == Caching::Off {
+            return due(CHANGE * (1.0 + draw.reach / draw.distance));
+        } else if instruction == held.sent && !instruction.is_moving() && !held.is_lost {
+            return None;
+        }
+        let (age_ms, pose) = (now_ms - held.sent_ms, draw.thing.motion.pose);
+        let shown = carried_on(&held.motion, age_ms);
+        let turn = 2.0 * (shown.rotation.inverse() * pose.rotation).xyz().length();
+        let error = (shown.position.distance(pose.position) + turn * draw.reach) / (PLACE_PIXELS * pixel);
+        let urgency = error.max(age_ms as f32 / (REFRESH_MS * coarseness)) + f32::from(held.is_lost);
+        due(urgency).filter(|_| urgency >= 1.0 || self.caching == Caching::Exact)
+    }
+
+    /// Empties the slots that are not in this frame's picture, and frees those that are known to be empty.
+    pub(crate) fn clear_the_rest(&mut self, now_ms: u64, due: &mut Vec<Due>) {
+        self.taken.retain(|_, &mut slot| {
+            let held = &mut self.all[slot];
+            if held.drawn_ms == Some(now_ms) {
+                return true;
+            } else if self.caching == Caching::Off {
+                *held = Slot::default();
+            } else if held.sent.style != 0 || held.is_lost {
+                due.push(Due { urgency: CHANGE, slot, instruction: Instruction::default() });
+            }
+            let is_free = slot != 0 && held.sent.style == 0 && !held.is_unheard && !held.is_lost;
+            self.free.extend(is_free.then_some(slot));
+            !is_free
+        });
+    }
+
+    pub(crate) fn on_sent(&mut self, &Due { slot, instruction, .. }: &Due, packet: u64, now_ms: u64) {
+        let held = &mut self.all[slot];
+        if held.sent.style != instruction.style {
+            (held.style_packet, held.is_unheard) = (packet, true);
+        }
+        (held.sent, held.motion, held.sent_ms) = (instruction, instruction.motion(), now_ms);
+        (held.packet, held.is_lost) = (packet, false);
+        self.in_flight.entry(packet).or_default().push(slot);
+    }
+
+    pub(crate) fn on_fate(&mut self, packet: u64, fate: Fate) {
+        for slot in self.in_flight.remove(&packet).unwrap_or_default() {
+            let held = &mut self.all[slot];
+            match fate {
+                Fate::Delivered => held.is_unheard &= packet < held.style_packet,
+                Fate::Lost => held.is_lost |= packet == held.packet,
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+// Reads what to show from the address, and draws it. docs/rendering.md lists what the address may hold.
+
+import { key } from "../console/api.js";
+import { find } from "../console/dom.js";
+import { Camera } from "./camera.js";
+import { Client } from "./client.js";
+import { Controls } from "./controls.js";
+import { Painter } from "./painter.js";
+
+const TURN_MS = 30;
+const MAX_PIXEL_RATIO = 2;
+const [canvas, trouble, figures] = [find("picture", HTMLCanvasElement), find("trouble", HTMLElement), find("figures", HTMLElement)];
+
+/** What is secret is taken out of the address at once, and kept for this tab. No browser sends that part to a server. */
+function readAddress() {
+  const wishes = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  const [given, token, url] = ["key", "token", "url"].map((name) => wishes.get(name) ?? undefined);
+  if (given) key.set(given);
+  if (given) sessionStorage.removeItem("fogline-token");
+  if (token) sessionStorage.setItem("fogline-token", JSON.stringify({ token, url, certificate_hashes: wishes.getAll("hash") }));
+  for (const name of ["key", "token", "url", "hash"]) wishes.delete(name);
+  history.replaceState(null, "", `#${wishes}`);
+  return wishes;
+}
+
+/** @type {string | undefined} */
+let session;
+
+/** @returns {Promise<import("./connection.js").Credentials>} */
+async function credentials() {
+  const given = sessionStorage.getItem("fogline-token");
+  if (given) return JSON.parse(given);
+  const response = await fetch(`../v1/sessions${session ? `/${session}/token` : ""}`, { method: "POST", headers: { Authorization: `Bearer ${key.get()}` } });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.detail);
+  session = answer.session;
+  return answer;
+}
+
+/** @param {URLSearchParams} wishes @param {string} name @param {RegExp} form @param {string} example */
+function all(wishes, name, form, example) {
+  const wrong = wishes.getAll(name).find((value) => !form.test(value));
+  if (wrong !== undefined) throw new Error(`${name}=${wrong} is wrong: give it as ${name}=${example}`);
+  return wishes.getAll(name);
+}
+
+/** @param {Client} client */
+function describe({ shown, trouble: why, site }) {
+  const elsewhere = shown?.standing?.sites.find((other) => other !== site);
+  if (why || shown?.standing?.isLive) return why;
+  return elsewhere ? `The group runs at ${elsewhere}, and a proxy sees only what is at ${site}` : "Waiting for the game";
+}
+
+/** @param {URLSearchParams} wishes */
+function start(wishes) {
+  const [passes, world] = [wishes.getAll("pass"), wishes.get("world") ?? undefined];
+  if (passes.length === 0 && !world) throw new Error("the address needs a pass= or a world= after its #");
+  if (!key.get() && !sessionStorage.getItem("fogline-token")) throw new Error("the address needs a token= or a key= after its #");
+  const paints = all(wishes, "paint", /^\d{1,15}:[0-9a-f]{6}([0-9a-f]{2})?$/i, "7:ff8800").map((paint) => {
+    const [tag = "", colour = ""] = paint.split(":");
+    return { tag: Number(tag), rgba: parseInt(colour.padEnd(8, "f"), 16) };
+  });
+  const [budgetKbps] = all(wishes, "kbps", /^([5-9]\d|[1-9]\d{2,6})$/, "500, with at least 50");
+  const [transport = "auto"] = all(wishes, "transport", /^(auto|quic|websocket)$/, "auto, quic or websocket");
+  const [camera, client] = [new Camera(), new Client(credentials, transport, { passes, world, paints, budgetKbps })];
+  if (world) camera.aim([0, 0.7, 0, 0, 0.35, 7]);
+  for (const numbers of all(wishes, "camera", /^(-?\d{1,6}(\.\d+)?,){5}\d{1,6}(\.\d+)?$/, "x,y,z,yaw,pitch,distance")) camera.aim(numbers.split(",").map(Number));
+  const controls = new Controls(canvas, camera);
+  let painter = new Painter(canvas);
+  canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
+  canvas.addEventListener("webglcontextrestored", () => (painter = new Painter(canvas)));
+  document.body.classList.toggle("playing", Boolean(world));
+
+  setInterval(() => {
+    const [x, y = 0, z = 0, radius = 0] = client.shown?.standing?.focus ?? [];
+    if (!camera.isAimed && x !== undefined) camera.aim([x, y, z, camera.yaw, camera.pitch, 2 * Math.max(radius, 8)]);
+    const seen = camera.isAimed && !document.hidden ? camera.describe(canvas) : undefined;
+    client.turn({ camera: seen, walk: camera.overGround(controls.way), jumps: controls.jumps, shots: controls.shots }, performance.now());
+    const why = describe(client);
+    if (trouble.textContent !== why) trouble.textContent = why;
+    document.body.dataset.state = why ? "waiting" : client.shown?.standing?.isWhole ? "whole" : "loading";
+  }, TURN_MS);
+
+  let [drawnAt, origin, counted] = [0, [0, 0, 0], { at: 0, frames: 0, bytes: 0 }];
+  const frame = () => {
+    const [now, ratio, { shown }] = [performance.now(), Math.min(devicePixelRatio, MAX_PIXEL_RATIO), client];
+    const [width = 1, height = 1] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.max(Math.round(side * ratio), 1));
+    if (width !== canvas.width || height !== canvas.height) Object.assign(canvas, { width, height });
+    if (!world) camera.pan(controls.way, Math.min(now - drawnAt, 100) / 1000);
+    const [time, batches] = [shown?.time(now) ?? 0, [...(shown?.stage.batches.values() ?? [])].filter((batch) => batch.slots.length > 0)];
+    [drawnAt, origin] = [now, shown?.stage.avatar(time) ?? origin];
+    painter.paint(batches, camera.sight(canvas, origin), time);
+    counted.frames += 1;
+    if (now >= counted.at + 1000) {
+      const [draws, kbps] = [batches.reduce((sum, batch) => sum + batch.slots.length, 0), (8 * (client.bytes - counted.bytes)) / (now - counted.at)];
+      const detail = (shown?.standing?.coarseness ?? 1) > 1 ? ", in less detail" : "";
+      client.fps = (1000 * counted.frames) / (now - counted.at);
+      figures.textContent = client.connection ? `${client.fps.toFixed(0)} FPS · ${draws} drawn in ${batches.length} calls${detail} · ${kbps.toFixed(0)} kbit/s over ${client.connection.name}` : "";
+      counted = { at: now, frames: 0, bytes: client.bytes };
+    }
+    requestAnimationFrame(frame);
+  };
+  frame();
+  addEventListener("pagehide", () => client.end("The page has been left"));
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+}
+
+const wishes = readAddress();
+// A new token alone is taken up in place.
+addEventListener("hashchange", () => String(readAddress()) !== String(wishes) && location.reload());
+try {
+  start(wishes);
+} catch (fault) {
+  trouble.textContent = `Nothing can be shown: ${/** @type {Error} */ (fault).message}`;
+}
