@@ -437,7 +437,7 @@ typedef struct {
   FoglineId target;
   FoglineVec3 point;
   float distance;
-  // In one that the library has filled, they are good until the next call that fills a struct from that session.
+  // In one that the library has filled, they are good until that thread's next call that fills a struct.
   const FoglineVec3 *points;
   size_t point_count;
 } FoglineGoal;
@@ -509,6 +509,13 @@ typedef struct {
 // id, to renew, or empty. It writes the answer of `POST /v1/sessions` to `answer` and returns 1, or writes why not and returns 0.
 typedef uint32_t (*FoglineFetch)(void *user, const char *session, char *answer, size_t capacity);
 
+// One second of a link.
+typedef struct {
+  float rtt;
+  // The share of pings that never came back.
+  float loss;
+} FoglinePing;
+
 // A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.
 typedef struct {
   uint32_t size;
@@ -524,7 +531,17 @@ typedef struct {
   float reordering;
   // 0: no limit.
   float kbps;
-  uint32_t seed;
+  // How many seconds into its traces it starts.
+  float start;
+  uint64_t seed;
+  // A pair of Mahimahi traces, or none: the milliseconds at which 1,500 bytes may cross towards the game, and from it.
+  const uint32_t *down;
+  size_t down_count;
+  const uint32_t *up;
+  size_t up_count;
+  // A log with one entry for each second, or none.
+  const FoglinePing *pings;
+  size_t ping_count;
 } FoglineEmulatedLink;
 
 // Takes a line of the log, at the end of `fogline_session_frame` and on its thread. It may call the library.
@@ -561,7 +578,7 @@ typedef struct {
   void *user;
 } FoglineConfig;
 
-// An event. What it points to is good until the next call that fills a struct from that session. Its texts are never null.
+// An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.
 typedef struct {
   uint32_t size;
   FoglineEventKind kind;
@@ -648,7 +665,7 @@ typedef struct {
   double jitter;
   uint64_t bytes_sent;
   uint64_t bytes_received;
-  // Its worker's, or empty. It is good until the next call that fills a struct from that session.
+  // Its worker's, or empty. It is good until that thread's next call that fills a struct.
   const char *site;
 } FoglineGroupStatus;
 
@@ -709,7 +726,7 @@ typedef struct {
   bool is_hot;
 } FoglineHints;
 
-// A session's connection to its gateway. Its texts are good until the next call that fills a struct from that session.
+// A session's connection to its gateway. Its texts are good until that thread's next call that fills a struct.
 typedef struct {
   uint32_t size;
   FoglineTransport transport;
@@ -874,6 +891,9 @@ FoglineResult fogline_ai_request_path(FoglineHandle group,
                                       float radius,
                                       uint64_t *request);
 
+// A new handle to the mesh that an AI group walks on.
+FoglineResult fogline_ai_navmesh(FoglineHandle group, FoglineHandle *navmesh);
+
 // Fills a body with the defaults: dynamic, 1 kg, at the origin, with this shape.
 FoglineResult fogline_body_init(FoglineBody *body, FoglineHandle shape);
 
@@ -996,6 +1016,7 @@ FoglineResult fogline_physics_next_order(FoglineHandle group,
                                          FoglineJoint *joint);
 
 // Says where the game's own engine has put bodies. After each step, report every one that moved or fell asleep.
+// One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
 FoglineResult fogline_physics_report_motions(FoglineHandle group, const FoglineObjectMotion *motions, size_t count);
 
 // Why this thread's last call that failed did. It is never null, and is good until that thread's next call.
@@ -1155,8 +1176,8 @@ FoglineResult fogline_cast_ray(FoglineHandle view,
                                uint32_t layers,
                                FoglineHit *hit);
 
-// What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until the next call
-// that fills a struct from that session.
+// What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until that thread's next call
+// that fills a struct.
 FoglineResult fogline_group_pass(FoglineHandle group,
                                  const char **pass);
 

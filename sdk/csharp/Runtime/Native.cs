@@ -352,6 +352,15 @@ namespace Fogline
         public float BreakTorque;
     }
 
+    /// <summary>One second of a link.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Ping
+    {
+        public float Rtt;
+        /// <summary>The share of pings that never came back.</summary>
+        public float Loss;
+    }
+
     /// <summary>A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct EmulatedLink
@@ -369,7 +378,15 @@ namespace Fogline
         public float Reordering;
         /// <summary>0: no limit.</summary>
         public float Kbps;
-        public uint Seed;
+        /// <summary>How many seconds into its traces it starts.</summary>
+        public float Start;
+        public ulong Seed;
+        internal void* RawDown;
+        internal UIntPtr RawDownCount;
+        internal void* RawUp;
+        internal UIntPtr RawUpCount;
+        internal void* RawPings;
+        internal UIntPtr RawPingCount;
     }
 
     /// <summary>How to start a session. Give at most one of <c>Credentials</c>, <c>Fetch</c> and <c>ApiKey</c>: with none, it is offline until it is renewed.</summary>
@@ -399,7 +416,7 @@ namespace Fogline
         internal void* RawUser;
     }
 
-    /// <summary>An event. What it points to is good until the next call that fills a struct from that session. Its texts are never null.</summary>
+    /// <summary>An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.</summary>
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct RawEvent
     {
@@ -562,7 +579,7 @@ namespace Fogline
         public bool IsHot;
     }
 
-    /// <summary>A session's connection to its gateway. Its texts are good until the next call that fills a struct from that session.</summary>
+    /// <summary>A session's connection to its gateway. Its texts are good until that thread's next call that fills a struct.</summary>
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct RawConnection
     {
@@ -722,6 +739,9 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_ai_request_path(ulong @group, void* @from, void* @to, float @radius, void* @request);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_ai_navmesh(ulong @group, void* @navmesh);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_body_init(void* @body, ulong @shape);
