@@ -7,7 +7,8 @@ use glam::Vec3;
 
 use crate::{Camera, Look, Mesh, detail::Part, is_see_through};
 
-/// How far a mesh may be from the true surface, and the radius under which a thing is left out.
+/// How far a mesh may be from the true surface, and the radius under which a thing is left out. To lose a thing is
+/// worse than to blur it, so the second grows only with the root of the coarseness.
 const DETAIL_PIXELS: f32 = 1.0;
 const LEAST_PIXELS: f32 = 0.4;
 /// Past this many draws, the smallest on screen are left out.
@@ -98,7 +99,7 @@ impl<'a> Picture<'a> {
                 let Some(distance) = distance.or(is_avatar.then_some(crate::camera::NEAR)) else { continue };
                 let pixel = coarseness * distance / camera.focal;
                 // A level with a part left out would have a hole.
-                if radius >= LEAST_PIXELS * pixel || look.parts.len() > 1 || is_avatar {
+                if radius * coarseness.sqrt() >= LEAST_PIXELS * pixel || look.parts.len() > 1 || is_avatar {
                     let lod = part.lod_within(DETAIL_PIXELS * pixel / scale);
                     let (hash, reach) = (part.lods[lod].mesh.hash(), offset.length() + radius);
                     draws.push(Draw { thing, rgba, part, index, lod, hash, distance, reach });

@@ -92,6 +92,7 @@ fn every_metric_is_documented_and_there_from_the_start_and_every_query_has_data(
     let fogline =
         fogline.map_err(|error| io::Error::new(error.kind(), "fogline is not built: test with --workspace"));
     let (Some(fogline), Some(program)) = (or_skip(fogline), or_skip(tool("prometheus"))) else { return };
+    let Some(chromium) = or_skip(fogline_platform::servers::installed("chromium")) else { return };
     let (folder, [target, address]) =
         (tempfile::tempdir().unwrap(), [(); 2].map(|()| free_address().unwrap()));
     let dev = Server::start(
@@ -125,18 +126,23 @@ fn every_metric_is_documented_and_there_from_the_start_and_every_query_has_data(
             .is_some_and(|answer| has_data(&serde_json::from_str(&answer).unwrap()))
     };
     wait_for("a scrape", || answers("fogline_build_info").then_some(())).unwrap();
-    let _games = ["--scene=pile", "--scene=crowd"].map(|scene| {
-        let flags = [
-            "play",
-            scene,
-            "--gateway",
-            &dev.url("http"),
-            "--api-key=key",
-            "--objects=20",
-            "--placement=remote",
-        ];
-        Server::spawn(&fogline, &flags, address).unwrap()
+    let games = [
+        ["play", "--scene=pile", "--placement=remote"],
+        ["play", "--scene=crowd", "--placement=remote"],
+        ["animate", "--remote=think", "--seconds=120"],
+    ];
+    let _games = games.map(|game| {
+        let flags = ["--gateway", &dev.url("http"), "--api-key=key", "--objects=4"];
+        Server::spawn(&fogline, &[&game[..], &flags].concat(), address).unwrap()
     });
+    let (script, page) =
+        (repository("crates/cli/tests/view/figures.js"), dev.url("http") + "/view/#key=key&pass=no.group");
+    let _browser = Server::spawn(
+        Path::new("node"),
+        &[script.to_str().unwrap(), chromium.to_str().unwrap(), &page],
+        address,
+    )
+    .unwrap();
     let mut left = queries(false);
     assert!(left.len() > 90);
     _ = wait_for("data", || {

@@ -66,9 +66,11 @@ function start(wishes) {
   if (world) camera.aim([0, 0.7, 0, 0, 0.35, 7]);
   for (const numbers of all(wishes, "camera", /^(-?\d{1,6}(\.\d+)?,){5}\d{1,6}(\.\d+)?$/, "x,y,z,yaw,pitch,distance")) camera.aim(numbers.split(",").map(Number));
   const controls = new Controls(canvas, camera);
-  let painter = new Painter(canvas);
+  const hasBacks = all(wishes, "sides", /^(front|both)$/, "front or both").includes("both");
+  /** What was last painted. A still picture is left alone, which spares a battery. */
+  let [painter, painted] = [new Painter(canvas, hasBacks), ""];
   canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
-  canvas.addEventListener("webglcontextrestored", () => (painter = new Painter(canvas)));
+  canvas.addEventListener("webglcontextrestored", () => ([painter, painted] = [new Painter(canvas, hasBacks), ""]));
   document.body.classList.toggle("playing", Boolean(world));
 
   setInterval(() => {
@@ -89,7 +91,10 @@ function start(wishes) {
     if (!world) camera.pan(controls.way, Math.min(now - drawnAt, 100) / 1000);
     const [time, batches] = [shown?.time(now) ?? 0, [...(shown?.stage.batches.values() ?? [])].filter((batch) => batch.slots.length > 0)];
     [drawnAt, origin] = [now, shown?.stage.avatar(time) ?? origin];
-    painter.paint(batches, camera.sight(canvas, origin), time);
+    const sight = camera.sight(canvas, origin);
+    const subject = JSON.stringify([sight, width, height, shown?.opened, shown?.stage.changes, Math.min(time, shown?.stage.stillFromMs ?? 0)]);
+    if (subject !== painted) painter.paint(batches, sight, time);
+    painted = subject;
     counted.frames += 1;
     if (now >= counted.at + 1000) {
       const [draws, kbps] = [batches.reduce((sum, batch) => sum + batch.slots.length, 0), (8 * (client.bytes - counted.bytes)) / (now - counted.at)];

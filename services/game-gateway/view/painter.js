@@ -50,8 +50,8 @@ export class Painter {
   /** @type {WeakMap<import("./stage.js").Batch, {array: WebGLVertexArrayObject, instances: WebGLBuffer}>} */
   #batches = new WeakMap();
 
-  /** @param {HTMLCanvasElement} canvas */
-  constructor(canvas) {
+  /** @param {HTMLCanvasElement} canvas @param {boolean} hasBacks whether a triangle shows from behind */
+  constructor(canvas, hasBacks) {
     const gl = canvas.getContext("webgl2", { alpha: false, antialias: false });
     if (!gl) throw new Error("this browser has no WebGL 2");
     const program = gl.createProgram();
@@ -65,6 +65,7 @@ export class Painter {
     if (!gl.getProgramParameter(program, gl.LINK_STATUS)) throw new Error(`this browser cannot run the shaders: ${gl.getProgramInfoLog(program)}`);
     gl.useProgram(program);
     gl.enable(gl.DEPTH_TEST);
+    if (!hasBacks) gl.enable(gl.CULL_FACE);
     gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
     gl.clearColor(0x18 / 255, 0x1e / 255, 0x27 / 255, 1);
     const find = (/** @type {string} */ name) => gl.getUniformLocation(program, name);

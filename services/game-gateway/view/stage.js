@@ -58,6 +58,9 @@ export class Stage {
   #styles = new Map();
   /** @type {Slot[]} */
   #slots = [];
+  /** How many packets and notes have changed it, and the time from which nothing in it moves. */
+  changes = 0;
+  stillFromMs = 0;
 
   /** @param {Stage | undefined} earlier whose meshes need not be sent again */
   constructor(earlier) {
@@ -68,6 +71,7 @@ export class Stage {
 
   /** @param {Record<string, any>} note */
   hear({ mesh, style, order, forget }) {
+    this.changes += 1;
     if (mesh) {
       this.meshes.set(mesh.id, this.brought.get(mesh.hash) ?? mesh);
       this.brought.delete(mesh.hash);
@@ -87,6 +91,7 @@ export class Stage {
 
   /** @param {import("./wire.js").Reader} reader @param {number} builtMs */
   execute(reader, builtMs) {
+    [this.changes, this.stillFromMs] = [this.changes + 1, Math.max(this.stillFromMs, builtMs + HORIZON_MS)];
     while (reader.hasMore) {
       const [slot, head] = [(this.#slots[reader.uint()] ??= { builtMs: 0, batch: undefined, at: 0 }), reader.uint()];
       const [style, isLatest] = [this.#styles.get(head >>> 1), builtMs > slot.builtMs];

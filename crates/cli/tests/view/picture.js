@@ -9,13 +9,15 @@ import { drag, whole, withPage } from "./browser.js";
 const [gateway, key, pass, camera, folder, draws] = process.argv.slice(3);
 const [width, height, LOSS] = [640, 360, 0.05];
 /** A pixel differs if it is off by more than this from the expected one and all eight round it, or the other way about. */
-const [LEVELS, TOLERATED_SHARE] = [12, 0.003];
+const [LEVELS, TOLERATED_SHARE] = [12, 0.0005];
 const expected = readFileSync(`${folder}/expected.rgba`);
 
 function differing(picture) {
   const isNear = (one, other, at) => [-1, 0, 1].some((row) => [-1, 0, 1].some((column) => [0, 1, 2].every((part) => Math.abs(one[at + part] - other[at + 4 * (row * width + column) + part]) <= LEVELS)));
   let count = 0;
-  for (let at = 0; at < expected.length; at += 4) count += !isNear(picture, expected, at) || !isNear(expected, picture, at);
+  for (let at = 0; at < expected.length; at += 4) {
+    if (picture.readUInt32LE(at) !== expected.readUInt32LE(at)) count += !isNear(picture, expected, at) || !isNear(expected, picture, at);
+  }
   return count / (width * height);
 }
 
@@ -32,12 +34,24 @@ async function lossyRelay(port) {
   return Object.assign(count, { port: socket.address().port });
 }
 
+/** Runs in the page. TCP loses nothing, but a gateway or the bus can. */
+function loseOnWebSockets(loss) {
+  const isLost = (bytes) => globalThis.location.hash.includes("lossy") && new Uint8Array(bytes)[0] === 1 && Math.random() < loss && (globalThis.lost += 1);
+  globalThis.lost = 0;
+  globalThis.WebSocket = class extends WebSocket {
+    constructor(url) {
+      super(url);
+      this.addEventListener("message", (event) => isLost(event.data) && event.stopImmediatePropagation());
+    }
+    send(bytes) {
+      if (!isLost(bytes)) super.send(bytes);
+    }
+  };
+}
+
 await withPage({ width, height }, async (page, browser) => {
-  const [blank, socket] = [await browser.newPage(), { isLossy: false, lost: 0 }];
-  await page.routeWebSocket(/connect/, (near) => {
-    const far = near.connectToServer();
-    for (const [from, to] of [[near, far], [far, near]]) from.onMessage((message) => (socket.isLossy && message[0] === 1 && Math.random() < LOSS ? (socket.lost += 1) : to.send(message)));
-  });
+  const blank = await browser.newPage();
+  await page.addInitScript(loseOnWebSockets, LOSS);
   const pixels = async (png) => {
     const read = async ([base64, width, height]) => {
       const pen = new globalThis.OffscreenCanvas(width, height).getContext("2d");
@@ -49,9 +63,9 @@ await withPage({ width, height }, async (page, browser) => {
   for (const [transport, name, isLossy] of [["quic", "WebTransport", false], ["quic", "WebTransport", true], ["websocket", "WebSocket", false], ["websocket", "WebSocket", true]]) {
     const { token, url, certificate_hashes } = await (await fetch(`${gateway}/v1/sessions`, { method: "POST", headers: { Authorization: `Bearer ${key}` } })).json();
     const [address, relay] = [new URL(url), await lossyRelay(Number(new URL(url).port))];
-    [address.port, socket.isLossy] = [isLossy ? relay.port : address.port, isLossy];
+    if (isLossy) address.port = relay.port;
     const [x, y, z, yaw, pitch, distance] = JSON.parse(camera);
-    const wishes = [["pass", pass], ["token", token], ["url", address], ["transport", transport], ["camera", [x, y, z, yaw + 1, pitch, 2 * distance].map((number) => number.toFixed(5))]];
+    const wishes = [["pass", pass], ["link", isLossy ? "lossy" : "clean"], ["token", token], ["url", address], ["transport", transport], ["camera", [x, y, z, yaw + 1, pitch, 2 * distance].map((number) => number.toFixed(5))]];
     await page.goto("about:blank");
     await page.goto(`${gateway}/view/#${new URLSearchParams([...wishes, ...certificate_hashes.map((hash) => ["hash", hash])])}`);
     await whole(page);
@@ -65,7 +79,7 @@ await withPage({ width, height }, async (page, browser) => {
     await whole(page);
     const png = await page.screenshot();
     writeFileSync(`${folder}/${transport}${isLossy ? "-lossy" : ""}.png`, png);
-    const [share, lost] = [differing(await pixels(png)), transport === "quic" ? relay.lost : socket.lost];
+    const [share, lost] = [differing(await pixels(png)), transport === "quic" ? relay.lost : await page.evaluate(() => globalThis.lost)];
     console.log(`${name}, ${lost} packets lost: ${(100 * share).toFixed(3)}% of pixels differ`);
     assert.ok(share < TOLERATED_SHARE && lost > 0 === isLossy);
   }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use cpu_time::ThreadTime;
 use fogline_protocol::{ObjectId, render::Wish};
@@ -126,6 +126,10 @@ pub(super) fn run(objects: usize, length: Duration, data: &Path, seed: u64) -> R
     let (cached, recording) = scene.stream(Caching::Predicted, None, 0.0)?;
     let ((exact, _), (uncached, _)) =
         (scene.stream(Caching::Exact, None, 0.0)?, scene.stream(Caching::Off, None, 0.0)?);
+    ensure!(
+        [&cached, &exact, &uncached].iter().all(|run| run["coarseness"].as_f64() < Some(1.05)),
+        "the runs did not draw the same"
+    );
     let saving = |run: &Value| Some(1.0 - run["kbps"].as_f64()? / uncached["kbps"].as_f64()?);
 
     let mut rounds = Vec::new();
@@ -143,7 +147,7 @@ pub(super) fn run(objects: usize, length: Duration, data: &Path, seed: u64) -> R
         "thin_client_us_per_frame": thin,
         "building_client_us_per_frame": local,
         "cached": cached,
-        "uncached": uncached,
+        "uncached_kbps": uncached["kbps"],
         "at_5_percent_loss": scene.stream(Caching::Predicted, None, 0.05)?.0,
         "at_200_kbps": scene.stream(Caching::Predicted, Some(200.0), 0.0)?.0,
     }))

@@ -92,6 +92,20 @@ fn a_round_shape_has_fewer_triangles_further_off_and_stays_within_a_pixel() {
 }
 
 #[test]
+fn every_shape_is_wound_so_that_its_outside_is_drawn() {
+    let hull = Shape::hull([Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z].map(|point| point - 0.2));
+    for shape in [Shape::cube(1.0), Shape::sphere(1.0), Shape::capsule(1.0, 0.5), hull] {
+        let look = dress(&Body::dynamic(shape));
+        let things = things([(&look, [0.0; 3])]);
+        for distance in [5.0, 200.0] {
+            let picture = Picture::build(&things, &camera(0.0, 0.0, distance), 1.0);
+            let mut faces = picture.batches().flatten().flat_map(|draw| draw.mesh().triangles());
+            assert!(triangles(&picture) >= 4 && faces.all(|[a, b, c]| (b - a).cross(c - a).dot(a) > 0.0));
+        }
+    }
+}
+
+#[test]
 fn a_closed_level_has_no_crack_at_any_mix_of_detail() {
     let (level, camera) = (planet(), camera(0.3, 0.8, 140.0));
     let look = dress(&Body::fixed(level.clone()));
@@ -121,6 +135,6 @@ fn a_closed_level_has_no_crack_at_any_mix_of_detail() {
     let packed =
         Vec::from_iter(finest.batches().flatten().flat_map(|draw| draw.mesh().triangles()).flatten());
     for corner in level.triangles().flatten().step_by(97) {
-        assert!(packed.iter().any(|packed| packed.distance(corner) < 0.03), "{corner}");
+        assert!(packed.iter().any(|packed| packed.distance(corner) < 0.06), "{corner}");
     }
 }

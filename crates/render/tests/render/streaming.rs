@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use fogline_protocol::render::Wish;
 use fogline_render::{
@@ -130,15 +130,12 @@ fn at_5_percent_loss_nothing_on_screen_is_missing_and_lost_transforms_are_hidden
         }
         let picture = Picture::build(&things[..1], &camera, 1.0);
         for part in picture.batches().flatten().map(|draw| draw.mesh()).filter(|_| frame % 10 == 0) {
-            let is_held = ground.iter().any(|(mesh, _)| {
-                mesh.hash() == part.hash()
-                    || mesh
-                        .triangles()
-                        .flatten()
-                        .filter(|corner| part.triangles().flatten().any(|own| own == *corner))
-                        .count()
-                        > mesh.triangle_count() * 2
-            });
+            // A part's coarser meshes have none but its own corners.
+            let bits = |corner: Vec3| corner.to_array().map(f32::to_bits);
+            let corners: HashSet<_> = part.triangles().flatten().map(bits).collect();
+            let is_held = ground
+                .iter()
+                .any(|(mesh, _)| mesh.triangles().flatten().all(|corner| corners.contains(&bits(corner))));
             assert!(
                 is_held || !part.triangles().flatten().any(is_on_screen),
                 "ground is missing in frame {frame}"

@@ -16,7 +16,10 @@ pub fn draw(picture: &Picture<'_>, camera: &Camera) -> Vec<u8> {
             let [a, b, c] =
                 corners.map(|corner| pose.position + pose.rotation * (corner * draw.scale()) - camera.eye);
             let normal = (b - a).cross(c - a).normalize_or_zero();
-            let light = 0.62 + 0.38 * (normal * -normal.dot(a).signum()).dot(Vec3::new(0.48, 0.8, 0.36));
+            if normal.dot(a) >= 0.0 {
+                continue;
+            }
+            let light = 0.62 + 0.38 * normal.dot(Vec3::new(0.48, 0.8, 0.36));
             let seen = [a, b, c].map(|corner| {
                 Vec3::from(camera.axes.map(|axis| axis.dot(corner)))
                     * Vec3::new(camera.focal, -camera.focal, 1.0)
