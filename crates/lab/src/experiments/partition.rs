@@ -103,14 +103,12 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
     let mut game =
         Herder::new(Config::new(stack.access()), Some(link), Some(CPU_SHARE), group(), graph.clone())?
             .uncapped();
-    // Keeping every vertex would take gigabytes, and hashing them would be most of the game's work.
-    let sample = |output: &Output| {
-        Vec::from_iter(output.get("vertices").unwrap_or_default().iter().step_by(997).copied())
-    };
+    // Keeping every vertex would take gigabytes.
+    let checksum = |output: &Output| output.get("vertices").map(crc32fast::hash);
     let (dropped, mut placements, mut outputs) =
         (Duration::from_millis(drop_ms.into()), Vec::new(), Vec::new());
     while game.wall < end {
-        outputs.extend(game.frame()?.iter().map(sample));
+        outputs.extend(game.frame()?.iter().map(checksum));
         placements.push((game.wall, game.remote()?));
     }
     let at = |time: Duration| placements.iter().rfind(|(wall, _)| *wall <= time).map(|(_, names)| names);
@@ -120,7 +118,7 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
         Herder::new(Config::new(Access::offline()), None, None, group(), graph.clone())?.uncapped();
     let mut expected = Vec::new();
     while expected.len() < outputs.len() {
-        expected.extend(alone.frame()?.iter().map(sample));
+        expected.extend(alone.frame()?.iter().map(checksum));
     }
     Ok(json!({
         "on_worker_before": before,
