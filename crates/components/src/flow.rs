@@ -47,7 +47,7 @@ impl Pass {
 pub(crate) struct Measures {
     /// The seconds of a run, for each component.
     pub(crate) costs: Vec<Option<f32>>,
-    /// The bytes that are new in a pass, for each wire.
+    /// The bytes that are new in a pass, for each wire. A state has its size when it was last saved.
     pub(crate) sizes: Vec<Option<f32>>,
     last: Values,
 }
@@ -210,10 +210,11 @@ impl Flow {
             };
             if let Some(index) = each(pass.due).find(is_ready) {
                 let number = pass.begin.pass;
-                return self
-                    .run(at, index, stopwatch)
-                    .map(|()| Some(index))
-                    .map_err(|cause| self.fault(index, number, cause));
+                return self.run(at, index, stopwatch).map(|()| Some(index)).map_err(|cause| {
+                    // An instance that was stopped halfway could fail in another way when the pass is run again.
+                    self.sandboxes[index] = None;
+                    self.fault(index, number, cause)
+                });
             }
         }
         Ok(None)
@@ -272,7 +273,11 @@ impl Flow {
 
     fn save(&mut self, index: usize) -> Result<Bytes, String> {
         let module = self.wiring.graph.components[index].module.clone().ok_or("it is fixed to the device")?;
-        Ok(state::save(self.sandbox(index)?, module.image()))
+        let saved = state::save(self.sandbox(index)?, module.image());
+        if let Some(wire) = self.wiring.ports[index].state {
+            self.measures.sizes[wire] = Some(saved.len() as f32);
+        }
+        Ok(saved)
     }
 
     fn restore(&mut self, index: usize, saved: Bytes) -> Result<(), String> {

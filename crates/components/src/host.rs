@@ -9,23 +9,27 @@ use bytes::Bytes;
 use fogline_protocol::{
     Epoch, Malformed, Tick,
     components::{Begin, Report, note::Body as Word},
-    lease::{Empty, note::Body},
+    lease::{Empty, Offer, note::Body},
 };
 use fogline_replication::Channel;
 use fogline_runner::{AssetStore, Downloader, Hosted, LEASE_EXPIRY, LINGER, Port, Step, Stopwatch, Work};
 
 use crate::{
-    Graph, KIND, Mask, Module, Side, blend,
+    Graph, KIND, Mask, Module, Side,
+    admit::MAX_MODULE_BYTES,
+    blend,
     flow::{Flow, MAX_DEPTH},
     line::{Line, word},
     routes::each,
-    wiring::Wiring,
+    wiring::{MAX_COMPONENTS, Wiring},
 };
 
 const REPORT_PERIOD: Duration = Duration::from_millis(100);
 /// Nothing more is run while this much waits to be sent.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 const MAX_HELD_BYTES: usize = 512 << 20;
+/// How busy the machine was is forgotten after this long, so that a component which has left for that is tried again.
+const GRUDGE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 struct Running {
@@ -39,7 +43,8 @@ struct Running {
     passes: u64,
     /// The seconds from the start of each component's run to the next turn. A busy machine makes them longer than its CPU time.
     waits: Vec<Option<f32>>,
-    last_run: Option<(usize, Instant)>,
+    ran: Vec<Instant>,
+    last_run: Option<usize>,
     report_at: Instant,
 }
 
@@ -47,6 +52,7 @@ struct Running {
 pub struct Host {
     line: Line,
     downloader: Downloader<Module>,
+    offers: usize,
     running: Option<Running>,
     heard: Instant,
     ended: Option<Instant>,
@@ -60,6 +66,8 @@ impl Running {
         if !std::mem::replace(&mut self.has_begun, true) && (1..1 << 62).contains(&begin.pass) {
             self.flow.forget(begin.pass, &Vec::new());
         }
+        // The game does not wait for a pass that has nothing here, so any number of those can come at once.
+        self.finish();
         if begin.pass != self.flow.next() || self.is_over || begin.remote & !self.movable != 0 {
             return Err(Malformed(format!("pass {} is out of turn, or runs what it may not", begin.pass)));
         } else if self.flow.under_way() > 2 * MAX_DEPTH {
@@ -68,6 +76,21 @@ impl Running {
         (self.remote, self.is_over) = (begin.remote, begin.is_last);
         self.flow.begin(begin, &Vec::new(), false);
         Ok(())
+    }
+
+    fn finish(&mut self) {
+        while self.flow.finish().is_some() {
+            self.passes += 1;
+        }
+    }
+
+    fn time_last_run(&mut self, now: Instant) {
+        if let Some(index) = self.last_run.take() {
+            blend(&mut self.waits[index], now.saturating_duration_since(self.ran[index]).as_secs_f32());
+        }
+        for (wait, ran) in self.waits.iter_mut().zip(&self.ran) {
+            wait.take_if(|_| now > *ran + GRUDGE);
+        }
     }
 
     fn cost(&self, index: usize) -> f32 {
@@ -91,13 +114,35 @@ impl Host {
     fn read_notes(&mut self, now: Instant, store: &dyn AssetStore<Module>) -> Result<(), Malformed> {
         while let Some(note) = self.line.notes.pop_front() {
             match note {
-                Body::Offer(offer) if self.running.is_none() => self.downloader.on_offer(&offer)?,
+                Body::Offer(offer) if self.running.is_none() => self.on_offer(&offer)?,
                 Body::Part(part) => self.downloader.on_part(&part, store)?,
                 Body::Components(bytes) => word(bytes)?.map_or(Ok(()), |word| self.hear(now, word))?,
                 _ => return Err(Malformed::new("the owner sent a message out of turn")),
             }
         }
         self.downloader.pump(&mut self.line.channel, store)
+    }
+
+    fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
+        self.offers += 1;
+        if self.offers > MAX_COMPONENTS || offer.size > MAX_MODULE_BYTES as u64 {
+            let mebibytes = MAX_MODULE_BYTES >> 20;
+            return Err(Malformed(format!(
+                "a group has up to {MAX_COMPONENTS} modules, of {mebibytes} MiB each"
+            )));
+        }
+        self.downloader.on_offer(offer)
+    }
+
+    fn check_memory(&self) -> Result<(), Malformed> {
+        let passes = self.running.as_ref().map_or(0, |running| running.flow.held_bytes());
+        if passes + self.line.held_bytes() + self.downloader.held_bytes() > MAX_HELD_BYTES {
+            return Err(Malformed(format!(
+                "the modules or passes of a group hold over {} MiB",
+                MAX_HELD_BYTES >> 20
+            )));
+        }
+        Ok(())
     }
 
     fn hear(&mut self, now: Instant, word: Word) -> Result<(), Malformed> {
@@ -111,6 +156,7 @@ impl Host {
                     is_over: false,
                     passes: 0,
                     waits: vec![None; wiring.ports.len()],
+                    ran: vec![now; wiring.ports.len()],
                     last_run: None,
                     report_at: now,
                     flow: Flow::new(wiring, Side::Worker),
@@ -119,12 +165,7 @@ impl Host {
             (Word::Begin(begin), Some(running)) => running.begin(begin)?,
             (Word::Value(value), Some(Running { flow, .. })) => {
                 self.line.take_value(flow, value)?;
-                if flow.held_bytes() + self.line.held_bytes() > MAX_HELD_BYTES {
-                    return Err(Malformed(format!(
-                        "the passes under way hold over {} MiB",
-                        MAX_HELD_BYTES >> 20
-                    )));
-                }
+                self.check_memory()?;
             }
             (Word::Probe(bytes), _) if self.line.channel.backlog() < MAX_BACKLOG_BYTES => {
                 self.line.pad(bytes)
@@ -137,19 +178,17 @@ impl Host {
 
     /// Runs at most one component, so that its values leave before the next starts. Returns whether it did.
     fn advance(&mut self, now: Instant, stopwatch: Stopwatch<'_>) -> Result<bool, Malformed> {
+        self.check_memory()?;
         let Some(running) = &mut self.running else { return Ok(false) };
-        if let Some((index, began)) = running.last_run.take() {
-            blend(&mut running.waits[index], now.saturating_duration_since(began).as_secs_f32());
-        }
+        running.time_last_run(now);
         if self.line.channel.backlog() >= MAX_BACKLOG_BYTES {
             return Ok(false);
         }
-        running.last_run = running.flow.step(stopwatch)?.map(|index| (index, now));
+        running.last_run = running.flow.step(stopwatch)?;
+        running.last_run.into_iter().for_each(|index| running.ran[index] = now);
         let backlog = self.line.channel.backlog();
         self.line.send_values(&mut running.flow);
-        while running.flow.finish().is_some() {
-            running.passes += 1;
-        }
+        running.finish();
         // A report rides with values if it can, since each packet costs the game.
         let patience = if self.line.channel.backlog() > backlog || !running.has_begun { 0 } else { 2 };
         if now >= running.report_at + REPORT_PERIOD * patience {
@@ -171,10 +210,11 @@ impl Hosted for Host {
     const KIND: &'static str = KIND;
 
     fn new(epoch: Epoch, _: u32, now: Instant) -> Self {
-        let (downloader, running, ended, failure) = Default::default();
+        let (downloader, offers, running, ended, failure) = Default::default();
         Self {
             line: Line::new(epoch, now),
             downloader,
+            offers,
             running,
             heard: now,
             ended,

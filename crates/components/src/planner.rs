@@ -22,6 +22,8 @@ const VALUE_BYTES: f32 = 16.0;
 const HEADROOM: f32 = 1.25;
 /// Rates that are within this of each other count as equal.
 const TIE: f32 = 1.02;
+/// Outputs wait behind a state that is crossing. A wait of over this many seconds counts towards the latency.
+const LONGEST_CHECKPOINT: f32 = 0.5;
 /// In the game, a few passes may be begun in one frame.
 const LOCAL_DEPTH: usize = 4;
 
@@ -29,6 +31,7 @@ const LOCAL_DEPTH: usize = 4;
 #[derive(Debug, Clone)]
 pub(crate) struct Conditions {
     pub(crate) costs: Vec<[f32; 2]>,
+    /// What is new in a pass, or all of a state.
     pub(crate) sizes: Vec<f32>,
     /// From that side.
     pub(crate) bytes_per_second: [f32; 2],
@@ -163,6 +166,9 @@ pub(crate) fn forecast(wiring: &Wiring, conditions: &Conditions, remote: Mask) -
     let depth = ((latency / period).ceil() + 1.0).min(limit / period).clamp(1.0, MAX_DEPTH as f32) as usize;
     let hz = (1.0 / period).min(depth as f32 / latency);
     let traffic = (on_the_wire(bytes[0]) + on_the_wire(bytes[1])) * hz.min(conditions.wanted_hz);
+    let states = each(remote).filter_map(|index| Some(conditions.sizes[wiring.ports[index].state?]));
+    let crossing = on_the_wire(states.sum()) / conditions.bytes_per_second[Side::Worker as usize];
+    let latency = latency + (crossing - LONGEST_CHECKPOINT).max(0.0);
     let is_allowed = latency <= limit && traffic <= conditions.cap_bytes_per_second;
     Plan { remote, depth: if remote == 0 { LOCAL_DEPTH } else { depth }, hz, latency, is_allowed }
 }

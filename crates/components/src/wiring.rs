@@ -9,7 +9,7 @@ use crate::{
     sandbox::{Limits, MAX_VALUE_BYTES},
 };
 
-const MAX_COMPONENTS: usize = 16;
+pub(crate) const MAX_COMPONENTS: usize = 16;
 /// The planner weighs every placement of them.
 const MAX_FREE: usize = 8;
 const MAX_DECLARED: usize = 32;

@@ -19,13 +19,16 @@ pub(crate) struct Shelf<A> {
     cache: Arc<Mutex<Cache<A>>>,
     game: String,
     uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
+    /// A lease's uploads are decoded one at a time, so that they take no more than a core from the other leases.
+    decoder: Arc<tokio::sync::Mutex<()>>,
     runtime: Handle,
     throttle: Option<Arc<Throttle>>,
 }
 
 impl<A> Shelf<A> {
     pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
-        Self { cache, game, uploads: Arc::default(), runtime: Handle::current(), throttle }
+        let (uploads, decoder) = Default::default();
+        Self { cache, game, uploads, decoder, runtime: Handle::current(), throttle }
     }
 }
 
@@ -43,12 +46,14 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.lock().insert(hash, Lookup::Decoding);
         let (shelf, throttle) = (self.clone(), self.throttle.clone());
-        let decoding = self.runtime.spawn_blocking(move || {
+        let decode = move || {
             let (cpu, asset) = (cpu_time::ThreadTime::now(), A::decode(bytes));
             throttle.inspect(|throttle| throttle.pay(cpu.elapsed()));
             asset
-        });
+        };
         self.runtime.spawn(async move {
+            let _turn = shelf.decoder.lock().await;
+            let decoding = shelf.runtime.spawn_blocking(decode);
             let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
                 Ok(asset) if asset.hash() == hash => {
                     shelf.cache.lock().insert(&shelf.game, hash, asset.clone(), asset.weight_bytes());

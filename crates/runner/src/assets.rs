@@ -156,6 +156,11 @@ impl<A: Asset> Downloader<A> {
         !(self.needed.is_empty() && self.decoding.is_empty())
     }
 
+    /// The memory of the assets that wait to be taken.
+    pub fn held_bytes(&self) -> usize {
+        self.held.values().map(A::weight_bytes).sum()
+    }
+
     pub fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
         let size = usize::try_from(offer.size).ok().filter(|size| (1..=MAX_ASSET_BYTES).contains(size));
         let size = size.ok_or_else(|| {

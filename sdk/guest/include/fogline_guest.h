@@ -24,6 +24,12 @@ FOGLINE_IMPORT(write) void fogline_write(uint32_t index, const void *bytes, uint
 // Stops its group, and tells the game why, in UTF-8.
 FOGLINE_IMPORT(fail) __attribute__((noreturn)) void fogline_fail(const char *message, uint32_t length);
 
+// Constructs globals, once for each instance. Without this, the linker would construct them again in every pass.
+void __wasm_call_ctors(void);
+__attribute__((weak, export_name("_initialize"))) void _initialize(void) {
+    __wasm_call_ctors();
+}
+
 #ifdef __cplusplus
 }
 #endif

@@ -200,10 +200,25 @@ fn the_guests_build_from_their_sources_and_keep_their_state_as_they_move() {
     let folder = tempfile::tempdir().unwrap();
     let built = Command::new(repository("scripts/build-guests.sh")).arg(folder.path()).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    // As C++, with a total that a constructor sets.
+    let source = std::fs::read_to_string(repository("sdk/guest/examples/score.c")).unwrap();
+    let source = source.replace("uint64_t total;", "volatile int first = 7; static uint64_t total = first;");
+    std::fs::write(folder.path().join("score.cpp"), source).unwrap();
+    let flags = "--target=wasm32 -O2 -nostdlib -Wl,--no-entry -o score-cpp.wasm score.cpp -I".split(' ');
+    let mut clang = Command::new("clang");
+    assert!(
+        clang
+            .args(flags)
+            .arg(repository("sdk/guest/include"))
+            .current_dir(&folder)
+            .status()
+            .unwrap()
+            .success()
+    );
     let stack = stack();
     assert_eq!(
-        ["score.wasm", "score-c.wasm"].map(|name| score(&stack, &folder.path().join(name))),
-        [20_100; 2]
+        ["score.wasm", "score-c.wasm", "score-cpp.wasm"].map(|name| score(&stack, &folder.path().join(name))),
+        [20_100, 20_100, 20_107]
     );
 
     let mut fresh = Run::new(

@@ -20,7 +20,7 @@ use steering::Steering;
 use crate::{
     Error, Graph, Side,
     flow::{Flow, Values},
-    routes::{each, side_of},
+    routes::{Routes, each, side_of},
     sandbox::MAX_VALUE_BYTES,
     wiring::{Origin, Wiring},
 };
@@ -299,7 +299,12 @@ impl Owner {
         if let (Some(journal), Some(_)) = (&mut self.journal, &self.lease)
             && frame.now >= journal.checkpoint_at
         {
-            let bytes: usize = journal.start.iter().flatten().map(Bytes::len).sum();
+            let remote = self.steering.plan.remote;
+            let routes =
+                Routes::of(&self.wiring, &Begin { remote, is_checkpoint: true, ..Begin::default() }, remote);
+            let crossing =
+                each(routes.sends[Side::Worker as usize]).filter_map(|wire| journal.start[wire].as_ref());
+            let bytes: usize = crossing.map(Bytes::len).sum();
             let rate =
                 self.steering.conditions.as_ref().map_or(f32::INFINITY, |known| known.bytes_per_second[1]);
             let period =

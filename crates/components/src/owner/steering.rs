@@ -104,7 +104,7 @@ impl Steering {
             (here.iter().enumerate().filter_map(|(index, here)| Some((there(index)?, here))))
                 .fold((1e-6, 1e-6), |(worker, device), (there, here)| (worker + there, device + here));
         let size = |(index, wire): (usize, &crate::wiring::Wire)| {
-            let is_there = matches!(wire.origin, Origin::Written { by } if side_of(by, self.plan.remote) == Side::Worker);
+            let is_there = matches!(wire.origin, Origin::Written { by } | Origin::State { of: by } if side_of(by, self.plan.remote) == Side::Worker);
             let told = report.wire_bytes.get(index).copied().filter(|bytes| is_there && sane(bytes));
             told.or(measures.sizes[index]).unwrap_or_default()
         };

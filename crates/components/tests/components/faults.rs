@@ -59,6 +59,30 @@ fn a_component_that_misbehaves_fails_in_the_same_pass_and_words_on_either_side()
 }
 
 #[test]
+fn a_stateless_component_that_has_failed_is_run_again_on_a_new_instance() {
+    let fragile = r#"(global $is_busy (mut i32) (i32.const 0)) (data (i32.const 8) "bad input")
+        (func (export "fragile")
+            (if (global.get $is_busy) (then unreachable))
+            (global.set $is_busy (i32.const 1))
+            (if (i32.gt_u (call $read (i32.const 0) (i32.const 0) (i32.const 0)) (i32.const 500))
+                (then (call $fail (i32.const 8) (i32.const 9))))
+            (global.set $is_busy (i32.const 0)))"#;
+    let fragile =
+        Component::new("fragile", &module(fragile).unwrap()).reads(["in"]).writes(["x"]).stateless();
+    let graph = Graph::new().input("in").then(fragile.on(Side::Device));
+    let mut rig = Rig::new(graph.then(mixer("next", &["x"], &["out"], true).on(Side::Worker)).output("out"));
+    rig.offer_worker(link(20, 1e3));
+    rig.play(1_200 * MS);
+    rig.send(&[0; 501]);
+    rig.play(2_000 * MS);
+    let pass = rig.outputs.len() + 1;
+    assert_eq!(
+        rig.owner.begin().unwrap_err().to_string(),
+        format!("the component \"fragile\" failed in pass {pass}: it said: bad input")
+    );
+}
+
+#[test]
 fn a_component_writes_at_most_4_mib_in_a_pass() {
     let flood = r#"(func (export "flood") (loop $again (call $write (i32.const 0) (i32.const 0) (i32.const 65536)) (br $again)))"#;
     let mut rig =

@@ -1,7 +1,9 @@
-use fogline_components::{Graph, Side};
+use std::time::Duration;
+
+use fogline_components::{Component, Graph, Side};
 
 use crate::{
-    guests::mixer,
+    guests::{mixer, module},
     rig::{MS, Rig, link},
 };
 
@@ -85,4 +87,59 @@ fn a_cap_on_traffic_rules_out_what_would_pass_it() {
     rig.cap_kbps = Some(500);
     rig.play(1_000 * MS);
     assert_eq!(rig.remote(), ["a"]);
+}
+
+#[test]
+fn what_has_left_a_busy_worker_goes_back_when_that_has_passed() {
+    let mut rig = started(chain(), 20, 2_000.0);
+    rig.workers[0].wait = 80 * MS;
+    rig.play(8_000 * MS);
+    assert!(rig.remote().is_empty(), "{:?}", rig.remote());
+    rig.workers[0].wait = Duration::ZERO;
+    rig.play(13_000 * MS);
+    assert_eq!(rig.remote(), FREE);
+    rig.assert_as_if_alone("out");
+}
+
+/// It has 1 MiB of state from its first pass on.
+fn hoarder() -> Component {
+    let hoard = r#"(func (export "hoard")
+        (if (i32.eq (memory.size) (i32.const 1)) (then
+            (drop (memory.grow (i32.const 16)))
+            (memory.fill (i32.const 65536) (i32.const 1) (i32.const 1048576))))
+        (call $write (i32.const 0) (i32.const 65536) (i32.const 8)))"#;
+    Component::new("hoard", &module(hoard).unwrap()).reads(["in"]).writes(["kept"])
+}
+
+#[test]
+fn a_state_that_would_hold_up_the_link_stays_in_the_game() {
+    let graph = Graph::new().input("in").then(hoarder()).then(mixer("a", &["kept", "in"], &["out"], true));
+    let mut rig = started(graph.output("out"), 20, 200.0);
+    rig.play(4_000 * MS);
+    assert_eq!(rig.remote(), ["a"]);
+    assert!(rig.latencies.iter().all(|latency| *latency <= 200 * MS), "{:?}", rig.latencies.iter().max());
+}
+
+#[test]
+fn a_state_in_the_game_does_not_make_checkpoints_rarer() {
+    let graph = Graph::new().input("in").then(hoarder().on(Side::Device));
+    let mut rig = started(graph.then(mixer("a", &["kept", "in"], &["out"], true)).output("out"), 20, 200.0);
+    rig.play(5_000 * MS);
+    rig.workers[0].is_dead = true;
+    rig.play(10_000 * MS);
+    assert!(rig.latencies.iter().all(|latency| *latency <= 1_500 * MS), "{:?}", rig.latencies.iter().max());
+    rig.assert_as_if_alone("out");
+}
+
+#[test]
+fn a_worker_that_runs_nothing_takes_any_number_of_passes_at_once() {
+    let mut rig = started(chain(), 20, 2_000.0);
+    FREE.iter().for_each(|name| rig.owner.place(name, Some(Side::Device)).unwrap());
+    rig.cost = MS / 10;
+    rig.play(1_000 * MS);
+    rig.workers[0].is_dead = true;
+    assert!(rig.play(200 * MS) > 500.0);
+    rig.workers[0].is_dead = false;
+    rig.play(1_000 * MS);
+    assert_eq!((rig.workers.len(), rig.notices.len()), (1, 1), "{:?}", rig.notices);
 }

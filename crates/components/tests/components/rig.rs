@@ -16,7 +16,7 @@ use fogline_simulation::Asset;
 pub const MS: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
-struct Store(RefCell<HashMap<AssetHash, Lookup<Module>>>);
+pub struct Store(RefCell<HashMap<AssetHash, Lookup<Module>>>);
 
 impl AssetStore<Module> for Store {
     fn get(&self, hash: AssetHash) -> Lookup<Module> {
@@ -34,6 +34,9 @@ pub struct Worker {
     pub epoch: Epoch,
     pub host: Host,
     pub is_dead: bool,
+    /// On a busy machine, it gets one turn in this time.
+    pub wait: Duration,
+    due: Instant,
     /// Towards it, and from it.
     pub links: [Emulator; 2],
 }
@@ -93,7 +96,8 @@ impl Rig {
         let epoch = self.owner.propose();
         if self.owner.hand_over(self.now, epoch).is_ok() {
             let links = [0, 1].map(|way| Emulator::new(conditions, 2 * epoch.0 + way));
-            self.workers.push(Worker { epoch, host: Host::new(epoch, 60, self.now), is_dead: false, links });
+            let (host, wait, due) = (Host::new(epoch, 60, self.now), Duration::ZERO, self.now);
+            self.workers.push(Worker { epoch, host, is_dead: false, wait, due, links });
         }
     }
 
@@ -155,14 +159,16 @@ impl Rig {
     fn work(&mut self) {
         self.now += MS;
         let (now, reads) = (self.now, Cell::new(0));
-        for Worker { epoch, host, is_dead, links: [up, down] } in &mut self.workers {
+        for Worker { epoch, host, is_dead, wait, due, links: [up, down] } in &mut self.workers {
             while let Some((at, packet)) = up.receive(now) {
                 host.receive(at, &Port::Owner, packet);
             }
             let stopwatch = || MS / 10 * reads.replace(reads.get() + 1);
             let mut turn =
                 |store: &Store| host.turn(now, store, &stopwatch, |_, packet| down.send(now, packet));
-            while !*is_dead && STORE.with(&mut turn) == now {}
+            while !*is_dead && now >= *due && STORE.with(&mut turn) == now {
+                *due = now + *wait;
+            }
             while let Some((at, packet)) = down.receive(now) {
                 self.bytes += packet.len();
                 self.owner.receive(at, Route::Worker(*epoch), packet);
