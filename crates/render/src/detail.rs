@@ -35,6 +35,10 @@ impl Part {
         Some(Self { centre, radius, lods })
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.lods.iter().map(|lod| lod.mesh.bytes()).sum()
+    }
+
     /// The coarsest that is within `error`, or else the finest.
     pub(crate) fn lod_within(&self, error: f32) -> usize {
         self.lods.iter().rposition(|lod| lod.error <= error).unwrap_or(0)

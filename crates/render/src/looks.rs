@@ -2,10 +2,10 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
-use fogline_protocol::{ObjectId, render::wish::Paint};
+use fogline_protocol::{Malformed, ObjectId, Pose, render::wish::Paint};
 use fogline_runner::{AssetStore, Lookup};
 use fogline_simulation::physics::{Blueprint, Body, BodyKind, Shape};
 use glam::Vec3;
@@ -20,6 +20,8 @@ const KINEMATIC: u32 = 0x3f8c_e6ff;
 /// Neighbours differ, so that a heap is not one blot.
 const LOOSE: [u32; 6] = [0xf2a5_3cff, 0xe873_4aff, 0xf5cf_5bff, 0x5fbf_8fff, 0xd95f_7fff, 0xb58a_e0ff];
 const REMEMBERED_SHAPES: usize = 64;
+/// For the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
+const MAX_MESH_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Look {
@@ -36,21 +38,64 @@ pub struct Wardrobe {
     paints: HashMap<u64, u32>,
     /// The latest first.
     shapes: VecDeque<(Shape, Arc<[Part]>)>,
+    /// What it has meshed, with the bytes of each, and their sum.
+    made: Vec<(Weak<[Part]>, usize)>,
+    bytes: usize,
+}
+
+/// The shape at a standard size, and its scale. All boxes are then one batch, and so are all spheres, or all agents, of a size on screen.
+fn standard(shape: &Shape) -> (Shape, Vec3) {
+    let (pose, only) = match shape {
+        Shape::Box { half_extents } => return (Shape::cube(2.0), *half_extents),
+        Shape::Sphere { radius } => return (Shape::sphere(1.0), Vec3::splat(*radius)),
+        Shape::Compound(parts) if parts.len() == 1 => (parts[0].0, &parts[0].1),
+        _ => (Pose::at(Vec3::ZERO), shape),
+    };
+    match *only {
+        Shape::Capsule { half_height, radius } if half_height + pose.position.length() < 100.0 * radius => {
+            let in_radii = |length: f32| (256.0 * length / radius).round() / 256.0;
+            let pose = Pose { position: pose.position.map(in_radii), ..pose };
+            (Shape::compound([(pose, Shape::capsule(in_radii(half_height), 1.0))]), Vec3::splat(radius))
+        }
+        _ => (shape.clone(), Vec3::ONE),
+    }
 }
 
 impl Wardrobe {
     pub fn new(paints: &[Paint]) -> Self {
-        Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), shapes: VecDeque::new() }
+        Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), ..Self::default() }
+    }
+
+    /// Fails once a body has gone without its meshes for lack of room.
+    pub fn check(&self) -> Result<(), Malformed> {
+        if self.bytes > MAX_MESH_BYTES {
+            return Err(Malformed(format!(
+                "the bodies have over {} MiB of different shapes",
+                MAX_MESH_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    fn mesh(&mut self, shape: &Shape) -> Arc<[Part]> {
+        let Some(body) = self.check().ok().and_then(|()| Blueprint::new(Body::fixed(shape.clone())).ok())
+        else {
+            return Arc::default();
+        };
+        let parts: Arc<[Part]> = parts_of(&body).into();
+        let bytes = parts.iter().map(Part::bytes).sum();
+        self.made.push((Arc::downgrade(&parts), bytes));
+        self.bytes += bytes;
+        if self.bytes > MAX_MESH_BYTES || self.made.len() == self.made.capacity() {
+            self.made.retain(|(parts, _)| parts.strong_count() > 0);
+            self.bytes = self.made.iter().map(|(_, bytes)| bytes).sum();
+        }
+        parts
     }
 
     /// A level's parts come from `store`, if it still has them.
     pub fn dress(&mut self, id: ObjectId, body: &Body, store: &dyn AssetStore<Scenery>) -> Look {
-        // All boxes are then one batch, and so are all spheres of a size on screen.
-        let (shape, scale) = match body.shape {
-            Shape::Box { half_extents } => (Shape::cube(2.0), half_extents),
-            Shape::Sphere { radius } => (Shape::sphere(1.0), Vec3::splat(radius)),
-            ref other => (other.clone(), Vec3::ONE),
-        };
+        let (shape, scale) = standard(&body.shape);
         let known =
             self.shapes.iter().position(|(known, _)| *known == shape).and_then(|at| self.shapes.remove(at));
         let parts = known.map(|(_, parts)| parts).unwrap_or_else(|| match &shape {
@@ -58,10 +103,7 @@ impl Wardrobe {
                 Lookup::Ready(scenery) => scenery.parts,
                 _ => Scenery::from(level.clone()).parts,
             },
-            _ => Blueprint::new(Body::fixed(shape.clone()))
-                .map(|body| parts_of(&body))
-                .unwrap_or_default()
-                .into(),
+            _ => self.mesh(&shape),
         });
         self.shapes.truncate(REMEMBERED_SHAPES - 1);
         self.shapes.push_front((shape, parts.clone()));

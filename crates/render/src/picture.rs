@@ -88,7 +88,7 @@ impl<'a> Picture<'a> {
     /// `coarseness` is how many times the usual error is allowed.
     pub fn build(things: &'a [Thing<'a>], camera: &Camera, coarseness: f32) -> Self {
         let mut draws = Vec::with_capacity(things.len());
-        for thing in things.iter().filter(|thing| thing.look.rgba & 0xff > 0) {
+        for thing in things.iter().filter(|thing| thing.look.rgba & 0xff > 0 || thing.key == Thing::AVATAR) {
             let (look, pose, is_avatar) = (thing.look, thing.motion.pose, thing.key == Thing::AVATAR);
             let is_faded = look.is_wall && thing.is_in_the_way(camera);
             let rgba = if is_faded { look.rgba & !0xff | WALL_ALPHA } else { look.rgba };

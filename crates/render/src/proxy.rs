@@ -23,6 +23,8 @@ const MAX_BROUGHT_MESHES: usize = 4_096;
 const MAX_HZ: u32 = 120;
 /// An avatar whose client has been silent for this long stops walking.
 const SILENCE: Duration = Duration::from_millis(500);
+/// After this long, the focus is chosen without the groups that have not shown up.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 struct Viewing {
@@ -31,6 +33,7 @@ struct Viewing {
     wardrobe: Wardrobe,
     /// Chosen once, so that the standing does not keep changing.
     focus: Vec<f32>,
+    began: Instant,
     last_frame: Instant,
     objects: usize,
 }
@@ -89,6 +92,7 @@ impl Viewing {
             world: (!world.is_empty()).then(|| World::new(world.trim())).transpose()?,
             wardrobe: Wardrobe::new(paints),
             focus: Vec::new(),
+            began: now,
             last_frame: now,
             objects: 0,
         })
@@ -107,6 +111,7 @@ impl Viewing {
         self.world
             .iter_mut()
             .try_for_each(|world| world.frame(time, (&mut self.wardrobe, store), &mut send))?;
+        self.wardrobe.check()?;
 
         let mut things = Vec::with_capacity(self.objects);
         for (source, group) in (1..).zip(&self.groups) {
@@ -122,7 +127,8 @@ impl Viewing {
         }
         let is_live =
             self.groups.iter().all(|group| group.is_live(now)) && self.world.iter().all(World::is_live);
-        if self.focus.is_empty() && is_live {
+        let has_waited = now >= self.began + PATIENCE && self.groups.iter().any(|group| group.is_live(now));
+        if self.focus.is_empty() && (is_live || has_waited) {
             self.focus = focus(&things);
         }
         self.objects = things.len();

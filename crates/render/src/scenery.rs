@@ -17,7 +17,10 @@ use crate::{
 };
 
 /// A part is halved while it has more triangles than the first, or is wider than the second and has more than the third.
+/// It is also halved while it is that wide and its triangles lie far apart.
 const PART: (usize, f32, usize) = (512, 30.0, 8);
+/// How many times as wide as its widest triangle a part then is.
+const FAR_APART: f32 = 4.0;
 const MAX_HALVINGS: u32 = 12;
 const FINEST_STEP: f32 = 1.0 / 1_024.0;
 /// The cells across a part, at each lower level of detail.
@@ -52,8 +55,7 @@ impl Asset for Scenery {
     }
 
     fn weight_bytes(&self) -> usize {
-        self.bytes().len()
-            + self.parts.iter().flat_map(|part| &part.lods).map(|lod| lod.mesh.bytes()).sum::<usize>()
+        self.bytes().len() + self.parts.iter().map(Part::bytes).sum::<usize>()
     }
 }
 
@@ -64,10 +66,16 @@ fn corners<'a>(faces: &'a [Face], vertices: &'a [Vec3]) -> impl Iterator<Item = 
     faces.iter().flatten().map(|index| vertices[*index])
 }
 
+fn width(face: &Face, vertices: &[Vec3]) -> f32 {
+    let [least, most] = bounds(face.map(|index| vertices[index]));
+    (most - least).max_element()
+}
+
 fn halve<'a>(faces: &'a mut [Face], vertices: &[Vec3], halvings: u32, parts: &mut Vec<&'a [Face]>) {
     let [least, most] = bounds(corners(faces, vertices));
     let (size, count) = (most - least, faces.len());
-    let is_big = count > PART.0 || size.max_element() > PART.1 && count > PART.2;
+    let is_sparse = || faces.iter().all(|face| size.max_element() > FAR_APART * width(face, vertices));
+    let is_big = count > PART.0 || size.max_element() > PART.1 && (count > PART.2 || is_sparse());
     if count <= MAX_TRIANGLES && !(is_big && halvings < MAX_HALVINGS) {
         return parts.push(faces);
     }
@@ -128,7 +136,12 @@ pub(crate) fn cut_up(triangles: Vec<Triangle>) -> Vec<Part> {
         })
     };
     let mut faces: Vec<Face> = triangles.into_iter().map(|corners| corners.map(&mut weld)).collect();
-    halve(&mut faces, &vertices, 0, &mut parts);
+    // Small triangles would be distorted on the lattice of a huge one, such as the ground's.
+    let class = |face: &Face| (width(face, &vertices) / PART.1).max(1.0).log(FAR_APART).ceil() as u32;
+    faces.sort_by_cached_key(class);
+    for alike in faces.chunk_by_mut(|a, b| class(a) == class(b)) {
+        halve(alike, &vertices, 0, &mut parts);
+    }
     let (steps, vertices) = snap(&parts, &vertices);
     // The first and the last part that has each vertex.
     let mut users = vec![(usize::MAX, 0); vertices.len()];

@@ -129,7 +129,9 @@ impl Studio {
         // Each has at least half of a link that is too narrow for both.
         let share = if due.is_empty() { room } else { room / 2 };
         let has_all_styles = self.send_styles(lacking, share);
-        if self.slots.caching == Caching::Off || order != self.order.0 && self.may_tell(self.order.1) {
+        // On a narrow link, a long order would leave room for nothing else.
+        let order_ms = self.order.1 + (NOTE_PERIOD_MS as f32 * (self.coarseness - 1.0)) as u64;
+        if self.slots.caching == Caching::Off || order != self.order.0 && self.may_tell(order_ms) {
             self.order = (order.clone(), now_ms);
             self.stock.say(&mut self.channel, Word::Order(Ids { ids: order }));
         }

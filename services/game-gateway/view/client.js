@@ -12,9 +12,11 @@ const LONGEST_RETRY_MS = 30_000;
 const REPORT_MS = 1000;
 const REVIEW_MS = 3000;
 const SILENCE_MS = 1500;
+/** A connection can die with no word of it. One that lives answers a probe in each second. */
+const DEAD_MS = 4000;
 /** A longer gap between two turns is the page's own hitch, and says nothing of the proxy. */
 const LONGEST_TURN_MS = 200;
-/** The longest that a new lease waits to be whole before it is shown. */
+/** The longest that an old lease is held beside a new one. Its picture stays until the new one has something to show. */
 const OVERLAP_MS = 4000;
 /** Until the proxy has said how many there are. */
 const USUAL_OBJECTS = 1000;
@@ -39,6 +41,10 @@ export class Client {
   #due = { connect: 0, ask: 0, report: 0, review: 0, renew: Infinity };
   #failures = 0;
   #turnedAt = 0;
+  #silentMs = 0;
+  #hangUp = () => {};
+  /** When the old lease was given up for its silence, if that was why. */
+  #doubtedAt = Infinity;
 
   /** @param {() => Promise<Credentials>} credentials @param {string} transport @param {Record<string, unknown>} wish */
   constructor(credentials, transport, wish) {
@@ -49,6 +55,11 @@ export class Client {
 
   get shown() {
     return this.#old ?? this.#lease;
+  }
+
+  /** What the newest proxy says. */
+  get standing() {
+    return this.#lease?.standing ?? this.#old?.standing;
   }
 
   get #leases() {
@@ -78,6 +89,7 @@ export class Client {
         datagram: (datagram) => this.#receive(datagram, performance.now()),
         closed: () => closed(),
       });
+      [this.#silentMs, this.#hangUp] = [0, closed];
       connection.say({ hello: { minVersion: 1, maxVersion: 1, capabilities: ["render"], token: credentials.token } });
     } catch (fault) {
       this.trouble = `No connection: ${/** @type {Error} */ (fault).message}`;
@@ -87,6 +99,7 @@ export class Client {
 
   /** @param {Record<string, any>} message @param {number} now @param {(waitMs?: number) => void} close */
   #hear({ welcome, renewed, rejection, goAway, decision, opened, refusal }, now, close) {
+    this.#silentMs = 0;
     if (welcome ?? renewed) this.#due.renew = now + (2000 / 3) * (welcome?.tokenTtlS ?? renewed);
     if (welcome) {
       [this.site, this.#failures, this.#due.ask, this.trouble] = [welcome.site, 0, now, this.#lease ? "" : "Asking for a render proxy"];
@@ -116,18 +129,21 @@ export class Client {
   /** @param {Uint8Array} datagram @param {number} now */
   #receive(datagram, now) {
     const { view } = new Reader(datagram);
-    this.bytes += datagram.length;
+    [this.bytes, this.#silentMs] = [this.bytes + datagram.length, 0];
     if (view.getUint32(0) === 0) this.rttMs = ((now >>> 0) - view.getUint32(4)) >>> 0;
     else this.#leases.find(({ ticket }) => ticket.lease === view.getUint32(0))?.receive(datagram.subarray(4), now);
   }
 
   /** @param {Lease | undefined} lease */
   #release(lease) {
-    if (lease) this.connection?.say({ release: lease.ticket });
+    if (!lease || lease.isReleased) return;
+    lease.isReleased = true;
+    this.connection?.say({ release: lease.ticket });
   }
 
   /** A lease that is lost is not released until its successor is shown, or the avatar would leave its world. @param {string} reason */
-  #lose(reason) {
+  #lose(reason, doubtedAt = Infinity) {
+    if (!this.#old) this.#doubtedAt = doubtedAt;
     this.#release(this.#old && this.#lease);
     [this.#old, this.#lease, this.trouble] = [this.shown, undefined, `Waiting for a render proxy: ${reason}`];
   }
@@ -149,13 +165,21 @@ export class Client {
     if (lease && (gap > LONGEST_TURN_MS || !this.site)) lease.heard = Math.min(lease.heard + gap, now);
     if (this.hasEnded) return;
     if (this.#isDue("connect", now, Infinity)) void this.#connect();
+    this.#silentMs += Math.min(gap, LONGEST_TURN_MS);
+    if (connection && this.#silentMs > DEAD_MS) return this.#hangUp();
     if (!connection || !this.site) return;
     if (this.#isDue("renew", now, REVIEW_MS)) this.credentials().then(({ token }) => connection.say({ renew: token }), console.warn);
 
     for (const one of this.#leases) if (one === lease || now < one.heard + SILENCE_MS) one.datagrams(inputs, now).forEach(connection.send);
     if (lease?.ending !== undefined) return this.end(`The proxy has ended: ${lease.ending}`);
-    if (lease && now > lease.heard + SILENCE_MS) this.#lose("the last one has fallen silent");
-    else if (this.#old && lease && (lease.standing?.isWhole || now > lease.opened + OVERLAP_MS)) this.#old = void this.#release(this.#old);
+    if (lease && now > lease.heard + SILENCE_MS) {
+      this.#lose("the last one has fallen silent", now);
+    } else if (this.#old && !lease && !this.#old.isReleased && this.#old.heard > this.#doubtedAt) {
+      [this.#old, this.#lease, this.#doubtedAt, this.trouble] = [undefined, this.#old, Infinity, ""];
+    } else if (this.#old && lease && (lease.standing?.isWhole || now > lease.opened + OVERLAP_MS)) {
+      this.#release(this.#old);
+      if (lease.standing?.isLive) this.#old = undefined;
+    }
 
     const group = this.#group(Boolean(this.#lease));
     const report = { fps: this.fps, targetFps: FPS, rttMs: this.rttMs, groups: [group], isSuspended: document.hidden };

@@ -20,6 +20,7 @@ export class Lease {
   ending;
   /** Its worker would like to be rid of it. */
   isLeaving = false;
+  isReleased = false;
   #notes = 0;
   #number = 0;
   #wishAt = 0;

@@ -11,15 +11,18 @@ const TURN_MS = 30;
 const MAX_PIXEL_RATIO = 2;
 const [canvas, trouble, figures] = [find("picture", HTMLCanvasElement), find("trouble", HTMLElement), find("figures", HTMLElement)];
 
-/** What is secret is taken out of the address at once, and kept for this tab. No browser sends that part to a server. */
+/** What the address has given in place of a key. @type {import("./connection.js").Credentials | null} */
+let granted = history.state;
+
+/** What is secret is taken out of the address at once. A token is kept with this entry of the history, so it outlives a reload and no other frame sees it. */
 function readAddress() {
   const wishes = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   const [given, token, url] = ["key", "token", "url"].map((name) => wishes.get(name) ?? undefined);
   if (given) key.set(given);
-  if (given) sessionStorage.removeItem("fogline-token");
-  if (token) sessionStorage.setItem("fogline-token", JSON.stringify({ token, url, certificate_hashes: wishes.getAll("hash") }));
+  if (given) granted = null;
+  if (token) granted = { token, url, certificate_hashes: wishes.getAll("hash") };
   for (const name of ["key", "token", "url", "hash"]) wishes.delete(name);
-  history.replaceState(null, "", `#${wishes}`);
+  history.replaceState(granted, "", `#${wishes}`);
   return wishes;
 }
 
@@ -28,8 +31,7 @@ let session;
 
 /** @returns {Promise<import("./connection.js").Credentials>} */
 async function credentials() {
-  const given = sessionStorage.getItem("fogline-token");
-  if (given) return JSON.parse(given);
+  if (granted) return granted;
   const response = await fetch(`../v1/sessions${session ? `/${session}/token` : ""}`, { method: "POST", headers: { Authorization: `Bearer ${key.get()}` } });
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.detail);
@@ -45,9 +47,9 @@ function all(wishes, name, form, example) {
 }
 
 /** @param {Client} client */
-function describe({ shown, trouble: why, site }) {
-  const elsewhere = shown?.standing?.sites.find((other) => other !== site);
-  if (why || shown?.standing?.isLive) return why;
+function describe({ standing, trouble: why, site }) {
+  const elsewhere = standing?.sites.find((other) => other !== site);
+  if (why || standing?.isLive) return why;
   return elsewhere ? `The group runs at ${elsewhere}, and a proxy sees only what is at ${site}` : "Waiting for the game";
 }
 
@@ -55,7 +57,7 @@ function describe({ shown, trouble: why, site }) {
 function start(wishes) {
   const [passes, world] = [wishes.getAll("pass"), wishes.get("world") ?? undefined];
   if (passes.length === 0 && !world) throw new Error("the address needs a pass= or a world= after its #");
-  if (!key.get() && !sessionStorage.getItem("fogline-token")) throw new Error("the address needs a token= or a key= after its #");
+  if (!granted && !key.get()) throw new Error("the address needs a token= or a key= after its #");
   const paints = all(wishes, "paint", /^\d{1,15}:[0-9a-f]{6}([0-9a-f]{2})?$/i, "7:ff8800").map((paint) => {
     const [tag = "", colour = ""] = paint.split(":");
     return { tag: Number(tag), rgba: parseInt(colour.padEnd(8, "f"), 16) };
@@ -110,10 +112,10 @@ function start(wishes) {
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
 
-const wishes = readAddress();
-// A new token alone is taken up in place.
-addEventListener("hashchange", () => String(readAddress()) !== String(wishes) && location.reload());
 try {
+  const wishes = readAddress();
+  // A new token alone is taken up in place.
+  addEventListener("hashchange", () => String(readAddress()) !== String(wishes) && location.reload());
   start(wishes);
 } catch (fault) {
   trouble.textContent = `Nothing can be shown: ${/** @type {Error} */ (fault).message}`;

@@ -2,7 +2,10 @@ use std::collections::HashMap;
 
 use fogline_protocol::{ObjectId, Pose, render::wish::Paint};
 use fogline_render::{Picture, Thing, Wardrobe, rig::NoStore};
-use fogline_simulation::physics::{Body, Shape};
+use fogline_simulation::{
+    Level,
+    physics::{Body, Shape},
+};
 use glam::Vec3;
 
 use crate::scenes::{camera, dress, planet, things};
@@ -136,5 +139,74 @@ fn a_closed_level_has_no_crack_at_any_mix_of_detail() {
         Vec::from_iter(finest.batches().flatten().flat_map(|draw| draw.mesh().triangles()).flatten());
     for corner in level.triangles().flatten().step_by(97) {
         assert!(packed.iter().any(|packed| packed.distance(corner) < 0.06), "{corner}");
+    }
+}
+
+#[test]
+fn an_avatar_that_is_painted_away_still_has_its_place() {
+    let look = Wardrobe::new(&[Paint { tag: 0, rgba: 0 }]).dress(
+        ObjectId::new(0, 0),
+        &Body::dynamic(Shape::cube(1.0)),
+        &NoStore,
+    );
+    let mut things = things([(&look, [0.0, 0.0, 5.0]); 2]);
+    things[1].key = Thing::AVATAR;
+    let picture = Picture::build(&things, &camera(0.0, 0.0, 0.0), 1.0);
+    assert_eq!(
+        Vec::from_iter(picture.batches().flatten().map(|draw| (draw.thing.key, draw.rgba))),
+        [(Thing::AVATAR, 0)]
+    );
+}
+
+#[test]
+fn agents_of_any_radius_have_one_mesh_and_their_own_size() {
+    let radii = [0.31, 0.33, 0.37];
+    let agent = |radius: f32| {
+        Shape::compound([(Pose::at(Vec3::Y * 2.25 * radius), Shape::capsule(1.25 * radius, radius))])
+    };
+    let looks = radii.map(|radius| dress(&Body::dynamic(agent(radius))));
+    let things = things(looks.iter().map(|look| (look, [0.0, 0.0, 1.5])));
+    let picture = Picture::build(&things, &camera(0.0, 0.0, 0.0), 1.0);
+    assert_eq!(ids(&picture), [[0, 1, 2]]);
+    for draw in picture.batches().flatten() {
+        let top =
+            draw.mesh().triangles().flatten().map(|corner| corner.y * draw.scale().y).fold(0.0, f32::max);
+        assert!((top - 4.5 * radii[draw.thing.key.1 as usize]).abs() < 0.005, "{top}");
+    }
+}
+
+#[test]
+fn only_the_shapes_that_are_still_worn_count_towards_the_limit() {
+    let cluster = |seed: u32| {
+        let ball = |at: u32| (Pose::at([at as f32, seed as f32 / 100.0, 0.0]), Shape::sphere(0.4));
+        Body::dynamic(Shape::compound((0..16).map(ball)))
+    };
+    let (mut wardrobe, mut worn, id) = (Wardrobe::default(), Vec::new(), ObjectId::new(0, 0));
+    while wardrobe.check().is_ok() {
+        assert!(worn.len() < 5_000);
+        worn.push(wardrobe.dress(id, &cluster(worn.len() as u32), &NoStore));
+    }
+    assert_eq!(wardrobe.check().unwrap_err().0, "the bodies have over 64 MiB of different shapes");
+    let mut wardrobe = Wardrobe::default();
+    (0..worn.len() as u32 + 10).for_each(|seed| _ = wardrobe.dress(id, &cluster(seed), &NoStore));
+    assert!(wardrobe.check().is_ok());
+}
+
+#[test]
+fn small_triangles_keep_their_shape_beside_a_huge_ground_and_far_from_each_other() {
+    let mut vertices = vec![[-500.0, 0.0, -500.0], [-500.0, 0.0, 500.0], [500.0, 0.0, 0.0]];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..100 {
+        let at = Vec3::new(900.0 * random.f32() - 450.0, 0.3, 900.0 * random.f32() - 450.0);
+        vertices.extend([Vec3::ZERO, Vec3::Z, Vec3::X].map(|corner| (at + 0.8 * corner).to_array()));
+    }
+    let faces = Vec::from_iter((0..=100).map(|face| [0, 1, 2].map(|corner| 3 * face + corner)));
+    let look = dress(&Body::fixed(Shape::Level(Level::new(&vertices, &faces).unwrap())));
+    let things = things([(&look, [0.0; 3])]);
+    let picture = Picture::build(&things, &camera(0.0, 1.5, 1_500.0), 1e-6);
+    let packed =
+        Vec::from_iter(picture.batches().flatten().flat_map(|draw| draw.mesh().triangles()).flatten());
+    for vertex in &vertices[3..] {
+        assert!(packed.iter().any(|packed| packed.distance((*vertex).into()) < 0.03), "{vertex:?}");
     }
 }

@@ -1,9 +1,12 @@
 use std::{collections::HashSet, time::Duration};
 
-use fogline_protocol::render::Wish;
+use fogline_protocol::{
+    ObjectId,
+    render::{Wish, wish::Paint},
+};
 use fogline_render::{
-    Camera, Client, Picture, Thing,
-    rig::{FRAME, Rig},
+    Camera, Client, Picture, Thing, Wardrobe,
+    rig::{FRAME, NoStore, Rig},
 };
 use fogline_replication::Conditions;
 use fogline_simulation::physics::{Body, Shape};
@@ -194,6 +197,23 @@ fn a_budget_holds_for_geometry_and_instructions_together() {
     let rate = play(&mut rig, 10, |seconds| fair.at(seconds));
     assert!((12_000..21_000).contains(&rate) && coarseness(&rig) > 1, "{rate}");
     assert!(rig.client.batches().map(|(_, instances)| instances.len()).sum::<usize>() > 500);
+}
+
+#[test]
+fn a_long_order_that_keeps_changing_leaves_room_for_what_is_new() {
+    let [glass, ball] = [Body::fixed(Shape::cube(1.0)).tag(1), Body::fixed(Shape::sphere(2.0))].map(|body| {
+        Wardrobe::new(&[Paint { tag: 1, rgba: 0xff00_0080 }]).dress(ObjectId::new(0, 0), &body, &NoStore)
+    });
+    let mut random = fastrand::Rng::with_seed(1);
+    let panes = (0..700).map(|_| (&glass, [(); 3].map(|()| 12.0 * random.f32() - 6.0)));
+    let things = things(panes.chain([(&ball, [0.0; 3])]));
+    let mut rig = start(link(0.0, None), 1, Wish { budget_kbps: 50, ..Wish::default() }, None);
+    play(&mut rig, 20, |_| things[..700].to_vec());
+    for frame in 0..600 {
+        rig.client.inputs.camera = Some(lens(frame as f32 / 200.0, 0.5, 30.0));
+        rig.frame(&things[..if frame < 300 { 700 } else { 701 }]).unwrap();
+    }
+    assert_eq!(rig.client.batches().map(|(_, instances)| instances.len()).sum::<usize>(), 701);
 }
 
 #[test]

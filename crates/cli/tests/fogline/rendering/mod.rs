@@ -123,6 +123,24 @@ fn a_group_stays_on_screen_as_it_moves_and_as_its_gateway_and_proxy_are_killed()
 }
 
 #[test]
+fn a_page_outlives_a_reload_a_silent_connection_and_a_group_that_has_gone() {
+    let Some(chromium) = chromium() else { return };
+    let stack = Stack::render(program()).unwrap();
+    let [(mut server, shown), (quitter, gone)] = [(); 2].map(|()| {
+        let mut server = Player::new(stack.access(), Pin::Local);
+        let group =
+            server.session.add_physics(GroupConfig::new("shown").pin(Pin::Local).watchable()).unwrap();
+        server.session.physics_mut(group).unwrap().spawn(Body::fixed(Shape::sphere(0.5))).unwrap();
+        let pass = pass(&mut server, group);
+        (server, pass)
+    });
+    drop(quitter);
+    let mut browser = browse(&chromium, "silence", &[&stack.url(), KEY, &shown, &gone]);
+    server.until("the browser to finish", |_| browser.0.exit().is_some());
+    assert!(browser.0.exit().unwrap().success());
+}
+
+#[test]
 fn fingers_walk_an_avatar_which_outlives_a_killed_proxy_and_a_drained_one() {
     let Some((chromium, mut stack)) = chromium().zip(or_skip(Stack::worlds(program()))) else { return };
     stack.add_engine().and_then(|()| stack.add("first", "render-worker", &[])).unwrap();
