@@ -11,6 +11,7 @@ const [LEASE, EPOCH, TICK_HZ, HEIGHT, GRAVITY] = [1, 2, 60, 100, 10];
 /** It ends when the ball has fallen for this many ticks. */
 const TICKS = 120;
 const PATIENCE_MS = 20_000;
+const STEPS_IN_A_METRE = 8192;
 
 const firstState = new Trend("offload_first_state", true);
 
@@ -24,7 +25,7 @@ const CLOSING = note(nested(9, whole(1, EPOCH + 1)));
 
 /** Whether the ball is where it should be at a checkpoint's tick. @param {Message} checkpoint */
 function hasFallen(checkpoint) {
-  const height = checkpoint.nested(4)?.nested(5)?.nested(3)?.nested(1)?.nested(1)?.float(2) ?? NaN;
+  const height = (checkpoint.nested(4)?.nested(5)?.signed(10)[1] ?? NaN) / STEPS_IN_A_METRE;
   const fallen = (GRAVITY * (checkpoint.whole(2) / TICK_HZ) ** 2) / 2;
   return checkpoint.whole(2) >= TICKS && Math.abs(HEIGHT - fallen - height) < fallen / 50;
 }

@@ -56,9 +56,17 @@ export class Message {
     return this.parts.get(field) ?? [];
   }
 
-  /** @param {number} field */
-  float(field) {
-    return new Float32Array(Uint8Array.from(this.bytes(field)).buffer)[0] ?? 0;
+  /** A packed list of `sint32`. @param {number} field */
+  signed(field) {
+    const [bytes, values] = [this.bytes(field), /** @type {number[]} */ ([])];
+    for (let [at, value, weight] = [0, 0, 1]; at < bytes.length; at++) {
+      const byte = bytes[at] ?? 0;
+      [value, weight] = [value + (byte % 128) * weight, weight * 128];
+      if (byte >= 128) continue;
+      values.push(value % 2 === 0 ? value / 2 : -(value + 1) / 2);
+      [value, weight] = [0, 1];
+    }
+    return values;
   }
 
   /** @param {number} field */

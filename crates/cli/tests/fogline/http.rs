@@ -14,13 +14,29 @@ pub fn call(method: &str, url: &str, key: Option<&str>, body: &str) -> (u16, Val
         .fold(request, |request, key| request.header("Authorization", format!("Bearer {key}")));
     let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
     let mut response = agent.run(request.body(body).unwrap()).unwrap();
-    let (status, body): (_, Value) = (response.status(), response.body_mut().read_json().unwrap());
+    let status = response.status();
+    let body = if status == 204 { Value::Null } else { response.body_mut().read_json().unwrap() };
     if !status.is_success() {
         assert_eq!(response.headers()["content-type"], "application/problem+json");
         assert_eq!(body["status"], status.as_u16());
         assert_eq!(response.headers().contains_key("retry-after"), [429, 503].contains(&status.as_u16()));
     }
     (status.as_u16(), body)
+}
+
+/// A body that the route with this path accepts.
+pub fn sound_body(path: &str) -> &'static str {
+    match path.rsplit('/').next().unwrap() {
+        "levels" | "level" => "height 1\nwidth 1\nmap\n.",
+        "paths" => r#"{"problems": []}"#,
+        "reports" => r#"{"fps": 60}"#,
+        "commands" => r#"{"commands": [{"spawn": {"body": {"shape": {"sphere": 1}}}}]}"#,
+        _ => "",
+    }
+}
+
+pub fn new_world(gateway: &str, key: &str) -> String {
+    call("POST", &format!("{gateway}/v1/worlds"), Some(key), "{}").1["world"].as_str().unwrap().into()
 }
 
 pub fn credentials(gateway: &str, body: &str) -> Credentials {
@@ -65,40 +81,35 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
 
 #[test]
 fn the_openapi_document_describes_what_is_served() {
-    let stack = dev(&["--public-addr", "play.example:443"]);
+    let stack = dev(&["--public-addr", "play.example:443", "--enable-worlds"]);
     let (_, document) = call("GET", &(stack.url() + "/openapi.json"), None, "");
     let (status, made) = call("POST", &(stack.url() + "/v1/sessions"), Some(KEY), "{}");
     assert_eq!((status, &made["url"]), (201, &Value::from("https://play.example:443/v1/connect")));
-    let map = "height 1\nwidth 1\nmap\n.";
-    let (_, level) = call("POST", &(stack.url() + "/v1/levels"), Some(KEY), map);
+    let (_, level) = call("POST", &(stack.url() + "/v1/levels"), Some(KEY), sound_body("levels"));
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 10);
+    assert_eq!(paths.len(), 16);
     let operations =
         paths.iter().flat_map(|(path, all)| all.as_object().unwrap().iter().map(move |one| (path, one)));
     // That one needs a game, and has a test of its own.
-    for (path, (method, operation)) in operations.filter(|(path, _)| !path.ends_with("/objects")) {
+    for (path, (method, operation)) in operations.filter(|(path, _)| !path.ends_with("{session}/objects")) {
         let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
-        let sent = if path.ends_with("/levels") {
-            map
-        } else if path.ends_with("/paths") {
-            r#"{"problems": []}"#
-        } else if path.ends_with("/reports") {
-            r#"{"fps": 60}"#
-        } else {
-            ""
-        };
+        let url = url.replace("{world}", &new_world(&stack.url(), KEY));
         let (status, body) = call(
             &method.to_uppercase(),
             &url.replace("{level}", level["level"].as_str().unwrap()),
             Some(KEY),
-            sent,
+            sound_body(path),
         );
+        if status == 204 {
+            assert!(operation["responses"]["204"].is_object(), "{path}");
+            continue;
+        }
         let schema =
             operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"]
                 .as_str()
                 .unwrap();
         let fields = document.pointer(&schema[1..]).unwrap()["properties"].as_object().unwrap();
-        assert!(fields.keys().eq(body.as_object().unwrap().keys()), "{path}: {body}");
+        assert!(status < 300 && fields.keys().eq(body.as_object().unwrap().keys()), "{path}: {body}");
     }
 }
 

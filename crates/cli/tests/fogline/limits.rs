@@ -18,7 +18,7 @@ use fogline_sdk::Access;
 
 use crate::{
     dev,
-    http::{call, credentials},
+    http::{call, credentials, new_world, sound_body},
     player::Player,
     wire::{assert_denied, greeted},
 };
@@ -151,7 +151,7 @@ async fn datagrams_are_held_to_their_rate_and_a_flood_is_shut_out() {
 
 #[test]
 fn no_key_or_token_reads_or_changes_another_games_data_by_any_route() {
-    let stack = dev(&[]);
+    let stack = dev(&["--enable-worlds"]);
     let mut player = Player::offloaded(Access::api_key(stack.url(), OTHER_KEY));
     let (session, token) =
         (player.session.connection().unwrap().session, credentials(&stack.url(), "").token);
@@ -166,20 +166,14 @@ fn no_key_or_token_reads_or_changes_another_games_data_by_any_route() {
         for (path, operations) in document["paths"].as_object().unwrap() {
             let url = stack.url()
                 + &path.replace("{session}", &session).replace("{level}", level.as_str().unwrap());
-            let url = url.replace("/objects", "/objects?group=test");
-            let body = if path.ends_with("/reports") {
-                r#"{"fps": 1}"#
-            } else if path.ends_with("/paths") {
-                r#"{"problems": []}"#
-            } else {
-                ""
-            };
+            let query = if path.ends_with("{session}/objects") { "?group=test" } else { "" };
             for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-                let [owner, key, token] =
-                    [OTHER_KEY, KEY, &token].map(|bearer| call(&method, &url, Some(bearer), body));
+                let url = url.replace("{world}", &new_world(&stack.url(), OTHER_KEY)) + query;
+                let [key, token, owner] = [KEY, &token, OTHER_KEY]
+                    .map(|bearer| call(&method, &url, Some(bearer), sound_body(path)));
                 assert!([401, 403].contains(&token.0), "{method} {path}: {token:?}");
                 assert!(
-                    !path.contains('{') || (owner.0, key.0) == (200, 404),
+                    !path.contains('{') || (owner.0 / 100, key.0) == (2, 404),
                     "{method} {path}: {owner:?} {key:?}"
                 );
             }

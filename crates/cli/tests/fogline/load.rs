@@ -41,7 +41,7 @@ fn the_smoke_test_passes_and_fails_when_a_service_is_down() {
 #[test]
 fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
     let Some(schemathesis) = or_skip(tool("schemathesis")) else { return };
-    let (stack, folder) = (dev(&[]), tempfile::tempdir().unwrap());
+    let (stack, folder) = (dev(&["--enable-worlds"]), tempfile::tempdir().unwrap());
     // Without real ids, every route that has one would only ever answer 404.
     let mut player = crate::player::Player::offloaded(stack.access());
     let session = player.session.connection().unwrap().session;
@@ -54,7 +54,19 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
     .1["level"]
         .take();
     let config = folder.path().join("schemathesis.toml");
-    std::fs::write(&config, format!("[parameters]\n\"path.session\" = {session:?}\n\"path.level\" = {level}\n\"query.group\" = \"test\"")).unwrap();
+    let [world, doomed] = [(); 2].map(|()| crate::http::new_world(&stack.url(), KEY));
+    let parameters = format!(
+        r#"[parameters]
+        "path.session" = {session:?}
+        "path.level" = {level}
+        "path.world" = {world:?}
+        "query.group" = "test"
+        "query.wait_ms" = 0
+        [[operations]]
+        include-method = "DELETE"
+        parameters = {{ "path.world" = {doomed:?} }}"#
+    );
+    std::fs::write(&config, parameters).unwrap();
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,\
                   response_schema_conformance,ignored_auth,unsupported_method";
     let examples = std::env::var("FOGLINE_EXAMPLES").unwrap_or("15".into());
@@ -80,7 +92,7 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
         }
         job.join().unwrap()
     });
-    assert!(has_passed && said.contains("Tested: 11"), "{said}");
+    assert!(has_passed && said.contains("Tested: 19"), "{said}");
     assert_eq!(stack.metric("dev", "fogline_gateway_http_requests_total{code=\"5xx\"}"), Some(0.0));
 }
 

@@ -65,7 +65,9 @@ impl Helper {
     pub(super) fn host(&self, host: Host) -> Option<Refusal> {
         let (lease, is_willing) = (host.id, self.0.lock().willing.is_some());
         let peer = self.peer().filter(|_| is_willing).ok_or_else(|| "it has stopped helping".to_owned());
-        Some(Refusal { lease, reason: peer.and_then(|peer| peer.host(host)).err().unwrap_or_default() })
+        // It counts at once, since it may be dismissed before the next offer lists it.
+        let outcome = peer.and_then(|peer| peer.host(host)).inspect(|_| self.0.lock().guests += 1);
+        Some(Refusal { lease, reason: outcome.err().unwrap_or_default() })
     }
 
     pub(super) fn deliver(&self, lease: LeaseId, packet: Bytes) -> bool {

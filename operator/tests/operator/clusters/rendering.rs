@@ -9,7 +9,7 @@ use super::{
 use crate::{repository, tool};
 
 pub fn a_browser_wakes_a_proxy_and_is_shown_a_game(rig: &Rig) {
-    rig.follow_manual("Thin clients", "");
+    rig.follow_manual("Thin clients", "--set-json pools.render.cpuBudget=0.25");
     let mut games = Games::run(rig, 1, &["play", "--objects=30", "--placement=local", "--watchable"]);
     let link = until("the game has printed its link", || games.printed("In 3D: ").ok_or_else(String::new));
     let (network, chromium) = (format!("--net={}", rig.network("hub")), installed("chromium").unwrap());
