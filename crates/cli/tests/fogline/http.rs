@@ -1,5 +1,7 @@
 //! The gateway's HTTP API.
 
+use std::collections::BTreeSet;
+
 use fogline_lab::stack::{KEY, OTHER_KEY};
 use fogline_sdk::Credentials;
 use serde_json::Value;
@@ -79,6 +81,13 @@ fn each_bad_request_gets_a_problem_that_names_the_cause() {
     }
 }
 
+fn fields<'a>(document: &'a Value, schema: &'a Value) -> BTreeSet<&'a String> {
+    let named = schema["$ref"].as_str().and_then(|name| document.pointer(&name[1..]));
+    let parts = named.into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
+    let own = schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+    parts.flat_map(|part| fields(document, part)).chain(own).collect()
+}
+
 #[test]
 fn the_openapi_document_describes_what_is_served() {
     let stack = dev(&["--public-addr", "play.example:443", "--enable-worlds"]);
@@ -104,12 +113,9 @@ fn the_openapi_document_describes_what_is_served() {
             assert!(operation["responses"]["204"].is_object(), "{path}");
             continue;
         }
-        let schema =
-            operation["responses"][status.to_string()]["content"]["application/json"]["schema"]["$ref"]
-                .as_str()
-                .unwrap();
-        let fields = document.pointer(&schema[1..]).unwrap()["properties"].as_object().unwrap();
-        assert!(status < 300 && fields.keys().eq(body.as_object().unwrap().keys()), "{path}: {body}");
+        let schema = &operation["responses"][status.to_string()]["content"]["application/json"]["schema"];
+        let given = BTreeSet::from_iter(body.as_object().unwrap().keys());
+        assert!(status < 300 && fields(&document, schema) == given, "{path}: {body}");
     }
 }
 

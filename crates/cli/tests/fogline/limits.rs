@@ -155,9 +155,9 @@ fn no_key_or_token_reads_or_changes_another_games_data_by_any_route() {
     let mut player = Player::offloaded(Access::api_key(stack.url(), OTHER_KEY));
     let (session, token) =
         (player.session.connection().unwrap().session, credentials(&stack.url(), "").token);
-    let level =
-        call("POST", &(stack.url() + "/v1/levels"), Some(OTHER_KEY), "height 1\nwidth 1\nmap\n.").1["level"]
-            .take();
+    let level = call("POST", &(stack.url() + "/v1/levels"), Some(OTHER_KEY), "height 1\nwidth 2\nmap\n..").1
+        ["level"]
+        .take();
     player.until("a report", |_| {
         call("GET", &(stack.url() + "/v1/sessions"), Some(OTHER_KEY), "").1["total"] == 1
     });

@@ -143,3 +143,10 @@ fn a_worker_that_runs_nothing_takes_any_number_of_passes_at_once() {
     rig.play(1_000 * MS);
     assert_eq!((rig.workers.len(), rig.notices.len()), (1, 1), "{:?}", rig.notices);
 }
+
+#[test]
+fn a_narrow_link_is_not_filled_before_it_has_been_measured() {
+    let rig = started(chain(), 20, 30.0);
+    assert_eq!(rig.remote(), ["a"]);
+    assert!(rig.latencies.iter().all(|latency| *latency <= 400 * MS), "{:?}", rig.latencies.iter().max());
+}

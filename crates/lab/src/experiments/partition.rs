@@ -18,6 +18,9 @@ const RTT: Duration = Duration::from_millis(20);
 const LATENCY_LIMIT: Duration = Duration::from_millis(250);
 /// From the hand-over. Each run is a new group, so the automatic one starts with nothing measured.
 const SETTLING: Duration = Duration::from_millis(700);
+/// A machine's speed wanders by more than the best placements differ. So a run that is within the first share of
+/// the best so far, and each automatic one, goes on for the second times its length again.
+const CONTENDER: (f64, u32) = (0.8, 6);
 
 /// A bit for each component on the worker, or `None` for the SDK's choice.
 type Choice = Option<usize>;
@@ -26,8 +29,14 @@ fn group() -> GroupConfig {
     GroupConfig::new("herd").pin(Pin::Remote).tick_hz(240)
 }
 
-/// The passes a second, and where the components ended up.
-fn measure(game: &mut Herder, graph: &Graph, choice: Choice, length: Duration) -> Result<(f64, String)> {
+/// The passes a second, and where the components ended up. `best` is the most so far.
+fn measure(
+    game: &mut Herder,
+    graph: &Graph,
+    choice: Choice,
+    length: Duration,
+    best: f64,
+) -> Result<(f64, String)> {
     game.restart(group(), graph.clone())?;
     if let Some(bits) = choice {
         game.place(|name| {
@@ -54,9 +63,18 @@ fn measure(game: &mut Herder, graph: &Graph, choice: Choice, length: Duration) -
         }
     };
     play_until(SETTLING)?;
-    let (passes, took) = play_until(length)?;
-    ensure!(is_remote(game), "the group lost its worker");
+    let (mut passes, mut took) = play_until(length)?;
+    if choice.is_none() || passes as f64 / took.as_secs_f64() >= CONTENDER.0 * best {
+        let (more, longer) = play_until(length * CONTENDER.1)?;
+        (passes, took) = (passes + more, took + longer);
+    }
+    let news = std::iter::from_fn(|| game.session.next_event()).last().map(|event| event.to_string());
+    ensure!(is_remote(game), "the group lost its worker: {}", news.unwrap_or_default());
     Ok((passes as f64 / took.as_secs_f64(), game.remote()?))
+}
+
+fn median(runs: &[(f64, String)]) -> f64 {
+    quantile(&mut Vec::from_iter(runs.iter().map(|run| run.0)), 0.5).unwrap_or(0.0)
 }
 
 fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed: u64) -> Result<Value> {
@@ -69,14 +87,12 @@ fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed:
     for _ in 0..ROUNDS {
         random.shuffle(&mut choices);
         for choice in &choices {
-            let run = measure(&mut game, graph, *choice, length)?;
+            let best = runs.values().map(|runs| median(runs)).fold(0.0, f64::max);
+            let run = measure(&mut game, graph, *choice, length, best)?;
             tracing::debug!(kilobytes, ?choice, ?run);
             runs.entry(*choice).or_default().push(run);
         }
     }
-    let median = |runs: &[(f64, String)]| {
-        quantile(&mut runs.iter().map(|run| run.0).collect::<Vec<_>>(), 0.5).unwrap_or(0.0)
-    };
     let automatic = runs.remove(&None).unwrap_or_default();
     let mut fixed: Vec<_> = runs.values().map(|runs| (runs[0].1.clone(), median(runs))).collect();
     fixed.sort_by(|a, b| a.1.total_cmp(&b.1));
