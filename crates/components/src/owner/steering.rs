@@ -23,6 +23,9 @@ const PROBE_PERIOD: Duration = Duration::from_secs(2);
 /// A probe takes this much of the link's time, and has at least the packets that it takes to time it.
 const PROBE_SECONDS: f32 = 0.025;
 const LEAST_PROBE_BYTES: u32 = 3_500;
+/// The share of its time from which a busy device shows its true speed. Below that, each plan keeps the second share of its slowness.
+const SATURATED: f32 = 0.9;
+const FORGETTING: f32 = 0.999;
 /// Until a probe has measured it. To guess too high would fill a narrow link for seconds.
 const ASSUMED_BYTES_PER_SECOND: f32 = 50e3;
 
@@ -88,6 +91,16 @@ impl Steering {
         }
     }
 
+    /// How many times its CPU time the device's work takes. `packets` is a guess at their CPU seconds in a frame.
+    fn stretch(&self, device: Device, packets: f32) -> f32 {
+        let [least, most] =
+            [packets, 0.0].map(|more| device.busy_seconds / (device.cpu_seconds + more).max(1e-6));
+        let before = self.conditions.as_ref().map_or(most, |before| before.stretch);
+        // A throttled device with time to spare does its work in bursts, and seems faster than it would be with more.
+        let floor = if device.busy_seconds * device.fps < SATURATED { before * FORGETTING } else { 0.0 };
+        before.min(most).max(least).max(floor).clamp(1.0, 100.0)
+    }
+
     /// `None` until each component has been timed.
     fn conditions(
         &self,
@@ -112,10 +125,6 @@ impl Steering {
         let [own, packets] =
             [self.own_cores, self.packet_cores].map(|cores| cores.unwrap_or(0.0) / device.fps.max(1.0));
         let own = if self.own_cores.is_some() { own } else { here.iter().sum() };
-        // What packets cost is only a guess. So this stays as it was, while that is possible with packets of any cost up to the guess.
-        let [least, most] =
-            [packets, 0.0].map(|more| device.busy_seconds / (device.cpu_seconds + more).max(1e-6));
-        let stretch = self.conditions.as_ref().map_or(most, |before| before.stretch).max(least).min(most);
         Some(Conditions {
             costs: (here.iter().enumerate())
                 .map(|(index, here)| [*here, there(index).unwrap_or(here * on_worker / on_device)])
@@ -130,7 +139,7 @@ impl Steering {
                 .min(lease.line.channel.stats().rtt.unwrap_or_default())
                 .as_secs_f32(),
             rest: (device.cpu_seconds - own).max(0.0),
-            stretch: stretch.clamp(1.0, 100.0),
+            stretch: self.stretch(device, packets),
             wanted_hz: device.wanted_hz,
             cap_bytes_per_second: device.cap_kbps.map_or(f32::INFINITY, |kbps| kbps as f32 * 125.0),
         })

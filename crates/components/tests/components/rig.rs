@@ -50,6 +50,8 @@ pub struct Rig {
     /// What each component takes in the game. On a worker, it is a tenth of a millisecond.
     pub cost: Duration,
     pub cap_kbps: Option<u32>,
+    /// How many times its CPU time the game says that it is busy for.
+    pub stretch: f32,
     /// All that the game has sent to the input `in`, and how much of that each pass has had by its start.
     sent: Vec<u8>,
     marks: Vec<usize>,
@@ -80,6 +82,7 @@ impl Rig {
             notices,
             outputs,
             cost: MS,
+            stretch: 1.0,
             cap_kbps,
             sent,
             marks,
@@ -139,11 +142,9 @@ impl Rig {
         });
         self.last_frame = MS + cost * (reads.get().saturating_sub(4) / 2);
         if self.owner.is_plan_due(now) {
-            let (busy_seconds, cap_kbps) = (MS.as_secs_f32(), self.cap_kbps);
-            self.owner.steer(
-                now,
-                Device { fps: 60.0, busy_seconds, cpu_seconds: busy_seconds, wanted_hz: 240.0, cap_kbps },
-            );
+            let (cpu_seconds, busy_seconds, cap_kbps) = (MS.as_secs_f32(), self.stretch / 1e3, self.cap_kbps);
+            self.owner
+                .steer(now, Device { fps: 60.0, busy_seconds, cpu_seconds, wanted_hz: 240.0, cap_kbps });
         }
         while let Some(notice) = self.owner.next_notice() {
             self.workers.retain(|worker| notice != Notice::Finished(worker.epoch));
