@@ -3,10 +3,10 @@
 use fogline_sdk::{Level, Vec3};
 
 use crate::{
-    handles::FoglineHandle,
+    handles::{self, FoglineHandle},
     math::FoglineVec3,
-    memory::slice,
-    outcome::{FoglineResult, bad_argument},
+    memory::{Out, slice},
+    outcome::{FoglineResult, bad_argument, call},
     shapes::make,
 };
 
@@ -41,4 +41,10 @@ pub unsafe extern "C" fn fogline_level_read(
     level: *mut FoglineHandle,
 ) -> FoglineResult {
     unsafe { make(level, || Ok(Level::read(slice("file", file, bytes)?)?.into())) }
+}
+
+/// Writes the 32 bytes of the SHA-256 by which workers know a level.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_level_hash(level: FoglineHandle, hash: *mut u8) -> FoglineResult {
+    call(|| unsafe { Out::new("hash", hash.cast()) }?.set(*handles::level(level)?.hash().as_bytes()))
 }

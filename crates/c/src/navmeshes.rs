@@ -99,6 +99,12 @@ pub unsafe extern "C" fn fogline_navmesh_to_bytes(
     call(|| unsafe { fill(baked, capacity, count, handles::navmesh(navmesh)?.to_bytes().iter().copied()) })
 }
 
+/// Writes the 32 bytes of the SHA-256 by which workers know a mesh.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_navmesh_hash(navmesh: FoglineHandle, hash: *mut u8) -> FoglineResult {
+    call(|| unsafe { Out::new("hash", hash.cast()) }?.set(*handles::navmesh(navmesh)?.hash().as_bytes()))
+}
+
 /// Gets ready for agents of this radius, which would otherwise slow the first frame that has one.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_navmesh_prepare(navmesh: FoglineHandle, radius: f32) -> FoglineResult {

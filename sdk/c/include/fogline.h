@@ -963,6 +963,9 @@ FoglineResult fogline_level_new(const FoglineVec3 *vertices,
 // A level from the contents of an OBJ file or a Moving AI grid map.
 FoglineResult fogline_level_read(const uint8_t *file, size_t bytes, FoglineHandle *level);
 
+// Writes the 32 bytes of the SHA-256 by which workers know a level.
+FoglineResult fogline_level_hash(FoglineHandle level, uint8_t *hash);
+
 // Fills settings with the defaults.
 FoglineResult fogline_bake_settings_init(FoglineBakeSettings *settings);
 
@@ -980,6 +983,9 @@ FoglineResult fogline_navmesh_from_bytes(const uint8_t *baked, size_t bytes, Fog
 
 // The baked mesh, to keep in a file.
 FoglineResult fogline_navmesh_to_bytes(FoglineHandle navmesh, uint8_t *baked, size_t capacity, size_t *count);
+
+// Writes the 32 bytes of the SHA-256 by which workers know a mesh.
+FoglineResult fogline_navmesh_hash(FoglineHandle navmesh, uint8_t *hash);
 
 // Gets ready for agents of this radius, which would otherwise slow the first frame that has one.
 FoglineResult fogline_navmesh_prepare(FoglineHandle navmesh, float radius);

@@ -795,6 +795,9 @@ namespace Fogline
         internal static extern Result fogline_level_read(void* @file, UIntPtr @bytes, void* @level);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_level_hash(ulong @level, void* @hash);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_bake_settings_init(void* @settings);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -808,6 +811,9 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_navmesh_to_bytes(ulong @navmesh, void* @baked, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_navmesh_hash(ulong @navmesh, void* @hash);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_navmesh_prepare(ulong @navmesh, float @radius);

@@ -46,6 +46,14 @@ namespace Fogline
             return baked;
         }
 
+        /// <summary>The SHA-256 by which workers know it.</summary>
+        public byte[] Hash()
+        {
+            var hash = new byte[32];
+            fixed (byte* to = hash) Native.fogline_navmesh_hash(Raw, to).Check();
+            return hash;
+        }
+
         /// <summary>Gets ready for agents of this radius, which would otherwise slow the first frame that has one.</summary>
         public void Prepare(float radius) => Native.fogline_navmesh_prepare(Raw, radius).Check();
 

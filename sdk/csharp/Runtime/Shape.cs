@@ -84,6 +84,14 @@ namespace Fogline
             return new Shape(made);
         }
 
+        /// <summary>The SHA-256 by which workers know a level.</summary>
+        public byte[] LevelHash()
+        {
+            var hash = new byte[32];
+            fixed (byte* to = hash) Native.fogline_level_hash(Raw, to).Check();
+            return hash;
+        }
+
         /// <summary>The points of a hull, or the three corners of each triangle of a level.</summary>
         public Vec3[] Points()
         {

@@ -95,6 +95,9 @@ internal static class Offline
         using var baked = NavMesh.Bake(level, BakeSettings.Default with { CellSize = 0.25f });
         using var mesh = NavMesh.FromBytes(baked.ToBytes());
         using var grid = NavMesh.Read("type octile\nheight 2\nwidth 2\nmap\n..\n..\n"u8.ToArray());
+        That(mesh.Hash().SequenceEqual(System.Security.Cryptography.SHA256.HashData(baked.ToBytes())));
+        using var twin = Shape.ReadLevel("v -9 0 -9\nv -9 0 9\nv 9 0 9\nv 9 0 -9\nf 1 2 3\nf 1 3 4\n"u8.ToArray());
+        That(level.LevelHash().SequenceEqual(twin.LevelHash()) && level.LevelHash().Any(part => part != 0));
         mesh.Prepare(0.3f);
         var (path, goal) = (Array.Empty<Vec3>(), new Vec3(2, 0, 0));
         That(mesh.Path(default, goal, 0.3f, ref path) == 2 && Near(path[1], goal, 0.2f) && mesh.Path(default, new(99, 0, 0), 0.3f, ref path) == 0);
