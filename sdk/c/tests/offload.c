@@ -73,6 +73,8 @@ int main(int count, char **arguments) {
     OK(fogline_config_init(&config));
     config.gateway_url = arguments[1];
     config.api_key = arguments[2];
+    // Under valgrind a handshake is slow enough that either transport could win.
+    config.transport = getenv("OVER_WEBSOCKET") ? FOGLINE_TRANSPORT_WEB_SOCKET : FOGLINE_TRANSPORT_QUIC;
     config.log = count_line;
     config.user = &lines;
     OK(fogline_session_start(&config, &session));

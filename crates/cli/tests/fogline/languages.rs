@@ -88,6 +88,7 @@ fn a_c_game_outlives_its_worker_and_is_clean_under_valgrind() {
     let folder = tempfile::tempdir().unwrap();
     let Some(mut game) = c("offload", folder.path()) else { return };
     outlives_its_worker(&mut game);
+    outlives_its_worker(c("offload", folder.path()).unwrap().env("OVER_WEBSOCKET", "1"));
 }
 
 #[test]

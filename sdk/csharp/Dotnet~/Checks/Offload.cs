@@ -25,7 +25,10 @@ internal static class Offload
         var moved = Await([session], session, EventKind.Moved);
         That(moved.Group == pile && moved.Placement == Placement.Cloud && pile.Site == moved.Site && moved.Site == session.Connection?.Site);
         Throw(session, pile, boxes[0]);
-        AllocatesNothing(session, pile, boxes[1]);
+        // The first round compiles what it calls, and grows the buffers.
+        Allocated(session, pile, boxes[1]);
+        var allocated = Allocated(session, pile, boxes[1]);
+        That(allocated == 0, $"the frames allocated nothing, but {allocated} bytes");
         Console.WriteLine("offloaded");
 
         That(Await([session], session, EventKind.Moved).Placement == Placement.Local);
@@ -40,14 +43,13 @@ internal static class Offload
         Until([session], () => pile.MotionOf(box)?.Pose.Position.Y < 0.6f);
     }
 
-    /// <summary>A game's frames, with commands, queries and events. The first are for buffers to grow in.</summary>
-    private static void AllocatesNothing(Session session, PhysicsGroup pile, ObjectId box)
+    /// <summary>The bytes that a game's frames allocate, with commands, queries and events.</summary>
+    private static long Allocated(Session session, PhysicsGroup pile, ObjectId box)
     {
-        var (before, contacts, seen) = (0L, 0, 0);
+        var (before, contacts, seen) = (GC.GetAllocatedBytesForCurrentThread(), 0, 0);
         for (var frame = 0; frame < 120 || contacts == 0; frame++)
         {
             That(frame < 3_000);
-            if (frame == 10) (before, contacts) = (GC.GetAllocatedBytesForCurrentThread(), 0);
             Thread.Sleep(16);
             session.Frame(0.0167);
             if (frame % 40 == 0) pile.Impulse(box, new Vec3(0, 2, 0));
@@ -57,7 +59,7 @@ internal static class Offload
             That(pile.Site.Length > 0 && pile.Motions().Count == 101 && session.Connection.HasValue);
             That(pile.CastRay(new Vec3(-9, 9, -9), new Vec3(0, -1, 0)).HasValue);
         }
-        var allocated = GC.GetAllocatedBytesForCurrentThread() - before;
-        That(allocated == 0 && seen >= 120, $"the frames allocated nothing, but {allocated} bytes");
+        That(seen >= 120);
+        return GC.GetAllocatedBytesForCurrentThread() - before;
     }
 }
