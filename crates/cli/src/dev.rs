@@ -35,6 +35,8 @@ pub(crate) struct Settings {
     #[command(flatten)]
     worker: fogline_physics_worker::Settings,
     #[command(flatten)]
+    memory: fogline_component_worker::Memory,
+    #[command(flatten)]
     gateway: fogline_game_gateway::Settings,
 }
 
@@ -97,7 +99,8 @@ pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> 
     let (context, site) = (process.context(bus), settings.site.site);
     let mut optional = tokio::task::JoinSet::new();
     if settings.enable_components {
-        optional.spawn(fogline_component_worker::run(context.clone(), site.clone(), settings.worker.clone()));
+        let (worker, memory) = (settings.worker.clone(), settings.memory);
+        optional.spawn(fogline_component_worker::run(context.clone(), site.clone(), worker, memory));
     }
     if settings.enable_render {
         optional.spawn(fogline_render_worker::run(context.clone(), site.clone(), settings.worker.clone()));

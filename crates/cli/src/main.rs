@@ -56,7 +56,12 @@ enum Command {
     AiWorker(services::Worker),
     /// Run the component-worker service, which runs games' own WebAssembly
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7706")))]
-    ComponentWorker(services::Worker),
+    ComponentWorker {
+        #[command(flatten)]
+        worker: services::Worker,
+        #[command(flatten)]
+        memory: fogline_component_worker::Memory,
+    },
     /// Run the render-worker service, which builds thin clients' drawing instructions
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7707")))]
     RenderWorker(services::Worker),
@@ -113,8 +118,10 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::RenderWorker(settings) => {
             runtime.block_on(settings.run(process, fogline_render_worker::run))
         }
-        Command::ComponentWorker(settings) => {
-            runtime.block_on(settings.run(process, fogline_component_worker::run))
+        Command::ComponentWorker { worker, memory } => {
+            runtime.block_on(worker.run(process, async |context, site, settings| {
+                fogline_component_worker::run(context, site, settings, memory).await
+            }))
         }
     };
     traces.finish();

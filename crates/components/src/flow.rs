@@ -141,6 +141,12 @@ impl Flow {
         self.passes.iter().flat_map(|pass| pass.values.iter().flatten()).map(Bytes::len).sum()
     }
 
+    /// The memories of its instances, and their modules.
+    pub(crate) fn instance_bytes(&self) -> usize {
+        let memories: usize = self.sandboxes.iter().flatten().map(|sandbox| sandbox.memory().len()).sum();
+        memories + self.wiring.module_bytes
+    }
+
     /// `given` has the game's inputs and values. With `is_replay`, only what later passes depend on is run.
     pub(crate) fn begin(&mut self, begin: Begin, given: &Values, is_replay: bool) {
         let (here, before) = (self.here as usize, self.newest().remote);

@@ -134,9 +134,14 @@ impl Host {
         self.downloader.on_offer(offer)
     }
 
-    fn check_memory(&self) -> Result<(), Malformed> {
+    /// What is on its way to or from the instances.
+    fn passing_bytes(&self) -> usize {
         let passes = self.running.as_ref().map_or(0, |running| running.flow.held_bytes());
-        if passes + self.line.held_bytes() + self.downloader.held_bytes() > MAX_HELD_BYTES {
+        passes + self.line.held_bytes() + self.downloader.held_bytes()
+    }
+
+    fn check_memory(&self) -> Result<(), Malformed> {
+        if self.passing_bytes() > MAX_HELD_BYTES {
             return Err(Malformed(format!(
                 "the modules or passes of a group hold over {} MiB",
                 MAX_HELD_BYTES >> 20
@@ -286,6 +291,10 @@ impl Hosted for Host {
             cost: running.step_cost(),
             table: None,
         })
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.passing_bytes() + self.running.as_ref().map_or(0, |running| running.flow.instance_bytes())
     }
 
     fn take_work(&mut self, now: Instant) -> Work {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
+use fogline_simulation::Asset;
 
 use crate::{
     Component, Error, Graph, Mask, Side,
@@ -57,6 +58,8 @@ pub(crate) struct Ports {
 #[derive(Debug)]
 pub(crate) struct Wiring {
     pub(crate) graph: Graph,
+    /// Of its modules, each counted once.
+    pub(crate) module_bytes: usize,
     pub(crate) wires: Vec<Wire>,
     /// For each component.
     pub(crate) ports: Vec<Ports>,
@@ -168,7 +171,9 @@ impl Wiring {
             require(last_writer(name).is_some(), || format!("no component writes the output {name:?}"))?;
             wires[latest[name]].is_output = true;
         }
-        Ok(Self { graph, wires, ports })
+        let modules = graph.components.iter().filter_map(|component| component.module.as_ref());
+        let weights: HashMap<_, _> = modules.map(|module| (module.hash(), module.weight_bytes())).collect();
+        Ok(Self { module_bytes: weights.values().sum(), graph, wires, ports })
     }
 
     /// For the game's end, which alone knows what is free.

@@ -4,8 +4,8 @@ use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed},
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
     },
     thread::JoinHandle,
@@ -30,6 +30,9 @@ struct Shared {
     is_draining: AtomicBool,
     is_retiring: AtomicBool,
     threads: AtomicU32,
+    held_bytes: AtomicUsize,
+    /// Why it must end at once.
+    eviction: OnceLock<String>,
 }
 
 /// A hold on a lease whose packets come from an `F`. Dropping it ends the lease.
@@ -54,6 +57,8 @@ impl<F: Send + 'static> Lease<F> {
             is_draining: false.into(),
             is_retiring: false.into(),
             threads: 1.into(),
+            held_bytes: 0.into(),
+            eviction: OnceLock::new(),
         });
         let (seen, span) = (shared.clone(), tracing::Span::current());
         let thread = std::thread::Builder::new()
@@ -80,6 +85,15 @@ impl<F: Send + 'static> Lease<F> {
 
     pub(crate) fn set_threads(&self, threads: usize) {
         self.shared.threads.store(threads as u32, Relaxed);
+    }
+
+    /// What it will free by ending does not count once it has been told to.
+    pub(crate) fn held_bytes(&self) -> usize {
+        if self.shared.eviction.get().is_some() { 0 } else { self.shared.held_bytes.load(Relaxed) }
+    }
+
+    pub(crate) fn evict(&self, reason: String) {
+        _ = self.shared.eviction.set(reason);
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -139,7 +153,9 @@ impl<H: Hosted, P: Post> Runner<H, P> {
                 }
                 first => first.ok(),
             };
-            if !has_told_of_drain && shared.is_draining.load(Relaxed) {
+            if let Some(reason) = shared.eviction.get().filter(|_| !self.host.has_ended()) {
+                self.host.fail(Instant::now(), reason.clone());
+            } else if !has_told_of_drain && shared.is_draining.load(Relaxed) {
                 self.host.drain();
                 has_told_of_drain = true;
             } else if shared.is_retiring.load(Relaxed) && Instant::now() >= retire_at {
@@ -153,6 +169,7 @@ impl<H: Hosted, P: Post> Runner<H, P> {
                 Err(_) if self.host.has_ended() => break,
                 Err(_) => self.host.fail(Instant::now(), "the simulation crashed".into()),
             }
+            shared.held_bytes.store(self.host.held_bytes(), Relaxed);
             if let Some(throttle) = &self.throttle {
                 let used = shift.cpu();
                 throttle.pay(used - std::mem::replace(&mut paid, used));

@@ -36,6 +36,8 @@ pub struct Leases<H: Hosted, K, P: Post> {
     machine_cores: f32,
     /// What leases of another kind take of the same budget.
     pub elsewhere_cores: f32,
+    /// The most that all of them may hold.
+    pub memory_budget_bytes: usize,
 }
 
 impl<H: Hosted, K, P: Post> fmt::Debug for Leases<H, K, P> {
@@ -55,6 +57,7 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
             is_draining: false,
             machine_cores: std::thread::available_parallelism().map_or(1.0, |cores| cores.get() as f32),
             elsewhere_cores: 0.0,
+            memory_budget_bytes: usize::MAX,
         }
     }
 
@@ -124,7 +127,27 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
     fn count(&mut self) {
         self.running.retain(|_, (_, lease)| !lease.is_over());
         self.admission.count(&self.usage());
-        self.admission.status.used_cores += self.elsewhere_cores;
+        let memory_share = self.held_bytes() as f32 / self.memory_budget_bytes as f32 / room::FILL;
+        let status = &mut self.admission.status;
+        // One that is short of memory looks as full, so that groups go elsewhere and its pool grows.
+        status.used_cores =
+            (status.used_cores + self.elsewhere_cores).max(memory_share * status.capacity_cores);
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.running.values().map(|(_, lease)| lease.held_bytes()).sum()
+    }
+
+    /// The largest go, so that one game cannot starve the rest, or have the system kill the worker.
+    fn evict(&self) {
+        while self.held_bytes() > self.memory_budget_bytes {
+            let leases = self.running.values().map(|(_, lease)| lease);
+            let Some(largest) = leases.max_by_key(|lease| lease.held_bytes()) else { return };
+            let (held, budget) = (largest.held_bytes() >> 20, self.memory_budget_bytes >> 20);
+            largest.evict(format!(
+                "it has {budget} MiB for all of its groups, and this one holds the most, {held} MiB"
+            ));
+        }
     }
 
     /// A throttled budget is a share of a machine that has other work, so its groups stay on one thread each.
@@ -145,9 +168,10 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
         }
     }
 
-    /// Brings the cost of an object a step nearer to what is measured, and shares out the threads. Call it four
-    /// times a second.
+    /// Brings the cost of an object a step nearer to what is measured, and shares out the threads and the memory.
+    /// Call it four times a second.
     pub fn learn(&mut self) {
+        self.evict();
         self.share_threads();
         self.admission.learn(&self.usage());
     }

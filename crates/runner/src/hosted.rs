@@ -67,4 +67,8 @@ pub trait Hosted: Send + 'static {
     fn last_step(&self) -> Option<Step<'_>>;
     /// Since the last call.
     fn take_work(&mut self, now: Instant) -> Work;
+    /// For a kind whose memory, unlike a simulation's, does not go with its CPU time.
+    fn held_bytes(&self) -> usize {
+        0
+    }
 }

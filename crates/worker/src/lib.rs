@@ -19,6 +19,9 @@ pub struct Settings {
     /// The cores that a worker may fill. It admits groups into three quarters of them
     #[arg(long, env = "FOGLINE_CPU_BUDGET", default_value = "1", value_name = "CORES", value_parser = cores)]
     pub cpu_budget: f32,
+    /// For a kind of worker that has a flag for it
+    #[arg(skip = usize::MAX)]
+    pub memory_budget_bytes: usize,
     /// The name by which an operator knows this worker
     #[arg(long, env = "FOGLINE_POD", value_name = "NAME", hide = true)]
     pub pod: Option<String>,
@@ -29,7 +32,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(cpu_budget: f32) -> Self {
-        Self { cpu_budget, pod: None, witness: None }
+        Self { cpu_budget, memory_budget_bytes: usize::MAX, pod: None, witness: None }
     }
 }
 

@@ -75,6 +75,7 @@ pub async fn run<H: Hosted>(
     let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
     tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
     let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
+    leases.memory_budget_bytes = settings.memory_budget_bytes;
     let meters = Meters::new(&context, kind, leases.status().capacity_cores);
     let service = format!("{kind}-worker");
     context.metrics.announce(&service);

@@ -26,11 +26,10 @@ impl Run {
         Self::on(access, None, GroupConfig::new("test").pin(pin), graph)
     }
 
-    fn on(access: Access, link: Option<(EmulatedLink, f32)>, group: GroupConfig, graph: &Graph) -> Self {
-        let (config, (link, share)) =
-            (Config::new(access).log(|level, line| eprintln!("{level:?}: {line}")), link.unzip());
+    fn on(access: Access, link: Option<EmulatedLink>, group: GroupConfig, graph: &Graph) -> Self {
+        let config = Config::new(access).log(|level, line| eprintln!("{level:?}: {line}"));
         Self {
-            game: Herder::new(config, link, share, group, graph.clone()).unwrap(),
+            game: Herder::new(config, link, None, group, graph.clone()).unwrap(),
             outputs: Vec::new(),
             events: Vec::new(),
         }
@@ -122,8 +121,10 @@ fn a_weak_game_sends_less_across_once_its_link_has_narrowed() {
     let link = EmulatedLink::default().rtt(Duration::from_millis(10)).capacity(&moments, &moments);
     let (stack, graph) = (stack(), herd_of(herd::WASM, 48).latency_limit(Duration::from_millis(300)));
     let group = GroupConfig::new("test").pin(Pin::Remote).tick_hz(240);
-    let mut run = Run::on(stack.access(), Some((link, 0.1)), group, &graph);
+    let mut run = Run::on(stack.access(), Some(link), group, &graph);
+    run.game = run.game.with_thread_share(0.1);
     run.until("the joints to cross", |run| run.game.remote().unwrap().contains("reach"));
+    println!("the joints crossed after {:?}", run.game.wall);
     run.until("the link to narrow", |run| run.game.wall.as_secs() >= 12);
     run.until_remote("think");
     run.play(60);
@@ -164,6 +165,42 @@ fn a_module_that_fails_on_a_worker_stops_only_its_own_group_and_says_why() {
     );
     assert_eq!(stack.metric("dev", "fogline_component_worker_failed_leases_total"), Some(1.0));
     run.assert_as_if_alone(&graph);
+}
+
+#[test]
+fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_its_largest_group_home() {
+    let text = r#"(module (import "fogline" "read" (func $read (param i32 i32 i32) (result i32))) (memory (export "memory") 1)
+        (func (export "grow") (drop (memory.grow (call $read (i32.const 0) (i32.const 0) (i32.const 0))))))"#;
+    let grow = Component::new("grow", &Module::new(wat::parse_str(text).unwrap()).unwrap()).reads(["pages"]);
+    let stack = Stack::components(program(), &["--memory-budget-mib=48"]).unwrap();
+    let mut run = Run::new(stack.access(), Pin::Remote, &herd_of(herd::WASM, 4));
+    run.game.place(|_| true).unwrap();
+    run.until_remote(&FREE.join(","));
+    let hoard = Graph::new().input("pages").then(grow.stateless().memory_bytes(64 << 20).on(Side::Worker));
+    let hoard = run.game.session.add_components(GroupConfig::new("hoard"), hoard).unwrap();
+    let begin = |run: &mut Run| {
+        let group = run.game.session.components_mut(hoard).unwrap();
+        group.begin().unwrap();
+        group.components().all(|status| status.side == Side::Worker)
+    };
+    let take = |run: &mut Run, mebibytes: usize| {
+        run.game.session.components_mut(hoard).unwrap().send("pages", &vec![0; 16 * mebibytes]).unwrap()
+    };
+    let cores = |name| stack.metric("dev", &format!("fogline_component_worker_{name}_cores")).unwrap();
+    run.until("the hoard to be on the worker", begin);
+    take(&mut run, 36);
+    run.until("the worker to look full", |run| begin(run) && cores("used") > cores("capacity"));
+    take(&mut run, 16);
+    let told = "it has 48 MiB for all of its groups, and this one holds the most, 52 MiB";
+    run.until("the hoard to be sent home", |run| {
+        !begin(run) && run.events.iter().any(|event| event.contains(told))
+    });
+    run.play(30);
+    assert!(
+        !run.events.iter().any(|event| event.starts_with("test now runs in the game")),
+        "{:#?}",
+        run.events
+    );
 }
 
 /// The total of 1 to 200, from a worker.

@@ -69,6 +69,12 @@ impl Herder {
         Ok(Self { session, group, pacer: Pacer::new(throttle), begun: 0, wall: Duration::ZERO })
     }
 
+    /// The calling thread has `cpu_share` of a core, for a game in a process that does other work.
+    #[must_use]
+    pub fn with_thread_share(self, cpu_share: f32) -> Self {
+        Self { pacer: Pacer::new(Throttle::Thread(cpu_share)), ..self }
+    }
+
     /// It no longer waits for 60 FPS.
     #[must_use]
     pub fn uncapped(mut self) -> Self {
