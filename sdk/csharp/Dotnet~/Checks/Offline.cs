@@ -61,7 +61,8 @@ internal static class Offline
         That(group.BodyOf(a) is { Tag: 7, Ccd: true, Asleep: false, Mass: 2, Shape.Info.Radius: 0.5f });
         group.Impulse(a, new Vec3(4, 0, 0), new Vec3(0, 0.5f, 0));
         group.MoveKinematic(b, Pose.At(0, 0, 5), 0.1);
-        Until([session], () => group.MotionOf(b)?.Pose.Position.Z < 5.001f);
+        // The curve through so sudden a stop passes it by a few centimetres, within one step.
+        Until([session], () => group.MotionOf(b)?.Pose.Position.Z is > 4.999f and < 5.001f);
         That(group.MotionOf(a) is { LinearVelocity.X: > 1.9f and < 2.01f, AngularVelocity.Z: < -1 });
         That(group.CastRay(new Vec3(0, 0, 9), new Vec3(0, 0, -1)) is { Distance: > 3.49f and < 3.51f } hit && hit.Object == b);
         That(group.Overlap(ball, Pose.At(0, 0, 5.5f)).SequenceEqual([b]));
