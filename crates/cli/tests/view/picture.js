@@ -10,6 +10,8 @@ const [gateway, key, pass, camera, folder, draws] = process.argv.slice(3);
 const [width, height, LOSS] = [640, 360, 0.05];
 /** A pixel differs if it is off by more than this from the expected one and all eight round it, or the other way about. */
 const [LEVELS, TOLERATED_SHARE] = [12, 0.0005];
+/** A page that has stalled is sent less detail, and its picture counts as whole in that. The proxy takes up to 13 s to restore it. */
+const SHARPENING_MS = 25_000;
 const expected = readFileSync(`${folder}/expected.rgba`);
 
 function differing(picture) {
@@ -76,11 +78,16 @@ await withPage({ width, height }, async (page, browser) => {
     await drag(page, [[200, 100]], [[200 + height / 3, 100]]);
     await drag(page, [[270, 100], [369, 100]], [[220, 100], [419, 100]]);
     await page.locator("#figures", { hasText: new RegExp(` ${draws} drawn in \\d+ calls · .* ${name}$`) }).waitFor({ state: "attached" });
-    await whole(page);
-    const png = await page.screenshot();
-    writeFileSync(`${folder}/${transport}${isLossy ? "-lossy" : ""}.png`, png);
-    const [share, lost] = [differing(await pixels(png)), transport === "quic" ? relay.lost : await page.evaluate(() => globalThis.lost)];
+    let share = 1;
+    for (const end = performance.now() + SHARPENING_MS; share >= TOLERATED_SHARE && performance.now() < end; ) {
+      await whole(page);
+      const png = await page.screenshot();
+      writeFileSync(`${folder}/${transport}${isLossy ? "-lossy" : ""}.png`, png);
+      share = differing(await pixels(png));
+    }
+    const lost = transport === "quic" ? relay.lost : await page.evaluate(() => globalThis.lost);
     console.log(`${name}, ${lost} packets lost: ${(100 * share).toFixed(3)}% of pixels differ`);
-    assert.ok(share < TOLERATED_SHARE && lost > 0 === isLossy);
+    assert.ok(share < TOLERATED_SHARE);
+    assert.equal(lost > 0, isLossy);
   }
 });
