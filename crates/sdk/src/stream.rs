@@ -67,7 +67,7 @@ impl Stream {
         }
         Ok(View {
             policy: policy.into(),
-            period_ms: period.as_millis() as u32,
+            period_ms: (period.as_secs_f64() * 1e3).round() as u32,
             tolerance_mm: (self.tolerance * 1e3).round() as u32,
             budget_kbps: self.budget_kbps.unwrap_or(0),
             focus: self
@@ -76,5 +76,16 @@ impl Stream {
                 .flat_map(|(point, radius)| point.extend(radius).to_array())
                 .collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_period_that_came_from_a_float_keeps_its_last_millisecond() {
+        let stream = Stream::default().updates(Updates::Periodic(Duration::from_secs_f32(0.03)));
+        assert_eq!(stream.view().ok().map(|view| view.period_ms), Some(30));
     }
 }
