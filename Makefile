@@ -11,6 +11,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy -p fogline-sdk --locked -- -D warnings
+	cargo clippy -p fogline-c --no-default-features --locked -- -D warnings
 	scripts/lint-others.sh
 
 # Rewrites the dashboards, the CRDs, the values schema, the reference, the C header, the C# bindings and the herd's module from their sources.

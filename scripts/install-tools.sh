@@ -13,7 +13,8 @@ give_up() {
 # Each is PROGRAM-OR-FILE[=PACKAGE]. Detour and Bullet are the peers that crowds and physics are compared with.
 debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++" clang wasm-ld=lld)
 debian+=(/usr/include/recastnavigation/DetourCrowd.h=librecast-dev /usr/include/bullet/btBulletDynamicsCommon.h=libbullet-dev)
-conda=(helm=kubernetes-helm actionlint k6 cmake dotnet=dotnet-sdk=10)
+# .NET 9 is the last that comes with the reference library of .NET Standard 2.1.
+conda=(helm=kubernetes-helm actionlint k6 cmake dotnet=dotnet-sdk=9)
 # Only such a machine can run infra/local-cluster.sh.
 if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory ]]; then
     debian+=(containerd runc iptables catatonit busybox ip=iproute2 pgrep=procps /usr/lib/cni/bridge=containernetworking-plugins)

@@ -12,7 +12,8 @@ use fogline_sdk::{
 use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::{
-    memory::{Out, Versioned, choose, duration, read_or_none, slice, text, text_or_none, unless_zero},
+    links::FoglineEmulatedLink,
+    memory::{Out, Versioned, choose, read_or_none, text, text_or_none, unless_zero},
     outcome::{FoglineResult, Outcome, bad_argument, c_text, call},
 };
 
@@ -101,47 +102,6 @@ impl FoglineHints {
     }
 }
 
-/// A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.
-#[repr(C)]
-#[derive(Debug, Clone, Copy)]
-pub struct FoglineEmulatedLink {
-    size: u32,
-    /// Added to the round trip, in seconds.
-    rtt: f32,
-    /// Each packet takes up to this many seconds longer.
-    jitter: f32,
-    /// The share of packets that are lost, from 0 to 1.
-    loss: f32,
-    /// How many are lost in a row on average. 0: each is lost independently.
-    burst: f32,
-    /// The share of packets that others overtake.
-    reordering: f32,
-    /// 0: no limit.
-    kbps: f32,
-    /// How many seconds into its traces it starts.
-    start: f32,
-    seed: u64,
-    /// A pair of Mahimahi traces, or none: the milliseconds at which 1,500 bytes may cross towards the game, and from it.
-    down: *const u32,
-    down_count: usize,
-    up: *const u32,
-    up_count: usize,
-    /// A log with one entry for each second, or none.
-    pings: *const FoglinePing,
-    ping_count: usize,
-}
-
-/// One second of a link.
-#[repr(C)]
-#[derive(Debug, Clone, Copy)]
-pub struct FoglinePing {
-    rtt: f32,
-    /// The share of pings that never came back.
-    loss: f32,
-}
-
-impl Versioned for FoglineEmulatedLink {}
-
 /// Takes a line of the log, at the end of `fogline_session_frame` and on its thread. It may call the library.
 pub type FoglineLog =
     Option<unsafe extern "C" fn(user: *mut c_void, level: FoglineLogLevel, line: *const c_char)>;
@@ -157,7 +117,7 @@ pub type FoglineFetch = Option<
     ) -> u32,
 >;
 
-/// How to start a session. Give at most one of `credentials`, `fetch` and `api_key`: with none, it is offline until it is renewed.
+/// How to start a session. Start from `fogline_config_init`. Give at most one of `credentials`, `fetch` and `api_key`: with none, it is offline until it is renewed.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct FoglineConfig {
@@ -242,7 +202,7 @@ impl Callbacks {
             fetch(self.user as *mut c_void, session.as_ptr(), answer.as_mut_ptr().cast(), CREDENTIALS_BYTES)
         } != 0;
         let answer = CStr::from_bytes_until_nul(&answer).unwrap_or_default().to_string_lossy();
-        if has_worked { credentials(&answer).map_err(|fault| fault.1) } else { Err(answer.into()) }
+        if has_worked { credentials(&answer).map_err(|fault| fault.message) } else { Err(answer.into()) }
     }
 }
 
@@ -262,6 +222,11 @@ impl FoglineConfig {
         let (json, key) = unsafe {
             (text_or_none("credentials", self.credentials)?, text_or_none("api_key", self.api_key)?)
         };
+        if key.is_none() && !self.gateway_url.is_null() {
+            return Err(bad_argument(
+                "gateway_url goes with api_key, which is null: credentials have their own url",
+            ));
+        }
         Ok(match (json, self.fetch, key) {
             (None, None, None) => Access::offline(),
             (Some(json), None, None) => Access::token(credentials(json)?),
@@ -286,6 +251,11 @@ impl FoglineConfig {
         })
     }
 
+    pub(crate) unsafe fn link(&self) -> Outcome<Option<EmulatedLink>> {
+        unsafe { read_or_none("emulated_link", self.emulated_link)?.map(|link| link.link()).transpose() }
+    }
+
+    /// All but its link.
     pub(crate) unsafe fn config(&self) -> Outcome<(Config, Arc<Callbacks>)> {
         let (fetch, log) = (ReentrantMutex::new(self.fetch.into()), ReentrantMutex::new(self.log.into()));
         let callbacks = Arc::new(Callbacks { fetch, log, user: self.user as usize, lines: Mutex::default() });
@@ -301,26 +271,6 @@ impl FoglineConfig {
             .live_view(self.has_live_view);
         if let Some(min_fps) = unless_zero(self.min_fps) {
             config = config.min_fps(min_fps);
-        }
-        if let Some(link) = unsafe { read_or_none("emulated_link", self.emulated_link) }? {
-            let timed = EmulatedLink::default()
-                .rtt(duration("rtt", link.rtt.into())?)
-                .jitter(duration("jitter", link.jitter.into())?);
-            let lossy = timed.loss(link.loss).burst(unless_zero(link.burst)).reordering(link.reordering);
-            let mut whole = lossy
-                .kbps(unless_zero(link.kbps))
-                .seed(link.seed)
-                .start(duration("start", link.start.into())?);
-            let (down, up) =
-                unsafe { (slice("down", link.down, link.down_count)?, slice("up", link.up, link.up_count)?) };
-            if !(down.is_empty() && up.is_empty()) {
-                whole = whole.capacity(down, up);
-            }
-            let pings = unsafe { slice("pings", link.pings, link.ping_count) }?.iter();
-            let pings = pings
-                .map(|ping| Ok((duration("a ping", ping.rtt.into())?, ping.loss)))
-                .collect::<Outcome<Vec<_>>>()?;
-            config = config.emulate(if pings.is_empty() { whole } else { whole.pings(&pings) });
         }
         let waiting = callbacks.clone();
         let log = move |level, line: &str| {

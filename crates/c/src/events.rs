@@ -36,7 +36,7 @@ pub enum FoglineEventKind {
     Lod = 8,
     /// The session now runs `number` groups for other players.
     Helping = 9,
-    /// The simulation of `group` keeps crashing. Release it.
+    /// `group` has stopped, for the reason `text`: its simulation keeps crashing, or a component has failed. Release it.
     GroupFailed = 10,
     /// Of a physics group or a watch. `object` has struck `other` at `point`, along `vector`, with the impulse `amount`.
     Contact = 100,
@@ -75,7 +75,7 @@ pub enum FoglineEventKind {
 pub struct FoglineEvent {
     size: u32,
     kind: FoglineEventKind,
-    /// 0 if it has been released.
+    /// The group that it is about, or 0 if there is none or that has been released.
     group: FoglineHandle,
     object: FoglineId,
     other: FoglineId,
@@ -86,6 +86,8 @@ pub struct FoglineEvent {
     placement: FoglinePlacement,
     text: *const c_char,
     site: *const c_char,
+    /// In a session's event about a group, that group's name.
+    name: *const c_char,
     points: *const FoglineVec3,
     point_count: usize,
 }
@@ -111,6 +113,7 @@ fn blank(kind: Kind, number: u64) -> FoglineEvent {
         placement,
         text,
         site: text,
+        name: text,
         points,
         point_count,
     }
@@ -120,36 +123,45 @@ fn about(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
     FoglineEvent { object: object.to_bits(), ..blank(kind, number) }
 }
 
-fn told(texts: [&str; 2], event: FoglineEvent) -> FoglineEvent {
-    let [text, site] = handles::lend_texts(texts);
-    FoglineEvent { text, site, ..event }
+fn told(text: &str, event: FoglineEvent) -> FoglineEvent {
+    FoglineEvent { text: handles::lend_texts([text])[0], ..event }
 }
 
-fn of_session(Home { groups, .. }: &mut Home, event: Event) -> Option<FoglineEvent> {
-    let of = |kind, group: GroupId, number| FoglineEvent {
-        group: groups.get(&group).map_or(0, |(handle, _)| *handle),
-        ..blank(kind, number)
+fn handle_of(home: &Home, group: GroupId) -> FoglineHandle {
+    home.groups.get(&group).map_or(0, |kept| kept.handle)
+}
+
+fn of_session(home: &Home, event: Event) -> Option<FoglineEvent> {
+    let of = |kind, group, number, texts: [&str; 3]| {
+        let [name, text, site] = handles::lend_texts(texts);
+        FoglineEvent { group: handle_of(home, group), name, text, site, ..blank(kind, number) }
     };
     Some(match event {
-        Event::Connected { site, .. } => told(["", &site], blank(Kind::Connected, 0)),
-        Event::Disconnected { reason, .. } => told([&reason, ""], blank(Kind::Disconnected, 0)),
-        Event::Rejected { reason, .. } => told([&reason, ""], blank(Kind::Rejected, 0)),
-        Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
-        Event::Moved { group, to, reason, took, .. } => {
-            let (placement, site) = FoglinePlacement::of(&to);
-            told(
-                [&reason, site],
-                FoglineEvent { placement, amount: took.as_secs_f32(), ..of(Kind::Moved, group, 0) },
-            )
+        Event::Connected { site, .. } => {
+            FoglineEvent { site: handles::lend_texts([&site])[0], ..blank(Kind::Connected, 0) }
         }
-        Event::NoHelp { group, reason, .. } => told([&reason, ""], of(Kind::NoHelp, group, 0)),
-        Event::Shed { group, keep, .. } => of(Kind::Shed, group, keep as u64),
-        Event::Restore { group, up_to, .. } => {
-            of(Kind::Restore, group, up_to.map_or(u64::MAX, |most| most as u64))
+        Event::Disconnected { reason, .. } => told(&reason, blank(Kind::Disconnected, 0)),
+        Event::Rejected { reason, .. } => told(&reason, blank(Kind::Rejected, 0)),
+        Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
+        Event::Moved { group, name, to, reason, took, .. } => {
+            let (placement, site) = FoglinePlacement::of(&to);
+            FoglineEvent {
+                placement,
+                // `as_secs_f32` has a branch, which the compiler moves above the match, where valgrind objects to it.
+                amount: took.as_secs_f64() as f32,
+                ..of(Kind::Moved, group, 0, [&name, &reason, site])
+            }
+        }
+        Event::NoHelp { group, name, reason, .. } => of(Kind::NoHelp, group, 0, [&name, &reason, ""]),
+        Event::Shed { group, name, keep, .. } => of(Kind::Shed, group, keep as u64, [&name, "", ""]),
+        Event::Restore { group, name, up_to, .. } => {
+            of(Kind::Restore, group, up_to.map_or(u64::MAX, |most| most as u64), [&name, "", ""])
         }
         Event::Lod { steps, .. } => blank(Kind::Lod, steps.into()),
         Event::Helping { groups, .. } => blank(Kind::Helping, groups as u64),
-        Event::GroupFailed { group, .. } => of(Kind::GroupFailed, group, 0),
+        Event::GroupFailed { group, name, reason, .. } => {
+            of(Kind::GroupFailed, group, 0, [&name, &reason, ""])
+        }
         _ => return None,
     })
 }
@@ -185,11 +197,11 @@ fn of_world(event: WorldEvent) -> Option<FoglineEvent> {
         WorldEvent::Done { action, object, .. } => {
             FoglineEvent { object: id_or_none(object), ..blank(Kind::Done, action.0) }
         }
-        WorldEvent::Refused { action, reason, .. } => told([&reason, ""], blank(Kind::Refused, action.0)),
-        WorldEvent::InputRefused { reason, .. } => told([&reason, ""], blank(Kind::InputRefused, 0)),
+        WorldEvent::Refused { action, reason, .. } => told(&reason, blank(Kind::Refused, action.0)),
+        WorldEvent::InputRefused { reason, .. } => told(&reason, blank(Kind::InputRefused, 0)),
         WorldEvent::Stalled => blank(Kind::Stalled, 0),
         WorldEvent::Resumed => blank(Kind::Resumed, 0),
-        WorldEvent::Ended { reason, .. } => told([&reason, ""], blank(Kind::Ended, 0)),
+        WorldEvent::Ended { reason, .. } => told(&reason, blank(Kind::Ended, 0)),
         _ => return None,
     })
 }
@@ -202,10 +214,13 @@ fn next(home: &mut Home, member: Member) -> Option<Option<FoglineEvent>> {
             let event = session.next_event()?;
             of_session(home, event)
         }
-        Member::Group(group) => match session.physics_mut(group) {
-            Ok(physics) => of_group(WatchEvent::Physics(physics.next_event()?)),
-            Err(_) => of_group(WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?)),
-        },
+        Member::Group(group) => {
+            let event = match session.physics_mut(group) {
+                Ok(physics) => WatchEvent::Physics(physics.next_event()?),
+                Err(_) => WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?),
+            };
+            of_group(event).map(|event| FoglineEvent { group: handle_of(home, group), ..event })
+        }
         Member::World(world) => of_world(session.world_mut(world).ok()?.next_event()?),
         Member::Watch(watch) => of_group(session.watched_mut(watch).ok()?.next_event()?),
     })

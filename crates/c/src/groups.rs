@@ -68,7 +68,7 @@ pub struct FoglineGroupConfig {
     tick_hz: u32,
     pin: MaybeUninit<FoglinePin>,
     mode: MaybeUninit<FoglineMode>,
-    /// The objects that a group which can be shed is first cut down to.
+    /// The objects that a group which can be shed is first cut down to. Above 0, it implies `can_be_shed`.
     core: u32,
     /// Above 0, it may go to a peer, which is dropped if an object goes faster than this.
     peer_max_speed: f32,
@@ -88,7 +88,10 @@ impl Versioned for FoglineGroupConfig {}
 
 const PINS: [Pin; 3] = [Pin::Auto, Pin::Local, Pin::Remote];
 
-unsafe fn group_config(name: *const c_char, config: *const FoglineGroupConfig) -> Outcome<GroupConfig> {
+pub(crate) unsafe fn group_config(
+    name: *const c_char,
+    config: *const FoglineGroupConfig,
+) -> Outcome<GroupConfig> {
     let plain = GroupConfig::new(unsafe { text("name", name) }?);
     let Some(it) = (unsafe { read_or_none("config", config) })? else { return Ok(plain) };
     let mut config = plain
@@ -310,7 +313,7 @@ pub unsafe extern "C" fn fogline_group_status(
                 jitter: it.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
                 bytes_sent: it.link.map_or(0, |link| link.bytes_sent),
                 bytes_received: it.link.map_or(0, |link| link.bytes_received),
-                site: handles::lend_texts([site, ""])[0],
+                site: handles::lend_texts([site])[0],
             })
         })
     })

@@ -10,36 +10,47 @@ use std::{
     },
 };
 
-use fogline_sdk::{GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId};
+use fogline_sdk::{EmulatedLink, GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
     config::Callbacks,
     math::FoglineVec3,
     orders::Orders,
-    outcome::{Fault, FoglineResult, Outcome, c_text, call},
+    outcome::{Fault, FoglineResult, Outcome, c_text, call, fault},
 };
 
-/// Stands for a session, a group, a world, a watch, a shape, a level or a navigation mesh.
+/// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
 pub type FoglineHandle = u64;
 
 /// A session, and what its caller has been lent.
 pub(crate) struct Home {
     pub(crate) session: Session,
-    pub(crate) groups: BTreeMap<GroupId, (FoglineHandle, Orders)>,
+    pub(crate) link: Option<EmulatedLink>,
+    pub(crate) groups: BTreeMap<GroupId, Kept>,
     pub(crate) callbacks: Arc<Callbacks>,
     pub(crate) loans: Loans,
 }
 
+/// What is kept for a group between calls.
+#[derive(Default)]
+pub(crate) struct Kept {
+    pub(crate) handle: FoglineHandle,
+    pub(crate) orders: Orders,
+    /// The one that was taken last.
+    #[cfg(feature = "components")]
+    pub(crate) output: Option<fogline_sdk::Output>,
+}
+
 thread_local! {
     /// What a struct that the library has filled points to. Another thread's call must not free it while it is being read.
-    static TEXTS: RefCell<[CString; 2]> = RefCell::default();
+    static TEXTS: RefCell<Vec<CString>> = RefCell::default();
     static POINTS: RefCell<Vec<FoglineVec3>> = RefCell::default();
 }
 
-pub(crate) fn lend_texts(texts: [&str; 2]) -> [*const c_char; 2] {
-    TEXTS.set(texts.map(c_text));
-    TEXTS.with_borrow(|texts| texts.each_ref().map(|text| text.as_ptr()))
+pub(crate) fn lend_texts<const N: usize>(texts: [&str; N]) -> [*const c_char; N] {
+    TEXTS.set(texts.map(c_text).into());
+    TEXTS.with_borrow(|texts| std::array::from_fn(|at| texts[at].as_ptr()))
 }
 
 pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const FoglineVec3, usize) {
@@ -77,6 +88,10 @@ pub(crate) enum Held {
     Of(Shared, Member),
     Shape(Shape),
     NavMesh(NavMesh),
+    #[cfg(feature = "components")]
+    Module(fogline_sdk::Module),
+    #[cfg(feature = "components")]
+    Graph(Arc<Mutex<fogline_sdk::Graph>>),
 }
 
 static TABLE: RwLock<BTreeMap<FoglineHandle, Held>> = RwLock::new(BTreeMap::new());
@@ -90,10 +105,10 @@ pub(crate) fn add(held: Held) -> FoglineHandle {
 }
 
 pub(crate) fn bad_handle(wanted: &str) -> Fault {
-    Fault(FoglineResult::BadHandle, format!("the handle is not that of {wanted}, or has been released"))
+    fault(FoglineResult::BadHandle, format!("the handle is not that of {wanted}, or has been released"))
 }
 
-fn get(handle: FoglineHandle) -> Option<Held> {
+pub(crate) fn get(handle: FoglineHandle) -> Option<Held> {
     TABLE.read().get(&handle).cloned()
 }
 
@@ -149,14 +164,14 @@ pub(crate) fn add_member(
         let member = make(&mut home.session)?;
         let handle = add(Held::Of(shared.clone(), member));
         if let Member::Group(id) = member {
-            home.groups.insert(id, (handle, Orders::default()));
+            home.groups.insert(id, Kept { handle, ..Kept::default() });
         }
         Ok(handle)
     })
 }
 
-/// Ends what a handle stands for: it removes a group, leaves a world, or ends a watch. A shape, level or mesh lasts for as
-/// long as anything uses it.
+/// Ends what a handle stands for: it removes a group, leaves a world, or ends a watch. A shape, level, mesh or module
+/// lasts for as long as anything uses it.
 ///
 /// Releasing a session releases its groups, worlds and watches too. It takes up to half a second, and waits for a `fetch`
 /// that is under way. No callback of that session begins after it.

@@ -5,11 +5,16 @@
 
 mod ai;
 mod bodies;
+mod causes;
+mod components;
 mod config;
 mod events;
+mod floats;
+mod graphs;
 mod groups;
 mod handles;
 mod levels;
+mod links;
 mod math;
 mod memory;
 mod navmeshes;

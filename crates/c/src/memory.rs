@@ -9,15 +9,16 @@ use std::{
     time::Duration,
 };
 
-use crate::outcome::{Fault, FoglineResult, Outcome, bad_argument};
+use crate::outcome::{FoglineResult, Outcome, bad_argument, fault};
 
 fn present<T>(name: &str, pointer: *const T) -> Outcome<NonNull<T>> {
     NonNull::new(pointer.cast_mut())
-        .ok_or_else(|| Fault(FoglineResult::NullPointer, format!("{name} is null")))
+        .ok_or_else(|| fault(FoglineResult::NullPointer, format!("{name} is null")))
 }
 
 /// A struct whose first field is its size, as a `u32`. A later field must start at or after the size that it has had, and never in
-/// its padding, which an older caller has not set.
+/// its padding, which an older caller has not set. Later fields must leave no padding of their own, which an older library
+/// would take for a field.
 pub(crate) trait Versioned: Copy {
     /// Every release so far has had all of its fields.
     const SIZE: u32 = size_of::<Self>() as u32;
@@ -26,13 +27,13 @@ pub(crate) trait Versioned: Copy {
 /// The size that the caller has given a struct, which has room for all of this release's.
 unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> Outcome<usize> {
     let size = unsafe { present(name, pointer)?.cast::<u32>().read_unaligned() };
-    let fault = || {
-        Fault(
+    let refusal = || {
+        fault(
             FoglineResult::BadSize,
             format!("the size of {name} is {size}: set it to its sizeof, which is {}", T::SIZE),
         )
     };
-    (T::SIZE..=4_096).contains(&size).then_some(size as usize).ok_or_else(fault)
+    (T::SIZE..=4_096).contains(&size).then_some(size as usize).ok_or_else(refusal)
 }
 
 /// A field that this release does not know must be zero, or the caller would be ignored.
@@ -44,7 +45,7 @@ pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Outcom
         )
     };
     if bytes.iter().any(|byte| *byte != 0) {
-        return Err(Fault(
+        return Err(fault(
             FoglineResult::BadSize,
             format!("{name} sets a field that this release of the library does not have"),
         ));
@@ -130,6 +131,15 @@ pub(crate) unsafe fn fill<T>(
         total += 1;
     });
     count.set(total)
+}
+
+/// [`fill`], as one copy.
+pub(crate) unsafe fn fill_bytes(array: *mut u8, capacity: usize, count: *mut usize, bytes: &[u8]) -> Outcome {
+    let count = unsafe { Out::new("count", count) }?;
+    if capacity > 0 {
+        unsafe { present("the array", array)?.as_ptr().copy_from(bytes.as_ptr(), bytes.len().min(capacity)) };
+    }
+    count.set(bytes.len())
 }
 
 /// The one of `choices` that a caller's enum stands for. They are in the order of its values, from 0.

@@ -5,7 +5,7 @@ use fogline_sdk::{BakeSettings, NavMesh, PathOptions};
 use crate::{
     handles::{self, FoglineHandle, Held},
     math::FoglineVec3,
-    memory::{Out, Versioned, fill, plain, read_or_none, slice, unless_zero},
+    memory::{Out, Versioned, fill, fill_bytes, plain, read_or_none, slice, unless_zero},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn fogline_navmesh_to_bytes(
     capacity: usize,
     count: *mut usize,
 ) -> FoglineResult {
-    call(|| unsafe { fill(baked, capacity, count, handles::navmesh(navmesh)?.to_bytes().iter().copied()) })
+    call(|| unsafe { fill_bytes(baked, capacity, count, &handles::navmesh(navmesh)?.to_bytes()) })
 }
 
 /// Writes the 32 bytes of the SHA-256 by which workers know a mesh.
@@ -126,7 +126,7 @@ pub unsafe extern "C" fn fogline_navmesh_nearest(
 }
 
 /// The shortest path that keeps `radius` from walls. `snap` is how far an end may be from walkable ground, or below 0 for the
-/// default. It gives NONE if there is no path, and `fogline_last_error` says why.
+/// default. It gives NONE if there is no path, and `fogline_last_cause` says why.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_navmesh_path(
     navmesh: FoglineHandle,
@@ -156,6 +156,8 @@ pub struct FoglineSurface {
     d: FoglineVec3,
     /// There is a path between any two surfaces that share this.
     region: u32,
+    /// 0, until a later release has a use for it.
+    reserved: u32,
 }
 
 /// Where the centre of an agent of this radius can be, for drawing it.
@@ -170,7 +172,7 @@ pub unsafe extern "C" fn fogline_navmesh_surfaces(
     call(|| {
         let all = handles::navmesh(navmesh)?.surfaces(radius).into_iter().map(|surface| {
             let [a, b, c, d] = surface.corners.map(FoglineVec3::from);
-            FoglineSurface { a, b, c, d, region: surface.region }
+            FoglineSurface { a, b, c, d, region: surface.region, reserved: 0 }
         });
         unsafe { fill(surfaces, capacity, count, all) }
     })

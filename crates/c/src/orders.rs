@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use fogline_sdk::{Body, Command, Joint, JointId, ObjectId, Order, Vec3};
+use fogline_sdk::{Body, Command, Joint, JointId, Motion, ObjectId, Order, Vec3};
 
 use crate::{
     bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
-    handles::{self, FoglineHandle, Loans},
+    handles::{self, FoglineHandle, Kept, Loans},
     math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3},
-    memory::{Out, Versioned, slice},
+    memory::{Out, Versioned, plain, slice},
     outcome::{FoglineResult, NONE, call},
     physics,
 };
@@ -104,7 +104,7 @@ impl Orders {
             second_vector: second.into(),
             ..blank(kind, id)
         };
-        let plain = match order {
+        let simple = match order {
             Order::Resume(snapshot) => {
                 self.0.push_back(Piece::Plain(pair(Kind::Resume, None, snapshot.gravity, Vec3::ZERO)));
                 self.0.extend(snapshot.bodies.into_iter().map(|(id, body)| Piece::Body(id, body.into())));
@@ -146,7 +146,7 @@ impl Orders {
             },
             _ => return,
         };
-        self.0.push_back(Piece::Plain(plain));
+        self.0.push_back(Piece::Plain(simple));
     }
 }
 
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn fogline_physics_next_order(
             )
         };
         handles::group(group, |home, group| {
-            let (physics, (_, orders)) =
+            let (physics, Kept { orders, .. }) =
                 (home.session.physics_mut(group)?, home.groups.get_mut(&group).ok_or(NONE)?);
             while orders.0.is_empty() {
                 orders.take(physics.next_order().ok_or(NONE)?);
@@ -194,7 +194,7 @@ pub unsafe extern "C" fn fogline_physics_next_order(
 }
 
 /// Says where the game's own engine has put bodies. After each step, report every one that moved or fell asleep.
-/// One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
+/// Both velocities at zero mean asleep: see `fogline_motion_wake`. One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_report_motions(
     group: FoglineHandle,
@@ -210,4 +210,10 @@ pub unsafe extern "C" fn fogline_physics_report_motions(
             .reduce(|_, later| later);
         last.map_or(Ok(()), |fault| Err(fault.into()))
     })
+}
+
+/// Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_motion_wake(motion: *mut FoglineMotion) -> FoglineResult {
+    call(|| unsafe { Out::new("motion", motion)?.set(Motion::from(plain("motion", motion)?).awake().into()) })
 }

@@ -1,12 +1,12 @@
 //! Result codes and their messages.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     ffi::{CString, c_char},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use fogline_sdk::{Error, LevelError, NavMeshError, NoPath, Refused};
+use crate::{causes::FoglineCause, floats};
 
 /// What a call came to. A later release may add codes below 0.
 #[repr(i32)]
@@ -26,69 +26,43 @@ pub enum FoglineResult {
     BadArgument = -4,
     /// A command or a query was refused, and nothing has changed.
     Refused = -5,
-    /// A level or a navigation mesh could not be read or made.
+    /// A level, a navigation mesh or a module could not be read or made.
     BadFile = -6,
     /// The system would not give a thread or a socket.
     System = -7,
     /// The library has met a bug of its own. Release the session.
     Panic = -8,
+    /// A component has trapped or passed a limit, and its group has stopped. Release the group.
+    Stopped = -9,
+    /// The library was built without what the call needs.
+    #[allow(dead_code, reason = "only a smaller build gives it")]
+    Unsupported = -10,
 }
 
 #[derive(Debug)]
-pub(crate) struct Fault(pub(crate) FoglineResult, pub(crate) String);
+pub(crate) struct Fault {
+    pub(crate) code: FoglineResult,
+    pub(crate) cause: FoglineCause,
+    pub(crate) message: String,
+}
+
+pub(crate) fn fault(code: FoglineResult, message: impl ToString) -> Fault {
+    Fault { code, cause: FoglineCause::Other, message: message.to_string() }
+}
 
 pub(crate) type Outcome<T = ()> = Result<T, Fault>;
 
 /// It has no message, since a game meets it in every frame.
-pub(crate) const NONE: Fault = Fault(FoglineResult::None, String::new());
+pub(crate) const NONE: Fault =
+    Fault { code: FoglineResult::None, cause: FoglineCause::Other, message: String::new() };
 
 pub(crate) fn bad_argument(reason: impl ToString) -> Fault {
-    Fault(FoglineResult::BadArgument, reason.to_string())
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        let code = match error {
-            Error::UnknownGroup(_) | Error::UnknownWorld | Error::UnknownWatch | Error::WrongKind { .. } => {
-                FoglineResult::BadHandle
-            }
-            Error::Refused(_) => FoglineResult::Refused,
-            Error::Listen(_) | Error::Start(_) => FoglineResult::System,
-            _ => FoglineResult::BadArgument,
-        };
-        Self(code, error.to_string())
-    }
-}
-
-impl From<Refused> for Fault {
-    fn from(refused: Refused) -> Self {
-        Self(FoglineResult::Refused, refused.to_string())
-    }
-}
-
-impl From<LevelError> for Fault {
-    fn from(error: LevelError) -> Self {
-        Self(FoglineResult::BadFile, error.to_string())
-    }
-}
-
-impl From<NavMeshError> for Fault {
-    fn from(error: NavMeshError) -> Self {
-        Self(FoglineResult::BadFile, error.to_string())
-    }
-}
-
-impl From<NoPath> for Fault {
-    fn from(error: NoPath) -> Self {
-        Self(
-            if matches!(error, NoPath::Refused(_)) { FoglineResult::Refused } else { FoglineResult::None },
-            error.to_string(),
-        )
-    }
+    fault(FoglineResult::BadArgument, reason)
 }
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
+    static LAST_CAUSE: Cell<FoglineCause> = const { Cell::new(FoglineCause::Other) };
 }
 
 pub(crate) fn c_text(text: &str) -> CString {
@@ -97,29 +71,53 @@ pub(crate) fn c_text(text: &str) -> CString {
 
 /// Runs the body of a function. No panic gets past it.
 pub(crate) fn call(body: impl FnOnce() -> Outcome) -> FoglineResult {
-    let Fault(code, message) = match catch_unwind(AssertUnwindSafe(body)) {
+    let Fault { code, cause, message } = match floats::in_usual_mode(|| catch_unwind(AssertUnwindSafe(body)))
+    {
         Ok(Ok(())) => return FoglineResult::Ok,
         Ok(Err(fault)) => fault,
         Err(panic) => {
             let cause =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Fault(
+            fault(
                 FoglineResult::Panic,
                 format!("Fogline has met a bug of its own: {}", cause.unwrap_or("its cause is unknown")),
             )
         }
     };
     if !message.is_empty() {
+        LAST_CAUSE.set(cause);
         // The thread may be ending.
         _ = LAST_ERROR.try_with(|last| last.replace(c_text(&message)));
     }
     code
 }
 
+/// [`call`], for a body that needs the feature `components`. A library without that keeps the function, since a static link of
+/// the C# package needs every one.
+macro_rules! component_call {
+    ($body:expr) => {{
+        #[cfg(feature = "components")]
+        let body = $body;
+        #[cfg(not(feature = "components"))]
+        let body = || {
+            let cause = "this library was built without the feature \"components\"";
+            Err($crate::outcome::fault(FoglineResult::Unsupported, cause))
+        };
+        $crate::outcome::call(body)
+    }};
+}
+pub(crate) use component_call;
+
 /// Why this thread's last call that failed did. It is never null, and is good until that thread's next call.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_last_error() -> *const c_char {
     LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The same, as far as a program can act on it.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_last_cause() -> FoglineCause {
+    LAST_CAUSE.get()
 }
 
 /// The library's release, such as "0.1.0".

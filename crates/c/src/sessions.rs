@@ -2,7 +2,7 @@
 
 use std::{ffi::c_char, sync::Arc};
 
-use fogline_sdk::{Help, Session, Transport};
+use fogline_sdk::{Config, Help, Session, Transport};
 use parking_lot::Mutex;
 
 use crate::{
@@ -19,10 +19,11 @@ pub unsafe extern "C" fn fogline_session_start(
     session: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, (config, callbacks)) =
-            unsafe { (Out::new("session", session)?, read("config", config)?.config()?) };
+        let (out, given) = unsafe { (Out::new("session", session)?, read("config", config)?) };
+        let ((config, callbacks), link) = unsafe { (given.config()?, given.link()?) };
         let home = Home {
-            session: Session::start(config)?,
+            session: Session::start(link.iter().cloned().fold(config, Config::emulate))?,
+            link,
             callbacks,
             groups: Default::default(),
             loans: Default::default(),
@@ -35,18 +36,21 @@ pub unsafe extern "C" fn fogline_session_start(
 /// waiting for the frame cap. If it is below 0, the library reads this thread's CPU time instead.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_session_frame(session: FoglineHandle, elapsed: f64, busy: f64) -> FoglineResult {
-    call(|| {
+    let mut callbacks = None;
+    let result = call(|| {
         let elapsed = duration("elapsed", elapsed)?;
-        let callbacks = handles::session(session, |home| {
+        handles::session(session, |home| {
+            callbacks = Some(home.callbacks.clone());
             match busy < 0.0 {
                 true => home.session.frame(elapsed),
                 false => home.session.frame_with_busy(elapsed, duration("busy", busy)?),
             }
-            Ok(home.callbacks.clone())
-        })?;
-        callbacks.flush();
-        Ok(())
-    })
+            Ok(())
+        })
+    });
+    // Outside the call, so that the game's logger has the game's own floating-point mode.
+    callbacks.filter(|_| result == FoglineResult::Ok).inspect(|callbacks| callbacks.flush());
+    result
 }
 
 /// Gives the session a new token: the answer of `POST /v1/sessions/{session}/token`, as JSON.

@@ -172,3 +172,9 @@ pub unsafe extern "C" fn fogline_shape_part(
 pub unsafe extern "C" fn fogline_shape_keep(shape: FoglineHandle, kept: *mut FoglineHandle) -> FoglineResult {
     unsafe { make(kept, || handles::shape(shape)) }
 }
+
+/// It gives OK if two shapes are alike in every measure, so that they can share a collider or a model, and otherwise NONE.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_shape_equals(shape: FoglineHandle, other: FoglineHandle) -> FoglineResult {
+    call(|| (handles::shape(shape)? == handles::shape(other)?).then_some(()).ok_or(NONE))
+}

@@ -75,6 +75,7 @@ pub unsafe extern "C" fn fogline_motion(
 }
 
 /// A body of a physics group as it was spawned, or an object that is in sight in a world. It gives NONE if there is no such one.
+/// Its kind is the one that it has now. For where it is, call `fogline_motion`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_body(
     view: FoglineHandle,

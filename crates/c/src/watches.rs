@@ -1,21 +1,30 @@
 //! Watching another session's group.
 
-use std::ffi::c_char;
+use std::{
+    cell::RefCell,
+    ffi::{CString, c_char},
+};
 
 use crate::{
     handles::{self, FoglineHandle, Member},
     memory::{Out, text},
-    outcome::{FoglineResult, NONE, call},
+    outcome::{FoglineResult, NONE, c_text, call},
 };
 
+thread_local! {
+    /// Apart from the texts of structs, since a game asks for it while it reads the event that says it has connected.
+    static PASS: RefCell<CString> = RefCell::default();
+}
+
 /// What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until that thread's next call
-/// that fills a struct.
+/// of this function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_group_pass(group: FoglineHandle, pass: *mut *const c_char) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("pass", pass) }?;
         handles::group(group, |home, group| {
-            out.set(handles::lend_texts([&home.session.pass(group)?.ok_or(NONE)?, ""])[0])
+            PASS.set(c_text(&home.session.pass(group)?.ok_or(NONE)?));
+            out.set(PASS.with_borrow(|pass| pass.as_ptr()))
         })
     })
 }

@@ -124,6 +124,8 @@ pub struct FoglineWorldObject {
     /// It is this player's avatar, or an object that this player may push and remove.
     is_yours: bool,
     tag: u64,
+    /// No part of it is further than this from its origin.
+    reach: f64,
 }
 
 impl Versioned for FoglineWorldObject {}
@@ -142,6 +144,7 @@ pub unsafe extern "C" fn fogline_world_object(
             is_avatar: it.is_avatar,
             is_yours: it.is_yours,
             tag: it.body.tag,
+            reach: it.body.reach().into(),
         })
     })
 }
@@ -154,7 +157,7 @@ pub struct FoglineWorldStatus {
     instance: u32,
     /// FOGLINE_NO_ID until it has joined.
     avatar: FoglineId,
-    /// Where its shots start.
+    /// Where its shots start, once it has joined.
     eye: FoglineVec3,
     /// It is in the world, and the world is not stalled.
     is_live: bool,

@@ -58,7 +58,7 @@ fn summary(comment: &mut Vec<&str>, indent: &str) -> String {
 }
 
 /// These the package has types of its own for, since they hold pointers or callbacks.
-const HIDDEN: [&str; 4] = ["Config", "Connection", "Event", "Goal"];
+const HIDDEN: [&str; 5] = ["ComponentConfig", "Config", "Connection", "Event", "Goal"];
 
 fn bindings(header: &str) -> String {
     let (mut types, mut functions, mut comment, mut body, mut head) =
@@ -147,7 +147,10 @@ fn bindings(header: &str) -> String {
 #[test]
 fn the_header_and_the_bindings_are_up_to_date() {
     let (folder, mut header) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
-    let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
+    let mut config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
+    let version = ["MAJOR", "MINOR", "PATCH"].into_iter().zip(env!("CARGO_PKG_VERSION").split(['.', '-']));
+    config.after_includes =
+        Some(version.map(|(part, number)| format!("\n#define FOGLINE_VERSION_{part} {number}")).collect());
     cbindgen::Builder::new()
         .with_config(config)
         .with_src(folder.join("src/lib.rs"))

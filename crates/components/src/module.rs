@@ -24,6 +24,7 @@ static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     config.consume_fuel(true).cranelift_nan_canonicalization(true);
     // Within the smallest stack that a game's thread is likely to have.
     config.max_wasm_stack(256 << 10).wasm_backtrace_max_frames(None);
+    // Traps come as signals, which docs/components.md tells games of. Checks in their place would halve the speed.
     Engine::new(&config).map_err(|error| format!("this machine cannot run WebAssembly: {error}"))
 });
 

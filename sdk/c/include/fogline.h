@@ -7,6 +7,7 @@
 // - Set the `size` of a struct that has one to its sizeof, whether the library reads it or fills it.
 // - A handle is never 0 and never used again, so a stale one gets an error. Any thread may make any call.
 // - A function that fills an array takes its capacity, and gives the count that there is, which may be more.
+// - A later release may add to any enum. Pass over a value that you do not know.
 
 #ifndef FOGLINE_H
 #define FOGLINE_H
@@ -14,6 +15,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define FOGLINE_VERSION_MAJOR 0
+#define FOGLINE_VERSION_MINOR 1
+#define FOGLINE_VERSION_PATCH 0
 
 // Stands where there is no object.
 #define FOGLINE_NO_ID 18446744073709551615ull
@@ -38,12 +43,16 @@ enum FoglineResult
   FOGLINE_RESULT_BAD_ARGUMENT = -4,
   // A command or a query was refused, and nothing has changed.
   FOGLINE_RESULT_REFUSED = -5,
-  // A level or a navigation mesh could not be read or made.
+  // A level, a navigation mesh or a module could not be read or made.
   FOGLINE_RESULT_BAD_FILE = -6,
   // The system would not give a thread or a socket.
   FOGLINE_RESULT_SYSTEM = -7,
   // The library has met a bug of its own. Release the session.
   FOGLINE_RESULT_PANIC = -8,
+  // A component has trapped or passed a limit, and its group has stopped. Release the group.
+  FOGLINE_RESULT_STOPPED = -9,
+  // The library was built without what the call needs.
+  FOGLINE_RESULT_UNSUPPORTED = -10,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -119,6 +128,67 @@ typedef uint32_t FoglineJointKind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// Where a game wants a group to run.
+enum FoglinePin
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // In the game while it keeps its frame rate, and otherwise on a worker.
+  FOGLINE_PIN_AUTO,
+  FOGLINE_PIN_LOCAL,
+  // On a worker whenever one will take it.
+  FOGLINE_PIN_REMOTE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglinePin FoglinePin;
+#else
+typedef uint32_t FoglinePin;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How much of a group a worker takes.
+enum FoglineMode
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  FOGLINE_MODE_FULL,
+  // The objects that are spawned while the group has a worker, or wants one.
+  FOGLINE_MODE_PARTIAL,
+  // For an AI group: the worker plans the routes, and the game walks them.
+  FOGLINE_MODE_PATHS,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineMode FoglineMode;
+#else
+typedef uint32_t FoglineMode;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Where a component runs.
+enum FoglineSide
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Wherever gives the best frame rate.
+  FOGLINE_SIDE_AUTO,
+  // In the game.
+  FOGLINE_SIDE_DEVICE,
+  // On the group's worker. While it has none, in the game.
+  FOGLINE_SIDE_WORKER,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineSide FoglineSide;
+#else
+typedef uint32_t FoglineSide;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // What a connection to a gateway runs on.
 enum FoglineTransport
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -183,7 +253,7 @@ enum FoglineEventKind
   FOGLINE_EVENT_KIND_LOD = 8,
   // The session now runs `number` groups for other players.
   FOGLINE_EVENT_KIND_HELPING = 9,
-  // The simulation of `group` keeps crashing. Release it.
+  // `group` has stopped, for the reason `text`: its simulation keeps crashing, or a component has failed. Release it.
   FOGLINE_EVENT_KIND_GROUP_FAILED = 10,
   // Of a physics group or a watch. `object` has struck `other` at `point`, along `vector`, with the impulse `amount`.
   FOGLINE_EVENT_KIND_CONTACT = 100,
@@ -239,46 +309,6 @@ enum FoglinePlacement
 typedef enum FoglinePlacement FoglinePlacement;
 #else
 typedef uint32_t FoglinePlacement;
-#endif // __STDC_VERSION__ >= 202311L
-#endif // __cplusplus
-
-// Where a game wants a group to run.
-enum FoglinePin
-#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
-  : uint32_t
-#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
- {
-  // In the game while it keeps its frame rate, and otherwise on a worker.
-  FOGLINE_PIN_AUTO,
-  FOGLINE_PIN_LOCAL,
-  // On a worker whenever one will take it.
-  FOGLINE_PIN_REMOTE,
-};
-#ifndef __cplusplus
-#if __STDC_VERSION__ >= 202311L
-typedef enum FoglinePin FoglinePin;
-#else
-typedef uint32_t FoglinePin;
-#endif // __STDC_VERSION__ >= 202311L
-#endif // __cplusplus
-
-// How much of a group a worker takes.
-enum FoglineMode
-#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
-  : uint32_t
-#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
- {
-  FOGLINE_MODE_FULL,
-  // The objects that are spawned while the group has a worker, or wants one.
-  FOGLINE_MODE_PARTIAL,
-  // For an AI group: the worker plans the routes, and the game walks them.
-  FOGLINE_MODE_PATHS,
-};
-#ifndef __cplusplus
-#if __STDC_VERSION__ >= 202311L
-typedef enum FoglineMode FoglineMode;
-#else
-typedef uint32_t FoglineMode;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -339,6 +369,45 @@ enum FoglineOrderKind
 typedef enum FoglineOrderKind FoglineOrderKind;
 #else
 typedef uint32_t FoglineOrderKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a call was refused, a file was bad, or there was no path.
+enum FoglineCause
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Only the message says more.
+  FOGLINE_CAUSE_OTHER,
+  // A value is NaN or infinite.
+  FOGLINE_CAUSE_NOT_FINITE,
+  // A value is too large or too small to simulate.
+  FOGLINE_CAUSE_OUT_OF_RANGE,
+  // It has been removed, or never was there. So for the next two.
+  FOGLINE_CAUSE_UNKNOWN_OBJECT,
+  FOGLINE_CAUSE_UNKNOWN_JOINT,
+  FOGLINE_CAUSE_UNKNOWN_OBSTACLE,
+  // A limit on how many there may be has been reached.
+  FOGLINE_CAUSE_TOO_MANY,
+  // A level has no triangles, or no walkable ground.
+  FOGLINE_CAUSE_EMPTY,
+  // A level is too large or too intricate.
+  FOGLINE_CAUSE_TOO_LARGE,
+  // The start of a path is not on walkable ground.
+  FOGLINE_CAUSE_BAD_START,
+  // Its goal is not.
+  FOGLINE_CAUSE_BAD_GOAL,
+  // The ground at either is too narrow for the radius.
+  FOGLINE_CAUSE_NO_ROOM,
+  // Nothing joins the two.
+  FOGLINE_CAUSE_UNREACHABLE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineCause FoglineCause;
+#else
+typedef uint32_t FoglineCause;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -423,7 +492,7 @@ typedef struct {
   float acceleration;
 } FoglineAgent;
 
-// Stands for a session, a group, a world, a watch, a shape, a level or a navigation mesh.
+// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
 typedef uint64_t FoglineHandle;
 
 // Names an object in its group or world. Its low 32 bits are a small index that no other live object there has.
@@ -505,6 +574,42 @@ typedef struct {
   float break_torque;
 } FoglineJoint;
 
+// A group: the unit that moves between the game and a worker. All zeros is the default.
+typedef struct {
+  uint32_t size;
+  // The group with the lowest leaves first, and is shed first.
+  int32_t priority;
+  // Steps for each simulated second, from 10 to 240. 0: 60.
+  uint32_t tick_hz;
+  FoglinePin pin;
+  FoglineMode mode;
+  // The objects that a group which can be shed is first cut down to. Above 0, it implies `can_be_shed`.
+  uint32_t core;
+  // Above 0, it may go to a peer, which is dropped if an object goes faster than this.
+  float peer_max_speed;
+  // Without this, only a graphics group is ever shed.
+  bool can_be_shed;
+  // It is never shed below its core.
+  bool is_essential;
+  // The game's own engine simulates it while it is in the game, by `fogline_physics_next_order`.
+  bool has_own_engine;
+  // The screen has only what the worker has sent, and no guess at what a command will do.
+  bool shows_no_guesses;
+  // Those who are given its pass may watch it.
+  bool is_watchable;
+} FoglineGroupConfig;
+
+// Where a component runs, and what has been measured of it.
+typedef struct {
+  uint32_t size;
+  // Where the next pass runs it.
+  FoglineSide side;
+  // The seconds of a run there.
+  double cost;
+  // What it writes in a pass, not counting a value that is as it was.
+  uint64_t written_bytes;
+} FoglineComponentStatus;
+
 // Asks the game's backend for credentials, on a thread of the library's where it may block. `session` is the last one's
 // id, to renew, or empty. It writes the answer of `POST /v1/sessions` to `answer` and returns 1, or writes why not and returns 0.
 typedef uint32_t (*FoglineFetch)(void *user, const char *session, char *answer, size_t capacity);
@@ -539,7 +644,7 @@ typedef struct {
   size_t down_count;
   const uint32_t *up;
   size_t up_count;
-  // A log with one entry for each second, or none.
+  // In their place, a log with one entry for each second, or none.
   const FoglinePing *pings;
   size_t ping_count;
 } FoglineEmulatedLink;
@@ -547,7 +652,7 @@ typedef struct {
 // Takes a line of the log, at the end of `fogline_session_frame` and on its thread. It may call the library.
 typedef void (*FoglineLog)(void *user, FoglineLogLevel level, const char *line);
 
-// How to start a session. Give at most one of `credentials`, `fetch` and `api_key`: with none, it is offline until it is renewed.
+// How to start a session. Start from `fogline_config_init`. Give at most one of `credentials`, `fetch` and `api_key`: with none, it is offline until it is renewed.
 typedef struct {
   uint32_t size;
   // The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
@@ -582,7 +687,7 @@ typedef struct {
 typedef struct {
   uint32_t size;
   FoglineEventKind kind;
-  // 0 if it has been released.
+  // The group that it is about, or 0 if there is none or that has been released.
   FoglineHandle group;
   FoglineId object;
   FoglineId other;
@@ -593,34 +698,34 @@ typedef struct {
   FoglinePlacement placement;
   const char *text;
   const char *site;
+  // In a session's event about a group, that group's name.
+  const char *name;
   const FoglineVec3 *points;
   size_t point_count;
 } FoglineEvent;
 
-// A group: the unit that moves between the game and a worker. All zeros is the default.
+// One function of a module, with its own instance. But for its name and module, all zeros is the default.
 typedef struct {
   uint32_t size;
-  // The group with the lowest leaves first, and is shed first.
-  int32_t priority;
-  // Steps for each simulated second, from 10 to 240. 0: 60.
-  uint32_t tick_hz;
-  FoglinePin pin;
-  FoglineMode mode;
-  // The objects that a group which can be shed is first cut down to.
-  uint32_t core;
-  // Above 0, it may go to a peer, which is dropped if an object goes faster than this.
-  float peer_max_speed;
-  // Without this, only a graphics group is ever shed.
-  bool can_be_shed;
-  // It is never shed below its core.
-  bool is_essential;
-  // The game's own engine simulates it while it is in the game, by `fogline_physics_next_order`.
-  bool has_own_engine;
-  // The screen has only what the worker has sent, and no guess at what a command will do.
-  bool shows_no_guesses;
-  // Those who are given its pass may watch it.
-  bool is_watchable;
-} FoglineGroupConfig;
+  // The code of one that is fixed to the device never leaves it.
+  FoglineSide side;
+  FoglineHandle wasm_module;
+  // The most that it may do in a pass, at about one for each instruction, up to 500 million. 0: 50 million.
+  uint64_t fuel;
+  // The most memory that it may have, up to 64 MiB. 0: 16 MiB.
+  uint32_t memory_bytes;
+  // A promise that what it writes follows from what it reads alone. Its memory is then neither moved nor saved.
+  bool is_stateless;
+  const char *name;
+  // The export that each pass calls. Null: the one called `name`.
+  const char *function;
+  // The names of what it reads. The guest gives each by its place in this list, from 0.
+  const char *const *reads;
+  size_t read_count;
+  // The names of what it writes, likewise. Each starts empty in each pass.
+  const char *const *writes;
+  size_t write_count;
+} FoglineComponentConfig;
 
 // How a group or a world is streamed. All zeros is the default.
 typedef struct {
@@ -688,6 +793,8 @@ typedef struct {
   FoglineVec3 d;
   // There is a path between any two surfaces that share this.
   uint32_t region;
+  // 0, until a later release has a use for it.
+  uint32_t reserved;
 } FoglineSurface;
 
 // One order. Its kind says which fields it has.
@@ -789,6 +896,8 @@ typedef struct {
   // It is this player's avatar, or an object that this player may push and remove.
   bool is_yours;
   uint64_t tag;
+  // No part of it is further than this from its origin.
+  double reach;
 } FoglineWorldObject;
 
 // How a player is doing. Times are in seconds.
@@ -797,7 +906,7 @@ typedef struct {
   uint32_t instance;
   // FOGLINE_NO_ID until it has joined.
   FoglineId avatar;
-  // Where its shots start.
+  // Where its shots start, once it has joined.
   FoglineVec3 eye;
   // It is in the world, and the world is not stalled.
   bool is_live;
@@ -900,11 +1009,84 @@ FoglineResult fogline_body_init(FoglineBody *body, FoglineHandle shape);
 // Fills a joint with the defaults: fixed, between the origins of these two bodies.
 FoglineResult fogline_joint_init(FoglineJoint *joint, FoglineId a, FoglineId b);
 
+// Adds a component group, with a copy of `graph`. It starts in the game. If a component is fixed to a worker, the pin AUTO means
+// REMOTE.
+FoglineResult fogline_session_add_components(FoglineHandle session,
+                                             const char *name,
+                                             const FoglineGroupConfig *config,
+                                             FoglineHandle graph,
+                                             FoglineHandle *group);
+
+// Adds bytes to an input, for the next pass that begins. Up to 4 MiB can wait.
+FoglineResult fogline_components_send(FoglineHandle group, const char *input, const void *data, size_t bytes);
+
+// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
+FoglineResult fogline_components_set(FoglineHandle group, const char *value, const void *data, size_t bytes);
+
+// It gives OK if `fogline_components_begin` would begin a pass, and otherwise NONE.
+FoglineResult fogline_components_is_ready(FoglineHandle group);
+
+// Begins a pass, which `fogline_session_frame` then runs, and gives its number, from 1. `pass` may be null.
+//
+// It gives NONE while another would only queue, while the group is changing its worker, and while 64 outputs have not been
+// taken. Inputs then wait for the next. It gives STOPPED once a component has failed.
+FoglineResult fogline_components_begin(FoglineHandle group,
+                                       uint64_t *pass);
+
+// Takes the outputs of the oldest finished pass for `fogline_components_read`, and gives its number. `pass` may be null. It gives
+// NONE if no more have finished, and then the last stay readable.
+FoglineResult fogline_components_next_output(FoglineHandle group,
+                                             uint64_t *pass);
+
+// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. It gives NONE until one has been taken.
+FoglineResult fogline_components_read(FoglineHandle group,
+                                      const char *output,
+                                      void *data,
+                                      size_t capacity,
+                                      size_t *count);
+
+// Says where a component that was declared with the side AUTO is to run while its group has a worker. AUTO leaves that to the
+// library again.
+FoglineResult fogline_components_place(FoglineHandle group,
+                                       const char *component,
+                                       FoglineSide side);
+
+// Where the component of this name runs, and what it costs.
+FoglineResult fogline_components_status(FoglineHandle group, const char *component, FoglineComponentStatus *status);
+
 // Fills a config with the defaults: offline, at 60 FPS.
 FoglineResult fogline_config_init(FoglineConfig *config);
 
 // The oldest unread event of a session, a group, a world or a watch. Each has its own. It gives NONE if there is none.
 FoglineResult fogline_next_event(FoglineHandle source, FoglineEvent *event);
+
+// Checks and compiles the contents of a .wasm file, of up to 4 MiB. It takes a tenth of a second or more, so do it while loading.
+FoglineResult fogline_module_new(const uint8_t *wasm,
+                                 size_t bytes,
+                                 FoglineHandle *wasm_module);
+
+// An empty graph: components in the order of a pass, and the context that they share. Each read gives the latest write before
+// it. That its parts go together is checked by `fogline_session_add_components`.
+FoglineResult fogline_graph_new(FoglineHandle *graph);
+
+// Declares a queue. A pass reads all that the game has sent to it since the last one began, end to end.
+FoglineResult fogline_graph_add_input(FoglineHandle graph, const char *name);
+
+// Declares a value that stands until the game sets it. If a component writes it, this is only what the first pass starts with,
+// and each later pass starts with what the one before left.
+FoglineResult fogline_graph_add_value(FoglineHandle graph,
+                                      const char *name,
+                                      const void *data,
+                                      size_t bytes);
+
+// Adds the next component.
+FoglineResult fogline_graph_add_component(FoglineHandle graph, const FoglineComponentConfig *component);
+
+// Has the game given this, as each pass leaves it.
+FoglineResult fogline_graph_add_output(FoglineHandle graph, const char *name);
+
+// The longest from the beginning of a pass to its output, that a placement may be expected to take. By default, 0.1 s.
+FoglineResult fogline_graph_set_latency_limit(FoglineHandle graph, double seconds);
 
 // Adds an empty physics group. Its name is unique in its session. `config` may be null.
 FoglineResult fogline_session_add_physics(FoglineHandle session,
@@ -946,8 +1128,8 @@ FoglineResult fogline_set_stream(FoglineHandle group_or_world, const FoglineStre
 // Where a group runs, what it costs, and how its link is doing.
 FoglineResult fogline_group_status(FoglineHandle group, FoglineGroupStatus *status);
 
-// Ends what a handle stands for: it removes a group, leaves a world, or ends a watch. A shape, level or mesh lasts for as
-// long as anything uses it.
+// Ends what a handle stands for: it removes a group, leaves a world, or ends a watch. A shape, level, mesh or module
+// lasts for as long as anything uses it.
 //
 // Releasing a session releases its groups, worlds and watches too. It takes up to half a second, and waits for a `fetch`
 // that is under way. No callback of that session begins after it.
@@ -965,6 +1147,17 @@ FoglineResult fogline_level_read(const uint8_t *file, size_t bytes, FoglineHandl
 
 // Writes the 32 bytes of the SHA-256 by which workers know a level.
 FoglineResult fogline_level_hash(FoglineHandle level, uint8_t *hash);
+
+// The length of the stretch in which the emulated link's traces let nothing through, one way or the other, that is under way
+// `time` seconds after the session's start. It gives NONE if the session has no emulated link.
+FoglineResult fogline_session_link_gap(FoglineHandle session,
+                                       double time,
+                                       double *seconds);
+
+// The CPU time that emulating the link has taken, which a game on a real one would not spend. It gives NONE if the session has
+// no emulated link.
+FoglineResult fogline_session_link_cpu(FoglineHandle session,
+                                       double *seconds);
 
 // Fills settings with the defaults.
 FoglineResult fogline_bake_settings_init(FoglineBakeSettings *settings);
@@ -997,7 +1190,7 @@ FoglineResult fogline_navmesh_nearest(FoglineHandle navmesh,
                                       FoglineVec3 *nearest);
 
 // The shortest path that keeps `radius` from walls. `snap` is how far an end may be from walkable ground, or below 0 for the
-// default. It gives NONE if there is no path, and `fogline_last_error` says why.
+// default. It gives NONE if there is no path, and `fogline_last_cause` says why.
 FoglineResult fogline_navmesh_path(FoglineHandle navmesh,
                                    const FoglineVec3 *from,
                                    const FoglineVec3 *to,
@@ -1022,11 +1215,19 @@ FoglineResult fogline_physics_next_order(FoglineHandle group,
                                          FoglineJoint *joint);
 
 // Says where the game's own engine has put bodies. After each step, report every one that moved or fell asleep.
-// One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
-FoglineResult fogline_physics_report_motions(FoglineHandle group, const FoglineObjectMotion *motions, size_t count);
+// Both velocities at zero mean asleep: see `fogline_motion_wake`. One that has just been removed is passed over. A motion that is refused gives an error, and the others still count.
+FoglineResult fogline_physics_report_motions(FoglineHandle group,
+                                             const FoglineObjectMotion *motions,
+                                             size_t count);
+
+// Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
+FoglineResult fogline_motion_wake(FoglineMotion *motion);
 
 // Why this thread's last call that failed did. It is never null, and is good until that thread's next call.
 const char *fogline_last_error(void);
+
+// The same, as far as a program can act on it.
+FoglineCause fogline_last_cause(void);
 
 // The library's release, such as "0.1.0".
 const char *fogline_version(void);
@@ -1159,6 +1360,10 @@ FoglineResult fogline_shape_part(FoglineHandle shape, uint32_t index, FoglinePos
 // Another handle to the same shape, for keeping one that was only lent.
 FoglineResult fogline_shape_keep(FoglineHandle shape, FoglineHandle *kept);
 
+// It gives OK if two shapes are alike in every measure, so that they can share a collider or a model, and otherwise NONE.
+FoglineResult fogline_shape_equals(FoglineHandle shape,
+                                   FoglineHandle other);
+
 // Where to draw every object of a physics or AI group, a world or a watch.
 FoglineResult fogline_poses(FoglineHandle view, FoglineObjectPose *poses, size_t capacity, size_t *count);
 
@@ -1169,6 +1374,7 @@ FoglineResult fogline_motions(FoglineHandle view, FoglineObjectMotion *motions, 
 FoglineResult fogline_motion(FoglineHandle view, FoglineId object, FoglineMotion *motion);
 
 // A body of a physics group as it was spawned, or an object that is in sight in a world. It gives NONE if there is no such one.
+// Its kind is the one that it has now. For where it is, call `fogline_motion`.
 FoglineResult fogline_body(FoglineHandle view,
                            FoglineId object,
                            FoglineBody *body);
@@ -1183,7 +1389,7 @@ FoglineResult fogline_cast_ray(FoglineHandle view,
                                FoglineHit *hit);
 
 // What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until that thread's next call
-// that fills a struct.
+// of this function.
 FoglineResult fogline_group_pass(FoglineHandle group,
                                  const char **pass);
 

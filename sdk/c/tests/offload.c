@@ -1,27 +1,13 @@
 // Offloads a pile, says so, and carries on when its worker is killed.
 
-#define _POSIX_C_SOURCE 200809L
-#include <time.h>
-
-#include "check.h"
+#include "game.h"
 
 enum { BOXES = 12 };
 
 static FoglineHandle session, pile;
-static double started, last;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 static void frame(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 15000000}, NULL);
-    double before = last;
-    last = now();
-    CHECK(last - started < 180);
-    OK(fogline_session_frame(session, last - before, -1));
+    play(session);
     FoglineObjectPose poses[BOXES + 1];
     size_t count;
     OK(fogline_poses(pile, poses, BOXES + 1, &count));
@@ -69,16 +55,15 @@ static void count_line(void *lines, FoglineLogLevel level, const char *line) {
 int main(int count, char **arguments) {
     CHECK(count == 3);
     int lines = 0;
-    FoglineConfig config = {.size = sizeof config};
-    OK(fogline_config_init(&config));
+    FoglineConfig config = offline();
     config.gateway_url = arguments[1];
     config.api_key = arguments[2];
     // Under valgrind a handshake is slow enough that either transport could win.
     config.transport = getenv("OVER_WEBSOCKET") ? FOGLINE_TRANSPORT_WEB_SOCKET : FOGLINE_TRANSPORT_QUIC;
     config.log = count_line;
     config.user = &lines;
-    OK(fogline_session_start(&config, &session));
-    FoglineGroupConfig group = {.size = sizeof group, .pin = FOGLINE_PIN_REMOTE, .tick_hz = 30};
+    session = start(config);
+    FoglineGroupConfig group = {.size = sizeof group, .pin = FOGLINE_PIN_REMOTE, .tick_hz = 30, .is_watchable = true};
     OK(fogline_session_add_physics(session, "pile", &group, &pile));
     spawn((FoglineVec3){99, 1, 99}, (FoglineVec3){0, -0.5f, 0}, FOGLINE_BODY_KIND_STATIC);
     FoglineId box = FOGLINE_NO_ID;
@@ -86,18 +71,23 @@ int main(int count, char **arguments) {
         box = spawn((FoglineVec3){1, 1, 1}, (FoglineVec3){(float)(at % 6 * 2), 0.5f + (float)(at / 6), 0}, FOGLINE_BODY_KIND_DYNAMIC);
     }
 
-    started = last = now();
     do {
         while (placement() != FOGLINE_PLACEMENT_CLOUD) frame();
         drop(box);
     } while (placement() != FOGLINE_PLACEMENT_CLOUD);
     FoglineEvent event = {.size = sizeof event};
-    while (fogline_next_event(session, &event) == FOGLINE_RESULT_OK) continue;
+    while (fogline_next_event(session, &event) == FOGLINE_RESULT_OK) {
+        // Asking for a pass leaves the event's texts alone.
+        const char *pass;
+        OK(fogline_group_pass(pile, &pass));
+        CHECK(event.kind != FOGLINE_EVENT_KIND_CONNECTED || (strlen(event.site) > 0 && strlen(pass) > 0));
+    }
     puts("offloaded");
     fflush(stdout);
 
     while (fogline_next_event(session, &event) != FOGLINE_RESULT_OK || event.kind != FOGLINE_EVENT_KIND_MOVED) frame();
     CHECK(event.group == pile && event.placement == FOGLINE_PLACEMENT_LOCAL && strlen(event.text) > 0);
+    CHECK(strcmp(event.name, "pile") == 0);
     drop(box);
     OK(fogline_release(session));
     CHECK(lines > 0);

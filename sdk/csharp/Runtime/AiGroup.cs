@@ -25,7 +25,7 @@ namespace Fogline
     /// <summary>Agents who walk on a navigation mesh. Every command works the same wherever the group runs.</summary>
     public sealed unsafe class AiGroup : Group
     {
-        internal AiGroup(Session session, ulong raw) : base(session, raw) { }
+        internal AiGroup(Session session, string name, ulong raw) : base(session, name, raw) { }
 
         /// <summary>The mesh that it walks on, as one that is yours to dispose of.</summary>
         public NavMesh Mesh()

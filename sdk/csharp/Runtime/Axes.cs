@@ -1,3 +1,5 @@
+using System;
+
 namespace Fogline
 {
     /// <summary>
@@ -27,7 +29,7 @@ namespace Fogline
         public static float MirroredYaw(float yaw) => -yaw;
 
         /// <summary>Mirrors a mesh in place, and rewinds its triangles so that its floors still face up.</summary>
-        public static void Mirror(Vec3[] vertices, int[] indices)
+        public static void Mirror(Span<Vec3> vertices, Span<int> indices)
         {
             for (var at = 0; at < vertices.Length; at++) vertices[at] = vertices[at].Mirrored();
             for (var at = 0; at + 2 < indices.Length; at += 3) (indices[at], indices[at + 2]) = (indices[at + 2], indices[at]);

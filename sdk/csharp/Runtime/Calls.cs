@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.InteropServices;
 using System.Text;
 
 namespace Fogline
@@ -6,10 +7,13 @@ namespace Fogline
     /// <summary>A call that the library would not carry out. Nothing has changed.</summary>
     public sealed class FoglineException : Exception
     {
-        internal FoglineException(Result result, string message) : base(message) => Result = result;
+        internal FoglineException(Result result, string message, Cause cause = Cause.Other) : base(message) => (Result, Cause) = (result, cause);
 
         /// <summary>What kind of fault it was.</summary>
         public Result Result { get; }
+
+        /// <summary>Why it was refused, as far as a program can act on it.</summary>
+        public Cause Cause { get; }
     }
 
     internal static unsafe partial class Native
@@ -22,20 +26,25 @@ namespace Fogline
 
         /// <summary>Throws on an error, and is false when there was nothing to give.</summary>
         internal static bool Check(this Result result) =>
-            result < 0 ? throw new FoglineException(result, Text(fogline_last_error())) : result == Result.Ok;
+            result < 0 ? throw new FoglineException(result, Text(fogline_last_error()), fogline_last_cause()) : result == Result.Ok;
 
-        internal static string Text(void* text)
+        internal static string Text(void* text) => Marshal.PtrToStringUTF8((IntPtr)text);
+
+        internal static byte[]? Bytes(string? text) => text == null ? null : Encoding.UTF8.GetBytes(Whole(text) + "\0");
+
+        /// <summary>The same with no allocation, once the buffer has grown.</summary>
+        internal static byte[] Bytes(string text, ref byte[] buffer)
         {
-            var length = 0;
-            while (((byte*)text)[length] != 0) length++;
-            return length == 0 ? "" : Encoding.UTF8.GetString((byte*)text, length);
+            Fits(ref buffer, (UIntPtr)(Encoding.UTF8.GetByteCount(Whole(text)) + 1));
+            buffer[Encoding.UTF8.GetBytes(text, buffer)] = 0;
+            return buffer;
         }
 
         /// <summary>C would cut a text short at a zero, so one that has any is refused.</summary>
-        internal static byte[]? Bytes(string? text) =>
-            text == null ? null
-            : text.IndexOf('\0') >= 0 ? throw new FoglineException(Result.BadArgument, "a text has a zero in it")
-            : Encoding.UTF8.GetBytes(text + "\0");
+        private static string Whole(string text) =>
+            text.IndexOf('\0') < 0 ? text : throw new FoglineException(Result.BadArgument, "a text has a zero in it");
+
+        internal static UIntPtr Count<T>(ReadOnlySpan<T> items) => (UIntPtr)items.Length;
 
         internal static UIntPtr Count<T>(T[] array) => (UIntPtr)array.Length;
 

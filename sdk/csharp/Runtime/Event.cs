@@ -7,16 +7,19 @@ namespace Fogline
     {
         private readonly RawEvent raw;
 
-        internal Event(in RawEvent raw, Group? group, string text, string site, ArraySegment<Vec3> points)
+        internal Event(in RawEvent raw, Group? group, string name, string text, string site, ArraySegment<Vec3> points)
         {
             this.raw = raw;
-            (Group, Text, Site, Points) = (group, text, site, points);
+            (Group, Name, Text, Site, Points) = (group, name, text, site, points);
         }
 
         public EventKind Kind => raw.Kind;
 
         /// <summary>Null if it has been disposed of.</summary>
         public Group? Group { get; }
+
+        /// <summary>That group's name, even then.</summary>
+        public string Name { get; }
 
         public ObjectId Object => raw.Object;
 
@@ -44,7 +47,7 @@ namespace Fogline
     public abstract unsafe class Source : IDisposable
     {
         private Vec3[] points = new Vec3[64];
-        private LastText text, site;
+        private LastText name, text, site;
 
         private protected Source(ulong raw) => Raw = raw;
 
@@ -59,7 +62,8 @@ namespace Fogline
             Native.Fits(ref points, raw.RawPointCount);
             var path = new ArraySegment<Vec3>(points, 0, (int)raw.RawPointCount);
             for (var at = 0; at < path.Count; at++) points[at] = ((Vec3*)raw.RawPoints)[at];
-            next = new Event(raw, Find(raw.RawGroup), Read(ref text, raw.RawText), Read(ref site, raw.RawSite), path);
+            var group = Find(raw.RawGroup);
+            next = new Event(raw, group, group?.Name ?? Read(ref name, raw.RawName), Read(ref text, raw.RawText), Read(ref site, raw.RawSite), path);
             return true;
         }
 

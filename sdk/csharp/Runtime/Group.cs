@@ -6,11 +6,13 @@ namespace Fogline
         private readonly Session session;
         private LastText site;
 
-        private protected Group(Session session, ulong raw) : base(raw)
+        private protected Group(Session session, string name, ulong raw) : base(raw)
         {
-            this.session = session;
+            (this.session, Name) = (session, name);
             session.Groups[raw] = this;
         }
+
+        public string Name { get; }
 
         /// <summary>Where it runs, what it costs, and how its link is doing.</summary>
         public GroupStatus Status
@@ -59,7 +61,7 @@ namespace Fogline
     /// <summary>What the game draws itself. Fogline knows only how many objects it has.</summary>
     public sealed class GraphicsGroup : Group
     {
-        internal GraphicsGroup(Session session, ulong raw) : base(session, raw) { }
+        internal GraphicsGroup(Session session, string name, ulong raw) : base(session, name, raw) { }
 
         public void SetObjects(uint count) => Native.fogline_graphics_set_objects(Raw, count).Check();
     }

@@ -24,12 +24,16 @@ namespace Fogline
         BadArgument = -4,
         /// <summary>A command or a query was refused, and nothing has changed.</summary>
         Refused = -5,
-        /// <summary>A level or a navigation mesh could not be read or made.</summary>
+        /// <summary>A level, a navigation mesh or a module could not be read or made.</summary>
         BadFile = -6,
         /// <summary>The system would not give a thread or a socket.</summary>
         System = -7,
         /// <summary>The library has met a bug of its own. Release the session.</summary>
         Panic = -8,
+        /// <summary>A component has trapped or passed a limit, and its group has stopped. Release the group.</summary>
+        Stopped = -9,
+        /// <summary>The library was built without what the call needs.</summary>
+        Unsupported = -10,
     }
 
     /// <summary>What an agent is to do.</summary>
@@ -66,6 +70,37 @@ namespace Fogline
         Ball,
         /// <summary>Turning about the X axis of its frames.</summary>
         Hinge,
+    }
+
+    /// <summary>Where a game wants a group to run.</summary>
+    public enum Pin : uint
+    {
+        /// <summary>In the game while it keeps its frame rate, and otherwise on a worker.</summary>
+        Auto,
+        Local,
+        /// <summary>On a worker whenever one will take it.</summary>
+        Remote,
+    }
+
+    /// <summary>How much of a group a worker takes.</summary>
+    public enum Mode : uint
+    {
+        Full,
+        /// <summary>The objects that are spawned while the group has a worker, or wants one.</summary>
+        Partial,
+        /// <summary>For an AI group: the worker plans the routes, and the game walks them.</summary>
+        Paths,
+    }
+
+    /// <summary>Where a component runs.</summary>
+    public enum Side : uint
+    {
+        /// <summary>Wherever gives the best frame rate.</summary>
+        Auto,
+        /// <summary>In the game.</summary>
+        Device,
+        /// <summary>On the group's worker. While it has none, in the game.</summary>
+        Worker,
     }
 
     /// <summary>What a connection to a gateway runs on.</summary>
@@ -109,7 +144,7 @@ namespace Fogline
         Lod = 8,
         /// <summary>The session now runs <c>Number</c> groups for other players.</summary>
         Helping = 9,
-        /// <summary>The simulation of <c>Group</c> keeps crashing. Release it.</summary>
+        /// <summary><c>Group</c> has stopped, for the reason <c>Text</c>: its simulation keeps crashing, or a component has failed. Release it.</summary>
         GroupFailed = 10,
         /// <summary>Of a physics group or a watch. <c>Object</c> has struck <c>Other</c> at <c>Point</c>, along <c>Vector</c>, with the impulse <c>Amount</c>.</summary>
         Contact = 100,
@@ -151,26 +186,6 @@ namespace Fogline
         Peer,
     }
 
-    /// <summary>Where a game wants a group to run.</summary>
-    public enum Pin : uint
-    {
-        /// <summary>In the game while it keeps its frame rate, and otherwise on a worker.</summary>
-        Auto,
-        Local,
-        /// <summary>On a worker whenever one will take it.</summary>
-        Remote,
-    }
-
-    /// <summary>How much of a group a worker takes.</summary>
-    public enum Mode : uint
-    {
-        Full,
-        /// <summary>The objects that are spawned while the group has a worker, or wants one.</summary>
-        Partial,
-        /// <summary>For an AI group: the worker plans the routes, and the game walks them.</summary>
-        Paths,
-    }
-
     /// <summary>When a worker sends an object.</summary>
     public enum Updates : uint
     {
@@ -209,6 +224,35 @@ namespace Fogline
         SetGravity,
         /// <summary>Contacts with <c>Layers</c>, of <c>MinImpulse</c> or more, are wanted.</summary>
         ReportContacts,
+    }
+
+    /// <summary>Why a call was refused, a file was bad, or there was no path.</summary>
+    public enum Cause : uint
+    {
+        /// <summary>Only the message says more.</summary>
+        Other,
+        /// <summary>A value is NaN or infinite.</summary>
+        NotFinite,
+        /// <summary>A value is too large or too small to simulate.</summary>
+        OutOfRange,
+        /// <summary>It has been removed, or never was there. So for the next two.</summary>
+        UnknownObject,
+        UnknownJoint,
+        UnknownObstacle,
+        /// <summary>A limit on how many there may be has been reached.</summary>
+        TooMany,
+        /// <summary>A level has no triangles, or no walkable ground.</summary>
+        Empty,
+        /// <summary>A level is too large or too intricate.</summary>
+        TooLarge,
+        /// <summary>The start of a path is not on walkable ground.</summary>
+        BadStart,
+        /// <summary>Its goal is not.</summary>
+        BadGoal,
+        /// <summary>The ground at either is too narrow for the radius.</summary>
+        NoRoom,
+        /// <summary>Nothing joins the two.</summary>
+        Unreachable,
     }
 
     /// <summary>What kind of machine the game runs on.</summary>
@@ -352,6 +396,46 @@ namespace Fogline
         public float BreakTorque;
     }
 
+    /// <summary>A group: the unit that moves between the game and a worker. All zeros is the default.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct GroupConfig
+    {
+        internal uint RawSize;
+        /// <summary>The group with the lowest leaves first, and is shed first.</summary>
+        public int Priority;
+        /// <summary>Steps for each simulated second, from 10 to 240. 0: 60.</summary>
+        public uint TickHz;
+        public Pin Pin;
+        public Mode Mode;
+        /// <summary>The objects that a group which can be shed is first cut down to. Above 0, it implies <c>CanBeShed</c>.</summary>
+        public uint Core;
+        /// <summary>Above 0, it may go to a peer, which is dropped if an object goes faster than this.</summary>
+        public float PeerMaxSpeed;
+        /// <summary>Without this, only a graphics group is ever shed.</summary>
+        public bool CanBeShed;
+        /// <summary>It is never shed below its core.</summary>
+        public bool IsEssential;
+        /// <summary>The game's own engine simulates it while it is in the game, by <c>PhysicsNextOrder</c>.</summary>
+        public bool HasOwnEngine;
+        /// <summary>The screen has only what the worker has sent, and no guess at what a command will do.</summary>
+        public bool ShowsNoGuesses;
+        /// <summary>Those who are given its pass may watch it.</summary>
+        public bool IsWatchable;
+    }
+
+    /// <summary>Where a component runs, and what has been measured of it.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct ComponentStatus
+    {
+        internal uint RawSize;
+        /// <summary>Where the next pass runs it.</summary>
+        public Side Side;
+        /// <summary>The seconds of a run there.</summary>
+        public double Cost;
+        /// <summary>What it writes in a pass, not counting a value that is as it was.</summary>
+        public ulong WrittenBytes;
+    }
+
     /// <summary>One second of a link.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct Ping
@@ -389,7 +473,7 @@ namespace Fogline
         internal UIntPtr RawPingCount;
     }
 
-    /// <summary>How to start a session. Give at most one of <c>Credentials</c>, <c>Fetch</c> and <c>ApiKey</c>: with none, it is offline until it is renewed.</summary>
+    /// <summary>How to start a session. Start from <c>ConfigInit</c>. Give at most one of <c>Credentials</c>, <c>Fetch</c> and <c>ApiKey</c>: with none, it is offline until it is renewed.</summary>
     [StructLayout(LayoutKind.Sequential)]
     internal unsafe partial struct RawConfig
     {
@@ -432,35 +516,31 @@ namespace Fogline
         public Placement Placement;
         internal void* RawText;
         internal void* RawSite;
+        internal void* RawName;
         internal void* RawPoints;
         internal UIntPtr RawPointCount;
     }
 
-    /// <summary>A group: the unit that moves between the game and a worker. All zeros is the default.</summary>
+    /// <summary>One function of a module, with its own instance. But for its name and module, all zeros is the default.</summary>
     [StructLayout(LayoutKind.Sequential)]
-    public unsafe partial struct GroupConfig
+    internal unsafe partial struct RawComponentConfig
     {
         internal uint RawSize;
-        /// <summary>The group with the lowest leaves first, and is shed first.</summary>
-        public int Priority;
-        /// <summary>Steps for each simulated second, from 10 to 240. 0: 60.</summary>
-        public uint TickHz;
-        public Pin Pin;
-        public Mode Mode;
-        /// <summary>The objects that a group which can be shed is first cut down to.</summary>
-        public uint Core;
-        /// <summary>Above 0, it may go to a peer, which is dropped if an object goes faster than this.</summary>
-        public float PeerMaxSpeed;
-        /// <summary>Without this, only a graphics group is ever shed.</summary>
-        public bool CanBeShed;
-        /// <summary>It is never shed below its core.</summary>
-        public bool IsEssential;
-        /// <summary>The game's own engine simulates it while it is in the game, by <c>PhysicsNextOrder</c>.</summary>
-        public bool HasOwnEngine;
-        /// <summary>The screen has only what the worker has sent, and no guess at what a command will do.</summary>
-        public bool ShowsNoGuesses;
-        /// <summary>Those who are given its pass may watch it.</summary>
-        public bool IsWatchable;
+        /// <summary>The code of one that is fixed to the device never leaves it.</summary>
+        public Side Side;
+        internal ulong RawWasmModule;
+        /// <summary>The most that it may do in a pass, at about one for each instruction, up to 500 million. 0: 50 million.</summary>
+        public ulong Fuel;
+        /// <summary>The most memory that it may have, up to 64 MiB. 0: 16 MiB.</summary>
+        public uint MemoryBytes;
+        /// <summary>A promise that what it writes follows from what it reads alone. Its memory is then neither moved nor saved.</summary>
+        public bool IsStateless;
+        internal void* RawName;
+        internal void* RawFunction;
+        internal void* RawReads;
+        internal UIntPtr RawReadCount;
+        internal void* RawWrites;
+        internal UIntPtr RawWriteCount;
     }
 
     /// <summary>How a group or a world is streamed. All zeros is the default.</summary>
@@ -536,6 +616,7 @@ namespace Fogline
         public Vec3 D;
         /// <summary>There is a path between any two surfaces that share this.</summary>
         public uint Region;
+        internal uint RawReserved;
     }
 
     /// <summary>One order. Its kind says which fields it has.</summary>
@@ -652,6 +733,8 @@ namespace Fogline
         /// <summary>It is this player's avatar, or an object that this player may push and remove.</summary>
         public bool IsYours;
         public ulong Tag;
+        /// <summary>No part of it is further than this from its origin.</summary>
+        public double Reach;
     }
 
     /// <summary>How a player is doing. Times are in seconds.</summary>
@@ -662,7 +745,7 @@ namespace Fogline
         public uint Instance;
         /// <summary>FOGLINE_NO_ID until it has joined.</summary>
         public ObjectId Avatar;
-        /// <summary>Where its shots start.</summary>
+        /// <summary>Where its shots start, once it has joined.</summary>
         public Vec3 Eye;
         /// <summary>It is in the world, and the world is not stalled.</summary>
         public bool IsLive;
@@ -750,10 +833,58 @@ namespace Fogline
         internal static extern Result fogline_joint_init(void* @joint, ObjectId @a, ObjectId @b);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_add_components(ulong @session, void* @name, void* @config, ulong @graph, void* @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_send(ulong @group, void* @input, void* @data, UIntPtr @bytes);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_set(ulong @group, void* @value, void* @data, UIntPtr @bytes);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_is_ready(ulong @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_begin(ulong @group, void* @pass);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_next_output(ulong @group, void* @pass);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_read(ulong @group, void* @output, void* @data, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_place(ulong @group, void* @component, Side @side);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_components_status(ulong @group, void* @component, void* @status);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_config_init(void* @config);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_next_event(ulong @source, void* @event);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_module_new(void* @wasm, UIntPtr @bytes, void* @wasm_module);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_new(void* @graph);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_add_input(ulong @graph, void* @name);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_add_value(ulong @graph, void* @name, void* @data, UIntPtr @bytes);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_add_component(ulong @graph, void* @component);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_add_output(ulong @graph, void* @name);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_graph_set_latency_limit(ulong @graph, double @seconds);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_session_add_physics(ulong @session, void* @name, void* @config, void* @group);
@@ -798,6 +929,12 @@ namespace Fogline
         internal static extern Result fogline_level_hash(ulong @level, void* @hash);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_link_gap(ulong @session, double @time, void* @seconds);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_link_cpu(ulong @session, void* @seconds);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_bake_settings_init(void* @settings);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -834,7 +971,13 @@ namespace Fogline
         internal static extern Result fogline_physics_report_motions(ulong @group, void* @motions, UIntPtr @count);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_motion_wake(void* @motion);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern void* fogline_last_error();
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Cause fogline_last_cause();
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern void* fogline_version();
@@ -937,6 +1080,9 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_shape_keep(ulong @shape, void* @kept);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_equals(ulong @shape, ulong @other);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_poses(ulong @view, void* @poses, UIntPtr @capacity, void* @count);

@@ -10,7 +10,7 @@ namespace Fogline
         internal NavMesh(ulong raw) => Raw = raw;
 
         /// <summary>Why this thread's last call of <see cref="Path"/> found none, if it has made no other call since.</summary>
-        public static string WhyNoPath => Native.Text(Native.fogline_last_error());
+        public static Cause WhyNoPath => Native.fogline_last_cause();
 
         public static NavMesh Bake(Shape level, BakeSettings? settings = null)
         {
@@ -21,7 +21,7 @@ namespace Fogline
         }
 
         /// <summary>Bakes the contents of an OBJ file or a Moving AI grid map.</summary>
-        public static NavMesh Read(byte[] file, BakeSettings? settings = null)
+        public static NavMesh Read(ReadOnlySpan<byte> file, BakeSettings? settings = null)
         {
             ulong made;
             var given = Sized(settings);
@@ -30,7 +30,7 @@ namespace Fogline
         }
 
         /// <summary>Reads what <see cref="ToBytes"/> gave, in this release or an earlier one.</summary>
-        public static NavMesh FromBytes(byte[] baked)
+        public static NavMesh FromBytes(ReadOnlySpan<byte> baked)
         {
             ulong made;
             fixed (byte* bytes = baked) Native.fogline_navmesh_from_bytes(bytes, Native.Count(baked), &made).Check();

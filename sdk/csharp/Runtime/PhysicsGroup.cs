@@ -7,7 +7,7 @@ namespace Fogline
     {
         private ObjectId[] touched = new ObjectId[64];
 
-        internal PhysicsGroup(Session session, ulong raw) : base(session, raw) { }
+        internal PhysicsGroup(Session session, string name, ulong raw) : base(session, name, raw) { }
 
         /// <summary>Adds a body. Its id can be used in commands at once.</summary>
         public ObjectId Spawn(Body body)
@@ -103,13 +103,10 @@ namespace Fogline
             }
         }
 
-        /// <summary>Says where the game's own engine has put the bodies that moved or fell asleep in a step.</summary>
-        public void ReportMotions(ArraySegment<ObjectMotion> motions)
+        /// <summary>Says where the game's own engine has put the bodies that moved or fell asleep in a step. See <see cref="Motion.Awake"/>.</summary>
+        public void ReportMotions(ReadOnlySpan<ObjectMotion> motions)
         {
-            fixed (ObjectMotion* all = motions.Array)
-            {
-                Native.fogline_physics_report_motions(Raw, all + motions.Offset, (UIntPtr)motions.Count).Check();
-            }
+            fixed (ObjectMotion* all = motions) Native.fogline_physics_report_motions(Raw, all, Native.Count(motions)).Check();
         }
     }
 }

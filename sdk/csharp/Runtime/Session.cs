@@ -19,7 +19,8 @@ namespace Fogline
             raw.HasLiveView = config.HasLiveView ?? raw.HasLiveView;
             var link = config.EmulatedLink.GetValueOrDefault();
             link.RawSize = (uint)sizeof(EmulatedLink);
-            raw.RawEmulatedLink = config.EmulatedLink.HasValue ? &link : null;
+            var hasTraces = config.DownTrace.Length + config.UpTrace.Length + config.Pings.Length > 0;
+            raw.RawEmulatedLink = config.EmulatedLink.HasValue || hasTraces ? &link : null;
             fixed (byte* credentials = Native.Bytes(config.Credentials), key = Native.Bytes(config.ApiKey), url = Native.Bytes(config.GatewayUrl))
             fixed (byte* authorities = Native.Bytes(config.CaPem), hashes = Native.Bytes(config.PinnedHashes))
             fixed (void* down = config.DownTrace, up = config.UpTrace, pings = config.Pings)
@@ -68,6 +69,26 @@ namespace Fogline
             }
         }
 
+        /// <summary>The CPU seconds that emulating the link has taken, which a game on a real one would not spend. Null with no such link.</summary>
+        public double? LinkCpu
+        {
+            get
+            {
+                double seconds;
+                return Native.fogline_session_link_cpu(Raw, &seconds).Check() ? seconds : null;
+            }
+        }
+
+        /// <summary>
+        /// The length of the stretch in which the emulated link's traces let nothing through, that is under way this many seconds
+        /// after the session's start. Null with no such link.
+        /// </summary>
+        public double? LinkGapAt(double time)
+        {
+            double seconds;
+            return Native.fogline_session_link_gap(Raw, time, &seconds).Check() ? seconds : null;
+        }
+
         /// <summary>Advances everything by one frame.</summary>
         /// <param name="elapsed">The seconds that the frame took, waits and all.</param>
         /// <param name="busy">The part of that not spent waiting for the frame cap. Below 0, this thread's CPU time is used.</param>
@@ -83,7 +104,7 @@ namespace Fogline
             ulong made;
             config.RawSize = (uint)sizeof(GroupConfig);
             fixed (byte* text = Native.Bytes(name)) Native.fogline_session_add_physics(Raw, text, &config, &made).Check();
-            return new PhysicsGroup(this, made);
+            return new PhysicsGroup(this, name, made);
         }
 
         /// <summary>Adds an empty AI group, whose agents walk on the mesh.</summary>
@@ -92,7 +113,7 @@ namespace Fogline
             ulong made;
             config.RawSize = (uint)sizeof(GroupConfig);
             fixed (byte* text = Native.Bytes(name)) Native.fogline_session_add_ai(Raw, text, &config, mesh.Raw, &made).Check();
-            return new AiGroup(this, made);
+            return new AiGroup(this, name, made);
         }
 
         /// <summary>Adds a group that the game draws itself, such as particles. It never leaves the game, but it can be shed.</summary>
@@ -101,7 +122,25 @@ namespace Fogline
             ulong made;
             config.RawSize = (uint)sizeof(GroupConfig);
             fixed (byte* text = Native.Bytes(name)) Native.fogline_session_add_graphics(Raw, text, &config, &made).Check();
-            return new GraphicsGroup(this, made);
+            return new GraphicsGroup(this, name, made);
+        }
+
+        /// <summary>Adds a component group, which starts in the game. If a component is fixed to a worker, the pin Auto means Remote.</summary>
+        public ComponentGroup AddComponents(string name, Graph graph, GroupConfig config = default)
+        {
+            ulong declared, made;
+            config.RawSize = (uint)sizeof(GroupConfig);
+            Native.fogline_graph_new(&declared).Check();
+            try
+            {
+                graph.Declare(declared);
+                fixed (byte* text = Native.Bytes(name)) Native.fogline_session_add_components(Raw, text, &config, declared, &made).Check();
+                return new ComponentGroup(this, name, made);
+            }
+            finally
+            {
+                Native.fogline_release(declared);
+            }
         }
 
         /// <summary>Joins a shared world. Wait for its event Joined, or Ended with the reason why not.</summary>

@@ -48,7 +48,7 @@ namespace Fogline
         /// <summary>Mahimahi traces for that link: the milliseconds at which 1,500 bytes may cross towards the game, and from it.</summary>
         public uint[] DownTrace = Array.Empty<uint>(), UpTrace = Array.Empty<uint>();
 
-        /// <summary>A log for that link to follow, with one entry for each second.</summary>
+        /// <summary>In their place, a log for that link to follow, with one entry for each second.</summary>
         public Ping[] Pings = Array.Empty<Ping>();
 
         /// <summary>Takes each line of the log, inside <see cref="Session.Frame"/>, which throws whatever this throws.</summary>

@@ -65,7 +65,7 @@ namespace Fogline
         }
 
         /// <summary>A level, with three indices for each triangle. A large one takes seconds, so do it while loading.</summary>
-        public static Shape Level(Vec3[] vertices, int[] indices)
+        public static Shape Level(ReadOnlySpan<Vec3> vertices, ReadOnlySpan<int> indices)
         {
             ulong made;
             fixed (Vec3* points = vertices)
@@ -77,7 +77,7 @@ namespace Fogline
         }
 
         /// <summary>A level from the contents of an OBJ file or a Moving AI grid map.</summary>
-        public static Shape ReadLevel(byte[] file)
+        public static Shape ReadLevel(ReadOnlySpan<byte> file)
         {
             ulong made;
             fixed (byte* bytes = file) Native.fogline_level_read(bytes, Native.Count(file), &made).Check();
@@ -117,6 +117,9 @@ namespace Fogline
             Native.fogline_shape_keep(Raw, &kept).Check();
             return new Shape(kept);
         }
+
+        /// <summary>Whether two are alike in every measure, so that they can share a collider or a model.</summary>
+        public bool IsLike(Shape other) => Native.fogline_shape_equals(Raw, other.Raw).Check();
 
         public void Dispose() => Native.fogline_release(Raw);
     }

@@ -52,6 +52,17 @@ namespace Fogline
         public static Pose At(float x, float y, float z) => new Pose(new Vec3(x, y, z), Quat.Identity);
     }
 
+    public unsafe partial struct Motion
+    {
+        /// <summary>The same, but never taken for a sleeping body's, as one with both velocities at zero is.</summary>
+        public Motion Awake()
+        {
+            var motion = this;
+            Native.fogline_motion_wake(&motion).Check();
+            return motion;
+        }
+    }
+
     public unsafe partial struct Body
     {
         /// <summary>In a body that was read, it is lent until the session's next body: see <see cref="Shape.Keep"/>.</summary>

@@ -26,18 +26,30 @@ fn run(command: &mut Command) -> String {
     said
 }
 
-/// Compiles a program of sdk/c/tests, and gives the command that runs it under valgrind.
-fn c(name: &str, folder: &Path) -> Option<Command> {
-    let (mut compile, mut valgrind) =
-        (Command::new(or_skip(installed("cc"))?), Command::new(or_skip(installed("valgrind"))?));
+/// Where the programs look for it: in their working folder.
+fn write_module(folder: &Path) {
+    fs::write(folder.join("rules.wasm"), wat::parse_file(repository("sdk/c/tests/rules.wat")).unwrap())
+        .unwrap();
+}
+
+/// Compiles a program of sdk/c/tests, and gives its path.
+fn compile(name: &str, folder: &Path) -> Option<PathBuf> {
+    let mut compile = Command::new(or_skip(installed("cc"))?);
     compile.args(["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-g", "-I."]).current_dir(folder);
     compile.arg("-I").arg(repository("sdk/c/include")).arg(repository(&format!("sdk/c/tests/{name}.c")));
-    run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-o", name]));
+    run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-lm", "-o", name]));
+    write_module(folder);
+    Some(folder.join(name))
+}
+
+/// The command that runs such a program under valgrind.
+fn c(name: &str, folder: &Path) -> Option<Command> {
+    let (mut valgrind, program) = (Command::new(or_skip(installed("valgrind"))?), compile(name, folder)?);
     valgrind.args(["--quiet", "--error-exitcode=9", "--fair-sched=yes", "--leak-check=full"]);
     // A hash table is held by a pointer to its middle, which valgrind counts as "possibly lost".
     valgrind.args(["--errors-for-leak-kinds=definite,indirect", "--show-possibly-lost=no"]);
     valgrind.arg(format!("--suppressions={}", repository("sdk/c/tests/valgrind.supp").display()));
-    valgrind.arg(folder.join(name)).env("LD_LIBRARY_PATH", libraries());
+    valgrind.arg(program).env("LD_LIBRARY_PATH", libraries()).current_dir(folder);
     Some(valgrind)
 }
 
@@ -62,20 +74,25 @@ fn csharp(folder: &Path) -> Option<impl Fn() -> Command> {
     ]);
     run(build.arg("--source").arg(folder).arg("--artifacts-path").arg(folder));
     let checks = folder.join("bin/Checks/release/Checks.dll");
+    write_module(folder);
+    let folder = folder.to_owned();
     Some(move || {
         let mut command = dotnet();
-        command.arg(&checks);
+        command.arg(&checks).current_dir(&folder);
         command
     })
 }
 
 #[track_caller]
-fn outlives_its_worker(game: &mut Command) {
+fn outlives(worker: &str, game: &mut Command) {
     let Some(mut stack) = services() else { return };
+    if worker == "component-worker" {
+        stack.add(worker, worker, &[]).unwrap();
+    }
     let mut game = game.args([&stack.url(), KEY]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(game.stdout.take().unwrap()).lines().map(Result::unwrap);
     let first = lines.next();
-    stack.server("physics-worker").kill();
+    stack.server(worker).kill();
     let (second, status) = (lines.next(), game.wait().unwrap());
     assert_eq!(
         (first.as_deref(), second.as_deref(), status.code()),
@@ -87,8 +104,22 @@ fn outlives_its_worker(game: &mut Command) {
 fn a_c_game_outlives_its_worker_and_is_clean_under_valgrind() {
     let folder = tempfile::tempdir().unwrap();
     let Some(mut game) = c("offload", folder.path()) else { return };
-    outlives_its_worker(&mut game);
-    outlives_its_worker(c("offload", folder.path()).unwrap().env("OVER_WEBSOCKET", "1"));
+    outlives("physics-worker", &mut game);
+    outlives("physics-worker", c("offload", folder.path()).unwrap().env("OVER_WEBSOCKET", "1"));
+}
+
+#[test]
+fn a_c_game_loses_no_pass_of_its_components_with_their_worker_and_is_clean_under_valgrind() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut game) = c("components", folder.path()) else { return };
+    outlives("component-worker", &mut game);
+}
+
+#[test]
+fn a_c_game_may_have_its_own_floating_point_mode_and_crash_reporter() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(game) = compile("habits", folder.path()) else { return };
+    assert_eq!(run(Command::new(game).env("LD_LIBRARY_PATH", libraries()).current_dir(&folder)), "passed\n");
 }
 
 #[test]
@@ -105,7 +136,7 @@ fn null_pointers_and_stale_handles_get_codes_from_every_c_function() {
         )
     };
     let calls: Vec<_> = header.split("\nFoglineResult fogline_").skip(1).map(call).collect();
-    assert!(calls.len() > 80);
+    assert!(calls.len() > 100);
     fs::write(folder.path().join("every_call.h"), calls.concat()).unwrap();
     let Some(mut misuse) = c("misuse", folder.path()) else { return };
     assert_eq!(run(&mut misuse), "passed\n");
@@ -130,7 +161,8 @@ fn a_csharp_game_uses_the_whole_package_allocates_nothing_and_outlives_its_worke
     let folder = tempfile::tempdir().unwrap();
     let Some(checks) = csharp(folder.path()) else { return };
     assert_eq!(run(checks().arg("offline")), "passed\n");
-    outlives_its_worker(checks().arg("offload"));
+    outlives("physics-worker", checks().arg("offload"));
+    outlives("component-worker", checks().arg("components"));
     let stack = dev(&["--enable-worlds"]);
     let party = Party::new(&stack, json!({ "spawn_points": [[0, 0, 0]] }), 0);
     assert_eq!(run(checks().args(["together", &stack.url(), KEY, &party.world])), "passed\n");

@@ -8,13 +8,13 @@ internal static class Check
         if (!holds) throw new InvalidOperationException($"it is not so that {what}");
     }
 
-    public static void Fails(Result result, string words, Action call)
+    public static void Fails(Result result, string words, Action call, Cause cause = Cause.Other)
     {
         try
         {
             call();
         }
-        catch (FoglineException error) when (error.Result == result && error.Message.Contains(words))
+        catch (FoglineException error) when (error.Result == result && error.Cause == cause && error.Message.Contains(words))
         {
             return;
         }

@@ -18,6 +18,7 @@ internal static class Offline
         sparks.Spend(0.001);
         That(sparks.Status.Objects == 7);
         EndsDuringAFetch();
+        Links();
         Shapes();
         Bodies(session);
         OwnEngine(session);
@@ -39,16 +40,24 @@ internal static class Offline
         ended.Set();
     }
 
+    private static void Links()
+    {
+        using Session plain = new(new SessionConfig()), traced = new(new SessionConfig { DownTrace = [5, 2_005, 2_010], UpTrace = [9] });
+        That(plain.LinkGapAt(1) == null && plain.LinkCpu == null);
+        That(traced.LinkGapAt(1) == 2 && traced.LinkGapAt(2.007) < 0.01 && traced.LinkCpu >= 0);
+    }
+
     private static void Shapes()
     {
         using Shape capsule = Shape.Capsule(1, 0.5f), hull = Shape.Hull(new(0, 0, 0), new(1, 0, 0), new(0, 1, 0), new(0, 0, 1));
         using var both = Shape.Compound((capsule, Pose.At(0, 0, 0)), (hull, Pose.At(3, 0, 0)));
         That(capsule.Info is { Kind: ShapeKind.Capsule, HalfHeight: 1, Radius: 0.5f } && both.Info.Parts == 2 && both.Part(2) == null);
         var (part, pose) = both.Part(1)!.Value;
-        That(part.Points().Length == 4 && pose.Position.X == 3);
+        That(part.Points().Length == 4 && pose.Position.X == 3 && part.IsLike(hull) && !part.IsLike(capsule));
         part.Dispose();
         Fails(Result.BadHandle, "", () => part.Keep());
-        Fails(Result.BadFile, "line 1", () => Shape.ReadLevel("v 1 2"u8.ToArray()));
+        Fails(Result.BadFile, "line 1", () => Shape.ReadLevel("v 1 2"u8));
+        Fails(Result.BadFile, "empty", () => Shape.ReadLevel("v 1 2 3"u8), Cause.Empty);
     }
 
     private static void Bodies(Session session)
@@ -76,7 +85,8 @@ internal static class Offline
         group.Remove(a);
         Until([session], () => group.JointOf(joint) == null && group.BodyOf(a) == null);
         group.SetTimeScale(0);
-        Fails(Result.Refused, "", () => group.Remove(a));
+        Fails(Result.Refused, "", () => group.Remove(a), Cause.UnknownObject);
+        Fails(Result.Refused, "", () => group.SetTimeScale(99), Cause.OutOfRange);
     }
 
     private static void OwnEngine(Session session)
@@ -85,8 +95,9 @@ internal static class Offline
         using var ball = Shape.Sphere(2);
         var id = group.Spawn(Body.Of(ball, Pose.At(0, 0, 0)));
         Until([session], () => group.NextOrder(out var order, out var body, out _) && order.Kind == OrderKind.Spawn && order.Object == id && body.Shape.Info.Radius == 2);
-        var motions = new ObjectMotion[] { default, new() { Id = new ObjectId(9), Motion = new Motion { Pose = Pose.At(0, 0, 0) } }, new() { Id = id, Motion = new Motion { Pose = Pose.At(1, 2, 3) } } };
-        group.ReportMotions(new ArraySegment<ObjectMotion>(motions, 1, 2));
+        var motions = new ObjectMotion[] { default, new() { Id = new ObjectId(9), Motion = new Motion { Pose = Pose.At(0, 0, 0) } }, new() { Id = id, Motion = new Motion { Pose = Pose.At(1, 2, 3) }.Awake() } };
+        That(motions[2].Motion.LinearVelocity.Y is < 0 and > -1e-6f);
+        group.ReportMotions(motions.AsSpan(1));
         Until([session], () => group.MotionOf(id)?.Pose.Position.Z == 3);
     }
 
@@ -95,14 +106,14 @@ internal static class Offline
         using var level = Shape.Level([new(-9, 0, -9), new(-9, 0, 9), new(9, 0, 9), new(9, 0, -9)], [0, 1, 2, 0, 2, 3]);
         using var baked = NavMesh.Bake(level, BakeSettings.Default with { CellSize = 0.25f });
         using var mesh = NavMesh.FromBytes(baked.ToBytes());
-        using var grid = NavMesh.Read("type octile\nheight 2\nwidth 2\nmap\n..\n..\n"u8.ToArray());
+        using var grid = NavMesh.Read("type octile\nheight 2\nwidth 2\nmap\n..\n..\n"u8);
         That(mesh.Hash().SequenceEqual(System.Security.Cryptography.SHA256.HashData(baked.ToBytes())));
-        using var twin = Shape.ReadLevel("v -9 0 -9\nv -9 0 9\nv 9 0 9\nv 9 0 -9\nf 1 2 3\nf 1 3 4\n"u8.ToArray());
+        using var twin = Shape.ReadLevel("v -9 0 -9\nv -9 0 9\nv 9 0 9\nv 9 0 -9\nf 1 2 3\nf 1 3 4\n"u8);
         That(level.LevelHash().SequenceEqual(twin.LevelHash()) && level.LevelHash().Any(part => part != 0));
         mesh.Prepare(0.3f);
         var (path, goal) = (Array.Empty<Vec3>(), new Vec3(2, 0, 0));
         That(mesh.Path(default, goal, 0.3f, ref path) == 2 && Near(path[1], goal, 0.2f) && mesh.Path(default, new(99, 0, 0), 0.3f, ref path) == 0);
-        That(NavMesh.WhyNoPath.Length > 0);
+        That(NavMesh.WhyNoPath == Cause.BadGoal);
         That(grid.Surfaces(0.1f).Length > 0 && mesh.Nearest(goal, 0.3f) != null && mesh.Nearest(new(999, 0, 0), 0.3f) == null);
 
         using var group = session.AddAi("agents", mesh);
@@ -111,7 +122,7 @@ internal static class Offline
         group.SetSpeed(agent, 6, 30);
         group.SetGoal(agent, Goal.Patrol(goal, default));
         That(group.GoalOf(agent)?.Points is [{ X: 2 }, { X: 0 }] && group.TagOf(marker) == 3);
-        That(Await([session], group, EventKind.Arrived).Object == agent);
+        That(Await([session], group, EventKind.Arrived) is { Name: "agents" } arrival && arrival.Object == agent && arrival.Group == group);
         group.Teleport(marker, new Vec3(-3, 0, 0));
         group.MoveMarker(marker, new Vec3(-4, 0, 0), 0.1);
         group.SetGoal(agent, Goal.Follow(marker, 1));

@@ -1,0 +1,183 @@
+//! A component group: the game's own logic, run in passes.
+
+#![cfg_attr(not(feature = "components"), allow(unused))]
+
+use std::{
+    ffi::{c_char, c_void},
+    mem::MaybeUninit,
+};
+
+#[cfg(feature = "components")]
+use fogline_sdk::{ComponentGroup, Side};
+
+use crate::{
+    graphs::{self, FoglineSide},
+    groups::{FoglineGroupConfig, group_config},
+    handles::{self, FoglineHandle, Kept, Member, bad_handle},
+    memory::{Out, Versioned, fill_bytes, offer, slice, text},
+    outcome::{Fault, FoglineResult, NONE, Outcome, component_call, fault},
+};
+
+#[cfg(feature = "components")]
+fn with(group: FoglineHandle, work: impl FnOnce(&mut ComponentGroup, &mut Kept) -> Outcome) -> Outcome {
+    handles::group(group, |home, group| {
+        work(
+            home.session.components_mut(group)?,
+            home.groups.get_mut(&group).ok_or_else(|| bad_handle("a group"))?,
+        )
+    })
+}
+
+fn unknown(what: &str, name: &str) -> Fault {
+    fault(FoglineResult::Refused, format!("the graph has no {what} called {name:?}"))
+}
+
+/// Adds a component group, with a copy of `graph`. It starts in the game. If a component is fixed to a worker, the pin AUTO means
+/// REMOTE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_add_components(
+    session: FoglineHandle,
+    name: *const c_char,
+    config: *const FoglineGroupConfig,
+    graph: FoglineHandle,
+    group: *mut FoglineHandle,
+) -> FoglineResult {
+    component_call!(|| {
+        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        let graph = graphs::held(graph)?.lock().clone();
+        out.set(handles::add_member(session, |session| {
+            Ok(Member::Group(session.add_components(config, graph)?))
+        })?)
+    })
+}
+
+/// Adds bytes to an input, for the next pass that begins. Up to 4 MiB can wait.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_send(
+    group: FoglineHandle,
+    input: *const c_char,
+    data: *const c_void,
+    bytes: usize,
+) -> FoglineResult {
+    component_call!(|| {
+        let (input, data) = unsafe { (text("input", input)?, slice("data", data.cast(), bytes)?) };
+        with(group, |group, _| Ok(group.send(input, data)?))
+    })
+}
+
+/// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_set(
+    group: FoglineHandle,
+    value: *const c_char,
+    data: *const c_void,
+    bytes: usize,
+) -> FoglineResult {
+    component_call!(|| {
+        let (value, data) = unsafe { (text("value", value)?, slice("data", data.cast(), bytes)?) };
+        with(group, |group, _| Ok(group.set(value, data)?))
+    })
+}
+
+/// It gives OK if `fogline_components_begin` would begin a pass, and otherwise NONE.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_components_is_ready(group: FoglineHandle) -> FoglineResult {
+    component_call!(|| with(group, |group, _| group.is_ready().then_some(()).ok_or(NONE)))
+}
+
+/// Begins a pass, which `fogline_session_frame` then runs, and gives its number, from 1. `pass` may be null.
+///
+/// It gives NONE while another would only queue, while the group is changing its worker, and while 64 outputs have not been
+/// taken. Inputs then wait for the next. It gives STOPPED once a component has failed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_begin(group: FoglineHandle, pass: *mut u64) -> FoglineResult {
+    component_call!(|| {
+        with(group, |group, _| {
+            let begun = group.begin().map_err(|cause| fault(FoglineResult::Stopped, cause))?;
+            unsafe { offer(pass, begun.ok_or(NONE)?) }
+        })
+    })
+}
+
+/// Takes the outputs of the oldest finished pass for `fogline_components_read`, and gives its number. `pass` may be null. It gives
+/// NONE if no more have finished, and then the last stay readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_next_output(
+    group: FoglineHandle,
+    pass: *mut u64,
+) -> FoglineResult {
+    component_call!(|| {
+        with(group, |group, kept| unsafe {
+            offer(pass, kept.output.insert(group.next_output().ok_or(NONE)?).pass())
+        })
+    })
+}
+
+/// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. It gives NONE until one has been taken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_read(
+    group: FoglineHandle,
+    output: *const c_char,
+    data: *mut c_void,
+    capacity: usize,
+    count: *mut usize,
+) -> FoglineResult {
+    component_call!(|| {
+        let name = unsafe { text("output", output) }?;
+        with(group, |_, kept| {
+            let bytes = kept.output.as_ref().ok_or(NONE)?.get(name).ok_or_else(|| unknown("output", name))?;
+            unsafe { fill_bytes(data.cast(), capacity, count, bytes) }
+        })
+    })
+}
+
+/// Says where a component that was declared with the side AUTO is to run while its group has a worker. AUTO leaves that to the
+/// library again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_place(
+    group: FoglineHandle,
+    component: *const c_char,
+    side: MaybeUninit<FoglineSide>,
+) -> FoglineResult {
+    component_call!(|| {
+        let (name, side) = (unsafe { text("component", component) }?, graphs::side(side)?);
+        with(group, |group, _| Ok(group.place(name, side)?))
+    })
+}
+
+/// Where a component runs, and what has been measured of it.
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct FoglineComponentStatus {
+    size: u32,
+    /// Where the next pass runs it.
+    side: FoglineSide,
+    /// The seconds of a run there.
+    cost: f64,
+    /// What it writes in a pass, not counting a value that is as it was.
+    written_bytes: u64,
+}
+
+impl Versioned for FoglineComponentStatus {}
+
+/// Where the component of this name runs, and what it costs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_components_status(
+    group: FoglineHandle,
+    component: *const c_char,
+    status: *mut FoglineComponentStatus,
+) -> FoglineResult {
+    component_call!(|| {
+        let (out, name) = unsafe { (Out::versioned("status", status)?, text("component", component)?) };
+        with(group, |group, _| {
+            let it =
+                group.components().find(|it| it.name == name).ok_or_else(|| unknown("component", name))?;
+            out.set(FoglineComponentStatus {
+                size: 0,
+                side: if it.side == Side::Worker { FoglineSide::Worker } else { FoglineSide::Device },
+                cost: it.cost.as_secs_f64(),
+                written_bytes: it.written_bytes as u64,
+            })
+        })
+    })
+}
