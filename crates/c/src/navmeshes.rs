@@ -96,7 +96,7 @@ pub unsafe extern "C" fn fogline_navmesh_to_bytes(
     capacity: usize,
     count: *mut usize,
 ) -> FoglineResult {
-    call(|| unsafe { fill_bytes(baked, capacity, count, &handles::navmesh(navmesh)?.to_bytes()) })
+    call(|| unsafe { fill_bytes(baked, capacity, count, handles::navmesh(navmesh)?.to_bytes()) })
 }
 
 /// Writes the 32 bytes of the SHA-256 by which workers know a mesh.
