@@ -11,6 +11,7 @@ use crate::{causes::FoglineCause, floats};
 /// What a call came to. A later release may add codes below 0.
 #[repr(i32)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(dead_code, reason = "a build gives only one of `Stopped` and `Unsupported`")]
 pub enum FoglineResult {
     /// It is done.
     Ok = 0,
@@ -35,7 +36,6 @@ pub enum FoglineResult {
     /// A component has trapped or passed a limit, and its group has stopped. Release the group.
     Stopped = -9,
     /// The library was built without what the call needs.
-    #[allow(dead_code, reason = "only a smaller build gives it")]
     Unsupported = -10,
 }
 
