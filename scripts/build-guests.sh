@@ -19,4 +19,4 @@ cargo clippy --workspace --lib --examples --locked --quiet -- -D warnings
 cargo build --workspace --lib --examples --locked --quiet --release
 install -m 644 "$CARGO_TARGET_DIR/$CARGO_BUILD_TARGET"/release/{herd.wasm,examples/score.wasm} "$out"
 
-clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry -Wall -Wextra -Werror -Iinclude -o "$out/score-c.wasm" examples/score.c
+clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry,--stack-first -Wall -Wextra -Werror -Iinclude -o "$out/score-c.wasm" examples/score.c

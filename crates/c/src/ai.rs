@@ -32,7 +32,7 @@ pub struct FoglineAgent {
 
 impl Versioned for FoglineAgent {}
 
-/// Fills an agent with the defaults.
+/// Fills an agent, whose `size` is set, with the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_agent_init(agent: *mut FoglineAgent) -> FoglineResult {
     let Agent { position, tag, radius, speed, acceleration, .. } = Agent::at(Vec3::ZERO);

@@ -108,7 +108,7 @@ impl FoglineBody {
     }
 }
 
-/// Fills a body with the defaults: dynamic, 1 kg, at the origin, with this shape.
+/// Fills a body, whose `size` is set, with the defaults: dynamic, 1 kg, at the origin, with this shape.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_body_init(body: *mut FoglineBody, shape: FoglineHandle) -> FoglineResult {
     call(|| {
@@ -183,7 +183,7 @@ impl FoglineJoint {
     }
 }
 
-/// Fills a joint with the defaults: fixed, between the origins of these two bodies.
+/// Fills a joint, whose `size` is set, with the defaults: fixed, between the origins of these two bodies.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_joint_init(
     joint: *mut FoglineJoint,

@@ -22,7 +22,7 @@ pub enum FoglineCause {
     TooMany,
     /// A level has no triangles, or no walkable ground.
     Empty,
-    /// A level is too large or too intricate.
+    /// A level is too large or too intricate, or an input or a value is too large for one pass.
     TooLarge,
     /// The start of a path is not on walkable ground.
     BadStart,
@@ -103,7 +103,11 @@ impl From<NoPath> for Fault {
 #[cfg(feature = "components")]
 impl From<fogline_sdk::ComponentError> for Fault {
     fn from(error: fogline_sdk::ComponentError) -> Self {
-        let is_module = matches!(error, fogline_sdk::ComponentError::Module(_));
-        fault(if is_module { FoglineResult::BadFile } else { FoglineResult::Refused }, error)
+        use fogline_sdk::ComponentError::{Full, Module};
+        match error {
+            Module(_) => fault(FoglineResult::BadFile, error),
+            Full(_) => Self { cause: FoglineCause::TooLarge, ..fault(FoglineResult::Refused, error) },
+            _ => fault(FoglineResult::Refused, error),
+        }
     }
 }

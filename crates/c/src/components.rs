@@ -28,6 +28,11 @@ fn with(group: FoglineHandle, work: impl FnOnce(&mut ComponentGroup, &mut Kept) 
     })
 }
 
+#[cfg(feature = "components")]
+fn begin(group: &mut ComponentGroup) -> Outcome<u64> {
+    group.begin().map_err(|cause| fault(FoglineResult::Stopped, cause))?.ok_or(NONE)
+}
+
 fn unknown(what: &str, name: &str) -> Fault {
     fault(FoglineResult::Refused, format!("the graph has no {what} called {name:?}"))
 }
@@ -65,7 +70,8 @@ pub unsafe extern "C" fn fogline_components_send(
     })
 }
 
-/// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
+/// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed. One that a
+/// component writes cannot be set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_components_set(
     group: FoglineHandle,
@@ -79,10 +85,10 @@ pub unsafe extern "C" fn fogline_components_set(
     })
 }
 
-/// It gives OK if `fogline_components_begin` would begin a pass, and otherwise NONE.
+/// It gives what `fogline_components_begin` would, and begins nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_components_is_ready(group: FoglineHandle) -> FoglineResult {
-    component_call!(|| with(group, |group, _| group.is_ready().then_some(()).ok_or(NONE)))
+    component_call!(|| with(group, |group, _| if group.is_ready() { Ok(()) } else { begin(group).map(drop) }))
 }
 
 /// Begins a pass, which `fogline_session_frame` then runs, and gives its number, from 1. `pass` may be null.
@@ -91,12 +97,7 @@ pub extern "C" fn fogline_components_is_ready(group: FoglineHandle) -> FoglineRe
 /// taken. Inputs then wait for the next. It gives STOPPED once a component has failed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_components_begin(group: FoglineHandle, pass: *mut u64) -> FoglineResult {
-    component_call!(|| {
-        with(group, |group, _| {
-            let begun = group.begin().map_err(|cause| fault(FoglineResult::Stopped, cause))?;
-            unsafe { offer(pass, begun.ok_or(NONE)?) }
-        })
-    })
+    component_call!(|| { with(group, |group, _| unsafe { offer(pass, begin(group)?) }) })
 }
 
 /// Takes the outputs of the oldest finished pass for `fogline_components_read`, and gives its number. `pass` may be null. It gives
@@ -113,7 +114,8 @@ pub unsafe extern "C" fn fogline_components_next_output(
     })
 }
 
-/// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. It gives NONE until one has been taken.
+/// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. Until one has been
+/// taken, it gives NONE and a count of 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_components_read(
     group: FoglineHandle,
@@ -125,7 +127,10 @@ pub unsafe extern "C" fn fogline_components_read(
     component_call!(|| {
         let name = unsafe { text("output", output) }?;
         with(group, |_, kept| {
-            let bytes = kept.output.as_ref().ok_or(NONE)?.get(name).ok_or_else(|| unknown("output", name))?;
+            let Some(output) = &kept.output else {
+                return unsafe { fill_bytes(data.cast(), capacity, count, &[]) }.and(Err(NONE));
+            };
+            let bytes = output.get(name).ok_or_else(|| unknown("output", name))?;
             unsafe { fill_bytes(data.cast(), capacity, count, bytes) }
         })
     })

@@ -152,7 +152,7 @@ pub struct FoglineConfig {
 
 impl Versioned for FoglineConfig {}
 
-/// Fills a config with the defaults: offline, at 60 FPS.
+/// Fills a config, whose `size` is set, with the defaults: offline, at 60 FPS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_config_init(config: *mut FoglineConfig) -> FoglineResult {
     // Zeros are valid for each of its fields.

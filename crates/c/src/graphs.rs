@@ -117,7 +117,7 @@ pub unsafe extern "C" fn fogline_module_new(
 }
 
 /// An empty graph: components in the order of a pass, and the context that they share. Each read gives the latest write before
-/// it. That its parts go together is checked by `fogline_session_add_components`.
+/// it. A name has 1 to 64 bytes. That its parts go together is checked by `fogline_session_add_components`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_graph_new(graph: *mut FoglineHandle) -> FoglineResult {
     component_call!(|| unsafe { Out::new("graph", graph) }?.set(handles::add(Held::Graph(Arc::default()))))
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn fogline_graph_add_input(graph: FoglineHandle, name: *co
 }
 
 /// Declares a value that stands until the game sets it. If a component writes it, this is only what the first pass starts with,
-/// and each later pass starts with what the one before left.
+/// and each later pass starts with what the one before left. The game cannot set such a one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_graph_add_value(
     graph: FoglineHandle,

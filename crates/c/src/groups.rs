@@ -167,7 +167,7 @@ pub extern "C" fn fogline_group_pin(group: FoglineHandle, pin: MaybeUninit<Fogli
     call(|| handles::group(group, |home, group| Ok(home.session.pin(group, choose("pin", pin, &PINS)?)?)))
 }
 
-/// Sets a group's simulated seconds for each real second, from 0 (paused) to 8.
+/// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component group has no such time.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_set_time_scale(group: FoglineHandle, scale: f32) -> FoglineResult {
     call(|| handles::group(group, |home, group| Ok(home.session.set_time_scale(group, scale)?)))

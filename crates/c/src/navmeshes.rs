@@ -24,7 +24,7 @@ pub struct FoglineBakeSettings {
 
 impl Versioned for FoglineBakeSettings {}
 
-/// Fills settings with the defaults.
+/// Fills settings, whose `size` is set, with the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_bake_settings_init(settings: *mut FoglineBakeSettings) -> FoglineResult {
     let BakeSettings { headroom, step_height, max_slope_degrees, .. } = BakeSettings::default();

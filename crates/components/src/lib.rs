@@ -41,6 +41,9 @@ pub enum Error {
     /// A call does not fit the graph. The group is as it was.
     #[error("{0}")]
     Call(String),
+    /// An input or a value would be over its limit for one pass. The group is as it was.
+    #[error("{0:?} holds at most {mebibytes} MiB for one pass", mebibytes = sandbox::MAX_VALUE_BYTES >> 20)]
+    Full(String),
     /// A component has trapped or passed a limit, and its group has stopped.
     #[error("the component {component:?} failed in pass {pass}: {cause}")]
     #[non_exhaustive]

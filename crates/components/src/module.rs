@@ -13,7 +13,7 @@ use wasmtime::{Config, Engine, ExternType, InstancePre, WasmFeatures};
 use crate::{
     Error,
     admit::{Admitted, FEATURES, admit},
-    sandbox::{Limits, Sandbox, Visit, linker},
+    sandbox::{Limits, STACK_BYTES, Sandbox, Visit, linker},
     state::Image,
 };
 
@@ -22,8 +22,7 @@ static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     config.wasm_features(WasmFeatures::all(), false).wasm_features(FEATURES, true);
     // Fuel, unlike a timer, runs out at the same instruction on every machine. Processors differ in the bits of a NaN.
     config.consume_fuel(true).cranelift_nan_canonicalization(true);
-    // Within the smallest stack that a game's thread is likely to have.
-    config.max_wasm_stack(256 << 10).wasm_backtrace_max_frames(None);
+    config.max_wasm_stack(STACK_BYTES).wasm_backtrace_max_frames(None);
     // Traps come as signals, which docs/components.md tells games of. Checks in their place would halve the speed.
     Engine::new(&config).map_err(|error| format!("this machine cannot run WebAssembly: {error}"))
 });
@@ -48,7 +47,9 @@ pub(crate) struct Code {
 impl Module {
     /// Takes the bytes of a `.wasm` file, of up to 4 MiB. This takes a tenth of a second or more, so do it while loading.
     pub fn new(wasm: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::compile(wasm.into().into()).map_err(|cause| Error::Module(one_line(&cause)))
+        // The compiler recurses, and takes megabytes of stack when it is not optimised itself.
+        stacker::maybe_grow(4 << 20, 8 << 20, || Self::compile(wasm.into().into()))
+            .map_err(|cause| Error::Module(one_line(&cause)))
     }
 
     fn compile(bytes: Bytes) -> Result<Self, String> {

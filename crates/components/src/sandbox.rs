@@ -16,6 +16,12 @@ const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// A call to the host takes about as long as this many instructions, and so do this many bytes as one.
 const CALL_FUEL: u64 = 100;
 const BYTES_PER_FUEL: u64 = 4;
+pub(crate) const STACK_BYTES: usize = 256 << 10;
+
+/// Runs `work` where a guest can fill its stack. A game's job threads often have less, and then it gets one of its own.
+fn with_room<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES + (128 << 10), 4 * STACK_BYTES, work)
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
@@ -148,7 +154,7 @@ impl Sandbox {
                 code.globals.iter().filter_map(|name| instance.get_global(&mut store, name)).collect();
             Ok(Self { store, instance, memory, globals })
         };
-        start().map_err(|error| cause(&error, limits))
+        with_room(start).map_err(|error| cause(&error, limits))
     }
 
     pub(crate) fn memory(&self) -> &[u8] {
@@ -166,8 +172,10 @@ impl Sandbox {
         let visit = store.data_mut();
         (visit.reads, visit.writes) = (reads, vec![Vec::new(); writes]);
         let limits = visit.limits;
-        let ran = (store.set_fuel(limits.fuel))
-            .and_then(|()| instance.get_typed_func::<(), ()>(&mut *store, export)?.call(&mut *store, ()));
+        let ran = with_room(|| {
+            store.set_fuel(limits.fuel)?;
+            instance.get_typed_func::<(), ()>(&mut *store, export)?.call(&mut *store, ())
+        });
         ran.map_err(|error| cause(&error, limits))?;
         Ok(store.data_mut().writes.drain(..).map(Bytes::from).collect())
     }

@@ -36,6 +36,7 @@ impl ComponentGroup {
     }
 
     /// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
+    /// One that a component writes cannot be set.
     pub fn set(&mut self, value: &str, bytes: &[u8]) -> Result<(), ComponentError> {
         self.owner.set(value, bytes)
     }

@@ -392,7 +392,7 @@ enum FoglineCause
   FOGLINE_CAUSE_TOO_MANY,
   // A level has no triangles, or no walkable ground.
   FOGLINE_CAUSE_EMPTY,
-  // A level is too large or too intricate.
+  // A level is too large or too intricate, or an input or a value is too large for one pass.
   FOGLINE_CAUSE_TOO_LARGE,
   // The start of a path is not on walkable ground.
   FOGLINE_CAUSE_BAD_START,
@@ -942,7 +942,7 @@ typedef struct {
 extern "C" {
 #endif // __cplusplus
 
-// Fills an agent with the defaults.
+// Fills an agent, whose `size` is set, with the defaults.
 FoglineResult fogline_agent_init(FoglineAgent *agent);
 
 // Adds an agent. `object` may be null.
@@ -1003,10 +1003,10 @@ FoglineResult fogline_ai_request_path(FoglineHandle group,
 // A new handle to the mesh that an AI group walks on.
 FoglineResult fogline_ai_navmesh(FoglineHandle group, FoglineHandle *navmesh);
 
-// Fills a body with the defaults: dynamic, 1 kg, at the origin, with this shape.
+// Fills a body, whose `size` is set, with the defaults: dynamic, 1 kg, at the origin, with this shape.
 FoglineResult fogline_body_init(FoglineBody *body, FoglineHandle shape);
 
-// Fills a joint with the defaults: fixed, between the origins of these two bodies.
+// Fills a joint, whose `size` is set, with the defaults: fixed, between the origins of these two bodies.
 FoglineResult fogline_joint_init(FoglineJoint *joint, FoglineId a, FoglineId b);
 
 // Adds a component group, with a copy of `graph`. It starts in the game. If a component is fixed to a worker, the pin AUTO means
@@ -1020,10 +1020,11 @@ FoglineResult fogline_session_add_components(FoglineHandle session,
 // Adds bytes to an input, for the next pass that begins. Up to 4 MiB can wait.
 FoglineResult fogline_components_send(FoglineHandle group, const char *input, const void *data, size_t bytes);
 
-// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
+// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed. One that a
+// component writes cannot be set.
 FoglineResult fogline_components_set(FoglineHandle group, const char *value, const void *data, size_t bytes);
 
-// It gives OK if `fogline_components_begin` would begin a pass, and otherwise NONE.
+// It gives what `fogline_components_begin` would, and begins nothing.
 FoglineResult fogline_components_is_ready(FoglineHandle group);
 
 // Begins a pass, which `fogline_session_frame` then runs, and gives its number, from 1. `pass` may be null.
@@ -1038,7 +1039,8 @@ FoglineResult fogline_components_begin(FoglineHandle group,
 FoglineResult fogline_components_next_output(FoglineHandle group,
                                              uint64_t *pass);
 
-// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. It gives NONE until one has been taken.
+// Copies one output of the pass that was taken last. `capacity` and `count` are in bytes. Until one has been
+// taken, it gives NONE and a count of 0.
 FoglineResult fogline_components_read(FoglineHandle group,
                                       const char *output,
                                       void *data,
@@ -1054,7 +1056,7 @@ FoglineResult fogline_components_place(FoglineHandle group,
 // Where the component of this name runs, and what it costs.
 FoglineResult fogline_components_status(FoglineHandle group, const char *component, FoglineComponentStatus *status);
 
-// Fills a config with the defaults: offline, at 60 FPS.
+// Fills a config, whose `size` is set, with the defaults: offline, at 60 FPS.
 FoglineResult fogline_config_init(FoglineConfig *config);
 
 // The oldest unread event of a session, a group, a world or a watch. Each has its own. It gives NONE if there is none.
@@ -1066,14 +1068,14 @@ FoglineResult fogline_module_new(const uint8_t *wasm,
                                  FoglineHandle *wasm_module);
 
 // An empty graph: components in the order of a pass, and the context that they share. Each read gives the latest write before
-// it. That its parts go together is checked by `fogline_session_add_components`.
+// it. A name has 1 to 64 bytes. That its parts go together is checked by `fogline_session_add_components`.
 FoglineResult fogline_graph_new(FoglineHandle *graph);
 
 // Declares a queue. A pass reads all that the game has sent to it since the last one began, end to end.
 FoglineResult fogline_graph_add_input(FoglineHandle graph, const char *name);
 
 // Declares a value that stands until the game sets it. If a component writes it, this is only what the first pass starts with,
-// and each later pass starts with what the one before left.
+// and each later pass starts with what the one before left. The game cannot set such a one.
 FoglineResult fogline_graph_add_value(FoglineHandle graph,
                                       const char *name,
                                       const void *data,
@@ -1113,7 +1115,7 @@ FoglineResult fogline_graphics_set_objects(FoglineHandle group, uint32_t objects
 // Says where a group is to run. It moves there over the next frames.
 FoglineResult fogline_group_pin(FoglineHandle group, FoglinePin pin);
 
-// Sets a group's simulated seconds for each real second, from 0 (paused) to 8.
+// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component group has no such time.
 FoglineResult fogline_group_set_time_scale(FoglineHandle group, float scale);
 
 // Counts the seconds that the game itself has spent on a group in this frame, so that shedding knows what it is worth.
@@ -1159,7 +1161,7 @@ FoglineResult fogline_session_link_gap(FoglineHandle session,
 FoglineResult fogline_session_link_cpu(FoglineHandle session,
                                        double *seconds);
 
-// Fills settings with the defaults.
+// Fills settings, whose `size` is set, with the defaults.
 FoglineResult fogline_bake_settings_init(FoglineBakeSettings *settings);
 
 // Finds the walkable ground of a level. `settings` may be null. A large one takes seconds.

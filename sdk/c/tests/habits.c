@@ -4,7 +4,7 @@
 #include "game.h"
 
 #include <fenv.h>
-#include <math.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 #ifdef __x86_64__
@@ -70,6 +70,7 @@ static void stops(FoglineComponentConfig component, const char *words) {
     FoglineHandle group = group_of(component);
     OK(fogline_components_begin(group, NULL));
     OK(fogline_session_frame(session, 0.016, 0));
+    GIVES(STOPPED, fogline_components_is_ready(group));
     GIVES(STOPPED, fogline_components_begin(group, NULL));
     CHECK(strstr(fogline_last_error(), words));
     FoglineEvent event = {.size = sizeof event};
@@ -77,6 +78,19 @@ static void stops(FoglineComponentConfig component, const char *words) {
     while (event.kind != FOGLINE_EVENT_KIND_GROUP_FAILED);
     CHECK(event.group == group && strcmp(event.name, component.name) == 0 && strstr(event.text, words));
     OK(fogline_release(group));
+}
+
+static void *job(void *nothing) {
+    OK(fogline_release(rules()));
+    stops((FoglineComponentConfig){.name = "descend"}, "stack");
+    return nothing;
+}
+
+static void a_job_thread_with_a_small_stack_will_do(void) {
+    pthread_attr_t small;
+    pthread_t thread;
+    CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 128 << 10) == 0);
+    CHECK(pthread_create(&thread, &small, job, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static volatile sig_atomic_t is_crash_due;
@@ -99,7 +113,8 @@ int main(void) {
     stops((FoglineComponentConfig){.name = "divide"}, "divide by zero");
     stops((FoglineComponentConfig){.name = "abort"}, "unreachable");
     stops((FoglineComponentConfig){.name = "descend"}, "stack");
-    CHECK(lines >= 6);
+    a_job_thread_with_a_small_stack_will_do();
+    CHECK(lines >= 7);
     OK(fogline_release(session));
     puts("passed");
     fflush(stdout);

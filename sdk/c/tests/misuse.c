@@ -68,6 +68,11 @@ static void components(FoglineHandle session, FoglineHandle physics, FoglineHand
     size_t bytes;
     char *three = malloc(3);
     GIVES(NONE, fogline_components_read(group, "out", three, 3, &bytes));
+    CHECK(bytes == 0);
+    char *huge = calloc(5, 1 << 20);
+    GIVES(REFUSED, fogline_components_set(group, "in", huge, 5 << 20));
+    CHECK(fogline_last_cause() == FOGLINE_CAUSE_TOO_LARGE);
+    free(huge);
     GIVES(NULL_POINTER, fogline_components_set(group, "in", NULL, 5));
     GIVES(REFUSED, fogline_components_send(group, "in", "hello", 5));
     GIVES(BAD_HANDLE, fogline_components_set(physics, "in", "hello", 5));

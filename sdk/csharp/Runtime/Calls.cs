@@ -32,11 +32,11 @@ namespace Fogline
 
         internal static byte[]? Bytes(string? text) => text == null ? null : Encoding.UTF8.GetBytes(Whole(text) + "\0");
 
-        /// <summary>The same with no allocation, once the buffer has grown.</summary>
-        internal static byte[] Bytes(string text, ref byte[] buffer)
+        /// <summary>The same with no allocation, if the buffer has room.</summary>
+        internal static Span<byte> Bytes(string? text, Span<byte> buffer)
         {
-            Fits(ref buffer, (UIntPtr)(Encoding.UTF8.GetByteCount(Whole(text)) + 1));
-            buffer[Encoding.UTF8.GetBytes(text, buffer)] = 0;
+            if (text == null || Encoding.UTF8.GetByteCount(text) >= buffer.Length) return Bytes(text);
+            buffer[Encoding.UTF8.GetBytes(Whole(text), buffer)] = 0;
             return buffer;
         }
 

@@ -7,18 +7,23 @@ namespace Fogline
     /// <summary>A graph of components, which the game runs in passes. Their outputs come in order, and are the same wherever each runs.</summary>
     public sealed unsafe class ComponentGroup : Group
     {
+        /// <summary>The longest name, with its zero.</summary>
+        private const int NameBytes = 65;
+
         private readonly Dictionary<string, byte[]> outputs = new Dictionary<string, byte[]>();
-        private byte[] text = new byte[128];
 
         internal ComponentGroup(Session session, string name, ulong raw) : base(session, name, raw) { }
 
-        /// <summary>Whether <see cref="Begin"/> would begin a pass.</summary>
+        /// <summary>Whether <see cref="Begin"/> would begin a pass. Like that, it throws once a component has failed.</summary>
         public bool IsReady => Native.fogline_components_is_ready(Raw).Check();
 
         /// <summary>Adds bytes to an input, for the next pass that begins. Up to 4 MiB can wait.</summary>
         public void Send(string input, ReadOnlySpan<byte> bytes)
         {
-            fixed (byte* name = Native.Bytes(input, ref text), data = bytes) Native.fogline_components_send(Raw, name, data, Native.Count(bytes)).Check();
+            fixed (byte* name = Native.Bytes(input, stackalloc byte[NameBytes]), data = bytes)
+            {
+                Native.fogline_components_send(Raw, name, data, Native.Count(bytes)).Check();
+            }
         }
 
         /// <summary>The same with the bytes of a number or a struct.</summary>
@@ -27,7 +32,10 @@ namespace Fogline
         /// <summary>Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.</summary>
         public void Set(string value, ReadOnlySpan<byte> bytes)
         {
-            fixed (byte* name = Native.Bytes(value, ref text), data = bytes) Native.fogline_components_set(Raw, name, data, Native.Count(bytes)).Check();
+            fixed (byte* name = Native.Bytes(value, stackalloc byte[NameBytes]), data = bytes)
+            {
+                Native.fogline_components_set(Raw, name, data, Native.Count(bytes)).Check();
+            }
         }
 
         /// <summary>The same with the bytes of a number or a struct.</summary>
@@ -66,7 +74,10 @@ namespace Fogline
         public int Copy<T>(string output, Span<T> to) where T : unmanaged
         {
             var (room, bytes) = (MemoryMarshal.AsBytes(to).Length, UIntPtr.Zero);
-            fixed (void* name = Native.Bytes(output, ref text), data = to) Native.fogline_components_read(Raw, name, data, (UIntPtr)room, &bytes).Check();
+            fixed (void* name = Native.Bytes(output, stackalloc byte[NameBytes]), data = to)
+            {
+                Native.fogline_components_read(Raw, name, data, (UIntPtr)room, &bytes).Check();
+            }
             return (int)bytes % sizeof(T) == 0
                 ? (int)bytes / sizeof(T)
                 : throw new FoglineException(Result.BadArgument, $"\"{output}\" has {bytes} bytes, which is no whole number of {typeof(T).Name}");
@@ -75,14 +86,20 @@ namespace Fogline
         /// <summary>Says where a component that was declared with the side Auto is to run while the group has a worker.</summary>
         public void Place(string component, Side side)
         {
-            fixed (byte* name = Native.Bytes(component, ref text)) Native.fogline_components_place(Raw, name, side).Check();
+            fixed (byte* name = Native.Bytes(component, stackalloc byte[NameBytes]))
+            {
+                Native.fogline_components_place(Raw, name, side).Check();
+            }
         }
 
         /// <summary>Where a component runs, and what it costs.</summary>
         public ComponentStatus StatusOf(string component)
         {
             var status = new ComponentStatus { RawSize = (uint)sizeof(ComponentStatus) };
-            fixed (byte* name = Native.Bytes(component, ref text)) Native.fogline_components_status(Raw, name, &status).Check();
+            fixed (byte* name = Native.Bytes(component, stackalloc byte[NameBytes]))
+            {
+                Native.fogline_components_status(Raw, name, &status).Check();
+            }
             return status;
         }
     }

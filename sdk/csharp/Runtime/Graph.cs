@@ -46,11 +46,19 @@ namespace Fogline
         private readonly string name;
         private readonly Module module;
 
-        public ComponentConfig(string name, Module module) => (this.name, this.module) = (name, module);
+        public ComponentConfig(string name, Module module) =>
+            (this.name, this.module) = (name, module ?? throw new ArgumentNullException(nameof(module)));
+
+        internal ComponentConfig Copy()
+        {
+            var copy = (ComponentConfig)MemberwiseClone();
+            (copy.Reads, copy.Writes) = (Reads?.ToArray() ?? Array.Empty<string>(), Writes?.ToArray() ?? Array.Empty<string>());
+            return copy;
+        }
 
         internal void AddTo(ulong graph)
         {
-            var names = Reads.Concat(Writes).Select(Native.Bytes).ToArray();
+            var names = Reads.Concat(Writes).Select(each => Native.Bytes(each)).ToArray();
             var pins = Array.ConvertAll(names, bytes => GCHandle.Alloc(bytes, GCHandleType.Pinned));
             var raw = new RawComponentConfig { RawSize = (uint)sizeof(RawComponentConfig), RawWasmModule = module.Raw, Side = Side };
             (raw.IsStateless, raw.MemoryBytes, raw.Fuel) = (IsStateless, MemoryBytes, Fuel);
@@ -75,8 +83,8 @@ namespace Fogline
     }
 
     /// <summary>
-    /// Components in the order of a pass, and the context that they share. Each read gives the latest write before it. It is read
-    /// and checked by <see cref="Session.AddComponents"/>, so keep its modules until then.
+    /// Components in the order of a pass, and the context that they share. Each read gives the latest write before it. It is
+    /// checked by <see cref="Session.AddComponents"/>, so keep its modules until then.
     /// </summary>
     public sealed unsafe class Graph
     {
@@ -90,7 +98,7 @@ namespace Fogline
 
         /// <summary>
         /// Declares a value that stands until the game sets it. If a component writes it, this is only what the first pass starts
-        /// with, and each later pass starts with what the one before left.
+        /// with, and each later pass starts with what the one before left. The game cannot set such a one.
         /// </summary>
         public Graph Value(string name, ReadOnlySpan<byte> initial)
         {
@@ -104,8 +112,8 @@ namespace Fogline
         /// <summary>The same with the bytes of a number or a struct.</summary>
         public Graph Value<T>(string name, T initial) where T : unmanaged => Value(name, new ReadOnlySpan<byte>(&initial, sizeof(T)));
 
-        /// <summary>Adds the next component.</summary>
-        public Graph Then(ComponentConfig component) => With(component.AddTo);
+        /// <summary>Adds the next component, as it is now.</summary>
+        public Graph Then(ComponentConfig component) => With((component ?? throw new ArgumentNullException(nameof(component))).Copy().AddTo);
 
         /// <summary>Has the game given this, as each pass leaves it.</summary>
         public Graph Output(string name) => With(graph =>

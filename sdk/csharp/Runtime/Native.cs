@@ -243,7 +243,7 @@ namespace Fogline
         TooMany,
         /// <summary>A level has no triangles, or no walkable ground.</summary>
         Empty,
-        /// <summary>A level is too large or too intricate.</summary>
+        /// <summary>A level is too large or too intricate, or an input or a value is too large for one pass.</summary>
         TooLarge,
         /// <summary>The start of a path is not on walkable ground.</summary>
         BadStart,

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Fogline
@@ -128,6 +129,7 @@ namespace Fogline
         /// <summary>Adds a component group, which starts in the game. If a component is fixed to a worker, the pin Auto means Remote.</summary>
         public ComponentGroup AddComponents(string name, Graph graph, GroupConfig config = default)
         {
+            if (graph == null) throw new ArgumentNullException(nameof(graph));
             ulong declared, made;
             config.RawSize = (uint)sizeof(GroupConfig);
             Native.fogline_graph_new(&declared).Check();

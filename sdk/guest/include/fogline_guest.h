@@ -1,7 +1,10 @@
 // What a Fogline component reads and writes its context with. It names each of its reads and writes by its place in the
 // list that the game has declared. What it keeps in globals moves with it.
 //
-//     clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry -o score.wasm score.c
+//     clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry,--stack-first -I THIS_FOLDER -o score.wasm score.c
+//
+// Its locals have 64 KiB of its memory, or what `-Wl,-z,stack-size=BYTES` says. Without `--stack-first`, more would overwrite its
+// globals, and not trap.
 #pragma once
 
 #include <stdint.h>

@@ -241,7 +241,8 @@ fn the_guests_build_from_their_sources_and_keep_their_state_as_they_move() {
     let source = std::fs::read_to_string(repository("sdk/guest/examples/score.c")).unwrap();
     let source = source.replace("uint64_t total;", "volatile int first = 7; static uint64_t total = first;");
     std::fs::write(folder.path().join("score.cpp"), source).unwrap();
-    let flags = "--target=wasm32 -O2 -nostdlib -Wl,--no-entry -o score-cpp.wasm score.cpp -I".split(' ');
+    let flags = "--target=wasm32 -O2 -nostdlib -Wl,--no-entry,--stack-first -o score-cpp.wasm score.cpp -I"
+        .split(' ');
     let mut clang = Command::new("clang");
     assert!(
         clang

@@ -37,7 +37,7 @@ fn compile(name: &str, folder: &Path) -> Option<PathBuf> {
     let mut compile = Command::new(or_skip(installed("cc"))?);
     compile.args(["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-g", "-I."]).current_dir(folder);
     compile.arg("-I").arg(repository("sdk/c/include")).arg(repository(&format!("sdk/c/tests/{name}.c")));
-    run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-lm", "-o", name]));
+    run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-lm", "-pthread", "-o", name]));
     write_module(folder);
     Some(folder.join(name))
 }
@@ -116,7 +116,7 @@ fn a_c_game_loses_no_pass_of_its_components_with_their_worker_and_is_clean_under
 }
 
 #[test]
-fn a_c_game_may_have_its_own_floating_point_mode_and_crash_reporter() {
+fn a_c_game_may_have_its_own_floating_point_mode_crash_reporter_and_job_threads() {
     let folder = tempfile::tempdir().unwrap();
     let Some(game) = compile("habits", folder.path()) else { return };
     assert_eq!(run(Command::new(game).env("LD_LIBRARY_PATH", libraries()).current_dir(&folder)), "passed\n");

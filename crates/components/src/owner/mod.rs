@@ -18,7 +18,7 @@ use lease::Lease;
 use steering::Steering;
 
 use crate::{
-    Error, Graph, Side,
+    Component, Error, Graph, Side,
     flow::{Flow, Values},
     routes::{Routes, each, side_of},
     sandbox::MAX_VALUE_BYTES,
@@ -143,9 +143,7 @@ impl Owner {
         let wire = self.wiring.wires.iter().position(|wire| wire.name == name && wire.origin == origin);
         let wire = wire.ok_or_else(|| Error::Call(format!("the graph has no {what} called {name:?}")))?;
         let is_full = self.queued[wire].len() + bytes > MAX_VALUE_BYTES;
-        let fault =
-            || Error::Call(format!("{name:?} holds at most {} MiB for one pass", MAX_VALUE_BYTES >> 20));
-        if is_full { Err(fault()) } else { Ok(wire) }
+        if is_full { Err(Error::Full(name.into())) } else { Ok(wire) }
     }
 
     pub fn send(&mut self, input: &str, bytes: &[u8]) -> Result<(), Error> {
@@ -154,20 +152,29 @@ impl Owner {
     }
 
     pub fn set(&mut self, value: &str, bytes: &[u8]) -> Result<(), Error> {
-        let wire =
-            self.wire(value, Origin::Value, "value, of those that no component writes,", bytes.len())?;
+        let writes = |component: &&Component| component.writes.iter().any(|name| name == value);
+        if let Some(Component { name, .. }) = self.wiring.graph.components.iter().find(writes) {
+            return Err(Error::Call(format!(
+                "{value:?} cannot be set, since the component {name:?} writes it"
+            )));
+        }
+        let wire = self.wire(value, Origin::Value, "value", bytes.len())?;
         self.values[wire] = Some(Bytes::copy_from_slice(bytes));
         Ok(())
     }
 
     /// Overrules the planner for a free component, or with `None` leaves it to the planner again.
     pub fn place(&mut self, component: &str, side: Option<Side>) -> Result<(), Error> {
-        let found =
-            self.wiring.graph.components.iter().position(|own| own.name == component && own.fixed.is_none());
-        let bit = 1
-            << found.ok_or_else(|| {
-                Error::Call(format!("the graph has no free component called {component:?}"))
-            })?;
+        let components = &self.wiring.graph.components;
+        let found = components.iter().position(|own| own.name == component);
+        let index =
+            found.ok_or_else(|| Error::Call(format!("the graph has no component called {component:?}")))?;
+        if components[index].fixed.is_some() {
+            return Err(Error::Call(format!(
+                "{component:?} cannot be placed, since its graph fixes it to one side"
+            )));
+        }
+        let bit = 1 << index;
         let Steering { placed, placed_remote, plan_at, .. } = &mut self.steering;
         *placed = if side.is_some() { *placed | bit } else { *placed & !bit };
         *placed_remote =

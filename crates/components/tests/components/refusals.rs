@@ -92,11 +92,9 @@ fn a_call_that_does_not_fit_changes_nothing() {
     rig.send(b"early");
     assert_refused(rig.owner.send("v", b""), "no input called \"v\"");
     assert_refused(rig.owner.send("in", &vec![0; 4 << 20]), "at most 4 MiB");
-    assert_refused(
-        rig.owner.set("kept", b""),
-        "no value, of those that no component writes, called \"kept\"",
-    );
-    assert_refused(rig.owner.place("a", None), "no free component called \"a\"");
+    assert_refused(rig.owner.set("kept", b""), "\"kept\" cannot be set, since the component");
+    assert_refused(rig.owner.place("a", None), "\"a\" cannot be placed");
+    assert_refused(rig.owner.place("nobody", None), "no component called \"nobody\"");
     rig.assert_as_if_alone("kept");
 }
 

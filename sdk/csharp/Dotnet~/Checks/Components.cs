@@ -60,7 +60,9 @@ internal static class Components
         Fails(Result.BadFile, "module", () => _ = new Module("not wasm"u8));
         using var session = new Session(new SessionConfig());
         using var module = Rules();
-        var graph = new Graph().Then(new("copy", module) { Reads = ["größe"], Writes = ["out"] }).Output("out");
+        var copy = new ComponentConfig("copy", module) { Reads = ["größe"], Writes = ["out"] };
+        var graph = new Graph().Then(copy).Output("out");
+        copy.Writes[0] = "changed too late";
         Fails(Result.BadArgument, "nothing writes", () => session.AddComponents("copier", graph));
         var copier = session.AddComponents("copier", graph.Input("größe"));
         That(copier.Output<byte>("out").IsEmpty && !copier.NextOutput(out _));
@@ -73,12 +75,14 @@ internal static class Components
         Fails(Result.BadArgument, "24 bytes", () => copier.Output<Quat>("out"));
         Fails(Result.Refused, "no output called", () => copier.Output<byte>(new string('x', 500)));
         Fails(Result.BadArgument, "zero", () => copier.Send("größe\0", 1));
+        Fails(Result.NullPointer, "input is null", () => copier.Send(null!, 1));
 
         // The runtime has signal handlers of its own, which a trap must leave working.
         var stray = session.AddComponents("lost", new Graph().Then(new("stray", module)));
         stray.Begin();
         session.Frame(0.016);
         Fails(Result.Stopped, "out of bounds", () => stray.Begin());
+        Fails(Result.Stopped, "out of bounds", () => _ = stray.IsReady);
         stray.Dispose();
         That(Await([session], session, EventKind.GroupFailed) is { Group: null, Name: "lost" } failure && failure.Text.Contains("\"stray\" failed in pass 1"));
         That(Task.Run(() => ((int[])null!)[0]).ContinueWith(task => task.Exception?.InnerException).Result is NullReferenceException);
