@@ -1,18 +1,27 @@
-.PHONY: test tools lint generate
+.PHONY: test check tools lint lint-rust generate
+timed := @scripts/timed.sh
 
 # Installs the tools that it needs, then runs the linters and every test.
 test: tools lint
-	cargo test --workspace --locked
+	$(timed) "build" cargo nextest run --workspace --locked --no-run
+	$(timed) "tests" cargo nextest run --workspace --locked
+	$(timed) "doc tests" cargo test --workspace --locked --doc
+
+# The quick loop: format, lint, and the tests that start no server. It needs only Rust and cargo-nextest.
+check: lint-rust
+	$(timed) "tests that start no server" cargo nextest run --workspace --locked --profile check
 
 tools:
-	scripts/install-tools.sh
+	$(timed) "tools" scripts/install-tools.sh
 
-lint:
-	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
-	cargo clippy -p fogline-sdk --locked -- -D warnings
-	cargo clippy -p fogline-c --no-default-features --locked -- -D warnings
-	scripts/lint-others.sh
+lint-rust:
+	$(timed) "format" cargo fmt --all --check
+	$(timed) "clippy" cargo clippy --workspace --all-targets --locked -- -D warnings
+
+lint: lint-rust
+	$(timed) "clippy, the SDK alone" cargo clippy -p fogline-sdk --locked -- -D warnings
+	$(timed) "clippy, the C library alone" cargo clippy -p fogline-c --no-default-features --locked -- -D warnings
+	$(timed) "other linters" scripts/lint-others.sh
 
 # Rewrites the dashboards, the CRDs, the values schema, the reference, the C header, the C# bindings and the herd's module from their sources.
 generate:

@@ -5,7 +5,7 @@ set -euo pipefail
 out=$(realpath "$1")
 cd "$(dirname "$0")/../sdk/guest"
 PATH=$(realpath -m ../../.tools/guest/bin):$PATH
-export CARGO_TARGET_DIR=../../target/guest CARGO_BUILD_TARGET=wasm32-unknown-unknown
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-../../target}/guest CARGO_BUILD_TARGET=wasm32-unknown-unknown
 unset RUSTC CARGO
 
 cargo fetch --locked --quiet

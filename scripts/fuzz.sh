@@ -16,7 +16,7 @@ RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/fuzz.sh cargo build --workspace --locked --
 mkdir -p target/fuzz
 fuzzer=$(mktemp target/fuzz/libfuzzer.XXXX)
 trap 'rm -f "$fuzzer"' EXIT
-install target/debug/examples/libfuzzer "$fuzzer"
+install "${CARGO_TARGET_DIR:-target}"/debug/examples/libfuzzer "$fuzzer"
 
 targets=("${@:2}")
 [[ ${#targets[@]} -gt 0 ]] || mapfile -t targets < <("$fuzzer" 2>/dev/null)

@@ -3,7 +3,9 @@
 # cannot, it says so: tests that need a missing program are then skipped, or fail if CI=true.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-PATH=$PWD/.tools/bin:$PATH:/usr/sbin
+# It may be a link to a cache. Installed programs remember where they are, so they are given the real path.
+tools=$(realpath -m .tools)
+PATH=$tools/bin:$PATH:/usr/sbin
 
 give_up() {
     echo "could not install $1" >&2
@@ -36,22 +38,26 @@ fi
 
 for need in "${conda[@]}"; do
     [[ ! -x .tools/bin/${need%%=*} ]] || continue
-    rm -rf .tools
-    micromamba create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
+    rm -rf "$tools"
+    micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
         give_up "${conda[*]#*=} from conda-forge, which takes micromamba"
     [[ ! -d .tools/lib/dotnet ]] || ln --symbolic --force ../lib/dotnet/dotnet .tools/bin/dotnet
     break
 done
 
+if ! cargo nextest --version >/dev/null 2>&1; then
+    cargo install --locked --quiet cargo-nextest || give_up "cargo-nextest from crates.io"
+fi
+
 # The Rust that builds WebAssembly. It has a folder of its own, so that it builds nothing else.
 if [[ ! -d .tools/guest/lib/rustlib/wasm32-unknown-unknown ]]; then
-    micromamba create --quiet --yes --prefix "$PWD/.tools/guest" --override-channels --channel conda-forge {rust,rust-std-wasm32-unknown-unknown}=1.96 ||
+    micromamba create --quiet --yes --prefix "$tools/guest" --override-channels --channel conda-forge {rust,rust-std-wasm32-unknown-unknown}=1.96 ||
         give_up "Rust's wasm32 target from conda-forge, which takes micromamba"
 fi
 
 # An OTLP receiver, and a fuzzer for the HTTP API.
 if [[ ! -x .tools/python/bin/schemathesis ]]; then
-    { python3 -m venv .tools/python && .tools/python/bin/pip install --quiet --disable-pip-version-check oteltest==0.49.0 schemathesis==4.32.5; } ||
+    { python3 -m venv "$tools/python" && .tools/python/bin/pip install --quiet --disable-pip-version-check oteltest==0.49.0 schemathesis==4.32.5; } ||
         give_up "oteltest and schemathesis from PyPI, which takes Python 3.11"
 fi
 
