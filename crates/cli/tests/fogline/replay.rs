@@ -150,3 +150,52 @@ fn the_plot_marks_each_request_and_keeps_a_name_as_text() {
     assert_eq!([text.matches("asks for help").count(), plot.matches("<title>").count()], [2, 2]);
     assert!(plot.contains("&lt;b&gt;&amp;.exe") && plot.trim_end().ends_with("</svg>"));
 }
+
+/// The frames, the mean frame rate and the requests of a PresentMon 2 capture with these rows.
+fn of_presents(rows: &str) -> (u64, f64, usize) {
+    let figures =
+        replay(format!("Application,ProcessID,SwapChainAddress,FrameType,FrameTime\n{rows}"), "").unwrap();
+    let requests = figures["requests"].as_array().unwrap().len();
+    (figures["frames"].as_u64().unwrap(), figures["mean_fps"].as_f64().unwrap().round(), requests)
+}
+
+#[test]
+fn only_the_games_own_frames_count() {
+    let (own, made) =
+        (|chain, ms| format!("a,1,{chain},Application,{ms}\n"), |ms| format!("a,1,0xA,Intel XeSS-FG,{ms}\n"));
+    assert_eq!(of_presents(&(made(0) + &own("0xA", 20)).repeat(200)), (200, 50.0, 1));
+    assert_eq!(of_presents(&(made(10) + &own("0xA", 10)).repeat(200)), (200, 50.0, 1));
+    // An overlay runs beside the game, and a resized window takes over from it.
+    assert_eq!(of_presents(&(own("0xB", 200) + &own("0xA", 10).repeat(20)).repeat(20)), (400, 100.0, 0));
+    assert_eq!(of_presents(&(own("0xA", 10).repeat(400) + &own("0xB", 20).repeat(200))), (600, 75.0, 1));
+}
+
+#[test]
+fn an_empty_cell_costs_at_most_its_own_row() {
+    let good = "a,1,0xA,Application,20\n".repeat(100);
+    for (row, frames) in [
+        ("a,1,0xA,Application,", 200),
+        (",1,0xA,Application,20", 201),
+        ("a,,0xA,,20", 201),
+        ("a,1,,,20", 201),
+    ] {
+        assert_eq!(of_presents(&format!("{good}{row}\n{good}")), (frames, 50.0, 1), "{row}");
+    }
+    for row in ["50,,5050000000", ",20,5050000000", "50,20,"] {
+        let rows = |from: u64| {
+            (from..from + 50).map(|tenth| format!("50,20,{}\n", tenth * 100_000_000)).collect::<String>()
+        };
+        let figures = replay(format!("fps,frametime,elapsed\n{}{row}\n{}", rows(1), rows(51)), "").unwrap();
+        assert_eq!(figures["mean_fps"], 50.0, "{row}");
+    }
+}
+
+#[test]
+fn uneven_mangohud_rows_have_one_mean() {
+    let row =
+        |tenth: u64| format!("{},{}\n", if tenth % 2 == 0 { "25,40" } else { "100,10" }, tenth * 100_000_000);
+    let figures =
+        replay("fps,frametime,elapsed\n".to_owned() + &(1..=100).map(row).collect::<String>(), "").unwrap();
+    let lowest = figures["requests"][0]["lowest_fps"].as_f64().unwrap();
+    assert!(figures["mean_fps"] == 40.0 && (lowest - 40.0).abs() < 1.0, "{figures}");
+}

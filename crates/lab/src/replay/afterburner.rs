@@ -41,6 +41,9 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
     let mut samples = Vec::new();
     for row in sheet.rows_where(|kind| number(kind) == Some(SAMPLE)) {
         let row = row?;
+        if row.text(1).is_empty() {
+            continue;
+        }
         let at = second_of_day(row.text(1)).with_context(|| {
             format!(
                 "line {}: the time {:?} lacks its seconds, which a spreadsheet drops unless told not to",

@@ -13,6 +13,8 @@ use crate::sheet::Sheet;
 pub(super) enum Span {
     /// One frame, or as many as a tool that only samples the frame rate implies.
     Frames { seconds: f64, count: f64 },
+    /// A stretch of which only one frame's time is known. A mean of these is of their frame times, as MangoHud's own is.
+    Sample { seconds: f64, frame_s: f64 },
     /// The game was not running, or not being watched.
     Gap { seconds: f64 },
 }

@@ -17,18 +17,19 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
         );
     };
     let (mut spans, mut total_ms, mut last_s) = (Vec::new(), 0.0, None);
-    let mut rows = sheet.rows().peekable();
+    let (mut rows, mut is_in_microseconds) = (sheet.rows().peekable(), false);
     while let Some(row) = rows.next().transpose()? {
-        let figures =
-            (row.number(fps, "fps")?, row.number(frame_time, "frametime")?, row.number(elapsed, "elapsed")?);
-        let (Some(fps), Some(time), Some(elapsed_ns)) = figures else {
-            ensure!(rows.peek().is_none(), "line {} lacks its fps, frametime or elapsed", row.line);
+        let (fps, time) = (row.number(fps, "fps")?, row.number(frame_time, "frametime")?);
+        // Older versions write microseconds.
+        is_in_microseconds = fps.zip(time).map_or(is_in_microseconds, |(fps, time)| time * fps > 1e5);
+        let ms = time.map(|time| if is_in_microseconds { time / 1e3 } else { time });
+        let now_s = row.number(elapsed, "elapsed")?.map(|nanoseconds| nanoseconds / 1e9);
+        // A row with no time of its own is left out, and the next one stands for its stretch too.
+        let (Some(ms), Some(now_s)) = (ms.or(fps.filter(|fps| *fps > 0.0).map(|fps| 1e3 / fps)), now_s)
+        else {
             continue;
         };
-        // Older versions write microseconds.
-        let ms = if time * fps > 1e5 { time / 1e3 } else { time };
-        let (ms, now_s) =
-            (check_frame_time(ms).with_context(|| format!("line {}", row.line))?, elapsed_ns / 1e9);
+        let ms = check_frame_time(ms).with_context(|| format!("line {}", row.line))?;
         let seconds = last_s.replace(now_s).map_or(ms / 1e3, |last_s| now_s - last_s);
         ensure!(
             seconds >= 0.0 || rows.peek().is_none(),
@@ -37,7 +38,7 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
         );
         if ms > 0.0 && seconds >= 0.0 {
             total_ms += ms;
-            spans.push(Span::Frames { seconds, count: seconds * 1e3 / ms });
+            spans.push(Span::Sample { seconds, frame_s: ms / 1e3 });
         }
     }
     ensure!(!spans.is_empty(), "it has no frames");

@@ -6,11 +6,11 @@ mod mangohud;
 mod presentmon;
 mod svg;
 
-use std::{io::Write, path::PathBuf, time::Duration};
+use std::{collections::VecDeque, io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use capture::{Capture, Span};
-use fogline_policy::{Aim, FrameSample, Frames, SUSPENDED};
+use fogline_policy::{Aim, FrameSample, Frames, SUSPENDED, WINDOW};
 use serde::Serialize;
 use serde_json::json;
 
@@ -50,25 +50,51 @@ struct Moment {
     mean_fps: Option<f32>,
 }
 
+/// The sampled frame times of the last 3 s, each with when it ended, and their sum.
+#[derive(Debug, Default)]
+struct SampleWindow {
+    samples: VecDeque<(f64, f64)>,
+    total_s: f64,
+}
+
+impl SampleWindow {
+    /// Returns the frame rate that their mean stands for.
+    fn push(&mut self, at_s: f64, frame_s: f64) -> f32 {
+        while let Some((_, old_s)) =
+            self.samples.pop_front_if(|(then_s, _)| *then_s <= at_s - WINDOW.as_secs_f64())
+        {
+            self.total_s -= old_s;
+        }
+        self.samples.push_back((at_s, frame_s));
+        self.total_s += frame_s;
+        (self.samples.len() as f64 / self.total_s) as f32
+    }
+}
+
 /// Runs the capture through the SDK's own window.
 fn replay(capture: &Capture, aim: Aim) -> (Vec<Moment>, Vec<Request>) {
     let (mut frames, mut at_s, mut moments, mut requests) =
         (Frames::default(), 0.0, Vec::new(), Vec::<Request>::new());
-    let mut was_slow = false;
+    let (mut was_slow, mut samples) = (false, SampleWindow::default());
     for span in &capture.spans {
-        let (seconds, fps) = match *span {
-            Span::Frames { seconds, count } => {
-                let elapsed = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-                frames.push_many(FrameSample { elapsed, ..FrameSample::default() }, count as f32);
-                (seconds, Some((count / seconds) as f32).filter(|fps| fps.is_finite()))
+        let mut push = |seconds: f64, count: f64| {
+            let elapsed = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+            frames.push_many(FrameSample { elapsed, ..FrameSample::default() }, count as f32);
+            frames.settled_fps()
+        };
+        let (seconds, fps, mean_fps) = match *span {
+            Span::Frames { seconds, count } => (seconds, count / seconds, push(seconds, count)),
+            Span::Sample { seconds, frame_s } => {
+                let mean_fps = samples.push(at_s + seconds, frame_s);
+                (seconds, frame_s.recip(), push(seconds, seconds / frame_s).and(Some(mean_fps)))
             }
             Span::Gap { seconds } => {
                 frames.forget();
-                (seconds, None)
+                (seconds, f64::NAN, None)
             }
         };
+        let fps = Some(fps as f32).filter(|fps| fps.is_finite());
         at_s += seconds;
-        let mean_fps = frames.settled_fps();
         let slow_fps = mean_fps.filter(|fps| aim.is_missed(*fps));
         match (slow_fps, requests.last_mut()) {
             // A mean that dips again within its own window is the same trouble.
@@ -102,7 +128,7 @@ fn describe(
         capture.rows
     )?;
     for (span, moment) in capture.spans.iter().zip(moments) {
-        if let Span::Frames { seconds, .. } = *span
+        if let Span::Frames { seconds, .. } | Span::Sample { seconds, .. } = *span
             && seconds > SUSPENDED.as_secs_f64()
         {
             writeln!(

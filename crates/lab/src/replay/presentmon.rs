@@ -1,5 +1,7 @@
 //! A row for each frame: PresentMon 1 and 2, and OCAT, FrameView and CapFrameX, which build on it.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
 use anyhow::{Context, Result, ensure};
 
 use super::capture::{FrameTimes, check_frame_time};
@@ -7,6 +9,12 @@ use crate::sheet::Sheet;
 
 /// Version 2 has had each of these.
 const COLUMNS: [&str; 3] = ["msbetweenpresents", "frametime", "msbetweenappstart"];
+/// The frame types that may be the game's own. Any other was made or repeated by a driver.
+const OWN_FRAMES: [&str; 6] = ["application", "", "na", "n/a", "unspecified", "unknown"];
+/// A swap chain that presents this many frames in a row, on average, has the game to itself while it lasts.
+const LONG_RUN: usize = 30;
+/// A swap chain is compared with at most this many busier ones.
+const MAX_COMPARED: usize = 64;
 
 pub(super) fn is_header(names: &[String]) -> bool {
     names.iter().any(|name| COLUMNS.contains(&name.as_str()))
@@ -19,32 +27,94 @@ fn is_summary(label: &str) -> bool {
         .any(|word| label.eq_ignore_ascii_case(word))
 }
 
+#[derive(Debug, Clone, Copy)]
+struct Frame {
+    /// The number of its swap chain.
+    chain: usize,
+    ms: f64,
+}
+
+#[derive(Debug, Default)]
+struct SwapChain {
+    app: String,
+    /// The time of the driver's frames since the game's last one, which belongs to the game's next.
+    generated_ms: f64,
+}
+
 pub(super) fn read(sheet: Sheet<'_>) -> Result<FrameTimes> {
-    let column =
+    let time =
         COLUMNS.iter().find_map(|name| sheet.column(&[name])).context("it has no column of frame times")?;
-    let (app, mut apps, mut rows) =
-        (sheet.column(&["application"]), FrameTimes::new(), sheet.rows().peekable());
-    while let Some(row) = rows.next().transpose()? {
+    let [app, process, address, frame_type] =
+        ["application", "processid", "swapchainaddress", "frametype"].map(|name| sheet.column(&[name]));
+    let (mut chains, mut numbers) = (Vec::<SwapChain>::new(), HashMap::<[String; 2], usize>::new());
+    let mut apps = BTreeMap::<String, Vec<Frame>>::new();
+    for row in sheet.rows() {
+        let row = row?;
         // The notes of a second capture, joined to the first, or a spreadsheet's sums.
         if row.text(0).starts_with("//") || is_summary(row.text(0)) {
             continue;
         }
         // A tool that was killed leaves half a row, and PresentMon has no figure for a swap chain's first frame.
-        ensure!(!row.text(column).is_empty() || rows.peek().is_none(), "line {} has no frame time", row.line);
-        let Some(ms) = row.number(column, "the frame time")? else { continue };
-        let (ms, app) = (
-            check_frame_time(ms).with_context(|| format!("line {}", row.line))?,
-            app.map_or("", |app| row.text(app)),
-        );
+        let Some(ms) = row.number(time, "the frame time")? else { continue };
+        let ms = check_frame_time(ms).with_context(|| format!("line {}", row.line))?;
+        let cell = |column: Option<usize>| column.map_or("", |column| row.text(column));
+        let key = [cell(process), cell(address)].map(String::from);
+        let is_identified = key.iter().any(|part| !part.is_empty());
+        // A row that lacks only part of its swap chain's name is taken to go on from the row before.
+        let lacks_a_part = [process, address].into_iter().flatten().any(|column| row.text(column).is_empty());
+        let previous = apps.get(cell(app)).and_then(|frames| frames.last()).filter(|_| lacks_a_part);
+        let number =
+            previous.map_or_else(|| *numbers.entry(key).or_insert(chains.len()), |frame| frame.chain);
+        if number == chains.len() {
+            chains.push(SwapChain::default());
+        }
+        let chain = &mut chains[number];
+        if !cell(app).is_empty() || !is_identified {
+            cell(app).clone_into(&mut chain.app);
+        }
         ensure!(
-            !app.is_empty() || apps.is_empty() || apps.contains_key(""),
+            !chain.app.is_empty() || apps.is_empty() || apps.contains_key(""),
             "line {} names no application: if it is a sum or an average, delete it",
             row.line
         );
-        match apps.get_mut(app) {
-            Some(times) => times.push(Some(ms)),
-            None => _ = apps.insert(app.into(), vec![Some(ms)]),
+        if OWN_FRAMES.iter().any(|own| cell(frame_type).eq_ignore_ascii_case(own)) {
+            let ms = ms + std::mem::take(&mut chain.generated_ms);
+            apps.entry(chain.app.clone()).or_default().push(Frame { chain: number, ms });
+        } else {
+            chain.generated_ms += ms;
         }
     }
-    Ok(apps)
+    Ok(apps.into_iter().map(|(app, frames)| (app, game_frames(&frames))).collect())
+}
+
+/// The frames of the busiest swap chain, and of those that took its place for a while, as when a window is resized.
+/// Those that ran beside it, such as an overlay's, are left out.
+fn game_frames(frames: &[Frame]) -> Vec<Option<f64>> {
+    #[derive(Default)]
+    struct Tally {
+        frames: usize,
+        runs: usize,
+    }
+    let mut tallies = BTreeMap::<usize, Tally>::new();
+    for run in frames.chunk_by(|a, b| a.chain == b.chain) {
+        let tally = tallies.entry(run[0].chain).or_default();
+        (tally.frames, tally.runs) = (tally.frames + run.len(), tally.runs + 1);
+    }
+    let mut by_size: Vec<_> = tallies.into_iter().collect();
+    by_size.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.frames));
+    let (mut kept, mut spans) = (HashSet::new(), Vec::new());
+    let mut rows = HashMap::new();
+    for (row, frame) in frames.iter().enumerate() {
+        rows.entry(frame.chain).or_insert((row, row)).1 = row;
+    }
+    for (chain, tally) in by_size {
+        let (first, last) = rows[&chain];
+        // One that takes over from another may share a few rows with it.
+        let overlaps = |&(from, to): &(usize, usize)| first < to && last > from;
+        if tally.frames >= LONG_RUN * tally.runs || !spans.iter().take(MAX_COMPARED).any(overlaps) {
+            kept.insert(chain);
+            spans.push((first, last));
+        }
+    }
+    frames.iter().filter(|frame| kept.contains(&frame.chain)).map(|frame| Some(frame.ms)).collect()
 }
