@@ -7,7 +7,7 @@ use fogline_sdk::{Agent, AiGroup, Goal, Marker, Obstacle, ObstacleId, Vec3};
 use crate::{
     handles::{self, FoglineHandle},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id},
-    memory::{Out, Versioned, choose, duration, offer, plain, read, slice},
+    memory::{Out, choose, duration, offer, plain, read, slice, versioned},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -30,7 +30,7 @@ pub struct FoglineAgent {
     acceleration: f32,
 }
 
-impl Versioned for FoglineAgent {}
+versioned!(FoglineAgent, first_ended_with: acceleration);
 
 /// Fills an agent, whose `size` is set, with the defaults.
 #[unsafe(no_mangle)]
@@ -123,7 +123,7 @@ pub struct FoglineGoal {
     point_count: usize,
 }
 
-impl Versioned for FoglineGoal {}
+versioned!(FoglineGoal, first_ended_with: point_count);
 
 /// Replaces an agent's goal.
 #[unsafe(no_mangle)]

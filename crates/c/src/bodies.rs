@@ -7,7 +7,7 @@ use fogline_sdk::{Body, BodyKind, Joint, JointKind, Layers, Shape};
 use crate::{
     handles::{self, FoglineHandle},
     math::{FoglineId, FoglineMotion, FoglinePose, id},
-    memory::{Out, Versioned, choose, unless_zero},
+    memory::{Out, Versioned, choose, unless_zero, versioned},
     outcome::{FoglineResult, Outcome, call},
 };
 
@@ -65,7 +65,7 @@ pub struct FoglineBody {
     asleep: bool,
 }
 
-impl Versioned for FoglineBody {}
+versioned!(FoglineBody, first_ended_with: asleep);
 
 impl FoglineBody {
     pub(crate) fn of(body: &Body, kind: BodyKind, shape: FoglineHandle) -> Self {
@@ -148,7 +148,7 @@ pub struct FoglineJoint {
     break_torque: f32,
 }
 
-impl Versioned for FoglineJoint {}
+versioned!(FoglineJoint, first_ended_with: break_torque);
 
 impl FoglineJoint {
     pub(crate) fn of(joint: &Joint) -> Self {

@@ -14,7 +14,7 @@ use crate::{
     graphs::{self, FoglineSide},
     groups::{FoglineGroupConfig, group_config},
     handles::{self, FoglineHandle, Kept, Member, bad_handle},
-    memory::{Out, Versioned, fill_bytes, offer, slice, text},
+    memory::{Out, fill_bytes, offer, slice, text, versioned},
     outcome::{Fault, FoglineResult, NONE, Outcome, component_call, fault},
 };
 
@@ -163,7 +163,7 @@ pub struct FoglineComponentStatus {
     written_bytes: u64,
 }
 
-impl Versioned for FoglineComponentStatus {}
+versioned!(FoglineComponentStatus, first_ended_with: written_bytes);
 
 /// Where the component of this name runs, and what it costs.
 #[unsafe(no_mangle)]

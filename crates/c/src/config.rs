@@ -13,7 +13,7 @@ use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::{
     links::FoglineEmulatedLink,
-    memory::{Out, Versioned, choose, read_or_none, text, text_or_none, unless_zero},
+    memory::{Out, choose, read_or_none, text, text_or_none, unless_zero, versioned},
     outcome::{FoglineResult, Outcome, bad_argument, c_text, call},
 };
 
@@ -79,7 +79,7 @@ pub struct FoglineHints {
     is_hot: bool,
 }
 
-impl Versioned for FoglineHints {}
+versioned!(FoglineHints, first_ended_with: is_hot);
 
 impl FoglineHints {
     pub(crate) fn hints(self) -> Outcome<Hints> {
@@ -150,7 +150,7 @@ pub struct FoglineConfig {
     user: *mut c_void,
 }
 
-impl Versioned for FoglineConfig {}
+versioned!(FoglineConfig, first_ended_with: user);
 
 /// Fills a config, whose `size` is set, with the defaults: offline, at 60 FPS.
 #[unsafe(no_mangle)]

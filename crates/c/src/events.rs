@@ -8,8 +8,9 @@ use crate::{
     groups::FoglinePlacement,
     handles::{self, FoglineHandle, Home, Member},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id_or_none},
-    memory::{Out, Versioned},
+    memory::{Out, versioned},
     outcome::{FoglineResult, NONE, call},
+    placements::FoglinePlacementCause,
 };
 
 /// What has happened, with the fields that say more. Pass over a kind that you do not know.
@@ -24,9 +25,9 @@ pub enum FoglineEventKind {
     Rejected = 2,
     /// Get a new token, and call `fogline_session_renew`.
     TokenNeeded = 3,
-    /// `group` now runs at `placement` and `site`, for the reason `text`. It took `amount` seconds.
+    /// `group` now runs at `placement` and `site`, for `cause` and the reason `text`. It took `amount` seconds.
     Moved = 4,
-    /// `group` wants a worker and has been refused one, for the reason `text`.
+    /// `group` wants a worker and cannot have one, for `cause` and the reason `text`.
     NoHelp = 5,
     /// Keep `group` to `number` objects until told otherwise.
     Shed = 6,
@@ -90,32 +91,35 @@ pub struct FoglineEvent {
     name: *const c_char,
     points: *const FoglineVec3,
     point_count: usize,
+    /// Why a group has moved, or has no worker.
+    cause: FoglinePlacementCause,
+    reserved: u32,
 }
 
-impl Versioned for FoglineEvent {}
+versioned!(FoglineEvent, first_ended_with: point_count);
 
 use FoglineEventKind as Kind;
 
 fn blank(kind: Kind, number: u64) -> FoglineEvent {
-    let (size, group, point, vector, amount, point_count) = Default::default();
-    let (object, other, text, points) = (FOGLINE_NO_ID, FOGLINE_NO_ID, c"".as_ptr(), std::ptr::null());
-    let placement = FoglinePlacement::Local;
+    let text = c"".as_ptr();
     FoglineEvent {
-        size,
+        size: 0,
         kind,
-        group,
-        object,
-        other,
+        group: 0,
+        object: FOGLINE_NO_ID,
+        other: FOGLINE_NO_ID,
         number,
-        point,
-        vector,
-        amount,
-        placement,
+        point: FoglineVec3::default(),
+        vector: FoglineVec3::default(),
+        amount: 0.0,
+        placement: FoglinePlacement::Local,
         text,
         site: text,
         name: text,
-        points,
-        point_count,
+        points: std::ptr::null(),
+        point_count: 0,
+        cause: FoglinePlacementCause::None,
+        reserved: 0,
     }
 }
 
@@ -143,16 +147,19 @@ fn of_session(home: &Home, event: Event) -> Option<FoglineEvent> {
         Event::Disconnected { reason, .. } => told(&reason, blank(Kind::Disconnected, 0)),
         Event::Rejected { reason, .. } => told(&reason, blank(Kind::Rejected, 0)),
         Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
-        Event::Moved { group, name, to, reason, took, .. } => {
+        Event::Moved { group, name, to, cause, reason, took, .. } => {
             let (placement, site) = FoglinePlacement::of(&to);
             FoglineEvent {
                 placement,
+                cause: cause.into(),
                 // `as_secs_f32` has a branch, which the compiler moves above the match, where valgrind objects to it.
                 amount: took.as_secs_f64() as f32,
                 ..of(Kind::Moved, group, 0, [&name, &reason, site])
             }
         }
-        Event::NoHelp { group, name, reason, .. } => of(Kind::NoHelp, group, 0, [&name, &reason, ""]),
+        Event::NoHelp { group, name, cause, reason, .. } => {
+            FoglineEvent { cause: cause.into(), ..of(Kind::NoHelp, group, 0, [&name, &reason, ""]) }
+        }
         Event::Shed { group, name, keep, .. } => of(Kind::Shed, group, keep as u64, [&name, "", ""]),
         Event::Restore { group, name, up_to, .. } => {
             of(Kind::Restore, group, up_to.map_or(u64::MAX, |most| most as u64), [&name, "", ""])

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::{
     handles::{self, FoglineHandle, Held, bad_handle},
-    memory::{Out, Versioned, choose, duration, read, slice, text, text_or_none, unless_zero},
+    memory::{Out, choose, duration, read, slice, text, text_or_none, unless_zero, versioned},
     outcome::{FoglineResult, Outcome, component_call},
 };
 
@@ -61,7 +61,7 @@ pub struct FoglineComponentConfig {
     write_count: usize,
 }
 
-impl Versioned for FoglineComponentConfig {}
+versioned!(FoglineComponentConfig, first_ended_with: write_count);
 
 #[cfg(feature = "components")]
 impl FoglineComponentConfig {

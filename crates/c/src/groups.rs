@@ -7,8 +7,9 @@ use fogline_sdk::{Engine, GroupConfig, Mode, Pin, Placement, Stream, Tier, Updat
 use crate::{
     handles::{self, FoglineHandle, Member},
     math::{FoglineId, FoglineVec3, id},
-    memory::{Out, Versioned, choose, duration, read, read_or_none, text, unless_zero},
+    memory::{Out, choose, duration, read, read_or_none, text, unless_zero, versioned},
     outcome::{FoglineResult, Outcome, call},
+    placements::FoglinePlacementCause,
 };
 
 /// Where a game wants a group to run.
@@ -84,7 +85,7 @@ pub struct FoglineGroupConfig {
     is_watchable: bool,
 }
 
-impl Versioned for FoglineGroupConfig {}
+versioned!(FoglineGroupConfig, first_ended_with: is_watchable);
 
 const PINS: [Pin; 3] = [Pin::Auto, Pin::Local, Pin::Remote];
 
@@ -167,13 +168,13 @@ pub extern "C" fn fogline_group_pin(group: FoglineHandle, pin: MaybeUninit<Fogli
     call(|| handles::group(group, |home, group| Ok(home.session.pin(group, choose("pin", pin, &PINS)?)?)))
 }
 
-/// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component group has no such time.
+/// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component or graphics group refuses any but 1.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_set_time_scale(group: FoglineHandle, scale: f32) -> FoglineResult {
     call(|| handles::group(group, |home, group| Ok(home.session.set_time_scale(group, scale)?)))
 }
 
-/// Counts the seconds that the game itself has spent on a group in this frame, so that shedding knows what it is worth.
+/// Counts the seconds that the game itself has spent on a group in this frame, so that the library knows what moving or shedding it is worth.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) -> FoglineResult {
     call(|| {
@@ -183,7 +184,7 @@ pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) 
     })
 }
 
-/// It gives OK if all that is shown of an object has come from its authority, and NONE while a command is guessed at.
+/// It gives OK if all that is shown of an object has come from its authority, and NONE while a command is on its way.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_is_confirmed(group: FoglineHandle, object: FoglineId) -> FoglineResult {
     call(|| {
@@ -222,7 +223,7 @@ pub struct FoglineStreamConfig {
     focus_radius: f32,
 }
 
-impl Versioned for FoglineStreamConfig {}
+versioned!(FoglineStreamConfig, first_ended_with: focus_radius);
 
 /// Says how a group on a worker, or a world, is to be streamed. It is cheap enough for each frame.
 #[unsafe(no_mangle)]
@@ -282,9 +283,14 @@ pub struct FoglineGroupStatus {
     bytes_received: u64,
     /// Its worker's, or empty. It is good until that thread's next call that fills a struct.
     site: *const c_char,
+    /// Why it runs there, for people. It is good for as long as `site`.
+    reason: *const c_char,
+    /// The same, for code.
+    cause: FoglinePlacementCause,
+    reserved: u32,
 }
 
-impl Versioned for FoglineGroupStatus {}
+versioned!(FoglineGroupStatus, first_ended_with: site);
 
 /// Where a group runs, what it costs, and how its link is doing.
 #[unsafe(no_mangle)]
@@ -296,6 +302,7 @@ pub unsafe extern "C" fn fogline_group_status(
         handles::group(group, |home, group| {
             let (out, it) = (unsafe { Out::versioned("status", status) }?, home.session.status(group)?);
             let (placement, site) = FoglinePlacement::of(&it.placement);
+            let [site, reason] = handles::lend_texts([site, &it.reason]);
             out.set(FoglineGroupStatus {
                 size: 0,
                 placement,
@@ -313,7 +320,10 @@ pub unsafe extern "C" fn fogline_group_status(
                 jitter: it.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
                 bytes_sent: it.link.map_or(0, |link| link.bytes_sent),
                 bytes_received: it.link.map_or(0, |link| link.bytes_received),
-                site: handles::lend_texts([site])[0],
+                site,
+                reason,
+                cause: it.cause.into(),
+                reserved: 0,
             })
         })
     })

@@ -21,6 +21,7 @@ mod navmeshes;
 mod orders;
 mod outcome;
 mod physics;
+mod placements;
 mod sessions;
 mod shapes;
 mod views;

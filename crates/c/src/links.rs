@@ -6,7 +6,7 @@ use fogline_sdk::EmulatedLink;
 
 use crate::{
     handles::{self, FoglineHandle},
-    memory::{Out, Versioned, duration, slice, unless_zero},
+    memory::{Out, duration, slice, unless_zero, versioned},
     outcome::{FoglineResult, NONE, Outcome, bad_argument, call},
 };
 
@@ -49,7 +49,7 @@ pub struct FoglinePing {
     loss: f32,
 }
 
-impl Versioned for FoglineEmulatedLink {}
+versioned!(FoglineEmulatedLink, first_ended_with: ping_count);
 
 impl FoglineEmulatedLink {
     pub(crate) unsafe fn link(&self) -> Outcome<EmulatedLink> {

@@ -16,41 +16,57 @@ fn present<T>(name: &str, pointer: *const T) -> Outcome<NonNull<T>> {
         .ok_or_else(|| fault(FoglineResult::NullPointer, format!("{name} is null")))
 }
 
-/// A struct whose first field is its size, as a `u32`. A later field must start at or after the size that it has had, and never in
-/// its padding, which an older caller has not set. Later fields must leave no padding of their own, which an older library
-/// would take for a field.
+/// A struct whose first field is its size, as a `u32`. Fields are added only at its end, and zero must mean what the struct
+/// meant without them. A later field must start at or after the size that it has had, and never in its padding, which an
+/// older caller has not set. Later fields must leave no padding of their own, which an older library would take for a field.
 pub(crate) trait Versioned: Copy {
-    /// Every release so far has had all of its fields.
     const SIZE: u32 = size_of::<Self>() as u32;
+    /// Its size in the release that first had it. Callers may give any size from this on.
+    const FIRST_SIZE: u32;
 }
 
-/// The size that the caller has given a struct, which has room for all of this release's.
+pub(crate) const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
+    size_of::<F>()
+}
+
+/// Implements [`Versioned`], given the field that was the struct's last in its first release. That name never changes.
+macro_rules! versioned {
+    ($name:ident, first_ended_with: $field:ident) => {
+        impl $crate::memory::Versioned for $name {
+            const FIRST_SIZE: u32 = {
+                let end = std::mem::offset_of!($name, $field)
+                    + $crate::memory::size_of_field(|it: &$name| &it.$field);
+                end.next_multiple_of(align_of::<$name>()) as u32
+            };
+        }
+    };
+}
+pub(crate) use versioned;
+
+/// The size that the caller has given a struct. It is less than this release's if the caller has an older header.
 unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> Outcome<usize> {
     let size = unsafe { present(name, pointer)?.cast::<u32>().read_unaligned() };
-    let refusal = || {
-        fault(
-            FoglineResult::BadSize,
-            format!("the size of {name} is {size}: set it to its sizeof, which is {}", T::SIZE),
-        )
-    };
-    (T::SIZE..=4_096).contains(&size).then_some(size as usize).ok_or_else(refusal)
+    let splits_a_field = size < T::SIZE && !(size as usize).is_multiple_of(align_of::<T>());
+    if !(T::FIRST_SIZE..=4_096).contains(&size) || splits_a_field {
+        let message = format!("the size of {name} is {size}: set it to its sizeof, which is {}", T::SIZE);
+        return Err(fault(FoglineResult::BadSize, message));
+    }
+    Ok(size as usize)
 }
 
-/// A field that this release does not know must be zero, or the caller would be ignored.
+/// A field that the caller does not know is zero. One that this release does not know must be, or the caller would be ignored.
 pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Outcome<T> {
-    let bytes = unsafe {
-        std::slice::from_raw_parts(
-            pointer.cast::<u8>().wrapping_add(size_of::<T>()),
-            size(name, pointer)? - size_of::<T>(),
-        )
-    };
-    if bytes.iter().any(|byte| *byte != 0) {
-        return Err(fault(
-            FoglineResult::BadSize,
-            format!("{name} sets a field that this release of the library does not have"),
-        ));
+    let size = unsafe { size(name, pointer) }?;
+    let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
+    if unsafe { std::slice::from_raw_parts(bytes.add(known), size - known) }.iter().any(|byte| *byte != 0) {
+        let message = format!("{name} sets a field that this release of the library does not have");
+        return Err(fault(FoglineResult::BadSize, message));
     }
-    Ok(unsafe { pointer.read_unaligned() })
+    let mut value = MaybeUninit::<T>::zeroed();
+    unsafe {
+        value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes, known);
+        Ok(value.assume_init())
+    }
 }
 
 pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -> Outcome<Option<T>> {
@@ -96,15 +112,18 @@ impl<T> Out<T> {
         Ok(Self(present(name, pointer)?, Some(unsafe { size(name, pointer) }?)))
     }
 
-    /// A struct keeps its size, and fields that this release does not know become zero.
+    /// A struct keeps its size. Fields that the caller does not know are left out, and those that this release does not know become zero.
     pub(crate) fn set(self, value: T) -> Outcome {
         // Its maker has vouched for the pointer.
         unsafe {
-            self.0.write_unaligned(value);
-            if let Some(size) = self.1 {
-                self.0.cast::<u32>().write_unaligned(size as u32);
-                self.0.add(1).cast::<u8>().write_bytes(0, size - size_of::<T>());
-            }
+            let Some(size) = self.1 else {
+                self.0.write_unaligned(value);
+                return Ok(());
+            };
+            let (bytes, known) = (self.0.cast::<u8>().as_ptr(), size.min(size_of::<T>()));
+            bytes.copy_from_nonoverlapping((&raw const value).cast(), known);
+            bytes.add(known).write_bytes(0, size - known);
+            bytes.cast::<u32>().write_unaligned(size as u32);
         }
         Ok(())
     }
@@ -161,4 +180,30 @@ pub(crate) fn duration(name: &str, seconds: f64) -> Outcome<Duration> {
 /// For a field in which 0 stands for none.
 pub(crate) fn unless_zero<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A struct that has gained a field since its first release.
+    #[repr(C)]
+    #[derive(Clone, Copy)]
+    struct Grown {
+        size: u32,
+        first: u32,
+        later: u32,
+    }
+
+    versioned!(Grown, first_ended_with: first);
+
+    #[test]
+    fn an_older_callers_struct_is_read_and_written_only_as_far_as_it_goes() {
+        let mut memory = [8_u32, 7, 99];
+        let pointer = memory.as_mut_ptr().cast::<Grown>();
+        let read = unsafe { read("it", pointer) }.ok().map(|it| (it.first, it.later));
+        let written = unsafe { Out::versioned("it", pointer) }
+            .and_then(|out| out.set(Grown { size: 12, first: 1, later: 2 }));
+        assert_eq!((read, written.is_ok(), memory), (Some((7, 0)), true, [8, 1, 99]));
+    }
 }

@@ -5,7 +5,7 @@ use fogline_sdk::{BakeSettings, NavMesh, PathOptions};
 use crate::{
     handles::{self, FoglineHandle, Held},
     math::FoglineVec3,
-    memory::{Out, Versioned, fill, fill_bytes, plain, read_or_none, slice, unless_zero},
+    memory::{Out, fill, fill_bytes, plain, read_or_none, slice, unless_zero, versioned},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -22,7 +22,7 @@ pub struct FoglineBakeSettings {
     max_slope_degrees: f32,
 }
 
-impl Versioned for FoglineBakeSettings {}
+versioned!(FoglineBakeSettings, first_ended_with: max_slope_degrees);
 
 /// Fills settings, whose `size` is set, with the defaults.
 #[unsafe(no_mangle)]

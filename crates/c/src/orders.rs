@@ -8,7 +8,7 @@ use crate::{
     bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
     handles::{self, FoglineHandle, Kept, Loans},
     math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3},
-    memory::{Out, Versioned, plain, slice},
+    memory::{Out, plain, slice, versioned},
     outcome::{FoglineResult, NONE, call},
     physics,
 };
@@ -63,7 +63,7 @@ pub struct FoglineOrder {
     has_point: bool,
 }
 
-impl Versioned for FoglineOrder {}
+versioned!(FoglineOrder, first_ended_with: has_point);
 
 #[derive(Debug)]
 enum Piece {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::{
     config::{FoglineConfig, FoglineHints, FoglineTransport, credentials},
     handles::{self, FoglineHandle, Held, Home, Member},
-    memory::{Out, Versioned, duration, read, text, text_or_none},
+    memory::{Out, duration, read, text, text_or_none, versioned},
     outcome::{FoglineResult, NONE, bad_argument, call},
 };
 
@@ -146,7 +146,7 @@ pub struct FoglineConnection {
     site: *const c_char,
 }
 
-impl Versioned for FoglineConnection {}
+versioned!(FoglineConnection, first_ended_with: site);
 
 /// It gives NONE while the gateway is out of reach.
 #[unsafe(no_mangle)]

@@ -5,7 +5,7 @@ use fogline_sdk::{Shape, Vec3};
 use crate::{
     handles::{self, FoglineHandle, Held},
     math::{FoglinePose, FoglineVec3},
-    memory::{Out, Versioned, fill, plain, slice},
+    memory::{Out, fill, plain, slice, versioned},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -96,7 +96,7 @@ pub struct FoglineShapeInfo {
     parts: u32,
 }
 
-impl Versioned for FoglineShapeInfo {}
+versioned!(FoglineShapeInfo, first_ended_with: parts);
 
 /// What a shape is, and its measures.
 #[unsafe(no_mangle)]

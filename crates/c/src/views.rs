@@ -6,7 +6,7 @@ use crate::{
     bodies::FoglineBody,
     handles::{self, FoglineHandle, Member},
     math::{FoglineId, FoglineMotion, FoglineObjectMotion, FoglineObjectPose, FoglineVec3, id},
-    memory::{Out, Versioned, fill, plain},
+    memory::{Out, fill, plain, versioned},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -114,7 +114,7 @@ pub struct FoglineHit {
     normal: FoglineVec3,
 }
 
-impl Versioned for FoglineHit {}
+versioned!(FoglineHit, first_ended_with: normal);
 
 /// The first body on screen, on any of `layers`, that a ray meets in a physics group or a world. It gives NONE if there is none
 /// within `max_distance`, which may be infinite.

@@ -7,7 +7,7 @@ use fogline_sdk::{Controls, World};
 use crate::{
     handles::{self, FoglineHandle, Member},
     math::{FoglineId, FoglineVec3, id, id_or_none},
-    memory::{Out, Versioned, offer, plain, read, text},
+    memory::{Out, offer, plain, read, text, versioned},
     outcome::{FoglineResult, NONE, Outcome, call},
 };
 
@@ -53,7 +53,7 @@ pub struct FoglineControls {
     jump: bool,
 }
 
-impl Versioned for FoglineControls {}
+versioned!(FoglineControls, first_ended_with: jump);
 
 /// Sets what the avatar does until the next call. `input`, which may be null, gets the number of the first input that has it.
 #[unsafe(no_mangle)]
@@ -128,7 +128,7 @@ pub struct FoglineWorldObject {
     reach: f64,
 }
 
-impl Versioned for FoglineWorldObject {}
+versioned!(FoglineWorldObject, first_ended_with: reach);
 
 /// It gives NONE unless the object is in sight. `fogline_body` has its shape.
 #[unsafe(no_mangle)]
@@ -172,7 +172,7 @@ pub struct FoglineWorldStatus {
     bytes_received: u64,
 }
 
-impl Versioned for FoglineWorldStatus {}
+versioned!(FoglineWorldStatus, first_ended_with: bytes_received);
 
 /// How the player and its link are doing.
 #[unsafe(no_mangle)]
@@ -217,7 +217,7 @@ pub struct FoglineWorldRules {
     throw_speed: f32,
 }
 
-impl Versioned for FoglineWorldRules {}
+versioned!(FoglineWorldRules, first_ended_with: throw_speed);
 
 /// It gives NONE until the player has joined.
 #[unsafe(no_mangle)]

@@ -41,11 +41,17 @@ fn read_as<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> 
 }
 
 pub(crate) fn read_level(path: &Path) -> Result<Level> {
-    read_as(path, |file| Ok(Level::read(file)?))
+    read_as(path, |file| Ok(Level::read(file)?)).inspect(|level| advise(path, level.suspicion()))
 }
 
 pub(crate) fn read_navmesh(path: &Path, settings: &BakeSettings) -> Result<NavMesh> {
-    read_as(path, |file| Ok(NavMesh::read(file, settings)?))
+    read_as(path, |file| Ok(NavMesh::read(file, settings)?)).inspect(|mesh| advise(path, mesh.suspicion()))
+}
+
+fn advise(path: &Path, suspicion: Option<&str>) {
+    if let Some(advice) = suspicion {
+        tracing::warn!("{}: {advice}", path.display());
+    }
 }
 
 /// Creates a command's outputs, so that none is written over an input or another output.

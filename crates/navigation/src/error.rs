@@ -12,7 +12,7 @@ pub enum NavMeshError {
     /// It has more cells than the limit.
     #[error(
         "the level is too large: it is {width} by {depth} cells, and the limit is {MAX_SIDE_CELLS} on a side \
-         and {MAX_CELLS} in all"
+         and {MAX_CELLS} in all; if it is in centimetres, export it in metres"
     )]
     TooLarge {
         /// Its cells along X.
@@ -21,7 +21,9 @@ pub enum NavMeshError {
         depth: u64,
     },
     /// It has too many layers of geometry.
-    #[error("the level has too many layers of geometry: simplify it, or give a larger cell size")]
+    #[error(
+        "the level has too many layers of geometry: simplify it, or give a larger cell size; if it is in centimetres, export it in metres"
+    )]
     TooIntricate,
     /// A line of a grid map, counted from 1, is wrong.
     #[error("line {line} of the map is broken: {fault}")]

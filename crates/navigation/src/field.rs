@@ -201,6 +201,11 @@ impl Field {
         Waypoint { at: (at / self.unit()).as_ivec2(), height_mm }
     }
 
+    /// The point that an agent at `at` looks from. Its coordinates are odd, so it is never on the line of a wall.
+    pub fn viewpoint(&self, at: Vec2, height_mm: i32) -> Waypoint {
+        Waypoint { at: self.waypoint(at, height_mm).at | 1, height_mm }
+    }
+
     /// Whether a waypoint is over the level.
     pub fn spans(&self, waypoint: Waypoint) -> bool {
         waypoint.at.as_uvec2().cmple((self.layout.size * UNITS).as_uvec2()).all()

@@ -57,7 +57,9 @@ impl Mesh {
     /// Takes a short step, sliding along any wall that is in the way, and into any opening in that wall.
     pub fn slide(&self, from: Spot, by: Vec2) -> Spot {
         let (mut rect, mut at, to, unit) = (from.rect, from.at, from.at + by, self.field.unit());
-        // Each portal is crossed towards `to`, so none is crossed twice.
+        // Each portal is crossed towards `to`, so none is crossed twice. But a step that runs exactly along a portal
+        // may cross that one, or it could be caught for good at the corner where the portal meets a wall.
+        let mut may_run_along = true;
         loop {
             let [low, high] = self.bounds(rect);
             let stop = to.clamp(low, high);
@@ -65,13 +67,18 @@ impl Mesh {
                 let (axis, sign) = portal.crossing();
                 let (low, high) = (portal.low.as_vec2() * unit, portal.high.as_vec2() * unit);
                 let is_passed = at.min(stop).cmple(high).all() && at.max(stop).cmpge(low).all();
-                (is_passed && (to[axis] - low[axis]) * sign as f32 > 0.0).then(|| {
+                let beyond = (to[axis] - low[axis]) * sign as f32;
+                (is_passed && (beyond > 0.0 || beyond == 0.0 && may_run_along)).then(|| {
                     let [next_low, next_high] = self.bounds(portal.to);
-                    (to.clamp(next_low, next_high).distance_squared(to), portal.to, at.clamp(low, high))
+                    let miss = to.clamp(next_low, next_high).distance_squared(to);
+                    (beyond == 0.0, miss, portal.to, at.clamp(low, high))
                 })
             });
-            match ways.min_by(|a, b| a.0.total_cmp(&b.0)) {
-                Some((_, next, entry)) => (rect, at) = (next, entry),
+            match ways.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
+                Some((runs_along, _, next, entry)) => {
+                    (rect, at) = (next, entry);
+                    may_run_along &= !runs_along;
+                }
                 None => return self.spot(rect, stop),
             }
         }

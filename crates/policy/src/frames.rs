@@ -2,14 +2,24 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use fogline_protocol::control::Report;
+use fogline_protocol::control::{Report, Strategy};
 
-const WINDOW: Duration = Duration::from_secs(3);
+/// A frame rate is judged by its mean over this long.
+pub const WINDOW: Duration = Duration::from_secs(3);
 const CRAWLING_FPS: f32 = 24.0;
 /// A longer frame is a game that was suspended, not one that is slow.
 pub const SUSPENDED: Duration = Duration::from_secs(5);
 /// Bounds the window of a game that reports frames of no length.
 const MAX_FRAMES: usize = 20_000;
+/// Frames are also summed in slices of at least this long. A hitch fills one slice, however long it is.
+const SLICE: Duration = Duration::from_millis(250);
+/// Slowness has lasted if it is in this many of the last so many slices, or else in each of three windows on end.
+const LASTING: (usize, usize) = (6, 8);
+const SLICES_IN_WINDOW: usize = 12;
+/// A slice is usual if its frame rate is within this share of the median.
+const USUAL_SPREAD: f32 = 0.2;
+/// Frame caps that a game may have without saying so, besides a half and a third of its target.
+const COMMON_CAPS: [f32; 9] = [20.0, 24.0, 30.0, 40.0, 45.0, 50.0, 60.0, 90.0, 120.0];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct FrameSample {
@@ -18,6 +28,18 @@ pub struct FrameSample {
     pub busy: Duration,
     /// The CPU time of the game's thread.
     pub cpu: Duration,
+}
+
+impl std::ops::Add for FrameSample {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            elapsed: self.elapsed + other.elapsed,
+            busy: self.busy + other.busy,
+            cpu: self.cpu + other.cpu,
+        }
+    }
 }
 
 /// Means over some frames.
@@ -50,8 +72,54 @@ impl Aim {
     }
 }
 
+/// The sums of some frames in a row.
+#[derive(Debug, Clone, Copy, Default)]
+struct Slice {
+    sum: FrameSample,
+    count: f32,
+    longest: Duration,
+    /// The most that one frame worked, by its busy time or its CPU time.
+    busiest: Duration,
+}
+
+impl Slice {
+    fn merged(self, other: Self) -> Self {
+        Self {
+            sum: self.sum + other.sum,
+            count: self.count + other.count,
+            longest: self.longest.max(other.longest),
+            busiest: self.busiest.max(other.busiest),
+        }
+    }
+
+    fn load(self) -> Load {
+        if self.sum.elapsed.is_zero() || self.count == 0.0 {
+            return Load::default();
+        }
+        let each = |time: Duration| time.as_secs_f32() / self.count;
+        let FrameSample { elapsed, busy, cpu } = self.sum;
+        Load {
+            fps: self.count / elapsed.as_secs_f32(),
+            busy_s: each(busy),
+            cpu_s: each(cpu),
+            longest: self.longest,
+        }
+    }
+}
+
+impl From<(FrameSample, f32)> for Slice {
+    fn from((sum, count): (FrameSample, f32)) -> Self {
+        Self { sum, count, longest: sum.elapsed, busiest: sum.busy.max(sum.cpu) }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Frames {
+    /// Whether the game gives its busy time. If not, that is only its thread's CPU time.
+    pub is_busy_known: bool,
+    /// Those since the last change, newest first, and the one that is filling.
+    slices: VecDeque<Slice>,
+    open_slice: Slice,
     /// Each with the number of frames that it stands for.
     samples: VecDeque<(FrameSample, f32)>,
     span: Duration,
@@ -74,6 +142,11 @@ impl Frames {
         self.now += sample.elapsed;
         (self.span, self.count) = (self.span + sample.elapsed, self.count + f64::from(count));
         self.samples.push_back((sample, count));
+        self.open_slice = self.open_slice.merged((sample, count).into());
+        if self.open_slice.sum.elapsed >= SLICE {
+            self.slices.push_front(std::mem::take(&mut self.open_slice));
+            self.slices.truncate(3 * SLICES_IN_WINDOW);
+        }
         while let Some((oldest, count)) = self.samples.front()
             && (self.span - oldest.elapsed >= WINDOW || self.samples.len() > MAX_FRAMES)
         {
@@ -84,7 +157,8 @@ impl Frames {
 
     /// The game has been away, so its last frames say nothing of its next.
     pub fn forget(&mut self) {
-        *self = Self { now: self.now, changed: self.now, ..Self::default() };
+        *self =
+            Self { now: self.now, changed: self.now, is_busy_known: self.is_busy_known, ..Self::default() };
     }
 
     /// The game's own clock: the sum of its frames.
@@ -94,7 +168,57 @@ impl Frames {
 
     /// A group has moved, so earlier frames say nothing of what is needed next.
     pub fn mark_change(&mut self) {
-        self.changed = self.now;
+        (self.changed, self.open_slice) = (self.now, Slice::default());
+        self.slices.clear();
+    }
+
+    /// Whether the game is under its aim. `None` until that can be told. The thesis goes by the 3 s mean alone, and
+    /// `qoe` also waits to see that it is no hitch.
+    pub fn is_slow(&self, strategy: Strategy, aim: Aim) -> Option<bool> {
+        let is_missed = aim.is_missed(self.settled_fps()?);
+        if !is_missed || strategy == Strategy::CloudFirst {
+            return Some(is_missed);
+        }
+        let is_slow = |slice: Slice| aim.is_missed(slice.load().fps);
+        let window =
+            |index: usize| self.slices.iter().skip(index * SLICES_IN_WINDOW).take(SLICES_IN_WINDOW).copied();
+        let is_steady = self.recent().filter(|slice| is_slow(*slice)).count() >= LASTING.0;
+        let keeps_recurring = (0..3).all(|index| window(index).reduce(Slice::merged).is_some_and(is_slow));
+        (is_steady || keeps_recurring).then_some(true)
+    }
+
+    fn recent(&self) -> impl Iterator<Item = Slice> {
+        self.slices.iter().take(LASTING.1).copied()
+    }
+
+    /// The means of the last 3 s, without the slices that are much slower or faster than most, such as a hitch's.
+    pub fn steady(&self) -> Load {
+        let slices = self.slices.iter().take(SLICES_IN_WINDOW).copied();
+        let mut rates: Vec<_> = slices.clone().map(|slice| slice.load().fps).collect();
+        rates.sort_by(f32::total_cmp);
+        let Some(median) = rates.get(rates.len() / 2) else { return self.last_second() };
+        let usual = slices.filter(|slice| (slice.load().fps / median - 1.0).abs() < USUAL_SPREAD);
+        usual.reduce(Slice::merged).unwrap_or_default().load()
+    }
+
+    /// The frame rate to judge a move or a cut by. Hitches count only if they are all that is wrong.
+    pub fn typical_fps(&self, aim: Aim) -> f32 {
+        let steady = self.steady().fps;
+        let all = self.slices.iter().copied().reduce(Slice::merged).filter(|_| !aim.is_missed(steady));
+        all.map_or(steady, |all| all.load().fps.min(steady))
+    }
+
+    /// Whether the game is under its aim though its work would fit, so that it must be waiting for a frame cap.
+    pub fn is_capped(&self, aim: Aim) -> bool {
+        let fps = self.steady().fps;
+        // A game that gives no busy time may be waiting for anything. Only even frames at a usual rate show a cap.
+        let mut caps = COMMON_CAPS.into_iter().chain([aim.target_fps / 2.0, aim.target_fps / 3.0]);
+        let is_usual = caps.any(|cap| (fps / cap - 1.0).abs() < 0.015);
+        let is_idle = |slice: &Slice| {
+            let is_even = slice.longest.as_secs_f32() * fps < 1.25;
+            slice.busiest.as_secs_f32() * aim.target_fps < 1.0 && (self.is_busy_known || is_usual && is_even)
+        };
+        aim.is_missed(fps) && 2 * self.recent().filter(is_idle).count() > LASTING.1
     }
 
     /// The 3 s mean, once 3 s have passed since the start and since the last change.
@@ -120,20 +244,14 @@ impl Frames {
     }
 
     fn over(&self, span: Duration) -> Load {
-        let (mut count, mut elapsed, mut busy_s, mut cpu_s) = (0.0, Duration::ZERO, 0.0, 0.0);
-        let mut longest = Duration::ZERO;
-        for (sample, frames) in self.samples.iter().rev() {
-            if elapsed >= span {
+        let mut sum = Slice::default();
+        for frames in self.samples.iter().rev() {
+            if sum.sum.elapsed >= span {
                 break;
             }
-            (count, elapsed, longest) =
-                (count + frames, elapsed + sample.elapsed, longest.max(sample.elapsed));
-            (busy_s, cpu_s) = (busy_s + sample.busy.as_secs_f32(), cpu_s + sample.cpu.as_secs_f32());
+            sum = sum.merged((*frames).into());
         }
-        if elapsed.is_zero() {
-            return Load::default();
-        }
-        Load { fps: count / elapsed.as_secs_f32(), busy_s: busy_s / count, cpu_s: cpu_s / count, longest }
+        sum.load()
     }
 }
 

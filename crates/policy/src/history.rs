@@ -2,9 +2,12 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use fogline_protocol::control::Review;
+use fogline_protocol::control::{Review, Strategy};
 
-use crate::{Aim, Frames, Load};
+use crate::{
+    Aim, Cost, Frames, Load,
+    benefit::{Backoff, has_gained},
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -12,6 +15,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 const SETTLING: Duration = Duration::from_millis(1_200);
 /// A group fits if the game would then be busy for at most this share of a frame.
 const FITS: f32 = 0.75;
+/// It also comes back to a slow game if it would take less than this share of the time there.
+const NEGLIGIBLE: f32 = 0.03;
 /// For how long it must fit. Each take-back that proves wrong makes this four times as long.
 const FIRST_HOLD: Duration = Duration::from_secs(5);
 const LONGEST_HOLD: Duration = Duration::from_secs(320);
@@ -35,6 +40,39 @@ pub enum Motive {
     BadLink,
     /// Its worker has gone, or the game has pinned it.
     Need,
+}
+
+/// What is known of a game and one of its groups.
+#[derive(Debug, Clone, Copy)]
+pub struct Need {
+    pub strategy: Strategy,
+    pub aim: Aim,
+    /// While the game keeps up only by shedding, what it would run at otherwise.
+    pub unshed_fps: Option<f32>,
+    /// `None` if it is not known. A move is then tried, and judged by what it does.
+    pub cost: Option<Cost>,
+}
+
+impl Need {
+    fn fps(&self, frames: &Frames) -> f32 {
+        frames.typical_fps(self.aim).min(self.unshed_fps.unwrap_or(f32::MAX))
+    }
+}
+
+/// Whether a group that runs in the game should go, and why not if not.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Verdict {
+    KeepingUp,
+    /// The game has only just started or changed, or has had only a hitch.
+    Unsure,
+    /// It has left bad links too often.
+    BadLink,
+    /// The game is waiting for a frame cap.
+    Capped,
+    /// A worker would free only this share of the game's time.
+    TooLight(f32),
+    DidNotHelp,
+    NeedsHelp,
 }
 
 #[derive(Debug)]
@@ -69,6 +107,10 @@ pub struct History {
     moves: VecDeque<Duration>,
     last_move: (Duration, Motive),
     review_at: Duration,
+    /// What the game aimed for and ran at when it last needed help, until a move has been judged against that.
+    baseline: Option<(Aim, f32)>,
+    backoff: Backoff,
+    has_failed_before: bool,
 }
 
 impl Default for History {
@@ -84,6 +126,9 @@ impl Default for History {
             moves: VecDeque::new(),
             last_move: (Duration::ZERO, Motive::Need),
             review_at: Duration::ZERO,
+            baseline: None,
+            backoff: Backoff::default(),
+            has_failed_before: false,
         }
     }
 }
@@ -94,15 +139,68 @@ impl History {
         frames.now() >= self.ask_at
     }
 
-    /// Whether a group that runs in the game should go. `is_shedding` is for a game that only keeps up that way.
-    pub fn needs_help(&mut self, frames: &Frames, aim: Aim, is_shedding: bool) -> bool {
-        let is_slow = frames.settled_fps().map(|fps| aim.is_missed(fps));
+    /// Whether a group that runs in the game should go.
+    pub fn judge(&mut self, frames: &Frames, need: Need) -> Verdict {
+        let is_slow = frames.is_slow(need.strategy, need.aim);
         self.is_stranded &= is_slow != Some(false);
-        // A link that was bad once may be so again, and then the group must be free to leave.
-        let is_resting = self.last_move.1 == Motive::BadLink && self.moves_left(frames) < 2;
-        let is_needy = !is_resting && (is_shedding || is_slow.unwrap_or(self.is_stranded));
-        self.turned_down = self.turned_down.filter(|_| is_needy);
-        is_needy
+        let verdict = match is_slow {
+            Some(false) if need.unshed_fps.is_none() => Verdict::KeepingUp,
+            None if need.unshed_fps.is_none() && !self.is_stranded => Verdict::Unsure,
+            // A link that was bad once may be so again, and then the group must be free to leave.
+            _ if self.last_move.1 == Motive::BadLink && self.moves_left(frames) < 2 => Verdict::BadLink,
+            _ if need.strategy == Strategy::CloudFirst => Verdict::NeedsHelp,
+            None if self.is_stranded => Verdict::NeedsHelp,
+            _ => self.weigh(frames, need),
+        };
+        if verdict != Verdict::NeedsHelp {
+            (self.turned_down, self.baseline) = (None, None);
+        }
+        verdict
+    }
+
+    /// Whether a worker would help a game that is slow.
+    fn weigh(&mut self, frames: &Frames, need: Need) -> Verdict {
+        let fps = need.fps(frames);
+        if frames.is_capped(need.aim) {
+            return Verdict::Capped;
+        } else if self.backoff.holds(frames.now(), fps) || self.has_failed_before && !self.may_return(frames)
+        {
+            return Verdict::DidNotHelp;
+        }
+        if let Some(saving) =
+            need.cost.map(|cost| cost.saving(frames, fps)).filter(|it| !Cost::is_worth_trying(*it))
+        {
+            return Verdict::TooLight(saving);
+        }
+        // A hand-over slows the game, so the best rate since it began to ask is the fair one to beat.
+        let is_asking = self.turned_down.is_none();
+        let earlier =
+            self.baseline.filter(|(aim, _)| is_asking && *aim == need.aim).map_or(0.0, |(_, fps)| fps);
+        self.baseline = Some((need.aim, fps.max(earlier)));
+        Verdict::NeedsHelp
+    }
+
+    /// Whether it has lost its worker, and the game has not been seen to cope since.
+    pub fn is_stranded(&self) -> bool {
+        self.is_stranded
+    }
+
+    /// Whether it is on a worker, and has yet to be found to help.
+    pub fn is_on_trial(&self) -> bool {
+        self.absence.is_some() && self.baseline.is_some()
+    }
+
+    /// Returns false, once, if the game has settled since the group left and is no faster for it.
+    pub fn judge_move(&mut self, frames: &Frames, need: Need) -> bool {
+        let Some((aim, before)) = self.baseline.take_if(|_| frames.settled_fps().is_some()) else {
+            return true;
+        };
+        let after = need.fps(frames);
+        self.has_failed_before = aim == need.aim && !has_gained(aim, before, after);
+        if self.has_failed_before {
+            self.backoff.fail(frames.now(), after);
+        }
+        !self.has_failed_before
     }
 
     fn moves_left(&self, frames: &Frames) -> usize {
@@ -179,7 +277,7 @@ impl History {
 
     /// The group is back because it seemed to fit, or the game asked.
     pub fn taken_back(&mut self, frames: &Frames) {
-        (self.absence, self.taken_back) = (None, Some(frames.now()));
+        (self.absence, self.baseline, self.taken_back) = (None, None, Some(frames.now()));
     }
 
     /// The group is back because its worker is gone.
@@ -189,7 +287,8 @@ impl History {
     }
 
     /// Whether an offloaded group, which takes `worker_cores` there, has fitted the game for long enough.
-    pub fn fits_again(&mut self, frames: &Frames, aim: Aim, worker_cores: f32) -> bool {
+    /// Its stream takes `stream_cores` of the game.
+    pub fn fits_again(&mut self, frames: &Frames, aim: Aim, worker_cores: f32, stream_cores: f32) -> bool {
         let (now, load, may_move) = (frames.now(), frames.last_second(), self.may_return(frames));
         let Some(absence) = self.absence.as_mut().filter(|absence| now - absence.since >= SETTLING) else {
             return false;
@@ -212,8 +311,14 @@ impl History {
         });
         // The throttle may have lifted since.
         let busy_per_cpu = rates.busy_per_cpu.min(load.busy_s / load.cpu_s).max(1.0);
-        let share = load.busy_s * aim.target_fps + worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
-        let fits = share <= FITS && !aim.is_missed(load.fps);
+        let own_share = worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
+        let has_room = load.busy_s * aim.target_fps + own_share <= FITS;
+        let fits = match aim.is_missed(load.fps) {
+            false => has_room,
+            true => {
+                own_share < NEGLIGIBLE.max(stream_cores * busy_per_cpu) || has_room && frames.is_capped(aim)
+            }
+        };
         absence.fits_since = fits.then(|| absence.fits_since.unwrap_or(now));
         may_move && absence.fits_since.is_some_and(|since| now - since >= self.hold)
     }
@@ -243,6 +348,7 @@ mod tests {
     }
 
     const AIM: Aim = Aim { target_fps: 60.0, min_fps: 54.0 };
+    const NEED: Need = Need { strategy: Strategy::Qoe, aim: AIM, unshed_fps: None, cost: None };
     const THROTTLED: Device = Device { group_ms: 6.0, other_ms: 0.0, slowdown: 6.0, reports_busy: true };
 
     impl Game {
@@ -259,9 +365,9 @@ mod tests {
                     busy: if device.reports_busy { busy } else { cpu },
                     cpu,
                 });
-                if self.is_offloaded && self.history.fits_again(&self.frames, AIM, cores / 2.0) {
+                if self.is_offloaded && self.history.fits_again(&self.frames, AIM, cores / 2.0, 0.0) {
                     self.history.taken_back(&self.frames);
-                } else if !self.is_offloaded && self.history.needs_help(&self.frames, AIM, false) {
+                } else if !self.is_offloaded && self.history.judge(&self.frames, NEED) == Verdict::NeedsHelp {
                     self.history.offloaded(&self.frames, Some(cores));
                 } else {
                     continue;
@@ -312,9 +418,9 @@ mod tests {
         game.run(10, THROTTLED);
         game.history.stranded(&game.frames);
         game.frames.mark_change();
-        assert!(game.history.needs_help(&game.frames, AIM, false));
+        assert_eq!(game.history.judge(&game.frames, NEED), Verdict::NeedsHelp);
         let quick = FrameSample { elapsed: Duration::from_millis(16), ..FrameSample::default() };
         (0..200).for_each(|_| game.frames.push(quick));
-        assert!(!game.history.needs_help(&game.frames, AIM, false));
+        assert_eq!(game.history.judge(&game.frames, NEED), Verdict::KeepingUp);
     }
 }

@@ -4,6 +4,7 @@
 //! [`shedding`]. The decision engine and `fogline decide` are shells round [`placement`]. Gateways and workers share
 //! the rules in [`room`] and [`report`]. The operator is a shell round [`scaling`].
 
+mod benefit;
 mod choice;
 pub mod demand;
 mod frames;
@@ -21,10 +22,11 @@ pub mod scaling;
 pub mod shedding;
 mod shuns;
 
+pub use benefit::{Cost, LEAST_GAIN, Meter, Usage, offloaded_cores};
 pub use choice::{GRAPHICS, in_order_to_go, is_gpu_bound};
-pub use frames::{Aim, FrameSample, Frames, Load, SUSPENDED};
+pub use frames::{Aim, FrameSample, Frames, Load, SUSPENDED, WINDOW};
 pub use generosity::Generosity;
-pub use history::{History, Motive};
+pub use history::{History, Motive, Need, Verdict};
 pub use planning::Planning;
 pub use probes::Probes;
 pub use profile::{Genre, Profile, Profiles, Quota, Weights};

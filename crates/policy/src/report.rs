@@ -40,6 +40,8 @@ pub fn check_group(group: &Group) -> Result<(), String> {
     check_name("a group's name", &group.name, 1)?;
     check_name("a group's kind", &group.kind, 1)?;
     check_name("a group's site", &group.site, 0)?;
+    check_name("a group's cause", &group.cause, 0)?;
+    within("the bytes of a group's reason", group.reason.len() as f32, 0.0, MAX_REASON_BYTES as f32)?;
     within("objects", group.objects as f32, 0.0, MAX_OBJECTS)?;
     within("awake", group.awake as f32, 0.0, group.objects as f32)?;
     within("tick_hz", group.tick_hz as f32, 0.0, 1e3)?;

@@ -3,6 +3,7 @@
 //! Internal: the wire format is a public promise, but this Rust API is not. It has no I/O and no
 //! clock. `docs/protocol.md` explains how the messages are used.
 
+mod guess;
 mod handshake;
 mod ids;
 pub mod limits;
@@ -13,9 +14,10 @@ pub mod subjects;
 mod text;
 pub mod world;
 
+pub use guess::{Guess, Outcome, Plane};
 pub use handshake::{CAPABILITIES, VERSIONS, agree};
 pub use ids::{AssetHash, Epoch, LeaseId, ObjectId, Seq, Tick};
-pub use motion::{Guess, Motion, Pose};
+pub use motion::{Motion, Pose};
 pub use name::{BadName, Name};
 pub use route::{PROBE, route, unroute};
 pub use text::one_line;

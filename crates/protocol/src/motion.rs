@@ -2,8 +2,6 @@
 
 use glam::{Quat, Vec3};
 
-use crate::ObjectId;
-
 /// A position and an orientation: metres, right-handed, Y up.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Pose {
@@ -102,32 +100,5 @@ impl Motion {
         }
         let rotation = turn(self.angular_velocity * seconds) * self.pose.rotation;
         Self { pose: Pose { position, rotation }, ..*self }
-    }
-}
-
-/// What a command is expected to do to an object, which its owner shows until the authority has spoken.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Guess {
-    pub id: ObjectId,
-    /// Where it is put. Without this, the rest is on top of what it does anyway.
-    pub jump: Option<Pose>,
-    pub linear_velocity: Vec3,
-    pub angular_velocity: Vec3,
-    pub acceleration: Vec3,
-    /// It goes on for this long, and then meets something.
-    pub seconds: f32,
-}
-
-impl Guess {
-    /// It is put at `pose`, and stays there.
-    pub fn at(id: ObjectId, pose: Pose) -> Self {
-        let (linear_velocity, angular_velocity, acceleration, seconds) = Default::default();
-        Self { id, jump: Some(pose), linear_velocity, angular_velocity, acceleration, seconds }
-    }
-
-    /// How far it has gone after `seconds`.
-    pub fn shift(&self, seconds: f32) -> Vec3 {
-        let seconds = seconds.min(self.seconds);
-        (self.linear_velocity + self.acceleration * (seconds / 2.0)) * seconds
     }
 }

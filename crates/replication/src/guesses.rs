@@ -1,13 +1,11 @@
 //! What one object's unconfirmed commands add to its curve.
 //!
-//! A guess starts a round trip before its authority does. Once the authority's curve has the command in it, the guess keeps only its head start,
-//! and gives that up so slowly that the object never goes backwards.
+//! A guess starts a round trip before its authority does. Once the authority's curve has the command in it, the guess
+//! keeps only its head start. It gives that up by slowing down along the same way, so the object never goes backwards.
 
-use fogline_protocol::{Guess, Motion, Seq};
-use glam::Quat;
+use fogline_protocol::{Guess, Motion, Outcome, Seq};
+use glam::{Quat, Vec3};
 
-/// A head start is given up over twice its length, or this many seconds if that is more.
-const LEAST_FADE: f32 = 0.15;
 /// With more at once, the oldest is dropped.
 const MAX_LAYERS: usize = 256;
 
@@ -23,15 +21,6 @@ struct Layer {
 #[derive(Debug, Default)]
 pub(crate) struct Guesses {
     layers: Vec<Layer>,
-}
-
-/// For how long a guess is shown, if its command takes `lag` seconds to be confirmed.
-pub fn guess_seconds(lag: f32) -> f32 {
-    lag + fade_seconds(lag)
-}
-
-fn fade_seconds(head_start: f32) -> f32 {
-    (2.0 * head_start).max(LEAST_FADE)
 }
 
 impl Guesses {
@@ -53,39 +42,62 @@ impl Guesses {
         self.layers.iter().all(|layer| layer.head_start.is_some())
     }
 
+    /// Whether a command that could not be guessed at has yet to show.
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.layers.iter().any(|layer| layer.guess.outcome != Outcome::Moves)
+    }
+
+    pub(crate) fn is_ahead(&self) -> bool {
+        self.layers.iter().any(|layer| layer.guess.seconds > 0.0)
+    }
+
     pub(crate) fn age(&mut self, seconds: f32) {
         self.layers.retain_mut(|layer| {
             layer.age += seconds;
-            layer.head_start.is_none_or(|head_start| layer.age < guess_seconds(head_start))
+            layer
+                .head_start
+                .is_none_or(|head_start| layer.age < head_start + layer.guess.fade_seconds(head_start))
         });
     }
 
-    /// The curve has the commands up to `seq` in it. Returns whether that brings it into view, from behind a jump.
-    pub(crate) fn confirm(&mut self, seq: Seq) -> bool {
-        let due = self.layers.iter_mut().filter(|layer| layer.head_start.is_none() && layer.seq <= seq);
-        due.fold(false, |is_revealed, layer| {
-            layer.head_start = Some(layer.age);
-            is_revealed || layer.guess.jump.is_some()
-        })
+    /// The curve, which is at `position`, has the commands up to `seq` in it. Returns whether that brings it into view, from behind a jump.
+    pub(crate) fn confirm(&mut self, seq: Seq, position: Vec3) -> bool {
+        let is_exact = |layer: &Layer| layer.guess.outcome == Outcome::Exact && layer.seq <= seq;
+        if let Some(last) = self.layers.iter().rposition(is_exact) {
+            self.layers.drain(..=last);
+        }
+        self.layers.retain(|layer| layer.guess.outcome == Outcome::Moves || layer.seq > seq);
+        let mut is_revealed = false;
+        for layer in self.layers.iter_mut().filter(|layer| layer.head_start.is_none() && layer.seq <= seq) {
+            // A fast body's first sample is a step or two along its way, which is metres.
+            let velocity = layer.guess.linear_velocity;
+            let start = layer.guess.jump.filter(|_| velocity.length() > 1.0);
+            let gone = start
+                .map_or(0.0, |start| (position - start.position).dot(velocity) / velocity.length_squared());
+            layer.head_start = Some(layer.age - gone.clamp(0.0, layer.age));
+            is_revealed |= layer.guess.jump.is_some();
+        }
+        is_revealed
     }
 
     pub(crate) fn applied_to(&self, mut motion: Motion) -> Motion {
         for &Layer { ref guess, age, head_start, .. } in &self.layers {
-            let (mut behind, mut weight) = (0.0, 1.0);
-            if let Some(head_start) = head_start {
-                behind = age - head_start;
-                let share = behind / fade_seconds(head_start);
-                weight -= share * share * (3.0 - 2.0 * share);
-            } else {
+            // The seconds of its effect that are shown, and those that the authority's curve has.
+            let (shown, real) = head_start.map_or((age, 0.0), |head| (guess.progress(age, head), age - head));
+            if head_start.is_none() {
                 motion = guess.jump.map_or(motion, Motion::at_rest);
                 if age <= guess.seconds {
                     motion.linear_velocity += guess.linear_velocity + guess.acceleration * age;
                     motion.angular_velocity += guess.angular_velocity;
                 }
             }
-            motion.pose.position += (guess.shift(age) - guess.shift(behind)) * weight;
-            let angle =
-                guess.angular_velocity * ((age.min(guess.seconds) - behind.min(guess.seconds)) * weight);
+            let shift = guess.shift(shown) - guess.shift(real);
+            motion.pose.position += shift;
+            if let Some(limit) = guess.limit {
+                let depth = (limit.point - motion.pose.position).dot(limit.normal);
+                motion.pose.position += limit.normal * depth.min(-shift.dot(limit.normal)).max(0.0);
+            }
+            let angle = guess.angular_velocity * (shown.min(guess.seconds) - real.min(guess.seconds));
             motion.pose.rotation = Quat::from_scaled_axis(angle) * motion.pose.rotation;
         }
         motion

@@ -7,6 +7,8 @@ use crate::Sample;
 
 /// A rotation goes along a chord, so a leg turns by at most this many radians.
 const MAX_TURN: f32 = 0.25;
+/// A change of velocity that is worth fewer metres than this within a leg cannot bend its curve far.
+const NOTICEABLE: f32 = 0.1;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Leg {
@@ -52,14 +54,15 @@ impl Leg {
         let span = (to - from) as f32 * tick_seconds;
         let mean = (end.pose.position - start.pose.position) / span;
         let (first, last) = (start.linear_velocity, end.linear_velocity);
+        let [leaving, arriving] = slopes([first, last], mean, span);
         let mut leg = Self {
             from,
             until: to,
             start,
             travel: [
-                first,
-                (3.0 * mean - 2.0 * first - last) / span,
-                (first + last - 2.0 * mean) / (span * span),
+                leaving,
+                (3.0 * mean - 2.0 * leaving - arriving) / span,
+                (leaving + arriving - 2.0 * mean) / (span * span),
             ],
             turning: chord(start.pose.rotation, end.pose.rotation) / span,
             // The curve's slope includes the correction, which is no speed that the object has.
@@ -100,6 +103,27 @@ impl Leg {
             angular_velocity: start.angular_velocity + self.spin_up * at,
         }
     }
+}
+
+/// The slopes at the two ends of a curve that lasts `span` seconds, between samples with these velocities.
+///
+/// A plain Hermite curve swings past the place where a fast body was stopped, and draws it backing out of the wall. So
+/// the slopes are limited, as Fritsch and Carlson do for monotone interpolation (1980).
+fn slopes([mut first, mut last]: [Vec3; 2], mean: Vec3, span: f32) -> [Vec3; 2] {
+    // A body that met something keeps its velocity until the next step, though it has stopped short.
+    let heading = (first + last).normalize_or_zero();
+    let (slowest, covered) = (first.dot(heading).min(last.dot(heading)), mean.dot(heading).max(0.0));
+    if covered < slowest / 2.0 && (slowest - covered) * span > NOTICEABLE {
+        return [mean; 2];
+    }
+    // Along a blow, the body goes at one velocity and then at the other. The curve must stay inside that corner.
+    let blow = last - first;
+    if blow.length() * span > NOTICEABLE {
+        let before_blow = ((last - mean).dot(blow) / blow.length_squared()).clamp(0.0, 1.0);
+        first += blow * (1.0 - 3.0 * before_blow).max(0.0);
+        last -= blow * (3.0 * before_blow - 2.0).max(0.0);
+    }
+    [first, last]
 }
 
 fn chord(from: Quat, to: Quat) -> Vec4 {

@@ -28,7 +28,6 @@ pub use channel::{Channel, ChannelStats, Fate};
 pub use codec::{Sample, Unpacker};
 pub use emulator::{Conditions, Emulator};
 pub use feed::{Feed, ticks_per_round};
-pub use guesses::guess_seconds;
 pub use screen::Screen;
 pub use table::{Object, Table};
 pub use timeline::{Stamp, Timeline};

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use fogline_protocol::{Guess, Motion, ObjectId, Pose, Seq};
+use fogline_protocol::{Guess, Motion, ObjectId, Outcome, Pose, Seq};
 use glam::{Quat, Vec3};
 
 use crate::{
@@ -21,6 +21,12 @@ use crate::{
 const BLEND_SECONDS: std::ops::RangeInclusive<f32> = 0.15..=2.0;
 /// A shift below this, in metres, is rounding.
 const NEGLIGIBLE: f32 = 2e-4;
+/// A pose is in doubt if it is this many metres or radians off its curve.
+const DOUBTFUL_OFFSET: f32 = 0.02;
+/// While samples may be missing, so is that of an object with this many metres or radians a second.
+const DOUBTFUL_SPEED: f32 = 0.2;
+/// An object is held off its curve for at most this many seconds. By then the curve must be right.
+const LONGEST_HOLD: f32 = 1.5;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Correction {
@@ -28,6 +34,8 @@ struct Correction {
     shift: (Vec3, Vec3),
     turn: (Vec3, Vec3),
     seconds_left: f32,
+    /// How long ago it was first added to by [`Screen::hold`].
+    held_for: Option<f32>,
 }
 
 impl Correction {
@@ -56,6 +64,7 @@ impl Correction {
             *offset = hermite(*offset, (Vec3::ZERO, Vec3::ZERO), self.seconds_left, seconds);
         }
         self.seconds_left -= seconds;
+        self.held_for = self.held_for.map(|before| before + seconds);
     }
 
     fn applied_to(&self, motion: Motion) -> Motion {
@@ -82,6 +91,8 @@ struct Shown {
     adrift: bool,
     /// Nothing will change until a sample comes.
     idle: bool,
+    /// Its removal has been guessed at.
+    is_hidden: bool,
 }
 
 impl Shown {
@@ -119,6 +130,7 @@ pub struct Screen {
     objects: Vec<Option<Shown>>,
     guesses: BTreeMap<ObjectId, Guesses>,
     count: usize,
+    has_corrections: bool,
     time: f64,
     tick_seconds: f32,
 }
@@ -130,18 +142,24 @@ fn find(objects: &mut [Option<Shown>], id: ObjectId) -> Option<&mut Shown> {
 impl Screen {
     /// Shows an object at `motion` until the timeline says more.
     pub fn insert(&mut self, id: ObjectId, motion: Motion) {
-        let (correction, jumped, adrift, idle) = Default::default();
+        let is_hidden = self.any(id).is_some_and(|shown| shown.is_hidden);
         let shown = Shown {
             id,
             drawn: motion,
             leg: Leg::still(motion, 0.0),
-            correction,
-            jumped,
+            correction: Correction::default(),
+            jumped: Seq(0),
             fresh: true,
-            adrift,
-            idle,
+            adrift: false,
+            idle: false,
+            is_hidden,
         };
         self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+    }
+
+    /// An object, whether or not it is hidden.
+    fn any(&self, id: ObjectId) -> Option<&Shown> {
+        self.objects.get(id.index())?.as_ref().filter(|shown| shown.id == id)
     }
 
     /// Draws an object at `motion` from now on, for an authority that has no timeline.
@@ -155,12 +173,20 @@ impl Screen {
 
     /// Shows what command `seq` is expected to do, until the timeline has it. A jump also puts a new object on screen.
     pub fn guess(&mut self, seq: Seq, guess: Guess) {
-        if let Some(pose) = guess.jump.filter(|_| self.get(guess.id).is_none()) {
+        if let Some(pose) = guess.jump.filter(|_| self.any(guess.id).is_none()) {
             self.insert(guess.id, Motion::at_rest(pose));
         }
-        if let Some(shown) = find(&mut self.objects, guess.id) {
-            let guesses = self.guesses.entry(guess.id).or_default();
-            guesses.add(seq, guess);
+        let shown = find(&mut self.objects, guess.id);
+        if guess.outcome == Outcome::Vanishes {
+            if let Some(shown) = shown.filter(|shown| !shown.is_hidden) {
+                shown.is_hidden = true;
+                self.count -= 1;
+            }
+            return;
+        }
+        let guesses = self.guesses.entry(guess.id).or_default();
+        guesses.add(seq, guess);
+        if let Some(shown) = shown {
             shown.drawn = guesses.applied_to(shown.unguessed(self.time, self.tick_seconds));
         }
     }
@@ -173,31 +199,83 @@ impl Screen {
         }
     }
 
-    /// Whether every command that has been guessed at for an object is in what its authority has sent.
+    /// Whether every command that has been guessed at or awaited for an object is in what its authority has sent.
     pub fn is_confirmed(&self, id: ObjectId) -> bool {
         self.guesses.get(&id).is_none_or(Guesses::are_confirmed)
+            && !self.any(id).is_some_and(|shown| shown.is_hidden)
+    }
+
+    /// Whether an object has a command on its way that could not be guessed at.
+    pub fn is_awaited(&self, id: ObjectId) -> bool {
+        self.guesses.get(&id).is_some_and(Guesses::is_awaited)
+    }
+
+    /// Whether a guess has an object ahead of its authority.
+    pub fn is_ahead(&self, id: ObjectId) -> bool {
+        self.guesses.get(&id).is_some_and(Guesses::is_ahead)
     }
 
     /// An object as it would be drawn with no guesses.
     pub fn unguessed(&self, id: ObjectId) -> Option<Motion> {
-        let shown = self.objects.get(id.index())?.as_ref().filter(|shown| shown.id == id)?;
-        Some(shown.unguessed(self.time, self.tick_seconds))
+        self.any(id).map(|shown| shown.unguessed(self.time, self.tick_seconds))
+    }
+
+    /// The objects that may be drawn where they cannot be. `may_lack_samples` is for a stream that has just lost some.
+    pub fn doubtful(&self, may_lack_samples: bool) -> Vec<ObjectId> {
+        if !may_lack_samples && !self.has_corrections {
+            return Vec::new();
+        }
+        let is_doubtful = |shown: &&Shown| {
+            let Correction { shift, turn, held_for, .. } = shown.correction;
+            let speed = shown.drawn.linear_velocity.length().max(shown.drawn.angular_velocity.length());
+            let is_off_curve = held_for.is_some() || shift.0.length().max(turn.0.length()) > DOUBTFUL_OFFSET;
+            is_off_curve || may_lack_samples && speed > DOUBTFUL_SPEED
+        };
+        self.objects
+            .iter()
+            .flatten()
+            .filter(|shown| !shown.idle)
+            .filter(is_doubtful)
+            .map(|shown| shown.id)
+            .collect()
+    }
+
+    /// Shifts an object off its curve. It goes back as soon as it is no longer held.
+    pub fn hold(&mut self, id: ObjectId, shift: Vec3) {
+        let Some(shown) = find(&mut self.objects, id) else { return };
+        let correction = &mut shown.correction;
+        if *correction.held_for.get_or_insert(0.0) < LONGEST_HOLD {
+            correction.shift = (correction.shift.0 + shift, Vec3::ZERO);
+            correction.seconds_left = correction.seconds_left.max(*BLEND_SECONDS.start());
+            shown.drawn.pose.position += shift;
+            shown.idle = false;
+        }
+    }
+
+    /// Where an object is drawn, with no guesses, if its curve goes where it cannot be.
+    pub fn held_at(&self, id: ObjectId) -> Option<Pose> {
+        self.any(id)?.correction.held_for.and(self.unguessed(id)).map(|motion| motion.pose)
+    }
+
+    /// Every object, with those that are only guessed to be gone.
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.objects.iter().flatten().map(|shown| shown.id)
     }
 
     pub fn remove(&mut self, id: ObjectId) {
-        if self.get(id).is_some() {
+        if let Some(is_hidden) = self.any(id).map(|shown| shown.is_hidden) {
             self.objects[id.index()] = None;
             self.guesses.remove(&id);
-            self.count -= 1;
+            self.count -= usize::from(!is_hidden);
         }
     }
 
     pub fn get(&self, id: ObjectId) -> Option<&Motion> {
-        self.objects.get(id.index())?.as_ref().filter(|shown| shown.id == id).map(|shown| &shown.drawn)
+        self.any(id).filter(|shown| !shown.is_hidden).map(|shown| &shown.drawn)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
-        self.objects.iter().flatten().map(|shown| (shown.id, &shown.drawn))
+        self.objects.iter().flatten().filter(|shown| !shown.is_hidden).map(|shown| (shown.id, &shown.drawn))
     }
 
     pub fn len(&self) -> usize {
@@ -206,6 +284,13 @@ impl Screen {
 
     pub fn is_empty(&self) -> bool {
         self.count == 0
+    }
+
+    /// Command `seq` has put an object elsewhere. Unless that has been drawn, its next pose is not blended into.
+    pub fn expect_jump(&mut self, id: ObjectId, seq: Seq) {
+        if let Some(shown) = find(&mut self.objects, id).filter(|shown| shown.jumped < seq) {
+            (shown.fresh, shown.jumped) = (true, seq);
+        }
     }
 
     /// The next update comes from another authority's timeline.
@@ -229,6 +314,7 @@ impl Screen {
         let (before, tick_seconds) = (std::mem::replace(&mut self.time, time), timeline.tick_seconds());
         let seconds = (time - before) as f32 * tick_seconds;
         (timeline.shown, self.tick_seconds) = (time, tick_seconds);
+        self.has_corrections = false;
         for (index, shown) in self.objects.iter_mut().enumerate() {
             let Some(shown) = shown else { continue };
             let is_changed = timeline.revised.get_mut(index).is_some_and(std::mem::take) || shown.adrift;
@@ -238,18 +324,29 @@ impl Screen {
                 continue;
             }
             shown.correction.fade(seconds);
+            self.has_corrections |= shown.correction.seconds_left > 0.0;
             shown.drawn = shown.unguessed(time, tick_seconds);
             shown.idle = shown.leg.is_idle() && shown.correction.seconds_left == 0.0;
         }
         let settled = timeline.reached.settled.unwrap_or_default();
         self.guesses.retain(|&id, guesses| {
-            let Some(shown) = find(&mut self.objects, id) else { return false };
+            let Some(shown) = find(&mut self.objects, id) else {
+                // Its spawn is awaited, or it is a shadow.
+                guesses.confirm(settled, Vec3::ZERO);
+                return guesses.is_awaited();
+            };
             guesses.age(seconds);
-            shown.drawn = guesses.applied_to(shown.unguessed(time, tick_seconds));
-            if timeline.read(id, time).is_some_and(|reading| guesses.confirm(reading.touched.max(settled))) {
-                let revealed = guesses.applied_to(shown.unguessed(time, tick_seconds));
+            let real = shown.unguessed(time, tick_seconds);
+            shown.drawn = guesses.applied_to(real);
+            if timeline
+                .read(id, time)
+                .is_some_and(|reading| guesses.confirm(reading.touched.max(settled), real.pose.position))
+            {
+                let revealed = guesses.applied_to(real);
                 shown.correction.add(shown.drawn.pose, revealed.pose);
                 shown.idle = false;
+            } else {
+                shown.drawn = guesses.applied_to(real);
             }
             !guesses.is_empty()
         });

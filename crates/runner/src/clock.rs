@@ -11,7 +11,7 @@ const SLEW: f64 = 0.1;
 /// More than this is dropped.
 const MAX_OWED_SECONDS: f64 = 0.25;
 
-/// Every figure is in ticks.
+/// Every figure is in ticks, unless it says otherwise.
 #[derive(Debug)]
 pub(crate) struct Clock {
     tick_hz: f64,
@@ -19,11 +19,14 @@ pub(crate) struct Clock {
     pub(crate) rate: f32,
     owed: f64,
     last_stride: f64,
+    /// All of the frames so far, and the last one, in seconds at the rate that each had.
+    pub(crate) played: f64,
+    pub(crate) last_frame: f64,
 }
 
 impl Clock {
     pub(crate) fn new(tick_hz: u32) -> Self {
-        Self { tick_hz: tick_hz.into(), rate: 1.0, owed: 0.0, last_stride: 0.0 }
+        Self { tick_hz: tick_hz.into(), rate: 1.0, owed: 0.0, last_stride: 0.0, played: 0.0, last_frame: 0.0 }
     }
 
     pub(crate) fn ticks_per_second(&self) -> f64 {
@@ -33,6 +36,8 @@ impl Clock {
     /// How far the next frame should go, `elapsed` after the last.
     pub(crate) fn stride(&mut self, elapsed: Duration) -> f64 {
         let due = elapsed.as_secs_f64() * self.ticks_per_second();
+        self.last_frame = due / self.tick_hz;
+        self.played += self.last_frame;
         let limit = (STRIDE_SECONDS * self.ticks_per_second()).max(STRIDE_GROWTH * self.last_stride);
         let stride = (due + self.owed.min(SLEW * due)).min(limit);
         self.last_stride = stride;

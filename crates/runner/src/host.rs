@@ -71,6 +71,8 @@ pub struct Host<S: Simulation> {
     successor: Option<Successor<AssetOf<S>>>,
     running: Option<(Authority<S>, Outlet)>,
     commands: VecDeque<(Seq, Tick, CommandOf<S>)>,
+    /// How many of the last of those wait for the rest of their frame.
+    unfinished: usize,
     pace: Option<(Instant, Pace)>,
     heard: Instant,
     ended: Option<Instant>,
@@ -96,6 +98,7 @@ impl<S: Simulation> Hosted for Host<S> {
             successor: None,
             running: None,
             commands: VecDeque::new(),
+            unfinished: 0,
             pace: None,
             heard: now,
             ended: None,
@@ -271,8 +274,9 @@ impl<S: Simulation> Host<S> {
             (pace.shown_ticks as u64).saturating_sub(MAX_BEHIND_SECONDS * u64::from(self.tick_hz)),
         ));
         let until = if steps { authority.tick() } else { Tick(u64::MAX) };
-        while let Some((seq, _, command)) =
-            self.commands.pop_front_if(|(seq, tick, _)| *tick <= until || *seq <= authority.applied())
+        while self.commands.len() > self.unfinished
+            && let Some((seq, _, command)) =
+                self.commands.pop_front_if(|(seq, tick, _)| *tick <= until || *seq <= authority.applied())
         {
             if seq > authority.applied().next() {
                 return Err(Malformed(format!("command {seq} came after command {}", authority.applied())));
@@ -331,6 +335,7 @@ impl<S: Simulation> Host<S> {
         if self.commands.len() + batch.commands.len() > MAX_PENDING_COMMANDS {
             return Err(Malformed(format!("more than {MAX_PENDING_COMMANDS} commands are waiting")));
         }
+        self.unfinished = if batch.is_continued { self.unfinished + batch.commands.len() } else { 0 };
         for (offset, command) in batch.commands.into_iter().enumerate() {
             let command = S::Description::decode_command(command, assets)?;
             self.commands.push_back((

@@ -4,7 +4,11 @@ use std::collections::VecDeque;
 
 use fogline_protocol::{ObjectId, Seq, Tick, limits::MAX_PENDING_COMMANDS};
 use fogline_replication::Screen;
-use fogline_simulation::{Asset, Assets, Description, Refused, Roll};
+use fogline_simulation::{Asset, Assets, Description, Disturbance, Refused, Roll};
+
+/// The news that a disturbance has woken an object comes within this many seconds on screen.
+const DISTURBANCE_SECONDS: f64 = 5.0;
+const MAX_DISTURBANCES: usize = 65_536;
 
 #[derive(Debug)]
 pub(crate) struct Entry<C> {
@@ -27,12 +31,22 @@ pub(crate) struct Ledger<D: Description> {
     /// Ids for the indices that can be used again, longest unused first.
     free: VecDeque<ObjectId>,
     pub(crate) indices: u32,
+    /// Those of the commands that have been shown lately, each with the seconds on screen then.
+    disturbances: VecDeque<(f64, Disturbance)>,
 }
 
 impl<D: Description> Ledger<D> {
     pub(crate) fn new() -> Self {
-        let (intended, shown, shown_to, log, trimmed_to, free) = Default::default();
-        Self { intended, shown, shown_to, log, trimmed_to, free, indices: 0 }
+        Self {
+            intended: D::default(),
+            shown: D::default(),
+            shown_to: Seq(0),
+            log: VecDeque::new(),
+            trimmed_to: Seq(0),
+            free: VecDeque::new(),
+            indices: 0,
+            disturbances: VecDeque::new(),
+        }
     }
 
     pub(crate) fn issued(&self) -> Seq {
@@ -79,8 +93,8 @@ impl<D: Description> Ledger<D> {
         Ok(())
     }
 
-    pub(crate) fn last(&self) -> Option<&D::Command> {
-        self.log.back().map(|entry| &entry.command)
+    pub(crate) fn disturbances(&self) -> Vec<Disturbance> {
+        self.disturbances.iter().map(|(_, disturbance)| *disturbance).collect()
     }
 
     /// The commands after `after` and up to `until`, with their numbers.
@@ -91,9 +105,14 @@ impl<D: Description> Ledger<D> {
     }
 
     /// Puts on screen the objects that the commands up to `applied` add, and takes off those they remove.
-    pub(crate) fn show(&mut self, applied: Seq, screen: &mut Screen) {
+    pub(crate) fn show(&mut self, applied: Seq, seconds: f64, screen: &mut Screen) {
+        let old = self.disturbances.partition_point(|(then, _)| *then < seconds - DISTURBANCE_SECONDS);
+        self.disturbances.drain(..old.max(self.disturbances.len().saturating_sub(MAX_DISTURBANCES)));
         while self.shown_to < applied.min(self.issued()) {
-            match self.shown.record(&self.log[(self.shown_to.0 - self.trimmed_to.0) as usize].command) {
+            let command = &self.log[(self.shown_to.0 - self.trimmed_to.0) as usize].command;
+            let disturbed = self.shown.disturbs(command, &|id| screen.unguessed(id));
+            self.disturbances.extend(disturbed.into_iter().map(|disturbance| (seconds, disturbance)));
+            match self.shown.record(command) {
                 Some(Roll::Added(id, motion)) => screen.insert(id, motion),
                 Some(Roll::Removed(id)) => screen.remove(id),
                 Some(Roll::Shadowed(_)) | None => {}

@@ -1,6 +1,9 @@
 //! An authority in the owner's own process. Its state reaches the viewer exactly, with no channel.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
 use fogline_replication::{Object, Stamp};
@@ -108,13 +111,28 @@ pub(crate) fn resume<S: Simulation>(
     let state = |id: ObjectId| {
         let (motion, touched) = old.state(id, tick);
         let mut motion = motion.or_else(|| viewer.screen.unguessed(id)).unwrap_or_default();
+        motion.pose = viewer.screen.held_at(id).unwrap_or(motion.pose);
         if S::EXTERNAL {
             // The game draws its own bodies from now on, so no correction can fade any more.
             motion.pose = viewer.motion(id).map_or(motion.pose, |drawn| drawn.pose);
         }
         (motion, touched.max(added.get(&id).copied().unwrap_or_default()))
     };
-    let mut simulation = S::resume(ledger.shown.clone(), &|id| state(id).0, tick_hz);
+    let woken: HashSet<_> =
+        ledger.shown.may_have_woken(&ledger.disturbances(), &|id| state(id).0).into_iter().collect();
+    // Some of the samples may be older than others. A solver would fling a body that began deep in the floor.
+    let moving: Vec<_> =
+        ledger.shown.objects().filter(|id| !S::EXTERNAL && !state(*id).0.is_at_rest()).collect();
+    let shifts: HashMap<_, _> =
+        ledger.shown.constrain(&moving, &|id| Some(state(id).0), usize::MAX).into_iter().collect();
+    let motion = |id| {
+        let mut motion = if woken.contains(&id) { state(id).0.awake() } else { state(id).0 };
+        if let Some(shift) = shifts.get(&id) {
+            motion.pose.position += *shift;
+        }
+        motion
+    };
+    let mut simulation = S::resume(ledger.shown.clone(), &motion, tick_hz);
     let before: Vec<_> = simulation.description().objects().map(|id| (id, simulation.motion(id))).collect();
     for (seq, entry) in ledger.between(settled, ledger.shown_to()) {
         simulation.redo(&entry.command, &|id| state(id).1 < seq);

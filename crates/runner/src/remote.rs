@@ -16,6 +16,8 @@ use crate::{
     Cause, assets::Uploader, buffer::Buffer, host::MAX_LEAD, ledger::Ledger, source::Source, vetting::Vetting,
 };
 
+/// How long an error that lost samples left may last, after they have been sent again.
+const MENDING: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 64 << 10;
 /// The pace goes no more often than this, and commands that come in every frame wait for it. Each packet costs a game more than a frame's poses do.
 const PACE_INTERVAL: Duration = Duration::from_millis(25);
@@ -47,6 +49,8 @@ pub(crate) struct Remote<D: Description> {
     /// Game time since its last packet, and since its last new tick while the screen waited for one.
     pub(crate) silent: Duration,
     stalled: Duration,
+    /// Game time since one of its packets was last found to be missing.
+    since_loss: Duration,
     /// What is left of the round trip after a rise in the rate, in which the worker cannot have answered it.
     excused: Duration,
     pub(crate) buffer: Buffer,
@@ -74,6 +78,7 @@ impl<D: Description> Remote<D> {
             ended: None,
             silent: Duration::ZERO,
             stalled: Duration::ZERO,
+            since_loss: Duration::MAX,
             excused: Duration::ZERO,
             buffer: Buffer::default(),
             last_pace: None,
@@ -106,10 +111,14 @@ impl<D: Description> Remote<D> {
         source: &mut Source<D>,
         ledger: &Ledger<D>,
     ) -> Result<(), Malformed> {
+        let loss_before = self.channel.stats().incoming_loss;
         let Some((packet, samples)) = self.unpacker.receive(&mut self.channel, now, packet)? else {
             return Ok(());
         };
         self.silent = Duration::ZERO;
+        if self.channel.stats().incoming_loss > loss_before {
+            self.since_loss = Duration::ZERO;
+        }
         if let Some(state) = packet.state {
             self.vetting.iter_mut().try_for_each(|vetting| vetting.check_state(&state, &samples))?;
             if source.timeline.newest() < Some(Tick(state.tick)) {
@@ -169,8 +178,9 @@ impl<D: Description> Remote<D> {
                 commands.push(command);
                 self.sent = seq;
             }
+            let is_continued = entries.peek().is_some_and(|(_, next)| next.tick == tick);
             let tick = if timed { tick.0 } else { 0 };
-            self.uploader.send(Body::Commands(Commands { first: first.0, tick, commands }));
+            self.uploader.send(Body::Commands(Commands { first: first.0, tick, commands, is_continued }));
         }
     }
 
@@ -187,13 +197,24 @@ impl<D: Description> Remote<D> {
         way + self.channel.beat() + self.step_cost
     }
 
+    /// How much longer than another a command may take to reach the worker.
+    pub(crate) fn command_jitter(&self) -> Duration {
+        PACE_INTERVAL + self.buffer.length(&self.channel.stats())
+    }
+
     /// Counts a frame, in which the screen waited for this worker for `waited`.
     pub(crate) fn count_frame(&mut self, elapsed: Duration, waited: Duration) {
         let elapsed = elapsed.min(LONGEST_FRAME);
         self.silent += elapsed;
+        self.since_loss = self.since_loss.saturating_add(elapsed);
         let waited = waited.min(elapsed).saturating_sub(self.excused);
         (self.stalled, self.excused) = (self.stalled + waited, self.excused.saturating_sub(elapsed));
         self.buffer.count_frame(elapsed, waited);
+    }
+
+    /// Whether samples have been lost so lately that what is on screen may not have been mended.
+    pub(crate) fn may_lack_samples(&self) -> bool {
+        self.since_loss < 2 * self.lead() + MENDING
     }
 
     /// Why nothing more can be expected of the worker, if so.

@@ -117,7 +117,7 @@ impl Vetting {
         vetting.follow(ledger, (viewer.time(), 1.0), Duration::ZERO);
         // A hand-over can take a while to begin.
         vetting.dues.clear();
-        for (id, motion) in viewer.motions().filter_map(|(id, _)| Some((id, viewer.screen.unguessed(id)?))) {
+        for (id, motion) in viewer.screen.ids().filter_map(|id| Some((id, viewer.screen.unguessed(id)?))) {
             let (position, velocity) = (motion.pose.position, motion.linear_velocity);
             let sighting = Sighting {
                 tick: viewer.time(),

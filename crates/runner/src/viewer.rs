@@ -15,6 +15,8 @@ const MAX_UNREAD_EVENTS: usize = 65_536;
 const SAME_HAPPENING_SECONDS: [u64; 2] = [1, 5];
 /// A delivered event is remembered for longer than two epochs can overlap.
 const MEMORY_SECONDS: u64 = 20;
+/// The exact queries between shapes that one frame may spend on doubtful poses.
+const QUERIES_IN_FRAME: usize = 64;
 
 #[derive(Debug)]
 pub struct Viewer<D: Description> {
@@ -30,13 +32,12 @@ pub struct Viewer<D: Description> {
 
 impl<D: Description> Viewer<D> {
     pub(crate) fn new(tick_hz: u32) -> Self {
-        let (screen, unread, delivered) = Default::default();
         Self {
             tick_hz,
             time: 0.0,
-            screen,
-            unread,
-            delivered,
+            screen: Screen::default(),
+            unread: VecDeque::new(),
+            delivered: HashMap::new(),
             pruned: Tick(0),
             last_turn: (Tick(u64::MAX), Tick(0)),
         }
@@ -54,11 +55,6 @@ impl<D: Description> Viewer<D> {
 
     pub fn motion(&self, id: ObjectId) -> Option<&Motion> {
         self.screen.get(id)
-    }
-
-    /// Whether what is shown of an object has no command in it that its authority has yet to confirm.
-    pub fn is_confirmed(&self, id: ObjectId) -> bool {
-        self.screen.is_confirmed(id)
     }
 
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
@@ -141,5 +137,13 @@ impl<D: Description> Viewer<D> {
 
     pub(crate) fn draw(&mut self, source: &mut Source<D>) {
         self.screen.update(&mut source.timeline, self.time);
+    }
+
+    /// Keeps what has been drawn to what is possible in the group that `shown` describes.
+    pub(crate) fn constrain(&mut self, shown: &D, may_lack_samples: bool) {
+        let doubtful = self.screen.doubtful(may_lack_samples);
+        for (id, shift) in shown.constrain(&doubtful, &|id| self.screen.get(id).copied(), QUERIES_IN_FRAME) {
+            self.screen.hold(id, shift);
+        }
     }
 }

@@ -69,6 +69,8 @@ pub struct AiGroup {
     mode: Mode,
     tick_hz: u32,
     planning: Planning,
+    /// In [`Mode::Paths`], what the last frame spent on it.
+    pub(crate) last_planning: Duration,
     unread: VecDeque<Event>,
     obstacles_made: u64,
     requests_made: u64,
@@ -85,6 +87,7 @@ impl AiGroup {
             mode: config.mode,
             tick_hz: config.tick_hz,
             planning: Planning::default(),
+            last_planning: Duration::ZERO,
             unread,
             obstacles_made: 0,
             requests_made: 0,
@@ -113,7 +116,8 @@ impl AiGroup {
                 .status()
                 .step_cost
                 .mul_f32(elapsed.as_secs_f32() * self.tick_hz as f32 * roaming.rate());
-            self.planning.count(elapsed, crowd.planning_time() + requested);
+            self.last_planning = crowd.planning_time() + requested;
+            self.planning.count(elapsed, self.last_planning);
             let commands = crowd.delegate(roaming.authority().is_none());
             // What the worker's part has no room for, the game plans itself.
             if commands.into_iter().filter_map(|command| roaming.issue(command).err()).count() > 0 {

@@ -57,15 +57,14 @@ impl Balance {
             around.telemetry.judge_gpu(around.frames);
             let (aim, frames) = (around.telemetry.aim(), std::mem::take(&mut self.frames));
             let may_be_helped = working(groups).any(|Group { mover, content, .. }| {
-                mover.is_busy(content.owner())
-                    || mover.needs_help(content.owner(), around) && mover.refusal(around).is_none()
+                mover.is_busy(content.owner()) || mover.needs_help() && mover.refusal(around).is_none()
             });
             let setting = Setting {
+                strategy: around.scout.strategy,
                 aim,
-                is_slow: around
-                    .frames
-                    .settled_fps()
-                    .is_some_and(|fps| is_slow(around.scout.strategy, aim, fps)),
+                fps: around.frames.steady().fps,
+                is_capped: around.frames.is_capped(aim),
+                is_slow: is_slow(around.scout.strategy, aim, around.frames),
                 may_shed: !may_be_helped,
                 gpu_percent: around.telemetry.gpu_percent(around.frames),
                 is_gpu_bound: around.telemetry.is_gpu_bound,

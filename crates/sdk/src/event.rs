@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
-use crate::{GroupId, Placement};
+use crate::{GroupId, Placement, PlacementCause};
 
 /// Past this many unread events, the oldest are dropped.
 const MAX_UNREAD: usize = 1_024;
@@ -26,10 +26,17 @@ pub enum Event {
     TokenNeeded,
     /// A group has changed its authority. `took` counts from the grant, or from the decision to take it back.
     #[non_exhaustive]
-    Moved { group: GroupId, name: String, to: Placement, reason: String, took: Duration },
-    /// A group wants a worker and has been refused one. The SDK keeps asking, and says this once.
+    Moved {
+        group: GroupId,
+        name: String,
+        to: Placement,
+        cause: PlacementCause,
+        reason: String,
+        took: Duration,
+    },
+    /// A group wants a worker and cannot have one. The SDK keeps trying, and says this once.
     #[non_exhaustive]
-    NoHelp { group: GroupId, name: String, reason: String },
+    NoHelp { group: GroupId, name: String, cause: PlacementCause, reason: String },
     /// Nobody can help, so keep this group to `keep` objects until told otherwise. The game chooses which go.
     /// At 0, do without the whole group, but leave it in the session so that it can be restored.
     #[non_exhaustive]

@@ -4,16 +4,20 @@ use std::{
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use fogline_policy::shedding::{Cargo, Spent};
+use fogline_policy::{
+    Usage,
+    shedding::{Cargo, Spent},
+};
 use fogline_protocol::control;
 use fogline_runner::Frame;
 
 use crate::{
     AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,
-    Placement,
+    Placement, PlacementCause,
+    cause::Reason,
     mover::{Mover, Surroundings},
     owner::{AnyOwner, Census},
 };
@@ -86,6 +90,8 @@ pub(crate) struct Group {
     pub(crate) mover: Mover,
     /// Since shedding last looked.
     pub(crate) spent: Spent,
+    /// What the game has said that it spent on the group since the last frame.
+    pub(crate) told: Duration,
     /// How many times in a row, and when last.
     crashes: (u32, Duration),
 }
@@ -93,8 +99,14 @@ pub(crate) struct Group {
 impl Group {
     pub(crate) fn new(config: GroupConfig, mut content: Content) -> Self {
         content.owner_mut().set_guessing(config.is_guessing);
-        let (spent, crashes) = Default::default();
-        let mut group = Self { content, mover: Mover::new(GroupId(fresh_id()), config), spent, crashes };
+        let mover = Mover::new(GroupId(fresh_id()), config);
+        let mut group = Self {
+            content,
+            mover,
+            spent: Spent::default(),
+            told: Duration::ZERO,
+            crashes: (0, Duration::ZERO),
+        };
         group.route_spawns();
         group
     }
@@ -106,7 +118,7 @@ impl Group {
     }
 
     pub(crate) fn frame(&mut self, around: &mut Surroundings<'_>, frame: Frame<'_>) {
-        let (cpu, ticks) = ((frame.stopwatch)(), self.content.owner().ticks());
+        let (began, cpu, ticks) = (Instant::now(), (frame.stopwatch)(), self.content.owner().ticks());
         self.guard(around, |mover, content, around| {
             mover.frame(content.owner_mut(), around, frame);
             if let Content::Ai(ai) = content {
@@ -126,9 +138,17 @@ impl Group {
         }
         let owner = self.content.owner();
         let ticks_per_second = f64::from(self.mover.config.tick_hz) * f64::from(owner.rate());
-        self.spent.stepping += (frame.stopwatch)().saturating_sub(cpu);
-        self.spent.progress +=
-            Duration::try_from_secs_f64((owner.ticks() - ticks) / ticks_per_second).unwrap_or_default();
+        let (cpu, steps) = ((frame.stopwatch)().saturating_sub(cpu), (owner.ticks() - ticks).max(0.0));
+        let progress = Duration::try_from_secs_f64(steps / ticks_per_second).unwrap_or_default();
+        self.spent.stepping += cpu;
+        self.spent.progress += progress;
+        let told = std::mem::take(&mut self.told);
+        let (movable, pace) = match &self.content {
+            _ if self.mover.config.engine == Engine::Own => (told, 1.0),
+            Content::Ai(ai) if self.mover.config.mode == Mode::Paths => (ai.last_planning, 1.0),
+            _ => (owner.status().step_cost.mul_f64(steps), progress.div_duration_f32(frame.elapsed)),
+        };
+        self.mover.meter.count(frame.elapsed, Usage { movable, pace, cpu, wall: began.elapsed() });
     }
 
     /// What it is and has cost, over `frames` frames since this was last asked.
@@ -192,6 +212,7 @@ impl Group {
     fn give_up(&mut self, around: &mut Surroundings<'_>, reason: String) {
         self.crashes.0 = MAX_CRASHES;
         self.mover.release_all(around.net);
+        self.mover.fail(Reason::new(PlacementCause::Failed, reason.clone()));
         around.journal.tell(Event::GroupFailed {
             group: self.mover.id,
             name: self.mover.config.name.clone(),
@@ -207,6 +228,8 @@ impl Group {
         let (owner, status) = (self.content.owner(), self.content.owner().status());
         GroupStatus {
             placement: self.mover.placement.clone(),
+            cause: self.mover.why().cause,
+            reason: self.mover.why().text.to_string(),
             is_moving: status.candidate.is_some(),
             objects: owner.objects(),
             allowance: self.mover.allowance,

@@ -13,6 +13,7 @@
 mod access;
 mod ai;
 mod balance;
+mod cause;
 #[cfg(feature = "components")]
 mod components;
 mod config;
@@ -42,6 +43,7 @@ mod world;
 
 pub use access::{Access, Credentials};
 pub use ai::{AiEvent, AiGroup, PathId};
+pub use cause::PlacementCause;
 #[cfg(feature = "components")]
 pub use components::ComponentGroup;
 pub use config::{Config, Engine, GroupConfig, Mode, Pin, Transport};

@@ -70,7 +70,7 @@ impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
     fn set_rate(&mut self, rate: f32) { self.owners_mut().for_each(|owner| owner.set_rate(rate)) }
     fn set_view(&mut self, view: View) { self.roaming.view = Some(view) }
     fn set_guessing(&mut self, is_guessing: bool) { self.roaming.is_guessing = is_guessing }
-    fn is_confirmed(&self, id: ObjectId) -> bool { self.roaming.viewer().is_confirmed(id) }
+    fn is_confirmed(&self, id: ObjectId) -> bool { self.roaming.is_confirmed(id) }
     fn set_open(&mut self, is_open: bool) { self.is_open = is_open }
     fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(Route, Bytes)) {
         self.roaming.frame(frame, emit);

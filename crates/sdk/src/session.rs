@@ -191,9 +191,10 @@ impl Session {
     }
 
     /// Counts time that the game itself has spent on a group in this frame: to draw it, or to step it in its own
-    /// engine. Shedding then knows what the group is worth. Give zero for what is not known.
+    /// engine. The SDK then knows what moving or shedding the group is worth. Give zero for what is not known.
     pub fn spend(&mut self, id: GroupId, cpu: Duration, gpu: Duration) -> Result<(), Error> {
-        let spent = &mut self.group_mut(id)?.spent;
+        let Group { spent, told, .. } = self.group_mut(id)?;
+        *told += cpu.min(LONGEST_FRAME);
         (spent.drawing, spent.gpu) =
             (spent.drawing + cpu.min(LONGEST_FRAME), spent.gpu + gpu.min(LONGEST_FRAME));
         Ok(())
@@ -255,6 +256,7 @@ impl Session {
     }
 
     /// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A worker follows it.
+    /// A component or graphics group has no simulated time, and refuses any scale but 1.
     pub fn set_time_scale(&mut self, id: GroupId, scale: f32) -> Result<(), Error> {
         let (what, range) = ("the time scale", 0.0..=MAX_RATE);
         if !scale.is_finite() {
@@ -262,7 +264,14 @@ impl Session {
         } else if !range.contains(&scale) {
             return Err(Refused::OutOfRange { what, value: scale, range }.into());
         }
-        self.group_mut(id)?.content.owner_mut().set_rate(scale);
+        let content = &mut self.group_mut(id)?.content;
+        if scale != 1.0 && !matches!(content, Content::Physics(_) | Content::Ai(_)) {
+            return Err(Refused::Invalid(
+                "only a physics or AI group has a time scale: the game paces any other itself",
+            )
+            .into());
+        }
+        content.owner_mut().set_rate(scale);
         Ok(())
     }
 
@@ -272,8 +281,8 @@ impl Session {
         self.group_mut(id).map(|group| group.content.owner_mut().set_view(view))
     }
 
-    /// Whether all that is shown of an object has come from its authority. It is false from a command that is
-    /// [guessed at](GroupConfig::guessing) until the frame that shows the real outcome.
+    /// Whether an object is shown as its authority has it. While [guessing](GroupConfig::guessing) is on, it is false
+    /// from a spawn, removal, teleport or push until the frame that shows the real outcome.
     pub fn is_confirmed(&self, id: GroupId, object: crate::ObjectId) -> Result<bool, Error> {
         self.group(id).map(|group| group.content.owner().is_confirmed(object))
     }
@@ -318,6 +327,7 @@ impl Session {
         let last = self.cpu.replace((thread, clock)).filter(|(last, _)| *last == thread);
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
+        self.frames.is_busy_known = busy.is_some();
         self.frames.push(sample);
         if self.telemetry.is_suspended || std::mem::take(&mut self.has_just_resumed) {
             self.frames.forget();
@@ -363,14 +373,14 @@ impl Session {
             mail.packets.iter().filter_map(|(at, datagram)| Some((*at, unroute(datagram.clone())?)))
         {
             match self.watches.values_mut().find(|watch| watch.holds(lease)) {
-                Some(watch) => watch.receive(at, lease, packet),
+                Some(watch) => watch.receive(&mut self.net, &mut self.journal, (at, lease, packet)),
                 #[cfg(feature = "worlds")]
                 None => self.worlds.receive(&self.net, at, lease, packet),
                 #[cfg(not(feature = "worlds"))]
                 None => {}
             }
         }
-        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, elapsed));
+        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, &mut self.journal, elapsed));
         #[cfg(feature = "worlds")]
         self.worlds.frame(&self.net, elapsed);
     }

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use fogline_protocol::control;
 use fogline_replication::ChannelStats;
 
-use crate::Transport;
+use crate::{PlacementCause, Transport};
 
 /// What kind of machine a worker is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -125,6 +125,10 @@ impl LinkStats {
 pub struct GroupStatus {
     /// Where it runs.
     pub placement: Placement,
+    /// Why it runs there.
+    pub cause: PlacementCause,
+    /// The same, for people.
+    pub reason: String,
     /// Whether a hand-over is under way.
     pub is_moving: bool,
     /// The objects on screen.

@@ -17,6 +17,8 @@ use crate::{
 const PERIOD: Duration = Duration::from_secs(1);
 const GPU_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_FPS: f32 = 1e5;
+/// The groups' reasons share this much of a report, which must fit one message.
+const REASONS_BYTES: usize = 5_120;
 
 #[derive(Debug, Default)]
 pub(crate) struct Telemetry {
@@ -137,6 +139,10 @@ impl Telemetry {
     pub(crate) fn send(&mut self, groups: &Groups, frames: &Frames, net: &Net) {
         if net.is_connected() {
             self.groups = groups.values().map(|group| group.describe()).collect();
+            let room = REASONS_BYTES / groups.len().max(1);
+            for group in &mut self.groups {
+                group.reason.truncate(group.reason.floor_char_boundary(room));
+            }
             self.leased = groups.values().filter_map(|group| group.mover.link.clone()).collect();
             let relief = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
                 Some(Relief { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })

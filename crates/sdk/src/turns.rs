@@ -5,7 +5,10 @@ use std::time::Duration;
 use fogline_policy::{GRAPHICS, Motive, in_order_to_go};
 use fogline_protocol::control::Strategy;
 
-use crate::{GroupId, balance::working, group::Group, mover::Surroundings, session::Groups};
+use crate::{
+    GroupId, PlacementCause as Why, balance::working, cause::Reason, group::Group, mover::Surroundings,
+    session::Groups,
+};
 
 /// Between rounds. Nothing is shed while a request is pending, so this holds a whole look at the load.
 const REST: Duration = Duration::from_millis(600);
@@ -22,12 +25,24 @@ pub(crate) struct Turns {
 impl Turns {
     /// Sends one group out or brings one back, as the frame rate calls for.
     pub(crate) fn frame(&mut self, groups: &mut Groups, around: &mut Surroundings<'_>) {
-        let (mut needy, mut returning, mut is_busy) = (Vec::new(), Vec::new(), false);
-        for Group { mover, content, .. } in working(groups) {
-            let owner = content.owner();
+        let (mut needy, mut returning, mut is_busy, mut is_on_trial) = (Vec::new(), Vec::new(), false, false);
+        for group in working(groups) {
+            if !group.mover.is_busy(group.content.owner())
+                && group.mover.did_not_help(group.content.owner(), around)
+            {
+                let reason =
+                    (Motive::Choice, Reason::new(Why::DidNotHelp, "the game ran no faster without it"));
+                group.work(around, |mover, owner, around| mover.take_back(owner, around, reason));
+                return;
+            }
+            let (mover, owner) = (&mut group.mover, group.content.owner());
             is_busy |= mover.is_busy(owner);
-            needy.extend(mover.needs_help(owner, around).then_some(mover.id));
+            is_on_trial |= mover.is_on_trial();
+            needy.extend(mover.needs_help().then_some(mover.id));
             returning.extend(mover.fits_again(owner, around).then_some((mover.config.priority, mover.id)));
+        }
+        if is_on_trial {
+            needy.retain(|id| groups.get(id).is_some_and(|group| group.mover.has_lost_worker()));
         }
         let (fps, hints, is_shedding) =
             (around.frames.settled_fps(), around.telemetry.hints, around.telemetry.is_shedding);
@@ -40,18 +55,23 @@ impl Turns {
             return;
         }
         if let Some(group) = self.next(&needy, groups, around).and_then(|id| groups.get_mut(&id)) {
+            let target_fps = around.telemetry.aim().target_fps;
             let reason = match fps {
-                _ if is_shedding => "the game was shedding load".into(),
+                _ if is_shedding => Reason::new(Why::SlowGame, "the game was shedding load"),
                 Some(fps) => {
-                    format!("the game ran at {fps:.0} of {:.0} FPS", around.telemetry.aim().target_fps)
+                    Reason::new(Why::SlowGame, format!("the game ran at {fps:.0} of {target_fps:.0} FPS"))
                 }
-                None => "it had lost its last worker".into(),
+                None => Reason::new(Why::WorkerLost, "it had lost its last worker"),
             };
-            group.work(around, |mover, owner, around| mover.ask(owner, around, (Motive::Choice, &reason)));
+            group.work(around, |mover, owner, around| mover.ask(owner, around, (Motive::Choice, reason)));
         } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back)
             && let Some(group) = groups.get_mut(&id)
         {
-            let reason = (Motive::Choice, "the game has room for it again");
+            let reason = match fps.is_some_and(|fps| around.telemetry.aim().is_missed(fps)) {
+                true => Reason::new(Why::DidNotHelp, "its worker no longer makes the game faster"),
+                false => Reason::new(Why::KeepingUp, "the game has room for it again"),
+            };
+            let reason = (Motive::Choice, reason);
             group.work(around, |mover, owner, around| mover.take_back(owner, around, reason));
         }
     }

@@ -20,7 +20,7 @@ mod pooled {
         sync::mpsc,
     };
 
-    use rapier3d::prelude::PhysicsWorld;
+    use rapier3d::prelude::{PhysicsHooks, PhysicsWorld};
     use rayon::{ThreadPool, ThreadPoolBuilder};
 
     #[derive(Debug)]
@@ -43,9 +43,9 @@ mod pooled {
         }
     }
 
-    pub(crate) fn step(world: &mut PhysicsWorld) {
+    pub(crate) fn step<H: PhysicsHooks + Default + Send + 'static>(world: &mut PhysicsWorld, hooks: &mut H) {
         if rayon::current_thread_index().is_some() {
-            return world.step();
+            return world.step_with_events(hooks, &());
         }
         // This thread is a pool of one for as long as the step lasts. Rayon's `use_current_thread` would do
         // the same for good, but never frees the pool, and a worker has a new thread for every lease.
@@ -54,16 +54,16 @@ mod pooled {
             only = Some(thread);
             Ok(())
         });
-        let Ok(pool) = pool.build() else { return world.step() };
-        let (mut lent, (back, returned)) = (std::mem::take(world), mpsc::channel());
+        let Ok(pool) = pool.build() else { return world.step_with_events(hooks, &()) };
+        let (mut lent, (back, returned)) = ((std::mem::take(world), std::mem::take(hooks)), mpsc::channel());
         pool.spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| lent.step()));
+            let outcome = catch_unwind(AssertUnwindSafe(|| lent.0.step_with_events(&lent.1, &())));
             _ = back.send((lent, outcome));
         });
         drop(pool);
         only.into_iter().for_each(rayon::ThreadBuilder::run);
         if let Ok((stepped, outcome)) = returned.recv() {
-            *world = stepped;
+            (*world, *hooks) = stepped;
             outcome.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }
@@ -81,7 +81,7 @@ mod pooled {
             let ball = |x: u8| RigidBodyBuilder::dynamic().translation([2.0 * f32::from(x), 2.0, 0.0].into());
             let balls: Vec<_> =
                 (0..200).map(|x| world.insert(ball(x), ColliderBuilder::ball(0.5)).0).collect();
-            (0..60).for_each(|_| step(&mut world));
+            (0..60).for_each(|_| step(&mut world, &mut ()));
             balls.into_iter().map(|ball| world.bodies[ball].translation().y).collect()
         }
 
@@ -98,6 +98,8 @@ mod pooled {
 
 #[cfg(not(feature = "parallel"))]
 mod single {
+    use rapier3d::prelude::{PhysicsHooks, PhysicsWorld};
+
     /// There is none in this build.
     #[derive(Debug)]
     pub enum Crew {}
@@ -112,7 +114,7 @@ mod single {
         }
     }
 
-    pub(crate) fn step(world: &mut rapier3d::prelude::PhysicsWorld) {
-        world.step();
+    pub(crate) fn step(world: &mut PhysicsWorld, hooks: &mut impl PhysicsHooks) {
+        world.step_with_events(hooks, &());
     }
 }

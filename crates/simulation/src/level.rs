@@ -9,7 +9,7 @@ use glam::Vec3;
 use prost::Message;
 use rapier3d::parry::shape::{SharedShape, TriMesh, TriMeshFlags};
 
-use crate::{Asset, refused::MAX_METRES};
+use crate::{Asset, physics::origin::Origin, refused::MAX_METRES};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -55,6 +55,9 @@ struct Inner {
     hash: AssetHash,
     bytes: Bytes,
     solid: SharedShape,
+    /// The same mesh about an origin of its own, which is the level's unless that is far away.
+    centred: (Origin, SharedShape),
+    has_irregular_edges: bool,
 }
 
 impl Level {
@@ -68,7 +71,7 @@ impl Level {
         Self::build(&level, level.encode_to_vec().into())
     }
 
-    /// Reads the vertices and faces of a Wavefront OBJ file. A polygon is cut into a fan of triangles.
+    /// Reads the vertices and faces of a Wavefront OBJ file. A face may be any simple polygon, convex or not.
     pub fn from_obj(file: &[u8]) -> Result<Self, LevelError> {
         if file.len() > MAX_ASSET_BYTES {
             return Err(LevelError::TooLarge);
@@ -104,16 +107,29 @@ impl Level {
             let [a, b, c] = triangle.map(|index| vertices[index as usize]);
             (b - a).cross(c - a).length_squared() > 1e-20
         };
-        let triangles = level.indices.as_chunks().0.iter().filter(has_area).copied().collect();
-        // Without this, a box that slides over flat ground trips on the edges between its triangles.
-        let flags = TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED;
-        let mesh = TriMesh::with_flags(vertices, triangles, flags).map_err(|_| LevelError::Empty)?;
-        Ok(Self(Arc::new(Inner { hash: AssetHash::of(&bytes), bytes, solid: SharedShape::new(mesh) })))
+        let triangles: Vec<_> = level.indices.as_chunks().0.iter().filter(has_area).copied().collect();
+        let mesh = solid_mesh(vertices, triangles)?;
+        let (origin, has_irregular_edges) =
+            (Origin::near(mesh.local_aabb().center()), has_irregular_edges(&mesh));
+        let shifted = (origin != Origin::default()).then(|| {
+            solid_mesh(
+                mesh.vertices().iter().map(|vertex| *vertex - origin.0).collect(),
+                mesh.indices().to_vec(),
+            )
+        });
+        let solid = SharedShape::new(mesh);
+        let centred = (origin, shifted.transpose()?.map_or_else(|| solid.clone(), SharedShape::new));
+        Ok(Self(Arc::new(Inner { hash: AssetHash::of(&bytes), bytes, solid, centred, has_irregular_edges })))
     }
 
     /// The corners of each triangle.
     pub fn triangles(&self) -> impl Iterator<Item = [Vec3; 3]> {
         self.0.solid.as_trimesh().into_iter().flat_map(TriMesh::triangles).map(|t| [t.a, t.b, t.c])
+    }
+
+    /// Advice for the level's maker, if it looks as if it is in centimetres or has Z up.
+    pub fn suspicion(&self) -> Option<&'static str> {
+        crate::units::suspicion(&self.triangles().collect::<Vec<_>>())
     }
 
     /// The SHA-256 by which workers know this level.
@@ -124,6 +140,29 @@ impl Level {
     pub(crate) fn solid(&self) -> &SharedShape {
         &self.0.solid
     }
+
+    /// A point near the level, and its mesh about that point.
+    pub(crate) fn centred(&self) -> (Vec3, &SharedShape) {
+        (self.0.centred.0.0, &self.0.centred.1)
+    }
+
+    /// Whether it is mirrored, doubled or branches anywhere. Parry then cannot tell which of its edges are buried.
+    pub(crate) fn has_irregular_edges(&self) -> bool {
+        self.0.has_irregular_edges
+    }
+}
+
+fn solid_mesh(vertices: Vec<Vec3>, triangles: Vec<[u32; 3]>) -> Result<TriMesh, LevelError> {
+    // Without this flag, a box that slides over flat ground trips on the edges between its triangles.
+    TriMesh::with_flags(vertices, triangles, TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED)
+        .map_err(|_| LevelError::Empty)
+}
+
+/// In a surface that is wound one way, no two triangles run along an edge in the same direction.
+fn has_irregular_edges(mesh: &TriMesh) -> bool {
+    let mut edges: Vec<_> = mesh.indices().iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]).collect();
+    edges.sort_unstable();
+    edges.windows(2).any(|pair| pair[0] == pair[1])
 }
 
 impl Asset for Level {

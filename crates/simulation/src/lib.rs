@@ -9,10 +9,12 @@ mod crew;
 mod level;
 mod obj;
 pub mod physics;
+mod polygon;
 pub mod refused;
 mod slots;
+mod units;
 
-use std::{cell::Cell, collections::HashMap, fmt::Debug, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt::Debug, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub use crew::Crew;
@@ -54,20 +56,34 @@ pub enum Effect {
     Removed(ObjectId),
 }
 
-/// What an owner has to go on when it guesses what a command will do.
-pub struct Sight<'a> {
-    /// What is on screen.
+/// What an owner has to go on when it guesses what a frame's commands will do.
+pub struct Sight<'a, D> {
+    /// The group as it is on screen.
+    pub shown: &'a D,
+    /// What is on screen, with earlier guesses.
     pub motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
-    /// For how long a guess is shown.
-    pub seconds: f32,
-    /// How many more objects may be looked at in this frame, to find what is in the way.
-    pub effort: &'a Cell<usize>,
+    /// Whether an object has a command on its way that could not be guessed at.
+    pub is_awaited: &'a dyn Fn(ObjectId) -> bool,
+    /// Whether an object is drawn ahead of its authority, because of an earlier guess.
+    pub is_ahead: &'a dyn Fn(ObjectId) -> bool,
+    /// The simulated seconds until a command is confirmed.
+    pub lag: f32,
+    /// How many seconds of a command's effect a guess may show.
+    pub horizon: f32,
 }
 
-impl Debug for Sight<'_> {
+impl<D> Debug for Sight<'_, D> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Sight").field("seconds", &self.seconds).finish_non_exhaustive()
+        f.debug_struct("Sight").field("lag", &self.lag).finish_non_exhaustive()
     }
+}
+
+/// A box in which a command has woken whatever slept.
+#[derive(Debug, Clone, Copy)]
+pub struct Disturbance {
+    pub(crate) corners: [glam::Vec3; 2],
+    /// How many objects had been spawned by then. Later ones were not there to wake.
+    pub(crate) spawned: u64,
 }
 
 /// Everything about a group that its commands decide. With the motions on screen, it is all that an
@@ -123,8 +139,30 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn body_of(&self, _: ObjectId) -> Option<Arc<physics::Blueprint>> {
         None
     }
-    /// What a command that has just been recorded is likely to do to the objects on screen.
-    fn guess(&self, _: &Self::Command, _: &Sight<'_>) -> Vec<Guess> {
+    /// The one object that a guess at this command would be of.
+    fn subject(_: &Self::Command) -> Option<ObjectId> {
+        None
+    }
+    /// What a frame's commands, which have just been recorded, will do to the objects on screen. Each guess comes
+    /// with the index of the last command that is in it.
+    fn guess(&self, _: &[&Self::Command], _: &Sight<'_, Self>) -> Vec<(usize, Guess)> {
+        Vec::new()
+    }
+    /// The shifts that put objects with `doubtful` poses where they could be. It makes at most so many exact queries.
+    fn constrain(
+        &self,
+        _doubtful: &[ObjectId],
+        _motion: &dyn Fn(ObjectId) -> Option<Motion>,
+        _max_queries: usize,
+    ) -> Vec<(ObjectId, glam::Vec3)> {
+        Vec::new()
+    }
+    /// Where a command that is about to be recorded wakes objects that it does not name.
+    fn disturbs(&self, _: &Self::Command, _: &dyn Fn(ObjectId) -> Option<Motion>) -> Vec<Disturbance> {
+        Vec::new()
+    }
+    /// The objects that are shown at rest, but that these disturbances or their moving neighbours may have woken.
+    fn may_have_woken(&self, _: &[Disturbance], _: &dyn Fn(ObjectId) -> Motion) -> Vec<ObjectId> {
         Vec::new()
     }
 

@@ -1,6 +1,8 @@
 //! Reading the geometry of a Wavefront OBJ file.
 
-use crate::LevelError;
+use glam::{DVec3, Vec3};
+
+use crate::{LevelError, polygon};
 
 #[derive(Debug, Default)]
 pub(crate) struct Mesh {
@@ -10,6 +12,7 @@ pub(crate) struct Mesh {
 
 const VERTEX: &str = "a vertex needs three numbers, with spaces between them and `.` for decimals";
 const FACE: &str = "a face needs three or more vertex numbers, counted from 1, with spaces between them";
+const CONCAVE: &str = "a concave face may have at most 10,000 corners";
 const INDEX: &str = "it names a vertex that the file does not have";
 
 pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
@@ -20,8 +23,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
     };
     let geometry = geometry(&text).map_err(|(line, expected)| broken(line, expected))?;
     let mut unread = geometry.as_bytes();
-    let options = tobj::LoadOptions { triangulate: true, ..Default::default() };
-    let loaded = tobj::load_obj_buf(&mut unread, &options, |_| Ok(Default::default()));
+    let loaded = tobj::load_obj_buf(&mut unread, &tobj::LoadOptions::default(), |_| Ok(Default::default()));
     let (models, _) = loaded.map_err(|error| {
         let line = geometry[..geometry.len() - unread.len()].lines().count();
         match error {
@@ -32,10 +34,24 @@ pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
     })?;
     // With its `o` and `g` lines gone, the file is one model.
     let mesh = models.into_iter().next().ok_or(LevelError::Empty)?.mesh;
-    Ok(Mesh {
-        vertices: mesh.positions.as_chunks().0.to_vec(),
-        triangles: mesh.indices.as_chunks().0.to_vec(),
-    })
+    let vertices = mesh.positions.as_chunks().0.to_vec();
+    // The library gives no sizes if every face is a triangle.
+    if mesh.face_arities.is_empty() {
+        return Ok(Mesh { vertices, triangles: mesh.indices.as_chunks().0.to_vec() });
+    }
+    let (mut triangles, mut rest) = (Vec::new(), &mesh.indices[..]);
+    for (number, size) in mesh.face_arities.into_iter().enumerate() {
+        let face;
+        (face, rest) = rest.split_at(size as usize);
+        let corners: Vec<DVec3> =
+            face.iter().map(|index| Vec3::from(vertices[*index as usize]).into()).collect();
+        let Some(pieces) = polygon::triangulate(&corners) else {
+            let mut faces = geometry.lines().zip(1..).filter(|(line, _)| line.starts_with('f'));
+            return Err(broken(faces.nth(number).map_or(1, |(_, line)| line), CONCAVE));
+        };
+        triangles.extend(pieces.into_iter().map(|piece| piece.map(|corner| face[corner])));
+    }
+    Ok(Mesh { vertices, triangles })
 }
 
 /// The `v` and `f` statements alone, each on the line where it began. A level has no use for

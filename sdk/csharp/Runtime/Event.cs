@@ -35,6 +35,8 @@ namespace Fogline
 
         public Placement Placement => raw.Placement;
 
+        public PlacementCause Cause => raw.Cause;
+
         public string Text { get; }
 
         public string Site { get; }

@@ -4,7 +4,7 @@ namespace Fogline
     public abstract unsafe class Group : View
     {
         private readonly Session session;
-        private LastText site;
+        private LastText site, reason;
 
         private protected Group(Session session, string name, ulong raw) : base(raw)
         {
@@ -27,6 +27,9 @@ namespace Fogline
 
         /// <summary>Its worker's site, or an empty text.</summary>
         public string Site => site.Read(Status.RawSite);
+
+        /// <summary>Why it runs where it does, for people. Its status has the cause.</summary>
+        public string Reason => reason.Read(Status.RawReason);
 
         /// <summary>What a watchable group's watchers need. It is null until the session has connected.</summary>
         public string? Pass()

@@ -4,7 +4,7 @@
 /** @typedef {{game: string, strategy: string, quota_groups: ?number, quota_cores: ?number, peers: number, sites: Site[]}} Game */
 /** @typedef {{unix_ms: number, fps: number, target_fps: number, rtt_ms: number, suspended: boolean}} Reading */
 /** @typedef {Reading & {session: string, shedding: boolean, placements: string[]}} Listed */
-/** @typedef {{name: string, kind: string, objects: number, cores: number, placement: string, site: ?string, allowance: ?number}} Group */
+/** @typedef {{name: string, kind: string, objects: number, cores: number, placement: string, site: ?string, allowance: ?number, cause: string, reason: string}} Group */
 /** @typedef {{site: string, rtt_ms: number, jitter_ms: number, loss_percent: number}} Link */
 /** @typedef {{kind: string, network: string, cpu_percent: ?number, gpu_percent: ?number}} Device */
 /** @typedef {Reading & {transport: string, min_fps: ?number, worst_frame_ms: ?number, busy_ms: ?number, lod: number, device: Device, links: Link[], groups: Group[]}} Report */

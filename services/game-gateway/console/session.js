@@ -29,6 +29,12 @@ function verdict(report, decision) {
   ].filter(Boolean).join(" ");
 }
 
+/** Why each group is where it is. @param {Report} report */
+function placements({ groups }) {
+  return groups.filter((group) => group.reason).map(({ name, site, cause, reason }) =>
+    html("li", { title: cause }, `${name} runs ${site ? `at ${site}` : "in the game"}: ${reason}.`));
+}
+
 /** @param {Report} report */
 function figures({ fps, target_fps: target, busy_ms: busy, worst_frame_ms: worst, rtt_ms: rtt, transport, device, links, groups }) {
   const percent = (/** @type {?number} */ value) => value !== null && `${value.toFixed(0)}%`;
@@ -58,7 +64,7 @@ export class Session {
     this.id = id;
     this.path = `sessions/${encodeURIComponent(id)}`;
     show("session-id", id);
-    for (const part of ["verdict", "figures", "timeline", "group", "decisions"]) show(part);
+    for (const part of ["verdict", "placements", "figures", "timeline", "group", "decisions"]) show(part);
     showNoObjects("");
   }
 
@@ -88,6 +94,7 @@ export class Session {
   /** @param {?Report} report @param {?import("./api.js").Decision} decision */
   #showReport(report, decision) {
     show("verdict", report ? verdict(report, decision) : "It has not reported in the last minute.");
+    show("placements", ...(report ? placements(report) : []));
     show("figures", ...(report ? figures(report) : []));
     if (!report) return;
     this.#groups = report.groups;

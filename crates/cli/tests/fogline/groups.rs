@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use fogline_sdk::{
-    Access, Body, BodyKind, Command, Config, Engine, Error, GroupConfig, Joint, Layers, Level, Motion, Order,
-    PhysicsEvent, Pin, Placement, Ray, Refused, Session, Shape, Vec3,
+    Access, Body, BodyKind, Command, Config, Engine, Error, Event, GroupConfig, Joint, Layers, Level, Motion,
+    Order, PhysicsEvent, Pin, Placement, PlacementCause, Ray, Refused, Session, Shape, Vec3,
 };
 
 use crate::{
     dev,
-    player::{FRAME, Player, SPEED, add_group},
+    player::{FRAME, Player, SPEED, add_group, add_load},
+    reports::get,
     services,
 };
 
@@ -93,13 +94,51 @@ fn a_slow_game_sends_its_least_important_group_first_and_takes_it_back_when_ther
     player.until_told("connected");
     player.play(3.5);
     assert!(!player.is_remote(), "a game that keeps its frame rate needs no help");
+    assert_eq!(cause(&player), PlacementCause::KeepingUp);
 
-    player.pace = (2 * FRAME, 2 * FRAME);
-    player.until_told("debris now runs on a cloud worker at hub: the game ran at 5");
+    player.weigh_down();
+    add_load(player.session.physics_mut(vital).unwrap());
+    player.until_told("debris now runs on a cloud worker at hub: the game ran at");
+    player.play(5.0);
+    assert_eq!(cause(&player), PlacementCause::SlowGame);
+    std::mem::take(&mut player.load).into_iter().for_each(|id| player.physics().remove(id).unwrap());
     player.pace = (FRAME, FRAME / 10);
     player.until_told("debris now runs in the game: the game has room");
     assert_eq!(player.session.status(vital).unwrap().placement, Placement::Local);
     player.until("the lease to end", |_| stack.metric("dev", "fogline_physics_worker_leases") == Some(0.0));
+}
+
+fn cause(player: &Player) -> PlacementCause {
+    player.session.status(player.group).unwrap().cause
+}
+
+#[test]
+fn a_slow_game_keeps_a_light_group_and_takes_back_one_that_did_not_help_and_says_so() {
+    let stack = dev(&[]);
+    let mut player = Player::new(stack.access(), Pin::Auto);
+    player.pace = (2 * FRAME, 2 * FRAME);
+    player.until("a verdict", |player| cause(player) == PlacementCause::TooLight);
+    let session = player.session.connection().unwrap().session;
+    let reported = || get(&stack, &session, "")["report"]["groups"][0].clone();
+    player.until("the report", |_| reported()["cause"] == "too-light");
+    assert!(reported()["reason"].as_str().unwrap().contains("too little"));
+
+    // The game is as slow without these as with them.
+    add_load(player.physics());
+    player.until_remote();
+    let back = player.until_told("test now runs in the game");
+    assert!(matches!(back, Event::Moved { cause: PlacementCause::DidNotHelp, .. }), "{back:?}");
+    player.play(6.0);
+    assert!(!player.is_remote() && cause(&player) == PlacementCause::DidNotHelp);
+}
+
+#[test]
+fn a_group_that_is_pinned_to_a_worker_says_once_that_there_is_no_gateway() {
+    let mut player = Player::new(Access::offline(), Pin::Remote);
+    (0..600).for_each(|_| player.session.frame(FRAME));
+    let events: Vec<_> = std::iter::from_fn(|| player.session.next_event()).collect();
+    assert!(matches!(events[..], [Event::NoHelp { cause: PlacementCause::NotConnected, .. }]), "{events:?}");
+    assert_eq!(cause(&player), PlacementCause::NotConnected);
 }
 
 #[test]
@@ -158,7 +197,9 @@ fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
         GroupConfig::new("own").engine(Engine::Own).pin(Pin::Remote),
     );
     let glider = player.glider;
+    player.physics().report_contacts(Layers::ALL, 2.0).unwrap();
     // An engine that knows one body, which glides.
+    let mut reports_contacts = false;
     let (mut engine, mut orders): (Option<Motion>, Vec<&str>) = (None, Vec::new());
     let mut run_until = |player: &mut Player, wanted: &[&str]| {
         player.until("orders", |player| {
@@ -171,6 +212,10 @@ fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
                         assert!(engine.is_none_or(|motion| (motion.pose.position.x - shown).abs() < 1e-3));
                         assert!(engine.is_none_or(|motion| (motion.linear_velocity.x - SPEED).abs() < 0.05));
                         orders.push("resume");
+                        reports_contacts = false;
+                    }
+                    Order::Apply(Command::ReportContacts { filter }) => {
+                        reports_contacts = filter.min_impulse == 2.0;
                     }
                     Order::Apply(Command::Spawn { id, body }) if id == glider => engine = Some(body.motion),
                     Order::Stop => {
@@ -186,6 +231,7 @@ fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
             }
             orders.ends_with(wanted)
         });
+        assert!(reports_contacts, "after {orders:?}");
     };
     run_until(&mut player, &["resume", "stop"]);
     player.play(0.3);
@@ -210,7 +256,9 @@ fn bad_input_is_named_and_the_game_carries_on() {
     assert!(matches!(player.physics().unjoin(fogline_sdk::JointId(3)), Err(Refused::UnknownJoint(_))));
     assert!(player.physics().report_motion(glider, Motion::default()).is_err());
     let session = &mut player.session;
+    let sparks = session.add_graphics(GroupConfig::new("sparks")).unwrap();
     for (error, cause) in [
+        (session.set_time_scale(sparks, 0.5).unwrap_err(), "only a physics or AI group has a time scale"),
         (session.set_time_scale(group, f32::NAN).unwrap_err(), "the time scale is not a finite number"),
         (session.set_time_scale(group, -1.0).unwrap_err(), "must be from 0 to 8"),
         (session.add_physics(GroupConfig::new("test")).unwrap_err(), "already has a group called \"test\""),

@@ -36,7 +36,8 @@ fn write_module(folder: &Path) {
 fn compile(name: &str, folder: &Path) -> Option<PathBuf> {
     let mut compile = Command::new(or_skip(installed("cc"))?);
     compile.args(["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-g", "-I."]).current_dir(folder);
-    compile.arg("-I").arg(repository("sdk/c/include")).arg(repository(&format!("sdk/c/tests/{name}.c")));
+    let headers = if name == "older" { "sdk/c/tests/0.1" } else { "sdk/c/include" };
+    compile.arg("-I").arg(repository(headers)).arg(repository(&format!("sdk/c/tests/{name}.c")));
     run(compile.arg("-L").arg(libraries()).args(["-lfogline_c", "-lm", "-pthread", "-o", name]));
     write_module(folder);
     Some(folder.join(name))
@@ -120,6 +121,22 @@ fn a_c_game_may_have_its_own_floating_point_mode_crash_reporter_and_job_threads(
     let folder = tempfile::tempdir().unwrap();
     let Some(game) = compile("habits", folder.path()) else { return };
     assert_eq!(run(Command::new(game).env("LD_LIBRARY_PATH", libraries()).current_dir(&folder)), "passed\n");
+}
+
+#[test]
+fn a_c_game_built_with_the_first_header_is_clean_under_valgrind() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut game) = c("older", folder.path()) else { return };
+    assert_eq!(run(&mut game), "passed\n");
+}
+
+#[test]
+fn a_c_game_survives_writing_to_a_websocket_that_its_gateway_has_closed() {
+    let (folder, stack) = (tempfile::tempdir().unwrap(), dev(&[]));
+    let Some(game) = compile("hangup", folder.path()) else { return };
+    let mut game = Command::new(game);
+    game.args([&stack.url(), KEY]).env("LD_LIBRARY_PATH", libraries());
+    assert_eq!(run(&mut game), "passed\n");
 }
 
 #[test]

@@ -34,17 +34,13 @@ fn until_peers(player: &mut Player, stack: &Stack, count: f64) {
 fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
     let Some(mut stack) = or_skip(Stack::crowded(program())) else { return };
     stack.add_peer("killed", &[]).unwrap();
-    // The floor and the glider are its core, and a hundred more stand by.
+    // The floor and the glider are its core.
     let mut player = Player::with(
         Config::new(stack.access()),
         GroupConfig::new("test").allow_peers(50.0).core(2).essential(),
     );
-    let sleeper =
-        |index| fogline_sdk::Body::dynamic(fogline_sdk::Shape::cube(1.0)).at([2.0 * index as f32, 0.5, 20.0]);
-    (0..100).for_each(|index| _ = player.physics().spawn(sleeper(index)).unwrap());
-    player.pace = (2 * FRAME, 2 * FRAME);
+    player.weigh_down();
     player.until_told("test now runs on peer-");
-    player.pace = (FRAME, FRAME);
 
     let mut failed = Vec::new();
     for (fate, words) in
@@ -70,7 +66,6 @@ fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
             assert!(!failed.contains(&placement(&player)));
         }
     }
-    player.pace = (2 * FRAME, 2 * FRAME);
     player.until_told("no help for test");
     player.until_told("shed test to");
     assert!(!player.is_remote(), "the liar is still on offer, and must not be used again");
@@ -157,7 +152,7 @@ fn a_game_that_helps_stops_that_before_it_asks_for_help_itself() {
         helper.session.frame_with_busy(FRAME, FRAME / 10);
         guest.is_remote()
     });
-    helper.pace = (2 * FRAME, 2 * FRAME);
+    helper.weigh_down();
     helper.until("a refusal", |helper| {
         guest.session.frame(2 * FRAME);
         helper.events.iter().any(|event| event.to_string().contains("no help"))

@@ -9,6 +9,8 @@ use fogline_sdk::{
 
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
 pub const SPEED: f32 = 3.0;
+/// Enough sliding boxes to cost more than a worker's stream does.
+const LOAD: usize = 900;
 
 pub struct Player {
     pub session: Session,
@@ -17,6 +19,8 @@ pub struct Player {
     pub events: Vec<Event>,
     /// What each frame is said to have taken, and to have been busy for.
     pub pace: (Duration, Duration),
+    /// While the group is in the game, these boxes set the pace: all of them take two frames.
+    pub load: Vec<ObjectId>,
 }
 
 impl Player {
@@ -27,7 +31,7 @@ impl Player {
     pub fn with(config: Config, group: GroupConfig) -> Self {
         let mut session = Session::start(config.log(|level, line| eprintln!("{level:?}: {line}"))).unwrap();
         let (group, glider) = add_group(&mut session, group);
-        Self { session, group, glider, events: Vec::new(), pace: (FRAME, Duration::ZERO) }
+        Self { session, group, glider, events: Vec::new(), pace: (FRAME, Duration::ZERO), load: Vec::new() }
     }
 
     pub fn offloaded(access: Access) -> Self {
@@ -44,8 +48,26 @@ impl Player {
         self.session.physics(self.group).unwrap().pose(self.glider).unwrap_or_default().position.x
     }
 
+    /// Makes the game slow for as long as it runs its group itself, and sheds as it is told.
+    pub fn weigh_down(&mut self) {
+        let physics = self.session.physics_mut(self.group).unwrap();
+        self.load = add_load(physics);
+    }
+
+    fn bear_load(&mut self) {
+        let allowance = self.session.status(self.group).unwrap().allowance.unwrap_or(usize::MAX);
+        for id in self.load.split_off(self.load.len().min(allowance.saturating_sub(2).max(1))) {
+            self.physics().remove(id).unwrap();
+        }
+        let share = if self.is_remote() { 0.5 } else { 2.0 * self.load.len() as f32 / LOAD as f32 };
+        self.pace = (FRAME.mul_f32(share.max(1.0)), FRAME.mul_f32(share));
+    }
+
     /// Every frame of every test checks that the glider neither leaps nor goes back.
     pub fn frame(&mut self) {
+        if !self.load.is_empty() {
+            self.bear_load();
+        }
         std::thread::sleep(self.pace.0);
         let before = self.glided();
         self.session.frame_with_busy(self.pace.0, self.pace.1);
@@ -113,4 +135,12 @@ pub fn add_group(session: &mut Session, config: GroupConfig) -> (GroupId, Object
         .unwrap();
     let glider = Body::dynamic(Shape::cube(1.0)).at([0.0, 0.5, -20.0]).friction(0.0);
     (group, physics.spawn(glider.velocity(Vec3::X * SPEED, Vec3::ZERO)).unwrap())
+}
+
+pub fn add_load(physics: &mut PhysicsGroup) -> Vec<ObjectId> {
+    let slider = |index: usize| {
+        let position = [(index / 30) as f32 * -2.0, 0.5, (index % 30) as f32 * 2.0 - 15.0];
+        Body::dynamic(Shape::cube(1.0)).at(position).friction(0.0).velocity(Vec3::X * SPEED, Vec3::ZERO)
+    };
+    (0..LOAD).map(|index| physics.spawn(slider(index)).unwrap()).collect()
 }

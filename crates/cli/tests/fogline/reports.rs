@@ -23,7 +23,7 @@ fn post(stack: &Stack, session: &str, key: &str, body: &str) -> (u16, Value) {
     call("POST", &format!("{}/v1/sessions/{session}/reports", stack.url()), Some(key), body)
 }
 
-fn get(stack: &Stack, session: &str, rest: &str) -> Value {
+pub fn get(stack: &Stack, session: &str, rest: &str) -> Value {
     call("GET", &format!("{}/v1/sessions/{session}{rest}", stack.url()), Some(KEY), "").1
 }
 

@@ -7,7 +7,7 @@ use fogline_sdk::{Access, Config, Event, GroupConfig, GroupId, Session};
 use crate::{
     commands::{run, seconds},
     dev,
-    player::{FRAME, Player, add_group},
+    player::{FRAME, Player, add_group, add_load},
     services,
 };
 
@@ -17,6 +17,8 @@ struct Sparks {
     group: GroupId,
     count: usize,
     each: Duration,
+    /// What the rest of a frame costs.
+    script: Duration,
     is_on_gpu: bool,
     events: Vec<Event>,
 }
@@ -25,13 +27,21 @@ impl Sparks {
     fn new(is_on_gpu: bool) -> Self {
         let mut session = Session::start(Config::new(Access::offline())).unwrap();
         let group = session.add_graphics(GroupConfig::new("sparks")).unwrap();
-        Self { session, group, count: 30_000, each: Duration::from_micros(1), is_on_gpu, events: Vec::new() }
+        Self {
+            session,
+            group,
+            count: 30_000,
+            each: Duration::from_micros(1),
+            script: Duration::ZERO,
+            is_on_gpu,
+            events: Vec::new(),
+        }
     }
 
     fn play(&mut self, seconds: u64) {
         let mut left = Duration::from_secs(seconds);
         while !left.is_zero() {
-            let (cost, idle) = (self.each * self.count as u32, Duration::ZERO);
+            let (cost, idle) = (self.script + self.each * self.count as u32, Duration::ZERO);
             let (elapsed, (cpu, gpu)) =
                 (cost.max(FRAME), if self.is_on_gpu { (idle, cost) } else { (cost, idle) });
             self.session.graphics_mut(self.group).unwrap().set_objects(self.count).unwrap();
@@ -70,6 +80,25 @@ fn a_game_with_no_platform_is_told_what_to_shed_and_then_to_restore() {
 }
 
 #[test]
+fn a_hitch_sheds_nothing_and_a_cut_that_does_not_help_is_given_back() {
+    let mut game = Sparks::new(false);
+    game.each /= 4;
+    game.play(5);
+    game.session.frame_with_busy(Duration::from_secs(2), Duration::from_secs(2));
+    game.play(10);
+    assert_eq!(game.events, []);
+
+    (game.each, game.script) = (Duration::ZERO, Duration::from_millis(25));
+    game.play(30);
+    assert!(
+        matches!(game.events[..], [Event::Shed { .. }, .., Event::Restore { up_to: None, .. }]),
+        "{:?}",
+        game.events
+    );
+    assert_eq!(game.count, 30_000);
+}
+
+#[test]
 fn slow_frames_are_no_trouble_while_suspended_or_at_a_lower_target() {
     let mut game = Sparks::new(false);
     game.session.suspend();
@@ -87,7 +116,7 @@ fn slow_frames_are_no_trouble_while_suspended_or_at_a_lower_target() {
 fn slow(access: Access) -> Player {
     let mut player = Player::with(Config::new(access), GroupConfig::new("test").core(1));
     player.until_told("connected");
-    player.pace = (2 * FRAME, 2 * FRAME);
+    player.weigh_down();
     player
 }
 
@@ -97,15 +126,16 @@ fn nothing_is_shed_while_a_request_is_pending() {
     stack.server("decision").freeze().unwrap();
     let mut player = slow(stack.access());
     // Each waits a second for no answer, and the last must still get its turn.
-    (1..6).for_each(|rank| {
-        _ = add_group(&mut player.session, GroupConfig::new(rank.to_string()).priority(rank))
+    (1..3).for_each(|rank| {
+        let (group, _) = add_group(&mut player.session, GroupConfig::new(rank.to_string()).priority(rank));
+        add_load(player.session.physics_mut(group).unwrap());
     });
     player.until("shedding", |player| player.events.iter().any(|event| matches!(event, Event::Shed { .. })));
     let refused = player
         .events
         .iter()
         .map_while(|event| if let Event::NoHelp { name, .. } = event { Some(&**name) } else { None });
-    assert_eq!(refused.collect::<Vec<_>>(), ["test", "1", "2", "3", "4", "5"]);
+    assert_eq!(refused.collect::<Vec<_>>(), ["test", "1", "2"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Advice, Cargo, GOAL, gauge::Look};
+use super::{Advice, Cargo, GOAL, gauge::Look, trial::Item};
 
 /// A game has this long to carry out advice, during which it is taken as done.
 const OBEYING: Duration = Duration::from_secs(2);
@@ -115,16 +115,35 @@ impl<G: Copy + Ord> Ladder<G> {
         );
     }
 
-    /// Sheds `excess`, as far as one rung goes. What the level of detail is worth only shows once it has been tried.
+    /// Puts an item back to an allowance, or to so many steps of detail, unless it is there already.
+    pub(super) fn undo(&mut self, now: Duration, item: Item<G>, to: Option<usize>) -> Option<Advice<G>> {
+        match (item, to) {
+            (Item::Detail, steps) => {
+                let steps = Some(steps.unwrap_or(0)).filter(|steps| *steps < self.lod_gains.len())?;
+                self.lod_gains.truncate(steps);
+                Some(Advice::Lod(self.lod()))
+            }
+            (Item::Group(id), None) => self.lift(id).then_some(Advice::Restore(id, None)),
+            (Item::Group(id), Some(allowed)) => {
+                let limit = self.limits.get_mut(&id).filter(|limit| limit.allowed < allowed)?;
+                (limit.allowed, limit.since) = (allowed, now);
+                Some(Advice::Restore(id, to))
+            }
+        }
+    }
+
+    /// Sheds the load that is over the goal from `items`, as far as one rung goes. What the level of detail is worth only shows once it has been tried.
     pub(super) fn descend(
         &mut self,
         now: Duration,
         look: &Look,
-        mut excess: f32,
+        items: &[Item<G>],
         is_gpu_bound: bool,
         cargo: &[Cargo<G>],
     ) -> Vec<Advice<G>> {
+        let mut excess = look.load - GOAL;
         let mut order: Vec<_> = (cargo.iter().zip(look.shares.iter().copied()))
+            .filter(|(group, _)| items.contains(&Item::Group(group.id)))
             .filter(|(group, share)| !group.is_away || *share >= COSTLY_VIEW)
             .filter_map(|(group, share)| {
                 let kept =
@@ -140,7 +159,7 @@ impl<G: Copy + Ord> Ladder<G> {
             rank(a.0).cmp(&rank(b.0)).then((b.3 * b.2 as f32).total_cmp(&(a.3 * a.2 as f32)))
         });
         let is_shrinking = order.iter().any(|(_, core, kept, _)| kept > core);
-        if !is_shrinking && self.lod() < self.lod_steps {
+        if !is_shrinking && self.lod() < self.lod_steps && items.contains(&Item::Detail) {
             self.lod_gains.push(1.05);
             self.before_lod = Some(look.load);
             return vec![Advice::Lod(self.lod())];

@@ -1,19 +1,25 @@
 //! Self-adaptation: what a game should do without, when nobody can help it.
 //!
 //! The order is Hull's: shrink each group to its core, lowest priority first; then lower the level of detail;
-//! then remove groups. The size of each step comes from what the groups are measured to cost.
+//! then remove groups. The size of each step comes from what the groups are measured to cost. Under `qoe`, only
+//! what is expected to help is cut, and what then has not helped is given back.
 
 mod gauge;
 mod ladder;
+mod trial;
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use fogline_protocol::control::Strategy;
 pub use gauge::{Cargo, Spent};
 use gauge::{Gauge, Look};
 use ladder::Ladder;
+use trial::{Item, Trial};
 
-use crate::{Aim, FrameSample, frames::SUSPENDED};
+use crate::{Aim, FrameSample, Frames, LEAST_GAIN, benefit::Backoff, frames::SUSPENDED};
 
 /// Loads, as shares of a frame at the target rate: one that is too much, the one that each step aims for, and one
 /// that leaves room to restore.
@@ -27,6 +33,8 @@ const MAX_LOOKS: usize = 6;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(16);
 const REGRET: Duration = Duration::from_secs(5);
+/// A group that is less than this share of the load is not worth cutting, even beside others.
+const TRIFLING: f32 = 0.015;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Advice<G> {
@@ -41,7 +49,12 @@ pub enum Advice<G> {
 /// What the session knows when the load is looked at.
 #[derive(Debug, Clone, Copy)]
 pub struct Setting {
+    pub strategy: Strategy,
     pub aim: Aim,
+    /// As [`Frames::steady`] has it.
+    pub fps: f32,
+    /// The game's CPU has time to spare, though its frame rate is low.
+    pub is_capped: bool,
     /// Whether the 3 s mean calls for shedding to start.
     pub is_slow: bool,
     /// False while help may yet come.
@@ -50,9 +63,9 @@ pub struct Setting {
     pub is_gpu_bound: bool,
 }
 
-/// Whether a 3 s mean calls for shedding to start. The thesis waits until it is under 30 FPS.
-pub fn is_slow(strategy: Strategy, aim: Aim, fps: f32) -> bool {
-    aim.is_missed(fps) && (strategy == Strategy::Qoe || fps < 30.0)
+/// Whether the last frames call for shedding to start. The thesis waits until they are under 30 FPS.
+pub fn is_slow(strategy: Strategy, aim: Aim, frames: &Frames) -> bool {
+    frames.is_slow(strategy, aim) == Some(true) && (strategy == Strategy::Qoe || frames.fps() < 30.0)
 }
 
 #[derive(Debug)]
@@ -67,21 +80,25 @@ pub struct Shedder<G> {
     last_step: Option<(Duration, bool)>,
     wait: Duration,
     unshed_load: f32,
+    /// The cuts that have yet to be checked.
+    trial: Option<Trial<G>>,
+    backoffs: BTreeMap<Item<G>, Backoff>,
 }
 
 impl<G: Copy + Ord> Shedder<G> {
     /// For a game that can lower its level of detail by `lod_steps`.
     pub fn new(lod_steps: u8) -> Self {
-        let (gauge, loads, now, roomy_since, last_step) = Default::default();
         Self {
-            gauge,
+            gauge: Gauge::default(),
             ladder: Ladder::new(lod_steps),
-            loads,
-            now,
-            roomy_since,
-            last_step,
+            loads: VecDeque::new(),
+            now: Duration::ZERO,
+            roomy_since: None,
+            last_step: None,
             wait: FIRST_WAIT,
             unshed_load: 0.0,
+            trial: None,
+            backoffs: BTreeMap::new(),
         }
     }
 
@@ -97,6 +114,11 @@ impl<G: Copy + Ord> Shedder<G> {
 
     /// Something else has changed the load, so what has been seen of it is out of date.
     pub fn forget(&mut self) {
+        self.trial = None;
+        self.start_afresh();
+    }
+
+    fn start_afresh(&mut self) {
         self.loads.clear();
         (self.roomy_since, self.last_step) = (None, None);
         self.gauge.spoil();
@@ -126,6 +148,7 @@ impl<G: Copy + Ord> Shedder<G> {
 
     /// Lets a group be as big as it likes, since it has gone to a worker or gone for good. Returns whether that is new.
     pub fn lift(&mut self, group: G) -> bool {
+        self.backoffs.remove(&Item::Group(group));
         self.ladder.lift(group)
     }
 
@@ -134,17 +157,22 @@ impl<G: Copy + Ord> Shedder<G> {
         let Some(mut look) = self.gauge.close(setting, cargo) else { return Vec::new() };
         self.ladder.learn(self.now, &mut look, cargo);
         self.unshed_load = look.load + self.ladder.shed_load(cargo);
+        let undone = self.check_cuts(&look, setting);
+        if !undone.is_empty() {
+            self.start_afresh();
+            return undone;
+        }
         self.loads.truncate(MAX_LOOKS - 1);
         self.loads.push_front(look.load);
         let is_roomy = self.mean(3) < ROOMY && look.fps >= 0.95 * setting.aim.target_fps;
         self.roomy_since = is_roomy.then(|| self.roomy_since.unwrap_or(self.now - look.span));
         let (advice, is_down) = match self.overload(setting) {
-            Some(load) if setting.may_shed => (self.step_down(look.at(load), setting, cargo), true),
+            Some(load) if setting.may_shed => (self.step_down(look, load, setting, cargo), true),
             _ => (self.step_up(cargo), false),
         };
         self.gauge.shortfalls = if is_down { self.gauge.shortfalls.saturating_add(1) } else { 0 };
         if !advice.is_empty() {
-            self.forget();
+            self.start_afresh();
             self.last_step = Some((self.now, is_down));
         }
         advice
@@ -167,10 +195,70 @@ impl<G: Copy + Ord> Shedder<G> {
         }
     }
 
-    fn step_down(&mut self, look: Look, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
+    /// Gives back the cuts that have not helped, once the game has settled.
+    fn check_cuts(&mut self, look: &Look, setting: Setting) -> Vec<Advice<G>> {
+        let Some(trial) = &mut self.trial else { return Vec::new() };
+        trial.observe(look, setting.aim);
+        let Some(useless) = trial.verdict(self.now, setting.aim, setting.fps) else { return Vec::new() };
+        self.trial = None;
+        let mut advice = Vec::new();
+        for (item, before) in useless {
+            self.backoffs.entry(item).or_default().fail(self.now, setting.fps);
+            advice.extend(self.ladder.undo(self.now, item, before));
+        }
+        advice
+    }
+
+    /// What may be cut: under `qoe`, only what is expected to help.
+    fn worth_cutting(&self, look: &Look, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Item<G>> {
+        let groups = cargo.iter().map(|group| Item::Group(group.id));
+        if setting.strategy == Strategy::CloudFirst {
+            return groups.chain([Item::Detail]).collect();
+        }
+        let has_failed =
+            |item| self.backoffs.get(&item).is_some_and(|backoff| backoff.holds(self.now, setting.fps));
+        let mut worths = Vec::new();
+        for (group, share) in cargo.iter().zip(&look.shares) {
+            let least =
+                if group.is_essential { group.core } else { group.core.map(|_| 0) }.unwrap_or(group.objects);
+            let removable = group.objects.saturating_sub(least) as f32 / group.objects.max(1) as f32;
+            let worth = (share * removable + self.ladder.shed_load(std::slice::from_ref(group))) / look.load;
+            // Only what it draws can be holding back a game whose CPU has time to spare.
+            let can_help = !setting.is_capped || group.is_graphics() || setting.is_gpu_bound;
+            if can_help && worth >= TRIFLING && !has_failed(Item::Group(group.id)) {
+                worths.push((Item::Group(group.id), worth));
+            }
+        }
+        if (1.0 - worths.iter().map(|(_, worth)| worth).sum::<f32>()) * LEAST_GAIN > 1.0 {
+            worths.clear();
+        }
+        let detail = Some(Item::Detail).filter(|item| !has_failed(*item));
+        worths.into_iter().map(|(item, _)| item).chain(detail).collect()
+    }
+
+    /// Sheds what is needed to bring `load` down. `look` is the latest.
+    fn step_down(&mut self, look: Look, load: f32, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
         let is_regret = self.last_step.is_some_and(|(then, is_down)| !is_down && self.now - then < REGRET);
         self.wait = if is_regret { (2 * self.wait).min(LONGEST_WAIT) } else { self.wait };
-        self.ladder.descend(self.now, &look, look.load - GOAL, setting.is_gpu_bound, cargo)
+        let (latest_load, look) = (look.load, look.at(load));
+        let items = self.worth_cutting(&look, setting, cargo);
+        let allowances: Vec<_> = cargo.iter().map(|group| self.allowance(group.id)).collect();
+        let advice = self.ladder.descend(self.now, &look, &items, setting.is_gpu_bound, cargo);
+        if setting.strategy == Strategy::Qoe && !advice.is_empty() {
+            let cuts = advice.iter().filter_map(|advice| match *advice {
+                Advice::Lod(steps) => Some((Item::Detail, Some(usize::from(steps) - 1), false)),
+                Advice::Shed(id, _) | Advice::Restore(id, _) => {
+                    let at = cargo.iter().position(|group| group.id == id)?;
+                    Some((Item::Group(id), allowances[at], cargo[at].is_known(setting)))
+                }
+            });
+            self.trial.get_or_insert_with(|| Trial::new(setting.fps)).cut(
+                self.now,
+                latest_load,
+                cuts.collect(),
+            );
+        }
+        advice
     }
 
     fn step_up(&mut self, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {

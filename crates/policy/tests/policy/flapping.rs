@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use fogline_policy::{Aim, Fault, FrameSample, Frames, History, Motive, Shuns};
+use fogline_policy::{Aim, Fault, FrameSample, Frames, History, Motive, Need, Shuns, Verdict};
 use fogline_protocol::control::{
     Ask,
     Strategy::{self, CloudFirst, Qoe},
@@ -23,6 +23,7 @@ fn moves(strategy: Strategy, weather: Weather, seed: u64) -> usize {
     let mut random = fastrand::Rng::with_seed(seed);
     let (period_s, swing) = (2.0 * 60_f32.powf(random.f32()), 0.05 + 0.4 * random.f32());
     let (mut frames, mut history, mut shuns) = (Frames::default(), History::default(), Shuns::default());
+    let need = Need { strategy, aim: AIM, unshed_fps: None, cost: None };
     let (mut at, mut moves) = (None::<usize>, 0);
     while frames.now() < Duration::from_secs(600) {
         let wave = (std::f32::consts::TAU * frames.now().as_secs_f32() / period_s).sin();
@@ -31,11 +32,11 @@ fn moves(strategy: Strategy, weather: Weather, seed: u64) -> usize {
         frames.push(FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy });
 
         let (cores, review) = (group_ms * 0.06, at.and_then(|_| history.review(&frames)));
-        let (to, motive) = if strategy == Qoe && history.fits_again(&frames, AIM, cores) {
+        let (to, motive) = if strategy == Qoe && history.fits_again(&frames, AIM, cores, 0.0) {
             history.taken_back(&frames);
             (None, Motive::Choice)
         } else if review.is_some()
-            || at.is_none() && history.may_ask(&frames) && history.needs_help(&frames, AIM, false)
+            || at.is_none() && history.may_ask(&frames) && history.judge(&frames, need) == Verdict::NeedsHelp
         {
             let situation = Situation::new(strategy, &[("a", Cloud, a_ms), ("b", Edge, b_ms)]);
             let mut group = situation.report.groups[0].clone();

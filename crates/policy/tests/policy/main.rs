@@ -3,6 +3,7 @@
 mod desk;
 mod flapping;
 mod fleet;
+mod no_harm;
 mod qoe;
 mod scaling;
 mod shedding;

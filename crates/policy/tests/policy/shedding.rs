@@ -78,9 +78,12 @@ impl Game {
             let sample = FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy };
             self.frames.push(sample);
             if self.shedder.count(sample, true) {
-                let is_slow = self.frames.settled_fps().is_some_and(|fps| is_slow(Strategy::Qoe, AIM, fps));
+                let is_slow = is_slow(Strategy::Qoe, AIM, &self.frames);
                 let setting = Setting {
+                    strategy: Strategy::Qoe,
                     aim: AIM,
+                    is_capped: false,
+                    fps: self.frames.steady().fps,
                     is_slow,
                     may_shed: self.may_shed,
                     gpu_percent: None,

@@ -102,6 +102,12 @@ fn only_a_slow_client_is_helped_and_not_while_it_helps_another() {
 
 #[test]
 fn adapting_starts_under_30_fps() {
-    let at = |strategy| [29.9, 30.0].map(|fps| is_slow(strategy, Aim::new(60.0, None), fps));
+    let frames = |fps: f32| {
+        let (mut frames, elapsed) =
+            (fogline_policy::Frames::default(), std::time::Duration::from_secs_f32(1.0 / fps));
+        (0..200).for_each(|_| frames.push(fogline_policy::FrameSample { elapsed, ..Default::default() }));
+        frames
+    };
+    let at = |strategy| [29.9, 30.1].map(|fps| is_slow(strategy, Aim::new(60.0, None), &frames(fps)));
     assert_eq!([at(CloudFirst), at(Strategy::Qoe)], [[true, false], [true, true]]);
 }

@@ -333,13 +333,21 @@ impl<S: Simulation> Owner<S> {
             Place::Remote(remote) => {
                 remote.channel.send(Body::Commit(tick.0));
                 (remote.channel.is_hushed, remote.is_candidate) = (self.is_hushed, false);
-                seat.source.inherit(&mut self.seat.source, tick, self.viewer.motions().map(|(id, _)| id));
+                seat.source.inherit(&mut self.seat.source, tick, self.viewer.screen.ids());
             }
         }
         self.controller.commit(seat.source.epoch, notice);
         self.viewer.turn_to(&mut seat.source, self.ledger.shown_to());
         let old = std::mem::replace(&mut self.seat, seat);
         self.retire(old, counts_until);
+        // The new authority knows nothing of jumps before its checkpoint, and the old one's news of them may be lost.
+        let recent =
+            self.ledger.between(self.ledger.trimmed_to(), self.seat.source.timeline.reach(tick).applied);
+        for (seq, entry) in recent.filter(|(_, entry)| entry.roll.is_none()) {
+            for id in S::Description::placed(&entry.command) {
+                self.viewer.screen.expect_jump(id, seq);
+            }
+        }
         self.show();
     }
 

@@ -1,16 +1,14 @@
 //! A group as the game that created it holds it.
 
+mod guessing;
 mod handover;
 
-use std::{
-    cell::Cell,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick, lease::View};
-use fogline_replication::{ChannelStats, guess_seconds};
-use fogline_simulation::{CommandOf, Description, EventOf, Refused, Sight, Simulation};
+use fogline_replication::ChannelStats;
+use fogline_simulation::{CommandOf, EventOf, Refused, Simulation, physics::Cadence};
 use handover::{HandOver, Retired};
 
 use crate::{
@@ -24,9 +22,6 @@ use crate::{
     source::Source,
     vetting,
 };
-
-/// The objects that a frame's guesses may look at between them, which takes about a millisecond.
-const GUESSING_EFFORT: usize = 100_000;
 
 /// What an owner needs to know of a frame.
 #[derive(Clone, Copy)]
@@ -132,7 +127,8 @@ pub struct Owner<S: Simulation> {
     pub view: Option<View>,
     /// Whether a command that must travel is shown at once, as it is expected to turn out.
     pub is_guessing: bool,
-    effort: Cell<usize>,
+    /// The last command that has been guessed at, or passed over.
+    guessed_to: Seq,
     buffer: Buffer,
 }
 
@@ -158,7 +154,7 @@ impl<S: Simulation> Owner<S> {
             is_hushed: false,
             view: None,
             is_guessing: true,
-            effort: Cell::new(GUESSING_EFFORT),
+            guessed_to: Seq(0),
             buffer: Buffer::default(),
         }
     }
@@ -237,24 +233,34 @@ impl<S: Simulation> Owner<S> {
         self.ledger.next_id()
     }
 
+    /// The authorities that are sent each command as it is issued.
+    fn listening(&self) -> impl Iterator<Item = &Seat<S>> {
+        [Some(&self.seat), self.handover.as_ref().and_then(HandOver::running_seat)].into_iter().flatten()
+    }
+
+    /// How far ahead of the screen a command that is issued now is applied.
+    fn lead(&self) -> Duration {
+        self.listening().map(Seat::lead).max().unwrap_or_default()
+    }
+
     /// Checks a command, and queues it for the next frame.
     pub fn issue(&mut self, command: CommandOf<S>) -> Result<(), Refused> {
-        let seats = [Some(&self.seat), self.handover.as_ref().and_then(HandOver::running_seat)];
-        let lead = seats.into_iter().flatten().map(Seat::lead).max().unwrap_or_default();
-        let ahead = (lead.as_secs_f64() * self.clock.ticks_per_second()).ceil();
-        self.ledger.issue(command, Tick(self.viewer.tick().0 + ahead as u64))?;
-        // The game draws its own engine's bodies.
-        if self.is_guessing && !lead.is_zero() && !(S::EXTERNAL && self.authority().is_some()) {
-            let (screen, seconds) =
-                (&self.viewer.screen, guess_seconds(lead.as_secs_f32() * self.clock.rate.max(1.0)));
-            let sight = Sight { motion: &|id| screen.get(id).copied(), seconds, effort: &self.effort };
-            let guesses = self.ledger.last().map(|command| self.ledger.intended.guess(command, &sight));
-            guesses
-                .into_iter()
-                .flatten()
-                .for_each(|guess| self.viewer.screen.guess(self.ledger.issued(), guess));
-        }
-        Ok(())
+        let ahead = (self.lead().as_secs_f64() * self.clock.ticks_per_second()).ceil();
+        self.ledger.issue(command, Tick(self.viewer.tick().0 + ahead as u64))
+    }
+
+    /// When a command is issued now, and how evenly such commands reach the authority.
+    pub fn cadence(&self) -> Cadence {
+        let (step, last_frame) = (1.0 / self.tick_hz as f32, self.clock.last_frame as f32);
+        let on_link = self.listening().filter_map(|seat| match &seat.place {
+            Place::Remote(remote) => Some(remote.command_jitter().as_secs_f32() * self.clock.rate),
+            Place::Local(_) => None,
+        });
+        // An authority in the game is up to a step ahead of the screen. It is this much short of that now.
+        let phase = (self.viewer.time() + 1.0 - self.viewer.tick().0 as f64) as f32;
+        let jitter =
+            on_link.reduce(f32::max).map_or(phase * step, |jitter| jitter + last_frame.min(0.1) + step);
+        Cadence { now: self.clock.played, last_frame, jitter }
     }
 
     pub fn next_event(&mut self) -> Option<EventOf<S>> {
@@ -294,7 +300,7 @@ impl<S: Simulation> Owner<S> {
 
     /// Advances the group by one frame, and sends what the frame calls for.
     pub fn frame(&mut self, frame: Frame<'_>, mut emit: impl FnMut(Route, Bytes)) {
-        self.effort.set(GUESSING_EFFORT);
+        self.guess();
         self.buffer.count_frame(frame.elapsed, Duration::ZERO);
         self.prepare_candidate(frame);
         let began = self.viewer.time();
@@ -305,6 +311,10 @@ impl<S: Simulation> Owner<S> {
         self.judge_candidate(frame);
         self.hear_retired(frame.elapsed);
         self.viewer.draw(&mut self.seat.source);
+        let may_lack_samples = self.seat.remote().is_some_and(|remote| remote.may_lack_samples());
+        self.viewer.constrain(&self.ledger.shown, may_lack_samples);
+        // Echoes record what has been shown already.
+        self.guessed_to = self.ledger.issued();
 
         let due = frame.elapsed.as_secs_f64() * self.clock.ticks_per_second();
         self.speed = if due > 0.0 { ((self.viewer.time() - began) / due).min(1.0) as f32 } else { 1.0 };
@@ -394,7 +404,8 @@ impl<S: Simulation> Owner<S> {
     /// Brings the objects and events on screen up to the time shown.
     fn show(&mut self) {
         let stamp = self.seat.source.timeline.reach(self.viewer.tick());
-        self.ledger.show(stamp.applied, &mut self.viewer.screen);
+        let seconds = self.viewer.time() / f64::from(self.tick_hz);
+        self.ledger.show(stamp.applied, seconds, &mut self.viewer.screen);
         // A candidate starts from an earlier command, and may need the later ones again.
         if self.handover.is_none() {
             self.ledger.trim(stamp.settled.unwrap_or_default());

@@ -89,7 +89,7 @@ fn a_command_is_confirmed_one_round_trip_and_a_small_buffer_late() {
     let id = spawn(&mut game, Body::fixed(Shape::cube(1.0)));
     let frames = (1..60).find(|_| {
         game.frame(FRAME);
-        game.owner.viewer().is_confirmed(id)
+        game.owner.is_confirmed(id)
     });
     assert!((7..=13).contains(&frames.unwrap()), "{frames:?}");
 }
@@ -154,5 +154,5 @@ fn the_least_budget_still_carries_a_group_at_the_highest_rate() {
     run(&mut game, 60);
     game.owner.issue(Command::Teleport { id, pose: fogline_protocol::Pose::at([0.0, 0.5, 0.0]) }).unwrap();
     run(&mut game, 60);
-    assert!(game.owner.viewer().is_confirmed(id) && game.owner.status().epoch == epoch);
+    assert!(game.owner.is_confirmed(id) && game.owner.status().epoch == epoch);
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 use fogline_policy::{Fault, GRAPHICS, Motive};
 use fogline_protocol::{
     LeaseId,
-    control::{self, Ask, Decision, Review, Shun, Strategy, open::Permission},
+    control::{self, Ask, Decision, Review, Shun, open::Permission},
     limits::MAX_LINKS,
 };
 
 use super::{Mover, Surroundings};
 use crate::{
-    Engine, Event, LogLevel, Mode, Pin, Placement,
+    Engine, Event, LogLevel, Mode, Pin, Placement, PlacementCause as Why,
+    cause::Reason,
     net::{Net, Order},
     owner::AnyOwner,
 };
@@ -31,19 +32,6 @@ impl Mover {
             || self.awaited.is_some_and(|(awaited, _)| awaited == Awaited::Decision(decision.request))
     }
 
-    /// Whether it is in the game, and the game would be better off if it were not.
-    pub(crate) fn needs_help(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> bool {
-        // The thesis offers no help to a game that has adapted.
-        let is_shedding = around.telemetry.is_shedding && around.scout.strategy == Strategy::Qoe;
-        self.config.pin == Pin::Auto
-            && self.is_worth_a_worker
-            && self.placement == Placement::Local
-            && !around.telemetry.is_suspended
-            && around.net.is_connected()
-            && self.history.needs_help(around.frames, around.telemetry.aim(), is_shedding)
-            && (self.peak.is_some() || owner.has_awake())
-    }
-
     /// When it was turned down, if that still stands.
     pub(crate) fn refusal(&self, around: &Surroundings<'_>) -> Option<Duration> {
         self.history.refusal(around.frames)
@@ -52,12 +40,7 @@ impl Mover {
     /// It is not worth asking for, so shedding need not wait for it.
     pub(crate) fn pass_over(&mut self, around: &Surroundings<'_>) {
         self.history.turned_down(around.frames);
-    }
-
-    /// Whether it is on a worker, and the game has had room for it for long enough. Call it every frame.
-    pub(crate) fn fits_again(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> bool {
-        let cores = self.cores(owner);
-        self.history.fits_again(around.frames, around.telemetry.aim(), cores) && self.config.pin == Pin::Auto
+        self.last_refusal = Some("the game's other groups are far heavier, so they go first".into());
     }
 
     pub(crate) fn may_ask(&self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> bool {
@@ -93,15 +76,10 @@ impl Mover {
         request
     }
 
-    pub(crate) fn ask(
-        &mut self,
-        owner: &dyn AnyOwner,
-        around: &Surroundings<'_>,
-        (motive, reason): (Motive, &str),
-    ) {
+    pub(crate) fn ask(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>, reason: (Motive, Reason)) {
         self.awaited =
             Some((Awaited::Decision(self.send(owner, around, None)), around.frames.now() + ANSWER_LIMIT));
-        (self.reason, self.review) = ((motive, reason.into()), None);
+        (self.reason, self.review) = (reason, None);
     }
 
     pub(super) fn ask_for_review(&mut self, owner: &dyn AnyOwner, around: &Surroundings<'_>) {
@@ -130,19 +108,24 @@ impl Mover {
                     "its link was bad",
                 );
             }
-            let motive = if is_false_positive { Motive::BadLink } else { Motive::Choice };
+            let (motive, cause) = if is_false_positive {
+                (Motive::BadLink, Why::BadLink)
+            } else {
+                (Motive::Choice, Why::BetterSite)
+            };
+            let reason = (motive, Reason::new(cause, reason.clone()));
             match site {
-                Some(_) => self.reason = (motive, reason.clone()),
-                None => return self.take_back(owner, around, (motive, &reason)),
+                Some(_) => self.reason = reason,
+                None => return self.take_back(owner, around, reason),
             }
         }
         let Some(site) = site else { return self.turned_down(around, reason) };
         if self.config.engine == Engine::Own && self.placement.is_peer() {
             // Neither the peer nor the game's own engine, while it is stopped, can give a checkpoint.
-            let (motive, reason) = self.reason.clone();
-            self.take_back(owner, around, (Motive::Need, "it is leaving a peer"));
+            let reason = self.reason.clone();
+            self.take_back(owner, around, super::leaving("it is leaving a peer"));
             self.heed(owner, around);
-            self.reason = (motive, reason);
+            self.reason = reason;
         }
         let link = around.net.link_to(site.relay.as_deref().unwrap_or(&site));
         let direct = (site.relay.is_some() && !site.url.is_empty()).then(|| around.net.link_to(&site));
@@ -184,13 +167,22 @@ impl Mover {
             self.history.interrupted(around.frames);
         }
         self.tried.clear();
-        let event = Event::NoHelp { group: self.id, name: self.config.name.clone(), reason };
-        if self.eviction.is_some_and(|eviction| eviction.may_stay)
-            || std::mem::replace(&mut self.has_told_of_refusal, true)
+        let refusal = Reason::new(Why::Refused, reason.clone());
+        if self.told_of_no_help == Some(Why::Refused)
+            || self.eviction.is_some_and(|eviction| eviction.may_stay)
         {
-            around.journal.log(LogLevel::Debug, event);
+            around.journal.log(LogLevel::Debug, format_args!("no help for {}: {reason}", self.config.name));
         } else {
-            around.journal.tell(event);
+            self.tell_of_no_help(around, &refusal);
+        }
+        self.last_refusal = Some(reason);
+    }
+
+    /// Tells the game once for each cause on end.
+    pub(super) fn tell_of_no_help(&mut self, around: &mut Surroundings<'_>, reason: &Reason) {
+        if self.told_of_no_help.replace(reason.cause) != Some(reason.cause) {
+            let (group, name, cause) = (self.id, self.config.name.clone(), reason.cause);
+            around.journal.tell(Event::NoHelp { group, name, cause, reason: reason.text.to_string() });
         }
     }
 
@@ -199,6 +191,7 @@ impl Mover {
         self.stop_waiting(around.net);
         self.history.refused(around.frames);
         around.journal.log(LogLevel::Info, format!("{site} has not taken {}: {reason}", self.config.name));
+        self.last_refusal = Some(format!("{site} has not taken it: {reason}"));
         if around.net.was_interrupted() {
             return self.history.interrupted(around.frames);
         }

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_policy::Motive;
 use fogline_protocol::{
     Epoch, LeaseId,
     control::{Open, open::Permission},
@@ -50,7 +49,12 @@ impl Mover {
     }
 
     /// Asks its own site for another worker, which needs no decision engine.
-    pub(super) fn replace(&mut self, owner: &mut dyn AnyOwner, around: &Surroundings<'_>, reason: &str) {
+    pub(super) fn replace(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        around: &Surroundings<'_>,
+        reason: &'static str,
+    ) {
         if let Some(Lease { link, placement, ticket: Some(ticket), .. }) = self.lease(owner.status().epoch) {
             self.open(
                 owner,
@@ -59,7 +63,7 @@ impl Mover {
                 Permission::Replaces(ticket.clone()),
                 ANSWER_LIMIT,
             );
-            self.reason = (Motive::Need, reason.into());
+            self.reason = super::leaving(reason);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Gets one group its leases, and moves it out, across and back.
 
 mod asking;
+mod judging;
 mod leasing;
 mod showing;
 
@@ -8,18 +9,20 @@ use std::time::{Duration, Instant};
 
 use asking::Awaited;
 use bytes::Bytes;
-use fogline_policy::{Fault, Frames, History, Motive};
+use fogline_policy::{Fault, Frames, History, Meter, Motive};
 use fogline_protocol::{
     Epoch, LeaseId,
     control::{self, Fallback, Move, Shun},
-    route,
+    limits::MAX_REASON_BYTES,
+    one_line, route,
 };
 use fogline_runner::{Cause, Frame, Notice, Route};
 use leasing::Lease;
 use showing::Show;
 
 use crate::{
-    Engine, Event, GroupConfig, GroupId, Pin, Placement,
+    Engine, Event, GroupConfig, GroupId, Pin, Placement, PlacementCause as Why,
+    cause::Reason,
     event::Journal,
     net::{LinkName, Net},
     owner::{AnyOwner, Census},
@@ -76,6 +79,17 @@ pub(crate) struct Mover {
     pub(crate) gpu_percent: Option<f32>,
     /// To its worker.
     pub(crate) link: Option<control::Link>,
+    /// What the group costs while it is in the game.
+    pub(crate) meter: Meter,
+    /// When its objects that are awake may next be counted, and how many they were.
+    awake: (Duration, usize),
+    is_needy: bool,
+    /// When the session last had a gateway.
+    connected_at: Duration,
+    /// Why it is in the game while it is, and why it went to the worker that it has.
+    staying: Reason,
+    arrival: Reason,
+    last_refusal: Option<String>,
     history: History,
     leases: Vec<Lease>,
     /// For a group that may be watched.
@@ -88,8 +102,8 @@ pub(crate) struct Mover {
     tried: Vec<Shun>,
     eviction: Option<Eviction>,
     /// Why the move that is under way was started.
-    reason: (Motive, String),
-    has_told_of_refusal: bool,
+    reason: (Motive, Reason),
+    told_of_no_help: Option<Why>,
     local_cores: f32,
     /// When this window began, and how long the screen had waited by then.
     lateness: (Duration, Duration),
@@ -97,7 +111,7 @@ pub(crate) struct Mover {
 
 impl Mover {
     pub(crate) fn new(id: GroupId, config: GroupConfig) -> Self {
-        let (history, leases, lateness) = Default::default();
+        let start = Reason::new(Why::KeepingUp, "every group starts in the game");
         Self {
             id,
             show: config.is_watchable.then(Show::new),
@@ -109,16 +123,23 @@ impl Mover {
             told_cores: 0.0,
             gpu_percent: None,
             link: None,
-            history,
-            leases,
+            meter: Meter::default(),
+            awake: (Duration::ZERO, 0),
+            is_needy: false,
+            connected_at: Duration::ZERO,
+            staying: start.clone(),
+            arrival: start.clone(),
+            last_refusal: None,
+            history: History::default(),
+            leases: Vec::new(),
             awaited: None,
             review: None,
             tried: Vec::new(),
             eviction: None,
-            reason: (Motive::Need, String::new()),
-            has_told_of_refusal: false,
+            reason: (Motive::Need, start),
+            told_of_no_help: None,
             local_cores: 0.0,
-            lateness,
+            lateness: (Duration::ZERO, Duration::ZERO),
         }
     }
 
@@ -157,7 +178,7 @@ impl Mover {
     }
 
     pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
-        let Census { objects, awake } = owner.roaming_census();
+        let (Census { objects, awake }, reason) = (owner.roaming_census(), one_line(&self.why().text));
         control::Group {
             name: self.config.name.clone(),
             kind: owner.kind().into(),
@@ -171,6 +192,8 @@ impl Mover {
             allows_peers: self.config.peer_max_speed.is_some(),
             gpu_percent: self.gpu_percent,
             allowance: self.allowance.map(|objects| objects as u32),
+            cause: self.why().cause.to_string(),
+            reason: reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].into(),
         }
     }
 
@@ -206,28 +229,37 @@ impl Mover {
         self.mind_deadline(around);
         self.watch_link(owner, frame.elapsed);
         match (self.config.pin, &self.placement) {
-            (Pin::Local, _) => self.take_back(owner, around, (Motive::Need, "it is pinned there")),
+            (Pin::Local, _) => {
+                self.take_back(owner, around, (Motive::Need, Reason::new(Why::Pinned, "it is pinned there")))
+            }
             (Pin::Remote, Placement::Local) if self.may_ask(owner, around) => {
-                self.ask(owner, around, (Motive::Need, "it is pinned there"));
+                self.ask(owner, around, (Motive::Need, Reason::new(Why::Pinned, "it is pinned there")));
             }
             (_, Placement::Local) => {}
-            (Pin::Auto, _) if !self.is_worth_a_worker && self.history.may_return(around.frames) => {
-                self.take_back(owner, around, (Motive::Choice, "it has too little planning to need a worker"))
-            }
+            (Pin::Auto, _) if !self.is_worth_a_worker && self.history.may_return(around.frames) => self
+                .take_back(
+                    owner,
+                    around,
+                    (
+                        Motive::Choice,
+                        Reason::new(Why::TooLight, "it has too little planning to need a worker"),
+                    ),
+                ),
             (_, Placement::Remote { .. }) => self.mind_worker(owner, around),
         }
         // The game's own engine takes a group back on the spot.
         self.heed(owner, around);
+        self.judge(owner, around);
     }
 
     pub(crate) fn take_back(
         &mut self,
         owner: &mut dyn AnyOwner,
         around: &Surroundings<'_>,
-        (motive, reason): (Motive, &str),
+        reason: (Motive, Reason),
     ) {
         self.stop_waiting(around.net);
-        (self.reason, self.review) = ((motive, reason.into()), None);
+        (self.reason, self.review) = (reason, None);
         owner.take_back();
     }
 
@@ -260,20 +292,20 @@ impl Mover {
             _ if status.candidate.is_some() => {}
             Some(eviction) if now >= eviction.deadline && eviction.may_stay => self.eviction = None,
             Some(eviction) if now >= eviction.deadline => {
-                self.take_back(owner, around, (Motive::Need, "its worker or gateway is shutting down"))
+                self.take_back(owner, around, leaving("its worker or gateway is shutting down"))
             }
             _ if self.placement.is_peer() && (is_late || self.eviction.is_some()) => {
                 let reason = if is_late { "the peer was late" } else { "the peer is leaving" };
                 around.scout.shun(now, self.placement.site(), Fault::Vanished, reason);
                 self.eviction = Some(Eviction::by(now));
-                self.take_back(owner, around, (Motive::Need, reason));
+                self.take_back(owner, around, leaving(reason));
             }
             Some(eviction) if may_ask => {
                 self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });
                 // Its own site first, which needs no decision engine.
                 match eviction.attempts % 2 {
                     0 => self.replace(owner, around, "its last worker is shutting down"),
-                    _ => self.ask(owner, around, (Motive::Need, "its last worker is shutting down")),
+                    _ => self.ask(owner, around, leaving("its last worker is shutting down")),
                 }
             }
             None if may_ask && is_late => self.replace(owner, around, "its last worker was late"),
@@ -305,7 +337,8 @@ impl Mover {
                         (_, Placement::Local) => self.history.taken_back(around.frames),
                         _ => {}
                     }
-                    let reason = std::mem::replace(&mut self.reason, (Motive::Need, String::new()));
+                    let reason = self.reason.clone();
+                    self.reason.0 = Motive::Need;
                     self.arrive(owner, around, to, reason, (took, fallback));
                 }
                 Notice::FellBack { cause, .. } => {
@@ -322,7 +355,7 @@ impl Mover {
                         owner,
                         around,
                         Placement::Local,
-                        (Motive::Need, cause.to_string()),
+                        (Motive::Need, Reason::new(Why::WorkerLost, cause.to_string())),
                         (Duration::ZERO, fallback),
                     );
                 }
@@ -355,7 +388,7 @@ impl Mover {
         owner: &dyn AnyOwner,
         around: &mut Surroundings<'_>,
         to: Placement,
-        (motive, reason): (Motive, String),
+        (motive, reason): (Motive, Reason),
         (took, fallback): (Duration, Fallback),
     ) {
         self.stop_waiting(around.net);
@@ -367,7 +400,7 @@ impl Mover {
                 site: to.site().into(),
                 took_ms: took.as_secs_f32() * 1e3,
                 fallback: fallback.into(),
-                reason: reason.clone(),
+                reason: reason.text.to_string(),
                 ago_ms: 0,
             };
             around.telemetry.note_move(moved, around.frames);
@@ -378,16 +411,24 @@ impl Mover {
         let is_resuming = self.placement == Placement::Local && self.history.was_forced();
         self.history.moved(around.frames, if is_resuming { Motive::Need } else { motive });
         (self.link, self.review, self.tried) = (None, None, Vec::new());
-        (self.placement, self.eviction, self.has_told_of_refusal) = (to.clone(), None, false);
+        (self.placement, self.eviction, self.told_of_no_help) = (to.clone(), None, None);
         self.lateness = (around.frames.now(), owner.status().waited);
+        (self.staying, self.arrival, self.last_refusal) = (reason.clone(), reason.clone(), None);
+        (self.meter, self.is_needy) = (Meter::default(), false);
         around.journal.tell(Event::Moved {
             group: self.id,
             name: self.config.name.clone(),
             to,
-            reason,
+            cause: reason.cause,
+            reason: reason.text.into(),
             took,
         });
     }
+}
+
+/// The reason to move away from a worker that is shutting down or late.
+fn leaving(text: &'static str) -> (Motive, Reason) {
+    (Motive::Need, Reason::new(Why::WorkerLeaving, text))
 }
 
 /// Shuns a peer that has failed. A site's other workers may yet do.

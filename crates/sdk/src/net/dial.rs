@@ -216,12 +216,12 @@ async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire
     stream.set_nodelay(true).map_err(|error| failed(&error))?;
     tls.alpn_protocols = vec![b"http/1.1".into()];
     let name = ServerName::try_from(target.name.clone()).map_err(|error| failed(&error))?;
-    let stream =
-        tokio_rustls::TlsConnector::from(Arc::new(tls)).connect(name, stream).await.map_err(|error| {
-            match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-                Some(cause @ rustls::Error::InvalidCertificate(_)) => untrusted(target, cause),
-                _ => failed(&error),
-            }
+    let stream = tokio_rustls::TlsConnector::from(Arc::new(tls))
+        .connect(name, super::tcp::NoSignalStream(stream))
+        .await
+        .map_err(|error| match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(cause @ rustls::Error::InvalidCertificate(_)) => untrusted(target, cause),
+            _ => failed(&error),
         })?;
     match websocket::connect(stream, &url, target.address).await {
         Ok(pipes) => Ok(Wire::new(None, pipes)),

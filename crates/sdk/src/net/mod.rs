@@ -7,6 +7,7 @@ mod emulation;
 mod helper;
 mod link;
 mod probing;
+mod tcp;
 mod tokens;
 mod unreported;
 

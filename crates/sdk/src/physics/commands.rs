@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fogline_protocol::limits::MAX_PENDING_COMMANDS;
+use fogline_simulation::{physics::MAX_SPEED, refused};
 
 use super::{Driver, PhysicsGroup, with_owner};
 use crate::{
@@ -20,6 +21,13 @@ impl PhysicsGroup {
         with_owner!(&mut self.driver, owner => owner.issue(command))
     }
 
+    fn push(&mut self, id: ObjectId, impulse: Vec3, point: Option<Vec3>) -> Result<(), Refused> {
+        if let Some((body, BodyKind::Dynamic)) = self.body(id).filter(|_| impulse.is_finite()) {
+            refused::vector("the velocity that an impulse gives its body", impulse / body.mass, MAX_SPEED)?;
+        }
+        self.issue(Command::Impulse { id, impulse, point })
+    }
+
     /// Adds a body. Its id can be used in commands at once. A level is a fixed body whose shape is the level.
     pub fn spawn(&mut self, body: Body) -> Result<ObjectId, Refused> {
         let id = with_owner!(&self.driver, owner => owner.next_id());
@@ -33,7 +41,7 @@ impl PhysicsGroup {
 
     /// Pushes a dynamic body at its centre of mass, in newton seconds. Other kinds ignore it.
     pub fn impulse(&mut self, id: ObjectId, impulse: impl Into<Vec3>) -> Result<(), Refused> {
-        self.issue(Command::Impulse { id, impulse: impulse.into(), point: None })
+        self.push(id, impulse.into(), None)
     }
 
     /// Pushes a dynamic body at a point in the world, which also spins it.
@@ -43,7 +51,7 @@ impl PhysicsGroup {
         impulse: impl Into<Vec3>,
         point: impl Into<Vec3>,
     ) -> Result<(), Refused> {
-        self.issue(Command::Impulse { id, impulse: impulse.into(), point: Some(point.into()) })
+        self.push(id, impulse.into(), Some(point.into()))
     }
 
     /// Pushes dynamic bodies away from `centre`: with all of `impulse` there, and none at `radius`.
@@ -72,14 +80,17 @@ impl PhysicsGroup {
     }
 
     /// Moves a kinematic body to `pose` at a steady speed, `within` this much simulated time, pushing what
-    /// is in the way. To steer one, aim a few frames ahead each frame, so that it moves evenly on any link.
+    /// is in the way. To steer one, move it in each frame, over that frame's time or a few frames ahead. It then moves
+    /// evenly at any frame rate and on any link.
     pub fn move_kinematic(
         &mut self,
         id: ObjectId,
         pose: impl Into<Pose>,
         within: Duration,
     ) -> Result<(), Refused> {
-        self.issue(Command::MoveKinematic { id, pose: pose.into(), within })
+        let cadence = with_owner!(&self.driver, parts => parts.owner_of(id).cadence());
+        let command = self.steering.command(id, pose.into(), within, cadence);
+        self.issue(command)
     }
 
     /// Switches a body between dynamic and kinematic.

@@ -4,7 +4,7 @@ mod commands;
 mod own_engine;
 
 use fogline_runner::{Parts, Split, Viewer};
-use fogline_simulation::physics::{Mirror, Scene, World};
+use fogline_simulation::physics::{Mirror, Scene, Steering, World};
 
 use crate::{
     Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,
@@ -36,6 +36,7 @@ use with_owner;
 pub struct PhysicsGroup {
     driver: Driver,
     joints_made: u64,
+    steering: Steering,
 }
 
 impl PhysicsGroup {
@@ -46,7 +47,7 @@ impl PhysicsGroup {
                 Driver::Own { owner: Parts::new(config.tick_hz, Split::Whole).into(), is_running: false }
             }
         };
-        Self { driver, joints_made: 0 }
+        Self { driver, joints_made: 0, steering: Steering::default() }
     }
 
     pub(crate) fn owner(&self) -> &dyn AnyOwner {

@@ -4,6 +4,7 @@ mod ways;
 
 use std::{
     collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
     time::{Duration, Instant},
 };
 
@@ -23,7 +24,8 @@ use prost::Message;
 use ways::Ways;
 
 use crate::{
-    AiEvent, Error, GroupId, Motion, ObjectId, PhysicsEvent, Pose, Refused, Session,
+    AiEvent, Error, GroupId, LogLevel, Motion, ObjectId, PhysicsEvent, Pose, Refused, Session,
+    event::Journal,
     group::fresh_id,
     net::{LinkName, Net},
 };
@@ -133,8 +135,33 @@ impl Watch {
         self.ways.hear(outlook);
     }
 
+    /// Does some of the watch's work. After a panic in it, the watch drops what it has and starts again.
+    fn guard(&mut self, net: &mut Net, journal: &mut Journal, job: impl FnOnce(&mut Self, &mut Net)) {
+        if catch_unwind(AssertUnwindSafe(|| job(self, net))).is_err() {
+            (self.kind, self.began) = (None, Instant::now());
+            self.ways.release(net);
+            journal.log(
+                LogLevel::Error,
+                "the SDK has crashed in showing a watched group, and will ask for it afresh",
+            );
+        }
+    }
+
+    pub(crate) fn receive(
+        &mut self,
+        net: &mut Net,
+        journal: &mut Journal,
+        (at, lease, packet): (Instant, LeaseId, Bytes),
+    ) {
+        self.guard(net, journal, |watch, _| watch.read(at, lease, packet));
+    }
+
+    pub(crate) fn frame(&mut self, net: &mut Net, journal: &mut Journal, elapsed: Duration) {
+        self.guard(net, journal, |watch, net| watch.advance(net, elapsed));
+    }
+
     /// A stream that breaks the protocol falls silent, and is then asked for afresh.
-    pub(crate) fn receive(&mut self, at: Instant, lease: LeaseId, packet: Bytes) {
+    fn read(&mut self, at: Instant, lease: LeaseId, packet: Bytes) {
         let Some(answer) = packet.strip_prefix(&[0]) else {
             return self
                 .kind
@@ -154,7 +181,7 @@ impl Watch {
         self.ways.learn(at, lease, authorities);
     }
 
-    pub(crate) fn frame(&mut self, net: &mut Net, elapsed: Duration) {
+    fn advance(&mut self, net: &mut Net, elapsed: Duration) {
         let now = Instant::now();
         let first = self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.heard_any()));
         let heard = self.heard().or(first.filter(|_| now < self.began + FIRST_SYNC));
@@ -212,5 +239,25 @@ impl Session {
     /// The same, for its events.
     pub fn watched_mut(&mut self, id: WatchId) -> Result<&mut Watch, Error> {
         self.watches.get_mut(&id).ok_or(Error::UnknownWatch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Access, Config};
+
+    #[test]
+    fn a_panic_in_a_watch_reaches_the_log_and_not_the_game() -> Result<(), Error> {
+        let mut session = Session::start(Config::new(Access::offline()))?;
+        let id = session.watch("owner.key")?;
+        let (lines, logged) = std::sync::mpsc::channel();
+        let logger = Box::new(move |level, _: &str| _ = lines.send(level));
+        let mut journal = Journal { logger: Some(logger), ..Journal::default() };
+        let watch = session.watches.get_mut(&id).ok_or(Error::UnknownWatch)?;
+        watch.kind = Some(Kind::Physics(Watcher::new(60)));
+        watch.guard(&mut session.net, &mut journal, |_, _| panic!("a packet that the decoder cannot take"));
+        assert!(watch.kind.is_none() && logged.try_recv() == Ok(LogLevel::Error));
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
-use fogline_protocol::{Guess, Malformed, Motion, ObjectId, Pose, limits::MAX_OBJECTS};
+use fogline_protocol::{Guess, Malformed, Motion, ObjectId, Outcome, Pose, limits::MAX_OBJECTS};
 use glam::Vec3;
 
 use super::{
@@ -240,15 +240,24 @@ impl Description for Brief {
         Blueprint::new(body.tag(tag)).ok().map(Into::into)
     }
 
-    fn guess(&self, command: &Command, sight: &crate::Sight<'_>) -> Vec<Guess> {
-        let guess = match *command {
+    fn subject(command: &Command) -> Option<ObjectId> {
+        match *command {
+            Command::Add(id, _) | Command::Remove(id) | Command::Teleport(id, _) => Some(id),
+            _ => None,
+        }
+    }
+
+    fn guess(&self, commands: &[&Command], sight: &crate::Sight<'_, Self>) -> Vec<(usize, Guess)> {
+        let guess = |command: &Command| match *command {
             Command::Add(id, member) if !member.is_shadow => Some(Guess::at(id, member.position.into())),
+            Command::Remove(id) => Some(Guess::only(id, Outcome::Vanishes)),
             Command::Teleport(id, position) => {
-                (sight.motion)(id).map(|shown| Guess::at(id, Pose { position, ..shown.pose }))
+                let rotation = (sight.motion)(id).unwrap_or_default().pose.rotation;
+                Some(Guess::at(id, Pose { position, rotation }))
             }
             _ => None,
         };
-        guess.into_iter().collect()
+        commands.iter().enumerate().filter_map(|(index, command)| Some((index, guess(command)?))).collect()
     }
 
     fn could_have(&self, event: &Event) -> bool {

@@ -19,6 +19,8 @@ const STALE_SHARE: f32 = 0.25;
 const OVERRUN: f32 = 1.2;
 /// How wide an agent takes a corner to its right and to its left, in radii. It makes two lanes of a two-way crowd.
 const BERTHS: [f32; 2] = [0.25, 3.0];
+/// How far from a corner an agent passes where it cannot take it wide, in metres along each axis.
+const CORNER_SIDE: f32 = 0.02;
 
 /// One agent, with all that it needs to think.
 pub(super) struct Mind<'a> {
@@ -173,14 +175,16 @@ impl Mind<'_> {
         let turn = inward.perp_dot(onward);
         let outward = (inward + onward.normalize_or_zero()).perp().normalize_or(inward) * -turn.signum();
         let berth = outward * walker.radius * BERTHS[usize::from(turn < 0.0)];
+        // Near a corner that has no room round it, any side of it that sees the way on will do.
+        let sides =
+            [Vec2::ONE, Vec2::ONE.perp(), -Vec2::ONE, -Vec2::ONE.perp()].map(|side| side * CORNER_SIDE);
+        let is_near = walker.aim.distance(walker.spot.at) < walker.radius;
+        let offsets = [berth, berth / 2.0].into_iter().chain(sides.into_iter().filter(|_| is_near));
         // Only from where it will see the way on, or it would stand there for good.
-        let is_open =
-            |wide: &Vec2| self.mesh.sees_by(walker.spot, field.waypoint(*wide, next.height_mm), after);
-        walker.aim = [berth, berth / 2.0]
-            .map(|berth| walker.aim + berth)
-            .into_iter()
-            .find(is_open)
-            .unwrap_or(walker.aim);
+        let wide = offsets
+            .map(|offset| field.viewpoint(walker.aim + offset, next.height_mm))
+            .find(|wide| self.mesh.sees_by(walker.spot, *wide, after));
+        walker.aim = wide.map_or(walker.aim, |wide| field.place(wide));
     }
 
     /// It is at the end of its route, or as near as the throng there lets it.

@@ -101,6 +101,7 @@ pub struct Surface {
 pub struct NavMesh(Arc<Inner>);
 
 struct Inner {
+    suspicion: Option<&'static str>,
     hash: AssetHash,
     bytes: Bytes,
     field: Arc<Field>,
@@ -110,18 +111,35 @@ struct Inner {
 
 impl NavMesh {
     fn new(field: Field, bytes: Option<Bytes>) -> Self {
+        Self::with_suspicion(field, bytes, None)
+    }
+
+    fn with_suspicion(field: Field, bytes: Option<Bytes>, suspicion: Option<&'static str>) -> Self {
         let bytes = bytes.unwrap_or_else(|| field.encode().into());
         Self(Arc::new(Inner {
             hash: AssetHash::of(&bytes),
             bytes,
             field: field.into(),
             meshes: Mutex::default(),
+            suspicion,
         }))
     }
 
     /// Finds the walkable ground of a level: its slopes, its steps and each of its floors.
     pub fn bake(level: &Level, settings: &BakeSettings) -> Result<Self, NavMeshError> {
-        Ok(Self::new(Field::bake(&level.triangles().collect::<Vec<_>>(), settings)?, None))
+        let triangles: Vec<_> = level.triangles().collect();
+        match (Field::bake(&triangles, settings), crate::units::suspicion(&triangles)) {
+            (Ok(field), suspicion) => Ok(Self::with_suspicion(field, None, suspicion)),
+            (Err(NavMeshError::NoGround(why)), Some(advice)) => {
+                Err(NavMeshError::NoGround(format!("{why}; {advice}")))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// The [advice](Level::suspicion) for the level that this was baked from.
+    pub fn suspicion(&self) -> Option<&'static str> {
+        self.0.suspicion
     }
 
     /// Reads a Moving AI grid map. Cell (x, y) is the 1 m square whose centre is (x + 0.5, 0, y + 0.5).

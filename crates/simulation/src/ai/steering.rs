@@ -44,6 +44,8 @@ pub(super) struct Stride {
     pub(super) rank: u32,
     /// Whether it is up against others, and none outranks it.
     pub(super) has_right_of_way: bool,
+    /// Whether it is up against one who is going the other way.
+    pub(super) is_opposed: bool,
     /// How many it has come up against who are already where it is going.
     pub(super) supports: u32,
 }
@@ -149,6 +151,8 @@ pub(super) fn stride(throng: &Throng, place: usize, found: &mut Found, mesh: &Me
             return shove += towards * gap / cushion;
         }
         stride.supports += u32::from(is_support && gap < 0.25 * both);
+        stride.is_opposed |=
+            gap < 0.1 * both && own.wanted.dot(towards) > 0.0 && own.wanted.dot(other.wanted) < 0.0;
         if other.rank > own.rank && gap < -2.0 * TOLERANCE && other.wanted.dot(towards) < 0.0 {
             retreat = retreat.filter(|(rank, _)| *rank > other.rank).or(Some((other.rank, other.wanted)));
         }

@@ -6,14 +6,14 @@ use fogline_protocol::{Motion, Pose};
 use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 
-use super::Shape;
+use super::{Shape, shape::Core};
 use crate::{
     Refused,
     refused::{self, MAX_METRES, number, unless, vector},
 };
 
 /// In metres or radians a second.
-pub(super) const MAX_SPEED: f32 = 1e5;
+pub const MAX_SPEED: f32 = 1e5;
 pub(super) const DYNAMIC_LEVEL: &str = "a level has no inside, so its body must be static or kinematic";
 
 /// What moves a body.
@@ -169,6 +169,7 @@ pub struct Blueprint {
     body: Body,
     pub(super) solid: SharedShape,
     pub(super) reach: f32,
+    pub(super) core: Core,
 }
 
 impl Blueprint {
@@ -177,7 +178,12 @@ impl Blueprint {
         body.check()?;
         let solid = body.shape.solid()?;
         let bounds = solid.compute_local_aabb();
-        Ok(Self { body, reach: bounds.mins.abs().max(bounds.maxs.abs()).length(), solid })
+        Ok(Self {
+            body,
+            reach: bounds.mins.abs().max(bounds.maxs.abs()).length(),
+            core: Core::of(&solid),
+            solid,
+        })
     }
 
     /// No part of it is further than this from its origin.
@@ -190,7 +196,7 @@ impl Blueprint {
     pub fn copy(&self, kind: BodyKind, motion: Motion, tag: u64, asleep: bool) -> Result<Self, Refused> {
         let body = Body { kind, motion, tag, asleep, ..self.body.clone() };
         body.check()?;
-        Ok(Self { body, solid: self.solid.clone(), reach: self.reach })
+        Ok(Self { body, solid: self.solid.clone(), reach: self.reach, core: self.core })
     }
 }
 

@@ -12,13 +12,13 @@ use fogline_protocol::{
 };
 use prost::Message;
 
-use super::{BodyKind, Command, Scene, wire};
-use crate::{Assets, Description, Level};
+use super::{BodyKind, Command, Scene, scene::Entry, wire};
+use crate::{Assets, Description, Level, refused::MAX_MOVE_SECONDS};
 
 const FORMAT_VERSION: u32 = 1;
 
-/// `state` gives each body's motion and, if it knows, the time left of its kinematic move.
-pub(super) fn write(scene: &Scene, state: impl Fn(ObjectId) -> (Motion, Option<Duration>)) -> Bytes {
+/// `state` gives each body's motion and the time left of its kinematic move.
+pub(super) fn write(scene: &Scene, state: impl Fn(&Entry) -> (Motion, Duration)) -> Bytes {
     let mut checkpoint = message::Checkpoint {
         version: FORMAT_VERSION,
         gravity: wire::put_vector(scene.gravity),
@@ -26,15 +26,15 @@ pub(super) fn write(scene: &Scene, state: impl Fn(ObjectId) -> (Motion, Option<D
         joints: scene.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
         ..Default::default()
     };
-    let mut builds = HashMap::new();
+    let (mut builds, longest_move) = (HashMap::new(), Duration::from_secs_f32(MAX_MOVE_SECONDS));
     for entry in scene.entries() {
         let build = wire::put_build(&entry.body);
         let shared = *builds.entry(build.encode_to_vec()).or_insert_with(|| {
             checkpoint.builds.push(build);
             checkpoint.builds.len() as u32 - 1
         });
-        let (motion, left) = state(entry.id);
-        let target = entry.target.map(|(pose, within)| wire::put_target((pose, left.unwrap_or(within))));
+        let (motion, left) = state(entry);
+        let target = entry.target.map(|(pose, _)| wire::put_target((pose, left.min(longest_move))));
         let mut body =
             wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
         let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use fogline_protocol::{ObjectId, Pose};
 use glam::Vec3;
 
-use super::{Blueprint, BodyKind, Joint, JointId, Layers};
+use super::{Blueprint, BodyKind, Joint, JointId, Layers, Timing};
 
 /// A change to a physics group. Each matches a method of the SDK's `PhysicsGroup`, which says more.
 #[derive(Debug, Clone)]
@@ -36,6 +36,9 @@ pub enum Command {
     SetGravity { gravity: Vec3 },
     /// Chooses which contacts are events.
     ReportContacts { filter: ContactFilter },
+    /// A `MoveKinematic` that is one of a series. A game's own engine gets it as that.
+    #[doc(hidden)]
+    Steer { id: ObjectId, pose: Pose, within: Duration, timing: Timing },
     /// Adds the shadow of a body that is in another part of the group.
     #[doc(hidden)]
     Shadow { id: ObjectId, body: Arc<Blueprint> },

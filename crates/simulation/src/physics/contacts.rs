@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use fogline_protocol::ObjectId;
 use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
 
-use super::{Contact, ContactFilter, Event, Layers};
+use super::{Contact, ContactFilter, Event, Layers, origin::Origin};
 
 /// The strongest are kept. More than this is noise to a game, and would crowd poses off the link.
 const MAX_EVENTS_PER_STEP: usize = 256;
@@ -65,7 +65,12 @@ impl Contacts {
     }
 
     /// Ends a step, and reports its blows.
-    pub(super) fn collect(&mut self, world: &PhysicsWorld, filter: ContactFilter, events: &mut Vec<Event>) {
+    pub(super) fn collect(
+        &mut self,
+        world: &PhysicsWorld,
+        (filter, origin): (ContactFilter, Origin),
+        events: &mut Vec<Event>,
+    ) {
         if filter.layers == Layers::NONE {
             return;
         }
@@ -82,7 +87,7 @@ impl Contacts {
             return;
         }
         self.quiet.retain(|&(a, b), settling| {
-            let Some(pair) = world.narrow_phase.contact_pair(a, b) else { return false };
+            let Some(pair) = find_pair(world, a, b) else { return false };
             if !is_awake(pair) {
                 return true;
             }
@@ -95,7 +100,9 @@ impl Contacts {
         let struck = blows.into_iter().filter(|(_, blow)| blow.impulse >= filter.min_impulse);
         let mut found: Vec<_> = struck
             .filter_map(|(key, blow)| {
-                blow.first.map(|first| (key, Contact { impulse: blow.impulse, ..first }))
+                blow.first.map(|first| {
+                    (key, Contact { impulse: blow.impulse, point: first.point + origin.0, ..first })
+                })
             })
             .collect();
         self.quiet.extend(found.iter().map(|(key, _)| (*key, 0)));
@@ -103,6 +110,12 @@ impl Contacts {
         events
             .extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(|(_, contact)| Event::Contact(contact)));
     }
+}
+
+/// Rapier searches all the pairs of the first collider that it is given, so that should not be a floor.
+fn find_pair(world: &PhysicsWorld, a: ColliderHandle, b: ColliderHandle) -> Option<&ContactPair> {
+    let is_dynamic = world.colliders.get(a)?.parent().is_some_and(|body| world.bodies[body].is_dynamic());
+    if is_dynamic { world.narrow_phase.contact_pair(a, b) } else { world.narrow_phase.contact_pair(b, a) }
 }
 
 fn contact(pair: &ContactPair, colliders: [&Collider; 2], impulse: f32) -> Option<Contact> {

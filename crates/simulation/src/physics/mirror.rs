@@ -10,10 +10,12 @@ use fogline_protocol::{Malformed, Motion, ObjectId};
 use glam::Vec3;
 
 use super::{
-    Body, BodyKind, Command, Event, Joint, JointId, Scene,
+    Body, BodyKind, Command, ContactFilter, Event, Joint, JointId, Scene,
     body::{bounded, check_motion},
     checkpoint,
     command::blast,
+    path::time_left,
+    scene::Entry,
 };
 use crate::{Assets, Description, Effect, Level, Refused, Roll, Simulation};
 
@@ -21,7 +23,7 @@ use crate::{Assets, Description, Effect, Level, Refused, Roll, Simulation};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Order {
-    /// Build this world, and step it from now on.
+    /// Build this world, and step it from now on. Its contact filter and unfinished moves follow as `Apply`.
     Resume(Snapshot),
     /// Make this change before the next step.
     Apply(Command),
@@ -88,6 +90,9 @@ impl Mirror {
                     self.orders.push_back(Order::Apply(command.clone()));
                 }
             }
+            Command::Steer { id, pose, within, .. } => {
+                self.orders.push_back(Order::Apply(Command::MoveKinematic { id, pose, within }));
+            }
             _ => self.orders.push_back(Order::Apply(command.clone())),
         }
     }
@@ -107,9 +112,12 @@ impl Simulation for Mirror {
         let snapshot = Snapshot { gravity: scene.gravity, bodies: bodies.collect(), joints };
         let moves = scene.entries().filter_map(|entry| {
             let (pose, within) = entry.target.filter(|(pose, _)| *pose != motions[&entry.id].pose)?;
+            let within = time_left(motions[&entry.id], pose, within);
             Some(Order::Apply(Command::MoveKinematic { id: entry.id, pose, within }))
         });
-        let orders = [Order::Resume(snapshot)].into_iter().chain(moves).collect();
+        let filter = Some(scene.contacts).filter(|filter| *filter != ContactFilter::default());
+        let report = filter.map(|filter| Order::Apply(Command::ReportContacts { filter }));
+        let orders = [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).collect();
         Self { scene, motions, orders }
     }
 
@@ -120,7 +128,14 @@ impl Simulation for Mirror {
 
     /// Until the engine has taken every order, its motions lack commands that the scene has.
     fn checkpoint(&self) -> Option<Bytes> {
-        self.orders.is_empty().then(|| checkpoint::write(&self.scene, |id| (self.motions[&id], None)))
+        let state = |entry: &Entry| {
+            let motion = self.motions[&entry.id];
+            (
+                motion,
+                entry.target.map(|(target, within)| time_left(motion, target, within)).unwrap_or_default(),
+            )
+        };
+        self.orders.is_empty().then(|| checkpoint::write(&self.scene, state))
     }
 
     fn description(&self) -> &Scene {

@@ -5,20 +5,29 @@
 mod body;
 mod checkpoint;
 mod command;
+mod constraints;
 mod contacts;
 mod ground;
 mod guess;
 mod joint;
 mod load;
 mod mirror;
+pub(crate) mod origin;
+mod path;
 mod query;
 mod scene;
+mod seams;
 mod shape;
+mod sleepers;
+mod spin;
+mod steering;
 mod surface;
+mod tunnelling;
+mod waking;
 pub mod wire;
 mod world;
 
-pub use body::{Blueprint, Body, BodyKind, Layers, check_motion};
+pub use body::{Blueprint, Body, BodyKind, Layers, MAX_SPEED, check_motion};
 pub use command::{Command, Contact, ContactFilter, Event, blast};
 use fogline_protocol::Pose;
 pub use ground::{Ground, Pace, Stance};
@@ -27,6 +36,7 @@ pub use mirror::{Mirror, Order, Snapshot};
 pub use query::{Hit, Ray, cast_ray};
 pub use scene::Scene;
 pub use shape::Shape;
+pub use steering::{Cadence, Steering, Timing};
 pub use world::World;
 
 fn to_rapier(pose: Pose) -> rapier3d::math::Pose {

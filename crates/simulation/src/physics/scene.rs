@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_protocol::{AssetHash, Guess, Malformed, ObjectId, Pose, limits::MAX_GROUP_ASSET_BYTES};
+use fogline_protocol::{AssetHash, Guess, Malformed, Motion, ObjectId, Pose, limits::MAX_GROUP_ASSET_BYTES};
 use glam::Vec3;
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     wire,
 };
 use crate::{
-    Asset, Assets, Description, Divisible, Level, Reach, Refused, Roll, Sight,
+    Asset, Assets, Description, Disturbance, Divisible, Level, Reach, Refused, Roll, Sight,
     refused::{self, MAX_METRES, MAX_MOVE_SECONDS, count, number, unless, vector},
     slots::Slots,
 };
@@ -25,6 +25,7 @@ const MAX_JOINTS: usize = 200_000;
 /// With the limits on bodies and joints, this keeps a checkpoint within one message.
 const MAX_POINTS: usize = 4_000_000;
 const MAX_IMPULSE: f32 = 1e12;
+const MAX_TIMING_SECONDS: f32 = 60.0;
 
 #[derive(Debug, Clone)]
 pub(super) struct Entry {
@@ -35,11 +36,27 @@ pub(super) struct Entry {
     pub(super) target: Option<(Pose, Duration)>,
     pub(super) joints: Vec<JointId>,
     pub(super) is_shadow: bool,
+    /// How many bodies were spawned before it.
+    pub(super) serial: u64,
+}
+
+impl Entry {
+    pub(super) fn collides_with(&self, other: &Self) -> bool {
+        self.id != other.id
+            && self.body.layers.intersects(other.body.collides_with)
+            && other.body.layers.intersects(self.body.collides_with)
+    }
+
+    /// At rest where it was last sent, or else spawned. A shadow is never on screen, so this is all that is known of it.
+    pub(super) fn cast(&self) -> Motion {
+        Motion::at_rest(self.target.map_or(self.body.motion.pose, |(pose, _)| pose))
+    }
 }
 
 #[derive(Debug, Clone)]
 pub struct Scene {
     entries: Slots<Entry>,
+    pub(super) spawned: u64,
     points: usize,
     /// With the number of bodies that use each.
     levels: HashMap<AssetHash, (Level, usize)>,
@@ -52,6 +69,7 @@ impl Default for Scene {
     fn default() -> Self {
         Self {
             entries: Slots::default(),
+            spawned: 0,
             points: 0,
             levels: HashMap::new(),
             joints: BTreeMap::new(),
@@ -83,7 +101,7 @@ impl Scene {
         self.entries.get(id)
     }
 
-    fn is_dynamic(&self, id: ObjectId) -> bool {
+    pub(super) fn is_dynamic(&self, id: ObjectId) -> bool {
         self.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Dynamic)
     }
 
@@ -111,8 +129,9 @@ impl Scene {
 
     fn spawn(&mut self, id: ObjectId, body: &Arc<Blueprint>, is_shadow: bool) {
         let kind = if is_shadow && body.kind == BodyKind::Dynamic { BodyKind::Kinematic } else { body.kind };
-        self.entries
-            .insert(id, Entry { id, body: body.clone(), kind, target: None, joints: Vec::new(), is_shadow });
+        let (target, joints, serial) = (None, Vec::new(), self.spawned);
+        self.entries.insert(id, Entry { id, body: body.clone(), kind, target, joints, is_shadow, serial });
+        self.spawned += 1;
         self.points += body.shape.points();
         if let Some(level) = body.shape.level() {
             self.levels.entry(level.hash()).or_insert_with(|| (level.clone(), 0)).1 += 1;
@@ -175,6 +194,11 @@ impl Description for Scene {
                 number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
                 refused::pose(pose)
             }
+            Command::Steer { id, pose, within, timing } => {
+                let longest = timing.duration.max(timing.overlap).max(timing.wait);
+                number("a move's timing in seconds", longest.as_secs_f32(), 0.0..=MAX_TIMING_SECONDS)?;
+                self.check(&Command::MoveKinematic { id, pose, within })
+            }
             Command::SetKind { id, kind } => {
                 let entry = self.entry(id)?;
                 let can_switch = entry.kind != BodyKind::Static && kind != BodyKind::Static;
@@ -216,7 +240,7 @@ impl Description for Scene {
                 return Some(Roll::Removed(id));
             }
             Command::Teleport { id, .. } => self.change(id, |entry| entry.target = None),
-            Command::MoveKinematic { id, pose, within } => {
+            Command::MoveKinematic { id, pose, within } | Command::Steer { id, pose, within, .. } => {
                 self.change(id, |entry| entry.target = Some((pose, within)));
             }
             Command::SetKind { id, kind } => {
@@ -259,7 +283,11 @@ impl Description for Scene {
     fn placed(command: &Command) -> Vec<ObjectId> {
         match *command {
             Command::Spawn { id, .. } | Command::Shadow { id, .. } | Command::Teleport { id, .. } => vec![id],
-            Command::MoveKinematic { id, within, .. } if within.is_zero() => vec![id],
+            Command::MoveKinematic { id, within, .. } | Command::Steer { id, within, .. }
+                if within.is_zero() =>
+            {
+                vec![id]
+            }
             Command::Cast { ref poses, .. } => poses.iter().map(|(id, _)| *id).collect(),
             _ => Vec::new(),
         }
@@ -277,8 +305,40 @@ impl Description for Scene {
         self.entry(id).ok().map(|entry| entry.body.clone())
     }
 
-    fn guess(&self, command: &Command, sight: &Sight<'_>) -> Vec<Guess> {
-        self.guesses(command, sight)
+    fn subject(command: &Command) -> Option<ObjectId> {
+        match *command {
+            Command::Spawn { id, .. }
+            | Command::Remove { id }
+            | Command::Impulse { id, .. }
+            | Command::SetVelocity { id, .. }
+            | Command::Teleport { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
+    fn guess(&self, commands: &[&Command], sight: &Sight<'_, Self>) -> Vec<(usize, Guess)> {
+        self.guesses(commands, sight)
+    }
+
+    fn constrain(
+        &self,
+        doubtful: &[ObjectId],
+        motion: &dyn Fn(ObjectId) -> Option<Motion>,
+        max_queries: usize,
+    ) -> Vec<(ObjectId, Vec3)> {
+        self.project(doubtful, motion, max_queries)
+    }
+
+    fn disturbs(&self, command: &Command, shown: &dyn Fn(ObjectId) -> Option<Motion>) -> Vec<Disturbance> {
+        self.disturbances(command, shown)
+    }
+
+    fn may_have_woken(
+        &self,
+        disturbances: &[Disturbance],
+        motion: &dyn Fn(ObjectId) -> Motion,
+    ) -> Vec<ObjectId> {
+        self.woken(disturbances, motion)
     }
 
     fn could_have(&self, event: &Event) -> bool {
@@ -323,6 +383,7 @@ impl Divisible for Scene {
             | Command::Teleport { id, .. }
             | Command::SetVelocity { id, .. }
             | Command::MoveKinematic { id, .. }
+            | Command::Steer { id, .. }
             | Command::SetKind { id, .. } => Reach::Object(id),
             // Were it in both parts, each body would hang from the other's shadow, and neither could move.
             Command::Join { joint: Joint { bodies, .. }, .. } => {

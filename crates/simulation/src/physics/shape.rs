@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fogline_protocol::Pose;
 use glam::Vec3;
-use rapier3d::parry::shape::SharedShape;
+use rapier3d::parry::shape::{ConvexPolyhedron, SharedShape, TypedShape};
 
 use super::to_rapier;
 use crate::{
@@ -146,4 +146,40 @@ fn hull(points: &[Vec3]) -> Result<SharedShape, Refused> {
     let normal = along.cross(furthest(&|offset| along.cross(offset).length())).normalize_or_zero();
     unless(normal.dot(furthest(&|offset| normal.dot(offset).abs())).abs() >= *SIZES.start(), FLAT)?;
     SharedShape::convex_hull(points).ok_or(Refused::Invalid(FLAT))
+}
+
+/// The outward normal and one corner of each face.
+pub(super) fn hull_faces(hull: &ConvexPolyhedron) -> impl Iterator<Item = (Vec3, Vec3)> {
+    hull.faces().iter().map(|face| {
+        let corner = hull.vertices_adj_to_face()[face.first_vertex_or_edge as usize];
+        (face.normal, hull.points()[corner as usize])
+    })
+}
+
+/// A ball that is inside a shape, in the shape's own space. No surface can rightly pass through its centre.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Core {
+    pub(super) centre: Vec3,
+    pub(super) radius: f32,
+}
+
+impl Core {
+    pub(super) fn of(solid: &SharedShape) -> Self {
+        match solid.as_typed_shape() {
+            TypedShape::TriMesh(_) => Self::default(),
+            TypedShape::ConvexPolyhedron(hull) => {
+                let centre = solid.mass_properties(1.0).local_com;
+                let depths = hull_faces(hull).map(|(normal, corner)| (corner - centre).dot(normal));
+                Self { centre, radius: depths.fold(f32::MAX, f32::min).max(0.0) }
+            }
+            TypedShape::Compound(compound) => {
+                let cores = compound.shapes().iter().map(|(pose, part)| {
+                    let core = Self::of(part);
+                    Self { centre: pose.transform_point(core.centre), ..core }
+                });
+                cores.max_by(|a, b| a.radius.total_cmp(&b.radius)).unwrap_or_default()
+            }
+            _ => Self { centre: Vec3::ZERO, radius: solid.ccd_thickness() },
+        }
+    }
 }

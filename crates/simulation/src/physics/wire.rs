@@ -18,7 +18,7 @@ use prost::Message;
 
 use super::{
     Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event, Joint, JointId, JointKind, Layers,
-    Shape,
+    Shape, Timing,
 };
 use crate::{Assets, Level};
 
@@ -46,6 +46,18 @@ fn pose(pose: Option<wire::Pose>) -> Result<Pose, Malformed> {
 
 pub(super) fn put_target((pose, within): (Pose, Duration)) -> wire::Target {
     wire::Target { pose: put_pose(pose), within_us: within.as_micros() as u64 }
+}
+
+fn put_timing(Timing { duration, overlap, wait }: Timing) -> wire::Timing {
+    let [duration_us, overlap_us, wait_us] = [duration, overlap, wait].map(|time| time.as_micros() as u32);
+    wire::Timing { duration_us, overlap_us, wait_us }
+}
+
+fn steer(id: ObjectId, target: wire::Target, timing: wire::Timing) -> Result<Command, Malformed> {
+    let [duration, overlap, wait] =
+        [timing.duration_us, timing.overlap_us, timing.wait_us].map(|us| Duration::from_micros(us.into()));
+    let (pose, within) = (pose(target.pose)?, Duration::from_micros(target.within_us));
+    Ok(Command::Steer { id, pose, within, timing: Timing { duration, overlap, wait } })
 }
 
 pub(super) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Malformed> {
@@ -281,6 +293,12 @@ pub(super) fn encode_command(command: &Command) -> Bytes {
         Command::MoveKinematic { id, pose, within } => Action::MoveKinematic(command::MoveKinematic {
             id: id.to_bits(),
             target: Some(put_target((pose, within))),
+            timing: None,
+        }),
+        Command::Steer { id, pose, within, timing } => Action::MoveKinematic(command::MoveKinematic {
+            id: id.to_bits(),
+            target: Some(put_target((pose, within))),
+            timing: Some(put_timing(timing)),
         }),
         Command::SetKind { id, kind } => {
             Action::SetKind(command::SetKind { id: id.to_bits(), kind: put_kind(kind) })
@@ -313,6 +331,9 @@ pub(super) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Com
             Command::SetVelocity { id: id(set.id), linear: vector(set.linear), angular: vector(set.angular) }
         }
         Action::Teleport(jump) => Command::Teleport { id: id(jump.id), pose: pose(jump.pose)? },
+        Action::MoveKinematic(command::MoveKinematic { id: bits, target, timing: Some(timing) }) => {
+            steer(id(bits), target.unwrap_or_default(), timing)?
+        }
         Action::MoveKinematic(go) => move_to(id(go.id), go.target.unwrap_or_default())?,
         Action::SetKind(set) => Command::SetKind { id: id(set.id), kind: kind(set.kind)? },
         Action::Join(joint) => join(joint)?,

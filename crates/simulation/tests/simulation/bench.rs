@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fogline_protocol::{Motion, ObjectId};
 use fogline_simulation::{
-    Asset, Assets, Description, Refused, Simulation,
+    Asset, Assets, Description, Level, Refused, Simulation,
     physics::{Blueprint, Body, Command, Event, Joint, JointId, Scene, Shape, World},
 };
 
@@ -16,8 +16,12 @@ pub struct Bench {
 
 impl Bench {
     pub fn empty() -> Self {
+        Self::at_rate(60)
+    }
+
+    pub fn at_rate(tick_hz: u32) -> Self {
         Self {
-            world: World::resume(Scene::default(), &|_| Motion::default(), 60),
+            world: World::resume(Scene::default(), &|_| Motion::default(), tick_hz),
             events: Vec::new(),
             next: 0,
         }
@@ -75,6 +79,10 @@ impl Bench {
         self.motion(id).pose.position
     }
 
+    pub fn awake(&self) -> impl Iterator<Item = ObjectId> {
+        self.world.description().objects().filter(|id| !self.motion(*id).is_at_rest())
+    }
+
     /// A second world, loaded from this one's checkpoint.
     pub fn copy(&self) -> Self {
         let levels: Assets<_> =
@@ -86,6 +94,19 @@ impl Bench {
 
 pub fn cube(at: [f32; 3]) -> Body {
     Body::dynamic(Shape::cube(1.0)).at(at)
+}
+
+/// Flat ground of 1 m squares, over `range` along X and Z. `sides` says whether each row of them faces up, and down.
+pub fn tiled_level(range: std::ops::Range<i16>, sides: impl Fn(i16) -> [bool; 2]) -> Level {
+    let (mut vertices, mut triangles) = (Vec::new(), Vec::new());
+    for (x, z) in range.clone().flat_map(|x| range.clone().map(move |z| (x, z))) {
+        let (first, [up, down]) = (vertices.len() as u32, sides(x));
+        vertices.extend([[0, 0], [0, 1], [1, 1], [1, 0]].map(|[a, b]| [(x + a).into(), 0.0, (z + b).into()]));
+        let faces = [([0, 1, 2], up), ([0, 2, 3], up), ([0, 3, 2], down), ([0, 2, 1], down)];
+        triangles
+            .extend(faces.into_iter().filter(|face| face.1).map(|face| face.0.map(|corner| first + corner)));
+    }
+    Level::new(&vertices, &triangles).unwrap()
 }
 
 pub fn tetrahedron() -> Shape {

@@ -77,3 +77,44 @@ fn a_level_keeps_its_hash_over_the_wire() {
     assert_eq!(Level::decode(level.bytes().clone()).unwrap().hash(), level.hash());
     assert_ne!(Level::from_obj(CLEAN.replace("0.5", "0.6").as_bytes()).unwrap().hash(), level.hash());
 }
+
+#[test]
+fn a_concave_face_is_covered_exactly_from_whichever_corner_it_starts() {
+    let u_shape = [[0, 0], [0, 4], [1, 4], [1, 1], [3, 1], [3, 4], [4, 4], [4, 0]];
+    for (start, is_reversed, is_wall) in
+        (0..8).flat_map(|at| [(at, false, false), (at, true, false), (at, false, true)])
+    {
+        let vertex =
+            |[a, b]: [i32; 2]| if is_wall { format!("v {a} {b} 2\n") } else { format!("v {a} 2 {b}\n") };
+        let corner = |at: usize| (if is_reversed { 8 + start - at } else { start + at } % 8 + 1).to_string();
+        let file = u_shape.map(vertex).concat() + "f " + &(0..8).map(corner).collect::<Vec<_>>().join(" ");
+        let level = Level::from_obj(file.as_bytes()).unwrap();
+        let areas: Vec<_> = level.triangles().map(|[a, b, c]| (b - a).cross(c - a) / 2.0).collect();
+        assert_eq!(areas.iter().map(|area| area.length()).sum::<f32>(), 10.0, "{file}");
+        assert!(is_wall || areas.iter().all(|area| (area.y < 0.0) == is_reversed), "{file}");
+    }
+}
+
+#[test]
+fn a_level_in_centimetres_or_with_z_up_is_suspected_of_that() {
+    let room = |scale: f32, is_z_up: bool| {
+        let floor = [
+            [0.0, 0.0, 0.0],
+            [0.0, 0.0, 12.0],
+            [9.0, 0.0, 12.0],
+            [9.0, 0.0, 0.0],
+            [0.0, 3.0, 0.0],
+            [0.0, 3.0, 12.0],
+        ];
+        let vertices =
+            floor.map(|[x, y, z]| if is_z_up { [x, -z, y] } else { [x, y, z] }.map(|part| part * scale));
+        Level::new(&vertices, &[[0, 1, 2], [0, 2, 3], [0, 4, 5], [0, 5, 1]]).unwrap()
+    };
+    let says = |level: Level| {
+        ["centimetres", "Z up"].map(|words| level.suspicion().is_some_and(|it| it.contains(words)))
+    };
+    assert_eq!([room(1.0, false), room(100.0, false)].map(says), [[false, false], [true, false]]);
+    assert_eq!([room(1.0, true), room(100.0, true)].map(says), [[false, true], [true, true]]);
+    let error = fogline_simulation::ai::NavMesh::bake(&room(1.0, true), &Default::default()).unwrap_err();
+    assert!(error.to_string().contains("Z up"), "{error}");
+}

@@ -116,6 +116,12 @@ struct Group {
     allows_peers: bool,
     /// The objects that it is held to, while the game sheds load.
     allowance: Option<u32>,
+    /// Why it runs where it does, as a word to match on, such as `too-light`. Empty if the game has not said.
+    #[serde(default)]
+    cause: String,
+    /// The same, for people.
+    #[serde(default)]
+    reason: String,
 }
 
 /// Copies these fields of `$from`, whose names are the same on both sides, into a struct that has the others given.
@@ -137,7 +143,7 @@ impl From<Report> for control::Report {
             .into_iter()
             .map(|link| carry!(link: site, rtt_ms, jitter_ms, loss_percent => control::Link {}));
         let groups = report.groups.into_iter().map(|group| {
-            carry!(group: name, kind, priority, objects, tick_hz, cores, gpu_percent, allows_peers, allowance => control::Group {
+            carry!(group: name, kind, priority, objects, tick_hz, cores, gpu_percent, allows_peers, allowance, cause, reason => control::Group {
                 awake: group.awake.unwrap_or(group.objects), tier: group.placement.into(), site: group.site.unwrap_or_default(),
             })
         });
@@ -162,7 +168,7 @@ impl From<Telemetry> for Report {
             .map(|link| carry!(link: site, rtt_ms, jitter_ms, loss_percent => Link {}));
         let groups = report.groups.into_iter().map(|group| {
             let placement = group.tier();
-            carry!(group: name, kind, priority, objects, tick_hz, cores, gpu_percent, allows_peers, allowance => Group {
+            carry!(group: name, kind, priority, objects, tick_hz, cores, gpu_percent, allows_peers, allowance, cause, reason => Group {
                 awake: Some(group.awake), placement, site: Some(group.site).filter(|site| !site.is_empty()),
             })
         });

@@ -1,0 +1,79 @@
+//! Checking that a run of cuts has made the game faster.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::gauge::Look;
+use crate::{Aim, benefit::has_gained};
+
+/// The verdict waits this long after the last cut, for the game to carry it out and for the frame rate to settle.
+const SETTLING: Duration = Duration::from_secs(3);
+/// A cut whose worth was not known has to make the load this many times lighter.
+const LEAST_RELIEF: f32 = 1.02;
+
+/// Something that can be cut.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Item<G> {
+    Group(G),
+    Detail,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Cut {
+    /// Its allowance, or the steps of detail given up, before the run. `None` is no limit.
+    before: Option<usize>,
+    /// How many times lighter the load has become in the steps that cut it.
+    relief: f32,
+    is_measured: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Trial<G> {
+    fps_before: f32,
+    cuts: BTreeMap<Item<G>, Cut>,
+    /// The load before the last step and what that step cut, until its effect has been seen.
+    unseen: Option<(f32, Vec<Item<G>>)>,
+    last_cut: Duration,
+    /// Since the last cut.
+    has_met_target: bool,
+}
+
+impl<G: Copy + Ord> Trial<G> {
+    pub(super) fn new(fps_before: f32) -> Self {
+        Self {
+            fps_before,
+            cuts: BTreeMap::new(),
+            unseen: None,
+            last_cut: Duration::ZERO,
+            has_met_target: false,
+        }
+    }
+
+    /// Notes a step down from `load`. Each item comes with how it was before, and whether its cost has been measured.
+    pub(super) fn cut(&mut self, now: Duration, load: f32, items: Vec<(Item<G>, Option<usize>, bool)>) {
+        for &(item, before, is_measured) in &items {
+            self.cuts.entry(item).or_insert(Cut { before, relief: 1.0, is_measured });
+        }
+        self.unseen = Some((load, items.into_iter().map(|(item, ..)| item).collect()));
+        (self.last_cut, self.has_met_target) = (now, false);
+    }
+
+    pub(super) fn observe(&mut self, look: &Look, aim: Aim) {
+        self.has_met_target |= look.fps >= 0.99 * aim.target_fps;
+        let Some((load_before, items)) = self.unseen.take() else { return };
+        for item in items {
+            self.cuts.entry(item).and_modify(|cut| cut.relief *= load_before / look.load);
+        }
+    }
+
+    /// What did not help, with how it was before, if the game has settled at `fps`.
+    pub(super) fn verdict(&self, now: Duration, aim: Aim, fps: f32) -> Option<Vec<(Item<G>, Option<usize>)>> {
+        let was_slow = aim.is_missed(fps.min(self.fps_before));
+        let has_failed = was_slow && !has_gained(aim, self.fps_before, fps) && !self.has_met_target;
+        // A gain that no cut is known to explain may be due to any of them.
+        let is_explained = self.cuts.values().any(|cut| cut.is_measured || cut.relief >= LEAST_RELIEF);
+        let is_idle =
+            |cut: &Cut| !cut.is_measured && cut.relief < LEAST_RELIEF && (is_explained || !was_slow);
+        let useless = self.cuts.iter().filter(|(_, cut)| has_failed || is_idle(cut));
+        (now - self.last_cut >= SETTLING).then(|| useless.map(|(item, cut)| (*item, cut.before)).collect())
+    }
+}

@@ -1,0 +1,48 @@
+//! Crowds among still obstacles never lock.
+
+use fogline_simulation::ai::{Agent, Goal, Obstacle};
+use glam::Vec3;
+
+use crate::plaza::{Plaza, at, open};
+
+/// A crowd that must cross a band of random obstacles. Some layouts have two crowds, that cross it both ways.
+fn layout(seed: u64) -> Plaza {
+    let (mut plaza, mut random) =
+        (Plaza::at_rate(open(40), if seed % 4 == 0 { 30 } else { 60 }), fastrand::Rng::with_seed(seed));
+    let (count, size) = (random.usize(30..110), 0.5 + 0.7 * random.f32());
+    for _ in 0..count {
+        let centre = Vec3::new(15.0 + 10.0 * random.f32(), 0.4, 8.0 + 24.0 * random.f32());
+        plaza.block(match seed % 3 {
+            0 => Obstacle::cuboid(centre, [size; 3]),
+            1 => Obstacle::cuboid(centre, [2.0 * size, 1.0, size / 2.0]).yaw(3.0 * random.f32()),
+            _ => Obstacle::cylinder(centre, size / 2.0, 1.0),
+        });
+    }
+    let (radius, is_two_way) = ([0.2, 0.3, 0.3, 0.45][random.usize(..4)], random.bool());
+    for index in 0..80 {
+        let (x, z) = (4.0 + (index / 16) as f32, 12.0 + (index % 16) as f32);
+        let [from, to] = if is_two_way && index % 2 == 0 { [x + 26.0, x] } else { [x, x + 26.0] };
+        plaza.send(Agent::at(at(from, z)).radius(radius).speed(3.0), Goal::GoTo(at(to, z)));
+    }
+    plaza
+}
+
+#[test]
+fn every_agent_arrives_or_is_told_that_it_has_no_path() {
+    let (mut slowest, mut faults) = (0, Vec::new());
+    for seed in 0..std::env::var("PROPTEST_CASES").map_or(200, |count| count.parse().unwrap()) {
+        let (mut plaza, mut seconds) = (layout(seed), 0);
+        while plaza.events.len() < plaza.ids.len() && seconds < 300 {
+            plaza.run(1.0);
+            seconds += 1;
+        }
+        slowest = slowest.max(seconds);
+        let stuck = plaza.ids.iter().filter(|id| plaza.story(**id).is_empty());
+        let places: Vec<_> = stuck.map(|id| plaza.place(*id)).collect();
+        faults.extend(
+            places.first().map(|place| format!("layout {seed}: {} are stuck, one at {place}", places.len())),
+        );
+    }
+    eprintln!("the slowest crowd took {slowest} s");
+    assert!(faults.is_empty(), "{faults:#?}");
+}
