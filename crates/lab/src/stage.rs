@@ -13,6 +13,8 @@ use crate::{
 
 /// How far ahead the ball and the player are aimed.
 pub(crate) const AIM: Duration = Duration::from_millis(100);
+/// They follow a change in the lag over this many times its length.
+const LAG_SLEW: u32 = 8;
 /// The boxes or agents that are shed last.
 const CORE: usize = 20;
 /// Nothing in any scene comes near this, so a peer that says otherwise is dropped.
@@ -92,6 +94,8 @@ pub(crate) struct Stage {
     /// That, and the ground and the walls.
     extras: usize,
     fountain: Fountain,
+    /// The lag that the ball and the player are aimed beyond.
+    lag: Duration,
 }
 
 impl Stage {
@@ -134,6 +138,7 @@ impl Stage {
             group,
             scene,
             arrivals: 0,
+            lag: Duration::ZERO,
             most: usize::MAX,
             objects: Vec::new(),
             lead,
@@ -149,7 +154,10 @@ impl Stage {
         let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed).min(self.most);
         // The last to come are the first to go.
         let shed = self.objects.split_off(count.min(self.objects.len()));
-        let (due, aimed_at) = (self.objects.len()..count, status.time + status.lag + AIM);
+        // The lag leaps at a hand-over. A ball that was aimed by it would leap too, and bat the boxes away.
+        let most = elapsed / LAG_SLEW;
+        self.lag = status.lag.clamp(self.lag.saturating_sub(most), self.lag + most);
+        let (due, aimed_at) = (self.objects.len()..count, status.time + self.lag + AIM);
         match &self.scene {
             Scene::Pile(pile) => {
                 let physics = session.physics_mut(self.group)?;

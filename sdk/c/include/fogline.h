@@ -241,9 +241,9 @@ enum FoglineEventKind
   FOGLINE_EVENT_KIND_REJECTED = 2,
   // Get a new token, and call `fogline_session_renew`.
   FOGLINE_EVENT_KIND_TOKEN_NEEDED = 3,
-  // `group` now runs at `placement` and `site`, for the reason `text`. It took `amount` seconds.
+  // `group` now runs at `placement` and `site`, for `cause` and the reason `text`. It took `amount` seconds.
   FOGLINE_EVENT_KIND_MOVED = 4,
-  // `group` wants a worker and has been refused one, for the reason `text`.
+  // `group` wants a worker and cannot have one, for `cause` and the reason `text`.
   FOGLINE_EVENT_KIND_NO_HELP = 5,
   // Keep `group` to `number` objects until told otherwise.
   FOGLINE_EVENT_KIND_SHED = 6,
@@ -309,6 +309,59 @@ enum FoglinePlacement
 typedef enum FoglinePlacement FoglinePlacement;
 #else
 typedef uint32_t FoglinePlacement;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a group runs where it does, has moved, or has no worker. The text beside it says more.
+enum FoglinePlacementCause
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The event is not about where a group runs.
+  FOGLINE_PLACEMENT_CAUSE_NONE,
+  // The game keeps its frame rate, or has had only a hitch.
+  FOGLINE_PLACEMENT_CAUSE_KEEPING_UP,
+  // The game has pinned it there.
+  FOGLINE_PLACEMENT_CAUSE_PINNED,
+  // The game is slow, or keeps up only by shedding.
+  FOGLINE_PLACEMENT_CAUSE_SLOW_GAME,
+  // It is asking for a worker, or waiting for its turn to.
+  FOGLINE_PLACEMENT_CAUSE_ASKING,
+  // It wants a worker, but the session has no gateway.
+  FOGLINE_PLACEMENT_CAUSE_NOT_CONNECTED,
+  // It has asked for a worker, and none would take it.
+  FOGLINE_PLACEMENT_CAUSE_REFUSED,
+  // A worker would save the game too little, or cost it more.
+  FOGLINE_PLACEMENT_CAUSE_TOO_LIGHT,
+  // The game is slow but not busy, so a frame cap or vsync holds it back.
+  FOGLINE_PLACEMENT_CAUSE_FRAME_CAP,
+  // The game is waiting for its GPU.
+  FOGLINE_PLACEMENT_CAUSE_GPU_BOUND,
+  // A worker had it, and the game ran no faster.
+  FOGLINE_PLACEMENT_CAUSE_DID_NOT_HELP,
+  // None of its objects is awake.
+  FOGLINE_PLACEMENT_CAUSE_AT_REST,
+  // The game has suspended the session.
+  FOGLINE_PLACEMENT_CAUSE_SUSPENDED,
+  // No worker takes a group of its kind.
+  FOGLINE_PLACEMENT_CAUSE_CANNOT_MOVE,
+  // Its worker failed or fell silent.
+  FOGLINE_PLACEMENT_CAUSE_WORKER_LOST,
+  // Its worker was shutting down or late.
+  FOGLINE_PLACEMENT_CAUSE_WORKER_LEAVING,
+  // The link to its worker was past the game's limits.
+  FOGLINE_PLACEMENT_CAUSE_BAD_LINK,
+  // This site suits it better than the last.
+  FOGLINE_PLACEMENT_CAUSE_BETTER_SITE,
+  // Its simulation has failed, so it stands still.
+  FOGLINE_PLACEMENT_CAUSE_FAILED,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglinePlacementCause FoglinePlacementCause;
+#else
+typedef uint32_t FoglinePlacementCause;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -702,6 +755,9 @@ typedef struct {
   const char *name;
   const FoglineVec3 *points;
   size_t point_count;
+  // Why a group has moved, or has no worker.
+  FoglinePlacementCause cause;
+  uint32_t reserved;
 } FoglineEvent;
 
 // One function of a module, with its own instance. But for its name and module, all zeros is the default.
@@ -772,6 +828,11 @@ typedef struct {
   uint64_t bytes_received;
   // Its worker's, or empty. It is good until that thread's next call that fills a struct.
   const char *site;
+  // Why it runs there, for people. It is good for as long as `site`.
+  const char *reason;
+  // The same, for code.
+  FoglinePlacementCause cause;
+  uint32_t reserved;
 } FoglineGroupStatus;
 
 // What counts as walkable.
@@ -1115,13 +1176,16 @@ FoglineResult fogline_graphics_set_objects(FoglineHandle group, uint32_t objects
 // Says where a group is to run. It moves there over the next frames.
 FoglineResult fogline_group_pin(FoglineHandle group, FoglinePin pin);
 
-// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component group has no such time.
-FoglineResult fogline_group_set_time_scale(FoglineHandle group, float scale);
+// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component or graphics group refuses any but 1.
+FoglineResult fogline_group_set_time_scale(FoglineHandle group,
+                                           float scale);
 
-// Counts the seconds that the game itself has spent on a group in this frame, so that shedding knows what it is worth.
-FoglineResult fogline_group_spend(FoglineHandle group, double cpu, double gpu);
+// Counts the seconds that the game itself has spent on a group in this frame, so that the library knows what moving or shedding it is worth.
+FoglineResult fogline_group_spend(FoglineHandle group,
+                                  double cpu,
+                                  double gpu);
 
-// It gives OK if all that is shown of an object has come from its authority, and NONE while a command is guessed at.
+// It gives OK if all that is shown of an object has come from its authority, and NONE while a command is on its way.
 FoglineResult fogline_group_is_confirmed(FoglineHandle group, FoglineId object);
 
 // Says how a group on a worker, or a world, is to be streamed. It is cheap enough for each frame.

@@ -132,9 +132,9 @@ namespace Fogline
         Rejected = 2,
         /// <summary>Get a new token, and call <c>SessionRenew</c>.</summary>
         TokenNeeded = 3,
-        /// <summary><c>Group</c> now runs at <c>Placement</c> and <c>Site</c>, for the reason <c>Text</c>. It took <c>Amount</c> seconds.</summary>
+        /// <summary><c>Group</c> now runs at <c>Placement</c> and <c>Site</c>, for <c>Cause</c> and the reason <c>Text</c>. It took <c>Amount</c> seconds.</summary>
         Moved = 4,
-        /// <summary><c>Group</c> wants a worker and has been refused one, for the reason <c>Text</c>.</summary>
+        /// <summary><c>Group</c> wants a worker and cannot have one, for <c>Cause</c> and the reason <c>Text</c>.</summary>
         NoHelp = 5,
         /// <summary>Keep <c>Group</c> to <c>Number</c> objects until told otherwise.</summary>
         Shed = 6,
@@ -184,6 +184,49 @@ namespace Fogline
         Cloud,
         Edge,
         Peer,
+    }
+
+    /// <summary>Why a group runs where it does, has moved, or has no worker. The text beside it says more.</summary>
+    public enum PlacementCause : uint
+    {
+        /// <summary>The event is not about where a group runs.</summary>
+        None,
+        /// <summary>The game keeps its frame rate, or has had only a hitch.</summary>
+        KeepingUp,
+        /// <summary>The game has pinned it there.</summary>
+        Pinned,
+        /// <summary>The game is slow, or keeps up only by shedding.</summary>
+        SlowGame,
+        /// <summary>It is asking for a worker, or waiting for its turn to.</summary>
+        Asking,
+        /// <summary>It wants a worker, but the session has no gateway.</summary>
+        NotConnected,
+        /// <summary>It has asked for a worker, and none would take it.</summary>
+        Refused,
+        /// <summary>A worker would save the game too little, or cost it more.</summary>
+        TooLight,
+        /// <summary>The game is slow but not busy, so a frame cap or vsync holds it back.</summary>
+        FrameCap,
+        /// <summary>The game is waiting for its GPU.</summary>
+        GpuBound,
+        /// <summary>A worker had it, and the game ran no faster.</summary>
+        DidNotHelp,
+        /// <summary>None of its objects is awake.</summary>
+        AtRest,
+        /// <summary>The game has suspended the session.</summary>
+        Suspended,
+        /// <summary>No worker takes a group of its kind.</summary>
+        CannotMove,
+        /// <summary>Its worker failed or fell silent.</summary>
+        WorkerLost,
+        /// <summary>Its worker was shutting down or late.</summary>
+        WorkerLeaving,
+        /// <summary>The link to its worker was past the game's limits.</summary>
+        BadLink,
+        /// <summary>This site suits it better than the last.</summary>
+        BetterSite,
+        /// <summary>Its simulation has failed, so it stands still.</summary>
+        Failed,
     }
 
     /// <summary>When a worker sends an object.</summary>
@@ -519,6 +562,9 @@ namespace Fogline
         internal void* RawName;
         internal void* RawPoints;
         internal UIntPtr RawPointCount;
+        /// <summary>Why a group has moved, or has no worker.</summary>
+        public PlacementCause Cause;
+        internal uint RawReserved;
     }
 
     /// <summary>One function of a module, with its own instance. But for its name and module, all zeros is the default.</summary>
@@ -591,6 +637,10 @@ namespace Fogline
         public ulong BytesSent;
         public ulong BytesReceived;
         internal void* RawSite;
+        internal void* RawReason;
+        /// <summary>The same, for code.</summary>
+        public PlacementCause Cause;
+        internal uint RawReserved;
     }
 
     /// <summary>What counts as walkable.</summary>

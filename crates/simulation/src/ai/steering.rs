@@ -46,6 +46,10 @@ pub(super) struct Stride {
     pub(super) has_right_of_way: bool,
     /// Whether it is up against one who is going the other way.
     pub(super) is_opposed: bool,
+    /// Whether any who are near have their goals on the far side of it from its own.
+    pub(super) sees_oncoming: bool,
+    /// Whether any who are near have had to squeeze.
+    pub(super) sees_squeezing: bool,
     /// How many it has come up against who are already where it is going.
     pub(super) supports: u32,
 }
@@ -125,6 +129,7 @@ pub(super) fn stride(throng: &Throng, place: usize, found: &mut Found, mesh: &Me
     let (is_going, reach) = (own.wanted != Vec2::ZERO, own.gait.speed.max(1.0) * cushion);
     throng.near(place, height, found).for_each(|other| {
         let (offset, both) = (other.spot.at - own.spot.at, own.radius + other.radius);
+        stride.sees_squeezing |= other.is_squeezing;
         if other.is_squeezing || own.is_squeezing && other.state != State::Marker {
             return;
         }
@@ -138,6 +143,8 @@ pub(super) fn stride(throng: &Throng, place: usize, found: &mut Found, mesh: &Me
         if is_going && !is_support {
             dodge += sidestep(own, other, offset);
         }
+        stride.sees_oncoming |=
+            other.wanted != Vec2::ZERO && (own.end - own.spot.at).dot(other.end - own.spot.at) < 0.0;
         if offset.length_squared() > (both + reach) * (both + reach) {
             return;
         }

@@ -18,8 +18,8 @@ const JOINING_SECONDS: u32 = 2;
 /// An agent is stalled below this many metres a second, or this share of a top speed that is under one.
 const STALLED_SHARE: f32 = 0.15;
 const MAX_YIELDS: u32 = 3;
-/// One who waits for those who go the other way counts only one step in so many. A door can be slow without being locked.
-const OPPOSED_PATIENCE: u32 = 4;
+/// An agent that is within this many of its radii of a corner is at the head of any queue for it.
+const GAP_RADII: f32 = 4.0;
 /// In radians a second, for small angles.
 const TURN_RATE: f32 = 8.0;
 /// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
@@ -58,17 +58,25 @@ impl Walker {
     }
 
     /// One who has the right of way and gets nowhere has wedged someone in a corner, or met more than it can push. It
-    /// lets the others try. If that keeps happening, or if those who go the other way keep driving it back, it squeezes
-    /// through them, so that no crowd ever locks.
+    /// lets the others try. If that keeps happening, it squeezes through them, so that no crowd ever locks. So does
+    /// one who is held up for long at a gap, or by those who go the other way.
     fn mind_stall(&mut self, stride: &Stride, tick: u32, tick_hz: u32) {
         let is_slow = self.velocity.dot(stride.wanted)
             < STALLED_SHARE * stride.wanted.length() * self.gait.speed.min(1.0);
-        let has_turn = stride.has_right_of_way || self.yields >= MAX_YIELDS;
         let is_held_up = is_slow && stride.supports == 0 && !self.route.is_empty();
-        // One who is jostled moves in fits, so a good step makes up for only part of a bad one.
-        self.stalled = match (is_held_up && has_turn, is_held_up && stride.is_opposed) {
-            (true, _) => self.stalled.saturating_add(4),
-            (_, true) => self.stalled.saturating_add(u32::from(tick.is_multiple_of(OPPOSED_PATIENCE))),
+        let has_turn = stride.has_right_of_way || self.yields >= MAX_YIELDS;
+        let is_near_corner =
+            |radii: f32| self.route.len() > 1 && self.aim.distance(self.spot.at) < radii * self.radius;
+        // This counts quarters of a step. One who is jostled moves in fits, so a good step takes off only one.
+        self.stalled = match is_held_up {
+            // The gap is known to be clogged, so there is little use in waiting.
+            true if stride.sees_squeezing && is_near_corner(2.0 * GAP_RADII) => {
+                self.stalled.saturating_add(24)
+            }
+            true if has_turn => self.stalled.saturating_add(4),
+            true if is_near_corner(GAP_RADII) && !stride.sees_oncoming => self.stalled.saturating_add(2),
+            // Two streams take turns at a door, which is slow without being locked.
+            true if stride.is_opposed => self.stalled.saturating_add(u32::from(tick.is_multiple_of(4))),
             _ => self.stalled.saturating_sub(1),
         };
         if self.stalled > 4 * tick_hz {

@@ -145,7 +145,22 @@ impl Seams {
         }
         let Some(corrected) = corrected else { return };
         *manifold.normal = corrected * outwards;
+        // A round body touches the whole surface at another of its points. Were it held at this one, it would hop as it rolled.
+        let radius = match body.shape().as_typed_shape() {
+            TypedShape::Ball(ball) => ball.radius,
+            TypedShape::Capsule(capsule) => capsule.radius,
+            _ => 0.0,
+        };
+        let shift = (normal - corrected) * radius;
         for contact in manifold.solver_contacts.iter_mut() {
+            let (on_ground, on_body) = match outwards > 0.0 {
+                true => (&mut contact.anchor1, &mut contact.anchor2),
+                false => (&mut contact.anchor2, &mut contact.anchor1),
+            };
+            *on_body += shift;
+            if radius > 0.0 {
+                *on_ground = *on_body - corrected * (*on_body - *on_ground).dot(corrected);
+            }
             contact.dist = (contact.anchor2 - contact.anchor1).dot(*manifold.normal);
         }
     }

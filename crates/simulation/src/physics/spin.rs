@@ -1,7 +1,7 @@
 //! Bodies that turn too far in one step for Rapier's solver.
 //!
 //! The solver carries each contact round with its body, so a ball that rolls fast loses its ground and its speed. It also
-//! turns a fast body less than it should. A ball is the same from every side, so most of its spin is hidden from the
+//! turns a fast body less than it should. A ball, or a capsule that rolls, looks the same as it turns, so most of its spin is hidden from the
 //! solver, and given to its contacts as the motion of their surface. The turn that is missing is added after the step.
 
 use std::collections::HashMap;
@@ -38,11 +38,17 @@ impl FastSpins {
                 || world.impulse_joints_with(handle).next().is_some()
             {
                 continue;
-            } else if world.colliders[body.colliders()[0]].shape().as_ball().is_none() {
+            }
+            let (shape, axis) = (world.colliders[body.colliders()[0]].shape(), *body.rotation() * Vec3::Y);
+            let tumble = spin.reject_from_normalized(axis);
+            let seen = if shape.as_ball().is_some() {
+                spin.clamp_length_max(most)
+            } else if shape.as_capsule().is_some() && tumble.length() < most / 4.0 {
+                tumble + (spin - tumble).clamp_length_max(most)
+            } else {
                 self.others.push(handle);
                 continue;
-            }
-            let seen = spin.clamp_length_max(most);
+            };
             world.bodies[handle].set_angvel(seen, false);
             set_hook(world, handle, ActiveHooks::MODIFY_SOLVER_CONTACTS);
             self.hidden.insert(handle, spin - seen);

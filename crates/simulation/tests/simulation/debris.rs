@@ -27,22 +27,50 @@ fn layout(seed: u64) -> Plaza {
     plaza
 }
 
-#[test]
-fn every_agent_arrives_or_is_told_that_it_has_no_path() {
-    let (mut slowest, mut faults) = (0, Vec::new());
-    for seed in 0..std::env::var("PROPTEST_CASES").map_or(200, |count| count.parse().unwrap()) {
+/// 300 agents that all cross a band of 200 crates the same way, mostly by a few narrow gaps.
+fn long_band(seed: u64) -> Plaza {
+    let (mut plaza, mut random) = (Plaza::new(open(100)), fastrand::Rng::with_seed(seed));
+    for _ in 0..200 {
+        let centre = Vec3::new(46.0 + 10.0 * random.f32(), 0.4, 20.0 + 60.0 * random.f32());
+        plaza.block(Obstacle::cuboid(centre, [0.8; 3]));
+    }
+    for index in 0..300 {
+        let (x, z) = (36.0 + (index / 30) as f32 * 0.8, 35.0 + (index % 30) as f32);
+        plaza.send(Agent::at(at(x, z)).radius(0.3).speed(3.0), Goal::GoTo(at(x + 24.0, z)));
+    }
+    plaza
+}
+
+fn none_is_stuck(layout: fn(u64) -> Plaza, count: u64, most_seconds: u32) {
+    let (mut times, mut faults) = (Vec::new(), Vec::new());
+    for seed in 0..std::env::var("PROPTEST_CASES").map_or(count, |count| count.parse().unwrap()) {
         let (mut plaza, mut seconds) = (layout(seed), 0);
-        while plaza.events.len() < plaza.ids.len() && seconds < 300 {
+        while plaza.events.len() < plaza.ids.len() && seconds < most_seconds {
             plaza.run(1.0);
             seconds += 1;
         }
-        slowest = slowest.max(seconds);
+        times.push(seconds);
         let stuck = plaza.ids.iter().filter(|id| plaza.story(**id).is_empty());
         let places: Vec<_> = stuck.map(|id| plaza.place(*id)).collect();
         faults.extend(
             places.first().map(|place| format!("layout {seed}: {} are stuck, one at {place}", places.len())),
         );
     }
-    eprintln!("the slowest crowd took {slowest} s");
+    times.sort_unstable();
+    eprintln!(
+        "the median crowd took {} s, and the slowest {} s",
+        times[times.len() / 2],
+        times[times.len() - 1]
+    );
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn every_agent_arrives_or_is_told_that_it_has_no_path() {
+    none_is_stuck(layout, 200, 240);
+}
+
+#[test]
+fn a_large_crowd_is_through_a_band_of_crates_in_two_minutes() {
+    none_is_stuck(long_band, 20, 120);
 }

@@ -88,3 +88,37 @@ fn a_kerb_and_a_wall_on_such_ground_still_stop_a_box() {
         assert!(gone < 0.41, "it went {gone} of the way on {name}, past a step of {height} m");
     }
 }
+
+#[test]
+fn a_ball_or_a_log_rolls_over_seams_as_it_does_on_one_slab() {
+    let roll = |ground: &[Body], shape: &Shape, speed: f32| {
+        let mut bench = Bench::empty();
+        ground.iter().for_each(|piece| _ = bench.spawn(piece.clone()));
+        let lying = Pose::new([0.2, 0.25, 0.3], Quat::from_rotation_x(std::f32::consts::FRAC_PI_2));
+        let id = bench.spawn(Body::dynamic(shape.clone()).at(lying).velocity(Vec3::X * speed, Vec3::ZERO));
+        let mut hop = 0.0_f32;
+        for _ in 0..120 {
+            bench.step(1);
+            hop = hop.max(bench.at(id).y - 0.25);
+        }
+        (hop, bench.at(id).x)
+    };
+    let slab = [Body::fixed(Shape::cuboid([100.0, 1.0, 3.0])).at([0.0, -0.5, 0.0])];
+    let mut faults = Vec::new();
+    for shape in [Shape::sphere(0.25), Shape::capsule(0.3, 0.25)] {
+        for speed in [2.0, 10.0, 20.0] {
+            let (slab_hop, slab_way) = roll(&slab, &shape, speed);
+            // A fast capsule can still catch on the walls inside a mesh of closed blocks.
+            let is_known = |name: &str| shape != Shape::sphere(0.25) && speed > 2.0 && name.contains("block");
+            for (name, ground) in grounds().into_iter().filter(|(name, _)| !is_known(name)) {
+                let (hop, way) = roll(&ground, &shape, speed);
+                if hop > slab_hop + 0.02 || (way / slab_way - 1.0).abs() > 0.05 {
+                    faults.push(format!(
+                        "{shape:?} at {speed} on {name}: {hop}, {way}, not {slab_hop}, {slab_way}"
+                    ));
+                }
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
