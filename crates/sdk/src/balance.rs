@@ -56,15 +56,19 @@ impl Balance {
         if self.shedder.count(sample, is_busy_known) {
             around.telemetry.judge_gpu(around.frames);
             let (aim, frames) = (around.telemetry.aim(), std::mem::take(&mut self.frames));
+            let is_slow = is_slow(around.scout.strategy, aim, around.frames);
+            // Groups are judged later in the frame, so they may not know yet that the game is slow.
             let may_be_helped = working(groups).any(|Group { mover, content, .. }| {
-                mover.is_busy(content.owner()) || mover.needs_help() && mover.refusal(around).is_none()
+                mover.is_busy(content.owner())
+                    || is_slow && mover.is_content()
+                    || mover.needs_help() && mover.refusal(around).is_none()
             });
             let setting = Setting {
                 strategy: around.scout.strategy,
                 aim,
                 fps: around.frames.steady().fps,
                 is_capped: around.frames.is_capped(aim),
-                is_slow: is_slow(around.scout.strategy, aim, around.frames),
+                is_slow,
                 may_shed: !may_be_helped,
                 gpu_percent: around.telemetry.gpu_percent(around.frames),
                 is_gpu_bound: around.telemetry.is_gpu_bound,

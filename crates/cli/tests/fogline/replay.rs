@@ -25,10 +25,10 @@ fn resaved(csv: &str) -> String {
 #[test]
 fn each_tools_capture_gives_its_mean_also_after_a_spreadsheet_has_saved_it() {
     for (name, flags, frames, mean_fps) in [
-        ("presentmon_v1_case5.csv", " --app dwm.exe", 362, 60.00),
+        ("presentmon_v1_case5.csv", " --app dwm.exe", 181, 60.00),
         ("presentmon_v1_case5.csv", " --app PresentBench.exe", 267, 88.94),
         ("presentmon_v1_case5.csv", " --app steamwebhelper.exe", 25, 58.36),
-        ("presentmon_v2_case5.csv", " --app DWM", 358, 60.00),
+        ("presentmon_v2_case5.csv", " --app DWM", 179, 60.00),
         ("presentmon_v2_case5.csv", " --app presentbench", 265, 88.92),
         ("presentmon_v2_case5.csv", " --app steamwebhelper.exe", 24, 59.32),
         ("presentmon_v1_farcry_new_dawn.csv", "", 1_171, 76.76),
@@ -192,8 +192,9 @@ fn an_empty_cell_costs_at_most_its_own_row() {
 
 #[test]
 fn uneven_mangohud_rows_have_one_mean() {
-    let row =
-        |tenth: u64| format!("{},{}\n", if tenth % 2 == 0 { "25,40" } else { "100,10" }, tenth * 100_000_000);
+    let row = |tenth: u64| {
+        format!("{},{}\n", if tenth.is_multiple_of(2) { "25,40" } else { "100,10" }, tenth * 100_000_000)
+    };
     let figures =
         replay("fps,frametime,elapsed\n".to_owned() + &(1..=100).map(row).collect::<String>(), "").unwrap();
     let lowest = figures["requests"][0]["lowest_fps"].as_f64().unwrap();

@@ -140,6 +140,11 @@ impl Mover {
         self.is_needy && self.placement == Placement::Local
     }
 
+    /// Whether it is in the game because, when it was last judged, the game was not slow.
+    pub(crate) fn is_content(&self) -> bool {
+        self.placement == Placement::Local && self.staying.cause == Cause::KeepingUp
+    }
+
     pub(crate) fn has_lost_worker(&self) -> bool {
         self.history.is_stranded()
     }

@@ -65,16 +65,14 @@ impl Walker {
             < STALLED_SHARE * stride.wanted.length() * self.gait.speed.min(1.0);
         let is_held_up = is_slow && stride.supports == 0 && !self.route.is_empty();
         let has_turn = stride.has_right_of_way || self.yields >= MAX_YIELDS;
-        let is_near_corner =
-            |radii: f32| self.route.len() > 1 && self.aim.distance(self.spot.at) < radii * self.radius;
+        let is_queuing = self.route.len() > 1 && !stride.sees_oncoming;
+        let is_at_gap = |radii: f32| is_queuing && self.aim.distance(self.spot.at) < radii * self.radius;
         // This counts quarters of a step. One who is jostled moves in fits, so a good step takes off only one.
         self.stalled = match is_held_up {
             // The gap is known to be clogged, so there is little use in waiting.
-            true if stride.sees_squeezing && is_near_corner(2.0 * GAP_RADII) => {
-                self.stalled.saturating_add(24)
-            }
+            true if stride.sees_squeezing && is_at_gap(2.0 * GAP_RADII) => self.stalled.saturating_add(24),
             true if has_turn => self.stalled.saturating_add(4),
-            true if is_near_corner(GAP_RADII) && !stride.sees_oncoming => self.stalled.saturating_add(2),
+            true if is_at_gap(GAP_RADII) => self.stalled.saturating_add(2),
             // Two streams take turns at a door, which is slow without being locked.
             true if stride.is_opposed => self.stalled.saturating_add(u32::from(tick.is_multiple_of(4))),
             _ => self.stalled.saturating_sub(1),

@@ -7,8 +7,10 @@ use crate::plaza::{Plaza, at, open};
 
 /// A crowd that must cross a band of random obstacles. Some layouts have two crowds, that cross it both ways.
 fn layout(seed: u64) -> Plaza {
-    let (mut plaza, mut random) =
-        (Plaza::at_rate(open(40), if seed % 4 == 0 { 30 } else { 60 }), fastrand::Rng::with_seed(seed));
+    let (mut plaza, mut random) = (
+        Plaza::at_rate(open(40), if seed.is_multiple_of(4) { 30 } else { 60 }),
+        fastrand::Rng::with_seed(seed),
+    );
     let (count, size) = (random.usize(30..110), 0.5 + 0.7 * random.f32());
     for _ in 0..count {
         let centre = Vec3::new(15.0 + 10.0 * random.f32(), 0.4, 8.0 + 24.0 * random.f32());
