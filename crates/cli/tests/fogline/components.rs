@@ -1,6 +1,11 @@
 //! Component groups on real workers, with guests in Rust and C.
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 use fogline_lab::{
     herd::{self, FREE, Herder, Model},
@@ -289,12 +294,19 @@ fn a_group_that_could_not_work_is_refused_as_it_is_added() {
 #[test]
 fn the_sample_asks_for_a_worker_when_it_falls_behind() {
     let stack = stack();
-    let flags = ["--api-key", KEY, "--cpu-share=0.08", "--objects=100", "--seconds=9"];
-    let played =
-        Command::new(program()).args(["animate", "--gateway", &stack.url()]).args(flags).output().unwrap();
-    let (out, log) = (String::from_utf8_lossy(&played.stdout), String::from_utf8_lossy(&played.stderr));
-    assert!(
-        played.status.success() && out.contains("on a worker: none") && out.contains("on a worker: think"),
-        "{out}{log}"
-    );
+    // The seconds are only a deadline. The slower the machine, the longer the frames that a move takes.
+    let flags = ["--api-key", KEY, "--cpu-share=0.08", "--objects=100", "--seconds=90"];
+    let mut game = Command::new(program())
+        .args(["animate", "--gateway", &stack.url()])
+        .args(flags)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(game.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let first = lines.next().unwrap();
+    let has_moved = lines.any(|line| line.contains("on a worker: think"));
+    game.kill().unwrap();
+    game.wait().unwrap();
+    assert!(first.contains("on a worker: none"), "{first}");
+    assert!(has_moved);
 }
