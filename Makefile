@@ -21,11 +21,14 @@ lint-rust:
 lint: lint-rust
 	$(timed) "clippy, the SDK alone" cargo clippy -p fogline-sdk --locked -- -D warnings
 	$(timed) "clippy, the C library alone" cargo clippy -p fogline-c --no-default-features --locked -- -D warnings
+	$(timed) "clippy, the default binary" cargo clippy -p fogline --locked -- -D warnings
 	$(timed) "other linters" scripts/lint-others.sh
 
-# Rewrites the dashboards, the CRDs, the values schema, the reference, the C header, the C# bindings and the herd's module from their sources.
+# Rewrites the protobuf messages in Rust and JavaScript, the dashboards, the CRDs, the values schema, the reference, the C header, the C# bindings and the herd's module from their sources.
 generate:
-	mkdir -p target/guests && scripts/build-guests.sh target/guests && cp target/guests/herd.wasm crates/lab/src/herd/
+	FOGLINE_GENERATE=1 cargo test --package fogline-protocol --test generated
+	mkdir -p target/guests && scripts/build-guests.sh target/guests && cp target/guests/herd.wasm crates/sample/src/herd/
+	node scripts/generate-codecs.js
 	node dashboards/source/generate.js
 	FOGLINE_GENERATE=1 cargo test --workspace --test operator generated
 	FOGLINE_GENERATE=1 cargo test --workspace --test generated

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/fuzz.sh [SECONDS [TARGET...]]. Runs each fuzz target, or those named, under libFuzzer: by default for
-# ten minutes. It needs a C++ compiler. What it finds goes to target/fuzz/; copy that to fuzz/found/ with the fix.
+# ten minutes. It needs a C++ compiler. What it finds goes to target/fuzz/; copy that to dev/fuzz/found/ with the fix.
 set -euo pipefail
 
 # Cargo calls this script in place of rustc for the workspace's own crates, so only they are instrumented.

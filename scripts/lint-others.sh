@@ -18,3 +18,4 @@ lint actionlint .github/workflows/*.yml
 lint helm lint --quiet --strict charts/fogline
 lint promtool test rules infra/alerts.test.yaml
 lint npm run --silent lint
+lint node scripts/generate-codecs.js --check

@@ -4,6 +4,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
     CARGO_PROFILE_RELEASE_STRIP=symbols cargo build --release --locked --package fogline --package fogline-operator \
+    --features fogline/components \
     && infra/image/rootfs.sh /image target/release/fogline target/release/fogline-operator
 
 FROM scratch

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
-use fogline_lab::demo::{Platform, Settings};
 use fogline_platform::{Bus, Context, Store, Traces};
 use fogline_protocol::Name;
+use fogline_sample::demo::{Platform, Settings};
 use fogline_sdk::Access;
 use tokio::{runtime::Handle, task::AbortHandle};
 
@@ -31,7 +31,7 @@ impl Platform for Services {
 
     fn start_workers(&mut self) {
         // The demo sizes its pile for one core. The second keeps a noisy machine from refusing it.
-        let settings = fogline_physics_worker::Settings::new(2.0);
+        let settings = fogline_worker::Settings::new(2.0);
         let context = Context { traces: self.traces.clone(), ..Context::new(self.bus.clone()) };
         let worker = crate::dev::run_workers(context, self.site.clone(), settings);
         self.worker = Some(self.runtime.spawn(worker).abort_handle());
@@ -56,12 +56,12 @@ pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) ->
         Store::memory(),
     );
     runtime.spawn(async { hub.await.inspect_err(|error| tracing::error!("{error:#}")) });
-    runtime.spawn(fogline_render_worker::run(
+    runtime.spawn(crate::services::run_render_worker(
         Context::new(bus.clone()),
         site.clone(),
-        fogline_physics_worker::Settings::new(1.0),
+        fogline_worker::Settings::new(1.0),
     ));
-    fogline_lab::demo::run(
+    fogline_sample::demo::run(
         settings,
         &mut Services { runtime, bus, site, traces, url, key, worker: None },
         &shutdown,

@@ -1,12 +1,13 @@
 //! `fogline dev`: every service in one process.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 use fogline_decision_engine::Rules;
 use fogline_game_gateway::{Config, Sockets};
 use fogline_platform::{Bus, Context, Keys, Live, Signer, Store};
 use fogline_protocol::Name;
+use fogline_worker::StepObserver;
 
 use crate::services::{Faults, Process, Site};
 
@@ -33,9 +34,9 @@ pub(crate) struct Settings {
     #[command(flatten)]
     engine: fogline_decision_engine::Settings,
     #[command(flatten)]
-    worker: fogline_physics_worker::Settings,
+    worker: fogline_worker::Settings,
     #[command(flatten)]
-    memory: fogline_component_worker::Memory,
+    memory: crate::components::Memory,
     #[command(flatten)]
     gateway: fogline_game_gateway::Settings,
 }
@@ -53,7 +54,7 @@ pub(crate) async fn run_hub(
     let decision =
         tokio::spawn(fogline_decision_engine::run(context.clone(), store, signer.clone().into(), rules));
     let gateway =
-        tokio::spawn(fogline_game_gateway::run(context, site, config, sockets, Keys::from(signer).into()));
+        tokio::spawn(crate::services::run_gateway(context, site, config, sockets, Keys::from(signer).into()));
     tokio::try_join!(async { Ok(ingest.await??) }, async { Ok(decision.await??) }, async { gateway.await? })
         .map(drop)
 }
@@ -62,13 +63,21 @@ pub(crate) async fn run_hub(
 pub(crate) async fn run_workers(
     context: Context,
     site: Name,
-    settings: fogline_physics_worker::Settings,
+    settings: fogline_worker::Settings,
 ) -> Result<()> {
     let physics = fogline_physics_worker::run(context.clone(), site.clone(), settings.clone());
     Ok(tokio::try_join!(physics, fogline_ai_worker::run(context, site, settings)).map(drop)?)
 }
 
-pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> {
+pub(crate) async fn run(
+    mut settings: Settings,
+    process: Process,
+    observer: Option<Arc<dyn StepObserver>>,
+) -> Result<()> {
+    if settings.enable_components {
+        crate::components::require("dev --enable-components")?;
+    }
+    settings.worker.observer = observer;
     let is_keyless = !settings.gateway.has_games();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
     settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
@@ -100,10 +109,14 @@ pub(crate) async fn run(mut settings: Settings, process: Process) -> Result<()> 
     let mut optional = tokio::task::JoinSet::new();
     if settings.enable_components {
         let (worker, memory) = (settings.worker.clone(), settings.memory);
-        optional.spawn(fogline_component_worker::run(context.clone(), site.clone(), worker, memory));
+        optional.spawn(crate::components::run_worker(context.clone(), site.clone(), worker, memory));
     }
     if settings.enable_render {
-        optional.spawn(fogline_render_worker::run(context.clone(), site.clone(), settings.worker.clone()));
+        optional.spawn(crate::services::run_render_worker(
+            context.clone(),
+            site.clone(),
+            settings.worker.clone(),
+        ));
     }
     let optional = async {
         while let Some(ended) = optional.join_next().await {

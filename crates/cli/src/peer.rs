@@ -65,7 +65,7 @@ pub(crate) fn run(settings: Settings, stop: &CancellationToken) -> Result<()> {
         (.., key) => Access::api_key(&settings.gateway, key.unwrap_or_default()),
     };
     let hints = Hints::default().device(Some(DeviceKind::Pc));
-    let mut session = Session::start(Config::new(access).hints(hints).log(fogline_lab::play::log))?;
+    let mut session = Session::start(Config::new(access).hints(hints).log(fogline_sample::play::log))?;
     let help = Help::new(settings.cpu_budget).dedicated();
     session.help_others(Some(settings.listen.map_or(help, |address| help.listen(address))))?;
     match settings.listen {

@@ -1,11 +1,14 @@
 //! The flags of each service, and its start as a process of its own.
 
-use std::{fmt::Display, net::SocketAddr, path::PathBuf};
+use std::{fmt::Display, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use fogline_game_gateway::Sockets;
-use fogline_platform::{Bus, BusError, CancellationToken, Context, NatsSettings, RedisSettings, Traces, ops};
+use fogline_game_gateway::{Config, Sockets};
+use fogline_platform::{
+    Bus, CancellationToken, Context, Keys, Live, NatsSettings, RedisSettings, Traces, ops, worlds::Worlds,
+};
 use fogline_protocol::Name;
+use fogline_world_control::WorldControl;
 use tokio::net::TcpListener;
 
 use crate::keys::{GatewayKeys, follow_signer};
@@ -68,11 +71,11 @@ pub(crate) struct Site {
 async fn serve(
     context: Context,
     listener: TcpListener,
-    service: impl Future<Output = Result<(), BusError>>,
+    service: impl Future<Output = Result<(), impl Into<anyhow::Error>>>,
 ) -> Result<()> {
     tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
     tokio::select! {
-        ended = service => Ok(ended?),
+        ended = service => ended.map_err(Into::into),
         ended = ops::serve(context, listener) => Ok(ended?),
     }
 }
@@ -108,7 +111,7 @@ impl Gateway {
         ) else {
             return Err(faults.into_error());
         };
-        fogline_game_gateway::run(context, self.site.site, config, sockets, keys).await
+        run_gateway(context, self.site.site, config, sockets, keys).await
     }
 }
 
@@ -179,7 +182,7 @@ pub(crate) struct Worker {
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
-    worker: fogline_physics_worker::Settings,
+    worker: fogline_worker::Settings,
 }
 
 impl Worker {
@@ -187,7 +190,7 @@ impl Worker {
     pub(crate) async fn run(
         self,
         process: Process,
-        service: impl AsyncFnOnce(Context, Name, fogline_physics_worker::Settings) -> Result<(), BusError>,
+        service: impl AsyncFnOnce(Context, Name, fogline_worker::Settings) -> Result<()>,
     ) -> Result<()> {
         let mut faults = Faults::default();
         let (Some(listener), Some(context)) =
@@ -197,4 +200,44 @@ impl Worker {
         };
         serve(context.clone(), listener, service(context, self.site.site, self.worker)).await
     }
+}
+
+/// Runs a gateway, with world control beside it if worlds are enabled.
+pub(crate) async fn run_gateway(
+    context: Context,
+    site: Name,
+    config: Config,
+    sockets: Sockets,
+    keys: Live<Keys>,
+) -> Result<()> {
+    let worlds: Option<Arc<dyn Worlds>> = match config.world_copies {
+        Some(copies) => Some(Arc::new(WorldControl::start(&context.bus, &site, copies).await?)),
+        None => None,
+    };
+    fogline_game_gateway::run(context, site, config, sockets, keys, worlds).await
+}
+
+pub(crate) async fn run_physics_worker(
+    context: Context,
+    site: Name,
+    settings: fogline_worker::Settings,
+) -> Result<()> {
+    Ok(fogline_physics_worker::run(context, site, settings).await?)
+}
+
+pub(crate) async fn run_ai_worker(
+    context: Context,
+    site: Name,
+    settings: fogline_worker::Settings,
+) -> Result<()> {
+    Ok(fogline_ai_worker::run(context, site, settings).await?)
+}
+
+pub(crate) async fn run_render_worker(
+    context: Context,
+    site: Name,
+    settings: fogline_worker::Settings,
+) -> Result<()> {
+    let worlds = Arc::new(WorldControl::for_seating(&context.bus, &site)?);
+    Ok(fogline_render_worker::run(context, site, settings, worlds).await?)
 }

@@ -2,9 +2,9 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use fogline_crowd::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
+use fogline_offload::Parts;
 use fogline_policy::Planning;
-use fogline_runner::Parts;
-use fogline_simulation::ai::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
 
 use crate::{
     Agent, Goal, GroupConfig, Marker, Mode, Motion, NavMesh, ObjectId, Obstacle, ObstacleId, Pose, Refused,

@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use fogline_components::{Device, KIND, Owner};
+use fogline_components::{Device, Owner};
+use fogline_lease::{Busy, Frame, Notice, Route, Status};
 use fogline_protocol::{
-    Epoch, Motion, ObjectId,
+    Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
 };
-use fogline_runner::{Busy, Frame, Notice, Route, Status};
 
 use crate::{
     ComponentError, ComponentStatus, Error, Graph, GroupConfig, GroupId, Output, Pin, Session, Side,
@@ -89,7 +89,7 @@ impl ComponentGroup {
 impl Session {
     /// Adds a component group, which starts in the game. If a component is fixed to a worker, [`Pin::Auto`] means [`Pin::Remote`].
     pub fn add_components(&mut self, config: GroupConfig, graph: Graph) -> Result<GroupId, Error> {
-        config.check(KIND)?;
+        config.check(GroupKind::Component)?;
         let pin = if config.pin == Pin::Auto && graph.wants_worker() { Pin::Remote } else { config.pin };
         self.add(config.pin(pin), Content::Components(ComponentGroup { owner: Owner::new(graph)? }.into()))
     }
@@ -114,7 +114,7 @@ impl Session {
 /// Its objects are its components, and those that could go to a worker count as awake. The game paces it, pass by pass.
 #[rustfmt::skip]
 impl AnyOwner for Owner {
-    fn kind(&self) -> &'static str { KIND }
+    fn kind(&self) -> GroupKind { GroupKind::Component }
     fn status(&self) -> Status { self.status() }
     fn home_status(&self) -> Option<Status> { None }
     fn ticks(&self) -> f64 { self.passes() as f64 }

@@ -1,8 +1,10 @@
 //! The settings of a session and of a group.
 
-use fogline_policy::GRAPHICS;
-use fogline_protocol::limits::{MAX_GROUP_NAME_BYTES, TICK_HZ};
-use fogline_runner::Split;
+use fogline_offload::Split;
+use fogline_protocol::{
+    GroupKind,
+    limits::{MAX_GROUP_NAME_BYTES, TICK_HZ},
+};
 
 use crate::{Access, EmulatedLink, Error, Hints, LogLevel, Trust, event::Journal};
 
@@ -257,24 +259,24 @@ impl GroupConfig {
         Self { peer_max_speed: Some(max_speed), ..self }
     }
 
-    pub(crate) fn check(&self, kind: &str) -> Result<(), Error> {
+    pub(crate) fn check(&self, kind: GroupKind) -> Result<(), Error> {
         self.peer_max_speed.map_or(Ok(()), |speed| within("max_speed", speed, 1.0, 1e5))?;
-        let is_physics = kind == "physics";
+        let is_physics = kind == GroupKind::Physics;
         let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
         Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {
             format!("a group's name is {bytes} bytes, and must be from 1 to {MAX_GROUP_NAME_BYTES}")
         } else if !TICK_HZ.contains(&self.tick_hz) {
             format!("tick_hz is {}, and must be from {least} to {most}", self.tick_hz)
-        } else if kind == GRAPHICS && (self.mode != Mode::Full || self.peer_max_speed.is_some()) {
+        } else if kind == GroupKind::Graphics && (self.mode != Mode::Full || self.peer_max_speed.is_some()) {
             "a graphics group never leaves the game, so it has no mode and goes to no peer".into()
-        } else if kind == "component"
+        } else if kind == GroupKind::Component
             && (self.mode != Mode::Full || self.peer_max_speed.is_some() || self.is_watchable)
         {
             "a component group has no mode, goes to no peer and cannot be watched".into()
-        } else if kind == "component" && self.core.is_some() {
+        } else if kind == GroupKind::Component && self.core.is_some() {
             "a component group cannot be shed, so it has no core".into()
         } else if self.is_watchable
-            && (kind == GRAPHICS || self.mode != Mode::Full || self.peer_max_speed.is_some())
+            && (kind == GroupKind::Graphics || self.mode != Mode::Full || self.peer_max_speed.is_some())
         {
             "only a physics or AI group in the mode Full, which goes to no peer, can be watched".into()
         } else if is_physics && self.mode == Mode::Paths {

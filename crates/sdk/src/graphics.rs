@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_policy::GRAPHICS;
+use fogline_lease::{Busy, Frame, Notice, Route, Status};
 use fogline_protocol::{
-    Epoch, Motion, ObjectId,
+    Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
 };
-use fogline_runner::{Busy, Frame, Notice, Route, Status};
 
 use crate::{
     Refused,
@@ -44,7 +43,7 @@ impl GraphicsGroup {
 /// It is a group that is always in the game, and has nothing to step.
 #[rustfmt::skip]
 impl AnyOwner for GraphicsGroup {
-    fn kind(&self) -> &'static str { GRAPHICS }
+    fn kind(&self) -> GroupKind { GroupKind::Graphics }
     fn status(&self) -> Status {
         let zero = Duration::ZERO;
         Status { epoch: Epoch(1), candidate: None, step_cost: zero, link: None, lag: zero, waited: zero, pending_commands: 0 }

@@ -7,12 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use fogline_lease::Frame;
 use fogline_policy::{
     Usage,
     shedding::{Cargo, Spent},
 };
 use fogline_protocol::control;
-use fogline_runner::Frame;
 
 use crate::{
     AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,

@@ -54,18 +54,17 @@ pub use event::{Event, LogLevel};
 pub use fogline_components::{
     Component, ComponentStatus, Error as ComponentError, Graph, Module, Output, Side,
 };
-pub use fogline_protocol::{Motion, ObjectId, Pose};
-pub use fogline_simulation::{
-    Level, LevelError, Refused,
-    ai::{
-        Agent, BakeSettings, Goal, Marker, NavMesh, NavMeshError, NoPath, Obstacle, ObstacleId, PathOptions,
-        Surface,
-    },
-    physics::{
-        Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint,
-        JointId, JointKind, Layers, Order, Ray, Shape, Snapshot,
-    },
+pub use fogline_crowd::{
+    Agent, BakeSettings, Goal, Marker, NavMesh, NavMeshError, NoPath, Obstacle, ObstacleId, PathOptions,
+    Surface,
 };
+pub use fogline_physics::Level;
+pub use fogline_physics::{
+    Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint, JointId,
+    JointKind, Layers, Order, Ray, Shape, Snapshot,
+};
+pub use fogline_protocol::{Motion, ObjectId, Pose};
+pub use fogline_simulation::{LevelError, Refused};
 #[cfg(feature = "worlds")]
 pub use fogline_world::{
     ActionId, Controls, Event as WorldEvent, Object as WorldObject, Status as WorldStatus,

@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use bytes::Bytes;
+use fogline_lease::{Busy, Frame, Notice, Route, Status};
+use fogline_offload::{Owner, Parts};
 use fogline_protocol::{
-    Epoch, Motion, ObjectId,
+    Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
 };
-use fogline_runner::{Busy, Frame, Notice, Owner, Parts, Route, Status};
 use fogline_simulation::{Description, Divisible, Simulation};
 
 /// How many objects are on screen, and how many of those are not at rest.
@@ -29,7 +30,7 @@ fn census<S: Simulation>(owner: &Owner<S>) -> Census {
 
 /// Leases and hand-overs are those of the part that goes to workers.
 pub(crate) trait AnyOwner {
-    fn kind(&self) -> &'static str;
+    fn kind(&self) -> GroupKind;
     fn status(&self) -> Status;
     /// That of the part that stays in the game, if there is one.
     fn home_status(&self) -> Option<Status>;
@@ -58,7 +59,7 @@ pub(crate) trait AnyOwner {
 
 #[rustfmt::skip]
 impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
-    fn kind(&self) -> &'static str { S::Description::KIND }
+    fn kind(&self) -> GroupKind { S::Description::KIND }
     fn status(&self) -> Status { self.roaming.status() }
     fn home_status(&self) -> Option<Status> { self.home.as_ref().map(Owner::status) }
     fn ticks(&self) -> f64 { self.home.as_ref().unwrap_or(&self.roaming).viewer().time() }

@@ -7,13 +7,13 @@ use std::{
 };
 
 use cpu_time::ThreadTime;
-use fogline_policy::{Fault, FrameSample, Frames, GRAPHICS};
+use fogline_lease::Frame;
+use fogline_policy::{Fault, FrameSample, Frames};
 use fogline_protocol::{
-    LeaseId,
+    GroupKind, LeaseId,
     limits::{MAX_GROUPS, MAX_RATE},
     unroute,
 };
-use fogline_runner::Frame;
 
 use crate::{
     AiGroup, Config, Connection, Credentials, Error, Event, GraphicsGroup, GroupConfig, GroupId, GroupStatus,
@@ -107,21 +107,21 @@ impl Session {
 
     /// Adds an empty physics group, which starts in the game.
     pub fn add_physics(&mut self, config: GroupConfig) -> Result<GroupId, Error> {
-        config.check("physics")?;
+        config.check(GroupKind::Physics)?;
         let content = Content::Physics(PhysicsGroup::new(&config));
         self.add(config, content)
     }
 
     /// Adds an empty AI group, whose agents walk on `mesh`. It starts in the game.
     pub fn add_ai(&mut self, config: GroupConfig, mesh: &NavMesh) -> Result<GroupId, Error> {
-        config.check("ai")?;
+        config.check(GroupKind::Ai)?;
         let content = Content::Ai(AiGroup::new(&config, mesh)?.into());
         self.add(config, content)
     }
 
     /// Adds a group that the game draws itself, such as particles. It never leaves the game, but it can be shed.
     pub fn add_graphics(&mut self, config: GroupConfig) -> Result<GroupId, Error> {
-        config.check(GRAPHICS)?;
+        config.check(GroupKind::Graphics)?;
         self.add(config, Content::Graphics(GraphicsGroup::new()))
     }
 
@@ -387,7 +387,7 @@ impl Session {
 }
 
 pub(crate) fn wrong_kind(group: GroupId, content: &Content) -> Error {
-    Error::WrongKind { group, kind: content.owner().kind() }
+    Error::WrongKind { group, kind: content.owner().kind().word() }
 }
 
 fn holder(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {

@@ -81,10 +81,10 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         if hashes.is_empty() {
             roots.add_parsable_certificates(self.roots());
-            return fogline_quic::client_tls(roots, None);
+            return fogline_transport::client_tls(roots, None);
         }
-        let pins = Pins { hashes, algorithms: fogline_quic::crypto().signature_verification_algorithms };
-        fogline_quic::client_tls(roots, Some(Arc::new(pins)))
+        let pins = Pins { hashes, algorithms: fogline_transport::crypto().signature_verification_algorithms };
+        fogline_transport::client_tls(roots, Some(Arc::new(pins)))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fogline_policy::{GRAPHICS, Motive, in_order_to_go};
-use fogline_protocol::control::Strategy;
+use fogline_policy::{Motive, in_order_to_go};
+use fogline_protocol::{GroupKind, control::Strategy};
 
 use crate::{
     GroupId, PlacementCause as Why, balance::working, cause::Reason, group::Group, mover::Surroundings,
@@ -85,8 +85,8 @@ impl Turns {
         let mut described: Vec<_> =
             needy.iter().map(|group| group.mover.describe_whole(group.content.owner())).collect();
         // What could only be shed is asked for only if there is nothing that a worker could take.
-        if strategy == Strategy::Qoe && described.iter().any(|group| group.kind != GRAPHICS) {
-            described.retain(|group| group.kind != GRAPHICS);
+        if strategy == Strategy::Qoe && described.iter().any(|group| group.kind != GroupKind::Graphics) {
+            described.retain(|group| group.kind != GroupKind::Graphics);
         }
         let order = in_order_to_go(strategy, &described.iter().collect::<Vec<_>>());
         let place = |group: &Group| order.iter().position(|listed| listed.name == group.mover.config.name);

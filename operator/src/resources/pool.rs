@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use fogline_policy::{room::FILL, scaling::Rules};
+use fogline_protocol::GroupKind;
 use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -24,12 +25,13 @@ pub enum WorkerKind {
 
 impl WorkerKind {
     pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Physics => "physics",
-            Self::Ai => "ai",
-            Self::Component => "component",
-            Self::Render => "render",
-        }
+        let kind = match self {
+            Self::Physics => GroupKind::Physics,
+            Self::Ai => GroupKind::Ai,
+            Self::Component => GroupKind::Component,
+            Self::Render => GroupKind::Render,
+        };
+        kind.word()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use fogline_platform::servers::or_skip;
+use fogline_testkit::servers::or_skip;
 use serde_json::{Value, json};
 
 use crate::{output, tool};

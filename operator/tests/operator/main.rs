@@ -14,7 +14,7 @@ use std::{
     process::Command,
 };
 
-use fogline_platform::servers::tool;
+use fogline_testkit::servers::tool;
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)

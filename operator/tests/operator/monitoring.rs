@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, io, path::Path};
 
-use fogline_platform::servers::{Server, free_address, or_skip, wait_for};
+use fogline_testkit::servers::{Server, free_address, or_skip, wait_for};
 use serde_json::Value;
 
 use crate::{repository, tool};
@@ -92,7 +92,7 @@ fn every_metric_is_documented_and_there_from_the_start_and_every_query_has_data(
     let fogline =
         fogline.map_err(|error| io::Error::new(error.kind(), "fogline is not built: test with --workspace"));
     let (Some(fogline), Some(program)) = (or_skip(fogline), or_skip(tool("prometheus"))) else { return };
-    let Some(chromium) = or_skip(fogline_platform::servers::installed("chromium")) else { return };
+    let Some(chromium) = or_skip(fogline_testkit::servers::installed("chromium")) else { return };
     let (folder, [target, address]) =
         (tempfile::tempdir().unwrap(), [(); 2].map(|()| free_address().unwrap()));
     let dev = Server::start(

@@ -6,10 +6,8 @@ use std::{
 };
 
 use fogline_operator::PrometheusSettings;
-use fogline_platform::{
-    servers::{Server, free_address, or_skip, wait_for, write_certificates},
-    unix_ms,
-};
+use fogline_platform::unix_ms;
+use fogline_testkit::servers::{Server, free_address, or_skip, wait_for, write_certificates};
 
 use crate::tool;
 

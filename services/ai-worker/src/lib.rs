@@ -5,20 +5,24 @@
 mod paths;
 mod uploads;
 
+use fogline_crowd::Crowd;
+use fogline_offload::Host;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::{Name, subjects};
-use fogline_simulation::ai::Crowd;
-use fogline_worker::Host;
-pub use fogline_worker::Settings;
+use fogline_worker::{Address, Extensions, Settings};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    let name = Name::random();
+    let address = Address::new(site);
     // Before the worker tells any gateway of itself.
-    let requests = context.bus.subscribe(&subjects::worker_paths(&site, &name), 256).await?;
+    let requests =
+        context.bus.subscribe(&subjects::worker_paths(&address.site, &address.worker), 256).await?;
     let paths = async {
         paths::serve(&context, requests).await;
         Ok(())
     };
-    tokio::try_join!(paths, fogline_worker::run::<Host<Crowd>>(context.clone(), site, name, settings))
-        .map(drop)
+    tokio::try_join!(
+        paths,
+        fogline_worker::run::<Host<Crowd>>(context.clone(), address, settings, Extensions::default())
+    )
+    .map(drop)
 }

@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_hosting::Cache;
+use fogline_crowd::{BakeSettings, NavMesh, PathOptions};
+use fogline_lease::Cache;
 use fogline_platform::{Context, Subscription};
 use fogline_protocol::{
     AssetHash,
@@ -15,10 +16,7 @@ use fogline_protocol::{
         paths_request::{Bake, Batch, Job},
     },
 };
-use fogline_simulation::{
-    Asset,
-    ai::{BakeSettings, NavMesh, PathOptions},
-};
+use fogline_simulation::Asset;
 use parking_lot::Mutex;
 use prometheus::IntCounter;
 use tokio::sync::Semaphore;

@@ -45,7 +45,7 @@ impl Rotation {
         let issuer = KeyPair::from_pkcs8_der_and_sign_algo(&seed.into(), &rcgen::PKCS_ED25519)?;
         let chain = vec![params.signed_by(&self.key, &Issuer::from_params(&params, issuer))?.into()];
         let key = PrivateKeyDer::Pkcs8(self.key.serialize_der().into());
-        Ok(CertifiedKey::from_der(chain, key, &fogline_quic::crypto())?.into())
+        Ok(CertifiedKey::from_der(chain, key, &fogline_transport::crypto())?.into())
     }
 
     fn current_and_next(&self, now: SystemTime) -> [Arc<CertifiedKey>; 2] {
@@ -84,7 +84,7 @@ impl Certificates {
             certificates.ok_or_else(|| format!("--tls-cert {} holds no PEM certificate", chain.display()))?;
         let private = PrivateKeyDer::from_pem_slice(text("--tls-key", key)?.as_bytes())
             .map_err(|_| format!("--tls-key {} holds no PEM private key", key.display()))?;
-        let pair = CertifiedKey::from_der(certificates, private, &fogline_quic::crypto());
+        let pair = CertifiedKey::from_der(certificates, private, &fogline_transport::crypto());
         Ok(Self::Given(
             pair.map_err(|error| format!("--tls-key does not go with --tls-cert: {error}"))?.into(),
         ))
@@ -120,7 +120,7 @@ pub(crate) fn server_config(
     certificates: Live<Certificates>,
     protocol: &[u8],
 ) -> Result<ServerConfig, rustls::Error> {
-    let mut config = ServerConfig::builder_with_provider(fogline_quic::link_crypto().into())
+    let mut config = ServerConfig::builder_with_provider(fogline_transport::link_crypto().into())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(Resolver(certificates)));
@@ -167,8 +167,8 @@ mod tests {
 
     #[test]
     fn games_and_browsers_need_no_second_hello() {
-        let game = fogline_quic::client_tls(RootCertStore::empty(), None);
-        let mut offer = fogline_quic::crypto();
+        let game = fogline_transport::client_tls(RootCertStore::empty(), None);
+        let mut offer = fogline_transport::crypto();
         offer.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
         let browser = rustls::ClientConfig::builder_with_provider(offer.into());
         let browser = browser.with_safe_default_protocol_versions().unwrap();

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use fogline_platform::BusError;
 use fogline_policy::room;
 use fogline_protocol::{
-    AssetHash, Name,
+    AssetHash, GroupKind, Name,
     bus::{
         Demand, Demands, PathsAnswer, PathsRequest,
         demand::Reach,
@@ -58,7 +58,8 @@ impl Gateway {
     /// Paths hold no lease, so an operator would not otherwise know that they need a worker.
     pub(crate) fn keep_an_ai_worker(&self) {
         if self.has_found_paths.swap(false, Relaxed) {
-            let (kind, sites) = ("ai".into(), vec![Reach { site: self.site.to_string(), rtt_ms: 0.0 }]);
+            let (kind, sites) =
+                (GroupKind::Ai.into(), vec![Reach { site: self.site.to_string(), rtt_ms: 0.0 }]);
             let demand = Demand {
                 group: self.site.to_string(),
                 kind,
@@ -74,7 +75,8 @@ impl Gateway {
     /// By rendezvous hashing, so that a worker's coming or going moves few levels.
     fn ai_workers(&self, level: AssetHash) -> Vec<Name> {
         let workers = self.workers.lock();
-        let able = workers.fresh(Instant::now()).filter(|status| status.kind == "ai" && !status.draining);
+        let able =
+            workers.fresh(Instant::now()).filter(|status| status.kind == GroupKind::Ai && !status.draining);
         let mut names: Vec<Name> = able.filter_map(|status| status.worker.parse().ok()).collect();
         names
             .sort_by_cached_key(|name| AssetHash::of(&[level.as_bytes(), name.as_str().as_bytes()].concat()));

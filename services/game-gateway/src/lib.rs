@@ -3,6 +3,7 @@
 //! Internal. Run it with `fogline gateway`. It keeps nothing that must outlive it: a token proves a
 //! session, and a ticket finds a lease, through any replica.
 
+mod berths;
 mod certificates;
 mod games;
 mod http;
@@ -18,7 +19,6 @@ mod quic;
 mod settings;
 mod shares;
 mod tcp;
-mod worlds;
 
 use std::{
     io,
@@ -29,8 +29,11 @@ use std::{
 };
 
 use anyhow::Context as _;
-use fogline_hosting::Cache;
-use fogline_platform::{Context, Keys, Live, SessionClaims, Tracer, ops};
+use fogline_lease::Cache;
+use fogline_platform::{
+    Context, Keys, Live, SessionClaims, Tracer, ops,
+    worlds::{WorldError, Worlds},
+};
 use fogline_policy::Roster;
 use fogline_protocol::{
     Name,
@@ -88,8 +91,8 @@ struct Gateway {
     levels: Mutex<Cache<levels::Source>>,
     shares: shares::Shares,
     /// `None` unless they are enabled.
-    worlds: Option<Arc<worlds::Worlds>>,
-    berths: Arc<worlds::Berths>,
+    worlds: Option<Arc<dyn Worlds>>,
+    berths: Arc<berths::Berths>,
     outbox: outbox::Outbox,
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
@@ -117,10 +120,22 @@ impl Gateway {
         Site {
             name: self.site.to_string(),
             tier: self.config.tier.into(),
-            url: format!("https://{address}{}", fogline_quic::PATH),
+            url: format!("https://{address}{}", fogline_transport::PATH),
             certificate_hashes: self.config.certificates.get().hashes(SystemTime::now()),
             ..Site::default()
         }
+    }
+
+    fn worlds(&self) -> Result<&Arc<dyn Worlds>, WorldError> {
+        self.worlds.as_ref().ok_or(WorldError::Disabled)
+    }
+
+    fn export_world_counts(&self) {
+        let counts = self.worlds().map(|worlds| worlds.counts()).unwrap_or_default();
+        let [running, waiting] = &self.meters.worlds;
+        running.set(counts.running as i64);
+        waiting.set(counts.waiting as i64);
+        self.meters.world_players.set(counts.players as i64);
     }
 
     fn publish_status(&self) {
@@ -154,13 +169,14 @@ impl Gateway {
     }
 }
 
-/// Runs a gateway until it has drained.
+/// Runs a gateway until it has drained. Without `worlds`, it tells callers that the site hosts none.
 pub async fn run(
     context: Context,
     site: Name,
     config: Config,
     sockets: Sockets,
     keys: Live<Keys>,
+    worlds: Option<Arc<dyn Worlds>>,
 ) -> anyhow::Result<()> {
     let endpoint = quic::endpoint(&config, sockets.udp)?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
@@ -169,8 +185,8 @@ pub async fn run(
     let gateway = Arc::new(Gateway {
         meters: meters::Meters::new(&context.metrics, config.limits.max_connections.get()),
         shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
-        berths: worlds::Berths::new(),
-        worlds: config.world_copies.map(|copies| worlds::Worlds::new(context.bus.logs(&site), copies).into()),
+        berths: berths::Berths::new(),
+        worlds,
         tracer: context.traces.tracer("gateway"),
         may_log: RateLimiter::direct(LOGGED),
         outbox: outbox::Outbox::default(),
@@ -194,9 +210,8 @@ pub async fn run(
         let listener = listener.with_context(|| format!("--websocket-listen {address}"))?;
         doors.spawn(tcp::serve(gateway.clone(), listener, Door::Games));
     }
-    if let Some(worlds) = gateway.worlds.clone() {
-        doors.spawn(worlds::control(gateway.clone(), worlds));
-        doors.spawn(worlds::deliver(gateway.clone()));
+    if gateway.worlds.is_some() {
+        doors.spawn(berths::deliver(gateway.clone()));
     }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 
@@ -225,6 +240,7 @@ pub async fn run(
                 pulse.beat();
                 gateway.publish_status();
                 gateway.keep_an_ai_worker();
+                gateway.export_world_counts();
             }
         }
     }

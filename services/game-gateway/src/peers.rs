@@ -8,7 +8,7 @@ use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 use fogline_platform::{BusError, ReplyTo, SessionClaims, Subscription};
 use fogline_policy::report::{check_device, within};
 use fogline_protocol::{
-    CAPABILITIES, LeaseId, Name,
+    GroupKind, LeaseId, Name,
     bus::{
         Caller, LeaseRequest, PEER_PREFIX, Relayed, SiteStatus, Verdict, Volunteer, WorkerStatus,
         lease_request::Action, relayed::From,
@@ -17,7 +17,7 @@ use fogline_protocol::{
     limits::MAX_GUESTS,
     one_line, route, subjects,
 };
-use fogline_quic::Connection;
+use fogline_transport::Connection;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Gateway;
@@ -58,7 +58,7 @@ pub(crate) struct Bridge {
 }
 
 fn check(offer: &Offer) -> Result<(), String> {
-    within("the number of rooms", offer.rooms.len() as f32, 0.0, CAPABILITIES.len() as f32 + 8.0)?;
+    within("the number of rooms", offer.rooms.len() as f32, 0.0, GroupKind::HOSTED.len() as f32 + 8.0)?;
     within("the length of the pass", offer.pass.len() as f32, 0.0, 64.0)?;
     within(
         "the length of the hash",
@@ -121,7 +121,8 @@ impl Bridge {
             return Ok(());
         }
         self.told = (now, state.0, state.1);
-        let rooms = offer.rooms.into_iter().filter(|room| CAPABILITIES.contains(&room.kind.as_str()));
+        let rooms =
+            offer.rooms.into_iter().filter(|room| GroupKind::HOSTED.iter().any(|kind| room.kind == *kind));
         let workers =
             rooms.map(|Room { kind, capacity_cores, used_cores, leases, object_cost_us }| WorkerStatus {
                 worker: kind.clone(),
@@ -139,7 +140,7 @@ impl Bridge {
         if offer.port > 0 {
             // Were the host the peer's to name, it could aim every game's packets at anyone.
             let address = SocketAddr::new(connection.remote_address().ip().to_canonical(), offer.port as u16);
-            site.url = format!("https://{address}{}", fogline_quic::PATH);
+            site.url = format!("https://{address}{}", fogline_transport::PATH);
             (site.certificate_hashes, site.pass) = (vec![offer.certificate_hash], offer.pass);
         }
         let uplink = Some(self.uplink(connection));

@@ -3,7 +3,7 @@
 use std::{net::UdpSocket, sync::Arc, time::Duration};
 
 use fogline_protocol::limits::MAX_DATAGRAM_BYTES;
-use fogline_quic::session;
+use fogline_transport::session;
 use wtransport::quinn::{
     Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, crypto::rustls::QuicServerConfig,
 };
@@ -18,7 +18,7 @@ const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 
 pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<Endpoint> {
     let tls = certificates::server_config(config.certificates.clone(), wtransport::tls::WEBTRANSPORT_ALPN)?;
-    let mut transport = fogline_quic::transport();
+    let mut transport = fogline_transport::transport();
     // A few bytes go on each datagram's own framing.
     let queue_bytes = config.limits.max_queued_datagrams.max(2) as usize * (MAX_DATAGRAM_BYTES + 16);
     transport

@@ -75,7 +75,7 @@ pub struct Config {
     pub(crate) certificates: Live<Certificates>,
     pub(crate) websocket_listen: Option<SocketAddr>,
     /// `None` while worlds are off.
-    pub(crate) world_copies: Option<usize>,
+    pub world_copies: Option<usize>,
     pub(crate) limits: Limits,
 }
 

@@ -2,9 +2,10 @@
 
 import { connect } from "./connection.js";
 import { EPOCH, Lease } from "./lease.js";
-import { bigEndian, Reader } from "./wire.js";
+import { bigEndian, viewOf } from "./wire.js";
 
 /** @typedef {import("./connection.js").Credentials} Credentials */
+/** @import { received, sent } from "./generated/codecs.js" */
 
 const FPS = 60;
 const RETRY_MS = 1500;
@@ -36,6 +37,7 @@ export class Client {
   #lease;
   /** @type {Lease | undefined} */
   #old;
+  /** @type {sent.Group["tier"]} */
   #tier = 0;
   /** When each is next due. */
   #due = { connect: 0, ask: 0, report: 0, review: 0, renew: Infinity };
@@ -46,7 +48,7 @@ export class Client {
   /** When the old lease was given up for its silence, if that was why. */
   #doubtedAt = Infinity;
 
-  /** @param {() => Promise<Credentials>} credentials @param {string} transport @param {Record<string, unknown>} wish */
+  /** @param {() => Promise<Credentials>} credentials @param {string} transport @param {sent.Wish} wish */
   constructor(credentials, transport, wish) {
     this.credentials = credentials;
     this.transport = transport;
@@ -97,16 +99,16 @@ export class Client {
     }
   }
 
-  /** @param {Record<string, any>} message @param {number} now @param {(waitMs?: number) => void} close */
+  /** @param {received.ToGame} message @param {number} now @param {(waitMs?: number) => void} close */
   #hear({ welcome, renewed, rejection, goAway, decision, opened, refusal }, now, close) {
     this.#silentMs = 0;
-    if (welcome ?? renewed) this.#due.renew = now + (2000 / 3) * (welcome?.tokenTtlS ?? renewed);
+    if (welcome ?? renewed) this.#due.renew = now + (2000 / 3) * Number(welcome?.tokenTtlS ?? renewed);
     if (welcome) {
       [this.site, this.#failures, this.#due.ask, this.trouble] = [welcome.site, 0, now, this.#lease ? "" : "Asking for a render proxy"];
       for (const lease of this.#leases) this.connection?.say({ attach: lease.ticket });
     } else if (rejection) {
       this.trouble = `The gateway refuses: ${rejection.reason}`;
-      close(rejection.retryAfterMs);
+      close(rejection.retryAfterMs || undefined);
     } else if (goAway) {
       close(500 * Math.random());
     } else if (decision?.isFalsePositive) {
@@ -114,7 +116,7 @@ export class Client {
     } else if (decision && !this.#lease) {
       if (decision.grant) this.#open({ grant: decision.grant });
       else this.trouble = `Waiting for a render proxy: ${decision.reason}`;
-      this.#tier = decision.site?.tier ?? this.#tier;
+      this.#tier = decision.site?.tier || this.#tier;
     } else if (opened && (this.hasEnded || (this.#lease && !this.#lease.isLeaving))) {
       this.connection?.say({ release: opened });
     } else if (opened) {
@@ -128,7 +130,7 @@ export class Client {
 
   /** @param {Uint8Array} datagram @param {number} now */
   #receive(datagram, now) {
-    const { view } = new Reader(datagram);
+    const view = viewOf(datagram);
     [this.bytes, this.#silentMs] = [this.bytes + datagram.length, 0];
     if (view.getUint32(0) === 0) this.rttMs = ((now >>> 0) - view.getUint32(4)) >>> 0;
     else this.#leases.find(({ ticket }) => ticket.lease === view.getUint32(0))?.receive(datagram.subarray(4), now);
@@ -149,16 +151,16 @@ export class Client {
   }
 
   #group(isPlaced = false) {
-    const objects = this.shown?.standing?.objects ?? USUAL_OBJECTS;
+    const objects = this.shown?.standing?.objects || USUAL_OBJECTS;
     return { name: "view", kind: "render", objects, awake: objects, tickHz: FPS, ...(isPlaced && { tier: this.#tier, site: this.site }) };
   }
 
-  /** @param {Record<string, unknown>} permission */
+  /** @param {{grant: string} | {replaces: received.Ticket}} permission */
   #open(permission) {
     this.connection?.say({ open: { lease: 1 + Math.floor(Math.random() * 2 ** 31), epoch: EPOCH, group: this.#group(), ...permission } });
   }
 
-  /** Call it about 30 times a second. @param {Record<string, unknown>} inputs @param {number} now */
+  /** Call it about 30 times a second. @param {sent.Inputs} inputs @param {number} now */
   turn(inputs, now) {
     const [connection, lease, gap] = [this.connection, this.#lease, now - this.#turnedAt];
     this.#turnedAt = now;
@@ -184,7 +186,7 @@ export class Client {
     const group = this.#group(Boolean(this.#lease));
     const report = { fps: this.fps, targetFps: FPS, rttMs: this.rttMs, groups: [group], isSuspended: document.hidden };
     // What it views is at its gateway's site, and never leaves that site's bus.
-    const ask = { request: 1, group, fps: this.fps, report, isPinned: true, onlyAt: this.site };
+    const ask = { request: 1n, group, fps: this.fps, report, isPinned: true, onlyAt: this.site };
     if (this.#isDue("report", now, REPORT_MS)) {
       connection.say({ report });
       connection.send([...bigEndian(0), ...bigEndian(now)]);

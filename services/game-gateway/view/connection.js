@@ -1,10 +1,11 @@
 // A connection to a gateway: WebTransport where the browser and the network allow it, and otherwise a WebSocket.
 
-import { bigEndian, decode, encode, join, Reader, TO_GAME, TO_GATEWAY } from "./wire.js";
+import { received, sent } from "./generated/codecs.js";
+import { bigEndian, join, viewOf } from "./wire.js";
 
 /** What the HTTP API answers with, of which only the token is needed. @typedef {{token: string, url?: string, certificate_hashes?: string[]}} Credentials */
-/** @typedef {{message(message: Record<string, any>): void, datagram(datagram: Uint8Array): void, closed(): void}} Listener */
-/** @typedef {{name: string, say(message: Record<string, any>): void, send(datagram: number[]): void, close(): void}} Connection */
+/** @typedef {{message(message: received.ToGame): void, datagram(datagram: Uint8Array): void, closed(): void}} Listener */
+/** @typedef {{name: string, say(message: sent.ToGateway): void, send(datagram: number[]): void, close(): void}} Connection */
 
 /** A WebSocket is tried after the first of these, and given up after the second. */
 const [QUIC_PATIENCE_MS, TCP_PATIENCE_MS] = [2000, 8000];
@@ -33,9 +34,9 @@ async function overQuic({ url = "", certificate_hashes = [] }, listener) {
   let unread = new Uint8Array();
   const read = (/** @type {Uint8Array} */ bytes) => {
     for (unread = join(unread, bytes); unread.length >= 4; ) {
-      const end = 4 + new Reader(unread).view.getUint32(0);
+      const end = 4 + viewOf(unread).getUint32(0);
       if (unread.length < end) return;
-      listener.message(decode(TO_GAME, unread.subarray(4, end)));
+      listener.message(received.ToGame.decode(unread.subarray(4, end)));
       unread = unread.subarray(end);
     }
   };
@@ -44,7 +45,7 @@ async function overQuic({ url = "", certificate_hashes = [] }, listener) {
   return {
     name: "WebTransport",
     say(message) {
-      const bytes = encode(TO_GATEWAY, message);
+      const bytes = sent.ToGateway.encode(message).finish();
       control.write(Uint8Array.from([...bigEndian(bytes.length), ...bytes])).catch(ignore);
     },
     send: (datagram) => void datagrams.write(Uint8Array.from(datagram)).catch(ignore),
@@ -64,13 +65,13 @@ async function overTcp(listener) {
   socket.onclose = listener.closed;
   socket.onmessage = ({ data }) => {
     const bytes = new Uint8Array(data);
-    if (bytes[0] === CONTROL) listener.message(decode(TO_GAME, bytes.subarray(1)));
+    if (bytes[0] === CONTROL) listener.message(received.ToGame.decode(bytes.subarray(1)));
     else if (bytes[0] === DATAGRAM) listener.datagram(bytes.subarray(1));
   };
   const write = (/** @type {number[]} */ bytes) => void (socket.readyState === WebSocket.OPEN && socket.send(Uint8Array.from(bytes)));
   return {
     name: "WebSocket",
-    say: (message) => write([CONTROL, ...encode(TO_GATEWAY, message)]),
+    say: (message) => write([CONTROL, ...sent.ToGateway.encode(message).finish()]),
     send: (datagram) => write([DATAGRAM, ...datagram]),
     close: () => socket.close(),
   };

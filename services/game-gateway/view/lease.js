@@ -1,11 +1,10 @@
 // The client's end of one lease: it acknowledges packets, puts the proxy's notes in order, and says its wish until that is answered.
 
+import { received, sent } from "./generated/codecs.js";
 import { Stage } from "./stage.js";
-import { bigEndian, decode, encode, join, NOTE, PACKET, Reader, sized } from "./wire.js";
+import { bigEndian, join, Reader, sized } from "./wire.js";
 
-/** @typedef {{isLive?: boolean, isWhole?: boolean, hasAvatar?: boolean, objects?: number, coarseness?: number, focus: number[], sites: string[]}} Standing */
-
-export const EPOCH = 1;
+export const EPOCH = 1n;
 const SEGMENT_BYTES = 800;
 const WISH_PERIOD_MS = 250;
 const MAX_RUNS = 24;
@@ -14,15 +13,15 @@ const REMEMBERED_PACKETS = 500;
 const CLOCK_LEAK = 0.005;
 
 export class Lease {
-  /** @type {Standing | undefined} */
+  /** @type {received.Standing | undefined} */
   standing;
   /** Why the proxy has ended it. @type {string | undefined} */
   ending;
   /** Its worker would like to be rid of it. */
   isLeaving = false;
   isReleased = false;
-  #notes = 0;
-  #number = 0;
+  #notes = 0n;
+  #number = 0n;
   #wishAt = 0;
   /** The packets that have come, the newest first. @type {{first: number, last: number}[]} */
   #runs = [];
@@ -35,13 +34,14 @@ export class Lease {
   /** The proxy's time on the packet that came soonest, and when that came. */
   #clock = { theirs: -Infinity, ours: 0 };
 
-  /** @param {{worker: string, lease: number}} ticket @param {Record<string, unknown>} wish @param {Stage | undefined} earlier @param {number} now */
+  /** @param {received.Ticket} ticket @param {sent.Wish} wish @param {Stage | undefined} earlier @param {number} now */
   constructor(ticket, wish, earlier, now) {
     this.ticket = ticket;
     this.opened = now;
     this.heard = now;
     this.stage = new Stage(earlier);
-    this.wish = sized(encode(NOTE, { render: { wish: { ...wish, meshes: this.stage.brought.keys() } } }));
+    const render = sent.RenderNote.encode({ wish: { ...wish, meshes: [...this.stage.brought.keys()] } }).finish();
+    this.wish = sized(sent.Note.encode({ render }).finish());
   }
 
   /** The proxy's time that is to be shown. @param {number} now */
@@ -51,14 +51,15 @@ export class Lease {
 
   /** @param {Uint8Array} bytes @param {number} now */
   receive(bytes, now) {
-    const { epoch, number, segment, state } = decode(PACKET, bytes);
+    const { epoch, number, segment, state } = received.Packet.decode(bytes);
     if (epoch !== EPOCH || !number) return;
     this.heard = now;
-    this.#count(number, now);
-    if (segment) this.#read(segment.offset ?? 0, segment.data);
+    this.#count(Number(number), now);
+    if (segment) this.#read(Number(segment.offset), segment.data);
     if (!state) return;
-    if (state.tick > this.time(now)) this.#clock = { theirs: state.tick, ours: now };
-    this.stage.execute(new Reader(state.samples), state.tick);
+    const builtMs = Number(state.tick);
+    if (builtMs > this.time(now)) this.#clock = { theirs: builtMs, ours: now };
+    this.stage.execute(new Reader(state.samples), builtMs);
   }
 
   /** @param {number} number @param {number} now */
@@ -85,35 +86,37 @@ export class Lease {
     }
     while (this.#unread.subarray(0, 5).some((byte) => byte < 128)) {
       const reader = new Reader(this.#unread);
-      const end = reader.uint() + reader.at;
+      const end = reader.uint32() + reader.pos;
       if (end > this.#unread.length) return;
-      this.#hear(decode(NOTE, this.#unread.slice(reader.at, end)));
+      this.#hear(received.Note.decode(this.#unread.slice(reader.pos, end)));
       this.#unread = this.#unread.subarray(end);
     }
   }
 
-  /** @param {Record<string, any>} note */
+  /** @param {received.Note} note */
   #hear({ render, failed, draining, retiring }) {
     this.ending ??= failed;
     this.isLeaving ||= Boolean(draining ?? retiring);
     if (!render) return;
-    this.#notes += 1;
-    this.standing = render.standing ?? this.standing;
-    this.stage.hear(render);
+    this.#notes += 1n;
+    const note = received.RenderNote.decode(render);
+    this.standing = note.standing ?? this.standing;
+    this.stage.hear(note);
   }
 
-  /** The datagrams that are due. @param {Record<string, unknown>} inputs @param {number} now */
+  /** The datagrams that are due. @param {sent.Inputs} inputs @param {number} now */
   datagrams(inputs, now) {
     const runs = this.#runs.flatMap(({ first, last }, at) => [...this.#runs.slice(0, at).slice(-1).map((above) => above.first - last - 1), last - first + 1]);
-    const ack = this.#runs[0] && { largest: this.#runs[0].last, delayUs: Math.min(now - this.#newestAt, 1e6) * 1000, runs };
-    /** @type {({offset: number, data: number[]} | undefined)[]} */
+    const delayUs = Math.round(Math.min(now - this.#newestAt, 1e6) * 1000);
+    const ack = this.#runs[0] && { largest: BigInt(this.#runs[0].last), delayUs, runs: runs.map(BigInt) };
+    /** @type {sent.Packet["segment"][]} */
     let segments = [undefined];
     if (!this.standing && now >= this.#wishAt) {
       this.#wishAt = now + WISH_PERIOD_MS;
       const starts = Array.from({ length: Math.ceil(this.wish.length / SEGMENT_BYTES) }, (_, at) => at * SEGMENT_BYTES);
-      segments = starts.map((offset) => ({ offset, data: this.wish.slice(offset, offset + SEGMENT_BYTES) }));
+      segments = starts.map((offset) => ({ offset: BigInt(offset), data: this.wish.subarray(offset, offset + SEGMENT_BYTES) }));
     }
-    const packet = { epoch: EPOCH, ack, inputs: { ...inputs, notes: this.#notes } };
-    return segments.map((segment) => [...bigEndian(this.ticket.lease), ...encode(PACKET, { ...packet, segment, number: ++this.#number })]);
+    const packet = { epoch: EPOCH, ack, inputs: sent.Inputs.encode({ ...inputs, notes: this.#notes }).finish() };
+    return segments.map((segment) => [...bigEndian(this.ticket.lease), ...sent.Packet.encode({ ...packet, segment, number: ++this.#number }).finish()]);
   }
 }

@@ -60,9 +60,9 @@ function start(wishes) {
   if (!granted && !key.get()) throw new Error("the address needs a token= or a key= after its #");
   const paints = all(wishes, "paint", /^\d{1,15}:[0-9a-f]{6}([0-9a-f]{2})?$/i, "7:ff8800").map((paint) => {
     const [tag = "", colour = ""] = paint.split(":");
-    return { tag: Number(tag), rgba: parseInt(colour.padEnd(8, "f"), 16) };
+    return { tag: BigInt(tag), rgba: parseInt(colour.padEnd(8, "f"), 16) };
   });
-  const [budgetKbps] = all(wishes, "kbps", /^([5-9]\d|[1-9]\d{2,6})$/, "500, with at least 50");
+  const [budgetKbps] = all(wishes, "kbps", /^([5-9]\d|[1-9]\d{2,6})$/, "500, with at least 50").map(Number);
   const [transport = "auto"] = all(wishes, "transport", /^(auto|quic|websocket)$/, "auto, quic or websocket");
   const [camera, client] = [new Camera(), new Client(credentials, transport, { passes, world, paints, budgetKbps })];
   if (world) camera.aim([0, 0.7, 0, 0, 0.35, 7]);

@@ -1,6 +1,7 @@
 // The client's cache of meshes and instructions, kept in the very buffers that the GPU draws from.
 
-/** @typedef {{hash: bigint, origin: number[], step: number[], vertices: Uint8Array, indices: Uint8Array}} Mesh */
+/** @import { received } from "./generated/codecs.js" */
+/** @typedef {received.Mesh} Mesh */
 /** `slots` has that of each instance. @typedef {{mesh: Mesh, isSeeThrough: boolean, data: Float32Array, slots: Slot[], isDirty: boolean}} Batch */
 /** @typedef {{builtMs: number, batch: Batch | undefined, at: number}} Slot */
 
@@ -16,16 +17,16 @@ const NOWHERE = new Float32Array(FLOATS);
 
 /** @param {import("./wire.js").Reader} reader @param {Float32Array} data @param {number} at @param {number} steps */
 function readVector(reader, data, at, steps) {
-  for (let axis = 0; axis < 3; axis++) data[at + axis] = reader.sint() / steps;
+  for (let axis = 0; axis < 3; axis++) data[at + axis] = reader.sint32() / steps;
 }
 
 /** @param {import("./wire.js").Reader} reader @param {Float32Array} data @param {number} at */
 function readRotation(reader, data, at) {
-  const start = reader.skip(6);
-  const largest = (reader.view.getUint8(start + 1) >> 7) | ((reader.view.getUint8(start + 3) >> 7) << 1);
+  const words = /** @type {const} */ ([reader.uint16(), reader.uint16(), reader.uint16()]);
+  const largest = (words[0] >> 15) | ((words[1] >> 15) << 1);
   let rest = 1;
-  for (let index = 0; index < 3; index++) {
-    const part = ((reader.view.getUint16(start + 2 * index, true) & 0x7fff) / HALF_TURN_STEPS - 1) / Math.SQRT2;
+  for (const [index, word] of words.entries()) {
+    const part = ((word & 0x7fff) / HALF_TURN_STEPS - 1) / Math.SQRT2;
     data[at + index + Number(index >= largest)] = part;
     rest -= part * part;
   }
@@ -69,7 +70,7 @@ export class Stage {
     this.brought = new Map(meshes.slice(0, MAX_BROUGHT).map((mesh) => [mesh.hash, mesh]));
   }
 
-  /** @param {Record<string, any>} note */
+  /** @param {received.RenderNote} note */
   hear({ mesh, style, order, forget }) {
     this.changes += 1;
     if (mesh) {
@@ -77,13 +78,13 @@ export class Stage {
       this.brought.delete(mesh.hash);
     }
     const shape = style && this.meshes.get(style.mesh);
-    if (shape) {
+    if (style && shape) {
       const batch = this.batches.get(style.batch) ?? { mesh: shape, isSeeThrough: (style.rgba & 255) < 255, data: new Float32Array(FLOATS), slots: [], isDirty: true };
       this.batches.set(style.batch, batch);
       this.#styles.set(style.id, { batch, scale: style.scale, rgba: style.rgba });
     }
     if (order) {
-      const listed = /** @type {number[]} */ (order.ids).flatMap((id) => [this.batches.get(id) ?? []].flat().map((batch) => /** @type {const} */ ([id, batch])));
+      const listed = order.ids.flatMap((id) => [this.batches.get(id) ?? []].flat().map((batch) => /** @type {const} */ ([id, batch])));
       this.batches = new Map([...listed, ...this.batches]);
     }
     for (const id of forget?.ids ?? []) for (const table of [this.meshes, this.#styles, this.batches]) table.delete(id);
@@ -93,7 +94,7 @@ export class Stage {
   execute(reader, builtMs) {
     [this.changes, this.stillFromMs] = [this.changes + 1, Math.max(this.stillFromMs, builtMs + HORIZON_MS)];
     while (reader.hasMore) {
-      const [slot, head] = [(this.#slots[reader.uint()] ??= { builtMs: 0, batch: undefined, at: 0 }), reader.uint()];
+      const [slot, head] = [(this.#slots[reader.uint32()] ??= { builtMs: 0, batch: undefined, at: 0 }), reader.uint32()];
       const [style, isLatest] = [this.#styles.get(head >>> 1), builtMs > slot.builtMs];
       if (isLatest) slot.builtMs = builtMs;
       if (isLatest && slot.batch !== style?.batch) move(slot, style?.batch);

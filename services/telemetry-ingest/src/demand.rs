@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Instant};
 
 use fogline_platform::{Family, Metrics};
 use fogline_policy::demand::Ledger;
-use fogline_protocol::bus::Demands;
+use fogline_protocol::{GroupKind, bus::Demands};
 
 /// Games say how far each site is, so they could make up many rankings. The biggest cohorts are kept.
 const MAX_COHORTS: usize = 2_000;
@@ -41,9 +41,9 @@ impl Demand {
             (self.ledger.cohorts(now), BTreeMap::new(), BTreeMap::new());
         all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
         // A cohort with no sites is there from the start, so that each of these metrics is.
-        for kind in fogline_protocol::CAPABILITIES {
-            cohorts.insert([kind, "none", ""].map(String::from), [0.0; 3]);
-            round_trips.insert([kind, "none", "", ""].map(String::from), [0.0]);
+        for kind in GroupKind::HOSTED {
+            cohorts.insert([kind.word(), "none", ""].map(String::from), [0.0; 3]);
+            round_trips.insert([kind.word(), "none", "", ""].map(String::from), [0.0]);
         }
         for cohort in all.into_iter().take(MAX_COHORTS) {
             let sites = cohort.sites.iter().map(|(site, _)| site.as_str()).collect::<Vec<_>>().join(",");

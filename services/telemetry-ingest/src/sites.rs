@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Instant};
 use fogline_platform::{Family, Metrics};
 use fogline_policy::Roster;
 use fogline_protocol::{
-    CAPABILITIES,
+    GroupKind,
     bus::SiteStatus,
     control::{Site, Tier},
 };
@@ -66,11 +66,13 @@ impl Sites {
         for SiteStatus { site, workers, .. } in self.roster.fresh(now).chain([&no_peers]) {
             let Some(site) = site else { continue };
             // A site with no workers reads as zero, so that a missing series means that nothing is known.
-            for kind in CAPABILITIES {
+            for kind in GroupKind::HOSTED {
                 let [site, tier] = labels(site);
                 totals.entry([site, tier, kind.into()]).or_default();
             }
-            for worker in workers.iter().filter(|worker| CAPABILITIES.contains(&worker.kind.as_str())) {
+            for worker in
+                workers.iter().filter(|worker| GroupKind::HOSTED.iter().any(|kind| worker.kind == *kind))
+            {
                 let ([site, tier], device) = (labels(site), worker.device.unwrap_or_default());
                 let [count, capacity, used, leases, cpu, memory, late] =
                     totals.entry([site, tier, worker.kind.clone()]).or_default();

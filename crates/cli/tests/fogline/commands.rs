@@ -1,18 +1,15 @@
-//! The command line: `play`, `demo`, `lab` and bad settings.
+//! The command line: `play`, `demo` and bad settings.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
-use fogline_lab::stack::KEY;
-use fogline_platform::servers::free_address;
+use fogline_testkit::{servers::free_address, stack::KEY};
 use serde_json::Value;
 
 use crate::{dev, outside, program};
 
 /// Runs `fogline` in `folder`. Returns stdout on success, and otherwise stderr.
 pub fn run(folder: &Path, line: &str) -> Result<String, String> {
-    let output = Command::new(program()).args(line.split(' ')).current_dir(folder).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    fogline_testkit::servers::run(program(), folder, line)
 }
 
 /// The same, in a folder that has only a file called `input`.
@@ -105,20 +102,6 @@ fn the_demo_tells_its_story_in_plain_lines() {
         rest.is_some_and(|rest| rest.contains("stood still for at most")) && !text.contains('\u{1b}'),
         "{text}"
     );
-}
-
-#[test]
-fn hand_overs_leave_no_seam() {
-    ["pile", "crowd"].into_iter().for_each(has_no_seam);
-}
-
-fn has_no_seam(scene: &str) {
-    let line = format!("lab seam --scene {scene} --objects 200 --json");
-    let figures: Value = serde_json::from_str(&run(Path::new("."), &line).unwrap()).unwrap();
-    for direction in ["out", "across", "back"] {
-        let error_cm = figures[format!("{direction}_p999_cm")].as_f64().unwrap();
-        assert!(error_cm > 0.0 && error_cm <= 10.0, "{figures:#}");
-    }
 }
 
 #[test]

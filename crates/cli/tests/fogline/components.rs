@@ -7,14 +7,14 @@ use std::{
     time::Duration,
 };
 
-use fogline_lab::{
-    herd::{self, FREE, Herder, Model},
-    stack::{KEY, Stack},
-};
-use fogline_platform::servers::{installed, or_skip};
+use fogline_sample::herd::{self, FREE, Herder, Model};
 use fogline_sdk::{
     Access, Component, Config, EmulatedLink, Error, Graph, GroupConfig, Mode, Module, Output, Pin, Session,
     Side,
+};
+use fogline_testkit::{
+    servers::{installed, or_skip},
+    stack::{KEY, Stack},
 };
 
 use crate::{program, repository, services};

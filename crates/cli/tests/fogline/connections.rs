@@ -6,10 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_lab::stack::KEY;
-use fogline_platform::servers::free_address;
 use fogline_replication::{Conditions, Emulator};
 use fogline_sdk::{Access, Body, Config, Credentials, Event, GroupConfig, Pin, Shape, Trust};
+use fogline_testkit::{servers::free_address, stack::KEY};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
 use crate::{
@@ -104,7 +103,7 @@ fn a_site_that_misses_its_deadline_is_skipped_and_one_that_drains_is_left() {
     let silent = UdpSocket::bind("127.0.0.1:0").unwrap();
     let nowhere = format!("--public-addr={}", silent.local_addr().unwrap());
     stack.server("physics-worker").kill();
-    let add_site = |stack: &mut fogline_lab::stack::Stack, site: &str, flag: &str| {
+    let add_site = |stack: &mut fogline_testkit::stack::Stack, site: &str, flag: &str| {
         stack.add(&format!("{site}-gateway"), "gateway", &["--site", site, flag]).unwrap();
         stack.add(site, "physics-worker", &["--site", site]).unwrap();
     };

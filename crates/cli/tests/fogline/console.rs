@@ -5,9 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use fogline_lab::stack::{KEY, OTHER_KEY};
-use fogline_platform::servers::{Server, free_address, installed, or_skip};
 use fogline_sdk::{Access, Body, Config, GroupConfig, Hints, Pin, Shape};
+use fogline_testkit::{
+    servers::{Server, free_address, installed, or_skip},
+    stack::{KEY, OTHER_KEY},
+};
 use serde_json::json;
 
 use crate::{dev, http::call, player::Player, repository, worlds::party::Party};

@@ -1,10 +1,10 @@
 //! AI groups and split groups, through the SDK, on real workers.
 
-use fogline_lab::stack::{KEY, Stack};
 use fogline_sdk::{
     Access, Agent, AiEvent, AiGroup, Body, Config, Engine, Error, Goal, GroupConfig, GroupId, Mode, NavMesh,
     ObjectId, Obstacle, Pin, Placement, Ray, Shape, Vec3,
 };
+use fogline_testkit::stack::{KEY, Stack};
 
 use crate::{
     commands::{run, seconds},

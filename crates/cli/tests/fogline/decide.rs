@@ -92,16 +92,3 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
     }
     assert!(decisions(&"[".repeat(100_000), "").unwrap_err().contains("recursion limit"));
 }
-
-#[test]
-fn qoe_places_sessions_nearly_as_well_as_is_possible() {
-    let Some(_) = outside("network/wonderproxy_rtt_ms.csv") else { return };
-    let figures: Value = serde_json::from_str(&run_on("", "lab placement --json").unwrap()).unwrap();
-    let [served, over_optimal, over_cloud_first] =
-        ["served_over_optimal", "rtt_over_optimal", "rtt_over_cloud_first"]
-            .map(|name| figures[name].as_f64().unwrap());
-    assert!(
-        (0.99..=1.0).contains(&served) && over_optimal <= 1.05 && over_cloud_first <= 0.75,
-        "{figures:#}"
-    );
-}

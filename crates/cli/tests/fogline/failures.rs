@@ -1,10 +1,9 @@
-//! Killing and draining each process under a running game. `fogline lab failover` times the same.
+//! Killing and draining each process under a running game. `fogline-lab failover` times the same.
 
 use std::time::Duration;
 
-use fogline_lab::stack::Stack;
-use fogline_platform::servers::wait_for;
 use fogline_sdk::{Event, Pin};
+use fogline_testkit::{servers::wait_for, stack::Stack};
 
 use crate::{dev, player::Player, services};
 
@@ -115,7 +114,7 @@ fn a_lease_follows_its_game_from_a_draining_gateway_to_another() {
 }
 
 fn player_credentials(gateway: &str, session: &str) -> fogline_sdk::Credentials {
-    serde_json::from_value(crate::http::renew(gateway, session, fogline_lab::stack::KEY).1).unwrap()
+    serde_json::from_value(crate::http::renew(gateway, session, fogline_testkit::stack::KEY).1).unwrap()
 }
 
 #[test]

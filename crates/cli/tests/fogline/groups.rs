@@ -163,7 +163,7 @@ fn ending_a_session_or_removing_a_group_releases_its_lease() {
     player.until("one lease", |_| leases() == Some(1.0));
     assert!(matches!(player.session.status(second), Err(Error::UnknownGroup(_))));
     drop(player);
-    fogline_platform::servers::wait_for("no lease", || leases().filter(|count| *count == 0.0)).unwrap();
+    fogline_testkit::servers::wait_for("no lease", || leases().filter(|count| *count == 0.0)).unwrap();
     assert_eq!(stack.metric("dev", "fogline_physics_worker_expired_leases_total"), Some(0.0));
 }
 

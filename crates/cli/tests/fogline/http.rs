@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use fogline_lab::stack::{KEY, OTHER_KEY};
 use fogline_sdk::Credentials;
+use fogline_testkit::stack::{KEY, OTHER_KEY};
 use serde_json::Value;
 
 use crate::{dev, player::Player, services};

@@ -7,8 +7,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-use fogline_lab::stack::KEY;
-use fogline_platform::servers::{installed, or_skip, tool};
+use fogline_testkit::{
+    servers::{installed, or_skip, tool},
+    stack::KEY,
+};
 use serde_json::json;
 
 use crate::{dev, program, repository, services, worlds::party::Party};

@@ -5,16 +5,16 @@ use std::{
     net::TcpStream,
 };
 
-use fogline_lab::{
-    client::{Backend, Dialler, Over, group, hello},
-    stack::{KEY, OTHER_KEY, Stack},
-};
 use fogline_protocol::{
     PROBE,
     control::{Ask, Report, to_game, to_gateway::Body},
     route,
 };
 use fogline_sdk::Access;
+use fogline_testkit::{
+    client::{Backend, Dialler, Over, group, hello},
+    stack::{KEY, OTHER_KEY, Stack},
+};
 
 use crate::{
     dev,

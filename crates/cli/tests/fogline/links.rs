@@ -1,20 +1,15 @@
-//! Bad links over real QUIC, and the experiments that measure the stream.
+//! Bad links over real QUIC.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use fogline_lab::stack::KEY;
 use fogline_sdk::{Body, Config, EmulatedLink, GroupConfig, Pin, Shape, Stream, Updates};
-use serde_json::Value;
+use fogline_testkit::stack::KEY;
 
 use crate::{
     commands::{run, run_on, seconds},
     dev, outside,
     player::Player,
 };
-
-fn lab(folder: &Path, line: &str) -> Value {
-    serde_json::from_str(&run(folder, &format!("lab {line} --json")).unwrap()).unwrap()
-}
 
 #[test]
 fn on_a_long_lossy_link_a_spawn_shows_at_once_and_is_confirmed_a_round_trip_later() {
@@ -74,45 +69,4 @@ fn play_follows_recorded_links() {
 fn a_broken_trace_gets_its_line_number() {
     let error = run_on("\u{feff}1\r\n2\r\n\r\nthree\r\n", "play --placement local --link input").unwrap_err();
     assert!(error.contains("input") && error.contains("line 4"), "{error}");
-}
-
-#[test]
-fn the_stream_takes_a_fraction_of_what_snapshots_do() {
-    let figures = lab(Path::new("."), "bandwidth --objects 300 --seconds 6");
-    let figure = |name: &str| figures[name].as_f64().unwrap();
-    assert!(figure("fogline_kbps") < 0.4 * figure("baseline_kbps"), "{figures:#}");
-    assert!((0.1..3.0).contains(&figure("error_p99_cm")), "{figures:#}");
-}
-
-#[test]
-fn a_screen_is_held_against_its_workers_own_record() {
-    let figures = lab(Path::new("."), "links --only clean --objects 60 --seconds 5");
-    let figure = |name: &str| figures["runs"]["clean"][name].as_f64().unwrap();
-    assert!(
-        figure("errors_measured") > 100.0 && (0.1..10.0).contains(&figure("error_p99_cm")),
-        "{figures:#}"
-    );
-}
-
-#[test]
-fn a_worker_is_measured_beside_bullet_and_on_two_cores() {
-    let Some(figures) = crate::load::lab("worker --objects 100 --seconds 2") else { return };
-    let figure = |name: &str| figures[name].as_f64().unwrap();
-    assert!(figure("tick_over_rapier") > 1.0 && figure("bullet_inside_share") > 0.9, "{figures:#}");
-    assert!(
-        figure("two_threads_over_one").min(figure("one_group_two_threads_over_one")) > 0.0,
-        "{figures:#}"
-    );
-}
-
-#[test]
-fn the_thesis_has_a_report_with_plots() {
-    let folder = tempfile::tempdir().unwrap();
-    let figures = lab(folder.path(), "thesis --only 7");
-    let page = std::fs::read_to_string(folder.path().join("thesis.html")).unwrap();
-    assert!(
-        page.contains("<svg") && page.contains("7. Physics, shed") && !page.contains("NaN"),
-        "{figures:#}"
-    );
-    assert!(run(folder.path(), "lab thesis --only 9").unwrap_err().contains("--only takes 1, 2"));
 }

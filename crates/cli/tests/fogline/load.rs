@@ -1,12 +1,14 @@
-//! The services under k6, Schemathesis and the experiments that load and break them.
+//! The services under k6, Schemathesis and more work than they can do.
 
 use std::process::Command;
 
-use fogline_lab::stack::KEY;
-use fogline_platform::servers::{installed, or_skip, tool};
-use serde_json::Value;
+use fogline_sdk::{Body, Shape};
+use fogline_testkit::{
+    servers::{or_skip, tool},
+    stack::KEY,
+};
 
-use crate::{commands::run, dev, repository, services};
+use crate::{dev, player::Player, repository, services};
 
 /// Whether it succeeded, and all that it said.
 fn outcome(command: &mut Command) -> (bool, String) {
@@ -96,39 +98,17 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
     assert_eq!(stack.metric("dev", "fogline_gateway_http_requests_total{code=\"5xx\"}"), Some(0.0));
 }
 
-pub fn lab(line: &str) -> Option<Value> {
-    or_skip(installed("nats-server").and(installed("redis-server")))?;
-    Some(serde_json::from_str(&run(&repository(""), &format!("lab {line} --json")).unwrap()).unwrap())
-}
-
 #[test]
-fn games_lose_nothing_while_every_process_is_killed_frozen_and_drained() {
-    let Some(figures) = lab("faults --objects 6 --seconds 45") else { return };
-    for name in [
-        "stopped_games",
-        "lost_objects",
-        "doubled_objects",
-        "lost_commands",
-        "doubled_commands",
-        "surplus_leases",
-        "leaked_leases",
-    ] {
-        assert_eq!(figures[name].as_f64(), Some(0.0), "{name}: {figures}");
-    }
-    for (name, least) in
-        [("faults", 26.0), ("remote_commands", 50.0), ("moves", 24.0), ("all_offloaded_again_s", 0.0)]
-    {
-        assert!(figures[name].as_f64() >= Some(least), "{name}: {figures}");
-    }
-}
-
-#[test]
-fn every_report_of_many_sessions_is_ingested_on_either_transport() {
-    let Some(figures) = lab("sessions --objects 200 --seconds 1") else { return };
-    assert!(
-        figures["ingested_share"] == 1.0
-            && figures["quic"]["sessions"] == 200.0
-            && figures["websocket"]["sessions"] == 200.0,
-        "{figures}"
-    );
+fn a_worker_that_cannot_keep_up_shows_late_steps() {
+    let stack = dev(&[]);
+    let mut player = Player::offloaded(stack.access());
+    let mut spawned = 0;
+    player.until("late steps", |player| {
+        for _ in 0..20 {
+            let [x, y, z] = [spawned % 20, spawned / 400, spawned / 20 % 20].map(|at| 1.01 * at as f32);
+            player.physics().spawn(Body::dynamic(Shape::cube(1.0)).at([x - 100.0, y + 1.0, z])).unwrap();
+            spawned += 1;
+        }
+        stack.metric("dev", "fogline_site_late_ratio") > Some(0.05)
+    });
 }

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod autoscale;
 mod commands;
 mod components;
 mod connections;
@@ -33,8 +32,10 @@ mod worlds;
 
 use std::path::{Path, PathBuf};
 
-use fogline_lab::stack::Stack;
-use fogline_platform::servers::or_skip;
+use fogline_testkit::{
+    servers::{or_skip, outside},
+    stack::Stack,
+};
 
 fn program() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_fogline"))
@@ -42,15 +43,6 @@ fn program() -> &'static Path {
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
-
-/// A text file under `FOGLINE_TEST_DATA`, unless that is missing.
-fn outside(name: &str) -> Option<String> {
-    let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
-    let path = Path::new(&data).join(name);
-    let bytes =
-        std::fs::read(&path).map_err(|error| std::io::Error::new(error.kind(), path.display().to_string()));
-    or_skip(bytes).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn dev(flags: &[&str]) -> Stack {

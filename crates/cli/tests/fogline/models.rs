@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fogline_lab::herd::{self, Herder, Model};
+use fogline_sample::herd::{self, Herder, Model};
 use fogline_sdk::{Access, Config, GroupConfig, Module, Vec3};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::{outside, repository};
 /// The built-in model's document, and its buffer.
 fn beast() -> (Value, Vec<u8>) {
     let document: Value =
-        serde_json::from_slice(&fs::read(repository("crates/lab/src/herd/beast.gltf")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(repository("crates/sample/src/herd/beast.gltf")).unwrap()).unwrap();
     let buffer = BASE64_STANDARD
         .decode(document["buffers"][0]["uri"].as_str().unwrap().split_once(',').unwrap().1)
         .unwrap();

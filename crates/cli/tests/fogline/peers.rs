@@ -1,8 +1,10 @@
-//! Real peers, which fail in each way. `fogline lab peers` times the same.
+//! Real peers, which fail in each way. `fogline-lab peers` times the same.
 
-use fogline_lab::stack::{OTHER_KEY, Stack};
-use fogline_platform::servers::{free_address, or_skip};
 use fogline_sdk::{Access, Config, GroupConfig, Help, Pin, Placement};
+use fogline_testkit::{
+    servers::{free_address, or_skip},
+    stack::{OTHER_KEY, Stack},
+};
 
 use crate::{
     commands::run_on,
@@ -49,7 +51,12 @@ fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
         until_peers(&mut player, &stack, 1.0);
         match fate {
             "killed" => stack.add_peer("frozen", &[]).unwrap(),
-            "frozen" => stack.add_rogue("lying").unwrap(),
+            "frozen" => {
+                let folder = stack.prepare_rogue().unwrap();
+                std::thread::spawn(move || {
+                    tokio::runtime::Runtime::new().unwrap().block_on(fogline_testkit::rogue::run(&folder))
+                });
+            }
             _ => {}
         }
         until_peers(&mut player, &stack, if fate == "lying" { 1.0 } else { 2.0 });

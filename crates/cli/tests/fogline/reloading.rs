@@ -1,10 +1,8 @@
 //! What changes under a running service: keys, certificates and profiles.
 
-use fogline_platform::{
-    Signer,
-    servers::{wait_for, write_certificates},
-};
+use fogline_platform::Signer;
 use fogline_sdk::{Config, GroupConfig, Pin, Trust};
+use fogline_testkit::servers::{wait_for, write_certificates};
 
 use crate::{dev, http::call, player::Player, services};
 
@@ -84,5 +82,5 @@ fn an_edge_needs_only_the_public_key_and_makes_no_sessions() {
     stack.add("edge-worker", "physics-worker", &["--site=east"]).unwrap();
     Player::new(stack.access(), Pin::Remote).until_told("now runs on an edge worker at east");
     let url = stack.server("edge").url("http") + "/v1/sessions";
-    assert_eq!(call("POST", &url, Some(fogline_lab::stack::KEY), "").0, 501);
+    assert_eq!(call("POST", &url, Some(fogline_testkit::stack::KEY), "").0, 501);
 }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use fogline_lab::stack::{KEY, OTHER_KEY, Stack};
-use fogline_platform::servers::{or_skip, wait_for};
 use fogline_sdk::{Access, Config, DeviceKind, GroupConfig, Hints, Pin};
+use fogline_testkit::{
+    servers::{or_skip, wait_for},
+    stack::{KEY, OTHER_KEY, Stack},
+};
 use serde_json::{Value, json};
 
 use crate::{

@@ -2,8 +2,10 @@
 
 use std::{collections::HashMap, net::TcpListener, process::Command};
 
-use fogline_lab::stack::{KEY, Stack};
-use fogline_platform::servers::{Server, free_address, or_skip, tool, wait_for};
+use fogline_testkit::{
+    servers::{Server, free_address, or_skip, tool, wait_for},
+    stack::{KEY, Stack},
+};
 use serde_json::Value;
 
 use crate::{

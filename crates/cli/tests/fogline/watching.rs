@@ -1,10 +1,10 @@
 //! A dedicated server's group, and players who watch it.
 
-use fogline_lab::stack::{OTHER_KEY, Stack};
 use fogline_sdk::{
     Access, Body, Config, Event, GroupConfig, Layers, Mode, ObjectId, Pin, Session, Shape, WatchEvent,
     WatchId,
 };
+use fogline_testkit::stack::{OTHER_KEY, Stack};
 
 use crate::{
     dev,

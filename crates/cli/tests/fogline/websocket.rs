@@ -6,9 +6,8 @@ use std::{
     time::Duration,
 };
 
-use fogline_lab::stack::Stack;
-use fogline_platform::servers::free_address;
 use fogline_sdk::{Config, GroupConfig, Pin, Transport, Trust};
+use fogline_testkit::{servers::free_address, stack::Stack};
 
 use crate::{dev, http::call, player::Player, services};
 
@@ -63,8 +62,8 @@ fn a_websocket_checks_the_certificate_and_the_games_port_serves_nothing_else() {
     plain.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
     _ = plain.read_to_end(&mut answer);
     assert_eq!(answer, b"");
-    let tls =
-        ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(fogline_quic::crypto().into());
+    let tls = ureq::tls::TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(fogline_transport::crypto().into());
     let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
     let agent = config.tls_config(tls.disable_verification(true).build()).build().new_agent();
     let status = |url: String| agent.get(url).call().unwrap().status().as_u16();

@@ -1,12 +1,12 @@
 //! The gateway against a client that speaks the protocol itself, and gets it wrong.
 
-use fogline_lab::{
-    client::{Client, Dialler, Over, group, hello},
-    stack::Stack,
-};
 use fogline_protocol::{
     control::{Ask, Hello, Open, Report, ToGateway, open::Permission, to_game, to_gateway::Body},
     lease::Ticket,
+};
+use fogline_testkit::{
+    client::{Client, Dialler, Over, group, hello},
+    stack::Stack,
 };
 
 use crate::{dev, http::credentials, player::Player};

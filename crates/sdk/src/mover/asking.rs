@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use fogline_policy::{Fault, GRAPHICS, Motive};
+use fogline_policy::{Fault, Motive};
 use fogline_protocol::{
-    LeaseId,
+    GroupKind, LeaseId,
     control::{self, Ask, Decision, Review, Shun, open::Permission},
     limits::MAX_LINKS,
 };
@@ -44,7 +44,7 @@ impl Mover {
     }
 
     pub(crate) fn may_ask(&self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> bool {
-        let is_pointless = self.config.pin == Pin::Remote && owner.kind() == GRAPHICS;
+        let is_pointless = self.config.pin == Pin::Remote && owner.kind() == GroupKind::Graphics;
         !self.is_busy(owner)
             && self.history.may_ask(around.frames)
             && around.net.is_connected()
@@ -96,7 +96,7 @@ impl Mover {
         decision: Decision,
     ) {
         let Decision { request, reason, site, grant, deadline_ms, is_false_positive, .. } = decision;
-        let site = site.filter(|site| owner.kind() != GRAPHICS && self.may_go_to(site));
+        let site = site.filter(|site| owner.kind() != GroupKind::Graphics && self.may_go_to(site));
         if self.review.take_if(|review| *review == request).is_some() {
             if self.is_busy(owner) || site.is_none() && !is_false_positive {
                 return;

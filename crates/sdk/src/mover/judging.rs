@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fogline_policy::{Cost, GRAPHICS, Need, Verdict, offloaded_cores};
-use fogline_protocol::control::Strategy;
+use fogline_policy::{Cost, Need, Verdict, offloaded_cores};
+use fogline_protocol::{GroupKind, control::Strategy};
 
 use super::{Mover, Surroundings};
 use crate::{
@@ -20,7 +20,7 @@ impl Mover {
     fn cost(&self, owner: &dyn AnyOwner) -> Option<Cost> {
         let is_untold = self.config.engine == Engine::Own && self.told_cores == 0.0;
         let (objects, awake) = (owner.objects(), self.awake.1);
-        if is_untold || owner.kind() == GRAPHICS || self.peak.is_some() && awake == 0 {
+        if is_untold || owner.kind() == GroupKind::Graphics || self.peak.is_some() && awake == 0 {
             return None;
         }
         // A worker would be given back what has been shed.
@@ -49,7 +49,7 @@ impl Mover {
         }
         let reason = match self.config.pin {
             Pin::Local => Reason::new(Cause::Pinned, "it is pinned to the game"),
-            Pin::Remote if owner.kind() == GRAPHICS => cannot_move(),
+            Pin::Remote if owner.kind() == GroupKind::Graphics => cannot_move(),
             Pin::Remote => self.while_wanting(owner, around),
             Pin::Auto => self.obstacle(owner, around).unwrap_or_else(|| {
                 self.is_needy = around.net.is_connected();
@@ -113,7 +113,7 @@ impl Mover {
     /// Why a group that wants a worker has none.
     fn while_wanting(&self, owner: &dyn AnyOwner, around: &Surroundings<'_>) -> Reason {
         match &self.last_refusal {
-            _ if owner.kind() == GRAPHICS => cannot_move(),
+            _ if owner.kind() == GroupKind::Graphics => cannot_move(),
             _ if !around.net.is_connected() => Reason::new(
                 Cause::NotConnected,
                 "it wants a worker, but the session is not connected to a gateway",

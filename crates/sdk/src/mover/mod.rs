@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use asking::Awaited;
 use bytes::Bytes;
+use fogline_lease::{Cause, Frame, Notice, Route};
 use fogline_policy::{Fault, Frames, History, Meter, Motive};
 use fogline_protocol::{
-    Epoch, LeaseId,
+    Epoch, GroupKind, LeaseId,
     control::{self, Fallback, Move, Shun},
     limits::MAX_REASON_BYTES,
     one_line, route,
 };
-use fogline_runner::{Cause, Frame, Notice, Route};
 use leasing::Lease;
 use showing::Show;
 
@@ -170,7 +170,7 @@ impl Mover {
     /// What it takes to step the group in real time where it is, or what the game says if it does the work itself.
     pub(crate) fn cores(&self, owner: &dyn AnyOwner) -> f32 {
         if self.placement == Placement::Local
-            && (self.config.engine == Engine::Own || owner.kind() == fogline_policy::GRAPHICS)
+            && (self.config.engine == Engine::Own || owner.kind() == GroupKind::Graphics)
         {
             return self.told_cores;
         }

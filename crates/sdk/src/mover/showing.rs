@@ -6,14 +6,14 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
+use fogline_lease::Route;
 use fogline_protocol::{
-    Epoch, LeaseId, Name,
+    Epoch, LeaseId, Name, WatcherId,
     control::{Whereabouts, whereabouts::Authority},
     lease::{Packet, Ticket, ticket},
     limits::MAX_WATCHERS,
     route,
 };
-use fogline_runner::{Route, WatcherId};
 use prost::Message;
 
 use super::Mover;

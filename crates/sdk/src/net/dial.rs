@@ -8,10 +8,10 @@ use std::{
 };
 
 use fogline_protocol::{
-    CAPABILITIES, VERSIONS,
+    GroupKind, VERSIONS,
     control::{Hello, Rejection, ToGame, ToGateway, Welcome, rejection, to_game, to_gateway},
 };
-use fogline_quic::{Connection, ControlError, ControlReader, ControlWriter, Pipes, websocket};
+use fogline_transport::{Connection, ControlError, ControlReader, ControlWriter, Pipes, websocket};
 use tokio::{net::TcpStream, task::JoinSet, time::timeout};
 use ureq::http::Uri;
 use wtransport::{
@@ -162,7 +162,7 @@ async fn resolve(Call { url, attempt, .. }: &Call) -> Result<Target, Failure> {
     addresses.sort_by_key(SocketAddr::is_ipv6);
     let address = addresses.get(*attempt as usize % addresses.len().max(1));
     let address = *address.ok_or_else(|| unreachable(format!("{host} has no address")))?;
-    let path = Some(uri.path()).filter(|path| path.len() > 1).unwrap_or(fogline_quic::PATH);
+    let path = Some(uri.path()).filter(|path| path.len() > 1).unwrap_or(fogline_transport::PATH);
     let name = uri.host().unwrap_or_default().trim_matches(['[', ']']).into();
     Ok(Target { name, location: format!("{host}{path}"), address })
 }
@@ -189,8 +189,9 @@ async fn over_quic(
         None => (target.address, JoinSet::new()),
     };
     let config = ClientConfig::builder().with_bind_address(any_address(address));
-    let config =
-        config.with_custom_tls_and_transport(tls, fogline_quic::transport()).dns_resolver(Resolved(address));
+    let config = config
+        .with_custom_tls_and_transport(tls, fogline_transport::transport())
+        .dns_resolver(Resolved(address));
     let (endpoint, url) =
         (Endpoint::client(config.build()).map_err(unreachable)?, format!("https://{}", target.location));
     // An address in a URL is dialled as it stands, and a pinned certificate is for any name.
@@ -238,7 +239,7 @@ async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire
 
 async fn greet(mut wire: Wire, token: &str) -> Result<(Wire, Welcome), Failure> {
     let ((min_version, max_version), capabilities) =
-        (VERSIONS.into_inner(), CAPABILITIES.map(String::from).into());
+        (VERSIONS.into_inner(), GroupKind::HOSTED.map(String::from).into());
     wire.say(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
         .await
         .map_err(unreachable)?;

@@ -7,7 +7,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_peer::Peer;
+use fogline_crowd::Crowd;
+use fogline_offload::Host as Worker;
+use fogline_physics::World;
 use fogline_protocol::{
     LeaseId,
     control::{Device, Host, Offer, Refusal},
@@ -16,6 +18,8 @@ use parking_lot::Mutex;
 
 use super::{Net, Shared};
 use crate::Help;
+
+type Peer = fogline_hosting::peer::Peer<Worker<World>, Worker<Crowd>>;
 
 const OFFER_PERIOD: Duration = Duration::from_millis(190);
 /// A game that has drawn no frame for this long is in no state to help.

@@ -19,7 +19,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_machine::Machine;
+use fogline_hosting::Machine;
 use fogline_protocol::{
     LeaseId,
     control::{self, Ask, Decision, Glance, Glimpse, Open, Outlook, Report, Site, Survey},

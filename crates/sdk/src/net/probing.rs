@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, Bytes};
 use fogline_policy::Probes;
 use fogline_protocol::{PROBE, control::Link, route};
-use fogline_quic::Connection;
+use fogline_transport::Connection;
 
 use super::Shared;
 

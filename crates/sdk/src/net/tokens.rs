@@ -119,7 +119,7 @@ fn ask_gateway(
     let agent = config
         .tls_config(
             TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(fogline_quic::crypto().into())
+                .unversioned_rustls_crypto_provider(fogline_transport::crypto().into())
                 .root_certs(roots)
                 .build(),
         )

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use fogline_physics::MAX_SPEED;
 use fogline_protocol::limits::MAX_PENDING_COMMANDS;
-use fogline_simulation::{physics::MAX_SPEED, refused};
+use fogline_simulation::refused;
 
 use super::{Driver, PhysicsGroup, with_owner};
 use crate::{

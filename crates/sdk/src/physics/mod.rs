@@ -3,8 +3,8 @@
 mod commands;
 mod own_engine;
 
-use fogline_runner::{Parts, Split, Viewer};
-use fogline_simulation::physics::{Mirror, Scene, Steering, World};
+use fogline_offload::{Parts, Split, Viewer};
+use fogline_physics::{Mirror, Scene, Steering, World};
 
 use crate::{
     Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,

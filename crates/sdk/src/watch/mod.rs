@@ -9,16 +9,13 @@ use std::{
 };
 
 use bytes::Bytes;
+use fogline_crowd::Brief;
+use fogline_offload::Watcher;
+use fogline_physics::Scene;
 use fogline_protocol::{
-    Epoch, LeaseId,
+    Epoch, GroupKind, LeaseId,
     control::{Outlook, Whereabouts},
     limits::{MAX_GROUPS, TICK_HZ},
-};
-use fogline_runner::Watcher;
-use fogline_simulation::{
-    Description,
-    ai::{self, Brief},
-    physics::Scene,
 };
 use prost::Message;
 use ways::Ways;
@@ -113,8 +110,10 @@ impl Watch {
         match self.kind.as_mut()? {
             Kind::Physics(watcher) => watcher.next_event().map(WatchEvent::Physics),
             Kind::Ai(watcher) => std::iter::from_fn(|| watcher.next_event()).find_map(|event| match event {
-                ai::Event::Advanced(agent, progress) => Some(WatchEvent::Ai(AiEvent::of(agent, progress))),
-                ai::Event::Planned(..) => None,
+                fogline_crowd::Event::Advanced(agent, progress) => {
+                    Some(WatchEvent::Ai(AiEvent::of(agent, progress)))
+                }
+                fogline_crowd::Event::Planned(..) => None,
             }),
         }
     }
@@ -173,9 +172,9 @@ impl Watch {
         else {
             return;
         };
-        self.kind = self.kind.take().or_else(|| match &*kind {
-            Scene::KIND => Some(Kind::Physics(Watcher::new(tick_hz))),
-            Brief::KIND => Some(Kind::Ai(Watcher::new(tick_hz))),
+        self.kind = self.kind.take().or_else(|| match GroupKind::from_word(&kind) {
+            Some(GroupKind::Physics) => Some(Kind::Physics(Watcher::new(tick_hz))),
+            Some(GroupKind::Ai) => Some(Kind::Ai(Watcher::new(tick_hz))),
             _ => None,
         });
         self.ways.learn(at, lease, authorities);

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use fogline_lease::{AssetStore, Lookup};
 use fogline_protocol::{AssetHash, Malformed};
-use fogline_runner::{AssetStore, Lookup};
 use fogline_simulation::Asset;
 use parking_lot::Mutex;
 

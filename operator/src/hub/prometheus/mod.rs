@@ -62,7 +62,7 @@ impl PrometheusSettings {
     fn client(&self) -> Result<(Agent, Option<String>)> {
         let (text, mut tls) =
             (|path: &Path| read_text(path).map_err(|fault| anyhow!(fault)), TlsConfig::builder());
-        tls = tls.unversioned_rustls_crypto_provider(fogline_quic::crypto().into());
+        tls = tls.unversioned_rustls_crypto_provider(fogline_platform::tls_provider());
         if let Some(ca) = &self.prometheus_ca {
             tls = tls.root_certs(RootCerts::from(certificates(ca)?));
         }

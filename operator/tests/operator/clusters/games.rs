@@ -1,6 +1,6 @@
 //! Real games, which play on a cluster's node.
 
-use fogline_platform::servers::{Server, free_address};
+use fogline_testkit::servers::{Server, free_address};
 
 use super::rig::{Rig, so, until};
 use crate::tool;
@@ -83,7 +83,7 @@ impl Games {
     pub fn keep(&mut self, count: usize) {
         for mut game in self.0.drain(count..) {
             game.terminate().unwrap();
-            fogline_platform::servers::wait_for("a game to end", || game.exit()).unwrap();
+            fogline_testkit::servers::wait_for("a game to end", || game.exit()).unwrap();
         }
     }
 }

@@ -14,7 +14,7 @@ mod rig;
 mod scaling;
 mod worlds;
 
-use fogline_platform::servers::or_skip;
+use fogline_testkit::servers::or_skip;
 use games::Games;
 use rig::{Rig, say, so, until};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! A pool of render workers.
 
-use fogline_platform::servers::{Server, free_address, installed};
+use fogline_testkit::servers::{Server, free_address, installed};
 
 use super::{
     games::Games,

@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use fogline_platform::ops::Problem;
-use fogline_quic::websocket;
+use fogline_transport::websocket;
 use hyper_util::rt::TokioIo;
 
 use super::within;

@@ -86,24 +86,24 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .routes(routes!(decisions::list))
         .routes(routes!(paths::upload))
         .routes(routes!(paths::find))
-        .routes(routes!(worlds::create, worlds::reading::list))
-        .routes(routes!(worlds::reading::read, worlds::delete))
+        .routes(routes!(worlds::create, worlds::list))
+        .routes(routes!(worlds::read, worlds::delete))
         .routes(routes!(worlds::set_level))
-        .routes(routes!(worlds::commands::post))
-        .routes(routes!(worlds::reading::objects))
-        .routes(routes!(worlds::reading::events))
+        .routes(routes!(worlds::command))
+        .routes(routes!(worlds::objects))
+        .routes(routes!(worlds::events))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("api_key", bearer);
     let api = api.route_layer(middleware::from_fn_with_state(gateway.clone(), measure));
     let api =
-        api.route("/openapi.json", get(Json(document))).route(fogline_quic::PATH, get(connect::upgrade));
+        api.route("/openapi.json", get(Json(document))).route(fogline_transport::PATH, get(connect::upgrade));
     ops::router(&gateway.context.clone(), api.with_state(gateway).merge(pages::router()))
 }
 
 /// For a port that only games use.
 pub(crate) fn games_router(gateway: Arc<Gateway>) -> Router {
-    Router::new().route(fogline_quic::PATH, get(connect::upgrade)).with_state(gateway)
+    Router::new().route(fogline_transport::PATH, get(connect::upgrade)).with_state(gateway)
 }
 
 /// For a connection that is past `limit`. Probes are still answered, or a busy gateway would be restarted.

@@ -51,7 +51,7 @@ fn page(folder: &str, policy: &str, files: &[(&str, &str, &'static str)]) -> Rou
 
 pub(super) fn router() -> Router {
     let console = files!("console": "api", "decisions", "dom", "main", "objects", "overview", "session", "timeline", "world");
-    let view = files!("view": "camera", "client", "connection", "controls", "lease", "main", "painter", "stage", "wire");
+    let view = files!("view": "camera", "client", "connection", "controls", "generated/codecs", "lease", "main", "painter", "stage", "wire");
     (Router::new().route("/", redirect("console")))
         .merge(page("console", "connect-src 'self'; frame-ancestors 'none'", &console))
         // A game's own site may frame it. WebTransport has an address of its own.

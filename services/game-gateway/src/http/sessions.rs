@@ -100,7 +100,7 @@ fn credentials(
             .config
             .cluster_addr
             .as_ref()
-            .map(|at| format!("https://{at}{}", fogline_quic::PATH)),
+            .map(|at| format!("https://{at}{}", fogline_transport::PATH)),
         certificate_hashes: site.certificate_hashes.iter().map(hex::encode).collect(),
     }))
 }

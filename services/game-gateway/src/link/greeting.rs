@@ -8,7 +8,7 @@ use fogline_protocol::{
     control::{Rejection, ToGame, ToGateway, Welcome, rejection::Cause, to_game, to_gateway},
     limits::MAX_DATAGRAM_BYTES,
 };
-use fogline_quic::{Connection, ControlError};
+use fogline_transport::{Connection, ControlError};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::Link;
@@ -20,7 +20,7 @@ const WRITE_LIMIT: Duration = Duration::from_secs(5);
 /// How long it has to take its last message.
 const PARTING_LIMIT: Duration = Duration::from_secs(1);
 
-pub(crate) type Pipes = fogline_quic::Pipes<ToGame, ToGateway>;
+pub(crate) type Pipes = fogline_transport::Pipes<ToGame, ToGateway>;
 /// Boxed, since what a handshake needs would otherwise take memory for as long as its connection.
 type Opening = Pin<Box<dyn Future<Output = Option<Pipes>> + Send>>;
 

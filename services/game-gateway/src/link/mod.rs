@@ -11,7 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::{ReplyTo, SessionClaims};
+use fogline_platform::{ReplyTo, SessionClaims, worlds::WorldRef};
 use fogline_protocol::{
     LeaseId, Name, PROBE,
     bus::{Relayed, relayed},
@@ -19,7 +19,7 @@ use fogline_protocol::{
     lease::{Empty, Ticket, ticket::Purpose},
     one_line, subjects, unroute,
 };
-use fogline_quic::Connection;
+use fogline_transport::Connection;
 use greeting::{End, say, verify};
 pub(crate) use greeting::{Pipes, serve};
 use shaper::Shaper;
@@ -317,17 +317,12 @@ impl Link {
             Some(Body::Release(ticket)) => {
                 self.forget(LeaseId(ticket.lease));
                 gateway.release(&claims.session, &ticket);
-                if let Some(Purpose::Seat(seat)) = ticket.purpose {
-                    // The connection may be about to close.
-                    tokio::spawn(async move {
-                        fogline_archive::Seat::give_up(
-                            gateway.worlds.as_ref()?,
-                            &claims,
-                            &seat.world,
-                            seat.visit,
-                        )
-                        .await
-                    });
+                if let (Some(Purpose::Seat(seat)), Ok(worlds)) = (ticket.purpose, gateway.worlds()) {
+                    worlds.end_visit(
+                        WorldRef { game: claims.game, id: seat.world },
+                        claims.session,
+                        seat.visit,
+                    );
                 }
             }
             Some(Body::Renew(token)) => {

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use fogline_quic::Connection;
+use fogline_transport::Connection;
 use tokio::time::{Instant, sleep_until};
 
 use super::End;

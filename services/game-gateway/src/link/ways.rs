@@ -3,26 +3,23 @@
 use std::collections::HashMap;
 
 use bytes::{Buf, Bytes};
-use fogline_archive::Seat;
-use fogline_hosting::Watchers;
-use fogline_platform::SessionClaims;
+use fogline_platform::{
+    SessionClaims, Watchers,
+    worlds::{Seat, WorldError, WorldRef},
+};
 use fogline_protocol::{
-    LeaseId, Name,
+    LeaseId, Name, WatcherId,
     bus::Relayed,
     lease::ticket::{Purpose, show::End},
     route,
     subjects::{self, show_name},
     world::Join,
 };
-use fogline_quic::Connection;
-use fogline_runner::WatcherId;
+use fogline_transport::Connection;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    Gateway,
-    worlds::{Berth, DISABLED},
-};
+use crate::{Gateway, berths::Berth};
 
 /// From watchers, for all of one connection's groups.
 const QUEUED_PACKETS: usize = 1_024;
@@ -30,7 +27,7 @@ const QUEUED_PACKETS: usize = 1_024;
 #[derive(Debug)]
 enum Way {
     Joining,
-    Seat(Seat),
+    Seat(Box<dyn Seat>),
     /// With the subject of those that it watches.
     Watcher(String),
     Owner(Watchers, #[expect(dead_code, reason = "it listens until it is dropped")] AbortOnDropHandle<()>),
@@ -38,6 +35,8 @@ enum Way {
 
 /// A watcher's packet, with the owner's lease that it is for.
 type Watched = (LeaseId, Relayed);
+
+type Joined = Result<Box<dyn Seat>, WorldError>;
 
 /// What has come of its own accord.
 #[derive(Debug)]
@@ -50,7 +49,7 @@ pub(super) enum Arrival {
 pub(super) struct Ways {
     ways: HashMap<LeaseId, Way>,
     berths: HashMap<LeaseId, Berth>,
-    joining: JoinSet<(LeaseId, Result<Seat, String>)>,
+    joining: JoinSet<(LeaseId, Joined)>,
     watched: (mpsc::Sender<Watched>, mpsc::Receiver<Watched>),
 }
 
@@ -86,9 +85,8 @@ impl Ways {
                     link: gateway.berths.link.to_string(),
                     lease: berth.number,
                 };
-                let take = async move {
-                    Seat::take(gateway.worlds.as_ref().ok_or(DISABLED)?, &game, &seat.world, join).await
-                };
+                let take =
+                    async move { gateway.worlds()?.join(WorldRef { game, id: seat.world }, join).await };
                 self.joining.spawn(async move { (lease, take.await) });
                 Way::Joining
             }
@@ -127,9 +125,7 @@ impl Ways {
     pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), String> {
         let bus = &gateway.context.bus;
         match self.ways.get_mut(&LeaseId(relayed.lease)) {
-            Some(Way::Seat(seat)) => {
-                seat.relay(gateway.worlds.as_ref().ok_or(DISABLED)?, bus, &gateway.site, relayed.packet)?
-            }
+            Some(Way::Seat(seat)) => seat.relay(relayed.packet).map_err(|error| error.to_string())?,
             Some(Way::Watcher(subject)) => bus.publish(subject, &relayed),
             Some(Way::Owner(watchers, _)) => {
                 let way = relayed.packet.try_get_u32().ok().and_then(|id| watchers.way(WatcherId(id)));
@@ -153,7 +149,7 @@ impl Ways {
                 Some(Ok((lease, joined))) = self.joining.join_next() => match (self.ways.get_mut(&lease), joined) {
                     (Some(way), Ok(seat)) => *way = Way::Seat(seat),
                     (None, Ok(seat)) => seat.leave(),
-                    (_, Err(reason)) => return Arrival::Refusal(lease, reason),
+                    (_, Err(reason)) => return Arrival::Refusal(lease, reason.to_string()),
                 },
                 Some((lease, relayed)) = self.watched.1.recv() => {
                     if let Some(Way::Owner(watchers, _)) = self.ways.get_mut(&lease)

@@ -4,14 +4,15 @@ mod raster;
 
 use std::path::{Path, PathBuf};
 
-use fogline_lab::{
+use fogline_protocol::render as wire;
+use fogline_render::{Camera, Picture, Thing, Wardrobe};
+use fogline_sdk::{Body, GroupConfig, Layers, Level, Pin, Shape, Vec3, WorldEvent};
+use fogline_testkit::{
     frolic::Frolic,
+    render::NoStore,
+    servers::{Server, free_address, or_skip},
     stack::{KEY, Stack},
 };
-use fogline_platform::servers::{Server, free_address, or_skip};
-use fogline_protocol::render as wire;
-use fogline_render::{Camera, Picture, Thing, Wardrobe, rig::NoStore};
-use fogline_sdk::{Body, GroupConfig, Layers, Level, Pin, Shape, Vec3, WorldEvent};
 use serde_json::json;
 
 use crate::{
@@ -36,7 +37,7 @@ struct Browser(Server);
 impl Drop for Browser {
     fn drop(&mut self) {
         if self.0.exit().is_none() && self.0.terminate().is_ok() {
-            _ = fogline_platform::servers::wait_for("the browser to close", || self.0.exit());
+            _ = fogline_testkit::servers::wait_for("the browser to close", || self.0.exit());
         }
         println!("{}", self.0.log());
     }

@@ -1,4 +1,4 @@
-use fogline_lab::{
+use fogline_testkit::{
     client::Backend,
     stack::{KEY, OTHER_KEY},
 };

@@ -1,11 +1,11 @@
 //! Worlds on real NATS and JetStream, under real signals.
 
-use fogline_lab::{
+use fogline_sdk::{ObjectId, Vec3, WorldEvent};
+use fogline_testkit::{
     client::Backend,
+    servers::or_skip,
     stack::{KEY, Stack},
 };
-use fogline_platform::servers::or_skip;
-use fogline_sdk::{ObjectId, Vec3, WorldEvent};
 use serde_json::{Value, json};
 
 use super::Party;
@@ -173,7 +173,7 @@ fn a_level_of_many_records_is_logged_and_so_is_a_snapshot_of_it() {
             204
         );
     }
-    fogline_platform::servers::wait_for("a trim", || {
+    fogline_testkit::servers::wait_for("a trim", || {
         (first_position(&mut stack, &party.world) > 10).then_some(())
     })
     .unwrap();

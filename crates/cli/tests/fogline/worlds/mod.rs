@@ -6,8 +6,8 @@ pub mod party;
 
 use std::time::Duration;
 
-use fogline_lab::stack::OTHER_KEY;
 use fogline_sdk::{Access, Config, EmulatedLink, Error, Level, Transport, Vec3, WorldEvent};
+use fogline_testkit::stack::OTHER_KEY;
 use party::Party;
 use serde_json::{Value, json};
 

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_lab::{
+use fogline_sdk::{ActionId, Config, Controls, ObjectId, Session, Vec3, World, WorldEvent, WorldId};
+use fogline_testkit::{
     client::Backend,
     stack::{KEY, Stack},
 };
-use fogline_sdk::{ActionId, Config, Controls, ObjectId, Session, Vec3, World, WorldEvent, WorldId};
 use serde_json::{Value, json};
 
 use crate::player::FRAME;

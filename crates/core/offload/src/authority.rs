@@ -1,0 +1,187 @@
+//! A simulation, with the tick and the command that it has got to.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_lease::Stopwatch;
+use fogline_protocol::{
+    Epoch, Malformed, ObjectId, Seq, Tick, WatcherId,
+    lease::{Checkpoint, State},
+};
+use fogline_replication::{Object, Table};
+use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Effect, EventOf, Simulation};
+
+use crate::{
+    audience::{Audience, Change, News},
+    source::Dated,
+};
+
+#[derive(Debug)]
+pub struct Authority<S: Simulation> {
+    epoch: Epoch,
+    tick_hz: u32,
+    tick: Tick,
+    applied: Seq,
+    simulation: S,
+    table: Table,
+    news: News<EventOf<S>>,
+    audience: Audience<S::Description>,
+    step_cost: Option<Duration>,
+}
+
+impl<S: Simulation> Authority<S> {
+    pub(crate) fn new(epoch: Epoch, tick_hz: u32, tick: Tick, applied: Seq, simulation: S) -> Self {
+        let mut table = Table::default();
+        table.gravity = simulation.description().gravity();
+        for id in simulation.description().objects() {
+            if let Some(motion) = simulation.motion(id) {
+                let reach = simulation.description().reach_of(id);
+                table.insert(Object { id, motion, reach, touched: Seq(0), jumped: Seq(0) });
+            }
+        }
+        let (news, audience) = (News::default(), Audience::new(epoch, tick_hz));
+        Self { epoch, tick_hz, tick, applied, simulation, table, news, audience, step_cost: None }
+    }
+
+    pub(crate) fn load(
+        from: Checkpoint,
+        assets: &Assets<AssetOf<S>>,
+        tick_hz: u32,
+    ) -> Result<Self, Malformed> {
+        if from.tick.max(from.applied) > 1 << 52 {
+            return Err(Malformed::new("a checkpoint's tick or command number is absurd"));
+        }
+        let simulation = S::load(from.data, assets, tick_hz)?;
+        Ok(Self::new(Epoch(from.epoch), tick_hz, Tick(from.tick), Seq(from.applied), simulation))
+    }
+
+    /// A checkpoint for `epoch` to load, unless the simulation cannot give one just now.
+    pub(crate) fn checkpoint(&self, epoch: Epoch) -> Option<Checkpoint> {
+        let data = self.simulation.checkpoint()?;
+        Some(Checkpoint { epoch: epoch.0, tick: self.tick.0, applied: self.applied.0, data })
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    pub fn applied(&self) -> Seq {
+        self.applied
+    }
+
+    pub fn simulation(&self) -> &S {
+        &self.simulation
+    }
+
+    pub(crate) fn simulation_mut(&mut self) -> &mut S {
+        &mut self.simulation
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.table.iter()
+    }
+
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The mean CPU time of recent steps.
+    pub fn step_cost(&self) -> Duration {
+        self.step_cost.unwrap_or_default()
+    }
+
+    /// The tick from which this epoch counts, once the controller has named it.
+    pub fn committed(&self) -> Option<Tick> {
+        self.audience.committed()
+    }
+
+    pub(crate) fn commit(&mut self, tick: Tick) {
+        self.audience.commit(tick);
+    }
+
+    /// Applies the next command, which must have passed its check.
+    pub(crate) fn apply(&mut self, command: &CommandOf<S>) {
+        self.applied = self.applied.next();
+        let mut effects = Vec::new();
+        self.simulation.apply(command, &mut |effect| effects.push(effect));
+        effects.into_iter().for_each(|effect| self.record(effect));
+        self.table.gravity = self.simulation.description().gravity();
+    }
+
+    pub(crate) fn record(&mut self, effect: Effect) {
+        let (Effect::Touched(id) | Effect::Jumped(id) | Effect::Removed(id)) = effect;
+        let known = self.table.get_mut(id).map(|object| object.jumped);
+        let Some(motion) = self.simulation.motion(id) else {
+            self.table.remove(id);
+            return self.news.changes.extend(known.map(|_| Change::Removed(id)));
+        };
+        let jumped = known.filter(|_| matches!(effect, Effect::Touched(_))).unwrap_or(self.applied);
+        let reach = self.simulation.description().reach_of(id);
+        self.table.insert(Object { id, motion, reach, touched: self.applied, jumped });
+        self.news.changes.extend(known.is_none().then_some(Change::Added(id)));
+        self.news.changes.push(Change::Touched(id.index(), self.applied));
+    }
+
+    /// Notes that something other than a step has moved an object.
+    pub(crate) fn refresh(&mut self, id: ObjectId) {
+        if let (Some(object), Some(motion)) = (self.table.get_mut(id), self.simulation.motion(id)) {
+            object.motion = motion;
+            self.news.changes.push(Change::Moved(id.index()));
+        }
+    }
+
+    pub(crate) fn step(&mut self, stopwatch: Stopwatch<'_>) {
+        let (began, mut events) = (stopwatch(), Vec::new());
+        let Self { table, news, .. } = self;
+        let mut moved = |id: ObjectId, motion| {
+            if let Some(object) = table.get_mut(id).filter(|object| object.motion != motion) {
+                object.motion = motion;
+                news.changes.push(Change::Moved(id.index()));
+            }
+        };
+        self.simulation.step(&mut moved, &mut events);
+        self.tick = self.tick.next();
+        if !events.is_empty() {
+            self.news.events.push(Dated { tick: self.tick, applied: self.applied, events });
+        }
+        // A first step builds caches, and costs about three times the usual.
+        let cost = stopwatch().saturating_sub(began);
+        self.step_cost = Some(self.step_cost.map_or(cost / 3, |mean| (mean * 15 + cost) / 16));
+    }
+
+    /// Drops time: the state stays as it is, and is now that of `tick`.
+    pub(crate) fn skip_to(&mut self, tick: Tick) {
+        self.tick = self.tick.max(tick);
+    }
+
+    /// What has happened since the last call. Watchers are told of it too.
+    pub(crate) fn publish(&mut self) -> News<EventOf<S>> {
+        let news = std::mem::take(&mut self.news);
+        self.audience.tell(&news, self.tick);
+        news
+    }
+
+    pub(crate) fn header(&self) -> State {
+        let step_cost_us = self.step_cost().as_micros().try_into().unwrap_or(u32::MAX);
+        State { tick: self.tick.0, applied: self.applied.0, step_cost_us, ..State::default() }
+    }
+
+    pub(crate) fn tick_hz(&self) -> u32 {
+        self.tick_hz
+    }
+
+    /// Takes a packet from a watcher. Its first starts a stream to it.
+    pub(crate) fn receive(&mut self, now: Instant, watcher: WatcherId, packet: Bytes) {
+        self.audience.receive(now, watcher, packet, (&self.table, self.applied));
+    }
+
+    /// Sends each watcher what is due.
+    pub(crate) fn serve(&mut self, now: Instant, emit: impl FnMut(WatcherId, Bytes)) {
+        let header = self.header();
+        self.audience.serve(now, (&self.table, &header), self.simulation.description(), emit);
+    }
+}

@@ -1,0 +1,148 @@
+//! An authority in the owner's own process. Its state reaches the viewer exactly, with no channel.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use fogline_lease::{Frame, Stopwatch};
+use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
+use fogline_replication::{Object, Stamp};
+use fogline_simulation::{Description, Effect, Roll, Simulation};
+
+use crate::{Authority, Viewer, audience::Change, ledger::Ledger, source::Source};
+
+type Described<S> = <S as Simulation>::Description;
+
+/// Tells `source` of every object.
+pub(crate) fn introduce<S: Simulation>(authority: &Authority<S>) -> Source<Described<S>> {
+    let mut source = Source::local(authority.epoch(), authority.tick_hz(), authority.tick());
+    let samples = authority.objects().filter(|_| !S::EXTERNAL).map(Object::sample);
+    source.timeline.insert(authority.tick(), stamp(authority), samples);
+    source
+}
+
+fn stamp<S: Simulation>(authority: &Authority<S>) -> Stamp {
+    Stamp { applied: authority.applied(), settled: Some(authority.applied()) }
+}
+
+/// Tells `source` what has changed. The objects of an external simulation are returned instead, since
+/// they are drawn as they are.
+pub(crate) fn publish<S: Simulation>(
+    authority: &mut Authority<S>,
+    source: &mut Source<Described<S>>,
+) -> Vec<Object> {
+    let news = authority.publish();
+    let changed = news.changes.iter().filter_map(|change| match *change {
+        Change::Moved(index) | Change::Touched(index, _) => authority.table().at(index),
+        Change::Added(_) | Change::Removed(_) => None,
+    });
+    let samples = changed.clone().filter(|_| !S::EXTERNAL).map(Object::sample);
+    source.timeline.insert(authority.tick(), stamp(authority), samples);
+    let external = if S::EXTERNAL { changed.copied().collect() } else { Vec::new() };
+    news.events.into_iter().for_each(|dated| source.push(dated));
+    external
+}
+
+/// Applies the commands up to `until`, but none whose tick is after `by`.
+pub(crate) fn apply_up_to<S: Simulation>(
+    authority: &mut Authority<S>,
+    ledger: &Ledger<Described<S>>,
+    until: Seq,
+    by: Option<Tick>,
+) {
+    let due = ledger
+        .between(authority.applied(), until)
+        .take_while(|(_, entry)| by.is_none_or(|by| entry.tick <= by));
+    due.for_each(|(_, entry)| authority.apply(&entry.command));
+}
+
+/// How many steps one frame may take.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Allowance {
+    pub(crate) steps: u64,
+    /// Whether a step takes longer than the time that it simulates.
+    pub(crate) is_overloaded: bool,
+}
+
+impl Allowance {
+    /// Enough for real time at 30 FPS, or at 60 when overloaded, and more only in the frame's spare time.
+    pub(crate) fn new(ticks_per_second: f64, step_cost: Duration, frame: Frame<'_>) -> Self {
+        let step_cost = step_cost.mul_f32(frame.slowdown);
+        let is_overloaded = step_cost.as_secs_f64() * ticks_per_second > 1.0;
+        let least = (ticks_per_second / if is_overloaded { 60.0 } else { 30.0 }).ceil();
+        let fitting = frame.spare.div_duration_f64(step_cost.max(Duration::from_micros(1)));
+        Self { steps: least.max(fitting) as u64, is_overloaded }
+    }
+}
+
+/// Steps until the authority has reached `time`, or has taken `steps`.
+pub(crate) fn run_to<S: Simulation>(
+    (authority, source): (&mut Authority<S>, &mut Source<Described<S>>),
+    time: f64,
+    steps: u64,
+    stopwatch: Stopwatch<'_>,
+) -> Vec<Object> {
+    let steps = (time.ceil() as u64).saturating_sub(authority.tick().0).min(steps);
+    let mut external = Vec::new();
+    for step in 0..steps.max(1) {
+        if step < steps {
+            authority.step(stopwatch);
+        }
+        external.append(&mut publish(authority, source));
+    }
+    external
+}
+
+/// A new authority that starts from what is on screen. It needs nothing from the old one.
+pub(crate) fn resume<S: Simulation>(
+    epoch: Epoch,
+    tick_hz: u32,
+    viewer: &Viewer<Described<S>>,
+    (ledger, old): (&Ledger<Described<S>>, &mut Source<Described<S>>),
+) -> Authority<S> {
+    let tick = viewer.tick();
+    let settled = old.timeline.reach(tick).settled.unwrap_or_default();
+    // An object that is on screen has the effect of the command that added it, if of no later one.
+    let added: HashMap<_, _> = (ledger.between(settled, ledger.shown_to()))
+        .filter_map(
+            |(seq, entry)| if let Some(Roll::Added(id, _)) = entry.roll { Some((id, seq)) } else { None },
+        )
+        .collect();
+    let state = |id: ObjectId| {
+        let (motion, touched) = old.state(id, tick);
+        let mut motion = motion.or_else(|| viewer.screen.unguessed(id)).unwrap_or_default();
+        motion.pose = viewer.screen.held_at(id).unwrap_or(motion.pose);
+        if S::EXTERNAL {
+            // The game draws its own bodies from now on, so no correction can fade any more.
+            motion.pose = viewer.motion(id).map_or(motion.pose, |drawn| drawn.pose);
+        }
+        (motion, touched.max(added.get(&id).copied().unwrap_or_default()))
+    };
+    let woken: HashSet<_> =
+        ledger.shown.may_have_woken(&ledger.disturbances(), &|id| state(id).0).into_iter().collect();
+    // Some of the samples may be older than others. A solver would fling a body that began deep in the floor.
+    let moving: Vec<_> =
+        ledger.shown.objects().filter(|id| !S::EXTERNAL && !state(*id).0.is_at_rest()).collect();
+    let shifts: HashMap<_, _> =
+        ledger.shown.constrain(&moving, &|id| Some(state(id).0), usize::MAX).into_iter().collect();
+    let motion = |id| {
+        let mut motion = if woken.contains(&id) { state(id).0.awake() } else { state(id).0 };
+        if let Some(shift) = shifts.get(&id) {
+            motion.pose.position += *shift;
+        }
+        motion
+    };
+    let mut simulation = S::resume(ledger.shown.clone(), &motion, tick_hz);
+    let before: Vec<_> = simulation.description().objects().map(|id| (id, simulation.motion(id))).collect();
+    for (seq, entry) in ledger.between(settled, ledger.shown_to()) {
+        simulation.redo(&entry.command, &|id| state(id).1 < seq);
+    }
+    let position = |motion: Option<Motion>| motion.map(|motion| motion.pose.position);
+    let jumped =
+        before.into_iter().filter(|(id, motion)| position(simulation.motion(*id)) != position(*motion));
+    let jumped: Vec<_> = jumped.map(|(id, _)| id).collect();
+    let mut authority = Authority::new(epoch, tick_hz, tick, ledger.shown_to(), simulation);
+    jumped.into_iter().for_each(|id| authority.record(Effect::Jumped(id)));
+    authority
+}

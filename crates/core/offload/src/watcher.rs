@@ -1,0 +1,248 @@
+//! A viewer that is not the owner. It follows whichever epoch the controller has committed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_lease::AssetStore;
+use fogline_protocol::{
+    Epoch, Malformed, ObjectId, Seq, Tick,
+    lease::{Packet, Roster, note::Body},
+    limits::{LEASE_EXPIRY, MAX_INDICES, MAX_PACKET_BYTES},
+};
+use fogline_replication::{Channel, Unpacker};
+use fogline_simulation::Description;
+use prost::Message;
+
+use crate::{Viewer, bodies::Learning, host::MAX_LEAD, source::Source};
+
+/// How far behind the newest state the screen keeps.
+const BUFFER_SECONDS: f64 = 0.12;
+/// The share of its distance from there that the screen makes up in a second.
+const SLEW: f64 = 2.0;
+/// A screen that is further behind than this skips ahead.
+const MAX_BEHIND_SECONDS: f64 = 2.0;
+
+#[derive(Debug)]
+struct Stream<D: Description> {
+    channel: Channel,
+    unpacker: Unpacker,
+    source: Source<D>,
+    committed: Option<Tick>,
+    heard: Instant,
+    /// The objects that exist at the time shown, and the changes to come.
+    objects: Option<BTreeSet<ObjectId>>,
+    rosters: VecDeque<Roster>,
+    learning: Option<Learning<D>>,
+}
+
+impl<D: Description> Stream<D> {
+    fn read(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
+        let Some((packet, samples)) = self.unpacker.receive(&mut self.channel, now, packet)? else {
+            return Ok(());
+        };
+        self.heard = now;
+        if let Some(state) = &packet.state {
+            self.source.on_state(state, samples);
+        }
+        while let Some(note) = self.channel.next_note()? {
+            match (note, &mut self.learning) {
+                (Body::Events(events), None) => self.source.on_events(events, |_| true)?,
+                (Body::Events(_), Some(_)) => {}
+                (Body::Commit(tick), _) => self.committed = Some(Tick(tick)),
+                (Body::Roster(roster), _) => self.rosters.push_back(roster),
+                (note, Some(learning)) => learning.notes.push_back(note),
+                _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the rosters up to `tick`. Returns whether there were any.
+    fn call_roll(&mut self, tick: Tick) -> bool {
+        let waiting = self.rosters.len();
+        while let Some(roster) = self.rosters.pop_front_if(|roster| roster.tick <= tick.0) {
+            let objects = self.objects.get_or_insert_default();
+            objects.extend(
+                roster.added.into_iter().map(ObjectId::from_bits).filter(|id| id.index() < MAX_INDICES),
+            );
+            roster.removed.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+        }
+        self.rosters.len() < waiting
+    }
+}
+
+#[derive(Debug)]
+pub struct Watcher<D: Description> {
+    tick_hz: u32,
+    viewer: Viewer<D>,
+    streams: BTreeMap<Epoch, Stream<D>>,
+    following: Option<Epoch>,
+    shown_to: Seq,
+    /// Whether the screen may differ from the roster.
+    is_stale: bool,
+    /// The newest tick, and for how many seconds it has been that.
+    still: (Tick, f64),
+    wants_bodies: bool,
+}
+
+impl<D: Description> Watcher<D> {
+    pub fn new(tick_hz: u32) -> Self {
+        let (viewer, streams) = (Viewer::new(tick_hz), BTreeMap::new());
+        Self {
+            tick_hz,
+            viewer,
+            streams,
+            following: None,
+            shown_to: Seq(0),
+            is_stale: false,
+            still: (Tick(0), 0.0),
+            wants_bodies: false,
+        }
+    }
+
+    /// One that is told of each object's body, and reads no events.
+    pub fn of_bodies(tick_hz: u32) -> Self {
+        Self { wants_bodies: true, ..Self::new(tick_hz) }
+    }
+
+    /// Gives the spawn command of each body that has come. Each authority tells of them all. A stream that breaks the protocol is dropped.
+    pub fn read_bodies(
+        &mut self,
+        store: &dyn AssetStore<D::Asset>,
+        mut learn: impl FnMut(D::Command) -> Result<(), Malformed>,
+    ) {
+        self.streams.retain(|_, Stream { channel, learning, .. }| {
+            learning.as_mut().is_none_or(|learning| learning.read(channel, store, &mut learn).is_ok())
+        });
+    }
+
+    /// Whether it has had the bodies that there were when it began to watch.
+    pub fn has_bodies(&self) -> bool {
+        self.streams
+            .values()
+            .any(|stream| stream.learning.as_ref().is_some_and(|learning| learning.has_caught_up))
+    }
+
+    pub fn viewer(&self) -> &Viewer<D> {
+        &self.viewer
+    }
+
+    pub fn following(&self) -> Option<Epoch> {
+        self.following
+    }
+
+    pub fn next_event(&mut self) -> Option<D::Event> {
+        self.viewer.next_event()
+    }
+
+    /// Asks the authority of `epoch` for its stream, unless a later one is being followed.
+    pub fn watch(&mut self, now: Instant, epoch: Epoch) {
+        // The owner's screen, from which an epoch may start, can be behind this one.
+        let parted = Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
+        if Some(epoch) > self.following && !self.streams.contains_key(&epoch) {
+            let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
+            self.wants_bodies.then(|| channel.send(Body::Describe(Default::default())));
+            self.streams.insert(
+                epoch,
+                Stream {
+                    channel,
+                    learning: self.wants_bodies.then(Learning::new),
+                    unpacker: Unpacker::new(self.tick_hz),
+                    source: Source::remote(epoch, self.tick_hz, parted),
+                    committed: None,
+                    heard: now,
+                    objects: None,
+                    rosters: VecDeque::new(),
+                },
+            );
+        }
+    }
+
+    /// When the stream on screen was last heard from.
+    pub fn heard(&self) -> Option<Instant> {
+        self.streams.get(&self.following?).map(|stream| stream.heard)
+    }
+
+    /// The same for any stream, such as one that is still telling what there is.
+    pub fn heard_any(&self) -> Option<Instant> {
+        self.streams.values().map(|stream| stream.heard).max()
+    }
+
+    /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
+    pub fn restart(&mut self) {
+        (self.streams, self.following) = (BTreeMap::new(), None);
+    }
+
+    /// Takes a packet. A stream that breaks the protocol is dropped.
+    pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
+        let epoch = Epoch(Packet::decode(packet.clone()).map_or(0, |packet| packet.epoch));
+        let outcome = self.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
+        outcome.inspect_err(|_| _ = self.streams.remove(&epoch))
+    }
+
+    pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
+        self.streams
+            .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.heard + LEASE_EXPIRY);
+        self.advance(elapsed);
+        self.show();
+        self.turn_to_latest();
+        if let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) {
+            self.viewer.draw(&mut stream.source);
+        }
+        for (&epoch, Stream { channel, .. }) in &mut self.streams {
+            std::iter::from_fn(|| channel.poll_packet(now)).for_each(|packet| emit(epoch, packet));
+        }
+    }
+
+    /// A watcher does not know the owner's rate, so it keeps its distance from the newest state.
+    fn advance(&mut self, elapsed: Duration) {
+        let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
+        let Some(newest) = committed.find_map(|stream| stream.source.timeline.newest()) else { return };
+        self.still =
+            (newest, if self.still.0 == newest { self.still.1 + elapsed.as_secs_f64() } else { 0.0 });
+        // A group that is paused is shown as it stands.
+        let buffer = if self.still.1 > 2.0 * BUFFER_SECONDS { 0.0 } else { BUFFER_SECONDS };
+        let (newest, tick_hz) = (newest.0 as f64, f64::from(self.tick_hz));
+        let behind = (newest - self.viewer.time()) / tick_hz - buffer;
+        let seconds =
+            if behind > MAX_BEHIND_SECONDS { behind } else { elapsed.as_secs_f64() * (1.0 + SLEW * behind) };
+        self.viewer.advance_to((self.viewer.time() + seconds * tick_hz).min(newest));
+    }
+
+    fn show(&mut self) {
+        let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) else { return };
+        let (tick, time) = (self.viewer.tick(), self.viewer.time());
+        self.shown_to = self.shown_to.max(stream.source.timeline.reach(tick).applied);
+        self.is_stale |= stream.call_roll(tick);
+        if let Some(objects) = stream.objects.as_ref().filter(|_| self.is_stale) {
+            let screen = &mut self.viewer.screen;
+            let gone: Vec<_> = screen.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
+            gone.into_iter().for_each(|id| screen.remove(id));
+            for &id in objects {
+                if let (None, Some((motion, _))) = (screen.get(id), stream.source.timeline.motion(id, time)) {
+                    screen.insert(id, motion);
+                }
+            }
+            self.is_stale = screen.len() < objects.len();
+        }
+        self.viewer.deliver_due(&mut stream.source);
+    }
+
+    fn turn_to_latest(&mut self) {
+        let tick = self.viewer.tick();
+        let later = self.streams.iter_mut().rev().take_while(|(epoch, _)| Some(**epoch) > self.following);
+        for (&epoch, stream) in later {
+            stream.call_roll(tick);
+            let is_level = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
+            if is_level && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
+                self.viewer.turn_to(&mut stream.source, self.shown_to);
+                (self.following, self.is_stale) = (Some(epoch), true);
+                self.streams = self.streams.split_off(&epoch);
+                return self.show();
+            }
+        }
+    }
+}

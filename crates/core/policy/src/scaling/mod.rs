@@ -1,0 +1,159 @@
+//! How many workers a pool should have at each site, and which of them should come and go.
+//!
+//! A [`Scaler`] gives out a pool's workers in order of need, so that a limit cuts what matters least. [`fleet`] then
+//! brings one site's pods to the number that it was given. The operator and `fogline-lab autoscale` are shells round
+//! these.
+
+mod allotment;
+pub mod fleet;
+mod memory;
+mod needs;
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use allotment::Allotment;
+pub use allotment::Limit;
+use memory::Memory;
+use needs::Load;
+
+use crate::demand::Cohort;
+
+/// What a pool's owner has asked for.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rules {
+    /// What one worker admits groups into.
+    pub worker_cores: f32,
+    /// Over all sites.
+    pub min_workers: u32,
+    pub max_workers: u32,
+    pub min_per_site: u32,
+    /// The share of the workers' room that is kept free.
+    pub headroom: f32,
+    /// A worker goes when it has not been needed for this long.
+    pub scale_down_delay: Duration,
+    /// No dearer site is paid for to bring a round trip further under this.
+    pub target_rtt_ms: f32,
+    /// The share of steps that may be late.
+    pub max_late: f32,
+    pub max_cost: Option<f32>,
+}
+
+impl Rules {
+    pub const USUAL_HEADROOM_PERCENT: u32 = 19;
+    pub const USUAL_DELAY_SECONDS: u32 = 60;
+    pub const USUAL_RTT_MS: u32 = 30;
+    pub const USUAL_LATE_PERCENT: u32 = 5;
+
+    pub fn usual(worker_cores: f32, max_workers: u32) -> Self {
+        Self {
+            worker_cores,
+            min_workers: 0,
+            max_workers,
+            min_per_site: 0,
+            headroom: Self::USUAL_HEADROOM_PERCENT as f32 / 100.0,
+            scale_down_delay: Duration::from_secs(Self::USUAL_DELAY_SECONDS.into()),
+            target_rtt_ms: Self::USUAL_RTT_MS as f32,
+            max_late: Self::USUAL_LATE_PERCENT as f32 / 100.0,
+            max_cost: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Open,
+    /// It gets no more workers or groups.
+    Cordoned,
+    /// Its groups are to leave.
+    Draining,
+    /// It cannot be told anything, and keeps to its last plan.
+    CutOff,
+}
+
+/// What Prometheus says of a pool's workers at one site.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Reading {
+    pub used_cores: f32,
+    pub groups: f32,
+    /// The share of steps that are late.
+    pub late: f32,
+}
+
+/// A site, as one pool sees it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Site {
+    pub name: String,
+    pub standing: Standing,
+    /// Of one worker.
+    pub cost: f32,
+    /// The most workers that its capacity leaves to this pool.
+    pub capacity: Option<u32>,
+    /// How many run, if the cluster cannot start the rest.
+    pub stuck_at: Option<u32>,
+    /// The workers of its last plan.
+    pub planned: u32,
+    /// The cores that are free on each worker that takes groups, as they say themselves.
+    pub free_cores: Vec<f32>,
+    /// `None` if it is missing, stale or not a number.
+    pub reading: Option<Reading>,
+    pub startup: Duration,
+}
+
+/// What players want of one kind of worker.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wishes<'a> {
+    /// From Prometheus, as old as the readings.
+    pub seen: &'a [Cohort],
+    /// Those that have found no worker, straight from the decision engines.
+    pub waiting: &'a [Cohort],
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    pub workers: u32,
+    pub reason: String,
+    /// Its groups do not all fit, so some must go to other sites.
+    pub is_spilling: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    /// For each site, in order.
+    pub targets: Vec<Target>,
+    /// What has kept a group from a worker.
+    pub shortfall: Option<Limit>,
+}
+
+/// Remembers one pool's recent past.
+#[derive(Debug, Default)]
+pub struct Scaler(BTreeMap<String, Memory>);
+
+impl Scaler {
+    /// Of sites that are equally good, the earlier gets the worker.
+    pub fn plan(&mut self, now: Instant, rules: &Rules, sites: &[Site], wishes: Wishes<'_>) -> Outcome {
+        self.0.retain(|name, _| sites.iter().any(|site| site.name == *name));
+        let mut allotment = Allotment::new(rules, sites);
+        let mut loads: Vec<_> = sites.iter().map(Load::of).collect();
+        needs::keep_what_runs(&mut allotment, &loads);
+        needs::serve_the_waiting(&mut allotment, wishes.waiting);
+        needs::follow_the_players(&mut allotment, &mut loads, wishes.seen);
+        for (at, (site, load)) in sites.iter().zip(&loads).enumerate() {
+            let memory = self.0.entry(site.name.clone()).or_insert_with(|| Memory::new(now, site.planned));
+            let rise = memory.rise(now, site.reading.map(|reading| reading.used_cores), site.startup);
+            load.iter().for_each(|load| needs::leave_room(&mut allotment, at, load, rise));
+        }
+        needs::keep_the_least(&mut allotment);
+        for (at, site) in sites.iter().enumerate() {
+            let Some(memory) = self.0.get_mut(&site.name) else { continue };
+            let lately = memory.most_needed(now, allotment.workers(at), rules.scale_down_delay);
+            let delay = rules.scale_down_delay.as_secs();
+            allotment
+                .wish(at, lately.min(site.planned), || format!("they were needed in the last {delay} s"));
+        }
+        allotment.finish()
+    }
+}

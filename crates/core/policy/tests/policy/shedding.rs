@@ -1,0 +1,193 @@
+//! A modelled game that does as it is told, in virtual time.
+
+use std::time::Duration;
+
+use fogline_policy::{
+    Aim, FrameSample, Frames,
+    shedding::{Advice, Cargo, Setting, Shedder, Spent, is_slow},
+};
+use fogline_protocol::control::Strategy;
+
+const AIM: Aim = Aim { target_fps: 60.0, min_fps: 54.0 };
+
+struct Game {
+    shedder: Shedder<usize>,
+    frames: Frames,
+    /// Each group, with the objects that the game would like it to have.
+    groups: Vec<(Cargo<usize>, usize)>,
+    /// The frame's cost apart from its groups, of which each step of detail saves a fifth.
+    own_ms: f32,
+    object_ms: f32,
+    /// The share of that which the game tells of.
+    counted: f32,
+    may_shed: bool,
+    advice: Vec<Advice<usize>>,
+    random: fastrand::Rng,
+}
+
+impl Game {
+    /// Each group has a priority, its objects and a core. A hundred objects take a millisecond.
+    fn new(lod_steps: u8, groups: &[(i32, usize, usize)]) -> Self {
+        let cargo = |(id, &(priority, objects, core))| {
+            let (kind, core, spent) = ("physics", Some(core), Spent::default());
+            (
+                Cargo {
+                    id,
+                    kind: fogline_protocol::GroupKind::from_word(kind).unwrap(),
+                    priority,
+                    objects,
+                    awake_share: 1.0,
+                    core,
+                    is_essential: false,
+                    is_away: false,
+                    is_measured: true,
+                    spent,
+                },
+                objects,
+            )
+        };
+        let (groups, frames, random) =
+            (groups.iter().enumerate().map(cargo).collect(), Frames::default(), fastrand::Rng::with_seed(1));
+        Self {
+            shedder: Shedder::new(lod_steps),
+            frames,
+            groups,
+            own_ms: 2.0,
+            object_ms: 0.01,
+            counted: 1.0,
+            may_shed: true,
+            advice: Vec::new(),
+            random,
+        }
+    }
+
+    fn run(&mut self, seconds: f32) {
+        let end = self.frames.now() + Duration::from_secs_f32(seconds);
+        while self.frames.now() < end {
+            let noise = 0.9 + 0.2 * self.random.f32();
+            let mut busy =
+                Duration::from_secs_f32(self.own_ms * 0.8_f32.powi(self.shedder.lod().into()) / 1e3);
+            for (group, wanted) in &mut self.groups {
+                group.objects = self.shedder.allowance(group.id).unwrap_or(usize::MAX).min(*wanted);
+                let cost = Duration::from_secs_f32(noise * self.object_ms * group.objects as f32 / 1e3);
+                (busy, group.spent.drawing) = (
+                    busy + cost,
+                    group.spent.drawing + cost.mul_f32(self.counted * f32::from(group.is_measured)),
+                );
+            }
+            let sample = FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy };
+            self.frames.push(sample);
+            if self.shedder.count(sample, true) {
+                let is_slow = is_slow(Strategy::Qoe, AIM, &self.frames);
+                let setting = Setting {
+                    strategy: Strategy::Qoe,
+                    aim: AIM,
+                    is_capped: false,
+                    fps: self.frames.steady().fps,
+                    is_slow,
+                    may_shed: self.may_shed,
+                    gpu_percent: None,
+                    is_gpu_bound: false,
+                };
+                let cargo: Vec<_> = self.groups.iter().map(|(group, _)| *group).collect();
+                self.groups.iter_mut().for_each(|(group, _)| group.spent = Spent::default());
+                self.advice.extend(self.shedder.look(setting, &cargo));
+            }
+        }
+    }
+
+    fn objects(&self) -> Vec<usize> {
+        self.groups.iter().map(|(group, _)| group.objects).collect()
+    }
+}
+
+#[test]
+fn one_step_is_enough_when_the_costs_are_known_and_a_few_when_they_are_not() {
+    for (is_measured, most_steps) in [(true, 1), (false, 4)] {
+        let mut game = Game::new(0, &[(0, 10_000, 10)]);
+        game.groups[0].0.is_measured = is_measured;
+        game.run(7.0);
+        let (steps, fps, kept) = (game.advice.len(), game.frames.last_second().fps, game.objects()[0]);
+        // 1,524 objects would run at exactly 58 FPS.
+        assert!(
+            steps <= most_steps && fps >= 58.0 && kept * 100 >= 85 * 1_524,
+            "{:?} gave {fps} FPS",
+            game.advice
+        );
+        game.run(600.0);
+        assert!(game.advice.len() <= steps + 2, "it does not settle: {:?}", game.advice);
+    }
+}
+
+#[test]
+fn groups_shrink_by_priority_then_detail_falls_then_groups_go_and_all_comes_back_in_reverse() {
+    let mut game = Game::new(2, &[(5, 1_000, 400), (0, 1_000, 300)]);
+    game.own_ms = 17.0;
+    game.run(15.0);
+    use Advice::{Lod, Restore, Shed};
+    assert_eq!(game.advice, [Shed(1, 300), Shed(0, 400), Lod(1), Lod(2), Shed(1, 0)]);
+
+    (game.own_ms, game.object_ms, game.advice) = (1.0, 0.002, Vec::new());
+    game.run(40.0);
+    assert_eq!(game.advice[..3], [Restore(1, Some(300)), Lod(1), Lod(0)]);
+    assert!(matches!(game.advice[3], Restore(0, _)) && !game.shedder.is_shedding(), "{:?}", game.advice);
+    assert_eq!(game.objects(), [1_000, 1_000]);
+}
+
+#[test]
+fn objects_that_sleep_and_wake_are_not_restored_in_each_lull() {
+    let (mut game, mut least_fps) = (Game::new(0, &[(0, 10_000, 10)]), f32::MAX);
+    game.run(10.0);
+    for object_ms in [0.004, 0.01].repeat(10) {
+        (game.object_ms, game.groups[0].0.awake_share) = (object_ms, object_ms / 0.01);
+        for _ in 0..4 {
+            game.run(1.0);
+            least_fps = least_fps.min(game.frames.last_second().fps);
+        }
+    }
+    assert!(least_fps >= 54.0, "{least_fps} FPS after {:?}", game.advice);
+}
+
+#[test]
+fn a_crushing_load_is_not_shed_to_the_core_for_costs_that_went_uncounted() {
+    let mut game = Game::new(0, &[(0, 15_000, 10)]);
+    game.counted = 0.85;
+    game.run(20.0);
+    assert!(matches!(game.advice[0], Advice::Shed(0, 1_000..)), "{:?}", game.advice);
+}
+
+#[test]
+fn a_higher_priority_is_untouched_while_a_lower_one_can_give_enough() {
+    let mut game = Game::new(2, &[(5, 1_000, 0), (0, 2_000, 10)]);
+    game.run(30.0);
+    assert!(
+        game.objects()[0] == 1_000 && game.objects()[1] > 200 && game.shedder.lod() == 0,
+        "{:?}",
+        game.advice
+    );
+}
+
+#[test]
+fn an_essential_group_keeps_its_core_and_one_with_no_core_keeps_everything() {
+    let mut game = Game::new(0, &[(0, 3_000, 2_000), (0, 3_000, 0)]);
+    (game.groups[0].0.is_essential, game.groups[1].0.core) = (true, None);
+    game.run(30.0);
+    assert_eq!(game.advice, [Advice::Shed(0, 2_000)]);
+}
+
+#[test]
+fn nothing_is_shed_while_help_may_come_or_for_a_hitch() {
+    let mut game = Game::new(2, &[(0, 1_000, 10)]);
+    for _ in 0..10 {
+        game.own_ms = 2.0;
+        game.run(4.0);
+        game.own_ms = 200.0;
+        game.run(0.1);
+    }
+    (game.own_ms, game.may_shed) = (30.0, false);
+    game.run(20.0);
+    assert_eq!(game.advice, []);
+    game.may_shed = true;
+    game.run(1.0);
+    assert!(game.shedder.is_shedding());
+}

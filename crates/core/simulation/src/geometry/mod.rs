@@ -1,0 +1,179 @@
+//! A level's triangles, and the files that they are read from. Physics and crowds both build on these.
+
+mod blocks;
+mod grid;
+mod obj;
+mod polygon;
+mod units;
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use bytes::Bytes;
+use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES, physics as wire};
+use glam::Vec3;
+pub use grid::{Grid, GridError, MAX_CELLS, MAX_SIDE_CELLS, check_cells};
+use prost::Message;
+
+use crate::{Asset, refused::MAX_METRES};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Why a level could not be made.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LevelError {
+    /// There is nothing to collide with.
+    #[error("the level is empty: it has no triangle with an area (in an OBJ file, no `f` lines)")]
+    Empty,
+    /// The file or the mesh is too large.
+    #[error("the level is too large: the limit is {} MiB", MAX_ASSET_BYTES >> 20)]
+    TooLarge,
+    /// A vertex, counted from 0, is NaN, infinite or too far away.
+    #[error("a vertex of the level, {1}, is not finite or is over {MAX_METRES} m from the origin")]
+    BadVertex(usize, String),
+    /// A triangle or a face names a vertex that there is not.
+    #[error("a face of the level names a vertex that does not exist")]
+    BadIndex,
+    /// A grid map could not be read. The text says why.
+    #[error("{0}")]
+    Map(String),
+    /// A line of an OBJ file, counted from 1, could not be read.
+    #[error("line {line} of the OBJ file, {text:?}, is broken: {expected}")]
+    Syntax {
+        /// Its number.
+        line: usize,
+        /// How it begins.
+        text: String,
+        /// What it should hold.
+        expected: &'static str,
+    },
+}
+
+/// The triangles of a level, checked, with the bytes in which they are stored and uploaded.
+#[derive(Clone)]
+pub struct TriangleMesh(Arc<Inner>);
+
+struct Inner {
+    hash: AssetHash,
+    bytes: Bytes,
+    vertices: Vec<Vec3>,
+    /// Triangles with no area are left out.
+    indices: Vec<[u32; 3]>,
+}
+
+impl TriangleMesh {
+    /// Makes a mesh of `triangles`, each of which is three indices into `vertices`.
+    pub fn new(vertices: &[[f32; 3]], triangles: &[[u32; 3]]) -> Result<Self, LevelError> {
+        if size_of_val(vertices) + size_of_val(triangles) / 4 > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let level =
+            wire::Level { version: FORMAT_VERSION, vertices: vertices.concat(), indices: triangles.concat() };
+        Self::build(&level, level.encode_to_vec().into())
+    }
+
+    /// Reads the vertices and faces of a Wavefront OBJ file.
+    pub fn from_obj(file: &[u8]) -> Result<Self, LevelError> {
+        if file.len() > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let mesh = obj::read(file)?;
+        Self::new(&mesh.vertices, &mesh.triangles)
+    }
+
+    /// Reads a Moving AI grid map.
+    pub fn from_grid(file: &[u8]) -> Result<Self, LevelError> {
+        let grid = Grid::read(file).map_err(|error| LevelError::Map(error.to_string()))?;
+        let mesh = blocks::build(&grid)?;
+        Self::new(&mesh.vertices, &mesh.triangles)
+    }
+
+    /// Reads an OBJ file or a grid map, whichever its contents are.
+    pub fn read(file: &[u8]) -> Result<Self, LevelError> {
+        if Grid::is_meant(file) { Self::from_grid(file) } else { Self::from_obj(file) }
+    }
+
+    fn build(level: &wire::Level, bytes: Bytes) -> Result<Self, LevelError> {
+        if bytes.len() > MAX_ASSET_BYTES {
+            return Err(LevelError::TooLarge);
+        }
+        let vertices: Vec<_> = level.vertices.chunks_exact(3).map(Vec3::from_slice).collect();
+        if let Some(at) = vertices.iter().position(|v| !v.is_finite() || v.abs().max_element() > MAX_METRES) {
+            return Err(LevelError::BadVertex(at, vertices[at].to_string()));
+        }
+        if level.indices.iter().any(|&index| index as usize >= vertices.len()) {
+            return Err(LevelError::BadIndex);
+        }
+        let has_area = |triangle: &&[u32; 3]| {
+            let [a, b, c] = triangle.map(|index| vertices[index as usize]);
+            (b - a).cross(c - a).length_squared() > 1e-20
+        };
+        let indices: Vec<_> = level.indices.as_chunks().0.iter().filter(has_area).copied().collect();
+        if indices.is_empty() {
+            return Err(LevelError::Empty);
+        }
+        Ok(Self(Inner { hash: AssetHash::of(&bytes), bytes, vertices, indices }.into()))
+    }
+
+    /// The points that [`Self::indices`] refers to.
+    pub fn vertices(&self) -> &[Vec3] {
+        &self.0.vertices
+    }
+
+    /// The three vertices of each triangle that has an area.
+    pub fn indices(&self) -> &[[u32; 3]] {
+        &self.0.indices
+    }
+
+    /// The corners of each triangle.
+    pub fn triangles(&self) -> impl Iterator<Item = [Vec3; 3]> {
+        self.0.indices.iter().map(|triangle| triangle.map(|index| self.0.vertices[index as usize]))
+    }
+
+    /// Advice for the level's maker, if it looks as if it is in centimetres or has Z up.
+    pub fn suspicion(&self) -> Option<&'static str> {
+        units::suspicion(&self.triangles().collect::<Vec<_>>())
+    }
+}
+
+/// A [`TriangleMesh`], or anything that dereferences to one, as a physics `Level` does.
+pub trait AsTriangleMesh {
+    /// The triangles.
+    fn as_triangle_mesh(&self) -> &TriangleMesh;
+}
+
+impl AsTriangleMesh for TriangleMesh {
+    fn as_triangle_mesh(&self) -> &TriangleMesh {
+        self
+    }
+}
+
+impl<T: Deref<Target: AsTriangleMesh>> AsTriangleMesh for T {
+    fn as_triangle_mesh(&self) -> &TriangleMesh {
+        self.deref().as_triangle_mesh()
+    }
+}
+
+impl Asset for TriangleMesh {
+    fn decode(bytes: Bytes) -> Result<Self, Malformed> {
+        let level = wire::Level::decode(bytes.clone())?;
+        if level.version != FORMAT_VERSION {
+            return Err(Malformed(format!("level format {} is not {FORMAT_VERSION}", level.version)));
+        }
+        Self::build(&level, bytes).map_err(|error| Malformed(error.to_string()))
+    }
+
+    fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    fn hash(&self) -> AssetHash {
+        self.0.hash
+    }
+}
+
+impl fmt::Debug for TriangleMesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TriangleMesh({})", self.0.hash)
+    }
+}

@@ -1,0 +1,249 @@
+//! What a group is made of, and how it is stepped.
+//!
+//! Internal, though `fogline-sdk` re-exports the types that a game names. Offloading knows a kind of group only
+//! through [`Description`] and [`Simulation`]. The crates `fogline-physics` and `fogline-crowd` implement them.
+
+mod crew;
+mod geometry;
+pub mod refused;
+mod slots;
+
+use std::{collections::HashMap, fmt::Debug, time::Duration};
+
+use bytes::Bytes;
+pub use crew::Crew;
+use fogline_protocol::{AssetHash, GroupKind, Guess, Malformed, Motion, ObjectId, Pose};
+pub use geometry::{
+    AsTriangleMesh, Grid, GridError, LevelError, MAX_CELLS, MAX_SIDE_CELLS, TriangleMesh, check_cells,
+};
+pub use refused::Refused;
+pub use slots::Slots;
+
+/// Something large that is uploaded once and then named by its hash. A clone is cheap.
+pub trait Asset: Clone + Debug + Send + Sync + 'static {
+    /// This can take seconds, so keep it off the threads that step simulations.
+    fn decode(bytes: Bytes) -> Result<Self, Malformed>;
+    fn bytes(&self) -> &Bytes;
+    fn hash(&self) -> AssetHash;
+    /// What it counts for in a cache.
+    fn weight_bytes(&self) -> usize {
+        self.bytes().len()
+    }
+}
+
+/// The assets that a command or checkpoint names.
+pub type Assets<A> = HashMap<AssetHash, A>;
+
+/// How a command changes which objects exist.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Roll {
+    Added(ObjectId, Motion),
+    /// The id is taken by the shadow of an object in another part of the group. It is never shown.
+    Shadowed(ObjectId),
+    Removed(ObjectId),
+}
+
+/// What a command did to one object.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effect {
+    /// Its velocity or its future has changed.
+    Touched(ObjectId),
+    /// It is new or has been put elsewhere, so a viewer must not blend.
+    Jumped(ObjectId),
+    Removed(ObjectId),
+}
+
+/// What an owner has to go on when it guesses what a frame's commands will do.
+pub struct Sight<'a, D> {
+    /// The group as it is on screen.
+    pub shown: &'a D,
+    /// What is on screen, with earlier guesses.
+    pub motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
+    /// Whether an object has a command on its way that could not be guessed at.
+    pub is_awaited: &'a dyn Fn(ObjectId) -> bool,
+    /// Whether an object is drawn ahead of its authority, because of an earlier guess.
+    pub is_ahead: &'a dyn Fn(ObjectId) -> bool,
+    /// The simulated seconds until a command is confirmed.
+    pub lag: f32,
+    /// How many seconds of a command's effect a guess may show.
+    pub horizon: f32,
+}
+
+impl<D> Debug for Sight<'_, D> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sight").field("lag", &self.lag).finish_non_exhaustive()
+    }
+}
+
+/// A box in which a command has woken whatever slept.
+#[derive(Debug, Clone, Copy)]
+pub struct Disturbance {
+    pub corners: [glam::Vec3; 2],
+    /// How many objects had been spawned by then. Later ones were not there to wake.
+    pub spawned: u64,
+}
+
+/// The owner's clock when it issues a move. All are in seconds at the group's time scale.
+#[derive(Debug, Clone, Copy)]
+pub struct Cadence {
+    /// The sum of the game's frames.
+    pub now: f64,
+    pub last_frame: f32,
+    /// How much later than this command, for its time, the next may reach the authority.
+    pub jitter: f32,
+}
+
+/// What an object looks like, for a render proxy.
+#[derive(Debug)]
+pub struct Appearance<A> {
+    /// The encoded physics command that would spawn a body of its shape.
+    pub spawn: Bytes,
+    /// The level that the command names, if it names one.
+    pub asset: Option<A>,
+}
+
+/// Everything about a group that its commands decide. With the motions on screen, it is all that an
+/// owner needs to carry on alone.
+pub trait Description: Clone + Debug + Default + Send + 'static {
+    const KIND: GroupKind;
+    type Command: Clone + Debug + Send;
+    type Event: Clone + Debug + Send;
+    type Asset: Asset;
+
+    /// Refuses a command that is malformed or does not fit the group as it is.
+    fn check(&self, command: &Self::Command) -> Result<(), Refused>;
+    /// Records a command that has passed [`Self::check`].
+    fn record(&mut self, command: &Self::Command) -> Option<Roll>;
+    /// Checks a command and records it.
+    fn take(&mut self, command: &Self::Command) -> Result<(), Refused> {
+        self.check(command)?;
+        self.record(command);
+        Ok(())
+    }
+    fn objects(&self) -> impl Iterator<Item = ObjectId>;
+    fn assets(&self) -> Vec<Self::Asset>;
+
+    /// Equal for two authorities' reports of one happening.
+    fn event_key(event: &Self::Event) -> (u64, u64);
+    /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
+    fn echo(event: &Self::Event) -> Option<Self::Command>;
+
+    /// The objects that a command may put anywhere.
+    fn placed(_: &Self::Command) -> Vec<ObjectId> {
+        Vec::new()
+    }
+    /// Whether a group like this could have such an event. It is asked of those that come from a peer.
+    fn could_have(&self, _: &Self::Event) -> bool {
+        true
+    }
+
+    /// What it takes a game to read an event, as a number of plain ones.
+    fn burden(_: &Self::Event) -> usize {
+        1
+    }
+    /// The acceleration of an object that falls.
+    fn gravity(&self) -> glam::Vec3 {
+        glam::Vec3::ZERO
+    }
+
+    /// How far an object's surface is from its origin.
+    fn reach_of(&self, _: ObjectId) -> f32 {
+        1.0
+    }
+    /// What an object looks like, for a render proxy.
+    fn appearance(&self, _: ObjectId) -> Option<Appearance<Self::Asset>> {
+        None
+    }
+    /// The one object that a guess at this command would be of.
+    fn subject(_: &Self::Command) -> Option<ObjectId> {
+        None
+    }
+    /// What a frame's commands, which have just been recorded, will do to the objects on screen. Each guess comes
+    /// with the index of the last command that is in it.
+    fn guess(&self, _: &[&Self::Command], _: &Sight<'_, Self>) -> Vec<(usize, Guess)> {
+        Vec::new()
+    }
+    /// The shifts that put objects with `doubtful` poses where they could be. It makes at most so many exact queries.
+    fn constrain(
+        &self,
+        _doubtful: &[ObjectId],
+        _motion: &dyn Fn(ObjectId) -> Option<Motion>,
+        _max_queries: usize,
+    ) -> Vec<(ObjectId, glam::Vec3)> {
+        Vec::new()
+    }
+    /// Where a command that is about to be recorded wakes objects that it does not name.
+    fn disturbs(&self, _: &Self::Command, _: &dyn Fn(ObjectId) -> Option<Motion>) -> Vec<Disturbance> {
+        Vec::new()
+    }
+    /// The objects that are shown at rest, but that these disturbances or their moving neighbours may have woken.
+    fn may_have_woken(&self, _: &[Disturbance], _: &dyn Fn(ObjectId) -> Motion) -> Vec<ObjectId> {
+        Vec::new()
+    }
+
+    /// The asset that a command names.
+    fn asset(command: &Self::Command) -> Option<Self::Asset>;
+    fn encode_command(command: &Self::Command) -> Bytes;
+    fn decode_command(bytes: Bytes, assets: &Assets<Self::Asset>) -> Result<Self::Command, Malformed>;
+    fn encode_event(event: &Self::Event) -> Bytes;
+    /// `None` is an event of a kind that this build does not know.
+    fn decode_event(bytes: Bytes) -> Result<Option<Self::Event>, Malformed>;
+}
+
+/// Which parts of a split group a command is for.
+#[derive(Debug)]
+pub enum Reach<C> {
+    /// It makes an object. The other part is given this command, which makes its shadow.
+    Adds(C),
+    /// The part that has this object.
+    Object(ObjectId),
+    /// It removes an object, and its shadow with it.
+    Removes,
+    /// The part that goes to workers.
+    Roaming,
+    Everywhere,
+}
+
+/// A group that can be split into parts. Each object is in one part, and is a kinematic shadow in the others.
+pub trait Divisible: Description {
+    /// Whether its objects mostly go straight on, and a shadow that overshoots does no harm.
+    const IS_STEADY: bool;
+
+    /// `parts` are the one that stays in the game, and the one that goes to workers.
+    fn reach(command: &Self::Command, parts: [&Self; 2]) -> Reach<Self::Command>;
+    fn is_shadow(&self, id: ObjectId) -> bool;
+    /// Sends shadows to these poses. With no time to get there, they are put there and meet nothing on the way.
+    fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
+}
+
+pub type CommandOf<S> = <<S as Simulation>::Description as Description>::Command;
+pub type EventOf<S> = <<S as Simulation>::Description as Description>::Event;
+pub type AssetOf<S> = <<S as Simulation>::Description as Description>::Asset;
+
+/// Steps a group at a fixed rate.
+pub trait Simulation: Debug + Send + Sized + 'static {
+    type Description: Description;
+    /// Whether the game steps it, in its own time. The motions that it reports are then drawn as they are.
+    const EXTERNAL: bool = false;
+    /// Whether a [`Crew`] takes its steps sooner than one thread does.
+    const IS_PARALLEL: bool = false;
+
+    /// Starts from what an owner holds.
+    fn resume(description: Self::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self;
+    /// Starts from what [`Self::checkpoint`] wrote, in this release or an earlier one.
+    fn load(checkpoint: Bytes, assets: &Assets<AssetOf<Self>>, tick_hz: u32) -> Result<Self, Malformed>;
+    /// `None` while the state is unsettled, so ask again later.
+    fn checkpoint(&self) -> Option<Bytes>;
+
+    fn description(&self) -> &Self::Description;
+    /// `None` for an object that does not exist, or has no pose.
+    fn motion(&self, id: ObjectId) -> Option<Motion>;
+
+    /// Carries out a command that has passed [`Description::check`].
+    fn apply(&mut self, command: &CommandOf<Self>, effect: &mut dyn FnMut(Effect));
+    /// Repeats what a command did to the motion of each object that `lacks` it. The description that
+    /// this simulation resumed from has the command already.
+    fn redo(&mut self, command: &CommandOf<Self>, lacks: &dyn Fn(ObjectId) -> bool);
+    /// Takes one step, and reports each object that has moved or come to rest.
+    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<Self>>);
+}

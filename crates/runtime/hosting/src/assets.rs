@@ -1,0 +1,116 @@
+//! A worker's cache of levels and other assets.
+//!
+//! Only an asset that has been checked enters the cache, so a bad upload fails no lease but its own.
+
+use std::{collections::HashMap, sync::Arc};
+
+use bytes::Bytes;
+use fogline_lease::{AssetStore, Cache, Lookup};
+use fogline_protocol::{AssetHash, Malformed};
+use fogline_simulation::Asset;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use crate::Throttle;
+
+/// The cache as one lease sees it.
+#[derive(Debug, Clone)]
+pub(crate) struct Shelf<A> {
+    cache: Arc<Mutex<Cache<A>>>,
+    game: String,
+    uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
+    /// A lease's uploads are decoded one at a time, so that they take no more than a core from the other leases.
+    decoder: Arc<tokio::sync::Mutex<()>>,
+    runtime: Handle,
+    throttle: Option<Arc<Throttle>>,
+}
+
+impl<A> Shelf<A> {
+    pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
+        let (uploads, decoder) = Default::default();
+        Self { cache, game, uploads, decoder, runtime: Handle::current(), throttle }
+    }
+}
+
+impl<A: Asset> AssetStore<A> for Shelf<A> {
+    fn get(&self, hash: AssetHash) -> Lookup<A> {
+        let mut uploads = self.uploads.lock();
+        if let Some(Lookup::Decoding) = uploads.get(&hash) {
+            return Lookup::Decoding;
+        }
+        uploads
+            .remove(&hash)
+            .unwrap_or_else(|| self.cache.lock().get(&self.game, hash).map_or(Lookup::Missing, Lookup::Ready))
+    }
+
+    fn put(&self, hash: AssetHash, bytes: Bytes) {
+        self.uploads.lock().insert(hash, Lookup::Decoding);
+        let (shelf, throttle) = (self.clone(), self.throttle.clone());
+        let decode = move || {
+            let (cpu, asset) = (cpu_time::ThreadTime::now(), A::decode(bytes));
+            throttle.inspect(|throttle| throttle.pay(cpu.elapsed()));
+            asset
+        };
+        self.runtime.spawn(async move {
+            let _turn = shelf.decoder.lock().await;
+            let decoding = shelf.runtime.spawn_blocking(decode);
+            let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
+                Ok(asset) if asset.hash() == hash => {
+                    shelf.cache.lock().insert(&shelf.game, hash, asset.clone(), asset.weight_bytes());
+                    Lookup::Ready(asset)
+                }
+                Ok(_) => Lookup::Broken(Malformed::new("an asset does not match its hash")),
+                Err(error) => Lookup::Broken(error),
+            };
+            shelf.uploads.lock().insert(hash, outcome);
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_simulation::TriangleMesh;
+
+    use super::*;
+
+    fn level(size: f32) -> TriangleMesh {
+        TriangleMesh::new(&[[0.0; 3], [0.0, 0.0, size], [size, 0.0, 0.0]], &[[0, 1, 2]]).unwrap()
+    }
+
+    async fn upload(
+        shelf: &Shelf<TriangleMesh>,
+        hash: AssetHash,
+        level: &TriangleMesh,
+    ) -> Lookup<TriangleMesh> {
+        shelf.put(hash, level.bytes().clone());
+        loop {
+            match shelf.get(hash) {
+                Lookup::Decoding => tokio::task::yield_now().await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn an_upload_serves_its_own_game_until_it_is_the_least_used() {
+        let [first, second, third] = [1.0, 2.0, 3.0].map(level);
+        let cache = Arc::new(Mutex::new(Cache::new(2 * first.bytes().len())));
+        let has = |game: &str, level: &TriangleMesh| {
+            matches!(Shelf::new(cache.clone(), game.into(), None).get(level.hash()), Lookup::Ready(_))
+        };
+        let shelf = Shelf::new(cache.clone(), "ours".into(), None);
+        upload(&shelf, first.hash(), &first).await;
+        upload(&shelf, second.hash(), &second).await;
+        assert!(has("ours", &first) && !has("theirs", &first));
+        upload(&shelf, third.hash(), &third).await;
+        assert_eq!([&first, &second, &third].map(|level| has("ours", level)), [true, false, true]);
+    }
+
+    #[tokio::test]
+    async fn bytes_with_another_hash_fail_only_their_own_lease() {
+        let (cache, hash) = (Arc::new(Mutex::new(Cache::new(1 << 20))), level(1.0).hash());
+        let [liar, other] = [(); 2].map(|()| Shelf::new(cache.clone(), "game".into(), None));
+        assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
+        assert!(matches!(other.get(hash), Lookup::Missing));
+    }
+}

@@ -1,0 +1,131 @@
+//! Games that reach a peer themselves.
+//!
+//! They speak the gateway's protocol, but can only probe, and attach a lease that a gateway has opened. They show the
+//! peer's pass, which only the game's sessions are told, and never their own token.
+
+use std::{collections::HashMap, io, net::SocketAddr, sync::Weak, time::Duration};
+
+use fogline_lease::Hosted;
+use fogline_protocol::{
+    LeaseId, Name, PROBE, agree,
+    control::{Offer, Refusal, ToGame, ToGateway, Welcome, to_game, to_gateway::Body},
+    limits::MAX_GUESTS,
+    unroute,
+};
+use fogline_transport::control;
+use parking_lot::Mutex;
+use tokio::{
+    task::{AbortHandle, JoinSet},
+    time::{Instant, timeout, timeout_at},
+};
+use wtransport::{
+    Endpoint, Identity, ServerConfig,
+    endpoint::{IncomingSession, endpoint_side::Server},
+};
+
+use super::{Guests, post::Way};
+
+const MAX_CONNECTIONS: usize = 4 * MAX_GUESTS;
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(3);
+/// How long a connection may last with no lease, which is long enough to measure it.
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
+/// The pass lasts as long as the peer.
+const PASS_TTL_S: u64 = 1 << 30;
+
+#[derive(Debug)]
+pub(crate) struct Door {
+    /// The part of an offer that tells of it.
+    pub(crate) offer: Offer,
+    task: AbortHandle,
+}
+
+impl Door {
+    pub(crate) fn open(
+        address: SocketAddr,
+        guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+    ) -> io::Result<Self> {
+        // Games pin it by its hash, whatever its dates.
+        let identity = Identity::self_signed(["localhost"]).map_err(io::Error::other)?;
+        let certificate_hash = identity.certificate_chain().as_slice()[0].hash().as_ref().to_vec().into();
+        let config = ServerConfig::builder()
+            .with_bind_address(address)
+            .with_custom_transport(identity, fogline_transport::transport());
+        let (endpoint, pass) = (Endpoint::server(config.build())?, Name::random().to_string());
+        let offer = Offer {
+            port: endpoint.local_addr()?.port().into(),
+            certificate_hash,
+            pass: pass.clone(),
+            ..Offer::default()
+        };
+        Ok(Self { offer, task: tokio::spawn(accept(endpoint, pass, guests)).abort_handle() })
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn accept(
+    endpoint: Endpoint<Server>,
+    pass: String,
+    guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+) {
+    let mut connections = JoinSet::new();
+    loop {
+        let incoming = endpoint.accept().await;
+        while connections.try_join_next().is_some() {}
+        if connections.len() < MAX_CONNECTIONS {
+            connections.spawn(serve(incoming, pass.clone(), guests.clone()));
+        } else {
+            incoming.refuse();
+        }
+    }
+}
+
+async fn serve(
+    incoming: IncomingSession,
+    pass: String,
+    guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+) -> Option<()> {
+    let greeted = timeout(HANDSHAKE_LIMIT, async {
+        let connection = incoming.await.ok()?.accept().await.ok()?;
+        let (mut writer, mut reader) = control::<ToGame, ToGateway>(connection.accept_bi().await.ok()?);
+        let Body::Hello(hello) = reader.next().await.ok()?.body? else { return None };
+        let (version, capabilities) = agree(&hello).ok().filter(|_| hello.token == pass)?;
+        let welcome = Welcome { version, capabilities, token_ttl_s: PASS_TTL_S, ..Welcome::default() };
+        writer.send(ToGame { body: Some(to_game::Body::Welcome(welcome)) }).await.ok()?;
+        Some((connection, writer, reader))
+    });
+    let (connection, mut writer, mut reader) = greeted.await.ok()??;
+    // From the id that the owner knows to the guest's.
+    let (mut routes, mut deadline) = (HashMap::<LeaseId, u32>::new(), Instant::now() + IDLE_LIMIT);
+    loop {
+        tokio::select! {
+            datagram = timeout_at(deadline, connection.receive_datagram()) => {
+                let datagram = datagram.ok()?.ok()?.payload();
+                let (lease, packet) = unroute(datagram.clone())?;
+                if lease == PROBE {
+                    _ = connection.send_datagram(datagram);
+                } else if let Some(id) = routes.get(&lease) {
+                    guests.upgrade()?.lock().deliver(*id, Way::Direct(connection.clone(), lease), packet);
+                    deadline = Instant::now() + IDLE_LIMIT;
+                }
+            }
+            message = reader.next() => {
+                let Some(Body::Attach(ticket)) = message.ok()?.body else { continue };
+                let id = guests.upgrade()?.lock().keys.iter().find(|(_, key)| **key == ticket.key).map(|(id, _)| *id);
+                let body = match id {
+                    Some(id) => {
+                        routes.retain(|_, known| *known != id);
+                        routes.insert(LeaseId(ticket.lease), id);
+                        to_game::Body::Opened(ticket)
+                    }
+                    None => to_game::Body::Refusal(Refusal { lease: ticket.lease, reason: "the peer has no such lease".into() }),
+                };
+                timeout(HANDSHAKE_LIMIT, writer.send(ToGame { body: Some(body) })).await.ok()?.ok()?;
+            }
+        }
+    }
+}

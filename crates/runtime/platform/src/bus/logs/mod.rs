@@ -1,0 +1,172 @@
+//! The logs of a site's worlds: JetStream's streams, or lists in memory.
+//!
+//! Each record has a position, one more than the last. Every follower of a log gets the same records in the same order.
+
+mod jetstream;
+mod memory;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use fogline_protocol::{Malformed, Name, subjects, world::LogDecoder};
+pub(super) use memory::Shelves;
+
+use super::{Backend, Bus, memory::Memory};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("there is no such log")]
+    Gone,
+    #[error("NATS has no JetStream for this account, or it is not up yet")]
+    NoStore,
+    #[error("JetStream: {0}")]
+    Failed(String),
+    #[error(transparent)]
+    Broken(#[from] Malformed),
+}
+
+#[derive(Debug, Clone)]
+enum Keeper {
+    Memory(Arc<Memory>),
+    JetStream(Box<jetstream::Streams>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Logs {
+    site: Name,
+    keeper: Keeper,
+}
+
+impl Bus {
+    pub fn logs(&self, site: &Name) -> Logs {
+        let keeper = match &self.backend {
+            Backend::Memory(memory) => Keeper::Memory(memory.clone()),
+            Backend::Nats(nats) => Keeper::JetStream(jetstream::Streams::new(nats.0.clone()).into()),
+        };
+        Logs { site: site.clone(), keeper }
+    }
+}
+
+impl Logs {
+    fn subject(&self, log: &Name) -> String {
+        subjects::world_log(&self.site, log)
+    }
+
+    /// `copies` is how many servers keep it.
+    pub async fn create(&self, log: &Name, copies: usize) -> Result<(), LogError> {
+        match &self.keeper {
+            Keeper::Memory(memory) => {
+                memory.logs.create(self.subject(log));
+                Ok(())
+            }
+            Keeper::JetStream(streams) => streams.create(log, self.subject(log), copies).await,
+        }
+    }
+
+    pub async fn delete(&self, log: &Name) -> Result<(), LogError> {
+        match &self.keeper {
+            Keeper::Memory(memory) => memory.logs.delete(&self.subject(log)),
+            Keeper::JetStream(streams) => streams.delete(log).await,
+        }
+    }
+
+    pub async fn list(&self) -> Result<Vec<Name>, LogError> {
+        let prefix = subjects::world_log(&self.site, "");
+        let subjects = match &self.keeper {
+            Keeper::Memory(memory) => memory.logs.subjects(),
+            Keeper::JetStream(streams) => streams.subjects().await?,
+        };
+        Ok(subjects.iter().filter_map(|subject| subject.strip_prefix(&prefix)?.parse().ok()).collect())
+    }
+
+    /// Returns the record's position once it is stored. After an error it may have been stored all the same.
+    pub async fn append(&self, log: &Name, record: Bytes) -> Result<u64, LogError> {
+        match &self.keeper {
+            Keeper::Memory(memory) => memory.logs.append(&self.subject(log), record),
+            Keeper::JetStream(streams) => streams.append(self.subject(log), record).await,
+        }
+    }
+
+    /// Appends each record in turn, and stops at the first error.
+    pub async fn append_all(&self, log: &Name, records: Vec<Bytes>) -> Result<(), LogError> {
+        for record in records {
+            self.append(log, record).await?;
+        }
+        Ok(())
+    }
+
+    /// Drops the records before `position`, which must be in the log or have been.
+    pub async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
+        match &self.keeper {
+            Keeper::Memory(memory) => memory.logs.trim(&self.subject(log), position),
+            Keeper::JetStream(streams) => streams.trim(log, position).await,
+        }
+    }
+
+    /// Starts at the oldest record that is kept.
+    pub async fn follow(&self, log: &Name) -> Result<Follower, LogError> {
+        let (end, source) = match &self.keeper {
+            Keeper::Memory(memory) => {
+                memory.logs.follow(&self.subject(log)).map(|(end, log)| (end, Source::Memory(log)))?
+            }
+            Keeper::JetStream(streams) => streams
+                .follow(log, &self.subject(log))
+                .await
+                .map(|(end, tail)| (end, Source::JetStream(tail.into())))?,
+        };
+        Ok(Follower { end, position: 0, source })
+    }
+}
+
+#[derive(Debug)]
+enum Source {
+    Memory(memory::Tail),
+    JetStream(Box<jetstream::Tail>),
+}
+
+#[derive(Debug)]
+pub struct Follower {
+    /// The last position that there was when it began.
+    pub end: u64,
+    position: u64,
+    source: Source,
+}
+
+impl Follower {
+    /// The next record that has not been trimmed, with its position. It waits out a store that is down, and is `None` once the log
+    /// has been deleted.
+    pub async fn next(&mut self) -> Option<(u64, Bytes)> {
+        let record = match &mut self.source {
+            Source::Memory(tail) => tail.after(self.position).await,
+            Source::JetStream(tail) => tail.after(self.position).await,
+        };
+        record.inspect(|(position, _)| self.position = *position)
+    }
+
+    /// Reads until `decoder` has an item. If this is cancelled, the decoder is of no more use.
+    pub async fn next_item<D: LogDecoder>(&mut self, decoder: &mut D) -> Result<D::Item, LogError> {
+        loop {
+            let (position, record) = self.next().await.ok_or(LogError::Gone)?;
+            let item = if decoder.is_slow(&record) {
+                let mut lent = std::mem::take(decoder);
+                let decoding = tokio::task::spawn_blocking(move || (lent.decode(position, record), lent));
+                let (item, returned) = decoding.await.map_err(|panic| Malformed(panic.to_string()))?;
+                *decoder = returned;
+                item?
+            } else {
+                decoder.decode(position, record)?
+            };
+            if let Some(item) = item {
+                return Ok(item);
+            }
+        }
+    }
+
+    /// Whether it has read all that there was when it began.
+    pub fn has_caught_up(&self) -> bool {
+        self.position >= self.end
+    }
+}
+
+/// How long the store has to answer.
+const DEADLINE: Duration = Duration::from_secs(2);

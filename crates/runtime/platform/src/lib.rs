@@ -1,0 +1,66 @@
+//! What every service stands on: the bus, the store, tokens, metrics, traces, health and shutdown.
+//!
+//! Internal. The bus and the store each have an in-memory twin, for `fogline dev`. One suite of tests
+//! holds the twins to the behaviour of NATS and Redis.
+
+mod bus;
+mod dependencies;
+mod family;
+mod health;
+pub mod ids;
+mod live;
+mod log;
+mod metrics;
+pub mod ops;
+mod store;
+mod tokens;
+mod traces;
+mod watchers;
+#[cfg(feature = "worlds")]
+pub mod worlds;
+
+use std::time::SystemTime;
+
+pub use bus::{Bus, BusError, Follower, LogError, Logs, ReplyTo, Subscription};
+pub use dependencies::{NatsSettings, RedisSettings, Tls};
+pub use family::Family;
+pub use health::{Health, Pulse};
+pub use live::{Live, read_json, read_text};
+pub use log::Log;
+pub use metrics::Metrics;
+pub use store::{Records, Store, StoreError};
+pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
+pub use tokio_util::sync::CancellationToken;
+pub use traces::{Kind, Span, Tracer, Traces, trace_id};
+pub use watchers::Watchers;
+
+/// What a service is given. The services of `fogline dev` share one.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub bus: Bus,
+    pub metrics: Metrics,
+    pub traces: Traces,
+    pub health: Health,
+    /// Cancelled when the service is to drain and return.
+    pub shutdown: CancellationToken,
+}
+
+impl Context {
+    pub fn new(bus: Bus) -> Self {
+        let (health, watched) = (Health::default(), bus.clone());
+        health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
+        let metrics = Metrics::default();
+        bus.export(&metrics);
+        Self { bus, metrics, traces: Traces::default(), health, shutdown: CancellationToken::new() }
+    }
+}
+
+pub fn unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// The one TLS provider, for a service's HTTP clients.
+#[allow(deprecated, reason = "it has no post-quantum key exchange, but builds for every platform")]
+pub fn tls_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}

@@ -1,0 +1,167 @@
+//! Sending spans over OTLP. The library reads most of the `OTEL_*` variables, and this reads the rest.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use opentelemetry_http::{HttpClient, HttpError, Request, Response};
+use opentelemetry_otlp::{WithHttpConfig, WithTonicConfig, tonic_types::transport as tonic};
+use opentelemetry_sdk::{
+    Resource,
+    error::OTelSdkResult,
+    trace::{SpanData, SpanExporter},
+};
+use ureq::tls::{self, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
+
+const USUAL_TIMEOUT_MS: u64 = 10_000;
+
+/// One that is empty is not set.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The one for traces, or else the one for every signal, with its name.
+fn setting(name: &str) -> Option<(String, String)> {
+    let mut names = ["TRACES_", ""].map(|signal| format!("OTEL_EXPORTER_OTLP_{signal}{name}")).into_iter();
+    names.find_map(|name| variable(&name).map(|value| (name, value)))
+}
+
+fn pem(name: &str) -> Result<Option<String>, String> {
+    let read = |(name, path): (String, String)| match crate::read_text(Path::new(&path)) {
+        Ok(text) if text.contains("-----BEGIN") => Ok(text),
+        Ok(_) => Err(format!("{name}: {path} holds no PEM")),
+        Err(fault) => Err(format!("{name}: {fault}")),
+    };
+    setting(name).map(read).transpose()
+}
+
+fn certificates(pem: &str) -> Vec<tls::Certificate<'static>> {
+    let certificate = |item| if let Ok(PemItem::Certificate(one)) = item { Some(one) } else { None };
+    tls::parse_pem(pem.as_bytes()).filter_map(certificate).collect()
+}
+
+#[derive(Clone)]
+pub(super) struct Destination {
+    is_grpc: bool,
+    is_https: bool,
+    ca: Option<String>,
+    identity: Option<(String, String)>,
+}
+
+impl std::fmt::Debug for Destination {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Destination")
+    }
+}
+
+impl Destination {
+    /// Nothing is sent unless an endpoint or the exporter is named.
+    pub(super) fn from_env() -> Result<Option<Self>, String> {
+        let (endpoint, word) = (setting("ENDPOINT"), |name| variable(name).map(|text| text.to_lowercase()));
+        match word("OTEL_TRACES_EXPORTER").as_deref() {
+            _ if word("OTEL_SDK_DISABLED").is_some_and(|text| text == "true") => return Ok(None),
+            Some("none") => return Ok(None),
+            None if endpoint.is_none() => return Ok(None),
+            None | Some("otlp") => {}
+            Some(other) => return Err(format!("OTEL_TRACES_EXPORTER is {other:?}: give otlp or none")),
+        }
+        let is_grpc = match setting("PROTOCOL") {
+            Some((name, text)) if text != "grpc" && text != "http/protobuf" => {
+                return Err(format!("{name} is {text:?}: give http/protobuf or grpc"));
+            }
+            protocol => protocol.is_some_and(|(_, text)| text == "grpc"),
+        };
+        let is_https = match endpoint {
+            Some((name, url)) if !url.starts_with("http://") && !url.starts_with("https://") => {
+                return Err(format!("{name} must start with http:// or https://"));
+            }
+            endpoint => endpoint.is_some_and(|(_, url)| url.starts_with("https://")),
+        };
+        let identity = match (pem("CLIENT_CERTIFICATE")?, pem("CLIENT_KEY")?) {
+            (Some(_), None) | (None, Some(_)) => {
+                return Err(
+                    "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together"
+                        .into(),
+                );
+            }
+            (certificate, key) => certificate.zip(key),
+        };
+        let destination = Self { is_grpc, is_https, ca: pem("CERTIFICATE")?, identity };
+        destination.exporter().map_err(|error| format!("OTEL_EXPORTER_OTLP_*: {error}"))?;
+        Ok(Some(destination))
+    }
+
+    pub(super) fn exporter(&self) -> Result<Watched, HttpError> {
+        let builder = opentelemetry_otlp::SpanExporter::builder();
+        let exporter = match (self.is_grpc, self.is_https) {
+            (true, true) => builder.with_tonic().with_tls_config(self.grpc_tls()).build(),
+            (true, false) => builder.with_tonic().build(),
+            (false, _) => builder.with_http().with_http_client(self.http_client()?).build(),
+        };
+        Ok(Watched { exporter: exporter?, is_failing: false.into() })
+    }
+
+    fn grpc_tls(&self) -> tonic::ClientTlsConfig {
+        let config = match &self.ca {
+            Some(ca) => tonic::ClientTlsConfig::new().ca_certificate(tonic::Certificate::from_pem(ca)),
+            None => tonic::ClientTlsConfig::new().with_native_roots(),
+        };
+        self.identity
+            .iter()
+            .fold(config, |config, (chain, key)| config.identity(tonic::Identity::from_pem(chain, key)))
+    }
+
+    fn http_client(&self) -> Result<Client, ureq::Error> {
+        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crate::tls_provider());
+        if let Some(ca) = &self.ca {
+            tls = tls.root_certs(RootCerts::from(certificates(ca)));
+        }
+        if let Some((chain, key)) = &self.identity {
+            let key = PrivateKey::from_pem(key.as_bytes())?;
+            tls = tls.client_cert(Some(ClientCert::new_with_certs(&certificates(chain), key)));
+        }
+        let timeout_ms = setting("TIMEOUT").and_then(|(_, ms)| ms.parse().ok()).unwrap_or(USUAL_TIMEOUT_MS);
+        let config = ureq::Agent::config_builder().timeout_global(Some(Duration::from_millis(timeout_ms)));
+        Ok(Client(config.http_status_as_error(false).tls_config(tls.build()).build().new_agent()))
+    }
+}
+
+/// It blocks, on the thread that each exporter has to itself.
+#[derive(Debug)]
+struct Client(ureq::Agent);
+
+#[async_trait::async_trait]
+impl HttpClient for Client {
+    async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let (head, mut body) = self.0.run(request.map(Vec::from))?.into_parts();
+        Ok(Response::from_parts(head, body.read_to_vec()?.into()))
+    }
+}
+
+/// Says when the receiver is lost, and when it is back.
+#[derive(Debug)]
+pub(super) struct Watched {
+    exporter: opentelemetry_otlp::SpanExporter,
+    is_failing: AtomicBool,
+}
+
+impl SpanExporter for Watched {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let outcome = self.exporter.export(batch).await;
+        match (&outcome, self.is_failing.swap(outcome.is_err(), Relaxed)) {
+            (Err(error), false) => {
+                tracing::warn!(%error, "cannot export traces, and will drop them until it can")
+            }
+            (Ok(()), true) => tracing::info!("traces are exported again"),
+            _ => {}
+        }
+        outcome
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.exporter.set_resource(resource);
+    }
+}

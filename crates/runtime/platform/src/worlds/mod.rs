@@ -1,0 +1,124 @@
+//! What a gateway and a render worker ask of world control.
+//!
+//! They know it only by the trait [`Worlds`], so neither depends on a world's rules or its physics.
+
+mod requests;
+mod responses;
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use fogline_protocol::{Name, world::Join};
+pub use requests::*;
+pub use responses::*;
+
+use crate::{LogError, ops::Problem};
+
+/// Why a world could not be used.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum WorldError {
+    #[error("this site hosts no worlds: start its gateway with --enable-worlds")]
+    Disabled,
+    #[error("this game has no such world at this site")]
+    Unknown,
+    /// The request is wrong, and nothing was changed.
+    #[error("{0}")]
+    Refused(String),
+    /// The request is past a limit of size, and nothing was changed.
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("the game has all the worlds that it may")]
+    TooMany,
+    /// What was being written may have been written all the same.
+    #[error("the world's store cannot be used: {0}")]
+    Unavailable(String),
+}
+
+impl WorldError {
+    pub fn refused(reason: impl ToString) -> Self {
+        Self::Refused(reason.to_string())
+    }
+}
+
+impl From<LogError> for WorldError {
+    fn from(error: LogError) -> Self {
+        match error {
+            LogError::Gone => Self::Unknown,
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
+impl IntoResponse for WorldError {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::Disabled | Self::Unknown => StatusCode::NOT_FOUND,
+            Self::Refused(_) => StatusCode::BAD_REQUEST,
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooMany => StatusCode::TOO_MANY_REQUESTS,
+            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Problem(status, self.to_string()).into_response()
+    }
+}
+
+/// A world's id as a caller gave it, with the caller's game. Another game's world is unknown.
+#[derive(Debug, Clone)]
+pub struct WorldRef {
+    pub game: Name,
+    pub id: String,
+}
+
+/// Counts of the worlds that one replica controls.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WorldCounts {
+    pub running: usize,
+    /// Worlds with a partition that has no worker.
+    pub waiting: usize,
+    pub players: usize,
+}
+
+/// The shared worlds of one site. The work of each call is done on world control's threads, not the caller's.
+#[async_trait]
+pub trait Worlds: Debug + Send + Sync {
+    fn counts(&self) -> WorldCounts;
+
+    async fn list(&self, game: Name) -> Result<WorldList, WorldError>;
+    async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> Result<WorldStatus, WorldError>;
+    /// It also deletes a world whose log cannot be read.
+    async fn delete(&self, world: WorldRef) -> Result<(), WorldError>;
+
+    /// Succeeds if the world exists, and its log has been read.
+    async fn check(&self, world: WorldRef) -> Result<(), WorldError>;
+    async fn status(&self, world: WorldRef) -> Result<WorldStatus, WorldError>;
+    async fn objects(&self, world: WorldRef, query: ObjectsQuery) -> Result<WorldObjects, WorldError>;
+    async fn events(&self, world: WorldRef, query: EventsQuery) -> Result<WorldEvents, WorldError>;
+
+    /// `file` is an OBJ file or a grid map.
+    async fn set_level(&self, world: WorldRef, file: Bytes) -> Result<(), WorldError>;
+    /// A batch that repeats a recent `request` number is not carried out again.
+    async fn command(
+        &self,
+        world: WorldRef,
+        request: u64,
+        batch: WorldCommands,
+    ) -> Result<Spawned, WorldError>;
+
+    async fn join(&self, world: WorldRef, join: Join) -> Result<Box<dyn Seat>, WorldError>;
+    /// Ends a session's visit in the background, on whichever connection it was. If this is lost, the player's
+    /// silence ends it.
+    fn end_visit(&self, world: WorldRef, session: Name, visit: u64);
+}
+
+/// One connection's place in a world.
+pub trait Seat: Debug + Send + Sync {
+    /// Passes a player's packet to its worker, or says why the place is no longer this connection's. It never waits.
+    fn relay(&mut self, packet: Bytes) -> Result<(), WorldError>;
+    /// It has no effect if the player has joined again since.
+    fn leave(self: Box<Self>);
+}

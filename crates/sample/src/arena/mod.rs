@@ -1,0 +1,179 @@
+//! Finds the roomiest square of ground in a level.
+
+mod raster;
+
+use fogline_navigation::raster::bounds;
+use fogline_sdk::{Level, Vec3};
+use raster::{Raster, Span};
+
+const FINEST_CELL: f32 = 0.5;
+const MAX_CELLS_A_SIDE: f32 = 600.0;
+/// A step up to this high is still the same ground.
+const STEP: f32 = 1.0;
+
+/// A square of ground, with nothing over it up to `ceiling`.
+#[derive(Debug, Clone)]
+pub struct Arena {
+    /// On the ground.
+    pub centre: Vec3,
+    pub side: f32,
+    pub ceiling: f32,
+    /// The top of the ground in each cell, row by row.
+    heights: Vec<f32>,
+}
+
+/// What counts as ground.
+#[derive(Debug, Clone, Copy)]
+struct Rule {
+    max_slope_degrees: f32,
+    headroom: f32,
+    /// For a level whose triangles wind the other way. Otherwise the top of a ceiling would be ground.
+    takes_backs: bool,
+}
+
+impl Arena {
+    pub fn flat(side: f32) -> Self {
+        Self { centre: Vec3::ZERO, side, ceiling: f32::INFINITY, heights: vec![0.0] }
+    }
+
+    /// Arenas of at most `side`, each in the middle of the largest square that some rule allows. The
+    /// gentlest ground with the most headroom comes first.
+    pub fn candidates(level: &Level, side: f32) -> impl Iterator<Item = Self> {
+        let [low, high] = bounds(level.triangles().flatten());
+        let cell = ((high - low).with_y(0.0).max_element() / MAX_CELLS_A_SIDE).max(FINEST_CELL);
+        let whole = Raster::new(level, [low, high], cell);
+        let grounds = [(50.0, false), (75.0, false), (50.0, true), (75.0, true)];
+        let rules = grounds.into_iter().flat_map(|(max_slope_degrees, takes_backs)| {
+            [16.0, 8.0, 4.0].map(|headroom| Rule { max_slope_degrees, headroom, takes_backs })
+        });
+        rules.filter_map(move |rule| {
+            let rough = Self::roomiest(&whole, rule, side.max(cell))?;
+            if cell == FINEST_CELL {
+                return Some(rough);
+            }
+            let reach = Vec3::splat(side / 2.0 + cell);
+            Self::roomiest(
+                &Raster::new(level, [rough.centre - reach, rough.centre + reach], FINEST_CELL),
+                rule,
+                side,
+            )
+        })
+    }
+
+    fn roomiest(raster: &Raster, rule: Rule, max_side: f32) -> Option<Self> {
+        let (least_up, columns) = (rule.max_slope_degrees.to_radians().cos(), raster.columns);
+        let rise = STEP + 1.5 * raster.cell * rule.max_slope_degrees.to_radians().tan();
+        // Each cell's floors: their height, their ceiling, and the largest square that ends at them.
+        let mut floors: Vec<Vec<(f32, f32, usize)>> = Vec::with_capacity(raster.spans.len());
+        let nearest = |floors: &[(f32, f32, usize)], height: f32| {
+            let near = floors.iter().copied().filter(|floor| (floor.0 - height).abs() <= rise);
+            near.min_by(|a, b| (a.0 - height).abs().total_cmp(&(b.0 - height).abs()))
+        };
+        let mut best = (0, 0, 0.0);
+        for (index, spans) in raster.spans.iter().enumerate() {
+            let mut here = Vec::new();
+            for (storey, &Span { high, facing, .. }) in spans.iter().enumerate() {
+                let ceiling = spans.get(storey + 1).map_or(f32::INFINITY, |above| above.low);
+                let is_ground = facing[1] >= least_up || rule.takes_backs && facing[0] <= -least_up;
+                if is_ground && ceiling - high >= rule.headroom {
+                    let square =
+                        |back: usize| nearest(&floors[index - back], high).map_or(0, |floor| floor.2);
+                    let is_inner = index % columns > 0 && index >= columns;
+                    let cells = 1 + if is_inner {
+                        square(1).min(square(columns)).min(square(columns + 1))
+                    } else {
+                        0
+                    };
+                    here.push((high, ceiling, cells));
+                    best = if cells > best.0 { (cells, index, high) } else { best };
+                }
+            }
+            floors.push(here);
+        }
+
+        let (cells, corner, mut height) = Some(best).filter(|best| best.0 > 0)?;
+        let kept = cells.min((max_side / raster.cell).ceil() as usize);
+        let margin = (cells - kept) / 2;
+        // Follows the one floor from the square's far corner, along its diagonal and then row by row.
+        for step in 1..=margin {
+            height = nearest(&floors[corner - step * (columns + 1)], height)?.0;
+        }
+        let (corner, mut heights, mut ceiling) = (corner - margin * (columns + 1), Vec::new(), f32::INFINITY);
+        for (row, column) in (0..kept).flat_map(|row| (0..kept).map(move |column| (row, column))) {
+            let last = if column == 0 { heights.len().checked_sub(kept) } else { Some(heights.len() - 1) };
+            let floor =
+                nearest(&floors[corner - row * columns - column], last.map_or(height, |at| heights[at]))?;
+            ceiling = ceiling.min(floor.1);
+            heights.push(floor.0);
+        }
+        heights.reverse();
+        let middle = |last: usize| (last as f32 + 1.0 - kept as f32 / 2.0) * raster.cell;
+        let centre = raster.origin + Vec3::new(middle(corner % columns), 0.0, middle(corner / columns));
+        let arena = Self { centre, side: kept as f32 * raster.cell, ceiling, heights };
+        Some(Self { centre: centre.with_y(arena.ground(centre)), ..arena })
+    }
+
+    /// The height of the ground under a point, or at the nearest edge.
+    pub fn ground(&self, point: Vec3) -> f32 {
+        let cells = self.heights.len().isqrt();
+        let at = (((point - self.centre) / self.side + 0.5) * cells as f32 - 0.5)
+            .clamp(Vec3::ZERO, Vec3::splat((cells - 1) as f32));
+        let height = |x: f32, z: f32| self.heights[z as usize * cells + x as usize];
+        let along =
+            |z: f32| height(at.x.floor(), z) * (1.0 - at.x.fract()) + height(at.x.ceil(), z) * at.x.fract();
+        along(at.z.floor()) * (1.0 - at.z.fract()) + along(at.z.ceil()) * at.z.fract()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Squares that face up, each given by a corner and a side. A negative side faces down.
+    fn floors(squares: &[([f32; 3], f32)]) -> Level {
+        let (mut vertices, mut triangles) = (Vec::new(), Vec::new());
+        for &([x, y, z], side) in squares {
+            let (at, s) = (vertices.len() as u32, side.abs());
+            vertices.extend([[x, y, z], [x, y, z + s], [x + s, y, z + s], [x + s, y, z]]);
+            let [b, d] = if side > 0.0 { [at + 1, at + 3] } else { [at + 3, at + 1] };
+            triangles.extend([[at, b, at + 2], [at, at + 2, d]]);
+        }
+        Level::new(&vertices, &triangles).unwrap()
+    }
+
+    fn first(level: &Level) -> Arena {
+        Arena::candidates(level, 16.0).next().unwrap()
+    }
+
+    #[test]
+    fn the_larger_room_wins_and_its_roof_is_no_ground() {
+        let room = [([100.0, 5.0, 0.0], 30.0), ([95.0, 25.0, -5.0], -40.0)];
+        let arena = first(&floors(&[([0.0, 0.0, 0.0], 20.0), room[0], room[1]]));
+        assert!(arena.centre.distance(Vec3::new(115.0, 5.0, 15.0)) < 1.0, "{}", arena.centre);
+        assert_eq!((arena.side, arena.ceiling.round()), (16.0, 25.0));
+    }
+
+    #[test]
+    fn a_wide_cellar_loses_to_the_smaller_floor_above_it() {
+        let arena =
+            first(&floors(&[([0.0, 0.0, 0.0], 40.0), ([-1.0, 3.0, -1.0], -42.0), ([5.0, 4.0, 5.0], 14.0)]));
+        assert_eq!(arena.centre.y, 4.0);
+        assert!((14.0..=15.0).contains(&arena.side));
+    }
+
+    #[test]
+    fn a_huge_far_level_that_is_wound_the_other_way_still_has_ground() {
+        let arena = first(&floors(&[([5_000.0, -70.0, -9_000.0], -4_000.0)]));
+        assert!(arena.centre.distance(Vec3::new(7_000.0, -70.0, -7_000.0)) < 20.0, "{}", arena.centre);
+        assert_eq!(arena.side, 16.0);
+    }
+
+    #[test]
+    fn the_ground_follows_a_slope() {
+        let vertices = [[0.0, 0.0, 0.0], [0.0, 4.0, 40.0], [40.0, 24.0, 40.0], [40.0, 20.0, 0.0]];
+        let arena = first(&Level::new(&vertices, &[[0, 1, 2], [0, 2, 3]]).unwrap());
+        for point in [Vec3::new(14.0, 0.0, 25.0), Vec3::new(26.0, 0.0, 15.0)] {
+            assert!((arena.ground(point) - point.x / 2.0 - point.z / 10.0).abs() < 0.2);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `fogline demo`: a game falls behind, is helped, loses its helper, and is helped again.
+
+mod screen;
+mod story;
+
+use std::{
+    io::{IsTerminal, Write},
+    sync::mpsc,
+};
+
+use anyhow::{Result, anyhow};
+use fogline_platform::CancellationToken;
+use fogline_sdk::{Access, Vec3};
+use fogline_tools::positive;
+
+use crate::game::Second;
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// When to end
+    #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = positive)]
+    seconds: f32,
+}
+
+/// The services that the demo's game talks to.
+pub trait Platform: Send {
+    fn access(&self) -> Access;
+    /// The address of their `console` or `view`, with its key.
+    fn page(&self, name: &str) -> String;
+    fn start_workers(&mut self);
+    /// Ends the workers without a word to anyone.
+    fn kill_workers(&mut self);
+}
+
+/// What the game's thread tells whoever is showing the demo.
+#[derive(Debug)]
+enum Update {
+    Second(Second),
+    Line(f32, String),
+    /// The pile and the crowd.
+    Views([View; 2]),
+    /// The address at which a thin client shows the pile.
+    Link(String),
+    Summary(Vec<String>),
+}
+
+/// One scene's objects on screen.
+#[derive(Debug, Default)]
+struct View {
+    objects: Vec<Vec3>,
+    /// The ball or the player.
+    lead: Vec3,
+    /// The width of its ground.
+    side: f32,
+    simulated_by: String,
+}
+
+pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {
+    let ((updates, received), console) = (mpsc::channel(), platform.page("console"));
+    writeln!(std::io::stdout(), "Console: {console}")?;
+    std::thread::scope(|scope| {
+        let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
+        let shown = if std::io::stdout().is_terminal() {
+            screen::show(&received, settings.seconds, console, stop)
+        } else {
+            Ok(())
+        };
+        let shown = shown.and_then(|()| print(&received)).inspect_err(|_| stop.cancel());
+        story.join().map_err(|_| anyhow!("the demo's game crashed"))?.and(shown)
+    })
+}
+
+fn print(updates: &mpsc::Receiver<Update>) -> Result<()> {
+    let (mut out, mut count) = (std::io::stdout(), 0);
+    for update in updates {
+        match update {
+            Update::Second(second) => {
+                count += 1;
+                writeln!(out, "{count:>3} s  {second}")?;
+            }
+            Update::Line(at, line) => writeln!(out, "  -> {at:.1} s: {line}")?,
+            Update::Summary(lines) => writeln!(out, "\n{}", lines.join("\n"))?,
+            Update::Link(link) => writeln!(out, "In 3D: {link}")?,
+            Update::Views(_) => {}
+        }
+    }
+    Ok(())
+}

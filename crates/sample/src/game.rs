@@ -1,0 +1,137 @@
+//! The sample game's loop, and what it measures of itself.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use fogline_sdk::{Config, Event, GroupStatus, Motion, ObjectId, Pin, Session};
+use serde::Serialize;
+
+use crate::{
+    pacer::{Pacer, TARGET_FPS, Throttle},
+    stage::{Scene, Stage, Terms},
+};
+
+/// An object counts as moving above this, in metres a second.
+pub const MOVING_SPEED: f32 = 0.1;
+
+/// One second of wall time, as it ended.
+#[derive(Debug, Clone, Serialize)]
+pub struct Second {
+    pub fps: u32,
+    pub objects: usize,
+    pub placement: String,
+    /// Whether the game has been told to do without anything, and the steps of detail among that.
+    pub shedding: bool,
+    pub lod: u8,
+    pub moving: usize,
+    pub inside_walls: usize,
+    /// The times that an agent has arrived, so far.
+    pub arrivals: u64,
+    pub simulated_s: f64,
+}
+
+impl std::fmt::Display for Second {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { fps, objects, placement, moving, .. } = self;
+        let note = if self.shedding { ", shedding" } else { "" };
+        write!(f, "{fps:>2} FPS  {placement:<5}  {objects} objects, {moving} moving{note}")
+    }
+}
+
+#[derive(Debug)]
+pub struct Game {
+    pub session: Session,
+    pub stages: Vec<Stage>,
+    /// How long it takes for every object to spawn.
+    pub spawning: Duration,
+    /// Since the first frame began.
+    pub wall: Duration,
+    pub seconds: Vec<Second>,
+    /// How long the SDK held the last frame.
+    pub sdk_time: Duration,
+    pub throttle: Throttle,
+    pacer: Option<Pacer>,
+    frames_this_second: u32,
+}
+
+impl Game {
+    /// A game that has yet to be given its scenes.
+    pub fn new(config: Config, throttle: Throttle) -> Result<Self> {
+        let session = Session::start(config.target_fps(TARGET_FPS))?;
+        let (stages, spawning, wall, seconds, sdk_time, pacer, frames_this_second) = Default::default();
+        Ok(Self { session, stages, spawning, wall, seconds, sdk_time, throttle, pacer, frames_this_second })
+    }
+
+    pub fn add(&mut self, scene: Scene, terms: Terms) -> Result<()> {
+        self.stages.push(Stage::new(&mut self.session, scene, terms)?);
+        Ok(())
+    }
+
+    /// A game of one scene, which a worker takes whole and which sheds nothing.
+    pub fn start(config: Config, pin: Pin, scene: &Scene, throttle: Throttle) -> Result<Self> {
+        let mut game = Self::new(config, throttle)?;
+        game.add(scene.clone(), Terms { pin, ..Terms::default() }).map(|()| game)
+    }
+
+    /// Waits for the next frame and runs it. Returns the session's events.
+    pub fn frame(&mut self) -> Result<Vec<Event>> {
+        let (elapsed, busy) = self.pacer.as_mut().map(Pacer::wait).unwrap_or_default();
+        self.pacer.get_or_insert_with(|| Pacer::new(self.throttle.clone()));
+        self.advance(elapsed, busy)
+    }
+
+    /// Runs a frame at once, as if `elapsed` had passed.
+    pub fn advance(&mut self, elapsed: Duration, busy: Duration) -> Result<Vec<Event>> {
+        self.wall += elapsed;
+        while self.wall.as_secs() > self.seconds.len() as u64 {
+            self.close_second()?;
+        }
+        self.frames_this_second += 1;
+
+        let (began, spawned) = (Instant::now(), self.wall.div_duration_f64(self.spawning).min(1.0));
+        self.stages.iter_mut().try_for_each(|stage| stage.play(&mut self.session, spawned, elapsed))?;
+        self.session.frame_with_busy(elapsed, busy);
+        self.sdk_time = began.elapsed();
+        Ok(std::iter::from_fn(|| self.session.next_event()).collect())
+    }
+
+    fn close_second(&mut self) -> Result<()> {
+        let status = self.status()?;
+        let count = |test: &dyn Fn(&Stage, Motion) -> bool| -> usize {
+            let count = |stage: &Stage| {
+                stage.objects(&self.session).filter(|(_, motion)| test(stage, *motion)).count()
+            };
+            self.stages.iter().map(count).sum()
+        };
+        let second = Second {
+            fps: self.frames_this_second,
+            objects: count(&|_, _| true),
+            placement: status.placement.to_string(),
+            shedding: status.allowance.is_some() || self.session.lod() > 0,
+            lod: self.session.lod(),
+            moving: count(&|_, motion| motion.linear_velocity.length() > MOVING_SPEED),
+            inside_walls: count(&|stage, motion| stage.scene.holds(motion.pose.position)),
+            arrivals: self.stages.iter().map(|stage| stage.arrivals).sum(),
+            simulated_s: status.time.as_secs_f64(),
+        };
+        self.seconds.push(second);
+        self.frames_this_second = 0;
+        Ok(())
+    }
+
+    /// Where a thin client shows its first scene, if that is watchable and `events` may have changed its pass.
+    pub fn new_link(&self, events: &[Event], page: &str) -> Option<String> {
+        events.iter().find(|event| matches!(event, Event::Connected { .. }))?;
+        Some(format!("{page}&pass={}", self.session.pass(self.stages[0].group).ok()??))
+    }
+
+    /// That of its first scene.
+    pub fn status(&self) -> Result<GroupStatus> {
+        Ok(self.session.status(self.stages[0].group)?)
+    }
+
+    /// The boxes and agents on screen, in the order of their spawning.
+    pub fn objects(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
+        self.stages.iter().flat_map(|stage| stage.objects(&self.session))
+    }
+}

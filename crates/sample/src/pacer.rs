@@ -1,0 +1,69 @@
+//! Caps a game's frame rate, and makes it act as a weaker device.
+
+use std::time::{Duration, Instant};
+
+use fogline_sdk::EmulatedLink;
+
+pub const TARGET_FPS: f32 = 60.0;
+const PERIOD: Duration = Duration::from_nanos(16_666_667);
+/// How much unused time a throttled game may spend later, as a real device's buffering would allow.
+const CREDIT: Duration = Duration::from_millis(50);
+
+/// Whose CPU time is limited, and to what share of a core.
+#[derive(Debug, Clone)]
+pub enum Throttle {
+    None,
+    Process(f32),
+    /// The process, but for what it spends on emulating this link.
+    Beside(f32, Box<EmulatedLink>),
+    /// For a game that shares its process with a worker.
+    Thread(f32),
+}
+
+#[derive(Debug)]
+pub struct Pacer {
+    throttle: Throttle,
+    /// The shortest frame.
+    pub period: Duration,
+    began: Instant,
+    deadline: Instant,
+    /// When the weaker device would have finished the work so far.
+    paid_until: Instant,
+    cpu: Duration,
+}
+
+impl Throttle {
+    /// The CPU time so far, and the share.
+    pub fn read(&self) -> Option<(Duration, f32)> {
+        match *self {
+            Self::None => None,
+            Self::Process(share) => Some((cpu_time::ProcessTime::now().as_duration(), share)),
+            Self::Beside(share, ref link) => {
+                Some((cpu_time::ProcessTime::now().as_duration().saturating_sub(link.cpu_time()), share))
+            }
+            Self::Thread(share) => Some((cpu_time::ThreadTime::now().as_duration(), share)),
+        }
+    }
+}
+
+impl Pacer {
+    pub fn new(throttle: Throttle) -> Self {
+        let (now, (cpu, _)) = (Instant::now(), throttle.read().unwrap_or_default());
+        Self { throttle, period: PERIOD, began: now, deadline: now, paid_until: now, cpu }
+    }
+
+    /// Sleeps until the next frame. Returns how long this one took, and how much of that it was busy.
+    pub fn wait(&mut self) -> (Duration, Duration) {
+        let mut busy = self.began.elapsed();
+        if let Some((cpu, share)) = self.throttle.read() {
+            let cpu = cpu.max(self.cpu);
+            busy = (cpu - std::mem::replace(&mut self.cpu, cpu)).div_f32(share);
+            self.paid_until = self.paid_until.max(self.began - CREDIT) + busy;
+        }
+        // A frame that is a little late is made up for, but a stall is not.
+        self.deadline = (self.deadline + self.period).max(self.began + self.period / 2);
+        std::thread::sleep(self.deadline.max(self.paid_until).saturating_duration_since(Instant::now()));
+        let now = Instant::now();
+        (now - std::mem::replace(&mut self.began, now), busy)
+    }
+}

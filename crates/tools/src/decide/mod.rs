@@ -1,0 +1,117 @@
+//! `fogline decide`: what the decision engine would answer in a situation that a file describes, and why.
+
+mod file;
+
+use std::{io::Write, path::PathBuf};
+
+use anyhow::{Context, Result};
+use file::Situation;
+use fogline_policy::placement::{Case, Holding, Room, Ruling, decide};
+use fogline_protocol::{
+    control::{Ask, Strategy, Tier},
+    one_line,
+};
+use serde_json::{Value, json};
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// JSON, with `sites`, `clients` and `links`, and any of a game's profile
+    file: PathBuf,
+    /// `qoe` or `cloud-first` [default: the file's, or else qoe]
+    #[arg(long, env = "FOGLINE_STRATEGY", value_name = "NAME", value_parser = fogline_decision_engine::strategy)]
+    strategy: Option<Strategy>,
+    /// Print one line of JSON
+    #[arg(long, env = "FOGLINE_JSON")]
+    json: bool,
+}
+
+#[derive(Debug)]
+struct Verdict {
+    client: String,
+    site: Option<String>,
+    ruling: Ruling,
+}
+
+/// Serves the lowest FPS first, and returns the verdicts in the order of the clients' ids.
+fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<Verdict> {
+    let is_counted = |tier| matches!(tier, Tier::Cloud | Tier::Edge);
+    let helped = clients.values().flat_map(|report| &report.groups).filter(|group| is_counted(group.tier()));
+    let mut holding = helped.fold(Holding::default(), |sum, group| Holding {
+        groups: sum.groups + 1,
+        cores: sum.cores + group.cores,
+    });
+    let mut queue: Vec<_> = clients.into_iter().collect();
+    // So that 2 comes before 10.
+    let by_id = |a: &String, b: &String| (a.len(), a).cmp(&(b.len(), b));
+    queue.sort_by(|a, b| a.1.fps.total_cmp(&b.1.fps).then(by_id(&a.0, &b.0)));
+    let mut verdicts = Vec::new();
+    for (client, report) in queue {
+        let ask = Ask { fps: report.fps, report: Some(report), ..Ask::default() };
+        let ruling =
+            decide(&profile, Case { game: "", session: &client, ask: &ask, holding, is_live: false }, &sites);
+        let site = ruling.site.zip(ruling.group.as_ref()).map(|((at, _), group)| {
+            sites.change_room(at, Room::take_slot);
+            if is_counted(sites[at].site.tier()) && !is_counted(group.tier()) {
+                holding = Holding { groups: holding.groups + 1, cores: holding.cores + group.cores };
+            }
+            sites[at].site.name.clone()
+        });
+        verdicts.push(Verdict { client, site, ruling });
+    }
+    verdicts.sort_by(|a, b| by_id(&a.client, &b.client));
+    verdicts
+}
+
+impl Verdict {
+    fn group(&self) -> Option<&str> {
+        self.ruling.group.as_ref().map(|group| &*group.name).filter(|name| !name.is_empty())
+    }
+
+    fn json(&self) -> Value {
+        let Ruling { action, reason, losers, other_losers, .. } = &self.ruling;
+        let losers: Vec<_> =
+            losers.iter().map(|loser| json!({ "site": loser.site, "reason": loser.reason })).collect();
+        json!({
+            "client": self.client, "action": action.word(), "site": self.site, "group": self.group(),
+            "reason": reason, "losers": losers, "other_losers": other_losers,
+        })
+    }
+
+    fn explain(&self, out: &mut impl Write) -> std::io::Result<()> {
+        let Ruling { action, reason, losers, other_losers, .. } = &self.ruling;
+        let group = self.group().map(|name| format!(" {name}")).unwrap_or_default();
+        let site = self.site.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
+        writeln!(out, "{}", one_line(&format!("client {}: {}{group}{site}", self.client, action.word())))?;
+        // With nobody to help, the reason is only the first of the losers.
+        if self.site.is_some()
+            || losers.is_empty()
+            || !self.ruling.group.as_ref().is_none_or(|group| group.site.is_empty())
+        {
+            writeln!(out, "  {}", reason.replace(char::is_control, " "))?;
+        }
+        losers
+            .iter()
+            .try_for_each(|loser| writeln!(out, "  not {}: {}", one_line(&loser.site), loser.reason))?;
+        if *other_losers > 0 { writeln!(out, "  nor {other_losers} more") } else { Ok(()) }
+    }
+}
+
+/// All that the command does with a file, to no output.
+pub fn rehearse(text: &str) -> Result<()> {
+    Ok(serve(file::parse(text)?).iter().try_for_each(|verdict| verdict.explain(&mut std::io::sink()))?)
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let situation = crate::files::read_text(&settings.file).and_then(|text| file::parse(&text));
+    let mut situation = situation.with_context(|| format!("cannot read {}", settings.file.display()))?;
+    situation.profile.strategy = settings.strategy.unwrap_or(situation.profile.strategy);
+    let (strategy, verdicts, out) =
+        (situation.profile.strategy, serve(situation), &mut std::io::stdout().lock());
+    if settings.json {
+        let decisions: Vec<_> = verdicts.iter().map(Verdict::json).collect();
+        writeln!(out, "{}", json!({ "strategy": strategy, "decisions": decisions }))?;
+    } else {
+        verdicts.iter().try_for_each(|verdict| verdict.explain(out))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,15 @@
+//! The commands that need no platform: `fogline path`, `decide` and `replay`, with the file readers that they share.
+//!
+//! Internal.
+
+pub mod decide;
+pub mod files;
+pub mod path;
+pub mod plot;
+pub mod replay;
+pub mod sheet;
+
+/// Parses a command-line value that must be a positive number.
+pub fn positive(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|number| (0.001..=1e9).contains(number)).ok_or("give a number from 0.001 to 1e9")
+}

@@ -1,0 +1,69 @@
+//! Runs a game's own logic, as WebAssembly, partly on its device and partly on a worker.
+//!
+//! Internal, though `fogline-sdk` re-exports the types that a game names. It has no I/O and no clock.
+//!
+//! A [`Graph`] of [`Component`]s is run in passes. Each value goes down a wire from the one component that
+//! writes it, and a component runs once its wires are filled, so where it runs changes nothing that it computes.
+//! The [`Owner`], in the SDK, says where each runs in each pass. A [`Host`] is the worker's end.
+
+mod admit;
+mod flow;
+mod gauge;
+mod graph;
+mod host;
+mod line;
+mod module;
+mod owner;
+mod planner;
+mod routes;
+mod sandbox;
+mod state;
+mod wiring;
+
+pub use graph::{Component, Graph, Side};
+pub use host::Host;
+pub use module::Module;
+pub use owner::{ComponentStatus, Device, Output, Owner};
+
+/// Why a module, a graph or a call was refused, or why a group has stopped.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The module is broken, too big, or does what a component may not.
+    #[error("the module is refused: {0}")]
+    Module(String),
+    /// The graph's parts do not go together.
+    #[error("the graph is refused: {0}")]
+    Graph(String),
+    /// A call does not fit the graph. The group is as it was.
+    #[error("{0}")]
+    Call(String),
+    /// An input or a value would be over its limit for one pass. The group is as it was.
+    #[error("{0:?} holds at most {mebibytes} MiB for one pass", mebibytes = sandbox::MAX_VALUE_BYTES >> 20)]
+    Full(String),
+    /// A component has trapped or passed a limit, and its group has stopped.
+    #[error("the component {component:?} failed in pass {pass}: {cause}")]
+    #[non_exhaustive]
+    Fault {
+        /// Its name.
+        component: String,
+        /// The first pass that has no output.
+        pass: u64,
+        /// What it did.
+        cause: String,
+    },
+}
+
+impl From<Error> for fogline_protocol::Malformed {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A bit for each of a graph's components, with the first lowest.
+type Mask = u32;
+
+/// Moves a running mean, which starts at the first sample.
+fn blend(mean: &mut Option<f32>, sample: f32) {
+    *mean = Some(mean.map_or(sample, |mean| mean + (sample - mean) / 8.0));
+}

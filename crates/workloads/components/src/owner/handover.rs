@@ -1,0 +1,183 @@
+//! Taking up a worker, leaving one, and doing without one that has failed.
+//!
+//! Each goes through the game, by the same step: it resumes from its newest checkpoint, and runs again the passes since.
+//! A worker that is left in good order sends a last checkpoint, so there are none.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_lease::{Busy, Cause, Frame, Notice, Route};
+use fogline_protocol::{Epoch, Tick, components::Begin};
+
+use super::{CHECKPOINT_PERIOD, Journal, Owner, lease::Lease};
+use crate::Error;
+
+/// What is to take over.
+#[derive(Debug)]
+pub(super) enum Candidate {
+    Worker(Box<Lease>),
+    /// With when that was decided, from the next frame on.
+    Game(Epoch, Option<Instant>),
+}
+
+impl Candidate {
+    pub(super) fn epoch(&self) -> Epoch {
+        match self {
+            Self::Worker(lease) => lease.epoch(),
+            Self::Game(epoch, _) => *epoch,
+        }
+    }
+}
+
+impl Owner {
+    pub fn propose(&mut self) -> Epoch {
+        self.controller.propose()
+    }
+
+    pub fn next_notice(&mut self) -> Option<Notice> {
+        self.controller.notices.pop_front()
+    }
+
+    pub fn hand_over(&mut self, now: Instant, epoch: Epoch) -> Result<(), Busy> {
+        if self.candidate.is_some() || self.fault.is_some() {
+            return Err(Busy);
+        }
+        self.controller.start(epoch)?;
+        self.candidate = Some(Candidate::Worker(Lease::new(epoch, &self.wiring.graph, now).into()));
+        Ok(())
+    }
+
+    pub fn take_back(&mut self) {
+        self.abort(Cause::Withdrawn);
+        if self.lease.is_some() && self.candidate.is_none() {
+            self.candidate = Some(Candidate::Game(self.controller.start_next(), None));
+        }
+    }
+
+    pub fn lease_ended(&mut self, epoch: Epoch, reason: &str) {
+        self.leases().filter(|lease| lease.epoch() == epoch).for_each(|lease| lease.end(reason.into()));
+    }
+
+    pub fn receive(&mut self, now: Instant, from: Route, packet: Bytes) {
+        let notify = |notice| self.controller.notices.push_back(notice);
+        match (from, &mut self.lease, &mut self.candidate) {
+            (Route::Worker(epoch), Some(lease), _) if lease.epoch() == epoch => {
+                lease.receive(now, packet, Some(&mut self.flow), notify);
+            }
+            (Route::Worker(_), _, Some(Candidate::Worker(lease))) => lease.receive(now, packet, None, notify),
+            _ => {}
+        }
+    }
+
+    /// Ends the group. Its outputs so far can still be read.
+    pub fn stop(&mut self, fault: Error) {
+        self.abort(Cause::Withdrawn);
+        self.fall_back(Cause::Ended(fault.to_string()));
+        self.fault = Some(fault);
+    }
+
+    /// Earlier passes may still be with the worker. In the game alone they finish first, and the fault comes again.
+    pub(super) fn on_fault(&mut self, fault: Error) {
+        if self.lease.is_none() {
+            return self.stop(fault);
+        }
+        self.fall_back(Cause::Ended(fault.to_string()));
+        self.resume().unwrap_or_else(|fault| self.stop(fault));
+    }
+
+    fn leases(&mut self) -> impl Iterator<Item = &mut Lease> {
+        let candidate =
+            if let Some(Candidate::Worker(lease)) = &mut self.candidate { Some(&mut **lease) } else { None };
+        self.lease.iter_mut().chain(candidate)
+    }
+
+    pub(super) fn flush(&mut self, now: Instant, emit: &mut impl FnMut(Route, Bytes)) {
+        for lease in self.leases() {
+            let to = Route::Worker(lease.epoch());
+            lease.flush(now, |packet| emit(to, packet));
+        }
+    }
+
+    /// Calls off a move to a worker. If the last one is being left already, the group ends up in the game.
+    fn abort(&mut self, cause: Cause) {
+        if let Some(lease) = self.candidate.take_if(|candidate| matches!(candidate, Candidate::Worker(_))) {
+            let epoch = lease.epoch();
+            self.controller.notices.extend([Notice::Aborted { epoch, cause }, Notice::Finished(epoch)]);
+            if self.is_leaving {
+                self.candidate = Some(Candidate::Game(self.controller.start_next(), None));
+            }
+        }
+    }
+
+    fn fall_back(&mut self, cause: Cause) {
+        let Some(lease) = self.lease.take() else { return };
+        self.abort(Cause::Withdrawn);
+        let (epoch, tick) = (self.controller.start_next(), Tick(self.delivered));
+        self.controller.commit(epoch, Notice::FellBack { epoch, tick, cause });
+        self.controller.notices.push_back(Notice::Finished(lease.epoch()));
+        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + lease.silent);
+    }
+
+    fn resume(&mut self) -> Result<(), Error> {
+        self.steering.reset();
+        self.is_checkpoint_due = false;
+        self.journal.as_ref().map_or(Ok(()), |journal| self.flow.resume(journal.first, &journal.start))
+    }
+
+    /// The worker's last checkpoint has come.
+    pub(super) fn leave(&mut self) -> Result<(), Error> {
+        self.controller.notices.extend(self.lease.take().map(|lease| Notice::Finished(lease.epoch())));
+        self.is_leaving = false;
+        self.resume()
+    }
+
+    pub(super) fn mind_leases(&mut self, Frame { now, elapsed, .. }: Frame<'_>) -> Result<(), Error> {
+        let costs = self.steering.conditions.iter().flat_map(|known| &known.costs);
+        let longest_run =
+            Duration::from_secs_f32(costs.map(|[_, there]| *there).fold(0.0, f32::max).min(2.0));
+        match &mut self.candidate {
+            Some(Candidate::Worker(lease)) => {
+                lease.count_frame(elapsed, false);
+                lease.failure(now, Duration::ZERO).into_iter().for_each(|cause| self.abort(cause));
+            }
+            Some(Candidate::Game(_, decided)) => _ = decided.get_or_insert(now),
+            None => {}
+        }
+        let Some(lease) = &mut self.lease else { return Ok(()) };
+        lease.count_frame(elapsed, self.flow.under_way() > 0);
+        let Some(cause) = lease.failure(now, longest_run) else { return Ok(()) };
+        self.fall_back(cause);
+        self.resume()
+    }
+
+    /// Takes the next step towards a candidate that is ready.
+    pub(super) fn move_on(&mut self, now: Instant) -> Result<(), Error> {
+        let is_ready = |candidate: &mut Candidate| !matches!(candidate, Candidate::Worker(lease) if lease.report.is_none());
+        if self.lease.is_some() {
+            if self.candidate.as_mut().is_some_and(is_ready) && !std::mem::replace(&mut self.is_leaving, true)
+            {
+                self.start(
+                    Begin { pass: self.begun + 1, remote: 0, is_checkpoint: true, is_last: true },
+                    &Vec::new(),
+                );
+            }
+            return Ok(());
+        }
+        let is_idle = self.journal.is_none() && self.flow.under_way() == 0;
+        let Some(candidate) = self.candidate.take_if(|candidate| is_idle && is_ready(candidate)) else {
+            return Ok(());
+        };
+        let (epoch, began) = match candidate {
+            Candidate::Game(epoch, decided) => (epoch, decided.unwrap_or(now)),
+            Candidate::Worker(lease) => {
+                let (first, start, given) = (self.flow.next(), self.flow.checkpoint()?, Default::default());
+                self.journal = Some(Journal { first, start, given, checkpoint_at: now + CHECKPOINT_PERIOD });
+                let lease = self.lease.insert(*lease);
+                (lease.epoch(), lease.opened)
+            }
+        };
+        let (tick, took) = (Tick(self.delivered), now.saturating_duration_since(began));
+        self.controller.commit(epoch, Notice::Committed { epoch, tick, took });
+        Ok(())
+    }
+}

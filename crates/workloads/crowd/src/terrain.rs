@@ -1,0 +1,93 @@
+//! A crowd's ground: a mesh for each size of agent, with the obstacles cut out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fogline_navigation::{Field, Footprint, Mesh, Spot};
+use glam::Vec2;
+
+use crate::{
+    Brief, NavMesh, Obstacle,
+    navmesh::{SNAP, SNAP_HEIGHT, Size},
+};
+
+/// How far an agent may be shoved to get it out of a new obstacle, beyond its own radius.
+const SHOVE: f32 = 4.0;
+
+/// The obstacles that have come and gone since the last step.
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    pub(crate) added: Vec<Footprint>,
+    pub(crate) removed: Vec<Footprint>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Terrain {
+    navmesh: NavMesh,
+    /// Without obstacles, and with. They are one and the same until the first obstacle.
+    meshes: BTreeMap<Size, [Arc<Mesh>; 2]>,
+    /// Those that the meshes have.
+    footprints: Vec<Footprint>,
+    changes: Changes,
+}
+
+impl Terrain {
+    pub(crate) fn new(navmesh: NavMesh) -> Self {
+        Self { navmesh, meshes: BTreeMap::new(), footprints: Vec::new(), changes: Changes::default() }
+    }
+
+    pub(crate) fn field(&self) -> &Field {
+        self.navmesh.field()
+    }
+
+    /// It must have been [prepared](Self::prepare).
+    pub(crate) fn mesh(&self, size: Size) -> &Arc<Mesh> {
+        &self.meshes[&size][1]
+    }
+
+    pub(crate) fn prepare(&mut self, size: Size) {
+        self.meshes.entry(size).or_insert_with(|| {
+            let mut both = [(); 2].map(|()| self.navmesh.mesh(size));
+            if !self.footprints.is_empty() {
+                Arc::make_mut(&mut both[1]).set_obstacles(&self.footprints, &self.footprints);
+            }
+            both
+        });
+    }
+
+    pub(crate) fn note(&mut self, obstacle: &Obstacle, is_added: bool) {
+        let footprint = obstacle.footprint(self.field());
+        if is_added { &mut self.changes.added } else { &mut self.changes.removed }.push(footprint);
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.changes.added.is_empty() && self.changes.removed.is_empty()
+    }
+
+    /// Cuts the meshes again, once for all the changes that have been noted.
+    pub(crate) fn refresh(&mut self, brief: &Brief) -> Option<Changes> {
+        if self.is_settled() {
+            return None;
+        }
+        self.meshes.retain(|size, _| brief.sizes.contains_key(size));
+        self.footprints = brief.obstacles.values().map(|obstacle| obstacle.footprint(self.field())).collect();
+        let changed = [&self.changes.added[..], &self.changes.removed].concat();
+        for [_, mesh] in self.meshes.values_mut() {
+            Arc::make_mut(mesh).set_obstacles(&self.footprints, &changed);
+        }
+        Some(std::mem::take(&mut self.changes))
+    }
+
+    /// The place for an agent that is at about this point. It is never moved through a wall to get it out of an
+    /// obstacle, so it may have none.
+    pub(crate) fn stand(&self, size: Size, point: (Vec2, f32)) -> Option<Spot> {
+        let [bare, mesh] = &self.meshes[&size];
+        let spot = bare.nearest_where(point, SNAP + size.radius(), SNAP_HEIGHT, |_| true)?;
+        if self.footprints.is_empty() {
+            return mesh.nearest_where((spot.at, spot.height), 0.0, SNAP_HEIGHT, |_| true);
+        }
+        let is_open = |other: Spot| {
+            other.at == spot.at && other.height == spot.height || bare.sees(spot, mesh.waypoint(other))
+        };
+        mesh.nearest_where((spot.at, spot.height), SHOVE + size.radius(), SNAP_HEIGHT, is_open)
+    }
+}

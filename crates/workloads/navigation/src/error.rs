@@ -1,0 +1,48 @@
+//! Why a level gave no navigation mesh.
+
+use fogline_simulation::GridError;
+
+/// Why a navigation mesh could not be made.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NavMeshError {
+    /// There is nowhere to stand. The text says what was looked for.
+    #[error("the level has no walkable ground: {0}")]
+    NoGround(String),
+    /// It has more cells than the limit.
+    #[error("{}", GridError::TooLarge { width: *width, depth: *depth })]
+    TooLarge {
+        /// Its cells along X.
+        width: u64,
+        /// Its cells along Z.
+        depth: u64,
+    },
+    /// It has too many layers of geometry.
+    #[error(
+        "the level has too many layers of geometry: simplify it, or give a larger cell size; if it is in centimetres, export it in metres"
+    )]
+    TooIntricate,
+    /// A line of a grid map, counted from 1, is wrong.
+    #[error("{}", GridError::Syntax { line: *line, fault: fault.clone() })]
+    Syntax {
+        /// Its number.
+        line: usize,
+        /// What is wrong with it.
+        fault: String,
+    },
+    /// A bake setting is out of range. The text names it.
+    #[error("{0}")]
+    Setting(String),
+    /// The level itself could not be read, or the bytes are no baked mesh. The text says why.
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+impl From<GridError> for NavMeshError {
+    fn from(error: GridError) -> Self {
+        match error {
+            GridError::TooLarge { width, depth } => Self::TooLarge { width, depth },
+            GridError::Syntax { line, fault } => Self::Syntax { line, fault },
+        }
+    }
+}

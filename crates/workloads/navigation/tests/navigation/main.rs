@@ -1,0 +1,34 @@
+//! Baking, reading and searching, against slow and simple references.
+
+#![allow(clippy::unwrap_used)]
+
+mod baking;
+mod grids;
+mod searching;
+
+use std::sync::Arc;
+
+use fogline_navigation::{Field, Mesh, Outcome, Search};
+use fogline_simulation::Grid;
+use glam::Vec3;
+
+fn map(rows: &[impl AsRef<str>]) -> String {
+    let lines: Vec<_> = rows.iter().map(AsRef::as_ref).collect();
+    format!("type octile\nheight {}\nwidth {}\nmap\n{}\n", lines.len(), lines[0].len(), lines.join("\n"))
+}
+
+fn field(rows: &[impl AsRef<str>]) -> Arc<Field> {
+    Field::from_grid(&Grid::read(map(rows).as_bytes()).unwrap()).unwrap().into()
+}
+
+fn path(mesh: &Mesh, from: impl Into<Vec3>, to: impl Into<Vec3>) -> Option<Vec<Vec3>> {
+    let [from, to] = [mesh.nearest(from.into(), 0.01, 1.0)?, mesh.nearest(to.into(), 0.01, 1.0)?];
+    match Search::default().shortest(mesh, from, to) {
+        Outcome::Found(route) => Some(mesh.field().drape(&route)),
+        Outcome::NoPath => None,
+    }
+}
+
+fn length(path: &[Vec3]) -> f32 {
+    path.windows(2).map(|leg| leg[0].distance(leg[1])).sum()
+}

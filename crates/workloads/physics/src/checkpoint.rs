@@ -1,0 +1,81 @@
+//! A scene and its motions, written down.
+//!
+//! Rapier's contact caches are left out. They are forty times the size of the rest, and a viewer
+//! blends away the few centimetres by which a copy without them strays. For that reason a loose body that is awake is rounded too.
+
+use std::{collections::HashMap, time::Duration};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Malformed, Motion, ObjectId,
+    physics::{self as message, body::Made, put_vector, vector},
+};
+use fogline_simulation::{Assets, Description, refused::MAX_MOVE_SECONDS};
+use prost::Message;
+
+use crate::{BodyKind, Command, Level, Scene, scene::Entry, wire};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// `state` gives each body's motion and the time left of its kinematic move.
+pub(crate) fn write(scene: &Scene, state: impl Fn(&Entry) -> (Motion, Duration)) -> Bytes {
+    let mut checkpoint = message::Checkpoint {
+        version: FORMAT_VERSION,
+        gravity: put_vector(scene.gravity),
+        contacts: Some(wire::put_filter(scene.contacts)),
+        joints: scene.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
+        ..Default::default()
+    };
+    let (mut builds, longest_move) = (HashMap::new(), Duration::from_secs_f32(MAX_MOVE_SECONDS));
+    for entry in scene.entries() {
+        let build = wire::put_build(&entry.body);
+        let shared = *builds.entry(build.encode_to_vec()).or_insert_with(|| {
+            checkpoint.builds.push(build);
+            checkpoint.builds.len() as u32 - 1
+        });
+        let (motion, left) = state(entry);
+        let target = entry.target.map(|(pose, _)| wire::put_target((pose, left.min(longest_move))));
+        let mut body =
+            wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
+        let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
+        if let Some(flight) = is_loose.then(|| wire::put_flight(motion)).flatten() {
+            (body.motion, body.flight) = (None, flight);
+        }
+        checkpoint.bodies.push(message::Body { target, is_shadow: entry.is_shadow, ..body });
+    }
+    checkpoint.encode_to_vec().into()
+}
+
+/// The scene, in which each body's first motion is the one that was written.
+pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<Scene, Malformed> {
+    let checkpoint = message::Checkpoint::decode(bytes)?;
+    if checkpoint.version != FORMAT_VERSION {
+        return Err(Malformed(format!(
+            "the checkpoint has format {}, and this release reads format {FORMAT_VERSION}",
+            checkpoint.version
+        )));
+    }
+    let builds = checkpoint.builds.into_iter().map(|build| wire::build(build, levels));
+    let builds = builds.collect::<Result<Vec<_>, _>>()?;
+    let mut scene = Scene::default();
+    scene.take(&Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
+    scene.take(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
+    for mut body in checkpoint.bodies {
+        let (id, target, is_shadow) = (ObjectId::from_bits(body.id), body.target.take(), body.is_shadow);
+        let body = wire::body(body, &builds, levels)?;
+        let target = target.filter(|_| body.kind == BodyKind::Kinematic);
+        scene.take(&if is_shadow { Command::Shadow { id, body } } else { Command::Spawn { id, body } })?;
+        if let Some(target) = target {
+            scene.take(&wire::move_to(id, target)?)?;
+        }
+    }
+    for joint in checkpoint.joints {
+        scene.take(&wire::join(joint)?)?;
+    }
+    Ok(scene)
+}
+
+/// The motion that [`read`] found for a body.
+pub(crate) fn motion(scene: &Scene, id: ObjectId) -> Motion {
+    scene.entry(id).map(|entry| entry.body.start()).unwrap_or_default()
+}

@@ -1,0 +1,125 @@
+//! Keeps poses that no authority has vouched for out of fixed bodies, and their joints closed.
+//!
+//! A viewer that has lost the sample of a landing draws the body falling on, through the floor. The blend from one
+//! authority's pose to another's can cut a corner too. Such poses are projected onto the constraints, as in
+//! position based dynamics (Müller, Heidelberger, Hennix and Ratcliff, 2007).
+
+use std::collections::{BTreeMap, VecDeque};
+
+use fogline_protocol::{Motion, ObjectId, Pose};
+use glam::Vec3;
+use rapier3d::parry::{
+    bounding_volume::Aabb,
+    partitioning::{Bvh, BvhBuildStrategy},
+    query,
+};
+
+use crate::{BodyKind, Scene, scene::Entry, to_rapier};
+
+/// How far into a fixed body another may be, and how far a joint may be open, in metres. A solver leaves as much.
+const ALLOWED_DEPTH: f32 = 0.04;
+const ALLOWED_GAP: f32 = 0.05;
+/// How many times a joint may be looked at, on average, while the gaps of a chain are shared out.
+const JOINT_PASSES: usize = 64;
+
+struct Projection<'a> {
+    scene: &'a Scene,
+    motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
+    shifts: BTreeMap<ObjectId, Vec3>,
+}
+
+impl Scene {
+    pub(crate) fn project(
+        &self,
+        doubtful: &[ObjectId],
+        motion: &dyn Fn(ObjectId) -> Option<Motion>,
+        max_queries: usize,
+    ) -> Vec<(ObjectId, Vec3)> {
+        let entries = doubtful.iter().filter_map(|id| self.entry(*id).ok());
+        let entries: Vec<_> = entries.filter(|entry| entry.kind == BodyKind::Dynamic).collect();
+        let mut projection = Projection { scene: self, motion, shifts: BTreeMap::new() };
+        if !entries.is_empty() {
+            projection.leave_fixed(&entries, max_queries);
+            projection.close_joints(&entries);
+        }
+        projection.shifts.into_iter().collect()
+    }
+}
+
+impl Projection<'_> {
+    fn pose(&self, id: ObjectId) -> Option<Pose> {
+        let pose = (self.motion)(id)?.pose;
+        Some(Pose { position: pose.position + self.shifts.get(&id).copied().unwrap_or_default(), ..pose })
+    }
+
+    fn shift(&mut self, id: ObjectId, by: Vec3) {
+        *self.shifts.entry(id).or_default() += by;
+    }
+
+    fn leave_fixed(&mut self, entries: &[&Entry], max_queries: usize) {
+        let mut bodies = Vec::new();
+        let mut bounds = Vec::new();
+        for (entry, motion) in entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))) {
+            bodies.push((entry, motion.linear_velocity.length()));
+            bounds.push(entry.body.solid.compute_aabb(&to_rapier(motion.pose)));
+        }
+        let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
+        let mut pairs = Vec::new();
+        for fixed in self.scene.entries().filter(|entry| entry.kind == BodyKind::Static) {
+            let Some(motion) = (self.motion)(fixed.id).or(fixed.is_shadow.then(|| fixed.cast())) else {
+                continue;
+            };
+            let pose = to_rapier(motion.pose);
+            let Aabb { mins, maxs } = fixed.body.solid.compute_aabb(&pose);
+            for index in tree.intersect_aabb(&Aabb::new(mins, maxs)).map(|index| index as usize) {
+                let (entry, speed) = bodies[index];
+                let depth = (bounds[index].maxs - mins).min(maxs - bounds[index].mins).min_element();
+                if depth > ALLOWED_DEPTH && entry.collides_with(fixed) {
+                    pairs.push((speed, entry, fixed, pose));
+                }
+            }
+        }
+        // The fastest go wrong soonest.
+        pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, entry, fixed, fixed_pose) in pairs.into_iter().take(max_queries) {
+            let is_joined =
+                |joint| self.scene.joint(joint).is_some_and(|joint| joint.bodies.contains(&fixed.id));
+            let Some(pose) = self.pose(entry.id).filter(|_| !entry.joints.iter().copied().any(is_joined))
+            else {
+                continue;
+            };
+            let contact =
+                query::contact(&fixed_pose, &*fixed.body.solid, &to_rapier(pose), &*entry.body.solid, 0.0);
+            if let Ok(Some(contact)) = contact
+                && contact.dist < -ALLOWED_DEPTH
+            {
+                self.shift(entry.id, contact.normal1 * (-contact.dist - ALLOWED_DEPTH));
+            }
+        }
+    }
+
+    fn close_joints(&mut self, entries: &[&Entry]) {
+        let scene = self.scene;
+        let mut open: VecDeque<_> = entries.iter().flat_map(|entry| entry.joints.iter().copied()).collect();
+        for _ in 0..JOINT_PASSES * open.len() {
+            let Some(id) = open.pop_front() else { return };
+            let Some(joint) = scene.joint(id) else { continue };
+            let anchors = [0, 1].map(|end| {
+                let pose = self.pose(joint.bodies[end])?;
+                Some(pose.position + pose.rotation * joint.frames[end].position)
+            });
+            let [Some(first), Some(second)] = anchors else { continue };
+            if first.distance(second) <= 1.2 * ALLOWED_GAP {
+                continue;
+            }
+            let excess = (second - first) - (second - first).clamp_length_max(ALLOWED_GAP);
+            let free_ends = joint.bodies.iter().filter(|body| scene.is_dynamic(**body)).count() as f32;
+            for (body, way) in joint.bodies.into_iter().zip([excess, -excess]) {
+                if let Some(entry) = scene.entry(body).ok().filter(|entry| entry.kind == BodyKind::Dynamic) {
+                    self.shift(body, way / free_ends);
+                    open.extend(entry.joints.iter().filter(|other| **other != id));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Turning the solver's contacts into one event for each blow.
+
+use std::collections::{HashMap, HashSet};
+
+use fogline_protocol::ObjectId;
+use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
+
+use crate::{Contact, ContactFilter, Event, Layers, origin::Origin};
+
+/// The strongest are kept. More than this is noise to a game, and would crowd poses off the link.
+const MAX_EVENTS_PER_STEP: usize = 256;
+/// A copy's solver starts cold, and its resting impulses take about this long to steady.
+const SETTLING_STEPS: u32 = 30;
+/// An impulse under this share of the least that is reported is not added up.
+const NEGLIGIBLE_SHARE: f32 = 1.0 / 16.0;
+
+type Pair = (ColliderHandle, ColliderHandle);
+
+#[derive(Debug)]
+struct Blow {
+    impulse: f32,
+    /// Where it began, unless the pair is quiet.
+    first: Option<Contact>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Contacts {
+    /// Those of the step under way.
+    blows: HashMap<Pair, Blow>,
+    /// Pairs that must part or ease off before they are reported again, with the steps for which
+    /// easing off does not count.
+    quiet: HashMap<Pair, u32>,
+    /// Whether `quiet` holds the contacts that were there at the start.
+    primed: bool,
+}
+
+impl Contacts {
+    /// Adds up the impulses of the step, or of the part of it, that Rapier has just taken.
+    pub(crate) fn observe(&mut self, world: &PhysicsWorld, filter: ContactFilter) {
+        if filter.layers == Layers::NONE {
+            return;
+        }
+        let is_watched = |collider: &Collider| {
+            Layers(collider.collision_groups().memberships.bits()).intersects(filter.layers)
+        };
+        let mut seen = HashSet::new();
+        for &collider in world.islands.active_bodies().flat_map(|body| world.bodies[body].colliders()) {
+            for pair in
+                world.narrow_phase.contact_pairs_with(collider).filter(|pair| pair.has_any_active_contact())
+            {
+                let (key, impulse) = ((pair.collider1, pair.collider2), pair.total_impulse_magnitude());
+                let colliders = [&world.colliders[key.0], &world.colliders[key.1]];
+                if impulse > filter.min_impulse * NEGLIGIBLE_SHARE
+                    && colliders.into_iter().any(is_watched)
+                    && seen.insert(key)
+                {
+                    let first = || {
+                        if self.quiet.contains_key(&key) { None } else { contact(pair, colliders, impulse) }
+                    };
+                    self.blows.entry(key).or_insert_with(|| Blow { impulse: 0.0, first: first() }).impulse +=
+                        impulse;
+                }
+            }
+        }
+    }
+
+    /// Ends a step, and reports its blows.
+    pub(crate) fn collect(
+        &mut self,
+        world: &PhysicsWorld,
+        (filter, origin): (ContactFilter, Origin),
+        events: &mut Vec<Event>,
+    ) {
+        if filter.layers == Layers::NONE {
+            return;
+        }
+        let blows = std::mem::take(&mut self.blows);
+        let is_awake = |pair: &ContactPair| {
+            let bodies =
+                [pair.collider1, pair.collider2].into_iter().filter_map(|c| world.colliders[c].parent());
+            bodies.map(|body| &world.bodies[body]).any(|body| !body.is_fixed() && !body.is_sleeping())
+        };
+        if !std::mem::replace(&mut self.primed, true) {
+            let pairs = world.narrow_phase.contact_pairs();
+            let existing = pairs.filter(|pair| pair.has_any_active_contact() || !is_awake(pair));
+            self.quiet = existing.map(|pair| ((pair.collider1, pair.collider2), SETTLING_STEPS)).collect();
+            return;
+        }
+        self.quiet.retain(|&(a, b), settling| {
+            let Some(pair) = find_pair(world, a, b) else { return false };
+            if !is_awake(pair) {
+                return true;
+            }
+            *settling = settling.saturating_sub(1);
+            let is_pressed = *settling > 0
+                || blows.get(&(a, b)).map_or(0.0, |blow| blow.impulse) >= filter.min_impulse / 2.0;
+            pair.has_any_active_contact() && is_pressed
+        });
+
+        let struck = blows.into_iter().filter(|(_, blow)| blow.impulse >= filter.min_impulse);
+        let mut found: Vec<_> = struck
+            .filter_map(|(key, blow)| {
+                blow.first.map(|first| {
+                    (key, Contact { impulse: blow.impulse, point: first.point + origin.0, ..first })
+                })
+            })
+            .collect();
+        self.quiet.extend(found.iter().map(|(key, _)| (*key, 0)));
+        found.sort_by(|(_, a), (_, b)| b.impulse.total_cmp(&a.impulse).then(a.bodies.cmp(&b.bodies)));
+        events
+            .extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(|(_, contact)| Event::Contact(contact)));
+    }
+}
+
+/// Rapier searches all the pairs of the first collider that it is given, so that should not be a floor.
+fn find_pair(world: &PhysicsWorld, a: ColliderHandle, b: ColliderHandle) -> Option<&ContactPair> {
+    let is_dynamic = world.colliders.get(a)?.parent().is_some_and(|body| world.bodies[body].is_dynamic());
+    if is_dynamic { world.narrow_phase.contact_pair(a, b) } else { world.narrow_phase.contact_pair(b, a) }
+}
+
+fn contact(pair: &ContactPair, colliders: [&Collider; 2], impulse: f32) -> Option<Contact> {
+    let (manifold, deepest) = pair.find_deepest_contact()?;
+    let in_collider = manifold.subshape_pos1().map_or(deepest.local_p1, |part| part * deepest.local_p1);
+    let (point, normal) = (colliders[0].position() * in_collider, manifold.data.normal);
+    let [a, b] = colliders.map(|collider| ObjectId::from_bits(collider.user_data as u64));
+    let (bodies, normal) = if a < b { ([a, b], normal) } else { ([b, a], -normal) };
+    (point.is_finite() && normal.is_finite() && impulse.is_finite()).then_some(Contact {
+        bodies,
+        point,
+        normal,
+        impulse,
+    })
+}

@@ -1,0 +1,186 @@
+//! The forms that a body can have.
+
+use std::sync::Arc;
+
+use fogline_protocol::Pose;
+use fogline_simulation::{
+    Refused,
+    refused::{self, count, number, unless},
+};
+use glam::Vec3;
+use rapier3d::parry::shape::{ConvexPolyhedron, SharedShape, TypedShape};
+
+use crate::Level;
+use crate::to_rapier;
+
+const MAX_SIZE: f32 = 1e5;
+const SIZES: std::ops::RangeInclusive<f32> = 1e-3..=MAX_SIZE;
+const MAX_HULL_POINTS: usize = 1_024;
+const MAX_PARTS: usize = 1_024;
+
+/// A body's form, in its own space. A clone is cheap.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// Centred on the origin.
+    Box {
+        /// Half of its size along each axis.
+        half_extents: Vec3,
+    },
+    /// Centred on the origin.
+    Sphere {
+        /// In metres.
+        radius: f32,
+    },
+    /// Along the Y axis.
+    Capsule {
+        /// Half the distance between the centres of its ends.
+        half_height: f32,
+        /// In metres.
+        radius: f32,
+    },
+    /// The convex hull of these points.
+    Hull(Arc<[Vec3]>),
+    /// Boxes, spheres, capsules and hulls, fixed together.
+    Compound(Arc<[(Pose, Shape)]>),
+    /// A triangle mesh. It has no inside, so its body cannot be dynamic.
+    Level(Level),
+}
+
+impl Shape {
+    /// A box of this full size along X, Y and Z.
+    pub fn cuboid(size: impl Into<Vec3>) -> Self {
+        Self::Box { half_extents: size.into() / 2.0 }
+    }
+
+    /// A box with sides of this length.
+    pub fn cube(side: f32) -> Self {
+        Self::cuboid(Vec3::splat(side))
+    }
+
+    /// A sphere.
+    pub fn sphere(radius: f32) -> Self {
+        Self::Sphere { radius }
+    }
+
+    /// An upright capsule, whose ends have their centres `2 × half_height` apart.
+    pub fn capsule(half_height: f32, radius: f32) -> Self {
+        Self::Capsule { half_height, radius }
+    }
+
+    /// The convex hull of 4 to 1,024 points that are not all in one plane.
+    pub fn hull(points: impl IntoIterator<Item = impl Into<Vec3>>) -> Self {
+        Self::Hull(points.into_iter().map(Into::into).collect())
+    }
+
+    /// 1 to 1,024 parts, none of them a compound or a level.
+    pub fn compound(parts: impl IntoIterator<Item = (Pose, Shape)>) -> Self {
+        Self::Compound(parts.into_iter().collect())
+    }
+
+    /// Roughly how many points it takes to write down, for bounding a checkpoint's size.
+    #[doc(hidden)]
+    pub fn points(&self) -> usize {
+        match self {
+            Self::Hull(points) => points.len(),
+            Self::Compound(parts) => parts.iter().map(|(_, part)| 4 + part.points()).sum(),
+            _ => 0,
+        }
+    }
+
+    /// Its level, if it is one.
+    pub fn level(&self) -> Option<&Level> {
+        if let Self::Level(level) = self { Some(level) } else { None }
+    }
+
+    /// Checks the shape, and builds what collides.
+    pub(crate) fn solid(&self) -> Result<SharedShape, Refused> {
+        Ok(match *self {
+            Self::Box { half_extents: half } => {
+                half.to_array().into_iter().try_for_each(|half| number("a box's half size", half, SIZES))?;
+                SharedShape::cuboid(half.x, half.y, half.z)
+            }
+            Self::Sphere { radius } => {
+                number("a sphere's radius", radius, SIZES)?;
+                SharedShape::ball(radius)
+            }
+            Self::Capsule { half_height, radius } => {
+                number("a capsule's half height", half_height, 0.0..=MAX_SIZE)?;
+                number("a capsule's radius", radius, SIZES)?;
+                SharedShape::capsule_y(half_height, radius)
+            }
+            Self::Hull(ref points) => hull(points)?,
+            Self::Compound(ref parts) => {
+                unless(!parts.is_empty(), "a compound needs at least one part")?;
+                count("parts in a compound", parts.len(), MAX_PARTS)?;
+                SharedShape::compound(parts.iter().map(part).collect::<Result<_, _>>()?)
+            }
+            Self::Level(ref level) => level.solid().clone(),
+        })
+    }
+}
+
+impl From<Level> for Shape {
+    fn from(level: Level) -> Self {
+        Self::Level(level)
+    }
+}
+
+fn part((pose, shape): &(Pose, Shape)) -> Result<(rapier3d::math::Pose, SharedShape), Refused> {
+    let is_simple = !matches!(shape, Shape::Compound(_) | Shape::Level(_));
+    unless(is_simple, "a compound's part cannot be a compound or a level")?;
+    refused::pose(pose)?;
+    Ok((to_rapier(*pose), shape.solid()?))
+}
+
+fn hull(points: &[Vec3]) -> Result<SharedShape, Refused> {
+    const FLAT: &str = "a hull needs four points that are not all in one plane";
+    count("points in a hull", points.len(), MAX_HULL_POINTS)?;
+    points.iter().try_for_each(|&point| refused::vector("a hull's point", point, MAX_SIZE))?;
+    // The widest tetrahedron that three greedy choices find must have some thickness.
+    let first = *points.first().ok_or(Refused::Invalid(FLAT))?;
+    let furthest = |distance: &dyn Fn(Vec3) -> f32| {
+        let offsets = points.iter().map(|&point| point - first);
+        offsets.max_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or_default()
+    };
+    let along = furthest(&Vec3::length).normalize_or_zero();
+    let normal = along.cross(furthest(&|offset| along.cross(offset).length())).normalize_or_zero();
+    unless(normal.dot(furthest(&|offset| normal.dot(offset).abs())).abs() >= *SIZES.start(), FLAT)?;
+    SharedShape::convex_hull(points).ok_or(Refused::Invalid(FLAT))
+}
+
+/// The outward normal and one corner of each face.
+pub(crate) fn hull_faces(hull: &ConvexPolyhedron) -> impl Iterator<Item = (Vec3, Vec3)> {
+    hull.faces().iter().map(|face| {
+        let corner = hull.vertices_adj_to_face()[face.first_vertex_or_edge as usize];
+        (face.normal, hull.points()[corner as usize])
+    })
+}
+
+/// A ball that is inside a shape, in the shape's own space. No surface can rightly pass through its centre.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Core {
+    pub(crate) centre: Vec3,
+    pub(crate) radius: f32,
+}
+
+impl Core {
+    pub(crate) fn of(solid: &SharedShape) -> Self {
+        match solid.as_typed_shape() {
+            TypedShape::TriMesh(_) => Self::default(),
+            TypedShape::ConvexPolyhedron(hull) => {
+                let centre = solid.mass_properties(1.0).local_com;
+                let depths = hull_faces(hull).map(|(normal, corner)| (corner - centre).dot(normal));
+                Self { centre, radius: depths.fold(f32::MAX, f32::min).max(0.0) }
+            }
+            TypedShape::Compound(compound) => {
+                let cores = compound.shapes().iter().map(|(pose, part)| {
+                    let core = Self::of(part);
+                    Self { centre: pose.transform_point(core.centre), ..core }
+                });
+                cores.max_by(|a, b| a.radius.total_cmp(&b.radius)).unwrap_or_default()
+            }
+            _ => Self { centre: Vec3::ZERO, radius: solid.ccd_thickness() },
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Bodies that are asleep in a world which has not yet found their contacts.
+
+use rapier3d::{
+    parry::{bounding_volume::Aabb, partitioning::Bvh},
+    prelude::{PhysicsWorld, RigidBody, RigidBodyHandle},
+};
+
+/// In seconds. A step of no time at all makes Rapier's solver lose the contacts found in it.
+const INSTANT: f32 = 1e-6;
+/// A joint with this natural frequency does nothing in an instant.
+const SLACK_HZ: f32 = 10.0;
+
+/// The bodies that have been added asleep since the last step. After a hand-over, that is every sleeper.
+#[derive(Default)]
+pub(crate) struct NewSleepers {
+    handles: Vec<RigidBodyHandle>,
+    /// Holds the first `indexed` of them. It is filled only when something is taken away.
+    tree: Bvh,
+    indexed: usize,
+}
+
+/// Where a body is now. Its collider's own position is updated only by a step.
+pub(crate) fn bounds(world: &PhysicsWorld, body: &RigidBody) -> Aabb {
+    let collider = &world.colliders[body.colliders()[0]];
+    let offset = collider.position_wrt_parent().copied().unwrap_or_default();
+    collider.shape().compute_aabb(&(body.position() * offset))
+}
+
+impl NewSleepers {
+    pub(crate) fn add(&mut self, handle: RigidBodyHandle) {
+        self.handles.push(handle);
+    }
+
+    /// Those that may touch `region`.
+    pub(crate) fn within(&mut self, world: &PhysicsWorld, region: &Aabb) -> Vec<RigidBodyHandle> {
+        for (index, handle) in self.handles.iter().enumerate().skip(self.indexed) {
+            if let Some(body) = world.bodies.get(*handle) {
+                self.tree.insert(bounds(world, body), index as u32);
+            }
+        }
+        self.indexed = self.handles.len();
+        self.tree.intersect_aabb(region).map(|index| self.handles[index as usize]).collect()
+    }
+
+    /// Rapier wakes a body when it first finds a contact, which would shake a sleeping stack at each
+    /// hand-over. So the contacts of new sleepers are found in a step of an instant, which `step` takes.
+    pub(crate) fn settle(&mut self, world: &mut PhysicsWorld, step: impl FnOnce(&mut PhysicsWorld)) {
+        if self.handles.is_empty() {
+            return;
+        }
+        let mut sleepers = std::mem::take(self).handles;
+        sleepers.retain(|&handle| world.bodies.get(handle).is_some_and(RigidBody::is_sleeping));
+        if sleepers.is_empty() {
+            return;
+        }
+        let moving = world.bodies.iter().filter(|(_, body)| body.is_dynamic() && !body.is_sleeping());
+        let moving: Vec<_> = moving.map(|(handle, body)| (handle, *body.vels())).collect();
+        // A stiff joint that is a little open would close within that instant, at hundreds of metres a second.
+        let joints = world.impulse_joints.iter_mut();
+        let frequencies: Vec<_> = joints
+            .map(|(_, joint)| std::mem::replace(&mut joint.data.softness.natural_frequency, SLACK_HZ))
+            .collect();
+        let dt = std::mem::replace(&mut world.integration_parameters.dt, INSTANT);
+        step(world);
+        world.integration_parameters.dt = dt;
+        for ((_, joint), frequency) in world.impulse_joints.iter_mut().zip(frequencies) {
+            joint.data.softness.natural_frequency = frequency;
+        }
+        for (handle, velocities) in moving {
+            world.bodies[handle].set_vels(velocities, false);
+        }
+        // Rapier itself must put them back to sleep, or its solver loses their contacts.
+        for handle in sleepers {
+            let activation = world.bodies[handle].activation_mut();
+            activation.time_since_can_sleep = activation.time_until_sleep;
+        }
+    }
+}

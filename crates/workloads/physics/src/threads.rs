@@ -1,0 +1,70 @@
+//! The threads that take one of Rapier's steps.
+//!
+//! With the feature `parallel`, Rapier spreads a step over the pool that its caller is in, and otherwise over
+//! every core. That suits only a big group on a machine with cores to spare, so a step stays on the calling
+//! thread unless a [`fogline_simulation::Crew`] runs it.
+
+use rapier3d::prelude::{PhysicsHooks, PhysicsWorld};
+
+#[cfg(not(feature = "parallel"))]
+pub(crate) fn step(world: &mut PhysicsWorld, hooks: &mut impl PhysicsHooks) {
+    world.step_with_events(hooks, &());
+}
+
+#[cfg(feature = "parallel")]
+pub(crate) fn step<H: PhysicsHooks + Default + Send + 'static>(world: &mut PhysicsWorld, hooks: &mut H) {
+    use std::{
+        panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+        sync::mpsc,
+    };
+
+    if rayon::current_thread_index().is_some() {
+        return world.step_with_events(hooks, &());
+    }
+    // This thread is a pool of one for as long as the step lasts. Rayon's `use_current_thread` would do
+    // the same for good, but never frees the pool, and a worker has a new thread for every lease.
+    let mut only = None;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(|thread| {
+        only = Some(thread);
+        Ok(())
+    });
+    let Ok(pool) = pool.build() else { return world.step_with_events(hooks, &()) };
+    let (mut lent, (back, returned)) = ((std::mem::take(world), std::mem::take(hooks)), mpsc::channel());
+    pool.spawn(move || {
+        let outcome = catch_unwind(AssertUnwindSafe(|| lent.0.step_with_events(&lent.1, &())));
+        _ = back.send((lent, outcome));
+    });
+    drop(pool);
+    only.into_iter().for_each(rayon::ThreadBuilder::run);
+    if let Ok((stepped, outcome)) = returned.recv() {
+        (*world, *hooks) = stepped;
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    }
+}
+
+#[cfg(all(test, feature = "parallel"))]
+mod tests {
+    use fogline_simulation::Crew;
+    use rapier3d::prelude::{ColliderBuilder, RigidBodyBuilder};
+
+    use super::*;
+
+    /// The heights of 200 balls, a second after they are dropped on a floor.
+    fn dropped() -> Vec<f32> {
+        let mut world = PhysicsWorld::default();
+        world.insert(RigidBodyBuilder::fixed(), ColliderBuilder::cuboid(500.0, 0.5, 5.0));
+        let ball = |x: u8| RigidBodyBuilder::dynamic().translation([2.0 * f32::from(x), 2.0, 0.0].into());
+        let balls: Vec<_> = (0..200).map(|x| world.insert(ball(x), ColliderBuilder::ball(0.5)).0).collect();
+        (0..60).for_each(|_| step(&mut world, &mut ()));
+        balls.into_iter().map(|ball| world.bodies[ball].translation().y).collect()
+    }
+
+    #[test]
+    fn a_step_does_the_same_alone_and_in_a_crew_and_starts_no_global_pool() {
+        for heights in [dropped(), Crew::new(3).unwrap().run(dropped)] {
+            assert!(heights.iter().all(|height| (height - 1.0).abs() < 0.01), "{heights:?}");
+        }
+        assert!(rayon::current_thread_index().is_none());
+        assert!(rayon::ThreadPoolBuilder::new().build_global().is_ok());
+    }
+}

@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use fogline_physics::{Body, BodyKind, Command, ContactFilter, Joint, JointId, Layers, Level, Ray, Shape};
+use fogline_protocol::{ObjectId, Pose, limits::MAX_OBJECTS};
+use fogline_simulation::{Refused, Simulation};
+use glam::{Quat, Vec3};
+
+use crate::bench::{Bench, cube};
+
+#[test]
+fn no_number_that_is_not_finite_gets_in() {
+    let mut bench = Bench::empty();
+    let (id, arm) = (bench.spawn(cube([0.0; 3])), bench.spawn(Body::kinematic(Shape::cube(1.0))));
+    for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+        let (vector, zero, body) = (Vec3::new(0.0, bad, 0.0), Vec3::ZERO, || cube([0.0; 3]));
+        let turned = Pose::new(zero, Quat::from_xyzw(0.0, 0.0, 0.0, bad));
+        let shapes = [
+            Shape::cuboid([1.0, bad, 1.0]),
+            Shape::sphere(bad),
+            Shape::capsule(bad, 1.0),
+            Shape::capsule(1.0, bad),
+            Shape::hull([zero, Vec3::X, Vec3::Z, vector]),
+            Shape::compound([(Pose::at(vector), Shape::cube(1.0))]),
+        ];
+        let bodies = [
+            body().at(vector),
+            body().at(turned),
+            body().velocity(vector, zero),
+            body().velocity(zero, vector),
+        ];
+        let settings =
+            [Body::mass, Body::friction, Body::restitution, Body::linear_damping, Body::angular_damping];
+        for body in
+            shapes.map(Body::dynamic).into_iter().chain(bodies).chain(settings.map(|set| set(body(), bad)))
+        {
+            assert!(matches!(bench.try_spawn(body.clone()), Err(Refused::NotFinite(_))), "{body:?}");
+        }
+        let join = |joint| Command::Join { id: JointId(1), joint };
+        for command in [
+            Command::Impulse { id, impulse: vector, point: None },
+            Command::Impulse { id, impulse: zero, point: Some(vector) },
+            Command::RadialImpulse { centre: vector, radius: 1.0, impulse: 1.0 },
+            Command::RadialImpulse { centre: zero, radius: bad, impulse: 1.0 },
+            Command::RadialImpulse { centre: zero, radius: 1.0, impulse: bad },
+            Command::SetVelocity { id, linear: vector, angular: zero },
+            Command::SetVelocity { id, linear: zero, angular: vector },
+            Command::Teleport { id, pose: turned },
+            Command::MoveKinematic { id: arm, pose: Pose::at(vector), within: Duration::ZERO },
+            Command::SetGravity { gravity: vector },
+            Command::ReportContacts { filter: ContactFilter::new(Layers::ALL, bad) },
+            join(Joint::ball(id, vector, arm, zero)),
+            join(Joint::hinge(id, zero, arm, zero, vector)),
+            join(Joint::ball(id, zero, arm, zero).break_force(bad)),
+        ] {
+            assert!(matches!(bench.try_run(command.clone()), Err(Refused::NotFinite(_))), "{command:?}");
+        }
+        for ray in
+            [Ray::new(vector, Vec3::X), Ray::new(zero, vector), Ray::new(zero, Vec3::X).max_distance(bad)]
+        {
+            assert!(matches!(
+                bench.world.description().cast_ray(std::iter::empty(), ray),
+                Err(Refused::NotFinite(_))
+            ));
+        }
+    }
+}
+
+#[test]
+fn a_removed_or_outdated_id_is_unknown() {
+    let mut bench = Bench::empty();
+    let (gone, live) = (bench.spawn(cube([0.0; 3])), bench.spawn(cube([0.0; 3])));
+    bench.run(Command::Remove { id: gone });
+    for id in [gone, ObjectId::new(1, 1), ObjectId::new(u32::MAX, 0)] {
+        for command in [
+            Command::Remove { id },
+            Command::Impulse { id, impulse: Vec3::X, point: None },
+            Command::SetVelocity { id, linear: Vec3::X, angular: Vec3::X },
+            Command::Teleport { id, pose: Pose::IDENTITY },
+            Command::MoveKinematic { id, pose: Pose::IDENTITY, within: Duration::ZERO },
+            Command::SetKind { id, kind: BodyKind::Kinematic },
+            Command::Join { id: JointId(1), joint: Joint::ball(live, Vec3::X, id, Vec3::X) },
+        ] {
+            assert_eq!(bench.try_run(command), Err(Refused::UnknownObject(id)));
+        }
+    }
+}
+
+#[test]
+fn a_body_that_cannot_be_simulated_is_refused_with_the_cause() {
+    let level = Level::new(&[[0.0; 3], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]], &[[0, 1, 2]]).unwrap();
+    let nested = Shape::compound([(Pose::IDENTITY, Shape::compound([(Pose::IDENTITY, Shape::cube(1.0))]))]);
+    for (body, cause) in [
+        (Body::dynamic(Shape::cube(0.0)), "half size is 0"),
+        (Body::dynamic(Shape::sphere(-1.0)), "radius is -1"),
+        (cube([0.0; 3]).mass(0.0), "mass is 0"),
+        (cube([2e6, 0.0, 0.0]), "position is 2000000"),
+        (cube([0.0; 3]).at(Pose::new(Vec3::ZERO, Quat::from_xyzw(0.0, 0.0, 0.0, 0.0))), "quaternion is 0"),
+        (Body::dynamic(Shape::hull([Vec3::ZERO, Vec3::X, Vec3::Z, Vec3::X + Vec3::Z])), "one plane"),
+        (Body::dynamic(Shape::hull([Vec3::X; 9])), "one plane"),
+        (Body::dynamic(Shape::hull([Vec3::X; 1_025])), "limit is 1024"),
+        (Body::dynamic(Shape::compound([])), "at least one part"),
+        (Body::dynamic(nested), "cannot be a compound"),
+        (Body::dynamic(level), "static or kinematic"),
+    ] {
+        let error = Bench::empty().try_spawn(body).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_full_group_refuses_one_more_until_one_is_removed() {
+    let mut bench = Bench::empty();
+    let ids: Vec<_> =
+        (0..MAX_OBJECTS).map(|n| bench.spawn(cube([n as f32 * 2.0, 0.0, 0.0]).asleep(true))).collect();
+    let error = bench.try_spawn(cube([0.0; 3])).unwrap_err();
+    assert_eq!(error.to_string(), "too many objects in a group: the limit is 100000");
+    bench.run(Command::Remove { id: ids[5] });
+    bench.spawn(cube([0.0; 3]));
+}

@@ -1,0 +1,118 @@
+//! Gives each body its meshes, its size and its colour.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Weak},
+};
+
+use fogline_lease::{AssetStore, Lookup};
+use fogline_physics::{Blueprint, Body, BodyKind, Shape};
+use fogline_protocol::{Malformed, ObjectId, Pose, render::wish::Paint};
+use glam::Vec3;
+
+use crate::{
+    Scenery,
+    detail::{Part, parts_of},
+};
+
+const FIXED: u32 = 0xaab4_c0ff;
+const KINEMATIC: u32 = 0x3f8c_e6ff;
+/// Neighbours differ, so that a heap is not one blot.
+const LOOSE: [u32; 6] = [0xf2a5_3cff, 0xe873_4aff, 0xf5cf_5bff, 0x5fbf_8fff, 0xd95f_7fff, 0xb58a_e0ff];
+const REMEMBERED_SHAPES: usize = 64;
+/// For the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
+const MAX_MESH_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Look {
+    pub(crate) parts: Arc<[Part]>,
+    pub(crate) scale: Vec3,
+    pub(crate) rgba: u32,
+    pub(crate) is_fixed: bool,
+    /// A fixed box, which the camera may look through.
+    pub(crate) is_wall: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Wardrobe {
+    paints: HashMap<u64, u32>,
+    /// The latest first.
+    shapes: VecDeque<(Shape, Arc<[Part]>)>,
+    /// What it has meshed, with the bytes of each, and their sum.
+    made: Vec<(Weak<[Part]>, usize)>,
+    bytes: usize,
+}
+
+/// The shape at a standard size, and its scale. All boxes are then one batch, and so are all spheres, or all agents, of a size on screen.
+fn standard(shape: &Shape) -> (Shape, Vec3) {
+    let (pose, only) = match shape {
+        Shape::Box { half_extents } => return (Shape::cube(2.0), *half_extents),
+        Shape::Sphere { radius } => return (Shape::sphere(1.0), Vec3::splat(*radius)),
+        Shape::Compound(parts) if parts.len() == 1 => (parts[0].0, &parts[0].1),
+        _ => (Pose::at(Vec3::ZERO), shape),
+    };
+    match *only {
+        Shape::Capsule { half_height, radius } if half_height + pose.position.length() < 100.0 * radius => {
+            let in_radii = |length: f32| (256.0 * length / radius).round() / 256.0;
+            let pose = Pose { position: pose.position.map(in_radii), ..pose };
+            (Shape::compound([(pose, Shape::capsule(in_radii(half_height), 1.0))]), Vec3::splat(radius))
+        }
+        _ => (shape.clone(), Vec3::ONE),
+    }
+}
+
+impl Wardrobe {
+    pub fn new(paints: &[Paint]) -> Self {
+        Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), ..Self::default() }
+    }
+
+    /// Fails once a body has gone without its meshes for lack of room.
+    pub fn check(&self) -> Result<(), Malformed> {
+        if self.bytes > MAX_MESH_BYTES {
+            return Err(Malformed(format!(
+                "the bodies have over {} MiB of different shapes",
+                MAX_MESH_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    fn mesh(&mut self, shape: &Shape) -> Arc<[Part]> {
+        let Some(body) = self.check().ok().and_then(|()| Blueprint::new(Body::fixed(shape.clone())).ok())
+        else {
+            return Arc::default();
+        };
+        let parts: Arc<[Part]> = parts_of(&body).into();
+        let bytes = parts.iter().map(Part::bytes).sum();
+        self.made.push((Arc::downgrade(&parts), bytes));
+        self.bytes += bytes;
+        if self.bytes > MAX_MESH_BYTES || self.made.len() == self.made.capacity() {
+            self.made.retain(|(parts, _)| parts.strong_count() > 0);
+            self.bytes = self.made.iter().map(|(_, bytes)| bytes).sum();
+        }
+        parts
+    }
+
+    /// A level's parts come from `store`, if it still has them.
+    pub fn dress(&mut self, id: ObjectId, body: &Body, store: &dyn AssetStore<Scenery>) -> Look {
+        let (shape, scale) = standard(&body.shape);
+        let known =
+            self.shapes.iter().position(|(known, _)| *known == shape).and_then(|at| self.shapes.remove(at));
+        let parts = known.map(|(_, parts)| parts).unwrap_or_else(|| match &shape {
+            Shape::Level(level) => match store.get(level.hash()) {
+                Lookup::Ready(scenery) => scenery.parts,
+                _ => Scenery::from(level.clone()).parts,
+            },
+            _ => self.mesh(&shape),
+        });
+        self.shapes.truncate(REMEMBERED_SHAPES - 1);
+        self.shapes.push_front((shape, parts.clone()));
+        let rgba = self.paints.get(&body.tag).copied().unwrap_or(match body.kind {
+            BodyKind::Static => FIXED,
+            BodyKind::Kinematic => KINEMATIC,
+            BodyKind::Dynamic => LOOSE[id.index() % LOOSE.len()],
+        });
+        let is_fixed = body.kind == BodyKind::Static;
+        Look { parts, scale, rgba, is_fixed, is_wall: is_fixed && matches!(body.shape, Shape::Box { .. }) }
+    }
+}

@@ -1,0 +1,168 @@
+//! Between a world's entries and the records of its log.
+//!
+//! A log starts with a snapshot. Later ones are written into it, and what lies before them can then be trimmed.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use fogline_physics::Level;
+use fogline_protocol::{
+    AssetHash, Malformed,
+    world::{Entry, LogDecoder, Piece, Record, Snapshot, entry::What},
+};
+use fogline_simulation::{Asset, Assets};
+use prost::Message;
+
+use crate::Register;
+
+pub(crate) const FORMAT_VERSION: u32 = 1;
+/// Well within a message of NATS.
+const PIECE_BYTES: usize = 256 << 10;
+
+pub(crate) fn check_version(version: u32) -> Result<(), Malformed> {
+    let fault = || {
+        Malformed(format!(
+            "the world's log has format {version}, and this release reads format {FORMAT_VERSION}"
+        ))
+    };
+    (version == FORMAT_VERSION).then_some(()).ok_or_else(fault)
+}
+
+fn pieces(bytes: Bytes, whole: u64, is_snapshot: bool) -> Vec<Bytes> {
+    let count = bytes.len().div_ceil(PIECE_BYTES) as u32;
+    let record = |(data, index): (&[u8], u32)| {
+        let piece = Some(Piece { whole, index, count, data: bytes.slice_ref(data), is_snapshot });
+        Record { version: FORMAT_VERSION, piece, ..Record::default() }.encode_to_vec().into()
+    };
+    bytes.chunks(PIECE_BYTES).zip(0..).map(record).collect()
+}
+
+/// The records to append, in order. `whole` must be random.
+pub fn records(entries: Vec<Entry>, whole: u64) -> Vec<Bytes> {
+    let bytes = Bytes::from(Record { version: FORMAT_VERSION, entries, piece: None }.encode_to_vec());
+    if bytes.len() <= PIECE_BYTES { vec![bytes] } else { pieces(bytes, whole, false) }
+}
+
+/// The same for a register, which must be new or have just applied a mark.
+pub fn snapshot_records(snapshot: &Snapshot, whole: u64) -> Vec<Bytes> {
+    pieces(snapshot.encode_to_vec().into(), whole, true)
+}
+
+/// What one record comes to.
+#[derive(Debug, Clone, Default)]
+pub struct Page {
+    pub position: u64,
+    pub(crate) entries: Vec<Entry>,
+    /// Those of its entries, which take long to decode.
+    pub(crate) levels: Assets<Level>,
+    /// The `whole` of the snapshot that it completes.
+    pub snapshot: Option<u64>,
+    /// For a piece of a whole: whether more of that is to come.
+    pub has_more: Option<bool>,
+}
+
+/// What a log has said next.
+#[derive(Debug)]
+pub enum Read {
+    /// The world as of a snapshot. It comes first, and once.
+    Start(Box<Register>),
+    /// One record, with its size in bytes.
+    Page(Page, usize),
+}
+
+#[derive(Debug, Default)]
+pub struct Reader {
+    /// The first position that it read, and the last.
+    span: Option<(u64, u64)>,
+    wholes: HashMap<u64, Vec<Bytes>>,
+    has_begun: bool,
+    /// Those that it has read while looking for a snapshot to begin with.
+    early: Vec<Page>,
+}
+
+impl LogDecoder for Reader {
+    type Item = Read;
+
+    fn is_slow(&self, record: &[u8]) -> bool {
+        record.len() > 16 << 10 || !self.wholes.is_empty()
+    }
+
+    fn decode(&mut self, position: u64, record: Bytes) -> Result<Option<Read>, Malformed> {
+        let bytes = record.len();
+        Ok(match self.read(position, record)? {
+            (Some(register), _) => Some(Read::Start(register.into())),
+            (None, page) => page.map(|page| Read::Page(page, bytes)),
+        })
+    }
+}
+
+impl Reader {
+    /// The last record that it has read.
+    pub fn position(&self) -> u64 {
+        self.span.map_or(0, |(_, last)| last)
+    }
+
+    /// Takes the next record. Returns the register once, as soon as it is known, and from then on a page for each record.
+    /// After an error it must begin again.
+    pub fn read(
+        &mut self,
+        position: u64,
+        record: Bytes,
+    ) -> Result<(Option<Register>, Option<Page>), Malformed> {
+        let (first, last) = self.span.unwrap_or((position, position.saturating_sub(1)));
+        if position != last + 1 {
+            return Err(Malformed(format!("the world's log goes from record {last} to {position}")));
+        }
+        self.span = Some((first, position));
+        let (mut record, mut page) = (Record::decode(record)?, Page { position, ..Page::default() });
+        check_version(record.version)?;
+        page.has_more = record.piece.as_ref().map(|piece| piece.index < piece.count.saturating_sub(1));
+        let mut start = None;
+        if let Some((piece, bytes)) = record.piece.take().and_then(|piece| self.gather(piece)) {
+            if !piece.is_snapshot {
+                record = Record::decode(bytes)?;
+            } else {
+                page.snapshot = Some(piece.whole);
+                let snapshot = (!self.has_begun).then(|| Snapshot::decode(bytes)).transpose()?;
+                start = snapshot.filter(|snapshot| snapshot.position.saturating_add(1) >= first);
+            }
+        }
+        for entry in &record.entries {
+            match &entry.what {
+                Some(What::Mark(_)) => self.wholes.clear(),
+                Some(What::Level(bytes)) => page
+                    .levels
+                    .extend(Level::decode(bytes.clone()).ok().map(|level| (AssetHash::of(bytes), level))),
+                _ => {}
+            }
+        }
+        page.entries = record.entries;
+        if self.has_begun {
+            return Ok((None, Some(page)));
+        }
+        self.early.push(page);
+        let Some(snapshot) = start else { return Ok((None, None)) };
+        let mut register = Register::restore(snapshot)?;
+        let from = register.position();
+        std::mem::take(&mut self.early)
+            .iter()
+            .filter(|page| page.position > from)
+            .for_each(|page| _ = register.apply(page));
+        self.has_begun = true;
+        Ok((Some(register), None))
+    }
+
+    /// The whole, if this piece completes it. A piece that was written twice is passed over.
+    fn gather(&mut self, piece: Piece) -> Option<(Piece, Bytes)> {
+        if piece.index == 0 {
+            self.wholes.entry(piece.whole).or_default();
+        }
+        let so_far =
+            self.wholes.get_mut(&piece.whole).filter(|so_far| so_far.len() == piece.index as usize)?;
+        // A reader that has begun needs only to know that a snapshot is complete.
+        so_far.push(if piece.is_snapshot && self.has_begun { Bytes::new() } else { piece.data.clone() });
+        (so_far.len() == piece.count as usize).then_some(())?;
+        let bytes = self.wholes.remove(&piece.whole)?.concat().into();
+        Some((piece, bytes))
+    }
+}

@@ -1,0 +1,230 @@
+//! What a player hears from one part, in one stint.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_lease::{AssetStore, Downloader};
+use fogline_physics::{Level, wire};
+use fogline_protocol::{
+    Epoch, Malformed, ObjectId, Seq, Tick,
+    lease::{Packet, View, note::Body},
+    limits::{MAX_INDICES, MAX_PACKET_BYTES},
+    one_line,
+    world::{
+        Action, Note, Outcome, Own,
+        note::{Roll, Told, Welcome, What},
+    },
+};
+use fogline_replication::{Channel, Stamp, Timeline, Unpacker, ticks_per_round};
+use glam::Vec3;
+use prost::Message;
+
+use super::Object;
+use crate::{avatar, rules};
+
+/// While inputs are due, they carry the acknowledgements. A packet goes without them only after this long.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+
+/// What cannot wait until its tick is shown.
+#[derive(Debug)]
+pub(super) enum Word {
+    Own(u64, Own),
+    Outcome(Outcome),
+    Warning(String),
+}
+
+/// Each with its alias.
+pub(super) type Objects = BTreeMap<ObjectId, (ObjectId, Object)>;
+
+#[derive(Debug)]
+pub(super) struct Stream {
+    pub(super) channel: Channel,
+    downloader: Downloader<Level>,
+    pub(super) welcome: Option<Welcome>,
+    /// `None` until the world's rate is known.
+    pub(super) state: Option<(Unpacker, Timeline)>,
+    /// Those in sight at the time shown. `None` until that has reached the first roll.
+    pub(super) objects: Option<Objects>,
+    /// Each with its tick, its arrivals and its departures.
+    rolls: VecDeque<(u64, Objects, Vec<u64>)>,
+    pub(super) told: VecDeque<Told>,
+    pub(super) heard: Instant,
+    /// When its newest tick came.
+    advanced: Instant,
+    sent: Option<Instant>,
+}
+
+fn state(tick_hz: u32) -> (Unpacker, Timeline) {
+    (Unpacker::new(tick_hz), Timeline::new(tick_hz, ticks_per_round(tick_hz)))
+}
+
+impl Stream {
+    pub(super) fn new(now: Instant, stint: Epoch, tick_hz: Option<u32>) -> Self {
+        let (welcome, objects, rolls, told, sent) = Default::default();
+        let (channel, downloader) = (Channel::new(stint, MAX_PACKET_BYTES, now), Downloader::default());
+        Self {
+            channel,
+            downloader,
+            welcome,
+            state: tick_hz.map(state),
+            objects,
+            rolls,
+            told,
+            heard: now,
+            advanced: now,
+            sent,
+        }
+    }
+
+    pub(super) fn avatar(&self) -> Option<ObjectId> {
+        self.welcome.map(|welcome| ObjectId::from_bits(welcome.avatar))
+    }
+
+    pub(super) fn tick_hz(&self) -> Option<u32> {
+        Some(self.welcome?.rules?.tick_hz)
+    }
+
+    pub(super) fn newest(&self) -> Option<u64> {
+        self.state.as_ref()?.1.newest().map(|tick| tick.0)
+    }
+
+    /// The tick that would be arriving now, if they came evenly.
+    pub(super) fn clock(&self, now: Instant) -> Option<f64> {
+        let tick_hz = self.tick_hz()?;
+        let since = now.saturating_duration_since(self.advanced).as_secs_f64() * f64::from(tick_hz);
+        Some(self.newest()? as f64 + since.min(ticks_per_round(tick_hz) as f64))
+    }
+
+    /// Whether the player knows what is in sight, and where all of it is, at some time.
+    pub(super) fn is_whole(&self) -> bool {
+        (self.objects.is_some() || !self.rolls.is_empty())
+            && self.state.as_ref().is_some_and(|(_, timeline)| timeline.is_whole())
+    }
+
+    pub(super) fn act(&mut self, action: Action) {
+        self.channel.send(Body::World(Note { what: Some(What::Action(action)) }.encode_to_vec().into()));
+    }
+
+    pub(super) fn read(
+        &mut self,
+        at: Instant,
+        bytes: Bytes,
+        levels: &dyn AssetStore<Level>,
+    ) -> Result<Vec<Word>, Malformed> {
+        let mut words = Vec::new();
+        let Some((unpacker, timeline)) = &mut self.state else {
+            // Samples cannot be read before the welcome, so they count as lost. What else a packet has is kept.
+            self.channel
+                .receive_if(at, bytes, |packet| packet.state.as_ref().is_none_or(|state| state.count == 0));
+            return self.read_notes(levels, &mut words).map(|()| words);
+        };
+        let Some((packet, samples)) = unpacker.receive(&mut self.channel, at, bytes)? else {
+            return Ok(words);
+        };
+        self.heard = at;
+        if let Some(state) = packet.state {
+            if timeline.newest() < Some(Tick(state.tick)) {
+                self.advanced = at;
+                words.extend(
+                    (!state.own.is_empty())
+                        .then(|| Own::decode(state.own))
+                        .transpose()?
+                        .map(|own| Word::Own(state.tick, own)),
+                );
+            }
+            let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
+            timeline.insert(Tick(state.tick), Stamp { applied: Seq(state.applied), settled }, samples);
+        }
+        self.read_notes(levels, &mut words).map(|()| words)
+    }
+
+    fn read_notes(&mut self, levels: &dyn AssetStore<Level>, words: &mut Vec<Word>) -> Result<(), Malformed> {
+        while let Some(note) = self.channel.next_note()? {
+            match note {
+                Body::Offer(offer) => self.downloader.on_offer(&offer)?,
+                Body::Part(part) => self.downloader.on_part(&part, levels)?,
+                Body::World(bytes) => match Note::decode(bytes)?.what {
+                    Some(What::Welcome(welcome)) => {
+                        let rules = welcome.rules.unwrap_or_default();
+                        rules::check(&rules)?;
+                        self.state.get_or_insert_with(|| state(rules.tick_hz));
+                        self.welcome = Some(welcome);
+                    }
+                    Some(What::Roll(roll)) => self.take_roll(roll)?,
+                    Some(What::Told(told)) => self.told.push_back(told),
+                    Some(What::Outcome(outcome)) => words.push(Word::Outcome(Outcome {
+                        refusal: outcome.refusal.as_deref().map(one_line),
+                        ..outcome
+                    })),
+                    Some(What::Warning(reason)) => words.push(Word::Warning(one_line(&reason))),
+                    Some(What::Action(_)) | None => {}
+                },
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_roll(&mut self, Roll { tick, arrivals, departures }: Roll) -> Result<(), Malformed> {
+        let rules = self
+            .welcome
+            .and_then(|welcome| welcome.rules)
+            .ok_or_else(|| Malformed::new("a roll came before the welcome"))?;
+        // A roll that was sent before a level was offered can arrive while that is being fetched.
+        let has_level = arrivals.iter().filter_map(|arrival| arrival.body.as_ref()).any(wire::has_level);
+        let (levels, mut objects) =
+            (if has_level { self.downloader.take()? } else { Default::default() }, Objects::new());
+        for arrival in arrivals {
+            let (alias, is_avatar) = (ObjectId::from_bits(arrival.alias), arrival.body.is_none());
+            let body = match arrival.body {
+                _ if alias.index() >= MAX_INDICES => return Err(Malformed::new("an alias is out of range")),
+                Some(body) => wire::body(body, &[], &levels)?,
+                None => avatar::body(&rules, Vec3::ZERO, arrival.tag)?,
+            };
+            objects.insert(
+                ObjectId::from_bits(arrival.id),
+                (alias, Object { body, is_avatar, is_yours: arrival.is_yours }),
+            );
+        }
+        self.rolls.push_back((tick, objects, departures));
+        Ok(())
+    }
+
+    /// Applies the rolls up to `tick`. Returns whether there were any.
+    pub(super) fn call_roll(&mut self, tick: u64) -> bool {
+        let waiting = self.rolls.len();
+        while let Some((_, arrivals, departures)) = self.rolls.pop_front_if(|(from, ..)| *from <= tick) {
+            let objects = self.objects.get_or_insert_default();
+            departures.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+            objects.extend(arrivals);
+        }
+        self.rolls.len() < waiting
+    }
+
+    /// `is_steering` is for the stream that inputs go on.
+    pub(super) fn flush(
+        &mut self,
+        now: Instant,
+        (inputs, is_steering): (Option<Bytes>, bool),
+        (view, levels): (&Option<View>, &dyn AssetStore<Level>),
+        mut emit: impl FnMut(Bytes),
+    ) -> Result<(), Malformed> {
+        self.downloader.pump(&mut self.channel, levels)?;
+        let is_idle = self.channel.backlog() == 0 && !self.downloader.is_busy();
+        let can_wait = is_steering && is_idle && self.sent.is_some_and(|sent| now < sent + LONGEST_WAIT);
+        let first = inputs.map(|inputs| {
+            self.channel.packet(now, Packet { inputs, view: view.clone(), ..Packet::default() })
+        });
+        for packet in first
+            .into_iter()
+            .chain(std::iter::from_fn(|| (!can_wait).then(|| self.channel.poll_packet(now))?))
+        {
+            self.sent = Some(now);
+            emit(packet);
+        }
+        Ok(())
+    }
+}

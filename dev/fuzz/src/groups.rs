@@ -1,0 +1,101 @@
+//! What a game sends a worker, and a worker or a peer sends a game: assets, checkpoints, commands and events.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use fogline_crowd::{Agent, Crowd, Goal, NavMesh, PathRequest};
+use fogline_physics::{Blueprint, Body, Level, Shape, World};
+use fogline_protocol::{ObjectId, Pose, lease::Commands};
+use fogline_simulation::{Asset, AssetOf, Assets, Description, Simulation};
+use glam::Vec3;
+use prost::Message;
+
+use crate::{Target, files::cross};
+
+macro_rules! stored {
+    ($name:literal) => {
+        include_bytes!(concat!("../../../crates/workloads/", $name))
+    };
+}
+
+/// The assets that the stored checkpoints name.
+static FLOOR: LazyLock<Level> = LazyLock::new(|| {
+    Level::new(&[[-90.0, -3.0, -90.0], [90.0, -3.0, -90.0], [0.0, -3.0, 90.0]], &[[0, 2, 1]])
+        .expect("it is a triangle")
+});
+static MESH: LazyLock<NavMesh> = LazyLock::new(|| {
+    NavMesh::from_bytes(stored!("crowd/tests/crowd/navmesh-v1.bin")).expect("a stored format always opens")
+});
+
+pub(crate) const ASSET: Target = Target {
+    name: "asset",
+    run: |bytes| {
+        Level::decode(Bytes::copy_from_slice(bytes)).is_ok()
+            | NavMesh::from_bytes(bytes).inspect(cross).is_ok()
+    },
+    seeds: || vec![FLOOR.bytes().to_vec(), MESH.to_bytes().into()],
+};
+
+/// The input lists a checkpoint, and then commands. Each is read as an event too.
+fn play<S: Simulation>(input: &[u8], asset: &AssetOf<S>) -> Option<()> {
+    let (mut parts, assets) =
+        (Commands::decode(input).ok()?.commands.into_iter(), Assets::from([(asset.hash(), asset.clone())]));
+    let (mut simulation, mut is_whole) = (S::load(parts.next()?, &assets, 60).ok()?, true);
+    for part in parts.take(16) {
+        if let Ok(Some(event)) = S::Description::decode_event(part.clone()) {
+            simulation.description().could_have(&event);
+        }
+        let command = S::Description::decode_command(part, &assets).ok();
+        let command = command.filter(|command| simulation.description().check(command).is_ok());
+        is_whole &= command.inspect(|command| simulation.apply(command, &mut drop)).is_some();
+    }
+    (0..2).for_each(|_| {
+        simulation.step(&mut |id, motion| assert!(motion.pose.position.is_finite(), "{id}"), &mut Vec::new())
+    });
+    simulation.checkpoint();
+    is_whole.then_some(())
+}
+
+fn script<D: Description>(checkpoint: &'static [u8], commands: &[D::Command]) -> Vec<Vec<u8>> {
+    let commands = [checkpoint.into()].into_iter().chain(commands.iter().map(D::encode_command)).collect();
+    vec![Commands { commands, ..Commands::default() }.encode_to_vec()]
+}
+
+pub(crate) const PHYSICS: Target = Target {
+    name: "physics",
+    run: |input| play::<World>(input, &FLOOR).is_some(),
+    seeds: || {
+        use fogline_physics::Command;
+        let (id, body) =
+            (ObjectId::new(40, 0), Blueprint::new(Body::dynamic(Shape::cube(1.0))).expect("it is a box"));
+        let commands = [
+            Command::Spawn { id, body: Arc::new(body) },
+            Command::Impulse { id, impulse: Vec3::X, point: Some(Vec3::Y) },
+            Command::SetVelocity { id, linear: Vec3::Y, angular: Vec3::Z },
+            Command::RadialImpulse { centre: Vec3::ONE, radius: 9.0, impulse: 2.0 },
+            Command::Teleport { id, pose: Pose::at([0.0, 8.0, 0.0]) },
+            Command::SetKind { id, kind: fogline_physics::BodyKind::Kinematic },
+            Command::MoveKinematic { id, pose: Pose::at(Vec3::ONE), within: Duration::from_secs(1) },
+        ];
+        script::<fogline_physics::Scene>(stored!("physics/tests/physics/checkpoint-v1.bin"), &commands)
+    },
+};
+
+pub(crate) const CROWD: Target = Target {
+    name: "crowd",
+    run: |input| play::<Crowd>(input, &MESH).is_some(),
+    seeds: || {
+        use fogline_crowd::Command;
+        let (id, [from, to]) = (ObjectId::new(400, 0), [2.5, 9.5].map(|along| Vec3::new(along, 0.0, along)));
+        let commands = [
+            Command::Add(id, Agent::at(from).into()),
+            Command::SetGoal(id, Goal::GoTo(to)),
+            Command::Teleport(id, from + Vec3::X),
+            Command::Plan(900, PathRequest { from, to, radius: 0.3 }),
+        ];
+        script::<fogline_crowd::Brief>(stored!("crowd/tests/crowd/crowd-v1.bin"), &commands)
+    },
+};

@@ -1,0 +1,98 @@
+//! What a render worker is sent: a thin client's wish and inputs, and the bodies of a group.
+
+use std::time::{Duration, Instant};
+
+use fogline_lease::{Hosted, Port};
+use fogline_physics::{Blueprint, Body, Command, Level, Scene, Shape};
+use fogline_protocol::{
+    ObjectId, Pose,
+    lease::{Commands, Packet, note::Body as Word},
+    limits::MAX_PACKET_BYTES,
+    render::{self as wire, Inputs, Note, Wish, note},
+};
+use fogline_render::{Camera, Picture, Proxy, Thing, Wardrobe};
+use fogline_replication::{Channel, Conditions};
+use fogline_simulation::{Assets, Description};
+use fogline_testkit::render::{EPOCH, FRAME, NoStore, Rig};
+use glam::Vec3;
+use prost::Message;
+
+use crate::Target;
+
+fn camera() -> wire::Camera {
+    wire::Camera {
+        target: vec![0.0; 3],
+        yaw: 1.0,
+        pitch: 0.5,
+        distance: 9.0,
+        field: 1.0,
+        width: 640,
+        height: 360,
+    }
+}
+
+/// The input lists a note, and inputs.
+fn thin_client(input: &[u8]) -> Option<()> {
+    let [wish, inputs] = Commands::decode(input).ok()?.commands.try_into().ok()?;
+    let mut now = Instant::now();
+    let (mut proxy, mut client) = (Proxy::new(EPOCH, 60, now), Channel::new(EPOCH, MAX_PACKET_BYTES, now));
+    client.send(Word::Render(wish));
+    for _ in 0..4 {
+        now += FRAME;
+        proxy.receive(
+            now,
+            &Port::Owner,
+            client.packet(now, Packet { inputs: inputs.clone(), ..Packet::default() }),
+        );
+        proxy.turn(now, &NoStore, &Duration::default, |_, _| {});
+    }
+    // That proxy has nothing to show.
+    let look = Wardrobe::default().dress(ObjectId::new(0, 0), &Body::fixed(Shape::cube(3.0)), &NoStore);
+    let mut rig = Rig::new(Conditions::default(), 0, Wish::default(), None);
+    rig.client.inputs = Inputs::decode(inputs).ok()?;
+    (0..6)
+        .try_for_each(|_| rig.frame(&[Thing { key: (0, 0), look: &look, motion: Default::default() }]))
+        .ok()?;
+    proxy.last_step().map(drop)
+}
+
+fn wish_and_inputs() -> Vec<Vec<u8>> {
+    let wish = Wish {
+        passes: vec!["a.b".into()],
+        world: "c".into(),
+        meshes: vec![7],
+        budget_kbps: 900,
+        paints: vec![Default::default()],
+    };
+    let inputs = Inputs { notes: 1, camera: Some(camera()), walk: vec![1.0, 0.0], jumps: 1, shots: 1 };
+    let commands = vec![
+        Note { body: Some(note::Body::Wish(wish)) }.encode_to_vec().into(),
+        inputs.encode_to_vec().into(),
+    ];
+    vec![Commands { commands, ..Commands::default() }.encode_to_vec()]
+}
+
+pub(crate) const THIN_CLIENT: Target =
+    Target { name: "thin-client", run: |input| thin_client(input).is_some(), seeds: wish_and_inputs };
+
+/// The input is a command that spawns it, or an OBJ file.
+fn body(input: &[u8]) -> Option<()> {
+    let body = match Scene::decode_command(input.to_vec().into(), &Assets::new()) {
+        Ok(Command::Spawn { body, .. }) => Body::clone(&body),
+        _ => Body::fixed(Level::from_obj(input).ok()?),
+    };
+    let look = Wardrobe::default().dress(ObjectId::new(0, 0), &body, &NoStore);
+    let things = [Thing { key: (0, 0), look: &look, motion: body.motion }];
+    Picture::build(&things, &Camera::new(&camera(), Vec3::ZERO)?, 1.0).batches().next().map(drop)
+}
+
+fn bodies() -> Vec<Vec<u8>> {
+    let parts = [Shape::capsule(1.0, 0.5), Shape::hull([Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z])];
+    let body = Blueprint::new(Body::dynamic(Shape::compound(parts.map(|part| (Pose::at(Vec3::X), part)))));
+    let spawn = body.map(|body| {
+        Scene::encode_command(&Command::Spawn { id: ObjectId::new(0, 0), body: body.into() }).into()
+    });
+    spawn.into_iter().chain([b"v 0 0 0\nv 90 0 0\nv 0 1 9\nv 5 5 5\nf 1 2 3\nf 2 3 4\n".into()]).collect()
+}
+
+pub(crate) const BODY: Target = Target { name: "body", run: |input| body(input).is_some(), seeds: bodies };

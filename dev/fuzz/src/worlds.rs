@@ -1,0 +1,88 @@
+//! What a world's worker is sent by a player, and what it reads from the world's log.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_physics::{Body, Shape};
+use fogline_protocol::{
+    lease::{Commands, Packet},
+    physics::Vector,
+    world::{Action, Growth, Inputs, Rules, action},
+};
+use fogline_replication::Conditions;
+use fogline_testkit::world::{Rig, charter, ground};
+use fogline_world::{Part, Reader};
+use glam::Vec3;
+use prost::Message;
+
+use crate::Target;
+
+/// A world with a ball, and a player who has joined.
+fn world() -> Option<Rig> {
+    let ball = Body::dynamic(Shape::sphere(0.5)).at([2.0, 1.0, 0.0]);
+    let mut charter = charter(Rules::usual(), Growth::usual(), &[Vec3::ZERO], &[ground(), ball]);
+    charter.props = charter.objects[1..].into();
+    let mut rig = Rig::new(Instant::now(), charter, 1).ok()?;
+    rig.join("player", Conditions::default());
+    rig.run(Duration::from_millis(900)).ok().map(|()| rig)
+}
+
+/// The input lists inputs and actions in turn.
+fn play(input: &[u8]) -> Option<()> {
+    let (messages, mut rig) = (Commands::decode(input).ok()?.commands, world()?);
+    for pair in messages.chunks_exact(2).take(8) {
+        let (action, now) = (Action::decode(pair[1].clone()).ok()?, rig.now);
+        let guest = rig.guests.get_mut("player")?;
+        guest.links[0]
+            .send(now, Packet { inputs: pair[0].clone(), ..Packet::default() }.encode_to_vec().into());
+        guest.player.send_action(action.at, action.what?);
+        assert!(rig.run(Duration::from_millis(100)).is_ok(), "the world has sent or logged nonsense");
+    }
+    assert!(rig.guests["player"].player.motions().all(|(_, motion)| motion.is_finite()));
+    Some(())
+}
+
+pub(crate) const PLAYER: Target = Target {
+    name: "world-player",
+    run: |input| play(input).is_some(),
+    seeds: || {
+        let (along, mut commands) = (Some(Vector { x: 1.0, y: 0.0, z: 0.0 }), Vec::new());
+        let actions = [
+            action::What::Shot(action::Shot { direction: along, seen: 24.0, from: 27.0 }),
+            action::What::Place(action::Place { prop: 0, position: along, velocity: along }),
+            action::What::Push(action::Push { id: 3, impulse: along }),
+            action::What::Remove(3),
+        ];
+        for (what, tick) in actions.into_iter().zip((32..).step_by(3)) {
+            commands
+                .push(Inputs { avatar: 2, tick, numbers: [90, -9, 7, 1].repeat(3) }.encode_to_vec().into());
+            commands.push(
+                Action { at: tick as f64, what: Some(what), ..Action::default() }.encode_to_vec().into(),
+            );
+        }
+        vec![Commands { commands, ..Commands::default() }.encode_to_vec()]
+    },
+};
+
+/// The input lists the records.
+fn read(input: &[u8]) -> Option<()> {
+    let (mut reader, mut register) = (Reader::default(), None);
+    for (record, position) in Commands::decode(input).ok()?.commands.into_iter().zip(1..) {
+        let (first, page) = reader.read(position, record).ok()?;
+        register = register.or(first);
+        register.as_mut().zip(page).into_iter().for_each(|(register, page)| _ = register.apply(&page));
+    }
+    let (register, now) = (register?, Instant::now());
+    let mut part = Part::new(register.layout().parts.first()?.id, register, now, 1_000);
+    (0..3).for_each(|step| _ = part.turn(now + Duration::from_millis(40) * step, &mut |_| {}));
+    Some(())
+}
+
+pub(crate) const LOG: Target = Target {
+    name: "world-log",
+    run: |input| read(input).is_some(),
+    seeds: || {
+        let commands: Vec<Bytes> = world().map(|rig| rig.records).unwrap_or_default();
+        vec![Commands { commands, ..Commands::default() }.encode_to_vec()]
+    },
+};

@@ -1,0 +1,45 @@
+//! What a scene costs the game's whole process, in the game and offloaded.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cpu_time::ProcessTime;
+use fogline_sample::{game::Game, pacer::Throttle, stage::Scene};
+use fogline_sdk::{Access, Config, Pin};
+use fogline_testkit::stack::Stack;
+use serde_json::{Value, json};
+
+use super::is_remote;
+
+/// The boxes have landed by then, and a worker has them if it is to.
+const SETTLING: Duration = Duration::from_secs(3);
+
+/// CPU seconds for each simulated second, so that a game which falls behind does not look cheaper.
+fn cores(access: Access, pin: Pin, scene: &Scene, length: Duration) -> Result<f64> {
+    let mut game = Game::start(Config::new(access), pin, scene, Throttle::None)?;
+    while game.wall < SETTLING {
+        game.frame()?;
+    }
+    let (cpu, began) = (ProcessTime::now(), game.status()?.time);
+    while game.wall < SETTLING + length {
+        game.frame()?;
+    }
+    ensure!(is_remote(&game) == (pin == Pin::Remote), "no worker has the group");
+    Ok(cpu.elapsed().div_duration_f64(game.status()?.time - began))
+}
+
+pub(super) fn run(scene: &Scene, length: Duration) -> Result<Value> {
+    let local = cores(Access::offline(), Pin::Local, scene, length)?;
+    let stack = Stack::dev(&std::env::current_exe()?, &["--cpu-budget=2"])?;
+    let offloaded = cores(stack.access(), Pin::Remote, scene, length)?;
+    // Only the ball, which leaves the cost of waking for frames and packets.
+    let empty = cores(
+        stack.access(),
+        Pin::Remote,
+        &Scene::Pile(fogline_sample::pile::Pile::new(None, 0)?),
+        length / 3,
+    )?;
+    Ok(
+        json!({ "cpu_ratio": offloaded / local, "local_cores": local, "offloaded_cores": offloaded, "offloaded_empty_cores": empty }),
+    )
+}

@@ -1,0 +1,91 @@
+//! A game that misbehaves towards its own gateway, with its own key, until it is killed.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use fogline_protocol::{
+    LeaseId, PROBE,
+    control::{Ask, Report, to_gateway::Body},
+    route,
+};
+use fogline_testkit::{
+    client::{Backend, Client, Dialler, Over, group},
+    stack::KEY,
+};
+use tokio::{runtime::Handle, task::JoinSet};
+
+pub(super) const ABUSES: [&str; 4] = ["datagrams", "messages", "http", "not_reading"];
+/// Half are on each transport.
+const SESSIONS: usize = 8;
+
+async fn abuse(client: &mut Client, how: &str) -> Result<()> {
+    client.open(1, "junk").await?;
+    let ask = || Body::Ask(Ask { group: group("junk"), ..Ask::default() });
+    loop {
+        match how {
+            "datagrams" => {
+                (0..20).for_each(|_| client.0.connection.send_datagram(route(LeaseId(1), &[7; 1_000])))
+            }
+            "messages" => {
+                for body in [ask(), Body::Report(Report { fps: 9.0, target_fps: 60.0, ..Report::default() })]
+                {
+                    client.say(body).await?;
+                }
+            }
+            // It keeps within its rates, asks for as much as it can get, and takes none of it.
+            _ => {
+                client.0.connection.send_datagram(route(PROBE, &[7; 28]));
+                client.say(ask()).await?;
+                tokio::time::sleep(Duration::from_millis(11)).await;
+                continue;
+            }
+        }
+        // Only a connection that has ended makes it start another.
+        if let Ok(Err(ended)) = tokio::time::timeout(Duration::from_millis(1), client.next()).await {
+            return Err(ended);
+        }
+    }
+}
+
+/// The gateway and the abuse come in `FOGLINE_FLOOD`. A connection that is closed is made again at once.
+pub(in crate::experiments) fn run() -> Result<()> {
+    let order = std::env::var("FOGLINE_FLOOD").context("`lab isolation` runs this")?;
+    let (port, how) = order.split_once(' ').context("`lab isolation` runs this")?;
+    let (url, mut floods) = (format!("http://127.0.0.1:{}", port.parse::<u16>()?), JoinSet::new());
+    for over in [Over::Quic, Over::WebSocket].into_iter().cycle().take(SESSIONS) {
+        let (backend, how, url) = (Backend::new(&url, KEY), how.to_owned(), url.clone());
+        let credentials = backend.session()?;
+        let dialler = Arc::new(Dialler::new(&credentials)?);
+        if how == "http" {
+            let agent =
+                ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
+            let (url, token) = (
+                format!("{url}/v1/sessions/{}/reports", credentials.session),
+                format!("Bearer {}", credentials.token),
+            );
+            for _ in 0..8 {
+                let (agent, url, token) = (agent.clone(), url.clone(), token.clone());
+                let post = move || {
+                    agent
+                        .post(&url)
+                        .header("Authorization", &token)
+                        .send(r#"{"fps": 9}"#)?
+                        .body_mut()
+                        .read_to_vec()
+                };
+                floods.spawn_blocking(move || while post().is_ok() {});
+            }
+            continue;
+        }
+        floods.spawn(async move {
+            loop {
+                match dialler.join(over, &credentials.token).await {
+                    Ok(mut client) => _ = abuse(&mut client, &how).await,
+                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+            }
+        });
+    }
+    Handle::current().block_on(floods.join_all());
+    Ok(())
+}

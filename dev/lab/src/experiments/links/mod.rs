@@ -1,0 +1,146 @@
+//! A weak game over real QUIC on bad links and recorded ones: whether it stays offloaded, how true its screen is, and how soon an input is confirmed.
+
+mod truth;
+
+use std::{collections::VecDeque, path::Path, time::Duration};
+
+use anyhow::{Context, Result};
+use fogline_sample::{
+    link,
+    stage::{Scene, Terms},
+};
+use fogline_sdk::{Body, Layers, ObjectId, Pin, Shape, Vec3};
+use fogline_testkit::stack::Stack;
+use serde_json::{Map, Value, json};
+
+use super::{CPU_SHARE, quantile, trial::Trial};
+
+const LINKS: [(&str, &str); 3] = [
+    ("clean", "delay=0"),
+    ("loss_15_delay_300", "delay=300ms,loss=15%"),
+    ("bursts", "delay=100ms,jitter=20ms,loss=5%,burst=4,reorder=2%"),
+];
+/// Each with what it is played with. Mahimahi's have no delay of their own. EVDO's is 18 minutes long, so it is also played for a stretch that has gaps of 2, 5 and 7 s,
+/// and for one whose gap of 11 s outlasts a connection.
+const TRACES: [(&str, &str, &str); 6] = [
+    ("att_lte", "ATT-LTE-driving-2016", "delay=50ms"),
+    ("verizon_lte", "Verizon-LTE-short", "delay=50ms"),
+    ("verizon_evdo", "Verizon-EVDO-driving", "delay=50ms"),
+    ("verizon_evdo_gaps", "Verizon-EVDO-driving", "delay=50ms,start=425s"),
+    ("verizon_evdo_outage", "Verizon-EVDO-driving", "delay=50ms,start=740s"),
+    ("starlink", "2024-12-12-20-10-51-starlink.csv", ""),
+];
+/// A link is down while its trace has a gap that is longer than any freeze may be.
+const OUTAGE: Duration = Duration::from_millis(500);
+const INPUT_PERIOD: Duration = Duration::from_millis(190);
+/// Each input goes to the next of these, so that none has two on their way.
+const PUCKS: usize = 16;
+/// One frame in this many is held against the worker. It is odd, since state comes in every other.
+const SAMPLING: usize = 5;
+
+/// Pushes bodies that meet nothing, and times each push until it is confirmed.
+#[derive(Debug, Default)]
+struct Inputs {
+    pucks: VecDeque<ObjectId>,
+    waiting: Vec<(ObjectId, Duration)>,
+    next_at: Duration,
+    delays_ms: Vec<f64>,
+}
+
+impl Inputs {
+    fn frame(&mut self, trial: &mut Trial, is_offloaded: bool) -> Result<()> {
+        let (group, wall, session) = (trial.game.stages[0].group, trial.game.wall, &mut trial.game.session);
+        if !is_offloaded {
+            self.waiting.clear();
+        }
+        let confirmed =
+            self.waiting.extract_if(.., |(puck, _)| session.is_confirmed(group, *puck).unwrap_or(false));
+        self.delays_ms.extend(confirmed.map(|(_, issued)| (wall - issued).as_secs_f64() * 1e3));
+        if let Some(physics) =
+            session.physics_mut(group).ok().filter(|_| is_offloaded && wall >= self.next_at)
+        {
+            let puck = Body::dynamic(Shape::sphere(0.2))
+                .at(Vec3::Y * -50.0)
+                .collides_with(Layers::NONE)
+                .linear_damping(50.0);
+            let puck = if self.pucks.len() < PUCKS {
+                physics.spawn(puck)?
+            } else {
+                self.pucks.pop_front().context("no puck")?
+            };
+            physics.impulse(puck, Vec3::X)?;
+            self.pucks.push_back(puck);
+            self.waiting.push((puck, wall));
+            self.next_at = wall + INPUT_PERIOD;
+        }
+        Ok(())
+    }
+}
+
+fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> {
+    let file = tempfile::NamedTempFile::new()?;
+    let stack = Stack::dev(
+        &std::env::current_exe()?,
+        &["--cpu-budget=2", &format!("--witness={}", file.path().display())],
+    )?;
+    let terms = Terms { pin, sheds: pin == Pin::Auto, ..Terms::default() };
+    let mut trial = Trial::start(stack.access(), link::parse(link)?, (scene, terms), CPU_SHARE)?;
+    let (mut inputs, mut frames, mut up) = (Inputs::default(), Vec::new(), [Duration::ZERO; 2]);
+    for frame in 0.. {
+        let before = trial.game.wall;
+        if before >= length {
+            break;
+        }
+        let (is_offloaded, _) = trial.frame()?;
+        inputs.frame(&mut trial, is_offloaded)?;
+        if is_offloaded && frame % SAMPLING == 0 {
+            frames.push(truth::Shown::by(&trial.game)?);
+        }
+        if trial.link.gap_at(trial.game.wall) <= OUTAGE {
+            let elapsed = trial.game.wall - before;
+            up = [up[0] + elapsed, up[1] + elapsed * u32::from(is_offloaded)];
+        }
+    }
+    let (mut figures, mut errors) = (trial.figures(), truth::errors(&frames, &std::fs::read(file.path())?));
+    figures["link_up_share"] = up[0].div_duration_f64(trial.game.wall).into();
+    figures["offloaded_share_of_time_up"] = up[1].div_duration_f64(up[0]).into();
+    figures["input_median_ms"] = quantile(&mut inputs.delays_ms, 0.5).into();
+    figures["error_p99_cm"] = quantile(&mut errors, 0.99).into();
+    let seconds = &trial.game.seconds;
+    figures["mean_objects"] =
+        (seconds.iter().map(|second| second.objects).sum::<usize>() / seconds.len().max(1)).into();
+    figures["errors_measured"] = errors.len().into();
+    Ok(figures)
+}
+
+/// A trace is played for four times `length`, pinned to a worker and then left to choose.
+pub(super) fn run(scene: &Scene, length: Duration, data: Result<&Path>, only: &[String]) -> Result<Value> {
+    let mut plan: Vec<_> =
+        LINKS.map(|(name, link)| (name.to_owned(), None, link, Pin::Remote, length)).into();
+    for (name, file, link) in TRACES {
+        plan.push((name.into(), Some(file), link, Pin::Remote, 4 * length));
+        plan.push((format!("{name}_auto"), Some(file), link, Pin::Auto, 4 * length));
+    }
+    super::choose(&mut plan, only, |run| run.0.clone())?;
+    let folder =
+        if plan.iter().any(|run| run.1.is_some()) { data?.join("network") } else { Default::default() };
+    let mut runs = Map::new();
+    for (name, file, link, pin, length) in plan {
+        tracing::info!("{name}");
+        let link = file.map_or(link.into(), |file| format!("{link},trace={}", folder.join(file).display()));
+        runs.insert(name.clone(), play(scene, &link, pin, length).context(name)?);
+    }
+    let figure = |run: &str, name: &str| runs.get(run).map(|run| run[name].clone());
+    let mut figures = json!({ "clean_error_p99_cm": figure("clean", "error_p99_cm") });
+    for name in [
+        "offloaded_after_s",
+        "offloaded_share_of_frames",
+        "longest_freeze_ms",
+        "input_median_ms",
+        "error_p99_cm",
+    ] {
+        figures[name] = figure(LINKS[1].0, name).into();
+    }
+    figures["runs"] = runs.into();
+    Ok(figures)
+}

@@ -1,0 +1,258 @@
+//! The list of experiments, their flags, and what they share.
+
+mod arrivals;
+mod assignment;
+pub mod autoscale;
+mod bandwidth;
+mod crowd;
+mod decisions;
+mod detour;
+mod device;
+mod errands;
+mod failover;
+mod faults;
+mod handover;
+mod isolation;
+mod links;
+mod modes;
+mod offload;
+mod partition;
+mod paths;
+mod peers;
+mod pile;
+mod placement;
+mod probe;
+mod render;
+mod rival;
+mod sandbox;
+mod script;
+mod seam;
+mod sessions;
+mod shedding;
+mod thesis;
+mod trial;
+mod walls;
+mod worker;
+mod world;
+mod zones;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use fogline_sample::{
+    game::Game,
+    smoothness::{PATIENCE, Smoothness},
+    stage::SceneName,
+};
+use fogline_sdk::Placement;
+use serde_json::Value;
+
+/// The weak device of the experiments.
+const CPU_SHARE: f32 = 0.15;
+const BOXES: u32 = 1_000;
+const AGENTS: u32 = 5_000;
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Name {
+    /// Whether the pile is real work, on three levels, in the game and on a worker
+    Pile,
+    /// A weak device's frame rate, alone and with help
+    Offload,
+    /// How far objects stray from their authority's motion in a hand-over, in virtual time
+    Seam,
+    /// What the player sees when each process is killed or drained
+    Failover,
+    /// Whether every path on the benchmark maps is sound and short, and how paths compare with Detour's
+    Paths,
+    /// Whether crowds get to their goals in time, and keep out of walls and one another, in virtual time
+    Arrivals,
+    /// A crowd's step beside DetourCrowd's, and with ten times the agents
+    Crowd,
+    /// The memory of one crowd, which `crowd` measures in a fresh process
+    #[value(hide = true)]
+    CrowdMemory,
+    /// A weak device's frame rate as its scene fills, alone and in each mode
+    Modes,
+    /// Both strategies beside the best possible assignment, on round trips between real cities
+    Placement,
+    /// How many decisions one core makes among 1,000 sites
+    Decisions,
+    /// A weak device with no platform, which sheds load as its scene fills
+    Shedding,
+    /// A weak device whose peers are killed, frozen and lie, until a worker appears
+    Peers,
+    /// The operator's scaling beside the Horizontal Pod Autoscaler's, on real games' player counts
+    Autoscale,
+    /// What one gateway takes to hold 20,000 QUIC sessions, and 19,600 WebSockets
+    Sessions,
+    /// Whether 20 games lose anything while every process is killed, frozen and restarted at random
+    Faults,
+    /// What a game that floods the gateway, or stops reading, does to another's delay
+    Isolation,
+    /// A weak game over QUIC on bad links and recorded ones: its freezes, its errors and its inputs' delay
+    Links,
+    /// How many round trips a hand-over takes
+    HandOver,
+    /// What a scene costs the game's process, in the game and offloaded
+    Device,
+    /// The stream's traffic beside that of compressed snapshots, in virtual time
+    Bandwidth,
+    /// A worker's whole tick beside Rapier's step and Bullet's, and what a second core gives
+    Worker,
+    /// The eight experiments of Hull's thesis, with a report in HTML
+    Thesis,
+    /// How soon 400 bots have their inputs confirmed, in one region that is mirrored on two workers
+    World,
+    /// How soon play resumes when a world's worker is killed, and whether any acknowledged command is lost
+    WorldFailover,
+    /// A world's seam through splits and merges, and a player's traffic with ten times the players, in virtual time
+    Zones,
+    /// Each placement of four components beside the automatic one, on three links
+    Partition,
+    /// What modules that loop, hoard and trap on a worker do to another game's group there
+    Sandbox,
+    /// What caching saves of a thin client's traffic, and what a render proxy saves of its CPU, in virtual time
+    Render,
+    /// The game that floods, which `isolation` runs in a process of its own
+    #[value(hide = true)]
+    Flooder,
+    /// The peer that lies, which `peers` runs in a process of its own
+    #[value(hide = true)]
+    RoguePeer,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    name: Name,
+    /// Print one line of JSON, not a table
+    #[arg(long, env = "FOGLINE_JSON")]
+    json: bool,
+    /// The scene of `offload`, `seam`, `failover`, `modes`, `peers`, `links`, `device` and `shedding` [default: crowd for `modes`, all for `shedding`, otherwise pile]
+    #[arg(long, env = "FOGLINE_SCENE")]
+    scene: Option<SceneName>,
+    /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games, players or animals
+    #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    objects: Option<u32>,
+    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults`; 1 for `partition`]
+    #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: Option<u32>,
+    /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, and the first of the five draws of `placement`
+    #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
+    seed: u64,
+    /// Only these runs of `links`, scenes of `hand-over`, rates of `partition`, or experiments of `thesis`
+    #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Where `thesis` writes its report
+    #[arg(long, env = "FOGLINE_OUTPUT", default_value = "thesis.html", value_name = "FILE")]
+    output: PathBuf,
+    /// The folder that holds levels/, maps/, models/, network/ and demand/, for `pile`, `paths`, `arrivals`, `crowd`, `placement`, `autoscale`, `links`, `partition` and `render`
+    #[arg(long = "test-data", env = "FOGLINE_TEST_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let seconds = settings.seconds.unwrap_or(match settings.name {
+        Name::Faults => 600,
+        Name::Partition => 1,
+        _ => 30,
+    });
+    let (length, seed) = (Duration::from_secs(seconds.into()), settings.seed);
+    let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
+    let scene = |usual: SceneName| {
+        let name = settings.scene.unwrap_or(usual);
+        ensure!(
+            name != SceneName::Particles,
+            "particles are never offloaded: `fogline-lab shedding` measures them"
+        );
+        name.plain(objects(if name == SceneName::Pile { BOXES } else { AGENTS }))
+    };
+    let data = || {
+        settings
+            .data
+            .as_deref()
+            .context("give the folder of outside data as --test-data or FOGLINE_TEST_DATA")
+    };
+    let figures = match settings.name {
+        Name::Pile => pile::run(objects(BOXES), length, data()?),
+        Name::Offload => offload::run(&scene(SceneName::Pile)?, length),
+        Name::Seam => seam::run(&scene(SceneName::Pile)?),
+        Name::Failover => failover::run(&scene(SceneName::Pile)?),
+        Name::Paths => paths::run(data()?),
+        Name::Arrivals => arrivals::run(objects(2_000), data()?, seed),
+        Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),
+        Name::CrowdMemory => crowd::memory(objects(AGENTS), seed),
+        Name::Modes => modes::run(&scene(SceneName::Crowd)?, length),
+        Name::Placement => placement::run(data()?, seed),
+        Name::Decisions => decisions::run(),
+        Name::Shedding => shedding::run(settings.scene),
+        Name::Peers => peers::run(&scene(SceneName::Pile)?),
+        Name::Autoscale => autoscale::run(data()?),
+        Name::Sessions => sessions::run(settings.objects, length),
+        Name::Faults => faults::run(objects(20), length, seed),
+        Name::Isolation => isolation::run(length),
+        Name::Links => links::run(&scene(SceneName::Pile)?, length, data(), &settings.only),
+        Name::HandOver => handover::run(
+            vec![
+                ("pile", SceneName::Pile.plain(objects(BOXES))?, 4),
+                ("crowd", SceneName::Crowd.plain(objects(BOXES))?, 6),
+                ("big_crowd", SceneName::Crowd.plain(objects(BOXES) * (AGENTS / BOXES) as usize)?, 6),
+            ],
+            &settings.only,
+        ),
+        Name::Device => device::run(&scene(SceneName::Pile)?, length),
+        Name::Bandwidth => bandwidth::run(objects(2 * BOXES), length),
+        Name::Worker => worker::run(objects(BOXES), length),
+        Name::Thesis => thesis::run(objects(BOXES), length, &settings.only, &settings.output),
+        Name::World => world::run(objects(400), length),
+        Name::WorldFailover => world::failover::run(objects(1_000)),
+        Name::Zones => zones::run(objects(100), seed),
+        Name::Partition => partition::run(objects(32) as u32, length, data()?, &settings.only, seed),
+        Name::Sandbox => sandbox::run(),
+        Name::Render => render::run(objects(BOXES), length, data()?, seed),
+        Name::Flooder => return isolation::flooder::run(),
+        Name::RoguePeer => {
+            return tokio::runtime::Handle::current().block_on(fogline_testkit::rogue::run(data()?));
+        }
+    }?;
+    if settings.json {
+        println!("{figures}");
+    } else {
+        print_table("", &figures);
+    }
+    Ok(())
+}
+
+/// Keeps the runs that `--only` names, if it names any.
+fn choose<T>(runs: &mut Vec<T>, only: &[String], name: impl Fn(&T) -> String) -> Result<()> {
+    let names: Vec<_> = runs.iter().map(&name).collect();
+    ensure!(only.iter().all(|wanted| names.contains(wanted)), "--only takes {}", names.join(", "));
+    runs.retain(|run| only.is_empty() || only.contains(&name(run)));
+    Ok(())
+}
+
+fn print_table(path: &str, value: &Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, value)| print_table(&format!("{path}.{name}"), value))
+        }
+        Value::Number(number) if number.is_f64() => {
+            println!("{:<63} {:.3}", &path[1..], number.as_f64().unwrap_or_default())
+        }
+        value => println!("{:<63} {value}", &path[1..]),
+    }
+}
+
+/// The greatest value of a figure over some runs, or with `f64::min` the least.
+fn worst(runs: &serde_json::Map<String, Value>, figure: &str, pick: fn(f64, f64) -> f64) -> Option<f64> {
+    runs.values().filter_map(|run| run[figure].as_f64()).reduce(pick)
+}
+
+/// The value that this share of `values` is at or under.
+fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(((values.len() as f64 * share).ceil() as usize).checked_sub(1)?).copied()
+}
+
+fn is_remote(game: &Game) -> bool {
+    game.status().is_ok_and(|status| status.placement != Placement::Local)
+}

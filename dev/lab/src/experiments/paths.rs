@@ -1,0 +1,106 @@
+//! Whether paths are sound and short: against the published optimum on each grid map, and against Detour.
+
+use std::{path::Path, time::Instant};
+
+use anyhow::{Context, Result};
+use fogline_sdk::{BakeSettings, PathOptions, Vec3};
+use fogline_tools::{
+    files::{read_level, read_navmesh},
+    path::{length, scenario},
+};
+use serde_json::{Map, Value, json};
+
+use super::{detour, walls::Walls, worst};
+
+const MAPS: [&str; 6] = ["arena", "den312d", "brc202d", "BigGameHunters", "battleground", "AR0011SR"];
+/// Its published lengths are not those of its published map.
+const INEXACT: &str = "battleground";
+
+fn grid(level: &Path, is_exact: bool) -> Result<Value> {
+    let (mesh, walls) = (read_navmesh(level, &BakeSettings::default())?, Walls::read(level)?);
+    let (problems, began) = (scenario::read(&level.with_extension("map.scen"))?, Instant::now());
+    let answers: Vec<_> =
+        problems.iter().map(|problem| mesh.path(problem.from, problem.to, PathOptions::default())).collect();
+    let mean_us = began.elapsed().as_secs_f64() * 1e6 / problems.len() as f64;
+    let (mut wrong, mut blocked, mut ratios) = (0, 0, Vec::new());
+    for (problem, answer) in problems.iter().zip(answers) {
+        let is_open = walls.stands(problem.from, 0.0) && walls.stands(problem.to, 0.0);
+        match answer {
+            Ok(path)
+                if is_open
+                    && path[0] == problem.from
+                    && path.last() == Some(&problem.to)
+                    && walls.passes(&path, 0.0) =>
+            {
+                ratios.extend(
+                    problem
+                        .optimum
+                        .filter(|optimum| is_exact && *optimum > 0.0)
+                        .map(|optimum| length(&path) / optimum),
+                );
+            }
+            Err(_) if !is_open => blocked += 1,
+            _ => wrong += 1,
+        }
+    }
+    Ok(json!({
+        "problems": problems.len(),
+        "wrong": wrong,
+        "blocked_ends": blocked,
+        "longest_over_optimum": ratios.iter().copied().reduce(f32::max),
+        "mean_over_optimum": is_exact.then(|| ratios.iter().sum::<f32>() / ratios.len() as f32),
+        "mean_us": mean_us,
+    }))
+}
+
+fn against_detour(levels: &Path, radius: f32) -> Result<Value> {
+    let level = levels.join("nav_test.obj");
+    let (mesh, walls) = (read_navmesh(&level, &BakeSettings::default())?, Walls::read(&level)?);
+    let ends: Vec<_> = scenario::read(&levels.join("nav_mesh_test.txt"))?
+        .iter()
+        .map(|problem| [problem.from, problem.to])
+        .collect();
+    let mut detour =
+        detour::start("paths", &read_level(&level)?.triangles().collect::<Vec<_>>(), radius, &ends)?;
+    let (mut wrong, mut disagreements, mut ratios) = (0, 0, Vec::new());
+    for [from, to] in &ends {
+        let [is_found, theirs] =
+            detour.next_line()?.try_into().ok().context("Detour's answer is malformed")?;
+        let ours = mesh.path(*from, *to, PathOptions::default().radius(radius));
+        disagreements += usize::from(ours.is_ok() != (is_found == 1.0));
+        if let Ok(path) = ours {
+            wrong += usize::from(!walls.passes(&path, radius));
+            let in_plan: Vec<Vec3> = path.iter().map(|point| point.with_y(0.0)).collect();
+            ratios.extend((is_found == 1.0).then(|| length(&in_plan) / theirs));
+        }
+    }
+    Ok(json!({
+        "problems": ends.len(),
+        "found_by_both": ratios.len(),
+        "wrong": wrong,
+        "disagreements": disagreements,
+        "longest_over_detour": ratios.iter().copied().reduce(f32::max),
+        "mean_over_detour": ratios.iter().sum::<f32>() / ratios.len() as f32,
+    }))
+}
+
+pub(super) fn run(data: &Path) -> Result<Value> {
+    let mut runs = Map::new();
+    for name in MAPS {
+        tracing::info!("{name}");
+        runs.insert(name.into(), grid(&data.join("maps").join(name).with_extension("map"), name != INEXACT)?);
+    }
+    for (name, radius) in [("nav_test", 0.0), ("nav_test_radius_50cm", 0.5)] {
+        tracing::info!("{name}");
+        runs.insert(name.into(), against_detour(&data.join("levels"), radius)?);
+    }
+    let total = |figure: &str| runs.values().filter_map(|run| run[figure].as_u64()).sum::<u64>();
+    Ok(json!({
+        "problems": total("problems"),
+        "wrong": total("wrong"),
+        "disagreements": total("disagreements"),
+        "longest_over_optimum": worst(&runs, "longest_over_optimum", f64::max),
+        "longest_over_detour": worst(&runs, "longest_over_detour", f64::max),
+        "runs": runs,
+    }))
+}

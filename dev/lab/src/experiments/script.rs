@@ -1,0 +1,98 @@
+//! The sample game's scenes as commands to a bare owner, for experiments in virtual time.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use fogline_crowd::{Brief, Crowd};
+use fogline_offload::Owner;
+use fogline_physics::{Command, Scene, World};
+use fogline_sample::{pile::Pile, stage::AIM, town::Town};
+use fogline_sdk::{Blueprint, Body, Goal, Marker, ObjectId};
+use fogline_simulation::Simulation;
+
+pub(super) const TICK_HZ: u32 = 60;
+pub(super) const FRAME: Duration = Duration::from_nanos(16_666_667);
+
+/// The simulated time that a command given now is aimed at.
+pub(super) fn aim<S: Simulation>(owner: &Owner<S>) -> Duration {
+    Duration::from_secs_f64(owner.viewer().time() / f64::from(TICK_HZ)) + owner.status().lag + AIM
+}
+
+pub(super) fn spawn<S: Simulation<Description = Scene>>(
+    owner: &mut Owner<S>,
+    body: Body,
+) -> Result<ObjectId> {
+    let id = owner.next_id();
+    Ok(owner.issue(Command::Spawn { id, body: Blueprint::new(body)?.into() }).map(|()| id)?)
+}
+
+type Described<C> = <<C as Script>::Simulation as Simulation>::Description;
+
+pub(super) trait Script {
+    type Simulation: Simulation;
+
+    /// Spawns everything. Returns the ball or the player, and the boxes or the agents.
+    fn begin<S: Simulation<Description = Described<Self>>>(
+        &self,
+        owner: &mut Owner<S>,
+    ) -> Result<(ObjectId, Vec<ObjectId>)>;
+    /// Gives a frame's commands, which steer `lead`.
+    fn play<S: Simulation<Description = Described<Self>>>(
+        &self,
+        owner: &mut Owner<S>,
+        lead: ObjectId,
+    ) -> Result<()>;
+}
+
+impl Script for Pile {
+    type Simulation = World;
+
+    fn begin<S: Simulation<Description = Scene>>(
+        &self,
+        owner: &mut Owner<S>,
+    ) -> Result<(ObjectId, Vec<ObjectId>)> {
+        let mut spawn = |body| spawn(owner, body);
+        let ball = spawn(self.ball())?;
+        self.fixtures().into_iter().try_for_each(|body| spawn(body).map(drop))?;
+        Ok((ball, (0..self.boxes).map(|index| spawn(self.nth_box(index))).collect::<Result<_, _>>()?))
+    }
+
+    fn play<S: Simulation<Description = Scene>>(&self, owner: &mut Owner<S>, id: ObjectId) -> Result<()> {
+        Ok(owner.issue(Command::MoveKinematic { id, pose: self.ball_at(aim(owner)), within: AIM })?)
+    }
+}
+
+impl Script for Town {
+    type Simulation = Crowd;
+
+    fn begin<S: Simulation<Description = Brief>>(
+        &self,
+        owner: &mut Owner<S>,
+    ) -> Result<(ObjectId, Vec<ObjectId>)> {
+        owner.issue(fogline_crowd::Command::SetMesh(self.mesh.clone()))?;
+        let (player, mut agents) = (owner.next_id(), Vec::new());
+        owner
+            .issue(fogline_crowd::Command::Add(player, Marker::at(self.player_at(Duration::ZERO)).into()))?;
+        for index in 0..self.starts.len() {
+            let id = owner.next_id();
+            owner.issue(fogline_crowd::Command::Add(id, self.nth_agent(index).into()))?;
+            owner.issue(fogline_crowd::Command::SetGoal(id, self.nth_goal(index, 0, player)))?;
+            agents.push(id);
+        }
+        Ok((player, agents))
+    }
+
+    fn play<S: Simulation<Description = Brief>>(&self, owner: &mut Owner<S>, player: ObjectId) -> Result<()> {
+        while let Some(event) = owner.next_event() {
+            if let fogline_crowd::Event::Advanced(id, _) = event
+                && let Some((member, Goal::GoTo(_), progress)) = owner.intended().member(id)
+            {
+                owner.issue(fogline_crowd::Command::SetGoal(
+                    id,
+                    self.nth_goal(member.tag as usize, progress.goal, player),
+                ))?;
+            }
+        }
+        Ok(owner.issue(fogline_crowd::Command::Move(vec![(player, self.player_at(aim(owner)))], AIM))?)
+    }
+}

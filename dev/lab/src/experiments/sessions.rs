@@ -1,0 +1,191 @@
+//! One gateway process under many sessions, each of which reports once a second.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use fogline_platform::{CancellationToken, ops};
+use fogline_protocol::control::{Ask, Device, Group, Link, Report, to_game, to_gateway::Body};
+use fogline_testkit::{
+    client::{Backend, Dialler, Over},
+    servers::wait_for,
+    stack::{KEY, Stack},
+};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+use tokio::{
+    runtime::Handle,
+    task::JoinSet,
+    time::{Instant, MissedTickBehavior},
+};
+
+use super::{quantile, worst};
+use crate::process;
+
+/// Over all sessions.
+const ASKS_PER_SECOND: f64 = 100.0;
+const ARRIVALS_PER_SECOND: u32 = 150;
+const SESSIONS_PER_SOCKET: usize = 500;
+const SETTLING: Duration = Duration::from_secs(3);
+const PROCESSES: [&str; 5] = ["gateway", "nats", "ingest", "redis", "decision"];
+
+#[derive(Debug, Default)]
+struct Tally {
+    reports: AtomicU64,
+    /// Those that the engine did not answer in time.
+    undecided: AtomicU64,
+    decision_ms: Mutex<Vec<f64>>,
+    stop: CancellationToken,
+}
+
+/// That of a game which is doing well.
+fn report() -> Report {
+    let group = |(name, kind): (&str, &str)| Group {
+        name: name.into(),
+        kind: kind.into(),
+        objects: 100,
+        awake: 50,
+        tick_hz: 60,
+        cores: 0.02,
+        ..Group::default()
+    };
+    Report {
+        fps: 60.0,
+        target_fps: 60.0,
+        rtt_ms: 20.0,
+        groups: [("debris", "physics"), ("crowd", "ai"), ("sparks", "graphics")].map(group).into(),
+        links: vec![Link { site: "hub".into(), rtt_ms: 20.0, jitter_ms: 1.0, loss_percent: 0.1 }],
+        device: Some(Device { cpu_percent: Some(40.0), memory_percent: Some(50.0), ..Device::default() }),
+        worst_frame_ms: Some(18.0),
+        busy_ms: Some(9.0),
+        cpu_ms: Some(8.0),
+        ..Report::default()
+    }
+}
+
+struct Player {
+    dialler: Arc<Dialler>,
+    token: String,
+    /// In each second.
+    ask_chance: f64,
+    tally: Arc<Tally>,
+}
+
+impl Player {
+    async fn play(self, over: Over) -> Result<()> {
+        let mut client = self.dialler.join(over, &self.token).await?;
+        let second = Duration::from_secs(1);
+        let mut seconds = tokio::time::interval_at(Instant::now() + second.mul_f64(fastrand::f64()), second);
+        seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        while !self.tally.stop.is_cancelled() {
+            seconds.tick().await;
+            client.say(Body::Report(report())).await?;
+            self.tally.reports.fetch_add(1, Relaxed);
+            if fastrand::f64() < self.ask_chance {
+                let (began, report) = (Instant::now(), Report { fps: 30.0, ..report() });
+                let ask = Ask {
+                    fps: report.fps,
+                    group: report.groups.first().cloned(),
+                    report: Some(report),
+                    ..Ask::default()
+                };
+                let answer = client.ask(Body::Ask(ask)).await?;
+                let is_decided = matches!(answer, to_game::Body::Decision(decision) if !decision.reason.contains("cannot be reached"));
+                self.tally.undecided.fetch_add((!is_decided).into(), Relaxed);
+                self.tally.decision_ms.lock().push(began.elapsed().as_secs_f64() * 1e3);
+            }
+        }
+        client.0.writer.finish().await;
+        Ok(())
+    }
+}
+
+fn hold(count: usize, over: Over, length: Duration) -> Result<Value> {
+    let one_game = vec!["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100".into()];
+    let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
+    let (backend, runtime, tally) =
+        (Backend::new(&stack.url(), KEY), Handle::current(), Arc::<Tally>::default());
+    let sessions = (0..count).map(|_| backend.session()).collect::<Result<Vec<_>>>()?;
+    let (mut players, mut due) = (JoinSet::new(), Instant::now());
+    for sharers in sessions.chunks(SESSIONS_PER_SOCKET) {
+        let dialler = Arc::new(Dialler::new(&sharers[0])?);
+        for credentials in sharers {
+            let (dialler, token, tally) = (dialler.clone(), credentials.token.clone(), tally.clone());
+            let player =
+                Player { dialler, token, ask_chance: (ASKS_PER_SECOND / count as f64).min(0.2), tally };
+            players.spawn(player.play(over));
+            due += Duration::from_secs(1) / ARRIVALS_PER_SECOND;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        }
+    }
+    tracing::info!("{count} sessions have arrived over {over:?}");
+    std::thread::sleep(SETTLING);
+
+    let pids = PROCESSES.map(|name| (name, stack.server(name).pid()));
+    let pids: Vec<_> = pids.into_iter().chain([("generator", std::process::id())]).collect();
+    let cpu = || pids.iter().map(|(_, pid)| process::cpu_seconds(*pid)).collect::<Result<Vec<_>>>();
+    let (before, sent_before, began) = (cpu()?, tally.reports.load(Relaxed), Instant::now());
+    tally.decision_ms.lock().clear();
+    std::thread::sleep(length);
+    let (after, sent, seconds) =
+        (cpu()?, tally.reports.load(Relaxed) - sent_before, began.elapsed().as_secs_f64());
+    let mut decision_ms = std::mem::take(&mut *tally.decision_ms.lock());
+    let held =
+        stack.metric("gateway", "fogline_gateway_connections").context("the gateway does not answer")?;
+    let memory_mb = process::peak_mb(pids[0].1)?;
+
+    tally.stop.cancel();
+    let failures: Vec<_> = runtime.block_on(players.join_all()).into_iter().filter_map(Result::err).collect();
+    failures
+        .first()
+        .inspect(|error| tracing::warn!("{} sessions failed, the first since {error:#}", failures.len()));
+    let counted = |name| stack.metric("ingest", name).unwrap_or_default();
+    let ingested =
+        || counted("fogline_reports_total{outcome=\"accepted\"}") - counted("fogline_unstored_reports_total");
+    let mut last = f64::NAN;
+    wait_for("ingest to finish", || {
+        std::thread::sleep(Duration::from_millis(700));
+        (std::mem::replace(&mut last, ingested()) == last).then_some(())
+    })?;
+    let cores = pids
+        .iter()
+        .zip(before.iter().zip(after))
+        .map(|((name, _), (before, after))| (name.to_string(), ((after - before) / seconds).into()));
+    Ok(json!({
+        "sessions": held,
+        "failed_sessions": failures.len(),
+        "reports_per_second": sent as f64 / seconds,
+        "ingested_share": last / tally.reports.load(Relaxed) as f64,
+        "gateway_memory_mb": memory_mb,
+        "cores": cores.collect::<Map<_, _>>(),
+        "decisions": decision_ms.len(),
+        "undecided": tally.undecided.load(Relaxed),
+        "decision_median_ms": quantile(&mut decision_ms, 0.5),
+        "decision_p99_ms": quantile(&mut decision_ms, 0.99),
+    }))
+}
+
+pub(super) fn run(count: Option<u32>, length: Duration) -> Result<Value> {
+    let [quic, sockets] = [20_000, 19_600].map(|usual| count.unwrap_or(usual) as usize);
+    let files = ops::raise_open_files().unwrap_or(u64::MAX);
+    ensure!(
+        files > sockets as u64 + 300,
+        "a process may open only {files} files here: raise `ulimit -Hn`, or give fewer --objects"
+    );
+    let mut runs = Map::new();
+    runs.insert("quic".into(), hold(quic, Over::Quic, length)?);
+    runs.insert("websocket".into(), hold(sockets, Over::WebSocket, length)?);
+    let figures = [
+        ("ingested_share", f64::min as fn(_, _) -> _),
+        ("gateway_memory_mb", f64::max),
+        ("decision_p99_ms", f64::max),
+    ];
+    let worsts = figures.map(|(figure, pick)| (figure.to_owned(), worst(&runs, figure, pick).into()));
+    runs.extend(worsts);
+    Ok(runs.into())
+}

@@ -1,0 +1,124 @@
+//! How many groups a worker's leases carry on so many cores, when their owners want steps faster than they can be taken.
+//!
+//! The owners are in this process too, since a small machine has no core to spare for them, and the time that they take is left out.
+
+use std::{
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+        mpsc::{self, Sender},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use cpu_time::ThreadTime;
+use fogline_hosting::{Leases, Post};
+use fogline_lease::{Frame, Port, Route, Step};
+use fogline_offload::{Host, Owner};
+use fogline_physics::World;
+use fogline_protocol::control::Group;
+use fogline_sample::pile::Pile;
+
+use crate::{
+    experiments::{
+        PATIENCE,
+        script::{Script, TICK_HZ},
+    },
+    process,
+};
+
+/// Simulated seconds that each owner asks for in a second.
+const RATE: f32 = 4.0;
+const OWNERS_FRAME: Duration = Duration::from_millis(40);
+
+#[derive(Debug)]
+struct Direct {
+    owner: usize,
+    packets: Sender<(usize, Instant, Bytes)>,
+    steps: Arc<AtomicU32>,
+}
+
+impl Post for Direct {
+    type From = ();
+
+    fn port(&mut self, (): ()) -> Option<Port> {
+        Some(Port::Owner)
+    }
+
+    fn send(&self, _: Port, packet: Bytes) {
+        _ = self.packets.send((self.owner, Instant::now(), packet));
+    }
+
+    fn stepped(&self, _: Step<'_>) {
+        self.steps.fetch_add(1, Relaxed);
+    }
+}
+
+/// Keeps the main thread, and those that it starts, to these cores.
+fn confine(cores: &[u32]) -> Result<()> {
+    let list = cores.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let status = Command::new("taskset")
+        .args(["-pc", &list, &std::process::id().to_string()])
+        .stdout(Stdio::null())
+        .status();
+    ensure!(
+        status.context("this experiment needs taskset, from util-linux")?.success(),
+        "cannot keep to the cores {list}"
+    );
+    Ok(())
+}
+
+/// Simulated seconds a second, over all `groups`, until they have taken `steps` each.
+pub(super) fn carried(pile: &Pile, groups: usize, steps: u32, cores: usize) -> Result<f64> {
+    let allowed = process::cores(std::process::id())?;
+    confine(allowed.get(..cores).with_context(|| format!("this experiment needs {cores} cores"))?)?;
+    let carried = saturate(pile, groups, steps, cores as f32);
+    confine(&allowed).and(carried)
+}
+
+fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f64> {
+    let ((sender, packets), taken) = (mpsc::channel(), Arc::new(AtomicU32::new(0)));
+    let (mut leases, mut owners) =
+        (Leases::<Host<World>, usize, Direct>::new("lab", cpu_budget, 0, None), Vec::new());
+    // Each claims only its share, so that the worker takes on more than it should.
+    let (cores, awake) = (0.7 * cpu_budget / groups as f32, 100_000);
+    let group = Group { kind: "physics".into(), tick_hz: TICK_HZ, cores, awake, ..Group::default() };
+    for at in 0..groups {
+        let mut owner = Owner::<World>::new(TICK_HZ);
+        let ((ball, _), epoch) = (pile.begin(&mut owner)?, owner.propose());
+        owner.set_rate(0.0);
+        owner.hand_over(Instant::now(), epoch, None).map_err(|_| anyhow!("a hand-over is under way"))?;
+        let post = Direct { owner: at, packets: sender.clone(), steps: taken.clone() };
+        leases.admit(at, "lab".into(), epoch, &group, post).map_err(anyhow::Error::msg)?;
+        owners.push((owner, ball, epoch));
+    }
+    let (opened, mut framed, mut began) = (Instant::now(), Instant::now(), None);
+    while taken.load(Relaxed) < steps * groups as u32 {
+        std::thread::sleep(OWNERS_FRAME);
+        for (at, arrived, packet) in packets.try_iter() {
+            let (owner, _, epoch) = &mut owners[at];
+            owner.receive(arrived, Route::Worker(*epoch), packet);
+        }
+        let now = Instant::now();
+        let elapsed = now - std::mem::replace(&mut framed, now);
+        if owners.iter().all(|(owner, _, epoch)| owner.status().epoch == *epoch) {
+            began.get_or_insert((now, ThreadTime::now()));
+        } else {
+            ensure!(began.is_none() && now < opened + PATIENCE, "a group is not on the worker");
+        }
+        for (at, (owner, ball, _)) in owners.iter_mut().enumerate() {
+            if began.is_some() {
+                owner.set_rate(RATE);
+                pile.play(owner, *ball)?;
+            }
+            let frame = Frame { now, elapsed, spare: elapsed, slowdown: 1.0, stopwatch: &Duration::default };
+            owner.frame(frame, |_, packet| leases.deliver(&at, (), packet));
+        }
+    }
+    let (began, owners_cpu) = began.context("no group ran")?;
+    let seconds = (began.elapsed() - owners_cpu.elapsed().div_f32(cpu_budget)).as_secs_f64();
+    Ok(f64::from(taken.load(Relaxed)) / f64::from(TICK_HZ) / seconds)
+}

@@ -1,0 +1,152 @@
+//! A player with the SDK's own core, on a QUIC connection of its own, but with no thread or socket of its own.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use fogline_protocol::{
+    LeaseId,
+    control::{ToGateway, to_gateway::Body},
+    lease::{
+        Ticket,
+        ticket::{Purpose, Seat},
+    },
+    route, unroute,
+};
+use fogline_sample::game::MOVING_SPEED;
+use fogline_testkit::{
+    client::hello,
+    world::{Shelf, Stroller},
+};
+use fogline_world::{Event, Player, Status};
+use parking_lot::Mutex;
+use prost::Message;
+use quinn_proto::{Connection, Dir};
+use wtransport::proto::session::SessionRequest;
+
+use super::FRAME;
+
+const LEASE: LeaseId = LeaseId(1);
+/// The first request is the WebTransport session. This is what its datagrams start with, and what its stream does.
+const DATAGRAM_PREFIX: [u8; 1] = [0];
+const STREAM_PREFIX: [u8; 3] = [0x40, 0x41, 0];
+
+/// What all the bots have seen, since it was last taken.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    /// From the frame in which a bot turned to the one in which it had the world's state with that turn in it.
+    pub(super) responses_ms: Vec<f64>,
+    /// The others that a bot had in sight and moving, at each of its turns.
+    pub(super) in_sight: Vec<f64>,
+    pub(super) rtts_ms: Vec<f64>,
+    pub(super) bytes_received: u64,
+    pub(super) corrections: u64,
+    pub(super) stalls: u64,
+}
+
+pub(super) struct Recruit {
+    pub(super) token: String,
+    pub(super) world: String,
+    pub(super) stroller: Stroller,
+}
+
+pub(super) struct Bot {
+    pub(super) quic: Connection,
+    recruit: Recruit,
+    player: Player,
+    levels: Shelf,
+    /// When its last frame was, and when its next is due.
+    frames: (Instant, Instant),
+    /// The input of each turn that is not yet confirmed, and when it was made.
+    turns: Vec<(u64, Instant)>,
+    counted: Status,
+}
+
+impl Bot {
+    pub(super) fn new(quic: Connection, recruit: Recruit) -> Self {
+        let (player, now) = (Player::default(), Instant::now());
+        let frames = (now, now + FRAME.mul_f32(fastrand::f32()));
+        Self {
+            quic,
+            recruit,
+            counted: player.status(),
+            player,
+            levels: Shelf::default(),
+            frames,
+            turns: Vec::new(),
+        }
+    }
+
+    pub(super) fn wake(&mut self) -> Instant {
+        self.quic.poll_timeout().map_or(self.frames.1, |timeout| timeout.min(self.frames.1))
+    }
+
+    fn greet(&mut self) -> Result<()> {
+        let (mut request, mut control) = (Vec::new(), STREAM_PREFIX.to_vec());
+        let url = format!("https://{}{}", self.quic.remote_address(), fogline_transport::PATH);
+        SessionRequest::new(url)?.headers().generate_frame().write(&mut request)?;
+        let purpose = Some(Purpose::Seat(Seat { world: self.recruit.world.clone(), visit: 1 }));
+        let ticket = Ticket { lease: LEASE.0, purpose, ..Ticket::default() };
+        for body in [Body::Hello(hello(&self.recruit.token)), Body::Attach(ticket)] {
+            let message = ToGateway { body: Some(body) }.encode_to_vec();
+            control.extend((message.len() as u32).to_be_bytes().into_iter().chain(message));
+        }
+        for bytes in [request, control] {
+            let stream = self.quic.streams().open(Dir::Bi).context("the gateway allows no stream")?;
+            ensure!(self.quic.send_stream(stream).write(&bytes)? == bytes.len(), "a greeting did not fit");
+        }
+        Ok(())
+    }
+
+    /// Takes what has come, and plays a frame if one is due.
+    pub(super) fn act(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
+        self.quic.handle_timeout(now);
+        while let Some(event) = self.quic.poll() {
+            match event {
+                quinn_proto::Event::Connected => self.greet()?,
+                quinn_proto::Event::ConnectionLost { reason } => {
+                    bail!("a bot has lost its connection: {reason}")
+                }
+                _ => {}
+            }
+        }
+        while let Some(datagram) = self.quic.datagrams().recv() {
+            let (_, packet) =
+                unroute(datagram.slice(DATAGRAM_PREFIX.len()..)).context("a bot has had a probe")?;
+            self.player.receive(now, packet, &self.levels)?;
+        }
+        if now >= self.frames.1 { self.frame(now, tally) } else { Ok(()) }
+    }
+
+    fn frame(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
+        let (elapsed, status, player) = (now - self.frames.0, self.player.status(), &mut self.player);
+        self.frames.0 = now;
+        while self.frames.1 <= now {
+            self.frames.1 += FRAME;
+        }
+        for (_, at) in self.turns.extract_if(.., |(input, _)| *input <= status.confirmed_input) {
+            tally.lock().responses_ms.push(now.duration_since(at).as_secs_f64() * 1e3);
+        }
+        if let Some(input) = self.recruit.stroller.steer(player, elapsed.as_secs_f32()) {
+            self.turns.push((input, now));
+            let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
+            let moving = others.filter(|(_, it)| it.linear_velocity.length() > MOVING_SPEED).count();
+            let (before, mut tally) = (std::mem::replace(&mut self.counted, status), tally.lock());
+            tally.in_sight.push(moving as f64);
+            tally.rtts_ms.push(self.quic.rtt().as_secs_f64() * 1e3);
+            tally.bytes_received += status.bytes_received - before.bytes_received;
+            tally.corrections += status.corrections - before.corrections;
+        }
+        let send = |packet: Bytes| {
+            _ = self
+                .quic
+                .datagrams()
+                .send([&DATAGRAM_PREFIX[..], &route(LEASE, &packet)].concat().into(), true);
+        };
+        player.frame(now, elapsed, &self.levels, send)?;
+        while let Some(event) = player.next_event() {
+            tally.lock().stalls += u64::from(event == Event::Stalled);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! Every bot on one thread and one socket, behind a delay. They share the machine with the site, so they are to cost little.
+
+use std::{
+    collections::VecDeque,
+    net::{SocketAddr, UdpSocket},
+    sync::{
+        Arc,
+        mpsc::{Receiver, TryRecvError},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use bytes::BytesMut;
+use fogline_sdk::Credentials;
+use fogline_testkit::client::{SOCKET_BUFFER_BYTES, pinned};
+use parking_lot::Mutex;
+use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, crypto::rustls::QuicClientConfig};
+
+use super::bot::{Bot, Recruit, Tally};
+
+/// The socket is read this often, which costs far less than waking for each packet.
+const STRIDE: Duration = Duration::from_millis(1);
+
+pub(super) struct Swarm {
+    socket: UdpSocket,
+    gateway: SocketAddr,
+    /// Each way. A packet waits half a stride more, on average, on its way in.
+    delay: Duration,
+    endpoint: Endpoint,
+    config: ClientConfig,
+    /// By their connections' handles, and when each next has something to do.
+    bots: Vec<Bot>,
+    wakes: Vec<Instant>,
+    /// With when each is due.
+    outgoing: VecDeque<(Instant, Vec<u8>)>,
+    incoming: VecDeque<(Instant, BytesMut)>,
+    /// When the socket was last read.
+    read: Instant,
+    tally: Arc<Mutex<Tally>>,
+}
+
+impl Swarm {
+    pub(super) fn new(
+        credentials: &Credentials,
+        round_trip: Duration,
+        tally: Arc<Mutex<Tally>>,
+    ) -> Result<Self> {
+        let ((tls, gateway), socket) = (pinned(credentials)?, UdpSocket::bind("127.0.0.1:0")?);
+        socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
+        socket.connect(gateway)?;
+        socket.set_nonblocking(true)?;
+        let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
+        config.transport_config(fogline_transport::transport().into());
+        let (endpoint, (bots, wakes, outgoing, incoming)) =
+            (Endpoint::new(Arc::default(), None, false, None), Default::default());
+        Ok(Self {
+            socket,
+            gateway,
+            delay: round_trip / 2,
+            endpoint,
+            config,
+            bots,
+            wakes,
+            outgoing,
+            incoming,
+            read: Instant::now(),
+            tally,
+        })
+    }
+
+    /// Until nobody can send it more recruits, or a bot drops out.
+    pub(super) fn run(mut self, recruits: &Receiver<Recruit>) -> Result<()> {
+        loop {
+            match recruits.try_recv() {
+                Ok(recruit) => {
+                    let (_, quic) = self.endpoint.connect(
+                        Instant::now(),
+                        self.config.clone(),
+                        self.gateway,
+                        "localhost",
+                    )?;
+                    self.bots.push(Bot::new(quic, recruit));
+                    self.wakes.push(Instant::now());
+                }
+                Err(TryRecvError::Disconnected) => return Ok(()),
+                Err(TryRecvError::Empty) => {}
+            }
+            self.exchange();
+            while let Some((_, packet)) = self.incoming.pop_front_if(|(due, _)| *due <= Instant::now()) {
+                let (now, answer) = (Instant::now(), &mut Vec::new());
+                if let Some(DatagramEvent::ConnectionEvent(handle, event)) =
+                    self.endpoint.handle(now, self.gateway, None, None, packet, answer)
+                {
+                    self.bots[handle.0].quic.handle_event(event);
+                    self.serve(handle.0)?;
+                }
+            }
+            let now = Instant::now();
+            for index in 0..self.bots.len() {
+                if self.wakes[index] <= now {
+                    self.serve(index)?;
+                }
+            }
+            std::thread::sleep(STRIDE);
+        }
+    }
+
+    fn serve(&mut self, index: usize) -> Result<()> {
+        let (bot, now) = (&mut self.bots[index], Instant::now());
+        bot.act(now, &self.tally)?;
+        while let Some(event) = bot.quic.poll_endpoint_events() {
+            let answer = self.endpoint.handle_event(quinn_proto::ConnectionHandle(index), event);
+            answer.into_iter().for_each(|answer| bot.quic.handle_event(answer));
+        }
+        let mut packet = Vec::new();
+        while bot.quic.poll_transmit(now, 1, &mut packet).is_some() {
+            self.outgoing.push_back((now + self.delay, std::mem::take(&mut packet)));
+        }
+        self.wakes[index] = bot.wake();
+        self.exchange();
+        Ok(())
+    }
+
+    /// It goes on while the bots are busy, as a network would.
+    fn exchange(&mut self) {
+        while let Some((_, packet)) = self.outgoing.pop_front_if(|(due, _)| *due <= Instant::now()) {
+            _ = self.socket.send(&packet);
+        }
+        if self.read.elapsed() >= STRIDE {
+            let mut buffer = [0; 2_048];
+            while let Ok(length) = self.socket.recv(&mut buffer) {
+                self.incoming.push_back((Instant::now() + self.delay - STRIDE, buffer[..length].into()));
+            }
+            self.read = Instant::now();
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Experiments that measure what the docs claim. The binary `fogline-lab` runs them, and never ships.
+
+pub mod experiments;
+mod process;
+pub mod witness;

@@ -1,0 +1,53 @@
+//! The `fogline-lab` command.
+
+use std::{ffi::OsString, process::ExitCode, sync::Arc};
+
+use clap::Parser;
+use fogline_lab::{experiments, witness::Witness};
+use fogline_platform::Log;
+use fogline_worker::StepObserver;
+
+/// The same as in `fogline`, so that the services are measured as they ship.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Experiments start these commands of `fogline` by running this binary again, so they never measure a stale build.
+const FOGLINE_COMMANDS: [&str; 8] =
+    ["dev", "gateway", "ingest", "decision", "physics-worker", "ai-worker", "peer", "play"];
+
+/// Runs one of Fogline's experiments, and prints its figures.
+#[derive(Debug, Parser)]
+#[command(name = "fogline-lab", version)]
+struct Cli {
+    #[command(flatten)]
+    experiment: experiments::Settings,
+    #[command(flatten)]
+    log: Log,
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let is_service =
+        arguments.get(1).is_some_and(|command| FOGLINE_COMMANDS.iter().any(|known| command == known));
+    fogline::exit_code(if is_service { run_service(arguments) } else { run_experiment() })
+}
+
+/// A service takes one more flag than in `fogline`: `--witness=FILE` records each step of its workers.
+fn run_service(mut arguments: Vec<OsString>) -> anyhow::Result<()> {
+    let file = |argument: &OsString| Some(argument.to_str()?.strip_prefix("--witness=")?.to_owned());
+    let witness = arguments.iter().find_map(file).map(|path| Witness::open(&path)).transpose()?;
+    arguments.retain(|argument| file(argument).is_none());
+    fogline::run(arguments, witness.map(|witness| Arc::new(witness) as Arc<dyn StepObserver>))
+}
+
+fn run_experiment() -> anyhow::Result<()> {
+    let Cli { experiment, log } = Cli::parse();
+    log.start(None);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = {
+        let _entered = runtime.enter();
+        experiments::run(&experiment)
+    };
+    runtime.shutdown_background();
+    outcome
+}

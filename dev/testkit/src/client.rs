@@ -1,0 +1,209 @@
+//! A game that speaks the protocol itself, for loads and for misbehaviour that the SDK is not capable of.
+
+use std::{
+    net::{SocketAddr, UdpSocket},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use fogline_protocol::{
+    GroupKind, VERSIONS,
+    control::{Ask, Group, Hello, Open, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body},
+};
+use fogline_sdk::Credentials;
+use fogline_transport::{Pipes, websocket};
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use wtransport::{
+    ClientConfig, Endpoint,
+    endpoint::endpoint_side,
+    quinn::AckFrequencyConfig,
+    tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
+};
+
+/// Hundreds of connections may share it.
+pub const SOCKET_BUFFER_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Over {
+    Quic,
+    WebSocket,
+}
+
+/// Makes sessions and worlds as a game's backend does.
+#[derive(Debug, Clone)]
+pub struct Backend {
+    agent: ureq::Agent,
+    url: String,
+    key: String,
+}
+
+impl Backend {
+    pub fn new(gateway: &str, key: &str) -> Self {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        Self { agent, url: format!("{gateway}/v1"), key: format!("Bearer {key}") }
+    }
+
+    /// Any request with a JSON body, or none. Returns the status and the answer, whatever they are.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<(u16, Value)> {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.send(ureq::http::Request::builder().method(method), path, body.as_bytes())
+    }
+
+    pub fn send(
+        &self,
+        request: ureq::http::request::Builder,
+        path: &str,
+        body: &[u8],
+    ) -> Result<(u16, Value)> {
+        let request =
+            request.uri(format!("{}{path}", self.url)).header("Authorization", &self.key).body(body)?;
+        let mut answer =
+            self.agent.run(self.agent.configure_request(request).http_status_as_error(false).build())?;
+        Ok((answer.status().as_u16(), answer.body_mut().read_json().unwrap_or_default()))
+    }
+
+    /// Returns its id.
+    pub fn create_world(&self, world: &Value) -> Result<String> {
+        let (_, answer) = self.call("POST", "/worlds", world)?;
+        answer["world"]
+            .as_str()
+            .map(String::from)
+            .with_context(|| format!("no world was made: {}", answer["detail"]))
+    }
+
+    /// It waits for as long as the game is past its rate.
+    pub fn session(&self) -> Result<Credentials> {
+        loop {
+            match self
+                .agent
+                .post(format!("{}/sessions", self.url))
+                .header("Authorization", &self.key)
+                .send_empty()
+            {
+                Err(ureq::Error::StatusCode(429)) => std::thread::sleep(Duration::from_millis(100)),
+                answer => return Ok(answer?.body_mut().read_json()?),
+            }
+        }
+    }
+}
+
+/// What trusts a gateway on loopback, and its address.
+pub fn pinned(
+    Credentials { url, certificate_hashes, .. }: &Credentials,
+) -> Result<(tokio_rustls::rustls::ClientConfig, SocketAddr)> {
+    let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
+    let pins = ServerHashVerification::new(certificate_hashes.iter().filter_map(digest));
+    let address = url.split('/').nth(2).context("the address has no host")?.parse()?;
+    Ok((fogline_transport::client_tls(RootCertStore::empty(), Some(Arc::new(pins))), address))
+}
+
+/// Makes any number of connections to a gateway on loopback. Those over QUIC share one socket.
+pub struct Dialler {
+    endpoint: Endpoint<endpoint_side::Client>,
+    tls: TlsConnector,
+    pub(crate) address: SocketAddr,
+}
+
+impl std::fmt::Debug for Dialler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.address.fmt(f)
+    }
+}
+
+impl Dialler {
+    pub fn new(credentials: &Credentials) -> Result<Self> {
+        let mut transport = fogline_transport::transport();
+        // An ack that waited would be late whenever the generator is, and cause a probe that real games would not send.
+        let mut at_once = AckFrequencyConfig::default();
+        at_once.ack_eliciting_threshold(0u32.into());
+        transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
+        let (mut tls, address) = pinned(credentials)?;
+        let socket = UdpSocket::bind("127.0.0.1:0")?;
+        socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
+        let config = ClientConfig::builder().with_bind_socket(socket);
+        let endpoint =
+            Endpoint::client(config.with_custom_tls_and_transport(tls.clone(), transport).build())?;
+        tls.alpn_protocols.clear();
+        Ok(Self { endpoint, tls: Arc::new(tls).into(), address })
+    }
+
+    /// The same, for another port of the gateway.
+    pub fn at(self, address: SocketAddr) -> Self {
+        Self { address, ..self }
+    }
+
+    pub async fn connect(&self, over: Over) -> Result<Client> {
+        let location = format!("{}{}", self.address, fogline_transport::PATH);
+        Ok(Client(match over {
+            Over::Quic => {
+                let connection = self.endpoint.connect(format!("https://{location}")).await?;
+                let stream = connection.open_bi().await?.await?;
+                Pipes::quic(connection, stream)
+            }
+            Over::WebSocket => {
+                let stream = TcpStream::connect(self.address).await?;
+                stream.set_nodelay(true)?;
+                let stream = self.tls.connect(self.address.ip().into(), stream).await?;
+                websocket::connect(stream, &format!("wss://{location}"), self.address).await?
+            }
+        }))
+    }
+
+    /// A connection that has been welcomed.
+    pub async fn join(&self, over: Over, token: &str) -> Result<Client> {
+        let mut client = Box::pin(self.connect(over)).await?;
+        match client.ask(Body::Hello(hello(token))).await? {
+            to_game::Body::Welcome(_) => Ok(client),
+            other => bail!("the gateway answered a hello with {other:?}"),
+        }
+    }
+}
+
+pub fn hello(token: &str) -> Hello {
+    let (min_version, max_version) = VERSIONS.into_inner();
+    Hello {
+        min_version,
+        max_version,
+        capabilities: GroupKind::HOSTED.map(String::from).into(),
+        token: token.into(),
+    }
+}
+
+/// An empty physics group.
+pub fn group(name: &str) -> Option<Group> {
+    Some(Group { name: name.into(), kind: "physics".into(), tick_hz: 60, ..Group::default() })
+}
+
+#[derive(Debug)]
+pub struct Client(pub Pipes<ToGateway, ToGame>);
+
+impl Client {
+    pub async fn say(&mut self, body: Body) -> Result<()> {
+        Ok(self.0.writer.send(ToGateway { body: Some(body) }).await?)
+    }
+
+    pub async fn next(&mut self) -> Result<to_game::Body> {
+        self.0.reader.next().await?.body.context("the gateway sent a message of no kind")
+    }
+
+    /// A connection that has been closed may still hold the reason.
+    pub async fn ask(&mut self, body: Body) -> Result<to_game::Body> {
+        _ = self.say(body).await;
+        self.next().await
+    }
+
+    /// Asks for a grant and presents it, for a lease of epoch 2. Returns the answer to that.
+    pub async fn open(&mut self, lease: u32, name: &str) -> Result<to_game::Body> {
+        let to_game::Body::Decision(decision) =
+            self.ask(Body::Ask(Ask { group: group(name), ..Ask::default() })).await?
+        else {
+            bail!("the gateway did not answer with a decision");
+        };
+        let permission = Some(Permission::Grant(decision.grant));
+        self.ask(Body::Open(Open { lease, epoch: 2, group: group(name), permission, ..Open::default() }))
+            .await
+    }
+}

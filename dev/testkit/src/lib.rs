@@ -1,0 +1,13 @@
+//! What tests and experiments stand on. Nothing that ships imports it.
+//!
+//! [`servers`] and [`stack`] start real processes on loopback. [`offload`], [`world`] and [`render`] each join the parties of one
+//! feature by emulated links, in virtual time.
+
+pub mod client;
+pub mod frolic;
+pub mod offload;
+pub mod render;
+pub mod rogue;
+pub mod servers;
+pub mod stack;
+pub mod world;

@@ -1,0 +1,248 @@
+//! An owner, its workers and a watcher, joined by emulated links, in virtual time.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_lease::{AssetStore, Busy, Frame, Hosted, Lookup, Notice, Port, Route};
+use fogline_offload::{Authority, Host, Owner, Watcher};
+use fogline_protocol::{AssetHash, Epoch, WatcherId, lease::Ticket};
+use fogline_replication::{Conditions, Emulator};
+use fogline_simulation::{Asset, AssetOf, Simulation};
+
+const WATCHER: WatcherId = WatcherId(1);
+const RESOLUTION: Duration = Duration::from_millis(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Party {
+    Owner,
+    Host(Epoch),
+    Watcher,
+}
+
+/// Decodes at once, and keeps everything.
+#[derive(Debug)]
+struct Shelf<A> {
+    assets: RefCell<HashMap<AssetHash, Lookup<A>>>,
+    uploads: Cell<usize>,
+}
+
+impl<A: Asset> AssetStore<A> for Shelf<A> {
+    fn get(&self, hash: AssetHash) -> Lookup<A> {
+        self.assets.borrow().get(&hash).cloned().unwrap_or(Lookup::Missing)
+    }
+
+    fn put(&self, hash: AssetHash, bytes: Bytes) {
+        self.uploads.set(self.uploads.get() + 1);
+        self.assets.borrow_mut().insert(hash, A::decode(bytes).map_or_else(Lookup::Broken, Lookup::Ready));
+    }
+}
+
+#[derive(Debug)]
+struct Worker<S: Simulation> {
+    host: Host<S>,
+    predecessor: Option<Epoch>,
+    /// It is busy with a step until then, and next has something to do then.
+    busy_until: Instant,
+    wake: Instant,
+}
+
+#[derive(Debug)]
+struct Network {
+    conditions: Conditions,
+    seed: u64,
+    /// By sender, receiver and the epoch that they speak of.
+    links: BTreeMap<(Party, Party, Epoch), Emulator>,
+}
+
+impl Network {
+    fn send(&mut self, now: Instant, link: (Party, Party, Epoch), packet: Bytes) {
+        let emulator = self.links.entry(link).or_insert_with(|| {
+            self.seed = self.seed.wrapping_add(1);
+            Emulator::new(self.conditions, self.seed)
+        });
+        // A site's bus is fast, though it may lose what it carries.
+        let is_bus = matches!(link, (Party::Host(_), Party::Host(_), _));
+        let bus = Conditions { delay: RESOLUTION, loss: self.conditions.loss, ..Conditions::default() };
+        emulator.conditions = if is_bus { bus } else { self.conditions };
+        emulator.send(now, packet);
+    }
+}
+
+#[derive(Debug)]
+pub struct Rig<S: Simulation, W: Simulation<Description = S::Description> = S> {
+    pub now: Instant,
+    pub owner: Owner<S>,
+    /// `None` unless a second viewer is wanted.
+    pub watcher: Option<Watcher<S::Description>>,
+    /// Every notice so far.
+    pub notices: Vec<Notice>,
+    /// What a step costs the owner, and a worker.
+    pub local_step: Duration,
+    pub worker_step: Duration,
+    tick_hz: u32,
+    workers: BTreeMap<Epoch, Worker<W>>,
+    shelf: Shelf<AssetOf<W>>,
+    network: Network,
+}
+
+/// A stopwatch by which each step takes `step`.
+fn ticking(step: Duration) -> impl Fn() -> Duration {
+    let reading = Cell::new(Duration::ZERO);
+    move || reading.replace(reading.get() + step)
+}
+
+impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
+    /// `origin` is only a label for the start of virtual time.
+    pub fn new(origin: Instant, tick_hz: u32, conditions: Conditions, seed: u64) -> Self {
+        Self {
+            now: origin,
+            owner: Owner::new(tick_hz),
+            watcher: None,
+            notices: Vec::new(),
+            local_step: Duration::ZERO,
+            worker_step: Duration::ZERO,
+            tick_hz,
+            workers: BTreeMap::new(),
+            shelf: Shelf { assets: RefCell::default(), uploads: Cell::new(0) },
+            network: Network { conditions, seed, links: BTreeMap::new() },
+        }
+    }
+
+    pub fn conditions(&mut self) -> &mut Conditions {
+        &mut self.network.conditions
+    }
+
+    /// How many assets have been uploaded to the workers, which share a cache.
+    pub fn uploads(&self) -> usize {
+        self.shelf.uploads.get()
+    }
+
+    /// Starts a worker, and a hand-over to it. `same_site` lets a checkpoint go from worker to worker.
+    pub fn offload(&mut self, same_site: bool) -> Result<Epoch, Busy> {
+        let (epoch, now) = (self.owner.propose(), self.now);
+        self.owner.hand_over(now, epoch, same_site.then(|| ticket(epoch)))?;
+        Ok(self.start_worker(epoch))
+    }
+
+    /// The same for a worker that is not trusted.
+    pub fn offload_to_peer(&mut self, max_speed: f32) -> Result<Epoch, Busy> {
+        let epoch = self.owner.propose();
+        self.owner.hand_to_peer(self.now, epoch, max_speed).map(|()| self.start_worker(epoch))
+    }
+
+    fn start_worker(&mut self, epoch: Epoch) -> Epoch {
+        let (host, now) = (Host::new(epoch, self.tick_hz, self.now), self.now);
+        self.workers.insert(epoch, Worker { host, predecessor: None, busy_until: now, wake: now });
+        epoch
+    }
+
+    /// Ends a worker without a word.
+    pub fn kill(&mut self, epoch: Epoch) {
+        self.workers.remove(&epoch);
+    }
+
+    pub fn host(&mut self, epoch: Epoch) -> Option<&mut Host<W>> {
+        self.workers.get_mut(&epoch).map(|worker| &mut worker.host)
+    }
+
+    /// The workers' authorities, whether or not they count.
+    pub fn hosted(&self) -> impl Iterator<Item = &Authority<W>> {
+        self.workers.values().filter_map(|worker| worker.host.authority())
+    }
+
+    /// Lets `elapsed` pass, and then runs a frame of the owner and of the watcher.
+    pub fn frame(&mut self, elapsed: Duration) {
+        let end = self.now + elapsed;
+        while self.now < end {
+            self.now = end.min(self.now + RESOLUTION);
+            self.carry();
+            self.run_workers();
+        }
+        let (now, network) = (self.now, &mut self.network);
+        let frame = Frame {
+            now,
+            elapsed,
+            spare: Duration::from_millis(4),
+            slowdown: 1.0,
+            stopwatch: &ticking(self.local_step),
+        };
+        self.owner.frame(frame, |route, packet| match route {
+            Route::Worker(epoch) => network.send(now, (Party::Owner, Party::Host(epoch), epoch), packet),
+            Route::Watcher(epoch, _) => network.send(now, (Party::Owner, Party::Watcher, epoch), packet),
+        });
+        self.notices.extend(std::iter::from_fn(|| self.owner.next_notice()));
+        if let Some(watcher) = &mut self.watcher {
+            let status = self.owner.status();
+            status.candidate.into_iter().chain([status.epoch]).for_each(|epoch| watcher.watch(now, epoch));
+            watcher.frame(now, elapsed, |epoch, packet| {
+                let to = if self.workers.contains_key(&epoch) { Party::Host(epoch) } else { Party::Owner };
+                network.send(now, (Party::Watcher, to, epoch), packet);
+            });
+        }
+    }
+
+    fn carry(&mut self) {
+        self.network.links.retain(|&(from, to, epoch), link| {
+            while let Some((at, packet)) = link.receive(self.now) {
+                match (from, to) {
+                    (Party::Host(_), Party::Owner) => self.owner.receive(at, Route::Worker(epoch), packet),
+                    (_, Party::Owner) => self.owner.receive(at, Route::Watcher(epoch, WATCHER), packet),
+                    (_, Party::Watcher) => {
+                        let heard = self.watcher.as_mut().map(|watcher| watcher.receive(at, packet));
+                        assert!(heard.is_none_or(|heard| heard.is_ok()), "an authority broke the protocol");
+                    }
+                    (_, Party::Host(own)) => {
+                        let Some(worker) = self.workers.get_mut(&own) else { continue };
+                        let port = match from {
+                            Party::Owner => Port::Owner,
+                            Party::Watcher => Port::Watcher(WATCHER),
+                            Party::Host(other) if other > own => Port::Successor(ticket(other)),
+                            Party::Host(other) => {
+                                worker.predecessor = Some(other);
+                                Port::Predecessor
+                            }
+                        };
+                        worker.host.receive(at, &port, packet);
+                        worker.wake = at;
+                    }
+                }
+            }
+            link.next_arrival().is_some()
+        });
+    }
+
+    fn run_workers(&mut self) {
+        let now = self.now;
+        self.workers.retain(|_, worker| !worker.host.is_over(now));
+        for (&epoch, worker) in &mut self.workers {
+            while worker.wake.max(worker.busy_until) <= now {
+                let tick = worker.host.authority().map(Authority::tick);
+                let mut sent = Vec::new();
+                let stopwatch = ticking(self.worker_step);
+                worker.wake =
+                    worker.host.turn(now, &self.shelf, &stopwatch, |port, packet| sent.push((port, packet)));
+                if worker.host.authority().map(Authority::tick) != tick {
+                    worker.busy_until = now + self.worker_step;
+                }
+                for (port, packet) in sent {
+                    let to = match port {
+                        Port::Owner => Party::Owner,
+                        Port::Watcher(_) => Party::Watcher,
+                        Port::Successor(ticket) => Party::Host(Epoch(ticket.lease.into())),
+                        Port::Predecessor => Party::Host(worker.predecessor.unwrap_or_default()),
+                        Port::Viewed(_) | Port::Barred => continue,
+                    };
+                    self.network.send(worker.busy_until.max(now), (Party::Host(epoch), to, epoch), packet);
+                }
+            }
+        }
+    }
+}
+
+fn ticket(epoch: Epoch) -> Ticket {
+    Ticket { lease: epoch.0 as u32, ..Ticket::default() }
+}

@@ -1,0 +1,71 @@
+//! A peer that does honest work until it is told to send nonsense.
+//!
+//! It shares a folder with whoever started it: its credentials are there, and it lies once a file `lie` is.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+use fogline_crowd::Crowd;
+use fogline_hosting::peer::Peer;
+use fogline_physics::World;
+use fogline_protocol::{
+    control::{Refusal, ToGateway, to_game, to_gateway::Body},
+    lease::Packet,
+    route, unroute,
+};
+use fogline_sdk::Credentials;
+use fogline_transport::Pipes;
+use prost::Message;
+
+use crate::client::{Dialler, Over};
+
+pub(crate) const CREDENTIALS: &str = "rogue.json";
+pub(crate) const LIE: &str = "lie";
+const OFFER_PERIOD: Duration = Duration::from_millis(200);
+
+/// The same packet, on time and in order, but with noise for its objects.
+fn garble(datagram: Bytes, random: &mut fastrand::Rng) -> Option<Bytes> {
+    let (lease, packet) = unroute(datagram)?;
+    let mut packet = Packet::decode(packet).ok()?;
+    if let Some(state) = &mut packet.state {
+        state.count = state.count.max(1);
+        state.samples = (0..state.samples.len().max(64)).map(|_| random.u8(..)).collect();
+    }
+    Some(route(lease, &packet.encode_to_vec()))
+}
+
+pub async fn run(folder: &Path) -> Result<()> {
+    let credentials: Credentials = serde_json::from_slice(&std::fs::read(folder.join(CREDENTIALS))?)?;
+    let dialler = Dialler::new(&credentials)?;
+    let Pipes { connection, mut writer, mut reader } = dialler.join(Over::Quic, &credentials.token).await?.0;
+
+    let (uplink, mut outbox) = tokio::sync::mpsc::channel(1_024);
+    let (peer, mut offers, mut random) = (
+        Peer::<fogline_offload::Host<World>, fogline_offload::Host<Crowd>>::start(1.0, None, uplink)?,
+        tokio::time::interval(OFFER_PERIOD),
+        fastrand::Rng::with_seed(1),
+    );
+    loop {
+        let reply = tokio::select! {
+            _ = offers.tick() => Some(Body::Offer(peer.offer())),
+            message = reader.next() => match message?.body {
+                Some(to_game::Body::Host(host)) => Some(Body::Hosted(Refusal { lease: host.id, reason: peer.host(host).err().unwrap_or_default() })),
+                Some(to_game::Body::Rejection(rejection)) => return Err(anyhow!(rejection.reason)),
+                _ => None,
+            },
+            datagram = connection.receive_datagram() => {
+                unroute(datagram.context("the gateway has gone")?).map(|(lease, packet)| peer.deliver(lease, packet));
+                None
+            }
+            Some(datagram) = outbox.recv() => {
+                let is_lying = folder.join(LIE).exists();
+                connection.send_datagram(if is_lying { garble(datagram, &mut random).context("its own packet is malformed")? } else { datagram });
+                None
+            }
+        };
+        if reply.is_some() {
+            writer.send(ToGateway { body: reply }).await?;
+        }
+    }
+}

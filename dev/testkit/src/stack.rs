@@ -1,0 +1,226 @@
+//! Fogline as real processes on loopback, for experiments and tests.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use fogline_platform::Signer;
+use fogline_sdk::Access;
+
+use crate::{
+    client::Backend,
+    rogue,
+    servers::{Server, free_address, wait_for},
+};
+
+/// The API keys of the games `default` and `other`.
+pub const KEY: &str = "default-key";
+pub const OTHER_KEY: &str = "other-key";
+
+#[derive(Debug)]
+pub struct Stack {
+    /// By subcommand or program. A second worker or gateway has a name of its own.
+    servers: BTreeMap<String, Server>,
+    program: PathBuf,
+    /// For each service, as `NAME=VALUE`.
+    variables: Vec<String>,
+    folder: tempfile::TempDir,
+}
+
+impl Stack {
+    fn new(program: &Path) -> io::Result<Self> {
+        Ok(Self {
+            servers: BTreeMap::new(),
+            program: program.into(),
+            variables: Vec::new(),
+            folder: tempfile::tempdir()?,
+        })
+    }
+
+    /// `fogline dev`.
+    pub fn dev(program: &Path, flags: &[&str]) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", flags)?;
+        stack.wait_for_workers(2)?;
+        Ok(stack)
+    }
+
+    /// The same, with a component worker too.
+    pub fn components(program: &Path, flags: &[&str]) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", &[&["--enable-components"], flags].concat())?;
+        stack.wait_for_workers(3).map(|()| stack)
+    }
+
+    /// The same, with a render worker and worlds.
+    pub fn render(program: &Path) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.add("dev", "dev", &["--enable-render", "--enable-worlds"])?;
+        stack.wait_for_workers(3).map(|()| stack)
+    }
+
+    /// NATS, Redis and the five services.
+    pub fn services(program: &Path) -> io::Result<Self> {
+        Self::services_with(program, &[], &[])
+    }
+
+    /// The same, with peers enabled and workers that have room for nothing.
+    pub fn crowded(program: &Path) -> io::Result<Self> {
+        Self::services_with(program, &["--enable-peers"], &["--cpu-budget=0.001"])
+    }
+
+    pub fn services_with(program: &Path, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
+        Self::new(program)?.start(engine_flags, worker_flags)
+    }
+
+    /// The same, with these variables as `NAME=VALUE`.
+    pub fn services_in(program: &Path, variables: Vec<String>) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        stack.variables = variables;
+        stack.start(&[], &[])
+    }
+
+    /// NATS with JetStream, and what worlds need: a gateway, and the physics workers `a` and `b`.
+    pub fn worlds(program: &Path) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
+        stack
+            .servers
+            .insert("nats".into(), Server::nats(&["-js", "-sd", &stack.folder.path().to_string_lossy()])?);
+        stack.add("gateway", "gateway", &["--enable-worlds"])?;
+        ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
+    }
+
+    /// Adds what such a stack lacks for granting leases.
+    pub fn add_engine(&mut self) -> io::Result<()> {
+        self.servers.insert("redis".into(), Server::redis()?);
+        self.add("decision", "decision", &[])
+    }
+
+    fn start(self, engine_flags: &[&str], worker_flags: &[&str]) -> io::Result<Self> {
+        let mut stack = self;
+        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
+        stack.servers.extend([("nats".into(), Server::nats(&[])?), ("redis".into(), Server::redis()?)]);
+        let workers = [("physics-worker", worker_flags), ("ai-worker", worker_flags)];
+        for (service, flags) in
+            [("ingest", &[][..]), ("decision", engine_flags), ("gateway", &[])].into_iter().chain(workers)
+        {
+            stack.add(service, service, flags)?;
+        }
+        stack.wait_for_workers(2)?;
+        Ok(stack)
+    }
+
+    pub fn signing_key(&self) -> PathBuf {
+        self.folder.path().join("key.pem")
+    }
+
+    /// Starts another process, and waits until it is ready.
+    pub fn add(&mut self, name: &str, subcommand: &str, flags: &[&str]) -> io::Result<()> {
+        let url = |name: &str| self.servers.get(name).map(|server| format!("--{name}={}", server.url(name)));
+        let address = free_address()?;
+        let key = format!("--signing-key={}", self.signing_key().display());
+        let games = format!("--game=default={KEY},other={OTHER_KEY}");
+        let needs = match subcommand {
+            "dev" => vec![Some(games)],
+            "gateway" if flags.iter().any(|flag| flag.starts_with("--public-keys")) => vec![Some(games)],
+            "gateway" => vec![Some(games), Some(key)],
+            "decision" => vec![Some(key), url("redis")],
+            "ingest" => vec![url("redis")],
+            _ => vec![],
+        };
+        let needs: Vec<_> =
+            needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
+        let program = self.program.to_string_lossy();
+        let arguments: Vec<_> = (self.variables.iter().map(String::as_str))
+            .chain([&program, subcommand])
+            .chain(needs.iter().map(String::as_str))
+            .chain(flags.iter().copied())
+            .collect();
+        self.servers.insert(name.into(), Server::start(Path::new("env"), &arguments, address)?);
+        wait_for(&format!("{name} to be ready"), || self.get(name, "/readyz")).map(drop)
+    }
+
+    /// Starts `fogline peer`, which joins in its own time.
+    pub fn add_peer(&mut self, name: &str, flags: &[&str]) -> io::Result<()> {
+        self.spawn(name, &[&["peer", "--gateway", &self.url(), "--api-key", KEY], flags].concat())
+    }
+
+    /// Makes the folder for a [`rogue`] peer, which sends nonsense after [`Self::set_rogue_lying`].
+    pub fn prepare_rogue(&self) -> io::Result<PathBuf> {
+        let credentials = Backend::new(&self.url(), KEY).session().map_err(io::Error::other)?;
+        std::fs::write(self.folder.path().join(rogue::CREDENTIALS), serde_json::to_vec(&credentials)?)?;
+        Ok(self.folder.path().into())
+    }
+
+    pub fn set_rogue_lying(&self) -> io::Result<()> {
+        std::fs::write(self.folder.path().join(rogue::LIE), "")
+    }
+
+    /// Runs the stack's program with these arguments, and does not wait for it.
+    pub fn spawn(&mut self, name: &str, arguments: &[&str]) -> io::Result<()> {
+        self.servers.insert(name.into(), Server::spawn(&self.program, arguments, free_address()?)?);
+        Ok(())
+    }
+
+    /// # Panics
+    ///
+    /// If the stack has no such server.
+    pub fn server(&mut self, name: &str) -> &mut Server {
+        self.servers.get_mut(name).unwrap_or_else(|| panic!("the stack has no {name}"))
+    }
+
+    fn or_dev(&self, name: &str) -> Option<&Server> {
+        self.servers.get(name).or(self.servers.get("dev"))
+    }
+
+    /// The gateway's HTTP address.
+    pub fn url(&self) -> String {
+        self.or_dev("gateway").map(|server| server.url("http")).unwrap_or_default()
+    }
+
+    pub fn access(&self) -> Access {
+        Access::api_key(self.url(), KEY)
+    }
+
+    /// The body of a successful answer from a service.
+    pub fn get(&self, name: &str, path: &str) -> Option<String> {
+        let url = self.or_dev(name)?.url("http") + path;
+        ureq::get(url)
+            .config()
+            .proxy(None)
+            .timeout_global(Some(Duration::from_secs(10)))
+            .build()
+            .call()
+            .ok()?
+            .body_mut()
+            .read_to_string()
+            .ok()
+    }
+
+    /// The sum of a service's series whose name and labels start with `prefix`.
+    pub fn metric(&self, name: &str, prefix: &str) -> Option<f64> {
+        let text = self.get(name, "/metrics")?;
+        let lines = text.lines().filter(|line| line.starts_with(prefix));
+        lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).reduce(|sum, value| sum + value)
+    }
+
+    /// Waits until the hub has heard of this many workers.
+    pub fn wait_for_workers(&self, count: u32) -> io::Result<()> {
+        wait_for("workers", || {
+            self.metric("ingest", "fogline_site_workers").filter(|found| *found == f64::from(count))
+        })
+        .map(drop)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        for (name, server) in self.servers.iter().filter(|_| std::thread::panicking()) {
+            eprintln!("--- {name}\n{}", server.log());
+        }
+    }
+}

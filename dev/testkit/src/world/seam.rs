@@ -1,0 +1,108 @@
+//! How far what players are shown strays from what authorities did, in the second after each hand-over.
+
+use std::collections::{BTreeMap, HashMap};
+
+use fogline_protocol::ObjectId;
+use fogline_world::{Event, Part, PartId, Player};
+use glam::Vec3;
+
+#[derive(Debug)]
+struct Track {
+    part: PartId,
+    tick: u64,
+    position: Vec3,
+    /// How far its authority moved it in each step.
+    steps: BTreeMap<u64, Vec3>,
+    handed_at: Vec<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Screen {
+    time: f64,
+    stint: Option<u64>,
+    turned_at: Option<f64>,
+    positions: HashMap<ObjectId, Vec3>,
+}
+
+#[derive(Debug, Default)]
+pub struct Seam {
+    tracks: HashMap<ObjectId, Track>,
+    screens: HashMap<String, Screen>,
+    tick_hz: f64,
+    /// For each object in each frame of each player, in metres: after a hand-over of either, and at other times.
+    pub errors: [Vec<f32>; 2],
+    pub hand_overs: usize,
+    /// Objects that left a screen, and frames in which a screen's time stood still.
+    pub departures: usize,
+    pub waits: usize,
+}
+
+impl Seam {
+    pub fn stepped(&mut self, part: PartId, of: &Part) {
+        let tick = of.tick();
+        self.tick_hz = of.register().rules().tick_hz.into();
+        for (id, motion) in of.own() {
+            let position = motion.pose.position;
+            let track = self.tracks.entry(id).or_insert(Track {
+                part,
+                tick: 0,
+                position,
+                steps: BTreeMap::new(),
+                handed_at: Vec::new(),
+            });
+            // A new authority's first step is its own too, and has nothing of the gap between the two in it.
+            let is_same = track.part == part && track.tick + 1 == tick;
+            track.steps.insert(
+                tick,
+                if is_same {
+                    position - track.position
+                } else {
+                    motion.linear_velocity / self.tick_hz as f32
+                },
+            );
+            if track.part != part {
+                track.handed_at.push(tick);
+                self.hand_overs += 1;
+            }
+            (track.part, track.tick, track.position) = (part, tick, position);
+        }
+    }
+
+    /// It reads the player's events. Its own avatar is left out, since that is shown at another time.
+    pub fn drawn(&mut self, session: &str, player: &mut Player) {
+        self.departures += std::iter::from_fn(|| player.next_event())
+            .filter(|event| matches!(event, Event::Left(_)))
+            .count();
+        let screen = self.screens.entry(session.into()).or_default();
+        let (from, to) = (std::mem::replace(&mut screen.time, player.time()), player.time());
+        if std::mem::replace(&mut screen.stint, player.stint()).is_some_and(|was| Some(was) != player.stint())
+        {
+            screen.turned_at = Some(from);
+        }
+        self.waits += usize::from(from == to && screen.stint.is_some());
+        let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
+        let before = std::mem::replace(
+            &mut screen.positions,
+            others.map(|(id, motion)| (id, motion.pose.position)).collect(),
+        );
+        for (id, position) in &screen.positions {
+            let Some((was, track)) = before.get(id).zip(self.tracks.get(id)) else { continue };
+            let share = |tick: u64| (to.min(tick as f64) - from.max(tick as f64 - 1.0)).max(0.0) as f32;
+            let real: Vec3 =
+                track.steps.range(from as u64..=to as u64 + 1).map(|(tick, step)| *step * share(*tick)).sum();
+            let mut moments = track.handed_at.iter().map(|tick| *tick as f64 - 1.0).chain(screen.turned_at);
+            let is_after = moments.any(|at| (at..at + self.tick_hz).contains(&to));
+            if real != Vec3::ZERO || position != was {
+                self.errors[usize::from(!is_after)].push((position - was).distance(real));
+            }
+        }
+    }
+
+    /// At p99.9, in metres: after a hand-over, and at other times.
+    pub fn worst(&mut self) -> [Option<f32>; 2] {
+        self.errors.each_mut().map(|errors| {
+            errors.sort_by(f32::total_cmp);
+            errors.get(errors.len() * 999 / 1_000).copied()
+        })
+    }
+}

@@ -1,0 +1,260 @@
+//! Running the controllers of the worlds that fall to this replica.
+//!
+//! Replicas announce themselves on the subject of workers' heartbeats. Each world falls to one of those that are heard.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_platform::{BusError, Subscription, worlds::WorldCounts};
+use fogline_policy::Roster;
+use fogline_protocol::{
+    AssetHash, GroupKind, Name,
+    bus::{Demand, Demands, WorkerStatus, demand::Reach},
+    subjects,
+    world::{Post, Pulse, post},
+};
+use fogline_world::{Move, Room};
+use tokio::{sync::mpsc, time::MissedTickBehavior};
+
+use crate::{
+    Replica,
+    world::{State, World},
+};
+
+const PERIOD: Duration = Duration::from_millis(100);
+/// Another replica takes over the worlds of one that has been silent for this long.
+const REPLICA_SILENCE: Duration = Duration::from_millis(600);
+/// A replica that has not heard its own heartbeat for this long has not been hearing workers' either.
+const DEAFNESS: Duration = Duration::from_millis(350);
+const LISTING_PERIOD: Duration = Duration::from_secs(2);
+const DEMAND_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(crate) struct ControlLoop {
+    replica: Arc<Replica>,
+    /// This replica's name, which is new on each start.
+    name: String,
+    heartbeats: Subscription,
+    worker_statuses: Subscription,
+    workers: Roster<WorkerStatus>,
+    /// When each replica was last heard.
+    replicas: HashMap<String, Instant>,
+    /// Since when this replica has been hearing the bus.
+    hearing_since: Instant,
+    /// The worlds that the store had when it was last asked.
+    listed: HashSet<Name>,
+    /// Holding these keeps their logs followed.
+    controlled: HashMap<Name, Arc<World>>,
+    demand_due: Instant,
+}
+
+impl ControlLoop {
+    pub(crate) async fn subscribe(replica: Arc<Replica>) -> Result<Self, BusError> {
+        Ok(Self {
+            heartbeats: replica.bus.subscribe(&subjects::pulses(&replica.site), 4_096).await?,
+            worker_statuses: replica.bus.subscribe(&subjects::worker_status(&replica.site), 4_096).await?,
+            replica,
+            name: Name::random().to_string(),
+            workers: Roster::default(),
+            replicas: HashMap::new(),
+            hearing_since: Instant::now(),
+            listed: HashSet::new(),
+            controlled: HashMap::new(),
+            demand_due: Instant::now() + DEMAND_PERIOD,
+        })
+    }
+
+    /// Runs until its runtime stops.
+    pub(crate) async fn run(mut self) {
+        let (sender, mut listings) = mpsc::channel(1);
+        tokio::spawn(list_worlds(self.replica.clone(), sender));
+        let mut ticks = tokio::time::interval(PERIOD);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                (heartbeat, _) = self.heartbeats.next() => self.hear(Instant::now(), heartbeat),
+                (status, _) = self.worker_statuses.next::<WorkerStatus>() => {
+                    self.workers.insert(Instant::now(), status.worker.clone(), status);
+                }
+                Some(ids) = listings.recv() => {
+                    self.listed = ids.into_iter().collect();
+                    // One that could not be read is tried again if it is still listed.
+                    self.controlled.retain(|_, world| world.ending().is_none());
+                }
+                _ = ticks.tick() => self.tick(Instant::now()),
+            }
+        }
+    }
+
+    fn hear(&mut self, now: Instant, heartbeat: Pulse) {
+        if !heartbeat.gateway.is_empty() {
+            self.replicas.insert(heartbeat.gateway.clone(), now);
+        }
+        for status in &heartbeat.parts {
+            if let Some(world) = status.world.parse().ok().and_then(|id| self.replica.registry.followed(&id))
+            {
+                _ = world.with(|state| state.controller.hear(now, status, heartbeat.is_draining));
+            }
+        }
+        self.replica.registry.heartbeats.record(now, heartbeat);
+    }
+
+    /// By rendezvous hashing, so that a replica's coming or going moves few worlds.
+    fn falls_to_this_replica(&self, world: &Name) -> bool {
+        let chosen =
+            self.replicas.keys().min_by_key(|name| AssetHash::of(format!("{world}{name}").as_bytes()));
+        chosen == Some(&self.name)
+    }
+
+    /// Follows the worlds that fall to this replica, and lets go of those that no longer do.
+    fn choose_worlds(&mut self, now: Instant) {
+        let registry = &self.replica.registry;
+        let mut candidates: HashSet<_> = registry.all().iter().map(|world| world.id().clone()).collect();
+        // Until it has had time to hear the other replicas, every world would seem to be its own.
+        if now >= self.hearing_since + DEAFNESS {
+            candidates.extend(self.listed.iter().cloned());
+        }
+        candidates.retain(|id| self.falls_to_this_replica(id));
+        self.controlled.retain(|id, _| candidates.contains(id));
+        for id in candidates {
+            if let Some(world) = registry.followed(&id).filter(|world| world.ending().is_none()) {
+                self.controlled.insert(id, world);
+            } else if self.listed.contains(&id) {
+                self.controlled.entry(id).or_insert_with_key(|id| registry.follow(id));
+            }
+        }
+    }
+
+    fn tick(&mut self, now: Instant) {
+        let heartbeat = Pulse { gateway: self.name.clone(), ..Pulse::default() };
+        self.replica.bus.publish(&subjects::pulses(&self.replica.site), &heartbeat);
+        self.replicas.retain(|_, heard| now < *heard + REPLICA_SILENCE);
+        let is_deaf = self.replicas.get(&self.name).is_none_or(|heard| now >= *heard + DEAFNESS);
+        if is_deaf {
+            self.hearing_since = now;
+        } else {
+            self.choose_worlds(now);
+        }
+        let mut round = Round::new(&self.replica, &self.workers, now);
+        for world in self.replica.registry.all() {
+            _ = world.with(|state| {
+                if is_deaf {
+                    state.controller.excuse(now);
+                } else if self.controlled.contains_key(world.id()) {
+                    round.control(&world, state);
+                } else {
+                    state.controller.watch(now, &state.register);
+                }
+            });
+        }
+        *self.replica.counts.lock() = round.counts;
+        if now >= self.demand_due {
+            self.demand_due = now + DEMAND_PERIOD;
+            round.publish_demand();
+        }
+    }
+}
+
+/// Finds the worlds that other replicas have made, and those that were there at the start.
+async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
+    let mut has_just_failed = false;
+    loop {
+        let wait = match replica.registry.list_all().await {
+            Ok(ids) => {
+                has_just_failed = false;
+                _ = listings.send(ids).await;
+                LISTING_PERIOD
+            }
+            Err(fault) if has_just_failed => {
+                tracing::warn!(%fault, "worlds cannot be listed: does NATS have JetStream?");
+                LISTING_PERIOD
+            }
+            // NATS is often not connected yet at the first try.
+            Err(_) => {
+                has_just_failed = true;
+                2 * PERIOD
+            }
+        };
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// One turn of each controller.
+struct Round<'a> {
+    replica: &'a Replica,
+    now: Instant,
+    rooms: Vec<Room>,
+    /// The partitions that have a worker, and those that want one.
+    met: Vec<Demand>,
+    unmet: Vec<Demand>,
+    counts: WorldCounts,
+}
+
+impl<'a> Round<'a> {
+    fn new(replica: &'a Replica, workers: &Roster<WorkerStatus>, now: Instant) -> Self {
+        let able = workers.fresh(now).filter(|status| status.kind == GroupKind::Physics && !status.draining);
+        let rooms = able
+            .map(|status| Room {
+                worker: status.worker.clone(),
+                free_cores: status.capacity_cores - status.used_cores,
+            })
+            .collect();
+        Self { replica, now, rooms, met: Vec::new(), unmet: Vec::new(), counts: WorldCounts::default() }
+    }
+
+    fn demand(&self, world: &World, group: String, cores: f32) -> Demand {
+        Demand {
+            session: world.id().to_string(),
+            group,
+            kind: GroupKind::Physics.into(),
+            cores,
+            sites: vec![Reach { site: self.replica.site.to_string(), rtt_ms: 0.0 }],
+            ..Demand::default()
+        }
+    }
+
+    fn control(&mut self, world: &World, state: &mut State) {
+        let Replica { bus, site, .. } = self.replica;
+        for step in state.controller.turn(self.now, &state.register, &self.rooms) {
+            match step {
+                Move::Open { worker, part, open } => {
+                    let post =
+                        Post { world: world.id().to_string(), part, what: Some(post::What::Open(open)) };
+                    if let Ok(worker) = worker.parse() {
+                        bus.publish(&subjects::worker_parts(site, &worker), &post);
+                    }
+                }
+                Move::Write(what) => {
+                    tracing::info!(world = %world.id(), version = state.register.layout().version + 1, "changing a world's layout");
+                    world.post(0, what);
+                }
+                Move::Want(cores) => self.unmet.push(self.demand(world, "next".into(), cores)),
+            }
+        }
+        world.save_if_due(state);
+        for part in &state.register.layout().parts {
+            if let Some(cores) = state.controller.cores(self.now, part.id) {
+                let demand = self.demand(world, part.id.to_string(), cores);
+                self.met.push(Demand { at: site.to_string(), fps_ratio: 1.0, ..demand });
+            }
+        }
+        if state.is_running(self.now) {
+            self.counts.running += 1;
+        } else {
+            self.counts.waiting += 1;
+        }
+        self.counts.players += state.register.players().count();
+    }
+
+    /// Tells the hub, so that the operator keeps enough workers.
+    fn publish_demand(self) {
+        for (subject, demands) in [(subjects::REVIEWED, self.met), (subjects::ASKED, self.unmet)] {
+            if !demands.is_empty() {
+                self.replica.bus.publish(subject, &Demands { demands });
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! What workers have lately said of their partitions.
+//!
+//! A world that is opened on demand has heard no heartbeat yet. It is given these, so that its first status is true.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::{Name, world::Pulse};
+use fogline_world::Controller;
+use parking_lot::Mutex;
+
+/// An older heartbeat does not show that a partition is alive.
+const KEPT_FOR: Duration = Duration::from_millis(600);
+
+#[derive(Debug, Default)]
+pub(crate) struct RecentHeartbeats(Mutex<VecDeque<(Instant, Pulse)>>);
+
+impl RecentHeartbeats {
+    pub(crate) fn record(&self, now: Instant, heartbeat: Pulse) {
+        let mut recent = self.0.lock();
+        while recent.pop_front_if(|(heard, _)| now >= *heard + KEPT_FOR).is_some() {}
+        recent.push_back((now, heartbeat));
+    }
+
+    pub(crate) fn replay(&self, world: &Name, controller: &mut Controller) {
+        for (heard, heartbeat) in self.0.lock().iter() {
+            for status in heartbeat.parts.iter().filter(|status| status.world == world.as_str()) {
+                controller.hear(*heard, status, heartbeat.is_draining);
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Turning the JSON of the worlds API into entries of a world's log.
+
+use fogline_physics::{Blueprint, Body, Layers, Shape, wire};
+use fogline_platform::{
+    unix_ms,
+    worlds::{NewWorld, WorldBody, WorldCommand, WorldError, WorldShape},
+};
+use fogline_protocol::{
+    Name, ObjectId, Pose,
+    physics::{self, Vector, command::RadialImpulse, put_vector},
+    world::{Charter, Growth, Guest, Order, Orders, Push, Rules, order, push},
+};
+use fogline_simulation::Refused;
+use fogline_world::rules::MAX_ORDERS;
+use glam::Quat;
+
+const MAX_NAME_BYTES: usize = 128;
+
+pub(crate) fn charter(new: NewWorld, game: &Name) -> Result<Charter, WorldError> {
+    if new.name.len() > MAX_NAME_BYTES {
+        return Err(WorldError::Refused(format!("name is over {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(Charter {
+        game: game.to_string(),
+        name: new.name,
+        born_unix_ms: unix_ms(),
+        rules: Some(new.rules.unwrap_or_else(Rules::usual)),
+        growth: Some(new.growth.unwrap_or_else(Growth::usual)),
+        spawn_points: new.spawn_points.into_iter().filter_map(|point| put_vector(point.into())).collect(),
+        objects: convert_all("objects", new.objects, body)?,
+        props: convert_all("props", new.props, body)?,
+    })
+}
+
+pub(crate) fn orders(commands: Vec<WorldCommand>) -> Result<Orders, WorldError> {
+    if commands.len() > MAX_ORDERS {
+        let detail = format!("the batch has {} commands, and the limit is {MAX_ORDERS}", commands.len());
+        return Err(WorldError::TooLarge(detail));
+    }
+    Ok(Orders { orders: convert_all("commands", commands, order)? })
+}
+
+/// An error names the field `list`, and the index of the first item that is refused.
+fn convert_all<T, U>(
+    list: &str,
+    items: Vec<T>,
+    convert: fn(T) -> Result<U, Refused>,
+) -> Result<Vec<U>, WorldError> {
+    let converted = items.into_iter().map(convert).enumerate();
+    converted
+        .map(|(index, item)| {
+            item.map_err(|refused| WorldError::Refused(format!("{list}[{index}]: {refused}")))
+        })
+        .collect()
+}
+
+fn body(json: WorldBody) -> Result<physics::Body, Refused> {
+    let shape = match json.shape {
+        WorldShape::Box(size) => Shape::cuboid(size),
+        WorldShape::Sphere(radius) => Shape::sphere(radius),
+        WorldShape::Capsule { half_height, radius } => Shape::capsule(half_height, radius),
+        WorldShape::Hull(points) => Shape::hull(points),
+    };
+    let mut body = if json.fixed { Body::fixed(shape) } else { Body::dynamic(shape) };
+    (body.mass, body.friction) = (json.mass.unwrap_or(body.mass), json.friction.unwrap_or(body.friction));
+    body.layers = json.layers.map_or(body.layers, Layers);
+    body.collides_with = json.collides_with.map_or(body.collides_with, Layers);
+    let body = body.at(Pose::new(json.position, json.rotation.map_or(Quat::IDENTITY, Quat::from_array)));
+    let body = body
+        .velocity(json.velocity, [0.0; 3])
+        .restitution(json.restitution)
+        .asleep(json.asleep)
+        .tag(json.tag);
+    let body =
+        Blueprint::new(body.linear_damping(json.linear_damping).angular_damping(json.angular_damping))?;
+    Ok(wire::put_whole_body(ObjectId::new(0, 0), &body, body.start()))
+}
+
+fn vector([x, y, z]: [f32; 3]) -> Vector {
+    Vector { x, y, z }
+}
+
+fn order(command: WorldCommand) -> Result<Order, Refused> {
+    let disturb =
+        |id, what| order::What::Disturb(order::Disturb { id, push: Some(Push { what: Some(what) }) });
+    let what = match command {
+        WorldCommand::Spawn { body: json, instance, owner } => order::What::Spawn(order::Spawn {
+            body: Some(body(json)?),
+            instance,
+            owner: owner.unwrap_or_default(),
+        }),
+        WorldCommand::Remove { id } => order::What::Remove(id),
+        WorldCommand::Impulse { id, impulse, point } => disturb(
+            id,
+            push::What::Impulse(push::Impulse { impulse: Some(vector(impulse)), point: point.map(vector) }),
+        ),
+        WorldCommand::RadialImpulse { centre, radius, impulse, instance } => {
+            order::What::Blast(order::Blast {
+                instance,
+                impulse: Some(RadialImpulse { centre: Some(vector(centre)), radius, impulse }),
+            })
+        }
+        WorldCommand::SetVelocity { id, velocity } => disturb(id, push::What::Velocity(vector(velocity))),
+        WorldCommand::Teleport { id, position } => disturb(id, push::What::Teleport(vector(position))),
+        WorldCommand::Admit { session, tag, position } => {
+            order::What::Admit(Guest { session, tag, position: position.map(vector) })
+        }
+        WorldCommand::Expel { session } => order::What::Expel(session),
+        WorldCommand::SetGrowth(growth) => order::What::Grow(growth),
+    };
+    Ok(Order { what: Some(what) })
+}

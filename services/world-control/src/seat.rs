@@ -1,0 +1,138 @@
+//! A player's place in a shared world, and the route from there to the worker that has its avatar.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_platform::worlds::{Seat, WorldError, WorldRef};
+use fogline_protocol::{
+    Name, subjects,
+    world::{Join, Leave, Post, entry::What, post},
+};
+use fogline_world::{PartId, Register, rules::OVERLAP};
+use tokio::runtime::Handle;
+
+use crate::{Replica, world::World};
+
+/// How long joining is tried while the store is out of reach, and how often.
+const JOIN_LIMIT: Duration = Duration::from_secs(10);
+const JOIN_RETRY: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+struct Route {
+    part: PartId,
+    subject: String,
+    until: Instant,
+}
+
+#[derive(Debug)]
+pub(crate) struct PlayerSeat {
+    replica: Arc<Replica>,
+    runtime: Handle,
+    world: Arc<World>,
+    join: Join,
+    /// The last leads to the partition that has the avatar. Any others lead to those that had it a moment ago.
+    routes: Vec<Route>,
+}
+
+impl PlayerSeat {
+    pub(crate) async fn take(replica: Arc<Replica>, world: WorldRef, join: Join) -> Result<Self, WorldError> {
+        let began = Instant::now();
+        let attempt = async || {
+            let world = replica.registry.open(&world).await?;
+            // A session that is refused again and again must not fill the log.
+            world.with(|state| state.register.check_join(&join.session))?.map_err(WorldError::refused)?;
+            world.request(fastrand::u64(1..), What::Join(join.clone())).await.map(|_| world)
+        };
+        loop {
+            match attempt().await {
+                Err(WorldError::Unavailable(_)) if began.elapsed() < JOIN_LIMIT => {
+                    tokio::time::sleep(JOIN_RETRY).await
+                }
+                outcome => {
+                    return Ok(Self {
+                        world: outcome?,
+                        replica,
+                        runtime: Handle::current(),
+                        join,
+                        routes: Vec::new(),
+                    });
+                }
+            }
+        }
+    }
+
+    /// Adds a route if the avatar has moved to another partition.
+    fn find_avatar(&mut self, register: &Register, now: Instant) -> Result<(), WorldError> {
+        let Some((player, avatar)) = register.player(&self.join.session) else {
+            return Err(WorldError::refused("the player is no longer in the world"));
+        };
+        if player.join.as_ref() != Some(&self.join) {
+            return Err(WorldError::refused("the session has joined the world from elsewhere"));
+        }
+        if self.routes.last().is_none_or(|route| route.part != avatar.part) {
+            self.routes.retain(|route| route.part != avatar.part);
+            if let Some(worker) = register.part(avatar.part).and_then(|part| part.worker.parse().ok()) {
+                let subject = subjects::worker_parts(&self.replica.site, &worker);
+                self.routes.push(Route { part: avatar.part, subject, until: now });
+            }
+        }
+        if let Some(route) = self.routes.last_mut().filter(|route| route.part == avatar.part) {
+            route.until = now + OVERLAP;
+        }
+        Ok(())
+    }
+}
+
+impl Seat for PlayerSeat {
+    fn relay(&mut self, packet: Bytes) -> Result<(), WorldError> {
+        if self.world.ending().is_some()
+            && let Some(read_afresh) = self.replica.registry.followed(self.world.id())
+        {
+            self.world = read_afresh;
+        }
+        let now = Instant::now();
+        match self.world.clone().try_with(|state| self.find_avatar(&state.register, now)) {
+            Ok(Some(found)) => found?,
+            // The state is in use, so the packet goes where the last one did.
+            Ok(None) => {
+                if let Some(route) = self.routes.last_mut() {
+                    route.until = now + OVERLAP;
+                }
+            }
+            Err(WorldError::Unknown) => return Err(WorldError::refused("the world has been deleted")),
+            Err(_) => {}
+        }
+        self.routes.retain(|route| now < route.until);
+        for route in &self.routes {
+            let packet = post::Packet { session: self.join.session.clone(), packet: packet.clone() };
+            let post = Post {
+                world: self.world.id().to_string(),
+                part: route.part,
+                what: Some(post::What::Packet(packet)),
+            };
+            self.replica.bus.publish(&route.subject, &post);
+        }
+        Ok(())
+    }
+
+    fn leave(self: Box<Self>) {
+        let _runtime = self.runtime.enter();
+        leave(&self.world, self.join.clone());
+    }
+}
+
+fn leave(world: &World, Join { session, link, lease, .. }: Join) {
+    world.post(0, What::Leave(Leave { session, link, lease }));
+}
+
+/// Ends a session's visit, if that is still the one that it is on.
+pub(crate) fn end_visit(world: &World, session: &Name, visit: u64) -> Result<(), WorldError> {
+    let join = world.with(|state| state.register.player(session.as_str())?.0.join.clone())?;
+    if let Some(join) = join.filter(|join| join.visit == visit) {
+        leave(world, join);
+    }
+    Ok(())
+}
