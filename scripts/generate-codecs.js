@@ -26,7 +26,7 @@ const CONSUMERS = [
   {
     folder: "services/game-gateway/view/generated",
     sent: { ...LEASE, ToGateway: "control.ToGateway", Group: "control.Group", RenderNote: "render.Note", Wish: "render.Wish", Inputs: "render.Inputs" },
-    received: { ...LEASE, ToGame: "control.ToGame", RenderNote: "render.Note", Standing: "render.Standing", Mesh: "render.Mesh" },
+    received: { ...LEASE, ToGame: "control.ToGame", RenderNote: "render.Note", StreamStatus: "render.StreamStatus", Mesh: "render.Mesh" },
   },
   {
     folder: "load-tests/lib/generated",

@@ -24,7 +24,7 @@ use prometheus::IntCounter;
 use tokio::sync::Notify;
 
 use crate::{
-    mirror::{Mirror, Object},
+    reflector::{Object, Reflector},
     settings::{Role, Settings},
 };
 
@@ -57,7 +57,7 @@ pub struct Install {
     pub(crate) client: Client,
     pub(crate) settings: Settings,
     /// The chart's ConfigMap. What it owns goes with the release, so nothing needs a finalizer.
-    pub(crate) anchor: OwnerReference,
+    pub(crate) release_owner: OwnerReference,
 }
 
 impl fmt::Debug for Install {
@@ -75,8 +75,12 @@ impl Install {
         let settings = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
         let settings =
             settings.with_context(|| format!("settings.json in the ConfigMap {config_map} is not valid"))?;
-        let anchor = found.owner_ref(&()).context("the ConfigMap has no uid")?;
-        Ok(Self { client, settings, anchor: OwnerReference { controller: Some(true), ..anchor } })
+        let release_owner = found.owner_ref(&()).context("the ConfigMap has no uid")?;
+        Ok(Self {
+            client,
+            settings,
+            release_owner: OwnerReference { controller: Some(true), ..release_owner },
+        })
     }
 
     pub fn is_hub(&self) -> bool {
@@ -89,7 +93,7 @@ impl Install {
 
     /// For an object that goes with the release.
     pub(crate) fn meta(&self, name: String) -> ObjectMeta {
-        let (labels, owners) = (self.settings.labels.clone(), vec![self.anchor.clone()]);
+        let (labels, owners) = (self.settings.labels.clone(), vec![self.release_owner.clone()]);
         ObjectMeta {
             name: Some(name),
             labels: Some(labels),
@@ -103,23 +107,23 @@ impl Install {
 pub(crate) struct Cluster {
     pub(crate) install: Install,
     pub(crate) changed: Arc<Notify>,
-    pub(crate) pods: Mirror<Pod>,
-    pub(crate) services: Mirror<Service>,
-    pub(crate) config_maps: Mirror<ConfigMap>,
-    pub(crate) budgets: Mirror<PodDisruptionBudget>,
-    pub(crate) secrets: Mirror<Secret>,
+    pub(crate) pods: Reflector<Pod>,
+    pub(crate) services: Reflector<Service>,
+    pub(crate) config_maps: Reflector<ConfigMap>,
+    pub(crate) budgets: Reflector<PodDisruptionBudget>,
+    pub(crate) secrets: Reflector<Secret>,
     failures: IntCounter,
     logged: Mutex<HashMap<String, Instant>>,
 }
 
 impl Cluster {
     pub(crate) fn watch(install: Install, Context { health, metrics, .. }: &Context) -> Self {
-        fn mirror<K: Object + Resource<Scope = NamespaceResourceScope>>(
+        fn reflector<K: Object + Resource<Scope = NamespaceResourceScope>>(
             (install, health, changed): (&Install, &Health, &Arc<Notify>),
-        ) -> Mirror<K> {
+        ) -> Reflector<K> {
             let labels: Vec<_> =
                 install.settings.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            Mirror::watch(
+            Reflector::watch(
                 install.api(),
                 watcher::Config::default().labels(&labels.join(",")),
                 health,
@@ -130,11 +134,11 @@ impl Cluster {
         let (ours, any_secret) =
             ((&install, health, &changed), watcher::Config::default().fields("type!=helm.sh/release.v1"));
         Self {
-            pods: mirror(ours),
-            services: mirror(ours),
-            config_maps: mirror(ours),
-            budgets: mirror(ours),
-            secrets: Mirror::watch(install.api(), any_secret, health, &changed),
+            pods: reflector(ours),
+            services: reflector(ours),
+            config_maps: reflector(ours),
+            budgets: reflector(ours),
+            secrets: Reflector::watch(install.api(), any_secret, health, &changed),
             failures: metrics
                 .counter("operator_failures_total", "Things that the operator has tried and failed to do"),
             logged: Mutex::default(),
@@ -157,7 +161,7 @@ impl Cluster {
     }
 
     /// Logs and counts a failure to do `what`. The next step tries again.
-    pub(crate) fn complain<T>(&self, what: impl Display, outcome: Result<T, impl Display>) -> Option<T> {
+    pub(crate) fn log_error<T>(&self, what: impl Display, outcome: Result<T, impl Display>) -> Option<T> {
         let error = match outcome {
             Ok(value) => return Some(value),
             Err(error) => error,
@@ -185,7 +189,7 @@ impl Cluster {
             Some(old) => self.secrets.replace(&secret(old.metadata.clone(), wanted)).await,
             None => self.secrets.create(&secret(metadata, wanted)).await,
         };
-        self.complain(format_args!("write the Secret {name}"), written)
+        self.log_error(format_args!("write the Secret {name}"), written)
     }
 
     /// The same, for the Secret that one of the chart's components mounts.
@@ -220,7 +224,7 @@ impl Cluster {
                     .join(" "),
             );
             if pod.annotations().get(MOUNTS) != Some(&versions) {
-                self.complain("annotate a pod", self.pods.annotate(&pod.name_any(), MOUNTS, versions).await);
+                self.log_error("annotate a pod", self.pods.annotate(&pod.name_any(), MOUNTS, versions).await);
             }
         }
     }

@@ -8,11 +8,11 @@ use fogline_protocol::{Name, subjects};
 
 use crate::{
     address,
+    bus_cache::BusCache,
     cluster::Cluster,
     fleet::Fleet,
-    hearing::Heard,
-    join::{Join, tag},
-    keys::keep_keys,
+    join::{JoinToken, tag},
+    keys::ensure_keys,
     plan::{Plan, Progress},
 };
 
@@ -21,17 +21,17 @@ const SILENCE: Duration = Duration::from_secs(10);
 
 /// The site under one credential.
 #[derive(Debug)]
-struct Link {
+struct HubLink {
     site: Name,
     subject: String,
-    plans: Heard<Option<(Instant, Plan)>>,
+    plans: BusCache<Option<(Instant, Plan)>>,
     subscribed: Instant,
     fleet: Fleet,
 }
 
-impl Link {
+impl HubLink {
     async fn subscribe(&mut self, bus: &Bus, cluster: &Cluster) -> Result<()> {
-        (self.plans, self.subscribed) = (Heard::default(), Instant::now());
+        (self.plans, self.subscribed) = (BusCache::default(), Instant::now());
         let changed = cluster.changed.clone();
         self.plans.listen(bus.subscribe(&self.subject, 4).await?, move |mut plans, latest| {
             let changed = changed.clone();
@@ -53,7 +53,7 @@ impl Link {
 #[derive(Debug)]
 pub(crate) struct Edge {
     bus: Bus,
-    link: Option<Link>,
+    link: Option<HubLink>,
 }
 
 impl Edge {
@@ -62,15 +62,15 @@ impl Edge {
     }
 
     pub(crate) async fn step(&mut self, cluster: &Cluster) {
-        keep_keys(cluster).await;
-        cluster.complain("follow the hub", self.follow(cluster).await);
+        ensure_keys(cluster).await;
+        cluster.log_error("follow the hub", self.follow(cluster).await);
     }
 
     async fn follow(&mut self, cluster: &Cluster) -> Result<()> {
         let name = &cluster.settings().join_secret;
         let token = cluster.read_secret(name).and_then(|mut secret| secret.remove("token"));
         let token = token.with_context(|| format!("there is no Secret {name} with an entry `token`"))?;
-        let join = Join::read(&token).with_context(|| format!("the token in the Secret {name}"))?;
+        let join = JoinToken::read(&token).with_context(|| format!("the token in the Secret {name}"))?;
         cluster.publish("link", [("link.conf", join.remote()), ("link-ca.pem", join.ca.clone())]).await;
 
         let site: Name = join.site.parse()?;
@@ -79,20 +79,25 @@ impl Edge {
             Some(link) => self.link.insert(link),
             None => {
                 let (fleet, plans, subscribed) =
-                    (Fleet::new(self.bus.clone(), site.clone()).await?, Heard::default(), Instant::now());
-                let link = self.link.insert(Link { site, subject, plans, subscribed, fleet });
+                    (Fleet::new(self.bus.clone(), site.clone()).await?, BusCache::default(), Instant::now());
+                let link = self.link.insert(HubLink { site, subject, plans, subscribed, fleet });
                 link.subscribe(&self.bus, cluster).await?;
                 link
             }
         };
-        let heard =
-            link.plans.news.lock().clone().filter(|(then, _)| then.elapsed() < SILENCE).map(|(_, plan)| plan);
+        let heard = link
+            .plans
+            .state
+            .lock()
+            .clone()
+            .filter(|(then, _)| then.elapsed() < SILENCE)
+            .map(|(_, plan)| plan);
         if heard.is_none() && link.subscribed.elapsed() > SILENCE {
             let silence = format!(
                 "check the link to {}, and that the EdgeSite {} is not revoked",
                 join.address, link.site
             );
-            cluster.complain("hear the hub, so the last plan stands", Err::<(), _>(silence));
+            cluster.log_error("hear the hub, so the last plan stands", Err::<(), _>(silence));
             // A leaf link can come back without its subscriptions.
             link.subscribe(&self.bus, cluster).await?;
         }
@@ -113,7 +118,7 @@ impl Edge {
                     ],
                 )
                 .await;
-            progress = link.fleet.tend(cluster, &plan).await;
+            progress = link.fleet.reconcile(cluster, &plan).await;
         }
         let progress = serde_json::to_vec(&Progress { hears_hub, ..progress })?;
         self.bus.publish_bytes(&subjects::site_progress(&link.site), progress.into());

@@ -10,7 +10,7 @@ use crate::cluster::digest;
 const PREFIX: &str = "fogline1.";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Join {
+pub(crate) struct JoinToken {
     pub(crate) site: String,
     /// Of the hub's leaf port.
     pub(crate) address: String,
@@ -24,7 +24,7 @@ pub(crate) fn tag(password: &str) -> String {
     digest(&format!("tag {password}"))
 }
 
-impl Join {
+impl JoinToken {
     pub(crate) fn token(&self) -> String {
         format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(serde_json::json!(self).to_string()))
     }
@@ -60,15 +60,15 @@ mod tests {
 
     #[test]
     fn a_token_reads_as_a_file_saves_it_but_not_cut_short_or_with_configuration_in_it() {
-        let join = Join {
+        let join = JoinToken {
             site: "paris".into(),
             address: "[fd00::1]:7422".into(),
             password: "p".into(),
             ca: "x".into(),
         };
         let token = join.token();
-        assert!(Join::read(&format!("\u{feff}{token}\r\n")).unwrap() == join);
-        assert!(Join::read(&token[..token.len() - 4]).is_err());
-        assert!(Join::read(&Join { address: "a\", account: \"b".into(), ..join }.token()).is_err());
+        assert!(JoinToken::read(&format!("\u{feff}{token}\r\n")).unwrap() == join);
+        assert!(JoinToken::read(&token[..token.len() - 4]).is_err());
+        assert!(JoinToken::read(&JoinToken { address: "a\", account: \"b".into(), ..join }.token()).is_err());
     }
 }

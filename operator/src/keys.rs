@@ -60,8 +60,8 @@ pub async fn make_keys(install: &Install) -> Result<()> {
     }
 }
 
-pub(crate) async fn keep_keys(cluster: &Cluster) -> Option<Entries> {
+pub(crate) async fn ensure_keys(cluster: &Cluster) -> Option<Entries> {
     let old = cluster.read_secret(&cluster.settings().name_of("keys")).unwrap_or_default();
-    let keys = cluster.complain("make a key", fill(&cluster.install, old))?;
+    let keys = cluster.log_error("make a key", fill(&cluster.install, old))?;
     cluster.write_secret(metadata(&cluster.install), keys.clone()).await.map(|()| keys)
 }

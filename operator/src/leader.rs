@@ -19,10 +19,10 @@ use crate::cluster::Cluster;
 
 const PERIOD: Duration = Duration::from_secs(2);
 /// A leader stops this long after its last renewal, and the others wait longer before they take over.
-const TERM: Duration = Duration::from_secs(10);
-const VACANCY: Duration = Duration::from_secs(15);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const LEASE_DURATION: Duration = Duration::from_secs(15);
 
-struct Candidate {
+struct Elector {
     api: Api<Lease>,
     metadata: ObjectMeta,
     replica: String,
@@ -30,9 +30,9 @@ struct Candidate {
     seen: Option<(Option<String>, Instant)>,
 }
 
-impl Candidate {
+impl Elector {
     /// Returns whether it holds the Lease. With `is_leaving` it only gives that up.
-    async fn bid(&mut self, is_leaving: bool) -> kube::Result<bool> {
+    async fn try_acquire(&mut self, is_leaving: bool) -> kube::Result<bool> {
         let name = self.metadata.name.clone().unwrap_or_default();
         let found = self.api.get_opt(&name).await?;
         let (exists, mut lease) =
@@ -41,12 +41,12 @@ impl Candidate {
         let unchanged_for = self.seen.get_or_insert((lease.resource_version(), Instant::now())).1.elapsed();
         let (old, now) = (lease.spec.take().unwrap_or_default(), Some(MicroTime(Timestamp::now())));
         let is_ours = old.holder_identity.as_ref() == Some(&self.replica);
-        if !is_ours && (is_leaving || old.holder_identity.is_some() && unchanged_for < VACANCY) {
+        if !is_ours && (is_leaving || old.holder_identity.is_some() && unchanged_for < LEASE_DURATION) {
             return Ok(false);
         }
         lease.spec = Some(LeaseSpec {
             holder_identity: (!is_leaving).then(|| self.replica.clone()),
-            lease_duration_seconds: Some(VACANCY.as_secs() as i32),
+            lease_duration_seconds: Some(LEASE_DURATION.as_secs() as i32),
             acquire_time: if is_ours { old.acquire_time } else { now.clone() },
             renew_time: now,
             lease_transitions: Some(
@@ -72,21 +72,21 @@ pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
 
 impl Leadership {
     pub(crate) fn is_held(&self) -> bool {
-        self.0.lock().is_some_and(|renewed| renewed.elapsed() < TERM)
+        self.0.lock().is_some_and(|renewed| renewed.elapsed() < RENEW_DEADLINE)
     }
 
     /// The task ends after shutdown, once it has made way for the next leader.
-    pub(crate) fn stand(cluster: &Cluster, context: &Context, replica: String) -> (Self, JoinHandle<()>) {
+    pub(crate) fn campaign(cluster: &Cluster, context: &Context, replica: String) -> (Self, JoinHandle<()>) {
         let metadata = cluster.install.meta(cluster.settings().name_of("operator"));
-        let mut candidate = Candidate { api: cluster.install.api(), metadata, replica, seen: None };
+        let mut elector = Elector { api: cluster.install.api(), metadata, replica, seen: None };
         let (leadership, shutdown, changed) =
             (Self::default(), context.shutdown.clone(), cluster.changed.clone());
         let (shared, gauge) =
-            (leadership.clone(), context.metrics.count("operator_leader", "1 in the replica that acts"));
+            (leadership.clone(), context.metrics.int_gauge("operator_leader", "1 in the replica that acts"));
         let election = async move {
             while !shutdown.is_cancelled() {
                 let began = Instant::now();
-                match timeout(TERM / 2, candidate.bid(false)).await {
+                match timeout(RENEW_DEADLINE / 2, elector.try_acquire(false)).await {
                     Ok(Ok(is_won)) => *shared.0.lock() = is_won.then_some(began),
                     Ok(Err(error)) => tracing::warn!(%error, "cannot take part in the election"),
                     Err(_) => tracing::warn!("the API server is not answering"),
@@ -99,7 +99,7 @@ impl Leadership {
                 _ = timeout(PERIOD, shutdown.cancelled()).await;
             }
             *shared.0.lock() = None;
-            _ = timeout(PERIOD, candidate.bid(true)).await;
+            _ = timeout(PERIOD, elector.try_acquire(true)).await;
         };
         (leadership, tokio::spawn(election))
     }

@@ -5,16 +5,16 @@
 //! `fogline_policy::scaling`.
 
 mod address;
+mod bus_cache;
 mod cluster;
 mod edge;
 mod fleet;
-mod hearing;
 mod hub;
 mod join;
 mod keys;
 mod leader;
-mod mirror;
 mod plan;
+mod reflector;
 pub mod resources;
 mod settings;
 
@@ -24,13 +24,13 @@ use anyhow::Result;
 use cluster::Cluster;
 pub use cluster::Install;
 use fogline_platform::Context;
-pub use hub::prometheus::{Prometheus, PrometheusSettings, Snapshot};
+pub use hub::prometheus::{MetricsSnapshot, Prometheus, PrometheusSettings};
 pub use keys::make_keys;
 use leader::Leadership;
 
 /// It acts this often, and sooner when something has changed.
 const PERIOD: Duration = Duration::from_secs(1);
-const LEAST_GAP: Duration = Duration::from_millis(200);
+const MIN_GAP: Duration = Duration::from_millis(200);
 /// Well within the time for which a loop may be silent before the liveness probe fails.
 const STEP_LIMIT: Duration = Duration::from_secs(20);
 
@@ -47,14 +47,14 @@ pub async fn run(
     replica: String,
     prometheus: Option<Prometheus>,
 ) -> Result<()> {
-    context.metrics.announce("operator");
+    context.metrics.export_build_info("operator");
     let cluster = Cluster::watch(install, &context);
-    let (leadership, election) = Leadership::stand(&cluster, &context, replica.clone());
+    let (leadership, election) = Leadership::campaign(&cluster, &context, replica.clone());
     let mut role = match prometheus {
         Some(prometheus) => Role::Hub(hub::Hub::start(&cluster, &context, prometheus, replica).await?.into()),
         None => Role::Edge(edge::Edge::new(&context).into()),
     };
-    let (pulse, mut was_leader) = (context.health.pulse("the operator"), false);
+    let (watchdog, mut was_leader) = (context.health.watchdog("the operator"), false);
     while !context.shutdown.is_cancelled() {
         let is_leader = leadership.is_held() && cluster.is_synced();
         let is_new_leader = !std::mem::replace(&mut was_leader, is_leader);
@@ -66,11 +66,11 @@ pub async fn run(
             }
         };
         if is_leader && tokio::time::timeout(STEP_LIMIT, step).await.is_err() {
-            cluster.complain("reach the API server", Err::<(), _>("it is not answering"));
+            cluster.log_error("reach the API server", Err::<(), _>("it is not answering"));
         }
-        pulse.beat();
-        tokio::time::sleep(LEAST_GAP).await;
-        _ = tokio::time::timeout(PERIOD - LEAST_GAP, cluster.changed.notified()).await;
+        watchdog.heartbeat();
+        tokio::time::sleep(MIN_GAP).await;
+        _ = tokio::time::timeout(PERIOD - MIN_GAP, cluster.changed.notified()).await;
     }
     Ok(election.await?)
 }

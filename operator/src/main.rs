@@ -5,7 +5,7 @@ use std::{net::SocketAddr, process::ExitCode};
 use anyhow::{Context as _, Result, anyhow, bail};
 use clap::Parser;
 use fogline_operator::{Install, PrometheusSettings};
-use fogline_platform::{Context, Log, NatsSettings, ops};
+use fogline_platform::{Context, LogSettings, NatsSettings, ops};
 
 /// Scales Fogline's workers and places them on edge clusters. The Helm chart runs it.
 #[derive(Debug, Parser)]
@@ -14,7 +14,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    log: Log,
+    log: LogSettings,
 }
 
 #[derive(Debug, clap::Args)]

@@ -62,7 +62,7 @@ pub(crate) struct Progress {
 impl Plan {
     pub(crate) fn load(cluster: &Cluster) -> Option<Self> {
         let stored = cluster.config_maps.get(&cluster.settings().name_of("plan"))?;
-        cluster.complain("read the stored plan", serde_json::from_str(stored.data.as_ref()?.get(STORED_AS)?))
+        cluster.log_error("read the stored plan", serde_json::from_str(stored.data.as_ref()?.get(STORED_AS)?))
     }
 
     /// It is then followed by whichever replica leads, with or without the hub.
@@ -72,7 +72,7 @@ impl Plan {
             let data = Some([(STORED_AS.into(), json)].into());
             let stored =
                 ConfigMap { metadata: cluster.install.meta(name.clone()), data, ..ConfigMap::default() };
-            cluster.complain("store the plan", cluster.config_maps.apply(&name, &stored).await);
+            cluster.log_error("store the plan", cluster.config_maps.apply(&name, &stored).await);
         }
     }
 }

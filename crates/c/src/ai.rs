@@ -7,12 +7,12 @@ use fogline_sdk::{Agent, AiGroup, Goal, Marker, Obstacle, ObstacleId, Vec3};
 use crate::{
     handles::{self, FoglineHandle},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id},
-    memory::{Out, choose, duration, offer, plain, read, slice, versioned},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, duration, read, read_enum, read_plain, slice, versioned, write_optional},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
-fn with(group: FoglineHandle, work: impl FnOnce(&mut AiGroup) -> Outcome) -> FoglineResult {
-    call(|| handles::group(group, |home, group| work(home.session.ai_mut(group)?)))
+fn with(group: FoglineHandle, work: impl FnOnce(&mut AiGroup) -> CallResult) -> FoglineResult {
+    call(|| handles::group(group, |entry, group| work(entry.session.ai_mut(group)?)))
 }
 
 /// One who walks. Start from `fogline_agent_init`.
@@ -57,7 +57,7 @@ pub unsafe extern "C" fn fogline_ai_spawn(
 ) -> FoglineResult {
     with(group, |ai| unsafe {
         let it = read("agent", agent)?;
-        offer(
+        write_optional(
             object,
             ai.spawn(
                 Agent::at(it.position)
@@ -81,8 +81,9 @@ pub unsafe extern "C" fn fogline_ai_add_marker(
     object: *mut FoglineId,
 ) -> FoglineResult {
     with(group, |ai| unsafe {
-        Out::new("object", object)?
-            .set(ai.add_marker(Marker::at(plain("position", position)?).radius(radius).tag(tag))?.to_bits())
+        Out::new("object", object)?.set(
+            ai.add_marker(Marker::at(read_plain("position", position)?).radius(radius).tag(tag))?.to_bits(),
+        )
     })
 }
 
@@ -135,7 +136,7 @@ pub unsafe extern "C" fn fogline_ai_set_goal(
     use FoglineGoalKind::{Flee, Follow, GoTo, Patrol, Stop};
     with(group, |ai| unsafe {
         let FoglineGoal { kind, target, point, distance, points, point_count, .. } = read("goal", goal)?;
-        let goal = match choose("kind", kind, &[Stop, GoTo, Follow, Flee, Patrol])? {
+        let goal = match read_enum("kind", kind, &[Stop, GoTo, Follow, Flee, Patrol])? {
             Stop => Goal::Stop,
             GoTo => Goal::GoTo(point.into()),
             Follow => Goal::Follow { target: id(target), distance },
@@ -156,7 +157,7 @@ pub unsafe extern "C" fn fogline_ai_goal(
     goal: *mut FoglineGoal,
 ) -> FoglineResult {
     call(|| {
-        handles::group(group, |home, group| {
+        handles::group(group, |entry, group| {
             let out = unsafe { Out::versioned("goal", goal) }?;
             let of = |kind, target, point: Vec3, distance| {
                 let (kind, point) = (MaybeUninit::new(kind), point.into());
@@ -170,7 +171,7 @@ pub unsafe extern "C" fn fogline_ai_goal(
                     point_count: 0,
                 }
             };
-            out.set(match *home.session.ai(group)?.goal(id(agent)).ok_or(NONE)? {
+            out.set(match *entry.session.ai(group)?.goal(id(agent)).ok_or(NONE)? {
                 Goal::GoTo(point) => of(FoglineGoalKind::GoTo, FOGLINE_NO_ID, point, 0.0),
                 Goal::Follow { target, distance } => {
                     of(FoglineGoalKind::Follow, target.to_bits(), Vec3::ZERO, distance)
@@ -220,7 +221,7 @@ pub unsafe extern "C" fn fogline_ai_teleport(
     object: FoglineId,
     position: *const FoglineVec3,
 ) -> FoglineResult {
-    with(group, |ai| Ok(ai.teleport(id(object), unsafe { plain("position", position) }?)?))
+    with(group, |ai| Ok(ai.teleport(id(object), unsafe { read_plain("position", position) }?)?))
 }
 
 /// Moves a marker to `position` at a steady speed, `within` this many simulated seconds.
@@ -234,7 +235,7 @@ pub unsafe extern "C" fn fogline_ai_move_marker(
     with(group, |ai| {
         Ok(ai.move_marker(
             id(marker),
-            unsafe { plain("position", position) }?,
+            unsafe { read_plain("position", position) }?,
             duration("within", within)?,
         )?)
     })
@@ -250,9 +251,12 @@ pub unsafe extern "C" fn fogline_ai_add_box(
     obstacle: *mut u64,
 ) -> FoglineResult {
     with(group, |ai| unsafe {
-        offer(
+        write_optional(
             obstacle,
-            ai.add_obstacle(Obstacle::cuboid(plain("centre", centre)?, plain("size", size)?).yaw(yaw))?.0,
+            ai.add_obstacle(
+                Obstacle::cuboid(read_plain("centre", centre)?, read_plain("size", size)?).yaw(yaw),
+            )?
+            .0,
         )
     })
 }
@@ -267,7 +271,10 @@ pub unsafe extern "C" fn fogline_ai_add_cylinder(
     obstacle: *mut u64,
 ) -> FoglineResult {
     with(group, |ai| unsafe {
-        offer(obstacle, ai.add_obstacle(Obstacle::cylinder(plain("centre", centre)?, radius, height))?.0)
+        write_optional(
+            obstacle,
+            ai.add_obstacle(Obstacle::cylinder(read_plain("centre", centre)?, radius, height))?.0,
+        )
     })
 }
 
@@ -287,7 +294,8 @@ pub unsafe extern "C" fn fogline_ai_request_path(
     request: *mut u64,
 ) -> FoglineResult {
     with(group, |ai| unsafe {
-        Out::new("request", request)?.set(ai.request_path(plain("from", from)?, plain("to", to)?, radius)?.0)
+        Out::new("request", request)?
+            .set(ai.request_path(read_plain("from", from)?, read_plain("to", to)?, radius)?.0)
     })
 }
 
@@ -299,8 +307,8 @@ pub unsafe extern "C" fn fogline_ai_navmesh(
 ) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("navmesh", navmesh) }?;
-        handles::group(group, |home, group| {
-            out.set(handles::add(handles::Held::NavMesh(home.session.ai(group)?.navmesh().clone())))
+        handles::group(group, |entry, group| {
+            out.set(handles::add(handles::HandleTarget::NavMesh(entry.session.ai(group)?.navmesh().clone())))
         })
     })
 }

@@ -7,8 +7,8 @@ use fogline_sdk::{Body, BodyKind, Joint, JointKind, Layers, Shape};
 use crate::{
     handles::{self, FoglineHandle},
     math::{FoglineId, FoglineMotion, FoglinePose, id},
-    memory::{Out, Versioned, choose, unless_zero, versioned},
-    outcome::{FoglineResult, Outcome, call},
+    memory::{Out, Versioned, read_enum, unless_zero, versioned},
+    outcome::{CallResult, FoglineResult, call},
 };
 
 /// What moves a body.
@@ -32,8 +32,8 @@ impl FoglineBodyKind {
         }
     }
 
-    pub(crate) fn kind(kind: MaybeUninit<Self>) -> Outcome<BodyKind> {
-        choose("kind", kind, &[BodyKind::Dynamic, BodyKind::Kinematic, BodyKind::Static])
+    pub(crate) fn kind(kind: MaybeUninit<Self>) -> CallResult<BodyKind> {
+        read_enum("kind", kind, &[BodyKind::Dynamic, BodyKind::Kinematic, BodyKind::Static])
     }
 }
 
@@ -92,7 +92,7 @@ impl FoglineBody {
         }
     }
 
-    pub(crate) fn body(self) -> Outcome<Body> {
+    pub(crate) fn body(self) -> CallResult<Body> {
         let mut body =
             Body::dynamic(handles::shape(self.shape)?).tag(self.tag).mass(self.mass).friction(self.friction);
         (body.kind, body.motion) = (FoglineBodyKind::kind(self.kind)?, self.motion.into());
@@ -173,8 +173,8 @@ impl FoglineJoint {
         }
     }
 
-    pub(crate) fn joint(self) -> Outcome<Joint> {
-        let kind = choose("kind", self.kind, &[JointKind::Fixed, JointKind::Ball, JointKind::Hinge])?;
+    pub(crate) fn joint(self) -> CallResult<Joint> {
+        let kind = read_enum("kind", self.kind, &[JointKind::Fixed, JointKind::Ball, JointKind::Hinge])?;
         let mut joint =
             Joint::new(kind, [id(self.a), id(self.b)], [self.frame_a.into(), self.frame_b.into()]);
         (joint.break_force, joint.break_torque) =

@@ -2,7 +2,7 @@
 
 use fogline_sdk::{Error, LevelError, NavMeshError, NoPath, Refused};
 
-use crate::outcome::{Fault, FoglineResult, fault};
+use crate::outcome::{CallError, FoglineResult, call_error};
 
 /// Why a call was refused, a file was bad, or there was no path.
 #[repr(u32)]
@@ -34,7 +34,7 @@ pub enum FoglineCause {
     Unreachable,
 }
 
-impl From<Error> for Fault {
+impl From<Error> for CallError {
     fn from(error: Error) -> Self {
         let code = match error {
             Error::Refused(refused) => return refused.into(),
@@ -44,11 +44,11 @@ impl From<Error> for Fault {
             Error::Listen(_) | Error::Start(_) => FoglineResult::System,
             _ => FoglineResult::BadArgument,
         };
-        fault(code, error)
+        call_error(code, error)
     }
 }
 
-impl From<Refused> for Fault {
+impl From<Refused> for CallError {
     fn from(refused: Refused) -> Self {
         let cause = match refused {
             Refused::NotFinite(_) => FoglineCause::NotFinite,
@@ -59,34 +59,34 @@ impl From<Refused> for Fault {
             Refused::TooMany { .. } => FoglineCause::TooMany,
             _ => FoglineCause::Other,
         };
-        Self { cause, ..fault(FoglineResult::Refused, refused) }
+        Self { cause, ..call_error(FoglineResult::Refused, refused) }
     }
 }
 
-impl From<LevelError> for Fault {
+impl From<LevelError> for CallError {
     fn from(error: LevelError) -> Self {
         let cause = match error {
             LevelError::Empty => FoglineCause::Empty,
             LevelError::TooLarge => FoglineCause::TooLarge,
             _ => FoglineCause::Other,
         };
-        Self { cause, ..fault(FoglineResult::BadFile, error) }
+        Self { cause, ..call_error(FoglineResult::BadFile, error) }
     }
 }
 
-impl From<NavMeshError> for Fault {
+impl From<NavMeshError> for CallError {
     fn from(error: NavMeshError) -> Self {
         let cause = match error {
-            NavMeshError::Setting(_) => return fault(FoglineResult::BadArgument, error),
+            NavMeshError::Setting(_) => return call_error(FoglineResult::BadArgument, error),
             NavMeshError::NoGround(_) => FoglineCause::Empty,
             NavMeshError::TooLarge { .. } | NavMeshError::TooIntricate => FoglineCause::TooLarge,
             _ => FoglineCause::Other,
         };
-        Self { cause, ..fault(FoglineResult::BadFile, error) }
+        Self { cause, ..call_error(FoglineResult::BadFile, error) }
     }
 }
 
-impl From<NoPath> for Fault {
+impl From<NoPath> for CallError {
     fn from(error: NoPath) -> Self {
         let cause = match error {
             NoPath::Refused(refused) => return refused.into(),
@@ -96,18 +96,18 @@ impl From<NoPath> for Fault {
             NoPath::Unreachable => FoglineCause::Unreachable,
             _ => FoglineCause::Other,
         };
-        Self { cause, ..fault(FoglineResult::None, error) }
+        Self { cause, ..call_error(FoglineResult::None, error) }
     }
 }
 
 #[cfg(feature = "components")]
-impl From<fogline_sdk::ComponentError> for Fault {
+impl From<fogline_sdk::ComponentError> for CallError {
     fn from(error: fogline_sdk::ComponentError) -> Self {
         use fogline_sdk::ComponentError::{Full, Module};
         match error {
-            Module(_) => fault(FoglineResult::BadFile, error),
-            Full(_) => Self { cause: FoglineCause::TooLarge, ..fault(FoglineResult::Refused, error) },
-            _ => fault(FoglineResult::Refused, error),
+            Module(_) => call_error(FoglineResult::BadFile, error),
+            Full(_) => Self { cause: FoglineCause::TooLarge, ..call_error(FoglineResult::Refused, error) },
+            _ => call_error(FoglineResult::Refused, error),
         }
     }
 }

@@ -13,28 +13,31 @@ use fogline_sdk::{ComponentGroup, Side};
 use crate::{
     graphs::{self, FoglineSide},
     groups::{FoglineGroupConfig, group_config},
-    handles::{self, FoglineHandle, Kept, Member, bad_handle},
-    memory::{Out, fill_bytes, offer, slice, text, versioned},
-    outcome::{Fault, FoglineResult, NONE, Outcome, component_call, fault},
+    handles::{self, FoglineHandle, GroupEntry, SessionMember, bad_handle},
+    memory::{Out, fill_bytes, slice, text, versioned, write_optional},
+    outcome::{CallError, CallResult, FoglineResult, NONE, call_error, component_call},
 };
 
 #[cfg(feature = "components")]
-fn with(group: FoglineHandle, work: impl FnOnce(&mut ComponentGroup, &mut Kept) -> Outcome) -> Outcome {
-    handles::group(group, |home, group| {
+fn with(
+    group: FoglineHandle,
+    work: impl FnOnce(&mut ComponentGroup, &mut GroupEntry) -> CallResult,
+) -> CallResult {
+    handles::group(group, |entry, group| {
         work(
-            home.session.components_mut(group)?,
-            home.groups.get_mut(&group).ok_or_else(|| bad_handle("a group"))?,
+            entry.session.components_mut(group)?,
+            entry.groups.get_mut(&group).ok_or_else(|| bad_handle("a group"))?,
         )
     })
 }
 
 #[cfg(feature = "components")]
-fn begin(group: &mut ComponentGroup) -> Outcome<u64> {
-    group.begin().map_err(|cause| fault(FoglineResult::Stopped, cause))?.ok_or(NONE)
+fn begin(group: &mut ComponentGroup) -> CallResult<u64> {
+    group.begin().map_err(|cause| call_error(FoglineResult::Stopped, cause))?.ok_or(NONE)
 }
 
-fn unknown(what: &str, name: &str) -> Fault {
-    fault(FoglineResult::Refused, format!("the graph has no {what} called {name:?}"))
+fn unknown(what: &str, name: &str) -> CallError {
+    call_error(FoglineResult::Refused, format!("the graph has no {what} called {name:?}"))
 }
 
 /// Adds a component group, with a copy of `graph`. It starts in the game. If a component is fixed to a worker, the pin AUTO means
@@ -49,9 +52,9 @@ pub unsafe extern "C" fn fogline_session_add_components(
 ) -> FoglineResult {
     component_call!(|| {
         let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
-        let graph = graphs::held(graph)?.lock().clone();
+        let graph = graphs::lookup(graph)?.lock().clone();
         out.set(handles::add_member(session, |session| {
-            Ok(Member::Group(session.add_components(config, graph)?))
+            Ok(SessionMember::Group(session.add_components(config, graph)?))
         })?)
     })
 }
@@ -97,7 +100,7 @@ pub extern "C" fn fogline_components_is_ready(group: FoglineHandle) -> FoglineRe
 /// taken. Inputs then wait for the next. It gives STOPPED once a component has failed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_components_begin(group: FoglineHandle, pass: *mut u64) -> FoglineResult {
-    component_call!(|| { with(group, |group, _| unsafe { offer(pass, begin(group)?) }) })
+    component_call!(|| { with(group, |group, _| unsafe { write_optional(pass, begin(group)?) }) })
 }
 
 /// Takes the outputs of the oldest finished pass for `fogline_components_read`, and gives its number. `pass` may be null. It gives
@@ -108,8 +111,8 @@ pub unsafe extern "C" fn fogline_components_next_output(
     pass: *mut u64,
 ) -> FoglineResult {
     component_call!(|| {
-        with(group, |group, kept| unsafe {
-            offer(pass, kept.output.insert(group.next_output().ok_or(NONE)?).pass())
+        with(group, |group, group_entry| unsafe {
+            write_optional(pass, group_entry.output.insert(group.next_output().ok_or(NONE)?).pass())
         })
     })
 }
@@ -126,8 +129,8 @@ pub unsafe extern "C" fn fogline_components_read(
 ) -> FoglineResult {
     component_call!(|| {
         let name = unsafe { text("output", output) }?;
-        with(group, |_, kept| {
-            let Some(output) = &kept.output else {
+        with(group, |_, group_entry| {
+            let Some(output) = &group_entry.output else {
                 return unsafe { fill_bytes(data.cast(), capacity, count, &[]) }.and(Err(NONE));
             };
             let bytes = output.get(name).ok_or_else(|| unknown("output", name))?;

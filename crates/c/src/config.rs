@@ -13,8 +13,8 @@ use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::{
     links::FoglineEmulatedLink,
-    memory::{Out, choose, read_or_none, text, text_or_none, unless_zero, versioned},
-    outcome::{FoglineResult, Outcome, bad_argument, c_text, call},
+    memory::{Out, read_enum, read_or_none, text, text_or_none, unless_zero, versioned},
+    outcome::{CallResult, FoglineResult, bad_argument, c_text, call},
 };
 
 /// The room that `FoglineFetch` is given.
@@ -82,15 +82,15 @@ pub struct FoglineHints {
 versioned!(FoglineHints, first_ended_with: is_hot);
 
 impl FoglineHints {
-    pub(crate) fn hints(self) -> Outcome<Hints> {
+    pub(crate) fn hints(self) -> CallResult<Hints> {
         use DeviceKind::{Console, Laptop, Mobile, Pc, Server};
         Ok(Hints::default()
-            .device(choose(
+            .device(read_enum(
                 "device",
                 self.device,
                 &[None, Some(Pc), Some(Laptop), Some(Mobile), Some(Console), Some(Server)],
             )?)
-            .network(choose(
+            .network(read_enum(
                 "network",
                 self.network,
                 &[None, Some(Network::Wired), Some(Network::Wifi), Some(Network::Cellular)],
@@ -177,7 +177,7 @@ pub(crate) struct Callbacks {
 }
 
 impl Callbacks {
-    pub(crate) fn silence(&self) {
+    pub(crate) fn disable(&self) {
         self.log.lock().set(None);
         self.fetch.lock().set(None);
     }
@@ -202,23 +202,27 @@ impl Callbacks {
             fetch(self.user as *mut c_void, session.as_ptr(), answer.as_mut_ptr().cast(), CREDENTIALS_BYTES)
         } != 0;
         let answer = CStr::from_bytes_until_nul(&answer).unwrap_or_default().to_string_lossy();
-        if has_worked { credentials(&answer).map_err(|fault| fault.message) } else { Err(answer.into()) }
+        if has_worked {
+            credentials(&answer).map_err(|call_error| call_error.message)
+        } else {
+            Err(answer.into())
+        }
     }
 }
 
-pub(crate) fn credentials(json: &str) -> Outcome<Credentials> {
+pub(crate) fn credentials(json: &str) -> CallResult<Credentials> {
     // What serde says of a wrong value could have the token in it.
-    let fault = |error: serde_json::Error| {
+    let call_error = |error: serde_json::Error| {
         bad_argument(format!(
             "the credentials are not the JSON of POST /v1/sessions, with its token and url: see column {}",
             error.column()
         ))
     };
-    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(fault)
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(call_error)
 }
 
 impl FoglineConfig {
-    unsafe fn access(&self, callbacks: Arc<Callbacks>) -> Outcome<Access> {
+    unsafe fn access(&self, callbacks: Arc<Callbacks>) -> CallResult<Access> {
         let (json, key) = unsafe {
             (text_or_none("credentials", self.credentials)?, text_or_none("api_key", self.api_key)?)
         };
@@ -238,7 +242,7 @@ impl FoglineConfig {
         })
     }
 
-    unsafe fn trust(&self) -> Outcome<Trust> {
+    unsafe fn trust(&self) -> CallResult<Trust> {
         let (pem, hashes) = unsafe {
             (text_or_none("ca_pem", self.ca_pem)?, text_or_none("pinned_hashes", self.pinned_hashes)?)
         };
@@ -251,19 +255,19 @@ impl FoglineConfig {
         })
     }
 
-    pub(crate) unsafe fn link(&self) -> Outcome<Option<EmulatedLink>> {
+    pub(crate) unsafe fn link(&self) -> CallResult<Option<EmulatedLink>> {
         unsafe { read_or_none("emulated_link", self.emulated_link)?.map(|link| link.link()).transpose() }
     }
 
     /// All but its link.
-    pub(crate) unsafe fn config(&self) -> Outcome<(Config, Arc<Callbacks>)> {
+    pub(crate) unsafe fn config(&self) -> CallResult<(Config, Arc<Callbacks>)> {
         let (fetch, log) = (ReentrantMutex::new(self.fetch.into()), ReentrantMutex::new(self.log.into()));
         let callbacks = Arc::new(Callbacks { fetch, log, user: self.user as usize, lines: Mutex::default() });
         let mut config = Config::new(unsafe { self.access(callbacks.clone()) }?)
             .trust(unsafe { self.trust() }?)
             .target_fps(self.target_fps)
             .lod_steps(self.lod_steps.try_into().map_err(|_| bad_argument("lod_steps is over 255"))?)
-            .transport(choose(
+            .transport(read_enum(
                 "transport",
                 self.transport,
                 &[Transport::Auto, Transport::Quic, Transport::WebSocket],

@@ -6,7 +6,7 @@ use fogline_sdk::{AiEvent, Event, GroupId, ObjectId, PhysicsEvent, WatchEvent, W
 
 use crate::{
     groups::FoglinePlacement,
-    handles::{self, FoglineHandle, Home, Member},
+    handles::{self, FoglineHandle, SessionEntry, SessionMember},
     math::{FOGLINE_NO_ID, FoglineId, FoglineVec3, id_or_none},
     memory::{Out, versioned},
     outcome::{FoglineResult, NONE, call},
@@ -123,29 +123,29 @@ fn blank(kind: Kind, number: u64) -> FoglineEvent {
     }
 }
 
-fn about(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
+fn for_object(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
     FoglineEvent { object: object.to_bits(), ..blank(kind, number) }
 }
 
-fn told(text: &str, event: FoglineEvent) -> FoglineEvent {
+fn with_text(text: &str, event: FoglineEvent) -> FoglineEvent {
     FoglineEvent { text: handles::lend_texts([text])[0], ..event }
 }
 
-fn handle_of(home: &Home, group: GroupId) -> FoglineHandle {
-    home.groups.get(&group).map_or(0, |kept| kept.handle)
+fn handle_of(entry: &SessionEntry, group: GroupId) -> FoglineHandle {
+    entry.groups.get(&group).map_or(0, |group_entry| group_entry.handle)
 }
 
-fn of_session(home: &Home, event: Event) -> Option<FoglineEvent> {
+fn of_session(entry: &SessionEntry, event: Event) -> Option<FoglineEvent> {
     let of = |kind, group, number, texts: [&str; 3]| {
         let [name, text, site] = handles::lend_texts(texts);
-        FoglineEvent { group: handle_of(home, group), name, text, site, ..blank(kind, number) }
+        FoglineEvent { group: handle_of(entry, group), name, text, site, ..blank(kind, number) }
     };
     Some(match event {
         Event::Connected { site, .. } => {
             FoglineEvent { site: handles::lend_texts([&site])[0], ..blank(Kind::Connected, 0) }
         }
-        Event::Disconnected { reason, .. } => told(&reason, blank(Kind::Disconnected, 0)),
-        Event::Rejected { reason, .. } => told(&reason, blank(Kind::Rejected, 0)),
+        Event::Disconnected { reason, .. } => with_text(&reason, blank(Kind::Disconnected, 0)),
+        Event::Rejected { reason, .. } => with_text(&reason, blank(Kind::Rejected, 0)),
         Event::TokenNeeded => blank(Kind::TokenNeeded, 0),
         Event::Moved { group, name, to, cause, reason, took, .. } => {
             let (placement, site) = FoglinePlacement::of(&to);
@@ -177,11 +177,19 @@ fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
     Some(match event {
         WatchEvent::Physics(PhysicsEvent::Contact(it)) => {
             let (other, point, vector) = (it.bodies[1].to_bits(), it.point.into(), it.normal.into());
-            FoglineEvent { other, point, vector, amount: it.impulse, ..about(Kind::Contact, it.bodies[0], 0) }
+            FoglineEvent {
+                other,
+                point,
+                vector,
+                amount: it.impulse,
+                ..for_object(Kind::Contact, it.bodies[0], 0)
+            }
         }
         WatchEvent::Physics(PhysicsEvent::JointBroken(joint)) => blank(Kind::JointBroken, joint.0),
-        WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => about(Kind::Arrived, agent, count.into()),
-        WatchEvent::Ai(AiEvent::NoPath { agent, .. }) => about(Kind::NoPath, agent, 0),
+        WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => {
+            for_object(Kind::Arrived, agent, count.into())
+        }
+        WatchEvent::Ai(AiEvent::NoPath { agent, .. }) => for_object(Kind::NoPath, agent, 0),
         WatchEvent::Ai(AiEvent::Path { request, points, .. }) => {
             let (points, point_count) = handles::lend_points(points.into_iter().flatten());
             FoglineEvent { points, point_count, ..blank(Kind::Path, request.0) }
@@ -192,44 +200,44 @@ fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
 
 fn of_world(event: WorldEvent) -> Option<FoglineEvent> {
     Some(match event {
-        WorldEvent::Joined { avatar, instance, .. } => about(Kind::Joined, avatar, instance.into()),
-        WorldEvent::Entered(object) => about(Kind::Entered, object, 0),
-        WorldEvent::Left(object) => about(Kind::Left, object, 0),
+        WorldEvent::Joined { avatar, instance, .. } => for_object(Kind::Joined, avatar, instance.into()),
+        WorldEvent::Entered(object) => for_object(Kind::Entered, object, 0),
+        WorldEvent::Left(object) => for_object(Kind::Left, object, 0),
         WorldEvent::Shot { by, from, to, hit, .. } => FoglineEvent {
             other: id_or_none(hit),
             point: from.into(),
             vector: to.into(),
-            ..about(Kind::Shot, by, 0)
+            ..for_object(Kind::Shot, by, 0)
         },
         WorldEvent::Done { action, object, .. } => {
             FoglineEvent { object: id_or_none(object), ..blank(Kind::Done, action.0) }
         }
-        WorldEvent::Refused { action, reason, .. } => told(&reason, blank(Kind::Refused, action.0)),
-        WorldEvent::InputRefused { reason, .. } => told(&reason, blank(Kind::InputRefused, 0)),
+        WorldEvent::Refused { action, reason, .. } => with_text(&reason, blank(Kind::Refused, action.0)),
+        WorldEvent::InputRefused { reason, .. } => with_text(&reason, blank(Kind::InputRefused, 0)),
         WorldEvent::Stalled => blank(Kind::Stalled, 0),
         WorldEvent::Resumed => blank(Kind::Resumed, 0),
-        WorldEvent::Ended { reason, .. } => told(&reason, blank(Kind::Ended, 0)),
+        WorldEvent::Ended { reason, .. } => with_text(&reason, blank(Kind::Ended, 0)),
         _ => return None,
     })
 }
 
 /// The outer `None` is the end of the events, and the inner one an event that C has no kind for.
-fn next(home: &mut Home, member: Member) -> Option<Option<FoglineEvent>> {
-    let Home { session, .. } = home;
+fn next(entry: &mut SessionEntry, member: SessionMember) -> Option<Option<FoglineEvent>> {
+    let SessionEntry { session, .. } = entry;
     Some(match member {
-        Member::Session => {
+        SessionMember::Session => {
             let event = session.next_event()?;
-            of_session(home, event)
+            of_session(entry, event)
         }
-        Member::Group(group) => {
+        SessionMember::Group(group) => {
             let event = match session.physics_mut(group) {
                 Ok(physics) => WatchEvent::Physics(physics.next_event()?),
                 Err(_) => WatchEvent::Ai(session.ai_mut(group).ok()?.next_event()?),
             };
-            of_group(event).map(|event| FoglineEvent { group: handle_of(home, group), ..event })
+            of_group(event).map(|event| FoglineEvent { group: handle_of(entry, group), ..event })
         }
-        Member::World(world) => of_world(session.world_mut(world).ok()?.next_event()?),
-        Member::Watch(watch) => of_group(session.watched_mut(watch).ok()?.next_event()?),
+        SessionMember::World(world) => of_world(session.world_mut(world).ok()?.next_event()?),
+        SessionMember::Watch(watch) => of_group(session.watched_mut(watch).ok()?.next_event()?),
     })
 }
 
@@ -241,9 +249,9 @@ pub unsafe extern "C" fn fogline_next_event(
 ) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::versioned("event", event) }?;
-        handles::with(source, "a session, a group, a world or a watch", |home, member| {
+        handles::with(source, "a session, a group, a world or a watch", |entry, member| {
             Some(
-                std::iter::from_fn(|| next(home, member))
+                std::iter::from_fn(|| next(entry, member))
                     .flatten()
                     .next()
                     .ok_or(NONE)

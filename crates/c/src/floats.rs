@@ -7,7 +7,7 @@
 mod register {
     use std::arch::asm;
 
-    pub(super) const USUAL: u32 = 0x1f80;
+    pub(super) const DEFAULT: u32 = 0x1f80;
     /// The rest are flags, which only say what has happened.
     pub(super) const MODE_BITS: u32 = !0x3f;
 
@@ -26,7 +26,7 @@ mod register {
 mod register {
     use std::arch::asm;
 
-    pub(super) const USUAL: u64 = 0;
+    pub(super) const DEFAULT: u64 = 0;
     pub(super) const MODE_BITS: u64 = !0;
 
     pub(super) fn get() -> u64 {
@@ -42,22 +42,22 @@ mod register {
 
 /// Runs `work`, which must not unwind, in IEEE 754's default mode, and then gives the caller its own back. Threads that `work`
 /// starts keep the default.
-pub(crate) fn in_usual_mode<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn in_default_mode<T>(work: impl FnOnce() -> T) -> T {
     /// The compiler does not know that arithmetic depends on the mode, and would be free to move it past a change.
     #[inline(never)]
-    fn apart<T>(work: impl FnOnce() -> T) -> T {
+    fn not_inlined<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
 
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     {
         let callers = register::get();
-        if callers & register::MODE_BITS != register::USUAL {
-            register::set(register::USUAL);
-            let outcome = apart(work);
+        if callers & register::MODE_BITS != register::DEFAULT {
+            register::set(register::DEFAULT);
+            let outcome = not_inlined(work);
             register::set(callers);
             return outcome;
         }
     }
-    apart(work)
+    not_inlined(work)
 }

@@ -13,9 +13,9 @@ use fogline_sdk::{Component, Graph, Module, Side};
 use parking_lot::Mutex;
 
 use crate::{
-    handles::{self, FoglineHandle, Held, bad_handle},
-    memory::{Out, choose, duration, read, slice, text, text_or_none, unless_zero, versioned},
-    outcome::{FoglineResult, Outcome, component_call},
+    handles::{self, FoglineHandle, HandleTarget, bad_handle},
+    memory::{Out, duration, read, read_enum, slice, text, text_or_none, unless_zero, versioned},
+    outcome::{CallResult, FoglineResult, component_call},
 };
 
 /// Where a component runs.
@@ -32,8 +32,8 @@ pub enum FoglineSide {
 }
 
 #[cfg(feature = "components")]
-pub(crate) fn side(side: MaybeUninit<FoglineSide>) -> Outcome<Option<Side>> {
-    choose("side", side, &[None, Some(Side::Device), Some(Side::Worker)])
+pub(crate) fn side(side: MaybeUninit<FoglineSide>) -> CallResult<Option<Side>> {
+    read_enum("side", side, &[None, Some(Side::Device), Some(Side::Worker)])
 }
 
 /// One function of a module, with its own instance. But for its name and module, all zeros is the default.
@@ -65,11 +65,11 @@ versioned!(FoglineComponentConfig, first_ended_with: write_count);
 
 #[cfg(feature = "components")]
 impl FoglineComponentConfig {
-    unsafe fn component(&self) -> Outcome<Component> {
-        let Some(Held::Module(module)) = handles::get(self.wasm_module) else {
+    unsafe fn component(&self) -> CallResult<Component> {
+        let Some(HandleTarget::Module(module)) = handles::get(self.wasm_module) else {
             return Err(bad_handle("a module"));
         };
-        let names = |list, each, pointer, count| -> Outcome<Vec<&str>> {
+        let names = |list, each, pointer, count| -> CallResult<Vec<&str>> {
             unsafe { slice(list, pointer, count)?.iter().map(|name| text(each, *name)).collect() }
         };
         let name = unsafe { text("name", self.name) }?;
@@ -91,13 +91,17 @@ impl FoglineComponentConfig {
 }
 
 #[cfg(feature = "components")]
-pub(crate) fn held(graph: FoglineHandle) -> Outcome<Arc<Mutex<Graph>>> {
-    if let Some(Held::Graph(graph)) = handles::get(graph) { Ok(graph) } else { Err(bad_handle("a graph")) }
+pub(crate) fn lookup(graph: FoglineHandle) -> CallResult<Arc<Mutex<Graph>>> {
+    if let Some(HandleTarget::Graph(graph)) = handles::get(graph) {
+        Ok(graph)
+    } else {
+        Err(bad_handle("a graph"))
+    }
 }
 
 #[cfg(feature = "components")]
-fn extend<T>(graph: FoglineHandle, by: fn(Graph, T) -> Graph, part: T) -> Outcome {
-    let graph = held(graph)?;
+fn extend<T>(graph: FoglineHandle, by: fn(Graph, T) -> Graph, part: T) -> CallResult {
+    let graph = lookup(graph)?;
     let mut graph = graph.lock();
     *graph = by(std::mem::take(&mut graph), part);
     Ok(())
@@ -112,7 +116,7 @@ pub unsafe extern "C" fn fogline_module_new(
 ) -> FoglineResult {
     component_call!(|| {
         let (out, wasm) = unsafe { (Out::new("wasm_module", wasm_module)?, slice("wasm", wasm, bytes)?) };
-        out.set(handles::add(Held::Module(Module::new(wasm)?)))
+        out.set(handles::add(HandleTarget::Module(Module::new(wasm)?)))
     })
 }
 
@@ -120,7 +124,9 @@ pub unsafe extern "C" fn fogline_module_new(
 /// it. A name has 1 to 64 bytes. That its parts go together is checked by `fogline_session_add_components`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_graph_new(graph: *mut FoglineHandle) -> FoglineResult {
-    component_call!(|| unsafe { Out::new("graph", graph) }?.set(handles::add(Held::Graph(Arc::default()))))
+    component_call!(
+        || unsafe { Out::new("graph", graph) }?.set(handles::add(HandleTarget::Graph(Arc::default())))
+    )
 }
 
 /// Declares a queue. A pass reads all that the game has sent to it since the last one began, end to end.

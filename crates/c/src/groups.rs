@@ -5,10 +5,10 @@ use std::{ffi::c_char, mem::MaybeUninit};
 use fogline_sdk::{Engine, GroupConfig, Mode, Pin, Placement, Stream, Tier, Updates};
 
 use crate::{
-    handles::{self, FoglineHandle, Member},
+    handles::{self, FoglineHandle, SessionMember},
     math::{FoglineId, FoglineVec3, id},
-    memory::{Out, choose, duration, read, read_or_none, text, unless_zero, versioned},
-    outcome::{FoglineResult, Outcome, call},
+    memory::{Out, duration, read, read_enum, read_or_none, text, unless_zero, versioned},
+    outcome::{CallResult, FoglineResult, call},
     placements::FoglinePlacementCause,
 };
 
@@ -92,14 +92,14 @@ const PINS: [Pin; 3] = [Pin::Auto, Pin::Local, Pin::Remote];
 pub(crate) unsafe fn group_config(
     name: *const c_char,
     config: *const FoglineGroupConfig,
-) -> Outcome<GroupConfig> {
+) -> CallResult<GroupConfig> {
     let plain = GroupConfig::new(unsafe { text("name", name) }?);
     let Some(it) = (unsafe { read_or_none("config", config) })? else { return Ok(plain) };
     let mut config = plain
         .priority(it.priority)
         .tick_hz(unless_zero(it.tick_hz).unwrap_or(60))
-        .pin(choose("pin", it.pin, &PINS)?)
-        .mode(choose("mode", it.mode, &[Mode::Full, Mode::Partial, Mode::Paths])?)
+        .pin(read_enum("pin", it.pin, &PINS)?)
+        .mode(read_enum("mode", it.mode, &[Mode::Full, Mode::Partial, Mode::Paths])?)
         .engine(if it.has_own_engine { Engine::Own } else { Engine::Sdk })
         .guessing(!it.shows_no_guesses);
     config = if it.can_be_shed || it.core > 0 { config.core(it.core as usize) } else { config };
@@ -118,7 +118,9 @@ pub unsafe extern "C" fn fogline_session_add_physics(
 ) -> FoglineResult {
     call(|| {
         let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
-        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_physics(config)?)))?)
+        out.set(handles::add_member(session, |session| {
+            Ok(SessionMember::Group(session.add_physics(config)?))
+        })?)
     })
 }
 
@@ -134,7 +136,9 @@ pub unsafe extern "C" fn fogline_session_add_ai(
     call(|| {
         let (out, config, mesh) =
             unsafe { (Out::new("group", group)?, group_config(name, config)?, handles::navmesh(navmesh)?) };
-        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_ai(config, &mesh)?)))?)
+        out.set(handles::add_member(session, |session| {
+            Ok(SessionMember::Group(session.add_ai(config, &mesh)?))
+        })?)
     })
 }
 
@@ -148,7 +152,9 @@ pub unsafe extern "C" fn fogline_session_add_graphics(
 ) -> FoglineResult {
     call(|| {
         let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
-        out.set(handles::add_member(session, |session| Ok(Member::Group(session.add_graphics(config)?)))?)
+        out.set(handles::add_member(session, |session| {
+            Ok(SessionMember::Group(session.add_graphics(config)?))
+        })?)
     })
 }
 
@@ -156,8 +162,8 @@ pub unsafe extern "C" fn fogline_session_add_graphics(
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_graphics_set_objects(group: FoglineHandle, objects: u32) -> FoglineResult {
     call(|| {
-        handles::group(group, |home, group| {
-            Ok(home.session.graphics_mut(group)?.set_objects(objects as usize)?)
+        handles::group(group, |entry, group| {
+            Ok(entry.session.graphics_mut(group)?.set_objects(objects as usize)?)
         })
     })
 }
@@ -165,21 +171,23 @@ pub extern "C" fn fogline_graphics_set_objects(group: FoglineHandle, objects: u3
 /// Says where a group is to run. It moves there over the next frames.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_pin(group: FoglineHandle, pin: MaybeUninit<FoglinePin>) -> FoglineResult {
-    call(|| handles::group(group, |home, group| Ok(home.session.pin(group, choose("pin", pin, &PINS)?)?)))
+    call(|| {
+        handles::group(group, |entry, group| Ok(entry.session.pin(group, read_enum("pin", pin, &PINS)?)?))
+    })
 }
 
 /// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component or graphics group refuses any but 1.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_set_time_scale(group: FoglineHandle, scale: f32) -> FoglineResult {
-    call(|| handles::group(group, |home, group| Ok(home.session.set_time_scale(group, scale)?)))
+    call(|| handles::group(group, |entry, group| Ok(entry.session.set_time_scale(group, scale)?)))
 }
 
 /// Counts the seconds that the game itself has spent on a group in this frame, so that the library knows what moving or shedding it is worth.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) -> FoglineResult {
     call(|| {
-        handles::group(group, |home, group| {
-            Ok(home.session.spend(group, duration("cpu", cpu)?, duration("gpu", gpu)?)?)
+        handles::group(group, |entry, group| {
+            Ok(entry.session.spend(group, duration("cpu", cpu)?, duration("gpu", gpu)?)?)
         })
     })
 }
@@ -188,8 +196,8 @@ pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) 
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_is_confirmed(group: FoglineHandle, object: FoglineId) -> FoglineResult {
     call(|| {
-        handles::group(group, |home, group| {
-            home.session.is_confirmed(group, id(object))?.then_some(()).ok_or(crate::outcome::NONE)
+        handles::group(group, |entry, group| {
+            entry.session.is_confirmed(group, id(object))?.then_some(()).ok_or(crate::outcome::NONE)
         })
     })
 }
@@ -235,17 +243,17 @@ pub unsafe extern "C" fn fogline_set_stream(
         let it = unsafe { read("stream", stream) }?;
         let periodic = Updates::Periodic(duration("period", it.period.into())?);
         let stream = Stream::default()
-            .updates(choose("updates", it.updates, &[Updates::ByDistance, Updates::OnChange, periodic])?)
+            .updates(read_enum("updates", it.updates, &[Updates::ByDistance, Updates::OnChange, periodic])?)
             .tolerance(unless_zero(it.tolerance).unwrap_or(Stream::default().tolerance))
             .budget_kbps(unless_zero(it.budget_kbps))
             .focus(unless_zero(it.focus_radius).map(|radius| (it.focus.into(), radius)));
-        handles::with(group_or_world, "a group or a world", |home, member| {
+        handles::with(group_or_world, "a group or a world", |entry, member| {
             let outcome = match member {
-                Member::Group(group) => home.session.set_stream(group, stream),
-                Member::World(world) => {
-                    home.session.world_mut(world).and_then(|world| world.set_stream(stream))
+                SessionMember::Group(group) => entry.session.set_stream(group, stream),
+                SessionMember::World(world) => {
+                    entry.session.world_mut(world).and_then(|world| world.set_stream(stream))
                 }
-                Member::Session | Member::Watch(_) => return None,
+                SessionMember::Session | SessionMember::Watch(_) => return None,
             };
             Some(outcome.map_err(Into::into))
         })
@@ -299,8 +307,8 @@ pub unsafe extern "C" fn fogline_group_status(
     status: *mut FoglineGroupStatus,
 ) -> FoglineResult {
     call(|| {
-        handles::group(group, |home, group| {
-            let (out, it) = (unsafe { Out::versioned("status", status) }?, home.session.status(group)?);
+        handles::group(group, |entry, group| {
+            let (out, it) = (unsafe { Out::versioned("status", status) }?, entry.session.status(group)?);
             let (placement, site) = FoglinePlacement::of(&it.placement);
             let [site, reason] = handles::lend_texts([site, &it.reason]);
             out.set(FoglineGroupStatus {

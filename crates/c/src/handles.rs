@@ -16,27 +16,27 @@ use parking_lot::{Mutex, RwLock};
 use crate::{
     config::Callbacks,
     math::FoglineVec3,
-    orders::Orders,
-    outcome::{Fault, FoglineResult, Outcome, c_text, call, fault},
+    orders::OrderQueue,
+    outcome::{CallError, CallResult, FoglineResult, c_text, call, call_error},
 };
 
 /// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
 pub type FoglineHandle = u64;
 
 /// A session, and what its caller has been lent.
-pub(crate) struct Home {
+pub(crate) struct SessionEntry {
     pub(crate) session: Session,
     pub(crate) link: Option<EmulatedLink>,
-    pub(crate) groups: BTreeMap<GroupId, Kept>,
+    pub(crate) groups: BTreeMap<GroupId, GroupEntry>,
     pub(crate) callbacks: Arc<Callbacks>,
-    pub(crate) loans: Loans,
+    pub(crate) lent: LentHandles,
 }
 
 /// What is kept for a group between calls.
 #[derive(Default)]
-pub(crate) struct Kept {
+pub(crate) struct GroupEntry {
     pub(crate) handle: FoglineHandle,
-    pub(crate) orders: Orders,
+    pub(crate) orders: OrderQueue,
     /// The one that was taken last.
     #[cfg(feature = "components")]
     pub(crate) output: Option<fogline_sdk::Output>,
@@ -60,23 +60,23 @@ pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const Fog
 
 /// The shape of the last body that the library has filled.
 #[derive(Default)]
-pub(crate) struct Loans {
+pub(crate) struct LentHandles {
     shape: FoglineHandle,
 }
 
-impl Loans {
+impl LentHandles {
     pub(crate) fn shape(&mut self, shape: &Shape) -> FoglineHandle {
         TABLE.write().remove(&self.shape);
-        self.shape = add(Held::Shape(shape.clone()));
+        self.shape = add(HandleTarget::Shape(shape.clone()));
         self.shape
     }
 }
 
 /// It is `None` once the session has been released, for a call that was already on its way.
-pub(crate) type Shared = Arc<Mutex<Option<Home>>>;
+pub(crate) type SharedEntry = Arc<Mutex<Option<SessionEntry>>>;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Member {
+pub(crate) enum SessionMember {
     Session,
     Group(GroupId),
     World(WorldId),
@@ -84,8 +84,8 @@ pub(crate) enum Member {
 }
 
 #[derive(Clone)]
-pub(crate) enum Held {
-    Of(Shared, Member),
+pub(crate) enum HandleTarget {
+    InSession(SharedEntry, SessionMember),
     Shape(Shape),
     NavMesh(NavMesh),
     #[cfg(feature = "components")]
@@ -94,77 +94,88 @@ pub(crate) enum Held {
     Graph(Arc<Mutex<fogline_sdk::Graph>>),
 }
 
-static TABLE: RwLock<BTreeMap<FoglineHandle, Held>> = RwLock::new(BTreeMap::new());
+static TABLE: RwLock<BTreeMap<FoglineHandle, HandleTarget>> = RwLock::new(BTreeMap::new());
 
-pub(crate) fn add(held: Held) -> FoglineHandle {
+pub(crate) fn add(target: HandleTarget) -> FoglineHandle {
     // Far above small numbers, so that an object's id or a count is not taken for one.
     static NEXT: AtomicU64 = AtomicU64::new(0xf061 << 48);
     let handle = NEXT.fetch_add(1, Relaxed);
-    TABLE.write().insert(handle, held);
+    TABLE.write().insert(handle, target);
     handle
 }
 
-pub(crate) fn bad_handle(wanted: &str) -> Fault {
-    fault(FoglineResult::BadHandle, format!("the handle is not that of {wanted}, or has been released"))
+pub(crate) fn bad_handle(wanted: &str) -> CallError {
+    call_error(FoglineResult::BadHandle, format!("the handle is not that of {wanted}, or has been released"))
 }
 
-pub(crate) fn get(handle: FoglineHandle) -> Option<Held> {
+pub(crate) fn get(handle: FoglineHandle) -> Option<HandleTarget> {
     TABLE.read().get(&handle).cloned()
 }
 
-pub(crate) fn shape(handle: FoglineHandle) -> Outcome<Shape> {
-    if let Some(Held::Shape(shape)) = get(handle) { Ok(shape) } else { Err(bad_handle("a shape or a level")) }
+pub(crate) fn shape(handle: FoglineHandle) -> CallResult<Shape> {
+    if let Some(HandleTarget::Shape(shape)) = get(handle) {
+        Ok(shape)
+    } else {
+        Err(bad_handle("a shape or a level"))
+    }
 }
 
-pub(crate) fn level(handle: FoglineHandle) -> Outcome<Level> {
-    if let Some(Held::Shape(Shape::Level(level))) = get(handle) {
+pub(crate) fn level(handle: FoglineHandle) -> CallResult<Level> {
+    if let Some(HandleTarget::Shape(Shape::Level(level))) = get(handle) {
         Ok(level)
     } else {
         Err(bad_handle("a level"))
     }
 }
 
-pub(crate) fn navmesh(handle: FoglineHandle) -> Outcome<NavMesh> {
-    if let Some(Held::NavMesh(mesh)) = get(handle) { Ok(mesh) } else { Err(bad_handle("a navigation mesh")) }
+pub(crate) fn navmesh(handle: FoglineHandle) -> CallResult<NavMesh> {
+    if let Some(HandleTarget::NavMesh(mesh)) = get(handle) {
+        Ok(mesh)
+    } else {
+        Err(bad_handle("a navigation mesh"))
+    }
 }
 
 /// Works on the session that a handle belongs to. `work` gives `None` for a member of another kind than is `wanted`.
 pub(crate) fn with<T>(
     handle: FoglineHandle,
     wanted: &str,
-    work: impl FnOnce(&mut Home, Member) -> Option<Outcome<T>>,
-) -> Outcome<T> {
-    let Some(Held::Of(shared, member)) = get(handle) else { return Err(bad_handle(wanted)) };
-    let outcome = shared.lock().as_mut().and_then(|home| work(home, member));
+    work: impl FnOnce(&mut SessionEntry, SessionMember) -> Option<CallResult<T>>,
+) -> CallResult<T> {
+    let Some(HandleTarget::InSession(shared, member)) = get(handle) else { return Err(bad_handle(wanted)) };
+    let outcome = shared.lock().as_mut().and_then(|entry| work(entry, member));
     outcome.unwrap_or_else(|| Err(bad_handle(wanted)))
 }
 
-pub(crate) fn session<T>(handle: FoglineHandle, work: impl FnOnce(&mut Home) -> Outcome<T>) -> Outcome<T> {
-    with(handle, "a session", |home, member| matches!(member, Member::Session).then(|| work(home)))
+pub(crate) fn session<T>(
+    handle: FoglineHandle,
+    work: impl FnOnce(&mut SessionEntry) -> CallResult<T>,
+) -> CallResult<T> {
+    with(handle, "a session", |entry, member| matches!(member, SessionMember::Session).then(|| work(entry)))
 }
 
 pub(crate) fn group<T>(
     handle: FoglineHandle,
-    work: impl FnOnce(&mut Home, GroupId) -> Outcome<T>,
-) -> Outcome<T> {
+    work: impl FnOnce(&mut SessionEntry, GroupId) -> CallResult<T>,
+) -> CallResult<T> {
     with(
         handle,
         "a group",
-        |home, member| if let Member::Group(id) = member { Some(work(home, id)) } else { None },
+        |entry, member| if let SessionMember::Group(id) = member { Some(work(entry, id)) } else { None },
     )
 }
 
 /// Gives a handle to what `make` adds to a session.
 pub(crate) fn add_member(
     handle: FoglineHandle,
-    make: impl FnOnce(&mut Session) -> Outcome<Member>,
-) -> Outcome<FoglineHandle> {
-    let Some(Held::Of(shared, _)) = get(handle) else { return Err(bad_handle("a session")) };
-    session(handle, |home| {
-        let member = make(&mut home.session)?;
-        let handle = add(Held::Of(shared.clone(), member));
-        if let Member::Group(id) = member {
-            home.groups.insert(id, Kept { handle, ..Kept::default() });
+    make: impl FnOnce(&mut Session) -> CallResult<SessionMember>,
+) -> CallResult<FoglineHandle> {
+    let Some(HandleTarget::InSession(shared, _)) = get(handle) else { return Err(bad_handle("a session")) };
+    session(handle, |entry| {
+        let member = make(&mut entry.session)?;
+        let handle = add(HandleTarget::InSession(shared.clone(), member));
+        if let SessionMember::Group(id) = member {
+            entry.groups.insert(id, GroupEntry { handle, ..GroupEntry::default() });
         }
         Ok(handle)
     })
@@ -178,21 +189,21 @@ pub(crate) fn add_member(
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_release(handle: FoglineHandle) -> FoglineResult {
     call(|| {
-        let held = TABLE.write().remove(&handle).ok_or_else(|| bad_handle("anything"))?;
-        let Held::Of(shared, member) = held else { return Ok(()) };
-        let mut home = shared.lock();
-        match (member, &mut *home) {
-            (Member::Group(id), Some(home)) => {
-                home.session.remove_group(id).map(|()| _ = home.groups.remove(&id))?
+        let target = TABLE.write().remove(&handle).ok_or_else(|| bad_handle("anything"))?;
+        let HandleTarget::InSession(shared, member) = target else { return Ok(()) };
+        let mut entry = shared.lock();
+        match (member, &mut *entry) {
+            (SessionMember::Group(id), Some(entry)) => {
+                entry.session.remove_group(id).map(|()| _ = entry.groups.remove(&id))?
             }
-            (Member::World(id), Some(home)) => home.session.leave_world(id)?,
-            (Member::Watch(id), Some(home)) => home.session.unwatch(id)?,
-            (Member::Session, _) | (_, None) => {
-                let Some(ended) = home.take() else { return Ok(()) };
-                drop(home);
-                let is_its = |held: &Held| matches!(held, Held::Of(other, _) if Arc::ptr_eq(other, &shared));
-                TABLE.write().retain(|handle, held| *handle != ended.loans.shape && !is_its(held));
-                ended.callbacks.silence();
+            (SessionMember::World(id), Some(entry)) => entry.session.leave_world(id)?,
+            (SessionMember::Watch(id), Some(entry)) => entry.session.unwatch(id)?,
+            (SessionMember::Session, _) | (_, None) => {
+                let Some(ended) = entry.take() else { return Ok(()) };
+                drop(entry);
+                let is_its = |target: &HandleTarget| matches!(target, HandleTarget::InSession(other, _) if Arc::ptr_eq(other, &shared));
+                TABLE.write().retain(|handle, target| *handle != ended.lent.shape && !is_its(target));
+                ended.callbacks.disable();
             }
         }
         Ok(())

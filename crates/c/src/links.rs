@@ -7,7 +7,7 @@ use fogline_sdk::EmulatedLink;
 use crate::{
     handles::{self, FoglineHandle},
     memory::{Out, duration, slice, unless_zero, versioned},
-    outcome::{FoglineResult, NONE, Outcome, bad_argument, call},
+    outcome::{CallResult, FoglineResult, NONE, bad_argument, call},
 };
 
 /// A bad network, for trying a game on. Each figure applies in both directions. All zeros is a perfect one.
@@ -52,7 +52,7 @@ pub struct FoglinePing {
 versioned!(FoglineEmulatedLink, first_ended_with: ping_count);
 
 impl FoglineEmulatedLink {
-    pub(crate) unsafe fn link(&self) -> Outcome<EmulatedLink> {
+    pub(crate) unsafe fn link(&self) -> CallResult<EmulatedLink> {
         let link = EmulatedLink::default()
             .rtt(duration("rtt", self.rtt.into())?)
             .jitter(duration("jitter", self.jitter.into())?)
@@ -67,7 +67,7 @@ impl FoglineEmulatedLink {
         let pings = unsafe { slice("pings", self.pings, self.ping_count) }?
             .iter()
             .map(|ping| Ok((duration("a ping", ping.rtt.into())?, ping.loss)))
-            .collect::<Outcome<Vec<_>>>()?;
+            .collect::<CallResult<Vec<_>>>()?;
         match (down.is_empty() && up.is_empty(), pings.is_empty()) {
             (true, true) => Ok(link),
             (false, true) => Ok(link.capacity(down, up)),
@@ -82,11 +82,11 @@ impl FoglineEmulatedLink {
 unsafe fn measure(
     session: FoglineHandle,
     seconds: *mut f64,
-    figure: impl FnOnce(&EmulatedLink) -> Outcome<Duration>,
+    figure: impl FnOnce(&EmulatedLink) -> CallResult<Duration>,
 ) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("seconds", seconds) }?;
-        handles::session(session, |home| out.set(figure(home.link.as_ref().ok_or(NONE)?)?.as_secs_f64()))
+        handles::session(session, |entry| out.set(figure(entry.link.as_ref().ok_or(NONE)?)?.as_secs_f64()))
     })
 }
 

@@ -9,11 +9,11 @@ use std::{
     time::Duration,
 };
 
-use crate::outcome::{FoglineResult, Outcome, bad_argument, fault};
+use crate::outcome::{CallResult, FoglineResult, bad_argument, call_error};
 
-fn present<T>(name: &str, pointer: *const T) -> Outcome<NonNull<T>> {
+fn non_null<T>(name: &str, pointer: *const T) -> CallResult<NonNull<T>> {
     NonNull::new(pointer.cast_mut())
-        .ok_or_else(|| fault(FoglineResult::NullPointer, format!("{name} is null")))
+        .ok_or_else(|| call_error(FoglineResult::NullPointer, format!("{name} is null")))
 }
 
 /// A struct whose first field is its size, as a `u32`. Fields are added only at its end, and zero must mean what the struct
@@ -44,23 +44,23 @@ macro_rules! versioned {
 pub(crate) use versioned;
 
 /// The size that the caller has given a struct. It is less than this release's if the caller has an older header.
-unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> Outcome<usize> {
-    let size = unsafe { present(name, pointer)?.cast::<u32>().read_unaligned() };
+unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> CallResult<usize> {
+    let size = unsafe { non_null(name, pointer)?.cast::<u32>().read_unaligned() };
     let splits_a_field = size < T::SIZE && !(size as usize).is_multiple_of(align_of::<T>());
     if !(T::FIRST_SIZE..=4_096).contains(&size) || splits_a_field {
         let message = format!("the size of {name} is {size}: set it to its sizeof, which is {}", T::SIZE);
-        return Err(fault(FoglineResult::BadSize, message));
+        return Err(call_error(FoglineResult::BadSize, message));
     }
     Ok(size as usize)
 }
 
 /// A field that the caller does not know is zero. One that this release does not know must be, or the caller would be ignored.
-pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Outcome<T> {
+pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> CallResult<T> {
     let size = unsafe { size(name, pointer) }?;
     let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
     if unsafe { std::slice::from_raw_parts(bytes.add(known), size - known) }.iter().any(|byte| *byte != 0) {
         let message = format!("{name} sets a field that this release of the library does not have");
-        return Err(fault(FoglineResult::BadSize, message));
+        return Err(call_error(FoglineResult::BadSize, message));
     }
     let mut value = MaybeUninit::<T>::zeroed();
     unsafe {
@@ -69,51 +69,51 @@ pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Outcom
     }
 }
 
-pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -> Outcome<Option<T>> {
+pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -> CallResult<Option<T>> {
     (!pointer.is_null()).then(|| unsafe { read(name, pointer) }).transpose()
 }
 
-pub(crate) unsafe fn plain<T: Copy>(name: &str, pointer: *const T) -> Outcome<T> {
-    Ok(unsafe { present(name, pointer)?.read_unaligned() })
+pub(crate) unsafe fn read_plain<T: Copy>(name: &str, pointer: *const T) -> CallResult<T> {
+    Ok(unsafe { non_null(name, pointer)?.read_unaligned() })
 }
 
-pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Outcome<&'a str> {
-    unsafe { CStr::from_ptr(present(name, pointer)?.as_ptr()) }
+pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> CallResult<&'a str> {
+    unsafe { CStr::from_ptr(non_null(name, pointer)?.as_ptr()) }
         .to_str()
         .map_err(|_| bad_argument(format!("{name} is not UTF-8")))
 }
 
-pub(crate) unsafe fn text_or_none<'a>(name: &str, pointer: *const c_char) -> Outcome<Option<&'a str>> {
+pub(crate) unsafe fn text_or_none<'a>(name: &str, pointer: *const c_char) -> CallResult<Option<&'a str>> {
     (!pointer.is_null()).then(|| unsafe { text(name, pointer) }).transpose()
 }
 
 /// It may be null if it is empty.
-pub(crate) unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> Outcome<&'a [T]> {
+pub(crate) unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> CallResult<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     } else if !pointer.is_aligned() || count > isize::MAX as usize / size_of::<T>() {
         return Err(bad_argument(format!("{name} is not aligned, or its count is absurd")));
     }
-    Ok(unsafe { std::slice::from_raw_parts(present(name, pointer)?.as_ptr(), count) })
+    Ok(unsafe { std::slice::from_raw_parts(non_null(name, pointer)?.as_ptr(), count) })
 }
 
 /// A place for a result. It is checked before anything is done, so that no event is taken and no object made in vain.
 pub(crate) struct Out<T>(NonNull<T>, Option<usize>);
 
 impl<T> Out<T> {
-    pub(crate) unsafe fn new(name: &str, pointer: *mut T) -> Outcome<Self> {
-        Ok(Self(present(name, pointer)?, None))
+    pub(crate) unsafe fn new(name: &str, pointer: *mut T) -> CallResult<Self> {
+        Ok(Self(non_null(name, pointer)?, None))
     }
 
-    pub(crate) unsafe fn versioned(name: &str, pointer: *mut T) -> Outcome<Self>
+    pub(crate) unsafe fn versioned(name: &str, pointer: *mut T) -> CallResult<Self>
     where
         T: Versioned,
     {
-        Ok(Self(present(name, pointer)?, Some(unsafe { size(name, pointer) }?)))
+        Ok(Self(non_null(name, pointer)?, Some(unsafe { size(name, pointer) }?)))
     }
 
     /// A struct keeps its size. Fields that the caller does not know are left out, and those that this release does not know become zero.
-    pub(crate) fn set(self, value: T) -> Outcome {
+    pub(crate) fn set(self, value: T) -> CallResult {
         // Its maker has vouched for the pointer.
         unsafe {
             let Some(size) = self.1 else {
@@ -130,7 +130,7 @@ impl<T> Out<T> {
 }
 
 /// Writes a result that the caller may not want.
-pub(crate) unsafe fn offer<T>(pointer: *mut T, value: T) -> Outcome {
+pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) -> CallResult {
     unsafe { Out::new("", pointer) }.map_or(Ok(()), |out| out.set(value))
 }
 
@@ -140,9 +140,9 @@ pub(crate) unsafe fn fill<T>(
     capacity: usize,
     count: *mut usize,
     items: impl IntoIterator<Item = T>,
-) -> Outcome {
+) -> CallResult {
     let (count, mut total) = (unsafe { Out::new("count", count) }?, 0);
-    (capacity > 0).then(|| present("the array", array)).transpose()?;
+    (capacity > 0).then(|| non_null("the array", array)).transpose()?;
     items.into_iter().for_each(|item| {
         if total < capacity {
             unsafe { array.add(total).write_unaligned(item) };
@@ -153,16 +153,23 @@ pub(crate) unsafe fn fill<T>(
 }
 
 /// [`fill`], as one copy.
-pub(crate) unsafe fn fill_bytes(array: *mut u8, capacity: usize, count: *mut usize, bytes: &[u8]) -> Outcome {
+pub(crate) unsafe fn fill_bytes(
+    array: *mut u8,
+    capacity: usize,
+    count: *mut usize,
+    bytes: &[u8],
+) -> CallResult {
     let count = unsafe { Out::new("count", count) }?;
     if capacity > 0 {
-        unsafe { present("the array", array)?.as_ptr().copy_from(bytes.as_ptr(), bytes.len().min(capacity)) };
+        unsafe {
+            non_null("the array", array)?.as_ptr().copy_from(bytes.as_ptr(), bytes.len().min(capacity))
+        };
     }
     count.set(bytes.len())
 }
 
 /// The one of `choices` that a caller's enum stands for. They are in the order of its values, from 0.
-pub(crate) fn choose<E: Copy, T: Copy>(name: &str, value: MaybeUninit<E>, choices: &[T]) -> Outcome<T> {
+pub(crate) fn read_enum<E: Copy, T: Copy>(name: &str, value: MaybeUninit<E>, choices: &[T]) -> CallResult<T> {
     const { assert!(size_of::<E>() == size_of::<u32>()) };
     // C allows any number there, so it is never read as an `E`.
     let number = unsafe { value.as_ptr().cast::<u32>().read() };
@@ -172,7 +179,7 @@ pub(crate) fn choose<E: Copy, T: Copy>(name: &str, value: MaybeUninit<E>, choice
         .ok_or_else(|| bad_argument(format!("{name} is {number}, which is none of its enum")))
 }
 
-pub(crate) fn duration(name: &str, seconds: f64) -> Outcome<Duration> {
+pub(crate) fn duration(name: &str, seconds: f64) -> CallResult<Duration> {
     Duration::try_from_secs_f64(seconds)
         .map_err(|_| bad_argument(format!("{name} is {seconds}, and must be 0 or more seconds")))
 }

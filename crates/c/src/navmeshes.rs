@@ -3,10 +3,10 @@
 use fogline_sdk::{BakeSettings, NavMesh, PathOptions};
 
 use crate::{
-    handles::{self, FoglineHandle, Held},
+    handles::{self, FoglineHandle, HandleTarget},
     math::FoglineVec3,
-    memory::{Out, fill, fill_bytes, plain, read_or_none, slice, unless_zero, versioned},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, fill, fill_bytes, read_or_none, read_plain, slice, unless_zero, versioned},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
 /// What counts as walkable.
@@ -42,7 +42,7 @@ pub unsafe extern "C" fn fogline_bake_settings_init(settings: *mut FoglineBakeSe
 unsafe fn make(
     handle: *mut FoglineHandle,
     settings: *const FoglineBakeSettings,
-    mesh: impl FnOnce(&BakeSettings) -> Outcome<NavMesh>,
+    mesh: impl FnOnce(&BakeSettings) -> CallResult<NavMesh>,
 ) -> FoglineResult {
     call(|| {
         let (out, usual) = (unsafe { Out::new("navmesh", handle) }?, BakeSettings::default());
@@ -53,7 +53,7 @@ unsafe fn make(
                 .step_height(it.step_height)
                 .max_slope_degrees(it.max_slope_degrees)
         });
-        out.set(handles::add(Held::NavMesh(mesh(&settings)?)))
+        out.set(handles::add(HandleTarget::NavMesh(mesh(&settings)?)))
     })
 }
 
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn fogline_navmesh_nearest(
 ) -> FoglineResult {
     call(|| unsafe {
         Out::new("nearest", nearest)?
-            .set(handles::navmesh(navmesh)?.nearest(plain("point", point)?, radius).ok_or(NONE)?.into())
+            .set(handles::navmesh(navmesh)?.nearest(read_plain("point", point)?, radius).ok_or(NONE)?.into())
     })
 }
 
@@ -141,7 +141,8 @@ pub unsafe extern "C" fn fogline_navmesh_path(
     call(|| unsafe {
         let options =
             PathOptions::default().radius(radius).snap((snap >= 0.0 || snap.is_nan()).then_some(snap));
-        let path = handles::navmesh(navmesh)?.path(plain("from", from)?, plain("to", to)?, options)?;
+        let path =
+            handles::navmesh(navmesh)?.path(read_plain("from", from)?, read_plain("to", to)?, options)?;
         fill(points, capacity, count, path.into_iter().map(FoglineVec3::from))
     })
 }

@@ -6,9 +6,9 @@ use fogline_sdk::{Body, Command, Joint, JointId, Motion, ObjectId, Order, Vec3};
 
 use crate::{
     bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
-    handles::{self, FoglineHandle, Kept, Loans},
+    handles::{self, FoglineHandle, GroupEntry, LentHandles},
     math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3},
-    memory::{Out, plain, slice, versioned},
+    memory::{Out, read_plain, slice, versioned},
     outcome::{FoglineResult, NONE, call},
     physics,
 };
@@ -66,7 +66,7 @@ pub struct FoglineOrder {
 versioned!(FoglineOrder, first_ended_with: has_point);
 
 #[derive(Debug)]
-enum Piece {
+enum QueuedOrder {
     Body(ObjectId, Box<Body>),
     Joint(JointId, Joint),
     Plain(FoglineOrder),
@@ -74,7 +74,7 @@ enum Piece {
 
 /// The rest of a snapshot, which C is given one piece at a time.
 #[derive(Debug, Default)]
-pub(crate) struct Orders(VecDeque<Piece>);
+pub(crate) struct OrderQueue(VecDeque<QueuedOrder>);
 
 fn blank(kind: FoglineOrderKind, object: Option<ObjectId>) -> FoglineOrder {
     let (size, joint_id, seconds, vector, second_vector, pose, layers, min_impulse, has_point) =
@@ -96,7 +96,7 @@ fn blank(kind: FoglineOrderKind, object: Option<ObjectId>) -> FoglineOrder {
     }
 }
 
-impl Orders {
+impl OrderQueue {
     fn take(&mut self, order: Order) {
         use FoglineOrderKind as Kind;
         let pair = |kind, id, first: Vec3, second: Vec3| FoglineOrder {
@@ -106,16 +106,19 @@ impl Orders {
         };
         let simple = match order {
             Order::Resume(snapshot) => {
-                self.0.push_back(Piece::Plain(pair(Kind::Resume, None, snapshot.gravity, Vec3::ZERO)));
-                self.0.extend(snapshot.bodies.into_iter().map(|(id, body)| Piece::Body(id, body.into())));
-                return self.0.extend(snapshot.joints.into_iter().map(|(id, joint)| Piece::Joint(id, joint)));
+                self.0.push_back(QueuedOrder::Plain(pair(Kind::Resume, None, snapshot.gravity, Vec3::ZERO)));
+                self.0
+                    .extend(snapshot.bodies.into_iter().map(|(id, body)| QueuedOrder::Body(id, body.into())));
+                return self
+                    .0
+                    .extend(snapshot.joints.into_iter().map(|(id, joint)| QueuedOrder::Joint(id, joint)));
             }
             Order::Stop => blank(Kind::Stop, None),
             Order::Apply(command) => match command {
                 Command::Spawn { id, body } => {
-                    return self.0.push_back(Piece::Body(id, Body::clone(&body).into()));
+                    return self.0.push_back(QueuedOrder::Body(id, Body::clone(&body).into()));
                 }
-                Command::Join { id, joint } => return self.0.push_back(Piece::Joint(id, joint)),
+                Command::Join { id, joint } => return self.0.push_back(QueuedOrder::Joint(id, joint)),
                 Command::Remove { id } => blank(Kind::Remove, Some(id)),
                 Command::Impulse { id, impulse, point } => FoglineOrder {
                     has_point: point.is_some(),
@@ -146,21 +149,21 @@ impl Orders {
             },
             _ => return,
         };
-        self.0.push_back(Piece::Plain(simple));
+        self.0.push_back(QueuedOrder::Plain(simple));
     }
 }
 
-fn hand_out(
-    piece: Piece,
-    loans: &mut Loans,
+fn write_order(
+    queued: QueuedOrder,
+    lent: &mut LentHandles,
     (body, joint): (Out<FoglineBody>, Out<FoglineJoint>),
-) -> crate::outcome::Outcome<FoglineOrder> {
-    Ok(match piece {
-        Piece::Plain(order) => order,
-        Piece::Body(id, it) => body
-            .set(FoglineBody::of(&it, it.kind, loans.shape(&it.shape)))
+) -> crate::outcome::CallResult<FoglineOrder> {
+    Ok(match queued {
+        QueuedOrder::Plain(order) => order,
+        QueuedOrder::Body(id, it) => body
+            .set(FoglineBody::of(&it, it.kind, lent.shape(&it.shape)))
             .map(|()| blank(FoglineOrderKind::Spawn, Some(id)))?,
-        Piece::Joint(id, it) => joint
+        QueuedOrder::Joint(id, it) => joint
             .set(FoglineJoint::of(&it))
             .map(|()| FoglineOrder { joint_id: id.0, ..blank(FoglineOrderKind::Join, None) })?,
     })
@@ -182,13 +185,13 @@ pub unsafe extern "C" fn fogline_physics_next_order(
                 (Out::versioned("body", body)?, Out::versioned("joint", joint)?),
             )
         };
-        handles::group(group, |home, group| {
-            let (physics, Kept { orders, .. }) =
-                (home.session.physics_mut(group)?, home.groups.get_mut(&group).ok_or(NONE)?);
+        handles::group(group, |entry, group| {
+            let (physics, GroupEntry { orders, .. }) =
+                (entry.session.physics_mut(group)?, entry.groups.get_mut(&group).ok_or(NONE)?);
             while orders.0.is_empty() {
                 orders.take(physics.next_order().ok_or(NONE)?);
             }
-            out.set(hand_out(orders.0.pop_front().ok_or(NONE)?, &mut home.loans, more)?)
+            out.set(write_order(orders.0.pop_front().ok_or(NONE)?, &mut entry.lent, more)?)
         })
     })
 }
@@ -204,16 +207,18 @@ pub unsafe extern "C" fn fogline_physics_report_motions(
     physics::with(group, |physics| {
         let each = unsafe { slice("motions", motions, count) }?.iter();
         let report = |(id, motion): (ObjectId, FoglineMotion)| physics.report_motion(id, motion.into()).err();
-        let faults = each.map(|it| it.parts()).filter_map(report);
-        let last = faults
-            .filter(|fault| !matches!(fault, fogline_sdk::Refused::UnknownObject(_)))
+        let errors = each.map(|it| it.parts()).filter_map(report);
+        let last = errors
+            .filter(|call_error| !matches!(call_error, fogline_sdk::Refused::UnknownObject(_)))
             .reduce(|_, later| later);
-        last.map_or(Ok(()), |fault| Err(fault.into()))
+        last.map_or(Ok(()), |call_error| Err(call_error.into()))
     })
 }
 
 /// Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_motion_wake(motion: *mut FoglineMotion) -> FoglineResult {
-    call(|| unsafe { Out::new("motion", motion)?.set(Motion::from(plain("motion", motion)?).awake().into()) })
+    call(|| unsafe {
+        Out::new("motion", motion)?.set(Motion::from(read_plain("motion", motion)?).awake().into())
+    })
 }

@@ -40,24 +40,24 @@ pub enum FoglineResult {
 }
 
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct CallError {
     pub(crate) code: FoglineResult,
     pub(crate) cause: FoglineCause,
     pub(crate) message: String,
 }
 
-pub(crate) fn fault(code: FoglineResult, message: impl ToString) -> Fault {
-    Fault { code, cause: FoglineCause::Other, message: message.to_string() }
+pub(crate) fn call_error(code: FoglineResult, message: impl ToString) -> CallError {
+    CallError { code, cause: FoglineCause::Other, message: message.to_string() }
 }
 
-pub(crate) type Outcome<T = ()> = Result<T, Fault>;
+pub(crate) type CallResult<T = ()> = Result<T, CallError>;
 
 /// It has no message, since a game meets it in every frame.
-pub(crate) const NONE: Fault =
-    Fault { code: FoglineResult::None, cause: FoglineCause::Other, message: String::new() };
+pub(crate) const NONE: CallError =
+    CallError { code: FoglineResult::None, cause: FoglineCause::Other, message: String::new() };
 
-pub(crate) fn bad_argument(reason: impl ToString) -> Fault {
-    fault(FoglineResult::BadArgument, reason)
+pub(crate) fn bad_argument(reason: impl ToString) -> CallError {
+    call_error(FoglineResult::BadArgument, reason)
 }
 
 thread_local! {
@@ -70,15 +70,16 @@ pub(crate) fn c_text(text: &str) -> CString {
 }
 
 /// Runs the body of a function. No panic gets past it.
-pub(crate) fn call(body: impl FnOnce() -> Outcome) -> FoglineResult {
-    let Fault { code, cause, message } = match floats::in_usual_mode(|| catch_unwind(AssertUnwindSafe(body)))
-    {
+pub(crate) fn call(body: impl FnOnce() -> CallResult) -> FoglineResult {
+    let CallError { code, cause, message } = match floats::in_default_mode(|| {
+        catch_unwind(AssertUnwindSafe(body))
+    }) {
         Ok(Ok(())) => return FoglineResult::Ok,
-        Ok(Err(fault)) => fault,
+        Ok(Err(call_error)) => call_error,
         Err(panic) => {
             let cause =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            fault(
+            call_error(
                 FoglineResult::Panic,
                 format!("Fogline has met a bug of its own: {}", cause.unwrap_or("its cause is unknown")),
             )
@@ -101,7 +102,7 @@ macro_rules! component_call {
         #[cfg(not(feature = "components"))]
         let body = || {
             let cause = "this library was built without the feature \"components\"";
-            Err($crate::outcome::fault(FoglineResult::Unsupported, cause))
+            Err($crate::outcome::call_error(FoglineResult::Unsupported, cause))
         };
         $crate::outcome::call(body)
     }};

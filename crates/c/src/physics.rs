@@ -8,12 +8,15 @@ use crate::{
     bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
     handles::{self, FoglineHandle},
     math::{FoglineId, FoglinePose, FoglineVec3, id},
-    memory::{Out, duration, fill, offer, plain, read},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, duration, fill, read, read_plain, write_optional},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
-pub(crate) fn with(group: FoglineHandle, work: impl FnOnce(&mut PhysicsGroup) -> Outcome) -> FoglineResult {
-    call(|| handles::group(group, |home, group| work(home.session.physics_mut(group)?)))
+pub(crate) fn with(
+    group: FoglineHandle,
+    work: impl FnOnce(&mut PhysicsGroup) -> CallResult,
+) -> FoglineResult {
+    call(|| handles::group(group, |entry, group| work(entry.session.physics_mut(group)?)))
 }
 
 /// Adds a body. Its id can be used in commands at once. `object` may be null.
@@ -23,7 +26,9 @@ pub unsafe extern "C" fn fogline_physics_spawn(
     body: *const FoglineBody,
     object: *mut FoglineId,
 ) -> FoglineResult {
-    with(group, |physics| unsafe { offer(object, physics.spawn(read("body", body)?.body()?)?.to_bits()) })
+    with(group, |physics| unsafe {
+        write_optional(object, physics.spawn(read("body", body)?.body()?)?.to_bits())
+    })
 }
 
 /// Removes a body and its joints.
@@ -40,7 +45,7 @@ pub unsafe extern "C" fn fogline_physics_impulse(
     impulse: *const FoglineVec3,
     point: *const FoglineVec3,
 ) -> FoglineResult {
-    with(group, |physics| match unsafe { (plain("impulse", impulse)?, plain("point", point)) } {
+    with(group, |physics| match unsafe { (read_plain("impulse", impulse)?, read_plain("point", point)) } {
         (impulse, Ok(point)) => Ok(physics.impulse_at(id(object), impulse, point)?),
         (impulse, Err(_)) => Ok(physics.impulse(id(object), impulse)?),
     })
@@ -54,7 +59,9 @@ pub unsafe extern "C" fn fogline_physics_radial_impulse(
     radius: f32,
     impulse: f32,
 ) -> FoglineResult {
-    with(group, |physics| Ok(physics.radial_impulse(unsafe { plain("centre", centre) }?, radius, impulse)?))
+    with(group, |physics| {
+        Ok(physics.radial_impulse(unsafe { read_plain("centre", centre) }?, radius, impulse)?)
+    })
 }
 
 /// Sets a dynamic body's velocities.
@@ -66,7 +73,11 @@ pub unsafe extern "C" fn fogline_physics_set_velocity(
     angular: *const FoglineVec3,
 ) -> FoglineResult {
     with(group, |physics| unsafe {
-        Ok(physics.set_velocity(id(object), plain("linear", linear)?, plain("angular", angular)?)?)
+        Ok(physics.set_velocity(
+            id(object),
+            read_plain("linear", linear)?,
+            read_plain("angular", angular)?,
+        )?)
     })
 }
 
@@ -77,7 +88,7 @@ pub unsafe extern "C" fn fogline_physics_teleport(
     object: FoglineId,
     pose: *const FoglinePose,
 ) -> FoglineResult {
-    with(group, |physics| Ok(physics.teleport(id(object), unsafe { plain("pose", pose) }?)?))
+    with(group, |physics| Ok(physics.teleport(id(object), unsafe { read_plain("pose", pose) }?)?))
 }
 
 /// Moves a kinematic body to `pose` at a steady speed, `within` this many simulated seconds.
@@ -91,7 +102,7 @@ pub unsafe extern "C" fn fogline_physics_move_kinematic(
     with(group, |physics| {
         Ok(physics.move_kinematic(
             id(object),
-            unsafe { plain("pose", pose) }?,
+            unsafe { read_plain("pose", pose) }?,
             duration("within", within)?,
         )?)
     })
@@ -114,7 +125,9 @@ pub unsafe extern "C" fn fogline_physics_join(
     joint: *const FoglineJoint,
     joint_id: *mut u64,
 ) -> FoglineResult {
-    with(group, |physics| unsafe { offer(joint_id, physics.join(read("joint", joint)?.joint()?)?.0) })
+    with(group, |physics| unsafe {
+        write_optional(joint_id, physics.join(read("joint", joint)?.joint()?)?.0)
+    })
 }
 
 /// Removes a joint. It is no error if the joint has just broken.
@@ -142,7 +155,7 @@ pub unsafe extern "C" fn fogline_physics_set_gravity(
     group: FoglineHandle,
     gravity: *const FoglineVec3,
 ) -> FoglineResult {
-    with(group, |physics| Ok(physics.set_gravity(unsafe { plain("gravity", gravity) }?)?))
+    with(group, |physics| Ok(physics.set_gravity(unsafe { read_plain("gravity", gravity) }?)?))
 }
 
 /// Makes an event of each blow of at least `min_impulse` newton seconds to a body on one of `layers`.
@@ -167,8 +180,11 @@ pub unsafe extern "C" fn fogline_physics_overlap(
     count: *mut usize,
 ) -> FoglineResult {
     with(group, |physics| unsafe {
-        let found =
-            physics.overlap(&handles::shape(shape)?, Pose::from(plain("pose", pose)?), Layers(layers))?;
+        let found = physics.overlap(
+            &handles::shape(shape)?,
+            Pose::from(read_plain("pose", pose)?),
+            Layers(layers),
+        )?;
         fill(objects, capacity, count, found.into_iter().map(|id| id.to_bits()))
     })
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::{
     config::{FoglineConfig, FoglineHints, FoglineTransport, credentials},
-    handles::{self, FoglineHandle, Held, Home, Member},
+    handles::{self, FoglineHandle, HandleTarget, SessionEntry, SessionMember},
     memory::{Out, duration, read, text, text_or_none, versioned},
     outcome::{FoglineResult, NONE, bad_argument, call},
 };
@@ -21,14 +21,17 @@ pub unsafe extern "C" fn fogline_session_start(
     call(|| {
         let (out, given) = unsafe { (Out::new("session", session)?, read("config", config)?) };
         let ((config, callbacks), link) = unsafe { (given.config()?, given.link()?) };
-        let home = Home {
+        let entry = SessionEntry {
             session: Session::start(link.iter().cloned().fold(config, Config::emulate))?,
             link,
             callbacks,
             groups: Default::default(),
-            loans: Default::default(),
+            lent: Default::default(),
         };
-        out.set(handles::add(Held::Of(Arc::new(Mutex::new(Some(home))), Member::Session)))
+        out.set(handles::add(HandleTarget::InSession(
+            Arc::new(Mutex::new(Some(entry))),
+            SessionMember::Session,
+        )))
     })
 }
 
@@ -39,11 +42,11 @@ pub extern "C" fn fogline_session_frame(session: FoglineHandle, elapsed: f64, bu
     let mut callbacks = None;
     let result = call(|| {
         let elapsed = duration("elapsed", elapsed)?;
-        handles::session(session, |home| {
-            callbacks = Some(home.callbacks.clone());
+        handles::session(session, |entry| {
+            callbacks = Some(entry.callbacks.clone());
             match busy < 0.0 {
-                true => home.session.frame(elapsed),
-                false => home.session.frame_with_busy(elapsed, duration("busy", busy)?),
+                true => entry.session.frame(elapsed),
+                false => entry.session.frame_with_busy(elapsed, duration("busy", busy)?),
             }
             Ok(())
         })
@@ -57,8 +60,8 @@ pub extern "C" fn fogline_session_frame(session: FoglineHandle, elapsed: f64, bu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_session_renew(session: FoglineHandle, json: *const c_char) -> FoglineResult {
     call(|| {
-        handles::session(session, |home| {
-            Ok(home.session.renew(credentials(unsafe { text("json", json) }?)?)?)
+        handles::session(session, |entry| {
+            Ok(entry.session.renew(credentials(unsafe { text("json", json) }?)?)?)
         })
     })
 }
@@ -66,13 +69,13 @@ pub unsafe extern "C" fn fogline_session_renew(session: FoglineHandle, json: *co
 /// Changes the frame rate to keep.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_session_set_target_fps(session: FoglineHandle, target_fps: f32) -> FoglineResult {
-    call(|| handles::session(session, |home| Ok(home.session.set_target_fps(target_fps)?)))
+    call(|| handles::session(session, |entry| Ok(entry.session.set_target_fps(target_fps)?)))
 }
 
 /// Says how busy the GPU is, from 0 to 100. The figure stands for 5 s.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_session_set_gpu_percent(session: FoglineHandle, percent: f32) -> FoglineResult {
-    call(|| handles::session(session, |home| Ok(home.session.set_gpu_percent(percent)?)))
+    call(|| handles::session(session, |entry| Ok(entry.session.set_gpu_percent(percent)?)))
 }
 
 /// Replaces what the game knows of its device.
@@ -82,8 +85,8 @@ pub unsafe extern "C" fn fogline_session_set_hints(
     hints: *const FoglineHints,
 ) -> FoglineResult {
     call(|| {
-        handles::session(session, |home| {
-            unsafe { read("hints", hints) }?.hints().map(|hints| home.session.set_hints(hints))
+        handles::session(session, |entry| {
+            unsafe { read("hints", hints) }?.hints().map(|hints| entry.session.set_hints(hints))
         })
     })
 }
@@ -92,11 +95,11 @@ pub unsafe extern "C" fn fogline_session_set_hints(
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_session_set_suspended(session: FoglineHandle, is_suspended: bool) -> FoglineResult {
     call(|| {
-        handles::session(session, |home| {
+        handles::session(session, |entry| {
             if is_suspended {
-                home.session.suspend()
+                entry.session.suspend()
             } else {
-                home.session.resume()
+                entry.session.resume()
             };
             Ok(())
         })
@@ -121,7 +124,9 @@ pub unsafe extern "C" fn fogline_session_help_others(
                     .map_err(|_| bad_argument(format!("listen is {address:?}, which is not IP:PORT")))?,
             );
         }
-        handles::session(session, |home| Ok(home.session.help_others((cpu_budget != 0.0).then_some(help))?))
+        handles::session(session, |entry| {
+            Ok(entry.session.help_others((cpu_budget != 0.0).then_some(help))?)
+        })
     })
 }
 
@@ -129,7 +134,9 @@ pub unsafe extern "C" fn fogline_session_help_others(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_session_lod(session: FoglineHandle, steps: *mut u32) -> FoglineResult {
     call(|| {
-        handles::session(session, |home| unsafe { Out::new("steps", steps) }?.set(home.session.lod().into()))
+        handles::session(session, |entry| {
+            unsafe { Out::new("steps", steps) }?.set(entry.session.lod().into())
+        })
     })
 }
 
@@ -155,10 +162,10 @@ pub unsafe extern "C" fn fogline_session_connection(
     connection: *mut FoglineConnection,
 ) -> FoglineResult {
     call(|| {
-        handles::session(session, |home| {
+        handles::session(session, |entry| {
             let (out, found) = (
                 unsafe { Out::versioned("connection", connection) }?,
-                home.session.connection().ok_or(NONE)?,
+                entry.session.connection().ok_or(NONE)?,
             );
             let [session, site] = handles::lend_texts([&found.session, &found.site]);
             let transport = if found.transport == Transport::WebSocket {

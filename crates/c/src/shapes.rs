@@ -3,17 +3,20 @@
 use fogline_sdk::{Shape, Vec3};
 
 use crate::{
-    handles::{self, FoglineHandle, Held},
+    handles::{self, FoglineHandle, HandleTarget},
     math::{FoglinePose, FoglineVec3},
-    memory::{Out, fill, plain, slice, versioned},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, fill, read_plain, slice, versioned},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
 pub(crate) unsafe fn make(
     handle: *mut FoglineHandle,
-    shape: impl FnOnce() -> Outcome<Shape>,
+    shape: impl FnOnce() -> CallResult<Shape>,
 ) -> FoglineResult {
-    call(|| unsafe { Out::new("the place for the handle", handle) }?.set(handles::add(Held::Shape(shape()?))))
+    call(|| {
+        unsafe { Out::new("the place for the handle", handle) }?
+            .set(handles::add(HandleTarget::Shape(shape()?)))
+    })
 }
 
 /// A box of this full size along X, Y and Z.
@@ -22,7 +25,7 @@ pub unsafe extern "C" fn fogline_shape_box(
     size: *const FoglineVec3,
     shape: *mut FoglineHandle,
 ) -> FoglineResult {
-    unsafe { make(shape, || plain("size", size).map(Shape::cuboid)) }
+    unsafe { make(shape, || read_plain("size", size).map(Shape::cuboid)) }
 }
 
 /// A sphere.
@@ -63,7 +66,7 @@ pub unsafe extern "C" fn fogline_shape_compound(
     unsafe {
         make(shape, || {
             let parts = slice("parts", parts, count)?.iter().zip(slice("poses", poses, count)?);
-            Ok(Shape::Compound(parts.map(part).collect::<Outcome<_>>()?))
+            Ok(Shape::Compound(parts.map(part).collect::<CallResult<_>>()?))
         })
     }
 }

@@ -4,10 +4,10 @@ use fogline_sdk::{Error, Layers, Motion, ObjectId, Ray};
 
 use crate::{
     bodies::FoglineBody,
-    handles::{self, FoglineHandle, Member},
+    handles::{self, FoglineHandle, SessionMember},
     math::{FoglineId, FoglineMotion, FoglineObjectMotion, FoglineObjectPose, FoglineVec3, id},
-    memory::{Out, fill, plain, versioned},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, fill, read_plain, versioned},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
 const VIEW: &str = "a physics or AI group, a world or a watch";
@@ -16,16 +16,16 @@ const SOLID_VIEW: &str = "a physics group or a world";
 /// Does the same to whichever kind of view a handle stands for.
 macro_rules! with_view {
     ($handle:expr, $view:ident => $body:expr) => {
-        handles::with($handle, VIEW, |home, member| {
-            let session = &home.session;
-            let outcome: Result<Outcome, Error> = match member {
-                Member::Group(group) => session
+        handles::with($handle, VIEW, |entry, member| {
+            let session = &entry.session;
+            let outcome: Result<CallResult, Error> = match member {
+                SessionMember::Group(group) => session
                     .physics(group)
                     .map(|$view| $body)
                     .or_else(|_| session.ai(group).map(|$view| $body)),
-                Member::World(world) => session.world(world).map(|$view| $body),
-                Member::Watch(watch) => session.watched(watch).map(|$view| $body),
-                Member::Session => return None,
+                SessionMember::World(world) => session.world(world).map(|$view| $body),
+                SessionMember::Watch(watch) => session.watched(watch).map(|$view| $body),
+                SessionMember::Session => return None,
             };
             outcome.ok()
         })
@@ -84,17 +84,17 @@ pub unsafe extern "C" fn fogline_body(
 ) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::versioned("body", body) }?;
-        handles::with(view, SOLID_VIEW, |home, member| {
+        handles::with(view, SOLID_VIEW, |entry, member| {
             let found = match member {
-                Member::Group(group) => home.session.physics(group).ok()?.body(id(object)),
-                Member::World(world) => {
-                    home.session.world(world).ok()?.object(id(object)).map(|it| (&**it.body, it.body.kind))
+                SessionMember::Group(group) => entry.session.physics(group).ok()?.body(id(object)),
+                SessionMember::World(world) => {
+                    entry.session.world(world).ok()?.object(id(object)).map(|it| (&**it.body, it.body.kind))
                 }
-                Member::Session | Member::Watch(_) => return None,
+                SessionMember::Session | SessionMember::Watch(_) => return None,
             };
             Some(
                 found.ok_or(NONE).and_then(|(body, kind)| {
-                    out.set(FoglineBody::of(body, kind, home.loans.shape(&body.shape)))
+                    out.set(FoglineBody::of(body, kind, entry.lent.shape(&body.shape)))
                 }),
             )
         })
@@ -129,15 +129,18 @@ pub unsafe extern "C" fn fogline_cast_ray(
 ) -> FoglineResult {
     call(|| {
         let (out, ray) = unsafe {
-            (Out::versioned("hit", hit)?, Ray::new(plain("origin", origin)?, plain("direction", direction)?))
+            (
+                Out::versioned("hit", hit)?,
+                Ray::new(read_plain("origin", origin)?, read_plain("direction", direction)?),
+            )
         };
         let ray = ray
             .max_distance(if max_distance == f32::INFINITY { f32::MAX } else { max_distance })
             .layers(Layers(layers));
-        let found = handles::with(view, SOLID_VIEW, |home, member| match member {
-            Member::Group(group) => Some(Ok(home.session.physics(group).ok()?.cast_ray(ray))),
-            Member::World(world) => Some(Ok(home.session.world(world).ok()?.cast_ray(ray))),
-            Member::Session | Member::Watch(_) => None,
+        let found = handles::with(view, SOLID_VIEW, |entry, member| match member {
+            SessionMember::Group(group) => Some(Ok(entry.session.physics(group).ok()?.cast_ray(ray))),
+            SessionMember::World(world) => Some(Ok(entry.session.world(world).ok()?.cast_ray(ray))),
+            SessionMember::Session | SessionMember::Watch(_) => None,
         });
         let it = found??.ok_or(NONE)?;
         out.set(FoglineHit {

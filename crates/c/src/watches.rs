@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    handles::{self, FoglineHandle, Member},
+    handles::{self, FoglineHandle, SessionMember},
     memory::{Out, text},
     outcome::{FoglineResult, NONE, c_text, call},
 };
@@ -22,8 +22,8 @@ thread_local! {
 pub unsafe extern "C" fn fogline_group_pass(group: FoglineHandle, pass: *mut *const c_char) -> FoglineResult {
     call(|| {
         let out = unsafe { Out::new("pass", pass) }?;
-        handles::group(group, |home, group| {
-            PASS.set(c_text(&home.session.pass(group)?.ok_or(NONE)?));
+        handles::group(group, |entry, group| {
+            PASS.set(c_text(&entry.session.pass(group)?.ok_or(NONE)?));
             out.set(PASS.with_borrow(|pass| pass.as_ptr()))
         })
     })
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn fogline_session_watch(
 ) -> FoglineResult {
     call(|| {
         let (out, pass) = unsafe { (Out::new("watch", watch)?, text("pass", pass)?) };
-        out.set(handles::add_member(session, |session| Ok(Member::Watch(session.watch(pass)?)))?)
+        out.set(handles::add_member(session, |session| Ok(SessionMember::Watch(session.watch(pass)?)))?)
     })
 }
 
@@ -46,9 +46,9 @@ pub unsafe extern "C" fn fogline_session_watch(
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_watch_is_live(watch: FoglineHandle) -> FoglineResult {
     call(|| {
-        handles::with(watch, "a watch", |home, member| {
-            let Member::Watch(watch) = member else { return None };
-            Some(home.session.watched(watch).ok()?.is_live().then_some(()).ok_or(NONE))
+        handles::with(watch, "a watch", |entry, member| {
+            let SessionMember::Watch(watch) = member else { return None };
+            Some(entry.session.watched(watch).ok()?.is_live().then_some(()).ok_or(NONE))
         })
     })
 }

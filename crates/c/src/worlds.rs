@@ -5,17 +5,17 @@ use std::ffi::c_char;
 use fogline_sdk::{Controls, World};
 
 use crate::{
-    handles::{self, FoglineHandle, Member},
+    handles::{self, FoglineHandle, SessionMember},
     math::{FoglineId, FoglineVec3, id, id_or_none},
-    memory::{Out, offer, plain, read, text, versioned},
-    outcome::{FoglineResult, NONE, Outcome, call},
+    memory::{Out, read, read_plain, text, versioned, write_optional},
+    outcome::{CallResult, FoglineResult, NONE, call},
 };
 
-fn with(world: FoglineHandle, work: impl FnOnce(&mut World) -> Outcome) -> FoglineResult {
+fn with(world: FoglineHandle, work: impl FnOnce(&mut World) -> CallResult) -> FoglineResult {
     call(|| {
-        handles::with(world, "a world", |home, member| {
-            let Member::World(world) = member else { return None };
-            Some(work(home.session.world_mut(world).ok()?))
+        handles::with(world, "a world", |entry, member| {
+            let SessionMember::World(world) = member else { return None };
+            Some(work(entry.session.world_mut(world).ok()?))
         })
     })
 }
@@ -30,7 +30,7 @@ pub unsafe extern "C" fn fogline_session_join_world(
 ) -> FoglineResult {
     call(|| {
         let (out, name) = unsafe { (Out::new("world", world)?, text("world_id", world_id)?) };
-        out.set(handles::add_member(session, |session| Ok(Member::World(session.join_world(name)?)))?)
+        out.set(handles::add_member(session, |session| Ok(SessionMember::World(session.join_world(name)?)))?)
     })
 }
 
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn fogline_world_steer(
 ) -> FoglineResult {
     with(world, |world| unsafe {
         let it = read("controls", controls)?;
-        offer(input, world.steer(Controls::walking(it.walk_x, it.walk_z).yaw(it.yaw).jump(it.jump))?)
+        write_optional(input, world.steer(Controls::walking(it.walk_x, it.walk_z).yaw(it.yaw).jump(it.jump))?)
     })
 }
 
@@ -76,7 +76,9 @@ pub unsafe extern "C" fn fogline_world_shoot(
     direction: *const FoglineVec3,
     action: *mut u64,
 ) -> FoglineResult {
-    with(world, |world| unsafe { offer(action, world.shoot(plain("direction", direction)?)?.0) })
+    with(world, |world| unsafe {
+        write_optional(action, world.shoot(read_plain("direction", direction)?)?.0)
+    })
 }
 
 /// Makes one of the world's props within the avatar's reach. The player then owns it.
@@ -89,7 +91,10 @@ pub unsafe extern "C" fn fogline_world_place(
     action: *mut u64,
 ) -> FoglineResult {
     with(world, |world| unsafe {
-        offer(action, world.place(prop, plain("position", position)?, plain("velocity", velocity)?)?.0)
+        write_optional(
+            action,
+            world.place(prop, read_plain("position", position)?, read_plain("velocity", velocity)?)?.0,
+        )
     })
 }
 
@@ -101,7 +106,9 @@ pub unsafe extern "C" fn fogline_world_push(
     impulse: *const FoglineVec3,
     action: *mut u64,
 ) -> FoglineResult {
-    with(world, |world| unsafe { offer(action, world.push(id(object), plain("impulse", impulse)?)?.0) })
+    with(world, |world| unsafe {
+        write_optional(action, world.push(id(object), read_plain("impulse", impulse)?)?.0)
+    })
 }
 
 /// Removes an object that the player owns.
@@ -111,7 +118,7 @@ pub unsafe extern "C" fn fogline_world_remove(
     object: FoglineId,
     action: *mut u64,
 ) -> FoglineResult {
-    with(world, |world| unsafe { offer(action, world.remove(id(object))?.0) })
+    with(world, |world| unsafe { write_optional(action, world.remove(id(object))?.0) })
 }
 
 /// Whose an object is.

@@ -6,7 +6,7 @@ use std::{fmt::Write, path::Path};
 
 use ring::digest::{SHA256, digest};
 
-fn keep(path: &str, wanted: &str) {
+fn check_generated(path: &str, wanted: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path);
     if std::env::var_os("FOGLINE_GENERATE").is_some() {
         std::fs::write(&path, wanted).unwrap();
@@ -23,7 +23,7 @@ fn pascal(name: &str) -> String {
 }
 
 /// A type of C's, as C# has it. A struct that holds a `bool` is not blittable, so every pointer is untyped.
-fn sharp(of: &str, is_field: bool) -> String {
+fn csharp_type(of: &str, is_field: bool) -> String {
     match of {
         _ if of.contains('*') => "void*",
         "uint64_t" | "FoglineHandle" => "ulong",
@@ -104,7 +104,7 @@ fn bindings(header: &str) -> String {
             let is_raw = of.contains('*')
                 || ["FoglineHandle", "size_t"].contains(&of)
                 || ["size", "reserved"].contains(&name);
-            let (said, of, name) = (summary(&mut comment, "        "), sharp(of, true), pascal(name));
+            let (said, of, name) = (summary(&mut comment, "        "), csharp_type(of, true), pascal(name));
             let field = if is_raw {
                 format!("        internal {of} Raw{name}")
             } else {
@@ -117,7 +117,7 @@ fn bindings(header: &str) -> String {
                 whole += lines.next().unwrap();
             }
             let (start, parameters) = whole.trim_end_matches(");").split_once('(').unwrap();
-            let parameter = |(of, name)| format!("{} @{name}", sharp(of, false));
+            let parameter = |(of, name)| format!("{} @{name}", csharp_type(of, false));
             let parameters: Vec<_> =
                 parameters.split(',').filter(|it| *it != "void").map(declaration).map(parameter).collect();
             let (of, name) = declaration(start);
@@ -129,7 +129,7 @@ fn bindings(header: &str) -> String {
             writeln!(
                 functions,
                 "        internal static extern {} {name}({});",
-                sharp(of, false),
+                csharp_type(of, false),
                 parameters.join(", ")
             )
             .unwrap();
@@ -158,8 +158,8 @@ fn the_header_and_the_bindings_are_up_to_date() {
         .unwrap()
         .write(&mut header);
     let header = String::from_utf8(header).unwrap();
-    keep("sdk/c/include/fogline.h", &header);
-    keep("sdk/csharp/Runtime/Native.cs", &bindings(&header));
+    check_generated("sdk/c/include/fogline.h", &header);
+    check_generated("sdk/csharp/Runtime/Native.cs", &bindings(&header));
 }
 
 /// Unity ignores whatever has no `.meta` file in a package that it has downloaded.
@@ -178,7 +178,10 @@ fn unity_has_an_id_for_each_file_of_the_package_and_its_version_is_the_release()
             if path == "Runtime" { "folderAsset: yes\n" } else { "" },
         );
         let id = u128::from_be_bytes(*id.as_ref().first_chunk().unwrap());
-        keep(&format!("sdk/csharp/{path}.meta"), &format!("fileFormatVersion: 2\nguid: {id:032x}\n{folder}"));
+        check_generated(
+            &format!("sdk/csharp/{path}.meta"),
+            &format!("fileFormatVersion: 2\nguid: {id:032x}\n{folder}"),
+        );
     }
     let manifest: serde_json::Value =
         serde_json::from_slice(&std::fs::read(package.join("package.json")).unwrap()).unwrap();

@@ -46,7 +46,7 @@ pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) ->
     let (sockets, key) = (Sockets::bind(([127, 0, 0, 1], 0).into())?, Name::random().to_string());
     let url = format!("http://{}", sockets.address);
     let config = fogline_game_gateway::Settings { api_key: Some(key.clone()), ..Default::default() }.check();
-    let config = config.map_err(|faults| anyhow!(faults.join("; ")))?;
+    let config = config.map_err(|errors| anyhow!(errors.join("; ")))?;
     let (runtime, bus, site) = (Handle::current(), Bus::memory(), "demo".parse::<Name>()?);
     let hub = crate::dev::run_hub(
         Context { traces: traces.clone(), ..Context::new(bus.clone()) },

@@ -3,13 +3,13 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
-use fogline_decision_engine::Rules;
+use fogline_decision_engine::DecisionRules;
 use fogline_game_gateway::{Config, Sockets};
-use fogline_platform::{Bus, Context, Keys, Live, Signer, Store};
+use fogline_platform::{Bus, Context, Keys, Reloadable, Signer, Store};
 use fogline_protocol::Name;
 use fogline_worker::StepObserver;
 
-use crate::services::{Faults, Process, Site};
+use crate::services::{Process, SettingsErrors, Site};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
@@ -45,7 +45,7 @@ pub(crate) struct Settings {
 pub(crate) async fn run_hub(
     context: Context,
     site: Name,
-    (config, rules): (Config, Live<Rules>),
+    (config, rules): (Config, Reloadable<DecisionRules>),
     sockets: Sockets,
     store: Store,
 ) -> Result<()> {
@@ -85,15 +85,15 @@ pub(crate) async fn run(
         Some(url) => Bus::nats(url).await,
         None => Ok(Bus::memory()),
     };
-    let mut faults = Faults::default();
+    let mut errors = SettingsErrors::default();
     let (Some(config), Some(rules), Some(sockets), Some(bus), Some(store)) = (
-        faults.gateway(settings.gateway),
-        faults.named(settings.engine.check()),
-        faults.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
-        faults.check("--nats", bus),
-        faults.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
+        errors.gateway(settings.gateway),
+        errors.named(settings.engine.check()),
+        errors.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
+        errors.check("--nats", bus),
+        errors.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
     ) else {
-        return Err(faults.into_error());
+        return Err(errors.into_error());
     };
     let url = format!("http://{}", sockets.address);
     println!("Gateway: {url}");

@@ -6,15 +6,15 @@ use std::{
 };
 
 use anyhow::anyhow;
-use fogline_platform::{Keys, Live, Signer, Verifier, read_text};
+use fogline_platform::{Keys, Reloadable, Signer, Verifier, read_text};
 
 fn read_signer(flag: &str, path: &Path) -> Result<Signer, String> {
     let pem = read_text(path).map_err(|fault| format!("{flag} {fault}"))?;
     Signer::from_pem(&pem).map_err(|error| format!("{flag} {}: {error}", path.display()))
 }
 
-pub(crate) fn follow_signer(path: PathBuf) -> Result<Live<Signer>, String> {
-    Live::follow([path.clone()], move || read_signer("--signing-key", &path))
+pub(crate) fn follow_signer(path: PathBuf) -> Result<Reloadable<Signer>, String> {
+    Reloadable::follow([path.clone()], move || read_signer("--signing-key", &path))
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -46,10 +46,11 @@ impl GatewayKeys {
         Ok(Keys { verifier: Verifier::from_pem(&all).map_err(|error| error.to_string())?, signer })
     }
 
-    pub(crate) fn follow(self) -> Result<Live<Keys>, String> {
-        Live::follow([self.signing_key.clone(), self.public_keys.clone()].into_iter().flatten(), move || {
-            self.read()
-        })
+    pub(crate) fn follow(self) -> Result<Reloadable<Keys>, String> {
+        Reloadable::follow(
+            [self.signing_key.clone(), self.public_keys.clone()].into_iter().flatten(),
+            move || self.read(),
+        )
     }
 }
 

@@ -12,7 +12,7 @@ mod services;
 use std::{ffi::OsString, process::ExitCode, sync::Arc};
 
 use clap::Parser;
-use fogline_platform::{CancellationToken, Log, Traces, ops};
+use fogline_platform::{CancellationToken, LogSettings, Traces, ops};
 use fogline_worker::StepObserver;
 
 /// Keeps games at their frame rate, by moving their physics and AI to a worker and back.
@@ -22,7 +22,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    log: Log,
+    log: LogSettings,
 }
 
 #[derive(Debug, clap::Subcommand)]

@@ -7,7 +7,7 @@ use fogline_platform::CancellationToken;
 use fogline_sdk::{Access, Config, Credentials, DeviceKind, Event, Help, Hints, Session};
 
 const FRAME: Duration = Duration::from_millis(50);
-const FAREWELL: Duration = Duration::from_millis(400);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(400);
 const HTTP_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
@@ -88,6 +88,6 @@ pub(crate) fn run(settings: Settings, stop: &CancellationToken) -> Result<()> {
     }
     // Its guests' owners are told, and need not wait for silence.
     session.suspend();
-    std::thread::sleep(FAREWELL);
+    std::thread::sleep(SHUTDOWN_GRACE);
     Ok(())
 }

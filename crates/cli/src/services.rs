@@ -5,7 +5,8 @@ use std::{fmt::Display, net::SocketAddr, path::PathBuf, sync::Arc};
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::{Config, Sockets};
 use fogline_platform::{
-    Bus, CancellationToken, Context, Keys, Live, NatsSettings, RedisSettings, Traces, ops, worlds::Worlds,
+    Bus, CancellationToken, Context, Keys, NatsSettings, RedisSettings, Reloadable, Traces, ops,
+    worlds::Worlds,
 };
 use fogline_protocol::Name;
 use fogline_world_control::WorldControl;
@@ -28,9 +29,9 @@ impl Process {
 
 /// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
 #[derive(Debug, Default)]
-pub(crate) struct Faults(Vec<String>);
+pub(crate) struct SettingsErrors(Vec<String>);
 
-impl Faults {
+impl SettingsErrors {
     pub(crate) fn check<T>(&mut self, flag: impl Display, outcome: Result<T, impl Display>) -> Option<T> {
         outcome.map_err(|error| self.0.push(format!("{flag}: {error}"))).ok()
     }
@@ -39,7 +40,7 @@ impl Faults {
         &mut self,
         settings: fogline_game_gateway::Settings,
     ) -> Option<fogline_game_gateway::Config> {
-        settings.check().map_err(|faults| self.0.extend(faults)).ok()
+        settings.check().map_err(|errors| self.0.extend(errors)).ok()
     }
 
     /// For a fault that names its own flag.
@@ -97,19 +98,19 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) async fn run(self, process: Process) -> Result<()> {
-        let mut faults = Faults::default();
-        let is_shut = self.keys.can_sign() && !self.gateway.has_games();
-        let games = (!is_shut)
+        let mut errors = SettingsErrors::default();
+        let admits_no_game = self.keys.can_sign() && !self.gateway.has_games();
+        let games = (!admits_no_game)
             .then_some(())
             .ok_or("no game could connect: give --api-key KEY, --game NAME=KEY or --games FILE".into());
         let (Some(()), Some(config), Some(keys), Some(sockets), Some(context)) = (
-            faults.named(games),
-            faults.gateway(self.gateway),
-            faults.named(self.keys.follow()),
-            faults.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
-            faults.context(&self.nats, process).await,
+            errors.named(games),
+            errors.gateway(self.gateway),
+            errors.named(self.keys.follow()),
+            errors.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
+            errors.context(&self.nats, process).await,
         ) else {
-            return Err(faults.into_error());
+            return Err(errors.into_error());
         };
         run_gateway(context, self.site.site, config, sockets, keys).await
     }
@@ -128,13 +129,13 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(crate) async fn run(self, process: Process) -> Result<()> {
-        let mut faults = Faults::default();
+        let mut errors = SettingsErrors::default();
         let (Some(store), Some(listener), Some(context)) = (
-            faults.check("--redis", self.redis.connect()),
-            faults.listener(self.listen).await,
-            faults.context(&self.nats, process).await,
+            errors.check("--redis", self.redis.connect()),
+            errors.listener(self.listen).await,
+            errors.context(&self.nats, process).await,
         ) else {
-            return Err(faults.into_error());
+            return Err(errors.into_error());
         };
         serve(context.clone(), listener, fogline_telemetry_ingest::run(context, store)).await
     }
@@ -158,15 +159,15 @@ pub(crate) struct Decision {
 
 impl Decision {
     pub(crate) async fn run(self, process: Process) -> Result<()> {
-        let mut faults = Faults::default();
+        let mut errors = SettingsErrors::default();
         let (Some(rules), Some(signer), Some(store), Some(listener), Some(context)) = (
-            faults.named(self.engine.check()),
-            faults.named(follow_signer(self.signing_key)),
-            faults.check("--redis", self.redis.connect()),
-            faults.listener(self.listen).await,
-            faults.context(&self.nats, process).await,
+            errors.named(self.engine.check()),
+            errors.named(follow_signer(self.signing_key)),
+            errors.check("--redis", self.redis.connect()),
+            errors.listener(self.listen).await,
+            errors.context(&self.nats, process).await,
         ) else {
-            return Err(faults.into_error());
+            return Err(errors.into_error());
         };
         serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer, rules)).await
     }
@@ -192,11 +193,11 @@ impl Worker {
         process: Process,
         service: impl AsyncFnOnce(Context, Name, fogline_worker::Settings) -> Result<()>,
     ) -> Result<()> {
-        let mut faults = Faults::default();
+        let mut errors = SettingsErrors::default();
         let (Some(listener), Some(context)) =
-            (faults.listener(self.listen).await, faults.context(&self.nats, process).await)
+            (errors.listener(self.listen).await, errors.context(&self.nats, process).await)
         else {
-            return Err(faults.into_error());
+            return Err(errors.into_error());
         };
         serve(context.clone(), listener, service(context, self.site.site, self.worker)).await
     }
@@ -208,7 +209,7 @@ pub(crate) async fn run_gateway(
     site: Name,
     config: Config,
     sockets: Sockets,
-    keys: Live<Keys>,
+    keys: Reloadable<Keys>,
 ) -> Result<()> {
     let worlds: Option<Arc<dyn Worlds>> = match config.world_copies {
         Some(copies) => Some(Arc::new(WorldControl::start(&context.bus, &site, copies).await?)),

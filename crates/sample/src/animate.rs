@@ -8,7 +8,7 @@ use fogline_sdk::{Access, Config, GroupConfig, Module, Pin};
 use fogline_tools::positive;
 
 use crate::{
-    herd::{self, Herder, Model},
+    herd::{self, HerdGame, Model},
     play::log,
 };
 
@@ -30,7 +30,7 @@ pub struct Settings {
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = positive)]
     seconds: Option<f32>,
     /// Run just these on a worker [default: what gives the best frame rate, once the game falls behind]
-    #[arg(long, env = "FOGLINE_REMOTE", value_name = "NAME,…", value_delimiter = ',', value_parser = herd::FREE, requires = "api_key")]
+    #[arg(long, env = "FOGLINE_REMOTE", value_name = "NAME,…", value_delimiter = ',', value_parser = herd::MOVABLE_COMPONENTS, requires = "api_key")]
     remote: Vec<String>,
     /// Act as a weaker device: sleep, so as to use at most this share of a core
     #[arg(long, env = "FOGLINE_CPU_SHARE", value_name = "F", value_parser = positive)]
@@ -48,7 +48,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         settings.api_key.as_ref().map_or_else(Access::offline, |key| Access::api_key(&settings.gateway, key));
     let group =
         GroupConfig::new("herd").pin(if settings.remote.is_empty() { Pin::Auto } else { Pin::Remote });
-    let mut game = Herder::new(Config::new(access).log(log), link, settings.cpu_share, group, graph)?;
+    let mut game = HerdGame::new(Config::new(access).log(log), link, settings.cpu_share, group, graph)?;
     if !settings.remote.is_empty() {
         game.place(|name| settings.remote.iter().any(|remote| remote == name))?;
     }

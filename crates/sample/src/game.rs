@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     pacer::{Pacer, TARGET_FPS, Throttle},
-    stage::{Scene, Stage, Terms},
+    scene::{GroupOptions, Scene, SceneGroup},
 };
 
 /// An object counts as moving above this, in metres a second.
@@ -41,7 +41,7 @@ impl std::fmt::Display for Second {
 #[derive(Debug)]
 pub struct Game {
     pub session: Session,
-    pub stages: Vec<Stage>,
+    pub scene_groups: Vec<SceneGroup>,
     /// How long it takes for every object to spawn.
     pub spawning: Duration,
     /// Since the first frame began.
@@ -58,19 +58,29 @@ impl Game {
     /// A game that has yet to be given its scenes.
     pub fn new(config: Config, throttle: Throttle) -> Result<Self> {
         let session = Session::start(config.target_fps(TARGET_FPS))?;
-        let (stages, spawning, wall, seconds, sdk_time, pacer, frames_this_second) = Default::default();
-        Ok(Self { session, stages, spawning, wall, seconds, sdk_time, throttle, pacer, frames_this_second })
+        let (scene_groups, spawning, wall, seconds, sdk_time, pacer, frames_this_second) = Default::default();
+        Ok(Self {
+            session,
+            scene_groups,
+            spawning,
+            wall,
+            seconds,
+            sdk_time,
+            throttle,
+            pacer,
+            frames_this_second,
+        })
     }
 
-    pub fn add(&mut self, scene: Scene, terms: Terms) -> Result<()> {
-        self.stages.push(Stage::new(&mut self.session, scene, terms)?);
+    pub fn add(&mut self, scene: Scene, options: GroupOptions) -> Result<()> {
+        self.scene_groups.push(SceneGroup::new(&mut self.session, scene, options)?);
         Ok(())
     }
 
     /// A game of one scene, which a worker takes whole and which sheds nothing.
     pub fn start(config: Config, pin: Pin, scene: &Scene, throttle: Throttle) -> Result<Self> {
         let mut game = Self::new(config, throttle)?;
-        game.add(scene.clone(), Terms { pin, ..Terms::default() }).map(|()| game)
+        game.add(scene.clone(), GroupOptions { pin, ..GroupOptions::default() }).map(|()| game)
     }
 
     /// Waits for the next frame and runs it. Returns the session's events.
@@ -89,7 +99,9 @@ impl Game {
         self.frames_this_second += 1;
 
         let (began, spawned) = (Instant::now(), self.wall.div_duration_f64(self.spawning).min(1.0));
-        self.stages.iter_mut().try_for_each(|stage| stage.play(&mut self.session, spawned, elapsed))?;
+        self.scene_groups
+            .iter_mut()
+            .try_for_each(|scene_group| scene_group.play(&mut self.session, spawned, elapsed))?;
         self.session.frame_with_busy(elapsed, busy);
         self.sdk_time = began.elapsed();
         Ok(std::iter::from_fn(|| self.session.next_event()).collect())
@@ -97,11 +109,11 @@ impl Game {
 
     fn close_second(&mut self) -> Result<()> {
         let status = self.status()?;
-        let count = |test: &dyn Fn(&Stage, Motion) -> bool| -> usize {
-            let count = |stage: &Stage| {
-                stage.objects(&self.session).filter(|(_, motion)| test(stage, *motion)).count()
+        let count = |test: &dyn Fn(&SceneGroup, Motion) -> bool| -> usize {
+            let count = |scene_group: &SceneGroup| {
+                scene_group.objects(&self.session).filter(|(_, motion)| test(scene_group, *motion)).count()
             };
-            self.stages.iter().map(count).sum()
+            self.scene_groups.iter().map(count).sum()
         };
         let second = Second {
             fps: self.frames_this_second,
@@ -110,8 +122,8 @@ impl Game {
             shedding: status.allowance.is_some() || self.session.lod() > 0,
             lod: self.session.lod(),
             moving: count(&|_, motion| motion.linear_velocity.length() > MOVING_SPEED),
-            inside_walls: count(&|stage, motion| stage.scene.holds(motion.pose.position)),
-            arrivals: self.stages.iter().map(|stage| stage.arrivals).sum(),
+            inside_walls: count(&|scene_group, motion| scene_group.scene.holds(motion.pose.position)),
+            arrivals: self.scene_groups.iter().map(|scene_group| scene_group.arrivals).sum(),
             simulated_s: status.time.as_secs_f64(),
         };
         self.seconds.push(second);
@@ -120,18 +132,18 @@ impl Game {
     }
 
     /// Where a thin client shows its first scene, if that is watchable and `events` may have changed its pass.
-    pub fn new_link(&self, events: &[Event], page: &str) -> Option<String> {
+    pub fn thin_client_url(&self, events: &[Event], page: &str) -> Option<String> {
         events.iter().find(|event| matches!(event, Event::Connected { .. }))?;
-        Some(format!("{page}&pass={}", self.session.pass(self.stages[0].group).ok()??))
+        Some(format!("{page}&pass={}", self.session.pass(self.scene_groups[0].group).ok()??))
     }
 
     /// That of its first scene.
     pub fn status(&self) -> Result<GroupStatus> {
-        Ok(self.session.status(self.stages[0].group)?)
+        Ok(self.session.status(self.scene_groups[0].group)?)
     }
 
     /// The boxes and agents on screen, in the order of their spawning.
     pub fn objects(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
-        self.stages.iter().flat_map(|stage| stage.objects(&self.session))
+        self.scene_groups.iter().flat_map(|scene_group| scene_group.objects(&self.session))
     }
 }

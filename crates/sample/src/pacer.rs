@@ -15,7 +15,7 @@ pub enum Throttle {
     None,
     Process(f32),
     /// The process, but for what it spends on emulating this link.
-    Beside(f32, Box<EmulatedLink>),
+    ProcessExceptLink(f32, Box<EmulatedLink>),
     /// For a game that shares its process with a worker.
     Thread(f32),
 }
@@ -38,7 +38,7 @@ impl Throttle {
         match *self {
             Self::None => None,
             Self::Process(share) => Some((cpu_time::ProcessTime::now().as_duration(), share)),
-            Self::Beside(share, ref link) => {
+            Self::ProcessExceptLink(share, ref link) => {
                 Some((cpu_time::ProcessTime::now().as_duration().saturating_sub(link.cpu_time()), share))
             }
             Self::Thread(share) => Some((cpu_time::ThreadTime::now().as_duration(), share)),

@@ -10,7 +10,7 @@ use fogline_sdk::{NavMesh, Surface, Vec3};
 const DRAWS: usize = 2_000;
 
 #[derive(Debug, Clone)]
-pub struct Places {
+pub struct PlaceSampler {
     mesh: NavMesh,
     radius: f32,
     /// Those of the largest region, each with the area up to its end.
@@ -22,7 +22,7 @@ fn area(surface: &Surface) -> f32 {
     size.x * size.z
 }
 
-impl Places {
+impl PlaceSampler {
     pub fn new(mesh: &NavMesh, radius: f32) -> Result<Self> {
         let (all, mut areas) = (mesh.surfaces(radius), BTreeMap::<u32, f32>::new());
         all.iter().for_each(|surface| *areas.entry(surface.region).or_default() += area(surface));

@@ -12,12 +12,12 @@ use fogline_tools::{
 };
 
 use crate::{
-    fountain::LOD_STEPS,
+    crowd_scene::CrowdScene,
     game::Game,
     pacer::Throttle,
+    particles_scene::LOD_STEPS,
     pile::Pile,
-    stage::{Scene, SceneName, Terms},
-    town::Town,
+    scene::{GroupOptions, Scene, SceneName},
 };
 
 /// The ground, four walls and the ball take the rest of a group.
@@ -152,7 +152,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         SceneName::Pile => Scene::Pile(Pile::new(level.map(read_level).transpose()?, objects)?),
         SceneName::Crowd => {
             let mesh = level.map(|level| read_navmesh(level, &BakeSettings::default())).transpose()?;
-            Scene::Crowd(Town::new(mesh, objects)?)
+            Scene::Crowd(CrowdScene::new(mesh, objects)?)
         }
     };
     if settings.api_key.is_none() && settings.placement == Placement::Remote {
@@ -168,9 +168,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         Placement::Remote => Pin::Remote,
     };
     let link = settings.link.as_deref().map(crate::link::parse).transpose().context("--link")?;
-    let throttle = settings
-        .cpu_share
-        .map_or(Throttle::None, |share| Throttle::Beside(share, link.clone().unwrap_or_default().into()));
+    let throttle = settings.cpu_share.map_or(Throttle::None, |share| {
+        Throttle::ProcessExceptLink(share, link.clone().unwrap_or_default().into())
+    });
     let mode = match settings.mode {
         ModeName::Full => Mode::Full,
         ModeName::Partial => Mode::Partial,
@@ -187,7 +187,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let mut game = Game::new(link.into_iter().fold(config, Config::emulate), throttle)?;
     game.add(
         scene,
-        Terms {
+        GroupOptions {
             pin,
             mode,
             sheds,
@@ -201,13 +201,13 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         UpdatesName::Periodic => Updates::Periodic(Duration::from_millis(100)),
     };
     game.session.set_stream(
-        game.stages[0].group,
+        game.scene_groups[0].group,
         Stream::default().updates(updates).budget_kbps(settings.budget_kbps),
     )?;
     game.session.help_others(settings.help_others.map(Help::new))?;
     game.spawning =
         Duration::from_secs_f64(settings.spawn_rate.map_or(0.0, |rate| objects as f64 / f64::from(rate)));
-    let mut outputs = Outputs::beside(&settings.level);
+    let mut outputs = Outputs::protecting(&settings.level);
     let (report, mut record) = (outputs.create(&settings.report)?, outputs.create(&settings.record)?);
     record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
 
@@ -223,7 +223,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     for frame in 0u64.. {
         let events = game.frame()?;
-        if let Some(link) = game.new_link(&events, &page) {
+        if let Some(link) = game.thin_client_url(&events, &page) {
             _ = writeln!(std::io::stdout(), "In 3D: {link}");
         }
         for second in &game.seconds[printed..] {

@@ -25,10 +25,10 @@ pub struct Smoothness {
 
 impl Smoothness {
     pub fn watch(&mut self, game: &Game) {
-        self.last.resize_with(game.stages.len(), || (game.wall, Vec::new()));
-        for (stage, (moved_at, before)) in game.stages.iter().zip(&mut self.last) {
+        self.last.resize_with(game.scene_groups.len(), || (game.wall, Vec::new()));
+        for (scene_group, (moved_at, before)) in game.scene_groups.iter().zip(&mut self.last) {
             let positions: Vec<_> =
-                stage.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
+                scene_group.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
             let step =
                 before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
             self.longest_still = self.longest_still.max(game.wall - *moved_at);

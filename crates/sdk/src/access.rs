@@ -51,20 +51,20 @@ impl Credentials {
 }
 
 fn check_url(url: &str, schemes: &[&str]) -> Result<(), Error> {
-    let is_sound = |uri: Uri| {
+    let is_valid = |uri: Uri| {
         uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme))
             && uri.host().is_some_and(|host| !host.is_empty())
     };
     let fault =
         || Error::Config(format!("{url:?} is not a URL that starts with {}://", schemes.join(":// or ")));
-    url.parse().is_ok_and(is_sound).then_some(()).ok_or_else(fault)
+    url.parse().is_ok_and(is_valid).then_some(()).ok_or_else(fault)
 }
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-pub(crate) type Fetch = Arc<dyn Fn(Option<&Credentials>) -> Result<Credentials, Failure> + Send + Sync>;
+type FetchError = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Fetch = Arc<dyn Fn(Option<&Credentials>) -> Result<Credentials, FetchError> + Send + Sync>;
 
 #[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum TokenSource {
     Offline,
     Token(Credentials),
     Fetch(Fetch),
@@ -73,7 +73,7 @@ pub(crate) enum Source {
 
 /// How a session gets its token.
 #[derive(Clone)]
-pub struct Access(pub(crate) Source);
+pub struct Access(pub(crate) TokenSource);
 
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -85,7 +85,7 @@ impl Access {
     /// Credentials that the game's backend has made. On [`Event::TokenNeeded`](crate::Event::TokenNeeded), get
     /// new ones and pass them to [`Session::renew`](crate::Session::renew).
     pub fn token(credentials: Credentials) -> Self {
-        Self(Source::Token(credentials))
+        Self(TokenSource::Token(credentials))
     }
 
     /// Asks the game's backend whenever credentials are needed, on a thread where it may block. It is given
@@ -96,30 +96,30 @@ impl Access {
         + Sync
         + 'static,
     ) -> Self {
-        Self(Source::Fetch(Arc::new(fetch)))
+        Self(TokenSource::Fetch(Arc::new(fetch)))
     }
 
     /// Makes and renews its own session at the gateway's HTTP address. This is for dedicated servers and for
     /// development: never ship an API key to players.
     pub fn api_key(url: impl Into<String>, key: impl Into<String>) -> Self {
-        Self(Source::ApiKey { url: url.into(), key: key.into() })
+        Self(TokenSource::ApiKey { url: url.into(), key: key.into() })
     }
 
     /// No gateway until [`Session::renew`](crate::Session::renew) gives one.
     pub fn offline() -> Self {
-        Self(Source::Offline)
+        Self(TokenSource::Offline)
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         match &self.0 {
-            Source::Offline | Source::Fetch(_) => Ok(()),
-            Source::Token(credentials) => credentials.check(),
-            Source::ApiKey { key, .. }
+            TokenSource::Offline | TokenSource::Fetch(_) => Ok(()),
+            TokenSource::Token(credentials) => credentials.check(),
+            TokenSource::ApiKey { key, .. }
                 if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) =>
             {
                 Err(Error::Config("an API key must be printable ASCII, with no spaces".into()))
             }
-            Source::ApiKey { url, .. } => check_url(url, &["http", "https"]),
+            TokenSource::ApiKey { url, .. } => check_url(url, &["http", "https"]),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use fogline_crowd::{Command, Crowd, Event, Gait, Member, PathRequest, Progress};
 use fogline_offload::Parts;
-use fogline_policy::Planning;
+use fogline_policy::PlanningMeter;
 
 use crate::{
     Agent, Goal, GroupConfig, Marker, Mode, Motion, NavMesh, ObjectId, Obstacle, ObstacleId, Pose, Refused,
@@ -68,7 +68,7 @@ pub struct AiGroup {
     mesh: NavMesh,
     mode: Mode,
     tick_hz: u32,
-    planning: Planning,
+    planning: PlanningMeter,
     /// In [`Mode::Paths`], what the last frame spent on it.
     pub(crate) last_planning: Duration,
     unread: VecDeque<Event>,
@@ -86,7 +86,7 @@ impl AiGroup {
             mesh,
             mode: config.mode,
             tick_hz: config.tick_hz,
-            planning: Planning::default(),
+            planning: PlanningMeter::default(),
             last_planning: Duration::ZERO,
             unread,
             obstacles_made: 0,
@@ -95,11 +95,11 @@ impl AiGroup {
     }
 
     /// Collects a frame's events. In [`Mode::Paths`], it takes the agents' requests to the worker, and its routes back.
-    pub(crate) fn tend(&mut self, elapsed: Duration) {
+    pub(crate) fn update(&mut self, elapsed: Duration) {
         while let Some(event) = self.parts.next_event() {
-            let walking = self.parts.home.as_mut().and_then(|home| home.simulation_mut());
+            let walking = self.parts.local.as_mut().and_then(|local| local.simulation_mut());
             if let (Event::Planned(request, route), Some(crowd)) = (&event, walking)
-                && crowd.supply(*request, route.as_deref())
+                && crowd.on_delegated_route(*request, route.as_deref())
             {
                 continue;
             }
@@ -108,20 +108,21 @@ impl AiGroup {
             }
             self.unread.push_back(event);
         }
-        let Parts { roaming, home, .. } = &mut self.parts;
-        if let (Mode::Paths, Some(crowd)) = (self.mode, home.as_mut().and_then(|home| home.simulation_mut()))
+        let Parts { movable, local, .. } = &mut self.parts;
+        if let (Mode::Paths, Some(crowd)) =
+            (self.mode, local.as_mut().and_then(|local| local.simulation_mut()))
         {
             // The other part does nothing but plan.
-            let requested = roaming
+            let requested = movable
                 .status()
                 .step_cost
-                .mul_f32(elapsed.as_secs_f32() * self.tick_hz as f32 * roaming.rate());
+                .mul_f32(elapsed.as_secs_f32() * self.tick_hz as f32 * movable.rate());
             self.last_planning = crowd.planning_time() + requested;
             self.planning.count(elapsed, self.last_planning);
-            let commands = crowd.delegate(roaming.authority().is_none());
+            let commands = crowd.delegate(movable.authority().is_none());
             // What the worker's part has no room for, the game plans itself.
-            if commands.into_iter().filter_map(|command| roaming.issue(command).err()).count() > 0 {
-                crowd.delegate(false).into_iter().for_each(|command| _ = roaming.issue(command));
+            if commands.into_iter().filter_map(|command| movable.issue(command).err()).count() > 0 {
+                crowd.delegate(false).into_iter().for_each(|command| _ = movable.issue(command));
             }
         }
     }

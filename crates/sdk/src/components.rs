@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use fogline_components::{Device, Owner};
-use fogline_lease::{Busy, Frame, Notice, Route, Status};
+use fogline_lease::{Busy, Frame, Notice, OwnerEndpoint, OwnerStatus};
 use fogline_protocol::{
     Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
@@ -13,8 +13,8 @@ use fogline_protocol::{
 use crate::{
     ComponentError, ComponentStatus, Error, Graph, GroupConfig, GroupId, Output, Pin, Session, Side,
     group::Content,
-    mover::{Mover, Surroundings},
-    owner::{AnyOwner, Census},
+    owner::{AnyOwner, ObjectCounts},
+    placement::{PlacementController, SessionContext},
     session::wrong_kind,
 };
 
@@ -69,19 +69,24 @@ impl ComponentGroup {
         self.owner.components()
     }
 
-    pub(crate) fn tend(&mut self, now: Instant, mover: &mut Mover, around: &Surroundings<'_>) {
-        mover.is_worth_a_worker = self.owner.census().1 > 0;
+    pub(crate) fn update(
+        &mut self,
+        now: Instant,
+        controller: &mut PlacementController,
+        context: &SessionContext<'_>,
+    ) {
+        controller.is_worth_a_worker = self.owner.component_counts().1 > 0;
         if self.owner.is_plan_due(now) {
-            let load = around.frames.last_second();
+            let load = context.frames.last_second();
             let device = Device {
                 fps: load.fps,
                 // Waiting for a GPU does not make a component slower.
-                busy_seconds: if around.telemetry.is_gpu_bound { load.cpu_s } else { load.busy_s },
+                busy_seconds: if context.telemetry.is_gpu_bound { load.cpu_s } else { load.busy_s },
                 cpu_seconds: load.cpu_s,
-                wanted_hz: mover.config.tick_hz as f32,
-                cap_kbps: around.telemetry.hints.bandwidth_cap_kbps,
+                wanted_hz: controller.config.tick_hz as f32,
+                cap_kbps: context.telemetry.hints.bandwidth_cap_kbps,
             };
-            self.owner.steer(now, device);
+            self.owner.replan(now, device);
         }
     }
 }
@@ -115,21 +120,21 @@ impl Session {
 #[rustfmt::skip]
 impl AnyOwner for Owner {
     fn kind(&self) -> GroupKind { GroupKind::Component }
-    fn status(&self) -> Status { self.status() }
-    fn home_status(&self) -> Option<Status> { None }
+    fn status(&self) -> OwnerStatus { self.status() }
+    fn local_part_status(&self) -> Option<OwnerStatus> { None }
     fn ticks(&self) -> f64 { self.passes() as f64 }
-    fn objects(&self) -> usize { self.census().0 }
+    fn objects(&self) -> usize { self.component_counts().0 }
     fn has_awake(&self) -> bool { self.passes() > 0 }
     fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
-    fn roaming_census(&self) -> Census { Census { objects: self.census().0, awake: self.census().1 } }
+    fn movable_counts(&self) -> ObjectCounts { ObjectCounts { objects: self.component_counts().0, awake: self.component_counts().1 } }
     fn rate(&self) -> f32 { 1.0 }
     fn set_rate(&mut self, _: f32) {}
     fn set_view(&mut self, _: View) {}
-    fn set_guessing(&mut self, _: bool) {}
+    fn set_predicting(&mut self, _: bool) {}
     fn is_confirmed(&self, _: ObjectId) -> bool { true }
-    fn set_open(&mut self, _: bool) {}
-    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(Route, Bytes)) { self.frame(frame, emit) }
-    fn receive(&mut self, now: Instant, from: Route, packet: Bytes) { self.receive(now, from, packet) }
+    fn set_spawns_movable(&mut self, _: bool) {}
+    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(OwnerEndpoint, Bytes)) { self.frame(frame, emit) }
+    fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) { self.receive(now, from, packet) }
     fn next_notice(&mut self) -> Option<Notice> { self.next_notice() }
     fn propose(&mut self) -> Epoch { self.propose() }
     fn hand_over(&mut self, epoch: Epoch, _: Option<Ticket>) -> Result<(), Busy> { self.hand_over(Instant::now(), epoch) }

@@ -6,7 +6,7 @@ use fogline_protocol::{
     limits::{MAX_GROUP_NAME_BYTES, TICK_HZ},
 };
 
-use crate::{Access, EmulatedLink, Error, Hints, LogLevel, Trust, event::Journal};
+use crate::{Access, EmulatedLink, Error, Hints, LogLevel, Trust, event::EventSink};
 
 /// How to start a [`Session`](crate::Session).
 #[derive(Debug)]
@@ -21,13 +21,13 @@ pub struct Config {
     pub(crate) min_fps: Option<f32>,
     pub(crate) lod_steps: u8,
     pub(crate) hints: Hints,
-    pub(crate) journal: Journal,
+    pub(crate) events: EventSink,
 }
 
 impl Config {
     /// A session that aims for 60 FPS, and logs nothing.
     pub fn new(access: Access) -> Self {
-        let (trust, transport, hints, journal) = Default::default();
+        let (trust, transport, hints, events) = Default::default();
         Self {
             access,
             trust,
@@ -38,7 +38,7 @@ impl Config {
             min_fps: None,
             lod_steps: 0,
             hints,
-            journal,
+            events,
         }
     }
 
@@ -85,13 +85,13 @@ impl Config {
 
     /// Takes the SDK's log. It is called only from within the game's own calls, never from another thread.
     pub fn log(mut self, logger: impl FnMut(LogLevel, &str) + Send + Sync + 'static) -> Self {
-        self.journal.logger = Some(Box::new(logger));
+        self.events.logger = Some(Box::new(logger));
         self
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        within("target_fps", self.target_fps, 1.0, 1_000.0)?;
-        self.min_fps.map_or(Ok(()), |min_fps| within("min_fps", min_fps, 0.0, self.target_fps))?;
+        check_range("target_fps", self.target_fps, 1.0, 1_000.0)?;
+        self.min_fps.map_or(Ok(()), |min_fps| check_range("min_fps", min_fps, 0.0, self.target_fps))?;
         if self.link.is_some() && self.transport == Transport::WebSocket {
             return Err(Error::Config(
                 "an emulated link carries only QUIC, so it cannot have the WebSocket transport".into(),
@@ -102,7 +102,7 @@ impl Config {
     }
 }
 
-pub(crate) fn within(name: &str, value: f32, least: f32, most: f32) -> Result<(), Error> {
+pub(crate) fn check_range(name: &str, value: f32, least: f32, most: f32) -> Result<(), Error> {
     let fault = || Error::Config(format!("{name} is {value}, and must be from {least} to {most}"));
     (least..=most).contains(&value).then_some(()).ok_or_else(fault)
 }
@@ -162,7 +162,7 @@ impl Mode {
     pub(crate) fn split(self) -> Split {
         match self {
             Self::Full => Split::Whole,
-            Self::Partial => Split::Shadowed,
+            Self::Partial => Split::Ghosted,
             Self::Paths => Split::Apart,
         }
     }
@@ -178,7 +178,7 @@ pub struct GroupConfig {
     pub(crate) pin: Pin,
     pub(crate) engine: Engine,
     pub(crate) mode: Mode,
-    pub(crate) is_guessing: bool,
+    pub(crate) is_predicting: bool,
     pub(crate) core: Option<usize>,
     pub(crate) is_essential: bool,
     pub(crate) is_watchable: bool,
@@ -196,7 +196,7 @@ impl GroupConfig {
             pin: Pin::Auto,
             engine: Engine::Sdk,
             mode: Mode::Full,
-            is_guessing: true,
+            is_predicting: true,
             core: None,
             is_essential: false,
             is_watchable: false,
@@ -231,8 +231,8 @@ impl GroupConfig {
 
     /// Whether a spawn, teleport, impulse or change of velocity shows at once while the group is on a worker, as it is expected to
     /// turn out. By default it does. Otherwise the screen has only what the worker has sent, and so shows each command a round trip late.
-    pub fn guessing(self, is_guessing: bool) -> Self {
-        Self { is_guessing, ..self }
+    pub fn guessing(self, is_predicting: bool) -> Self {
+        Self { is_predicting, ..self }
     }
 
     /// Lets it be [shed](crate::Event::Shed) when nobody can help, first down to this many objects, and in the last
@@ -260,7 +260,7 @@ impl GroupConfig {
     }
 
     pub(crate) fn check(&self, kind: GroupKind) -> Result<(), Error> {
-        self.peer_max_speed.map_or(Ok(()), |speed| within("max_speed", speed, 1.0, 1e5))?;
+        self.peer_max_speed.map_or(Ok(()), |speed| check_range("max_speed", speed, 1.0, 1e5))?;
         let is_physics = kind == GroupKind::Physics;
         let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
         Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {

@@ -11,7 +11,7 @@ use std::{
 use fogline_protocol::setters;
 use fogline_replication::{Conditions, Emulator, Trace};
 
-use crate::{Error, config::within};
+use crate::{Error, config::check_range};
 
 /// A bad network, for trying a game on. See [`Config::emulate`](crate::Config::emulate). Each figure applies in both directions.
 #[derive(Debug, Clone, Default)]
@@ -44,7 +44,10 @@ impl EmulatedLink {
     /// Follows a pair of Mahimahi traces: the milliseconds at which 1,500 bytes may cross towards the game, and from it. Each repeats at its end.
     #[must_use]
     pub fn capacity(self, down: &[u32], up: &[u32]) -> Self {
-        Self { traces: Some([down, up].map(|moments| Trace::Moments(moments.into()))), ..self }
+        Self {
+            traces: Some([down, up].map(|opportunities| Trace::Opportunities(opportunities.into()))),
+            ..self
+        }
     }
 
     /// Follows a log of pings, such as a Starlink terminal's: each second's round trip, and the share of pings that never came back. It repeats at its end.
@@ -57,7 +60,7 @@ impl EmulatedLink {
 
     /// The length of the stretch in which its traces let nothing through, one way or the other, that is under way `time` after the session's start.
     pub fn gap_at(&self, time: Duration) -> Duration {
-        let traces = self.traces.iter().flatten().filter(|trace| is_sound(trace));
+        let traces = self.traces.iter().flatten().filter(|trace| is_valid(trace));
         traces.map(|trace| trace.gap_at(self.start.saturating_add(time))).max().unwrap_or_default()
     }
 
@@ -67,15 +70,15 @@ impl EmulatedLink {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        within("a link's round trip in seconds", self.rtt.as_secs_f32(), 0.0, 10.0)?;
-        within("a link's jitter in seconds", self.jitter.as_secs_f32(), 0.0, 10.0)?;
-        within("a link's loss", self.loss, 0.0, 1.0)?;
-        within("a link's reordering", self.reordering, 0.0, 1.0)?;
-        within("a link's start in seconds", self.start.as_secs_f32(), 0.0, 1e9)?;
-        within("a link's burst", self.burst.unwrap_or(1.0), 1.0, 1e4)?;
-        within("a link's rate in kbit/s", self.kbps.unwrap_or(1.0), 1.0, 1e9)?;
+        check_range("a link's round trip in seconds", self.rtt.as_secs_f32(), 0.0, 10.0)?;
+        check_range("a link's jitter in seconds", self.jitter.as_secs_f32(), 0.0, 10.0)?;
+        check_range("a link's loss", self.loss, 0.0, 1.0)?;
+        check_range("a link's reordering", self.reordering, 0.0, 1.0)?;
+        check_range("a link's start in seconds", self.start.as_secs_f32(), 0.0, 1e9)?;
+        check_range("a link's burst", self.burst.unwrap_or(1.0), 1.0, 1e4)?;
+        check_range("a link's rate in kbit/s", self.kbps.unwrap_or(1.0), 1.0, 1e9)?;
         let fault = "a link's trace must have a length and never go back, and its pings must have round trips up to 10 s and losses from 0 to 1";
-        self.traces.iter().flatten().all(is_sound).then_some(()).ok_or_else(|| Error::Config(fault.into()))
+        self.traces.iter().flatten().all(is_valid).then_some(()).ok_or_else(|| Error::Config(fault.into()))
     }
 
     /// Towards the game, and from it.
@@ -90,17 +93,17 @@ impl EmulatedLink {
             duplication: 0.0,
             bits_per_second: self.kbps.map(|kbps| f64::from(kbps) * 1e3),
         };
-        [0, 1].map(|way| {
-            let mut emulator = Emulator::new(conditions, self.seed << 1 | way as u64);
-            emulator.trace = self.traces.as_ref().map(|traces| (traces[way].clone(), now, self.start));
+        [0, 1].map(|direction| {
+            let mut emulator = Emulator::new(conditions, self.seed << 1 | direction as u64);
+            emulator.trace = self.traces.as_ref().map(|traces| (traces[direction].clone(), now, self.start));
             emulator
         })
     }
 }
 
-fn is_sound(trace: &Trace) -> bool {
+fn is_valid(trace: &Trace) -> bool {
     match trace {
-        Trace::Moments(moments) => moments.is_sorted() && moments.last() > Some(&0),
+        Trace::Opportunities(opportunities) => opportunities.is_sorted() && opportunities.last() > Some(&0),
         Trace::Seconds(seconds) => {
             !seconds.is_empty()
                 && seconds

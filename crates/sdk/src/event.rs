@@ -91,25 +91,25 @@ pub enum LogLevel {
 pub(crate) type Logger = Box<dyn FnMut(LogLevel, &str) + Send + Sync>;
 
 #[derive(Default)]
-pub(crate) struct Journal {
+pub(crate) struct EventSink {
     pub(crate) unread: VecDeque<Event>,
     pub(crate) logger: Option<Logger>,
 }
 
-impl fmt::Debug for Journal {
+impl fmt::Debug for EventSink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Journal").field("unread", &self.unread).finish_non_exhaustive()
     }
 }
 
-impl Journal {
+impl EventSink {
     pub(crate) fn log(&mut self, level: LogLevel, line: impl fmt::Display) {
         if let Some(logger) = &mut self.logger {
             logger(level, &line.to_string());
         }
     }
 
-    pub(crate) fn tell(&mut self, event: Event) {
+    pub(crate) fn emit(&mut self, event: Event) {
         let level = match event {
             Event::Connected { .. } | Event::Moved { .. } | Event::TokenNeeded => LogLevel::Info,
             Event::Shed { .. } | Event::Restore { .. } | Event::Lod { .. } | Event::Helping { .. } => {

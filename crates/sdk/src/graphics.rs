@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{Busy, Frame, Notice, Route, Status};
+use fogline_lease::{Busy, Frame, Notice, OwnerEndpoint, OwnerStatus};
 use fogline_protocol::{
     Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
@@ -11,7 +11,7 @@ use fogline_protocol::{
 
 use crate::{
     Refused,
-    owner::{AnyOwner, Census},
+    owner::{AnyOwner, ObjectCounts},
 };
 
 const MAX_OBJECTS: usize = 1_000_000_000;
@@ -44,24 +44,24 @@ impl GraphicsGroup {
 #[rustfmt::skip]
 impl AnyOwner for GraphicsGroup {
     fn kind(&self) -> GroupKind { GroupKind::Graphics }
-    fn status(&self) -> Status {
+    fn status(&self) -> OwnerStatus {
         let zero = Duration::ZERO;
-        Status { epoch: Epoch(1), candidate: None, step_cost: zero, link: None, lag: zero, waited: zero, pending_commands: 0 }
+        OwnerStatus { epoch: Epoch(1), candidate: None, step_cost: zero, link: None, lag: zero, waited: zero, pending_commands: 0 }
     }
-    fn home_status(&self) -> Option<Status> { None }
+    fn local_part_status(&self) -> Option<OwnerStatus> { None }
     fn ticks(&self) -> f64 { 0.0 }
     fn objects(&self) -> usize { self.objects }
     fn has_awake(&self) -> bool { self.objects > 0 }
     fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
-    fn roaming_census(&self) -> Census { Census { objects: self.objects, awake: self.objects } }
+    fn movable_counts(&self) -> ObjectCounts { ObjectCounts { objects: self.objects, awake: self.objects } }
     fn rate(&self) -> f32 { 0.0 }
     fn set_rate(&mut self, _: f32) {}
     fn set_view(&mut self, _: View) {}
-    fn set_guessing(&mut self, _: bool) {}
+    fn set_predicting(&mut self, _: bool) {}
     fn is_confirmed(&self, _: ObjectId) -> bool { true }
-    fn set_open(&mut self, _: bool) {}
-    fn frame(&mut self, _: Frame<'_>, _: &mut dyn FnMut(Route, Bytes)) {}
-    fn receive(&mut self, _: Instant, _: Route, _: Bytes) {}
+    fn set_spawns_movable(&mut self, _: bool) {}
+    fn frame(&mut self, _: Frame<'_>, _: &mut dyn FnMut(OwnerEndpoint, Bytes)) {}
+    fn receive(&mut self, _: Instant, _: OwnerEndpoint, _: Bytes) {}
     fn next_notice(&mut self) -> Option<Notice> { None }
     fn propose(&mut self) -> Epoch { Epoch(1) }
     fn hand_over(&mut self, _: Epoch, _: Option<Ticket>) -> Result<(), Busy> { Err(Busy) }

@@ -9,8 +9,8 @@ use std::{
 
 use fogline_lease::Frame;
 use fogline_policy::{
-    Usage,
-    shedding::{Cargo, Spent},
+    FrameUsage,
+    shedding::{GroupCost, Spent},
 };
 use fogline_protocol::control;
 
@@ -18,8 +18,8 @@ use crate::{
     AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,
     Placement, PlacementCause,
     cause::Reason,
-    mover::{Mover, Surroundings},
-    owner::{AnyOwner, Census},
+    owner::{AnyOwner, ObjectCounts},
+    placement::{PlacementController, SessionContext},
 };
 
 /// A simulation that crashes this often, with no calm second between, is given up on.
@@ -87,24 +87,24 @@ impl Content {
 #[derive(Debug)]
 pub(crate) struct Group {
     pub(crate) content: Content,
-    pub(crate) mover: Mover,
+    pub(crate) controller: PlacementController,
     /// Since shedding last looked.
     pub(crate) spent: Spent,
     /// What the game has said that it spent on the group since the last frame.
-    pub(crate) told: Duration,
+    pub(crate) reported_cpu: Duration,
     /// How many times in a row, and when last.
     crashes: (u32, Duration),
 }
 
 impl Group {
     pub(crate) fn new(config: GroupConfig, mut content: Content) -> Self {
-        content.owner_mut().set_guessing(config.is_guessing);
-        let mover = Mover::new(GroupId(fresh_id()), config);
+        content.owner_mut().set_predicting(config.is_predicting);
+        let controller = PlacementController::new(GroupId(fresh_id()), config);
         let mut group = Self {
             content,
-            mover,
+            controller,
             spent: Spent::default(),
-            told: Duration::ZERO,
+            reported_cpu: Duration::ZERO,
             crashes: (0, Duration::ZERO),
         };
         group.route_spawns();
@@ -113,64 +113,66 @@ impl Group {
 
     /// Tells a split group which part its next objects are for.
     pub(crate) fn route_spawns(&mut self) {
-        let is_open = self.mover.expects_worker(self.content.owner());
-        self.content.owner_mut().set_open(is_open);
+        let is_open = self.controller.expects_worker(self.content.owner());
+        self.content.owner_mut().set_spawns_movable(is_open);
     }
 
-    pub(crate) fn frame(&mut self, around: &mut Surroundings<'_>, frame: Frame<'_>) {
+    pub(crate) fn frame(&mut self, context: &mut SessionContext<'_>, frame: Frame<'_>) {
         let (began, cpu, ticks) = (Instant::now(), (frame.stopwatch)(), self.content.owner().ticks());
-        self.guard(around, |mover, content, around| {
-            mover.frame(content.owner_mut(), around, frame);
+        self.catch_panic(context, |controller, content, context| {
+            controller.frame(content.owner_mut(), context, frame);
             if let Content::Ai(ai) = content {
-                ai.tend(frame.elapsed);
-                mover.is_worth_a_worker = ai.is_worth_a_worker();
+                ai.update(frame.elapsed);
+                controller.is_worth_a_worker = ai.is_worth_a_worker();
             }
             #[cfg(feature = "components")]
             if let Content::Components(components) = content {
-                components.tend(frame.now, mover, around);
+                components.update(frame.now, controller, context);
             }
         });
         #[cfg(feature = "components")]
         if let Content::Components(components) = &self.content
             && let Some(fault) = components.owner.fault().filter(|_| !self.has_failed())
         {
-            self.give_up(around, fault.to_string());
+            self.mark_failed(context, fault.to_string());
         }
         let owner = self.content.owner();
-        let ticks_per_second = f64::from(self.mover.config.tick_hz) * f64::from(owner.rate());
+        let ticks_per_second = f64::from(self.controller.config.tick_hz) * f64::from(owner.rate());
         let (cpu, steps) = ((frame.stopwatch)().saturating_sub(cpu), (owner.ticks() - ticks).max(0.0));
         let progress = Duration::try_from_secs_f64(steps / ticks_per_second).unwrap_or_default();
         self.spent.stepping += cpu;
         self.spent.progress += progress;
-        let told = std::mem::take(&mut self.told);
+        let reported_cpu = std::mem::take(&mut self.reported_cpu);
         let (movable, pace) = match &self.content {
-            _ if self.mover.config.engine == Engine::Own => (told, 1.0),
-            Content::Ai(ai) if self.mover.config.mode == Mode::Paths => (ai.last_planning, 1.0),
+            _ if self.controller.config.engine == Engine::Own => (reported_cpu, 1.0),
+            Content::Ai(ai) if self.controller.config.mode == Mode::Paths => (ai.last_planning, 1.0),
             _ => (owner.status().step_cost.mul_f64(steps), progress.div_duration_f32(frame.elapsed)),
         };
-        self.mover.meter.count(frame.elapsed, Usage { movable, pace, cpu, wall: began.elapsed() });
+        self.controller.meter.count(frame.elapsed, FrameUsage { movable, pace, cpu, wall: began.elapsed() });
     }
 
     /// What it is and has cost, over `frames` frames since this was last asked.
-    pub(crate) fn take_cargo(&mut self, frames: u32, target_fps: f32) -> Cargo<GroupId> {
+    pub(crate) fn take_cost(&mut self, frames: u32, target_fps: f32) -> GroupCost<GroupId> {
         let (spent, owner, config) =
-            (std::mem::take(&mut self.spent), self.content.owner(), &self.mover.config);
+            (std::mem::take(&mut self.spent), self.content.owner(), &self.controller.config);
         let is_graphics = matches!(self.content, Content::Graphics(_));
         let share = |time: Duration| time.as_secs_f32() * target_fps / frames.max(1) as f32;
-        self.mover.told_cores = share(spent.drawing);
-        self.mover.gpu_percent = (!spent.gpu.is_zero()).then(|| (100.0 * share(spent.gpu)).min(100.0));
-        let is_away = self.mover.placement != Placement::Local && config.mode == Mode::Full;
-        let Census { objects, awake } = owner.roaming_census();
-        Cargo {
-            id: self.mover.id,
+        self.controller.reported_cores = share(spent.drawing);
+        self.controller.gpu_percent = (!spent.gpu.is_zero()).then(|| (100.0 * share(spent.gpu)).min(100.0));
+        let is_remote = self.controller.placement != Placement::Local && config.mode == Mode::Full;
+        let ObjectCounts { objects, awake } = owner.movable_counts();
+        GroupCost {
+            id: self.controller.id,
             kind: owner.kind(),
             priority: config.priority,
             objects: owner.objects(),
             awake_share: awake as f32 / objects.max(1) as f32,
             core: config.core.or(is_graphics.then_some(0)),
             is_essential: config.is_essential,
-            is_measured: is_away || !spent.drawing.is_zero() || !is_graphics && config.engine == Engine::Sdk,
-            is_away,
+            is_measured: is_remote
+                || !spent.drawing.is_zero()
+                || !is_graphics && config.engine == Engine::Sdk,
+            is_remote,
             spent,
         }
     }
@@ -179,65 +181,69 @@ impl Group {
         self.crashes.0 >= MAX_CRASHES
     }
 
-    pub(crate) fn work(
+    pub(crate) fn with_controller(
         &mut self,
-        around: &mut Surroundings<'_>,
-        job: impl FnOnce(&mut Mover, &mut dyn AnyOwner, &mut Surroundings<'_>),
+        context: &mut SessionContext<'_>,
+        job: impl FnOnce(&mut PlacementController, &mut dyn AnyOwner, &mut SessionContext<'_>),
     ) {
-        self.guard(around, |mover, content, around| job(mover, content.owner_mut(), around));
+        self.catch_panic(context, |controller, content, context| {
+            job(controller, content.owner_mut(), context)
+        });
     }
 
     /// Does some of the group's work. A panic in it reaches neither the game nor another group.
-    fn guard(
+    fn catch_panic(
         &mut self,
-        around: &mut Surroundings<'_>,
-        job: impl FnOnce(&mut Mover, &mut Content, &mut Surroundings<'_>),
+        context: &mut SessionContext<'_>,
+        job: impl FnOnce(&mut PlacementController, &mut Content, &mut SessionContext<'_>),
     ) {
         if self.has_failed()
-            || catch_unwind(AssertUnwindSafe(|| job(&mut self.mover, &mut self.content, around))).is_ok()
+            || catch_unwind(AssertUnwindSafe(|| job(&mut self.controller, &mut self.content, context)))
+                .is_ok()
         {
             return self.route_spawns();
         }
         let owner = self.content.owner_mut();
-        let (now, (count, last)) = (around.frames.now(), self.crashes);
+        let (now, (count, last)) = (context.frames.now(), self.crashes);
         let has_recovered =
             catch_unwind(AssertUnwindSafe(|| owner.recover("its simulation crashed"))).is_ok();
         let count = if now - last < Duration::from_secs(1) { count + 1 } else { 1 };
         self.crashes = (if has_recovered { count } else { MAX_CRASHES }, now);
         if self.has_failed() {
-            self.give_up(around, "its simulation keeps crashing".into());
+            self.mark_failed(context, "its simulation keeps crashing".into());
         }
     }
 
-    fn give_up(&mut self, around: &mut Surroundings<'_>, reason: String) {
+    fn mark_failed(&mut self, context: &mut SessionContext<'_>, reason: String) {
         self.crashes.0 = MAX_CRASHES;
-        self.mover.release_all(around.net);
-        self.mover.fail(Reason::new(PlacementCause::Failed, reason.clone()));
-        around.journal.tell(Event::GroupFailed {
-            group: self.mover.id,
-            name: self.mover.config.name.clone(),
+        self.controller.release_all(context.net);
+        self.controller.fail(Reason::new(PlacementCause::Failed, reason.clone()));
+        context.events.emit(Event::GroupFailed {
+            group: self.controller.id,
+            name: self.controller.config.name.clone(),
             reason,
         });
     }
 
     pub(crate) fn describe(&self) -> control::Group {
-        self.mover.describe(self.content.owner())
+        self.controller.describe(self.content.owner())
     }
 
     pub(crate) fn status(&self) -> GroupStatus {
         let (owner, status) = (self.content.owner(), self.content.owner().status());
         GroupStatus {
-            placement: self.mover.placement.clone(),
-            cause: self.mover.why().cause,
-            reason: self.mover.why().text.to_string(),
+            placement: self.controller.placement.clone(),
+            cause: self.controller.placement_reason().cause,
+            reason: self.controller.placement_reason().text.to_string(),
             is_moving: status.candidate.is_some(),
             objects: owner.objects(),
-            allowance: self.mover.allowance,
-            time: Duration::from_secs_f64(owner.ticks() / f64::from(self.mover.config.tick_hz)),
-            step_cost: status.step_cost + owner.home_status().map_or(Duration::ZERO, |home| home.step_cost),
+            allowance: self.controller.allowance,
+            time: Duration::from_secs_f64(owner.ticks() / f64::from(self.controller.config.tick_hz)),
+            step_cost: status.step_cost
+                + owner.local_part_status().map_or(Duration::ZERO, |home| home.step_cost),
             lag: status.lag,
             stalled: status.waited,
-            link: status.link.map(|link| LinkStats::new(link, self.mover.is_direct(owner))),
+            link: status.link.map(|link| LinkStats::new(link, self.controller.is_direct(owner))),
         }
     }
 }

@@ -12,7 +12,6 @@
 
 mod access;
 mod ai;
-mod balance;
 mod cause;
 #[cfg(feature = "components")]
 mod components;
@@ -22,21 +21,22 @@ mod error;
 mod event;
 mod graphics;
 mod group;
-#[cfg(feature = "peers")]
-mod helping;
 mod hints;
 mod live_view;
-mod mover;
+mod load_shedder;
+mod migration_scheduler;
 mod net;
 mod owner;
+#[cfg(feature = "peers")]
+mod peer_hosting;
 mod physics;
-mod scout;
+mod placement;
 mod session;
+mod site_prober;
 mod status;
 mod stream;
 mod telemetry;
 mod trust;
-mod turns;
 mod watch;
 #[cfg(feature = "worlds")]
 mod world;
@@ -72,9 +72,9 @@ pub use fogline_world::{
 pub use glam::{Quat, Vec2, Vec3};
 pub use graphics::GraphicsGroup;
 pub use group::GroupId;
-#[cfg(feature = "peers")]
-pub use helping::Help;
 pub use hints::{DeviceKind, Hints, Network};
+#[cfg(feature = "peers")]
+pub use peer_hosting::Help;
 pub use physics::PhysicsGroup;
 pub use session::Session;
 pub use status::{Connection, GroupStatus, LinkStats, Placement, Tier};

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use fogline_protocol::{
     control::{Glance, Glimpse},
-    limits::MAX_GLIMPSED,
+    limits::MAX_INSPECTED_OBJECTS,
 };
 
-use crate::{mover::Surroundings, net::Order, session::Groups};
+use crate::{net::NetCommand, placement::SessionContext, session::Groups};
 
 /// However many are watching, the game answers no more often than this, and sends about 0.5 Mbit/s at most.
 const PERIOD: Duration = Duration::from_millis(100);
@@ -30,40 +30,45 @@ impl LiveView {
 
     pub(crate) fn frame(
         &mut self,
-        glances: impl IntoIterator<Item = Glance>,
+        inspect_requests: impl IntoIterator<Item = Glance>,
         groups: &Groups,
-        around: &Surroundings<'_>,
+        context: &SessionContext<'_>,
     ) {
-        self.waiting.extend(glances.into_iter().take(MAX_WAITING.saturating_sub(self.waiting.len())));
-        if self.waiting.is_empty() || around.frames.now() < self.next_at {
+        self.waiting
+            .extend(inspect_requests.into_iter().take(MAX_WAITING.saturating_sub(self.waiting.len())));
+        if self.waiting.is_empty() || context.frames.now() < self.next_at {
             return;
         }
         let Glance { request, group } = self.waiting.remove(0);
         let refuse = |refusal: &str| Glimpse { refusal: refusal.into(), ..Glimpse::default() };
-        let glimpse = match groups.values().find(|own| own.mover.config.name == group) {
+        let inspect_response = match groups.values().find(|own| own.controller.config.name == group) {
             _ if !self.is_allowed => refuse("the game has turned the live view off"),
-            _ if around.telemetry.hints.describe().is_metered => refuse("the game is on a metered link"),
+            _ if context.telemetry.hints.describe().is_metered => refuse("the game is on a metered link"),
             None => refuse("the game has no such group"),
             Some(group) => {
-                let (owner, placement) = (group.content.owner(), &group.mover.placement);
+                let (owner, placement) = (group.content.owner(), &group.controller.placement);
                 let (tier, site, objects) =
                     (placement.tier().into(), placement.site().into(), owner.objects());
-                let show_key = group.mover.show_key().unwrap_or_default().into();
-                let mut glimpse =
+                let show_key = group.controller.show_key().unwrap_or_default().into();
+                let mut inspect_response =
                     Glimpse { tier, site, objects: objects as u32, show_key, ..Glimpse::default() };
-                for motion in owner.shown().step_by(objects.div_ceil(MAX_GLIMPSED).max(1)).take(MAX_GLIMPSED)
+                for motion in owner
+                    .shown()
+                    .step_by(objects.div_ceil(MAX_INSPECTED_OBJECTS).max(1))
+                    .take(MAX_INSPECTED_OBJECTS)
                 {
                     let position = motion.pose.position.to_array();
-                    glimpse.positions_cm.extend(
+                    inspect_response.positions_cm.extend(
                         position
                             .map(|metres| (metres * 100.0).round().clamp(-FURTHEST_CM, FURTHEST_CM) as i32),
                     );
-                    glimpse.is_awake.push(!motion.is_at_rest());
+                    inspect_response.is_awake.push(!motion.is_at_rest());
                 }
-                glimpse
+                inspect_response
             }
         };
-        self.next_at = around.frames.now() + PERIOD.max(TIME_PER_OBJECT * glimpse.is_awake.len() as u32);
-        around.net.order(&None, Order::Glimpse(Glimpse { request, ..glimpse }));
+        self.next_at =
+            context.frames.now() + PERIOD.max(TIME_PER_OBJECT * inspect_response.is_awake.len() as u32);
+        context.net.command(&None, NetCommand::Glimpse(Glimpse { request, ..inspect_response }));
     }
 }

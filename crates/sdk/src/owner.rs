@@ -3,25 +3,25 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use fogline_lease::{Busy, Frame, Notice, Route, Status};
+use fogline_lease::{Busy, Frame, Notice, OwnerEndpoint, OwnerStatus};
 use fogline_offload::{Owner, Parts};
 use fogline_protocol::{
     Epoch, GroupKind, Motion, ObjectId,
     lease::{Ticket, View},
 };
-use fogline_simulation::{Description, Divisible, Simulation};
+use fogline_simulation::{Description, Simulation, Splittable};
 
 /// How many objects are on screen, and how many of those are not at rest.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Census {
+pub(crate) struct ObjectCounts {
     pub(crate) objects: usize,
     pub(crate) awake: usize,
 }
 
-fn census<S: Simulation>(owner: &Owner<S>) -> Census {
+fn count_objects<S: Simulation>(owner: &Owner<S>) -> ObjectCounts {
     owner.viewer().motions().fold(
-        Census { objects: 0, awake: 0 },
-        |Census { objects, awake }, (_, motion)| Census {
+        ObjectCounts { objects: 0, awake: 0 },
+        |ObjectCounts { objects, awake }, (_, motion)| ObjectCounts {
             objects: objects + 1,
             awake: awake + usize::from(!motion.is_at_rest()),
         },
@@ -31,23 +31,23 @@ fn census<S: Simulation>(owner: &Owner<S>) -> Census {
 /// Leases and hand-overs are those of the part that goes to workers.
 pub(crate) trait AnyOwner {
     fn kind(&self) -> GroupKind;
-    fn status(&self) -> Status;
+    fn status(&self) -> OwnerStatus;
     /// That of the part that stays in the game, if there is one.
-    fn home_status(&self) -> Option<Status>;
+    fn local_part_status(&self) -> Option<OwnerStatus>;
     fn ticks(&self) -> f64;
     fn objects(&self) -> usize;
     fn has_awake(&self) -> bool;
     fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_>;
-    fn roaming_census(&self) -> Census;
+    fn movable_counts(&self) -> ObjectCounts;
     fn rate(&self) -> f32;
     fn set_rate(&mut self, rate: f32);
     fn set_view(&mut self, view: View);
-    fn set_guessing(&mut self, is_guessing: bool);
+    fn set_predicting(&mut self, is_predicting: bool);
     fn is_confirmed(&self, id: ObjectId) -> bool;
     /// Says whether new objects are for the part that goes to workers.
-    fn set_open(&mut self, is_open: bool);
-    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(Route, Bytes));
-    fn receive(&mut self, now: Instant, from: Route, packet: Bytes);
+    fn set_spawns_movable(&mut self, adds_to_movable: bool);
+    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(OwnerEndpoint, Bytes));
+    fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes);
     fn next_notice(&mut self) -> Option<Notice>;
     fn propose(&mut self) -> Epoch;
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
@@ -58,35 +58,35 @@ pub(crate) trait AnyOwner {
 }
 
 #[rustfmt::skip]
-impl<S: Simulation<Description: Divisible>> AnyOwner for Parts<S> {
+impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     fn kind(&self) -> GroupKind { S::Description::KIND }
-    fn status(&self) -> Status { self.roaming.status() }
-    fn home_status(&self) -> Option<Status> { self.home.as_ref().map(Owner::status) }
-    fn ticks(&self) -> f64 { self.home.as_ref().unwrap_or(&self.roaming).viewer().time() }
+    fn status(&self) -> OwnerStatus { self.movable.status() }
+    fn local_part_status(&self) -> Option<OwnerStatus> { self.local.as_ref().map(Owner::status) }
+    fn ticks(&self) -> f64 { self.local.as_ref().unwrap_or(&self.movable).viewer().time() }
     fn objects(&self) -> usize { self.owners().map(|owner| owner.viewer().len()).sum() }
     fn has_awake(&self) -> bool { self.motions().any(|(_, motion)| !motion.is_at_rest()) }
     fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(self.motions().map(|(_, motion)| motion)) }
-    fn roaming_census(&self) -> Census { census(&self.roaming) }
-    fn rate(&self) -> f32 { self.roaming.rate() }
+    fn movable_counts(&self) -> ObjectCounts { count_objects(&self.movable) }
+    fn rate(&self) -> f32 { self.movable.rate() }
     fn set_rate(&mut self, rate: f32) { self.owners_mut().for_each(|owner| owner.set_rate(rate)) }
-    fn set_view(&mut self, view: View) { self.roaming.view = Some(view) }
-    fn set_guessing(&mut self, is_guessing: bool) { self.roaming.is_guessing = is_guessing }
-    fn is_confirmed(&self, id: ObjectId) -> bool { self.roaming.is_confirmed(id) }
-    fn set_open(&mut self, is_open: bool) { self.is_open = is_open }
-    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(Route, Bytes)) {
-        self.roaming.frame(frame, emit);
-        self.frame_at_home(frame);
+    fn set_view(&mut self, view: View) { self.movable.view = Some(view) }
+    fn set_predicting(&mut self, is_predicting: bool) { self.movable.is_predicting = is_predicting }
+    fn is_confirmed(&self, id: ObjectId) -> bool { self.movable.is_confirmed(id) }
+    fn set_spawns_movable(&mut self, adds_to_movable: bool) { self.adds_to_movable = adds_to_movable }
+    fn frame(&mut self, frame: Frame<'_>, emit: &mut dyn FnMut(OwnerEndpoint, Bytes)) {
+        self.movable.frame(frame, emit);
+        self.frame_local_part(frame);
     }
-    fn receive(&mut self, now: Instant, from: Route, packet: Bytes) { self.roaming.receive(now, from, packet) }
-    fn next_notice(&mut self) -> Option<Notice> { self.roaming.next_notice() }
-    fn propose(&mut self) -> Epoch { self.roaming.propose() }
+    fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) { self.movable.receive(now, from, packet) }
+    fn next_notice(&mut self) -> Option<Notice> { self.movable.next_notice() }
+    fn propose(&mut self) -> Epoch { self.movable.propose() }
     fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy> {
-        self.roaming.hand_over(Instant::now(), epoch, same_site)
+        self.movable.hand_over(Instant::now(), epoch, same_site)
     }
     fn hand_to_peer(&mut self, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
-        self.roaming.hand_to_peer(Instant::now(), epoch, max_speed)
+        self.movable.hand_to_peer(Instant::now(), epoch, max_speed)
     }
-    fn take_back(&mut self) { self.roaming.take_back() }
-    fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.roaming.lease_ended(epoch, reason) }
+    fn take_back(&mut self) { self.movable.take_back() }
+    fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.movable.lease_ended(epoch, reason) }
     fn recover(&mut self, reason: &str) { self.owners_mut().for_each(|owner| owner.recover(reason)) }
 }

@@ -8,31 +8,31 @@ use std::{
 
 use cpu_time::ThreadTime;
 use fogline_lease::Frame;
-use fogline_policy::{Fault, FrameSample, Frames};
+use fogline_policy::{FrameSample, Frames, SiteFault};
 use fogline_protocol::{
     GroupKind, LeaseId,
     limits::{MAX_GROUPS, MAX_RATE},
-    unroute,
+    split_route,
 };
 
 use crate::{
     AiGroup, Config, Connection, Credentials, Error, Event, GraphicsGroup, GroupConfig, GroupId, GroupStatus,
     Hints, NavMesh, PhysicsGroup, Pin, Refused, Stream,
-    balance::Balance,
-    config::within,
-    event::Journal,
+    config::check_range,
+    event::EventSink,
     group::{Content, Group},
     live_view::LiveView,
-    mover::Surroundings,
-    net::{Mail, Net, News},
-    scout::Scout,
+    load_shedder::LoadShedder,
+    migration_scheduler::MigrationScheduler,
+    net::{Inbox, Net, NetEvent},
+    placement::SessionContext,
+    site_prober::SiteProber,
     telemetry::Telemetry,
-    turns::Turns,
     watch::Watches,
 };
 
 /// The share of a frame that may go on catching up, beyond the steps that every frame takes.
-const SPARE_SHARE: f32 = 0.25;
+const CATCH_UP_SHARE: f32 = 0.25;
 /// Longer frames count as this long, which keeps every sum of them in range.
 const LONGEST_FRAME: Duration = Duration::from_secs(3_600);
 
@@ -50,14 +50,14 @@ pub struct Session {
     #[cfg(feature = "worlds")]
     pub(crate) worlds: crate::world::Worlds,
     frames: Frames,
-    journal: Journal,
+    events: EventSink,
     telemetry: Telemetry,
-    scout: Scout,
-    balance: Balance,
-    turns: Turns,
+    prober: SiteProber,
+    load_shedder: LoadShedder,
+    scheduler: MigrationScheduler,
     live_view: LiveView,
     #[cfg(feature = "peers")]
-    helping: crate::helping::Helping,
+    peer_hosting: crate::peer_hosting::PeerHosting,
     /// The next frame has the pause in it.
     has_just_resumed: bool,
     /// The thread of the last frame, and its CPU clock then.
@@ -82,7 +82,7 @@ impl Session {
             min_fps,
             lod_steps,
             hints,
-            journal,
+            events,
         } = config;
         let net = Net::start(access, trust, transport, link).map_err(Error::Start)?;
         Ok(Self {
@@ -92,14 +92,14 @@ impl Session {
             #[cfg(feature = "worlds")]
             worlds: Default::default(),
             frames: Frames::default(),
-            journal,
+            events,
             telemetry: Telemetry::new(target_fps, min_fps, hints),
-            scout: Scout::default(),
-            balance: Balance::new(lod_steps),
-            turns: Turns::default(),
+            prober: SiteProber::default(),
+            load_shedder: LoadShedder::new(lod_steps),
+            scheduler: MigrationScheduler::default(),
             live_view: LiveView::new(has_live_view),
             #[cfg(feature = "peers")]
-            helping: Default::default(),
+            peer_hosting: Default::default(),
             has_just_resumed: false,
             cpu: None,
         })
@@ -126,19 +126,19 @@ impl Session {
     }
 
     pub(crate) fn add(&mut self, config: GroupConfig, content: Content) -> Result<GroupId, Error> {
-        if self.groups.values().any(|group| group.mover.config.name == config.name) {
+        if self.groups.values().any(|group| group.controller.config.name == config.name) {
             return Err(Error::Config(format!("the session already has a group called {:?}", config.name)));
         } else if self.groups.len() >= MAX_GROUPS {
             return Err(Refused::TooMany { what: "groups", limit: MAX_GROUPS }.into());
         }
         let group = Group::new(config, content);
-        Ok(*self.groups.entry(group.mover.id).insert_entry(group).key())
+        Ok(*self.groups.entry(group.controller.id).insert_entry(group).key())
     }
 
     /// Removes a group with its objects, and releases its worker.
     pub fn remove_group(&mut self, id: GroupId) -> Result<(), Error> {
-        self.groups.remove(&id).ok_or(Error::UnknownGroup(id))?.mover.release_all(&self.net);
-        self.balance.forget(id);
+        self.groups.remove(&id).ok_or(Error::UnknownGroup(id))?.controller.release_all(&self.net);
+        self.load_shedder.forget(id);
         Ok(())
     }
 
@@ -193,8 +193,8 @@ impl Session {
     /// Counts time that the game itself has spent on a group in this frame: to draw it, or to step it in its own
     /// engine. The SDK then knows what moving or shedding the group is worth. Give zero for what is not known.
     pub fn spend(&mut self, id: GroupId, cpu: Duration, gpu: Duration) -> Result<(), Error> {
-        let Group { spent, told, .. } = self.group_mut(id)?;
-        *told += cpu.min(LONGEST_FRAME);
+        let Group { spent, reported_cpu, .. } = self.group_mut(id)?;
+        *reported_cpu += cpu.min(LONGEST_FRAME);
         (spent.drawing, spent.gpu) =
             (spent.drawing + cpu.min(LONGEST_FRAME), spent.gpu + gpu.min(LONGEST_FRAME));
         Ok(())
@@ -202,7 +202,7 @@ impl Session {
 
     /// Changes the frame rate to keep, from 1 to 1,000. A `min_fps` that was set keeps its share of it.
     pub fn set_target_fps(&mut self, target_fps: f32) -> Result<(), Error> {
-        within("target_fps", target_fps, 1.0, 1_000.0)?;
+        check_range("target_fps", target_fps, 1.0, 1_000.0)?;
         if self.telemetry.set_target_fps(target_fps) {
             self.frames.mark_change();
         }
@@ -212,7 +212,7 @@ impl Session {
     /// Says how busy the GPU is, from 0 to 100. A game that is waiting for its GPU is not offloaded, and sheds
     /// graphics first. The figure stands for 5 s.
     pub fn set_gpu_percent(&mut self, percent: f32) -> Result<(), Error> {
-        within("the GPU's use", percent, 0.0, 100.0)
+        check_range("the GPU's use", percent, 0.0, 100.0)
             .map(|()| self.telemetry.gpu = Some((self.frames.now(), percent)))
     }
 
@@ -244,13 +244,13 @@ impl Session {
     /// keeps its own frame rate with no help and nothing shed, and only if the game has enabled peers.
     #[cfg(feature = "peers")]
     pub fn help_others(&mut self, help: Option<crate::Help>) -> Result<(), Error> {
-        self.helping.set(help, &self.net)
+        self.peer_hosting.set(help, &self.net)
     }
 
     /// Says where a group is to run. It moves there over the next frames.
     pub fn pin(&mut self, id: GroupId, pin: Pin) -> Result<(), Error> {
         let group = self.group_mut(id)?;
-        group.mover.config.pin = pin;
+        group.controller.config.pin = pin;
         group.route_spawns();
         Ok(())
     }
@@ -304,7 +304,7 @@ impl Session {
 
     /// The oldest event that the game has not read. The latest 1,024 are kept.
     pub fn next_event(&mut self) -> Option<Event> {
-        self.journal.unread.pop_front()
+        self.events.unread.pop_front()
     }
 
     /// Advances every group by one frame, which took `elapsed` of real time, waits and all.
@@ -335,100 +335,115 @@ impl Session {
         }
         let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
-        let mut mail = self.net.take_mail();
-        self.view_others(&mail, elapsed);
-        let Self { net, groups, frames, journal, telemetry, scout, balance, turns, .. } = self;
-        let around = &mut Surroundings { net, frames, journal, telemetry, scout };
-        let glances = std::mem::take(&mut mail.glances);
-        read_mail(mail, groups, around);
+        let mut inbox = self.net.take_inbox();
+        self.advance_watches_and_worlds(&inbox, elapsed);
+        let Self { net, groups, frames, events, telemetry, prober, load_shedder, scheduler, .. } = self;
+        let context = &mut SessionContext { net, frames, events, telemetry, prober };
+        let inspect_requests = std::mem::take(&mut inbox.inspect_requests);
+        handle_inbox(inbox, groups, context);
         #[cfg(feature = "peers")]
-        self.helping.frame(groups, around);
-        balance.shed(groups, around, sample, busy.is_some());
-        let spare = Duration::from_secs_f32(SPARE_SHARE / around.telemetry.aim().target_fps);
+        self.peer_hosting.frame(groups, context);
+        load_shedder.shed(groups, context, sample, busy.is_some());
+        let spare = Duration::from_secs_f32(CATCH_UP_SHARE / context.telemetry.fps_goal().target_fps);
         for group in groups.values_mut() {
             let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
-            group.frame(around, frame);
+            group.frame(context, frame);
         }
-        turns.frame(groups, around);
-        self.live_view.frame(glances, groups, around);
+        scheduler.frame(groups, context);
+        self.live_view.frame(inspect_requests, groups, context);
         telemetry.frame(groups, frames, net);
-        scout.frame(groups, frames, telemetry, net);
+        prober.frame(groups, frames, telemetry, net);
         let is_watched = |link: &_| self.watches.values().any(|watch| watch.uses(link));
         net.prune(|link| {
-            scout.uses(link) || is_watched(link) || groups.values().any(|group| group.mover.uses(link))
+            prober.uses(link) || is_watched(link) || groups.values().any(|group| group.controller.uses(link))
         });
     }
 
     /// Advances what the session does not own: its watches and its worlds.
-    fn view_others(&mut self, mail: &Mail, elapsed: Duration) {
-        for news in &mail.news {
-            match news {
-                News::Outlook(outlook) => self.watches.values_mut().for_each(|watch| watch.hear(outlook)),
+    fn advance_watches_and_worlds(&mut self, inbox: &Inbox, elapsed: Duration) {
+        for net_event in &inbox.net_event {
+            match net_event {
+                NetEvent::Outlook(site_list) => {
+                    self.watches.values_mut().for_each(|watch| watch.on_site_list(site_list))
+                }
                 #[cfg(feature = "worlds")]
-                News::Refused(lease, reason) => self.worlds.on_refusal(&self.net, *lease, reason),
+                NetEvent::Refused(lease, reason) => self.worlds.on_refusal(&self.net, *lease, reason),
                 _ => {}
             }
         }
         for (at, (lease, packet)) in
-            mail.packets.iter().filter_map(|(at, datagram)| Some((*at, unroute(datagram.clone())?)))
+            inbox.packets.iter().filter_map(|(at, datagram)| Some((*at, split_route(datagram.clone())?)))
         {
             match self.watches.values_mut().find(|watch| watch.holds(lease)) {
-                Some(watch) => watch.receive(&mut self.net, &mut self.journal, (at, lease, packet)),
+                Some(watch) => watch.receive(&mut self.net, &mut self.events, (at, lease, packet)),
                 #[cfg(feature = "worlds")]
                 None => self.worlds.receive(&self.net, at, lease, packet),
                 #[cfg(not(feature = "worlds"))]
                 None => {}
             }
         }
-        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, &mut self.journal, elapsed));
+        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, &mut self.events, elapsed));
         #[cfg(feature = "worlds")]
         self.worlds.frame(&self.net, elapsed);
     }
 }
 
 pub(crate) fn wrong_kind(group: GroupId, content: &Content) -> Error {
-    Error::WrongKind { group, kind: content.owner().kind().word() }
+    Error::WrongKind { group, kind: content.owner().kind().name() }
 }
 
-fn holder(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
-    groups.values_mut().find(|group| group.mover.holds(lease))
+fn group_with_lease(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
+    groups.values_mut().find(|group| group.controller.holds(lease))
 }
 
-fn read_mail(mail: Mail, groups: &mut Groups, around: &mut Surroundings<'_>) {
-    for news in mail.news {
-        let group = match &news {
-            News::Event(_) | News::Log(..) | News::Outlook(_) | News::Unreachable(..) => None,
-            News::Decision(decision) => groups.values_mut().find(|group| group.mover.awaits(decision)),
-            News::Opened(ticket) => holder(groups, LeaseId(ticket.lease)),
-            News::Refused(lease, _) | News::Stranding(lease) => holder(groups, *lease),
+fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<'_>) {
+    for net_event in inbox.net_event {
+        let group = match &net_event {
+            NetEvent::Event(_) | NetEvent::Log(..) | NetEvent::Outlook(_) | NetEvent::Unreachable(..) => None,
+            NetEvent::Decision(decision) => {
+                groups.values_mut().find(|group| group.controller.is_awaiting(decision))
+            }
+            NetEvent::Opened(ticket) => group_with_lease(groups, LeaseId(ticket.lease)),
+            NetEvent::Refused(lease, _) | NetEvent::GatewayDraining(lease) => {
+                group_with_lease(groups, *lease)
+            }
         };
-        match (news, group) {
-            (News::Event(event), _) => {
+        match (net_event, group) {
+            (NetEvent::Event(event), _) => {
                 if matches!(event, Event::Connected { .. }) {
-                    around.scout.look_again();
+                    context.prober.refresh_sites();
                 }
-                around.journal.tell(event);
+                context.events.emit(event);
             }
-            (News::Outlook(outlook), _) => around.scout.hear(around.frames.now(), outlook, around.net),
-            (News::Unreachable(site, reason), _) => {
-                around.scout.shun(around.frames.now(), &site, Fault::Absent, &reason)
+            (NetEvent::Outlook(site_list), _) => {
+                context.prober.on_site_list(context.frames.now(), site_list, context.net)
             }
-            (News::Log(level, line), _) => around.journal.log(level, line),
-            (news, Some(group)) => group.work(around, |mover, owner, around| match news {
-                News::Decision(decision) => mover.on_decision(owner, around, decision),
-                News::Opened(ticket) => mover.on_opened(owner, around, ticket),
-                News::Refused(lease, reason) => mover.on_refusal(owner, around, lease, reason),
-                News::Stranding(lease) => mover.on_stranding(owner, lease),
-                News::Event(_) | News::Log(..) | News::Outlook(_) | News::Unreachable(..) => {}
-            }),
+            (NetEvent::Unreachable(site, reason), _) => {
+                context.prober.eject(context.frames.now(), &site, SiteFault::Unresponsive, &reason)
+            }
+            (NetEvent::Log(level, line), _) => context.events.log(level, line),
+            (net_event, Some(group)) => {
+                group.with_controller(context, |controller, owner, context| match net_event {
+                    NetEvent::Decision(decision) => controller.on_decision(owner, context, decision),
+                    NetEvent::Opened(ticket) => controller.on_opened(owner, context, ticket),
+                    NetEvent::Refused(lease, reason) => controller.on_refusal(owner, context, lease, reason),
+                    NetEvent::GatewayDraining(lease) => controller.on_gateway_draining(owner, lease),
+                    NetEvent::Event(_)
+                    | NetEvent::Log(..)
+                    | NetEvent::Outlook(_)
+                    | NetEvent::Unreachable(..) => {}
+                })
+            }
             (_, None) => {}
         }
     }
-    for (at, datagram) in mail.packets {
-        if let Some((lease, packet)) = unroute(datagram)
-            && let Some(group) = holder(groups, lease)
+    for (at, datagram) in inbox.packets {
+        if let Some((lease, packet)) = split_route(datagram)
+            && let Some(group) = group_with_lease(groups, lease)
         {
-            group.work(around, |mover, owner, _| mover.receive(owner, lease, at, packet));
+            group.with_controller(context, |controller, owner, _| {
+                controller.receive(owner, lease, at, packet)
+            });
         }
     }
 }

@@ -76,7 +76,7 @@ impl Placement {
 
 impl fmt::Display for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.tier().word())
+        f.pad(self.tier().name())
     }
 }
 

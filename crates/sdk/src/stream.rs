@@ -7,7 +7,7 @@ use fogline_protocol::{
     setters,
 };
 
-use crate::{Error, Vec3, config::within};
+use crate::{Error, Vec3, config::check_range};
 
 /// When a worker sends an object. Under each, one that a command has touched or that has come to rest is sent at once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -48,13 +48,14 @@ impl Stream {
     setters! { updates: Updates, tolerance: f32, budget_kbps: Option<u32>, focus: Option<(Vec3, f32)> }
 
     pub(crate) fn view(&self) -> Result<View, Error> {
-        within("a stream's tolerance", self.tolerance, 0.002, 10.0)?;
-        self.budget_kbps.map_or(Ok(()), |kbps| within("a stream's budget_kbps", kbps as f32, 64.0, 1e9))?;
+        check_range("a stream's tolerance", self.tolerance, 0.002, 10.0)?;
+        self.budget_kbps
+            .map_or(Ok(()), |kbps| check_range("a stream's budget_kbps", kbps as f32, 64.0, 1e9))?;
         let (policy, period) = match self.updates {
             Updates::ByDistance => (Policy::ByDistance, Duration::ZERO),
             Updates::OnChange => (Policy::OnChange, Duration::ZERO),
             Updates::Periodic(period) => {
-                within("a stream's period in seconds", period.as_secs_f32(), 0.001, 60.0)
+                check_range("a stream's period in seconds", period.as_secs_f32(), 0.001, 60.0)
                     .map(|()| (Policy::Periodic, period))?
             }
         };
@@ -62,8 +63,8 @@ impl Stream {
             point
                 .to_array()
                 .into_iter()
-                .try_for_each(|part| within("a focus's position", part, -1e6, 1e6))?;
-            within("a focus's radius", radius, 0.001, 1e6)?;
+                .try_for_each(|part| check_range("a focus's position", part, -1e6, 1e6))?;
+            check_range("a focus's radius", radius, 0.001, 1e6)?;
         }
         Ok(View {
             policy: policy.into(),

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use fogline_policy::{Aim, Frames, is_gpu_bound};
+use fogline_policy::{FpsGoal, Frames, is_gpu_bound};
 use fogline_protocol::{
-    control::{self, Device, Link, Move, Relief, Report, Tier},
+    control::{self, Device, FpsGain, Link, Move, Report, Tier},
     limits::{MAX_LINKS, MAX_REASON_BYTES},
 };
 
 use crate::{
     Hints,
-    net::{MAX_WAITING_MOVES, Net, Order},
+    net::{MAX_WAITING_MOVES, Net, NetCommand},
     session::Groups,
 };
 
@@ -40,7 +40,7 @@ pub(crate) struct Telemetry {
     pub(crate) has_changed: bool,
     /// The groups and their leases' links, as last reported.
     groups: Vec<control::Group>,
-    leased: Vec<Link>,
+    lease_links: Vec<Link>,
     /// Since the last report, with when each was.
     moves: Vec<(Duration, Move)>,
     /// The frame rate before a group left, until that after it is known.
@@ -53,8 +53,8 @@ impl Telemetry {
         Self { target_fps, min_fps, hints, report_at: PERIOD, ..Self::default() }
     }
 
-    pub(crate) fn aim(&self) -> Aim {
-        Aim::new(self.target_fps, self.min_fps)
+    pub(crate) fn fps_goal(&self) -> FpsGoal {
+        FpsGoal::new(self.target_fps, self.min_fps)
     }
 
     /// Returns whether it is new.
@@ -97,7 +97,7 @@ impl Telemetry {
         }
     }
 
-    pub(crate) fn note_move(&mut self, mut moved: Move, frames: &Frames) {
+    pub(crate) fn record_move(&mut self, mut moved: Move, frames: &Frames) {
         match (moved.from(), moved.to()) {
             (Tier::Unspecified, _) => _ = self.fps_before_help.get_or_insert(frames.fps().min(MAX_FPS)),
             (_, Tier::Unspecified) => self.fps_before_help = None,
@@ -109,7 +109,7 @@ impl Telemetry {
         self.moves.push((frames.now(), moved));
     }
 
-    pub(crate) fn judge_gpu(&mut self, frames: &Frames) {
+    pub(crate) fn update_gpu_bound(&mut self, frames: &Frames) {
         self.is_gpu_bound = self.gpu.is_some() && is_gpu_bound(&self.summary(frames));
     }
 
@@ -117,7 +117,7 @@ impl Telemetry {
     pub(crate) fn report(&self, frames: &Frames, net: &Net, own: Option<&Link>) -> Report {
         let mut links = net.measured();
         // A lease sees the whole way to its worker. But its jitter has the worker's steps in it, so a probe's is fairer.
-        for lease in self.leased.iter().chain(own) {
+        for lease in self.lease_links.iter().chain(own) {
             let probed = links.iter().position(|link| link.site == lease.site).map(|at| links.remove(at));
             links.insert(
                 0,
@@ -139,18 +139,21 @@ impl Telemetry {
     pub(crate) fn send(&mut self, groups: &Groups, frames: &Frames, net: &Net) {
         if net.is_connected() {
             self.groups = groups.values().map(|group| group.describe()).collect();
-            let room = REASONS_BYTES / groups.len().max(1);
+            let bytes_per_reason = REASONS_BYTES / groups.len().max(1);
             for group in &mut self.groups {
-                group.reason.truncate(group.reason.floor_char_boundary(room));
+                group.reason.truncate(group.reason.floor_char_boundary(bytes_per_reason));
             }
-            self.leased = groups.values().filter_map(|group| group.mover.link.clone()).collect();
-            let relief = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
-                Some(Relief { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })
+            self.lease_links = groups.values().filter_map(|group| group.controller.link.clone()).collect();
+            let fps_gain = frames.settled_fps().filter(|_| !self.is_suspended).and_then(|fps| {
+                Some(FpsGain { fps_before: self.fps_before_help.take()?, fps_after: fps.min(MAX_FPS) })
             });
             let dated =
                 |(at, moved)| Move { ago_ms: frames.now().saturating_sub(at).as_millis() as u32, ..moved };
             let moves = self.moves.drain(..).map(dated).collect();
-            net.order(&None, Order::Report(Report { moves, relief, ..self.report(frames, net, None) }));
+            net.command(
+                &None,
+                NetCommand::Report(Report { moves, fps_gain, ..self.report(frames, net, None) }),
+            );
         }
     }
 }

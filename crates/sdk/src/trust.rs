@@ -17,7 +17,7 @@ pub(crate) type Hash = [u8; 32];
 #[derive(Debug, Clone, Default)]
 enum Anchors {
     #[default]
-    AsTold,
+    FromCredentials,
     SystemRoots,
     Ca(Vec<CertificateDer<'static>>),
     Pinned(Vec<Hash>),
@@ -68,9 +68,9 @@ impl Trust {
     }
 
     /// For the session's own gateway, whose credentials hold the hashes `told`.
-    pub(crate) fn for_home(&self, told: Vec<Hash>) -> ClientConfig {
+    pub(crate) fn for_home(&self, credential_hashes: Vec<Hash>) -> ClientConfig {
         self.pinning(match &self.0 {
-            Anchors::AsTold => told,
+            Anchors::FromCredentials => credential_hashes,
             Anchors::Pinned(hashes) => hashes.clone(),
             Anchors::SystemRoots | Anchors::Ca(_) => Vec::new(),
         })
@@ -83,8 +83,11 @@ impl Trust {
             roots.add_parsable_certificates(self.roots());
             return fogline_transport::client_tls(roots, None);
         }
-        let pins = Pins { hashes, algorithms: fogline_transport::crypto().signature_verification_algorithms };
-        fogline_transport::client_tls(roots, Some(Arc::new(pins)))
+        let verifier = PinnedCertVerifier {
+            hashes,
+            algorithms: fogline_transport::crypto().signature_verification_algorithms,
+        };
+        fogline_transport::client_tls(roots, Some(Arc::new(verifier)))
     }
 }
 
@@ -96,12 +99,12 @@ pub(crate) fn parse_hash(text: &str) -> Result<Hash, Error> {
 
 /// The library's own verifier has a browser's rule, and takes no certificate that lasts over 14 days.
 #[derive(Debug)]
-struct Pins {
+struct PinnedCertVerifier {
     hashes: Vec<Hash>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Pins {
+impl ServerCertVerifier for PinnedCertVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,

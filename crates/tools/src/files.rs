@@ -41,14 +41,15 @@ fn read_as<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> 
 }
 
 pub fn read_level(path: &Path) -> Result<Level> {
-    read_as(path, |file| Ok(Level::read(file)?)).inspect(|level| advise(path, level.suspicion()))
+    read_as(path, |file| Ok(Level::read(file)?)).inspect(|level| warn_if_suspicious(path, level.suspicion()))
 }
 
 pub fn read_navmesh(path: &Path, settings: &BakeSettings) -> Result<NavMesh> {
-    read_as(path, |file| Ok(NavMesh::read(file, settings)?)).inspect(|mesh| advise(path, mesh.suspicion()))
+    read_as(path, |file| Ok(NavMesh::read(file, settings)?))
+        .inspect(|mesh| warn_if_suspicious(path, mesh.suspicion()))
 }
 
-fn advise(path: &Path, suspicion: Option<&str>) {
+fn warn_if_suspicious(path: &Path, suspicion: Option<&str>) {
     if let Some(advice) = suspicion {
         tracing::warn!("{}: {advice}", path.display());
     }
@@ -59,7 +60,7 @@ fn advise(path: &Path, suspicion: Option<&str>) {
 pub struct Outputs(Vec<PathBuf>);
 
 impl Outputs {
-    pub fn beside<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+    pub fn protecting<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         Self(inputs.into_iter().flat_map(|path| path.canonicalize()).collect())
     }
 

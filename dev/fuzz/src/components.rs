@@ -6,8 +6,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_components::{Host, Module};
-use fogline_lease::{AssetStore, Hosted, Lookup, Port};
+use fogline_components::{ComponentServer, Module};
+use fogline_lease::{AssetStore, Endpoint, Lookup, Workload};
 use fogline_protocol::{
     AssetHash, Epoch,
     components::{Begin, Graph, Note, State, Value, graph, note::Body as Word},
@@ -30,7 +30,7 @@ pub(crate) const MODULE: Target =
 pub(crate) const MODEL: Target = Target {
     name: "model",
     run: |file| fogline_sample::herd::Model::parse(file, None).is_ok(),
-    seeds: || vec![fogline_sample::herd::BEAST.into()],
+    seeds: || vec![fogline_sample::herd::BUILT_IN_MODEL.into()],
 };
 
 struct Store;
@@ -46,20 +46,21 @@ impl AssetStore<Module> for Store {
 }
 
 /// The input lists the messages.
-fn host(input: &[u8]) -> bool {
+fn server(input: &[u8]) -> bool {
     let (Ok(Commands { commands, .. }), mut now) = (Commands::decode(input), Instant::now()) else {
         return false;
     };
-    let (mut host, mut owner) = (Host::new(Epoch(2), 60, now), Channel::new(Epoch(2), MAX_PACKET_BYTES, now));
+    let (mut server, mut owner) =
+        (ComponentServer::new(Epoch(2), 60, now), Channel::new(Epoch(2), MAX_PACKET_BYTES, now));
     let offer = Body::Offer(Offer { hash: AssetHash::of(WASM).into(), size: WASM.len() as u64 });
     for note in [offer].into_iter().chain(commands.into_iter().take(16).map(Body::Components)) {
         owner.send(note);
         now += Channel::HEARTBEAT;
         std::iter::from_fn(|| owner.poll_packet(now))
-            .for_each(|packet| host.receive(now, &Port::Owner, packet));
-        host.turn(now, &Store, &Duration::default, |_, packet| _ = owner.receive(now, packet));
+            .for_each(|packet| server.receive(now, &Endpoint::Owner, packet));
+        server.poll(now, &Store, &Duration::default, |_, packet| _ = owner.receive(now, packet));
     }
-    host.failure().is_none() && host.last_step().is_some_and(|step| step.tick.0 > 0)
+    server.failure().is_none() && server.last_step().is_some_and(|step| step.tick.0 > 0)
 }
 
 fn lease() -> Vec<u8> {
@@ -98,4 +99,4 @@ fn lease() -> Vec<u8> {
     Commands { commands, ..Commands::default() }.encode_to_vec()
 }
 
-pub(crate) const LEASE: Target = Target { name: "component-lease", run: host, seeds: || vec![lease()] };
+pub(crate) const LEASE: Target = Target { name: "component-lease", run: server, seeds: || vec![lease()] };

@@ -45,7 +45,7 @@ pub(crate) const GRID: Target = Target {
 
 pub(crate) const CAPTURE: Target = Target {
     name: "capture",
-    run: |file| fogline_tools::replay::rehearse(&text(file)).is_ok(),
+    run: |file| fogline_tools::replay::dry_run(&text(file)).is_ok(),
     seeds: || {
         texts(&[
             "Application,ProcessID,SwapChainAddress,Dropped,TimeInSeconds,MsBetweenPresents\na.exe,1,0x1,0,0.1,1600.5\na.exe,1,0x1,1,0.2,1900\n",
@@ -70,7 +70,7 @@ pub(crate) const SCENARIO: Target = Target {
 
 pub(crate) const SITUATION: Target = Target {
     name: "situation",
-    run: |file| fogline_tools::decide::rehearse(&text(file)).is_ok(),
+    run: |file| fogline_tools::decide::dry_run(&text(file)).is_ok(),
     seeds: || {
         texts(&[r#"{"strategy": "qoe", "genre": "shooter",
             "sites": [{"id": "a", "tier": "edge", "slots": 2, "used_slots": 1}, {"id": 7, "tier": "Peer", "slots": 1, "fps": 80, "device": "pc"}],

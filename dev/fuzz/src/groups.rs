@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_crowd::{Agent, Crowd, Goal, NavMesh, PathRequest};
-use fogline_physics::{Blueprint, Body, Level, Shape, World};
+use fogline_physics::{Blueprint, Body, Level, PhysicsSimulation, Shape};
 use fogline_protocol::{ObjectId, Pose, lease::Commands};
 use fogline_simulation::{Asset, AssetOf, Assets, Description, Simulation};
 use glam::Vec3;
@@ -46,7 +46,7 @@ fn play<S: Simulation>(input: &[u8], asset: &AssetOf<S>) -> Option<()> {
     let (mut simulation, mut is_whole) = (S::load(parts.next()?, &assets, 60).ok()?, true);
     for part in parts.take(16) {
         if let Ok(Some(event)) = S::Description::decode_event(part.clone()) {
-            simulation.description().could_have(&event);
+            simulation.description().is_plausible_event(&event);
         }
         let command = S::Description::decode_command(part, &assets).ok();
         let command = command.filter(|command| simulation.description().check(command).is_ok());
@@ -66,7 +66,7 @@ fn script<D: Description>(checkpoint: &'static [u8], commands: &[D::Command]) ->
 
 pub(crate) const PHYSICS: Target = Target {
     name: "physics",
-    run: |input| play::<World>(input, &FLOOR).is_some(),
+    run: |input| play::<PhysicsSimulation>(input, &FLOOR).is_some(),
     seeds: || {
         use fogline_physics::Command;
         let (id, body) =
@@ -80,7 +80,10 @@ pub(crate) const PHYSICS: Target = Target {
             Command::SetKind { id, kind: fogline_physics::BodyKind::Kinematic },
             Command::MoveKinematic { id, pose: Pose::at(Vec3::ONE), within: Duration::from_secs(1) },
         ];
-        script::<fogline_physics::Scene>(stored!("physics/tests/physics/checkpoint-v1.bin"), &commands)
+        script::<fogline_physics::PhysicsDescription>(
+            stored!("physics/tests/physics/checkpoint-v1.bin"),
+            &commands,
+        )
     },
 };
 
@@ -96,6 +99,6 @@ pub(crate) const CROWD: Target = Target {
             Command::Teleport(id, from + Vec3::X),
             Command::Plan(900, PathRequest { from, to, radius: 0.3 }),
         ];
-        script::<fogline_crowd::Brief>(stored!("crowd/tests/crowd/crowd-v1.bin"), &commands)
+        script::<fogline_crowd::CrowdDescription>(stored!("crowd/tests/crowd/crowd-v1.bin"), &commands)
     },
 };

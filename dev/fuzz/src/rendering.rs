@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_lease::{Hosted, Port};
-use fogline_physics::{Blueprint, Body, Command, Level, Scene, Shape};
+use fogline_lease::{Endpoint, Workload};
+use fogline_physics::{Blueprint, Body, Command, Level, PhysicsDescription, Shape};
 use fogline_protocol::{
     ObjectId, Pose,
     lease::{Commands, Packet, note::Body as Word},
     limits::MAX_PACKET_BYTES,
     render::{self as wire, Inputs, Note, Wish, note},
 };
-use fogline_render::{Camera, Picture, Proxy, Thing, Wardrobe};
+use fogline_render::{Camera, DrawList, Proxy, RenderableCache, SceneObject};
 use fogline_replication::{Channel, Conditions};
 use fogline_simulation::{Assets, Description};
 use fogline_testkit::render::{EPOCH, FRAME, NoStore, Rig};
@@ -41,17 +41,23 @@ fn thin_client(input: &[u8]) -> Option<()> {
         now += FRAME;
         proxy.receive(
             now,
-            &Port::Owner,
+            &Endpoint::Owner,
             client.packet(now, Packet { inputs: inputs.clone(), ..Packet::default() }),
         );
-        proxy.turn(now, &NoStore, &Duration::default, |_, _| {});
+        proxy.poll(now, &NoStore, &Duration::default, |_, _| {});
     }
     // That proxy has nothing to show.
-    let look = Wardrobe::default().dress(ObjectId::new(0, 0), &Body::fixed(Shape::cube(3.0)), &NoStore);
+    let renderable = RenderableCache::default().renderable_for(
+        ObjectId::new(0, 0),
+        &Body::fixed(Shape::cube(3.0)),
+        &NoStore,
+    );
     let mut rig = Rig::new(Conditions::default(), 0, Wish::default(), None);
     rig.client.inputs = Inputs::decode(inputs).ok()?;
     (0..6)
-        .try_for_each(|_| rig.frame(&[Thing { key: (0, 0), look: &look, motion: Default::default() }]))
+        .try_for_each(|_| {
+            rig.frame(&[SceneObject { key: (0, 0), renderable: &renderable, motion: Default::default() }])
+        })
         .ok()?;
     proxy.last_step().map(drop)
 }
@@ -77,20 +83,21 @@ pub(crate) const THIN_CLIENT: Target =
 
 /// The input is a command that spawns it, or an OBJ file.
 fn body(input: &[u8]) -> Option<()> {
-    let body = match Scene::decode_command(input.to_vec().into(), &Assets::new()) {
+    let body = match PhysicsDescription::decode_command(input.to_vec().into(), &Assets::new()) {
         Ok(Command::Spawn { body, .. }) => Body::clone(&body),
         _ => Body::fixed(Level::from_obj(input).ok()?),
     };
-    let look = Wardrobe::default().dress(ObjectId::new(0, 0), &body, &NoStore);
-    let things = [Thing { key: (0, 0), look: &look, motion: body.motion }];
-    Picture::build(&things, &Camera::new(&camera(), Vec3::ZERO)?, 1.0).batches().next().map(drop)
+    let renderable = RenderableCache::default().renderable_for(ObjectId::new(0, 0), &body, &NoStore);
+    let objects = [SceneObject { key: (0, 0), renderable: &renderable, motion: body.motion }];
+    DrawList::build(&objects, &Camera::new(&camera(), Vec3::ZERO)?, 1.0).batches().next().map(drop)
 }
 
 fn bodies() -> Vec<Vec<u8>> {
     let parts = [Shape::capsule(1.0, 0.5), Shape::hull([Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z])];
     let body = Blueprint::new(Body::dynamic(Shape::compound(parts.map(|part| (Pose::at(Vec3::X), part)))));
     let spawn = body.map(|body| {
-        Scene::encode_command(&Command::Spawn { id: ObjectId::new(0, 0), body: body.into() }).into()
+        PhysicsDescription::encode_command(&Command::Spawn { id: ObjectId::new(0, 0), body: body.into() })
+            .into()
     });
     spawn.into_iter().chain([b"v 0 0 0\nv 90 0 0\nv 0 1 9\nv 5 5 5\nf 1 2 3\nf 2 3 4\n".into()]).collect()
 }

@@ -3,17 +3,17 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_policy::{Profiles, placement::Desk, qoe_score, report};
+use fogline_policy::{Profiles, placement::Scheduler, qoe_score, report};
 use fogline_protocol::{
-    Epoch, Motion, Name, ObjectId, Seq, agree,
-    bus::{Help, SiteStatus, WorkerStatus},
+    Epoch, Motion, Name, ObjectId, Seq,
+    bus::{OffloadRequest, SiteStatus, WorkerStatus},
     control::{Ask, Group, Hello, Link, Report, Site, Tier, ToGateway, to_gateway::Body},
     lease::{Checkpoint, Commands, Pace, Packet, State, View, note},
     limits::MAX_PACKET_BYTES,
-    unroute,
+    negotiate, split_route,
 };
-use fogline_replication::{Channel, Feed, Object, Table, Unpacker};
-use fogline_transport::websocket::{Cargo, unpack};
+use fogline_replication::{Channel, Feed, Object, ObjectTable, Unpacker};
+use fogline_transport::websocket::{Payload, unpack};
 use prost::Message;
 
 use crate::Target;
@@ -26,8 +26,8 @@ fn channel(now: Instant) -> Channel {
 }
 
 /// One object that moves and one that rests, and a feed of them.
-fn scene() -> (Table, Feed) {
-    let mut table = Table::default();
+fn scene() -> (ObjectTable, Feed) {
+    let mut table = ObjectTable::default();
     for (index, motion) in [(0, Motion::default().awake()), (5, Motion::default())] {
         table.insert(Object {
             id: ObjectId::new(index, 0),
@@ -54,7 +54,7 @@ fn receive(input: &[u8]) -> Option<()> {
             assert!(samples.iter().all(|sample| sample.after(10.0).is_finite()));
             packet.view.iter().for_each(|view| feed.set_view(view));
         }
-        while channel.next_note().ok()?.is_some() {}
+        while channel.next_message().ok()?.is_some() {}
         feed.round(now, &table, &State::default(), &mut channel, drop);
         is_whole &= packet.is_some();
     }
@@ -86,7 +86,7 @@ pub(crate) const PACKETS: Target = Target {
 };
 
 fn decide(ask: Ask) {
-    let (mut desk, now) = (Desk::default(), Instant::now());
+    let (mut scheduler, now) = (Scheduler::default(), Instant::now());
     for (name, tier) in [("hub", Tier::Cloud), ("edge", Tier::Edge)] {
         let worker = WorkerStatus {
             kind: "physics".into(),
@@ -95,20 +95,24 @@ fn decide(ask: Ask) {
             ..WorkerStatus::default()
         };
         let site = Some(Site { name: name.into(), tier: tier.into(), ..Site::default() });
-        desk.hear(now, SiteStatus { site, workers: vec![worker], ..SiteStatus::default() });
+        scheduler.on_site_status(now, SiteStatus { site, workers: vec![worker], ..SiteStatus::default() });
     }
-    desk.serve(now, &Profiles::default(), vec![((), Help { ask: Some(ask), ..Help::default() })]);
+    scheduler.serve(
+        now,
+        &Profiles::default(),
+        vec![((), OffloadRequest { ask: Some(ask), ..OffloadRequest::default() })],
+    );
 }
 
 /// The input is one WebSocket message.
 fn hear(input: &[u8]) -> Option<()> {
     let message = match unpack(&Bytes::copy_from_slice(input)).ok()? {
-        Cargo::Control(message) => message,
-        Cargo::Datagram(datagram) => return unroute(datagram).map(drop),
-        Cargo::Nothing => return None,
+        Payload::Control(message) => message,
+        Payload::Datagram(datagram) => return split_route(datagram).map(drop),
+        Payload::Ignored => return None,
     };
     match ToGateway::decode(message).ok()?.body? {
-        Body::Hello(hello) => agree(&hello).ok().map(drop),
+        Body::Hello(hello) => negotiate(&hello).ok().map(drop),
         Body::Report(report) => {
             report::check(&report, "").ok().map(|()| assert!((1.0..=5.0).contains(&qoe_score(&report))))
         }

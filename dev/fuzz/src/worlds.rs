@@ -10,8 +10,8 @@ use fogline_protocol::{
     world::{Action, Growth, Inputs, Rules, action},
 };
 use fogline_replication::Conditions;
-use fogline_testkit::world::{Rig, charter, ground};
-use fogline_world::{Part, Reader};
+use fogline_testkit::world::{Rig, ground, spec};
+use fogline_world::{LogReader, Partition};
 use glam::Vec3;
 use prost::Message;
 
@@ -20,9 +20,9 @@ use crate::Target;
 /// A world with a ball, and a player who has joined.
 fn world() -> Option<Rig> {
     let ball = Body::dynamic(Shape::sphere(0.5)).at([2.0, 1.0, 0.0]);
-    let mut charter = charter(Rules::usual(), Growth::usual(), &[Vec3::ZERO], &[ground(), ball]);
-    charter.props = charter.objects[1..].into();
-    let mut rig = Rig::new(Instant::now(), charter, 1).ok()?;
+    let mut spec = spec(Rules::usual(), Growth::usual(), &[Vec3::ZERO], &[ground(), ball]);
+    spec.props = spec.objects[1..].into();
+    let mut rig = Rig::new(Instant::now(), spec, 1).ok()?;
     rig.join("player", Conditions::default());
     rig.run(Duration::from_millis(900)).ok().map(|()| rig)
 }
@@ -32,13 +32,13 @@ fn play(input: &[u8]) -> Option<()> {
     let (messages, mut rig) = (Commands::decode(input).ok()?.commands, world()?);
     for pair in messages.chunks_exact(2).take(8) {
         let (action, now) = (Action::decode(pair[1].clone()).ok()?, rig.now);
-        let guest = rig.guests.get_mut("player")?;
-        guest.links[0]
+        let client = rig.clients.get_mut("player")?;
+        client.links[0]
             .send(now, Packet { inputs: pair[0].clone(), ..Packet::default() }.encode_to_vec().into());
-        guest.player.send_action(action.at, action.what?);
+        client.player.send_action(action.at, action.what?);
         assert!(rig.run(Duration::from_millis(100)).is_ok(), "the world has sent or logged nonsense");
     }
-    assert!(rig.guests["player"].player.motions().all(|(_, motion)| motion.is_finite()));
+    assert!(rig.clients["player"].player.motions().all(|(_, motion)| motion.is_finite()));
     Some(())
 }
 
@@ -66,15 +66,19 @@ pub(crate) const PLAYER: Target = Target {
 
 /// The input lists the records.
 fn read(input: &[u8]) -> Option<()> {
-    let (mut reader, mut register) = (Reader::default(), None);
+    let (mut reader, mut world_state) = (LogReader::default(), None);
     for (record, position) in Commands::decode(input).ok()?.commands.into_iter().zip(1..) {
-        let (first, page) = reader.read(position, record).ok()?;
-        register = register.or(first);
-        register.as_mut().zip(page).into_iter().for_each(|(register, page)| _ = register.apply(&page));
+        let (first, decoded) = reader.read(position, record).ok()?;
+        world_state = world_state.or(first);
+        world_state
+            .as_mut()
+            .zip(decoded)
+            .into_iter()
+            .for_each(|(world_state, decoded)| _ = world_state.apply(&decoded));
     }
-    let (register, now) = (register?, Instant::now());
-    let mut part = Part::new(register.layout().parts.first()?.id, register, now, 1_000);
-    (0..3).for_each(|step| _ = part.turn(now + Duration::from_millis(40) * step, &mut |_| {}));
+    let (world_state, now) = (world_state?, Instant::now());
+    let mut partition = Partition::new(world_state.layout().partitions.first()?.id, world_state, now, 1_000);
+    (0..3).for_each(|step| _ = partition.turn(now + Duration::from_millis(40) * step, &mut |_| {}));
     Some(())
 }
 

@@ -2,4 +2,4 @@
 
 pub mod experiments;
 mod process;
-pub mod witness;
+pub mod state_recorder;

@@ -3,8 +3,8 @@
 use std::{ffi::OsString, process::ExitCode, sync::Arc};
 
 use clap::Parser;
-use fogline_lab::{experiments, witness::Witness};
-use fogline_platform::Log;
+use fogline_lab::{experiments, state_recorder::StateRecorder};
+use fogline_platform::LogSettings;
 use fogline_worker::StepObserver;
 
 /// The same as in `fogline`, so that the services are measured as they ship.
@@ -22,7 +22,7 @@ struct Cli {
     #[command(flatten)]
     experiment: experiments::Settings,
     #[command(flatten)]
-    log: Log,
+    log: LogSettings,
 }
 
 fn main() -> ExitCode {
@@ -35,9 +35,9 @@ fn main() -> ExitCode {
 /// A service takes one more flag than in `fogline`: `--witness=FILE` records each step of its workers.
 fn run_service(mut arguments: Vec<OsString>) -> anyhow::Result<()> {
     let file = |argument: &OsString| Some(argument.to_str()?.strip_prefix("--witness=")?.to_owned());
-    let witness = arguments.iter().find_map(file).map(|path| Witness::open(&path)).transpose()?;
+    let recorder = arguments.iter().find_map(file).map(|path| StateRecorder::open(&path)).transpose()?;
     arguments.retain(|argument| file(argument).is_none());
-    fogline::run(arguments, witness.map(|witness| Arc::new(witness) as Arc<dyn StepObserver>))
+    fogline::run(arguments, recorder.map(|recorder| Arc::new(recorder) as Arc<dyn StepObserver>))
 }
 
 fn run_experiment() -> anyhow::Result<()> {

@@ -12,7 +12,7 @@ use fogline_protocol::{
     control::{Ask, Group, Hello, Open, ToGame, ToGateway, open::Permission, to_game, to_gateway::Body},
 };
 use fogline_sdk::Credentials;
-use fogline_transport::{Pipes, websocket};
+use fogline_transport::{ControlStream, websocket};
 use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -27,7 +27,7 @@ use wtransport::{
 pub const SOCKET_BUFFER_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Over {
+pub enum TransportKind {
     Quic,
     WebSocket,
 }
@@ -91,7 +91,7 @@ impl Backend {
 }
 
 /// What trusts a gateway on loopback, and its address.
-pub fn pinned(
+pub fn pinned_tls(
     Credentials { url, certificate_hashes, .. }: &Credentials,
 ) -> Result<(tokio_rustls::rustls::ClientConfig, SocketAddr)> {
     let digest = |hash: &String| hex::decode(hash).ok()?.try_into().ok().map(Sha256Digest::new);
@@ -120,7 +120,7 @@ impl Dialler {
         let mut at_once = AckFrequencyConfig::default();
         at_once.ack_eliciting_threshold(0u32.into());
         transport.keep_alive_interval(None).ack_frequency_config(Some(at_once));
-        let (mut tls, address) = pinned(credentials)?;
+        let (mut tls, address) = pinned_tls(credentials)?;
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         let config = ClientConfig::builder().with_bind_socket(socket);
@@ -135,15 +135,15 @@ impl Dialler {
         Self { address, ..self }
     }
 
-    pub async fn connect(&self, over: Over) -> Result<Client> {
+    pub async fn connect(&self, transport: TransportKind) -> Result<Client> {
         let location = format!("{}{}", self.address, fogline_transport::PATH);
-        Ok(Client(match over {
-            Over::Quic => {
+        Ok(Client(match transport {
+            TransportKind::Quic => {
                 let connection = self.endpoint.connect(format!("https://{location}")).await?;
                 let stream = connection.open_bi().await?.await?;
-                Pipes::quic(connection, stream)
+                ControlStream::quic(connection, stream)
             }
-            Over::WebSocket => {
+            TransportKind::WebSocket => {
                 let stream = TcpStream::connect(self.address).await?;
                 stream.set_nodelay(true)?;
                 let stream = self.tls.connect(self.address.ip().into(), stream).await?;
@@ -153,8 +153,8 @@ impl Dialler {
     }
 
     /// A connection that has been welcomed.
-    pub async fn join(&self, over: Over, token: &str) -> Result<Client> {
-        let mut client = Box::pin(self.connect(over)).await?;
+    pub async fn join(&self, transport: TransportKind, token: &str) -> Result<Client> {
+        let mut client = Box::pin(self.connect(transport)).await?;
         match client.ask(Body::Hello(hello(token))).await? {
             to_game::Body::Welcome(_) => Ok(client),
             other => bail!("the gateway answered a hello with {other:?}"),
@@ -178,10 +178,10 @@ pub fn group(name: &str) -> Option<Group> {
 }
 
 #[derive(Debug)]
-pub struct Client(pub Pipes<ToGateway, ToGame>);
+pub struct Client(pub ControlStream<ToGateway, ToGame>);
 
 impl Client {
-    pub async fn say(&mut self, body: Body) -> Result<()> {
+    pub async fn send(&mut self, body: Body) -> Result<()> {
         Ok(self.0.writer.send(ToGateway { body: Some(body) }).await?)
     }
 
@@ -191,7 +191,7 @@ impl Client {
 
     /// A connection that has been closed may still hold the reason.
     pub async fn ask(&mut self, body: Body) -> Result<to_game::Body> {
-        _ = self.say(body).await;
+        _ = self.send(body).await;
         self.next().await
     }
 

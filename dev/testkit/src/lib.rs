@@ -4,9 +4,9 @@
 //! feature by emulated links, in virtual time.
 
 pub mod client;
-pub mod frolic;
 pub mod offload;
 pub mod render;
+pub mod render_scene;
 pub mod rogue;
 pub mod servers;
 pub mod stack;

@@ -7,8 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{AssetStore, Busy, Frame, Hosted, Lookup, Notice, Port, Route};
-use fogline_offload::{Authority, Host, Owner, Watcher};
+use fogline_lease::{AssetStore, Busy, Endpoint, Frame, Lookup, Notice, OwnerEndpoint, Workload};
+use fogline_offload::{Authority, Owner, SimulationServer, Watcher};
 use fogline_protocol::{AssetHash, Epoch, WatcherId, lease::Ticket};
 use fogline_replication::{Conditions, Emulator};
 use fogline_simulation::{Asset, AssetOf, Simulation};
@@ -25,12 +25,12 @@ enum Party {
 
 /// Decodes at once, and keeps everything.
 #[derive(Debug)]
-struct Shelf<A> {
+struct MemoryAssetStore<A> {
     assets: RefCell<HashMap<AssetHash, Lookup<A>>>,
     uploads: Cell<usize>,
 }
 
-impl<A: Asset> AssetStore<A> for Shelf<A> {
+impl<A: Asset> AssetStore<A> for MemoryAssetStore<A> {
     fn get(&self, hash: AssetHash) -> Lookup<A> {
         self.assets.borrow().get(&hash).cloned().unwrap_or(Lookup::Missing)
     }
@@ -43,7 +43,7 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
 
 #[derive(Debug)]
 struct Worker<S: Simulation> {
-    host: Host<S>,
+    host: SimulationServer<S>,
     predecessor: Option<Epoch>,
     /// It is busy with a step until then, and next has something to do then.
     busy_until: Instant,
@@ -85,12 +85,12 @@ pub struct Rig<S: Simulation, W: Simulation<Description = S::Description> = S> {
     pub worker_step: Duration,
     tick_hz: u32,
     workers: BTreeMap<Epoch, Worker<W>>,
-    shelf: Shelf<AssetOf<W>>,
+    asset_store: MemoryAssetStore<AssetOf<W>>,
     network: Network,
 }
 
 /// A stopwatch by which each step takes `step`.
-fn ticking(step: Duration) -> impl Fn() -> Duration {
+fn fake_stopwatch(step: Duration) -> impl Fn() -> Duration {
     let reading = Cell::new(Duration::ZERO);
     move || reading.replace(reading.get() + step)
 }
@@ -107,7 +107,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             worker_step: Duration::ZERO,
             tick_hz,
             workers: BTreeMap::new(),
-            shelf: Shelf { assets: RefCell::default(), uploads: Cell::new(0) },
+            asset_store: MemoryAssetStore { assets: RefCell::default(), uploads: Cell::new(0) },
             network: Network { conditions, seed, links: BTreeMap::new() },
         }
     }
@@ -118,7 +118,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
 
     /// How many assets have been uploaded to the workers, which share a cache.
     pub fn uploads(&self) -> usize {
-        self.shelf.uploads.get()
+        self.asset_store.uploads.get()
     }
 
     /// Starts a worker, and a hand-over to it. `same_site` lets a checkpoint go from worker to worker.
@@ -135,7 +135,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
     }
 
     fn start_worker(&mut self, epoch: Epoch) -> Epoch {
-        let (host, now) = (Host::new(epoch, self.tick_hz, self.now), self.now);
+        let (host, now) = (SimulationServer::new(epoch, self.tick_hz, self.now), self.now);
         self.workers.insert(epoch, Worker { host, predecessor: None, busy_until: now, wake: now });
         epoch
     }
@@ -145,7 +145,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         self.workers.remove(&epoch);
     }
 
-    pub fn host(&mut self, epoch: Epoch) -> Option<&mut Host<W>> {
+    pub fn host(&mut self, epoch: Epoch) -> Option<&mut SimulationServer<W>> {
         self.workers.get_mut(&epoch).map(|worker| &mut worker.host)
     }
 
@@ -168,11 +168,15 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             elapsed,
             spare: Duration::from_millis(4),
             slowdown: 1.0,
-            stopwatch: &ticking(self.local_step),
+            stopwatch: &fake_stopwatch(self.local_step),
         };
         self.owner.frame(frame, |route, packet| match route {
-            Route::Worker(epoch) => network.send(now, (Party::Owner, Party::Host(epoch), epoch), packet),
-            Route::Watcher(epoch, _) => network.send(now, (Party::Owner, Party::Watcher, epoch), packet),
+            OwnerEndpoint::Worker(epoch) => {
+                network.send(now, (Party::Owner, Party::Host(epoch), epoch), packet)
+            }
+            OwnerEndpoint::Watcher(epoch, _) => {
+                network.send(now, (Party::Owner, Party::Watcher, epoch), packet)
+            }
         });
         self.notices.extend(std::iter::from_fn(|| self.owner.next_notice()));
         if let Some(watcher) = &mut self.watcher {
@@ -189,24 +193,28 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         self.network.links.retain(|&(from, to, epoch), link| {
             while let Some((at, packet)) = link.receive(self.now) {
                 match (from, to) {
-                    (Party::Host(_), Party::Owner) => self.owner.receive(at, Route::Worker(epoch), packet),
-                    (_, Party::Owner) => self.owner.receive(at, Route::Watcher(epoch, WATCHER), packet),
+                    (Party::Host(_), Party::Owner) => {
+                        self.owner.receive(at, OwnerEndpoint::Worker(epoch), packet)
+                    }
+                    (_, Party::Owner) => {
+                        self.owner.receive(at, OwnerEndpoint::Watcher(epoch, WATCHER), packet)
+                    }
                     (_, Party::Watcher) => {
                         let heard = self.watcher.as_mut().map(|watcher| watcher.receive(at, packet));
                         assert!(heard.is_none_or(|heard| heard.is_ok()), "an authority broke the protocol");
                     }
                     (_, Party::Host(own)) => {
                         let Some(worker) = self.workers.get_mut(&own) else { continue };
-                        let port = match from {
-                            Party::Owner => Port::Owner,
-                            Party::Watcher => Port::Watcher(WATCHER),
-                            Party::Host(other) if other > own => Port::Successor(ticket(other)),
+                        let endpoint = match from {
+                            Party::Owner => Endpoint::Owner,
+                            Party::Watcher => Endpoint::Watcher(WATCHER),
+                            Party::Host(other) if other > own => Endpoint::Successor(ticket(other)),
                             Party::Host(other) => {
                                 worker.predecessor = Some(other);
-                                Port::Predecessor
+                                Endpoint::Predecessor
                             }
                         };
-                        worker.host.receive(at, &port, packet);
+                        worker.host.receive(at, &endpoint, packet);
                         worker.wake = at;
                     }
                 }
@@ -222,19 +230,20 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             while worker.wake.max(worker.busy_until) <= now {
                 let tick = worker.host.authority().map(Authority::tick);
                 let mut sent = Vec::new();
-                let stopwatch = ticking(self.worker_step);
-                worker.wake =
-                    worker.host.turn(now, &self.shelf, &stopwatch, |port, packet| sent.push((port, packet)));
+                let stopwatch = fake_stopwatch(self.worker_step);
+                worker.wake = worker.host.poll(now, &self.asset_store, &stopwatch, |endpoint, packet| {
+                    sent.push((endpoint, packet))
+                });
                 if worker.host.authority().map(Authority::tick) != tick {
                     worker.busy_until = now + self.worker_step;
                 }
-                for (port, packet) in sent {
-                    let to = match port {
-                        Port::Owner => Party::Owner,
-                        Port::Watcher(_) => Party::Watcher,
-                        Port::Successor(ticket) => Party::Host(Epoch(ticket.lease.into())),
-                        Port::Predecessor => Party::Host(worker.predecessor.unwrap_or_default()),
-                        Port::Viewed(_) | Port::Barred => continue,
+                for (endpoint, packet) in sent {
+                    let to = match endpoint {
+                        Endpoint::Owner => Party::Owner,
+                        Endpoint::Watcher(_) => Party::Watcher,
+                        Endpoint::Successor(ticket) => Party::Host(Epoch(ticket.lease.into())),
+                        Endpoint::Predecessor => Party::Host(worker.predecessor.unwrap_or_default()),
+                        Endpoint::Viewed(_) | Endpoint::ViewRefused => continue,
                     };
                     self.network.send(worker.busy_until.max(now), (Party::Host(epoch), to, epoch), packet);
                 }

@@ -7,9 +7,9 @@ use fogline_lease::{AssetStore, Lookup};
 use fogline_protocol::{
     Epoch, Malformed,
     lease::note::Body,
-    render::{Standing, Wish, note::Body as Word},
+    render::{StreamStatus, Wish, note::Body as RenderMessage},
 };
-use fogline_render::{Client, PACKET_OVERHEAD_BYTES, Scenery, Studio, Thing};
+use fogline_render::{FrameStreamer, LevelMeshes, PACKET_OVERHEAD_BYTES, SceneObject, ThinClient};
 use fogline_replication::{Conditions, Emulator};
 
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
@@ -19,8 +19,8 @@ pub const EPOCH: Epoch = Epoch(2);
 #[derive(Debug)]
 pub struct NoStore;
 
-impl AssetStore<Scenery> for NoStore {
-    fn get(&self, _: fogline_protocol::AssetHash) -> Lookup<Scenery> {
+impl AssetStore<LevelMeshes> for NoStore {
+    fn get(&self, _: fogline_protocol::AssetHash) -> Lookup<LevelMeshes> {
         Lookup::Missing
     }
 
@@ -31,8 +31,8 @@ impl AssetStore<Scenery> for NoStore {
 pub struct Rig {
     pub began: Instant,
     pub now: Instant,
-    pub studio: Studio,
-    pub client: Client,
+    pub streamer: FrameStreamer,
+    pub client: ThinClient,
     /// To the studio, and from it.
     pub links: [Emulator; 2],
     /// Sent each way, with their overhead.
@@ -42,10 +42,10 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new(conditions: Conditions, seed: u64, wish: Wish, earlier: Option<&Client>) -> Self {
+    pub fn new(conditions: Conditions, seed: u64, wish: Wish, earlier: Option<&ThinClient>) -> Self {
         let (now, links) = (Instant::now(), [0, 1].map(|way| Emulator::new(conditions, 2 * seed + way)));
-        let (studio, client) = (Studio::new(EPOCH, now), Client::new(EPOCH, now, wish, earlier));
-        Self { began: now, now, studio, client, links, bytes: [0; 2], arrived: Vec::new() }
+        let (streamer, client) = (FrameStreamer::new(EPOCH, now), ThinClient::new(EPOCH, now, wish, earlier));
+        Self { began: now, now, streamer, client, links, bytes: [0; 2], arrived: Vec::new() }
     }
 
     /// The proxy's clock.
@@ -53,25 +53,25 @@ impl Rig {
         (self.now - self.began).as_millis() as u64
     }
 
-    pub fn frame(&mut self, things: &[Thing<'_>]) -> Result<(), Malformed> {
+    pub fn frame(&mut self, objects: &[SceneObject<'_>]) -> Result<(), Malformed> {
         self.now += FRAME;
-        let Self { now, studio, client, links: [up, down], bytes: [up_bytes, down_bytes], arrived, .. } =
+        let Self { now, streamer, client, links: [up, down], bytes: [up_bytes, down_bytes], arrived, .. } =
             self;
         let now = *now;
         let carry = |link: &mut Emulator, total: &mut u64, packet: Bytes| {
             let bytes = packet.len() as u64 + PACKET_OVERHEAD_BYTES;
             *total += bytes;
-            link.carry(now, bytes as usize, packet);
+            link.send_sized(now, bytes as usize, packet);
         };
         while let Some((at, packet)) = up.receive(now) {
-            studio.receive(at, packet);
+            streamer.receive(at, packet);
         }
-        if let Some(Body::Render(bytes)) = studio.channel.next_note()?
-            && let Some(Word::Wish(wish)) = fogline_render::word(bytes)?
+        if let Some(Body::Render(bytes)) = streamer.channel.next_message()?
+            && let Some(RenderMessage::Wish(wish)) = fogline_render::decode_message(bytes)?
         {
-            studio.grant(&wish);
+            streamer.configure(&wish);
         }
-        studio.frame(now, things, Standing { is_live: true, ..Standing::default() }, |packet| {
+        streamer.frame(now, objects, StreamStatus { is_live: true, ..StreamStatus::default() }, |packet| {
             carry(down, down_bytes, packet)
         });
         arrived.clear();

@@ -8,17 +8,17 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use fogline_crowd::Crowd;
 use fogline_hosting::peer::Peer;
-use fogline_physics::World;
+use fogline_physics::PhysicsSimulation;
 use fogline_protocol::{
     control::{Refusal, ToGateway, to_game, to_gateway::Body},
     lease::Packet,
-    route, unroute,
+    route, split_route,
 };
 use fogline_sdk::Credentials;
-use fogline_transport::Pipes;
+use fogline_transport::ControlStream;
 use prost::Message;
 
-use crate::client::{Dialler, Over};
+use crate::client::{Dialler, TransportKind};
 
 pub(crate) const CREDENTIALS: &str = "rogue.json";
 pub(crate) const LIE: &str = "lie";
@@ -26,7 +26,7 @@ const OFFER_PERIOD: Duration = Duration::from_millis(200);
 
 /// The same packet, on time and in order, but with noise for its objects.
 fn garble(datagram: Bytes, random: &mut fastrand::Rng) -> Option<Bytes> {
-    let (lease, packet) = unroute(datagram)?;
+    let (lease, packet) = split_route(datagram)?;
     let mut packet = Packet::decode(packet).ok()?;
     if let Some(state) = &mut packet.state {
         state.count = state.count.max(1);
@@ -38,14 +38,19 @@ fn garble(datagram: Bytes, random: &mut fastrand::Rng) -> Option<Bytes> {
 pub async fn run(folder: &Path) -> Result<()> {
     let credentials: Credentials = serde_json::from_slice(&std::fs::read(folder.join(CREDENTIALS))?)?;
     let dialler = Dialler::new(&credentials)?;
-    let Pipes { connection, mut writer, mut reader } = dialler.join(Over::Quic, &credentials.token).await?.0;
+    let ControlStream { connection, mut writer, mut reader } =
+        dialler.join(TransportKind::Quic, &credentials.token).await?.0;
 
     let (uplink, mut outbox) = tokio::sync::mpsc::channel(1_024);
-    let (peer, mut offers, mut random) = (
-        Peer::<fogline_offload::Host<World>, fogline_offload::Host<Crowd>>::start(1.0, None, uplink)?,
-        tokio::time::interval(OFFER_PERIOD),
-        fastrand::Rng::with_seed(1),
-    );
+    let (peer, mut offers, mut random) =
+        (
+            Peer::<
+                fogline_offload::SimulationServer<PhysicsSimulation>,
+                fogline_offload::SimulationServer<Crowd>,
+            >::start(1.0, None, uplink)?,
+            tokio::time::interval(OFFER_PERIOD),
+            fastrand::Rng::with_seed(1),
+        );
     loop {
         let reply = tokio::select! {
             _ = offers.tick() => Some(Body::Offer(peer.offer())),
@@ -55,7 +60,7 @@ pub async fn run(folder: &Path) -> Result<()> {
                 _ => None,
             },
             datagram = connection.receive_datagram() => {
-                unroute(datagram.context("the gateway has gone")?).map(|(lease, packet)| peer.deliver(lease, packet));
+                split_route(datagram.context("the gateway has gone")?).map(|(lease, packet)| peer.deliver(lease, packet));
                 None
             }
             Some(datagram) = outbox.recv() => {

@@ -218,7 +218,7 @@ impl Drop for Server {
 }
 
 /// A text file under `FOGLINE_TEST_DATA`, unless that is missing.
-pub fn outside(name: &str) -> Option<String> {
+pub fn test_data(name: &str) -> Option<String> {
     let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());
     let path = Path::new(&data).join(name);
     let bytes =

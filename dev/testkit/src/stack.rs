@@ -68,7 +68,7 @@ impl Stack {
     }
 
     /// The same, with peers enabled and workers that have room for nothing.
-    pub fn crowded(program: &Path) -> io::Result<Self> {
+    pub fn with_full_workers(program: &Path) -> io::Result<Self> {
         Self::services_with(program, &["--enable-peers"], &["--cpu-budget=0.001"])
     }
 

@@ -63,7 +63,7 @@
 // limitations under the License.
 // Native Uint8Array.prototype.setFromBase64, if the runtime provides it.
 
-var se=Object.defineProperty;var M=(e,t)=>{for(var n in t)se(e,n,{get:t[n],enumerable:!0})};function K(){let e=this.buf,t=this.pos,n=0,r=0;for(let o=0;o<28;o+=7){let i=e[t++];if(n|=(i&127)<<o,(i&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,
+var se=Object.defineProperty;var F=(e,t)=>{for(var n in t)se(e,n,{get:t[n],enumerable:!0})};function K(){let e=this.buf,t=this.pos,n=0,r=0;for(let o=0;o<28;o+=7){let i=e[t++];if(n|=(i&127)<<o,(i&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,
 this.varint64Hi=r;return}}let d=e[t++];if(n|=(d&15)<<28,r=(d&112)>>4,(d&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}for(let o=3;o<=
 31;o+=7){let i=e[t++];if(r|=(i&127)<<o,(i&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}}throw new Error("invalid varint")}var I=4294967296;function w(e){let t=e[0]==="-";t&&(e=e.slice(1));let n=1e6,r=0,d=0;function o(i,u){let s=Number(e.slice(i,u));d*=n,r=r*n+s,r>=I&&(d=d+(r/I|0),r=
 r%I)}return o(-24,-18),o(-18,-12),o(-12,-6),o(-6),t?L(r,d):C(r,d)}function W(e,t){let n=C(e,t),r=n.hi&2147483648;r&&(n=L(n.lo,n.hi));let d=T(n.lo,n.hi);return r?
@@ -81,33 +81,33 @@ zero:BigInt(0),supported:!0,parse(i){let u=typeof i=="bigint"?i:BigInt(i);if(u>r
 0,!0)},uDec(i,u){return e.setInt32(0,i,!0),e.setInt32(4,u,!0),e.getBigUint64(0,!0)}}}return{zero:"0",supported:!1,parse(n){return typeof n!="string"&&(n=n.toString()),
 G(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),V(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),G(n),w(n)},uEnc(n){return typeof n!="st\
 ring"&&(n=n.toString()),V(n),w(n)},dec(n,r){return W(n,r)},uDec(n,r){return T(n,r)}}}function G(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
-function V(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function le(e){var t;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(t=e.encodeUtf8Into)!==null&&t!==void 0?t:v(e.encodeUtf8.bind(e))})}function R(){
+function V(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function le(e){var t;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(t=e.encodeUtf8Into)!==null&&t!==void 0?t:R(e.encodeUtf8.bind(e))})}function v(){
 if(!P){let e=globalThis;if(!e.TextEncoder||!e.TextDecoder)throw new Error("encoding API missing: install TextEncoder and TextDecoder on globalThis");let t=new e.
 TextEncoder,n=new e.TextDecoder("utf-8",{ignoreBOM:!0}),r,d={encodeUtf8(i){return t.encode(i)},decodeUtf8(i,u){return u?(r||(r=new e.TextDecoder("utf-8",{fatal:!0,
 ignoreBOM:!0})),r.decode(i)):n.decode(i)},checkUtf8(i){try{return encodeURIComponent(i),!0}catch{return!1}}};t.encodeInto&&(d.encodeUtf8Into=t.encodeInto.bind(t));
-let o=String.prototype.isWellFormed;o&&(d.checkUtf8=i=>o.call(i)),le(d)}return P}function v(e){return(t,n)=>{let r=e(t);return n.set(r),{written:r.byteLength}}}var l;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
-e[e.Bit32=5]="Bit32"})(l||(l={}));var he=4294967295,ye=2147483647,be=-2147483648,c=class{constructor(t){this.stackPos=[],this.encodeUtf8Into=t?v(t):R().encodeUtf8Into,this.buffer=Y,this.viewCache=
+let o=String.prototype.isWellFormed;o&&(d.checkUtf8=i=>o.call(i)),le(d)}return P}function R(e){return(t,n)=>{let r=e(t);return n.set(r),{written:r.byteLength}}}var l;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
+e[e.Bit32=5]="Bit32"})(l||(l={}));var he=4294967295,ye=2147483647,be=-2147483648,c=class{constructor(t){this.stackPos=[],this.encodeUtf8Into=t?R(t):v().encodeUtf8Into,this.buffer=Y,this.viewCache=
 _e,this.pos=0}ensureCapacity(t){let n=this.pos+t;if(n>this.buffer.length){let r=this.buffer.length||ke;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
 this.buffer),this.buffer=d}}view(){let t=this.buffer,n=this.viewCache;if(n.byteLength===t.byteLength)return n;let r=new DataView(t.buffer);return this.viewCache=
 r,r}finish(){let t=this.buffer.slice(0,this.pos);return this.pos=0,this.stackPos=[],t}fork(){return this.stackPos.push(this.pos),this.ensureCapacity(_),this.buffer[this.
-pos++]=0,this}join(){let t=this.stackPos.pop();if(t===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-t-_,r=A(n);return r>_&&(this.ensureCapacity(
+pos++]=0,this}join(){let t=this.stackPos.pop();if(t===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-t-_,r=U(n);return r>_&&(this.ensureCapacity(
 r-_),this.buffer.copyWithin(t+r,t+_,this.pos)),this.pos=t,this.uint32(n),this.pos+=n,this}tag(t,n){return this.uint32((t<<3|n)>>>0)}raw(t){return this.ensureCapacity(
 t.length),this.buffer.set(t,this.pos),this.pos+=t.length,this}uint32(t){if(H(t),this.ensureCapacity(5),t<128)return this.buffer[this.pos++]=t,this;for(;t>127;)this.
-buffer[this.pos++]=t&127|128,t>>>=7;return this.buffer[this.pos++]=t,this}int32(t){if(U(t),t>=0)return this.uint32(t);this.ensureCapacity(10);for(let n=0;n<9;n++)
+buffer[this.pos++]=t&127|128,t>>>=7;return this.buffer[this.pos++]=t,this}int32(t){if(A(t),t>=0)return this.uint32(t);this.ensureCapacity(10);for(let n=0;n<9;n++)
 this.buffer[this.pos++]=t&127|128,t>>=7;return this.buffer[this.pos++]=1,this}bool(t){return this.ensureCapacity(1),this.buffer[this.pos++]=t?1:0,this}bytes(t){
 return this.uint32(t.byteLength),this.raw(t)}string(t){typeof t!="string"&&(t=String(t));let n=t.length;if(n<=Z){this.ensureCapacity(n+1);let s=this.buffer,p=this.
-pos;s[p++]=n;let B=0;for(;B<n;B++){let F=t.charCodeAt(B);if(F>127)break;s[p++]=F}if(B==n)return this.pos=p,this}this.ensureCapacity(n*3+5);let r=A(n),d=this.buffer,
-o=this.pos,{written:i}=this.encodeUtf8Into(t,d.subarray(o+r)),u=A(i);return u!=r&&d.copyWithin(o+u,o+r,o+r+i),this.uint32(i),this.pos+=i,this}float(t){return De(
+pos;s[p++]=n;let B=0;for(;B<n;B++){let M=t.charCodeAt(B);if(M>127)break;s[p++]=M}if(B==n)return this.pos=p,this}this.ensureCapacity(n*3+5);let r=U(n),d=this.buffer,
+o=this.pos,{written:i}=this.encodeUtf8Into(t,d.subarray(o+r)),u=U(i);return u!=r&&d.copyWithin(o+u,o+r,o+r+i),this.uint32(i),this.pos+=i,this}float(t){return De(
 t),this.ensureCapacity(4),this.view().setFloat32(this.pos,t,!0),this.pos+=4,this}double(t){return this.ensureCapacity(8),this.view().setFloat64(this.pos,t,!0),this.
-pos+=8,this}fixed32(t){return H(t),this.ensureCapacity(4),this.view().setUint32(this.pos,t,!0),this.pos+=4,this}sfixed32(t){return U(t),this.ensureCapacity(4),this.
-view().setInt32(this.pos,t,!0),this.pos+=4,this}sint32(t){return U(t),this.uint32((t<<1^t>>31)>>>0)}sfixed64(t){let n=a.enc(t);this.ensureCapacity(8);let r=this.
+pos+=8,this}fixed32(t){return H(t),this.ensureCapacity(4),this.view().setUint32(this.pos,t,!0),this.pos+=4,this}sfixed32(t){return A(t),this.ensureCapacity(4),this.
+view().setInt32(this.pos,t,!0),this.pos+=4,this}sint32(t){return A(t),this.uint32((t<<1^t>>31)>>>0)}sfixed64(t){let n=a.enc(t);this.ensureCapacity(8);let r=this.
 view();return r.setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}fixed64(t){let n=a.uEnc(t);this.ensureCapacity(8);let r=this.view();return r.
 setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}int64(t){let n=a.enc(t);return this.writeVarint64(n.lo,n.hi)}sint64(t){let n=a.enc(t),
 r=n.hi>>31,d=n.lo<<1^r,o=(n.hi<<1|n.lo>>>31)^r;return this.writeVarint64(d,o)}uint64(t){let n=a.uEnc(t);return this.writeVarint64(n.lo,n.hi)}writeVarint64(t,n){
 this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let u=0;u<28;u=u+7){let s=t>>>u,p=!(!(s>>>7)&&n==0);if(r[d++]=(p?s|128:s)&255,!p)return this.pos=d,this}
 let o=t>>>28&15|(n&7)<<4,i=n>>3!=0;if(r[d++]=(i?o|128:o)&255,!i)return this.pos=d,this;for(let u=3;u<31;u=u+7){let s=n>>>u,p=!!(s>>>7);if(r[d++]=(p?s|128:s)&255,
-!p)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},ke=128,_=1,Y=new Uint8Array(0),_e=new DataView(Y.buffer),Z=32;function A(e){return e<128?1:e<
-16384?2:e<2097152?3:e<268435456?4:5}var f=class{constructor(t,n=R().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=K,this.uint32=
+!p)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},ke=128,_=1,Y=new Uint8Array(0),_e=new DataView(Y.buffer),Z=32;function U(e){return e<128?1:e<
+16384?2:e<2097152?3:e<268435456?4:5}var f=class{constructor(t,n=v().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=K,this.uint32=
 j,this.buf=t,this.len=t.length,this.pos=0,this.view=new DataView(t.buffer,t.byteOffset,t.byteLength)}tag(){let t=this.pos,n=this.uint32(),r=this.pos-t;if(r>5||r==
 5&&this.buf[this.pos-1]>15)throw new Error("illegal tag: varint overflows uint32");let d=n>>>3,o=n&7;if(d<=0||o>5)throw new Error("illegal tag: field no "+d+" w\
 ire type "+o);return[d,o]}skip(t,n,r=100){let d=this.pos;switch(t){case l.Varint:for(;this.buf[this.pos++]&128;);break;case l.Bit64:this.pos+=4;case l.Bit32:this.
@@ -121,15 +121,15 @@ n)}bool(){let t=this.buf[this.pos];return t<128?(this.pos++,t!==0):(this.varint6
 sfixed32(),this.sfixed32())}float(){return this.view.getFloat32((this.pos+=4)-4,!0)}double(){return this.view.getFloat64((this.pos+=8)-8,!0)}bytes(){let t=this.
 uint32(),n=this.pos;return this.pos+=t,this.assertBounds(),this.buf.subarray(n,n+t)}string(t){let n=this.uint32(),r=this.pos;this.pos+=n,this.assertBounds();let d=this.
 buf;if(n<=Z){let o=new Array(n);for(let i=0;i<n;i++){let u=d[r+i];if(u>127)return this.decodeUtf8(d.subarray(r,this.pos),t);o[i]=u}return String.fromCharCode.apply(
-String,o)}return this.decodeUtf8(d.subarray(r,this.pos),t)}};function U(e){if(typeof e=="string")e=Number(e);else if(typeof e!="number")throw new Error("invalid\
+String,o)}return this.decodeUtf8(d.subarray(r,this.pos),t)}};function A(e){if(typeof e=="string")e=Number(e);else if(typeof e!="number")throw new Error("invalid\
  int32: "+typeof e);if(!Number.isInteger(e)||e>ye||e<be)throw new Error("invalid int32: "+e)}function H(e){if(typeof e=="string")e=Number(e);else if(typeof e!="\
 number")throw new Error("invalid uint32: "+typeof e);if(!Number.isInteger(e)||e>he||e<0)throw new Error("invalid uint32: "+e)}function De(e){if(typeof e=="strin\
 g"){let t=e;if(e=Number(e),Number.isNaN(e)&&t!=="NaN")throw new Error("invalid float32: "+t)}else if(typeof e!="number")throw new Error("invalid float32: "+typeof e);
-if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var ee={};M(ee,{Action:()=>q,Note:()=>J,Packet:()=>z,PhysicsCheckpoint:()=>m,Ticket:()=>D,ToGame:()=>X});function Ee(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var z={decode(e,t){let n=e instanceof
+if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var ee={};F(ee,{Action:()=>q,Note:()=>J,Packet:()=>z,PhysicsCheckpoint:()=>Q,Ticket:()=>D,ToGame:()=>m});function Ee(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var z={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
 void 0?n.len:n.pos+t,o=Ee();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.ack=Ne.decode(
 n,n.uint32());continue}case 3:{if(i!==26)break;o.segment=Ie.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.state=Te.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.pace=ve.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.view=Pe.decode(n,n.uint32());continue}case 7:{if(i!==58)break;o.inputs=n.bytes();
+if(i!==42)break;o.pace=Re.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.view=Pe.decode(n,n.uint32());continue}case 7:{if(i!==58)break;o.inputs=n.bytes();
 continue}case 15:{if(i!==120)break;o.number=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function xe(){
 return{largest:0n,delayUs:0,runs:[]}}var Ne={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
 buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
@@ -151,31 +151,31 @@ return{policy:0,periodMs:0,toleranceMm:0,budgetKbps:0,focus:[]}}var Pe={decode(e
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ce();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==8)break;o.policy=n.int32();continue}case 2:{if(i!==16)break;o.periodMs=n.uint32();continue}case 3:{if(i!==24)break;o.toleranceMm=n.uint32();continue}case 4:{
 if(i!==32)break;o.budgetKbps=n.uint32();continue}case 5:{if(i===45){o.focus.push(n.float());continue}if(i===42){let u=n.uint32()+n.pos;for(;n.pos<u;)o.focus.push(
-n.float());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Re(){return{shownTicks:0,rate:0,leadUs:0,
-isHushed:!1}}var ve={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion lim\
-it exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Re();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==9)break;o.shownTicks=
-n.double();continue}case 2:{if(i!==21)break;o.rate=n.float();continue}case 3:{if(i!==24)break;o.leadUs=n.uint32();continue}case 4:{if(i!==32)break;o.isHushed=n.
-bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ae(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
+n.float());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ve(){return{shownTicks:0,rate:0,leadUs:0,
+isLowRate:!1}}var Re={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
+mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==9)break;o.shownTicks=
+n.double();continue}case 2:{if(i!==21)break;o.rate=n.float();continue}case 3:{if(i!==24)break;o.leadUs=n.uint32();continue}case 4:{if(i!==32)break;o.isLowRate=n.
+bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ue(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
 var D={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ae();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.worker=n.string();continue}case 2:{
-if(i!==21)break;o.lease=n.fixed32();continue}case 3:{if(i!==26)break;o.key=n.string();continue}case 4:{if(i!==34)break;o.seat=Se.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.show=Fe.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ue(){return{
-world:"",visit:0n}}var Se={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
-on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ue();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ue();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.worker=n.string();continue}case 2:{
+if(i!==21)break;o.lease=n.fixed32();continue}case 3:{if(i!==26)break;o.key=n.string();continue}case 4:{if(i!==34)break;o.seat=Oe.decode(n,n.uint32());continue}case 5:{
+if(i!==42)break;o.show=Me.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ae(){return{
+world:"",visit:0n}}var Oe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
+on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ae();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.
 world=n.string();continue}case 2:{if(i!==17)break;o.visit=n.fixed64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
-function Oe(){return{session:"",key:"",end:0}}var Fe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Oe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+function Se(){return{session:"",key:"",end:0}}var Me={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Se();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
 if(i!==10)break;o.session=n.string();continue}case 2:{if(i!==18)break;o.key=n.string();continue}case 3:{if(i!==24)break;o.end=n.int32();continue}}if((i&7)===4||
-i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Me(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
-events:void 0,commit:void 0,transfer:void 0,transferred:void 0,stop:void 0,ended:void 0,draining:void 0,failed:void 0,roster:void 0,retiring:void 0,world:void 0,
+i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Fe(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
+events:void 0,commit:void 0,transfer:void 0,transferred:void 0,stop:void 0,ended:void 0,draining:void 0,failed:void 0,membershipUpdate:void 0,retiring:void 0,world:void 0,
 components:void 0,render:void 0,describe:void 0}}var J={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Me();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Fe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
 if(i!==10)break;o.offer=We.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.need=n.bytes();continue}case 3:{if(i!==26)break;o.part=n.bytes();continue}case 4:{
 if(i!==34)break;o.have=n.bytes();continue}case 5:{if(i!==42)break;o.checkpoint=je.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.commands=Ve.decode(n,n.
 uint32());continue}case 7:{if(i!==58)break;o.events=Ye.decode(n,n.uint32());continue}case 8:{if(i!==64)break;o.commit=n.uint64();continue}case 9:{if(i!==74)break;
 o.transfer=ze.decode(n,n.uint32());continue}case 10:{if(i!==80)break;o.transferred=n.uint64();continue}case 11:{if(i!==90)break;o.stop=h.decode(n,n.uint32());continue}case 12:{
 if(i!==98)break;o.ended=h.decode(n,n.uint32());continue}case 13:{if(i!==106)break;o.draining=h.decode(n,n.uint32());continue}case 14:{if(i!==114)break;o.failed=
-n.string();continue}case 15:{if(i!==122)break;o.roster=qe.decode(n,n.uint32());continue}case 16:{if(i!==130)break;o.retiring=h.decode(n,n.uint32());continue}case 17:{
+n.string();continue}case 15:{if(i!==122)break;o.membershipUpdate=qe.decode(n,n.uint32());continue}case 16:{if(i!==130)break;o.retiring=h.decode(n,n.uint32());continue}case 17:{
 if(i!==138)break;o.world=n.bytes();continue}case 18:{if(i!==146)break;o.components=n.bytes();continue}case 19:{if(i!==154)break;o.render=n.bytes();continue}case 20:{
 if(i!==162)break;o.describe=h.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ge(){return{}}
 var h={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
@@ -202,20 +202,20 @@ decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=10
 r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i===16){
 o.added.push(n.uint64());continue}if(i===18){let u=n.uint32()+n.pos;for(;n.pos<u;)o.added.push(n.uint64());continue}break}case 3:{if(i===24){o.removed.push(n.uint64());
 continue}if(i===26){let u=n.uint32()+n.pos;for(;n.pos<u;)o.removed.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};var q={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function Xe(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
-glance:void 0}}var X={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.welcome=
-Qe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=en.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=un.decode(n,n.uint32());
+r}}};var q={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function me(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
+glance:void 0}}var m={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
+mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=me();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.welcome=
+$e.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=en.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=un.decode(n,n.uint32());
 continue}case 4:{if(i!==34)break;o.opened=D.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=hn.decode(n,n.uint32());continue}case 6:{if(i!==50)break;
 o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=sn.decode(n,n.uint32());continue}case 9:{
 if(i!==74)break;o.host=pn.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=rn.decode(n,n.
-uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $e(){return{version:0,capabilities:[],session:"",
-site:"",tokenTtlS:0n}}var Qe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
-rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=$e();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;
+uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Xe(){return{version:0,capabilities:[],session:"",
+site:"",tokenTtlS:0n}}var $e={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
+rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;
 o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==
 34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function me(){return{cause:0,reason:"",retryAfterMs:0}}var en={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=me();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+r}}};function Qe(){return{cause:0,reason:"",retryAfterMs:0}}var en={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Qe();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}
 if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function nn(){return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,
 tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var tn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
@@ -229,19 +229,19 @@ break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){ret
 __tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
 pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.group=n.string();continue}}
 if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,
-pass:""}}var S={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit ex\
+pass:""}}var O={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit ex\
 ceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();
 continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.
-bytes());continue}case 5:{if(i!==42)break;o.relay=S.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;
+bytes());continue}case 5:{if(i!==42)break;o.relay=O.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;
 n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,
 retryAfterMs:0}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
 limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=fn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=
-n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=S.decode(n,n.uint32());continue}case 4:{if(i!==34)break;
+n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=O.decode(n,n.uint32());continue}case 4:{if(i!==34)break;
 o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{if(i!==56)break;
 o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
 r}}};function cn(){return{strategy:0,allowsPeers:!1,sites:[]}}var sn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)break;o.sites.push(S.decode(n,
+3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)break;o.sites.push(O.decode(n,
 n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function an(){return{id:0,epoch:0n,group:void 0,key:""}}
 var pn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
 n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=an();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{
@@ -260,7 +260,7 @@ r}}};function kn(){return{pose:void 0,linearVelocity:void 0,angularVelocity:void
 0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.linearVelocity=b.decode(n,n.uint32());
 continue}case 3:{if(i!==26)break;o.angularVelocity=b.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Dn(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0}}var $={decode(e,t){let n=e instanceof
+r}}};function Dn(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0}}var X={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
 void 0?n.len:n.pos+t,o=Dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.boxHalfExtents=b.decode(n,n.uint32());continue}case 2:{if(i!==
 21)break;o.sphereRadius=n.float();continue}case 3:{if(i!==26)break;o.capsule=xn.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.hull=Bn.decode(n,n.uint32());
@@ -273,41 +273,41 @@ d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.halfHeight=n.float(
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.points.push(b.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
 n.__tsProtoDecodeDepth=r}}};function In(){return{pose:void 0,shape:void 0}}var wn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=
 100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=In();for(;n.pos<d;){let i=n.
-uint32();switch(i>>>3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.shape=$.decode(n,n.uint32());continue}}if((i&7)===
+uint32();switch(i>>>3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.shape=X.decode(n,n.uint32());continue}}if((i&7)===
 4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Tn(){return{parts:[]}}var Cn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
 0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Tn();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.parts.push(wn.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Pn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0}}var Q={
+n.__tsProtoDecodeDepth=r}}};function Pn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0}}var $={
 decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.shape=$.decode(n,n.uint32());continue}case 2:{
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=Pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.shape=X.decode(n,n.uint32());continue}case 2:{
 if(i!==21)break;o.mass=n.float();continue}case 3:{if(i!==29)break;o.friction=n.float();continue}case 4:{if(i!==37)break;o.restitution=n.float();continue}case 5:{
 if(i!==45)break;o.linearDamping=n.float();continue}case 6:{if(i!==53)break;o.angularDamping=n.float();continue}case 7:{if(i!==56)break;o.ccd=n.bool();continue}case 8:{
 if(i!==64)break;o.layers=n.uint32();continue}case 9:{if(i!==72)break;o.collidesWith=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Rn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,target:void 0,isShadow:!1,flight:[]}}
-var vn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Rn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{
+n.__tsProtoDecodeDepth=r}}};function vn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,target:void 0,isGhost:!1,flight:[]}}
+var Rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=vn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{
 if(i!==16)break;o.kind=n.int32();continue}case 3:{if(i!==26)break;o.motion=_n.decode(n,n.uint32());continue}case 4:{if(i!==32)break;o.tag=n.uint64();continue}case 5:{
-if(i!==40)break;o.asleep=n.bool();continue}case 6:{if(i!==50)break;o.build=Q.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.sharedBuild=n.uint32();continue}case 8:{
-if(i!==66)break;o.target=Un.decode(n,n.uint32());continue}case 9:{if(i!==72)break;o.isShadow=n.bool();continue}case 10:{if(i===80){o.flight.push(n.sint32());continue}
+if(i!==40)break;o.asleep=n.bool();continue}case 6:{if(i!==50)break;o.build=$.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.sharedBuild=n.uint32();continue}case 8:{
+if(i!==66)break;o.target=An.decode(n,n.uint32());continue}case 9:{if(i!==72)break;o.isGhost=n.bool();continue}case 10:{if(i===80){o.flight.push(n.sint32());continue}
 if(i===82){let u=n.uint32()+n.pos;for(;n.pos<u;)o.flight.push(n.sint32());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function An(){return{pose:void 0,withinUs:0n}}var Un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=An();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+r}}};function Un(){return{pose:void 0,withinUs:0n}}var An={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Un();for(;n.pos<d;){let i=n.uint32();switch(i>>>
 3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==16)break;o.withinUs=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}
-return o}finally{n.__tsProtoDecodeDepth=r}}};function Sn(){return{id:0n,kind:0,a:0n,b:0n,frameA:void 0,frameB:void 0,breakForce:void 0,breakTorque:void 0}}var On={
+return o}finally{n.__tsProtoDecodeDepth=r}}};function On(){return{id:0n,kind:0,a:0n,b:0n,frameA:void 0,frameB:void 0,breakForce:void 0,breakTorque:void 0}}var Sn={
 decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{if(i!==16)break;
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=On();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{if(i!==16)break;
 o.kind=n.int32();continue}case 3:{if(i!==24)break;o.a=n.uint64();continue}case 4:{if(i!==32)break;o.b=n.uint64();continue}case 5:{if(i!==42)break;o.frameA=E.decode(
 n,n.uint32());continue}case 6:{if(i!==50)break;o.frameB=E.decode(n,n.uint32());continue}case 7:{if(i!==61)break;o.breakForce=n.float();continue}case 8:{if(i!==69)
-break;o.breakTorque=n.float();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Fn(){return{layers:0,minImpulse:0}}
-var Mn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Fn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.layers=n.uint32();continue}case 2:{
+break;o.breakTorque=n.float();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Mn(){return{layers:0,minImpulse:0}}
+var Fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Mn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.layers=n.uint32();continue}case 2:{
 if(i!==21)break;o.minImpulse=n.float();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function gn(){return{version:0,
-gravity:void 0,contacts:void 0,builds:[],bodies:[],joints:[]}}var m={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+gravity:void 0,contacts:void 0,builds:[],bodies:[],joints:[]}}var Q={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
 Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=gn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.gravity=b.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.contacts=Mn.
-decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.builds.push(Q.decode(n,n.uint32()));continue}case 5:{if(i!==42)break;o.bodies.push(vn.decode(n,n.uint32()));
-continue}case 6:{if(i!==50)break;o.joints.push(On.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};var ce={};M(ce,{Note:()=>te,Packet:()=>ne,PhysicsCheckpoint:()=>ue,Ticket:()=>y,ToGateway:()=>ie});var ne={encode(e,t=new c){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field messag\
+3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.gravity=b.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.contacts=Fn.
+decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.builds.push($.decode(n,n.uint32()));continue}case 5:{if(i!==42)break;o.bodies.push(Rn.decode(n,n.uint32()));
+continue}case 6:{if(i!==50)break;o.joints.push(Sn.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};var ce={};F(ce,{Note:()=>te,Packet:()=>ne,PhysicsCheckpoint:()=>ue,Ticket:()=>y,ToGateway:()=>ie});var ne={encode(e,t=new c){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field messag\
 e.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&Kn.encode(e.ack,t.uint32(18).fork()).join(),e.segment!==void 0&&Wn.encode(e.segment,
 t.uint32(26).fork()).join(),e.state!==void 0&&Ln.encode(e.state,t.uint32(34).fork()).join(),e.pace!==void 0&&Gn.encode(e.pace,t.uint32(42).fork()).join(),e.view!==
 void 0&&jn.encode(e.view,t.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&t.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
@@ -331,8 +331,8 @@ Error("a value provided in array field introduction of type uint64 is too large"
 e.own),t}},jn={encode(e,t=new c){if(e.policy!==void 0&&e.policy!==0&&t.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&t.uint32(16).uint32(e.periodMs),
 e.toleranceMm!==void 0&&e.toleranceMm!==0&&t.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&t.uint32(32).uint32(e.budgetKbps),e.focus!==
 void 0&&e.focus.length!==0){t.uint32(42).fork();for(let n of e.focus)t.float(n);t.join()}return t}},Gn={encode(e,t=new c){return e.shownTicks!==void 0&&e.shownTicks!==
-0&&t.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&t.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&t.uint32(24).uint32(e.leadUs),e.isHushed!==
-void 0&&e.isHushed!==!1&&t.uint32(32).bool(e.isHushed),t}},y={encode(e,t=new c){return e.worker!==void 0&&e.worker!==""&&t.uint32(10).string(e.worker),e.lease!==
+0&&t.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&t.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&t.uint32(24).uint32(e.leadUs),e.isLowRate!==
+void 0&&e.isLowRate!==!1&&t.uint32(32).bool(e.isLowRate),t}},y={encode(e,t=new c){return e.worker!==void 0&&e.worker!==""&&t.uint32(10).string(e.worker),e.lease!==
 void 0&&e.lease!==0&&t.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&t.uint32(26).string(e.key),e.seat!==void 0&&Vn.encode(e.seat,t.uint32(34).fork()).
 join(),e.show!==void 0&&Hn.encode(e.show,t.uint32(42).fork()).join(),t}},Vn={encode(e,t=new c){if(e.world!==void 0&&e.world!==""&&t.uint32(10).string(e.world),e.
 visit!==void 0&&e.visit!==0n){if(BigInt.asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too lar\
@@ -344,34 +344,34 @@ events,t.uint32(58).fork()).join(),e.commit!==void 0){if(BigInt.asUintN(64,e.com
 mit of type uint64 too large");t.uint32(64).uint64(e.commit)}if(e.transfer!==void 0&&qn.encode(e.transfer,t.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.
 asUintN(64,e.transferred)!==e.transferred)throw new globalThis.Error("value provided for field message.transferred of type uint64 too large");t.uint32(80).uint64(
 e.transferred)}return e.stop!==void 0&&x.encode(e.stop,t.uint32(90).fork()).join(),e.ended!==void 0&&x.encode(e.ended,t.uint32(98).fork()).join(),e.draining!==void 0&&
-x.encode(e.draining,t.uint32(106).fork()).join(),e.failed!==void 0&&t.uint32(114).string(e.failed),e.roster!==void 0&&Xn.encode(e.roster,t.uint32(122).fork()).join(),
-e.retiring!==void 0&&x.encode(e.retiring,t.uint32(130).fork()).join(),e.world!==void 0&&t.uint32(138).bytes(e.world),e.components!==void 0&&t.uint32(146).bytes(
-e.components),e.render!==void 0&&t.uint32(154).bytes(e.render),e.describe!==void 0&&x.encode(e.describe,t.uint32(162).fork()).join(),t}},x={encode(e,t=new c){return t}},
-Yn={encode(e,t=new c){if(e.hash!==void 0&&e.hash.length!==0&&t.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(64,e.size)!==e.size)throw new globalThis.
-Error("value provided for field message.size of type uint64 too large");t.uint32(16).uint64(e.size)}return t}},Zn={encode(e,t=new c){if(e.epoch!==void 0&&e.epoch!==
-0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}
-if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too larg\
-e");t.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided fo\
-r field message.applied of type uint64 too large");t.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&t.uint32(34).bytes(e.data),t}},zn={
-encode(e,t=new c){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided for field message.first \
-of type uint64 too large");t.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value \
-provided for field message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.commands)t.uint32(
-26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&t.uint32(32).bool(e.isContinued),t}},Jn={encode(e,t=new c){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.
-asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.applied!==
-void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied of type uint64 too larg\
-e");t.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)t.uint32(26).bytes(n);return t}},qn={encode(e,t=new c){if(e.epoch!==
-void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(
-8).uint64(e.epoch)}return e.to!==void 0&&y.encode(e.to,t.uint32(18).fork()).join(),t}},Xn={encode(e,t=new c){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(
-64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.added!==void 0&&
-e.added.length!==0){t.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field added of t\
-ype uint64 is too large");t.uint64(n)}t.join()}if(e.removed!==void 0&&e.removed.length!==0){t.uint32(26).fork();for(let n of e.removed){if(BigInt.asUintN(64,n)!==
-n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");t.uint64(n)}t.join()}return t}};var ie={encode(e,t=new c){return e.hello!==void 0&&$n.encode(e.hello,t.uint32(10).fork()).join(),e.report!==void 0&&re.encode(e.report,t.uint32(18).fork()).join(),
+x.encode(e.draining,t.uint32(106).fork()).join(),e.failed!==void 0&&t.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&mn.encode(e.membershipUpdate,t.uint32(
+122).fork()).join(),e.retiring!==void 0&&x.encode(e.retiring,t.uint32(130).fork()).join(),e.world!==void 0&&t.uint32(138).bytes(e.world),e.components!==void 0&&
+t.uint32(146).bytes(e.components),e.render!==void 0&&t.uint32(154).bytes(e.render),e.describe!==void 0&&x.encode(e.describe,t.uint32(162).fork()).join(),t}},x={
+encode(e,t=new c){return t}},Yn={encode(e,t=new c){if(e.hash!==void 0&&e.hash.length!==0&&t.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(
+64,e.size)!==e.size)throw new globalThis.Error("value provided for field message.size of type uint64 too large");t.uint32(16).uint64(e.size)}return t}},Zn={encode(e,t=new c){
+if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
+ large");t.uint32(8).uint64(e.epoch)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
+ message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
+Error("value provided for field message.applied of type uint64 too large");t.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&t.uint32(34).
+bytes(e.data),t}},zn={encode(e,t=new c){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided fo\
+r field message.first of type uint64 too large");t.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.
+Error("value provided for field message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.
+commands)t.uint32(26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&t.uint32(32).bool(e.isContinued),t}},Jn={encode(e,t=new c){if(e.tick!==void 0&&
+e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(
+e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied \
+of type uint64 too large");t.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)t.uint32(26).bytes(n);return t}},qn={encode(e,t=new c){
+if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
+ large");t.uint32(8).uint64(e.epoch)}return e.to!==void 0&&y.encode(e.to,t.uint32(18).fork()).join(),t}},mn={encode(e,t=new c){if(e.tick!==void 0&&e.tick!==0n){
+if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.
+added!==void 0&&e.added.length!==0){t.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array \
+field added of type uint64 is too large");t.uint64(n)}t.join()}if(e.removed!==void 0&&e.removed.length!==0){t.uint32(26).fork();for(let n of e.removed){if(BigInt.
+asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");t.uint64(n)}t.join()}return t}};var ie={encode(e,t=new c){return e.hello!==void 0&&Xn.encode(e.hello,t.uint32(10).fork()).join(),e.report!==void 0&&re.encode(e.report,t.uint32(18).fork()).join(),
 e.ask!==void 0&&tt.encode(e.ask,t.uint32(26).fork()).join(),e.open!==void 0&&ut.encode(e.open,t.uint32(34).fork()).join(),e.attach!==void 0&&y.encode(e.attach,t.
 uint32(42).fork()).join(),e.release!==void 0&&y.encode(e.release,t.uint32(50).fork()).join(),e.renew!==void 0&&t.uint32(58).string(e.renew),e.survey!==void 0&&rt.
 encode(e.survey,t.uint32(66).fork()).join(),e.offer!==void 0&&dt.encode(e.offer,t.uint32(74).fork()).join(),e.hosted!==void 0&&ct.encode(e.hosted,t.uint32(82).fork()).
-join(),e.glimpse!==void 0&&nt.encode(e.glimpse,t.uint32(90).fork()).join(),t}},$n={encode(e,t=new c){if(e.minVersion!==void 0&&e.minVersion!==0&&t.uint32(8).uint32(
+join(),e.glimpse!==void 0&&nt.encode(e.glimpse,t.uint32(90).fork()).join(),t}},Xn={encode(e,t=new c){if(e.minVersion!==void 0&&e.minVersion!==0&&t.uint32(8).uint32(
 e.minVersion),e.maxVersion!==void 0&&e.maxVersion!==0&&t.uint32(16).uint32(e.maxVersion),e.capabilities!==void 0&&e.capabilities.length!==0)for(let n of e.capabilities)
-t.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&t.uint32(34).string(e.token),t}},O={encode(e,t=new c){return e.name!==void 0&&e.name!==""&&t.uint32(
+t.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&t.uint32(34).string(e.token),t}},S={encode(e,t=new c){return e.name!==void 0&&e.name!==""&&t.uint32(
 10).string(e.name),e.kind!==void 0&&e.kind!==""&&t.uint32(18).string(e.kind),e.priority!==void 0&&e.priority!==0&&t.uint32(24).int32(e.priority),e.objects!==void 0&&
 e.objects!==0&&t.uint32(32).uint32(e.objects),e.cores!==void 0&&e.cores!==0&&t.uint32(45).float(e.cores),e.tier!==void 0&&e.tier!==0&&t.uint32(48).int32(e.tier),
 e.awake!==void 0&&e.awake!==0&&t.uint32(56).uint32(e.awake),e.tickHz!==void 0&&e.tickHz!==0&&t.uint32(64).uint32(e.tickHz),e.site!==void 0&&e.site!==""&&t.uint32(
@@ -380,17 +380,17 @@ void 0&&t.uint32(96).uint32(e.allowance),e.cause!==void 0&&e.cause!==""&&t.uint3
 reason),t}},oe={encode(e,t=new c){return e.kind!==void 0&&e.kind!==0&&t.uint32(8).int32(e.kind),e.network!==void 0&&e.network!==0&&t.uint32(16).int32(e.network),
 e.cpuPercent!==void 0&&t.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&t.uint32(37).float(e.gpuPercent),e.memoryPercent!==void 0&&t.uint32(45).float(e.memoryPercent),
 e.bandwidthCapKbps!==void 0&&t.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==void 0&&e.isMetered!==!1&&t.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&
-e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==!1&&t.uint32(72).bool(e.isHot),t}},Qn={encode(e,t=new c){return e.site!==void 0&&
+e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==!1&&t.uint32(72).bool(e.isHot),t}},$n={encode(e,t=new c){return e.site!==void 0&&
 e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&t.uint32(29).float(e.jitterMs),
 e.lossPercent!==void 0&&e.lossPercent!==0&&t.uint32(37).float(e.lossPercent),t}},re={encode(e,t=new c){if(e.fps!==void 0&&e.fps!==0&&t.uint32(13).float(e.fps),e.
 targetFps!==void 0&&e.targetFps!==0&&t.uint32(21).float(e.targetFps),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==
-0)for(let n of e.groups)O.encode(n,t.uint32(34).fork()).join();if(e.minFps!==void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&oe.encode(e.device,t.uint32(
-50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)Qn.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).
+0)for(let n of e.groups)S.encode(n,t.uint32(34).fork()).join();if(e.minFps!==void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&oe.encode(e.device,t.uint32(
+50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)$n.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).
 uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&t.uint32(80).bool(e.isHelping),
 e.worstFrameMs!==void 0&&t.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&t.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&t.uint32(109).float(e.cpuMs),e.session!==
-void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&e.moves.length!==0)for(let n of e.moves)mn.encode(n,t.uint32(122).fork()).join();return e.
-relief!==void 0&&et.encode(e.relief,t.uint32(130).fork()).join(),t}},mn={encode(e,t=new c){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),e.
-from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),
+void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&e.moves.length!==0)for(let n of e.moves)Qn.encode(n,t.uint32(122).fork()).join();return e.
+fpsGain!==void 0&&et.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},Qn={encode(e,t=new c){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),
+e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),
 e.tookMs!==void 0&&e.tookMs!==0&&t.uint32(45).float(e.tookMs),e.fallback!==void 0&&e.fallback!==0&&t.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==
 ""&&t.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&t.uint32(64).uint32(e.agoMs),t}},et={encode(e,t=new c){return e.fpsBefore!==void 0&&e.fpsBefore!==
 0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(21).float(e.fpsAfter),t}},nt={encode(e,t=new c){if(e.request!==void 0&&e.request!==
@@ -400,22 +400,23 @@ e.request)}if(e.refusal!==void 0&&e.refusal!==""&&t.uint32(18).string(e.refusal)
 fork();for(let n of e.positionsCm)t.sint32(n);t.join()}if(e.isAwake!==void 0&&e.isAwake.length!==0){t.uint32(58).fork();for(let n of e.isAwake)t.bool(n);t.join()}
 return e.showKey!==void 0&&e.showKey!==""&&t.uint32(66).string(e.showKey),t}},tt={encode(e,t=new c){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,
 e.request)!==e.request)throw new globalThis.Error("value provided for field message.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.group!==
-void 0&&O.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==0&&t.uint32(29).float(e.fps),e.report!==void 0&&re.encode(e.report,t.uint32(34).fork()).
-join(),e.shunned!==void 0&&e.shunned.length!==0)for(let n of e.shunned)it.encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(
+void 0&&S.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==0&&t.uint32(29).float(e.fps),e.report!==void 0&&re.encode(e.report,t.uint32(34).fork()).
+join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)it.encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(
 48).bool(e.isPinned),e.review!==void 0&&ot.encode(e.review,t.uint32(58).fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},it={encode(e,t=new c){
 return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},ot={encode(e,t=new c){return e.
 mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},rt={encode(e,t=new c){if(e.favourites!==
 void 0&&e.favourites.length!==0)for(let n of e.favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),
-t}},dt={encode(e,t=new c){if(e.rooms!==void 0&&e.rooms.length!==0)for(let n of e.rooms)ft.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==
-0){t.uint32(18).fork();for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&oe.encode(e.device,t.uint32(26).fork()).join(),e.fps!==void 0&&t.uint32(
-37).float(e.fps),e.port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(50).bytes(e.certificateHash),
-e.pass!==void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},ft={encode(e,t=new c){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).string(e.kind),e.capacityCores!==
-void 0&&e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),e.leases!==void 0&&e.leases!==
-0&&t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),t}},ut={encode(e,t=new c){if(e.lease!==void 0&&
-e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided fo\
-r field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&O.encode(e.group,t.uint32(26).fork()).join(),e.grant!==void 0&&
-t.uint32(34).string(e.grant),e.replaces!==void 0&&y.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(50).string(e.showKey),
-t}},ct={encode(e,t=new c){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}};var k={encode(e,t=new c){return e.x!==void 0&&e.x!==0&&t.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&t.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&t.uint32(29).
+t}},dt={encode(e,t=new c){if(e.capacities!==void 0&&e.capacities.length!==0)for(let n of e.capacities)ft.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&
+e.guests.length!==0){t.uint32(18).fork();for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&oe.encode(e.device,t.uint32(26).fork()).join(),e.
+fps!==void 0&&t.uint32(37).float(e.fps),e.port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(
+50).bytes(e.certificateHash),e.pass!==void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},ft={encode(e,t=new c){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).
+string(e.kind),e.capacityCores!==void 0&&e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),
+e.leases!==void 0&&e.leases!==0&&t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),t}},ut={encode(e,t=new c){
+if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error(
+"value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&S.encode(e.group,t.uint32(26).fork()).join(),
+e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&y.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(
+50).string(e.showKey),t}},ct={encode(e,t=new c){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).
+string(e.reason),t}};var k={encode(e,t=new c){return e.x!==void 0&&e.x!==0&&t.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&t.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&t.uint32(29).
 float(e.z),t}},N={encode(e,t=new c){if(e.position!==void 0&&k.encode(e.position,t.uint32(10).fork()).join(),e.rotation!==void 0&&e.rotation.length!==0){t.uint32(
 18).fork();for(let n of e.rotation)t.float(n);t.join()}return t}},st={encode(e,t=new c){return e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.linearVelocity!==
 void 0&&k.encode(e.linearVelocity,t.uint32(18).fork()).join(),e.angularVelocity!==void 0&&k.encode(e.angularVelocity,t.uint32(26).fork()).join(),t}},de={encode(e,t=new c){
@@ -433,10 +434,10 @@ e.collidesWith),t}},yt={encode(e,t=new c){if(e.id!==void 0&&e.id!==0n){if(BigInt
 ssage.id of type uint64 too large");t.uint32(8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&t.uint32(16).int32(e.kind),e.motion!==void 0&&st.encode(e.motion,t.
 uint32(26).fork()).join(),e.tag!==void 0&&e.tag!==0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("value provided for field message.tag of ty\
 pe uint64 too large");t.uint32(32).uint64(e.tag)}if(e.asleep!==void 0&&e.asleep!==!1&&t.uint32(40).bool(e.asleep),e.build!==void 0&&fe.encode(e.build,t.uint32(50).
-fork()).join(),e.sharedBuild!==void 0&&t.uint32(56).uint32(e.sharedBuild),e.target!==void 0&&bt.encode(e.target,t.uint32(66).fork()).join(),e.isShadow!==void 0&&
-e.isShadow!==!1&&t.uint32(72).bool(e.isShadow),e.flight!==void 0&&e.flight.length!==0){t.uint32(82).fork();for(let n of e.flight)t.sint32(n);t.join()}return t}},
-bt={encode(e,t=new c){if(e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.
-withinUs)throw new globalThis.Error("value provided for field message.withinUs of type uint64 too large");t.uint32(16).uint64(e.withinUs)}return t}},kt={encode(e,t=new c){
+fork()).join(),e.sharedBuild!==void 0&&t.uint32(56).uint32(e.sharedBuild),e.target!==void 0&&bt.encode(e.target,t.uint32(66).fork()).join(),e.isGhost!==void 0&&
+e.isGhost!==!1&&t.uint32(72).bool(e.isGhost),e.flight!==void 0&&e.flight.length!==0){t.uint32(82).fork();for(let n of e.flight)t.sint32(n);t.join()}return t}},bt={
+encode(e,t=new c){if(e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)
+throw new globalThis.Error("value provided for field message.withinUs of type uint64 too large");t.uint32(16).uint64(e.withinUs)}return t}},kt={encode(e,t=new c){
 if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");t.uint32(
 8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&t.uint32(16).int32(e.kind),e.a!==void 0&&e.a!==0n){if(BigInt.asUintN(64,e.a)!==e.a)throw new globalThis.Error("v\
 alue provided for field message.a of type uint64 too large");t.uint32(24).uint64(e.a)}if(e.b!==void 0&&e.b!==0n){if(BigInt.asUintN(64,e.b)!==e.b)throw new globalThis.

@@ -13,8 +13,8 @@ use std::{
 use anyhow::Result;
 use fogline_platform::{Bus, unix_ms};
 use fogline_policy::{
-    Roster,
-    scaling::fleet::{self, Burden, Goal, Member},
+    TtlMap,
+    scaling::fleet::{self, FleetGoal, FleetMember, WorkerLoad},
 };
 use fogline_protocol::{
     Name,
@@ -28,37 +28,37 @@ use pods::{POOL, RETIRED_AT, REVISION};
 use serde_json::Value;
 
 use crate::{
+    bus_cache::BusCache,
     cluster::Cluster,
-    hearing::Heard,
     plan::{Plan, PoolPlan, PoolProgress, Progress},
-    resources::USUAL_DRAIN_SECONDS,
+    resources::DEFAULT_DRAIN_SECONDS,
 };
 
 const MAX_CREATED_AT_ONCE: usize = 32;
-const LAPSE: Duration = Duration::from_secs(5);
-const AFTER_REFUSAL: Duration = Duration::from_secs(5);
+const MAX_RECONCILE_GAP: Duration = Duration::from_secs(5);
+const REFUSAL_BACKOFF: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) struct Fleet {
     bus: Bus,
     site: Name,
-    workers: Heard<Roster<WorkerStatus>>,
+    workers: BusCache<TtlMap<WorkerStatus>>,
     /// By pod: when it last spoke or could not have been heard, and whether it has ever spoken.
     silences: BTreeMap<String, (Instant, bool)>,
     /// By pool: when the API server or a node last refused a pod, and why.
     refusals: BTreeMap<String, (Instant, String)>,
     startups: BTreeMap<String, f32>,
-    tended: Option<Instant>,
+    last_reconciled: Option<Instant>,
 }
 
 impl Fleet {
     pub(crate) async fn new(bus: Bus, site: Name) -> Result<Self> {
-        let mut workers = Heard::<Roster<_>>::default();
+        let mut workers = BusCache::<TtlMap<_>>::default();
         workers.listen(
             bus.subscribe(&subjects::worker_status(&site), 4_096).await?,
-            |mut statuses, roster| async move {
+            |mut statuses, worker_statuses| async move {
                 let (status, _) = statuses.next::<WorkerStatus>().await;
-                roster.lock().insert(Instant::now(), status.pod.clone(), status);
+                worker_statuses.lock().insert(Instant::now(), status.pod.clone(), status);
                 statuses
             },
         );
@@ -69,13 +69,14 @@ impl Fleet {
             silences: BTreeMap::new(),
             refusals: BTreeMap::new(),
             startups: BTreeMap::new(),
-            tended: None,
+            last_reconciled: None,
         })
     }
 
-    pub(crate) async fn tend(&mut self, cluster: &Cluster, plan: &Plan) -> Progress {
+    pub(crate) async fn reconcile(&mut self, cluster: &Cluster, plan: &Plan) -> Progress {
         // While another replica led, nobody here was keeping count.
-        if self.tended.replace(Instant::now()).is_some_and(|last| last.elapsed() > LAPSE) {
+        if self.last_reconciled.replace(Instant::now()).is_some_and(|last| last.elapsed() > MAX_RECONCILE_GAP)
+        {
             self.silences.clear();
         }
         let (all, mut pools) = (cluster.pods_of("worker"), BTreeMap::new());
@@ -83,7 +84,7 @@ impl Fleet {
         for name in names.collect::<BTreeSet<_>>() {
             let pods: Vec<_> =
                 all.iter().filter(|pod| pod.labels().get(POOL) == Some(name)).cloned().collect();
-            pools.insert(name.clone(), self.tend_pool(cluster, name, plan.pools.get(name), &pods).await);
+            pools.insert(name.clone(), self.reconcile_pool(cluster, name, plan.pools.get(name), &pods).await);
         }
         self.silences.retain(|name, _| cluster.pods.get(name).is_some());
         self.refusals.retain(|name, _| pools.contains_key(name));
@@ -92,7 +93,7 @@ impl Fleet {
             cluster.pods_of("worker").into_iter().filter(|pod| pod.annotations().contains_key(RETIRED_AT));
         let retirements = Retirements { pods: retired.map(|pod| pod.name_any()).collect() };
         self.bus.publish(&subjects::retirements(&self.site), &retirements);
-        pods::keep_budgets(cluster, plan).await;
+        pods::reconcile_budgets(cluster, plan).await;
         Progress {
             generation: plan.generation,
             hears_hub: true,
@@ -101,24 +102,24 @@ impl Fleet {
         }
     }
 
-    fn members(&mut self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<Member> {
-        let roster = self.workers.news.lock();
-        let burden = |status: &WorkerStatus| Burden {
+    fn members(&mut self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<FleetMember> {
+        let worker_statuses = self.workers.state.lock();
+        let load = |status: &WorkerStatus| WorkerLoad {
             groups: status.leases,
             used_cores: status.used_cores,
             free_cores: status.capacity_cores - status.used_cores,
             largest_cores: status.largest_cores,
-            is_closed: status.draining,
+            is_draining: status.draining,
         };
-        let burdens: BTreeMap<_, _> =
-            roster.fresh(Instant::now()).map(|status| (&status.pod, burden(status))).collect();
+        let loads: BTreeMap<_, _> =
+            worker_statuses.fresh(Instant::now()).map(|status| (&status.pod, load(status))).collect();
         for pod in pods {
             let (since, was_heard) = self.silences.entry(pod.name_any()).or_insert((Instant::now(), false));
-            let is_heard = burdens.contains_key(&pod.name_any());
+            let is_heard = loads.contains_key(&pod.name_any());
             *was_heard |= is_heard;
             *since = if is_heard || !self.bus.is_connected() { Instant::now() } else { *since };
         }
-        let member = |pod: &Arc<Pod>| Member {
+        let member = |pod: &Arc<Pod>| FleetMember {
             silent_for: self.silences[&pod.name_any()].0.elapsed(),
             was_ever_heard: self.silences[&pod.name_any()].1,
             name: pod.name_any(),
@@ -130,66 +131,67 @@ impl Fleet {
                 Duration::from_millis(unix_ms())
                     .saturating_sub(Duration::from_secs(at.parse().unwrap_or(u64::MAX)))
             }),
-            burden: burdens.get(&pod.name_any()).copied(),
+            load: loads.get(&pod.name_any()).copied(),
         };
         pods.iter().map(member).collect()
     }
 
     /// A pool with no `plan` has been removed from this site.
-    async fn tend_pool(
+    async fn reconcile_pool(
         &mut self,
         cluster: &Cluster,
         name: &str,
         plan: Option<&PoolPlan>,
         pods: &[Arc<Pod>],
     ) -> PoolProgress {
-        let model = plan.map(|plan| pods::model(&cluster.install, &self.site, name, plan));
-        let members = self.members(pods, model.as_ref().and_then(|pod| pod.labels().get(REVISION)));
-        let goal = Goal {
+        let desired_pod = plan.map(|plan| pods::desired_pod(&cluster.install, &self.site, name, plan));
+        let members = self.members(pods, desired_pod.as_ref().and_then(|pod| pod.labels().get(REVISION)));
+        let goal = FleetGoal {
             workers: plan.map_or(0, |plan| plan.replicas),
             is_spilling: plan.is_none_or(|plan| plan.is_spilling),
             drain_limit: Duration::from_secs(
-                plan.map_or(USUAL_DRAIN_SECONDS, |plan| plan.drain_timeout_seconds).into(),
+                plan.map_or(DEFAULT_DRAIN_SECONDS, |plan| plan.drain_timeout_seconds).into(),
             ),
         };
-        let orders = fleet::tend(&members, goal);
+        let actions = fleet::reconcile(&members, goal);
         let unheard = pods.iter().zip(&members).filter(|(_, member)| !member.was_ever_heard);
         let rejections = unheard.filter_map(|(pod, _)| pods::why_rejected(pod));
         self.refusals.extend(rejections.map(|why| (name.into(), (Instant::now(), why))));
-        let is_resting = self.refusals.get(name).is_some_and(|(then, _)| then.elapsed() < AFTER_REFUSAL);
-        if let Some(model) = model.filter(|_| !is_resting) {
-            let count = orders.create.min(MAX_CREATED_AT_ONCE);
+        let is_backing_off =
+            self.refusals.get(name).is_some_and(|(then, _)| then.elapsed() < REFUSAL_BACKOFF);
+        if let Some(desired_pod) = desired_pod.filter(|_| !is_backing_off) {
+            let count = actions.create.min(MAX_CREATED_AT_ONCE);
             let created: kube::Result<Vec<()>> =
-                join_all((0..count).map(|_| cluster.pods.create(&model))).await.into_iter().collect();
+                join_all((0..count).map(|_| cluster.pods.create(&desired_pod))).await.into_iter().collect();
             self.refusals.remove(name);
             self.refusals.extend(
                 created.as_ref().err().map(|error| (name.into(), (Instant::now(), pods::why_refused(error)))),
             );
-            if cluster.complain(format_args!("create a pod of {name}"), created).is_some() && count > 0 {
+            if cluster.log_error(format_args!("create a pod of {name}"), created).is_some() && count > 0 {
                 tracing::info!(pool = name, count, "created pods");
             }
         }
         let now = Value::from((unix_ms() / 1_000).to_string());
         for (pods, value, verb) in
-            [(&orders.retire, now, "retiring"), (&orders.recall, Value::Null, "keeping")]
+            [(&actions.retire, now, "retiring"), (&actions.reinstate, Value::Null, "keeping")]
         {
             for pod in pods {
                 tracing::info!(pod, "{verb} a worker");
-                cluster.complain(
+                cluster.log_error(
                     "annotate a worker",
                     cluster.pods.annotate(pod, RETIRED_AT, value.clone()).await,
                 );
             }
         }
-        for pod in &orders.delete {
+        for pod in &actions.delete {
             tracing::info!(pod, "deleting a worker");
-            cluster.complain("delete a worker", cluster.pods.delete(pod).await);
+            cluster.log_error("delete a worker", cluster.pods.delete(pod).await);
         }
         let newest =
             pods.iter().filter_map(|pod| Some((pod.creation_timestamp()?, pods::startup_seconds(pod)?)));
         self.startups
             .extend(newest.max_by_key(|(created, _)| created.0).map(|(_, seconds)| (name.into(), seconds)));
-        let count = |is_counted: fn(&Member) -> bool| {
+        let count = |is_counted: fn(&FleetMember) -> bool| {
             members.iter().filter(|member| is_counted(member)).count() as u32
         };
         let mut current = pods.iter().zip(&members).filter(|(_, member)| member.is_current);

@@ -25,7 +25,7 @@ pub(super) const REVISION: &str = "fogline.dev/revision";
 pub(super) const RETIRED_AT: &str = "fogline.dev/retired-at";
 /// A pod that is not ready in this time is replaced.
 const STARTUP_LIMIT_S: i64 = 600;
-const HOPELESS: [&str; 6] = [
+const STUCK_REASONS: [&str; 6] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
     "ErrImageNeverPull",
@@ -40,7 +40,7 @@ fn labels(install: &Install, pool: &str) -> Entries {
 }
 
 /// The chart's template, then the pool's settings, then its overlay. Lists merge as they do in `kubectl patch`.
-pub(super) fn model(install: &Install, site: &Name, pool: &str, plan: &PoolPlan) -> Pod {
+pub(super) fn desired_pod(install: &Install, site: &Name, pool: &str, plan: &PoolPlan) -> Pod {
     let base = install.settings.worker.clone();
     let (mut metadata, mut spec) = (base.metadata.unwrap_or_default(), base.spec.unwrap_or_default());
     let own = json!({ "containers": [{
@@ -59,7 +59,7 @@ pub(super) fn model(install: &Install, site: &Name, pool: &str, plan: &PoolPlan)
     let revision = digest(&json!([metadata, spec]).to_string());
     metadata.labels.get_or_insert_default().insert(REVISION.into(), revision);
     let (generate_name, owner_references) =
-        (Some(install.settings.name_of(&format!("{pool}-"))), Some(vec![install.anchor.clone()]));
+        (Some(install.settings.name_of(&format!("{pool}-"))), Some(vec![install.release_owner.clone()]));
     Pod {
         metadata: ObjectMeta { generate_name, owner_references, ..metadata },
         spec: Some(spec),
@@ -111,7 +111,7 @@ pub(super) fn trouble(pod: &Pod) -> Option<String> {
     let containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
     let mut waits =
         containers.filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
-    waits.find(|reason| HOPELESS.contains(reason)).map(|reason| format!("{name} is in {reason}"))
+    waits.find(|reason| STUCK_REASONS.contains(reason)).map(|reason| format!("{name} is in {reason}"))
 }
 
 pub(super) fn why_refused(error: &kube::Error) -> String {
@@ -122,7 +122,7 @@ pub(super) fn why_refused(error: &kube::Error) -> String {
 }
 
 /// Lets a node's drain evict one worker of a pool at a time. Bare pods can only have a budget of a fixed number.
-pub(super) async fn keep_budgets(cluster: &Cluster, plan: &Plan) {
+pub(super) async fn reconcile_budgets(cluster: &Cluster, plan: &Plan) {
     let (install, mut unwanted) = (&cluster.install, cluster.budgets.all());
     for (pool, plan) in plan.pools.iter().filter(|_| install.settings.disruption_budgets) {
         let name = install.settings.name_of(&format!("pool-{pool}"));
@@ -138,10 +138,10 @@ pub(super) async fn keep_budgets(cluster: &Cluster, plan: &Plan) {
         if unwanted.extract_if(.., |old| old.name_any() == name).next().is_none_or(|old| old.spec != spec) {
             let metadata = ObjectMeta { labels: Some(labels(install, pool)), ..install.meta(name.clone()) };
             let budget = PodDisruptionBudget { metadata, spec, status: None };
-            cluster.complain("apply a disruption budget", cluster.budgets.apply(&name, &budget).await);
+            cluster.log_error("apply a disruption budget", cluster.budgets.apply(&name, &budget).await);
         }
     }
     for old in unwanted.iter().filter(|old| old.labels().contains_key(POOL)) {
-        cluster.complain("delete a disruption budget", cluster.budgets.delete(&old.name_any()).await);
+        cluster.log_error("delete a disruption budget", cluster.budgets.delete(&old.name_any()).await);
     }
 }

@@ -13,7 +13,7 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use crate::{
     address,
     cluster::{Cluster, Entries},
-    join::{Join, tag},
+    join::{JoinToken, tag},
     keys::{LINK_CA_KEY, LINK_KEY, password},
     resources::EdgeSite,
 };
@@ -65,7 +65,7 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
     [format!("exports: [\n{exports}]\nimports: [\n{imports}]\n"), edges]
 }
 
-pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
+pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
     let (settings, mut credentials, mut passwords) = (cluster.settings(), Credentials::default(), Vec::new());
     let mut old = cluster.read_secret(&settings.name_of("link")).unwrap_or_default();
     let [last, earlier] = ["address", "hosts"].map(|entry| old.remove(entry).unwrap_or_default());
@@ -76,7 +76,7 @@ pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSit
         .chain(earlier.split_whitespace().filter(|old| *old != host))
         .take(MAX_HOSTS)
         .collect();
-    let made = cluster.complain("make the link's certificate", certificates(keys, &hosts));
+    let made = cluster.log_error("make the link's certificate", certificates(keys, &hosts));
     let [own_ca, certificate] = made.unwrap_or_default();
     let ca = match settings.link_tls_secret.as_str() {
         "" => Some(own_ca),
@@ -95,7 +95,7 @@ pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSit
                 .any(|owner| Some(&owner.uid) == edge.meta().uid.as_ref())
         };
         if cluster.secrets.get(&name).is_some_and(|old| edge.spec.revoked || !is_own(&old)) {
-            cluster.complain(format_args!("delete the Secret {name}"), cluster.secrets.delete(&name).await);
+            cluster.log_error(format_args!("delete the Secret {name}"), cluster.secrets.delete(&name).await);
             continue;
         } else if edge.spec.revoked {
             continue;
@@ -106,7 +106,7 @@ pub(super) async fn keep(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSit
             .filter(|old| old.parse::<Name>().is_ok());
         let password = old.clone().unwrap_or_else(|| password("edge"));
         let join = ca.clone().filter(|_| !address.is_empty());
-        let join = join.map(|ca| Join {
+        let join = join.map(|ca| JoinToken {
             site: site.to_string(),
             address: address.clone(),
             password: password.clone(),

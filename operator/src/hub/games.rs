@@ -8,7 +8,7 @@ use std::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 
-use super::{news::View, status::condition};
+use super::{bus_state::View, status::condition};
 use crate::{
     cluster::{Cluster, Entries},
     keys::password,
@@ -21,7 +21,7 @@ const LEAST_KEY_BYTES: usize = 16;
 
 type Keys = BTreeMap<&'static str, Vec<String>>;
 
-pub(super) struct Admitted {
+pub(super) struct ResolvedGame {
     pub(super) game: Arc<Game>,
     secret: String,
     keys: Keys,
@@ -31,7 +31,11 @@ pub(super) struct Admitted {
 }
 
 /// `owners` has the keys that are taken, each with where it is from.
-fn sift(secret: &str, entries: &Entries, owners: &mut HashMap<String, String>) -> (Keys, Option<String>) {
+fn validate_keys(
+    secret: &str,
+    entries: &Entries,
+    owners: &mut HashMap<String, String>,
+) -> (Keys, Option<String>) {
     let (mut keys, mut fault) = (Keys::new(), None);
     for (entry, value) in entries {
         let Some(role) = ROLES.into_iter().find(|role| entry.starts_with(&format!("{role}-key"))) else {
@@ -67,8 +71,12 @@ async fn make_keys(cluster: &Cluster, game: &Game, name: &str) {
 }
 
 /// Of two games with one key, the older keeps it.
-pub(super) async fn gather(cluster: &Cluster, games: &[Arc<Game>], sites: &[Arc<EdgeSite>]) -> Vec<Admitted> {
-    let (mut games, mut owners, mut admitted) = (games.to_vec(), HashMap::new(), Vec::new());
+pub(super) async fn resolve(
+    cluster: &Cluster,
+    games: &[Arc<Game>],
+    sites: &[Arc<EdgeSite>],
+) -> Vec<ResolvedGame> {
+    let (mut games, mut owners, mut resolved) = (games.to_vec(), HashMap::new(), Vec::new());
     games.sort_by_key(|game| game.creation_timestamp().map(|time| time.0));
     for game in games {
         let own = cluster.settings().name_of(&format!("game-{}", game.name_any()));
@@ -76,24 +84,25 @@ pub(super) async fn gather(cluster: &Cluster, games: &[Arc<Game>], sites: &[Arc<
             make_keys(cluster, &game, &own).await;
         }
         let secret = game.spec.keys_secret.clone().unwrap_or(own);
-        let (keys, fault) = sift(&secret, &cluster.read_secret(&secret).unwrap_or_default(), &mut owners);
+        let (keys, fault) =
+            validate_keys(&secret, &cluster.read_secret(&secret).unwrap_or_default(), &mut owners);
         let allowed = game.spec.allowed_sites.as_ref().map(|selector| {
             sites.iter().filter(|site| selector.matches(site)).map(|site| site.name_any()).collect()
         });
-        admitted.push(Admitted { profile: game.spec.engine_profile(allowed), game, secret, keys, fault });
+        resolved.push(ResolvedGame { profile: game.spec.engine_profile(allowed), game, secret, keys, fault });
     }
-    admitted
+    resolved
 }
 
 /// For the gateway's `--games`, and the engine's `--profiles`.
-pub(super) fn files(games: &[Admitted]) -> (String, String) {
-    let file = |part: fn(&Admitted) -> Value| {
+pub(super) fn files(games: &[ResolvedGame]) -> (String, String) {
+    let file = |part: fn(&ResolvedGame) -> Value| {
         Value::from_iter(games.iter().map(|one| (one.game.name_any(), part(one)))).to_string()
     };
     (file(|one| json!(one.keys)), file(|one| one.profile.clone()))
 }
 
-impl Admitted {
+impl ResolvedGame {
     pub(super) fn status(&self, view: &View) -> GameStatus {
         let (name, workers) = (self.game.name_any(), view.gateways.values().flat_map(|site| &site.workers));
         let held = workers.flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == name);
@@ -116,22 +125,25 @@ mod tests {
     #[test]
     fn a_bad_or_borrowed_key_is_left_out_and_named_but_not_shown() {
         let mut owners = HashMap::new();
-        let mut sift = |entries: &[(&str, &str)]| {
-            sift(
+        let mut validate_keys = |entries: &[(&str, &str)]| {
+            validate_keys(
                 "s",
                 &entries.iter().map(|(name, key)| (name.to_string(), key.to_string())).collect(),
                 &mut owners,
             )
         };
-        let (keys, fault) =
-            sift(&[("api-key", "0123456789abcdef\r\n"), ("api-key-2", "0123456789abcdeg"), ("note", "")]);
+        let (keys, fault) = validate_keys(&[
+            ("api-key", "0123456789abcdef\r\n"),
+            ("api-key-2", "0123456789abcdeg"),
+            ("note", ""),
+        ]);
         assert_eq!((keys["api"].join(" ").as_str(), fault), ("0123456789abcdef 0123456789abcdeg", None));
         for (key, cause) in [
             ("0123456789abcdef", "taken already"),
             ("0123456789 abcdef", "no spaces"),
             ("0123", "at least 16"),
         ] {
-            let (keys, fault) = sift(&[("admin-key", key)]);
+            let (keys, fault) = validate_keys(&[("admin-key", key)]);
             assert!(
                 keys.is_empty()
                     && fault.is_some_and(|fault| fault.contains(cause) && !fault.contains("0123"))

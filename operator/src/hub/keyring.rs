@@ -13,7 +13,7 @@ use crate::{
 /// Its entry in the gateways' Secret. Another format will get another name.
 pub(super) const STORED_AS: &str = "keyring-v1.json";
 /// Long enough for every gateway's files to change, at the edges too.
-const NOTICE_S: u64 = 20;
+const PROPAGATION_S: u64 = 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +40,8 @@ impl Keyring {
         if self.keys.iter().all(|key| key.public_pem != public) {
             self.keys.push(Key { public_pem: public.clone(), since: now, retired: None });
         }
-        let is_known = self.keys.iter().any(|key| key.public_pem == public && now >= key.since + NOTICE_S);
+        let is_known =
+            self.keys.iter().any(|key| key.public_pem == public && now >= key.since + PROPAGATION_S);
         if is_known || self.signing_key.is_empty() {
             self.signing_key = wanted.into();
             for key in &mut self.keys {
@@ -55,7 +56,7 @@ impl Keyring {
 }
 
 /// A key that has gone missing or bad leaves the last one in use.
-pub(super) fn turn(cluster: &Cluster, own_keys: &Entries) -> Result<Keyring> {
+pub(super) fn rotate(cluster: &Cluster, own_keys: &Entries) -> Result<Keyring> {
     let settings = cluster.settings();
     let mut old = cluster.read_secret(&settings.name_of("gateway")).unwrap_or_default();
     let keys = old.get(STORED_AS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
@@ -70,7 +71,7 @@ pub(super) fn turn(cluster: &Cluster, own_keys: &Entries) -> Result<Keyring> {
     match advanced.with_context(|| format!("{SIGNING_KEY} in the Secret {name}")) {
         Err(error) if ring.signing_key.is_empty() => Err(error),
         advanced => {
-            cluster.complain("change the signing key", advanced);
+            cluster.log_error("change the signing key", advanced);
             Ok(ring)
         }
     }

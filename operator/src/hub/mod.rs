@@ -1,9 +1,9 @@
 //! The hub's operator: it turns the custom resources into the services' settings, and into a plan for each site.
 
+mod bus_state;
 mod credentials;
 mod games;
 mod keyring;
-mod news;
 mod pools;
 pub(crate) mod prometheus;
 mod seeds;
@@ -13,22 +13,22 @@ mod status;
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use anyhow::Result;
-use fogline_platform::{Bus, Context, Family};
+use bus_state::BusState;
+use fogline_platform::{Bus, Context, DynamicGaugeVec};
 use fogline_protocol::{Name, subjects};
 use kube::{ResourceExt, runtime::watcher};
-use news::News;
-use prometheus::{Figures, Prometheus};
+use prometheus::{MetricsPoller, Prometheus};
 use serde_json::json;
-use status::Herald;
+use status::StatusWriter;
 
 use crate::{
     address,
+    bus_cache::BusCache,
     cluster::{Cluster, Entries},
     fleet::Fleet,
-    hearing::Heard,
-    keys::{SIGNING_KEY, keep_keys},
-    mirror::Mirror,
+    keys::{SIGNING_KEY, ensure_keys},
     plan::Plan,
+    reflector::Reflector,
     resources::{EdgeSite, EdgeSiteSpec, Game, WorkerPool},
 };
 
@@ -36,18 +36,18 @@ use crate::{
 pub(crate) struct Hub {
     bus: Bus,
     site: Name,
-    pools: Mirror<WorkerPool>,
-    sites: Mirror<EdgeSite>,
-    games: Mirror<Game>,
-    heard: Heard<News>,
-    figures: Figures,
-    herald: Herald,
+    pools: Reflector<WorkerPool>,
+    sites: Reflector<EdgeSite>,
+    games: Reflector<Game>,
+    bus_cache: BusCache<BusState>,
+    poller: MetricsPoller,
+    status_writer: StatusWriter,
     fleet: Fleet,
     /// These last only as long as its leadership. The resources' status has what the next leader needs.
     planner: pools::Planner,
     plans: BTreeMap<String, Plan>,
     /// Desired and ready workers, by pool and site.
-    gauges: Family<2, 2>,
+    gauges: DynamicGaugeVec<2, 2>,
 }
 
 impl Hub {
@@ -64,16 +64,16 @@ impl Hub {
             ("operator_ready_workers", "Workers that are ready and take groups"),
         ];
         Ok(Self {
-            pools: Mirror::watch(install.api(), all(), health, changed),
-            sites: Mirror::watch(install.api(), all(), health, changed),
-            games: Mirror::watch(install.api(), all(), health, changed),
-            heard: News::listen(bus, changed).await?,
-            figures: Figures::poll(prometheus),
-            herald: Herald::new(install.client.clone(), replica),
+            pools: Reflector::watch(install.api(), all(), health, changed),
+            sites: Reflector::watch(install.api(), all(), health, changed),
+            games: Reflector::watch(install.api(), all(), health, changed),
+            bus_cache: BusState::listen(bus, changed).await?,
+            poller: MetricsPoller::poll(prometheus),
+            status_writer: StatusWriter::new(install.client.clone(), replica),
             fleet: Fleet::new(bus.clone(), site.clone()).await?,
             planner: pools::Planner::default(),
             plans: BTreeMap::new(),
-            gauges: Family::new(metrics, ["pool", "site"], gauges),
+            gauges: DynamicGaugeVec::new(metrics, ["pool", "site"], gauges),
             bus: bus.clone(),
             site,
         })
@@ -97,16 +97,16 @@ impl Hub {
             return;
         }
         let settings = cluster.settings();
-        seeds::plant(cluster, &self.sites, &settings.sites).await;
-        seeds::plant(cluster, &self.pools, &settings.pools).await;
-        seeds::plant(cluster, &self.games, &settings.games).await;
-        let Some(keys) = keep_keys(cluster).await else { return };
-        let (sites, view) = (self.all_sites(), self.heard.news.lock().view(Instant::now()));
-        let credentials = credentials::keep(cluster, &keys, &sites[1..]).await;
-        let games = games::gather(cluster, &self.games.all(), &sites).await;
+        seeds::create_defaults(cluster, &self.sites, &settings.sites).await;
+        seeds::create_defaults(cluster, &self.pools, &settings.pools).await;
+        seeds::create_defaults(cluster, &self.games, &settings.games).await;
+        let Some(keys) = ensure_keys(cluster).await else { return };
+        let (sites, view) = (self.all_sites(), self.bus_cache.state.lock().view(Instant::now()));
+        let credentials = credentials::reconcile(cluster, &keys, &sites[1..]).await;
+        let games = games::resolve(cluster, &self.games.all(), &sites).await;
         let public_keys = publish_settings(cluster, &keys, &games, &sites).await;
 
-        let pools = self.planner.plan(self.pools.all(), &sites, &view, &self.figures.latest());
+        let pools = self.planner.plan(self.pools.all(), &sites, &view, &self.poller.latest());
         let hub = self.site.to_string();
         self.plans.retain(|name, _| sites.iter().any(|site| site.name_any() == *name));
         for site in &sites {
@@ -124,8 +124,8 @@ impl Hub {
             );
             if name == hub {
                 plan.store(cluster).await;
-                let progress = self.fleet.tend(cluster, &plan).await;
-                self.heard.news.lock().hear_progress(Instant::now(), name.clone(), progress);
+                let progress = self.fleet.reconcile(cluster, &plan).await;
+                self.bus_cache.state.lock().on_progress(Instant::now(), name.clone(), progress);
             } else if let (Some(tag), Ok(site), false) =
                 (credentials.tags.get(&name), name.parse(), public_keys.is_empty())
             {
@@ -144,7 +144,7 @@ impl Hub {
                 )
             });
             gauges.extend(counts);
-            self.herald.tell_pool(cluster, &self.pools, &placed.pool, status).await;
+            self.status_writer.write_pool(cluster, &self.pools, &placed.pool, status).await;
         }
         self.gauges.set(gauges);
         for site in sites.iter().filter(|site| site.uid().is_some()) {
@@ -155,10 +155,10 @@ impl Hub {
                 self.plans.get(&site.name_any()),
                 site.name_any() == hub,
             );
-            self.herald.tell_site(cluster, &self.sites, site, status).await;
+            self.status_writer.write_site(cluster, &self.sites, site, status).await;
         }
         for game in &games {
-            self.herald.tell_game(cluster, &self.games, &game.game, game.status(&view)).await;
+            self.status_writer.write_game(cluster, &self.games, &game.game, game.status(&view)).await;
         }
     }
 }
@@ -167,10 +167,10 @@ impl Hub {
 async fn publish_settings(
     cluster: &Cluster,
     keys: &Entries,
-    games: &[games::Admitted],
+    games: &[games::ResolvedGame],
     sites: &[Arc<EdgeSite>],
 ) -> String {
-    let Some(ring) = cluster.complain("use the signing key", keyring::turn(cluster, keys)) else {
+    let Some(ring) = cluster.log_error("use the signing key", keyring::rotate(cluster, keys)) else {
         return String::new();
     };
     let (api_keys, profiles) = games::files(games);

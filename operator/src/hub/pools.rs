@@ -8,30 +8,30 @@ use std::{
 
 use fogline_policy::{
     demand::Cohort,
-    scaling::{Limit, Scaler, Site, Standing, Target, Wishes},
+    scaling::{PoolDemand, Scaler, ScalingLimit, ScalingSite, SiteState, SiteTarget},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
-use super::{news::View, prometheus::Snapshot, status::condition};
+use super::{bus_state::View, prometheus::MetricsSnapshot, status::condition};
 use crate::{
     plan::{PoolPlan, PoolProgress},
     resources::{EdgeSite, PoolSite, WorkerPool, WorkerPoolStatus},
 };
 
 /// Until a pod has been timed.
-const USUAL_STARTUP_S: f32 = 15.0;
+const DEFAULT_STARTUP_S: f32 = 15.0;
 
 /// One pool's part of the plans.
 #[derive(Debug)]
-pub(super) struct Placed {
+pub(super) struct PoolPlacement {
     pub(super) pool: Arc<WorkerPool>,
-    targets: Vec<(Site, Target)>,
-    shortfall: Option<Limit>,
+    targets: Vec<(ScalingSite, SiteTarget)>,
+    shortfall: Option<ScalingLimit>,
     /// The sites that it allows and an older pool has, with that pool.
     taken: Vec<(String, String)>,
     /// Why Prometheus has told nothing.
-    blindness: Option<String>,
+    metrics_error: Option<String>,
 }
 
 /// By each pool's uid: its scaler, and the workers that it was last given at each site.
@@ -60,8 +60,8 @@ impl Planner {
         (pool, all): (&WorkerPool, &[Arc<WorkerPool>]),
         (site, is_here): (&EdgeSite, bool),
         view: &View,
-        figures: Option<&Snapshot>,
-    ) -> Site {
+        metrics: Option<&MetricsSnapshot>,
+    ) -> ScalingSite {
         let (name, spec, kind) = (site.name_any(), &site.spec, pool.spec.kind.word());
         let others = all.iter().filter(|other| other.uid() != pool.uid());
         let taken: f64 =
@@ -70,20 +70,20 @@ impl Planner {
         let workers =
             workers.filter(|worker| worker.kind == kind && !worker.draining && !worker.pod.is_empty());
         let progress = progress(view, &name, pool);
-        let startup = progress.and_then(|progress| progress.startup_seconds).unwrap_or(USUAL_STARTUP_S);
-        Site {
-            standing: match () {
-                () if spec.drained || spec.revoked && !is_here => Standing::Draining,
-                () if !is_here && !view.is_connected(&name) => Standing::CutOff,
-                () if spec.cordoned => Standing::Cordoned,
-                () => Standing::Open,
+        let startup = progress.and_then(|progress| progress.startup_seconds).unwrap_or(DEFAULT_STARTUP_S);
+        ScalingSite {
+            state: match () {
+                () if spec.drained || spec.revoked && !is_here => SiteState::Draining,
+                () if !is_here && !view.is_connected(&name) => SiteState::CutOff,
+                () if spec.cordoned => SiteState::Cordoned,
+                () => SiteState::Open,
             },
             cost: (spec.cost_per_core_hour * pool.spec.cpu_budget) as f32,
             capacity: spec.capacity_cores.map(|cores| ((cores - taken) / pool.spec.cpu_budget + 1e-6) as u32),
             stuck_at: progress.filter(|progress| progress.trouble.is_some()).map(|progress| progress.ready),
             planned: self.planned(pool, &name),
             free_cores: workers.map(|worker| worker.capacity_cores - worker.used_cores).collect(),
-            reading: figures.and_then(|figures| figures.readings.get(&(kind.into(), name.clone())).copied()),
+            reading: metrics.and_then(|metrics| metrics.readings.get(&(kind.into(), name.clone())).copied()),
             startup: Duration::from_secs_f32(startup.clamp(0.0, 600.0)),
             name,
         }
@@ -95,11 +95,11 @@ impl Planner {
         mut pools: Vec<Arc<WorkerPool>>,
         sites: &[Arc<EdgeSite>],
         view: &View,
-        figures: &Result<Arc<Snapshot>, String>,
-    ) -> Vec<Placed> {
+        metrics: &Result<Arc<MetricsSnapshot>, String>,
+    ) -> Vec<PoolPlacement> {
         pools.sort_by_key(|pool| pool.creation_timestamp().map(|time| time.0));
         self.0.retain(|known, _| pools.iter().any(|pool| uid(pool) == *known));
-        let (mut placed, snapshot) = (Vec::<Placed>::new(), figures.as_deref().ok());
+        let (mut placed, snapshot) = (Vec::<PoolPlacement>::new(), metrics.as_deref().ok());
         for pool in &pools {
             let (kind, mut own, mut taken) = (pool.spec.kind, Vec::new(), Vec::new());
             let is_allowed = |site: &EdgeSite| {
@@ -140,24 +140,24 @@ impl Planner {
                 Instant::now(),
                 &pool.spec.rules(),
                 &own,
-                Wishes { seen: &seen, waiting: &waiting },
+                PoolDemand { seen: &seen, waiting: &waiting },
             );
             let targets: Vec<_> = own.into_iter().zip(outcome.targets).collect();
             *last = targets.iter().map(|(site, target)| (site.name.clone(), target.workers)).collect();
-            placed.push(Placed {
+            placed.push(PoolPlacement {
                 pool: pool.clone(),
                 targets,
                 shortfall: outcome.shortfall,
                 taken,
-                blindness: figures.clone().err(),
+                metrics_error: metrics.clone().err(),
             });
         }
         placed
     }
 }
 
-pub(super) fn plan_for(site: &str, pools: &[Placed]) -> BTreeMap<String, PoolPlan> {
-    let part = |placed: &Placed| {
+pub(super) fn plan_for(site: &str, pools: &[PoolPlacement]) -> BTreeMap<String, PoolPlan> {
+    let pool_plan = |placed: &PoolPlacement| {
         let (target, spec) = (placed.target(site)?, &placed.pool.spec);
         let plan = PoolPlan {
             kind: spec.kind,
@@ -169,24 +169,24 @@ pub(super) fn plan_for(site: &str, pools: &[Placed]) -> BTreeMap<String, PoolPla
         };
         Some((placed.pool.name_any(), plan))
     };
-    pools.iter().filter_map(part).collect()
+    pools.iter().filter_map(pool_plan).collect()
 }
 
-impl Placed {
-    fn target(&self, name: &str) -> Option<&Target> {
+impl PoolPlacement {
+    fn target(&self, name: &str) -> Option<&SiteTarget> {
         self.targets.iter().find(|(site, _)| site.name == name).map(|(_, target)| target)
     }
 
     fn is_open(&self, name: &str) -> bool {
-        self.targets.iter().any(|(site, _)| site.name == name && site.standing == Standing::Open)
+        self.targets.iter().any(|(site, _)| site.name == name && site.state == SiteState::Open)
     }
 
     fn readiness(&self, view: &View) -> Condition {
         let not = |reason, message: String| condition("Ready", false, reason, &message);
-        let mut troubles = self.targets.iter().filter_map(|(Site { name, standing, .. }, target)| {
+        let mut troubles = self.targets.iter().filter_map(|(ScalingSite { name, state, .. }, target)| {
             let progress = progress(view, name, &self.pool).cloned().unwrap_or_default();
             Some(match progress.trouble {
-                _ if *standing == Standing::CutOff && target.workers > 0 => {
+                _ if *state == SiteState::CutOff && target.workers > 0 => {
                     (0, not("SiteCutOff", format!("{name} is cut off, and keeps to its last plan")))
                 }
                 Some(trouble) => {
@@ -209,15 +209,15 @@ impl Placed {
         }
     }
 
-    fn sight(&self) -> Condition {
-        let is_blind = |site: &&Site| {
-            site.reading.is_none() && matches!(site.standing, Standing::Open | Standing::Cordoned)
+    fn scaling_condition(&self) -> Condition {
+        let lacks_metrics = |site: &&ScalingSite| {
+            site.reading.is_none() && matches!(site.state, SiteState::Open | SiteState::Cordoned)
         };
-        let blind: Vec<_> = self
+        let without_metrics: Vec<_> = self
             .targets
             .iter()
             .map(|(site, _)| site)
-            .filter(is_blind)
+            .filter(lacks_metrics)
             .map(|site| site.name.as_str())
             .collect();
         let held = |reason, cause: String| {
@@ -228,18 +228,21 @@ impl Placed {
                 &format!("{cause}. Replicas are held, and grow only for groups that are turned down"),
             )
         };
-        match &self.blindness {
+        match &self.metrics_error {
             Some(cause) => held("PrometheusUnavailable", format!("Prometheus cannot be used: {cause}")),
-            None if !blind.is_empty() => held(
+            None if !without_metrics.is_empty() => held(
                 "NoMetrics",
-                format!("Prometheus's figures for {} are missing, stale or not numbers", blind.join(", ")),
+                format!(
+                    "Prometheus's figures for {} are missing, stale or not numbers",
+                    without_metrics.join(", ")
+                ),
             ),
             None => condition("ScalingActive", true, "Active", "Prometheus has fresh figures for every site"),
         }
     }
 
     pub(super) fn status(&self, view: &View) -> WorkerPoolStatus {
-        let own = self.targets.iter().map(|(Site { name, .. }, target)| PoolSite {
+        let own = self.targets.iter().map(|(ScalingSite { name, .. }, target)| PoolSite {
             name: name.clone(),
             desired_replicas: target.workers,
             ready_replicas: progress(view, name, &self.pool)
@@ -271,7 +274,7 @@ impl Placed {
                 .map(|site| format!("{}={}", site.name, site.desired_replicas))
                 .collect::<Vec<_>>()
                 .join(" "),
-            conditions: vec![self.readiness(view), self.sight(), limited],
+            conditions: vec![self.readiness(view), self.scaling_condition(), limited],
             sites,
         }
     }

@@ -5,18 +5,18 @@ use serde_json::json;
 
 use crate::{
     cluster::{Cluster, digest},
-    mirror::{Mirror, Object},
+    reflector::{Object, Reflector},
     settings::Seeds,
 };
 
 const SEED: &str = "fogline.dev/seed";
 
 /// As with Helm's own objects, an edit by hand stands until the values change.
-pub(super) async fn plant<K: Object>(cluster: &Cluster, mirror: &Mirror<K>, seeds: &Seeds) {
+pub(super) async fn create_defaults<K: Object>(cluster: &Cluster, reflector: &Reflector<K>, seeds: &Seeds) {
     let kind = K::kind(&());
     for (name, seed) in seeds {
         let version = digest(&json!(seed).to_string());
-        if mirror.get(name).is_some_and(|old| old.annotations().get(SEED) == Some(&version)) {
+        if reflector.get(name).is_some_and(|old| old.annotations().get(SEED) == Some(&version)) {
             continue;
         }
         let (mut spec, mut metadata) = (seed.clone(), cluster.install.meta(name.clone()));
@@ -24,17 +24,17 @@ pub(super) async fn plant<K: Object>(cluster: &Cluster, mirror: &Mirror<K>, seed
         (metadata.labels, metadata.annotations) = (labels, Some([(SEED.into(), version)].into()));
         let object =
             json!({ "apiVersion": K::api_version(&()), "kind": kind, "metadata": metadata, "spec": spec });
-        cluster.complain(
+        cluster.log_error(
             format_args!("apply the {kind} {name} from the chart's values"),
-            mirror.apply(name, &object).await,
+            reflector.apply(name, &object).await,
         );
     }
     let is_ours =
-        |old: &K| old.owner_references().iter().any(|owner| owner.uid == cluster.install.anchor.uid);
-    for old in mirror.all().iter().filter(|old| is_ours(old) && !seeds.contains_key(&old.name_any())) {
-        cluster.complain(
+        |old: &K| old.owner_references().iter().any(|owner| owner.uid == cluster.install.release_owner.uid);
+    for old in reflector.all().iter().filter(|old| is_ours(old) && !seeds.contains_key(&old.name_any())) {
+        cluster.log_error(
             format_args!("delete the {kind} {}", old.name_any()),
-            mirror.delete(&old.name_any()).await,
+            reflector.delete(&old.name_any()).await,
         );
     }
 }

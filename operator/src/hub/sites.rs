@@ -3,7 +3,7 @@
 use fogline_protocol::one_line;
 use kube::ResourceExt;
 
-use super::{credentials::Credentials, news::View, status::condition};
+use super::{bus_state::View, credentials::Credentials, status::condition};
 use crate::{
     plan::Plan,
     resources::{EdgeSite, EdgeSiteStatus},

@@ -18,12 +18,12 @@ use serde::Serialize;
 
 use crate::{
     cluster::Cluster,
-    mirror::{Mirror, Object},
+    reflector::{Object, Reflector},
     resources::{EdgeSite, EdgeSiteStatus, Game, GameStatus, PoolSite, WorkerPool, WorkerPoolStatus},
 };
 
 /// A status in which only a figure has moved is written this often.
-const CALM: Duration = Duration::from_secs(10);
+const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(10);
 /// Conditions with these reasons are a fault. Any other change is normal.
 const WARNINGS: [&str; 11] = [
     "BadKeys",
@@ -52,11 +52,15 @@ pub(super) fn condition(kind: &str, is_so: bool, reason: &str, message: &str) ->
 }
 
 /// A reason, and a note.
-type Happening = (String, String);
+type StatusEvent = (String, String);
 
 /// Gives each condition its generation and the time of its last change. Returns those that are news.
-fn settle(new: &mut [Condition], old: &[Condition], generation: Option<i64>) -> (Vec<Happening>, bool) {
-    let (mut happenings, mut has_changed) = (Vec::<Happening>::new(), false);
+fn stamp_conditions(
+    new: &mut [Condition],
+    old: &[Condition],
+    generation: Option<i64>,
+) -> (Vec<StatusEvent>, bool) {
+    let (mut events, mut has_changed) = (Vec::<StatusEvent>::new(), false);
     for condition in new {
         condition.observed_generation = generation;
         let old = old.iter().find(|old| old.type_ == condition.type_);
@@ -65,54 +69,54 @@ fn settle(new: &mut [Condition], old: &[Condition], generation: Option<i64>) -> 
         }
         let is_same = old.is_some_and(|old| old.reason == condition.reason);
         has_changed |= !is_same || old.is_some_and(|old| old.observed_generation != generation);
-        let is_news = !is_same && (old.is_some() || WARNINGS.contains(&condition.reason.as_str()));
-        if is_news && happenings.iter().all(|(reason, _)| *reason != condition.reason) {
-            happenings.push((condition.reason.clone(), condition.message.clone()));
+        let is_new = !is_same && (old.is_some() || WARNINGS.contains(&condition.reason.as_str()));
+        if is_new && events.iter().all(|(reason, _)| *reason != condition.reason) {
+            events.push((condition.reason.clone(), condition.message.clone()));
         }
     }
-    (happenings, has_changed)
+    (events, has_changed)
 }
 
-pub(super) struct Herald {
+pub(super) struct StatusWriter {
     recorder: Recorder,
     /// By uid, for those that have been written lately.
     written: HashMap<Option<String>, Instant>,
 }
 
-impl fmt::Debug for Herald {
+impl fmt::Debug for StatusWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Herald")
+        f.write_str("StatusWriter")
     }
 }
 
-impl Herald {
+impl StatusWriter {
     pub(super) fn new(client: Client, replica: String) -> Self {
         let reporter = Reporter { controller: "fogline-operator".into(), instance: Some(replica) };
         Self { recorder: Recorder::new(client, reporter), written: HashMap::new() }
     }
 
-    async fn tell<K: Object, S: Serialize + PartialEq>(
+    async fn write<K: Object, S: Serialize + PartialEq>(
         &mut self,
-        (cluster, mirror, object): (&Cluster, &Mirror<K>, &K),
+        (cluster, reflector, object): (&Cluster, &Reflector<K>, &K),
         (old, new): (&S, &S),
-        (happenings, is_urgent): (Vec<Happening>, bool),
+        (events, is_urgent): (Vec<StatusEvent>, bool),
     ) {
-        self.written.retain(|_, then| then.elapsed() < CALM);
+        self.written.retain(|_, then| then.elapsed() < MIN_WRITE_INTERVAL);
         if old == new || !is_urgent && self.written.contains_key(&object.uid()) {
             return;
         }
         let (kind, name) = (K::kind(&()), object.name_any());
         self.written.insert(object.uid(), Instant::now());
         if cluster
-            .complain(
+            .log_error(
                 format_args!("write the status of the {kind} {name}"),
-                mirror.apply_status(&name, new).await,
+                reflector.apply_status(&name, new).await,
             )
             .is_none()
         {
             return;
         }
-        for (reason, note) in happenings {
+        for (reason, note) in events {
             tracing::info!(%kind, name, reason, "{note}");
             let type_ =
                 if WARNINGS.contains(&reason.as_str()) { EventType::Warning } else { EventType::Normal };
@@ -122,61 +126,62 @@ impl Herald {
                 Some(note.chars().take(MAX_NOTE_CHARS).collect()),
             );
             let event = Event { type_, reason, note, action, secondary: None };
-            cluster.complain("record an event", self.recorder.publish(&event, &object.object_ref(&())).await);
+            cluster
+                .log_error("record an event", self.recorder.publish(&event, &object.object_ref(&())).await);
         }
     }
 
-    pub(super) async fn tell_pool(
+    pub(super) async fn write_pool(
         &mut self,
         cluster: &Cluster,
-        mirror: &Mirror<WorkerPool>,
+        reflector: &Reflector<WorkerPool>,
         pool: &WorkerPool,
         mut new: WorkerPoolStatus,
     ) {
         let old = pool.status.clone().unwrap_or_default();
-        let (mut happenings, has_changed) =
-            settle(&mut new.conditions, &old.conditions, pool.metadata.generation);
+        let (mut events, has_changed) =
+            stamp_conditions(&mut new.conditions, &old.conditions, pool.metadata.generation);
         // Each scale-up passes through these.
         let was_starting = old.conditions.first().is_some_and(|ready| ready.reason == "Starting");
-        happenings.retain(|(reason, _)| reason != "Starting" && !(was_starting && reason == "Ready"));
+        events.retain(|(reason, _)| reason != "Starting" && !(was_starting && reason == "Ready"));
         for PoolSite { name, desired_replicas: now, reason, .. } in &new.sites {
             let before =
                 old.sites.iter().find(|site| site.name == *name).map_or(0, |site| site.desired_replicas);
             let direction = if *now > before { "ScaledUp" } else { "ScaledDown" };
-            happenings.extend(
+            events.extend(
                 (*now != before)
                     .then(|| (direction.into(), format!("{name} from {before} to {now}: {reason}"))),
             );
         }
         let is_urgent =
             has_changed || (&old.placement, old.ready_replicas) != (&new.placement, new.ready_replicas);
-        self.tell((cluster, mirror, pool), (&old, &new), (happenings, is_urgent)).await;
+        self.write((cluster, reflector, pool), (&old, &new), (events, is_urgent)).await;
     }
 
-    pub(super) async fn tell_site(
+    pub(super) async fn write_site(
         &mut self,
         cluster: &Cluster,
-        mirror: &Mirror<EdgeSite>,
+        reflector: &Reflector<EdgeSite>,
         site: &EdgeSite,
         mut new: EdgeSiteStatus,
     ) {
         let old = site.status.clone().unwrap_or_default();
-        let (mut happenings, has_changed) =
-            settle(&mut new.conditions, &old.conditions, site.metadata.generation);
-        happenings.retain(|(reason, _)| reason != "NotDrained");
+        let (mut events, has_changed) =
+            stamp_conditions(&mut new.conditions, &old.conditions, site.metadata.generation);
+        events.retain(|(reason, _)| reason != "NotDrained");
         let is_urgent = has_changed || (&old.join_secret, old.workers) != (&new.join_secret, new.workers);
-        self.tell((cluster, mirror, site), (&old, &new), (happenings, is_urgent)).await;
+        self.write((cluster, reflector, site), (&old, &new), (events, is_urgent)).await;
     }
 
-    pub(super) async fn tell_game(
+    pub(super) async fn write_game(
         &mut self,
         cluster: &Cluster,
-        mirror: &Mirror<Game>,
+        reflector: &Reflector<Game>,
         game: &Game,
         mut new: GameStatus,
     ) {
         let old = game.status.clone().unwrap_or_default();
-        let news = settle(&mut new.conditions, &old.conditions, game.metadata.generation);
-        self.tell((cluster, mirror, game), (&old, &new), news).await;
+        let changes = stamp_conditions(&mut new.conditions, &old.conditions, game.metadata.generation);
+        self.write((cluster, reflector, game), (&old, &new), changes).await;
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub use game::{Game, GameSpec, GameStatus};
 use kube::ResourceExt;
 pub use pool::{
-    PodOverlay, PoolSite, USUAL_DRAIN_SECONDS, WorkerKind, WorkerPool, WorkerPoolSpec, WorkerPoolStatus,
+    DEFAULT_DRAIN_SECONDS, PodOverlay, PoolSite, WorkerKind, WorkerPool, WorkerPoolSpec, WorkerPoolStatus,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

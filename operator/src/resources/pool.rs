@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use fogline_policy::{room::FILL, scaling::Rules};
+use fogline_policy::{capacity::ADMISSION_FILL, scaling::ScalingRules};
 use fogline_protocol::GroupKind;
 use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::CustomResource;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::SiteSelector;
 
-pub const USUAL_DRAIN_SECONDS: u32 = 300;
+pub const DEFAULT_DRAIN_SECONDS: u32 = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +31,7 @@ impl WorkerKind {
             Self::Component => GroupKind::Component,
             Self::Render => GroupKind::Render,
         };
-        kind.word()
+        kind.name()
     }
 }
 
@@ -84,15 +84,15 @@ pub struct WorkerPoolSpec {
     #[schemars(range(min = 0, max = 1_000_000_000))]
     pub max_cost_per_hour: Option<f64>,
     /// The share of the workers' room that is kept free for new groups.
-    #[serde(default = "number::<{ Rules::USUAL_HEADROOM_PERCENT }>")]
+    #[serde(default = "number::<{ ScalingRules::DEFAULT_HEADROOM_PERCENT }>")]
     #[schemars(range(max = 90))]
     pub headroom_percent: u32,
     /// A worker goes when it has not been needed for this long.
-    #[serde(default = "number::<{ Rules::USUAL_DELAY_SECONDS }>")]
+    #[serde(default = "number::<{ ScalingRules::DEFAULT_DELAY_SECONDS }>")]
     #[schemars(range(min = 10, max = 86_400))]
     pub scale_down_delay_seconds: u32,
     /// How long groups have to leave an outdated worker, or a site that is drained, before they go back to their games.
-    #[serde(default = "number::<USUAL_DRAIN_SECONDS>")]
+    #[serde(default = "number::<DEFAULT_DRAIN_SECONDS>")]
     #[schemars(range(min = 1, max = 86_400))]
     pub drain_timeout_seconds: u32,
     #[serde(default)]
@@ -129,7 +129,10 @@ pub struct Qos {
 
 impl Default for Qos {
     fn default() -> Self {
-        Self { target_rtt_ms: Rules::USUAL_RTT_MS, max_late_percent: Rules::USUAL_LATE_PERCENT }
+        Self {
+            target_rtt_ms: ScalingRules::DEFAULT_RTT_MS,
+            max_late_percent: ScalingRules::DEFAULT_LATE_PERCENT,
+        }
     }
 }
 
@@ -150,9 +153,9 @@ pub struct OverlayMetadata {
 }
 
 impl WorkerPoolSpec {
-    pub(crate) fn rules(&self) -> Rules {
-        Rules {
-            worker_cores: self.cpu_budget as f32 * FILL,
+    pub(crate) fn rules(&self) -> ScalingRules {
+        ScalingRules {
+            worker_cores: self.cpu_budget as f32 * ADMISSION_FILL,
             min_workers: self.min_replicas,
             max_workers: self.max_replicas,
             min_per_site: self.min_replicas_per_site,

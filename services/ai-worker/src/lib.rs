@@ -6,7 +6,7 @@ mod paths;
 mod uploads;
 
 use fogline_crowd::Crowd;
-use fogline_offload::Host;
+use fogline_offload::SimulationServer;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::{Name, subjects};
 use fogline_worker::{Address, Extensions, Settings};
@@ -22,7 +22,12 @@ pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(),
     };
     tokio::try_join!(
         paths,
-        fogline_worker::run::<Host<Crowd>>(context.clone(), address, settings, Extensions::default())
+        fogline_worker::run::<SimulationServer<Crowd>>(
+            context.clone(),
+            address,
+            settings,
+            Extensions::default()
+        )
     )
     .map(drop)
 }

@@ -26,7 +26,7 @@ use crate::uploads::Uploads;
 
 const CACHE_BYTES: usize = 512 << 20;
 /// How long one answer is worked on, so that batches take turns.
-const SLICE: Duration = Duration::from_millis(50);
+const TIME_SLICE: Duration = Duration::from_millis(50);
 /// The points of one path, and of those before it in an answer. Together they fit a message of the bus.
 const MAX_POINTS: usize = 40_000;
 const MAX_WAITING_BATCHES: usize = 64;
@@ -34,22 +34,22 @@ const MAX_WAITING_BAKES: usize = 4;
 
 /// One thread, and a queue for it. So this work takes at most two cores from the worker's groups.
 #[derive(Debug)]
-struct Lane {
+struct WorkQueue {
     thread: Semaphore,
-    places: Semaphore,
+    slots: Semaphore,
 }
 
-impl Lane {
-    fn new(places: usize) -> Self {
-        Self { thread: Semaphore::new(1), places: Semaphore::new(places) }
+impl WorkQueue {
+    fn new(slots: usize) -> Self {
+        Self { thread: Semaphore::new(1), slots: Semaphore::new(slots) }
     }
 
     async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T, String> + Send + 'static,
     ) -> Result<T, Failure> {
-        let _place =
-            self.places.try_acquire().map_err(|_| Failure::Unavailable("the worker is busy".into()))?;
+        let _slot =
+            self.slots.try_acquire().map_err(|_| Failure::Unavailable("the worker is busy".into()))?;
         let _thread = self.thread.acquire().await;
         let outcome = tokio::task::spawn_blocking(work).await;
         outcome.map_err(|panic| Failure::Unavailable(panic.to_string()))?.map_err(Failure::Refused)
@@ -57,11 +57,11 @@ impl Lane {
 }
 
 #[derive(Debug)]
-struct Service {
+struct PathService {
     levels: Mutex<Cache<NavMesh>>,
     uploads: Mutex<Uploads>,
-    batches: Lane,
-    bakes: Lane,
+    batches: WorkQueue,
+    bakes: WorkQueue,
     baked: IntCounter,
     /// Found, and not.
     solved: [IntCounter; 2],
@@ -70,11 +70,11 @@ struct Service {
 /// Answers requests until the process is told to stop, and then those that it has begun.
 pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
     let metrics = &context.metrics;
-    let service = Arc::new(Service {
+    let service = Arc::new(PathService {
         levels: Mutex::new(Cache::new(CACHE_BYTES)),
         uploads: Mutex::default(),
-        batches: Lane::new(MAX_WAITING_BATCHES),
-        bakes: Lane::new(MAX_WAITING_BAKES),
+        batches: WorkQueue::new(MAX_WAITING_BATCHES),
+        bakes: WorkQueue::new(MAX_WAITING_BAKES),
         baked: metrics.counter("ai_worker_baked_levels_total", "Levels baked for the HTTP API"),
         solved: metrics.counters(
             "ai_worker_paths_total",
@@ -100,17 +100,17 @@ pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
     context.bus.flush().await;
 }
 
-impl Service {
+impl PathService {
     async fn answer(&self, PathsRequest { game, level, job }: PathsRequest) -> Result<Vec<Path>, Failure> {
         let level = AssetHash::try_from(&level[..]).map_err(|error| Failure::Refused(error.0))?;
         match job.ok_or(Failure::Unavailable("the worker does not know this request".into()))? {
-            Job::Part(part) => {
+            Job::Chunk(chunk) => {
                 let file = self
                     .uploads
                     .lock()
-                    .add(Instant::now(), &part)
+                    .add(Instant::now(), &chunk)
                     .map_err(|why| Failure::Unavailable(why.into()))?;
-                if let Some((file, settings)) = file.zip(part.bake) {
+                if let Some((file, settings)) = file.zip(chunk.bake) {
                     let mesh = self.bakes.run(move || bake(&file, settings)).await?;
                     tracing::info!(game, %level, "baked a level");
                     self.levels.lock().insert(&game, level, mesh.clone(), mesh.weight_bytes());
@@ -129,12 +129,12 @@ impl Service {
 }
 
 fn bake(file: &[u8], given: Bake) -> Result<NavMesh, String> {
-    let usual = BakeSettings::default();
-    let settings = usual
+    let defaults = BakeSettings::default();
+    let settings = defaults
         .cell_size(given.cell_size)
-        .headroom(given.headroom.unwrap_or(usual.headroom))
-        .step_height(given.step_height.unwrap_or(usual.step_height))
-        .max_slope_degrees(given.max_slope_degrees.unwrap_or(usual.max_slope_degrees));
+        .headroom(given.headroom.unwrap_or(defaults.headroom))
+        .step_height(given.step_height.unwrap_or(defaults.step_height))
+        .max_slope_degrees(given.max_slope_degrees.unwrap_or(defaults.max_slope_degrees));
     NavMesh::read(file, &settings).map_err(|error| error.to_string())
 }
 
@@ -155,7 +155,7 @@ fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, String> {
             }
             Err(error) => failed(error.to_string()),
         });
-        if points > MAX_POINTS || began.elapsed() > SLICE {
+        if points > MAX_POINTS || began.elapsed() > TIME_SLICE {
             break;
         }
     }

@@ -5,10 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_protocol::{bus::paths_request::Part, limits::MAX_ASSET_BYTES};
+use fogline_protocol::{bus::paths_request::Chunk, limits::MAX_ASSET_BYTES};
 
 /// An upload that has had no part for this long has lost its gateway.
-const PATIENCE: Duration = Duration::from_secs(15);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BYTES: usize = 2 * MAX_ASSET_BYTES;
 
 #[derive(Debug, Default)]
@@ -16,20 +16,20 @@ pub(crate) struct Uploads(HashMap<String, (Vec<u8>, Instant)>);
 
 impl Uploads {
     /// Returns the whole file if this is its last part.
-    pub(crate) fn add(&mut self, now: Instant, part: &Part) -> Result<Option<Vec<u8>>, &'static str> {
-        self.0.retain(|_, (_, heard)| now < *heard + PATIENCE);
-        let (mut file, _) = self.0.remove(&part.upload).unwrap_or((Vec::new(), now));
+    pub(crate) fn add(&mut self, now: Instant, chunk: &Chunk) -> Result<Option<Vec<u8>>, &'static str> {
+        self.0.retain(|_, (_, last_heard)| now < *last_heard + UPLOAD_TIMEOUT);
+        let (mut file, _) = self.0.remove(&chunk.upload).unwrap_or((Vec::new(), now));
         let others: usize = self.0.values().map(|(file, _)| file.len()).sum();
-        if file.len() as u64 != part.offset {
+        if file.len() as u64 != chunk.offset {
             return Err("a part of the level was lost on its way to the worker");
-        } else if others + file.len() + part.data.len() > MAX_BYTES {
+        } else if others + file.len() + chunk.data.len() > MAX_BYTES {
             return Err("the worker is taking too many levels at once");
         }
-        file.extend_from_slice(&part.data);
-        if part.bake.is_some() {
+        file.extend_from_slice(&chunk.data);
+        if chunk.bake.is_some() {
             return Ok(Some(file));
         }
-        self.0.insert(part.upload.clone(), (file, now));
+        self.0.insert(chunk.upload.clone(), (file, now));
         Ok(None)
     }
 }
@@ -38,18 +38,18 @@ impl Uploads {
 mod tests {
     use super::*;
 
-    fn part(upload: &str, offset: u64, data: &'static str, is_last: bool) -> Part {
-        Part { upload: upload.into(), offset, data: data.into(), bake: is_last.then(Default::default) }
+    fn chunk(upload: &str, offset: u64, data: &'static str, is_last: bool) -> Chunk {
+        Chunk { upload: upload.into(), offset, data: data.into(), bake: is_last.then(Default::default) }
     }
 
     #[test]
     fn files_are_kept_apart_and_one_with_a_gap_or_a_long_silence_fails() {
         let (now, mut uploads) = (Instant::now(), Uploads::default());
         for name in ["a", "b", "c"] {
-            assert_eq!(uploads.add(now, &part(name, 0, name, false)), Ok(None));
+            assert_eq!(uploads.add(now, &chunk(name, 0, name, false)), Ok(None));
         }
-        assert_eq!(uploads.add(now, &part("a", 1, "!", true)), Ok(Some(b"a!".to_vec())));
-        assert!(uploads.add(now, &part("b", 2, "!", true)).is_err());
-        assert!(uploads.add(now + PATIENCE, &part("c", 1, "!", true)).is_err());
+        assert_eq!(uploads.add(now, &chunk("a", 1, "!", true)), Ok(Some(b"a!".to_vec())));
+        assert!(uploads.add(now, &chunk("b", 2, "!", true)).is_err());
+        assert!(uploads.add(now + UPLOAD_TIMEOUT, &chunk("c", 1, "!", true)).is_err());
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Internal. Run it with `fogline component-worker`.
 
-use fogline_components::Host;
+use fogline_components::ComponentServer;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::Name;
 use fogline_worker::{Address, Extensions, Settings};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    fogline_worker::run::<Host>(context, Address::new(site), settings, Extensions::default()).await
+    fogline_worker::run::<ComponentServer>(context, Address::new(site), settings, Extensions::default()).await
 }

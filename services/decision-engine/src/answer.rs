@@ -1,22 +1,22 @@
 //! A ruling, as the game gets it and as it is stored.
 
 use fogline_platform::{Grant, Signer, trace_id};
-use fogline_policy::{Profiles, placement::Served};
+use fogline_policy::{Profiles, placement::ServedRequest};
 use fogline_protocol::{
-    bus::{Answer, DecisionRecord},
+    bus::{DecisionRecord, OffloadResponse},
     control::Decision,
 };
 
 /// Signs the grant, if there is one.
 pub fn answer<T>(
-    Served { help, ruling, site, .. }: &Served<T>,
+    ServedRequest { help, decision, site, .. }: &ServedRequest<T>,
     profiles: &Profiles,
     signer: &Signer,
     unix_ms: u64,
-) -> Answer {
+) -> OffloadResponse {
     let (nobody, nothing, no_group) = Default::default();
     let (caller, ask) = (help.caller.as_ref().unwrap_or(&nobody), help.ask.as_ref().unwrap_or(&nothing));
-    let (profile, group) = (profiles.of(&caller.game), ruling.group.as_ref().unwrap_or(&no_group));
+    let (profile, group) = (profiles.of(&caller.game), decision.group.as_ref().unwrap_or(&no_group));
     let grant = site.as_ref().map(|site| {
         signer.grant(&Grant {
             session: caller.session.clone(),
@@ -27,27 +27,27 @@ pub fn answer<T>(
             traceparent: help.traceparent.clone(),
         })
     });
-    let decision = Decision {
+    let reply = Decision {
         request: ask.request,
-        action: ruling.action.into(),
-        reason: ruling.reason.clone(),
+        action: decision.action.into(),
+        reason: decision.reason.clone(),
         site: site.clone(),
         grant: grant.unwrap_or_default(),
-        is_false_positive: ruling.is_false_positive,
-        deadline_ms: ruling.site.map_or(0, |(_, rtt_ms)| profile.deadline_ms(rtt_ms)),
+        is_false_positive: decision.is_false_positive,
+        deadline_ms: decision.site.map_or(0, |(_, rtt_ms)| profile.deadline_ms(rtt_ms)),
         retry_after_ms: 0,
     };
     let record = DecisionRecord {
         unix_ms,
-        action: ruling.action.into(),
+        action: decision.action.into(),
         strategy: profile.strategy.into(),
         fps: ask.fps,
         group: group.name.clone(),
         site: site.as_ref().map(|site| site.name.clone()).unwrap_or_default(),
-        reason: ruling.reason.clone(),
-        losers: ruling.losers.clone(),
-        other_losers: ruling.other_losers,
+        reason: decision.reason.clone(),
+        losers: decision.losers.clone(),
+        other_losers: decision.other_losers,
         trace_id: trace_id(&help.traceparent).into(),
     };
-    Answer { decision: Some(decision), record: Some(record) }
+    OffloadResponse { decision: Some(reply), record: Some(record) }
 }

@@ -1,25 +1,25 @@
 //! How one game is doing, for its administrators.
 
-use fogline_policy::{Profile, placement::Candidate};
+use fogline_policy::{Profile, placement::CandidateSite};
 use fogline_protocol::{
     bus::{GameStatus, game_status::Site},
     control::Tier,
 };
 
-pub(crate) fn status(game: &str, profile: &Profile, sites: &[Candidate]) -> GameStatus {
+pub(crate) fn status(game: &str, profile: &Profile, sites: &[CandidateSite]) -> GameStatus {
     let clusters = sites.iter().filter(|candidate| candidate.site.tier() != Tier::Peer);
-    let peers = sites.iter().filter_map(|site| site.volunteer.caller.as_ref());
+    let peers = sites.iter().filter_map(|site| site.peer_status.caller.as_ref());
     let peers = peers.filter(|caller| caller.game == game).count() as u32;
-    let sites = clusters.map(|Candidate { site, room, is_cordoned, .. }| {
+    let sites = clusters.map(|CandidateSite { site, capacity, is_cordoned, .. }| {
         let held =
-            room.workers().iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game);
+            capacity.workers().iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game);
         let (groups, cores) = held
             .fold((0_u32, 0.0), |sum, tenant| (sum.0.saturating_add(tenant.leases), sum.1 + tenant.cores));
-        let staying = || room.workers().iter().filter(|worker| !worker.draining);
+        let staying = || capacity.workers().iter().filter(|worker| !worker.draining);
         Site {
             workers: staying().count() as u32,
             capacity_cores: staying().fold(0.0, |sum, worker| sum + worker.capacity_cores),
-            used_cores: room.workers().iter().fold(0.0, |sum, worker| sum + worker.used_cores),
+            used_cores: capacity.workers().iter().fold(0.0, |sum, worker| sum + worker.used_cores),
             name: site.name.clone(),
             tier: site.tier,
             is_open: !is_cordoned && profile.allows_site(&site.name),

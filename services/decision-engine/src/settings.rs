@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use fogline_platform::{Live, read_json};
+use fogline_platform::{Reloadable, read_json};
 use fogline_policy::{Profile, Profiles};
 use fogline_protocol::{Name, control::Strategy};
 
@@ -27,7 +27,7 @@ pub struct Settings {
 }
 
 #[derive(Debug, Default)]
-pub struct Rules {
+pub struct DecisionRules {
     pub(crate) profiles: Profiles,
     pub(crate) cordoned: BTreeSet<String>,
 }
@@ -38,22 +38,25 @@ pub fn strategy(text: &str) -> Result<Strategy, &'static str> {
 
 impl Settings {
     fn read_profiles(&self) -> Result<Profiles, String> {
-        let usual = Profile { strategy: self.strategy, peers: self.enable_peers, ..Profile::default() };
-        let Some(path) = &self.profiles else { return Ok(Profiles { usual, ..Profiles::default() }) };
+        let default_profile =
+            Profile { strategy: self.strategy, peers: self.enable_peers, ..Profile::default() };
+        let Some(path) = &self.profiles else {
+            return Ok(Profiles { default_profile, ..Profiles::default() });
+        };
         let by_game: BTreeMap<String, Profile> = read_json(path)?;
         for (game, profile) in &by_game {
             game.parse::<Name>().map_err(|error| format!("{}: {error}", path.display()))?;
             profile.check().map_err(|fault| format!("{}: {game}: {fault}", path.display()))?;
         }
-        Ok(Profiles { by_game, usual })
+        Ok(Profiles { by_game, default_profile })
     }
 
     /// The error names its flag.
-    pub fn check(self) -> Result<Live<Rules>, String> {
-        Live::follow([self.profiles.clone(), self.cordons.clone()].into_iter().flatten(), move || {
+    pub fn check(self) -> Result<Reloadable<DecisionRules>, String> {
+        Reloadable::follow([self.profiles.clone(), self.cordons.clone()].into_iter().flatten(), move || {
             let profiles = self.read_profiles().map_err(|fault| format!("--profiles: {fault}"))?;
             let cordoned = self.cordons.as_deref().map(read_json).transpose();
-            Ok(Rules {
+            Ok(DecisionRules {
                 profiles,
                 cordoned: cordoned.map_err(|fault| format!("--cordons: {fault}"))?.unwrap_or_default(),
             })

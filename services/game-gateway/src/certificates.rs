@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::{Live, read_text};
+use fogline_platform::{Reloadable, read_text};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
@@ -20,7 +20,7 @@ use wtransport::tls::rustls::{
 
 const DAY: Duration = Duration::from_secs(86_400);
 /// How long each self-signed certificate is presented. Browsers pin none that is valid for over 14 days.
-const TURN_DAYS: u32 = 6;
+const PERIOD_DAYS: u32 = 6;
 /// It is valid for this long before and after its turn, for players whose clocks are wrong.
 const SLACK_DAYS: u32 = 3;
 /// What comes before the seed in an Ed25519 key as PKCS #8.
@@ -35,11 +35,11 @@ pub(crate) struct Rotation {
 }
 
 impl Rotation {
-    fn make(&self, turn: u32) -> anyhow::Result<Arc<CertifiedKey>> {
+    fn make(&self, period: u32) -> anyhow::Result<Arc<CertifiedKey>> {
         let (begins, mut params) =
-            (UNIX_EPOCH + DAY * TURN_DAYS * turn, CertificateParams::new(["localhost".to_owned()])?);
+            (UNIX_EPOCH + DAY * PERIOD_DAYS * period, CertificateParams::new(["localhost".to_owned()])?);
         params.not_before = (begins - DAY * SLACK_DAYS).into();
-        params.not_after = (begins + DAY * (TURN_DAYS + SLACK_DAYS)).into();
+        params.not_after = (begins + DAY * (PERIOD_DAYS + SLACK_DAYS)).into();
         // An ECDSA signature is different each time. Nobody checks who has signed a pinned certificate.
         let seed = [SEED_PREFIX, digest(&SHA256, self.key.public_key_raw()).as_ref()].concat();
         let issuer = KeyPair::from_pkcs8_der_and_sign_algo(&seed.into(), &rcgen::PKCS_ED25519)?;
@@ -49,13 +49,14 @@ impl Rotation {
     }
 
     fn current_and_next(&self, now: SystemTime) -> [Arc<CertifiedKey>; 2] {
-        let turn =
-            now.duration_since(UNIX_EPOCH).unwrap_or_default().div_duration_f64(DAY * TURN_DAYS) as u32;
-        let make =
-            || [turn, turn + 1].map(|turn| self.make(turn).expect("any P-256 key makes a certificate"));
+        let period =
+            now.duration_since(UNIX_EPOCH).unwrap_or_default().div_duration_f64(DAY * PERIOD_DAYS) as u32;
+        let make = || {
+            [period, period + 1].map(|period| self.make(period).expect("any P-256 key makes a certificate"))
+        };
         let mut made = self.made.lock();
-        made.take_if(|(of, _)| *of != turn);
-        made.get_or_insert_with(|| (turn, make())).1.clone()
+        made.take_if(|(of, _)| *of != period);
+        made.get_or_insert_with(|| (period, make())).1.clone()
     }
 }
 
@@ -108,7 +109,7 @@ impl Certificates {
 }
 
 #[derive(Debug)]
-struct Resolver(Live<Certificates>);
+struct Resolver(Reloadable<Certificates>);
 
 impl ResolvesServerCert for Resolver {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
@@ -117,7 +118,7 @@ impl ResolvesServerCert for Resolver {
 }
 
 pub(crate) fn server_config(
-    certificates: Live<Certificates>,
+    certificates: Reloadable<Certificates>,
     protocol: &[u8],
 ) -> Result<ServerConfig, rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(fogline_transport::link_crypto().into())
@@ -155,7 +156,7 @@ mod tests {
 
     /// The other end of a handshake that a client's first message begins.
     fn answer(client: rustls::ClientConfig) -> ServerConnection {
-        let certificates = Live::from(Certificates::self_signed(None).unwrap());
+        let certificates = Reloadable::from(Certificates::self_signed(None).unwrap());
         let config = server_config(certificates, wtransport::tls::WEBTRANSPORT_ALPN).unwrap();
         let (mut server, mut hello) = (ServerConnection::new(config.into()).unwrap(), Vec::new());
         let mut client = ClientConnection::new(client.into(), "localhost".try_into().unwrap()).unwrap();

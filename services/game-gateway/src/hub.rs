@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{Kind, SessionClaims, Span, unix_ms};
+use fogline_platform::{SessionClaims, Span, SpanKind, unix_ms};
 use fogline_policy::report::check_ask;
 use fogline_protocol::{
-    bus::{Answer, Help, Latest, Lookout, Telemetry, latest::Found},
+    bus::{Latest, ListSitesRequest, OffloadRequest, OffloadResponse, Telemetry, latest::Found},
     control::{Ask, Outlook, Report, Survey},
     subjects,
 };
@@ -31,7 +31,7 @@ impl Gateway {
 
     /// The first span of what a session has asked for.
     pub(crate) fn span(&self, name: &'static str, from: &SessionClaims, parent: &str) -> Span {
-        let mut span = self.tracer.span(name, Kind::Server, parent);
+        let mut span = self.tracer.span(name, SpanKind::Server, parent);
         span.text("fogline.game", from.game.as_str()).text("session.id", from.session.as_str());
         span.text("fogline.site", self.site.as_str());
         span
@@ -43,19 +43,23 @@ impl Gateway {
         from: &SessionClaims,
         ask: Ask,
         parent: &str,
-    ) -> Result<Answer, String> {
+    ) -> Result<OffloadResponse, String> {
         if let Err(fault) = check_ask(&ask, from.session.as_str()) {
             self.report(from, None, "");
             return Err(format!("the request is impossible: {fault}"));
         }
         let mut span = self.span(if ask.review.is_some() { "review" } else { "ask" }, from, parent);
         span.set("fogline.fps", f64::from(ask.fps));
-        let mut request = self.tracer.request("send help", subjects::HELP, &span.traceparent());
-        let help = Help { caller: Some(from.caller()), ask: Some(ask), traceparent: request.traceparent() };
+        let mut request = self.tracer.request("send help", subjects::OFFLOAD_REQUESTS, &span.traceparent());
+        let help = OffloadRequest {
+            caller: Some(from.caller()),
+            ask: Some(ask),
+            traceparent: request.traceparent(),
+        };
         let (began, bus) = (Instant::now(), &self.context.bus);
-        let answer = bus.request(subjects::HELP, &help, DECISION_DEADLINE).await;
-        self.meters.asks[usize::from(answer.is_ok())].inc();
-        answer.inspect(|_| self.meters.decision_seconds.observe(began.elapsed().as_secs_f64())).map_err(
+        let answer = bus.request(subjects::OFFLOAD_REQUESTS, &help, DECISION_DEADLINE).await;
+        self.metrics.asks[usize::from(answer.is_ok())].inc();
+        answer.inspect(|_| self.metrics.decision_seconds.observe(began.elapsed().as_secs_f64())).map_err(
             |error| {
                 [&mut request, &mut span].into_iter().for_each(|span| span.fail(&error));
                 format!("the decision engine cannot be reached: {error}")
@@ -65,8 +69,8 @@ impl Gateway {
 
     /// A game that gets no answer asks again.
     pub(crate) async fn survey(&self, from: &SessionClaims, survey: Survey) -> Option<Outlook> {
-        let lookout = Lookout { caller: Some(from.caller()), survey: Some(survey) };
-        self.context.bus.request(subjects::LOOKOUT, &lookout, DECISION_DEADLINE).await.ok()
+        let sites_request = ListSitesRequest { caller: Some(from.caller()), survey: Some(survey) };
+        self.context.bus.request(subjects::LIST_SITES, &sites_request, DECISION_DEADLINE).await.ok()
     }
 
     /// What the service that listens on `subject` has stored of a session.

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use fogline_platform::{BusError, Grant, SessionClaims, TokenError, trace_id};
-use fogline_policy::room;
+use fogline_policy::capacity;
 use fogline_protocol::{
     Name,
-    bus::{Admit, Booking, LeaseRequest, PEER_PREFIX, Verdict, lease_request::Action},
+    bus::{Admit, LeaseRequest, LeaseResponse, PEER_PREFIX, ReservationKey, lease_request::Action},
     control::{Group, Open, open::Permission},
     lease::Ticket,
     limits::MAX_GROUP_NAME_BYTES,
@@ -39,12 +39,12 @@ impl Gateway {
             return Ok(Err("the ticket is malformed".into()));
         };
         let deadline = if ticket.worker.starts_with(PEER_PREFIX) { PEER_DEADLINE } else { WORKER_DEADLINE };
-        match self.context.bus.request::<Verdict>(&subject, &request, deadline).await {
+        match self.context.bus.request::<LeaseResponse>(&subject, &request, deadline).await {
             Err(BusError::NoResponders) => {
                 self.workers.lock().remove(&ticket.worker);
                 Ok(Err("the worker is gone".into()))
             }
-            verdict => verdict.map(|Verdict { refusal, key }| refusal.map_or(Ok(key), Err)),
+            verdict => verdict.map(|LeaseResponse { refusal, key }| refusal.map_or(Ok(key), Err)),
         }
     }
 
@@ -69,14 +69,14 @@ impl Gateway {
         let mut span = self.span("open", caller, parent);
         let traceparent = span.traceparent();
         let opened = self.find_worker(caller, open, grant, &traceparent).await;
-        self.meters.opens[usize::from(opened.is_ok())].inc();
+        self.metrics.opens[usize::from(opened.is_ok())].inc();
         let (trace_id, game, session) =
             (trace_id(&traceparent), caller.game.as_str(), caller.session.as_str());
         match &opened {
             Ok(ticket) => tracing::info!(trace_id, game, session, worker = ticket.worker, "opened a lease"),
             Err(reason) => {
                 span.fail(reason);
-                if self.may_log.check().is_ok() {
+                if self.log_limiter.check().is_ok() {
                     tracing::info!(trace_id, game, session, reason, "refused a lease");
                 }
             }
@@ -101,7 +101,9 @@ impl Gateway {
             traceparent: traceparent.into(),
             show: Some(&open.show_key)
                 .filter(|key| !key.is_empty())
-                .map(|key| subjects::show_name(&caller.game, caller.session.as_str(), key).to_string())
+                .map(|key| {
+                    subjects::watch_channel_name(&caller.game, caller.session.as_str(), key).to_string()
+                })
                 .unwrap_or_default(),
         };
         match (grant, open.permission) {
@@ -122,7 +124,7 @@ impl Gateway {
                 let mut presented = self.presented.lock();
                 // The engine lets go of the room by itself, a little later.
                 if presented.len() < MAX_PRESENTED {
-                    presented.push(Booking { site: peer.unwrap_or(site), session, group: name });
+                    presented.push(ReservationKey { site: peer.unwrap_or(site), session, group: name });
                 }
                 opened
             }
@@ -143,7 +145,7 @@ impl Gateway {
     fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, String> {
         let workers = self.workers.lock();
         let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving);
-        let able = room::workers_for(group, others).map_err(|reason| match leaving {
+        let able = capacity::workers_for(group, others).map_err(|reason| match leaving {
             Some(_) => format!("it has no other worker to move to: {reason}"),
             None => reason,
         })?;

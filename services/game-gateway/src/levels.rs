@@ -10,14 +10,14 @@ use std::{
 
 use bytes::Bytes;
 use fogline_platform::BusError;
-use fogline_policy::room;
+use fogline_policy::capacity;
 use fogline_protocol::{
     AssetHash, GroupKind, Name,
     bus::{
         Demand, Demands, PathsAnswer, PathsRequest,
-        demand::Reach,
+        demand::ReachableSite,
         paths_answer::{Failure, Path},
-        paths_request::{Bake, Batch, Job, Part},
+        paths_request::{Bake, Batch, Chunk, Job},
     },
     subjects,
 };
@@ -33,7 +33,7 @@ const WORKERS_TRIED: usize = 3;
 
 /// A level as it was uploaded.
 #[derive(Debug, Clone)]
-pub(crate) struct Source {
+pub(crate) struct LevelUpload {
     pub(crate) file: Bytes,
     pub(crate) bake: Bake,
 }
@@ -45,7 +45,7 @@ pub(crate) struct LevelId<'a> {
     pub(crate) hash: AssetHash,
 }
 
-impl Source {
+impl LevelUpload {
     pub(crate) fn hash(&self) -> AssetHash {
         let Bake { cell_size, headroom, step_height, max_slope_degrees } = self.bake;
         let settings = [cell_size, headroom, step_height, max_slope_degrees]
@@ -56,19 +56,19 @@ impl Source {
 
 impl Gateway {
     /// Paths hold no lease, so an operator would not otherwise know that they need a worker.
-    pub(crate) fn keep_an_ai_worker(&self) {
+    pub(crate) fn publish_path_demand(&self) {
         if self.has_found_paths.swap(false, Relaxed) {
             let (kind, sites) =
-                (GroupKind::Ai.into(), vec![Reach { site: self.site.to_string(), rtt_ms: 0.0 }]);
+                (GroupKind::Ai.into(), vec![ReachableSite { site: self.site.to_string(), rtt_ms: 0.0 }]);
             let demand = Demand {
                 group: self.site.to_string(),
                 kind,
                 sites,
-                cores: room::LEAST_CORES,
+                cores: capacity::MIN_GROUP_CORES,
                 fps_ratio: 1.0,
                 ..Demand::default()
             };
-            self.context.bus.publish(subjects::ASKED, &Demands { demands: vec![demand] });
+            self.context.bus.publish(subjects::DEMAND_ASKED, &Demands { demands: vec![demand] });
         }
     }
 
@@ -83,8 +83,8 @@ impl Gateway {
         names
     }
 
-    async fn set_job(&self, worker: &Name, level: LevelId<'_>, job: Job) -> Result<Vec<Path>, Failure> {
-        let deadline = if matches!(job, Job::Part(Part { bake: Some(_), .. })) {
+    async fn send_job(&self, worker: &Name, level: LevelId<'_>, job: Job) -> Result<Vec<Path>, Failure> {
+        let deadline = if matches!(job, Job::Chunk(Chunk { bake: Some(_), .. })) {
             BAKE_DEADLINE
         } else {
             ANSWER_DEADLINE
@@ -105,15 +105,15 @@ impl Gateway {
         &self,
         worker: &Name,
         level: LevelId<'_>,
-        Source { file, bake }: &Source,
+        LevelUpload { file, bake }: &LevelUpload,
     ) -> Result<(), Failure> {
         let upload = Name::random().to_string();
         for offset in (0..file.len().max(1)).step_by(PART_BYTES) {
             let end = file.len().min(offset + PART_BYTES);
             let bake = (end == file.len()).then_some(*bake);
-            let part =
-                Part { upload: upload.clone(), offset: offset as u64, data: file.slice(offset..end), bake };
-            self.set_job(worker, level, Job::Part(part)).await?;
+            let chunk =
+                Chunk { upload: upload.clone(), offset: offset as u64, data: file.slice(offset..end), bake };
+            self.send_job(worker, level, Job::Chunk(chunk)).await?;
         }
         Ok(())
     }
@@ -122,19 +122,19 @@ impl Gateway {
     pub(crate) async fn solve(
         &self,
         level: LevelId<'_>,
-        source: Option<&Source>,
+        source: Option<&LevelUpload>,
         batch: Batch,
     ) -> Result<Vec<Path>, Failure> {
         self.has_found_paths.store(true, Relaxed);
         let (mut failure, mut sent) = (None, 0);
         for worker in self.ai_workers(level.hash) {
-            let mut outcome = self.set_job(&worker, level, Job::Batch(batch.clone())).await;
+            let mut outcome = self.send_job(&worker, level, Job::Batch(batch.clone())).await;
             if let (Err(Failure::UnknownLevel(_)), Some(source)) =
                 (&outcome, source.filter(|_| sent < WORKERS_TRIED))
             {
                 sent += 1;
                 outcome = match self.send_level(&worker, level, source).await {
-                    Ok(()) => self.set_job(&worker, level, Job::Batch(batch.clone())).await,
+                    Ok(()) => self.send_job(&worker, level, Job::Batch(batch.clone())).await,
                     Err(failure) => Err(failure),
                 };
             }

@@ -3,21 +3,21 @@
 //! Internal. Run it with `fogline gateway`. It keeps nothing that must outlive it: a token proves a
 //! session, and a ticket finds a lease, through any replica.
 
-mod berths;
 mod certificates;
+mod connection;
 mod games;
 mod http;
 mod hub;
 mod leases;
 mod levels;
 mod limits;
-mod link;
-mod meters;
+mod metrics;
 mod outbox;
 mod peers;
+mod player_demux;
 mod quic;
+mod rate_limits;
 mod settings;
-mod shares;
 mod tcp;
 
 use std::{
@@ -31,20 +31,20 @@ use std::{
 use anyhow::Context as _;
 use fogline_lease::Cache;
 use fogline_platform::{
-    Context, Keys, Live, SessionClaims, Tracer, ops,
+    Context, Keys, Reloadable, SessionClaims, Tracer, ops,
     worlds::{WorldError, Worlds},
 };
-use fogline_policy::Roster;
+use fogline_policy::TtlMap;
 use fogline_protocol::{
     Name,
-    bus::{Booking, Peek, SiteStatus, WorkerStatus},
+    bus::{InspectRequest, ReservationKey, SiteStatus, WorkerStatus},
     control::Site,
     subjects,
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 pub use settings::{Config, Settings};
-use tcp::Door;
+use tcp::ListenerKind;
 use tokio_util::task::TaskTracker;
 use wtransport::quinn::VarInt;
 
@@ -52,7 +52,7 @@ const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const LEVEL_CACHE_BYTES: usize = 256 << 20;
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 /// Lines that a client can cause at will.
-const LOGGED: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
+const LOG_QUOTA: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
 
 /// One port, for HTTP over TCP and for QUIC over UDP.
 #[derive(Debug)]
@@ -82,26 +82,26 @@ struct Gateway {
     site: Name,
     config: Config,
     address: SocketAddr,
-    keys: Live<Keys>,
-    workers: Mutex<Roster<WorkerStatus>>,
+    keys: Reloadable<Keys>,
+    workers: Mutex<TtlMap<WorkerStatus>>,
     /// New on each start.
     replica: Name,
     /// The grants that it has acted on since it last told the hub.
-    presented: Mutex<Vec<Booking>>,
-    levels: Mutex<Cache<levels::Source>>,
-    shares: shares::Shares,
+    presented: Mutex<Vec<ReservationKey>>,
+    levels: Mutex<Cache<levels::LevelUpload>>,
+    rate_limits: rate_limits::RateLimits,
     /// `None` unless they are enabled.
     worlds: Option<Arc<dyn Worlds>>,
-    berths: Arc<berths::Berths>,
+    player_slots: Arc<player_demux::PlayerDemux>,
     outbox: outbox::Outbox,
     heavy_work: Arc<tokio::sync::Mutex<()>>,
     /// It is closed when the gateway drains.
-    links: TaskTracker,
+    connection_tasks: TaskTracker,
     /// Whether the paths API has been used since the last status.
     has_found_paths: AtomicBool,
-    meters: meters::Meters,
+    metrics: metrics::GatewayMetrics,
     tracer: Tracer,
-    may_log: DefaultDirectRateLimiter,
+    log_limiter: DefaultDirectRateLimiter,
 }
 
 impl Gateway {
@@ -132,10 +132,10 @@ impl Gateway {
 
     fn export_world_counts(&self) {
         let counts = self.worlds().map(|worlds| worlds.counts()).unwrap_or_default();
-        let [running, waiting] = &self.meters.worlds;
+        let [running, waiting] = &self.metrics.worlds;
         running.set(counts.running as i64);
         waiting.set(counts.waiting as i64);
-        self.meters.world_players.set(counts.players as i64);
+        self.metrics.world_players.set(counts.players as i64);
     }
 
     fn publish_status(&self) {
@@ -145,21 +145,25 @@ impl Gateway {
             workers,
             presented: std::mem::take(&mut self.presented.lock()),
             replica: self.replica.to_string(),
-            connections: self.meters.connections.iter().map(|gauge| gauge.get() as u32).sum(),
-            volunteer: None,
+            connections: self.metrics.connections.iter().map(|gauge| gauge.get() as u32).sum(),
+            peer_status: None,
         };
         self.context.bus.publish(&subjects::site_status(&self.site), &status);
     }
 
-    fn peek(&self, Peek { caller, group }: Peek, reply_to: fogline_platform::ReplyTo) -> Option<()> {
+    fn inspect_request(
+        &self,
+        InspectRequest { caller, group }: InspectRequest,
+        reply_to: fogline_platform::ReplyTo,
+    ) -> Option<()> {
         let caller = caller?;
         let claims = SessionClaims { game: caller.game.parse().ok()?, session: caller.session.parse().ok()? };
-        self.shares.glance(&claims, group, reply_to);
+        self.rate_limits.inspection(&claims, group, reply_to);
         Some(())
     }
 
     /// Returns whether the hub should hear of it at once.
-    fn hear_worker(&self, status: WorkerStatus) -> bool {
+    fn on_worker_status(&self, status: WorkerStatus) -> bool {
         let (now, mut workers) = (Instant::now(), self.workers.lock());
         let is_known = workers.fresh(now).any(|old| {
             old.worker == status.worker && old.draining == status.draining && old.leases <= status.leases
@@ -175,23 +179,27 @@ pub async fn run(
     site: Name,
     config: Config,
     sockets: Sockets,
-    keys: Live<Keys>,
+    keys: Reloadable<Keys>,
     worlds: Option<Arc<dyn Worlds>>,
 ) -> anyhow::Result<()> {
     let endpoint = quic::endpoint(&config, sockets.udp)?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
-    let mut peeks = context.bus.subscribe(&subjects::peeks(&site), 256).await?;
-    context.metrics.announce("gateway");
+    let mut inspect_requests = context.bus.subscribe(&subjects::inspect_requests(&site), 256).await?;
+    context.metrics.export_build_info("gateway");
     let gateway = Arc::new(Gateway {
-        meters: meters::Meters::new(&context.metrics, config.limits.max_connections.get()),
-        shares: shares::Shares::new(config.limits.clone(), ops::raise_open_files(), &context.metrics),
-        berths: berths::Berths::new(),
+        metrics: metrics::GatewayMetrics::new(&context.metrics, config.limits.max_connections.get()),
+        rate_limits: rate_limits::RateLimits::new(
+            config.limits.clone(),
+            ops::raise_open_files(),
+            &context.metrics,
+        ),
+        player_slots: player_demux::PlayerDemux::new(),
         worlds,
         tracer: context.traces.tracer("gateway"),
-        may_log: RateLimiter::direct(LOGGED),
+        log_limiter: RateLimiter::direct(LOG_QUOTA),
         outbox: outbox::Outbox::default(),
         heavy_work: Arc::default(),
-        links: TaskTracker::new(),
+        connection_tasks: TaskTracker::new(),
         workers: Mutex::default(),
         replica: Name::random(),
         presented: Mutex::default(),
@@ -203,43 +211,48 @@ pub async fn run(
         config,
         keys,
     });
-    let mut doors = tokio::task::JoinSet::new();
-    doors.spawn(tcp::serve(gateway.clone(), tokio::net::TcpListener::from_std(sockets.tcp)?, Door::Api));
+    let mut listeners = tokio::task::JoinSet::new();
+    listeners.spawn(tcp::serve(
+        gateway.clone(),
+        tokio::net::TcpListener::from_std(sockets.tcp)?,
+        ListenerKind::Api,
+    ));
     if let Some(address) = gateway.config.websocket_listen {
         let listener = tokio::net::TcpListener::bind(address).await;
         let listener = listener.with_context(|| format!("--websocket-listen {address}"))?;
-        doors.spawn(tcp::serve(gateway.clone(), listener, Door::Games));
+        listeners.spawn(tcp::serve(gateway.clone(), listener, ListenerKind::Games));
     }
     if gateway.worlds.is_some() {
-        doors.spawn(berths::deliver(gateway.clone()));
+        listeners.spawn(player_demux::deliver(gateway.clone()));
     }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 
-    let (pulse, mut ticks) = (context.health.pulse("the gateway"), tokio::time::interval(STATUS_PERIOD));
-    let (links, mut sweeps) = (&gateway.links, tokio::time::interval(SWEEP_PERIOD));
+    let (watchdog, mut ticks) =
+        (context.health.watchdog("the gateway"), tokio::time::interval(STATUS_PERIOD));
+    let (connection_tasks, mut sweeps) = (&gateway.connection_tasks, tokio::time::interval(SWEEP_PERIOD));
     let mut sending = std::pin::pin!(gateway.outbox.run(&context.bus));
     loop {
         tokio::select! {
             () = &mut sending => {}
-            Some(ended) = doors.join_next() => return ended?,
-            () = context.shutdown.cancelled(), if !links.is_closed() => {
-                links.close();
+            Some(ended) = listeners.join_next() => return ended?,
+            () = context.shutdown.cancelled(), if !connection_tasks.is_closed() => {
+                connection_tasks.close();
             }
-            () = links.wait() => break,
+            () = connection_tasks.wait() => break,
             Some(incoming) = endpoint.accept() => quic::take(&gateway, incoming),
             (status, _) = statuses.next() => {
-                if gateway.hear_worker(status) {
+                if gateway.on_worker_status(status) {
                     gateway.publish_status();
                 }
             }
-            (peek, reply_to) = peeks.next() => {
-                gateway.peek(peek, reply_to);
+            (inspect_request, reply_to) = inspect_requests.next() => {
+                gateway.inspect_request(inspect_request, reply_to);
             }
-            _ = sweeps.tick() => gateway.shares.sweep(),
+            _ = sweeps.tick() => gateway.rate_limits.sweep(),
             _ = ticks.tick() => {
-                pulse.beat();
+                watchdog.heartbeat();
                 gateway.publish_status();
-                gateway.keep_an_ai_worker();
+                gateway.publish_path_demand();
                 gateway.export_world_counts();
             }
         }

@@ -83,7 +83,7 @@ impl Default for Limits {
 
 impl Limits {
     /// What one game may have of this many connections.
-    pub(crate) fn games_share(&self, connections: u32) -> u64 {
+    pub(crate) fn max_per_game(&self, connections: u32) -> u64 {
         (u64::from(connections) * u64::from(self.max_connections_percent_per_game)).div_ceil(100)
     }
 }

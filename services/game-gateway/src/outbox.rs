@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fogline_platform::Bus;
 use fogline_protocol::{
-    bus::{Telemetries, Telemetry},
+    bus::{Telemetry, TelemetryBatch},
     subjects,
 };
 use parking_lot::Mutex;
@@ -19,7 +19,7 @@ const FULL_BYTES: usize = 32 << 10;
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
     /// With its length.
-    batch: Mutex<(Telemetries, usize)>,
+    batch: Mutex<(TelemetryBatch, usize)>,
     begun: Notify,
 }
 
@@ -51,7 +51,7 @@ impl Outbox {
 }
 
 /// Under the lock, so that batches keep their order.
-fn send(bus: &Bus, batch: &mut Telemetries, bytes: &mut usize) {
+fn send(bus: &Bus, batch: &mut TelemetryBatch, bytes: &mut usize) {
     if !batch.all.is_empty() {
         bus.publish(subjects::TELEMETRY, batch);
         batch.all.clear();
@@ -74,7 +74,7 @@ mod tests {
         while heard.len() < 100 {
             let (batch, _) = tokio::select! {
                 () = &mut sending => unreachable!(),
-                batch = batches.next::<Telemetries>() => batch,
+                batch = batches.next::<TelemetryBatch>() => batch,
             };
             assert_eq!(batch.all.len(), if heard.len() < 99 { 33 } else { 1 });
             heard.extend(batch.all.iter().map(|telemetry| telemetry.unix_ms));

@@ -10,11 +10,11 @@ use fogline_policy::report::{check_device, within};
 use fogline_protocol::{
     GroupKind, LeaseId, Name,
     bus::{
-        Caller, LeaseRequest, PEER_PREFIX, Relayed, SiteStatus, Verdict, Volunteer, WorkerStatus,
+        Caller, LeaseRequest, LeaseResponse, PEER_PREFIX, PeerStatus, Relayed, SiteStatus, WorkerStatus,
         lease_request::Action, relayed::From,
     },
-    control::{Group, Host, Link, Offer, Refusal, Site, Tier, offer::Room, to_game::Body},
-    limits::MAX_GUESTS,
+    control::{Group, Host, Link, Offer, Refusal, Site, Tier, offer::KindCapacity, to_game::Body},
+    limits::MAX_PEER_LEASES,
     one_line, route, subjects,
 };
 use fogline_transport::Connection;
@@ -30,7 +30,7 @@ const LEAST_STATUS_GAP: Duration = Duration::from_millis(100);
 const MAX_PEER_CORES: f32 = 64.0;
 
 #[derive(Debug)]
-struct Guest {
+struct GuestLease {
     session: String,
     lease: LeaseId,
     key: String,
@@ -41,24 +41,24 @@ struct Guest {
 }
 
 #[derive(Debug)]
-pub(crate) struct Bridge {
+pub(crate) struct PeerBridge {
     gateway: Arc<Gateway>,
     caller: Caller,
     name: Name,
     requests: Subscription,
     packets: Subscription,
     /// By the id that the peer knows.
-    guests: HashMap<u32, Guest>,
+    guests: HashMap<u32, GuestLease>,
     /// When its last offer came, while that stands.
-    heard: Option<Instant>,
+    last_heard: Option<Instant>,
     /// When the hub was last told, and of how many rooms and guests.
-    told: (Instant, usize, usize),
+    last_status: (Instant, usize, usize),
     /// QUIC's counts of packets sent and lost, and the recent share of loss.
     loss: (u64, u64, f32),
 }
 
 fn check(offer: &Offer) -> Result<(), String> {
-    within("the number of rooms", offer.rooms.len() as f32, 0.0, GroupKind::HOSTED.len() as f32 + 8.0)?;
+    within("the number of rooms", offer.capacities.len() as f32, 0.0, GroupKind::HOSTED.len() as f32 + 8.0)?;
     within("the length of the pass", offer.pass.len() as f32, 0.0, 64.0)?;
     within(
         "the length of the hash",
@@ -69,15 +69,15 @@ fn check(offer: &Offer) -> Result<(), String> {
     within("port", offer.port as f32, 0.0, u16::MAX.into())?;
     within("fps", offer.fps, 0.0, 1e5)?;
     offer.device.iter().try_for_each(check_device)?;
-    offer.rooms.iter().try_for_each(|room| {
+    offer.capacities.iter().try_for_each(|room| {
         within("capacity_cores", room.capacity_cores, 0.0, MAX_PEER_CORES)?;
         within("used_cores", room.used_cores, 0.0, 1e6)?;
-        within("leases", room.leases as f32, 0.0, MAX_GUESTS as f32)?;
+        within("leases", room.leases as f32, 0.0, MAX_PEER_LEASES as f32)?;
         within("object_cost_us", room.object_cost_us, 0.0, 1e7)
     })
 }
 
-impl Bridge {
+impl PeerBridge {
     pub(crate) async fn open(gateway: Arc<Gateway>, claims: &SessionClaims) -> Result<Self, BusError> {
         // The same for as long as the session lasts, so that a game that shuns it is not fooled by a new connection.
         let hash = ring::digest::digest(&ring::digest::SHA256, claims.session.as_str().as_bytes());
@@ -88,9 +88,19 @@ impl Bridge {
         let requests = bus.subscribe(&subjects::worker_leases(&gateway.site, &name), 64).await?;
         let packets = bus.subscribe(&subjects::worker_packets(&gateway.site, &name), 1_024).await?;
         tracing::info!(peer = %name, game = %claims.game, session = %claims.session, "a peer has joined");
-        let (guests, heard, loss) = Default::default();
-        let told = (Instant::now() - STATUS_PERIOD, 0, 0);
-        Ok(Self { gateway, caller: claims.caller(), name, requests, packets, guests, heard, told, loss })
+        let (guests, last_heard, loss) = Default::default();
+        let last_status = (Instant::now() - STATUS_PERIOD, 0, 0);
+        Ok(Self {
+            gateway,
+            caller: claims.caller(),
+            name,
+            requests,
+            packets,
+            guests,
+            last_heard,
+            last_status,
+            loss,
+        })
     }
 
     fn site(&self) -> Site {
@@ -112,28 +122,33 @@ impl Bridge {
         }
     }
 
-    pub(crate) fn hear_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), String> {
+    pub(crate) fn on_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), String> {
         check(&offer)?;
         self.guests.retain(|id, guest| guest.reply_to.is_some() || offer.guests.contains(id));
-        let (now, state) = (Instant::now(), (offer.rooms.len(), self.guests.len()));
-        let is_same = self.heard.replace(now).is_some() && state == (self.told.1, self.told.2);
-        if now < self.told.0 + if is_same { STATUS_PERIOD } else { LEAST_STATUS_GAP } {
+        let (now, state) = (Instant::now(), (offer.capacities.len(), self.guests.len()));
+        let is_same =
+            self.last_heard.replace(now).is_some() && state == (self.last_status.1, self.last_status.2);
+        if now < self.last_status.0 + if is_same { STATUS_PERIOD } else { LEAST_STATUS_GAP } {
             return Ok(());
         }
-        self.told = (now, state.0, state.1);
-        let rooms =
-            offer.rooms.into_iter().filter(|room| GroupKind::HOSTED.iter().any(|kind| room.kind == *kind));
+        self.last_status = (now, state.0, state.1);
+        let capacities = offer
+            .capacities
+            .into_iter()
+            .filter(|room| GroupKind::HOSTED.iter().any(|kind| room.kind == *kind));
         let workers =
-            rooms.map(|Room { kind, capacity_cores, used_cores, leases, object_cost_us }| WorkerStatus {
-                worker: kind.clone(),
-                kind,
-                capacity_cores,
-                used_cores,
-                leases,
-                object_cost_us,
-                draining: self.guests.len() >= MAX_GUESTS,
-                device: offer.device,
-                ..WorkerStatus::default()
+            capacities.map(|KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }| {
+                WorkerStatus {
+                    worker: kind.clone(),
+                    kind,
+                    capacity_cores,
+                    used_cores,
+                    leases,
+                    object_cost_us,
+                    draining: self.guests.len() >= MAX_PEER_LEASES,
+                    device: offer.device,
+                    ..WorkerStatus::default()
+                }
             });
         let (workers, mut site) = (workers.collect(), self.site());
         site.relay = Some(self.gateway.site(None).into());
@@ -144,16 +159,16 @@ impl Bridge {
             (site.certificate_hashes, site.pass) = (vec![offer.certificate_hash], offer.pass);
         }
         let uplink = Some(self.uplink(connection));
-        let volunteer =
-            Volunteer { caller: Some(self.caller.clone()), device: offer.device, fps: offer.fps, uplink };
+        let peer_status =
+            PeerStatus { caller: Some(self.caller.clone()), device: offer.device, fps: offer.fps, uplink };
         let status =
-            SiteStatus { site: Some(site), workers, volunteer: Some(volunteer), ..SiteStatus::default() };
+            SiteStatus { site: Some(site), workers, peer_status: Some(peer_status), ..SiteStatus::default() };
         self.gateway.context.bus.publish(&subjects::site_status(&self.gateway.site), &status);
         Ok(())
     }
 
     fn withdraw(&mut self) {
-        self.heard = None;
+        self.last_heard = None;
         let site = Site { relay: Some(self.gateway.site(None).into()), ..self.site() };
         self.gateway.context.bus.publish(
             &subjects::site_status(&self.gateway.site),
@@ -161,12 +176,12 @@ impl Bridge {
         );
     }
 
-    pub(crate) fn hear_verdict(&mut self, verdict: &Refusal) {
+    pub(crate) fn on_verdict(&mut self, verdict: &Refusal) {
         let Some(guest) = self.guests.get_mut(&verdict.lease) else { return };
         let Some(reply_to) = guest.reply_to.take() else { return };
         let refusal =
             (!verdict.reason.is_empty()).then(|| format!("the peer refused: {}", one_line(&verdict.reason)));
-        self.gateway.context.bus.reply(&reply_to, &Verdict { refusal, key: guest.key.clone() });
+        self.gateway.context.bus.reply(&reply_to, &LeaseResponse { refusal, key: guest.key.clone() });
         if !verdict.reason.is_empty() {
             self.guests.remove(&verdict.lease);
         }
@@ -174,12 +189,12 @@ impl Bridge {
 
     /// Passes a packet from the peer to the owner of that lease.
     pub(crate) fn relay(&self, id: LeaseId, packet: &[u8]) {
-        if let Some(Guest { lease, link: Some((_, subject)), .. }) = self.guests.get(&id.0) {
+        if let Some(GuestLease { lease, link: Some((_, subject)), .. }) = self.guests.get(&id.0) {
             self.gateway.context.bus.publish_bytes(subject, route(*lease, packet));
         }
     }
 
-    fn find(&mut self, session: &str, lease: u32) -> Option<(u32, &mut Guest)> {
+    fn find(&mut self, session: &str, lease: u32) -> Option<(u32, &mut GuestLease)> {
         self.guests
             .iter_mut()
             .find(|(_, guest)| guest.lease.0 == lease && guest.session == session)
@@ -190,18 +205,22 @@ impl Bridge {
     pub(crate) async fn next(&mut self, connection: &Connection) -> Body {
         loop {
             tokio::select! {
-                (relayed, _) = self.packets.next::<Relayed>() => self.pass_on(connection, relayed),
+                (relayed, _) = self.packets.next::<Relayed>() => self.forward_to_peer(connection, relayed),
                 (request, reply_to) = self.requests.next() => {
-                    if let Some(order) = self.answer(request, reply_to) {
+                    if let Some(order) = self.on_lease_request(request, reply_to) {
                         return order;
                     }
                 }
-                Some(()) = async { sleep_until(self.heard? + SILENCE_LIMIT).await; Some(()) } => self.withdraw(),
+                Some(()) = async { sleep_until(self.last_heard? + SILENCE_LIMIT).await; Some(()) } => self.withdraw(),
             }
         }
     }
 
-    fn pass_on(&mut self, connection: &Connection, Relayed { session, lease, packet, from }: Relayed) {
+    fn forward_to_peer(
+        &mut self,
+        connection: &Connection,
+        Relayed { session, lease, packet, from }: Relayed,
+    ) {
         let site = self.gateway.site.clone();
         let (Some((id, guest)), Some(From::Link(link))) = (self.find(&session, lease), from) else { return };
         if guest.link.as_ref().is_none_or(|(known, _)| *known != link) {
@@ -210,12 +229,12 @@ impl Bridge {
         connection.send_datagram(route(LeaseId(id), &packet));
     }
 
-    fn answer(
+    fn on_lease_request(
         &mut self,
         LeaseRequest { session, lease, action }: LeaseRequest,
         reply_to: ReplyTo,
     ) -> Option<Body> {
-        let is_open = self.heard.is_some() && self.guests.len() < MAX_GUESTS;
+        let is_open = self.last_heard.is_some() && self.guests.len() < MAX_PEER_LEASES;
         let known = self.find(&session, lease).map(|(id, guest)| (id, guest.key.clone()));
         let verdict = match (action?, known) {
             (Action::Release(_), known) => {
@@ -227,7 +246,7 @@ impl Bridge {
             (Action::Confirm(_), None) => Err("the peer has no such lease for this session"),
             (Action::Admit(admit), None) if is_open && admit.game == self.caller.game => {
                 let (id, key) = (fastrand::u32(1..), Name::random().to_string());
-                let guest = Guest {
+                let guest = GuestLease {
                     session,
                     lease: LeaseId(lease),
                     key: key.clone(),
@@ -241,7 +260,7 @@ impl Bridge {
             }
             (Action::Admit(_), None) => Err("the peer is taking no groups"),
         };
-        let verdict = Verdict {
+        let verdict = LeaseResponse {
             refusal: verdict.as_ref().err().map(|why| why.to_string()),
             key: verdict.unwrap_or_default(),
         };
@@ -250,7 +269,7 @@ impl Bridge {
     }
 }
 
-impl Drop for Bridge {
+impl Drop for PeerBridge {
     fn drop(&mut self) {
         self.withdraw();
     }

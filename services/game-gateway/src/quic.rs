@@ -8,12 +8,12 @@ use wtransport::quinn::{
     Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, crypto::rustls::QuicServerConfig,
 };
 
-use crate::{Config, Gateway, certificates, link};
+use crate::{Config, Gateway, certificates, connection};
 
 /// Games keep their own connections alive. This is for a browser, which cannot.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// With this many handshakes under way, a game must first show that its address is its own.
-const WARY_HANDSHAKES: usize = 256;
+const RETRY_ABOVE_HANDSHAKES: usize = 256;
 const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 
 pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<Endpoint> {
@@ -33,18 +33,23 @@ pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<End
 }
 
 pub(crate) fn take(gateway: &Arc<Gateway>, incoming: Incoming) {
-    let is_wary = gateway.shares.quic_handshakes() >= WARY_HANDSHAKES && !incoming.remote_address_validated();
-    if gateway.links.is_closed() {
+    let needs_retry = gateway.rate_limits.quic_handshakes() >= RETRY_ABOVE_HANDSHAKES
+        && !incoming.remote_address_validated();
+    if gateway.connection_tasks.is_closed() {
         incoming.refuse();
-    } else if is_wary {
+    } else if needs_retry {
         _ = incoming.retry();
-    } else if let Ok(handshake) = gateway.shares.handshake(true) {
-        gateway.links.spawn(link::serve(gateway.clone(), Box::pin(accept(incoming)), handshake));
+    } else if let Ok(handshake) = gateway.rate_limits.handshake(true) {
+        gateway.connection_tasks.spawn(connection::serve(
+            gateway.clone(),
+            Box::pin(accept(incoming)),
+            handshake,
+        ));
     } else {
         incoming.refuse();
     }
 }
 
-async fn accept(incoming: Incoming) -> Option<link::Pipes> {
+async fn accept(incoming: Incoming) -> Option<connection::ControlStream> {
     session::accept(incoming.await.ok()?).await
 }

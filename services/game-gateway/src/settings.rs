@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use axum::http::uri::Authority;
-use fogline_platform::{Live, read_json, read_text};
+use fogline_platform::{Reloadable, read_json, read_text};
 use fogline_protocol::control::Tier;
 
 use crate::{certificates::Certificates, games::Games, limits::Limits};
@@ -68,11 +68,11 @@ pub struct Settings {
 
 #[derive(Debug)]
 pub struct Config {
-    pub(crate) games: Live<Games>,
+    pub(crate) games: Reloadable<Games>,
     pub(crate) tier: Tier,
-    pub(crate) public_addr: Live<Option<String>>,
+    pub(crate) public_addr: Reloadable<Option<String>>,
     pub(crate) cluster_addr: Option<String>,
-    pub(crate) certificates: Live<Certificates>,
+    pub(crate) certificates: Reloadable<Certificates>,
     pub(crate) websocket_listen: Option<SocketAddr>,
     /// `None` while worlds are off.
     pub world_copies: Option<usize>,
@@ -130,9 +130,9 @@ impl Settings {
         &self,
         paths: &[&Option<PathBuf>],
         read: fn(&Self) -> Result<T, String>,
-    ) -> Result<Live<T>, String> {
+    ) -> Result<Reloadable<T>, String> {
         let settings = self.clone();
-        Live::follow(paths.iter().copied().flatten().cloned(), move || read(&settings))
+        Reloadable::follow(paths.iter().copied().flatten().cloned(), move || read(&settings))
     }
 
     /// The error lists everything that is wrong.

@@ -30,7 +30,7 @@ const OVERFLOW_LIMIT: Duration = Duration::from_secs(1);
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Door {
+pub(crate) enum ListenerKind {
     /// Everything.
     Api,
     /// Only WebSocket in TLS, so that it can face the internet.
@@ -38,21 +38,25 @@ pub(crate) enum Door {
 }
 
 /// Runs until it is dropped. A WebSocket outlives that, and is no longer counted here once it is upgraded.
-pub(crate) async fn serve(gateway: Arc<Gateway>, listener: TcpListener, door: Door) -> anyhow::Result<()> {
+pub(crate) async fn serve(
+    gateway: Arc<Gateway>,
+    listener: TcpListener,
+    kind: ListenerKind,
+) -> anyhow::Result<()> {
     let tls = TlsAcceptor::from(Arc::new(certificates::server_config(
         gateway.config.certificates.clone(),
         b"http/1.1",
     )?));
-    let limits = &gateway.shares.limits;
-    let (router, most, limit, patience) = match door {
-        Door::Api => {
+    let limits = &gateway.rate_limits.limits;
+    let (router, most, limit, idle_limit) = match kind {
+        ListenerKind::Api => {
             (http::router(gateway.clone()), limits.max_http_connections, Limit::HttpConnections, IDLE_LIMIT)
         }
-        Door::Games => {
+        ListenerKind::Games => {
             (http::games_router(gateway.clone()), limits.max_handshakes, Limit::Handshakes, OPENING_LIMIT)
         }
     };
-    let full = http::full_router(&gateway, limit, door == Door::Api);
+    let overflow_router = http::overflow_router(&gateway, limit, kind == ListenerKind::Api);
     let (mut served, mut overflow) = (JoinSet::new(), JoinSet::new());
     loop {
         let (stream, from) = tokio::select! {
@@ -68,41 +72,42 @@ pub(crate) async fn serve(gateway: Arc<Gateway>, listener: TcpListener, door: Do
                 }
             },
         };
-        let visit = |router: &Router, patience| Visit { router: router.clone(), from, door, patience };
-        if let Some(file) = gateway.shares.file().filter(|_| served.len() < most.get() as usize) {
-            let visit = visit(&router, patience).open(stream, tls.clone());
-            served.spawn(async { visit.await.map(|()| drop(file)) });
+        let connection =
+            |router: &Router, idle_limit| HttpConnection { router: router.clone(), from, kind, idle_limit };
+        if let Some(file) = gateway.rate_limits.file().filter(|_| served.len() < most.get() as usize) {
+            let connection = connection(&router, idle_limit).open(stream, tls.clone());
+            served.spawn(async { connection.await.map(|()| drop(file)) });
         } else if overflow.len() < OVERFLOW {
-            let visit = visit(&full, OVERFLOW_LIMIT).open(stream, tls.clone());
-            overflow.spawn(timeout(2 * OVERFLOW_LIMIT, visit));
+            let connection = connection(&overflow_router, OVERFLOW_LIMIT).open(stream, tls.clone());
+            overflow.spawn(timeout(2 * OVERFLOW_LIMIT, connection));
         } else {
-            gateway.shares.exceed(limit, Duration::ZERO);
+            gateway.rate_limits.record_refusal(limit, Duration::ZERO);
         }
     }
 }
 
-struct Visit {
+struct HttpConnection {
     router: Router,
     from: SocketAddr,
-    door: Door,
-    patience: Duration,
+    kind: ListenerKind,
+    idle_limit: Duration,
 }
 
-impl Visit {
+impl HttpConnection {
     async fn open(self, stream: TcpStream, tls: TlsAcceptor) -> Option<()> {
         let mut first = [0];
         stream.set_nodelay(true).ok()?;
         timeout(OPENING_LIMIT, stream.peek(&mut first)).await.ok()?.ok()?;
-        match (first, self.door) {
+        match (first, self.kind) {
             ([TLS_HANDSHAKE], _) => {
-                self.answer(timeout(OPENING_LIMIT, tls.accept(stream)).await.ok()?.ok()?).await
+                self.serve_http(timeout(OPENING_LIMIT, tls.accept(stream)).await.ok()?.ok()?).await
             }
-            (_, Door::Api) => self.answer(stream).await,
-            (_, Door::Games) => None,
+            (_, ListenerKind::Api) => self.serve_http(stream).await,
+            (_, ListenerKind::Games) => None,
         }
     }
 
-    async fn answer(self, io: impl Io) -> Option<()> {
+    async fn serve_http(self, io: impl Io) -> Option<()> {
         let routes = TowerToHyperService::new(self.router);
         let service = hyper::service::service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(self.from));
@@ -110,7 +115,7 @@ impl Visit {
         });
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(self.patience)
+            .header_read_timeout(self.idle_limit)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(io), service)
             .with_upgrades()

@@ -13,7 +13,7 @@ const REMEMBERED_PACKETS = 500;
 const CLOCK_LEAK = 0.005;
 
 export class Lease {
-  /** @type {received.Standing | undefined} */
+  /** @type {received.StreamStatus | undefined} */
   standing;
   /** Why the proxy has ended it. @type {string | undefined} */
   ending;
@@ -100,7 +100,7 @@ export class Lease {
     if (!render) return;
     this.#notes += 1n;
     const note = received.RenderNote.decode(render);
-    this.standing = note.standing ?? this.standing;
+    this.standing = note.streamStatus ?? this.standing;
     this.stage.hear(note);
   }
 

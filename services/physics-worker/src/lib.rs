@@ -2,17 +2,17 @@
 //!
 //! Internal. Run it with `fogline physics-worker`.
 
-mod parts;
+mod partitions;
 
-use fogline_offload::Host;
-use fogline_physics::World;
+use fogline_offload::SimulationServer;
+use fogline_physics::PhysicsSimulation;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::Name;
 use fogline_worker::{Address, Extensions, Settings};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
     let address = Address::new(site);
-    let parts = parts::Parts::start(&context, address.clone()).await?;
-    let extensions = Extensions { other_work: Some(Box::new(parts)), ..Extensions::default() };
-    fogline_worker::run::<Host<World>>(context, address, settings, extensions).await
+    let partitions = partitions::Partitions::start(&context, address.clone()).await?;
+    let extensions = Extensions { other_work: Some(Box::new(partitions)), ..Extensions::default() };
+    fogline_worker::run::<SimulationServer<PhysicsSimulation>>(context, address, settings, extensions).await
 }

@@ -2,21 +2,21 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use fogline_platform::{Family, Metrics};
-use fogline_policy::demand::Ledger;
+use fogline_platform::{DynamicGaugeVec, Metrics};
+use fogline_policy::demand::DemandTracker;
 use fogline_protocol::{GroupKind, bus::Demands};
 
 /// Games say how far each site is, so they could make up many rankings. The biggest cohorts are kept.
 const MAX_COHORTS: usize = 2_000;
 
 #[derive(Debug)]
-pub(crate) struct Demand {
-    ledger: Ledger,
-    cohorts: Family<3, 3>,
-    round_trips: Family<4, 1>,
+pub(crate) struct DemandMetrics {
+    tracker: DemandTracker,
+    cohorts: DynamicGaugeVec<3, 3>,
+    round_trips: DynamicGaugeVec<4, 1>,
 }
 
-impl Demand {
+impl DemandMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let cohorts = [
             ("demand_groups", "Groups that run `at` a site, or found `none`, and rank `sites` in this order"),
@@ -25,25 +25,25 @@ impl Demand {
         ];
         let round_trips = [("demand_rtt_seconds", "Their mean round trip to each `site` of those")];
         Self {
-            ledger: Ledger::default(),
-            cohorts: Family::new(metrics, ["kind", "at", "sites"], cohorts),
-            round_trips: Family::new(metrics, ["kind", "at", "sites", "site"], round_trips),
+            tracker: DemandTracker::default(),
+            cohorts: DynamicGaugeVec::new(metrics, ["kind", "at", "sites"], cohorts),
+            round_trips: DynamicGaugeVec::new(metrics, ["kind", "at", "sites", "site"], round_trips),
         }
     }
 
-    pub(crate) fn hear(&mut self, now: Instant, Demands { demands }: Demands) {
+    pub(crate) fn record(&mut self, now: Instant, Demands { demands }: Demands) {
         let groups = demands.into_iter().filter(|demand| !demand.session.is_empty());
-        groups.for_each(|demand| self.ledger.hear(now, demand));
+        groups.for_each(|demand| self.tracker.record(now, demand));
     }
 
     pub(crate) fn export(&mut self, now: Instant) {
         let (mut all, mut cohorts, mut round_trips) =
-            (self.ledger.cohorts(now), BTreeMap::new(), BTreeMap::new());
+            (self.tracker.cohorts(now), BTreeMap::new(), BTreeMap::new());
         all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
         // A cohort with no sites is there from the start, so that each of these metrics is.
         for kind in GroupKind::HOSTED {
-            cohorts.insert([kind.word(), "none", ""].map(String::from), [0.0; 3]);
-            round_trips.insert([kind.word(), "none", "", ""].map(String::from), [0.0]);
+            cohorts.insert([kind.name(), "none", ""].map(String::from), [0.0; 3]);
+            round_trips.insert([kind.name(), "none", "", ""].map(String::from), [0.0]);
         }
         for cohort in all.into_iter().take(MAX_COHORTS) {
             let sites = cohort.sites.iter().map(|(site, _)| site.as_str()).collect::<Vec<_>>().join(",");

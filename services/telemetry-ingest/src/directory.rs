@@ -5,11 +5,11 @@
 use std::collections::HashMap;
 
 use fogline_protocol::{
-    bus::{Caller, Enquiry, Listing, listing::Entry},
+    bus::{Caller, Listing, ListingRequest, listing::Entry},
     control::Report,
 };
 
-const MEMORY_MS: u64 = 30_000;
+const ENTRY_TTL_MS: u64 = 30_000;
 /// A session that has been silent for this long has probably ended.
 const SILENCE_MS: u64 = 10_000;
 /// For each game. Those past it are stored as usual, and only not listed.
@@ -20,7 +20,7 @@ const MAX_SESSIONS: usize = 100_000;
 pub(crate) struct Directory(HashMap<String, HashMap<String, Entry>>);
 
 impl Directory {
-    pub(crate) fn hear(&mut self, Caller { game, session }: &Caller, unix_ms: u64, report: &Report) {
+    pub(crate) fn record(&mut self, Caller { game, session }: &Caller, unix_ms: u64, report: &Report) {
         let mut tiers: Vec<_> = report.groups.iter().map(|group| group.tier().into()).collect();
         tiers.sort_unstable();
         tiers.dedup();
@@ -45,12 +45,16 @@ impl Directory {
 
     pub(crate) fn sweep(&mut self, unix_ms: u64) {
         self.0.retain(|_, sessions| {
-            sessions.retain(|_, entry| unix_ms < entry.unix_ms + MEMORY_MS);
+            sessions.retain(|_, entry| unix_ms < entry.unix_ms + ENTRY_TTL_MS);
             !sessions.is_empty()
         });
     }
 
-    pub(crate) fn list(&self, unix_ms: u64, Enquiry { game, prefix, limit }: &Enquiry) -> Listing {
+    pub(crate) fn list(
+        &self,
+        unix_ms: u64,
+        ListingRequest { game, prefix, limit }: &ListingRequest,
+    ) -> Listing {
         // In steps of a tenth, so that the rows of sessions which are doing well keep their order.
         let rank = |entry: &Entry| {
             let share = (entry.fps / entry.target_fps).min(1.0);
@@ -90,11 +94,12 @@ mod tests {
             ("b", "theirs", 20_000, 1.0),
         ] {
             let report = Report { fps, target_fps: 60.0, ..Report::default() };
-            directory.hear(&Caller { game: game.into(), session: session.into() }, unix_ms, &report);
+            directory.record(&Caller { game: game.into(), session: session.into() }, unix_ms, &report);
         }
         let mut list = |now, prefix: &str, limit| {
             directory.sweep(now);
-            let listing = directory.list(now, &Enquiry { game: "a".into(), prefix: prefix.into(), limit });
+            let listing =
+                directory.list(now, &ListingRequest { game: "a".into(), prefix: prefix.into(), limit });
             (listing.entries.iter().map(|entry| &*entry.session).collect::<Vec<_>>().join(" "), listing.total)
         };
         assert_eq!(list(21_000, "", 9), ("slow fine silent".into(), 3));

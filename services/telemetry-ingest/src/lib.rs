@@ -16,7 +16,7 @@ use std::{
 
 use fogline_platform::{BusError, Context, Records, Store, unix_ms};
 use fogline_protocol::{
-    bus::{Moments, Telemetries, latest::Found},
+    bus::{Moments, TelemetryBatch, latest::Found},
     subjects,
 };
 
@@ -27,41 +27,42 @@ const PERIOD: Duration = Duration::from_secs(1);
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
     // Each has at most 64 kB.
-    let mut reports = bus.share(subjects::TELEMETRY, 2_048).await?;
-    let mut lookups = bus.share(subjects::LATEST_REPORT, 1_024).await?;
-    let mut recalls = bus.share(subjects::LATEST_MOMENTS, 1_024).await?;
-    let mut enquiries = bus.share(subjects::SESSIONS, 256).await?;
+    let mut reports = bus.queue_subscribe(subjects::TELEMETRY, 2_048).await?;
+    let mut lookups = bus.queue_subscribe(subjects::LATEST_REPORT, 1_024).await?;
+    let mut history_lookups = bus.queue_subscribe(subjects::LATEST_MOMENTS, 1_024).await?;
+    let mut enquiries = bus.queue_subscribe(subjects::SESSIONS, 256).await?;
     let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
-    let mut asked = bus.subscribe(subjects::ASKED, 1_024).await?;
-    let mut reviewed = bus.subscribe(subjects::REVIEWED, 1_024).await?;
-    let mut demand = demand::Demand::new(&context.metrics);
+    let mut asked = bus.subscribe(subjects::DEMAND_ASKED, 1_024).await?;
+    let mut reviewed = bus.subscribe(subjects::DEMAND_REVIEWED, 1_024).await?;
+    let mut demand = demand::DemandMetrics::new(&context.metrics);
     let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, RECORD_TTL);
     let history = Records::new(&context, store.clone(), "moment", moment::KEPT, moment::TTL);
     let mut directory = directory::Directory::default();
-    context.metrics.announce("ingest");
-    let (meters, mut sites) = (report::Meters::new(&context.metrics), sites::Sites::new(&context.metrics));
-    let (pulse, mut ticks) = (context.health.pulse("ingest"), tokio::time::interval(PERIOD));
+    context.metrics.export_build_info("ingest");
+    let (report_metrics, mut sites) =
+        (report::ReportMetrics::new(&context.metrics), sites::SiteMetrics::new(&context.metrics));
+    let (watchdog, mut ticks) = (context.health.watchdog("ingest"), tokio::time::interval(PERIOD));
     let mut watch = std::pin::pin!(watch_store(&context, store));
     loop {
         tokio::select! {
             () = context.shutdown.cancelled() => break,
             () = &mut watch => {}
             _ = ticks.tick() => {
-                pulse.beat();
+                watchdog.heartbeat();
                 sites.export(Instant::now());
                 demand.export(Instant::now());
                 directory.sweep(unix_ms());
             }
             status = statuses.next_site_status() => sites.insert(Instant::now(), status),
-            (demands, _) = asked.next() => demand.hear(Instant::now(), demands),
-            (demands, _) = reviewed.next() => demand.hear(Instant::now(), demands),
-            (batch, _) = reports.next::<Telemetries>() => {
+            (demands, _) = asked.next() => demand.record(Instant::now(), demands),
+            (demands, _) = reviewed.next() => demand.record(Instant::now(), demands),
+            (batch, _) = reports.next::<TelemetryBatch>() => {
                 let (mut accepted, mut moments) = (Vec::new(), Vec::new());
                 for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {
-                    match meters.count(&caller.session, telemetry.report.as_ref()) {
+                    match report_metrics.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
                             accepted.push((caller, telemetry));
-                            directory.hear(caller, telemetry.unix_ms, report);
+                            directory.record(caller, telemetry.unix_ms, report);
                             moments.extend(moment::of(&caller.session, telemetry.unix_ms, report).map(|moment| (caller, moment)));
                         }
                         Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
@@ -71,11 +72,11 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                 history.keep(moments.iter().map(|(caller, moment)| (*caller, moment)));
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
-            (caller, reply_to) = recalls.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
-            (enquiry, reply_to) = enquiries.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &enquiry)),
+            (caller, reply_to) = history_lookups.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
+            (listing_request, reply_to) = enquiries.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &listing_request)),
         }
     }
-    drop((reports, lookups, recalls, enquiries));
+    drop((reports, lookups, history_lookups, enquiries));
     tokio::join!(records.finish(), history.finish());
     bus.flush().await;
     Ok(())

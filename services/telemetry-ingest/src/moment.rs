@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
-use fogline_policy::Aim;
+use fogline_policy::FpsGoal;
 use fogline_protocol::{
     bus::{Moment, moment::Away},
     control::Report,
@@ -17,9 +17,9 @@ const MAX_LISTED: usize = 8;
 /// It depends on no earlier report, since the last may have gone to another replica.
 pub(crate) fn of(session: &str, unix_ms: u64, report: &Report) -> Option<Moment> {
     let turn = session.bytes().fold(unix_ms / 1_000, |sum, byte| sum + u64::from(byte));
-    let is_slow = !report.is_suspended && Aim::of(report).is_missed(report.fps);
+    let is_slow = !report.is_suspended && FpsGoal::of(report).is_missed(report.fps);
     let away = report.groups.iter().filter(|group| !group.site.is_empty()).take(MAX_LISTED);
-    (turn.is_multiple_of(PERIOD_S) || is_slow || !report.moves.is_empty() || report.relief.is_some()).then(
+    (turn.is_multiple_of(PERIOD_S) || is_slow || !report.moves.is_empty() || report.fps_gain.is_some()).then(
         || Moment {
             unix_ms,
             fps: report.fps,

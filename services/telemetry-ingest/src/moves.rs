@@ -11,7 +11,7 @@ const CAUSES: [Fallback; 5] =
     [Fallback::Silence, Fallback::Ended, Fallback::Nonsense, Fallback::Evicted, Fallback::BadLink];
 
 #[derive(Debug)]
-pub(crate) struct Moves {
+pub(crate) struct MoveMetrics {
     groups: [IntCounter; TIERS.len()],
     /// Out, across and back.
     hand_overs: [Histogram; 3],
@@ -20,14 +20,14 @@ pub(crate) struct Moves {
     help_fps: [Histogram; 2],
 }
 
-impl Moves {
+impl MoveMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let groups = "Groups in reports, by where they ran. Its rate is the number of such groups";
         let hand_overs = "How long both authorities ran in a hand-over";
         let (fallbacks, help_fps) =
             ("Groups that were forced back to their games", "A game's FPS around a group's leaving it");
         Self {
-            groups: metrics.counters("game_groups_total", groups, "placement", TIERS.map(Tier::word)),
+            groups: metrics.counters("game_groups_total", groups, "placement", TIERS.map(Tier::name)),
             hand_overs: metrics.histograms(
                 "game_hand_over_seconds",
                 hand_overs,
@@ -38,7 +38,7 @@ impl Moves {
                 "game_fallbacks_total",
                 fallbacks,
                 "cause",
-                CAUSES.map(Fallback::word),
+                CAUSES.map(Fallback::name),
             ),
             help_fps: metrics.histograms("game_help_fps", help_fps, FPS, ("phase", ["before", "after"])),
         }
@@ -62,10 +62,10 @@ impl Moves {
             };
             self.hand_overs[direction].observe(f64::from(moved.took_ms) / 1e3);
         }
-        if let Some(relief) = report.relief {
+        if let Some(fps_gain) = report.fps_gain {
             self.help_fps
                 .iter()
-                .zip([relief.fps_before, relief.fps_after])
+                .zip([fps_gain.fps_before, fps_gain.fps_after])
                 .for_each(|(phase, fps)| phase.observe(fps.into()));
         }
     }

@@ -5,13 +5,13 @@ use fogline_policy::qoe_score;
 use fogline_protocol::control::Report;
 use prometheus::{Histogram, IntCounter};
 
-use crate::moves::Moves;
+use crate::moves::MoveMetrics;
 
 const SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4];
 const SHARES: &[f64] = &[0.1, 0.25, 0.4, 0.55, 0.7, 0.9];
 
 /// A figure of a report, if it has it, in the unit of its histogram.
-type Figure = fn(&Report) -> Option<f32>;
+type Extractor = fn(&Report) -> Option<f32>;
 
 /// The link to the nearest site that the game has measured.
 fn nearest(report: &Report) -> Option<&fogline_protocol::control::Link> {
@@ -19,7 +19,7 @@ fn nearest(report: &Report) -> Option<&fogline_protocol::control::Link> {
 }
 
 #[rustfmt::skip]
-const AGGREGATES: [(&str, &str, &[f64], Figure); 10] = [
+const AGGREGATES: [(&str, &str, &[f64], Extractor); 10] = [
     ("game_qoe_score", "How a game feels, from 1 to 5, by its frame rate and its links", &[1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 4.75, 5.0], |report| Some(qoe_score(report))),
     ("game_fps_ratio", "Reported FPS over the game's target", &[0.25, 0.5, 0.75, 0.9, 0.97, 1.1], |report| Some(report.fps / report.target_fps)),
     ("game_busy_ratio", "The busy part of a frame over the length of one at the target rate", &[0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 3.0], |report| Some(report.busy_ms? * report.target_fps / 1e3)),
@@ -33,16 +33,16 @@ const AGGREGATES: [(&str, &str, &[f64], Figure); 10] = [
 ];
 
 #[derive(Debug)]
-pub(crate) struct Meters {
+pub(crate) struct ReportMetrics {
     accepted: IntCounter,
     rejected: IntCounter,
     /// Offloaded, shedding, helping and suspended.
     states: [IntCounter; 4],
-    aggregates: [(Histogram, Figure); AGGREGATES.len()],
-    moves: Moves,
+    aggregates: [(Histogram, Extractor); AGGREGATES.len()],
+    moves: MoveMetrics,
 }
 
-impl Meters {
+impl ReportMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let [accepted, rejected] =
             metrics.counters("reports_total", "Reports from games", "outcome", ["accepted", "rejected"]);
@@ -53,9 +53,9 @@ impl Meters {
             "state",
             ["offloaded", "shedding", "helping", "suspended"],
         );
-        let aggregates =
-            AGGREGATES.map(|(name, help, buckets, figure)| (metrics.histogram(name, help, buckets), figure));
-        Self { accepted, rejected, states, aggregates, moves: Moves::new(metrics) }
+        let aggregates = AGGREGATES
+            .map(|(name, help, buckets, extract)| (metrics.histogram(name, help, buckets), extract));
+        Self { accepted, rejected, states, aggregates, moves: MoveMetrics::new(metrics) }
     }
 
     /// Counts a report from `session`, or says why it is not believed.
@@ -70,8 +70,8 @@ impl Meters {
         let states = [is_offloaded, report.is_shedding(), report.is_helping, report.is_suspended];
         self.states.iter().zip(states).for_each(|(counter, is_so)| counter.inc_by(is_so.into()));
         // A game in the background is slow by choice.
-        for (histogram, figure) in self.aggregates.iter().filter(|_| !report.is_suspended) {
-            figure(report).inspect(|value| histogram.observe((*value).into()));
+        for (histogram, extract) in self.aggregates.iter().filter(|_| !report.is_suspended) {
+            extract(report).inspect(|value| histogram.observe((*value).into()));
         }
         Ok(report)
     }
@@ -84,17 +84,19 @@ mod tests {
     #[test]
     fn a_report_that_is_impossible_foreign_or_suspended_reaches_no_aggregate() {
         let metrics = Metrics::default();
-        let (meters, good) =
-            (Meters::new(&metrics), Report { fps: 30.0, target_fps: 60.0, lod: 1, ..Report::default() });
+        let (report_metrics, good) = (
+            ReportMetrics::new(&metrics),
+            Report { fps: 30.0, target_fps: 60.0, lod: 1, ..Report::default() },
+        );
         for (report, cause) in [
             (Some(Report { fps: f32::NAN, ..good.clone() }), "fps is NaN"),
             (Some(Report { session: "theirs".into(), ..good.clone() }), "for another session"),
             (None, "refused"),
         ] {
-            assert!(meters.count("ours", report.as_ref()).unwrap_err().contains(cause));
+            assert!(report_metrics.count("ours", report.as_ref()).unwrap_err().contains(cause));
         }
-        meters.count("ours", Some(&Report { is_suspended: true, ..good.clone() })).unwrap();
-        meters.count("ours", Some(&good)).unwrap();
+        report_metrics.count("ours", Some(&Report { is_suspended: true, ..good.clone() })).unwrap();
+        report_metrics.count("ours", Some(&good)).unwrap();
         for line in [
             "fps_ratio_sum 0.5\n",
             "gpu_ratio_count 0\n",

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use fogline_platform::{Family, Metrics};
-use fogline_policy::Roster;
+use fogline_platform::{DynamicGaugeVec, Metrics};
+use fogline_policy::TtlMap;
 use fogline_protocol::{
     GroupKind,
     bus::SiteStatus,
@@ -11,20 +11,20 @@ use fogline_protocol::{
 };
 
 #[derive(Debug)]
-pub(crate) struct Sites {
-    roster: Roster<SiteStatus>,
+pub(crate) struct SiteMetrics {
+    statuses: TtlMap<SiteStatus>,
     /// The site of each gateway replica, and its connections.
-    gateways: Roster<([String; 2], u32)>,
-    workers: Family<3, 7>,
-    connections: Family<2, 1>,
+    gateways: TtlMap<([String; 2], u32)>,
+    workers: DynamicGaugeVec<3, 7>,
+    connections: DynamicGaugeVec<2, 1>,
 }
 
 /// Every peer counts as one site, since anyone may start one.
 fn labels(site: &Site) -> [String; 2] {
-    [if site.tier() == Tier::Peer { "peers" } else { &site.name }.into(), site.tier().word().into()]
+    [if site.tier() == Tier::Peer { "peers" } else { &site.name }.into(), site.tier().name().into()]
 }
 
-impl Sites {
+impl SiteMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let workers = [
             ("site_workers", "Workers that are not draining"),
@@ -36,10 +36,10 @@ impl Sites {
             ("site_late_ratio", "The share of leases' steps that a screen had to wait for"),
         ];
         Self {
-            roster: Roster::default(),
-            gateways: Roster::default(),
-            workers: Family::new(metrics, ["site", "tier", "kind"], workers),
-            connections: Family::new(
+            statuses: TtlMap::default(),
+            gateways: TtlMap::default(),
+            workers: DynamicGaugeVec::new(metrics, ["site", "tier", "kind"], workers),
+            connections: DynamicGaugeVec::new(
                 metrics,
                 ["site", "tier"],
                 [("site_connections", "Sessions connected to its gateways")],
@@ -52,7 +52,7 @@ impl Sites {
         if site.tier() != Tier::Peer {
             self.gateways.insert(now, status.replica.clone(), (labels(site), status.connections));
         }
-        self.roster.insert(now, site.name.clone(), status);
+        self.statuses.insert(now, site.name.clone(), status);
     }
 
     /// Brings the gauges up to date, and removes those of a site that has gone quiet.
@@ -60,10 +60,10 @@ impl Sites {
         let (mut totals, mut connections) = (BTreeMap::<_, [f32; 7]>::new(), BTreeMap::<_, [f32; 1]>::new());
         // Peers are there from the start, so that each of these metrics is.
         let peers = Site { tier: Tier::Peer.into(), ..Site::default() };
-        let volunteers = self.roster.fresh(now).filter(|status| status.volunteer.is_some()).count();
+        let volunteers = self.statuses.fresh(now).filter(|status| status.peer_status.is_some()).count();
         connections.insert(labels(&peers), [volunteers as f32]);
         let no_peers = SiteStatus { site: Some(peers), ..SiteStatus::default() };
-        for SiteStatus { site, workers, .. } in self.roster.fresh(now).chain([&no_peers]) {
+        for SiteStatus { site, workers, .. } in self.statuses.fresh(now).chain([&no_peers]) {
             let Some(site) = site else { continue };
             // A site with no workers reads as zero, so that a missing series means that nothing is known.
             for kind in GroupKind::HOSTED {
@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn a_site_is_summed_over_its_workers_until_it_goes_quiet() {
         let (metrics, now) = (Metrics::default(), Instant::now());
-        let mut sites = Sites::new(&metrics);
+        let mut sites = SiteMetrics::new(&metrics);
         let worker =
             WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };
         let site = Site { name: "east".into(), tier: Tier::Cloud.into(), ..Site::default() };

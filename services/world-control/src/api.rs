@@ -13,7 +13,7 @@ use fogline_protocol::{
     world::{Join, entry::What},
 };
 use fogline_simulation::{Asset, TriangleMesh};
-use fogline_world::{Register, rules::MAX_LEVEL_BYTES};
+use fogline_world::{WorldState, rules::MAX_LEVEL_BYTES};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 
 const MAX_WAIT_MS: u32 = 20_000;
 
-type Outcome<T> = Result<T, WorldError>;
+type WorldResult<T> = Result<T, WorldError>;
 
 fn stopped(error: tokio::task::JoinError) -> WorldError {
     WorldError::Unavailable(error.to_string())
@@ -31,9 +31,9 @@ fn stopped(error: tokio::task::JoinError) -> WorldError {
 
 impl WorldControl {
     /// Runs a call to its end, even if its caller goes away, so that no write is left half done.
-    async fn call<T: Send + 'static, F>(&self, work: impl FnOnce(Arc<Replica>) -> F) -> Outcome<T>
+    async fn call<T: Send + 'static, F>(&self, work: impl FnOnce(Arc<Replica>) -> F) -> WorldResult<T>
     where
-        F: Future<Output = Outcome<T>> + Send + 'static,
+        F: Future<Output = WorldResult<T>> + Send + 'static,
     {
         self.handle.spawn(work(self.replica.clone())).await.map_err(stopped)?
     }
@@ -41,10 +41,10 @@ impl WorldControl {
 
 impl Replica {
     /// Does work that would make the controllers late, on another thread, and one job at a time.
-    async fn aside<T: Send + 'static>(
+    async fn run_blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> Outcome<T> + Send + 'static,
-    ) -> Outcome<T> {
+        work: impl FnOnce() -> WorldResult<T> + Send + 'static,
+    ) -> WorldResult<T> {
         let _turn = self.heavy_work.lock().await;
         tokio::task::spawn_blocking(work).await.map_err(stopped)?
     }
@@ -56,7 +56,7 @@ impl Worlds for WorldControl {
         *self.replica.counts.lock()
     }
 
-    async fn list(&self, game: Name) -> Outcome<WorldList> {
+    async fn list(&self, game: Name) -> WorldResult<WorldList> {
         self.call(|replica| async move {
             let mut worlds = Vec::new();
             for id in replica.registry.list(&game).await? {
@@ -72,11 +72,13 @@ impl Worlds for WorldControl {
         .await
     }
 
-    async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> Outcome<WorldStatus> {
+    async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> WorldResult<WorldStatus> {
         self.call(|replica| async move {
             let owner = game.clone();
-            let found = move || Register::found(requests::charter(new, &owner)?).map_err(WorldError::refused);
-            let first = replica.aside(found).await?;
+            let initial_snapshot = move || {
+                WorldState::initial_snapshot(requests::spec(new, &owner)?).map_err(WorldError::refused)
+            };
+            let first = replica.run_blocking(initial_snapshot).await?;
             if replica.registry.list(&game).await?.len() >= max_worlds {
                 return Err(WorldError::TooMany);
             }
@@ -87,7 +89,7 @@ impl Worlds for WorldControl {
         .await
     }
 
-    async fn delete(&self, world: WorldRef) -> Outcome<()> {
+    async fn delete(&self, world: WorldRef) -> WorldResult<()> {
         self.call(|replica| async move {
             replica.registry.delete(&world).await?;
             tracing::info!(game = %world.game, world = world.id, "deleted a world");
@@ -96,22 +98,22 @@ impl Worlds for WorldControl {
         .await
     }
 
-    async fn check(&self, world: WorldRef) -> Outcome<()> {
+    async fn check(&self, world: WorldRef) -> WorldResult<()> {
         self.call(|replica| async move { replica.registry.open(&world).await.map(drop) }).await
     }
 
-    async fn status(&self, world: WorldRef) -> Outcome<WorldStatus> {
+    async fn status(&self, world: WorldRef) -> WorldResult<WorldStatus> {
         self.call(|replica| async move { responses::status(&*replica.registry.open(&world).await?) }).await
     }
 
-    async fn objects(&self, world: WorldRef, query: ObjectsQuery) -> Outcome<WorldObjects> {
+    async fn objects(&self, world: WorldRef, query: ObjectsQuery) -> WorldResult<WorldObjects> {
         self.call(|replica| async move {
-            replica.registry.open(&world).await?.with(|state| responses::objects(&state.register, &query))
+            replica.registry.open(&world).await?.with(|state| responses::objects(&state.world_state, &query))
         })
         .await
     }
 
-    async fn events(&self, world: WorldRef, query: EventsQuery) -> Outcome<WorldEvents> {
+    async fn events(&self, world: WorldRef, query: EventsQuery) -> WorldResult<WorldEvents> {
         let after = query.after.unwrap_or(0);
         let wait_ms = query.wait_ms.unwrap_or(0);
         if wait_ms > MAX_WAIT_MS {
@@ -121,15 +123,16 @@ impl Worlds for WorldControl {
         let poll = self.handle.spawn(async move {
             let world = replica.registry.open(&world).await?;
             _ = tokio::time::timeout(Duration::from_millis(wait_ms.into()), world.event_after(after)).await;
-            world.with(|state| responses::events(&state.register, after))
+            world.with(|state| responses::events(&state.world_state, after))
         });
         // Unlike a write, a long poll ends with its caller.
         AbortOnDropHandle::new(poll).await.map_err(stopped)?
     }
 
-    async fn set_level(&self, world: WorldRef, file: Bytes) -> Outcome<()> {
+    async fn set_level(&self, world: WorldRef, file: Bytes) -> WorldResult<()> {
         self.call(|replica| async move {
-            let mesh = replica.aside(move || TriangleMesh::read(&file).map_err(WorldError::refused)).await?;
+            let mesh =
+                replica.run_blocking(move || TriangleMesh::read(&file).map_err(WorldError::refused)).await?;
             let size = mesh.bytes().len();
             if size > MAX_LEVEL_BYTES {
                 let detail =
@@ -142,16 +145,16 @@ impl Worlds for WorldControl {
         .await
     }
 
-    async fn command(&self, world: WorldRef, request: u64, batch: WorldCommands) -> Outcome<Spawned> {
+    async fn command(&self, world: WorldRef, request: u64, batch: WorldCommands) -> WorldResult<Spawned> {
         self.call(|replica| async move {
-            let orders = replica.aside(move || requests::orders(batch.commands)).await?;
+            let orders = replica.run_blocking(move || requests::orders(batch.commands)).await?;
             let ids = replica.registry.open(&world).await?.request(request, What::Orders(orders)).await?;
             Ok(Spawned { ids })
         })
         .await
     }
 
-    async fn join(&self, world: WorldRef, join: Join) -> Outcome<Box<dyn Seat>> {
+    async fn join(&self, world: WorldRef, join: Join) -> WorldResult<Box<dyn Seat>> {
         // A join that outlived its connection could displace the same player's next one.
         let joining = self.handle.spawn(PlayerSeat::take(self.replica.clone(), world, join));
         Ok(Box::new(AbortOnDropHandle::new(joining).await.map_err(stopped)??))

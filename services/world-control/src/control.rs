@@ -9,26 +9,26 @@ use std::{
 };
 
 use fogline_platform::{BusError, Subscription, worlds::WorldCounts};
-use fogline_policy::Roster;
+use fogline_policy::TtlMap;
 use fogline_protocol::{
     AssetHash, GroupKind, Name,
-    bus::{Demand, Demands, WorkerStatus, demand::Reach},
+    bus::{Demand, Demands, WorkerStatus, demand::ReachableSite},
     subjects,
-    world::{Post, Pulse, post},
+    world::{Heartbeat, PartitionMessage, partition_message},
 };
-use fogline_world::{Move, Room};
+use fogline_world::{ControllerAction, WorkerCapacity};
 use tokio::{sync::mpsc, time::MissedTickBehavior};
 
 use crate::{
     Replica,
-    world::{State, World},
+    world::{FollowedWorld, State},
 };
 
 const PERIOD: Duration = Duration::from_millis(100);
 /// Another replica takes over the worlds of one that has been silent for this long.
-const REPLICA_SILENCE: Duration = Duration::from_millis(600);
+const REPLICA_TIMEOUT: Duration = Duration::from_millis(600);
 /// A replica that has not heard its own heartbeat for this long has not been hearing workers' either.
-const DEAFNESS: Duration = Duration::from_millis(350);
+const OWN_HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(350);
 const LISTING_PERIOD: Duration = Duration::from_secs(2);
 const DEMAND_PERIOD: Duration = Duration::from_secs(1);
 
@@ -39,28 +39,28 @@ pub(crate) struct ControlLoop {
     name: String,
     heartbeats: Subscription,
     worker_statuses: Subscription,
-    workers: Roster<WorkerStatus>,
+    workers: TtlMap<WorkerStatus>,
     /// When each replica was last heard.
     replicas: HashMap<String, Instant>,
     /// Since when this replica has been hearing the bus.
-    hearing_since: Instant,
+    connected_since: Instant,
     /// The worlds that the store had when it was last asked.
     listed: HashSet<Name>,
     /// Holding these keeps their logs followed.
-    controlled: HashMap<Name, Arc<World>>,
+    controlled: HashMap<Name, Arc<FollowedWorld>>,
     demand_due: Instant,
 }
 
 impl ControlLoop {
     pub(crate) async fn subscribe(replica: Arc<Replica>) -> Result<Self, BusError> {
         Ok(Self {
-            heartbeats: replica.bus.subscribe(&subjects::pulses(&replica.site), 4_096).await?,
+            heartbeats: replica.bus.subscribe(&subjects::heartbeats(&replica.site), 4_096).await?,
             worker_statuses: replica.bus.subscribe(&subjects::worker_status(&replica.site), 4_096).await?,
             replica,
             name: Name::random().to_string(),
-            workers: Roster::default(),
+            workers: TtlMap::default(),
             replicas: HashMap::new(),
-            hearing_since: Instant::now(),
+            connected_since: Instant::now(),
             listed: HashSet::new(),
             controlled: HashMap::new(),
             demand_due: Instant::now() + DEMAND_PERIOD,
@@ -75,35 +75,35 @@ impl ControlLoop {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                (heartbeat, _) = self.heartbeats.next() => self.hear(Instant::now(), heartbeat),
+                (heartbeat, _) = self.heartbeats.next() => self.on_heartbeat(Instant::now(), heartbeat),
                 (status, _) = self.worker_statuses.next::<WorkerStatus>() => {
                     self.workers.insert(Instant::now(), status.worker.clone(), status);
                 }
                 Some(ids) = listings.recv() => {
                     self.listed = ids.into_iter().collect();
                     // One that could not be read is tried again if it is still listed.
-                    self.controlled.retain(|_, world| world.ending().is_none());
+                    self.controlled.retain(|_, world| world.end_reason().is_none());
                 }
                 _ = ticks.tick() => self.tick(Instant::now()),
             }
         }
     }
 
-    fn hear(&mut self, now: Instant, heartbeat: Pulse) {
+    fn on_heartbeat(&mut self, now: Instant, heartbeat: Heartbeat) {
         if !heartbeat.gateway.is_empty() {
             self.replicas.insert(heartbeat.gateway.clone(), now);
         }
-        for status in &heartbeat.parts {
+        for status in &heartbeat.partitions {
             if let Some(world) = status.world.parse().ok().and_then(|id| self.replica.registry.followed(&id))
             {
-                _ = world.with(|state| state.controller.hear(now, status, heartbeat.is_draining));
+                _ = world.with(|state| state.controller.on_heartbeat(now, status, heartbeat.is_draining));
             }
         }
         self.replica.registry.heartbeats.record(now, heartbeat);
     }
 
     /// By rendezvous hashing, so that a replica's coming or going moves few worlds.
-    fn falls_to_this_replica(&self, world: &Name) -> bool {
+    fn is_assigned_to_this_replica(&self, world: &Name) -> bool {
         let chosen =
             self.replicas.keys().min_by_key(|name| AssetHash::of(format!("{world}{name}").as_bytes()));
         chosen == Some(&self.name)
@@ -114,13 +114,13 @@ impl ControlLoop {
         let registry = &self.replica.registry;
         let mut candidates: HashSet<_> = registry.all().iter().map(|world| world.id().clone()).collect();
         // Until it has had time to hear the other replicas, every world would seem to be its own.
-        if now >= self.hearing_since + DEAFNESS {
+        if now >= self.connected_since + OWN_HEARTBEAT_TIMEOUT {
             candidates.extend(self.listed.iter().cloned());
         }
-        candidates.retain(|id| self.falls_to_this_replica(id));
+        candidates.retain(|id| self.is_assigned_to_this_replica(id));
         self.controlled.retain(|id, _| candidates.contains(id));
         for id in candidates {
-            if let Some(world) = registry.followed(&id).filter(|world| world.ending().is_none()) {
+            if let Some(world) = registry.followed(&id).filter(|world| world.end_reason().is_none()) {
                 self.controlled.insert(id, world);
             } else if self.listed.contains(&id) {
                 self.controlled.entry(id).or_insert_with_key(|id| registry.follow(id));
@@ -129,24 +129,25 @@ impl ControlLoop {
     }
 
     fn tick(&mut self, now: Instant) {
-        let heartbeat = Pulse { gateway: self.name.clone(), ..Pulse::default() };
-        self.replica.bus.publish(&subjects::pulses(&self.replica.site), &heartbeat);
-        self.replicas.retain(|_, heard| now < *heard + REPLICA_SILENCE);
-        let is_deaf = self.replicas.get(&self.name).is_none_or(|heard| now >= *heard + DEAFNESS);
-        if is_deaf {
-            self.hearing_since = now;
+        let heartbeat = Heartbeat { gateway: self.name.clone(), ..Heartbeat::default() };
+        self.replica.bus.publish(&subjects::heartbeats(&self.replica.site), &heartbeat);
+        self.replicas.retain(|_, heard| now < *heard + REPLICA_TIMEOUT);
+        let is_disconnected =
+            self.replicas.get(&self.name).is_none_or(|heard| now >= *heard + OWN_HEARTBEAT_TIMEOUT);
+        if is_disconnected {
+            self.connected_since = now;
         } else {
             self.choose_worlds(now);
         }
-        let mut round = Round::new(&self.replica, &self.workers, now);
+        let mut round = ControlRound::new(&self.replica, &self.workers, now);
         for world in self.replica.registry.all() {
             _ = world.with(|state| {
-                if is_deaf {
-                    state.controller.excuse(now);
+                if is_disconnected {
+                    state.controller.reset_timeouts(now);
                 } else if self.controlled.contains_key(world.id()) {
                     round.control(&world, state);
                 } else {
-                    state.controller.watch(now, &state.register);
+                    state.controller.monitor(now, &state.world_state);
                 }
             });
         }
@@ -183,61 +184,66 @@ async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
 }
 
 /// One turn of each controller.
-struct Round<'a> {
+struct ControlRound<'a> {
     replica: &'a Replica,
     now: Instant,
-    rooms: Vec<Room>,
+    capacities: Vec<WorkerCapacity>,
     /// The partitions that have a worker, and those that want one.
     met: Vec<Demand>,
     unmet: Vec<Demand>,
     counts: WorldCounts,
 }
 
-impl<'a> Round<'a> {
-    fn new(replica: &'a Replica, workers: &Roster<WorkerStatus>, now: Instant) -> Self {
+impl<'a> ControlRound<'a> {
+    fn new(replica: &'a Replica, workers: &TtlMap<WorkerStatus>, now: Instant) -> Self {
         let able = workers.fresh(now).filter(|status| status.kind == GroupKind::Physics && !status.draining);
-        let rooms = able
-            .map(|status| Room {
+        let capacities = able
+            .map(|status| WorkerCapacity {
                 worker: status.worker.clone(),
                 free_cores: status.capacity_cores - status.used_cores,
             })
             .collect();
-        Self { replica, now, rooms, met: Vec::new(), unmet: Vec::new(), counts: WorldCounts::default() }
+        Self { replica, now, capacities, met: Vec::new(), unmet: Vec::new(), counts: WorldCounts::default() }
     }
 
-    fn demand(&self, world: &World, group: String, cores: f32) -> Demand {
+    fn demand(&self, world: &FollowedWorld, group: String, cores: f32) -> Demand {
         Demand {
             session: world.id().to_string(),
             group,
             kind: GroupKind::Physics.into(),
             cores,
-            sites: vec![Reach { site: self.replica.site.to_string(), rtt_ms: 0.0 }],
+            sites: vec![ReachableSite { site: self.replica.site.to_string(), rtt_ms: 0.0 }],
             ..Demand::default()
         }
     }
 
-    fn control(&mut self, world: &World, state: &mut State) {
+    fn control(&mut self, world: &FollowedWorld, state: &mut State) {
         let Replica { bus, site, .. } = self.replica;
-        for step in state.controller.turn(self.now, &state.register, &self.rooms) {
+        for step in state.controller.turn(self.now, &state.world_state, &self.capacities) {
             match step {
-                Move::Open { worker, part, open } => {
-                    let post =
-                        Post { world: world.id().to_string(), part, what: Some(post::What::Open(open)) };
+                ControllerAction::Open { worker, partition, open } => {
+                    let post = PartitionMessage {
+                        world: world.id().to_string(),
+                        partition,
+                        what: Some(partition_message::What::Open(open)),
+                    };
                     if let Ok(worker) = worker.parse() {
-                        bus.publish(&subjects::worker_parts(site, &worker), &post);
+                        bus.publish(&subjects::worker_partitions(site, &worker), &post);
                     }
                 }
-                Move::Write(what) => {
-                    tracing::info!(world = %world.id(), version = state.register.layout().version + 1, "changing a world's layout");
-                    world.post(0, what);
+                ControllerAction::Write(what) => {
+                    tracing::info!(world = %world.id(), version = state.world_state.layout().version + 1, "changing a world's layout");
+                    world.write_in_background(0, what);
                 }
-                Move::Want(cores) => self.unmet.push(self.demand(world, "next".into(), cores)),
+                ControllerAction::RequestCapacity(cores) => {
+                    self.unmet.push(self.demand(world, "next".into(), cores))
+                }
             }
         }
         world.save_if_due(state);
-        for part in &state.register.layout().parts {
-            if let Some(cores) = state.controller.cores(self.now, part.id) {
-                let demand = self.demand(world, part.id.to_string(), cores);
+        for partition in &state.world_state.layout().partitions {
+            if let Some(cores) = state.controller.cores(self.now, partition.id) {
+                let demand = self.demand(world, partition.id.to_string(), cores);
                 self.met.push(Demand { at: site.to_string(), fps_ratio: 1.0, ..demand });
             }
         }
@@ -246,12 +252,14 @@ impl<'a> Round<'a> {
         } else {
             self.counts.waiting += 1;
         }
-        self.counts.players += state.register.players().count();
+        self.counts.players += state.world_state.players().count();
     }
 
     /// Tells the hub, so that the operator keeps enough workers.
     fn publish_demand(self) {
-        for (subject, demands) in [(subjects::REVIEWED, self.met), (subjects::ASKED, self.unmet)] {
+        for (subject, demands) in
+            [(subjects::DEMAND_REVIEWED, self.met), (subjects::DEMAND_ASKED, self.unmet)]
+        {
             if !demands.is_empty() {
                 self.replica.bus.publish(subject, &Demands { demands });
             }

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_protocol::{Name, world::Pulse};
+use fogline_protocol::{Name, world::Heartbeat};
 use fogline_world::Controller;
 use parking_lot::Mutex;
 
@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 const KEPT_FOR: Duration = Duration::from_millis(600);
 
 #[derive(Debug, Default)]
-pub(crate) struct RecentHeartbeats(Mutex<VecDeque<(Instant, Pulse)>>);
+pub(crate) struct RecentHeartbeats(Mutex<VecDeque<(Instant, Heartbeat)>>);
 
 impl RecentHeartbeats {
-    pub(crate) fn record(&self, now: Instant, heartbeat: Pulse) {
+    pub(crate) fn record(&self, now: Instant, heartbeat: Heartbeat) {
         let mut recent = self.0.lock();
         while recent.pop_front_if(|(heard, _)| now >= *heard + KEPT_FOR).is_some() {}
         recent.push_back((now, heartbeat));
@@ -26,8 +26,8 @@ impl RecentHeartbeats {
 
     pub(crate) fn replay(&self, world: &Name, controller: &mut Controller) {
         for (heard, heartbeat) in self.0.lock().iter() {
-            for status in heartbeat.parts.iter().filter(|status| status.world == world.as_str()) {
-                controller.hear(*heard, status, heartbeat.is_draining);
+            for status in heartbeat.partitions.iter().filter(|status| status.world == world.as_str()) {
+                controller.on_heartbeat(*heard, status, heartbeat.is_draining);
             }
         }
     }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use crate::{
     heartbeats::RecentHeartbeats,
-    world::{World, still_reading},
+    world::{FollowedWorld, still_reading},
 };
 
 /// How long it may take to read a world that is not being followed.
@@ -26,7 +26,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 struct Entry {
-    world: Arc<World>,
+    world: Arc<FollowedWorld>,
     last_used: Instant,
 }
 
@@ -47,21 +47,21 @@ impl Registry {
         Self { logs, heartbeats: Arc::default(), entries: Mutex::default() }
     }
 
-    pub(crate) fn all(&self) -> Vec<Arc<World>> {
+    pub(crate) fn all(&self) -> Vec<Arc<FollowedWorld>> {
         self.entries.lock().values().map(|entry| entry.world.clone()).collect()
     }
 
     /// A world that is being followed already. Looking does not count as using it.
-    pub(crate) fn followed(&self, id: &Name) -> Option<Arc<World>> {
+    pub(crate) fn followed(&self, id: &Name) -> Option<Arc<FollowedWorld>> {
         self.entries.lock().get(id).map(|entry| entry.world.clone())
     }
 
     /// Starts to follow a world, or marks it as used. One whose reader has failed is read afresh.
-    pub(crate) fn follow(&self, id: &Name) -> Arc<World> {
+    pub(crate) fn follow(&self, id: &Name) -> Arc<FollowedWorld> {
         let mut entries = self.entries.lock();
-        let world = match entries.get(id).filter(|entry| entry.world.ending().is_none()) {
+        let world = match entries.get(id).filter(|entry| entry.world.end_reason().is_none()) {
             Some(entry) => entry.world.clone(),
-            None => World::follow(self.logs.clone(), id.clone(), self.heartbeats.clone()),
+            None => FollowedWorld::follow(self.logs.clone(), id.clone(), self.heartbeats.clone()),
         };
         entries.insert(id.clone(), Entry { world: world.clone(), last_used: Instant::now() });
         world
@@ -75,10 +75,11 @@ impl Registry {
             if is_held {
                 entry.last_used = now;
             }
-            match entry.world.ending() {
+            match entry.world.end_reason() {
                 None => now < entry.last_used + IDLE_LIMIT,
                 Some(WorldError::Unavailable(_)) if is_held => {
-                    entry.world = World::follow(self.logs.clone(), id.clone(), self.heartbeats.clone());
+                    entry.world =
+                        FollowedWorld::follow(self.logs.clone(), id.clone(), self.heartbeats.clone());
                     true
                 }
                 Some(_) => false,
@@ -87,7 +88,7 @@ impl Registry {
     }
 
     /// Follows a world, and waits until its log has been read.
-    pub(crate) async fn open(&self, world: &WorldRef) -> Result<Arc<World>, WorldError> {
+    pub(crate) async fn open(&self, world: &WorldRef) -> Result<Arc<FollowedWorld>, WorldError> {
         let world = self.follow(&own_id(world)?);
         tokio::time::timeout(OPENING_LIMIT, world.ready()).await.map_err(|_| still_reading())??;
         Ok(world)
@@ -112,7 +113,7 @@ impl Registry {
         game: Name,
         first: &Snapshot,
         copies: usize,
-    ) -> Result<Arc<World>, WorldError> {
+    ) -> Result<Arc<FollowedWorld>, WorldError> {
         let id = ids::new_session(&game);
         self.logs.create(&id, copies).await?;
         if let Err(error) = self.logs.append_all(&id, log::snapshot_records(first, fastrand::u64(..))).await {
@@ -135,7 +136,7 @@ impl Registry {
 #[cfg(test)]
 mod tests {
     use fogline_platform::{Bus, worlds::NewWorld};
-    use fogline_world::Register;
+    use fogline_world::WorldState;
 
     use super::*;
 
@@ -143,7 +144,8 @@ mod tests {
     async fn a_world_is_followed_only_while_it_is_used() {
         let game: Name = "game".parse().unwrap();
         let registry = Registry::new(Bus::memory().logs(&"hub".parse().unwrap()));
-        let first = Register::found(crate::requests::charter(NewWorld::default(), &game).unwrap()).unwrap();
+        let first =
+            WorldState::initial_snapshot(crate::requests::spec(NewWorld::default(), &game).unwrap()).unwrap();
         let world = registry.create(game.clone(), &first, 1).await.unwrap();
         let id = world.id().clone();
         let later = Instant::now() + 2 * IDLE_LIMIT;

@@ -8,7 +8,7 @@ use fogline_platform::{
 use fogline_protocol::{
     Name, ObjectId, Pose,
     physics::{self, Vector, command::RadialImpulse, put_vector},
-    world::{Charter, Growth, Guest, Order, Orders, Push, Rules, order, push},
+    world::{Growth, Guest, Order, Orders, Push, Rules, WorldSpec, order, push},
 };
 use fogline_simulation::Refused;
 use fogline_world::rules::MAX_ORDERS;
@@ -16,11 +16,11 @@ use glam::Quat;
 
 const MAX_NAME_BYTES: usize = 128;
 
-pub(crate) fn charter(new: NewWorld, game: &Name) -> Result<Charter, WorldError> {
+pub(crate) fn spec(new: NewWorld, game: &Name) -> Result<WorldSpec, WorldError> {
     if new.name.len() > MAX_NAME_BYTES {
         return Err(WorldError::Refused(format!("name is over {MAX_NAME_BYTES} bytes")));
     }
-    Ok(Charter {
+    Ok(WorldSpec {
         game: game.to_string(),
         name: new.name,
         born_unix_ms: unix_ms(),

@@ -9,29 +9,31 @@ use fogline_platform::worlds::{
 use fogline_protocol::{
     Name, ObjectId,
     physics::vector,
-    world::{Happening, happening::What},
+    world::{LoggedEvent, logged_event::What},
 };
-use fogline_world::{Area, Register, Thing};
+use fogline_world::{Area, Entity, WorldState};
 
-use crate::world::{State, World};
+use crate::world::{FollowedWorld, State};
 
 const MAX_LISTED: usize = 2_000;
 
-pub(crate) fn summary(world: &World, state: &State) -> WorldSummary {
+pub(crate) fn summary(world: &FollowedWorld, state: &State) -> WorldSummary {
     WorldSummary {
         world: world.id().to_string(),
-        name: state.register.charter().name.clone(),
+        name: state.world_state.spec().name.clone(),
         state: if state.is_running(Instant::now()) { "running" } else { "waiting" },
-        player_count: state.register.players().count(),
-        part_count: state.register.layout().parts.len(),
+        player_count: state.world_state.players().count(),
+        part_count: state.world_state.layout().partitions.len(),
     }
 }
 
-pub(crate) fn status(world: &World) -> Result<WorldStatus, WorldError> {
+pub(crate) fn status(world: &FollowedWorld) -> Result<WorldStatus, WorldError> {
     world.with(|state| {
-        let (register, mut held) = (&state.register, HashMap::<_, usize>::new());
-        register.things().for_each(|thing| *held.entry((thing.part, thing.is_avatar)).or_default() += 1);
-        let parts = register.layout().parts.iter().map(|part| {
+        let (world_state, mut held) = (&state.world_state, HashMap::<_, usize>::new());
+        world_state
+            .entities()
+            .for_each(|entity| *held.entry((entity.partition, entity.is_avatar)).or_default() += 1);
+        let parts = world_state.layout().partitions.iter().map(|part| {
             let (area, cores) = (Area::of(&part.cuts), state.controller.cores(Instant::now(), part.id));
             let [min, max] =
                 [area.min, area.max].map(|corner| corner.to_array().map(|at| at.is_finite().then_some(at)));
@@ -50,16 +52,16 @@ pub(crate) fn status(world: &World) -> Result<WorldStatus, WorldError> {
                 cores,
             }
         });
-        let players = register.players().map(|avatar| {
+        let players = world_state.players().map(|avatar| {
             let WorldObject { id, tag, instance, part, position, .. } = object(avatar);
             WorldPlayer { session: avatar.owner.clone(), avatar: id, tag, instance, part, position }
         });
         WorldStatus {
             summary: summary(world, state),
-            created_unix_ms: register.charter().born_unix_ms,
-            rules: *register.rules(),
-            growth: register.growth(),
-            instances: register.instances().collect(),
+            created_unix_ms: world_state.spec().born_unix_ms,
+            rules: *world_state.rules(),
+            growth: world_state.growth(),
+            instances: world_state.instances().collect(),
             object_count: held.values().sum(),
             parts: parts.collect(),
             players: players.collect(),
@@ -77,58 +79,62 @@ pub(crate) fn unreadable(id: &Name) -> WorldSummary {
     }
 }
 
-pub(crate) fn objects(register: &Register, query: &ObjectsQuery) -> WorldObjects {
-    let is_wanted = |thing: &&Thing| {
-        thing.id.index() >= query.from.unwrap_or(0) as usize
-            && query.instance.is_none_or(|instance| instance == thing.instance)
+pub(crate) fn objects(world_state: &WorldState, query: &ObjectsQuery) -> WorldObjects {
+    let is_wanted = |entity: &&Entity| {
+        entity.id.index() >= query.from.unwrap_or(0) as usize
+            && query.instance.is_none_or(|instance| instance == entity.instance)
     };
-    let mut things = register.things().filter(is_wanted);
-    let objects = things.by_ref().take(MAX_LISTED).map(object).collect();
-    WorldObjects { objects, next: things.next().map(|thing| thing.id.index() as u32) }
+    let mut entities = world_state.entities().filter(is_wanted);
+    let objects = entities.by_ref().take(MAX_LISTED).map(object).collect();
+    WorldObjects { objects, next: entities.next().map(|entity| entity.id.index() as u32) }
 }
 
-fn object(thing: &Thing) -> WorldObject {
+fn object(entity: &Entity) -> WorldObject {
     WorldObject {
-        id: thing.id.to_bits(),
-        kind: if thing.is_avatar {
+        id: entity.id.to_bits(),
+        kind: if entity.is_avatar {
             "avatar"
-        } else if thing.is_fixed() {
+        } else if entity.is_fixed() {
             "fixed"
         } else {
             "dynamic"
         },
-        tag: thing.body.tag,
-        instance: thing.instance,
-        part: Some(thing.part).filter(|part| *part != 0),
-        owner: Some(thing.owner.clone()).filter(|owner| !owner.is_empty()),
-        position: thing.motion.pose.position.into(),
-        rotation: thing.motion.pose.rotation.to_array(),
-        velocity: thing.motion.linear_velocity.into(),
+        tag: entity.body.tag,
+        instance: entity.instance,
+        part: Some(entity.partition).filter(|part| *part != 0),
+        owner: Some(entity.owner.clone()).filter(|owner| !owner.is_empty()),
+        position: entity.motion.pose.position.into(),
+        rotation: entity.motion.pose.rotation.to_array(),
+        velocity: entity.motion.linear_velocity.into(),
     }
 }
 
-pub(crate) fn events(register: &Register, after: u64) -> WorldEvents {
+pub(crate) fn events(world_state: &WorldState, after: u64) -> WorldEvents {
     WorldEvents {
-        events: register.happenings(after).filter_map(|happening| event(register, happening)).collect(),
+        events: world_state
+            .events(after)
+            .filter_map(|logged_event| event(world_state, logged_event))
+            .collect(),
     }
 }
 
-fn event(register: &Register, happening: &Happening) -> Option<WorldEvent> {
-    let (kind, object, point) = match happening.what? {
+fn event(world_state: &WorldState, logged_event: &LoggedEvent) -> Option<WorldEvent> {
+    let (kind, object, point) = match logged_event.what? {
         What::Joined(_) => ("joined", None, None),
         What::Left(_) => ("left", None, None),
         What::Shot(shot) => ("shot", shot.hit, Some(vector(shot.to).into())),
         What::Placed(id) => ("placed", Some(id), None),
         What::Fell(_) => ("fell", None, None),
     };
-    let owner = object.and_then(|bits| register.thing(ObjectId::from_bits(bits))).map(|thing| &thing.owner);
+    let owner =
+        object.and_then(|bits| world_state.entity(ObjectId::from_bits(bits))).map(|entity| &entity.owner);
     let [session, object_owner] =
-        [Some(&happening.session), owner].map(|name| name.filter(|name| !name.is_empty()).cloned());
+        [Some(&logged_event.session), owner].map(|name| name.filter(|name| !name.is_empty()).cloned());
     Some(WorldEvent {
-        serial: happening.serial,
+        serial: logged_event.serial,
         kind,
         session,
-        id: happening.id,
+        id: logged_event.id,
         object,
         object_owner,
         point,

@@ -9,12 +9,12 @@ use bytes::Bytes;
 use fogline_platform::worlds::{Seat, WorldError, WorldRef};
 use fogline_protocol::{
     Name, subjects,
-    world::{Join, Leave, Post, entry::What, post},
+    world::{Join, Leave, PartitionMessage, entry::What, partition_message},
 };
-use fogline_world::{PartId, Register, rules::OVERLAP};
+use fogline_world::{PartitionId, WorldState, rules::STREAM_OVERLAP};
 use tokio::runtime::Handle;
 
-use crate::{Replica, world::World};
+use crate::{Replica, world::FollowedWorld};
 
 /// How long joining is tried while the store is out of reach, and how often.
 const JOIN_LIMIT: Duration = Duration::from_secs(10);
@@ -22,7 +22,7 @@ const JOIN_RETRY: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 struct Route {
-    part: PartId,
+    partition: PartitionId,
     subject: String,
     until: Instant,
 }
@@ -31,7 +31,7 @@ struct Route {
 pub(crate) struct PlayerSeat {
     replica: Arc<Replica>,
     runtime: Handle,
-    world: Arc<World>,
+    world: Arc<FollowedWorld>,
     join: Join,
     /// The last leads to the partition that has the avatar. Any others lead to those that had it a moment ago.
     routes: Vec<Route>,
@@ -43,7 +43,7 @@ impl PlayerSeat {
         let attempt = async || {
             let world = replica.registry.open(&world).await?;
             // A session that is refused again and again must not fill the log.
-            world.with(|state| state.register.check_join(&join.session))?.map_err(WorldError::refused)?;
+            world.with(|state| state.world_state.check_join(&join.session))?.map_err(WorldError::refused)?;
             world.request(fastrand::u64(1..), What::Join(join.clone())).await.map(|_| world)
         };
         loop {
@@ -65,22 +65,24 @@ impl PlayerSeat {
     }
 
     /// Adds a route if the avatar has moved to another partition.
-    fn find_avatar(&mut self, register: &Register, now: Instant) -> Result<(), WorldError> {
-        let Some((player, avatar)) = register.player(&self.join.session) else {
+    fn find_avatar(&mut self, world_state: &WorldState, now: Instant) -> Result<(), WorldError> {
+        let Some((player, avatar)) = world_state.player(&self.join.session) else {
             return Err(WorldError::refused("the player is no longer in the world"));
         };
         if player.join.as_ref() != Some(&self.join) {
             return Err(WorldError::refused("the session has joined the world from elsewhere"));
         }
-        if self.routes.last().is_none_or(|route| route.part != avatar.part) {
-            self.routes.retain(|route| route.part != avatar.part);
-            if let Some(worker) = register.part(avatar.part).and_then(|part| part.worker.parse().ok()) {
-                let subject = subjects::worker_parts(&self.replica.site, &worker);
-                self.routes.push(Route { part: avatar.part, subject, until: now });
+        if self.routes.last().is_none_or(|route| route.partition != avatar.partition) {
+            self.routes.retain(|route| route.partition != avatar.partition);
+            if let Some(worker) =
+                world_state.partition(avatar.partition).and_then(|partition| partition.worker.parse().ok())
+            {
+                let subject = subjects::worker_partitions(&self.replica.site, &worker);
+                self.routes.push(Route { partition: avatar.partition, subject, until: now });
             }
         }
-        if let Some(route) = self.routes.last_mut().filter(|route| route.part == avatar.part) {
-            route.until = now + OVERLAP;
+        if let Some(route) = self.routes.last_mut().filter(|route| route.partition == avatar.partition) {
+            route.until = now + STREAM_OVERLAP;
         }
         Ok(())
     }
@@ -88,18 +90,18 @@ impl PlayerSeat {
 
 impl Seat for PlayerSeat {
     fn relay(&mut self, packet: Bytes) -> Result<(), WorldError> {
-        if self.world.ending().is_some()
+        if self.world.end_reason().is_some()
             && let Some(read_afresh) = self.replica.registry.followed(self.world.id())
         {
             self.world = read_afresh;
         }
         let now = Instant::now();
-        match self.world.clone().try_with(|state| self.find_avatar(&state.register, now)) {
+        match self.world.clone().try_with(|state| self.find_avatar(&state.world_state, now)) {
             Ok(Some(found)) => found?,
             // The state is in use, so the packet goes where the last one did.
             Ok(None) => {
                 if let Some(route) = self.routes.last_mut() {
-                    route.until = now + OVERLAP;
+                    route.until = now + STREAM_OVERLAP;
                 }
             }
             Err(WorldError::Unknown) => return Err(WorldError::refused("the world has been deleted")),
@@ -107,11 +109,12 @@ impl Seat for PlayerSeat {
         }
         self.routes.retain(|route| now < route.until);
         for route in &self.routes {
-            let packet = post::Packet { session: self.join.session.clone(), packet: packet.clone() };
-            let post = Post {
+            let packet =
+                partition_message::Packet { session: self.join.session.clone(), packet: packet.clone() };
+            let post = PartitionMessage {
                 world: self.world.id().to_string(),
-                part: route.part,
-                what: Some(post::What::Packet(packet)),
+                partition: route.partition,
+                what: Some(partition_message::What::Packet(packet)),
             };
             self.replica.bus.publish(&route.subject, &post);
         }
@@ -124,13 +127,13 @@ impl Seat for PlayerSeat {
     }
 }
 
-fn leave(world: &World, Join { session, link, lease, .. }: Join) {
-    world.post(0, What::Leave(Leave { session, link, lease }));
+fn leave(world: &FollowedWorld, Join { session, link, lease, .. }: Join) {
+    world.write_in_background(0, What::Leave(Leave { session, link, lease }));
 }
 
 /// Ends a session's visit, if that is still the one that it is on.
-pub(crate) fn end_visit(world: &World, session: &Name, visit: u64) -> Result<(), WorldError> {
-    let join = world.with(|state| state.register.player(session.as_str())?.0.join.clone())?;
+pub(crate) fn end_visit(world: &FollowedWorld, session: &Name, visit: u64) -> Result<(), WorldError> {
+    let join = world.with(|state| state.world_state.player(session.as_str())?.0.join.clone())?;
     if let Some(join) = join.filter(|join| join.visit == visit) {
         leave(world, join);
     }

@@ -12,7 +12,7 @@ use fogline_protocol::{
     Name,
     world::{Entry, Outcome, entry::What},
 };
-use fogline_world::{Controller, Page, Read, Reader, Register, log};
+use fogline_world::{Controller, DecodedRecord, LogItem, LogReader, WorldState, log};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -31,7 +31,7 @@ const MAX_UNSAVED_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub(crate) struct State {
-    pub(crate) register: Register,
+    pub(crate) world_state: WorldState,
     pub(crate) controller: Controller,
     snapshots: Snapshots,
 }
@@ -56,15 +56,18 @@ struct Snapshots {
 impl State {
     /// Whether each instance has its parts, and each part is alive.
     pub(crate) fn is_running(&self, now: Instant) -> bool {
-        let parts = &self.register.layout().parts;
-        parts.iter().all(|part| self.controller.cores(now, part.id).is_some())
-            && self.register.instances().all(|instance| parts.iter().any(|part| part.instance == instance))
+        let partitions = &self.world_state.layout().partitions;
+        partitions.iter().all(|partition| self.controller.cores(now, partition.id).is_some())
+            && self
+                .world_state
+                .instances()
+                .all(|instance| partitions.iter().any(|partition| partition.instance == instance))
     }
 }
 
 /// Its log is followed until it is dropped.
 #[derive(Debug)]
-pub(crate) struct World {
+pub(crate) struct FollowedWorld {
     logs: Logs,
     id: Name,
     /// `None` until the log has been read as far as a snapshot.
@@ -82,7 +85,7 @@ pub(crate) fn still_reading() -> WorldError {
     WorldError::Unavailable("the world's log is still being read".into())
 }
 
-impl World {
+impl FollowedWorld {
     pub(crate) fn follow(logs: Logs, id: Name, heartbeats: Arc<RecentHeartbeats>) -> Arc<Self> {
         let world = Arc::new(Self {
             logs: logs.clone(),
@@ -116,28 +119,28 @@ impl World {
     }
 
     /// Why the log can be read no further, if so.
-    pub(crate) fn ending(&self) -> Option<WorldError> {
+    pub(crate) fn end_reason(&self) -> Option<WorldError> {
         self.readiness.borrow().clone()?.err()
     }
 
     pub(crate) async fn ready(&self) -> Result<(), WorldError> {
         _ = self.readiness.subscribe().wait_for(Option::is_some).await;
-        self.ending().map_or(Ok(()), Err)
+        self.end_reason().map_or(Ok(()), Err)
     }
 
     fn check_ready(&self) -> Result<(), WorldError> {
         self.readiness.borrow().clone().unwrap_or_else(|| Err(still_reading()))
     }
 
-    pub(crate) fn with<T>(&self, look: impl FnOnce(&mut State) -> T) -> Result<T, WorldError> {
+    pub(crate) fn with<T>(&self, access: impl FnOnce(&mut State) -> T) -> Result<T, WorldError> {
         self.check_ready()?;
-        self.state.lock().as_mut().map(look).ok_or_else(still_reading)
+        self.state.lock().as_mut().map(access).ok_or_else(still_reading)
     }
 
     /// The same for a thread that must not wait. It gives `None` while the state is in use.
-    pub(crate) fn try_with<T>(&self, look: impl FnOnce(&mut State) -> T) -> Result<Option<T>, WorldError> {
+    pub(crate) fn try_with<T>(&self, access: impl FnOnce(&mut State) -> T) -> Result<Option<T>, WorldError> {
         self.check_ready()?;
-        Ok(self.state.try_lock().and_then(|mut state| state.as_mut().map(look)))
+        Ok(self.state.try_lock().and_then(|mut state| state.as_mut().map(access)))
     }
 
     /// Waits for an event after the one with this serial number.
@@ -148,7 +151,8 @@ impl World {
     fn write(&self, request: u64, what: What) -> impl Future<Output = Result<(), WorldError>> + use<> {
         let logs = self.logs.clone();
         let id = self.id.clone();
-        let records = log::records(vec![Entry { part: 0, request, what: Some(what) }], fastrand::u64(..));
+        let records =
+            log::records(vec![Entry { partition: 0, request, what: Some(what) }], fastrand::u64(..));
         async move { Ok(logs.append_all(&id, records).await?) }
     }
 
@@ -169,7 +173,7 @@ impl World {
     }
 
     /// Writes an entry in the background. Whoever needs it writes it again if it is lost.
-    pub(crate) fn post(&self, request: u64, what: What) {
+    pub(crate) fn write_in_background(&self, request: u64, what: What) {
         tokio::spawn(self.write(request, what));
     }
 
@@ -183,7 +187,7 @@ impl World {
         if !is_delayed && has_grown && bytes > 4 * snapshots.last_bytes {
             snapshots.unsaved_records = 0;
             snapshots.unsaved_bytes = 0;
-            self.post(*snapshots.own_mark.insert(fastrand::u64(1..)), What::Mark(true));
+            self.write_in_background(*snapshots.own_mark.insert(fastrand::u64(1..)), What::Mark(true));
         }
     }
 
@@ -195,19 +199,23 @@ impl World {
         heartbeats: &RecentHeartbeats,
     ) -> Result<Infallible, WorldError> {
         let mut follower = logs.follow(id).await?;
-        let mut reader = Reader::default();
+        let mut reader = LogReader::default();
         loop {
             let read = follower.next_item(&mut reader).await?;
             let world = world.upgrade().ok_or(WorldError::Unknown)?;
             let mut guard = world.state.lock();
             match (read, guard.as_mut()) {
-                (Read::Start(register), _) => {
-                    world.serial.send_replace(register.last_serial());
+                (LogItem::Start(world_state), _) => {
+                    world.serial.send_replace(world_state.last_serial());
                     let controller = Controller::new(fastrand::u64(..));
-                    *guard = Some(State { register: *register, controller, snapshots: Snapshots::default() });
+                    *guard = Some(State {
+                        world_state: *world_state,
+                        controller,
+                        snapshots: Snapshots::default(),
+                    });
                 }
-                (Read::Page(page, bytes), Some(state)) => world.apply(state, &page, bytes),
-                (Read::Page(..), None) => {}
+                (LogItem::DecodedRecord(decoded, bytes), Some(state)) => world.apply(state, &decoded, bytes),
+                (LogItem::DecodedRecord(..), None) => {}
             }
             if follower.has_caught_up()
                 && world.readiness.borrow().is_none()
@@ -219,29 +227,29 @@ impl World {
         }
     }
 
-    fn apply(&self, state: &mut State, page: &Page, bytes: usize) {
-        let changes = state.register.apply(page);
+    fn apply(&self, state: &mut State, decoded: &DecodedRecord, bytes: usize) {
+        let changes = state.world_state.apply(decoded);
         for outcome in changes.outcomes {
             for sender in self.waiting.lock().remove(&outcome.number).unwrap_or_default() {
                 _ = sender.send(outcome.clone());
             }
         }
-        let last_serial = state.register.last_serial();
+        let last_serial = state.world_state.last_serial();
         self.serial.send_if_modified(|serial| std::mem::replace(serial, last_serial) != last_serial);
 
         let snapshots = &mut state.snapshots;
         snapshots.unsaved_records += 1;
         snapshots.unsaved_bytes += bytes;
-        if let Some(has_more) = page.has_more.or(changes.mark.map(|_| true)) {
+        if let Some(has_more) = decoded.has_more.or(changes.mark.map(|_| true)) {
             snapshots.delayed_since = has_more.then(Instant::now);
         }
         if let Some(request) = changes.mark {
             snapshots.mark_request = request;
-            snapshots.mark_position = page.position;
+            snapshots.mark_position = decoded.position;
             if snapshots.own_mark == Some(request) {
-                self.write_snapshot(state.register.clone(), request);
+                self.write_snapshot(state.world_state.clone(), request);
             }
-        } else if page.snapshot == Some(snapshots.mark_request) {
+        } else if decoded.snapshot == Some(snapshots.mark_request) {
             snapshots.last_bytes = snapshots.unsaved_bytes;
             self.trim(snapshots);
         } else {
@@ -251,10 +259,11 @@ impl World {
         snapshots.unsaved_bytes = 0;
     }
 
-    fn write_snapshot(&self, register: Register, mark: u64) {
+    fn write_snapshot(&self, world_state: WorldState, mark: u64) {
         let logs = self.logs.clone();
         let id = self.id.clone();
-        let records = tokio::task::spawn_blocking(move || log::snapshot_records(&register.snapshot(), mark));
+        let records =
+            tokio::task::spawn_blocking(move || log::snapshot_records(&world_state.snapshot(), mark));
         tokio::spawn(async move { logs.append_all(&id, records.await.unwrap_or_default()).await });
     }
 

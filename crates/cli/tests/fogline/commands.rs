@@ -5,7 +5,7 @@ use std::path::Path;
 use fogline_testkit::{servers::free_address, stack::KEY};
 use serde_json::Value;
 
-use crate::{dev, outside, program};
+use crate::{dev, program, test_data};
 
 /// Runs `fogline` in `folder`. Returns stdout on success, and otherwise stderr.
 pub fn run(folder: &Path, line: &str) -> Result<String, String> {
@@ -82,7 +82,7 @@ fn the_pile_keeps_its_boxes_on_steep_hills_far_from_the_origin() {
 #[test]
 fn the_pile_keeps_its_boxes_on_real_levels() {
     for name in ["levels/dungeon.obj", "levels/nav_test.obj"] {
-        outside(name).inspect(|level| keeps_its_boxes_on(level.as_bytes()));
+        test_data(name).inspect(|level| keeps_its_boxes_on(level.as_bytes()));
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use fogline_sample::herd::{self, FREE, Herder, Model};
+use fogline_sample::herd::{self, HerdGame, MOVABLE_COMPONENTS, Model};
 use fogline_sdk::{
     Access, Component, Config, EmulatedLink, Error, Graph, GroupConfig, Mode, Module, Output, Pin, Session,
     Side,
@@ -21,7 +21,7 @@ use crate::{program, repository, services};
 
 /// A game, with all that it has been given and told.
 struct Run {
-    game: Herder,
+    game: HerdGame,
     outputs: Vec<Output>,
     events: Vec<String>,
 }
@@ -34,7 +34,7 @@ impl Run {
     fn on(access: Access, link: Option<EmulatedLink>, group: GroupConfig, graph: &Graph) -> Self {
         let config = Config::new(access).log(|level, line| eprintln!("{level:?}: {line}"));
         Self {
-            game: Herder::new(config, link, None, group, graph.clone()).unwrap(),
+            game: HerdGame::new(config, link, None, group, graph.clone()).unwrap(),
             outputs: Vec::new(),
             events: Vec::new(),
         }
@@ -146,7 +146,7 @@ fn a_module_that_fails_on_a_worker_stops_only_its_own_group_and_says_why() {
     run.game.place(|_| true).unwrap();
     let rogue = Graph::new().input("go").then(spin.fuel(5_000_000).on(Side::Worker));
     let rogue = run.game.session.add_components(GroupConfig::new("rogue"), rogue).unwrap();
-    run.until_remote(&FREE.join(","));
+    run.until_remote(&MOVABLE_COMPONENTS.join(","));
     run.until("the rogue to be on the worker", |run| {
         let group = run.game.session.components_mut(rogue).unwrap();
         group.begin().unwrap();
@@ -180,7 +180,7 @@ fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_its_largest_group_
     let stack = Stack::components(program(), &["--memory-budget-mib=48"]).unwrap();
     let mut run = Run::new(stack.access(), Pin::Remote, &herd_of(herd::WASM, 4));
     run.game.place(|_| true).unwrap();
-    run.until_remote(&FREE.join(","));
+    run.until_remote(&MOVABLE_COMPONENTS.join(","));
     let hoard = Graph::new().input("pages").then(grow.stateless().memory_bytes(64 << 20).on(Side::Worker));
     let hoard = run.game.session.add_components(GroupConfig::new("hoard"), hoard).unwrap();
     let begin = |run: &mut Run| {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{commands::run_on, outside};
+use crate::{commands::run_on, test_data};
 
 fn decisions(file: &str, flags: &str) -> Result<Value, String> {
     run_on(file, &format!("decide input --json{flags}"))
@@ -32,7 +32,8 @@ fn answers(file: &str, field: &str) -> String {
 
 #[test]
 fn the_thesiss_worked_examples_come_out_right_in_any_order() {
-    let Some((table, figure)) = outside("decisions/table-4-1.json").zip(outside("decisions/figure-4-3.json"))
+    let Some((table, figure)) =
+        test_data("decisions/table-4-1.json").zip(test_data("decisions/figure-4-3.json"))
     else {
         return;
     };

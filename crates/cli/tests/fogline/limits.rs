@@ -12,7 +12,7 @@ use fogline_protocol::{
 };
 use fogline_sdk::Access;
 use fogline_testkit::{
-    client::{Backend, Dialler, Over, group, hello},
+    client::{Backend, Dialler, TransportKind, group, hello},
     stack::{KEY, OTHER_KEY, Stack},
 };
 
@@ -97,13 +97,14 @@ async fn connections_and_groups_are_limited_for_each_session_and_game() {
         [(&a, 2, "per-session"), (&b, 1, "percent-per-game"), (&theirs, 1, "--max-connections)")]
     {
         for _ in 0..room {
-            held.push(dialler.join(Over::WebSocket, &session.token).await.unwrap());
+            held.push(dialler.join(TransportKind::WebSocket, &session.token).await.unwrap());
         }
-        let answer = dialler.connect(Over::Quic).await.unwrap().ask(Body::Hello(hello(&session.token))).await;
+        let answer =
+            dialler.connect(TransportKind::Quic).await.unwrap().ask(Body::Hello(hello(&session.token))).await;
         assert!(matches!(&answer, Ok(to_game::Body::Rejection(rejection)) if rejection.retry_after_ms > 0));
         assert_denied(answer, flag);
     }
-    assert!(dialler.connect(Over::WebSocket).await.unwrap_err().to_string().contains("429"));
+    assert!(dialler.connect(TransportKind::WebSocket).await.unwrap_err().to_string().contains("429"));
     for lease in [1, 2] {
         assert!(matches!(held[0].open(lease, "a").await, Ok(to_game::Body::Opened(_))));
     }
@@ -113,9 +114,9 @@ async fn connections_and_groups_are_limited_for_each_session_and_game() {
 #[tokio::test]
 async fn reports_and_asks_past_their_rates_reach_no_service() {
     let stack = dev(&["--max-requests-per-session=1", "--max-reports-per-session=1"]);
-    let (mut client, mut waits) = (greeted(&stack, Over::Quic).await, Vec::new());
+    let (mut client, mut waits) = (greeted(&stack, TransportKind::Quic).await, Vec::new());
     for _ in 0..20 {
-        client.say(Body::Report(Report { fps: 60.0, target_fps: 60.0, ..Report::default() })).await.unwrap();
+        client.send(Body::Report(Report { fps: 60.0, target_fps: 60.0, ..Report::default() })).await.unwrap();
         let answer = client.ask(Body::Ask(Ask { group: group("a"), ..Ask::default() })).await.unwrap();
         let to_game::Body::Decision(decision) = answer else { panic!("{answer:?}") };
         waits.extend(Some(decision.retry_after_ms).filter(|wait| *wait > 0));
@@ -130,7 +131,7 @@ async fn datagrams_are_held_to_their_rate_and_a_flood_is_shut_out() {
     let stack = dev(&["--max-datagrams-per-session=20"]);
     let (credentials, probe) = (credentials(&stack.url(), ""), route(PROBE, &[0; 8]));
     let dialler = Dialler::new(&credentials).unwrap();
-    let mut client = dialler.join(Over::Quic, &credentials.token).await.unwrap();
+    let mut client = dialler.join(TransportKind::Quic, &credentials.token).await.unwrap();
     let connection = client.0.connection.clone();
     connection.send_datagram(route(PROBE, &[0; 1_000]));
     (0..55).for_each(|_| connection.send_datagram(probe.clone()));
@@ -145,7 +146,7 @@ async fn datagrams_are_held_to_their_rate_and_a_flood_is_shut_out() {
         }
     });
     assert_denied(client.next().await, "--max-datagrams-per-session");
-    let again = dialler.join(Over::WebSocket, &credentials.token).await;
+    let again = dialler.join(TransportKind::WebSocket, &credentials.token).await;
     assert!(again.unwrap_err().to_string().contains("too many datagrams"));
 }
 

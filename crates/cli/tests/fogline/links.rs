@@ -7,8 +7,9 @@ use fogline_testkit::stack::KEY;
 
 use crate::{
     commands::{run, run_on, seconds},
-    dev, outside,
+    dev,
     player::Player,
+    test_data,
 };
 
 #[test]
@@ -53,7 +54,7 @@ fn a_game_changes_its_stream_while_it_plays() {
 fn play_follows_recorded_links() {
     let stack = dev(&[]);
     for name in ["Verizon-LTE-short.down", "2024-12-12-20-10-51-starlink.csv"] {
-        let (Some(trace), folder) = (outside(&format!("network/{name}")), tempfile::tempdir().unwrap())
+        let (Some(trace), folder) = (test_data(&format!("network/{name}")), tempfile::tempdir().unwrap())
         else {
             continue;
         };

@@ -33,7 +33,7 @@ mod worlds;
 use std::path::{Path, PathBuf};
 
 use fogline_testkit::{
-    servers::{or_skip, outside},
+    servers::{or_skip, test_data},
     stack::Stack,
 };
 

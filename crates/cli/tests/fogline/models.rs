@@ -3,11 +3,11 @@
 use std::{fs, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fogline_sample::herd::{self, Herder, Model};
+use fogline_sample::herd::{self, HerdGame, Model};
 use fogline_sdk::{Access, Config, GroupConfig, Module, Vec3};
 use serde_json::{Value, json};
 
-use crate::{outside, repository};
+use crate::{repository, test_data};
 
 /// The built-in model's document, and its buffer.
 fn beast() -> (Value, Vec<u8>) {
@@ -89,7 +89,7 @@ fn a_broken_or_oversized_model_is_refused_with_the_cause() {
 fn standing(model: &Model) -> (Vec3, f32) {
     let graph = herd::graph(&Module::new(herd::WASM).unwrap(), model, 1).unwrap();
     let mut game =
-        Herder::new(Config::new(Access::offline()), None, None, GroupConfig::new("one"), graph).unwrap();
+        HerdGame::new(Config::new(Access::offline()), None, None, GroupConfig::new("one"), graph).unwrap();
     let outputs = game.frame().unwrap();
     let parts: Vec<_> =
         outputs[0].get("vertices").unwrap().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
@@ -103,7 +103,7 @@ fn standing(model: &Model) -> (Vec3, f32) {
 fn a_model_stands_on_the_ground_in_its_own_proportions() {
     let (size, lowest) = standing(&Model::built_in().unwrap());
     assert!(size.abs_diff_eq(Vec3::new(0.32, 0.72, 1.0), 0.06) && lowest.abs() < 0.05, "{size}, {lowest}");
-    let Some(_) = outside("models/Fox.glb") else { return };
+    let Some(_) = test_data("models/Fox.glb") else { return };
     let models = Path::new(&std::env::var("FOGLINE_TEST_DATA").unwrap()).join("models");
     let (size, lowest) = standing(&Model::read(&models.join("Fox.glb")).unwrap());
     assert!(size.abs_diff_eq(Vec3::new(0.2, 0.5, 0.95), 0.12) && lowest.abs() < 0.05, "{size}, {lowest}");

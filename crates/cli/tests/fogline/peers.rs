@@ -34,7 +34,7 @@ fn until_peers(player: &mut Player, stack: &Stack, count: f64) {
 
 #[test]
 fn a_game_goes_from_peer_to_peer_then_adapts_and_is_made_whole_by_a_worker() {
-    let Some(mut stack) = or_skip(Stack::crowded(program())) else { return };
+    let Some(mut stack) = or_skip(Stack::with_full_workers(program())) else { return };
     stack.add_peer("killed", &[]).unwrap();
     // The floor and the glider are its core.
     let mut player = Player::with(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     commands::{run, run_on},
-    outside,
+    test_data,
 };
 
 fn replay(file: impl AsRef<[u8]>, flags: &str) -> Result<Value, String> {
@@ -38,7 +38,7 @@ fn each_tools_capture_gives_its_mean_also_after_a_spreadsheet_has_saved_it() {
         ("mangohud_overwatch_run1.csv", "", 298, 241.20),
         ("afterburner_god_of_war.csv", "", 1_375, 58.50),
     ] {
-        let Some(file) = outside(&format!("frametimes/{name}")) else { return };
+        let Some(file) = test_data(&format!("frametimes/{name}")) else { return };
         let figures = replay(&file, flags).unwrap();
         assert!(
             figures["frames"] == frames && (figures["mean_fps"].as_f64().unwrap() - mean_fps).abs() < 0.01,
@@ -53,7 +53,7 @@ fn each_tools_capture_gives_its_mean_also_after_a_spreadsheet_has_saved_it() {
 #[test]
 fn real_stutter_is_no_request_for_help() {
     let [far_cry, judgment] = ["presentmon_v1_farcry_new_dawn.csv", "capframex_judgment.json"]
-        .map(|name| outside(&format!("frametimes/{name}")));
+        .map(|name| test_data(&format!("frametimes/{name}")));
     let Some((far_cry, judgment)) = far_cry.zip(judgment) else { return };
     let asks = |file, flags| replay(file, flags).unwrap()["requests"] != json!([]);
     assert_eq!(

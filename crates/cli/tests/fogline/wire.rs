@@ -5,17 +5,17 @@ use fogline_protocol::{
     lease::Ticket,
 };
 use fogline_testkit::{
-    client::{Client, Dialler, Over, group, hello},
+    client::{Client, Dialler, TransportKind, group, hello},
     stack::Stack,
 };
 
 use crate::{dev, http::credentials, player::Player};
 
-async fn connect(stack: &Stack, over: Over) -> Client {
+async fn connect(stack: &Stack, over: TransportKind) -> Client {
     Dialler::new(&credentials(&stack.url(), "{}")).unwrap().connect(over).await.unwrap()
 }
 
-pub async fn greeted(stack: &Stack, over: Over) -> Client {
+pub async fn greeted(stack: &Stack, over: TransportKind) -> Client {
     let credentials = credentials(&stack.url(), "{}");
     Dialler::new(&credentials).unwrap().join(over, &credentials.token).await.unwrap()
 }
@@ -42,7 +42,7 @@ async fn lease(client: &mut Client, id: u32) -> Ticket {
 #[tokio::test]
 async fn a_bad_handshake_is_rejected_with_its_cause() {
     let stack = dev(&[]);
-    for over in [Over::Quic, Over::WebSocket] {
+    for over in [TransportKind::Quic, TransportKind::WebSocket] {
         let future = Hello { min_version: 7, max_version: 9, ..Hello::default() };
         for (first, cause) in [
             (Body::Hello(future), "versions 7 to 9"),
@@ -63,12 +63,13 @@ async fn a_bad_handshake_is_rejected_with_its_cause() {
 #[tokio::test]
 async fn a_grant_or_ticket_is_no_use_to_another_session() {
     let stack = dev(&[]);
-    let (mut owner, mut other) = (greeted(&stack, Over::Quic).await, greeted(&stack, Over::WebSocket).await);
+    let (mut owner, mut other) =
+        (greeted(&stack, TransportKind::Quic).await, greeted(&stack, TransportKind::WebSocket).await);
     let answer = owner.ask(Body::Ask(Ask { group: group("a"), ..Ask::default() })).await.unwrap();
     let to_game::Body::Decision(decision) = answer else { panic!("{answer:?}") };
     let (grant, ticket) = (Permission::Grant(decision.grant), lease(&mut owner, 1).await);
     assert_denied(owner.ask(open(2, "b", grant.clone())).await, "for another group");
-    other.say(Body::Release(ticket.clone())).await.unwrap();
+    other.send(Body::Release(ticket.clone())).await.unwrap();
     for (body, cause) in [
         (open(2, "a", grant), "for another session"),
         (open(2, "a", Permission::Grant(credentials(&stack.url(), "{}").token)), "the grant is malformed"),
@@ -86,7 +87,7 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
 async fn a_lease_that_is_sent_nonsense_fails_alone() {
     use fogline_protocol::{Epoch, LeaseId, lease::note, route};
     let stack = dev(&[]);
-    let mut client = greeted(&stack, Over::Quic).await;
+    let mut client = greeted(&stack, TransportKind::Quic).await;
     lease(&mut client, 1).await;
     let now = std::time::Instant::now();
     let mut channel = fogline_replication::Channel::new(Epoch(2), 1_000, now);
@@ -97,8 +98,8 @@ async fn a_lease_that_is_sent_nonsense_fails_alone() {
     }
     let last_words = loop {
         let datagram = client.0.connection.receive_datagram().await.unwrap();
-        channel.receive(now, fogline_protocol::unroute(datagram).unwrap().1);
-        if let Some(note) = channel.next_note().unwrap() {
+        channel.receive(now, fogline_protocol::split_route(datagram).unwrap().1);
+        if let Some(note) = channel.next_message().unwrap() {
             break note;
         }
     };

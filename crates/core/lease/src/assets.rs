@@ -14,7 +14,7 @@ use fogline_protocol::{
 use fogline_replication::Channel;
 use fogline_simulation::{Asset, Assets};
 
-const PART_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 /// Parts are queued only while the channel has less than this to send.
 const BACKLOG_BYTES: usize = 2 << 20;
 const MAX_OFFERS: usize = fogline_protocol::limits::MAX_OBJECTS;
@@ -38,7 +38,7 @@ pub trait AssetStore<A> {
 #[derive(Debug)]
 enum Queued<A> {
     Asset(A),
-    Note(Body),
+    Message(Body),
 }
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ pub struct Uploader<A> {
     queue: VecDeque<Queued<A>>,
     /// Offered, and not yet had.
     offered: HashMap<AssetHash, A>,
-    parts: VecDeque<Bytes>,
+    chunks: VecDeque<Bytes>,
     /// Queued since the last note, so the receiver will still hold them.
     held: HashSet<AssetHash>,
     backlog: usize,
@@ -59,7 +59,7 @@ impl<A> Default for Uploader<A> {
         Self {
             queue: VecDeque::new(),
             offered: HashMap::new(),
-            parts: VecDeque::new(),
+            chunks: VecDeque::new(),
             held: HashSet::new(),
             backlog: 0,
             needs_left: 0,
@@ -74,10 +74,10 @@ impl<A: Asset> Uploader<A> {
     }
 
     /// Queues a checkpoint or commands, to go once the receiver has everything offered so far.
-    pub fn send(&mut self, note: Body) {
+    pub fn send(&mut self, message: Body) {
         self.held.clear();
-        self.backlog += note.encoded_len();
-        self.queue.push_back(Queued::Note(note));
+        self.backlog += message.encoded_len();
+        self.queue.push_back(Queued::Message(message));
     }
 
     /// The bytes of the notes that are waiting for that.
@@ -93,8 +93,8 @@ impl<A: Asset> Uploader<A> {
         let spent = || Malformed::new("assets were needed more often than they were offered");
         self.needs_left = self.needs_left.checked_sub(1).ok_or_else(spent)?;
         let asset =
-            self.offered.get(&AssetHash::try_from(hash)?).filter(|_| self.parts.len() < self.offered.len());
-        self.parts
+            self.offered.get(&AssetHash::try_from(hash)?).filter(|_| self.chunks.len() < self.offered.len());
+        self.chunks
             .push_back(asset.ok_or(Malformed::new("an asset was needed but not offered"))?.bytes().clone());
         Ok(())
     }
@@ -109,9 +109,9 @@ impl<A: Asset> Uploader<A> {
             self.queue.pop_front_if(|next| matches!(next, Queued::Asset(_)) || self.offered.is_empty())
         {
             match next {
-                Queued::Note(note) => {
-                    self.backlog -= note.encoded_len();
-                    channel.send(note);
+                Queued::Message(message) => {
+                    self.backlog -= message.encoded_len();
+                    channel.send(message);
                 }
                 Queued::Asset(asset) => {
                     channel.send(Body::Offer(Offer {
@@ -123,9 +123,9 @@ impl<A: Asset> Uploader<A> {
                 }
             }
         }
-        while let Some(rest) = self.parts.front_mut().filter(|_| channel.backlog() < BACKLOG_BYTES) {
-            channel.send(Body::Part(rest.split_to(rest.len().min(PART_BYTES))));
-            self.parts.pop_front_if(|rest| rest.is_empty());
+        while let Some(rest) = self.chunks.front_mut().filter(|_| channel.backlog() < BACKLOG_BYTES) {
+            channel.send(Body::Part(rest.split_to(rest.len().min(CHUNK_BYTES))));
+            self.chunks.pop_front_if(|rest| rest.is_empty());
         }
     }
 }
@@ -174,10 +174,10 @@ impl<A: Asset> Downloader<A> {
         Ok(())
     }
 
-    pub fn on_part(&mut self, part: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+    pub fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
-            self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + part.len() <= offered.size);
-        next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(part);
+            self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + chunk.len() <= offered.size);
+        next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(chunk);
         if let Some((offered, bytes)) =
             self.needed.pop_front_if(|(offered, bytes)| bytes.len() == offered.size)
         {

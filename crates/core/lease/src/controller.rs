@@ -6,7 +6,7 @@ use fogline_protocol::{Epoch, Tick};
 
 /// Why an owner gave up on a worker.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Cause {
+pub enum LeaseEndCause {
     /// Its stream stopped.
     Silence,
     /// It never caught up.
@@ -19,7 +19,7 @@ pub enum Cause {
     Withdrawn,
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for LeaseEndCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Silence => "the worker's stream fell silent",
@@ -37,9 +37,9 @@ pub enum Notice {
     /// A hand-over is done: `epoch` is the authority after `tick`.
     Committed { epoch: Epoch, tick: Tick, took: Duration },
     /// The owner has carried on alone from what was on screen, as `epoch`.
-    FellBack { epoch: Epoch, tick: Tick, cause: Cause },
+    FellBack { epoch: Epoch, tick: Tick, cause: LeaseEndCause },
     /// The hand-over to `epoch` was called off.
-    Aborted { epoch: Epoch, cause: Cause },
+    Aborted { epoch: Epoch, cause: LeaseEndCause },
     /// The worker of this epoch is shutting down, and wants the group moved.
     Draining(Epoch),
     /// The worker of this epoch would like the group moved to another, and will keep it until then.

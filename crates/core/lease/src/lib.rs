@@ -2,23 +2,23 @@
 //!
 //! Internal. It has no I/O and no clock: callers pass packets, `now` and a [`Stopwatch`].
 //!
-//! - [`Hosted`] is what a worker asks of its end of a lease.
+//! - [`Workload`] is what a worker asks of its end of a lease.
 //! - [`Uploader`] and [`Downloader`] get levels and other assets across before the messages that name them.
 //! - [`Controller`], in the game, numbers the epochs and says which one counts.
 
 mod assets;
 mod cache;
 mod controller;
-mod hosted;
 mod owner;
+mod workload;
 
 use std::time::Duration;
 
 pub use assets::{AssetStore, Downloader, Lookup, Uploader};
 pub use cache::Cache;
-pub use controller::{Busy, Cause, Controller, Notice};
-pub use hosted::{Hosted, Port, Step, Work};
-pub use owner::{Frame, Route, Status};
+pub use controller::{Busy, Controller, LeaseEndCause, Notice};
+pub use owner::{Frame, OwnerEndpoint, OwnerStatus};
+pub use workload::{Endpoint, Step, WorkStats, Workload};
 
 /// How long an ended lease waits for its last message to be acknowledged.
 pub const LINGER: Duration = Duration::from_secs(2);

@@ -28,14 +28,14 @@ impl std::fmt::Debug for Frame<'_> {
 
 /// Who is at the other end of an owner's packet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Route {
+pub enum OwnerEndpoint {
     Worker(Epoch),
     /// A watcher of the owner's own authority in this epoch.
     Watcher(Epoch, WatcherId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Status {
+pub struct OwnerStatus {
     pub epoch: Epoch,
     /// The epoch that a hand-over is under way to.
     pub candidate: Option<Epoch>,

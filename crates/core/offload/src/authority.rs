@@ -8,12 +8,12 @@ use fogline_protocol::{
     Epoch, Malformed, ObjectId, Seq, Tick, WatcherId,
     lease::{Checkpoint, State},
 };
-use fogline_replication::{Object, Table};
+use fogline_replication::{Object, ObjectTable};
 use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Effect, EventOf, Simulation};
 
 use crate::{
-    audience::{Audience, Change, News},
-    source::Dated,
+    source::TickEvents,
+    watcher_set::{Change, TickDelta, WatcherSet},
 };
 
 #[derive(Debug)]
@@ -23,15 +23,15 @@ pub struct Authority<S: Simulation> {
     tick: Tick,
     applied: Seq,
     simulation: S,
-    table: Table,
-    news: News<EventOf<S>>,
-    audience: Audience<S::Description>,
+    table: ObjectTable,
+    delta: TickDelta<EventOf<S>>,
+    watchers: WatcherSet<S::Description>,
     step_cost: Option<Duration>,
 }
 
 impl<S: Simulation> Authority<S> {
     pub(crate) fn new(epoch: Epoch, tick_hz: u32, tick: Tick, applied: Seq, simulation: S) -> Self {
-        let mut table = Table::default();
+        let mut table = ObjectTable::default();
         table.gravity = simulation.description().gravity();
         for id in simulation.description().objects() {
             if let Some(motion) = simulation.motion(id) {
@@ -39,8 +39,8 @@ impl<S: Simulation> Authority<S> {
                 table.insert(Object { id, motion, reach, touched: Seq(0), jumped: Seq(0) });
             }
         }
-        let (news, audience) = (News::default(), Audience::new(epoch, tick_hz));
-        Self { epoch, tick_hz, tick, applied, simulation, table, news, audience, step_cost: None }
+        let (delta, watchers) = (TickDelta::default(), WatcherSet::new(epoch, tick_hz));
+        Self { epoch, tick_hz, tick, applied, simulation, table, delta, watchers, step_cost: None }
     }
 
     pub(crate) fn load(
@@ -85,7 +85,7 @@ impl<S: Simulation> Authority<S> {
         self.table.iter()
     }
 
-    pub(crate) fn table(&self) -> &Table {
+    pub(crate) fn table(&self) -> &ObjectTable {
         &self.table
     }
 
@@ -96,11 +96,11 @@ impl<S: Simulation> Authority<S> {
 
     /// The tick from which this epoch counts, once the controller has named it.
     pub fn committed(&self) -> Option<Tick> {
-        self.audience.committed()
+        self.watchers.committed()
     }
 
     pub(crate) fn commit(&mut self, tick: Tick) {
-        self.audience.commit(tick);
+        self.watchers.commit(tick);
     }
 
     /// Applies the next command, which must have passed its check.
@@ -117,36 +117,36 @@ impl<S: Simulation> Authority<S> {
         let known = self.table.get_mut(id).map(|object| object.jumped);
         let Some(motion) = self.simulation.motion(id) else {
             self.table.remove(id);
-            return self.news.changes.extend(known.map(|_| Change::Removed(id)));
+            return self.delta.changes.extend(known.map(|_| Change::Removed(id)));
         };
         let jumped = known.filter(|_| matches!(effect, Effect::Touched(_))).unwrap_or(self.applied);
         let reach = self.simulation.description().reach_of(id);
         self.table.insert(Object { id, motion, reach, touched: self.applied, jumped });
-        self.news.changes.extend(known.is_none().then_some(Change::Added(id)));
-        self.news.changes.push(Change::Touched(id.index(), self.applied));
+        self.delta.changes.extend(known.is_none().then_some(Change::Added(id)));
+        self.delta.changes.push(Change::Touched(id.index(), self.applied));
     }
 
     /// Notes that something other than a step has moved an object.
     pub(crate) fn refresh(&mut self, id: ObjectId) {
         if let (Some(object), Some(motion)) = (self.table.get_mut(id), self.simulation.motion(id)) {
             object.motion = motion;
-            self.news.changes.push(Change::Moved(id.index()));
+            self.delta.changes.push(Change::Moved(id.index()));
         }
     }
 
     pub(crate) fn step(&mut self, stopwatch: Stopwatch<'_>) {
         let (began, mut events) = (stopwatch(), Vec::new());
-        let Self { table, news, .. } = self;
+        let Self { table, delta, .. } = self;
         let mut moved = |id: ObjectId, motion| {
             if let Some(object) = table.get_mut(id).filter(|object| object.motion != motion) {
                 object.motion = motion;
-                news.changes.push(Change::Moved(id.index()));
+                delta.changes.push(Change::Moved(id.index()));
             }
         };
         self.simulation.step(&mut moved, &mut events);
         self.tick = self.tick.next();
         if !events.is_empty() {
-            self.news.events.push(Dated { tick: self.tick, applied: self.applied, events });
+            self.delta.events.push(TickEvents { tick: self.tick, applied: self.applied, events });
         }
         // A first step builds caches, and costs about three times the usual.
         let cost = stopwatch().saturating_sub(began);
@@ -159,10 +159,10 @@ impl<S: Simulation> Authority<S> {
     }
 
     /// What has happened since the last call. Watchers are told of it too.
-    pub(crate) fn publish(&mut self) -> News<EventOf<S>> {
-        let news = std::mem::take(&mut self.news);
-        self.audience.tell(&news, self.tick);
-        news
+    pub(crate) fn publish(&mut self) -> TickDelta<EventOf<S>> {
+        let delta = std::mem::take(&mut self.delta);
+        self.watchers.send_delta(&delta, self.tick);
+        delta
     }
 
     pub(crate) fn header(&self) -> State {
@@ -176,12 +176,12 @@ impl<S: Simulation> Authority<S> {
 
     /// Takes a packet from a watcher. Its first starts a stream to it.
     pub(crate) fn receive(&mut self, now: Instant, watcher: WatcherId, packet: Bytes) {
-        self.audience.receive(now, watcher, packet, (&self.table, self.applied));
+        self.watchers.receive(now, watcher, packet, (&self.table, self.applied));
     }
 
     /// Sends each watcher what is due.
     pub(crate) fn serve(&mut self, now: Instant, emit: impl FnMut(WatcherId, Bytes)) {
         let header = self.header();
-        self.audience.serve(now, (&self.table, &header), self.simulation.description(), emit);
+        self.watchers.serve(now, (&self.table, &header), self.simulation.description(), emit);
     }
 }

@@ -13,7 +13,7 @@ const MAX_OWED_SECONDS: f64 = 0.25;
 
 /// Every figure is in ticks, unless it says otherwise.
 #[derive(Debug)]
-pub(crate) struct Clock {
+pub(crate) struct PlayoutClock {
     tick_hz: f64,
     /// Simulated seconds for each wall second.
     pub(crate) rate: f32,
@@ -24,7 +24,7 @@ pub(crate) struct Clock {
     pub(crate) last_frame: f64,
 }
 
-impl Clock {
+impl PlayoutClock {
     pub(crate) fn new(tick_hz: u32) -> Self {
         Self { tick_hz: tick_hz.into(), rate: 1.0, owed: 0.0, last_stride: 0.0, played: 0.0, last_frame: 0.0 }
     }
@@ -56,7 +56,7 @@ impl Clock {
     }
 
     /// The authority cannot keep up, so making up time would only slow it further.
-    pub(crate) fn forgive(&mut self) {
+    pub(crate) fn clear_owed(&mut self) {
         self.owed = 0.0;
     }
 }
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn a_hitch_is_made_up_without_a_leap() {
-        let mut clock = Clock::new(60);
+        let mut clock = PlayoutClock::new(60);
         let frames = [FRAME, Duration::from_millis(200)].into_iter().chain([FRAME; 200]);
         let (wall, strides): (Vec<_>, Vec<_>) = frames.map(|frame| (frame, clock.stride(frame))).unzip();
         assert!(strides.iter().all(|stride| *stride <= 2.0));
@@ -79,14 +79,14 @@ mod tests {
 
     #[test]
     fn a_game_at_ten_frames_a_second_runs_in_real_time() {
-        let mut clock = Clock::new(60);
+        let mut clock = PlayoutClock::new(60);
         let last = (0..100).map(|_| clock.stride(Duration::from_millis(100))).last().unwrap();
         assert!((last - 6.0).abs() < 1e-6, "{last}");
     }
 
     #[test]
     fn a_suspended_game_drops_the_time() {
-        let mut clock = Clock::new(60);
+        let mut clock = PlayoutClock::new(60);
         let total =
             clock.stride(Duration::from_secs(3_600)) + (0..600).map(|_| clock.stride(FRAME)).sum::<f64>();
         assert!((600.0..618.0).contains(&total), "{total}");

@@ -7,33 +7,33 @@
 //! the controller says which authority counts.
 //!
 //! - An [`Owner`], in the SDK, is the controller, a viewer and at times the authority.
-//! - A [`Host`], in a worker, is the authority for one epoch.
+//! - A [`SimulationServer`], in a worker, is the authority for one epoch.
 //! - A [`Watcher`] is a viewer and nothing more.
 //!
 //! [`Parts`] splits a group between two owners, of which one stays in the game.
 
-mod audience;
 mod authority;
-mod bodies;
-mod buffer;
+mod client;
 mod clock;
-mod host;
-mod ledger;
+mod command_log;
+mod ghosts;
+mod jitter_buffer;
 mod local;
 mod owner;
 mod parts;
-mod remote;
-mod shadows;
+mod peer_validator;
+mod server;
 mod source;
-mod vetting;
+mod spawns;
 mod viewer;
 mod watcher;
+mod watcher_set;
 
-pub use audience::Outlet;
 pub use authority::Authority;
-pub use buffer::Buffer;
-pub use host::Host;
+pub use jitter_buffer::JitterBuffer;
 pub use owner::Owner;
 pub use parts::{Parts, Split};
+pub use server::SimulationServer;
 pub use viewer::Viewer;
 pub use watcher::Watcher;
+pub use watcher_set::ReplicationSender;

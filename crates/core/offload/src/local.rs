@@ -7,51 +7,51 @@ use std::{
 
 use fogline_lease::{Frame, Stopwatch};
 use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
-use fogline_replication::{Object, Stamp};
-use fogline_simulation::{Description, Effect, Roll, Simulation};
+use fogline_replication::{CommandStamp, Object};
+use fogline_simulation::{Description, Effect, MembershipChange, Simulation};
 
-use crate::{Authority, Viewer, audience::Change, ledger::Ledger, source::Source};
+use crate::{Authority, Viewer, command_log::CommandLog, source::StateSource, watcher_set::Change};
 
-type Described<S> = <S as Simulation>::Description;
+type DescriptionOf<S> = <S as Simulation>::Description;
 
 /// Tells `source` of every object.
-pub(crate) fn introduce<S: Simulation>(authority: &Authority<S>) -> Source<Described<S>> {
-    let mut source = Source::local(authority.epoch(), authority.tick_hz(), authority.tick());
+pub(crate) fn initial_source<S: Simulation>(authority: &Authority<S>) -> StateSource<DescriptionOf<S>> {
+    let mut source = StateSource::local(authority.epoch(), authority.tick_hz(), authority.tick());
     let samples = authority.objects().filter(|_| !S::EXTERNAL).map(Object::sample);
     source.timeline.insert(authority.tick(), stamp(authority), samples);
     source
 }
 
-fn stamp<S: Simulation>(authority: &Authority<S>) -> Stamp {
-    Stamp { applied: authority.applied(), settled: Some(authority.applied()) }
+fn stamp<S: Simulation>(authority: &Authority<S>) -> CommandStamp {
+    CommandStamp { applied: authority.applied(), settled: Some(authority.applied()) }
 }
 
 /// Tells `source` what has changed. The objects of an external simulation are returned instead, since
 /// they are drawn as they are.
 pub(crate) fn publish<S: Simulation>(
     authority: &mut Authority<S>,
-    source: &mut Source<Described<S>>,
+    source: &mut StateSource<DescriptionOf<S>>,
 ) -> Vec<Object> {
-    let news = authority.publish();
-    let changed = news.changes.iter().filter_map(|change| match *change {
+    let delta = authority.publish();
+    let changed = delta.changes.iter().filter_map(|change| match *change {
         Change::Moved(index) | Change::Touched(index, _) => authority.table().at(index),
         Change::Added(_) | Change::Removed(_) => None,
     });
     let samples = changed.clone().filter(|_| !S::EXTERNAL).map(Object::sample);
     source.timeline.insert(authority.tick(), stamp(authority), samples);
     let external = if S::EXTERNAL { changed.copied().collect() } else { Vec::new() };
-    news.events.into_iter().for_each(|dated| source.push(dated));
+    delta.events.into_iter().for_each(|tick_events| source.push(tick_events));
     external
 }
 
 /// Applies the commands up to `until`, but none whose tick is after `by`.
 pub(crate) fn apply_up_to<S: Simulation>(
     authority: &mut Authority<S>,
-    ledger: &Ledger<Described<S>>,
+    command_log: &CommandLog<DescriptionOf<S>>,
     until: Seq,
     by: Option<Tick>,
 ) {
-    let due = ledger
+    let due = command_log
         .between(authority.applied(), until)
         .take_while(|(_, entry)| by.is_none_or(|by| entry.tick <= by));
     due.for_each(|(_, entry)| authority.apply(&entry.command));
@@ -59,13 +59,13 @@ pub(crate) fn apply_up_to<S: Simulation>(
 
 /// How many steps one frame may take.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Allowance {
+pub(crate) struct StepBudget {
     pub(crate) steps: u64,
     /// Whether a step takes longer than the time that it simulates.
     pub(crate) is_overloaded: bool,
 }
 
-impl Allowance {
+impl StepBudget {
     /// Enough for real time at 30 FPS, or at 60 when overloaded, and more only in the frame's spare time.
     pub(crate) fn new(ticks_per_second: f64, step_cost: Duration, frame: Frame<'_>) -> Self {
         let step_cost = step_cost.mul_f32(frame.slowdown);
@@ -78,7 +78,7 @@ impl Allowance {
 
 /// Steps until the authority has reached `time`, or has taken `steps`.
 pub(crate) fn run_to<S: Simulation>(
-    (authority, source): (&mut Authority<S>, &mut Source<Described<S>>),
+    (authority, source): (&mut Authority<S>, &mut StateSource<DescriptionOf<S>>),
     time: f64,
     steps: u64,
     stopwatch: Stopwatch<'_>,
@@ -98,34 +98,41 @@ pub(crate) fn run_to<S: Simulation>(
 pub(crate) fn resume<S: Simulation>(
     epoch: Epoch,
     tick_hz: u32,
-    viewer: &Viewer<Described<S>>,
-    (ledger, old): (&Ledger<Described<S>>, &mut Source<Described<S>>),
+    viewer: &Viewer<DescriptionOf<S>>,
+    (command_log, old): (&CommandLog<DescriptionOf<S>>, &mut StateSource<DescriptionOf<S>>),
 ) -> Authority<S> {
     let tick = viewer.tick();
-    let settled = old.timeline.reach(tick).settled.unwrap_or_default();
+    let settled = old.timeline.advance_to(tick).settled.unwrap_or_default();
     // An object that is on screen has the effect of the command that added it, if of no later one.
-    let added: HashMap<_, _> = (ledger.between(settled, ledger.shown_to()))
-        .filter_map(
-            |(seq, entry)| if let Some(Roll::Added(id, _)) = entry.roll { Some((id, seq)) } else { None },
-        )
+    let added: HashMap<_, _> = (command_log.between(settled, command_log.shown_to()))
+        .filter_map(|(seq, entry)| {
+            if let Some(MembershipChange::Added(id, _)) = entry.membership_change {
+                Some((id, seq))
+            } else {
+                None
+            }
+        })
         .collect();
     let state = |id: ObjectId| {
         let (motion, touched) = old.state(id, tick);
-        let mut motion = motion.or_else(|| viewer.screen.unguessed(id)).unwrap_or_default();
-        motion.pose = viewer.screen.held_at(id).unwrap_or(motion.pose);
+        let mut motion = motion.or_else(|| viewer.interpolated.without_predictions(id)).unwrap_or_default();
+        motion.pose = viewer.interpolated.constrained_pose(id).unwrap_or(motion.pose);
         if S::EXTERNAL {
             // The game draws its own bodies from now on, so no correction can fade any more.
             motion.pose = viewer.motion(id).map_or(motion.pose, |drawn| drawn.pose);
         }
         (motion, touched.max(added.get(&id).copied().unwrap_or_default()))
     };
-    let woken: HashSet<_> =
-        ledger.shown.may_have_woken(&ledger.disturbances(), &|id| state(id).0).into_iter().collect();
+    let woken: HashSet<_> = command_log
+        .shown
+        .may_have_woken(&command_log.disturbances(), &|id| state(id).0)
+        .into_iter()
+        .collect();
     // Some of the samples may be older than others. A solver would fling a body that began deep in the floor.
     let moving: Vec<_> =
-        ledger.shown.objects().filter(|id| !S::EXTERNAL && !state(*id).0.is_at_rest()).collect();
+        command_log.shown.objects().filter(|id| !S::EXTERNAL && !state(*id).0.is_at_rest()).collect();
     let shifts: HashMap<_, _> =
-        ledger.shown.constrain(&moving, &|id| Some(state(id).0), usize::MAX).into_iter().collect();
+        command_log.shown.constrain(&moving, &|id| Some(state(id).0), usize::MAX).into_iter().collect();
     let motion = |id| {
         let mut motion = if woken.contains(&id) { state(id).0.awake() } else { state(id).0 };
         if let Some(shift) = shifts.get(&id) {
@@ -133,16 +140,16 @@ pub(crate) fn resume<S: Simulation>(
         }
         motion
     };
-    let mut simulation = S::resume(ledger.shown.clone(), &motion, tick_hz);
+    let mut simulation = S::resume(command_log.shown.clone(), &motion, tick_hz);
     let before: Vec<_> = simulation.description().objects().map(|id| (id, simulation.motion(id))).collect();
-    for (seq, entry) in ledger.between(settled, ledger.shown_to()) {
+    for (seq, entry) in command_log.between(settled, command_log.shown_to()) {
         simulation.redo(&entry.command, &|id| state(id).1 < seq);
     }
     let position = |motion: Option<Motion>| motion.map(|motion| motion.pose.position);
     let jumped =
         before.into_iter().filter(|(id, motion)| position(simulation.motion(*id)) != position(*motion));
     let jumped: Vec<_> = jumped.map(|(id, _)| id).collect();
-    let mut authority = Authority::new(epoch, tick_hz, tick, ledger.shown_to(), simulation);
+    let mut authority = Authority::new(epoch, tick_hz, tick, command_log.shown_to(), simulation);
     jumped.into_iter().for_each(|id| authority.record(Effect::Jumped(id)));
     authority
 }

@@ -4,19 +4,19 @@ use std::{collections::HashMap, time::Duration};
 
 use fogline_lease::Frame;
 use fogline_protocol::{Motion, ObjectId};
-use fogline_simulation::{CommandOf, Description, Divisible, EventOf, Reach, Refused, Simulation};
+use fogline_simulation::{CommandOf, CommandTarget, Description, EventOf, Refused, Simulation, Splittable};
 
-use crate::{Owner, shadows::Caster};
+use crate::{Owner, ghosts::GhostUpdater};
 
 /// The two parts' reports of the same thing, within this of each other, are of one happening.
-const SAME_HAPPENING: Duration = Duration::from_secs(1);
+const SAME_EVENT_WINDOW: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Split {
     /// There is only the part that goes to workers.
     Whole,
     /// Each object is in one part, and has a shadow in the other.
-    Shadowed,
+    Ghosted,
     /// Every object stays in the game. The other part has only what is for everywhere, and its own commands.
     Apart,
 }
@@ -24,42 +24,42 @@ pub enum Split {
 #[derive(Debug)]
 pub struct Parts<S: Simulation> {
     /// The part that goes to workers.
-    pub roaming: Owner<S>,
-    pub home: Option<Owner<S>>,
+    pub movable: Owner<S>,
+    pub local: Option<Owner<S>>,
     /// Whether new objects go to the roaming part, if they may.
-    pub is_open: bool,
+    pub adds_to_movable: bool,
     /// What moves the shadows in the home part, and in the roaming part.
-    casters: Option<[Caster; 2]>,
+    ghost_updaters: Option<[GhostUpdater; 2]>,
     /// Recent events, by whether the home part told them and how long ago.
-    told: HashMap<(u64, u64), (bool, Duration)>,
+    recent_events: HashMap<(u64, u64), (bool, Duration)>,
 }
 
-impl<S: Simulation<Description: Divisible>> Parts<S> {
+impl<S: Simulation<Description: Splittable>> Parts<S> {
     pub fn new(tick_hz: u32, split: Split) -> Self {
-        let mut roaming = Owner::new(tick_hz);
-        roaming.is_hushed = split == Split::Apart;
+        let mut movable = Owner::new(tick_hz);
+        movable.is_low_rate = split == Split::Apart;
         Self {
-            roaming,
-            home: (split != Split::Whole).then(|| Owner::new(tick_hz)),
-            is_open: false,
-            told: HashMap::new(),
-            casters: (split == Split::Shadowed).then(Default::default),
+            movable,
+            local: (split != Split::Whole).then(|| Owner::new(tick_hz)),
+            adds_to_movable: false,
+            recent_events: HashMap::new(),
+            ghost_updaters: (split == Split::Ghosted).then(Default::default),
         }
     }
 
     pub fn owners(&self) -> impl Iterator<Item = &Owner<S>> {
-        self.home.iter().chain([&self.roaming])
+        self.local.iter().chain([&self.movable])
     }
 
     pub fn owners_mut(&mut self) -> impl Iterator<Item = &mut Owner<S>> {
-        self.home.iter_mut().chain([&mut self.roaming])
+        self.local.iter_mut().chain([&mut self.movable])
     }
 
     /// The part that has an object, or had it until a removal that has yet to show.
     pub fn owner_of(&self, id: ObjectId) -> &Owner<S> {
         let has =
-            |home: &&Owner<S>| !home.intended().is_shadow(id) && self.roaming.viewer().motion(id).is_none();
-        self.home.as_ref().filter(has).unwrap_or(&self.roaming)
+            |local: &&Owner<S>| !local.intended().is_ghost(id) && self.movable.viewer().motion(id).is_none();
+        self.local.as_ref().filter(has).unwrap_or(&self.movable)
     }
 
     /// Every object on screen.
@@ -73,60 +73,70 @@ impl<S: Simulation<Description: Divisible>> Parts<S> {
 
     /// The id that the next command that adds an object must give it.
     pub fn next_id(&self) -> ObjectId {
-        match &self.home {
-            Some(home) if self.casters.is_some() => home.ledger.next_id_with(&self.roaming.ledger),
-            home => home.as_ref().unwrap_or(&self.roaming).next_id(),
+        match &self.local {
+            Some(local) if self.ghost_updaters.is_some() => {
+                local.command_log.next_id_with(&self.movable.command_log)
+            }
+            local => local.as_ref().unwrap_or(&self.movable).next_id(),
         }
     }
 
     /// Checks a command, and queues it for the parts that it concerns.
     pub fn issue(&mut self, command: CommandOf<S>) -> Result<(), Refused> {
-        let Self { roaming, home: Some(home), is_open, casters, .. } = self else {
-            return self.roaming.issue(command);
+        let Self { movable, local: Some(local), adds_to_movable, ghost_updaters, .. } = self else {
+            return self.movable.issue(command);
         };
-        let (own, other, copy) =
-            match (Divisible::reach(&command, [home.intended(), roaming.intended()]), casters) {
-                (Reach::Adds(shadow), Some([to_home, to_roaming])) => {
-                    let (own, other, caster) =
-                        if *is_open { (roaming, home, to_roaming) } else { (home, roaming, to_home) };
-                    caster.wake(other, own);
-                    (own, other, shadow)
-                }
-                (Reach::Removes, Some(_)) | (Reach::Everywhere, _) => (home, roaming, command.clone()),
-                (Reach::Object(id), _) if home.intended().is_shadow(id) => return roaming.issue(command),
-                (Reach::Roaming, _) => return roaming.issue(command),
-                (Reach::Adds(_) | Reach::Removes | Reach::Object(_), _) => return home.issue(command),
-            };
-        own.ledger.check(&command).and_then(|()| other.issue(copy)).and_then(|()| own.issue(command))
+        let (own, other, copy) = match (
+            Splittable::command_target(&command, [local.intended(), movable.intended()]),
+            ghost_updaters,
+        ) {
+            (CommandTarget::Adds(ghost), Some([to_local, to_movable])) => {
+                let (own, other, updater) =
+                    if *adds_to_movable { (movable, local, to_movable) } else { (local, movable, to_local) };
+                updater.wake(other, own);
+                (own, other, ghost)
+            }
+            (CommandTarget::Removes, Some(_)) | (CommandTarget::Everywhere, _) => {
+                (local, movable, command.clone())
+            }
+            (CommandTarget::Object(id), _) if local.intended().is_ghost(id) => return movable.issue(command),
+            (CommandTarget::Movable, _) => return movable.issue(command),
+            (CommandTarget::Adds(_) | CommandTarget::Removes | CommandTarget::Object(_), _) => {
+                return local.issue(command);
+            }
+        };
+        own.command_log.check(&command).and_then(|()| other.issue(copy)).and_then(|()| own.issue(command))
     }
 
     /// A blow between the parts may be felt in either or both. It is told once.
     pub fn next_event(&mut self) -> Option<EventOf<S>> {
         loop {
-            let at_home = self.home.as_mut().and_then(Owner::next_event);
-            let (is_at_home, event) = (at_home.is_some(), at_home.or_else(|| self.roaming.next_event())?);
-            if self.casters.is_none() {
+            let local_event = self.local.as_mut().and_then(Owner::next_event);
+            let (is_local, event) =
+                (local_event.is_some(), local_event.or_else(|| self.movable.next_event())?);
+            if self.ghost_updaters.is_none() {
                 return Some(event);
             }
-            let last = self.told.insert(S::Description::event_key(&event), (is_at_home, Duration::ZERO));
-            if last.is_none_or(|(was_at_home, _)| was_at_home == is_at_home) {
+            let last =
+                self.recent_events.insert(S::Description::event_key(&event), (is_local, Duration::ZERO));
+            if last.is_none_or(|(was_local, _)| was_local == is_local) {
                 return Some(event);
             }
         }
     }
 
     /// Advances the part that stays in the game, and moves the shadows. Call it after the roaming part's frame.
-    pub fn frame_at_home(&mut self, frame: Frame<'_>) {
-        let Some(home) = &mut self.home else { return };
-        home.frame(frame, |_, _| {});
-        while home.next_notice().is_some() {}
-        self.told.retain(|_, (_, age)| {
+    pub fn frame_local_part(&mut self, frame: Frame<'_>) {
+        let Some(local) = &mut self.local else { return };
+        local.frame(frame, |_, _| {});
+        while local.next_notice().is_some() {}
+        self.recent_events.retain(|_, (_, age)| {
             *age += frame.elapsed;
-            *age < SAME_HAPPENING
+            *age < SAME_EVENT_WINDOW
         });
-        if let Some([to_home, to_roaming]) = &mut self.casters {
-            to_home.frame(frame.elapsed, &self.roaming, home);
-            to_roaming.frame(frame.elapsed, home, &mut self.roaming);
+        if let Some([to_local, to_movable]) = &mut self.ghost_updaters {
+            to_local.frame(frame.elapsed, &self.movable, local);
+            to_movable.frame(frame.elapsed, local, &mut self.movable);
         }
     }
 }

@@ -6,7 +6,7 @@ use fogline_protocol::{
     Epoch, Malformed, Motion, ObjectId, Seq, Tick,
     lease::{Events, State},
 };
-use fogline_replication::{Sample, Stamp, Timeline, ticks_per_round};
+use fogline_replication::{CommandStamp, Sample, Timeline, ticks_per_round};
 use fogline_simulation::Description;
 
 /// Steps whose events wait to be shown. An authority is never this far ahead.
@@ -14,44 +14,44 @@ const MAX_WAITING_STEPS: usize = 16_384;
 
 /// The events of one step.
 #[derive(Debug)]
-pub(crate) struct Dated<E> {
+pub(crate) struct TickEvents<E> {
     pub(crate) tick: Tick,
     pub(crate) applied: Seq,
     pub(crate) events: Vec<E>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Source<D: Description> {
+pub(crate) struct StateSource<D: Description> {
     pub(crate) epoch: Epoch,
     pub(crate) timeline: Timeline,
-    pub(crate) events: VecDeque<Dated<D::Event>>,
+    pub(crate) events: VecDeque<TickEvents<D::Event>>,
     /// It shared the history of the epoch before at least up to this tick.
-    pub(crate) parted: Tick,
+    pub(crate) diverged_at: Tick,
     /// The last tick and command that were shown from an earlier epoch.
     pub(crate) counts_after: (Tick, Seq),
     /// The state in which an earlier epoch left the objects that had no sample here.
     inherited: HashMap<ObjectId, (Option<Motion>, Seq)>,
 }
 
-impl<D: Description> Source<D> {
+impl<D: Description> StateSource<D> {
     /// For an authority in this process, which tells of every step.
-    pub(crate) fn local(epoch: Epoch, tick_hz: u32, parted: Tick) -> Self {
+    pub(crate) fn local(epoch: Epoch, tick_hz: u32, diverged_at: Tick) -> Self {
         Self {
             epoch,
             timeline: Timeline::new(tick_hz, 1),
             events: VecDeque::new(),
-            parted,
+            diverged_at,
             counts_after: Default::default(),
             inherited: HashMap::new(),
         }
     }
 
-    pub(crate) fn remote(epoch: Epoch, tick_hz: u32, parted: Tick) -> Self {
+    pub(crate) fn remote(epoch: Epoch, tick_hz: u32, diverged_at: Tick) -> Self {
         Self {
             epoch,
             timeline: Timeline::new(tick_hz, ticks_per_round(tick_hz)),
             events: VecDeque::new(),
-            parted,
+            diverged_at,
             counts_after: Default::default(),
             inherited: HashMap::new(),
         }
@@ -59,45 +59,46 @@ impl<D: Description> Source<D> {
 
     pub(crate) fn on_state(&mut self, state: &State, samples: Vec<Sample>) {
         let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
-        let stamp = Stamp { applied: Seq(state.applied), settled };
+        let stamp = CommandStamp { applied: Seq(state.applied), settled };
         self.timeline.insert(Tick(state.tick), stamp, samples);
     }
 
     pub(crate) fn on_events(
         &mut self,
-        note: Events,
+        message: Events,
         is_real: impl Fn(&D::Event) -> bool,
     ) -> Result<(), Malformed> {
         if self.events.len() >= MAX_WAITING_STEPS {
             return Err(Malformed::new("events are too far ahead of the time shown"));
         }
-        let events = note.events.into_iter().filter_map(|event| D::decode_event(event).transpose());
+        let events = message.events.into_iter().filter_map(|event| D::decode_event(event).transpose());
         let events = events.filter(|event| event.as_ref().map_or(true, &is_real));
-        self.push(Dated {
-            tick: Tick(note.tick),
-            applied: Seq(note.applied),
+        self.push(TickEvents {
+            tick: Tick(message.tick),
+            applied: Seq(message.applied),
             events: events.collect::<Result<_, _>>()?,
         });
         Ok(())
     }
 
-    pub(crate) fn push(&mut self, dated: Dated<D::Event>) {
+    pub(crate) fn push(&mut self, tick_events: TickEvents<D::Event>) {
         // So that an event never names an object that is yet to be shown.
-        self.timeline.stamp(dated.tick, Stamp { applied: dated.applied, settled: None });
-        self.events.push_back(dated);
+        self.timeline.stamp(tick_events.tick, CommandStamp { applied: tick_events.applied, settled: None });
+        self.events.push_back(tick_events);
     }
 
     /// An object's motion at `tick`, unless no sample of it has come, and the last command in it.
     pub(crate) fn state(&self, id: ObjectId, tick: Tick) -> (Option<Motion>, Seq) {
-        let heard = self.timeline.motion(id, tick.0 as f64).map(|(motion, touched)| (Some(motion), touched));
-        heard.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default()
+        let sampled =
+            self.timeline.motion(id, tick.0 as f64).map(|(motion, touched)| (Some(motion), touched));
+        sampled.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default()
     }
 
     /// Takes over a screen whose newest objects it may not have heard of yet.
     pub(crate) fn inherit(&mut self, old: &mut Self, tick: Tick, shown: impl Iterator<Item = ObjectId>) {
-        let settled = old.timeline.reach(tick).settled.unwrap_or_default();
-        let unheard = shown.filter(|id| self.timeline.motion(*id, tick.0 as f64).is_none());
-        self.inherited = unheard
+        let settled = old.timeline.advance_to(tick).settled.unwrap_or_default();
+        let unsampled = shown.filter(|id| self.timeline.motion(*id, tick.0 as f64).is_none());
+        self.inherited = unsampled
             .map(|id| {
                 let (motion, touched) = old.state(id, tick);
                 (id, (motion, touched.max(settled)))
@@ -106,8 +107,8 @@ impl<D: Description> Source<D> {
     }
 
     /// How far the authority had got at `tick`, if the viewer has every object as it was then.
-    pub(crate) fn covers(&mut self, tick: Tick) -> Option<Stamp> {
-        let stamp = self.timeline.reach(tick);
+    pub(crate) fn covers(&mut self, tick: Tick) -> Option<CommandStamp> {
+        let stamp = self.timeline.advance_to(tick);
         (stamp.settled.is_some() && self.timeline.newest() >= Some(tick)).then_some(stamp)
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 
 use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
-use fogline_replication::Screen;
+use fogline_replication::InterpolatedState;
 use fogline_simulation::Description;
 
-use crate::source::{Dated, Source};
+use crate::source::{StateSource, TickEvents};
 
 /// Events that the game has yet to read. Past this, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 65_536;
 /// Two authorities that report the same thing within the first of these saw one happening. So they did
 /// at any distance, from when they parted until the second of these after the hand-over.
-const SAME_HAPPENING_SECONDS: [u64; 2] = [1, 5];
+const SAME_EVENT_SECONDS: [u64; 2] = [1, 5];
 /// A delivered event is remembered for longer than two epochs can overlap.
 const MEMORY_SECONDS: u64 = 20;
 /// The exact queries between shapes that one frame may spend on doubtful poses.
@@ -22,12 +22,12 @@ const QUERIES_IN_FRAME: usize = 64;
 pub struct Viewer<D: Description> {
     tick_hz: u32,
     time: f64,
-    pub(crate) screen: Screen,
+    pub(crate) interpolated: InterpolatedState,
     unread: VecDeque<D::Event>,
     delivered: HashMap<(u64, u64), (Epoch, Tick)>,
     pruned: Tick,
     /// Where the epoch on screen parted from the one before, and when the viewer turned to it.
-    last_turn: (Tick, Tick),
+    last_switch: (Tick, Tick),
 }
 
 impl<D: Description> Viewer<D> {
@@ -35,11 +35,11 @@ impl<D: Description> Viewer<D> {
         Self {
             tick_hz,
             time: 0.0,
-            screen: Screen::default(),
+            interpolated: InterpolatedState::default(),
             unread: VecDeque::new(),
             delivered: HashMap::new(),
             pruned: Tick(0),
-            last_turn: (Tick(u64::MAX), Tick(0)),
+            last_switch: (Tick(u64::MAX), Tick(0)),
         }
     }
 
@@ -54,19 +54,19 @@ impl<D: Description> Viewer<D> {
     }
 
     pub fn motion(&self, id: ObjectId) -> Option<&Motion> {
-        self.screen.get(id)
+        self.interpolated.get(id)
     }
 
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
-        self.screen.iter()
+        self.interpolated.iter()
     }
 
     pub fn len(&self) -> usize {
-        self.screen.len()
+        self.interpolated.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.screen.is_empty()
+        self.interpolated.is_empty()
     }
 
     pub(crate) fn next_event(&mut self) -> Option<D::Event> {
@@ -78,10 +78,10 @@ impl<D: Description> Viewer<D> {
     }
 
     /// Delivers the source's events up to the time shown. Returns the echoes of those that last.
-    pub(crate) fn deliver_due(&mut self, source: &mut Source<D>) -> Vec<D::Command> {
+    pub(crate) fn deliver_due(&mut self, source: &mut StateSource<D>) -> Vec<D::Command> {
         let (tick, mut echoes) = (self.tick(), Vec::new());
-        while let Some(dated) = source.events.pop_front_if(|dated| dated.tick <= tick) {
-            self.deliver(source, dated, &mut echoes);
+        while let Some(tick_events) = source.events.pop_front_if(|tick_events| tick_events.tick <= tick) {
+            self.deliver(source, tick_events, &mut echoes);
         }
         echoes
     }
@@ -90,24 +90,26 @@ impl<D: Description> Viewer<D> {
     /// one has delivered cancels the other's next report of the same thing.
     pub(crate) fn deliver(
         &mut self,
-        source: &Source<D>,
-        dated: Dated<D::Event>,
+        source: &StateSource<D>,
+        tick_events: TickEvents<D::Event>,
         echoes: &mut Vec<D::Command>,
     ) {
-        let [near, far] = SAME_HAPPENING_SECONDS.map(|seconds| seconds * u64::from(self.tick_hz));
-        let was_shown = dated.tick <= source.counts_after.0 && dated.applied <= source.counts_after.1;
-        for event in dated.events {
+        let [near, far] = SAME_EVENT_SECONDS.map(|seconds| seconds * u64::from(self.tick_hz));
+        let was_shown =
+            tick_events.tick <= source.counts_after.0 && tick_events.applied <= source.counts_after.1;
+        for event in tick_events.events {
             let (key, echo) = (D::event_key(&event), D::echo(&event));
             let is_repeat = self.delivered.get(&key).is_some_and(|&(other, then)| {
-                let is_overlap = then >= self.last_turn.0 && dated.tick.0 <= self.last_turn.1.0 + far;
+                let is_overlap =
+                    then >= self.last_switch.0 && tick_events.tick.0 <= self.last_switch.1.0 + far;
                 other != source.epoch
-                    && (echo.is_some() || is_overlap || then.0.abs_diff(dated.tick.0) <= near)
+                    && (echo.is_some() || is_overlap || then.0.abs_diff(tick_events.tick.0) <= near)
             });
             // What only the candidate saw, in a time that was shown from elsewhere, never happened.
             if was_shown && echo.is_none() && !is_repeat {
                 continue;
             }
-            self.delivered.insert(key, (source.epoch, dated.tick));
+            self.delivered.insert(key, (source.epoch, tick_events.tick));
             if !is_repeat {
                 echoes.extend(echo);
                 if self.unread.len() == MAX_UNREAD_EVENTS {
@@ -124,26 +126,28 @@ impl<D: Description> Viewer<D> {
     }
 
     /// Turns to another epoch, from one that has been shown up to command `shown_to`.
-    pub(crate) fn turn_to(&mut self, source: &mut Source<D>, shown_to: Seq) {
+    pub(crate) fn switch_to(&mut self, source: &mut StateSource<D>, shown_to: Seq) {
         // One that follows hard on another hand-over has not shared that one's history either.
-        let (parted, turned) = self.last_turn;
-        if self.tick().0 <= turned.0 + SAME_HAPPENING_SECONDS[1] * u64::from(self.tick_hz) {
-            source.parted = source.parted.min(parted);
+        let (diverged_at, switched) = self.last_switch;
+        if self.tick().0 <= switched.0 + SAME_EVENT_SECONDS[1] * u64::from(self.tick_hz) {
+            source.diverged_at = source.diverged_at.min(diverged_at);
         }
-        self.last_turn = (source.parted, self.tick());
+        self.last_switch = (source.diverged_at, self.tick());
         source.counts_after = (self.tick(), shown_to);
-        self.screen.change_timeline();
+        self.interpolated.change_timeline();
     }
 
-    pub(crate) fn draw(&mut self, source: &mut Source<D>) {
-        self.screen.update(&mut source.timeline, self.time);
+    pub(crate) fn draw(&mut self, source: &mut StateSource<D>) {
+        self.interpolated.update(&mut source.timeline, self.time);
     }
 
     /// Keeps what has been drawn to what is possible in the group that `shown` describes.
     pub(crate) fn constrain(&mut self, shown: &D, may_lack_samples: bool) {
-        let doubtful = self.screen.doubtful(may_lack_samples);
-        for (id, shift) in shown.constrain(&doubtful, &|id| self.screen.get(id).copied(), QUERIES_IN_FRAME) {
-            self.screen.hold(id, shift);
+        let doubtful = self.interpolated.doubtful(may_lack_samples);
+        for (id, shift) in
+            shown.constrain(&doubtful, &|id| self.interpolated.get(id).copied(), QUERIES_IN_FRAME)
+        {
+            self.interpolated.apply_constraint(id, shift);
         }
     }
 }

@@ -9,14 +9,14 @@ use bytes::Bytes;
 use fogline_lease::AssetStore;
 use fogline_protocol::{
     Epoch, Malformed, ObjectId, Seq, Tick,
-    lease::{Packet, Roster, note::Body},
+    lease::{MembershipUpdate, Packet, note::Body},
     limits::{LEASE_EXPIRY, MAX_INDICES, MAX_PACKET_BYTES},
 };
 use fogline_replication::{Channel, Unpacker};
 use fogline_simulation::Description;
 use prost::Message;
 
-use crate::{Viewer, bodies::Learning, host::MAX_LEAD, source::Source};
+use crate::{Viewer, server::MAX_LEAD, source::StateSource, spawns::SpawnReceiver};
 
 /// How far behind the newest state the screen keeps.
 const BUFFER_SECONDS: f64 = 0.12;
@@ -26,34 +26,36 @@ const SLEW: f64 = 2.0;
 const MAX_BEHIND_SECONDS: f64 = 2.0;
 
 #[derive(Debug)]
-struct Stream<D: Description> {
+struct EpochStream<D: Description> {
     channel: Channel,
     unpacker: Unpacker,
-    source: Source<D>,
+    source: StateSource<D>,
     committed: Option<Tick>,
-    heard: Instant,
+    last_heard: Instant,
     /// The objects that exist at the time shown, and the changes to come.
     objects: Option<BTreeSet<ObjectId>>,
-    rosters: VecDeque<Roster>,
-    learning: Option<Learning<D>>,
+    membership_updates: VecDeque<MembershipUpdate>,
+    spawn_receiver: Option<SpawnReceiver<D>>,
 }
 
-impl<D: Description> Stream<D> {
+impl<D: Description> EpochStream<D> {
     fn read(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let Some((packet, samples)) = self.unpacker.receive(&mut self.channel, now, packet)? else {
             return Ok(());
         };
-        self.heard = now;
+        self.last_heard = now;
         if let Some(state) = &packet.state {
             self.source.on_state(state, samples);
         }
-        while let Some(note) = self.channel.next_note()? {
-            match (note, &mut self.learning) {
+        while let Some(message) = self.channel.next_message()? {
+            match (message, &mut self.spawn_receiver) {
                 (Body::Events(events), None) => self.source.on_events(events, |_| true)?,
                 (Body::Events(_), Some(_)) => {}
                 (Body::Commit(tick), _) => self.committed = Some(Tick(tick)),
-                (Body::Roster(roster), _) => self.rosters.push_back(roster),
-                (note, Some(learning)) => learning.notes.push_back(note),
+                (Body::MembershipUpdate(membership_update), _) => {
+                    self.membership_updates.push_back(membership_update)
+                }
+                (message, Some(spawn_receiver)) => spawn_receiver.messages.push_back(message),
                 _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
             }
         }
@@ -61,16 +63,22 @@ impl<D: Description> Stream<D> {
     }
 
     /// Applies the rosters up to `tick`. Returns whether there were any.
-    fn call_roll(&mut self, tick: Tick) -> bool {
-        let waiting = self.rosters.len();
-        while let Some(roster) = self.rosters.pop_front_if(|roster| roster.tick <= tick.0) {
+    fn apply_membership_updates(&mut self, tick: Tick) -> bool {
+        let waiting = self.membership_updates.len();
+        while let Some(membership_update) =
+            self.membership_updates.pop_front_if(|membership_update| membership_update.tick <= tick.0)
+        {
             let objects = self.objects.get_or_insert_default();
             objects.extend(
-                roster.added.into_iter().map(ObjectId::from_bits).filter(|id| id.index() < MAX_INDICES),
+                membership_update
+                    .added
+                    .into_iter()
+                    .map(ObjectId::from_bits)
+                    .filter(|id| id.index() < MAX_INDICES),
             );
-            roster.removed.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+            membership_update.removed.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
         }
-        self.rosters.len() < waiting
+        self.membership_updates.len() < waiting
     }
 }
 
@@ -78,7 +86,7 @@ impl<D: Description> Stream<D> {
 pub struct Watcher<D: Description> {
     tick_hz: u32,
     viewer: Viewer<D>,
-    streams: BTreeMap<Epoch, Stream<D>>,
+    streams: BTreeMap<Epoch, EpochStream<D>>,
     following: Option<Epoch>,
     shown_to: Seq,
     /// Whether the screen may differ from the roster.
@@ -112,18 +120,20 @@ impl<D: Description> Watcher<D> {
     pub fn read_bodies(
         &mut self,
         store: &dyn AssetStore<D::Asset>,
-        mut learn: impl FnMut(D::Command) -> Result<(), Malformed>,
+        mut on_spawn: impl FnMut(D::Command) -> Result<(), Malformed>,
     ) {
-        self.streams.retain(|_, Stream { channel, learning, .. }| {
-            learning.as_mut().is_none_or(|learning| learning.read(channel, store, &mut learn).is_ok())
+        self.streams.retain(|_, EpochStream { channel, spawn_receiver, .. }| {
+            spawn_receiver
+                .as_mut()
+                .is_none_or(|spawn_receiver| spawn_receiver.read(channel, store, &mut on_spawn).is_ok())
         });
     }
 
     /// Whether it has had the bodies that there were when it began to watch.
     pub fn has_bodies(&self) -> bool {
-        self.streams
-            .values()
-            .any(|stream| stream.learning.as_ref().is_some_and(|learning| learning.has_caught_up))
+        self.streams.values().any(|stream| {
+            stream.spawn_receiver.as_ref().is_some_and(|spawn_receiver| spawn_receiver.has_caught_up)
+        })
     }
 
     pub fn viewer(&self) -> &Viewer<D> {
@@ -141,34 +151,35 @@ impl<D: Description> Watcher<D> {
     /// Asks the authority of `epoch` for its stream, unless a later one is being followed.
     pub fn watch(&mut self, now: Instant, epoch: Epoch) {
         // The owner's screen, from which an epoch may start, can be behind this one.
-        let parted = Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
+        let diverged_at =
+            Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
         if Some(epoch) > self.following && !self.streams.contains_key(&epoch) {
             let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
             self.wants_bodies.then(|| channel.send(Body::Describe(Default::default())));
             self.streams.insert(
                 epoch,
-                Stream {
+                EpochStream {
                     channel,
-                    learning: self.wants_bodies.then(Learning::new),
+                    spawn_receiver: self.wants_bodies.then(SpawnReceiver::new),
                     unpacker: Unpacker::new(self.tick_hz),
-                    source: Source::remote(epoch, self.tick_hz, parted),
+                    source: StateSource::remote(epoch, self.tick_hz, diverged_at),
                     committed: None,
-                    heard: now,
+                    last_heard: now,
                     objects: None,
-                    rosters: VecDeque::new(),
+                    membership_updates: VecDeque::new(),
                 },
             );
         }
     }
 
     /// When the stream on screen was last heard from.
-    pub fn heard(&self) -> Option<Instant> {
-        self.streams.get(&self.following?).map(|stream| stream.heard)
+    pub fn last_heard(&self) -> Option<Instant> {
+        self.streams.get(&self.following?).map(|stream| stream.last_heard)
     }
 
     /// The same for any stream, such as one that is still telling what there is.
-    pub fn heard_any(&self) -> Option<Instant> {
-        self.streams.values().map(|stream| stream.heard).max()
+    pub fn last_heard_any(&self) -> Option<Instant> {
+        self.streams.values().map(|stream| stream.last_heard).max()
     }
 
     /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
@@ -185,14 +196,14 @@ impl<D: Description> Watcher<D> {
 
     pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
         self.streams
-            .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.heard + LEASE_EXPIRY);
+            .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.last_heard + LEASE_EXPIRY);
         self.advance(elapsed);
         self.show();
-        self.turn_to_latest();
+        self.switch_to_latest();
         if let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) {
             self.viewer.draw(&mut stream.source);
         }
-        for (&epoch, Stream { channel, .. }) in &mut self.streams {
+        for (&epoch, EpochStream { channel, .. }) in &mut self.streams {
             std::iter::from_fn(|| channel.poll_packet(now)).for_each(|packet| emit(epoch, packet));
         }
     }
@@ -215,30 +226,33 @@ impl<D: Description> Watcher<D> {
     fn show(&mut self) {
         let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) else { return };
         let (tick, time) = (self.viewer.tick(), self.viewer.time());
-        self.shown_to = self.shown_to.max(stream.source.timeline.reach(tick).applied);
-        self.is_stale |= stream.call_roll(tick);
+        self.shown_to = self.shown_to.max(stream.source.timeline.advance_to(tick).applied);
+        self.is_stale |= stream.apply_membership_updates(tick);
         if let Some(objects) = stream.objects.as_ref().filter(|_| self.is_stale) {
-            let screen = &mut self.viewer.screen;
-            let gone: Vec<_> = screen.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
-            gone.into_iter().for_each(|id| screen.remove(id));
+            let interpolated = &mut self.viewer.interpolated;
+            let gone: Vec<_> =
+                interpolated.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
+            gone.into_iter().for_each(|id| interpolated.remove(id));
             for &id in objects {
-                if let (None, Some((motion, _))) = (screen.get(id), stream.source.timeline.motion(id, time)) {
-                    screen.insert(id, motion);
+                if let (None, Some((motion, _))) =
+                    (interpolated.get(id), stream.source.timeline.motion(id, time))
+                {
+                    interpolated.insert(id, motion);
                 }
             }
-            self.is_stale = screen.len() < objects.len();
+            self.is_stale = interpolated.len() < objects.len();
         }
         self.viewer.deliver_due(&mut stream.source);
     }
 
-    fn turn_to_latest(&mut self) {
+    fn switch_to_latest(&mut self) {
         let tick = self.viewer.tick();
         let later = self.streams.iter_mut().rev().take_while(|(epoch, _)| Some(**epoch) > self.following);
         for (&epoch, stream) in later {
-            stream.call_roll(tick);
-            let is_level = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
-            if is_level && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
-                self.viewer.turn_to(&mut stream.source, self.shown_to);
+            stream.apply_membership_updates(tick);
+            let is_caught_up = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
+            if is_caught_up && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
+                self.viewer.switch_to(&mut stream.source, self.shown_to);
                 (self.following, self.is_stale) = (Some(epoch), true);
                 self.streams = self.streams.split_off(&epoch);
                 return self.show();

@@ -2,26 +2,26 @@
 
 use std::time::Duration;
 
-use crate::{Aim, Frames};
+use crate::{FpsGoal, Frames};
 
 /// A move or a cut is kept only if it makes the frame rate this many times what it was.
-pub const LEAST_GAIN: f32 = 1.05;
+pub const MIN_GAIN: f32 = 1.05;
 /// A move is tried only if it is expected to do a little better than that.
-const LEAST_EXPECTED_GAIN: f32 = 1.06;
+const MIN_EXPECTED_GAIN: f32 = 1.06;
 /// The cores that a game spends on a worker's stream: for the link, and for each object that is awake.
 const STREAM_CORES: f32 = 0.022;
 const CORES_PER_STREAMED_OBJECT: f32 = 1.5e-5;
 /// The same for a worker that only plans routes.
 const PLANNER_CORES: f32 = 0.005;
 /// A meter's means are over about this long.
-const METER_MEMORY: Duration = Duration::from_secs(1);
+const METER_WINDOW: Duration = Duration::from_secs(1);
 /// A longer frame counts for no more than this, so that a hitch does not swamp the means.
 const LONGEST_WEIGHT: Duration = Duration::from_millis(250);
 /// What has failed is tried again after this. Each further failure makes it four times as long.
 const FIRST_BACKOFF: Duration = Duration::from_secs(120);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1_920);
 /// It is tried sooner if the frame rate falls to this share of what it was with it.
-const WORSE: f32 = 0.9;
+const RETRY_FPS_RATIO: f32 = 0.9;
 
 /// The cores that a game would spend on a group that a worker runs. `awake` is `None` if the worker only plans.
 pub fn offloaded_cores(awake: Option<usize>) -> f32 {
@@ -30,7 +30,7 @@ pub fn offloaded_cores(awake: Option<usize>) -> f32 {
 
 /// What one frame has spent on a group in the game.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
+pub struct FrameUsage {
     /// The CPU time of the work that a worker could take.
     pub movable: Duration,
     /// The share of the frame's simulated time that was stepped. It is under 1 in slow motion.
@@ -40,9 +40,9 @@ pub struct Usage {
     pub wall: Duration,
 }
 
-/// Running means of [`Usage`], each for a second of wall time.
+/// Running means of [`FrameUsage`], each for a second of wall time.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Meter {
+pub struct CostMeter {
     weight: f32,
     movable: f32,
     pace: f32,
@@ -50,12 +50,12 @@ pub struct Meter {
     wall: f32,
 }
 
-impl Meter {
-    pub fn count(&mut self, elapsed: Duration, usage: Usage) {
+impl CostMeter {
+    pub fn count(&mut self, elapsed: Duration, usage: FrameUsage) {
         if elapsed.is_zero() {
             return;
         }
-        let weight = elapsed.min(LONGEST_WEIGHT).div_duration_f32(METER_MEMORY);
+        let weight = elapsed.min(LONGEST_WEIGHT).div_duration_f32(METER_WINDOW);
         self.weight += (1.0 - self.weight) * weight;
         let share = weight / self.weight;
         let rate = |time: Duration| time.div_duration_f32(elapsed);
@@ -71,29 +71,29 @@ impl Meter {
     }
 
     /// `None` if nothing has been measured. `growth` is how many times its present size the group would be on a worker.
-    pub fn cost(&self, offloaded_cores: f32, growth: f32) -> Option<Cost> {
-        (self.weight > 0.0).then(|| Cost {
+    pub fn cost(&self, offloaded_cores: f32, growth: f32) -> Option<OffloadCost> {
+        (self.weight > 0.0).then(|| OffloadCost {
             spent_cores: self.movable * growth,
             needed_cores: self.movable * growth / self.pace.clamp(0.01, 1.0),
             offloaded_cores,
-            stretch: if self.cpu > 0.0 { (self.wall / self.cpu).max(1.0) } else { 1.0 },
+            slowdown: if self.cpu > 0.0 { (self.wall / self.cpu).max(1.0) } else { 1.0 },
         })
     }
 }
 
 /// What a group costs its game, in cores.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Cost {
+pub struct OffloadCost {
     /// On work that a worker could take: as it is, and as it would be with no slow motion.
     pub spent_cores: f32,
     pub needed_cores: f32,
     /// On the stream, if a worker took it.
     pub offloaded_cores: f32,
     /// How many times its CPU time that work takes. It is above 1 on a device that is throttled or shared.
-    pub stretch: f32,
+    pub slowdown: f32,
 }
 
-impl Cost {
+impl OffloadCost {
     /// The share of the game's time that a worker would free. It is negative if the stream costs more than the steps.
     pub(crate) fn saving(&self, frames: &Frames, fps: f32) -> f32 {
         let load = frames.steady();
@@ -101,18 +101,18 @@ impl Cost {
         let is_wall_time = self.spent_cores > 1.5 * load.cpu_s * load.fps;
         let throttle = if is_wall_time { 1.0 } else { load.busy_s / load.cpu_s.max(1e-9) };
         // With nothing shed, the same work would be spread over fewer, longer frames.
-        let share = (self.spent_cores * throttle.max(self.stretch) * (fps / load.fps).min(1.0)).min(0.95);
+        let share = (self.spent_cores * throttle.max(self.slowdown) * (fps / load.fps).min(1.0)).min(0.95);
         share * (1.0 - self.offloaded_cores / self.needed_cores.max(1e-9))
     }
 
     pub(crate) fn is_worth_trying(saving: f32) -> bool {
-        (1.0 - saving) * LEAST_EXPECTED_GAIN <= 1.0
+        (1.0 - saving) * MIN_EXPECTED_GAIN <= 1.0
     }
 }
 
 /// Whether a game that ran at `before` is better off at `after`.
-pub(crate) fn has_gained(aim: Aim, before: f32, after: f32) -> bool {
-    after >= LEAST_GAIN * before || after >= 0.99 * aim.target_fps
+pub(crate) fn has_gained(fps_goal: FpsGoal, before: f32, after: f32) -> bool {
+    after >= MIN_GAIN * before || after >= 0.99 * fps_goal.target_fps
 }
 
 /// Keeps what has not helped from being tried again, until there is reason to.
@@ -130,7 +130,7 @@ impl Backoff {
         (self.until, self.fps) = (now + self.period, fps);
     }
 
-    pub(crate) fn holds(&self, now: Duration, fps: f32) -> bool {
-        now < self.until && fps > WORSE * self.fps
+    pub(crate) fn is_active(&self, now: Duration, fps: f32) -> bool {
+        now < self.until && fps > RETRY_FPS_RATIO * self.fps
     }
 }

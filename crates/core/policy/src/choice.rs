@@ -11,7 +11,7 @@ const PARTICLES_PER_OBJECT: f32 = 20.0;
 const HEAVY_CORES: f32 = 0.02;
 const GPU_BOUND_PERCENT: f32 = 90.0;
 /// Over this, a client needs help with that resource.
-pub(crate) const NEEDY_PERCENT: f32 = 70.0;
+pub(crate) const BUSY_PERCENT: f32 = 70.0;
 
 /// The thesis's measure of a group, for want of its cost.
 pub(crate) fn weight(is_graphics: bool, objects: usize) -> f32 {
@@ -20,21 +20,21 @@ pub(crate) fn weight(is_graphics: bool, objects: usize) -> f32 {
 
 /// Those of `groups` that are worth a move, in the order in which they should go: the least important first, since
 /// its objects will react late, and among equals the heaviest.
-pub fn in_order_to_go<'a>(strategy: Strategy, groups: &[&'a Group]) -> Vec<&'a Group> {
+pub fn offload_order<'a>(strategy: Strategy, groups: &[&'a Group]) -> Vec<&'a Group> {
     let is_measured = strategy == Strategy::Qoe && groups.iter().all(|group| group.cores > 0.0);
-    let heft = |group: &Group| {
+    let weight_of = |group: &Group| {
         if is_measured {
             group.cores
         } else {
             weight(group.kind == GroupKind::Graphics, group.objects as usize)
         }
     };
-    let heaviest = groups.iter().map(|group| heft(group)).fold(0.0, f32::max);
+    let heaviest = groups.iter().map(|group| weight_of(group)).fold(0.0, f32::max);
     let least = if is_measured && heaviest >= HEAVY_CORES { heaviest / 10.0 } else { 0.0 };
     let mut groups = groups.to_vec();
-    groups.retain(|group| heft(group) >= least && (heft(group) > 0.0 || heaviest == 0.0));
+    groups.retain(|group| weight_of(group) >= least && (weight_of(group) > 0.0 || heaviest == 0.0));
     groups.sort_by(|a, b| {
-        a.priority.cmp(&b.priority).then(heft(b).total_cmp(&heft(a))).then(a.name.cmp(&b.name))
+        a.priority.cmp(&b.priority).then(weight_of(b).total_cmp(&weight_of(a))).then(a.name.cmp(&b.name))
     });
     groups
 }
@@ -44,7 +44,7 @@ pub fn is_gpu_bound(report: &Report) -> bool {
     let device = report.device.unwrap_or_default();
     let cpu_keeps_up = match report.cpu_ms {
         Some(cpu_ms) => cpu_ms * report.target_fps <= 1e3,
-        None => device.cpu_percent.is_none_or(|percent| percent <= NEEDY_PERCENT),
+        None => device.cpu_percent.is_none_or(|percent| percent <= BUSY_PERCENT),
     };
     cpu_keeps_up && device.gpu_percent.is_some_and(|percent| percent >= GPU_BOUND_PERCENT)
 }
@@ -66,7 +66,7 @@ mod tests {
                 ..Group::default()
             })
             .collect();
-        in_order_to_go(strategy, &groups.iter().collect::<Vec<_>>())[0].name.clone()
+        offload_order(strategy, &groups.iter().collect::<Vec<_>>())[0].name.clone()
     }
 
     #[test]

@@ -9,8 +9,8 @@ use fogline_protocol::bus::Demand;
 use rustc_hash::FxHashMap;
 
 /// A game that waits asks at least every 2 s. One that has a worker has it reviewed every 3 s.
-const UNMET_STANDS: Duration = Duration::from_secs(3);
-const MET_STANDS: Duration = Duration::from_secs(7);
+const UNMET_TTL: Duration = Duration::from_secs(3);
+const MET_TTL: Duration = Duration::from_secs(7);
 const MAX_GROUPS: usize = 1 << 20;
 
 /// Groups of one kind that run at the same site, and rank the same sites in the same order.
@@ -29,12 +29,12 @@ pub struct Cohort {
 
 /// The latest word on each group, whichever decision engine it came from.
 #[derive(Debug, Default)]
-pub struct Ledger(FxHashMap<(String, String), (Instant, Demand)>);
+pub struct DemandTracker(FxHashMap<(String, String), (Instant, Demand)>);
 
-impl Ledger {
-    pub fn hear(&mut self, now: Instant, mut demand: Demand) {
+impl DemandTracker {
+    pub fn record(&mut self, now: Instant, mut demand: Demand) {
         let key = (std::mem::take(&mut demand.session), std::mem::take(&mut demand.group));
-        let expiry = now + if demand.at.is_empty() { UNMET_STANDS } else { MET_STANDS };
+        let expiry = now + if demand.at.is_empty() { UNMET_TTL } else { MET_TTL };
         if self.0.len() < MAX_GROUPS || self.0.contains_key(&key) {
             self.0.insert(key, (expiry, demand));
         }
@@ -63,25 +63,26 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
-    use fogline_protocol::bus::demand::Reach;
+    use fogline_protocol::bus::demand::ReachableSite;
 
     use super::*;
 
     fn demand(session: &str, at: &str, rtt_ms: f32) -> Demand {
-        let (session, at, sites) = (session.into(), at.into(), vec![Reach { site: "hub".into(), rtt_ms }]);
+        let (session, at, sites) =
+            (session.into(), at.into(), vec![ReachableSite { site: "hub".into(), rtt_ms }]);
         Demand { session, at, sites, cores: 0.25, ..Demand::default() }
     }
 
     #[test]
     fn a_group_counts_once_where_it_was_last_seen_until_it_is_forgotten() {
-        let (mut ledger, start) = (Ledger::default(), Instant::now());
+        let (mut tracker, start) = (DemandTracker::default(), Instant::now());
         for (session, at, rtt_ms) in
             [("a", "", 10.0), ("a", "", 20.0), ("b", "", 40.0), ("c", "", 9.0), ("c", "hub", 9.0)]
         {
-            ledger.hear(start, demand(session, at, rtt_ms));
+            tracker.record(start, demand(session, at, rtt_ms));
         }
         let mut after = |seconds| -> Vec<_> {
-            let cohorts = ledger.cohorts(start + Duration::from_secs(seconds)).into_iter();
+            let cohorts = tracker.cohorts(start + Duration::from_secs(seconds)).into_iter();
             cohorts.map(|cohort| (cohort.at, cohort.cores, cohort.sites[0].1)).collect()
         };
         assert_eq!(after(2), [(String::new(), 0.5, 30.0), ("hub".into(), 0.25, 9.0)]);

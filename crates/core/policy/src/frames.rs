@@ -14,7 +14,7 @@ const MAX_FRAMES: usize = 20_000;
 /// Frames are also summed in slices of at least this long. A hitch fills one slice, however long it is.
 const SLICE: Duration = Duration::from_millis(250);
 /// Slowness has lasted if it is in this many of the last so many slices, or else in each of three windows on end.
-const LASTING: (usize, usize) = (6, 8);
+const SUSTAINED_SLICES: (usize, usize) = (6, 8);
 const SLICES_IN_WINDOW: usize = 12;
 /// A slice is usual if its frame rate is within this share of the median.
 const USUAL_SPREAD: f32 = 0.2;
@@ -44,7 +44,7 @@ impl std::ops::Add for FrameSample {
 
 /// Means over some frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Load {
+pub struct FrameStats {
     pub fps: f32,
     pub busy_s: f32,
     pub cpu_s: f32,
@@ -53,12 +53,12 @@ pub struct Load {
 
 /// The frame rate that a game wants, and the one under which it needs help.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Aim {
+pub struct FpsGoal {
     pub target_fps: f32,
     pub min_fps: f32,
 }
 
-impl Aim {
+impl FpsGoal {
     pub fn new(target_fps: f32, min_fps: Option<f32>) -> Self {
         Self { target_fps, min_fps: min_fps.unwrap_or(target_fps * 9.0 / 10.0) }
     }
@@ -92,13 +92,13 @@ impl Slice {
         }
     }
 
-    fn load(self) -> Load {
+    fn load(self) -> FrameStats {
         if self.sum.elapsed.is_zero() || self.count == 0.0 {
-            return Load::default();
+            return FrameStats::default();
         }
         let each = |time: Duration| time.as_secs_f32() / self.count;
         let FrameSample { elapsed, busy, cpu } = self.sum;
-        Load {
+        FrameStats {
             fps: self.count / elapsed.as_secs_f32(),
             busy_s: each(busy),
             cpu_s: each(cpu),
@@ -174,25 +174,25 @@ impl Frames {
 
     /// Whether the game is under its aim. `None` until that can be told. The thesis goes by the 3 s mean alone, and
     /// `qoe` also waits to see that it is no hitch.
-    pub fn is_slow(&self, strategy: Strategy, aim: Aim) -> Option<bool> {
-        let is_missed = aim.is_missed(self.settled_fps()?);
+    pub fn is_slow(&self, strategy: Strategy, fps_goal: FpsGoal) -> Option<bool> {
+        let is_missed = fps_goal.is_missed(self.settled_fps()?);
         if !is_missed || strategy == Strategy::CloudFirst {
             return Some(is_missed);
         }
-        let is_slow = |slice: Slice| aim.is_missed(slice.load().fps);
+        let is_slow = |slice: Slice| fps_goal.is_missed(slice.load().fps);
         let window =
             |index: usize| self.slices.iter().skip(index * SLICES_IN_WINDOW).take(SLICES_IN_WINDOW).copied();
-        let is_steady = self.recent().filter(|slice| is_slow(*slice)).count() >= LASTING.0;
+        let is_steady = self.recent().filter(|slice| is_slow(*slice)).count() >= SUSTAINED_SLICES.0;
         let keeps_recurring = (0..3).all(|index| window(index).reduce(Slice::merged).is_some_and(is_slow));
         (is_steady || keeps_recurring).then_some(true)
     }
 
     fn recent(&self) -> impl Iterator<Item = Slice> {
-        self.slices.iter().take(LASTING.1).copied()
+        self.slices.iter().take(SUSTAINED_SLICES.1).copied()
     }
 
     /// The means of the last 3 s, without the slices that are much slower or faster than most, such as a hitch's.
-    pub fn steady(&self) -> Load {
+    pub fn steady(&self) -> FrameStats {
         let slices = self.slices.iter().take(SLICES_IN_WINDOW).copied();
         let mut rates: Vec<_> = slices.clone().map(|slice| slice.load().fps).collect();
         rates.sort_by(f32::total_cmp);
@@ -202,23 +202,24 @@ impl Frames {
     }
 
     /// The frame rate to judge a move or a cut by. Hitches count only if they are all that is wrong.
-    pub fn typical_fps(&self, aim: Aim) -> f32 {
+    pub fn typical_fps(&self, fps_goal: FpsGoal) -> f32 {
         let steady = self.steady().fps;
-        let all = self.slices.iter().copied().reduce(Slice::merged).filter(|_| !aim.is_missed(steady));
+        let all = self.slices.iter().copied().reduce(Slice::merged).filter(|_| !fps_goal.is_missed(steady));
         all.map_or(steady, |all| all.load().fps.min(steady))
     }
 
     /// Whether the game is under its aim though its work would fit, so that it must be waiting for a frame cap.
-    pub fn is_capped(&self, aim: Aim) -> bool {
+    pub fn is_capped(&self, fps_goal: FpsGoal) -> bool {
         let fps = self.steady().fps;
         // A game that gives no busy time may be waiting for anything. Only even frames at a usual rate show a cap.
-        let mut caps = COMMON_CAPS.into_iter().chain([aim.target_fps / 2.0, aim.target_fps / 3.0]);
+        let mut caps = COMMON_CAPS.into_iter().chain([fps_goal.target_fps / 2.0, fps_goal.target_fps / 3.0]);
         let is_usual = caps.any(|cap| (fps / cap - 1.0).abs() < 0.015);
         let is_idle = |slice: &Slice| {
             let is_even = slice.longest.as_secs_f32() * fps < 1.25;
-            slice.busiest.as_secs_f32() * aim.target_fps < 1.0 && (self.is_busy_known || is_usual && is_even)
+            slice.busiest.as_secs_f32() * fps_goal.target_fps < 1.0
+                && (self.is_busy_known || is_usual && is_even)
         };
-        aim.is_missed(fps) && 2 * self.recent().filter(is_idle).count() > LASTING.1
+        fps_goal.is_missed(fps) && 2 * self.recent().filter(is_idle).count() > SUSTAINED_SLICES.1
     }
 
     /// The 3 s mean, once 3 s have passed since the start and since the last change.
@@ -239,11 +240,11 @@ impl Frames {
         crawl.map_or(1.0, |load| (load.busy_s / load.cpu_s).clamp(1.0, 100.0))
     }
 
-    pub fn last_second(&self) -> Load {
+    pub fn last_second(&self) -> FrameStats {
         self.over(Duration::from_secs(1))
     }
 
-    fn over(&self, span: Duration) -> Load {
+    fn over(&self, span: Duration) -> FrameStats {
         let mut sum = Slice::default();
         for frames in self.samples.iter().rev() {
             if sum.sum.elapsed >= span {
@@ -277,7 +278,7 @@ mod tests {
 
     #[test]
     fn struggling_starts_under_nine_tenths_of_the_target() {
-        let at = |fps| Aim::new(60.0, None).is_missed(fps);
+        let at = |fps| FpsGoal::new(60.0, None).is_missed(fps);
         assert_eq!((at(53.9), at(54.0)), (true, false));
     }
 

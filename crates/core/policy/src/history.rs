@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use fogline_protocol::control::{Review, Strategy};
 
 use crate::{
-    Aim, Cost, Frames, Load,
+    FpsGoal, FrameStats, Frames, OffloadCost,
     benefit::{Backoff, has_gained},
 };
 
@@ -14,54 +14,54 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// After a hand-over, the new costs are read this much later.
 const SETTLING: Duration = Duration::from_millis(1_200);
 /// A group fits if the game would then be busy for at most this share of a frame.
-const FITS: f32 = 0.75;
+const MAX_BUSY_SHARE: f32 = 0.75;
 /// It also comes back to a slow game if it would take less than this share of the time there.
 const NEGLIGIBLE: f32 = 0.03;
 /// For how long it must fit. Each take-back that proves wrong makes this four times as long.
-const FIRST_HOLD: Duration = Duration::from_secs(5);
-const LONGEST_HOLD: Duration = Duration::from_secs(320);
+const FIRST_HOLD_DOWN: Duration = Duration::from_secs(5);
+const LONGEST_HOLD_DOWN: Duration = Duration::from_secs(320);
 /// A take-back was wrong if the group has to leave again this soon.
-const REGRET: Duration = Duration::from_secs(30);
+const FLAP_WINDOW: Duration = Duration::from_secs(30);
 /// A group chooses to move at most this often in this time. The loss of a worker is no choice.
 const MAX_MOVES: usize = 5;
 const MOVES_WINDOW: Duration = Duration::from_secs(600);
 /// How often an offloaded group has its site looked at again, and how long it stays before a better one counts.
 const REVIEW_PERIOD: Duration = Duration::from_secs(3);
-const LEAST_STAY: Duration = Duration::from_secs(10);
+const MIN_STAY: Duration = Duration::from_secs(10);
 /// For how long "adapt" stands as the answer, while the need lasts. Every other group may have to be refused in that time.
-const REFUSAL_STANDS: Duration = Duration::from_secs(120);
+const REFUSAL_TTL: Duration = Duration::from_secs(120);
 
 /// Why a group has changed its authority.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Motive {
+pub enum MoveReason {
     /// Its frame rate, or a better site.
     Choice,
     /// Its link was past the game's limits.
     BadLink,
     /// Its worker has gone, or the game has pinned it.
-    Need,
+    Forced,
 }
 
 /// What is known of a game and one of its groups.
 #[derive(Debug, Clone, Copy)]
-pub struct Need {
+pub struct OffloadInputs {
     pub strategy: Strategy,
-    pub aim: Aim,
+    pub fps_goal: FpsGoal,
     /// While the game keeps up only by shedding, what it would run at otherwise.
     pub unshed_fps: Option<f32>,
     /// `None` if it is not known. A move is then tried, and judged by what it does.
-    pub cost: Option<Cost>,
+    pub cost: Option<OffloadCost>,
 }
 
-impl Need {
+impl OffloadInputs {
     fn fps(&self, frames: &Frames) -> f32 {
-        frames.typical_fps(self.aim).min(self.unshed_fps.unwrap_or(f32::MAX))
+        frames.typical_fps(self.fps_goal).min(self.unshed_fps.unwrap_or(f32::MAX))
     }
 }
 
 /// Whether a group that runs in the game should go, and why not if not.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum OffloadVerdict {
     KeepingUp,
     /// The game has only just started or changed, or has had only a hitch.
     Unsure,
@@ -76,55 +76,55 @@ pub enum Verdict {
 }
 
 #[derive(Debug)]
-struct Absence {
+struct OffloadPeriod {
     since: Duration,
-    before: Load,
+    before: FrameStats,
     local_cores: Option<f32>,
-    rates: Option<Rates>,
+    rates: Option<CpuRatios>,
     fits_since: Option<Duration>,
 }
 
 /// What a worker's CPU second is worth in the game.
 #[derive(Debug, Clone, Copy)]
-struct Rates {
+struct CpuRatios {
     cpu_per_worker_cpu: f32,
     /// Above 1 on a device that is throttled or shared.
     busy_per_cpu: f32,
 }
 
 #[derive(Debug)]
-pub struct History {
+pub struct MoveHistory {
     ask_at: Duration,
     retry: Duration,
     /// It lost its worker, so it need not prove again that it needs one.
-    is_stranded: bool,
-    absence: Option<Absence>,
-    hold: Duration,
+    has_lost_worker: bool,
+    offload: Option<OffloadPeriod>,
+    hold_down: Duration,
     taken_back: Option<Duration>,
     /// When it was last told to adapt.
     turned_down: Option<Duration>,
     /// The moves that it chose, oldest first.
     moves: VecDeque<Duration>,
-    last_move: (Duration, Motive),
+    last_move: (Duration, MoveReason),
     review_at: Duration,
     /// What the game aimed for and ran at when it last needed help, until a move has been judged against that.
-    baseline: Option<(Aim, f32)>,
+    baseline: Option<(FpsGoal, f32)>,
     backoff: Backoff,
     has_failed_before: bool,
 }
 
-impl Default for History {
+impl Default for MoveHistory {
     fn default() -> Self {
         Self {
             ask_at: Duration::ZERO,
             retry: FIRST_RETRY,
-            is_stranded: false,
-            absence: None,
-            hold: FIRST_HOLD,
+            has_lost_worker: false,
+            offload: None,
+            hold_down: FIRST_HOLD_DOWN,
             taken_back: None,
             turned_down: None,
             moves: VecDeque::new(),
-            last_move: (Duration::ZERO, Motive::Need),
+            last_move: (Duration::ZERO, MoveReason::Forced),
             review_at: Duration::ZERO,
             baseline: None,
             backoff: Backoff::default(),
@@ -133,70 +133,75 @@ impl Default for History {
     }
 }
 
-impl History {
+impl MoveHistory {
     /// Whether the last refusal is long enough ago to try again.
     pub fn may_ask(&self, frames: &Frames) -> bool {
         frames.now() >= self.ask_at
     }
 
     /// Whether a group that runs in the game should go.
-    pub fn judge(&mut self, frames: &Frames, need: Need) -> Verdict {
-        let is_slow = frames.is_slow(need.strategy, need.aim);
-        self.is_stranded &= is_slow != Some(false);
+    pub fn judge(&mut self, frames: &Frames, need: OffloadInputs) -> OffloadVerdict {
+        let is_slow = frames.is_slow(need.strategy, need.fps_goal);
+        self.has_lost_worker &= is_slow != Some(false);
         let verdict = match is_slow {
-            Some(false) if need.unshed_fps.is_none() => Verdict::KeepingUp,
-            None if need.unshed_fps.is_none() && !self.is_stranded => Verdict::Unsure,
+            Some(false) if need.unshed_fps.is_none() => OffloadVerdict::KeepingUp,
+            None if need.unshed_fps.is_none() && !self.has_lost_worker => OffloadVerdict::Unsure,
             // A link that was bad once may be so again, and then the group must be free to leave.
-            _ if self.last_move.1 == Motive::BadLink && self.moves_left(frames) < 2 => Verdict::BadLink,
-            _ if need.strategy == Strategy::CloudFirst => Verdict::NeedsHelp,
-            None if self.is_stranded => Verdict::NeedsHelp,
-            _ => self.weigh(frames, need),
+            _ if self.last_move.1 == MoveReason::BadLink && self.moves_left(frames) < 2 => {
+                OffloadVerdict::BadLink
+            }
+            _ if need.strategy == Strategy::CloudFirst => OffloadVerdict::NeedsHelp,
+            None if self.has_lost_worker => OffloadVerdict::NeedsHelp,
+            _ => self.estimate_benefit(frames, need),
         };
-        if verdict != Verdict::NeedsHelp {
+        if verdict != OffloadVerdict::NeedsHelp {
             (self.turned_down, self.baseline) = (None, None);
         }
         verdict
     }
 
     /// Whether a worker would help a game that is slow.
-    fn weigh(&mut self, frames: &Frames, need: Need) -> Verdict {
+    fn estimate_benefit(&mut self, frames: &Frames, need: OffloadInputs) -> OffloadVerdict {
         let fps = need.fps(frames);
-        if frames.is_capped(need.aim) {
-            return Verdict::Capped;
-        } else if self.backoff.holds(frames.now(), fps) || self.has_failed_before && !self.may_return(frames)
+        if frames.is_capped(need.fps_goal) {
+            return OffloadVerdict::Capped;
+        } else if self.backoff.is_active(frames.now(), fps)
+            || self.has_failed_before && !self.may_return(frames)
         {
-            return Verdict::DidNotHelp;
+            return OffloadVerdict::DidNotHelp;
         }
         if let Some(saving) =
-            need.cost.map(|cost| cost.saving(frames, fps)).filter(|it| !Cost::is_worth_trying(*it))
+            need.cost.map(|cost| cost.saving(frames, fps)).filter(|it| !OffloadCost::is_worth_trying(*it))
         {
-            return Verdict::TooLight(saving);
+            return OffloadVerdict::TooLight(saving);
         }
         // A hand-over slows the game, so the best rate since it began to ask is the fair one to beat.
         let is_asking = self.turned_down.is_none();
-        let earlier =
-            self.baseline.filter(|(aim, _)| is_asking && *aim == need.aim).map_or(0.0, |(_, fps)| fps);
-        self.baseline = Some((need.aim, fps.max(earlier)));
-        Verdict::NeedsHelp
+        let earlier = self
+            .baseline
+            .filter(|(fps_goal, _)| is_asking && *fps_goal == need.fps_goal)
+            .map_or(0.0, |(_, fps)| fps);
+        self.baseline = Some((need.fps_goal, fps.max(earlier)));
+        OffloadVerdict::NeedsHelp
     }
 
     /// Whether it has lost its worker, and the game has not been seen to cope since.
-    pub fn is_stranded(&self) -> bool {
-        self.is_stranded
+    pub fn has_lost_worker(&self) -> bool {
+        self.has_lost_worker
     }
 
     /// Whether it is on a worker, and has yet to be found to help.
     pub fn is_on_trial(&self) -> bool {
-        self.absence.is_some() && self.baseline.is_some()
+        self.offload.is_some() && self.baseline.is_some()
     }
 
     /// Returns false, once, if the game has settled since the group left and is no faster for it.
-    pub fn judge_move(&mut self, frames: &Frames, need: Need) -> bool {
-        let Some((aim, before)) = self.baseline.take_if(|_| frames.settled_fps().is_some()) else {
+    pub fn judge_move(&mut self, frames: &Frames, need: OffloadInputs) -> bool {
+        let Some((fps_goal, before)) = self.baseline.take_if(|_| frames.settled_fps().is_some()) else {
             return true;
         };
         let after = need.fps(frames);
-        self.has_failed_before = aim == need.aim && !has_gained(aim, before, after);
+        self.has_failed_before = fps_goal == need.fps_goal && !has_gained(fps_goal, before, after);
         if self.has_failed_before {
             self.backoff.fail(frames.now(), after);
         }
@@ -215,14 +220,14 @@ impl History {
 
     /// Whether it has moved, and its last move was not of its own choosing.
     pub fn was_forced(&self) -> bool {
-        self.last_move.1 == Motive::Need && !self.last_move.0.is_zero()
+        self.last_move.1 == MoveReason::Forced && !self.last_move.0.is_zero()
     }
 
     /// Counts any change of authority.
-    pub fn moved(&mut self, frames: &Frames, motive: Motive) {
+    pub fn moved(&mut self, frames: &Frames, move_reason: MoveReason) {
         let now = frames.now();
-        (self.last_move, self.review_at, self.turned_down) = ((now, motive), now + REVIEW_PERIOD, None);
-        if motive != Motive::Need {
+        (self.last_move, self.review_at, self.turned_down) = ((now, move_reason), now + REVIEW_PERIOD, None);
+        if move_reason != MoveReason::Forced {
             self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES));
             self.moves.push_back(now);
         }
@@ -237,7 +242,7 @@ impl History {
         (self.review_at, self.retry) = (now + REVIEW_PERIOD, FIRST_RETRY);
         // A move over a bad link can end in the game, and one for a better site can need undoing.
         let left = self.moves_left(frames);
-        Some(Review { may_move: left >= 2 && now - self.last_move.0 >= LEAST_STAY, may_drop: left >= 1 })
+        Some(Review { may_move: left >= 2 && now - self.last_move.0 >= MIN_STAY, may_drop: left >= 1 })
     }
 
     /// The answer to a request was to adapt, or there was nobody to give one.
@@ -248,7 +253,7 @@ impl History {
 
     /// When it was turned down, if that still stands.
     pub fn refusal(&self, frames: &Frames) -> Option<Duration> {
-        self.turned_down.filter(|then| frames.now() - *then <= REFUSAL_STANDS)
+        self.turned_down.filter(|then| frames.now() - *then <= REFUSAL_TTL)
     }
 
     /// A request for help came to nothing.
@@ -265,45 +270,51 @@ impl History {
     /// The group has left the game, where it took `local_cores` if that is known.
     pub fn offloaded(&mut self, frames: &Frames, local_cores: Option<f32>) {
         let now = frames.now();
-        self.hold = match self.taken_back.take() {
-            Some(then) if now - then < REGRET => (self.hold * 4).min(LONGEST_HOLD),
-            Some(_) => FIRST_HOLD,
-            None => self.hold,
+        self.hold_down = match self.taken_back.take() {
+            Some(then) if now - then < FLAP_WINDOW => (self.hold_down * 4).min(LONGEST_HOLD_DOWN),
+            Some(_) => FIRST_HOLD_DOWN,
+            None => self.hold_down,
         };
         let before = frames.last_second();
-        self.absence = Some(Absence { since: now, before, local_cores, rates: None, fits_since: None });
-        self.is_stranded = false;
+        self.offload = Some(OffloadPeriod { since: now, before, local_cores, rates: None, fits_since: None });
+        self.has_lost_worker = false;
     }
 
     /// The group is back because it seemed to fit, or the game asked.
     pub fn taken_back(&mut self, frames: &Frames) {
-        (self.absence, self.baseline, self.taken_back) = (None, None, Some(frames.now()));
+        (self.offload, self.baseline, self.taken_back) = (None, None, Some(frames.now()));
     }
 
     /// The group is back because its worker is gone.
-    pub fn stranded(&mut self, frames: &Frames) {
-        (self.absence, self.is_stranded) = (None, true);
+    pub fn worker_lost(&mut self, frames: &Frames) {
+        (self.offload, self.has_lost_worker) = (None, true);
         self.refused(frames);
     }
 
     /// Whether an offloaded group, which takes `worker_cores` there, has fitted the game for long enough.
     /// Its stream takes `stream_cores` of the game.
-    pub fn fits_again(&mut self, frames: &Frames, aim: Aim, worker_cores: f32, stream_cores: f32) -> bool {
+    pub fn fits_again(
+        &mut self,
+        frames: &Frames,
+        fps_goal: FpsGoal,
+        worker_cores: f32,
+        stream_cores: f32,
+    ) -> bool {
         let (now, load, may_move) = (frames.now(), frames.last_second(), self.may_return(frames));
-        let Some(absence) = self.absence.as_mut().filter(|absence| now - absence.since >= SETTLING) else {
+        let Some(offload) = self.offload.as_mut().filter(|offload| now - offload.since >= SETTLING) else {
             return false;
         };
         // A worker that has lasted this long is no reason to be slow to ask for the next.
-        self.retry = if absence.rates.is_none() { FIRST_RETRY } else { self.retry };
-        let rates = *absence.rates.get_or_insert_with(|| {
-            let saved_cpu_s = absence.before.cpu_s - load.cpu_s;
-            let is_telling = saved_cpu_s > 0.1 * absence.before.cpu_s;
+        self.retry = if offload.rates.is_none() { FIRST_RETRY } else { self.retry };
+        let rates = *offload.rates.get_or_insert_with(|| {
+            let saved_cpu_s = offload.before.cpu_s - load.cpu_s;
+            let is_significant = saved_cpu_s > 0.1 * offload.before.cpu_s;
             // Two costs that are next to nothing have no meaningful ratio.
-            let local_cores = absence.local_cores.filter(|cores| cores.min(worker_cores) > 0.005);
-            Rates {
+            let local_cores = offload.local_cores.filter(|cores| cores.min(worker_cores) > 0.005);
+            CpuRatios {
                 cpu_per_worker_cpu: local_cores.map_or(1.0, |cores| cores / worker_cores),
-                busy_per_cpu: if is_telling {
-                    (absence.before.busy_s - load.busy_s) / saved_cpu_s
+                busy_per_cpu: if is_significant {
+                    (offload.before.busy_s - load.busy_s) / saved_cpu_s
                 } else {
                     1.0
                 },
@@ -312,15 +323,16 @@ impl History {
         // The throttle may have lifted since.
         let busy_per_cpu = rates.busy_per_cpu.min(load.busy_s / load.cpu_s).max(1.0);
         let own_share = worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
-        let has_room = load.busy_s * aim.target_fps + own_share <= FITS;
-        let fits = match aim.is_missed(load.fps) {
-            false => has_room,
+        let has_headroom = load.busy_s * fps_goal.target_fps + own_share <= MAX_BUSY_SHARE;
+        let fits = match fps_goal.is_missed(load.fps) {
+            false => has_headroom,
             true => {
-                own_share < NEGLIGIBLE.max(stream_cores * busy_per_cpu) || has_room && frames.is_capped(aim)
+                own_share < NEGLIGIBLE.max(stream_cores * busy_per_cpu)
+                    || has_headroom && frames.is_capped(fps_goal)
             }
         };
-        absence.fits_since = fits.then(|| absence.fits_since.unwrap_or(now));
-        may_move && absence.fits_since.is_some_and(|since| now - since >= self.hold)
+        offload.fits_since = fits.then(|| offload.fits_since.unwrap_or(now));
+        may_move && offload.fits_since.is_some_and(|since| now - since >= self.hold_down)
     }
 }
 
@@ -333,7 +345,7 @@ mod tests {
     #[derive(Default)]
     struct Game {
         frames: Frames,
-        history: History,
+        history: MoveHistory,
         is_offloaded: bool,
         /// The seconds at which the group moved.
         moves: Vec<u64>,
@@ -347,8 +359,9 @@ mod tests {
         reports_busy: bool,
     }
 
-    const AIM: Aim = Aim { target_fps: 60.0, min_fps: 54.0 };
-    const NEED: Need = Need { strategy: Strategy::Qoe, aim: AIM, unshed_fps: None, cost: None };
+    const FPS_GOAL: FpsGoal = FpsGoal { target_fps: 60.0, min_fps: 54.0 };
+    const NEED: OffloadInputs =
+        OffloadInputs { strategy: Strategy::Qoe, fps_goal: FPS_GOAL, unshed_fps: None, cost: None };
     const THROTTLED: Device = Device { group_ms: 6.0, other_ms: 0.0, slowdown: 6.0, reports_busy: true };
 
     impl Game {
@@ -365,15 +378,17 @@ mod tests {
                     busy: if device.reports_busy { busy } else { cpu },
                     cpu,
                 });
-                if self.is_offloaded && self.history.fits_again(&self.frames, AIM, cores / 2.0, 0.0) {
+                if self.is_offloaded && self.history.fits_again(&self.frames, FPS_GOAL, cores / 2.0, 0.0) {
                     self.history.taken_back(&self.frames);
-                } else if !self.is_offloaded && self.history.judge(&self.frames, NEED) == Verdict::NeedsHelp {
+                } else if !self.is_offloaded
+                    && self.history.judge(&self.frames, NEED) == OffloadVerdict::NeedsHelp
+                {
                     self.history.offloaded(&self.frames, Some(cores));
                 } else {
                     continue;
                 }
                 self.frames.mark_change();
-                self.history.moved(&self.frames, Motive::Choice);
+                self.history.moved(&self.frames, MoveReason::Choice);
                 self.is_offloaded ^= true;
                 self.moves.push(self.frames.now().as_secs());
             }
@@ -416,11 +431,11 @@ mod tests {
     fn a_stranded_group_asks_at_once_until_the_game_proves_to_cope() {
         let mut game = Game::default();
         game.run(10, THROTTLED);
-        game.history.stranded(&game.frames);
+        game.history.worker_lost(&game.frames);
         game.frames.mark_change();
-        assert_eq!(game.history.judge(&game.frames, NEED), Verdict::NeedsHelp);
+        assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::NeedsHelp);
         let quick = FrameSample { elapsed: Duration::from_millis(16), ..FrameSample::default() };
         (0..200).for_each(|_| game.frames.push(quick));
-        assert_eq!(game.history.judge(&game.frames, NEED), Verdict::KeepingUp);
+        assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::KeepingUp);
     }
 }

@@ -6,16 +6,16 @@ const WINDOW: Duration = Duration::from_secs(1);
 /// Twice the share of a core that a game spends on the link to such a worker.
 const WORTH_CORES: f32 = 0.01;
 /// Planning comes in bursts, so a worker is worth keeping for this long after one.
-const MEMORY: Duration = Duration::from_secs(15);
+const KEEP_AFTER_BURST: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
-pub struct Planning {
+pub struct PlanningMeter {
     /// The window so far, and the planning in it.
     window: (Duration, Duration),
     worth_for: Duration,
 }
 
-impl Planning {
+impl PlanningMeter {
     /// Counts a frame, in which planning took `spent`, wherever it ran.
     pub fn count(&mut self, elapsed: Duration, spent: Duration) {
         self.window = (self.window.0 + elapsed, self.window.1 + spent);
@@ -23,7 +23,7 @@ impl Planning {
         if self.window.0 >= WINDOW {
             let (window, spent) = std::mem::take(&mut self.window);
             if spent > window.mul_f32(WORTH_CORES) {
-                self.worth_for = MEMORY;
+                self.worth_for = KEEP_AFTER_BURST;
             }
         }
     }
@@ -39,7 +39,7 @@ mod tests {
 
     #[test]
     fn only_a_burst_is_worth_a_worker_and_only_for_a_while() {
-        let mut planning = Planning::default();
+        let mut planning = PlanningMeter::default();
         let mut play = |seconds: u32, spent_us| {
             (0..50 * seconds)
                 .for_each(|_| planning.count(Duration::from_millis(20), Duration::from_micros(spent_us)));

@@ -19,7 +19,7 @@ pub struct Probes {
     sent: u32,
     unanswered: VecDeque<(u32, Instant)>,
     /// Round trips in milliseconds, oldest first. `None` is a loss.
-    fates: VecDeque<Option<f32>>,
+    rtts_ms: VecDeque<Option<f32>>,
     jitter_ms: f32,
 }
 
@@ -27,7 +27,7 @@ impl Probes {
     /// The number of a probe that is sent at `now`.
     pub fn send(&mut self, now: Instant) -> u32 {
         while self.unanswered.pop_front_if(|(_, sent)| now >= *sent + LOST_AFTER).is_some() {
-            self.settle(None);
+            self.record(None);
         }
         self.sent = self.sent.wrapping_add(1);
         self.unanswered.push_back((self.sent, now));
@@ -35,34 +35,35 @@ impl Probes {
     }
 
     /// One that has been overtaken counts as lost, since a game would have no use for it.
-    pub fn hear(&mut self, now: Instant, number: u32) {
+    pub fn on_message(&mut self, now: Instant, number: u32) {
         let Some(overtaken) = self.unanswered.iter().position(|(sent, _)| *sent == number) else { return };
         let rtt_ms = now.saturating_duration_since(self.unanswered[overtaken].1).as_secs_f32() * 1e3;
         self.unanswered.drain(..=overtaken);
         // RTP's estimator, but with a plain mean until it has its sixteen samples.
-        let heard = self.fates.iter().flatten();
+        let heard = self.rtts_ms.iter().flatten();
         if let Some(last) = heard.clone().next_back() {
             self.jitter_ms += ((rtt_ms - last).abs() - self.jitter_ms) / heard.count().min(16) as f32;
         }
-        (0..overtaken).for_each(|_| self.settle(None));
-        self.settle(Some(rtt_ms));
+        (0..overtaken).for_each(|_| self.record(None));
+        self.record(Some(rtt_ms));
     }
 
-    fn settle(&mut self, fate: Option<f32>) {
-        self.fates.drain(..self.fates.len().saturating_sub(LOSS_WINDOW - 1));
-        self.fates.push_back(fate);
+    fn record(&mut self, outcome: Option<f32>) {
+        self.rtts_ms.drain(..self.rtts_ms.len().saturating_sub(LOSS_WINDOW - 1));
+        self.rtts_ms.push_back(outcome);
     }
 
     /// `None` until a probe has come back.
     pub fn link(&self, site: &str) -> Option<Link> {
-        let mut recent: Vec<_> = self.fates.iter().rev().flatten().copied().take(RTT_WINDOW).collect();
+        let mut recent: Vec<_> = self.rtts_ms.iter().rev().flatten().copied().take(RTT_WINDOW).collect();
         recent.sort_by(f32::total_cmp);
         // So few probes cannot tell one loss from bad luck.
-        let fates: Vec<_> = self.fates.iter().collect();
-        let runs =
-            fates.split(|fate| fate.is_some()).map(|run| if run.len() < OUTAGE { run.len() } else { 1 });
+        let rtts_ms: Vec<_> = self.rtts_ms.iter().collect();
+        let runs = rtts_ms
+            .split(|outcome| outcome.is_some())
+            .map(|run| if run.len() < OUTAGE { run.len() } else { 1 });
         let (lost, heard) =
-            (Some(runs.sum::<usize>()).filter(|lost| *lost > 1), fates.iter().copied().flatten().count());
+            (Some(runs.sum::<usize>()).filter(|lost| *lost > 1), rtts_ms.iter().copied().flatten().count());
         let both_ways = heard as f32 / (heard + lost.unwrap_or(0)) as f32;
         Some(Link {
             site: site.into(),
@@ -82,7 +83,7 @@ mod tests {
         for index in 0..100 {
             let now = start + Duration::from_millis(100 * index);
             let number = probes.send(now);
-            rtt_ms(index).inspect(|ms| probes.hear(now + Duration::from_millis(*ms), number));
+            rtt_ms(index).inspect(|ms| probes.on_message(now + Duration::from_millis(*ms), number));
         }
         probes.link("hub")
     }
@@ -112,7 +113,7 @@ mod tests {
     fn a_probe_that_is_overtaken_is_lost() {
         let (mut probes, now) = (Probes::default(), Instant::now());
         let numbers = [(); 4].map(|()| probes.send(now));
-        [2, 0, 1, 3].into_iter().for_each(|index| probes.hear(now, numbers[index]));
+        [2, 0, 1, 3].into_iter().for_each(|index| probes.on_message(now, numbers[index]));
         assert!((probes.link("hub").unwrap().loss_percent - 29.29).abs() < 0.01);
     }
 }

@@ -96,7 +96,7 @@ impl Profile {
     }
 
     /// What a site's being this full, from 0 to 1, adds. It leaves a near site's last room to those who gain most.
-    pub(crate) fn crowding_ms(&self, fullness: f32) -> f32 {
+    pub(crate) fn fullness_penalty_ms(&self, fullness: f32) -> f32 {
         self.weights.fullness_ms.unwrap_or(25.0) * fullness * fullness
     }
 
@@ -136,11 +136,11 @@ impl Profile {
 pub struct Profiles {
     pub by_game: BTreeMap<String, Profile>,
     /// For a game that has none of its own.
-    pub usual: Profile,
+    pub default_profile: Profile,
 }
 
 impl Profiles {
     pub fn of(&self, game: &str) -> &Profile {
-        self.by_game.get(game).unwrap_or(&self.usual)
+        self.by_game.get(game).unwrap_or(&self.default_profile)
     }
 }

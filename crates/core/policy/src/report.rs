@@ -80,8 +80,8 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
         return Err("two groups have one name".into());
     }
     within("the number of moves", report.moves.len() as f32, 0.0, MAX_MOVES as f32)?;
-    within("fps_before", report.relief.map(|relief| relief.fps_before), 0.0, 1e5)?;
-    within("fps_after", report.relief.map(|relief| relief.fps_after), 0.0, 1e5)?;
+    within("fps_before", report.fps_gain.map(|fps_gain| fps_gain.fps_before), 0.0, 1e5)?;
+    within("fps_after", report.fps_gain.map(|fps_gain| fps_gain.fps_after), 0.0, 1e5)?;
     report.moves.iter().try_for_each(check_move)?;
     report.device.iter().try_for_each(check_device)?;
     report.links.iter().try_for_each(check_link)?;
@@ -91,11 +91,11 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
 /// The same for a request for help.
 pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
     within("fps", ask.fps, 0.0, 1e5)?;
-    within("the number of shunned sites", ask.shunned.len() as f32, 0.0, MAX_LINKS as f32)?;
+    within("the number of shunned sites", ask.ejected.len() as f32, 0.0, MAX_LINKS as f32)?;
     check_name("the only site that will do", &ask.only_at, 0)?;
-    for shun in &ask.shunned {
-        check_name("a shunned site", &shun.site, 0)?;
-        within("the length of a reason", shun.reason.len() as f32, 0.0, 800.0)?;
+    for ejection in &ask.ejected {
+        check_name("a shunned site", &ejection.site, 0)?;
+        within("the length of a reason", ejection.reason.len() as f32, 0.0, 800.0)?;
     }
     ask.group.iter().try_for_each(check_group)?;
     ask.report.iter().try_for_each(|report| check(report, session))
@@ -122,8 +122,8 @@ mod tests {
         type Set = fn(&mut Report, f32);
         let figures: [Set; 18] = [
             |report, value| report.moves[0].took_ms = value,
-            |report, value| report.relief.get_or_insert_default().fps_before = value,
-            |report, value| report.relief.get_or_insert_default().fps_after = value,
+            |report, value| report.fps_gain.get_or_insert_default().fps_before = value,
+            |report, value| report.fps_gain.get_or_insert_default().fps_after = value,
             |report, value| report.fps = value,
             |report, value| report.target_fps = value,
             |report, value| report.min_fps = Some(value),

@@ -74,7 +74,7 @@ pub struct Member {
     pub gait: ::core::option::Option<Gait>,
     /// A marker that stands for an object of another part of the group.
     #[prost(bool, tag = "6")]
-    pub is_shadow: bool,
+    pub is_ghost: bool,
 }
 /// With no aim: stop.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -22,7 +22,7 @@ pub struct Telemetry {
 }
 /// The reports that a gateway has heard in a moment, oldest first.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Telemetries {
+pub struct TelemetryBatch {
     #[prost(message, repeated, tag = "1")]
     pub all: ::prost::alloc::vec::Vec<Telemetry>,
 }
@@ -67,7 +67,7 @@ pub struct Moments {
 }
 /// Answered with a `Listing`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Enquiry {
+pub struct ListingRequest {
     #[prost(string, tag = "1")]
     pub game: ::prost::alloc::string::String,
     /// What the sessions' ids start with.
@@ -110,15 +110,15 @@ pub mod listing {
 }
 /// To every gateway of a site. The one that has the session answers with a `control.Glimpse`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Peek {
+pub struct InspectRequest {
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
     #[prost(string, tag = "2")]
     pub group: ::prost::alloc::string::String,
 }
-/// Answered with an `Answer`. With no group in its ask, the engine chooses one from the report.
+/// Answered with an `OffloadResponse`. With no group in its ask, the engine chooses one from the report.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Help {
+pub struct OffloadRequest {
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
     #[prost(message, optional, tag = "2")]
@@ -128,7 +128,7 @@ pub struct Help {
     pub traceparent: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Answer {
+pub struct OffloadResponse {
     #[prost(message, optional, tag = "1")]
     pub decision: ::core::option::Option<super::control::Decision>,
     #[prost(message, optional, tag = "2")]
@@ -136,7 +136,7 @@ pub struct Answer {
 }
 /// Answered with a `control.Outlook`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Lookout {
+pub struct ListSitesRequest {
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
     #[prost(message, optional, tag = "2")]
@@ -206,7 +206,7 @@ pub mod latest {
 }
 /// One session's group at one site.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Booking {
+pub struct ReservationKey {
     #[prost(string, tag = "1")]
     pub site: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
@@ -216,9 +216,9 @@ pub struct Booking {
 }
 /// Room that an engine has promised, which the site's status does not show yet.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Hold {
+pub struct Reservation {
     #[prost(message, optional, tag = "1")]
-    pub booking: ::core::option::Option<Booking>,
+    pub reservation_key: ::core::option::Option<ReservationKey>,
     #[prost(string, tag = "2")]
     pub game: ::prost::alloc::string::String,
     #[prost(string, tag = "3")]
@@ -228,11 +228,11 @@ pub struct Hold {
 }
 /// From one engine replica to the others.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Holds {
+pub struct Reservations {
     #[prost(string, tag = "1")]
     pub replica: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "2")]
-    pub holds: ::prost::alloc::vec::Vec<Hold>,
+    pub reservations: ::prost::alloc::vec::Vec<Reservation>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct WorkerStatus {
@@ -301,7 +301,7 @@ pub struct Demand {
     pub at: ::prost::alloc::string::String,
     /// Where it could run, best first. Those before `at` are clearly better than it.
     #[prost(message, repeated, tag = "6")]
-    pub sites: ::prost::alloc::vec::Vec<demand::Reach>,
+    pub sites: ::prost::alloc::vec::Vec<demand::ReachableSite>,
     /// Its game's FPS over its target.
     #[prost(float, tag = "7")]
     pub fps_ratio: f32,
@@ -309,7 +309,7 @@ pub struct Demand {
 /// Nested message and enum types in `Demand`.
 pub mod demand {
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Reach {
+    pub struct ReachableSite {
         #[prost(string, tag = "1")]
         pub site: ::prost::alloc::string::String,
         #[prost(float, tag = "2")]
@@ -368,18 +368,18 @@ pub struct SiteStatus {
     pub workers: ::prost::alloc::vec::Vec<WorkerStatus>,
     /// The grants that have been presented to this gateway since its last status.
     #[prost(message, repeated, tag = "3")]
-    pub presented: ::prost::alloc::vec::Vec<Booking>,
+    pub presented: ::prost::alloc::vec::Vec<ReservationKey>,
     /// The gateway replica that speaks, and the sessions that are connected to it.
     #[prost(string, tag = "4")]
     pub replica: ::prost::alloc::string::String,
     #[prost(uint32, tag = "5")]
     pub connections: u32,
     #[prost(message, optional, tag = "6")]
-    pub volunteer: ::core::option::Option<Volunteer>,
+    pub peer_status: ::core::option::Option<PeerStatus>,
 }
 /// What a peer's status has besides.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Volunteer {
+pub struct PeerStatus {
     /// It helps only this game's other sessions.
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
@@ -391,7 +391,7 @@ pub struct Volunteer {
     #[prost(message, optional, tag = "4")]
     pub uplink: ::core::option::Option<super::control::Link>,
 }
-/// Answered with a `Verdict`.
+/// Answered with a `LeaseResponse`.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LeaseRequest {
     #[prost(string, tag = "1")]
@@ -429,7 +429,7 @@ pub struct Admit {
     pub show: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Verdict {
+pub struct LeaseResponse {
     /// Absent on success.
     #[prost(string, optional, tag = "1")]
     pub refusal: ::core::option::Option<::prost::alloc::string::String>,
@@ -458,14 +458,14 @@ pub mod relayed {
         Link(::prost::alloc::string::String),
         /// The worker that is handing the group to this lease.
         #[prost(message, tag = "5")]
-        Predecessor(super::Peer),
+        Predecessor(super::LeaseAddress),
         /// The worker that this lease is handing the group to.
         #[prost(message, tag = "6")]
-        Successor(super::Peer),
+        Successor(super::LeaseAddress),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Peer {
+pub struct LeaseAddress {
     #[prost(string, tag = "1")]
     pub worker: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
@@ -486,7 +486,7 @@ pub struct PathsRequest {
 pub mod paths_request {
     /// A level's file goes in parts, in order. The last is answered once it is baked.
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Part {
+    pub struct Chunk {
         /// The same for each part of one file.
         #[prost(string, tag = "1")]
         pub upload: ::prost::alloc::string::String,
@@ -523,7 +523,7 @@ pub mod paths_request {
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Job {
         #[prost(message, tag = "3")]
-        Part(Part),
+        Chunk(Chunk),
         #[prost(message, tag = "4")]
         Batch(Batch),
     }

@@ -278,7 +278,7 @@ pub struct Report {
     pub moves: ::prost::alloc::vec::Vec<Move>,
     /// Once, when the frame rate has settled after a group left the game.
     #[prost(message, optional, tag = "16")]
-    pub relief: ::core::option::Option<Relief>,
+    pub fps_gain: ::core::option::Option<FpsGain>,
 }
 /// A group has changed its authority.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -305,7 +305,7 @@ pub struct Move {
 }
 /// A game's frame rate just before a group left it, and over the 3 s after.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
-pub struct Relief {
+pub struct FpsGain {
     #[prost(float, tag = "1")]
     pub fps_before: f32,
     #[prost(float, tag = "2")]
@@ -356,7 +356,7 @@ pub struct Ask {
     #[prost(message, optional, tag = "4")]
     pub report: ::core::option::Option<Report>,
     #[prost(message, repeated, tag = "5")]
-    pub shunned: ::prost::alloc::vec::Vec<Shun>,
+    pub ejected: ::prost::alloc::vec::Vec<Ejection>,
     /// The game wants a worker whatever its frame rate and its link.
     #[prost(bool, tag = "6")]
     pub is_pinned: bool,
@@ -368,7 +368,7 @@ pub struct Ask {
 }
 /// A site that a game will not use now.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Shun {
+pub struct Ejection {
     #[prost(string, tag = "1")]
     pub site: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
@@ -451,7 +451,7 @@ pub struct Outlook {
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Offer {
     #[prost(message, repeated, tag = "1")]
-    pub rooms: ::prost::alloc::vec::Vec<offer::Room>,
+    pub capacities: ::prost::alloc::vec::Vec<offer::KindCapacity>,
     /// The ids of the `host`s that still run.
     #[prost(fixed32, repeated, tag = "2")]
     pub guests: ::prost::alloc::vec::Vec<u32>,
@@ -471,7 +471,7 @@ pub struct Offer {
 /// Nested message and enum types in `Offer`.
 pub mod offer {
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Room {
+    pub struct KindCapacity {
         #[prost(string, tag = "1")]
         pub kind: ::prost::alloc::string::String,
         #[prost(float, tag = "2")]

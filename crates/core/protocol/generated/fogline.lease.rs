@@ -160,7 +160,7 @@ pub struct Pace {
     /// Nothing that is drawn depends on this lease. Both ends then send every 250 ms,
     /// and sooner only when they have several packets' worth.
     #[prost(bool, tag = "4")]
-    pub is_hushed: bool,
+    pub is_low_rate: bool,
 }
 /// Names a lease at a site. It is of use only to the session that opened the lease.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -302,7 +302,7 @@ pub mod note {
         #[prost(string, tag = "14")]
         Failed(::prost::alloc::string::String),
         #[prost(message, tag = "15")]
-        Roster(super::Roster),
+        MembershipUpdate(super::MembershipUpdate),
         /// The worker is not needed: move the group if another will take it. It is repeated for as long as it holds.
         #[prost(message, tag = "16")]
         Retiring(super::Empty),
@@ -378,7 +378,7 @@ pub struct Transfer {
 }
 /// Tells a viewer other than the owner which objects exist. The first lists them all.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Roster {
+pub struct MembershipUpdate {
     #[prost(uint64, tag = "1")]
     pub tick: u64,
     #[prost(uint64, repeated, tag = "2")]

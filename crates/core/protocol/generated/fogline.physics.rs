@@ -124,7 +124,7 @@ pub struct Body {
     pub target: ::core::option::Option<Target>,
     /// It stands for a body of another part of the group, and is never dynamic.
     #[prost(bool, tag = "9")]
-    pub is_shadow: bool,
+    pub is_ghost: bool,
     /// In a checkpoint, in place of `motion`: position and rotation in 8,192ths, then both velocities in 256ths.
     #[prost(sint32, repeated, tag = "10")]
     pub flight: ::prost::alloc::vec::Vec<i32>,
@@ -294,7 +294,7 @@ pub mod command {
     }
     /// Moves shadows.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-    pub struct Cast {
+    pub struct GhostUpdate {
         #[prost(uint64, repeated, tag = "1")]
         pub ids: ::prost::alloc::vec::Vec<u64>,
         /// Seven for each: its position in mm, and its rotation's x, y, z, w in 4,096ths.
@@ -331,7 +331,7 @@ pub mod command {
         #[prost(message, tag = "12")]
         ReportContacts(super::ContactFilter),
         #[prost(message, tag = "13")]
-        Cast(Cast),
+        GhostUpdate(GhostUpdate),
     }
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]

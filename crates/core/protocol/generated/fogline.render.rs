@@ -13,7 +13,7 @@ pub mod note {
         Wish(super::Wish),
         /// It answers the wish, and comes again when it has changed.
         #[prost(message, tag = "2")]
-        Standing(super::Standing),
+        StreamStatus(super::StreamStatus),
         #[prost(message, tag = "3")]
         Mesh(super::Mesh),
         #[prost(message, tag = "4")]
@@ -54,7 +54,7 @@ pub mod wish {
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Standing {
+pub struct StreamStatus {
     /// State is coming from all that was wished for.
     #[prost(bool, tag = "1")]
     pub is_live: bool,

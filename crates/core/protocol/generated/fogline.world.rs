@@ -86,7 +86,7 @@ pub struct Growth {
 }
 /// What a world is made from.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Charter {
+pub struct WorldSpec {
     #[prost(string, tag = "1")]
     pub game: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
@@ -137,7 +137,7 @@ pub struct Piece {
 pub struct Entry {
     /// The part that wrote it, or 0 for a gateway. It is void unless that part is in the layout.
     #[prost(fixed32, tag = "1")]
-    pub part: u32,
+    pub partition: u32,
     /// For a writer that waits for the outcome. A request that is repeated has the outcome of the first.
     #[prost(fixed64, tag = "2")]
     pub request: u64,
@@ -160,14 +160,14 @@ pub mod entry {
         #[prost(message, tag = "7")]
         Layout(super::Layout),
         #[prost(message, tag = "8")]
-        Fold(super::Fold),
+        InstanceMerge(super::InstanceMerge),
         /// A snapshot is taken here. Every whole that is unfinished is dropped.
         #[prost(bool, tag = "9")]
         Mark(bool),
         #[prost(message, tag = "10")]
         Save(super::Save),
         #[prost(message, tag = "11")]
-        Deed(super::Deed),
+        AcceptedAction(super::AcceptedAction),
     }
 }
 /// From a game's backend. All take effect, or none.
@@ -296,11 +296,11 @@ pub struct Layout {
     #[prost(uint64, tag = "1")]
     pub version: u64,
     #[prost(message, repeated, tag = "2")]
-    pub parts: ::prost::alloc::vec::Vec<Part>,
+    pub partitions: ::prost::alloc::vec::Vec<Partition>,
 }
 /// A lease on some of a world. Parts with the same instance and cuts are mirrors of one zone.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Part {
+pub struct Partition {
     /// Never 0, and never used again.
     #[prost(fixed32, tag = "1")]
     pub id: u32,
@@ -327,7 +327,7 @@ pub struct Cut {
 }
 /// Ends an instance. Its players go to another, with what they own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Fold {
+pub struct InstanceMerge {
     #[prost(uint32, tag = "1")]
     pub from: u32,
     #[prost(uint32, tag = "2")]
@@ -353,7 +353,7 @@ pub struct Save {
     pub motions: ::core::option::Option<Motions>,
     /// Those of them that go to other parts.
     #[prost(message, repeated, tag = "4")]
-    pub handings: ::prost::alloc::vec::Vec<save::Handing>,
+    pub transfers: ::prost::alloc::vec::Vec<save::EntityTransfer>,
     /// Those of them that are below the floor.
     #[prost(uint64, repeated, tag = "5")]
     pub fallen: ::prost::alloc::vec::Vec<u64>,
@@ -361,19 +361,19 @@ pub struct Save {
 /// Nested message and enum types in `Save`.
 pub mod save {
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Handing {
+    pub struct EntityTransfer {
         #[prost(uint64, tag = "1")]
         pub id: u64,
         #[prost(fixed32, tag = "2")]
         pub to: u32,
         /// For an avatar.
         #[prost(message, optional, tag = "3")]
-        pub stride: ::core::option::Option<super::Stride>,
+        pub avatar_checkpoint: ::core::option::Option<super::AvatarCheckpoint>,
     }
 }
 /// What an avatar's next step depends on.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Stance {
+pub struct CharacterState {
     /// Its centre, and then its velocity apart from walking.
     #[prost(float, repeated, tag = "1")]
     pub numbers: ::prost::alloc::vec::Vec<f32>,
@@ -381,9 +381,9 @@ pub struct Stance {
     pub is_grounded: bool,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Stride {
+pub struct AvatarCheckpoint {
     #[prost(message, optional, tag = "1")]
-    pub stance: ::core::option::Option<Stance>,
+    pub character_state: ::core::option::Option<CharacterState>,
     /// The one that was last applied, and those that wait.
     #[prost(message, optional, tag = "2")]
     pub last: ::core::option::Option<Inputs>,
@@ -392,7 +392,7 @@ pub struct Stride {
 }
 /// A player's action, which its part has allowed.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Deed {
+pub struct AcceptedAction {
     #[prost(string, tag = "1")]
     pub session: ::prost::alloc::string::String,
     #[prost(fixed64, tag = "2")]
@@ -400,11 +400,11 @@ pub struct Deed {
     /// It is void unless this is above the player's last.
     #[prost(uint64, tag = "3")]
     pub number: u64,
-    #[prost(oneof = "deed::What", tags = "4, 5, 6, 7")]
-    pub what: ::core::option::Option<deed::What>,
+    #[prost(oneof = "accepted_action::What", tags = "4, 5, 6, 7")]
+    pub what: ::core::option::Option<accepted_action::What>,
 }
-/// Nested message and enum types in `Deed`.
-pub mod deed {
+/// Nested message and enum types in `AcceptedAction`.
+pub mod accepted_action {
     #[derive(Clone, Copy, PartialEq, ::prost::Message)]
     pub struct Shot {
         #[prost(message, optional, tag = "1")]
@@ -428,7 +428,7 @@ pub mod deed {
 }
 /// Something that a game's backend may want to know.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Happening {
+pub struct LoggedEvent {
     /// Counts from 1 in each world.
     #[prost(uint64, tag = "1")]
     pub serial: u64,
@@ -437,11 +437,11 @@ pub struct Happening {
     /// The session's avatar, or the object that fell.
     #[prost(uint64, tag = "3")]
     pub id: u64,
-    #[prost(oneof = "happening::What", tags = "4, 5, 6, 7, 8")]
-    pub what: ::core::option::Option<happening::What>,
+    #[prost(oneof = "logged_event::What", tags = "4, 5, 6, 7, 8")]
+    pub what: ::core::option::Option<logged_event::What>,
 }
-/// Nested message and enum types in `Happening`.
-pub mod happening {
+/// Nested message and enum types in `LoggedEvent`.
+pub mod logged_event {
     #[derive(Clone, Copy, PartialEq, ::prost::Oneof)]
     pub enum What {
         #[prost(bool, tag = "4")]
@@ -449,7 +449,7 @@ pub mod happening {
         #[prost(bool, tag = "5")]
         Left(bool),
         #[prost(message, tag = "6")]
-        Shot(super::deed::Shot),
+        Shot(super::accepted_action::Shot),
         /// The object that the player placed.
         #[prost(uint64, tag = "7")]
         Placed(u64),
@@ -479,13 +479,13 @@ pub struct Snapshot {
     #[prost(uint64, tag = "3")]
     pub tick: u64,
     #[prost(message, optional, tag = "4")]
-    pub charter: ::core::option::Option<Charter>,
+    pub spec: ::core::option::Option<WorldSpec>,
     #[prost(bytes = "bytes", tag = "5")]
     pub level: ::prost::bytes::Bytes,
     #[prost(message, optional, tag = "6")]
     pub layout: ::core::option::Option<Layout>,
     #[prost(message, repeated, tag = "7")]
-    pub things: ::prost::alloc::vec::Vec<snapshot::Thing>,
+    pub entities: ::prost::alloc::vec::Vec<snapshot::Entity>,
     /// The next id of each index that is not in use, in the order that they will be given.
     #[prost(uint64, repeated, tag = "8")]
     pub free: ::prost::alloc::vec::Vec<u64>,
@@ -498,21 +498,21 @@ pub struct Snapshot {
     #[prost(uint32, tag = "12")]
     pub instances_made: u32,
     #[prost(message, repeated, tag = "13")]
-    pub happenings: ::prost::alloc::vec::Vec<Happening>,
+    pub events: ::prost::alloc::vec::Vec<LoggedEvent>,
     #[prost(message, repeated, tag = "14")]
     pub requests: ::prost::alloc::vec::Vec<Outcome>,
 }
 /// Nested message and enum types in `Snapshot`.
 pub mod snapshot {
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Thing {
+    pub struct Entity {
         /// With its saved motion.
         #[prost(message, optional, tag = "1")]
         pub body: ::core::option::Option<super::super::physics::Body>,
         #[prost(uint32, tag = "2")]
         pub instance: u32,
         #[prost(fixed32, tag = "3")]
-        pub part: u32,
+        pub partition: u32,
         #[prost(uint64, tag = "4")]
         pub since: u64,
         #[prost(string, tag = "5")]
@@ -526,12 +526,12 @@ pub mod snapshot {
         #[prost(uint64, tag = "9")]
         pub jumped: u64,
         #[prost(message, repeated, tag = "10")]
-        pub pending: ::prost::alloc::vec::Vec<thing::Pending>,
+        pub pending: ::prost::alloc::vec::Vec<entity::Pending>,
         #[prost(message, optional, tag = "11")]
-        pub stride: ::core::option::Option<super::Stride>,
+        pub avatar_checkpoint: ::core::option::Option<super::AvatarCheckpoint>,
     }
-    /// Nested message and enum types in `Thing`.
-    pub mod thing {
+    /// Nested message and enum types in `Entity`.
+    pub mod entity {
         #[derive(Clone, Copy, PartialEq, ::prost::Message)]
         pub struct Pending {
             #[prost(uint64, tag = "1")]
@@ -549,7 +549,7 @@ pub mod snapshot {
         #[prost(uint32, tag = "3")]
         pub seat: u32,
         #[prost(uint64, tag = "4")]
-        pub stint: u64,
+        pub epoch: u64,
         /// Of its latest actions that were logged, oldest first.
         #[prost(message, repeated, tag = "5")]
         pub outcomes: ::prost::alloc::vec::Vec<super::Outcome>,
@@ -557,9 +557,9 @@ pub mod snapshot {
 }
 /// From one part to another, after each step.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Cast {
+pub struct GhostUpdate {
     #[prost(fixed32, tag = "1")]
-    pub part: u32,
+    pub partition: u32,
     #[prost(uint64, tag = "2")]
     pub tick: u64,
     /// The sender's clock, in ticks.
@@ -584,16 +584,16 @@ pub struct Bundle {
 }
 /// To a worker, for one of its parts.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Post {
+pub struct PartitionMessage {
     #[prost(string, tag = "1")]
     pub world: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
-    pub part: u32,
-    #[prost(oneof = "post::What", tags = "3, 4, 5")]
-    pub what: ::core::option::Option<post::What>,
+    pub partition: u32,
+    #[prost(oneof = "partition_message::What", tags = "3, 4, 5")]
+    pub what: ::core::option::Option<partition_message::What>,
 }
-/// Nested message and enum types in `Post`.
-pub mod post {
+/// Nested message and enum types in `PartitionMessage`.
+pub mod partition_message {
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Open {
         #[prost(string, tag = "1")]
@@ -619,28 +619,28 @@ pub mod post {
         #[prost(message, tag = "4")]
         Packet(Packet),
         #[prost(message, tag = "5")]
-        Cast(super::Cast),
+        GhostUpdate(super::GhostUpdate),
     }
 }
 /// To each gateway of a site, ten times a second: from each worker that has parts, and from each gateway.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Pulse {
+pub struct Heartbeat {
     #[prost(string, tag = "1")]
     pub worker: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub gateway: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "3")]
-    pub parts: ::prost::alloc::vec::Vec<PartStatus>,
+    pub partitions: ::prost::alloc::vec::Vec<PartitionStatus>,
     /// The worker is to be rid of its parts.
     #[prost(bool, tag = "4")]
     pub is_draining: bool,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct PartStatus {
+pub struct PartitionStatus {
     #[prost(string, tag = "1")]
     pub world: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
-    pub part: u32,
+    pub partition: u32,
     /// How much of the log it has read.
     #[prost(uint64, tag = "3")]
     pub position: u64,
@@ -665,7 +665,7 @@ pub struct Inputs {
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Own {
     #[prost(message, optional, tag = "1")]
-    pub stance: ::core::option::Option<Stance>,
+    pub character_state: ::core::option::Option<CharacterState>,
     /// The tick of the newest input that is in it.
     #[prost(uint64, tag = "2")]
     pub input: u64,
@@ -772,12 +772,12 @@ pub mod note {
         pub departures: ::prost::alloc::vec::Vec<u64>,
     }
     #[derive(Clone, PartialEq, ::prost::Message)]
-    pub struct Told {
+    pub struct EventNotice {
         #[prost(uint64, tag = "1")]
         pub tick: u64,
         /// A shot, with no session.
         #[prost(message, optional, tag = "2")]
-        pub happening: ::core::option::Option<super::Happening>,
+        pub logged_event: ::core::option::Option<super::LoggedEvent>,
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum What {
@@ -786,7 +786,7 @@ pub mod note {
         #[prost(message, tag = "2")]
         Roll(Roll),
         #[prost(message, tag = "3")]
-        Told(Told),
+        EventNotice(EventNotice),
         #[prost(message, tag = "4")]
         Outcome(super::Outcome),
         /// Why an input was refused.

@@ -9,7 +9,7 @@ pub const VERSIONS: RangeInclusive<u32> = 1..=1;
 
 /// The highest version and the capabilities that this build shares with the sender of `hello`, or
 /// the reason why there is no such version.
-pub fn agree(hello: &Hello) -> Result<(u32, Vec<String>), String> {
+pub fn negotiate(hello: &Hello) -> Result<(u32, Vec<String>), String> {
     let version = hello.max_version.min(*VERSIONS.end());
     if version < hello.min_version.max(*VERSIONS.start()) {
         return Err(format!(
@@ -33,12 +33,12 @@ mod tests {
     fn a_newer_sdk_gets_what_both_ends_have() {
         let capabilities = vec!["holograms".into(), "physics".into()];
         let hello = Hello { min_version: 1, max_version: 9, capabilities, ..Hello::default() };
-        assert_eq!(agree(&hello), Ok((1, vec!["physics".into()])));
+        assert_eq!(negotiate(&hello), Ok((1, vec!["physics".into()])));
     }
 
     #[test]
     fn no_shared_version_names_both_ranges() {
-        let reason = agree(&Hello { min_version: 7, max_version: 9, ..Hello::default() }).unwrap_err();
+        let reason = negotiate(&Hello { min_version: 7, max_version: 9, ..Hello::default() }).unwrap_err();
         assert!(reason.contains("7 to 9") && reason.contains("1 to 1"), "{reason}");
     }
 }

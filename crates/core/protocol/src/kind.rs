@@ -4,7 +4,7 @@ use std::fmt;
 
 /// What a group is made of, and so which worker can run it.
 ///
-/// Messages carry a kind as its [word](Self::word), since a newer sender may name one that this build does not know.
+/// Messages carry a kind as its [name](Self::name), since a newer sender may name one that this build does not know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum GroupKind {
     Physics,
@@ -23,7 +23,7 @@ impl GroupKind {
     pub const HOSTED: [Self; 4] = [Self::Physics, Self::Ai, Self::Component, Self::Render];
 
     /// The word for this kind in messages, JSON, metrics and logs.
-    pub fn word(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Physics => "physics",
             Self::Ai => "ai",
@@ -33,26 +33,26 @@ impl GroupKind {
         }
     }
 
-    pub fn from_word(word: &str) -> Option<Self> {
-        Self::HOSTED.into_iter().chain([Self::Graphics]).find(|kind| kind.word() == word)
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::HOSTED.into_iter().chain([Self::Graphics]).find(|kind| kind.name() == name)
     }
 }
 
 impl fmt::Display for GroupKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.word())
+        f.write_str(self.name())
     }
 }
 
 impl From<GroupKind> for String {
     fn from(kind: GroupKind) -> Self {
-        kind.word().into()
+        kind.name().into()
     }
 }
 
 /// Compares the word in a message with a kind.
 impl PartialEq<GroupKind> for String {
     fn eq(&self, kind: &GroupKind) -> bool {
-        self == kind.word()
+        self == kind.name()
     }
 }

@@ -3,25 +3,25 @@
 //! Internal: the wire format is a public promise, but this Rust API is not. It has no I/O and no
 //! clock. `docs/protocol.md` explains how the messages are used.
 
-mod guess;
 mod handshake;
 mod ids;
 mod kind;
 pub mod limits;
 mod motion;
 mod name;
+mod prediction;
 mod route;
 pub mod subjects;
 mod text;
 pub mod world;
 
-pub use guess::{Guess, Outcome, Plane};
-pub use handshake::{VERSIONS, agree};
+pub use handshake::{VERSIONS, negotiate};
 pub use ids::{AssetHash, Epoch, JointId, LeaseId, ObjectId, ObstacleId, Seq, Tick, WatcherId};
 pub use kind::GroupKind;
 pub use motion::{Motion, Pose};
 pub use name::{BadName, Name};
-pub use route::{PROBE, route, unroute};
+pub use prediction::{CommandPrediction, Plane, PredictedOutcome};
+pub use route::{PROBE, route, split_route};
 pub use text::one_line;
 
 /// Messages between the two ends of a lease.
@@ -35,7 +35,7 @@ pub mod control {
 
     impl Tier {
         /// The word for this tier in JSON, metrics and logs.
-        pub fn word(self) -> &'static str {
+        pub fn name(self) -> &'static str {
             match self {
                 Tier::Unspecified => "local",
                 Tier::Cloud => "cloud",
@@ -47,7 +47,7 @@ pub mod control {
 
     impl Fallback {
         /// The word for this cause in JSON and metrics.
-        pub fn word(self) -> &'static str {
+        pub fn name(self) -> &'static str {
             match self {
                 Fallback::None => "none",
                 Fallback::Silence => "silence",
@@ -68,7 +68,7 @@ pub mod control {
 
     impl Action {
         /// The word for this action in JSON, metrics and logs.
-        pub fn word(self) -> &'static str {
+        pub fn name(self) -> &'static str {
             match self {
                 Action::Adapt => "adapt",
                 Action::Offload => "offload",

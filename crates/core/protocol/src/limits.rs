@@ -14,11 +14,11 @@ pub const MAX_LINKS: usize = 32;
 pub const MAX_MOVES: usize = 16;
 pub const MAX_REASON_BYTES: usize = 200;
 /// Objects in a glimpse. That many, however far off, fit one control message.
-pub const MAX_GLIMPSED: usize = 2_000;
+pub const MAX_INSPECTED_OBJECTS: usize = 2_000;
 /// Watchers of one group.
 pub const MAX_WATCHERS: usize = 256;
 /// Groups that one peer runs.
-pub const MAX_GUESTS: usize = 16;
+pub const MAX_PEER_LEASES: usize = 16;
 /// Bytes in a group's name.
 pub const MAX_GROUP_NAME_BYTES: usize = 64;
 /// Steps in a simulated second.
@@ -30,7 +30,7 @@ pub const MAX_ASSET_BYTES: usize = 128 << 20;
 /// Bytes in all of a group's assets.
 pub const MAX_GROUP_ASSET_BYTES: usize = 512 << 20;
 /// Bytes in one message on a lease's reliable channel. A checkpoint is the largest.
-pub const MAX_NOTE_BYTES: usize = 128 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 128 << 20;
 /// Commands that have been issued and whose effect has not been shown.
 pub const MAX_PENDING_COMMANDS: usize = 1_000_000;
 /// Bytes in one message on the control stream.

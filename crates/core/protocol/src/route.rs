@@ -15,7 +15,7 @@ pub fn route(lease: LeaseId, packet: &[u8]) -> Bytes {
 }
 
 /// Splits a datagram into its lease and its packet.
-pub fn unroute(mut datagram: Bytes) -> Option<(LeaseId, Bytes)> {
+pub fn split_route(mut datagram: Bytes) -> Option<(LeaseId, Bytes)> {
     let lease = datagram.try_get_u32().ok()?;
     Some((LeaseId(lease), datagram))
 }

@@ -7,15 +7,15 @@ use crate::{AssetHash, Name};
 
 /// `bus.Telemetry`, from gateways to one ingest replica.
 pub const TELEMETRY: &str = "fogline.hub.telemetry";
-/// Requests with `bus.Help`, to one decision engine replica.
-pub const HELP: &str = "fogline.hub.help";
-/// Requests with `bus.Lookout`, to one decision engine replica.
-pub const LOOKOUT: &str = "fogline.hub.lookout";
-/// `bus.Holds`, between decision engine replicas.
-pub const HOLDS: &str = "fogline.hub.holds";
+/// Requests with `bus.OffloadRequest`, to one decision engine replica.
+pub const OFFLOAD_REQUESTS: &str = "fogline.hub.help";
+/// Requests with `bus.ListSitesRequest`, to one decision engine replica.
+pub const LIST_SITES: &str = "fogline.hub.lookout";
+/// `bus.Reservations`, between decision engine replicas.
+pub const RESERVATIONS: &str = "fogline.hub.holds";
 /// `bus.Demands`, from decision engines: of groups that have just asked for a worker, and of those that have one.
-pub const ASKED: &str = "fogline.hub.demand.asked";
-pub const REVIEWED: &str = "fogline.hub.demand.reviewed";
+pub const DEMAND_ASKED: &str = "fogline.hub.demand.asked";
+pub const DEMAND_REVIEWED: &str = "fogline.hub.demand.reviewed";
 /// Requests with a `bus.Caller`, for its game's `bus.GameStatus`.
 pub const GAME: &str = "fogline.hub.game";
 /// Requests with a `bus.Caller`, for its latest report.
@@ -24,7 +24,7 @@ pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
 /// Requests with a `bus.Caller`, for the moments that are kept of it.
 pub const LATEST_MOMENTS: &str = "fogline.hub.latest.moments";
-/// Requests with `bus.Enquiry`, to one ingest replica.
+/// Requests with `bus.ListingRequest`, to one ingest replica.
 pub const SESSIONS: &str = "fogline.hub.sessions";
 
 /// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
@@ -47,8 +47,8 @@ pub fn retirements(site: &Name) -> String {
     format!("fogline.site.{site}.retirements")
 }
 
-/// Requests with `bus.Peek`, to every gateway of a site.
-pub fn peeks(site: &Name) -> String {
+/// Requests with `bus.InspectRequest`, to every gateway of a site.
+pub fn inspect_requests(site: &Name) -> String {
     format!("fogline.site.{site}.peeks")
 }
 
@@ -77,13 +77,13 @@ pub fn link(site: &Name, link: &Name) -> String {
     format!("fogline.site.{site}.link.{link}")
 }
 
-/// `world.Post`, for a worker's parts of worlds.
-pub fn worker_parts(site: &Name, worker: &Name) -> String {
+/// `world.PartitionMessage`, for a worker's parts of worlds.
+pub fn worker_partitions(site: &Name, worker: &Name) -> String {
     format!("fogline.site.{site}.worker.{worker}.parts")
 }
 
-/// `world.Pulse`, to every gateway of a site.
-pub fn pulses(site: &Name) -> String {
+/// `world.Heartbeat`, to every gateway of a site.
+pub fn heartbeats(site: &Name) -> String {
     format!("fogline.site.{site}.pulses")
 }
 
@@ -93,12 +93,12 @@ pub fn world_log(site: &Name, world: impl Display) -> String {
 }
 
 /// `bus.Relayed`, from a group's watchers to its owner or to its workers.
-pub fn show(site: &Name, show: &Name, is_to_owner: bool) -> String {
-    format!("fogline.site.{site}.show.{show}.{}", if is_to_owner { "owner" } else { "workers" })
+pub fn watch_channel(site: &Name, watch_channel: &Name, is_to_owner: bool) -> String {
+    format!("fogline.site.{site}.show.{watch_channel}.{}", if is_to_owner { "owner" } else { "workers" })
 }
 
 /// What the subjects of a group's watchers are named by. It cannot be had without the owner's key, or by another game.
-pub fn show_name(game: &Name, owner: &str, key: &str) -> Name {
+pub fn watch_channel_name(game: &Name, owner: &str, key: &str) -> Name {
     let hash = AssetHash::of(format!("{game} {} {owner} {key}", owner.len()).as_bytes());
     hash.to_string().parse().expect("64 hex digits are a name")
 }

@@ -21,7 +21,7 @@ struct Run {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Received {
+pub(crate) struct ReceivedPackets {
     /// Ascending, with a gap between each two.
     runs: VecDeque<Run>,
     /// Numbers up to this are forgotten, so they cannot be told from duplicates.
@@ -29,7 +29,7 @@ pub(crate) struct Received {
     largest_at: Option<Instant>,
 }
 
-impl Received {
+impl ReceivedPackets {
     pub(crate) fn is_new(&self, number: u64) -> bool {
         number > self.floor && !self.runs.iter().any(|run| (run.first..=run.last).contains(&number))
     }
@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn an_ack_names_exactly_what_arrived_in_any_order() {
         let now = Instant::now();
-        let mut received = Received::default();
+        let mut received = ReceivedPackets::default();
         for number in [5, 1, 9, 3, 2, 8, 12] {
             assert!(received.is_new(number));
             received.insert(number, now);
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn a_forgotten_packet_is_never_taken_twice() {
         let now = Instant::now();
-        let mut received = Received::default();
+        let mut received = ReceivedPackets::default();
         (1..200).step_by(2).for_each(|number| received.insert(number, now));
         assert!((1..200).step_by(2).all(|number| !received.is_new(number)));
         assert!(received.is_new(198));

@@ -15,13 +15,13 @@ use bytes::Bytes;
 use fogline_protocol::{
     Epoch, Malformed,
     lease::{Ack, Note, Packet, Segment, note::Body},
-    limits::MAX_NOTE_BYTES,
+    limits::MAX_MESSAGE_BYTES,
 };
 use prost::Message;
 
 use crate::{
-    Window,
-    acks::{Received, acknowledged},
+    CongestionWindow,
+    acks::{ReceivedPackets, acknowledged},
     round_trips::RoundTrips,
     stream::{Inbound, Outbound},
 };
@@ -33,11 +33,11 @@ const STATE_FRAMING: usize = 72;
 const MIN_SEGMENT_BYTES: usize = 32;
 /// Packets are given up when none has been answered for this long, which bounds what a silent peer costs.
 const GIVE_UP: Duration = Duration::from_secs(3);
-const HUSHED_BEAT: Duration = Duration::from_millis(250);
+const LOW_RATE_INTERVAL: Duration = Duration::from_millis(250);
 /// A link is choked while an answer is this much later than its round trip and a beat explain. Even empty packets would then
 /// add to its queue, so they go only this often.
-const CHOKED_AFTER: Duration = Duration::from_millis(300);
-const CHOKED_BEAT: Duration = Duration::from_millis(200);
+const CONGESTED_AFTER: Duration = Duration::from_millis(300);
+const CONGESTED_INTERVAL: Duration = Duration::from_millis(200);
 /// What is assumed until one has been measured.
 const FIRST_RTT: Duration = Duration::from_millis(700);
 /// An acknowledgement waits for the beat unless it is for this many full packets. On a hushed channel, so do messages.
@@ -52,7 +52,7 @@ const MIN_REORDERING: Duration = Duration::from_millis(5);
 
 /// What became of a packet that carried state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum DeliveryStatus {
     Delivered,
     Lost,
 }
@@ -92,18 +92,18 @@ pub struct Channel {
     sent: BTreeMap<u64, Sent>,
     last_sent: Option<Instant>,
     last_answered: Instant,
-    is_choked: bool,
+    is_congested: bool,
     in_flight: u64,
-    window: Window,
+    window: CongestionWindow,
     round_trips: Option<RoundTrips>,
-    fates: VecDeque<(u64, Fate)>,
-    received: Received,
+    delivery_statuses: VecDeque<(u64, DeliveryStatus)>,
+    received: ReceivedPackets,
     /// Bytes of messages that have come since the last packet was sent.
     unacknowledged: usize,
     /// Each packet wakes a game's network thread, which costs more than a lease that only plans routes saves.
-    pub is_hushed: bool,
+    pub is_low_rate: bool,
     /// A longer message from the other end is an error.
-    pub max_note_bytes: usize,
+    pub max_message_bytes: usize,
     outbound: Outbound,
     inbound: Inbound,
     stats: ChannelStats,
@@ -120,15 +120,15 @@ impl Channel {
             sent: BTreeMap::new(),
             last_sent: None,
             last_answered: now,
-            is_choked: false,
+            is_congested: false,
             in_flight: 0,
-            window: Window::new(now),
+            window: CongestionWindow::new(now),
             round_trips: None,
-            fates: VecDeque::new(),
-            received: Received::default(),
+            delivery_statuses: VecDeque::new(),
+            received: ReceivedPackets::default(),
             unacknowledged: 0,
-            is_hushed: false,
-            max_note_bytes: MAX_NOTE_BYTES,
+            is_low_rate: false,
+            max_message_bytes: MAX_MESSAGE_BYTES,
             outbound: Outbound::default(),
             inbound: Inbound::default(),
             stats: ChannelStats::default(),
@@ -136,26 +136,30 @@ impl Channel {
     }
 
     /// The longest that either end is silent, while the link keeps up.
-    pub fn beat(&self) -> Duration {
-        if self.is_hushed { HUSHED_BEAT } else { Self::HEARTBEAT }
+    pub fn heartbeat_interval(&self) -> Duration {
+        if self.is_low_rate { LOW_RATE_INTERVAL } else { Self::HEARTBEAT }
     }
 
     /// Whether packets wait for [`Self::interval`], unless there is a lot to say.
-    pub fn is_sparing(&self) -> bool {
-        self.is_hushed || self.is_choked
+    pub fn is_throttled(&self) -> bool {
+        self.is_low_rate || self.is_congested
     }
 
     /// The longest that this end is silent now.
     pub fn interval(&self) -> Duration {
-        if self.is_choked { CHOKED_BEAT.max(self.beat()) } else { self.beat() }
+        if self.is_congested {
+            CONGESTED_INTERVAL.max(self.heartbeat_interval())
+        } else {
+            self.heartbeat_interval()
+        }
     }
 
-    fn mind_choking(&mut self, now: Instant) {
+    fn update_congestion(&mut self, now: Instant) {
         let due = self
             .round_trips
             .map_or(FIRST_RTT, |_| self.base_rtt())
-            .saturating_add(self.beat() + CHOKED_AFTER);
-        self.is_choked =
+            .saturating_add(self.heartbeat_interval() + CONGESTED_AFTER);
+        self.is_congested =
             self.sent.values().next().is_some_and(|sent| now.saturating_duration_since(sent.at) > due);
     }
 
@@ -193,8 +197,8 @@ impl Channel {
     }
 
     /// The next message that has arrived. Those of a kind that this build does not know are skipped.
-    pub fn next_note(&mut self) -> Result<Option<Body>, Malformed> {
-        while let Some(note) = self.inbound.next_note(self.max_note_bytes)? {
+    pub fn next_message(&mut self) -> Result<Option<Body>, Malformed> {
+        while let Some(note) = self.inbound.next_message(self.max_message_bytes)? {
             if note.body.is_some() {
                 return Ok(note.body);
             }
@@ -202,14 +206,14 @@ impl Channel {
         Ok(None)
     }
 
-    /// Whether part of a message has come, once [`Self::next_note`] has given all the whole ones.
-    pub fn is_within_note(&self) -> bool {
+    /// Whether part of a message has come, once [`Self::next_message`] has given all the whole ones.
+    pub fn has_partial_message(&self) -> bool {
         !self.inbound.is_empty()
     }
 
     /// The next verdict on a packet that carried state, by its number.
-    pub fn next_fate(&mut self) -> Option<(u64, Fate)> {
-        self.fates.pop_front()
+    pub fn next_delivery_status(&mut self) -> Option<(u64, DeliveryStatus)> {
+        self.delivery_statuses.pop_front()
     }
 
     /// Takes a packet that arrived at `now`, and returns it for its state and pace. One that is
@@ -247,7 +251,7 @@ impl Channel {
         self.stats.packets_received += 1;
         if let Some(ack) = packet.ack.take() {
             self.on_ack(now, &ack);
-            self.mind_choking(now);
+            self.update_congestion(now);
         }
         Some(packet)
     }
@@ -258,7 +262,7 @@ impl Channel {
 
     fn on_ack(&mut self, now: Instant, ack: &Ack) {
         let Some(largest_sent_at) = self.sent.get(&ack.largest).map(|sent| sent.at) else {
-            return self.deliver(ack);
+            return self.acknowledge(ack);
         };
         self.last_answered = now;
         let held = Duration::from_micros(ack.delay_us.into());
@@ -267,42 +271,42 @@ impl Channel {
         trips.add(now, rtt);
         (self.stats.rtt, self.stats.least_rtt, self.stats.jitter) =
             (Some(trips.mean), trips.least(), trips.jitter);
-        self.deliver(ack);
+        self.acknowledge(ack);
         let reordering = MIN_REORDERING.max(2 * self.stats.jitter).min(Self::HEARTBEAT);
         self.lose_while(|number, sent| number < ack.largest && sent.at + reordering <= largest_sent_at);
         self.window.on_round_trip(now, rtt);
     }
 
-    fn deliver(&mut self, ack: &Ack) {
+    fn acknowledge(&mut self, ack: &Ack) {
         for range in acknowledged(ack) {
             while let Some((&number, _)) = self.sent.range(range.clone()).next() {
-                self.settle(number, Fate::Delivered);
+                self.on_delivery_status(number, DeliveryStatus::Delivered);
             }
         }
     }
 
     fn lose_while(&mut self, is_lost: impl Fn(u64, &Sent) -> bool) {
         while let Some((&number, _)) = self.sent.first_key_value().filter(|(n, sent)| is_lost(**n, sent)) {
-            self.settle(number, Fate::Lost);
+            self.on_delivery_status(number, DeliveryStatus::Lost);
         }
     }
 
-    fn settle(&mut self, number: u64, fate: Fate) {
+    fn on_delivery_status(&mut self, number: u64, status: DeliveryStatus) {
         let Some(sent) = self.sent.remove(&number) else { return };
         self.in_flight -= sent.bytes;
-        self.stats.loss += (f32::from(fate == Fate::Lost) - self.stats.loss) * LOSS_GAIN;
+        self.stats.loss += (f32::from(status == DeliveryStatus::Lost) - self.stats.loss) * LOSS_GAIN;
         if sent.has_state {
-            self.fates.push_back((number, fate));
+            self.delivery_statuses.push_back((number, status));
         }
-        match fate {
-            Fate::Delivered => {
+        match status {
+            DeliveryStatus::Delivered => {
                 self.window.on_delivered(sent.bytes);
                 if let Some(segment) = sent.segment {
                     self.stats.reliable_bytes += segment.data.len() as u64;
                     self.outbound.on_delivered(&segment);
                 }
             }
-            Fate::Lost => {
+            DeliveryStatus::Lost => {
                 self.window.on_lost(sent.bytes);
                 sent.segment.into_iter().for_each(|segment| self.outbound.resend(segment));
             }
@@ -311,21 +315,21 @@ impl Channel {
 
     /// Whether the window has room for another full packet. Ask only with something to send: a
     /// refusal is what makes the window grow.
-    fn claim_room(&mut self) -> bool {
-        let has_room = self.in_flight < self.window.bytes();
-        if !has_room {
+    fn claim_capacity(&mut self) -> bool {
+        let has_capacity = self.in_flight < self.window.bytes();
+        if !has_capacity {
             self.window.on_filled();
         }
-        has_room
+        has_capacity
     }
 
     /// The bytes that the window has room for.
-    pub fn room(&self) -> u64 {
+    pub fn capacity(&self) -> u64 {
         self.window.bytes().saturating_sub(self.in_flight)
     }
 
     /// More would have been sent, had there been room.
-    pub fn want_more(&mut self) {
+    pub fn on_window_limited(&mut self) {
         self.window.on_filled();
     }
 
@@ -334,7 +338,7 @@ impl Channel {
     }
 
     /// The bytes of samples that fit in the next packet.
-    pub fn room_for_samples(&self, now: Instant) -> usize {
+    pub fn sample_capacity(&self, now: Instant) -> usize {
         self.max_packet - self.header(now).encoded_len() - STATE_FRAMING
     }
 
@@ -352,7 +356,7 @@ impl Channel {
             self.lose_while(|_, sent| is_overdue(sent.at));
             self.window.on_silence();
         }
-        self.mind_choking(now);
+        self.update_congestion(now);
         let mut packet = Packet {
             state: content.state,
             pace: content.pace,
@@ -360,10 +364,10 @@ impl Channel {
             inputs: content.inputs,
             ..self.header(now)
         };
-        let room = self.max_packet.saturating_sub(packet.encoded_len() + SEGMENT_FRAMING);
-        if room >= MIN_SEGMENT_BYTES && (self.outbound.is_empty() || self.claim_room()) {
+        let capacity = self.max_packet.saturating_sub(packet.encoded_len() + SEGMENT_FRAMING);
+        if capacity >= MIN_SEGMENT_BYTES && (self.outbound.is_empty() || self.claim_capacity()) {
             let repeats = (TOLERATED_LOSS.ln() / self.stats.loss.min(0.5).ln()) as u8;
-            packet.segment = self.outbound.take(room, repeats.min(MAX_REPEATS));
+            packet.segment = self.outbound.take(capacity, repeats.min(MAX_REPEATS));
         }
         let bytes = Bytes::from(packet.encode_to_vec());
         let size = bytes.len() as u64;
@@ -378,10 +382,10 @@ impl Channel {
 
     /// The next packet that messages, an acknowledgement or the heartbeat call for.
     pub fn poll_packet(&mut self, now: Instant) -> Option<Bytes> {
-        let bulk = if self.is_sparing() && self.last_sent != Some(now) { BULK_PACKETS } else { 0 };
+        let bulk = if self.is_throttled() && self.last_sent != Some(now) { BULK_PACKETS } else { 0 };
         let due = self.unacknowledged > (BULK_PACKETS - 1) * self.max_packet
             || self.last_sent.is_none_or(|at| now >= at + self.interval())
-            || !self.outbound.is_empty() && self.backlog() >= bulk * self.max_packet && self.claim_room();
+            || !self.outbound.is_empty() && self.backlog() >= bulk * self.max_packet && self.claim_capacity();
         due.then(|| self.packet(now, Packet::default()))
     }
 }
@@ -406,7 +410,7 @@ mod tests {
                 }
                 a.receive(now, b.poll_packet(now).unwrap());
             }
-            assert_eq!(b.next_note(), Ok(Some(Body::Part(vec![7; 5_000].into()))));
+            assert_eq!(b.next_message(), Ok(Some(Body::Part(vec![7; 5_000].into()))));
             assert!(a.is_flushed());
         }
     }

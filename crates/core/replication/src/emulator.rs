@@ -48,7 +48,7 @@ pub struct Emulator<T = Bytes> {
 
 impl Emulator {
     pub fn send(&mut self, now: Instant, packet: Bytes) {
-        self.carry(now, packet.len(), packet);
+        self.send_sized(now, packet.len(), packet);
     }
 }
 
@@ -72,7 +72,7 @@ impl<T: Clone> Emulator<T> {
     }
 
     /// Takes a packet that has this many bytes on the wire.
-    pub fn carry(&mut self, now: Instant, bytes: usize, packet: T) {
+    pub fn send_sized(&mut self, now: Instant, bytes: usize, packet: T) {
         let Conditions { delay, jitter, keeps_order, reordering, duplication, bits_per_second, .. } =
             self.conditions;
         let mut leaves = now;
@@ -85,8 +85,11 @@ impl<T: Clone> Emulator<T> {
             self.busy_until = Some(leaves);
         }
         if let Some((trace, origin, start)) = &self.trace {
-            let (delay, loss) =
-                trace.treat(&mut self.queue, *start + leaves.saturating_duration_since(*origin), bytes);
+            let (delay, loss) = trace.delay_and_loss(
+                &mut self.queue,
+                *start + leaves.saturating_duration_since(*origin),
+                bytes,
+            );
             if self.rng.f64() < loss {
                 return;
             }
@@ -128,7 +131,8 @@ mod tests {
     /// The numbers of the packets that arrive, of 100,000 that are sent a millisecond apart.
     fn arrivals(conditions: Conditions) -> Vec<u64> {
         let (mut emulator, start) = (Emulator::new(conditions, 1), Instant::now());
-        (0..100_000).for_each(|number| emulator.carry(start + Duration::from_millis(number), 100, number));
+        (0..100_000)
+            .for_each(|number| emulator.send_sized(start + Duration::from_millis(number), 100, number));
         std::iter::from_fn(|| emulator.receive(start + Duration::from_secs(999)))
             .map(|(_, number)| number)
             .collect()

@@ -3,33 +3,33 @@
 //! Internal. It knows no simulation, and has no I/O and no clock: callers pass packets and `now`.
 //!
 //! - [`Channel`] numbers and acknowledges packets, keeps to a send budget, and carries messages.
-//! - An authority keeps its objects in a [`Table`], and a [`Feed`] for each viewer chooses which of
+//! - An authority keeps its objects in a [`ObjectTable`], and a [`Feed`] for each viewer chooses which of
 //!   them to send.
-//! - A viewer reads it with an [`Unpacker`] and keeps it in a [`Timeline`]. Its [`Screen`] turns that into smooth poses.
+//! - A viewer reads it with an [`Unpacker`] and keeps it in a [`Timeline`]. Its [`InterpolatedState`] turns that into smooth poses.
 //! - [`Emulator`] is a bad network, which can follow a [`Trace`] of a real one.
 
 mod acks;
 mod channel;
 mod codec;
+mod congestion_window;
 mod emulator;
 mod feed;
-mod guesses;
 mod hermite;
-mod leg;
+mod interpolated_state;
+mod predictions;
 mod round_trips;
-mod screen;
+mod spline_segment;
 mod stream;
 mod table;
 mod timeline;
 mod trace;
-mod window;
 
-pub use channel::{Channel, ChannelStats, Fate};
+pub use channel::{Channel, ChannelStats, DeliveryStatus};
 pub use codec::{Sample, Unpacker};
+pub use congestion_window::CongestionWindow;
 pub use emulator::{Conditions, Emulator};
 pub use feed::{Feed, ticks_per_round};
-pub use screen::Screen;
-pub use table::{Object, Table};
-pub use timeline::{Stamp, Timeline};
+pub use interpolated_state::InterpolatedState;
+pub use table::{Object, ObjectTable};
+pub use timeline::{CommandStamp, Timeline};
 pub use trace::Trace;
-pub use window::Window;

@@ -69,18 +69,18 @@ impl Outbound {
 
     /// The next segment, of at most `room` bytes. What was lost goes first, since all else waits on it. A short slice
     /// also goes in the next `repeats` segments, so that a loss seldom costs a round trip.
-    pub(crate) fn take(&mut self, room: usize, repeats: u8) -> Option<Segment> {
+    pub(crate) fn take(&mut self, capacity: usize, repeats: u8) -> Option<Segment> {
         if let Some(mut segment) = self.lost.pop_front() {
-            if segment.data.len() > room {
-                let data = segment.data.split_off(room);
-                self.lost.push_front(Segment { offset: segment.offset + room as u64, data });
+            if segment.data.len() > capacity {
+                let data = segment.data.split_off(capacity);
+                self.lost.push_front(Segment { offset: segment.offset + capacity as u64, data });
             }
             return Some(segment);
         }
-        let fresh = self.unsent.split_to(room.min(self.unsent.len())).freeze();
+        let fresh = self.unsent.split_to(capacity.min(self.unsent.len())).freeze();
         self.offset += fresh.len() as u64;
         let mut bytes = fresh.len() + self.repeats.iter().map(|(slice, _)| slice.len()).sum::<usize>();
-        while let Some((slice, _)) = self.repeats.pop_front_if(|(_, left)| *left == 0 || bytes > room) {
+        while let Some((slice, _)) = self.repeats.pop_front_if(|(_, left)| *left == 0 || bytes > capacity) {
             bytes -= slice.len();
         }
         self.repeats.iter_mut().for_each(|(_, left)| *left = left.saturating_sub(1));
@@ -138,7 +138,7 @@ impl Inbound {
         self.offset += fresh.len() as u64;
     }
 
-    pub(crate) fn next_note(&mut self, max_bytes: usize) -> Result<Option<Note>, Malformed> {
+    pub(crate) fn next_message(&mut self, max_bytes: usize) -> Result<Option<Note>, Malformed> {
         let mut rest = &self.ordered[..];
         let length = match prost::decode_length_delimiter(&mut rest) {
             Ok(length) => length,

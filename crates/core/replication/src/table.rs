@@ -33,13 +33,13 @@ impl Object {
 
 /// Objects by index.
 #[derive(Debug, Default)]
-pub struct Table {
+pub struct ObjectTable {
     /// The acceleration of an object that falls.
     pub gravity: Vec3,
     objects: Vec<Option<Object>>,
 }
 
-impl Table {
+impl ObjectTable {
     pub fn insert(&mut self, object: Object) {
         *slot(&mut self.objects, object.id.index()) = Some(object);
     }

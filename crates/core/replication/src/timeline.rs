@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use fogline_protocol::{Motion, ObjectId, Seq, Tick};
 
-use crate::{Sample, leg::Leg, table::slot};
+use crate::{Sample, spline_segment::SplineSegment, table::slot};
 
 /// How fast an error that lost samples left behind is made good, in metres a second.
 pub(crate) const CORRECTION_SPEED: f32 = 1.5;
@@ -16,14 +16,14 @@ const MAX_STAMPS: usize = 4_096;
 
 /// How far an authority had got with the owner's commands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Stamp {
+pub struct CommandStamp {
     pub applied: Seq,
     /// The viewer has the effect of every command up to this. `None` until it has every object.
     pub settled: Option<Seq>,
 }
 
-impl Stamp {
-    fn merge(&mut self, other: Stamp) {
+impl CommandStamp {
+    fn merge(&mut self, other: CommandStamp) {
         *self = Self { applied: self.applied.max(other.applied), settled: self.settled.max(other.settled) };
     }
 }
@@ -37,7 +37,7 @@ struct Track {
 /// An object's place on its curve.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Reading {
-    pub(crate) leg: Leg,
+    pub(crate) spline: SplineSegment,
     pub(crate) touched: Seq,
     pub(crate) jumped: Seq,
 }
@@ -52,8 +52,8 @@ pub struct Timeline {
     pub(crate) revised: Vec<bool>,
     /// The time on screen, if it is this timeline's.
     pub(crate) shown: f64,
-    stamps: BTreeMap<Tick, Stamp>,
-    pub(crate) reached: Stamp,
+    stamps: BTreeMap<Tick, CommandStamp>,
+    pub(crate) reached: CommandStamp,
     newest: Option<Tick>,
 }
 
@@ -66,7 +66,7 @@ impl Timeline {
             revised: Vec::new(),
             shown: 0.0,
             stamps: BTreeMap::new(),
-            reached: Stamp::default(),
+            reached: CommandStamp::default(),
             newest: None,
         }
     }
@@ -81,7 +81,7 @@ impl Timeline {
     }
 
     /// Adds some or all of the state at `tick`.
-    pub fn insert(&mut self, tick: Tick, stamp: Stamp, samples: impl IntoIterator<Item = Sample>) {
+    pub fn insert(&mut self, tick: Tick, stamp: CommandStamp, samples: impl IntoIterator<Item = Sample>) {
         self.newest = self.newest.max(Some(tick));
         self.stamp(tick, stamp);
         for sample in samples {
@@ -95,7 +95,7 @@ impl Timeline {
     }
 
     /// Notes how far the authority had got at `tick`.
-    pub fn stamp(&mut self, tick: Tick, stamp: Stamp) {
+    pub fn stamp(&mut self, tick: Tick, stamp: CommandStamp) {
         self.stamps.entry(tick).or_default().merge(stamp);
         if self.stamps.len() > MAX_STAMPS {
             self.stamps.pop_first();
@@ -103,7 +103,7 @@ impl Timeline {
     }
 
     /// How far the authority is known to have got by `tick`. `tick` must not go back between calls.
-    pub fn reach(&mut self, tick: Tick) -> Stamp {
+    pub fn advance_to(&mut self, tick: Tick) -> CommandStamp {
         while let Some(entry) = self.stamps.first_entry().filter(|entry| *entry.key() <= tick) {
             self.reached.merge(entry.remove());
         }
@@ -111,7 +111,7 @@ impl Timeline {
     }
 
     /// Whether the viewer has every object at some tick.
-    pub fn is_whole(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         self.reached.settled.is_some() || self.first_complete().is_some()
     }
 
@@ -124,7 +124,7 @@ impl Timeline {
     /// curve on screen, it has no part of a later command's effect.
     pub fn motion(&self, id: ObjectId, time: f64) -> Option<(Motion, Seq)> {
         let reading = self.read_by(id, time, |sample| sample.touched)?;
-        Some((reading.leg.at(time, self.tick_seconds), reading.touched))
+        Some((reading.spline.at(time, self.tick_seconds), reading.touched))
     }
 
     pub(crate) fn read(&self, id: ObjectId, time: f64) -> Option<Reading> {
@@ -142,27 +142,30 @@ impl Timeline {
         let (before, after) = (split.checked_sub(1).and_then(of_this), of_this(split));
         // Not `f64::ceil`, which on many targets is a call.
         let has_begun = |tick: f64| time > tick - 1.0;
-        let leg = match (before, after) {
+        let spline = match (before, after) {
             (Some(from), Some(to)) if mark(to.1) == mark(from.1) => {
                 self.between(from, to, samples[split].2, time)
             }
             // A new authority's first sample can be up to a tick ahead of the screen.
             (None, Some(to)) if has_begun(to.0) && to.1.jumped == Seq(0) => {
-                Leg::reckoned(to, time, to.0, self.tick_seconds)
+                SplineSegment::reckoned(to, time, to.0, self.tick_seconds)
             }
             // A spawn or a jump shows as soon as its tick has begun.
-            (_, Some((tick, sample))) if has_begun(tick) => Leg::still(sample.motion, tick),
-            (Some(from), to) => {
-                Leg::reckoned(from, time, to.map_or(f64::INFINITY, |to| to.0 - 1.0), self.tick_seconds)
-            }
+            (_, Some((tick, sample))) if has_begun(tick) => SplineSegment::still(sample.motion, tick),
+            (Some(from), to) => SplineSegment::reckoned(
+                from,
+                time,
+                to.map_or(f64::INFINITY, |to| to.0 - 1.0),
+                self.tick_seconds,
+            ),
             (None, _) => return None,
         };
         let (_, shown) = after.filter(|(tick, _)| has_begun(*tick)).or(before)?;
-        Some(Reading { leg, touched: shown.touched, jumped: shown.jumped })
+        Some(Reading { spline, touched: shown.touched, jumped: shown.jumped })
     }
 
     /// Dead reckoning from one sample for as long as it was right, then a curve into the next, which came `notice` ticks early.
-    fn between(&self, from: (f64, &Sample), to: (f64, &Sample), notice: f32, time: f64) -> Leg {
+    fn between(&self, from: (f64, &Sample), to: (f64, &Sample), notice: f32, time: f64) -> SplineSegment {
         let (start, end, seconds) =
             (from.1.motion, to.1.motion, |ticks: f64| ticks as f32 * self.tick_seconds);
         let (gap, round) = (seconds(to.0 - from.0), seconds(self.round));
@@ -180,9 +183,14 @@ impl Timeline {
         }
         // A curve that begins just as its sample comes must not be put off by rounding.
         if time < begins - 1e-3 {
-            return Leg::reckoned(from, time, begins, self.tick_seconds);
+            return SplineSegment::reckoned(from, time, begins, self.tick_seconds);
         }
-        Leg::joining((begins, from.1.after(seconds(begins - from.0))), (to.0, end), time, self.tick_seconds)
+        SplineSegment::hermite(
+            (begins, from.1.after(seconds(begins - from.0))),
+            (to.0, end),
+            time,
+            self.tick_seconds,
+        )
     }
 
     /// Forgets what no time from `time` on needs of an object.

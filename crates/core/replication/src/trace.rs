@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 /// What may cross at each of a Mahimahi trace's moments.
 const BYTES_EACH: usize = 1_500;
 /// A mobile network holds what it cannot yet send, and this is how many moments' worth.
-const QUEUE_MOMENTS: u64 = 200;
+const QUEUE_OPPORTUNITIES: u64 = 200;
 
 #[derive(Debug, Clone)]
 pub enum Trace {
     /// The milliseconds at which 1,500 bytes may cross, as in Mahimahi. They must not go back, and the last must not be 0.
-    Moments(Arc<[u32]>),
+    Opportunities(Arc<[u32]>),
     /// For each second, the delay and the chance of loss that it adds. There must be at least one.
     Seconds(Arc<[(Duration, f64)]>),
 }
@@ -20,32 +20,35 @@ pub enum Trace {
 pub(crate) struct Queue(u64, usize);
 
 /// The first moment that is not before `time`.
-fn moment_from(moments: &[u32], time: Duration) -> u64 {
-    let (period, ms) = (u64::from(moments[moments.len() - 1]), time.as_micros().div_ceil(1_000) as u64);
+fn opportunity_from(opportunities: &[u32], time: Duration) -> u64 {
+    let (period, ms) =
+        (u64::from(opportunities[opportunities.len() - 1]), time.as_micros().div_ceil(1_000) as u64);
     let repeats = ms.saturating_sub(1) / period;
-    repeats * moments.len() as u64
-        + moments.partition_point(|at| u64::from(*at) < ms - repeats * period) as u64
+    repeats * opportunities.len() as u64
+        + opportunities.partition_point(|at| u64::from(*at) < ms - repeats * period) as u64
 }
 
-fn time_of(moments: &[u32], moment: u64) -> Duration {
-    let (period, count) = (u64::from(moments[moments.len() - 1]), moments.len() as u64);
-    Duration::from_millis(moment / count * period + u64::from(moments[(moment % count) as usize]))
+fn time_of(opportunities: &[u32], opportunity: u64) -> Duration {
+    let (period, count) = (u64::from(opportunities[opportunities.len() - 1]), opportunities.len() as u64);
+    Duration::from_millis(
+        opportunity / count * period + u64::from(opportunities[(opportunity % count) as usize]),
+    )
 }
 
 impl Trace {
     /// The delay and the chance of loss for a packet that is sent at `time`.
-    pub(crate) fn treat(&self, queue: &mut Queue, time: Duration, bytes: usize) -> (Duration, f64) {
+    pub(crate) fn delay_and_loss(&self, queue: &mut Queue, time: Duration, bytes: usize) -> (Duration, f64) {
         match self {
             Self::Seconds(seconds) => seconds[time.as_secs() as usize % seconds.len()],
-            Self::Moments(moments) => {
-                let next = moment_from(moments, time);
-                if queue.0 >= next + QUEUE_MOMENTS {
+            Self::Opportunities(opportunities) => {
+                let next = opportunity_from(opportunities, time);
+                if queue.0 >= next + QUEUE_OPPORTUNITIES {
                     return (Duration::ZERO, 1.0);
                 }
-                let Queue(moment, taken) = if queue.0 < next { Queue(next, 0) } else { *queue };
+                let Queue(opportunity, taken) = if queue.0 < next { Queue(next, 0) } else { *queue };
                 let more = (taken + bytes).saturating_sub(1) / BYTES_EACH;
-                *queue = Queue(moment + more as u64, taken + bytes - more * BYTES_EACH);
-                (time_of(moments, queue.0).saturating_sub(time), 0.0)
+                *queue = Queue(opportunity + more as u64, taken + bytes - more * BYTES_EACH);
+                (time_of(opportunities, queue.0).saturating_sub(time), 0.0)
             }
         }
     }
@@ -54,12 +57,12 @@ impl Trace {
     pub fn gap_at(&self, time: Duration) -> Duration {
         match self {
             Self::Seconds(_) => {
-                Duration::from_secs((self.treat(&mut Queue::default(), time, 0).1 >= 1.0).into())
+                Duration::from_secs((self.delay_and_loss(&mut Queue::default(), time, 0).1 >= 1.0).into())
             }
-            Self::Moments(moments) => {
-                let next = moment_from(moments, time);
-                time_of(moments, next)
-                    - next.checked_sub(1).map_or(Duration::ZERO, |last| time_of(moments, last))
+            Self::Opportunities(opportunities) => {
+                let next = opportunity_from(opportunities, time);
+                time_of(opportunities, next)
+                    - next.checked_sub(1).map_or(Duration::ZERO, |last| time_of(opportunities, last))
             }
         }
     }
@@ -71,18 +74,19 @@ mod tests {
 
     #[test]
     fn packets_share_moments_wait_for_them_and_go_on_past_the_end() {
-        let (trace, mut queue) = (Trace::Moments([10, 10, 500].into()), Queue::default());
+        let (trace, mut queue) = (Trace::Opportunities([10, 10, 500].into()), Queue::default());
         let packets =
             [(0, 1_000), (1, 500), (2, 1_500), (3, 1), (500, 1_499), (500, 1), (520, 1), (1_000, 1_500)];
         let leaves = packets.map(|(ms, bytes)| {
-            ms + trace.treat(&mut queue, Duration::from_millis(ms), bytes).0.as_millis() as u64
+            ms + trace.delay_and_loss(&mut queue, Duration::from_millis(ms), bytes).0.as_millis() as u64
         });
         assert_eq!(leaves, [10, 10, 10, 500, 500, 510, 1_000, 1_010]);
         assert_eq!(
             [5, 11, 600].map(|ms| trace.gap_at(Duration::from_millis(ms)).as_millis()),
             [10, 490, 490]
         );
-        let kept = (0..300).filter(|_| trace.treat(&mut queue, Duration::from_secs(9), 1_500).1 == 0.0);
+        let kept =
+            (0..300).filter(|_| trace.delay_and_loss(&mut queue, Duration::from_secs(9), 1_500).1 == 0.0);
         assert_eq!(kept.count(), 201);
     }
 }

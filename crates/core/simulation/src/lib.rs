@@ -3,21 +3,21 @@
 //! Internal, though `fogline-sdk` re-exports the types that a game names. Offloading knows a kind of group only
 //! through [`Description`] and [`Simulation`]. The crates `fogline-physics` and `fogline-crowd` implement them.
 
-mod crew;
 mod geometry;
 pub mod refused;
 mod slots;
+mod step_thread_pool;
 
 use std::{collections::HashMap, fmt::Debug, time::Duration};
 
 use bytes::Bytes;
-pub use crew::Crew;
-use fogline_protocol::{AssetHash, GroupKind, Guess, Malformed, Motion, ObjectId, Pose};
+use fogline_protocol::{AssetHash, CommandPrediction, GroupKind, Malformed, Motion, ObjectId, Pose};
 pub use geometry::{
     AsTriangleMesh, Grid, GridError, LevelError, MAX_CELLS, MAX_SIDE_CELLS, TriangleMesh, check_cells,
 };
 pub use refused::Refused;
 pub use slots::Slots;
+pub use step_thread_pool::StepThreadPool;
 
 /// Something large that is uploaded once and then named by its hash. A clone is cheap.
 pub trait Asset: Clone + Debug + Send + Sync + 'static {
@@ -36,10 +36,10 @@ pub type Assets<A> = HashMap<AssetHash, A>;
 
 /// How a command changes which objects exist.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Roll {
+pub enum MembershipChange {
     Added(ObjectId, Motion),
     /// The id is taken by the shadow of an object in another part of the group. It is never shown.
-    Shadowed(ObjectId),
+    GhostAdded(ObjectId),
     Removed(ObjectId),
 }
 
@@ -54,7 +54,7 @@ pub enum Effect {
 }
 
 /// What an owner has to go on when it guesses what a frame's commands will do.
-pub struct Sight<'a, D> {
+pub struct PredictionContext<'a, D> {
     /// The group as it is on screen.
     pub shown: &'a D,
     /// What is on screen, with earlier guesses.
@@ -69,7 +69,7 @@ pub struct Sight<'a, D> {
     pub horizon: f32,
 }
 
-impl<D> Debug for Sight<'_, D> {
+impl<D> Debug for PredictionContext<'_, D> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Sight").field("lag", &self.lag).finish_non_exhaustive()
     }
@@ -85,7 +85,7 @@ pub struct Disturbance {
 
 /// The owner's clock when it issues a move. All are in seconds at the group's time scale.
 #[derive(Debug, Clone, Copy)]
-pub struct Cadence {
+pub struct OwnerClock {
     /// The sum of the game's frames.
     pub now: f64,
     pub last_frame: f32,
@@ -113,9 +113,9 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     /// Refuses a command that is malformed or does not fit the group as it is.
     fn check(&self, command: &Self::Command) -> Result<(), Refused>;
     /// Records a command that has passed [`Self::check`].
-    fn record(&mut self, command: &Self::Command) -> Option<Roll>;
+    fn record(&mut self, command: &Self::Command) -> Option<MembershipChange>;
     /// Checks a command and records it.
-    fn take(&mut self, command: &Self::Command) -> Result<(), Refused> {
+    fn check_and_record(&mut self, command: &Self::Command) -> Result<(), Refused> {
         self.check(command)?;
         self.record(command);
         Ok(())
@@ -129,16 +129,16 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn echo(event: &Self::Event) -> Option<Self::Command>;
 
     /// The objects that a command may put anywhere.
-    fn placed(_: &Self::Command) -> Vec<ObjectId> {
+    fn placed_objects(_: &Self::Command) -> Vec<ObjectId> {
         Vec::new()
     }
     /// Whether a group like this could have such an event. It is asked of those that come from a peer.
-    fn could_have(&self, _: &Self::Event) -> bool {
+    fn is_plausible_event(&self, _: &Self::Event) -> bool {
         true
     }
 
     /// What it takes a game to read an event, as a number of plain ones.
-    fn burden(_: &Self::Event) -> usize {
+    fn event_cost(_: &Self::Event) -> usize {
         1
     }
     /// The acceleration of an object that falls.
@@ -155,12 +155,16 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
         None
     }
     /// The one object that a guess at this command would be of.
-    fn subject(_: &Self::Command) -> Option<ObjectId> {
+    fn predicted_object(_: &Self::Command) -> Option<ObjectId> {
         None
     }
     /// What a frame's commands, which have just been recorded, will do to the objects on screen. Each guess comes
     /// with the index of the last command that is in it.
-    fn guess(&self, _: &[&Self::Command], _: &Sight<'_, Self>) -> Vec<(usize, Guess)> {
+    fn predict(
+        &self,
+        _: &[&Self::Command],
+        _: &PredictionContext<'_, Self>,
+    ) -> Vec<(usize, CommandPrediction)> {
         Vec::new()
     }
     /// The shifts that put objects with `doubtful` poses where they could be. It makes at most so many exact queries.
@@ -192,7 +196,7 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
 
 /// Which parts of a split group a command is for.
 #[derive(Debug)]
-pub enum Reach<C> {
+pub enum CommandTarget<C> {
     /// It makes an object. The other part is given this command, which makes its shadow.
     Adds(C),
     /// The part that has this object.
@@ -200,20 +204,20 @@ pub enum Reach<C> {
     /// It removes an object, and its shadow with it.
     Removes,
     /// The part that goes to workers.
-    Roaming,
+    Movable,
     Everywhere,
 }
 
 /// A group that can be split into parts. Each object is in one part, and is a kinematic shadow in the others.
-pub trait Divisible: Description {
+pub trait Splittable: Description {
     /// Whether its objects mostly go straight on, and a shadow that overshoots does no harm.
     const IS_STEADY: bool;
 
     /// `parts` are the one that stays in the game, and the one that goes to workers.
-    fn reach(command: &Self::Command, parts: [&Self; 2]) -> Reach<Self::Command>;
-    fn is_shadow(&self, id: ObjectId) -> bool;
+    fn command_target(command: &Self::Command, parts: [&Self; 2]) -> CommandTarget<Self::Command>;
+    fn is_ghost(&self, id: ObjectId) -> bool;
     /// Sends shadows to these poses. With no time to get there, they are put there and meet nothing on the way.
-    fn cast(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
+    fn move_ghosts(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
 }
 
 pub type CommandOf<S> = <<S as Simulation>::Description as Description>::Command;
@@ -225,7 +229,7 @@ pub trait Simulation: Debug + Send + Sized + 'static {
     type Description: Description;
     /// Whether the game steps it, in its own time. The motions that it reports are then drawn as they are.
     const EXTERNAL: bool = false;
-    /// Whether a [`Crew`] takes its steps sooner than one thread does.
+    /// Whether a [`StepThreadPool`] takes its steps sooner than one thread does.
     const IS_PARALLEL: bool = false;
 
     /// Starts from what an owner holds.

@@ -76,6 +76,6 @@ pub fn count(what: &'static str, count: usize, limit: usize) -> Result<(), Refus
     if count <= limit { Ok(()) } else { Err(Refused::TooMany { what, limit }) }
 }
 
-pub fn unless(holds: bool, otherwise: &'static str) -> Result<(), Refused> {
+pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Refused> {
     if holds { Ok(()) } else { Err(Refused::Invalid(otherwise)) }
 }

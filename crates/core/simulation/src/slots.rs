@@ -7,7 +7,7 @@ use fogline_protocol::{
 
 use crate::{
     Refused,
-    refused::{count, unless},
+    refused::{count, require},
 };
 
 #[derive(Debug, Clone)]
@@ -50,10 +50,10 @@ impl<T> Slots<T> {
         self.slots.iter_mut().flatten().map(|(id, value)| (*id, value))
     }
 
-    pub fn check_room(&self, id: ObjectId) -> Result<(), Refused> {
+    pub fn check_capacity(&self, id: ObjectId) -> Result<(), Refused> {
         count("objects in a group", self.count + 1, MAX_OBJECTS)?;
         count("object indices in a group", id.index() + 1, MAX_INDICES)?;
-        unless(self.slots.get(id.index()).is_none_or(Option::is_none), "that object index is in use")
+        require(self.slots.get(id.index()).is_none_or(Option::is_none), "that object index is in use")
     }
 
     pub fn insert(&mut self, id: ObjectId, value: T) {

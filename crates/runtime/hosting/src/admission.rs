@@ -1,6 +1,6 @@
 //! How full a worker is, and whether it takes another group.
 
-use fogline_policy::room;
+use fogline_policy::capacity;
 use fogline_protocol::{
     bus::WorkerStatus,
     control::Group,
@@ -8,7 +8,7 @@ use fogline_protocol::{
 };
 
 /// Below this many awake objects, a lease's cost is mostly overhead and says nothing of an object's.
-const TEACHING_OBJECTS: usize = 100;
+const MIN_SAMPLE_OBJECTS: usize = 100;
 /// How far each refresh moves the cost of an object towards what is measured.
 const LEARNING_RATE: f32 = 0.05;
 
@@ -24,19 +24,19 @@ pub(crate) struct Usage {
 #[derive(Debug)]
 pub(crate) struct Admission {
     pub(crate) status: WorkerStatus,
-    usual_cost_us: f32,
+    default_cost_us: f32,
 }
 
 impl Admission {
-    pub(crate) fn new(worker: &str, kind: &str, cpu_budget: f32, usual_cost_us: f32) -> Self {
+    pub(crate) fn new(worker: &str, kind: &str, cpu_budget: f32, default_cost_us: f32) -> Self {
         let status = WorkerStatus {
             worker: worker.into(),
             kind: kind.into(),
-            capacity_cores: cpu_budget * room::FILL,
-            object_cost_us: usual_cost_us,
+            capacity_cores: cpu_budget * capacity::ADMISSION_FILL,
+            object_cost_us: default_cost_us,
             ..WorkerStatus::default()
         };
-        Self { status, usual_cost_us }
+        Self { status, default_cost_us }
     }
 
     /// Reserves the cores that `group` is expected to take, or says why not.
@@ -48,8 +48,8 @@ impl Admission {
         } else if self.status.draining {
             return Err("the worker is draining".into());
         }
-        room::workers_for(group, [&self.status])?;
-        let cores = room::demand(group, &self.status);
+        capacity::workers_for(group, [&self.status])?;
+        let cores = capacity::demand(group, &self.status);
         self.status.used_cores += cores;
         self.status.leases += 1;
         Ok(cores)
@@ -58,21 +58,21 @@ impl Admission {
     pub(crate) fn count(&mut self, leases: &[Usage]) {
         self.status.leases = leases.len() as u32;
         self.status.used_cores =
-            leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(room::LEAST_CORES));
+            leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(capacity::MIN_GROUP_CORES));
         self.status.largest_cores =
-            leases.iter().map(|lease| lease.cores.max(room::LEAST_CORES)).fold(0.0, f32::max);
+            leases.iter().map(|lease| lease.cores.max(capacity::MIN_GROUP_CORES)).fold(0.0, f32::max);
         self.status.late_ratio =
             leases.iter().fold(0.0, |sum, lease| sum + lease.late_ratio / leases.len() as f32);
     }
 
     /// With nothing to learn from, the cost drifts back, so that one odd scene cannot shut all others out.
     pub(crate) fn learn(&mut self, leases: &[Usage]) {
-        let teachers =
-            leases.iter().filter(|lease| lease.awake >= TEACHING_OBJECTS && lease.ticks_per_second > 0.0);
-        let (cores, object_steps) = teachers.fold((0.0, 0.0), |(cores, steps), lease| {
+        let samples =
+            leases.iter().filter(|lease| lease.awake >= MIN_SAMPLE_OBJECTS && lease.ticks_per_second > 0.0);
+        let (cores, object_steps) = samples.fold((0.0, 0.0), |(cores, steps), lease| {
             (cores + lease.cores, steps + lease.awake as f32 * lease.ticks_per_second)
         });
-        let measured = if object_steps > 0.0 { cores * 1e6 / object_steps } else { self.usual_cost_us };
+        let measured = if object_steps > 0.0 { cores * 1e6 / object_steps } else { self.default_cost_us };
         self.status.object_cost_us += (measured - self.status.object_cost_us) * LEARNING_RATE;
     }
 }

@@ -15,7 +15,7 @@ use crate::Throttle;
 
 /// The cache as one lease sees it.
 #[derive(Debug, Clone)]
-pub(crate) struct Shelf<A> {
+pub(crate) struct AssetCacheHandle<A> {
     cache: Arc<Mutex<Cache<A>>>,
     game: String,
     uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
@@ -25,14 +25,14 @@ pub(crate) struct Shelf<A> {
     throttle: Option<Arc<Throttle>>,
 }
 
-impl<A> Shelf<A> {
+impl<A> AssetCacheHandle<A> {
     pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
         let (uploads, decoder) = Default::default();
         Self { cache, game, uploads, decoder, runtime: Handle::current(), throttle }
     }
 }
 
-impl<A: Asset> AssetStore<A> for Shelf<A> {
+impl<A: Asset> AssetStore<A> for AssetCacheHandle<A> {
     fn get(&self, hash: AssetHash) -> Lookup<A> {
         let mut uploads = self.uploads.lock();
         if let Some(Lookup::Decoding) = uploads.get(&hash) {
@@ -45,24 +45,24 @@ impl<A: Asset> AssetStore<A> for Shelf<A> {
 
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.lock().insert(hash, Lookup::Decoding);
-        let (shelf, throttle) = (self.clone(), self.throttle.clone());
+        let (assets, throttle) = (self.clone(), self.throttle.clone());
         let decode = move || {
             let (cpu, asset) = (cpu_time::ThreadTime::now(), A::decode(bytes));
-            throttle.inspect(|throttle| throttle.pay(cpu.elapsed()));
+            throttle.inspect(|throttle| throttle.charge(cpu.elapsed()));
             asset
         };
         self.runtime.spawn(async move {
-            let _turn = shelf.decoder.lock().await;
-            let decoding = shelf.runtime.spawn_blocking(decode);
+            let _turn = assets.decoder.lock().await;
+            let decoding = assets.runtime.spawn_blocking(decode);
             let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
                 Ok(asset) if asset.hash() == hash => {
-                    shelf.cache.lock().insert(&shelf.game, hash, asset.clone(), asset.weight_bytes());
+                    assets.cache.lock().insert(&assets.game, hash, asset.clone(), asset.weight_bytes());
                     Lookup::Ready(asset)
                 }
                 Ok(_) => Lookup::Broken(Malformed::new("an asset does not match its hash")),
                 Err(error) => Lookup::Broken(error),
             };
-            shelf.uploads.lock().insert(hash, outcome);
+            assets.uploads.lock().insert(hash, outcome);
         });
     }
 }
@@ -78,13 +78,13 @@ mod tests {
     }
 
     async fn upload(
-        shelf: &Shelf<TriangleMesh>,
+        assets: &AssetCacheHandle<TriangleMesh>,
         hash: AssetHash,
         level: &TriangleMesh,
     ) -> Lookup<TriangleMesh> {
-        shelf.put(hash, level.bytes().clone());
+        assets.put(hash, level.bytes().clone());
         loop {
-            match shelf.get(hash) {
+            match assets.get(hash) {
                 Lookup::Decoding => tokio::task::yield_now().await,
                 outcome => return outcome,
             }
@@ -96,20 +96,23 @@ mod tests {
         let [first, second, third] = [1.0, 2.0, 3.0].map(level);
         let cache = Arc::new(Mutex::new(Cache::new(2 * first.bytes().len())));
         let has = |game: &str, level: &TriangleMesh| {
-            matches!(Shelf::new(cache.clone(), game.into(), None).get(level.hash()), Lookup::Ready(_))
+            matches!(
+                AssetCacheHandle::new(cache.clone(), game.into(), None).get(level.hash()),
+                Lookup::Ready(_)
+            )
         };
-        let shelf = Shelf::new(cache.clone(), "ours".into(), None);
-        upload(&shelf, first.hash(), &first).await;
-        upload(&shelf, second.hash(), &second).await;
+        let assets = AssetCacheHandle::new(cache.clone(), "ours".into(), None);
+        upload(&assets, first.hash(), &first).await;
+        upload(&assets, second.hash(), &second).await;
         assert!(has("ours", &first) && !has("theirs", &first));
-        upload(&shelf, third.hash(), &third).await;
+        upload(&assets, third.hash(), &third).await;
         assert_eq!([&first, &second, &third].map(|level| has("ours", level)), [true, false, true]);
     }
 
     #[tokio::test]
     async fn bytes_with_another_hash_fail_only_their_own_lease() {
         let (cache, hash) = (Arc::new(Mutex::new(Cache::new(1 << 20))), level(1.0).hash());
-        let [liar, other] = [(); 2].map(|()| Shelf::new(cache.clone(), "game".into(), None));
+        let [liar, other] = [(); 2].map(|()| AssetCacheHandle::new(cache.clone(), "game".into(), None));
         assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
         assert!(matches!(other.get(hash), Lookup::Missing));
     }

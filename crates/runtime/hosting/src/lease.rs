@@ -13,11 +13,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{Hosted, Port, Step, Stopwatch, Work};
+use fogline_lease::{Endpoint, Step, Stopwatch, WorkStats, Workload};
 use fogline_protocol::Tick;
 use parking_lot::Mutex;
 
-use crate::{Throttle, admission::Usage, assets::Shelf, shift::Shift};
+use crate::{Throttle, admission::Usage, assets::AssetCacheHandle, cpu_meter::CpuMeter};
 
 /// Packets past this are dropped, and the reliable channel sends them again.
 const INBOX_PACKETS: usize = 2_048;
@@ -37,17 +37,17 @@ struct Shared {
 
 /// A hold on a lease whose packets come from an `F`. Dropping it ends the lease.
 #[derive(Debug)]
-pub(crate) struct Lease<F> {
+pub(crate) struct LeaseHandle<F> {
     inbox: SyncSender<(Instant, F, Bytes)>,
     shared: Arc<Shared>,
     thread: JoinHandle<()>,
     pub(crate) started: Instant,
 }
 
-impl<F: Send + 'static> Lease<F> {
+impl<F: Send + 'static> LeaseHandle<F> {
     /// It counts as `reserved_cores` until it has been measured.
-    pub(crate) fn start<H: Hosted>(
-        runner: Runner<H, impl Post<From = F>>,
+    pub(crate) fn start<H: Workload>(
+        runner: LeaseRunner<H, impl LeaseTransport<From = F>>,
         reserved_cores: f32,
     ) -> io::Result<Self> {
         let (inbox, packets) = mpsc::sync_channel(INBOX_PACKETS);
@@ -107,133 +107,133 @@ impl<F: Send + 'static> Lease<F> {
 
 /// How a lease came to an end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum LeaseOutcome {
     Done,
     Failed,
     Expired,
 }
 
 /// Carries one lease's packets, and hears how it is doing.
-pub trait Post: Send + 'static {
+pub trait LeaseTransport: Send + 'static {
     /// Where a packet has come from.
     type From: Send + 'static;
     /// Whether a lease that is dropped tries once to say so, which saves its owner the wait for silence.
-    const SAYS_GOODBYE: bool = false;
+    const NOTIFIES_ON_DROP: bool = false;
 
     /// Notes the way back to a packet's sender, unless it is not to be heard.
-    fn port(&mut self, from: Self::From) -> Option<Port>;
-    fn send(&self, to: Port, packet: Bytes);
+    fn endpoint(&mut self, from: Self::From) -> Option<Endpoint>;
+    fn send(&self, to: Endpoint, packet: Bytes);
     fn stepped(&self, _: Step<'_>) {}
     /// The group is here for good.
     fn committed(&mut self) {}
-    fn ended(&mut self, _: Ending) {}
+    fn ended(&mut self, _: LeaseOutcome) {}
 }
 
 #[derive(Debug)]
-pub(crate) struct Runner<H: Hosted, P> {
-    pub(crate) host: H,
-    pub(crate) post: P,
-    pub(crate) shelf: Shelf<H::Asset>,
+pub(crate) struct LeaseRunner<H: Workload, P> {
+    pub(crate) workload: H,
+    pub(crate) transport: P,
+    pub(crate) assets: AssetCacheHandle<H::Asset>,
     pub(crate) throttle: Option<Arc<Throttle>>,
 }
 
-impl<H: Hosted, P: Post> Runner<H, P> {
+impl<H: Workload, P: LeaseTransport> LeaseRunner<H, P> {
     fn run(mut self, packets: &Receiver<(Instant, P::From, Bytes)>, shared: &Shared) {
-        let (mut shift, mut wake) = (Shift::begin(), Instant::now());
+        let (mut cpu_meter, mut wake) = (CpuMeter::begin(), Instant::now());
         let mut window = (wake, Duration::ZERO, None);
-        let (mut has_told_of_drain, mut retire_at, mut paid) = (false, wake, Duration::ZERO);
-        while !self.host.is_over(Instant::now()) {
+        let (mut has_notified_drain, mut retire_at, mut charged) = (false, wake, Duration::ZERO);
+        while !self.workload.is_over(Instant::now()) {
             let first = match packets.recv_timeout(wake.saturating_duration_since(Instant::now())) {
                 Err(RecvTimeoutError::Disconnected) => {
-                    if P::SAYS_GOODBYE {
-                        self.host.drain();
-                        _ = catch_unwind(AssertUnwindSafe(|| self.turn(std::iter::empty(), &mut shift)));
+                    if P::NOTIFIES_ON_DROP {
+                        self.workload.drain();
+                        _ = catch_unwind(AssertUnwindSafe(|| self.poll(std::iter::empty(), &mut cpu_meter)));
                     }
                     break;
                 }
                 first => first.ok(),
             };
-            if let Some(reason) = shared.eviction.get().filter(|_| !self.host.has_ended()) {
-                self.host.fail(Instant::now(), reason.clone());
-            } else if !has_told_of_drain && shared.is_draining.load(Relaxed) {
-                self.host.drain();
-                has_told_of_drain = true;
+            if let Some(reason) = shared.eviction.get().filter(|_| !self.workload.has_ended()) {
+                self.workload.fail(Instant::now(), reason.clone());
+            } else if !has_notified_drain && shared.is_draining.load(Relaxed) {
+                self.workload.drain();
+                has_notified_drain = true;
             } else if shared.is_retiring.load(Relaxed) && Instant::now() >= retire_at {
-                self.host.retire();
+                self.workload.retire();
                 retire_at = Instant::now() + RETIREMENT_PERIOD;
             }
-            shift.resize(shared.threads.load(Relaxed));
+            cpu_meter.resize(shared.threads.load(Relaxed));
             let arrived = first.into_iter().chain(packets.try_iter().take(INBOX_PACKETS));
-            match catch_unwind(AssertUnwindSafe(|| self.turn(arrived, &mut shift))) {
+            match catch_unwind(AssertUnwindSafe(|| self.poll(arrived, &mut cpu_meter))) {
                 Ok(next) => wake = next,
-                Err(_) if self.host.has_ended() => break,
-                Err(_) => self.host.fail(Instant::now(), "the simulation crashed".into()),
+                Err(_) if self.workload.has_ended() => break,
+                Err(_) => self.workload.fail(Instant::now(), "the simulation crashed".into()),
             }
-            shared.held_bytes.store(self.host.held_bytes(), Relaxed);
+            shared.held_bytes.store(self.workload.held_bytes(), Relaxed);
             if let Some(throttle) = &self.throttle {
-                let used = shift.cpu();
-                throttle.pay(used - std::mem::replace(&mut paid, used));
+                let used = cpu_meter.cpu();
+                throttle.charge(used - std::mem::replace(&mut charged, used));
             }
             if window.0.elapsed() >= USAGE_WINDOW {
-                let cores = (shift.cpu() - window.1).div_duration_f32(window.0.elapsed());
-                let stepping_threads = if self.tick() == window.2 { 0 } else { shift.threads() };
+                let cores = (cpu_meter.cpu() - window.1).div_duration_f32(window.0.elapsed());
+                let stepping_threads = if self.tick() == window.2 { 0 } else { cpu_meter.threads() };
                 self.measure(cores, stepping_threads, &mut shared.usage.lock());
-                window = (Instant::now(), shift.cpu(), self.tick());
+                window = (Instant::now(), cpu_meter.cpu(), self.tick());
             }
         }
-        match self.host.failure() {
+        match self.workload.failure() {
             Some(reason) => {
-                self.post.ended(Ending::Failed);
+                self.transport.ended(LeaseOutcome::Failed);
                 tracing::warn!(reason, "a lease failed");
             }
-            None if !self.host.has_ended() && self.host.is_over(Instant::now()) => {
-                self.post.ended(Ending::Expired);
+            None if !self.workload.has_ended() && self.workload.is_over(Instant::now()) => {
+                self.transport.ended(LeaseOutcome::Expired);
                 tracing::info!("a lease expired");
             }
             None => {
-                self.post.ended(Ending::Done);
+                self.transport.ended(LeaseOutcome::Done);
                 tracing::info!("a lease ended");
             }
         }
     }
 
     fn is_committed(&self) -> bool {
-        self.host.last_step().is_some_and(|step| step.committed.is_some())
+        self.workload.last_step().is_some_and(|step| step.committed.is_some())
     }
 
     fn tick(&self) -> Option<Tick> {
-        self.host.last_step().map(|step| step.tick)
+        self.workload.last_step().map(|step| step.tick)
     }
 
-    fn turn(
+    fn poll(
         &mut self,
         arrived: impl Iterator<Item = (Instant, P::From, Bytes)>,
-        shift: &mut Shift,
+        cpu_meter: &mut CpuMeter,
     ) -> Instant {
         let was_committed = self.is_committed();
         for (at, from, packet) in arrived {
-            if let Some(port) = self.post.port(from) {
-                self.host.receive(at, &port, packet);
+            if let Some(endpoint) = self.transport.endpoint(from) {
+                self.workload.receive(at, &endpoint, packet);
             }
         }
         let before = self.tick();
-        let Self { host, post, shelf, .. } = self;
-        let wake = shift.work(move |stopwatch: Stopwatch<'_>| {
-            host.turn(Instant::now(), shelf, stopwatch, |to, packet| post.send(to, packet))
+        let Self { workload, transport, assets, .. } = self;
+        let wake = cpu_meter.work(move |stopwatch: Stopwatch<'_>| {
+            workload.poll(Instant::now(), assets, stopwatch, |to, packet| transport.send(to, packet))
         });
-        if let Some(step) = self.host.last_step().filter(|step| Some(step.tick) != before) {
-            self.post.stepped(step);
+        if let Some(step) = self.workload.last_step().filter(|step| Some(step.tick) != before) {
+            self.transport.stepped(step);
         }
         if !was_committed && self.is_committed() {
-            self.post.committed();
+            self.transport.committed();
         }
         wake
     }
 
     /// Until the group is here for good, the reservation stands: loading says little of running.
     fn measure(&mut self, cores: f32, stepping_threads: u32, usage: &mut Usage) {
-        let Work { awake, ticks_per_second, late_ratio } = self.host.take_work(Instant::now());
-        if let Some(step) = self.host.last_step().filter(|step| step.committed.is_some()) {
+        let WorkStats { awake, ticks_per_second, late_ratio } = self.workload.take_work_stats(Instant::now());
+        if let Some(step) = self.workload.last_step().filter(|step| step.committed.is_some()) {
             // A thread that is starved uses less than it needs. A lease whose owner has gone needs nothing.
             let needed = step.cost.as_secs_f32() * ticks_per_second * stepping_threads as f32;
             *usage = Usage { cores: cores.max(needed), awake, ticks_per_second, late_ratio };

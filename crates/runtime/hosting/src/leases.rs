@@ -9,8 +9,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{Cache, Hosted};
-use fogline_policy::room;
+use fogline_lease::{Cache, Workload};
+use fogline_policy::capacity;
 use fogline_protocol::{
     Epoch,
     bus::{WorkerStatus, worker_status::Tenant},
@@ -19,44 +19,44 @@ use fogline_protocol::{
 use parking_lot::Mutex;
 
 use crate::{
-    Post, Throttle,
+    LeaseTransport, Throttle,
     admission::{Admission, Usage},
-    assets::Shelf,
-    lease::{Lease, Runner},
+    assets::AssetCacheHandle,
+    lease::{LeaseHandle, LeaseRunner},
 };
 
 /// Each is known by a `K`, and has a `P` for its packets.
-pub struct Leases<H: Hosted, K, P: Post> {
+pub struct Leases<H: Workload, K, P: LeaseTransport> {
     admission: Admission,
     /// With the game of each.
-    running: HashMap<K, (String, Lease<P::From>)>,
+    running: HashMap<K, (String, LeaseHandle<P::From>)>,
     cache: Arc<Mutex<Cache<H::Asset>>>,
     throttle: Option<Arc<Throttle>>,
     is_draining: bool,
     machine_cores: f32,
     /// What leases of another kind take of the same budget.
-    pub elsewhere_cores: f32,
+    pub other_cores: f32,
     /// The most that all of them may hold.
     pub memory_budget_bytes: usize,
 }
 
-impl<H: Hosted, K, P: Post> fmt::Debug for Leases<H, K, P> {
+impl<H: Workload, K, P: LeaseTransport> fmt::Debug for Leases<H, K, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.admission.fmt(f)
     }
 }
 
-impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
+impl<H: Workload, K: Eq + Hash, P: LeaseTransport> Leases<H, K, P> {
     /// Without a `throttle`, the budget decides admission only.
     pub fn new(name: &str, cpu_budget: f32, cache_bytes: usize, throttle: Option<Arc<Throttle>>) -> Self {
         Self {
-            admission: Admission::new(name, H::KIND.word(), cpu_budget, room::usual_cost_us(H::KIND)),
+            admission: Admission::new(name, H::KIND.name(), cpu_budget, capacity::default_cost_us(H::KIND)),
             running: HashMap::new(),
             cache: Arc::new(Mutex::new(Cache::new(cache_bytes))),
             throttle,
             is_draining: false,
             machine_cores: std::thread::available_parallelism().map_or(1.0, |cores| cores.get() as f32),
-            elsewhere_cores: 0.0,
+            other_cores: 0.0,
             memory_budget_bytes: usize::MAX,
         }
     }
@@ -68,17 +68,18 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
         game: String,
         epoch: Epoch,
         group: &Group,
-        post: P,
+        transport: P,
     ) -> Result<(), String> {
         self.count();
         let cores = self.admission.admit(group)?;
-        let runner = Runner::<H, P> {
-            host: H::new(epoch, group.tick_hz, Instant::now()),
-            shelf: Shelf::new(self.cache.clone(), game.clone(), self.throttle.clone()),
+        let runner = LeaseRunner::<H, P> {
+            workload: H::new(epoch, group.tick_hz, Instant::now()),
+            assets: AssetCacheHandle::new(self.cache.clone(), game.clone(), self.throttle.clone()),
             throttle: self.throttle.clone(),
-            post,
+            transport,
         };
-        let lease = Lease::start(runner, cores).map_err(|error| format!("cannot start a thread: {error}"))?;
+        let lease =
+            LeaseHandle::start(runner, cores).map_err(|error| format!("cannot start a thread: {error}"))?;
         self.running.insert(key, (game, lease));
         self.share_threads();
         tracing::info!(objects = group.objects, cores = format_args!("{cores:.3}"), "admitted a group");
@@ -114,8 +115,8 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
         self.admission.status.draining = self.is_draining || is_retiring;
         let leases = || self.running.values().map(|(_, lease)| lease);
         let used_cores: f32 = leases().map(|lease| lease.usage().cores).sum();
-        let is_overfull =
-            leases().count() > 1 && used_cores > self.admission.status.capacity_cores / room::FILL;
+        let is_overfull = leases().count() > 1
+            && used_cores > self.admission.status.capacity_cores / capacity::ADMISSION_FILL;
         let newest = leases().map(|lease| lease.started).max().filter(|_| is_overfull);
         leases().for_each(|lease| lease.set_retiring(is_retiring || Some(lease.started) == newest));
     }
@@ -127,11 +128,11 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
     fn count(&mut self) {
         self.running.retain(|_, (_, lease)| !lease.is_over());
         self.admission.count(&self.usage());
-        let memory_share = self.held_bytes() as f32 / self.memory_budget_bytes as f32 / room::FILL;
+        let memory_share =
+            self.held_bytes() as f32 / self.memory_budget_bytes as f32 / capacity::ADMISSION_FILL;
         let status = &mut self.admission.status;
         // One that is short of memory looks as full, so that groups go elsewhere and its pool grows.
-        status.used_cores =
-            (status.used_cores + self.elsewhere_cores).max(memory_share * status.capacity_cores);
+        status.used_cores = (status.used_cores + self.other_cores).max(memory_share * status.capacity_cores);
     }
 
     fn held_bytes(&self) -> usize {
@@ -156,14 +157,20 @@ impl<H: Hosted, K: Eq + Hash, P: Post> Leases<H, K, P> {
             return;
         }
         let leases = || self.running.values().map(|(_, lease)| lease).filter(|lease| !lease.is_over());
-        let held =
-            |lease: &Lease<_>| if lease.threads() > 1 { lease.threads() as f32 } else { lease.usage().cores };
-        let budget = (self.admission.status.capacity_cores / room::FILL).min(self.machine_cores);
-        let mut free = budget - self.elsewhere_cores - leases().map(held).sum::<f32>();
+        let held = |lease: &LeaseHandle<_>| {
+            if lease.threads() > 1 { lease.threads() as f32 } else { lease.usage().cores }
+        };
+        let budget =
+            (self.admission.status.capacity_cores / capacity::ADMISSION_FILL).min(self.machine_cores);
+        let mut free = budget - self.other_cores - leases().map(held).sum::<f32>();
         for lease in leases() {
             free += held(lease);
             // Groups that are nearly idle do not cost another one a whole thread.
-            lease.set_threads(room::threads(lease.usage().cores, lease.threads(), free + 1.0 - room::FILL));
+            lease.set_threads(capacity::threads(
+                lease.usage().cores,
+                lease.threads(),
+                free + 1.0 - capacity::ADMISSION_FILL,
+            ));
             free -= held(lease);
         }
     }

@@ -5,15 +5,15 @@
 
 mod admission;
 mod assets;
+mod cpu_meter;
 mod lease;
 mod leases;
-mod machine;
 #[cfg(feature = "peer")]
 pub mod peer;
-mod shift;
+mod system_monitor;
 mod throttle;
 
-pub use lease::{Ending, Post};
+pub use lease::{LeaseOutcome, LeaseTransport};
 pub use leases::Leases;
-pub use machine::Machine;
+pub use system_monitor::SystemMonitor;
 pub use throttle::Throttle;

@@ -20,11 +20,11 @@ impl Throttle {
     }
 
     /// Counts CPU time that the calling thread has used, and sleeps for as long as the limit calls for.
-    pub(crate) fn pay(&self, cpu: Duration) {
-        std::thread::sleep(self.debt(Instant::now(), cpu));
+    pub(crate) fn charge(&self, cpu: Duration) {
+        std::thread::sleep(self.delay(Instant::now(), cpu));
     }
 
-    fn debt(&self, now: Instant, cpu: Duration) -> Duration {
+    fn delay(&self, now: Instant, cpu: Duration) -> Duration {
         let mut paid_until = self.paid_until.lock();
         let until = paid_until.map_or(now, |until| until.max(now)) + cpu.div_f32(self.cores);
         *paid_until = Some(until);
@@ -42,7 +42,7 @@ mod tests {
             let (throttle, start, step) =
                 (Throttle::new(0.25), Instant::now(), Duration::from_millis(step_ms));
             let end = (0..10_000).fold(start, |now, _| {
-                now + (step + throttle.debt(now + step, step)).max(Duration::from_millis(16))
+                now + (step + throttle.delay(now + step, step)).max(Duration::from_millis(16))
             });
             (1e3 * (step * 10_000).div_duration_f32(end - start)).round() / 1e3
         };

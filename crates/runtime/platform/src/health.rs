@@ -15,7 +15,7 @@ type Requirement = Box<dyn Fn() -> Option<String> + Send>;
 
 #[derive(Default)]
 struct Checks {
-    pulses: Vec<(&'static str, Weak<Mutex<Instant>>)>,
+    watchdogs: Vec<(&'static str, Weak<Mutex<Instant>>)>,
     requirements: Vec<Requirement>,
 }
 
@@ -30,19 +30,19 @@ impl fmt::Debug for Health {
 
 /// Held by a loop, which must beat it every few seconds.
 #[derive(Debug)]
-pub struct Pulse(Arc<Mutex<Instant>>);
+pub struct Watchdog(Arc<Mutex<Instant>>);
 
-impl Pulse {
-    pub fn beat(&self) {
+impl Watchdog {
+    pub fn heartbeat(&self) {
         *self.0.lock() = Instant::now();
     }
 }
 
 impl Health {
-    pub fn pulse(&self, of: &'static str) -> Pulse {
-        let pulse = Arc::new(Mutex::new(Instant::now()));
-        self.0.lock().pulses.push((of, Arc::downgrade(&pulse)));
-        Pulse(pulse)
+    pub fn watchdog(&self, of: &'static str) -> Watchdog {
+        let watchdog = Arc::new(Mutex::new(Instant::now()));
+        self.0.lock().watchdogs.push((of, Arc::downgrade(&watchdog)));
+        Watchdog(watchdog)
     }
 
     /// Adds a check, which returns what keeps the process from being ready.
@@ -52,19 +52,20 @@ impl Health {
 
     /// What calls for a restart.
     pub fn faults(&self, now: Instant) -> Vec<String> {
-        let is_stuck =
-            |pulse: &Weak<Mutex<Instant>>| pulse.upgrade().is_some_and(|beat| now > *beat.lock() + STUCK);
+        let is_stuck = |watchdog: &Weak<Mutex<Instant>>| {
+            watchdog.upgrade().is_some_and(|heartbeat| now > *heartbeat.lock() + STUCK)
+        };
         let checks = self.0.lock();
         checks
-            .pulses
+            .watchdogs
             .iter()
-            .filter(|(_, pulse)| is_stuck(pulse))
+            .filter(|(_, watchdog)| is_stuck(watchdog))
             .map(|(of, _)| format!("{of} is stuck"))
             .collect()
     }
 
     /// What keeps it from being ready.
-    pub fn wants(&self) -> Vec<String> {
+    pub fn unready_reasons(&self) -> Vec<String> {
         self.0.lock().requirements.iter().filter_map(|check| check()).collect()
     }
 }
@@ -76,10 +77,10 @@ mod tests {
     #[test]
     fn a_loop_that_stops_beating_is_a_fault_until_it_ends() {
         let health = Health::default();
-        let pulse = health.pulse("the loop");
+        let watchdog = health.watchdog("the loop");
         assert!(health.faults(Instant::now()).is_empty());
         assert_eq!(health.faults(Instant::now() + 2 * STUCK), ["the loop is stuck"]);
-        drop(pulse);
+        drop(watchdog);
         assert!(health.faults(Instant::now() + 2 * STUCK).is_empty());
     }
 }

@@ -5,17 +5,17 @@
 
 mod bus;
 mod dependencies;
-mod family;
+mod dynamic_gauge_vec;
 mod health;
 pub mod ids;
-mod live;
 mod log;
 mod metrics;
 pub mod ops;
+mod reloadable;
 mod store;
 mod tokens;
 mod traces;
-mod watchers;
+mod watcher_routes;
 #[cfg(feature = "worlds")]
 pub mod worlds;
 
@@ -23,16 +23,16 @@ use std::time::SystemTime;
 
 pub use bus::{Bus, BusError, Follower, LogError, Logs, ReplyTo, Subscription};
 pub use dependencies::{NatsSettings, RedisSettings, Tls};
-pub use family::Family;
-pub use health::{Health, Pulse};
-pub use live::{Live, read_json, read_text};
-pub use log::Log;
+pub use dynamic_gauge_vec::DynamicGaugeVec;
+pub use health::{Health, Watchdog};
+pub use log::LogSettings;
 pub use metrics::Metrics;
+pub use reloadable::{Reloadable, read_json, read_text};
 pub use store::{Records, Store, StoreError};
 pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
 pub use tokio_util::sync::CancellationToken;
-pub use traces::{Kind, Span, Tracer, Traces, trace_id};
-pub use watchers::Watchers;
+pub use traces::{Span, SpanKind, Tracer, Traces, trace_id};
+pub use watcher_routes::WatcherRoutes;
 
 /// What a service is given. The services of `fogline dev` share one.
 #[derive(Debug, Clone)]

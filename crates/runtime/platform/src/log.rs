@@ -15,7 +15,7 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-const USUAL: &str = "warn,fogline=info,async_nats=off";
+const DEFAULT_FILTER: &str = "warn,fogline=info,async_nats=off";
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -26,7 +26,7 @@ enum Format {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Log {
+pub struct LogSettings {
     /// What to log to stderr: a level, or filters such as `warn,fogline_worker=debug`
     #[arg(long, global = true, env = "FOGLINE_LOG", value_name = "FILTER", value_parser = log_filter)]
     log: Option<String>,
@@ -44,9 +44,9 @@ fn log_filter(text: &str) -> Result<String, String> {
 }
 
 /// The library's JSON nests a span's fields, so `trace_id` would not be in the same place on every line.
-struct Flat;
+struct FlatJson;
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for FlatJson {
     fn format_event(
         &self,
         context: &FmtContext<'_, S, JsonFields>,
@@ -71,14 +71,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
     }
 }
 
-impl Log {
+impl LogSettings {
     /// `instead` replaces the usual filter, if the flag was not given.
     pub fn start(&self, instead: Option<&str>) {
-        let filter = self.log.as_deref().or(instead).unwrap_or(USUAL);
+        let filter = self.log.as_deref().or(instead).unwrap_or(DEFAULT_FILTER);
         let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter);
         match self.log_format {
             Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
-            Format::Json => logs.fmt_fields(JsonFields::new()).event_format(Flat).init(),
+            Format::Json => logs.fmt_fields(JsonFields::new()).event_format(FlatJson).init(),
         }
     }
 }

@@ -19,19 +19,19 @@ impl Metrics {
     }
 
     /// Says that this process runs a service. Alerts look for it.
-    pub fn announce(&self, service: &str) {
+    pub fn export_build_info(&self, service: &str) {
         let labels = opts("build_info", "1 for each service that the process runs")
             .const_label("component", service)
             .const_label("version", env!("CARGO_PKG_VERSION"));
         self.add(IntGauge::with_opts(labels)).set(1);
     }
 
-    pub(crate) fn adopt(&self, counter: &IntCounter) {
+    pub(crate) fn register_counter(&self, counter: &IntCounter) {
         self.add(Ok(counter.clone()));
     }
 
     /// A gauge that is read when it is scraped.
-    pub fn watch(&self, name: &str, help: &str, read: impl Fn() -> f64 + Send + Sync + 'static) {
+    pub fn pulling_gauge(&self, name: &str, help: &str, read: impl Fn() -> f64 + Send + Sync + 'static) {
         self.add(PullingGauge::new(format!("fogline_{name}"), help, Box::new(read)));
     }
 
@@ -51,11 +51,11 @@ impl Metrics {
         values.map(|value| family.with_label_values(&[value]))
     }
 
-    pub fn count(&self, name: &str, help: &str) -> IntGauge {
+    pub fn int_gauge(&self, name: &str, help: &str) -> IntGauge {
         self.add(IntGauge::with_opts(opts(name, help)))
     }
 
-    pub fn counts<const N: usize>(
+    pub fn int_gauges<const N: usize>(
         &self,
         name: &str,
         help: &str,

@@ -31,17 +31,17 @@ impl IntoResponse for Problem {
         let Self(status, detail) = self;
         let body =
             Body { title: status.canonical_reason().unwrap_or("Error"), status: status.as_u16(), detail };
-        let may_pass = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-        let retry = may_pass.then_some([(RETRY_AFTER, "1")]);
+        let is_transient = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let retry = is_transient.then_some([(RETRY_AFTER, "1")]);
         (status, [(CONTENT_TYPE, "application/problem+json")], retry, axum::Json(body)).into_response()
     }
 }
 
-fn verdict(troubles: Vec<String>) -> Result<&'static str, Problem> {
-    if troubles.is_empty() {
+fn probe_response(failures: Vec<String>) -> Result<&'static str, Problem> {
+    if failures.is_empty() {
         Ok("ok\n")
     } else {
-        Err(Problem(StatusCode::SERVICE_UNAVAILABLE, troubles.join("; ")))
+        Err(Problem(StatusCode::SERVICE_UNAVAILABLE, failures.join("; ")))
     }
 }
 
@@ -49,8 +49,11 @@ fn verdict(troubles: Vec<String>) -> Result<&'static str, Problem> {
 pub fn router(context: &Context, api: Router) -> Router {
     let text = [(CONTENT_TYPE, prometheus::TEXT_FORMAT)];
     Router::new()
-        .route("/healthz", get(async |State(cx): State<Context>| verdict(cx.health.faults(Instant::now()))))
-        .route("/readyz", get(async |State(cx): State<Context>| verdict(cx.health.wants())))
+        .route(
+            "/healthz",
+            get(async |State(cx): State<Context>| probe_response(cx.health.faults(Instant::now()))),
+        )
+        .route("/readyz", get(async |State(cx): State<Context>| probe_response(cx.health.unready_reasons())))
         .route("/metrics", get(async |State(cx): State<Context>| (text, cx.metrics.text())))
         .with_state(context.clone())
         .merge(api)

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_replication::Window;
+use fogline_replication::CongestionWindow;
 use quinn_proto::{
     RttEstimator,
     congestion::{Controller, ControllerFactory},
@@ -21,22 +21,22 @@ use crate::MAX_ACK_DELAY;
 const MIN_BYTES: u64 = 12_000;
 
 #[derive(Debug)]
-pub(crate) struct Factory;
+pub(crate) struct DelayControllerFactory;
 
-impl ControllerFactory for Factory {
+impl ControllerFactory for DelayControllerFactory {
     fn build(self: Arc<Self>, now: Instant, _mtu: u16) -> Box<dyn Controller> {
-        let window = Window::new(now);
-        Box::new(ByDelay { initial: window.bytes(), window })
+        let window = CongestionWindow::new(now);
+        Box::new(DelayController { initial: window.bytes(), window })
     }
 }
 
 #[derive(Debug, Clone)]
-struct ByDelay {
-    window: Window,
+struct DelayController {
+    window: CongestionWindow,
     initial: u64,
 }
 
-impl Controller for ByDelay {
+impl Controller for DelayController {
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, app_limited: bool, _: &RttEstimator) {
         if !app_limited {
             self.window.on_filled();
@@ -44,13 +44,13 @@ impl Controller for ByDelay {
         self.window.on_delivered(bytes);
         let took = now.saturating_duration_since(sent);
         // The ack of a sparse packet waits for one to ride on, and that is no queue.
-        let excused = if app_limited { MAX_ACK_DELAY } else { Duration::ZERO };
-        self.window.on_round_trip_less(now, took, excused);
+        let ack_delay = if app_limited { MAX_ACK_DELAY } else { Duration::ZERO };
+        self.window.on_round_trip_with_ack_delay(now, took, ack_delay);
     }
 
     fn on_congestion_event(&mut self, now: Instant, _sent: Instant, is_persistent: bool, lost_bytes: u64) {
         if is_persistent {
-            self.window = Window::new(now);
+            self.window = CongestionWindow::new(now);
         }
         self.window.on_lost(lost_bytes);
     }

@@ -6,13 +6,13 @@ use bytes::Bytes;
 use prost::Message;
 use wtransport::{RecvStream, SendStream};
 
-use crate::{ControlReader, ControlWriter, control, session::Session, websocket::Socket};
+use crate::{ControlReader, ControlWriter, control, session::WebTransportSession, websocket::Socket};
 
 #[derive(Debug, Clone)]
 pub enum Connection {
     Quic(wtransport::Connection),
     /// The same, at a gateway.
-    Served(Arc<Session>),
+    QuicServer(Arc<WebTransportSession>),
     WebSocket(Arc<Socket>),
 }
 
@@ -30,13 +30,13 @@ pub struct PathStats {
 
 /// All of one end of a connection.
 #[derive(Debug)]
-pub struct Pipes<Out, In> {
+pub struct ControlStream<Out, In> {
     pub connection: Connection,
     pub writer: ControlWriter<Out>,
     pub reader: ControlReader<In>,
 }
 
-impl<Out, In> Pipes<Out, In> {
+impl<Out, In> ControlStream<Out, In> {
     pub fn quic(connection: wtransport::Connection, stream: (SendStream, RecvStream)) -> Self {
         let (writer, reader) = control(stream);
         Self { connection: Connection::Quic(connection), writer, reader }
@@ -63,9 +63,9 @@ impl<Out, In> Pipes<Out, In> {
 
 impl Connection {
     /// The word for its transport in JSON, metrics and logs.
-    pub fn word(&self) -> &'static str {
+    pub fn transport_name(&self) -> &'static str {
         match self {
-            Self::Quic(_) | Self::Served(_) => "quic",
+            Self::Quic(_) | Self::QuicServer(_) => "quic",
             Self::WebSocket(_) => "websocket",
         }
     }
@@ -78,7 +78,7 @@ impl Connection {
     pub fn send_datagram(&self, datagram: Bytes) {
         match self {
             Self::Quic(connection) => _ = connection.send_datagram(datagram),
-            Self::Served(session) => session.send_datagram(&datagram),
+            Self::QuicServer(session) => session.send_datagram(&datagram),
             Self::WebSocket(socket) => socket.send_datagram(datagram),
         }
     }
@@ -89,7 +89,7 @@ impl Connection {
             Self::Quic(connection) => {
                 connection.receive_datagram().await.ok().map(|datagram| datagram.payload())
             }
-            Self::Served(session) => session.receive_datagram().await,
+            Self::QuicServer(session) => session.receive_datagram().await,
             Self::WebSocket(socket) => socket.receive_datagram().await,
         }
     }
@@ -97,7 +97,7 @@ impl Connection {
     pub fn stats(&self) -> PathStats {
         let stats = match self {
             Self::Quic(connection) => connection.quic_connection().stats(),
-            Self::Served(session) => session.quic.stats(),
+            Self::QuicServer(session) => session.quic.stats(),
             Self::WebSocket(socket) => return socket.stats(),
         };
         PathStats {
@@ -112,7 +112,7 @@ impl Connection {
     pub fn remote_address(&self) -> SocketAddr {
         match self {
             Self::Quic(connection) => connection.remote_address(),
-            Self::Served(session) => session.quic.remote_address(),
+            Self::QuicServer(session) => session.quic.remote_address(),
             Self::WebSocket(socket) => socket.remote_address,
         }
     }

@@ -26,7 +26,7 @@ pub enum ControlError {
     #[error("a control message is malformed: {0}")]
     Malformed(#[from] prost::DecodeError),
     #[error("a WebSocket message must be binary, and start with 0 for control or 1 for a datagram")]
-    NotOurs,
+    InvalidFrame,
 }
 
 impl From<io::Error> for ControlError {
@@ -40,36 +40,39 @@ impl From<io::Error> for ControlError {
 const FIRST_BUFFER_BYTES: usize = 512;
 
 #[derive(Debug)]
-pub(crate) enum Outlet {
+pub(crate) enum ControlSink {
     Stream(Either<SendStream, quinn::SendStream>),
-    Socket(websocket::Outlet),
+    Socket(websocket::ControlSink),
 }
 
 #[derive(Debug)]
-pub(crate) enum Inlet {
+pub(crate) enum ControlSource {
     Stream(FramedRead<Either<RecvStream, quinn::RecvStream>, LengthDelimitedCodec>),
     Socket(mpsc::Receiver<Result<Bytes, ControlError>>),
 }
 
 #[derive(Debug)]
-pub struct ControlWriter<M>(pub(crate) Outlet, pub(crate) PhantomData<fn(M)>);
+pub struct ControlWriter<M>(pub(crate) ControlSink, pub(crate) PhantomData<fn(M)>);
 
 #[derive(Debug)]
-pub struct ControlReader<M>(pub(crate) Inlet, pub(crate) PhantomData<fn() -> M>);
+pub struct ControlReader<M>(pub(crate) ControlSource, pub(crate) PhantomData<fn() -> M>);
 
 pub fn control<Out, In>(
     (send, receive): (SendStream, RecvStream),
 ) -> (ControlWriter<Out>, ControlReader<In>) {
-    control_of(Either::Left(send), Either::Left(receive))
+    control_from_streams(Either::Left(send), Either::Left(receive))
 }
 
-pub(crate) fn control_of<Out, In>(
+pub(crate) fn control_from_streams<Out, In>(
     send: Either<SendStream, quinn::SendStream>,
     receive: Either<RecvStream, quinn::RecvStream>,
 ) -> (ControlWriter<Out>, ControlReader<In>) {
     let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_CONTROL_BYTES).new_codec();
     let frames = FramedRead::with_capacity(receive, codec, FIRST_BUFFER_BYTES);
-    (ControlWriter(Outlet::Stream(send), PhantomData), ControlReader(Inlet::Stream(frames), PhantomData))
+    (
+        ControlWriter(ControlSink::Stream(send), PhantomData),
+        ControlReader(ControlSource::Stream(frames), PhantomData),
+    )
 }
 
 impl<M: Message> ControlWriter<M> {
@@ -78,23 +81,23 @@ impl<M: Message> ControlWriter<M> {
         let message = message.encode_to_vec();
         match &mut self.0 {
             _ if message.len() > MAX_CONTROL_BYTES => Err(ControlError::TooLong),
-            Outlet::Stream(stream) => {
+            ControlSink::Stream(stream) => {
                 let framed = [&(message.len() as u32).to_be_bytes(), &message[..]].concat();
                 stream.write_all(&framed).await.map_err(ControlError::Lost)
             }
-            Outlet::Socket(outlet) => outlet.send(&message).await,
+            ControlSink::Socket(control_sink) => control_sink.send(&message).await,
         }
     }
 
     /// Ends the stream, and waits until the other end has all of it. Closing a connection does not.
     pub async fn finish(self) {
         match self.0 {
-            Outlet::Stream(Either::Left(mut stream)) => _ = stream.finish().await,
-            Outlet::Stream(Either::Right(mut stream)) => {
+            ControlSink::Stream(Either::Left(mut stream)) => _ = stream.finish().await,
+            ControlSink::Stream(Either::Right(mut stream)) => {
                 _ = stream.finish();
                 _ = stream.stopped().await;
             }
-            Outlet::Socket(outlet) => outlet.finish().await,
+            ControlSink::Socket(control_sink) => control_sink.finish().await,
         }
     }
 }
@@ -103,8 +106,8 @@ impl<M: Message + Default> ControlReader<M> {
     /// Loses nothing if it is cancelled.
     pub async fn next(&mut self) -> Result<M, ControlError> {
         let message = match &mut self.0 {
-            Inlet::Stream(frames) => frames.next().await.ok_or(ControlError::Closed)??.freeze(),
-            Inlet::Socket(messages) => messages.recv().await.ok_or(ControlError::Closed)??,
+            ControlSource::Stream(frames) => frames.next().await.ok_or(ControlError::Closed)??.freeze(),
+            ControlSource::Socket(messages) => messages.recv().await.ok_or(ControlError::Closed)??,
         };
         // A copy, so that a long-lived field does not pin the buffer that it came in.
         Ok(M::decode(&message[..])?)

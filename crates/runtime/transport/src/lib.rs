@@ -12,7 +12,7 @@ pub mod websocket;
 
 use std::{sync::Arc, time::Duration};
 
-pub use connection::{Connection, PathStats, Pipes};
+pub use connection::{Connection, ControlStream, PathStats};
 pub use control::{ControlError, ControlReader, ControlWriter, control};
 pub use tls::{client_tls, crypto, link_crypto};
 use wtransport::quinn::{AckFrequencyConfig, IdleTimeout, TransportConfig, VarInt};
@@ -44,6 +44,6 @@ pub fn transport() -> TransportConfig {
         .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES)
         // Packets fit the smallest path that QUIC allows, so probing would only cost losses.
         .mtu_discovery_config(None)
-        .congestion_controller_factory(Arc::new(congestion::Factory));
+        .congestion_controller_factory(Arc::new(congestion::DelayControllerFactory));
     transport
 }

@@ -20,7 +20,7 @@ use wtransport::{
     quinn::{self, RecvStream, SendStream},
 };
 
-use crate::{Connection, PATH, Pipes, control::control_of};
+use crate::{Connection, ControlStream, PATH, control::control_from_streams};
 
 const CONTROL_STREAM: u8 = 0x00;
 const HEADERS_FRAME: u64 = 0x01;
@@ -28,7 +28,7 @@ const WEBTRANSPORT_STREAM: u64 = 0x41;
 const MAX_FRAME_BYTES: u64 = 4_096;
 
 #[derive(Debug)]
-pub struct Session {
+pub struct WebTransportSession {
     pub(crate) quic: quinn::Connection,
     /// What each of its datagrams starts with.
     prefix: quinn::VarInt,
@@ -36,7 +36,7 @@ pub struct Session {
     _streams: (SendStream, (SendStream, RecvStream)),
 }
 
-impl Session {
+impl WebTransportSession {
     pub(crate) fn send_datagram(&self, payload: &[u8]) {
         let mut datagram = Vec::with_capacity(payload.len() + 1);
         self.prefix.encode(&mut datagram);
@@ -58,7 +58,7 @@ impl Session {
     }
 }
 
-async fn read_number(stream: &mut RecvStream) -> io::Result<u64> {
+async fn read_varint(stream: &mut RecvStream) -> io::Result<u64> {
     let mut bytes = [stream.read_u8().await?; 8];
     let length = 1 << (bytes[0] >> 6);
     AsyncReadExt::read_exact(stream, &mut bytes[1..length]).await?;
@@ -69,7 +69,7 @@ async fn read_number(stream: &mut RecvStream) -> io::Result<u64> {
 /// Frames of other kinds may come first.
 async fn read_request(stream: &mut RecvStream) -> Option<SessionRequest> {
     loop {
-        let (kind, length) = (read_number(stream).await.ok()?, read_number(stream).await.ok()?);
+        let (kind, length) = (read_varint(stream).await.ok()?, read_varint(stream).await.ok()?);
         let mut payload = vec![0; (length <= MAX_FRAME_BYTES).then_some(length as usize)?];
         stream.read_exact(&mut payload).await.ok()?;
         if kind == HEADERS_FRAME {
@@ -84,7 +84,7 @@ async fn write(stream: &mut SendStream, mut before: Vec<u8>, frame: Frame<'_>) -
 }
 
 /// `None` if the other end does not ask for a session at [`PATH`] and open a stream in it. It waits for ever.
-pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<Pipes<Out, In>> {
+pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<ControlStream<Out, In>> {
     let settings = Settings::builder().enable_connect_protocol().enable_webtransport().enable_h3_datagrams();
     let settings = settings.webtransport_max_sessions(VarInt::from_u32(1)).build();
     let mut own = quic.open_uni().await.ok()?;
@@ -100,11 +100,13 @@ pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<Pipes<Out, In>> 
     write(&mut connect.0, Vec::new(), SessionResponse::ok().headers().generate_frame()).await?;
 
     let (id, (send, mut receive)) = (u64::from(connect.0.id()), quic.accept_bi().await.ok()?);
-    let head = [read_number(&mut receive).await.ok()?, read_number(&mut receive).await.ok()?];
+    let head = [read_varint(&mut receive).await.ok()?, read_varint(&mut receive).await.ok()?];
     let prefix = quinn::VarInt::from_u64(id / 4).ok().filter(|_| head == [WEBTRANSPORT_STREAM, id])?;
-    let (writer, reader) = control_of(Either::Right(send), Either::Right(receive));
-    Some(Pipes {
-        connection: Connection::Served(Session { quic, prefix, _streams: (own, connect) }.into()),
+    let (writer, reader) = control_from_streams(Either::Right(send), Either::Right(receive));
+    Some(ControlStream {
+        connection: Connection::QuicServer(
+            WebTransportSession { quic, prefix, _streams: (own, connect) }.into(),
+        ),
         writer,
         reader,
     })

@@ -29,8 +29,8 @@ use tokio_tungstenite::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Connection, ControlError, ControlReader, ControlWriter, IDLE_TIMEOUT_MS, PathStats, Pipes,
-    control::{self, Inlet},
+    Connection, ControlError, ControlReader, ControlStream, ControlWriter, IDLE_TIMEOUT_MS, PathStats,
+    control::{self, ControlSource},
 };
 
 const CONTROL: u8 = 0;
@@ -41,23 +41,23 @@ const UNSENT_CONTROL_MESSAGES: usize = 64;
 /// Datagrams that are written between two control messages.
 const BURST: usize = 32;
 /// A quiet end is pinged after this long, which even a page in the background answers.
-const QUIET: Duration = Duration::from_millis(IDLE_TIMEOUT_MS as u64 / 2);
+const PING_AFTER: Duration = Duration::from_millis(IDLE_TIMEOUT_MS as u64 / 2);
 const MEASURING_PERIOD: Duration = Duration::from_secs(1);
 
 /// What one message holds.
 #[derive(Debug, PartialEq)]
-pub enum Cargo {
+pub enum Payload {
     Control(Bytes),
     Datagram(Bytes),
     /// A kind from a later release, or a datagram that QUIC would not have carried.
-    Nothing,
+    Ignored,
 }
 
-pub fn unpack(message: &Bytes) -> Result<Cargo, ControlError> {
-    Ok(match *message.first().ok_or(ControlError::NotOurs)? {
-        CONTROL => Cargo::Control(message.slice(1..)),
-        DATAGRAM if message.len() <= 1 + MAX_DATAGRAM_BYTES => Cargo::Datagram(message.slice(1..)),
-        _ => Cargo::Nothing,
+pub fn unpack(message: &Bytes) -> Result<Payload, ControlError> {
+    Ok(match *message.first().ok_or(ControlError::InvalidFrame)? {
+        CONTROL => Payload::Control(message.slice(1..)),
+        DATAGRAM if message.len() <= 1 + MAX_DATAGRAM_BYTES => Payload::Datagram(message.slice(1..)),
+        _ => Payload::Ignored,
     })
 }
 
@@ -77,23 +77,27 @@ struct State {
 #[derive(Debug, Default)]
 struct Shared {
     state: Mutex<State>,
-    has_news: Notify,
+    wake_writer: Notify,
 }
 
 impl Shared {
     fn ping(&self) {
         let mut state = self.state.lock();
-        if state.pinged.is_none_or(|(then, is_out)| !is_out && then.elapsed() >= MEASURING_PERIOD) {
+        if state
+            .pinged
+            .is_none_or(|(then, is_unanswered)| !is_unanswered && then.elapsed() >= MEASURING_PERIOD)
+        {
             (state.wants_ping, state.pinged) = (true, Some((Instant::now(), true)));
-            self.has_news.notify_one();
+            self.wake_writer.notify_one();
         }
     }
 
-    fn hear_pong(&self) {
+    fn on_pong(&self) {
         let state = &mut *self.state.lock();
-        if let Some((then, is_out @ true)) = &mut state.pinged {
+        if let Some((then, is_unanswered @ true)) = &mut state.pinged {
             let (old, new) = (state.stats.rtt, then.elapsed());
-            (state.stats.rtt, *is_out) = (if old.is_zero() { new } else { (3 * old + new) / 4 }, false);
+            (state.stats.rtt, *is_unanswered) =
+                (if old.is_zero() { new } else { (3 * old + new) / 4 }, false);
         }
     }
 }
@@ -115,7 +119,7 @@ impl Socket {
             state.unsent.pop_front();
         }
         state.unsent.push_back(datagram);
-        self.shared.has_news.notify_one();
+        self.shared.wake_writer.notify_one();
     }
 
     pub(crate) async fn receive_datagram(&self) -> Option<Bytes> {
@@ -131,9 +135,9 @@ impl Socket {
 
 /// Where control messages are put.
 #[derive(Debug)]
-pub(crate) struct Outlet(mpsc::Sender<Message>);
+pub(crate) struct ControlSink(mpsc::Sender<Message>);
 
-impl Outlet {
+impl ControlSink {
     pub(crate) async fn send(&self, message: &[u8]) -> Result<(), ControlError> {
         self.0.send(pack(CONTROL, message)).await.map_err(|_| ControlError::Closed)
     }
@@ -156,7 +160,7 @@ pub trait Io: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Io for T {}
 
 /// For a connection whose upgrade has been answered. It keeps the latest `max_unsent` datagrams that it cannot send.
-pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -> Pipes<Out, In> {
+pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -> ControlStream<Out, In> {
     start(
         WebSocketStream::from_raw_socket(io, Role::Server, config()).await,
         from,
@@ -166,7 +170,11 @@ pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -
 }
 
 /// Asks for `url`, on a connection to its host.
-pub async fn connect<Out, In>(io: impl Io, url: &str, to: SocketAddr) -> Result<Pipes<Out, In>, Error> {
+pub async fn connect<Out, In>(
+    io: impl Io,
+    url: &str,
+    to: SocketAddr,
+) -> Result<ControlStream<Out, In>, Error> {
     let began = Instant::now();
     let (stream, _) = tokio_tungstenite::client_async_with_config(url, io, config()).await?;
     Ok(start(stream, to, crate::DATAGRAM_BUFFER_BYTES / MAX_DATAGRAM_BYTES, began.elapsed()))
@@ -177,20 +185,20 @@ fn start<Out, In>(
     remote_address: SocketAddr,
     max_unsent: usize,
     rtt: Duration,
-) -> Pipes<Out, In> {
-    let (outlet, unsent) = mpsc::channel(UNSENT_CONTROL_MESSAGES);
+) -> ControlStream<Out, In> {
+    let (control_sink, unsent) = mpsc::channel(UNSENT_CONTROL_MESSAGES);
     let ((to_reader, messages), (arrived, datagrams)) =
         (mpsc::channel(UNREAD_MESSAGES), mpsc::channel(UNREAD_MESSAGES));
     let (shared, (sink, mut frames)) = (Arc::<Shared>::default(), stream.split());
     shared.state.lock().stats.rtt = rtt;
-    let theirs = shared.clone();
+    let pump_shared = shared.clone();
     let pump = tokio::spawn(async move {
-        let mut writing = std::pin::pin!(write(sink, unsent, &theirs));
+        let mut writing = std::pin::pin!(write(sink, unsent, &pump_shared));
         tokio::select! {
-            fault = read(&mut frames, &to_reader, &arrived, &theirs) => {
-                let is_theirs = matches!(fault, ControlError::TooLong | ControlError::NotOurs);
+            fault = read(&mut frames, &to_reader, &arrived, &pump_shared) => {
+                let is_remote_fault = matches!(fault, ControlError::TooLong | ControlError::InvalidFrame);
                 // They are still to be told what they did wrong.
-                if to_reader.send(Err(fault)).await.is_ok() && is_theirs {
+                if to_reader.send(Err(fault)).await.is_ok() && is_remote_fault {
                     _ = writing.await;
                 }
             }
@@ -204,10 +212,10 @@ fn start<Out, In>(
         datagrams: datagrams.into(),
         _pump: AbortOnDropHandle::new(pump),
     };
-    Pipes {
+    ControlStream {
         connection: Connection::WebSocket(socket.into()),
-        writer: ControlWriter(control::Outlet::Socket(Outlet(outlet)), PhantomData),
-        reader: ControlReader(Inlet::Socket(messages), PhantomData),
+        writer: ControlWriter(control::ControlSink::Socket(ControlSink(control_sink)), PhantomData),
+        reader: ControlReader(ControlSource::Socket(messages), PhantomData),
     }
 }
 
@@ -220,7 +228,7 @@ async fn read(
 ) -> ControlError {
     let mut is_quiet = false;
     loop {
-        let frame = match timeout(QUIET, frames.next()).await {
+        let frame = match timeout(PING_AFTER, frames.next()).await {
             Ok(Some(Ok(frame))) => frame,
             Ok(Some(Err(Error::Capacity(_)))) => return ControlError::TooLong,
             Ok(Some(Err(error))) => return ControlError::Lost(io::Error::other(error)),
@@ -236,16 +244,16 @@ async fn read(
         shared.state.lock().stats.received += 1;
         match frame {
             Message::Binary(message) => match unpack(&message) {
-                Ok(Cargo::Control(message)) => _ = control.send(Ok(message)).await,
-                Ok(Cargo::Datagram(datagram)) => {
+                Ok(Payload::Control(message)) => _ = control.send(Ok(message)).await,
+                Ok(Payload::Datagram(datagram)) => {
                     shared.state.lock().stats.received_datagrams += 1;
                     _ = datagrams.send(datagram).await;
                 }
-                Ok(Cargo::Nothing) => {}
+                Ok(Payload::Ignored) => {}
                 Err(fault) => return fault,
             },
-            Message::Text(_) => return ControlError::NotOurs,
-            Message::Pong(_) => shared.hear_pong(),
+            Message::Text(_) => return ControlError::InvalidFrame,
+            Message::Pong(_) => shared.on_pong(),
             // The library answers these.
             Message::Ping(_) | Message::Close(_) | Message::Frame(_) => {}
         }
@@ -253,8 +261,8 @@ async fn read(
 }
 
 /// Gives up on an end that has stopped reading, even if it goes on writing.
-async fn promptly(write: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-    timeout(2 * QUIET, write).await.unwrap_or_else(|_| Err(Error::Io(io::ErrorKind::TimedOut.into())))
+async fn with_write_timeout(write: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    timeout(2 * PING_AFTER, write).await.unwrap_or_else(|_| Err(Error::Io(io::ErrorKind::TimedOut.into())))
 }
 
 async fn write(
@@ -267,22 +275,22 @@ async fn write(
             biased;
             Some(message) = control.recv() => {
                 let is_last = message.is_close();
-                promptly(sink.send(message)).await?;
+                with_write_timeout(sink.send(message)).await?;
                 if is_last {
                     return std::future::pending().await;
                 }
             }
-            () = shared.has_news.notified() => {
+            () = shared.wake_writer.notified() => {
                 if std::mem::take(&mut shared.state.lock().wants_ping) {
-                    promptly(sink.feed(Message::Ping(Bytes::new()))).await?;
+                    with_write_timeout(sink.feed(Message::Ping(Bytes::new()))).await?;
                 }
                 for _ in 0..BURST {
                     let Some(datagram) = shared.state.lock().unsent.pop_front() else { break };
-                    promptly(sink.feed(pack(DATAGRAM, &datagram))).await?;
+                    with_write_timeout(sink.feed(pack(DATAGRAM, &datagram))).await?;
                 }
-                promptly(sink.flush()).await?;
+                with_write_timeout(sink.flush()).await?;
                 if !shared.state.lock().unsent.is_empty() {
-                    shared.has_news.notify_one();
+                    shared.wake_writer.notify_one();
                 }
             }
         }

@@ -2,10 +2,10 @@
 //!
 //! Internal. Each worker service names its workload, and calls [`run`].
 
-mod meters;
-mod post;
+mod metrics;
 mod service;
-mod viewing;
+mod transport;
+mod view_relay;
 
 use std::{fmt::Debug, sync::Arc};
 
@@ -64,8 +64,8 @@ pub trait StepObserver: Debug + Send + Sync {
 /// Work that is not a group, but takes from the same CPU budget. The partitions of worlds are such work.
 pub trait OtherWork: Debug + Send + Sync {
     /// The game and the cores of each piece of work.
-    fn holdings(&self) -> Vec<(String, f32)>;
-    fn set_room(&self, free_cores: f32, is_draining: bool);
+    fn usage(&self) -> Vec<(String, f32)>;
+    fn set_capacity(&self, free_cores: f32, is_draining: bool);
 }
 
 /// What some kinds of worker have besides their groups.

@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use fogline_hosting::{Leases, Machine};
-use fogline_lease::Hosted;
-use fogline_platform::{Bus, BusError, Context, Kind, Tracer, trace_id, worlds::Worlds};
+use fogline_hosting::{Leases, SystemMonitor};
+use fogline_lease::Workload;
+use fogline_platform::{Bus, BusError, Context, SpanKind, Tracer, trace_id, worlds::Worlds};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
     bus::{
-        LeaseRequest, Relayed, Retirements, Verdict, WorkerStatus, lease_request::Action,
+        LeaseRequest, LeaseResponse, Relayed, Retirements, WorkerStatus, lease_request::Action,
         worker_status::Tenant,
     },
     control::{Device, DeviceKind},
@@ -23,42 +23,42 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Address, Extensions, OtherWork, Settings, StepObserver,
-    meters::Meters,
-    post::{BusPost, Sender},
-    viewing::Viewer,
+    metrics::WorkerMetrics,
+    transport::{BusTransport, PacketSource},
+    view_relay::ViewRelay,
 };
 
 const STATUS_PERIOD: Duration = Duration::from_millis(250);
 /// Within Kubernetes's default grace period of 30 s.
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
 /// A worker whose operator has fallen silent takes groups again.
-const RETIREMENT_STANDS: Duration = Duration::from_secs(30);
+const RETIREMENT_TTL: Duration = Duration::from_secs(30);
 const CACHE_BYTES: usize = 512 << 20;
 const DELIVERIES: usize = 4_096;
 
 /// By session as well as id, so that no session can reach another's lease.
 type Key = (String, u32);
 /// A packet for a lease, from a watcher or from what it views.
-pub(crate) type Delivery = (Key, Sender, Bytes);
+pub(crate) type Delivery = (Key, PacketSource, Bytes);
 
 #[derive(Debug)]
-struct Worker<H: Hosted> {
+struct Worker<H: Workload> {
     bus: Bus,
     address: Address,
-    leases: Leases<H, Key, BusPost>,
+    leases: Leases<H, Key, BusTransport>,
     other_work: Option<Box<dyn OtherWork>>,
     /// For a worker whose leases view worlds.
     worlds: Option<Arc<dyn Worlds>>,
     deliveries: mpsc::Sender<Delivery>,
     pod: String,
     observer: Option<Arc<dyn StepObserver>>,
-    machine: Machine,
-    meters: Meters,
+    system_monitor: SystemMonitor,
+    metrics: WorkerMetrics,
     tracer: Tracer,
 }
 
 /// Runs a worker until it has drained.
-pub async fn run<H: Hosted>(
+pub async fn run<H: Workload>(
     context: Context,
     address: Address,
     settings: Settings,
@@ -72,9 +72,9 @@ pub async fn run<H: Hosted>(
     tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
     let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
     leases.memory_budget_bytes = settings.memory_budget_bytes;
-    let meters = Meters::new(&context, kind.word(), leases.status().capacity_cores);
+    let metrics = WorkerMetrics::new(&context, kind.name(), leases.status().capacity_cores);
     let service = format!("{kind}-worker");
-    context.metrics.announce(&service);
+    context.metrics.export_build_info(&service);
     let (deliveries, mut delivered) = mpsc::channel(DELIVERIES);
     let mut worker = Worker::<H> {
         other_work: extensions.other_work,
@@ -85,31 +85,31 @@ pub async fn run<H: Hosted>(
         leases,
         observer: settings.observer,
         pod: settings.pod.unwrap_or_default(),
-        machine: Machine::default(),
-        meters,
+        system_monitor: SystemMonitor::default(),
+        metrics,
         tracer: context.traces.tracer(&service),
     };
-    let (pulse, mut ticks) = (context.health.pulse("the worker"), tokio::time::interval(STATUS_PERIOD));
+    let (watchdog, mut ticks) = (context.health.watchdog("the worker"), tokio::time::interval(STATUS_PERIOD));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut deadline, mut retired_until) = (None, None);
     while deadline.is_none_or(|at| !worker.is_empty() && Instant::now() < at) {
         tokio::select! {
             (relayed, _) = packets.next::<Relayed>() => {
                 if let Some(from) = relayed.from {
-                    worker.leases.deliver(&(relayed.session, relayed.lease), Sender::Party(from), relayed.packet);
+                    worker.leases.deliver(&(relayed.session, relayed.lease), PacketSource::Party(from), relayed.packet);
                 }
             }
             Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
             (request, reply_to) = requests.next() => {
                 let refusal = worker.answer(request).err();
                 worker.publish_status();
-                worker.bus.reply(&reply_to, &Verdict { refusal, ..Verdict::default() });
+                worker.bus.reply(&reply_to, &LeaseResponse { refusal, ..LeaseResponse::default() });
             }
             (Retirements { pods }, _) = retirements.next() => {
-                retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_STANDS);
+                retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);
             }
             _ = ticks.tick() => {
-                pulse.beat();
+                watchdog.heartbeat();
                 worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));
                 worker.leases.learn();
                 worker.publish_status();
@@ -125,21 +125,24 @@ pub async fn run<H: Hosted>(
     Ok(())
 }
 
-impl<H: Hosted> Worker<H> {
+impl<H: Workload> Worker<H> {
     fn is_empty(&self) -> bool {
-        self.leases.is_empty() && self.other_work.as_ref().is_none_or(|work| work.holdings().is_empty())
+        self.leases.is_empty() && self.other_work.as_ref().is_none_or(|work| work.usage().is_empty())
     }
 
     /// Brings a lease the packets of its group's watchers.
     fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
-        let (bus, subject, deliveries) =
-            (self.bus.clone(), subjects::show(&self.address.site, show, false), self.deliveries.clone());
+        let (bus, subject, deliveries) = (
+            self.bus.clone(),
+            subjects::watch_channel(&self.address.site, show, false),
+            self.deliveries.clone(),
+        );
         AbortOnDropHandle::new(tokio::spawn(async move {
             let Ok(mut packets) = bus.subscribe(&subject, DELIVERIES).await else { return };
             while !deliveries.is_closed() {
                 let (relayed, _) = packets.next::<Relayed>().await;
                 let packet = relayed.packet.clone();
-                _ = deliveries.send((key.clone(), Sender::Watcher(relayed), packet)).await;
+                _ = deliveries.send((key.clone(), PacketSource::Watcher(relayed), packet)).await;
             }
         }))
     }
@@ -150,30 +153,30 @@ impl<H: Hosted> Worker<H> {
             Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {}
             Some(Action::Admit(admit)) => {
                 let (group, session) = (admit.group.unwrap_or_default(), key.0.clone());
-                let mut span = self.tracer.span("admit", Kind::Server, &admit.traceparent);
+                let mut span = self.tracer.span("admit", SpanKind::Server, &admit.traceparent);
                 span.text("fogline.worker", self.address.worker.as_str())
                     .set("fogline.objects", i64::from(group.objects));
                 let traceparent = span.traceparent();
                 let (game, trace_id) = (&admit.game, trace_id(&traceparent));
                 let _log =
                     tracing::info_span!("lease", game, session, group = group.name, trace_id).entered();
-                let mut post = BusPost::new(
+                let mut transport = BusTransport::new(
                     self.bus.clone(),
                     self.address.clone(),
                     session,
                     LeaseId(lease),
-                    self.meters.clone(),
-                    self.tracer.span("hand over", Kind::Internal, &traceparent),
+                    self.metrics.clone(),
+                    self.tracer.span("hand over", SpanKind::Internal, &traceparent),
                 );
-                post.observer = self.observer.clone();
-                post.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
-                post.viewed = self.worlds.clone().zip(admit.game.parse().ok()).map(|(worlds, game)| {
+                transport.observer = self.observer.clone();
+                transport.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
+                transport.viewed = self.worlds.clone().zip(admit.game.parse().ok()).map(|(worlds, game)| {
                     let (bus, site, deliveries) =
                         (self.bus.clone(), self.address.site.clone(), self.deliveries.clone());
-                    Viewer { bus, site, worlds, game, key: key.clone(), deliveries }.start()
+                    ViewRelay { bus, site, worlds, game, key: key.clone(), deliveries }.start()
                 });
-                let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, post);
-                if admitted.is_ok() { &self.meters.admitted } else { &self.meters.refused }.inc();
+                let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, transport);
+                if admitted.is_ok() { &self.metrics.admitted } else { &self.metrics.refused }.inc();
                 return admitted.inspect_err(|reason| span.fail(reason));
             }
             Some(Action::Confirm(_)) => return Err("the worker has no such lease for this session".into()),
@@ -184,11 +187,12 @@ impl<H: Hosted> Worker<H> {
     }
 
     fn publish_status(&mut self) {
-        let device = self.machine.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
-        let parts = self.other_work.as_ref().map(|work| work.holdings()).unwrap_or_default();
-        self.leases.elsewhere_cores = parts.iter().map(|(_, cores)| cores).sum();
+        let device =
+            self.system_monitor.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
+        let partitions = self.other_work.as_ref().map(|work| work.usage()).unwrap_or_default();
+        self.leases.other_cores = partitions.iter().map(|(_, cores)| cores).sum();
         let mut status = WorkerStatus { device: Some(device), pod: self.pod.clone(), ..self.leases.status() };
-        for (game, cores) in parts {
+        for (game, cores) in partitions {
             (status.leases, status.largest_cores) = (status.leases + 1, status.largest_cores.max(cores));
             match status.tenants.iter_mut().find(|tenant| tenant.game == game) {
                 Some(tenant) => (tenant.leases, tenant.cores) = (tenant.leases + 1, tenant.cores + cores),
@@ -196,10 +200,10 @@ impl<H: Hosted> Worker<H> {
             }
         }
         if let Some(work) = &self.other_work {
-            work.set_room(status.capacity_cores - status.used_cores, status.draining);
+            work.set_capacity(status.capacity_cores - status.used_cores, status.draining);
         }
-        self.meters.leases.set(status.leases.into());
-        self.meters.used_cores.set(status.used_cores.into());
+        self.metrics.leases.set(status.leases.into());
+        self.metrics.used_cores.set(status.used_cores.into());
         self.bus.publish(&subjects::worker_status(&self.address.site), &status);
     }
 }

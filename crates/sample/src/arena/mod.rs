@@ -28,7 +28,7 @@ struct Rule {
     max_slope_degrees: f32,
     headroom: f32,
     /// For a level whose triangles wind the other way. Otherwise the top of a ceiling would be ground.
-    takes_backs: bool,
+    allows_back_faces: bool,
 }
 
 impl Arena {
@@ -43,16 +43,16 @@ impl Arena {
         let cell = ((high - low).with_y(0.0).max_element() / MAX_CELLS_A_SIDE).max(FINEST_CELL);
         let whole = Raster::new(level, [low, high], cell);
         let grounds = [(50.0, false), (75.0, false), (50.0, true), (75.0, true)];
-        let rules = grounds.into_iter().flat_map(|(max_slope_degrees, takes_backs)| {
-            [16.0, 8.0, 4.0].map(|headroom| Rule { max_slope_degrees, headroom, takes_backs })
+        let rules = grounds.into_iter().flat_map(|(max_slope_degrees, allows_back_faces)| {
+            [16.0, 8.0, 4.0].map(|headroom| Rule { max_slope_degrees, headroom, allows_back_faces })
         });
         rules.filter_map(move |rule| {
-            let rough = Self::roomiest(&whole, rule, side.max(cell))?;
+            let rough = Self::largest_square(&whole, rule, side.max(cell))?;
             if cell == FINEST_CELL {
                 return Some(rough);
             }
             let reach = Vec3::splat(side / 2.0 + cell);
-            Self::roomiest(
+            Self::largest_square(
                 &Raster::new(level, [rough.centre - reach, rough.centre + reach], FINEST_CELL),
                 rule,
                 side,
@@ -60,7 +60,7 @@ impl Arena {
         })
     }
 
-    fn roomiest(raster: &Raster, rule: Rule, max_side: f32) -> Option<Self> {
+    fn largest_square(raster: &Raster, rule: Rule, max_side: f32) -> Option<Self> {
         let (least_up, columns) = (rule.max_slope_degrees.to_radians().cos(), raster.columns);
         let rise = STEP + 1.5 * raster.cell * rule.max_slope_degrees.to_radians().tan();
         // Each cell's floors: their height, their ceiling, and the largest square that ends at them.
@@ -74,7 +74,7 @@ impl Arena {
             let mut here = Vec::new();
             for (storey, &Span { high, facing, .. }) in spans.iter().enumerate() {
                 let ceiling = spans.get(storey + 1).map_or(f32::INFINITY, |above| above.low);
-                let is_ground = facing[1] >= least_up || rule.takes_backs && facing[0] <= -least_up;
+                let is_ground = facing[1] >= least_up || rule.allows_back_faces && facing[0] <= -least_up;
                 if is_ground && ceiling - high >= rule.headroom {
                     let square =
                         |back: usize| nearest(&floors[index - back], high).map_or(0, |floor| floor.2);

@@ -1,7 +1,7 @@
 //! `fogline demo`: a game falls behind, is helped, loses its helper, and is helped again.
 
-mod screen;
-mod story;
+mod dashboard;
+mod script;
 
 use std::{
     io::{IsTerminal, Write},
@@ -49,7 +49,7 @@ enum Update {
 struct View {
     objects: Vec<Vec3>,
     /// The ball or the player.
-    lead: Vec3,
+    actor: Vec3,
     /// The width of its ground.
     side: f32,
     simulated_by: String,
@@ -59,9 +59,9 @@ pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &Cancellation
     let ((updates, received), console) = (mpsc::channel(), platform.page("console"));
     writeln!(std::io::stdout(), "Console: {console}")?;
     std::thread::scope(|scope| {
-        let story = scope.spawn(move || story::tell(settings.seconds, platform, stop, &updates));
+        let story = scope.spawn(move || script::run(settings.seconds, platform, stop, &updates));
         let shown = if std::io::stdout().is_terminal() {
-            screen::show(&received, settings.seconds, console, stop)
+            dashboard::show(&received, settings.seconds, console, stop)
         } else {
             Ok(())
         };

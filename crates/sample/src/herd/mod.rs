@@ -15,9 +15,9 @@ use crate::pacer::{Pacer, Throttle};
 /// `make generate` builds it.
 pub const WASM: &[u8] = include_bytes!("herd.wasm");
 /// A body and four legs, made of boxes.
-pub const BEAST: &[u8] = include_bytes!("beast.gltf");
+pub const BUILT_IN_MODEL: &[u8] = include_bytes!("beast.gltf");
 /// In the order of a pass. `skin` follows them, on the device.
-pub const FREE: [&str; 4] = ["think", "sample", "reach", "pose"];
+pub const MOVABLE_COMPONENTS: [&str; 4] = ["think", "sample", "reach", "pose"];
 /// What one component may write in a pass, over the bytes of a vertex.
 const MAX_VERTICES: usize = (4 << 20) / 12;
 const SHOUT_PASSES: u64 = 40;
@@ -44,7 +44,7 @@ pub fn graph(module: &Module, model: &Model, animals: u32) -> Result<Graph> {
 
 /// A game whose every frame is a pass of the herd.
 #[derive(Debug)]
-pub struct Herder {
+pub struct HerdGame {
     pub session: Session,
     pub group: GroupId,
     pacer: Pacer,
@@ -53,7 +53,7 @@ pub struct Herder {
     pub wall: Duration,
 }
 
-impl Herder {
+impl HerdGame {
     /// It has `cpu_share` of a core, not counting what `link` takes.
     pub fn new(
         config: Config,
@@ -62,8 +62,9 @@ impl Herder {
         group: GroupConfig,
         graph: Graph,
     ) -> Result<Self> {
-        let throttle = cpu_share
-            .map_or(Throttle::None, |share| Throttle::Beside(share, link.clone().unwrap_or_default().into()));
+        let throttle = cpu_share.map_or(Throttle::None, |share| {
+            Throttle::ProcessExceptLink(share, link.clone().unwrap_or_default().into())
+        });
         let mut session = Session::start(link.into_iter().fold(config, Config::emulate))?;
         let group = session.add_components(group, graph)?;
         Ok(Self { session, group, pacer: Pacer::new(throttle), begun: 0, wall: Duration::ZERO })
@@ -117,7 +118,7 @@ impl Herder {
     /// Puts just these on the worker.
     pub fn place(&mut self, is_remote: impl Fn(&str) -> bool) -> Result<()> {
         let group = self.session.components_mut(self.group)?;
-        Ok(FREE.iter().try_for_each(|name| {
+        Ok(MOVABLE_COMPONENTS.iter().try_for_each(|name| {
             group.place(name, Some(if is_remote(name) { Side::Worker } else { Side::Device }))
         })?)
     }

@@ -110,7 +110,7 @@ impl Model {
     }
 
     pub fn built_in() -> Result<Self> {
-        Self::parse(super::BEAST, None)
+        Self::parse(super::BUILT_IN_MODEL, None)
     }
 
     pub fn parse(file: &[u8], folder: Option<&Path>) -> Result<Self> {

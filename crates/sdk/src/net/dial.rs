@@ -11,7 +11,7 @@ use fogline_protocol::{
     GroupKind, VERSIONS,
     control::{Hello, Rejection, ToGame, ToGateway, Welcome, rejection, to_game, to_gateway},
 };
-use fogline_transport::{Connection, ControlError, ControlReader, ControlWriter, Pipes, websocket};
+use fogline_transport::{Connection, ControlError, ControlReader, ControlStream, ControlWriter, websocket};
 use tokio::{net::TcpStream, task::JoinSet, time::timeout};
 use ureq::http::Uri;
 use wtransport::{
@@ -25,20 +25,20 @@ use wtransport::{
 use super::emulation::Emulation;
 use crate::Transport;
 
-const DIAL_LIMIT: Duration = Duration::from_secs(5);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
-pub(super) enum Failure {
+pub(super) enum LinkError {
     Unreachable(String),
     Untrusted(String),
     Rejected(Rejection),
 }
 
-fn unreachable(cause: impl ToString) -> Failure {
-    Failure::Unreachable(cause.to_string())
+fn unreachable(cause: impl ToString) -> LinkError {
+    LinkError::Unreachable(cause.to_string())
 }
 
-pub(super) struct Wire {
+pub(super) struct SiteConnection {
     /// Only for QUIC, with the tasks of its emulation.
     endpoint: Option<(Endpoint<Client>, JoinSet<()>)>,
     pub(super) connection: Connection,
@@ -46,22 +46,22 @@ pub(super) struct Wire {
     pub(super) reader: ControlReader<ToGame>,
 }
 
-impl Wire {
+impl SiteConnection {
     fn new(
         endpoint: Option<(Endpoint<Client>, JoinSet<()>)>,
-        Pipes { connection, writer, reader }: Pipes<ToGateway, ToGame>,
+        ControlStream { connection, writer, reader }: ControlStream<ToGateway, ToGame>,
     ) -> Self {
         Self { endpoint, connection, writer, reader }
     }
 
-    pub(super) async fn say(&mut self, body: to_gateway::Body) -> Result<(), ControlError> {
+    pub(super) async fn send(&mut self, body: to_gateway::Body) -> Result<(), ControlError> {
         self.writer.send(ToGateway { body: Some(body) }).await
     }
 
     /// Lets what has been said arrive first.
     pub(super) async fn close(self) {
         let Self { endpoint, connection, writer, reader } = self;
-        Pipes { connection, writer, reader }.finish().await;
+        ControlStream { connection, writer, reader }.finish().await;
         endpoint.as_ref().inspect(|(endpoint, _)| endpoint.close(0u32.into(), b""));
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
@@ -78,7 +78,7 @@ impl DnsResolver for Resolved {
 
 /// Where to dial, and how.
 #[derive(Debug)]
-pub(super) struct Call {
+pub(super) struct DialOptions {
     pub(super) url: String,
     pub(super) token: String,
     pub(super) transport: Transport,
@@ -96,64 +96,69 @@ struct Target {
     address: SocketAddr,
 }
 
-pub(super) async fn dial(call: Call, tls: rustls::ClientConfig) -> Result<(Wire, Welcome), Failure> {
-    let late = |over| unreachable(format!("{} does not answer over {over}", call.url));
-    let target = timeout(DIAL_LIMIT, resolve(&call))
+pub(super) async fn dial(
+    options: DialOptions,
+    tls: rustls::ClientConfig,
+) -> Result<(SiteConnection, Welcome), LinkError> {
+    let late = |over| unreachable(format!("{} does not answer over {over}", options.url));
+    let target = timeout(DIAL_TIMEOUT, resolve(&options))
         .await
-        .map_err(|_| unreachable(format!("{} cannot be resolved", call.url)))??;
+        .map_err(|_| unreachable(format!("{} cannot be resolved", options.url)))??;
     let quic = async {
-        let greeted = timeout(DIAL_LIMIT, async {
-            greet(over_quic(&target, tls.clone(), call.emulation.as_ref()).await?, &call.token).await
+        let result = timeout(DIAL_TIMEOUT, async {
+            handshake(over_quic(&target, tls.clone(), options.emulation.as_ref()).await?, &options.token)
+                .await
         });
-        greeted.await.unwrap_or_else(|_| Err(late("UDP")))
+        result.await.unwrap_or_else(|_| Err(late("UDP")))
     };
     let tcp = async {
-        let greeted =
-            timeout(DIAL_LIMIT, async { greet(over_tcp(&target, tls.clone()).await?, &call.token).await });
-        greeted.await.unwrap_or_else(|_| Err(late("TCP")))
+        let result = timeout(DIAL_TIMEOUT, async {
+            handshake(over_tcp(&target, tls.clone()).await?, &options.token).await
+        });
+        result.await.unwrap_or_else(|_| Err(late("TCP")))
     };
-    match call.transport {
+    match options.transport {
         Transport::Quic => quic.await,
         Transport::WebSocket => tcp.await,
-        Transport::Auto => race(quic, call.head_start, tcp).await,
+        Transport::Auto => race(quic, options.head_start, tcp).await,
     }
 }
 
 /// The first to be welcomed. What the gateway itself says over QUIC is final.
 async fn race<T>(
-    quic: impl Future<Output = Result<T, Failure>>,
+    quic: impl Future<Output = Result<T, LinkError>>,
     head_start: Duration,
-    tcp: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
+    tcp: impl Future<Output = Result<T, LinkError>>,
+) -> Result<T, LinkError> {
     let (mut quic, mut tcp) = (std::pin::pin!(quic), std::pin::pin!(tcp));
     let outcomes = match timeout(head_start, &mut quic).await {
-        Ok(Err(Failure::Unreachable(why))) => (Failure::Unreachable(why), tcp.await),
+        Ok(Err(LinkError::Unreachable(why))) => (LinkError::Unreachable(why), tcp.await),
         Ok(outcome) => return outcome,
         Err(_) => tokio::select! {
             first = &mut quic => match first {
-                Err(Failure::Unreachable(why)) => (Failure::Unreachable(why), tcp.await),
+                Err(LinkError::Unreachable(why)) => (LinkError::Unreachable(why), tcp.await),
                 outcome => return outcome,
             },
             first = &mut tcp => match first {
                 Ok(_) => return first,
                 // A gateway can be full for TCP alone.
-                Err(Failure::Rejected(ref rejection)) if rejection.cause() != rejection::Cause::Limit => return first,
+                Err(LinkError::Rejected(ref rejection)) if rejection.cause() != rejection::Cause::Limit => return first,
                 Err(_) => match quic.await {
-                    Err(failure @ Failure::Unreachable(_)) => (failure, first),
+                    Err(failure @ LinkError::Unreachable(_)) => (failure, first),
                     outcome => return outcome,
                 },
             },
         },
     };
     match outcomes {
-        (Failure::Unreachable(udp), Err(Failure::Unreachable(tcp))) => {
+        (LinkError::Unreachable(udp), Err(LinkError::Unreachable(tcp))) => {
             Err(unreachable(format!("{udp}; {tcp}")))
         }
         (_, outcome) => outcome,
     }
 }
 
-async fn resolve(Call { url, attempt, .. }: &Call) -> Result<Target, Failure> {
+async fn resolve(DialOptions { url, attempt, .. }: &DialOptions) -> Result<Target, LinkError> {
     let uri: Uri = url.parse().map_err(unreachable)?;
     let host = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
     let found =
@@ -167,8 +172,8 @@ async fn resolve(Call { url, attempt, .. }: &Call) -> Result<Target, Failure> {
     Ok(Target { name, location: format!("{host}{path}"), address })
 }
 
-fn untrusted(target: &Target, cause: impl std::fmt::Display) -> Failure {
-    Failure::Untrusted(format!("the certificate of {} is not trusted: {cause}", target.name))
+fn untrusted(target: &Target, cause: impl std::fmt::Display) -> LinkError {
+    LinkError::Untrusted(format!("the certificate of {} is not trusted: {cause}", target.name))
 }
 
 /// What to bind to reach `target`.
@@ -183,7 +188,7 @@ async fn over_quic(
     target: &Target,
     tls: rustls::ClientConfig,
     emulation: Option<&Emulation>,
-) -> Result<Wire, Failure> {
+) -> Result<SiteConnection, LinkError> {
     let (address, tasks) = match emulation {
         Some(emulation) => emulation.to(target.address).map_err(unreachable)?,
         None => (target.address, JoinSet::new()),
@@ -207,10 +212,10 @@ async fn over_quic(
             error => unreachable(format!("{url}: {error}")),
         })?;
     let stream = connection.open_bi().await.map_err(unreachable)?.await.map_err(unreachable)?;
-    Ok(Wire::new(Some((endpoint, tasks)), Pipes::quic(connection, stream)))
+    Ok(SiteConnection::new(Some((endpoint, tasks)), ControlStream::quic(connection, stream)))
 }
 
-async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire, Failure> {
+async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<SiteConnection, LinkError> {
     let url = format!("wss://{}", target.location);
     let failed = |cause: &dyn std::fmt::Display| unreachable(format!("{url}: {cause}"));
     let stream = TcpStream::connect(target.address).await.map_err(|error| failed(&error))?;
@@ -225,9 +230,9 @@ async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire
             _ => failed(&error),
         })?;
     match websocket::connect(stream, &url, target.address).await {
-        Ok(pipes) => Ok(Wire::new(None, pipes)),
+        Ok(control_stream) => Ok(SiteConnection::new(None, control_stream)),
         Err(websocket::Error::Http(response)) if response.status() == 429 => {
-            Err(Failure::Rejected(Rejection {
+            Err(LinkError::Rejected(Rejection {
                 cause: rejection::Cause::Limit.into(),
                 reason: "the gateway has all the connections that it takes".into(),
                 retry_after_ms: 1_000,
@@ -237,15 +242,21 @@ async fn over_tcp(target: &Target, mut tls: rustls::ClientConfig) -> Result<Wire
     }
 }
 
-async fn greet(mut wire: Wire, token: &str) -> Result<(Wire, Welcome), Failure> {
+async fn handshake(
+    mut site_connection: SiteConnection,
+    token: &str,
+) -> Result<(SiteConnection, Welcome), LinkError> {
     let ((min_version, max_version), capabilities) =
         (VERSIONS.into_inner(), GroupKind::HOSTED.map(String::from).into());
-    wire.say(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
+    site_connection
+        .send(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
         .await
         .map_err(unreachable)?;
-    match wire.reader.next().await.map_err(unreachable)?.body {
-        Some(to_game::Body::Welcome(welcome)) if VERSIONS.contains(&welcome.version) => Ok((wire, welcome)),
-        Some(to_game::Body::Rejection(rejection)) => Err(Failure::Rejected(rejection)),
+    match site_connection.reader.next().await.map_err(unreachable)?.body {
+        Some(to_game::Body::Welcome(welcome)) if VERSIONS.contains(&welcome.version) => {
+            Ok((site_connection, welcome))
+        }
+        Some(to_game::Body::Rejection(rejection)) => Err(LinkError::Rejected(rejection)),
         _ => Err(unreachable("the gateway did not answer the hello")),
     }
 }

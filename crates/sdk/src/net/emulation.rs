@@ -36,20 +36,20 @@ pub(super) struct Emulation {
 impl Emulation {
     pub(super) fn start(link: &EmulatedLink) -> io::Result<Self> {
         let (sender, mut packets) = mpsc::unbounded_channel::<(bool, Packet)>();
-        let (mut ways, cpu_us) = (link.emulators(Instant::now()), link.cpu_us.clone());
+        let (mut emulators, cpu_us) = (link.emulators(Instant::now()), link.cpu_us.clone());
         let carry = async move {
             let mut counted_us = 0;
             loop {
-                let next = ways.iter().filter_map(Emulator::next_arrival).min();
+                let next = emulators.iter().filter_map(Emulator::next_arrival).min();
                 tokio::select! {
                     packet = packets.recv() => match packet {
-                        Some((is_up, packet)) => ways[usize::from(is_up)].carry(Instant::now(), packet.2.len() + HEADER_BYTES, packet),
+                        Some((is_up, packet)) => emulators[usize::from(is_up)].send_sized(Instant::now(), packet.2.len() + HEADER_BYTES, packet),
                         None => return,
                     },
                     () = or_never(next.map(|at| tokio::time::sleep_until(at.into()))) => {}
                 }
-                for way in &mut ways {
-                    while let Some((_, (socket, to, bytes))) = way.receive(Instant::now()) {
+                for emulator in &mut emulators {
+                    while let Some((_, (socket, to, bytes))) = emulator.receive(Instant::now()) {
                         _ = socket.send_to(&bytes, to).await;
                     }
                 }

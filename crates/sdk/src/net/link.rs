@@ -10,7 +10,7 @@ use fogline_protocol::{
     LeaseId, PROBE,
     control::{Decision, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
     lease::Ticket,
-    one_line, unroute,
+    one_line, split_route,
 };
 use tokio::{
     sync::mpsc,
@@ -18,13 +18,13 @@ use tokio::{
 };
 
 use super::{
-    Backoff, News, Order, Shared,
-    choice::Choice,
-    dial::{Call, Failure, Wire, dial},
+    Backoff, NetCommand, NetEvent, Shared,
+    dial::{DialOptions, LinkError, SiteConnection, dial},
+    link_prober::LinkProber,
+    move_backlog::MoveBacklog,
     or_never,
-    probing::Probing,
-    tokens::TokenNeed,
-    unreported::Unreported,
+    tokens::TokenRefresh,
+    transport_selector::TransportSelector,
 };
 use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
 
@@ -32,13 +32,13 @@ const TICK: Duration = Duration::from_millis(100);
 /// While datagrams come, they wake the link often enough. Its timer then waits this long, since each wake costs a game CPU.
 const STREAMING_TICK: Duration = Duration::from_millis(400);
 /// A live gateway acknowledges a keep-alive every half second.
-const QUIET_LIMIT: Duration = Duration::from_millis(1_500);
+const SILENCE_TIMEOUT: Duration = Duration::from_millis(1_500);
 const INTERRUPTION: Duration = Duration::from_millis(800);
 /// How long leases stay on a draining gateway that no other has replaced.
-const DRAIN_LIMIT: Duration = Duration::from_secs(3);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a replaced connection is still listened to.
 const OVERLAP: Duration = Duration::from_secs(1);
-const WRITE_LIMIT: Duration = Duration::from_secs(2);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Credentials that were turned down are tried again this rarely.
 const AFTER_REJECTION: Duration = Duration::from_secs(60);
 /// How long QUIC is tried alone, and how long when the session's own gateway could not be reached that way.
@@ -49,39 +49,39 @@ const LONGEST_LIMIT_WAIT: Duration = Duration::from_secs(30);
 /// Older leases have expired by themselves.
 const MAX_UNRELEASED: usize = 256;
 
-type Dialling = Pin<Box<dyn Future<Output = Result<(Wire, Welcome), Failure>> + Send>>;
+type Dialling = Pin<Box<dyn Future<Output = Result<(SiteConnection, Welcome), LinkError>> + Send>>;
 
-struct Live {
-    wire: Wire,
+struct ActiveConnection {
+    site_connection: SiteConnection,
     /// The packets received, and when that last rose.
-    heard: (u64, Instant),
+    last_heard: (u64, Instant),
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
     is_renewing: bool,
-    probing: Probing,
+    prober: LinkProber,
     /// A QUIC connection that is to replace this WebSocket.
     upgrading: Option<Dialling>,
 }
 
-impl Live {
-    fn is_sound(&self) -> bool {
+impl ActiveConnection {
+    fn is_healthy(&self) -> bool {
         self.draining_since.is_none()
-            && self.heard.1.elapsed() < QUIET_LIMIT + 2 * self.wire.connection.stats().rtt
+            && self.last_heard.1.elapsed() < SILENCE_TIMEOUT + 2 * self.site_connection.connection.stats().rtt
     }
 }
 
-struct Link {
+struct SiteLink {
     shared: Arc<Shared>,
     /// `None` for the session's own gateway.
     site: Option<Site>,
     credentials: Option<Credentials>,
-    token_need: TokenNeed,
-    live: Option<Live>,
+    token_refresh: TokenRefresh,
+    active: Option<ActiveConnection>,
     dialling: Option<Dialling>,
     dial_at: Instant,
     backoff: Backoff,
-    choice: Choice,
+    selector: TransportSelector,
     /// Whether the last dial met a limit, which new credentials would not help with.
     was_limited: bool,
     /// `None` until it is opened.
@@ -90,8 +90,8 @@ struct Link {
     /// Those that a peer has been asked to attach, and has yet to.
     unconfirmed: Vec<Ticket>,
     /// Requests for help that have not been answered.
-    asks: Vec<u64>,
-    unreported: Unreported,
+    pending_requests: Vec<u64>,
+    move_backlog: MoveBacklog,
     outbox: Vec<Body>,
 }
 
@@ -99,84 +99,83 @@ struct Link {
 pub(super) async fn run(
     shared: Arc<Shared>,
     site: Option<Site>,
-    mut orders: mpsc::UnboundedReceiver<Order>,
+    mut commands: mpsc::UnboundedReceiver<NetCommand>,
     mut unsent: mpsc::Receiver<Bytes>,
 ) {
     let mut renewals = shared.credentials.subscribe();
     renewals.mark_changed();
-    let mut link = Link {
+    let mut link = SiteLink {
         shared,
         site,
         credentials: None,
-        token_need: TokenNeed::new(),
-        live: None,
+        token_refresh: TokenRefresh::new(),
+        active: None,
         dialling: None,
         dial_at: Instant::now(),
         backoff: Backoff::default(),
-        choice: Choice::default(),
+        selector: TransportSelector::default(),
         was_limited: false,
         leases: HashMap::new(),
         unreleased: Vec::new(),
         unconfirmed: Vec::new(),
-        asks: Vec::new(),
-        unreported: Unreported::default(),
+        pending_requests: Vec::new(),
+        move_backlog: MoveBacklog::default(),
         outbox: Vec::new(),
     };
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut watched = Instant::now();
+    let mut maintained_at = Instant::now();
     loop {
-        let parts = link
-            .live
-            .as_mut()
-            .map(|live| (&live.wire.connection, (&mut live.wire.reader, &mut live.upgrading)));
+        let parts = link.active.as_mut().map(|active| {
+            (&active.site_connection.connection, (&mut active.site_connection.reader, &mut active.upgrading))
+        });
         let (connection, rest) = parts.unzip();
         let (reader, upgrading) = rest.unzip();
         tokio::select! {
             Some(datagram) = async { connection?.receive_datagram().await } => {
                 let is_stream = !datagram.starts_with(&PROBE.0.to_be_bytes());
                 link.receive(datagram);
-                if is_stream && watched.elapsed() >= TICK {
-                    watched = Instant::now();
+                if is_stream && maintained_at.elapsed() >= TICK {
+                    maintained_at = Instant::now();
                     ticks.reset_after(STREAMING_TICK);
-                    link.watch();
+                    link.maintain();
                 }
             }
             Some(datagram) = unsent.recv() => {
                 connection.inspect(|connection| connection.send_datagram(datagram));
             }
             message = or_never(reader.map(|reader| reader.next())) => match message {
-                Ok(message) => message.body.into_iter().for_each(|body| link.hear(body)),
-                Err(error) => link.fail(Failure::Unreachable(error.to_string()), true),
+                Ok(message) => message.body.into_iter().for_each(|body| link.on_message(body)),
+                Err(error) => link.fail(LinkError::Unreachable(error.to_string()), true),
             },
-            order = orders.recv() => match order {
-                Some(order) => link.obey(order),
+            command = commands.recv() => match command {
+                Some(command) => link.handle_command(command),
                 None => break,
             },
             dialled = or_never(link.dialling.as_mut()) => match dialled {
-                Ok((wire, welcome)) => link.adopt(wire, welcome),
+                Ok((site_connection, welcome)) => link.on_connected(site_connection, welcome),
                 Err(failure) => link.fail(failure, false),
             },
             dialled = or_never(upgrading.and_then(Option::as_mut)) => match dialled {
-                Ok((wire, welcome)) => link.adopt(wire, welcome),
-                Err(_) => link.live.iter_mut().for_each(|live| live.upgrading = None),
+                Ok((site_connection, welcome)) => link.on_connected(site_connection, welcome),
+                Err(_) => link.active.iter_mut().for_each(|active| active.upgrading = None),
             },
             Ok(()) = renewals.changed() => {
                 let credentials = renewals.borrow_and_update().clone();
                 link.renew(credentials);
             }
-            _ = ticks.tick() => link.watch(),
+            _ = ticks.tick() => link.maintain(),
         }
         link.flush().await;
     }
     link.outbox = link.leases.drain().filter_map(|(_, ticket)| ticket).map(Body::Release).collect();
     link.flush().await;
-    if let Some(live) = link.live {
-        _ = timeout(WRITE_LIMIT, live.wire.close()).await;
+    if let Some(active) = link.active {
+        _ = timeout(WRITE_TIMEOUT, active.site_connection.close()).await;
     }
 }
 
-impl Link {
+impl SiteLink {
     fn is_home(&self) -> bool {
         self.site.is_none()
     }
@@ -187,58 +186,63 @@ impl Link {
     }
 
     fn receive(&mut self, datagram: Bytes) {
-        let Some((lease, packet)) = unroute(datagram.clone()) else { return };
+        let Some((lease, packet)) = split_route(datagram.clone()) else { return };
         if lease == PROBE {
-            self.live.iter_mut().for_each(|live| live.probing.hear(&self.shared, packet.clone()));
+            self.active.iter_mut().for_each(|active| active.prober.on_message(&self.shared, packet.clone()));
         } else if self.is_direct() && !self.leases.contains_key(&lease) {
             // A peer may speak only for its own leases.
-        } else if !(self.is_home() && self.shared.helper.deliver(lease, packet)) {
+        } else if !(self.is_home() && self.shared.peer_host.deliver(lease, packet)) {
             self.shared.post_packet(datagram);
         }
     }
 
     async fn flush(&mut self) {
-        let Some(live) = self.live.as_mut().filter(|_| !self.outbox.is_empty()) else { return };
+        let Some(active) = self.active.as_mut().filter(|_| !self.outbox.is_empty()) else { return };
         for body in std::mem::take(&mut self.outbox) {
-            if !matches!(timeout(WRITE_LIMIT, live.wire.say(body)).await, Ok(Ok(()))) {
-                return self.fail(Failure::Unreachable("the gateway has stopped reading".into()), true);
+            if !matches!(timeout(WRITE_TIMEOUT, active.site_connection.send(body)).await, Ok(Ok(()))) {
+                return self.fail(LinkError::Unreachable("the gateway has stopped reading".into()), true);
             }
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        let is_sound = self.live.as_ref().is_some_and(Live::is_sound);
+    fn handle_command(&mut self, command: NetCommand) {
+        let is_healthy = self.active.as_ref().is_some_and(ActiveConnection::is_healthy);
         let reason = || "the gateway is not connected".to_owned();
-        match order {
-            Order::Report(mut report) => {
-                self.shared.complete(&mut report);
-                let heard = self.live.as_ref().filter(|_| is_sound).map(|live| live.heard.1);
-                self.unreported.settle(&mut report, Instant::now(), heard);
-                self.outbox.extend(is_sound.then_some(Body::Report(report)));
+        match command {
+            NetCommand::Report(mut report) => {
+                self.shared.add_machine_stats(&mut report);
+                let last_heard =
+                    self.active.as_ref().filter(|_| is_healthy).map(|active| active.last_heard.1);
+                self.move_backlog.fill_report(&mut report, Instant::now(), last_heard);
+                self.outbox.extend(is_healthy.then_some(Body::Report(report)));
             }
-            Order::Survey(survey) => self.outbox.extend(is_sound.then_some(Body::Survey(survey))),
-            Order::Glimpse(glimpse) => self.outbox.extend(is_sound.then_some(Body::Glimpse(glimpse))),
-            Order::Attach(ticket) => {
-                self.outbox.extend(self.live.is_some().then(|| Body::Attach(ticket.clone())));
+            NetCommand::Survey(sites_request) => {
+                self.outbox.extend(is_healthy.then_some(Body::Survey(sites_request)))
+            }
+            NetCommand::Glimpse(inspect_response) => {
+                self.outbox.extend(is_healthy.then_some(Body::Glimpse(inspect_response)))
+            }
+            NetCommand::Attach(ticket) => {
+                self.outbox.extend(self.active.is_some().then(|| Body::Attach(ticket.clone())));
                 self.unconfirmed.extend(self.is_direct().then(|| ticket.clone()));
                 self.leases.insert(LeaseId(ticket.lease), Some(ticket));
             }
-            Order::Ask(mut ask) if is_sound => {
-                ask.report.iter_mut().for_each(|report| self.shared.complete(report));
-                self.asks.push(ask.request);
+            NetCommand::Ask(mut ask) if is_healthy => {
+                ask.report.iter_mut().for_each(|report| self.shared.add_machine_stats(report));
+                self.pending_requests.push(ask.request);
                 self.outbox.push(Body::Ask(*ask));
             }
-            Order::Ask(ask) => self.shared.post(no_decision(ask.request, &reason())),
+            NetCommand::Ask(ask) => self.shared.post(no_decision(ask.request, &reason())),
             // A link to another site is dialled for the sake of this very lease.
-            Order::Open(open) if is_sound || self.live.is_none() && !self.is_home() => {
+            NetCommand::Open(open) if is_healthy || self.active.is_none() && !self.is_home() => {
                 self.leases.insert(LeaseId(open.lease), None);
                 self.outbox.push(Body::Open(open));
             }
-            Order::Open(open) => self.shared.post(News::Refused(LeaseId(open.lease), reason())),
-            Order::Release(lease) => {
+            NetCommand::Open(open) => self.shared.post(NetEvent::Refused(LeaseId(open.lease), reason())),
+            NetCommand::Release(lease) => {
                 self.unconfirmed.retain(|ticket| ticket.lease != lease.0);
                 let Some(ticket) = self.leases.remove(&lease).flatten() else { return };
-                self.outbox.extend(self.live.is_some().then(|| Body::Release(ticket.clone())));
+                self.outbox.extend(self.active.is_some().then(|| Body::Release(ticket.clone())));
                 // A gateway that has just died looks sound, so the next connection hears of it too.
                 self.unreleased.push(ticket);
                 self.unreleased.drain(..self.unreleased.len().saturating_sub(MAX_UNRELEASED));
@@ -246,53 +250,57 @@ impl Link {
         }
     }
 
-    fn hear(&mut self, body: to_game::Body) {
+    fn on_message(&mut self, body: to_game::Body) {
         let (is_home, is_direct) = (self.is_home(), self.is_direct());
-        let Some(live) = &mut self.live else { return };
+        let Some(active) = &mut self.active else { return };
         match body {
             to_game::Body::Opened(ticket) if is_direct => {
                 // Only once, or a peer could push the session's other news out.
                 let own = self.unconfirmed.extract_if(.., |own| own.lease == ticket.lease);
-                own.for_each(|own| self.shared.post(News::Opened(own)));
+                own.for_each(|own| self.shared.post(NetEvent::Opened(own)));
             }
             to_game::Body::Refusal(refusal)
                 if is_direct && self.leases.remove(&LeaseId(refusal.lease)).is_some() =>
             {
-                self.shared.post(News::Refused(LeaseId(refusal.lease), one_line(&refusal.reason)));
+                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), one_line(&refusal.reason)));
             }
             _ if is_direct => {}
-            to_game::Body::Outlook(outlook) => self.shared.post(News::Outlook(outlook)),
-            to_game::Body::Glance(glance) if is_home => self.shared.post_glance(glance),
-            to_game::Body::Host(host) if is_home => {
-                self.outbox.extend(self.shared.helper.host(host).map(Body::Hosted))
+            to_game::Body::Outlook(site_list) => self.shared.post(NetEvent::Outlook(site_list)),
+            to_game::Body::Glance(inspect_request) if is_home => {
+                self.shared.post_inspect_request(inspect_request)
             }
-            to_game::Body::Dismiss(id) if is_home => self.shared.helper.dismiss(id),
+            to_game::Body::Host(host) if is_home => {
+                self.outbox.extend(self.shared.peer_host.host(host).map(Body::Hosted))
+            }
+            to_game::Body::Dismiss(id) if is_home => self.shared.peer_host.dismiss(id),
             to_game::Body::Decision(decision) => {
-                self.asks.retain(|request| *request != decision.request);
-                self.shared.post(News::Decision(decision));
+                self.pending_requests.retain(|request| *request != decision.request);
+                self.shared.post(NetEvent::Decision(decision));
             }
             to_game::Body::Opened(ticket) => match self.leases.get_mut(&LeaseId(ticket.lease)) {
-                Some(slot) => self.shared.post(News::Opened(slot.insert(ticket).clone())),
+                Some(slot) => self.shared.post(NetEvent::Opened(slot.insert(ticket).clone())),
                 None => self.outbox.push(Body::Release(ticket)),
             },
             to_game::Body::Refusal(refusal) => {
                 self.leases.remove(&LeaseId(refusal.lease));
-                self.shared.post(News::Refused(LeaseId(refusal.lease), refusal.reason));
+                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), refusal.reason));
             }
             to_game::Body::GoAway(_) => {
-                live.draining_since.get_or_insert(Instant::now());
-                self.shared.post(News::Log(LogLevel::Info, "the gateway is draining".into()));
-                self.watch();
+                active.draining_since.get_or_insert(Instant::now());
+                self.shared.post(NetEvent::Log(LogLevel::Info, "the gateway is draining".into()));
+                self.maintain();
             }
             to_game::Body::Renewed(ttl_s) => {
-                (live.renew_at, live.is_renewing, self.token_need) =
-                    (renewal(ttl_s), false, TokenNeed::new());
+                (active.renew_at, active.is_renewing, self.token_refresh) =
+                    (renewal(ttl_s), false, TokenRefresh::new());
             }
             // It may be a good token for another session, which a new connection will show.
-            to_game::Body::Rejection(rejection) if live.is_renewing && rejection.cause() != Cause::Limit => {
+            to_game::Body::Rejection(rejection)
+                if active.is_renewing && rejection.cause() != Cause::Limit =>
+            {
                 self.drop_connection(&rejection.reason)
             }
-            to_game::Body::Rejection(rejection) => self.fail(Failure::Rejected(rejection), true),
+            to_game::Body::Rejection(rejection) => self.fail(LinkError::Rejected(rejection), true),
             to_game::Body::Welcome(_)
             | to_game::Body::Host(_)
             | to_game::Body::Dismiss(_)
@@ -305,65 +313,65 @@ impl Link {
         if let Some(site) = self.site.as_ref().filter(|_| self.is_direct()) {
             new.token = site.pass.clone();
             self.credentials = Some(new);
-            return self.watch();
+            return self.maintain();
         }
-        self.token_need.meet();
-        if let Some(live) = &mut self.live {
-            (live.is_renewing, live.upgrading) = (true, None);
+        self.token_refresh.clear();
+        if let Some(active) = &mut self.active {
+            (active.is_renewing, active.upgrading) = (true, None);
             self.outbox.push(Body::Renew(new.token.clone()));
         }
         // A dial that is under way has the old token, and perhaps the wrong address or certificate.
         (self.credentials, self.dialling, self.dial_at) = (Some(new), None, Instant::now());
-        self.watch();
+        self.maintain();
     }
 
     /// Looks after the connection, and dials when another is needed.
-    fn watch(&mut self) {
+    fn maintain(&mut self) {
         let now = Instant::now();
-        if let Some(live) = &mut self.live {
-            let stats = live.wire.connection.stats();
-            if stats.received > live.heard.0 {
-                live.heard = (stats.received, now);
-            } else if self.site.is_none() && now > live.heard.1 + INTERRUPTION {
+        if let Some(active) = &mut self.active {
+            let stats = active.site_connection.connection.stats();
+            if stats.received > active.last_heard.0 {
+                active.last_heard = (stats.received, now);
+            } else if self.site.is_none() && now > active.last_heard.1 + INTERRUPTION {
                 *self.shared.interrupted.lock() = Some(now.into_std());
             }
             if let Some(connection) = self.shared.connection.lock().as_mut().filter(|_| self.site.is_none()) {
                 connection.rtt = stats.rtt;
             }
-            if live.draining_since.is_some_and(|since| now > since + DRAIN_LIMIT) {
-                self.leases.keys().for_each(|lease| self.shared.post(News::Stranding(*lease)));
+            if active.draining_since.is_some_and(|since| now > since + DRAIN_TIMEOUT) {
+                self.leases.keys().for_each(|lease| self.shared.post(NetEvent::GatewayDraining(*lease)));
             }
-            live.probing.tick(&live.wire.connection);
-            if live.renew_at.take_if(|at| now >= *at).is_some() {
-                self.token_need.raise();
+            active.prober.tick(&active.site_connection.connection);
+            if active.renew_at.take_if(|at| now >= *at).is_some() {
+                self.token_refresh.request();
             }
         }
         // This also dismisses the guests of a game that has stopped helping, which must not wait for the gateway.
-        let offer = self.is_home().then(|| self.shared.helper.offer(&self.shared)).flatten();
-        if self.live.as_ref().is_some_and(Live::is_sound) {
+        let offer = self.is_home().then(|| self.shared.peer_host.offer(&self.shared)).flatten();
+        if self.active.as_ref().is_some_and(ActiveConnection::is_healthy) {
             self.dialling = None;
             self.outbox.extend(offer.map(Body::Offer));
             self.upgrade(now);
         } else if let Some(credentials) =
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {
-            let quiet = self.live.as_ref().filter(|live| live.draining_since.is_none());
-            quiet.inspect(|live| self.choice.fell_silent(live.heard.1));
+            let quiet = self.active.as_ref().filter(|active| active.draining_since.is_none());
+            quiet.inspect(|active| self.selector.fell_silent(active.last_heard.1));
             let (attempt, is_quiet) = (self.backoff.0, quiet.is_some());
             let transport = match self.shared.transport {
-                Transport::Auto if !self.is_direct() => self.choice.transport(attempt),
+                Transport::Auto if !self.is_direct() => self.selector.transport(attempt),
                 fixed => fixed,
             };
             self.dialling = Some(self.dial(credentials, transport));
             // The gateway may have moved or changed its certificate, which only new credentials would tell.
             if self.shared.refetch.is_some() && (attempt > 0 && !self.was_limited || is_quiet) {
-                self.token_need.raise();
+                self.token_refresh.request();
             }
         }
-        if self.is_home() && self.token_need.is_due(now) {
+        if self.is_home() && self.token_refresh.is_due(now) {
             match &self.shared.refetch {
                 Some(refetch) => refetch.notify_one(),
-                None => self.shared.post(News::Event(Event::TokenNeeded)),
+                None => self.shared.post(NetEvent::Event(Event::TokenNeeded)),
             }
         }
     }
@@ -372,7 +380,7 @@ impl Link {
         let (site, trust) = (self.site.clone(), self.shared.trust.clone());
         let is_blocked =
             self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);
-        let call = Call {
+        let options = DialOptions {
             url: site.as_ref().map_or(&credentials.url, |site| &site.url).clone(),
             token: credentials.token,
             transport: if self.is_direct() { Transport::Quic } else { transport },
@@ -381,7 +389,7 @@ impl Link {
             emulation: self.shared.emulation.clone(),
         };
         if self.is_direct() && transport == Transport::WebSocket {
-            return Box::pin(std::future::ready(Err(Failure::Unreachable(
+            return Box::pin(std::future::ready(Err(LinkError::Unreachable(
                 "a peer takes no WebSocket".into(),
             ))));
         }
@@ -395,54 +403,67 @@ impl Link {
             ),
         });
         Box::pin(async move {
-            dial(call, tls.await.map_err(|error| Failure::Unreachable(error.to_string()))?).await
+            dial(options, tls.await.map_err(|error| LinkError::Unreachable(error.to_string()))?).await
         })
     }
 
     fn upgrade(&mut self, now: Instant) {
         let is_open = self.shared.transport == Transport::Auto
-            && self.live.as_ref().is_some_and(|live| live.upgrading.is_none());
-        if is_open && self.choice.is_upgrade_due(now) {
+            && self.active.as_ref().is_some_and(|active| active.upgrading.is_none());
+        if is_open && self.selector.is_upgrade_due(now) {
             let dialling =
                 self.credentials.clone().map(|credentials| self.dial(credentials, Transport::Quic));
-            if let Some(live) = &mut self.live {
-                live.upgrading = dialling;
+            if let Some(active) = &mut self.active {
+                active.upgrading = dialling;
             }
         }
     }
 
-    fn adopt(&mut self, wire: Wire, Welcome { session, site, token_ttl_s, .. }: Welcome) {
-        let probing = Probing::new(
+    fn on_connected(
+        &mut self,
+        site_connection: SiteConnection,
+        Welcome { session, site, token_ttl_s, .. }: Welcome,
+    ) {
+        let prober = LinkProber::new(
             self.site.as_ref().map_or(&site, |own| &own.name).clone(),
             &self.shared,
-            wire.connection.stats().rtt,
+            site_connection.connection.stats().rtt,
         );
         if self.is_home() {
             // The gateway that knew its guests is gone.
-            self.shared.helper.dismiss_all();
-            let transport = if wire.connection.is_quic() { Transport::Quic } else { Transport::WebSocket };
-            let connection =
-                Connection { session, site: site.clone(), rtt: wire.connection.stats().rtt, transport };
+            self.shared.peer_host.dismiss_all();
+            let transport =
+                if site_connection.connection.is_quic() { Transport::Quic } else { Transport::WebSocket };
+            let connection = Connection {
+                session,
+                site: site.clone(),
+                rtt: site_connection.connection.stats().rtt,
+                transport,
+            };
             *self.shared.connection.lock() = Some(connection);
-            *self.shared.complaint.lock() = None;
-            self.shared.post(News::Event(Event::Connected { site }));
+            *self.shared.last_outage.lock() = None;
+            self.shared.post(NetEvent::Event(Event::Connected { site }));
         }
-        if self.shared.transport == Transport::Auto && !wire.connection.is_quic() {
-            self.shared
-                .post(News::Log(LogLevel::Warn, "QUIC did not get through, so this is a WebSocket".into()));
+        if self.shared.transport == Transport::Auto && !site_connection.connection.is_quic() {
+            self.shared.post(NetEvent::Log(
+                LogLevel::Warn,
+                "QUIC did not get through, so this is a WebSocket".into(),
+            ));
         }
-        self.choice.connected(Instant::now(), wire.connection.is_quic());
-        let live = Live {
+        self.selector.connected(Instant::now(), site_connection.connection.is_quic());
+        let active = ActiveConnection {
             upgrading: None,
-            wire,
-            heard: (0, Instant::now()),
+            site_connection,
+            last_heard: (0, Instant::now()),
             draining_since: None,
             renew_at: renewal(token_ttl_s),
             is_renewing: false,
-            probing,
+            prober,
         };
-        self.token_need = TokenNeed::new();
-        if let Some(Live { wire: old, .. }) = self.live.replace(live).filter(|_| !self.is_direct()) {
+        self.token_refresh = TokenRefresh::new();
+        if let Some(ActiveConnection { site_connection: old, .. }) =
+            self.active.replace(active).filter(|_| !self.is_direct())
+        {
             self.refuse_unanswered("the gateway changed");
             let shared = self.shared.clone();
             tokio::spawn(async move {
@@ -452,7 +473,7 @@ impl Link {
                 {
                     shared.post_packet(datagram);
                 }
-                _ = timeout(WRITE_LIMIT, old.close()).await;
+                _ = timeout(WRITE_TIMEOUT, old.close()).await;
             });
         }
         (self.dialling, self.backoff, self.dial_at) = (None, Backoff::default(), Instant::now() + 5 * TICK);
@@ -461,14 +482,14 @@ impl Link {
     }
 
     fn refuse_unanswered(&mut self, reason: &str) {
-        self.asks.drain(..).for_each(|request| self.shared.post(no_decision(request, reason)));
+        self.pending_requests.drain(..).for_each(|request| self.shared.post(no_decision(request, reason)));
         for (lease, _) in self.leases.extract_if(|_, ticket| ticket.is_none()) {
-            self.shared.post(News::Refused(lease, reason.into()));
+            self.shared.post(NetEvent::Refused(lease, reason.into()));
         }
     }
 
     fn drop_connection(&mut self, reason: &str) {
-        (self.live, self.outbox) = (None, Vec::new());
+        (self.active, self.outbox) = (None, Vec::new());
         self.refuse_unanswered(reason);
         if self.is_home() {
             *self.shared.connection.lock() = None;
@@ -476,21 +497,21 @@ impl Link {
     }
 
     /// The connection has failed, or else a dial has.
-    fn fail(&mut self, failure: Failure, is_connection: bool) {
+    fn fail(&mut self, failure: LinkError, is_connection: bool) {
         if !is_connection {
             self.dialling = None;
         }
         self.was_limited =
-            matches!(&failure, Failure::Rejected(rejection) if rejection.cause() == Cause::Limit);
+            matches!(&failure, LinkError::Rejected(rejection) if rejection.cause() == Cause::Limit);
         let (event, wait, wants_token) = match failure {
-            Failure::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
-            Failure::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
-            Failure::Rejected(rejection) if rejection.cause() == Cause::Limit => {
+            LinkError::Unreachable(reason) => (Event::Disconnected { reason }, self.backoff.next(), false),
+            LinkError::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
+            LinkError::Rejected(rejection) if rejection.cause() == Cause::Limit => {
                 let wait = Duration::from_millis(rejection.retry_after_ms.into()).min(AFTER_REJECTION);
                 let wait = wait + (self.backoff.next() * self.backoff.0).min(LONGEST_LIMIT_WAIT);
                 (Event::Disconnected { reason: rejection.reason }, wait, false)
             }
-            Failure::Rejected(rejection) => {
+            LinkError::Rejected(rejection) => {
                 self.backoff.next();
                 let wants_token = rejection.cause() == Cause::Token;
                 (Event::Rejected { reason: rejection.reason }, AFTER_REJECTION, wants_token)
@@ -498,12 +519,12 @@ impl Link {
         };
         self.dial_at = Instant::now() + wait;
         // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
-        if is_connection || self.live.as_ref().is_none_or(|live| live.draining_since.is_none()) {
+        if is_connection || self.active.as_ref().is_none_or(|active| active.draining_since.is_none()) {
             if let Some(site) = self.site.as_ref().filter(|_| !is_connection) {
                 self.shared.measured.lock().remove(&site.name);
                 // A peer that cannot be reached can still be relayed.
                 if site.relay.is_none() {
-                    self.shared.post(News::Unreachable(
+                    self.shared.post(NetEvent::Unreachable(
                         site.name.clone(),
                         format!("the game cannot reach it: {event}"),
                     ));
@@ -511,13 +532,13 @@ impl Link {
             }
             self.drop_connection(&event.to_string());
         }
-        if self.is_home() && self.live.is_none() {
-            self.shared.complain(event);
+        if self.is_home() && self.active.is_none() {
+            self.shared.report_outage(event);
         } else {
-            self.shared.post(News::Log(LogLevel::Debug, one_line(&event.to_string())));
+            self.shared.post(NetEvent::Log(LogLevel::Debug, one_line(&event.to_string())));
         }
         if wants_token {
-            self.token_need.raise();
+            self.token_refresh.request();
         }
     }
 }
@@ -527,6 +548,6 @@ fn renewal(ttl_s: u64) -> Option<Instant> {
     Instant::now().checked_add(Duration::from_secs(ttl_s) / 3 * 2)
 }
 
-fn no_decision(request: u64, reason: &str) -> News {
-    News::Decision(Decision { request, reason: reason.into(), ..Decision::default() })
+fn no_decision(request: u64, reason: &str) -> NetEvent {
+    NetEvent::Decision(Decision { request, reason: reason.into(), ..Decision::default() })
 }

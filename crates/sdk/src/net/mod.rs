@@ -1,15 +1,15 @@
 //! The network thread, as the game's thread sees it: queues that never wait.
 
-mod choice;
 mod dial;
 mod emulation;
-#[cfg_attr(not(feature = "peers"), path = "no_helper.rs")]
-mod helper;
 mod link;
-mod probing;
+mod link_prober;
+mod move_backlog;
+#[cfg_attr(not(feature = "peers"), path = "no_peer_host.rs")]
+mod peer_host;
 mod tcp;
 mod tokens;
-mod unreported;
+mod transport_selector;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -19,38 +19,38 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_hosting::Machine;
+use fogline_hosting::SystemMonitor;
 use fogline_protocol::{
     LeaseId,
     control::{self, Ask, Decision, Glance, Glimpse, Open, Outlook, Report, Site, Survey},
     lease::Ticket,
     limits::MAX_LINKS,
 };
+pub(crate) use move_backlog::MAX_WAITING_MOVES;
 use parking_lot::Mutex;
 use tokio::{
     runtime::{Builder, Handle},
     sync::{Notify, mpsc, oneshot, watch},
     task::JoinHandle,
 };
-pub(crate) use unreported::MAX_WAITING_MOVES;
 
 use crate::{
-    Access, Connection, Credentials, EmulatedLink, Event, LogLevel, Transport, Trust, access::Source,
+    Access, Connection, Credentials, EmulatedLink, Event, LogLevel, Transport, Trust, access::TokenSource,
 };
 
 /// What a game that has stopped calling `frame` can have waiting. Older packets are dropped first.
 const MAX_WAITING_PACKETS: usize = 8_192;
-const MAX_WAITING_NEWS: usize = 4_096;
-const MAX_WAITING_GLANCES: usize = 8;
+const MAX_WAITING_EVENTS: usize = 4_096;
+const MAX_WAITING_INSPECT_REQUESTS: usize = 8;
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
 /// How long a link's figures are believed.
 const LINK_LIFETIME: Duration = Duration::from_secs(600);
-const INTERRUPTION_STANDS: Duration = Duration::from_secs(4);
+const INTERRUPTION_TTL: Duration = Duration::from_secs(4);
 /// How long the end of a session waits for its leases to be released.
-const CLOSE_LIMIT: Duration = Duration::from_millis(500);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
-pub(crate) enum News {
+pub(crate) enum NetEvent {
     Event(Event),
     Log(LogLevel, String),
     Decision(Decision),
@@ -61,11 +61,11 @@ pub(crate) enum News {
     /// A lease could not be opened, or has ended.
     Refused(LeaseId, String),
     /// The lease's gateway is shutting down, and no other has answered.
-    Stranding(LeaseId),
+    GatewayDraining(LeaseId),
 }
 
 #[derive(Debug)]
-pub(crate) enum Order {
+pub(crate) enum NetCommand {
     Report(Report),
     Ask(Box<Ask>),
     Survey(Survey),
@@ -77,9 +77,9 @@ pub(crate) enum Order {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Mail {
-    pub(crate) news: VecDeque<News>,
-    pub(crate) glances: VecDeque<Glance>,
+pub(crate) struct Inbox {
+    pub(crate) net_event: VecDeque<NetEvent>,
+    pub(crate) inspect_requests: VecDeque<Glance>,
     pub(crate) packets: VecDeque<(Instant, Bytes)>,
 }
 
@@ -89,16 +89,16 @@ struct Shared {
     trust: Trust,
     transport: Transport,
     emulation: Option<emulation::Emulation>,
-    mail: Mutex<Mail>,
+    inbox: Mutex<Inbox>,
     connection: Mutex<Option<Connection>>,
     /// The last thing said about not being connected, so that it is said once.
-    complaint: Mutex<Option<Event>>,
+    last_outage: Mutex<Option<Event>>,
     /// By site, with when each was last measured.
     measured: Mutex<HashMap<String, (Instant, control::Link)>>,
     /// When the connection to the session's own gateway was last found to be silent.
     interrupted: Mutex<Option<Instant>>,
-    machine: Mutex<Machine>,
-    helper: helper::Helper,
+    system_monitor: Mutex<SystemMonitor>,
+    peer_host: peer_host::PeerHost,
     credentials: watch::Sender<Option<Credentials>>,
     /// `None` if the game gets its own credentials.
     refetch: Option<Notify>,
@@ -119,31 +119,31 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
 }
 
 impl Shared {
-    fn post(&self, news: News) {
-        push_bounded(&mut self.mail.lock().news, news, MAX_WAITING_NEWS);
+    fn post(&self, net_event: NetEvent) {
+        push_bounded(&mut self.inbox.lock().net_event, net_event, MAX_WAITING_EVENTS);
     }
 
-    fn post_glance(&self, glance: Glance) {
-        push_bounded(&mut self.mail.lock().glances, glance, MAX_WAITING_GLANCES);
+    fn post_inspect_request(&self, inspect_request: Glance) {
+        push_bounded(&mut self.inbox.lock().inspect_requests, inspect_request, MAX_WAITING_INSPECT_REQUESTS);
     }
 
     fn post_packet(&self, datagram: Bytes) {
-        push_bounded(&mut self.mail.lock().packets, (Instant::now(), datagram), MAX_WAITING_PACKETS);
+        push_bounded(&mut self.inbox.lock().packets, (Instant::now(), datagram), MAX_WAITING_PACKETS);
     }
 
     /// Adds the machine's figures, which are too slow to read on the game's thread.
-    fn complete(&self, report: &mut Report) {
-        report.device = Some(self.machine.lock().describe(report.device.unwrap_or_default()));
+    fn add_machine_stats(&self, report: &mut Report) {
+        report.device = Some(self.system_monitor.lock().describe(report.device.unwrap_or_default()));
     }
 
     /// An outage is one event, however its symptoms change. A rejection is news within an outage too.
-    fn complain(&self, event: Event) {
-        let mut last = self.complaint.lock();
+    fn report_outage(&self, event: Event) {
+        let mut last = self.last_outage.lock();
         if last.as_ref().is_none_or(|last| matches!(event, Event::Rejected { .. }) && *last != event) {
             *last = Some(event.clone());
-            self.post(News::Event(event));
+            self.post(NetEvent::Event(event));
         } else {
-            self.post(News::Log(LogLevel::Debug, event.to_string()));
+            self.post(NetEvent::Log(LogLevel::Debug, event.to_string()));
         }
     }
 }
@@ -153,7 +153,7 @@ pub(crate) type LinkName = Option<String>;
 
 #[derive(Debug)]
 struct LinkHandle {
-    orders: mpsc::UnboundedSender<Order>,
+    commands: mpsc::UnboundedSender<NetCommand>,
     datagrams: mpsc::Sender<Bytes>,
     task: JoinHandle<()>,
 }
@@ -177,29 +177,29 @@ impl Net {
     ) -> io::Result<Self> {
         let emulation = link.as_ref().map(emulation::Emulation::start).transpose()?;
         let credentials =
-            if let Source::Token(credentials) = &source { Some(credentials.clone()) } else { None };
+            if let TokenSource::Token(credentials) = &source { Some(credentials.clone()) } else { None };
         let shared = Arc::new(Shared {
             trust,
             transport: if emulation.is_some() { Transport::Quic } else { transport },
             emulation,
-            mail: Mutex::default(),
+            inbox: Mutex::default(),
             connection: Mutex::default(),
-            complaint: Mutex::default(),
+            last_outage: Mutex::default(),
             measured: Mutex::default(),
             interrupted: Mutex::default(),
-            machine: Mutex::default(),
-            helper: helper::Helper::default(),
+            system_monitor: Mutex::default(),
+            peer_host: peer_host::PeerHost::default(),
             credentials: watch::Sender::new(credentials),
-            refetch: matches!(source, Source::Fetch(_) | Source::ApiKey { .. }).then(Notify::new),
+            refetch: matches!(source, TokenSource::Fetch(_) | TokenSource::ApiKey { .. }).then(Notify::new),
         });
         let runtime = Builder::new_current_thread().enable_all().thread_name("fogline-blocking").build()?;
         let ((close, closing), (done, is_done)) = (oneshot::channel(), std::sync::mpsc::channel());
         let (handle, links) = (runtime.handle().clone(), HashMap::new());
-        runtime.spawn(tokens::keep_fresh(shared.clone(), source));
+        runtime.spawn(tokens::refresh_credentials(shared.clone(), source));
         std::thread::Builder::new().name("fogline-net".into()).spawn(move || {
             runtime.block_on(async {
                 let tasks: Vec<JoinHandle<()>> = closing.await.unwrap_or_default();
-                let deadline = tokio::time::Instant::now() + CLOSE_LIMIT;
+                let deadline = tokio::time::Instant::now() + CLOSE_TIMEOUT;
                 for task in tasks {
                     _ = tokio::time::timeout_at(deadline, task).await;
                 }
@@ -213,11 +213,11 @@ impl Net {
     }
 
     fn add_link(&mut self, site: Option<Site>) {
-        let (orders, ordered) = mpsc::unbounded_channel();
+        let (commands, command_receiver) = mpsc::unbounded_channel();
         let (datagrams, unsent) = mpsc::channel(MAX_UNSENT_DATAGRAMS);
         let name = site.as_ref().map(|site| site.name.clone());
-        let task = self.runtime.spawn(link::run(self.shared.clone(), site, ordered, unsent));
-        self.links.insert(name, LinkHandle { orders, datagrams, task });
+        let task = self.runtime.spawn(link::run(self.shared.clone(), site, command_receiver, unsent));
+        self.links.insert(name, LinkHandle { commands, datagrams, task });
     }
 
     /// The link that reaches `site`, which starts to connect if it is new.
@@ -235,9 +235,9 @@ impl Net {
         self.links.retain(|name, _| name.is_none() || is_used(name));
     }
 
-    pub(crate) fn order(&self, link: &LinkName, order: Order) {
+    pub(crate) fn command(&self, link: &LinkName, command: NetCommand) {
         if let Some(link) = self.links.get(link) {
-            _ = link.orders.send(order);
+            _ = link.commands.send(command);
         }
     }
 
@@ -257,8 +257,8 @@ impl Net {
         links
     }
 
-    pub(crate) fn take_mail(&self) -> Mail {
-        std::mem::take(&mut self.shared.mail.lock())
+    pub(crate) fn take_inbox(&self) -> Inbox {
+        std::mem::take(&mut self.shared.inbox.lock())
     }
 
     pub(crate) fn connection(&self) -> Option<Connection> {
@@ -267,7 +267,7 @@ impl Net {
 
     /// Whether even the session's own gateway has been silent of late. It is then the device's network that fails a site.
     pub(crate) fn was_interrupted(&self) -> bool {
-        self.shared.interrupted.lock().is_some_and(|then| then.elapsed() < INTERRUPTION_STANDS)
+        self.shared.interrupted.lock().is_some_and(|then| then.elapsed() < INTERRUPTION_TTL)
     }
 
     pub(crate) fn is_connected(&self) -> bool {
@@ -284,7 +284,7 @@ impl Drop for Net {
     fn drop(&mut self) {
         if let Some(close) = self.close.take() {
             _ = close.send(self.links.drain().map(|(_, link)| link.task).collect());
-            _ = self.has_closed.get_mut().recv_timeout(2 * CLOSE_LIMIT);
+            _ = self.has_closed.get_mut().recv_timeout(2 * CLOSE_TIMEOUT);
         }
     }
 }

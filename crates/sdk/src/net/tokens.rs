@@ -10,10 +10,10 @@ use ureq::{
     tls::{Certificate, RootCerts, TlsConfig},
 };
 
-use super::{Backoff, News, Shared};
-use crate::{Credentials, Event, LogLevel, Trust, access::Source};
+use super::{Backoff, NetEvent, Shared};
+use crate::{Credentials, Event, LogLevel, Trust, access::TokenSource};
 
-const HTTP_LIMIT: Duration = Duration::from_secs(5);
+const HTTP_TIMEOUT: Duration = Duration::from_secs(5);
 /// A key that is wrong now is unlikely to be right soon.
 const AFTER_REJECTION: Duration = Duration::from_secs(10);
 const LONGEST_GAP: Duration = Duration::from_secs(60);
@@ -21,37 +21,40 @@ const LONGEST_GAP: Duration = Duration::from_secs(60);
 /// A link's need of new credentials. While they do not help, it asks ever more rarely, so that an outage
 /// does not set every player on the game's backend.
 #[derive(Debug)]
-pub(super) struct TokenNeed {
-    is_raised: bool,
+pub(super) struct TokenRefresh {
+    is_requested: bool,
     not_before: Instant,
     gap: Duration,
 }
 
-impl TokenNeed {
+impl TokenRefresh {
     pub(super) fn new() -> Self {
-        Self { is_raised: false, not_before: Instant::now(), gap: Duration::from_secs(1) }
+        Self { is_requested: false, not_before: Instant::now(), gap: Duration::from_secs(1) }
     }
 
-    pub(super) fn raise(&mut self) {
-        self.is_raised = true;
+    pub(super) fn request(&mut self) {
+        self.is_requested = true;
     }
 
-    pub(super) fn meet(&mut self) {
-        self.is_raised = false;
+    pub(super) fn clear(&mut self) {
+        self.is_requested = false;
     }
 
     /// Whether to ask now.
     pub(super) fn is_due(&mut self, now: Instant) -> bool {
-        let is_due = self.is_raised && now >= self.not_before;
+        let is_due = self.is_requested && now >= self.not_before;
         if is_due {
-            *self =
-                Self { is_raised: false, not_before: now + self.gap, gap: (2 * self.gap).min(LONGEST_GAP) };
+            *self = Self {
+                is_requested: false,
+                not_before: now + self.gap,
+                gap: (2 * self.gap).min(LONGEST_GAP),
+            };
         }
         is_due
     }
 }
 
-pub(super) async fn keep_fresh(shared: Arc<Shared>, source: Source) {
+pub(super) async fn refresh_credentials(shared: Arc<Shared>, source: TokenSource) {
     let Some(refetch) = &shared.refetch else { return };
     let mut backoff = Backoff::default();
     loop {
@@ -66,16 +69,16 @@ pub(super) async fn keep_fresh(shared: Arc<Shared>, source: Source) {
             Err(event) => {
                 let mut wait = backoff.next();
                 // A gateway expects to be polled while it is down. A game's backend may not.
-                if matches!(source, Source::Fetch(_)) {
+                if matches!(source, TokenSource::Fetch(_)) {
                     wait = (wait * backoff.0).min(LONGEST_GAP / 2);
                 } else if matches!(event, Event::Rejected { .. }) {
                     wait = AFTER_REJECTION;
                 }
                 if shared.connection.lock().is_none() {
-                    shared.complain(event);
+                    shared.report_outage(event);
                 } else if let Event::Disconnected { reason } | Event::Rejected { reason } = event {
                     let level = if backoff.0 == 1 { LogLevel::Warn } else { LogLevel::Debug };
-                    shared.post(News::Log(level, format!("the token has not been renewed: {reason}")));
+                    shared.post(NetEvent::Log(level, format!("the token has not been renewed: {reason}")));
                 }
                 tokio::time::sleep(wait).await;
             }
@@ -87,11 +90,11 @@ fn unreachable(cause: impl std::fmt::Display) -> Event {
     Event::Disconnected { reason: format!("cannot get a token: {cause}") }
 }
 
-fn fetch(source: &Source, trust: &Trust, last: Option<&Credentials>) -> Result<Credentials, Event> {
+fn fetch(source: &TokenSource, trust: &Trust, last: Option<&Credentials>) -> Result<Credentials, Event> {
     let credentials = match source {
-        Source::Fetch(fetch) => fetch(last).map_err(unreachable)?,
-        Source::ApiKey { url, key } => ask_gateway(url.trim_end_matches('/'), key, trust, last)?,
-        Source::Offline | Source::Token(_) => return Err(unreachable("the game gives its own")),
+        TokenSource::Fetch(fetch) => fetch(last).map_err(unreachable)?,
+        TokenSource::ApiKey { url, key } => ask_gateway(url.trim_end_matches('/'), key, trust, last)?,
+        TokenSource::Offline | TokenSource::Token(_) => return Err(unreachable("the game gives its own")),
     };
     credentials.check().map_err(unreachable)?;
     Ok(credentials)
@@ -115,7 +118,7 @@ fn ask_gateway(
     }
     let roots = if url.to_ascii_lowercase().starts_with("https") { trust.roots() } else { Vec::new() };
     let roots = RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
-    let config = Agent::config_builder().timeout_global(Some(HTTP_LIMIT)).http_status_as_error(false);
+    let config = Agent::config_builder().timeout_global(Some(HTTP_TIMEOUT)).http_status_as_error(false);
     let agent = config
         .tls_config(
             TlsConfig::builder()
@@ -170,10 +173,10 @@ mod tests {
 
     #[test]
     fn a_need_that_is_never_met_is_voiced_ever_more_rarely() {
-        let (mut need, start) = (TokenNeed::new(), Instant::now());
+        let (mut need, start) = (TokenRefresh::new(), Instant::now());
         assert!(!need.is_due(start));
         let asked = (0..200).filter(|second| {
-            need.raise();
+            need.request();
             need.is_due(start + Duration::from_secs(*second))
         });
         assert_eq!(asked.collect::<Vec<_>>(), [0, 1, 3, 7, 15, 31, 63, 123, 183]);

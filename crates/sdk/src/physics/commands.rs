@@ -89,8 +89,8 @@ impl PhysicsGroup {
         pose: impl Into<Pose>,
         within: Duration,
     ) -> Result<(), Refused> {
-        let cadence = with_owner!(&self.driver, parts => parts.owner_of(id).cadence());
-        let command = self.steering.command(id, pose.into(), within, cadence);
+        let owner_clock = with_owner!(&self.driver, parts => parts.owner_of(id).owner_clock());
+        let command = self.move_timer.command(id, pose.into(), within, owner_clock);
         self.issue(command)
     }
 

@@ -4,7 +4,7 @@ mod commands;
 mod own_engine;
 
 use fogline_offload::{Parts, Split, Viewer};
-use fogline_physics::{Mirror, Scene, Steering, World};
+use fogline_physics::{ExternalEngine, MoveTimer, PhysicsDescription, PhysicsSimulation};
 
 use crate::{
     Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,
@@ -13,8 +13,8 @@ use crate::{
 
 #[derive(Debug)]
 enum Driver {
-    Sdk(Box<Parts<World>>),
-    Own { owner: Box<Parts<Mirror>>, is_running: bool },
+    Sdk(Box<Parts<PhysicsSimulation>>),
+    Own { owner: Box<Parts<ExternalEngine>>, is_running: bool },
 }
 
 /// Does the same to either kind of owner.
@@ -36,7 +36,7 @@ use with_owner;
 pub struct PhysicsGroup {
     driver: Driver,
     joints_made: u64,
-    steering: Steering,
+    move_timer: MoveTimer,
 }
 
 impl PhysicsGroup {
@@ -47,7 +47,7 @@ impl PhysicsGroup {
                 Driver::Own { owner: Parts::new(config.tick_hz, Split::Whole).into(), is_running: false }
             }
         };
-        Self { driver, joints_made: 0, steering: Steering::default() }
+        Self { driver, joints_made: 0, move_timer: MoveTimer::default() }
     }
 
     pub(crate) fn owner(&self) -> &dyn AnyOwner {
@@ -59,19 +59,21 @@ impl PhysicsGroup {
     }
 
     /// What is on screen of each part, with the scene that describes it and the one that commands have made.
-    fn parts(&self) -> impl Iterator<Item = (&Viewer<Scene>, &Scene, &Scene)> {
+    fn parts(
+        &self,
+    ) -> impl Iterator<Item = (&Viewer<PhysicsDescription>, &PhysicsDescription, &PhysicsDescription)> {
         let both = with_owner!(&self.driver, parts => {
-            [parts.home.as_ref(), Some(&parts.roaming)].map(|part| part.map(|part| (part.viewer(), part.shown(), part.intended())))
+            [parts.local.as_ref(), Some(&parts.movable)].map(|part| part.map(|part| (part.viewer(), part.shown(), part.intended())))
         });
         both.into_iter().flatten()
     }
 
     /// Each part's bodies on screen, with the scene that describes them. One whose spawn is only guessed at is not yet in the scene that is shown.
-    fn drawn(&self) -> impl Iterator<Item = (&Scene, impl Iterator<Item = (ObjectId, Pose)>)> {
+    fn drawn(&self) -> impl Iterator<Item = (&PhysicsDescription, impl Iterator<Item = (ObjectId, Pose)>)> {
         self.parts().flat_map(|(viewer, shown, intended)| {
-            [(shown, true), (intended, false)].map(|(scene, is_shown)| {
+            [(shown, true), (intended, false)].map(|(description, is_shown)| {
                 let own = viewer.motions().filter(move |(id, _)| shown.body(*id).is_some() == is_shown);
-                (scene, own.map(|(id, motion)| (id, motion.pose)))
+                (description, own.map(|(id, motion)| (id, motion.pose)))
             })
         })
     }
@@ -100,7 +102,7 @@ impl PhysicsGroup {
     pub fn body(&self, id: ObjectId) -> Option<(&Body, BodyKind)> {
         let owner =
             with_owner!(&self.driver, parts => [parts.owner_of(id).intended(), parts.owner_of(id).shown()]);
-        owner.into_iter().find_map(|scene| scene.body(id))
+        owner.into_iter().find_map(|description| description.body(id))
     }
 
     /// A joint, until it breaks or is removed.
@@ -115,7 +117,7 @@ impl PhysicsGroup {
 
     /// The first body on screen that a ray meets.
     pub fn cast_ray(&self, ray: Ray) -> Result<Option<Hit>, Refused> {
-        let hits = self.drawn().map(|(scene, poses)| scene.cast_ray(poses, ray));
+        let hits = self.drawn().map(|(description, poses)| description.cast_ray(poses, ray));
         let hits = hits.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
         Ok(hits.into_iter().min_by(|a, b| a.distance.total_cmp(&b.distance)))
     }
@@ -128,7 +130,7 @@ impl PhysicsGroup {
         layers: Layers,
     ) -> Result<Vec<ObjectId>, Refused> {
         let pose = pose.into();
-        let found = self.drawn().map(|(scene, poses)| scene.overlap(poses, shape, pose, layers));
+        let found = self.drawn().map(|(description, poses)| description.overlap(poses, shape, pose, layers));
         Ok(found.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }

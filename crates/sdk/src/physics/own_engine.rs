@@ -10,12 +10,12 @@ impl PhysicsGroup {
     /// A group has orders only with [`Engine::Own`](crate::Engine::Own).
     pub fn next_order(&mut self) -> Option<Order> {
         let Driver::Own { owner, is_running } = &mut self.driver else { return None };
-        let mirror = owner.roaming.simulation_mut();
-        if *is_running && mirror.as_ref().is_none_or(|mirror| mirror.is_new()) {
+        let engine = owner.movable.simulation_mut();
+        if *is_running && engine.as_ref().is_none_or(|engine| engine.is_new()) {
             *is_running = false;
             return Some(Order::Stop);
         }
-        mirror?.next_order().inspect(|_| *is_running = true)
+        engine?.next_order().inspect(|_| *is_running = true)
     }
 
     /// Says where the game's own engine has put a body. After each step, report every body that moved or
@@ -24,15 +24,15 @@ impl PhysicsGroup {
         let Driver::Own { owner, .. } = &mut self.driver else {
             return Err(Refused::Invalid("only a group with the game's own engine takes reports"));
         };
-        if let Some(mirror) = owner.roaming.simulation_mut().filter(|mirror| !mirror.is_new()) {
-            mirror.report(id, motion)?;
-            owner.roaming.refresh(id);
+        if let Some(engine) = owner.movable.simulation_mut().filter(|engine| !engine.is_new()) {
+            engine.report(id, motion)?;
+            owner.movable.refresh(id);
         }
         Ok(())
     }
 
     pub(super) fn pending_orders(&self) -> usize {
         let Driver::Own { owner, .. } = &self.driver else { return 0 };
-        owner.roaming.authority().map_or(0, |authority| authority.simulation().pending_orders())
+        owner.movable.authority().map_or(0, |authority| authority.simulation().pending_orders())
     }
 }

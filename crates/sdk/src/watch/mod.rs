@@ -1,6 +1,6 @@
 //! Watching another session's group, such as a dedicated server's, from wherever it runs.
 
-mod ways;
+mod routes;
 
 use std::{
     collections::BTreeMap,
@@ -9,20 +9,20 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_crowd::Brief;
+use fogline_crowd::CrowdDescription;
 use fogline_offload::Watcher;
-use fogline_physics::Scene;
+use fogline_physics::PhysicsDescription;
 use fogline_protocol::{
     Epoch, GroupKind, LeaseId,
     control::{Outlook, Whereabouts},
     limits::{MAX_GROUPS, TICK_HZ},
 };
 use prost::Message;
-use ways::Ways;
+use routes::WatchRoutes;
 
 use crate::{
     AiEvent, Error, GroupId, LogLevel, Motion, ObjectId, PhysicsEvent, Pose, Refused, Session,
-    event::Journal,
+    event::EventSink,
     group::fresh_id,
     net::{LinkName, Net},
 };
@@ -47,16 +47,16 @@ pub enum WatchEvent {
 }
 
 #[derive(Debug)]
-enum Kind {
-    Physics(Watcher<Scene>),
-    Ai(Watcher<Brief>),
+enum AnyWatcher {
+    Physics(Watcher<PhysicsDescription>),
+    Ai(Watcher<CrowdDescription>),
 }
 
 macro_rules! with_watcher {
     ($kind:expr, $watcher:ident => $body:expr) => {
         match $kind {
-            Kind::Physics($watcher) => $body,
-            Kind::Ai($watcher) => $body,
+            AnyWatcher::Physics($watcher) => $body,
+            AnyWatcher::Ai($watcher) => $body,
         }
     };
 }
@@ -67,9 +67,9 @@ macro_rules! with_watcher {
 /// stand still.
 #[derive(Debug)]
 pub struct Watch {
-    ways: Ways,
+    routes: WatchRoutes,
     /// `None` until the owner has said what the group is.
-    kind: Option<Kind>,
+    kind: Option<AnyWatcher>,
     /// Since when it has been waiting for a stream.
     began: Instant,
 }
@@ -77,7 +77,7 @@ pub struct Watch {
 impl Watch {
     /// Whether the group's state is coming.
     pub fn is_live(&self) -> bool {
-        self.heard().is_some_and(|heard| heard.elapsed() < SILENCE[0])
+        self.last_heard().is_some_and(|last_heard| last_heard.elapsed() < SILENCE[0])
     }
 
     /// Where to draw an object.
@@ -98,8 +98,8 @@ impl Watch {
     /// Every object's pose and velocities.
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
         let (physics, ai) = match &self.kind {
-            Some(Kind::Physics(watcher)) => (Some(watcher.viewer().motions()), None),
-            Some(Kind::Ai(watcher)) => (None, Some(watcher.viewer().motions())),
+            Some(AnyWatcher::Physics(watcher)) => (Some(watcher.viewer().motions()), None),
+            Some(AnyWatcher::Ai(watcher)) => (None, Some(watcher.viewer().motions())),
             None => (None, None),
         };
         physics.into_iter().flatten().chain(ai.into_iter().flatten()).map(|(id, motion)| (id, *motion))
@@ -108,38 +108,40 @@ impl Watch {
     /// The oldest event that the game has not read. Each comes in the frame that shows it.
     pub fn next_event(&mut self) -> Option<WatchEvent> {
         match self.kind.as_mut()? {
-            Kind::Physics(watcher) => watcher.next_event().map(WatchEvent::Physics),
-            Kind::Ai(watcher) => std::iter::from_fn(|| watcher.next_event()).find_map(|event| match event {
-                fogline_crowd::Event::Advanced(agent, progress) => {
-                    Some(WatchEvent::Ai(AiEvent::of(agent, progress)))
-                }
-                fogline_crowd::Event::Planned(..) => None,
-            }),
+            AnyWatcher::Physics(watcher) => watcher.next_event().map(WatchEvent::Physics),
+            AnyWatcher::Ai(watcher) => {
+                std::iter::from_fn(|| watcher.next_event()).find_map(|event| match event {
+                    fogline_crowd::Event::Advanced(agent, progress) => {
+                        Some(WatchEvent::Ai(AiEvent::of(agent, progress)))
+                    }
+                    fogline_crowd::Event::Planned(..) => None,
+                })
+            }
         }
     }
 
-    fn heard(&self) -> Option<Instant> {
-        with_watcher!(self.kind.as_ref()?, watcher => watcher.heard())
+    fn last_heard(&self) -> Option<Instant> {
+        with_watcher!(self.kind.as_ref()?, watcher => watcher.last_heard())
     }
 
     pub(crate) fn holds(&self, lease: LeaseId) -> bool {
-        self.ways.holds(lease)
+        self.routes.holds(lease)
     }
 
     pub(crate) fn uses(&self, link: &LinkName) -> bool {
-        self.ways.uses(link)
+        self.routes.uses(link)
     }
 
-    pub(crate) fn hear(&mut self, outlook: &Outlook) {
-        self.ways.hear(outlook);
+    pub(crate) fn on_site_list(&mut self, site_list: &Outlook) {
+        self.routes.on_site_list(site_list);
     }
 
     /// Does some of the watch's work. After a panic in it, the watch drops what it has and starts again.
-    fn guard(&mut self, net: &mut Net, journal: &mut Journal, job: impl FnOnce(&mut Self, &mut Net)) {
+    fn catch_panic(&mut self, net: &mut Net, events: &mut EventSink, job: impl FnOnce(&mut Self, &mut Net)) {
         if catch_unwind(AssertUnwindSafe(|| job(self, net))).is_err() {
             (self.kind, self.began) = (None, Instant::now());
-            self.ways.release(net);
-            journal.log(
+            self.routes.release(net);
+            events.log(
                 LogLevel::Error,
                 "the SDK has crashed in showing a watched group, and will ask for it afresh",
             );
@@ -149,14 +151,14 @@ impl Watch {
     pub(crate) fn receive(
         &mut self,
         net: &mut Net,
-        journal: &mut Journal,
+        events: &mut EventSink,
         (at, lease, packet): (Instant, LeaseId, Bytes),
     ) {
-        self.guard(net, journal, |watch, _| watch.read(at, lease, packet));
+        self.catch_panic(net, events, |watch, _| watch.read(at, lease, packet));
     }
 
-    pub(crate) fn frame(&mut self, net: &mut Net, journal: &mut Journal, elapsed: Duration) {
-        self.guard(net, journal, |watch, net| watch.advance(net, elapsed));
+    pub(crate) fn frame(&mut self, net: &mut Net, events: &mut EventSink, elapsed: Duration) {
+        self.catch_panic(net, events, |watch, net| watch.advance(net, elapsed));
     }
 
     /// A stream that breaks the protocol falls silent, and is then asked for afresh.
@@ -172,30 +174,31 @@ impl Watch {
         else {
             return;
         };
-        self.kind = self.kind.take().or_else(|| match GroupKind::from_word(&kind) {
-            Some(GroupKind::Physics) => Some(Kind::Physics(Watcher::new(tick_hz))),
-            Some(GroupKind::Ai) => Some(Kind::Ai(Watcher::new(tick_hz))),
+        self.kind = self.kind.take().or_else(|| match GroupKind::from_name(&kind) {
+            Some(GroupKind::Physics) => Some(AnyWatcher::Physics(Watcher::new(tick_hz))),
+            Some(GroupKind::Ai) => Some(AnyWatcher::Ai(Watcher::new(tick_hz))),
             _ => None,
         });
-        self.ways.learn(at, lease, authorities);
+        self.routes.update_authorities(at, lease, authorities);
     }
 
     fn advance(&mut self, net: &mut Net, elapsed: Duration) {
         let now = Instant::now();
-        let first = self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.heard_any()));
-        let heard = self.heard().or(first.filter(|_| now < self.began + FIRST_SYNC));
-        if now >= heard.map_or(self.began, |heard| heard.max(self.began)) + SILENCE[1] {
+        let first =
+            self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.last_heard_any()));
+        let last_heard = self.last_heard().or(first.filter(|_| now < self.began + FIRST_SYNC));
+        if now >= last_heard.map_or(self.began, |last_heard| last_heard.max(self.began)) + SILENCE[1] {
             self.began = now;
-            self.ways.release(net);
+            self.routes.release(net);
             self.kind.iter_mut().for_each(|kind| with_watcher!(kind, watcher => watcher.restart()));
         }
         let following =
             self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.following()));
-        self.ways.frame(net, now, following);
-        let (Some(kind), ways) = (&mut self.kind, &self.ways) else { return };
+        self.routes.frame(net, now, following);
+        let (Some(kind), routes) = (&mut self.kind, &self.routes) else { return };
         with_watcher!(kind, watcher => {
-            ways.epochs().for_each(|epoch: Epoch| watcher.watch(now, epoch));
-            watcher.frame(now, elapsed, |epoch, packet| ways.send(net, epoch, &packet));
+            routes.epochs().for_each(|epoch: Epoch| watcher.watch(now, epoch));
+            watcher.frame(now, elapsed, |epoch, packet| routes.send(net, epoch, &packet));
         })
     }
 }
@@ -206,8 +209,11 @@ impl Session {
     /// What a [watchable](crate::GroupConfig::watchable) group's watchers need. Whoever has it, and a token of this game, can
     /// watch for as long as the group and this session's id last. It is `None` until the session has connected.
     pub fn pass(&self, id: GroupId) -> Result<Option<String>, Error> {
-        let key =
-            self.group(id)?.mover.show_key().ok_or(Refused::Invalid("only a watchable group has a pass"))?;
+        let key = self
+            .group(id)?
+            .controller
+            .show_key()
+            .ok_or(Refused::Invalid("only a watchable group has a pass"))?;
         Ok(self.connection().map(|connection| format!("{}.{key}", connection.session)))
     }
 
@@ -216,18 +222,18 @@ impl Session {
         if self.watches.len() >= MAX_GROUPS / 2 {
             return Err(Refused::TooMany { what: "watches", limit: MAX_GROUPS / 2 }.into());
         }
-        let ways = Ways::new(pass.trim())
+        let routes = WatchRoutes::new(pass.trim())
             .ok_or_else(|| Error::Config("that is not a pass, as `Session::pass` gives one".into()))?;
         Ok(*self
             .watches
             .entry(WatchId(fresh_id()))
-            .insert_entry(Watch { ways, kind: None, began: Instant::now() })
+            .insert_entry(Watch { routes, kind: None, began: Instant::now() })
             .key())
     }
 
     /// Ends a watch.
     pub fn unwatch(&mut self, id: WatchId) -> Result<(), Error> {
-        self.watches.remove(&id).ok_or(Error::UnknownWatch).map(|mut watch| watch.ways.release(&self.net))
+        self.watches.remove(&id).ok_or(Error::UnknownWatch).map(|mut watch| watch.routes.release(&self.net))
     }
 
     /// A group that is being watched, for its poses.
@@ -252,10 +258,12 @@ mod tests {
         let id = session.watch("owner.key")?;
         let (lines, logged) = std::sync::mpsc::channel();
         let logger = Box::new(move |level, _: &str| _ = lines.send(level));
-        let mut journal = Journal { logger: Some(logger), ..Journal::default() };
+        let mut events = EventSink { logger: Some(logger), ..EventSink::default() };
         let watch = session.watches.get_mut(&id).ok_or(Error::UnknownWatch)?;
-        watch.kind = Some(Kind::Physics(Watcher::new(60)));
-        watch.guard(&mut session.net, &mut journal, |_, _| panic!("a packet that the decoder cannot take"));
+        watch.kind = Some(AnyWatcher::Physics(Watcher::new(60)));
+        watch.catch_panic(&mut session.net, &mut events, |_, _| {
+            panic!("a packet that the decoder cannot take")
+        });
         assert!(watch.kind.is_none() && logged.try_recv() == Ok(LogLevel::Error));
         Ok(())
     }

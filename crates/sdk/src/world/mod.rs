@@ -24,12 +24,12 @@ use crate::{
     ActionId, Controls, Error, Hit, Level, Motion, ObjectId, Pose, Ray, Refused, Session, Stream, Vec3,
     WorldEvent, WorldObject, WorldStatus,
     group::fresh_id,
-    net::{Net, Order},
+    net::{Net, NetCommand},
 };
 
 const MAX_WORLDS: usize = 4;
 /// A player with no stream says something this often, so that its gateway can tell it if the world is gone.
-const KNOCK: Duration = Duration::from_millis(500);
+const HEARTBEAT_PERIOD: Duration = Duration::from_millis(500);
 
 /// Names a [`World`] of a [`Session`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -121,7 +121,7 @@ impl World {
 
     /// Says how what is in sight is to be streamed.
     pub fn set_stream(&mut self, stream: Stream) -> Result<(), Error> {
-        stream.view().map(|view| self.player.wishes = Some(view))
+        stream.view().map(|view| self.player.interest_settings = Some(view))
     }
 
     /// `None` until [`WorldEvent::Joined`].
@@ -193,12 +193,12 @@ impl World {
     fn end(&mut self, net: &Net, reason: &str) {
         if !std::mem::replace(&mut self.has_ended, true) {
             self.ending = Some(WorldEvent::ended(one_line(reason)));
-            net.order(&None, Order::Release(self.lease));
+            net.command(&None, NetCommand::Release(self.lease));
         }
     }
 
     /// Does some of the player's work. A panic in it does not reach the game.
-    fn guard(&mut self, net: &Net, job: impl FnOnce(&mut Self) -> Result<(), Malformed>) {
+    fn catch_panic(&mut self, net: &Net, job: impl FnOnce(&mut Self) -> Result<(), Malformed>) {
         match (!self.has_ended).then(|| catch_unwind(AssertUnwindSafe(|| job(self)))) {
             Some(Ok(Err(error))) => self.end(net, &format!("the world broke the protocol: {error}")),
             Some(Err(_)) => self.end(net, "the SDK has crashed in showing the world"),
@@ -211,30 +211,30 @@ impl World {
 pub(crate) struct Worlds(BTreeMap<WorldId, World>);
 
 impl Worlds {
-    fn holder(&mut self, lease: LeaseId) -> Option<&mut World> {
+    fn with_lease(&mut self, lease: LeaseId) -> Option<&mut World> {
         self.0.values_mut().find(|world| world.lease == lease)
     }
 
     pub(crate) fn on_refusal(&mut self, net: &Net, lease: LeaseId, reason: &str) {
-        self.holder(lease).into_iter().for_each(|world| world.end(net, reason));
+        self.with_lease(lease).into_iter().for_each(|world| world.end(net, reason));
     }
 
     pub(crate) fn receive(&mut self, net: &Net, at: Instant, lease: LeaseId, packet: Bytes) {
-        if let Some(world) = self.holder(lease) {
-            world.guard(net, |world| world.player.receive(at, packet, &world.levels));
+        if let Some(world) = self.with_lease(lease) {
+            world.catch_panic(net, |world| world.player.receive(at, packet, &world.levels));
         }
     }
 
     pub(crate) fn frame(&mut self, net: &Net, elapsed: Duration) {
         let now = Instant::now();
         for world in self.0.values_mut() {
-            world.guard(net, |World { player, levels, lease, sent, .. }| {
-                let is_knock_due = now >= *sent + KNOCK;
+            world.catch_panic(net, |World { player, levels, lease, sent, .. }| {
+                let is_heartbeat_due = now >= *sent + HEARTBEAT_PERIOD;
                 let mut send = |packet: Bytes| {
                     *sent = now;
                     net.send(&None, route(*lease, &packet));
                 };
-                is_knock_due.then(|| send(Bytes::new()));
+                is_heartbeat_due.then(|| send(Bytes::new()));
                 player.frame(now, elapsed, levels, send)
             });
         }
@@ -256,9 +256,13 @@ impl Session {
         }
         let (lease, seat) =
             (LeaseId(fastrand::u32(1..)), Seat { world: name.to_string(), visit: fastrand::u64(..) });
-        self.net.order(
+        self.net.command(
             &None,
-            Order::Attach(Ticket { lease: lease.0, purpose: Some(Purpose::Seat(seat)), ..Ticket::default() }),
+            NetCommand::Attach(Ticket {
+                lease: lease.0,
+                purpose: Some(Purpose::Seat(seat)),
+                ..Ticket::default()
+            }),
         );
         let (player, levels, has_ended, ending) = Default::default();
         let world = World { name, lease, player, levels, sent: Instant::now(), has_ended, ending };

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fogline_policy::{
     Profile,
-    placement::{Candidate, Room, Sites},
+    placement::{CandidateSite, SiteCapacity, SiteIndex},
     report::{check, check_device, check_link, within},
 };
 use fogline_protocol::{
     GroupKind,
-    bus::Volunteer,
+    bus::PeerStatus,
     control::{self, Device, DeviceKind, Report, Tier},
 };
 use serde::Deserialize;
@@ -87,28 +87,28 @@ struct Link {
 #[derive(Debug)]
 pub(super) struct Situation {
     pub(super) profile: Profile,
-    pub(super) sites: Sites,
+    pub(super) sites: SiteIndex,
     pub(super) clients: BTreeMap<String, Report>,
 }
 
 /// Puts keys and Fogline's own words in lower case, and takes `3.0` for 3 and a number for an id.
-fn tidy(value: Value, key: &str) -> Value {
+fn normalise(value: Value, key: &str) -> Value {
     match value {
         Value::Object(fields) => {
             let fields = fields.into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value));
             Value::Object(
                 fields
-                    .map(|(key, value)| (tidy(value, &key), key))
+                    .map(|(key, value)| (normalise(value, &key), key))
                     .map(|(value, key)| (key, value))
                     .collect(),
             )
         }
-        Value::Array(items) => items.into_iter().map(|item| tidy(item, "")).collect(),
+        Value::Array(items) => items.into_iter().map(|item| normalise(item, "")).collect(),
         Value::String(word) if WORDS.contains(&key) => word.trim().to_ascii_lowercase().into(),
         Value::Number(number)
             if number.is_f64() && number.as_f64().is_some_and(|it| f64::from(it as i32) == it) =>
         {
-            tidy(number.as_f64().map(|it| it as i32).into(), key)
+            normalise(number.as_f64().map(|it| it as i32).into(), key)
         }
         Value::Number(number) if IDS.contains(&key) => number.to_string().into(),
         other => other,
@@ -124,7 +124,7 @@ fn rows<T: serde::de::DeserializeOwned>(file: &mut Value, name: &str) -> Result<
 }
 
 impl Site {
-    fn candidate(self) -> Result<Candidate, String> {
+    fn candidate(self) -> Result<CandidateSite, String> {
         let Self { cpu_percent, gpu_percent, memory_percent, .. } = self;
         let device = Device {
             kind: self.device.into(),
@@ -139,21 +139,21 @@ impl Site {
         if self.tier == Tier::Unspecified {
             return Err("its tier must be cloud, edge or peer".into());
         }
-        Ok(Candidate {
+        Ok(CandidateSite {
             is_cordoned: false,
             site: control::Site { name: self.id, tier: self.tier.into(), ..Default::default() },
-            room: Room::Slots { total: self.slots, used: self.used_slots },
-            volunteer: Volunteer { device: Some(device), fps: self.fps, ..Volunteer::default() },
+            capacity: SiteCapacity::Slots { total: self.slots, used: self.used_slots },
+            peer_status: PeerStatus { device: Some(device), fps: self.fps, ..PeerStatus::default() },
         })
     }
 }
 
 impl Group {
-    fn described(self, tiers: &BTreeMap<String, i32>) -> Result<control::Group> {
+    fn into_control(self, tiers: &BTreeMap<String, i32>) -> Result<control::Group> {
         let Self { name, kind, count, cores, .. } = self;
         ensure!(
             matches!(
-                GroupKind::from_word(&kind),
+                GroupKind::from_name(&kind),
                 Some(GroupKind::Ai | GroupKind::Physics | GroupKind::Graphics)
             ),
             "the kind of {name:?} is {kind:?}, not ai, physics or graphics"
@@ -190,7 +190,7 @@ impl Client {
             cpu_percent, gpu_percent, memory_percent, bandwidth_cap_kbps, metered: is_metered, ..
         } = self;
         let groups: Vec<_> =
-            self.groups.into_iter().map(|group| group.described(tiers)).collect::<Result<_>>()?;
+            self.groups.into_iter().map(|group| group.into_control(tiers)).collect::<Result<_>>()?;
         let kind = self.device.into();
         let report = Report {
             fps: self.fps,
@@ -214,7 +214,7 @@ impl Client {
 }
 
 pub(super) fn parse(text: &str) -> Result<Situation> {
-    let mut file = tidy(serde_json::from_str(text).context("it is not JSON")?, "");
+    let mut file = normalise(serde_json::from_str(text).context("it is not JSON")?, "");
     let (site_rows, client_rows): (Vec<Site>, Vec<Client>) =
         (rows(&mut file, "sites")?, rows(&mut file, "clients")?);
     let links: Vec<Link> = rows(&mut file, "links")?;
@@ -223,7 +223,7 @@ pub(super) fn parse(text: &str) -> Result<Situation> {
     let profile: Profile = serde_path_to_error::deserialize(file)?;
     profile.check().map_err(anyhow::Error::msg)?;
 
-    let (mut sites, mut tiers, mut clients) = (Vec::<Candidate>::new(), BTreeMap::new(), BTreeMap::new());
+    let (mut sites, mut tiers, mut clients) = (Vec::<CandidateSite>::new(), BTreeMap::new(), BTreeMap::new());
     for site in site_rows {
         let id = site.id.clone();
         ensure!(tiers.insert(id.clone(), site.tier.into()).is_none(), "there are two sites called {id:?}");

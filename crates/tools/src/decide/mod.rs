@@ -6,7 +6,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use file::Situation;
-use fogline_policy::placement::{Case, Holding, Room, Ruling, decide};
+use fogline_policy::placement::{PlacementDecision, PlacementRequest, QuotaUsage, SiteCapacity, decide};
 use fogline_protocol::{
     control::{Ask, Strategy, Tier},
     one_line,
@@ -26,17 +26,17 @@ pub struct Settings {
 }
 
 #[derive(Debug)]
-struct Verdict {
+struct ClientOutcome {
     client: String,
     site: Option<String>,
-    ruling: Ruling,
+    decision: PlacementDecision,
 }
 
 /// Serves the lowest FPS first, and returns the verdicts in the order of the clients' ids.
-fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<Verdict> {
+fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<ClientOutcome> {
     let is_counted = |tier| matches!(tier, Tier::Cloud | Tier::Edge);
     let helped = clients.values().flat_map(|report| &report.groups).filter(|group| is_counted(group.tier()));
-    let mut holding = helped.fold(Holding::default(), |sum, group| Holding {
+    let mut quota_usage = helped.fold(QuotaUsage::default(), |sum, group| QuotaUsage {
         groups: sum.groups + 1,
         cores: sum.cores + group.cores,
     });
@@ -44,48 +44,52 @@ fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<Verdict> {
     // So that 2 comes before 10.
     let by_id = |a: &String, b: &String| (a.len(), a).cmp(&(b.len(), b));
     queue.sort_by(|a, b| a.1.fps.total_cmp(&b.1.fps).then(by_id(&a.0, &b.0)));
-    let mut verdicts = Vec::new();
+    let mut outcomes = Vec::new();
     for (client, report) in queue {
         let ask = Ask { fps: report.fps, report: Some(report), ..Ask::default() };
-        let ruling =
-            decide(&profile, Case { game: "", session: &client, ask: &ask, holding, is_live: false }, &sites);
-        let site = ruling.site.zip(ruling.group.as_ref()).map(|((at, _), group)| {
-            sites.change_room(at, Room::take_slot);
+        let decision = decide(
+            &profile,
+            PlacementRequest { game: "", session: &client, ask: &ask, quota_usage, is_live: false },
+            &sites,
+        );
+        let site = decision.site.zip(decision.group.as_ref()).map(|((at, _), group)| {
+            sites.update_capacity(at, SiteCapacity::take_slot);
             if is_counted(sites[at].site.tier()) && !is_counted(group.tier()) {
-                holding = Holding { groups: holding.groups + 1, cores: holding.cores + group.cores };
+                quota_usage =
+                    QuotaUsage { groups: quota_usage.groups + 1, cores: quota_usage.cores + group.cores };
             }
             sites[at].site.name.clone()
         });
-        verdicts.push(Verdict { client, site, ruling });
+        outcomes.push(ClientOutcome { client, site, decision });
     }
-    verdicts.sort_by(|a, b| by_id(&a.client, &b.client));
-    verdicts
+    outcomes.sort_by(|a, b| by_id(&a.client, &b.client));
+    outcomes
 }
 
-impl Verdict {
+impl ClientOutcome {
     fn group(&self) -> Option<&str> {
-        self.ruling.group.as_ref().map(|group| &*group.name).filter(|name| !name.is_empty())
+        self.decision.group.as_ref().map(|group| &*group.name).filter(|name| !name.is_empty())
     }
 
     fn json(&self) -> Value {
-        let Ruling { action, reason, losers, other_losers, .. } = &self.ruling;
+        let PlacementDecision { action, reason, losers, other_losers, .. } = &self.decision;
         let losers: Vec<_> =
             losers.iter().map(|loser| json!({ "site": loser.site, "reason": loser.reason })).collect();
         json!({
-            "client": self.client, "action": action.word(), "site": self.site, "group": self.group(),
+            "client": self.client, "action": action.name(), "site": self.site, "group": self.group(),
             "reason": reason, "losers": losers, "other_losers": other_losers,
         })
     }
 
     fn explain(&self, out: &mut impl Write) -> std::io::Result<()> {
-        let Ruling { action, reason, losers, other_losers, .. } = &self.ruling;
+        let PlacementDecision { action, reason, losers, other_losers, .. } = &self.decision;
         let group = self.group().map(|name| format!(" {name}")).unwrap_or_default();
         let site = self.site.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
-        writeln!(out, "{}", one_line(&format!("client {}: {}{group}{site}", self.client, action.word())))?;
+        writeln!(out, "{}", one_line(&format!("client {}: {}{group}{site}", self.client, action.name())))?;
         // With nobody to help, the reason is only the first of the losers.
         if self.site.is_some()
             || losers.is_empty()
-            || !self.ruling.group.as_ref().is_none_or(|group| group.site.is_empty())
+            || !self.decision.group.as_ref().is_none_or(|group| group.site.is_empty())
         {
             writeln!(out, "  {}", reason.replace(char::is_control, " "))?;
         }
@@ -97,21 +101,21 @@ impl Verdict {
 }
 
 /// All that the command does with a file, to no output.
-pub fn rehearse(text: &str) -> Result<()> {
-    Ok(serve(file::parse(text)?).iter().try_for_each(|verdict| verdict.explain(&mut std::io::sink()))?)
+pub fn dry_run(text: &str) -> Result<()> {
+    Ok(serve(file::parse(text)?).iter().try_for_each(|outcome| outcome.explain(&mut std::io::sink()))?)
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
     let situation = crate::files::read_text(&settings.file).and_then(|text| file::parse(&text));
     let mut situation = situation.with_context(|| format!("cannot read {}", settings.file.display()))?;
     situation.profile.strategy = settings.strategy.unwrap_or(situation.profile.strategy);
-    let (strategy, verdicts, out) =
+    let (strategy, outcomes, out) =
         (situation.profile.strategy, serve(situation), &mut std::io::stdout().lock());
     if settings.json {
-        let decisions: Vec<_> = verdicts.iter().map(Verdict::json).collect();
+        let decisions: Vec<_> = outcomes.iter().map(ClientOutcome::json).collect();
         writeln!(out, "{}", json!({ "strategy": strategy, "decisions": decisions }))?;
     } else {
-        verdicts.iter().try_for_each(|verdict| verdict.explain(out))?;
+        outcomes.iter().try_for_each(|outcome| outcome.explain(out))?;
     }
     Ok(())
 }

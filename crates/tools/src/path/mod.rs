@@ -115,7 +115,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let single = settings.from.zip(settings.to).map(|(from, to)| Problem { from, to, optimum: None });
     let problems = settings.scen.as_deref().map_or(Ok(Vec::from_iter(single)), scenario::read)?;
     let mesh = read_navmesh(&settings.level, &bake)?;
-    let drawing = Outputs::beside(settings.scen.iter().chain([&settings.level])).create(&settings.svg)?;
+    let drawing = Outputs::protecting(settings.scen.iter().chain([&settings.level])).create(&settings.svg)?;
 
     let bar = ProgressBar::hidden()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} paths, {eta} left")?);

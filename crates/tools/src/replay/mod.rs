@@ -10,7 +10,7 @@ use std::{collections::VecDeque, io::Write, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use capture::{Capture, Span};
-use fogline_policy::{Aim, FrameSample, Frames, SUSPENDED, WINDOW};
+use fogline_policy::{FpsGoal, FrameSample, Frames, SUSPENDED, WINDOW};
 use serde::Serialize;
 use serde_json::json;
 
@@ -72,7 +72,7 @@ impl SampleWindow {
 }
 
 /// Runs the capture through the SDK's own window.
-fn replay(capture: &Capture, aim: Aim) -> (Vec<Moment>, Vec<Request>) {
+fn replay(capture: &Capture, fps_goal: FpsGoal) -> (Vec<Moment>, Vec<Request>) {
     let (mut frames, mut at_s, mut moments, mut requests) =
         (Frames::default(), 0.0, Vec::new(), Vec::<Request>::new());
     let (mut was_slow, mut samples) = (false, SampleWindow::default());
@@ -95,7 +95,7 @@ fn replay(capture: &Capture, aim: Aim) -> (Vec<Moment>, Vec<Request>) {
         };
         let fps = Some(fps as f32).filter(|fps| fps.is_finite());
         at_s += seconds;
-        let slow_fps = mean_fps.filter(|fps| aim.is_missed(*fps));
+        let slow_fps = mean_fps.filter(|fps| fps_goal.is_missed(*fps));
         match (slow_fps, requests.last_mut()) {
             // A mean that dips again within its own window is the same trouble.
             (Some(fps), Some(last)) if was_slow || at_s < last.until_s + 3.0 => {
@@ -113,14 +113,14 @@ fn replay(capture: &Capture, aim: Aim) -> (Vec<Moment>, Vec<Request>) {
 fn describe(
     out: &mut impl Write,
     capture: &Capture,
-    aim: Aim,
+    fps_goal: FpsGoal,
     moments: &[Moment],
     requests: &[Request],
 ) -> std::io::Result<()> {
     let (name, seconds) =
         (capture.app.as_deref().unwrap_or(capture.tool), moments.last().map_or(0.0, |last| last.at_s));
     let (rows, mean, min) =
-        (if capture.is_sampled { "samples" } else { "frames" }, capture.mean_fps, aim.min_fps);
+        (if capture.is_sampled { "samples" } else { "frames" }, capture.mean_fps, fps_goal.min_fps);
     writeln!(
         out,
         "{}: {} {rows} in {seconds:.1} s, at a mean of {mean:.1} FPS",
@@ -148,29 +148,31 @@ fn describe(
 }
 
 /// All that the command does with a capture, to no output.
-pub fn rehearse(text: &str) -> Result<()> {
-    let (capture, aim, out) = (capture::parse(text, None)?, Aim::new(60.0, None), &mut std::io::sink());
-    let (moments, requests) = replay(&capture, aim);
-    svg::draw(out, &capture, aim.min_fps, &moments, &requests)?;
-    Ok(describe(out, &capture, aim, &moments, &requests)?)
+pub fn dry_run(text: &str) -> Result<()> {
+    let (capture, fps_goal, out) =
+        (capture::parse(text, None)?, FpsGoal::new(60.0, None), &mut std::io::sink());
+    let (moments, requests) = replay(&capture, fps_goal);
+    svg::draw(out, &capture, fps_goal.min_fps, &moments, &requests)?;
+    Ok(describe(out, &capture, fps_goal, &moments, &requests)?)
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
     let capture = read_text(&settings.file).and_then(|text| capture::parse(&text, settings.app.as_deref()));
     let capture = capture.with_context(|| format!("cannot replay {}", settings.file.display()))?;
-    let aim = Aim::new(60.0, settings.min_fps);
-    let (moments, requests) = replay(&capture, aim);
-    if let Some(mut file) = Outputs::beside([&settings.file]).create(&settings.svg)? {
-        svg::draw(&mut file, &capture, aim.min_fps, &moments, &requests).context("cannot write the plot")?;
+    let fps_goal = FpsGoal::new(60.0, settings.min_fps);
+    let (moments, requests) = replay(&capture, fps_goal);
+    if let Some(mut file) = Outputs::protecting([&settings.file]).create(&settings.svg)? {
+        svg::draw(&mut file, &capture, fps_goal.min_fps, &moments, &requests)
+            .context("cannot write the plot")?;
     }
     let out = &mut std::io::stdout().lock();
     if settings.json {
         let figures = json!({
             "app": capture.app, "frames": capture.rows, "sampled": capture.is_sampled, "mean_fps": capture.mean_fps,
-            "seconds": moments.last().map(|last| last.at_s), "min_fps": aim.min_fps, "requests": requests,
+            "seconds": moments.last().map(|last| last.at_s), "min_fps": fps_goal.min_fps, "requests": requests,
         });
         Ok(writeln!(out, "{figures}")?)
     } else {
-        Ok(describe(out, &capture, aim, &moments, &requests)?)
+        Ok(describe(out, &capture, fps_goal, &moments, &requests)?)
     }
 }

@@ -41,7 +41,7 @@ impl Component {
     pub fn new(name: impl Into<String>, module: &Module) -> Self {
         let (name, (reads, writes, fixed, is_stateless)) = (name.into(), Default::default());
         let (module, export) = (Some(module.clone()), name.clone());
-        Self { name, module, export, reads, writes, fixed, is_stateless, limits: Limits::USUAL }
+        Self { name, module, export, reads, writes, fixed, is_stateless, limits: Limits::DEFAULT }
     }
 
     /// Calls this export instead.
@@ -141,13 +141,13 @@ impl Graph {
 
     /// The modules that a worker needs.
     pub(crate) fn modules(&self) -> impl Iterator<Item = Module> {
-        self.components.iter().filter_map(|component| component.travelling().cloned())
+        self.components.iter().filter_map(|component| component.worker_module().cloned())
     }
 
     pub(crate) fn encode(&self) -> wire::Graph {
         let component = |component: &Component| wire::graph::Component {
             name: component.name.clone(),
-            module: component.travelling().map(|module| module.hash().into()).unwrap_or_default(),
+            module: component.worker_module().map(|module| module.hash().into()).unwrap_or_default(),
             export: component.export.clone(),
             reads: component.reads.clone(),
             writes: component.writes.clone(),
@@ -189,7 +189,7 @@ impl Graph {
 }
 
 impl Component {
-    fn travelling(&self) -> Option<&Module> {
+    fn worker_module(&self) -> Option<&Module> {
         self.module.as_ref().filter(|_| self.fixed != Some(Side::Device))
     }
 }

@@ -4,26 +4,26 @@
 //!
 //! A [`Graph`] of [`Component`]s is run in passes. Each value goes down a wire from the one component that
 //! writes it, and a component runs once its wires are filled, so where it runs changes nothing that it computes.
-//! The [`Owner`], in the SDK, says where each runs in each pass. A [`Host`] is the worker's end.
+//! The [`Owner`], in the SDK, says where each runs in each pass. A [`ComponentServer`] is the worker's end.
 
-mod admit;
-mod flow;
-mod gauge;
+mod bandwidth_estimator;
 mod graph;
-mod host;
-mod line;
 mod module;
 mod owner;
+mod pipeline;
 mod planner;
 mod routes;
 mod sandbox;
+mod server;
 mod state;
+mod validation;
+mod value_channel;
 mod wiring;
 
 pub use graph::{Component, Graph, Side};
-pub use host::Host;
 pub use module::Module;
 pub use owner::{ComponentStatus, Device, Output, Owner};
+pub use server::ComponentServer;
 
 /// Why a module, a graph or a call was refused, or why a group has stopped.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -64,6 +64,6 @@ impl From<Error> for fogline_protocol::Malformed {
 type Mask = u32;
 
 /// Moves a running mean, which starts at the first sample.
-fn blend(mean: &mut Option<f32>, sample: f32) {
+fn update_mean(mean: &mut Option<f32>, sample: f32) {
     *mean = Some(mean.map_or(sample, |mean| mean + (sample - mean) / 8.0));
 }

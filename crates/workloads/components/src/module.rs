@@ -12,9 +12,9 @@ use wasmtime::{Config, Engine, ExternType, InstancePre, WasmFeatures};
 
 use crate::{
     Error,
-    admit::{Admitted, FEATURES, admit},
-    sandbox::{Limits, STACK_BYTES, Sandbox, Visit, linker},
+    sandbox::{HostState, Limits, STACK_BYTES, Sandbox, linker},
     state::Image,
+    validation::{FEATURES, Validated, validate},
 };
 
 static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
@@ -40,7 +40,7 @@ struct Compiled {
 }
 
 pub(crate) struct Code {
-    pub(crate) linked: InstancePre<Visit>,
+    pub(crate) linked: InstancePre<HostState>,
     pub(crate) globals: Vec<String>,
 }
 
@@ -53,14 +53,14 @@ impl Module {
     }
 
     fn compile(bytes: Bytes) -> Result<Self, String> {
-        let (Admitted { wasm, globals }, engine) = (admit(&bytes)?, ENGINE.as_ref()?);
+        let (Validated { wasm, globals }, engine) = (validate(&bytes)?, ENGINE.as_ref()?);
         let module = wasmtime::Module::from_binary(engine, &wasm).map_err(|error| format!("{error:#}"))?;
         if !matches!(module.get_export("memory"), Some(ExternType::Memory(_))) {
             return Err("it exports no memory called \"memory\"".into());
         }
         let linked = linker(engine).and_then(|linker| linker.instantiate_pre(&module));
         let code = Code { linked: linked.map_err(|error| format!("{error:#}"))?, globals };
-        let first = Sandbox::new(&code, Limits::WIDEST).map_err(|cause| format!("as it started, {cause}"))?;
+        let first = Sandbox::new(&code, Limits::MAX).map_err(|cause| format!("as it started, {cause}"))?;
         let image = Image::of(first.memory());
         Ok(Self(Arc::new(Compiled { hash: AssetHash::of(&bytes), bytes, code, image })))
     }

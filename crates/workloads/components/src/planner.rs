@@ -7,9 +7,9 @@ use fogline_protocol::{components::Begin, limits::MAX_PACKET_BYTES};
 
 use crate::{
     Mask, Side,
-    flow::MAX_DEPTH,
-    gauge::PACKET_OVERHEAD_BYTES,
-    routes::{Routes, each, side_of},
+    bandwidth_estimator::PACKET_OVERHEAD_BYTES,
+    pipeline::MAX_DEPTH,
+    routes::{WireRoutes, set_bits, side_of},
     wiring::{Origin, Wiring},
 };
 
@@ -29,7 +29,7 @@ const LOCAL_DEPTH: usize = 4;
 
 /// What a forecast goes by. Times are in seconds, and pairs are for the device and the worker.
 #[derive(Debug, Clone)]
-pub(crate) struct Conditions {
+pub(crate) struct PlannerConditions {
     pub(crate) costs: Vec<[f32; 2]>,
     /// What is new in a pass, or all of a state.
     pub(crate) sizes: Vec<f32>,
@@ -38,7 +38,7 @@ pub(crate) struct Conditions {
     pub(crate) rtt: f32,
     /// The CPU time of the rest of a frame, and how many times its CPU time the device's work takes.
     pub(crate) rest: f32,
-    pub(crate) stretch: f32,
+    pub(crate) slowdown: f32,
     pub(crate) wanted_hz: f32,
     pub(crate) cap_bytes_per_second: f32,
 }
@@ -68,7 +68,7 @@ impl Plan {
 
 struct Forecast<'a> {
     wiring: &'a Wiring,
-    conditions: &'a Conditions,
+    conditions: &'a PlannerConditions,
     remote: Mask,
     /// The device looks at what has come only once a frame.
     frame: f32,
@@ -85,7 +85,7 @@ fn on_the_wire(bytes: f32) -> f32 {
 impl Forecast<'_> {
     /// When a wire that is filled at `at` on one side can be read on another.
     fn arrival(&self, wire: usize, at: f32, from: Side, to: Side) -> f32 {
-        let Conditions { sizes, bytes_per_second, rtt, .. } = self.conditions;
+        let PlannerConditions { sizes, bytes_per_second, rtt, .. } = self.conditions;
         let wait = if to == Side::Device { self.frame / 2.0 } else { 0.0 };
         let way = rtt / 2.0 + on_the_wire(sizes[wire] + VALUE_BYTES) / bytes_per_second[from as usize] + wait;
         if from == to { at } else { at + way }
@@ -105,8 +105,8 @@ impl Forecast<'_> {
                 _ => self.arrival(wire, 0.0, Side::Device, here),
             });
             let start = arrivals.fold(before.map_or(free[here as usize], |_| 0.0), f32::max);
-            let stretch = if here == Side::Device { self.conditions.stretch } else { 1.0 };
-            free[here as usize] = start + self.conditions.costs[index][here as usize] * stretch;
+            let slowdown = if here == Side::Device { self.conditions.slowdown } else { 1.0 };
+            free[here as usize] = start + self.conditions.costs[index][here as usize] * slowdown;
             ends.push(free[here as usize]);
         }
         ends
@@ -139,23 +139,23 @@ impl Forecast<'_> {
 }
 
 /// What each side sends in a pass.
-pub(crate) fn bytes(wiring: &Wiring, conditions: &Conditions, remote: Mask) -> [f32; 2] {
+pub(crate) fn bytes(wiring: &Wiring, conditions: &PlannerConditions, remote: Mask) -> [f32; 2] {
     let size = |wire: usize| match wiring.wires[wire].origin {
         Origin::Carried { source, .. } => conditions.sizes[source],
         _ => conditions.sizes[wire],
     };
-    let sends = Routes::of(wiring, &Begin { remote, ..Begin::default() }, remote).sends;
-    sends.map(|wires| each(wires).map(|wire| size(wire) + VALUE_BYTES).sum())
+    let sends = WireRoutes::of(wiring, &Begin { remote, ..Begin::default() }, remote).sends;
+    sends.map(|wires| set_bits(wires).map(|wire| size(wire) + VALUE_BYTES).sum())
 }
 
-pub(crate) fn forecast(wiring: &Wiring, conditions: &Conditions, remote: Mask) -> Plan {
+pub(crate) fn forecast(wiring: &Wiring, conditions: &PlannerConditions, remote: Mask) -> Plan {
     let bytes = bytes(wiring, conditions, remote);
     let work = |side: Side| -> f32 {
         let costs = conditions.costs.iter().enumerate().filter(|(index, _)| side_of(*index, remote) == side);
         costs.map(|(_, costs)| costs[side as usize]).sum()
     };
-    let talk = PACKET_SECONDS * (packets(bytes[0]) + packets(bytes[1]));
-    let frame = conditions.stretch * (conditions.rest + work(Side::Device) + talk);
+    let packet_seconds = PACKET_SECONDS * (packets(bytes[0]) + packets(bytes[1]));
+    let frame = conditions.slowdown * (conditions.rest + work(Side::Device) + packet_seconds);
     let forecast = Forecast { wiring, conditions, remote, frame };
     let [up, down] = [0, 1].map(|way| on_the_wire(bytes[way]) / conditions.bytes_per_second[way]);
     let least = 1.0 / (conditions.wanted_hz * HEADROOM);
@@ -166,7 +166,7 @@ pub(crate) fn forecast(wiring: &Wiring, conditions: &Conditions, remote: Mask) -
     let depth = ((latency / period).ceil() + 1.0).min(limit / period).clamp(1.0, MAX_DEPTH as f32) as usize;
     let hz = (1.0 / period).min(depth as f32 / latency);
     let traffic = (on_the_wire(bytes[0]) + on_the_wire(bytes[1])) * hz.min(conditions.wanted_hz);
-    let states = each(remote).filter_map(|index| Some(conditions.sizes[wiring.ports[index].state?]));
+    let states = set_bits(remote).filter_map(|index| Some(conditions.sizes[wiring.ports[index].state?]));
     let crossing = on_the_wire(states.sum()) / conditions.bytes_per_second[Side::Worker as usize];
     let latency = latency + (crossing - LONGEST_CHECKPOINT).max(0.0);
     let is_allowed = latency <= limit && traffic <= conditions.cap_bytes_per_second;
@@ -174,7 +174,7 @@ pub(crate) fn forecast(wiring: &Wiring, conditions: &Conditions, remote: Mask) -
 }
 
 /// Of those that have `fixed` on the worker, and any of `free`. If none is within the limits, it is the one with the least latency.
-pub(crate) fn best(wiring: &Wiring, conditions: &Conditions, free: Mask, fixed: Mask) -> Plan {
+pub(crate) fn best(wiring: &Wiring, conditions: &PlannerConditions, free: Mask, fixed: Mask) -> Plan {
     let subsets = std::iter::successors(Some(free), |subset| subset.checked_sub(1).map(|less| less & free));
     let plans: Vec<_> = subsets.map(|subset| forecast(wiring, conditions, subset | fixed)).collect();
     let fastest = plans.iter().fold(&plans[0], |best, plan| if plan.beats(best, 1.0) { plan } else { best });

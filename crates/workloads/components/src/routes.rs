@@ -13,13 +13,13 @@ pub(crate) fn side_of(component: usize, remote: Mask) -> Side {
 
 /// For the device and for the worker.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Routes {
+pub(crate) struct WireRoutes {
     pub(crate) needs: [Wires; 2],
     /// What it fills, and sends to the other.
     pub(crate) sends: [Wires; 2],
 }
 
-impl Routes {
+impl WireRoutes {
     /// `before` is what the worker ran in the pass before.
     pub(crate) fn of(wiring: &Wiring, pass: &Begin, before: Mask) -> Self {
         let mut routes = Self::default();
@@ -60,7 +60,7 @@ fn crosses(wiring: &Wiring, written: usize, remote: Mask) -> bool {
 }
 
 /// The index of each bit that is set.
-pub(crate) fn each(bits: impl Into<Wires>) -> impl Iterator<Item = usize> {
+pub(crate) fn set_bits(bits: impl Into<Wires>) -> impl Iterator<Item = usize> {
     let mut bits = bits.into();
     std::iter::from_fn(move || {
         let index = (bits != 0).then(|| bits.trailing_zeros() as usize);

@@ -19,7 +19,7 @@ const BYTES_PER_FUEL: u64 = 4;
 pub(crate) const STACK_BYTES: usize = 256 << 10;
 
 /// Runs `work` where a guest can fill its stack. A game's job threads often have less, and then it gets one of its own.
-fn with_room<T>(work: impl FnOnce() -> T) -> T {
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES + (128 << 10), 4 * STACK_BYTES, work)
 }
 
@@ -30,20 +30,20 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) const USUAL: Self = Self { memory_bytes: 16 << 20, fuel: 50_000_000 };
-    pub(crate) const WIDEST: Self = Self { memory_bytes: 64 << 20, fuel: 500_000_000 };
+    pub(crate) const DEFAULT: Self = Self { memory_bytes: 16 << 20, fuel: 50_000_000 };
+    pub(crate) const MAX: Self = Self { memory_bytes: 64 << 20, fuel: 500_000_000 };
 }
 
 /// What an instance has of the world during a run.
 #[derive(Debug)]
-pub(crate) struct Visit {
+pub(crate) struct HostState {
     limits: Limits,
     memory: Option<Memory>,
     reads: Vec<Bytes>,
     writes: Vec<Vec<u8>>,
 }
 
-impl ResourceLimiter for Visit {
+impl ResourceLimiter for HostState {
     /// A refusal would only make most guests abort, with no word of why.
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         let limit = self.limits.memory_bytes;
@@ -67,31 +67,31 @@ impl ResourceLimiter for Visit {
 }
 
 /// Pays for a call that moves `length` bytes, and finds them in the guest's memory.
-fn reach<'a>(
-    caller: &'a mut Caller<'_, Visit>,
+fn guest_bytes<'a>(
+    caller: &'a mut Caller<'_, HostState>,
     at: u32,
     length: u32,
-) -> Result<(&'a mut [u8], &'a mut Visit)> {
+) -> Result<(&'a mut [u8], &'a mut HostState)> {
     let fuel = caller.get_fuel()?.checked_sub(CALL_FUEL + u64::from(length) / BYTES_PER_FUEL);
     caller.set_fuel(fuel.ok_or(Trap::OutOfFuel)?)?;
     let Some(memory) = caller.data().memory else { bail!("it called the host before its first pass") };
-    let (memory, visit) = memory.data_and_store_mut(caller);
+    let (memory, host_state) = memory.data_and_store_mut(caller);
     let bytes = memory.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length as usize));
-    Ok((bytes.ok_or(Trap::MemoryOutOfBounds)?, visit))
+    Ok((bytes.ok_or(Trap::MemoryOutOfBounds)?, host_state))
 }
 
-fn read(mut caller: Caller<'_, Visit>, index: u32, at: u32, capacity: u32) -> Result<u32> {
+fn read(mut caller: Caller<'_, HostState>, index: u32, at: u32, capacity: u32) -> Result<u32> {
     let reads = &caller.data().reads;
     let Some(value) = reads.get(index as usize).cloned() else {
         bail!("it asked for read {index}, and declares {}", reads.len())
     };
-    let (buffer, _) = reach(&mut caller, at, capacity.min(value.len() as u32))?;
+    let (buffer, _) = guest_bytes(&mut caller, at, capacity.min(value.len() as u32))?;
     buffer.copy_from_slice(&value[..buffer.len()]);
     Ok(value.len() as u32)
 }
 
-fn write(mut caller: Caller<'_, Visit>, index: u32, at: u32, length: u32) -> Result<()> {
-    let (bytes, Visit { writes, .. }) = reach(&mut caller, at, length)?;
+fn write(mut caller: Caller<'_, HostState>, index: u32, at: u32, length: u32) -> Result<()> {
+    let (bytes, HostState { writes, .. }) = guest_bytes(&mut caller, at, length)?;
     let (declared, written) = (writes.len(), writes.iter().map(Vec::len).sum::<usize>());
     ensure!(written + bytes.len() <= MAX_VALUE_BYTES, "it wrote over {} MiB", MAX_VALUE_BYTES >> 20);
     let Some(value) = writes.get_mut(index as usize) else {
@@ -101,12 +101,12 @@ fn write(mut caller: Caller<'_, Visit>, index: u32, at: u32, length: u32) -> Res
     Ok(())
 }
 
-fn fail(mut caller: Caller<'_, Visit>, at: u32, length: u32) -> Result<()> {
-    let (message, _) = reach(&mut caller, at, length.min(1_000))?;
+fn fail(mut caller: Caller<'_, HostState>, at: u32, length: u32) -> Result<()> {
+    let (message, _) = guest_bytes(&mut caller, at, length.min(1_000))?;
     bail!("it said: {}", one_line(&String::from_utf8_lossy(message)))
 }
 
-pub(crate) fn linker(engine: &Engine) -> Result<Linker<Visit>> {
+pub(crate) fn linker(engine: &Engine) -> Result<Linker<HostState>> {
     let mut linker = Linker::new(engine);
     linker.func_wrap("fogline", "read", read)?.func_wrap("fogline", "write", write)?;
     linker.func_wrap("fogline", "fail", fail)?;
@@ -124,7 +124,7 @@ fn cause(error: &wasmtime::Error, limits: Limits) -> String {
 }
 
 pub(crate) struct Sandbox {
-    pub(crate) store: Store<Visit>,
+    pub(crate) store: Store<HostState>,
     instance: Instance,
     pub(crate) memory: Memory,
     pub(crate) globals: Vec<Global>,
@@ -139,9 +139,9 @@ impl fmt::Debug for Sandbox {
 impl Sandbox {
     pub(crate) fn new(code: &Code, limits: Limits) -> Result<Self, String> {
         let start = || {
-            let visit = Visit { limits, memory: None, reads: Vec::new(), writes: Vec::new() };
-            let mut store = Store::new(code.linked.module().engine(), visit);
-            store.limiter(|visit| visit);
+            let host_state = HostState { limits, memory: None, reads: Vec::new(), writes: Vec::new() };
+            let mut store = Store::new(code.linked.module().engine(), host_state);
+            store.limiter(|host_state| host_state);
             store.set_fuel(limits.fuel)?;
             let instance = code.linked.instantiate(&mut store)?;
             // C and C++ run their constructors here.
@@ -154,7 +154,7 @@ impl Sandbox {
                 code.globals.iter().filter_map(|name| instance.get_global(&mut store, name)).collect();
             Ok(Self { store, instance, memory, globals })
         };
-        with_room(start).map_err(|error| cause(&error, limits))
+        with_stack(start).map_err(|error| cause(&error, limits))
     }
 
     pub(crate) fn memory(&self) -> &[u8] {
@@ -169,10 +169,10 @@ impl Sandbox {
         writes: usize,
     ) -> Result<Vec<Bytes>, String> {
         let Self { store, instance, .. } = self;
-        let visit = store.data_mut();
-        (visit.reads, visit.writes) = (reads, vec![Vec::new(); writes]);
-        let limits = visit.limits;
-        let ran = with_room(|| {
+        let host_state = store.data_mut();
+        (host_state.reads, host_state.writes) = (reads, vec![Vec::new(); writes]);
+        let limits = host_state.limits;
+        let ran = with_stack(|| {
             store.set_fuel(limits.fuel)?;
             instance.get_typed_func::<(), ()>(&mut *store, export)?.call(&mut *store, ())
         });

@@ -89,7 +89,7 @@ fn check_component(
 ) -> Result<(), Error> {
     distinct(&format!("the reads of {name:?}"), reads)?;
     distinct(&format!("the writes of {name:?}"), writes)?;
-    let Limits { memory_bytes, fuel } = Limits::WIDEST;
+    let Limits { memory_bytes, fuel } = Limits::MAX;
     require(limits.memory_bytes <= memory_bytes && (1..=fuel).contains(&limits.fuel), || {
         format!("{name:?} may have up to {} MiB of memory, and 1 to {fuel} fuel", memory_bytes >> 20)
     })?;

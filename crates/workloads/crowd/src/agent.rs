@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fogline_protocol::ObjectId;
 use fogline_simulation::{
     Refused,
-    refused::{MAX_METRES, count, number, unless, vector},
+    refused::{MAX_METRES, count, number, require, vector},
 };
 use glam::Vec3;
 
@@ -111,7 +111,7 @@ impl Goal {
                 number("a goal's distance", *distance, 0.0..=1e4)
             }
             Self::Patrol(points) => {
-                unless(points.len() >= 2, "a patrol needs at least two points")?;
+                require(points.len() >= 2, "a patrol needs at least two points")?;
                 count("points in a patrol", points.len(), MAX_PATROL_POINTS)?;
                 points.iter().try_for_each(|point| vector("a patrol's point", *point, MAX_METRES))
             }
@@ -141,18 +141,18 @@ pub struct Member {
     pub tag: u64,
     /// `None` unless it is an agent.
     pub gait: Option<Gait>,
-    pub is_shadow: bool,
+    pub is_ghost: bool,
 }
 
 impl From<Agent> for Member {
     fn from(Agent { position, radius, speed, acceleration, tag }: Agent) -> Self {
-        Self { position, radius, tag, gait: Some(Gait { speed, acceleration }), is_shadow: false }
+        Self { position, radius, tag, gait: Some(Gait { speed, acceleration }), is_ghost: false }
     }
 }
 
 impl From<Marker> for Member {
     fn from(Marker { position, radius, tag }: Marker) -> Self {
-        Self { position, radius, tag, gait: None, is_shadow: false }
+        Self { position, radius, tag, gait: None, is_ghost: false }
     }
 }
 
@@ -160,7 +160,7 @@ impl Member {
     pub(crate) fn check(&self) -> Result<(), Refused> {
         vector("a position", self.position, MAX_METRES)?;
         number("a radius", self.radius, if self.gait.is_some() { 0.05 } else { 0.0 }..=MAX_RADIUS)?;
-        unless(!(self.is_shadow && self.gait.is_some()), "a shadow cannot walk")?;
+        require(!(self.is_ghost && self.gait.is_some()), "a shadow cannot walk")?;
         self.gait.map_or(Ok(()), Gait::check)
     }
 }

@@ -14,9 +14,9 @@ use glam::Vec2;
 use prost::Message;
 
 use crate::{
-    Brief, Command, Crowd, NavMesh,
+    Command, Crowd, CrowdDescription, NavMesh,
     planner::{Client, Job},
-    walker::{State, Walker},
+    walker::{Walker, WalkerState},
     wire,
 };
 
@@ -25,12 +25,12 @@ const FORMAT_VERSION: u32 = 1;
 const MAX_REPEATED_EFFORT: u32 = 100_000;
 
 pub(crate) fn write(crowd: &Crowd) -> Bytes {
-    let Crowd { brief, walkers, planner, tick, .. } = crowd;
+    let Crowd { description, walkers, planner, tick, .. } = crowd;
     // Obstacles that have changed since the last step have yet to affect anybody.
-    let is_settled = crowd.terrain.as_ref().is_none_or(|terrain| terrain.is_settled());
-    let entries = brief.entries.iter().zip(walkers.iter()).map(|((id, entry), (_, walker))| {
+    let is_up_to_date = crowd.terrain.as_ref().is_none_or(|terrain| terrain.is_up_to_date());
+    let entries = description.entries.iter().zip(walkers.iter()).map(|((id, entry), (_, walker))| {
         let Walker { spot, velocity, facing, aim, end, state, .. } = *walker;
-        let is_unsure = !is_settled && (state == State::Blocked || !walker.route.is_empty());
+        let is_unsure = !is_up_to_date && (state == WalkerState::Blocked || !walker.route.is_empty());
         let walk = Walk {
             numbers: [
                 [spot.at.x, spot.at.y],
@@ -42,7 +42,7 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
             ]
             .concat(),
             route: Some(wire::put_route(&walker.route)),
-            state: if is_unsure { State::Fresh } else { state } as u32,
+            state: if is_unsure { WalkerState::NeedsThink } else { state } as u32,
             since_tick: walker.since,
             rank: walker.rank,
             steps_left: walker.steps_left,
@@ -70,10 +70,14 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
     });
     let checkpoint = message::Checkpoint {
         version: FORMAT_VERSION,
-        mesh: brief.mesh.as_ref().map(|mesh| mesh.hash().into()).unwrap_or_default(),
+        mesh: description.mesh.as_ref().map(|mesh| mesh.hash().into()).unwrap_or_default(),
         entries: entries.collect(),
-        obstacles: brief.obstacles.iter().map(|(id, obstacle)| wire::put_obstacle(*id, *obstacle)).collect(),
-        requests: brief.requests.iter().map(|(id, request)| wire::put_request(*id, *request)).collect(),
+        obstacles: description
+            .obstacles
+            .iter()
+            .map(|(id, obstacle)| wire::put_obstacle(*id, *obstacle))
+            .collect(),
+        requests: description.requests.iter().map(|(id, request)| wire::put_request(*id, *request)).collect(),
         tick: *tick,
         lost,
         waiting,
@@ -91,23 +95,27 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
             checkpoint.version
         )));
     }
-    let (mut brief, mut walks) = (Brief::default(), Vec::new());
+    let (mut description, mut walks) = (CrowdDescription::default(), Vec::new());
     let mesh = (!checkpoint.mesh.is_empty()).then(|| wire::set_mesh(&checkpoint.mesh, meshes)).transpose()?;
     let obstacles = checkpoint.obstacles.into_iter().map(wire::add_obstacle);
     for command in mesh.into_iter().chain(obstacles).chain(checkpoint.requests.into_iter().map(wire::plan)) {
-        brief.take(&command)?;
+        description.check_and_record(&command)?;
     }
     for entry in checkpoint.entries {
         let ((id, member), goal) = (wire::member(entry.member.unwrap_or_default()), wire::goal(entry.goal));
-        brief.take(&Command::Add(id, member))?;
+        description.check_and_record(&Command::Add(id, member))?;
         if member.gait.is_some() {
-            brief.check_goal(id, &goal)?;
-            brief.record(&Command::SetGoal(id, goal));
+            description.check_goal(id, &goal)?;
+            description.record(&Command::SetGoal(id, goal));
         }
-        brief.entries.get_mut(id).into_iter().for_each(|own| own.progress = wire::progress(entry.progress));
+        description
+            .entries
+            .get_mut(id)
+            .into_iter()
+            .for_each(|own| own.progress = wire::progress(entry.progress));
         walks.push((id, entry.walk.unwrap_or_default()));
     }
-    let mut crowd = Crowd { tick: checkpoint.tick, ..Crowd::empty(brief, tick_hz) };
+    let mut crowd = Crowd { tick: checkpoint.tick, ..Crowd::empty(description, tick_hz) };
     for (id, walk) in walks {
         restore(&mut crowd, id, walk).ok_or(Malformed::new("an agent's place or route is out of range"))?;
     }
@@ -135,18 +143,18 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
 
 fn route(crowd: &Crowd, route: Option<message::Route>) -> Option<Vec<Waypoint>> {
     let (field, route) = (crowd.terrain.as_ref()?.field(), wire::route(&route.unwrap_or_default()));
-    route.iter().all(|waypoint| field.spans(*waypoint)).then_some(route)
+    route.iter().all(|waypoint| field.is_in_bounds(*waypoint)).then_some(route)
 }
 
 fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
-    let (route, state) = (route(crowd, walk.route)?, *State::ALL.get(walk.state as usize)?);
+    let (route, state) = (route(crowd, walk.route)?, *WalkerState::ALL.get(walk.state as usize)?);
     // A marker that is sent a long way in one step has the largest of them.
     let is_sound = walk.numbers.iter().all(|number| number.abs() <= 1e3 * MAX_METRES);
     let pairs: [[f32; 2]; 6] = walk.numbers.as_chunks().0.try_into().ok().filter(|_| is_sound)?;
     let [at, heights, velocity, facing, aim, end] = pairs.map(Vec2::from);
-    let walker = crowd.enlist(id, (at, heights.x))?;
+    let walker = crowd.add_walker(id, (at, heights.x))?;
     match (walker.state, state) {
-        (State::Trapped, _) | (State::Fresh, State::Trapped) => {}
+        (WalkerState::Trapped, _) | (WalkerState::NeedsThink, WalkerState::Trapped) => {}
         (own, state) if own == state || own.is_agent() && state.is_agent() => {
             (walker.state, walker.route) = (state, route)
         }

@@ -9,35 +9,35 @@ use fogline_simulation::{Assets, Description, Effect, Simulation, Slots};
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
 use crate::{
-    Brief, Command, Event, NavMesh, checkpoint,
-    mind::Mind,
+    Command, CrowdDescription, Event, NavMesh, checkpoint,
+    path_follower::PathFollower,
     planner::{Client, Planner},
-    steering::Stride,
-    terrain::{Changes, Terrain},
-    throng::Throng,
-    walker::{State, Walker},
+    spatial_hash::SpatialHash,
+    steering::Movement,
+    terrain::{ObstacleChanges, Terrain},
+    walker::{Walker, WalkerState},
 };
 
 /// How often each agent thinks, in a simulated second.
-const THOUGHTS: u32 = 8;
+const THINK_HZ: u32 = 8;
 /// The agents that may think out of turn in one step, because their goal is new or they are at a waypoint.
-const EXTRA_THOUGHTS: usize = 256;
+const MAX_EXTRA_THINKS: usize = 256;
 /// How long an agent that has lost its route with its worker carries straight on, while it waits for another.
 const COAST_SECONDS: u32 = 3;
 /// After more changes of obstacles than this in one step, every agent plans again.
 const MAX_CHANGES: usize = 8;
 
 pub struct Crowd {
-    pub(crate) brief: Brief,
+    pub(crate) description: CrowdDescription,
     /// `None` until the first command.
     pub(crate) terrain: Option<Terrain>,
     pub(crate) walkers: Slots<Walker>,
     pub(crate) planner: Planner,
     pub(crate) tick_hz: u32,
     pub(crate) tick: u32,
-    pub(crate) throng: Throng,
+    pub(crate) spatial_hash: SpatialHash,
     /// In the throng's order, and in the walkers'.
-    pub(crate) strides: [Vec<Stride>; 2],
+    pub(crate) movements: [Vec<Movement>; 2],
     /// The agents that are due to think, and those at the end of their routes.
     pub(crate) due: Vec<ObjectId>,
     pub(crate) finished: Vec<ObjectId>,
@@ -46,21 +46,25 @@ pub struct Crowd {
 impl Crowd {
     /// Whether no agent is waiting for a route.
     pub fn has_planned(&self) -> bool {
-        self.walkers.iter().all(|(_, walker)| !matches!(walker.state, State::Fresh | State::Waiting))
+        self.walkers
+            .iter()
+            .all(|(_, walker)| !matches!(walker.state, WalkerState::NeedsThink | WalkerState::Waiting))
     }
 
-    pub(crate) fn with_mind(
+    pub(crate) fn with_follower(
         &mut self,
         id: ObjectId,
         events: &mut Vec<Event>,
-        act: impl FnOnce(&mut Mind<'_>),
+        act: impl FnOnce(&mut PathFollower<'_>),
     ) {
-        let (Some(terrain), Some(entry)) = (&self.terrain, self.brief.entries.get_mut(id)) else { return };
+        let (Some(terrain), Some(entry)) = (&self.terrain, self.description.entries.get_mut(id)) else {
+            return;
+        };
         let target = entry.goal.target().and_then(|target| self.walkers.get(target).ok());
         let target_radius = target.map_or(0.0, |target| target.radius);
-        let target = target.map(|target| terrain.field().world(target.spot.at, target.spot.height));
+        let target = target.map(|target| terrain.field().to_world(target.spot.at, target.spot.height));
         let Some(walker) = self.walkers.get_mut(id).filter(|walker| walker.state.is_agent()) else { return };
-        act(&mut Mind {
+        act(&mut PathFollower {
             id,
             mesh: terrain.mesh(walker.size),
             walker,
@@ -70,38 +74,52 @@ impl Crowd {
             tick: self.tick,
             events,
         });
-        self.planner.note(id, walker);
+        self.planner.on_change(id, walker);
     }
 
     /// Makes the walker for an entry.
-    pub(crate) fn enlist(&mut self, id: ObjectId, point: (Vec2, f32)) -> Option<&mut Walker> {
-        let (terrain, entry) = (self.terrain.as_mut()?, self.brief.entries.get(id).ok()?);
+    pub(crate) fn add_walker(&mut self, id: ObjectId, point: (Vec2, f32)) -> Option<&mut Walker> {
+        let (terrain, entry) = (self.terrain.as_mut()?, self.description.entries.get(id).ok()?);
         let mut walker = Walker::new(&entry.member);
         if walker.state.is_agent() {
             terrain.prepare(walker.size);
         }
-        walker.put(terrain, point);
+        walker.place_at(terrain, point);
         self.walkers.insert(id, walker);
         self.walkers.get_mut(id)
     }
 
     fn point(&self, position: Vec3) -> (Vec2, f32) {
-        (self.terrain.as_ref().map_or(Vec2::ZERO, |terrain| terrain.field().plan(position)), position.y)
+        (
+            self.terrain.as_ref().map_or(Vec2::ZERO, |terrain| terrain.field().to_plan_view(position)),
+            position.y,
+        )
     }
 
     /// A crowd with the brief's ground, and no walkers yet.
-    pub(crate) fn empty(brief: Brief, tick_hz: u32) -> Self {
-        let mut terrain = brief.mesh.clone().map(Terrain::new);
+    pub(crate) fn empty(description: CrowdDescription, tick_hz: u32) -> Self {
+        let mut terrain = description.mesh.clone().map(Terrain::new);
         if let Some(terrain) = &mut terrain {
-            brief.obstacles.values().for_each(|obstacle| terrain.note(obstacle, true));
-            terrain.refresh(&brief);
+            description.obstacles.values().for_each(|obstacle| terrain.on_change(obstacle, true));
+            terrain.refresh(&description);
         }
-        let (walkers, planner, throng, strides, due, finished) = Default::default();
-        Self { brief, terrain, walkers, planner, tick_hz, tick: 0, throng, strides, due, finished }
+        let (walkers, planner, spatial_hash, movements, due, finished) = Default::default();
+        Self {
+            description,
+            terrain,
+            walkers,
+            planner,
+            tick_hz,
+            tick: 0,
+            spatial_hash,
+            movements,
+            due,
+            finished,
+        }
     }
 
     fn restart(&mut self, id: ObjectId) {
-        self.planner.forget(Client::Agent(id));
+        self.planner.cancel(Client::Agent(id));
         if let Some(walker) = self.walkers.get_mut(id) {
             if walker.state.is_agent() { walker.restart(self.tick) } else { walker.steps_left = 0 }
         }
@@ -110,29 +128,37 @@ impl Crowd {
     fn teleport(&mut self, id: ObjectId, position: Vec3) {
         let point = self.point(position);
         if let (Some(walker), Some(terrain)) = (self.walkers.get_mut(id), &self.terrain) {
-            walker.put(terrain, point);
-            (walker.velocity, walker.rise) = (Vec2::ZERO, 0.0);
+            walker.place_at(terrain, point);
+            (walker.velocity, walker.vertical_speed) = (Vec2::ZERO, 0.0);
         }
         self.restart(id);
     }
 
-    fn send(&mut self, id: ObjectId, to: Vec3, within: Duration) {
+    fn move_marker(&mut self, id: ObjectId, to: Vec3, within: Duration) {
         match (self.walkers.get_mut(id), &self.terrain) {
-            (Some(walker), _) if walker.state == State::Shadow && within.is_zero() => self.teleport(id, to),
-            (Some(walker), Some(terrain)) => walker.send(terrain.field(), to, within, self.tick_hz),
+            (Some(walker), _) if walker.state == WalkerState::Ghost && within.is_zero() => {
+                self.teleport(id, to)
+            }
+            (Some(walker), Some(terrain)) => walker.move_marker(terrain.field(), to, within, self.tick_hz),
             _ => {}
         }
     }
 
     /// Has those whom the changes of obstacles affect find their feet, and plan again.
-    fn heed(&mut self, Changes { added, removed }: &Changes, moved: &mut dyn FnMut(ObjectId, Motion)) {
+    fn on_obstacles_changed(
+        &mut self,
+        ObstacleChanges { added, removed }: &ObstacleChanges,
+        moved: &mut dyn FnMut(ObjectId, Motion),
+    ) {
         let Some(terrain) = &self.terrain else { return };
         for (id, walker) in self.walkers.iter_mut().filter(|(_, walker)| walker.state.is_agent()) {
-            if !terrain.mesh(walker.size).holds(walker.spot) {
-                walker.put(terrain, (walker.spot.at, walker.spot.height));
+            if !terrain.mesh(walker.size).is_valid_spot(walker.spot) {
+                walker.place_at(terrain, (walker.spot.at, walker.spot.height));
                 moved(id, walker.motion(terrain.field()));
             }
-            let points = || walker.route.iter().map(|at| terrain.field().place(*at)).chain([walker.spot.at]);
+            let points = || {
+                walker.route.iter().map(|at| terrain.field().waypoint_position(*at)).chain([walker.spot.at])
+            };
             let legs = || points().zip(points().skip(1));
             let is_cut = |obstacle: &Footprint| {
                 let leg = |(a, b): (Vec2, Vec2)| {
@@ -148,59 +174,65 @@ impl Crowd {
                 changed.len() > MAX_CHANGES || changed.iter().any(test)
             };
             walker.state = match walker.state {
-                State::Blocked => State::Fresh,
-                State::Walking | State::Lost | State::Hopeful if is_any(added, &is_cut) => State::Fresh,
-                State::Walking if walker.route.len() > 1 && is_any(removed, &may_shorten) => State::Hopeful,
+                WalkerState::Blocked => WalkerState::NeedsThink,
+                WalkerState::Walking | WalkerState::OffRoute | WalkerState::MayShorten
+                    if is_any(added, &is_cut) =>
+                {
+                    WalkerState::NeedsThink
+                }
+                WalkerState::Walking if walker.route.len() > 1 && is_any(removed, &may_shorten) => {
+                    WalkerState::MayShorten
+                }
                 state => state,
             };
         }
     }
 
-    pub(crate) fn is_turn_of(&self) -> impl Fn(ObjectId) -> bool + use<> {
-        let (period, tick) = ((self.tick_hz / THOUGHTS).max(1), self.tick);
+    pub(crate) fn is_due_to_think(&self) -> impl Fn(ObjectId) -> bool + use<> {
+        let (period, tick) = ((self.tick_hz / THINK_HZ).max(1), self.tick);
         // Neighbours in memory take their turn together, which the cache likes.
         move |id| (id.index() as u32 / 32).wrapping_add(tick).is_multiple_of(period)
     }
 
     fn think(&mut self, events: &mut Vec<Event>) {
-        let (is_turn_of, mut extra, mut due) =
-            (self.is_turn_of(), EXTRA_THOUGHTS, std::mem::take(&mut self.due));
+        let (is_due_to_think, mut extra, mut due) =
+            (self.is_due_to_think(), MAX_EXTRA_THINKS, std::mem::take(&mut self.due));
         let seconds = 1.0 / self.tick_hz as f32;
         for (id, walker) in self.walkers.iter().filter(|(_, walker)| walker.state.is_agent()) {
             let is_at_waypoint = || {
                 walker.route.len() > 1
                     && walker.aim.distance(walker.spot.at) < 2.0 * walker.gait.speed * seconds
             };
-            if is_turn_of(id) {
+            if is_due_to_think(id) {
                 due.push(id);
-            } else if extra > 0 && (walker.state == State::Fresh || is_at_waypoint()) {
+            } else if extra > 0 && (walker.state == WalkerState::NeedsThink || is_at_waypoint()) {
                 due.push(id);
                 extra -= 1;
             }
         }
-        due.drain(..).for_each(|id| self.with_mind(id, events, |mind| mind.think()));
+        due.drain(..).for_each(|id| self.with_follower(id, events, |follower| follower.think()));
         self.due = due;
     }
 }
 
 impl Simulation for Crowd {
-    type Description = Brief;
+    type Description = CrowdDescription;
 
-    fn resume(brief: Brief, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
+    fn resume(description: CrowdDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
         let entries: Vec<_> =
-            brief.entries.iter().map(|(id, entry)| (id, entry.member, entry.within)).collect();
-        let mut crowd = Self::empty(brief, tick_hz);
+            description.entries.iter().map(|(id, entry)| (id, entry.member, entry.within)).collect();
+        let mut crowd = Self::empty(description, tick_hz);
         for (id, member, within) in entries {
-            let shown = Some(motion(id)).filter(|motion| !member.is_shadow && motion.is_finite());
+            let shown = Some(motion(id)).filter(|motion| !member.is_ghost && motion.is_finite());
             let Motion { pose, linear_velocity, .. } =
                 shown.unwrap_or(Motion::at_rest(member.position.into()));
-            let Some(walker) = crowd.enlist(id, crowd.point(pose.position)) else { continue };
+            let Some(walker) = crowd.add_walker(id, crowd.point(pose.position)) else { continue };
             walker.facing = (pose.rotation * Vec3::Z).xz().normalize_or(Vec2::Y);
             if walker.state.is_agent() {
                 walker.velocity = linear_velocity.xz().clamp_length_max(walker.gait.speed);
                 walker.steps_left = if walker.is_still() { 0 } else { COAST_SECONDS * tick_hz };
             } else if pose.position != member.position {
-                crowd.send(id, member.position, within);
+                crowd.move_marker(id, member.position, within);
             }
         }
         crowd
@@ -214,24 +246,28 @@ impl Simulation for Crowd {
         Some(checkpoint::write(self))
     }
 
-    fn description(&self) -> &Brief {
-        &self.brief
+    fn description(&self) -> &CrowdDescription {
+        &self.description
     }
 
     fn motion(&self, id: ObjectId) -> Option<Motion> {
-        let walker = self.walkers.get(id).ok().filter(|walker| walker.state != State::Shadow)?;
+        let walker = self.walkers.get(id).ok().filter(|walker| walker.state != WalkerState::Ghost)?;
         Some(walker.motion(self.terrain.as_ref()?.field()))
     }
 
     fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
         match (command, &mut self.terrain) {
             (Command::SetMesh(mesh), terrain) => *terrain = Some(Terrain::new(mesh.clone())),
-            (Command::AddObstacle(_, obstacle), Some(terrain)) => terrain.note(obstacle, true),
+            (Command::AddObstacle(_, obstacle), Some(terrain)) => terrain.on_change(obstacle, true),
             (Command::RemoveObstacle(id), Some(terrain)) => {
-                self.brief.obstacles.get(id).into_iter().for_each(|obstacle| terrain.note(obstacle, false));
+                self.description
+                    .obstacles
+                    .get(id)
+                    .into_iter()
+                    .for_each(|obstacle| terrain.on_change(obstacle, false));
             }
             (&Command::Advance(id, told), _) => {
-                let own = self.brief.member(id).map(|(.., progress)| progress).unwrap_or_default();
+                let own = self.description.member(id).map(|(.., progress)| progress).unwrap_or_default();
                 // Another authority saw it arrive.
                 if told.goal == own.goal && told.arrivals > own.arrivals {
                     self.restart(id);
@@ -239,14 +275,14 @@ impl Simulation for Crowd {
             }
             _ => {}
         }
-        self.brief.record(command);
+        self.description.record(command);
         match *command {
             Command::Add(id, member) => {
-                self.enlist(id, self.point(member.position));
+                self.add_walker(id, self.point(member.position));
                 effect(Effect::Jumped(id));
             }
             Command::Remove(id) => {
-                self.planner.forget(Client::Agent(id));
+                self.planner.cancel(Client::Agent(id));
                 self.walkers.remove(id);
                 effect(Effect::Removed(id));
             }
@@ -259,9 +295,9 @@ impl Simulation for Crowd {
                 effect(Effect::Jumped(id));
             }
             Command::Move(ref markers, within) => {
-                markers.iter().for_each(|&(id, to)| self.send(id, to, within))
+                markers.iter().for_each(|&(id, to)| self.move_marker(id, to, within))
             }
-            Command::Settle(id) => self.planner.forget(Client::Request(id)),
+            Command::Settle(id) => self.planner.cancel(Client::Request(id)),
             _ => {}
         }
     }
@@ -272,23 +308,23 @@ impl Simulation for Crowd {
         {
             self.teleport(id, position);
             // A marker may have been sent on since.
-            if let Ok(entry) = self.brief.entries.get(id)
+            if let Ok(entry) = self.description.entries.get(id)
                 && entry.member.gait.is_none()
             {
-                self.send(id, entry.member.position, entry.within);
+                self.move_marker(id, entry.member.position, entry.within);
             }
         }
     }
 
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
-        if let Some(changes) = self.terrain.as_mut().and_then(|terrain| terrain.refresh(&self.brief)) {
-            self.heed(&changes, moved);
+        if let Some(changes) = self.terrain.as_mut().and_then(|terrain| terrain.refresh(&self.description)) {
+            self.on_obstacles_changed(&changes, moved);
         }
         self.think(events);
         self.plan(events);
         self.walk(moved);
         while let Some(id) = self.finished.pop() {
-            self.with_mind(id, events, |mind| mind.finish());
+            self.with_follower(id, events, |follower| follower.finish());
         }
         self.tick = self.tick.wrapping_add(1);
     }

@@ -3,7 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use fogline_navigation::{BakeSettings, Field, Mesh, NavMeshError, Outcome, Search, Spot, Waypoint};
+use fogline_navigation::{
+    BakeSettings, Heightfield, NavMeshError, PathSearch, RectMesh, SearchOutcome, Spot, Waypoint,
+};
 use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES};
 use fogline_simulation::{
     AsTriangleMesh, Asset, Grid, LevelError, Refused, TriangleMesh,
@@ -23,9 +25,9 @@ pub(crate) const MAX_SIZES: usize = 8;
 
 /// A radius, rounded up to one of the few for which meshes are cut. It is in twentieths of a metre.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Size(u8);
+pub(crate) struct AgentSize(u8);
 
-impl Size {
+impl AgentSize {
     pub(crate) fn of(radius: f32) -> Self {
         let steps = (radius.clamp(0.0, MAX_RADIUS) * 20.0 - 1e-3).ceil() as u8;
         Self(steps.next_multiple_of(if steps <= 10 {
@@ -104,17 +106,17 @@ struct Inner {
     suspicion: Option<&'static str>,
     hash: AssetHash,
     bytes: Bytes,
-    field: Arc<Field>,
+    field: Arc<Heightfield>,
     /// The most recently used is last.
-    meshes: Mutex<Vec<(Size, Arc<Mesh>)>>,
+    meshes: Mutex<Vec<(AgentSize, Arc<RectMesh>)>>,
 }
 
 impl NavMesh {
-    fn new(field: Field, bytes: Option<Bytes>) -> Self {
+    fn new(field: Heightfield, bytes: Option<Bytes>) -> Self {
         Self::with_suspicion(field, bytes, None)
     }
 
-    fn with_suspicion(field: Field, bytes: Option<Bytes>, suspicion: Option<&'static str>) -> Self {
+    fn with_suspicion(field: Heightfield, bytes: Option<Bytes>, suspicion: Option<&'static str>) -> Self {
         let bytes = bytes.unwrap_or_else(|| field.encode().into());
         Self(Arc::new(Inner {
             hash: AssetHash::of(&bytes),
@@ -129,7 +131,7 @@ impl NavMesh {
     pub fn bake(level: &impl AsTriangleMesh, settings: &BakeSettings) -> Result<Self, NavMeshError> {
         let level = level.as_triangle_mesh();
         let triangles: Vec<_> = level.triangles().collect();
-        match (Field::bake(&triangles, settings), level.suspicion()) {
+        match (Heightfield::bake(&triangles, settings), level.suspicion()) {
             (Ok(field), suspicion) => Ok(Self::with_suspicion(field, None, suspicion)),
             (Err(NavMeshError::NoGround(why)), Some(advice)) => {
                 Err(NavMeshError::NoGround(format!("{why}; {advice}")))
@@ -145,14 +147,14 @@ impl NavMesh {
 
     /// Reads a Moving AI grid map. Cell (x, y) is the 1 m square whose centre is (x + 0.5, 0, y + 0.5).
     pub fn from_grid(file: &[u8]) -> Result<Self, NavMeshError> {
-        Ok(Self::new(Field::from_grid(&Grid::read(file)?)?, None))
+        Ok(Self::new(Heightfield::from_grid(&Grid::read(file)?)?, None))
     }
 
     /// Reads a grid map, or reads an OBJ file and bakes it, whichever its contents are.
     pub fn read(file: &[u8], settings: &BakeSettings) -> Result<Self, NavMeshError> {
         let unreadable = |error: LevelError| NavMeshError::Unreadable(error.to_string());
         settings.check()?;
-        match Grid::is_meant(file) {
+        match Grid::is_grid_map(file) {
             _ if file.len() > MAX_ASSET_BYTES => Err(unreadable(LevelError::TooLarge)),
             true => Self::from_grid(file),
             false => Self::bake(&TriangleMesh::from_obj(file).map_err(unreadable)?, settings),
@@ -176,18 +178,21 @@ impl NavMesh {
 
     /// Cuts the polygons for agents of this radius now, as the first use of it otherwise would in mid-game.
     pub fn prepare(&self, radius: f32) {
-        self.mesh(Size::of(radius));
+        self.mesh(AgentSize::of(radius));
     }
 
     /// The polygons in which the centre of an agent of this radius may be.
     pub fn surfaces(&self, radius: f32) -> Vec<Surface> {
-        self.mesh(Size::of(radius)).quads().map(|(corners, region)| Surface { corners, region }).collect()
+        self.mesh(AgentSize::of(radius))
+            .quads()
+            .map(|(corners, region)| Surface { corners, region })
+            .collect()
     }
 
     /// Where an agent of this radius would stand if it were put at `point`, with no obstacles about.
     pub fn nearest(&self, point: impl Into<Vec3>, radius: f32) -> Option<Vec3> {
-        let spot = snap(&self.mesh(Size::of(radius)), point.into())?;
-        Some(self.field().world(spot.at, spot.height))
+        let spot = snap(&self.mesh(AgentSize::of(radius)), point.into())?;
+        Some(self.field().to_world(spot.at, spot.height))
     }
 
     /// The shortest path in plan view, with no obstacles about. It has a point at each turn, and wherever the
@@ -201,24 +206,24 @@ impl NavMesh {
         let ends = [from.into(), to.into()];
         options.check()?;
         ends.iter().try_for_each(|end| vector("an end of a path", *end, MAX_METRES))?;
-        let (field, mesh) = (self.field(), self.mesh(Size::of(options.radius)));
+        let (field, mesh) = (self.field(), self.mesh(AgentSize::of(options.radius)));
         let across = options.snap.unwrap_or(if field.is_exact() { 0.0 } else { SNAP });
-        let (bare, margin) = (self.mesh(Size::of(0.0)), 1.5 * mesh.radius() + field.cell_size());
+        let (bare, margin) = (self.mesh(AgentSize::of(0.0)), 1.5 * mesh.radius() + field.cell_size());
         // Making room for the radius must not take an end through a wall, or to another floor.
         let land = |end: Vec3, off_ground: NoPath| {
             let ground =
                 bare.nearest(end, across + field.cell_size() / 100.0, SNAP_HEIGHT).ok_or(off_ground)?;
-            let is_open = |spot: Spot| bare.sees(ground, mesh.waypoint(spot));
+            let is_open = |spot: Spot| bare.has_line_of_sight(ground, mesh.waypoint(spot));
             mesh.nearest_where((ground.at, ground.height), margin, SNAP_HEIGHT, is_open).ok_or(NoPath::NoRoom)
         };
         let spots = [land(ends[0], NoPath::Start)?, land(ends[1], NoPath::Goal)?];
-        let Outcome::Found(route) = Search::default().shortest(&mesh, spots[0], spots[1]) else {
+        let SearchOutcome::Found(route) = PathSearch::default().shortest(&mesh, spots[0], spots[1]) else {
             return Err(NoPath::Unreachable);
         };
         let mut points = field.drape(&route);
         // An end that was on the mesh comes back as it was given, with no rounding.
         for (at, (end, spot)) in [0, points.len() - 1].into_iter().zip(ends.into_iter().zip(spots)) {
-            let kept = if spot.at == field.plan(end) { end } else { field.world(spot.at, 0.0) };
+            let kept = if spot.at == field.to_plan_view(end) { end } else { field.to_world(spot.at, 0.0) };
             points[at] = points[at].with_xz(kept.xz());
         }
         Ok(points)
@@ -227,17 +232,17 @@ impl NavMesh {
     /// The points of a route, unless they are not over this mesh.
     #[doc(hidden)]
     pub fn drape(&self, route: &[Waypoint]) -> Option<Vec<Vec3>> {
-        route.iter().all(|waypoint| self.field().spans(*waypoint)).then(|| self.field().drape(route))
+        route.iter().all(|waypoint| self.field().is_in_bounds(*waypoint)).then(|| self.field().drape(route))
     }
 
-    pub(crate) fn field(&self) -> &Field {
+    pub(crate) fn field(&self) -> &Heightfield {
         &self.0.field
     }
 
-    pub(crate) fn mesh(&self, size: Size) -> Arc<Mesh> {
+    pub(crate) fn mesh(&self, size: AgentSize) -> Arc<RectMesh> {
         let mut meshes = self.0.meshes.lock();
         let ready = meshes.iter().position(|(own, _)| *own == size).map(|at| meshes.remove(at).1);
-        let mesh = ready.unwrap_or_else(|| Mesh::new(self.0.field.clone(), size.radius()).into());
+        let mesh = ready.unwrap_or_else(|| RectMesh::new(self.0.field.clone(), size.radius()).into());
         if meshes.len() == MAX_SIZES {
             meshes.remove(0);
         }
@@ -247,13 +252,13 @@ impl NavMesh {
 }
 
 /// Where an agent or its goal lands.
-pub(crate) fn snap(mesh: &Mesh, point: Vec3) -> Option<Spot> {
+pub(crate) fn snap(mesh: &RectMesh, point: Vec3) -> Option<Spot> {
     point.is_finite().then(|| mesh.nearest(point, SNAP + mesh.radius(), SNAP_HEIGHT))?
 }
 
 impl Asset for NavMesh {
     fn decode(bytes: Bytes) -> Result<Self, Malformed> {
-        let field = Field::decode(&bytes)
+        let field = Heightfield::decode(&bytes)
             .map_err(|error| Malformed(format!("this is no baked navigation mesh: {error}")))?;
         Ok(Self::new(field, Some(bytes)))
     }

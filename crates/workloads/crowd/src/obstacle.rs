@@ -1,6 +1,6 @@
 //! Things that block the way for a while.
 
-use fogline_navigation::{Field, Footprint};
+use fogline_navigation::{Footprint, Heightfield};
 use fogline_simulation::{
     Refused,
     refused::{MAX_METRES, number, vector},
@@ -8,7 +8,7 @@ use fogline_simulation::{
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
 /// An obstacle no higher than this above a floor leaves it open, so that a door upstairs blocks nothing by its sill.
-const SILL: f32 = 0.1;
+const MIN_BLOCKING_HEIGHT: f32 = 0.1;
 
 /// An upright box or cylinder that agents plan round, such as a closed door.
 ///
@@ -47,13 +47,13 @@ impl Obstacle {
             .try_for_each(|side| number("an obstacle's size", side, 0.0..=1_000.0))
     }
 
-    pub(crate) fn footprint(&self, field: &Field) -> Footprint {
+    pub(crate) fn footprint(&self, field: &Heightfield) -> Footprint {
         let half = self.size / 2.0;
         let (half_size, rounding) = if self.is_round { (Vec2::ZERO, half.x) } else { (half.xz(), 0.0) };
-        let floors =
-            self.centre.y - half.y - field.headroom() + SILL..=self.centre.y + half.y - SILL.min(half.y);
+        let floors = self.centre.y - half.y - field.headroom() + MIN_BLOCKING_HEIGHT
+            ..=self.centre.y + half.y - MIN_BLOCKING_HEIGHT.min(half.y);
         Footprint {
-            centre: field.plan(self.centre),
+            centre: field.to_plan_view(self.centre),
             axis: Vec2::from_angle(-self.yaw),
             half_size,
             rounding,

@@ -2,20 +2,20 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use fogline_navigation::{Field, Footprint, Mesh, Spot};
+use fogline_navigation::{Footprint, Heightfield, RectMesh, Spot};
 use glam::Vec2;
 
 use crate::{
-    Brief, NavMesh, Obstacle,
-    navmesh::{SNAP, SNAP_HEIGHT, Size},
+    CrowdDescription, NavMesh, Obstacle,
+    navmesh::{AgentSize, SNAP, SNAP_HEIGHT},
 };
 
 /// How far an agent may be shoved to get it out of a new obstacle, beyond its own radius.
-const SHOVE: f32 = 4.0;
+const MAX_PUSH_OUT: f32 = 4.0;
 
 /// The obstacles that have come and gone since the last step.
 #[derive(Debug, Default)]
-pub(crate) struct Changes {
+pub(crate) struct ObstacleChanges {
     pub(crate) added: Vec<Footprint>,
     pub(crate) removed: Vec<Footprint>,
 }
@@ -24,27 +24,27 @@ pub(crate) struct Changes {
 pub(crate) struct Terrain {
     navmesh: NavMesh,
     /// Without obstacles, and with. They are one and the same until the first obstacle.
-    meshes: BTreeMap<Size, [Arc<Mesh>; 2]>,
+    meshes: BTreeMap<AgentSize, [Arc<RectMesh>; 2]>,
     /// Those that the meshes have.
     footprints: Vec<Footprint>,
-    changes: Changes,
+    changes: ObstacleChanges,
 }
 
 impl Terrain {
     pub(crate) fn new(navmesh: NavMesh) -> Self {
-        Self { navmesh, meshes: BTreeMap::new(), footprints: Vec::new(), changes: Changes::default() }
+        Self { navmesh, meshes: BTreeMap::new(), footprints: Vec::new(), changes: ObstacleChanges::default() }
     }
 
-    pub(crate) fn field(&self) -> &Field {
+    pub(crate) fn field(&self) -> &Heightfield {
         self.navmesh.field()
     }
 
     /// It must have been [prepared](Self::prepare).
-    pub(crate) fn mesh(&self, size: Size) -> &Arc<Mesh> {
+    pub(crate) fn mesh(&self, size: AgentSize) -> &Arc<RectMesh> {
         &self.meshes[&size][1]
     }
 
-    pub(crate) fn prepare(&mut self, size: Size) {
+    pub(crate) fn prepare(&mut self, size: AgentSize) {
         self.meshes.entry(size).or_insert_with(|| {
             let mut both = [(); 2].map(|()| self.navmesh.mesh(size));
             if !self.footprints.is_empty() {
@@ -54,22 +54,23 @@ impl Terrain {
         });
     }
 
-    pub(crate) fn note(&mut self, obstacle: &Obstacle, is_added: bool) {
+    pub(crate) fn on_change(&mut self, obstacle: &Obstacle, is_added: bool) {
         let footprint = obstacle.footprint(self.field());
         if is_added { &mut self.changes.added } else { &mut self.changes.removed }.push(footprint);
     }
 
-    pub(crate) fn is_settled(&self) -> bool {
+    pub(crate) fn is_up_to_date(&self) -> bool {
         self.changes.added.is_empty() && self.changes.removed.is_empty()
     }
 
     /// Cuts the meshes again, once for all the changes that have been noted.
-    pub(crate) fn refresh(&mut self, brief: &Brief) -> Option<Changes> {
-        if self.is_settled() {
+    pub(crate) fn refresh(&mut self, description: &CrowdDescription) -> Option<ObstacleChanges> {
+        if self.is_up_to_date() {
             return None;
         }
-        self.meshes.retain(|size, _| brief.sizes.contains_key(size));
-        self.footprints = brief.obstacles.values().map(|obstacle| obstacle.footprint(self.field())).collect();
+        self.meshes.retain(|size, _| description.sizes.contains_key(size));
+        self.footprints =
+            description.obstacles.values().map(|obstacle| obstacle.footprint(self.field())).collect();
         let changed = [&self.changes.added[..], &self.changes.removed].concat();
         for [_, mesh] in self.meshes.values_mut() {
             Arc::make_mut(mesh).set_obstacles(&self.footprints, &changed);
@@ -79,15 +80,16 @@ impl Terrain {
 
     /// The place for an agent that is at about this point. It is never moved through a wall to get it out of an
     /// obstacle, so it may have none.
-    pub(crate) fn stand(&self, size: Size, point: (Vec2, f32)) -> Option<Spot> {
+    pub(crate) fn standing_spot(&self, size: AgentSize, point: (Vec2, f32)) -> Option<Spot> {
         let [bare, mesh] = &self.meshes[&size];
         let spot = bare.nearest_where(point, SNAP + size.radius(), SNAP_HEIGHT, |_| true)?;
         if self.footprints.is_empty() {
             return mesh.nearest_where((spot.at, spot.height), 0.0, SNAP_HEIGHT, |_| true);
         }
         let is_open = |other: Spot| {
-            other.at == spot.at && other.height == spot.height || bare.sees(spot, mesh.waypoint(other))
+            other.at == spot.at && other.height == spot.height
+                || bare.has_line_of_sight(spot, mesh.waypoint(other))
         };
-        mesh.nearest_where((spot.at, spot.height), SHOVE + size.radius(), SNAP_HEIGHT, is_open)
+        mesh.nearest_where((spot.at, spot.height), MAX_PUSH_OUT + size.radius(), SNAP_HEIGHT, is_open)
     }
 }

@@ -6,9 +6,9 @@ use glam::Vec2;
 
 use crate::{
     Crowd,
-    steering::{HOPS, Stride, stride},
-    throng::{Disc, Found},
-    walker::{State, Walker},
+    spatial_hash::{Disc, NeighbourBuffer},
+    steering::{Movement, RANK_HOPS, movement},
+    walker::{Walker, WalkerState},
 };
 
 /// An agent has arrived within this share of its radius.
@@ -24,7 +24,7 @@ const GAP_RADII: f32 = 4.0;
 const TURN_RATE: f32 = 8.0;
 /// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
 const MARKER_RANK: u32 = u32::MAX;
-const SHADOW_RANK: u32 = HOPS + 1;
+const GHOST_RANK: u32 = RANK_HOPS + 1;
 
 impl Walker {
     /// The velocity that it would have alone.
@@ -47,12 +47,12 @@ impl Walker {
     /// Whoever has been on the way for longest goes first, so that nobody waits for ever.
     fn own_rank(&self, id: ObjectId, tick: u32, tick_hz: u32) -> u32 {
         match self.state {
-            State::Marker | State::Trapped => MARKER_RANK,
-            State::Shadow => SHADOW_RANK,
+            WalkerState::Marker | WalkerState::Trapped => MARKER_RANK,
+            WalkerState::Ghost => GHOST_RANK,
             _ if self.route.is_empty() => 0,
             _ => {
                 let age = (tick / tick_hz).wrapping_sub(self.since / tick_hz).min(2_046) + 1;
-                age << 20 | (id.index() as u32).wrapping_mul(40_503) << 16 >> 12 | HOPS
+                age << 20 | (id.index() as u32).wrapping_mul(40_503) << 16 >> 12 | RANK_HOPS
             }
         }
     }
@@ -60,21 +60,21 @@ impl Walker {
     /// One who has the right of way and gets nowhere has wedged someone in a corner, or met more than it can push. It
     /// lets the others try. If that keeps happening, it squeezes through them, so that no crowd ever locks. So does
     /// one who is held up for long at a gap, or by those who go the other way.
-    fn mind_stall(&mut self, stride: &Stride, tick: u32, tick_hz: u32) {
-        let is_slow = self.velocity.dot(stride.wanted)
-            < STALLED_SHARE * stride.wanted.length() * self.gait.speed.min(1.0);
-        let is_held_up = is_slow && stride.supports == 0 && !self.route.is_empty();
-        let has_turn = stride.has_right_of_way || self.yields >= MAX_YIELDS;
-        let is_queuing = self.route.len() > 1 && !stride.sees_oncoming;
+    fn handle_stall(&mut self, movement: &Movement, tick: u32, tick_hz: u32) {
+        let is_slow = self.velocity.dot(movement.wanted)
+            < STALLED_SHARE * movement.wanted.length() * self.gait.speed.min(1.0);
+        let is_held_up = is_slow && movement.arrived_contacts == 0 && !self.route.is_empty();
+        let has_turn = movement.has_right_of_way || self.yields >= MAX_YIELDS;
+        let is_queuing = self.route.len() > 1 && !movement.sees_oncoming;
         let is_at_gap = |radii: f32| is_queuing && self.aim.distance(self.spot.at) < radii * self.radius;
         // This counts quarters of a step. One who is jostled moves in fits, so a good step takes off only one.
         self.stalled = match is_held_up {
             // The gap is known to be clogged, so there is little use in waiting.
-            true if stride.sees_squeezing && is_at_gap(2.0 * GAP_RADII) => self.stalled.saturating_add(24),
+            true if movement.sees_squeezing && is_at_gap(2.0 * GAP_RADII) => self.stalled.saturating_add(24),
             true if has_turn => self.stalled.saturating_add(4),
             true if is_at_gap(GAP_RADII) => self.stalled.saturating_add(2),
             // Two streams take turns at a door, which is slow without being locked.
-            true if stride.is_opposed => self.stalled.saturating_add(u32::from(tick.is_multiple_of(4))),
+            true if movement.is_opposed => self.stalled.saturating_add(u32::from(tick.is_multiple_of(4))),
             _ => self.stalled.saturating_sub(1),
         };
         if self.stalled > 4 * tick_hz {
@@ -90,13 +90,13 @@ impl Walker {
         }
     }
 
-    fn glide(&self) -> Spot {
+    fn next_marker_spot(&self) -> Spot {
         match self.steps_left {
             0 => self.spot,
-            1 => Spot::loose(self.aim, self.aim_height),
+            1 => Spot::off_mesh(self.aim, self.aim_height),
             steps => {
                 let (at, height) = (self.spot.at, self.spot.height);
-                Spot::loose(
+                Spot::off_mesh(
                     at + (self.aim - at) / steps as f32,
                     height + (self.aim_height - height) / steps as f32,
                 )
@@ -117,19 +117,19 @@ impl Walker {
 
 impl Crowd {
     pub(crate) fn walk(&mut self, moved: &mut dyn FnMut(ObjectId, Motion)) {
-        let (is_turn_of, seconds) = (self.is_turn_of(), 1.0 / self.tick_hz as f32);
-        let Self { terrain: Some(terrain), walkers, throng, strides, .. } = self else { return };
-        throng.unsorted.clear();
+        let (is_due_to_think, seconds) = (self.is_due_to_think(), 1.0 / self.tick_hz as f32);
+        let Self { terrain: Some(terrain), walkers, spatial_hash, movements, .. } = self else { return };
+        spatial_hash.unsorted.clear();
         for (id, walker) in walkers.iter().filter(|(_, walker)| walker.radius > 0.0) {
             let Walker { spot, radius, velocity, end, gait, state, size, .. } = *walker;
             let (wanted, rank) =
                 (walker.wanted(seconds), walker.own_rank(id, self.tick, self.tick_hz).max(walker.rank));
             // One that stands still looks about only now and then.
             let is_awake =
-                wanted != Vec2::ZERO || velocity != Vec2::ZERO || walker.rank > 0 || is_turn_of(id);
-            let is_active = is_awake && state.is_agent() && state != State::Trapped;
-            throng.unsorted.push(Disc {
-                order: throng.unsorted.len() as u32,
+                wanted != Vec2::ZERO || velocity != Vec2::ZERO || walker.rank > 0 || is_due_to_think(id);
+            let is_active = is_awake && state.is_agent() && state != WalkerState::Trapped;
+            spatial_hash.unsorted.push(Disc {
+                order: spatial_hash.unsorted.len() as u32,
                 spot,
                 radius,
                 velocity,
@@ -143,41 +143,45 @@ impl Crowd {
                 is_active,
             });
         }
-        throng.sort();
-        let mut found = Found::default();
-        let [sorted, strides] = strides;
+        spatial_hash.sort();
+        let mut neighbours = NeighbourBuffer::default();
+        let [sorted, movements] = movements;
         sorted.clear();
-        sorted.extend(throng.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
-            true => stride(throng, place, &mut found, terrain.mesh(disc.size), seconds),
-            false => Stride { spot: disc.spot, ..Stride::default() },
+        sorted.extend(spatial_hash.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
+            true => movement(spatial_hash, place, &mut neighbours, terrain.mesh(disc.size), seconds),
+            false => Movement { spot: disc.spot, ..Movement::default() },
         }));
-        strides.clear();
-        strides.extend(throng.places.iter().map(|place| sorted[*place as usize]));
+        movements.clear();
+        movements.extend(spatial_hash.places.iter().map(|place| sorted[*place as usize]));
 
-        let mut strides = strides.iter();
+        let mut movements = movements.iter();
         for (id, walker) in walkers.iter_mut() {
-            let steered = if walker.radius > 0.0 { strides.next() } else { None };
-            let stride = match steered.filter(|_| walker.state.is_agent()) {
-                Some(stride) => *stride,
-                None => Stride { spot: walker.glide(), wanted: walker.velocity, ..Stride::default() },
+            let steered = if walker.radius > 0.0 { movements.next() } else { None };
+            let movement = match steered.filter(|_| walker.state.is_agent()) {
+                Some(movement) => *movement,
+                None => Movement {
+                    spot: walker.next_marker_spot(),
+                    wanted: walker.velocity,
+                    ..Movement::default()
+                },
             };
-            (walker.rank, walker.steps_left) = (stride.rank, walker.steps_left.saturating_sub(1));
-            if !(walker.is_still() && stride.spot == walker.spot) {
-                walker.velocity = (stride.spot.at - walker.spot.at) / seconds;
-                (walker.rise, walker.spot) =
-                    ((stride.spot.height - walker.spot.height) / seconds, stride.spot);
-                walker.turn(stride.wanted, seconds);
-                if walker.state != State::Shadow {
+            (walker.rank, walker.steps_left) = (movement.rank, walker.steps_left.saturating_sub(1));
+            if !(walker.is_still() && movement.spot == walker.spot) {
+                walker.velocity = (movement.spot.at - walker.spot.at) / seconds;
+                (walker.vertical_speed, walker.spot) =
+                    ((movement.spot.height - walker.spot.height) / seconds, movement.spot);
+                walker.turn(movement.wanted, seconds);
+                if walker.state != WalkerState::Ghost {
                     moved(id, walker.motion(terrain.field()));
                 }
             }
-            walker.mind_stall(&stride, self.tick, self.tick_hz);
+            walker.handle_stall(&movement, self.tick, self.tick_hz);
             let is_at_end = walker.route.len() == 1
-                && walker.state != State::Lost
+                && walker.state != WalkerState::OffRoute
                 && walker.end.distance_squared(walker.spot.at) < (ARRIVAL * walker.radius).powi(2);
-            walker.held = if stride.supports > 0 { walker.held.saturating_add(1) } else { 0 };
+            walker.held = if movement.arrived_contacts > 0 { walker.held.saturating_add(1) } else { 0 };
             // Were one support enough at once, a throng would grow as a queue, and not as a ball.
-            let has_joined = stride.supports >= 3 || walker.held > JOINING_SECONDS * self.tick_hz;
+            let has_joined = movement.arrived_contacts >= 3 || walker.held > JOINING_SECONDS * self.tick_hz;
             let is_on_floor = |end: &Waypoint| {
                 (end.height_mm as f32 / 1e3 - walker.spot.height).abs() < terrain.field().headroom()
             };

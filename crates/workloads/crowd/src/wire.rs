@@ -45,7 +45,7 @@ fn gait(wire::Gait { speed, acceleration }: wire::Gait) -> Gait {
 
 pub(crate) fn put_member(
     id: ObjectId,
-    Member { position, radius, tag, gait, is_shadow }: Member,
+    Member { position, radius, tag, gait, is_ghost }: Member,
 ) -> wire::Member {
     wire::Member {
         id: id.to_bits(),
@@ -53,15 +53,15 @@ pub(crate) fn put_member(
         radius,
         tag,
         gait: gait.map(put_gait),
-        is_shadow,
+        is_ghost,
     }
 }
 
 pub(crate) fn member(member: wire::Member) -> (ObjectId, Member) {
-    let wire::Member { id, position, radius, tag, is_shadow, .. } = member;
+    let wire::Member { id, position, radius, tag, is_ghost, .. } = member;
     (
         ObjectId::from_bits(id),
-        Member { position: vector(position), radius, tag, gait: member.gait.map(gait), is_shadow },
+        Member { position: vector(position), radius, tag, gait: member.gait.map(gait), is_ghost },
     )
 }
 

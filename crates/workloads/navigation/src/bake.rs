@@ -5,9 +5,9 @@ use glam::{IVec2, Vec3, Vec3Swizzles};
 use smallvec::SmallVec;
 
 use crate::{
-    Field, NavMeshError,
-    field::Layout,
-    patches::{Floors, gather},
+    Heightfield, NavMeshError,
+    heightfield::Layout,
+    patches::{Floors, build_heightfield},
     raster::{bounds, columns},
 };
 
@@ -69,20 +69,20 @@ impl BakeSettings {
 
 /// A stretch of a column with no gap in which an agent could stand.
 #[derive(Debug, Clone, Copy)]
-struct Solid {
+struct SolidSpan {
     low: f32,
     high: f32,
     /// The height of its highest gentle surface, in the middle of the column.
     ground: f32,
 }
 
-type Column = SmallVec<[Solid; 1]>;
+type Column = SmallVec<[SolidSpan; 1]>;
 
-fn add(column: &mut Column, mut new: Solid, headroom: f32) {
+fn add(column: &mut Column, mut new: SolidSpan, headroom: f32) {
     column.retain(|old| {
         let is_apart = old.low >= new.high + headroom || new.low >= old.high + headroom;
         if !is_apart {
-            new = Solid {
+            new = SolidSpan {
                 low: new.low.min(old.low),
                 high: new.high.max(old.high),
                 ground: new.ground.max(old.ground),
@@ -93,7 +93,7 @@ fn add(column: &mut Column, mut new: Solid, headroom: f32) {
     column.insert(column.partition_point(|old| old.low < new.low), new);
 }
 
-fn lay_out(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Layout, NavMeshError> {
+fn choose_layout(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Layout, NavMeshError> {
     let [low, high] = bounds(triangles.iter().flatten().copied());
     let size = |cell: f32| ((high - low).xz() / cell).floor().as_u64vec2() + 1;
     let fits = |cell: &f32| {
@@ -120,14 +120,14 @@ fn lay_out(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Layout, N
     })
 }
 
-impl Field {
+impl Heightfield {
     pub fn bake(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Self, NavMeshError> {
         settings.check()?;
-        let layout @ Layout { cell, size, .. } = lay_out(triangles, settings)?;
+        let layout @ Layout { cell, size, .. } = choose_layout(triangles, settings)?;
         let (headroom, climb) = (settings.headroom, layout.climb_mm as f32 / 1e3);
         let (counts, least_up) =
             ([size.x as usize, size.y as usize], settings.max_slope_degrees.to_radians().cos() - 1e-4);
-        let mut solids = vec![Column::new(); counts[0] * counts[1]];
+        let mut spans = vec![Column::new(); counts[0] * counts[1]];
         let normal = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).normalize_or_zero();
         let area = |up: f32| -> f32 {
             let facing = triangles.iter().filter(|triangle| normal(**triangle).y * up >= least_up);
@@ -141,27 +141,27 @@ impl Field {
                 let middle = (IVec2::new(at as i32 % size.x, at as i32 / size.x).as_vec2() + 0.5) * cell;
                 let ground = (a.y - normal.xz().dot(middle - a.xz()) / normal.y).max(low).min(high);
                 let ground = if normal.y * up >= least_up { ground } else { f32::NEG_INFINITY };
-                add(&mut solids[at], Solid { low, high, ground }, headroom - 1e-3);
+                add(&mut spans[at], SolidSpan { low, high, ground }, headroom - 1e-3);
             });
         }
         let column = |at: IVec2| {
             let is_inside = at.as_uvec2().cmplt(size.as_uvec2()).all();
-            if is_inside { &solids[(at.y * size.x + at.x) as usize][..] } else { &[] }
+            if is_inside { &spans[(at.y * size.x + at.x) as usize][..] } else { &[] }
         };
         // A triangle that only touches a cell fills it, so a cell beside a drop may hang over the edge.
         let is_backed = |at: IVec2, ground: f32| {
             (0..9).map(|step| IVec2::new(step % 3, step / 3) - 1).all(|step| {
                 let lowest = ground - climb * step.abs().element_sum() as f32;
-                column(at + step).iter().any(|solid| solid.high >= lowest && solid.low < ground + headroom)
+                column(at + step).iter().any(|span| span.high >= lowest && span.low < ground + headroom)
             })
         };
         let floors = |at: IVec2| -> Floors {
-            let tops = column(at).iter().filter(|solid| solid.high - solid.ground <= climb);
+            let tops = column(at).iter().filter(|span| span.high - span.ground <= climb);
             tops.filter(|top| is_backed(at, top.ground))
                 .map(|top| (top.ground * 1e3).round() as i32)
                 .collect()
         };
-        gather(layout, floors, || {
+        build_heightfield(layout, floors, || {
             let (slope, wide) = (settings.max_slope_degrees, 3.0 * cell);
             format!(
                 "no surface is {wide} m wide, within {slope} degrees of level, with Y up, and has {headroom} m clear above it"

@@ -7,31 +7,31 @@ use glam::{IVec2, Vec2};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Field, Footprint,
-    field::{Rows, SIDES, TILE, UNITS},
+    Footprint, Heightfield,
+    heightfield::{Rows, SIDES, TILE, UNITS},
 };
 
-const PARTS: usize = 3 * TILE as usize;
+const SUBCELLS: usize = 3 * TILE as usize;
 /// The least margin, which keeps even a point off a wall, and so out of the gap between two corners that touch.
 const SKIN: i32 = 16;
 
 /// A bit for each part of a tile's cells.
-type Parts = [u128; PARTS];
+type SubcellRows = [u128; SUBCELLS];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Lattice {
     /// In units. It is even, as every line is, so that a point with odd coordinates is on none.
     margin: i32,
     /// The edges of a tile's parts, from its corner.
-    lines: [i32; PARTS + 1],
+    lines: [i32; SUBCELLS + 1],
 }
 
-fn run(from: usize, to: usize) -> u128 {
+fn bit_range(from: usize, to: usize) -> u128 {
     (1 << to.max(from)) - (1 << from)
 }
 
 impl Lattice {
-    pub(crate) fn new(field: &Field, radius: f32) -> Self {
+    pub(crate) fn new(field: &Heightfield, radius: f32) -> Self {
         let margin = ((radius / field.unit() / 2.0).round() as i32 * 2).max(SKIN);
         // An agent fits a gap of just its own width.
         let margin = margin - if margin % (UNITS / 2) == 0 { 2 } else { 0 };
@@ -46,42 +46,44 @@ impl Lattice {
     fn between(&self, low: i32, high: i32) -> [usize; 2] {
         [
             self.lines[1..].partition_point(|line| *line <= low),
-            self.lines[..PARTS].partition_point(|line| *line < high),
+            self.lines[..SUBCELLS].partition_point(|line| *line < high),
         ]
     }
 
     /// The least and greatest corner of each rectangle, in units from the field's origin.
     pub(crate) fn carve<'a>(
         &self,
-        field: &Field,
+        field: &Heightfield,
         index: u32,
         obstacles: impl Iterator<Item = &'a Footprint>,
     ) -> Vec<[IVec2; 2]> {
         let patch = &field.patches[index as usize];
-        let tripled = patch.rows.map(|row| ones(row).fold(0, |parts, x| parts | 7u128 << (3 * x)));
-        let mut free: Parts = std::array::from_fn(|row| tripled[row / 3]);
-        for (other, near) in self.surroundings(field, index) {
+        let tripled = patch.rows.map(|row| set_bits(row).fold(0, |subcells, x| subcells | 7u128 << (3 * x)));
+        let mut free: SubcellRows = std::array::from_fn(|row| tripled[row / 3]);
+        for (other, near) in self.nearby_cells(field, index) {
             let corner = field.patches[other as usize].corner - patch.corner;
             for (step, walls) in SIDES.into_iter().zip(&field.walls[other as usize]) {
-                for (y, x) in (0..TILE as usize).flat_map(|y| ones(walls[y] & near[y]).map(move |x| (y, x))) {
+                for (y, x) in
+                    (0..TILE as usize).flat_map(|y| set_bits(walls[y] & near[y]).map(move |x| (y, x)))
+                {
                     let cell = corner + IVec2::new(x as i32, y as i32);
-                    self.keep_off(
+                    self.erode_wall(
                         &mut free,
                         [cell + step.max(IVec2::ZERO), cell + 1 + step.min(IVec2::ZERO)],
                     );
                 }
             }
         }
-        obstacles.for_each(|obstacle| self.block(&mut free, field, index, obstacle));
+        obstacles.for_each(|obstacle| self.cut_obstacle(&mut free, field, index, obstacle));
         let place = |[x, y]: [usize; 2]| patch.corner * UNITS + IVec2::new(self.lines[x], self.lines[y]);
         rectangles(free).into_iter().map(|corners| corners.map(place)).collect()
     }
 
     /// The cells, by patch, whose walls can be within the margin of this one. Only those that can be walked to
     /// count, which leaves out other floors.
-    fn surroundings(&self, field: &Field, index: u32) -> FxHashMap<u32, Rows> {
+    fn nearby_cells(&self, field: &Heightfield, index: u32) -> FxHashMap<u32, Rows> {
         let mut near = FxHashMap::from_iter([(index, field.patches[index as usize].rows)]);
-        let mut wave = field.fringes[index as usize].clone();
+        let mut wave = field.adjacent_cells[index as usize].clone();
         // A wall across a corner is up to 1.42 times as many steps away as it is cells.
         for _ in 0..self.margin * 3 / 2 / UNITS + 1 {
             for (patch, cell) in std::mem::take(&mut wave) {
@@ -102,18 +104,18 @@ impl Lattice {
     }
 
     /// Clears what is within the margin of a wall, whose ends are in cells from the tile's corner.
-    fn keep_off(&self, free: &mut Parts, ends: [IVec2; 2]) {
+    fn erode_wall(&self, free: &mut SubcellRows, ends: [IVec2; 2]) {
         let [low, high] = ends.map(|end| end * UNITS);
         let [first, last] = self.between(low.y - self.margin, high.y + self.margin);
         for (row, free) in free.iter_mut().enumerate().take(last).skip(first) {
             let gap = (self.lines[row] - high.y).max(low.y - self.lines[row + 1]).max(0);
             let reach = (f64::from(self.margin).powi(2) - f64::from(gap).powi(2)).sqrt().ceil() as i32;
             let [from, to] = self.between(low.x - reach, high.x + reach);
-            *free &= !run(from, to);
+            *free &= !bit_range(from, to);
         }
     }
 
-    fn block(&self, free: &mut Parts, field: &Field, index: u32, obstacle: &Footprint) {
+    fn cut_obstacle(&self, free: &mut SubcellRows, field: &Heightfield, index: u32, obstacle: &Footprint) {
         let (patch, unit) = (&field.patches[index as usize], field.unit());
         let (corner, margin) = (patch.corner * UNITS, self.margin as f32 * unit);
         let [low, high] = obstacle.bounds(margin).map(|at| (at / unit - corner.as_vec2()).as_ivec2());
@@ -131,7 +133,7 @@ impl Lattice {
     }
 }
 
-fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
+fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -140,17 +142,17 @@ fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
 }
 
 /// Covers the free parts, taking each time the plumpest rectangle that starts at the first of them.
-fn rectangles(mut free: Parts) -> Vec<[[usize; 2]; 2]> {
+fn rectangles(mut free: SubcellRows) -> Vec<[[usize; 2]; 2]> {
     let mut found = Vec::new();
-    for top in 0..PARTS {
+    for top in 0..SUBCELLS {
         while free[top] != 0 {
             let left = free[top].trailing_zeros() as usize;
-            let widths = free[top..].iter().scan(PARTS, |width, row| {
+            let widths = free[top..].iter().scan(SUBCELLS, |width, row| {
                 *width = (*width).min((row >> left).trailing_ones() as usize);
                 (*width > 0).then_some(*width)
             });
             let (width, depth) = widths.zip(1..).max_by_key(|(width, depth)| width * depth).unwrap_or((1, 1));
-            free[top..top + depth].iter_mut().for_each(|row| *row &= !run(left, left + width));
+            free[top..top + depth].iter_mut().for_each(|row| *row &= !bit_range(left, left + width));
             found.push([[left, top], [left + width, top + depth]]);
         }
     }

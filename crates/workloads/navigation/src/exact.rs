@@ -9,10 +9,10 @@ use glam::{DVec2, IVec2};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Mesh, Outcome, Spot, Waypoint,
-    field::SIDES,
+    RectMesh, SearchOutcome, Spot, Waypoint,
+    heightfield::SIDES,
     mesh::{Corner, Portal, RectId},
-    walk::cross,
+    query::cross,
 };
 
 /// The start, or a corner that has been reached.
@@ -23,7 +23,7 @@ struct Root {
     walked: f64,
     parent: u32,
     /// A shorter way to it has been found since.
-    is_beaten: bool,
+    is_superseded: bool,
 }
 
 /// The directions from a root in which a rectangle is seen: from `right`, anticlockwise to `left`.
@@ -44,7 +44,7 @@ fn length(way: IVec2) -> f64 {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Exact {
+pub(crate) struct ExactSearch {
     pub(crate) ends: [Waypoint; 2],
     goal: RectId,
     roots: Vec<Root>,
@@ -60,8 +60,8 @@ pub(crate) struct Exact {
     best: Option<(f64, u32)>,
 }
 
-impl Exact {
-    pub(crate) fn begin(&mut self, mesh: &Mesh, from: Spot, to: Spot) {
+impl ExactSearch {
+    pub(crate) fn begin(&mut self, mesh: &RectMesh, from: Spot, to: Spot) {
         (self.ends, self.goal) = ([mesh.waypoint(from), mesh.waypoint(to)], to.rect);
         (self.bound, self.best) = (0.0, None);
         self.roots.clear();
@@ -75,7 +75,7 @@ impl Exact {
                 rect: from.rect,
                 walked: 0.0,
                 parent: 0,
-                is_beaten: false,
+                is_superseded: false,
             });
             self.next.extend(SIDES.map(|right| Cone { root: 0, rect: from.rect, right, left: right.perp() }));
         }
@@ -86,13 +86,14 @@ impl Exact {
     }
 
     /// Looks into one more rectangle, unless the search is over.
-    pub(crate) fn advance(&mut self, mesh: &Mesh) -> Option<Outcome> {
+    pub(crate) fn advance(&mut self, mesh: &RectMesh) -> Option<SearchOutcome> {
         let Some(cone) = self.pop() else {
             return Some(
-                self.best.map_or(Outcome::NoPath, |(_, last)| Outcome::Found(self.route(mesh, last))),
+                self.best
+                    .map_or(SearchOutcome::NoPath, |(_, last)| SearchOutcome::Found(self.route(mesh, last))),
             );
         };
-        self.look(mesh, cone);
+        self.expand(mesh, cone);
         None
     }
 
@@ -116,9 +117,9 @@ impl Exact {
         }
     }
 
-    fn look(&mut self, mesh: &Mesh, cone @ Cone { right, left, .. }: Cone) {
+    fn expand(&mut self, mesh: &RectMesh, cone @ Cone { right, left, .. }: Cone) {
         let root = self.roots[cone.root as usize];
-        if root.is_beaten {
+        if root.is_superseded {
             return;
         }
         let to_goal = self.ends[1].at - root.at;
@@ -129,7 +130,7 @@ impl Exact {
         for corner in mesh.corners(cone.rect) {
             let way = corner.at - root.at;
             if way != IVec2::ZERO && is_between(right, way, left) {
-                self.turn(corner, cone.root, way);
+                self.turn_corner(corner, cone.root, way);
             }
         }
         for portal in mesh.portals(cone.rect) {
@@ -150,13 +151,13 @@ impl Exact {
                 && cross(right, left) > 0
             {
                 let cone = Cone { rect: portal.to, right, left, ..cone };
-                self.push(cone, root.walked + Self::by_way_of(portal, low[axis], cone, to_goal));
+                self.push(cone, root.walked + Self::heuristic(portal, low[axis], cone, to_goal));
             }
         }
     }
 
     /// The least distance from a root to the goal, through the part of a portal that a cone sees.
-    fn by_way_of(portal: &Portal, depth: i32, cone: Cone, to_goal: IVec2) -> f64 {
+    fn heuristic(portal: &Portal, depth: i32, cone: Cone, to_goal: IVec2) -> f64 {
         let (axis, depth) = (portal.crossing().0, f64::from(depth).abs());
         let meet = |way: IVec2| f64::from(way[1 - axis]) * depth / f64::from(way[axis]).abs();
         let (a, b) = (meet(cone.right), meet(cone.left));
@@ -168,29 +169,29 @@ impl Exact {
     }
 
     /// Goes round a corner that has been come to along `way`, into what it hides.
-    fn turn(&mut self, corner: &Corner, parent: u32, way: IVec2) {
+    fn turn_corner(&mut self, corner: &Corner, parent: u32, way: IVec2) {
         let heading = way.signum() * corner.blocked;
         if heading.x == heading.y {
             return;
         }
         let (walked, root) = (self.roots[parent as usize].walked + length(way), self.roots.len() as u32);
-        let best = self.reached.entry((corner.at, corner.wings[0])).or_insert(root);
+        let best = self.reached.entry((corner.at, corner.wall_rects[0])).or_insert(root);
         if let Some(rival) = self.roots.get_mut(*best as usize) {
             if rival.walked <= walked + 1e-6 {
                 return;
             }
-            (rival.is_beaten, *best) = (true, root);
+            (rival.is_superseded, *best) = (true, root);
         }
         let axis = usize::from(heading.y > heading.x);
-        let (wall, rect) = (corner.blocked * SIDES[axis], corner.wings[axis]);
+        let (wall, rect) = (corner.blocked * SIDES[axis], corner.wall_rects[axis]);
         // A way that runs straight on along the wall hides nothing, but may have come through a gap too thin to see more.
         let edge = if cross(way, wall) == 0 { wall - corner.blocked } else { way };
         let (right, left) = if cross(edge, wall) > 0 { (edge, wall) } else { (wall, edge) };
-        self.roots.push(Root { at: corner.at, rect, walked, parent, is_beaten: false });
+        self.roots.push(Root { at: corner.at, rect, walked, parent, is_superseded: false });
         self.push(Cone { root, rect, right, left }, walked + length(self.ends[1].at - corner.at));
     }
 
-    fn route(&self, mesh: &Mesh, mut last: u32) -> Vec<Waypoint> {
+    fn route(&self, mesh: &RectMesh, mut last: u32) -> Vec<Waypoint> {
         let mut route = vec![self.ends[1]];
         while last > 0 {
             let Root { at, rect, parent, .. } = self.roots[last as usize];

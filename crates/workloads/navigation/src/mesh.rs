@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 use glam::{IVec2, Vec2, Vec3};
 
 use crate::{
-    Field, Footprint, Waypoint,
+    Footprint, Heightfield, Waypoint,
     carve::Lattice,
-    field::{SIDES, TILE, UNITS},
+    heightfield::{SIDES, TILE, UNITS},
 };
 
 /// A patch's number, and then the rectangle's within it.
@@ -72,41 +72,42 @@ pub(crate) struct Corner {
     /// The signs of the quadrant that is not free.
     pub(crate) blocked: IVec2,
     /// The rectangles that hold the walls which run from it along X and along Y.
-    pub(crate) wings: [RectId; 2],
+    pub(crate) wall_rects: [RectId; 2],
 }
 
 /// The rectangles of one patch.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Piece {
+pub(crate) struct PatchMesh {
     pub(crate) rects: Vec<Rect>,
     portals: Vec<Portal>,
     corners: Vec<Corner>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Mesh {
-    pub(crate) field: Arc<Field>,
-    pub(crate) pieces: Vec<Piece>,
+pub struct RectMesh {
+    pub(crate) field: Arc<Heightfield>,
+    pub(crate) patch_meshes: Vec<PatchMesh>,
     radius: f32,
     lattice: Lattice,
 }
 
 impl Spot {
     /// For something that need not be on any mesh.
-    pub fn loose(at: Vec2, height: f32) -> Self {
+    pub fn off_mesh(at: Vec2, height: f32) -> Self {
         Self { rect: RectId(u32::MAX), at, height }
     }
 }
 
-impl Mesh {
-    pub fn new(field: Arc<Field>, radius: f32) -> Self {
-        let (pieces, lattice) = (vec![Piece::default(); field.patches.len()], Lattice::new(&field, radius));
-        let mut mesh = Self { field, pieces, radius, lattice };
-        mesh.rebuild((0..mesh.pieces.len() as u32).collect(), &[]);
+impl RectMesh {
+    pub fn new(field: Arc<Heightfield>, radius: f32) -> Self {
+        let (patch_meshes, lattice) =
+            (vec![PatchMesh::default(); field.patches.len()], Lattice::new(&field, radius));
+        let mut mesh = Self { field, patch_meshes, radius, lattice };
+        mesh.rebuild((0..mesh.patch_meshes.len() as u32).collect(), &[]);
         mesh
     }
 
-    pub fn field(&self) -> &Field {
+    pub fn field(&self) -> &Heightfield {
         &self.field
     }
 
@@ -114,7 +115,7 @@ impl Mesh {
         self.radius
     }
 
-    /// Makes way for `obstacles`, which are as before but for those `changed`. Then ask of each spot if it [`Self::holds`] it.
+    /// Makes way for `obstacles`, which are as before but for those `changed`. Then ask of each spot if it [`Self::is_valid_spot`] it.
     pub fn set_obstacles(&mut self, obstacles: &[Footprint], changed: &[Footprint]) {
         let bounds = changed.iter().map(|obstacle| obstacle.bounds(self.radius + self.field.cell_size()));
         self.rebuild(
@@ -134,35 +135,35 @@ impl Mesh {
                 .zip(&bounds)
                 .filter(|(_, [low, high])| low.cmple(to).all() && high.cmpge(from).all());
             let rects = self.lattice.carve(&field, patch, near.map(|(obstacle, _)| obstacle)).into_iter();
-            self.pieces[patch as usize].rects = rects
+            self.patch_meshes[patch as usize].rects = rects
                 .map(|[low, high]| Rect { low, high, portals: 0..0, corners: 0..0, region: 0 })
                 .collect();
         }
         // Portals name the rectangles next door, and corners are read from their portals in turn.
-        for stage in [Self::link, Self::mark] {
+        for stage in [Self::build_portals, Self::find_corners] {
             let beside: Vec<_> = patches.iter().flat_map(|&patch| neighbours(&field, patch)).collect();
             patches.extend(beside);
             patches.iter().for_each(|&patch| stage(self, patch));
         }
-        self.flood();
+        self.label_regions();
     }
 
     pub(crate) fn rect(&self, id: RectId) -> &Rect {
-        &self.pieces[id.patch()].rects[id.index()]
+        &self.patch_meshes[id.patch()].rects[id.index()]
     }
 
     pub(crate) fn portals(&self, id: RectId) -> &[Portal] {
         let Range { start, end } = self.rect(id).portals;
-        &self.pieces[id.patch()].portals[start as usize..end as usize]
+        &self.patch_meshes[id.patch()].portals[start as usize..end as usize]
     }
 
     pub(crate) fn corners(&self, id: RectId) -> &[Corner] {
         let Range { start, end } = self.rect(id).corners;
-        &self.pieces[id.patch()].corners[start as usize..end as usize]
+        &self.patch_meshes[id.patch()].corners[start as usize..end as usize]
     }
 
     pub(crate) fn ids(&self, patch: u32) -> impl Iterator<Item = RectId> + use<> {
-        (0..self.pieces[patch as usize].rects.len()).map(move |index| RectId::new(patch, index))
+        (0..self.patch_meshes[patch as usize].rects.len()).map(move |index| RectId::new(patch, index))
     }
 
     /// The height of the cell of a rectangle that is nearest to a point, in millimetres.
@@ -171,7 +172,7 @@ impl Mesh {
         self.field.patches[id.patch()].height(at.clamp(low, high - 1) / UNITS).unwrap_or_default()
     }
 
-    fn link(&mut self, patch: u32) {
+    fn build_portals(&mut self, patch: u32) {
         let edge = |rect: &Rect, side: usize| if side < 2 { rect.high[side] } else { rect.low[side - 2] };
         let corner = self.field.patches[patch as usize].corner * UNITS;
         let ids = neighbours(&self.field, patch).into_iter().chain([patch]).flat_map(|patch| self.ids(patch));
@@ -203,9 +204,9 @@ impl Mesh {
                     }
                 }
             }
-            self.pieces[id.patch()].rects[id.index()].portals = start..portals.len() as u32;
+            self.patch_meshes[id.patch()].rects[id.index()].portals = start..portals.len() as u32;
         }
-        self.pieces[patch as usize].portals = portals;
+        self.patch_meshes[patch as usize].portals = portals;
     }
 
     /// The rectangle that is a hair beyond a point on the edge of another, towards `side`.
@@ -222,7 +223,7 @@ impl Mesh {
     }
 
     /// Finds a patch's corners and dead ends.
-    fn mark(&mut self, patch: u32) {
+    fn find_corners(&mut self, patch: u32) {
         let mut corners: Vec<Corner> = Vec::new();
         for id in self.ids(patch) {
             let start = corners.len();
@@ -242,30 +243,33 @@ impl Mesh {
                         corners.push(Corner {
                             at,
                             blocked,
-                            wings: if along == 1 { [near, far] } else { [far, near] },
+                            wall_rects: if along == 1 { [near, far] } else { [far, near] },
                         });
                     }
                 }
             }
-            self.pieces[id.patch()].rects[id.index()].corners = start as u32..corners.len() as u32;
+            self.patch_meshes[id.patch()].rects[id.index()].corners = start as u32..corners.len() as u32;
         }
-        self.pieces[patch as usize].corners = corners;
-        for at in 0..self.pieces[patch as usize].portals.len() {
-            let is_dead_end = self.rect(self.pieces[patch as usize].portals[at].to).portals.len() == 1;
-            self.pieces[patch as usize].portals[at].is_dead_end = is_dead_end;
+        self.patch_meshes[patch as usize].corners = corners;
+        for at in 0..self.patch_meshes[patch as usize].portals.len() {
+            let is_dead_end = self.rect(self.patch_meshes[patch as usize].portals[at].to).portals.len() == 1;
+            self.patch_meshes[patch as usize].portals[at].is_dead_end = is_dead_end;
         }
     }
 
-    fn flood(&mut self) {
-        self.pieces.iter_mut().flat_map(|piece| &mut piece.rects).for_each(|rect| rect.region = 0);
+    fn label_regions(&mut self) {
+        self.patch_meshes
+            .iter_mut()
+            .flat_map(|patch_mesh| &mut patch_mesh.rects)
+            .for_each(|rect| rect.region = 0);
         let (mut region, mut open) = (0, Vec::new());
-        for patch in 0..self.pieces.len() as u32 {
+        for patch in 0..self.patch_meshes.len() as u32 {
             for first in self.ids(patch) {
                 region += u32::from(self.rect(first).region == 0);
                 open.push(first);
                 while let Some(id) = open.pop() {
                     if self.rect(id).region == 0 {
-                        self.pieces[id.patch()].rects[id.index()].region = region;
+                        self.patch_meshes[id.patch()].rects[id.index()].region = region;
                         open.extend(self.portals(id).iter().map(|portal| portal.to));
                     }
                 }
@@ -274,9 +278,11 @@ impl Mesh {
     }
 
     /// Whether a spot from before a change is still good.
-    pub fn holds(&self, spot: Spot) -> bool {
-        let exists =
-            self.pieces.get(spot.rect.patch()).is_some_and(|piece| spot.rect.index() < piece.rects.len());
+    pub fn is_valid_spot(&self, spot: Spot) -> bool {
+        let exists = self
+            .patch_meshes
+            .get(spot.rect.patch())
+            .is_some_and(|patch_mesh| spot.rect.index() < patch_mesh.rects.len());
         exists && spot.at.clamp(self.bounds(spot.rect)[0], self.bounds(spot.rect)[1]) == spot.at
     }
 
@@ -307,14 +313,14 @@ impl Mesh {
 
     /// Each rectangle's corners in the world, and its region.
     pub fn quads(&self) -> impl Iterator<Item = ([Vec3; 4], u32)> {
-        (0..self.pieces.len() as u32).flat_map(|patch| self.ids(patch)).map(|id| {
+        (0..self.patch_meshes.len() as u32).flat_map(|patch| self.ids(patch)).map(|id| {
             let [low, high] = self.bounds(id);
             let corners = [low, low.with_y(high.y), high, high.with_y(low.y)].map(|at| self.spot(id, at));
-            (corners.map(|spot| self.field.world(spot.at, spot.height)), self.rect(id).region)
+            (corners.map(|spot| self.field.to_world(spot.at, spot.height)), self.rect(id).region)
         })
     }
 }
 
-fn neighbours(field: &Field, patch: u32) -> BTreeSet<u32> {
-    field.fringes[patch as usize].iter().map(|(other, _)| *other).collect()
+fn neighbours(field: &Heightfield, patch: u32) -> BTreeSet<u32> {
+    field.adjacent_cells[patch as usize].iter().map(|(other, _)| *other).collect()
 }

@@ -4,19 +4,19 @@ use glam::IVec2;
 use smallvec::SmallVec;
 
 use crate::{
-    Field, NavMeshError,
-    field::{Layout, MAX_PATCHES, Patch, SIDES, TILE, tile_cells},
+    Heightfield, NavMeshError,
+    heightfield::{Layout, MAX_PATCHES, Patch, SIDES, TILE, tile_cells},
 };
 
 /// The heights of the floors of one cell, in millimetres.
 pub(crate) type Floors = SmallVec<[i32; 4]>;
 
 /// Makes a field of the `floors` of each cell. `wanted` says what was looked for, in case there are none.
-pub(crate) fn gather(
+pub(crate) fn build_heightfield(
     layout: Layout,
     floors: impl Fn(IVec2) -> Floors,
     wanted: impl FnOnce() -> String,
-) -> Result<Field, NavMeshError> {
+) -> Result<Heightfield, NavMeshError> {
     let (tiles, mut patches) = (layout.tiles(), Vec::new());
     for corner in (0..tiles.y).flat_map(|y| (0..tiles.x).map(move |x| IVec2::new(x, y) * TILE)) {
         let floors = |cell: IVec2| if cell.cmplt(layout.size).all() { floors(cell) } else { Floors::new() };
@@ -24,20 +24,27 @@ pub(crate) fn gather(
         while left.iter().any(|floors| !floors.is_empty()) {
             let is_stacked = left.iter().any(|floors| floors.len() > 1);
             let is_alone = !is_stacked && patches.last().is_none_or(|last: &Patch| last.corner != corner);
-            let taken =
-                if is_alone { left.iter_mut().map(Floors::pop).collect() } else { peel(layout, &mut left) };
+            let taken = if is_alone {
+                left.iter_mut().map(Floors::pop).collect()
+            } else {
+                take_lowest_layer(layout, &mut left)
+            };
             patches.push(patch(corner, &taken));
             if patches.len() > MAX_PATCHES {
                 return Err(NavMeshError::TooIntricate);
             }
         }
     }
-    if patches.is_empty() { Err(NavMeshError::NoGround(wanted())) } else { Ok(Field::new(layout, patches)) }
+    if patches.is_empty() {
+        Err(NavMeshError::NoGround(wanted()))
+    } else {
+        Ok(Heightfield::new(layout, patches))
+    }
 }
 
 /// Takes the lowest storey from a tile with several. It is kept to half the headroom, so that the walls of one
 /// part of a patch are never overhead for another.
-fn peel(layout: Layout, left: &mut [Floors]) -> Vec<Option<i32>> {
+fn take_lowest_layer(layout: Layout, left: &mut [Floors]) -> Vec<Option<i32>> {
     let lowest = left.iter().filter_map(|floors| floors.first()).min().copied().unwrap_or_default();
     let mut taken = vec![None::<i32>; left.len()];
     let index = |cell: IVec2| {

@@ -5,12 +5,12 @@ use std::{fmt, ops::Deref};
 use fogline_protocol::{Motion, Pose};
 use fogline_simulation::{
     Refused,
-    refused::{self, MAX_METRES, number, unless, vector},
+    refused::{self, MAX_METRES, number, require, vector},
 };
 use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 
-use crate::{Shape, shape::Core};
+use crate::{Shape, shape::InnerSphere};
 
 /// In metres or radians a second.
 pub const MAX_SPEED: f32 = 1e5;
@@ -140,7 +140,7 @@ impl Body {
         number("a body's restitution", self.restitution, 0.0..=1.0)?;
         number("a body's linear damping", self.linear_damping, 0.0..=1e4)?;
         number("a body's angular damping", self.angular_damping, 0.0..=1e4)?;
-        unless(self.kind != BodyKind::Dynamic || self.shape.level().is_none(), DYNAMIC_LEVEL)
+        require(self.kind != BodyKind::Dynamic || self.shape.level().is_none(), DYNAMIC_LEVEL)
     }
 }
 
@@ -155,7 +155,7 @@ pub(crate) fn check_velocities(linear: Vec3, angular: Vec3) -> Result<(), Refuse
 }
 
 /// Keeps the motion of a body that has fallen for hours, or been flung, within what a checkpoint may hold.
-pub(crate) fn bounded(mut motion: Motion) -> Motion {
+pub(crate) fn clamp_motion(mut motion: Motion) -> Motion {
     let clamp = |vector: Vec3, limit: f32| vector.max(Vec3::splat(-limit)).min(Vec3::splat(limit));
     motion.pose.position = clamp(motion.pose.position, MAX_METRES);
     motion.linear_velocity = clamp(motion.linear_velocity, MAX_SPEED);
@@ -169,7 +169,7 @@ pub struct Blueprint {
     body: Body,
     pub(crate) solid: SharedShape,
     pub(crate) reach: f32,
-    pub(crate) core: Core,
+    pub(crate) inner_sphere: InnerSphere,
 }
 
 impl Blueprint {
@@ -181,7 +181,7 @@ impl Blueprint {
         Ok(Self {
             body,
             reach: bounds.mins.abs().max(bounds.maxs.abs()).length(),
-            core: Core::of(&solid),
+            inner_sphere: InnerSphere::of(&solid),
             solid,
         })
     }
@@ -196,7 +196,7 @@ impl Blueprint {
     pub fn copy(&self, kind: BodyKind, motion: Motion, tag: u64, asleep: bool) -> Result<Self, Refused> {
         let body = Body { kind, motion, tag, asleep, ..self.body.clone() };
         body.check()?;
-        Ok(Self { body, solid: self.solid.clone(), reach: self.reach, core: self.core })
+        Ok(Self { body, solid: self.solid.clone(), reach: self.reach, inner_sphere: self.inner_sphere })
     }
 }
 

@@ -13,21 +13,21 @@ use fogline_protocol::{
 use fogline_simulation::{Assets, Description, refused::MAX_MOVE_SECONDS};
 use prost::Message;
 
-use crate::{BodyKind, Command, Level, Scene, scene::Entry, wire};
+use crate::{BodyKind, Command, Level, PhysicsDescription, description::Entry, wire};
 
 const FORMAT_VERSION: u32 = 1;
 
 /// `state` gives each body's motion and the time left of its kinematic move.
-pub(crate) fn write(scene: &Scene, state: impl Fn(&Entry) -> (Motion, Duration)) -> Bytes {
+pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> (Motion, Duration)) -> Bytes {
     let mut checkpoint = message::Checkpoint {
         version: FORMAT_VERSION,
-        gravity: put_vector(scene.gravity),
-        contacts: Some(wire::put_filter(scene.contacts)),
-        joints: scene.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
+        gravity: put_vector(description.gravity),
+        contacts: Some(wire::put_filter(description.contacts)),
+        joints: description.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
         ..Default::default()
     };
     let (mut builds, longest_move) = (HashMap::new(), Duration::from_secs_f32(MAX_MOVE_SECONDS));
-    for entry in scene.entries() {
+    for entry in description.entries() {
         let build = wire::put_build(&entry.body);
         let shared = *builds.entry(build.encode_to_vec()).or_insert_with(|| {
             checkpoint.builds.push(build);
@@ -38,16 +38,16 @@ pub(crate) fn write(scene: &Scene, state: impl Fn(&Entry) -> (Motion, Duration))
         let mut body =
             wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
         let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
-        if let Some(flight) = is_loose.then(|| wire::put_flight(motion)).flatten() {
+        if let Some(flight) = is_loose.then(|| wire::put_packed_motion(motion)).flatten() {
             (body.motion, body.flight) = (None, flight);
         }
-        checkpoint.bodies.push(message::Body { target, is_shadow: entry.is_shadow, ..body });
+        checkpoint.bodies.push(message::Body { target, is_ghost: entry.is_ghost, ..body });
     }
     checkpoint.encode_to_vec().into()
 }
 
 /// The scene, in which each body's first motion is the one that was written.
-pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<Scene, Malformed> {
+pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<PhysicsDescription, Malformed> {
     let checkpoint = message::Checkpoint::decode(bytes)?;
     if checkpoint.version != FORMAT_VERSION {
         return Err(Malformed(format!(
@@ -57,25 +57,29 @@ pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<Scene, Malfor
     }
     let builds = checkpoint.builds.into_iter().map(|build| wire::build(build, levels));
     let builds = builds.collect::<Result<Vec<_>, _>>()?;
-    let mut scene = Scene::default();
-    scene.take(&Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
-    scene.take(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
+    let mut description = PhysicsDescription::default();
+    description.check_and_record(&Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
+    description.check_and_record(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
     for mut body in checkpoint.bodies {
-        let (id, target, is_shadow) = (ObjectId::from_bits(body.id), body.target.take(), body.is_shadow);
+        let (id, target, is_ghost) = (ObjectId::from_bits(body.id), body.target.take(), body.is_ghost);
         let body = wire::body(body, &builds, levels)?;
         let target = target.filter(|_| body.kind == BodyKind::Kinematic);
-        scene.take(&if is_shadow { Command::Shadow { id, body } } else { Command::Spawn { id, body } })?;
+        description.check_and_record(&if is_ghost {
+            Command::SpawnGhost { id, body }
+        } else {
+            Command::Spawn { id, body }
+        })?;
         if let Some(target) = target {
-            scene.take(&wire::move_to(id, target)?)?;
+            description.check_and_record(&wire::move_to(id, target)?)?;
         }
     }
     for joint in checkpoint.joints {
-        scene.take(&wire::join(joint)?)?;
+        description.check_and_record(&wire::join(joint)?)?;
     }
-    Ok(scene)
+    Ok(description)
 }
 
 /// The motion that [`read`] found for a body.
-pub(crate) fn motion(scene: &Scene, id: ObjectId) -> Motion {
-    scene.entry(id).map(|entry| entry.body.start()).unwrap_or_default()
+pub(crate) fn motion(description: &PhysicsDescription, id: ObjectId) -> Motion {
+    description.entry(id).map(|entry| entry.body.start()).unwrap_or_default()
 }

@@ -38,13 +38,13 @@ pub enum Command {
     ReportContacts { filter: ContactFilter },
     /// A `MoveKinematic` that is one of a series. A game's own engine gets it as that.
     #[doc(hidden)]
-    Steer { id: ObjectId, pose: Pose, within: Duration, timing: Timing },
+    TimedMove { id: ObjectId, pose: Pose, within: Duration, timing: Timing },
     /// Adds the shadow of a body that is in another part of the group.
     #[doc(hidden)]
-    Shadow { id: ObjectId, body: Arc<Blueprint> },
+    SpawnGhost { id: ObjectId, body: Arc<Blueprint> },
     /// Moves shadows.
     #[doc(hidden)]
-    Cast { poses: Vec<(ObjectId, Pose)>, within: Duration },
+    GhostUpdate { poses: Vec<(ObjectId, Pose)>, within: Duration },
 }
 
 /// Which contacts are reported. By default, none.
@@ -89,7 +89,7 @@ pub struct Contact {
 }
 
 /// The push that a radial impulse gives a body at `position`. It falls to nothing at the radius.
-pub fn blast(centre: Vec3, radius: f32, impulse: f32, position: Vec3) -> Option<Vec3> {
+pub fn radial_impulse_at(centre: Vec3, radius: f32, impulse: f32, position: Vec3) -> Option<Vec3> {
     let share = 1.0 - position.distance(centre) / radius;
     (share > 0.0).then(|| (position - centre).normalize_or(Vec3::Y) * impulse * share)
 }

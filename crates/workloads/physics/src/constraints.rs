@@ -14,7 +14,7 @@ use rapier3d::parry::{
     query,
 };
 
-use crate::{BodyKind, Scene, scene::Entry, to_rapier};
+use crate::{BodyKind, PhysicsDescription, description::Entry, to_rapier};
 
 /// How far into a fixed body another may be, and how far a joint may be open, in metres. A solver leaves as much.
 const ALLOWED_DEPTH: f32 = 0.04;
@@ -23,12 +23,12 @@ const ALLOWED_GAP: f32 = 0.05;
 const JOINT_PASSES: usize = 64;
 
 struct Projection<'a> {
-    scene: &'a Scene,
+    description: &'a PhysicsDescription,
     motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
     shifts: BTreeMap<ObjectId, Vec3>,
 }
 
-impl Scene {
+impl PhysicsDescription {
     pub(crate) fn project(
         &self,
         doubtful: &[ObjectId],
@@ -37,9 +37,9 @@ impl Scene {
     ) -> Vec<(ObjectId, Vec3)> {
         let entries = doubtful.iter().filter_map(|id| self.entry(*id).ok());
         let entries: Vec<_> = entries.filter(|entry| entry.kind == BodyKind::Dynamic).collect();
-        let mut projection = Projection { scene: self, motion, shifts: BTreeMap::new() };
+        let mut projection = Projection { description: self, motion, shifts: BTreeMap::new() };
         if !entries.is_empty() {
-            projection.leave_fixed(&entries, max_queries);
+            projection.push_out_of_fixed(&entries, max_queries);
             projection.close_joints(&entries);
         }
         projection.shifts.into_iter().collect()
@@ -56,7 +56,7 @@ impl Projection<'_> {
         *self.shifts.entry(id).or_default() += by;
     }
 
-    fn leave_fixed(&mut self, entries: &[&Entry], max_queries: usize) {
+    fn push_out_of_fixed(&mut self, entries: &[&Entry], max_queries: usize) {
         let mut bodies = Vec::new();
         let mut bounds = Vec::new();
         for (entry, motion) in entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))) {
@@ -65,8 +65,9 @@ impl Projection<'_> {
         }
         let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
         let mut pairs = Vec::new();
-        for fixed in self.scene.entries().filter(|entry| entry.kind == BodyKind::Static) {
-            let Some(motion) = (self.motion)(fixed.id).or(fixed.is_shadow.then(|| fixed.cast())) else {
+        for fixed in self.description.entries().filter(|entry| entry.kind == BodyKind::Static) {
+            let Some(motion) = (self.motion)(fixed.id).or(fixed.is_ghost.then(|| fixed.ghost_motion()))
+            else {
                 continue;
             };
             let pose = to_rapier(motion.pose);
@@ -83,7 +84,7 @@ impl Projection<'_> {
         pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, entry, fixed, fixed_pose) in pairs.into_iter().take(max_queries) {
             let is_joined =
-                |joint| self.scene.joint(joint).is_some_and(|joint| joint.bodies.contains(&fixed.id));
+                |joint| self.description.joint(joint).is_some_and(|joint| joint.bodies.contains(&fixed.id));
             let Some(pose) = self.pose(entry.id).filter(|_| !entry.joints.iter().copied().any(is_joined))
             else {
                 continue;
@@ -99,11 +100,11 @@ impl Projection<'_> {
     }
 
     fn close_joints(&mut self, entries: &[&Entry]) {
-        let scene = self.scene;
+        let description = self.description;
         let mut open: VecDeque<_> = entries.iter().flat_map(|entry| entry.joints.iter().copied()).collect();
         for _ in 0..JOINT_PASSES * open.len() {
             let Some(id) = open.pop_front() else { return };
-            let Some(joint) = scene.joint(id) else { continue };
+            let Some(joint) = description.joint(id) else { continue };
             let anchors = [0, 1].map(|end| {
                 let pose = self.pose(joint.bodies[end])?;
                 Some(pose.position + pose.rotation * joint.frames[end].position)
@@ -113,9 +114,11 @@ impl Projection<'_> {
                 continue;
             }
             let excess = (second - first) - (second - first).clamp_length_max(ALLOWED_GAP);
-            let free_ends = joint.bodies.iter().filter(|body| scene.is_dynamic(**body)).count() as f32;
+            let free_ends = joint.bodies.iter().filter(|body| description.is_dynamic(**body)).count() as f32;
             for (body, way) in joint.bodies.into_iter().zip([excess, -excess]) {
-                if let Some(entry) = scene.entry(body).ok().filter(|entry| entry.kind == BodyKind::Dynamic) {
+                if let Some(entry) =
+                    description.entry(body).ok().filter(|entry| entry.kind == BodyKind::Dynamic)
+                {
                     self.shift(body, way / free_ends);
                     open.extend(entry.joints.iter().filter(|other| **other != id));
                 }

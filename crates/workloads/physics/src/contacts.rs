@@ -17,24 +17,24 @@ const NEGLIGIBLE_SHARE: f32 = 1.0 / 16.0;
 type Pair = (ColliderHandle, ColliderHandle);
 
 #[derive(Debug)]
-struct Blow {
+struct Impact {
     impulse: f32,
     /// Where it began, unless the pair is quiet.
     first: Option<Contact>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Contacts {
+pub(crate) struct ContactReporter {
     /// Those of the step under way.
-    blows: HashMap<Pair, Blow>,
+    impacts: HashMap<Pair, Impact>,
     /// Pairs that must part or ease off before they are reported again, with the steps for which
     /// easing off does not count.
-    quiet: HashMap<Pair, u32>,
+    suppressed: HashMap<Pair, u32>,
     /// Whether `quiet` holds the contacts that were there at the start.
     primed: bool,
 }
 
-impl Contacts {
+impl ContactReporter {
     /// Adds up the impulses of the step, or of the part of it, that Rapier has just taken.
     pub(crate) fn observe(&mut self, world: &PhysicsWorld, filter: ContactFilter) {
         if filter.layers == Layers::NONE {
@@ -55,10 +55,16 @@ impl Contacts {
                     && seen.insert(key)
                 {
                     let first = || {
-                        if self.quiet.contains_key(&key) { None } else { contact(pair, colliders, impulse) }
+                        if self.suppressed.contains_key(&key) {
+                            None
+                        } else {
+                            contact(pair, colliders, impulse)
+                        }
                     };
-                    self.blows.entry(key).or_insert_with(|| Blow { impulse: 0.0, first: first() }).impulse +=
-                        impulse;
+                    self.impacts
+                        .entry(key)
+                        .or_insert_with(|| Impact { impulse: 0.0, first: first() })
+                        .impulse += impulse;
                 }
             }
         }
@@ -74,7 +80,7 @@ impl Contacts {
         if filter.layers == Layers::NONE {
             return;
         }
-        let blows = std::mem::take(&mut self.blows);
+        let impacts = std::mem::take(&mut self.impacts);
         let is_awake = |pair: &ContactPair| {
             let bodies =
                 [pair.collider1, pair.collider2].into_iter().filter_map(|c| world.colliders[c].parent());
@@ -83,29 +89,30 @@ impl Contacts {
         if !std::mem::replace(&mut self.primed, true) {
             let pairs = world.narrow_phase.contact_pairs();
             let existing = pairs.filter(|pair| pair.has_any_active_contact() || !is_awake(pair));
-            self.quiet = existing.map(|pair| ((pair.collider1, pair.collider2), SETTLING_STEPS)).collect();
+            self.suppressed =
+                existing.map(|pair| ((pair.collider1, pair.collider2), SETTLING_STEPS)).collect();
             return;
         }
-        self.quiet.retain(|&(a, b), settling| {
+        self.suppressed.retain(|&(a, b), settling| {
             let Some(pair) = find_pair(world, a, b) else { return false };
             if !is_awake(pair) {
                 return true;
             }
             *settling = settling.saturating_sub(1);
             let is_pressed = *settling > 0
-                || blows.get(&(a, b)).map_or(0.0, |blow| blow.impulse) >= filter.min_impulse / 2.0;
+                || impacts.get(&(a, b)).map_or(0.0, |impact| impact.impulse) >= filter.min_impulse / 2.0;
             pair.has_any_active_contact() && is_pressed
         });
 
-        let struck = blows.into_iter().filter(|(_, blow)| blow.impulse >= filter.min_impulse);
+        let struck = impacts.into_iter().filter(|(_, impact)| impact.impulse >= filter.min_impulse);
         let mut found: Vec<_> = struck
-            .filter_map(|(key, blow)| {
-                blow.first.map(|first| {
-                    (key, Contact { impulse: blow.impulse, point: first.point + origin.0, ..first })
+            .filter_map(|(key, impact)| {
+                impact.first.map(|first| {
+                    (key, Contact { impulse: impact.impulse, point: first.point + origin.0, ..first })
                 })
             })
             .collect();
-        self.quiet.extend(found.iter().map(|(key, _)| (*key, 0)));
+        self.suppressed.extend(found.iter().map(|(key, _)| (*key, 0)));
         found.sort_by(|(_, a), (_, b)| b.impulse.total_cmp(&a.impulse).then(a.bodies.cmp(&b.bodies)));
         events
             .extend(found.into_iter().take(MAX_EVENTS_PER_STEP).map(|(_, contact)| Event::Contact(contact)));

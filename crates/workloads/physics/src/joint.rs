@@ -3,7 +3,7 @@
 use fogline_protocol::{ObjectId, Pose};
 use fogline_simulation::{
     Refused,
-    refused::{self, number, unless},
+    refused::{self, number, require},
 };
 use glam::{Quat, Vec3};
 
@@ -82,7 +82,7 @@ impl Joint {
     }
 
     pub(crate) fn check(&self) -> Result<(), Refused> {
-        unless(self.bodies[0] != self.bodies[1], "a joint needs two different bodies")?;
+        require(self.bodies[0] != self.bodies[1], "a joint needs two different bodies")?;
         if self.frames.iter().any(|frame| !frame.rotation.is_finite()) {
             return Err(Refused::NotFinite("a joint's rotation, or the direction of its axis,"));
         }

@@ -60,6 +60,16 @@ impl Level {
         Ok(Self(Arc::new(Inner { mesh, solid, centred, has_irregular_edges })))
     }
 
+    /// The corners of each triangle.
+    pub fn triangles(&self) -> impl Iterator<Item = [Vec3; 3]> {
+        self.0.mesh.triangles()
+    }
+
+    /// Advice for the level's maker, if it looks as if it is in centimetres or has Z up.
+    pub fn suspicion(&self) -> Option<&'static str> {
+        self.0.mesh.suspicion()
+    }
+
     /// The SHA-256 by which workers know this level.
     pub fn hash(&self) -> AssetHash {
         self.0.mesh.hash()

@@ -1,47 +1,47 @@
 //! Rigid bodies, on Rapier.
 //!
-//! [`Scene`] is the description. [`World`] simulates it, and [`Mirror`] stands in for a game's own engine.
+//! [`PhysicsDescription`] is the description. [`PhysicsSimulation`] simulates it, and [`ExternalEngine`] stands in for a game's own engine.
 
 mod body;
+mod character;
 mod checkpoint;
 mod command;
 mod constraints;
 mod contacts;
-mod ground;
-mod guess;
+mod description;
+mod external_engine;
+mod internal_edges;
 mod joint;
+mod joint_load;
+mod kinematic_path;
 mod level;
-mod load;
-mod mirror;
+mod move_timer;
 mod origin;
-mod path;
+mod prediction;
 mod query;
-mod scene;
-mod seams;
 mod shape;
+mod simulation;
 mod sleepers;
 mod spin;
-mod steering;
-mod surface;
+mod tessellation;
 mod threads;
 mod tunnelling;
 mod waking;
 pub mod wire;
-mod world;
 
 pub use body::{Blueprint, Body, BodyKind, Layers, MAX_SPEED, check_motion};
-pub use command::{Command, Contact, ContactFilter, Event, blast};
+pub use character::{CharacterInput, CharacterState, Ground};
+pub use command::{Command, Contact, ContactFilter, Event, radial_impulse_at};
+pub use description::PhysicsDescription;
+pub use external_engine::{ExternalEngine, Order, Snapshot};
 pub use fogline_protocol::JointId;
 use fogline_protocol::Pose;
-pub use ground::{Ground, Pace, Stance};
 pub use joint::{Joint, JointKind};
 pub use level::Level;
-pub use mirror::{Mirror, Order, Snapshot};
+pub use move_timer::{MoveTimer, Timing};
 pub use query::{Hit, Ray, cast_ray};
-pub use scene::Scene;
 pub use shape::Shape;
-pub use steering::{Steering, Timing};
-pub use world::World;
+pub use simulation::PhysicsSimulation;
 
 fn to_rapier(pose: Pose) -> rapier3d::math::Pose {
     rapier3d::math::Pose::from_parts(pose.position, pose.rotation.normalize())

@@ -3,12 +3,12 @@
 use fogline_protocol::{ObjectId, Pose};
 use fogline_simulation::{
     Refused,
-    refused::{self, MAX_METRES, unless},
+    refused::{self, MAX_METRES, require},
 };
 use glam::Vec3;
 use rapier3d::parry::query;
 
-use crate::{Blueprint, Body, Layers, Scene, Shape, to_rapier};
+use crate::{Blueprint, Body, Layers, PhysicsDescription, Shape, to_rapier};
 
 /// A ray to cast.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -87,7 +87,7 @@ pub fn cast_ray<'a>(
     Ok(nearest)
 }
 
-impl Scene {
+impl PhysicsDescription {
     fn on_layers(
         &self,
         poses: impl Iterator<Item = (ObjectId, Pose)>,
@@ -112,7 +112,7 @@ impl Scene {
         at: Pose,
         layers: Layers,
     ) -> Result<Vec<ObjectId>, Refused> {
-        unless(shape.level().is_none(), "a level cannot be the shape of a query")?;
+        require(shape.level().is_none(), "a level cannot be the shape of a query")?;
         let probe = Blueprint::new(Body::fixed(shape.clone()).at(at))?;
         let touching = self.on_layers(poses, layers).filter(|(_, pose, body)| {
             pose.position.distance(at.position) <= body.reach + probe.reach

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fogline_protocol::Pose;
 use fogline_simulation::{
     Refused,
-    refused::{self, count, number, unless},
+    refused::{self, count, number, require},
 };
 use glam::Vec3;
 use rapier3d::parry::shape::{ConvexPolyhedron, SharedShape, TypedShape};
@@ -111,7 +111,7 @@ impl Shape {
             }
             Self::Hull(ref points) => hull(points)?,
             Self::Compound(ref parts) => {
-                unless(!parts.is_empty(), "a compound needs at least one part")?;
+                require(!parts.is_empty(), "a compound needs at least one part")?;
                 count("parts in a compound", parts.len(), MAX_PARTS)?;
                 SharedShape::compound(parts.iter().map(part).collect::<Result<_, _>>()?)
             }
@@ -128,7 +128,7 @@ impl From<Level> for Shape {
 
 fn part((pose, shape): &(Pose, Shape)) -> Result<(rapier3d::math::Pose, SharedShape), Refused> {
     let is_simple = !matches!(shape, Shape::Compound(_) | Shape::Level(_));
-    unless(is_simple, "a compound's part cannot be a compound or a level")?;
+    require(is_simple, "a compound's part cannot be a compound or a level")?;
     refused::pose(pose)?;
     Ok((to_rapier(*pose), shape.solid()?))
 }
@@ -145,7 +145,7 @@ fn hull(points: &[Vec3]) -> Result<SharedShape, Refused> {
     };
     let along = furthest(&Vec3::length).normalize_or_zero();
     let normal = along.cross(furthest(&|offset| along.cross(offset).length())).normalize_or_zero();
-    unless(normal.dot(furthest(&|offset| normal.dot(offset).abs())).abs() >= *SIZES.start(), FLAT)?;
+    require(normal.dot(furthest(&|offset| normal.dot(offset).abs())).abs() >= *SIZES.start(), FLAT)?;
     SharedShape::convex_hull(points).ok_or(Refused::Invalid(FLAT))
 }
 
@@ -159,12 +159,12 @@ pub(crate) fn hull_faces(hull: &ConvexPolyhedron) -> impl Iterator<Item = (Vec3,
 
 /// A ball that is inside a shape, in the shape's own space. No surface can rightly pass through its centre.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Core {
+pub(crate) struct InnerSphere {
     pub(crate) centre: Vec3,
     pub(crate) radius: f32,
 }
 
-impl Core {
+impl InnerSphere {
     pub(crate) fn of(solid: &SharedShape) -> Self {
         match solid.as_typed_shape() {
             TypedShape::TriMesh(_) => Self::default(),
@@ -174,11 +174,11 @@ impl Core {
                 Self { centre, radius: depths.fold(f32::MAX, f32::min).max(0.0) }
             }
             TypedShape::Compound(compound) => {
-                let cores = compound.shapes().iter().map(|(pose, part)| {
-                    let core = Self::of(part);
-                    Self { centre: pose.transform_point(core.centre), ..core }
+                let inner_spheres = compound.shapes().iter().map(|(pose, part)| {
+                    let inner_sphere = Self::of(part);
+                    Self { centre: pose.transform_point(inner_sphere.centre), ..inner_sphere }
                 });
-                cores.max_by(|a, b| a.radius.total_cmp(&b.radius)).unwrap_or_default()
+                inner_spheres.max_by(|a, b| a.radius.total_cmp(&b.radius)).unwrap_or_default()
             }
             _ => Self { centre: Vec3::ZERO, radius: solid.ccd_thickness() },
         }

@@ -44,7 +44,7 @@ impl NewSleepers {
 
     /// Rapier wakes a body when it first finds a contact, which would shake a sleeping stack at each
     /// hand-over. So the contacts of new sleepers are found in a step of an instant, which `step` takes.
-    pub(crate) fn settle(&mut self, world: &mut PhysicsWorld, step: impl FnOnce(&mut PhysicsWorld)) {
+    pub(crate) fn find_contacts(&mut self, world: &mut PhysicsWorld, step: impl FnOnce(&mut PhysicsWorld)) {
         if self.handles.is_empty() {
             return;
         }

@@ -44,7 +44,7 @@ pub(crate) fn step<H: PhysicsHooks + Default + Send + 'static>(world: &mut Physi
 
 #[cfg(all(test, feature = "parallel"))]
 mod tests {
-    use fogline_simulation::Crew;
+    use fogline_simulation::StepThreadPool;
     use rapier3d::prelude::{ColliderBuilder, RigidBodyBuilder};
 
     use super::*;
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_step_does_the_same_alone_and_in_a_crew_and_starts_no_global_pool() {
-        for heights in [dropped(), Crew::new(3).unwrap().run(dropped)] {
+        for heights in [dropped(), StepThreadPool::new(3).unwrap().run(dropped)] {
             assert!(heights.iter().all(|height| (height - 1.0).abs() < 0.01), "{heights:?}");
         }
         assert!(rayon::current_thread_index().is_none());

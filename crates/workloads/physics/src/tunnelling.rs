@@ -16,10 +16,10 @@ use rapier3d::{
     prelude::{Collider, PhysicsWorld, QueryFilter, RigidBody, RigidBodyHandle},
 };
 
-use crate::shape::Core;
+use crate::shape::InnerSphere;
 
 /// A body whose core has a smaller radius than this, in metres, can be pressed through a surface at any speed.
-const THIN: f32 = 0.05;
+const THIN_RADIUS: f32 = 0.05;
 /// The gap that a body is put back with, in metres. It is small enough for the next step to find the contact.
 const GAP: f32 = 4e-3;
 
@@ -28,11 +28,11 @@ const LIFT: f32 = 0.012;
 
 /// A body that is awake, as it was before a step.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Start {
+pub(crate) struct StepStart {
     pub(crate) handle: RigidBodyHandle,
     pub(crate) pose: Pose,
     pub(crate) velocity: Vec3,
-    pub(crate) core: Core,
+    pub(crate) inner_sphere: InnerSphere,
 }
 
 fn collider<'a>(world: &'a PhysicsWorld, body: &RigidBody) -> &'a Collider {
@@ -40,7 +40,7 @@ fn collider<'a>(world: &'a PhysicsWorld, body: &RigidBody) -> &'a Collider {
 }
 
 /// Moves on each body that Rapier's sweep has stopped short, if only the ground that it slides on was in its way.
-pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[Start]) {
+pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
     for start in starts {
         let body = &world.bodies[start.handle];
         let (velocity, speed) = (body.linvel(), body.linvel().length());
@@ -83,12 +83,16 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[Start]) {
 }
 
 /// Puts back each dynamic body whose core has crossed the surface of a fixed one.
-pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[Start]) {
-    for &Start { handle, pose, core, .. } in starts {
+pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[StepStart]) {
+    for &StepStart { handle, pose, inner_sphere, .. } in starts {
         let body = &world.bodies[handle];
-        let (from, to) = (pose.transform_point(core.centre), body.position().transform_point(core.centre));
+        let (from, to) =
+            (pose.transform_point(inner_sphere.centre), body.position().transform_point(inner_sphere.centre));
         let length = from.distance(to);
-        if !body.is_dynamic() || length == 0.0 || core.radius > THIN && length < core.radius / 2.0 {
+        if !body.is_dynamic()
+            || length == 0.0
+            || inner_sphere.radius > THIN_RADIUS && length < inner_sphere.radius / 2.0
+        {
             continue;
         }
         let filter = QueryFilter::only_fixed().groups(collider(world, body).collision_groups());
@@ -97,7 +101,7 @@ pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[Start]) {
         let hit = world.cast_ray_and_get_normal(&ray, length, true, filter);
         let Some((_, hit)) = hit.filter(|(_, hit)| hit.time_of_impact > 0.0) else { continue };
         let outwards = hit.normal * -hit.normal.dot(ray.dir).signum();
-        let stop = ray.point_at(hit.time_of_impact) + outwards * core.radius.min(GAP);
+        let stop = ray.point_at(hit.time_of_impact) + outwards * inner_sphere.radius.min(GAP);
         let body = &mut world.bodies[handle];
         body.set_translation(body.translation() + (stop - to), false);
         body.set_linvel(body.linvel() - outwards * body.linvel().dot(outwards).min(0.0), false);
@@ -116,11 +120,12 @@ struct Sweep {
 /// Puts back each pair of moving bodies that have met within the step, if either is among `ccd_bodies`.
 pub(crate) fn keep_apart(
     world: &mut PhysicsWorld,
-    starts: &[Start],
+    starts: &[StepStart],
     ccd_bodies: impl Iterator<Item = RigidBodyHandle>,
 ) {
-    let sweep = |&Start { handle, pose, core, .. }: &Start| {
-        let is_fast = pose.translation.distance(world.bodies[handle].translation()) > core.radius / 2.0;
+    let sweep = |&StepStart { handle, pose, inner_sphere, .. }: &StepStart| {
+        let is_fast =
+            pose.translation.distance(world.bodies[handle].translation()) > inner_sphere.radius / 2.0;
         Sweep { handle, from: pose.translation, is_fast }
     };
     let is_ccd = |world: &PhysicsWorld, sweep: &Sweep| world.bodies[sweep.handle].is_ccd_enabled();
@@ -141,30 +146,33 @@ pub(crate) fn keep_apart(
     };
     let bounds: Vec<Aabb> = sweeps.iter().map(swept_bounds).collect();
     let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
-    let mut meetings = Vec::new();
+    let mut impacts = Vec::new();
     for (index, own) in sweeps.iter().enumerate().filter(|(_, sweep)| is_ccd(world, sweep)) {
         for other_index in tree.intersect_aabb(&bounds[index]).map(|other| other as usize) {
             let other = &sweeps[other_index];
             let is_first_look = !is_ccd(world, other) || other_index > index;
             if is_first_look && (own.is_fast || other.is_fast) {
-                meetings.extend(meeting(world, [own, other]).map(|share| (share, [index, other_index])));
+                impacts
+                    .extend(time_of_impact(world, [own, other]).map(|share| (share, [index, other_index])));
             }
         }
     }
-    meetings.sort_by(|a, b| a.0.total_cmp(&b.0));
+    impacts.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut has_stopped = vec![false; sweeps.len()];
-    for (_, pair) in meetings {
+    for (_, pair) in impacts {
         // An earlier meeting may have shortened the way of either.
         let ways = pair.map(|index| &sweeps[index]);
-        if let Some(share) = meeting(world, ways).filter(|_| !pair.iter().all(|&index| has_stopped[index])) {
-            put_back(world, ways, share);
+        if let Some(share) =
+            time_of_impact(world, ways).filter(|_| !pair.iter().all(|&index| has_stopped[index]))
+        {
+            rewind_to_impact(world, ways, share);
             (has_stopped[pair[0]], has_stopped[pair[1]]) = (true, true);
         }
     }
 }
 
 /// The share of the step after which two bodies that were apart meet.
-fn meeting(world: &PhysicsWorld, sweeps: [&Sweep; 2]) -> Option<f32> {
+fn time_of_impact(world: &PhysicsWorld, sweeps: [&Sweep; 2]) -> Option<f32> {
     let [a, b] = sweeps.map(|sweep| {
         let body = &world.bodies[sweep.handle];
         let start = Pose::from_parts(sweep.from, *body.rotation());
@@ -182,7 +190,7 @@ fn meeting(world: &PhysicsWorld, sweeps: [&Sweep; 2]) -> Option<f32> {
 }
 
 /// Leaves two bodies touching as they did after `share` of the step. A heavy target hardly loses ground to a light bullet.
-fn put_back(world: &mut PhysicsWorld, sweeps: [&Sweep; 2], share: f32) {
+fn rewind_to_impact(world: &mut PhysicsWorld, sweeps: [&Sweep; 2], share: f32) {
     let ways = sweeps.map(|sweep| world.bodies[sweep.handle].translation() - sweep.from);
     let inverse_masses = sweeps.map(|sweep| {
         let body = &world.bodies[sweep.handle];

@@ -11,18 +11,18 @@ use rapier3d::parry::{
     partitioning::{Bvh, BvhBuildStrategy},
 };
 
-use crate::{BodyKind, Command, Scene, scene::Entry, to_rapier};
+use crate::{BodyKind, Command, PhysicsDescription, description::Entry, to_rapier};
 
 /// Bodies that are this near, in metres, may be in contact.
-pub(crate) const TOUCHING: f32 = 0.03;
+pub(crate) const CONTACT_MARGIN: f32 = 0.03;
 /// A moving body may have left a sleeper behind at any time within this many seconds.
-const RECENTLY: f32 = 0.5;
+const RECENT_SECONDS: f32 = 0.5;
 
 fn bounds(entry: &Entry, motion: Motion) -> Aabb {
-    entry.body.solid.compute_aabb(&to_rapier(motion.pose)).loosened(TOUCHING)
+    entry.body.solid.compute_aabb(&to_rapier(motion.pose)).loosened(CONTACT_MARGIN)
 }
 
-impl Scene {
+impl PhysicsDescription {
     pub(crate) fn disturbances(
         &self,
         command: &Command,
@@ -43,7 +43,9 @@ impl Scene {
             _ => Vec::new(),
         };
         let entries = ids.into_iter().filter_map(|id| self.entry(id).ok());
-        entries.map(|entry| disturbance(bounds(entry, shown(entry.id).unwrap_or(entry.cast())))).collect()
+        entries
+            .map(|entry| disturbance(bounds(entry, shown(entry.id).unwrap_or(entry.ghost_motion()))))
+            .collect()
     }
 
     pub(crate) fn woken(
@@ -54,10 +56,10 @@ impl Scene {
         let mut regions: Vec<_> =
             disturbances.iter().map(|it| Aabb::new(it.corners[0], it.corners[1])).collect();
         let mut sleepers = Vec::new();
-        for entry in self.entries().filter(|entry| !entry.is_shadow) {
+        for entry in self.entries().filter(|entry| !entry.is_ghost) {
             let motion = motion(entry.id);
             if !motion.is_at_rest() {
-                regions.push(bounds(entry, motion).merged(&bounds(entry, motion.after(-RECENTLY))));
+                regions.push(bounds(entry, motion).merged(&bounds(entry, motion.after(-RECENT_SECONDS))));
             } else if entry.kind == BodyKind::Dynamic {
                 sleepers.push((entry, motion));
             }
@@ -69,7 +71,7 @@ impl Scene {
         sleepers.retain(|&(entry, motion)| {
             // A body that the game has left asleep, perhaps in the air, must not fall because another passed by.
             let is_as_spawned = entry.body.asleep
-                && motion.pose.position.distance(entry.body.motion.pose.position) < TOUCHING;
+                && motion.pose.position.distance(entry.body.motion.pose.position) < CONTACT_MARGIN;
             let own = bounds(entry, motion);
             tree.intersect_aabb(&own).any(|index| {
                 disturbances.get(index as usize).map_or(!is_as_spawned, |it| entry.serial < it.spawned)

@@ -47,11 +47,11 @@ fn put_timing(Timing { duration, overlap, wait }: Timing) -> wire::Timing {
     wire::Timing { duration_us, overlap_us, wait_us }
 }
 
-fn steer(id: ObjectId, target: wire::Target, timing: wire::Timing) -> Result<Command, Malformed> {
+fn timed_move(id: ObjectId, target: wire::Target, timing: wire::Timing) -> Result<Command, Malformed> {
     let [duration, overlap, wait] =
         [timing.duration_us, timing.overlap_us, timing.wait_us].map(|us| Duration::from_micros(us.into()));
     let (pose, within) = (pose(target.pose)?, Duration::from_micros(target.within_us));
-    Ok(Command::Steer { id, pose, within, timing: Timing { duration, overlap, wait } })
+    Ok(Command::TimedMove { id, pose, within, timing: Timing { duration, overlap, wait } })
 }
 
 pub(crate) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Malformed> {
@@ -63,26 +63,29 @@ pub(crate) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Mal
 }
 
 /// The steps in each of the seven numbers of a shadow's pose.
-const CAST_STEPS: [f32; 7] = [1e3, 1e3, 1e3, 4_096.0, 4_096.0, 4_096.0, 4_096.0];
+const GHOST_POSE_STEPS: [f32; 7] = [1e3, 1e3, 1e3, 4_096.0, 4_096.0, 4_096.0, 4_096.0];
 
-fn put_cast(poses: &[(ObjectId, Pose)], within: Duration) -> command::Cast {
+fn put_ghost_update(poses: &[(ObjectId, Pose)], within: Duration) -> command::GhostUpdate {
     let numbers = poses.iter().flat_map(|(_, pose)| {
-        pose.position.to_array().into_iter().chain(pose.rotation.to_array()).zip(CAST_STEPS)
+        pose.position.to_array().into_iter().chain(pose.rotation.to_array()).zip(GHOST_POSE_STEPS)
     });
-    command::Cast {
+    command::GhostUpdate {
         ids: poses.iter().map(|(id, _)| id.to_bits()).collect(),
         poses: numbers.map(|(number, steps)| (number * steps).round() as i32).collect(),
         within_us: within.as_micros() as u64,
     }
 }
 
-fn cast(cast: &command::Cast) -> Command {
-    let poses = cast.poses.as_chunks::<7>().0.iter().map(|numbers| {
-        let numbers: [f32; 7] = std::array::from_fn(|at| numbers[at] as f32 / CAST_STEPS[at]);
+fn ghost_update(ghost_update: &command::GhostUpdate) -> Command {
+    let poses = ghost_update.poses.as_chunks::<7>().0.iter().map(|numbers| {
+        let numbers: [f32; 7] = std::array::from_fn(|at| numbers[at] as f32 / GHOST_POSE_STEPS[at]);
         Pose::new(Vec3::from_slice(&numbers), Quat::from_slice(&numbers[3..]))
     });
-    let ids = cast.ids.iter().copied().map(ObjectId::from_bits);
-    Command::Cast { poses: ids.zip(poses).collect(), within: Duration::from_micros(cast.within_us) }
+    let ids = ghost_update.ids.iter().copied().map(ObjectId::from_bits);
+    Command::GhostUpdate {
+        poses: ids.zip(poses).collect(),
+        within: Duration::from_micros(ghost_update.within_us),
+    }
 }
 
 fn put_kind(kind: BodyKind) -> i32 {
@@ -174,19 +177,24 @@ pub(crate) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, m
 }
 
 /// The steps in each of the numbers of a flight: the first seven, and the rest.
-const FLIGHT_STEPS: [f32; 2] = [8_192.0, 256.0];
+const PACKED_MOTION_STEPS: [f32; 2] = [8_192.0, 256.0];
 
 /// A motion in under half the bytes, unless it is too far or too fast for that.
-pub(crate) fn put_flight(Motion { pose, linear_velocity, angular_velocity }: Motion) -> Option<Vec<i32>> {
+pub(crate) fn put_packed_motion(
+    Motion { pose, linear_velocity, angular_velocity }: Motion,
+) -> Option<Vec<i32>> {
     let place = pose.position.to_array().into_iter().chain(pose.rotation.to_array());
     let speeds = linear_velocity.to_array().into_iter().chain(angular_velocity.to_array());
-    let steps = place.map(|part| part * FLIGHT_STEPS[0]).chain(speeds.map(|part| part * FLIGHT_STEPS[1]));
+    let steps = place
+        .map(|part| part * PACKED_MOTION_STEPS[0])
+        .chain(speeds.map(|part| part * PACKED_MOTION_STEPS[1]));
     steps.map(|steps| (steps.abs() < 1e9).then_some((steps + 0.5_f32.copysign(steps)) as i32)).collect()
 }
 
 fn flight(numbers: &[i32]) -> Result<Motion, Malformed> {
     let numbers: [i32; 13] = numbers.try_into().map_err(|_| Malformed::new("a flight has 13 numbers"))?;
-    let real: [f32; 13] = std::array::from_fn(|at| numbers[at] as f32 / FLIGHT_STEPS[usize::from(at >= 7)]);
+    let real: [f32; 13] =
+        std::array::from_fn(|at| numbers[at] as f32 / PACKED_MOTION_STEPS[usize::from(at >= 7)]);
     let [position, linear_velocity, angular_velocity] = [0, 7, 10].map(|at| Vec3::from_slice(&real[at..]));
     Ok(Motion { pose: Pose::new(position, Quat::from_slice(&real[3..])), linear_velocity, angular_velocity })
 }
@@ -264,11 +272,11 @@ pub(crate) fn report(filter: wire::ContactFilter) -> Command {
 
 pub(crate) fn encode_command(command: &Command) -> Bytes {
     let action = match *command {
-        Command::Spawn { id, ref body } | Command::Shadow { id, ref body } => Action::Spawn(wire::Body {
-            is_shadow: matches!(command, Command::Shadow { .. }),
+        Command::Spawn { id, ref body } | Command::SpawnGhost { id, ref body } => Action::Spawn(wire::Body {
+            is_ghost: matches!(command, Command::SpawnGhost { .. }),
             ..put_whole_body(id, body, body.start())
         }),
-        Command::Cast { ref poses, within } => Action::Cast(put_cast(poses, within)),
+        Command::GhostUpdate { ref poses, within } => Action::GhostUpdate(put_ghost_update(poses, within)),
         Command::Remove { id } => Action::Remove(id.to_bits()),
         Command::Impulse { id, impulse, point } => {
             let (impulse, point) = (put_vector(impulse), point.and_then(put_vector));
@@ -289,7 +297,7 @@ pub(crate) fn encode_command(command: &Command) -> Bytes {
             target: Some(put_target((pose, within))),
             timing: None,
         }),
-        Command::Steer { id, pose, within, timing } => Action::MoveKinematic(command::MoveKinematic {
+        Command::TimedMove { id, pose, within, timing } => Action::MoveKinematic(command::MoveKinematic {
             id: id.to_bits(),
             target: Some(put_target((pose, within))),
             timing: Some(put_timing(timing)),
@@ -308,10 +316,10 @@ pub(crate) fn encode_command(command: &Command) -> Bytes {
 pub(crate) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Command, Malformed> {
     let id = ObjectId::from_bits;
     Ok(match wire::Command::decode(bytes)?.action.ok_or(Malformed::new("an unknown kind of command"))? {
-        Action::Spawn(spawn) if spawn.is_shadow => {
-            Command::Shadow { id: id(spawn.id), body: body(spawn, &[], levels)? }
+        Action::Spawn(spawn) if spawn.is_ghost => {
+            Command::SpawnGhost { id: id(spawn.id), body: body(spawn, &[], levels)? }
         }
-        Action::Cast(moves) => cast(&moves),
+        Action::GhostUpdate(moves) => ghost_update(&moves),
         Action::Spawn(spawn) => Command::Spawn { id: id(spawn.id), body: body(spawn, &[], levels)? },
         Action::Remove(bits) => Command::Remove { id: id(bits) },
         Action::Impulse(push) => {
@@ -326,7 +334,7 @@ pub(crate) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Com
         }
         Action::Teleport(jump) => Command::Teleport { id: id(jump.id), pose: pose(jump.pose)? },
         Action::MoveKinematic(command::MoveKinematic { id: bits, target, timing: Some(timing) }) => {
-            steer(id(bits), target.unwrap_or_default(), timing)?
+            timed_move(id(bits), target.unwrap_or_default(), timing)?
         }
         Action::MoveKinematic(go) => move_to(id(go.id), go.target.unwrap_or_default())?,
         Action::SetKind(set) => Command::SetKind { id: id(set.id), kind: kind(set.kind)? },

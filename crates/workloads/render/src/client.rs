@@ -10,7 +10,7 @@ use fogline_protocol::{
     Epoch, Malformed, Motion, Pose,
     lease::{Packet, State, note::Body},
     limits::MAX_PACKET_BYTES,
-    render::{Inputs, Standing, Style, Wish, note::Body as Word},
+    render::{Inputs, StreamStatus, Style, Wish, note::Body as RenderMessage},
 };
 use fogline_replication::Channel;
 use glam::Vec3;
@@ -19,38 +19,38 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Draw, Mesh,
-    instruction::{Instruction, carried_on},
+    instruction::{Instruction, extrapolate},
     slots::MAX_SLOTS,
 };
 
-const BEAT: Duration = Duration::from_millis(30);
+const INPUT_PERIOD: Duration = Duration::from_millis(30);
 
 /// One entry of a batch's buffer. The vertex shader carries its motion on.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Instance {
+pub struct DrawInstance {
     pub motion: Motion,
     pub built_ms: u64,
     pub scale: Vec3,
     pub rgba: u32,
 }
 
-impl From<&Draw<'_>> for Instance {
+impl From<&Draw<'_>> for DrawInstance {
     fn from(draw: &Draw<'_>) -> Self {
-        Self { motion: draw.thing.motion, built_ms: 0, scale: draw.scale(), rgba: draw.rgba }
+        Self { motion: draw.object.motion, built_ms: 0, scale: draw.scale(), rgba: draw.rgba }
     }
 }
 
-impl Instance {
+impl DrawInstance {
     /// Where it is drawn, at this time of the proxy's.
     pub fn pose(&self, now_ms: u64) -> Pose {
-        carried_on(&self.motion, now_ms.saturating_sub(self.built_ms))
+        extrapolate(&self.motion, now_ms.saturating_sub(self.built_ms))
     }
 }
 
 #[derive(Debug)]
 struct Batch {
     mesh: Arc<Mesh>,
-    instances: Vec<Instance>,
+    instances: Vec<DrawInstance>,
     /// That of each instance.
     slots: Vec<usize>,
 }
@@ -63,14 +63,14 @@ struct Slot {
 }
 
 #[derive(Debug)]
-pub struct Client {
+pub struct ThinClient {
     pub inputs: Inputs,
-    pub standing: Option<Standing>,
+    pub status: Option<StreamStatus>,
     /// Why the proxy has ended.
-    pub ending: Option<String>,
+    pub end_reason: Option<String>,
     channel: Channel,
     sent: Option<Instant>,
-    brought: FxHashMap<u64, Arc<Mesh>>,
+    retained: FxHashMap<u64, Arc<Mesh>>,
     meshes: FxHashMap<u32, Arc<Mesh>>,
     styles: FxHashMap<u32, Style>,
     batches: FxHashMap<u32, Batch>,
@@ -79,26 +79,29 @@ pub struct Client {
     order: Vec<u32>,
 }
 
-impl Client {
+impl ThinClient {
     /// It takes over the meshes of any `earlier` one.
     pub fn new(epoch: Epoch, now: Instant, wish: Wish, earlier: Option<&Self>) -> Self {
         let held = earlier.into_iter().flat_map(|earlier| earlier.meshes.values());
-        let brought: FxHashMap<_, _> = held.map(|mesh| (mesh.hash(), mesh.clone())).collect();
+        let retained: FxHashMap<_, _> = held.map(|mesh| (mesh.hash(), mesh.clone())).collect();
         let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
-        channel.send(crate::note(Word::Wish(Wish { meshes: brought.keys().copied().collect(), ..wish })));
-        let (inputs, standing, ending, sent, meshes, styles, batches, slots, order) = Default::default();
-        Self { inputs, standing, ending, channel, sent, brought, meshes, styles, batches, slots, order }
+        channel.send(crate::encode_message(RenderMessage::Wish(Wish {
+            meshes: retained.keys().copied().collect(),
+            ..wish
+        })));
+        let (inputs, status, end_reason, sent, meshes, styles, batches, slots, order) = Default::default();
+        Self { inputs, status, end_reason, channel, sent, retained, meshes, styles, batches, slots, order }
     }
 
     pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
-        while let Some(note) = self.channel.next_note()? {
+        while let Some(note) = self.channel.next_message()? {
             match note {
                 Body::Render(bytes) => {
                     self.inputs.notes += 1;
-                    crate::word(bytes)?.map_or(Ok(()), |word| self.hear(word))?;
+                    crate::decode_message(bytes)?.map_or(Ok(()), |message| self.on_message(message))?;
                 }
-                Body::Failed(reason) => self.ending = Some(reason),
+                Body::Failed(reason) => self.end_reason = Some(reason),
                 _ => {}
             }
         }
@@ -112,14 +115,14 @@ impl Client {
         Ok(())
     }
 
-    fn hear(&mut self, word: Word) -> Result<(), Malformed> {
-        match word {
-            Word::Standing(standing) => self.standing = Some(standing),
-            Word::Mesh(mesh) => {
-                let (id, brought) = (mesh.id, self.brought.remove(&mesh.hash));
-                self.meshes.insert(id, brought.unwrap_or_else(|| Mesh(mesh).into()));
+    fn on_message(&mut self, message: RenderMessage) -> Result<(), Malformed> {
+        match message {
+            RenderMessage::StreamStatus(status) => self.status = Some(status),
+            RenderMessage::Mesh(mesh) => {
+                let (id, retained) = (mesh.id, self.retained.remove(&mesh.hash));
+                self.meshes.insert(id, retained.unwrap_or_else(|| Mesh(mesh).into()));
             }
-            Word::Style(style) => {
+            RenderMessage::Style(style) => {
                 let mesh = self
                     .meshes
                     .get(&style.mesh)
@@ -131,11 +134,11 @@ impl Client {
                 });
                 self.styles.insert(style.id, style);
             }
-            Word::Order(order) => {
+            RenderMessage::Order(order) => {
                 let ranks: FxHashMap<u32, usize> = order.ids.into_iter().zip(0..).collect();
                 self.order.sort_by_cached_key(|batch| ranks.get(batch).copied().unwrap_or(usize::MAX));
             }
-            Word::Forget(forgotten) => {
+            RenderMessage::Forget(forgotten) => {
                 for id in forgotten.ids {
                     _ = (self.meshes.remove(&id), self.styles.remove(&id));
                     self.batches
@@ -146,7 +149,7 @@ impl Client {
                 }
                 self.order.retain(|batch| self.batches.contains_key(batch));
             }
-            Word::Wish(_) => return Err(Malformed::new("the proxy sent a wish")),
+            RenderMessage::Wish(_) => return Err(Malformed::new("the proxy sent a wish")),
         }
         Ok(())
     }
@@ -169,10 +172,10 @@ impl Client {
             let at = kept.map_or(batch.slots.len(), |(_, at)| at);
             if kept.is_none() {
                 batch.slots.push(slot);
-                batch.instances.push(Instance::default());
+                batch.instances.push(DrawInstance::default());
             }
             let (motion, scale) = (instruction.motion(), crate::vector(&style.scale));
-            batch.instances[at] = Instance { motion, built_ms, scale, rgba: style.rgba };
+            batch.instances[at] = DrawInstance { motion, built_ms, scale, rgba: style.rgba };
             Some((style.batch, at))
         });
         self.slots[slot] = Slot { built_ms, place };
@@ -180,7 +183,7 @@ impl Client {
 
     /// Sends its inputs, if they are due.
     pub fn frame(&mut self, now: Instant, mut emit: impl FnMut(Bytes)) {
-        if self.sent.is_none_or(|then| now >= then + BEAT) {
+        if self.sent.is_none_or(|then| now >= then + INPUT_PERIOD) {
             self.sent = Some(now);
             loop {
                 emit(
@@ -189,7 +192,7 @@ impl Client {
                         Packet { inputs: self.inputs.encode_to_vec().into(), ..Packet::default() },
                     ),
                 );
-                if self.channel.backlog() == 0 || self.channel.room() == 0 {
+                if self.channel.backlog() == 0 || self.channel.capacity() == 0 {
                     break;
                 }
             }
@@ -197,14 +200,14 @@ impl Client {
     }
 
     /// One for each call to the GPU, in order.
-    pub fn batches(&self) -> impl Iterator<Item = (&Mesh, &[Instance])> {
+    pub fn batches(&self) -> impl Iterator<Item = (&Mesh, &[DrawInstance])> {
         let batches =
             self.order.iter().map(|id| &self.batches[id]).filter(|batch| !batch.instances.is_empty());
         batches.map(|batch| (&*batch.mesh, &batch.instances[..]))
     }
 
     /// The player's own, in a world.
-    pub fn avatar(&self) -> Option<&Instance> {
+    pub fn avatar(&self) -> Option<&DrawInstance> {
         self.slots.first()?.place.map(|(batch, at)| &self.batches[&batch].instances[at])
     }
 

@@ -18,14 +18,14 @@ pub(crate) struct Lod {
 }
 
 #[derive(Debug)]
-pub(crate) struct Part {
+pub(crate) struct Submesh {
     pub(crate) centre: Vec3,
     pub(crate) radius: f32,
     /// The finest is first.
     pub(crate) lods: Vec<Lod>,
 }
 
-impl Part {
+impl Submesh {
     /// `None` if there is nothing to draw.
     pub(crate) fn new(lods: Vec<Lod>) -> Option<Self> {
         let finest = &lods.first()?.mesh;
@@ -55,17 +55,17 @@ fn roundness(shape: &Shape) -> f32 {
 }
 
 /// The parts of a body that is not a level.
-pub(crate) fn parts_of(body: &Blueprint) -> Vec<Part> {
+pub(crate) fn submeshes_of(body: &Blueprint) -> Vec<Submesh> {
     let (radius, mut lods) = (roundness(&body.shape), Vec::new());
     for sides in SIDES.into_iter().rev().take(if radius > 0.0 { SIDES.len() } else { 1 }) {
         let triangles = body.triangles(sides);
         match (triangles.len() > MAX_TRIANGLES, lods.is_empty()) {
-            (true, true) => return crate::scenery::cut_up(triangles),
+            (true, true) => return crate::level_meshes::split_into_submeshes(triangles),
             (true, false) => break,
             _ => {}
         }
         let error = radius * (PI / sides as f32).sin().powi(2);
         lods.insert(0, Lod { mesh: Mesh::fitted(triangles), error });
     }
-    Part::new(lods).into_iter().collect()
+    Submesh::new(lods).into_iter().collect()
 }

@@ -12,7 +12,7 @@ const STEPS_PER_METRE: f32 = 512.0;
 const STEPS_PER_SPEED: f32 = 64.0;
 const HALF_TURN_STEPS: f32 = 16_383.0;
 /// A client carries a motion on for this long, which hides a lost instruction. Then the thing stands still.
-const HORIZON_MS: u64 = 400;
+const MAX_EXTRAPOLATION_MS: u64 = 400;
 /// No instruction takes more.
 pub(crate) const MAX_BYTES: usize = 64;
 
@@ -27,15 +27,15 @@ pub(crate) struct Instruction {
 }
 
 /// Where a client shows a thing, this long after its instruction was built.
-pub(crate) fn carried_on(motion: &Motion, age_ms: u64) -> Pose {
-    motion.after(age_ms.min(HORIZON_MS) as f32 / 1e3).pose
+pub(crate) fn extrapolate(motion: &Motion, age_ms: u64) -> Pose {
+    motion.after(age_ms.min(MAX_EXTRAPOLATION_MS) as f32 / 1e3).pose
 }
 
 fn put_vector(bytes: &mut Vec<u8>, vector: IVec3) {
     vector
         .to_array()
         .into_iter()
-        .for_each(|part| encode_varint(((part << 1) ^ (part >> 31)) as u32 as u64, bytes));
+        .for_each(|element| encode_varint(((element << 1) ^ (element >> 31)) as u32 as u64, bytes));
 }
 
 fn take_number(bytes: &mut &[u8]) -> Option<u32> {
@@ -43,18 +43,19 @@ fn take_number(bytes: &mut &[u8]) -> Option<u32> {
 }
 
 fn take_vector(bytes: &mut &[u8]) -> Option<IVec3> {
-    let mut part = || take_number(bytes).map(|folded| (folded >> 1) as i32 ^ -((folded & 1) as i32));
-    Some(IVec3::new(part()?, part()?, part()?))
+    let mut element = || take_number(bytes).map(|folded| (folded >> 1) as i32 ^ -((folded & 1) as i32));
+    Some(IVec3::new(element()?, element()?, element()?))
 }
 
 impl Instruction {
     pub(crate) fn new(style: u32, Motion { pose, linear_velocity, angular_velocity }: &Motion) -> Self {
-        let parts = Vec4::from(pose.rotation);
-        let largest = parts.abs().max_position();
-        let parts = parts * parts[largest].signum() * SQRT_2;
+        let elements = Vec4::from(pose.rotation);
+        let largest = elements.abs().max_position();
+        let elements = elements * elements[largest].signum() * SQRT_2;
         let rotation = [0, 1, 2].map(|at| {
-            let steps =
-                ((parts[at + usize::from(at >= largest)].clamp(-1.0, 1.0) + 1.0) * HALF_TURN_STEPS).round();
+            let steps = ((elements[at + usize::from(at >= largest)].clamp(-1.0, 1.0) + 1.0)
+                * HALF_TURN_STEPS)
+                .round();
             steps as u16 | (largest as u16 >> at & 1) << 15
         });
         let steps = |vector: Vec3, steps: f32| (vector * steps).round().as_ivec3();
@@ -72,11 +73,11 @@ impl Instruction {
         let small = Vec3::from(
             self.rotation.map(|steps| (f32::from(steps & 0x7fff) / HALF_TURN_STEPS - 1.0) / SQRT_2),
         );
-        let mut parts = small.extend((1.0 - small.length_squared()).max(0.0).sqrt()).to_array();
-        parts[largest..].rotate_right(1);
+        let mut elements = small.extend((1.0 - small.length_squared()).max(0.0).sqrt()).to_array();
+        elements[largest..].rotate_right(1);
         let [linear_velocity, angular_velocity] =
             self.velocities.map(|steps| steps.as_vec3() / STEPS_PER_SPEED);
-        let pose = Pose::new(self.position.as_vec3() / STEPS_PER_METRE, Quat::from_array(parts));
+        let pose = Pose::new(self.position.as_vec3() / STEPS_PER_METRE, Quat::from_array(elements));
         Motion { pose, linear_velocity, angular_velocity }
     }
 
@@ -99,8 +100,8 @@ impl Instruction {
         let mut instruction = Self { style: head >> 1, ..Self::default() };
         if instruction.style != 0 {
             instruction.position = take_vector(bytes)?;
-            let mut part = || bytes.try_get_u16_le().ok();
-            instruction.rotation = [part()?, part()?, part()?];
+            let mut element = || bytes.try_get_u16_le().ok();
+            instruction.rotation = [element()?, element()?, element()?];
         }
         if head & 1 == 1 {
             instruction.velocities = [take_vector(bytes)?, take_vector(bytes)?];

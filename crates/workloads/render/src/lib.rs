@@ -2,46 +2,46 @@
 //!
 //! Internal. It has no I/O and no clock, and needs no GPU.
 //!
-//! A [`Proxy`] is a worker's end of the lease. It turns what it views into [`Thing`]s, and in each frame its [`Studio`]
-//! builds a [`Picture`] of them and sends what the client's copy lacks. The web page is the client that people use.
-//! [`Client`] does the same short of drawing, for tests and experiments.
+//! A [`Proxy`] is a worker's end of the lease. It turns what it views into [`SceneObject`]s, and in each frame its [`FrameStreamer`]
+//! builds a [`DrawList`] of them and sends what the client's copy lacks. The web page is the client that people use.
+//! [`ThinClient`] does the same short of drawing, for tests and experiments.
 
 mod camera;
 mod client;
 mod detail;
+mod draw_list;
+mod frame_streamer;
 mod instruction;
-mod looks;
+mod level_meshes;
 mod mesh;
-mod picture;
 mod proxy;
-mod scenery;
+mod renderable;
+mod resource_cache;
 mod slots;
 mod source;
-mod stock;
-mod studio;
 
 pub use camera::Camera;
-pub use client::{Client, Instance};
+pub use client::{DrawInstance, ThinClient};
+pub use draw_list::{Draw, DrawList, SceneObject};
 use fogline_protocol::{
     Malformed,
     lease::note::Body,
-    render::{Note, note::Body as Word},
+    render::{Note, note::Body as RenderMessage},
 };
-pub use looks::{Look, Wardrobe};
+pub use frame_streamer::{FrameStreamer, PACKET_OVERHEAD_BYTES};
+pub use level_meshes::LevelMeshes;
 pub use mesh::Mesh;
-pub use picture::{Draw, Picture, Thing};
 use prost::Message;
 pub use proxy::Proxy;
-pub use scenery::Scenery;
+pub use renderable::{Renderable, RenderableCache};
 pub use slots::Caching;
-pub use studio::{PACKET_OVERHEAD_BYTES, Studio};
 
-fn note(word: Word) -> Body {
-    Body::Render(Note { body: Some(word) }.encode_to_vec().into())
+fn encode_message(message: RenderMessage) -> Body {
+    Body::Render(Note { body: Some(message) }.encode_to_vec().into())
 }
 
 /// `None` is a message of a kind that this build does not know.
-pub fn word(bytes: bytes::Bytes) -> Result<Option<Word>, Malformed> {
+pub fn decode_message(bytes: bytes::Bytes) -> Result<Option<RenderMessage>, Malformed> {
     Ok(Note::decode(bytes)?.body)
 }
 
@@ -49,6 +49,6 @@ fn vector(numbers: &[f32]) -> glam::Vec3 {
     numbers.first_chunk().copied().map_or(glam::Vec3::ZERO, glam::Vec3::from_array)
 }
 
-fn is_see_through(rgba: u32) -> bool {
+fn is_translucent(rgba: u32) -> bool {
     rgba & 0xff < 0xff
 }

@@ -3,35 +3,35 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{AssetStore, Hosted, LINGER, Port, Step, Stopwatch, Work};
+use fogline_lease::{AssetStore, Endpoint, LINGER, Step, Stopwatch, WorkStats, Workload};
 use fogline_protocol::{
     Epoch, GroupKind, Malformed, Tick,
     lease::{Empty, Ticket, note::Body},
     limits::LEASE_EXPIRY,
-    render::{Standing, Wish, note::Body as Word},
+    render::{StreamStatus, Wish, note::Body as RenderMessage},
 };
 use glam::Vec3;
 
 use crate::{
-    Scenery, Studio, Thing, Wardrobe,
+    FrameStreamer, LevelMeshes, RenderableCache, SceneObject,
     mesh::bounds,
-    source::{Group, World},
+    source::{GroupSource, WorldSource},
 };
 
-const MAX_PASSES: usize = 8;
+const MAX_WATCH_TOKENS: usize = 8;
 const MAX_PAINTS: usize = 256;
-const MAX_BROUGHT_MESHES: usize = 4_096;
+const MAX_RETAINED_MESHES: usize = 4_096;
 const MAX_HZ: u32 = 120;
 /// An avatar whose client has been silent for this long stops walking.
-const SILENCE: Duration = Duration::from_millis(500);
+const INPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// After this long, the focus is chosen without the groups that have not shown up.
-const PATIENCE: Duration = Duration::from_secs(2);
+const FOCUS_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
-struct Viewing {
-    groups: Vec<Group>,
-    world: Option<World>,
-    wardrobe: Wardrobe,
+struct ViewedScene {
+    groups: Vec<GroupSource>,
+    world: Option<WorldSource>,
+    renderable_cache: RenderableCache,
     /// Chosen once, so that the standing does not keep changing.
     focus: Vec<f32>,
     began: Instant,
@@ -41,8 +41,8 @@ struct Viewing {
 
 #[derive(Debug)]
 pub struct Proxy {
-    studio: Studio,
-    viewing: Option<Viewing>,
+    streamer: FrameStreamer,
+    scene: Option<ViewedScene>,
     /// From what it views, each with its way's lease.
     inbox: Vec<(Instant, u32, Bytes)>,
     period: Duration,
@@ -51,37 +51,43 @@ pub struct Proxy {
     cost: Duration,
     /// When its work was last asked for, and the frames since, in all and late.
     counted: (Instant, u32, u32),
-    heard: Instant,
+    last_heard: Instant,
     ended: Option<Instant>,
     failure: Option<String>,
 }
 
 /// The middle and the radius of what can move, leaving out strays, or else of everything.
-fn focus(things: &[Thing<'_>]) -> Vec<f32> {
-    let loose: Vec<Vec3> =
-        things.iter().filter(|thing| !thing.look.is_fixed).map(|thing| thing.motion.pose.position).collect();
-    let parts = things.iter().flat_map(|Thing { look, motion, .. }| {
-        look.parts.iter().map(|part| motion.pose.position + motion.pose.rotation * (part.centre * look.scale))
+fn focus(objects: &[SceneObject<'_>]) -> Vec<f32> {
+    let loose: Vec<Vec3> = objects
+        .iter()
+        .filter(|object| !object.renderable.is_fixed)
+        .map(|object| object.motion.pose.position)
+        .collect();
+    let submeshes = objects.iter().flat_map(|SceneObject { renderable, motion, .. }| {
+        renderable
+            .submeshes
+            .iter()
+            .map(|submesh| motion.pose.position + motion.pose.rotation * (submesh.centre * renderable.scale))
     });
-    let mut points = if loose.is_empty() { parts.collect() } else { loose };
+    let mut points = if loose.is_empty() { submeshes.collect() } else { loose };
     for axis in 0..3 {
         points.sort_by(|a, b| a[axis].total_cmp(&b[axis]));
         points = points[points.len() / 50..points.len() - points.len() / 50].into();
     }
     let [least, most] = bounds(points);
-    if things.is_empty() {
+    if objects.is_empty() {
         Vec::new()
     } else {
         least.midpoint(most).extend(least.distance(most) / 2.0).to_array().into()
     }
 }
 
-impl Viewing {
+impl ViewedScene {
     fn new(Wish { passes, world, paints, meshes, .. }: &Wish, now: Instant) -> Result<Self, Malformed> {
         let counts = [
-            ("passes", passes.len(), MAX_PASSES),
+            ("passes", passes.len(), MAX_WATCH_TOKENS),
             ("paints", paints.len(), MAX_PAINTS),
-            ("meshes", meshes.len(), MAX_BROUGHT_MESHES),
+            ("meshes", meshes.len(), MAX_RETAINED_MESHES),
         ];
         if let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) {
             return Err(Malformed(format!("there are {count} {what}, and the limit is {limit}")));
@@ -89,9 +95,9 @@ impl Viewing {
             return Err(Malformed::new("give a group's pass or a world's id"));
         }
         Ok(Self {
-            groups: passes.iter().map(|pass| Group::new(pass.trim(), now)).collect::<Result<_, _>>()?,
-            world: (!world.is_empty()).then(|| World::new(world.trim())).transpose()?,
-            wardrobe: Wardrobe::new(paints),
+            groups: passes.iter().map(|pass| GroupSource::new(pass.trim(), now)).collect::<Result<_, _>>()?,
+            world: (!world.is_empty()).then(|| WorldSource::new(world.trim())).transpose()?,
+            renderable_cache: RenderableCache::new(paints),
             focus: Vec::new(),
             began: now,
             last_frame: now,
@@ -102,67 +108,78 @@ impl Viewing {
     fn frame(
         &mut self,
         now: Instant,
-        studio: &mut Studio,
-        store: &dyn AssetStore<Scenery>,
-        emit: &mut impl FnMut(Port, Bytes),
+        streamer: &mut FrameStreamer,
+        store: &dyn AssetStore<LevelMeshes>,
+        emit: &mut impl FnMut(Endpoint, Bytes),
     ) -> Result<(), Malformed> {
         let time = (now, now.saturating_duration_since(std::mem::replace(&mut self.last_frame, now)));
-        let mut send = |way: &Ticket, packet| emit(Port::Viewed(way.clone()), packet);
-        self.groups.iter_mut().for_each(|group| group.frame(time, (&mut self.wardrobe, store), &mut send));
+        let mut send = |route: &Ticket, packet| emit(Endpoint::Viewed(route.clone()), packet);
+        self.groups
+            .iter_mut()
+            .for_each(|group| group.frame(time, (&mut self.renderable_cache, store), &mut send));
         self.world
             .iter_mut()
-            .try_for_each(|world| world.frame(time, (&mut self.wardrobe, store), &mut send))?;
-        self.wardrobe.check()?;
+            .try_for_each(|world| world.frame(time, (&mut self.renderable_cache, store), &mut send))?;
+        self.renderable_cache.check()?;
 
-        let mut things = Vec::with_capacity(self.objects);
+        let mut objects = Vec::with_capacity(self.objects);
         for (source, group) in (1..).zip(&self.groups) {
-            things.extend(group.objects().map(|(id, look, motion)| Thing {
+            objects.extend(group.objects().map(|(id, renderable, motion)| SceneObject {
                 key: (source, id.to_bits()),
-                look,
+                renderable,
                 motion,
             }));
         }
         if let Some(world) = &self.world {
-            let key = |id| if Some(id) == world.avatar() { Thing::AVATAR } else { (0, id.to_bits()) };
-            things.extend(world.objects().map(|(id, look, motion)| Thing { key: key(id), look, motion }));
+            let key = |id| if Some(id) == world.avatar() { SceneObject::AVATAR } else { (0, id.to_bits()) };
+            objects.extend(world.objects().map(|(id, renderable, motion)| SceneObject {
+                key: key(id),
+                renderable,
+                motion,
+            }));
         }
         let is_live =
-            self.groups.iter().all(|group| group.is_live(now)) && self.world.iter().all(World::is_live);
-        let has_waited = now >= self.began + PATIENCE && self.groups.iter().any(|group| group.is_live(now));
+            self.groups.iter().all(|group| group.is_live(now)) && self.world.iter().all(WorldSource::is_live);
+        let has_waited =
+            now >= self.began + FOCUS_TIMEOUT && self.groups.iter().any(|group| group.is_live(now));
         if self.focus.is_empty() && (is_live || has_waited) {
-            self.focus = focus(&things);
+            self.focus = focus(&objects);
         }
-        self.objects = things.len();
-        let sites =
-            self.groups.iter().flat_map(Group::sites).map(|site| fogline_protocol::one_line(site)).collect();
-        let standing = Standing { is_live, focus: self.focus.clone(), sites, ..Standing::default() };
-        studio.frame(now, &things, standing, |packet| emit(Port::Owner, packet));
+        self.objects = objects.len();
+        let sites = self
+            .groups
+            .iter()
+            .flat_map(GroupSource::sites)
+            .map(|site| fogline_protocol::one_line(site))
+            .collect();
+        let status = StreamStatus { is_live, focus: self.focus.clone(), sites, ..StreamStatus::default() };
+        streamer.frame(now, &objects, status, |packet| emit(Endpoint::Owner, packet));
         Ok(())
     }
 }
 
 impl Proxy {
-    fn read(&mut self, now: Instant, store: &dyn AssetStore<Scenery>) -> Result<(), Malformed> {
-        while let Some(note) = self.studio.channel.next_note()? {
-            let Body::Render(bytes) = note else {
+    fn read(&mut self, now: Instant, store: &dyn AssetStore<LevelMeshes>) -> Result<(), Malformed> {
+        while let Some(body) = self.streamer.channel.next_message()? {
+            let Body::Render(bytes) = body else {
                 return Err(Malformed::new("the client sent a message out of turn"));
             };
-            match (crate::word(bytes)?, &self.viewing) {
-                (Some(Word::Wish(wish)), None) => {
-                    self.viewing = Some(Viewing::new(&wish, now)?);
-                    self.studio.grant(&wish);
+            match (crate::decode_message(bytes)?, &self.scene) {
+                (Some(RenderMessage::Wish(wish)), None) => {
+                    self.scene = Some(ViewedScene::new(&wish, now)?);
+                    self.streamer.configure(&wish);
                 }
                 (Some(_), _) => return Err(Malformed::new("the client sent a message out of turn")),
                 (None, _) => {}
             }
         }
         for (at, lease, packet) in self.inbox.drain(..) {
-            let Some(Viewing { groups, world, .. }) = &mut self.viewing else { continue };
-            match world.as_mut().filter(|world| world.holds(lease)) {
+            let Some(ViewedScene { groups, world, .. }) = &mut self.scene else { continue };
+            match world.as_mut().filter(|world| world.has_lease(lease)) {
                 Some(world) => world.receive(at, packet, store)?,
                 None => groups
                     .iter_mut()
-                    .filter(|group| group.holds(lease))
+                    .filter(|group| group.has_lease(lease))
                     .for_each(|group| group.receive(at, lease, packet.clone())),
             }
         }
@@ -172,18 +189,18 @@ impl Proxy {
     fn work(
         &mut self,
         now: Instant,
-        store: &dyn AssetStore<Scenery>,
+        store: &dyn AssetStore<LevelMeshes>,
         stopwatch: Stopwatch<'_>,
-        emit: &mut impl FnMut(Port, Bytes),
+        emit: &mut impl FnMut(Endpoint, Bytes),
     ) -> Result<(), Malformed> {
         let began = stopwatch();
         self.read(now, store)?;
-        let Some(viewing) = &mut self.viewing else { return Ok(()) };
-        viewing
+        let Some(scene) = &mut self.scene else { return Ok(()) };
+        scene
             .world
             .iter_mut()
-            .for_each(|world| world.steer(&self.studio.inputs.1, now < self.heard + SILENCE));
-        viewing.frame(now, &mut self.studio, store, emit)?;
+            .for_each(|world| world.steer(&self.streamer.inputs.1, now < self.last_heard + INPUT_TIMEOUT));
+        scene.frame(now, &mut self.streamer, store, emit)?;
         self.frames += 1;
         self.cost = (7 * self.cost + stopwatch().saturating_sub(began)) / 8;
         self.counted.1 += 1;
@@ -191,58 +208,60 @@ impl Proxy {
         Ok(())
     }
 
-    fn tell(&mut self, note: Body) {
+    fn send_message(&mut self, body: Body) {
         if self.ended.is_none() {
-            self.studio.channel.send(note);
+            self.streamer.channel.send(body);
         }
     }
 
     fn end(&mut self, now: Instant, reason: String) {
-        self.tell(Body::Failed(reason));
+        self.send_message(Body::Failed(reason));
         self.ended.get_or_insert(now);
-        self.viewing = None;
+        self.scene = None;
     }
 }
 
-impl Hosted for Proxy {
-    type Asset = Scenery;
+impl Workload for Proxy {
+    type Asset = LevelMeshes;
     const KIND: GroupKind = GroupKind::Render;
 
     fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {
-        let (studio, period) = (Studio::new(epoch, now), Duration::from_secs(1) / tick_hz.clamp(1, MAX_HZ));
-        let (viewing, inbox, frames, cost, ended, failure) = Default::default();
+        let (streamer, period) =
+            (FrameStreamer::new(epoch, now), Duration::from_secs(1) / tick_hz.clamp(1, MAX_HZ));
+        let (scene, inbox, frames, cost, ended, failure) = Default::default();
         Self {
-            studio,
-            viewing,
+            streamer,
+            scene,
             inbox,
             period,
             next_frame: now,
             frames,
             cost,
             counted: (now, 0, 0),
-            heard: now,
+            last_heard: now,
             ended,
             failure,
         }
     }
 
-    fn receive(&mut self, now: Instant, from: &Port, packet: Bytes) {
+    fn receive(&mut self, now: Instant, from: &Endpoint, packet: Bytes) {
         match from {
-            _ if self.ended.is_some() && (*from != Port::Owner || self.studio.channel.is_within_note()) => {}
-            Port::Owner if self.studio.receive(now, packet.clone()) => self.heard = now,
-            Port::Viewed(way) => self.inbox.push((now, way.lease, packet)),
+            _ if self.ended.is_some()
+                && (*from != Endpoint::Owner || self.streamer.channel.has_partial_message()) => {}
+            Endpoint::Owner if self.streamer.receive(now, packet.clone()) => self.last_heard = now,
+            Endpoint::Viewed(route) => self.inbox.push((now, route.lease, packet)),
             // It is no failure of the lease's that a world is full or gone.
-            Port::Barred => self.end(now, String::from_utf8_lossy(&packet).into()),
+            Endpoint::ViewRefused => self.end(now, String::from_utf8_lossy(&packet).into()),
             _ => {}
         }
     }
 
-    fn turn(
+    fn poll(
         &mut self,
         now: Instant,
-        store: &dyn AssetStore<Scenery>,
+        store: &dyn AssetStore<LevelMeshes>,
         stopwatch: Stopwatch<'_>,
-        mut emit: impl FnMut(Port, Bytes),
+        mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
         if now >= self.next_frame {
             if self.ended.is_none()
@@ -252,16 +271,16 @@ impl Hosted for Proxy {
             }
             self.next_frame = (self.next_frame + self.period).max(now + self.period / 2);
         }
-        self.studio.flush(now, |packet| emit(Port::Owner, packet));
+        self.streamer.flush(now, |packet| emit(Endpoint::Owner, packet));
         self.next_frame
     }
 
     fn drain(&mut self) {
-        self.tell(Body::Draining(Empty {}));
+        self.send_message(Body::Draining(Empty {}));
     }
 
     fn retire(&mut self) {
-        self.tell(Body::Retiring(Empty {}));
+        self.send_message(Body::Retiring(Empty {}));
     }
 
     fn fail(&mut self, now: Instant, reason: String) {
@@ -278,13 +297,13 @@ impl Hosted for Proxy {
     }
 
     fn is_over(&self, now: Instant) -> bool {
-        let is_done = self.ended.is_some_and(|at| self.studio.channel.is_flushed() || now >= at + LINGER);
-        is_done || now >= self.heard + LEASE_EXPIRY
+        let is_done = self.ended.is_some_and(|at| self.streamer.channel.is_flushed() || now >= at + LINGER);
+        is_done || now >= self.last_heard + LEASE_EXPIRY
     }
 
     fn last_step(&self) -> Option<Step<'_>> {
-        let (epoch, tick) = (self.studio.channel.epoch(), Tick(self.frames));
-        self.viewing.as_ref().map(|_| Step {
+        let (epoch, tick) = (self.streamer.channel.epoch(), Tick(self.frames));
+        self.scene.as_ref().map(|_| Step {
             epoch,
             tick,
             committed: Some(Tick(0)),
@@ -293,10 +312,10 @@ impl Hosted for Proxy {
         })
     }
 
-    fn take_work(&mut self, now: Instant) -> Work {
+    fn take_work_stats(&mut self, now: Instant) -> WorkStats {
         let (then, frames, late) = std::mem::replace(&mut self.counted, (now, 0, 0));
-        Work {
-            awake: self.viewing.as_ref().map_or(0, |viewing| viewing.objects),
+        WorkStats {
+            awake: self.scene.as_ref().map_or(0, |scene| scene.objects),
             ticks_per_second: frames as f32 / now.saturating_duration_since(then).as_secs_f32().max(1e-3),
             late_ratio: late as f32 / frames.max(1) as f32,
         }

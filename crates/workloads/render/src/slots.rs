@@ -3,13 +3,13 @@
 //! Each instruction is whole and the latest wins, so one that is lost is only sent again if nothing has replaced it.
 
 use fogline_protocol::Motion;
-use fogline_replication::Fate;
+use fogline_replication::DeliveryStatus;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Draw, Thing,
-    instruction::{Instruction, carried_on},
-    picture::{Key, MAX_DRAWS},
+    Draw, SceneObject,
+    draw_list::{Key, MAX_DRAWS},
+    instruction::{Instruction, extrapolate},
 };
 
 /// Some are still being emptied while others fill.
@@ -19,7 +19,7 @@ const PLACE_PIXELS: f32 = 0.75;
 /// One that is off by less is put right after this long.
 const REFRESH_MS: f32 = 250.0;
 /// How many times over its tolerance a thing counts as, when it comes, goes or changes its style.
-const CHANGE: f32 = 50.0;
+const CHANGE_URGENCY: f32 = 50.0;
 
 /// When an instruction that the client has is left as it is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -44,13 +44,13 @@ struct Slot {
     style_packet: u64,
     is_lost: bool,
     /// No packet with its style is known to have arrived.
-    is_unheard: bool,
+    is_unacknowledged: bool,
     drawn_ms: Option<u64>,
 }
 
 /// An instruction that is to be sent, with how badly.
 #[derive(Debug)]
-pub(crate) struct Due {
+pub(crate) struct DueInstruction {
     pub(crate) urgency: f32,
     pub(crate) slot: usize,
     pub(crate) instruction: Instruction,
@@ -68,7 +68,7 @@ pub(crate) struct Slots {
 impl Slots {
     pub(crate) fn new() -> Self {
         let (caching, free, in_flight) = Default::default();
-        let taken = FxHashMap::from_iter([((Thing::AVATAR, 0), 0)]);
+        let taken = FxHashMap::from_iter([((SceneObject::AVATAR, 0), 0)]);
         Self { caching, all: vec![Slot::default()], taken, free, in_flight }
     }
 
@@ -89,7 +89,7 @@ impl Slots {
     }
 
     pub(crate) fn is_shown_in(&self, slot: usize, style: u32) -> bool {
-        self.style(slot) == Some(style) && !self.all[slot].is_unheard
+        self.style(slot) == Some(style) && !self.all[slot].is_unacknowledged
     }
 
     /// Notes that a slot is in this frame's picture. `pixel` is the metres that may go unnoticed there, at this `coarseness`.
@@ -99,17 +99,18 @@ impl Slots {
         draw: &Draw<'_>,
         (pixel, coarseness): (f32, f32),
         now_ms: u64,
-    ) -> Option<Due> {
-        let (held, instruction) = (&mut self.all[slot], Instruction::new(style, &draw.thing.motion));
+    ) -> Option<DueInstruction> {
+        let (held, instruction) = (&mut self.all[slot], Instruction::new(style, &draw.object.motion));
         held.drawn_ms = Some(now_ms);
-        let due = |urgency| Some(Due { urgency, slot, instruction });
-        if held.sent.style != style || held.is_lost && held.is_unheard || self.caching == Caching::Off {
-            return due(CHANGE * (1.0 + draw.reach / draw.distance));
+        let due = |urgency| Some(DueInstruction { urgency, slot, instruction });
+        if held.sent.style != style || held.is_lost && held.is_unacknowledged || self.caching == Caching::Off
+        {
+            return due(CHANGE_URGENCY * (1.0 + draw.reach / draw.distance));
         } else if instruction == held.sent && !instruction.is_moving() && !held.is_lost {
             return None;
         }
-        let (age_ms, pose) = (now_ms - held.sent_ms, draw.thing.motion.pose);
-        let shown = carried_on(&held.motion, age_ms);
+        let (age_ms, pose) = (now_ms - held.sent_ms, draw.object.motion.pose);
+        let shown = extrapolate(&held.motion, age_ms);
         let turn = 2.0 * (shown.rotation.inverse() * pose.rotation).xyz().length();
         let error = (shown.position.distance(pose.position) + turn * draw.reach) / (PLACE_PIXELS * pixel);
         let urgency = error.max(age_ms as f32 / (REFRESH_MS * coarseness)) + f32::from(held.is_lost);
@@ -117,7 +118,7 @@ impl Slots {
     }
 
     /// Empties the slots that are not in this frame's picture, and frees those that are known to be empty.
-    pub(crate) fn clear_the_rest(&mut self, now_ms: u64, due: &mut Vec<Due>) {
+    pub(crate) fn clear_undrawn(&mut self, now_ms: u64, due: &mut Vec<DueInstruction>) {
         self.taken.retain(|_, &mut slot| {
             let held = &mut self.all[slot];
             if held.drawn_ms == Some(now_ms) {
@@ -125,30 +126,39 @@ impl Slots {
             } else if self.caching == Caching::Off {
                 *held = Slot::default();
             } else if held.sent.style != 0 || held.is_lost {
-                due.push(Due { urgency: CHANGE, slot, instruction: Instruction::default() });
+                due.push(DueInstruction {
+                    urgency: CHANGE_URGENCY,
+                    slot,
+                    instruction: Instruction::default(),
+                });
             }
-            let is_free = slot != 0 && held.sent.style == 0 && !held.is_unheard && !held.is_lost;
+            let is_free = slot != 0 && held.sent.style == 0 && !held.is_unacknowledged && !held.is_lost;
             self.free.extend(is_free.then_some(slot));
             !is_free
         });
     }
 
-    pub(crate) fn on_sent(&mut self, &Due { slot, instruction, .. }: &Due, packet: u64, now_ms: u64) {
+    pub(crate) fn on_sent(
+        &mut self,
+        &DueInstruction { slot, instruction, .. }: &DueInstruction,
+        packet: u64,
+        now_ms: u64,
+    ) {
         let held = &mut self.all[slot];
         if held.sent.style != instruction.style {
-            (held.style_packet, held.is_unheard) = (packet, true);
+            (held.style_packet, held.is_unacknowledged) = (packet, true);
         }
         (held.sent, held.motion, held.sent_ms) = (instruction, instruction.motion(), now_ms);
         (held.packet, held.is_lost) = (packet, false);
         self.in_flight.entry(packet).or_default().push(slot);
     }
 
-    pub(crate) fn on_fate(&mut self, packet: u64, fate: Fate) {
+    pub(crate) fn on_delivery_status(&mut self, packet: u64, delivery_status: DeliveryStatus) {
         for slot in self.in_flight.remove(&packet).unwrap_or_default() {
             let held = &mut self.all[slot];
-            match fate {
-                Fate::Delivered => held.is_unheard &= packet < held.style_packet,
-                Fate::Lost => held.is_lost |= packet == held.packet,
+            match delivery_status {
+                DeliveryStatus::Delivered => held.is_unacknowledged &= packet < held.style_packet,
+                DeliveryStatus::Lost => held.is_lost |= packet == held.packet,
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{f32::consts::TAU, sync::Arc};
 
-use fogline_physics::{Blueprint, Body, Ground, Pace, Shape, Stance};
+use fogline_physics::{Blueprint, Body, CharacterInput, CharacterState, Ground, Shape};
 use fogline_protocol::{
     Malformed, ObjectId,
     world::{self, Inputs, Rules},
@@ -87,21 +87,23 @@ pub(crate) fn inputs(all: &Inputs) -> Result<Vec<(u64, Input)>, &'static str> {
     each.iter().rev().enumerate().rev().map(read).collect()
 }
 
-pub(crate) fn put_stance(stance: Stance) -> world::Stance {
-    world::Stance {
-        numbers: [stance.position.to_array(), stance.drift.to_array()].concat(),
-        is_grounded: stance.is_grounded,
+pub(crate) fn put_character_state(character_state: CharacterState) -> world::CharacterState {
+    world::CharacterState {
+        numbers: [character_state.position.to_array(), character_state.external_velocity.to_array()].concat(),
+        is_grounded: character_state.is_grounded,
     }
 }
 
-pub(crate) fn stance(stance: Option<&world::Stance>) -> Result<Stance, Malformed> {
-    let sound =
-        stance.filter(|it| it.numbers.len() == 6 && it.numbers.iter().all(|number| number.abs() <= 2e6));
-    let world::Stance { numbers, is_grounded } =
+pub(crate) fn character_state(
+    character_state: Option<&world::CharacterState>,
+) -> Result<CharacterState, Malformed> {
+    let sound = character_state
+        .filter(|it| it.numbers.len() == 6 && it.numbers.iter().all(|number| number.abs() <= 2e6));
+    let world::CharacterState { numbers, is_grounded } =
         sound.ok_or_else(|| Malformed::new("a stance is out of range"))?;
-    Ok(Stance {
+    Ok(CharacterState {
         position: Vec3::from_slice(numbers),
-        drift: Vec3::from_slice(&numbers[3..]),
+        external_velocity: Vec3::from_slice(&numbers[3..]),
         is_grounded: *is_grounded,
     })
 }
@@ -121,8 +123,13 @@ pub(crate) fn eye(rules: &Rules, centre: Vec3) -> Vec3 {
     centre + Vec3::Y * (rules.avatar_height_m / 2.0 - rules.avatar_radius_m)
 }
 
-pub(crate) fn step(ground: &mut Ground, rules: &Rules, stance: Stance, input: Input) -> Stance {
-    let pace = Pace {
+pub(crate) fn step(
+    ground: &mut Ground,
+    rules: &Rules,
+    character_state: CharacterState,
+    input: Input,
+) -> CharacterState {
+    let pace = CharacterInput {
         radius: rules.avatar_radius_m,
         height: rules.avatar_height_m,
         walk: input.walk.as_vec2() * (rules.walk_speed / FULL_SPEED as f32),
@@ -130,6 +137,9 @@ pub(crate) fn step(ground: &mut Ground, rules: &Rules, stance: Stance, input: In
         gravity: rules.gravity,
         seconds: 1.0 / rules.tick_hz as f32,
     };
-    let stance = ground.step(stance, pace);
-    Stance { position: stance.position.clamp(Vec3::splat(-1e6), Vec3::splat(1e6)), ..stance }
+    let character_state = ground.step(character_state, pace);
+    CharacterState {
+        position: character_state.position.clamp(Vec3::splat(-1e6), Vec3::splat(1e6)),
+        ..character_state
+    }
 }

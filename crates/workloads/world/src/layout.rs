@@ -1,15 +1,15 @@
 //! Which part of a world an object belongs in.
 
-use fogline_protocol::world::{Cut, Layout, Part};
+use fogline_protocol::world::{Cut, Layout, Partition};
 use glam::Vec2;
 
 /// Names a part of a world. 0 is none.
-pub type PartId = u32;
+pub type PartitionId = u32;
 
 /// An object stays with its part until it is this far over a border, so that one on the line is not passed to and fro.
-const SLACK: f32 = 1.0;
+const BORDER_HYSTERESIS_M: f32 = 1.0;
 /// A zone's mirrors take turns at strips of this width, for all but avatars. So most bodies that touch are in one simulation.
-const STRIP: f32 = 64.0;
+const MIRROR_STRIP_WIDTH_M: f32 = 64.0;
 
 /// A rectangle of X and Z, which may have no end.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,7 +28,7 @@ impl Area {
         area
     }
 
-    pub(crate) fn holds(&self, point: Vec2) -> bool {
+    pub(crate) fn contains(&self, point: Vec2) -> bool {
         point.cmpge(self.min).all() && point.cmplt(self.max).all()
     }
 
@@ -40,7 +40,7 @@ impl Area {
         Self { min: self.min.min(point), max: self.max.max(point) }
     }
 
-    pub(crate) fn meets(&self, other: &Self) -> bool {
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
         self.min.cmple(other.max).all() && other.min.cmple(self.max).all()
     }
 }
@@ -51,13 +51,13 @@ pub(crate) struct Zone {
     pub(crate) instance: u32,
     pub(crate) cuts: Vec<Cut>,
     pub(crate) area: Area,
-    pub(crate) mirrors: Vec<PartId>,
+    pub(crate) mirrors: Vec<PartitionId>,
 }
 
 impl Zone {
     /// `seat` is for an avatar.
-    fn mirror(&self, x: f32, seat: Option<u32>) -> PartId {
-        let turn = seat.map_or_else(|| (x / STRIP).round() as i64, i64::from);
+    fn mirror(&self, x: f32, seat: Option<u32>) -> PartitionId {
+        let turn = seat.map_or_else(|| (x / MIRROR_STRIP_WIDTH_M).round() as i64, i64::from);
         self.mirrors[turn.rem_euclid(self.mirrors.len() as i64) as usize]
     }
 }
@@ -68,7 +68,9 @@ pub(crate) struct Zones(pub(crate) Vec<Zone>);
 impl Zones {
     pub(crate) fn new(layout: &Layout) -> Self {
         let mut zones: Vec<Zone> = Vec::new();
-        for Part { id, instance, cuts, .. } in layout.parts.iter().filter(|part| !part.is_leaving) {
+        for Partition { id, instance, cuts, .. } in
+            layout.partitions.iter().filter(|partition| !partition.is_leaving)
+        {
             match zones.iter_mut().find(|zone| zone.instance == *instance && zone.cuts == *cuts) {
                 Some(zone) => zone.mirrors.push(*id),
                 None => zones.push(Zone {
@@ -83,15 +85,23 @@ impl Zones {
     }
 
     /// Where an object belongs that is now with `part`.
-    pub(crate) fn home(&self, part: PartId, instance: u32, at: Vec2, seat: Option<u32>) -> PartId {
+    pub(crate) fn home_partition(
+        &self,
+        partition: PartitionId,
+        instance: u32,
+        at: Vec2,
+        seat: Option<u32>,
+    ) -> PartitionId {
         let zones = || self.0.iter().filter(|zone| zone.instance == instance);
         let stays = |zone: &Zone| {
-            zone.area.widened(SLACK).holds(at)
-                && [-SLACK, SLACK].iter().any(|by| zone.mirror(at.x + by, seat) == part)
+            zone.area.widened(BORDER_HYSTERESIS_M).contains(at)
+                && [-BORDER_HYSTERESIS_M, BORDER_HYSTERESIS_M]
+                    .iter()
+                    .any(|by| zone.mirror(at.x + by, seat) == partition)
         };
         if zones().any(stays) {
-            return part;
+            return partition;
         }
-        zones().find(|zone| zone.area.holds(at)).map_or(0, |zone| zone.mirror(at.x, seat))
+        zones().find(|zone| zone.area.contains(at)).map_or(0, |zone| zone.mirror(at.x, seat))
     }
 }

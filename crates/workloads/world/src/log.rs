@@ -13,7 +13,7 @@ use fogline_protocol::{
 use fogline_simulation::{Asset, Assets};
 use prost::Message;
 
-use crate::Register;
+use crate::WorldState;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 /// Well within a message of NATS.
@@ -50,7 +50,7 @@ pub fn snapshot_records(snapshot: &Snapshot, whole: u64) -> Vec<Bytes> {
 
 /// What one record comes to.
 #[derive(Debug, Clone, Default)]
-pub struct Page {
+pub struct DecodedRecord {
     pub position: u64,
     pub(crate) entries: Vec<Entry>,
     /// Those of its entries, which take long to decode.
@@ -63,40 +63,40 @@ pub struct Page {
 
 /// What a log has said next.
 #[derive(Debug)]
-pub enum Read {
+pub enum LogItem {
     /// The world as of a snapshot. It comes first, and once.
-    Start(Box<Register>),
+    Start(Box<WorldState>),
     /// One record, with its size in bytes.
-    Page(Page, usize),
+    DecodedRecord(DecodedRecord, usize),
 }
 
 #[derive(Debug, Default)]
-pub struct Reader {
+pub struct LogReader {
     /// The first position that it read, and the last.
     span: Option<(u64, u64)>,
-    wholes: HashMap<u64, Vec<Bytes>>,
+    reassemblies: HashMap<u64, Vec<Bytes>>,
     has_begun: bool,
     /// Those that it has read while looking for a snapshot to begin with.
-    early: Vec<Page>,
+    early: Vec<DecodedRecord>,
 }
 
-impl LogDecoder for Reader {
-    type Item = Read;
+impl LogDecoder for LogReader {
+    type Item = LogItem;
 
     fn is_slow(&self, record: &[u8]) -> bool {
-        record.len() > 16 << 10 || !self.wholes.is_empty()
+        record.len() > 16 << 10 || !self.reassemblies.is_empty()
     }
 
-    fn decode(&mut self, position: u64, record: Bytes) -> Result<Option<Read>, Malformed> {
+    fn decode(&mut self, position: u64, record: Bytes) -> Result<Option<LogItem>, Malformed> {
         let bytes = record.len();
         Ok(match self.read(position, record)? {
-            (Some(register), _) => Some(Read::Start(register.into())),
-            (None, page) => page.map(|page| Read::Page(page, bytes)),
+            (Some(world_state), _) => Some(LogItem::Start(world_state.into())),
+            (None, decoded) => decoded.map(|decoded| LogItem::DecodedRecord(decoded, bytes)),
         })
     }
 }
 
-impl Reader {
+impl LogReader {
     /// The last record that it has read.
     pub fn position(&self) -> u64 {
         self.span.map_or(0, |(_, last)| last)
@@ -108,61 +108,62 @@ impl Reader {
         &mut self,
         position: u64,
         record: Bytes,
-    ) -> Result<(Option<Register>, Option<Page>), Malformed> {
+    ) -> Result<(Option<WorldState>, Option<DecodedRecord>), Malformed> {
         let (first, last) = self.span.unwrap_or((position, position.saturating_sub(1)));
         if position != last + 1 {
             return Err(Malformed(format!("the world's log goes from record {last} to {position}")));
         }
         self.span = Some((first, position));
-        let (mut record, mut page) = (Record::decode(record)?, Page { position, ..Page::default() });
+        let (mut record, mut decoded) =
+            (Record::decode(record)?, DecodedRecord { position, ..DecodedRecord::default() });
         check_version(record.version)?;
-        page.has_more = record.piece.as_ref().map(|piece| piece.index < piece.count.saturating_sub(1));
+        decoded.has_more = record.piece.as_ref().map(|piece| piece.index < piece.count.saturating_sub(1));
         let mut start = None;
-        if let Some((piece, bytes)) = record.piece.take().and_then(|piece| self.gather(piece)) {
+        if let Some((piece, bytes)) = record.piece.take().and_then(|piece| self.reassemble(piece)) {
             if !piece.is_snapshot {
                 record = Record::decode(bytes)?;
             } else {
-                page.snapshot = Some(piece.whole);
+                decoded.snapshot = Some(piece.whole);
                 let snapshot = (!self.has_begun).then(|| Snapshot::decode(bytes)).transpose()?;
                 start = snapshot.filter(|snapshot| snapshot.position.saturating_add(1) >= first);
             }
         }
         for entry in &record.entries {
             match &entry.what {
-                Some(What::Mark(_)) => self.wholes.clear(),
-                Some(What::Level(bytes)) => page
+                Some(What::Mark(_)) => self.reassemblies.clear(),
+                Some(What::Level(bytes)) => decoded
                     .levels
                     .extend(Level::decode(bytes.clone()).ok().map(|level| (AssetHash::of(bytes), level))),
                 _ => {}
             }
         }
-        page.entries = record.entries;
+        decoded.entries = record.entries;
         if self.has_begun {
-            return Ok((None, Some(page)));
+            return Ok((None, Some(decoded)));
         }
-        self.early.push(page);
+        self.early.push(decoded);
         let Some(snapshot) = start else { return Ok((None, None)) };
-        let mut register = Register::restore(snapshot)?;
-        let from = register.position();
+        let mut world_state = WorldState::restore(snapshot)?;
+        let from = world_state.position();
         std::mem::take(&mut self.early)
             .iter()
-            .filter(|page| page.position > from)
-            .for_each(|page| _ = register.apply(page));
+            .filter(|decoded| decoded.position > from)
+            .for_each(|decoded| _ = world_state.apply(decoded));
         self.has_begun = true;
-        Ok((Some(register), None))
+        Ok((Some(world_state), None))
     }
 
     /// The whole, if this piece completes it. A piece that was written twice is passed over.
-    fn gather(&mut self, piece: Piece) -> Option<(Piece, Bytes)> {
+    fn reassemble(&mut self, piece: Piece) -> Option<(Piece, Bytes)> {
         if piece.index == 0 {
-            self.wholes.entry(piece.whole).or_default();
+            self.reassemblies.entry(piece.whole).or_default();
         }
         let so_far =
-            self.wholes.get_mut(&piece.whole).filter(|so_far| so_far.len() == piece.index as usize)?;
+            self.reassemblies.get_mut(&piece.whole).filter(|so_far| so_far.len() == piece.index as usize)?;
         // A reader that has begun needs only to know that a snapshot is complete.
         so_far.push(if piece.is_snapshot && self.has_begun { Bytes::new() } else { piece.data.clone() });
         (so_far.len() == piece.count as usize).then_some(())?;
-        let bytes = self.wholes.remove(&piece.whole)?.concat().into();
+        let bytes = self.reassemblies.remove(&piece.whole)?.concat().into();
         Some((piece, bytes))
     }
 }

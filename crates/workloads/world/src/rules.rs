@@ -5,9 +5,9 @@ use std::{ops::RangeInclusive, time::Duration};
 use fogline_protocol::world::{Growth, Rules};
 use fogline_simulation::{Refused, refused::number};
 
-pub const MAX_PARTS: usize = 64;
+pub const MAX_PARTITIONS: usize = 64;
 pub const MAX_PLAYERS: usize = 10_000;
-pub const MAX_GUESTS: usize = 100_000;
+pub const MAX_ADMITTED_SESSIONS: usize = 100_000;
 pub const MAX_PROPS: usize = 256;
 pub const MAX_SPAWN_POINTS: usize = 10_000;
 /// In one request.
@@ -17,16 +17,16 @@ pub const MAX_LEVEL_BYTES: usize = 16 << 20;
 /// A player's actions that have no outcome yet.
 pub const MAX_OPEN_ACTIONS: usize = 32;
 /// How far back a shot may look.
-pub const HISTORY: Duration = Duration::from_secs(1);
+pub const LAG_COMPENSATION_WINDOW: Duration = Duration::from_secs(1);
 /// How long a part that has lost a player goes on streaming to it, at most.
-pub const OVERLAP: Duration = Duration::from_secs(3);
+pub const STREAM_OVERLAP: Duration = Duration::from_secs(3);
 
-fn all(checks: &[(&'static str, f32, RangeInclusive<f32>)]) -> Result<(), Refused> {
+fn check_ranges(checks: &[(&'static str, f32, RangeInclusive<f32>)]) -> Result<(), Refused> {
     checks.iter().try_for_each(|(what, value, range)| number(what, *value, range.clone()))
 }
 
 pub fn check(rules: &Rules) -> Result<(), Refused> {
-    all(&[
+    check_ranges(&[
         ("tick_hz", rules.tick_hz as f32, 20.0..=60.0),
         ("gravity", rules.gravity, 0.0..=100.0),
         ("floor_m", rules.floor_m, -1e5..=1e5),
@@ -49,8 +49,8 @@ pub fn check(rules: &Rules) -> Result<(), Refused> {
 }
 
 pub fn check_growth(growth: &Growth) -> Result<(), Refused> {
-    let most = MAX_PARTS as f32;
-    all(&[
+    let most = MAX_PARTITIONS as f32;
+    check_ranges(&[
         ("max_zones", growth.max_zones as f32, 1.0..=most),
         ("min_mirrors", growth.min_mirrors as f32, 1.0..=8.0),
         ("max_mirrors", growth.max_mirrors as f32, growth.min_mirrors as f32..=8.0),

@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use anyhow::Result;
-use fogline_sample::town::RADIUS;
+use fogline_sample::crowd_scene::RADIUS;
 use fogline_sdk::{BakeSettings, PathOptions};
 use fogline_tools::{files::read_navmesh, path::length};
 use serde_json::{Map, Value, json};
 
 use super::{
-    errands::{Errands, Run, SPEED, TICK_HZ, Tally, share},
+    trips::{Run, SPEED, TICK_HZ, Tally, Trips, share},
     walls::Walls,
     worst,
 };
 
 fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
     let (mesh, walls) = (read_navmesh(level, &BakeSettings::default())?, Walls::read(level)?);
-    let errands = Errands::new(&mesh, agents, f32::INFINITY, seed)?;
-    let free = errands.starts.iter().zip(&errands.goals).map(|(start, goal)| {
+    let trips = Trips::new(&mesh, agents, f32::INFINITY, seed)?;
+    let free = trips.starts.iter().zip(&trips.goals).map(|(start, goal)| {
         Ok(length(&mesh.path(*start, *goal, PathOptions::default().radius(RADIUS))?) / SPEED)
     });
     let free_s: Vec<f32> = free.collect::<Result<_>>()?;
@@ -25,7 +25,7 @@ fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
         free_s.iter().map(|free_s| ((3.0 * free_s + 10.0) * TICK_HZ as f32) as u32).collect();
 
     let (mut run, mut tally, mut in_wall) =
-        (Run::new(&mesh, &errands)?, Tally::new(agents), vec![false; agents]);
+        (Run::new(&mesh, &trips)?, Tally::new(agents), vec![false; agents]);
     while tally
         .arrivals
         .iter()
@@ -34,7 +34,7 @@ fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
     {
         let before = run.positions.clone();
         run.step();
-        tally.watch(run.steps, &run.positions, &errands.goals);
+        tally.watch(run.steps, &run.positions, &trips.goals);
         for ((is_in, now), then) in in_wall.iter_mut().zip(&run.positions).zip(before) {
             *is_in |= *now != then && !walls.stands(*now, RADIUS);
         }

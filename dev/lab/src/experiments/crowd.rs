@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use fogline_sample::town::{RADIUS, Town};
+use fogline_sample::crowd_scene::{CrowdScene, RADIUS};
 use fogline_sdk::{BakeSettings, Vec3};
 use fogline_simulation::Grid;
 use fogline_tools::files::{self, read_navmesh};
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     detour,
-    errands::{ACCELERATION, Errands, Run, SPEED, TICK_HZ, Tally},
+    trips::{ACCELERATION, Run, SPEED, TICK_HZ, Tally, Trips},
 };
 
 /// The furthest that a goal is from its start, as the crow flies.
@@ -42,27 +42,22 @@ fn floor(grid: &Grid) -> Vec<[Vec3; 3]> {
 
 fn beside_detour(level: &Path, agents: usize, length: Duration, seed: u64) -> Result<Value> {
     let mesh = read_navmesh(level, &BakeSettings::default())?;
-    let errands = Errands::new(&mesh, agents, REACH, seed)?;
-    let ends: Vec<_> =
-        errands.starts.iter().zip(&errands.goals).map(|(start, goal)| [*start, *goal]).collect();
+    let trips = Trips::new(&mesh, agents, REACH, seed)?;
+    let ends: Vec<_> = trips.starts.iter().zip(&trips.goals).map(|(start, goal)| [*start, *goal]).collect();
     let mut detour = detour::start("crowd", &floor(&Grid::read(&files::read(level)?)?), RADIUS, &ends)?;
     detour.send([SPEED, ACCELERATION, 1.0 / TICK_HZ as f32])?;
 
-    let (mut run, mut detour_s, mut planned_at) = (Run::new(&mesh, &errands)?, 0.0, None);
+    let (mut run, mut detour_s, mut planned_at) = (Run::new(&mesh, &trips)?, 0.0, None);
     let (mut ours, mut theirs) = (Tally::new(agents), Tally::new(agents));
     while u64::from(run.steps / TICK_HZ) < length.as_secs() {
         (0..TURN).for_each(|_| run.step());
-        ours.watch(run.steps, &run.positions, &errands.goals);
+        ours.watch(run.steps, &run.positions, &trips.goals);
         planned_at = planned_at.or(run.crowd.has_planned().then_some(run.steps));
         detour.send([TURN as f32])?;
         let line = detour.next_line()?;
         let (seconds, positions) = line.split_first().context("Detour's answer is empty")?;
         detour_s += f64::from(*seconds);
-        theirs.watch(
-            run.steps,
-            &positions.chunks(3).map(Vec3::from_slice).collect::<Vec<_>>(),
-            &errands.goals,
-        );
+        theirs.watch(run.steps, &positions.chunks(3).map(Vec3::from_slice).collect::<Vec<_>>(), &trips.goals);
     }
     let [step_ms, detour_step_ms] =
         [run.cost.as_secs_f64(), detour_s].map(|seconds| seconds * 1e3 / f64::from(run.steps));
@@ -92,8 +87,8 @@ pub(super) fn memory(agents: usize, seed: u64) -> Result<Value> {
 }
 
 fn in_town(agents: usize, seed: u64) -> Result<Run> {
-    let mesh = Town::streets(agents)?;
-    Run::new(&mesh, &Errands::new(&mesh, agents, REACH, seed)?)
+    let mesh = CrowdScene::streets(agents)?;
+    Run::new(&mesh, &Trips::new(&mesh, agents, REACH, seed)?)
 }
 
 /// A crowd and one of ten times the size, each in a town of its own.

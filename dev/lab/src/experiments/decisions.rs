@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use fogline_decision_engine::{MAX_ROUND, answer};
 use fogline_platform::{Grant, Signer};
-use fogline_policy::{Profile, Profiles, Quota, placement::Desk};
+use fogline_policy::{Profile, Profiles, Quota, placement::Scheduler};
 use fogline_protocol::{
-    bus::{Caller, Help, SiteStatus, Volunteer, WorkerStatus},
+    bus::{Caller, OffloadRequest, PeerStatus, SiteStatus, WorkerStatus},
     control::{Ask, Group, Link, Report, Site, Tier},
     limits::MAX_LINKS,
 };
@@ -22,7 +22,7 @@ const RATE: usize = 10_000;
 const SECONDS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Case {
+enum SiteMix {
     /// Each game has measured as many sites as a report holds.
     Measured,
     Unmeasured,
@@ -45,15 +45,15 @@ fn link(site: usize, random: &mut fastrand::Rng) -> Link {
     }
 }
 
-fn status(case: Case, index: usize, random: &mut fastrand::Rng) -> SiteStatus {
+fn status(case: SiteMix, index: usize, random: &mut fastrand::Rng) -> SiteStatus {
     let tier = if index < CLOUDS {
         Tier::Cloud
-    } else if case == Case::Peers {
+    } else if case == SiteMix::Peers {
         Tier::Peer
     } else {
         Tier::Edge
     };
-    let is_full = case == Case::Full || case == Case::Peers && tier == Tier::Cloud;
+    let is_full = case == SiteMix::Full || case == SiteMix::Peers && tier == Tier::Cloud;
     let workers = (0..WORKERS_EACH).map(|worker| WorkerStatus {
         worker: format!("worker-{worker}"),
         kind: ["physics", "ai"][worker % 2].into(),
@@ -73,20 +73,20 @@ fn status(case: Case, index: usize, random: &mut fastrand::Rng) -> SiteStatus {
     if tier == Tier::Peer {
         let (caller, relay) = (Some(Caller { game: "game".into(), session: name(index) }), index % CLOUDS);
         status.site = Some(Site { relay: Some(site(relay, Tier::Cloud).into()), ..site(index, tier) });
-        status.volunteer =
-            Some(Volunteer { caller, uplink: Some(link(relay, random)), ..Volunteer::default() });
+        status.peer_status =
+            Some(PeerStatus { caller, uplink: Some(link(relay, random)), ..PeerStatus::default() });
     }
     status
 }
 
-fn request(case: Case, session: usize, random: &mut fastrand::Rng) -> Vec<u8> {
+fn request(case: SiteMix, session: usize, random: &mut fastrand::Rng) -> Vec<u8> {
     let (name, kind, first) = ("pile".into(), "physics".into(), random.usize(..SITES));
     let group =
         Group { name, kind, objects: 500, awake: 500, tick_hz: 60, allows_peers: true, ..Group::default() };
     let measured = match case {
-        Case::Unmeasured => 0..0,
-        Case::Peers => 0..CLOUDS,
-        Case::Measured | Case::Full => first..first + MAX_LINKS,
+        SiteMix::Unmeasured => 0..0,
+        SiteMix::Peers => 0..CLOUDS,
+        SiteMix::Measured | SiteMix::Full => first..first + MAX_LINKS,
     };
     let links = measured.map(|site| link(site, random)).collect();
     let report =
@@ -94,16 +94,17 @@ fn request(case: Case, session: usize, random: &mut fastrand::Rng) -> Vec<u8> {
     let ask =
         Ask { fps: 10.0 + 40.0 * random.f32(), group: Some(group), report: Some(report), ..Ask::default() };
     let caller = Caller { game: "game".into(), session: format!("session-{session}") };
-    Help { traceparent: String::new(), caller: Some(caller), ask: Some(ask) }.encode_to_vec()
+    OffloadRequest { traceparent: String::new(), caller: Some(caller), ask: Some(ask) }.encode_to_vec()
 }
 
 /// The decisions in a second of CPU time, from a request's bytes to those of its answer.
-fn rate(case: Case, signer: &Signer) -> Result<f64> {
-    let (mut desk, mut random, start) = (Desk::default(), fastrand::Rng::with_seed(1), Instant::now());
-    let usual =
+fn rate(case: SiteMix, signer: &Signer) -> Result<f64> {
+    let (mut scheduler, mut random, start) =
+        (Scheduler::default(), fastrand::Rng::with_seed(1), Instant::now());
+    let default_profile =
         Profile { quota: Quota { groups: Some(u32::MAX), cores: None }, peers: true, ..Profile::default() };
-    let profiles = Profiles { usual, ..Profiles::default() };
-    (0..SITES).for_each(|site| desk.hear(start, status(case, site, &mut random)));
+    let profiles = Profiles { default_profile, ..Profiles::default() };
+    (0..SITES).for_each(|site| scheduler.on_site_status(start, status(case, site, &mut random)));
     let (mut cpu, mut granted, count) = (Duration::ZERO, 0, SECONDS * RATE / MAX_ROUND * MAX_ROUND);
     for first in (0..count).step_by(MAX_ROUND) {
         let now = start + Duration::from_secs_f64(first as f64 / RATE as f64);
@@ -112,17 +113,18 @@ fn rate(case: Case, signer: &Signer) -> Result<f64> {
         let round: Vec<_> =
             (first..first + MAX_ROUND).map(|session| request(case, session, &mut random)).collect();
         let clock = cpu_time::ThreadTime::now();
-        news.into_iter().for_each(|status| desk.hear(now, status));
-        let round = round.iter().map(|bytes| Ok(((), Help::decode(&bytes[..])?))).collect::<Result<_>>()?;
-        for served in desk.serve(now, &profiles, round) {
+        news.into_iter().for_each(|status| scheduler.on_site_status(now, status));
+        let round =
+            round.iter().map(|bytes| Ok(((), OffloadRequest::decode(&bytes[..])?))).collect::<Result<_>>()?;
+        for served in scheduler.serve(now, &profiles, round) {
             granted += usize::from(served.site.is_some());
             std::hint::black_box(answer(&served, &profiles, signer, 0).encode_to_vec());
         }
-        std::hint::black_box(desk.take_new_holds());
+        std::hint::black_box(scheduler.take_new_reservations());
         cpu += clock.elapsed();
     }
     ensure!(
-        granted == if case == Case::Full { 0 } else { count },
+        granted == if case == SiteMix::Full { 0 } else { count },
         "{granted} of {count} requests were granted in {case:?}"
     );
     Ok(count as f64 / cpu.as_secs_f64())
@@ -142,7 +144,7 @@ pub(super) fn run() -> Result<Value> {
     (0..RATE).for_each(|_| _ = std::hint::black_box(signer.grant(&grant)));
     let signatures = RATE as f64 / clock.elapsed().as_secs_f64();
     let mut cases = Map::new();
-    for case in [Case::Measured, Case::Unmeasured, Case::Full, Case::Peers] {
+    for case in [SiteMix::Measured, SiteMix::Unmeasured, SiteMix::Full, SiteMix::Peers] {
         let per_s = rate(case, &signer)?;
         cases.insert(
             format!("{case:?}").to_lowercase(),

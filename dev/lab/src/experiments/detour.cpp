@@ -17,7 +17,7 @@
 #include <recastnavigation/DetourNavMeshQuery.h>
 #include <recastnavigation/Recast.h>
 
-#include "rival.h"
+#include "baseline.h"
 
 struct Settings {
     float cell, radius, headroom, step, slope;

@@ -3,14 +3,19 @@
 use anyhow::Result;
 use fogline_sdk::{BakeSettings, Vec3};
 
-use super::rival::Rival;
+use super::baseline::BaselineProgram;
 
 const CELL_SIZE: f32 = 0.25;
 
 /// Starts it on a level and some problems. `job` is `paths` or `crowd`.
-pub(super) fn start(job: &str, triangles: &[[Vec3; 3]], radius: f32, ends: &[[Vec3; 2]]) -> Result<Rival> {
+pub(super) fn start(
+    job: &str,
+    triangles: &[[Vec3; 3]],
+    radius: f32,
+    ends: &[[Vec3; 2]],
+) -> Result<BaselineProgram> {
     let libraries = ["-lDetourCrowd", "-lDetour", "-lRecast"];
-    let mut detour = Rival::start(include_str!("detour.cpp"), &libraries, "librecast-dev", &[job])?;
+    let mut detour = BaselineProgram::start(include_str!("detour.cpp"), &libraries, "librecast-dev", &[job])?;
     let BakeSettings { headroom, step_height, max_slope_degrees, .. } = BakeSettings::default();
     detour.send([CELL_SIZE, radius, headroom, step_height, max_slope_degrees])?;
     for points in [triangles.as_flattened(), ends.as_flattened()] {

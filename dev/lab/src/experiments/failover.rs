@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fogline_sample::{game::Game, pacer::Throttle, stage::Scene};
+use fogline_sample::{game::Game, pacer::Throttle, scene::Scene};
 use fogline_sdk::{Config, Pin};
 use fogline_testkit::stack::Stack;
 use serde_json::{Map, Value, json};
@@ -57,8 +57,8 @@ fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
     for name in ["back", "steady_local", "out", "drain"] {
         tracing::info!("{name}");
         match name {
-            "back" => game.session.pin(game.stages[0].group, Pin::Local)?,
-            "out" => game.session.pin(game.stages[0].group, Pin::Remote)?,
+            "back" => game.session.pin(game.scene_groups[0].group, Pin::Local)?,
+            "out" => game.session.pin(game.scene_groups[0].group, Pin::Remote)?,
             "drain" => {
                 std::thread::scope(|scope| {
                     let adding = scope.spawn(|| {

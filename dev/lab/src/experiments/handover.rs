@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use fogline_sample::stage::{Scene, Terms};
+use fogline_sample::scene::{GroupOptions, Scene};
 use fogline_sdk::{EmulatedLink, Event, Pin, Placement};
 use fogline_testkit::stack::Stack;
 use serde_json::{Map, Value, json};
 
-use super::{CPU_SHARE, PATIENCE, trial::Trial, worst};
+use super::{CPU_SHARE, PATIENCE, weak_run::WeakRun, worst};
 
 const ROUND_TRIPS_MS: [u64; 4] = [0, 50, 100, 300];
 const ROUNDS: usize = 3;
@@ -18,15 +18,15 @@ const ALONE: Duration = Duration::from_secs(3);
 /// The worker is new, so a crowd's mesh has to be sent too.
 fn once(scene: &Scene, rtt: Duration) -> Result<Duration> {
     let stack = Stack::dev(&std::env::current_exe()?, &[])?;
-    let terms = Terms { pin: Pin::Local, ..Terms::default() };
-    let mut trial =
-        Trial::start(stack.access(), EmulatedLink::default().rtt(rtt), (scene, terms), CPU_SHARE)?;
+    let options = GroupOptions { pin: Pin::Local, ..GroupOptions::default() };
+    let mut weak_run =
+        WeakRun::start(stack.access(), EmulatedLink::default().rtt(rtt), (scene, options), CPU_SHARE)?;
     loop {
-        ensure!(trial.game.wall < PATIENCE, "no worker took the group");
-        if trial.game.wall >= ALONE && trial.game.session.connection().is_some() {
-            trial.game.session.pin(trial.game.stages[0].group, Pin::Remote)?;
+        ensure!(weak_run.game.wall < PATIENCE, "no worker took the group");
+        if weak_run.game.wall >= ALONE && weak_run.game.session.connection().is_some() {
+            weak_run.game.session.pin(weak_run.game.scene_groups[0].group, Pin::Remote)?;
         }
-        for event in trial.frame()?.1 {
+        for event in weak_run.frame()?.1 {
             if let Event::Moved { to: Placement::Remote { .. }, took, .. } = event {
                 let opens = stack.metric("dev", "fogline_gateway_opens_total");
                 ensure!(opens == Some(1.0), "the first attempt came to nothing");

@@ -4,11 +4,11 @@ mod arrivals;
 mod assignment;
 pub mod autoscale;
 mod bandwidth;
+mod baseline;
 mod crowd;
 mod decisions;
 mod detour;
 mod device;
-mod errands;
 mod failover;
 mod faults;
 mod handover;
@@ -21,17 +21,17 @@ mod paths;
 mod peers;
 mod pile;
 mod placement;
-mod probe;
 mod render;
-mod rival;
 mod sandbox;
 mod script;
 mod seam;
 mod sessions;
 mod shedding;
+mod step_probe;
 mod thesis;
-mod trial;
+mod trips;
 mod walls;
+mod weak_run;
 mod worker;
 mod world;
 mod zones;
@@ -41,8 +41,8 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, Result, ensure};
 use fogline_sample::{
     game::Game,
+    scene::SceneName,
     smoothness::{PATIENCE, Smoothness},
-    stage::SceneName,
 };
 use fogline_sdk::Placement;
 use serde_json::Value;

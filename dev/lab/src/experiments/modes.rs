@@ -6,7 +6,7 @@ use anyhow::Result;
 use fogline_sample::{
     game::Game,
     pacer::Throttle,
-    stage::{Scene, Terms},
+    scene::{GroupOptions, Scene},
 };
 use fogline_sdk::{Access, Config, Mode, Pin};
 use fogline_testkit::stack::Stack;
@@ -20,7 +20,7 @@ const ROUNDS: usize = 3;
 /// The scene fills in the first two thirds of a run.
 fn play(access: Access, scene: &Scene, (pin, mode): (Pin, Mode), length: Duration) -> Result<[f64; 3]> {
     let mut game = Game::new(Config::new(access), Throttle::Process(CPU_SHARE))?;
-    game.add(scene.clone(), Terms { pin, mode, ..Terms::default() })?;
+    game.add(scene.clone(), GroupOptions { pin, mode, ..GroupOptions::default() })?;
     game.spawning = length * 2 / 3;
     Smoothness::default().play_for(&mut game, length)?;
     let last = &game.seconds[game.seconds.len() * 2 / 3..];

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fogline_sample::{game::Game, pacer::Throttle, stage::Scene};
+use fogline_sample::{game::Game, pacer::Throttle, scene::Scene};
 use fogline_sdk::{Access, Config, Pin};
 use fogline_testkit::stack::Stack;
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use fogline_sample::herd::{self, FREE, Herder, Model};
+use fogline_sample::herd::{self, HerdGame, MOVABLE_COMPONENTS, Model};
 use fogline_sdk::{Access, Config, EmulatedLink, Graph, GroupConfig, Module, Output, Pin, Placement};
 use fogline_testkit::stack::Stack;
 use serde_json::{Map, Value, json};
@@ -21,7 +21,7 @@ const SETTLING: Duration = Duration::from_millis(700);
 const CONTENDER: (f64, u32) = (0.8, 6);
 
 /// A bit for each component on the worker, or `None` for the SDK's choice.
-type Choice = Option<usize>;
+type PlacementMask = Option<usize>;
 
 fn group() -> GroupConfig {
     GroupConfig::new("herd").pin(Pin::Remote).tick_hz(240)
@@ -29,19 +29,22 @@ fn group() -> GroupConfig {
 
 /// The passes a second, and where the components ended up. `best` is the most so far.
 fn measure(
-    game: &mut Herder,
+    game: &mut HerdGame,
     graph: &Graph,
-    choice: Choice,
+    choice: PlacementMask,
     length: Duration,
     best: f64,
 ) -> Result<(f64, String)> {
     game.restart(group(), graph.clone())?;
     if let Some(bits) = choice {
         game.place(|name| {
-            FREE.iter().position(|free| *free == name).is_some_and(|index| bits >> index & 1 == 1)
+            MOVABLE_COMPONENTS
+                .iter()
+                .position(|free| *free == name)
+                .is_some_and(|index| bits >> index & 1 == 1)
         })?;
     }
-    let is_remote = |game: &Herder| {
+    let is_remote = |game: &HerdGame| {
         game.session.status(game.group).is_ok_and(|status| status.placement != Placement::Local)
     };
     let began = game.wall;
@@ -78,8 +81,9 @@ fn median(runs: &[(f64, String)]) -> f64 {
 fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed: u64) -> Result<Value> {
     let link = EmulatedLink::default().rtt(RTT).kbps(Some(8.0 * kilobytes as f32));
     let config = Config::new(stack.access()).log(|_, line| tracing::debug!("{line}"));
-    let mut game = Herder::new(config, Some(link), Some(CPU_SHARE), group(), graph.clone())?.uncapped();
-    let mut choices: Vec<Choice> = (0..1 << FREE.len()).map(Some).chain([None]).collect();
+    let mut game = HerdGame::new(config, Some(link), Some(CPU_SHARE), group(), graph.clone())?.uncapped();
+    let mut choices: Vec<PlacementMask> =
+        (0..1 << MOVABLE_COMPONENTS.len()).map(Some).chain([None]).collect();
     let (mut runs, mut random) =
         (std::collections::BTreeMap::<_, Vec<_>>::new(), fastrand::Rng::with_seed(seed));
     for _ in 0..ROUNDS {
@@ -115,7 +119,7 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
         (0..drop_ms * 2 / 3).map(|at| at * 3 / 2).chain((drop_ms..60_000).step_by(15)).collect();
     let link = EmulatedLink::default().rtt(RTT).capacity(&moments, &moments);
     let mut game =
-        Herder::new(Config::new(stack.access()), Some(link), Some(CPU_SHARE), group(), graph.clone())?
+        HerdGame::new(Config::new(stack.access()), Some(link), Some(CPU_SHARE), group(), graph.clone())?
             .uncapped();
     // Keeping every vertex would take gigabytes.
     let checksum = |output: &Output| output.get("vertices").map(crc32fast::hash);
@@ -129,7 +133,7 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
     let (before, after) = (at(dropped), at(Duration::MAX));
     let settled = placements.iter().rfind(|(_, names)| Some(names) != after).map(|(wall, _)| *wall);
     let mut alone =
-        Herder::new(Config::new(Access::offline()), None, None, group(), graph.clone())?.uncapped();
+        HerdGame::new(Config::new(Access::offline()), None, None, group(), graph.clone())?.uncapped();
     let mut expected = Vec::new();
     while expected.len() < outputs.len() {
         expected.extend(alone.frame()?.iter().map(checksum));

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use fogline_sample::{
     game::Game,
     pacer::Throttle,
-    stage::{Scene, Terms},
+    scene::{GroupOptions, Scene},
 };
 use fogline_sdk::{Config, Placement};
 use fogline_testkit::stack::Stack;
@@ -36,10 +36,10 @@ fn last_fps(game: &Game) -> Option<u32> {
 }
 
 pub(super) fn run(scene: &Scene) -> Result<Value> {
-    let mut stack = Stack::crowded(&std::env::current_exe()?)?;
+    let mut stack = Stack::with_full_workers(&std::env::current_exe()?)?;
     stack.add_peer(FATES[0], &[])?;
     let mut game = Game::new(Config::new(stack.access()), Throttle::Thread(CPU_SHARE))?;
-    game.add(scene.clone(), Terms { sheds: true, allows_peers: true, ..Terms::default() })?;
+    game.add(scene.clone(), GroupOptions { sheds: true, allows_peers: true, ..GroupOptions::default() })?;
     let first = Smoothness::default().play_until(&mut game, "a peer", |game| placement(game).is_peer())?;
 
     let mut faults = Map::new();

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
-use fogline_sample::{game::Game, pacer::Throttle, pile::Pile, stage::Scene};
+use fogline_sample::{game::Game, pacer::Throttle, pile::Pile, scene::Scene};
 use fogline_sdk::{Config, Pin};
 use fogline_testkit::stack::Stack;
 use fogline_tools::files::read_level;

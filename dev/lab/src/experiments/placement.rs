@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fogline_policy::{
     Profile,
-    placement::{Candidate, Case, Holding, Room, Sites, decide},
+    placement::{CandidateSite, PlacementRequest, QuotaUsage, SiteCapacity, SiteIndex, decide},
 };
 use fogline_protocol::control::{Ask, Group, Link, Report, Site, Strategy, Tier};
 use serde_json::{Value, json};
@@ -53,14 +53,14 @@ fn read(path: &Path) -> Result<Matrix> {
 /// The sessions served, and the sum of their round trips.
 fn arrive(
     strategy: Strategy,
-    mut sites: Sites,
+    mut sites: SiteIndex,
     rtts_ms: &[Vec<Option<f64>>],
     arrivals: &[usize],
 ) -> (u32, f64) {
     let (profile, mut sum) =
         (Profile { strategy, max_rtt_ms: Some(MAX_RTT_MS as f32), ..Profile::default() }, (0, 0.0));
     for rtts in arrivals.iter().map(|city| &rtts_ms[*city]) {
-        let link = |(site, rtt): (&Candidate, &Option<f64>)| {
+        let link = |(site, rtt): (&CandidateSite, &Option<f64>)| {
             Some(Link { site: site.site.name.clone(), rtt_ms: (*rtt)? as f32, ..Link::default() })
         };
         let report = Report { links: sites.iter().zip(rtts).filter_map(link).collect(), ..Report::default() };
@@ -69,9 +69,15 @@ fn arrive(
             report: Some(report),
             ..Ask::default()
         };
-        let case = Case { game: "", session: "", ask: &ask, holding: Holding::default(), is_live: false };
-        if let Some((site, rtt_ms)) = decide(&profile, case, &sites).site {
-            sites.change_room(site, Room::take_slot);
+        let request = PlacementRequest {
+            game: "",
+            session: "",
+            ask: &ask,
+            quota_usage: QuotaUsage::default(),
+            is_live: false,
+        };
+        if let Some((site, rtt_ms)) = decide(&profile, request, &sites).site {
+            sites.update_capacity(site, SiteCapacity::take_slot);
             sum = (sum.0 + 1, sum.1 + f64::from(rtt_ms));
         }
     }
@@ -93,11 +99,11 @@ fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
             .map(move |(index, city)| (city, tier, ((SLOTS + index) / count) as u32))
     };
     let places: Vec<_> = share(clouds, Tier::Cloud).chain(share(edges, Tier::Edge)).collect();
-    let sites: Sites = (places.iter())
-        .map(|&(city, tier, total)| Candidate {
+    let sites: SiteIndex = (places.iter())
+        .map(|&(city, tier, total)| CandidateSite {
             site: Site { name: names[city].clone(), tier: tier.into(), ..Site::default() },
-            room: Room::Slots { total, used: 0 },
-            volunteer: Default::default(),
+            capacity: SiteCapacity::Slots { total, used: 0 },
+            peer_status: Default::default(),
             is_cordoned: false,
         })
         .collect();

@@ -10,12 +10,14 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use cpu_time::ThreadTime;
 use fogline_protocol::{ObjectId, render::Wish};
-use fogline_render::{Caching, Camera, Client, Instance, Look, Picture, Thing, Wardrobe};
+use fogline_render::{
+    Caching, Camera, DrawInstance, DrawList, Renderable, RenderableCache, SceneObject, ThinClient,
+};
 use fogline_replication::Conditions;
 use fogline_sdk::Vec3;
 use fogline_testkit::{
-    frolic::Frolic,
     render::{EPOCH, FRAME, NoStore, Rig},
+    render_scene::RenderScene,
 };
 use fogline_tools::files::read_level;
 use serde_json::{Value, json};
@@ -26,8 +28,8 @@ const RTT: Duration = Duration::from_millis(40);
 const ROUNDS: usize = 7;
 
 struct Scene {
-    frolic: Frolic,
-    looks: Vec<Look>,
+    render_scene: RenderScene,
+    renderables: Vec<Renderable>,
     frames: u32,
 }
 
@@ -35,14 +37,14 @@ struct Scene {
 type Recording = Vec<(Vec<Bytes>, fogline_protocol::render::Camera)>;
 
 impl Scene {
-    fn frames(&self) -> impl Iterator<Item = (Vec<Thing<'_>>, fogline_protocol::render::Camera)> {
+    fn frames(&self) -> impl Iterator<Item = (Vec<SceneObject<'_>>, fogline_protocol::render::Camera)> {
         (1..=self.frames).map(|frame| (FRAME * frame).as_secs_f32()).map(|seconds| {
-            let thing = |(index, look)| Thing {
+            let object = |(index, renderable)| SceneObject {
                 key: (0, index as u64),
-                look,
-                motion: self.frolic.motion(index, seconds),
+                renderable,
+                motion: self.render_scene.motion(index, seconds),
             };
-            (self.looks.iter().enumerate().map(thing).collect(), self.frolic.camera(seconds))
+            (self.renderables.iter().enumerate().map(object).collect(), self.render_scene.camera(seconds))
         })
     }
 
@@ -54,12 +56,12 @@ impl Scene {
             ..Conditions::default()
         };
         let (mut rig, mut recording) = (Rig::new(link, 1, Wish::default(), None), Recording::new());
-        rig.studio.set_caching(caching);
+        rig.streamer.set_caching(caching);
         let (mut sums, mut cpu) = ([0; 4], Duration::ZERO);
-        for (things, camera) in self.frames() {
+        for (objects, camera) in self.frames() {
             rig.client.inputs.camera = Some(camera.clone());
             let began = ThreadTime::now();
-            rig.frame(&things)?;
+            rig.frame(&objects)?;
             cpu += began.elapsed();
             recording.push((rig.arrived.clone(), camera));
             for (mesh, instances) in rig.client.batches() {
@@ -70,7 +72,7 @@ impl Scene {
                     sums[3],
                 ];
             }
-            sums[3] += rig.client.standing.as_ref().map_or(1, |standing| standing.coarseness as usize);
+            sums[3] += rig.client.status.as_ref().map_or(1, |status| status.coarseness as usize);
         }
         let [batches, draws, triangles, coarseness] = sums.map(|sum| sum as f64 / f64::from(self.frames));
         let figures = json!({
@@ -84,14 +86,14 @@ impl Scene {
 
     /// It is given every pose for nothing, though a real one would have to take in the game's state.
     fn build_locally(&self) -> Result<Duration> {
-        let (mut cpu, mut buffer) = (Duration::ZERO, Vec::<Instance>::new());
-        for (things, camera) in self.frames() {
+        let (mut cpu, mut buffer) = (Duration::ZERO, Vec::<DrawInstance>::new());
+        for (objects, camera) in self.frames() {
             let began = ThreadTime::now();
-            let picture =
-                Picture::build(&things, &Camera::new(&camera, Vec3::ZERO).context("no camera")?, 1.0);
-            for batch in picture.batches() {
+            let draw_list =
+                DrawList::build(&objects, &Camera::new(&camera, Vec3::ZERO).context("no camera")?, 1.0);
+            for batch in draw_list.batches() {
                 buffer.clear();
-                buffer.extend(batch.iter().map(Instance::from));
+                buffer.extend(batch.iter().map(DrawInstance::from));
                 black_box((batch[0].mesh(), &buffer));
             }
             cpu += began.elapsed();
@@ -102,7 +104,7 @@ impl Scene {
     /// It reads packets, keeps its cache, and sends its camera. The scene is worked out between its frames too, so that its caches are no warmer.
     fn execute(&self, recording: &Recording) -> Result<Duration> {
         let (mut cpu, mut now) = (Duration::ZERO, Instant::now());
-        let mut client = Client::new(EPOCH, now, Wish::default(), None);
+        let mut client = ThinClient::new(EPOCH, now, Wish::default(), None);
         for ((packets, camera), _) in recording.iter().zip(self.frames().map(black_box)) {
             now += FRAME;
             let began = ThreadTime::now();
@@ -117,13 +119,13 @@ impl Scene {
 }
 
 pub(super) fn run(objects: usize, length: Duration, data: &Path, seed: u64) -> Result<Value> {
-    let frolic = Frolic::new(read_level(&data.join("levels/dungeon.obj"))?, objects, seed)?;
-    let mut wardrobe = Wardrobe::default();
-    let looks = (0..)
-        .zip(&frolic.bodies)
-        .map(|(index, body)| wardrobe.dress(ObjectId::new(index, 0), body, &NoStore))
+    let render_scene = RenderScene::new(read_level(&data.join("levels/dungeon.obj"))?, objects, seed)?;
+    let mut renderable_cache = RenderableCache::default();
+    let renderables = (0..)
+        .zip(&render_scene.bodies)
+        .map(|(index, body)| renderable_cache.renderable_for(ObjectId::new(index, 0), body, &NoStore))
         .collect();
-    let scene = Scene { frolic, looks, frames: length.div_duration_f64(FRAME).round() as u32 };
+    let scene = Scene { render_scene, renderables, frames: length.div_duration_f64(FRAME).round() as u32 };
     let (cached, recording) = scene.stream(Caching::Predicted, None, 0.0)?;
     let ((exact, _), (uncached, _)) =
         (scene.stream(Caching::Exact, None, 0.0)?, scene.stream(Caching::Off, None, 0.0)?);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use fogline_sample::herd::{self, Herder, Model};
+use fogline_sample::herd::{self, HerdGame, Model};
 use fogline_sdk::{Access, Component, Config, Graph, GroupConfig, Module, Side};
 use fogline_testkit::stack::{OTHER_KEY, Stack};
 use serde_json::{Map, Value, json};
@@ -59,7 +59,7 @@ fn module(misdeed: &[Instruction<'_>]) -> Result<Module> {
 fn misbehave(access: Access, module: &Module) -> Result<String> {
     let act = Component::new("act", module).reads(["shouts"]).fuel(500_000_000).on(Side::Worker);
     let graph = Graph::new().input("shouts").then(act);
-    let mut game = Herder::new(Config::new(access), None, None, GroupConfig::new("rogue"), graph)?;
+    let mut game = HerdGame::new(Config::new(access), None, None, GroupConfig::new("rogue"), graph)?;
     while game.remote()? == "none" {
         ensure!(game.wall < PATIENCE, "no worker took the module");
         game.idle()?;
@@ -77,7 +77,7 @@ pub(super) fn run() -> Result<Value> {
     let stack = Stack::components(&std::env::current_exe()?, &["--cpu-budget=2"])?;
     let graph = herd::graph(&Module::new(herd::WASM)?, &Model::built_in()?, 8)?;
     let group = GroupConfig::new("herd").pin(fogline_sdk::Pin::Remote);
-    let mut game = Herder::new(Config::new(stack.access()), None, None, group, graph)?;
+    let mut game = HerdGame::new(Config::new(stack.access()), None, None, group, graph)?;
     game.place(|_| true)?;
     while game.wall < Duration::from_secs(2) {
         game.frame()?;
@@ -99,7 +99,7 @@ pub(super) fn run() -> Result<Value> {
                 longest = longest.max(game.wall - std::mem::replace(&mut last, game.wall));
             }
         }
-        ensure!(game.remote()? == herd::FREE.join(","), "the other group lost its worker");
+        ensure!(game.remote()? == herd::MOVABLE_COMPONENTS.join(","), "the other group lost its worker");
         let errors = rogue.join().map_err(|_| anyhow!("the rogue's game crashed"))??;
         let missed = (longest.div_duration_f64(TICK).round() - 1.0).max(0.0);
         results.insert(

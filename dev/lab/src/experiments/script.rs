@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fogline_crowd::{Brief, Crowd};
+use fogline_crowd::{Crowd, CrowdDescription};
 use fogline_offload::Owner;
-use fogline_physics::{Command, Scene, World};
-use fogline_sample::{pile::Pile, stage::AIM, town::Town};
+use fogline_physics::{Command, PhysicsDescription, PhysicsSimulation};
+use fogline_sample::{crowd_scene::CrowdScene, pile::Pile, scene::LOOKAHEAD};
 use fogline_sdk::{Blueprint, Body, Goal, Marker, ObjectId};
 use fogline_simulation::Simulation;
 
@@ -15,10 +15,10 @@ pub(super) const FRAME: Duration = Duration::from_nanos(16_666_667);
 
 /// The simulated time that a command given now is aimed at.
 pub(super) fn aim<S: Simulation>(owner: &Owner<S>) -> Duration {
-    Duration::from_secs_f64(owner.viewer().time() / f64::from(TICK_HZ)) + owner.status().lag + AIM
+    Duration::from_secs_f64(owner.viewer().time() / f64::from(TICK_HZ)) + owner.status().lag + LOOKAHEAD
 }
 
-pub(super) fn spawn<S: Simulation<Description = Scene>>(
+pub(super) fn spawn<S: Simulation<Description = PhysicsDescription>>(
     owner: &mut Owner<S>,
     body: Body,
 ) -> Result<ObjectId> {
@@ -40,14 +40,14 @@ pub(super) trait Script {
     fn play<S: Simulation<Description = Described<Self>>>(
         &self,
         owner: &mut Owner<S>,
-        lead: ObjectId,
+        actor: ObjectId,
     ) -> Result<()>;
 }
 
 impl Script for Pile {
-    type Simulation = World;
+    type Simulation = PhysicsSimulation;
 
-    fn begin<S: Simulation<Description = Scene>>(
+    fn begin<S: Simulation<Description = PhysicsDescription>>(
         &self,
         owner: &mut Owner<S>,
     ) -> Result<(ObjectId, Vec<ObjectId>)> {
@@ -57,15 +57,19 @@ impl Script for Pile {
         Ok((ball, (0..self.boxes).map(|index| spawn(self.nth_box(index))).collect::<Result<_, _>>()?))
     }
 
-    fn play<S: Simulation<Description = Scene>>(&self, owner: &mut Owner<S>, id: ObjectId) -> Result<()> {
-        Ok(owner.issue(Command::MoveKinematic { id, pose: self.ball_at(aim(owner)), within: AIM })?)
+    fn play<S: Simulation<Description = PhysicsDescription>>(
+        &self,
+        owner: &mut Owner<S>,
+        id: ObjectId,
+    ) -> Result<()> {
+        Ok(owner.issue(Command::MoveKinematic { id, pose: self.ball_at(aim(owner)), within: LOOKAHEAD })?)
     }
 }
 
-impl Script for Town {
+impl Script for CrowdScene {
     type Simulation = Crowd;
 
-    fn begin<S: Simulation<Description = Brief>>(
+    fn begin<S: Simulation<Description = CrowdDescription>>(
         &self,
         owner: &mut Owner<S>,
     ) -> Result<(ObjectId, Vec<ObjectId>)> {
@@ -82,7 +86,11 @@ impl Script for Town {
         Ok((player, agents))
     }
 
-    fn play<S: Simulation<Description = Brief>>(&self, owner: &mut Owner<S>, player: ObjectId) -> Result<()> {
+    fn play<S: Simulation<Description = CrowdDescription>>(
+        &self,
+        owner: &mut Owner<S>,
+        player: ObjectId,
+    ) -> Result<()> {
         while let Some(event) = owner.next_event() {
             if let fogline_crowd::Event::Advanced(id, _) = event
                 && let Some((member, Goal::GoTo(_), progress)) = owner.intended().member(id)
@@ -93,6 +101,7 @@ impl Script for Town {
                 ))?;
             }
         }
-        Ok(owner.issue(fogline_crowd::Command::Move(vec![(player, self.player_at(aim(owner)))], AIM))?)
+        Ok(owner
+            .issue(fogline_crowd::Command::Move(vec![(player, self.player_at(aim(owner)))], LOOKAHEAD))?)
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use fogline_lease::Notice;
 use fogline_protocol::{Epoch, Motion, ObjectId, Tick};
 use fogline_replication::Conditions;
-use fogline_sample::stage::Scene;
+use fogline_sample::scene::Scene;
 use fogline_sdk::Vec3;
 use fogline_simulation::{Description, EventOf, Simulation};
 use fogline_testkit::offload::Rig;
@@ -21,8 +21,8 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::{
-    probe::{Probe, Probed},
     script::{FRAME, Script, TICK_HZ},
+    step_probe::{Probed, StepProbe},
     worst,
 };
 
@@ -33,7 +33,7 @@ type Displacements = HashMap<ObjectId, Vec3>;
 /// How far each step moved each object, until that is read. It is shared, because an authority's last steps outlive it.
 type Trace = Arc<Mutex<Vec<Displacements>>>;
 
-impl<S: Simulation> Probe<S> for Trace {
+impl<S: Simulation> StepProbe<S> for Trace {
     fn step(
         &mut self,
         simulation: &mut S,
@@ -53,7 +53,7 @@ struct Run<'a, C: Script> {
     rig: Rig<Probed<C::Simulation, Trace>>,
     script: &'a C,
     /// The ball or the player, and the boxes or the agents.
-    lead: ObjectId,
+    actor: ObjectId,
     objects: Vec<ObjectId>,
     /// How long a frame takes while the game is the authority.
     local_frame: Duration,
@@ -67,12 +67,12 @@ impl<'a, C: Script> Run<'a, C> {
     fn new(script: &'a C, conditions: Conditions, local_frame: Duration) -> Result<Self> {
         let mut rig = Rig::new(Instant::now(), TICK_HZ, conditions, 1);
         (rig.local_step, rig.worker_step) = (local_frame.mul_f32(0.4), Duration::from_millis(7));
-        let (lead, objects) = script.begin(&mut rig.owner)?;
+        let (actor, objects) = script.begin(&mut rig.owner)?;
         let reigns = [(Tick(0), rig.owner.status().epoch)].into();
         Ok(Self {
             rig,
             script,
-            lead,
+            actor,
             objects,
             local_frame,
             traces: BTreeMap::new(),
@@ -87,7 +87,7 @@ impl<'a, C: Script> Run<'a, C> {
         let (from, status) = (owner.viewer().time(), owner.status());
         let before: Vec<_> =
             self.objects.iter().filter_map(|id| Some((*id, *owner.viewer().motion(*id)?))).collect();
-        self.script.play(owner, self.lead)?;
+        self.script.play(owner, self.actor)?;
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
 
         for authority in self.rig.owner.authorities().chain(self.rig.hosted()) {
@@ -182,7 +182,7 @@ pub(super) fn run(scene: &Scene) -> Result<Value> {
         tracing::info!("{name}");
         let figures = match scene {
             Scene::Pile(pile) => measure(pile, conditions, local_frame),
-            Scene::Crowd(town) => measure(town, conditions, local_frame),
+            Scene::Crowd(crowd_scene) => measure(crowd_scene, conditions, local_frame),
             Scene::Particles(_) => anyhow::bail!("particles are never handed over"),
         };
         runs.insert(name.into(), figures.context(name)?);

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use fogline_platform::{CancellationToken, ops};
 use fogline_protocol::control::{Ask, Device, Group, Link, Report, to_game, to_gateway::Body};
 use fogline_testkit::{
-    client::{Backend, Dialler, Over},
+    client::{Backend, Dialler, TransportKind},
     servers::wait_for,
     stack::{KEY, Stack},
 };
@@ -77,14 +77,14 @@ struct Player {
 }
 
 impl Player {
-    async fn play(self, over: Over) -> Result<()> {
+    async fn play(self, over: TransportKind) -> Result<()> {
         let mut client = self.dialler.join(over, &self.token).await?;
         let second = Duration::from_secs(1);
         let mut seconds = tokio::time::interval_at(Instant::now() + second.mul_f64(fastrand::f64()), second);
         seconds.set_missed_tick_behavior(MissedTickBehavior::Skip);
         while !self.tally.stop.is_cancelled() {
             seconds.tick().await;
-            client.say(Body::Report(report())).await?;
+            client.send(Body::Report(report())).await?;
             self.tally.reports.fetch_add(1, Relaxed);
             if fastrand::f64() < self.ask_chance {
                 let (began, report) = (Instant::now(), Report { fps: 30.0, ..report() });
@@ -105,7 +105,7 @@ impl Player {
     }
 }
 
-fn hold(count: usize, over: Over, length: Duration) -> Result<Value> {
+fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
     let one_game = vec!["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100".into()];
     let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
     let (backend, runtime, tally) =
@@ -178,8 +178,8 @@ pub(super) fn run(count: Option<u32>, length: Duration) -> Result<Value> {
         "a process may open only {files} files here: raise `ulimit -Hn`, or give fewer --objects"
     );
     let mut runs = Map::new();
-    runs.insert("quic".into(), hold(quic, Over::Quic, length)?);
-    runs.insert("websocket".into(), hold(sockets, Over::WebSocket, length)?);
+    runs.insert("quic".into(), hold(quic, TransportKind::Quic, length)?);
+    runs.insert("websocket".into(), hold(sockets, TransportKind::WebSocket, length)?);
     let figures = [
         ("ingested_share", f64::min as fn(_, _) -> _),
         ("gateway_memory_mb", f64::max),

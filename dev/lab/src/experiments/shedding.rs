@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fogline_sample::{
-    fountain::LOD_STEPS,
     game::{Game, Second},
     pacer::Throttle,
-    stage::{SceneName, Terms},
+    particles_scene::LOD_STEPS,
+    scene::{GroupOptions, SceneName},
 };
 use fogline_sdk::{Access, Config, Event, Pin};
 use serde_json::{Map, Value, json};
@@ -43,7 +43,7 @@ fn holds(name: SceneName, (objects, ground): (usize, usize), share: f32) -> Resu
         &name.plain(ground)?,
         Throttle::Process(share),
     )?;
-    game.stages[0].most = objects;
+    game.scene_groups[0].most = objects;
     while game.seconds.len() < TRIAL_S.0 {
         game.frame()?;
     }
@@ -84,7 +84,7 @@ pub(super) fn shed(scene: SceneName) -> Result<Shed> {
 fn play(name: SceneName, objects: usize, rate: Option<f64>, share: f32) -> Result<Shed> {
     let lod_steps = if name == SceneName::Particles { LOD_STEPS } else { 0 };
     let mut game = Game::new(Config::new(Access::offline()).lod_steps(lod_steps), Throttle::Process(share))?;
-    game.add(name.plain(objects)?, Terms { sheds: true, ..Terms::default() })?;
+    game.add(name.plain(objects)?, GroupOptions { sheds: true, ..GroupOptions::default() })?;
     game.spawning = Duration::from_secs_f64(rate.map_or(0.0, |rate| objects as f64 / rate));
     let (mut acted, mut steps, cpu) = (None, 0, cpu_time::ProcessTime::now());
     while acted.is_none_or(|acted| game.wall < acted + AFTERMATH) {

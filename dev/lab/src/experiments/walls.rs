@@ -23,7 +23,7 @@ pub(super) enum Walls {
 impl Walls {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let file = fogline_tools::files::read(path)?;
-        if Grid::is_meant(&file) {
+        if Grid::is_grid_map(&file) {
             return Ok(Self::Cells(Grid::read(&file)?.rows().map(Vec::from).collect()));
         }
         let mut session = Session::start(Config::new(Access::offline()))?;

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use fogline_protocol::world::{Growth, Order, Orders, Rules, entry::What, order};
 use fogline_replication::Conditions;
 use fogline_sdk::{Body, Shape, Vec3};
-use fogline_testkit::world::{Rig, Seam, Stroller, charter, ground, scattered};
+use fogline_testkit::world::{RandomWalker, Rig, Seam, ground, scattered, spec};
 use fogline_world::Player;
 use serde_json::{Map, Value, json};
 
@@ -22,12 +22,12 @@ const SETTLING: Duration = Duration::from_secs(6);
 const STAGE: Duration = Duration::from_secs(8);
 
 /// A world, and a stroller for each of its players.
-struct Fair {
+struct TestWorld {
     rig: Rig,
-    strollers: HashMap<String, Stroller>,
+    walkers: HashMap<String, RandomWalker>,
 }
 
-impl Fair {
+impl TestWorld {
     fn open(
         (rules, growth): (Rules, Growth),
         (players, side): (usize, f32),
@@ -35,13 +35,12 @@ impl Fair {
         link: Conditions,
         seed: u64,
     ) -> Result<Self> {
-        let charter =
-            charter(rules, growth, &scattered(players, side, seed), &[&[ground()], objects].concat());
-        let strollers: HashMap<_, _> =
-            (0..players).map(|at| (at.to_string(), Stroller::new(side, seed + at as u64))).collect();
-        let mut fair = Self { rig: Rig::new(Instant::now(), charter, seed)?, strollers };
-        (0..players).for_each(|at| _ = fair.rig.join(&at.to_string(), link));
-        fair.play(SETTLING, None).map(|()| fair)
+        let spec = spec(rules, growth, &scattered(players, side, seed), &[&[ground()], objects].concat());
+        let walkers: HashMap<_, _> =
+            (0..players).map(|at| (at.to_string(), RandomWalker::new(side, seed + at as u64))).collect();
+        let mut test_world = Self { rig: Rig::new(Instant::now(), spec, seed)?, walkers };
+        (0..players).for_each(|at| _ = test_world.rig.join(&at.to_string(), link));
+        test_world.play(SETTLING, None).map(|()| test_world)
     }
 
     fn play(&mut self, time: Duration, seam: Option<&mut Seam>) -> Result<()> {
@@ -51,11 +50,11 @@ impl Fair {
                 Some(seam) => seam.drawn(session, player),
                 None => std::iter::from_fn(|| player.next_event()).for_each(drop),
             }
-            self.strollers.get_mut(session).and_then(|stroller| stroller.steer(player, frame));
+            self.walkers.get_mut(session).and_then(|walker| walker.steer(player, frame));
         };
         Ok(self.rig.run_with(
             time,
-            &mut |id, part| seam.borrow_mut().iter_mut().for_each(|seam| seam.stepped(id, part)),
+            &mut |id, partition| seam.borrow_mut().iter_mut().for_each(|seam| seam.stepped(id, partition)),
             drawn,
         )?)
     }
@@ -70,22 +69,29 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
     let crate_at = |at: Vec3| Body::dynamic(Shape::cube(1.0)).at(at + Vec3::Y * 2.0).linear_damping(1.0);
     let crates: Vec<_> = scattered(100, 40.0, seed + 1).into_iter().map(crate_at).collect();
     let rules = Rules { interest_radius_m: 200.0, ..Rules::usual() };
-    let (mut fair, mut seam) =
-        (Fair::open((rules, Growth::usual()), (20, 40.0), &crates, link, seed)?, Seam::default());
-    let things = |rig: &Rig| {
-        BTreeSet::from_iter(rig.register.things().filter(|thing| !thing.is_fixed()).map(|thing| thing.id))
+    let (mut test_world, mut seam) =
+        (TestWorld::open((rules, Growth::usual()), (20, 40.0), &crates, link, seed)?, Seam::default());
+    let entities = |rig: &Rig| {
+        BTreeSet::from_iter(
+            rig.world_state.entities().filter(|entity| !entity.is_fixed()).map(|entity| entity.id),
+        )
     };
     let (first, busy) =
-        (things(&fair.rig), Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() });
+        (entities(&test_world.rig), Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() });
     for (growth, parts) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
-        fair.rig
+        test_world
+            .rig
             .write(What::Orders(Orders { orders: vec![Order { what: Some(order::What::Grow(growth)) }] }));
-        fair.play(STAGE, Some(&mut seam))?;
-        ensure!(fair.rig.register.layout().parts.len() == parts, "the world did not come to {parts} parts");
+        test_world.play(STAGE, Some(&mut seam))?;
+        ensure!(
+            test_world.rig.world_state.layout().partitions.len() == parts,
+            "the world did not come to {parts} parts"
+        );
     }
-    let held: Vec<_> = fair.rig.parts().flat_map(|(.., part)| part.own()).map(|(id, _)| id).collect();
+    let held: Vec<_> =
+        test_world.rig.partitions().flat_map(|(.., partition)| partition.own()).map(|(id, _)| id).collect();
     let ([after, otherwise], distinct) =
         (seam.worst().map(|metres| metres.map(|metres| metres * 100.0)), BTreeSet::from_iter(held.clone()));
     Ok(json!({
@@ -104,14 +110,19 @@ fn traffic(players: usize, seed: u64) -> Result<[f64; 2]> {
         Rules { max_players: players as u32, ..Rules::usual() },
         Growth { max_zones: 16, settle_ms: 300, ..Growth::usual() },
     );
-    let mut fair =
-        Fair::open(settings, (players, (players as f32 * GROUND_EACH).sqrt()), &[], link(50, 0.0), seed)?;
-    let bytes = |rig: &Rig| rig.guests.values().map(|guest| guest.bytes[0]).sum::<u64>();
-    let before = bytes(&fair.rig);
-    fair.play(STAGE, None)?;
+    let mut test_world = TestWorld::open(
+        settings,
+        (players, (players as f32 * GROUND_EACH).sqrt()),
+        &[],
+        link(50, 0.0),
+        seed,
+    )?;
+    let bytes = |rig: &Rig| rig.clients.values().map(|client| client.bytes[0]).sum::<u64>();
+    let before = bytes(&test_world.rig);
+    test_world.play(STAGE, None)?;
     let seen: usize =
-        fair.rig.guests.values().map(|guest| guest.player.motions().count().saturating_sub(2)).sum();
-    Ok([(bytes(&fair.rig) - before) as f64 * 8e-3 / STAGE.as_secs_f64(), seen as f64]
+        test_world.rig.clients.values().map(|client| client.player.motions().count().saturating_sub(2)).sum();
+    Ok([(bytes(&test_world.rig) - before) as f64 * 8e-3 / STAGE.as_secs_f64(), seen as f64]
         .map(|total| total / players as f64))
 }
 

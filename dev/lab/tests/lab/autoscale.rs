@@ -1,6 +1,6 @@
 //! The operator's scaling beside the Horizontal Pod Autoscaler's.
 
-use fogline_testkit::servers::outside;
+use fogline_testkit::servers::test_data;
 use serde_json::Value;
 
 use crate::run;
@@ -18,7 +18,7 @@ fn figures(traces: &[(&str, String)]) -> Result<Value, String> {
 fn the_operator_leaves_less_demand_unmet_than_the_hpa_for_no_more_workers() {
     let names = ["apex_legends_2022-06", "counter-strike2_2025", "pubg_battlegrounds_2025", "rust_2025"];
     let traces: Option<Vec<_>> =
-        names.iter().map(|name| Some((*name, outside(&format!("demand/{name}.csv"))?))).collect();
+        names.iter().map(|name| Some((*name, test_data(&format!("demand/{name}.csv"))?))).collect();
     let Some(figures) = traces.map(|traces| figures(&traces).unwrap()) else { return };
     assert_eq!(names.map(|name| figures["traces"][name]["rows"].clone()), [2_017, 1_014, 1_014, 1_014]);
     let [unmet, paid] =

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use fogline_testkit::servers::outside;
+use fogline_testkit::servers::test_data;
 
 use crate::figures;
 
 #[test]
 fn qoe_places_sessions_nearly_as_well_as_is_possible() {
-    let Some(_) = outside("network/wonderproxy_rtt_ms.csv") else { return };
+    let Some(_) = test_data("network/wonderproxy_rtt_ms.csv") else { return };
     let figures = figures(Path::new("."), "placement");
     let [served, over_optimal, over_cloud_first] =
         ["served_over_optimal", "rtt_over_optimal", "rtt_over_cloud_first"]

@@ -1,6 +1,6 @@
 //! A site with one world and its players, joined by emulated links, in virtual time. For tests and experiments.
 
-mod fair;
+mod flat_world;
 mod seam;
 
 use std::{
@@ -10,29 +10,30 @@ use std::{
 };
 
 use bytes::Bytes;
-pub use fair::{Stroller, charter, ground, scattered};
+pub use flat_world::{RandomWalker, ground, scattered, spec};
 use fogline_lease::{AssetStore, Lookup};
 use fogline_physics::Level;
 use fogline_protocol::{
     AssetHash, Malformed,
-    world::{Cast, Charter, Entry, Join, Outcome, PartStatus, entry::What},
+    world::{Entry, GhostUpdate, Join, Outcome, PartitionStatus, WorldSpec, entry::What},
 };
 use fogline_replication::{Conditions, Emulator};
 use fogline_simulation::Asset;
 use fogline_world::{
-    Controller, Move, Out, Page, Part, PartId, Player, Reader, Register, Room, log, rules::OVERLAP,
+    Controller, ControllerAction, DecodedRecord, LogReader, Partition, PartitionId, PartitionOutput, Player,
+    WorkerCapacity, WorldState, log, rules::STREAM_OVERLAP,
 };
 pub use seam::Seam;
 
-const STRIDE: Duration = Duration::from_millis(1);
-const PULSE: Duration = Duration::from_millis(100);
+const RESOLUTION: Duration = Duration::from_millis(1);
+const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
 /// IP's, UDP's, QUIC's and the route's.
 pub const PACKET_OVERHEAD: u64 = 72;
 
 #[derive(Debug, Default)]
-pub struct Shelf(Mutex<HashMap<AssetHash, Lookup<Level>>>);
+pub struct MemoryLevelStore(Mutex<HashMap<AssetHash, Lookup<Level>>>);
 
-impl AssetStore<Level> for Shelf {
+impl AssetStore<Level> for MemoryLevelStore {
     fn get(&self, hash: AssetHash) -> Lookup<Level> {
         self.0.lock().ok().and_then(|levels| levels.get(&hash).cloned()).unwrap_or(Lookup::Missing)
     }
@@ -45,7 +46,7 @@ impl AssetStore<Level> for Shelf {
 
 /// A player and its link.
 #[derive(Debug)]
-pub struct Guest {
+pub struct EmulatedClient {
     pub player: Player,
     /// To the site, and from it.
     pub links: [Emulator; 2],
@@ -53,34 +54,34 @@ pub struct Guest {
     pub is_gone: bool,
     /// Received, with their overhead, and sent.
     pub bytes: [u64; 2],
-    levels: Shelf,
+    levels: MemoryLevelStore,
     next_frame: Instant,
     /// The parts that its packets go to, each until some time after it has lost the player.
-    routes: Vec<(PartId, Instant)>,
+    routes: Vec<(PartitionId, Instant)>,
 }
 
 #[derive(Debug)]
 struct Lease {
     worker: String,
-    part: Part,
+    partition: Partition,
     /// The records that it has read.
     read: usize,
     wake: Instant,
-    casts: VecDeque<(Instant, Cast)>,
+    ghost_updates: VecDeque<(Instant, GhostUpdate)>,
 }
 
 #[derive(Debug)]
 pub struct Rig {
     pub now: Instant,
     /// What the site's gateway has read.
-    pub register: Register,
+    pub world_state: WorldState,
     /// By session.
-    pub guests: BTreeMap<String, Guest>,
+    pub clients: BTreeMap<String, EmulatedClient>,
     /// Whether each is running.
     pub workers: BTreeMap<String, bool>,
     pub draining: Vec<String>,
     /// The cores that every part says that it takes.
-    pub part_cores: f32,
+    pub partition_cores: f32,
     pub frame: Duration,
     /// How long a write takes to be in the log, and the share of them that are lost.
     pub store: (Duration, f64),
@@ -91,35 +92,35 @@ pub struct Rig {
     /// Every record of the log.
     pub records: Vec<Bytes>,
     began: Instant,
-    reader: Reader,
+    reader: LogReader,
     /// Those after the first snapshot.
-    pages: Vec<Page>,
+    pages: Vec<DecodedRecord>,
     writes: VecDeque<(Instant, Bytes)>,
     controller: Controller,
-    leases: BTreeMap<PartId, Lease>,
-    next_pulse: Instant,
+    leases: BTreeMap<PartitionId, Lease>,
+    next_heartbeat: Instant,
     random: fastrand::Rng,
 }
 
 impl Rig {
     /// A world that has no parts yet, at a site with three workers.
-    pub fn new(now: Instant, charter: Charter, seed: u64) -> Result<Self, Malformed> {
-        let (records, mut reader, mut register) =
-            (log::snapshot_records(&Register::found(charter)?, 1), Reader::default(), None);
+    pub fn new(now: Instant, spec: WorldSpec, seed: u64) -> Result<Self, Malformed> {
+        let (records, mut reader, mut world_state) =
+            (log::snapshot_records(&WorldState::initial_snapshot(spec)?, 1), LogReader::default(), None);
         for (record, position) in records.iter().zip(1..) {
-            register = reader.read(position, record.clone())?.0;
+            world_state = reader.read(position, record.clone())?.0;
         }
-        let (guests, draining, outcomes, pages, writes, leases) = Default::default();
+        let (clients, draining, outcomes, pages, writes, leases) = Default::default();
         Ok(Self {
             now,
-            register: register.ok_or_else(|| Malformed::new("the first snapshot was not read"))?,
-            guests,
+            world_state: world_state.ok_or_else(|| Malformed::new("the first snapshot was not read"))?,
+            clients,
             workers: ["a", "b", "c"].map(|name| (name.into(), true)).into(),
             draining,
-            part_cores: 0.01,
+            partition_cores: 0.01,
             frame: Duration::from_millis(16),
-            store: (2 * STRIDE, 0.0),
-            bus: (STRIDE, 0.0),
+            store: (2 * RESOLUTION, 0.0),
+            bus: (RESOLUTION, 0.0),
             outcomes,
             records,
             began: now,
@@ -128,23 +129,23 @@ impl Rig {
             writes,
             controller: Controller::new(seed),
             leases,
-            next_pulse: now,
+            next_heartbeat: now,
             random: fastrand::Rng::with_seed(seed),
         })
     }
 
     /// The parts that are running, with their workers.
-    pub fn parts(&self) -> impl Iterator<Item = (PartId, &str, &Part)> {
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &str, &Partition)> {
         self.leases
             .iter()
             .filter(|(_, lease)| self.workers[&lease.worker])
-            .map(|(id, lease)| (*id, &*lease.worker, &lease.part))
+            .map(|(id, lease)| (*id, &*lease.worker, &lease.partition))
     }
 
     /// Writes as a gateway does. Returns the request, whose outcome is known a moment later.
     pub fn write(&mut self, what: What) -> u64 {
         let request = self.random.u64(1..);
-        self.append(vec![Entry { part: 0, request, what: Some(what) }]);
+        self.append(vec![Entry { partition: 0, request, what: Some(what) }]);
         request
     }
 
@@ -158,7 +159,7 @@ impl Rig {
         let next_frame = self.now + self.frame.mul_f64(self.random.f64());
         let links = [(); 2].map(|()| Emulator::new(link, self.random.u64(..)));
         let (player, is_gone, bytes, levels, routes) = Default::default();
-        self.guests.entry(session.into()).or_insert(Guest {
+        self.clients.entry(session.into()).or_insert(EmulatedClient {
             player,
             links,
             is_gone,
@@ -178,11 +179,11 @@ impl Rig {
     pub fn run_with(
         &mut self,
         time: Duration,
-        stepped: &mut dyn FnMut(PartId, &Part),
+        stepped: &mut dyn FnMut(PartitionId, &Partition),
         drawn: &mut dyn FnMut(&str, &mut Player),
     ) -> Result<(), Malformed> {
         for _ in 0..time.as_millis() {
-            self.now += STRIDE;
+            self.now += RESOLUTION;
             self.store_writes()?;
             self.control();
             self.work(stepped);
@@ -194,12 +195,12 @@ impl Rig {
     fn store_writes(&mut self) -> Result<(), Malformed> {
         while let Some((_, record)) = self.writes.pop_front_if(|(at, _)| *at <= self.now) {
             self.records.push(record.clone());
-            let Some(page) = self.reader.read(self.records.len() as u64, record)?.1 else { continue };
-            let changes = self.register.apply(&page);
+            let Some(decoded) = self.reader.read(self.records.len() as u64, record)?.1 else { continue };
+            let changes = self.world_state.apply(&decoded);
             self.outcomes.extend(changes.outcomes.into_iter().map(|outcome| (outcome.number, outcome)));
-            self.pages.push(page);
+            self.pages.push(decoded);
             if let Some(request) = changes.mark {
-                let records = log::snapshot_records(&self.register.snapshot(), request);
+                let records = log::snapshot_records(&self.world_state.snapshot(), request);
                 self.writes.extend(records.into_iter().map(|record| (self.now + self.store.0, record)));
             }
         }
@@ -207,31 +208,32 @@ impl Rig {
     }
 
     fn control(&mut self) {
-        if self.now < self.next_pulse {
+        if self.now < self.next_heartbeat {
             return;
         }
-        self.next_pulse = self.now + PULSE;
-        self.leases.retain(|_, lease| !lease.part.is_over());
-        for (&part, lease) in self.leases.iter().filter(|(_, lease)| self.workers[&lease.worker]) {
-            let status = PartStatus {
-                part,
-                position: lease.part.register().position(),
-                cores: self.part_cores,
-                ..PartStatus::default()
+        self.next_heartbeat = self.now + HEARTBEAT_PERIOD;
+        self.leases.retain(|_, lease| !lease.partition.is_over());
+        for (&partition, lease) in self.leases.iter().filter(|(_, lease)| self.workers[&lease.worker]) {
+            let status = PartitionStatus {
+                partition,
+                position: lease.partition.world_state().position(),
+                cores: self.partition_cores,
+                ..PartitionStatus::default()
             };
-            self.controller.hear(self.now, &status, self.draining.contains(&lease.worker));
+            self.controller.on_heartbeat(self.now, &status, self.draining.contains(&lease.worker));
         }
         // As at a real site, a worker that has just died is still listed.
         let open = self.workers.keys().filter(|worker| !self.draining.contains(worker));
-        let rooms: Vec<_> = open.map(|worker| Room { worker: worker.clone(), free_cores: 0.75 }).collect();
-        for step in self.controller.turn(self.now, &self.register, &rooms) {
+        let capacities: Vec<_> =
+            open.map(|worker| WorkerCapacity { worker: worker.clone(), free_cores: 0.75 }).collect();
+        for step in self.controller.turn(self.now, &self.world_state, &capacities) {
             match step {
-                Move::Open { worker, part: id, .. }
+                ControllerAction::Open { worker, partition: id, .. }
                     if self.workers[&worker] && !self.leases.contains_key(&id) =>
                 {
-                    let part = Part::new(
+                    let partition = Partition::new(
                         id,
-                        self.register.clone(),
+                        self.world_state.clone(),
                         self.now,
                         (self.now - self.began).as_millis() as u64,
                     );
@@ -239,82 +241,85 @@ impl Rig {
                         id,
                         Lease {
                             worker,
-                            part,
+                            partition,
                             read: self.pages.len(),
                             wake: self.now,
-                            casts: VecDeque::new(),
+                            ghost_updates: VecDeque::new(),
                         },
                     );
                 }
-                Move::Write(what) => _ = self.write(what),
-                Move::Open { .. } | Move::Want(_) => {}
+                ControllerAction::Write(what) => _ = self.write(what),
+                ControllerAction::Open { .. } | ControllerAction::RequestCapacity(_) => {}
             }
         }
     }
 
-    fn work(&mut self, stepped: &mut dyn FnMut(PartId, &Part)) {
-        let (now, mut casts, mut batches) = (self.now, Vec::new(), Vec::new());
+    fn work(&mut self, stepped: &mut dyn FnMut(PartitionId, &Partition)) {
+        let (now, mut ghost_updates, mut batches) = (self.now, Vec::new(), Vec::new());
         for (&id, lease) in self.leases.iter_mut().filter(|(_, lease)| self.workers[&lease.worker]) {
             // One that has been frozen takes a turn before it reads the log.
-            let has_thawed = now > lease.wake + OVERLAP / 4;
-            while let Some((at, cast)) = lease.casts.pop_front_if(|(at, _)| *at <= now) {
-                lease.wake = if lease.part.hear(at, &cast) { now } else { lease.wake };
+            let has_thawed = now > lease.wake + STREAM_OVERLAP / 4;
+            while let Some((at, ghost_update)) = lease.ghost_updates.pop_front_if(|(at, _)| *at <= now) {
+                lease.wake =
+                    if lease.partition.on_ghost_update(at, &ghost_update) { now } else { lease.wake };
             }
             if !has_thawed {
                 self.pages[std::mem::replace(&mut lease.read, self.pages.len())..]
                     .iter()
-                    .for_each(|page| lease.part.read(now, page));
+                    .for_each(|decoded| lease.partition.apply_record(now, decoded));
             }
-            if now < lease.wake && lease.part.has_begun() && lease.wake < now + PULSE {
+            if now < lease.wake && lease.partition.has_begun() && lease.wake < now + HEARTBEAT_PERIOD {
                 continue;
             }
-            let (mut entries, tick) = (Vec::new(), lease.part.tick());
-            lease.wake = lease.part.turn(now, &mut |out| match out {
-                Out::Player { link, packet, .. } => self
-                    .guests
+            let (mut entries, tick) = (Vec::new(), lease.partition.tick());
+            lease.wake = lease.partition.turn(now, &mut |out| match out {
+                PartitionOutput::Player { link, packet, .. } => self
+                    .clients
                     .get_mut(link)
                     .into_iter()
-                    .for_each(|guest| guest.links[1].send(now, packet.clone())),
-                Out::Cast { to, cast } => casts.push((to.id, cast)),
-                Out::Entry(entry) => entries.push(entry),
+                    .for_each(|client| client.links[1].send(now, packet.clone())),
+                PartitionOutput::GhostUpdate { to, ghost_update } => {
+                    ghost_updates.push((to.id, ghost_update))
+                }
+                PartitionOutput::Entry(entry) => entries.push(entry),
             });
-            if lease.part.tick() != tick {
-                stepped(id, &lease.part);
+            if lease.partition.tick() != tick {
+                stepped(id, &lease.partition);
             }
             batches.extend((!entries.is_empty() && self.random.f64() >= self.store.1).then_some(entries));
         }
         batches.into_iter().for_each(|entries| self.append(entries));
-        for (to, cast) in casts.into_iter().filter(|_| self.random.f64() >= self.bus.1) {
+        for (to, ghost_update) in ghost_updates.into_iter().filter(|_| self.random.f64() >= self.bus.1) {
             self.leases
                 .get_mut(&to)
                 .into_iter()
-                .for_each(|lease| lease.casts.push_back((now + self.bus.0, cast.clone())));
+                .for_each(|lease| lease.ghost_updates.push_back((now + self.bus.0, ghost_update.clone())));
         }
     }
 
     fn play(&mut self, drawn: &mut dyn FnMut(&str, &mut Player)) -> Result<(), Malformed> {
         let now = self.now;
-        for (session, guest) in self.guests.iter_mut().filter(|(_, guest)| !guest.is_gone) {
-            while let Some((at, packet)) = guest.links[0].receive(now) {
-                let part = self.register.player(session).map_or(0, |(_, avatar)| avatar.part);
-                guest.routes.retain(|(other, until)| *other != part && now < *until);
-                guest.routes.push((part, now + OVERLAP));
-                for (part, _) in &guest.routes {
-                    let lease = self.leases.get_mut(part).filter(|lease| self.workers[&lease.worker]);
-                    lease.into_iter().for_each(|lease| lease.part.receive(at, session, packet.clone()));
+        for (session, client) in self.clients.iter_mut().filter(|(_, client)| !client.is_gone) {
+            while let Some((at, packet)) = client.links[0].receive(now) {
+                let partition = self.world_state.player(session).map_or(0, |(_, avatar)| avatar.partition);
+                client.routes.retain(|(other, until)| *other != partition && now < *until);
+                client.routes.push((partition, now + STREAM_OVERLAP));
+                for (partition, _) in &client.routes {
+                    let lease = self.leases.get_mut(partition).filter(|lease| self.workers[&lease.worker]);
+                    lease.into_iter().for_each(|lease| lease.partition.receive(at, session, packet.clone()));
                 }
             }
-            if now >= guest.next_frame {
-                guest.next_frame += self.frame;
-                while let Some((at, packet)) = guest.links[1].receive(now) {
-                    guest.bytes[0] += packet.len() as u64 + PACKET_OVERHEAD;
-                    guest.player.receive(at, packet, &guest.levels)?;
+            if now >= client.next_frame {
+                client.next_frame += self.frame;
+                while let Some((at, packet)) = client.links[1].receive(now) {
+                    client.bytes[0] += packet.len() as u64 + PACKET_OVERHEAD;
+                    client.player.receive(at, packet, &client.levels)?;
                 }
-                guest.player.frame(now, self.frame, &guest.levels, |packet| {
-                    guest.bytes[1] += packet.len() as u64 + PACKET_OVERHEAD;
-                    guest.links[0].send(now, packet);
+                client.player.frame(now, self.frame, &client.levels, |packet| {
+                    client.bytes[1] += packet.len() as u64 + PACKET_OVERHEAD;
+                    client.links[0].send(now, packet);
                 })?;
-                drawn(session, &mut guest.player);
+                drawn(session, &mut client.player);
             }
         }
         Ok(())

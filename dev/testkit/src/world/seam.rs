@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use fogline_protocol::ObjectId;
-use fogline_world::{Event, Part, PartId, Player};
+use fogline_world::{Event, Partition, PartitionId, Player};
 use glam::Vec3;
 
 #[derive(Debug)]
 struct Track {
-    part: PartId,
+    partition: PartitionId,
     tick: u64,
     position: Vec3,
     /// How far its authority moved it in each step.
@@ -17,17 +17,17 @@ struct Track {
 }
 
 #[derive(Debug, Default)]
-struct Screen {
+struct PlayerView {
     time: f64,
-    stint: Option<u64>,
-    turned_at: Option<f64>,
+    epoch: Option<u64>,
+    switched_at: Option<f64>,
     positions: HashMap<ObjectId, Vec3>,
 }
 
 #[derive(Debug, Default)]
 pub struct Seam {
     tracks: HashMap<ObjectId, Track>,
-    screens: HashMap<String, Screen>,
+    views: HashMap<String, PlayerView>,
     tick_hz: f64,
     /// For each object in each frame of each player, in metres: after a hand-over of either, and at other times.
     pub errors: [Vec<f32>; 2],
@@ -38,20 +38,20 @@ pub struct Seam {
 }
 
 impl Seam {
-    pub fn stepped(&mut self, part: PartId, of: &Part) {
+    pub fn stepped(&mut self, partition: PartitionId, of: &Partition) {
         let tick = of.tick();
-        self.tick_hz = of.register().rules().tick_hz.into();
+        self.tick_hz = of.world_state().rules().tick_hz.into();
         for (id, motion) in of.own() {
             let position = motion.pose.position;
             let track = self.tracks.entry(id).or_insert(Track {
-                part,
+                partition,
                 tick: 0,
                 position,
                 steps: BTreeMap::new(),
                 handed_at: Vec::new(),
             });
             // A new authority's first step is its own too, and has nothing of the gap between the two in it.
-            let is_same = track.part == part && track.tick + 1 == tick;
+            let is_same = track.partition == partition && track.tick + 1 == tick;
             track.steps.insert(
                 tick,
                 if is_same {
@@ -60,11 +60,11 @@ impl Seam {
                     motion.linear_velocity / self.tick_hz as f32
                 },
             );
-            if track.part != part {
+            if track.partition != partition {
                 track.handed_at.push(tick);
                 self.hand_overs += 1;
             }
-            (track.part, track.tick, track.position) = (part, tick, position);
+            (track.partition, track.tick, track.position) = (partition, tick, position);
         }
     }
 
@@ -73,24 +73,23 @@ impl Seam {
         self.departures += std::iter::from_fn(|| player.next_event())
             .filter(|event| matches!(event, Event::Left(_)))
             .count();
-        let screen = self.screens.entry(session.into()).or_default();
-        let (from, to) = (std::mem::replace(&mut screen.time, player.time()), player.time());
-        if std::mem::replace(&mut screen.stint, player.stint()).is_some_and(|was| Some(was) != player.stint())
-        {
-            screen.turned_at = Some(from);
+        let view = self.views.entry(session.into()).or_default();
+        let (from, to) = (std::mem::replace(&mut view.time, player.time()), player.time());
+        if std::mem::replace(&mut view.epoch, player.epoch()).is_some_and(|was| Some(was) != player.epoch()) {
+            view.switched_at = Some(from);
         }
-        self.waits += usize::from(from == to && screen.stint.is_some());
+        self.waits += usize::from(from == to && view.epoch.is_some());
         let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
         let before = std::mem::replace(
-            &mut screen.positions,
+            &mut view.positions,
             others.map(|(id, motion)| (id, motion.pose.position)).collect(),
         );
-        for (id, position) in &screen.positions {
+        for (id, position) in &view.positions {
             let Some((was, track)) = before.get(id).zip(self.tracks.get(id)) else { continue };
             let share = |tick: u64| (to.min(tick as f64) - from.max(tick as f64 - 1.0)).max(0.0) as f32;
             let real: Vec3 =
                 track.steps.range(from as u64..=to as u64 + 1).map(|(tick, step)| *step * share(*tick)).sum();
-            let mut moments = track.handed_at.iter().map(|tick| *tick as f64 - 1.0).chain(screen.turned_at);
+            let mut moments = track.handed_at.iter().map(|tick| *tick as f64 - 1.0).chain(view.switched_at);
             let is_after = moments.any(|at| (at..at + self.tick_hz).contains(&to));
             if real != Vec3::ZERO || position != was {
                 self.errors[usize::from(!is_after)].push((position - was).distance(real));

@@ -71,7 +71,7 @@ export interface Body {
     build?: Build | undefined;
     sharedBuild?: number | undefined;
     target: Target | undefined;
-    isShadow: boolean;
+    isGhost: boolean;
     flight: number[];
 }
 export interface Target {

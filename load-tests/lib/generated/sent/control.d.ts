@@ -139,7 +139,7 @@ export interface Report {
     cpuMs?: number | undefined;
     session?: string | undefined;
     moves?: Move[] | undefined;
-    relief?: Relief | undefined;
+    fpsGain?: FpsGain | undefined;
 }
 export interface Move {
     group?: string | undefined;
@@ -151,7 +151,7 @@ export interface Move {
     reason?: string | undefined;
     agoMs?: number | undefined;
 }
-export interface Relief {
+export interface FpsGain {
     fpsBefore?: number | undefined;
     fpsAfter?: number | undefined;
 }
@@ -170,12 +170,12 @@ export interface Ask {
     group?: Group | undefined;
     fps?: number | undefined;
     report?: Report | undefined;
-    shunned?: Shun[] | undefined;
+    ejected?: Ejection[] | undefined;
     isPinned?: boolean | undefined;
     review?: Review | undefined;
     onlyAt?: string | undefined;
 }
-export interface Shun {
+export interface Ejection {
     site?: string | undefined;
     reason?: string | undefined;
 }
@@ -188,7 +188,7 @@ export interface Survey {
     allowsPeers?: boolean | undefined;
 }
 export interface Offer {
-    rooms?: Offer_Room[] | undefined;
+    capacities?: Offer_KindCapacity[] | undefined;
     guests?: number[] | undefined;
     device?: Device | undefined;
     fps?: number | undefined;
@@ -196,7 +196,7 @@ export interface Offer {
     certificateHash?: Uint8Array | undefined;
     pass?: string | undefined;
 }
-export interface Offer_Room {
+export interface Offer_KindCapacity {
     kind?: string | undefined;
     capacityCores?: number | undefined;
     usedCores?: number | undefined;
@@ -222,14 +222,14 @@ export declare const Device: MessageFns<Device>;
 export declare const Link: MessageFns<Link>;
 export declare const Report: MessageFns<Report>;
 export declare const Move: MessageFns<Move>;
-export declare const Relief: MessageFns<Relief>;
+export declare const FpsGain: MessageFns<FpsGain>;
 export declare const Glimpse: MessageFns<Glimpse>;
 export declare const Ask: MessageFns<Ask>;
-export declare const Shun: MessageFns<Shun>;
+export declare const Ejection: MessageFns<Ejection>;
 export declare const Review: MessageFns<Review>;
 export declare const Survey: MessageFns<Survey>;
 export declare const Offer: MessageFns<Offer>;
-export declare const Offer_Room: MessageFns<Offer_Room>;
+export declare const Offer_KindCapacity: MessageFns<Offer_KindCapacity>;
 export declare const Open: MessageFns<Open>;
 export declare const Refusal: MessageFns<Refusal>;
 export interface MessageFns<T> {

@@ -71,7 +71,7 @@ export interface Body {
     build?: Build | undefined;
     sharedBuild?: number | undefined;
     target?: Target | undefined;
-    isShadow?: boolean | undefined;
+    isGhost?: boolean | undefined;
     flight?: number[] | undefined;
 }
 export interface Target {

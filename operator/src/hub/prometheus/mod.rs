@@ -9,10 +9,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use fogline_platform::{Live, read_text};
+use fogline_platform::{Reloadable, read_text};
 use parking_lot::Mutex;
 use serde_json::Value;
-pub use snapshot::Snapshot;
+pub use snapshot::MetricsSnapshot;
 use ureq::{
     Agent,
     http::Uri,
@@ -94,7 +94,7 @@ impl PrometheusSettings {
         Ok(Prometheus {
             url: format!("{}/api/v1/query", url.trim_end_matches('/')),
             query: snapshot::query(&self.prometheus_selector, self.prometheus_max_age_seconds),
-            client: Live::follow(files.map(Clone::clone).into_iter().flatten(), move || {
+            client: Reloadable::follow(files.map(Clone::clone).into_iter().flatten(), move || {
                 self.client().map_err(|error| format!("--prometheus: {error:#}"))
             })?,
         })
@@ -105,11 +105,11 @@ impl PrometheusSettings {
 pub struct Prometheus {
     url: String,
     query: String,
-    client: Live<(Agent, Option<String>)>,
+    client: Reloadable<(Agent, Option<String>)>,
 }
 
 impl Prometheus {
-    pub fn read(&self) -> Result<Snapshot> {
+    pub fn read(&self) -> Result<MetricsSnapshot> {
         let client = self.client.get();
         let request = client
             .1
@@ -121,7 +121,7 @@ impl Prometheus {
             response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json::<Value>(),
         );
         match body {
-            Ok(body) if status.is_success() => Snapshot::read(&body),
+            Ok(body) if status.is_success() => MetricsSnapshot::read(&body),
             Ok(body) => bail!("it answered {status}: {}", body["error"].as_str().unwrap_or_default()),
             Err(_) if !status.is_success() => bail!("it answered {status}"),
             Err(error) => bail!("its answer cannot be read: {error}"),
@@ -129,13 +129,13 @@ impl Prometheus {
     }
 }
 
-type Latest = (Instant, Result<Arc<Snapshot>, String>);
+type Latest = (Instant, Result<Arc<MetricsSnapshot>, String>);
 
 /// The latest answer, which a thread keeps fresh, so that a slow Prometheus does not slow the operator.
 #[derive(Debug)]
-pub(super) struct Figures(Arc<Mutex<Latest>>);
+pub(super) struct MetricsPoller(Arc<Mutex<Latest>>);
 
-impl Figures {
+impl MetricsPoller {
     pub(super) fn poll(prometheus: Prometheus) -> Self {
         let latest = Arc::new(Mutex::new((Instant::now(), Err("it has not answered yet".into()))));
         let held = Arc::downgrade(&latest);
@@ -152,7 +152,7 @@ impl Figures {
         Self(latest)
     }
 
-    pub(super) fn latest(&self) -> Result<Arc<Snapshot>, String> {
+    pub(super) fn latest(&self) -> Result<Arc<MetricsSnapshot>, String> {
         let (then, answer) = self.0.lock().clone();
         if then.elapsed() > 2 * (PERIOD + DEADLINE) { Err("it has stopped answering".into()) } else { answer }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use fogline_policy::{demand::Cohort, scaling::Reading};
+use fogline_policy::{demand::Cohort, scaling::SiteReading};
 use serde_json::Value;
 
 const READINGS: [&str; 3] = ["site_used_cores", "site_leases", "site_late_ratio"];
@@ -27,13 +27,13 @@ pub(super) fn query(selector: &str, max_age_seconds: u32) -> String {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Snapshot {
+pub struct MetricsSnapshot {
     /// By kind and site, where every figure is sound.
-    pub readings: BTreeMap<(String, String), Reading>,
+    pub readings: BTreeMap<(String, String), SiteReading>,
     pub cohorts: Vec<Cohort>,
 }
 
-impl Snapshot {
+impl MetricsSnapshot {
     pub(super) fn read(answer: &Value) -> Result<Self> {
         let mut values = BTreeMap::new();
         for series in answer["data"]["result"].as_array().context("its answer has no result")? {
@@ -48,7 +48,9 @@ impl Snapshot {
                 && let [Some(used_cores), Some(groups), Some(late)] =
                     READINGS.map(|figure| get([figure, kind, site, "", ""]))
             {
-                snapshot.readings.insert((kind.into(), site.into()), Reading { used_cores, groups, late });
+                snapshot
+                    .readings
+                    .insert((kind.into(), site.into()), SiteReading { used_cores, groups, late });
             } else if figure == COHORTS[0] && !sites.is_empty() {
                 let (of, sites) =
                     (|figure: usize, site| get([COHORTS[figure], kind, site, at, sites]), sites.split(','));

@@ -14,12 +14,12 @@ use axum::{
 use fogline_platform::{SessionClaims, ops::Problem};
 use fogline_protocol::Name;
 
-use crate::{Gateway, games::Role, shares::Exceeded};
+use crate::{Gateway, games::Role, rate_limits::LimitExceeded};
 
 /// A 429 waits this long, so that a client which ignores it can take little of the gateway's time.
-const REBUKE: Duration = Duration::from_millis(20);
+const REFUSAL_DELAY: Duration = Duration::from_millis(20);
 
-impl IntoResponse for Exceeded {
+impl IntoResponse for LimitExceeded {
     fn into_response(self) -> Response {
         let seconds = self.wait.as_secs_f32().ceil().max(1.0).to_string();
         ([(RETRY_AFTER, seconds)], Problem(StatusCode::TOO_MANY_REQUESTS, self.limit.to_string()))
@@ -27,9 +27,9 @@ impl IntoResponse for Exceeded {
     }
 }
 
-pub(super) async fn within<T>(allowed: Result<T, Exceeded>) -> Result<T, Response> {
+pub(super) async fn enforce_limit<T>(allowed: Result<T, LimitExceeded>) -> Result<T, Response> {
     if allowed.is_err() {
-        tokio::time::sleep(REBUKE).await;
+        tokio::time::sleep(REFUSAL_DELAY).await;
     }
     allowed.map_err(IntoResponse::into_response)
 }
@@ -71,14 +71,18 @@ impl FromRequestParts<Arc<Gateway>> for Game {
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
         let (game, _) = authorise(parts, gateway).map_err(|refusal| *refusal)?;
-        within(gateway.shares.game_request(&game, parts.method.is_safe())).await.map(|()| Self(game))
+        enforce_limit(gateway.rate_limits.game_request(&game, parts.method.is_safe()))
+            .await
+            .map(|()| Self(game))
     }
 }
 
 /// A `T`, for a key that may look at a game as a whole.
-pub(super) struct Overseer<T>(pub(super) T);
+pub(super) struct AdminOrReadOnly<T>(pub(super) T);
 
-impl<T: FromRequestParts<Arc<Gateway>, Rejection = Response>> FromRequestParts<Arc<Gateway>> for Overseer<T> {
+impl<T: FromRequestParts<Arc<Gateway>, Rejection = Response>> FromRequestParts<Arc<Gateway>>
+    for AdminOrReadOnly<T>
+{
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Response> {
@@ -101,10 +105,10 @@ impl FromRequestParts<Arc<Gateway>> for OwnSession {
             named_session(parts).await.filter(|session| fogline_platform::ids::owns(&game, session));
         let claims = session.map(|session| SessionClaims { game: game.clone(), session });
         let allowed = match claims.as_ref().filter(|_| !parts.method.is_safe()) {
-            Some(claims) => gateway.shares.session_request(claims),
-            None => gateway.shares.game_request(&game, parts.method.is_safe()),
+            Some(claims) => gateway.rate_limits.session_request(claims),
+            None => gateway.rate_limits.game_request(&game, parts.method.is_safe()),
         };
-        within(allowed).await?;
+        enforce_limit(allowed).await?;
         let reason = || format!("this session does not belong to the game {game}");
         claims.map(Self).ok_or_else(|| Problem(StatusCode::NOT_FOUND, reason()).into_response())
     }
@@ -127,7 +131,7 @@ impl FromRequestParts<Arc<Gateway>> for Reporter {
             }
             return own.map(|OwnSession(claims)| Self(claims));
         };
-        within(gateway.shares.session_request(&claims)).await?;
+        enforce_limit(gateway.rate_limits.session_request(&claims)).await?;
         if named_session(parts).await.as_ref() == Some(&claims.session) {
             return Ok(Self(claims));
         }

@@ -14,8 +14,8 @@ use fogline_platform::ops::Problem;
 use fogline_transport::websocket;
 use hyper_util::rt::TokioIo;
 
-use super::within;
-use crate::{Gateway, link};
+use super::enforce_limit;
+use crate::{Gateway, connection};
 
 const VERSION: &str = "13";
 
@@ -36,24 +36,25 @@ pub(super) async fn upgrade(
             "this is a WebSocket, or over UDP a WebTransport session".into(),
         );
         return Err(([(UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, VERSION)], problem).into_response());
-    } else if gateway.links.is_closed() {
+    } else if gateway.connection_tasks.is_closed() {
         return Err(
             Problem(StatusCode::SERVICE_UNAVAILABLE, "the gateway is draining".into()).into_response()
         );
     }
     let accept = websocket::derive_accept_key(key);
-    let (file, handshake) =
-        within(gateway.shares.websocket().and_then(|file| Ok((file, gateway.shares.handshake(false)?))))
-            .await?;
+    let (file, handshake) = enforce_limit(
+        gateway.rate_limits.websocket().and_then(|file| Ok((file, gateway.rate_limits.handshake(false)?))),
+    )
+    .await?;
     let (upgraded, queue) =
-        (hyper::upgrade::on(&mut request), gateway.shares.limits.max_queued_datagrams as usize);
+        (hyper::upgrade::on(&mut request), gateway.rate_limits.limits.max_queued_datagrams as usize);
     let opening =
         Box::pin(
             async move { Some(websocket::accept(TokioIo::new(upgraded.await.ok()?), from, queue).await) },
         );
     let served = gateway.clone();
-    gateway.links.spawn(async move {
-        link::serve(served, opening, handshake).await;
+    gateway.connection_tasks.spawn(async move {
+        connection::serve(served, opening, handshake).await;
         drop(file);
     });
     let headers = [(CONNECTION, "upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &accept)];

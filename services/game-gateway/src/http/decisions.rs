@@ -53,7 +53,7 @@ impl From<DecisionRecord> for Decision {
         let named = |name: String| Some(name).filter(|name| !name.is_empty());
         Self {
             unix_ms: record.unix_ms,
-            action: record.action().word(),
+            action: record.action().name(),
             strategy: record.strategy(),
             fps: record.fps,
             group: named(record.group),
@@ -108,7 +108,8 @@ pub(super) async fn post_report(
 ) -> Result<Json<Outcome>, Problem> {
     let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
     let parent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
-    let (parent, limit) = (parent.unwrap_or_default().to_owned(), gateway.shares.limits.max_body_bytes.get());
+    let (parent, limit) =
+        (parent.unwrap_or_default().to_owned(), gateway.rate_limits.limits.max_body_bytes.get());
     let report = read_json::<Report>(&gateway, request, limit).await.and_then(|report| {
         let mut report = control::Report::from(
             report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,

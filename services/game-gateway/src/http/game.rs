@@ -12,7 +12,7 @@ use fogline_protocol::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Game, Overseer, ProblemBody, unavailable};
+use super::{AdminOrReadOnly, Game, ProblemBody, unavailable};
 use crate::Gateway;
 
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -56,14 +56,14 @@ pub(super) struct GameStatus {
 ))]
 pub(super) async fn read(
     State(gateway): State<Arc<Gateway>>,
-    Overseer(Game(game)): Overseer<Game>,
+    AdminOrReadOnly(Game(game)): AdminOrReadOnly<Game>,
 ) -> Result<Json<GameStatus>, Problem> {
     let caller = Caller { game: game.to_string(), ..Caller::default() };
     let status = gateway.context.bus.request::<bus::GameStatus>(subjects::GAME, &caller, DEADLINE).await;
     let status = status.map_err(|error| unavailable("the decision engine", error))?;
     let sites = status.sites.iter().map(|site| GameSite {
         name: site.name.clone(),
-        tier: site.tier().word(),
+        tier: site.tier().name(),
         open: site.is_open,
         groups: site.groups,
         cores: site.cores,

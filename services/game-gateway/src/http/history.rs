@@ -63,9 +63,9 @@ impl Move {
     fn new(moved: control::Move, reported_ms: u64) -> Self {
         Self {
             unix_ms: reported_ms.saturating_sub(moved.ago_ms.into()),
-            from: moved.from().word(),
-            to: moved.to().word(),
-            fallback: Some(moved.fallback()).filter(|cause| *cause != Fallback::None).map(Fallback::word),
+            from: moved.from().name(),
+            to: moved.to().name(),
+            fallback: Some(moved.fallback()).filter(|cause| *cause != Fallback::None).map(Fallback::name),
             group: moved.group,
             site: Some(moved.site).filter(|site| !site.is_empty()),
             took_ms: moved.took_ms,
@@ -77,7 +77,7 @@ impl Move {
 impl From<bus::Moment> for Moment {
     fn from(moment: bus::Moment) -> Self {
         let away = |away: bus::moment::Away| Away {
-            placement: away.tier().word(),
+            placement: away.tier().name(),
             group: away.group,
             site: away.site,
         };

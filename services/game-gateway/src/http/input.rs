@@ -20,18 +20,18 @@ use crate::{Gateway, limits::Limit};
 const LEAST_DEADLINE_S: u32 = 5;
 /// Parsing this much takes a fraction of a millisecond.
 const SMALL_BYTES: usize = 16 << 10;
-const HEARD_OUT_BYTES: u64 = 1 << 20;
+const MAX_EXCESS_BYTES: u64 = 1 << 20;
 
 pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u32) -> Result<Bytes, Problem> {
     let too_large = || {
-        gateway.shares.exceed(Limit::BodyBytes, Duration::ZERO);
+        gateway.rate_limits.record_refusal(Limit::BodyBytes, Duration::ZERO);
         Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} bytes"))
     };
     let length =
         request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
     // Most clients read no answer until they have sent it all, so one that is a little over is heard out.
-    let heard_out = if request.headers().contains_key(EXPECT) { 0 } else { HEARD_OUT_BYTES };
-    if length > Some(u64::from(limit) + heard_out) {
+    let max_excess = if request.headers().contains_key(EXPECT) { 0 } else { MAX_EXCESS_BYTES };
+    if length > Some(u64::from(limit) + max_excess) {
         return Err(too_large());
     }
     DefaultBodyLimit::max(limit as usize).apply(&mut request);
@@ -45,14 +45,14 @@ pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u3
 }
 
 /// A JSON body that may be left out.
-pub(super) struct Body<T>(pub(super) T);
+pub(super) struct JsonBody<T>(pub(super) T);
 
-impl<T: DeserializeOwned + Default + Send + 'static> FromRequest<Arc<Gateway>> for Body<T> {
+impl<T: DeserializeOwned + Default + Send + 'static> FromRequest<Arc<Gateway>> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Problem> {
         Ok(Self(
-            read_json(gateway, request, gateway.shares.limits.max_body_bytes.get())
+            read_json(gateway, request, gateway.rate_limits.limits.max_body_bytes.get())
                 .await?
                 .unwrap_or_default(),
         ))
@@ -60,9 +60,9 @@ impl<T: DeserializeOwned + Default + Send + 'static> FromRequest<Arc<Gateway>> f
 }
 
 /// A query string.
-pub(super) struct Options<T>(pub(super) T);
+pub(super) struct QueryParams<T>(pub(super) T);
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Options<T> {
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for QueryParams<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
@@ -80,11 +80,15 @@ pub(super) async fn read_json<T: DeserializeOwned + Send + 'static>(
     limit: u32,
 ) -> Result<Option<T>, Problem> {
     let bytes = read_body(gateway, request, limit).await?;
-    if bytes.len() <= SMALL_BYTES { parse(&bytes) } else { aside(gateway, move || parse(&bytes)).await? }
+    if bytes.len() <= SMALL_BYTES {
+        parse(&bytes)
+    } else {
+        run_blocking(gateway, move || parse(&bytes)).await?
+    }
 }
 
 /// Does work that would hold up the threads which relay datagrams, one job at a time.
-pub(super) async fn aside<T: Send + 'static>(
+pub(super) async fn run_blocking<T: Send + 'static>(
     gateway: &Gateway,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {

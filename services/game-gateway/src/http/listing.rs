@@ -5,23 +5,23 @@ use std::{sync::Arc, time::Duration};
 use axum::{Json, extract::State, http::StatusCode, response::Result};
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
-    bus::{Enquiry, Listing, listing::Entry},
+    bus::{Listing, ListingRequest, listing::Entry},
     subjects,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Game, Options, Overseer, ProblemBody, unavailable, within};
+use super::{AdminOrReadOnly, Game, ProblemBody, QueryParams, enforce_limit, unavailable};
 use crate::Gateway;
 
 const DEADLINE: Duration = Duration::from_secs(3);
-const USUAL_LIMIT: u32 = 100;
+const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1_000;
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Search {
+pub(super) struct SessionsQuery {
     /// What the sessions' ids start with.
     #[serde(default)]
     prefix: String,
@@ -52,25 +52,26 @@ pub(super) struct Sessions {
 }
 
 /// Lists the sessions that have reported in the last 30 s. It takes an admin or a read-only key.
-#[utoipa::path(get, path = "/v1/sessions", operation_id = "list_sessions", tag = "sessions", params(Search), responses(
+#[utoipa::path(get, path = "/v1/sessions", operation_id = "list_sessions", tag = "sessions", params(SessionsQuery), responses(
     (status = 200, body = Sessions),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
     (status = 503, body = ProblemBody, content_type = "application/problem+json"),
 ))]
 pub(super) async fn list(
     State(gateway): State<Arc<Gateway>>,
-    Overseer(Game(game)): Overseer<Game>,
-    Options(Search { prefix, limit }): Options<Search>,
+    AdminOrReadOnly(Game(game)): AdminOrReadOnly<Game>,
+    QueryParams(SessionsQuery { prefix, limit }): QueryParams<SessionsQuery>,
 ) -> Result<Json<Sessions>> {
-    within(gateway.shares.listing(&game)).await?;
-    let limit = Some(limit.unwrap_or(USUAL_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+    enforce_limit(gateway.rate_limits.listing(&game)).await?;
+    let limit = Some(limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
     let limit = limit
         .ok_or_else(|| Problem(StatusCode::BAD_REQUEST, format!("limit must be from 1 to {MAX_LIMIT}")))?;
-    let enquiry = Enquiry { game: game.to_string(), prefix: prefix.trim().to_ascii_lowercase(), limit };
-    let listing = gateway.context.bus.request(subjects::SESSIONS, &enquiry, DEADLINE).await;
+    let listing_request =
+        ListingRequest { game: game.to_string(), prefix: prefix.trim().to_ascii_lowercase(), limit };
+    let listing = gateway.context.bus.request(subjects::SESSIONS, &listing_request, DEADLINE).await;
     let Listing { entries, total } = listing.map_err(|error| unavailable("ingest", error))?;
     let listed = |entry: Entry| ListedSession {
-        placements: entry.tiers().map(|tier| tier.word()).collect(),
+        placements: entry.tiers().map(|tier| tier.name()).collect(),
         session: entry.session,
         unix_ms: entry.unix_ms,
         fps: entry.fps,

@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use access::{Game, Overseer, OwnSession, Reporter, within};
+use access::{AdminOrReadOnly, Game, OwnSession, Reporter, enforce_limit};
 use axum::{
     Json, Router,
     extract::{Request, State},
@@ -33,7 +33,7 @@ use axum::{
     routing::{any, get},
 };
 use fogline_platform::ops::{self, Problem};
-use input::{Body, Options, aside, read_body, read_json};
+use input::{JsonBody, QueryParams, read_body, read_json, run_blocking};
 use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -67,8 +67,8 @@ fn unavailable(service: &str, cause: impl std::fmt::Display) -> Problem {
 async fn measure(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
     let began = Instant::now();
     let mut response = next.run(request).await;
-    gateway.meters.http_seconds.observe(began.elapsed().as_secs_f64());
-    gateway.meters.http_requests[usize::from(response.status().as_u16() / 100).clamp(2, 5) - 2].inc();
+    gateway.metrics.http_seconds.observe(began.elapsed().as_secs_f64());
+    gateway.metrics.http_requests[usize::from(response.status().as_u16() / 100).clamp(2, 5) - 2].inc();
     let headers = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
@@ -107,9 +107,9 @@ pub(crate) fn games_router(gateway: Arc<Gateway>) -> Router {
 }
 
 /// For a connection that is past `limit`. Probes are still answered, or a busy gateway would be restarted.
-pub(crate) fn full_router(gateway: &Arc<Gateway>, limit: Limit, has_probes: bool) -> Router {
+pub(crate) fn overflow_router(gateway: &Arc<Gateway>, limit: Limit, has_probes: bool) -> Router {
     let refuse = async move |State(gateway): State<Arc<Gateway>>| {
-        ([(CONNECTION, "close")], gateway.shares.exceed(limit, Duration::ZERO))
+        ([(CONNECTION, "close")], gateway.rate_limits.record_refusal(limit, Duration::ZERO))
     };
     let refusals = Router::new().route("/{*path}", any(refuse)).with_state(gateway.clone());
     if has_probes { ops::router(&gateway.context, refusals) } else { refusals }

@@ -4,11 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State, http::StatusCode};
 use fogline_platform::{BusError, ops::Problem};
-use fogline_protocol::{Name, bus::Peek, control::Glimpse, limits::MAX_GROUP_NAME_BYTES, one_line, subjects};
+use fogline_protocol::{
+    Name, bus::InspectRequest, control::Glimpse, limits::MAX_GROUP_NAME_BYTES, one_line, subjects,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Options, Overseer, OwnSession, ProblemBody, unavailable};
+use super::{AdminOrReadOnly, OwnSession, ProblemBody, QueryParams, unavailable};
 use crate::Gateway;
 
 const DEADLINE: Duration = Duration::from_millis(1_500);
@@ -16,7 +18,7 @@ const DEADLINE: Duration = Duration::from_millis(1_500);
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Which {
+pub(super) struct GroupQuery {
     /// The group's name.
     group: String,
 }
@@ -38,42 +40,46 @@ pub(super) struct Objects {
 }
 
 /// Asks a connected game where one group's objects are on its screen. It takes an admin or a read-only key.
-#[utoipa::path(get, path = "/v1/sessions/{session}/objects", operation_id = "read_objects", tag = "sessions", params(("session" = String, Path), Which), responses(
+#[utoipa::path(get, path = "/v1/sessions/{session}/objects", operation_id = "read_objects", tag = "sessions", params(("session" = String, Path), GroupQuery), responses(
     (status = 200, body = Objects),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
     (status = 503, body = ProblemBody, content_type = "application/problem+json"),
 ))]
 pub(super) async fn read(
     State(gateway): State<Arc<Gateway>>,
-    Overseer(OwnSession(claims)): Overseer<OwnSession>,
-    Options(Which { group }): Options<Which>,
+    AdminOrReadOnly(OwnSession(claims)): AdminOrReadOnly<OwnSession>,
+    QueryParams(GroupQuery { group }): QueryParams<GroupQuery>,
 ) -> Result<Json<Objects>, Problem> {
     let absent = |reason: String| Problem(StatusCode::NOT_FOUND, reason);
     if group.len() > MAX_GROUP_NAME_BYTES {
         return Err(absent(format!("no group has a name of over {MAX_GROUP_NAME_BYTES} bytes")));
     }
-    let peek = Peek { caller: Some(claims.caller()), group };
-    let glimpse: Glimpse =
-        match gateway.context.bus.request(&subjects::peeks(&gateway.site), &peek, DEADLINE).await {
-            Ok(glimpse) => glimpse,
-            Err(BusError::Timeout(_)) => {
-                return Err(absent("the game is not connected, or is drawing no frames".into()));
-            }
-            Err(error) => return Err(unavailable("the game's gateway", error)),
-        };
-    if !glimpse.refusal.is_empty() {
-        return Err(absent(one_line(&glimpse.refusal)));
+    let inspect_request = InspectRequest { caller: Some(claims.caller()), group };
+    let inspect_response: Glimpse = match gateway
+        .context
+        .bus
+        .request(&subjects::inspect_requests(&gateway.site), &inspect_request, DEADLINE)
+        .await
+    {
+        Ok(inspect_response) => inspect_response,
+        Err(BusError::Timeout(_)) => {
+            return Err(absent("the game is not connected, or is drawing no frames".into()));
+        }
+        Err(error) => return Err(unavailable("the game's gateway", error)),
+    };
+    if !inspect_response.refusal.is_empty() {
+        return Err(absent(one_line(&inspect_response.refusal)));
     }
-    let listed = glimpse.positions_cm.as_chunks().0.iter().zip(&glimpse.is_awake);
+    let listed = inspect_response.positions_cm.as_chunks().0.iter().zip(&inspect_response.is_awake);
     let (positions, awake) =
         listed.map(|(at, is_awake)| (at.map(|cm: i32| cm as f32 / 100.0), *is_awake)).unzip();
-    let site = Some(one_line(&glimpse.site)).filter(|site| !site.is_empty());
-    let pass = glimpse.show_key.parse::<Name>().ok().map(|key| format!("{}.{key}", claims.session));
+    let site = Some(one_line(&inspect_response.site)).filter(|site| !site.is_empty());
+    let pass = inspect_response.show_key.parse::<Name>().ok().map(|key| format!("{}.{key}", claims.session));
     Ok(Json(Objects {
         pass,
-        placement: glimpse.tier().word(),
+        placement: inspect_response.tier().name(),
         site,
-        objects: glimpse.objects,
+        objects: inspect_response.objects,
         positions,
         awake,
     }))

@@ -23,10 +23,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Game, Options, ProblemBody, aside, read_body, read_json, within};
+use super::{Game, ProblemBody, QueryParams, enforce_limit, read_body, read_json, run_blocking};
 use crate::{
     Gateway,
-    levels::{LevelId, Source},
+    levels::{LevelId, LevelUpload},
 };
 
 const MAX_PROBLEMS: usize = 10_000;
@@ -115,19 +115,21 @@ fn problem(failure: Failure) -> Problem {
 pub(super) async fn upload(
     State(gateway): State<Arc<Gateway>>,
     Game(game): Game,
-    Options(query): Options<BakeQuery>,
+    QueryParams(query): QueryParams<BakeQuery>,
     request: Request,
 ) -> Result<(StatusCode, Json<UploadedLevel>)> {
-    let _turn = within(gateway.shares.upload(&game)).await?;
+    let _turn = enforce_limit(gateway.rate_limits.upload(&game)).await?;
     let bake = Bake {
         cell_size: query.cell_size_m,
         headroom: query.headroom_m,
         step_height: query.step_height_m,
         max_slope_degrees: query.max_slope_degrees,
     };
-    let source =
-        Source { file: read_body(&gateway, request, gateway.shares.limits.max_level_bytes).await?, bake };
-    let (hash, source) = aside(&gateway, || (source.hash(), source)).await?;
+    let source = LevelUpload {
+        file: read_body(&gateway, request, gateway.rate_limits.limits.max_level_bytes).await?,
+        bake,
+    };
+    let (hash, source) = run_blocking(&gateway, || (source.hash(), source)).await?;
     gateway.solve(LevelId { game: &game, hash }, Some(&source), Batch::default()).await.map_err(problem)?;
     gateway.levels.lock().insert(game.as_str(), hash, source.clone(), source.file.len());
     Ok((StatusCode::CREATED, Json(UploadedLevel { level: hash.to_string() })))
@@ -151,9 +153,10 @@ pub(super) async fn find(
     level: Result<Path<String>, PathRejection>,
     request: Request,
 ) -> Result<Response> {
-    let _turn = within(gateway.shares.path_job(&game)).await?;
-    let batch: PathBatch =
-        read_json(&gateway, request, gateway.shares.limits.max_batch_bytes.get()).await?.unwrap_or_default();
+    let _turn = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
+    let batch: PathBatch = read_json(&gateway, request, gateway.rate_limits.limits.max_batch_bytes.get())
+        .await?
+        .unwrap_or_default();
     let hash = level.ok().and_then(|Path(id)| AssetHash::try_from(&hex::decode(id).ok()?[..]).ok());
     let level = LevelId { game: &game, hash: hash.ok_or(problem(Failure::UnknownLevel(true)))? };
     if batch.problems.len() > MAX_PROBLEMS {
@@ -162,7 +165,8 @@ pub(super) async fn find(
         return Err(ErrorResponse::from(Problem(StatusCode::PAYLOAD_TOO_LARGE, detail)));
     }
     let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
-    let problems: Vec<_> = aside(&gateway, move || batch.problems.into_iter().map(read).collect()).await?;
+    let problems: Vec<_> =
+        run_blocking(&gateway, move || batch.problems.into_iter().map(read).collect()).await?;
     let ends: Vec<_> = problems.iter().flatten().copied().collect();
 
     let source = gateway.levels.lock().get(game.as_str(), level.hash);
@@ -196,5 +200,5 @@ pub(super) async fn find(
             error: format!("the problem needs `from` and `to`, each as [x, y, z]: {error}"),
         },
     });
-    Ok(aside(&gateway, || Json(PathAnswers { paths: answers.collect() }).into_response()).await?)
+    Ok(run_blocking(&gateway, || Json(PathAnswers { paths: answers.collect() }).into_response()).await?)
 }

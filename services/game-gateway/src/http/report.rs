@@ -149,7 +149,7 @@ impl From<Report> for control::Report {
         });
         carry!(report: session, fps, target_fps, min_fps, worst_frame_ms, busy_ms, cpu_ms, lod, rtt_ms => Self {
             is_suspended: report.suspended, is_helping: report.helping,
-            device: Some(device), links: links.collect(), groups: groups.collect(), moves: Vec::new(), relief: None,
+            device: Some(device), links: links.collect(), groups: groups.collect(), moves: Vec::new(), fps_gain: None,
         })
     }
 }

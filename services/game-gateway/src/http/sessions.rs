@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Body, Game, OwnSession, ProblemBody};
+use super::{Game, JsonBody, OwnSession, ProblemBody};
 use crate::Gateway;
 
-const USUAL_TTL_S: u64 = 900;
+const DEFAULT_TTL_S: u64 = 900;
 const MAX_TTL_S: u64 = 86_400;
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -50,7 +50,7 @@ pub(super) async fn create(
     State(gateway): State<Arc<Gateway>>,
     Game(game): Game,
     headers: HeaderMap,
-    Body(request): Body<TokenRequest>,
+    JsonBody(request): JsonBody<TokenRequest>,
 ) -> Result<(StatusCode, Json<Credentials>), Problem> {
     let claims = SessionClaims { session: ids::new_session(&game), game };
     Ok((StatusCode::CREATED, credentials(&gateway, &claims, &headers, &request)?))
@@ -67,7 +67,7 @@ pub(super) async fn renew(
     State(gateway): State<Arc<Gateway>>,
     OwnSession(claims): OwnSession,
     headers: HeaderMap,
-    Body(request): Body<TokenRequest>,
+    JsonBody(request): JsonBody<TokenRequest>,
 ) -> Result<Json<Credentials>, Problem> {
     credentials(&gateway, &claims, &headers, &request)
 }
@@ -81,7 +81,7 @@ fn credentials(
     let ttl_s = request
         .ttl_s
         .as_ref()
-        .map_or(Some(USUAL_TTL_S), Value::as_u64)
+        .map_or(Some(DEFAULT_TTL_S), Value::as_u64)
         .filter(|ttl_s| (1..=MAX_TTL_S).contains(ttl_s));
     let ttl_s = ttl_s.ok_or_else(|| {
         Problem(StatusCode::BAD_REQUEST, format!("ttl_s must be a whole number from 1 to {MAX_TTL_S}"))

@@ -17,7 +17,7 @@ use fogline_platform::{
 };
 use fogline_protocol::AssetHash;
 
-use super::{Game, Options, ProblemBody, read_body, read_json, within};
+use super::{Game, ProblemBody, QueryParams, enforce_limit, read_body, read_json};
 use crate::{Gateway, limits::Limit};
 
 async fn named(parts: &mut Parts) -> String {
@@ -53,12 +53,13 @@ pub(super) async fn create(
     request: Request,
 ) -> Result<(StatusCode, Json<WorldStatus>)> {
     let worlds = gateway.worlds()?;
-    let limits = &gateway.shares.limits;
-    let _turn = within(gateway.shares.path_job(&game)).await?;
+    let limits = &gateway.rate_limits.limits;
+    let _turn = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
     let new: NewWorld = read_json(&gateway, request, limits.max_batch_bytes.get()).await?.unwrap_or_default();
     match worlds.create(game, new, limits.max_worlds_per_game.get() as usize).await {
         Err(WorldError::TooMany) => {
-            Ok(within(Err(gateway.shares.exceed(Limit::WorldsPerGame, Duration::ZERO))).await?)
+            Ok(enforce_limit(Err(gateway.rate_limits.record_refusal(Limit::WorldsPerGame, Duration::ZERO)))
+                .await?)
         }
         created => Ok((StatusCode::CREATED, Json(created?))),
     }
@@ -95,8 +96,8 @@ pub(super) async fn set_level(
     OwnWorld(worlds, world): OwnWorld,
     request: Request,
 ) -> Result<StatusCode> {
-    let _turn = within(gateway.shares.upload(&world.game)).await?;
-    let file = read_body(&gateway, request, gateway.shares.limits.max_level_bytes).await?;
+    let _turn = enforce_limit(gateway.rate_limits.upload(&world.game)).await?;
+    let file = read_body(&gateway, request, gateway.rate_limits.limits.max_level_bytes).await?;
     worlds.set_level(world, file).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -123,7 +124,7 @@ pub(super) async fn command(
     let digest = key.and_then(|key| AssetHash::of(key.as_bytes()).as_bytes().first_chunk().copied());
     let number = digest.map_or_else(|| fastrand::u64(..), u64::from_be_bytes);
     let batch: Option<WorldCommands> =
-        read_json(&gateway, request, gateway.shares.limits.max_batch_bytes.get()).await?;
+        read_json(&gateway, request, gateway.rate_limits.limits.max_batch_bytes.get()).await?;
     let batch = batch
         .ok_or_else(|| Problem(StatusCode::BAD_REQUEST, "send the commands as {\"commands\": […]}".into()))?;
     Ok(Json(worlds.command(world, number.max(1), batch).await?))
@@ -158,7 +159,7 @@ pub(super) async fn read(OwnWorld(worlds, world): OwnWorld) -> Result<Json<World
 ))]
 pub(super) async fn objects(
     OwnWorld(worlds, world): OwnWorld,
-    Options(query): Options<ObjectsQuery>,
+    QueryParams(query): QueryParams<ObjectsQuery>,
 ) -> Result<Json<WorldObjects>> {
     Ok(Json(worlds.objects(world, query).await?))
 }
@@ -171,7 +172,7 @@ pub(super) async fn objects(
 ))]
 pub(super) async fn events(
     OwnWorld(worlds, world): OwnWorld,
-    Options(query): Options<EventsQuery>,
+    QueryParams(query): QueryParams<EventsQuery>,
 ) -> Result<Json<WorldEvents>> {
     Ok(Json(worlds.events(world, query).await?))
 }

@@ -5,18 +5,18 @@ mod raster;
 use std::path::{Path, PathBuf};
 
 use fogline_protocol::render as wire;
-use fogline_render::{Camera, Picture, Thing, Wardrobe};
+use fogline_render::{Camera, DrawList, RenderableCache, SceneObject};
 use fogline_sdk::{Body, GroupConfig, Layers, Level, Pin, Shape, Vec3, WorldEvent};
 use fogline_testkit::{
-    frolic::Frolic,
     render::NoStore,
+    render_scene::RenderScene,
     servers::{Server, free_address, or_skip},
     stack::{KEY, Stack},
 };
 use serde_json::json;
 
 use crate::{
-    console::chromium, outside, player::Player, program, repository, services, worlds::party::Party,
+    console::chromium, player::Player, program, repository, services, test_data, worlds::party::Party,
 };
 
 fn folder() -> PathBuf {
@@ -50,32 +50,33 @@ fn pass(server: &mut Player, group: fogline_sdk::GroupId) -> String {
 
 #[test]
 fn the_picture_is_that_of_locally_built_instructions_on_either_transport_and_at_5_percent_loss() {
-    let (Some(chromium), Some(level)) = (chromium(), outside("levels/dungeon.obj")) else { return };
-    let (stack, frolic) = (
+    let (Some(chromium), Some(level)) = (chromium(), test_data("levels/dungeon.obj")) else { return };
+    let (stack, render_scene) = (
         Stack::render(program()).unwrap(),
-        Frolic::new(Level::from_obj(level.as_bytes()).unwrap(), 1_000, 1).unwrap(),
+        RenderScene::new(Level::from_obj(level.as_bytes()).unwrap(), 1_000, 1).unwrap(),
     );
     let mut server = Player::new(stack.access(), Pin::Local);
     let group = server.session.add_physics(GroupConfig::new("dungeon").pin(Pin::Local).watchable()).unwrap();
-    let (mut wardrobe, mut looks) = (Wardrobe::default(), Vec::new());
-    for (index, body) in frolic.bodies.iter().enumerate() {
-        let body = body.clone().at(frolic.motion(index, 1.3).pose).collides_with(Layers::NONE).asleep(true);
+    let (mut renderable_cache, mut renderables) = (RenderableCache::default(), Vec::new());
+    for (index, body) in render_scene.bodies.iter().enumerate() {
+        let body =
+            body.clone().at(render_scene.motion(index, 1.3).pose).collides_with(Layers::NONE).asleep(true);
         let id = server.session.physics_mut(group).unwrap().spawn(body.clone()).unwrap();
-        looks.push((id, wardrobe.dress(id, &body, &NoStore), body.motion));
+        renderables.push((id, renderable_cache.renderable_for(id, &body, &NoStore), body.motion));
     }
-    let things = Vec::from_iter(looks.iter().map(|(id, look, motion)| Thing {
+    let objects = Vec::from_iter(renderables.iter().map(|(id, renderable, motion)| SceneObject {
         key: (0, id.to_bits()),
-        look,
+        renderable,
         motion: *motion,
     }));
     let [width, height] = raster::SIZE.map(|side| side as u32);
-    let lens = wire::Camera { width, height, ..frolic.camera(12.0) };
+    let lens = wire::Camera { width, height, ..render_scene.camera(12.0) };
     let camera = Camera::new(&lens, Vec3::ZERO).unwrap();
-    let picture = Picture::build(&things, &camera, 1.0);
-    std::fs::write(folder().join("expected.rgba"), raster::draw(&picture, &camera)).unwrap();
+    let draw_list = DrawList::build(&objects, &camera, 1.0);
+    std::fs::write(folder().join("expected.rgba"), raster::draw(&draw_list, &camera)).unwrap();
 
     let numbers = json!([&lens.target[..], &[lens.yaw, lens.pitch, lens.distance]].concat()).to_string();
-    let (pass, draws) = (pass(&mut server, group), picture.batches().flatten().count().to_string());
+    let (pass, draws) = (pass(&mut server, group), draw_list.batches().flatten().count().to_string());
     let mut browser = browse(
         &chromium,
         "picture",

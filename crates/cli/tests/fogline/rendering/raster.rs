@@ -1,17 +1,17 @@
 //! Draws a picture with no GPU, as the page's shaders are meant to.
 
-use fogline_render::{Camera, Picture};
+use fogline_render::{Camera, DrawList};
 use fogline_sdk::Vec3;
 
 pub const SIZE: [usize; 2] = [640, 360];
 
 /// Rows of red, green, blue and alpha, from the top. All of the picture must be opaque.
-pub fn draw(picture: &Picture<'_>, camera: &Camera) -> Vec<u8> {
+pub fn draw(draw_list: &DrawList<'_>, camera: &Camera) -> Vec<u8> {
     let [width, height] = SIZE;
     let (mut depths, mut pixels) =
         (vec![f32::MAX; width * height], vec![[0x18, 0x1e, 0x27, 0xff]; width * height]);
-    for draw in picture.batches().flatten() {
-        let pose = draw.thing.motion.pose;
+    for draw in draw_list.batches().flatten() {
+        let pose = draw.object.motion.pose;
         for corners in draw.mesh().triangles() {
             let [a, b, c] =
                 corners.map(|corner| pose.position + pose.rotation * (corner * draw.scale()) - camera.eye);

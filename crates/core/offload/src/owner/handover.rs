@@ -5,20 +5,20 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_lease::{Busy, Cause, Frame, Notice};
+use fogline_lease::{Busy, Frame, LeaseEndCause, Notice};
 use fogline_protocol::{
     Epoch, Seq, Tick,
     lease::{Checkpoint, Empty, Ticket, Transfer, note::Body},
 };
 use fogline_simulation::{AssetOf, Assets, Description, Simulation};
 
-use super::{Owner, Place, Seat};
+use super::{AuthoritySlot, Owner, Place};
 use crate::{
     Authority,
-    local::{self, Allowance},
-    remote::{LONGEST_FRAME, Remote},
-    source::Source,
-    vetting::Vetting,
+    client::{LONGEST_FRAME, SimulationClient},
+    local::{self, StepBudget},
+    peer_validator::PeerValidator,
+    source::StateSource,
 };
 
 /// How long a worker may take to load the group, not counting an upload that is making progress.
@@ -32,7 +32,7 @@ const PEER_SILENCE_LIMIT: Duration = Duration::from_millis(700);
 /// Nor may it draw a hand-over out, since nothing is shed meanwhile. It has this long, and a second more for each so many bytes.
 const PEER_LIMIT: (Duration, f32) = (Duration::from_secs(5), 100e3);
 /// A peer sends only events, and never a checkpoint.
-const PEER_NOTE_BYTES: usize = 4 << 20;
+const PEER_MESSAGE_BYTES: usize = 4 << 20;
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
 const TAKE_BACK_LIMIT: Duration = Duration::from_millis(1_500);
 /// For how much time on screen commands may be held back from the old authority, beyond the candidate's lead.
@@ -41,7 +41,7 @@ const HOLD_LIMIT: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, PartialEq)]
-enum Stage {
+enum HandOverStage {
     /// Assets go first, so that the checkpoint is fresh when it is loaded.
     Uploading,
     /// The old worker has been asked for a checkpoint.
@@ -53,8 +53,8 @@ enum Stage {
 pub(super) struct HandOver<S: Simulation> {
     epoch: Epoch,
     /// `None` until a local candidate has its checkpoint.
-    seat: Option<Seat<S>>,
-    stage: Stage,
+    slot: Option<AuthoritySlot<S>>,
+    stage: HandOverStage,
     /// Those in use at the start. The checkpoint can arrive after one has left the screen.
     assets: Assets<AssetOf<S>>,
     took: Duration,
@@ -70,11 +70,16 @@ pub(super) struct HandOver<S: Simulation> {
 }
 
 impl<S: Simulation> HandOver<S> {
-    fn new(epoch: Epoch, seat: Option<Seat<S>>, stage: Stage, assets: Assets<AssetOf<S>>) -> Self {
+    fn new(
+        epoch: Epoch,
+        slot: Option<AuthoritySlot<S>>,
+        stage: HandOverStage,
+        assets: Assets<AssetOf<S>>,
+    ) -> Self {
         let zero = Duration::ZERO;
         Self {
             epoch,
-            seat,
+            slot,
             stage,
             assets,
             took: zero,
@@ -90,17 +95,17 @@ impl<S: Simulation> HandOver<S> {
         self.epoch
     }
 
-    pub(super) fn seat(&self) -> Option<&Seat<S>> {
-        self.seat.as_ref()
+    pub(super) fn slot(&self) -> Option<&AuthoritySlot<S>> {
+        self.slot.as_ref()
     }
 
     /// The candidate, once it is being sent commands.
-    pub(super) fn running_seat(&self) -> Option<&Seat<S>> {
-        self.seat().filter(|_| self.stage == Stage::CatchingUp)
+    pub(super) fn running_slot(&self) -> Option<&AuthoritySlot<S>> {
+        self.slot().filter(|_| self.stage == HandOverStage::CatchingUp)
     }
 
-    pub(super) fn seat_mut(&mut self) -> Option<&mut Seat<S>> {
-        self.seat.as_mut()
+    pub(super) fn slot_mut(&mut self) -> Option<&mut AuthoritySlot<S>> {
+        self.slot.as_mut()
     }
 
     pub(super) fn held_after(&self) -> Option<Seq> {
@@ -108,37 +113,41 @@ impl<S: Simulation> HandOver<S> {
     }
 
     /// Counts a frame. Returns why to give up on the candidate, if it is time to.
-    fn count_frame(&mut self, elapsed: Duration, speed: f32, old_rtt: Duration) -> Option<Cause> {
+    fn count_frame(&mut self, elapsed: Duration, speed: f32, old_rtt: Duration) -> Option<LeaseEndCause> {
         self.took += elapsed;
         let shown = elapsed.mul_f32(speed).min(LONGEST_FRAME);
         let elapsed = elapsed.min(LONGEST_FRAME);
         (self.waited, self.played) = (self.waited + elapsed, self.played + elapsed);
         self.hold.iter_mut().for_each(|(_, held)| *held += shown);
-        let Some(Seat { place: Place::Remote(remote), source }) = &mut self.seat else {
-            return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(Cause::Timeout);
+        let Some(AuthoritySlot { place: Place::Remote(client), source }) = &mut self.slot else {
+            return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(LeaseEndCause::Timeout);
         };
-        remote.count_frame(elapsed, Duration::ZERO);
-        let uploaded = remote.channel.stats().reliable_bytes;
-        let is_uploading = remote.channel.backlog() > 0 && uploaded > self.uploaded;
+        client.count_frame(elapsed, Duration::ZERO);
+        let uploaded = client.channel.stats().reliable_bytes;
+        let is_uploading = client.channel.backlog() > 0 && uploaded > self.uploaded;
         let has_streamed = source.timeline.newest().is_some();
         if !self.has_streamed && (is_uploading || has_streamed) {
             self.waited = Duration::ZERO;
         }
         (self.uploaded, self.has_streamed) = (uploaded, has_streamed);
         let peer_limit = PEER_LIMIT.0 + Duration::from_secs_f32(uploaded as f32 / PEER_LIMIT.1);
-        let is_late = remote.vetting.is_some() && self.played > peer_limit
+        let is_late = client.validator.is_some() && self.played > peer_limit
             || self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
-            || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + remote.lead());
-        let limit = if remote.vetting.is_some() { PEER_SILENCE_LIMIT } else { SILENCE_LIMIT };
-        let is_silent = remote.silent > limit + 2 * remote.step_cost;
-        remote.ended.clone().or(is_silent.then_some(Cause::Silence)).or(is_late.then_some(Cause::Timeout))
+            || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + client.lead());
+        let limit = if client.validator.is_some() { PEER_SILENCE_LIMIT } else { SILENCE_LIMIT };
+        let is_silent = client.silent > limit + 2 * client.step_cost;
+        client
+            .ended
+            .clone()
+            .or(is_silent.then_some(LeaseEndCause::Silence))
+            .or(is_late.then_some(LeaseEndCause::Timeout))
     }
 }
 
 /// A worker that has been told to stop.
 #[derive(Debug)]
-pub(super) struct Retired<S: Simulation> {
-    pub(super) seat: Seat<S>,
+pub(super) struct StoppedWorker<S: Simulation> {
+    pub(super) slot: AuthoritySlot<S>,
     /// Its events still count up to this tick and command, if it handed the group over.
     counts_until: Option<(Tick, Seq)>,
     lingered: Duration,
@@ -157,237 +166,250 @@ impl<S: Simulation> Owner<S> {
             return Err(Busy);
         }
         self.controller.start(epoch)?;
-        let mut remote = Remote::new(epoch, self.tick_hz, now);
-        remote.buffer.inherit(&self.buffer);
+        let mut client = SimulationClient::new(epoch, self.tick_hz, now);
+        client.jitter_buffer.inherit(&self.jitter_buffer);
         let stage = if let (Some(old), Some(ticket)) =
-            (self.seat.remote().filter(|old| old.vetting.is_none()), same_site)
+            (self.slot.client().filter(|old| old.validator.is_none()), same_site)
         {
             old.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: Some(ticket) }));
             // The checkpoint is at least this far on, and the worker skips the commands that it has.
-            remote.sent = self.ledger.trimmed_to();
-            Stage::CatchingUp
+            client.sent = self.command_log.trimmed_to();
+            HandOverStage::CatchingUp
         } else {
-            remote.uploader.offer(self.ledger.intended.assets());
-            Stage::Uploading
+            client.uploader.offer(self.command_log.intended.assets());
+            HandOverStage::Uploading
         };
-        let seat = Seat {
-            place: Place::Remote(Box::new(remote)),
-            source: Source::remote(epoch, self.tick_hz, self.viewer.tick()),
+        let slot = AuthoritySlot {
+            place: Place::Remote(Box::new(client)),
+            source: StateSource::remote(epoch, self.tick_hz, self.viewer.tick()),
         };
-        self.handover = Some(HandOver::new(epoch, Some(seat), stage, self.ledger.assets()));
+        self.handover = Some(HandOver::new(epoch, Some(slot), stage, self.command_log.assets()));
         Ok(())
     }
 
     /// Starts to hand the group to a peer. It is dropped if an object leaps, or goes faster than `max_speed`.
     pub fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.hand_over(now, epoch, None)?;
-        if let Some(remote) = self.handover.as_mut().and_then(HandOver::seat_mut).and_then(Seat::remote) {
-            remote.vetting = Some(Vetting::new(max_speed, self.tick_hz, &self.viewer, &self.ledger));
-            remote.channel.max_note_bytes = PEER_NOTE_BYTES;
+        if let Some(client) =
+            self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client)
+        {
+            client.validator =
+                Some(PeerValidator::new(max_speed, self.tick_hz, &self.viewer, &self.command_log));
+            client.channel.max_message_bytes = PEER_MESSAGE_BYTES;
         }
         Ok(())
     }
 
     /// Makes the owner the authority again, and calls off any hand-over to a worker.
     pub fn take_back(&mut self) {
-        if self.handover.as_mut().and_then(HandOver::seat_mut).and_then(Seat::remote).is_some() {
-            self.abort(Cause::Withdrawn);
+        if self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client).is_some() {
+            self.abort(LeaseEndCause::Withdrawn);
         }
-        let Some(old) = self.seat.remote().filter(|_| self.handover.is_none()) else { return };
-        if S::EXTERNAL || old.vetting.is_some() {
+        let Some(old) = self.slot.client().filter(|_| self.handover.is_none()) else { return };
+        if S::EXTERNAL || old.validator.is_some() {
             // A game's engine cannot run ahead unseen, and a peer's checkpoint could hold anything.
-            return self.seize(None);
+            return self.fail_over_to_local(None);
         }
         let epoch = self.controller.start_next();
         old.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: None }));
-        self.handover = Some(HandOver::new(epoch, None, Stage::Awaiting, self.ledger.assets()));
+        self.handover = Some(HandOver::new(epoch, None, HandOverStage::Awaiting, self.command_log.assets()));
     }
 
     /// Drops the authority, which cannot be trusted after a crash, and carries on from the screen.
     pub fn recover(&mut self, reason: &str) {
-        self.seize(Some(Cause::Ended(reason.into())));
+        self.fail_over_to_local(Some(LeaseEndCause::Ended(reason.into())));
     }
 
     /// Gets the checkpoint and the later commands to the candidate.
     pub(super) fn prepare_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };
-        let old_rtt = self.seat.remote().map(|old| old.rtt()).unwrap_or_default();
+        let old_rtt = self.slot.client().map(|old| old.rtt()).unwrap_or_default();
         if let Some(cause) = handover.count_frame(frame.elapsed, self.speed, old_rtt) {
-            let is_take_back = handover.seat_mut().and_then(Seat::remote).is_none();
-            return if is_take_back { self.seize(None) } else { self.abort(cause) };
+            let is_take_back = handover.slot_mut().and_then(AuthoritySlot::client).is_none();
+            return if is_take_back { self.fail_over_to_local(None) } else { self.abort(cause) };
         }
         if let Some(checkpoint) = self.fetch_checkpoint()
-            && let Err(cause) = self.pass_on(checkpoint)
+            && let Err(cause) = self.forward_checkpoint(checkpoint)
         {
-            return self.seize(Some(cause));
+            return self.fail_over_to_local(Some(cause));
         }
-        if let Some(handover) = self.handover.as_mut().filter(|handover| handover.stage == Stage::CatchingUp)
-            && let Some(remote) = handover.seat_mut().and_then(Seat::remote)
+        if let Some(handover) =
+            self.handover.as_mut().filter(|handover| handover.stage == HandOverStage::CatchingUp)
+            && let Some(client) = handover.slot_mut().and_then(AuthoritySlot::client)
         {
-            remote.send_commands(&self.ledger, self.ledger.issued(), true);
+            client.send_commands(&self.command_log, self.command_log.issued(), true);
         }
     }
 
     fn fetch_checkpoint(&mut self) -> Option<Checkpoint> {
         let handover = self.handover.as_mut()?;
         let is_uploaded =
-            handover.seat_mut().and_then(Seat::remote).is_some_and(|new| new.uploader.is_idle());
-        match (&handover.stage, &mut self.seat.place) {
-            (Stage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
-            (Stage::Uploading, Place::Remote(old)) if is_uploaded && old.vetting.is_some() => {
+            handover.slot_mut().and_then(AuthoritySlot::client).is_some_and(|new| new.uploader.is_idle());
+        match (&handover.stage, &mut self.slot.place) {
+            (HandOverStage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
+            (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded && old.validator.is_some() => {
                 old.transferred = handover.epoch;
-                let screen = (&self.ledger, &mut self.seat.source);
-                local::resume::<S>(handover.epoch, self.tick_hz, &self.viewer, screen)
+                let interpolated = (&self.command_log, &mut self.slot.source);
+                local::resume::<S>(handover.epoch, self.tick_hz, &self.viewer, interpolated)
                     .checkpoint(handover.epoch)
             }
-            (Stage::Uploading, Place::Remote(old)) if is_uploaded => {
+            (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded => {
                 old.channel.send(Body::Transfer(Transfer { epoch: handover.epoch.0, to: None }));
-                handover.stage = Stage::Awaiting;
+                handover.stage = HandOverStage::Awaiting;
                 None
             }
-            (Stage::Awaiting, Place::Remote(old)) => {
+            (HandOverStage::Awaiting, Place::Remote(old)) => {
                 old.checkpoint.take().filter(|checkpoint| checkpoint.epoch == handover.epoch.0)
             }
             _ => None,
         }
     }
 
-    fn pass_on(&mut self, checkpoint: Checkpoint) -> Result<(), Cause> {
-        let bad = |error: String| Cause::Ended(format!("the worker sent a bad checkpoint: {error}"));
+    fn forward_checkpoint(&mut self, checkpoint: Checkpoint) -> Result<(), LeaseEndCause> {
+        let bad = |error: String| LeaseEndCause::Ended(format!("the worker sent a bad checkpoint: {error}"));
         let Some(handover) = &mut self.handover else { return Ok(()) };
-        if !(self.ledger.trimmed_to()..=self.ledger.issued()).contains(&Seq(checkpoint.applied)) {
+        if !(self.command_log.trimmed_to()..=self.command_log.issued()).contains(&Seq(checkpoint.applied)) {
             return Err(bad("it is at a command that the worker cannot be at".into()));
         }
-        handover.stage = Stage::CatchingUp;
+        handover.stage = HandOverStage::CatchingUp;
         let mut assets = std::mem::take(&mut handover.assets);
-        assets.extend(self.ledger.assets());
-        if let Some(remote) = handover.seat_mut().and_then(Seat::remote) {
-            remote.sent = Seq(checkpoint.applied);
-            remote.uploader.offer(assets.into_values());
-            remote.uploader.send(Body::Checkpoint(checkpoint));
+        assets.extend(self.command_log.assets());
+        if let Some(client) = handover.slot_mut().and_then(AuthoritySlot::client) {
+            client.sent = Seq(checkpoint.applied);
+            client.uploader.offer(assets.into_values());
+            client.uploader.send(Body::Checkpoint(checkpoint));
             return Ok(());
         }
         let authority =
             Authority::<S>::load(checkpoint, &assets, self.tick_hz).map_err(|error| bad(error.0))?;
         // The owner's commands have passed their checks against its own description, not the worker's.
         let mut description = authority.simulation().description().clone();
-        for (_, entry) in self.ledger.between(authority.applied(), self.ledger.issued()) {
+        for (_, entry) in self.command_log.between(authority.applied(), self.command_log.issued()) {
             description.check(&entry.command).map_err(|refused| bad(refused.to_string()))?;
             description.record(&entry.command);
         }
-        if !description.objects().eq(self.ledger.intended.objects()) {
+        if !description.objects().eq(self.command_log.intended.objects()) {
             return Err(bad("it has other objects than the group".into()));
         }
-        handover.seat = Some(Seat::local(authority));
+        handover.slot = Some(AuthoritySlot::local(authority));
         Ok(())
     }
 
     /// Commits the candidate if the viewer can turn to it now.
-    pub(super) fn judge_candidate(&mut self, frame: Frame<'_>) {
+    pub(super) fn try_commit_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };
-        let Some(Seat { place, source }) = &mut handover.seat else { return };
-        let (tick, shown_to) = (self.viewer.tick(), self.ledger.shown_to());
+        let Some(AuthoritySlot { place, source }) = &mut handover.slot else { return };
+        let (tick, shown_to) = (self.viewer.tick(), self.command_log.shown_to());
         if let Place::Local(authority) = place
             && (authority.tick() < tick || self.clock.rate == 0.0)
         {
-            local::apply_up_to(authority, &self.ledger, shown_to, None);
-            let allowance = Allowance::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
-            local::run_to((authority, source), self.viewer.time(), allowance.steps + 1, frame.stopwatch);
+            local::apply_up_to(authority, &self.command_log, shown_to, None);
+            let budget = StepBudget::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
+            local::run_to((authority, source), self.viewer.time(), budget.steps + 1, frame.stopwatch);
         }
         // Events from before the checkpoint come only from the old worker, so they must all be here.
-        let has_old_events = self.seat.remote().is_none_or(|old| old.transferred == handover.epoch);
+        let has_old_events = self.slot.client().is_none_or(|old| old.transferred == handover.epoch);
         let Some(stamp) = source.covers(tick).filter(|_| has_old_events) else { return };
         if stamp.applied < shown_to {
             if matches!(place, Place::Remote(_)) {
-                let released = self.seat.remote().map_or(shown_to, |old| old.sent);
+                let released = self.slot.client().map_or(shown_to, |old| old.sent);
                 handover.hold.get_or_insert((released, Duration::ZERO));
             }
             return;
         }
-        let Some(HandOver { epoch, seat: Some(seat), took, .. }) = self.handover.take() else { return };
-        self.seat_next(seat, Some((tick, shown_to)), Notice::Committed { epoch, tick, took });
+        let Some(HandOver { epoch, slot: Some(slot), took, .. }) = self.handover.take() else { return };
+        self.switch_authority(slot, Some((tick, shown_to)), Notice::Committed { epoch, tick, took });
     }
 
     /// Makes the owner the authority at once, from what is on screen.
-    pub(super) fn seize(&mut self, cause: Option<Cause>) {
+    pub(super) fn fail_over_to_local(&mut self, cause: Option<LeaseEndCause>) {
         let took = self.handover.as_ref().map(|handover| handover.took).unwrap_or_default();
-        self.abort(cause.clone().unwrap_or(Cause::Withdrawn));
+        self.abort(cause.clone().unwrap_or(LeaseEndCause::Withdrawn));
         let (epoch, tick) = (self.controller.start_next(), self.viewer.tick());
         let authority =
-            local::resume(epoch, self.tick_hz, &self.viewer, (&self.ledger, &mut self.seat.source));
+            local::resume(epoch, self.tick_hz, &self.viewer, (&self.command_log, &mut self.slot.source));
         let notice = match cause {
             Some(cause) => Notice::FellBack { epoch, tick, cause },
             None => Notice::Committed { epoch, tick, took },
         };
-        self.seat_next(Seat::local(authority), None, notice);
+        self.switch_authority(AuthoritySlot::local(authority), None, notice);
     }
 
-    fn seat_next(&mut self, mut seat: Seat<S>, counts_until: Option<(Tick, Seq)>, notice: Notice) {
+    fn switch_authority(
+        &mut self,
+        mut slot: AuthoritySlot<S>,
+        counts_until: Option<(Tick, Seq)>,
+        notice: Notice,
+    ) {
         let tick = self.viewer.tick();
-        match &mut seat.place {
+        match &mut slot.place {
             Place::Local(authority) => {
                 authority.commit(tick);
                 if S::EXTERNAL {
-                    self.viewer.screen.adopt_drawn();
+                    self.viewer.interpolated.adopt_drawn();
                 }
             }
-            Place::Remote(remote) => {
-                remote.channel.send(Body::Commit(tick.0));
-                (remote.channel.is_hushed, remote.is_candidate) = (self.is_hushed, false);
-                seat.source.inherit(&mut self.seat.source, tick, self.viewer.screen.ids());
+            Place::Remote(client) => {
+                client.channel.send(Body::Commit(tick.0));
+                (client.channel.is_low_rate, client.is_candidate) = (self.is_low_rate, false);
+                slot.source.inherit(&mut self.slot.source, tick, self.viewer.interpolated.ids());
             }
         }
-        self.controller.commit(seat.source.epoch, notice);
-        self.viewer.turn_to(&mut seat.source, self.ledger.shown_to());
-        let old = std::mem::replace(&mut self.seat, seat);
-        self.retire(old, counts_until);
+        self.controller.commit(slot.source.epoch, notice);
+        self.viewer.switch_to(&mut slot.source, self.command_log.shown_to());
+        let old = std::mem::replace(&mut self.slot, slot);
+        self.stop_worker(old, counts_until);
         // The new authority knows nothing of jumps before its checkpoint, and the old one's news of them may be lost.
-        let recent =
-            self.ledger.between(self.ledger.trimmed_to(), self.seat.source.timeline.reach(tick).applied);
-        for (seq, entry) in recent.filter(|(_, entry)| entry.roll.is_none()) {
-            for id in S::Description::placed(&entry.command) {
-                self.viewer.screen.expect_jump(id, seq);
+        let recent = self
+            .command_log
+            .between(self.command_log.trimmed_to(), self.slot.source.timeline.advance_to(tick).applied);
+        for (seq, entry) in recent.filter(|(_, entry)| entry.membership_change.is_none()) {
+            for id in S::Description::placed_objects(&entry.command) {
+                self.viewer.interpolated.expect_jump(id, seq);
             }
         }
         self.show();
     }
 
-    fn abort(&mut self, cause: Cause) {
-        if let Some(HandOver { epoch, seat: Some(seat @ Seat { place: Place::Remote(_), .. }), .. }) =
-            self.handover.take()
+    fn abort(&mut self, cause: LeaseEndCause) {
+        if let Some(HandOver {
+            epoch,
+            slot: Some(slot @ AuthoritySlot { place: Place::Remote(_), .. }),
+            ..
+        }) = self.handover.take()
         {
             self.controller.notices.push_back(Notice::Aborted { epoch, cause });
-            self.retire(seat, None);
+            self.stop_worker(slot, None);
         }
     }
 
-    fn retire(&mut self, mut seat: Seat<S>, counts_until: Option<(Tick, Seq)>) {
-        if let Some(remote) = seat.remote() {
-            remote.uploader = fogline_lease::Uploader::default();
-            remote.channel.send(Body::Stop(Empty {}));
-            remote.channel.is_hushed = false;
-            self.retired.push(Retired { seat, counts_until, lingered: Duration::ZERO });
+    fn stop_worker(&mut self, mut slot: AuthoritySlot<S>, counts_until: Option<(Tick, Seq)>) {
+        if let Some(client) = slot.client() {
+            client.uploader = fogline_lease::Uploader::default();
+            client.channel.send(Body::Stop(Empty {}));
+            client.channel.is_low_rate = false;
+            self.stopped.push(StoppedWorker { slot, counts_until, lingered: Duration::ZERO });
         }
     }
 
     /// Delivers the events that were on their way from a replaced worker, and then lets it go.
-    pub(super) fn hear_retired(&mut self, elapsed: Duration) {
+    pub(super) fn poll_stopped(&mut self, elapsed: Duration) {
         let mut echoes = Vec::new();
-        self.retired.retain_mut(|old| {
-            let epoch = old.seat.source.epoch;
-            for dated in std::mem::take(&mut old.seat.source.events) {
+        self.stopped.retain_mut(|old| {
+            let epoch = old.slot.source.epoch;
+            for tick_events in std::mem::take(&mut old.slot.source.events) {
                 if old
                     .counts_until
-                    .is_some_and(|(tick, applied)| dated.tick <= tick && dated.applied <= applied)
+                    .is_some_and(|(tick, applied)| tick_events.tick <= tick && tick_events.applied <= applied)
                 {
-                    self.viewer.deliver(&old.seat.source, dated, &mut echoes);
+                    self.viewer.deliver(&old.slot.source, tick_events, &mut echoes);
                 }
             }
             old.lingered += elapsed;
             let is_done = old
-                .seat
-                .remote()
-                .is_none_or(|remote| remote.ended.is_some() || old.lingered > LINGER + 2 * remote.rtt());
+                .slot
+                .client()
+                .is_none_or(|client| client.ended.is_some() || old.lingered > LINGER + 2 * client.rtt());
             self.controller.notices.extend(is_done.then_some(Notice::Finished(epoch)));
             !is_done
         });

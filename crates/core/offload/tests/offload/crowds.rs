@@ -111,9 +111,9 @@ fn goals_progress_and_requests_outlast_every_hand_over_and_kill() {
 #[test]
 fn a_hushed_lease_sends_a_few_packets_a_second_yet_takes_a_flood_of_requests() {
     let conditions = Conditions { delay: Duration::from_millis(20), loss: 0.02, ..Conditions::default() };
-    let [loud, hushed] = [false, true].map(|is_hushed| {
+    let [loud, hushed] = [false, true].map(|is_low_rate| {
         let mut game = Rig::<Crowd>::new(Instant::now(), 60, conditions, 1);
-        game.owner.is_hushed = is_hushed;
+        game.owner.is_low_rate = is_low_rate;
         game.owner.issue(Command::SetMesh(lanes())).unwrap();
         let (epoch, [to, from]) = (game.offload(false).unwrap(), ends(5));
         (0..600).for_each(|_| game.frame(FRAME));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_lease::{Busy, Cause, Hosted, Notice};
+use fogline_lease::{Busy, LeaseEndCause, Notice, Workload};
 use fogline_physics::{Body, Command, ContactFilter, Event, Joint, JointId, Layers, Level, Shape};
 use fogline_protocol::{Epoch, ObjectId, limits::LEASE_EXPIRY};
 use glam::Vec3;
@@ -23,7 +23,7 @@ fn events(game: &mut Game) -> Vec<Event> {
     std::iter::from_fn(|| game.owner.next_event()).collect()
 }
 
-fn fallbacks(game: &Game) -> Vec<&Cause> {
+fn fallbacks(game: &Game) -> Vec<&LeaseEndCause> {
     let causes = game
         .notices
         .iter()
@@ -64,7 +64,7 @@ fn when_a_worker_dies_the_owner_resumes_from_the_screen_within_250_ms() {
     let still = strides.iter().filter(|stride| **stride < 0.01).count();
     assert!((1..=15).contains(&still), "still for {still} frames");
     assert!(strides.iter().all(|stride| *stride < 0.11), "{strides:?}");
-    assert_eq!(fallbacks(&game), [&Cause::Silence]);
+    assert_eq!(fallbacks(&game), [&LeaseEndCause::Silence]);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_lease_that_is_known_to_be_gone_costs_no_frame() {
     game.kill(epoch);
     game.owner.lease_ended(epoch, "the connection closed");
     assert!(strides(&mut game, ball, 60).iter().all(|stride| (0.07..0.1).contains(stride)));
-    assert_eq!(fallbacks(&game), [&Cause::Ended("the connection closed".into())]);
+    assert_eq!(fallbacks(&game), [&LeaseEndCause::Ended("the connection closed".into())]);
 }
 
 #[test]
@@ -107,7 +107,10 @@ fn a_candidate_that_dies_disturbs_nothing() {
     run(&mut game, 3);
     game.kill(epoch);
     assert!(strides(&mut game, ball, 300).iter().all(|stride| (0.07..0.1).contains(stride)));
-    assert_eq!(game.notices, [Notice::Aborted { epoch, cause: Cause::Silence }, Notice::Finished(epoch)]);
+    assert_eq!(
+        game.notices,
+        [Notice::Aborted { epoch, cause: LeaseEndCause::Silence }, Notice::Finished(epoch)]
+    );
 }
 
 #[test]
@@ -179,7 +182,7 @@ fn a_draining_worker_says_so_and_a_failing_one_says_why() {
     let now = game.now;
     game.host(epoch).unwrap().fail(now, "out of luck".into());
     run(&mut game, 30);
-    assert_eq!(fallbacks(&game), [&Cause::Ended("the worker failed: out of luck".into())]);
+    assert_eq!(fallbacks(&game), [&LeaseEndCause::Ended("the worker failed: out of luck".into())]);
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 mod crowds;
 mod differential;
-mod guesses;
 mod handover;
 mod leaps;
 mod pacing;
 mod parts;
 mod peers;
+mod prediction;
 mod properties;
 mod scenes;
 mod steering;

@@ -8,14 +8,16 @@ use std::{
 use fogline_crowd::{Agent, Crowd, Goal, Marker, NavMesh};
 use fogline_lease::Frame;
 use fogline_offload::{Parts, Split};
-use fogline_physics::{Blueprint, Body, Command, ContactFilter, Event, Joint, JointId, Layers, Shape, World};
+use fogline_physics::{
+    Blueprint, Body, Command, ContactFilter, Event, Joint, JointId, Layers, PhysicsSimulation, Shape,
+};
 use fogline_protocol::ObjectId;
-use fogline_simulation::{Divisible, Simulation};
+use fogline_simulation::{Simulation, Splittable};
 use glam::Vec3;
 
 use crate::scenes::FRAME;
 
-fn run<S: Simulation<Description: Divisible>>(parts: &mut Parts<S>, frames: u32) {
+fn run<S: Simulation<Description: Splittable>>(parts: &mut Parts<S>, frames: u32) {
     let frame = Frame {
         now: Instant::now(),
         elapsed: FRAME,
@@ -24,24 +26,24 @@ fn run<S: Simulation<Description: Divisible>>(parts: &mut Parts<S>, frames: u32)
         stopwatch: &Duration::default,
     };
     for _ in 0..frames {
-        parts.roaming.frame(frame, |_, _| {});
-        parts.frame_at_home(frame);
+        parts.movable.frame(frame, |_, _| {});
+        parts.frame_local_part(frame);
     }
 }
 
-fn place<S: Simulation<Description: Divisible>>(parts: &Parts<S>, id: ObjectId) -> Vec3 {
+fn place<S: Simulation<Description: Splittable>>(parts: &Parts<S>, id: ObjectId) -> Vec3 {
     parts.motion(id).unwrap().pose.position
 }
 
-fn spawn(parts: &mut Parts<World>, is_roaming: bool, body: Body) -> ObjectId {
+fn spawn(parts: &mut Parts<PhysicsSimulation>, is_movable: bool, body: Body) -> ObjectId {
     let id = parts.next_id();
-    parts.is_open = is_roaming;
+    parts.adds_to_movable = is_movable;
     parts.issue(Command::Spawn { id, body: Blueprint::new(body).unwrap().into() }).unwrap();
     id
 }
 
-fn with_floor() -> Parts<World> {
-    let mut parts = Parts::new(60, Split::Shadowed);
+fn with_floor() -> Parts<PhysicsSimulation> {
+    let mut parts = Parts::new(60, Split::Ghosted);
     spawn(&mut parts, false, Body::fixed(Shape::cuboid([99.0, 1.0, 99.0])).at([0.0, -0.5, 0.0]));
     parts
 }
@@ -60,7 +62,7 @@ fn a_box_rests_on_one_of_the_other_part_and_falls_when_that_goes() {
         let upper = spawn(&mut parts, !is_lower_roaming, cube([0.0, 2.0, 0.0]));
         run(&mut parts, 240);
         assert!(place(&parts, upper).distance(Vec3::Y * 1.5) < 0.1, "{}", place(&parts, upper));
-        assert_eq!((parts.motions().count(), parts.roaming.viewer().len()), (3, 1));
+        assert_eq!((parts.motions().count(), parts.movable.viewer().len()), (3, 1));
         let events: Vec<_> = std::iter::from_fn(|| parts.next_event()).collect();
         let blows = events
             .iter()
@@ -78,10 +80,10 @@ fn a_box_rests_on_one_of_the_other_part_and_falls_when_that_goes() {
 
 #[test]
 fn a_joint_between_the_parts_holds_its_dynamic_body() {
-    for is_roaming in [false, true] {
+    for is_movable in [false, true] {
         let mut parts = with_floor();
-        let hook = spawn(&mut parts, !is_roaming, Body::kinematic(Shape::cube(0.2)).at([0.0, 9.0, 0.0]));
-        let weight = spawn(&mut parts, is_roaming, cube([0.0, 7.0, 0.0]).linear_damping(5.0));
+        let hook = spawn(&mut parts, !is_movable, Body::kinematic(Shape::cube(0.2)).at([0.0, 9.0, 0.0]));
+        let weight = spawn(&mut parts, is_movable, cube([0.0, 7.0, 0.0]).linear_damping(5.0));
         parts
             .issue(Command::Join {
                 id: JointId(0),
@@ -115,14 +117,14 @@ fn no_id_is_given_twice_though_indices_are_used_again() {
 
 #[test]
 fn agents_of_the_two_parts_avoid_and_follow_one_another() {
-    let mut parts = Parts::<Crowd>::new(60, Split::Shadowed);
+    let mut parts = Parts::<Crowd>::new(60, Split::Ghosted);
     let mesh = NavMesh::from_grid(
         format!("height 30\nwidth 30\nmap\n{}", (".".repeat(30) + "\n").repeat(30)).as_bytes(),
     );
     parts.issue(fogline_crowd::Command::SetMesh(mesh.unwrap())).unwrap();
-    let mut add = |is_roaming, member: fogline_crowd::Member, goal: Option<Goal>| {
+    let mut add = |is_movable, member: fogline_crowd::Member, goal: Option<Goal>| {
         let id = parts.next_id();
-        parts.is_open = is_roaming;
+        parts.adds_to_movable = is_movable;
         parts.issue(fogline_crowd::Command::Add(id, member)).unwrap();
         goal.into_iter().for_each(|goal| parts.issue(fogline_crowd::Command::SetGoal(id, goal)).unwrap());
         id

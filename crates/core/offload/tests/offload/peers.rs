@@ -7,8 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{Cause, Notice};
-use fogline_physics::{Blueprint, Body, Command, Event, JointId, Level, Shape, World};
+use fogline_lease::{LeaseEndCause, Notice};
+use fogline_physics::{Blueprint, Body, Command, Event, JointId, Level, PhysicsSimulation, Shape};
 use fogline_protocol::{Epoch, Malformed, Motion, ObjectId, Pose};
 use fogline_replication::Conditions;
 use fogline_simulation::{Assets, Effect, Simulation};
@@ -27,14 +27,14 @@ thread_local! {
 
 /// Real physics, which passes what it reports through this thread's lie.
 #[derive(Debug)]
-struct Liar(World);
+struct Liar(PhysicsSimulation);
 
 #[rustfmt::skip]
 impl Simulation for Liar {
-    type Description = <World as Simulation>::Description;
+    type Description = <PhysicsSimulation as Simulation>::Description;
 
-    fn resume(scene: Self::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self { Self(World::resume(scene, motion, tick_hz)) }
-    fn load(checkpoint: Bytes, assets: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> { World::load(checkpoint, assets, tick_hz).map(Self) }
+    fn resume(scene: Self::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self { Self(PhysicsSimulation::resume(scene, motion, tick_hz)) }
+    fn load(checkpoint: Bytes, assets: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> { PhysicsSimulation::load(checkpoint, assets, tick_hz).map(Self) }
     fn checkpoint(&self) -> Option<Bytes> { self.0.checkpoint() }
     fn description(&self) -> &Self::Description { self.0.description() }
     fn motion(&self, id: ObjectId) -> Option<Motion> { self.0.motion(id) }
@@ -50,7 +50,7 @@ impl Simulation for Liar {
     }
 }
 
-type Game = Rig<World, Liar>;
+type Game = Rig<PhysicsSimulation, Liar>;
 
 fn spawn(game: &mut Game, body: Body) -> ObjectId {
     let id = game.owner.next_id();
@@ -79,7 +79,7 @@ fn near() -> Conditions {
     Conditions { delay: Duration::from_millis(20), ..Conditions::default() }
 }
 
-fn fallback(game: &Game) -> Option<&Cause> {
+fn fallback(game: &Game) -> Option<&LeaseEndCause> {
     game.notices
         .iter()
         .find_map(|notice| if let Notice::FellBack { cause, .. } = notice { Some(cause) } else { None })
@@ -112,7 +112,7 @@ fn a_lie_never_reaches_the_screen_and_its_peer_is_dropped_within_a_second() {
         LIE.set(Some(lie));
         rolls_on(&mut game, ball);
         assert!(
-            matches!(fallback(&game), Some(Cause::Nonsense(what)) if what.contains(words)),
+            matches!(fallback(&game), Some(LeaseEndCause::Nonsense(what)) if what.contains(words)),
             "{words}: {:?}",
             game.notices
         );
@@ -137,12 +137,12 @@ fn a_peer_that_answers_but_never_catches_up_has_five_seconds() {
         assert_eq!(game.owner.status().candidate.is_some(), frame < 300, "in frame {frame}");
         game.owner.receive(
             game.now,
-            fogline_lease::Route::Worker(epoch),
+            fogline_lease::OwnerEndpoint::Worker(epoch),
             channel.packet(game.now, Default::default()),
         );
         game.frame(FRAME);
     }
-    assert_eq!(game.notices[0], Notice::Aborted { epoch, cause: Cause::Timeout });
+    assert_eq!(game.notices[0], Notice::Aborted { epoch, cause: LeaseEndCause::Timeout });
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_peer_that_dies_is_dropped_within_a_second() {
     let (mut game, ball, epoch) = at_a_peer(near(), 1);
     game.kill(epoch);
     rolls_on(&mut game, ball);
-    assert_eq!(fallback(&game), Some(&Cause::Silence));
+    assert_eq!(fallback(&game), Some(&LeaseEndCause::Silence));
 }
 
 #[test]

@@ -17,7 +17,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use crate::tally::{Command, Event, Roster, Tally};
+use crate::tally::{Command, Event, Tally, TallyDescription};
 
 const HZ: u32 = 60;
 
@@ -78,7 +78,7 @@ impl Game {
         Self { rig, frame: Duration::from_secs(1) / fps, sums, adds: 0, seen, claims }
     }
 
-    fn viewers(&self) -> [&Viewer<Roster>; 2] {
+    fn viewers(&self) -> [&Viewer<TallyDescription>; 2] {
         [self.rig.owner.viewer(), self.rig.watcher.as_ref().unwrap().viewer()]
     }
 

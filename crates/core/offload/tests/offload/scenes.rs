@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_physics::{Blueprint, Body, Command, Shape, World};
+use fogline_physics::{Blueprint, Body, Command, PhysicsSimulation, Shape};
 use fogline_protocol::{Epoch, ObjectId};
 use fogline_replication::Conditions;
 use fogline_testkit::offload::Rig;
@@ -13,7 +13,7 @@ use glam::Vec3;
 
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
 
-pub type Game = Rig<World>;
+pub type Game = Rig<PhysicsSimulation>;
 
 /// A game with a floor, whose workers are a round trip of `rtt_ms` away.
 pub fn game(rtt_ms: u64) -> Game {

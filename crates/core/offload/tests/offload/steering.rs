@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_physics::{Body, Command, Shape, Steering};
+use fogline_physics::{Body, Command, MoveTimer, Shape};
 use fogline_protocol::Pose;
 use glam::Vec3;
 
@@ -27,14 +27,14 @@ fn hop(mut game: Game, fps: f32, habit: Habit, event: impl FnOnce(&mut Game)) ->
     let lift = spawn(&mut game, Body::kinematic(Shape::cuboid([4.0, 0.5, 4.0])).at([0.0, 1.0, 0.0]));
     let load = spawn(&mut game, Body::dynamic(Shape::cube(1.0)).at([0.0, 1.75, 0.0]));
     run(&mut game, 100);
-    let (mut steering, mut random, mut event) =
-        (Steering::default(), fastrand::Rng::with_seed(1), Some(event));
+    let (mut move_timer, mut random, mut event) =
+        (MoveTimer::default(), fastrand::Rng::with_seed(1), Some(event));
     let (mut now, mut stepped, mut highest) = (0.0, 0.0, 0.0_f32);
     while now < 4.0 {
         let frame = (0.9 + 0.2 * random.f32()) / fps;
         let mut send = |due: f32, within: f32| {
             let (pose, within) = (Pose::at(Vec3::Y * (1.0 + SPEED * due)), Duration::from_secs_f32(within));
-            let command = steering.command(lift, pose, within, game.owner.cadence());
+            let command = move_timer.command(lift, pose, within, game.owner.owner_clock());
             game.owner.issue(command).unwrap();
         };
         match habit {

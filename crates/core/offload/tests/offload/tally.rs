@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use bytes::{Buf, Bytes};
 use fogline_protocol::{AssetHash, Malformed, Motion, ObjectId, Pose};
-use fogline_simulation::{Asset, Assets, Description, Effect, Refused, Roll, Simulation};
+use fogline_simulation::{Asset, Assets, Description, Effect, MembershipChange, Refused, Simulation};
 
 #[derive(Debug, Clone)]
 pub struct Blob(Bytes);
@@ -48,7 +48,7 @@ pub enum Event {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Roster(BTreeMap<ObjectId, u64>);
+pub struct TallyDescription(BTreeMap<ObjectId, u64>);
 
 fn pack(words: impl IntoIterator<Item = u64>) -> Bytes {
     words.into_iter().flat_map(u64::to_be_bytes).collect()
@@ -63,7 +63,7 @@ fn with_asset(number: u64, assets: &Assets<Blob>) -> Result<u64, Malformed> {
     is_there.then_some(number).ok_or(Malformed::new("an asset is missing"))
 }
 
-impl Description for Roster {
+impl Description for TallyDescription {
     const KIND: fogline_protocol::GroupKind = fogline_protocol::GroupKind::Physics;
     type Command = Command;
     type Event = Event;
@@ -76,12 +76,12 @@ impl Description for Roster {
         fits.then_some(()).ok_or(Refused::UnknownObject(id))
     }
 
-    fn record(&mut self, command: &Command) -> Option<Roll> {
+    fn record(&mut self, command: &Command) -> Option<MembershipChange> {
         match *command {
             Command::Spawn(id, asset) => {
-                self.0.insert(id, asset).is_none().then(|| Roll::Added(id, Motion::default()))
+                self.0.insert(id, asset).is_none().then(|| MembershipChange::Added(id, Motion::default()))
             }
-            Command::Remove(id) => self.0.remove(&id).map(|_| Roll::Removed(id)),
+            Command::Remove(id) => self.0.remove(&id).map(|_| MembershipChange::Removed(id)),
             _ => None,
         }
     }
@@ -143,7 +143,7 @@ impl Description for Roster {
 
 #[derive(Debug)]
 pub struct Tally {
-    roster: Roster,
+    description: TallyDescription,
     motions: BTreeMap<ObjectId, Motion>,
     events: Vec<Event>,
     seconds: f32,
@@ -165,20 +165,20 @@ impl Tally {
 }
 
 impl Simulation for Tally {
-    type Description = Roster;
+    type Description = TallyDescription;
 
-    fn resume(roster: Roster, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
-        let motions = roster.objects().map(|id| (id, motion(id))).collect();
-        Self { roster, motions, events: Vec::new(), seconds: 1.0 / tick_hz as f32 }
+    fn resume(description: TallyDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
+        let motions = description.objects().map(|id| (id, motion(id))).collect();
+        Self { description, motions, events: Vec::new(), seconds: 1.0 / tick_hz as f32 }
     }
 
     fn load(mut bytes: Bytes, assets: &Assets<Blob>, tick_hz: u32) -> Result<Self, Malformed> {
-        let mut tally = Self::resume(Roster::default(), &|_| Motion::default(), tick_hz);
+        let mut tally = Self::resume(TallyDescription::default(), &|_| Motion::default(), tick_hz);
         while bytes.has_remaining() {
             let (asset, id, speed) = unpack(&mut bytes);
             let [x, y, z, speed] = [bytes.get_u64(), bytes.get_u64(), bytes.get_u64(), speed]
                 .map(|bits| f32::from_bits(bits as u32));
-            tally.roster.0.insert(id, with_asset(asset, assets)?);
+            tally.description.0.insert(id, with_asset(asset, assets)?);
             tally.motions.insert(
                 id,
                 Motion { linear_velocity: glam::Vec3::Z * speed, ..Motion::at_rest(Pose::at([x, y, z])) },
@@ -195,12 +195,14 @@ impl Simulation for Tally {
                 motion.pose.position.y,
                 motion.pose.position.z,
             ];
-            [self.roster.0[id], id.to_bits()].into_iter().chain(numbers.map(|number| number.to_bits().into()))
+            [self.description.0[id], id.to_bits()]
+                .into_iter()
+                .chain(numbers.map(|number| number.to_bits().into()))
         })))
     }
 
-    fn description(&self) -> &Roster {
-        &self.roster
+    fn description(&self) -> &TallyDescription {
+        &self.description
     }
 
     fn motion(&self, id: ObjectId) -> Option<Motion> {
@@ -208,7 +210,7 @@ impl Simulation for Tally {
     }
 
     fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
-        self.roster.record(command);
+        self.description.record(command);
         self.disturb(command, &|_| true);
         effect(match *command {
             Command::Spawn(id, _) => {

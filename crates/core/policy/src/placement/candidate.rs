@@ -1,15 +1,15 @@
 //! A site, as a decision sees it.
 
 use fogline_protocol::{
-    bus::{Hold, SiteStatus, Volunteer, WorkerStatus},
+    bus::{PeerStatus, Reservation, SiteStatus, WorkerStatus},
     control::{Group, Site},
 };
 
-use super::objection::Objection;
-use crate::room::{demand, free};
+use super::filter_reason::FilterReason;
+use crate::capacity::{demand, free};
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Room {
+pub enum SiteCapacity {
     /// A slot is room for one group of any kind.
     Slots {
         total: u32,
@@ -27,14 +27,14 @@ pub(super) struct Fit {
     pub(super) fullness: f32,
 }
 
-impl Room {
+impl SiteCapacity {
     /// The roomiest worker that could take `group`, which is the one that its gateway will try first.
-    pub(super) fn fit(&self, group: &Group) -> Result<Fit, Objection<'static>> {
+    pub(super) fn fit(&self, group: &Group) -> Result<Fit, FilterReason<'static>> {
         let workers = match self {
             Self::Slots { total, used } if used < total => {
                 return Ok(Fit { worker: 0, cores: group.cores, fullness: *used as f32 / *total as f32 });
             }
-            Self::Slots { .. } => return Err(Objection::NoSlot),
+            Self::Slots { .. } => return Err(FilterReason::NoSlot),
             Self::Workers(workers) => workers,
         };
         let (mut used, mut capacity, mut best) = (0.0, 0.0, None);
@@ -47,11 +47,11 @@ impl Room {
                 best = Some((index, cores, rank));
             }
         }
-        match best.ok_or(Objection::NoWorker)? {
+        match best.ok_or(FilterReason::NoWorker)? {
             (worker, cores, (true, _)) => {
                 Ok(Fit { worker, cores, fullness: (used / capacity).clamp(0.0, 1.0) })
             }
-            (_, needed, (false, free)) => Err(Objection::NoCores { needed, free: free.max(0.0) }),
+            (_, needed, (false, free)) => Err(FilterReason::NoCores { needed, free: free.max(0.0) }),
         }
     }
 
@@ -67,36 +67,36 @@ impl Room {
     }
 
     /// Counts held room as used, or with a `sign` of -1 as free again.
-    pub(super) fn charge(&mut self, hold: &Hold, sign: f32) {
+    pub(super) fn charge(&mut self, reservation: &Reservation, sign: f32) {
         let Self::Workers(workers) = self else { return };
-        if let Some(worker) = workers.iter_mut().find(|worker| worker.worker == hold.worker) {
-            worker.used_cores += sign * hold.cores;
+        if let Some(worker) = workers.iter_mut().find(|worker| worker.worker == reservation.worker) {
+            worker.used_cores += sign * reservation.cores;
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Candidate {
+pub struct CandidateSite {
     pub site: Site,
-    pub room: Room,
+    pub capacity: SiteCapacity,
     /// What is known of it as a machine. That is nothing for a cluster.
-    pub volunteer: Volunteer,
+    pub peer_status: PeerStatus,
     /// It is to get no more groups.
     pub is_cordoned: bool,
 }
 
-impl Candidate {
-    pub fn new(SiteStatus { site, workers, volunteer, .. }: SiteStatus) -> Self {
+impl CandidateSite {
+    pub fn new(SiteStatus { site, workers, peer_status, .. }: SiteStatus) -> Self {
         Self {
             site: site.unwrap_or_default(),
-            room: Room::Workers(workers),
-            volunteer: volunteer.unwrap_or_default(),
+            capacity: SiteCapacity::Workers(workers),
+            peer_status: peer_status.unwrap_or_default(),
             is_cordoned: false,
         }
     }
 
     /// A peer helps only the other sessions of its own game, and nobody else hears of it.
     pub(super) fn is_for(&self, game: &str, session: &str) -> bool {
-        self.volunteer.caller.as_ref().is_none_or(|caller| caller.game == game && caller.session != session)
+        self.peer_status.caller.as_ref().is_none_or(|caller| caller.game == game && caller.session != session)
     }
 }

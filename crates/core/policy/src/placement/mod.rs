@@ -4,49 +4,49 @@
 //! that the player is predicted to get there.
 
 mod candidate;
-mod desk;
-mod gates;
-mod holdings;
-mod objection;
-mod outlook;
+mod filter_reason;
+mod filters;
+mod quota_tracker;
 mod ranking;
+mod scheduler;
 mod shortlist;
-mod sites;
+mod site_index;
+mod site_preferences;
+mod sites_to_probe;
 mod triage;
-mod wish;
 
-pub use candidate::{Candidate, Room};
-pub use desk::{Desk, Served};
+pub use candidate::{CandidateSite, SiteCapacity};
 use fogline_protocol::{
     bus::decision_record::Loser,
     control::{Action, Ask},
 };
-pub use outlook::outlook;
 pub use ranking::decide;
-pub use sites::Sites;
+pub use scheduler::{Scheduler, ServedRequest};
+pub use site_index::SiteIndex;
+pub use sites_to_probe::sites_to_probe;
 
 /// What a game holds at cloud and edge sites.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Holding {
+pub struct QuotaUsage {
     pub groups: u32,
     pub cores: f32,
 }
 
 /// One request, with what is known of whoever made it.
 #[derive(Debug, Clone, Copy)]
-pub struct Case<'a> {
+pub struct PlacementRequest<'a> {
     pub game: &'a str,
     pub session: &'a str,
     /// With no group, one is chosen from its report.
     pub ask: &'a Ask,
-    pub holding: Holding,
+    pub quota_usage: QuotaUsage,
     /// On paper, any site takes any kind of work, and one with no link cannot be reached. Live, no site helps a
     /// GPU, and one that the game has yet to measure is a last resort.
     pub is_live: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Ruling {
+pub struct PlacementDecision {
     pub action: Action,
     /// The group that it is about, if any.
     pub group: Option<fogline_protocol::control::Group>,
@@ -57,12 +57,12 @@ pub struct Ruling {
     pub losers: Vec<Loser>,
     pub other_losers: u32,
     /// Whether more room could change the answer.
-    pub lacks_room: bool,
+    pub lacks_capacity: bool,
     /// The group must leave the site that it is at.
     pub is_false_positive: bool,
 }
 
-impl Ruling {
+impl PlacementDecision {
     fn plain(action: Action, reason: impl Into<String>) -> Self {
         Self { action, reason: reason.into(), ..Self::default() }
     }

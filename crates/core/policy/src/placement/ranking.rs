@@ -6,10 +6,10 @@ use fogline_protocol::{
 };
 
 use super::{
-    Candidate, Case, Ruling, Sites,
-    objection::Objection,
+    CandidateSite, PlacementDecision, PlacementRequest, SiteIndex,
+    filter_reason::FilterReason,
     shortlist::{Entry, MAX_LOSERS, Shortlist, score},
-    triage::{Matter, triage},
+    triage::{RequestKind, triage},
 };
 use crate::Profile;
 
@@ -22,20 +22,25 @@ pub(super) fn is_clearly_better(score_ms: f32, own_ms: f32) -> bool {
     score_ms < CLEARLY_BETTER.0 * own_ms && score_ms <= own_ms - CLEARLY_BETTER.1
 }
 
-fn loser(profile: &Profile, entry: &Entry<'_>, best: (u8, f32), sites: &[Candidate]) -> Loser {
-    let objection = match (entry.rank, entry.link, profile.strategy) {
-        (Err(objection), ..) => objection,
-        (_, None, _) => Objection::Unmeasured,
-        (Ok((class, ..)), _, Strategy::CloudFirst) if class > best.0 => Objection::CloudCameFirst,
+fn loser(profile: &Profile, entry: &Entry<'_>, best: (u8, f32), sites: &[CandidateSite]) -> Loser {
+    let filter_reason = match (entry.rank, entry.link, profile.strategy) {
+        (Err(filter_reason), ..) => filter_reason,
+        (_, None, _) => FilterReason::Unmeasured,
+        (Ok((class, ..)), _, Strategy::CloudFirst) if class > best.0 => FilterReason::CloudCameFirst,
         (_, Some([rtt_ms, _, loss_percent]), Strategy::CloudFirst) => {
-            Objection::WorseLink { rtt_ms, loss_percent }
+            FilterReason::WorseLink { rtt_ms, loss_percent }
         }
-        (Ok((_, cost_ms, _)), _, Strategy::Qoe) => Objection::Costlier { cost_ms, best_ms: best.1 },
+        (Ok((_, cost_ms, _)), _, Strategy::Qoe) => FilterReason::Costlier { cost_ms, best_ms: best.1 },
     };
-    Loser { site: sites[entry.index].site.name.clone(), reason: objection.to_string() }
+    Loser { site: sites[entry.index].site.name.clone(), reason: filter_reason.to_string() }
 }
 
-fn praise(profile: &Profile, winner: &Entry<'_>, cost_ms: f32, Candidate { site, .. }: &Candidate) -> String {
+fn winner_reason(
+    profile: &Profile,
+    winner: &Entry<'_>,
+    cost_ms: f32,
+    CandidateSite { site, .. }: &CandidateSite,
+) -> String {
     let name = &site.name;
     let Some([rtt_ms, jitter_ms, loss]) = winner.link else {
         return format!("{name} has room, and no site whose link the game has measured will do");
@@ -57,21 +62,21 @@ fn praise(profile: &Profile, winner: &Entry<'_>, cost_ms: f32, Candidate { site,
 }
 
 /// Answers one request. It takes no room.
-pub fn decide(profile: &Profile, case: Case<'_>, sites: &Sites) -> Ruling {
+pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteIndex) -> PlacementDecision {
     let none = Report::default();
-    let report = case.ask.report.as_ref().unwrap_or(&none);
-    let (group, preface, own) = match triage(profile, case, report) {
-        Err(ruling) => return ruling,
-        Ok(Matter::Help(group)) => (group, None, None),
-        Ok(Matter::BadLink(group, why)) => (group, Some(why), None),
-        Ok(Matter::Better(group, link)) => {
+    let report = request.ask.report.as_ref().unwrap_or(&none);
+    let (group, preface, own) = match triage(profile, request, report) {
+        Err(decision) => return decision,
+        Ok(RequestKind::Offload(group)) => (group, None, None),
+        Ok(RequestKind::BadLink(group, why)) => (group, Some(why), None),
+        Ok(RequestKind::BetterSite(group, link)) => {
             let own = score(profile, group.tier(), link);
             let why = format!("{} scores {own:.1} ms", group.site);
             (group, Some(why), Some(own))
         }
     };
-    let Shortlist { entries, count, lacks_room } =
-        Shortlist::draw_up((profile, case), report, (&group, preface.is_some()), sites);
+    let Shortlist { entries, count, lacks_capacity } =
+        Shortlist::build((profile, request), report, (&group, preface.is_some()), sites);
     let is_worth_it = |entry: &Entry<'_>, cost: f32| {
         own.is_none_or(|own| entry.link.is_some() && is_clearly_better(cost, own))
     };
@@ -81,7 +86,7 @@ pub fn decide(profile: &Profile, case: Case<'_>, sites: &Sites) -> Ruling {
     let losers = entries.iter().skip(winner.is_some().into()).take(MAX_LOSERS);
     let losers: Vec<_> = losers.map(|entry| loser(profile, entry, best, sites)).collect();
     let (action, reason) = match winner {
-        Some((entry, _)) => (Action::Offload, praise(profile, entry, best.1, &sites[entry.index])),
+        Some((entry, _)) => (Action::Offload, winner_reason(profile, entry, best.1, &sites[entry.index])),
         None if own.is_some() => (Action::None, "no other site is clearly better".into()),
         None if losers.is_empty() => {
             (Action::Adapt, format!("no {}site is up", if preface.is_some() { "other " } else { "" }))
@@ -96,13 +101,13 @@ pub fn decide(profile: &Profile, case: Case<'_>, sites: &Sites) -> Ruling {
             (Action::Adapt, named.chain(rest).collect::<Vec<_>>().join("; "))
         }
     };
-    Ruling {
+    PlacementDecision {
         action,
         site: winner.map(|(entry, _)| (entry.index, entry.link.map_or(report.rtt_ms, |[rtt_ms, ..]| rtt_ms))),
         is_false_positive: preface.is_some() && own.is_none(),
         reason: preface.into_iter().chain([reason]).collect::<Vec<_>>().join("; "),
         other_losers: (count - usize::from(winner.is_some()) - losers.len()) as u32,
-        lacks_room: action == Action::Adapt && lacks_room,
+        lacks_capacity: action == Action::Adapt && lacks_capacity,
         group: Some(group),
         losers,
     }

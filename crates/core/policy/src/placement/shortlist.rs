@@ -5,7 +5,7 @@ use std::{cmp::Ordering, hash::BuildHasher};
 use fogline_protocol::control::{Group, Link, Report, Strategy, Tier};
 use rustc_hash::FxBuildHasher;
 
-use super::{Case, Sites, gates::Gates, objection::Objection};
+use super::{PlacementRequest, SiteIndex, filter_reason::FilterReason, filters::Filters};
 use crate::Profile;
 
 /// The losers that are recorded.
@@ -14,14 +14,14 @@ pub(super) const MAX_LOSERS: usize = 8;
 const SAMPLE: usize = 32;
 
 /// The round trip, jitter and loss of a link.
-type Figures = [f32; 3];
+type LinkQuality = [f32; 3];
 
-fn figures(link: &Link) -> Figures {
+fn link_quality(link: &Link) -> LinkQuality {
     [link.rtt_ms, link.jitter_ms, link.loss_percent]
 }
 
 /// A peer that the game has not reached itself is as far as its relay, and then the rest of the way.
-fn relayed(near: &Link, far: &Link) -> Figures {
+fn relayed(near: &Link, far: &Link) -> LinkQuality {
     let loss_percent = near.loss_percent + far.loss_percent * (1.0 - near.loss_percent / 100.0);
     [near.rtt_ms + far.rtt_ms, (near.jitter_ms.powi(2) + far.jitter_ms.powi(2)).sqrt(), loss_percent]
 }
@@ -33,14 +33,14 @@ pub(super) fn score(profile: &Profile, tier: Tier, link: &Link) -> f32 {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry<'a> {
     pub(super) index: usize,
-    pub(super) link: Option<Figures>,
+    pub(super) link: Option<LinkQuality>,
     /// Its class, its score, and what settles a tie. Lower is better.
-    pub(super) rank: Result<(u8, f32, f32), Objection<'a>>,
+    pub(super) rank: Result<(u8, f32, f32), FilterReason<'a>>,
 }
 
 impl Entry<'_> {
     /// Those that would do come first, by rank, and then the others by distance.
-    fn order(&self, other: &Self, sites: &Sites) -> Ordering {
+    fn order(&self, other: &Self, sites: &SiteIndex) -> Ordering {
         let key = |entry: &Self| {
             entry.rank.unwrap_or((u8::MAX, entry.link.map_or(f32::INFINITY, |[rtt_ms, ..]| rtt_ms), 0.0))
         };
@@ -57,24 +57,25 @@ pub(super) struct Shortlist<'a> {
     /// All the sites that the game could be told of.
     pub(super) count: usize,
     /// Whether more room might add to those that will do.
-    pub(super) lacks_room: bool,
+    pub(super) lacks_capacity: bool,
 }
 
 impl<'a> Shortlist<'a> {
     /// A group that is `leaving` cannot have its own site.
-    pub(super) fn draw_up(
-        (profile, case): (&'a Profile, Case<'a>),
+    pub(super) fn build(
+        (profile, request): (&'a Profile, PlacementRequest<'a>),
         report: &Report,
         (group, leaving): (&'a Group, bool),
-        sites: &Sites,
+        sites: &SiteIndex,
     ) -> Self {
-        let gates = Gates::new(profile, case, group, report.device.unwrap_or_default());
+        let filters = Filters::new(profile, request, group, report.device.unwrap_or_default());
         let mut is_seen = vec![false; sites.len()];
-        let volunteers = || sites.volunteers(case.game, case.session);
-        let foreign = volunteers().filter(|(_, is_ours)| !is_ours).map(|(at, _)| at);
+        let peers = || sites.peers(request.game, request.session);
+        let foreign = peers().filter(|(_, is_ours)| !is_ours).map(|(at, _)| at);
         let barred = foreign.chain(sites.find(&group.site).filter(|_| leaving));
         let count = sites.len() - barred.filter(|at| !std::mem::replace(&mut is_seen[*at], true)).count();
-        let mut list = Self { entries: Vec::with_capacity(MAX_LOSERS + 2), count, lacks_room: count == 0 };
+        let mut list =
+            Self { entries: Vec::with_capacity(MAX_LOSERS + 2), count, lacks_capacity: count == 0 };
 
         let mut links: Vec<_> = report.links.iter().map(|link| (profile.impairment_ms(link), link)).collect();
         links.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -85,25 +86,25 @@ impl<'a> Shortlist<'a> {
             } else if let Some(at) =
                 sites.find(&link.site).filter(|at| !std::mem::replace(&mut is_seen[*at], true))
             {
-                list.weigh(profile, &gates, sites, at, Some(figures(link)));
+                list.consider(profile, &filters, sites, at, Some(link_quality(link)));
             }
         }
         // Each session starts somewhere else, so that samples spread over all the sites.
-        let (start, may_fit) = (FxBuildHasher.hash_one(case.session) as usize, sites.may_fit(group));
+        let (start, may_fit) = (FxBuildHasher.hash_one(request.session) as usize, sites.may_fit(group));
         let through_relay = |at: usize| {
             let (relay, uplink) =
-                (&sites[at].site.relay.as_ref()?.name, sites[at].volunteer.uplink.as_ref()?);
+                (&sites[at].site.relay.as_ref()?.name, sites[at].peer_status.uplink.as_ref()?);
             Some(relayed(report.links.iter().find(|link| link.site == *relay)?, uplink))
         };
-        let (mut wanted, first) = (SAMPLE, start % volunteers().size_hint().0.max(1));
-        for (at, _) in volunteers().skip(first).chain(volunteers().take(first)) {
+        let (mut wanted, first) = (SAMPLE, start % peers().size_hint().0.max(1));
+        for (at, _) in peers().skip(first).chain(peers().take(first)) {
             if wanted == 0 {
                 break;
             } else if let Some(link) =
                 (!is_seen[at] && (!list.is_full() || may_fit(at))).then(|| through_relay(at)).flatten()
             {
                 is_seen[at] = true;
-                list.weigh(profile, &gates, sites, at, Some(link));
+                list.consider(profile, &filters, sites, at, Some(link));
                 wanted -= usize::from(list.has_winner());
             }
         }
@@ -113,9 +114,9 @@ impl<'a> Shortlist<'a> {
             if list.is_full() && wanted == 0 {
                 break;
             } else if list.is_full() && !may_fit(at) {
-                list.lacks_room = true;
+                list.lacks_capacity = true;
             } else {
-                list.weigh(profile, &gates, sites, at, None);
+                list.consider(profile, &filters, sites, at, None);
                 wanted = wanted.saturating_sub(list.has_winner().into());
             }
         }
@@ -131,15 +132,15 @@ impl<'a> Shortlist<'a> {
     }
 
     /// Lists a site if it is among the best so far.
-    fn weigh(
+    fn consider(
         &mut self,
         profile: &Profile,
-        gates: &Gates<'a>,
-        sites: &Sites,
+        filters: &Filters<'a>,
+        sites: &SiteIndex,
         index: usize,
-        figures: Option<Figures>,
+        link_quality: Option<LinkQuality>,
     ) {
-        let link = figures.map(|[rtt_ms, jitter_ms, loss_percent]| Link {
+        let link = link_quality.map(|[rtt_ms, jitter_ms, loss_percent]| Link {
             site: String::new(),
             rtt_ms,
             jitter_ms,
@@ -149,18 +150,20 @@ impl<'a> Shortlist<'a> {
         let (class, known) = (2 * u8::from(link.is_none()), link.as_ref().unwrap_or(&none));
         let rank_at = |fullness| match profile.strategy {
             Strategy::CloudFirst => (class + u8::from(tier != Tier::Cloud), known.rtt_ms, known.loss_percent),
-            Strategy::Qoe => (class, score(profile, tier, known) + profile.crowding_ms(fullness), 0.0),
+            Strategy::Qoe => {
+                (class, score(profile, tier, known) + profile.fullness_penalty_ms(fullness), 0.0)
+            }
         };
         let is_listed = |entry: &Entry<'_>| {
             self.entries.get(MAX_LOSERS).is_none_or(|last| entry.order(last, sites).is_lt())
         };
-        let at_best = Entry { index, link: figures, rank: Ok(rank_at(0.0)) };
+        let at_best = Entry { index, link: link_quality, rank: Ok(rank_at(0.0)) };
         // One that would lose even if it were empty need not be looked into.
-        if link.is_some() && !is_listed(&at_best) || !gates.may_name(&sites[index]) {
+        if link.is_some() && !is_listed(&at_best) || !filters.is_visible(&sites[index]) {
             return;
         }
         let entry = Entry {
-            rank: gates.pass(&sites[index], link.as_ref()).map(|fit| rank_at(fit.fullness)),
+            rank: filters.check(&sites[index], link.as_ref()).map(|fit| rank_at(fit.fullness)),
             ..at_best
         };
         if is_listed(&entry) {
@@ -168,6 +171,6 @@ impl<'a> Shortlist<'a> {
                 .insert(self.entries.partition_point(|other| other.order(&entry, sites).is_lt()), entry);
             self.entries.truncate(MAX_LOSERS + 1);
         }
-        self.lacks_room |= entry.rank.is_err_and(|why| why.is_lack_of_room());
+        self.lacks_capacity |= entry.rank.is_err_and(|why| why.is_lack_of_capacity());
     }
 }

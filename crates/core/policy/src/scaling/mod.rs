@@ -4,9 +4,9 @@
 //! brings one site's pods to the number that it was given. The operator and `fogline-lab autoscale` are shells round
 //! these.
 
-mod allotment;
+mod allocation;
 pub mod fleet;
-mod memory;
+mod load_history;
 mod needs;
 
 use std::{
@@ -14,16 +14,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use allotment::Allotment;
-pub use allotment::Limit;
-use memory::Memory;
-use needs::Load;
+use allocation::Allocation;
+pub use allocation::ScalingLimit;
+use load_history::LoadHistory;
+use needs::SiteLoad;
 
 use crate::demand::Cohort;
 
 /// What a pool's owner has asked for.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Rules {
+pub struct ScalingRules {
     /// What one worker admits groups into.
     pub worker_cores: f32,
     /// Over all sites.
@@ -41,29 +41,29 @@ pub struct Rules {
     pub max_cost: Option<f32>,
 }
 
-impl Rules {
-    pub const USUAL_HEADROOM_PERCENT: u32 = 19;
-    pub const USUAL_DELAY_SECONDS: u32 = 60;
-    pub const USUAL_RTT_MS: u32 = 30;
-    pub const USUAL_LATE_PERCENT: u32 = 5;
+impl ScalingRules {
+    pub const DEFAULT_HEADROOM_PERCENT: u32 = 19;
+    pub const DEFAULT_DELAY_SECONDS: u32 = 60;
+    pub const DEFAULT_RTT_MS: u32 = 30;
+    pub const DEFAULT_LATE_PERCENT: u32 = 5;
 
-    pub fn usual(worker_cores: f32, max_workers: u32) -> Self {
+    pub fn with_defaults(worker_cores: f32, max_workers: u32) -> Self {
         Self {
             worker_cores,
             min_workers: 0,
             max_workers,
             min_per_site: 0,
-            headroom: Self::USUAL_HEADROOM_PERCENT as f32 / 100.0,
-            scale_down_delay: Duration::from_secs(Self::USUAL_DELAY_SECONDS.into()),
-            target_rtt_ms: Self::USUAL_RTT_MS as f32,
-            max_late: Self::USUAL_LATE_PERCENT as f32 / 100.0,
+            headroom: Self::DEFAULT_HEADROOM_PERCENT as f32 / 100.0,
+            scale_down_delay: Duration::from_secs(Self::DEFAULT_DELAY_SECONDS.into()),
+            target_rtt_ms: Self::DEFAULT_RTT_MS as f32,
+            max_late: Self::DEFAULT_LATE_PERCENT as f32 / 100.0,
             max_cost: None,
         }
     }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Standing {
+pub enum SiteState {
     #[default]
     Open,
     /// It gets no more workers or groups.
@@ -76,7 +76,7 @@ pub enum Standing {
 
 /// What Prometheus says of a pool's workers at one site.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Reading {
+pub struct SiteReading {
     pub used_cores: f32,
     pub groups: f32,
     /// The share of steps that are late.
@@ -85,9 +85,9 @@ pub struct Reading {
 
 /// A site, as one pool sees it.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Site {
+pub struct ScalingSite {
     pub name: String,
-    pub standing: Standing,
+    pub state: SiteState,
     /// Of one worker.
     pub cost: f32,
     /// The most workers that its capacity leaves to this pool.
@@ -99,13 +99,13 @@ pub struct Site {
     /// The cores that are free on each worker that takes groups, as they say themselves.
     pub free_cores: Vec<f32>,
     /// `None` if it is missing, stale or not a number.
-    pub reading: Option<Reading>,
+    pub reading: Option<SiteReading>,
     pub startup: Duration,
 }
 
 /// What players want of one kind of worker.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Wishes<'a> {
+pub struct PoolDemand<'a> {
     /// From Prometheus, as old as the readings.
     pub seen: &'a [Cohort],
     /// Those that have found no worker, straight from the decision engines.
@@ -113,7 +113,7 @@ pub struct Wishes<'a> {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Target {
+pub struct SiteTarget {
     pub workers: u32,
     pub reason: String,
     /// Its groups do not all fit, so some must go to other sites.
@@ -121,39 +121,46 @@ pub struct Target {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Outcome {
+pub struct ScalingOutcome {
     /// For each site, in order.
-    pub targets: Vec<Target>,
+    pub targets: Vec<SiteTarget>,
     /// What has kept a group from a worker.
-    pub shortfall: Option<Limit>,
+    pub shortfall: Option<ScalingLimit>,
 }
 
 /// Remembers one pool's recent past.
 #[derive(Debug, Default)]
-pub struct Scaler(BTreeMap<String, Memory>);
+pub struct Scaler(BTreeMap<String, LoadHistory>);
 
 impl Scaler {
     /// Of sites that are equally good, the earlier gets the worker.
-    pub fn plan(&mut self, now: Instant, rules: &Rules, sites: &[Site], wishes: Wishes<'_>) -> Outcome {
+    pub fn plan(
+        &mut self,
+        now: Instant,
+        rules: &ScalingRules,
+        sites: &[ScalingSite],
+        pool_demand: PoolDemand<'_>,
+    ) -> ScalingOutcome {
         self.0.retain(|name, _| sites.iter().any(|site| site.name == *name));
-        let mut allotment = Allotment::new(rules, sites);
-        let mut loads: Vec<_> = sites.iter().map(Load::of).collect();
-        needs::keep_what_runs(&mut allotment, &loads);
-        needs::serve_the_waiting(&mut allotment, wishes.waiting);
-        needs::follow_the_players(&mut allotment, &mut loads, wishes.seen);
+        let mut allocation = Allocation::new(rules, sites);
+        let mut loads: Vec<_> = sites.iter().map(SiteLoad::of).collect();
+        needs::cover_current_load(&mut allocation, &loads);
+        needs::cover_waiting_groups(&mut allocation, pool_demand.waiting);
+        needs::cover_relocations(&mut allocation, &mut loads, pool_demand.seen);
         for (at, (site, load)) in sites.iter().zip(&loads).enumerate() {
-            let memory = self.0.entry(site.name.clone()).or_insert_with(|| Memory::new(now, site.planned));
-            let rise = memory.rise(now, site.reading.map(|reading| reading.used_cores), site.startup);
-            load.iter().for_each(|load| needs::leave_room(&mut allotment, at, load, rise));
+            let history =
+                self.0.entry(site.name.clone()).or_insert_with(|| LoadHistory::new(now, site.planned));
+            let rise = history.rise(now, site.reading.map(|reading| reading.used_cores), site.startup);
+            load.iter().for_each(|load| needs::add_headroom(&mut allocation, at, load, rise));
         }
-        needs::keep_the_least(&mut allotment);
+        needs::apply_minimums(&mut allocation);
         for (at, site) in sites.iter().enumerate() {
-            let Some(memory) = self.0.get_mut(&site.name) else { continue };
-            let lately = memory.most_needed(now, allotment.workers(at), rules.scale_down_delay);
+            let Some(history) = self.0.get_mut(&site.name) else { continue };
+            let lately = history.most_needed(now, allocation.workers(at), rules.scale_down_delay);
             let delay = rules.scale_down_delay.as_secs();
-            allotment
-                .wish(at, lately.min(site.planned), || format!("they were needed in the last {delay} s"));
+            allocation
+                .raise_to(at, lately.min(site.planned), || format!("they were needed in the last {delay} s"));
         }
-        allotment.finish()
+        allocation.finish()
     }
 }

@@ -2,29 +2,29 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Advice, Cargo, GOAL, gauge::Look, trial::Item};
+use super::{Advice, GroupCost, TARGET_LOAD, estimator::LoadSample, trial::CutTarget};
 
 /// A game has this long to carry out advice, during which it is taken as done.
-const OBEYING: Duration = Duration::from_secs(2);
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// A group that stays under its allowance for this long wants no more, and is let go.
-const CONTENT: Duration = Duration::from_secs(3);
+const RELEASE_AFTER: Duration = Duration::from_secs(3);
 /// Drawing a worker's group is shed only if it takes this much of a frame.
 const COSTLY_VIEW: f32 = 0.1;
 /// Cost grows faster than count, so a step up adds at most this share of a group, and this share of what should fit.
 const MAX_GROWTH: f32 = 0.5;
-const CAUTION: f32 = 0.8;
+const SAFETY_FACTOR: f32 = 0.8;
 /// Objects that are asleep cost little until they wake, so what they cost at their worst fades with this half-life.
-const MEMORY: Duration = Duration::from_secs(60);
+const WORST_COST_HALF_LIFE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy)]
-struct Limit {
+struct GroupLimit {
     allowed: usize,
     since: Duration,
     peak: usize,
     /// Of a frame, when it last had objects.
-    each: f32,
+    object_cost: f32,
     /// The most that this has been lately: for two looks on end, or when a step had to be undone.
-    worst_each: f32,
+    worst_object_cost: f32,
     /// At the start and the end of the last look.
     awake_shares: [f32; 2],
     /// Its objects, and since when it has had no more than that.
@@ -33,7 +33,7 @@ struct Limit {
 
 #[derive(Debug)]
 pub(super) struct Ladder<G> {
-    limits: BTreeMap<G, Limit>,
+    limits: BTreeMap<G, GroupLimit>,
     lod_steps: u8,
     /// For each step of detail that has been given up, how many times the load was before it.
     lod_gains: Vec<f32>,
@@ -62,53 +62,56 @@ impl<G: Copy + Ord> Ladder<G> {
         self.limits.get(&group).map(|limit| limit.peak)
     }
 
-    pub(super) fn lift(&mut self, group: G) -> bool {
+    pub(super) fn remove_limit(&mut self, group: G) -> bool {
         self.limits.remove(&group).is_some()
     }
 
     /// The load of the objects that have been shed.
-    pub(super) fn shed_load(&self, cargo: &[Cargo<G>]) -> f32 {
-        let of = |group: &Cargo<G>| {
+    pub(super) fn shed_load(&self, costs: &[GroupCost<G>]) -> f32 {
+        let of = |group: &GroupCost<G>| {
             self.limits
                 .get(&group.id)
-                .map(|limit| limit.each * limit.peak.saturating_sub(group.objects) as f32)
+                .map(|limit| limit.object_cost * limit.peak.saturating_sub(group.objects) as f32)
         };
-        cargo.iter().filter_map(of).sum()
+        costs.iter().filter_map(of).sum()
     }
 
     /// Notes what an object costs, and takes out of `look` those that are about to go.
-    pub(super) fn learn(&mut self, now: Duration, look: &mut Look, cargo: &[Cargo<G>]) {
-        for (group, share) in cargo.iter().zip(&mut look.shares) {
+    pub(super) fn learn(&mut self, now: Duration, sample: &mut LoadSample, costs: &[GroupCost<G>]) {
+        for (group, share) in costs.iter().zip(&mut sample.shares) {
             let Some(limit) = self.limits.get_mut(&group.id) else { continue };
             (limit.peak, limit.awake_shares) =
                 (limit.peak.max(group.objects), [limit.awake_shares[1], group.awake_share]);
             limit.steady = (group.objects, if group.objects > limit.steady.0 { now } else { limit.steady.1 });
             if group.objects > 0 {
-                let last = std::mem::replace(&mut limit.each, (*share / group.objects as f32).max(1e-9));
-                let faded = limit.worst_each * 0.5_f32.powf(look.span.div_duration_f32(MEMORY));
-                limit.worst_each = faded.max(limit.each.min(last));
+                let last =
+                    std::mem::replace(&mut limit.object_cost, (*share / group.objects as f32).max(1e-9));
+                let faded = limit.worst_object_cost
+                    * 0.5_f32.powf(sample.span.div_duration_f32(WORST_COST_HALF_LIFE));
+                limit.worst_object_cost = faded.max(limit.object_cost.min(last));
             }
-            if now - limit.since < OBEYING {
-                let leaving = limit.each * group.objects.saturating_sub(limit.allowed) as f32;
-                (*share, look.load) = (*share - leaving, (look.load - leaving).max(1e-6));
+            if now - limit.since < GRACE_PERIOD {
+                let leaving = limit.object_cost * group.objects.saturating_sub(limit.allowed) as f32;
+                (*share, sample.load) = (*share - leaving, (sample.load - leaving).max(1e-6));
             }
         }
         if let (Some(before), Some(gain)) = (self.before_lod.take(), self.lod_gains.last_mut()) {
-            *gain = (before / look.load).clamp(1.05, 2.0);
+            *gain = (before / sample.load).clamp(1.05, 2.0);
         }
     }
 
-    fn allow(&mut self, now: Duration, group: &Cargo<G>, allowed: usize, each: f32) {
+    fn allow(&mut self, now: Duration, group: &GroupCost<G>, allowed: usize, object_cost: f32) {
         let peak = self.peak(group.id).unwrap_or(0).max(group.objects);
-        let worst_each = self.limits.get(&group.id).map_or(0.0, |limit| limit.worst_each.max(each));
+        let worst_object_cost =
+            self.limits.get(&group.id).map_or(0.0, |limit| limit.worst_object_cost.max(object_cost));
         self.limits.insert(
             group.id,
-            Limit {
+            GroupLimit {
                 allowed,
                 since: now,
                 peak,
-                each,
-                worst_each,
+                object_cost,
+                worst_object_cost,
                 awake_shares: [group.awake_share; 2],
                 steady: (group.objects, now),
             },
@@ -116,15 +119,15 @@ impl<G: Copy + Ord> Ladder<G> {
     }
 
     /// Puts an item back to an allowance, or to so many steps of detail, unless it is there already.
-    pub(super) fn undo(&mut self, now: Duration, item: Item<G>, to: Option<usize>) -> Option<Advice<G>> {
+    pub(super) fn undo(&mut self, now: Duration, item: CutTarget<G>, to: Option<usize>) -> Option<Advice<G>> {
         match (item, to) {
-            (Item::Detail, steps) => {
+            (CutTarget::Detail, steps) => {
                 let steps = Some(steps.unwrap_or(0)).filter(|steps| *steps < self.lod_gains.len())?;
                 self.lod_gains.truncate(steps);
                 Some(Advice::Lod(self.lod()))
             }
-            (Item::Group(id), None) => self.lift(id).then_some(Advice::Restore(id, None)),
-            (Item::Group(id), Some(allowed)) => {
+            (CutTarget::Group(id), None) => self.remove_limit(id).then_some(Advice::Restore(id, None)),
+            (CutTarget::Group(id), Some(allowed)) => {
                 let limit = self.limits.get_mut(&id).filter(|limit| limit.allowed < allowed)?;
                 (limit.allowed, limit.since) = (allowed, now);
                 Some(Advice::Restore(id, to))
@@ -136,15 +139,15 @@ impl<G: Copy + Ord> Ladder<G> {
     pub(super) fn descend(
         &mut self,
         now: Duration,
-        look: &Look,
-        items: &[Item<G>],
+        sample: &LoadSample,
+        items: &[CutTarget<G>],
         is_gpu_bound: bool,
-        cargo: &[Cargo<G>],
+        costs: &[GroupCost<G>],
     ) -> Vec<Advice<G>> {
-        let mut excess = look.load - GOAL;
-        let mut order: Vec<_> = (cargo.iter().zip(look.shares.iter().copied()))
-            .filter(|(group, _)| items.contains(&Item::Group(group.id)))
-            .filter(|(group, share)| !group.is_away || *share >= COSTLY_VIEW)
+        let mut excess = sample.load - TARGET_LOAD;
+        let mut order: Vec<_> = (costs.iter().zip(sample.shares.iter().copied()))
+            .filter(|(group, _)| items.contains(&CutTarget::Group(group.id)))
+            .filter(|(group, share)| !group.is_remote || *share >= COSTLY_VIEW)
             .filter_map(|(group, share)| {
                 let kept =
                     self.allowance(group.id).map_or(group.objects, |allowed| allowed.min(group.objects));
@@ -152,28 +155,28 @@ impl<G: Copy + Ord> Ladder<G> {
             })
             .collect();
         // The thesis's choice among equals is the heaviest, and a group that has begun to shrink goes on.
-        let rank = |group: &Cargo<G>| {
+        let rank = |group: &GroupCost<G>| {
             (is_gpu_bound && !group.is_graphics(), group.priority, self.allowance(group.id).is_none())
         };
         order.sort_by(|a, b| {
             rank(a.0).cmp(&rank(b.0)).then((b.3 * b.2 as f32).total_cmp(&(a.3 * a.2 as f32)))
         });
         let is_shrinking = order.iter().any(|(_, core, kept, _)| kept > core);
-        if !is_shrinking && self.lod() < self.lod_steps && items.contains(&Item::Detail) {
+        if !is_shrinking && self.lod() < self.lod_steps && items.contains(&CutTarget::Detail) {
             self.lod_gains.push(1.05);
-            self.before_lod = Some(look.load);
+            self.before_lod = Some(sample.load);
             return vec![Advice::Lod(self.lod())];
         }
         let mut advice = Vec::new();
-        for (group, core, kept, each) in order {
+        for (group, core, kept, object_cost) in order {
             let allowed = match is_shrinking {
-                true => kept.saturating_sub((excess / each.max(1e-9)).ceil() as usize).max(core),
+                true => kept.saturating_sub((excess / object_cost.max(1e-9)).ceil() as usize).max(core),
                 false if group.is_essential => kept,
                 false => 0,
             };
             if excess > 0.0 && allowed < kept {
-                excess -= each * (kept - allowed) as f32;
-                self.allow(now, group, allowed, each);
+                excess -= object_cost * (kept - allowed) as f32;
+                self.allow(now, group, allowed, object_cost);
                 advice.push(Advice::Shed(group.id, allowed));
             }
         }
@@ -185,23 +188,23 @@ impl<G: Copy + Ord> Ladder<G> {
         &mut self,
         now: Duration,
         [load, latest]: [f32; 2],
-        cargo: &[Cargo<G>],
+        costs: &[GroupCost<G>],
     ) -> Vec<Advice<G>> {
-        let room = GOAL - load;
+        let headroom = TARGET_LOAD - load;
         let mut held: Vec<_> =
-            cargo.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
+            costs.iter().filter_map(|group| Some((group, *self.limits.get(&group.id)?))).collect();
         held.sort_by_key(|(group, _)| std::cmp::Reverse(group.priority));
-        let is_removed = |(group, limit): &&(&Cargo<G>, Limit)| Some(limit.allowed) < group.core;
+        let is_removed = |(group, limit): &&(&GroupCost<G>, GroupLimit)| Some(limit.allowed) < group.core;
         if let Some(&(group, limit)) = held.iter().find(is_removed) {
             let core = group.core.unwrap_or_default();
             // What it cost then may have been the fault of whatever else was going on.
-            if limit.each * core as f32 > room && load > 0.25 {
+            if limit.object_cost * core as f32 > headroom && load > 0.25 {
                 return Vec::new();
             }
-            self.allow(now, group, core, limit.each);
+            self.allow(now, group, core, limit.object_cost);
             return vec![Advice::Restore(group.id, Some(core))];
         } else if let Some(gain) = self.lod_gains.last() {
-            let fits = load * (gain - 1.0) <= room;
+            let fits = load * (gain - 1.0) <= headroom;
             self.lod_gains.pop_if(|_| fits);
             return fits.then(|| Advice::Lod(self.lod())).into_iter().collect();
         }
@@ -210,24 +213,26 @@ impl<G: Copy + Ord> Ladder<G> {
         if group.objects < limit.allowed - limit.allowed / 20
             || group.objects < limit.allowed && limit.allowed > limit.peak
         {
-            let is_content = now - limit.steady.1.max(limit.since) >= CONTENT && self.lift(group.id);
-            return is_content.then_some(Advice::Restore(group.id, None)).into_iter().collect();
+            let is_released =
+                now - limit.steady.1.max(limit.since) >= RELEASE_AFTER && self.remove_limit(group.id);
+            return is_released.then_some(Advice::Restore(group.id, None)).into_iter().collect();
         }
         let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
         // Waking them all explains only so much, and room that has come from elsewhere is believed at once.
-        let worst_each = limit
-            .worst_each
-            .min(limit.each / limit.awake_shares[0].min(limit.awake_shares[1]).powi(2))
-            .max(limit.each);
-        let room_at_worst = GOAL - latest - (worst_each - limit.each) * group.objects as f32;
-        let more = (CAUTION * room / limit.each)
-            .min(room_at_worst / worst_each)
+        let worst_object_cost = limit
+            .worst_object_cost
+            .min(limit.object_cost / limit.awake_shares[0].min(limit.awake_shares[1]).powi(2))
+            .max(limit.object_cost);
+        let headroom_at_worst =
+            TARGET_LOAD - latest - (worst_object_cost - limit.object_cost) * group.objects as f32;
+        let more = (SAFETY_FACTOR * headroom / limit.object_cost)
+            .min(headroom_at_worst / worst_object_cost)
             .min(most)
             .max(f32::from(load <= 0.25)) as usize;
         if more == 0 {
             return Vec::new();
         }
-        self.allow(now, group, limit.allowed + more, limit.each);
+        self.allow(now, group, limit.allowed + more, limit.object_cost);
         vec![Advice::Restore(group.id, Some(limit.allowed + more))]
     }
 }

@@ -4,7 +4,7 @@
 //! then remove groups. The size of each step comes from what the groups are measured to cost. Under `qoe`, only
 //! what is expected to help is cut, and what then has not helped is given back.
 
-mod gauge;
+mod estimator;
 mod ladder;
 mod trial;
 
@@ -13,28 +13,28 @@ use std::{
     time::Duration,
 };
 
+pub use estimator::{GroupCost, Spent};
+use estimator::{LoadEstimator, LoadSample};
 use fogline_protocol::control::Strategy;
-pub use gauge::{Cargo, Spent};
-use gauge::{Gauge, Look};
 use ladder::Ladder;
-use trial::{Item, Trial};
+use trial::{CutTarget, Trial};
 
-use crate::{Aim, FrameSample, Frames, LEAST_GAIN, benefit::Backoff, frames::SUSPENDED};
+use crate::{FpsGoal, FrameSample, Frames, MIN_GAIN, benefit::Backoff, frames::SUSPENDED};
 
 /// Loads, as shares of a frame at the target rate: one that is too much, the one that each step aims for, and one
 /// that leaves room to restore.
-const FULL: f32 = 1.0;
-const GOAL: f32 = 0.94;
-const ROOMY: f32 = 0.9;
+const FULL_LOAD: f32 = 1.0;
+const TARGET_LOAD: f32 = 0.94;
+const RESTORE_LOAD: f32 = 0.9;
 /// With this much room, earlier mistakes are no reason to wait.
-const AMPLE: f32 = 0.5;
-const MAX_LOOKS: usize = 6;
+const LIGHT_LOAD: f32 = 0.5;
+const MAX_SAMPLES: usize = 6;
 /// How long there must be room before a step back up. It doubles each time that such a step has to be undone.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(16);
-const REGRET: Duration = Duration::from_secs(5);
+const FLAP_WINDOW: Duration = Duration::from_secs(5);
 /// A group that is less than this share of the load is not worth cutting, even beside others.
-const TRIFLING: f32 = 0.015;
+const MIN_CUT_SHARE: f32 = 0.015;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Advice<G> {
@@ -48,9 +48,9 @@ pub enum Advice<G> {
 
 /// What the session knows when the load is looked at.
 #[derive(Debug, Clone, Copy)]
-pub struct Setting {
+pub struct ShedInputs {
     pub strategy: Strategy,
-    pub aim: Aim,
+    pub fps_goal: FpsGoal,
     /// As [`Frames::steady`] has it.
     pub fps: f32,
     /// The game's CPU has time to spare, though its frame rate is low.
@@ -64,36 +64,36 @@ pub struct Setting {
 }
 
 /// Whether the last frames call for shedding to start. The thesis waits until they are under 30 FPS.
-pub fn is_slow(strategy: Strategy, aim: Aim, frames: &Frames) -> bool {
-    frames.is_slow(strategy, aim) == Some(true) && (strategy == Strategy::Qoe || frames.fps() < 30.0)
+pub fn is_slow(strategy: Strategy, fps_goal: FpsGoal, frames: &Frames) -> bool {
+    frames.is_slow(strategy, fps_goal) == Some(true) && (strategy == Strategy::Qoe || frames.fps() < 30.0)
 }
 
 #[derive(Debug)]
 pub struct Shedder<G> {
-    gauge: Gauge,
+    estimator: LoadEstimator,
     ladder: Ladder<G>,
     /// The loads since the last step, newest first.
     loads: VecDeque<f32>,
     now: Duration,
-    roomy_since: Option<Duration>,
+    headroom_since: Option<Duration>,
     /// When the last step was, and whether it was down.
     last_step: Option<(Duration, bool)>,
     wait: Duration,
     unshed_load: f32,
     /// The cuts that have yet to be checked.
     trial: Option<Trial<G>>,
-    backoffs: BTreeMap<Item<G>, Backoff>,
+    backoffs: BTreeMap<CutTarget<G>, Backoff>,
 }
 
 impl<G: Copy + Ord> Shedder<G> {
     /// For a game that can lower its level of detail by `lod_steps`.
     pub fn new(lod_steps: u8) -> Self {
         Self {
-            gauge: Gauge::default(),
+            estimator: LoadEstimator::default(),
             ladder: Ladder::new(lod_steps),
             loads: VecDeque::new(),
             now: Duration::ZERO,
-            roomy_since: None,
+            headroom_since: None,
             last_step: None,
             wait: FIRST_WAIT,
             unshed_load: 0.0,
@@ -109,7 +109,7 @@ impl<G: Copy + Ord> Shedder<G> {
         if sample.elapsed > SUSPENDED {
             self.forget();
         }
-        self.gauge.count(sample, is_busy_known)
+        self.estimator.count(sample, is_busy_known)
     }
 
     /// Something else has changed the load, so what has been seen of it is out of date.
@@ -120,8 +120,8 @@ impl<G: Copy + Ord> Shedder<G> {
 
     fn start_afresh(&mut self) {
         self.loads.clear();
-        (self.roomy_since, self.last_step) = (None, None);
-        self.gauge.spoil();
+        (self.headroom_since, self.last_step) = (None, None);
+        self.estimator.invalidate();
     }
 
     pub fn is_shedding(&self) -> bool {
@@ -142,35 +142,35 @@ impl<G: Copy + Ord> Shedder<G> {
     }
 
     /// What the game would run at with nothing shed.
-    pub fn unshed_fps(&self, aim: Aim) -> f32 {
-        aim.target_fps / self.unshed_load.max(1.0)
+    pub fn unshed_fps(&self, fps_goal: FpsGoal) -> f32 {
+        fps_goal.target_fps / self.unshed_load.max(1.0)
     }
 
     /// Lets a group be as big as it likes, since it has gone to a worker or gone for good. Returns whether that is new.
-    pub fn lift(&mut self, group: G) -> bool {
-        self.backoffs.remove(&Item::Group(group));
-        self.ladder.lift(group)
+    pub fn remove_limit(&mut self, group: G) -> bool {
+        self.backoffs.remove(&CutTarget::Group(group));
+        self.ladder.remove_limit(group)
     }
 
     /// Looks at the frames since the last look, in which each group has spent what `cargo` says.
-    pub fn look(&mut self, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
-        let Some(mut look) = self.gauge.close(setting, cargo) else { return Vec::new() };
-        self.ladder.learn(self.now, &mut look, cargo);
-        self.unshed_load = look.load + self.ladder.shed_load(cargo);
-        let undone = self.check_cuts(&look, setting);
+    pub fn sample(&mut self, inputs: ShedInputs, costs: &[GroupCost<G>]) -> Vec<Advice<G>> {
+        let Some(mut sample) = self.estimator.close(inputs, costs) else { return Vec::new() };
+        self.ladder.learn(self.now, &mut sample, costs);
+        self.unshed_load = sample.load + self.ladder.shed_load(costs);
+        let undone = self.check_cuts(&sample, inputs);
         if !undone.is_empty() {
             self.start_afresh();
             return undone;
         }
-        self.loads.truncate(MAX_LOOKS - 1);
-        self.loads.push_front(look.load);
-        let is_roomy = self.mean(3) < ROOMY && look.fps >= 0.95 * setting.aim.target_fps;
-        self.roomy_since = is_roomy.then(|| self.roomy_since.unwrap_or(self.now - look.span));
-        let (advice, is_down) = match self.overload(setting) {
-            Some(load) if setting.may_shed => (self.step_down(look, load, setting, cargo), true),
-            _ => (self.step_up(cargo), false),
+        self.loads.truncate(MAX_SAMPLES - 1);
+        self.loads.push_front(sample.load);
+        let has_headroom = self.mean(3) < RESTORE_LOAD && sample.fps >= 0.95 * inputs.fps_goal.target_fps;
+        self.headroom_since = has_headroom.then(|| self.headroom_since.unwrap_or(self.now - sample.span));
+        let (advice, is_down) = match self.overload(inputs) {
+            Some(load) if inputs.may_shed => (self.step_down(sample, load, inputs, costs), true),
+            _ => (self.step_up(costs), false),
         };
-        self.gauge.shortfalls = if is_down { self.gauge.shortfalls.saturating_add(1) } else { 0 };
+        self.estimator.shortfalls = if is_down { self.estimator.shortfalls.saturating_add(1) } else { 0 };
         if !advice.is_empty() {
             self.start_afresh();
             self.last_step = Some((self.now, is_down));
@@ -178,81 +178,94 @@ impl<G: Copy + Ord> Shedder<G> {
         advice
     }
 
-    fn mean(&self, looks: usize) -> f32 {
-        self.loads.iter().take(looks).sum::<f32>() / self.loads.len().min(looks) as f32
+    fn mean(&self, samples: usize) -> f32 {
+        self.loads.iter().take(samples).sum::<f32>() / self.loads.len().min(samples) as f32
     }
 
     /// The load to act on, if it is too much. One bad look may be a hitch, unless the last step down fell short.
-    fn overload(&self, setting: Setting) -> Option<f32> {
+    fn overload(&self, inputs: ShedInputs) -> Option<f32> {
         let lately = self.loads.iter().take(2).copied().fold(f32::INFINITY, f32::min);
         let is_sure = self.loads.len() > 1 || self.last_step.is_some_and(|(_, is_down)| is_down);
-        if !self.is_shedding() && !setting.is_slow {
+        if !self.is_shedding() && !inputs.is_slow {
             None
-        } else if is_sure && lately > FULL + (FULL - GOAL) / 2.0 {
+        } else if is_sure && lately > FULL_LOAD + (FULL_LOAD - TARGET_LOAD) / 2.0 {
             Some(self.mean(2).min(1.25 * lately))
         } else {
-            Some(self.mean(MAX_LOOKS)).filter(|load| self.loads.len() == MAX_LOOKS && *load > FULL)
+            Some(self.mean(MAX_SAMPLES)).filter(|load| self.loads.len() == MAX_SAMPLES && *load > FULL_LOAD)
         }
     }
 
     /// Gives back the cuts that have not helped, once the game has settled.
-    fn check_cuts(&mut self, look: &Look, setting: Setting) -> Vec<Advice<G>> {
+    fn check_cuts(&mut self, sample: &LoadSample, inputs: ShedInputs) -> Vec<Advice<G>> {
         let Some(trial) = &mut self.trial else { return Vec::new() };
-        trial.observe(look, setting.aim);
-        let Some(useless) = trial.verdict(self.now, setting.aim, setting.fps) else { return Vec::new() };
+        trial.observe(sample, inputs.fps_goal);
+        let Some(useless) = trial.verdict(self.now, inputs.fps_goal, inputs.fps) else { return Vec::new() };
         self.trial = None;
         let mut advice = Vec::new();
         for (item, before) in useless {
-            self.backoffs.entry(item).or_default().fail(self.now, setting.fps);
+            self.backoffs.entry(item).or_default().fail(self.now, inputs.fps);
             advice.extend(self.ladder.undo(self.now, item, before));
         }
         advice
     }
 
     /// What may be cut: under `qoe`, only what is expected to help.
-    fn worth_cutting(&self, look: &Look, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Item<G>> {
-        let groups = cargo.iter().map(|group| Item::Group(group.id));
-        if setting.strategy == Strategy::CloudFirst {
-            return groups.chain([Item::Detail]).collect();
+    fn worth_cutting(
+        &self,
+        sample: &LoadSample,
+        inputs: ShedInputs,
+        costs: &[GroupCost<G>],
+    ) -> Vec<CutTarget<G>> {
+        let groups = costs.iter().map(|group| CutTarget::Group(group.id));
+        if inputs.strategy == Strategy::CloudFirst {
+            return groups.chain([CutTarget::Detail]).collect();
         }
         let has_failed =
-            |item| self.backoffs.get(&item).is_some_and(|backoff| backoff.holds(self.now, setting.fps));
+            |item| self.backoffs.get(&item).is_some_and(|backoff| backoff.is_active(self.now, inputs.fps));
         let mut worths = Vec::new();
-        for (group, share) in cargo.iter().zip(&look.shares) {
+        for (group, share) in costs.iter().zip(&sample.shares) {
             let least =
                 if group.is_essential { group.core } else { group.core.map(|_| 0) }.unwrap_or(group.objects);
             let removable = group.objects.saturating_sub(least) as f32 / group.objects.max(1) as f32;
-            let worth = (share * removable + self.ladder.shed_load(std::slice::from_ref(group))) / look.load;
+            let worth =
+                (share * removable + self.ladder.shed_load(std::slice::from_ref(group))) / sample.load;
             // Only what it draws can be holding back a game whose CPU has time to spare.
-            let can_help = !setting.is_capped || group.is_graphics() || setting.is_gpu_bound;
-            if can_help && worth >= TRIFLING && !has_failed(Item::Group(group.id)) {
-                worths.push((Item::Group(group.id), worth));
+            let can_help = !inputs.is_capped || group.is_graphics() || inputs.is_gpu_bound;
+            if can_help && worth >= MIN_CUT_SHARE && !has_failed(CutTarget::Group(group.id)) {
+                worths.push((CutTarget::Group(group.id), worth));
             }
         }
-        if (1.0 - worths.iter().map(|(_, worth)| worth).sum::<f32>()) * LEAST_GAIN > 1.0 {
+        if (1.0 - worths.iter().map(|(_, worth)| worth).sum::<f32>()) * MIN_GAIN > 1.0 {
             worths.clear();
         }
-        let detail = Some(Item::Detail).filter(|item| !has_failed(*item));
+        let detail = Some(CutTarget::Detail).filter(|item| !has_failed(*item));
         worths.into_iter().map(|(item, _)| item).chain(detail).collect()
     }
 
     /// Sheds what is needed to bring `load` down. `look` is the latest.
-    fn step_down(&mut self, look: Look, load: f32, setting: Setting, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
-        let is_regret = self.last_step.is_some_and(|(then, is_down)| !is_down && self.now - then < REGRET);
-        self.wait = if is_regret { (2 * self.wait).min(LONGEST_WAIT) } else { self.wait };
-        let (latest_load, look) = (look.load, look.at(load));
-        let items = self.worth_cutting(&look, setting, cargo);
-        let allowances: Vec<_> = cargo.iter().map(|group| self.allowance(group.id)).collect();
-        let advice = self.ladder.descend(self.now, &look, &items, setting.is_gpu_bound, cargo);
-        if setting.strategy == Strategy::Qoe && !advice.is_empty() {
+    fn step_down(
+        &mut self,
+        sample: LoadSample,
+        load: f32,
+        inputs: ShedInputs,
+        costs: &[GroupCost<G>],
+    ) -> Vec<Advice<G>> {
+        let is_flapping =
+            self.last_step.is_some_and(|(then, is_down)| !is_down && self.now - then < FLAP_WINDOW);
+        self.wait = if is_flapping { (2 * self.wait).min(LONGEST_WAIT) } else { self.wait };
+        let (latest_load, sample) = (sample.load, sample.at(load));
+        let items = self.worth_cutting(&sample, inputs, costs);
+        let allowances: Vec<_> = costs.iter().map(|group| self.allowance(group.id)).collect();
+        let advice = self.ladder.descend(self.now, &sample, &items, inputs.is_gpu_bound, costs);
+        if inputs.strategy == Strategy::Qoe && !advice.is_empty() {
             let cuts = advice.iter().filter_map(|advice| match *advice {
-                Advice::Lod(steps) => Some((Item::Detail, Some(usize::from(steps) - 1), false)),
+                Advice::Lod(steps) => Some((CutTarget::Detail, Some(usize::from(steps) - 1), false)),
                 Advice::Shed(id, _) | Advice::Restore(id, _) => {
-                    let at = cargo.iter().position(|group| group.id == id)?;
-                    Some((Item::Group(id), allowances[at], cargo[at].is_known(setting)))
+                    let at = costs.iter().position(|group| group.id == id)?;
+                    Some((CutTarget::Group(id), allowances[at], costs[at].is_known(inputs)))
                 }
             });
-            self.trial.get_or_insert_with(|| Trial::new(setting.fps)).cut(
+            self.trial.get_or_insert_with(|| Trial::new(inputs.fps)).cut(
                 self.now,
                 latest_load,
                 cuts.collect(),
@@ -261,15 +274,15 @@ impl<G: Copy + Ord> Shedder<G> {
         advice
     }
 
-    fn step_up(&mut self, cargo: &[Cargo<G>]) -> Vec<Advice<G>> {
-        let load = self.mean(MAX_LOOKS).max(self.mean(2));
-        let wait = if load < AMPLE { FIRST_WAIT } else { self.wait };
-        if self.roomy_since.is_none_or(|since| self.now - since < wait) {
+    fn step_up(&mut self, costs: &[GroupCost<G>]) -> Vec<Advice<G>> {
+        let load = self.mean(MAX_SAMPLES).max(self.mean(2));
+        let wait = if load < LIGHT_LOAD { FIRST_WAIT } else { self.wait };
+        if self.headroom_since.is_none_or(|since| self.now - since < wait) {
             return Vec::new();
         }
         if self.last_step.is_some_and(|(_, is_down)| !is_down) {
             self.wait = (self.wait / 2).max(FIRST_WAIT);
         }
-        self.ladder.ascend(self.now, [load, self.mean(1)], cargo)
+        self.ladder.ascend(self.now, [load, self.mean(1)], costs)
     }
 }

@@ -2,82 +2,83 @@
 
 use std::time::Duration;
 
-use fogline_policy::scaling::fleet::{Burden, Goal, Member, Orders, tend};
+use fogline_policy::scaling::fleet::{FleetActions, FleetGoal, FleetMember, WorkerLoad, reconcile};
 
 const LIMIT: Duration = Duration::from_secs(300);
 
 /// It has room for four groups.
-fn worker(name: &str, is_current: bool, groups: u32) -> Member {
+fn worker(name: &str, is_current: bool, groups: u32) -> FleetMember {
     let used_cores = 0.25 * groups as f32;
-    let burden = Burden {
+    let load = WorkerLoad {
         groups,
         used_cores,
         free_cores: 1.0 - used_cores,
         largest_cores: used_cores.min(0.25),
-        is_closed: false,
+        is_draining: false,
     };
-    Member { name: name.into(), is_current, is_ready: true, burden: Some(burden), ..Member::default() }
+    FleetMember { name: name.into(), is_current, is_ready: true, load: Some(load), ..FleetMember::default() }
 }
 
-fn retired(seconds: u64, is_closed: bool, member: Member) -> Member {
-    Member {
+fn retired(seconds: u64, is_draining: bool, member: FleetMember) -> FleetMember {
+    FleetMember {
         retired_for: Some(Duration::from_secs(seconds)),
-        burden: member.burden.map(|burden| Burden { is_closed, ..burden }),
+        load: member.load.map(|load| WorkerLoad { is_draining, ..load }),
         ..member
     }
 }
 
-fn orders(workers: u32, members: &[Member]) -> Orders {
-    tend(members, Goal { workers, is_spilling: false, drain_limit: LIMIT })
+fn actions(workers: u32, members: &[FleetMember]) -> FleetActions {
+    reconcile(members, FleetGoal { workers, is_spilling: false, drain_limit: LIMIT })
 }
 
 #[test]
 fn the_emptiest_goes_if_its_groups_have_room_and_is_deleted_once_they_have_left() {
     let [a, b, c] = [("a", 3), ("b", 1), ("c", 2)].map(|(name, groups)| worker(name, true, groups));
-    assert_eq!(orders(1, &[a.clone(), b.clone(), c.clone()]).retire, ["b"]);
-    assert_eq!(orders(1, &[a.clone(), c.clone()]), Orders::default());
+    assert_eq!(actions(1, &[a.clone(), b.clone(), c.clone()]).retire, ["b"]);
+    assert_eq!(actions(1, &[a.clone(), c.clone()]), FleetActions::default());
     assert_eq!(
-        tend(&[a.clone(), c], Goal { workers: 1, is_spilling: true, drain_limit: LIMIT }).retire,
+        reconcile(&[a.clone(), c], FleetGoal { workers: 1, is_spilling: true, drain_limit: LIMIT }).retire,
         ["c"]
     );
-    assert_eq!(orders(1, &[a.clone(), retired(9_999, true, b.clone())]), Orders::default());
+    assert_eq!(actions(1, &[a.clone(), retired(9_999, true, b.clone())]), FleetActions::default());
     // Until it has heard, it may yet be given a group.
-    assert_eq!(orders(1, &[a.clone(), retired(0, false, worker("b", true, 0))]), Orders::default());
-    assert_eq!(orders(1, &[a.clone(), retired(0, true, worker("b", true, 0))]).delete, ["b"]);
+    assert_eq!(actions(1, &[a.clone(), retired(0, false, worker("b", true, 0))]), FleetActions::default());
+    assert_eq!(actions(1, &[a.clone(), retired(0, true, worker("b", true, 0))]).delete, ["b"]);
     assert_eq!(
-        orders(2, &[a, retired(5, true, b)]),
-        Orders { recall: vec!["b".into()], ..Orders::default() }
+        actions(2, &[a, retired(5, true, b)]),
+        FleetActions { reinstate: vec!["b".into()], ..FleetActions::default() }
     );
 }
 
 #[test]
 fn a_pending_pod_makes_way_for_nobody_and_is_the_first_to_go() {
-    let pending = Member { name: "new".into(), is_current: true, silent_for: LIMIT, ..Member::default() };
-    assert_eq!(orders(1, &[worker("old", false, 0), pending.clone()]), Orders::default());
+    let pending =
+        FleetMember { name: "new".into(), is_current: true, silent_for: LIMIT, ..FleetMember::default() };
+    assert_eq!(actions(1, &[worker("old", false, 0), pending.clone()]), FleetActions::default());
     assert_eq!(
-        orders(1, &[worker("a", true, 0), pending.clone()]),
-        Orders { delete: vec!["new".into()], ..Orders::default() }
+        actions(1, &[worker("a", true, 0), pending.clone()]),
+        FleetActions { delete: vec!["new".into()], ..FleetActions::default() }
     );
-    let dead = orders(1, &[Member { is_dead: true, ..pending }]);
+    let dead = actions(1, &[FleetMember { is_dead: true, ..pending }]);
     assert_eq!((dead.create, dead.delete), (1, vec!["new".into()]));
 }
 
 #[test]
 fn a_worker_is_given_up_only_after_real_silence() {
-    let silent = |seconds| Member {
-        burden: None,
+    let silent = |seconds| FleetMember {
+        load: None,
         silent_for: Duration::from_secs(seconds),
         was_ever_heard: true,
         ..worker("a", true, 0)
     };
-    assert_eq!([9, 10].map(|seconds| orders(0, &[retired(99, true, silent(seconds))]).delete.len()), [0, 1]);
-    assert_eq!([29, 30].map(|seconds| orders(1, &[silent(seconds)]).create), [0, 1]);
+    assert_eq!([9, 10].map(|seconds| actions(0, &[retired(99, true, silent(seconds))]).delete.len()), [0, 1]);
+    assert_eq!([29, 30].map(|seconds| actions(1, &[silent(seconds)]).create), [0, 1]);
 }
 
 #[test]
 fn an_outdated_worker_whose_groups_never_leave_goes_at_the_limit() {
     let members = |seconds| [worker("new", true, 0), retired(seconds, true, worker("old", false, 1))];
-    assert_eq!([299, 300].map(|seconds| orders(1, &members(seconds)).delete.len()), [0, 1]);
+    assert_eq!([299, 300].map(|seconds| actions(1, &members(seconds)).delete.len()), [0, 1]);
 }
 
 #[test]
@@ -86,25 +87,25 @@ fn a_rollout_ends_whatever_the_scaling_does_and_deletes_no_worker_that_has_a_gro
         let mut random = fastrand::Rng::with_seed(seed);
         let mut members: Vec<_> =
             (0..random.u32(1..9)).map(|name| worker(&name.to_string(), false, random.u32(..=4))).collect();
-        let groups = |member: &Member| member.burden.map_or(0, |burden| burden.groups);
+        let groups = |member: &FleetMember| member.load.map_or(0, |load| load.groups);
         let (total, mut wanted) = (members.iter().map(groups).sum::<u32>(), 0);
         for step in 0..200 {
             wanted = if step < 30 && step % 10 == 0 { total.div_ceil(4) + random.u32(..4) } else { wanted };
-            let Orders { create, retire, recall, delete } = orders(wanted, &members);
+            let FleetActions { create, retire, reinstate, delete } = actions(wanted, &members);
             members.retain(|member| !delete.contains(&member.name));
             assert_eq!(members.iter().map(groups).sum::<u32>(), total, "seed {seed}");
             for member in &mut members {
                 let is_retired = retire.contains(&member.name)
-                    || member.retired_for.is_some() && !recall.contains(&member.name);
+                    || member.retired_for.is_some() && !reinstate.contains(&member.name);
                 if member.is_ready || random.bool() {
                     *member = worker(&member.name, member.is_current, groups(member));
                 }
                 *member = if is_retired { retired(1, true, member.clone()) } else { member.clone() };
             }
-            members.extend((0..create).map(|index| Member {
+            members.extend((0..create).map(|index| FleetMember {
                 name: format!("{step}-{index}"),
                 is_current: true,
-                ..Member::default()
+                ..FleetMember::default()
             }));
             let from = members.iter().position(|member| member.retired_for.is_some() && groups(member) > 0);
             let to = members

@@ -1,12 +1,12 @@
 #![allow(clippy::unwrap_used)]
 
-mod desk;
 mod flapping;
 mod fleet;
 mod no_harm;
 mod qoe;
 mod scaling;
+mod scheduler;
 mod shedding;
+mod site_preferences;
 mod situation;
 mod thesis;
-mod wishes;

@@ -5,8 +5,9 @@
 use std::time::Duration;
 
 use fogline_policy::{
-    Aim, FrameSample, Frames, History, LEAST_GAIN, Meter, Motive, Need, Usage, Verdict, offloaded_cores,
-    shedding::{Cargo, Setting, Shedder, Spent, is_slow},
+    CostMeter, FpsGoal, FrameSample, FrameUsage, Frames, MIN_GAIN, MoveHistory, MoveReason, OffloadInputs,
+    OffloadVerdict, offloaded_cores,
+    shedding::{GroupCost, ShedInputs, Shedder, Spent, is_slow},
 };
 use fogline_protocol::control::Strategy::{self, CloudFirst, Qoe};
 
@@ -60,9 +61,10 @@ struct Outcome {
 }
 
 fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
-    let (mut frames, mut history, mut meter) = (Frames::default(), History::default(), Meter::default());
+    let (mut frames, mut history, mut meter) =
+        (Frames::default(), MoveHistory::default(), CostMeter::default());
     let (mut shedder, mut spent, mut outcome) = (Shedder::new(0), Spent::default(), Outcome::default());
-    let (aim, mut random) = (Aim::new(game.target_fps, None), fastrand::Rng::with_seed(1));
+    let (fps_goal, mut random) = (FpsGoal::new(game.target_fps, None), fastrand::Rng::with_seed(1));
     let (mut is_offloaded, mut owed, mut last_s, mut hitches) = (false, 0.0_f32, 0.0, game.hitch.0);
     let (seconds, mut counted) = (Duration::from_secs_f32, (0.0, 0.0));
     frames.is_busy_known = game.gives_busy;
@@ -98,25 +100,25 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
         if help == Help::Worker {
             meter.count(
                 sample.elapsed,
-                Usage { movable: cpu, pace: steps / TICK_HZ / last_s, cpu, wall: cpu },
+                FrameUsage { movable: cpu, pace: steps / TICK_HZ / last_s, cpu, wall: cpu },
             );
             let cost = meter.cost(offloaded_cores(Some(100)), 1.0).filter(|_| game.gives_cost);
-            let need = Need { strategy, aim, unshed_fps: None, cost };
+            let need = OffloadInputs { strategy, fps_goal, unshed_fps: None, cost };
             let was_offloaded = is_offloaded;
-            if !is_offloaded && history.judge(&frames, need) == Verdict::NeedsHelp {
+            if !is_offloaded && history.judge(&frames, need) == OffloadVerdict::NeedsHelp {
                 history.offloaded(&frames, Some(cores));
-                (is_offloaded, meter) = (true, Meter::default());
+                (is_offloaded, meter) = (true, CostMeter::default());
             } else if is_offloaded
                 && strategy == Qoe
                 && (!history.judge_move(&frames, need)
-                    || history.fits_again(&frames, aim, cores, meter.cores()))
+                    || history.fits_again(&frames, fps_goal, cores, meter.cores()))
             {
                 history.taken_back(&frames);
-                (is_offloaded, meter) = (false, Meter::default());
+                (is_offloaded, meter) = (false, CostMeter::default());
             }
             if is_offloaded != was_offloaded {
                 frames.mark_change();
-                history.moved(&frames, Motive::Choice);
+                history.moved(&frames, MoveReason::Choice);
             }
         } else if help == Help::Shedding {
             if game.gives_cost {
@@ -124,10 +126,10 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                     (spent.stepping + cpu, spent.progress + seconds(steps / TICK_HZ));
             }
             if shedder.count(sample, game.gives_busy) {
-                let (is_capped, is_slow) = (frames.is_capped(aim), is_slow(strategy, aim, &frames));
-                let setting = Setting {
+                let (is_capped, is_slow) = (frames.is_capped(fps_goal), is_slow(strategy, fps_goal, &frames));
+                let inputs = ShedInputs {
                     strategy,
-                    aim,
+                    fps_goal,
                     fps: frames.steady().fps,
                     is_capped,
                     is_slow,
@@ -135,7 +137,7 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                     gpu_percent: None,
                     is_gpu_bound: false,
                 };
-                let cargo = Cargo {
+                let costs = GroupCost {
                     id: 0,
                     kind: fogline_protocol::GroupKind::Physics,
                     priority: 0,
@@ -143,11 +145,11 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                     awake_share: 1.0,
                     core: Some(10),
                     is_essential: false,
-                    is_away: false,
+                    is_remote: false,
                     is_measured: game.gives_cost,
                     spent: std::mem::take(&mut spent),
                 };
-                shedder.look(setting, &[cargo]);
+                shedder.sample(inputs, &[costs]);
             }
         }
         outcome.has_help = is_offloaded || objects < OBJECTS;
@@ -190,7 +192,7 @@ fn auto_is_never_slower_than_local_and_keeps_nothing_that_gains_under_5_percent(
         for help in [Help::Worker, Help::Shedding] {
             let auto = play(game, help, Qoe);
             // One frame more or less in the 10 s that are counted is no difference.
-            let least = if auto.has_help { LEAST_GAIN } else { 0.995 - 0.1 / local.fps };
+            let least = if auto.has_help { MIN_GAIN } else { 0.995 - 0.1 / local.fps };
             helped += usize::from(auto.has_help);
             faults.extend(
                 (auto.fps < least * local.fps)

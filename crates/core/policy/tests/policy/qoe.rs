@@ -2,12 +2,12 @@
 
 use fogline_policy::{
     Genre, Quota,
-    placement::{Holding, Room},
+    placement::{QuotaUsage, SiteCapacity},
 };
 use fogline_protocol::{
     bus::Caller,
     control::{
-        Ask, Device, Shun,
+        Ask, Device, Ejection,
         Strategy::{CloudFirst, Qoe},
         Tier::{Cloud, Edge, Peer},
     },
@@ -59,8 +59,9 @@ fn jitter_and_loss_count_as_the_genre_and_the_weights_say() {
 
 #[test]
 fn the_last_room_at_a_near_site_goes_to_one_who_gains_much_from_it() {
-    let nearly_full =
-        |far_ms| two(far_ms, 20.0).with(|it| it.sites[1].room = Room::Slots { total: 10, used: 9 });
+    let nearly_full = |far_ms| {
+        two(far_ms, 20.0).with(|it| it.sites[1].capacity = SiteCapacity::Slots { total: 10, used: 9 })
+    };
     assert_eq!([nearly_full(30.0), nearly_full(60.0)], ["cloud", "edge"]);
 }
 
@@ -100,7 +101,8 @@ fn live_a_graphics_group_or_a_game_that_waits_for_its_gpu_adapts() {
 fn a_quota_bounds_clouds_and_edges_but_neither_peers_nor_moves() {
     for strategy in [Qoe, CloudFirst] {
         let mut situation = Situation::new(strategy, &[("cloud", Cloud, 20.0), ("peer", Peer, 60.0)]);
-        (situation.holding, situation.report.groups[0].cores) = (Holding { groups: 4, cores: 2.0 }, 0.5);
+        (situation.quota_usage, situation.report.groups[0].cores) =
+            (QuotaUsage { groups: 4, cores: 2.0 }, 0.5);
         let with = |groups, cores| situation.with(|it| it.profile.quota = Quota { groups, cores });
         assert_eq!(
             [with(Some(5), None), with(Some(4), None), with(None, Some(2.5)), with(None, Some(2.4))],
@@ -108,7 +110,7 @@ fn a_quota_bounds_clouds_and_edges_but_neither_peers_nor_moves() {
         );
     }
     assert_eq!(
-        two(90.0, 5.0).helped().with(|it| (it.holding.groups, it.profile.quota.groups) = (1, Some(1))),
+        two(90.0, 5.0).helped().with(|it| (it.quota_usage.groups, it.profile.quota.groups) = (1, Some(1))),
         "edge"
     );
 }
@@ -118,7 +120,7 @@ fn a_peer_needs_the_games_leave_and_the_groups_and_serves_only_its_own_game() {
     let peer = Situation::new(Qoe, &[("peer", Peer, 10.0)]);
     let run_by = |game: &str, session: &str| {
         peer.with(|it| {
-            it.sites[0].volunteer.caller = Some(Caller { game: game.into(), session: session.into() })
+            it.sites[0].peer_status.caller = Some(Caller { game: game.into(), session: session.into() })
         })
     };
     assert_eq!(
@@ -135,11 +137,11 @@ fn a_peer_needs_the_games_leave_and_the_groups_and_serves_only_its_own_game() {
 fn a_relayed_peer_is_as_far_as_its_relay_and_the_rest_of_the_way() {
     let mut situation = Situation::new(Qoe, &[("hub", Cloud, 200.0), ("peer", Peer, 0.0)]);
     situation.report.links.pop();
-    situation.sites[1].volunteer.caller = Some(Caller { game: "game".into(), session: "other".into() });
-    (situation.sites[0].room, situation.sites[1].site.relay) =
-        (Room::Slots { total: 0, used: 0 }, Some(situation.sites[0].site.clone().into()));
+    situation.sites[1].peer_status.caller = Some(Caller { game: "game".into(), session: "other".into() });
+    (situation.sites[0].capacity, situation.sites[1].site.relay) =
+        (SiteCapacity::Slots { total: 0, used: 0 }, Some(situation.sites[0].site.clone().into()));
     assert_eq!(
-        [50.0, 51.0].map(|ms| situation.with(|it| it.sites[1].volunteer.uplink = Some(link("hub", ms)))),
+        [50.0, 51.0].map(|ms| situation.with(|it| it.sites[1].peer_status.uplink = Some(link("hub", ms)))),
         ["peer", "adapt"]
     );
 }
@@ -164,12 +166,15 @@ fn the_only_room_among_many_sites_is_found_whether_or_not_it_has_been_measured()
         is_live: true,
         ..Situation::new(Qoe, &names.iter().map(|name| (&**name, Edge, 20.0)).collect::<Vec<_>>())
     };
-    many.sites.iter_mut().for_each(|site| site.room = Room::Slots { total: 1, used: 1 });
+    many.sites.iter_mut().for_each(|site| site.capacity = SiteCapacity::Slots { total: 1, used: 1 });
     many.report.links.truncate(30);
     for at in [0, 29, 30, 150, 299] {
-        assert_eq!(many.with(|it| it.sites[at].room = Room::Slots { total: 1, used: 0 }), names[at]);
+        assert_eq!(
+            many.with(|it| it.sites[at].capacity = SiteCapacity::Slots { total: 1, used: 0 }),
+            names[at]
+        );
     }
-    assert!(many.ruling(Ask::default()).lacks_room);
+    assert!(many.decision(Ask::default()).lacks_capacity);
 }
 
 #[test]
@@ -177,11 +182,11 @@ fn a_ruling_says_why_the_nearest_eight_lost_and_counts_the_rest() {
     let names: Vec<_> = (0..12).map(|index| format!("site-{index}")).collect();
     let sites: Vec<_> =
         names.iter().zip(1..).map(|(name, index)| (&**name, Edge, 60.0 * index as f32)).collect();
-    let shunned = vec![Shun { site: "site-0".into(), reason: "it missed its deadline".into() }];
-    let ruling = Situation::new(Qoe, &sites).ruling(Ask { shunned, ..Ask::default() });
-    assert_eq!((ruling.site, ruling.losers.len(), ruling.other_losers), (Some((1, 120.0)), 8, 3));
+    let ejected = vec![Ejection { site: "site-0".into(), reason: "it missed its deadline".into() }];
+    let decision = Situation::new(Qoe, &sites).decision(Ask { ejected, ..Ask::default() });
+    assert_eq!((decision.site, decision.losers.len(), decision.other_losers), (Some((1, 120.0)), 8, 3));
     let lines: Vec<_> =
-        ruling.losers.iter().map(|loser| format!("{}: {}", loser.site, loser.reason)).collect();
+        decision.losers.iter().map(|loser| format!("{}: {}", loser.site, loser.reason)).collect();
     assert_eq!(lines[0], "site-2: it scores 180.0 ms against 120.0");
     assert_eq!(lines[2], "site-0: it has failed this game lately: it missed its deadline");
     assert_eq!(lines[3], "site-4: the round trip is 300 ms, and the limit is 250");

@@ -4,14 +4,16 @@ use std::time::{Duration, Instant};
 
 use fogline_policy::{
     demand::Cohort,
-    scaling::{Limit, Outcome, Reading, Rules, Scaler, Site, Standing, Wishes},
+    scaling::{
+        PoolDemand, Scaler, ScalingLimit, ScalingOutcome, ScalingRules, ScalingSite, SiteReading, SiteState,
+    },
 };
 
 /// A worker holds one core, and a group takes a tenth of that.
 struct Pool {
     scaler: Scaler,
-    rules: Rules,
-    sites: Vec<Site>,
+    rules: ScalingRules,
+    sites: Vec<ScalingSite>,
     seen: Vec<Cohort>,
     waiting: Vec<Cohort>,
     now: Instant,
@@ -33,13 +35,19 @@ fn cohort(at: &str, groups: u8, sites: &[(&str, f32)]) -> Cohort {
 
 impl Pool {
     fn new() -> Self {
-        let (reading, startup) = (Some(Reading::default()), Duration::from_secs(30));
+        let (reading, startup) = (Some(SiteReading::default()), Duration::from_secs(30));
         let sites = NAMES
-            .map(|name| Site { name: name.into(), cost: 1.0, reading, startup, ..Site::default() })
+            .map(|name| ScalingSite {
+                name: name.into(),
+                cost: 1.0,
+                reading,
+                startup,
+                ..ScalingSite::default()
+            })
             .into();
         Self {
             scaler: Scaler::default(),
-            rules: Rules { headroom: 0.2, ..Rules::usual(1.0, 100) },
+            rules: ScalingRules { headroom: 0.2, ..ScalingRules::with_defaults(1.0, 100) },
             sites,
             seen: vec![],
             waiting: vec![],
@@ -52,17 +60,17 @@ impl Pool {
         let site = &mut self.sites[at];
         (site.planned, site.free_cores) =
             (workers, vec![1.0 - used_cores / workers as f32; workers as usize]);
-        site.reading = Some(Reading { used_cores, groups: 10.0 * used_cores, late: 0.0 });
+        site.reading = Some(SiteReading { used_cores, groups: 10.0 * used_cores, late: 0.0 });
         self
     }
 
-    fn outcome(&mut self) -> Outcome {
+    fn outcome(&mut self) -> ScalingOutcome {
         self.now += Duration::from_secs(1);
         let outcome = self.scaler.plan(
             self.now,
             &self.rules,
             &self.sites,
-            Wishes { seen: &self.seen, waiting: &self.waiting },
+            PoolDemand { seen: &self.seen, waiting: &self.waiting },
         );
         self.sites.iter_mut().zip(&outcome.targets).for_each(|(site, target)| site.planned = target.workers);
         outcome
@@ -100,7 +108,7 @@ fn workers_keep_headroom_and_go_only_after_the_delay_down_to_none() {
 fn with_no_reading_or_no_link_replicas_hold_for_ever_and_then_wait_out_the_delay() {
     let mut pool = Pool::new();
     pool.run(0, 7, 0.0).run(1, 3, 0.0);
-    (pool.sites[0].reading, pool.sites[1].standing) = (None, Standing::CutOff);
+    (pool.sites[0].reading, pool.sites[1].state) = (None, SiteState::CutOff);
     pool.seen = vec![cohort("", 200, &[("hub", 5.0), ("edge", 9.0)])];
     assert_eq!(pool.after(3_600), [7, 3]);
     assert!(
@@ -166,7 +174,7 @@ fn under_a_limit_running_groups_come_first_then_the_slowest_games_then_round_tri
     pool.seen = vec![cohort("hub", 20, &[("edge", 5.0), ("hub", 90.0)])];
     pool.waiting =
         vec![cohort("", 5, &[("edge", 5.0)]), Cohort { fps_ratio: 0.2, ..cohort("", 5, &[("hub", 9.0)]) }];
-    assert_eq!((pool.after(1), pool.outcome().shortfall), ([3, 0], Some(Limit::Workers(3))));
+    assert_eq!((pool.after(1), pool.outcome().shortfall), ([3, 0], Some(ScalingLimit::Workers(3))));
     (pool.rules.max_workers, pool.rules.max_cost, pool.sites[1].cost) = (100, Some(7.0), 4.0);
     assert_eq!(pool.after(1), [3, 1]);
     assert!(pool.outcome().targets[1].reason.contains("maxCostPerHour"));
@@ -175,10 +183,10 @@ fn under_a_limit_running_groups_come_first_then_the_slowest_games_then_round_tri
 #[test]
 fn a_cordoned_site_does_not_grow_and_a_drained_one_has_room_made_for_its_groups() {
     let mut pool = Pool::new();
-    pool.run(1, 1, 1.0).sites[1].standing = Standing::Cordoned;
+    pool.run(1, 1, 1.0).sites[1].state = SiteState::Cordoned;
     pool.seen = vec![cohort("edge", 10, &[("edge", 5.0), ("hub", 90.0)])];
     assert_eq!(pool.after(1), [0, 1]);
-    pool.sites[1].standing = Standing::Draining;
+    pool.sites[1].state = SiteState::Draining;
     assert_eq!((pool.after(1), pool.outcome().targets[1].is_spilling), ([2, 0], true));
 }
 
@@ -186,7 +194,7 @@ fn a_cordoned_site_does_not_grow_and_a_drained_one_has_room_made_for_its_groups(
 fn a_group_too_big_for_a_worker_gets_none_and_big_ones_get_one_each() {
     let mut pool = Pool::new();
     pool.waiting = vec![Cohort { cores: 1.2, ..cohort("", 1, &[("hub", 9.0)]) }];
-    assert_eq!((pool.after(1), pool.outcome().shortfall), ([0, 0], Some(Limit::Size(1.2))));
+    assert_eq!((pool.after(1), pool.outcome().shortfall), ([0, 0], Some(ScalingLimit::Size(1.2))));
     pool.waiting = vec![Cohort { cores: 3.0, ..cohort("", 5, &[("hub", 9.0)]) }];
     assert_eq!(pool.after(1), [5, 0]);
 }
@@ -201,13 +209,13 @@ fn no_mix_of_demand_takes_a_pool_past_its_limits() {
         for at in 0..2 {
             let site = &mut pool.run(at, random.u32(..8), 6.0 * random.f32()).sites[at];
             (site.cost, site.capacity) = (random.u8(..4).into(), Some(random.u32(..8)));
-            site.standing = random
+            site.state = random
                 .choice([
-                    Standing::Open,
-                    Standing::Open,
-                    Standing::Cordoned,
-                    Standing::Draining,
-                    Standing::CutOff,
+                    SiteState::Open,
+                    SiteState::Open,
+                    SiteState::Cordoned,
+                    SiteState::Draining,
+                    SiteState::CutOff,
                 ])
                 .unwrap();
             pool.waiting.push(cohort("", random.u8(..40), &[(NAMES[at], 9.0), (NAMES[1 - at], 50.0)]));
@@ -225,8 +233,7 @@ fn no_mix_of_demand_takes_a_pool_past_its_limits() {
         );
         for (site, workers) in before.iter().zip(after) {
             assert!(
-                Some(workers) <= site.capacity
-                    && (site.standing == Standing::Open || workers <= site.planned)
+                Some(workers) <= site.capacity && (site.state == SiteState::Open || workers <= site.planned)
             );
         }
     }

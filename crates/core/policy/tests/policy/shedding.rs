@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use fogline_policy::{
-    Aim, FrameSample, Frames,
-    shedding::{Advice, Cargo, Setting, Shedder, Spent, is_slow},
+    FpsGoal, FrameSample, Frames,
+    shedding::{Advice, GroupCost, ShedInputs, Shedder, Spent, is_slow},
 };
 use fogline_protocol::control::Strategy;
 
-const AIM: Aim = Aim { target_fps: 60.0, min_fps: 54.0 };
+const FPS_GOAL: FpsGoal = FpsGoal { target_fps: 60.0, min_fps: 54.0 };
 
 struct Game {
     shedder: Shedder<usize>,
     frames: Frames,
     /// Each group, with the objects that the game would like it to have.
-    groups: Vec<(Cargo<usize>, usize)>,
+    groups: Vec<(GroupCost<usize>, usize)>,
     /// The frame's cost apart from its groups, of which each step of detail saves a fifth.
     own_ms: f32,
     object_ms: f32,
@@ -28,18 +28,18 @@ struct Game {
 impl Game {
     /// Each group has a priority, its objects and a core. A hundred objects take a millisecond.
     fn new(lod_steps: u8, groups: &[(i32, usize, usize)]) -> Self {
-        let cargo = |(id, &(priority, objects, core))| {
+        let costs = |(id, &(priority, objects, core))| {
             let (kind, core, spent) = ("physics", Some(core), Spent::default());
             (
-                Cargo {
+                GroupCost {
                     id,
-                    kind: fogline_protocol::GroupKind::from_word(kind).unwrap(),
+                    kind: fogline_protocol::GroupKind::from_name(kind).unwrap(),
                     priority,
                     objects,
                     awake_share: 1.0,
                     core,
                     is_essential: false,
-                    is_away: false,
+                    is_remote: false,
                     is_measured: true,
                     spent,
                 },
@@ -47,7 +47,7 @@ impl Game {
             )
         };
         let (groups, frames, random) =
-            (groups.iter().enumerate().map(cargo).collect(), Frames::default(), fastrand::Rng::with_seed(1));
+            (groups.iter().enumerate().map(costs).collect(), Frames::default(), fastrand::Rng::with_seed(1));
         Self {
             shedder: Shedder::new(lod_steps),
             frames,
@@ -78,10 +78,10 @@ impl Game {
             let sample = FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy };
             self.frames.push(sample);
             if self.shedder.count(sample, true) {
-                let is_slow = is_slow(Strategy::Qoe, AIM, &self.frames);
-                let setting = Setting {
+                let is_slow = is_slow(Strategy::Qoe, FPS_GOAL, &self.frames);
+                let inputs = ShedInputs {
                     strategy: Strategy::Qoe,
-                    aim: AIM,
+                    fps_goal: FPS_GOAL,
                     is_capped: false,
                     fps: self.frames.steady().fps,
                     is_slow,
@@ -89,9 +89,9 @@ impl Game {
                     gpu_percent: None,
                     is_gpu_bound: false,
                 };
-                let cargo: Vec<_> = self.groups.iter().map(|(group, _)| *group).collect();
+                let costs: Vec<_> = self.groups.iter().map(|(group, _)| *group).collect();
                 self.groups.iter_mut().for_each(|(group, _)| group.spent = Spent::default());
-                self.advice.extend(self.shedder.look(setting, &cargo));
+                self.advice.extend(self.shedder.sample(inputs, &costs));
             }
         }
     }

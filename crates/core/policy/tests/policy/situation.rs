@@ -2,10 +2,10 @@
 
 use fogline_policy::{
     Profile,
-    placement::{Candidate, Case, Holding, Room, Ruling, decide},
+    placement::{CandidateSite, PlacementDecision, PlacementRequest, QuotaUsage, SiteCapacity, decide},
 };
 use fogline_protocol::{
-    bus::Volunteer,
+    bus::PeerStatus,
     control::{Ask, Device, Group, Link, Report, Site, Strategy, Tier},
 };
 
@@ -13,8 +13,8 @@ use fogline_protocol::{
 pub struct Situation {
     pub profile: Profile,
     pub report: Report,
-    pub sites: Vec<Candidate>,
-    pub holding: Holding,
+    pub sites: Vec<CandidateSite>,
+    pub quota_usage: QuotaUsage,
     pub is_live: bool,
 }
 
@@ -41,11 +41,11 @@ pub fn using(cpu_percent: f32, gpu_percent: f32) -> Option<Device> {
 impl Situation {
     /// A client at 20 FPS with one physics group, and idle sites of ten slots at these round trips.
     pub fn new(strategy: Strategy, sites: &[(&str, Tier, f32)]) -> Self {
-        let candidate = |&(name, tier, _): &(&str, Tier, f32)| Candidate {
+        let candidate = |&(name, tier, _): &(&str, Tier, f32)| CandidateSite {
             is_cordoned: false,
             site: Site { name: name.into(), tier: tier.into(), ..Site::default() },
-            room: Room::Slots { total: 10, used: 0 },
-            volunteer: Volunteer { device: using(10.0, 10.0), fps: Some(60.0), ..Volunteer::default() },
+            capacity: SiteCapacity::Slots { total: 10, used: 0 },
+            peer_status: PeerStatus { device: using(10.0, 10.0), fps: Some(60.0), ..PeerStatus::default() },
         };
         let (links, groups) = (
             sites.iter().map(|(name, _, rtt_ms)| link(name, *rtt_ms)).collect(),
@@ -55,7 +55,7 @@ impl Situation {
             profile: Profile { strategy, peers: true, ..Profile::default() },
             report: Report { fps: 20.0, target_fps: 60.0, links, groups, ..Report::default() },
             sites: sites.iter().map(candidate).collect(),
-            holding: Holding::default(),
+            quota_usage: QuotaUsage::default(),
             is_live: false,
         }
     }
@@ -67,11 +67,17 @@ impl Situation {
         self
     }
 
-    pub fn ruling(&self, ask: Ask) -> Ruling {
+    pub fn decision(&self, ask: Ask) -> PlacementDecision {
         let ask = &Ask { fps: self.report.fps, report: Some(self.report.clone()), ..ask };
         decide(
             &self.profile,
-            Case { game: "game", session: "session", ask, holding: self.holding, is_live: self.is_live },
+            PlacementRequest {
+                game: "game",
+                session: "session",
+                ask,
+                quota_usage: self.quota_usage,
+                is_live: self.is_live,
+            },
             &self.sites.iter().cloned().collect(),
         )
     }
@@ -80,7 +86,7 @@ impl Situation {
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> String {
         let mut changed = self.clone();
         change(&mut changed);
-        let ruling = changed.ruling(Ask::default());
-        ruling.site.map_or(ruling.action.word(), |(at, _)| &changed.sites[at].site.name).into()
+        let decision = changed.decision(Ask::default());
+        decision.site.map_or(decision.action.name(), |(at, _)| &changed.sites[at].site.name).into()
     }
 }

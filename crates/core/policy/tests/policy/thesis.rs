@@ -1,6 +1,6 @@
 //! Each of the thesis's thresholds, from both sides.
 
-use fogline_policy::{Aim, placement::Room, shedding::is_slow};
+use fogline_policy::{FpsGoal, placement::SiteCapacity, shedding::is_slow};
 use fogline_protocol::control::{
     Ask, DeviceKind,
     Strategy::{self, CloudFirst},
@@ -30,17 +30,18 @@ fn a_link_is_good_under_100_ms_and_under_2_percent() {
 
 #[test]
 fn the_cloud_comes_first_while_it_has_a_slot() {
-    let with = |used| cloud_and_node().with(|it| it.sites[0].room = Room::Slots { total: 10, used });
+    let with =
+        |used| cloud_and_node().with(|it| it.sites[0].capacity = SiteCapacity::Slots { total: 10, used });
     assert_eq!([with(9), with(10)], ["cloud", "node"]);
 }
 
 #[test]
 fn a_node_must_be_above_45_fps_and_no_mobile() {
     assert_eq!(
-        [45.1, 45.0].map(|fps| node().with(|it| it.sites[0].volunteer.fps = Some(fps))),
+        [45.1, 45.0].map(|fps| node().with(|it| it.sites[0].peer_status.fps = Some(fps))),
         ["node", "adapt"]
     );
-    let of_kind = |kind| node().with(|it| it.sites[0].volunteer.device.as_mut().unwrap().set_kind(kind));
+    let of_kind = |kind| node().with(|it| it.sites[0].peer_status.device.as_mut().unwrap().set_kind(kind));
     assert_eq!([DeviceKind::Laptop, DeviceKind::Mobile].map(of_kind), ["node", "adapt"]);
 }
 
@@ -48,7 +49,7 @@ fn a_node_must_be_above_45_fps_and_no_mobile() {
 fn a_node_must_use_under_40_percent_of_what_is_needed_and_of_nothing_else() {
     let with = |kind, cpu, gpu| {
         node().with(|it| {
-            (it.report.groups, it.sites[0].volunteer.device) = (vec![group("a", kind, 9)], using(cpu, gpu))
+            (it.report.groups, it.sites[0].peer_status.device) = (vec![group("a", kind, 9)], using(cpu, gpu))
         })
     };
     assert_eq!([with("physics", 39.9, 99.0), with("physics", 40.0, 0.0)], ["node", "adapt"]);
@@ -59,7 +60,8 @@ fn a_node_must_use_under_40_percent_of_what_is_needed_and_of_nothing_else() {
 fn a_client_needs_what_it_uses_over_70_percent_of() {
     let with = |client, helper| {
         node().with(|it| {
-            (it.report.groups, it.report.device, it.sites[0].volunteer.device) = (Vec::new(), client, helper)
+            (it.report.groups, it.report.device, it.sites[0].peer_status.device) =
+                (Vec::new(), client, helper)
         })
     };
     assert_eq!([70.0, 70.1].map(|cpu| with(using(cpu, 90.0), using(50.0, 10.0))), ["node", "adapt"]);
@@ -83,10 +85,10 @@ fn a_high_frame_rate_over_a_bad_link_is_a_false_positive() {
     );
     let mut alone = node().helped();
     alone.report.links[0].rtt_ms = 300.0;
-    let ruling = alone.ruling(Ask::default());
+    let decision = alone.decision(Ask::default());
     assert!(
-        ruling.is_false_positive && ruling.site.is_none() && ruling.reason.contains("300 ms"),
-        "{ruling:?}"
+        decision.is_false_positive && decision.site.is_none() && decision.reason.contains("300 ms"),
+        "{decision:?}"
     );
 }
 
@@ -108,6 +110,6 @@ fn adapting_starts_under_30_fps() {
         (0..200).for_each(|_| frames.push(fogline_policy::FrameSample { elapsed, ..Default::default() }));
         frames
     };
-    let at = |strategy| [29.9, 30.1].map(|fps| is_slow(strategy, Aim::new(60.0, None), &frames(fps)));
+    let at = |strategy| [29.9, 30.1].map(|fps| is_slow(strategy, FpsGoal::new(60.0, None), &frames(fps)));
     assert_eq!([at(CloudFirst), at(Strategy::Qoe)], [[true, false], [true, true]]);
 }

@@ -2,7 +2,7 @@
 
 mod layout;
 mod packer;
-mod point;
+mod quantised_state;
 mod range;
 mod residual;
 mod unpacker;
@@ -11,8 +11,8 @@ use fogline_protocol::{Motion, Seq};
 use glam::{IVec3, Vec3};
 pub(crate) use layout::Baseline;
 pub(crate) use packer::{Entry, Packer};
-pub(crate) use point::{Model, Point};
-pub(crate) use residual::grain;
+pub(crate) use quantised_state::{MotionModel, QuantisedState};
+pub(crate) use residual::quantisation;
 pub use unpacker::Unpacker;
 
 /// In one packet.
@@ -20,10 +20,10 @@ const MAX_SAMPLES: usize = 2_048;
 /// A baseline is followed by at most this many samples of its object. A viewer keeps a few more, for packets that are overtaken.
 pub(crate) const MAX_SINCE_BASELINE: usize = 24;
 /// The same, for the books of odds that a viewer is asked to keep.
-const MAX_SINCE_BOOK: usize = 48;
+const MAX_SINCE_CONTEXT_MODEL: usize = 48;
 const SPARES: usize = 8;
 pub(crate) const MAX_COARSENESS: u8 = 8;
-const USUAL_GRAVITY: IVec3 = IVec3::new(0, -10_045, 0);
+const DEFAULT_GRAVITY: IVec3 = IVec3::new(0, -10_045, 0);
 
 /// One object's state at a tick.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -43,19 +43,19 @@ pub struct Sample {
 impl Sample {
     /// Dead reckoning: its motion `seconds` later.
     pub fn after(&self, seconds: f32) -> Motion {
-        reckon(&self.motion, self.acceleration, seconds)
+        dead_reckon(&self.motion, self.acceleration, seconds)
     }
 }
 
-pub(crate) fn reckon(motion: &Motion, acceleration: Vec3, seconds: f32) -> Motion {
+pub(crate) fn dead_reckon(motion: &Motion, acceleration: Vec3, seconds: f32) -> Motion {
     let mut motion = motion.after(seconds);
     motion.pose.position += acceleration * (seconds * seconds / 2.0);
     motion.linear_velocity += acceleration * seconds;
     motion
 }
 
-impl Point {
+impl QuantisedState {
     pub(crate) fn real_acceleration(&self) -> Vec3 {
-        self.acceleration.as_vec3() / point::UNITS as f32
+        self.acceleration.as_vec3() / quantised_state::UNITS as f32
     }
 }

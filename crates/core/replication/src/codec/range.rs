@@ -3,30 +3,30 @@
 //! Writing and reading are one trait, so that the layout is written down once.
 
 /// The chance of a 0 is counted in parts of this many bits.
-const CHANCE_BITS: u32 = 15;
+const PROBABILITY_BITS: u32 = 15;
 /// No bit is ever thought certain, so none costs more than ten.
 const MARGIN: i32 = 32;
 /// Odds that have settled move by one part in two to this power.
-const SLOWEST: u32 = 7;
+const MAX_ADAPTATION_SHIFT: u32 = 7;
 const TOP: u32 = 1 << 24;
 
 /// What has been seen of one kind of bit.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Odds {
+pub(super) struct Probability {
     zero: u16,
     seen: u8,
 }
 
-impl Odds {
-    pub(super) const EVEN: Self = Self { zero: 1 << (CHANCE_BITS - 1), seen: 0 };
+impl Probability {
+    pub(super) const EVEN: Self = Self { zero: 1 << (PROBABILITY_BITS - 1), seen: 0 };
 
     fn split(self, range: u32) -> u32 {
-        (range >> CHANCE_BITS) * u32::from(self.zero)
+        (range >> PROBABILITY_BITS) * u32::from(self.zero)
     }
 
-    fn learn(&mut self, bit: bool) {
-        let target = if bit { MARGIN } else { (1 << CHANCE_BITS) - MARGIN };
-        let shift = (u32::from(self.seen) + 3).ilog2().min(SLOWEST);
+    fn update(&mut self, bit: bool) {
+        let target = if bit { MARGIN } else { (1 << PROBABILITY_BITS) - MARGIN };
+        let shift = (u32::from(self.seen) + 3).ilog2().min(MAX_ADAPTATION_SHIFT);
         self.zero = (i32::from(self.zero) + ((target - i32::from(self.zero)) >> shift)) as u16;
         self.seen = self.seen.saturating_add(1);
     }
@@ -36,49 +36,54 @@ impl Odds {
 pub(super) trait Coder {
     fn range(&self) -> u32;
     /// A 0 takes the part of the range below `split`.
-    fn choose(&mut self, split: u32, bit: bool) -> bool;
+    fn code_bit(&mut self, split: u32, bit: bool) -> bool;
 
-    fn bit(&mut self, odds: &mut Odds, bit: bool) -> bool {
-        let bit = self.choose(odds.split(self.range()), bit);
-        odds.learn(bit);
+    fn bit(&mut self, probability: &mut Probability, bit: bool) -> bool {
+        let bit = self.code_bit(probability.split(self.range()), bit);
+        probability.update(bit);
         bit
     }
 
     /// The low `width` bits, highest first, at even odds.
-    fn plain(&mut self, width: u32, value: u64) -> u64 {
+    fn raw_bits(&mut self, width: u32, value: u64) -> u64 {
         (0..width)
             .rev()
-            .fold(0, |all, at| all << 1 | u64::from(self.choose(self.range() >> 1, value >> at & 1 == 1)))
+            .fold(0, |all, at| all << 1 | u64::from(self.code_bit(self.range() >> 1, value >> at & 1 == 1)))
     }
 
     /// A number's length in bits, in unary for as far as there are odds, and then its bits below the highest.
-    fn number<const N: usize>(&mut self, odds: &mut [Odds; N], value: u64) -> u64 {
+    fn number<const N: usize>(&mut self, probability: &mut [Probability; N], value: u64) -> u64 {
         let wanted = u64::BITS - value.leading_zeros();
         let mut length = 0;
-        while length < N as u32 && self.bit(&mut odds[length as usize], wanted > length) {
+        while length < N as u32 && self.bit(&mut probability[length as usize], wanted > length) {
             length += 1;
         }
         if length == N as u32 {
-            length = (length + self.plain(6, wanted.wrapping_sub(length).into()) as u32).min(63);
+            length = (length + self.raw_bits(6, wanted.wrapping_sub(length).into()) as u32).min(63);
         }
-        length.checked_sub(1).map_or(0, |rest| 1 << rest | self.plain(rest, value))
+        length.checked_sub(1).map_or(0, |rest| 1 << rest | self.raw_bits(rest, value))
     }
 
     /// A number's size, and then its sign unless it is zero.
-    fn signed<const N: usize>(&mut self, odds: &mut [Odds; N], sign: &mut Odds, value: i64) -> i64 {
-        let size = self.number(odds, value.unsigned_abs()) as i64;
+    fn signed<const N: usize>(
+        &mut self,
+        probability: &mut [Probability; N],
+        sign: &mut Probability,
+        value: i64,
+    ) -> i64 {
+        let size = self.number(probability, value.unsigned_abs()) as i64;
         if size != 0 && self.bit(sign, value < 0) { -size } else { size }
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Writer {
+pub(super) struct RangeEncoder {
     low: u32,
     range: u32,
     bytes: Vec<u8>,
 }
 
-impl Writer {
+impl RangeEncoder {
     pub(super) fn new() -> Self {
         Self { low: 0, range: u32::MAX, bytes: Vec::new() }
     }
@@ -88,7 +93,7 @@ impl Writer {
         self.bytes.len() + 1
     }
 
-    fn raise(&mut self, by: u32) {
+    fn add_with_carry(&mut self, by: u32) {
         let mut carries;
         (self.low, carries) = self.low.overflowing_add(by);
         let mut earlier = self.bytes.iter_mut().rev();
@@ -99,19 +104,19 @@ impl Writer {
 
     /// One more byte is enough, since a reader takes zeros for what follows.
     pub(super) fn finish(mut self) -> Vec<u8> {
-        self.raise(TOP - 1);
+        self.add_with_carry(TOP - 1);
         self.bytes.push((self.low >> 24) as u8);
         self.bytes
     }
 }
 
-impl Coder for Writer {
+impl Coder for RangeEncoder {
     fn range(&self) -> u32 {
         self.range
     }
 
-    fn choose(&mut self, split: u32, bit: bool) -> bool {
-        self.raise(if bit { split } else { 0 });
+    fn code_bit(&mut self, split: u32, bit: bool) -> bool {
+        self.add_with_carry(if bit { split } else { 0 });
         self.range = if bit { self.range - split } else { split };
         while self.range < TOP {
             self.bytes.push((self.low >> 24) as u8);
@@ -122,14 +127,14 @@ impl Coder for Writer {
 }
 
 #[derive(Debug)]
-pub(super) struct Reader<'a> {
+pub(super) struct RangeDecoder<'a> {
     code: u32,
     range: u32,
     bytes: &'a [u8],
     taken: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RangeDecoder<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         let mut reader = Self { code: 0, range: u32::MAX, bytes, taken: 0 };
         (0..4).for_each(|_| reader.take());
@@ -147,12 +152,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Coder for Reader<'_> {
+impl Coder for RangeDecoder<'_> {
     fn range(&self) -> u32 {
         self.range
     }
 
-    fn choose(&mut self, split: u32, _: bool) -> bool {
+    fn code_bit(&mut self, split: u32, _: bool) -> bool {
         let bit = self.code >= split;
         self.code -= if bit { split } else { 0 };
         self.range = if bit { self.range - split } else { split };
@@ -169,12 +174,12 @@ mod tests {
     use super::*;
 
     fn code(coder: &mut impl Coder, values: &[i64]) -> Vec<i64> {
-        let (mut odds, mut sign) = ([Odds::EVEN; 8], Odds::EVEN);
-        values.iter().map(|value| coder.signed(&mut odds, &mut sign, *value)).collect()
+        let (mut probability, mut sign) = ([Probability::EVEN; 8], Probability::EVEN);
+        values.iter().map(|value| coder.signed(&mut probability, &mut sign, *value)).collect()
     }
 
     fn written(values: &[i64]) -> Vec<u8> {
-        let mut writer = Writer::new();
+        let mut writer = RangeEncoder::new();
         code(&mut writer, values);
         writer.finish()
     }
@@ -186,7 +191,7 @@ mod tests {
             let values: Vec<_> =
                 (0..count).map(|_| random.i64(i64::MIN + 1..) >> random.u32(0..64)).collect();
             let bytes = written(&values);
-            let mut reader = Reader::new(&bytes);
+            let mut reader = RangeDecoder::new(&bytes);
             assert_eq!((code(&mut reader, &vec![0; count]), reader.len()), (values, bytes.len()));
         }
     }

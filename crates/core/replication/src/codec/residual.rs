@@ -3,9 +3,12 @@
 use fogline_protocol::{Motion, Pose};
 use glam::{DVec3, I64Vec3, IVec3, Quat, Vec3};
 
-use super::point::{Grain, Model, Point, UNITS, compose, from_parameters, narrow, parameters_between, whole};
+use super::quantised_state::{
+    MotionModel, QuantisationStep, QuantisedState, UNITS, compose, from_parameters, parameters_between,
+    round_to_i32, round_to_i64,
+};
 
-pub(crate) const MAX_GRAIN: u8 = 31;
+pub(crate) const MAX_QUANTISATION: u8 = 31;
 /// The steps of position, velocity, rotation and spin in a sample that has no baseline.
 const FINEST: [f64; 4] = [1.0, 16.0, 4.0, 32.0];
 /// The velocity that a command has given is told at least this finely, in steps of position a second. An owner that
@@ -15,30 +18,30 @@ const TOUCHED_RATE: f64 = 4.0;
 const COARSEST: [f64; 2] = [0.75 * UNITS, 4.0 * UNITS];
 
 /// The units in a step of this grain: 1, 1.5, 2, 3, 4, 6 and so on.
-pub(crate) fn step(grain: u8) -> f64 {
-    f64::from(2 + (grain & 1)) * (1_u64 << (grain / 2)) as f64 / 2.0
+pub(crate) fn step(quantisation: u8) -> f64 {
+    f64::from(2 + (quantisation & 1)) * (1_u64 << (quantisation / 2)) as f64 / 2.0
 }
 
 /// The coarsest grain whose step is no more than `size`, in metres or radians.
-pub(crate) fn grain(size: f32) -> u8 {
+pub(crate) fn quantisation(size: f32) -> u8 {
     let halves = ((size * 2.0 * UNITS as f32) as u32).max(2);
     let octave = halves.ilog2() - 1;
-    (2 * octave + (halves >> octave & 1)).min(MAX_GRAIN.into()) as u8
+    (2 * octave + (halves >> octave & 1)).min(MAX_QUANTISATION.into()) as u8
 }
 
 /// What a sample says of an object's motion.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Residual {
     pub(super) generation: u8,
-    pub(super) model: Model,
-    pub(super) grain: Grain,
+    pub(super) model: MotionModel,
+    pub(super) quantisation: QuantisationStep,
     /// Steps of position, velocity, rotation and spin. At rest, the first seven are for the bits of the pose.
     pub(super) steps: [I64Vec3; 4],
 }
 
 /// What all the samples of a packet share.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Setting {
+pub(crate) struct PacketParameters {
     pub(crate) tick: u64,
     pub(crate) tick_hz: u32,
     pub(crate) coarseness: u8,
@@ -49,14 +52,14 @@ pub(crate) struct Setting {
 #[derive(Debug)]
 pub(super) struct Forecast {
     /// The default, for a sample that has no baseline.
-    pub(super) base: Point,
+    pub(super) base: QuantisedState,
     pub(super) is_fresh: bool,
     is_touched: bool,
     pub(super) seconds: f64,
     position: DVec3,
     pub(super) velocity: DVec3,
     turn: [f64; 4],
-    setting: Setting,
+    parameters: PacketParameters,
 }
 
 fn bits(Pose { position, rotation }: Pose) -> [i32; 7] {
@@ -67,24 +70,26 @@ fn bits(Pose { position, rotation }: Pose) -> [i32; 7] {
 /// Rounds towards zero a little more readily than to the nearest, which saves more bits than it adds error.
 fn steps(amount: DVec3, step: f64, bias: f64) -> I64Vec3 {
     let exact = amount / step;
-    whole(exact - exact.signum() * exact.abs().min(DVec3::splat(bias)))
+    round_to_i64(exact - exact.signum() * exact.abs().min(DVec3::splat(bias)))
 }
 
 impl Forecast {
-    pub(super) fn new(base: Option<&Point>, is_touched: bool, setting: Setting) -> Self {
-        let (is_fresh, base) =
-            (base.is_none(), base.copied().unwrap_or(Point { tick: setting.tick, ..Point::default() }));
-        let seconds = setting.tick.saturating_sub(base.tick) as f64 / f64::from(setting.tick_hz);
+    pub(super) fn new(base: Option<&QuantisedState>, is_touched: bool, parameters: PacketParameters) -> Self {
+        let (is_fresh, base) = (
+            base.is_none(),
+            base.copied().unwrap_or(QuantisedState { tick: parameters.tick, ..QuantisedState::default() }),
+        );
+        let seconds = parameters.tick.saturating_sub(base.tick) as f64 / f64::from(parameters.tick_hz);
         let (position, velocity, turn) = base.predict(seconds);
-        Self { base, is_fresh, is_touched, seconds, position, velocity, turn, setting }
+        Self { base, is_fresh, is_touched, seconds, position, velocity, turn, parameters }
     }
 
     /// An object that has kept to its course for long is likely to again, so its velocities are told more finely.
-    fn sizes(&self, grain: Grain) -> [f64; 4] {
+    fn sizes(&self, quantisation: QuantisationStep) -> [f64; 4] {
         if self.is_fresh {
             return FINEST;
         }
-        let [shift, turn] = grain.map(|grain| step(grain + self.setting.coarseness));
+        let [shift, turn] = quantisation.map(|quantisation| step(quantisation + self.parameters.coarseness));
         let rate = 4.0 / (self.seconds + 0.1).min(8.0);
         let speed = if self.is_touched { (shift * TOUCHED_RATE).min(COARSEST[1]) } else { COARSEST[1] };
         [shift.min(COARSEST[0]), (shift * rate).clamp(1.0, speed), turn, (turn * rate).max(1.0)]
@@ -95,8 +100,8 @@ impl Forecast {
         let gain = if self.is_fresh { 0.0 } else { 1.5 / (self.seconds + 0.02) };
         let spin = self.base.spin.as_dvec3();
         [
-            whole((self.velocity + shift.as_dvec3() * (sizes[0] * gain)) / sizes[1]),
-            whole((spin + turn.as_dvec3() * (sizes[2] * gain)) / sizes[3]),
+            round_to_i64((self.velocity + shift.as_dvec3() * (sizes[0] * gain)) / sizes[1]),
+            round_to_i64((spin + turn.as_dvec3() * (sizes[2] * gain)) / sizes[3]),
         ]
     }
 
@@ -104,14 +109,20 @@ impl Forecast {
         Pose::new((self.position / UNITS).as_vec3(), Quat::from_array(self.turn.map(|part| part as f32)))
     }
 
-    pub(super) fn residual(&self, motion: &Motion, generation: u8, model: Model, grain: Grain) -> Residual {
-        if model == Model::AtRest {
-            let (real, guessed) = (bits(motion.pose), bits(self.pose()));
-            let gap = |at: usize| real.get(at).map_or(0, |part| i64::from(part.wrapping_sub(guessed[at])));
+    pub(super) fn residual(
+        &self,
+        motion: &Motion,
+        generation: u8,
+        model: MotionModel,
+        quantisation: QuantisationStep,
+    ) -> Residual {
+        if model == MotionModel::AtRest {
+            let (real, predicted) = (bits(motion.pose), bits(self.pose()));
+            let gap = |at: usize| real.get(at).map_or(0, |part| i64::from(part.wrapping_sub(predicted[at])));
             let steps = [0, 3, 6, 9].map(|at| I64Vec3::new(gap(at), gap(at + 1), gap(at + 2)));
-            return Residual { generation, model, grain: self.base.grain, steps };
+            return Residual { generation, model, quantisation: self.base.quantisation, steps };
         }
-        let (sizes, units) = (self.sizes(grain), |vector: Vec3| vector.as_dvec3() * UNITS);
+        let (sizes, units) = (self.sizes(quantisation), |vector: Vec3| vector.as_dvec3() * UNITS);
         let shift = steps(units(motion.pose.position) - self.position, sizes[0], 0.1);
         let turn = parameters_between(self.turn, motion.pose.rotation.to_array().map(f64::from));
         let turn = steps(turn * UNITS, sizes[2], 0.2);
@@ -125,33 +136,41 @@ impl Forecast {
             turn,
             off(motion.angular_velocity, sizes[3], spin),
         ];
-        Residual { generation, model, grain, steps }
+        Residual { generation, model, quantisation, steps }
     }
 
     /// The state that a residual leads to, and the motion that a viewer takes it for.
-    pub(super) fn apply(&self, residual: &Residual) -> (Point, Motion) {
-        let Residual { generation, model, grain, steps } = *residual;
-        let mut point = Point { tick: self.setting.tick, generation, model, grain, ..Point::default() };
-        if model == Model::AtRest {
-            let guessed = bits(self.pose());
+    pub(super) fn apply(&self, residual: &Residual) -> (QuantisedState, Motion) {
+        let Residual { generation, model, quantisation, steps } = *residual;
+        let mut quantised = QuantisedState {
+            tick: self.parameters.tick,
+            generation,
+            model,
+            quantisation,
+            ..QuantisedState::default()
+        };
+        if model == MotionModel::AtRest {
+            let predicted = bits(self.pose());
             let part =
-                |at: usize| f32::from_bits(guessed[at].wrapping_add(steps[at / 3][at % 3] as i32) as u32);
+                |at: usize| f32::from_bits(predicted[at].wrapping_add(steps[at / 3][at % 3] as i32) as u32);
             let pose = Pose::new([0, 1, 2].map(part), Quat::from_array([3, 4, 5, 6].map(part)));
-            point.position = whole(pose.position.as_dvec3() * UNITS);
-            point.set_turn(pose.rotation.to_array().map(f64::from));
-            return (point, Motion::at_rest(pose));
+            quantised.position = round_to_i64(pose.position.as_dvec3() * UNITS);
+            quantised.set_turn(pose.rotation.to_array().map(f64::from));
+            return (quantised, Motion::at_rest(pose));
         }
-        let sizes = self.sizes(grain);
+        let sizes = self.sizes(quantisation);
         let [velocity, spin] = self.expected([steps[0], steps[2]], sizes);
-        point.position = whole(self.position + steps[0].as_dvec3() * sizes[0]);
-        point.velocity = narrow((velocity.as_dvec3() + steps[1].as_dvec3()) * sizes[1]);
-        point.set_turn(compose(from_parameters(steps[2].as_dvec3() * (sizes[2] / UNITS)), self.turn));
-        point.spin = narrow((spin.as_dvec3() + steps[3].as_dvec3()) * sizes[3]);
-        point.acceleration = if model == Model::Falling { self.setting.gravity } else { IVec3::ZERO };
+        quantised.position = round_to_i64(self.position + steps[0].as_dvec3() * sizes[0]);
+        quantised.velocity = round_to_i32((velocity.as_dvec3() + steps[1].as_dvec3()) * sizes[1]);
+        quantised.set_turn(compose(from_parameters(steps[2].as_dvec3() * (sizes[2] / UNITS)), self.turn));
+        quantised.spin = round_to_i32((spin.as_dvec3() + steps[3].as_dvec3()) * sizes[3]);
+        quantised.acceleration =
+            if model == MotionModel::Falling { self.parameters.gravity } else { IVec3::ZERO };
         let size =
             |at: usize| steps[at].to_array().map(|part| part.unsigned_abs().min(40) as u8).iter().sum::<u8>();
-        point.unrest = if self.is_fresh { [0; 2] } else { [size(0) + size(1), size(2) + size(3)] };
-        (point, point.motion().awake())
+        quantised.residual_sizes =
+            if self.is_fresh { [0; 2] } else { [size(0) + size(1), size(2) + size(3)] };
+        (quantised, quantised.motion().awake())
     }
 }
 
@@ -161,13 +180,13 @@ mod tests {
 
     #[test]
     fn a_grain_is_the_coarsest_that_fits() {
-        for wanted in 0..=MAX_GRAIN {
+        for wanted in 0..=MAX_QUANTISATION {
             let size = (step(wanted) / UNITS) as f32;
             assert_eq!(
-                [grain(size), grain(size * 1.3), grain(size * 0.99)],
+                [quantisation(size), quantisation(size * 1.3), quantisation(size * 0.99)],
                 [wanted, wanted, wanted.saturating_sub(1)]
             );
         }
-        assert_eq!(grain(f32::MAX), MAX_GRAIN);
+        assert_eq!(quantisation(f32::MAX), MAX_QUANTISATION);
     }
 }

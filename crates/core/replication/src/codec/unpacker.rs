@@ -14,11 +14,12 @@ use fogline_protocol::{
 use glam::IVec3;
 
 use super::{
-    MAX_COARSENESS, MAX_SAMPLES, MAX_SINCE_BASELINE, MAX_SINCE_BOOK, SPARES, Sample, USUAL_GRAVITY,
-    layout::{Baseline, Book, Head},
-    point::Point,
-    range::Reader,
-    residual::{Forecast, Residual, Setting},
+    DEFAULT_GRAVITY, MAX_COARSENESS, MAX_SAMPLES, MAX_SINCE_BASELINE, MAX_SINCE_CONTEXT_MODEL, SPARES,
+    Sample,
+    layout::{Baseline, ContextModel, SampleHeader},
+    quantised_state::QuantisedState,
+    range::RangeDecoder,
+    residual::{Forecast, PacketParameters, Residual},
 };
 use crate::{Channel, table::slot};
 
@@ -27,8 +28,8 @@ use crate::{Channel, table::slot};
 pub struct Unpacker {
     tick_hz: u32,
     /// By index, each with its packet's number, ascending.
-    points: Vec<VecDeque<(u64, Point)>>,
-    books: BTreeMap<u64, Box<Book>>,
+    quantised_states: Vec<VecDeque<(u64, QuantisedState)>>,
+    context_models: BTreeMap<u64, Box<ContextModel>>,
     /// The highest number that has been read.
     newest: u64,
 }
@@ -39,7 +40,7 @@ fn unreadable<T>(why: &str) -> Result<T, Malformed> {
 
 impl Unpacker {
     pub fn new(tick_hz: u32) -> Self {
-        Self { tick_hz, points: Vec::new(), books: BTreeMap::new(), newest: 0 }
+        Self { tick_hz, quantised_states: Vec::new(), context_models: BTreeMap::new(), newest: 0 }
     }
 
     /// Gives `channel` a packet, and returns it with its samples, unless it is passed over.
@@ -64,16 +65,21 @@ impl Unpacker {
         Ok(packet.zip(read?))
     }
 
-    fn setting(&self, state: &State) -> Result<Setting, Malformed> {
+    fn parameters(&self, state: &State) -> Result<PacketParameters, Malformed> {
         let gravity = match state.gravity[..] {
-            [] => USUAL_GRAVITY,
+            [] => DEFAULT_GRAVITY,
             [x, y, z] => IVec3::new(x, y, z),
             _ => return unreadable("gravity has three parts"),
         };
         if state.count as usize > MAX_SAMPLES || state.coarseness > MAX_COARSENESS.into() {
             return unreadable("it has too many samples, or they are too coarse");
         }
-        Ok(Setting { tick: state.tick, tick_hz: self.tick_hz, coarseness: state.coarseness as u8, gravity })
+        Ok(PacketParameters {
+            tick: state.tick,
+            tick_hz: self.tick_hz,
+            coarseness: state.coarseness as u8,
+            gravity,
+        })
     }
 
     /// Reads all the samples of packet `number`, or none. `None` is for a packet so late that what it was coded against has been
@@ -82,20 +88,24 @@ impl Unpacker {
         if state.count == 0 {
             return Ok(Some(Vec::new()));
         }
-        let (setting, earlier) = (self.setting(state)?, |back: u64| number.saturating_sub(back));
-        let book =
-            if state.odds == 0 { Some(Book::new()) } else { self.books.get(&earlier(state.odds)).cloned() };
-        let Some(mut book) = book else { return self.forgotten(number) };
-        let (mut reader, mut next) = (Reader::new(&state.samples), 0_u64);
+        let (parameters, earlier) = (self.parameters(state)?, |back: u64| number.saturating_sub(back));
+        let context_model = if state.odds == 0 {
+            Some(ContextModel::new())
+        } else {
+            self.context_models.get(&earlier(state.odds)).cloned()
+        };
+        let Some(mut context_model) = context_model else { return self.forgotten(number) };
+        let (mut reader, mut next) = (RangeDecoder::new(&state.samples), 0_u64);
         let mut samples = Vec::with_capacity(state.count as usize);
-        let mut points = Vec::with_capacity(state.count as usize);
+        let mut quantised_states = Vec::with_capacity(state.count as usize);
         for _ in 0..state.count {
-            let Head { skipped, baseline, marks } = book.head(&mut reader, Head::default());
+            let SampleHeader { skipped, baseline, marks } =
+                context_model.header(&mut reader, SampleHeader::default());
             let index = next.saturating_add(skipped);
             if index >= MAX_INDICES as u64 || reader.len() > state.samples.len() {
                 return unreadable("it is cut short, or an object's index is out of range");
             }
-            let mut kept = self.points.get(index as usize).into_iter().flatten().rev();
+            let mut kept = self.quantised_states.get(index as usize).into_iter().flatten().rev();
             let base = match baseline {
                 Baseline::Newest => kept.find(|(packet, _)| *packet <= earlier(state.basis)),
                 Baseline::Back(back) => {
@@ -106,26 +116,27 @@ impl Unpacker {
             if base.is_none() && baseline != Baseline::None {
                 return self.forgotten(number);
             }
-            let forecast = Forecast::new(base.map(|(_, point)| point), marks[0] > 0, setting);
-            let (point, motion) = forecast.apply(&book.residual(&mut reader, &forecast, Residual::default()));
+            let forecast = Forecast::new(base.map(|(_, quantised)| quantised), marks[0] > 0, parameters);
+            let (quantised, motion) =
+                forecast.apply(&context_model.residual(&mut reader, &forecast, Residual::default()));
             if !motion.is_finite() || (motion.pose.rotation.length_squared() - 1.0).abs() > 0.01 {
                 return unreadable("a pose is not finite, or its rotation is no unit quaternion");
             }
             let [touched, jumped] = marks
                 .map(|mark| Seq(mark.checked_sub(1).map_or(0, |since| state.applied.saturating_sub(since))));
-            let (generation, acceleration) = (point.generation, point.real_acceleration());
+            let (generation, acceleration) = (quantised.generation, quantised.real_acceleration());
             samples.push(Sample { index: index as u32, generation, motion, acceleration, touched, jumped });
-            points.push((base.map_or(0, |(packet, _)| *packet), point));
+            quantised_states.push((base.map_or(0, |(packet, _)| *packet), quantised));
             next = index + 1;
         }
         if reader.len() != state.samples.len() {
             return unreadable("its samples do not fill its bytes");
         }
-        for (sample, (base, point)) in samples.iter().zip(points) {
-            let kept = slot(&mut self.points, sample.index as usize);
+        for (sample, (base, quantised)) in samples.iter().zip(quantised_states) {
+            let kept = slot(&mut self.quantised_states, sample.index as usize);
             // A late sample is never a baseline, since the newer one is acknowledged no later.
             if kept.back().is_none_or(|(packet, _)| *packet < number) {
-                kept.push_back((number, point));
+                kept.push_back((number, quantised));
             }
             // One that is older than the baseline is spared, for a packet that this one has overtaken.
             while kept.len() > MAX_SINCE_BASELINE + SPARES
@@ -135,9 +146,9 @@ impl Unpacker {
             }
         }
         if state.keeps_odds {
-            self.books.insert(number, book);
-            if self.books.len() > MAX_SINCE_BOOK + SPARES {
-                self.books.pop_first();
+            self.context_models.insert(number, context_model);
+            if self.context_models.len() > MAX_SINCE_CONTEXT_MODEL + SPARES {
+                self.context_models.pop_first();
             }
         }
         self.newest = self.newest.max(number);

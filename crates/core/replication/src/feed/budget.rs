@@ -34,7 +34,12 @@ impl Budget {
     }
 
     /// How many samples fit the window's room, and the viewer's limit.
-    pub(super) fn samples(&mut self, now: Instant, room_bytes: u64, bytes_per_second: Option<f32>) -> usize {
+    pub(super) fn samples(
+        &mut self,
+        now: Instant,
+        capacity_bytes: u64,
+        bytes_per_second: Option<f32>,
+    ) -> usize {
         self.saved = bytes_per_second.map(|rate| {
             let earned = |(saved, then): (f32, Instant)| {
                 saved + rate * now.saturating_duration_since(then).as_secs_f32()
@@ -42,7 +47,8 @@ impl Budget {
             let most = rate * BURST_SECONDS;
             (self.saved.map_or(most, earned).clamp(-most, most) - PACKET_BYTES, now)
         });
-        (self.saved.map_or(f32::MAX, |(saved, _)| saved).min(room_bytes as f32) / self.bytes_each) as usize
+        (self.saved.map_or(f32::MAX, |(saved, _)| saved).min(capacity_bytes as f32) / self.bytes_each)
+            as usize
     }
 
     /// Counts a packet's samples. A round's first packet has been paid for.

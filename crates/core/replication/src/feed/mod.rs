@@ -4,8 +4,8 @@
 //! touched it, or it has come to rest. When more are due than the budget allows, the worst go first.
 
 mod budget;
-mod record;
-mod wishes;
+mod interest;
+mod sent_history;
 
 use std::{collections::HashMap, time::Instant};
 
@@ -15,20 +15,20 @@ use fogline_protocol::{
     Seq,
     lease::{Packet, State, View, view::Policy},
 };
-use record::{Look, Record};
-use wishes::Wishes;
+use interest::InterestSettings;
+use sent_history::{Scan, SentHistory};
 
 use crate::{
-    Channel, Fate, Object, Sample, Table,
-    codec::{Baseline, Entry, Packer, grain},
+    Channel, DeliveryStatus, Object, ObjectTable, Sample,
+    codec::{Baseline, Entry, Packer, quantisation},
     table::slot,
 };
 
 const ROUNDS_PER_SECOND: u32 = 30;
 /// The priority of an object that must be sent, where 1 is that of an error the size of the tolerance.
-const OWED: f32 = 16.0;
+const MUST_SEND_PRIORITY: f32 = 16.0;
 /// Waiting for this many rounds doubles a priority, so that a short budget starves no object.
-const PATIENCE: f32 = 8.0;
+const PRIORITY_DOUBLING_ROUNDS: f32 = 8.0;
 /// A step of position or rotation, over its tolerance. Finer ones take more bits, and coarser ones more samples.
 const STEP_SHARE: f32 = 0.7;
 /// Loss past this is an outage, which more samples would not help with.
@@ -41,11 +41,11 @@ pub fn ticks_per_round(tick_hz: u32) -> u64 {
 
 #[derive(Debug, Default)]
 struct Slot {
-    record: Record,
-    is_watched: bool,
-    is_owed: bool,
+    history: SentHistory,
+    is_active: bool,
+    must_send: bool,
     /// It was there at the start, and has never been sent.
-    is_stranger: bool,
+    is_never_sent: bool,
     /// Since it was last sent.
     has_moved: bool,
     rounds_waited: u16,
@@ -54,12 +54,12 @@ struct Slot {
 #[derive(Debug)]
 pub struct Feed {
     tick_hz: u32,
-    wishes: Wishes,
+    interest: InterestSettings,
     budget: Budget,
     packer: Packer,
     slots: Vec<Slot>,
     /// The objects that may be due.
-    watched: Vec<u32>,
+    active: Vec<u32>,
     period_began: Option<Instant>,
     /// For each object, the first command whose effect may not have arrived, and the last that
     /// touched it. The first is 0 until the viewer has had the object at all.
@@ -68,40 +68,40 @@ pub struct Feed {
     in_flight: HashMap<u64, (Seq, Vec<u32>)>,
     /// The last command applied at the start, the strangers left, and the first and last packets that had any.
     began_at: Seq,
-    strangers: usize,
+    never_sent: usize,
     introduction: Option<[u64; 2]>,
 }
 
 impl Feed {
     /// A feed for a viewer that knows none of the objects in `table`, which has the commands up to `applied`.
-    pub fn new(tick_hz: u32, table: &Table, applied: Seq) -> Self {
-        let (slots, watched, period_began, unsettled, in_flight, strangers, introduction) =
+    pub fn new(tick_hz: u32, table: &ObjectTable, applied: Seq) -> Self {
+        let (slots, active, period_began, unsettled, in_flight, never_sent, introduction) =
             Default::default();
         let mut feed = Self {
             tick_hz,
-            wishes: Wishes::new(&View::default()),
+            interest: InterestSettings::new(&View::default()),
             budget: Budget::new(),
             packer: Packer::new(tick_hz),
             slots,
-            watched,
+            active,
             period_began,
             unsettled,
             in_flight,
             began_at: applied,
-            strangers,
+            never_sent,
             introduction,
         };
         for object in table.iter() {
             feed.unsettled.insert(object.id.index() as u32, (Seq(0), object.touched));
-            let slot = feed.watch(object.id.index());
-            (slot.is_owed, slot.is_stranger) = (true, true);
-            feed.strangers += 1;
+            let slot = feed.activate(object.id.index());
+            (slot.must_send, slot.is_never_sent) = (true, true);
+            feed.never_sent += 1;
         }
         feed
     }
 
     pub fn set_view(&mut self, view: &View) {
-        self.wishes = Wishes::new(view);
+        self.interest = InterestSettings::new(view);
     }
 
     /// Whether the viewer's budget is spent. Rounds must then wait for the beat, or their headers could take all of it.
@@ -109,41 +109,41 @@ impl Feed {
         self.budget.is_overdrawn()
     }
 
-    fn watch(&mut self, index: usize) -> &mut Slot {
+    fn activate(&mut self, index: usize) -> &mut Slot {
         let slot = slot(&mut self.slots, index);
-        if !std::mem::replace(&mut slot.is_watched, true) {
-            self.watched.push(index as u32);
+        if !std::mem::replace(&mut slot.is_active, true) {
+            self.active.push(index as u32);
         }
         slot
     }
 
     /// A step has changed the object.
     pub fn moved(&mut self, index: usize) {
-        self.watch(index).has_moved = true;
+        self.activate(index).has_moved = true;
     }
 
     /// Command `seq` has made or changed the object.
     pub fn touched(&mut self, index: usize, seq: Seq) {
         self.unsettled.entry(index as u32).or_insert((seq, seq)).1 = seq;
-        self.watch(index).is_owed = true;
+        self.activate(index).must_send = true;
     }
 
     pub fn removed(&mut self, index: usize) {
         self.unsettled.remove(&(index as u32));
-        self.strangers -= usize::from(std::mem::take(&mut slot(&mut self.slots, index).is_stranger));
+        self.never_sent -= usize::from(std::mem::take(&mut slot(&mut self.slots, index).is_never_sent));
     }
 
-    fn settle(&mut self, number: u64, fate: Fate) {
+    fn on_delivery_status(&mut self, number: u64, status: DeliveryStatus) {
         let Some((applied, indices)) = self.in_flight.remove(&number) else { return };
-        if fate == Fate::Delivered {
+        if status == DeliveryStatus::Delivered {
             self.packer.on_delivered(number);
         }
         for index in indices {
-            let was_last = self.slots[index as usize].record.settle(number, fate);
-            if fate == Fate::Lost {
-                let is_owed = was_last && self.unsettled.contains_key(&index);
-                let slot = self.watch(index as usize);
-                (slot.is_owed, slot.has_moved) = (slot.is_owed || is_owed, slot.has_moved || was_last);
+            let was_last = self.slots[index as usize].history.on_delivery_status(number, status);
+            if status == DeliveryStatus::Lost {
+                let must_send = was_last && self.unsettled.contains_key(&index);
+                let slot = self.activate(index as usize);
+                (slot.must_send, slot.has_moved) = (slot.must_send || must_send, slot.has_moved || was_last);
             } else if let Some((first, last)) = self.unsettled.get_mut(&index) {
                 *first = applied.next().max(*first);
                 if *first > *last {
@@ -154,43 +154,47 @@ impl Feed {
     }
 
     /// The objects that are due, each with its priority.
-    fn look(&mut self, now: Instant, table: &Table, tick: u64, loss: f32) -> Vec<(u32, f32)> {
+    fn scan(&mut self, now: Instant, table: &ObjectTable, tick: u64, loss: f32) -> Vec<(u32, f32)> {
         let loss = loss.min(MAX_LOSS);
-        let look = Look {
+        let scan = Scan {
             tick,
             tick_seconds: 1.0 / self.tick_hz as f32,
             gravity: table.gravity,
             loss,
             discount: loss.sqrt(),
         };
-        let Wishes { policy, period, .. } = self.wishes;
+        let InterestSettings { policy, period, .. } = self.interest;
         if policy == Policy::Periodic && self.period_began.is_none_or(|began| now >= began + period) {
             self.period_began = Some(
                 self.period_began.map(|began| began + period).filter(|at| now < *at + period).unwrap_or(now),
             );
-            table.iter().for_each(|object| self.watch(object.id.index()).rounds_waited |= 1);
+            table.iter().for_each(|object| self.activate(object.id.index()).rounds_waited |= 1);
         }
-        let (easing, mut due) = (2_f32.powf(f32::from(self.budget.coarseness()) / 2.0), Vec::new());
-        self.watched.retain(|&index| {
+        let (tolerance_scale, mut due) = (2_f32.powf(f32::from(self.budget.coarseness()) / 2.0), Vec::new());
+        self.active.retain(|&index| {
             let slot = &mut self.slots[index as usize];
-            slot.is_watched = false;
+            slot.is_active = false;
             let Some(object @ Object { motion, .. }) = table.at(index as usize) else { return false };
-            slot.record.observe(motion, look);
-            let error = slot.record.error(motion, self.wishes.tolerances(object), look) / easing;
-            let is_due = slot.is_owed
-                || motion.is_at_rest() && slot.record.last() != Some(motion)
+            slot.history.observe(motion, scan);
+            let error = slot.history.error(motion, self.interest.tolerances(object), scan) / tolerance_scale;
+            let is_due = slot.must_send
+                || motion.is_at_rest() && slot.history.last() != Some(motion)
                 || match policy {
                     Policy::ByDistance => error > 1.0,
                     Policy::OnChange => slot.has_moved,
                     Policy::Periodic => slot.rounds_waited > 0,
                 };
             if is_due {
-                let priority = if slot.is_owed { OWED } else { error.clamp(0.25, OWED) };
-                due.push((index, priority * (1.0 + f32::from(slot.rounds_waited) / PATIENCE)));
+                let priority =
+                    if slot.must_send { MUST_SEND_PRIORITY } else { error.clamp(0.25, MUST_SEND_PRIORITY) };
+                due.push((
+                    index,
+                    priority * (1.0 + f32::from(slot.rounds_waited) / PRIORITY_DOUBLING_ROUNDS),
+                ));
             }
             slot.rounds_waited = if is_due { slot.rounds_waited.saturating_add(1) } else { 0 };
-            slot.is_watched = is_due || slot.record.is_in_flight();
-            slot.is_watched
+            slot.is_active = is_due || slot.history.is_in_flight();
+            slot.is_active
         });
         due
     }
@@ -200,21 +204,21 @@ impl Feed {
     pub fn round(
         &mut self,
         now: Instant,
-        table: &Table,
+        table: &ObjectTable,
         header: &State,
         channel: &mut Channel,
         mut emit: impl FnMut(Bytes),
     ) {
-        while let Some((number, fate)) = channel.next_fate() {
-            self.settle(number, fate);
+        while let Some((number, status)) = channel.next_delivery_status() {
+            self.on_delivery_status(number, status);
         }
         let mut header =
             State { coarseness: self.budget.coarseness().into(), keeps_odds: true, ..header.clone() };
-        let mut due = self.look(now, table, header.tick, channel.stats().loss);
-        let allowed = self.budget.samples(now, channel.room(), self.wishes.bytes_per_second);
-        self.budget.adapt(if self.strangers > 0 { 0 } else { due.len() }, allowed);
+        let mut due = self.scan(now, table, header.tick, channel.stats().loss);
+        let allowed = self.budget.samples(now, channel.capacity(), self.interest.bytes_per_second);
+        self.budget.adapt(if self.never_sent > 0 { 0 } else { due.len() }, allowed);
         if due.len() > allowed || self.budget.coarseness() > 0 {
-            channel.want_more();
+            channel.on_window_limited();
         }
         if due.len() > allowed {
             due.select_nth_unstable_by(allowed, |a, b| b.1.total_cmp(&a.1));
@@ -231,21 +235,21 @@ impl Feed {
         let mut rest = &entries[..];
         loop {
             let (number, mut state) = (channel.next_number(), header.clone());
-            let room = channel.room_for_samples(now) - header.own.len();
-            let points = self.packer.pack((number, &mut state), room, rest);
+            let capacity = channel.sample_capacity(now) - header.own.len();
+            let quantised_states = self.packer.pack((number, &mut state), capacity, rest);
             let packed;
-            (packed, rest) = rest.split_at(points.len());
+            (packed, rest) = rest.split_at(quantised_states.len());
             if packed.is_empty() {
                 (state.coarseness, state.keeps_odds) = (0, false);
             } else {
                 self.budget.spend(packed.len(), state.samples.len(), header.keeps_odds);
                 let indices: Vec<_> = packed.iter().map(|entry| entry.sample.index).collect();
-                for (index, point) in indices.iter().zip(points) {
-                    self.sent(*index, number).record.on_sent(number, point);
+                for (index, quantised) in indices.iter().zip(quantised_states) {
+                    self.sent(*index, number).history.on_sent(number, quantised);
                 }
                 self.in_flight.insert(number, (Seq(header.applied), indices));
             }
-            self.tell_of_settling(&mut state);
+            self.write_unsettled(&mut state);
             emit(channel.packet(now, Packet { state: Some(state), ..Packet::default() }));
             (header.keeps_odds, header.own) = (false, Bytes::new());
             if rest.is_empty() || packed.is_empty() {
@@ -255,31 +259,38 @@ impl Feed {
     }
 
     fn entry(&self, object: &Object, applied: Seq) -> Entry {
-        let (sample, record) = (object.sample(), &self.slots[object.id.index()].record);
+        let (sample, history) = (object.sample(), &self.slots[object.id.index()].history);
         let first = self.unsettled.get(&sample.index).map_or(applied.next(), |(first, _)| *first);
         let [touched, jumped] =
             [object.touched, object.jumped].map(|mark| if mark >= first { mark } else { Seq(0) });
         let (baseline, base) = match jumped {
-            Seq(0) => record.baseline(sample.generation, self.packer.basis),
+            Seq(0) => history.baseline(sample.generation, self.packer.basis),
             _ => (Baseline::None, None),
         };
-        let grain = self.wishes.tolerances(object).map(|tolerance| grain(STEP_SHARE * tolerance));
-        Entry { sample: Sample { touched, jumped, ..sample }, model: record.model, grain, baseline, base }
+        let quantisation =
+            self.interest.tolerances(object).map(|tolerance| quantisation(STEP_SHARE * tolerance));
+        Entry {
+            sample: Sample { touched, jumped, ..sample },
+            model: history.model,
+            quantisation,
+            baseline,
+            base,
+        }
     }
 
     fn sent(&mut self, index: u32, number: u64) -> &mut Slot {
         let slot = &mut self.slots[index as usize];
-        (slot.is_owed, slot.has_moved, slot.rounds_waited) = (false, false, 0);
-        if std::mem::take(&mut slot.is_stranger) {
-            self.strangers -= 1;
+        (slot.must_send, slot.has_moved, slot.rounds_waited) = (false, false, 0);
+        if std::mem::take(&mut slot.is_never_sent) {
+            self.never_sent -= 1;
             self.introduction.get_or_insert([number; 2])[1] = number;
         }
         slot
     }
 
     /// A viewer that has lost none of the introduction need not wait a round trip to be told that it has every object.
-    fn tell_of_settling(&self, state: &mut State) {
-        if self.strangers > 0 {
+    fn write_unsettled(&self, state: &mut State) {
+        if self.never_sent > 0 {
             return;
         }
         let mut first = Seq(state.applied).next();

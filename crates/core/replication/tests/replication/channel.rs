@@ -30,7 +30,7 @@ fn transfer(conditions: Conditions) -> (f64, Duration) {
             std::iter::from_fn(|| incoming.receive(now))
                 .for_each(|(at, packet)| _ = channel.receive(at, packet));
         }
-        while let Some(note) = receiver.next_note().unwrap() {
+        while let Some(note) = receiver.next_message().unwrap() {
             assert!(note == part(arrived), "part {arrived} is wrong");
             arrived += 1;
         }
@@ -64,7 +64,7 @@ fn a_packet_of_another_epoch_or_cut_short_delivers_nothing() {
     let heard = |packet: Bytes| {
         let mut receiver = Channel::new(Epoch(2), MAX_PACKET_BYTES, now);
         receiver.receive(now, packet);
-        receiver.next_note().unwrap().is_some()
+        receiver.next_message().unwrap().is_some()
     };
     assert!(heard(packet(2)) && !heard(packet(1)));
     assert!((0..packet(2).len()).all(|length| !heard(packet(2).slice(..length))));

@@ -12,7 +12,7 @@ use fogline_replication::{Channel, Conditions, Unpacker};
 use glam::{Quat, Vec3};
 use prost::Message;
 
-use crate::show::{EPOCH, Show, circling};
+use crate::harness::{EPOCH, Harness, circling};
 
 fn near() -> Conditions {
     Conditions { delay: Duration::from_millis(20), ..Conditions::default() }
@@ -20,28 +20,28 @@ fn near() -> Conditions {
 
 #[test]
 fn a_datagram_that_is_late_doubled_cut_short_or_of_an_old_epoch_changes_nothing_on_screen() {
-    let [mut clean, mut dirty] = [(); 2].map(|()| Show::new(40, circling, near()));
+    let [mut clean, mut dirty] = [(); 2].map(|()| Harness::new(40, circling, near()));
     let mut withheld = Vec::new();
     for tick in 0..400 {
-        for show in [&mut clean, &mut dirty] {
-            show.down.conditions.loss = f64::from(tick % 20 == 10);
-            show.step();
+        for harness in [&mut clean, &mut dirty] {
+            harness.down.conditions.loss = f64::from(tick % 20 == 10);
+            harness.step();
         }
         assert_eq!(clean.drawn(), dirty.drawn(), "at tick {tick}");
         let newest = dirty.sent.last().unwrap().clone();
         if tick % 20 == 10 {
             withheld.push(newest.clone());
         }
-        (0..newest.len()).for_each(|length| dirty.hear(newest.slice(..length)));
+        (0..newest.len()).for_each(|length| dirty.on_packet(newest.slice(..length)));
         let mut old = Packet::decode(newest).unwrap();
         (old.epoch, old.number) = (EPOCH.0 - 1, old.number + 1);
-        dirty.hear(old.encode_to_vec().into());
+        dirty.on_packet(old.encode_to_vec().into());
         let earlier = dirty.sent[dirty.sent.len() / 2].clone();
         if tick > 20 && !withheld.contains(&earlier) {
-            dirty.hear(earlier);
+            dirty.on_packet(earlier);
         }
         if tick % 20 == 0 && withheld.len() > 2 {
-            dirty.hear(withheld[withheld.len() - 3].clone());
+            dirty.on_packet(withheld[withheld.len() - 3].clone());
         }
     }
     assert_eq!(withheld.len(), 20);
@@ -56,10 +56,11 @@ fn samples_of_any_size_arrive_within_their_steps() {
         let pose = Pose::new(vector(1e5), Quat::from_scaled_axis(vector(20.0)));
         Motion { pose, linear_velocity: vector(1e3), angular_velocity: vector(1e2) }
     };
-    let mut show = Show::new(30, wild, Conditions { loss: 0.2, jitter: Duration::from_millis(80), ..near() });
-    (0..300).for_each(|_| show.step());
-    assert!(show.samples.len() > 3_000);
-    for (tick, sample) in &show.samples {
+    let mut harness =
+        Harness::new(30, wild, Conditions { loss: 0.2, jitter: Duration::from_millis(80), ..near() });
+    (0..300).for_each(|_| harness.step());
+    assert!(harness.samples.len() > 3_000);
+    for (tick, sample) in &harness.samples {
         let (real, told) = (wild(sample.index, *tick as f32 / 60.0), sample.motion);
         let is_near = told.pose.position.distance(real.pose.position) < 0.03
             && told.pose.rotation.angle_between(real.pose.rotation) < 0.07
@@ -70,17 +71,17 @@ fn samples_of_any_size_arrive_within_their_steps() {
 
 #[test]
 fn scrambled_samples_are_refused_or_are_poses() {
-    let (mut show, mut random) = (Show::new(20, circling, near()), fastrand::Rng::with_seed(1));
-    show.play(1);
+    let (mut harness, mut random) = (Harness::new(20, circling, near()), fastrand::Rng::with_seed(1));
+    harness.play(1);
     let mut outcomes = [0; 2];
     for _ in 0..2_000 {
         let now = Instant::now();
         let (mut unpacker, mut channel) = (Unpacker::new(60), Channel::new(EPOCH, MAX_PACKET_BYTES, now));
-        let spoiled = random.usize(..show.sent.len());
-        show.sent[..spoiled]
+        let spoiled = random.usize(..harness.sent.len());
+        harness.sent[..spoiled]
             .iter()
             .for_each(|packet| _ = unpacker.receive(&mut channel, now, packet.clone()).unwrap());
-        let mut packet = Packet::decode(show.sent[spoiled].clone()).unwrap();
+        let mut packet = Packet::decode(harness.sent[spoiled].clone()).unwrap();
         let State { samples, tick, .. } = packet.state.as_mut().unwrap();
         *samples =
             samples.iter().map(|byte| if random.u8(..8) == 0 { random.u8(..) } else { *byte }).collect();
@@ -119,12 +120,12 @@ const RECORDED: &[&str] = &[
 
 #[test]
 fn recorded_packets_keep_their_meaning() {
-    let mut show = Show::new(3, bouncing, near());
-    RECORDED.iter().for_each(|packet| show.hear(Bytes::from(hex::decode(packet).unwrap())));
-    assert_eq!(show.samples[0].1.motion, bouncing(0, 0.0));
-    let (tick, last) = show.samples.last().unwrap();
+    let mut harness = Harness::new(3, bouncing, near());
+    RECORDED.iter().for_each(|packet| harness.on_packet(Bytes::from(hex::decode(packet).unwrap())));
+    assert_eq!(harness.samples[0].1.motion, bouncing(0, 0.0));
+    let (tick, last) = harness.samples.last().unwrap();
     assert!(last.motion.pose.position.distance(bouncing(2, *tick as f32 / 60.0).pose.position) < 0.02);
     let numbers = [last.motion.pose.position, last.motion.linear_velocity, last.acceleration]
         .map(|it| (it * 1024.0).as_ivec3().to_array());
-    assert_eq!((show.samples.len(), numbers), (13, [[2_287, 1_017, 512], [960, 0, 0], [0, -10_045, 0]]));
+    assert_eq!((harness.samples.len(), numbers), (13, [[2_287, 1_017, 512], [960, 0, 0], [0, -10_045, 0]]));
 }

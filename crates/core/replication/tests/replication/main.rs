@@ -3,4 +3,4 @@
 mod channel;
 mod codec;
 mod feed;
-mod show;
+mod harness;

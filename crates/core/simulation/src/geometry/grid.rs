@@ -47,7 +47,7 @@ fn statement(line: &str) -> (String, &str) {
 
 impl Grid {
     /// Whether a file is meant as a grid map, sound or not.
-    pub fn is_meant(file: &[u8]) -> bool {
+    pub fn is_grid_map(file: &[u8]) -> bool {
         let text = encoding_rs::UTF_8.decode(&file[..file.len().min(4_096)]).0;
         let mut words = lines(&text).take(MAX_HEADER_LINES).map(|(_, line)| statement(line).0);
         words.any(|word| ["type", "height", "width", "map"].contains(&word.as_str()))

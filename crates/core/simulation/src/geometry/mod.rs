@@ -90,7 +90,7 @@ impl TriangleMesh {
 
     /// Reads an OBJ file or a grid map, whichever its contents are.
     pub fn read(file: &[u8]) -> Result<Self, LevelError> {
-        if Grid::is_meant(file) { Self::from_grid(file) } else { Self::from_obj(file) }
+        if Grid::is_grid_map(file) { Self::from_grid(file) } else { Self::from_obj(file) }
     }
 
     fn build(level: &wire::Level, bytes: Bytes) -> Result<Self, LevelError> {

@@ -5,12 +5,12 @@
 
 use std::{collections::HashMap, io, net::SocketAddr, sync::Weak, time::Duration};
 
-use fogline_lease::Hosted;
+use fogline_lease::Workload;
 use fogline_protocol::{
-    LeaseId, Name, PROBE, agree,
+    LeaseId, Name, PROBE,
     control::{Offer, Refusal, ToGame, ToGateway, Welcome, to_game, to_gateway::Body},
-    limits::MAX_GUESTS,
-    unroute,
+    limits::MAX_PEER_LEASES,
+    negotiate, split_route,
 };
 use fogline_transport::control;
 use parking_lot::Mutex;
@@ -23,9 +23,9 @@ use wtransport::{
     endpoint::{IncomingSession, endpoint_side::Server},
 };
 
-use super::{Guests, post::Way};
+use super::{PeerLeases, transport::Route};
 
-const MAX_CONNECTIONS: usize = 4 * MAX_GUESTS;
+const MAX_CONNECTIONS: usize = 4 * MAX_PEER_LEASES;
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(3);
 /// How long a connection may last with no lease, which is long enough to measure it.
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
@@ -33,16 +33,16 @@ const IDLE_LIMIT: Duration = Duration::from_secs(10);
 const PASS_TTL_S: u64 = 1 << 30;
 
 #[derive(Debug)]
-pub(crate) struct Door {
+pub(crate) struct Listener {
     /// The part of an offer that tells of it.
     pub(crate) offer: Offer,
     task: AbortHandle,
 }
 
-impl Door {
+impl Listener {
     pub(crate) fn open(
         address: SocketAddr,
-        guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+        peer_leases: Weak<Mutex<PeerLeases<impl Workload, impl Workload>>>,
     ) -> io::Result<Self> {
         // Games pin it by its hash, whatever its dates.
         let identity = Identity::self_signed(["localhost"]).map_err(io::Error::other)?;
@@ -57,11 +57,11 @@ impl Door {
             pass: pass.clone(),
             ..Offer::default()
         };
-        Ok(Self { offer, task: tokio::spawn(accept(endpoint, pass, guests)).abort_handle() })
+        Ok(Self { offer, task: tokio::spawn(accept(endpoint, pass, peer_leases)).abort_handle() })
     }
 }
 
-impl Drop for Door {
+impl Drop for Listener {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -70,14 +70,14 @@ impl Drop for Door {
 async fn accept(
     endpoint: Endpoint<Server>,
     pass: String,
-    guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+    peer_leases: Weak<Mutex<PeerLeases<impl Workload, impl Workload>>>,
 ) {
     let mut connections = JoinSet::new();
     loop {
         let incoming = endpoint.accept().await;
         while connections.try_join_next().is_some() {}
         if connections.len() < MAX_CONNECTIONS {
-            connections.spawn(serve(incoming, pass.clone(), guests.clone()));
+            connections.spawn(serve(incoming, pass.clone(), peer_leases.clone()));
         } else {
             incoming.refuse();
         }
@@ -87,35 +87,35 @@ async fn accept(
 async fn serve(
     incoming: IncomingSession,
     pass: String,
-    guests: Weak<Mutex<Guests<impl Hosted, impl Hosted>>>,
+    peer_leases: Weak<Mutex<PeerLeases<impl Workload, impl Workload>>>,
 ) -> Option<()> {
-    let greeted = timeout(HANDSHAKE_LIMIT, async {
+    let handshake = timeout(HANDSHAKE_LIMIT, async {
         let connection = incoming.await.ok()?.accept().await.ok()?;
         let (mut writer, mut reader) = control::<ToGame, ToGateway>(connection.accept_bi().await.ok()?);
         let Body::Hello(hello) = reader.next().await.ok()?.body? else { return None };
-        let (version, capabilities) = agree(&hello).ok().filter(|_| hello.token == pass)?;
+        let (version, capabilities) = negotiate(&hello).ok().filter(|_| hello.token == pass)?;
         let welcome = Welcome { version, capabilities, token_ttl_s: PASS_TTL_S, ..Welcome::default() };
         writer.send(ToGame { body: Some(to_game::Body::Welcome(welcome)) }).await.ok()?;
         Some((connection, writer, reader))
     });
-    let (connection, mut writer, mut reader) = greeted.await.ok()??;
+    let (connection, mut writer, mut reader) = handshake.await.ok()??;
     // From the id that the owner knows to the guest's.
     let (mut routes, mut deadline) = (HashMap::<LeaseId, u32>::new(), Instant::now() + IDLE_LIMIT);
     loop {
         tokio::select! {
             datagram = timeout_at(deadline, connection.receive_datagram()) => {
                 let datagram = datagram.ok()?.ok()?.payload();
-                let (lease, packet) = unroute(datagram.clone())?;
+                let (lease, packet) = split_route(datagram.clone())?;
                 if lease == PROBE {
                     _ = connection.send_datagram(datagram);
                 } else if let Some(id) = routes.get(&lease) {
-                    guests.upgrade()?.lock().deliver(*id, Way::Direct(connection.clone(), lease), packet);
+                    peer_leases.upgrade()?.lock().deliver(*id, Route::Direct(connection.clone(), lease), packet);
                     deadline = Instant::now() + IDLE_LIMIT;
                 }
             }
             message = reader.next() => {
                 let Some(Body::Attach(ticket)) = message.ok()?.body else { continue };
-                let id = guests.upgrade()?.lock().keys.iter().find(|(_, key)| **key == ticket.key).map(|(id, _)| *id);
+                let id = peer_leases.upgrade()?.lock().keys.iter().find(|(_, key)| **key == ticket.key).map(|(id, _)| *id);
                 let body = match id {
                     Some(id) => {
                         routes.retain(|_, known| *known != id);

@@ -4,51 +4,51 @@
 //! platform. Leases are opened through that connection. Their packets come the same way, or directly.
 
 mod direct;
-mod post;
+mod transport;
 
 use std::{collections::HashMap, io, net::SocketAddr, sync::Arc};
 
 use bytes::Bytes;
-use direct::Door;
-use fogline_lease::Hosted;
+use direct::Listener;
+use fogline_lease::Workload;
 use fogline_protocol::{
     Epoch, LeaseId,
     bus::WorkerStatus,
-    control::{Host, Offer, offer::Room},
-    limits::MAX_GUESTS,
+    control::{Host, Offer, offer::KindCapacity},
+    limits::MAX_PEER_LEASES,
 };
 use parking_lot::Mutex;
-use post::{PeerPost, Way};
+use transport::{PeerTransport, Route};
 
 use crate::{Leases, Throttle};
-pub use post::Uplink;
+pub use transport::Uplink;
 
 /// For each kind. It is a stranger's memory.
 const CACHE_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
-struct Guests<P: Hosted, A: Hosted> {
-    physics: Leases<P, u32, PeerPost>,
-    ai: Leases<A, u32, PeerPost>,
+struct PeerLeases<P: Workload, A: Workload> {
+    physics: Leases<P, u32, PeerTransport>,
+    ai: Leases<A, u32, PeerTransport>,
     /// What the owner of each must show, to come directly.
     keys: HashMap<u32, String>,
 }
 
-impl<P: Hosted, A: Hosted> Guests<P, A> {
+impl<P: Workload, A: Workload> PeerLeases<P, A> {
     /// Forgets the leases that have ended, and tells each kind what the other takes.
     fn count(&mut self) -> [WorkerStatus; 2] {
-        (self.physics.elsewhere_cores, self.ai.elsewhere_cores) = (0.0, 0.0);
-        (self.ai.elsewhere_cores, self.physics.elsewhere_cores) =
+        (self.physics.other_cores, self.ai.other_cores) = (0.0, 0.0);
+        (self.ai.other_cores, self.physics.other_cores) =
             (self.physics.status().used_cores, self.ai.status().used_cores);
         self.keys.retain(|id, _| self.physics.is_running(id) || self.ai.is_running(id));
         [self.physics.status(), self.ai.status()]
     }
 
-    fn deliver(&self, id: u32, way: Way, packet: Bytes) {
+    fn deliver(&self, id: u32, route: Route, packet: Bytes) {
         if self.physics.is_running(&id) {
-            self.physics.deliver(&id, way, packet)
+            self.physics.deliver(&id, route, packet)
         } else {
-            self.ai.deliver(&id, way, packet)
+            self.ai.deliver(&id, route, packet)
         }
     }
 
@@ -61,74 +61,76 @@ impl<P: Hosted, A: Hosted> Guests<P, A> {
 
 /// `P` runs its physics groups, and `A` its AI groups. Dropping it ends its leases.
 #[derive(Debug)]
-pub struct Peer<P: Hosted, A: Hosted> {
-    guests: Arc<Mutex<Guests<P, A>>>,
-    door: Option<Door>,
+pub struct Peer<P: Workload, A: Workload> {
+    peer_leases: Arc<Mutex<PeerLeases<P, A>>>,
+    listener: Option<Listener>,
     uplink: Uplink,
 }
 
-impl<P: Hosted, A: Hosted> Peer<P, A> {
+impl<P: Workload, A: Workload> Peer<P, A> {
     /// Its leases together never use more than `cpu_budget` cores. With an address to `listen` on, games can come
     /// directly. Call it, and every method, within a runtime.
     pub fn start(cpu_budget: f32, listen: Option<SocketAddr>, uplink: Uplink) -> io::Result<Self> {
         let throttle = Some(Arc::new(Throttle::new(cpu_budget)));
-        let guests = Arc::new(Mutex::new(Guests {
+        let peer_leases = Arc::new(Mutex::new(PeerLeases {
             physics: Leases::new("peer", cpu_budget, CACHE_BYTES, throttle.clone()),
             ai: Leases::new("peer", cpu_budget, CACHE_BYTES, throttle),
             keys: HashMap::new(),
         }));
-        let door = listen.map(|address| Door::open(address, Arc::downgrade(&guests))).transpose()?;
-        Ok(Self { guests, door, uplink })
+        let listener =
+            listen.map(|address| Listener::open(address, Arc::downgrade(&peer_leases))).transpose()?;
+        Ok(Self { peer_leases, listener, uplink })
     }
 
     /// What it has room for. Call it four times a second.
     pub fn offer(&self) -> Offer {
-        let mut guests = self.guests.lock();
-        guests.physics.learn();
-        guests.ai.learn();
-        let rooms = guests.count().map(
-            |WorkerStatus { kind, capacity_cores, used_cores, leases, object_cost_us, .. }| Room {
-                kind,
-                capacity_cores,
-                used_cores,
-                leases,
-                object_cost_us,
-            },
-        );
-        let offer = self.door.as_ref().map(|door| door.offer.clone()).unwrap_or_default();
-        Offer { rooms: rooms.into(), guests: guests.keys.keys().copied().collect(), ..offer }
+        let mut peer_leases = self.peer_leases.lock();
+        peer_leases.physics.learn();
+        peer_leases.ai.learn();
+        let capacities =
+            peer_leases.count().map(
+                |WorkerStatus { kind, capacity_cores, used_cores, leases, object_cost_us, .. }| {
+                    KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }
+                },
+            );
+        let offer = self.listener.as_ref().map(|listener| listener.offer.clone()).unwrap_or_default();
+        Offer { capacities: capacities.into(), guests: peer_leases.keys.keys().copied().collect(), ..offer }
     }
 
     /// Starts a lease, or says why not.
     pub fn host(&self, Host { id, epoch, group, key }: Host) -> Result<(), String> {
-        let (mut guests, group) = (self.guests.lock(), group.unwrap_or_default());
-        guests.count();
-        if guests.keys.len() >= MAX_GUESTS || guests.keys.contains_key(&id) {
-            return Err(format!("a peer runs at most {MAX_GUESTS} groups, each once"));
+        let (mut peer_leases, group) = (self.peer_leases.lock(), group.unwrap_or_default());
+        peer_leases.count();
+        if peer_leases.keys.len() >= MAX_PEER_LEASES || peer_leases.keys.contains_key(&id) {
+            return Err(format!("a peer runs at most {MAX_PEER_LEASES} groups, each once"));
         }
-        let post = PeerPost::new(self.uplink.clone(), LeaseId(id));
+        let transport = PeerTransport::new(self.uplink.clone(), LeaseId(id));
         if group.kind == A::KIND {
-            guests.ai.admit(id, String::new(), Epoch(epoch), &group, post)?;
+            peer_leases.ai.admit(id, String::new(), Epoch(epoch), &group, transport)?;
         } else {
-            guests.physics.admit(id, String::new(), Epoch(epoch), &group, post)?;
+            peer_leases.physics.admit(id, String::new(), Epoch(epoch), &group, transport)?;
         }
-        guests.keys.insert(id, key);
+        peer_leases.keys.insert(id, key);
         Ok(())
     }
 
     /// Takes a packet that the gateway has relayed. Returns false if it is for no guest.
     pub fn deliver(&self, id: LeaseId, packet: Bytes) -> bool {
-        let guests = self.guests.lock();
-        guests.keys.contains_key(&id.0).then(|| guests.deliver(id.0, Way::Relayed, packet)).is_some()
+        let peer_leases = self.peer_leases.lock();
+        peer_leases
+            .keys
+            .contains_key(&id.0)
+            .then(|| peer_leases.deliver(id.0, Route::Relayed, packet))
+            .is_some()
     }
 
     pub fn dismiss(&self, id: u32) {
-        self.guests.lock().dismiss(id);
+        self.peer_leases.lock().dismiss(id);
     }
 
     /// Ends every lease at once. Their owners carry on from what is on screen.
     pub fn dismiss_all(&self) {
-        let mut guests = self.guests.lock();
-        std::mem::take(&mut guests.keys).into_keys().for_each(|id| guests.dismiss(id));
+        let mut peer_leases = self.peer_leases.lock();
+        std::mem::take(&mut peer_leases.keys).into_keys().for_each(|id| peer_leases.dismiss(id));
     }
 }

@@ -10,9 +10,9 @@ use tokio::sync::broadcast::{self, Sender};
 use super::{BusError, Delivery, ReplyTo, wildcard};
 
 #[derive(Debug, Default)]
-struct Listeners {
-    each: Vec<Sender<Delivery>>,
-    one_of: Vec<Sender<Delivery>>,
+struct Subscribers {
+    plain: Vec<Sender<Delivery>>,
+    queue_group: Vec<Sender<Delivery>>,
 }
 
 #[derive(Debug, Default)]
@@ -20,10 +20,10 @@ pub(super) struct Memory {
     exact: Subjects,
     /// Those with a `*`.
     patterns: Subjects,
-    pub(super) logs: super::logs::Shelves,
+    pub(super) logs: super::logs::MemoryLogs,
 }
 
-type Subjects = RwLock<HashMap<String, Listeners>>;
+type Subjects = RwLock<HashMap<String, Subscribers>>;
 
 #[derive(Debug)]
 pub(super) struct Registration {
@@ -35,10 +35,10 @@ pub(super) struct Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut subjects = self.memory.subjects(&self.subject).write();
-        let Some(Listeners { each, one_of }) = subjects.get_mut(&self.subject) else { return };
-        each.retain(|sender| !sender.same_channel(&self.sender));
-        one_of.retain(|sender| !sender.same_channel(&self.sender));
-        if each.is_empty() && one_of.is_empty() {
+        let Some(Subscribers { plain, queue_group }) = subjects.get_mut(&self.subject) else { return };
+        plain.retain(|sender| !sender.same_channel(&self.sender));
+        queue_group.retain(|sender| !sender.same_channel(&self.sender));
+        if plain.is_empty() && queue_group.is_empty() {
             subjects.remove(&self.subject);
         }
     }
@@ -52,30 +52,31 @@ impl Memory {
     pub(super) fn register(
         self: &Arc<Self>,
         subject: &str,
-        is_shared: bool,
+        in_queue_group: bool,
         sender: Sender<Delivery>,
     ) -> Registration {
         let mut subjects = self.subjects(subject).write();
-        let listeners = subjects.entry(subject.into()).or_default();
-        if is_shared { &mut listeners.one_of } else { &mut listeners.each }.push(sender.clone());
+        let subscribers = subjects.entry(subject.into()).or_default();
+        if in_queue_group { &mut subscribers.queue_group } else { &mut subscribers.plain }
+            .push(sender.clone());
         Registration { memory: self.clone(), subject: subject.into(), sender }
     }
 
     /// Returns whether anybody is listening.
     pub(super) fn deliver(&self, subject: &str, payload: Bytes, reply_to: ReplyTo) -> bool {
-        let (exact, patterns, mut is_heard) = (self.exact.read(), self.patterns.read(), false);
+        let (exact, patterns, mut has_subscribers) = (self.exact.read(), self.patterns.read(), false);
         let matching = patterns
             .iter()
-            .filter_map(|(pattern, listeners)| Some((listeners, Some(wildcard(pattern, subject)?))));
-        for (listeners, site) in
-            exact.get(subject).map(|listeners| (listeners, None)).into_iter().chain(matching)
+            .filter_map(|(pattern, subscribers)| Some((subscribers, Some(wildcard(pattern, subject)?))));
+        for (subscribers, site) in
+            exact.get(subject).map(|subscribers| (subscribers, None)).into_iter().chain(matching)
         {
-            for sender in listeners.each.iter().chain(fastrand::choice(&listeners.one_of)) {
+            for sender in subscribers.plain.iter().chain(fastrand::choice(&subscribers.queue_group)) {
                 _ = sender.send((payload.clone(), reply_to.clone(), site.clone()));
             }
-            is_heard = true;
+            has_subscribers = true;
         }
-        is_heard
+        has_subscribers
     }
 
     pub(super) async fn request(self: &Arc<Self>, subject: &str, payload: Bytes) -> Result<Bytes, BusError> {

@@ -130,8 +130,9 @@ impl Bus {
 
     pub(crate) fn export(&self, metrics: &Metrics) {
         let bus = self.clone();
-        metrics.watch("bus_connected", "1 while NATS is connected", move || bus.is_connected().into());
-        metrics.adopt(&self.dropped);
+        metrics
+            .pulling_gauge("bus_connected", "1 while NATS is connected", move || bus.is_connected().into());
+        metrics.register_counter(&self.dropped);
     }
 
     /// Returns at once, and then connects and reconnects for as long as it lives.
@@ -176,20 +177,20 @@ impl Bus {
     }
 
     /// Shares the messages on `subject` with the other replicas that do the same: each goes to one.
-    pub async fn share(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
+    pub async fn queue_subscribe(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
         self.listen(subject, true, capacity).await
     }
 
     async fn listen(
         &self,
         subject: &str,
-        is_shared: bool,
+        in_queue_group: bool,
         capacity: usize,
     ) -> Result<Subscription, BusError> {
         let (sender, receiver) = broadcast::channel(capacity);
         let _registration: Box<dyn Any + Send + Sync> = match &self.backend {
-            Backend::Memory(memory) => Box::new(memory.register(subject, is_shared, sender)),
-            Backend::Nats(nats) => Box::new(nats.forward(subject, is_shared, sender).await?),
+            Backend::Memory(memory) => Box::new(memory.register(subject, in_queue_group, sender)),
+            Backend::Nats(nats) => Box::new(nats.forward(subject, in_queue_group, sender).await?),
         };
         Ok(Subscription { receiver, dropped: self.dropped.clone(), _registration })
     }

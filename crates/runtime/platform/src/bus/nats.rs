@@ -92,11 +92,11 @@ impl Nats {
     pub(super) async fn forward(
         &self,
         subject: &str,
-        is_shared: bool,
+        in_queue_group: bool,
         to: Sender<Delivery>,
     ) -> Result<AbortOnDropHandle<()>, BusError> {
         let subject = subject.to_owned();
-        let subscriber = if is_shared {
+        let subscriber = if in_queue_group {
             self.0.queue_subscribe(subject.clone(), QUEUE_GROUP.into()).await
         } else {
             self.0.subscribe(subject.clone()).await

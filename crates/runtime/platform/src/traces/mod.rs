@@ -6,7 +6,7 @@ mod otlp;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-pub use opentelemetry::trace::SpanKind as Kind;
+pub use opentelemetry::trace::SpanKind;
 use opentelemetry::{
     Context, KeyValue, Value,
     propagation::TextMapPropagator,
@@ -77,7 +77,7 @@ pub struct Tracer(SdkTracer);
 
 impl Tracer {
     /// A `parent` that is empty or malformed begins a trace.
-    pub fn span(&self, name: &'static str, kind: Kind, parent: &str) -> Span {
+    pub fn span(&self, name: &'static str, kind: SpanKind, parent: &str) -> Span {
         let carrier = HashMap::from([("traceparent".to_owned(), parent.to_owned())]);
         let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
         Span(SpanBuilder::from_name(name).with_kind(kind).start_with_context(&self.0, &parent).into())
@@ -85,7 +85,7 @@ impl Tracer {
 
     /// For a request over the bus.
     pub fn request(&self, name: &'static str, subject: &str, parent: &str) -> Span {
-        let mut span = self.span(name, Kind::Client, parent);
+        let mut span = self.span(name, SpanKind::Client, parent);
         span.set("messaging.system", "nats").text("messaging.destination.name", subject);
         span
     }
@@ -128,10 +128,10 @@ mod tests {
     #[test]
     fn a_span_continues_a_good_parent_and_otherwise_begins_a_trace() {
         let (tracer, id) = (Traces::default().tracer("test"), "0af7651916cd43dd8448eb211c80319c");
-        let child = tracer.span("a", Kind::Server, &format!("00-{id}-b7ad6b7169203331-01")).traceparent();
+        let child = tracer.span("a", SpanKind::Server, &format!("00-{id}-b7ad6b7169203331-01")).traceparent();
         assert!(trace_id(&child) == id && child.ends_with("-01") && !child.contains("b7ad6b7169203331"));
         for parent in ["", "00-<script>-1-01"] {
-            let root = tracer.span("a", Kind::Server, parent).traceparent();
+            let root = tracer.span("a", SpanKind::Server, parent).traceparent();
             assert!(u128::from_str_radix(trace_id(&root), 16).unwrap() > 0 && root.ends_with("-00"));
         }
     }

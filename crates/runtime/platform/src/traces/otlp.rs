@@ -16,7 +16,7 @@ use opentelemetry_sdk::{
 };
 use ureq::tls::{self, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 
-const USUAL_TIMEOUT_MS: u64 = 10_000;
+const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
 /// One that is empty is not set.
 pub(super) fn variable(name: &str) -> Option<String> {
@@ -94,14 +94,14 @@ impl Destination {
         Ok(Some(destination))
     }
 
-    pub(super) fn exporter(&self) -> Result<Watched, HttpError> {
+    pub(super) fn exporter(&self) -> Result<LoggingExporter, HttpError> {
         let builder = opentelemetry_otlp::SpanExporter::builder();
         let exporter = match (self.is_grpc, self.is_https) {
             (true, true) => builder.with_tonic().with_tls_config(self.grpc_tls()).build(),
             (true, false) => builder.with_tonic().build(),
             (false, _) => builder.with_http().with_http_client(self.http_client()?).build(),
         };
-        Ok(Watched { exporter: exporter?, is_failing: false.into() })
+        Ok(LoggingExporter { exporter: exporter?, is_failing: false.into() })
     }
 
     fn grpc_tls(&self) -> tonic::ClientTlsConfig {
@@ -123,7 +123,7 @@ impl Destination {
             let key = PrivateKey::from_pem(key.as_bytes())?;
             tls = tls.client_cert(Some(ClientCert::new_with_certs(&certificates(chain), key)));
         }
-        let timeout_ms = setting("TIMEOUT").and_then(|(_, ms)| ms.parse().ok()).unwrap_or(USUAL_TIMEOUT_MS);
+        let timeout_ms = setting("TIMEOUT").and_then(|(_, ms)| ms.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS);
         let config = ureq::Agent::config_builder().timeout_global(Some(Duration::from_millis(timeout_ms)));
         Ok(Client(config.http_status_as_error(false).tls_config(tls.build()).build().new_agent()))
     }
@@ -143,12 +143,12 @@ impl HttpClient for Client {
 
 /// Says when the receiver is lost, and when it is back.
 #[derive(Debug)]
-pub(super) struct Watched {
+pub(super) struct LoggingExporter {
     exporter: opentelemetry_otlp::SpanExporter,
     is_failing: AtomicBool,
 }
 
-impl SpanExporter for Watched {
+impl SpanExporter for LoggingExporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let outcome = self.exporter.export(batch).await;
         match (&outcome, self.is_failing.swap(outcome.is_err(), Relaxed)) {

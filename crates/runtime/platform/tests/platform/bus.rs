@@ -39,7 +39,8 @@ async fn contract(bus: Bus) {
     assert_eq!(next(&mut pair[0]).await, 13);
 
     // Replicas get each message once between them.
-    let (mut a, mut b) = (bus.share("work", 64).await.unwrap(), bus.share("work", 64).await.unwrap());
+    let (mut a, mut b) =
+        (bus.queue_subscribe("work", 64).await.unwrap(), bus.queue_subscribe("work", 64).await.unwrap());
     (1..=40u32).for_each(|number| bus.publish("work", &number));
     let mut shares = [Vec::new(), Vec::new()];
     for _ in 0..40 {
@@ -83,7 +84,7 @@ async fn contract(bus: Bus) {
 
     // A request is answered, times out, or learns at once that nobody is there.
     let ask = async |deadline| bus.request::<u32>("double", &21u32, deadline).await;
-    let mut responder = bus.share("double", 8).await.unwrap();
+    let mut responder = bus.queue_subscribe("double", 8).await.unwrap();
     let respond = async {
         let (number, to): (u32, _) = responder.next().await;
         bus.reply(&to, &(2 * number));

@@ -6,16 +6,16 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{Busy, Cause, Frame, Notice, Route};
+use fogline_lease::{Busy, Frame, LeaseEndCause, Notice, OwnerEndpoint};
 use fogline_protocol::{Epoch, Tick, components::Begin};
 
-use super::{CHECKPOINT_PERIOD, Journal, Owner, lease::Lease};
+use super::{CHECKPOINT_PERIOD, Journal, Owner, client::ComponentClient};
 use crate::Error;
 
 /// What is to take over.
 #[derive(Debug)]
 pub(super) enum Candidate {
-    Worker(Box<Lease>),
+    Worker(Box<ComponentClient>),
     /// With when that was decided, from the next frame on.
     Game(Epoch, Option<Instant>),
 }
@@ -23,7 +23,7 @@ pub(super) enum Candidate {
 impl Candidate {
     pub(super) fn epoch(&self) -> Epoch {
         match self {
-            Self::Worker(lease) => lease.epoch(),
+            Self::Worker(client) => client.epoch(),
             Self::Game(epoch, _) => *epoch,
         }
     }
@@ -43,65 +43,70 @@ impl Owner {
             return Err(Busy);
         }
         self.controller.start(epoch)?;
-        self.candidate = Some(Candidate::Worker(Lease::new(epoch, &self.wiring.graph, now).into()));
+        self.candidate = Some(Candidate::Worker(ComponentClient::new(epoch, &self.wiring.graph, now).into()));
         Ok(())
     }
 
     pub fn take_back(&mut self) {
-        self.abort(Cause::Withdrawn);
-        if self.lease.is_some() && self.candidate.is_none() {
+        self.abort(LeaseEndCause::Withdrawn);
+        if self.client.is_some() && self.candidate.is_none() {
             self.candidate = Some(Candidate::Game(self.controller.start_next(), None));
         }
     }
 
     pub fn lease_ended(&mut self, epoch: Epoch, reason: &str) {
-        self.leases().filter(|lease| lease.epoch() == epoch).for_each(|lease| lease.end(reason.into()));
+        self.clients().filter(|client| client.epoch() == epoch).for_each(|client| client.end(reason.into()));
     }
 
-    pub fn receive(&mut self, now: Instant, from: Route, packet: Bytes) {
+    pub fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) {
         let notify = |notice| self.controller.notices.push_back(notice);
-        match (from, &mut self.lease, &mut self.candidate) {
-            (Route::Worker(epoch), Some(lease), _) if lease.epoch() == epoch => {
-                lease.receive(now, packet, Some(&mut self.flow), notify);
+        match (from, &mut self.client, &mut self.candidate) {
+            (OwnerEndpoint::Worker(epoch), Some(client), _) if client.epoch() == epoch => {
+                client.receive(now, packet, Some(&mut self.pipeline), notify);
             }
-            (Route::Worker(_), _, Some(Candidate::Worker(lease))) => lease.receive(now, packet, None, notify),
+            (OwnerEndpoint::Worker(_), _, Some(Candidate::Worker(client))) => {
+                client.receive(now, packet, None, notify)
+            }
             _ => {}
         }
     }
 
     /// Ends the group. Its outputs so far can still be read.
     pub fn stop(&mut self, fault: Error) {
-        self.abort(Cause::Withdrawn);
-        self.fall_back(Cause::Ended(fault.to_string()));
+        self.abort(LeaseEndCause::Withdrawn);
+        self.fall_back(LeaseEndCause::Ended(fault.to_string()));
         self.fault = Some(fault);
     }
 
     /// Earlier passes may still be with the worker. In the game alone they finish first, and the fault comes again.
     pub(super) fn on_fault(&mut self, fault: Error) {
-        if self.lease.is_none() {
+        if self.client.is_none() {
             return self.stop(fault);
         }
-        self.fall_back(Cause::Ended(fault.to_string()));
+        self.fall_back(LeaseEndCause::Ended(fault.to_string()));
         self.resume().unwrap_or_else(|fault| self.stop(fault));
     }
 
-    fn leases(&mut self) -> impl Iterator<Item = &mut Lease> {
-        let candidate =
-            if let Some(Candidate::Worker(lease)) = &mut self.candidate { Some(&mut **lease) } else { None };
-        self.lease.iter_mut().chain(candidate)
+    fn clients(&mut self) -> impl Iterator<Item = &mut ComponentClient> {
+        let candidate = if let Some(Candidate::Worker(client)) = &mut self.candidate {
+            Some(&mut **client)
+        } else {
+            None
+        };
+        self.client.iter_mut().chain(candidate)
     }
 
-    pub(super) fn flush(&mut self, now: Instant, emit: &mut impl FnMut(Route, Bytes)) {
-        for lease in self.leases() {
-            let to = Route::Worker(lease.epoch());
-            lease.flush(now, |packet| emit(to, packet));
+    pub(super) fn flush(&mut self, now: Instant, emit: &mut impl FnMut(OwnerEndpoint, Bytes)) {
+        for client in self.clients() {
+            let to = OwnerEndpoint::Worker(client.epoch());
+            client.flush(now, |packet| emit(to, packet));
         }
     }
 
     /// Calls off a move to a worker. If the last one is being left already, the group ends up in the game.
-    fn abort(&mut self, cause: Cause) {
-        if let Some(lease) = self.candidate.take_if(|candidate| matches!(candidate, Candidate::Worker(_))) {
-            let epoch = lease.epoch();
+    fn abort(&mut self, cause: LeaseEndCause) {
+        if let Some(client) = self.candidate.take_if(|candidate| matches!(candidate, Candidate::Worker(_))) {
+            let epoch = client.epoch();
             self.controller.notices.extend([Notice::Aborted { epoch, cause }, Notice::Finished(epoch)]);
             if self.is_leaving {
                 self.candidate = Some(Candidate::Game(self.controller.start_next(), None));
@@ -109,51 +114,51 @@ impl Owner {
         }
     }
 
-    fn fall_back(&mut self, cause: Cause) {
-        let Some(lease) = self.lease.take() else { return };
-        self.abort(Cause::Withdrawn);
+    fn fall_back(&mut self, cause: LeaseEndCause) {
+        let Some(client) = self.client.take() else { return };
+        self.abort(LeaseEndCause::Withdrawn);
         let (epoch, tick) = (self.controller.start_next(), Tick(self.delivered));
         self.controller.commit(epoch, Notice::FellBack { epoch, tick, cause });
-        self.controller.notices.push_back(Notice::Finished(lease.epoch()));
-        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + lease.silent);
+        self.controller.notices.push_back(Notice::Finished(client.epoch()));
+        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + client.silent);
     }
 
     fn resume(&mut self) -> Result<(), Error> {
-        self.steering.reset();
+        self.optimiser.reset();
         self.is_checkpoint_due = false;
-        self.journal.as_ref().map_or(Ok(()), |journal| self.flow.resume(journal.first, &journal.start))
+        self.journal.as_ref().map_or(Ok(()), |journal| self.pipeline.resume(journal.first, &journal.start))
     }
 
     /// The worker's last checkpoint has come.
     pub(super) fn leave(&mut self) -> Result<(), Error> {
-        self.controller.notices.extend(self.lease.take().map(|lease| Notice::Finished(lease.epoch())));
+        self.controller.notices.extend(self.client.take().map(|client| Notice::Finished(client.epoch())));
         self.is_leaving = false;
         self.resume()
     }
 
-    pub(super) fn mind_leases(&mut self, Frame { now, elapsed, .. }: Frame<'_>) -> Result<(), Error> {
-        let costs = self.steering.conditions.iter().flat_map(|known| &known.costs);
+    pub(super) fn check_clients(&mut self, Frame { now, elapsed, .. }: Frame<'_>) -> Result<(), Error> {
+        let costs = self.optimiser.conditions.iter().flat_map(|known| &known.costs);
         let longest_run =
             Duration::from_secs_f32(costs.map(|[_, there]| *there).fold(0.0, f32::max).min(2.0));
         match &mut self.candidate {
-            Some(Candidate::Worker(lease)) => {
-                lease.count_frame(elapsed, false);
-                lease.failure(now, Duration::ZERO).into_iter().for_each(|cause| self.abort(cause));
+            Some(Candidate::Worker(client)) => {
+                client.count_frame(elapsed, false);
+                client.failure(now, Duration::ZERO).into_iter().for_each(|cause| self.abort(cause));
             }
             Some(Candidate::Game(_, decided)) => _ = decided.get_or_insert(now),
             None => {}
         }
-        let Some(lease) = &mut self.lease else { return Ok(()) };
-        lease.count_frame(elapsed, self.flow.under_way() > 0);
-        let Some(cause) = lease.failure(now, longest_run) else { return Ok(()) };
+        let Some(client) = &mut self.client else { return Ok(()) };
+        client.count_frame(elapsed, self.pipeline.under_way() > 0);
+        let Some(cause) = client.failure(now, longest_run) else { return Ok(()) };
         self.fall_back(cause);
         self.resume()
     }
 
     /// Takes the next step towards a candidate that is ready.
-    pub(super) fn move_on(&mut self, now: Instant) -> Result<(), Error> {
-        let is_ready = |candidate: &mut Candidate| !matches!(candidate, Candidate::Worker(lease) if lease.report.is_none());
-        if self.lease.is_some() {
+    pub(super) fn advance_hand_over(&mut self, now: Instant) -> Result<(), Error> {
+        let is_ready = |candidate: &mut Candidate| !matches!(candidate, Candidate::Worker(client) if client.report.is_none());
+        if self.client.is_some() {
             if self.candidate.as_mut().is_some_and(is_ready) && !std::mem::replace(&mut self.is_leaving, true)
             {
                 self.start(
@@ -163,17 +168,18 @@ impl Owner {
             }
             return Ok(());
         }
-        let is_idle = self.journal.is_none() && self.flow.under_way() == 0;
+        let is_idle = self.journal.is_none() && self.pipeline.under_way() == 0;
         let Some(candidate) = self.candidate.take_if(|candidate| is_idle && is_ready(candidate)) else {
             return Ok(());
         };
         let (epoch, began) = match candidate {
             Candidate::Game(epoch, decided) => (epoch, decided.unwrap_or(now)),
-            Candidate::Worker(lease) => {
-                let (first, start, given) = (self.flow.next(), self.flow.checkpoint()?, Default::default());
+            Candidate::Worker(client) => {
+                let (first, start, given) =
+                    (self.pipeline.next(), self.pipeline.checkpoint()?, Default::default());
                 self.journal = Some(Journal { first, start, given, checkpoint_at: now + CHECKPOINT_PERIOD });
-                let lease = self.lease.insert(*lease);
-                (lease.epoch(), lease.opened)
+                let client = self.client.insert(*client);
+                (client.epoch(), client.opened)
             }
         };
         let (tick, took) = (Tick(self.delivered), now.saturating_duration_since(began));

@@ -1,8 +1,8 @@
 //! A component group as its game holds it: what it is given, what it gives, and its passes.
 
+mod client;
 mod handover;
-mod lease;
-mod steering;
+mod optimiser;
 
 use std::{
     collections::VecDeque,
@@ -11,16 +11,16 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{Controller, Frame, Route, Status};
-use fogline_protocol::components::{Begin, note::Body as Word};
+use client::ComponentClient;
+use fogline_lease::{Controller, Frame, OwnerEndpoint, OwnerStatus};
+use fogline_protocol::components::{Begin, note::Body as ComponentMessage};
 use handover::Candidate;
-use lease::Lease;
-use steering::Steering;
+use optimiser::PlacementOptimiser;
 
 use crate::{
     Component, Error, Graph, Side,
-    flow::{Flow, Values},
-    routes::{Routes, each, side_of},
+    pipeline::{Pipeline, Values},
+    routes::{WireRoutes, set_bits, side_of},
     sandbox::MAX_VALUE_BYTES,
     wiring::{Origin, Wiring},
 };
@@ -92,7 +92,7 @@ struct Journal {
 #[derive(Debug)]
 pub struct Owner {
     wiring: Arc<Wiring>,
-    flow: Flow,
+    pipeline: Pipeline,
     /// For the next pass, by wire.
     queued: Vec<Vec<u8>>,
     values: Values,
@@ -104,11 +104,11 @@ pub struct Owner {
     journal: Option<Journal>,
     is_checkpoint_due: bool,
     controller: Controller,
-    lease: Option<Lease>,
+    client: Option<ComponentClient>,
     candidate: Option<Candidate>,
     /// The lease has been asked for its last checkpoint.
     is_leaving: bool,
-    steering: Steering,
+    optimiser: PlacementOptimiser,
     fault: Option<Error>,
     waited: Duration,
 }
@@ -120,7 +120,7 @@ impl Owner {
         let values =
             wiring.wires.iter().map(|wire| (wire.origin == Origin::Value).then(|| wire.initial.clone()));
         Ok(Self {
-            flow: Flow::new(wiring.clone(), Side::Device),
+            pipeline: Pipeline::new(wiring.clone(), Side::Device),
             queued: vec![Vec::new(); wiring.wires.len()],
             values: values.collect(),
             wiring,
@@ -130,10 +130,10 @@ impl Owner {
             journal: None,
             is_checkpoint_due: false,
             controller: Controller::default(),
-            lease: None,
+            client: None,
             candidate: None,
             is_leaving: false,
-            steering: Steering::new(),
+            optimiser: PlacementOptimiser::new(),
             fault: None,
             waited: Duration::ZERO,
         })
@@ -175,7 +175,7 @@ impl Owner {
             )));
         }
         let bit = 1 << index;
-        let Steering { placed, placed_remote, plan_at, .. } = &mut self.steering;
+        let PlacementOptimiser { placed, placed_remote, plan_at, .. } = &mut self.optimiser;
         *placed = if side.is_some() { *placed | bit } else { *placed & !bit };
         *placed_remote =
             if side == Some(Side::Worker) { *placed_remote | bit } else { *placed_remote & !bit };
@@ -186,8 +186,8 @@ impl Owner {
     pub fn is_ready(&self) -> bool {
         self.fault.is_none()
             && !self.is_leaving
-            && self.flow.next() > self.begun
-            && self.flow.under_way() < self.steering.plan.depth
+            && self.pipeline.next() > self.begun
+            && self.pipeline.under_way() < self.optimiser.plan.depth
             && self.outputs.len() < MAX_UNREAD
     }
 
@@ -206,7 +206,7 @@ impl Owner {
         self.begun += 1;
         let is_checkpoint = std::mem::take(&mut self.is_checkpoint_due);
         self.start(
-            Begin { pass: self.begun, remote: self.steering.plan.remote, is_checkpoint, is_last: false },
+            Begin { pass: self.begun, remote: self.optimiser.plan.remote, is_checkpoint, is_last: false },
             &given,
         );
         self.journal.iter_mut().for_each(|journal| journal.given.push_back(given.clone()));
@@ -214,8 +214,10 @@ impl Owner {
     }
 
     fn start(&mut self, begin: Begin, given: &Values) {
-        self.flow.begin(begin, given, false);
-        self.lease.iter_mut().for_each(|lease| lease.line.say(Word::Begin(begin)));
+        self.pipeline.begin(begin, given, false);
+        self.client
+            .iter_mut()
+            .for_each(|client| client.value_channel.send_message(ComponentMessage::Begin(begin)));
     }
 
     pub fn next_output(&mut self) -> Option<Output> {
@@ -231,17 +233,19 @@ impl Owner {
     }
 
     /// How many components it has, and how many of those could go to a worker.
-    pub fn census(&self) -> (usize, usize) {
+    pub fn component_counts(&self) -> (usize, usize) {
         let components = self.wiring.ports.len();
         (components, components - self.wiring.fixed(Some(Side::Device)).count_ones() as usize)
     }
 
     pub fn components(&self) -> impl Iterator<Item = ComponentStatus> {
-        let (conditions, measures) = (self.steering.conditions.as_ref(), &self.flow.measures);
+        let (conditions, measurements) = (self.optimiser.conditions.as_ref(), &self.pipeline.measurements);
         self.wiring.graph.components.iter().enumerate().map(move |(index, component)| {
-            let side = side_of(index, self.steering.plan.remote);
-            let cost = conditions.map(|known| known.costs[index][side as usize]).or(measures.costs[index]);
-            let size = |wire: &usize| conditions.map(|known| known.sizes[*wire]).or(measures.sizes[*wire]);
+            let side = side_of(index, self.optimiser.plan.remote);
+            let cost =
+                conditions.map(|known| known.costs[index][side as usize]).or(measurements.costs[index]);
+            let size =
+                |wire: &usize| conditions.map(|known| known.sizes[*wire]).or(measurements.sizes[*wire]);
             ComponentStatus {
                 name: component.name.clone(),
                 side,
@@ -252,16 +256,16 @@ impl Owner {
         })
     }
 
-    pub fn status(&self) -> Status {
-        let movable = each(self.wiring.all() & !self.wiring.fixed(Some(Side::Device)));
-        let plan = self.steering.plan;
-        Status {
+    pub fn status(&self) -> OwnerStatus {
+        let movable = set_bits(self.wiring.all() & !self.wiring.fixed(Some(Side::Device)));
+        let plan = self.optimiser.plan;
+        OwnerStatus {
             epoch: self.controller.current(),
             candidate: self.candidate.as_ref().map(Candidate::epoch),
             step_cost: Duration::from_secs_f32(
-                movable.filter_map(|index| self.flow.measures.costs[index]).sum(),
+                movable.filter_map(|index| self.pipeline.measurements.costs[index]).sum(),
             ),
-            link: self.lease.as_ref().map(|lease| lease.line.channel.stats()),
+            link: self.client.as_ref().map(|client| client.value_channel.channel.stats()),
             lag: Duration::try_from_secs_f32(plan.latency)
                 .ok()
                 .filter(|_| plan.remote != 0)
@@ -271,19 +275,19 @@ impl Owner {
         }
     }
 
-    /// Whether [`Self::steer`] is worth calling.
+    /// Whether [`Self::replan`] is worth calling.
     pub fn is_plan_due(&self, now: Instant) -> bool {
-        self.lease.is_some() && self.steering.is_due(now)
+        self.client.is_some() && self.optimiser.is_due(now)
     }
 
-    pub fn steer(&mut self, now: Instant, device: Device) {
-        if let Some(lease) = &mut self.lease {
-            self.steering.steer(now, &self.wiring, &self.flow.measures, lease, device);
+    pub fn replan(&mut self, now: Instant, device: Device) {
+        if let Some(client) = &mut self.client {
+            self.optimiser.replan(now, &self.wiring, &self.pipeline.measurements, client, device);
         }
     }
 
     /// Runs what is ready to run in the game, and sends what the worker needs.
-    pub fn frame(&mut self, frame: Frame<'_>, mut emit: impl FnMut(Route, Bytes)) {
+    pub fn frame(&mut self, frame: Frame<'_>, mut emit: impl FnMut(OwnerEndpoint, Bytes)) {
         let began = (frame.stopwatch)();
         if self.fault.is_none()
             && let Err(fault) = self.advance(frame, &mut emit)
@@ -291,48 +295,57 @@ impl Owner {
             self.on_fault(fault);
         }
         self.flush(frame.now, &mut emit);
-        self.steering.spent += (frame.stopwatch)().saturating_sub(began);
+        self.optimiser.spent += (frame.stopwatch)().saturating_sub(began);
     }
 
-    fn advance(&mut self, frame: Frame<'_>, emit: &mut impl FnMut(Route, Bytes)) -> Result<(), Error> {
+    fn advance(
+        &mut self,
+        frame: Frame<'_>,
+        emit: &mut impl FnMut(OwnerEndpoint, Bytes),
+    ) -> Result<(), Error> {
         let deadline = (frame.stopwatch)() + frame.spare;
-        self.mind_leases(frame)?;
+        self.check_clients(frame)?;
         loop {
             self.run(frame, emit)?;
             if !self.replay_one((frame.stopwatch)() < deadline) {
                 break;
             }
         }
-        if let (Some(journal), Some(_)) = (&mut self.journal, &self.lease)
+        if let (Some(journal), Some(_)) = (&mut self.journal, &self.client)
             && frame.now >= journal.checkpoint_at
         {
-            let remote = self.steering.plan.remote;
-            let routes =
-                Routes::of(&self.wiring, &Begin { remote, is_checkpoint: true, ..Begin::default() }, remote);
+            let remote = self.optimiser.plan.remote;
+            let routes = WireRoutes::of(
+                &self.wiring,
+                &Begin { remote, is_checkpoint: true, ..Begin::default() },
+                remote,
+            );
             let crossing =
-                each(routes.sends[Side::Worker as usize]).filter_map(|wire| journal.start[wire].as_ref());
+                set_bits(routes.sends[Side::Worker as usize]).filter_map(|wire| journal.start[wire].as_ref());
             let bytes: usize = crossing.map(Bytes::len).sum();
             let rate =
-                self.steering.conditions.as_ref().map_or(f32::INFINITY, |known| known.bytes_per_second[1]);
+                self.optimiser.conditions.as_ref().map_or(f32::INFINITY, |known| known.bytes_per_second[1]);
             let period =
                 Duration::try_from_secs_f32(bytes as f32 / rate / CHECKPOINT_SHARE).unwrap_or_default();
             journal.checkpoint_at = frame.now + period.clamp(CHECKPOINT_PERIOD, LONGEST_CHECKPOINT_PERIOD);
             self.is_checkpoint_due = true;
         }
-        self.move_on(frame.now)
+        self.advance_hand_over(frame.now)
     }
 
-    fn run(&mut self, frame: Frame<'_>, emit: &mut impl FnMut(Route, Bytes)) -> Result<(), Error> {
+    fn run(&mut self, frame: Frame<'_>, emit: &mut impl FnMut(OwnerEndpoint, Bytes)) -> Result<(), Error> {
         loop {
             // What the worker waits for leaves before the device's own work goes on.
-            if let Some(lease) = &mut self.lease {
-                lease.line.send_values(&mut self.flow);
-                let to = Route::Worker(lease.epoch());
-                lease.flush(frame.now, |packet| emit(to, packet));
+            if let Some(client) = &mut self.client {
+                client.value_channel.send_values(&mut self.pipeline);
+                let to = OwnerEndpoint::Worker(client.epoch());
+                client.flush(frame.now, |packet| emit(to, packet));
             }
             self.collect()?;
-            if self.flow.step(frame.stopwatch)?.is_none() {
-                self.lease.iter_mut().for_each(|lease| lease.line.send_values(&mut self.flow));
+            if self.pipeline.step(frame.stopwatch)?.is_none() {
+                self.client
+                    .iter_mut()
+                    .for_each(|client| client.value_channel.send_values(&mut self.pipeline));
                 return self.collect();
             }
         }
@@ -340,9 +353,9 @@ impl Owner {
 
     /// Takes the passes that have finished.
     fn collect(&mut self) -> Result<(), Error> {
-        while let Some(pass) = self.flow.finish() {
+        while let Some(pass) = self.pipeline.finish() {
             let Begin { pass: number, is_checkpoint, is_last, .. } = pass.begin;
-            self.lease.iter_mut().for_each(|lease| lease.stalled = Duration::ZERO);
+            self.client.iter_mut().for_each(|client| client.stalled = Duration::ZERO);
             if let Some(journal) = self.journal.as_mut().filter(|_| is_checkpoint) {
                 let is_kept = |origin| matches!(origin, Origin::Carried { .. } | Origin::State { .. });
                 let start = self.wiring.wires.iter().zip(&pass.values);
@@ -367,10 +380,12 @@ impl Owner {
 
     /// Begins again the next pass that a lost worker had a part in, and returns whether there is time to run it now.
     fn replay_one(&mut self, has_time: bool) -> bool {
-        let (Some(journal), None) = (&self.journal, &self.lease) else { return false };
-        let pass = self.flow.next();
+        let (Some(journal), None) = (&self.journal, &self.client) else { return false };
+        let pass = self.pipeline.next();
         match journal.given.get((pass - journal.first) as usize) {
-            Some(given) => self.flow.begin(Begin { pass, ..Begin::default() }, given, pass <= self.delivered),
+            Some(given) => {
+                self.pipeline.begin(Begin { pass, ..Begin::default() }, given, pass <= self.delivered)
+            }
             None => self.journal = None,
         }
         has_time && self.journal.is_some()

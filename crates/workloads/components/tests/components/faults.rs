@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// What each does in its hundredth pass, and what the game is then told.
-const MISDEEDS: [(&str, &str); 9] = [
+const FAULTS: [(&str, &str); 9] = [
     ("(loop $again (br $again))", "it ran out of time: it may use 1000000 fuel"),
     (
         "(loop $again (memory.fill (i32.const 0) (i32.const 0) (i32.const 65536)) (br $again))",
@@ -29,7 +29,7 @@ const MISDEEDS: [(&str, &str); 9] = [
 
 #[test]
 fn a_component_that_misbehaves_fails_in_the_same_pass_and_words_on_either_side() {
-    for (misdeed, words) in MISDEEDS {
+    for (misdeed, words) in FAULTS {
         let module = module(&format!(
             r#"(global $passes (mut i32) (i32.const 0)) (data (i32.const 8) "no\0a\1bluck") (func $deeper (call $deeper) (call $deeper))
             (func (export "rogue")

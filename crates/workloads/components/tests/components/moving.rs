@@ -1,5 +1,5 @@
 use fogline_components::{Graph, Side};
-use fogline_lease::{Cause, Notice};
+use fogline_lease::{LeaseEndCause, Notice};
 use fogline_replication::Conditions;
 
 use crate::{
@@ -64,8 +64,8 @@ fn outputs_are_those_of_a_game_alone_whatever_moves_and_fails() {
             totals[2] += usize::from(matches!(notice, Notice::FellBack { .. }));
             let is_ended = matches!(
                 notice,
-                Notice::FellBack { cause: Cause::Ended(_), .. }
-                    | Notice::Aborted { cause: Cause::Ended(_), .. }
+                Notice::FellBack { cause: LeaseEndCause::Ended(_), .. }
+                    | Notice::Aborted { cause: LeaseEndCause::Ended(_), .. }
             );
             assert!(!is_ended, "{notice:?}");
         }
@@ -88,7 +88,11 @@ fn a_dead_workers_state_is_made_again_from_the_last_checkpoint_within_a_second()
     let mut rig = offloaded_counter();
     rig.workers[0].is_dead = true;
     rig.play(1_000 * MS);
-    assert!(matches!(rig.notices[1], Notice::FellBack { cause: Cause::Silence, .. }), "{:?}", rig.notices);
+    assert!(
+        matches!(rig.notices[1], Notice::FellBack { cause: LeaseEndCause::Silence, .. }),
+        "{:?}",
+        rig.notices
+    );
     assert!(rig.remote().is_empty() && rig.latencies.last() < Some(&(10 * MS)));
     assert!(rig.latencies.iter().all(|latency| *latency < 800 * MS));
     rig.assert_as_if_alone("out");

@@ -154,11 +154,11 @@ fn a_narrow_link_is_not_filled_before_it_has_been_measured() {
 #[test]
 fn a_device_that_seems_faster_with_less_to_do_is_believed_only_slowly() {
     let mut rig = Rig::new(chain());
-    rig.stretch = 12.0;
+    rig.slowdown = 12.0;
     rig.offer_worker(link(20, 400.0));
     rig.play(3_000 * MS);
     assert_eq!(rig.remote(), FREE);
-    rig.stretch = 1.0;
+    rig.slowdown = 1.0;
     rig.play(5_000 * MS);
     assert_eq!(rig.remote(), FREE);
     rig.play(120_000 * MS);

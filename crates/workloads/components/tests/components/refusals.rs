@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
-use fogline_components::{Component, Graph, Host, Module, Owner, Side};
-use fogline_lease::{Hosted, Port};
+use fogline_components::{Component, ComponentServer, Graph, Module, Owner, Side};
+use fogline_lease::{Endpoint, Workload};
 use fogline_protocol::{
     AssetHash, Epoch,
     lease::{Offer, note::Body},
@@ -114,13 +114,14 @@ fn a_value_that_is_set_counts_from_the_next_pass_on() {
 fn a_worker_takes_no_more_modules_than_a_graph_can_have() {
     for (count, size, is_refused) in [(16, 4 << 20, false), (17, 100, true), (1, (4 << 20) + 1, true)] {
         let now = Instant::now();
-        let (mut game, mut host) = (Channel::new(Epoch(1), 1_100, now), Host::new(Epoch(1), 60, now));
+        let (mut game, mut server) =
+            (Channel::new(Epoch(1), 1_100, now), ComponentServer::new(Epoch(1), 60, now));
         for index in 0..count {
             game.send(Body::Offer(Offer { hash: AssetHash::of(&[index]).into(), size }));
         }
         std::iter::from_fn(|| game.poll_packet(now))
-            .for_each(|packet| host.receive(now, &Port::Owner, packet));
-        host.turn(now, &Store::default(), &|| Duration::ZERO, |_, _| {});
-        assert_eq!(host.failure(), is_refused.then_some("a group has up to 16 modules, of 4 MiB each"));
+            .for_each(|packet| server.receive(now, &Endpoint::Owner, packet));
+        server.poll(now, &Store::default(), &|| Duration::ZERO, |_, _| {});
+        assert_eq!(server.failure(), is_refused.then_some("a group has up to 16 modules, of 4 MiB each"));
     }
 }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_components::{Device, Graph, Host, Module, Output, Owner, Side};
-use fogline_lease::{AssetStore, Frame, Hosted, Lookup, Notice, Port, Route};
+use fogline_components::{ComponentServer, Device, Graph, Module, Output, Owner, Side};
+use fogline_lease::{AssetStore, Endpoint, Frame, Lookup, Notice, OwnerEndpoint, Workload};
 use fogline_protocol::{AssetHash, Epoch};
 use fogline_replication::{Conditions, Emulator};
 use fogline_simulation::Asset;
@@ -32,7 +32,7 @@ thread_local!(static STORE: Store = Store::default());
 
 pub struct Worker {
     pub epoch: Epoch,
-    pub host: Host,
+    pub server: ComponentServer,
     pub is_dead: bool,
     /// On a busy machine, it gets one turn in this time.
     pub wait: Duration,
@@ -51,7 +51,7 @@ pub struct Rig {
     pub cost: Duration,
     pub cap_kbps: Option<u32>,
     /// How many times its CPU time the game says that it is busy for.
-    pub stretch: f32,
+    pub slowdown: f32,
     /// All that the game has sent to the input `in`, and how much of that each pass has had by its start.
     sent: Vec<u8>,
     marks: Vec<usize>,
@@ -82,7 +82,7 @@ impl Rig {
             notices,
             outputs,
             cost: MS,
-            stretch: 1.0,
+            slowdown: 1.0,
             cap_kbps,
             sent,
             marks,
@@ -99,8 +99,8 @@ impl Rig {
         let epoch = self.owner.propose();
         if self.owner.hand_over(self.now, epoch).is_ok() {
             let links = [0, 1].map(|way| Emulator::new(conditions, 2 * epoch.0 + way));
-            let (host, wait, due) = (Host::new(epoch, 60, self.now), Duration::ZERO, self.now);
-            self.workers.push(Worker { epoch, host, is_dead: false, wait, due, links });
+            let (server, wait, due) = (ComponentServer::new(epoch, 60, self.now), Duration::ZERO, self.now);
+            self.workers.push(Worker { epoch, server, is_dead: false, wait, due, links });
         }
     }
 
@@ -137,14 +137,15 @@ impl Rig {
             Frame { now, elapsed: self.last_frame, spare: 4 * MS, slowdown: 1.0, stopwatch: &stopwatch };
         self.owner.frame(frame, |to, packet| {
             self.bytes += packet.len();
-            let workers = self.workers.iter_mut().filter(|worker| Route::Worker(worker.epoch) == to);
+            let workers = self.workers.iter_mut().filter(|worker| OwnerEndpoint::Worker(worker.epoch) == to);
             workers.for_each(|worker| worker.links[0].send(now, packet.clone()));
         });
         self.last_frame = MS + cost * (reads.get().saturating_sub(4) / 2);
         if self.owner.is_plan_due(now) {
-            let (cpu_seconds, busy_seconds, cap_kbps) = (MS.as_secs_f32(), self.stretch / 1e3, self.cap_kbps);
+            let (cpu_seconds, busy_seconds, cap_kbps) =
+                (MS.as_secs_f32(), self.slowdown / 1e3, self.cap_kbps);
             self.owner
-                .steer(now, Device { fps: 60.0, busy_seconds, cpu_seconds, wanted_hz: 240.0, cap_kbps });
+                .replan(now, Device { fps: 60.0, busy_seconds, cpu_seconds, wanted_hz: 240.0, cap_kbps });
         }
         while let Some(notice) = self.owner.next_notice() {
             self.workers.retain(|worker| notice != Notice::Finished(worker.epoch));
@@ -160,19 +161,19 @@ impl Rig {
     fn work(&mut self) {
         self.now += MS;
         let (now, reads) = (self.now, Cell::new(0));
-        for Worker { epoch, host, is_dead, wait, due, links: [up, down] } in &mut self.workers {
+        for Worker { epoch, server, is_dead, wait, due, links: [up, down] } in &mut self.workers {
             while let Some((at, packet)) = up.receive(now) {
-                host.receive(at, &Port::Owner, packet);
+                server.receive(at, &Endpoint::Owner, packet);
             }
             let stopwatch = || MS / 10 * reads.replace(reads.get() + 1);
-            let mut turn =
-                |store: &Store| host.turn(now, store, &stopwatch, |_, packet| down.send(now, packet));
-            while !*is_dead && now >= *due && STORE.with(&mut turn) == now {
+            let mut poll =
+                |store: &Store| server.poll(now, store, &stopwatch, |_, packet| down.send(now, packet));
+            while !*is_dead && now >= *due && STORE.with(&mut poll) == now {
                 *due = now + *wait;
             }
             while let Some((at, packet)) = down.receive(now) {
                 self.bytes += packet.len();
-                self.owner.receive(at, Route::Worker(*epoch), packet);
+                self.owner.receive(at, OwnerEndpoint::Worker(*epoch), packet);
             }
         }
     }

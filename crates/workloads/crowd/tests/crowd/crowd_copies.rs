@@ -6,17 +6,17 @@ use bytes::Bytes;
 use fogline_crowd::{Agent, Command, Crowd, Goal, Marker, NavMesh, Obstacle, PathRequest};
 use fogline_simulation::{Description, Simulation};
 
-use crate::plaza::{Plaza, at, grid, rooms};
+use crate::rig::{CrowdRig, at, grid, rooms};
 
 /// Every kind of goal, on ground where planning takes many steps.
-fn bustle(agents: usize) -> Plaza {
+fn bustle(agents: usize) -> CrowdRig {
     let pillars = |z: usize| {
         (0..90).map(|x| if (x + z).is_multiple_of(5) && z % 3 == 2 { '@' } else { '.' }).collect::<String>()
     };
-    let mut plaza = Plaza::new(grid(&(0..90).map(pillars).collect::<Vec<_>>()));
-    let player = plaza.add(Marker::at(at(5.0, 5.0))).unwrap();
-    plaza.tell(Command::Move(vec![(player, at(80.0, 60.0))], Duration::from_secs(20))).unwrap();
-    plaza.block(Obstacle::cuboid(at(45.0, 45.0), [20.0, 2.0, 1.0]).yaw(0.5));
+    let mut rig = CrowdRig::new(grid(&(0..90).map(pillars).collect::<Vec<_>>()));
+    let player = rig.add(Marker::at(at(5.0, 5.0))).unwrap();
+    rig.issue(Command::Move(vec![(player, at(80.0, 60.0))], Duration::from_secs(20))).unwrap();
+    rig.block(Obstacle::cuboid(at(45.0, 45.0), [20.0, 2.0, 1.0]).yaw(0.5));
     for index in 0..agents {
         let start = at(1.0 + (index % 40) as f32 * 2.0, 0.7 + (index / 40) as f32 * 3.0);
         let goal = match index % 5 {
@@ -26,12 +26,10 @@ fn bustle(agents: usize) -> Plaza {
             3 => Goal::GoTo(at(-50.0, 0.0)),
             _ => Goal::GoTo(at(89.0, 89.0) - start),
         };
-        plaza.send(Agent::at(start).radius([0.3, 0.45][index % 2]).tag(index as u64), goal);
+        rig.send(Agent::at(start).radius([0.3, 0.45][index % 2]).tag(index as u64), goal);
     }
-    plaza
-        .tell(Command::Plan(7, PathRequest { from: at(1.0, 1.0), to: at(88.0, 88.0), radius: 0.0 }))
-        .unwrap();
-    plaza
+    rig.issue(Command::Plan(7, PathRequest { from: at(1.0, 1.0), to: at(88.0, 88.0), radius: 0.0 })).unwrap();
+    rig
 }
 
 #[test]
@@ -53,55 +51,53 @@ fn a_copy_steps_exactly_as_its_original_does_even_from_the_middle_of_a_search() 
 
 #[test]
 fn a_crowd_resumed_from_the_screen_walks_on_and_tells_nothing_twice() {
-    let mut plaza = Plaza::new(rooms(1, &[1]));
+    let mut rig = CrowdRig::new(rooms(1, &[1]));
     let patrol = Goal::Patrol([at(3.0, 12.0), at(25.0, 12.0)].into());
     let agents = [
-        plaza.walk(at(3.0, 3.0), at(5.0, 3.0)),
-        plaza.walk(at(9.0, 9.0), at(99.0, 9.0)),
-        plaza.send(Agent::at(at(3.0, 10.0)), patrol),
+        rig.walk(at(3.0, 3.0), at(5.0, 3.0)),
+        rig.walk(at(9.0, 9.0), at(99.0, 9.0)),
+        rig.send(Agent::at(at(3.0, 10.0)), patrol),
     ];
-    plaza.run(3.0);
-    let before = plaza.motion(agents[2]);
-    plaza.crowd = Crowd::resume(plaza.crowd.description().clone(), &|id| plaza.motion(id), 60);
-    plaza.step();
+    rig.run(3.0);
+    let before = rig.motion(agents[2]);
+    rig.crowd = Crowd::resume(rig.crowd.description().clone(), &|id| rig.motion(id), 60);
+    rig.step();
     assert!(
-        plaza.motion(agents[2]).linear_velocity.distance(before.linear_velocity) < 0.15
-            && !before.is_at_rest()
+        rig.motion(agents[2]).linear_velocity.distance(before.linear_velocity) < 0.15 && !before.is_at_rest()
     );
-    plaza.run(9.0);
-    assert_eq!(agents.map(|agent| plaza.story(agent)), ["a", "n", "aa"]);
+    rig.run(9.0);
+    assert_eq!(agents.map(|agent| rig.event_codes(agent)), ["a", "n", "aa"]);
 }
 
 #[test]
 fn the_first_formats_of_a_mesh_and_a_checkpoint_still_open() {
-    let mut plaza = bustle(10);
+    let mut rig = bustle(10);
     let mesh = NavMesh::from_bytes(include_bytes!("navmesh-v1.bin")).unwrap();
-    assert_eq!(mesh.surfaces(0.0), plaza.meshes.values().next().unwrap().surfaces(0.0));
+    assert_eq!(mesh.surfaces(0.0), rig.meshes.values().next().unwrap().surfaces(0.0));
     let stored = Bytes::from_static(include_bytes!("crowd-v1.bin"));
     let loaded = Crowd::load(stored, &[(mesh.hash(), mesh)].into(), 60).unwrap();
     for id in loaded.description().objects() {
         let [(member, goal, _), (given, given_goal, _)] =
-            [&loaded, &plaza.crowd].map(|crowd| crowd.description().member(id).unwrap());
+            [&loaded, &rig.crowd].map(|crowd| crowd.description().member(id).unwrap());
         assert_eq!((member, goal), (given, given_goal));
     }
-    plaza.crowd = loaded;
-    plaza.run(40.0);
-    assert_eq!([4, 5].map(|index| plaza.story(plaza.ids[index])), ["", "a"]);
+    rig.crowd = loaded;
+    rig.run(40.0);
+    assert_eq!([4, 5].map(|index| rig.event_codes(rig.ids[index])), ["", "a"]);
 }
 
 #[test]
 fn a_damaged_checkpoint_is_refused_or_runs_but_never_panics() {
-    let mut plaza = bustle(20);
-    plaza.run(0.05);
-    let (whole, mut random, mut refused) =
-        (plaza.crowd.checkpoint().unwrap(), fastrand::Rng::with_seed(1), 0);
+    let mut rig = bustle(20);
+    rig.run(0.05);
+    let (whole, mut random, mut refused) = (rig.crowd.checkpoint().unwrap(), fastrand::Rng::with_seed(1), 0);
     for _ in 0..600 {
         let mut damaged = whole.to_vec();
         damaged[random.usize(..whole.len())] = random.u8(..);
-        match Crowd::load(damaged.into(), &plaza.meshes, 60) {
+        match Crowd::load(damaged.into(), &rig.meshes, 60) {
             Ok(crowd) => {
-                plaza.crowd = crowd;
-                plaza.run(0.2);
+                rig.crowd = crowd;
+                rig.run(0.2);
             }
             Err(_) => refused += 1,
         }

@@ -2,7 +2,7 @@
 
 mod crowd_copies;
 mod debris;
+mod dense_crowds;
 mod goals;
 mod levels;
-mod plaza;
-mod throngs;
+mod rig;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use fogline_navigation::{BakeSettings, Field, Mesh, NavMeshError};
+use fogline_navigation::{BakeSettings, Heightfield, NavMeshError, RectMesh};
 use glam::Vec3;
 
 use crate::{length, path};
@@ -22,12 +22,12 @@ fn flipped(triangles: Triangles) -> Triangles {
     triangles.into_iter().map(|[a, b, c]| [a, c, b]).collect()
 }
 
-fn bake(parts: &[Triangles]) -> Result<Field, NavMeshError> {
-    Field::bake(&parts.concat(), &BakeSettings::default())
+fn bake(parts: &[Triangles]) -> Result<Heightfield, NavMeshError> {
+    Heightfield::bake(&parts.concat(), &BakeSettings::default())
 }
 
-fn mesh(parts: &[Triangles]) -> Mesh {
-    Mesh::new(Arc::new(bake(parts).unwrap()), 0.4)
+fn mesh(parts: &[Triangles]) -> RectMesh {
+    RectMesh::new(Arc::new(bake(parts).unwrap()), 0.4)
 }
 
 /// Two floors, joined by a ramp of this run.
@@ -72,7 +72,7 @@ fn the_floor_above_is_reached_by_its_ramp_and_is_no_obstacle_below() {
         assert!(under.len() == 2 && under[1].y == 0.0, "{under:?}");
     }
     let [below, above] = [0.0, 3.0].map(|y| mesh.nearest(Vec3::new(5.0, y, 9.0), 0.0, 1.0).unwrap());
-    assert!(!mesh.sees(below, mesh.waypoint(above)));
+    assert!(!mesh.has_line_of_sight(below, mesh.waypoint(above)));
     // Under the middle of the ramp there is no headroom.
     assert!(length(&path(&mesh, [19.0, 0.0, 3.0], [19.0, 0.0, 15.0]).unwrap()) > 12.5);
 }
@@ -121,7 +121,7 @@ fn a_level_with_no_ground_or_past_a_limit_is_refused() {
         (0..100).map(|storey| floor([0.0, 500.0], [0.0, 500.0], 3.0 * storey as f32)).collect();
     assert!(error(&storeys).contains("too many layers"));
     let refused =
-        Field::bake(&two_floors().concat(), &BakeSettings::default().headroom(f32::NAN)).unwrap_err();
+        Heightfield::bake(&two_floors().concat(), &BakeSettings::default().headroom(f32::NAN)).unwrap_err();
     assert!(refused.to_string().starts_with("the headroom is NaN"));
     assert_eq!(bake(&[floor([0.0, 1_500.0], [0.0, 9.0], 0.0)]).unwrap().cell_size(), 0.5);
 }
@@ -130,14 +130,14 @@ fn a_level_with_no_ground_or_past_a_limit_is_refused() {
 fn a_stored_field_gives_the_same_mesh_and_a_damaged_one_never_panics() {
     let field = bake(&two_floors()).unwrap();
     let bytes = field.encode();
-    let copy = Field::decode(&bytes).unwrap();
-    assert!(Mesh::new(copy.into(), 0.4).quads().eq(Mesh::new(field.into(), 0.4).quads()));
+    let copy = Heightfield::decode(&bytes).unwrap();
+    assert!(RectMesh::new(copy.into(), 0.4).quads().eq(RectMesh::new(field.into(), 0.4).quads()));
     let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
     for round in 0..400 {
         let mut damaged = bytes.clone();
         damaged[random.usize(..if round % 2 == 0 { 200 } else { bytes.len() })] = random.u8(..);
-        match Field::decode(&damaged) {
-            Ok(field) => _ = path(&Mesh::new(field.into(), 0.4), [5.0, 0.0, 9.0], [5.0, 3.0, 9.0]),
+        match Heightfield::decode(&damaged) {
+            Ok(field) => _ = path(&RectMesh::new(field.into(), 0.4), [5.0, 0.0, 9.0], [5.0, 3.0, 9.0]),
             Err(_) => refused += 1,
         }
     }

@@ -1,4 +1,4 @@
-use fogline_navigation::{Field, NavMeshError};
+use fogline_navigation::{Heightfield, NavMeshError};
 use fogline_simulation::{Grid, GridError};
 
 use crate::map;
@@ -8,7 +8,7 @@ const ROWS: [&str; 3] = [".G@O", "STW.", "...."];
 fn error(text: &str) -> String {
     Grid::read(text.as_bytes())
         .map_err(NavMeshError::from)
-        .and_then(|grid| Field::from_grid(&grid))
+        .and_then(|grid| Heightfield::from_grid(&grid))
         .unwrap_err()
         .to_string()
 }
@@ -29,10 +29,10 @@ fn a_map_reads_the_same_however_it_was_saved() {
         clean.replace("height 3\nwidth 4", "width 4\nheight 3"),
     ];
     for saved in texts.map(String::into_bytes).into_iter().chain([utf16]) {
-        assert!(Grid::is_meant(&saved));
+        assert!(Grid::is_grid_map(&saved));
         assert_eq!(Grid::read(&saved).as_ref(), Ok(&grid), "{}", String::from_utf8_lossy(&saved));
     }
-    assert!(!Grid::is_meant(b"# a map\nv 0 0 0\nusemtl map\n"));
+    assert!(!Grid::is_grid_map(b"# a map\nv 0 0 0\nusemtl map\n"));
 }
 
 #[test]
@@ -62,6 +62,6 @@ fn a_map_past_the_limits_is_refused_by_its_header_and_one_at_them_is_not() {
         let header = format!("type octile\nheight {depth}\nwidth {width}\nmap\n");
         assert_eq!(Grid::read(header.as_bytes()), Err(GridError::TooLarge { width, depth }));
     }
-    let mesh = fogline_navigation::Mesh::new(crate::field(&vec![".".repeat(2_048); 2_048]), 0.4);
+    let mesh = fogline_navigation::RectMesh::new(crate::field(&vec![".".repeat(2_048); 2_048]), 0.4);
     assert_eq!(crate::path(&mesh, [0.5, 0.0, 0.5], [2_047.5, 0.0, 2_040.5]).unwrap().len(), 2);
 }

@@ -8,7 +8,7 @@ mod searching;
 
 use std::sync::Arc;
 
-use fogline_navigation::{Field, Mesh, Outcome, Search};
+use fogline_navigation::{Heightfield, PathSearch, RectMesh, SearchOutcome};
 use fogline_simulation::Grid;
 use glam::Vec3;
 
@@ -17,15 +17,15 @@ fn map(rows: &[impl AsRef<str>]) -> String {
     format!("type octile\nheight {}\nwidth {}\nmap\n{}\n", lines.len(), lines[0].len(), lines.join("\n"))
 }
 
-fn field(rows: &[impl AsRef<str>]) -> Arc<Field> {
-    Field::from_grid(&Grid::read(map(rows).as_bytes()).unwrap()).unwrap().into()
+fn field(rows: &[impl AsRef<str>]) -> Arc<Heightfield> {
+    Heightfield::from_grid(&Grid::read(map(rows).as_bytes()).unwrap()).unwrap().into()
 }
 
-fn path(mesh: &Mesh, from: impl Into<Vec3>, to: impl Into<Vec3>) -> Option<Vec<Vec3>> {
+fn path(mesh: &RectMesh, from: impl Into<Vec3>, to: impl Into<Vec3>) -> Option<Vec<Vec3>> {
     let [from, to] = [mesh.nearest(from.into(), 0.01, 1.0)?, mesh.nearest(to.into(), 0.01, 1.0)?];
-    match Search::default().shortest(mesh, from, to) {
-        Outcome::Found(route) => Some(mesh.field().drape(&route)),
-        Outcome::NoPath => None,
+    match PathSearch::default().shortest(mesh, from, to) {
+        SearchOutcome::Found(route) => Some(mesh.field().drape(&route)),
+        SearchOutcome::NoPath => None,
     }
 }
 

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use fogline_navigation::{Footprint, Mesh, Outcome, Search};
+use fogline_navigation::{Footprint, PathSearch, RectMesh, SearchOutcome};
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
 use crate::{field, length, path};
@@ -61,7 +61,7 @@ fn a_path_is_as_short_as_any_and_exists_whenever_one_does() {
         let mut random = Rng::with_seed(seed);
         let rows = clutter(&mut random, if seed % 2 == 0 { [40, 7] } else { [7, 40] });
         let (blocks, radius) = (blocks(&rows), [0.0, 0.25, 0.45][seed as usize % 3]);
-        let (mesh, margin) = (Mesh::new(field(&rows), radius), radius.max(1.0 / 256.0));
+        let (mesh, margin) = (RectMesh::new(field(&rows), radius), radius.max(1.0 / 256.0));
         for _ in 0..6 {
             let [from, to] = [(); 2].map(|()| open_cell(&mut random, &rows));
             let (found, best) = (path(&mesh, from, to), shortest(&blocks, margin, from.xz(), to.xz()));
@@ -90,7 +90,7 @@ fn an_agent_passes_a_gap_of_just_its_width_and_no_less() {
         let wall = format!("{:@^63}", ".".repeat(gap));
         let rows: Vec<_> = (0..21).map(|row| if row == 10 { wall.clone() } else { ".".repeat(63) }).collect();
         let passes =
-            |radius| path(&Mesh::new(field(&rows), radius), [5.0, 0.0, 5.0], [5.0, 0.0, 16.0]).is_some();
+            |radius| path(&RectMesh::new(field(&rows), radius), [5.0, 0.0, 5.0], [5.0, 0.0, 16.0]).is_some();
         assert!(passes(gap as f32 / 2.0) && !passes(gap as f32 / 2.0 + 0.05), "{gap}");
     }
 }
@@ -101,7 +101,7 @@ fn a_slide_never_comes_within_the_radius_of_a_wall_or_leaves_its_region() {
         let mut random = Rng::with_seed(seed);
         let rows = clutter(&mut random, [40, 40]);
         let (blocks, radius) = (blocks(&rows), [0.2, 0.5, 0.7][seed as usize % 3]);
-        let mesh = Mesh::new(field(&rows), radius);
+        let mesh = RectMesh::new(field(&rows), radius);
         let Some(start) = mesh.nearest(Vec3::new(32.0, 0.0, 32.0), 20.0, 1.0) else { continue };
         (0..500).fold(start, |from, _| {
             let by = Vec2::new(random.f32() - 0.5, random.f32() - 0.5) * 1.5;
@@ -111,7 +111,7 @@ fn a_slide_never_comes_within_the_radius_of_a_wall_or_leaves_its_region() {
                 .map(|block| to.at.clamp(*block, block + 1.0).distance(to.at))
                 .fold(9.0, f32::min);
             assert!(nearest > radius - 1e-3 && mesh.region(to) == mesh.region(start), "seed {seed}: {to:?}");
-            assert!(to.at.distance(from.at) <= by.length() + 1e-4 && mesh.holds(to));
+            assert!(to.at.distance(from.at) <= by.length() + 1e-4 && mesh.is_valid_spot(to));
             to
         });
     }
@@ -122,7 +122,7 @@ fn a_mesh_whose_obstacles_came_and_went_is_the_same_as_one_cut_afresh() {
     for seed in 0..12 {
         let mut random = Rng::with_seed(seed);
         let rows = clutter(&mut random, [70, 70]);
-        let (bare, mut obstacles) = (Mesh::new(field(&rows), [0.3, 0.7][seed as usize % 2]), Vec::new());
+        let (bare, mut obstacles) = (RectMesh::new(field(&rows), [0.3, 0.7][seed as usize % 2]), Vec::new());
         let mut mesh = bare.clone();
         for change in 0..12 {
             let changed = if change % 3 == 2 {
@@ -170,12 +170,12 @@ fn a_mesh_whose_obstacles_came_and_went_is_the_same_as_one_cut_afresh() {
 fn a_search_in_instalments_finds_what_one_in_a_single_go_does() {
     let rows: Vec<_> =
         (0..61).map(|row| ["..........", "@@@@@@@@@.", "..........", ".@@@@@@@@@"][row % 4]).collect();
-    let mesh = Mesh::new(field(&rows), 0.3);
+    let mesh = RectMesh::new(field(&rows), 0.3);
     let [from, to] = [0.5, 60.5].map(|z| mesh.nearest(Vec3::new(0.5, 0.0, z), 0.0, 1.0).unwrap());
-    let (whole, mut search) = (Search::default().shortest(&mesh, from, to), Search::default());
+    let (whole, mut search) = (PathSearch::default().shortest(&mesh, from, to), PathSearch::default());
     search.begin(&mesh, from, to, 1_000);
     let unfinished = std::iter::repeat_with(|| search.run(&mesh, &mut 3)).take_while(Option::is_none).count();
-    assert!(unfinished > 20 && matches!(whole, Outcome::Found(_)));
+    assert!(unfinished > 20 && matches!(whole, SearchOutcome::Found(_)));
     assert_eq!(search.run(&mesh, &mut 1), Some(whole));
 }
 
@@ -185,12 +185,12 @@ fn a_detour_through_a_wood_takes_bounded_effort_and_is_nearly_the_shortest() {
     let mut cell =
         |x: usize, y: usize| if x == 100 && y > 5 || random.f32() < 0.02 && x % 190 > 9 { '@' } else { '.' };
     let rows: Vec<String> = (0..200).map(|y| (0..200).map(|x| cell(x, y)).collect()).collect();
-    let (mesh, blocks) = (Mesh::new(field(&rows), 0.3), blocks(&rows));
+    let (mesh, blocks) = (RectMesh::new(field(&rows), 0.3), blocks(&rows));
     let [from, to] = [5.5, 195.5].map(|x| mesh.nearest(Vec3::new(x, 0.0, 195.5), 0.0, 1.0).unwrap());
     let [(hasty, little), (patient, much)] = [0, u32::MAX].map(|patience| {
-        let (mut search, mut effort) = (Search::default(), u32::MAX);
+        let (mut search, mut effort) = (PathSearch::default(), u32::MAX);
         search.begin(&mesh, from, to, patience);
-        let Some(Outcome::Found(route)) = search.run(&mesh, &mut effort) else { panic!("no path") };
+        let Some(SearchOutcome::Found(route)) = search.run(&mesh, &mut effort) else { panic!("no path") };
         (mesh.field().drape(&route), u32::MAX - effort)
     });
     assert!(

@@ -1,11 +1,11 @@
 #![allow(clippy::unwrap_used)]
 
-mod bench;
 mod checkpoints;
 mod events;
 mod extremes;
+mod internal_edges;
 mod motion;
 mod queries;
 mod refusals;
-mod seams;
+mod rig;
 mod sleepers;

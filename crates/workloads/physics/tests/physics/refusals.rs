@@ -5,12 +5,12 @@ use fogline_protocol::{ObjectId, Pose, limits::MAX_OBJECTS};
 use fogline_simulation::{Refused, Simulation};
 use glam::{Quat, Vec3};
 
-use crate::bench::{Bench, cube};
+use crate::rig::{PhysicsRig, cube};
 
 #[test]
 fn no_number_that_is_not_finite_gets_in() {
-    let mut bench = Bench::empty();
-    let (id, arm) = (bench.spawn(cube([0.0; 3])), bench.spawn(Body::kinematic(Shape::cube(1.0))));
+    let mut rig = PhysicsRig::empty();
+    let (id, arm) = (rig.spawn(cube([0.0; 3])), rig.spawn(Body::kinematic(Shape::cube(1.0))));
     for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
         let (vector, zero, body) = (Vec3::new(0.0, bad, 0.0), Vec3::ZERO, || cube([0.0; 3]));
         let turned = Pose::new(zero, Quat::from_xyzw(0.0, 0.0, 0.0, bad));
@@ -33,7 +33,7 @@ fn no_number_that_is_not_finite_gets_in() {
         for body in
             shapes.map(Body::dynamic).into_iter().chain(bodies).chain(settings.map(|set| set(body(), bad)))
         {
-            assert!(matches!(bench.try_spawn(body.clone()), Err(Refused::NotFinite(_))), "{body:?}");
+            assert!(matches!(rig.try_spawn(body.clone()), Err(Refused::NotFinite(_))), "{body:?}");
         }
         let join = |joint| Command::Join { id: JointId(1), joint };
         for command in [
@@ -52,13 +52,13 @@ fn no_number_that_is_not_finite_gets_in() {
             join(Joint::hinge(id, zero, arm, zero, vector)),
             join(Joint::ball(id, zero, arm, zero).break_force(bad)),
         ] {
-            assert!(matches!(bench.try_run(command.clone()), Err(Refused::NotFinite(_))), "{command:?}");
+            assert!(matches!(rig.try_run(command.clone()), Err(Refused::NotFinite(_))), "{command:?}");
         }
         for ray in
             [Ray::new(vector, Vec3::X), Ray::new(zero, vector), Ray::new(zero, Vec3::X).max_distance(bad)]
         {
             assert!(matches!(
-                bench.world.description().cast_ray(std::iter::empty(), ray),
+                rig.simulation.description().cast_ray(std::iter::empty(), ray),
                 Err(Refused::NotFinite(_))
             ));
         }
@@ -67,9 +67,9 @@ fn no_number_that_is_not_finite_gets_in() {
 
 #[test]
 fn a_removed_or_outdated_id_is_unknown() {
-    let mut bench = Bench::empty();
-    let (gone, live) = (bench.spawn(cube([0.0; 3])), bench.spawn(cube([0.0; 3])));
-    bench.run(Command::Remove { id: gone });
+    let mut rig = PhysicsRig::empty();
+    let (gone, live) = (rig.spawn(cube([0.0; 3])), rig.spawn(cube([0.0; 3])));
+    rig.run(Command::Remove { id: gone });
     for id in [gone, ObjectId::new(1, 1), ObjectId::new(u32::MAX, 0)] {
         for command in [
             Command::Remove { id },
@@ -80,7 +80,7 @@ fn a_removed_or_outdated_id_is_unknown() {
             Command::SetKind { id, kind: BodyKind::Kinematic },
             Command::Join { id: JointId(1), joint: Joint::ball(live, Vec3::X, id, Vec3::X) },
         ] {
-            assert_eq!(bench.try_run(command), Err(Refused::UnknownObject(id)));
+            assert_eq!(rig.try_run(command), Err(Refused::UnknownObject(id)));
         }
     }
 }
@@ -102,18 +102,18 @@ fn a_body_that_cannot_be_simulated_is_refused_with_the_cause() {
         (Body::dynamic(nested), "cannot be a compound"),
         (Body::dynamic(level), "static or kinematic"),
     ] {
-        let error = Bench::empty().try_spawn(body).unwrap_err().to_string();
+        let error = PhysicsRig::empty().try_spawn(body).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
 
 #[test]
 fn a_full_group_refuses_one_more_until_one_is_removed() {
-    let mut bench = Bench::empty();
+    let mut rig = PhysicsRig::empty();
     let ids: Vec<_> =
-        (0..MAX_OBJECTS).map(|n| bench.spawn(cube([n as f32 * 2.0, 0.0, 0.0]).asleep(true))).collect();
-    let error = bench.try_spawn(cube([0.0; 3])).unwrap_err();
+        (0..MAX_OBJECTS).map(|n| rig.spawn(cube([n as f32 * 2.0, 0.0, 0.0]).asleep(true))).collect();
+    let error = rig.try_spawn(cube([0.0; 3])).unwrap_err();
     assert_eq!(error.to_string(), "too many objects in a group: the limit is 100000");
-    bench.run(Command::Remove { id: ids[5] });
-    bench.spawn(cube([0.0; 3]));
+    rig.run(Command::Remove { id: ids[5] });
+    rig.spawn(cube([0.0; 3]));
 }

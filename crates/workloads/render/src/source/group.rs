@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use fogline_lease::AssetStore;
 use fogline_offload::Watcher;
-use fogline_physics::{Command, Scene};
+use fogline_physics::{Command, PhysicsDescription};
 use fogline_protocol::{
     Epoch, Malformed, Motion, Name, ObjectId,
     control::Whereabouts,
@@ -21,46 +21,46 @@ use fogline_protocol::{
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::Levels;
-use crate::{Look, Scenery, Wardrobe};
+use super::LevelStore;
+use crate::{LevelMeshes, Renderable, RenderableCache};
 
 const ENQUIRY_PERIOD: Duration = Duration::from_millis(500);
 /// A stream that has been silent for the first of these is not live. After the second, it is asked for afresh.
-const SILENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
+const SILENCE_LIMITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
 
 #[derive(Debug)]
-pub(crate) struct Group {
+pub(crate) struct GroupSource {
     /// To its owner, and to its workers.
-    ways: [Ticket; 2],
+    routes: [Ticket; 2],
     /// With its ticks a second. It reads no events, so one type does for every kind of group.
-    watcher: Option<(Watcher<Scene>, u32)>,
+    watcher: Option<(Watcher<PhysicsDescription>, u32)>,
     /// The site of each, which is empty for the owner.
     authorities: BTreeMap<Epoch, String>,
     /// By index.
-    looks: FxHashMap<usize, (ObjectId, Look)>,
+    renderables: FxHashMap<usize, (ObjectId, Renderable)>,
     /// Simulated seconds in a second, in the last frame.
     rate: f32,
     enquired: Option<Instant>,
     began: Instant,
 }
 
-impl Group {
+impl GroupSource {
     pub(crate) fn new(pass: &str, now: Instant) -> Result<Self, Malformed> {
-        let parts = pass
+        let fields = pass
             .split_once('.')
-            .filter(|(owner, key)| [owner, key].iter().all(|part| part.parse::<Name>().is_ok()));
+            .filter(|(owner, key)| [owner, key].iter().all(|field| field.parse::<Name>().is_ok()));
         let (session, key) =
-            parts.ok_or_else(|| Malformed::new("that is not a pass, as `Session::pass` gives one"))?;
-        let ways = [End::ToOwner, End::ToWorker].map(|end| {
+            fields.ok_or_else(|| Malformed::new("that is not a pass, as `Session::pass` gives one"))?;
+        let routes = [End::ToOwner, End::ToWorker].map(|end| {
             let show = Show { session: session.into(), key: key.into(), end: end.into() };
             Ticket { lease: fastrand::u32(1..), purpose: Some(Purpose::Show(show)), ..Ticket::default() }
         });
-        let (watcher, authorities, looks, rate, enquired) = Default::default();
-        Ok(Self { ways, watcher, authorities, looks, rate, enquired, began: now })
+        let (watcher, authorities, renderables, rate, enquired) = Default::default();
+        Ok(Self { routes, watcher, authorities, renderables, rate, enquired, began: now })
     }
 
-    pub(crate) fn holds(&self, lease: u32) -> bool {
-        self.ways.iter().any(|way| way.lease == lease)
+    pub(crate) fn has_lease(&self, lease: u32) -> bool {
+        self.routes.iter().any(|route| route.lease == lease)
     }
 
     /// A stream that breaks the protocol falls silent, and is then asked for afresh.
@@ -68,10 +68,10 @@ impl Group {
         let Some(answer) = packet.strip_prefix(&[0]) else {
             return self.watcher.iter_mut().for_each(|(watcher, _)| _ = watcher.receive(at, packet.clone()));
         };
-        let is_sound =
-            |answer: &Whereabouts| lease == self.ways[0].lease && TICK_HZ.contains(&answer.tick_hz);
+        let is_valid =
+            |answer: &Whereabouts| lease == self.routes[0].lease && TICK_HZ.contains(&answer.tick_hz);
         if let Some(Whereabouts { tick_hz, authorities, .. }) =
-            Whereabouts::decode(answer).ok().filter(is_sound)
+            Whereabouts::decode(answer).ok().filter(is_valid)
         {
             let (watcher, _) = self.watcher.get_or_insert_with(|| (Watcher::of_bodies(tick_hz), tick_hz));
             self.authorities.retain(|epoch, _| Some(*epoch) == watcher.following());
@@ -83,24 +83,28 @@ impl Group {
     pub(crate) fn frame(
         &mut self,
         (now, elapsed): (Instant, Duration),
-        (wardrobe, store): (&mut Wardrobe, &dyn AssetStore<Scenery>),
+        (renderable_cache, store): (&mut RenderableCache, &dyn AssetStore<LevelMeshes>),
         mut emit: impl FnMut(&Ticket, Bytes),
     ) {
         if self.enquired.is_none_or(|then| now >= then + ENQUIRY_PERIOD) {
             self.enquired = Some(now);
-            emit(&self.ways[0], Bytes::new());
+            emit(&self.routes[0], Bytes::new());
         }
         let Some((watcher, tick_hz)) = &mut self.watcher else { return };
-        if now >= watcher.heard_any().map_or(self.began, |heard| heard.max(self.began)) + SILENCE[1] {
+        if now
+            >= watcher.last_heard_any().map_or(self.began, |last_heard| last_heard.max(self.began))
+                + SILENCE_LIMITS[1]
+        {
             self.began = now;
-            self.ways.iter_mut().for_each(|way| way.lease = fastrand::u32(1..));
+            self.routes.iter_mut().for_each(|route| route.lease = fastrand::u32(1..));
             watcher.restart();
         }
         self.authorities.keys().for_each(|epoch| watcher.watch(now, *epoch));
-        watcher.read_bodies(&Levels(store), |command| match command {
+        watcher.read_bodies(&LevelStore(store), |command| match command {
             Command::Spawn { id, body } if id.index() < MAX_INDICES => {
-                if self.looks.get(&id.index()).is_none_or(|(known, _)| *known != id) {
-                    self.looks.insert(id.index(), (id, wardrobe.dress(id, &body, store)));
+                if self.renderables.get(&id.index()).is_none_or(|(known, _)| *known != id) {
+                    self.renderables
+                        .insert(id.index(), (id, renderable_cache.renderable_for(id, &body, store)));
                 }
                 Ok(())
             }
@@ -110,7 +114,7 @@ impl Group {
         watcher.frame(now, elapsed, |epoch, packet| {
             self.authorities
                 .get(&epoch)
-                .inspect(|site| emit(&self.ways[usize::from(!site.is_empty())], packet));
+                .inspect(|site| emit(&self.routes[usize::from(!site.is_empty())], packet));
         });
         let rate = (watcher.viewer().time() - before) / f64::from(*tick_hz) / elapsed.as_secs_f64().max(1e-3);
         self.rate = (rate as f32).clamp(0.0, MAX_RATE);
@@ -119,7 +123,8 @@ impl Group {
     /// Whether its state is coming, and all of it can be drawn.
     pub(crate) fn is_live(&self, now: Instant) -> bool {
         self.watcher.as_ref().is_some_and(|(watcher, _)| {
-            watcher.heard().is_some_and(|heard| now < heard + SILENCE[0]) && watcher.has_bodies()
+            watcher.last_heard().is_some_and(|last_heard| now < last_heard + SILENCE_LIMITS[0])
+                && watcher.has_bodies()
         })
     }
 
@@ -128,12 +133,12 @@ impl Group {
     }
 
     /// Their velocities are as they show, so a group that is paused stands still.
-    pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Look, Motion)> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Renderable, Motion)> {
         self.watcher.iter().flat_map(|(watcher, _)| watcher.viewer().motions()).filter_map(|(id, motion)| {
-            let (_, look) = self.looks.get(&id.index()).filter(|(known, _)| *known == id)?;
+            let (_, renderable) = self.renderables.get(&id.index()).filter(|(known, _)| *known == id)?;
             let [linear_velocity, angular_velocity] =
                 [motion.linear_velocity, motion.angular_velocity].map(|velocity| velocity * self.rate);
-            Some((id, look, Motion { pose: motion.pose, linear_velocity, angular_velocity }))
+            Some((id, renderable, Motion { pose: motion.pose, linear_velocity, angular_velocity }))
         })
     }
 }

@@ -7,20 +7,20 @@ use bytes::Bytes;
 use fogline_lease::{AssetStore, Lookup};
 use fogline_physics::Level;
 use fogline_protocol::AssetHash;
-pub(crate) use group::Group;
-pub(crate) use world::World;
+pub(crate) use group::GroupSource;
+pub(crate) use world::WorldSource;
 
-use crate::Scenery;
+use crate::LevelMeshes;
 
 /// The worker's store, for those who want only its levels.
-struct Levels<'a>(&'a dyn AssetStore<Scenery>);
+struct LevelStore<'a>(&'a dyn AssetStore<LevelMeshes>);
 
-impl AssetStore<Level> for Levels<'_> {
+impl AssetStore<Level> for LevelStore<'_> {
     fn get(&self, hash: AssetHash) -> Lookup<Level> {
         match self.0.get(hash) {
             Lookup::Missing => Lookup::Missing,
             Lookup::Decoding => Lookup::Decoding,
-            Lookup::Ready(scenery) => Lookup::Ready(scenery.level),
+            Lookup::Ready(level_meshes) => Lookup::Ready(level_meshes.level),
             Lookup::Broken(error) => Lookup::Broken(error),
         }
     }

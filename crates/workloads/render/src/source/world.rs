@@ -16,54 +16,59 @@ use fogline_world::{Action, Controls, Event, Player};
 use glam::{Vec2, Vec3};
 use rustc_hash::FxHashMap;
 
-use super::Levels;
-use crate::{Look, Scenery, Wardrobe};
+use super::LevelStore;
+use crate::{LevelMeshes, Renderable, RenderableCache};
 
 /// A player with no stream says something this often, so that it can be told if the world is gone.
-const KNOCK: Duration = Duration::from_millis(500);
+const KEEPALIVE_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
-pub(crate) struct World {
-    way: Ticket,
+pub(crate) struct WorldSource {
+    route: Ticket,
     player: Player,
-    looks: FxHashMap<ObjectId, Look>,
+    renderables: FxHashMap<ObjectId, Renderable>,
     /// The jumps and the shots that have been passed on.
     presses: Option<[u32; 2]>,
     sent: Option<Instant>,
 }
 
-impl World {
+impl WorldSource {
     pub(crate) fn new(id: &str) -> Result<Self, Malformed> {
         let id: Name = id.parse().map_err(|fault| Malformed(format!("a world's id is wrong: {fault}")))?;
         let purpose = Some(Purpose::Seat(Seat { world: id.to_string(), visit: fastrand::u64(..) }));
-        let (player, looks, presses, sent) = Default::default();
+        let (player, renderables, presses, sent) = Default::default();
         Ok(Self {
-            way: Ticket { lease: fastrand::u32(1..), purpose, ..Ticket::default() },
+            route: Ticket { lease: fastrand::u32(1..), purpose, ..Ticket::default() },
             player,
-            looks,
+            renderables,
             presses,
             sent,
         })
     }
 
-    pub(crate) fn holds(&self, lease: u32) -> bool {
-        self.way.lease == lease
+    pub(crate) fn has_lease(&self, lease: u32) -> bool {
+        self.route.lease == lease
     }
 
     pub(crate) fn receive(
         &mut self,
         at: Instant,
         packet: Bytes,
-        store: &dyn AssetStore<Scenery>,
+        store: &dyn AssetStore<LevelMeshes>,
     ) -> Result<(), Malformed> {
-        self.player.receive(at, packet, &Levels(store))
+        self.player.receive(at, packet, &LevelStore(store))
     }
 
     /// The world has the last word on all of it, so what it would refuse is only left out.
-    pub(crate) fn steer(&mut self, Inputs { camera, walk, jumps, shots, .. }: &Inputs, is_heard: bool) {
+    pub(crate) fn steer(
+        &mut self,
+        Inputs { camera, walk, jumps, shots, .. }: &Inputs,
+        is_client_alive: bool,
+    ) {
         // Presses from before this lease are not made again.
         let [jumped, shot] = self.presses.replace([*jumps, *shots]).unwrap_or([*jumps, *shots]);
-        let walk = walk.first_chunk().filter(|_| is_heard).copied().map_or(Vec2::ZERO, Vec2::from_array);
+        let walk =
+            walk.first_chunk().filter(|_| is_client_alive).copied().map_or(Vec2::ZERO, Vec2::from_array);
         let yaw = camera.as_ref().map_or(0.0, |camera| camera.yaw);
         _ = self.player.steer(Controls::walking(walk.x, walk.y).yaw(yaw).jump(*jumps != jumped));
         if *shots != shot {
@@ -74,22 +79,24 @@ impl World {
     pub(crate) fn frame(
         &mut self,
         (now, elapsed): (Instant, Duration),
-        (wardrobe, store): (&mut Wardrobe, &dyn AssetStore<Scenery>),
+        (renderable_cache, store): (&mut RenderableCache, &dyn AssetStore<LevelMeshes>),
         mut emit: impl FnMut(&Ticket, Bytes),
     ) -> Result<(), Malformed> {
-        let is_knock_due = self.sent.is_none_or(|then| now >= then + KNOCK);
+        let is_keepalive_due = self.sent.is_none_or(|then| now >= then + KEEPALIVE_PERIOD);
         let mut send = |packet| {
             self.sent = Some(now);
-            emit(&self.way, packet);
+            emit(&self.route, packet);
         };
-        is_knock_due.then(|| send(Bytes::new()));
-        self.player.frame(now, elapsed, &Levels(store), send)?;
+        is_keepalive_due.then(|| send(Bytes::new()));
+        self.player.frame(now, elapsed, &LevelStore(store), send)?;
         while let Some(event) = self.player.next_event() {
             match event {
-                Event::Entered(id) => self.looks.extend(
-                    self.player.object(id).map(|object| (id, wardrobe.dress(id, &object.body, store))),
+                Event::Entered(id) => self.renderables.extend(
+                    self.player
+                        .object(id)
+                        .map(|object| (id, renderable_cache.renderable_for(id, &object.body, store))),
                 ),
-                Event::Left(id) => _ = self.looks.remove(&id),
+                Event::Left(id) => _ = self.renderables.remove(&id),
                 _ => {}
             }
         }
@@ -104,10 +111,14 @@ impl World {
         self.player.avatar()
     }
 
-    pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Look, Motion)> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Renderable, Motion)> {
         let is_live = self.is_live();
         self.player.motions().filter_map(move |(id, motion)| {
-            Some((id, self.looks.get(&id)?, if is_live { motion } else { Motion::at_rest(motion.pose) }))
+            Some((
+                id,
+                self.renderables.get(&id)?,
+                if is_live { motion } else { Motion::at_rest(motion.pose) },
+            ))
         })
     }
 }

@@ -1,28 +1,30 @@
 use fogline_physics::{Body, Level, Shape};
 use fogline_protocol::{Motion, ObjectId, Pose, render as wire};
-use fogline_render::{Camera, Look, Thing, Wardrobe};
+use fogline_render::{Camera, Renderable, RenderableCache, SceneObject};
 use fogline_testkit::render::NoStore;
 use glam::{Quat, Vec3};
 
-pub fn dress(body: &Body) -> Look {
-    Wardrobe::default().dress(ObjectId::new(0, 0), body, &NoStore)
+pub fn renderable_for(body: &Body) -> Renderable {
+    RenderableCache::default().renderable_for(ObjectId::new(0, 0), body, &NoStore)
 }
 
-pub fn things<'a>(looks: impl IntoIterator<Item = (&'a Look, [f32; 3])>) -> Vec<Thing<'a>> {
-    let thing = |(id, (look, at)): (u64, (_, [f32; 3]))| Thing {
+pub fn scene_objects<'a>(
+    renderables: impl IntoIterator<Item = (&'a Renderable, [f32; 3])>,
+) -> Vec<SceneObject<'a>> {
+    let object = |(id, (renderable, at)): (u64, (_, [f32; 3]))| SceneObject {
         key: (0, id),
-        look,
+        renderable,
         motion: Motion::at_rest(Pose::at(at)),
     };
-    (0..).zip(looks).map(thing).collect()
+    (0..).zip(renderables).map(object).collect()
 }
 
-pub fn lens(yaw: f32, pitch: f32, distance: f32) -> wire::Camera {
+pub fn wire_camera(yaw: f32, pitch: f32, distance: f32) -> wire::Camera {
     wire::Camera { target: vec![0.0; 3], yaw, pitch, distance, field: 1.0, width: 1_280, height: 720 }
 }
 
 pub fn camera(yaw: f32, pitch: f32, distance: f32) -> Camera {
-    Camera::new(&lens(yaw, pitch, distance), Vec3::ZERO).unwrap()
+    Camera::new(&wire_camera(yaw, pitch, distance), Vec3::ZERO).unwrap()
 }
 
 /// A closed, lumpy surface about 100 m across, whose triangles are of many sizes.
@@ -44,23 +46,23 @@ pub fn planet() -> Level {
 }
 
 /// That planet, under objects that circle at their own speeds and stop now and then.
-pub struct Fair(Vec<Look>);
+pub struct OrbitScene(Vec<Renderable>);
 
-impl Fair {
+impl OrbitScene {
     pub fn new(objects: u32) -> Self {
-        let (mut wardrobe, shapes) =
-            (Wardrobe::default(), [Shape::cube(1.0), Shape::sphere(0.6), Shape::capsule(0.5, 0.3)]);
+        let (mut renderable_cache, shapes) =
+            (RenderableCache::default(), [Shape::cube(1.0), Shape::sphere(0.6), Shape::capsule(0.5, 0.3)]);
         let bodies = (1..=objects).map(|at| Body::dynamic(shapes[at as usize % 3].clone()));
         let bodies = [Body::fixed(planet())].into_iter().chain(bodies);
         Self(
             (0..)
                 .zip(bodies)
-                .map(|(at, body)| wardrobe.dress(ObjectId::new(at, 0), &body, &NoStore))
+                .map(|(at, body)| renderable_cache.renderable_for(ObjectId::new(at, 0), &body, &NoStore))
                 .collect(),
         )
     }
 
-    pub fn at(&self, seconds: f32) -> Vec<Thing<'_>> {
+    pub fn at(&self, seconds: f32) -> Vec<SceneObject<'_>> {
         let motion = |index: usize| {
             let mut random = fastrand::Rng::with_seed(index as u64);
             let (centre, rate) =
@@ -76,19 +78,19 @@ impl Fair {
                 angular_velocity: spin,
             }
         };
-        let thing = |(index, look)| Thing {
+        let object = |(index, renderable)| SceneObject {
             key: (0, index as u64),
-            look,
+            renderable,
             motion: if index == 0 { Motion::default() } else { motion(index) },
         };
-        self.0.iter().enumerate().map(thing).collect()
+        self.0.iter().enumerate().map(object).collect()
     }
 
     /// The same, with nothing moving.
-    pub fn frozen(&self, seconds: f32) -> Vec<Thing<'_>> {
+    pub fn frozen(&self, seconds: f32) -> Vec<SceneObject<'_>> {
         self.at(seconds)
             .into_iter()
-            .map(|thing| Thing { motion: Motion::at_rest(thing.motion.pose), ..thing })
+            .map(|object| SceneObject { motion: Motion::at_rest(object.motion.pose), ..object })
             .collect()
     }
 }

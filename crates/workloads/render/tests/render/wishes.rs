@@ -1,24 +1,26 @@
 use std::time::{Duration, Instant};
 
-use fogline_lease::{Hosted, Port};
+use fogline_lease::{Endpoint, Workload};
 use fogline_protocol::render::Wish;
-use fogline_render::{Client, Proxy};
+use fogline_render::{Proxy, ThinClient};
 use fogline_testkit::render::{EPOCH, FRAME, NoStore};
 
 /// What the client is told, once the proxy is done.
-fn ending(wish: Wish, barred: Option<&'static str>) -> (String, Proxy) {
+fn end_reason(wish: Wish, barred: Option<&'static str>) -> (String, Proxy) {
     let mut now = Instant::now();
-    let (mut client, mut proxy) = (Client::new(EPOCH, now, wish, None), Proxy::new(EPOCH, 60, now));
+    let (mut client, mut proxy) = (ThinClient::new(EPOCH, now, wish, None), Proxy::new(EPOCH, 60, now));
     for frame in 0..60 {
         now += FRAME;
-        client.frame(now, |packet| proxy.receive(now, &Port::Owner, packet));
-        barred.filter(|_| frame == 9).inspect(|reason| proxy.receive(now, &Port::Barred, (*reason).into()));
-        proxy.turn(now, &NoStore, &Duration::default, |to, packet| {
-            _ = (to == Port::Owner).then(|| client.receive(now, packet).unwrap())
+        client.frame(now, |packet| proxy.receive(now, &Endpoint::Owner, packet));
+        barred
+            .filter(|_| frame == 9)
+            .inspect(|reason| proxy.receive(now, &Endpoint::ViewRefused, (*reason).into()));
+        proxy.poll(now, &NoStore, &Duration::default, |to, packet| {
+            _ = (to == Endpoint::Owner).then(|| client.receive(now, packet).unwrap())
         });
     }
     assert!(proxy.is_over(now));
-    (client.ending.unwrap(), proxy)
+    (client.end_reason.unwrap(), proxy)
 }
 
 #[test]
@@ -32,13 +34,13 @@ fn a_wish_that_cannot_be_met_is_refused_with_its_cause() {
         (Wish { world: "a b".into(), ..Wish::default() }, "a world's id is wrong"),
         (Wish { paints: vec![Default::default(); 3_000], ..passes("a.b", 1) }, "there are 3000 paints"),
     ] {
-        let (told, proxy) = ending(wish, None);
+        let (told, proxy) = end_reason(wish, None);
         assert!(told.starts_with(words) && proxy.failure() == Some(&told), "{told}");
     }
 }
 
 #[test]
 fn a_worlds_refusal_is_passed_on_and_is_no_failure_of_the_workers() {
-    let (told, proxy) = ending(Wish { world: "a".into(), ..Wish::default() }, Some("the world is full"));
+    let (told, proxy) = end_reason(Wish { world: "a".into(), ..Wish::default() }, Some("the world is full"));
     assert_eq!((&*told, proxy.failure()), ("the world is full", None));
 }

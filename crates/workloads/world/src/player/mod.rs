@@ -17,7 +17,7 @@ use fogline_lease::AssetStore;
 use fogline_physics::{Hit, Level, Ray, cast_ray};
 use fogline_protocol::{
     Epoch, Malformed, Motion, ObjectId,
-    lease::{Packet, View as Wishes},
+    lease::{Packet, View as InterestSettings},
     physics::put_vector,
     world::{self, Outcome, Rules, action},
 };
@@ -29,7 +29,7 @@ use fogline_simulation::{
 use glam::Vec3;
 use prediction::Prediction;
 use prost::Message;
-use stream::{Stream, Word};
+use stream::{PartitionStream, StreamMessage};
 use view::View;
 
 use crate::{Controls, avatar, rules::MAX_OPEN_ACTIONS};
@@ -37,15 +37,15 @@ use crate::{Controls, avatar, rules::MAX_OPEN_ACTIONS};
 /// Events that the game has yet to read. Past this, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 65_536;
 /// A world that has said nothing for this long is stalled.
-const SILENCE: Duration = Duration::from_millis(300);
+const STALL_TIMEOUT: Duration = Duration::from_millis(300);
 /// Besides the one on screen. A player who is passed on faster than it can turn skips some.
-const MAX_COMING_STREAMS: usize = 3;
-const NOT_YET: Refused = Refused::Invalid("the player is not in the world yet");
+const MAX_PENDING_STREAMS: usize = 3;
+const NOT_JOINED: Refused = Refused::Invalid("the player is not in the world yet");
 
 #[derive(Debug, Default)]
 pub struct Player {
     /// By stint. The first may be on screen, and the last takes inputs and actions.
-    streams: BTreeMap<u64, Stream>,
+    streams: BTreeMap<u64, PartitionStream>,
     view: View,
     prediction: Option<Prediction>,
     controls: Controls,
@@ -59,7 +59,7 @@ pub struct Player {
     /// Received and sent.
     bytes: [u64; 2],
     /// What its streams are to send. `None` until the game has chosen.
-    pub wishes: Option<Wishes>,
+    pub interest_settings: Option<InterestSettings>,
 }
 
 impl Player {
@@ -78,8 +78,8 @@ impl Player {
     }
 
     /// The stint whose stream is on screen.
-    pub fn stint(&self) -> Option<u64> {
-        self.view.stint
+    pub fn epoch(&self) -> Option<u64> {
+        self.view.epoch
     }
 
     pub fn object(&self, id: ObjectId) -> Option<&Object> {
@@ -124,7 +124,7 @@ impl Player {
     }
 
     pub fn act(&mut self, action: Action) -> Result<ActionId, Refused> {
-        let prediction = self.prediction.as_ref().ok_or(NOT_YET)?;
+        let prediction = self.prediction.as_ref().ok_or(NOT_JOINED)?;
         count("actions that have no outcome yet", self.open.len() + 1, MAX_OPEN_ACTIONS)?;
         let vector =
             |what, vector: Vec3| refused::vector(what, vector, MAX_METRES).map(|()| put_vector(vector));
@@ -188,30 +188,32 @@ impl Player {
         let Ok(Packet { epoch, number: 1.., .. }) = Packet::decode(packet.clone()) else { return Ok(()) };
         self.bytes[0] += packet.len() as u64;
         if self.streams.keys().next_back().is_none_or(|newest| epoch > *newest) {
-            let mut stream = Stream::new(at, Epoch(epoch), self.rules().map(|rules| rules.tick_hz));
+            let mut stream = PartitionStream::new(at, Epoch(epoch), self.rules().map(|rules| rules.tick_hz));
             self.link.iter().for_each(|link| stream.channel.assume_loss([link.loss, link.incoming_loss]));
             self.open.values().for_each(|action| stream.act(*action));
             let skipped = self
                 .streams
                 .keys()
                 .rev()
-                .nth(MAX_COMING_STREAMS - 1)
+                .nth(MAX_PENDING_STREAMS - 1)
                 .copied()
-                .filter(|it| Some(*it) != self.view.stint);
-            skipped.inspect(|stint| _ = self.streams.remove(stint));
+                .filter(|it| Some(*it) != self.view.epoch);
+            skipped.inspect(|epoch| _ = self.streams.remove(epoch));
             self.streams.insert(epoch, stream);
         }
         let Some(stream) = self.streams.get_mut(&epoch) else { return Ok(()) };
-        for word in stream.read(at, packet, levels)? {
-            match word {
-                Word::Own(tick, own) => {
+        for message in stream.read(at, packet, levels)? {
+            match message {
+                StreamMessage::Own(tick, own) => {
                     if let Some(prediction) =
                         self.prediction.as_mut().filter(|it| Some(it.avatar) == stream.avatar())
                     {
-                        prediction.hear(tick, &own, &mut self.view.ground)?;
+                        prediction.reconcile(tick, &own, &mut self.view.ground)?;
                     }
                 }
-                Word::Outcome(Outcome { number, refusal, ids }) if self.open.remove(&number).is_some() => {
+                StreamMessage::Outcome(Outcome { number, refusal, ids })
+                    if self.open.remove(&number).is_some() =>
+                {
                     let (action, object) = (ActionId(number), ids.first().copied().map(ObjectId::from_bits));
                     self.events.push_back(
                         refusal.map_or(Event::Done { action, object }, |reason| Event::Refused {
@@ -220,8 +222,8 @@ impl Player {
                         }),
                     );
                 }
-                Word::Outcome(_) => {}
-                Word::Warning(reason) => self.events.push_back(Event::InputRefused { reason }),
+                StreamMessage::Outcome(_) => {}
+                StreamMessage::Warning(reason) => self.events.push_back(Event::InputRefused { reason }),
             }
         }
         Ok(())
@@ -237,15 +239,16 @@ impl Player {
     ) -> Result<(), Malformed> {
         let (instance, unread) = (self.view.instance, self.events.len());
         self.view.frame(now, elapsed, &mut self.streams, &mut self.events);
-        if let Some(welcome) = self.view.stint.and_then(|stint| self.streams.get(&stint)?.welcome.as_ref()) {
+        if let Some(welcome) = self.view.epoch.and_then(|epoch| self.streams.get(&epoch)?.welcome.as_ref()) {
             let avatar = ObjectId::from_bits(welcome.avatar);
             if self.avatar() != Some(avatar) || instance != welcome.instance {
                 self.events.insert(unread, Event::Joined { avatar, instance: welcome.instance });
                 self.prediction = Some(Prediction::new(now, welcome.rules.unwrap_or_default(), avatar));
             }
         }
-        let heard = self.streams.values().map(|stream| stream.heard).max();
-        let is_stalled = self.prediction.is_some() && heard.is_none_or(|heard| now >= heard + SILENCE);
+        let last_heard = self.streams.values().map(|stream| stream.last_heard).max();
+        let is_stalled = self.prediction.is_some()
+            && last_heard.is_none_or(|last_heard| now >= last_heard + STALL_TIMEOUT);
         if is_stalled != std::mem::replace(&mut self.is_stalled, is_stalled) {
             self.events.push_back(if is_stalled { Event::Stalled } else { Event::Resumed });
         }
@@ -269,7 +272,7 @@ impl Player {
             stream.flush(
                 now,
                 (inputs, std::mem::take(&mut is_steering)),
-                (&self.wishes, levels),
+                (&self.interest_settings, levels),
                 |packet| {
                     self.bytes[1] += packet.len() as u64;
                     emit(packet);

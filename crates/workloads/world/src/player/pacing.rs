@@ -56,7 +56,7 @@ impl Pacing {
     }
 
     /// The world had the input for `tick` this many seconds before it was due.
-    pub(super) fn on_heard(&mut self, tick: u64, early: f64, rules: &Rules) {
+    pub(super) fn on_input_acknowledged(&mut self, tick: u64, early: f64, rules: &Rules) {
         while let Some((sent, at)) = self.sent.pop_front_if(|(sent, _)| *sent <= tick) {
             if sent == tick {
                 self.leads.drain(..self.leads.len().saturating_sub(SAMPLES - 1));
@@ -69,7 +69,7 @@ impl Pacing {
     }
 
     /// What it has learned is of another clock, after a stall.
-    pub(super) fn forget(&mut self) {
+    pub(super) fn reset(&mut self) {
         self.sent.clear();
         self.leads.clear();
         self.lead = None;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_physics::{Ground, Stance};
+use fogline_physics::{CharacterState, Ground};
 use fogline_protocol::{
     Malformed, Motion, ObjectId, Pose,
     world::{Inputs, Own, Rules},
@@ -32,9 +32,9 @@ pub(super) struct Prediction {
     pub(super) avatar: ObjectId,
     pacing: Pacing,
     /// The last tick that the world has spoken of, and the stance then.
-    confirmed: Option<(u64, Stance)>,
+    confirmed: Option<(u64, CharacterState)>,
     /// For each later tick in turn: its input, and the stance that it is expected to lead to.
-    unconfirmed: VecDeque<(u64, Input, Stance)>,
+    unconfirmed: VecDeque<(u64, Input, CharacterState)>,
     /// The tick of the last input.
     last: u64,
     /// What corrections have yet to show.
@@ -87,8 +87,12 @@ impl Prediction {
     /// `None` in a world of local lag, and until the world has said where the avatar is.
     pub(super) fn shown(&self) -> Option<Motion> {
         let (_, confirmed) = self.confirmed.filter(|_| self.rules.local_lag_ms == 0)?;
-        let mut stances =
-            self.unconfirmed.iter().rev().map(|(.., stance)| stance.position).chain([confirmed.position; 2]);
+        let mut stances = self
+            .unconfirmed
+            .iter()
+            .rev()
+            .map(|(.., character_state)| character_state.position)
+            .chain([confirmed.position; 2]);
         let (to, from) = (stances.next()?, stances.next()?);
         let position =
             from.lerp(to, (self.pacing.clock - self.last as f64).clamp(0.0, 1.0) as f32) + self.offset;
@@ -97,27 +101,28 @@ impl Prediction {
     }
 
     /// Takes the world's word for the avatar at `tick`. If that is not what was predicted, the later inputs are played again.
-    pub(super) fn hear(&mut self, tick: u64, own: &Own, ground: &mut Ground) -> Result<(), Malformed> {
-        let (real, was) = (avatar::stance(own.stance.as_ref())?, self.shown());
-        self.pacing.on_heard(own.heard, f64::from(own.early_us) / 1e6, &self.rules);
+    pub(super) fn reconcile(&mut self, tick: u64, own: &Own, ground: &mut Ground) -> Result<(), Malformed> {
+        let (real, was) = (avatar::character_state(own.character_state.as_ref())?, self.shown());
+        self.pacing.on_input_acknowledged(own.heard, f64::from(own.early_us) / 1e6, &self.rules);
         self.confirmed_input = own.input;
         let predicted =
             std::iter::from_fn(|| self.unconfirmed.pop_front_if(|(then, ..)| *then <= tick)).last();
         self.confirmed = Some((tick, real));
-        let predicted = predicted.filter(|(then, ..)| *then == tick).map(|(.., stance)| stance);
+        let predicted =
+            predicted.filter(|(then, ..)| *then == tick).map(|(.., character_state)| character_state);
         let is_right = predicted.is_some_and(|it| {
             it.position.abs_diff_eq(real.position, TOLERANCE)
-                && it.drift.abs_diff_eq(real.drift, TOLERANCE)
+                && it.external_velocity.abs_diff_eq(real.external_velocity, TOLERANCE)
                 && it.is_grounded == real.is_grounded
         });
         if is_right || self.rules.local_lag_ms > 0 {
             return Ok(());
         }
         self.corrections += u64::from(predicted.is_some());
-        let mut stance = real;
+        let mut character_state = real;
         for (_, input, next) in &mut self.unconfirmed {
-            stance = avatar::step(ground, &self.rules, stance, *input);
-            *next = stance;
+            character_state = avatar::step(ground, &self.rules, character_state, *input);
+            *next = character_state;
         }
         if let Some((was, now)) = was.zip(self.shown()) {
             let offset = self.offset + was.pose.position - now.pose.position;
@@ -137,7 +142,7 @@ impl Prediction {
         self.offset *= 0.5_f32.powf(elapsed.as_secs_f32() / HALF_LIFE);
         self.facing = Input::new(controls);
         if std::mem::replace(&mut self.is_stalled, is_stalled) || is_stalled {
-            self.pacing.forget();
+            self.pacing.reset();
             return None;
         }
         self.pacing.advance((now, elapsed), link, &self.rules);
@@ -151,11 +156,12 @@ impl Prediction {
         let mut input = self.facing;
         input.jump |= std::mem::take(&mut self.has_jumped);
         for tick in std::mem::replace(&mut self.last, tick) + 1..=tick {
-            let mut stance = self.unconfirmed.back().map_or(confirmed, |(.., stance)| *stance);
+            let mut character_state =
+                self.unconfirmed.back().map_or(confirmed, |(.., character_state)| *character_state);
             if self.rules.local_lag_ms == 0 {
-                stance = avatar::step(ground, &self.rules, stance, input);
+                character_state = avatar::step(ground, &self.rules, character_state, input);
             }
-            self.unconfirmed.push_back((tick, input, stance));
+            self.unconfirmed.push_back((tick, input, character_state));
             input = self.facing;
         }
         self.unconfirmed.drain(..self.unconfirmed.len().saturating_sub(most));

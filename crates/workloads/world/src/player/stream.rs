@@ -15,10 +15,10 @@ use fogline_protocol::{
     one_line,
     world::{
         Action, Note, Outcome, Own,
-        note::{Roll, Told, Welcome, What},
+        note::{EventNotice, Roll, Welcome, What},
     },
 };
-use fogline_replication::{Channel, Stamp, Timeline, Unpacker, ticks_per_round};
+use fogline_replication::{Channel, CommandStamp, Timeline, Unpacker, ticks_per_round};
 use glam::Vec3;
 use prost::Message;
 
@@ -26,11 +26,11 @@ use super::Object;
 use crate::{avatar, rules};
 
 /// While inputs are due, they carry the acknowledgements. A packet goes without them only after this long.
-const LONGEST_WAIT: Duration = Duration::from_millis(100);
+const MAX_ACK_DELAY: Duration = Duration::from_millis(100);
 
 /// What cannot wait until its tick is shown.
 #[derive(Debug)]
-pub(super) enum Word {
+pub(super) enum StreamMessage {
     Own(u64, Own),
     Outcome(Outcome),
     Warning(String),
@@ -40,7 +40,7 @@ pub(super) enum Word {
 pub(super) type Objects = BTreeMap<ObjectId, (ObjectId, Object)>;
 
 #[derive(Debug)]
-pub(super) struct Stream {
+pub(super) struct PartitionStream {
     pub(super) channel: Channel,
     downloader: Downloader<Level>,
     pub(super) welcome: Option<Welcome>,
@@ -49,9 +49,9 @@ pub(super) struct Stream {
     /// Those in sight at the time shown. `None` until that has reached the first roll.
     pub(super) objects: Option<Objects>,
     /// Each with its tick, its arrivals and its departures.
-    rolls: VecDeque<(u64, Objects, Vec<u64>)>,
-    pub(super) told: VecDeque<Told>,
-    pub(super) heard: Instant,
+    visibility_updates: VecDeque<(u64, Objects, Vec<u64>)>,
+    pub(super) unshown: VecDeque<EventNotice>,
+    pub(super) last_heard: Instant,
     /// When its newest tick came.
     advanced: Instant,
     sent: Option<Instant>,
@@ -61,19 +61,19 @@ fn state(tick_hz: u32) -> (Unpacker, Timeline) {
     (Unpacker::new(tick_hz), Timeline::new(tick_hz, ticks_per_round(tick_hz)))
 }
 
-impl Stream {
-    pub(super) fn new(now: Instant, stint: Epoch, tick_hz: Option<u32>) -> Self {
-        let (welcome, objects, rolls, told, sent) = Default::default();
-        let (channel, downloader) = (Channel::new(stint, MAX_PACKET_BYTES, now), Downloader::default());
+impl PartitionStream {
+    pub(super) fn new(now: Instant, epoch: Epoch, tick_hz: Option<u32>) -> Self {
+        let (welcome, objects, visibility_updates, unshown, sent) = Default::default();
+        let (channel, downloader) = (Channel::new(epoch, MAX_PACKET_BYTES, now), Downloader::default());
         Self {
             channel,
             downloader,
             welcome,
             state: tick_hz.map(state),
             objects,
-            rolls,
-            told,
-            heard: now,
+            visibility_updates,
+            unshown,
+            last_heard: now,
             advanced: now,
             sent,
         }
@@ -100,8 +100,8 @@ impl Stream {
 
     /// Whether the player knows what is in sight, and where all of it is, at some time.
     pub(super) fn is_whole(&self) -> bool {
-        (self.objects.is_some() || !self.rolls.is_empty())
-            && self.state.as_ref().is_some_and(|(_, timeline)| timeline.is_whole())
+        (self.objects.is_some() || !self.visibility_updates.is_empty())
+            && self.state.as_ref().is_some_and(|(_, timeline)| timeline.is_complete())
     }
 
     pub(super) fn act(&mut self, action: Action) {
@@ -113,39 +113,43 @@ impl Stream {
         at: Instant,
         bytes: Bytes,
         levels: &dyn AssetStore<Level>,
-    ) -> Result<Vec<Word>, Malformed> {
-        let mut words = Vec::new();
+    ) -> Result<Vec<StreamMessage>, Malformed> {
+        let mut messages = Vec::new();
         let Some((unpacker, timeline)) = &mut self.state else {
             // Samples cannot be read before the welcome, so they count as lost. What else a packet has is kept.
             self.channel
                 .receive_if(at, bytes, |packet| packet.state.as_ref().is_none_or(|state| state.count == 0));
-            return self.read_notes(levels, &mut words).map(|()| words);
+            return self.read_messages(levels, &mut messages).map(|()| messages);
         };
         let Some((packet, samples)) = unpacker.receive(&mut self.channel, at, bytes)? else {
-            return Ok(words);
+            return Ok(messages);
         };
-        self.heard = at;
+        self.last_heard = at;
         if let Some(state) = packet.state {
             if timeline.newest() < Some(Tick(state.tick)) {
                 self.advanced = at;
-                words.extend(
+                messages.extend(
                     (!state.own.is_empty())
                         .then(|| Own::decode(state.own))
                         .transpose()?
-                        .map(|own| Word::Own(state.tick, own)),
+                        .map(|own| StreamMessage::Own(state.tick, own)),
                 );
             }
             let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
-            timeline.insert(Tick(state.tick), Stamp { applied: Seq(state.applied), settled }, samples);
+            timeline.insert(Tick(state.tick), CommandStamp { applied: Seq(state.applied), settled }, samples);
         }
-        self.read_notes(levels, &mut words).map(|()| words)
+        self.read_messages(levels, &mut messages).map(|()| messages)
     }
 
-    fn read_notes(&mut self, levels: &dyn AssetStore<Level>, words: &mut Vec<Word>) -> Result<(), Malformed> {
-        while let Some(note) = self.channel.next_note()? {
-            match note {
+    fn read_messages(
+        &mut self,
+        levels: &dyn AssetStore<Level>,
+        messages: &mut Vec<StreamMessage>,
+    ) -> Result<(), Malformed> {
+        while let Some(message) = self.channel.next_message()? {
+            match message {
                 Body::Offer(offer) => self.downloader.on_offer(&offer)?,
-                Body::Part(part) => self.downloader.on_part(&part, levels)?,
+                Body::Part(part) => self.downloader.on_chunk(&part, levels)?,
                 Body::World(bytes) => match Note::decode(bytes)?.what {
                     Some(What::Welcome(welcome)) => {
                         let rules = welcome.rules.unwrap_or_default();
@@ -153,13 +157,13 @@ impl Stream {
                         self.state.get_or_insert_with(|| state(rules.tick_hz));
                         self.welcome = Some(welcome);
                     }
-                    Some(What::Roll(roll)) => self.take_roll(roll)?,
-                    Some(What::Told(told)) => self.told.push_back(told),
-                    Some(What::Outcome(outcome)) => words.push(Word::Outcome(Outcome {
+                    Some(What::Roll(roll)) => self.queue_visibility_update(roll)?,
+                    Some(What::EventNotice(unshown)) => self.unshown.push_back(unshown),
+                    Some(What::Outcome(outcome)) => messages.push(StreamMessage::Outcome(Outcome {
                         refusal: outcome.refusal.as_deref().map(one_line),
                         ..outcome
                     })),
-                    Some(What::Warning(reason)) => words.push(Word::Warning(one_line(&reason))),
+                    Some(What::Warning(reason)) => messages.push(StreamMessage::Warning(one_line(&reason))),
                     Some(What::Action(_)) | None => {}
                 },
                 _ => {}
@@ -168,7 +172,10 @@ impl Stream {
         Ok(())
     }
 
-    fn take_roll(&mut self, Roll { tick, arrivals, departures }: Roll) -> Result<(), Malformed> {
+    fn queue_visibility_update(
+        &mut self,
+        Roll { tick, arrivals, departures }: Roll,
+    ) -> Result<(), Malformed> {
         let rules = self
             .welcome
             .and_then(|welcome| welcome.rules)
@@ -189,19 +196,21 @@ impl Stream {
                 (alias, Object { body, is_avatar, is_yours: arrival.is_yours }),
             );
         }
-        self.rolls.push_back((tick, objects, departures));
+        self.visibility_updates.push_back((tick, objects, departures));
         Ok(())
     }
 
     /// Applies the rolls up to `tick`. Returns whether there were any.
-    pub(super) fn call_roll(&mut self, tick: u64) -> bool {
-        let waiting = self.rolls.len();
-        while let Some((_, arrivals, departures)) = self.rolls.pop_front_if(|(from, ..)| *from <= tick) {
+    pub(super) fn apply_visibility_updates(&mut self, tick: u64) -> bool {
+        let waiting = self.visibility_updates.len();
+        while let Some((_, arrivals, departures)) =
+            self.visibility_updates.pop_front_if(|(from, ..)| *from <= tick)
+        {
             let objects = self.objects.get_or_insert_default();
             departures.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
             objects.extend(arrivals);
         }
-        self.rolls.len() < waiting
+        self.visibility_updates.len() < waiting
     }
 
     /// `is_steering` is for the stream that inputs go on.
@@ -214,7 +223,7 @@ impl Stream {
     ) -> Result<(), Malformed> {
         self.downloader.pump(&mut self.channel, levels)?;
         let is_idle = self.channel.backlog() == 0 && !self.downloader.is_busy();
-        let can_wait = is_steering && is_idle && self.sent.is_some_and(|sent| now < sent + LONGEST_WAIT);
+        let can_wait = is_steering && is_idle && self.sent.is_some_and(|sent| now < sent + MAX_ACK_DELAY);
         let first = inputs.map(|inputs| {
             self.channel.packet(now, Packet { inputs, view: view.clone(), ..Packet::default() })
         });

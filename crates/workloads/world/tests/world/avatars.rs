@@ -4,7 +4,7 @@ use fogline_physics::{Body, Level, Shape};
 use fogline_protocol::world::{Growth, Rules, entry::What};
 use fogline_replication::Conditions;
 use fogline_simulation::Asset;
-use fogline_testkit::world::Stroller;
+use fogline_testkit::world::RandomWalker;
 use fogline_world::{Controls, Event};
 use glam::Vec3;
 
@@ -20,11 +20,9 @@ fn an_avatar_moves_before_the_world_has_heard_and_is_never_corrected_on_a_clean_
     let confirmed =
         0.09 + site.until("confirmation", |site| site.player(0).status().confirmed_input >= input);
     assert!((0.2..0.28).contains(&confirmed), "{confirmed}");
-    let mut stroller = Stroller::new(50.0, 1);
-    site.run_with(Duration::from_secs(20), &mut |_, _| {}, &mut |_, player| {
-        _ = stroller.steer(player, 0.016)
-    })
-    .unwrap();
+    let mut walker = RandomWalker::new(50.0, 1);
+    site.run_with(Duration::from_secs(20), &mut |_, _| {}, &mut |_, player| _ = walker.steer(player, 0.016))
+        .unwrap();
     site.walk(0, 0.0, 0.0);
     site.play(1.0);
     assert_eq!(site.player(0).status().corrections, corrections);
@@ -68,11 +66,9 @@ fn a_blow_that_was_not_predicted_is_replayed_under_the_later_inputs_and_blended_
 fn on_a_lossy_link_the_prediction_ends_where_the_world_has_the_avatar() {
     let bad = Conditions { loss: 0.15, jitter: Duration::from_millis(20), duplication: 0.05, ..link(150) };
     let mut site = Site::with(Rules::usual(), Growth::usual(), &[[0.0; 3]], &[], bad);
-    let mut stroller = Stroller::new(50.0, 1);
-    site.run_with(Duration::from_secs(30), &mut |_, _| {}, &mut |_, player| {
-        _ = stroller.steer(player, 0.016)
-    })
-    .unwrap();
+    let mut walker = RandomWalker::new(50.0, 1);
+    site.run_with(Duration::from_secs(30), &mut |_, _| {}, &mut |_, player| _ = walker.steer(player, 0.016))
+        .unwrap();
     site.walk(0, 0.0, 0.0);
     site.play(1.5);
     let avatar = site.avatar(0);
@@ -149,11 +145,11 @@ fn under_local_lag_near_and_far_players_act_equally_late_and_in_the_order_of_the
     avatars.into_iter().for_each(|id| assert_near(site.real(id).x, 5.0 * 0.95, 0.2));
 
     // The far player's shot is given first, and arrives last.
-    let after = site.register.last_serial();
+    let after = site.world_state.last_serial();
     for at in [1, 0] {
         site.player(at).act(fogline_world::Action::Shoot { direction: Vec3::Y }).unwrap();
         site.play(0.02);
     }
     site.play(1.0);
-    assert_eq!(site.register.happenings(after).map(|it| &*it.session).collect::<Vec<_>>(), ["p1", "p0"]);
+    assert_eq!(site.world_state.events(after).map(|it| &*it.session).collect::<Vec<_>>(), ["p1", "p0"]);
 }

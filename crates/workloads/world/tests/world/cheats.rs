@@ -13,9 +13,9 @@ use crate::site::{Site, assert_near, crate_at, spawn};
 fn forge(site: &mut Site, seconds: f32, inputs: impl Fn(u64) -> Inputs) -> Vec<String> {
     site.events(0);
     for _ in 0..(seconds * 200.0) as u32 {
-        let (now, tick) = (site.now, site.parts().next().unwrap().2.tick());
+        let (now, tick) = (site.now, site.partitions().next().unwrap().2.tick());
         let packet = Packet { inputs: inputs(tick).encode_to_vec().into(), ..Packet::default() };
-        site.guests.get_mut("p0").unwrap().links[0].send(now, packet.encode_to_vec().into());
+        site.clients.get_mut("p0").unwrap().links[0].send(now, packet.encode_to_vec().into());
         site.play(0.0051);
     }
     site.events(0)

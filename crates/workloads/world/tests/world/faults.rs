@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use fogline_physics::{Body, Shape};
 use fogline_protocol::world::{Growth, Rules, order};
 use fogline_replication::Conditions;
-use fogline_testkit::world::{Stroller, scattered};
+use fogline_testkit::world::{RandomWalker, scattered};
 use fogline_world::{Action, Event};
 use glam::Vec3;
 
@@ -65,18 +65,18 @@ fn after_a_kill_play_resumes_within_two_seconds_with_every_acknowledged_command(
 fn a_frozen_worker_that_wakes_up_changes_nothing() {
     let mut site = Site::with(weightless(), Growth::usual(), &[[0.0; 3]], &[counter(5.0)], link(40));
     let (counted, avatar) = (site.loose()[0], site.avatar(0));
-    let (worker, old) = (site.worker_of(avatar), site.register.thing(avatar).unwrap().part);
+    let (worker, old) = (site.worker_of(avatar), site.world_state.entity(avatar).unwrap().partition);
     set_running(&mut site, &worker, false);
     site.until("another worker", |site| site.worker_of(avatar) != worker);
     site.order(teleport(counted, [-5.0, 50.0, 0.0]));
     site.order(teleport(avatar, [9.0, 1.0, 0.0]));
     site.play(2.0);
-    let (layout, records) = (site.register.layout().clone(), site.records.len());
+    let (layout, records) = (site.world_state.layout().clone(), site.records.len());
     set_running(&mut site, &worker, true);
     for _ in 0..100 {
         site.play(0.004);
         assert_eq!(
-            [counted, avatar].map(|id| site.register.thing(id).unwrap().motion.pose.position.x),
+            [counted, avatar].map(|id| site.world_state.entity(id).unwrap().motion.pose.position.x),
             [-5.0, 9.0]
         );
         assert!(
@@ -86,7 +86,7 @@ fn a_frozen_worker_that_wakes_up_changes_nothing() {
     let wrote = site.records[records..]
         .iter()
         .any(|record| record.windows(4).any(|bytes| bytes == old.to_le_bytes()));
-    assert!(wrote && *site.register.layout() == layout && site.parts().all(|(id, ..)| id != old));
+    assert!(wrote && *site.world_state.layout() == layout && site.partitions().all(|(id, ..)| id != old));
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
             (Duration::from_millis(random.u64(1..20)), 0.1),
         );
         let (counters, mut pushes, mut asked) = (site.loose(), [0; 6], 0);
-        let mut strollers: Vec<_> = (0..4).map(|at| Stroller::new(30.0, seed + at)).collect();
+        let mut walkers: Vec<_> = (0..4).map(|at| RandomWalker::new(30.0, seed + at)).collect();
         for _ in 0..300 {
             match random.u32(..40) {
                 0 => {
@@ -163,10 +163,7 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
                     );
                 }
             }
-            strollers
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, stroller)| _ = stroller.steer(site.player(at), 0.1));
+            walkers.iter_mut().enumerate().for_each(|(at, walker)| _ = walker.steer(site.player(at), 0.1));
             site.play(0.1);
         }
         site.workers.values_mut().for_each(|is_running| *is_running = true);
@@ -190,7 +187,7 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
         );
         let speeds = counters
             .iter()
-            .map(|id| site.register.thing(*id).unwrap().motion.linear_velocity.y.round() as i32 - 1);
+            .map(|id| site.world_state.entity(*id).unwrap().motion.linear_velocity.y.round() as i32 - 1);
         assert_eq!(speeds.collect::<Vec<_>>(), pushes, "seed {seed}");
     }
 }

@@ -2,20 +2,20 @@ use std::collections::HashMap;
 
 use fogline_physics::{Body, Shape};
 use fogline_protocol::world::{Growth, Rules, order};
-use fogline_testkit::world::{Seam, Stroller, scattered};
+use fogline_testkit::world::{RandomWalker, Seam, scattered};
 use fogline_world::{Action, Event};
 use glam::Vec3;
 
 use crate::site::{Site, assert_near, crate_at, eager, impulse, link, spawn};
 
-fn parts(site: &Site) -> usize {
-    site.register.layout().parts.len()
+fn partitions(site: &Site) -> usize {
+    site.world_state.layout().partitions.len()
 }
 
 /// The border is at X = 0.
 fn two_zones() -> Site {
     let site = Site::with(Rules::usual(), eager(), &[[-10.0, 0.0, 9.0], [10.0, 0.0, 9.0]], &[], link(60));
-    assert_eq!((parts(&site), site.register.layout().parts[0].cuts[0].at), (2, 0.0));
+    assert_eq!((partitions(&site), site.world_state.layout().partitions[0].cuts[0].at), (2, 0.0));
     site
 }
 
@@ -27,8 +27,10 @@ fn a_ball_crosses_a_border_as_if_there_were_none() {
         .restitution(0.6);
     let ends = [two_zones(), Site::plain(&[[0.0, 0.0, 9.0]], &[], 60)].map(|mut site| {
         let id = site.order(spawn(&ball, ""))[0];
-        let (first, until) = (site.worker_of(id), site.parts().next().unwrap().2.tick() + 90);
-        site.until("three seconds", |site| site.parts().all(|(.., part)| part.tick() == until));
+        let (first, until) = (site.worker_of(id), site.partitions().next().unwrap().2.tick() + 90);
+        site.until("three seconds", |site| {
+            site.partitions().all(|(.., partition)| partition.tick() == until)
+        });
         (site.real(id), first != site.worker_of(id))
     });
     assert!(ends[0].1 && ends[0].0.x > 5.0 && ends[0].0.distance(ends[1].0) < 0.05, "{ends:?}");
@@ -52,7 +54,7 @@ fn bodies_collide_across_a_border_and_a_stack_on_it_falls_asleep() {
     }
     assert!(site.real(struck).x > 2.0, "{}", site.real(struck));
     assert_near(site.real(over).y, 1.5, 0.03);
-    let motions = [under, over].map(|id| site.register.thing(id).unwrap().motion);
+    let motions = [under, over].map(|id| site.world_state.entity(id).unwrap().motion);
     assert!(motions.iter().all(|motion| motion.is_at_rest()), "{motions:?}");
 }
 
@@ -82,17 +84,17 @@ fn a_crowd_and_its_crates_go_through_splits_mirrors_and_merges_with_no_seam() {
     let rules = Rules { interest_radius_m: 100.0, ..Rules::usual() };
     let (mut site, mut seam) =
         (Site::with(rules, Growth::usual(), &starts, &crates, link(80)), Seam::default());
-    let mut strollers: HashMap<_, _> =
-        (0..12).map(|at| (format!("p{at}"), Stroller::new(24.0, at))).collect();
+    let mut walkers: HashMap<_, _> =
+        (0..12).map(|at| (format!("p{at}"), RandomWalker::new(24.0, at))).collect();
     let (loose, busy) = (site.loose(), Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() });
     for (growth, expected) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
         site.write(crate::site::orders([order::What::Grow(growth)]));
         site.watch(&mut seam, 7.0, |session, player| {
-            _ = strollers.get_mut(session).unwrap().steer(player, 0.016)
+            _ = walkers.get_mut(session).unwrap().steer(player, 0.016)
         });
-        assert_eq!((parts(&site), site.loose()), (expected, loose.clone()));
+        assert_eq!((partitions(&site), site.loose()), (expected, loose.clone()));
         site.assert_each_has_one_authority();
     }
     assert_eq!((seam.departures, seam.waits), (0, 0));
@@ -109,16 +111,24 @@ fn a_spread_crowd_gets_zones_a_tight_one_gets_mirrors_and_both_shrink_when_it_go
         let starts: Vec<_> = scattered(6, side, 1).into_iter().map(<[f32; 3]>::from).collect();
         let mut site = Site::with(Rules::usual(), growth, &starts, &[], link(20));
         assert_eq!(
-            site.register.layout().parts.iter().map(|part| part.cuts.len()).collect::<Vec<_>>(),
+            site.world_state
+                .layout()
+                .partitions
+                .iter()
+                .map(|partition| partition.cuts.len())
+                .collect::<Vec<_>>(),
             [cuts; 2]
         );
         assert_eq!(site.workers_in_use().len(), 2);
-        for part in &site.register.layout().parts {
-            assert_eq!(site.register.players().filter(|avatar| avatar.part == part.id).count(), 3);
+        for partition in &site.world_state.layout().partitions {
+            assert_eq!(
+                site.world_state.players().filter(|avatar| avatar.partition == partition.id).count(),
+                3
+            );
         }
         (2..6).for_each(|at| _ = site.order(order::What::Expel(format!("p{at}"))));
-        let seconds = site.until("one part", |site| parts(site) == 1);
-        assert!(seconds > 2.0 && site.register.layout().parts[0].cuts.is_empty());
+        let seconds = site.until("one part", |site| partitions(site) == 1);
+        assert!(seconds > 2.0 && site.world_state.layout().partitions[0].cuts.is_empty());
     }
 }
 
@@ -126,8 +136,8 @@ fn a_spread_crowd_gets_zones_a_tight_one_gets_mirrors_and_both_shrink_when_it_go
 fn a_part_that_is_short_of_cpu_is_mirrored_however_few_its_players() {
     let mut site =
         Site::with(Rules::usual(), Growth { max_mirrors: 2, ..Growth::usual() }, &[[0.0; 3]], &[], link(20));
-    site.part_cores = 0.7;
-    assert!(site.until("a mirror", |site| parts(site) == 2) > 2.0);
+    site.partition_cores = 0.7;
+    assert!(site.until("a mirror", |site| partitions(site) == 2) > 2.0);
 }
 
 #[test]
@@ -159,7 +169,7 @@ fn instances_are_made_as_they_fill_and_folded_as_they_empty() {
             && site.player(0).object(ball).is_some()
             && site.player(7).object(first).is_some()
     );
-    assert_eq!((parts(&site), site.loose().len(), site.player(7).motions().count()), (1, 2, 5));
+    assert_eq!((partitions(&site), site.loose().len(), site.player(7).motions().count()), (1, 2, 5));
 }
 
 #[test]
@@ -171,7 +181,7 @@ fn a_draining_worker_passes_its_part_on_with_no_seam() {
     site.watch(&mut seam, 0.5, |_, _| {});
     site.draining.extend(old.clone());
     site.watch(&mut seam, 5.0, |_, _| {});
-    assert!(site.workers_in_use().is_disjoint(&old) && parts(&site) == 1);
+    assert!(site.workers_in_use().is_disjoint(&old) && partitions(&site) == 1);
     assert_eq!((seam.hand_overs, seam.departures, seam.waits), (3, 0, 0));
     assert!(seam.worst()[0].unwrap() < 0.1);
 }

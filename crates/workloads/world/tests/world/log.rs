@@ -5,21 +5,24 @@ use fogline_protocol::{
     world::{Entry, Growth, Guest, Record, Rules, entry::What, order},
 };
 use fogline_simulation::Asset;
-use fogline_world::{Action, Reader, Register};
+use fogline_world::{Action, LogReader, WorldState};
 use glam::Vec3;
 use prost::Message;
 
 use crate::site::{Site, crate_at, eager, impulse, link, orders, spawn};
 
 /// What the records come to, from the one at `first` on.
-fn read(records: &[Bytes], first: usize) -> Result<Option<Register>, String> {
-    let (mut reader, mut register) = (Reader::default(), None::<Register>);
+fn read(records: &[Bytes], first: usize) -> Result<Option<WorldState>, String> {
+    let (mut reader, mut world_state) = (LogReader::default(), None::<WorldState>);
     for (record, position) in records.iter().zip(1..).skip(first - 1) {
-        let (start, page) = reader.read(position, record.clone()).map_err(|error| error.0)?;
-        register = register.or(start);
-        register.iter_mut().zip(page).for_each(|(register, page)| _ = register.apply(&page));
+        let (start, decoded) = reader.read(position, record.clone()).map_err(|error| error.0)?;
+        world_state = world_state.or(start);
+        world_state
+            .iter_mut()
+            .zip(decoded)
+            .for_each(|(world_state, decoded)| _ = world_state.apply(&decoded));
     }
-    Ok(register)
+    Ok(world_state)
 }
 
 fn terrain(side: u32) -> Level {
@@ -63,7 +66,7 @@ fn a_reader_gets_the_same_world_from_the_first_record_or_from_any_up_to_a_snapsh
     let (site, mark) = eventful(&level);
     for first in (1..=mark + 1).step_by(3).chain([mark, mark + 1]) {
         assert!(
-            read(&site.records, first).unwrap().unwrap().snapshot() == site.register.snapshot(),
+            read(&site.records, first).unwrap().unwrap().snapshot() == site.world_state.snapshot(),
             "from {first}"
         );
     }
@@ -77,22 +80,27 @@ fn format_1_still_loads() {
         prost::decode_length_delimiter(&mut stored).ok().map(|length| stored.split_to(length))
     })
     .collect();
-    let register = read(&records, 1).unwrap().unwrap();
-    let sessions: Vec<_> = register.players().map(|avatar| &*avatar.owner).collect();
+    let world_state = read(&records, 1).unwrap().unwrap();
+    let sessions: Vec<_> = world_state.players().map(|avatar| &*avatar.owner).collect();
     assert_eq!(
-        (sessions, register.layout().parts.len(), register.things().count(), register.last_serial()),
+        (
+            sessions,
+            world_state.layout().partitions.len(),
+            world_state.entities().count(),
+            world_state.last_serial()
+        ),
         (vec!["p0", "p1"], 2, 5, 3)
     );
-    let thing = register.thing(ObjectId::new(1, 0)).unwrap();
-    assert!(thing.body.tag == 7 && thing.motion.pose.position.x > 2.0);
-    assert!(register.things().any(|thing| thing.body.shape.level() == Some(&terrain(3))));
+    let entity = world_state.entity(ObjectId::new(1, 0)).unwrap();
+    assert!(entity.body.tag == 7 && entity.motion.pose.position.x > 2.0);
+    assert!(world_state.entities().any(|entity| entity.body.shape.level() == Some(&terrain(3))));
     let from_snapshot = (2..records.len()).rev().find_map(|first| read(&records, first).unwrap()).unwrap();
-    assert!(from_snapshot.snapshot() == register.snapshot());
+    assert!(from_snapshot.snapshot() == world_state.snapshot());
 }
 
 #[test]
 fn a_gap_or_a_later_format_names_the_cause() {
-    let (site, mut reader) = (Site::plain(&[[0.0; 3]], &[], 20), Reader::default());
+    let (site, mut reader) = (Site::plain(&[[0.0; 3]], &[], 20), LogReader::default());
     reader.read(1, site.records[0].clone()).unwrap();
     assert!(reader.read(3, site.records[2].clone()).unwrap_err().0.contains("from record 1 to 3"));
     let later = Record { version: 2, ..Record::default() }.encode_to_vec().into();
@@ -102,13 +110,13 @@ fn a_gap_or_a_later_format_names_the_cause() {
 #[test]
 fn a_batch_takes_effect_whole_or_not_at_all_and_only_once() {
     let mut site = Site::plain(&[[0.0; 3]], &[crate_at([0.0, 0.5, 5.0])], 20);
-    let (thing, new, avatar) = (site.loose()[0], spawn(&crate_at([5.0, 0.5, 0.0]), ""), site.avatar(0));
+    let (entity, new, avatar) = (site.loose()[0], spawn(&crate_at([5.0, 0.5, 0.0]), ""), site.avatar(0));
     let faults = [
         (
-            vec![order::What::Remove(thing.to_bits()), impulse(thing, Vec3::X)],
+            vec![order::What::Remove(entity.to_bits()), impulse(entity, Vec3::X)],
             "commands[2]: the world has no object",
         ),
-        (vec![impulse(thing, Vec3::NAN)], "commands[1]: an impulse is not a finite number"),
+        (vec![impulse(entity, Vec3::NAN)], "commands[1]: an impulse is not a finite number"),
         (vec![order::What::Remove(avatar.to_bits())], "expel"),
         (vec![impulse(ObjectId::new(0, 0), Vec3::X)], "fixed"),
         (
@@ -120,10 +128,10 @@ fn a_batch_takes_effect_whole_or_not_at_all_and_only_once() {
     ];
     for (rest, why) in faults {
         let refusal = site.ask(orders([new.clone()].into_iter().chain(rest))).unwrap_err();
-        assert!(refusal.contains(why) && site.loose() == [thing], "{refusal}");
+        assert!(refusal.contains(why) && site.loose() == [entity], "{refusal}");
     }
     let ids = [(); 2].map(|()| {
-        site.append(vec![Entry { part: 0, request: 5, what: Some(orders([new.clone()])) }]);
+        site.append(vec![Entry { partition: 0, request: 5, what: Some(orders([new.clone()])) }]);
         site.answer(5).unwrap()
     });
     assert!(ids[0] == ids[1] && site.loose().len() == 2);
@@ -132,7 +140,9 @@ fn a_batch_takes_effect_whole_or_not_at_all_and_only_once() {
 #[test]
 fn a_charter_that_is_out_of_range_names_the_field() {
     let refusal = |rules, starts: &[Vec3]| {
-        Register::found(fogline_testkit::world::charter(rules, Growth::usual(), starts, &[])).unwrap_err().0
+        WorldState::initial_snapshot(fogline_testkit::world::spec(rules, Growth::usual(), starts, &[]))
+            .unwrap_err()
+            .0
     };
     assert_eq!(
         refusal(Rules { tick_hz: 500, ..Rules::usual() }, &[]),
@@ -145,7 +155,7 @@ fn a_charter_that_is_out_of_range_names_the_field() {
 #[test]
 fn pushes_that_could_not_be_kept_are_refused_and_those_that_were_saved_make_room() {
     let mut site = Site::plain(&[[0.0; 3]], &[crate_at([0.0, 0.5, 5.0])], 20);
-    let thing = site.loose()[0];
+    let entity = site.loose()[0];
     let miss =
         Some(fogline_protocol::physics::command::RadialImpulse { centre: None, radius: 0.1, impulse: 1.0 });
     let blast = order::What::Blast(order::Blast { instance: 0, impulse: miss });
@@ -154,8 +164,8 @@ fn pushes_that_could_not_be_kept_are_refused_and_those_that_were_saved_make_room
         site.play(1.5);
     }
     site.workers.values_mut().for_each(|is_running| *is_running = false);
-    site.ask(orders(vec![impulse(thing, Vec3::X); 1_000])).unwrap();
-    for more in [impulse(thing, Vec3::X), blast.clone()] {
+    site.ask(orders(vec![impulse(entity, Vec3::X); 1_000])).unwrap();
+    for more in [impulse(entity, Vec3::X), blast.clone()] {
         assert!(site.ask(orders(vec![more; 25])).unwrap_err().contains("wait for its worker"));
     }
     site.ask(orders(vec![spawn(&crate_at([0.0, 9.0, 0.0]), ""); 500])).unwrap();

@@ -6,7 +6,7 @@ mod avatars;
 mod cheats;
 mod faults;
 mod growth;
+mod interest;
 mod log;
 mod shots;
-mod sight;
 mod site;

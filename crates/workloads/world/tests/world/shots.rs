@@ -25,10 +25,10 @@ fn shoot(site: &mut Site, at: Vec3) -> Result<Option<fogline_protocol::ObjectId>
 #[test]
 fn a_shot_at_what_the_shooter_saw_hits_and_one_at_where_the_target_really_is_misses() {
     let mirrored = Growth { min_mirrors: 2, max_mirrors: 2, ..Growth::usual() };
-    for (growth, parts) in [(Growth::usual(), 1), (eager(), 2), (mirrored, 2)] {
+    for (growth, partitions) in [(Growth::usual(), 1), (eager(), 2), (mirrored, 2)] {
         let mut site = range(growth);
         let target = site.avatar(1);
-        assert_eq!(site.workers_in_use().len(), parts);
+        assert_eq!(site.workers_in_use().len(), partitions);
         // The shooter moves too.
         site.walk(0, 0.0, -1.0);
         site.play(0.2);
@@ -70,11 +70,11 @@ fn a_shot_that_claims_a_time_outside_the_history_is_refused() {
 fn a_wall_stops_a_shot_and_a_crate_is_knocked_away() {
     let wall = Body::fixed(Shape::cuboid([1.0, 5.0, 4.0])).at([5.0, 2.5, 0.0]);
     let mut site = Site::plain(&[[0.0; 3], [10.0, 0.0, 0.0]], &[wall, crate_at([0.0, 0.5, 8.0])], 200);
-    let (hidden, thing) = (site.avatar(1), site.loose()[0]);
-    let [behind, open] = [hidden, thing].map(|id| site.shown(0, id));
+    let (hidden, entity) = (site.avatar(1), site.loose()[0]);
+    let [behind, open] = [hidden, entity].map(|id| site.shown(0, id));
     let hit = shoot(&mut site, behind).unwrap().unwrap();
-    assert!(site.register.thing(hit).unwrap().is_fixed());
-    assert_eq!(shoot(&mut site, open), Ok(Some(thing)));
+    assert!(site.world_state.entity(hit).unwrap().is_fixed());
+    assert_eq!(shoot(&mut site, open), Ok(Some(entity)));
     site.play(1.0);
-    assert!(site.real(thing).z > 11.0);
+    assert!(site.real(entity).z > 11.0);
 }

@@ -69,13 +69,13 @@ pub fn eager() -> Growth {
 impl Site {
     /// The ground, and `objects`.
     pub fn empty(rules: Rules, growth: Growth, starts: &[Vec3], objects: &[Body]) -> Self {
-        let charter = fogline_testkit::world::charter(
+        let spec = fogline_testkit::world::spec(
             rules,
             growth,
             starts,
             &[&[fogline_testkit::world::ground()], objects].concat(),
         );
-        Self(Rig::new(Instant::now(), charter, 1).unwrap())
+        Self(Rig::new(Instant::now(), spec, 1).unwrap())
     }
 
     /// With a player `p0`, `p1` and so on at each start, once all have landed.
@@ -90,7 +90,7 @@ impl Site {
             Self::empty(rules, growth, &starts.iter().copied().map(Vec3::from).collect::<Vec<_>>(), objects);
         (0..starts.len()).for_each(|at| _ = site.join(&format!("p{at}"), link));
         site.until("the players", |site| {
-            site.guests.values().all(|guest| guest.player.status().confirmed_input > 0)
+            site.clients.values().all(|client| client.player.status().confirmed_input > 0)
         });
         site.play(2.0);
         site
@@ -112,7 +112,7 @@ impl Site {
         };
         self.run_with(
             Duration::from_secs_f32(seconds),
-            &mut |id, part| seam.borrow_mut().stepped(id, part),
+            &mut |id, partition| seam.borrow_mut().stepped(id, partition),
             drawn,
         )
         .unwrap();
@@ -126,7 +126,7 @@ impl Site {
             assert!(
                 self.now < began + Duration::from_secs(30),
                 "gave up waiting for {what}: {:?}",
-                self.register.layout()
+                self.world_state.layout()
             );
             self.run(Duration::from_millis(4)).unwrap();
         }
@@ -134,7 +134,7 @@ impl Site {
     }
 
     pub fn player(&mut self, at: usize) -> &mut Player {
-        &mut self.guests.get_mut(&format!("p{at}")).unwrap().player
+        &mut self.clients.get_mut(&format!("p{at}")).unwrap().player
     }
 
     pub fn avatar(&mut self, at: usize) -> ObjectId {
@@ -157,17 +157,20 @@ impl Site {
     /// Where its one authority has it.
     #[track_caller]
     pub fn real(&self, id: ObjectId) -> Vec3 {
-        let found: Vec<_> =
-            self.parts().flat_map(|(.., part)| part.own()).filter(|(own, _)| *own == id).collect();
+        let found: Vec<_> = self
+            .partitions()
+            .flat_map(|(.., partition)| partition.own())
+            .filter(|(own, _)| *own == id)
+            .collect();
         assert_eq!(found.len(), 1, "the authorities of {id}");
         found[0].1.pose.position
     }
 
     pub fn loose(&self) -> Vec<ObjectId> {
-        self.register
-            .things()
-            .filter(|thing| !thing.is_fixed() && !thing.is_avatar)
-            .map(|thing| thing.id)
+        self.world_state
+            .entities()
+            .filter(|entity| !entity.is_fixed() && !entity.is_avatar)
+            .map(|entity| entity.id)
             .collect()
     }
 
@@ -175,18 +178,19 @@ impl Site {
     #[track_caller]
     pub fn assert_each_has_one_authority(&mut self) {
         self.until("each object to have one authority", |site| {
-            let mut own: Vec<_> = site.parts().flat_map(|(.., part)| part.own()).map(|(id, _)| id).collect();
+            let mut own: Vec<_> =
+                site.partitions().flat_map(|(.., partition)| partition.own()).map(|(id, _)| id).collect();
             own.sort();
-            site.register.things().filter(|thing| !thing.is_fixed()).map(|thing| thing.id).eq(own)
+            site.world_state.entities().filter(|entity| !entity.is_fixed()).map(|entity| entity.id).eq(own)
         });
     }
 
     pub fn workers_in_use(&self) -> BTreeSet<String> {
-        self.register.layout().parts.iter().map(|part| part.worker.clone()).collect()
+        self.world_state.layout().partitions.iter().map(|partition| partition.worker.clone()).collect()
     }
 
     pub fn worker_of(&self, id: ObjectId) -> String {
-        self.register.part(self.register.thing(id).unwrap().part).unwrap().worker.clone()
+        self.world_state.partition(self.world_state.entity(id).unwrap().partition).unwrap().worker.clone()
     }
 
     /// What the entry made, once it is in the log, or why it was refused.

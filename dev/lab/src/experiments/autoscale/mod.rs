@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use fogline_policy::{
     demand::Cohort,
-    scaling::{Reading, Rules, Scaler, Site, Wishes},
+    scaling::{PoolDemand, Scaler, ScalingRules, ScalingSite, SiteReading},
 };
 use hpa::Hpa;
 use serde_json::{Map, Value, json};
@@ -70,22 +70,27 @@ fn play(samples: &[f32], mut scale: impl FnMut(&[Second], u32) -> u32) -> (f64, 
 }
 
 fn operator(samples: &[f32]) -> (f64, f64) {
-    let (mut scaler, rules, start) = (Scaler::default(), Rules::usual(1.0, 1_000), Instant::now());
+    let (mut scaler, rules, start) =
+        (Scaler::default(), ScalingRules::with_defaults(1.0, 1_000), Instant::now());
     play(samples, |past, planned| {
         let [scraped, heard] = [SCRAPE_LAG_S, BUS_LAG_S].map(|lag| past[past.len().saturating_sub(lag + 1)]);
-        let site = Site {
+        let site = ScalingSite {
             name: "hub".into(),
             planned,
             free_cores: vec![1.0 - heard.used() / heard.ready as f32; heard.ready as usize],
-            reading: Some(Reading { used_cores: scraped.used(), groups: scraped.used() * GROUPS, late: 0.0 }),
+            reading: Some(SiteReading {
+                used_cores: scraped.used(),
+                groups: scraped.used() * GROUPS,
+                late: 0.0,
+            }),
             startup: Duration::from_secs(STARTUP_S as u64),
-            ..Site::default()
+            ..ScalingSite::default()
         };
-        let (now, wishes) = (
+        let (now, pool_demand) = (
             start + Duration::from_secs(past.len() as u64),
-            Wishes { seen: &scraped.unmet(), waiting: &heard.unmet() },
+            PoolDemand { seen: &scraped.unmet(), waiting: &heard.unmet() },
         );
-        scaler.plan(now, &rules, &[site], wishes).targets[0].workers
+        scaler.plan(now, &rules, &[site], pool_demand).targets[0].workers
     })
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fogline_offload::Owner;
-use fogline_physics::{Command, Scene, World};
+use fogline_physics::{Command, PhysicsDescription, PhysicsSimulation};
 use fogline_sdk::{Body, ObjectId, Shape, Vec3};
 use fogline_simulation::Simulation;
 
@@ -19,9 +19,9 @@ const PERIOD: u64 = 4;
 pub(super) struct Cubes;
 
 impl Script for Cubes {
-    type Simulation = World;
+    type Simulation = PhysicsSimulation;
 
-    fn begin<S: Simulation<Description = Scene>>(
+    fn begin<S: Simulation<Description = PhysicsDescription>>(
         &self,
         owner: &mut Owner<S>,
     ) -> Result<(ObjectId, Vec<ObjectId>)> {
@@ -34,7 +34,11 @@ impl Script for Cubes {
         Ok((player, cubes.chain([Ok(player)]).collect::<Result<_>>()?))
     }
 
-    fn play<S: Simulation<Description = Scene>>(&self, owner: &mut Owner<S>, id: ObjectId) -> Result<()> {
+    fn play<S: Simulation<Description = PhysicsDescription>>(
+        &self,
+        owner: &mut Owner<S>,
+        id: ObjectId,
+    ) -> Result<()> {
         let (viewer, seconds) = (owner.viewer(), aim(owner).as_secs_f32());
         let Some(shown) = viewer.motion(id).filter(|_| viewer.tick().0.is_multiple_of(PERIOD)) else {
             return Ok(());

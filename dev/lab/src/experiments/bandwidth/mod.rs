@@ -21,10 +21,9 @@ use serde_json::{Value, json};
 use snapshots::Quantised;
 
 use super::{
-    PATIENCE,
-    probe::{Probe, Probed},
-    quantile,
+    PATIENCE, quantile,
     script::{FRAME, Script, TICK_HZ},
+    step_probe::{Probed, StepProbe},
 };
 
 /// Fiedler's, which makes a snapshot's base six ticks old.
@@ -37,7 +36,7 @@ const OVERHEAD_BYTES: u64 = 68;
 /// Every pose after each step, by index, until that is read.
 type Steps = Mutex<Vec<Vec<Pose>>>;
 
-impl<S: Simulation> Probe<S> for Steps {
+impl<S: Simulation> StepProbe<S> for Steps {
     fn step(
         &mut self,
         simulation: &mut S,
@@ -79,10 +78,10 @@ fn measure<C: Script>(script: &C, length: Duration) -> Result<Value> {
     let conditions = Conditions { delay: RTT / 2, ..Conditions::default() };
     let mut rig =
         Rig::<C::Simulation, Probed<C::Simulation, Steps>>::new(Instant::now(), TICK_HZ, conditions, 1);
-    let (lead, objects) = script.begin(&mut rig.owner)?;
+    let (actor, objects) = script.begin(&mut rig.owner)?;
     // Paused until a worker has it, so that every step is streamed. A guess is meant to differ from the worker.
     rig.owner.set_rate(0.0);
-    rig.owner.is_guessing = false;
+    rig.owner.is_predicting = false;
     rig.frame(FRAME);
     let mut steps = vec![poses(rig.owner.authority().context("the game has no group")?.simulation())];
     let (epoch, deadline) =
@@ -91,13 +90,14 @@ fn measure<C: Script>(script: &C, length: Duration) -> Result<Value> {
         ensure!(rig.now < deadline, "no worker took the group");
         rig.frame(FRAME);
     }
-    let link =
-        |status: fogline_lease::Status| status.link.map(wire_bytes).context("the group has left its worker");
+    let link = |status: fogline_lease::OwnerStatus| {
+        status.link.map(wire_bytes).context("the group has left its worker")
+    };
     let (before, ticks) = (link(rig.owner.status())?, (length.as_secs_f64() * f64::from(TICK_HZ)) as usize);
     rig.owner.set_rate(1.0);
     let (mut shifts_cm, mut turns_degrees) = (Vec::new(), Vec::new());
     while rig.owner.viewer().time() < ticks as f64 {
-        script.play(&mut rig.owner, lead)?;
+        script.play(&mut rig.owner, actor)?;
         rig.frame(FRAME);
         link(rig.owner.status())?;
         rig.hosted().for_each(|authority| steps.append(&mut authority.simulation().1.lock()));

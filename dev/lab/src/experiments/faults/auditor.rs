@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const WATCH: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default, Serialize)]
-pub(super) struct Books {
+pub(super) struct AuditCounts {
     pub(super) commands: u32,
     /// Those that were given while a worker had the group.
     pub(super) remote_commands: u32,
@@ -63,7 +63,7 @@ pub(super) struct Auditor {
     agents: Vec<ObjectId>,
     random: fastrand::Rng,
     wall: Duration,
-    pub(super) books: Books,
+    pub(super) audit_counts: AuditCounts,
 }
 
 fn floating(at: Vec3) -> Body {
@@ -90,8 +90,8 @@ impl Auditor {
         let agent = |row| Ok(session.ai_mut(groups[1])?.spawn(Agent::at([1.0, 0.0, 1.0 + row as f32]))?);
         let agents = (0..AGENTS).map(agent).collect::<Result<_>>()?;
         let (groups, random) = (groups.map(|id| (id, zero, zero)), fastrand::Rng::with_seed(seed));
-        let books = Books { objects: (PUCKS + AGENTS) as u32, ..Books::default() };
-        Ok(Self { session, groups, pucks, props: BTreeMap::new(), agents, random, wall: zero, books })
+        let audit_counts = AuditCounts { objects: (PUCKS + AGENTS) as u32, ..AuditCounts::default() };
+        Ok(Self { session, groups, pucks, props: BTreeMap::new(), agents, random, wall: zero, audit_counts })
     }
 
     pub(super) fn remote_groups(&self) -> u32 {
@@ -112,12 +112,12 @@ impl Auditor {
         self.wall += elapsed;
         self.session.frame_with_busy(elapsed, Duration::ZERO);
         while let Some(event) = self.session.next_event() {
-            self.books.moves += u32::from(matches!(event, Event::Moved { .. }));
-            self.books.failed_groups += u32::from(matches!(event, Event::GroupFailed { .. }));
+            self.audit_counts.moves += u32::from(matches!(event, Event::Moved { .. }));
+            self.audit_counts.failed_groups += u32::from(matches!(event, Event::GroupFailed { .. }));
         }
         for (id, shown, since) in &mut self.groups {
-            self.books.longest_still_ms =
-                self.books.longest_still_ms.max((self.wall - *since).as_secs_f64() * 1e3);
+            self.audit_counts.longest_still_ms =
+                self.audit_counts.longest_still_ms.max((self.wall - *since).as_secs_f64() * 1e3);
             let time = self.session.status(*id)?.time;
             *since = if std::mem::replace(shown, time) < time { self.wall } else { *since };
         }
@@ -139,9 +139,9 @@ impl Auditor {
                 Some(shown) if now < shown + WATCH || excess.abs() > 0.4 && now < shown + PATIENCE => {}
                 _ if excess.abs() > 0.4 => {
                     *if excess * impulse > 0.0 {
-                        &mut self.books.doubled_commands
+                        &mut self.audit_counts.doubled_commands
                     } else {
-                        &mut self.books.lost_commands
+                        &mut self.audit_counts.lost_commands
                     } += 1;
                     (puck.speed, puck.push.2) = (motion.linear_velocity.x, Some(now));
                 }
@@ -155,8 +155,8 @@ impl Auditor {
                     physics.impulse(puck.id, Vec3::X * impulse)?;
                     // Each resumption from the screen rounds the speed a little, and that must not add up.
                     (puck.speed, puck.push) = (motion.linear_velocity.x + impulse, (impulse, now, None));
-                    self.books.commands += 1;
-                    self.books.remote_commands += u32::from(is_remote);
+                    self.audit_counts.commands += 1;
+                    self.audit_counts.remote_commands += u32::from(is_remote);
                 }
                 _ => {}
             }
@@ -181,7 +181,7 @@ impl Auditor {
             None => {
                 let id = physics.spawn(floating(Vec3::Y * 5.0).velocity(Vec3::Z * 0.5, Vec3::ZERO))?;
                 self.props.insert(id, Prop { since, is_removed: false, is_settled: false });
-                self.books.objects += 1;
+                self.audit_counts.objects += 1;
             }
         }
         let goal = Goal::GoTo(Vec3::new(1.0 + 6.0 * self.random.f32(), 0.0, 1.0 + 6.0 * self.random.f32()));
@@ -194,21 +194,25 @@ impl Auditor {
     fn count_objects(&mut self) -> Result<()> {
         let bodies: Vec<_> = self.session.physics(self.groups[0].0)?.poses().map(|(id, _)| id).collect();
         let walkers = self.session.ai(self.groups[1].0)?.poses().count();
-        let (mut shown, books, now): (HashSet<_>, _, _) =
-            (bodies.iter().collect(), &mut self.books, self.wall);
-        books.doubled_objects += (bodies.len() - shown.len() + walkers.saturating_sub(AGENTS)) as u32;
+        let (mut shown, audit_counts, now): (HashSet<_>, _, _) =
+            (bodies.iter().collect(), &mut self.audit_counts, self.wall);
+        audit_counts.doubled_objects += (bodies.len() - shown.len() + walkers.saturating_sub(AGENTS)) as u32;
         let missing = self.pucks.iter().filter(|puck| !shown.remove(&puck.id)).count();
-        books.lost_objects += (missing + AGENTS.saturating_sub(walkers)) as u32;
+        audit_counts.lost_objects += (missing + AGENTS.saturating_sub(walkers)) as u32;
         self.props.retain(|id, prop| {
             let is_right = shown.remove(id) != prop.is_removed;
             prop.is_settled |= is_right || now > prop.since + PATIENCE;
             if prop.is_settled && !is_right {
-                *if prop.is_removed { &mut books.doubled_objects } else { &mut books.lost_objects } += 1;
+                *if prop.is_removed {
+                    &mut audit_counts.doubled_objects
+                } else {
+                    &mut audit_counts.lost_objects
+                } += 1;
             }
             !(prop.is_removed && prop.is_settled)
         });
         // One that comes back after its removal is in no list.
-        books.doubled_objects += shown.len() as u32;
+        audit_counts.doubled_objects += shown.len() as u32;
         Ok(())
     }
 }
@@ -227,10 +231,15 @@ mod tests {
                     mischief(game.session.physics_mut(game.groups[0].0).unwrap(), &game.pucks[0]);
                 }
             }
-            let books = game.books;
-            assert!(books.commands > 100 && books.objects > 10);
-            [books.lost_commands, books.doubled_commands, books.lost_objects, books.doubled_objects]
-                .map(|count| count.min(1))
+            let audit_counts = game.audit_counts;
+            assert!(audit_counts.commands > 100 && audit_counts.objects > 10);
+            [
+                audit_counts.lost_commands,
+                audit_counts.doubled_commands,
+                audit_counts.lost_objects,
+                audit_counts.doubled_objects,
+            ]
+            .map(|count| count.min(1))
         };
         assert_eq!(audit(|_, _| {}), [0, 0, 0, 0]);
         assert_eq!(

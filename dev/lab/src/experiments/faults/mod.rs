@@ -9,14 +9,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use auditor::{Auditor, Books};
+use auditor::{AuditCounts, Auditor};
 use fogline_sample::pacer::{Pacer, Throttle};
 use fogline_sdk::Access;
 use fogline_testkit::{
     servers::wait_for,
     stack::{KEY, Stack},
 };
-use schedule::{Act, WITNESSES};
+use schedule::{FaultAction, WITNESSES};
 use serde_json::{Map, Value, json};
 
 use super::quantile;
@@ -37,13 +37,13 @@ struct Signals {
     is_over: AtomicBool,
 }
 
-fn play(access: Access, seed: u64, signals: &Signals, remote: &AtomicU32) -> Result<Books> {
+fn play(access: Access, seed: u64, signals: &Signals, remote: &AtomicU32) -> Result<AuditCounts> {
     let (mut game, mut pacer) = (Auditor::new(access, seed)?, Pacer::new(Throttle::None));
     while !(signals.is_over.load(Relaxed) && game.is_settled()) {
         game.frame(pacer.wait().0, !signals.is_calm.load(Relaxed))?;
         remote.store(game.remote_groups(), Relaxed);
     }
-    Ok(game.books)
+    Ok(game.audit_counts)
 }
 
 fn leases(stack: &Stack) -> Option<f64> {
@@ -64,11 +64,11 @@ fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<
         tracing::info!("{:>5.1} s  {act:?} {name}", at.as_secs_f32());
         let server = stack.server(name);
         match act {
-            Act::Kill => server.kill(),
-            Act::Freeze => server.freeze()?,
-            Act::Drain => server.terminate()?,
-            Act::Restart => server.restart()?,
-            Act::Thaw => server.thaw()?,
+            FaultAction::Kill => server.kill(),
+            FaultAction::Freeze => server.freeze()?,
+            FaultAction::Drain => server.terminate()?,
+            FaultAction::Restart => server.restart()?,
+            FaultAction::Thaw => server.thaw()?,
         }
         for (_, pid, megabytes) in &mut samples {
             megabytes.push(process::resident_mb(*pid)?);
@@ -96,7 +96,7 @@ pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
     let all_offloaded = || {
         (remote.iter().map(|groups| groups.load(Relaxed)).sum::<u32>() as usize == 2 * games).then_some(())
     };
-    let (mut figures, books) = std::thread::scope(|scope| {
+    let (mut figures, audit_counts) = std::thread::scope(|scope| {
         let start = |(remote, number): (_, u64)| {
             let access = Access::api_key(&homes[number as usize % 2], KEY);
             scope.spawn(move || play(access, seed.wrapping_add(number), signals, remote))
@@ -125,17 +125,18 @@ pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
             }))
         })();
         [&signals.is_calm, &signals.is_over].iter().for_each(|signal| signal.store(true, Relaxed));
-        let books = players.into_iter().map(|player| player.join().map_err(|_| anyhow!("a game crashed"))?);
-        anyhow::Ok((figures?, books.collect::<Result<Vec<_>>>()?))
+        let audit_counts =
+            players.into_iter().map(|player| player.join().map_err(|_| anyhow!("a game crashed"))?);
+        anyhow::Ok((figures?, audit_counts.collect::<Result<Vec<_>>>()?))
     })?;
     _ = wait_for("every lease to end", || leases(&stack).filter(|left| *left == 0.0));
     figures["leaked_leases"] = leases(&stack).context("a worker does not answer")?.into();
-    figures["stopped_games"] = books
+    figures["stopped_games"] = audit_counts
         .iter()
         .filter(|game| game.longest_still_ms >= STOPPED_MS || game.failed_groups > 0)
         .count()
         .into();
-    for (name, value) in books.iter().filter_map(|game| json!(game).as_object().cloned()).flatten() {
+    for (name, value) in audit_counts.iter().filter_map(|game| json!(game).as_object().cloned()).flatten() {
         figures[&name] = match value.as_u64() {
             Some(count) => (count + figures[&name].as_u64().unwrap_or(0)).into(),
             None => {

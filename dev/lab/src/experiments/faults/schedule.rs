@@ -11,7 +11,7 @@ pub(super) const WITNESSES: [&str; 5] =
 const LONGEST_GAP: Duration = Duration::from_secs(4);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Act {
+pub(super) enum FaultAction {
     Kill,
     Freeze,
     /// SIGTERM.
@@ -21,10 +21,11 @@ pub(super) enum Act {
 }
 
 /// In order of time. Faults overlap, but not on one process, and all are over by `length`.
-pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, Act)> {
-    let struck =
-        VICTIMS.into_iter().flat_map(|name| [Act::Kill, Act::Freeze, Act::Drain].map(|act| (name, act)));
-    let whole: Vec<_> = struck.chain(WITNESSES.map(|name| (name, Act::Freeze))).collect();
+pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, FaultAction)> {
+    let struck = VICTIMS
+        .into_iter()
+        .flat_map(|name| [FaultAction::Kill, FaultAction::Freeze, FaultAction::Drain].map(|act| (name, act)));
+    let whole: Vec<_> = struck.chain(WITNESSES.map(|name| (name, FaultAction::Freeze))).collect();
     let gap = LONGEST_GAP.min(length / (whole.len() as u32 + 6));
     let (mut random, mut deck, mut acts, mut at) =
         (fastrand::Rng::with_seed(seed), Vec::new(), Vec::new(), Duration::ZERO);
@@ -41,7 +42,11 @@ pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, 
             let outage = gap.mul_f32(if random.u8(..8) == 0 { 3.5 } else { 0.1 + 1.2 * random.f32() });
             acts.extend([
                 (at, name, act),
-                (at + outage, name, if act == Act::Freeze { Act::Thaw } else { Act::Restart }),
+                (
+                    at + outage,
+                    name,
+                    if act == FaultAction::Freeze { FaultAction::Thaw } else { FaultAction::Restart },
+                ),
             ]);
         }
         at += gap.mul_f32(0.5 + random.f32() * 0.9);
@@ -61,7 +66,11 @@ mod tests {
         assert!(acts == draw(length, 1) && acts != draw(length, 2) && acts.last().unwrap().0 <= length);
         for name in VICTIMS {
             let own: Vec<_> = acts.iter().filter(|(_, of, _)| *of == name).map(|(.., act)| *act).collect();
-            for pair in [[Act::Kill, Act::Restart], [Act::Freeze, Act::Thaw], [Act::Drain, Act::Restart]] {
+            for pair in [
+                [FaultAction::Kill, FaultAction::Restart],
+                [FaultAction::Freeze, FaultAction::Thaw],
+                [FaultAction::Drain, FaultAction::Restart],
+            ] {
                 assert!(own.chunks(2).any(|found| found == pair), "{name}: {own:?}");
             }
         }

@@ -9,7 +9,7 @@ use fogline_protocol::{
     route,
 };
 use fogline_testkit::{
-    client::{Backend, Client, Dialler, Over, group},
+    client::{Backend, Client, Dialler, TransportKind, group},
     stack::KEY,
 };
 use tokio::{runtime::Handle, task::JoinSet};
@@ -29,13 +29,13 @@ async fn abuse(client: &mut Client, how: &str) -> Result<()> {
             "messages" => {
                 for body in [ask(), Body::Report(Report { fps: 9.0, target_fps: 60.0, ..Report::default() })]
                 {
-                    client.say(body).await?;
+                    client.send(body).await?;
                 }
             }
             // It keeps within its rates, asks for as much as it can get, and takes none of it.
             _ => {
                 client.0.connection.send_datagram(route(PROBE, &[7; 28]));
-                client.say(ask()).await?;
+                client.send(ask()).await?;
                 tokio::time::sleep(Duration::from_millis(11)).await;
                 continue;
             }
@@ -52,7 +52,7 @@ pub(in crate::experiments) fn run() -> Result<()> {
     let order = std::env::var("FOGLINE_FLOOD").context("`lab isolation` runs this")?;
     let (port, how) = order.split_once(' ').context("`lab isolation` runs this")?;
     let (url, mut floods) = (format!("http://127.0.0.1:{}", port.parse::<u16>()?), JoinSet::new());
-    for over in [Over::Quic, Over::WebSocket].into_iter().cycle().take(SESSIONS) {
+    for over in [TransportKind::Quic, TransportKind::WebSocket].into_iter().cycle().take(SESSIONS) {
         let (backend, how, url) = (Backend::new(&url, KEY), how.to_owned(), url.clone());
         let credentials = backend.session()?;
         let dialler = Arc::new(Dialler::new(&credentials)?);

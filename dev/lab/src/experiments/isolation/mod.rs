@@ -11,12 +11,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use fogline_protocol::{LeaseId, control::to_game, lease::Packet, route, unroute};
+use fogline_protocol::{LeaseId, control::to_game, lease::Packet, route, split_route};
 use fogline_sdk::{
     Access, Body, Config, GroupConfig, GroupId, Layers, ObjectId, Pin, Placement, Session, Shape, Vec3,
 };
 use fogline_testkit::{
-    client::{Backend, Client, Dialler, Over},
+    client::{Backend, Client, Dialler, TransportKind},
     servers::{Server, free_address, installed},
     stack::{OTHER_KEY, Stack},
 };
@@ -99,7 +99,7 @@ async fn echo(Client(pipes): Client, round_trips: Arc<Mutex<Vec<f64>>>) -> Optio
                 (1..=ECHOES).for_each(|lease| pipes.connection.send_datagram(route(LeaseId(lease), &packet)));
             }
             datagram = pipes.connection.receive_datagram() => {
-                let Some(ack) = Packet::decode(unroute(datagram?)?.1).ok()?.ack else { continue };
+                let Some(ack) = Packet::decode(split_route(datagram?)?.1).ok()?.ack else { continue };
                 let took = sent.get(&ack.largest)?.elapsed().saturating_sub(Duration::from_micros(ack.delay_us.into()));
                 round_trips.lock().push(took.as_secs_f64() * 1e3);
             }
@@ -112,7 +112,7 @@ pub(super) fn run(length: Duration) -> Result<Value> {
     let mut stack = Stack::services(&program)?;
     let (credentials, round_trips) = (Backend::new(&stack.url(), OTHER_KEY).session()?, Arc::default());
     let dialler = Dialler::new(&credentials)?;
-    let mut client = runtime.block_on(dialler.join(Over::Quic, &credentials.token))?;
+    let mut client = runtime.block_on(dialler.join(TransportKind::Quic, &credentials.token))?;
     for lease in 1..=ECHOES {
         let answer = runtime.block_on(client.open(lease, &lease.to_string()))?;
         ensure!(matches!(answer, to_game::Body::Opened(_)), "the victim got no lease: {answer:?}");

@@ -7,13 +7,13 @@ use std::{collections::VecDeque, path::Path, time::Duration};
 use anyhow::{Context, Result};
 use fogline_sample::{
     link,
-    stage::{Scene, Terms},
+    scene::{GroupOptions, Scene},
 };
 use fogline_sdk::{Body, Layers, ObjectId, Pin, Shape, Vec3};
 use fogline_testkit::stack::Stack;
 use serde_json::{Map, Value, json};
 
-use super::{CPU_SHARE, quantile, trial::Trial};
+use super::{CPU_SHARE, quantile, weak_run::WeakRun};
 
 const LINKS: [(&str, &str); 3] = [
     ("clean", "delay=0"),
@@ -40,16 +40,17 @@ const SAMPLING: usize = 5;
 
 /// Pushes bodies that meet nothing, and times each push until it is confirmed.
 #[derive(Debug, Default)]
-struct Inputs {
+struct InputTimer {
     pucks: VecDeque<ObjectId>,
     waiting: Vec<(ObjectId, Duration)>,
     next_at: Duration,
     delays_ms: Vec<f64>,
 }
 
-impl Inputs {
-    fn frame(&mut self, trial: &mut Trial, is_offloaded: bool) -> Result<()> {
-        let (group, wall, session) = (trial.game.stages[0].group, trial.game.wall, &mut trial.game.session);
+impl InputTimer {
+    fn frame(&mut self, weak_run: &mut WeakRun, is_offloaded: bool) -> Result<()> {
+        let (group, wall, session) =
+            (weak_run.game.scene_groups[0].group, weak_run.game.wall, &mut weak_run.game.session);
         if !is_offloaded {
             self.waiting.clear();
         }
@@ -83,30 +84,31 @@ fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> 
         &std::env::current_exe()?,
         &["--cpu-budget=2", &format!("--witness={}", file.path().display())],
     )?;
-    let terms = Terms { pin, sheds: pin == Pin::Auto, ..Terms::default() };
-    let mut trial = Trial::start(stack.access(), link::parse(link)?, (scene, terms), CPU_SHARE)?;
-    let (mut inputs, mut frames, mut up) = (Inputs::default(), Vec::new(), [Duration::ZERO; 2]);
+    let options = GroupOptions { pin, sheds: pin == Pin::Auto, ..GroupOptions::default() };
+    let mut weak_run = WeakRun::start(stack.access(), link::parse(link)?, (scene, options), CPU_SHARE)?;
+    let (mut inputs, mut frames, mut up) = (InputTimer::default(), Vec::new(), [Duration::ZERO; 2]);
     for frame in 0.. {
-        let before = trial.game.wall;
+        let before = weak_run.game.wall;
         if before >= length {
             break;
         }
-        let (is_offloaded, _) = trial.frame()?;
-        inputs.frame(&mut trial, is_offloaded)?;
+        let (is_offloaded, _) = weak_run.frame()?;
+        inputs.frame(&mut weak_run, is_offloaded)?;
         if is_offloaded && frame % SAMPLING == 0 {
-            frames.push(truth::Shown::by(&trial.game)?);
+            frames.push(truth::ShownFrame::by(&weak_run.game)?);
         }
-        if trial.link.gap_at(trial.game.wall) <= OUTAGE {
-            let elapsed = trial.game.wall - before;
+        if weak_run.link.gap_at(weak_run.game.wall) <= OUTAGE {
+            let elapsed = weak_run.game.wall - before;
             up = [up[0] + elapsed, up[1] + elapsed * u32::from(is_offloaded)];
         }
     }
-    let (mut figures, mut errors) = (trial.figures(), truth::errors(&frames, &std::fs::read(file.path())?));
-    figures["link_up_share"] = up[0].div_duration_f64(trial.game.wall).into();
+    let (mut figures, mut errors) =
+        (weak_run.figures(), truth::errors(&frames, &std::fs::read(file.path())?));
+    figures["link_up_share"] = up[0].div_duration_f64(weak_run.game.wall).into();
     figures["offloaded_share_of_time_up"] = up[1].div_duration_f64(up[0]).into();
     figures["input_median_ms"] = quantile(&mut inputs.delays_ms, 0.5).into();
     figures["error_p99_cm"] = quantile(&mut errors, 0.99).into();
-    let seconds = &trial.game.seconds;
+    let seconds = &weak_run.game.seconds;
     figures["mean_objects"] =
         (seconds.iter().map(|second| second.objects).sum::<usize>() / seconds.len().max(1)).into();
     figures["errors_measured"] = errors.len().into();

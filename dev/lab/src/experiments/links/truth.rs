@@ -6,15 +6,15 @@ use fogline_protocol::Tick;
 use fogline_sample::game::{Game, MOVING_SPEED};
 use fogline_sdk::{ObjectId, Vec3};
 
-use crate::witness;
+use crate::state_recorder;
 
 const TICK_HZ: f32 = 60.0;
 
 /// A frame: its time in ticks, and where it had each object.
 #[derive(Debug)]
-pub(super) struct Shown(f64, Vec<(ObjectId, Vec3)>);
+pub(super) struct ShownFrame(f64, Vec<(ObjectId, Vec3)>);
 
-impl Shown {
+impl ShownFrame {
     pub(super) fn by(game: &Game) -> anyhow::Result<Self> {
         let objects = game.objects().map(|(id, motion)| (id, motion.pose.position));
         Ok(Self(game.status()?.time.as_secs_f64() * f64::from(TICK_HZ), objects.collect()))
@@ -22,12 +22,13 @@ impl Shown {
 }
 
 /// For each object that the worker had moving, in each frame, how far off it was shown, in centimetres.
-pub(super) fn errors(frames: &[Shown], file: &[u8]) -> Vec<f64> {
-    let steps: HashMap<_, _> = witness::read(file).map(|step| ((step.epoch, step.tick), step)).collect();
+pub(super) fn errors(frames: &[ShownFrame], file: &[u8]) -> Vec<f64> {
+    let steps: HashMap<_, _> =
+        state_recorder::read(file).map(|step| ((step.epoch, step.tick), step)).collect();
     let reigns: BTreeMap<_, _> =
         steps.values().filter_map(|step| Some((step.committed?, step.epoch))).collect();
     let mut errors = Vec::new();
-    for Shown(time, objects) in frames {
+    for ShownFrame(time, objects) in frames {
         let tick = Tick(*time as u64);
         let positions = |tick: Tick, epoch| -> Option<HashMap<_, _>> {
             Some(steps.get(&(epoch, tick))?.positions().collect())

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use fogline_sample::{
     game::Second,
     link,
-    stage::{Scene, SceneName, Terms},
+    scene::{GroupOptions, Scene, SceneName},
 };
 use fogline_sdk::{Access, EmulatedLink, Mode, Pin};
 use fogline_testkit::stack::Stack;
@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use plan::{EXPERIMENTS, Experiment, LINKS};
 use serde_json::{Map, Value, json};
 
-use super::{CPU_SHARE, choose, shedding, trial::Trial};
+use super::{CPU_SHARE, choose, shedding, weak_run::WeakRun};
 
 /// A device is made weaker until a full scene runs at no more than the first of these, by aiming for the second.
 const ALONE_FPS: [f64; 2] = [29.0, 28.0];
@@ -61,16 +61,20 @@ fn play(
 ) -> Result<Run> {
     let mut asks_at = help.is_some().then_some(spawning / 2);
     let (access, link, mode) = help.unwrap_or((Access::offline(), EmulatedLink::default(), Mode::Full));
-    let mut trial =
-        Trial::start(access, link, (scene, Terms { pin: Pin::Local, mode, ..Terms::default() }), cpu_share)?;
-    trial.game.spawning = spawning;
-    while trial.game.wall < length {
-        if asks_at.take_if(|at| trial.game.wall >= *at).is_some() {
-            trial.game.session.pin(trial.game.stages[0].group, Pin::Remote)?;
+    let mut weak_run = WeakRun::start(
+        access,
+        link,
+        (scene, GroupOptions { pin: Pin::Local, mode, ..GroupOptions::default() }),
+        cpu_share,
+    )?;
+    weak_run.game.spawning = spawning;
+    while weak_run.game.wall < length {
+        if asks_at.take_if(|at| weak_run.game.wall >= *at).is_some() {
+            weak_run.game.session.pin(weak_run.game.scene_groups[0].group, Pin::Remote)?;
         }
-        trial.frame()?;
+        weak_run.frame()?;
     }
-    Ok(Run { name, figures: trial.figures(), seconds: trial.game.seconds })
+    Ok(Run { name, figures: weak_run.figures(), seconds: weak_run.game.seconds })
 }
 
 /// The share of a core on which `scene` is too much, and a run on that.

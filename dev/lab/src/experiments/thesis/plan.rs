@@ -1,6 +1,6 @@
 //! The experiments of Hull's thesis, and what it found.
 
-use fogline_sample::stage::SceneName;
+use fogline_sample::scene::SceneName;
 use fogline_sdk::Mode;
 
 /// Each with its name, and what `--link` would be.

@@ -6,7 +6,7 @@
 
 #include <btBulletDynamicsCommon.h>
 
-#include "rival.h"
+#include "baseline.h"
 
 int main() {
     btDefaultCollisionConfiguration configuration;

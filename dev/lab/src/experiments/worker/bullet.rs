@@ -10,7 +10,7 @@ use fogline_sample::{
 use fogline_sdk::{Body, BodyKind, Shape, Vec3};
 
 use crate::experiments::{
-    rival::Rival,
+    baseline::BaselineProgram,
     script::{FRAME, TICK_HZ},
 };
 
@@ -25,7 +25,7 @@ pub(super) struct Outcome {
 /// Plays from the start, and times `ticks`.
 pub(super) fn run(pile: &Pile, ticks: Range<u32>) -> Result<Outcome> {
     let flags = ["-isystem/usr/include/bullet", "-lBulletDynamics", "-lBulletCollision", "-lLinearMath"];
-    let mut bullet = Rival::start(include_str!("bullet.cpp"), &flags, "libbullet-dev", &[])?;
+    let mut bullet = BaselineProgram::start(include_str!("bullet.cpp"), &flags, "libbullet-dev", &[])?;
     // Bullet multiplies two frictions where Rapier takes their mean. These give the same against a box.
     let boxes = pile.nth_box(0).friction;
     let friction = |body: &Body| (body.friction + boxes) / 2.0 / boxes.sqrt();

@@ -15,10 +15,10 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use cpu_time::ThreadTime;
-use fogline_hosting::{Leases, Post};
-use fogline_lease::{Frame, Port, Route, Step};
-use fogline_offload::{Host, Owner};
-use fogline_physics::World;
+use fogline_hosting::{LeaseTransport, Leases};
+use fogline_lease::{Endpoint, Frame, OwnerEndpoint, Step};
+use fogline_offload::{Owner, SimulationServer};
+use fogline_physics::PhysicsSimulation;
 use fogline_protocol::control::Group;
 use fogline_sample::pile::Pile;
 
@@ -35,20 +35,20 @@ const RATE: f32 = 4.0;
 const OWNERS_FRAME: Duration = Duration::from_millis(40);
 
 #[derive(Debug)]
-struct Direct {
+struct ChannelTransport {
     owner: usize,
     packets: Sender<(usize, Instant, Bytes)>,
     steps: Arc<AtomicU32>,
 }
 
-impl Post for Direct {
+impl LeaseTransport for ChannelTransport {
     type From = ();
 
-    fn port(&mut self, (): ()) -> Option<Port> {
-        Some(Port::Owner)
+    fn endpoint(&mut self, (): ()) -> Option<Endpoint> {
+        Some(Endpoint::Owner)
     }
 
-    fn send(&self, _: Port, packet: Bytes) {
+    fn send(&self, _: Endpoint, packet: Bytes) {
         _ = self.packets.send((self.owner, Instant::now(), packet));
     }
 
@@ -81,18 +81,22 @@ pub(super) fn carried(pile: &Pile, groups: usize, steps: u32, cores: usize) -> R
 
 fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f64> {
     let ((sender, packets), taken) = (mpsc::channel(), Arc::new(AtomicU32::new(0)));
-    let (mut leases, mut owners) =
-        (Leases::<Host<World>, usize, Direct>::new("lab", cpu_budget, 0, None), Vec::new());
+    let (mut leases, mut owners) = (
+        Leases::<SimulationServer<PhysicsSimulation>, usize, ChannelTransport>::new(
+            "lab", cpu_budget, 0, None,
+        ),
+        Vec::new(),
+    );
     // Each claims only its share, so that the worker takes on more than it should.
     let (cores, awake) = (0.7 * cpu_budget / groups as f32, 100_000);
     let group = Group { kind: "physics".into(), tick_hz: TICK_HZ, cores, awake, ..Group::default() };
     for at in 0..groups {
-        let mut owner = Owner::<World>::new(TICK_HZ);
+        let mut owner = Owner::<PhysicsSimulation>::new(TICK_HZ);
         let ((ball, _), epoch) = (pile.begin(&mut owner)?, owner.propose());
         owner.set_rate(0.0);
         owner.hand_over(Instant::now(), epoch, None).map_err(|_| anyhow!("a hand-over is under way"))?;
-        let post = Direct { owner: at, packets: sender.clone(), steps: taken.clone() };
-        leases.admit(at, "lab".into(), epoch, &group, post).map_err(anyhow::Error::msg)?;
+        let transport = ChannelTransport { owner: at, packets: sender.clone(), steps: taken.clone() };
+        leases.admit(at, "lab".into(), epoch, &group, transport).map_err(anyhow::Error::msg)?;
         owners.push((owner, ball, epoch));
     }
     let (opened, mut framed, mut began) = (Instant::now(), Instant::now(), None);
@@ -100,7 +104,7 @@ fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f
         std::thread::sleep(OWNERS_FRAME);
         for (at, arrived, packet) in packets.try_iter() {
             let (owner, _, epoch) = &mut owners[at];
-            owner.receive(arrived, Route::Worker(*epoch), packet);
+            owner.receive(arrived, OwnerEndpoint::Worker(*epoch), packet);
         }
         let now = Instant::now();
         let elapsed = now - std::mem::replace(&mut framed, now);

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context as _, Result, ensure};
 use cpu_time::{ProcessTime, ThreadTime};
-use fogline_physics::{Event, World};
+use fogline_physics::{Event, PhysicsSimulation};
 use fogline_platform::{Bus, Context};
 use fogline_protocol::{Motion, ObjectId};
 use fogline_sample::game::MOVING_SPEED;
@@ -21,8 +21,8 @@ use fogline_testkit::{
 };
 
 use crate::experiments::{
-    probe::{Probe, Probed},
     script::FRAME,
+    step_probe::{Probed, StepProbe},
 };
 
 static STEPS: AtomicU32 = AtomicU32::new(0);
@@ -32,8 +32,13 @@ static MOVING: AtomicU32 = AtomicU32::new(0);
 #[derive(Debug, Default)]
 struct Stopwatch;
 
-impl Probe<World> for Stopwatch {
-    fn step(&mut self, world: &mut World, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
+impl StepProbe<PhysicsSimulation> for Stopwatch {
+    fn step(
+        &mut self,
+        world: &mut PhysicsSimulation,
+        moved: &mut dyn FnMut(ObjectId, Motion),
+        events: &mut Vec<Event>,
+    ) {
         let mut moving = 0;
         let mut counted = |id, motion: Motion| {
             moving += u32::from(motion.linear_velocity.length_squared() > MOVING_SPEED * MOVING_SPEED);
@@ -64,7 +69,9 @@ pub(super) fn run(boxes: usize, steps: Range<u32>) -> Result<Outcome> {
     let runtime = tokio::runtime::Runtime::new()?;
     let context = Context::new(runtime.block_on(Bus::nats(&nats.url("nats")))?);
     let settings = fogline_worker::Settings::new(8.0);
-    runtime.spawn(fogline_worker::run::<fogline_offload::Host<Probed<World, Stopwatch>>>(
+    runtime.spawn(fogline_worker::run::<
+        fogline_offload::SimulationServer<Probed<PhysicsSimulation, Stopwatch>>,
+    >(
         context,
         fogline_worker::Address::new("hub".parse()?),
         settings,

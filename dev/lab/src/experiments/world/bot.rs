@@ -11,12 +11,12 @@ use fogline_protocol::{
         Ticket,
         ticket::{Purpose, Seat},
     },
-    route, unroute,
+    route, split_route,
 };
 use fogline_sample::game::MOVING_SPEED;
 use fogline_testkit::{
     client::hello,
-    world::{Shelf, Stroller},
+    world::{MemoryLevelStore, RandomWalker},
 };
 use fogline_world::{Event, Player, Status};
 use parking_lot::Mutex;
@@ -44,17 +44,17 @@ pub(super) struct Tally {
     pub(super) stalls: u64,
 }
 
-pub(super) struct Recruit {
+pub(super) struct BotSpec {
     pub(super) token: String,
     pub(super) world: String,
-    pub(super) stroller: Stroller,
+    pub(super) walker: RandomWalker,
 }
 
 pub(super) struct Bot {
     pub(super) quic: Connection,
-    recruit: Recruit,
+    bot_spec: BotSpec,
     player: Player,
-    levels: Shelf,
+    levels: MemoryLevelStore,
     /// When its last frame was, and when its next is due.
     frames: (Instant, Instant),
     /// The input of each turn that is not yet confirmed, and when it was made.
@@ -63,15 +63,15 @@ pub(super) struct Bot {
 }
 
 impl Bot {
-    pub(super) fn new(quic: Connection, recruit: Recruit) -> Self {
+    pub(super) fn new(quic: Connection, bot_spec: BotSpec) -> Self {
         let (player, now) = (Player::default(), Instant::now());
         let frames = (now, now + FRAME.mul_f32(fastrand::f32()));
         Self {
             quic,
-            recruit,
+            bot_spec,
             counted: player.status(),
             player,
-            levels: Shelf::default(),
+            levels: MemoryLevelStore::default(),
             frames,
             turns: Vec::new(),
         }
@@ -85,9 +85,9 @@ impl Bot {
         let (mut request, mut control) = (Vec::new(), STREAM_PREFIX.to_vec());
         let url = format!("https://{}{}", self.quic.remote_address(), fogline_transport::PATH);
         SessionRequest::new(url)?.headers().generate_frame().write(&mut request)?;
-        let purpose = Some(Purpose::Seat(Seat { world: self.recruit.world.clone(), visit: 1 }));
+        let purpose = Some(Purpose::Seat(Seat { world: self.bot_spec.world.clone(), visit: 1 }));
         let ticket = Ticket { lease: LEASE.0, purpose, ..Ticket::default() };
-        for body in [Body::Hello(hello(&self.recruit.token)), Body::Attach(ticket)] {
+        for body in [Body::Hello(hello(&self.bot_spec.token)), Body::Attach(ticket)] {
             let message = ToGateway { body: Some(body) }.encode_to_vec();
             control.extend((message.len() as u32).to_be_bytes().into_iter().chain(message));
         }
@@ -112,7 +112,7 @@ impl Bot {
         }
         while let Some(datagram) = self.quic.datagrams().recv() {
             let (_, packet) =
-                unroute(datagram.slice(DATAGRAM_PREFIX.len()..)).context("a bot has had a probe")?;
+                split_route(datagram.slice(DATAGRAM_PREFIX.len()..)).context("a bot has had a probe")?;
             self.player.receive(now, packet, &self.levels)?;
         }
         if now >= self.frames.1 { self.frame(now, tally) } else { Ok(()) }
@@ -127,7 +127,7 @@ impl Bot {
         for (_, at) in self.turns.extract_if(.., |(input, _)| *input <= status.confirmed_input) {
             tally.lock().responses_ms.push(now.duration_since(at).as_secs_f64() * 1e3);
         }
-        if let Some(input) = self.recruit.stroller.steer(player, elapsed.as_secs_f32()) {
+        if let Some(input) = self.bot_spec.walker.steer(player, elapsed.as_secs_f32()) {
             self.turns.push((input, now));
             let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
             let moving = others.filter(|(_, it)| it.linear_velocity.length() > MOVING_SPEED).count();

@@ -11,12 +11,12 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
-use bot::{Recruit, Tally};
+use bot::{BotSpec, Tally};
 use fogline_testkit::{
     client::Backend,
     servers::wait_for,
     stack::{KEY, Stack},
-    world::{Stroller, scattered},
+    world::{RandomWalker, scattered},
 };
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
@@ -61,9 +61,9 @@ pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let swarm = Swarm::new(&backend.session()?, ROUND_TRIP, tally.clone())?;
     let playing = std::thread::spawn(move || swarm.run(&recruits));
     for at in 0..bots {
-        let (token, stroller) = (backend.session()?.token, Stroller::new(side, at as u64));
+        let (token, walker) = (backend.session()?.token, RandomWalker::new(side, at as u64));
         // A swarm that has stopped says why at the end.
-        _ = enlist.send(Recruit { token, world: world.clone(), stroller });
+        _ = enlist.send(BotSpec { token, world: world.clone(), walker });
         if (at + 1) % WAVE == 0 {
             std::thread::sleep(BETWEEN_WAVES);
             let seen = std::mem::take(&mut *tally.lock());

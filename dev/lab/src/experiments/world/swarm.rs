@@ -13,11 +13,11 @@ use std::{
 use anyhow::Result;
 use bytes::BytesMut;
 use fogline_sdk::Credentials;
-use fogline_testkit::client::{SOCKET_BUFFER_BYTES, pinned};
+use fogline_testkit::client::{SOCKET_BUFFER_BYTES, pinned_tls};
 use parking_lot::Mutex;
 use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, crypto::rustls::QuicClientConfig};
 
-use super::bot::{Bot, Recruit, Tally};
+use super::bot::{Bot, BotSpec, Tally};
 
 /// The socket is read this often, which costs far less than waking for each packet.
 const STRIDE: Duration = Duration::from_millis(1);
@@ -46,7 +46,7 @@ impl Swarm {
         round_trip: Duration,
         tally: Arc<Mutex<Tally>>,
     ) -> Result<Self> {
-        let ((tls, gateway), socket) = (pinned(credentials)?, UdpSocket::bind("127.0.0.1:0")?);
+        let ((tls, gateway), socket) = (pinned_tls(credentials)?, UdpSocket::bind("127.0.0.1:0")?);
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         socket.connect(gateway)?;
         socket.set_nonblocking(true)?;
@@ -70,17 +70,17 @@ impl Swarm {
     }
 
     /// Until nobody can send it more recruits, or a bot drops out.
-    pub(super) fn run(mut self, recruits: &Receiver<Recruit>) -> Result<()> {
+    pub(super) fn run(mut self, recruits: &Receiver<BotSpec>) -> Result<()> {
         loop {
             match recruits.try_recv() {
-                Ok(recruit) => {
+                Ok(bot_spec) => {
                     let (_, quic) = self.endpoint.connect(
                         Instant::now(),
                         self.config.clone(),
                         self.gateway,
                         "localhost",
                     )?;
-                    self.bots.push(Bot::new(quic, recruit));
+                    self.bots.push(Bot::new(quic, bot_spec));
                     self.wakes.push(Instant::now());
                 }
                 Err(TryRecvError::Disconnected) => return Ok(()),

@@ -4,5 +4,5 @@ export { Packet as Packet } from "./lease.js";
 export { Note as Note } from "./lease.js";
 export { ToGame as ToGame } from "./control.js";
 export { Note as RenderNote } from "./render.js";
-export { Standing as Standing } from "./render.js";
+export { StreamStatus as StreamStatus } from "./render.js";
 export { Mesh as Mesh } from "./render.js";

@@ -60,7 +60,7 @@ export interface Pace {
     shownTicks: number;
     rate: number;
     leadUs: number;
-    isHushed: boolean;
+    isLowRate: boolean;
 }
 export interface Ticket {
     worker: string;
@@ -106,7 +106,7 @@ export interface Note {
     ended?: Empty | undefined;
     draining?: Empty | undefined;
     failed?: string | undefined;
-    roster?: Roster | undefined;
+    membershipUpdate?: MembershipUpdate | undefined;
     retiring?: Empty | undefined;
     world?: Uint8Array | undefined;
     components?: Uint8Array | undefined;
@@ -140,7 +140,7 @@ export interface Transfer {
     epoch: bigint;
     to: Ticket | undefined;
 }
-export interface Roster {
+export interface MembershipUpdate {
     tick: bigint;
     added: bigint[];
     removed: bigint[];
@@ -161,7 +161,7 @@ export declare const Checkpoint: MessageFns<Checkpoint>;
 export declare const Commands: MessageFns<Commands>;
 export declare const Events: MessageFns<Events>;
 export declare const Transfer: MessageFns<Transfer>;
-export declare const Roster: MessageFns<Roster>;
+export declare const MembershipUpdate: MessageFns<MembershipUpdate>;
 export interface MessageFns<T> {
     decode(input: BinaryReader | Uint8Array, length?: number): T;
 }

@@ -60,7 +60,7 @@ export interface Pace {
     shownTicks?: number | undefined;
     rate?: number | undefined;
     leadUs?: number | undefined;
-    isHushed?: boolean | undefined;
+    isLowRate?: boolean | undefined;
 }
 export interface Ticket {
     worker?: string | undefined;
@@ -106,7 +106,7 @@ export interface Note {
     ended?: Empty | undefined;
     draining?: Empty | undefined;
     failed?: string | undefined;
-    roster?: Roster | undefined;
+    membershipUpdate?: MembershipUpdate | undefined;
     retiring?: Empty | undefined;
     world?: Uint8Array | undefined;
     components?: Uint8Array | undefined;
@@ -140,7 +140,7 @@ export interface Transfer {
     epoch?: bigint | undefined;
     to?: Ticket | undefined;
 }
-export interface Roster {
+export interface MembershipUpdate {
     tick?: bigint | undefined;
     added?: bigint[] | undefined;
     removed?: bigint[] | undefined;
@@ -161,7 +161,7 @@ export declare const Checkpoint: MessageFns<Checkpoint>;
 export declare const Commands: MessageFns<Commands>;
 export declare const Events: MessageFns<Events>;
 export declare const Transfer: MessageFns<Transfer>;
-export declare const Roster: MessageFns<Roster>;
+export declare const MembershipUpdate: MessageFns<MembershipUpdate>;
 export interface MessageFns<T> {
     encode(message: T, writer?: BinaryWriter): BinaryWriter;
 }

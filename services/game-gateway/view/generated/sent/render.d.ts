@@ -4,7 +4,7 @@ export declare const protobufPackage = "fogline.render";
 export declare const protobufFileName = "render.proto";
 export interface Note {
     wish?: Wish | undefined;
-    standing?: Standing | undefined;
+    streamStatus?: StreamStatus | undefined;
     mesh?: Mesh | undefined;
     style?: Style | undefined;
     order?: Ids | undefined;
@@ -21,7 +21,7 @@ export interface Wish_Paint {
     tag?: bigint | undefined;
     rgba?: number | undefined;
 }
-export interface Standing {
+export interface StreamStatus {
     isLive?: boolean | undefined;
     isWhole?: boolean | undefined;
     hasAvatar?: boolean | undefined;
@@ -67,7 +67,7 @@ export interface Inputs {
 export declare const Note: MessageFns<Note>;
 export declare const Wish: MessageFns<Wish>;
 export declare const Wish_Paint: MessageFns<Wish_Paint>;
-export declare const Standing: MessageFns<Standing>;
+export declare const StreamStatus: MessageFns<StreamStatus>;
 export declare const Mesh: MessageFns<Mesh>;
 export declare const Style: MessageFns<Style>;
 export declare const Ids: MessageFns<Ids>;

@@ -33,7 +33,7 @@ fn failed(error: impl fmt::Display) -> LogError {
     LogError::Failed(error.to_string())
 }
 
-fn not_got(error: GetStreamError) -> LogError {
+fn from_get_error(error: GetStreamError) -> LogError {
     match error.kind() {
         GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
             LogError::Gone
@@ -42,7 +42,7 @@ fn not_got(error: GetStreamError) -> LogError {
     }
 }
 
-fn not_made(error: CreateStreamError) -> LogError {
+fn from_create_error(error: CreateStreamError) -> LogError {
     let off = [ErrorCode::JETSTREAM_NOT_ENABLED, ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT];
     match error.kind() {
         CreateStreamErrorKind::JetStreamUnavailable => LogError::NoStore,
@@ -63,7 +63,7 @@ impl Streams {
     }
 
     /// What is asked while NATS is away would otherwise be queued, and carried out when it is stale.
-    async fn within<T>(&self, work: impl Future<Output = Result<T, LogError>>) -> Result<T, LogError> {
+    async fn with_deadline<T>(&self, work: impl Future<Output = Result<T, LogError>>) -> Result<T, LogError> {
         if self.client.connection_state() != State::Connected {
             return Err(failed("NATS is not connected"));
         }
@@ -71,7 +71,8 @@ impl Streams {
     }
 
     async fn stream(&self, log: &Name) -> Result<Stream, LogError> {
-        self.within(async { self.context.get_stream(stream_name(log)).await.map_err(not_got) }).await
+        self.with_deadline(async { self.context.get_stream(stream_name(log)).await.map_err(from_get_error) })
+            .await
     }
 
     pub(super) async fn create(&self, log: &Name, subject: String, copies: usize) -> Result<(), LogError> {
@@ -81,24 +82,29 @@ impl Streams {
             num_replicas: copies,
             ..Config::default()
         };
-        self.within(async { self.context.create_stream(config).await.map(drop).map_err(not_made) }).await
+        self.with_deadline(async {
+            self.context.create_stream(config).await.map(drop).map_err(from_create_error)
+        })
+        .await
     }
 
     pub(super) async fn delete(&self, log: &Name) -> Result<(), LogError> {
-        self.within(async { self.context.delete_stream(stream_name(log)).await.map(drop).map_err(not_got) })
-            .await
+        self.with_deadline(async {
+            self.context.delete_stream(stream_name(log)).await.map(drop).map_err(from_get_error)
+        })
+        .await
     }
 
     pub(super) async fn subjects(&self) -> Result<Vec<String>, LogError> {
         let each = self.context.streams().map_ok(|info| info.config.subjects).try_concat();
-        self.within(async { each.await.map_err(failed) }).await
+        self.with_deadline(async { each.await.map_err(failed) }).await
     }
 
     pub(super) async fn append(&self, subject: String, record: Bytes) -> Result<u64, LogError> {
         let stored = async {
             Ok(self.context.publish(subject, record).await.map_err(failed)?.await.map_err(failed)?.sequence)
         };
-        self.within(stored).await
+        self.with_deadline(stored).await
     }
 
     pub(super) async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
@@ -107,7 +113,7 @@ impl Streams {
         if position <= stream.cached_info().state.first_sequence.max(1) {
             return Ok(());
         }
-        self.within(async { stream.purge().sequence(position).await.map(drop).map_err(failed) }).await
+        self.with_deadline(async { stream.purge().sequence(position).await.map(drop).map_err(failed) }).await
     }
 
     pub(super) async fn follow(&self, log: &Name, subject: &str) -> Result<(u64, Tail), LogError> {
@@ -149,7 +155,7 @@ impl Tail {
                     Err(_) => {}
                 }
             }
-            match self.mend(position).await {
+            match self.ensure_consumer(position).await {
                 Ok(()) => {}
                 Err(LogError::Gone) => return None,
                 Err(error) => {
@@ -162,7 +168,7 @@ impl Tail {
     }
 
     /// Starts a consumer, unless it has one that seems to work. A record may just be on its way, so it takes two looks to tell.
-    async fn mend(&mut self, position: u64) -> Result<(), LogError> {
+    async fn ensure_consumer(&mut self, position: u64) -> Result<(), LogError> {
         let stream = self.streams.stream(&self.log).await?;
         let state = &stream.cached_info().state;
         let was_missed =
@@ -177,7 +183,7 @@ impl Tail {
         };
         let start =
             async { stream.create_consumer(config).await.map_err(failed)?.messages().await.map_err(failed) };
-        (self.messages, self.missed) = (Some(self.streams.within(start).await?), None);
+        (self.messages, self.missed) = (Some(self.streams.with_deadline(start).await?), None);
         Ok(())
     }
 }

@@ -22,12 +22,12 @@ impl Log {
 
 /// By subject.
 #[derive(Debug, Default)]
-pub(in crate::bus) struct Shelves(Mutex<HashMap<String, watch::Sender<Log>>>);
+pub(in crate::bus) struct MemoryLogs(Mutex<HashMap<String, watch::Sender<Log>>>);
 
 #[derive(Debug)]
 pub(super) struct Tail(watch::Receiver<Log>);
 
-impl Shelves {
+impl MemoryLogs {
     fn with<T>(&self, subject: &str, work: impl FnOnce(&watch::Sender<Log>) -> T) -> Result<T, LogError> {
         self.0.lock().get(subject).map(work).ok_or(LogError::Gone)
     }

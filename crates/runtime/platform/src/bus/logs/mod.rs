@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use fogline_protocol::{Malformed, Name, subjects, world::LogDecoder};
-pub(super) use memory::Shelves;
+pub(super) use memory::MemoryLogs;
 
 use super::{Backend, Bus, memory::Memory};
 
@@ -26,7 +26,7 @@ pub enum LogError {
 }
 
 #[derive(Debug, Clone)]
-enum Keeper {
+enum LogBackend {
     Memory(Arc<Memory>),
     JetStream(Box<jetstream::Streams>),
 }
@@ -34,16 +34,16 @@ enum Keeper {
 #[derive(Debug, Clone)]
 pub struct Logs {
     site: Name,
-    keeper: Keeper,
+    backend: LogBackend,
 }
 
 impl Bus {
     pub fn logs(&self, site: &Name) -> Logs {
-        let keeper = match &self.backend {
-            Backend::Memory(memory) => Keeper::Memory(memory.clone()),
-            Backend::Nats(nats) => Keeper::JetStream(jetstream::Streams::new(nats.0.clone()).into()),
+        let backend = match &self.backend {
+            Backend::Memory(memory) => LogBackend::Memory(memory.clone()),
+            Backend::Nats(nats) => LogBackend::JetStream(jetstream::Streams::new(nats.0.clone()).into()),
         };
-        Logs { site: site.clone(), keeper }
+        Logs { site: site.clone(), backend }
     }
 }
 
@@ -54,36 +54,36 @@ impl Logs {
 
     /// `copies` is how many servers keep it.
     pub async fn create(&self, log: &Name, copies: usize) -> Result<(), LogError> {
-        match &self.keeper {
-            Keeper::Memory(memory) => {
+        match &self.backend {
+            LogBackend::Memory(memory) => {
                 memory.logs.create(self.subject(log));
                 Ok(())
             }
-            Keeper::JetStream(streams) => streams.create(log, self.subject(log), copies).await,
+            LogBackend::JetStream(streams) => streams.create(log, self.subject(log), copies).await,
         }
     }
 
     pub async fn delete(&self, log: &Name) -> Result<(), LogError> {
-        match &self.keeper {
-            Keeper::Memory(memory) => memory.logs.delete(&self.subject(log)),
-            Keeper::JetStream(streams) => streams.delete(log).await,
+        match &self.backend {
+            LogBackend::Memory(memory) => memory.logs.delete(&self.subject(log)),
+            LogBackend::JetStream(streams) => streams.delete(log).await,
         }
     }
 
     pub async fn list(&self) -> Result<Vec<Name>, LogError> {
         let prefix = subjects::world_log(&self.site, "");
-        let subjects = match &self.keeper {
-            Keeper::Memory(memory) => memory.logs.subjects(),
-            Keeper::JetStream(streams) => streams.subjects().await?,
+        let subjects = match &self.backend {
+            LogBackend::Memory(memory) => memory.logs.subjects(),
+            LogBackend::JetStream(streams) => streams.subjects().await?,
         };
         Ok(subjects.iter().filter_map(|subject| subject.strip_prefix(&prefix)?.parse().ok()).collect())
     }
 
     /// Returns the record's position once it is stored. After an error it may have been stored all the same.
     pub async fn append(&self, log: &Name, record: Bytes) -> Result<u64, LogError> {
-        match &self.keeper {
-            Keeper::Memory(memory) => memory.logs.append(&self.subject(log), record),
-            Keeper::JetStream(streams) => streams.append(self.subject(log), record).await,
+        match &self.backend {
+            LogBackend::Memory(memory) => memory.logs.append(&self.subject(log), record),
+            LogBackend::JetStream(streams) => streams.append(self.subject(log), record).await,
         }
     }
 
@@ -97,29 +97,29 @@ impl Logs {
 
     /// Drops the records before `position`, which must be in the log or have been.
     pub async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
-        match &self.keeper {
-            Keeper::Memory(memory) => memory.logs.trim(&self.subject(log), position),
-            Keeper::JetStream(streams) => streams.trim(log, position).await,
+        match &self.backend {
+            LogBackend::Memory(memory) => memory.logs.trim(&self.subject(log), position),
+            LogBackend::JetStream(streams) => streams.trim(log, position).await,
         }
     }
 
     /// Starts at the oldest record that is kept.
     pub async fn follow(&self, log: &Name) -> Result<Follower, LogError> {
-        let (end, source) = match &self.keeper {
-            Keeper::Memory(memory) => {
-                memory.logs.follow(&self.subject(log)).map(|(end, log)| (end, Source::Memory(log)))?
+        let (end, source) = match &self.backend {
+            LogBackend::Memory(memory) => {
+                memory.logs.follow(&self.subject(log)).map(|(end, log)| (end, FollowerSource::Memory(log)))?
             }
-            Keeper::JetStream(streams) => streams
+            LogBackend::JetStream(streams) => streams
                 .follow(log, &self.subject(log))
                 .await
-                .map(|(end, tail)| (end, Source::JetStream(tail.into())))?,
+                .map(|(end, tail)| (end, FollowerSource::JetStream(tail.into())))?,
         };
         Ok(Follower { end, position: 0, source })
     }
 }
 
 #[derive(Debug)]
-enum Source {
+enum FollowerSource {
     Memory(memory::Tail),
     JetStream(Box<jetstream::Tail>),
 }
@@ -129,7 +129,7 @@ pub struct Follower {
     /// The last position that there was when it began.
     pub end: u64,
     position: u64,
-    source: Source,
+    source: FollowerSource,
 }
 
 impl Follower {
@@ -137,8 +137,8 @@ impl Follower {
     /// has been deleted.
     pub async fn next(&mut self) -> Option<(u64, Bytes)> {
         let record = match &mut self.source {
-            Source::Memory(tail) => tail.after(self.position).await,
-            Source::JetStream(tail) => tail.after(self.position).await,
+            FollowerSource::Memory(tail) => tail.after(self.position).await,
+            FollowerSource::JetStream(tail) => tail.after(self.position).await,
         };
         record.inspect(|(position, _)| self.position = *position)
     }

@@ -1,0 +1,124 @@
+//! Keeps the shadows in one part of a group where the other part's objects are on screen.
+
+use std::{collections::VecDeque, time::Duration};
+
+use fogline_protocol::{Motion, ObjectId, Seq};
+use fogline_simulation::{Simulation, Splittable};
+
+use crate::Owner;
+
+const PERIOD: Duration = Duration::from_millis(50);
+/// Casts that may be on their way. On a link too slow for them all, shadows move in longer strides.
+const MAX_UNSHOWN: usize = 10;
+/// How far ahead an unsteady object's motion is carried. A shadow cannot be stopped by what it hits, so one that is
+/// sent where its object never goes does more harm than one that is late.
+const LOOKAHEAD: Duration = Duration::from_millis(50);
+/// A steady object's shadow is sent this far ahead, and left to go there unless its object strays by so many metres.
+const STEADY_LOOKAHEAD: Duration = Duration::from_millis(500);
+const MAX_DRIFT_METRES: f32 = 0.1;
+/// An object that is this much further on than its speed explains, in metres, has been put there.
+const JUMP: f32 = 1.0;
+
+/// What a shadow was last told.
+#[derive(Debug, Clone, Copy)]
+struct GhostUpdate {
+    id: ObjectId,
+    motion: Motion,
+    age: Duration,
+    /// It was put in its place, and so is not moving.
+    was_put: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct GhostUpdater {
+    /// Until a part has an object of its own, nothing can meet its shadows, and they are left alone.
+    is_awake: bool,
+    /// Since the last cast.
+    waited: Duration,
+    /// By index.
+    last: Vec<Option<GhostUpdate>>,
+    unshown: VecDeque<Seq>,
+}
+
+impl GhostUpdater {
+    /// Call it before `to` is given an object.
+    pub(crate) fn wake<S: Simulation<Description: Splittable>>(
+        &mut self,
+        from: &Owner<S>,
+        to: &mut Owner<S>,
+    ) {
+        if !self.is_awake {
+            self.move_ghosts(from, to);
+            self.is_awake = true;
+        }
+    }
+
+    pub(crate) fn frame<S: Simulation<Description: Splittable>>(
+        &mut self,
+        elapsed: Duration,
+        from: &Owner<S>,
+        to: &mut Owner<S>,
+    ) {
+        while self.unshown.pop_front_if(|seq| *seq <= to.command_log.shown_to()).is_some() {}
+        self.waited = (self.waited + elapsed.mul_f32(to.rate())).min(Duration::from_secs(1));
+        if self.is_awake && self.waited + elapsed / 2 >= PERIOD && self.unshown.len() < MAX_UNSHOWN {
+            self.move_ghosts(from, to);
+        }
+    }
+
+    fn move_ghosts<S: Simulation<Description: Splittable>>(&mut self, from: &Owner<S>, to: &mut Owner<S>) {
+        let waited = std::mem::take(&mut self.waited).max(PERIOD);
+        let (within, lookahead) = match S::Description::IS_STEADY {
+            true => (
+                STEADY_LOOKAHEAD.max(waited),
+                STEADY_LOOKAHEAD.max(waited) + to.status().lag.mul_f32(to.rate()),
+            ),
+            false => (waited, LOOKAHEAD),
+        };
+        let (mut put, mut sent) = (Vec::new(), Vec::new());
+        for (id, &motion) in from.viewer().motions() {
+            if self.last.len() <= id.index() {
+                self.last.resize(id.index() + 1, None);
+            }
+            let slot = &mut self.last[id.index()];
+            let has_jumped = match slot.as_mut().filter(|last| last.id == id) {
+                None => !self.is_awake,
+                Some(last) if last.motion == motion => continue,
+                Some(last) => {
+                    last.age += waited;
+                    let drift = last
+                        .motion
+                        .after(last.age.as_secs_f32())
+                        .pose
+                        .position
+                        .distance(motion.pose.position);
+                    if drift < MAX_DRIFT_METRES
+                        && !last.was_put
+                        && last.age + waited <= within
+                        && !motion.is_at_rest()
+                    {
+                        continue;
+                    }
+                    let speeds = last.motion.linear_velocity.length() + motion.linear_velocity.length();
+                    last.motion.is_at_rest() && motion.is_at_rest()
+                        || drift > speeds * waited.as_secs_f32() + JUMP
+                }
+            };
+            *slot = Some(GhostUpdate { id, motion, age: Duration::ZERO, was_put: has_jumped });
+            match to.intended().is_ghost(id) {
+                true if has_jumped => put.push((id, motion.pose)),
+                true => sent.push((id, motion.after(lookahead.as_secs_f32()).pose)),
+                false => {}
+            }
+        }
+        for (poses, within) in [(put, Duration::ZERO), (sent, within)] {
+            // It is refused only when the log is full, or an object has fallen out of range.
+            if !poses.is_empty()
+                && to.issue(S::Description::move_ghosts(poses, within)).is_ok()
+                && !within.is_zero()
+            {
+                self.unshown.push_back(to.command_log.issued());
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Showing a frame's commands before their authority has them.
+
+use fogline_protocol::{CommandPrediction, ObjectId};
+use fogline_simulation::{Description, PredictionContext, Simulation};
+
+use super::Owner;
+
+impl<S: Simulation> Owner<S> {
+    /// Whether a command that is issued now has to travel. The game draws its own engine's bodies itself.
+    fn predicts_now(&self) -> bool {
+        self.is_predicting && !self.lead().is_zero() && !(S::EXTERNAL && self.authority().is_some())
+    }
+
+    /// Whether all that the game has commanded of an object is on screen as its authority has it.
+    pub fn is_confirmed(&self, id: ObjectId) -> bool {
+        let mut fresh = self.command_log.between(self.predicted_to, self.command_log.issued());
+        let is_fresh = self.predicts_now()
+            && fresh.any(|(_, entry)| S::Description::predicted_object(&entry.command) == Some(id));
+        !is_fresh && self.viewer.interpolated.is_confirmed(id)
+    }
+
+    /// Guesses at the commands that have been issued since the last frame.
+    pub(super) fn predict(&mut self) {
+        if !self.predicts_now() {
+            return;
+        }
+        let fresh = self.command_log.between(self.predicted_to, self.command_log.issued());
+        let (numbers, commands): (Vec<_>, Vec<_>) = fresh.map(|(seq, entry)| (seq, &entry.command)).unzip();
+        let (interpolated, lag) =
+            (&self.viewer.interpolated, self.lead().as_secs_f32() * self.clock.rate.max(1.0));
+        let context = PredictionContext {
+            shown: &self.command_log.shown,
+            motion: &|id| interpolated.get(id).copied(),
+            is_awaited: &|id| interpolated.is_awaited(id),
+            is_ahead: &|id| interpolated.is_ahead(id),
+            lag,
+            horizon: CommandPrediction::horizon(lag),
+        };
+        for (index, prediction) in self.command_log.intended.predict(&commands, &context) {
+            self.viewer.interpolated.add_prediction(numbers[index], prediction);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Telling a watcher what each object looks like, if it asks. A render proxy has no other way to know.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use fogline_lease::{AssetStore, Downloader, Uploader};
+use fogline_protocol::{
+    Malformed, ObjectId,
+    lease::{Commands, note::Body},
+    limits::MAX_INDICES,
+};
+use fogline_replication::Channel;
+use fogline_simulation::{Appearance, Asset, Description};
+
+/// About the most in one message, and the most that may be waiting when another is added.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// The authority's end. Each body goes as the command that would spawn it.
+#[derive(Debug)]
+pub(crate) struct SpawnSender<A> {
+    pub(crate) unsent: VecDeque<ObjectId>,
+    uploader: Uploader<A>,
+    /// Whether the watcher has been told of all that there was when it asked.
+    has_caught_up: bool,
+}
+
+impl<A: Asset> SpawnSender<A> {
+    pub(crate) fn new(objects: impl Iterator<Item = ObjectId>) -> Self {
+        Self { unsent: objects.collect(), uploader: Uploader::default(), has_caught_up: false }
+    }
+
+    pub(crate) fn on_message(&mut self, message: Body) -> Result<(), Malformed> {
+        match message {
+            _ if self.unsent.len() > MAX_INDICES => Err(Malformed::new("a watcher is not keeping up")),
+            Body::Need(hash) => self.uploader.on_need(&hash),
+            Body::Have(hash) => self.uploader.on_have(&hash),
+            _ => Err(Malformed::new("a watcher sent a message out of turn")),
+        }
+    }
+
+    pub(crate) fn pump(
+        &mut self,
+        channel: &mut Channel,
+        appearance: impl Fn(ObjectId) -> Option<Appearance<A>>,
+    ) {
+        if self.uploader.is_idle() && channel.backlog() < BATCH_BYTES {
+            let (mut commands, mut bytes) = (Vec::<Bytes>::new(), 0);
+            while let Some(id) = self.unsent.pop_front_if(|_| bytes < BATCH_BYTES) {
+                let Some(Appearance { spawn, asset }) = appearance(id) else { continue };
+                self.uploader.offer(asset);
+                bytes += spawn.len();
+                commands.push(spawn);
+            }
+            if !commands.is_empty() {
+                self.uploader.send(Body::Commands(Commands { commands, ..Commands::default() }));
+            }
+            if self.unsent.is_empty() && !std::mem::replace(&mut self.has_caught_up, true) {
+                self.uploader.send(Body::Describe(Default::default()));
+            }
+        }
+        // One that never answers an offer must not cost more with each spawn.
+        self.unsent.truncate(MAX_INDICES + 1);
+        self.uploader.pump(channel);
+    }
+}
+
+/// The watcher's end.
+#[derive(Debug)]
+pub(crate) struct SpawnReceiver<D: Description> {
+    pub(crate) messages: VecDeque<Body>,
+    downloader: Downloader<D::Asset>,
+    pub(crate) has_caught_up: bool,
+}
+
+impl<D: Description> SpawnReceiver<D> {
+    pub(crate) fn new() -> Self {
+        Self { messages: VecDeque::new(), downloader: Downloader::default(), has_caught_up: false }
+    }
+
+    pub(crate) fn read(
+        &mut self,
+        channel: &mut Channel,
+        store: &dyn AssetStore<D::Asset>,
+        mut on_spawn: impl FnMut(D::Command) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
+        while let Some(message) = self.messages.pop_front() {
+            match message {
+                Body::Offer(offer) => self.downloader.on_offer(&offer)?,
+                Body::Part(chunk) => self.downloader.on_chunk(&chunk, store)?,
+                Body::Describe(_) => self.has_caught_up = true,
+                Body::Commands(Commands { commands, .. }) => {
+                    let levels = self.downloader.take()?;
+                    for command in commands {
+                        on_spawn(D::decode_command(command, &levels)?)?;
+                    }
+                }
+                _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
+            }
+        }
+        self.downloader.pump(channel, store)
+    }
+}

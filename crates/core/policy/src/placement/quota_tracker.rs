@@ -1,0 +1,37 @@
+//! What each game holds, or has been promised, at cloud and edge sites.
+
+use fogline_protocol::{bus::Reservation, control::Tier};
+use rustc_hash::FxHashMap;
+
+use super::{CandidateSite, QuotaUsage};
+
+/// Groups and cores by game. Each count is undone by the same one with a `sign` of -1.
+#[derive(Debug, Default)]
+pub(super) struct QuotaTracker(FxHashMap<String, (f64, f64)>);
+
+impl QuotaTracker {
+    pub(super) fn of(&self, game: &str) -> QuotaUsage {
+        self.0.get(game).map_or_else(QuotaUsage::default, |(groups, cores)| QuotaUsage {
+            groups: *groups as u32,
+            cores: *cores as f32,
+        })
+    }
+
+    pub(super) fn count_reservation(&mut self, site: &CandidateSite, reservation: &Reservation, sign: f32) {
+        self.count(site, &reservation.game, sign, sign * reservation.cores);
+    }
+
+    pub(super) fn count_leases(&mut self, site: &CandidateSite, sign: f32) {
+        for tenant in site.capacity.workers().iter().flat_map(|worker| &worker.tenants) {
+            self.count(site, &tenant.game, sign * tenant.leases as f32, sign * tenant.cores);
+        }
+    }
+
+    fn count(&mut self, site: &CandidateSite, game: &str, groups: f32, cores: f32) {
+        if site.site.tier() == Tier::Peer || !cores.is_finite() {
+            return;
+        }
+        let sum = self.0.entry(game.into()).or_default();
+        *sum = (sum.0 + f64::from(groups), sum.1 + f64::from(cores));
+    }
+}

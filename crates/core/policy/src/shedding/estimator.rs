@@ -1,0 +1,190 @@
+//! How much of a frame a game would need at its target rate, and how much of that is each group's.
+
+use std::time::Duration;
+
+use fogline_protocol::{GroupKind, control::Strategy};
+
+use super::ShedInputs;
+use crate::{FrameSample, choice::weight};
+
+const SPAN: Duration = Duration::from_millis(500);
+/// The frames after a change that are not counted, since they bear its cost.
+const UNSETTLED_FRAMES: u32 = 3;
+/// Groups whose cost is not known are taken to be all that nothing else explains, which sheds the least that could do.
+/// Each step that falls short leaves this much of that share.
+const UNEXPLAINED_DECAY: f32 = 0.75;
+/// Past this load, what is unexplained mostly goes with the objects, and only this much of it is believed to stay.
+const HEAVY_OVERLOAD: (f32, f32) = (3.0, 0.25);
+/// How much is left, after each look, of the load that the CPU clock was found not to see.
+const HIDDEN_DECAY: f32 = 0.99;
+/// The least load of a game that stays slow though its work fits on average.
+const OVERRUN: f32 = 1.15;
+/// A game that is busy for this share of its time is not waiting for a refresh.
+const NEVER_WAITING: f32 = 0.9;
+/// A frame that is longer than this, and this many times the last, is a hitch. Its look is not counted.
+const HITCH: (Duration, u32) = (Duration::from_millis(100), 4);
+/// A game that is busy for longer than its CPU time may be throttled, or only waiting. A group that takes fewer cores
+/// than this is not blamed for the difference.
+const MIN_THROTTLED_CORES: f32 = 0.008;
+
+/// What a group has taken since the last look.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Spent {
+    /// CPU time that goes with simulated time, and how much of that, at its time scale, has gone by.
+    pub stepping: Duration,
+    pub progress: Duration,
+    /// CPU time and GPU time that go with frames.
+    pub drawing: Duration,
+    pub gpu: Duration,
+}
+
+/// A group, as shedding sees it.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupCost<G> {
+    pub id: G,
+    pub kind: GroupKind,
+    pub priority: i32,
+    pub objects: usize,
+    /// The share of them that are not at rest.
+    pub awake_share: f32,
+    /// `None` if it may not shrink.
+    pub core: Option<usize>,
+    /// It is never removed.
+    pub is_essential: bool,
+    /// A worker runs all of it.
+    pub is_remote: bool,
+    /// False if the game does its work and has not said what that costs.
+    pub is_measured: bool,
+    pub spent: Spent,
+}
+
+impl<G> GroupCost<G> {
+    pub(super) fn is_graphics(&self) -> bool {
+        self.kind == GroupKind::Graphics
+    }
+
+    /// Whether its share of what holds the game back has been measured.
+    pub(super) fn is_known(&self, inputs: ShedInputs) -> bool {
+        if inputs.is_gpu_bound { !self.spent.gpu.is_zero() } else { self.is_measured }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct LoadSample {
+    pub(super) span: Duration,
+    pub(super) fps: f32,
+    /// In frames at the target rate: all of it, and each group's.
+    pub(super) load: f32,
+    pub(super) shares: Vec<f32>,
+}
+
+impl LoadSample {
+    /// The same, had the load been `load`.
+    pub(super) fn at(mut self, load: f32) -> Self {
+        self.shares.iter_mut().for_each(|share| *share *= load / self.load);
+        Self { load, ..self }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct LoadEstimator {
+    sum: FrameSample,
+    frames: u32,
+    last_frame: Duration,
+    /// Whether this look has a hitch in it, and whether the last one had.
+    has_hitch: [bool; 2],
+    is_busy_unknown: bool,
+    unsettled: Option<u32>,
+    /// How much more than its CPU time the work of a game that gives no busy time was last found to take.
+    hidden: f32,
+    /// How many times its mean load a game was last found to need, because its longest frames miss a refresh.
+    overrun: f32,
+    /// The steps down that have been taken on end.
+    pub(super) shortfalls: u8,
+}
+
+impl LoadEstimator {
+    pub(super) fn count(&mut self, sample: FrameSample, is_busy_known: bool) -> bool {
+        self.sum = self.sum + sample;
+        let last_frame = std::mem::replace(&mut self.last_frame, sample.elapsed);
+        self.has_hitch[0] |= sample.elapsed > HITCH.0.max(last_frame * HITCH.1);
+        (self.frames, self.is_busy_unknown) = (self.frames + 1, !is_busy_known);
+        self.unsettled = self.unsettled.map(|frames| frames.saturating_sub(1));
+        self.unsettled == Some(0) || self.sum.elapsed >= SPAN
+    }
+
+    pub(super) fn invalidate(&mut self) {
+        self.unsettled = Some(UNSETTLED_FRAMES);
+    }
+
+    /// `None` for frames that say nothing.
+    pub(super) fn close<G>(&mut self, inputs: ShedInputs, costs: &[GroupCost<G>]) -> Option<LoadSample> {
+        let (sum, frames) = (std::mem::take(&mut self.sum), std::mem::take(&mut self.frames) as f32);
+        // Hitches that come in look after look are part of the load.
+        let [has_hitch, had_hitch] = self.has_hitch;
+        self.has_hitch = [false, has_hitch];
+        if self.unsettled.take().is_some() || sum.elapsed.is_zero() || has_hitch && !had_hitch {
+            return None;
+        }
+        let (target_fps, fps) = (inputs.fps_goal.target_fps, frames / sum.elapsed.as_secs_f32());
+        let (busy_s, at_target_s) = (sum.busy.as_secs_f32().max(1e-6), frames / target_fps);
+        let is_short = fps < 0.96 * target_fps;
+        let slowdown = busy_s / sum.cpu.as_secs_f32().max(1e-6);
+        // The busy time of its steps and of its drawing.
+        let busy_of = |Spent { stepping, drawing, .. }: Spent| {
+            let is_light = (stepping + drawing).div_duration_f32(sum.elapsed) < MIN_THROTTLED_CORES;
+            // What the CPU clock cannot have seen, the game has measured by the wall clock.
+            [stepping, drawing]
+                .map(|time| time.as_secs_f32() * if is_light || time > 2 * sum.cpu { 1.0 } else { slowdown })
+        };
+        // A slow frame takes more steps, and a group in slow motion fewer than it should.
+        let share_of = |spent: Spent| {
+            let progress_s =
+                Some(spent.progress.as_secs_f32()).filter(|seconds| *seconds > 0.0).unwrap_or(at_target_s);
+            let [stepping_s, drawing_s] = busy_of(spent);
+            stepping_s / progress_s + drawing_s / at_target_s
+        };
+        let mut shares: Vec<_> = costs.iter().map(|group| share_of(group.spent)).collect();
+        let explained_s = costs.iter().flat_map(|group| busy_of(group.spent)).sum::<f32>();
+        let mut rest = (busy_s - explained_s).max(0.0) / at_target_s;
+        let mut load = rest + shares.iter().sum::<f32>();
+        let gpu_load = inputs.gpu_percent.map_or(0.0, |percent| percent / 100.0 * (target_fps / fps));
+        if inputs.is_gpu_bound {
+            shares = costs.iter().map(|group| group.spent.gpu.as_secs_f32() / at_target_s).collect();
+            load = gpu_load.max(if is_short { target_fps / fps } else { 0.0 });
+            rest = (load - shares.iter().sum::<f32>()).max(0.0);
+        }
+        let weight_of = |group: &GroupCost<G>| {
+            weight(group.is_graphics(), group.objects) * f32::from(!group.is_known(inputs))
+        };
+        let explained = shares.iter().sum::<f32>();
+        if load > HEAVY_OVERLOAD.0 && rest > HEAVY_OVERLOAD.1 && self.shortfalls == 0 && explained > rest {
+            shares.iter_mut().for_each(|share| *share *= (load - HEAVY_OVERLOAD.1) / explained);
+            rest = HEAVY_OVERLOAD.1;
+        }
+        let rest = rest * UNEXPLAINED_DECAY.powi(self.shortfalls.min(8).into());
+        let total = costs.iter().map(weight_of).sum::<f32>().max(1e-6);
+        shares.iter_mut().zip(costs).for_each(|(share, group)| *share += rest * weight_of(group) / total);
+
+        let sample = LoadSample { span: sum.elapsed, fps, load: load.max(1e-6), shares };
+        // A frame that is late, though its work should fit, has waited for something that goes uncounted.
+        let is_full = self.is_busy_unknown || busy_s > 0.75 * sum.elapsed.as_secs_f32();
+        let missing = if is_full && load <= 1.0 && is_short { target_fps / fps / sample.load } else { 1.0 };
+        self.hidden = if self.is_busy_unknown && missing <= 1.0 {
+            (self.hidden * HIDDEN_DECAY).max(1.0)
+        } else {
+            missing
+        };
+        self.overrun = (self.overrun * HIDDEN_DECAY).max(1.0);
+        let mut load = (sample.load * self.hidden.max(self.overrun)).max(gpu_load);
+        // Under vsync, a frame that overruns waits for a whole refresh, and the next then has more steps to take.
+        // A game that is busy for all of each frame waits for nothing, so its load needs no such correction.
+        let has_waited = busy_s < NEVER_WAITING * sum.elapsed.as_secs_f32();
+        let is_stuck = has_waited && inputs.is_slow && !inputs.is_capped && inputs.fps_goal.is_missed(fps);
+        if is_stuck && load < OVERRUN && inputs.strategy == Strategy::Qoe {
+            load = (busy_s / at_target_s).max(OVERRUN);
+            self.overrun = load / sample.load;
+        }
+        Some(sample.at(load))
+    }
+}

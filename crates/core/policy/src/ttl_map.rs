@@ -1,0 +1,55 @@
+//! The latest status of each party that is still reporting.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+/// Workers and sites report every second, and are dropped after this long without a word.
+pub(crate) const STATUS_TTL: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub struct TtlMap<T>(BTreeMap<String, (Instant, T)>, Option<Instant>);
+
+impl<T> Default for TtlMap<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new(), None)
+    }
+}
+
+impl<T> TtlMap<T> {
+    pub fn insert(&mut self, now: Instant, name: String, status: T) {
+        if self.1.is_none_or(|swept| now >= swept + STATUS_TTL) {
+            self.0.retain(|_, (last_heard, _)| now < *last_heard + STATUS_TTL);
+            self.1 = Some(now);
+        }
+        self.0.insert(name, (now, status));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    pub fn fresh(&self, now: Instant) -> impl Iterator<Item = &T> {
+        self.0
+            .values()
+            .filter(move |(last_heard, _)| now < *last_heard + STATUS_TTL)
+            .map(|(_, status)| status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_status_counts_until_it_is_stale() {
+        let (start, mut map) = (Instant::now(), TtlMap::default());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        map.insert(at(0), "a".into(), 1);
+        map.insert(at(0), "b".into(), 2);
+        map.insert(at(2), "a".into(), 3);
+        assert!(map.fresh(at(2)).eq(&[3, 2]));
+        assert!(map.fresh(at(4)).eq(&[3]));
+    }
+}

@@ -1,0 +1,153 @@
+//! How many bytes may be in flight.
+//!
+//! Radio links lose packets at random, and a controller that reads loss as congestion starves on
+//! them. This one backs off when a queue builds, which shows as a round trip that stays above the
+//! path's least, and minds loss only when it is too heavy to be noise.
+
+use std::time::{Duration, Instant};
+
+const INITIAL_BYTES: f64 = 64e3;
+const MIN_BYTES: f64 = 2.4e3;
+const MAX_BYTES: f64 = 1e6;
+/// The standing queue that is tolerated.
+const TARGET_QUEUE: Duration = Duration::from_millis(50);
+const LONG_QUEUE: Duration = Duration::from_millis(150);
+const BACK_OFF: f64 = 0.85;
+const HEAVY_LOSS: f64 = 0.4;
+/// A loss rate means little until this much has been acknowledged or lost.
+const LOSS_SAMPLE_BYTES: u64 = 48_000;
+const MIN_ROUND: Duration = Duration::from_millis(10);
+/// The path's least round trip is forgotten after one to two of these, since routes change.
+const BASE_LIFETIME: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone)]
+pub struct CongestionWindow {
+    bytes: f64,
+    doubling: bool,
+    round_began: Instant,
+    round_least: Option<Duration>,
+    round_filled: bool,
+    round_delivered: u64,
+    delivered: u64,
+    lost: u64,
+    /// The least round trip in this period and in the one before.
+    base: [Duration; 2],
+    base_began: Instant,
+}
+
+impl CongestionWindow {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            bytes: INITIAL_BYTES,
+            doubling: true,
+            round_began: now,
+            round_least: None,
+            round_filled: false,
+            round_delivered: 0,
+            delivered: 0,
+            lost: 0,
+            base: [Duration::MAX; 2],
+            base_began: now,
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    pub(crate) fn base(&self) -> Duration {
+        self.base[0].min(self.base[1])
+    }
+
+    /// The sender had more to send than the window allowed. Only then does it grow.
+    pub fn on_filled(&mut self) {
+        self.round_filled = true;
+    }
+
+    /// Nothing has been answered for long, so the link may now be any link. It starts again from the least.
+    pub(crate) fn on_silence(&mut self) {
+        (self.bytes, self.doubling, self.delivered, self.lost) = (MIN_BYTES, true, 0, 0);
+    }
+
+    pub fn on_delivered(&mut self, bytes: u64) {
+        self.delivered += bytes;
+        self.round_delivered += bytes;
+    }
+
+    pub fn on_lost(&mut self, bytes: u64) {
+        self.lost += bytes;
+    }
+
+    /// Takes a round-trip sample, and resizes the window once a round trip.
+    pub fn on_round_trip(&mut self, now: Instant, rtt: Duration) {
+        self.on_round_trip_with_ack_delay(now, rtt, Duration::ZERO);
+    }
+
+    /// The same, where up to `excused` of the sample may have been spent at the other end, and not in a queue.
+    pub fn on_round_trip_with_ack_delay(&mut self, now: Instant, rtt: Duration, ack_delay: Duration) {
+        if now.saturating_duration_since(self.base_began) > BASE_LIFETIME {
+            (self.base, self.base_began) = ([Duration::MAX, self.base[0]], now);
+        }
+        self.base[0] = self.base[0].min(rtt);
+        let rtt = rtt.saturating_sub(ack_delay).max(self.base());
+        // The least of a round ignores the queue that one burst builds and then drains.
+        let least = self.round_least.map_or(rtt, |least| least.min(rtt));
+        self.round_least = Some(least);
+        if now.saturating_duration_since(self.round_began) < least.max(MIN_ROUND) {
+            return;
+        }
+
+        let queue = least.saturating_sub(self.base());
+        let mut heavy_loss = false;
+        if self.delivered + self.lost >= LOSS_SAMPLE_BYTES {
+            heavy_loss = self.lost as f64 > HEAVY_LOSS * (self.delivered + self.lost) as f64;
+            (self.delivered, self.lost) = (0, 0);
+        }
+        if heavy_loss {
+            (self.bytes, self.doubling) = (self.bytes / 2.0, false);
+        } else if queue > LONG_QUEUE {
+            // Halving would take seconds, so it goes straight to what has been getting through. If that was a stall, it doubles back.
+            let rate =
+                self.round_delivered as f64 / now.saturating_duration_since(self.round_began).as_secs_f64();
+            let fits = 2.0 * rate * (self.base() + TARGET_QUEUE).as_secs_f64();
+            (self.bytes, self.doubling) = (fits.min(self.bytes / 2.0), fits < self.bytes / 2.0);
+        } else if queue > TARGET_QUEUE {
+            let fits = 1.0 - (queue - TARGET_QUEUE).div_duration_f64(least);
+            (self.bytes, self.doubling) = (self.bytes * fits.clamp(0.5, BACK_OFF), false);
+        } else if self.round_filled {
+            let room = 1.0 - queue.div_duration_f64(TARGET_QUEUE);
+            self.bytes *= 1.0 + room * if self.doubling { 1.0 } else { 0.2 };
+        }
+        self.bytes = self.bytes.clamp(MIN_BYTES, MAX_BYTES);
+        (self.round_began, self.round_least, self.round_filled, self.round_delivered) = (now, None, false, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The window after one prompt answer on a path of 300 ms, ten rounds of answers that are `late`, and a full round.
+    fn after_late_answers(late_ms: u64, ack_delay_ms: u64) -> u64 {
+        let (began, path, ms) = (Instant::now(), Duration::from_millis(300), Duration::from_millis);
+        let mut window = CongestionWindow::new(began);
+        window.on_round_trip_with_ack_delay(began + path, path, ms(ack_delay_ms));
+        for round in 1..=10 {
+            window.on_round_trip_with_ack_delay(
+                began + ms(1000 * round),
+                path + ms(late_ms),
+                ms(ack_delay_ms),
+            );
+        }
+        window.on_filled();
+        window.on_round_trip(began + ms(11_000), path);
+        window.bytes()
+    }
+
+    #[test]
+    fn an_answer_that_was_held_back_is_not_taken_for_a_queue() {
+        assert_eq!(after_late_answers(55, 55), 2 * INITIAL_BYTES as u64);
+        assert!(after_late_answers(55, 0) < INITIAL_BYTES as u64);
+        assert!(after_late_answers(120, 55) < INITIAL_BYTES as u64);
+    }
+}

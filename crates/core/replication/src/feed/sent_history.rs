@@ -1,0 +1,120 @@
+//! What a viewer has been sent of one object, and how wrong that leaves it.
+
+use std::collections::VecDeque;
+
+use fogline_protocol::Motion;
+use glam::Vec3;
+
+use crate::{
+    DeliveryStatus,
+    codec::{Baseline, MAX_SINCE_BASELINE, MotionModel, QuantisedState, dead_reckon},
+};
+
+/// A state that a viewer is less likely than this to be left with is not thought about.
+const NEGLIGIBLE_CHANCE: f32 = 0.01;
+
+#[derive(Debug, Clone, Copy)]
+struct Sent {
+    packet: u64,
+    quantised: QuantisedState,
+    motion: Motion,
+    is_lost: bool,
+}
+
+/// The state of a link and a group at one look.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Scan {
+    pub(super) tick: u64,
+    pub(super) tick_seconds: f32,
+    pub(super) gravity: Vec3,
+    pub(super) loss: f32,
+    /// An error counts for this much less with each loss that it would take to leave a viewer with it.
+    pub(super) discount: f32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct SentHistory {
+    /// The newest that has been acknowledged, and those since.
+    known: Option<Sent>,
+    since: VecDeque<Sent>,
+    /// Its tick and velocity at the last look.
+    seen: (u64, Vec3),
+    pub(super) model: MotionModel,
+}
+
+impl SentHistory {
+    /// Chooses the model that fits how it has moved since the last look.
+    pub(super) fn observe(&mut self, motion: &Motion, scan: Scan) {
+        let (then, velocity) = std::mem::replace(&mut self.seen, (scan.tick, motion.linear_velocity));
+        let gained = scan.gravity * (scan.tick.saturating_sub(then) as f32 * scan.tick_seconds);
+        let is_falling =
+            (motion.linear_velocity - velocity - gained).length_squared() < 0.15 * gained.length_squared();
+        self.model = match (motion.is_at_rest(), is_falling) {
+            (true, _) => MotionModel::AtRest,
+            (_, true) => MotionModel::Falling,
+            _ => MotionModel::Steady,
+        };
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = &Sent> {
+        self.since.iter().rev().filter(|sent| !sent.is_lost).chain(&self.known)
+    }
+
+    /// The last that may yet arrive, or has.
+    pub(super) fn last(&self) -> Option<&Motion> {
+        self.newest_first().next().map(|sent| &sent.motion)
+    }
+
+    pub(super) fn is_in_flight(&self) -> bool {
+        self.since.iter().any(|sent| !sent.is_lost)
+    }
+
+    /// The viewer's error over its tolerances. What it would be left with by losses counts too, so that a change that matters
+    /// is told again before its loss could be known.
+    pub(super) fn error(&self, motion: &Motion, [metres, radians]: [f32; 2], scan: Scan) -> f32 {
+        let (mut worst, mut chance, mut weight) = (None, 1.0, 1.0);
+        for sent in self.newest_first() {
+            let seconds = scan.tick.saturating_sub(sent.quantised.tick) as f32 * scan.tick_seconds;
+            let (shown, real) =
+                (dead_reckon(&sent.motion, sent.quantised.real_acceleration(), seconds).pose, motion.pose);
+            let turn = 2.0 * (real.rotation * shown.rotation.conjugate()).xyz().length();
+            let error = (shown.position.distance(real.position) / metres).max(turn / radians);
+            worst = Some((error * weight).max(worst.unwrap_or(0.0)));
+            (chance, weight) = (chance * scan.loss, weight * scan.discount);
+            if chance < NEGLIGIBLE_CHANCE {
+                break;
+            }
+        }
+        worst.unwrap_or(f32::MAX)
+    }
+
+    /// What its next sample can be coded against.
+    pub(super) fn baseline(&self, generation: u8, basis: u64) -> (Baseline, Option<QuantisedState>) {
+        match self.known.filter(|known| known.quantised.generation == generation) {
+            None => (Baseline::None, None),
+            // One that is thought lost may have arrived after all.
+            Some(known) if self.since.front().is_some_and(|next| next.packet <= basis) => {
+                (Baseline::Back(basis - known.packet), Some(known.quantised))
+            }
+            Some(known) => (Baseline::Newest, Some(known.quantised)),
+        }
+    }
+
+    pub(super) fn on_sent(&mut self, packet: u64, (quantised, motion): (QuantisedState, Motion)) {
+        self.since.push_back(Sent { packet, quantised, motion, is_lost: false });
+        if self.since.len() > MAX_SINCE_BASELINE {
+            (self.known, _) = (None, self.since.pop_front());
+        }
+    }
+
+    /// Returns whether it was the last sample sent.
+    pub(super) fn on_delivery_status(&mut self, packet: u64, status: DeliveryStatus) -> bool {
+        let Some(at) = self.since.iter().position(|sent| sent.packet == packet) else { return false };
+        let is_last = at + 1 == self.since.len();
+        match status {
+            DeliveryStatus::Delivered => self.known = self.since.drain(..=at).next_back(),
+            DeliveryStatus::Lost => self.since[at].is_lost = true,
+        }
+        is_last
+    }
+}

@@ -1,0 +1,359 @@
+//! The poses that a game draws.
+//!
+//! A late sample or a new authority changes an object's curve under it. The screen keeps the object
+//! where it was, as an offset from the new curve, and takes that offset to zero along a Hermite curve.
+//! On top of that come the owner's guesses at commands that are on their way.
+
+use std::collections::BTreeMap;
+
+use fogline_protocol::{CommandPrediction, Motion, ObjectId, Pose, PredictedOutcome, Seq};
+use glam::{Quat, Vec3};
+
+use crate::{
+    Timeline,
+    hermite::{hermite, turn_between},
+    predictions::Predictions,
+    spline_segment::SplineSegment,
+    table::slot,
+    timeline::CORRECTION_SPEED,
+};
+
+const BLEND_SECONDS: std::ops::RangeInclusive<f32> = 0.15..=2.0;
+/// A shift below this, in metres, is rounding.
+const NEGLIGIBLE: f32 = 2e-4;
+/// A pose is in doubt if it is this many metres or radians off its curve.
+const DOUBTFUL_OFFSET: f32 = 0.02;
+/// While samples may be missing, so is that of an object with this many metres or radians a second.
+const DOUBTFUL_SPEED: f32 = 0.2;
+/// An object is held off its curve for at most this many seconds. By then the curve must be right.
+const MAX_CONSTRAINED_SECONDS: f32 = 1.5;
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Correction {
+    /// The offset and its velocity, in position and in rotation.
+    shift: (Vec3, Vec3),
+    turn: (Vec3, Vec3),
+    seconds_left: f32,
+    /// How long ago it was first added to by [`InterpolatedState::apply_constraint`].
+    constrained_for: Option<f32>,
+}
+
+impl Correction {
+    fn add(&mut self, old: Pose, new: Pose) {
+        let shift = old.position - new.position;
+        if shift.length() < NEGLIGIBLE
+            && (old.rotation * new.rotation.conjugate()).xyz().length() < 10.0 * NEGLIGIBLE
+        {
+            return;
+        }
+        self.shift.0 += shift;
+        self.turn.0 = turn_between(new.rotation, Quat::from_scaled_axis(self.turn.0) * old.rotation);
+        let seconds = self.shift.0.length().max(self.turn.0.length() / 4.0) / CORRECTION_SPEED;
+        self.seconds_left = seconds.clamp(*BLEND_SECONDS.start(), *BLEND_SECONDS.end());
+    }
+
+    fn fade(&mut self, seconds: f32) {
+        if self.seconds_left == 0.0 {
+            return;
+        }
+        if seconds >= self.seconds_left {
+            *self = Self::default();
+            return;
+        }
+        for offset in [&mut self.shift, &mut self.turn] {
+            *offset = hermite(*offset, (Vec3::ZERO, Vec3::ZERO), self.seconds_left, seconds);
+        }
+        self.seconds_left -= seconds;
+        self.constrained_for = self.constrained_for.map(|before| before + seconds);
+    }
+
+    fn applied_to(&self, motion: Motion) -> Motion {
+        if self.seconds_left == 0.0 {
+            return motion;
+        }
+        let rotation =
+            Motion { angular_velocity: self.turn.0, ..motion }.after(1.0).pose.rotation.normalize();
+        Motion { pose: Pose::new(motion.pose.position + self.shift.0, rotation), ..motion }
+    }
+}
+
+#[derive(Debug)]
+struct InterpolatedObject {
+    id: ObjectId,
+    /// With its correction, and any guesses.
+    drawn: Motion,
+    spline: SplineSegment,
+    correction: Correction,
+    jumped: Seq,
+    /// Not drawn yet, so there is nothing to blend from.
+    fresh: bool,
+    /// `leg` did not come from the timeline that is in use now.
+    is_from_old_timeline: bool,
+    /// Nothing will change until a sample comes.
+    idle: bool,
+    /// Its removal has been guessed at.
+    is_hidden: bool,
+}
+
+impl InterpolatedObject {
+    /// Finds the leg for `time`. `is_changed` is for a curve that may no longer pass where it was drawn, at `before`.
+    fn plan(&mut self, timeline: &mut Timeline, [before, time]: [f64; 2], is_changed: bool) {
+        let (tick_seconds, fresh) = (timeline.tick_seconds(), std::mem::take(&mut self.fresh));
+        let was = self.spline.at(before, tick_seconds);
+        let then = is_changed.then(|| timeline.read(self.id, before)).flatten();
+        let Some(now) = then.filter(|then| time < then.spline.until).or_else(|| timeline.read(self.id, time))
+        else {
+            return (self.spline, self.is_from_old_timeline) =
+                (SplineSegment::still(was, f64::INFINITY), true);
+        };
+        if fresh || now.jumped > self.jumped {
+            (self.correction, self.jumped) = (Correction::default(), self.jumped.max(now.jumped));
+        } else if is_changed {
+            // Where the object would have been drawn last time, had this been known then.
+            let then = then
+                .filter(|then| then.jumped == now.jumped)
+                .map(|then| then.spline.at(before, tick_seconds));
+            let then = then.unwrap_or_else(|| {
+                now.spline.at(time, tick_seconds).after((before - time) as f32 * tick_seconds)
+            });
+            self.correction.add(was.pose, then.pose);
+        }
+        (self.spline, self.is_from_old_timeline) = (now.spline, false);
+        timeline.forget_before(self.id, time);
+    }
+
+    fn without_predictions(&self, time: f64, tick_seconds: f32) -> Motion {
+        self.correction.applied_to(self.spline.at(time, tick_seconds))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct InterpolatedState {
+    objects: Vec<Option<InterpolatedObject>>,
+    predictions: BTreeMap<ObjectId, Predictions>,
+    count: usize,
+    has_corrections: bool,
+    time: f64,
+    tick_seconds: f32,
+}
+
+fn find(objects: &mut [Option<InterpolatedObject>], id: ObjectId) -> Option<&mut InterpolatedObject> {
+    objects.get_mut(id.index())?.as_mut().filter(|shown| shown.id == id)
+}
+
+impl InterpolatedState {
+    /// Shows an object at `motion` until the timeline says more.
+    pub fn insert(&mut self, id: ObjectId, motion: Motion) {
+        let is_hidden = self.any(id).is_some_and(|shown| shown.is_hidden);
+        let shown = InterpolatedObject {
+            id,
+            drawn: motion,
+            spline: SplineSegment::still(motion, 0.0),
+            correction: Correction::default(),
+            jumped: Seq(0),
+            fresh: true,
+            is_from_old_timeline: false,
+            idle: false,
+            is_hidden,
+        };
+        self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+    }
+
+    /// An object, whether or not it is hidden.
+    fn any(&self, id: ObjectId) -> Option<&InterpolatedObject> {
+        self.objects.get(id.index())?.as_ref().filter(|shown| shown.id == id)
+    }
+
+    /// Draws an object at `motion` from now on, for an authority that has no timeline.
+    pub fn place(&mut self, id: ObjectId, motion: Motion) {
+        if let Some(shown) = find(&mut self.objects, id) {
+            (shown.spline, shown.drawn, shown.correction) =
+                (SplineSegment::still(motion, 0.0), motion, Correction::default());
+            self.predictions.remove(&id);
+        }
+    }
+
+    /// Shows what command `seq` is expected to do, until the timeline has it. A jump also puts a new object on screen.
+    pub fn add_prediction(&mut self, seq: Seq, prediction: CommandPrediction) {
+        if let Some(pose) = prediction.jump.filter(|_| self.any(prediction.id).is_none()) {
+            self.insert(prediction.id, Motion::at_rest(pose));
+        }
+        let shown = find(&mut self.objects, prediction.id);
+        if prediction.outcome == PredictedOutcome::Vanishes {
+            if let Some(shown) = shown.filter(|shown| !shown.is_hidden) {
+                shown.is_hidden = true;
+                self.count -= 1;
+            }
+            return;
+        }
+        let predictions = self.predictions.entry(prediction.id).or_default();
+        predictions.add(seq, prediction);
+        if let Some(shown) = shown {
+            shown.drawn = predictions.applied_to(shown.without_predictions(self.time, self.tick_seconds));
+        }
+    }
+
+    /// Leaves each object where it is drawn, for an authority that starts from there.
+    pub fn adopt_drawn(&mut self) {
+        self.predictions.clear();
+        for shown in self.objects.iter_mut().flatten() {
+            (shown.spline, shown.correction) =
+                (SplineSegment::still(shown.drawn, 0.0), Correction::default());
+        }
+    }
+
+    /// Whether every command that has been guessed at or awaited for an object is in what its authority has sent.
+    pub fn is_confirmed(&self, id: ObjectId) -> bool {
+        self.predictions.get(&id).is_none_or(Predictions::are_confirmed)
+            && !self.any(id).is_some_and(|shown| shown.is_hidden)
+    }
+
+    /// Whether an object has a command on its way that could not be guessed at.
+    pub fn is_awaited(&self, id: ObjectId) -> bool {
+        self.predictions.get(&id).is_some_and(Predictions::is_awaited)
+    }
+
+    /// Whether a guess has an object ahead of its authority.
+    pub fn is_ahead(&self, id: ObjectId) -> bool {
+        self.predictions.get(&id).is_some_and(Predictions::is_ahead)
+    }
+
+    /// An object as it would be drawn with no guesses.
+    pub fn without_predictions(&self, id: ObjectId) -> Option<Motion> {
+        self.any(id).map(|shown| shown.without_predictions(self.time, self.tick_seconds))
+    }
+
+    /// The objects that may be drawn where they cannot be. `may_lack_samples` is for a stream that has just lost some.
+    pub fn doubtful(&self, may_lack_samples: bool) -> Vec<ObjectId> {
+        if !may_lack_samples && !self.has_corrections {
+            return Vec::new();
+        }
+        let is_doubtful = |shown: &&InterpolatedObject| {
+            let Correction { shift, turn, constrained_for, .. } = shown.correction;
+            let speed = shown.drawn.linear_velocity.length().max(shown.drawn.angular_velocity.length());
+            let is_off_curve =
+                constrained_for.is_some() || shift.0.length().max(turn.0.length()) > DOUBTFUL_OFFSET;
+            is_off_curve || may_lack_samples && speed > DOUBTFUL_SPEED
+        };
+        self.objects
+            .iter()
+            .flatten()
+            .filter(|shown| !shown.idle)
+            .filter(is_doubtful)
+            .map(|shown| shown.id)
+            .collect()
+    }
+
+    /// Shifts an object off its curve. It goes back as soon as it is no longer held.
+    pub fn apply_constraint(&mut self, id: ObjectId, shift: Vec3) {
+        let Some(shown) = find(&mut self.objects, id) else { return };
+        let correction = &mut shown.correction;
+        if *correction.constrained_for.get_or_insert(0.0) < MAX_CONSTRAINED_SECONDS {
+            correction.shift = (correction.shift.0 + shift, Vec3::ZERO);
+            correction.seconds_left = correction.seconds_left.max(*BLEND_SECONDS.start());
+            shown.drawn.pose.position += shift;
+            shown.idle = false;
+        }
+    }
+
+    /// Where an object is drawn, with no guesses, if its curve goes where it cannot be.
+    pub fn constrained_pose(&self, id: ObjectId) -> Option<Pose> {
+        self.any(id)?.correction.constrained_for.and(self.without_predictions(id)).map(|motion| motion.pose)
+    }
+
+    /// Every object, with those that are only guessed to be gone.
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.objects.iter().flatten().map(|shown| shown.id)
+    }
+
+    pub fn remove(&mut self, id: ObjectId) {
+        if let Some(is_hidden) = self.any(id).map(|shown| shown.is_hidden) {
+            self.objects[id.index()] = None;
+            self.predictions.remove(&id);
+            self.count -= usize::from(!is_hidden);
+        }
+    }
+
+    pub fn get(&self, id: ObjectId) -> Option<&Motion> {
+        self.any(id).filter(|shown| !shown.is_hidden).map(|shown| &shown.drawn)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ObjectId, &Motion)> {
+        self.objects.iter().flatten().filter(|shown| !shown.is_hidden).map(|shown| (shown.id, &shown.drawn))
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Command `seq` has put an object elsewhere. Unless that has been drawn, its next pose is not blended into.
+    pub fn expect_jump(&mut self, id: ObjectId, seq: Seq) {
+        if let Some(shown) = find(&mut self.objects, id).filter(|shown| shown.jumped < seq) {
+            (shown.fresh, shown.jumped) = (true, seq);
+        }
+    }
+
+    /// The next update comes from another authority's timeline.
+    pub fn change_timeline(&mut self) {
+        self.objects.iter_mut().flatten().for_each(|shown| shown.is_from_old_timeline = true);
+    }
+
+    /// The next update comes from a timeline that has other ids for the objects, and counts other commands. One that has no new id goes.
+    pub fn rename(&mut self, new_id: impl Fn(ObjectId) -> Option<ObjectId>) {
+        (self.count, self.predictions) = Default::default();
+        for shown in std::mem::take(&mut self.objects).into_iter().flatten() {
+            if let Some(id) = new_id(shown.id) {
+                let shown = InterpolatedObject { id, jumped: Seq(0), is_from_old_timeline: true, ..shown };
+                self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
+            }
+        }
+    }
+
+    /// Moves every object to `time`, in ticks, which must not be before the last.
+    pub fn update(&mut self, timeline: &mut Timeline, time: f64) {
+        let (before, tick_seconds) = (std::mem::replace(&mut self.time, time), timeline.tick_seconds());
+        let seconds = (time - before) as f32 * tick_seconds;
+        (timeline.shown, self.tick_seconds) = (time, tick_seconds);
+        self.has_corrections = false;
+        for (index, shown) in self.objects.iter_mut().enumerate() {
+            let Some(shown) = shown else { continue };
+            let is_changed =
+                timeline.revised.get_mut(index).is_some_and(std::mem::take) || shown.is_from_old_timeline;
+            if is_changed || time >= shown.spline.until {
+                shown.plan(timeline, [before, time], is_changed);
+            } else if shown.idle {
+                continue;
+            }
+            shown.correction.fade(seconds);
+            self.has_corrections |= shown.correction.seconds_left > 0.0;
+            shown.drawn = shown.without_predictions(time, tick_seconds);
+            shown.idle = shown.spline.is_idle() && shown.correction.seconds_left == 0.0;
+        }
+        let settled = timeline.reached.settled.unwrap_or_default();
+        self.predictions.retain(|&id, predictions| {
+            let Some(shown) = find(&mut self.objects, id) else {
+                // Its spawn is awaited, or it is a shadow.
+                predictions.confirm(settled, Vec3::ZERO);
+                return predictions.is_awaited();
+            };
+            predictions.age(seconds);
+            let real = shown.without_predictions(time, tick_seconds);
+            shown.drawn = predictions.applied_to(real);
+            if timeline
+                .read(id, time)
+                .is_some_and(|reading| predictions.confirm(reading.touched.max(settled), real.pose.position))
+            {
+                let revealed = predictions.applied_to(real);
+                shown.correction.add(shown.drawn.pose, revealed.pose);
+                shown.idle = false;
+            } else {
+                shown.drawn = predictions.applied_to(real);
+            }
+            !predictions.is_empty()
+        });
+    }
+}

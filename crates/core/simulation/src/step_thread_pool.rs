@@ -1,0 +1,33 @@
+//! A pool of threads that share the steps of one big group.
+
+/// Only a build with the feature `parallel` can make one.
+#[derive(Debug)]
+pub struct StepThreadPool {
+    #[cfg(feature = "parallel")]
+    pool: rayon::ThreadPool,
+}
+
+#[cfg(feature = "parallel")]
+impl StepThreadPool {
+    /// Returns `None` if the threads cannot be had.
+    pub fn new(threads: usize) -> Option<Self> {
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "crew".into());
+        builder.build().ok().map(|pool| Self { pool })
+    }
+
+    /// Waits for `work`. The steps that it takes are shared out.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool.install(work)
+    }
+}
+
+#[cfg(not(feature = "parallel"))]
+impl StepThreadPool {
+    pub fn new(_threads: usize) -> Option<Self> {
+        None
+    }
+
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        work()
+    }
+}

@@ -1,0 +1,47 @@
+//! The threads that work for one lease, and the CPU time that they take.
+
+use std::time::{Duration, Instant};
+
+use cpu_time::ThreadTime;
+use fogline_lease::Stopwatch;
+use fogline_simulation::StepThreadPool;
+
+/// It belongs to the thread that made it.
+#[derive(Debug)]
+pub(crate) struct CpuMeter {
+    own: ThreadTime,
+    thread_pool: Option<StepThreadPool>,
+    threads: u32,
+    /// What crews have taken. Their threads spin while they wait for each other, so all of their time counts.
+    pool_cpu: Duration,
+}
+
+impl CpuMeter {
+    pub(crate) fn begin() -> Self {
+        Self { own: ThreadTime::now(), thread_pool: None, threads: 1, pool_cpu: Duration::ZERO }
+    }
+
+    pub(crate) fn resize(&mut self, threads: u32) {
+        if threads != std::mem::replace(&mut self.threads, threads) {
+            self.thread_pool = if threads > 1 { StepThreadPool::new(threads as usize) } else { None };
+            tracing::info!(threads, "a group has a new number of threads");
+        }
+    }
+
+    pub(crate) fn cpu(&self) -> Duration {
+        self.own.elapsed() + self.pool_cpu
+    }
+
+    pub(crate) fn threads(&self) -> u32 {
+        if self.thread_pool.is_some() { self.threads } else { 1 }
+    }
+
+    /// The stopwatch reads the time of one thread, since an owner needs to know how long a step takes.
+    pub(crate) fn work<T: Send>(&mut self, work: impl FnOnce(Stopwatch<'_>) -> T + Send) -> T {
+        let Some(thread_pool) = &self.thread_pool else { return work(&|| self.own.elapsed()) };
+        let began = Instant::now();
+        let outcome = thread_pool.run(|| work(&|| began.elapsed()));
+        self.pool_cpu += began.elapsed() * self.threads();
+        outcome
+    }
+}

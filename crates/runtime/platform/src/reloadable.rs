@@ -1,0 +1,118 @@
+//! Settings that are read from files, and read again when those change.
+
+use std::{
+    fmt,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+
+const PERIOD: Duration = Duration::from_millis(500);
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// The error names the file.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 <= MAX_FILE_BYTES => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+        Ok(_) => Err(format!("{}: it is over {} MiB", path.display(), MAX_FILE_BYTES >> 20)),
+        Err(error) => Err(format!("{}: {error}", path.display())),
+    }
+}
+
+/// The error names the file, and the field.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
+    let fault = |error: &dyn fmt::Display| format!("{}: {error}", path.display());
+    let json: serde_json::Value = serde_json::from_str(&read_text(path)?).map_err(|error| fault(&error))?;
+    serde_path_to_error::deserialize(json).map_err(|error| fault(&error))
+}
+
+/// The last value that some files have given. A change that does not read is logged, and has no effect.
+pub struct Reloadable<T>(Arc<RwLock<Arc<T>>>);
+
+impl<T> Clone for Reloadable<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> fmt::Debug for Reloadable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Reloadable")
+    }
+}
+
+impl<T> From<T> for Reloadable<T> {
+    fn from(value: T) -> Self {
+        Self(Arc::new(RwLock::new(value.into())))
+    }
+}
+
+impl<T: Default> Default for Reloadable<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
+impl<T: Send + Sync + 'static> Reloadable<T> {
+    /// Calls `read` now, and again whenever the contents of `paths` change, until the last clone is dropped.
+    pub fn follow(
+        paths: impl IntoIterator<Item = PathBuf>,
+        read: impl Fn() -> Result<T, String> + Send + 'static,
+    ) -> Result<Self, String> {
+        // A pipe gives its contents only once.
+        let paths: Vec<_> = paths.into_iter().filter(|path| path.is_file()).collect();
+        let look = |paths: &[PathBuf]| paths.iter().map(|path| read_text(path)).collect::<Vec<_>>();
+        let (mut seen, reloadable) = (look(&paths), Self::from(read()?));
+        if paths.is_empty() {
+            return Ok(reloadable);
+        }
+        let held = Arc::downgrade(&reloadable.0);
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(PERIOD);
+                let (Some(value), now) = (held.upgrade(), look(&paths)) else { return };
+                if std::mem::replace(&mut seen, now) != seen {
+                    match read() {
+                        Ok(new) => {
+                            *value.write() = new.into();
+                            tracing::info!(files = ?paths, "reloaded");
+                        }
+                        Err(error) => tracing::warn!(error, "a changed file is not used"),
+                    }
+                }
+            }
+        });
+        Ok(reloadable)
+    }
+
+    pub fn get(&self) -> Arc<T> {
+        self.0.read().clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fogline_testkit::servers::wait_for;
+
+    #[test]
+    fn a_change_is_followed_unless_it_is_bad() {
+        let (file, (tell, reads)) = (tempfile::NamedTempFile::new().unwrap(), std::sync::mpsc::channel());
+        let (path, write) = (file.path().to_owned(), |text| std::fs::write(file.path(), text).unwrap());
+        write("1");
+        let reloadable = Reloadable::follow([path.clone()], move || {
+            read_json::<u32>(&path).inspect_err(|_| _ = tell.send(()))
+        })
+        .unwrap();
+        write("one");
+        reads.recv().unwrap();
+        assert_eq!(*reloadable.get(), 1);
+        write("\u{feff}2\r\n");
+        wait_for("the change", || (*reloadable.get() == 2).then_some(())).unwrap();
+    }
+}

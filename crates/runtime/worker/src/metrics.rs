@@ -1,0 +1,40 @@
+//! A worker's metrics.
+
+use fogline_platform::Context;
+use prometheus::{Gauge, Histogram, IntCounter, IntGauge};
+
+#[derive(Debug, Clone)]
+pub(crate) struct WorkerMetrics {
+    pub(crate) leases: IntGauge,
+    pub(crate) used_cores: Gauge,
+    pub(crate) admitted: IntCounter,
+    pub(crate) refused: IntCounter,
+    pub(crate) failures: IntCounter,
+    pub(crate) expiries: IntCounter,
+    pub(crate) step_seconds: Histogram,
+}
+
+impl WorkerMetrics {
+    pub(crate) fn new(Context { metrics, .. }: &Context, kind: &str, capacity_cores: f32) -> Self {
+        let name = |suffix: &str| format!("{kind}_worker_{suffix}");
+        metrics
+            .gauge(&name("capacity_cores"), "Cores that groups are admitted into")
+            .set(capacity_cores.into());
+        let [admitted, refused] = metrics.counters(
+            &name("admissions_total"),
+            "Requests for a lease",
+            "outcome",
+            ["admitted", "refused"],
+        );
+        let buckets = [0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.25];
+        Self {
+            leases: metrics.int_gauge(&name("leases"), "Leases held"),
+            used_cores: metrics.gauge(&name("used_cores"), "Cores that the leases take or have reserved"),
+            admitted,
+            refused,
+            failures: metrics.counter(&name("failed_leases_total"), "Leases ended by bad input or a crash"),
+            expiries: metrics.counter(&name("expired_leases_total"), "Leases whose game fell silent"),
+            step_seconds: metrics.histogram(&name("step_seconds"), "CPU time of a step, smoothed", &buckets),
+        }
+    }
+}

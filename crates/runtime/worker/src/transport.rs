@@ -1,0 +1,156 @@
+//! A lease's packets, on the bus.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fogline_hosting::{LeaseOutcome, LeaseTransport};
+use fogline_lease::{Endpoint, Step};
+use fogline_platform::{Bus, Span, WatcherRoutes};
+use fogline_protocol::{
+    LeaseId, Name,
+    bus::{LeaseAddress, Relayed, relayed::From},
+    lease::Ticket,
+    route, subjects,
+};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{Address, StepObserver, metrics::WorkerMetrics};
+
+#[derive(Debug)]
+pub(crate) struct BusTransport {
+    bus: Bus,
+    address: Address,
+    session: String,
+    lease: LeaseId,
+    /// The connection that the owner last spoke on, and its subject.
+    link: Option<(String, String)>,
+    predecessor: Option<LeaseAddress>,
+    watchers: WatcherRoutes,
+    /// Brings their packets.
+    pub(crate) listener: Option<AbortOnDropHandle<()>>,
+    /// For a render proxy: takes its packets to what it views.
+    pub(crate) viewed: Option<mpsc::Sender<(Ticket, Bytes)>>,
+    metrics: WorkerMetrics,
+    pub(crate) observer: Option<Arc<dyn StepObserver>>,
+    /// Until the group has arrived.
+    hand_over: Option<Span>,
+}
+
+impl BusTransport {
+    pub(crate) fn new(
+        bus: Bus,
+        address: Address,
+        session: String,
+        lease: LeaseId,
+        metrics: WorkerMetrics,
+        hand_over: Span,
+    ) -> Self {
+        Self {
+            bus,
+            address,
+            session,
+            lease,
+            link: None,
+            predecessor: None,
+            watchers: WatcherRoutes::default(),
+            listener: None,
+            viewed: None,
+            metrics,
+            observer: None,
+            hand_over: Some(hand_over),
+        }
+    }
+}
+
+impl Drop for BusTransport {
+    fn drop(&mut self) {
+        self.hand_over.iter_mut().for_each(|span| span.fail("the group never arrived"));
+    }
+}
+
+/// Who a lease's packet is from.
+#[derive(Debug)]
+pub(crate) enum PacketSource {
+    Party(From),
+    Watcher(Relayed),
+    /// With the lease of the proxy's way there.
+    Viewed(u32),
+    ViewRefused,
+}
+
+impl LeaseTransport for BusTransport {
+    type From = PacketSource;
+
+    fn endpoint(&mut self, from: PacketSource) -> Option<Endpoint> {
+        Some(match from {
+            PacketSource::Party(From::Link(link)) => {
+                if self.link.as_ref().is_none_or(|(known, _)| *known != link) {
+                    self.link =
+                        link.parse().ok().map(|name| (link, subjects::link(&self.address.site, &name)));
+                }
+                Endpoint::Owner
+            }
+            PacketSource::Party(From::Predecessor(peer)) => {
+                self.predecessor = Some(peer);
+                Endpoint::Predecessor
+            }
+            PacketSource::Party(From::Successor(LeaseAddress { worker, lease })) => {
+                Endpoint::Successor(Ticket { worker, lease, ..Ticket::default() })
+            }
+            PacketSource::Watcher(relayed) => {
+                Endpoint::Watcher(self.watchers.on_packet(&self.address.site, &relayed)?)
+            }
+            PacketSource::Viewed(lease) => Endpoint::Viewed(Ticket { lease, ..Ticket::default() }),
+            PacketSource::ViewRefused => Endpoint::ViewRefused,
+        })
+    }
+
+    fn send(&self, to: Endpoint, packet: Bytes) {
+        let us = || LeaseAddress { worker: self.address.worker.to_string(), lease: self.lease.0 };
+        let (worker, lease, from) = match (&to, &self.link, &self.predecessor) {
+            (Endpoint::Owner, Some((_, subject)), _) => {
+                return self.bus.publish_bytes(subject, route(self.lease, &packet));
+            }
+            (Endpoint::Predecessor, _, Some(peer)) => (&peer.worker, peer.lease, From::Successor(us())),
+            (Endpoint::Successor(ticket), ..) => (&ticket.worker, ticket.lease, From::Predecessor(us())),
+            (Endpoint::Watcher(watcher), ..) => {
+                let return_route = self.watchers.return_route(*watcher);
+                return return_route
+                    .into_iter()
+                    .for_each(|(subject, lease)| self.bus.publish_bytes(subject, route(lease, &packet)));
+            }
+            (Endpoint::Viewed(return_route), ..) => {
+                return self
+                    .viewed
+                    .iter()
+                    .for_each(|viewed| _ = viewed.try_send((return_route.clone(), packet.clone())));
+            }
+            _ => return,
+        };
+        if let Ok(worker) = worker.parse::<Name>() {
+            let relayed = Relayed { session: self.session.clone(), lease, packet, from: Some(from) };
+            self.bus.publish(&subjects::worker_packets(&self.address.site, &worker), &relayed);
+        }
+    }
+
+    fn stepped(&self, step: Step<'_>) {
+        self.metrics.step_seconds.observe(step.cost.as_secs_f64());
+        if let Some(observer) = &self.observer {
+            observer.stepped(step);
+        }
+    }
+
+    fn committed(&mut self) {
+        self.hand_over = None;
+        tracing::info!("took over a group");
+    }
+
+    fn ended(&mut self, outcome: LeaseOutcome) {
+        match outcome {
+            LeaseOutcome::Done => {}
+            LeaseOutcome::Failed => self.metrics.failures.inc(),
+            LeaseOutcome::Expired => self.metrics.expiries.inc(),
+        }
+    }
+}

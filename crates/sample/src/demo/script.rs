@@ -1,0 +1,157 @@
+//! The demo's game, and the script that kills its workers and brings others.
+
+use std::{sync::mpsc::Sender, time::Duration};
+
+use anyhow::Result;
+use fogline_platform::CancellationToken;
+use fogline_sdk::{Access, Config, Pin, Placement};
+
+use super::{Platform, Update, View};
+use crate::{
+    game::Game,
+    pacer::Throttle,
+    scene::{GroupOptions, Scene, SceneGroup, SceneName},
+    smoothness::Smoothness,
+};
+
+const BOXES: usize = 1_000;
+const AGENTS: usize = 500;
+/// The machine is measured on a pile of this age. A settled one costs about half as much again.
+const SAMPLE_AGE: Duration = Duration::from_secs(3);
+const SETTLING: f32 = 1.5;
+const SPAWNING: Duration = Duration::from_secs(4);
+/// What a step of the full pile is made to cost the game, and the most that it may cost the worker.
+const WEAK_STEP_S: f32 = 0.06;
+const WORKER_STEP_S: f32 = 0.012;
+const HELPED_FOR: Duration = Duration::from_secs(6);
+const ALONE_FOR: Duration = Duration::from_secs(4);
+const VIEW_PERIOD: Duration = Duration::from_millis(60);
+
+#[derive(Debug, Clone, Copy)]
+enum Phase {
+    Struggling,
+    Helped(Duration),
+    Killed(Duration),
+    Returning,
+}
+
+/// The boxes and the share of a core with which this machine tells the story, however fast it is.
+fn calibrate() -> Result<(usize, f32)> {
+    let mut game = Game::start(
+        Config::new(Access::offline()),
+        Pin::Local,
+        &SceneName::Pile.plain(BOXES)?,
+        Throttle::None,
+    )?;
+    while game.status()?.time < SAMPLE_AGE {
+        game.advance(Duration::from_millis(33), Duration::ZERO)?;
+    }
+    let step_s = game.status()?.step_cost.as_secs_f32() * SETTLING;
+    let scale = (WORKER_STEP_S / step_s).clamp(0.1, 1.0);
+    Ok(((BOXES as f32 * scale / 50.0).round() as usize * 50, (step_s * scale / WEAK_STEP_S).clamp(0.04, 1.0)))
+}
+
+pub(super) fn run(
+    seconds: f32,
+    platform: &mut dyn Platform,
+    stop: &CancellationToken,
+    updates: &Sender<Update>,
+) -> Result<()> {
+    let emit_line = |at: Duration, line: String| _ = updates.send(Update::Line(at.as_secs_f32(), line));
+    let (boxes, share) = calibrate()?;
+    platform.start_workers();
+    let mut game = Game::new(Config::new(platform.access()), Throttle::Thread(share))?;
+    game.add(SceneName::Pile.plain(boxes)?, GroupOptions { is_watchable: true, ..GroupOptions::default() })?;
+    game.add(SceneName::Crowd.plain(boxes * AGENTS / BOXES)?, GroupOptions::default())?;
+    game.spawning = SPAWNING;
+    let (agents, percent) = (game.scene_groups[1].scene.objects(), share * 100.0);
+    emit_line(
+        game.wall,
+        format!(
+            "{boxes} boxes and a crowd of {agents} start to spawn, in a game that gets {percent:.0}% of a core"
+        ),
+    );
+
+    let (mut phase, mut seconds_sent, mut view_at) = (Phase::Struggling, 0, Duration::ZERO);
+    let mut after_kill: Option<Smoothness> = None;
+    while !stop.is_cancelled() && game.wall.as_secs_f32() < seconds {
+        let events = game.frame()?;
+        let now = game.wall;
+        game.seconds[seconds_sent..]
+            .iter()
+            .for_each(|second| _ = updates.send(Update::Second(second.clone())));
+        seconds_sent = game.seconds.len();
+        events.iter().for_each(|event| emit_line(now, event.to_string()));
+        if let Some(link) = game.thin_client_url(&events, &platform.page("view")) {
+            _ = updates.send(Update::Link(link));
+        }
+        match phase {
+            Phase::Struggling if game.status()?.placement != Placement::Local => phase = Phase::Helped(now),
+            Phase::Helped(since) if now >= since + HELPED_FOR => {
+                platform.kill_workers();
+                emit_line(now, "the workers are killed".into());
+                (phase, after_kill) = (Phase::Killed(now), Some(Smoothness::default()));
+            }
+            Phase::Killed(at) if now >= at + ALONE_FOR => {
+                platform.start_workers();
+                emit_line(now, "new workers start".into());
+                phase = Phase::Returning;
+            }
+            _ => {}
+        }
+        after_kill.iter_mut().for_each(|smoothness| smoothness.watch(&game));
+        if now >= view_at {
+            view_at = now + VIEW_PERIOD;
+            _ = updates.send(Update::Views([
+                view(&game, &game.scene_groups[0])?,
+                view(&game, &game.scene_groups[1])?,
+            ]));
+        }
+    }
+    _ = updates.send(Update::Summary(summary(&game, after_kill)));
+    Ok(())
+}
+
+fn view(game: &Game, scene_group: &SceneGroup) -> Result<View> {
+    let status = game.session.status(scene_group.group)?;
+    let simulated_by = match (&status.placement, status.link) {
+        (Placement::Remote { .. }, Some(link)) => {
+            format!("{} worker, {:.1} ms", status.placement, link.rtt.as_secs_f32() * 1e3)
+        }
+        _ => "the game".into(),
+    };
+    let side = match &scene_group.scene {
+        Scene::Pile(pile) => pile.arena.side,
+        Scene::Crowd(crowd_scene) => {
+            crowd_scene.starts.iter().fold(0.0, |side, start| start.max_element().max(side))
+        }
+        Scene::Particles(_) => 2.0 * crate::particles_scene::REACH,
+    };
+    let objects = scene_group.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
+    Ok(View { objects, actor: scene_group.actor(&game.session), side, simulated_by })
+}
+
+fn summary(game: &Game, after_kill: Option<Smoothness>) -> Vec<String> {
+    let (mut lines, all) =
+        (Vec::new(), game.scene_groups.iter().map(|scene_group| scene_group.scene.objects()).sum::<usize>());
+    for (is_local, who) in [(true, "alone"), (false, "with help")] {
+        let whole = game.seconds.windows(2).filter(|pair| {
+            pair.iter().all(|second| second.objects == all && (second.placement == "local") == is_local)
+        });
+        let (count, frames) = whole.fold((0, 0), |(count, frames), pair| (count + 1, frames + pair[1].fps));
+        let mean = frames as f32 / count as f32;
+        lines.extend((count > 0).then(|| format!("With every object, {who}: {mean:.1} FPS over {count} s.")));
+    }
+    lines.extend(after_kill.map(|seen| {
+        format!(
+            "After the kill, objects stood still for at most {:.0} ms.",
+            seen.longest_still.as_secs_f32() * 1e3
+        )
+    }));
+    lines.push(format!(
+        "{} of {all} objects are in the game, and agents have arrived {} times.",
+        game.objects().count(),
+        game.scene_groups[1].arrivals
+    ));
+    lines
+}

@@ -1,0 +1,217 @@
+//! One scene of the sample game, as a group of its session.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use fogline_sdk::{AiEvent, Goal, GroupConfig, GroupId, Marker, Mode, Motion, ObjectId, Pin, Session, Vec3};
+
+use crate::{
+    crowd_scene::{CrowdScene, RADIUS},
+    particles_scene::{self, ParticlesScene},
+    pile::Pile,
+};
+
+/// How far ahead the ball and the player are aimed.
+pub const LOOKAHEAD: Duration = Duration::from_millis(100);
+/// They follow a change in the lag over this many times its length.
+const LAG_SLEW: u32 = 8;
+/// The boxes or agents that are shed last.
+const CORE: usize = 20;
+/// Nothing in any scene comes near this, so a peer that says otherwise is dropped.
+const MAX_SPEED: f32 = 100.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SceneName {
+    /// Boxes between four walls, stirred by a ball
+    Pile,
+    /// Agents who run errands or patrol, or follow or flee a player
+    Crowd,
+    /// Three fountains, which the game draws itself: they can be shed, but not offloaded
+    Particles,
+}
+
+#[derive(Debug, Clone)]
+pub enum Scene {
+    Pile(Pile),
+    Crowd(CrowdScene),
+    Particles(usize),
+}
+
+/// What a scene's group may do.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct GroupOptions {
+    pub pin: Pin,
+    pub mode: Mode,
+    pub sheds: bool,
+    pub allows_peers: bool,
+    pub is_watchable: bool,
+}
+
+impl SceneName {
+    /// The scene on the ground that it has when it is given no level.
+    pub fn plain(self, objects: usize) -> Result<Scene> {
+        Ok(match self {
+            Self::Pile => Scene::Pile(Pile::new(None, objects)?),
+            Self::Crowd => Scene::Crowd(CrowdScene::new(None, objects)?),
+            Self::Particles => Scene::Particles(objects),
+        })
+    }
+}
+
+impl Scene {
+    pub fn objects(&self) -> usize {
+        match self {
+            Self::Pile(pile) => pile.boxes,
+            Self::Crowd(crowd_scene) => crowd_scene.starts.len(),
+            Self::Particles(count) => *count,
+        }
+    }
+
+    /// Whether an object is where it should be: between the walls, or on walkable ground.
+    pub fn holds(&self, position: Vec3) -> bool {
+        match self {
+            Self::Pile(pile) => pile.holds(position),
+            Self::Crowd(crowd_scene) => crowd_scene
+                .mesh
+                .nearest(position, RADIUS)
+                .is_some_and(|ground| ground.distance(position) < RADIUS),
+            Self::Particles(_) => particles_scene::holds(position),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct SceneGroup {
+    pub group: GroupId,
+    pub scene: Scene,
+    /// The times that an agent has arrived.
+    pub arrivals: u64,
+    /// It spawns no more than this, whatever its scene has.
+    pub most: usize,
+    /// The boxes or the agents, with the number of goals that each has had.
+    objects: Vec<(ObjectId, u32)>,
+    /// The ball or the player.
+    actor: ObjectId,
+    /// That, and the ground and the walls.
+    extras: usize,
+    particles: ParticlesScene,
+    /// The lag that the ball and the player are aimed beyond.
+    lag: Duration,
+}
+
+impl SceneGroup {
+    pub fn new(session: &mut Session, scene: Scene, options: GroupOptions) -> Result<Self> {
+        let extras = match &scene {
+            Scene::Pile(pile) => pile.fixtures().len() + 1,
+            Scene::Crowd(_) => 1,
+            Scene::Particles(_) => 0,
+        };
+        let config = |name, core| {
+            let config = GroupConfig::new(name).pin(options.pin).mode(options.mode);
+            let config = if options.allows_peers { config.allow_peers(MAX_SPEED) } else { config };
+            let config = if options.is_watchable { config.watchable() } else { config };
+            // A graphics group that has no core is shed to nothing.
+            if options.sheds {
+                config.core(extras + core)
+            } else if extras == 0 {
+                config.core(usize::MAX).essential()
+            } else {
+                config
+            }
+        };
+        let (group, actor) = match &scene {
+            Scene::Pile(pile) => {
+                let group = session.add_physics(config("pile", CORE))?;
+                let physics = session.physics_mut(group)?;
+                pile.fixtures().into_iter().try_for_each(|body| physics.spawn(body).map(drop))?;
+                (group, physics.spawn(pile.ball())?)
+            }
+            Scene::Crowd(crowd_scene) => {
+                // Nobody minds if a crowd reacts a little late.
+                let group = session.add_ai(config("crowd", CORE).priority(-1), &crowd_scene.mesh)?;
+                (group, session.ai_mut(group)?.add_marker(Marker::at(crowd_scene.player_at(Duration::ZERO)))?)
+            }
+            Scene::Particles(_) => {
+                (session.add_graphics(config("particles", 20 * CORE).priority(-2))?, ObjectId::new(0, 0))
+            }
+        };
+        Ok(Self {
+            group,
+            scene,
+            arrivals: 0,
+            lag: Duration::ZERO,
+            most: usize::MAX,
+            objects: Vec::new(),
+            actor,
+            extras,
+            particles: ParticlesScene::new(),
+        })
+    }
+
+    /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now, if nothing is shed.
+    pub fn play(&mut self, session: &mut Session, spawned: f64, elapsed: Duration) -> Result<()> {
+        let status = session.status(self.group)?;
+        let allowed = status.allowance.map_or(usize::MAX, |allowance| allowance.saturating_sub(self.extras));
+        let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed).min(self.most);
+        // The last to come are the first to go.
+        let shed = self.objects.split_off(count.min(self.objects.len()));
+        // The lag leaps at a hand-over. A ball that was aimed by it would leap too, and bat the boxes away.
+        let most = elapsed / LAG_SLEW;
+        self.lag = status.lag.clamp(self.lag.saturating_sub(most), self.lag + most);
+        let (due, aimed_at) = (self.objects.len()..count, status.time + self.lag + LOOKAHEAD);
+        match &self.scene {
+            Scene::Pile(pile) => {
+                let physics = session.physics_mut(self.group)?;
+                shed.into_iter().try_for_each(|(id, _)| physics.remove(id))?;
+                for index in due {
+                    self.objects.push((physics.spawn(pile.nth_box(index))?, 0));
+                }
+                physics.move_kinematic(self.actor, pile.ball_at(aimed_at), LOOKAHEAD)?;
+            }
+            Scene::Crowd(crowd_scene) => {
+                let crowd = session.ai_mut(self.group)?;
+                shed.into_iter().try_for_each(|(id, _)| crowd.remove(id))?;
+                for index in due {
+                    let agent = crowd.spawn(crowd_scene.nth_agent(index))?;
+                    crowd.set_goal(agent, crowd_scene.nth_goal(index, 0, self.actor))?;
+                    self.objects.push((agent, 1));
+                }
+                while let Some(event) = crowd.next_event() {
+                    let AiEvent::Arrived { agent, .. } = event else { continue };
+                    self.arrivals += 1;
+                    if let (Some(Goal::GoTo(_)), Some(index)) = (crowd.goal(agent), crowd.tag(agent)) {
+                        let goals = &mut self.objects[index as usize].1;
+                        crowd.set_goal(agent, crowd_scene.nth_goal(index as usize, *goals, self.actor))?;
+                        *goals += 1;
+                    }
+                }
+                crowd.move_marker(self.actor, crowd_scene.player_at(aimed_at), LOOKAHEAD)?;
+            }
+            Scene::Particles(_) => {
+                let cpu = cpu_time::ThreadTime::now();
+                self.particles.frame(count, elapsed.as_secs_f32(), session.lod());
+                session.graphics_mut(self.group)?.set_objects(count)?;
+                session.spend(self.group, cpu.elapsed(), Duration::ZERO)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn motions<'a>(&self, session: &'a Session) -> impl Fn(ObjectId) -> Option<Motion> + use<'a> {
+        let (physics, crowd) = (session.physics(self.group).ok(), session.ai(self.group).ok());
+        move |id| physics.map_or_else(|| crowd?.motion(id), |physics| physics.motion(id))
+    }
+
+    /// The boxes, agents or particles on screen, in the order of their spawning.
+    pub fn objects<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = (ObjectId, Motion)> {
+        let motion = self.motions(session);
+        self.objects
+            .iter()
+            .filter_map(move |&(id, _)| Some((id, motion(id)?)))
+            .chain(self.particles.motions())
+    }
+
+    pub fn actor(&self, session: &Session) -> Vec3 {
+        self.motions(session)(self.actor).unwrap_or_default().pose.position
+    }
+}

@@ -1,0 +1,129 @@
+//! Which of a session's groups moves next. They go one at a time, so that the effect of each move is seen first.
+
+use std::time::Duration;
+
+use fogline_policy::{MoveReason, offload_order};
+use fogline_protocol::{GroupKind, control::Strategy};
+
+use crate::{
+    GroupId, PlacementCause, cause::Reason, group::Group, load_shedder::active_groups,
+    placement::SessionContext, session::Groups,
+};
+
+/// Between rounds. Nothing is shed while a request is pending, so this holds a whole look at the load.
+const ROUND_GAP: Duration = Duration::from_millis(600);
+/// Before the groups are weighed again, while the one whose turn it is may not ask yet.
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// In each round, every group that needs help asks until it has some or is turned down.
+#[derive(Debug, Default)]
+pub(crate) struct MigrationScheduler {
+    round_began: Duration,
+    idle_until: Duration,
+}
+
+impl MigrationScheduler {
+    /// Sends one group out or brings one back, as the frame rate calls for.
+    pub(crate) fn frame(&mut self, groups: &mut Groups, context: &mut SessionContext<'_>) {
+        let (mut needing_help, mut returning, mut is_busy, mut is_on_trial) =
+            (Vec::new(), Vec::new(), false, false);
+        for group in active_groups(groups) {
+            if !group.controller.is_busy(group.content.owner())
+                && group.controller.did_not_help(group.content.owner(), context)
+            {
+                let reason = (
+                    MoveReason::Choice,
+                    Reason::new(PlacementCause::DidNotHelp, "the game ran no faster without it"),
+                );
+                group.with_controller(context, |controller, owner, context| {
+                    controller.take_back(owner, context, reason)
+                });
+                return;
+            }
+            let (controller, owner) = (&mut group.controller, group.content.owner());
+            is_busy |= controller.is_busy(owner);
+            is_on_trial |= controller.is_on_trial();
+            needing_help.extend(controller.needs_help().then_some(controller.id));
+            returning.extend(
+                controller.fits_again(owner, context).then_some((controller.config.priority, controller.id)),
+            );
+        }
+        if is_on_trial {
+            needing_help.retain(|id| groups.get(id).is_some_and(|group| group.controller.has_lost_worker()));
+        }
+        let (fps, hints, is_shedding) =
+            (context.frames.settled_fps(), context.telemetry.hints, context.telemetry.is_shedding);
+        let takes_back = context.prober.strategy == Strategy::Qoe
+            && fps.is_some()
+            && !is_shedding
+            && !hints.is_hot
+            && !hints.is_on_battery;
+        if is_busy {
+            return;
+        }
+        if let Some(group) = self.next(&needing_help, groups, context).and_then(|id| groups.get_mut(&id)) {
+            let target_fps = context.telemetry.fps_goal().target_fps;
+            let reason = match fps {
+                _ if is_shedding => Reason::new(PlacementCause::SlowGame, "the game was shedding load"),
+                Some(fps) => Reason::new(
+                    PlacementCause::SlowGame,
+                    format!("the game ran at {fps:.0} of {target_fps:.0} FPS"),
+                ),
+                None => Reason::new(PlacementCause::WorkerLost, "it had lost its last worker"),
+            };
+            group.with_controller(context, |controller, owner, context| {
+                controller.ask(owner, context, (MoveReason::Choice, reason))
+            });
+        } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back)
+            && let Some(group) = groups.get_mut(&id)
+        {
+            let reason = match fps.is_some_and(|fps| context.telemetry.fps_goal().is_missed(fps)) {
+                true => Reason::new(PlacementCause::DidNotHelp, "its worker no longer makes the game faster"),
+                false => Reason::new(PlacementCause::KeepingUp, "the game has room for it again"),
+            };
+            let reason = (MoveReason::Choice, reason);
+            group.with_controller(context, |controller, owner, context| {
+                controller.take_back(owner, context, reason)
+            });
+        }
+    }
+
+    fn next(
+        &mut self,
+        needing_help: &[GroupId],
+        groups: &mut Groups,
+        context: &SessionContext<'_>,
+    ) -> Option<GroupId> {
+        let (now, strategy) = (context.frames.now(), context.prober.strategy);
+        if needing_help.is_empty() || now < self.idle_until {
+            return None;
+        }
+        let mut needing_help: Vec<_> =
+            groups.values_mut().filter(|group| needing_help.contains(&group.controller.id)).collect();
+        let mut described: Vec<_> = needing_help
+            .iter()
+            .map(|group| group.controller.describe_unshed(group.content.owner()))
+            .collect();
+        // What could only be shed is asked for only if there is nothing that a worker could take.
+        if strategy == Strategy::Qoe && described.iter().any(|group| group.kind != GroupKind::Graphics) {
+            described.retain(|group| group.kind != GroupKind::Graphics);
+        }
+        let order = offload_order(strategy, &described.iter().collect::<Vec<_>>());
+        let place =
+            |group: &Group| order.iter().position(|listed| listed.name == group.controller.config.name);
+        needing_help
+            .extract_if(.., |group| place(group).is_none())
+            .for_each(|group| group.controller.skip_request(context));
+        let waiting = needing_help
+            .iter()
+            .filter(|group| group.controller.refusal(context).is_none_or(|then| then <= self.round_began));
+        match waiting.min_by_key(|group| place(group)) {
+            Some(Group { controller, content, .. }) if controller.may_ask(content.owner(), context) => {
+                return Some(controller.id);
+            }
+            Some(_) => self.idle_until = now + RETRY_DELAY,
+            None => (self.round_began, self.idle_until) = (now, now + ROUND_GAP),
+        }
+        None
+    }
+}

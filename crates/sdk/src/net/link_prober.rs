@@ -1,0 +1,49 @@
+//! Measuring one connection, by datagrams that its other end sends back.
+
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, Bytes};
+use fogline_policy::Probes;
+use fogline_protocol::{PROBE, control::Link, route};
+use fogline_transport::Connection;
+
+use super::Shared;
+
+/// A new connection is probed at each tick of its link for this long, and then only as often as it must be kept alive.
+const BURST: Duration = Duration::from_secs(4);
+const PERIOD: Duration = Duration::from_millis(450);
+
+#[derive(Debug)]
+pub(super) struct LinkProber {
+    site: String,
+    probes: Probes,
+    began: Instant,
+    sent: Instant,
+}
+
+impl LinkProber {
+    /// The handshake's round trip serves until a probe is back, if nothing else is known of the site.
+    pub(super) fn new(site: String, shared: &Shared, rtt: Duration) -> Self {
+        let (now, first) =
+            (Instant::now(), Link { site: site.clone(), rtt_ms: rtt.as_secs_f32() * 1e3, ..Link::default() });
+        shared.measured.lock().entry(site.clone()).or_insert((now, first));
+        Self { site, probes: Probes::default(), began: now, sent: now }
+    }
+
+    pub(super) fn tick(&mut self, connection: &Connection) {
+        let now = Instant::now();
+        if now < self.began + BURST || now >= self.sent + PERIOD {
+            self.sent = now;
+            connection.send_datagram(route(PROBE, &self.probes.send(now).to_be_bytes()));
+        }
+    }
+
+    pub(super) fn on_message(&mut self, shared: &Shared, mut packet: Bytes) {
+        let now = Instant::now();
+        packet.try_get_u32().into_iter().for_each(|number| self.probes.on_message(now, number));
+        shared
+            .measured
+            .lock()
+            .extend(self.probes.link(&self.site).map(|link| (self.site.clone(), (now, link))));
+    }
+}

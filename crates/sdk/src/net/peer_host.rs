@@ -1,0 +1,113 @@
+//! The peer that a session can be, between its game's thread and its gateway.
+
+use std::{
+    io,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use fogline_crowd::Crowd;
+use fogline_offload::SimulationServer as Worker;
+use fogline_physics::PhysicsSimulation;
+use fogline_protocol::{
+    LeaseId,
+    control::{Device, Host, Offer, Refusal},
+};
+use parking_lot::Mutex;
+
+use super::{Net, Shared};
+use crate::Help;
+
+type Peer = fogline_hosting::peer::Peer<Worker<PhysicsSimulation>, Worker<Crowd>>;
+
+const OFFER_PERIOD: Duration = Duration::from_millis(190);
+/// A game that has drawn no frame for this long is in no state to help.
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+struct State {
+    peer: Option<Arc<Peer>>,
+    /// While the game is willing: when it last said so, its device and its frame rate.
+    willing: Option<(Instant, Device, Option<f32>)>,
+    /// When the offer that stands was made.
+    offered: Option<Instant>,
+    guests: usize,
+}
+
+/// The game's thread takes this lock in every frame, so nothing slow is done under it.
+#[derive(Debug, Default)]
+pub(super) struct PeerHost(Mutex<State>);
+
+impl PeerHost {
+    fn peer(&self) -> Option<Arc<Peer>> {
+        self.0.lock().peer.clone()
+    }
+
+    /// What to tell the gateway now, if anything.
+    pub(super) fn offer(&self, shared: &Shared) -> Option<Offer> {
+        let mut state = self.0.lock();
+        let willing = state.willing.filter(|(said, ..)| said.elapsed() < STALL_TIMEOUT);
+        let Some((peer, (_, device, fps))) = state.peer.clone().zip(willing) else {
+            // The gateway relays its guests' goodbyes only until the offer is withdrawn, so that waits for the next call.
+            let (had_offered, has_guests) = (state.offered.is_some(), state.guests > 0);
+            state.offered = state.offered.filter(|_| has_guests);
+            drop(state);
+            had_offered.then(|| self.dismiss_all())?;
+            return (!has_guests).then(Offer::default);
+        };
+        if state.offered.is_some_and(|then| then.elapsed() < OFFER_PERIOD) {
+            return None;
+        }
+        state.offered = Some(Instant::now());
+        drop(state);
+        let offer =
+            Offer { device: Some(shared.system_monitor.lock().describe(device)), fps, ..peer.offer() };
+        self.0.lock().guests = offer.guests.len();
+        Some(offer)
+    }
+
+    pub(super) fn host(&self, host: Host) -> Option<Refusal> {
+        let (lease, is_willing) = (host.id, self.0.lock().willing.is_some());
+        let peer = self.peer().filter(|_| is_willing).ok_or_else(|| "it has stopped helping".to_owned());
+        // It counts at once, since it may be dismissed before the next offer lists it.
+        let outcome = peer.and_then(|peer| peer.host(host)).inspect(|_| self.0.lock().guests += 1);
+        Some(Refusal { lease, reason: outcome.err().unwrap_or_default() })
+    }
+
+    pub(super) fn deliver(&self, lease: LeaseId, packet: Bytes) -> bool {
+        self.peer().is_some_and(|peer| peer.deliver(lease, packet))
+    }
+
+    pub(super) fn dismiss(&self, id: u32) {
+        self.peer().inspect(|peer| peer.dismiss(id));
+    }
+
+    pub(super) fn dismiss_all(&self) {
+        self.peer().inspect(|peer| peer.dismiss_all());
+        self.0.lock().guests = 0;
+    }
+}
+
+impl Net {
+    /// Replaces the session's peer, and so ends the leases of the last.
+    pub(crate) fn start_peer_host(&self, help: Option<Help>) -> io::Result<()> {
+        let _runtime = self.runtime.enter();
+        let (state, uplink) =
+            (&self.shared.peer_host.0, self.links.get(&None).map(|home| home.datagrams.clone()));
+        state.lock().peer = None;
+        let peer = help
+            .zip(uplink)
+            .map(|(help, uplink)| Peer::start(help.cpu_budget, help.listen, uplink))
+            .transpose()?;
+        state.lock().peer = peer.map(Arc::new);
+        Ok(())
+    }
+
+    /// Says whether the game is willing to help, with its device and frame rate. Returns how many groups it runs.
+    pub(crate) fn set_helping(&self, willing: Option<(Device, Option<f32>)>) -> usize {
+        let mut state = self.shared.peer_host.0.lock();
+        state.willing = willing.map(|(device, fps)| (Instant::now(), device, fps));
+        if willing.is_some() { state.guests } else { 0 }
+    }
+}

@@ -1,0 +1,179 @@
+//! Whether a group should leave the game or come back, and what the game is told when it does not.
+
+use std::time::Duration;
+
+use fogline_policy::{OffloadCost, OffloadInputs, OffloadVerdict, offloaded_cores};
+use fogline_protocol::{GroupKind, control::Strategy};
+
+use super::{PlacementController, SessionContext};
+use crate::{
+    Engine, LogLevel, Mode, Pin, Placement, PlacementCause as Cause, cause::Reason, owner::AnyOwner,
+};
+
+/// A group that is pinned to a worker says that it has no gateway after this long. Connecting takes less.
+const CONNECT_GRACE: Duration = Duration::from_secs(3);
+/// Counting the objects that are awake takes time, so it is done no more often than this.
+const COUNT_PERIOD: Duration = Duration::from_millis(250);
+
+impl PlacementController {
+    /// `None` if the game does the group's work, and has not said what that takes.
+    fn cost(&self, owner: &dyn AnyOwner) -> Option<OffloadCost> {
+        let is_cost_unknown = self.config.engine == Engine::Own && self.reported_cores == 0.0;
+        let (objects, awake) = (owner.objects(), self.awake.1);
+        if is_cost_unknown || owner.kind() == GroupKind::Graphics || self.peak.is_some() && awake == 0 {
+            return None;
+        }
+        // A worker would be given back what has been shed.
+        let whole = self.peak.filter(|_| self.config.mode == Mode::Full).unwrap_or(objects).max(objects);
+        let growth = whole as f32 / objects.max(1) as f32;
+        let streamed = (self.config.mode != Mode::Paths).then_some((awake as f32 * growth) as usize);
+        self.meter.cost(offloaded_cores(streamed), growth)
+    }
+
+    fn need(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> OffloadInputs {
+        let strategy = context.prober.strategy;
+        // The thesis offers no help to a game that has adapted.
+        let unshed_fps = context.telemetry.fps_if_unshed.filter(|_| strategy == Strategy::Qoe);
+        OffloadInputs { strategy, fps_goal: context.telemetry.fps_goal(), unshed_fps, cost: self.cost(owner) }
+    }
+
+    /// Works out whether a group that is in the game should ask for a worker, and why not if not. Call it every frame.
+    pub(super) fn evaluate(&mut self, owner: &dyn AnyOwner, context: &mut SessionContext<'_>) {
+        let now = context.frames.now();
+        if context.net.is_connected() {
+            self.connected_at = now;
+        }
+        self.wants_worker = false;
+        if self.placement != Placement::Local {
+            return;
+        }
+        let reason = match self.config.pin {
+            Pin::Local => Reason::new(Cause::Pinned, "it is pinned to the game"),
+            Pin::Remote if owner.kind() == GroupKind::Graphics => cannot_move(),
+            Pin::Remote => self.reason_while_waiting(owner, context),
+            Pin::Auto => self.reason_to_stay(owner, context).unwrap_or_else(|| {
+                self.wants_worker = context.net.is_connected();
+                self.reason_while_waiting(owner, context)
+            }),
+        };
+        if reason.cause != self.local_reason.cause {
+            let is_routine =
+                matches!(reason.cause, Cause::KeepingUp | Cause::Pinned | Cause::Asking | Cause::Refused);
+            let level = if is_routine { LogLevel::Debug } else { LogLevel::Info };
+            context.events.log(level, format_args!("{} is in the game: {}", self.config.name, reason.text));
+        }
+        let is_cut_off = self.config.pin == Pin::Remote && now - self.connected_at >= CONNECT_GRACE;
+        if reason.cause == Cause::GpuBound || reason.cause == Cause::NotConnected && is_cut_off {
+            self.emit_no_help(context, &reason);
+        }
+        self.local_reason = reason;
+    }
+
+    /// Why a group under `Auto` does not want a worker, if it does not.
+    fn reason_to_stay(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> Option<Reason> {
+        if context.telemetry.is_suspended {
+            return Some(Reason::new(Cause::Suspended, "the session is suspended"));
+        }
+        let (now, fps_goal) = (context.frames.now(), context.telemetry.fps_goal());
+        if now >= self.awake.0 && (context.telemetry.is_shedding || fps_goal.is_missed(context.frames.fps()))
+        {
+            self.awake = (now + COUNT_PERIOD, owner.movable_counts().awake);
+        }
+        let need = self.need(owner, context);
+        let (cause, text) = match self.history.judge(context.frames, need) {
+            OffloadVerdict::KeepingUp => (Cause::KeepingUp, "the game is keeping its frame rate"),
+            OffloadVerdict::Unsure => {
+                (Cause::KeepingUp, "the game has not been slow for long enough to tell")
+            }
+            OffloadVerdict::BadLink => {
+                (Cause::BadLink, "its links to workers have been bad too often lately")
+            }
+            _ if self.peak.is_none() && !owner.has_awake() => (Cause::AtRest, "none of its objects is awake"),
+            _ if context.telemetry.is_gpu_bound && need.strategy == Strategy::Qoe => {
+                (Cause::GpuBound, "the game is waiting for its GPU, which no worker would help")
+            }
+            _ if !self.is_worth_a_worker => {
+                (Cause::TooLight, "it has too little work that a worker could take")
+            }
+            OffloadVerdict::Capped => {
+                (Cause::FrameCap, "the game is slow but not busy, so a frame cap or vsync holds it back")
+            }
+            OffloadVerdict::DidNotHelp => (Cause::DidNotHelp, "the game ran no faster when a worker had it"),
+            OffloadVerdict::TooLight(_) if self.config.mode == Mode::Partial => (
+                Cause::TooLight,
+                "in Partial mode its objects stay in the game, so a worker would save too little",
+            ),
+            OffloadVerdict::TooLight(saving) => {
+                let text = format!(
+                    "a worker would save {:.0}% of the game's time, which is too little",
+                    100.0 * saving.max(0.0)
+                );
+                return Some(Reason::new(Cause::TooLight, text));
+            }
+            OffloadVerdict::NeedsHelp => return None,
+        };
+        Some(Reason::new(cause, text))
+    }
+
+    /// Why a group that wants a worker has none.
+    fn reason_while_waiting(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> Reason {
+        match &self.last_refusal {
+            _ if owner.kind() == GroupKind::Graphics => cannot_move(),
+            _ if !context.net.is_connected() => Reason::new(
+                Cause::NotConnected,
+                "it wants a worker, but the session is not connected to a gateway",
+            ),
+            Some(refusal) if owner.status().candidate.is_none() => {
+                Reason::new(Cause::Refused, refusal.clone())
+            }
+            _ => Reason::new(Cause::Asking, "it is asking for a worker"),
+        }
+    }
+
+    /// It will not be judged again, so this reason stands.
+    pub(crate) fn fail(&mut self, reason: Reason) {
+        (self.local_reason, self.remote_reason, self.wants_worker) = (reason.clone(), reason, false);
+    }
+
+    /// Why it is where it is.
+    pub(crate) fn placement_reason(&self) -> &Reason {
+        if self.placement == Placement::Local { &self.local_reason } else { &self.remote_reason }
+    }
+
+    /// Whether it is in the game, and the game would be better off if it were not.
+    pub(crate) fn needs_help(&self) -> bool {
+        self.wants_worker && self.placement == Placement::Local
+    }
+
+    /// Whether it is in the game because, when it was last judged, the game was not slow.
+    pub(crate) fn is_keeping_up(&self) -> bool {
+        self.placement == Placement::Local && self.local_reason.cause == Cause::KeepingUp
+    }
+
+    pub(crate) fn has_lost_worker(&self) -> bool {
+        self.history.has_lost_worker()
+    }
+
+    /// Whether it has just gone to a worker, and what that has gained is not yet known.
+    pub(crate) fn is_on_trial(&self) -> bool {
+        self.history.is_on_trial() && self.placement != Placement::Local && self.config.pin == Pin::Auto
+    }
+
+    /// Whether its move to a worker has just been found to gain nothing. Call it every frame.
+    pub(crate) fn did_not_help(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
+        self.is_on_trial() && !self.history.judge_move(context.frames, self.need(owner, context))
+    }
+
+    /// Whether it is on a worker, and the game has not needed that for long enough. Call it every frame.
+    pub(crate) fn fits_again(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
+        let cores = self.cores(owner);
+        // In the other modes, the meter also has the work that stays in the game.
+        let stream_cores = if self.config.mode == Mode::Full { self.meter.cores() } else { 0.0 };
+        self.history.fits_again(context.frames, context.telemetry.fps_goal(), cores, stream_cores)
+            && self.config.pin == Pin::Auto
+    }
+}
+
+fn cannot_move() -> Reason {
+    Reason::new(Cause::CannotMove, "no site takes a graphics group")
+}

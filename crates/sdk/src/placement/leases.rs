@@ -1,0 +1,172 @@
+//! Opening and ending a group's leases.
+
+use std::time::{Duration, Instant};
+
+use fogline_protocol::{
+    Epoch, LeaseId,
+    control::{Open, open::Permission},
+    lease::Ticket,
+};
+
+use super::{
+    Eviction, PlacementController, SessionContext,
+    requests::{ANSWER_TIMEOUT, Pending},
+};
+use crate::{
+    LogLevel, Placement,
+    net::{LinkName, Net, NetCommand},
+    owner::AnyOwner,
+};
+
+#[derive(Debug)]
+pub(super) struct GroupLease {
+    pub(super) id: LeaseId,
+    pub(super) epoch: Epoch,
+    /// To the gateway that it is opened through.
+    pub(super) link: LinkName,
+    /// To its peer, and whether it has been attached there.
+    pub(super) direct: Option<(LinkName, bool)>,
+    pub(super) placement: Placement,
+    pub(super) granted: Instant,
+    /// `None` until it is opened.
+    ticket: Option<Ticket>,
+}
+
+impl GroupLease {
+    /// Where its packets go. A lease at a peer is relayed until the peer has answered for itself.
+    pub(super) fn active_link(&self) -> &LinkName {
+        if let Some((direct, true)) = &self.direct { direct } else { &self.link }
+    }
+}
+
+impl PlacementController {
+    pub(crate) fn is_direct(&self, owner: &dyn AnyOwner) -> bool {
+        self.lease(owner.status().epoch).is_some_and(|lease| *lease.active_link() != lease.link)
+    }
+
+    pub(super) fn site_of(&self, id: LeaseId) -> String {
+        self.leases.iter().find(|lease| lease.id == id).map_or("", |lease| lease.placement.site()).into()
+    }
+
+    /// Asks its own site for another worker, which needs no decision engine.
+    pub(super) fn replace(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &SessionContext<'_>,
+        reason: &'static str,
+    ) {
+        if let Some(GroupLease { link, placement, ticket: Some(ticket), .. }) =
+            self.lease(owner.status().epoch)
+        {
+            self.open(
+                owner,
+                context,
+                (link.clone(), None, placement.clone()),
+                Permission::Replaces(ticket.clone()),
+                ANSWER_TIMEOUT,
+            );
+            self.reason = super::worker_leaving_reason(reason);
+        }
+    }
+
+    pub(super) fn open(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &SessionContext<'_>,
+        (link, direct, placement): (LinkName, Option<LinkName>, Placement),
+        permission: Permission,
+        limit: Duration,
+    ) {
+        let (id, epoch, group) =
+            (LeaseId(fastrand::u32(1..)), owner.propose(), Some(self.describe_unshed(owner)));
+        let show_key =
+            self.watch_channel.as_ref().map(|watch_channel| watch_channel.key.clone()).unwrap_or_default();
+        context.net.command(
+            &link,
+            NetCommand::Open(Open {
+                lease: id.0,
+                epoch: epoch.0,
+                group,
+                permission: Some(permission),
+                show_key,
+            }),
+        );
+        self.leases.push(GroupLease {
+            id,
+            epoch,
+            link,
+            direct: direct.map(|link| (link, false)),
+            placement,
+            granted: Instant::now(),
+            ticket: None,
+        });
+        self.pending = Some((Pending::GroupLease(id), context.frames.now() + limit));
+    }
+
+    pub(crate) fn on_opened(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &mut SessionContext<'_>,
+        ticket: Ticket,
+    ) {
+        let current = self.lease(owner.status().epoch).map(|lease| lease.placement.clone());
+        let id = LeaseId(ticket.lease);
+        let Some(lease) = self.leases.iter_mut().find(|lease| lease.id == id) else { return };
+        if lease.ticket.replace(ticket.clone()).is_some() {
+            if let Some((_, is_attached)) = &mut lease.direct {
+                *is_attached = true;
+                context.events.log(LogLevel::Info, format!("{} is reached directly", lease.placement.site()));
+            }
+            return;
+        }
+        self.pending = None;
+        lease
+            .direct
+            .iter()
+            .for_each(|(direct, _)| context.net.command(direct, NetCommand::Attach(ticket.clone())));
+        let started = match self.config.peer_max_speed.filter(|_| lease.placement.is_peer()) {
+            Some(max_speed) => owner.hand_to_peer(lease.epoch, max_speed),
+            None => {
+                owner.hand_over(lease.epoch, (current.as_ref() == Some(&lease.placement)).then_some(ticket))
+            }
+        };
+        if started.is_err() {
+            self.release(context.net, |lease| lease.id == id);
+        }
+    }
+
+    pub(crate) fn on_refusal(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &mut SessionContext<'_>,
+        id: LeaseId,
+        reason: String,
+    ) {
+        match self.leases.iter().find(|lease| lease.id == id) {
+            Some(GroupLease { ticket: Some(_), epoch, .. }) => owner.lease_ended(*epoch, &reason),
+            Some(_) => self.on_attempt_failed(context, &self.site_of(id), reason),
+            None => {}
+        }
+    }
+
+    pub(crate) fn on_gateway_draining(&mut self, owner: &dyn AnyOwner, id: LeaseId) {
+        if self.lease(owner.status().epoch).is_some_and(|lease| lease.id == id) {
+            self.eviction = Some(Eviction::by(Duration::ZERO));
+        }
+    }
+
+    pub(super) fn release(&mut self, net: &Net, is_done: impl Fn(&GroupLease) -> bool) {
+        for lease in self.leases.extract_if(.., |lease| is_done(lease)) {
+            net.command(&lease.link, NetCommand::Release(lease.id));
+            lease.direct.inspect(|(direct, _)| net.command(direct, NetCommand::Release(lease.id)));
+        }
+    }
+
+    pub(crate) fn release_all(&mut self, net: &Net) {
+        self.pending = None;
+        self.release(net, |_| true);
+        self.watch_channel
+            .take()
+            .inspect(|watch_channel| net.command(&None, NetCommand::Release(watch_channel.lease)));
+    }
+}

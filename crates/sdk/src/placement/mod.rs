@@ -1,0 +1,454 @@
+//! Gets one group its leases, and moves it out, across and back.
+
+mod evaluation;
+mod leases;
+mod requests;
+mod watch_channel;
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_lease::{Frame, LeaseEndCause, Notice, OwnerEndpoint};
+use fogline_policy::{CostMeter, Frames, MoveHistory, MoveReason, SiteFault};
+use fogline_protocol::{
+    Epoch, GroupKind, LeaseId,
+    control::{self, Ejection, Fallback, Move},
+    limits::MAX_REASON_BYTES,
+    one_line, route,
+};
+use leases::GroupLease;
+use requests::Pending;
+use watch_channel::WatchChannel;
+
+use crate::{
+    Engine, Event, GroupConfig, GroupId, Pin, Placement, PlacementCause,
+    cause::Reason,
+    event::EventSink,
+    net::{LinkName, Net},
+    owner::{AnyOwner, ObjectCounts},
+    site_prober::SiteProber,
+    telemetry::Telemetry,
+};
+
+/// A lease's jitter and loss are judged by their means over about this long.
+const LINK_SMOOTHING: Duration = Duration::from_secs(2);
+/// How long a group looks for another worker before it leaves a draining one for the game.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long it looks after a worker's last word of retiring, which is repeated every 3 s.
+const RETIREMENT_TTL: Duration = Duration::from_secs(5);
+/// A worker is late if the screen waits for it for this share of a window. Another is then tried.
+const LATE_SHARE: f32 = 0.25;
+const LATE_WINDOW: Duration = Duration::from_secs(5);
+
+/// The parts of its session that a group works with.
+pub(crate) struct SessionContext<'a> {
+    pub(crate) net: &'a mut Net,
+    pub(crate) frames: &'a mut Frames,
+    pub(crate) events: &'a mut EventSink,
+    pub(crate) telemetry: &'a mut Telemetry,
+    pub(crate) prober: &'a mut SiteProber,
+}
+
+/// A group's need to leave its worker.
+#[derive(Debug, Clone, Copy)]
+struct Eviction {
+    /// When it stops looking for another. It then goes to the game, unless it may stay.
+    deadline: Duration,
+    may_stay: bool,
+    attempts: u32,
+}
+
+impl Eviction {
+    fn by(deadline: Duration) -> Self {
+        Self { deadline, may_stay: false, attempts: 0 }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct PlacementController {
+    pub(crate) id: GroupId,
+    pub(crate) config: GroupConfig,
+    pub(crate) placement: Placement,
+    /// False while the link to a worker would cost the game more than the worker saved it.
+    pub(crate) is_worth_a_worker: bool,
+    /// While it is being shed: the objects that it may have, and the most that it has had.
+    pub(crate) allowance: Option<usize>,
+    pub(crate) peak: Option<usize>,
+    /// What the game says that its own work for the group takes.
+    pub(crate) reported_cores: f32,
+    pub(crate) gpu_percent: Option<f32>,
+    /// To its worker.
+    pub(crate) link: Option<control::Link>,
+    /// What the group costs while it is in the game.
+    pub(crate) meter: CostMeter,
+    /// When its objects that are awake may next be counted, and how many they were.
+    awake: (Duration, usize),
+    wants_worker: bool,
+    /// When the session last had a gateway.
+    connected_at: Duration,
+    /// Why it is in the game while it is, and why it went to the worker that it has.
+    local_reason: Reason,
+    remote_reason: Reason,
+    last_refusal: Option<String>,
+    history: MoveHistory,
+    leases: Vec<GroupLease>,
+    /// For a group that may be watched.
+    watch_channel: Option<WatchChannel>,
+    /// With when it is given up on.
+    pending: Option<(Pending, Duration)>,
+    /// The review that was last asked for. Nothing waits for it.
+    review: Option<u64>,
+    /// The sites that have been granted for this need, and came to nothing.
+    tried: Vec<Ejection>,
+    eviction: Option<Eviction>,
+    /// Why the move that is under way was started.
+    reason: (MoveReason, Reason),
+    last_no_help_cause: Option<PlacementCause>,
+    local_cores: f32,
+    /// When this window began, and how long the screen had waited by then.
+    lateness: (Duration, Duration),
+}
+
+impl PlacementController {
+    pub(crate) fn new(id: GroupId, config: GroupConfig) -> Self {
+        let start = Reason::new(PlacementCause::KeepingUp, "every group starts in the game");
+        Self {
+            id,
+            watch_channel: config.is_watchable.then(WatchChannel::new),
+            config,
+            placement: Placement::Local,
+            is_worth_a_worker: true,
+            allowance: None,
+            peak: None,
+            reported_cores: 0.0,
+            gpu_percent: None,
+            link: None,
+            meter: CostMeter::default(),
+            awake: (Duration::ZERO, 0),
+            wants_worker: false,
+            connected_at: Duration::ZERO,
+            local_reason: start.clone(),
+            remote_reason: start.clone(),
+            last_refusal: None,
+            history: MoveHistory::default(),
+            leases: Vec::new(),
+            pending: None,
+            review: None,
+            tried: Vec::new(),
+            eviction: None,
+            reason: (MoveReason::Forced, start),
+            last_no_help_cause: None,
+            local_cores: 0.0,
+            lateness: (Duration::ZERO, Duration::ZERO),
+        }
+    }
+
+    pub(crate) fn holds(&self, id: LeaseId) -> bool {
+        self.leases.iter().any(|lease| lease.id == id)
+            || self.watch_channel.as_ref().is_some_and(|watch_channel| watch_channel.lease == id)
+    }
+
+    pub(crate) fn uses(&self, link: &LinkName) -> bool {
+        self.leases.iter().any(|lease| {
+            lease.link == *link || lease.direct.as_ref().is_some_and(|(direct, _)| direct == link)
+        })
+    }
+
+    pub(crate) fn is_busy(&self, owner: &dyn AnyOwner) -> bool {
+        self.pending.is_some() || owner.status().candidate.is_some()
+    }
+
+    /// Whether it has a worker, is getting one or is pinned to one.
+    pub(crate) fn expects_worker(&self, owner: &dyn AnyOwner) -> bool {
+        self.config.pin == Pin::Remote || self.placement != Placement::Local || self.is_busy(owner)
+    }
+
+    fn lease(&self, epoch: Epoch) -> Option<&GroupLease> {
+        self.leases.iter().find(|lease| lease.epoch == epoch)
+    }
+
+    /// What it takes to step the group in real time where it is, or what the game says if it does the work itself.
+    pub(crate) fn cores(&self, owner: &dyn AnyOwner) -> f32 {
+        if self.placement == Placement::Local
+            && (self.config.engine == Engine::Own || owner.kind() == GroupKind::Graphics)
+        {
+            return self.reported_cores;
+        }
+        owner.status().step_cost.as_secs_f32() * self.config.tick_hz as f32 * owner.rate()
+    }
+
+    pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
+        let (ObjectCounts { objects, awake }, reason) =
+            (owner.movable_counts(), one_line(&self.placement_reason().text));
+        control::Group {
+            name: self.config.name.clone(),
+            kind: owner.kind().into(),
+            priority: self.config.priority,
+            objects: objects as u32,
+            cores: self.cores(owner),
+            tier: self.placement.tier().into(),
+            awake: awake as u32,
+            tick_hz: self.config.tick_hz,
+            site: self.placement.site().into(),
+            allows_peers: self.config.peer_max_speed.is_some(),
+            gpu_percent: self.gpu_percent,
+            allowance: self.allowance.map(|objects| objects as u32),
+            cause: self.placement_reason().cause.to_string(),
+            reason: reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].into(),
+        }
+    }
+
+    pub(crate) fn receive(&mut self, owner: &mut dyn AnyOwner, id: LeaseId, at: Instant, packet: Bytes) {
+        if let Some(lease) = self.leases.iter().find(|lease| lease.id == id) {
+            owner.receive(at, OwnerEndpoint::Worker(lease.epoch), packet);
+        } else if let Some(watch_channel) = &mut self.watch_channel {
+            watch_channel.receive(owner, at, packet);
+        }
+    }
+
+    /// Advances the group by a frame, and starts any move that concerns it alone.
+    pub(crate) fn frame(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &mut SessionContext<'_>,
+        frame: Frame<'_>,
+    ) {
+        if self.placement == Placement::Local {
+            self.local_cores = self.cores(owner);
+        }
+        owner.frame(frame, &mut |to, packet| match to {
+            OwnerEndpoint::Worker(epoch) => self
+                .lease(epoch)
+                .into_iter()
+                .for_each(|lease| context.net.send(lease.active_link(), route(lease.id, &packet))),
+            OwnerEndpoint::Watcher(_, watcher) => self
+                .watch_channel
+                .iter()
+                .for_each(|watch_channel| watch_channel.send(context.net, watcher, &packet)),
+        });
+        self.notify_watchers(owner, context.net, frame.now);
+        self.handle_notices(owner, context);
+        self.check_deadline(context);
+        self.update_link_stats(owner, frame.elapsed);
+        match (self.config.pin, &self.placement) {
+            (Pin::Local, _) => self.take_back(
+                owner,
+                context,
+                (MoveReason::Forced, Reason::new(PlacementCause::Pinned, "it is pinned there")),
+            ),
+            (Pin::Remote, Placement::Local) if self.may_ask(owner, context) => {
+                self.ask(
+                    owner,
+                    context,
+                    (MoveReason::Forced, Reason::new(PlacementCause::Pinned, "it is pinned there")),
+                );
+            }
+            (_, Placement::Local) => {}
+            (Pin::Auto, _) if !self.is_worth_a_worker && self.history.may_return(context.frames) => self
+                .take_back(
+                    owner,
+                    context,
+                    (
+                        MoveReason::Choice,
+                        Reason::new(PlacementCause::TooLight, "it has too little planning to need a worker"),
+                    ),
+                ),
+            (_, Placement::Remote { .. }) => self.check_worker(owner, context),
+        }
+        // The game's own engine takes a group back on the spot.
+        self.handle_notices(owner, context);
+        self.evaluate(owner, context);
+    }
+
+    pub(crate) fn take_back(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &SessionContext<'_>,
+        reason: (MoveReason, Reason),
+    ) {
+        self.stop_waiting(context.net);
+        (self.reason, self.review) = (reason, None);
+        owner.take_back();
+    }
+
+    fn update_link_stats(&mut self, owner: &dyn AnyOwner, elapsed: Duration) {
+        let Some(stats) = owner.status().link.filter(|stats| stats.rtt.is_some()) else { return };
+        let now = [stats.jitter.as_secs_f32() * 1e3, 100.0 * stats.loss];
+        let share = if self.link.is_some() { elapsed.div_duration_f32(LINK_SMOOTHING).min(1.0) } else { 1.0 };
+        let link = self.link.get_or_insert_with(|| control::Link {
+            site: self.placement.site().into(),
+            ..Default::default()
+        });
+        for (mean, value) in [&mut link.jitter_ms, &mut link.loss_percent].into_iter().zip(now) {
+            *mean = (*mean + (value - *mean) * share).clamp(0.0, 6e4);
+        }
+        link.loss_percent = link.loss_percent.min(100.0);
+        // A mobile link that stalls now and then is not a far one.
+        link.rtt_ms = (stats.least_rtt.as_secs_f32() * 1e3).min(6e4);
+    }
+
+    /// Leaves a worker that is draining or late, and has the site looked at now and then.
+    fn check_worker(&mut self, owner: &mut dyn AnyOwner, context: &mut SessionContext<'_>) {
+        let (now, status) = (context.frames.now(), owner.status());
+        let mut is_late = false;
+        if now - self.lateness.0 >= LATE_WINDOW {
+            is_late = status.waited - self.lateness.1 > (now - self.lateness.0).mul_f32(LATE_SHARE);
+            self.lateness = (now, status.waited);
+        }
+        let may_ask = !self.is_busy(owner) && self.history.may_ask(context.frames);
+        match self.eviction {
+            _ if status.candidate.is_some() => {}
+            Some(eviction) if now >= eviction.deadline && eviction.may_stay => self.eviction = None,
+            Some(eviction) if now >= eviction.deadline => self.take_back(
+                owner,
+                context,
+                worker_leaving_reason("its worker or gateway is shutting down"),
+            ),
+            _ if self.placement.is_peer() && (is_late || self.eviction.is_some()) => {
+                let reason = if is_late { "the peer was late" } else { "the peer is leaving" };
+                context.prober.eject(now, self.placement.site(), SiteFault::PeerLost, reason);
+                self.eviction = Some(Eviction::by(now));
+                self.take_back(owner, context, worker_leaving_reason(reason));
+            }
+            Some(eviction) if may_ask => {
+                self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });
+                // Its own site first, which needs no decision engine.
+                match eviction.attempts % 2 {
+                    0 => self.replace(owner, context, "its last worker is shutting down"),
+                    _ => self.ask(owner, context, worker_leaving_reason("its last worker is shutting down")),
+                }
+            }
+            None if may_ask && is_late => self.replace(owner, context, "its last worker was late"),
+            None if may_ask => self.ask_for_review(owner, context),
+            _ => {}
+        }
+    }
+
+    fn handle_notices(&mut self, owner: &mut dyn AnyOwner, context: &mut SessionContext<'_>) {
+        while let Some(notice) = owner.next_notice() {
+            match notice {
+                Notice::Committed { epoch, took, .. } => {
+                    let took = self.lease(epoch).map_or(took, |lease| lease.granted.elapsed());
+                    let to = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
+                    let fallback = match self.eviction {
+                        _ if to != Placement::Local => Fallback::None,
+                        Some(eviction) if !eviction.may_stay => Fallback::Evicted,
+                        _ if self.reason.0 == MoveReason::BadLink => Fallback::BadLink,
+                        _ => Fallback::None,
+                    };
+                    match (&self.placement, &to) {
+                        (Placement::Local, _) => {
+                            // What is left of a group that was shed says nothing of the whole.
+                            let cores =
+                                Some(self.local_cores).filter(|cores| *cores > 0.0 && self.peak.is_none());
+                            self.history.offloaded(context.frames, cores);
+                        }
+                        _ if fallback != Fallback::None => self.history.worker_lost(context.frames),
+                        (_, Placement::Local) => self.history.taken_back(context.frames),
+                        _ => {}
+                    }
+                    let reason = self.reason.clone();
+                    self.reason.0 = MoveReason::Forced;
+                    self.complete_move(owner, context, to, reason, (took, fallback));
+                }
+                Notice::FellBack { cause, .. } => {
+                    if self.placement != Placement::Local {
+                        self.history.worker_lost(context.frames);
+                    }
+                    eject_if_peer(context, &self.placement, &cause);
+                    let fallback = match cause {
+                        LeaseEndCause::Silence | LeaseEndCause::Timeout => Fallback::Silence,
+                        LeaseEndCause::Ended(_) | LeaseEndCause::Withdrawn => Fallback::Ended,
+                        LeaseEndCause::Nonsense(_) => Fallback::Nonsense,
+                    };
+                    self.complete_move(
+                        owner,
+                        context,
+                        Placement::Local,
+                        (MoveReason::Forced, Reason::new(PlacementCause::WorkerLost, cause.to_string())),
+                        (Duration::ZERO, fallback),
+                    );
+                }
+                Notice::Aborted { cause: LeaseEndCause::Withdrawn, .. } => {}
+                Notice::Aborted { epoch, cause } => {
+                    let at = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
+                    // An old worker's failure ends a hand-over too, through no fault of the new one.
+                    if owner.status().link.is_some() == (self.placement != Placement::Local) {
+                        eject_if_peer(context, &at, &cause);
+                    }
+                    self.on_attempt_failed(context, at.site(), cause.to_string());
+                }
+                Notice::Draining(_) => {
+                    self.eviction.take_if(|eviction| eviction.may_stay);
+                    self.eviction.get_or_insert(Eviction::by(context.frames.now() + DRAIN_TIMEOUT));
+                }
+                Notice::Retiring(_) => {
+                    let deadline = context.frames.now() + RETIREMENT_TTL;
+                    let eviction =
+                        self.eviction.get_or_insert(Eviction { may_stay: true, ..Eviction::by(deadline) });
+                    eviction.deadline = if eviction.may_stay { deadline } else { eviction.deadline };
+                }
+                Notice::Finished(epoch) => self.release(context.net, |lease| lease.epoch == epoch),
+            }
+        }
+    }
+
+    fn complete_move(
+        &mut self,
+        owner: &dyn AnyOwner,
+        context: &mut SessionContext<'_>,
+        to: Placement,
+        (move_reason, reason): (MoveReason, Reason),
+        (took, fallback): (Duration, Fallback),
+    ) {
+        self.stop_waiting(context.net);
+        if (&self.placement, &to) != (&Placement::Local, &Placement::Local) {
+            let moved = Move {
+                group: self.config.name.clone(),
+                from: self.placement.tier().into(),
+                to: to.tier().into(),
+                site: to.site().into(),
+                took_ms: took.as_secs_f32() * 1e3,
+                fallback: fallback.into(),
+                reason: reason.text.to_string(),
+                ago_ms: 0,
+            };
+            context.telemetry.record_move(moved, context.frames);
+        }
+        context.frames.mark_change();
+        context.telemetry.has_changed = true;
+        // A group that lost its worker is only going back to where it chose to be.
+        let is_resuming = self.placement == Placement::Local && self.history.was_forced();
+        self.history.moved(context.frames, if is_resuming { MoveReason::Forced } else { move_reason });
+        (self.link, self.review, self.tried) = (None, None, Vec::new());
+        (self.placement, self.eviction, self.last_no_help_cause) = (to.clone(), None, None);
+        self.lateness = (context.frames.now(), owner.status().waited);
+        (self.local_reason, self.remote_reason, self.last_refusal) = (reason.clone(), reason.clone(), None);
+        (self.meter, self.wants_worker) = (CostMeter::default(), false);
+        context.events.emit(Event::Moved {
+            group: self.id,
+            name: self.config.name.clone(),
+            to,
+            cause: reason.cause,
+            reason: reason.text.into(),
+            took,
+        });
+    }
+}
+
+/// The reason to move away from a worker that is shutting down or late.
+fn worker_leaving_reason(text: &'static str) -> (MoveReason, Reason) {
+    (MoveReason::Forced, Reason::new(PlacementCause::WorkerLeaving, text))
+}
+
+/// Shuns a peer that has failed. A site's other workers may yet do.
+fn eject_if_peer(context: &mut SessionContext<'_>, at: &Placement, cause: &LeaseEndCause) {
+    if at.is_peer() {
+        let fault = if matches!(cause, LeaseEndCause::Nonsense(_)) {
+            SiteFault::Nonsense
+        } else {
+            SiteFault::PeerLost
+        };
+        context.prober.eject(context.frames.now(), at.site(), fault, &cause.to_string());
+    }
+}

@@ -1,0 +1,324 @@
+//! The mesh, members, goals and obstacles of an AI group, without their motion.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    CommandPrediction, GroupKind, Malformed, Motion, ObjectId, Pose, PredictedOutcome, limits::MAX_OBJECTS,
+};
+use fogline_simulation::{
+    Appearance, Assets, CommandTarget, Description, MembershipChange, Refused, Slots, Splittable,
+    refused::{MAX_METRES, MAX_MOVE_SECONDS, count, number, require, vector},
+};
+use glam::Vec3;
+
+use crate::{
+    Command, Event, Goal, Member, NavMesh, Obstacle, ObstacleId, PathRequest, Progress,
+    agent::MAX_RADIUS,
+    navmesh::{AgentSize, MAX_SIZES},
+    wire,
+};
+
+const MAX_OBSTACLES: usize = 4_096;
+/// With the other limits, this keeps a checkpoint within one message.
+const MAX_PATROL_POINTS: usize = 2_000_000;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Entry {
+    pub(crate) member: Member,
+    pub(crate) goal: Goal,
+    pub(crate) progress: Progress,
+    /// How long a marker was given to reach its position.
+    pub(crate) within: Duration,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CrowdDescription {
+    pub(crate) mesh: Option<NavMesh>,
+    pub(crate) entries: Slots<Entry>,
+    pub(crate) obstacles: BTreeMap<ObstacleId, Obstacle>,
+    pub(crate) requests: BTreeMap<u64, PathRequest>,
+    /// The agents and requests of each size.
+    pub(crate) sizes: BTreeMap<AgentSize, usize>,
+    patrol_points: usize,
+}
+
+impl CrowdDescription {
+    pub fn member(&self, id: ObjectId) -> Option<(&Member, &Goal, Progress)> {
+        self.entries.get(id).ok().map(|entry| (&entry.member, &entry.goal, entry.progress))
+    }
+
+    fn agent(&self, id: ObjectId) -> Result<&Entry, Refused> {
+        let entry = self.entries.get(id)?;
+        require(entry.member.gait.is_some(), "that is a marker, not an agent").map(|()| entry)
+    }
+
+    fn check_size(&self, radius: f32) -> Result<(), Refused> {
+        let sizes = self.sizes.len() + usize::from(!self.sizes.contains_key(&AgentSize::of(radius)));
+        count("different radii in a group, once rounded up", sizes, MAX_SIZES)
+    }
+
+    fn count_size(&mut self, radius: f32, change: isize) {
+        let users = self.sizes.entry(AgentSize::of(radius)).or_default();
+        *users = users.saturating_add_signed(change);
+        self.sizes.retain(|_, users| *users > 0);
+    }
+
+    fn check_ground(&self, position: Vec3, radius: f32) -> Result<(), Refused> {
+        vector("a position", position, MAX_METRES)?;
+        let has_ground = self.mesh.as_ref().is_some_and(|mesh| mesh.nearest(position, radius).is_some());
+        require(
+            has_ground,
+            "an agent needs walkable ground that is wide enough for it, within 2 m of its position",
+        )
+    }
+
+    /// Its target may have been removed since it was set.
+    pub(crate) fn check_goal(&self, id: ObjectId, goal: &Goal) -> Result<(), Refused> {
+        let others = self.patrol_points - self.agent(id)?.goal.patrol_points();
+        require(goal.target() != Some(id), "an agent cannot follow or flee itself")?;
+        goal.check().and(count("patrol points in a group", others + goal.patrol_points(), MAX_PATROL_POINTS))
+    }
+
+    fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut Entry)) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            self.patrol_points -= entry.goal.patrol_points();
+            change(entry);
+            self.patrol_points += entry.goal.patrol_points();
+        }
+    }
+}
+
+impl Description for CrowdDescription {
+    const KIND: GroupKind = GroupKind::Ai;
+    type Command = Command;
+    type Event = Event;
+    type Asset = NavMesh;
+
+    fn check(&self, command: &Command) -> Result<(), Refused> {
+        let is_first = matches!(command, Command::SetMesh(_));
+        require(is_first == self.mesh.is_none(), "a group is given its navigation mesh first, and once")?;
+        match *command {
+            Command::Add(id, ref member) => {
+                member.check().and(self.entries.check_capacity(id))?;
+                let Member { position, radius, gait, .. } = *member;
+                gait.map_or(Ok(()), |_| {
+                    self.check_size(radius).and_then(|()| self.check_ground(position, radius))
+                })
+            }
+            Command::Remove(id) => self.entries.get(id).map(drop),
+            Command::SetGoal(id, ref goal) => {
+                self.check_goal(id, goal)?;
+                goal.target().map_or(Ok(()), |target| self.entries.get(target).map(drop))
+            }
+            Command::SetGait(id, gait) => self.agent(id).and(gait.check()),
+            Command::Teleport(id, position) => match self.entries.get(id)?.member {
+                Member { gait: Some(_), radius, .. } => self.check_ground(position, radius),
+                _ => vector("a position", position, MAX_METRES),
+            },
+            Command::Move(ref markers, within) => {
+                number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
+                markers.iter().try_for_each(|&(id, position)| {
+                    require(self.entries.get(id)?.member.gait.is_none(), "that is an agent, not a marker")?;
+                    vector("a position", position, MAX_METRES)
+                })
+            }
+            Command::AddObstacle(id, ref obstacle) => {
+                count("obstacles in a group", self.obstacles.len() + 1, MAX_OBSTACLES)?;
+                require(!self.obstacles.contains_key(&id), "that obstacle id is in use").and(obstacle.check())
+            }
+            Command::RemoveObstacle(id) => {
+                self.obstacles.get(&id).map(drop).ok_or(Refused::UnknownObstacle(id))
+            }
+            Command::Plan(id, PathRequest { from, to, radius }) => {
+                count("path requests waiting in a group", self.requests.len() + 1, MAX_OBJECTS)?;
+                require(!self.requests.contains_key(&id), "that request id is in use")?;
+                [from, to].into_iter().try_for_each(|end| vector("an end of a path", end, MAX_METRES))?;
+                number("a radius", radius, 0.0..=MAX_RADIUS).and_then(|()| self.check_size(radius))
+            }
+            Command::Advance(id, _) => self.agent(id).map(drop),
+            Command::SetMesh(_) | Command::Settle(_) => Ok(()),
+        }
+    }
+
+    fn record(&mut self, command: &Command) -> Option<MembershipChange> {
+        match *command {
+            Command::SetMesh(ref mesh) => self.mesh = Some(mesh.clone()),
+            Command::Add(id, member) => {
+                let (goal, progress, within) = Default::default();
+                self.entries.insert(id, Entry { member, goal, progress, within });
+                self.count_size(member.radius, member.gait.is_some().into());
+                let added = MembershipChange::Added(id, Motion::at_rest(Pose::at(member.position)));
+                return Some(if member.is_ghost { MembershipChange::GhostAdded(id) } else { added });
+            }
+            Command::Remove(id) => {
+                let Entry { member, goal, .. } = self.entries.remove(id)?;
+                self.patrol_points -= goal.patrol_points();
+                self.count_size(member.radius, -isize::from(member.gait.is_some()));
+                return Some(MembershipChange::Removed(id));
+            }
+            Command::SetGoal(id, ref goal) => self.change(id, |entry| {
+                entry.goal = goal.clone();
+                entry.progress =
+                    Progress { goal: entry.progress.goal.wrapping_add(1), ..Progress::default() };
+            }),
+            Command::SetGait(id, gait) => self.change(id, |entry| entry.member.gait = Some(gait)),
+            Command::Teleport(id, position) => {
+                self.change(id, |entry| (entry.member.position, entry.within) = (position, Duration::ZERO));
+            }
+            Command::Move(ref markers, within) => {
+                for &(id, position) in markers {
+                    self.change(id, |entry| (entry.member.position, entry.within) = (position, within));
+                }
+            }
+            Command::AddObstacle(id, obstacle) => _ = self.obstacles.insert(id, obstacle),
+            Command::RemoveObstacle(id) => _ = self.obstacles.remove(&id),
+            Command::Plan(id, request) => {
+                self.requests.insert(id, request);
+                self.count_size(request.radius, 1);
+            }
+            Command::Settle(id) => {
+                let request = self.requests.remove(&id)?;
+                self.count_size(request.radius, -1);
+            }
+            Command::Advance(id, progress) => self.change(id, |entry| {
+                if progress.goal == entry.progress.goal {
+                    entry.progress = entry.progress.max(progress);
+                }
+            }),
+        }
+        None
+    }
+
+    fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.entries.iter().map(|(id, _)| id)
+    }
+
+    fn assets(&self) -> Vec<NavMesh> {
+        self.mesh.iter().cloned().collect()
+    }
+
+    fn event_key(event: &Event) -> (u64, u64) {
+        match *event {
+            Event::Advanced(id, Progress { goal, arrivals, is_blocked }) => {
+                (id.to_bits(), u64::from(goal) << 33 | u64::from(arrivals) << 1 | u64::from(is_blocked))
+            }
+            Event::Planned(id, _) => (u64::MAX, id),
+        }
+    }
+
+    fn echo(event: &Event) -> Option<Command> {
+        Some(match *event {
+            Event::Advanced(id, progress) => Command::Advance(id, progress),
+            Event::Planned(id, _) => Command::Settle(id),
+        })
+    }
+
+    fn placed_objects(command: &Command) -> Vec<ObjectId> {
+        match *command {
+            Command::Add(id, _) | Command::Teleport(id, _) => vec![id],
+            Command::Move(ref markers, _) => markers.iter().map(|(id, _)| *id).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn event_cost(event: &Event) -> usize {
+        let Event::Planned(_, Some(route)) = event else { return 1 };
+        route.windows(2).fold(1, |cells, leg| leg[0].cells_to(leg[1]).saturating_add(cells))
+    }
+
+    fn reach_of(&self, id: ObjectId) -> f32 {
+        self.entries.get(id).map_or(1.0, |entry| entry.member.radius)
+    }
+
+    /// A capsule that stands on its feet, with the proportions of a person.
+    fn appearance(&self, id: ObjectId) -> Option<Appearance<NavMesh>> {
+        let member = &self.entries.get(id).ok()?.member;
+        Some(Appearance { spawn: crate::appearance::spawn_command(id, member), asset: None })
+    }
+
+    fn predicted_object(command: &Command) -> Option<ObjectId> {
+        match *command {
+            Command::Add(id, _) | Command::Remove(id) | Command::Teleport(id, _) => Some(id),
+            _ => None,
+        }
+    }
+
+    fn predict(
+        &self,
+        commands: &[&Command],
+        context: &fogline_simulation::PredictionContext<'_, Self>,
+    ) -> Vec<(usize, CommandPrediction)> {
+        let predict = |command: &Command| match *command {
+            Command::Add(id, member) if !member.is_ghost => {
+                Some(CommandPrediction::at(id, member.position.into()))
+            }
+            Command::Remove(id) => Some(CommandPrediction::only(id, PredictedOutcome::Vanishes)),
+            Command::Teleport(id, position) => {
+                let rotation = (context.motion)(id).unwrap_or_default().pose.rotation;
+                Some(CommandPrediction::at(id, Pose { position, rotation }))
+            }
+            _ => None,
+        };
+        commands.iter().enumerate().filter_map(|(index, command)| Some((index, predict(command)?))).collect()
+    }
+
+    fn is_plausible_event(&self, event: &Event) -> bool {
+        match event {
+            Event::Advanced(id, _) => self.entries.get(*id).is_ok(),
+            Event::Planned(request, _) => self.requests.contains_key(request),
+        }
+    }
+
+    fn asset(command: &Command) -> Option<NavMesh> {
+        if let Command::SetMesh(mesh) = command { Some(mesh.clone()) } else { None }
+    }
+
+    fn encode_command(command: &Command) -> Bytes {
+        wire::encode_command(command)
+    }
+
+    fn decode_command(bytes: Bytes, meshes: &Assets<NavMesh>) -> Result<Command, Malformed> {
+        wire::decode_command(bytes, meshes)
+    }
+
+    fn encode_event(event: &Event) -> Bytes {
+        wire::encode_event(event)
+    }
+
+    fn decode_event(bytes: Bytes) -> Result<Option<Event>, Malformed> {
+        wire::decode_event(bytes)
+    }
+}
+
+impl Splittable for CrowdDescription {
+    const IS_STEADY: bool = true;
+
+    fn command_target(command: &Command, _: [&Self; 2]) -> CommandTarget<Command> {
+        match *command {
+            Command::Add(id, member) => {
+                CommandTarget::Adds(Command::Add(id, Member { gait: None, is_ghost: true, ..member }))
+            }
+            Command::Remove(_) => CommandTarget::Removes,
+            Command::Teleport(id, _)
+            | Command::SetGoal(id, _)
+            | Command::SetGait(id, _)
+            | Command::Advance(id, _) => CommandTarget::Object(id),
+            Command::Move(ref markers, _) => {
+                markers.first().map_or(CommandTarget::Movable, |(id, _)| CommandTarget::Object(*id))
+            }
+            Command::Plan(..) | Command::Settle(_) => CommandTarget::Movable,
+            Command::SetMesh(_) | Command::AddObstacle(..) | Command::RemoveObstacle(_) => {
+                CommandTarget::Everywhere
+            }
+        }
+    }
+
+    fn is_ghost(&self, id: ObjectId) -> bool {
+        self.entries.get(id).is_ok_and(|entry| entry.member.is_ghost)
+    }
+
+    fn move_ghosts(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Command {
+        Command::Move(poses.into_iter().map(|(id, pose)| (id, pose.position)).collect(), within)
+    }
+}

@@ -1,0 +1,247 @@
+//! What an agent decides a few times a second: where its goal is now, and which waypoint to make for.
+
+use fogline_navigation::{RectMesh, Spot, Waypoint};
+use fogline_protocol::ObjectId;
+use glam::{Vec2, Vec3};
+
+use crate::{
+    Event, Goal,
+    description::Entry,
+    navmesh::snap,
+    walker::{Walker, WalkerState},
+};
+
+/// How far a target must move before a follower that has caught up sets out again, in metres.
+const FOLLOW_SLACK: f32 = 0.5;
+/// A follower plans again when its target is this share of the way between them from the end of its route.
+const STALE_SHARE: f32 = 0.25;
+/// How much further than it must a fleeing agent runs.
+const OVERRUN: f32 = 1.2;
+/// How wide an agent takes a corner to its right and to its left, in radii. It makes two lanes of a two-way crowd.
+const CORNER_CLEARANCES: [f32; 2] = [0.25, 3.0];
+/// How far from a corner an agent passes where it cannot take it wide, in metres along each axis.
+const CORNER_SIDE: f32 = 0.02;
+
+/// One agent, with all that it needs to think.
+pub(crate) struct PathFollower<'a> {
+    pub(crate) id: ObjectId,
+    pub(crate) walker: &'a mut Walker,
+    pub(crate) entry: &'a mut Entry,
+    pub(crate) mesh: &'a RectMesh,
+    /// Where the object that it follows or flees is, if that still exists.
+    pub(crate) target: Option<Vec3>,
+    pub(crate) target_radius: f32,
+    pub(crate) tick: u32,
+    pub(crate) events: &'a mut Vec<Event>,
+}
+
+impl PathFollower<'_> {
+    pub(crate) fn think(&mut self) {
+        let target = self.target.map(|target| self.mesh.field().to_plan_view(target));
+        match (&self.entry.goal, target) {
+            _ if self.walker.state == WalkerState::Trapped && self.is_going() => self.report_no_path(),
+            _ if self.walker.state == WalkerState::Trapped => {}
+            (&Goal::Follow { distance, .. }, Some(target)) => self.follow(target, distance),
+            (&Goal::Flee { distance, .. }, Some(target)) => self.flee(target, distance),
+            (Goal::Follow { .. }, None) => self.give_up(),
+            _ if !self.is_going() && self.walker.state != WalkerState::Arrived => {
+                self.walker.halt(WalkerState::Idle)
+            }
+            _ if self.walker.state == WalkerState::NeedsThink => _ = self.start_route(),
+            _ => {}
+        }
+        self.advance_waypoints();
+    }
+
+    /// Whether it has somewhere to be.
+    fn is_going(&self) -> bool {
+        matches!(self.entry.goal, Goal::Follow { .. })
+            || self.entry.goal.point(self.entry.progress.arrivals).is_some()
+    }
+
+    /// Takes the straight way to its goal if there is one. Otherwise it waits, and this says for a route to where.
+    pub(crate) fn start_route(&mut self) -> Option<Spot> {
+        let (mesh, from) = (self.mesh, self.walker.spot);
+        let to = match (&self.entry.goal, self.target) {
+            (Goal::Flee { distance, .. }, Some(threat)) => {
+                Some(mesh.flee_spot(from, mesh.field().to_plan_view(threat), distance * OVERRUN))
+            }
+            (goal, target) => {
+                target.or(goal.point(self.entry.progress.arrivals)).and_then(|point| snap(mesh, point))
+            }
+        };
+        let Some(to) = to.filter(|to| mesh.region(*to) == mesh.region(from)) else {
+            if self.is_going() {
+                self.give_up()
+            } else {
+                self.walker.halt(WalkerState::Idle)
+            }
+            return None;
+        };
+        if mesh.has_line_of_sight(from, mesh.waypoint(to)) {
+            self.set_route(0, &[mesh.waypoint(from), mesh.waypoint(to)]);
+            return None;
+        }
+        self.walker.state = WalkerState::Waiting;
+        Some(to)
+    }
+
+    /// Walks a route that has been found, and then the last `kept` waypoints of its old one.
+    pub(crate) fn set_route(&mut self, kept: usize, found: &[Waypoint]) {
+        let walker = &mut *self.walker;
+        if walker.route.is_empty() {
+            walker.steps_left = 0;
+        }
+        walker.route.truncate(kept);
+        walker.route.extend(found.iter().skip(1).rev());
+        walker.end =
+            walker.route.first().map_or(walker.spot.at, |end| self.mesh.field().waypoint_position(*end));
+        walker.state = WalkerState::Walking;
+        self.update_aim();
+    }
+
+    fn follow(&mut self, target: Vec2, distance: f32) {
+        let Walker { spot, state, end, .. } = *self.walker;
+        let apart = spot.at.distance(target);
+        // It must stop before it shoves whom it follows.
+        let distance = distance.max(self.walker.radius + self.target_radius + FOLLOW_SLACK);
+        let rise = self.target.map_or(0.0, |target| target.y - self.walker.aim_height);
+        let has_stayed = end.distance(target).max(rise.abs()) < FOLLOW_SLACK;
+        if state == WalkerState::Arrived
+            && (has_stayed || apart < distance + FOLLOW_SLACK && self.sees_target())
+        {
+            return;
+        }
+        let is_stale =
+            self.walker.route.is_empty() || end.distance(target) > (apart * STALE_SHARE).max(FOLLOW_SLACK);
+        if apart <= distance && self.sees_target() {
+            self.arrive();
+        } else if state == WalkerState::NeedsThink
+            || is_stale && state != WalkerState::Waiting
+            || self.walker.route.len() == 1 && self.sees_target()
+        {
+            self.start_route();
+        }
+    }
+
+    fn sees_target(&self) -> bool {
+        let spot = self.target.and_then(|target| snap(self.mesh, target));
+        spot.is_some_and(|spot| self.mesh.has_line_of_sight(self.walker.spot, self.mesh.waypoint(spot)))
+    }
+
+    fn flee(&mut self, threat: Vec2, distance: f32) {
+        let Walker { spot, state, end, aim, .. } = *self.walker;
+        if spot.at.distance(threat) >= distance {
+            if state == WalkerState::NeedsThink {
+                self.walker.halt(WalkerState::Idle);
+            }
+            return;
+        }
+        let is_fleeing = match state {
+            WalkerState::Waiting => true,
+            // It is cornered, and nothing has changed.
+            WalkerState::Arrived => aim.distance(threat) < FOLLOW_SLACK,
+            _ => {
+                !self.walker.route.is_empty()
+                    && state != WalkerState::NeedsThink
+                    && end.distance(threat) >= distance
+            }
+        };
+        if !is_fleeing {
+            self.start_route();
+        }
+    }
+
+    /// Drops the waypoints that it has got round, and notices if it has lost sight of the next.
+    fn advance_waypoints(&mut self) {
+        let (walker, mesh) = (&mut *self.walker, self.mesh);
+        let mut is_seen = false;
+        while let [.., after, next] = walker.route[..]
+            && (mesh.has_line_of_sight(walker.spot, after)
+                || mesh.field().waypoint_position(next).distance(walker.spot.at) < 0.01)
+        {
+            walker.route.pop();
+            is_seen = true;
+        }
+        let Some(&next) = walker.route.last() else { return };
+        if matches!(walker.state, WalkerState::Walking | WalkerState::OffRoute | WalkerState::MayShorten) {
+            match is_seen || mesh.has_line_of_sight(walker.spot, next) {
+                false => walker.state = WalkerState::OffRoute,
+                true if walker.state == WalkerState::OffRoute => walker.state = WalkerState::Walking,
+                true => {}
+            }
+        }
+        self.update_aim();
+    }
+
+    fn update_aim(&mut self) {
+        let (walker, field) = (&mut *self.walker, self.mesh.field());
+        let Some(&next) = walker.route.last() else { return };
+        walker.aim = field.waypoint_position(next);
+        let [.., after, _] = walker.route[..] else { return };
+        let (inward, onward) =
+            ((walker.aim - walker.spot.at).normalize_or_zero(), field.waypoint_position(after) - walker.aim);
+        // Seen from above, with Y up, a positive turn in plan view is to the right.
+        let turn = inward.perp_dot(onward);
+        let outward = (inward + onward.normalize_or_zero()).perp().normalize_or(inward) * -turn.signum();
+        let clearance = outward * walker.radius * CORNER_CLEARANCES[usize::from(turn < 0.0)];
+        // Near a corner that has no room round it, any side of it that sees the way on will do.
+        let sides =
+            [Vec2::ONE, Vec2::ONE.perp(), -Vec2::ONE, -Vec2::ONE.perp()].map(|side| side * CORNER_SIDE);
+        let is_near = walker.aim.distance(walker.spot.at) < walker.radius;
+        let offsets = [clearance, clearance / 2.0].into_iter().chain(sides.into_iter().filter(|_| is_near));
+        // Only from where it will see the way on, or it would stand there for good.
+        let wide = offsets
+            .map(|offset| field.viewpoint(walker.aim + offset, next.height_mm))
+            .find(|wide| self.mesh.has_line_of_sight_via(walker.spot, *wide, after));
+        walker.aim = wide.map_or(walker.aim, |wide| field.waypoint_position(wide));
+    }
+
+    /// It is at the end of its route, or as near as the throng there lets it.
+    pub(crate) fn finish(&mut self) {
+        let target = self.target.map(|target| self.mesh.field().to_plan_view(target));
+        match (&self.entry.goal, target) {
+            _ if matches!(self.walker.state, WalkerState::NeedsThink | WalkerState::Waiting) => {
+                self.walker.halt(self.walker.state)
+            }
+            (Goal::Flee { .. }, threat) => {
+                self.walker.halt(WalkerState::Arrived);
+                self.walker.aim = threat.unwrap_or_default();
+            }
+            (Goal::Follow { .. }, _) if !self.is_end_current() => self.walker.halt(WalkerState::NeedsThink),
+            _ => self.arrive(),
+        }
+    }
+
+    /// Whether the route ends where the target is, as near as can be.
+    fn is_end_current(&self) -> bool {
+        let spot = self.target.and_then(|target| snap(self.mesh, target));
+        spot.is_some_and(|spot| spot.at.distance(self.walker.end) < FOLLOW_SLACK)
+    }
+
+    fn arrive(&mut self) {
+        self.walker.halt(WalkerState::Arrived);
+        self.walker.end =
+            self.target.map_or(self.walker.end, |target| self.mesh.field().to_plan_view(target));
+        self.walker.aim_height = self.target.unwrap_or_default().y;
+        let progress = &mut self.entry.progress;
+        if matches!(self.entry.goal, Goal::Patrol(_)) {
+            self.walker.restart(self.tick);
+        } else if progress.arrivals > 0 {
+            return;
+        }
+        (progress.arrivals, progress.is_blocked) = (progress.arrivals.wrapping_add(1), false);
+        self.events.push(Event::Advanced(self.id, *progress));
+    }
+
+    pub(crate) fn give_up(&mut self) {
+        self.walker.halt(WalkerState::Blocked);
+        self.report_no_path();
+    }
+
+    fn report_no_path(&mut self) {
+        if !std::mem::replace(&mut self.entry.progress.is_blocked, true) {
+            self.events.push(Event::Advanced(self.id, self.entry.progress));
+        }
+    }
+}

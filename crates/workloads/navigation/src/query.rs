@@ -1,0 +1,152 @@
+//! Getting onto a mesh, and about on it without a search.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+use glam::{IVec2, Vec2, Vec3};
+
+use crate::{RectMesh, Spot, Waypoint, mesh::RectId};
+
+/// The rectangles that a fleeing agent considers.
+const MAX_FLEE_RECTS: usize = 48;
+
+pub(crate) fn cross(a: IVec2, b: IVec2) -> i64 {
+    a.as_i64vec2().perp_dot(b.as_i64vec2())
+}
+
+impl RectMesh {
+    /// The spot nearest to a point of the world, within `across` metres in plan view and `up` metres of its height.
+    pub fn nearest(&self, point: Vec3, across: f32, up: f32) -> Option<Spot> {
+        self.nearest_where((self.field.to_plan_view(point), point.y), across, up, |_| true)
+    }
+
+    /// Where a waypoint is, unless an obstacle has covered it.
+    pub fn locate(&self, waypoint: Waypoint) -> Option<Spot> {
+        let point = (self.field.waypoint_position(waypoint), waypoint.height_mm as f32 / 1e3);
+        self.nearest_where(point, self.field.cell_size() / 16.0, self.field.headroom() / 2.0, |_| true)
+    }
+
+    /// As [`Self::nearest`], for a point in plan view and its height, among the spots that are `wanted`.
+    pub fn nearest_where(
+        &self,
+        (at, height): (Vec2, f32),
+        across: f32,
+        up: f32,
+        wanted: impl Fn(Spot) -> bool,
+    ) -> Option<Spot> {
+        let mut best = (f32::INFINITY, None);
+        // Most points are on the mesh, and then no other tile need be looked at.
+        for reach in [0.0, across] {
+            for id in self.field.patches_within(at - reach, at + reach).flat_map(|patch| self.ids(patch)) {
+                let [low, high] = self.bounds(id);
+                let apart = at.clamp(low, high).distance_squared(at);
+                if apart <= reach * reach && apart < best.0 {
+                    let spot = self.spot(id, at);
+                    let rise = (spot.height - height).abs();
+                    if rise <= up && apart + rise * rise < best.0 && wanted(spot) {
+                        best = (apart + rise * rise, Some(spot));
+                    }
+                }
+            }
+            if best.0 <= (self.field.headroom() / 4.0).powi(2) {
+                break;
+            }
+        }
+        best.1
+    }
+
+    /// Takes a short step, sliding along any wall that is in the way, and into any opening in that wall.
+    pub fn slide(&self, from: Spot, by: Vec2) -> Spot {
+        let (mut rect, mut at, to, unit) = (from.rect, from.at, from.at + by, self.field.unit());
+        // Each portal is crossed towards `to`, so none is crossed twice. But a step that runs exactly along a portal
+        // may cross that one, or it could be caught for good at the corner where the portal meets a wall.
+        let mut may_run_along = true;
+        loop {
+            let [low, high] = self.bounds(rect);
+            let stop = to.clamp(low, high);
+            let ways = self.portals(rect).iter().take_while(|_| stop != to).filter_map(|portal| {
+                let (axis, sign) = portal.crossing();
+                let (low, high) = (portal.low.as_vec2() * unit, portal.high.as_vec2() * unit);
+                let is_passed = at.min(stop).cmple(high).all() && at.max(stop).cmpge(low).all();
+                let beyond = (to[axis] - low[axis]) * sign as f32;
+                (is_passed && (beyond > 0.0 || beyond == 0.0 && may_run_along)).then(|| {
+                    let [next_low, next_high] = self.bounds(portal.to);
+                    let miss = to.clamp(next_low, next_high).distance_squared(to);
+                    (beyond == 0.0, miss, portal.to, at.clamp(low, high))
+                })
+            });
+            match ways.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
+                Some((runs_along, _, next, entry)) => {
+                    (rect, at) = (next, entry);
+                    may_run_along &= !runs_along;
+                }
+                None => return self.spot(rect, stop),
+            }
+        }
+    }
+
+    /// Whether the straight line to a waypoint stays on the mesh, and ends on the waypoint's floor.
+    pub fn has_line_of_sight(&self, from: Spot, to: Waypoint) -> bool {
+        self.cross(from.rect, self.waypoint(from).at, to).is_some()
+    }
+
+    /// Whether it [sees](Self::sees) `by`, and from there `to`.
+    pub fn has_line_of_sight_via(&self, from: Spot, by: Waypoint, to: Waypoint) -> bool {
+        self.cross(from.rect, self.waypoint(from).at, by).and_then(|id| self.cross(id, by.at, to)).is_some()
+    }
+
+    /// The rectangle in which a straight line from a point of another ends.
+    pub(crate) fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
+        let way = to.at - start;
+        loop {
+            if to.at.clamp(self.rect(id).low, self.rect(id).high) == to.at {
+                let rise = self.cell_height(id, to.at).abs_diff(to.height_mm);
+                return (rise < self.field.layout.headroom_mm as u32 / 2).then_some(id);
+            }
+            let exit = self.portals(id).iter().find(|portal| {
+                let (axis, sign) = portal.crossing();
+                (to.at[axis] - portal.low[axis]) * sign > 0
+                    && cross(way, portal.low - start).signum() * cross(way, portal.high - start).signum() <= 0
+            });
+            id = exit?.to;
+        }
+    }
+
+    /// A near spot that is `distance` from a threat, or as far from it as can be had without running past it.
+    pub fn flee_spot(&self, from: Spot, threat: Vec2, distance: f32) -> Spot {
+        let worth = |at: Vec2, walked: f32| at.distance(threat).min(distance) - 0.2 * walked;
+        let (mut best, too_near) =
+            ((worth(from.at, 0.0), from.rect, from.at), 0.8 * from.at.distance(threat));
+        let (mut open, mut entries) = (BinaryHeap::from([Reverse((0, 0))]), vec![(from.rect, from.at)]);
+        let mut seen: Vec<RectId> = Vec::new();
+        while let Some(Reverse((walked, entry))) = open.pop().filter(|_| seen.len() < MAX_FLEE_RECTS) {
+            let (walked, (id, entry)) = (f32::from_bits(walked), entries[entry]);
+            if seen.contains(&id) {
+                continue;
+            }
+            seen.push(id);
+            let is_safe = |to: Vec2| {
+                let way = to - entry;
+                let share = ((threat - entry).dot(way) / way.length_squared().max(1e-9)).clamp(0.0, 1.0);
+                (entry + way * share).distance(threat) >= too_near
+            };
+            let ([low, high], away) =
+                (self.bounds(id), threat + (entry - threat).normalize_or(Vec2::X) * distance);
+            for at in [away.clamp(low, high), low, high, low.with_x(high.x), low.with_y(high.y)] {
+                let worth = worth(at, walked + at.distance(entry));
+                if worth > best.0 && is_safe(at) {
+                    best = (worth, id, at);
+                }
+            }
+            for portal in self.portals(id) {
+                let [low, high] = [portal.low, portal.high].map(|end| end.as_vec2() * self.field.unit());
+                if let Some(next) =
+                    [entry, away].map(|at| at.clamp(low, high)).into_iter().find(|at| is_safe(*at))
+                {
+                    open.push(Reverse(((walked + next.distance(entry)).to_bits(), entries.len())));
+                    entries.push((portal.to, next));
+                }
+            }
+        }
+        self.spot(best.1, best.2)
+    }
+}

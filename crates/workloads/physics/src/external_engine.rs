@@ -1,0 +1,175 @@
+//! A scene that the game's own engine simulates.
+//!
+//! The mirror stands in for that engine in the runner. It passes commands on as orders, and keeps the
+//! motions that the game reports, from which it writes the same checkpoint as [`crate::World`].
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::Bytes;
+use fogline_protocol::{Malformed, Motion, ObjectId};
+use fogline_simulation::{Assets, Description, Effect, MembershipChange, Refused, Simulation};
+use glam::Vec3;
+
+use crate::Level;
+use crate::{
+    Body, BodyKind, Command, ContactFilter, Event, Joint, JointId, PhysicsDescription,
+    body::{check_motion, clamp_motion},
+    checkpoint,
+    command::radial_impulse_at,
+    description::Entry,
+    kinematic_path::time_left,
+};
+
+/// What a game's own engine must do next.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Order {
+    /// Build this world, and step it from now on. Its contact filter and unfinished moves follow as `Apply`.
+    Resume(Snapshot),
+    /// Make this change before the next step.
+    Apply(Command),
+    /// Stop stepping: a worker has the group. The world can be dropped.
+    Stop,
+}
+
+/// A whole group, as it is on screen.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// In metres a second squared.
+    pub gravity: Vec3,
+    /// Each with its kind, motion and sleep as they are now.
+    pub bodies: Vec<(ObjectId, Body)>,
+    /// Those that have not broken or been removed.
+    pub joints: Vec<(JointId, Joint)>,
+}
+
+#[derive(Debug)]
+pub struct ExternalEngine {
+    description: PhysicsDescription,
+    motions: BTreeMap<ObjectId, Motion>,
+    orders: VecDeque<Order>,
+}
+
+impl ExternalEngine {
+    pub fn next_order(&mut self) -> Option<Order> {
+        self.orders.pop_front()
+    }
+
+    /// Whether the engine has yet to hear of this mirror.
+    pub fn is_new(&self) -> bool {
+        matches!(self.orders.front(), Some(Order::Resume(_)))
+    }
+
+    pub fn pending_orders(&self) -> usize {
+        self.orders.len()
+    }
+
+    /// Takes the engine's word for where a body is.
+    pub fn report(&mut self, id: ObjectId, motion: Motion) -> Result<(), Refused> {
+        check_motion(&motion)?;
+        *self.motions.get_mut(&id).ok_or(Refused::UnknownObject(id))? = motion;
+        Ok(())
+    }
+
+    fn forward(&mut self, command: &Command, wanted: &dyn Fn(ObjectId) -> bool) {
+        let is_pushed =
+            |id| wanted(id) && self.description.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Dynamic);
+        match *command {
+            Command::RadialImpulse { centre, radius, impulse } => {
+                let pushes =
+                    self.motions.iter().filter(|(id, _)| is_pushed(**id)).filter_map(|(&id, motion)| {
+                        let impulse = radial_impulse_at(centre, radius, impulse, motion.pose.position)?;
+                        Some(Order::Apply(Command::Impulse { id, impulse, point: None }))
+                    });
+                self.orders.extend(pushes);
+            }
+            Command::Impulse { id, .. } | Command::SetVelocity { id, .. } if !is_pushed(id) => {}
+            Command::Teleport { id, pose } => {
+                if let Some(motion) = self.motions.get_mut(&id).filter(|_| wanted(id)) {
+                    motion.pose = pose;
+                    self.orders.push_back(Order::Apply(command.clone()));
+                }
+            }
+            Command::TimedMove { id, pose, within, .. } => {
+                self.orders.push_back(Order::Apply(Command::MoveKinematic { id, pose, within }));
+            }
+            _ => self.orders.push_back(Order::Apply(command.clone())),
+        }
+    }
+}
+
+impl Simulation for ExternalEngine {
+    type Description = PhysicsDescription;
+    const EXTERNAL: bool = true;
+
+    fn resume(description: PhysicsDescription, motion: &dyn Fn(ObjectId) -> Motion, _: u32) -> Self {
+        let motions: BTreeMap<_, _> =
+            description.objects().map(|id| (id, clamp_motion(motion(id)))).collect();
+        let bodies = description.entries().map(|entry| {
+            let (kind, motion) = (entry.kind, motions[&entry.id]);
+            (entry.id, Body { kind, motion, asleep: motion.is_at_rest(), ..Body::clone(&entry.body) })
+        });
+        let joints = description.joints.iter().map(|(id, joint)| (*id, *joint)).collect();
+        let snapshot = Snapshot { gravity: description.gravity, bodies: bodies.collect(), joints };
+        let moves = description.entries().filter_map(|entry| {
+            let (pose, within) = entry.target.filter(|(pose, _)| *pose != motions[&entry.id].pose)?;
+            let within = time_left(motions[&entry.id], pose, within);
+            Some(Order::Apply(Command::MoveKinematic { id: entry.id, pose, within }))
+        });
+        let filter = Some(description.contacts).filter(|filter| *filter != ContactFilter::default());
+        let report = filter.map(|filter| Order::Apply(Command::ReportContacts { filter }));
+        let orders = [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).collect();
+        Self { description, motions, orders }
+    }
+
+    fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
+        let description = checkpoint::read(bytes, levels)?;
+        Ok(Self::resume(description.clone(), &|id| checkpoint::motion(&description, id), tick_hz))
+    }
+
+    /// Until the engine has taken every order, its motions lack commands that the scene has.
+    fn checkpoint(&self) -> Option<Bytes> {
+        let state = |entry: &Entry| {
+            let motion = self.motions[&entry.id];
+            (
+                motion,
+                entry.target.map(|(target, within)| time_left(motion, target, within)).unwrap_or_default(),
+            )
+        };
+        self.orders.is_empty().then(|| checkpoint::write(&self.description, state))
+    }
+
+    fn description(&self) -> &PhysicsDescription {
+        &self.description
+    }
+
+    fn motion(&self, id: ObjectId) -> Option<Motion> {
+        self.motions.get(&id).copied()
+    }
+
+    fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
+        match (self.description.record(command), command) {
+            (Some(MembershipChange::Added(id, motion)), _) => {
+                self.motions.insert(id, motion);
+                effect(Effect::Jumped(id));
+            }
+            (Some(MembershipChange::Removed(id)), _) => {
+                self.motions.remove(&id);
+                effect(Effect::Removed(id));
+            }
+            (None, &Command::Teleport { id, .. }) => effect(Effect::Jumped(id)),
+            (None | Some(MembershipChange::GhostAdded(_)), _) => {}
+        }
+        self.forward(command, &|_| true);
+    }
+
+    fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) {
+        use Command::{Impulse, RadialImpulse, SetVelocity, Teleport};
+        if matches!(command, Impulse { .. } | RadialImpulse { .. } | SetVelocity { .. } | Teleport { .. }) {
+            self.forward(command, lacks);
+        }
+    }
+
+    fn step(&mut self, _: &mut dyn FnMut(ObjectId, Motion), _: &mut Vec<Event>) {}
+}

@@ -1,0 +1,297 @@
+//! What a frame's commands will do in the moment before their authority has them.
+//!
+//! Only a body that moves alone can be guessed at without a step: one that has no joint, and meets nothing that moves.
+//! If any command of a frame cannot be guessed at, none is, so that they all appear together.
+
+mod trajectory;
+
+use std::{cell::Cell, collections::BTreeMap};
+
+use fogline_protocol::{CommandPrediction, Motion, ObjectId, Pose, PredictedOutcome};
+use fogline_simulation::PredictionContext;
+use glam::Vec3;
+use rapier3d::parry::query;
+
+use super::{
+    BodyKind, Command, PhysicsDescription, command::radial_impulse_at, description::Entry, to_rapier,
+    waking::CONTACT_MARGIN,
+};
+
+/// The bodies that a frame's guesses may look at between them, which takes about a millisecond.
+const EFFORT: usize = 100_000;
+/// An exact query between two shapes counts as looking at this many bodies.
+const QUERY_EFFORT: usize = 100;
+
+/// All that a frame's commands do to one body.
+#[derive(Debug, Clone, Copy, Default)]
+struct Change {
+    /// The last of those commands, counted from the frame's first.
+    command: usize,
+    jump: Option<Pose>,
+    /// Added to its velocities, which a jump has first set to zero.
+    linear: Vec3,
+    angular: Vec3,
+    is_removed: bool,
+    /// A head start from an earlier guess would be wrong once this shows.
+    ends_prediction: bool,
+}
+
+/// A body that a changed one may meet.
+#[derive(Debug, Clone, Copy)]
+struct Neighbour<'a> {
+    entry: &'a Entry,
+    /// With this frame's changes.
+    motion: Motion,
+    /// It will soon be shown doing something that has not been guessed at.
+    is_uncertain: bool,
+    has_jumped: bool,
+}
+
+struct Predictor<'a> {
+    description: &'a PhysicsDescription,
+    context: &'a PredictionContext<'a, PhysicsDescription>,
+    changes: BTreeMap<ObjectId, Change>,
+    must_wait: bool,
+    effort: Cell<usize>,
+}
+
+impl PhysicsDescription {
+    pub(super) fn predictions(
+        &self,
+        commands: &[&Command],
+        context: &PredictionContext<'_, Self>,
+    ) -> Vec<(usize, CommandPrediction)> {
+        let mut predictor = Predictor {
+            description: self,
+            context,
+            changes: BTreeMap::new(),
+            must_wait: false,
+            effort: EFFORT.into(),
+        };
+        for (index, command) in commands.iter().enumerate() {
+            predictor.add(index, command);
+        }
+        if predictor.changes.is_empty() {
+            return Vec::new();
+        }
+        predictor.predict_all().unwrap_or_else(|| predictor.mark_waiting())
+    }
+}
+
+impl<'a> Predictor<'a> {
+    fn entry(&self, id: ObjectId) -> Option<&'a Entry> {
+        self.description.entry(id).or(self.context.shown.entry(id)).ok()
+    }
+
+    fn spend(&self, effort: usize) -> Option<()> {
+        self.effort.get().checked_sub(effort).map(|left| self.effort.set(left))
+    }
+
+    /// A body's motion on screen, with the frame's commands so far.
+    fn motion(&self, id: ObjectId) -> Option<Motion> {
+        let change = self.changes.get(&id).copied().unwrap_or_default();
+        let mut motion = change.jump.map(Motion::at_rest).or_else(|| (self.context.motion)(id))?;
+        motion.linear_velocity += change.linear;
+        motion.angular_velocity += change.angular;
+        Some(motion)
+    }
+
+    fn change(&mut self, command: usize, id: ObjectId) -> &mut Change {
+        let change = self.changes.entry(id).or_default();
+        change.command = command;
+        change
+    }
+
+    fn jump(&mut self, command: usize, id: ObjectId, to: Motion) {
+        let change = self.change(command, id);
+        (change.jump, change.linear, change.angular) =
+            (Some(to.pose), to.linear_velocity, to.angular_velocity);
+    }
+
+    /// Changes a dynamic body's velocities by what `push` makes of its present motion.
+    fn push(&mut self, command: usize, id: ObjectId, push: impl FnOnce(&Entry, Motion) -> [Vec3; 2]) {
+        let Some(entry) = self.entry(id).filter(|entry| entry.kind == BodyKind::Dynamic) else { return };
+        let [linear, angular] = self.motion(id).map(|motion| push(entry, motion)).unwrap_or_default();
+        let change = self.change(command, id);
+        (change.linear, change.angular) = (change.linear + linear, change.angular + angular);
+    }
+
+    fn add(&mut self, index: usize, command: &Command) {
+        match *command {
+            Command::Spawn { id, ref body } => self.jump(index, id, body.start()),
+            Command::Remove { id } if self.entry(id).is_some_and(|entry| entry.is_ghost) => {}
+            Command::Remove { id } => self.change(index, id).is_removed = true,
+            Command::Teleport { id, pose } => {
+                let is_dynamic = self.description.is_dynamic(id);
+                let kept = self.motion(id).filter(|_| is_dynamic).map(Motion::awake).unwrap_or_default();
+                self.jump(index, id, Motion { pose, ..kept });
+            }
+            Command::Impulse { id, impulse, point } => self.push(index, id, |entry, motion| {
+                let masses = entry.body.solid.mass_properties(1.0);
+                let centre = motion.pose.position + motion.pose.rotation * masses.local_com;
+                let twist = point.map_or(Vec3::ZERO, |point| (point - centre).cross(impulse));
+                let spin = masses.world_inv_inertia(&motion.pose.rotation).mul_vec(twist) * masses.mass();
+                [impulse / entry.body.mass, spin / entry.body.mass]
+            }),
+            Command::SetVelocity { id, linear, angular } => {
+                self.push(index, id, |_, motion| {
+                    [linear - motion.linear_velocity, angular - motion.angular_velocity]
+                });
+            }
+            Command::RadialImpulse { centre, radius, impulse } => {
+                if self.spend(self.description.len()).is_none() {
+                    self.must_wait = true;
+                    return;
+                }
+                for id in self.description.entries().map(|entry| entry.id) {
+                    if let Some(push) = self
+                        .motion(id)
+                        .and_then(|now| radial_impulse_at(centre, radius, impulse, now.pose.position))
+                    {
+                        self.push(index, id, |entry, _| [push / entry.body.mass, Vec3::ZERO]);
+                    }
+                }
+            }
+            Command::Join { joint, .. } => {
+                self.must_wait = true;
+                for id in joint.bodies {
+                    self.change(index, id).ends_prediction = true;
+                }
+            }
+            Command::SetKind { id, .. } => {
+                self.must_wait = true;
+                self.change(index, id).ends_prediction = true;
+            }
+            Command::Unjoin { .. } => self.must_wait = true,
+            Command::SetGravity { gravity } => self.must_wait |= gravity != self.context.shown.gravity,
+            // These show nothing at once.
+            Command::MoveKinematic { .. }
+            | Command::TimedMove { .. }
+            | Command::ReportContacts { .. }
+            | Command::SpawnGhost { .. }
+            | Command::GhostUpdate { .. } => {}
+        }
+    }
+
+    /// Every body that is on screen, or will be by the time that this frame's commands are.
+    fn neighbours(&self) -> Option<Vec<Neighbour<'a>>> {
+        self.spend(self.description.len())?;
+        let present = self.description.entries().map(|entry| {
+            let motion = self.motion(entry.id);
+            Neighbour {
+                entry,
+                motion: motion.unwrap_or(entry.ghost_motion()),
+                is_uncertain: !entry.is_ghost && (motion.is_none() || (self.context.is_awaited)(entry.id)),
+                has_jumped: self.changes.get(&entry.id).is_some_and(|change| change.jump.is_some()),
+            }
+        });
+        let is_leaving = |entry: &&Entry| {
+            self.description.entry(entry.id).is_err() && !self.changes.contains_key(&entry.id)
+        };
+        let leaving = self.context.shown.entries().filter(is_leaving).filter_map(|entry| {
+            Some(Neighbour {
+                entry,
+                motion: (self.context.motion)(entry.id)?,
+                is_uncertain: true,
+                has_jumped: false,
+            })
+        });
+        Some(present.chain(leaving).collect())
+    }
+
+    fn predict_all(&self) -> Option<Vec<(usize, CommandPrediction)>> {
+        if self.must_wait {
+            return None;
+        }
+        let neighbours = self.neighbours()?;
+        let prediction = |(&id, change): (&ObjectId, &Change)| {
+            Some((change.command, self.prediction(id, change, &neighbours)?))
+        };
+        self.changes.iter().map(prediction).collect()
+    }
+
+    fn prediction(
+        &self,
+        id: ObjectId,
+        change: &Change,
+        neighbours: &[Neighbour<'a>],
+    ) -> Option<CommandPrediction> {
+        let shown = (self.context.motion)(id);
+        let entry =
+            self.entry(id).filter(|entry| entry.joints.is_empty() && !(self.context.is_awaited)(id))?;
+        if let Some(old) = shown.filter(|_| change.is_removed || change.jump.is_some()) {
+            // What rests on it would hang in the air, and what is coming would bounce off nothing.
+            self.dynamic_near(entry, old, neighbours)?.is_empty().then_some(())?;
+        }
+        if change.is_removed {
+            return Some(CommandPrediction::only(id, PredictedOutcome::Vanishes));
+        }
+        let Some(pose) = change.jump else {
+            return self.predict_trajectory(entry, shown?, change, neighbours);
+        };
+        let arrival = Motion::at_rest(pose);
+        if entry.kind == BodyKind::Dynamic && (change.linear, change.angular) != (Vec3::ZERO, Vec3::ZERO) {
+            return self.predict_trajectory(entry, arrival, change, neighbours);
+        }
+        // Until the authority has it, other bodies would pass through it.
+        self.dynamic_near(entry, arrival, neighbours)?.is_empty().then(|| CommandPrediction::at(id, pose))
+    }
+
+    /// The dynamic bodies that touch one with this motion, or could before a guess is over. `None` if the frame has no time to find them.
+    fn dynamic_near(
+        &self,
+        entry: &Entry,
+        motion: Motion,
+        neighbours: &[Neighbour<'a>],
+    ) -> Option<Vec<ObjectId>> {
+        self.spend(neighbours.len())?;
+        let (seconds, mut near) = (self.context.lag, Vec::new());
+        for other in neighbours.iter().filter(|it| it.entry.kind == BodyKind::Dynamic && !it.has_jumped) {
+            let falling = if other.motion.is_at_rest() {
+                0.0
+            } else {
+                self.description.gravity.length() * seconds / 2.0
+            };
+            let closing = other.motion.linear_velocity.distance(motion.linear_velocity) + falling;
+            let (margin, apart) = (
+                CONTACT_MARGIN + closing * seconds,
+                other.motion.pose.position.distance(motion.pose.position),
+            );
+            if apart < entry.body.reach + other.entry.body.reach + margin && entry.collides_with(other.entry)
+            {
+                self.spend(QUERY_EFFORT)?;
+                let (here, there) = (to_rapier(motion.pose), to_rapier(other.motion.pose));
+                let gap = query::contact(&here, &*entry.body.solid, &there, &*other.entry.body.solid, margin);
+                near.extend((!matches!(gap, Ok(None))).then_some(other.entry.id));
+            }
+        }
+        Some(near)
+    }
+
+    /// Marks each changed body as waiting for its authority.
+    fn mark_waiting(&self) -> Vec<(usize, CommandPrediction)> {
+        let mut waiting = Vec::new();
+        let mut new_walls = Vec::new();
+        for (&id, change) in &self.changes {
+            let outcome =
+                if change.ends_prediction { PredictedOutcome::Exact } else { PredictedOutcome::Unknown };
+            waiting.push((change.command, CommandPrediction::only(id, outcome)));
+            let wall = self.entry(id).filter(|entry| entry.kind != BodyKind::Dynamic).zip(change.jump);
+            new_walls.extend(wall.map(|(entry, pose)| (change.command, entry, pose)));
+        }
+        if new_walls.is_empty() {
+            return waiting;
+        }
+        // A body's head start could carry it into one of these.
+        self.effort.set(EFFORT);
+        let mut ahead = self.neighbours().unwrap_or_default();
+        ahead.retain(|neighbour| (self.context.is_ahead)(neighbour.entry.id));
+        for (command, entry, pose) in new_walls {
+            let near = self.dynamic_near(entry, Motion::at_rest(pose), &ahead).unwrap_or_default();
+            waiting.extend(
+                near.into_iter().map(|id| (command, CommandPrediction::only(id, PredictedOutcome::Exact))),
+            );
+        }
+        waiting
+    }
+}

@@ -1,0 +1,286 @@
+//! The way that one dynamic body goes by itself: through the air, or along flat ground.
+
+use fogline_protocol::{CommandPrediction, Motion, Plane, Pose};
+use glam::Vec3;
+use rapier3d::parry::{
+    query::{self, ShapeCastOptions},
+    shape::{Ball, Shape as Solid},
+};
+
+use super::{Change, Neighbour, Predictor, QUERY_EFFORT};
+use crate::{BodyKind, Shape, description::Entry, to_rapier};
+
+/// A body is swept this many metres above its ground, which keeps it clear of that.
+const SKIN: f32 = 0.02;
+/// A curved way is swept as this many straight ones.
+const CHORDS: u32 = 6;
+/// A body that is slower than this, in metres a second, counts as still.
+const STILL_SPEED: f32 = 0.1;
+/// A body that leaves the ground, or lands on it, more slowly than this stays there.
+const MAX_GROUNDED_SPEED: f32 = 0.5;
+/// The cosine of the steepest slope that counts as flat.
+const FLAT_COSINE: f32 = 0.995;
+/// Damping that takes more than this share of a velocity is too much to guess at.
+const MAX_DAMPED: f32 = 0.4;
+
+/// Where a sweep first meets something.
+struct SweepHit<'a> {
+    /// Of the way.
+    share: f32,
+    /// Out of what was met.
+    normal: Vec3,
+    entry: &'a Entry,
+}
+
+/// A body among the still ones that it could reach.
+struct BodyPredictor<'a> {
+    predictor: &'a Predictor<'a>,
+    entry: &'a Entry,
+    /// What it would do without the guess.
+    base: Motion,
+    obstacles: Vec<Neighbour<'a>>,
+    up: Vec3,
+}
+
+/// What stands in for a body in a sweep.
+#[derive(Clone, Copy)]
+struct SweepShape {
+    /// It turns on the way, so the ball round it is swept.
+    is_turning: bool,
+    lift: f32,
+}
+
+impl<'a> Predictor<'a> {
+    /// The guess for a dynamic body that has the motion `base` without `change`, unless it must wait.
+    pub(super) fn predict_trajectory(
+        &'a self,
+        entry: &'a Entry,
+        base: Motion,
+        change: &Change,
+        neighbours: &[Neighbour<'a>],
+    ) -> Option<CommandPrediction> {
+        let prediction = CommandPrediction {
+            jump: change.jump,
+            linear_velocity: change.linear,
+            angular_velocity: change.angular,
+            seconds: self.context.horizon,
+            ..CommandPrediction::at(entry.id, base.pose)
+        };
+        let velocity = base.linear_velocity + change.linear;
+        let obstacles = self.obstacles(entry, (base.pose.position, velocity), neighbours)?;
+        let body_predictor = BodyPredictor {
+            predictor: self,
+            entry,
+            base,
+            obstacles,
+            up: -self.description.gravity.normalize_or_zero(),
+        };
+        let ground = body_predictor.ground(base.pose.position)?;
+        match ground {
+            Some(ground) if velocity.dot(body_predictor.up) <= MAX_GROUNDED_SPEED => {
+                body_predictor.slide(prediction, &ground)
+            }
+            _ => body_predictor.fly(prediction, ground.is_some()),
+        }
+    }
+
+    /// The bodies that one could reach, unless any of them moves.
+    fn obstacles(
+        &self,
+        entry: &Entry,
+        (position, velocity): (Vec3, Vec3),
+        neighbours: &[Neighbour<'a>],
+    ) -> Option<Vec<Neighbour<'a>>> {
+        self.spend(neighbours.len())?;
+        let seconds = self.context.lag + self.context.horizon;
+        let fall = self.description.gravity.length() * seconds * seconds / 2.0;
+        let mut obstacles = Vec::new();
+        for other in neighbours.iter().filter(|other| entry.collides_with(other.entry)) {
+            let offset = other.motion.pose.position - position;
+            let reach = entry.body.reach + other.entry.body.reach + SKIN;
+            let speed = other.motion.linear_velocity.length()
+                + other.motion.angular_velocity.length() * other.entry.body.reach;
+            let is_dropped =
+                other.has_jumped && other.entry.kind == BodyKind::Dynamic && !other.motion.is_at_rest();
+            if speed < STILL_SPEED && !is_dropped && !other.is_uncertain {
+                obstacles
+                    .extend((offset.length() < reach + velocity.length() * seconds + fall).then_some(*other));
+                continue;
+            }
+            // Two dynamic bodies fall alike, so their nearest approach follows from their velocities.
+            let closing = velocity - other.motion.linear_velocity;
+            let nearest_at = (offset.dot(closing) / closing.length_squared().max(1e-12)).clamp(0.0, seconds);
+            let falls_alike = other.entry.kind == BodyKind::Dynamic && !other.is_uncertain;
+            if (offset - closing * nearest_at).length() < reach + if falls_alike { 0.0 } else { fall } {
+                return None;
+            }
+        }
+        Some(obstacles)
+    }
+}
+
+impl<'a> BodyPredictor<'a> {
+    fn is_round(&self) -> bool {
+        matches!(self.entry.body.shape, Shape::Sphere { .. })
+    }
+
+    /// The first obstacle on a straight way. The outer `None` is for a frame that has no time to look.
+    fn sweep(&self, sweep_shape: SweepShape, from: Vec3, way: Vec3) -> Option<Option<SweepHit<'a>>> {
+        let (body, from) = (&self.entry.body, from + self.up * sweep_shape.lift);
+        let ball = Ball::new(body.reach);
+        let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &*body.solid };
+        let here = to_rapier(Pose::new(from, self.base.pose.rotation));
+        let options = ShapeCastOptions { max_time_of_impact: 1.0, ..Default::default() };
+        let mut first: Option<SweepHit<'a>> = None;
+        for other in &self.obstacles {
+            let apart = other.motion.pose.position.distance(from + way / 2.0);
+            if apart > other.entry.body.reach + body.reach + way.length() / 2.0 {
+                continue;
+            }
+            self.predictor.spend(QUERY_EFFORT)?;
+            let there = to_rapier(other.motion.pose);
+            let hit =
+                query::cast_shapes(&there, Vec3::ZERO, &*other.entry.body.solid, &here, way, solid, options)
+                    .ok()?;
+            if let Some(hit) =
+                hit.filter(|hit| first.as_ref().is_none_or(|first| hit.time_of_impact < first.share))
+            {
+                first = Some(SweepHit {
+                    share: hit.time_of_impact,
+                    normal: there.rotation * hit.normal1,
+                    entry: other.entry,
+                });
+            }
+        }
+        Some(first)
+    }
+
+    /// What the body would stand on at `position`. The outer `None` is for one that would be wedged or buried there.
+    fn ground(&self, position: Vec3) -> Option<Option<SweepHit<'a>>> {
+        let hit =
+            self.sweep(SweepShape { is_turning: false, lift: SKIN }, position, self.up * (-2.0 * SKIN))?;
+        hit.as_ref().is_none_or(|hit| hit.share > 0.0).then_some(hit)
+    }
+
+    /// The time at which a curved way first meets something, and what that is.
+    fn trace(
+        &self,
+        sweep_shape: SweepShape,
+        seconds: f32,
+        offset: impl Fn(f32) -> Vec3,
+    ) -> Option<Option<(f32, SweepHit<'a>)>> {
+        let part = seconds / CHORDS as f32;
+        for at in (0..CHORDS).map(|chord| chord as f32 * part) {
+            if let Some(hit) =
+                self.sweep(sweep_shape, self.base.pose.position + offset(at), offset(at + part) - offset(at))?
+            {
+                return Some(Some((at + hit.share * part, hit)));
+            }
+        }
+        Some(None)
+    }
+
+    fn fly(&self, mut prediction: CommandPrediction, is_grounded: bool) -> Option<CommandPrediction> {
+        let (body, gravity) = (&self.entry.body, self.predictor.description.gravity);
+        // A body that is in the air anyway falls anyway.
+        let is_falling = !is_grounded && !self.base.is_at_rest();
+        let spin = (self.base.angular_velocity + prediction.angular_velocity).length();
+        let is_turning = !self.is_round() && spin * prediction.seconds * body.reach > SKIN;
+        let damping = body.linear_damping.max(if is_turning { body.angular_damping } else { 0.0 });
+        if damping * prediction.seconds > MAX_DAMPED {
+            return None;
+        }
+        prediction.acceleration =
+            if is_falling { Vec3::ZERO } else { gravity } - prediction.linear_velocity * body.linear_damping;
+        let sweep_shape = SweepShape { is_turning, lift: if is_grounded { SKIN } else { 0.0 } };
+        self.clip_at_obstacle(prediction, sweep_shape, if is_falling { gravity } else { Vec3::ZERO })
+    }
+
+    fn slide(&self, mut prediction: CommandPrediction, ground: &SweepHit<'_>) -> Option<CommandPrediction> {
+        let (body, up) = (&self.entry.body, self.up);
+        let friction = (body.friction + ground.entry.body.friction) / 2.0;
+        let (push, spin) = (prediction.linear_velocity, prediction.angular_velocity);
+        let (slide, press) = (push.reject_from_normalized(up), -push.dot(up));
+        let is_flat = ground.normal.dot(up) > FLAT_COSINE;
+        // The ground takes such a push, and there is nothing to show.
+        if slide.length() <= friction * press.max(0.0) + 1e-3 && (is_flat || prediction.jump.is_none()) {
+            return Some(CommandPrediction {
+                linear_velocity: Vec3::ZERO,
+                angular_velocity: Vec3::ZERO,
+                seconds: 0.0,
+                ..prediction
+            });
+        }
+        let before = self.base.linear_velocity;
+        let is_braked =
+            before.length() > STILL_SPEED && (before + slide).dot(before) < before.length_squared() / 2.0;
+        if !is_flat || is_braked || body.linear_damping * prediction.seconds > MAX_DAMPED {
+            return None;
+        }
+        let slide = slide.clamp_length_max(slide.length() - friction * press.max(0.0));
+        let mut sweep_shape = SweepShape { is_turning: false, lift: SKIN };
+        if let Shape::Sphere { radius } = body.shape {
+            // A solid ball that has begun to roll keeps five sevenths of its speed, and gains from its spin.
+            prediction.linear_velocity = (5.0 * slide + 2.0 * radius * spin.cross(up)) / 7.0;
+            prediction.angular_velocity = up.cross(prediction.linear_velocity) / radius;
+        } else {
+            let braking = friction * self.predictor.description.gravity.length();
+            (prediction.linear_velocity, prediction.angular_velocity) = (slide, Vec3::ZERO);
+            prediction.acceleration = slide.normalize_or_zero() * -braking;
+            prediction.seconds = prediction.seconds.min(slide.length() / braking);
+            let half = body
+                .solid
+                .compute_aabb(&to_rapier(Pose::new(Vec3::ZERO, self.base.pose.rotation)))
+                .half_extents();
+            let height = half.dot(up.abs());
+            let may_topple = friction * height > half.dot(slide.normalize_or_zero().abs());
+            if may_topple || (self.base.angular_velocity + spin).length() * body.reach > STILL_SPEED {
+                sweep_shape = SweepShape { is_turning: true, lift: body.reach - height + SKIN };
+            }
+        }
+        let prediction = self.clip_at_obstacle(prediction, sweep_shape, Vec3::ZERO)?;
+        let seconds = self.predictor.context.horizon;
+        for at in [seconds / 3.0, 2.0 * seconds / 3.0, seconds] {
+            self.ground(self.base.pose.position + before * at + prediction.shift(at))??;
+        }
+        Some(prediction)
+    }
+
+    /// Ends a guess where it meets something, unless that would come too soon for its authority to show the blow.
+    fn clip_at_obstacle(
+        &self,
+        prediction: CommandPrediction,
+        sweep_shape: SweepShape,
+        base_acceleration: Vec3,
+    ) -> Option<CommandPrediction> {
+        let (lag, horizon) = (self.predictor.context.lag, self.predictor.context.horizon);
+        if base_acceleration != Vec3::ZERO || self.base.linear_velocity.length() > STILL_SPEED {
+            // It cannot be held at an obstacle, so the way that is shown and the real one must both be clear.
+            let base = |at: f32| (self.base.linear_velocity + base_acceleration * (at / 2.0)) * at;
+            let shown = self.trace(sweep_shape, lag + horizon, |at| {
+                base(at) + prediction.shift(prediction.progress(at, lag))
+            })?;
+            let real = self
+                .trace(sweep_shape, lag + horizon, |at| base(at) + prediction.shift((at - lag).max(0.0)))?;
+            return (shown.is_none() && real.is_none()).then_some(prediction);
+        }
+        let Some((seconds, hit)) = self.trace(sweep_shape, prediction.seconds, |at| prediction.shift(at))?
+        else {
+            return Some(prediction);
+        };
+        let velocity = prediction.linear_velocity + prediction.acceleration * seconds;
+        let bounce =
+            -velocity.dot(hit.normal) * (self.entry.body.restitution + hit.entry.body.restitution) / 2.0;
+        let comes_to_rest = !sweep_shape.is_turning
+            && hit.normal.dot(self.up) > FLAT_COSINE
+            && bounce < MAX_GROUNDED_SPEED
+            && velocity.reject_from_normalized(self.up).length() < MAX_GROUNDED_SPEED;
+        let stop = self.base.pose.position + self.up * sweep_shape.lift + prediction.shift(seconds);
+        let limit = Some(Plane { normal: hit.normal, point: stop });
+        (comes_to_rest || seconds >= CommandPrediction::LEAST_FADE_SHARE * lag).then_some(CommandPrediction {
+            seconds,
+            limit,
+            ..prediction
+        })
+    }
+}

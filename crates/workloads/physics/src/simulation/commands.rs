@@ -1,0 +1,205 @@
+//! What each command does to Rapier's world.
+
+use std::time::Duration;
+
+use fogline_protocol::{Motion, ObjectId, Pose};
+use fogline_simulation::{Description, Effect};
+use rapier3d::{
+    parry::bounding_volume::BoundingVolume,
+    prelude::{PhysicsWorld, RigidBody},
+};
+
+use super::{PhysicsSimulation, body_type, id_of};
+use crate::{
+    Command, JointId, command::radial_impulse_at, contacts::ContactReporter, kinematic_path::KinematicPath,
+    sleepers, to_rapier, waking::CONTACT_MARGIN,
+};
+
+impl PhysicsSimulation {
+    pub(super) fn apply_command(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
+        let step = f64::from(self.step_seconds());
+        match *command {
+            Command::GhostUpdate { ref poses, within } => {
+                for &(id, pose) in poses {
+                    if within.is_zero() {
+                        self.paths.remove(&id);
+                        self.teleport(id, pose);
+                    } else {
+                        self.move_kinematic(id, pose, within);
+                    }
+                }
+            }
+            Command::Remove { id } => {
+                self.remove(id);
+                effect(Effect::Removed(id));
+            }
+            Command::Teleport { id, .. } => _ = self.paths.remove(&id),
+            Command::MoveKinematic { id, pose, within } => self.move_kinematic(id, pose, within),
+            Command::TimedMove { id, pose, timing, .. } => {
+                self.slots[id.index()].placed = pose.position;
+                let path = self.paths.entry(id).and_modify(|path| path.extend(pose, timing, step));
+                path.or_insert_with(|| KinematicPath::timed(pose, timing));
+            }
+            Command::SetKind { id, kind } => {
+                self.paths.remove(&id);
+                if let Some(body) = self.body(id) {
+                    body.set_body_type(body_type(kind), true);
+                    body.set_next_kinematic_position(*body.position());
+                }
+                self.update_internal_edges_of(id);
+                effect(Effect::Touched(id));
+            }
+            Command::Join { id, ref joint } => {
+                self.join(id, joint);
+                joint.bodies.into_iter().for_each(|body| effect(Effect::Touched(body)));
+            }
+            Command::Unjoin { id } => self.unjoin(id),
+            Command::SetGravity { gravity } if gravity != self.rapier.gravity => {
+                self.rapier.gravity = gravity;
+                self.rapier.bodies.iter_mut().for_each(|(_, body)| body.wake_up(true));
+            }
+            Command::ReportContacts { filter } if filter != self.description.contacts => {
+                self.contacts = ContactReporter::default();
+            }
+            _ => {}
+        }
+        self.description.record(command);
+        match *command {
+            Command::Spawn { id, ref body } => {
+                self.spawn(id, body.start());
+                effect(Effect::Jumped(id));
+            }
+            Command::SpawnGhost { id, ref body } => self.spawn(id, Motion::at_rest(body.motion.pose)),
+            _ => self.apply_to_motion(command, &|_| true, effect),
+        }
+    }
+
+    /// The part of a command that changes motion, for the objects that `wanted` accepts.
+    pub(super) fn apply_to_motion(
+        &mut self,
+        command: &Command,
+        wanted: &dyn Fn(ObjectId) -> bool,
+        effect: &mut dyn FnMut(Effect),
+    ) {
+        let origin = self.origin.0;
+        match *command {
+            Command::Impulse { id, impulse, point } if wanted(id) => {
+                let Some(body) = self.body(id).filter(|body| body.is_dynamic()) else { return };
+                body.apply_impulse_at_point(
+                    impulse,
+                    point.map_or(body.center_of_mass(), |point| point - origin),
+                    true,
+                );
+                effect(Effect::Touched(id));
+            }
+            Command::RadialImpulse { centre, radius, impulse } => {
+                let dynamic =
+                    self.rapier.bodies.iter().map(|(_, body)| body).filter(|body| body.is_dynamic());
+                let push = |body: &RigidBody| {
+                    Some((
+                        id_of(body),
+                        radial_impulse_at(centre - origin, radius, impulse, body.translation())?,
+                    ))
+                };
+                let pushes: Vec<_> = dynamic.filter_map(push).collect();
+                for (id, impulse) in pushes {
+                    self.apply_to_motion(&Command::Impulse { id, impulse, point: None }, wanted, effect);
+                }
+            }
+            Command::SetVelocity { id, linear, angular } if wanted(id) => {
+                let Some(body) = self.body(id).filter(|body| body.is_dynamic()) else { return };
+                body.set_linvel(linear, true);
+                body.set_angvel(angular, true);
+                effect(Effect::Touched(id));
+            }
+            Command::Teleport { id, pose } if wanted(id) && self.handle(id).is_some() => {
+                self.teleport(id, pose);
+                effect(Effect::Jumped(id));
+            }
+            _ => {}
+        }
+    }
+
+    /// A body that is about to change, and so must be reported after the next step.
+    fn body(&mut self, id: ObjectId) -> Option<&mut RigidBody> {
+        let handle = self.handle(id)?;
+        self.awake.push(handle);
+        self.rapier.bodies.get_mut(handle)
+    }
+
+    pub(super) fn wake(&mut self, id: ObjectId) {
+        if let Some(body) = self.body(id) {
+            body.wake_up(true);
+        }
+    }
+
+    pub(super) fn update_internal_edges_of(&mut self, id: ObjectId) {
+        if let Ok(entry) = self.description.entry(id).cloned() {
+            self.update_internal_edges(&entry);
+        }
+    }
+
+    /// Adds a body that the scene has just recorded.
+    fn spawn(&mut self, id: ObjectId, motion: Motion) {
+        let Ok(entry) = self.description.entry(id).cloned() else { return };
+        self.insert_body(
+            &entry,
+            motion.pose.position,
+            Motion { pose: self.origin.to_local(motion.pose), ..motion },
+        );
+        self.insert_collider(&entry);
+        self.spawned_since_step += 1;
+    }
+
+    fn remove(&mut self, id: ObjectId) {
+        self.wake_neighbours(id);
+        for joint in self.description.entry(id).map(|entry| entry.joints.clone()).unwrap_or_default() {
+            self.unjoin(joint);
+        }
+        self.paths.remove(&id);
+        self.ccd_bodies.remove(&id);
+        let handle = self.slots[id.index()].handle;
+        self.hooks.internal_edges.remove(self.rapier.bodies[handle].colliders()[0]);
+        self.rapier.remove_body(handle);
+    }
+
+    fn teleport(&mut self, id: ObjectId, pose: Pose) {
+        self.wake_neighbours(id);
+        let local = self.origin.to_local(pose);
+        let Some(body) = self.body(id) else { return };
+        body.set_enabled(true);
+        body.set_position(to_rapier(local), true);
+        self.slots[id.index()].placed = pose.position;
+        self.update_internal_edges_of(id);
+    }
+
+    fn move_kinematic(&mut self, id: ObjectId, target: Pose, within: Duration) {
+        self.slots[id.index()].placed = target.position;
+        self.paths.insert(id, KinematicPath::direct(target, within, self.step_seconds().into()));
+    }
+
+    pub(super) fn unjoin(&mut self, id: JointId) {
+        let removed =
+            self.joints.remove(&id).and_then(|handle| self.rapier.impulse_joints.remove(handle, true));
+        // Rapier would wake them only in the next step, and a checkpoint may be taken before that.
+        for body in removed.into_iter().flat_map(|joint| [joint.body1(), joint.body2()]) {
+            self.rapier.wake_up(body, true);
+        }
+    }
+
+    /// Wakes whatever touches or hangs from a body that is about to leave.
+    fn wake_neighbours(&mut self, id: ObjectId) {
+        let Some(handle) = self.handle(id) else { return };
+        let PhysicsWorld { bodies, colliders, narrow_phase, impulse_joints, .. } = &self.rapier;
+        let pairs = bodies[handle].colliders().iter().flat_map(|&own| narrow_phase.contact_pairs_with(own));
+        let touching = pairs.flat_map(|pair| [pair.collider1, pair.collider2]);
+        let mut neighbours: Vec<_> =
+            touching.filter_map(|collider| colliders.get(collider)?.parent()).collect();
+        neighbours.extend(impulse_joints.attached_joints(handle).flat_map(|(a, b, ..)| [a, b]));
+        let region = sleepers::bounds(&self.rapier, &bodies[handle]).loosened(CONTACT_MARGIN);
+        neighbours.extend(self.new_sleepers.within(&self.rapier, &region));
+        for neighbour in neighbours {
+            self.rapier.wake_up(neighbour, true);
+        }
+    }
+}

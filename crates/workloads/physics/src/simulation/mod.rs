@@ -1,0 +1,339 @@
+//! A scene, simulated by Rapier. This file builds it, `commands` changes it, and `step` advances it.
+
+mod commands;
+mod step;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use fogline_protocol::{Malformed, Motion, ObjectId, Pose};
+use fogline_simulation::{Assets, Effect, Simulation, Splittable};
+use glam::Vec3;
+use rapier3d::prelude::{
+    ColliderBuilder, ContactModificationContext, GenericJointBuilder, Group, ImpulseJointHandle,
+    InteractionGroups, InteractionTestMode, JointAxesMask, PhysicsHooks, PhysicsWorld, RigidBody,
+    RigidBodyBuilder, RigidBodyHandle, RigidBodyType,
+};
+
+use super::{
+    BodyKind, Command, Event, Joint, JointId, JointKind, PhysicsDescription, Shape,
+    body::{MAX_SPEED, clamp_motion},
+    checkpoint,
+    contacts::ContactReporter,
+    description::Entry,
+    internal_edges::InternalEdges,
+    joint_load,
+    kinematic_path::{KinematicPath, time_left},
+    origin::Origin,
+    sleepers::{self, NewSleepers},
+    spin::FastSpins,
+    to_rapier,
+};
+use crate::Level;
+
+#[derive(Debug, Clone, Copy)]
+struct Slot {
+    handle: RigidBodyHandle,
+    /// Where the game last put the body or sent it. While it is there, it is reported at exactly this.
+    placed: Vec3,
+}
+
+/// What changes Rapier's contacts before they are solved.
+#[derive(Default)]
+struct Hooks {
+    internal_edges: InternalEdges,
+    spins: FastSpins,
+}
+
+impl PhysicsHooks for Hooks {
+    fn modify_solver_contacts(&self, context: &mut ContactModificationContext) {
+        self.internal_edges.modify_contacts(context);
+        self.spins.modify_contacts(context);
+    }
+}
+
+pub struct PhysicsSimulation {
+    description: PhysicsDescription,
+    /// Its positions are relative to `origin`.
+    rapier: PhysicsWorld,
+    origin: Origin,
+    /// By object index.
+    slots: Vec<Slot>,
+    joints: BTreeMap<JointId, ImpulseJointHandle>,
+    /// Those of the kinematic bodies that are on their way.
+    paths: BTreeMap<ObjectId, KinematicPath>,
+    ccd_bodies: BTreeSet<ObjectId>,
+    /// The bodies that were awake after the last step, or have been woken since.
+    awake: Vec<RigidBodyHandle>,
+    new_sleepers: NewSleepers,
+    hooks: Hooks,
+    contacts: ContactReporter,
+    spawned_since_step: usize,
+    /// The steps to take before the origin may move again.
+    origin_cooldown_steps: u32,
+}
+
+fn body_type(kind: BodyKind) -> RigidBodyType {
+    match kind {
+        BodyKind::Dynamic => RigidBodyType::Dynamic,
+        BodyKind::Kinematic => RigidBodyType::KinematicPositionBased,
+        BodyKind::Static => RigidBodyType::Fixed,
+    }
+}
+
+fn id_of(body: &RigidBody) -> ObjectId {
+    ObjectId::from_bits(body.user_data as u64)
+}
+
+/// Relative to the world's origin.
+fn local_motion(body: &RigidBody) -> Motion {
+    let pose = Pose::new(body.translation(), *body.rotation());
+    let motion = Motion { pose, linear_velocity: body.linvel(), angular_velocity: body.angvel() };
+    match body.body_type() {
+        RigidBodyType::Dynamic if !body.is_sleeping() && body.is_enabled() => motion.awake(),
+        RigidBodyType::KinematicPositionBased if !body.is_sleeping() => motion,
+        _ => Motion::at_rest(pose),
+    }
+}
+
+impl PhysicsSimulation {
+    /// A world whose bodies have these motions, each with what is left of its kinematic move.
+    fn new(
+        description: PhysicsDescription,
+        state: impl Fn(&Entry) -> (Motion, Duration),
+        tick_hz: u32,
+    ) -> Self {
+        let states: Vec<_> =
+            description.entries().map(&state).map(|(motion, left)| (clamp_motion(motion), left)).collect();
+        let dynamic = description.entries().zip(&states).filter(|(entry, _)| entry.kind == BodyKind::Dynamic);
+        let origin = Origin::among(dynamic.map(|(_, (motion, _))| motion.pose.position).collect());
+        let (mut paths, step) = (BTreeMap::new(), 1.0 / tick_hz as f32);
+        for (entry, (motion, left)) in description.entries().zip(&states) {
+            if let Some((target, _)) = entry.target.filter(|(target, _)| *target != motion.pose) {
+                paths.insert(entry.id, KinematicPath::direct(target, *left, step.into()));
+            }
+        }
+        let local = |(motion, _): &(Motion, Duration)| {
+            (motion.pose.position, Motion { pose: origin.to_local(motion.pose), ..*motion })
+        };
+        Self { paths, ..Self::build(description, origin, step, states.iter().map(local)) }
+    }
+
+    /// `motions` has, for each of the scene's bodies, its position in the game's space and its motion in that of `origin`.
+    fn build(
+        description: PhysicsDescription,
+        origin: Origin,
+        step: f32,
+        motions: impl Iterator<Item = (Vec3, Motion)>,
+    ) -> Self {
+        let mut simulation = Self {
+            description: PhysicsDescription::default(),
+            rapier: PhysicsWorld::default(),
+            origin,
+            slots: Vec::new(),
+            joints: BTreeMap::new(),
+            paths: BTreeMap::new(),
+            ccd_bodies: BTreeSet::new(),
+            awake: Vec::new(),
+            new_sleepers: NewSleepers::default(),
+            hooks: Hooks::default(),
+            contacts: ContactReporter::default(),
+            spawned_since_step: 0,
+            origin_cooldown_steps: 0,
+        };
+        simulation.rapier.gravity = description.gravity;
+        simulation.rapier.integration_parameters.dt = step;
+        // The limit on each axis allows a length of up to its root of three.
+        simulation.rapier.integration_parameters.normalized_max_linear_velocity = 2.0 * MAX_SPEED;
+        for (entry, (placed, motion)) in description.entries().zip(motions) {
+            simulation.insert_body(entry, placed, motion);
+        }
+        // To add a pair, Rapier searches all the pairs of its older collider. A floor must therefore be newer than what is on it.
+        let mut by_size: Vec<_> = description.entries().collect();
+        by_size.sort_by(|a, b| a.body.reach.total_cmp(&b.body.reach));
+        for entry in by_size {
+            simulation.insert_collider(entry);
+        }
+        for (id, joint) in &description.joints {
+            simulation.join(*id, joint);
+        }
+        Self { description, ..simulation }
+    }
+
+    /// Builds Rapier's world again, about `origin`.
+    fn rebuild(&mut self, origin: Origin) {
+        let carry_over = |entry: &Entry| {
+            let body = &self.rapier.bodies[self.slots[entry.id.index()].handle];
+            let (placed, mut motion) = (self.motion_of(body).pose.position, local_motion(body));
+            // A moving body keeps the digits that the game's space has no room for.
+            motion.pose.position = match motion.is_at_rest() {
+                true => placed - origin.0,
+                false => motion.pose.position + (self.origin.0 - origin.0),
+            };
+            (placed, motion)
+        };
+        let motions: Vec<_> = self.description.entries().map(carry_over).collect();
+        let (description, paths) = (std::mem::take(&mut self.description), std::mem::take(&mut self.paths));
+        *self = Self { paths, ..Self::build(description, origin, self.step_seconds(), motions.into_iter()) };
+    }
+
+    fn step_seconds(&self) -> f32 {
+        self.rapier.integration_parameters.dt
+    }
+
+    fn handle(&self, id: ObjectId) -> Option<RigidBodyHandle> {
+        self.description.entry(id).ok().map(|_| self.slots[id.index()].handle)
+    }
+
+    /// In the game's space.
+    fn motion_of(&self, body: &RigidBody) -> Motion {
+        let (mut motion, placed) = (local_motion(body), self.slots[id_of(body).index()].placed);
+        let position = &mut motion.pose.position;
+        *position = if *position == placed - self.origin.0 { placed } else { *position + self.origin.0 };
+        clamp_motion(motion)
+    }
+
+    fn body_or_ghost_motion(&self, id: ObjectId) -> Option<Motion> {
+        self.handle(id).map(|handle| self.motion_of(&self.rapier.bodies[handle]))
+    }
+
+    fn insert_body(&mut self, entry: &Entry, placed: Vec3, motion: Motion) {
+        let Entry { id, ref body, kind, .. } = *entry;
+        let is_dynamic = kind == BodyKind::Dynamic;
+        let rigid = RigidBodyBuilder::new(body_type(kind))
+            .pose(to_rapier(motion.pose))
+            .linvel(if is_dynamic { motion.linear_velocity } else { Vec3::ZERO })
+            .angvel(if is_dynamic { motion.angular_velocity } else { Vec3::ZERO })
+            .linear_damping(body.linear_damping)
+            .angular_damping(body.angular_damping)
+            .ccd_enabled(body.ccd)
+            .allow_fast_rotation(true)
+            .sleeping(is_dynamic && motion.is_at_rest())
+            .user_data(id.to_bits().into());
+        let handle = self.rapier.insert_body(rigid);
+        if self.slots.len() <= id.index() {
+            self.slots.resize(id.index() + 1, Slot { handle: RigidBodyHandle::invalid(), placed });
+        }
+        self.slots[id.index()] = Slot { handle, placed };
+        self.awake.push(handle);
+        if self.rapier.bodies[handle].is_sleeping() {
+            self.new_sleepers.add(handle);
+        }
+        if body.ccd && kind != BodyKind::Static {
+            self.ccd_bodies.insert(id);
+        }
+    }
+
+    fn insert_collider(&mut self, entry: &Entry) {
+        let (body, handle) = (&entry.body, self.slots[entry.id.index()].handle);
+        let [member, with] =
+            [body.layers, body.collides_with].map(|layers| Group::from_bits_retain(layers.0));
+        let collider = match body.shape.level().map(Level::centred) {
+            Some((centre, solid)) => ColliderBuilder::new(solid.clone()).translation(centre).density(0.0),
+            None => ColliderBuilder::new(body.solid.clone()).mass(body.mass),
+        };
+        let collider = collider
+            .friction(body.friction)
+            .restitution(body.restitution)
+            .collision_groups(InteractionGroups::new(member, with, InteractionTestMode::And))
+            .user_data(entry.id.to_bits().into());
+        self.rapier.insert_collider(collider, Some(handle));
+        // An impulse can come before the first step, which is when Rapier would work the mass out.
+        self.rapier.bodies[handle].recompute_mass_properties_from_colliders(&self.rapier.colliders);
+        self.update_internal_edges(entry);
+    }
+
+    /// Call it when a body has been put somewhere, has got there, or has changed its kind.
+    fn update_internal_edges(&mut self, entry: &Entry) {
+        let body = &self.rapier.bodies[self.slots[entry.id.index()].handle];
+        let collider = body.colliders()[0];
+        if body.is_dynamic() || entry.is_ghost && body.is_kinematic() {
+            return self.hooks.internal_edges.remove(collider);
+        }
+        let has_internal_edges = match &entry.body.shape {
+            Shape::Compound(parts) => parts.len() > 1,
+            Shape::Level(level) => level.has_irregular_edges(),
+            _ => false,
+        };
+        let bounds = sleepers::bounds(&self.rapier, body);
+        self.hooks.internal_edges.place(&mut self.rapier.colliders, collider, bounds, has_internal_edges);
+    }
+
+    fn join(&mut self, id: JointId, joint: &Joint) {
+        let locked = match joint.kind {
+            JointKind::Fixed => JointAxesMask::LOCKED_FIXED_AXES,
+            JointKind::Ball => JointAxesMask::LOCKED_SPHERICAL_AXES,
+            JointKind::Hinge => JointAxesMask::LOCKED_REVOLUTE_AXES,
+        };
+        let data = GenericJointBuilder::new(locked)
+            .local_frame1(to_rapier(joint.frames[0]))
+            .local_frame2(to_rapier(joint.frames[1]))
+            .contacts_enabled(false);
+        let data = if joint.can_break() { joint_load::measurable(data) } else { data };
+        let [a, b] = joint.bodies.map(|body| self.slots[body.index()].handle);
+        // A structure that is built asleep stays so.
+        self.joints.insert(id, self.rapier.impulse_joints.insert(a, b, data, false));
+    }
+}
+
+impl Simulation for PhysicsSimulation {
+    type Description = PhysicsDescription;
+    const IS_PARALLEL: bool = true;
+
+    fn resume(description: PhysicsDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
+        let state = |entry: &Entry| {
+            let motion = if entry.is_ghost { entry.ghost_motion() } else { motion(entry.id) };
+            (
+                motion,
+                entry.target.map(|(target, within)| time_left(motion, target, within)).unwrap_or_default(),
+            )
+        };
+        Self::new(description, state, tick_hz)
+    }
+
+    fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
+        let state = |entry: &Entry| (entry.body.start(), entry.target.unwrap_or_default().1);
+        Ok(Self::new(checkpoint::read(bytes, levels)?, state, tick_hz))
+    }
+
+    fn checkpoint(&self) -> Option<Bytes> {
+        Some(checkpoint::write(&self.description, |entry| {
+            let left = self.paths.get(&entry.id).map_or(0.0, KinematicPath::seconds_left);
+            (self.body_or_ghost_motion(entry.id).unwrap_or_default(), Duration::from_secs_f64(left.max(0.0)))
+        }))
+    }
+
+    fn description(&self) -> &PhysicsDescription {
+        &self.description
+    }
+
+    fn motion(&self, id: ObjectId) -> Option<Motion> {
+        self.body_or_ghost_motion(id).filter(|_| !self.description.is_ghost(id))
+    }
+
+    fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
+        self.apply_command(command, effect);
+    }
+
+    fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) {
+        match *command {
+            // Its last sample may be from before the switch, when it was at rest.
+            Command::SetKind { id, .. } if lacks(id) => self.wake(id),
+            _ => self.apply_to_motion(command, lacks, &mut drop),
+        }
+    }
+
+    fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
+        self.step_with(moved, events, &mut |step| step());
+    }
+}
+
+impl fmt::Debug for PhysicsSimulation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PhysicsSimulation").field("bodies", &self.rapier.bodies.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,249 @@
+//! The proxy's end of the stream to one client: it builds each frame, and sends as much of it as the link carries.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fogline_protocol::{
+    Epoch,
+    lease::{Packet, State},
+    limits::MAX_PACKET_BYTES,
+    render::{Ids, Inputs, StreamStatus, Wish, note::Body as RenderMessage},
+};
+use fogline_replication::Channel;
+use glam::Vec3;
+use prost::Message;
+use rustc_hash::FxHashSet;
+
+use crate::{
+    Caching, Camera, Draw, DrawList, SceneObject, instruction,
+    resource_cache::ResourceCache,
+    slots::{DueInstruction, Slots},
+};
+
+const MAX_CLIENT_MESSAGE_BYTES: usize = 1 << 20;
+const MAX_COARSENESS: f32 = 32.0;
+/// The doublings of coarseness in a second while the link is full, and the halvings while it is not.
+const COARSENING: f32 = 2.0;
+const REFINING: f32 = 0.4;
+/// The least time between two words of the order, or of the standing.
+const MESSAGE_PERIOD_MS: u64 = 150;
+/// A budget that goes unused is saved for this long.
+const BURST_SECONDS: f32 = 0.1;
+/// What a packet has round it, in its route, QUIC, UDP and IP.
+pub const PACKET_OVERHEAD_BYTES: u64 = 72;
+
+#[derive(Debug)]
+pub struct FrameStreamer {
+    pub channel: Channel,
+    /// The newest, with the number of their packet.
+    pub(crate) inputs: (u64, Inputs),
+    resources: ResourceCache,
+    slots: Slots,
+    coarseness: f32,
+    /// Bytes a second, the bytes that are left of that, and all that had been spent by the last frame.
+    budget: Option<(f32, f32, u64)>,
+    began: Instant,
+    now_ms: u64,
+    /// What the client was last told, and when.
+    order: (Vec<u32>, u64),
+    status: Option<(StreamStatus, u64)>,
+}
+
+/// What a picture asks of the link.
+#[derive(Debug, Default)]
+struct FrameDiff<'a> {
+    due: Vec<DueInstruction>,
+    /// The draws whose style the client lacks, with whether it has another for them.
+    lacking: Vec<(bool, &'a Draw<'a>)>,
+    order: Vec<u32>,
+    is_whole: bool,
+}
+
+impl FrameStreamer {
+    pub fn new(epoch: Epoch, now: Instant) -> Self {
+        let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
+        channel.max_message_bytes = MAX_CLIENT_MESSAGE_BYTES;
+        let (inputs, resources, budget, now_ms, order, status) = Default::default();
+        Self {
+            channel,
+            inputs,
+            resources,
+            slots: Slots::new(),
+            coarseness: 1.0,
+            budget,
+            began: now,
+            now_ms,
+            order,
+            status,
+        }
+    }
+
+    pub fn set_caching(&mut self, caching: Caching) {
+        self.slots.caching = caching;
+    }
+
+    pub fn configure(&mut self, wish: &Wish) {
+        self.resources.retained.extend(&wish.meshes);
+        self.budget = (wish.budget_kbps > 0).then_some((wish.budget_kbps as f32 * 125.0, 0.0, 0));
+    }
+
+    /// Returns whether the packet was a new one of this lease.
+    pub fn receive(&mut self, now: Instant, packet: Bytes) -> bool {
+        let Some(Packet { number, inputs, .. }) = self.channel.receive(now, packet) else { return false };
+        if let Some(inputs) = Inputs::decode(inputs).ok().filter(|_| number > self.inputs.0) {
+            self.resources.messages_read = inputs.notes;
+            self.inputs = (number, inputs);
+        }
+        while let Some((packet, delivery_status)) = self.channel.next_delivery_status() {
+            self.slots.on_delivery_status(packet, delivery_status);
+        }
+        true
+    }
+
+    /// The client is told `standing`, with what only the studio knows filled in.
+    pub fn frame(
+        &mut self,
+        now: Instant,
+        objects: &[SceneObject<'_>],
+        status: StreamStatus,
+        mut emit: impl FnMut(Bytes),
+    ) {
+        // Each frame has a time of its own, by which the client tells which instruction is the latest.
+        let now_ms = (now.saturating_duration_since(self.began).as_millis() as u64).max(self.now_ms + 1);
+        let seconds =
+            Duration::from_millis(now_ms - std::mem::replace(&mut self.now_ms, now_ms)).as_secs_f32();
+        let avatar = objects
+            .iter()
+            .find(|object| object.key == SceneObject::AVATAR)
+            .map(|object| object.motion.pose.position);
+        let camera = self
+            .inputs
+            .1
+            .camera
+            .as_ref()
+            .and_then(|camera| Camera::new(camera, avatar.unwrap_or(Vec3::ZERO)));
+        let draw_list =
+            camera.map(|camera| DrawList::build(objects, &camera, self.coarseness)).unwrap_or_default();
+        let FrameDiff { due, lacking, order, is_whole } =
+            self.compare(&draw_list, camera.map_or(1.0, |camera| camera.focal));
+
+        let capacity = self.capacity(seconds);
+        // Each has at least half of a link that is too narrow for both.
+        let share = if due.is_empty() { capacity } else { capacity / 2 };
+        let has_all_styles = self.send_styles(lacking, share);
+        // On a narrow link, a long order would leave room for nothing else.
+        let order_ms = self.order.1 + (MESSAGE_PERIOD_MS as f32 * (self.coarseness - 1.0)) as u64;
+        if self.slots.caching == Caching::Off || order != self.order.0 && self.may_send(order_ms) {
+            self.order = (order.clone(), now_ms);
+            self.resources.send_message(&mut self.channel, RenderMessage::Order(Ids { ids: order }));
+        }
+        let is_whole = is_whole && status.is_live && camera.is_some();
+        let (coarseness, has_avatar) = (self.coarseness.round() as u32, avatar.is_some());
+        let status =
+            StreamStatus { is_whole, coarseness, has_avatar, objects: objects.len() as u32, ..status };
+        if self.status.as_ref().is_none_or(|(last_sent, at_ms)| *last_sent != status && self.may_send(*at_ms))
+        {
+            self.status = Some((status.clone(), now_ms));
+            self.resources.send_message(&mut self.channel, RenderMessage::StreamStatus(status));
+        }
+        self.resources.sweep(&mut self.channel, now_ms);
+        let has_all_instructions =
+            self.send_instructions(now, due, capacity - self.channel.backlog().min(capacity / 2), &mut emit);
+        self.flush(now, emit);
+
+        let doublings = if has_all_styles && has_all_instructions { -REFINING } else { COARSENING };
+        self.coarseness =
+            (self.coarseness * (doublings * seconds.min(0.1)).exp2()).clamp(1.0, MAX_COARSENESS);
+    }
+
+    pub(crate) fn flush(&mut self, now: Instant, emit: impl FnMut(Bytes)) {
+        std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);
+    }
+
+    /// What would only queue behind geometry waits, since it may change again.
+    fn may_send(&self, last_ms: u64) -> bool {
+        self.now_ms >= last_ms + MESSAGE_PERIOD_MS && self.channel.backlog() < 16 * MAX_PACKET_BYTES
+    }
+
+    /// The bytes that this frame may take.
+    fn capacity(&mut self, seconds: f32) -> usize {
+        let (stats, window) = (self.channel.stats(), self.channel.capacity() as usize);
+        let Some((rate, left, before)) = &mut self.budget else { return window };
+        let spent = stats.bytes_sent + PACKET_OVERHEAD_BYTES * stats.packets_sent;
+        *left = (*left + *rate * seconds - (spent - std::mem::replace(before, spent)) as f32)
+            .min(*rate * BURST_SECONDS);
+        window.min(*left as usize)
+    }
+
+    fn compare<'a>(&mut self, draw_list: &'a DrawList<'a>, focal: f32) -> FrameDiff<'a> {
+        let (mut diff, mut batches) =
+            (FrameDiff { is_whole: true, ..FrameDiff::default() }, FxHashSet::default());
+        let Self { resources, slots, coarseness, now_ms, .. } = self;
+        for draw in draw_list.batches().flatten() {
+            let (slot, meant) = (slots.take(draw.key()), resources.ready(draw, draw.lod));
+            // Until the right one has come, what it had or any other detail is better than a hole.
+            let other = || (0..draw.submesh.lods.len()).find_map(|lod| resources.ready(draw, lod));
+            let style = meant.or_else(|| slots.style(slot?)).or_else(other);
+            diff.lacking.extend(meant.is_none().then_some((style.is_some(), draw)));
+            diff.is_whole &= slot.zip(meant).is_some_and(|(slot, style)| slots.is_shown_in(slot, style));
+            if let Some((slot, style)) = slot.zip(style)
+                && let Some(batch) = resources.mark_used(style, *now_ms)
+            {
+                let pixel = *coarseness * draw.distance / focal;
+                diff.due.extend(slots.draw((slot, style), draw, (pixel, *coarseness), *now_ms));
+                diff.order.extend(batches.insert(batch).then_some(batch));
+            }
+        }
+        slots.clear_undrawn(*now_ms, &mut diff.due);
+        diff
+    }
+
+    /// Holes come first, in the least detail, and the nearest first. Returns whether there was room for all.
+    fn send_styles(&mut self, mut lacking: Vec<(bool, &Draw<'_>)>, capacity: usize) -> bool {
+        lacking.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.distance.total_cmp(&b.1.distance)));
+        for (has_other, draw) in lacking {
+            let lod = if has_other || self.resources.has_mesh(draw) {
+                draw.lod
+            } else {
+                draw.submesh.lods.len() - 1
+            };
+            if self.resources.is_sent(draw, lod) {
+                continue;
+            } else if self.channel.backlog() >= capacity || self.resources.is_full() {
+                self.channel.on_window_limited();
+                return false;
+            }
+            self.resources.send(&mut self.channel, draw, lod, self.now_ms);
+        }
+        true
+    }
+
+    /// The most urgent first. Returns whether there was room for all.
+    fn send_instructions(
+        &mut self,
+        now: Instant,
+        mut due: Vec<DueInstruction>,
+        mut capacity: usize,
+        emit: &mut impl FnMut(Bytes),
+    ) -> bool {
+        due.sort_unstable_by(|a, b| a.urgency.total_cmp(&b.urgency));
+        while capacity > 0 && !due.is_empty() {
+            let (number, fits) =
+                (self.channel.next_number(), self.channel.sample_capacity(now) - instruction::MAX_BYTES);
+            let (mut samples, mut count) = (Vec::with_capacity(MAX_PACKET_BYTES), 0);
+            while let Some(next) = due.pop_if(|_| samples.len() <= fits) {
+                next.instruction.put(next.slot, &mut samples);
+                self.slots.on_sent(&next, number, self.now_ms);
+                count += 1;
+            }
+            let state = State { tick: self.now_ms, count, samples: samples.into(), ..State::default() };
+            let packet = self.channel.packet(now, Packet { state: Some(state), ..Packet::default() });
+            capacity = capacity.saturating_sub(packet.len());
+            emit(packet);
+        }
+        if !due.is_empty() {
+            self.channel.on_window_limited();
+        }
+        due.is_empty()
+    }
+}

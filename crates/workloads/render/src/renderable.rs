@@ -1,0 +1,130 @@
+//! Gives each body its meshes, its size and its colour.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Weak},
+};
+
+use fogline_lease::{AssetStore, Lookup};
+use fogline_physics::{Blueprint, Body, BodyKind, Shape};
+use fogline_protocol::{Malformed, ObjectId, Pose, render::wish::Paint};
+use glam::Vec3;
+
+use crate::{
+    LevelMeshes,
+    detail::{Submesh, submeshes_of},
+};
+
+const FIXED_COLOUR: u32 = 0xaab4_c0ff;
+const KINEMATIC_COLOUR: u32 = 0x3f8c_e6ff;
+/// Neighbours differ, so that a heap is not one blot.
+const DYNAMIC_COLOURS: [u32; 6] =
+    [0xf2a5_3cff, 0xe873_4aff, 0xf5cf_5bff, 0x5fbf_8fff, 0xd95f_7fff, 0xb58a_e0ff];
+const REMEMBERED_SHAPES: usize = 64;
+/// For the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
+const MAX_MESH_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Renderable {
+    pub(crate) submeshes: Arc<[Submesh]>,
+    pub(crate) scale: Vec3,
+    pub(crate) rgba: u32,
+    pub(crate) is_fixed: bool,
+    /// A fixed box, which the camera may look through.
+    pub(crate) is_wall: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct RenderableCache {
+    paints: HashMap<u64, u32>,
+    /// The latest first.
+    shapes: VecDeque<(Shape, Arc<[Submesh]>)>,
+    /// What it has meshed, with the bytes of each, and their sum.
+    meshed: Vec<(Weak<[Submesh]>, usize)>,
+    bytes: usize,
+}
+
+/// The shape at a standard size, and its scale. All boxes are then one batch, and so are all spheres, or all agents, of a size on screen.
+fn unit_shape(shape: &Shape) -> (Shape, Vec3) {
+    let (pose, only) = match shape {
+        Shape::Box { half_extents } => return (Shape::cube(2.0), *half_extents),
+        Shape::Sphere { radius } => return (Shape::sphere(1.0), Vec3::splat(*radius)),
+        Shape::Compound(shapes) if shapes.len() == 1 => (shapes[0].0, &shapes[0].1),
+        _ => (Pose::at(Vec3::ZERO), shape),
+    };
+    match *only {
+        Shape::Capsule { half_height, radius } if half_height + pose.position.length() < 100.0 * radius => {
+            let in_radii = |length: f32| (256.0 * length / radius).round() / 256.0;
+            let pose = Pose { position: pose.position.map(in_radii), ..pose };
+            (Shape::compound([(pose, Shape::capsule(in_radii(half_height), 1.0))]), Vec3::splat(radius))
+        }
+        _ => (shape.clone(), Vec3::ONE),
+    }
+}
+
+impl RenderableCache {
+    pub fn new(paints: &[Paint]) -> Self {
+        Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), ..Self::default() }
+    }
+
+    /// Fails once a body has gone without its meshes for lack of room.
+    pub fn check(&self) -> Result<(), Malformed> {
+        if self.bytes > MAX_MESH_BYTES {
+            return Err(Malformed(format!(
+                "the bodies have over {} MiB of different shapes",
+                MAX_MESH_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    fn mesh(&mut self, shape: &Shape) -> Arc<[Submesh]> {
+        let Some(body) = self.check().ok().and_then(|()| Blueprint::new(Body::fixed(shape.clone())).ok())
+        else {
+            return Arc::default();
+        };
+        let submeshes: Arc<[Submesh]> = submeshes_of(&body).into();
+        let bytes = submeshes.iter().map(Submesh::bytes).sum();
+        self.meshed.push((Arc::downgrade(&submeshes), bytes));
+        self.bytes += bytes;
+        if self.bytes > MAX_MESH_BYTES || self.meshed.len() == self.meshed.capacity() {
+            self.meshed.retain(|(submeshes, _)| submeshes.strong_count() > 0);
+            self.bytes = self.meshed.iter().map(|(_, bytes)| bytes).sum();
+        }
+        submeshes
+    }
+
+    /// A level's parts come from `store`, if it still has them.
+    pub fn renderable_for(
+        &mut self,
+        id: ObjectId,
+        body: &Body,
+        store: &dyn AssetStore<LevelMeshes>,
+    ) -> Renderable {
+        let (shape, scale) = unit_shape(&body.shape);
+        let known =
+            self.shapes.iter().position(|(known, _)| *known == shape).and_then(|at| self.shapes.remove(at));
+        let submeshes = known.map(|(_, submeshes)| submeshes).unwrap_or_else(|| match &shape {
+            Shape::Level(level) => match store.get(level.hash()) {
+                Lookup::Ready(level_meshes) => level_meshes.submeshes,
+                _ => LevelMeshes::from(level.clone()).submeshes,
+            },
+            _ => self.mesh(&shape),
+        });
+        self.shapes.truncate(REMEMBERED_SHAPES - 1);
+        self.shapes.push_front((shape, submeshes.clone()));
+        let rgba = self.paints.get(&body.tag).copied().unwrap_or(match body.kind {
+            BodyKind::Static => FIXED_COLOUR,
+            BodyKind::Kinematic => KINEMATIC_COLOUR,
+            BodyKind::Dynamic => DYNAMIC_COLOURS[id.index() % DYNAMIC_COLOURS.len()],
+        });
+        let is_fixed = body.kind == BodyKind::Static;
+        Renderable {
+            submeshes,
+            scale,
+            rgba,
+            is_fixed,
+            is_wall: is_fixed && matches!(body.shape, Shape::Box { .. }),
+        }
+    }
+}

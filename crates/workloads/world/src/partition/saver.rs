@@ -1,0 +1,69 @@
+//! A part's checkpoints, which also hand over the objects that belong elsewhere.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::{
+    ObjectId,
+    world::{Motions, Save, save::EntityTransfer},
+};
+
+use super::simulation::PartitionSimulation;
+use crate::{WorldState, motions};
+
+/// After a crash, a moving object goes back by up to this much.
+const PERIOD: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Default)]
+pub(super) struct Saver {
+    last: Option<Instant>,
+    /// Those that have been handed over or given up since, which are not tried again until the next.
+    offered: BTreeMap<ObjectId, u64>,
+}
+
+impl Saver {
+    /// What to write after a step, if anything.
+    pub(super) fn next(
+        &mut self,
+        now: Instant,
+        world_state: &WorldState,
+        simulation: &PartitionSimulation,
+    ) -> Option<Save> {
+        let is_due = self.last.is_none_or(|last| now >= last + PERIOD);
+        if is_due {
+            (self.last, self.offered) = (Some(now), BTreeMap::new());
+        }
+        let (mut save, mut all) = (
+            Save { tick: simulation.tick, upto: world_state.position(), ..Save::default() },
+            Motions::default(),
+        );
+        for (tracked, entity) in
+            simulation.own().filter_map(|tracked| Some((tracked, world_state.entity(tracked.id)?)))
+        {
+            let (id, to) = (tracked.id, world_state.home_partition(entity, &tracked.motion));
+            let has_fallen = tracked.motion.pose.position.y < world_state.rules().floor_m;
+            let goes = (has_fallen || to != 0 && to != simulation.partition)
+                && self.offered.insert(id, entity.since) != Some(entity.since);
+            if goes && has_fallen {
+                save.fallen.push(id.to_bits());
+            } else if goes {
+                save.transfers.push(EntityTransfer {
+                    id: id.to_bits(),
+                    to,
+                    avatar_checkpoint: tracked.motor.as_ref().map(|motor| motor.avatar_checkpoint(id)),
+                });
+            }
+            if goes
+                || is_due
+                    && (tracked.motion != entity.motion
+                        || !entity.pending.is_empty()
+                        || entity.avatar_checkpoint.is_some())
+            {
+                motions::push(&mut all, id, &tracked.motion);
+            }
+        }
+        (!all.ids.is_empty()).then_some(Save { motions: Some(all), ..save })
+    }
+}

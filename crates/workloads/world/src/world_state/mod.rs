@@ -1,0 +1,304 @@
+//! What a world's log comes to. Every reader gets the same, so nothing here may depend on a clock or on a hash map's order.
+
+mod orders;
+mod partitions;
+mod players;
+mod snapshot;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+};
+
+use fogline_physics::{Blueprint, BodyKind, Level};
+use fogline_protocol::{
+    Malformed, Motion, ObjectId,
+    limits::MAX_OBJECTS,
+    world::{
+        AvatarCheckpoint, Entry, Growth, Guest, Layout, LoggedEvent, Outcome, Rules, WorldSpec, entry::What,
+        logged_event, push, snapshot::Player,
+    },
+};
+use fogline_simulation::Refused;
+use glam::Vec3Swizzles;
+
+use crate::{DecodedRecord, PartitionId, layout::Zones};
+
+const KEPT_EVENTS: usize = 4_096;
+const KEPT_REQUESTS: usize = 1_024;
+/// On one object that no part is saving. Past this, the oldest is dropped.
+const MAX_PENDING: usize = 1_024;
+/// With the limit on objects, this bounds a snapshot.
+const MAX_POINTS: usize = 1_000_000;
+
+/// An object of a world.
+#[derive(Debug, Clone)]
+pub struct Entity {
+    pub id: ObjectId,
+    pub body: Arc<Blueprint>,
+    pub instance: u32,
+    /// Its authority. A fixed body has none, and nor has one that is waiting for a part.
+    pub partition: PartitionId,
+    /// The position from which that holds, which is its epoch.
+    pub(crate) since: u64,
+    /// The session that may move it, or whose avatar it is.
+    pub owner: String,
+    pub is_avatar: bool,
+    /// As it was last saved: at `tick`, with the pushes up to `upto`.
+    pub motion: Motion,
+    pub(crate) tick: u64,
+    pub(crate) upto: u64,
+    /// The position of its last teleport.
+    pub(crate) jumped: u64,
+    pub(crate) pending: VecDeque<(u64, push::What)>,
+    /// For an avatar that has just been handed over.
+    pub(crate) avatar_checkpoint: Option<AvatarCheckpoint>,
+}
+
+impl Entity {
+    pub fn is_fixed(&self) -> bool {
+        self.body.kind == BodyKind::Static
+    }
+}
+
+/// What a page has done.
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub(crate) entities: Vec<ObjectId>,
+    /// Those whose player has joined, left, changed its part or done something.
+    pub(crate) sessions: Vec<String>,
+    /// Of the entries that had a request.
+    pub outcomes: Vec<Outcome>,
+    /// The request of a mark. A snapshot may be taken now.
+    pub mark: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WorldState {
+    position: u64,
+    /// The latest that has been saved.
+    tick: u64,
+    spec: WorldSpec,
+    /// Those of the charter, and its objects and props.
+    rules: Rules,
+    first_objects: Vec<Arc<Blueprint>>,
+    props: Vec<Arc<Blueprint>>,
+    level: Option<Level>,
+    layout: Layout,
+    zones: Zones,
+    /// By index.
+    entities: Vec<Option<Entity>>,
+    free: VecDeque<ObjectId>,
+    points: usize,
+    players: BTreeMap<String, Player>,
+    guests: BTreeMap<String, Guest>,
+    instances: BTreeSet<u32>,
+    instances_made: u32,
+    events: VecDeque<LoggedEvent>,
+    requests: VecDeque<Outcome>,
+}
+
+/// The objects that an entry made or hit, or why it did nothing.
+type EntryResult = Result<Vec<ObjectId>, Malformed>;
+
+fn outcome(number: u64, result: EntryResult) -> Outcome {
+    match result {
+        Ok(ids) => Outcome { number, refusal: None, ids: ids.into_iter().map(ObjectId::to_bits).collect() },
+        Err(Malformed(reason)) => Outcome { number, refusal: Some(reason), ids: Vec::new() },
+    }
+}
+
+impl WorldState {
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    pub fn spec(&self) -> &WorldSpec {
+        &self.spec
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub fn growth(&self) -> Growth {
+        self.spec.growth.unwrap_or_default()
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub(crate) fn zones(&self) -> &Zones {
+        &self.zones
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&fogline_protocol::world::Partition> {
+        self.layout.partitions.iter().find(|partition| partition.id == id)
+    }
+
+    pub fn instances(&self) -> impl DoubleEndedIterator<Item = u32> {
+        self.instances.iter().copied()
+    }
+
+    pub fn entity(&self, id: ObjectId) -> Option<&Entity> {
+        self.entities.get(id.index())?.as_ref().filter(|entity| entity.id == id)
+    }
+
+    pub fn entities(&self) -> impl Iterator<Item = &Entity> {
+        self.entities.iter().flatten()
+    }
+
+    pub fn player(&self, session: &str) -> Option<(&Player, &Entity)> {
+        let player = self.players.get(session)?;
+        Some((player, self.entity(ObjectId::from_bits(player.avatar))?))
+    }
+
+    /// Their avatars, by session.
+    pub fn players(&self) -> impl Iterator<Item = &Entity> {
+        self.players.values().filter_map(|player| self.entity(ObjectId::from_bits(player.avatar)))
+    }
+
+    /// Those that are kept, after the one with this serial.
+    pub fn events(&self, after: u64) -> impl Iterator<Item = &LoggedEvent> {
+        self.events.range(self.events.partition_point(|it| it.serial <= after)..)
+    }
+
+    pub fn last_serial(&self) -> u64 {
+        self.events.back().map_or(0, |last| last.serial)
+    }
+
+    /// Where an object at `motion` belongs.
+    pub(crate) fn home_partition(&self, entity: &Entity, motion: &Motion) -> PartitionId {
+        let seat =
+            entity.is_avatar.then(|| self.players.get(&entity.owner)).flatten().map(|player| player.seat);
+        self.zones.home_partition(entity.partition, entity.instance, motion.pose.position.xz(), seat)
+    }
+
+    pub fn apply(&mut self, decoded: &DecodedRecord) -> Changes {
+        let mut changes = Changes::default();
+        self.position = decoded.position;
+        for entry in &decoded.entries {
+            let first = (entry.request != 0)
+                .then(|| self.requests.iter().find(|first| first.number == entry.request));
+            if let Some(first) = first.flatten() {
+                changes.outcomes.push(first.clone());
+            } else if entry.partition == 0 || self.partition(entry.partition).is_some() {
+                let outcome = outcome(entry.request, self.apply_entry(entry, decoded, &mut changes));
+                // A backend repeats its orders. A refusal changed nothing, so it is tried afresh.
+                if entry.request != 0
+                    && outcome.refusal.is_none()
+                    && matches!(entry.what, Some(What::Orders(_)))
+                {
+                    self.requests.drain(..self.requests.len().saturating_sub(KEPT_REQUESTS - 1));
+                    self.requests.push_back(outcome.clone());
+                }
+                changes.outcomes.extend((entry.request != 0).then_some(outcome));
+            }
+        }
+        let mut seen = rustc_hash::FxHashSet::default();
+        changes.entities.retain(|id| seen.insert(*id));
+        changes
+    }
+
+    fn apply_entry(&mut self, entry: &Entry, decoded: &DecodedRecord, changes: &mut Changes) -> EntryResult {
+        match entry.what.as_ref().ok_or_else(|| Malformed::new("the entry is of an unknown kind"))? {
+            What::Orders(orders) => return self.apply_orders(&orders.orders, changes),
+            What::Join(join) => return self.join(join, changes),
+            What::Level(_) => self.set_level(decoded.levels.values().next(), changes)?,
+            What::Leave(leave) => self.leave(leave, changes),
+            What::Layout(layout) => self.apply_layout(layout, changes)?,
+            What::InstanceMerge(fold) => self.fold(fold, changes)?,
+            What::Mark(_) => changes.mark = Some(entry.request),
+            What::Save(save) => self.save(entry.partition, save, changes),
+            What::AcceptedAction(accepted_action) => {
+                self.apply_action(entry.partition, accepted_action, changes)
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn entity_mut(&mut self, id: ObjectId) -> Option<&mut Entity> {
+        self.entities.get_mut(id.index())?.as_mut().filter(|entity| entity.id == id)
+    }
+
+    fn check_capacity<'a>(&self, bodies: impl Iterator<Item = &'a Arc<Blueprint>>) -> Result<(), Refused> {
+        let held = (self.entities.len() - self.free.len(), self.points);
+        let (count, points) =
+            bodies.fold(held, |(count, points), body| (count + 1, points + body.shape.points()));
+        fogline_simulation::refused::count("objects in a world", count, MAX_OBJECTS)?;
+        fogline_simulation::refused::count("hull points in a world", points, MAX_POINTS)
+    }
+
+    /// Adds an object that there is room for.
+    fn add(&mut self, body: Arc<Blueprint>, instance: u32, owner: &str, changes: &mut Changes) -> ObjectId {
+        let id = self.free.pop_front().unwrap_or_else(|| {
+            self.entities.push(None);
+            ObjectId::new(self.entities.len() as u32 - 1, 0)
+        });
+        self.points += body.shape.points();
+        self.entities[id.index()] = Some(Entity {
+            id,
+            instance,
+            partition: 0,
+            since: self.position,
+            owner: owner.into(),
+            is_avatar: body.kind == BodyKind::Kinematic,
+            motion: body.start(),
+            body,
+            tick: 0,
+            upto: self.position - 1,
+            jumped: 0,
+            pending: VecDeque::new(),
+            avatar_checkpoint: None,
+        });
+        self.reassign(id, changes);
+        id
+    }
+
+    fn remove(&mut self, id: ObjectId, changes: &mut Changes) {
+        if let Some(entity) =
+            self.entities.get_mut(id.index()).and_then(|slot| slot.take_if(|entity| entity.id == id))
+        {
+            self.points -= entity.body.shape.points();
+            self.free.push_back(ObjectId::new(id.index() as u32, id.generation().wrapping_add(1)));
+            changes.entities.push(id);
+        }
+    }
+
+    /// Pushes wait in an object until its part has saved their effect.
+    fn check_pushes(&self, id: ObjectId, more: usize) -> Result<(), Refused> {
+        let waiting = self.entity(id).map_or(0, |entity| entity.pending.len());
+        fogline_simulation::refused::count(
+            "pushes of one object that wait for its worker",
+            waiting + more,
+            MAX_PENDING,
+        )
+    }
+
+    /// A fixed body ignores it.
+    fn push(&mut self, id: ObjectId, push: push::What, changes: &mut Changes) {
+        let position = self.position;
+        let Some(entity) = self.entity_mut(id).filter(|entity| !entity.is_fixed()) else { return };
+        if matches!(push, push::What::Teleport(_)) {
+            entity.jumped = position;
+        }
+        entity.pending.push_back((position, push));
+        changes.entities.push(id);
+    }
+
+    fn record_event(&mut self, session: &str, id: ObjectId, what: logged_event::What) {
+        let serial = self.last_serial() + 1;
+        self.events.drain(..self.events.len().saturating_sub(KEPT_EVENTS - 1));
+        self.events.push_back(LoggedEvent {
+            serial,
+            session: session.into(),
+            id: id.to_bits(),
+            what: Some(what),
+        });
+    }
+}

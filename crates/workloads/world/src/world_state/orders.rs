@@ -1,0 +1,201 @@
+//! What a game's backend tells a world.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use fogline_physics::{Blueprint, Body, BodyKind, Level, wire};
+use fogline_protocol::{
+    Malformed, Name, ObjectId,
+    physics::{self, vector},
+    world::{
+        Order,
+        order::{Blast, What},
+        push,
+    },
+};
+use fogline_simulation::{
+    Asset, Assets, Refused,
+    refused::{self, MAX_METRES, count, number, require},
+};
+
+use super::{Changes, EntryResult, WorldState};
+use crate::rules::{self, MAX_ADMITTED_SESSIONS, MAX_LEVEL_BYTES, MAX_ORDERS};
+
+/// A saved position is up to half a second old, so a blast is put to whatever was saved this near its edge.
+const BLAST_MARGIN: f32 = 64.0;
+const MAX_BLASTED: usize = 250_000;
+const MAX_IMPULSE: f32 = 1e9;
+const MAX_SPEED: f32 = 1e3;
+
+/// A body that is no avatar and no level.
+pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
+    let body = wire::body(body.clone(), &[], &Assets::new())?;
+    require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
+    Ok(body)
+}
+
+fn check_push(push: &push::What) -> Result<(), Refused> {
+    let place = |what, at| refused::vector(what, vector(at), MAX_METRES);
+    match *push {
+        push::What::Impulse(push) => {
+            refused::vector("an impulse", vector(push.impulse), MAX_IMPULSE)?;
+            place("an impulse's point", push.point)
+        }
+        push::What::Blast(blast) => {
+            place("a blast's centre", blast.centre)?;
+            number("a blast's radius", blast.radius, 0.0..=1_000.0)?;
+            number("an impulse", blast.impulse, -MAX_IMPULSE..=MAX_IMPULSE)
+        }
+        push::What::Velocity(velocity) => refused::vector("a velocity", vector(Some(velocity)), MAX_SPEED),
+        push::What::Teleport(to) => place("a position", Some(to)),
+    }
+}
+
+fn check_session(session: &str) -> Result<(), Malformed> {
+    session.parse::<Name>().map(drop).map_err(|error| Malformed(error.to_string()))
+}
+
+impl WorldState {
+    pub(super) fn apply_orders(&mut self, orders: &[Order], changes: &mut Changes) -> EntryResult {
+        count("commands in a request", orders.len(), MAX_ORDERS)?;
+        let (mut bodies, mut removed, mut made) = (Vec::new(), HashSet::new(), Vec::new());
+        for (at, order) in orders.iter().enumerate() {
+            let body = self
+                .check(order, &mut removed)
+                .map_err(|fault| Malformed(format!("commands[{at}]: {fault}")))?;
+            bodies.push(body);
+        }
+        self.check_capacity(bodies.iter().flatten())?;
+        self.check_work(orders)?;
+        let admitted = orders.iter().filter(|order| matches!(order.what, Some(What::Admit(_)))).count();
+        count("admitted sessions", self.guests.len() + admitted, MAX_ADMITTED_SESSIONS)?;
+        for (order, body) in orders.iter().filter_map(|order| order.what.as_ref()).zip(bodies) {
+            match order {
+                What::Spawn(spawn) => {
+                    made.extend(body.map(|body| self.add(body, spawn.instance, &spawn.owner, changes)))
+                }
+                What::Remove(id) => self.remove(ObjectId::from_bits(*id), changes),
+                What::Disturb(disturb) => {
+                    let push = disturb.push.and_then(|push| push.what);
+                    push.into_iter()
+                        .for_each(|push| self.push(ObjectId::from_bits(disturb.id), push, changes));
+                }
+                What::Blast(blast) => self.blast(blast, changes),
+                What::Admit(guest) => _ = self.guests.insert(guest.session.clone(), guest.clone()),
+                What::Expel(session) => {
+                    self.guests.remove(session);
+                    self.remove_player(session, changes);
+                }
+                What::Grow(growth) => self.spec.growth = Some(*growth),
+            }
+        }
+        Ok(made)
+    }
+
+    /// A blast is counted against every object, since those that it reaches depend on the orders before it.
+    fn check_work(&self, orders: &[Order]) -> Result<(), Refused> {
+        let (mut blasts, mut pushes) = (0, HashMap::new());
+        for order in orders {
+            match &order.what {
+                Some(What::Blast(_)) => blasts += 1,
+                Some(What::Disturb(disturb)) => {
+                    *pushes.entry(ObjectId::from_bits(disturb.id)).or_insert(0) += 1
+                }
+                _ => {}
+            }
+        }
+        let objects = self.entities.len() - self.free.len() + orders.len() - blasts;
+        count("radial impulses in a batch, times the world's objects", blasts * objects, MAX_BLASTED)?;
+        pushes.iter().try_for_each(|(id, more)| self.check_pushes(*id, more + blasts))?;
+        self.entities().take_while(|_| blasts > 0).try_for_each(|entity| self.check_pushes(entity.id, blasts))
+    }
+
+    /// Returns the body of a spawn.
+    fn check(
+        &self,
+        order: &Order,
+        removed: &mut HashSet<ObjectId>,
+    ) -> Result<Option<Arc<Blueprint>>, Malformed> {
+        let entity = |bits: u64| {
+            let id = ObjectId::from_bits(bits);
+            let unknown = || Malformed(format!("the world has no object {bits}"));
+            self.entity(id).filter(|_| !removed.contains(&id)).ok_or_else(unknown)
+        };
+        let instance = |instance: u32| {
+            let unknown = || Malformed(format!("the world has no instance {instance}"));
+            self.instances.contains(&instance).then_some(()).ok_or_else(unknown)
+        };
+        let unknown = || Malformed::new("it is of an unknown kind");
+        match order.what.as_ref().ok_or_else(unknown)? {
+            What::Spawn(spawn) => {
+                instance(spawn.instance)?;
+                (!spawn.owner.is_empty()).then(|| check_session(&spawn.owner)).transpose()?;
+                return decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?).map(Some);
+            }
+            What::Remove(id) => {
+                let entity = entity(*id)?;
+                require(!entity.is_avatar, "an avatar goes with its player: expel the session")?;
+                require(entity.body.shape.level().is_none(), "the level can be replaced, but not removed")?;
+                removed.insert(entity.id);
+            }
+            What::Disturb(disturb) => {
+                require(
+                    !entity(disturb.id)?.is_fixed(),
+                    "a fixed object cannot be moved: remove it, and spawn another",
+                )?;
+                check_push(&disturb.push.and_then(|push| push.what).ok_or_else(unknown)?)?;
+            }
+            What::Blast(blast) => {
+                instance(blast.instance)?;
+                check_push(&push::What::Blast(blast.impulse.unwrap_or_default()))?;
+            }
+            What::Admit(guest) => {
+                check_session(&guest.session)?;
+                refused::vector("a position", vector(guest.position), MAX_METRES / 2.0)?;
+            }
+            What::Expel(session) => check_session(session)?,
+            What::Grow(growth) => rules::check_growth(growth)?,
+        }
+        Ok(None)
+    }
+
+    fn blast(&mut self, Blast { instance, impulse }: &Blast, changes: &mut Changes) {
+        let blast = impulse.unwrap_or_default();
+        let (centre, reach) = (vector(blast.centre), blast.radius + BLAST_MARGIN);
+        // One that is being teleported could be anywhere.
+        let near = self.entities().filter(|entity| {
+            entity.instance == *instance
+                && (entity.motion.pose.position.distance(centre) < reach || entity.jumped > entity.upto)
+        });
+        for id in near.map(|entity| entity.id).collect::<Vec<_>>() {
+            self.push(id, push::What::Blast(blast), changes);
+        }
+    }
+
+    pub(super) fn level_body(&self) -> Option<Arc<Blueprint>> {
+        self.level.clone().and_then(|level| Blueprint::new(Body::fixed(level)).ok()).map(Arc::new)
+    }
+
+    pub(super) fn set_level(
+        &mut self,
+        level: Option<&Level>,
+        changes: &mut Changes,
+    ) -> Result<(), Malformed> {
+        let level = level.ok_or_else(|| Malformed::new("the level cannot be read"))?;
+        count("bytes in a world's level", level.bytes().len(), MAX_LEVEL_BYTES)?;
+        if self.level.as_ref() == Some(level) {
+            return Ok(());
+        }
+        let body = Arc::new(Blueprint::new(Body::fixed(level.clone()))?);
+        self.check_capacity(self.instances.iter().map(|_| &body))?;
+        let old = self.entities().filter(|entity| entity.body.shape.level().is_some());
+        old.map(|entity| entity.id).collect::<Vec<_>>().into_iter().for_each(|id| self.remove(id, changes));
+        self.level = Some(level.clone());
+        for instance in self.instances.clone() {
+            self.add(body.clone(), instance, "", changes);
+        }
+        Ok(())
+    }
+}

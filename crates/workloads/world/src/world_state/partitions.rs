@@ -1,0 +1,91 @@
+//! Which parts there are, and what they save and hand to each other.
+
+use fogline_protocol::{
+    Malformed, ObjectId,
+    physics::put_vector,
+    world::{Layout, Save, logged_event, push},
+};
+use fogline_simulation::refused::require;
+
+use super::{Changes, Entity, WorldState};
+use crate::{PartitionId, layout::Zones, motions};
+
+impl WorldState {
+    /// What a part that is gone had, goes on from where it was last saved.
+    pub(super) fn apply_layout(&mut self, layout: &Layout, changes: &mut Changes) -> Result<(), Malformed> {
+        require(layout.version == self.layout.version + 1, "the layout has changed meanwhile")?;
+        (self.layout, self.zones) = (layout.clone(), Zones::new(layout));
+        let orphans =
+            self.entities().filter(|entity| !entity.is_fixed() && self.partition(entity.partition).is_none());
+        orphans
+            .map(|entity| entity.id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.reassign(id, changes));
+        Ok(())
+    }
+
+    pub(super) fn reassign(&mut self, id: ObjectId, changes: &mut Changes) {
+        let home_partition = self
+            .entity(id)
+            .filter(|entity| !entity.is_fixed())
+            .map(|entity| self.home_partition(entity, &entity.motion));
+        self.hand_over(id, home_partition.unwrap_or(0), changes);
+    }
+
+    fn hand_over(&mut self, id: ObjectId, to: PartitionId, changes: &mut Changes) {
+        let position = self.position;
+        let Some(entity) = self.entities.get_mut(id.index()).and_then(Option::as_mut) else { return };
+        (entity.partition, entity.since) = (to, position);
+        changes.entities.push(id);
+        if let Some(player) = self.players.get_mut(&entity.owner).filter(|_| entity.is_avatar) {
+            player.epoch = position;
+            changes.sessions.push(entity.owner.clone());
+        }
+    }
+
+    pub(super) fn save(&mut self, partition: PartitionId, save: &Save, changes: &mut Changes) {
+        // A part that has lost an object and got it back must not speak for it from before.
+        let is_own = |entity: &Entity| entity.partition == partition && entity.since <= save.upto;
+        let is_saved =
+            |entity: &Entity| is_own(entity) && (entity.tick, entity.upto) == (save.tick, save.upto);
+        self.tick = self.tick.max(save.tick);
+        for (id, motion) in save.motions.iter().flat_map(motions::read) {
+            let is_newer = |entity: &Entity| (save.upto, save.tick) >= (entity.upto, entity.tick);
+            if let Some(entity) = self.entity_mut(id).filter(|entity| is_own(entity) && is_newer(entity)) {
+                (entity.motion, entity.tick, entity.upto, entity.avatar_checkpoint) =
+                    (motion, save.tick, save.upto, None);
+                entity.pending.retain(|(position, _)| *position > save.upto);
+                changes.entities.push(id);
+            }
+        }
+        for id in save.fallen.iter().copied().map(ObjectId::from_bits) {
+            let Some(entity) =
+                self.entity(id).filter(|entity| is_saved(entity) && entity.jumped <= save.upto)
+            else {
+                continue;
+            };
+            let session = entity.owner.clone();
+            match self.players.get(&session).filter(|_| entity.is_avatar) {
+                Some(player) => {
+                    let [spawn_position, still] =
+                        [self.spawn_position(&session, player.seat), glam::Vec3::ZERO].map(put_vector);
+                    self.push(id, push::What::Teleport(spawn_position.unwrap_or_default()), changes);
+                    self.push(id, push::What::Velocity(still.unwrap_or_default()), changes);
+                }
+                None => self.remove(id, changes),
+            }
+            self.record_event(&session, id, logged_event::What::Fell(true));
+        }
+        for transfer in &save.transfers {
+            let id = ObjectId::from_bits(transfer.id);
+            let instance = self.partition(transfer.to).filter(|to| !to.is_leaving).map(|to| to.instance);
+            if let Some(entity) =
+                self.entity_mut(id).filter(|entity| is_saved(entity) && Some(entity.instance) == instance)
+            {
+                entity.avatar_checkpoint = transfer.avatar_checkpoint.clone();
+                self.hand_over(id, transfer.to, changes);
+            }
+        }
+    }
+}

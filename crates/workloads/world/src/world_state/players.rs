@@ -1,0 +1,224 @@
+//! Players joining and leaving, their deeds, and the instances that they fill.
+
+use std::collections::BTreeSet;
+
+use fogline_physics::BodyKind;
+use fogline_protocol::{
+    Malformed, Motion, ObjectId, Pose,
+    limits::MAX_OBJECTS,
+    physics::{put_vector, vector},
+    world::{
+        AcceptedAction, InstanceMerge, Join, Leave, accepted_action, logged_event::What, push,
+        snapshot::Player,
+    },
+};
+use fogline_simulation::refused::{count, require};
+use glam::Vec3;
+
+use super::{Changes, EntryResult, WorldState, outcome};
+use crate::{
+    PartitionId, avatar,
+    rules::{MAX_OPEN_ACTIONS, MAX_PLAYERS},
+};
+
+impl WorldState {
+    pub(crate) fn population(&self, instance: u32) -> usize {
+        self.players().filter(|avatar| avatar.instance == instance).count()
+    }
+
+    /// The centre of an avatar that starts afresh.
+    pub(super) fn spawn_position(&self, session: &str, seat: u32) -> Vec3 {
+        let points = &self.spec.spawn_points;
+        let own = self.guests.get(session).and_then(|guest| guest.position);
+        avatar::centre(&self.rules, vector(own.or(points.get(seat as usize % points.len().max(1)).copied())))
+    }
+
+    pub(super) fn add_instance(&mut self, changes: &mut Changes) -> Result<u32, Malformed> {
+        let (instance, bodies) =
+            (self.instances_made, [self.first_objects.clone(), Vec::from_iter(self.level_body())].concat());
+        self.check_capacity(bodies.iter())?;
+        self.instances_made += 1;
+        self.instances.insert(instance);
+        bodies.into_iter().for_each(|body| _ = self.add(body, instance, "", changes));
+        Ok(instance)
+    }
+
+    /// Why a session could not join now, if that is known without trying.
+    pub fn check_join(&self, session: &str) -> Result<(), Malformed> {
+        if self.players.contains_key(session) {
+            return Ok(());
+        }
+        let is_admitted = !self.rules.is_private || self.guests.contains_key(session);
+        require(is_admitted, "the world is private, and this session has not been admitted")?;
+        let capacity =
+            self.rules.max_players as usize * self.instances.len().max(self.growth().max_instances as usize);
+        Ok(require(self.players.len() < capacity.min(MAX_PLAYERS), "the world is full")?)
+    }
+
+    pub(super) fn join(&mut self, join: &Join, changes: &mut Changes) -> EntryResult {
+        let session = &join.session;
+        self.check_join(session)?;
+        changes.sessions.push(session.clone());
+        if let Some(player) = self.players.get_mut(session) {
+            if player.join.as_ref().is_some_and(|old| old.visit != join.visit) {
+                player.outcomes.clear();
+            }
+            (player.join, player.epoch) = (Some(join.clone()), self.position);
+            return Ok(vec![ObjectId::from_bits(player.avatar)]);
+        }
+        let roomy =
+            self.instances().find(|instance| self.population(*instance) < self.rules.max_players as usize);
+        let instance = roomy.map_or_else(|| self.add_instance(changes), Ok)?;
+        let taken: BTreeSet<_> = self.players.values().map(|player| player.seat).collect();
+        let seat = (0..).find(|seat| !taken.contains(seat)).unwrap_or_default();
+        let tag = self.guests.get(session).map_or(0, |guest| guest.tag);
+        let body = avatar::body(&self.rules, self.spawn_position(session, seat), tag)?;
+        self.check_capacity([&body].into_iter())?;
+        // Its seat says which mirror its avatar belongs in.
+        self.players.insert(
+            session.clone(),
+            Player { join: Some(join.clone()), seat, epoch: self.position, ..Player::default() },
+        );
+        let id = self.add(body, instance, session, changes);
+        self.players.entry(session.clone()).and_modify(|player| player.avatar = id.to_bits());
+        self.record_event(session, id, What::Joined(true));
+        Ok(vec![id])
+    }
+
+    pub(super) fn leave(&mut self, Leave { session, link, lease }: &Leave, changes: &mut Changes) {
+        let join = self.players.get(session).and_then(|player| player.join.as_ref());
+        if join.is_some_and(|join| join.link == *link && join.lease == *lease) {
+            self.remove_player(session, changes);
+        }
+    }
+
+    pub(super) fn remove_player(&mut self, session: &str, changes: &mut Changes) {
+        let Some(player) = self.players.remove(session) else { return };
+        let id = ObjectId::from_bits(player.avatar);
+        self.remove(id, changes);
+        self.record_event(session, id, What::Left(true));
+        changes.sessions.push(session.into());
+    }
+
+    pub(super) fn fold(
+        &mut self,
+        &InstanceMerge { from, into }: &InstanceMerge,
+        changes: &mut Changes,
+    ) -> Result<(), Malformed> {
+        let exist = from != 0
+            && from != into
+            && [from, into].iter().all(|instance| self.instances.contains(instance));
+        require(exist, "there are no such instances")?;
+        count(
+            "players in an instance",
+            self.population(from) + self.population(into),
+            self.rules.max_players as usize,
+        )?;
+        self.instances.remove(&from);
+        let inside = self.entities().filter(|entity| entity.instance == from);
+        for (id, is_kept) in
+            inside.map(|entity| (entity.id, self.players.contains_key(&entity.owner))).collect::<Vec<_>>()
+        {
+            match self.entity_mut(id).filter(|_| is_kept) {
+                Some(entity) => entity.instance = into,
+                None => self.remove(id, changes),
+            }
+            changes.entities.push(id);
+        }
+        let mut layout = self.layout.clone();
+        layout.version += 1;
+        layout.partitions.retain(|partition| partition.instance != from);
+        self.apply_layout(&layout, changes)
+    }
+
+    /// It counts only from the part that has the player, and only once.
+    pub(super) fn apply_action(
+        &mut self,
+        partition: PartitionId,
+        accepted_action: &AcceptedAction,
+        changes: &mut Changes,
+    ) {
+        let Some((player, avatar)) = self.player(&accepted_action.session) else { return };
+        let is_new = player.outcomes.last().is_none_or(|last| last.number < accepted_action.number);
+        if avatar.partition != partition
+            || !is_new
+            || player.join.as_ref().is_none_or(|join| join.visit != accepted_action.visit)
+        {
+            return;
+        }
+        let result = self.execute_action(accepted_action, (avatar.id, avatar.instance), changes);
+        if let Some(Player { outcomes, .. }) = self.players.get_mut(&accepted_action.session) {
+            outcomes.drain(..outcomes.len().saturating_sub(MAX_OPEN_ACTIONS - 1));
+            outcomes.push(outcome(accepted_action.number, result));
+        }
+        changes.sessions.push(accepted_action.session.clone());
+    }
+
+    /// An object that a player may push or remove.
+    pub(crate) fn owned(&self, session: &str, bits: u64) -> Result<&super::Entity, Malformed> {
+        let entity = self
+            .entity(ObjectId::from_bits(bits))
+            .filter(|entity| entity.owner == session && !entity.is_avatar);
+        entity.ok_or_else(|| Malformed::new("the player owns no such object"))
+    }
+
+    fn execute_action(
+        &mut self,
+        accepted_action: &AcceptedAction,
+        (avatar, instance): (ObjectId, u32),
+        changes: &mut Changes,
+    ) -> EntryResult {
+        let session = accepted_action.session.as_str();
+        match accepted_action.what.ok_or_else(|| Malformed::new("the action is of an unknown kind"))? {
+            accepted_action::What::Shot(shot) => {
+                let hit = shot.hit.map(ObjectId::from_bits);
+                let way = (vector(shot.to) - vector(shot.from)).normalize_or_zero();
+                // The point is where the target was, so the blow goes through its centre.
+                let blow = push::Impulse { impulse: put_vector(way * self.rules.shot_impulse), point: None };
+                if let Some(id) =
+                    hit.filter(|id| self.rules.shot_impulse > 0.0 && self.check_pushes(*id, 1).is_ok())
+                {
+                    self.push(id, push::What::Impulse(blow), changes);
+                }
+                self.record_event(session, avatar, What::Shot(shot));
+                Ok(hit.into_iter().collect())
+            }
+            accepted_action::What::Place(place) => {
+                let prop = self
+                    .props
+                    .get(place.prop as usize)
+                    .ok_or_else(|| Malformed::new("the world has no such prop"))?;
+                let pose = Pose::new(vector(place.position), prop.motion.pose.rotation);
+                let motion = Motion { linear_velocity: vector(place.velocity), ..Motion::at_rest(pose) };
+                let body = prop.copy(prop.kind, motion, prop.tag, prop.kind != BodyKind::Dynamic)?.into();
+                let owned =
+                    self.entities().filter(|entity| entity.owner == session && !entity.is_avatar).count();
+                count("objects of one player", owned + 1, self.rules.max_objects_each as usize)?;
+                // What players leave behind must not take the room of those to come.
+                count(
+                    "objects in a world, with one that is placed",
+                    self.entities().count() + 1,
+                    MAX_OBJECTS - MAX_PLAYERS,
+                )?;
+                self.check_capacity([&body].into_iter())?;
+                let id = self.add(body, instance, session, changes);
+                self.record_event(session, avatar, What::Placed(id.to_bits()));
+                Ok(vec![id])
+            }
+            accepted_action::What::Push(push) => {
+                let id = self.owned(session, push.id)?.id;
+                self.check_pushes(id, 1)?;
+                self.push(
+                    id,
+                    push::What::Impulse(push::Impulse { impulse: push.impulse, point: None }),
+                    changes,
+                );
+                Ok(Vec::new())
+            }
+            accepted_action::What::Remove(bits) => {
+                self.remove(self.owned(session, bits)?.id, changes);
+                Ok(Vec::new())
+            }
+        }
+    }
+}

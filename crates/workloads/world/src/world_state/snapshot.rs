@@ -1,0 +1,162 @@
+//! A register, new or written down.
+
+use fogline_physics::{Level, wire};
+use fogline_protocol::{
+    Malformed, ObjectId,
+    limits::MAX_OBJECTS,
+    physics::vector,
+    world::{
+        Push, Snapshot, WorldSpec,
+        snapshot::{self, entity::Pending},
+    },
+};
+use fogline_simulation::{
+    Asset, Assets,
+    refused::{self, MAX_METRES, count, require},
+};
+
+use super::{Changes, Entity, WorldState, orders::decode_entity_body};
+use crate::{
+    layout::Zones,
+    log::{FORMAT_VERSION, check_version},
+    rules::{self, MAX_PROPS, MAX_SPAWN_POINTS},
+};
+
+impl WorldState {
+    /// The first snapshot of a new world, or what is wrong with its charter.
+    pub fn initial_snapshot(spec: WorldSpec) -> Result<Snapshot, Malformed> {
+        let empty =
+            Snapshot { version: FORMAT_VERSION, position: 1, spec: Some(spec), ..Snapshot::default() };
+        let mut world_state = Self::restore(empty)?;
+        world_state.add_instance(&mut Changes::default())?;
+        Ok(Snapshot { position: 0, ..world_state.snapshot() })
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let entity = |entity: &Entity| {
+            let pending = entity
+                .pending
+                .iter()
+                .map(|&(position, what)| Pending { position, push: Some(Push { what: Some(what) }) });
+            snapshot::Entity {
+                body: Some(wire::put_whole_body(entity.id, &entity.body, entity.motion)),
+                instance: entity.instance,
+                partition: entity.partition,
+                since: entity.since,
+                owner: entity.owner.clone(),
+                is_avatar: entity.is_avatar,
+                tick: entity.tick,
+                upto: entity.upto,
+                jumped: entity.jumped,
+                pending: pending.collect(),
+                avatar_checkpoint: entity.avatar_checkpoint.clone(),
+            }
+        };
+        Snapshot {
+            version: FORMAT_VERSION,
+            position: self.position,
+            tick: self.tick,
+            spec: Some(self.spec.clone()),
+            level: self.level.as_ref().map(|level| level.bytes().clone()).unwrap_or_default(),
+            layout: Some(self.layout.clone()),
+            entities: self.entities().map(entity).collect(),
+            free: self.free.iter().map(|id| id.to_bits()).collect(),
+            players: self.players.values().cloned().collect(),
+            guests: self.guests.values().cloned().collect(),
+            instances: self.instances().collect(),
+            instances_made: self.instances_made,
+            events: self.events.clone().into(),
+            requests: self.requests.clone().into(),
+        }
+    }
+
+    pub(crate) fn restore(snapshot: Snapshot) -> Result<Self, Malformed> {
+        check_version(snapshot.version)?;
+        let (spec, layout) = (snapshot.spec.unwrap_or_default(), snapshot.layout.unwrap_or_default());
+        let rules = spec.rules.unwrap_or_default();
+        rules::check(&rules)?;
+        rules::check_growth(&spec.growth.unwrap_or_default())?;
+        count("props", spec.props.len(), MAX_PROPS)?;
+        count("spawn points", spec.spawn_points.len(), MAX_SPAWN_POINTS)?;
+        for point in &spec.spawn_points {
+            refused::vector("a spawn point", vector(Some(*point)), MAX_METRES / 2.0)?;
+        }
+        let bodies = |list: &str, bodies: &[_]| -> Result<Vec<_>, Malformed> {
+            let read = |(at, body)| {
+                decode_entity_body(body).map_err(|fault| Malformed(format!("{list}[{at}]: {fault}")))
+            };
+            bodies.iter().enumerate().map(read).collect()
+        };
+        let level = (!snapshot.level.is_empty()).then(|| Level::decode(snapshot.level)).transpose()?;
+        let levels: Assets<Level> = level.iter().map(|level| (level.hash(), level.clone())).collect();
+        let indices = snapshot.entities.len() + snapshot.free.len();
+        count("objects in a world", indices, MAX_OBJECTS)?;
+        let (mut entities, mut is_taken) = (vec![None; indices], vec![false; indices]);
+        let mut take = |id: ObjectId| {
+            let is_new =
+                is_taken.get_mut(id.index()).is_some_and(|is_taken| !std::mem::replace(is_taken, true));
+            require(is_new, "a snapshot's ids do not fit together").map(|()| id)
+        };
+        for entity in snapshot.entities {
+            let message = entity.body.unwrap_or_default();
+            let (id, motion) = (take(ObjectId::from_bits(message.id))?, wire::motion(&message)?);
+            let snapshot::Entity {
+                instance,
+                partition,
+                since,
+                owner,
+                is_avatar,
+                tick,
+                upto,
+                jumped,
+                avatar_checkpoint,
+                ..
+            } = entity;
+            let pending =
+                entity.pending.iter().filter_map(|it| Some((it.position, it.push?.what?))).collect();
+            let body = wire::body(message, &[], &levels)?;
+            entities[id.index()] = Some(Entity {
+                id,
+                body,
+                instance,
+                partition,
+                since,
+                owner,
+                is_avatar,
+                motion,
+                tick,
+                upto,
+                jumped,
+                pending,
+                avatar_checkpoint,
+            });
+        }
+        let session = |player: &snapshot::Player| {
+            player.join.as_ref().map(|join| join.session.clone()).unwrap_or_default()
+        };
+        Ok(Self {
+            position: snapshot.position,
+            tick: snapshot.tick,
+            rules,
+            first_objects: bodies("objects", &spec.objects)?,
+            props: bodies("props", &spec.props)?,
+            spec,
+            level,
+            zones: Zones::new(&layout),
+            layout,
+            points: entities.iter().flatten().map(|entity: &Entity| entity.body.shape.points()).sum(),
+            entities,
+            free: snapshot
+                .free
+                .into_iter()
+                .map(|bits| take(ObjectId::from_bits(bits)))
+                .collect::<Result<_, _>>()?,
+            players: snapshot.players.into_iter().map(|player| (session(&player), player)).collect(),
+            guests: snapshot.guests.into_iter().map(|guest| (guest.session.clone(), guest)).collect(),
+            instances: snapshot.instances.into_iter().collect(),
+            instances_made: snapshot.instances_made,
+            events: snapshot.events.into(),
+            requests: snapshot.requests.into(),
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! What the hub's operator hears on the bus: how each site is doing, and who has been turned down.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use fogline_platform::Bus;
+use fogline_policy::{
+    TtlMap,
+    demand::{Cohort, DemandTracker},
+};
+use fogline_protocol::{
+    bus::{Demands, SiteStatus},
+    control::Tier,
+    subjects,
+};
+use tokio::sync::Notify;
+
+use crate::{bus_cache::BusCache, plan::Progress};
+
+/// An edge is cut off when its operator has been silent for longer than it takes to elect another.
+const SILENCE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Default)]
+pub(super) struct BusState {
+    gateways: TtlMap<SiteStatus>,
+    progress: BTreeMap<String, (Instant, Progress)>,
+    demand_tracker: DemandTracker,
+}
+
+/// All by site, and only what is fresh.
+#[derive(Debug, Default)]
+pub(super) struct View {
+    pub(super) gateways: BTreeMap<String, SiteStatus>,
+    pub(super) progress: BTreeMap<String, Progress>,
+    pub(super) waiting: Vec<Cohort>,
+}
+
+impl View {
+    pub(super) fn is_connected(&self, site: &str) -> bool {
+        self.progress.get(site).is_some_and(|progress| progress.hears_hub)
+    }
+}
+
+impl BusState {
+    pub(super) async fn listen(bus: &Bus, changed: &Arc<Notify>) -> Result<BusCache<Self>> {
+        let (mut cached, changed) = (BusCache::<Self>::default(), changed.clone());
+        cached.listen(
+            bus.subscribe(&subjects::site_status("*"), 4_096).await?,
+            |mut statuses, state| async move {
+                let status = statuses.next_site_status().await;
+                if let Some(site) = status.site.clone().filter(|site| site.tier() != Tier::Peer) {
+                    state.lock().gateways.insert(Instant::now(), site.name, status);
+                }
+                statuses
+            },
+        );
+        cached.listen(
+            bus.subscribe(&subjects::site_progress("*"), 1_024).await?,
+            |mut reports, state| async move {
+                let (site, json) = reports.next_from().await;
+                if let Ok(progress) = serde_json::from_slice(&json) {
+                    state.lock().on_progress(Instant::now(), site.to_string(), progress);
+                }
+                reports
+            },
+        );
+        cached.listen(bus.subscribe(subjects::DEMAND_ASKED, 1_024).await?, move |mut asks, state| {
+            let changed = changed.clone();
+            async move {
+                for demand in asks.next::<Demands>().await.0.demands {
+                    demand.at.is_empty().then(|| changed.notify_one());
+                    state.lock().demand_tracker.record(Instant::now(), demand);
+                }
+                asks
+            }
+        });
+        Ok(cached)
+    }
+
+    pub(super) fn on_progress(&mut self, now: Instant, site: String, progress: Progress) {
+        self.progress.insert(site, (now, progress));
+    }
+
+    pub(super) fn view(&mut self, now: Instant) -> View {
+        self.progress.retain(|_, (cached, _)| now < *cached + SILENCE);
+        let named = |status: &SiteStatus| Some((status.site.as_ref()?.name.clone(), status.clone()));
+        View {
+            gateways: self.gateways.fresh(now).filter_map(named).collect(),
+            progress: self
+                .progress
+                .iter()
+                .map(|(site, (_, progress))| (site.clone(), progress.clone()))
+                .collect(),
+            waiting: self
+                .demand_tracker
+                .cohorts(now)
+                .into_iter()
+                .filter(|cohort| cohort.at.is_empty())
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! A local copy of one kind of object, which a watch and the operator's own writes keep up to date.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Debug,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use fogline_platform::Health;
+use futures_util::StreamExt;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+/// A watch can fall silent with its connection open, so each is started afresh this often.
+const RELIST: Duration = Duration::from_secs(60);
+/// With no list for this long, the liveness probe fails.
+const STUCK: Duration = Duration::from_secs(180);
+const MANAGER: &str = "fogline-operator";
+
+pub(crate) trait Object:
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static>
+    Object for K
+{
+}
+
+type Objects<K> = BTreeMap<String, Arc<K>>;
+
+#[derive(Debug)]
+struct State<K> {
+    /// `None` before the first list.
+    objects: Option<Objects<K>>,
+    /// What has been written since a list was asked for, which that list may not show.
+    written: Objects<K>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Reflector<K: Object> {
+    api: Api<K>,
+    state: Arc<Mutex<State<K>>>,
+}
+
+impl<K: Object> Reflector<K> {
+    pub(crate) fn watch(
+        api: Api<K>,
+        config: watcher::Config,
+        health: &Health,
+        changed: &Arc<Notify>,
+    ) -> Self {
+        let reflector =
+            Self { api, state: Mutex::new(State { objects: None, written: Objects::new() }).into() };
+        let (copy, watchdog, changed) = (reflector.clone(), health.watchdog("a watch"), changed.clone());
+        tokio::spawn(async move {
+            let (mut listed, mut ticks) = (Instant::now(), tokio::time::interval(Duration::from_secs(5)));
+            loop {
+                let mut events = watcher::watcher(copy.api.clone(), config.clone()).default_backoff().boxed();
+                let (began, mut list) = (Instant::now(), Objects::new());
+                while began.elapsed() < RELIST {
+                    tokio::select! {
+                        Some(event) = events.next() => match event {
+                            Ok(event) => {
+                                listed = if matches!(event, Event::InitDone) { Instant::now() } else { listed };
+                                copy.on_event(event, &mut list);
+                                changed.notify_one();
+                            }
+                            Err(error) => tracing::warn!(%error, "cannot watch {}", K::plural(&())),
+                        },
+                        _ = ticks.tick() => {
+                            if listed.elapsed() < STUCK {
+                                watchdog.heartbeat();
+                            }
+                        }
+                    }
+                }
+            }
+        });
+        reflector
+    }
+
+    fn on_event(&self, event: Event<K>, list: &mut Objects<K>) {
+        let State { objects, written } = &mut *self.state.lock();
+        match (event, objects) {
+            (Event::Init, _) => (*list, *written) = Default::default(),
+            (Event::InitApply(object), _) => _ = list.insert(object.name_any(), object.into()),
+            (Event::InitDone, objects) => {
+                list.append(written);
+                *objects = Some(std::mem::take(list));
+            }
+            (Event::Apply(object), Some(objects)) => _ = objects.insert(object.name_any(), object.into()),
+            (Event::Delete(object), Some(objects)) => _ = objects.remove(&object.name_any()),
+            (_, None) => {}
+        }
+    }
+
+    pub(crate) fn is_synced(&self) -> bool {
+        self.state.lock().objects.is_some()
+    }
+
+    /// By name.
+    pub(crate) fn all(&self) -> Vec<Arc<K>> {
+        self.state.lock().objects.iter().flat_map(Objects::values).cloned().collect()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<K>> {
+        self.state.lock().objects.as_ref()?.get(name).cloned()
+    }
+
+    /// The next step may come before the watch has told of a write, and must not repeat it.
+    fn record_write(&self, object: K) {
+        let (State { objects, written }, object) = (&mut *self.state.lock(), Arc::new(object));
+        written.insert(object.name_any(), object.clone());
+        objects.iter_mut().for_each(|objects| _ = objects.insert(object.name_any(), object.clone()));
+    }
+
+    pub(crate) async fn create(&self, object: &K) -> kube::Result<()> {
+        self.api.create(&PostParams::default(), object).await.map(|object| self.record_write(object))
+    }
+
+    /// Fails if it has changed since the version that `object` names.
+    pub(crate) async fn replace(&self, object: &K) -> kube::Result<()> {
+        self.api
+            .replace(&object.name_any(), &PostParams::default(), object)
+            .await
+            .map(|object| self.record_write(object))
+    }
+
+    pub(crate) async fn apply(&self, name: &str, object: &(impl Serialize + Debug)) -> kube::Result<()> {
+        let params = PatchParams::apply(MANAGER).force();
+        self.api.patch(name, &params, &Patch::Apply(object)).await.map(|object| self.record_write(object))
+    }
+
+    pub(crate) async fn apply_status(&self, name: &str, status: &impl Serialize) -> kube::Result<()> {
+        let object =
+            serde_json::json!({ "apiVersion": K::api_version(&()), "kind": K::kind(&()), "status": status });
+        let params = PatchParams::apply(MANAGER).force();
+        self.api
+            .patch_status(name, &params, &Patch::Apply(object))
+            .await
+            .map(|object| self.record_write(object))
+    }
+
+    /// A `value` of null removes it.
+    pub(crate) async fn annotate(&self, name: &str, key: &str, value: impl Into<Value>) -> kube::Result<()> {
+        let patch = Patch::Merge(serde_json::json!({ "metadata": { "annotations": { key: value.into() } } }));
+        self.api.patch(name, &PatchParams::default(), &patch).await.map(|object| self.record_write(object))
+    }
+
+    pub(crate) async fn delete(&self, name: &str) -> kube::Result<()> {
+        let deleted = self.api.delete(name, &DeleteParams::default()).await;
+        if deleted.is_ok() || matches!(&deleted, Err(kube::Error::Api(status)) if status.code == 404) {
+            let State { objects, written } = &mut *self.state.lock();
+            objects.iter_mut().chain([written]).for_each(|objects| _ = objects.remove(name));
+            return Ok(());
+        }
+        deleted.map(drop)
+    }
+}

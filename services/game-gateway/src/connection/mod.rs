@@ -1,0 +1,364 @@
+//! One game's connection: its control messages and the relay of its datagrams.
+
+mod handshake;
+mod shaper;
+mod viewer_routes;
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use fogline_platform::{ReplyTo, SessionClaims, worlds::WorldRef};
+use fogline_protocol::{
+    LeaseId, Name, PROBE,
+    bus::{Relayed, relayed},
+    control::{Decision, Glance, Refusal, ToGateway, rejection::Cause, to_game, to_gateway},
+    lease::{Empty, Ticket, ticket::Purpose},
+    one_line, split_route, subjects,
+};
+use fogline_transport::Connection;
+use handshake::{CloseReason, send_control, verify};
+pub(crate) use handshake::{ControlStream, serve};
+use shaper::Shaper;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+use tokio_util::task::AbortOnDropHandle;
+use viewer_routes::{RouteEvent, ViewerRoutes};
+
+use crate::{
+    Gateway,
+    limits::Limit,
+    metrics::Direction,
+    peers::PeerBridge,
+    rate_limits::{ConnectionPermit, LimitExceeded},
+};
+
+/// How long a draining gateway still relays for a game that has yet to move.
+const DRAIN_LIMIT: Duration = Duration::from_secs(15);
+/// Each group can have a lease and its replacement, and the one before may not be released yet.
+const LEASES_PER_GROUP: usize = 3;
+const MAX_PROBE_BYTES: usize = 32;
+const MAX_UNANSWERED_INSPECTIONS: usize = 8;
+
+#[derive(Debug)]
+struct GameConnection {
+    gateway: Arc<Gateway>,
+    name: Name,
+    claims: SessionClaims,
+    permit: ConnectionPermit,
+    expiry: Instant,
+    /// The subject of each lease's worker.
+    worker_routes: HashMap<LeaseId, String>,
+    opening: HashSet<LeaseId>,
+    /// The group of each lease that was opened here.
+    groups: HashMap<LeaseId, String>,
+    /// Passes on what workers send, which need not wake all that a link waits for. Most games never have one, and a queue takes memory.
+    stream: Option<AbortOnDropHandle<()>>,
+    shaper: Shaper,
+    /// Answers that wait for the bus.
+    answers: JoinSet<Option<to_game::Body>>,
+    inspections: VecDeque<(u64, ReplyTo)>,
+    /// Once the session has offered to be a peer.
+    bridge: Option<Box<PeerBridge>>,
+    /// Once it has had one.
+    viewer_routes: Option<Box<ViewerRoutes>>,
+}
+
+fn refusal(lease: u32, reason: String) -> to_game::Body {
+    to_game::Body::Refusal(Refusal { lease, reason })
+}
+
+impl GameConnection {
+    fn new(gateway: Arc<Gateway>, claims: SessionClaims, permit: ConnectionPermit, ttl: Duration) -> Self {
+        let (worker_routes, opening, groups, stream, shaper, answers, inspections, bridge) =
+            Default::default();
+        let (name, expiry) = (Name::random(), Instant::now() + ttl);
+        Self {
+            gateway,
+            name,
+            claims,
+            permit,
+            expiry,
+            worker_routes,
+            opening,
+            groups,
+            stream,
+            shaper,
+            answers,
+            inspections,
+            bridge,
+            viewer_routes: None,
+        }
+    }
+
+    async fn run(&mut self, control_stream: &mut ControlStream) -> Result<(), CloseReason> {
+        let (gateway, limiter) = (self.gateway.clone(), self.permit.limiter.clone());
+        let mut leave_by: Option<Instant> = None;
+        // These outlive each turn of the loop, since every link shares the locks behind them.
+        let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
+        let mut ending = std::pin::pin!(sleep_until(self.expiry));
+        while leave_by.is_none() || self.leases() > 0 {
+            let end = leave_by.map_or(self.expiry, |at| at.min(self.expiry));
+            if ending.deadline() != end {
+                ending.as_mut().reset(end);
+            }
+            let reply = tokio::select! {
+                datagram = self.shaper.next(&control_stream.connection, &gateway.rate_limits, &limiter) => {
+                    self.relay(&control_stream.connection, datagram?)
+                }
+                Some(event) = async { Some(Box::pin(self.viewer_routes.as_mut().filter(|viewer_routes| viewer_routes.may_have_events())?.next(&gateway.site)).await) } => match event {
+                    RouteEvent::Datagram(datagram) => {
+                        control_stream.connection.send_datagram(datagram);
+                        None
+                    }
+                    RouteEvent::Refusal(lease, reason) => Some(refusal(lease.0, reason)),
+                },
+                message = control_stream.reader.next() => Box::pin(self.on_message(&control_stream.connection, message?)).await?,
+                Some(order) = async { Some(Box::pin(self.bridge.as_mut()?.next(&control_stream.connection)).await) } => Some(order),
+                Some(answer) = self.answers.join_next() => answer.ok().flatten(),
+                (group, reply_to) = limiter.next_inspection(), if leave_by.is_none() => {
+                    let request = fastrand::u64(..);
+                    self.inspections.truncate(MAX_UNANSWERED_INSPECTIONS - 1);
+                    self.inspections.push_front((request, reply_to));
+                    Some(to_game::Body::Glance(Glance { request, group }))
+                }
+                () = &mut draining, if leave_by.is_none() => {
+                    leave_by = Some(Instant::now() + DRAIN_LIMIT);
+                    Some(to_game::Body::GoAway(Empty {}))
+                }
+                () = &mut ending => {
+                    let expired = CloseReason::Rejected(Cause::Token, "the token has expired".into());
+                    return Err(if self.expiry <= Instant::now() { expired } else { CloseReason::Gone });
+                }
+            };
+            match &reply {
+                Some(to_game::Body::Opened(ticket)) => self.route(ticket),
+                Some(to_game::Body::Refusal(refusal)) => {
+                    self.opening.remove(&LeaseId(refusal.lease));
+                    self.forget(LeaseId(refusal.lease));
+                }
+                _ => {}
+            }
+            if let Some(reply) = reply {
+                Box::pin(send_control(control_stream, reply)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn leases(&self) -> usize {
+        self.worker_routes.len()
+            + self.opening.len()
+            + self.viewer_routes.as_ref().map_or(0, |viewer_routes| viewer_routes.len())
+    }
+
+    fn forget(&mut self, lease: LeaseId) {
+        self.viewer_routes.iter_mut().for_each(|viewer_routes| viewer_routes.release(lease));
+        self.worker_routes.remove(&lease);
+        self.groups.remove(&lease);
+    }
+
+    fn route(&mut self, ticket: &Ticket) {
+        self.opening.remove(&LeaseId(ticket.lease));
+        if let Ok(worker) = ticket.worker.parse() {
+            self.worker_routes
+                .insert(LeaseId(ticket.lease), subjects::worker_packets(&self.gateway.site, &worker));
+        }
+    }
+
+    /// Returns a refusal, if the datagram's lease has ended.
+    fn relay(&mut self, connection: &Connection, datagram: Bytes) -> Option<to_game::Body> {
+        let ((lease, packet), gateway) = (split_route(datagram.clone())?, &self.gateway);
+        let relayed = |packet| {
+            gateway.metrics.relayed(Direction::ToWorker, &datagram);
+            let (session, from) =
+                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
+            Relayed { session, lease: lease.0, packet, from: Some(from) }
+        };
+        if !gateway.rate_limits.admits_datagram(&self.permit.limiter, lease == PROBE) {
+            // It is dropped, since all of a game's connections would otherwise queue for one rate.
+        } else if lease == PROBE {
+            // A copy, which does not pin the buffer that it came in.
+            (datagram.len() <= MAX_PROBE_BYTES)
+                .then(|| connection.send_datagram(Bytes::copy_from_slice(&datagram)));
+        } else if let Some(subject) = self.worker_routes.get(&lease) {
+            gateway.context.bus.publish(subject, &relayed(packet));
+        } else if let Some(viewer_routes) =
+            self.viewer_routes.as_mut().filter(|viewer_routes| viewer_routes.has(lease))
+        {
+            return viewer_routes
+                .relay(gateway, relayed(packet))
+                .err()
+                .map(|reason| refusal(lease.0, reason));
+        } else if let Some(bridge) = &self.bridge {
+            bridge.relay(lease, &packet);
+        }
+        None
+    }
+
+    /// Makes room for a lease, or says why not. A ticket does not tell its group.
+    async fn prepare_lease(
+        &mut self,
+        connection: &Connection,
+        group: Option<&str>,
+    ) -> Result<Result<(), LimitExceeded>, CloseReason> {
+        let Gateway { rate_limits, context, site, .. } = &*self.gateway;
+        let most = rate_limits.limits.max_groups_per_connection as usize;
+        let groups: HashSet<_> = self.groups.values().map(String::as_str).chain(group).collect();
+        if groups.len() > most || self.leases() >= LEASES_PER_GROUP * most {
+            return Ok(Err(rate_limits.record_refusal(Limit::GroupsPerConnection, Duration::ZERO)));
+        } else if self.stream.is_none() {
+            let (subject, capacity) =
+                (subjects::link(site, &self.name), rate_limits.limits.max_queued_datagrams as usize);
+            let mut stream =
+                context.bus.subscribe(&subject, capacity).await.map_err(|_| CloseReason::Gone)?;
+            let (gateway, connection) = (self.gateway.clone(), connection.clone());
+            self.stream = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                loop {
+                    let (datagram, _) = stream.next_bytes().await;
+                    gateway.metrics.relayed(Direction::ToGame, &datagram);
+                    connection.send_datagram(datagram);
+                }
+            })));
+        }
+        Ok(Ok(()))
+    }
+
+    /// Acts on a control message. Returns the answer, if it is known at once.
+    async fn on_message(
+        &mut self,
+        connection: &Connection,
+        message: ToGateway,
+    ) -> Result<Option<to_game::Body>, CloseReason> {
+        use to_gateway::Body;
+        let (gateway, claims, limiter) =
+            (self.gateway.clone(), self.claims.clone(), self.permit.limiter.clone());
+        gateway.rate_limits.message(&limiter).map_err(CloseReason::Limited)?;
+        if matches!(message.body, Some(Body::Attach(_) | Body::Release(_) | Body::Renew(_))) {
+            gateway
+                .context
+                .shutdown
+                .run_until_cancelled(gateway.rate_limits.wait_for_request(&limiter))
+                .await;
+        }
+        match message.body {
+            Some(Body::Hello(_)) => {
+                return Err(CloseReason::Rejected(Cause::Protocol, "a second hello came".into()));
+            }
+            Some(Body::Report(_)) if gateway.rate_limits.report(&limiter).is_err() => {}
+            Some(Body::Report(report)) => gateway.report(&claims, Some(report), connection.transport_name()),
+            Some(Body::Ask(ask)) => {
+                if let Err(LimitExceeded { limit, wait }) = gateway.rate_limits.request(&limiter) {
+                    let (reason, retry_after_ms) = (limit.to_string(), wait.as_millis() as u32 + 1);
+                    let decision =
+                        Decision { request: ask.request, reason, retry_after_ms, ..Decision::default() };
+                    return Ok(Some(to_game::Body::Decision(decision)));
+                }
+                self.answers.spawn(async move {
+                    let request = ask.request;
+                    let decision = gateway
+                        .decide(&claims, ask, "")
+                        .await
+                        .map(|answer| answer.decision.unwrap_or_default());
+                    let adapt = |reason| Decision { request, reason, ..Decision::default() };
+                    Some(to_game::Body::Decision(decision.unwrap_or_else(adapt)))
+                });
+            }
+            Some(Body::Survey(_)) if gateway.rate_limits.request(&limiter).is_err() => {}
+            Some(Body::Survey(survey)) => {
+                self.answers
+                    .spawn(async move { gateway.survey(&claims, survey).await.map(to_game::Body::Outlook) });
+            }
+            Some(Body::Offer(offer)) => {
+                if self.bridge.is_none() {
+                    self.bridge =
+                        Some(PeerBridge::open(gateway, &claims).await.map_err(|_| CloseReason::Gone)?.into());
+                }
+                let outcome =
+                    self.bridge.as_mut().map_or(Ok(()), |bridge| bridge.on_offer(connection, offer));
+                outcome.map_err(|reason| {
+                    CloseReason::Rejected(Cause::Protocol, format!("the offer is impossible: {reason}"))
+                })?;
+            }
+            Some(Body::Hosted(verdict)) => {
+                self.bridge.iter_mut().for_each(|bridge| bridge.on_verdict(&verdict))
+            }
+            Some(Body::Glimpse(inspect_response)) => {
+                if let Some(at) =
+                    self.inspections.iter().position(|(request, _)| *request == inspect_response.request)
+                {
+                    self.inspections
+                        .remove(at)
+                        .inspect(|(_, reply_to)| gateway.context.bus.reply(reply_to, &inspect_response));
+                }
+            }
+            Some(Body::Open(open)) => {
+                let group = open.group.as_ref().map_or(String::new(), |group| one_line(&group.name));
+                let allowed = self
+                    .prepare_lease(connection, Some(&group))
+                    .await?
+                    .and_then(|()| gateway.rate_limits.request(&limiter));
+                if let Err(LimitExceeded { limit, .. }) = allowed {
+                    return Ok(Some(refusal(open.lease, limit.to_string())));
+                }
+                self.groups.insert(LeaseId(open.lease), group);
+                self.opening.insert(LeaseId(open.lease));
+                self.answers.spawn(async move {
+                    let lease = open.lease;
+                    let opened = gateway.open(&claims, open).await;
+                    Some(opened.map_or_else(|reason| refusal(lease, reason), to_game::Body::Opened))
+                });
+            }
+            Some(Body::Attach(ticket)) => {
+                if let Err(LimitExceeded { limit, .. }) = self.prepare_lease(connection, None).await? {
+                    return Ok(Some(refusal(ticket.lease, limit.to_string())));
+                }
+                if let Some(purpose) = ticket.purpose {
+                    let mut viewer_routes = self.viewer_routes.take().unwrap_or_else(ViewerRoutes::new);
+                    viewer_routes.attach(self, connection, LeaseId(ticket.lease), purpose);
+                    self.viewer_routes = Some(viewer_routes);
+                    return Ok(None);
+                }
+                // Workers file leases by session, so the route is safe before it is confirmed.
+                self.route(&ticket);
+                self.answers.spawn(async move {
+                    gateway
+                        .confirm(&claims.session, &ticket)
+                        .await
+                        .err()
+                        .map(|reason| refusal(ticket.lease, reason))
+                });
+            }
+            Some(Body::Release(ticket)) => {
+                self.forget(LeaseId(ticket.lease));
+                gateway.release(&claims.session, &ticket);
+                if let (Some(Purpose::Seat(seat)), Ok(worlds)) = (ticket.purpose, gateway.worlds()) {
+                    worlds.end_visit(
+                        WorldRef { game: claims.game, id: seat.world },
+                        claims.session,
+                        seat.visit,
+                    );
+                }
+            }
+            Some(Body::Renew(token)) => {
+                let (renewed, ttl) = verify(&gateway, &token)?;
+                if renewed != claims {
+                    return Err(CloseReason::Rejected(
+                        Cause::Token,
+                        "the token is for another session".into(),
+                    ));
+                }
+                self.expiry = Instant::now() + ttl;
+                return Ok(Some(to_game::Body::Renewed(ttl.as_secs())));
+            }
+            // From a later SDK.
+            None => {}
+        }
+        Ok(None)
+    }
+}

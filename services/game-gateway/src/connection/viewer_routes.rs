@@ -1,0 +1,175 @@
+//! A connection's leases that have no worker of their own: places in worlds, and the ends of groups that are watched.
+
+use std::collections::HashMap;
+
+use bytes::{Buf, Bytes};
+use fogline_platform::{
+    SessionClaims, WatcherRoutes,
+    worlds::{Seat, WorldError, WorldRef},
+};
+use fogline_protocol::{
+    LeaseId, Name, WatcherId,
+    bus::Relayed,
+    lease::ticket::{Purpose, show::End},
+    route,
+    subjects::{self, watch_channel_name},
+    world::Join,
+};
+use fogline_transport::Connection;
+use tokio::{sync::mpsc, task::JoinSet};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{Gateway, player_demux::DemuxSlot};
+
+/// From watchers, for all of one connection's groups.
+const QUEUED_PACKETS: usize = 1_024;
+
+#[derive(Debug)]
+enum ViewerRoute {
+    Joining,
+    Seat(Box<dyn Seat>),
+    /// With the subject of those that it watches.
+    Watcher(String),
+    Owner(
+        WatcherRoutes,
+        #[expect(dead_code, reason = "it listens until it is dropped")] AbortOnDropHandle<()>,
+    ),
+}
+
+/// A watcher's packet, with the owner's lease that it is for.
+type WatcherPacket = (LeaseId, Relayed);
+
+type Joined = Result<Box<dyn Seat>, WorldError>;
+
+/// What has come of its own accord.
+#[derive(Debug)]
+pub(super) enum RouteEvent {
+    Datagram(Bytes),
+    Refusal(LeaseId, String),
+}
+
+#[derive(Debug)]
+pub(super) struct ViewerRoutes {
+    routes: HashMap<LeaseId, ViewerRoute>,
+    player_slots: HashMap<LeaseId, DemuxSlot>,
+    joining: JoinSet<(LeaseId, Joined)>,
+    from_watchers: (mpsc::Sender<WatcherPacket>, mpsc::Receiver<WatcherPacket>),
+}
+
+impl ViewerRoutes {
+    pub(super) fn new() -> Box<Self> {
+        Box::new(Self {
+            routes: HashMap::new(),
+            player_slots: HashMap::new(),
+            joining: JoinSet::new(),
+            from_watchers: mpsc::channel(QUEUED_PACKETS),
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.routes.len() + self.joining.len()
+    }
+
+    pub(super) fn attach(
+        &mut self,
+        link: &super::GameConnection,
+        connection: &Connection,
+        lease: LeaseId,
+        purpose: Purpose,
+    ) {
+        let (gateway, SessionClaims { game, session }) = (link.gateway.clone(), link.claims.clone());
+        let viewer_route = match purpose {
+            Purpose::Seat(seat) => {
+                let slot = self
+                    .player_slots
+                    .entry(lease)
+                    .or_insert_with(|| gateway.player_slots.take(connection, lease));
+                let join = Join {
+                    session: session.to_string(),
+                    visit: seat.visit,
+                    link: gateway.player_slots.link.to_string(),
+                    lease: slot.number,
+                };
+                let take =
+                    async move { gateway.worlds()?.join(WorldRef { game, id: seat.world }, join).await };
+                self.joining.spawn(async move { (lease, take.await) });
+                ViewerRoute::Joining
+            }
+            Purpose::Show(show) if show.end() == End::Owner => {
+                let subject = subjects::watch_channel(
+                    &gateway.site,
+                    &watch_channel_name(&game, session.as_str(), &show.key),
+                    true,
+                );
+                let from_watchers = self.from_watchers.0.clone();
+                let listen = async move {
+                    let Ok(mut packets) = gateway.context.bus.subscribe(&subject, QUEUED_PACKETS).await
+                    else {
+                        return;
+                    };
+                    while from_watchers.send((lease, packets.next().await.0)).await.is_ok() {}
+                };
+                ViewerRoute::Owner(WatcherRoutes::default(), AbortOnDropHandle::new(tokio::spawn(listen)))
+            }
+            Purpose::Show(show) => ViewerRoute::Watcher(subjects::watch_channel(
+                &gateway.site,
+                &watch_channel_name(&game, &show.session, &show.key),
+                show.end() == End::ToOwner,
+            )),
+        };
+        self.routes.insert(lease, viewer_route);
+    }
+
+    pub(super) fn release(&mut self, lease: LeaseId) {
+        self.routes.remove(&lease);
+        self.player_slots.remove(&lease);
+    }
+
+    pub(super) fn has(&self, lease: LeaseId) -> bool {
+        self.routes.contains_key(&lease)
+    }
+
+    /// Passes on a packet of one of its leases, or says why that has ended.
+    pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), String> {
+        let bus = &gateway.context.bus;
+        match self.routes.get_mut(&LeaseId(relayed.lease)) {
+            Some(ViewerRoute::Seat(seat)) => seat.relay(relayed.packet).map_err(|error| error.to_string())?,
+            Some(ViewerRoute::Watcher(subject)) => bus.publish(subject, &relayed),
+            Some(ViewerRoute::Owner(watchers, _)) => {
+                let viewer_route =
+                    relayed.packet.try_get_u32().ok().and_then(|id| watchers.return_route(WatcherId(id)));
+                viewer_route
+                    .into_iter()
+                    .for_each(|(subject, lease)| bus.publish_bytes(subject, route(lease, &relayed.packet)));
+            }
+            Some(ViewerRoute::Joining) | None => {}
+        }
+        Ok(())
+    }
+
+    /// Whether [`Self::next`] could have anything.
+    pub(super) fn may_have_events(&self) -> bool {
+        !self.joining.is_empty()
+            || self.routes.values().any(|viewer_route| matches!(viewer_route, ViewerRoute::Owner(..)))
+    }
+
+    /// It loses nothing if it is cancelled.
+    pub(super) async fn next(&mut self, site: &Name) -> RouteEvent {
+        loop {
+            tokio::select! {
+                Some(Ok((lease, joined))) = self.joining.join_next() => match (self.routes.get_mut(&lease), joined) {
+                    (Some(viewer_route), Ok(seat)) => *viewer_route = ViewerRoute::Seat(seat),
+                    (None, Ok(seat)) => seat.leave(),
+                    (_, Err(reason)) => return RouteEvent::Refusal(lease, reason.to_string()),
+                },
+                Some((lease, relayed)) = self.from_watchers.1.recv() => {
+                    if let Some(ViewerRoute::Owner(watchers, _)) = self.routes.get_mut(&lease)
+                        && let Some(WatcherId(id)) = watchers.on_packet(site, &relayed)
+                    {
+                        return RouteEvent::Datagram(route(lease, &[&id.to_be_bytes(), &relayed.packet[..]].concat()));
+                    }
+                }
+            }
+        }
+    }
+}

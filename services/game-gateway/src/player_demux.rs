@@ -1,0 +1,72 @@
+//! The way from a world's parts to the players of this replica.
+//!
+//! A part sends to all of its players at one moment, and each message costs the bus more than its bytes do. So they
+//! come in bundles, on one subject for the whole replica.
+
+use std::{collections::HashMap, sync::Arc};
+
+use fogline_protocol::{LeaseId, Name, route, split_route, subjects, world::Bundle};
+use fogline_transport::Connection;
+use parking_lot::Mutex;
+
+use crate::{Gateway, metrics::Direction};
+
+const QUEUED_BUNDLES: usize = 4_096;
+
+#[derive(Debug, Default)]
+struct SlotTable {
+    last: u32,
+    by_number: HashMap<u32, (Connection, LeaseId)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PlayerDemux {
+    pub(crate) link: Name,
+    table: Mutex<SlotTable>,
+}
+
+/// A player's number on that subject. It is given up when this is dropped.
+#[derive(Debug)]
+pub(crate) struct DemuxSlot {
+    pub(crate) number: u32,
+    player_slots: Arc<PlayerDemux>,
+}
+
+impl Drop for DemuxSlot {
+    fn drop(&mut self) {
+        self.player_slots.table.lock().by_number.remove(&self.number);
+    }
+}
+
+impl PlayerDemux {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self { link: Name::random(), table: Mutex::default() })
+    }
+
+    pub(crate) fn take(self: &Arc<Self>, connection: &Connection, lease: LeaseId) -> DemuxSlot {
+        let SlotTable { last, by_number } = &mut *self.table.lock();
+        *last = last.wrapping_add(1);
+        while by_number.contains_key(last) {
+            *last = last.wrapping_add(1);
+        }
+        by_number.insert(*last, (connection.clone(), lease));
+        DemuxSlot { number: *last, player_slots: self.clone() }
+    }
+}
+
+/// Passes on each bundle, for as long as it is polled.
+pub(crate) async fn deliver(gateway: Arc<Gateway>) -> anyhow::Result<()> {
+    let (player_slots, bus) = (&gateway.player_slots, &gateway.context.bus);
+    let mut bundles =
+        bus.subscribe(&subjects::link(&gateway.site, &player_slots.link), QUEUED_BUNDLES).await?;
+    loop {
+        let (Bundle { datagrams }, _) = bundles.next().await;
+        for (LeaseId(number), packet) in datagrams.into_iter().filter_map(split_route) {
+            if let Some((connection, lease)) = player_slots.table.lock().by_number.get(&number) {
+                let datagram = route(*lease, &packet);
+                gateway.metrics.relayed(Direction::ToGame, &datagram);
+                connection.send_datagram(datagram);
+            }
+        }
+    }
+}
