@@ -60,7 +60,7 @@ fn server(input: &[u8]) -> bool {
             .for_each(|packet| server.receive(now, &Endpoint::Owner, packet));
         server.poll(now, &Store, &Duration::default, |_, packet| _ = owner.receive(now, packet));
     }
-    server.failure().is_none() && server.last_step().is_some_and(|step| step.tick.0 > 0)
+    server.lease().failure().is_none() && server.last_step().is_some_and(|step| step.tick.0 > 0)
 }
 
 fn lease() -> Vec<u8> {

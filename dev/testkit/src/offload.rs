@@ -225,7 +225,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
 
     fn run_workers(&mut self) {
         let now = self.now;
-        self.workers.retain(|_, worker| !worker.host.is_over(now));
+        self.workers.retain(|_, worker| !worker.host.lease().is_over(now));
         for (&epoch, worker) in &mut self.workers {
             while worker.wake.max(worker.busy_until) <= now {
                 let tick = worker.host.authority().map(Authority::tick);

@@ -66,7 +66,7 @@ impl Rig {
         while let Some((at, packet)) = up.receive(now) {
             streamer.receive(at, packet);
         }
-        if let Some(Body::Render(bytes)) = streamer.channel.next_message()?
+        if let Some(Body::Render(bytes)) = streamer.next_message(now, &NoStore)?
             && let Some(RenderMessage::Wish(wish)) = fogline_render::decode_message(bytes)?
         {
             streamer.configure(&wish);

@@ -9,25 +9,18 @@ use fogline_crowd::Crowd;
 use fogline_offload::SimulationServer;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::{Name, subjects};
-use fogline_worker::{Address, Extensions, Settings};
+use fogline_worker::{Settings, Worker};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    let address = Address::new(site);
+    let worker = Worker::new(site, settings);
     // Before the worker tells any gateway of itself.
-    let requests =
-        context.bus.subscribe(&subjects::worker_paths(&address.site, &address.worker), 256).await?;
+    let requests = context
+        .bus
+        .subscribe(&subjects::worker_paths(&worker.address.site, &worker.address.worker), 256)
+        .await?;
     let paths = async {
         paths::serve(&context, requests).await;
         Ok(())
     };
-    tokio::try_join!(
-        paths,
-        fogline_worker::run::<SimulationServer<Crowd>>(
-            context.clone(),
-            address,
-            settings,
-            Extensions::default()
-        )
-    )
-    .map(drop)
+    tokio::try_join!(paths, worker.run::<SimulationServer<Crowd>>(context.clone())).map(drop)
 }

@@ -5,8 +5,8 @@
 use fogline_components::ComponentServer;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::Name;
-use fogline_worker::{Address, Extensions, Settings};
+use fogline_worker::{Settings, Worker};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    fogline_worker::run::<ComponentServer>(context, Address::new(site), settings, Extensions::default()).await
+    Worker::new(site, settings).run::<ComponentServer>(context).await
 }

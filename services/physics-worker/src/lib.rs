@@ -8,11 +8,10 @@ use fogline_offload::SimulationServer;
 use fogline_physics::PhysicsSimulation;
 use fogline_platform::{BusError, Context};
 use fogline_protocol::Name;
-use fogline_worker::{Address, Extensions, Settings};
+use fogline_worker::{Settings, Worker};
 
 pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(), BusError> {
-    let address = Address::new(site);
-    let partitions = partitions::Partitions::start(&context, address.clone()).await?;
-    let extensions = Extensions { other_work: Some(Box::new(partitions)), ..Extensions::default() };
-    fogline_worker::run::<SimulationServer<PhysicsSimulation>>(context, address, settings, extensions).await
+    let worker = Worker::new(site, settings);
+    let _partitions = partitions::start(&context, &worker).await?;
+    worker.run::<SimulationServer<PhysicsSimulation>>(context).await
 }

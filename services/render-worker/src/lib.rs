@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fogline_platform::{BusError, Context, worlds::Worlds};
 use fogline_protocol::Name;
 use fogline_render::Proxy;
-use fogline_worker::{Address, Extensions, Settings};
+use fogline_worker::{Settings, Worker};
 
 /// `worlds` seats the proxies that view a shared world.
 pub async fn run(
@@ -16,6 +16,7 @@ pub async fn run(
     settings: Settings,
     worlds: Arc<dyn Worlds>,
 ) -> Result<(), BusError> {
-    let extensions = Extensions { worlds: Some(worlds), ..Extensions::default() };
-    fogline_worker::run::<Proxy>(context, Address::new(site), settings, extensions).await
+    let mut worker = Worker::new(site, settings);
+    worker.worlds = Some(worlds);
+    worker.run::<Proxy>(context).await
 }

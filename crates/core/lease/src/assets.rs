@@ -89,7 +89,16 @@ impl<A: Asset> Uploader<A> {
         self.queue.is_empty() && self.offered.is_empty()
     }
 
-    pub fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+    /// Acts on the receiver's answer to an offer. Any other message is given back.
+    pub fn on_message(&mut self, message: Body) -> Result<Option<Body>, Malformed> {
+        match message {
+            Body::Need(hash) => self.on_need(&hash).map(|()| None),
+            Body::Have(hash) => self.on_have(&hash).map(|()| None),
+            other => Ok(Some(other)),
+        }
+    }
+
+    fn on_need(&mut self, hash: &[u8]) -> Result<(), Malformed> {
         let spent = || Malformed::new("assets were needed more often than they were offered");
         self.needs_left = self.needs_left.checked_sub(1).ok_or_else(spent)?;
         let asset =
@@ -99,7 +108,7 @@ impl<A: Asset> Uploader<A> {
         Ok(())
     }
 
-    pub fn on_have(&mut self, hash: &[u8]) -> Result<(), Malformed> {
+    fn on_have(&mut self, hash: &[u8]) -> Result<(), Malformed> {
         self.offered.remove(&AssetHash::try_from(hash)?);
         Ok(())
     }
@@ -161,7 +170,20 @@ impl<A: Asset> Downloader<A> {
         self.held.values().map(A::weight_bytes).sum()
     }
 
-    pub fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
+    /// Acts on an offer or a chunk of an asset. Any other message is given back.
+    pub fn on_message(
+        &mut self,
+        message: Body,
+        store: &dyn AssetStore<A>,
+    ) -> Result<Option<Body>, Malformed> {
+        match message {
+            Body::Offer(offer) => self.on_offer(&offer).map(|()| None),
+            Body::Part(chunk) => self.on_chunk(&chunk, store).map(|()| None),
+            other => Ok(Some(other)),
+        }
+    }
+
+    fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
         let size = usize::try_from(offer.size).ok().filter(|size| (1..=MAX_ASSET_BYTES).contains(size));
         let size = size.ok_or_else(|| {
             Malformed(format!("an asset has {} bytes, and must have 1 to {MAX_ASSET_BYTES}", offer.size))
@@ -174,7 +196,7 @@ impl<A: Asset> Downloader<A> {
         Ok(())
     }
 
-    pub fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
+    fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
             self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + chunk.len() <= offered.size);
         next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(chunk);

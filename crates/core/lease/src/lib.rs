@@ -2,22 +2,27 @@
 //!
 //! Internal. It has no I/O and no clock: callers pass packets, `now` and a [`Stopwatch`].
 //!
-//! - [`Workload`] is what a worker asks of its end of a lease.
+//! - [`LeaseClient`] is the game's end, and [`LeaseServer`] the worker's.
+//! - A [`Workload`] is what a worker runs behind its end: a simulation, a graph of components or a render proxy.
 //! - [`Uploader`] and [`Downloader`] get levels and other assets across before the messages that name them.
 //! - [`Controller`], in the game, numbers the epochs and says which one counts.
 
 mod assets;
 mod cache;
+mod client;
 mod controller;
 mod owner;
+mod server;
 mod workload;
 
 use std::time::Duration;
 
 pub use assets::{AssetStore, Downloader, Lookup, Uploader};
 pub use cache::Cache;
+pub use client::{LONGEST_FRAME, LeaseClient};
 pub use controller::{Busy, Controller, LeaseEndCause, Notice};
 pub use owner::{Frame, OwnerEndpoint, OwnerStatus};
+pub use server::LeaseServer;
 pub use workload::{Endpoint, Step, WorkStats, Workload};
 
 /// How long an ended lease waits for its last message to be acknowledged.

@@ -1,4 +1,4 @@
-//! What a worker asks of its end of a lease, whatever the kind of group.
+//! What a worker asks of the code that runs one kind of group.
 
 use std::time::{Duration, Instant};
 
@@ -7,20 +7,20 @@ use fogline_protocol::{Epoch, GroupKind, Tick, WatcherId, lease::Ticket};
 use fogline_replication::ObjectTable;
 use fogline_simulation::Asset;
 
-use crate::{AssetStore, Stopwatch};
+use crate::{AssetStore, LeaseServer, Stopwatch};
 
-/// Who is at the other end of a host's packet.
+/// Who is at the other end of a workload's packet.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Endpoint {
     Owner,
-    /// The host that is handing the group to this one.
+    /// The worker that is handing the group to this one.
     Predecessor,
-    /// The host that this one is handing the group to.
+    /// The worker that this one is handing the group to.
     Successor(Ticket),
     Watcher(WatcherId),
     /// What a render proxy views, by the ticket that a player would attach. A packet from there has only its lease.
     Viewed(Ticket),
-    /// The packet is the reason why that can no longer be viewed.
+    /// The packet is the reason why a render proxy can no longer view something.
     ViewRefused,
 }
 
@@ -33,7 +33,7 @@ pub struct Step<'a> {
     pub committed: Option<Tick>,
     /// The mean CPU time of a step.
     pub cost: Duration,
-    /// Its objects, if it has poses.
+    /// The group's objects, if it has poses.
     pub table: Option<&'a ObjectTable>,
 }
 
@@ -46,6 +46,7 @@ pub struct WorkStats {
     pub late_ratio: f32,
 }
 
+/// One group on a worker, behind its end of the lease.
 pub trait Workload: Send + 'static {
     type Asset: Asset;
     const KIND: GroupKind;
@@ -64,22 +65,15 @@ pub trait Workload: Send + 'static {
         emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant;
 
-    /// Asks the owner to move the group.
-    fn drain(&mut self);
-    /// Asks the owner to move the group if another worker will take it.
-    fn retire(&mut self);
-    /// Drops the group, and tells the owner why.
-    fn fail(&mut self, now: Instant, reason: String);
+    fn lease(&self) -> &LeaseServer<Self::Asset>;
+    /// After the lease has been ended through this, the next [`Self::poll`] drops the group.
+    fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset>;
 
-    fn failure(&self) -> Option<&str>;
-    fn has_ended(&self) -> bool;
-    /// Whether it has nothing more to say, or nobody to say it to.
-    fn is_over(&self, now: Instant) -> bool;
     /// `None` before the group has come, and after it has ended.
     fn last_step(&self) -> Option<Step<'_>>;
-    /// Since the last call.
+    /// What the group has asked of its worker since the last call.
     fn take_work_stats(&mut self, now: Instant) -> WorkStats;
-    /// For a kind whose memory, unlike a simulation's, does not go with its CPU time.
+    /// The memory that the group holds. A simulation reports none, since its memory goes with its CPU time.
     fn held_bytes(&self) -> usize {
         0
     }

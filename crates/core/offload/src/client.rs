@@ -1,16 +1,15 @@
-//! The owner's end of a lease.
+//! A simulated group's owner, as it talks to one worker: it sends commands and the pace, and receives the stream.
 
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{LeaseEndCause, Uploader};
+use fogline_lease::{LONGEST_FRAME, LeaseClient, LeaseEndCause};
 use fogline_protocol::{
     Epoch, Malformed, Seq, Tick,
     lease::{Checkpoint, Commands, Pace, Packet, View, note::Body},
     limits::MAX_PACKET_BYTES,
-    one_line,
 };
-use fogline_replication::{Channel, Unpacker};
+use fogline_replication::Unpacker;
 use fogline_simulation::Description;
 
 use crate::{
@@ -23,8 +22,6 @@ const REPAIR_TIME: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 64 << 10;
 /// The pace goes no more often than this, and commands that come in every frame wait for it. Each packet costs a game more than a frame's poses do.
 const PACE_INTERVAL: Duration = Duration::from_millis(25);
-/// A longer frame is the game's own hitch, and says nothing of the worker.
-pub(crate) const LONGEST_FRAME: Duration = Duration::from_millis(100);
 /// A candidate's round trips are swollen by its own checkpoint. Were it to run that far ahead, the screen would take seconds to get there.
 const MAX_CANDIDATE_SLACK: Duration = Duration::from_millis(300);
 const MAX_STEP_COST: Duration = Duration::from_secs(2);
@@ -33,9 +30,8 @@ const MAX_PEER_STEP_COST: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct SimulationClient<D: Description> {
-    pub(crate) channel: Channel,
+    pub(crate) lease: LeaseClient<D::Asset>,
     unpacker: Unpacker,
-    pub(crate) uploader: Uploader<D::Asset>,
     /// The last command that has been queued.
     pub(crate) sent: Seq,
     pub(crate) step_cost: Duration,
@@ -43,13 +39,7 @@ pub(crate) struct SimulationClient<D: Description> {
     pub(crate) checkpoint: Option<Checkpoint>,
     pub(crate) transferred: Epoch,
     pub(crate) is_candidate: bool,
-    pub(crate) draining: bool,
-    /// It has said so since this was last taken.
-    pub(crate) retiring: bool,
-    /// It has said all that it will.
-    pub(crate) ended: Option<LeaseEndCause>,
-    /// Game time since its last packet, and since its last new tick while the screen waited for one.
-    pub(crate) silent: Duration,
+    /// Game time for which the screen has waited since the worker's last new tick.
     stalled: Duration,
     /// Game time since one of its packets was last found to be missing.
     since_loss: Duration,
@@ -67,18 +57,13 @@ pub(crate) struct SimulationClient<D: Description> {
 impl<D: Description> SimulationClient<D> {
     pub(crate) fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {
         Self {
-            channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
+            lease: LeaseClient::new(epoch, now),
             unpacker: Unpacker::new(tick_hz),
-            uploader: Uploader::default(),
             sent: Seq(0),
             step_cost: Duration::ZERO,
             checkpoint: None,
             transferred: Epoch(0),
             is_candidate: true,
-            draining: false,
-            retiring: false,
-            ended: None,
-            silent: Duration::ZERO,
             stalled: Duration::ZERO,
             since_loss: Duration::MAX,
             grace: Duration::ZERO,
@@ -96,13 +81,13 @@ impl<D: Description> SimulationClient<D> {
         source: &mut StateSource<D>,
         command_log: &CommandLog<D>,
     ) {
-        if self.ended.is_none()
+        if !self.lease.has_ended()
             && let Err(error) = self.read(now, packet, source, command_log)
         {
-            self.ended = Some(match self.validator {
-                Some(_) => LeaseEndCause::Nonsense(error.0),
-                None => LeaseEndCause::Ended(format!("the worker broke the protocol: {error}")),
-            });
+            match self.validator {
+                Some(_) => self.lease.end(LeaseEndCause::Nonsense(error.0)),
+                None => self.lease.end_for_bad_message(&error),
+            }
         }
     }
 
@@ -113,12 +98,12 @@ impl<D: Description> SimulationClient<D> {
         source: &mut StateSource<D>,
         command_log: &CommandLog<D>,
     ) -> Result<(), Malformed> {
-        let loss_before = self.channel.stats().incoming_loss;
-        let Some((packet, samples)) = self.unpacker.receive(&mut self.channel, now, packet)? else {
+        let loss_before = self.lease.channel.stats().incoming_loss;
+        let Some((packet, samples)) = self.unpacker.receive(&mut self.lease.channel, now, packet)? else {
             return Ok(());
         };
-        self.silent = Duration::ZERO;
-        if self.channel.stats().incoming_loss > loss_before {
+        self.lease.on_packet();
+        if self.lease.channel.stats().incoming_loss > loss_before {
             self.since_loss = Duration::ZERO;
         }
         if let Some(state) = packet.state {
@@ -131,10 +116,8 @@ impl<D: Description> SimulationClient<D> {
             }
             source.on_state(&state, samples);
         }
-        while let Some(message) = self.channel.next_message()? {
+        while let Some(message) = self.lease.next_message()? {
             match message {
-                Body::Need(hash) => self.uploader.on_need(&hash)?,
-                Body::Have(hash) => self.uploader.on_have(&hash)?,
                 Body::Events(events) => match &mut self.validator {
                     Some(validator) => {
                         validator.check_stamp(events.tick, events.applied)?;
@@ -153,15 +136,6 @@ impl<D: Description> SimulationClient<D> {
                     (self.transferred, self.checkpoint) = (Epoch(checkpoint.epoch), Some(checkpoint));
                 }
                 Body::Transferred(epoch) => self.transferred = Epoch(epoch),
-                Body::Draining(_) => self.draining = true,
-                Body::Retiring(_) => self.retiring = true,
-                Body::Ended(_) => {
-                    self.ended = Some(LeaseEndCause::Ended("the worker ended the lease".into()))
-                }
-                Body::Failed(reason) => {
-                    self.ended =
-                        Some(LeaseEndCause::Ended(format!("the worker failed: {}", one_line(&reason))))
-                }
                 _ => return Err(Malformed::new("it sent a message that only an owner sends")),
             }
         }
@@ -180,38 +154,39 @@ impl<D: Description> SimulationClient<D> {
                 let (command, asset) = (D::encode_command(&entry.command), D::asset(&entry.command));
                 // Each asset ends its batch, so that the worker holds one at a time.
                 size += if asset.is_some() { BATCH_BYTES } else { command.len() };
-                self.uploader.offer(asset);
+                self.lease.uploader.offer(asset);
                 commands.push(command);
                 self.sent = seq;
             }
             let is_continued = entries.peek().is_some_and(|(_, next)| next.tick == tick);
             let tick = if timed { tick.0 } else { 0 };
-            self.uploader.send(Body::Commands(Commands { first: first.0, tick, commands, is_continued }));
+            self.lease.uploader.send(Body::Commands(Commands {
+                first: first.0,
+                tick,
+                commands,
+                is_continued,
+            }));
         }
-    }
-
-    pub(crate) fn rtt(&self) -> Duration {
-        self.channel.stats().rtt.unwrap_or_default()
     }
 
     /// How far the worker must run ahead for its state to arrive before it is shown.
     pub(crate) fn lead(&self) -> Duration {
-        let mut delay = self.rtt() + self.jitter_buffer.length(&self.channel.stats());
+        let mut delay = self.lease.rtt() + self.jitter_buffer.length(&self.lease.channel.stats());
         if self.is_candidate {
-            delay = delay.min(self.channel.base_rtt().saturating_add(MAX_CANDIDATE_SLACK));
+            delay = delay.min(self.lease.channel.base_rtt().saturating_add(MAX_CANDIDATE_SLACK));
         }
-        delay + self.channel.heartbeat_interval() + self.step_cost
+        delay + self.lease.channel.heartbeat_interval() + self.step_cost
     }
 
     /// How much longer than another a command may take to reach the worker.
     pub(crate) fn command_jitter(&self) -> Duration {
-        PACE_INTERVAL + self.jitter_buffer.length(&self.channel.stats())
+        PACE_INTERVAL + self.jitter_buffer.length(&self.lease.channel.stats())
     }
 
     /// Counts a frame, in which the screen waited for this worker for `waited`.
     pub(crate) fn count_frame(&mut self, elapsed: Duration, waited: Duration) {
         let elapsed = elapsed.min(LONGEST_FRAME);
-        self.silent += elapsed;
+        self.lease.count_frame(elapsed);
         self.since_loss = self.since_loss.saturating_add(elapsed);
         let waited = waited.min(elapsed).saturating_sub(self.grace);
         (self.stalled, self.grace) = (self.stalled + waited, self.grace.saturating_sub(elapsed));
@@ -225,10 +200,9 @@ impl<D: Description> SimulationClient<D> {
 
     /// Why nothing more can be expected of the worker, if so.
     pub(crate) fn failure(&self) -> Option<LeaseEndCause> {
-        let limit = self.jitter_buffer.silence_limit(&self.channel, self.step_cost);
-        let is_silent =
-            self.silent > limit + self.jitter_buffer.length(&self.channel.stats()) || self.stalled > limit;
-        self.ended.clone().or(is_silent.then_some(LeaseEndCause::Silence))
+        let limit = self.jitter_buffer.silence_limit(&self.lease.channel, self.step_cost);
+        let failure = self.lease.failure(limit + self.jitter_buffer.length(&self.lease.channel.stats()));
+        failure.or((self.stalled > limit).then_some(LeaseEndCause::Silence))
     }
 
     /// `speed` is the share of `rate` at which the screen really moves.
@@ -240,10 +214,10 @@ impl<D: Description> SimulationClient<D> {
         view: Option<&View>,
         mut emit: impl FnMut(Bytes),
     ) {
-        self.uploader.pump(&mut self.channel);
-        let (is_low_rate, is_throttled) = (self.channel.is_low_rate, self.channel.is_throttled());
-        let interval = if is_throttled { self.channel.interval() } else { PACE_INTERVAL };
-        let (backlog, mut is_due) = (self.channel.backlog(), true);
+        self.lease.pump_assets();
+        let (is_low_rate, is_throttled) = (self.lease.channel.is_low_rate, self.lease.channel.is_throttled());
+        let interval = if is_throttled { self.lease.channel.interval() } else { PACE_INTERVAL };
+        let (backlog, mut is_due) = (self.lease.channel.backlog(), true);
         if let Some((_, _, had_messages)) =
             self.last_pace.filter(|&(at, was, _)| now < at + interval && was == rate)
         {
@@ -254,7 +228,7 @@ impl<D: Description> SimulationClient<D> {
         }
         if is_due {
             if self.last_pace.is_some_and(|(_, was, _)| rate > 2.0 * was) {
-                self.grace = self.rtt();
+                self.grace = self.lease.rtt();
             }
             self.last_pace = Some((now, rate, backlog > 0));
             // The lead stays as many ticks as it will be at full speed.
@@ -262,8 +236,8 @@ impl<D: Description> SimulationClient<D> {
             let rate = rate * speed;
             let lead_us = self.lead().div_f32(speed).as_micros().try_into().unwrap_or(u32::MAX);
             let pace = Some(Pace { shown_ticks, rate, lead_us, is_low_rate });
-            emit(self.channel.packet(now, Packet { pace, view: view.cloned(), ..Packet::default() }));
+            emit(self.lease.channel.packet(now, Packet { pace, view: view.cloned(), ..Packet::default() }));
         }
-        std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);
+        std::iter::from_fn(|| self.lease.channel.poll_packet(now)).for_each(emit);
     }
 }

@@ -1,4 +1,4 @@
-//! A worker's end of a lease: the authority for one epoch.
+//! A simulated group on a worker: the authority for one epoch, paced by its owner.
 
 use std::{
     collections::VecDeque,
@@ -6,33 +6,27 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{
-    AssetStore, Downloader, Endpoint, LINGER, Step, Stopwatch, Uploader, WorkStats, Workload,
-};
+use fogline_lease::{AssetStore, Endpoint, LeaseServer, Step, Stopwatch, Uploader, WorkStats, Workload};
 use fogline_protocol::{
     Epoch, GroupKind, Malformed, Seq, Tick,
-    lease::{Checkpoint, Commands, Empty, Pace, Ticket, Transfer, note::Body},
-    limits::{LEASE_EXPIRY, MAX_PACKET_BYTES, MAX_PENDING_COMMANDS, MAX_RATE},
+    lease::{Checkpoint, Commands, Pace, Packet, Ticket, Transfer, note::Body},
+    limits::{LEASE_EXPIRY, MAX_PENDING_COMMANDS, MAX_RATE},
 };
 use fogline_replication::Channel;
 use fogline_simulation::{AssetOf, Assets, CommandOf, Description, Simulation};
 
 use crate::{Authority, watcher_set::ReplicationSender};
 
-/// How long a host carries on at the last pace that it heard.
+/// How long a worker carries on at the last pace that it was sent.
 const PACE_TIMEOUT: Duration = Duration::from_millis(500);
+/// The furthest that a worker runs ahead of the screen.
 pub(crate) const MAX_LEAD: Duration = Duration::from_secs(3);
-/// A host that is further behind the screen than this drops the time.
+/// A worker that is further behind the screen than this drops the time.
 const MAX_BEHIND_SECONDS: u64 = 1;
 /// Packets between workers cross only the bus, which has no MTU.
 const BUS_PACKET_BYTES: usize = 60_000;
 
-#[derive(Debug)]
-struct Inbound<A> {
-    channel: Channel,
-    downloader: Downloader<A>,
-}
-
+/// The worker that this one is handing the group to.
 #[derive(Debug)]
 struct Successor<A> {
     ticket: Ticket,
@@ -46,19 +40,18 @@ struct Successor<A> {
 pub struct SimulationServer<S: Simulation> {
     epoch: Epoch,
     tick_hz: u32,
-    owner: Inbound<AssetOf<S>>,
-    predecessor: Option<Inbound<AssetOf<S>>>,
+    lease: LeaseServer<AssetOf<S>>,
+    /// Takes the checkpoint from the worker that is handing the group to this one.
+    predecessor: Option<LeaseServer<AssetOf<S>>>,
     successor: Option<Successor<AssetOf<S>>>,
     running: Option<(Authority<S>, ReplicationSender)>,
     commands: VecDeque<(Seq, Tick, CommandOf<S>)>,
-    /// How many of the last of those wait for the rest of their frame.
+    /// How many of the last `commands` wait for the rest of their frame.
     unfinished: usize,
     pace: Option<(Instant, Pace)>,
-    last_heard: Instant,
-    ended: Option<Instant>,
-    failure: Option<String>,
-    /// Those taken since it was committed, and how many of them the screen had reached already.
-    steps: (u64, u64),
+    /// The steps taken since the work was last counted, and how many of them the screen had reached already.
+    steps: u64,
+    late_steps: u64,
 }
 
 impl<S: Simulation> Workload for SimulationServer<S> {
@@ -70,47 +63,28 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         Self {
             epoch,
             tick_hz,
-            owner: Inbound {
-                channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
-                downloader: Downloader::default(),
-            },
+            lease: LeaseServer::new(epoch, now),
             predecessor: None,
             successor: None,
             running: None,
             commands: VecDeque::new(),
             unfinished: 0,
             pace: None,
-            last_heard: now,
-            ended: None,
-            failure: None,
-            steps: (0, 0),
+            steps: 0,
+            late_steps: 0,
         }
     }
 
     fn receive(&mut self, now: Instant, from: &Endpoint, packet: Bytes) {
         match from {
             Endpoint::Owner => {
-                let Some(packet) = self.owner.channel.receive(now, packet) else { return };
-                self.last_heard = now;
-                self.running
-                    .as_mut()
-                    .zip(packet.view)
-                    .into_iter()
-                    .for_each(|((_, sender), view)| sender.feed.set_view(&view));
-                let is_sane = |pace: &Pace| {
-                    (0.0..=MAX_RATE).contains(&pace.rate) && (0.0..1e15).contains(&pace.shown_ticks)
-                };
-                self.pace = packet.pace.filter(is_sane).map(|pace| (now, pace)).or(self.pace);
-                self.owner.channel.is_low_rate =
-                    self.ended.is_none() && self.pace.is_some_and(|(_, pace)| pace.is_low_rate);
-                while self.ended.is_some() && matches!(self.owner.channel.next_message(), Ok(Some(_))) {}
+                if let Some(packet) = self.lease.receive(now, packet) {
+                    self.on_owner_packet(now, packet);
+                }
             }
-            Endpoint::Predecessor if self.ended.is_none() => {
-                let channel = || Channel::new(self.epoch, BUS_PACKET_BYTES, now);
-                let inbound = self
-                    .predecessor
-                    .get_or_insert_with(|| Inbound { channel: channel(), downloader: Downloader::default() });
-                inbound.channel.receive(now, packet);
+            Endpoint::Predecessor if !self.lease.has_ended() => {
+                let open = || LeaseServer::with_channel(Channel::new(self.epoch, BUS_PACKET_BYTES, now), now);
+                self.predecessor.get_or_insert_with(open).receive(now, packet);
             }
             Endpoint::Successor(ticket) => {
                 if let Some(successor) =
@@ -121,9 +95,9 @@ impl<S: Simulation> Workload for SimulationServer<S> {
                 }
             }
             Endpoint::Watcher(watcher) => {
-                self.running
-                    .iter_mut()
-                    .for_each(|(authority, _)| authority.receive(now, *watcher, packet.clone()));
+                if let Some((authority, _)) = &mut self.running {
+                    authority.receive(now, *watcher, packet);
+                }
             }
             Endpoint::Predecessor | Endpoint::Viewed(_) | Endpoint::ViewRefused => {}
         }
@@ -137,57 +111,37 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
         if let Err(error) = self.read_messages(now, store).and_then(|()| self.advance(now, stopwatch)) {
-            self.fail(now, error.0);
+            self.lease.fail(now, error.0);
+        }
+        if self.lease.has_ended() {
+            self.drop_group();
         }
         self.serve_successor(now, &mut emit);
-        if let Some(Inbound { channel, .. }) = &mut self.predecessor {
-            std::iter::from_fn(|| channel.poll_packet(now))
-                .for_each(|packet| emit(Endpoint::Predecessor, packet));
+        if let Some(predecessor) = &mut self.predecessor {
+            predecessor.flush(now, |packet| emit(Endpoint::Predecessor, packet));
         }
-        let (channel, idle) = (&mut self.owner.channel, now + Channel::HEARTBEAT);
+        let idle = now + Channel::HEARTBEAT;
         let Some((authority, sender)) = &mut self.running else {
-            std::iter::from_fn(|| channel.poll_packet(now)).for_each(|packet| emit(Endpoint::Owner, packet));
+            self.lease.flush(now, |packet| emit(Endpoint::Owner, packet));
             return idle;
         };
+        let channel = &mut self.lease.channel;
         sender.send_delta::<S::Description>(&authority.publish(), channel);
         let shown = Tick(self.pace.map_or(0, |(_, pace)| pace.shown_ticks as u64));
         let state = (authority.table(), &authority.header());
         sender.serve(now, state, shown, channel, |packet| emit(Endpoint::Owner, packet));
         authority.serve(now, |watcher, packet| emit(Endpoint::Watcher(watcher), packet));
-        let (tick, deadline) = (authority.tick(), sender.deadline(channel).unwrap_or(idle));
+        let tick = authority.tick();
+        let deadline = sender.deadline(channel).unwrap_or(idle);
         self.next_step(tick).map_or(deadline, |at| at.min(deadline).max(now))
     }
 
-    fn has_ended(&self) -> bool {
-        self.ended.is_some()
+    fn lease(&self) -> &LeaseServer<Self::Asset> {
+        &self.lease
     }
 
-    fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
-    }
-
-    fn is_over(&self, now: Instant) -> bool {
-        let is_done = self.ended.is_some_and(|at| self.owner.channel.is_flushed() || now >= at + LINGER);
-        is_done || now >= self.last_heard + LEASE_EXPIRY
-    }
-
-    fn drain(&mut self) {
-        if self.ended.is_none() {
-            self.owner.channel.send(Body::Draining(Empty {}));
-        }
-    }
-
-    fn retire(&mut self) {
-        if self.ended.is_none() {
-            self.owner.channel.send(Body::Retiring(Empty {}));
-        }
-    }
-
-    fn fail(&mut self, now: Instant, reason: String) {
-        if self.ended.is_none() {
-            self.failure = Some(reason.clone());
-            self.end(now, Body::Failed(reason));
-        }
+    fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset> {
+        &mut self.lease
     }
 
     fn last_step(&self) -> Option<Step<'_>> {
@@ -201,7 +155,8 @@ impl<S: Simulation> Workload for SimulationServer<S> {
     }
 
     fn take_work_stats(&mut self, _: Instant) -> WorkStats {
-        let (all, late) = std::mem::take(&mut self.steps);
+        let all = std::mem::take(&mut self.steps);
+        let late = std::mem::take(&mut self.late_steps);
         let objects = self.authority().into_iter().flat_map(Authority::objects);
         WorkStats {
             awake: objects.filter(|object| !object.motion.is_at_rest()).count(),
@@ -222,11 +177,24 @@ impl<S: Simulation> SimulationServer<S> {
         f64::from(self.tick_hz) * self.pace.map_or(1.0, |(_, pace)| pace.rate.into())
     }
 
-    fn end(&mut self, now: Instant, final_message: Body) {
-        self.owner.channel.send(final_message);
-        self.owner.channel.is_low_rate = false;
-        (self.running, self.predecessor, self.successor, self.ended) = (None, None, None, Some(now));
-        (self.commands, self.owner.downloader) = (VecDeque::new(), Downloader::default());
+    fn on_owner_packet(&mut self, now: Instant, Packet { view, pace, .. }: Packet) {
+        if let (Some((_, sender)), Some(view)) = (&mut self.running, view) {
+            sender.feed.set_view(&view);
+        }
+        if let Some(pace) = pace
+            && (0.0..=MAX_RATE).contains(&pace.rate)
+            && (0.0..1e15).contains(&pace.shown_ticks)
+        {
+            self.pace = Some((now, pace));
+            self.lease.channel.is_low_rate = pace.is_low_rate && !self.lease.has_ended();
+        }
+    }
+
+    fn drop_group(&mut self) {
+        self.running = None;
+        self.predecessor = None;
+        self.successor = None;
+        self.commands = VecDeque::new();
     }
 
     /// When the step after `tick` is due, if the last pace calls for it at all.
@@ -242,10 +210,9 @@ impl<S: Simulation> SimulationServer<S> {
     }
 
     fn advance(&mut self, now: Instant, stopwatch: Stopwatch<'_>) -> Result<(), Malformed> {
-        let (Some(tick), Some((last_heard, pace))) = (self.authority().map(Authority::tick), self.pace)
-        else {
-            return Ok(());
-        };
+        // A simulation that has crashed must not be stepped again.
+        let tick = self.authority().map(Authority::tick).filter(|_| !self.lease.has_ended());
+        let (Some(tick), Some((last_heard, pace))) = (tick, self.pace) else { return Ok(()) };
         let shown_since = now.saturating_duration_since(last_heard).as_secs_f64() * self.ticks_per_second();
         let steps = self.next_step(tick).is_some_and(|at| at <= now);
         let Some((authority, _)) = self.running.as_mut().filter(|_| steps || pace.rate == 0.0) else {
@@ -269,7 +236,8 @@ impl<S: Simulation> SimulationServer<S> {
         if steps {
             if authority.committed().is_some() {
                 let is_late = (authority.tick().0 as f64) < pace.shown_ticks + shown_since;
-                self.steps = (self.steps.0 + 1, self.steps.1 + u64::from(is_late));
+                self.steps += 1;
+                self.late_steps += u64::from(is_late);
             }
             authority.step(stopwatch);
         }
@@ -277,20 +245,26 @@ impl<S: Simulation> SimulationServer<S> {
     }
 
     fn read_messages(&mut self, now: Instant, store: &dyn AssetStore<AssetOf<S>>) -> Result<(), Malformed> {
-        while let Some(inbound) = &mut self.predecessor {
-            match inbound.next_message(store)? {
-                Some((Body::Checkpoint(checkpoint), assets)) => self.load(checkpoint, &assets)?,
-                Some(_) => return Err(Malformed::new("the last worker sent more than a checkpoint")),
-                None => break,
-            }
-        }
-        while self.ended.is_none()
-            && let Some((message, assets)) = self.owner.next_message(store)?
+        while !self.lease.has_ended()
+            && let Some(predecessor) = &mut self.predecessor
+            && let Some(message) = predecessor.next_message(now, store, |_| Ok(()))?
         {
+            let Body::Checkpoint(checkpoint) = message else {
+                return Err(Malformed::new("the last worker sent more than a checkpoint"));
+            };
+            let assets = predecessor.downloader.take()?;
+            self.load(checkpoint, &assets)?;
+        }
+        while let Some(message) = self.lease.next_message(now, store, |_| Ok(()))? {
             match (message, &mut self.running) {
-                (Body::Checkpoint(checkpoint), _) => self.load(checkpoint, &assets)?,
-                (Body::Commands(commands), _) => self.queue(commands, &assets)?,
-                (Body::Stop(_), _) => self.end(now, Body::Ended(Empty {})),
+                (Body::Checkpoint(checkpoint), _) => {
+                    let assets = self.lease.downloader.take()?;
+                    self.load(checkpoint, &assets)?;
+                }
+                (Body::Commands(commands), _) => {
+                    let assets = self.lease.downloader.take()?;
+                    self.queue(commands, &assets)?;
+                }
                 (Body::Commit(tick), Some((authority, _))) => {
                     authority.commit(Tick(tick));
                     self.predecessor = None;
@@ -337,14 +311,14 @@ impl<S: Simulation> SimulationServer<S> {
                 let channel = Channel::new(epoch, BUS_PACKET_BYTES, now);
                 Some(Successor { ticket, channel, uploader, has_checkpoint: false, last_heard: now })
             }
-            // One that is not read must not be followed by more and more.
-            None if self.owner.channel.backlog() > fogline_protocol::limits::MAX_MESSAGE_BYTES => {
+            // Checkpoints that the owner does not read must not pile up.
+            None if self.lease.channel.backlog() > fogline_protocol::limits::MAX_MESSAGE_BYTES => {
                 return Err(Malformed::new("the owner asks for checkpoints faster than it reads them"));
             }
             None => {
                 let checkpoint =
                     authority.checkpoint(epoch).ok_or(Malformed::new("no checkpoint can be taken"))?;
-                self.owner.channel.send(Body::Checkpoint(checkpoint));
+                self.lease.channel.send(Body::Checkpoint(checkpoint));
                 None
             }
         };
@@ -359,11 +333,7 @@ impl<S: Simulation> SimulationServer<S> {
         // A successor that goes wrong is the owner's to give up on. It is no reason to end this lease.
         let mut is_healthy = now < successor.last_heard + LEASE_EXPIRY;
         while let Some(message) = channel.next_message().transpose().filter(|_| is_healthy) {
-            is_healthy = match message {
-                Ok(Body::Need(hash)) => uploader.on_need(&hash).is_ok(),
-                Ok(Body::Have(hash)) => uploader.on_have(&hash).is_ok(),
-                _ => false,
-            };
+            is_healthy = matches!(message.and_then(|message| uploader.on_message(message)), Ok(None));
         }
         if !successor.has_checkpoint
             && uploader.is_idle()
@@ -371,8 +341,8 @@ impl<S: Simulation> SimulationServer<S> {
         {
             uploader.offer(authority.simulation().description().assets());
             uploader.send(Body::Checkpoint(checkpoint));
-            sender.send_delta::<S::Description>(&authority.publish(), &mut self.owner.channel);
-            self.owner.channel.send(Body::Transferred(channel.epoch().0));
+            sender.send_delta::<S::Description>(&authority.publish(), &mut self.lease.channel);
+            self.lease.channel.send(Body::Transferred(channel.epoch().0));
             successor.has_checkpoint = true;
         }
         uploader.pump(channel);
@@ -381,22 +351,5 @@ impl<S: Simulation> SimulationServer<S> {
         if !is_healthy || successor.has_checkpoint && uploader.is_idle() && channel.is_flushed() {
             self.successor = None;
         }
-    }
-}
-
-impl<A: fogline_simulation::Asset> Inbound<A> {
-    /// The next note that is not about assets, with the assets that were offered for it.
-    fn next_message(&mut self, store: &dyn AssetStore<A>) -> Result<Option<(Body, Assets<A>)>, Malformed> {
-        while let Some(message) = self.channel.next_message()? {
-            match message {
-                Body::Offer(offer) => self.downloader.on_offer(&offer)?,
-                Body::Part(chunk) => self.downloader.on_chunk(&chunk, store)?,
-                Body::Checkpoint(_) | Body::Commands(_) => {
-                    return Ok(Some((message, self.downloader.take()?)));
-                }
-                _ => return Ok(Some((message, Assets::new()))),
-            }
-        }
-        self.downloader.pump(&mut self.channel, store).map(|()| None)
     }
 }

@@ -30,11 +30,12 @@ impl<A: Asset> SpawnSender<A> {
     }
 
     pub(crate) fn on_message(&mut self, message: Body) -> Result<(), Malformed> {
-        match message {
-            _ if self.unsent.len() > MAX_INDICES => Err(Malformed::new("a watcher is not keeping up")),
-            Body::Need(hash) => self.uploader.on_need(&hash),
-            Body::Have(hash) => self.uploader.on_have(&hash),
-            _ => Err(Malformed::new("a watcher sent a message out of turn")),
+        if self.unsent.len() > MAX_INDICES {
+            return Err(Malformed::new("a watcher is not keeping up"));
+        }
+        match self.uploader.on_message(message)? {
+            None => Ok(()),
+            Some(_) => Err(Malformed::new("a watcher sent a message out of turn")),
         }
     }
 
@@ -84,9 +85,8 @@ impl<D: Description> SpawnReceiver<D> {
         mut on_spawn: impl FnMut(D::Command) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
         while let Some(message) = self.messages.pop_front() {
+            let Some(message) = self.downloader.on_message(message, store)? else { continue };
             match message {
-                Body::Offer(offer) => self.downloader.on_offer(&offer)?,
-                Body::Part(chunk) => self.downloader.on_chunk(&chunk, store)?,
                 Body::Describe(_) => self.has_caught_up = true,
                 Body::Commands(Commands { commands, .. }) => {
                     let levels = self.downloader.take()?;

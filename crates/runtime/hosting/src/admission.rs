@@ -1,4 +1,4 @@
-//! How full a worker is, and whether it takes another group.
+//! Whether a worker takes another group, by what an awake object has been costing it.
 
 use fogline_policy::capacity;
 use fogline_protocol::{
@@ -7,62 +7,41 @@ use fogline_protocol::{
     limits::{MAX_OBJECTS, TICK_HZ},
 };
 
+use crate::Usage;
+
 /// Below this many awake objects, a lease's cost is mostly overhead and says nothing of an object's.
 const MIN_SAMPLE_OBJECTS: usize = 100;
 /// How far each refresh moves the cost of an object towards what is measured.
 const LEARNING_RATE: f32 = 0.05;
 
-/// What one lease takes.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Usage {
-    pub(crate) cores: f32,
-    pub(crate) awake: usize,
-    pub(crate) ticks_per_second: f32,
-    pub(crate) late_ratio: f32,
+/// Refuses a group that no worker could run.
+pub(crate) fn check_limits(group: &Group) -> Result<(), String> {
+    if !TICK_HZ.contains(&group.tick_hz) {
+        return Err(format!("{} steps a second is outside {TICK_HZ:?}", group.tick_hz));
+    }
+    if group.objects as usize > MAX_OBJECTS {
+        return Err(format!("a group holds at most {MAX_OBJECTS} objects"));
+    }
+    Ok(())
 }
 
 #[derive(Debug)]
 pub(crate) struct Admission {
-    pub(crate) status: WorkerStatus,
+    /// The CPU time of one awake object in one step.
+    pub(crate) object_cost_us: f32,
     default_cost_us: f32,
 }
 
 impl Admission {
-    pub(crate) fn new(worker: &str, kind: &str, cpu_budget: f32, default_cost_us: f32) -> Self {
-        let status = WorkerStatus {
-            worker: worker.into(),
-            kind: kind.into(),
-            capacity_cores: cpu_budget * capacity::ADMISSION_FILL,
-            object_cost_us: default_cost_us,
-            ..WorkerStatus::default()
-        };
-        Self { status, default_cost_us }
+    pub(crate) fn new(default_cost_us: f32) -> Self {
+        Self { object_cost_us: default_cost_us, default_cost_us }
     }
 
-    /// Reserves the cores that `group` is expected to take, or says why not.
-    pub(crate) fn admit(&mut self, group: &Group) -> Result<f32, String> {
-        if !TICK_HZ.contains(&group.tick_hz) {
-            return Err(format!("{} steps a second is outside {TICK_HZ:?}", group.tick_hz));
-        } else if group.objects as usize > MAX_OBJECTS {
-            return Err(format!("a group holds at most {MAX_OBJECTS} objects"));
-        } else if self.status.draining {
-            return Err("the worker is draining".into());
-        }
-        capacity::workers_for(group, [&self.status])?;
-        let cores = capacity::demand(group, &self.status);
-        self.status.used_cores += cores;
-        self.status.leases += 1;
-        Ok(cores)
-    }
-
-    pub(crate) fn count(&mut self, leases: &[Usage]) {
-        self.status.leases = leases.len() as u32;
-        self.status.used_cores =
-            leases.iter().fold(0.0, |sum, lease| sum + lease.cores.max(capacity::MIN_GROUP_CORES));
-        self.status.largest_cores =
-            leases.iter().map(|lease| lease.cores.max(capacity::MIN_GROUP_CORES)).fold(0.0, f32::max);
-        self.status.late_ratio =
-            leases.iter().fold(0.0, |sum, lease| sum + lease.late_ratio / leases.len() as f32);
+    /// The cores that `group` is expected to take, or why it does not fit a worker with this `status`.
+    pub(crate) fn reserve(&self, group: &Group, status: WorkerStatus) -> Result<f32, String> {
+        let status = WorkerStatus { object_cost_us: self.object_cost_us, ..status };
+        capacity::workers_for(group, [&status])?;
+        Ok(capacity::demand(group, &status))
     }
 
     /// With nothing to learn from, the cost drifts back, so that one odd scene cannot shut all others out.
@@ -73,7 +52,7 @@ impl Admission {
             (cores + lease.cores, steps + lease.awake as f32 * lease.ticks_per_second)
         });
         let measured = if object_steps > 0.0 { cores * 1e6 / object_steps } else { self.default_cost_us };
-        self.status.object_cost_us += (measured - self.status.object_cost_us) * LEARNING_RATE;
+        self.object_cost_us += (measured - self.object_cost_us) * LEARNING_RATE;
     }
 }
 
@@ -85,31 +64,32 @@ mod tests {
         Group { kind: "physics".into(), objects: awake, awake, tick_hz: 60, ..Group::default() }
     }
 
+    fn worker(used_cores: f32) -> WorkerStatus {
+        WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, used_cores, ..WorkerStatus::default() }
+    }
+
     #[test]
-    fn a_quarter_of_the_budget_stays_free_and_a_release_makes_room() {
-        let mut admission = Admission::new("a", "physics", 1.0, 5.0);
-        assert_eq!([admission.admit(&pile(1_000)), admission.admit(&pile(1_000))], [Ok(0.3), Ok(0.3)]);
-        assert!(admission.admit(&pile(1_000)).unwrap_err().contains("0.150 free"));
-        admission.count(&[Usage { cores: 0.3, ..Usage::default() }]);
-        assert_eq!(admission.admit(&pile(1_000)), Ok(0.3));
+    fn a_group_is_reserved_what_its_awake_objects_cost_if_that_is_free() {
+        let admission = Admission::new(5.0);
+        assert_eq!(admission.reserve(&pile(1_000), worker(0.3)), Ok(0.3));
+        assert!(admission.reserve(&pile(1_000), worker(0.6)).unwrap_err().contains("0.150 free"));
     }
 
     #[test]
     fn a_group_past_a_limit_or_of_another_kind_is_refused() {
-        let mut admission = Admission::new("a", "physics", 1_000.0, 5.0);
-        let mut refusal = |group| admission.admit(&group).unwrap_err();
-        assert!(refusal(Group { tick_hz: 0, ..pile(1) }).contains("0 steps a second"));
-        assert!(refusal(pile(100_001)).contains("at most 100000"));
-        assert!(refusal(Group { kind: "ai".into(), ..pile(1) }).contains("no ai worker"));
+        assert!(check_limits(&Group { tick_hz: 0, ..pile(1) }).unwrap_err().contains("0 steps a second"));
+        assert!(check_limits(&pile(100_001)).unwrap_err().contains("at most 100000"));
+        let crowd = Group { kind: "ai".into(), ..pile(1) };
+        assert!(Admission::new(5.0).reserve(&crowd, worker(0.0)).unwrap_err().contains("no ai worker"));
     }
 
     #[test]
     fn the_cost_of_an_object_is_learned_and_then_forgotten() {
-        let mut admission = Admission::new("a", "physics", 1.0, 5.0);
-        let small = Usage { cores: 0.1, awake: 3, ticks_per_second: 60.0, late_ratio: 0.0 };
+        let mut admission = Admission::new(5.0);
+        let small = Usage { cores: 0.1, awake: 3, ticks_per_second: 60.0, late_ratio: None };
         (0..200).for_each(|_| admission.learn(&[Usage { cores: 0.6, awake: 500, ..small }, small]));
-        assert!((admission.status.object_cost_us - 20.0).abs() < 0.01);
+        assert!((admission.object_cost_us - 20.0).abs() < 0.01);
         (0..200).for_each(|_| admission.learn(&[small]));
-        assert!((admission.status.object_cost_us - 5.0).abs() < 0.01);
+        assert!((admission.object_cost_us - 5.0).abs() < 0.01);
     }
 }

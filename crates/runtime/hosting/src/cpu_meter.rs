@@ -8,7 +8,7 @@ use fogline_simulation::StepThreadPool;
 
 /// It belongs to the thread that made it.
 #[derive(Debug)]
-pub(crate) struct CpuMeter {
+pub struct CpuMeter {
     own: ThreadTime,
     thread_pool: Option<StepThreadPool>,
     threads: u32,

@@ -1,11 +1,14 @@
-//! Leases of one kind of group: their admission, their threads and their assets.
+//! Running leases: their admission, their threads and their assets.
 //!
-//! Internal. A worker puts this on the bus, and a peer behind its uplink. A thread for each lease lets the
-//! operating system keep a heavy group from stalling the rest.
+//! Internal. A worker puts this on the bus, and a peer behind its uplink. A [`Budget`] admits each [`Job`], and gives it
+//! a thread of its own, which lets the operating system keep a heavy one from stalling the rest. [`Leases`] holds the
+//! jobs that are groups.
 
 mod admission;
 mod assets;
+mod budget;
 mod cpu_meter;
+mod group;
 mod lease;
 mod leases;
 #[cfg(feature = "peer")]
@@ -13,7 +16,10 @@ pub mod peer;
 mod system_monitor;
 mod throttle;
 
-pub use lease::{LeaseOutcome, LeaseTransport};
+pub use budget::{Budget, Usage};
+pub use cpu_meter::CpuMeter;
+pub use group::{LeaseOutcome, LeaseTransport};
+pub use lease::{Job, LeaseHandle, LeaseWaker};
 pub use leases::Leases;
 pub use system_monitor::SystemMonitor;
-pub use throttle::Throttle;
+use throttle::Throttle;

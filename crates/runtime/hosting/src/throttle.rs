@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 const CREDIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
-pub struct Throttle {
+pub(crate) struct Throttle {
     cores: f32,
     /// When the work so far will have been paid for, were there no credit.
     paid_until: Mutex<Option<Instant>>,
 }
 
 impl Throttle {
-    pub fn new(cores: f32) -> Self {
+    pub(crate) fn new(cores: f32) -> Self {
         Self { cores, paid_until: Mutex::new(None) }
     }
 

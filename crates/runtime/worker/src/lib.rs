@@ -1,6 +1,6 @@
 //! A worker for any kind of group: it puts `fogline-hosting` on the bus.
 //!
-//! Internal. Each worker service names its workload, and calls [`run`].
+//! Internal. Each worker service names its workload, and runs a [`Worker`].
 
 mod metrics;
 mod service;
@@ -9,10 +9,10 @@ mod view_relay;
 
 use std::{fmt::Debug, sync::Arc};
 
+use fogline_hosting::Budget;
 use fogline_lease::Step;
 use fogline_platform::worlds::Worlds;
 use fogline_protocol::Name;
-pub use service::run;
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "worker")]
@@ -49,29 +49,30 @@ pub struct Address {
     pub worker: Name,
 }
 
-impl Address {
-    /// A worker's name is new on each start, so no ticket outlives its leases.
-    pub fn new(site: Name) -> Self {
-        Self { site, worker: Name::random() }
-    }
-}
-
-/// It is called on the lease's own thread, so it must be quick.
+/// Is told of each step of each group. It is called on the lease's own thread, so it must be quick.
 pub trait StepObserver: Debug + Send + Sync {
     fn stepped(&self, step: Step<'_>);
 }
 
-/// Work that is not a group, but takes from the same CPU budget. The partitions of worlds are such work.
-pub trait OtherWork: Debug + Send + Sync {
-    /// The game and the cores of each piece of work.
-    fn usage(&self) -> Vec<(String, f32)>;
-    fn set_capacity(&self, free_cores: f32, is_draining: bool);
-}
-
-/// What some kinds of worker have besides their groups.
-#[derive(Debug, Default)]
-pub struct Extensions {
-    pub other_work: Option<Box<dyn OtherWork>>,
+/// A worker that has yet to [run](Self::run).
+#[derive(Debug)]
+pub struct Worker {
+    pub address: Address,
+    /// A service may admit work of its own into this, beside the worker's groups.
+    pub budget: Arc<Budget>,
     /// With this, a lease may view a world or a group, as a render proxy does.
     pub worlds: Option<Arc<dyn Worlds>>,
+    settings: Settings,
+}
+
+impl Worker {
+    /// A worker's name is new on each start, so no ticket outlives its leases.
+    pub fn new(site: Name, settings: Settings) -> Self {
+        Self {
+            address: Address { site, worker: Name::random() },
+            budget: Arc::new(Budget::new(settings.cpu_budget, settings.memory_budget_bytes)),
+            worlds: None,
+            settings,
+        }
+    }
 }

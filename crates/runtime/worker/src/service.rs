@@ -8,10 +8,7 @@ use fogline_lease::Workload;
 use fogline_platform::{Bus, BusError, Context, SpanKind, Tracer, trace_id, worlds::Worlds};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
-    bus::{
-        LeaseRequest, LeaseResponse, Relayed, Retirements, WorkerStatus, lease_request::Action,
-        worker_status::Tenant,
-    },
+    bus::{LeaseRequest, LeaseResponse, Relayed, Retirements, WorkerStatus, lease_request::Action},
     control::{Device, DeviceKind},
     subjects,
 };
@@ -22,7 +19,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Address, Extensions, OtherWork, Settings, StepObserver,
+    Address, StepObserver, Worker,
     metrics::WorkerMetrics,
     transport::{BusTransport, PacketSource},
     view_relay::ViewRelay,
@@ -42,11 +39,10 @@ type Key = (String, u32);
 pub(crate) type Delivery = (Key, PacketSource, Bytes);
 
 #[derive(Debug)]
-struct Worker<H: Workload> {
+struct Service<H: Workload> {
     bus: Bus,
     address: Address,
     leases: Leases<H, Key, BusTransport>,
-    other_work: Option<Box<dyn OtherWork>>,
     /// For a worker whose leases view worlds.
     worlds: Option<Arc<dyn Worlds>>,
     deliveries: mpsc::Sender<Delivery>,
@@ -57,79 +53,72 @@ struct Worker<H: Workload> {
     tracer: Tracer,
 }
 
-/// Runs a worker until it has drained.
-pub async fn run<H: Workload>(
-    context: Context,
-    address: Address,
-    settings: Settings,
-    extensions: Extensions,
-) -> Result<(), BusError> {
-    let Address { site, worker: name } = address.clone();
-    let (bus, kind) = (context.bus.clone(), H::KIND);
-    let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
-    let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
-    let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
-    tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
-    let mut leases = Leases::new(name.as_str(), settings.cpu_budget, CACHE_BYTES, None);
-    leases.memory_budget_bytes = settings.memory_budget_bytes;
-    let metrics = WorkerMetrics::new(&context, kind.name(), leases.status().capacity_cores);
-    let service = format!("{kind}-worker");
-    context.metrics.export_build_info(&service);
-    let (deliveries, mut delivered) = mpsc::channel(DELIVERIES);
-    let mut worker = Worker::<H> {
-        other_work: extensions.other_work,
-        worlds: extensions.worlds,
-        deliveries,
-        bus,
-        address,
-        leases,
-        observer: settings.observer,
-        pod: settings.pod.unwrap_or_default(),
-        system_monitor: SystemMonitor::default(),
-        metrics,
-        tracer: context.traces.tracer(&service),
-    };
-    let (watchdog, mut ticks) = (context.health.watchdog("the worker"), tokio::time::interval(STATUS_PERIOD));
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut deadline, mut retired_until) = (None, None);
-    while deadline.is_none_or(|at| !worker.is_empty() && Instant::now() < at) {
-        tokio::select! {
-            (relayed, _) = packets.next::<Relayed>() => {
-                if let Some(from) = relayed.from {
-                    worker.leases.deliver(&(relayed.session, relayed.lease), PacketSource::Party(from), relayed.packet);
+impl Worker {
+    /// Runs groups of the workload `H` until the worker has drained.
+    pub async fn run<H: Workload>(self, context: Context) -> Result<(), BusError> {
+        let Self { address, budget, worlds, settings } = self;
+        let Address { site, worker: name } = address.clone();
+        let (bus, kind) = (context.bus.clone(), H::KIND);
+        let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
+        let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
+        let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
+        tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
+        let leases = Leases::new(budget, CACHE_BYTES);
+        let metrics = WorkerMetrics::new(&context, kind.name(), leases.status().capacity_cores);
+        let service = format!("{kind}-worker");
+        context.metrics.export_build_info(&service);
+        let (deliveries, mut delivered) = mpsc::channel(DELIVERIES);
+        let mut worker = Service::<H> {
+            worlds,
+            deliveries,
+            bus,
+            address,
+            leases,
+            observer: settings.observer,
+            pod: settings.pod.unwrap_or_default(),
+            system_monitor: SystemMonitor::default(),
+            metrics,
+            tracer: context.traces.tracer(&service),
+        };
+        let (watchdog, mut ticks) =
+            (context.health.watchdog("the worker"), tokio::time::interval(STATUS_PERIOD));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut deadline, mut retired_until) = (None, None);
+        while deadline.is_none_or(|at| worker.leases.status().leases > 0 && Instant::now() < at) {
+            tokio::select! {
+                (relayed, _) = packets.next::<Relayed>() => {
+                    if let Some(from) = relayed.from {
+                        worker.leases.deliver(&(relayed.session, relayed.lease), PacketSource::Party(from), relayed.packet);
+                    }
+                }
+                Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
+                (request, reply_to) = requests.next() => {
+                    let refusal = worker.answer(request).err();
+                    worker.publish_status();
+                    worker.bus.reply(&reply_to, &LeaseResponse { refusal, ..LeaseResponse::default() });
+                }
+                (Retirements { pods }, _) = retirements.next() => {
+                    retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);
+                }
+                _ = ticks.tick() => {
+                    watchdog.heartbeat();
+                    worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));
+                    worker.leases.maintain();
+                    worker.publish_status();
+                }
+                () = context.shutdown.cancelled(), if deadline.is_none() => {
+                    deadline = Some(Instant::now() + DRAIN_LIMIT);
+                    worker.leases.drain();
+                    worker.publish_status();
                 }
             }
-            Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
-            (request, reply_to) = requests.next() => {
-                let refusal = worker.answer(request).err();
-                worker.publish_status();
-                worker.bus.reply(&reply_to, &LeaseResponse { refusal, ..LeaseResponse::default() });
-            }
-            (Retirements { pods }, _) = retirements.next() => {
-                retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);
-            }
-            _ = ticks.tick() => {
-                watchdog.heartbeat();
-                worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));
-                worker.leases.learn();
-                worker.publish_status();
-            }
-            () = context.shutdown.cancelled(), if deadline.is_none() => {
-                deadline = Some(Instant::now() + DRAIN_LIMIT);
-                worker.leases.drain();
-                worker.publish_status();
-            }
         }
+        worker.bus.flush().await;
+        Ok(())
     }
-    worker.bus.flush().await;
-    Ok(())
 }
 
-impl<H: Workload> Worker<H> {
-    fn is_empty(&self) -> bool {
-        self.leases.is_empty() && self.other_work.as_ref().is_none_or(|work| work.usage().is_empty())
-    }
-
+impl<H: Workload> Service<H> {
     /// Brings a lease the packets of its group's watchers.
     fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
         let (bus, subject, deliveries) = (
@@ -189,19 +178,12 @@ impl<H: Workload> Worker<H> {
     fn publish_status(&mut self) {
         let device =
             self.system_monitor.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
-        let partitions = self.other_work.as_ref().map(|work| work.usage()).unwrap_or_default();
-        self.leases.other_cores = partitions.iter().map(|(_, cores)| cores).sum();
-        let mut status = WorkerStatus { device: Some(device), pod: self.pod.clone(), ..self.leases.status() };
-        for (game, cores) in partitions {
-            (status.leases, status.largest_cores) = (status.leases + 1, status.largest_cores.max(cores));
-            match status.tenants.iter_mut().find(|tenant| tenant.game == game) {
-                Some(tenant) => (tenant.leases, tenant.cores) = (tenant.leases + 1, tenant.cores + cores),
-                None => status.tenants.push(Tenant { game, leases: 1, cores }),
-            }
-        }
-        if let Some(work) = &self.other_work {
-            work.set_capacity(status.capacity_cores - status.used_cores, status.draining);
-        }
+        let status = WorkerStatus {
+            worker: self.address.worker.to_string(),
+            device: Some(device),
+            pod: self.pod.clone(),
+            ..self.leases.status()
+        };
         self.metrics.leases.set(status.leases.into());
         self.metrics.used_cores.set(status.used_cores.into());
         self.bus.publish(&subjects::worker_status(&self.address.site), &status);

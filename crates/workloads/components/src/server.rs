@@ -1,4 +1,4 @@
-//! A worker's end of a component group's lease.
+//! A component group on a worker: it runs its share of each pass, and reports what that costs.
 
 use std::{
     sync::Arc,
@@ -6,12 +6,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_lease::{AssetStore, Downloader, Endpoint, LINGER, Step, Stopwatch, WorkStats, Workload};
+use fogline_lease::{AssetStore, Endpoint, LeaseServer, Step, Stopwatch, WorkStats, Workload};
 use fogline_protocol::{
     Epoch, GroupKind, Malformed, Tick,
     components::{Begin, Report, note::Body as ComponentMessage},
-    lease::{Empty, Offer, note::Body},
-    limits::LEASE_EXPIRY,
+    lease::{Offer, note::Body},
 };
 use fogline_replication::Channel;
 
@@ -21,7 +20,7 @@ use crate::{
     routes::set_bits,
     update_mean,
     validation::MAX_MODULE_BYTES,
-    value_channel::{ValueChannel, decode_message},
+    value_channel::{ValueChannel, decode_message, encode_message, padding},
     wiring::{MAX_COMPONENTS, Wiring},
 };
 
@@ -51,14 +50,13 @@ struct Running {
 
 #[derive(Debug)]
 pub struct ComponentServer {
+    lease: LeaseServer<Module>,
     value_channel: ValueChannel,
-    downloader: Downloader<Module>,
+    /// How many modules the owner has offered.
     offers: usize,
+    /// `None` until the graph has come, and after the lease has ended.
     running: Option<Running>,
-    last_heard: Instant,
-    ended: Option<Instant>,
-    failure: Option<String>,
-    /// When its work was last asked for, and the passes by then.
+    /// When its work was last counted, and the passes by then.
     counted: (Instant, u64),
 }
 
@@ -114,35 +112,43 @@ impl Running {
     }
 }
 
+/// Modules are offered only before the graph. `count` includes this offer.
+fn check_offer(offer: &Offer, count: usize, has_graph: bool) -> Result<(), Malformed> {
+    if has_graph {
+        return Err(Malformed::new("the owner sent a message out of turn"));
+    }
+    if count > MAX_COMPONENTS || offer.size > MAX_MODULE_BYTES as u64 {
+        let mebibytes = MAX_MODULE_BYTES >> 20;
+        return Err(Malformed(format!(
+            "a group has up to {MAX_COMPONENTS} modules, of {mebibytes} MiB each"
+        )));
+    }
+    Ok(())
+}
+
 impl ComponentServer {
     fn read_messages(&mut self, now: Instant, store: &dyn AssetStore<Module>) -> Result<(), Malformed> {
-        while let Some(message) = self.value_channel.messages.pop_front() {
-            match message {
-                Body::Offer(offer) if self.running.is_none() => self.on_offer(&offer)?,
-                Body::Part(chunk) => self.downloader.on_chunk(&chunk, store)?,
-                Body::Components(bytes) => decode_message(bytes)?
-                    .map_or(Ok(()), |component_message| self.on_message(now, component_message))?,
-                _ => return Err(Malformed::new("the owner sent a message out of turn")),
+        loop {
+            let check_offer = |offer: &Offer| {
+                self.offers += 1;
+                check_offer(offer, self.offers, self.running.is_some())
+            };
+            match self.lease.next_message(now, store, check_offer)? {
+                Some(Body::Components(bytes)) => {
+                    if let Some(message) = decode_message(bytes)? {
+                        self.on_message(now, message)?;
+                    }
+                }
+                Some(_) => return Err(Malformed::new("the owner sent a message out of turn")),
+                None => return Ok(()),
             }
         }
-        self.downloader.pump(&mut self.value_channel.channel, store)
-    }
-
-    fn on_offer(&mut self, offer: &Offer) -> Result<(), Malformed> {
-        self.offers += 1;
-        if self.offers > MAX_COMPONENTS || offer.size > MAX_MODULE_BYTES as u64 {
-            let mebibytes = MAX_MODULE_BYTES >> 20;
-            return Err(Malformed(format!(
-                "a group has up to {MAX_COMPONENTS} modules, of {mebibytes} MiB each"
-            )));
-        }
-        self.downloader.on_offer(offer)
     }
 
     /// What is on its way to or from the instances.
     fn in_flight_bytes(&self) -> usize {
         let passes = self.running.as_ref().map_or(0, |running| running.pipeline.held_bytes());
-        passes + self.value_channel.held_bytes() + self.downloader.held_bytes()
+        passes + self.value_channel.held_bytes() + self.lease.downloader.held_bytes()
     }
 
     fn check_memory(&self) -> Result<(), Malformed> {
@@ -155,10 +161,10 @@ impl ComponentServer {
         Ok(())
     }
 
-    fn on_message(&mut self, now: Instant, component_message: ComponentMessage) -> Result<(), Malformed> {
-        match (component_message, &mut self.running) {
+    fn on_message(&mut self, now: Instant, message: ComponentMessage) -> Result<(), Malformed> {
+        match (message, &mut self.running) {
             (ComponentMessage::Graph(graph), None) => {
-                let wiring = Arc::new(Wiring::new(Graph::decode(graph, &self.downloader.take()?)?)?);
+                let wiring = Arc::new(Wiring::new(Graph::decode(graph, &self.lease.downloader.take()?)?)?);
                 self.running = Some(Running {
                     movable: wiring.fixed(None),
                     remote: 0,
@@ -177,10 +183,8 @@ impl ComponentServer {
                 self.value_channel.take_value(pipeline, value)?;
                 self.check_memory()?;
             }
-            (ComponentMessage::Probe(bytes), _)
-                if self.value_channel.channel.backlog() < MAX_BACKLOG_BYTES =>
-            {
-                self.value_channel.pad(bytes)
+            (ComponentMessage::Probe(bytes), _) if self.lease.channel.backlog() < MAX_BACKLOG_BYTES => {
+                self.lease.channel.send(padding(bytes))
             }
             (ComponentMessage::Probe(_) | ComponentMessage::Padding(_), _) => {}
             _ => return Err(Malformed::new("the owner sent a message out of turn")),
@@ -191,30 +195,29 @@ impl ComponentServer {
     /// Runs at most one component, so that its values leave before the next starts. Returns whether it did.
     fn advance(&mut self, now: Instant, stopwatch: Stopwatch<'_>) -> Result<bool, Malformed> {
         self.check_memory()?;
-        let Some(running) = &mut self.running else { return Ok(false) };
+        let Some(running) = self.running.as_mut().filter(|_| !self.lease.has_ended()) else {
+            return Ok(false);
+        };
         running.time_last_run(now);
-        if self.value_channel.channel.backlog() >= MAX_BACKLOG_BYTES {
+        if self.lease.channel.backlog() >= MAX_BACKLOG_BYTES {
             return Ok(false);
         }
         running.last_run = running.pipeline.step(stopwatch)?;
-        running.last_run.into_iter().for_each(|index| running.ran[index] = now);
-        let backlog = self.value_channel.channel.backlog();
-        self.value_channel.send_values(&mut running.pipeline);
+        if let Some(index) = running.last_run {
+            running.ran[index] = now;
+        }
+        let backlog = self.lease.channel.backlog();
+        self.value_channel.send_values(&mut running.pipeline, &mut self.lease.channel);
         running.finish();
         // A report rides with values if it can, since each packet costs the game.
-        let extra_periods =
-            if self.value_channel.channel.backlog() > backlog || !running.has_begun { 0 } else { 2 };
+        let extra_periods = if self.lease.channel.backlog() > backlog || !running.has_begun { 0 } else { 2 };
         if now >= running.report_at + REPORT_PERIOD * extra_periods {
             running.report_at = now + REPORT_PERIOD;
-            self.value_channel.send_message(ComponentMessage::Report(running.report(&self.value_channel)));
+            self.lease
+                .channel
+                .send(encode_message(ComponentMessage::Report(running.report(&self.value_channel))));
         }
         Ok(running.last_run.is_some())
-    }
-
-    fn send_to_owner(&mut self, message: Body) {
-        if self.ended.is_none() {
-            self.value_channel.channel.send(message);
-        }
     }
 }
 
@@ -223,24 +226,19 @@ impl Workload for ComponentServer {
     const KIND: GroupKind = GroupKind::Component;
 
     fn new(epoch: Epoch, _: u32, now: Instant) -> Self {
-        let (downloader, offers, running, ended, failure) = Default::default();
         Self {
-            value_channel: ValueChannel::new(epoch, now),
-            downloader,
-            offers,
-            running,
-            last_heard: now,
-            ended,
-            failure,
+            lease: LeaseServer::new(epoch, now),
+            value_channel: ValueChannel::new(),
+            offers: 0,
+            running: None,
             counted: (now, 0),
         }
     }
 
     fn receive(&mut self, now: Instant, from: &Endpoint, packet: Bytes) {
-        match (*from == Endpoint::Owner).then(|| self.value_channel.receive(now, packet)) {
-            Some(Ok(true)) => self.last_heard = now,
-            Some(Err(error)) => self.fail(now, error.0),
-            _ => {}
+        let bytes = packet.len();
+        if *from == Endpoint::Owner && self.lease.receive(now, packet).is_some() {
+            self.value_channel.on_packet(now, bytes, &self.lease.channel);
         }
     }
 
@@ -251,50 +249,29 @@ impl Workload for ComponentServer {
         stopwatch: Stopwatch<'_>,
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
-        if self.ended.is_some() {
-            self.value_channel.messages.clear();
-        }
-        let has_run = self.read_messages(now, store).and_then(|()| self.advance(now, stopwatch));
-        let has_run = has_run.unwrap_or_else(|error| {
-            self.fail(now, error.0);
+        let outcome = self.read_messages(now, store).and_then(|()| self.advance(now, stopwatch));
+        let has_run = outcome.unwrap_or_else(|error| {
+            self.lease.fail(now, error.0);
             false
         });
-        self.value_channel.flush(now, |packet| emit(Endpoint::Owner, packet));
+        if self.lease.has_ended() {
+            self.running = None;
+        }
+        self.lease.flush(now, |packet| emit(Endpoint::Owner, packet));
         if has_run { now } else { now + Channel::HEARTBEAT / 2 }
     }
 
-    fn drain(&mut self) {
-        self.send_to_owner(Body::Draining(Empty {}));
+    fn lease(&self) -> &LeaseServer<Self::Asset> {
+        &self.lease
     }
 
-    fn retire(&mut self) {
-        self.send_to_owner(Body::Retiring(Empty {}));
-    }
-
-    fn fail(&mut self, now: Instant, reason: String) {
-        self.send_to_owner(Body::Failed(reason.clone()));
-        self.failure.get_or_insert(reason);
-        self.ended.get_or_insert(now);
-        (self.running, self.downloader) = Default::default();
-    }
-
-    fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
-    }
-
-    fn has_ended(&self) -> bool {
-        self.ended.is_some()
-    }
-
-    fn is_over(&self, now: Instant) -> bool {
-        let is_done =
-            self.ended.is_some_and(|at| self.value_channel.channel.is_flushed() || now >= at + LINGER);
-        is_done || now >= self.last_heard + LEASE_EXPIRY
+    fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset> {
+        &mut self.lease
     }
 
     fn last_step(&self) -> Option<Step<'_>> {
         self.running.as_ref().map(|running| Step {
-            epoch: self.value_channel.channel.epoch(),
+            epoch: self.lease.channel.epoch(),
             tick: Tick(running.passes),
             committed: running.has_begun.then_some(Tick(0)),
             cost: running.step_cost(),

@@ -1,10 +1,10 @@
-//! Either end of a component group's lease: its channel, and what both ends keep about it.
+//! How values cross a component group's lease. Each end has one of these beside its channel.
 
-use std::{collections::VecDeque, time::Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use fogline_protocol::{
-    Epoch, Malformed,
+    Malformed,
     components::{Note, Value, note::Body as ComponentMessage},
     lease::note::Body,
     limits::MAX_PACKET_BYTES,
@@ -22,10 +22,8 @@ pub(crate) const MAX_PROBE_BYTES: u32 = 32 << 10;
 
 #[derive(Debug)]
 pub(crate) struct ValueChannel {
-    pub(crate) channel: Channel,
-    /// Of the way towards this end.
+    /// Estimates the link towards this end.
     pub(crate) bandwidth: BandwidthEstimator,
-    pub(crate) messages: VecDeque<Body>,
     /// The last value of each wire, each way.
     sent: Values,
     received: Values,
@@ -40,46 +38,28 @@ pub(crate) fn decode_message(bytes: Bytes) -> Result<Option<ComponentMessage>, M
     Ok(Note::decode(bytes)?.body)
 }
 
+/// A message of padding, which the other end times to learn the link's bandwidth.
+pub(crate) fn padding(bytes: u32) -> Body {
+    encode_message(ComponentMessage::Padding(vec![0; bytes.min(MAX_PROBE_BYTES) as usize].into()))
+}
+
 impl ValueChannel {
-    pub(crate) fn new(epoch: Epoch, now: Instant) -> Self {
-        let [sent, received] = [(); 2].map(|()| vec![None; Wires::BITS as usize]);
-        let (bandwidth, messages) = Default::default();
-        Self { channel: Channel::new(epoch, MAX_PACKET_BYTES, now), bandwidth, messages, sent, received }
+    pub(crate) fn new() -> Self {
+        let no_values = vec![None; Wires::BITS as usize];
+        Self { bandwidth: BandwidthEstimator::default(), sent: no_values.clone(), received: no_values }
     }
 
-    /// Returns whether the packet was a new one of this lease.
-    pub(crate) fn receive(&mut self, now: Instant, packet: Bytes) -> Result<bool, Malformed> {
-        let bytes = packet.len();
-        if self.channel.receive(now, packet).is_none() {
-            return Ok(false);
-        }
-        while let Some(message) = self.channel.next_message()? {
-            self.messages.push_back(message);
-        }
-        self.bandwidth.on_packet(
-            now,
-            bytes,
-            self.channel.has_partial_message() && bytes > MAX_PACKET_BYTES / 2,
-        );
-        Ok(true)
+    /// Times a new packet of this many bytes. Call it once the channel's whole messages have been taken.
+    pub(crate) fn on_packet(&mut self, now: Instant, bytes: usize, channel: &Channel) {
+        self.bandwidth.on_packet(now, bytes, channel.has_partial_message() && bytes > MAX_PACKET_BYTES / 2);
     }
 
-    pub(crate) fn send_message(&mut self, component_message: ComponentMessage) {
-        self.channel.send(encode_message(component_message));
-    }
-
-    pub(crate) fn pad(&mut self, bytes: u32) {
-        self.send_message(ComponentMessage::Padding(vec![0; bytes.min(MAX_PROBE_BYTES) as usize].into()));
-    }
-
-    pub(crate) fn send_values(&mut self, pipeline: &mut Pipeline) {
+    /// A value that is the same as its wire's last is sent without its data.
+    pub(crate) fn send_values(&mut self, pipeline: &mut Pipeline, channel: &mut Channel) {
         pipeline.send(|pass, wire, value| {
             let is_known = self.sent[wire].replace(value.clone()).is_some_and(|last| is_same(&last, value));
-            self.send_message(ComponentMessage::Value(Value {
-                pass,
-                wire: wire as u32,
-                data: (!is_known).then(|| value.clone()),
-            }));
+            let data = (!is_known).then(|| value.clone());
+            channel.send(encode_message(ComponentMessage::Value(Value { pass, wire: wire as u32, data })));
         });
     }
 
@@ -99,9 +79,5 @@ impl ValueChannel {
 
     pub(crate) fn held_bytes(&self) -> usize {
         self.received.iter().flatten().map(Bytes::len).sum()
-    }
-
-    pub(crate) fn flush(&mut self, now: Instant, emit: impl FnMut(Bytes)) {
-        std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);
     }
 }

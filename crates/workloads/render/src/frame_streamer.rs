@@ -3,19 +3,19 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use fogline_lease::{AssetStore, LeaseServer};
 use fogline_protocol::{
-    Epoch,
-    lease::{Packet, State},
+    Epoch, Malformed,
+    lease::{Packet, State, note::Body},
     limits::MAX_PACKET_BYTES,
     render::{Ids, Inputs, StreamStatus, Wish, note::Body as RenderMessage},
 };
-use fogline_replication::Channel;
 use glam::Vec3;
 use prost::Message;
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Caching, Camera, Draw, DrawList, SceneObject, instruction,
+    Caching, Camera, Draw, DrawList, LevelMeshes, SceneObject, instruction,
     resource_cache::ResourceCache,
     slots::{DueInstruction, Slots},
 };
@@ -34,7 +34,7 @@ pub const PACKET_OVERHEAD_BYTES: u64 = 72;
 
 #[derive(Debug)]
 pub struct FrameStreamer {
-    pub channel: Channel,
+    pub lease: LeaseServer<LevelMeshes>,
     /// The newest, with the number of their packet.
     pub(crate) inputs: (u64, Inputs),
     resources: ResourceCache,
@@ -61,11 +61,11 @@ struct FrameDiff<'a> {
 
 impl FrameStreamer {
     pub fn new(epoch: Epoch, now: Instant) -> Self {
-        let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
-        channel.max_message_bytes = MAX_CLIENT_MESSAGE_BYTES;
+        let mut lease = LeaseServer::new(epoch, now);
+        lease.channel.max_message_bytes = MAX_CLIENT_MESSAGE_BYTES;
         let (inputs, resources, budget, now_ms, order, status) = Default::default();
         Self {
-            channel,
+            lease,
             inputs,
             resources,
             slots: Slots::new(),
@@ -87,17 +87,24 @@ impl FrameStreamer {
         self.budget = (wish.budget_kbps > 0).then_some((wish.budget_kbps as f32 * 125.0, 0.0, 0));
     }
 
-    /// Returns whether the packet was a new one of this lease.
-    pub fn receive(&mut self, now: Instant, packet: Bytes) -> bool {
-        let Some(Packet { number, inputs, .. }) = self.channel.receive(now, packet) else { return false };
+    pub fn receive(&mut self, now: Instant, packet: Bytes) {
+        let Some(Packet { number, inputs, .. }) = self.lease.receive(now, packet) else { return };
         if let Some(inputs) = Inputs::decode(inputs).ok().filter(|_| number > self.inputs.0) {
             self.resources.messages_read = inputs.notes;
             self.inputs = (number, inputs);
         }
-        while let Some((packet, delivery_status)) = self.channel.next_delivery_status() {
+        while let Some((packet, delivery_status)) = self.lease.channel.next_delivery_status() {
             self.slots.on_delivery_status(packet, delivery_status);
         }
-        true
+    }
+
+    /// The client's next message. A client has no assets to offer.
+    pub fn next_message(
+        &mut self,
+        now: Instant,
+        store: &dyn AssetStore<LevelMeshes>,
+    ) -> Result<Option<Body>, Malformed> {
+        self.lease.next_message(now, store, |_| Err(Malformed::new("the client sent a message out of turn")))
     }
 
     /// The client is told `standing`, with what only the studio knows filled in.
@@ -135,7 +142,7 @@ impl FrameStreamer {
         let order_ms = self.order.1 + (MESSAGE_PERIOD_MS as f32 * (self.coarseness - 1.0)) as u64;
         if self.slots.caching == Caching::Off || order != self.order.0 && self.may_send(order_ms) {
             self.order = (order.clone(), now_ms);
-            self.resources.send_message(&mut self.channel, RenderMessage::Order(Ids { ids: order }));
+            self.resources.send_message(&mut self.lease.channel, RenderMessage::Order(Ids { ids: order }));
         }
         let is_whole = is_whole && status.is_live && camera.is_some();
         let (coarseness, has_avatar) = (self.coarseness.round() as u32, avatar.is_some());
@@ -144,30 +151,30 @@ impl FrameStreamer {
         if self.status.as_ref().is_none_or(|(last_sent, at_ms)| *last_sent != status && self.may_send(*at_ms))
         {
             self.status = Some((status.clone(), now_ms));
-            self.resources.send_message(&mut self.channel, RenderMessage::StreamStatus(status));
+            self.resources.send_message(&mut self.lease.channel, RenderMessage::StreamStatus(status));
         }
-        self.resources.sweep(&mut self.channel, now_ms);
-        let has_all_instructions =
-            self.send_instructions(now, due, capacity - self.channel.backlog().min(capacity / 2), &mut emit);
-        self.flush(now, emit);
+        self.resources.sweep(&mut self.lease.channel, now_ms);
+        let has_all_instructions = self.send_instructions(
+            now,
+            due,
+            capacity - self.lease.channel.backlog().min(capacity / 2),
+            &mut emit,
+        );
+        self.lease.flush(now, emit);
 
         let doublings = if has_all_styles && has_all_instructions { -REFINING } else { COARSENING };
         self.coarseness =
             (self.coarseness * (doublings * seconds.min(0.1)).exp2()).clamp(1.0, MAX_COARSENESS);
     }
 
-    pub(crate) fn flush(&mut self, now: Instant, emit: impl FnMut(Bytes)) {
-        std::iter::from_fn(|| self.channel.poll_packet(now)).for_each(emit);
-    }
-
     /// What would only queue behind geometry waits, since it may change again.
     fn may_send(&self, last_ms: u64) -> bool {
-        self.now_ms >= last_ms + MESSAGE_PERIOD_MS && self.channel.backlog() < 16 * MAX_PACKET_BYTES
+        self.now_ms >= last_ms + MESSAGE_PERIOD_MS && self.lease.channel.backlog() < 16 * MAX_PACKET_BYTES
     }
 
     /// The bytes that this frame may take.
     fn capacity(&mut self, seconds: f32) -> usize {
-        let (stats, window) = (self.channel.stats(), self.channel.capacity() as usize);
+        let (stats, window) = (self.lease.channel.stats(), self.lease.channel.capacity() as usize);
         let Some((rate, left, before)) = &mut self.budget else { return window };
         let spent = stats.bytes_sent + PACKET_OVERHEAD_BYTES * stats.packets_sent;
         *left = (*left + *rate * seconds - (spent - std::mem::replace(before, spent)) as f32)
@@ -209,11 +216,11 @@ impl FrameStreamer {
             };
             if self.resources.is_sent(draw, lod) {
                 continue;
-            } else if self.channel.backlog() >= capacity || self.resources.is_full() {
-                self.channel.on_window_limited();
+            } else if self.lease.channel.backlog() >= capacity || self.resources.is_full() {
+                self.lease.channel.on_window_limited();
                 return false;
             }
-            self.resources.send(&mut self.channel, draw, lod, self.now_ms);
+            self.resources.send(&mut self.lease.channel, draw, lod, self.now_ms);
         }
         true
     }
@@ -228,8 +235,10 @@ impl FrameStreamer {
     ) -> bool {
         due.sort_unstable_by(|a, b| a.urgency.total_cmp(&b.urgency));
         while capacity > 0 && !due.is_empty() {
-            let (number, fits) =
-                (self.channel.next_number(), self.channel.sample_capacity(now) - instruction::MAX_BYTES);
+            let (number, fits) = (
+                self.lease.channel.next_number(),
+                self.lease.channel.sample_capacity(now) - instruction::MAX_BYTES,
+            );
             let (mut samples, mut count) = (Vec::with_capacity(MAX_PACKET_BYTES), 0);
             while let Some(next) = due.pop_if(|_| samples.len() <= fits) {
                 next.instruction.put(next.slot, &mut samples);
@@ -237,12 +246,12 @@ impl FrameStreamer {
                 count += 1;
             }
             let state = State { tick: self.now_ms, count, samples: samples.into(), ..State::default() };
-            let packet = self.channel.packet(now, Packet { state: Some(state), ..Packet::default() });
+            let packet = self.lease.channel.packet(now, Packet { state: Some(state), ..Packet::default() });
             capacity = capacity.saturating_sub(packet.len());
             emit(packet);
         }
         if !due.is_empty() {
-            self.channel.on_window_limited();
+            self.lease.channel.on_window_limited();
         }
         due.is_empty()
     }

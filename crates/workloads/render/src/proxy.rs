@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{AssetStore, Endpoint, LINGER, Step, Stopwatch, WorkStats, Workload};
+use fogline_lease::{AssetStore, Endpoint, LeaseServer, Step, Stopwatch, WorkStats, Workload};
 use fogline_protocol::{
     Epoch, GroupKind, Malformed, Tick,
-    lease::{Empty, Ticket, note::Body},
-    limits::LEASE_EXPIRY,
+    lease::{Ticket, note::Body},
     render::{StreamStatus, Wish, note::Body as RenderMessage},
 };
 use glam::Vec3;
@@ -51,9 +50,6 @@ pub struct Proxy {
     cost: Duration,
     /// When its work was last asked for, and the frames since, in all and late.
     counted: (Instant, u32, u32),
-    last_heard: Instant,
-    ended: Option<Instant>,
-    failure: Option<String>,
 }
 
 /// The middle and the radius of what can move, leaving out strays, or else of everything.
@@ -160,7 +156,7 @@ impl ViewedScene {
 
 impl Proxy {
     fn read(&mut self, now: Instant, store: &dyn AssetStore<LevelMeshes>) -> Result<(), Malformed> {
-        while let Some(body) = self.streamer.channel.next_message()? {
+        while let Some(body) = self.streamer.next_message(now, store)? {
             let Body::Render(bytes) = body else {
                 return Err(Malformed::new("the client sent a message out of turn"));
             };
@@ -196,28 +192,15 @@ impl Proxy {
         let began = stopwatch();
         self.read(now, store)?;
         let Some(scene) = &mut self.scene else { return Ok(()) };
-        scene
-            .world
-            .iter_mut()
-            .for_each(|world| world.steer(&self.streamer.inputs.1, now < self.last_heard + INPUT_TIMEOUT));
+        if let Some(world) = &mut scene.world {
+            world.steer(&self.streamer.inputs.1, now < self.streamer.lease.last_heard() + INPUT_TIMEOUT);
+        }
         scene.frame(now, &mut self.streamer, store, emit)?;
         self.frames += 1;
         self.cost = (7 * self.cost + stopwatch().saturating_sub(began)) / 8;
         self.counted.1 += 1;
         self.counted.2 += u32::from(now > self.next_frame + self.period);
         Ok(())
-    }
-
-    fn send_message(&mut self, body: Body) {
-        if self.ended.is_none() {
-            self.streamer.channel.send(body);
-        }
-    }
-
-    fn end(&mut self, now: Instant, reason: String) {
-        self.send_message(Body::Failed(reason));
-        self.ended.get_or_insert(now);
-        self.scene = None;
     }
 }
 
@@ -226,32 +209,28 @@ impl Workload for Proxy {
     const KIND: GroupKind = GroupKind::Render;
 
     fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {
-        let (streamer, period) =
-            (FrameStreamer::new(epoch, now), Duration::from_secs(1) / tick_hz.clamp(1, MAX_HZ));
-        let (scene, inbox, frames, cost, ended, failure) = Default::default();
         Self {
-            streamer,
-            scene,
-            inbox,
-            period,
+            streamer: FrameStreamer::new(epoch, now),
+            scene: None,
+            inbox: Vec::new(),
+            period: Duration::from_secs(1) / tick_hz.clamp(1, MAX_HZ),
             next_frame: now,
-            frames,
-            cost,
+            frames: 0,
+            cost: Duration::ZERO,
             counted: (now, 0, 0),
-            last_heard: now,
-            ended,
-            failure,
         }
     }
 
     fn receive(&mut self, now: Instant, from: &Endpoint, packet: Bytes) {
         match from {
-            _ if self.ended.is_some()
-                && (*from != Endpoint::Owner || self.streamer.channel.has_partial_message()) => {}
-            Endpoint::Owner if self.streamer.receive(now, packet.clone()) => self.last_heard = now,
-            Endpoint::Viewed(route) => self.inbox.push((now, route.lease, packet)),
+            Endpoint::Owner => self.streamer.receive(now, packet),
+            Endpoint::Viewed(route) if !self.lease().has_ended() => {
+                self.inbox.push((now, route.lease, packet))
+            }
             // It is no failure of the lease's that a world is full or gone.
-            Endpoint::ViewRefused => self.end(now, String::from_utf8_lossy(&packet).into()),
+            Endpoint::ViewRefused => {
+                self.lease_mut().end(now, Body::Failed(String::from_utf8_lossy(&packet).into()))
+            }
             _ => {}
         }
     }
@@ -264,45 +243,30 @@ impl Workload for Proxy {
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
         if now >= self.next_frame {
-            if self.ended.is_none()
+            if !self.lease().has_ended()
                 && let Err(error) = self.work(now, store, stopwatch, &mut emit)
             {
-                self.fail(now, error.0);
+                self.lease_mut().fail(now, error.0);
             }
             self.next_frame = (self.next_frame + self.period).max(now + self.period / 2);
         }
-        self.streamer.flush(now, |packet| emit(Endpoint::Owner, packet));
+        if self.lease().has_ended() {
+            self.scene = None;
+        }
+        self.lease_mut().flush(now, |packet| emit(Endpoint::Owner, packet));
         self.next_frame
     }
 
-    fn drain(&mut self) {
-        self.send_message(Body::Draining(Empty {}));
+    fn lease(&self) -> &LeaseServer<Self::Asset> {
+        &self.streamer.lease
     }
 
-    fn retire(&mut self) {
-        self.send_message(Body::Retiring(Empty {}));
-    }
-
-    fn fail(&mut self, now: Instant, reason: String) {
-        self.failure.get_or_insert(reason.clone());
-        self.end(now, reason);
-    }
-
-    fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
-    }
-
-    fn has_ended(&self) -> bool {
-        self.ended.is_some()
-    }
-
-    fn is_over(&self, now: Instant) -> bool {
-        let is_done = self.ended.is_some_and(|at| self.streamer.channel.is_flushed() || now >= at + LINGER);
-        is_done || now >= self.last_heard + LEASE_EXPIRY
+    fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset> {
+        &mut self.streamer.lease
     }
 
     fn last_step(&self) -> Option<Step<'_>> {
-        let (epoch, tick) = (self.streamer.channel.epoch(), Tick(self.frames));
+        let (epoch, tick) = (self.streamer.lease.channel.epoch(), Tick(self.frames));
         self.scene.as_ref().map(|_| Step {
             epoch,
             tick,

@@ -1,18 +1,16 @@
-//! One part of a world, on its own thread, with the tasks that read and write its log.
+//! One partition as the job of a lease's thread, with the tasks that read and write its world's log.
 
 use std::{
     collections::{HashMap, VecDeque},
     convert::Infallible,
-    io,
     sync::Arc,
-    thread::{JoinHandle, Thread},
     time::{Duration, Instant},
 };
 
-use cpu_time::ThreadTime;
+use fogline_hosting::{CpuMeter, Job, LeaseHandle, LeaseWaker, Usage};
 use fogline_platform::{Bus, LogError, Logs, unix_ms};
 use fogline_protocol::{
-    Name, route, subjects,
+    GroupKind, Name, route, subjects,
     world::{Bundle, Entry, GhostUpdate, PartitionMessage, partition_message},
 };
 use fogline_world::{LogItem, LogReader, Partition, PartitionId, PartitionOutput, PartitionStats, log};
@@ -21,135 +19,112 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::PartitionMetrics;
+use super::{PartitionMetrics, PartitionSupervisor};
 
-/// Past this, the oldest packets and casts are dropped.
-const MAX_INBOUND: usize = 16_384;
-/// Batches of entries that wait for the store. Past this the newest are dropped, and the part writes them again.
+/// Batches of entries that wait for the store. Past this the newest are dropped, and the partition writes them again.
 const MAX_UNWRITTEN: usize = 32;
 /// A candidate that is no longer asked for ends after this long.
 const CANDIDATE_TIMEOUT: Duration = Duration::from_secs(3);
-/// A part whose thread has been stuck for this long is not spoken for, so the site replaces it.
+/// A partition whose thread has been stuck for this long is left out of heartbeats, so the site replaces it.
 const STUCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// A bundle leaves once it has this many, so that its gateway is at work while the next is made.
 const BUNDLE_DATAGRAMS: usize = 20;
-const USAGE_WINDOW: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) enum PartitionInput {
-    Packet(Instant, partition_message::Packet),
-    GhostUpdate(Instant, GhostUpdate),
+    Packet(partition_message::Packet),
+    GhostUpdate(GhostUpdate),
 }
 
+/// What the partition's thread shares with the supervisor, and with the task that reads the log.
 #[derive(Debug)]
 struct Shared {
+    /// Unlike inputs, these are never dropped.
     log_items: Vec<LogItem>,
-    inbound: VecDeque<PartitionInput>,
-    /// Nothing more will be read, or the lease has been dropped.
-    is_ended: bool,
+    has_log_ended: bool,
+    /// When the controller last asked for the partition.
     asked_for: Instant,
-    last_turn: Instant,
+    last_polled: Instant,
+    /// How far the partition has read the log.
     position: u64,
-    cores: f32,
 }
 
-/// Dropping it ends the part.
+/// Dropping it ends the partition.
 #[derive(Debug)]
 pub(super) struct PartitionLease {
-    pub(super) game: String,
+    pub(super) handle: LeaseHandle<PartitionInput>,
     shared: Arc<Mutex<Shared>>,
-    thread: JoinHandle<()>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl PartitionLease {
+    /// An urgent partition replaces one that has died, so it is taken even by a worker that is full.
     pub(super) fn start(
-        (bus, site): (&Bus, &Name),
-        (world, id): (Name, PartitionId),
+        supervisor: &PartitionSupervisor,
+        world: Name,
+        id: PartitionId,
         open: partition_message::Open,
-        metrics: PartitionMetrics,
-    ) -> io::Result<Self> {
-        let (now, (log_items, inbound, is_ended, position)) = (Instant::now(), Default::default());
-        let shared = Arc::new(Mutex::new(Shared {
-            log_items,
-            inbound,
-            is_ended,
+    ) -> Result<Self, String> {
+        let PartitionSupervisor { context, address, metrics, budget, .. } = supervisor;
+        let now = Instant::now();
+        let shared = Shared {
+            log_items: Vec::new(),
+            has_log_ended: false,
             asked_for: now,
-            last_turn: now,
-            position,
-            cores: open.cores,
-        }));
+            last_polled: now,
+            position: 0,
+        };
+        let shared = Arc::new(Mutex::new(shared));
         let (entries, unwritten) = mpsc::channel(MAX_UNWRITTEN);
-        let (runner, span) = (
-            PartitionRunner {
-                bus: bus.clone(),
-                site: site.clone(),
+        let job = PartitionJob {
+            outputs: Outputs {
+                bus: context.bus.clone(),
+                site: address.site.clone(),
                 world: world.clone(),
-                id,
                 entries,
                 metrics: metrics.clone(),
             },
-            tracing::Span::current(),
-        );
-        let seen = shared.clone();
-        let thread = std::thread::Builder::new()
-            .name("part".into())
-            .spawn(move || span.in_scope(|| runner.run(&seen)))?;
-        let reading = tokio::spawn(
-            read(bus.logs(site), world.clone(), shared.clone(), thread.thread().clone()).in_current_span(),
-        );
-        let writing = tokio::spawn(write(bus.logs(site), world, unwritten, metrics).in_current_span());
-        Ok(Self { game: open.game, shared, thread, _tasks: [reading, writing].map(AbortOnDropHandle::new) })
-    }
-
-    /// A player's packet can wait for the next tick. A cast may be what that tick is waiting for.
-    pub(super) fn deliver(&self, inbound: PartitionInput) {
-        let (is_ghost_update, mut shared) =
-            (matches!(inbound, PartitionInput::GhostUpdate(..)), self.shared.lock());
-        if shared.inbound.len() == MAX_INBOUND {
-            shared.inbound.pop_front();
-        }
-        shared.inbound.push_back(inbound);
-        if is_ghost_update {
-            self.thread.thread().unpark();
-        }
+            id,
+            partition: None,
+            shared: shared.clone(),
+            has_failed: false,
+        };
+        let handle = budget.admit(GroupKind::Physics, open.game, job, |status| {
+            let fits = open.is_urgent || open.cores <= status.capacity_cores - status.used_cores;
+            if fits { Ok(open.cores) } else { Err("the worker is full".into()) }
+        })?;
+        let logs = context.bus.logs(&address.site);
+        let reading =
+            tokio::spawn(read(logs.clone(), world.clone(), shared.clone(), handle.waker()).in_current_span());
+        let writing = tokio::spawn(write(logs, world, unwritten, metrics.clone()).in_current_span());
+        Ok(Self { handle, shared, _tasks: [reading, writing].map(AbortOnDropHandle::new) })
     }
 
     pub(super) fn renew(&self) {
         self.shared.lock().asked_for = Instant::now();
     }
 
-    pub(super) fn is_over(&self) -> bool {
-        self.thread.is_finished()
-    }
-
-    /// Its position in the log and its cores, unless it is stuck.
+    /// The partition's position in the log and its cores, unless its thread is stuck.
     pub(super) fn progress(&self) -> Option<(u64, f32)> {
         let shared = self.shared.lock();
-        (shared.last_turn.elapsed() < STUCK_TIMEOUT).then_some((shared.position, shared.cores))
+        (shared.last_polled.elapsed() < STUCK_TIMEOUT).then_some((shared.position, self.handle.cores()))
     }
 }
 
-impl Drop for PartitionLease {
-    fn drop(&mut self) {
-        self.shared.lock().is_ended = true;
-    }
-}
-
-async fn read(logs: Logs, world: Name, shared: Arc<Mutex<Shared>>, thread: Thread) {
+async fn read(logs: Logs, world: Name, shared: Arc<Mutex<Shared>>, waker: LeaseWaker<PartitionInput>) {
     let Err(error): Result<Infallible, LogError> = async {
         let mut follower = logs.follow(&world).await?;
         let mut reader = LogReader::default();
         loop {
             let read = follower.next_item(&mut reader).await?;
             shared.lock().log_items.push(read);
-            thread.unpark();
+            waker.wake();
         }
     }
     .await;
     let reason = error.to_string();
     tracing::info!(reason, "a world's log can be read no further");
-    shared.lock().is_ended = true;
+    shared.lock().has_log_ended = true;
 }
 
 async fn write(
@@ -168,74 +143,100 @@ async fn write(
     }
 }
 
-struct PartitionRunner {
+struct PartitionJob {
+    outputs: Outputs,
+    id: PartitionId,
+    /// `None` until the log has been read as far as a snapshot.
+    partition: Option<Partition>,
+    shared: Arc<Mutex<Shared>>,
+    has_failed: bool,
+}
+
+impl PartitionJob {
+    /// Whether the partition is in the world's layout, and no longer a candidate.
+    fn has_begun(&self) -> bool {
+        self.partition.as_ref().is_some_and(Partition::has_begun)
+    }
+}
+
+impl Job for PartitionJob {
+    type Input = PartitionInput;
+    const MAX_INPUTS: usize = 16_384;
+
+    fn poll(&mut self, inputs: VecDeque<(Instant, PartitionInput)>, _: &mut CpuMeter) -> Instant {
+        let now = Instant::now();
+        let had_begun = self.has_begun();
+        let log_items = {
+            let mut shared = self.shared.lock();
+            shared.last_polled = now;
+            std::mem::take(&mut shared.log_items)
+        };
+        for item in log_items {
+            match (item, &mut self.partition) {
+                (LogItem::Start(state), _) => {
+                    self.partition = Some(Partition::new(self.id, *state, now, unix_ms()))
+                }
+                (LogItem::DecodedRecord(record, _), Some(partition)) => partition.apply_record(now, &record),
+                (LogItem::DecodedRecord(..), None) => {}
+            }
+        }
+        let Some(partition) = &mut self.partition else { return now + CANDIDATE_TIMEOUT / 10 };
+        self.shared.lock().position = partition.world_state().position();
+        if partition.has_begun() && !had_begun {
+            tracing::info!("a part of a world has begun");
+        }
+        for (at, input) in inputs {
+            match input {
+                PartitionInput::Packet(packet) => partition.receive(at, &packet.session, packet.packet),
+                PartitionInput::GhostUpdate(update) => _ = partition.on_ghost_update(at, &update),
+            }
+        }
+        self.outputs.turn(partition)
+    }
+
+    fn is_over(&self, now: Instant) -> bool {
+        let shared = self.shared.lock();
+        let is_unwanted = !self.has_begun() && now >= shared.asked_for + CANDIDATE_TIMEOUT;
+        self.has_failed
+            || shared.has_log_ended
+            || is_unwanted
+            || self.partition.as_ref().is_some_and(Partition::is_over)
+    }
+
+    fn measure(&mut self, cores: f32, _: u32) -> Option<Usage> {
+        self.has_begun().then(|| Usage { cores, ..Usage::default() })
+    }
+
+    /// The controller notices the silence, and replaces the partition.
+    fn fail(&mut self, reason: String) {
+        tracing::warn!(reason, "a part of a world failed");
+        self.partition = None;
+        self.has_failed = true;
+    }
+
+    fn finish(self, _: bool, _: &mut CpuMeter) {
+        tracing::info!("a part of a world has ended");
+    }
+}
+
+/// Where a partition's packets, ghost updates and log entries go.
+struct Outputs {
     bus: Bus,
     site: Name,
     world: Name,
-    id: PartitionId,
     entries: mpsc::Sender<Vec<Entry>>,
     metrics: PartitionMetrics,
 }
 
-impl PartitionRunner {
-    fn run(self, shared: &Mutex<Shared>) {
-        let (mut partition, mut window) = (None::<Partition>, (Instant::now(), ThreadTime::now()));
-        loop {
-            let (now, has_begun) = (Instant::now(), partition.as_ref().is_some_and(Partition::has_begun));
-            let (log_items, inbound) = {
-                let mut shared = shared.lock();
-                if shared.is_ended
-                    || !has_begun && now >= shared.asked_for + CANDIDATE_TIMEOUT
-                    || partition.as_ref().is_some_and(Partition::is_over)
-                {
-                    return tracing::info!("a part of a world has ended");
-                } else if now >= window.0 + USAGE_WINDOW {
-                    let cores = window.1.elapsed().div_duration_f32(now - window.0);
-                    (shared.cores, window) =
-                        (if has_begun { cores } else { shared.cores }, (now, ThreadTime::now()));
-                }
-                shared.last_turn = now;
-                (std::mem::take(&mut shared.log_items), std::mem::take(&mut shared.inbound))
-            };
-            for read in log_items {
-                match (read, &mut partition) {
-                    (LogItem::DecodedRecord(decoded, _), Some(partition)) => {
-                        partition.apply_record(now, &decoded)
-                    }
-                    (LogItem::Start(world_state), _) => {
-                        partition = Some(Partition::new(self.id, *world_state, now, unix_ms()))
-                    }
-                    (LogItem::DecodedRecord(..), None) => {}
-                }
-            }
-            let Some(partition) = &mut partition else {
-                std::thread::park_timeout(CANDIDATE_TIMEOUT / 10);
-                continue;
-            };
-            shared.lock().position = partition.world_state().position();
-            if partition.has_begun() && !has_begun {
-                tracing::info!("a part of a world has begun");
-            }
-            for inbound in inbound {
-                match inbound {
-                    PartitionInput::Packet(at, packet) => {
-                        partition.receive(at, &packet.session, packet.packet)
-                    }
-                    PartitionInput::GhostUpdate(at, ghost_update) => {
-                        _ = partition.on_ghost_update(at, &ghost_update)
-                    }
-                }
-            }
-            std::thread::park_timeout(self.turn(partition).saturating_duration_since(Instant::now()));
-        }
-    }
-
+impl Outputs {
+    /// Lets the partition do what is due, and sends what that gives. Returns when to call again.
     fn turn(&self, partition: &mut Partition) -> Instant {
-        let (mut entries, mut bundles) = (Vec::new(), HashMap::<String, Bundle>::new());
+        let mut entries = Vec::new();
+        let mut bundles = HashMap::<String, Bundle>::new();
         let send = |link: &str, bundle: Bundle| {
-            link.parse()
-                .into_iter()
-                .for_each(|link| self.bus.publish(&subjects::link(&self.site, &link), &bundle));
+            if let Ok(link) = link.parse() {
+                self.bus.publish(&subjects::link(&self.site, &link), &bundle);
+            }
         };
         let flush = |entries: &mut Vec<Entry>| {
             if !entries.is_empty() && self.entries.try_send(std::mem::take(entries)).is_err() {
@@ -254,20 +255,19 @@ impl PartitionRunner {
                 }
             }
             PartitionOutput::GhostUpdate { to, ghost_update } => {
-                let post = PartitionMessage {
+                let message = PartitionMessage {
                     world: self.world.to_string(),
                     partition: to.id,
                     what: Some(partition_message::What::GhostUpdate(ghost_update)),
                 };
-                to.worker.parse().into_iter().for_each(|worker| {
-                    self.bus.publish(&subjects::worker_partitions(&self.site, &worker), &post)
-                });
+                if let Ok(worker) = to.worker.parse() {
+                    self.bus.publish(&subjects::worker_partitions(&self.site, &worker), &message);
+                }
             }
         });
-        bundles
-            .into_iter()
-            .filter(|(_, rest)| !rest.datagrams.is_empty())
-            .for_each(|(link, rest)| send(&link, rest));
+        for (link, rest) in bundles.into_iter().filter(|(_, rest)| !rest.datagrams.is_empty()) {
+            send(&link, rest);
+        }
         flush(&mut entries);
         let PartitionStats { steps, late_steps, refused_inputs, refused_actions } = partition.take_stats();
         let counters = self.metrics.steps.iter().chain(&self.metrics.refusals);

@@ -1,22 +1,18 @@
-//! The parts of worlds that a worker runs: their admission, their mail, and the pulse that says they are alive.
+//! The partitions of worlds that a worker runs: it starts them, passes them their messages, and says that they are alive.
 
 mod lease;
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use fogline_hosting::Budget;
 use fogline_platform::{BusError, Context, Subscription};
 use fogline_protocol::{
-    subjects,
+    GroupKind, subjects,
     world::{Heartbeat, PartitionMessage, PartitionStatus, partition_message},
 };
-use fogline_worker::{Address, OtherWork};
+use fogline_worker::{Address, Worker};
 use fogline_world::PartitionId;
 use lease::{PartitionInput, PartitionLease};
-use parking_lot::Mutex;
 use prometheus::{IntCounter, IntGauge};
 use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
@@ -33,89 +29,54 @@ struct PartitionMetrics {
     lost_writes: IntCounter,
 }
 
-/// What the worker's groups and its parts know of each other.
-#[derive(Debug, Default)]
-struct Capacity {
-    free_cores: f32,
-    is_draining: bool,
-    /// The game and the cores of each part.
-    usage: Vec<(String, f32)>,
-}
-
-/// They have a task of their own, so that the worker's groups never make a pulse late.
-#[derive(Debug)]
-pub(crate) struct Partitions {
-    capacity: Arc<Mutex<Capacity>>,
-    _task: AbortOnDropHandle<()>,
-}
-
-impl Partitions {
-    pub(crate) async fn start(context: &Context, address: Address) -> Result<Self, BusError> {
-        let posts = context
-            .bus
-            .subscribe(&subjects::worker_partitions(&address.site, &address.worker), 16_384)
-            .await?;
-        let (metrics, capacity) = (&context.metrics, Arc::default());
-        let metrics = PartitionMetrics {
-            partitions: metrics.int_gauge("world_parts", "Parts of worlds that the worker runs"),
-            steps: metrics.counters(
-                "world_steps_total",
-                "Steps of those parts",
-                "timing",
-                ["on_time", "late"],
-            ),
-            refusals: metrics.counters(
-                "world_refusals_total",
-                "What players were not allowed",
-                "what",
-                ["input", "action"],
-            ),
-            lost_writes: metrics.counter(
-                "world_failed_writes_total",
-                "Writes to a world's log that failed, and are made again",
-            ),
-        };
-        let supervisor = PartitionSupervisor {
-            context: context.clone(),
-            address,
-            metrics,
-            capacity: Arc::clone(&capacity),
-            leases: HashMap::new(),
-            refused: Vec::new(),
-        };
-        Ok(Self { capacity, _task: AbortOnDropHandle::new(tokio::spawn(supervisor.run(posts))) })
-    }
-}
-
-impl OtherWork for Partitions {
-    fn usage(&self) -> Vec<(String, f32)> {
-        self.capacity.lock().usage.clone()
-    }
-
-    fn set_capacity(&self, free_cores: f32, is_draining: bool) {
-        let mut capacity = self.capacity.lock();
-        (capacity.free_cores, capacity.is_draining) = (free_cores, is_draining);
-    }
+/// Runs partitions until the handle is dropped. They have a task of their own, so that the worker's groups never make
+/// a heartbeat late.
+pub(crate) async fn start(context: &Context, worker: &Worker) -> Result<AbortOnDropHandle<()>, BusError> {
+    let address = worker.address.clone();
+    let messages =
+        context.bus.subscribe(&subjects::worker_partitions(&address.site, &address.worker), 16_384).await?;
+    let metrics = &context.metrics;
+    let metrics = PartitionMetrics {
+        partitions: metrics.int_gauge("world_parts", "Parts of worlds that the worker runs"),
+        steps: metrics.counters("world_steps_total", "Steps of those parts", "timing", ["on_time", "late"]),
+        refusals: metrics.counters(
+            "world_refusals_total",
+            "What players were not allowed",
+            "what",
+            ["input", "action"],
+        ),
+        lost_writes: metrics
+            .counter("world_failed_writes_total", "Writes to a world's log that failed, and are made again"),
+    };
+    let supervisor = PartitionSupervisor {
+        context: context.clone(),
+        address,
+        metrics,
+        budget: worker.budget.clone(),
+        leases: HashMap::new(),
+        refused: Vec::new(),
+    };
+    Ok(AbortOnDropHandle::new(tokio::spawn(supervisor.run(messages))))
 }
 
 struct PartitionSupervisor {
     context: Context,
     address: Address,
     metrics: PartitionMetrics,
-    capacity: Arc<Mutex<Capacity>>,
-    /// By world and part.
+    budget: Arc<Budget>,
+    /// By world and partition.
     leases: HashMap<(String, PartitionId), PartitionLease>,
-    /// Since the last pulse.
+    /// The partitions that have been refused since the last heartbeat.
     refused: Vec<PartitionStatus>,
 }
 
 impl PartitionSupervisor {
-    async fn run(mut self, mut posts: Subscription) {
+    async fn run(mut self, mut messages: Subscription) {
         let mut ticks = tokio::time::interval(HEARTBEAT_PERIOD);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                (post, _) = posts.next() => self.dispatch(post),
+                (message, _) = messages.next() => self.dispatch(message),
                 _ = ticks.tick(), if !(self.leases.is_empty() && self.refused.is_empty()) => self.heartbeat(),
             }
         }
@@ -124,11 +85,12 @@ impl PartitionSupervisor {
     fn dispatch(&mut self, PartitionMessage { world, partition, what }: PartitionMessage) {
         let key = (world, partition);
         match (self.leases.get(&key), what) {
+            // A player's packet can wait for the next tick. A ghost update may be what that tick is waiting for.
             (Some(lease), Some(partition_message::What::Packet(packet))) => {
-                lease.deliver(PartitionInput::Packet(Instant::now(), packet))
+                lease.handle.queue(PartitionInput::Packet(packet))
             }
-            (Some(lease), Some(partition_message::What::GhostUpdate(ghost_update))) => {
-                lease.deliver(PartitionInput::GhostUpdate(Instant::now(), ghost_update))
+            (Some(lease), Some(partition_message::What::GhostUpdate(update))) => {
+                lease.handle.deliver(PartitionInput::GhostUpdate(update))
             }
             (Some(lease), Some(partition_message::What::Open(_))) => lease.renew(),
             (None, Some(partition_message::What::Open(open))) => match self.admit(&key, open) {
@@ -149,21 +111,13 @@ impl PartitionSupervisor {
         (world, partition): &(String, PartitionId),
         open: partition_message::Open,
     ) -> Option<PartitionLease> {
-        let mut capacity = self.capacity.lock();
-        (!capacity.is_draining && (open.is_urgent || open.cores <= capacity.free_cores)).then_some(())?;
-        capacity.free_cores -= open.cores;
         let _log = tracing::info_span!("part", game = open.game, world, part = partition).entered();
-        let started = PartitionLease::start(
-            (&self.context.bus, &self.address.site),
-            (world.parse().ok()?, *partition),
-            open,
-            self.metrics.clone(),
-        );
-        started.inspect_err(|error| tracing::warn!(%error, "cannot start a thread")).ok()
+        let started = PartitionLease::start(self, world.parse().ok()?, *partition, open);
+        started.inspect_err(|reason| tracing::debug!(reason, "refused a partition")).ok()
     }
 
     fn heartbeat(&mut self) {
-        self.leases.retain(|_, lease| !lease.is_over());
+        self.leases.retain(|_, lease| !lease.handle.is_over());
         let status = |((world, partition), lease): (&(String, PartitionId), &PartitionLease)| {
             let (position, cores) = lease.progress()?;
             Some(PartitionStatus {
@@ -175,17 +129,11 @@ impl PartitionSupervisor {
             })
         };
         let partitions = self.leases.iter().filter_map(status).chain(self.refused.drain(..)).collect();
-        let mut capacity = self.capacity.lock();
-        capacity.usage = self
-            .leases
-            .values()
-            .map(|lease| (lease.game.clone(), lease.progress().unwrap_or_default().1))
-            .collect();
         self.metrics.partitions.set(self.leases.len() as i64);
         let heartbeat = Heartbeat {
             worker: self.address.worker.to_string(),
             partitions,
-            is_draining: capacity.is_draining,
+            is_draining: self.budget.status(GroupKind::Physics).draining,
             ..Heartbeat::default()
         };
         self.context.bus.publish(&subjects::heartbeats(&self.address.site), &heartbeat);

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_lease::{Busy, Frame, LeaseEndCause, Notice};
+use fogline_lease::{Busy, Frame, LONGEST_FRAME, LeaseEndCause, Notice};
 use fogline_protocol::{
     Epoch, Seq, Tick,
     lease::{Checkpoint, Empty, Ticket, Transfer, note::Body},
@@ -15,7 +15,7 @@ use fogline_simulation::{AssetOf, Assets, Description, Simulation};
 use super::{AuthoritySlot, Owner, Place};
 use crate::{
     Authority,
-    client::{LONGEST_FRAME, SimulationClient},
+    client::SimulationClient,
     local::{self, StepBudget},
     peer_validator::PeerValidator,
     source::StateSource,
@@ -123,8 +123,8 @@ impl<S: Simulation> HandOver<S> {
             return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(LeaseEndCause::Timeout);
         };
         client.count_frame(elapsed, Duration::ZERO);
-        let uploaded = client.channel.stats().reliable_bytes;
-        let is_uploading = client.channel.backlog() > 0 && uploaded > self.uploaded;
+        let uploaded = client.lease.channel.stats().reliable_bytes;
+        let is_uploading = client.lease.channel.backlog() > 0 && uploaded > self.uploaded;
         let has_streamed = source.timeline.newest().is_some();
         if !self.has_streamed && (is_uploading || has_streamed) {
             self.waited = Duration::ZERO;
@@ -135,12 +135,7 @@ impl<S: Simulation> HandOver<S> {
             || self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
             || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + client.lead());
         let limit = if client.validator.is_some() { PEER_SILENCE_LIMIT } else { SILENCE_LIMIT };
-        let is_silent = client.silent > limit + 2 * client.step_cost;
-        client
-            .ended
-            .clone()
-            .or(is_silent.then_some(LeaseEndCause::Silence))
-            .or(is_late.then_some(LeaseEndCause::Timeout))
+        client.lease.failure(limit + 2 * client.step_cost).or(is_late.then_some(LeaseEndCause::Timeout))
     }
 }
 
@@ -171,12 +166,12 @@ impl<S: Simulation> Owner<S> {
         let stage = if let (Some(old), Some(ticket)) =
             (self.slot.client().filter(|old| old.validator.is_none()), same_site)
         {
-            old.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: Some(ticket) }));
+            old.lease.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: Some(ticket) }));
             // The checkpoint is at least this far on, and the worker skips the commands that it has.
             client.sent = self.command_log.trimmed_to();
             HandOverStage::CatchingUp
         } else {
-            client.uploader.offer(self.command_log.intended.assets());
+            client.lease.uploader.offer(self.command_log.intended.assets());
             HandOverStage::Uploading
         };
         let slot = AuthoritySlot {
@@ -195,7 +190,7 @@ impl<S: Simulation> Owner<S> {
         {
             client.validator =
                 Some(PeerValidator::new(max_speed, self.tick_hz, &self.viewer, &self.command_log));
-            client.channel.max_message_bytes = PEER_MESSAGE_BYTES;
+            client.lease.channel.max_message_bytes = PEER_MESSAGE_BYTES;
         }
         Ok(())
     }
@@ -211,7 +206,7 @@ impl<S: Simulation> Owner<S> {
             return self.fail_over_to_local(None);
         }
         let epoch = self.controller.start_next();
-        old.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: None }));
+        old.lease.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: None }));
         self.handover = Some(HandOver::new(epoch, None, HandOverStage::Awaiting, self.command_log.assets()));
     }
 
@@ -223,7 +218,7 @@ impl<S: Simulation> Owner<S> {
     /// Gets the checkpoint and the later commands to the candidate.
     pub(super) fn prepare_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };
-        let old_rtt = self.slot.client().map(|old| old.rtt()).unwrap_or_default();
+        let old_rtt = self.slot.client().map(|old| old.lease.rtt()).unwrap_or_default();
         if let Some(cause) = handover.count_frame(frame.elapsed, self.speed, old_rtt) {
             let is_take_back = handover.slot_mut().and_then(AuthoritySlot::client).is_none();
             return if is_take_back { self.fail_over_to_local(None) } else { self.abort(cause) };
@@ -244,7 +239,7 @@ impl<S: Simulation> Owner<S> {
     fn fetch_checkpoint(&mut self) -> Option<Checkpoint> {
         let handover = self.handover.as_mut()?;
         let is_uploaded =
-            handover.slot_mut().and_then(AuthoritySlot::client).is_some_and(|new| new.uploader.is_idle());
+            handover.slot_mut().and_then(AuthoritySlot::client).is_some_and(|new| new.lease.uploader.is_idle());
         match (&handover.stage, &mut self.slot.place) {
             (HandOverStage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded && old.validator.is_some() => {
@@ -254,7 +249,7 @@ impl<S: Simulation> Owner<S> {
                     .checkpoint(handover.epoch)
             }
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded => {
-                old.channel.send(Body::Transfer(Transfer { epoch: handover.epoch.0, to: None }));
+                old.lease.channel.send(Body::Transfer(Transfer { epoch: handover.epoch.0, to: None }));
                 handover.stage = HandOverStage::Awaiting;
                 None
             }
@@ -276,8 +271,8 @@ impl<S: Simulation> Owner<S> {
         assets.extend(self.command_log.assets());
         if let Some(client) = handover.slot_mut().and_then(AuthoritySlot::client) {
             client.sent = Seq(checkpoint.applied);
-            client.uploader.offer(assets.into_values());
-            client.uploader.send(Body::Checkpoint(checkpoint));
+            client.lease.uploader.offer(assets.into_values());
+            client.lease.uploader.send(Body::Checkpoint(checkpoint));
             return Ok(());
         }
         let authority =
@@ -350,8 +345,8 @@ impl<S: Simulation> Owner<S> {
                 }
             }
             Place::Remote(client) => {
-                client.channel.send(Body::Commit(tick.0));
-                (client.channel.is_low_rate, client.is_candidate) = (self.is_low_rate, false);
+                client.lease.channel.send(Body::Commit(tick.0));
+                (client.lease.channel.is_low_rate, client.is_candidate) = (self.is_low_rate, false);
                 slot.source.inherit(&mut self.slot.source, tick, self.viewer.interpolated.ids());
             }
         }
@@ -385,9 +380,9 @@ impl<S: Simulation> Owner<S> {
 
     fn stop_worker(&mut self, mut slot: AuthoritySlot<S>, counts_until: Option<(Tick, Seq)>) {
         if let Some(client) = slot.client() {
-            client.uploader = fogline_lease::Uploader::default();
-            client.channel.send(Body::Stop(Empty {}));
-            client.channel.is_low_rate = false;
+            client.lease.uploader = fogline_lease::Uploader::default();
+            client.lease.channel.send(Body::Stop(Empty {}));
+            client.lease.channel.is_low_rate = false;
             self.stopped.push(StoppedWorker { slot, counts_until, lingered: Duration::ZERO });
         }
     }
@@ -406,10 +401,9 @@ impl<S: Simulation> Owner<S> {
                 }
             }
             old.lingered += elapsed;
-            let is_done = old
-                .slot
-                .client()
-                .is_none_or(|client| client.ended.is_some() || old.lingered > LINGER + 2 * client.rtt());
+            let is_done = old.slot.client().is_none_or(|client| {
+                client.lease.has_ended() || old.lingered > LINGER + 2 * client.lease.rtt()
+            });
             self.controller.notices.extend(is_done.then_some(Notice::Finished(epoch)));
             !is_done
         });

@@ -162,7 +162,7 @@ impl<S: Simulation> Owner<S> {
     pub fn status(&self) -> OwnerStatus {
         let (step_cost, link) = match &self.slot.place {
             Place::Local(authority) => (authority.step_cost(), None),
-            Place::Remote(client) => (client.step_cost, Some(client.channel.stats())),
+            Place::Remote(client) => (client.step_cost, Some(client.lease.channel.stats())),
         };
         OwnerStatus {
             epoch: self.controller.current(),
@@ -256,7 +256,7 @@ impl<S: Simulation> Owner<S> {
         if let Some(client) =
             self.slots().find(|slot| slot.source.epoch == epoch).and_then(AuthoritySlot::client)
         {
-            client.ended.get_or_insert_with(|| LeaseEndCause::Ended(reason.into()));
+            client.lease.end(LeaseEndCause::Ended(reason.into()));
         }
     }
 
@@ -324,11 +324,11 @@ impl<S: Simulation> Owner<S> {
         let short = (time - newest.max(self.viewer.time())).max(0.0);
         let waited = Duration::try_from_secs_f64(short / self.clock.ticks_per_second()).unwrap_or_default();
         client.count_frame(elapsed, waited);
-        if client.draining && self.notified_drain < self.slot.source.epoch {
+        if client.lease.is_draining && self.notified_drain < self.slot.source.epoch {
             self.notified_drain = self.slot.source.epoch;
             self.controller.notices.push_back(Notice::Draining(self.notified_drain));
         }
-        if std::mem::take(&mut client.retiring) {
+        if std::mem::take(&mut client.lease.is_retiring) {
             self.controller.notices.push_back(Notice::Retiring(self.slot.source.epoch));
         }
         // What has arrived is played out first.

@@ -176,11 +176,11 @@ fn a_level_is_uploaded_once() {
 fn a_draining_worker_says_so_and_a_failing_one_says_why() {
     let mut game = game(20);
     let epoch = offload(&mut game);
-    game.host(epoch).unwrap().drain();
+    game.host(epoch).unwrap().lease_mut().drain();
     run(&mut game, 30);
     assert_eq!(game.notices.iter().filter(|notice| **notice == Notice::Draining(epoch)).count(), 1);
     let now = game.now;
-    game.host(epoch).unwrap().fail(now, "out of luck".into());
+    game.host(epoch).unwrap().lease_mut().fail(now, "out of luck".into());
     run(&mut game, 30);
     assert_eq!(fallbacks(&game), [&LeaseEndCause::Ended("the worker failed: out of luck".into())]);
 }

@@ -20,7 +20,7 @@ use fogline_protocol::{
 use parking_lot::Mutex;
 use transport::{PeerTransport, Route};
 
-use crate::{Leases, Throttle};
+use crate::{Budget, Leases};
 pub use transport::Uplink;
 
 /// For each kind. It is a stranger's memory.
@@ -35,13 +35,8 @@ struct PeerLeases<P: Workload, A: Workload> {
 }
 
 impl<P: Workload, A: Workload> PeerLeases<P, A> {
-    /// Forgets the leases that have ended, and tells each kind what the other takes.
-    fn count(&mut self) -> [WorkerStatus; 2] {
-        (self.physics.other_cores, self.ai.other_cores) = (0.0, 0.0);
-        (self.ai.other_cores, self.physics.other_cores) =
-            (self.physics.status().used_cores, self.ai.status().used_cores);
+    fn forget_ended(&mut self) {
         self.keys.retain(|id, _| self.physics.is_running(id) || self.ai.is_running(id));
-        [self.physics.status(), self.ai.status()]
     }
 
     fn deliver(&self, id: u32, route: Route, packet: Bytes) {
@@ -71,10 +66,10 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     /// Its leases together never use more than `cpu_budget` cores. With an address to `listen` on, games can come
     /// directly. Call it, and every method, within a runtime.
     pub fn start(cpu_budget: f32, listen: Option<SocketAddr>, uplink: Uplink) -> io::Result<Self> {
-        let throttle = Some(Arc::new(Throttle::new(cpu_budget)));
+        let budget = Arc::new(Budget::throttled(cpu_budget));
         let peer_leases = Arc::new(Mutex::new(PeerLeases {
-            physics: Leases::new("peer", cpu_budget, CACHE_BYTES, throttle.clone()),
-            ai: Leases::new("peer", cpu_budget, CACHE_BYTES, throttle),
+            physics: Leases::new(budget.clone(), CACHE_BYTES),
+            ai: Leases::new(budget, CACHE_BYTES),
             keys: HashMap::new(),
         }));
         let listener =
@@ -85,10 +80,11 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     /// What it has room for. Call it four times a second.
     pub fn offer(&self) -> Offer {
         let mut peer_leases = self.peer_leases.lock();
-        peer_leases.physics.learn();
-        peer_leases.ai.learn();
+        peer_leases.physics.maintain();
+        peer_leases.ai.maintain();
+        peer_leases.forget_ended();
         let capacities =
-            peer_leases.count().map(
+            [peer_leases.physics.status(), peer_leases.ai.status()].map(
                 |WorkerStatus { kind, capacity_cores, used_cores, leases, object_cost_us, .. }| {
                     KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }
                 },
@@ -100,7 +96,7 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     /// Starts a lease, or says why not.
     pub fn host(&self, Host { id, epoch, group, key }: Host) -> Result<(), String> {
         let (mut peer_leases, group) = (self.peer_leases.lock(), group.unwrap_or_default());
-        peer_leases.count();
+        peer_leases.forget_ended();
         if peer_leases.keys.len() >= MAX_PEER_LEASES || peer_leases.keys.contains_key(&id) {
             return Err(format!("a peer runs at most {MAX_PEER_LEASES} groups, each once"));
         }

@@ -120,7 +120,7 @@ impl Owner {
         let (epoch, tick) = (self.controller.start_next(), Tick(self.delivered));
         self.controller.commit(epoch, Notice::FellBack { epoch, tick, cause });
         self.controller.notices.push_back(Notice::Finished(client.epoch()));
-        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + client.silent);
+        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + client.lease.silence());
     }
 
     fn resume(&mut self) -> Result<(), Error> {

@@ -215,9 +215,7 @@ impl Owner {
 
     fn start(&mut self, begin: Begin, given: &Values) {
         self.pipeline.begin(begin, given, false);
-        self.client
-            .iter_mut()
-            .for_each(|client| client.value_channel.send_message(ComponentMessage::Begin(begin)));
+        self.client.iter_mut().for_each(|client| client.send(ComponentMessage::Begin(begin)));
     }
 
     pub fn next_output(&mut self) -> Option<Output> {
@@ -265,7 +263,7 @@ impl Owner {
             step_cost: Duration::from_secs_f32(
                 movable.filter_map(|index| self.pipeline.measurements.costs[index]).sum(),
             ),
-            link: self.client.as_ref().map(|client| client.value_channel.channel.stats()),
+            link: self.client.as_ref().map(|client| client.lease.channel.stats()),
             lag: Duration::try_from_secs_f32(plan.latency)
                 .ok()
                 .filter(|_| plan.remote != 0)
@@ -337,15 +335,13 @@ impl Owner {
         loop {
             // What the worker waits for leaves before the device's own work goes on.
             if let Some(client) = &mut self.client {
-                client.value_channel.send_values(&mut self.pipeline);
+                client.send_values(&mut self.pipeline);
                 let to = OwnerEndpoint::Worker(client.epoch());
                 client.flush(frame.now, |packet| emit(to, packet));
             }
             self.collect()?;
             if self.pipeline.step(frame.stopwatch)?.is_none() {
-                self.client
-                    .iter_mut()
-                    .for_each(|client| client.value_channel.send_values(&mut self.pipeline));
+                self.client.iter_mut().for_each(|client| client.send_values(&mut self.pipeline));
                 return self.collect();
             }
         }

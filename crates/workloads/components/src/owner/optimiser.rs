@@ -11,6 +11,7 @@ use crate::{
     pipeline::Measurements,
     planner::{PACKET_SECONDS, Plan, PlannerConditions, best, forecast},
     routes::side_of,
+    value_channel::padding,
     wiring::{Origin, Wiring},
 };
 
@@ -82,7 +83,7 @@ impl PlacementOptimiser {
     }
 
     fn count(&mut self, now: Instant, client: &ComponentClient) {
-        let stats = client.value_channel.channel.stats();
+        let stats = client.lease.channel.stats();
         let (packets, spent) = (stats.packets_sent + stats.packets_received, std::mem::take(&mut self.spent));
         if let Some((then, before)) = self.since.replace((now, packets)).filter(|(then, _)| *then < now) {
             let seconds = (now - then).as_secs_f32();
@@ -133,10 +134,10 @@ impl PlacementOptimiser {
             bytes_per_second: [up, client.value_channel.bandwidth.bytes_per_second]
                 .map(|rate| rate.unwrap_or(ASSUMED_BYTES_PER_SECOND)),
             rtt: client
-                .value_channel
+                .lease
                 .channel
                 .base_rtt()
-                .min(client.value_channel.channel.stats().rtt.unwrap_or_default())
+                .min(client.lease.channel.stats().rtt.unwrap_or_default())
                 .as_secs_f32(),
             rest: (device.cpu_seconds - own).max(0.0),
             slowdown: self.slowdown(device, packets),
@@ -183,9 +184,9 @@ fn probe(now: Instant, client: &mut ComponentClient, conditions: &PlannerConditi
     let [up, down] =
         conditions.bytes_per_second.map(|rate| ((rate * PROBE_SECONDS) as u32).max(LEAST_PROBE_BYTES));
     if up_bytes < LEAST_PROBE_BYTES as f32 {
-        client.value_channel.pad(up);
+        client.lease.channel.send(padding(up));
     }
     if client.value_channel.bandwidth.measured.is_none_or(|then| now >= then + STALE) {
-        client.value_channel.send_message(ComponentMessage::Probe(down));
+        client.send(ComponentMessage::Probe(down));
     }
 }

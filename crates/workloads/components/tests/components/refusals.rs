@@ -122,6 +122,9 @@ fn a_worker_takes_no_more_modules_than_a_graph_can_have() {
         std::iter::from_fn(|| game.poll_packet(now))
             .for_each(|packet| server.receive(now, &Endpoint::Owner, packet));
         server.poll(now, &Store::default(), &|| Duration::ZERO, |_, _| {});
-        assert_eq!(server.failure(), is_refused.then_some("a group has up to 16 modules, of 4 MiB each"));
+        assert_eq!(
+            server.lease().failure(),
+            is_refused.then_some("a group has up to 16 modules, of 4 MiB each")
+        );
     }
 }

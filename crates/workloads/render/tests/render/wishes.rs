@@ -19,7 +19,7 @@ fn end_reason(wish: Wish, barred: Option<&'static str>) -> (String, Proxy) {
             _ = (to == Endpoint::Owner).then(|| client.receive(now, packet).unwrap())
         });
     }
-    assert!(proxy.is_over(now));
+    assert!(proxy.lease().is_over(now));
     (client.end_reason.unwrap(), proxy)
 }
 
@@ -35,12 +35,12 @@ fn a_wish_that_cannot_be_met_is_refused_with_its_cause() {
         (Wish { paints: vec![Default::default(); 3_000], ..passes("a.b", 1) }, "there are 3000 paints"),
     ] {
         let (told, proxy) = end_reason(wish, None);
-        assert!(told.starts_with(words) && proxy.failure() == Some(&told), "{told}");
+        assert!(told.starts_with(words) && proxy.lease().failure() == Some(&told), "{told}");
     }
 }
 
 #[test]
 fn a_worlds_refusal_is_passed_on_and_is_no_failure_of_the_workers() {
     let (told, proxy) = end_reason(Wish { world: "a".into(), ..Wish::default() }, Some("the world is full"));
-    assert_eq!((&*told, proxy.failure()), ("the world is full", None));
+    assert_eq!((&*told, proxy.lease().failure()), ("the world is full", None));
 }

@@ -140,16 +140,13 @@ impl InterestSet {
         while let Some(message) = self.channel.next_message().transpose() {
             // The packet that fills a gap can complete megabytes of notes, but only from a player who has ignored the limits.
             match message.ok().filter(|_| allowed.next().is_some()) {
-                Some(Body::Need(hash)) if self.channel.backlog() < MAX_BACKLOG_BYTES => {
-                    _ = self.uploader.on_need(&hash)
-                }
-                Some(Body::Have(hash)) => _ = self.uploader.on_have(&hash),
+                Some(Body::Need(_)) if self.channel.backlog() >= MAX_BACKLOG_BYTES => {}
                 Some(Body::World(bytes)) => {
                     if let Ok(Note { what: Some(What::Action(action)) }) = Note::decode(bytes) {
                         actions.push(action);
                     }
                 }
-                Some(_) => {}
+                Some(other) => _ = self.uploader.on_message(other),
                 // Its stream would otherwise be kept, unread, for as long as it went on sending.
                 None => {
                     self.retired = at.checked_sub(STREAM_OVERLAP);

@@ -147,26 +147,22 @@ impl PartitionStream {
         messages: &mut Vec<StreamMessage>,
     ) -> Result<(), Malformed> {
         while let Some(message) = self.channel.next_message()? {
-            match message {
-                Body::Offer(offer) => self.downloader.on_offer(&offer)?,
-                Body::Part(part) => self.downloader.on_chunk(&part, levels)?,
-                Body::World(bytes) => match Note::decode(bytes)?.what {
-                    Some(What::Welcome(welcome)) => {
-                        let rules = welcome.rules.unwrap_or_default();
-                        rules::check(&rules)?;
-                        self.state.get_or_insert_with(|| state(rules.tick_hz));
-                        self.welcome = Some(welcome);
-                    }
-                    Some(What::Roll(roll)) => self.queue_visibility_update(roll)?,
-                    Some(What::EventNotice(unshown)) => self.unshown.push_back(unshown),
-                    Some(What::Outcome(outcome)) => messages.push(StreamMessage::Outcome(Outcome {
-                        refusal: outcome.refusal.as_deref().map(one_line),
-                        ..outcome
-                    })),
-                    Some(What::Warning(reason)) => messages.push(StreamMessage::Warning(one_line(&reason))),
-                    Some(What::Action(_)) | None => {}
-                },
-                _ => {}
+            let Some(Body::World(bytes)) = self.downloader.on_message(message, levels)? else { continue };
+            match Note::decode(bytes)?.what {
+                Some(What::Welcome(welcome)) => {
+                    let rules = welcome.rules.unwrap_or_default();
+                    rules::check(&rules)?;
+                    self.state.get_or_insert_with(|| state(rules.tick_hz));
+                    self.welcome = Some(welcome);
+                }
+                Some(What::Roll(roll)) => self.queue_visibility_update(roll)?,
+                Some(What::EventNotice(unshown)) => self.unshown.push_back(unshown),
+                Some(What::Outcome(outcome)) => messages.push(StreamMessage::Outcome(Outcome {
+                    refusal: outcome.refusal.as_deref().map(one_line),
+                    ..outcome
+                })),
+                Some(What::Warning(reason)) => messages.push(StreamMessage::Warning(one_line(&reason))),
+                Some(What::Action(_)) | None => {}
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use cpu_time::ThreadTime;
-use fogline_hosting::{LeaseTransport, Leases};
+use fogline_hosting::{Budget, LeaseTransport, Leases};
 use fogline_lease::{Endpoint, Frame, OwnerEndpoint, Step};
 use fogline_offload::{Owner, SimulationServer};
 use fogline_physics::PhysicsSimulation;
@@ -83,7 +83,8 @@ fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f
     let ((sender, packets), taken) = (mpsc::channel(), Arc::new(AtomicU32::new(0)));
     let (mut leases, mut owners) = (
         Leases::<SimulationServer<PhysicsSimulation>, usize, ChannelTransport>::new(
-            "lab", cpu_budget, 0, None,
+            Budget::new(cpu_budget, usize::MAX).into(),
+            0,
         ),
         Vec::new(),
     );

@@ -69,14 +69,10 @@ pub(super) fn run(boxes: usize, steps: Range<u32>) -> Result<Outcome> {
     let runtime = tokio::runtime::Runtime::new()?;
     let context = Context::new(runtime.block_on(Bus::nats(&nats.url("nats")))?);
     let settings = fogline_worker::Settings::new(8.0);
-    runtime.spawn(fogline_worker::run::<
-        fogline_offload::SimulationServer<Probed<PhysicsSimulation, Stopwatch>>,
-    >(
-        context,
-        fogline_worker::Address::new("hub".parse()?),
-        settings,
-        fogline_worker::Extensions::default(),
-    ));
+    runtime.spawn(
+        fogline_worker::Worker::new("hub".parse()?, settings)
+            .run::<fogline_offload::SimulationServer<Probed<PhysicsSimulation, Stopwatch>>>(context),
+    );
     stack.wait_for_workers(3)?;
 
     STEPS.store(0, Relaxed);
