@@ -18,7 +18,7 @@ const ROUND: Duration = Duration::from_millis(33);
 
 /// What a link's past says. It is handed on from lease to lease.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct JitterBuffer {
+pub(crate) struct JitterBuffer {
     extra: Duration,
     /// The wait that is under way. It counts once the stream is back, since a worker that has died says nothing of the link.
     waiting: Duration,
@@ -42,7 +42,7 @@ impl JitterBuffer {
     }
 
     /// Beyond a round trip and a beat.
-    pub fn length(&self, stats: &ChannelStats) -> Duration {
+    pub(crate) fn length(&self, stats: &ChannelStats) -> Duration {
         let rounds = TOLERATED_LOSS.ln() / stats.incoming_loss.min(0.5).ln() - 1.0;
         self.extra.max(4 * stats.jitter).min(MAX_EXTRA) + ROUND.mul_f32(rounds.clamp(0.0, MAX_LOST_ROUNDS))
     }

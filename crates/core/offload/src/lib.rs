@@ -12,9 +12,9 @@
 //!
 //! [`Parts`] splits a group between two owners, of which one stays in the game.
 
+mod arrivals;
 mod authority;
 mod client;
-mod clock;
 mod command_log;
 mod ghosts;
 mod jitter_buffer;
@@ -22,18 +22,22 @@ mod local;
 mod owner;
 mod parts;
 mod peer_validator;
+mod playout_clock;
 mod server;
 mod source;
 mod spawns;
 mod viewer;
+mod watch_client;
 mod watcher;
 mod watcher_set;
 
 pub use authority::Authority;
-pub use jitter_buffer::JitterBuffer;
+use jitter_buffer::JitterBuffer;
 pub use owner::Owner;
 pub use parts::{Parts, Split};
+pub use playout_clock::{Playout, PlayoutClock, StreamProgress};
 pub use server::SimulationServer;
 pub use viewer::Viewer;
+pub use watch_client::{LOCATE_PERIOD, RestartTimer, WatchPacket, WatchToken};
 pub use watcher::Watcher;
 pub use watcher_set::ReplicationSender;

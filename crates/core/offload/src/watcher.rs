@@ -10,27 +10,34 @@ use fogline_lease::AssetStore;
 use fogline_protocol::{
     Epoch, Malformed, ObjectId, Seq, Tick,
     lease::{MembershipUpdate, Packet, note::Body},
-    limits::{LEASE_EXPIRY, MAX_INDICES, MAX_PACKET_BYTES},
+    limits::{LEASE_EXPIRY, MAX_INDICES, MAX_PACKET_BYTES, MAX_RATE},
 };
 use fogline_replication::{Channel, Unpacker};
 use fogline_simulation::Description;
 use prost::Message;
 
-use crate::{Viewer, server::MAX_LEAD, source::StateSource, spawns::SpawnReceiver};
+use crate::{
+    Playout, PlayoutClock, StreamProgress, Viewer, arrivals::Arrivals, server::MAX_LEAD, source::StateSource,
+    spawns::SpawnReceiver,
+};
 
-/// How far behind the newest state the screen keeps.
-const BUFFER_SECONDS: f64 = 0.12;
-/// The share of its distance from there that the screen makes up in a second.
-const SLEW: f64 = 2.0;
-/// A screen that is further behind than this skips ahead.
-const MAX_BEHIND_SECONDS: f64 = 2.0;
+/// A screen that is further behind its stream than this skips ahead. After a hand-over it is behind by the new worker's
+/// lead, which it should make up smoothly.
+const MAX_DISTANCE: Duration = Duration::from_secs(2);
+/// However fast the ticks come, the screen keeps as far behind as if they came this far apart.
+const MIN_GAP: Duration = Duration::from_millis(33);
+/// A stream that has been silent for this long is not live.
+const LIVE_LIMIT: Duration = Duration::from_millis(500);
 
+/// What has come from the authority of one epoch.
 #[derive(Debug)]
 struct EpochStream<D: Description> {
     channel: Channel,
     unpacker: Unpacker,
     source: StateSource<D>,
     committed: Option<Tick>,
+    /// Recorded only after the commit, since a candidate runs fast to catch up.
+    arrivals: Arrivals,
     last_heard: Instant,
     /// The objects that exist at the time shown, and the changes to come.
     objects: Option<BTreeSet<ObjectId>>,
@@ -46,6 +53,9 @@ impl<D: Description> EpochStream<D> {
         self.last_heard = now;
         if let Some(state) = &packet.state {
             self.source.on_state(state, samples);
+            if self.committed.is_some() {
+                self.arrivals.record(now, state.tick);
+            }
         }
         while let Some(message) = self.channel.next_message()? {
             match (message, &mut self.spawn_receiver) {
@@ -91,8 +101,7 @@ pub struct Watcher<D: Description> {
     shown_to: Seq,
     /// Whether the screen may differ from the roster.
     is_stale: bool,
-    /// The newest tick, and for how many seconds it has been that.
-    still: (Tick, f64),
+    clock: PlayoutClock,
     wants_bodies: bool,
 }
 
@@ -106,7 +115,7 @@ impl<D: Description> Watcher<D> {
             following: None,
             shown_to: Seq(0),
             is_stale: false,
-            still: (Tick(0), 0.0),
+            clock: PlayoutClock::new(tick_hz),
             wants_bodies: false,
         }
     }
@@ -164,6 +173,7 @@ impl<D: Description> Watcher<D> {
                     unpacker: Unpacker::new(self.tick_hz),
                     source: StateSource::remote(epoch, self.tick_hz, diverged_at),
                     committed: None,
+                    arrivals: Arrivals::default(),
                     last_heard: now,
                     objects: None,
                     membership_updates: VecDeque::new(),
@@ -177,9 +187,14 @@ impl<D: Description> Watcher<D> {
         self.streams.get(&self.following?).map(|stream| stream.last_heard)
     }
 
-    /// The same for any stream, such as one that is still telling what there is.
-    pub fn last_heard_any(&self) -> Option<Instant> {
+    /// When any stream was last heard from, such as one that is still sending its first objects.
+    pub(crate) fn last_heard_any(&self) -> Option<Instant> {
         self.streams.values().map(|stream| stream.last_heard).max()
+    }
+
+    /// Whether the group's state is coming.
+    pub fn is_live(&self, now: Instant) -> bool {
+        self.last_heard().is_some_and(|last_heard| now < last_heard + LIVE_LIMIT)
     }
 
     /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
@@ -197,7 +212,7 @@ impl<D: Description> Watcher<D> {
     pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
         self.streams
             .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.last_heard + LEASE_EXPIRY);
-        self.advance(elapsed);
+        self.advance(now, elapsed);
         self.show();
         self.switch_to_latest();
         if let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) {
@@ -208,19 +223,23 @@ impl<D: Description> Watcher<D> {
         }
     }
 
-    /// A watcher does not know the owner's rate, so it keeps its distance from the newest state.
-    fn advance(&mut self, elapsed: Duration) {
+    /// The latest epoch that has been committed sets the pace.
+    fn advance(&mut self, now: Instant, elapsed: Duration) {
         let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
-        let Some(newest) = committed.find_map(|stream| stream.source.timeline.newest()) else { return };
-        self.still =
-            (newest, if self.still.0 == newest { self.still.1 + elapsed.as_secs_f64() } else { 0.0 });
-        // A group that is paused is shown as it stands.
-        let buffer = if self.still.1 > 2.0 * BUFFER_SECONDS { 0.0 } else { BUFFER_SECONDS };
-        let (newest, tick_hz) = (newest.0 as f64, f64::from(self.tick_hz));
-        let behind = (newest - self.viewer.time()) / tick_hz - buffer;
-        let seconds =
-            if behind > MAX_BEHIND_SECONDS { behind } else { elapsed.as_secs_f64() * (1.0 + SLEW * behind) };
-        self.viewer.advance_to((self.viewer.time() + seconds * tick_hz).min(newest));
+        let leading = committed.find_map(|stream| Some((stream, stream.source.timeline.newest()?)));
+        let Some((EpochStream { arrivals, channel, .. }, newest)) = leading else { return };
+        if let Some(ticks_per_second) = arrivals.ticks_per_second() {
+            self.clock.rate = (ticks_per_second as f32 / self.tick_hz as f32).min(MAX_RATE);
+        }
+        let progress = StreamProgress {
+            newest_tick: newest.0,
+            age: arrivals.last().map_or(Duration::ZERO, |at| now.saturating_duration_since(at)),
+            gap: arrivals.usual_gap().unwrap_or_default().max(MIN_GAP),
+            link: channel.stats(),
+        };
+        let (Playout::Smooth(time) | Playout::Leap(time)) =
+            self.clock.follow(self.viewer.time(), elapsed, progress, MAX_DISTANCE);
+        self.viewer.advance_to(time);
     }
 
     fn show(&mut self) {

@@ -10,14 +10,13 @@ use std::{
 
 use bytes::Bytes;
 use fogline_crowd::CrowdDescription;
-use fogline_offload::Watcher;
+use fogline_offload::{RestartTimer, WatchPacket, WatchToken, Watcher};
 use fogline_physics::PhysicsDescription;
 use fogline_protocol::{
     Epoch, GroupKind, LeaseId,
     control::{Outlook, Whereabouts},
-    limits::{MAX_GROUPS, TICK_HZ},
+    limits::MAX_GROUPS,
 };
-use prost::Message;
 use routes::WatchRoutes;
 
 use crate::{
@@ -26,11 +25,6 @@ use crate::{
     group::fresh_id,
     net::{LinkName, Net},
 };
-
-/// A stream that has been silent for the first of these is not live. After the second, it is asked for afresh.
-const SILENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
-/// How long a stream that keeps coming may take to tell of every object.
-const FIRST_SYNC: Duration = Duration::from_secs(60);
 
 /// Names a [`Watch`] of a [`Session`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,14 +64,13 @@ pub struct Watch {
     routes: WatchRoutes,
     /// `None` until the owner has said what the group is.
     kind: Option<AnyWatcher>,
-    /// Since when it has been waiting for a stream.
-    began: Instant,
+    restart_timer: RestartTimer,
 }
 
 impl Watch {
     /// Whether the group's state is coming.
     pub fn is_live(&self) -> bool {
-        self.last_heard().is_some_and(|last_heard| last_heard.elapsed() < SILENCE[0])
+        self.kind.as_ref().is_some_and(|kind| with_watcher!(kind, watcher => watcher.is_live(Instant::now())))
     }
 
     /// Where to draw an object.
@@ -120,10 +113,6 @@ impl Watch {
         }
     }
 
-    fn last_heard(&self) -> Option<Instant> {
-        with_watcher!(self.kind.as_ref()?, watcher => watcher.last_heard())
-    }
-
     pub(crate) fn holds(&self, lease: LeaseId) -> bool {
         self.routes.holds(lease)
     }
@@ -139,7 +128,8 @@ impl Watch {
     /// Does some of the watch's work. After a panic in it, the watch drops what it has and starts again.
     fn catch_panic(&mut self, net: &mut Net, events: &mut EventSink, job: impl FnOnce(&mut Self, &mut Net)) {
         if catch_unwind(AssertUnwindSafe(|| job(self, net))).is_err() {
-            (self.kind, self.began) = (None, Instant::now());
+            self.kind = None;
+            self.restart_timer = RestartTimer::new(Instant::now());
             self.routes.release(net);
             events.log(
                 LogLevel::Error,
@@ -163,16 +153,13 @@ impl Watch {
 
     /// A stream that breaks the protocol falls silent, and is then asked for afresh.
     fn read(&mut self, at: Instant, lease: LeaseId, packet: Bytes) {
-        let Some(answer) = packet.strip_prefix(&[0]) else {
-            return self
-                .kind
-                .iter_mut()
-                .for_each(|kind| _ = with_watcher!(kind, watcher => watcher.receive(at, packet.clone())));
-        };
-        let Some(Whereabouts { kind, tick_hz, authorities }) =
-            Whereabouts::decode(answer).ok().filter(|it| TICK_HZ.contains(&it.tick_hz))
-        else {
-            return;
+        let Whereabouts { kind, tick_hz, authorities } = match (WatchPacket::parse(packet), &mut self.kind) {
+            (Some(WatchPacket::Location(location)), _) => location,
+            (Some(WatchPacket::Stream(packet)), Some(kind)) => {
+                _ = with_watcher!(kind, watcher => watcher.receive(at, packet));
+                return;
+            }
+            _ => return,
         };
         self.kind = self.kind.take().or_else(|| match GroupKind::from_name(&kind) {
             Some(GroupKind::Physics) => Some(AnyWatcher::Physics(Watcher::new(tick_hz))),
@@ -184,13 +171,12 @@ impl Watch {
 
     fn advance(&mut self, net: &mut Net, elapsed: Duration) {
         let now = Instant::now();
-        let first =
-            self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.last_heard_any()));
-        let last_heard = self.last_heard().or(first.filter(|_| now < self.began + FIRST_SYNC));
-        if now >= last_heard.map_or(self.began, |last_heard| last_heard.max(self.began)) + SILENCE[1] {
-            self.began = now;
+        let has_restarted = match &mut self.kind {
+            Some(kind) => with_watcher!(kind, watcher => self.restart_timer.poll(now, Some(watcher))),
+            None => self.restart_timer.poll::<PhysicsDescription>(now, None),
+        };
+        if has_restarted {
             self.routes.release(net);
-            self.kind.iter_mut().for_each(|kind| with_watcher!(kind, watcher => watcher.restart()));
         }
         let following =
             self.kind.as_ref().and_then(|kind| with_watcher!(kind, watcher => watcher.following()));
@@ -222,12 +208,12 @@ impl Session {
         if self.watches.len() >= MAX_GROUPS / 2 {
             return Err(Refused::TooMany { what: "watches", limit: MAX_GROUPS / 2 }.into());
         }
-        let routes = WatchRoutes::new(pass.trim())
-            .ok_or_else(|| Error::Config("that is not a pass, as `Session::pass` gives one".into()))?;
+        let token = WatchToken::parse(pass.trim()).map_err(|error| Error::Config(error.0))?;
+        let routes = WatchRoutes::new(token);
         Ok(*self
             .watches
             .entry(WatchId(fresh_id()))
-            .insert_entry(Watch { routes, kind: None, began: Instant::now() })
+            .insert_entry(Watch { routes, kind: None, restart_timer: RestartTimer::new(Instant::now()) })
             .key())
     }
 

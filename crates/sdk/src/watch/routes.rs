@@ -5,27 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
+use fogline_offload::{LOCATE_PERIOD, WatchToken};
 use fogline_protocol::{
-    Epoch, LeaseId, Name,
+    Epoch, LeaseId,
     control::{Outlook, Site, Survey, whereabouts::Authority},
-    lease::{
-        Ticket,
-        ticket::{Purpose, Show, show::End},
-    },
+    lease::ticket::show::End,
     route,
 };
 
 use crate::net::{LinkName, Net, NetCommand};
 
-/// The owner also tells of each move unasked.
-const ENQUIRY_PERIOD: Duration = Duration::from_millis(500);
 /// An authority that the owner has not named for this long is forgotten, unless it is on screen.
 const AUTHORITY_TTL: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct WatchRoutes {
-    owner: String,
-    key: String,
+    token: WatchToken,
     /// By site. That of no site is to the owner.
     leases: HashMap<String, (LinkName, LeaseId)>,
     /// The site of each, and when it was last named.
@@ -36,12 +31,14 @@ pub(super) struct WatchRoutes {
 }
 
 impl WatchRoutes {
-    pub(super) fn new(pass: &str) -> Option<Self> {
-        let (owner, key) = pass
-            .split_once('.')
-            .filter(|(owner, key)| [owner, key].iter().all(|part| part.parse::<Name>().is_ok()))?;
-        let (leases, authorities, sites, enquired) = Default::default();
-        Some(Self { owner: owner.into(), key: key.into(), leases, authorities, sites, enquired })
+    pub(super) fn new(token: WatchToken) -> Self {
+        Self {
+            token,
+            leases: HashMap::new(),
+            authorities: BTreeMap::new(),
+            sites: HashMap::new(),
+            enquired: None,
+        }
     }
 
     pub(super) fn holds(&self, lease: LeaseId) -> bool {
@@ -64,10 +61,8 @@ impl WatchRoutes {
 
     /// Only the owner says where its group is.
     pub(super) fn update_authorities(&mut self, at: Instant, from: LeaseId, authorities: Vec<Authority>) {
-        for Authority { epoch, site } in authorities
-            .into_iter()
-            .take(2)
-            .filter(|_| self.leases.get("").is_some_and(|(_, own)| *own == from))
+        for Authority { epoch, site } in
+            authorities.into_iter().filter(|_| self.leases.get("").is_some_and(|(_, own)| *own == from))
         {
             if self.authorities.insert(Epoch(epoch), (site, at)).is_none() {
                 self.enquired = None;
@@ -113,16 +108,12 @@ impl WatchRoutes {
                     continue;
                 }
             };
-            let (lease, end) =
-                (fastrand::u32(1..), if site.is_empty() { End::ToOwner } else { End::ToWorker });
-            let show = Show { session: self.owner.clone(), key: self.key.clone(), end: end.into() };
-            net.command(
-                &link,
-                NetCommand::Attach(Ticket { lease, purpose: Some(Purpose::Show(show)), ..Ticket::default() }),
-            );
+            let lease = fastrand::u32(1..);
+            let end = if site.is_empty() { End::ToOwner } else { End::ToWorker };
+            net.command(&link, NetCommand::Attach(self.token.ticket(lease, end)));
             self.leases.insert(site, (link, LeaseId(lease)));
         }
-        if self.enquired.is_none_or(|then| now >= then + ENQUIRY_PERIOD) {
+        if self.enquired.is_none_or(|then| now >= then + LOCATE_PERIOD) {
             self.enquired = Some(now);
             self.leases.get("").into_iter().for_each(|(link, lease)| net.send(link, route(*lease, &[])));
             if !unknown.is_empty() {

@@ -162,7 +162,7 @@ impl<S: Simulation> Owner<S> {
         }
         self.controller.start(epoch)?;
         let mut client = SimulationClient::new(epoch, self.tick_hz, now);
-        client.jitter_buffer.inherit(&self.jitter_buffer);
+        client.jitter_buffer.inherit(&self.clock.jitter_buffer);
         let stage = if let (Some(old), Some(ticket)) =
             (self.slot.client().filter(|old| old.validator.is_none()), same_site)
         {
@@ -238,8 +238,10 @@ impl<S: Simulation> Owner<S> {
 
     fn fetch_checkpoint(&mut self) -> Option<Checkpoint> {
         let handover = self.handover.as_mut()?;
-        let is_uploaded =
-            handover.slot_mut().and_then(AuthoritySlot::client).is_some_and(|new| new.lease.uploader.is_idle());
+        let is_uploaded = handover
+            .slot_mut()
+            .and_then(AuthoritySlot::client)
+            .is_some_and(|new| new.lease.uploader.is_idle());
         match (&handover.stage, &mut self.slot.place) {
             (HandOverStage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded && old.validator.is_some() => {

@@ -14,11 +14,10 @@ use handover::{HandOver, StoppedWorker};
 use crate::{
     Authority, Viewer,
     client::SimulationClient,
-    clock::PlayoutClock,
     command_log::CommandLog,
-    jitter_buffer::JitterBuffer,
     local::{self, StepBudget},
     peer_validator,
+    playout_clock::PlayoutClock,
     source::StateSource,
 };
 
@@ -85,7 +84,6 @@ pub struct Owner<S: Simulation> {
     pub is_predicting: bool,
     /// The last command that has been guessed at, or passed over.
     predicted_to: Seq,
-    jitter_buffer: JitterBuffer,
 }
 
 impl<S: Simulation> Owner<S> {
@@ -111,7 +109,6 @@ impl<S: Simulation> Owner<S> {
             view: None,
             is_predicting: true,
             predicted_to: Seq(0),
-            jitter_buffer: JitterBuffer::default(),
         }
     }
 
@@ -263,7 +260,7 @@ impl<S: Simulation> Owner<S> {
     /// Advances the group by one frame, and sends what the frame calls for.
     pub fn frame(&mut self, frame: Frame<'_>, mut emit: impl FnMut(OwnerEndpoint, Bytes)) {
         self.predict();
-        self.jitter_buffer.count_frame(frame.elapsed, Duration::ZERO);
+        self.clock.jitter_buffer.count_frame(frame.elapsed, Duration::ZERO);
         self.prepare_candidate(frame);
         let began = self.viewer.time();
         let time = began + self.clock.stride(frame.elapsed);
@@ -286,7 +283,7 @@ impl<S: Simulation> Owner<S> {
         for AuthoritySlot { place, source } in slots(&mut self.slot, &mut self.handover, &mut self.stopped) {
             let epoch = source.epoch;
             if let Place::Remote(client) = place {
-                self.jitter_buffer.inherit(&client.jitter_buffer);
+                self.clock.jitter_buffer.inherit(&client.jitter_buffer);
                 let lead = client.lead();
                 if let Some(validator) = &mut client.validator {
                     validator.is_sparse |= self.view.as_ref().is_some_and(peer_validator::is_sparse);

@@ -12,3 +12,4 @@ mod properties;
 mod scenes;
 mod steering;
 mod tally;
+mod watchers;

@@ -7,26 +7,18 @@ use std::{
 
 use bytes::Bytes;
 use fogline_lease::AssetStore;
-use fogline_offload::Watcher;
+use fogline_offload::{LOCATE_PERIOD, RestartTimer, WatchPacket, WatchToken, Watcher};
 use fogline_physics::{Command, PhysicsDescription};
 use fogline_protocol::{
-    Epoch, Malformed, Motion, Name, ObjectId,
+    Epoch, Malformed, Motion, ObjectId,
     control::Whereabouts,
-    lease::{
-        Ticket,
-        ticket::{Purpose, Show, show::End},
-    },
-    limits::{MAX_INDICES, MAX_RATE, TICK_HZ},
+    lease::{Ticket, ticket::show::End},
+    limits::{MAX_INDICES, MAX_RATE},
 };
-use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::LevelStore;
 use crate::{LevelMeshes, Renderable, RenderableCache};
-
-const ENQUIRY_PERIOD: Duration = Duration::from_millis(500);
-/// A stream that has been silent for the first of these is not live. After the second, it is asked for afresh.
-const SILENCE_LIMITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
 
 #[derive(Debug)]
 pub(crate) struct GroupSource {
@@ -41,22 +33,21 @@ pub(crate) struct GroupSource {
     /// Simulated seconds in a second, in the last frame.
     rate: f32,
     enquired: Option<Instant>,
-    began: Instant,
+    restart_timer: RestartTimer,
 }
 
 impl GroupSource {
     pub(crate) fn new(pass: &str, now: Instant) -> Result<Self, Malformed> {
-        let fields = pass
-            .split_once('.')
-            .filter(|(owner, key)| [owner, key].iter().all(|field| field.parse::<Name>().is_ok()));
-        let (session, key) =
-            fields.ok_or_else(|| Malformed::new("that is not a pass, as `Session::pass` gives one"))?;
-        let routes = [End::ToOwner, End::ToWorker].map(|end| {
-            let show = Show { session: session.into(), key: key.into(), end: end.into() };
-            Ticket { lease: fastrand::u32(1..), purpose: Some(Purpose::Show(show)), ..Ticket::default() }
-        });
-        let (watcher, authorities, renderables, rate, enquired) = Default::default();
-        Ok(Self { routes, watcher, authorities, renderables, rate, enquired, began: now })
+        let token = WatchToken::parse(pass)?;
+        Ok(Self {
+            routes: [End::ToOwner, End::ToWorker].map(|end| token.ticket(fastrand::u32(1..), end)),
+            watcher: None,
+            authorities: BTreeMap::new(),
+            renderables: FxHashMap::default(),
+            rate: 0.0,
+            enquired: None,
+            restart_timer: RestartTimer::new(now),
+        })
     }
 
     pub(crate) fn has_lease(&self, lease: u32) -> bool {
@@ -65,18 +56,17 @@ impl GroupSource {
 
     /// A stream that breaks the protocol falls silent, and is then asked for afresh.
     pub(crate) fn receive(&mut self, at: Instant, lease: u32, packet: Bytes) {
-        let Some(answer) = packet.strip_prefix(&[0]) else {
-            return self.watcher.iter_mut().for_each(|(watcher, _)| _ = watcher.receive(at, packet.clone()));
-        };
-        let is_valid =
-            |answer: &Whereabouts| lease == self.routes[0].lease && TICK_HZ.contains(&answer.tick_hz);
-        if let Some(Whereabouts { tick_hz, authorities, .. }) =
-            Whereabouts::decode(answer).ok().filter(is_valid)
-        {
-            let (watcher, _) = self.watcher.get_or_insert_with(|| (Watcher::of_bodies(tick_hz), tick_hz));
-            self.authorities.retain(|epoch, _| Some(*epoch) == watcher.following());
-            self.authorities
-                .extend(authorities.into_iter().take(2).map(|named| (Epoch(named.epoch), named.site)));
+        match (WatchPacket::parse(packet), &mut self.watcher) {
+            (Some(WatchPacket::Stream(packet)), Some((watcher, _))) => _ = watcher.receive(at, packet),
+            (Some(WatchPacket::Location(Whereabouts { tick_hz, authorities, .. })), _)
+                if lease == self.routes[0].lease =>
+            {
+                let (watcher, _) = self.watcher.get_or_insert_with(|| (Watcher::of_bodies(tick_hz), tick_hz));
+                self.authorities.retain(|epoch, _| Some(*epoch) == watcher.following());
+                self.authorities
+                    .extend(authorities.into_iter().map(|named| (Epoch(named.epoch), named.site)));
+            }
+            _ => {}
         }
     }
 
@@ -86,18 +76,15 @@ impl GroupSource {
         (renderable_cache, store): (&mut RenderableCache, &dyn AssetStore<LevelMeshes>),
         mut emit: impl FnMut(&Ticket, Bytes),
     ) {
-        if self.enquired.is_none_or(|then| now >= then + ENQUIRY_PERIOD) {
+        if self.enquired.is_none_or(|then| now >= then + LOCATE_PERIOD) {
             self.enquired = Some(now);
             emit(&self.routes[0], Bytes::new());
         }
         let Some((watcher, tick_hz)) = &mut self.watcher else { return };
-        if now
-            >= watcher.last_heard_any().map_or(self.began, |last_heard| last_heard.max(self.began))
-                + SILENCE_LIMITS[1]
-        {
-            self.began = now;
-            self.routes.iter_mut().for_each(|route| route.lease = fastrand::u32(1..));
-            watcher.restart();
+        if self.restart_timer.poll(now, Some(watcher)) {
+            for route in &mut self.routes {
+                route.lease = fastrand::u32(1..);
+            }
         }
         self.authorities.keys().for_each(|epoch| watcher.watch(now, *epoch));
         watcher.read_bodies(&LevelStore(store), |command| match command {
@@ -122,10 +109,7 @@ impl GroupSource {
 
     /// Whether its state is coming, and all of it can be drawn.
     pub(crate) fn is_live(&self, now: Instant) -> bool {
-        self.watcher.as_ref().is_some_and(|(watcher, _)| {
-            watcher.last_heard().is_some_and(|last_heard| now < last_heard + SILENCE_LIMITS[0])
-                && watcher.has_bodies()
-        })
+        self.watcher.as_ref().is_some_and(|(watcher, _)| watcher.is_live(now) && watcher.has_bodies())
     }
 
     pub(crate) fn sites(&self) -> impl Iterator<Item = &String> {

@@ -7,6 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_lease::{AssetStore, Downloader};
+use fogline_offload::StreamProgress;
 use fogline_physics::{Level, wire};
 use fogline_protocol::{
     Epoch, Malformed, ObjectId, Seq, Tick,
@@ -89,6 +90,17 @@ impl PartitionStream {
 
     pub(super) fn newest(&self) -> Option<u64> {
         self.state.as_ref()?.1.newest().map(|tick| tick.0)
+    }
+
+    /// A world always runs at full speed, and sends its state in even rounds.
+    pub(super) fn progress(&self, now: Instant) -> Option<StreamProgress> {
+        let tick_hz = self.tick_hz()?;
+        Some(StreamProgress {
+            newest_tick: self.newest()?,
+            age: now.saturating_duration_since(self.advanced),
+            gap: Duration::from_secs(ticks_per_round(tick_hz)) / tick_hz,
+            link: self.channel.stats(),
+        })
     }
 
     /// The tick that would be arriving now, if they came evenly.

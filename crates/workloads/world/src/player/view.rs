@@ -5,22 +5,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_offload::JitterBuffer;
+use fogline_offload::{Playout, PlayoutClock};
 use fogline_physics::{BodyKind, Ground};
 use fogline_protocol::{Motion, ObjectId, Tick, physics::vector, world::logged_event};
-use fogline_replication::{InterpolatedState, ticks_per_round};
+use fogline_replication::InterpolatedState;
 
 use super::{
     Event,
     stream::{Objects, PartitionStream},
 };
 
-/// The rounds by which the screen keeps behind, besides what the link calls for.
-const BUFFER_ROUNDS: f64 = 1.75;
-/// The share of its distance from there that the screen makes up in a second, and the most that this changes its speed by.
-const SLEW: (f64, f64) = (2.0, 0.25);
-/// A screen that is further from there than this, in seconds, leaps.
-const MAX_DISTANCE: f64 = 0.5;
+/// A screen that is further than this from where it should be leaps there.
+const MAX_DISTANCE: Duration = Duration::from_millis(500);
 /// What the world has moved by more than this between two words of it is shown there at once, as a teleport is.
 pub(super) const MAX_BLEND_M: f32 = 3.0;
 
@@ -37,7 +33,8 @@ pub(super) struct View {
     pub(super) ground: Ground,
     /// Whether the screen may differ from the stream's roll.
     is_stale: bool,
-    jitter_buffer: JitterBuffer,
+    /// Made once the world's rate is known.
+    clock: Option<PlayoutClock>,
     last_serial: u64,
 }
 
@@ -60,22 +57,16 @@ impl View {
         let shown = self.epoch.and_then(|epoch| streams.get(&epoch));
         // The latest that could be shown sets the pace, but only what has come is ever on screen.
         let Some(leading) = streams.values().rev().find(|stream| stream.is_whole()).or(shown) else { return };
-        let (Some(clock), Some(newest), Some(tick_hz)) =
-            (leading.clock(now), leading.newest(), leading.tick_hz())
-        else {
-            return;
-        };
-        let rate = f64::from(tick_hz);
-        let jitter_buffer = self.jitter_buffer.length(&leading.channel.stats()).as_secs_f64() * rate
-            + BUFFER_ROUNDS * ticks_per_round(tick_hz) as f64;
-        let behind = (clock - jitter_buffer - self.time) / rate;
-        if behind.abs() > MAX_DISTANCE && (behind > 0.0 || self.time > newest as f64) {
-            // Nothing on screen is worth blending from.
-            (self.time, self.interpolated, self.is_stale) =
-                ((clock - jitter_buffer).max(0.0), InterpolatedState::default(), true);
-        } else {
-            let speed = 1.0 + (SLEW.0 * behind).clamp(-SLEW.1, SLEW.1);
-            self.time = (self.time + elapsed.as_secs_f64() * speed * rate).min(newest as f64).max(self.time);
+        let (Some(progress), Some(tick_hz)) = (leading.progress(now), leading.tick_hz()) else { return };
+        let clock = self.clock.get_or_insert_with(|| PlayoutClock::new(tick_hz));
+        match clock.follow(self.time, elapsed, progress, MAX_DISTANCE) {
+            Playout::Smooth(time) => self.time = time,
+            Playout::Leap(time) => {
+                self.time = time;
+                // Nothing on screen is worth blending from.
+                self.interpolated = InterpolatedState::default();
+                self.is_stale = true;
+            }
         }
         self.switch_to_latest(streams, events);
         let Some(stream) = self.epoch.and_then(|epoch| streams.get_mut(&epoch)) else { return };
