@@ -13,7 +13,7 @@ pub(crate) fn host(address: &str) -> &str {
     address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
 }
 
-/// By its first port. `nodes` are those that run its pods, and the one in `last` is kept while it is among them.
+/// The address of a Service's first port. `nodes` run its pods, and the node in `last` is kept while it is among them.
 fn of_service(service: &Service, nodes: &[String], last: &str) -> Option<String> {
     let spec = service.spec.as_ref()?;
     let port = spec.ports.as_ref()?.first()?;
@@ -30,8 +30,8 @@ fn of_service(service: &Service, nodes: &[String], last: &str) -> Option<String>
     }
 }
 
-/// `given`, or else what the Service shows. It is empty while there is none.
-pub(crate) fn public(cluster: &Cluster, given: &str, [service, component]: [&str; 2], last: &str) -> String {
+/// The public address: `given`, or else what the Service shows. It is empty while there is none.
+pub(crate) fn public(cluster: &Cluster, given: &str, service: &str, component: &str, last: &str) -> String {
     let found = || {
         let nodes: Vec<_> = cluster
             .pods_of(component)
@@ -43,7 +43,7 @@ pub(crate) fn public(cluster: &Cluster, given: &str, [service, component]: [&str
     if given.is_empty() { found().unwrap_or_default() } else { given.into() }
 }
 
-/// The gateway's.
+/// The gateway's public address.
 pub(crate) fn of_gateway(cluster: &Cluster) -> String {
     let last = cluster
         .read_secret(&cluster.settings().name_of("gateway"))
@@ -51,7 +51,8 @@ pub(crate) fn of_gateway(cluster: &Cluster) -> String {
     public(
         cluster,
         &cluster.settings().gateway_address,
-        ["gateway-public", "gateway"],
+        "gateway-public",
+        "gateway",
         &last.unwrap_or_default(),
     )
 }

@@ -1,4 +1,4 @@
-//! Listening to the bus between steps.
+//! Keeps what arrives on the bus between the operator's steps.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use fogline_platform::Subscription;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-/// What some subscriptions have told of, kept up to date until this is dropped.
+/// State that is built from the messages of some subscriptions, and kept up to date until this is dropped.
 #[derive(Debug, Default)]
 pub(crate) struct BusCache<T> {
     pub(crate) state: Arc<Mutex<T>>,
@@ -14,7 +14,8 @@ pub(crate) struct BusCache<T> {
 }
 
 impl<T: Send + 'static> BusCache<T> {
-    /// `hear` waits for one message, takes it in, and gives the subscription back.
+    /// Calls `on_message` in a loop. It waits for one message, applies it to the state, and gives the subscription
+    /// back.
     pub(crate) fn listen<F: Future<Output = Subscription> + Send>(
         &mut self,
         mut subscription: Subscription,

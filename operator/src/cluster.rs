@@ -30,7 +30,7 @@ use crate::{
 
 pub(crate) const COMPONENT: &str = "app.kubernetes.io/component";
 const MOUNTS: &str = "fogline.dev/mounts";
-/// The same trouble is logged this often.
+/// A failure that keeps recurring is logged this often.
 const REPEAT_PERIOD: Duration = Duration::from_secs(30);
 
 /// A Secret's or a ConfigMap's entries.
@@ -91,9 +91,10 @@ impl Install {
         Api::default_namespaced(self.client.clone())
     }
 
-    /// For an object that goes with the release.
+    /// The metadata for an object that is deleted with the release.
     pub(crate) fn meta(&self, name: String) -> ObjectMeta {
-        let (labels, owners) = (self.settings.labels.clone(), vec![self.release_owner.clone()]);
+        let labels = self.settings.labels.clone();
+        let owners = vec![self.release_owner.clone()];
         ObjectMeta {
             name: Some(name),
             labels: Some(labels),
@@ -103,6 +104,7 @@ impl Install {
     }
 }
 
+/// Local copies of the objects in the operator's namespace.
 #[derive(Debug)]
 pub(crate) struct Cluster {
     pub(crate) install: Install,
@@ -119,7 +121,9 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub(crate) fn watch(install: Install, Context { health, metrics, .. }: &Context) -> Self {
         fn reflector<K: Object + Resource<Scope = NamespaceResourceScope>>(
-            (install, health, changed): (&Install, &Health, &Arc<Notify>),
+            install: &Install,
+            health: &Health,
+            changed: &Arc<Notify>,
         ) -> Reflector<K> {
             let labels: Vec<_> =
                 install.settings.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -131,13 +135,12 @@ impl Cluster {
             )
         }
         let changed = Arc::new(Notify::new());
-        let (ours, any_secret) =
-            ((&install, health, &changed), watcher::Config::default().fields("type!=helm.sh/release.v1"));
+        let any_secret = watcher::Config::default().fields("type!=helm.sh/release.v1");
         Self {
-            pods: reflector(ours),
-            services: reflector(ours),
-            config_maps: reflector(ours),
-            budgets: reflector(ours),
+            pods: reflector(&install, health, &changed),
+            services: reflector(&install, health, &changed),
+            config_maps: reflector(&install, health, &changed),
+            budgets: reflector(&install, health, &changed),
             secrets: Reflector::watch(install.api(), any_secret, health, &changed),
             failures: metrics
                 .counter("operator_failures_total", "Things that the operator has tried and failed to do"),
@@ -180,8 +183,8 @@ impl Cluster {
         self.secrets.get(name).map(|secret| entries(&secret))
     }
 
-    /// Gives a Secret just these entries. It is never written over a version that has not been seen, since they may have
-    /// been worked out from the last.
+    /// Gives a Secret just these entries. A version that has not been seen is never overwritten, since the entries may
+    /// have been worked out from the one before.
     pub(crate) async fn write_secret(&self, metadata: ObjectMeta, wanted: Entries) -> Option<()> {
         let name = metadata.name.clone().unwrap_or_default();
         let written = match self.secrets.get(&name) {
@@ -192,7 +195,7 @@ impl Cluster {
         self.log_error(format_args!("write the Secret {name}"), written)
     }
 
-    /// The same, for the Secret that one of the chart's components mounts.
+    /// Writes the Secret that one of the chart's components mounts.
     pub(crate) async fn publish(&self, component: &str, wanted: impl IntoIterator<Item = (&str, String)>) {
         let wanted = wanted.into_iter().map(|(key, value)| (key.into(), value)).collect();
         self.write_secret(self.install.meta(self.settings().name_of(component)), wanted).await;
@@ -201,13 +204,13 @@ impl Cluster {
     pub(crate) fn pods_of(&self, component: &str) -> Vec<Arc<Pod>> {
         let mut pods = self.pods.all();
         pods.retain(|pod| {
-            pod.labels().get(COMPONENT).is_some_and(|its| its == component)
+            pod.labels().get(COMPONENT).is_some_and(|label| label == component)
                 && pod.meta().deletion_timestamp.is_none()
         });
         pods
     }
 
-    /// The kubelet takes about a minute to notice a changed Secret, unless its pod changes too.
+    /// Annotates each pod whose Secrets have changed. The kubelet would otherwise take about a minute to notice.
     pub(crate) async fn refresh_mounts(&self) {
         for pod in ["gateway", "decision", "nats"].into_iter().flat_map(|component| self.pods_of(component)) {
             let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());

@@ -1,4 +1,4 @@
-//! An edge's operator: it links the site to its hub, and follows the last plan that it has heard.
+//! An edge's operator: it links the site to its hub, and follows the last plan that it has received.
 
 use std::time::{Duration, Instant};
 
@@ -16,10 +16,10 @@ use crate::{
     plan::{Plan, Progress},
 };
 
-/// Plans come every second.
+/// Plans come every second, so this long without one means that the link has failed.
 const SILENCE: Duration = Duration::from_secs(10);
 
-/// The site under one credential.
+/// The edge's link to its hub. It is made afresh when the credential changes.
 #[derive(Debug)]
 struct HubLink {
     site: Name,
@@ -31,7 +31,8 @@ struct HubLink {
 
 impl HubLink {
     async fn subscribe(&mut self, bus: &Bus, cluster: &Cluster) -> Result<()> {
-        (self.plans, self.subscribed) = (BusCache::default(), Instant::now());
+        self.plans = BusCache::default();
+        self.subscribed = Instant::now();
         let changed = cluster.changed.clone();
         self.plans.listen(bus.subscribe(&self.subject, 4).await?, move |mut plans, latest| {
             let changed = changed.clone();
@@ -39,7 +40,9 @@ impl HubLink {
                 match serde_json::from_slice::<Plan>(&plans.next_bytes().await.0) {
                     Ok(plan) => {
                         let old = latest.lock().replace((Instant::now(), plan.clone()));
-                        old.is_none_or(|(_, old)| old != plan).then(|| changed.notify_one());
+                        if old.is_none_or(|(_, old)| old != plan) {
+                            changed.notify_one();
+                        }
                     }
                     Err(error) => tracing::warn!(%error, "the hub's plan cannot be read: upgrade this edge"),
                 }
@@ -78,21 +81,22 @@ impl Edge {
         let link = match self.link.take().filter(|link| link.subject == subject) {
             Some(link) => self.link.insert(link),
             None => {
-                let (fleet, plans, subscribed) =
-                    (Fleet::new(self.bus.clone(), site.clone()).await?, BusCache::default(), Instant::now());
+                let fleet = Fleet::new(self.bus.clone(), site.clone()).await?;
+                let plans = BusCache::default();
+                let subscribed = Instant::now();
                 let link = self.link.insert(HubLink { site, subject, plans, subscribed, fleet });
                 link.subscribe(&self.bus, cluster).await?;
                 link
             }
         };
-        let heard = link
+        let received = link
             .plans
             .state
             .lock()
             .clone()
             .filter(|(then, _)| then.elapsed() < SILENCE)
             .map(|(_, plan)| plan);
-        if heard.is_none() && link.subscribed.elapsed() > SILENCE {
+        if received.is_none() && link.subscribed.elapsed() > SILENCE {
             let silence = format!(
                 "check the link to {}, and that the EdgeSite {} is not revoked",
                 join.address, link.site
@@ -101,13 +105,15 @@ impl Edge {
             // A leaf link can come back without its subscriptions.
             link.subscribe(&self.bus, cluster).await?;
         }
-        let (hears_hub, stored) = (heard.is_some(), Plan::load(cluster));
+        let hears_hub = received.is_some();
+        let stored = Plan::load(cluster);
         let newer =
-            heard.filter(|plan| stored.as_ref().is_none_or(|stored| plan.generation >= stored.generation));
+            received.filter(|plan| stored.as_ref().is_none_or(|stored| plan.generation >= stored.generation));
         let mut progress = Progress::default();
         if let Some(plan) = newer.or(stored) {
             plan.store(cluster).await;
-            let (site, keys) = (link.site.to_string(), plan.public_keys.clone());
+            let site = link.site.to_string();
+            let keys = plan.public_keys.clone();
             cluster
                 .publish(
                     "gateway",

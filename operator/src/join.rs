@@ -12,14 +12,14 @@ const PREFIX: &str = "fogline1.";
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct JoinToken {
     pub(crate) site: String,
-    /// Of the hub's leaf port.
+    /// The address of the hub's NATS leaf port.
     pub(crate) address: String,
     pub(crate) password: String,
-    /// What signs that port's certificate. Empty for a public authority.
+    /// The certificate of the authority for the leaf port. It is empty for a public authority.
     pub(crate) ca: String,
 }
 
-/// Names a credential, and says nothing of it.
+/// A short name for a credential, which does not reveal it.
 pub(crate) fn tag(password: &str) -> String {
     digest(&format!("tag {password}"))
 }
@@ -33,7 +33,7 @@ impl JoinToken {
         let decode = |text| serde_json::from_slice::<Self>(&BASE64_URL_SAFE_NO_PAD.decode(text).ok()?).ok();
         let join = token.trim_start_matches('\u{feff}').trim().strip_prefix(PREFIX).and_then(decode);
         let join = join.context("it is not a whole join token, which starts with `fogline1.`")?;
-        // They go into NATS's configuration.
+        // These fields go into NATS's configuration, so they must not hold its syntax.
         let is_plain =
             |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
         ensure!(

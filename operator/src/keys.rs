@@ -1,4 +1,4 @@
-//! The keys and passwords of an installation. They are made in the cluster, so that the chart renders the same each time.
+//! An installation's keys and passwords. They are made in the cluster, so that the chart renders the same each time.
 
 use anyhow::Result;
 use fogline_platform::Signer;
@@ -16,16 +16,18 @@ pub(crate) const SIGNING_KEY: &str = "signing-key.pem";
 pub(crate) const LINK_CA_KEY: &str = "link-ca-key.pem";
 pub(crate) const LINK_KEY: &str = "link-key.pem";
 
-/// It starts with a letter, since NATS would read some others as numbers.
+/// A random password. The prefix makes it start with a letter, since NATS might otherwise read it as a number.
 pub(crate) fn password(prefix: &str) -> String {
     format!("{prefix}_{}{}", Name::random(), Name::random())
 }
 
 /// Adds what is missing, so that to remove an entry is to rotate it.
 fn fill(install: &Install, mut keys: Entries) -> Result<Entries> {
-    let mut need = |name: &str, make: fn() -> Result<String>| match keys.contains_key(name) {
-        true => Ok(()),
-        false => make().map(|value| _ = keys.insert(name.into(), value)),
+    let mut need = |name: &str, make: fn() -> Result<String>| -> Result<()> {
+        if !keys.contains_key(name) {
+            keys.insert(name.into(), make()?);
+        }
+        Ok(())
     };
     need("gateway-key.pem", || Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?.serialize_pem()))?;
     need("nats-password", || Ok(password("nats")))?;
@@ -37,15 +39,17 @@ fn fill(install: &Install, mut keys: Entries) -> Result<Entries> {
     Ok(keys)
 }
 
-/// It has no owner: edges and shipped tokens depend on it, so it outlives the release. Nor has it the
-/// release's label, by which Argo CD would take it for its own and prune it.
+/// The metadata of the keys' Secret. It has no owner, since edges and shipped tokens need it to outlive the release. It
+/// also lacks the release's label, by which Argo CD would take it for its own and prune it.
 fn metadata(install: &Install) -> ObjectMeta {
     ObjectMeta { name: Some(install.settings.name_of("keys")), ..ObjectMeta::default() }
 }
 
-/// For before the operator starts, since it needs one of them itself. Replicas may race.
+/// Makes any missing keys before the operator starts, since it needs one of them itself. Replicas may race safely.
 pub async fn make_keys(install: &Install) -> Result<()> {
-    let (api, name, params) = (install.api::<Secret>(), install.settings.name_of("keys"), Default::default());
+    let api = install.api::<Secret>();
+    let name = install.settings.name_of("keys");
+    let params = Default::default();
     loop {
         let written = match api.get_opt(&name).await? {
             Some(old) => {

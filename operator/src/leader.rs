@@ -31,15 +31,16 @@ struct Elector {
 }
 
 impl Elector {
-    /// Returns whether it holds the Lease. With `is_leaving` it only gives that up.
+    /// Takes or renews the Lease, and returns whether this replica holds it. With `is_leaving` it only gives it up.
     async fn try_acquire(&mut self, is_leaving: bool) -> kube::Result<bool> {
         let name = self.metadata.name.clone().unwrap_or_default();
         let found = self.api.get_opt(&name).await?;
-        let (exists, mut lease) =
-            (found.is_some(), found.unwrap_or(Lease { metadata: self.metadata.clone(), spec: None }));
+        let exists = found.is_some();
+        let mut lease = found.unwrap_or(Lease { metadata: self.metadata.clone(), spec: None });
         self.seen.take_if(|(version, _)| *version != lease.resource_version());
         let unchanged_for = self.seen.get_or_insert((lease.resource_version(), Instant::now())).1.elapsed();
-        let (old, now) = (lease.spec.take().unwrap_or_default(), Some(MicroTime(Timestamp::now())));
+        let old = lease.spec.take().unwrap_or_default();
+        let now = Some(MicroTime(Timestamp::now()));
         let is_ours = old.holder_identity.as_ref() == Some(&self.replica);
         if !is_ours && (is_leaving || old.holder_identity.is_some() && unchanged_for < LEASE_DURATION) {
             return Ok(false);
@@ -54,40 +55,45 @@ impl Elector {
             ),
             ..LeaseSpec::default()
         });
-        // Either fails if another has written since the Lease was read.
+        // Both kinds of write fail if another replica has written since the Lease was read.
         let params = Default::default();
-        match if exists {
+        let written = if exists {
             self.api.replace(&name, &params, &lease).await
         } else {
             self.api.create(&params, &lease).await
-        } {
+        };
+        match written {
             Err(kube::Error::Api(status)) if status.code == 409 => Ok(false),
             written => written.map(|_| !is_leaving),
         }
     }
 }
 
+/// Whether this replica is the leader.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Leadership(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct Leadership {
+    renewed: Arc<Mutex<Option<Instant>>>,
+}
 
 impl Leadership {
     pub(crate) fn is_held(&self) -> bool {
-        self.0.lock().is_some_and(|renewed| renewed.elapsed() < RENEW_DEADLINE)
+        self.renewed.lock().is_some_and(|renewed| renewed.elapsed() < RENEW_DEADLINE)
     }
 
-    /// The task ends after shutdown, once it has made way for the next leader.
+    /// Starts a task that takes part in the election. It ends after shutdown, once it has made way for the next leader.
     pub(crate) fn campaign(cluster: &Cluster, context: &Context, replica: String) -> (Self, JoinHandle<()>) {
         let metadata = cluster.install.meta(cluster.settings().name_of("operator"));
         let mut elector = Elector { api: cluster.install.api(), metadata, replica, seen: None };
-        let (leadership, shutdown, changed) =
-            (Self::default(), context.shutdown.clone(), cluster.changed.clone());
-        let (shared, gauge) =
-            (leadership.clone(), context.metrics.int_gauge("operator_leader", "1 in the replica that acts"));
+        let leadership = Self::default();
+        let shutdown = context.shutdown.clone();
+        let changed = cluster.changed.clone();
+        let shared = leadership.clone();
+        let gauge = context.metrics.int_gauge("operator_leader", "1 in the replica that acts");
         let election = async move {
             while !shutdown.is_cancelled() {
                 let began = Instant::now();
                 match timeout(RENEW_DEADLINE / 2, elector.try_acquire(false)).await {
-                    Ok(Ok(is_won)) => *shared.0.lock() = is_won.then_some(began),
+                    Ok(Ok(is_won)) => *shared.renewed.lock() = is_won.then_some(began),
                     Ok(Err(error)) => tracing::warn!(%error, "cannot take part in the election"),
                     Err(_) => tracing::warn!("the API server is not answering"),
                 }
@@ -98,7 +104,7 @@ impl Leadership {
                 }
                 _ = timeout(PERIOD, shutdown.cancelled()).await;
             }
-            *shared.0.lock() = None;
+            *shared.renewed.lock() = None;
             _ = timeout(PERIOD, elector.try_acquire(true)).await;
         };
         (leadership, tokio::spawn(election))

@@ -28,10 +28,10 @@ pub use hub::prometheus::{MetricsSnapshot, Prometheus, PrometheusSettings};
 pub use keys::make_keys;
 use leader::Leadership;
 
-/// It acts this often, and sooner when something has changed.
+/// The operator takes a step this often, and sooner when something has changed.
 const PERIOD: Duration = Duration::from_secs(1);
 const MIN_GAP: Duration = Duration::from_millis(200);
-/// Well within the time for which a loop may be silent before the liveness probe fails.
+/// The longest that a step may take. It is well within the silence after which the liveness probe fails.
 const STEP_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
@@ -54,7 +54,8 @@ pub async fn run(
         Some(prometheus) => Role::Hub(hub::Hub::start(&cluster, &context, prometheus, replica).await?.into()),
         None => Role::Edge(edge::Edge::new(&context).into()),
     };
-    let (watchdog, mut was_leader) = (context.health.watchdog("the operator"), false);
+    let watchdog = context.health.watchdog("the operator");
+    let mut was_leader = false;
     while !context.shutdown.is_cancelled() {
         let is_leader = leadership.is_held() && cluster.is_synced();
         let is_new_leader = !std::mem::replace(&mut was_leader, is_leader);

@@ -1,5 +1,5 @@
-//! What the hub tells a site to run, and what the site says back. Both are JSON, and ignore fields that they do not know,
-//! so a hub and an edge may be a release apart.
+//! The plan that the hub sends a site, and the progress that the site sends back. Both are JSON, and ignore unknown
+//! fields, so a hub and an edge may be a release apart.
 
 use std::collections::BTreeMap;
 
@@ -28,10 +28,10 @@ pub(crate) struct PoolPlan {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Plan {
-    /// A site never goes back to an earlier one.
+    /// The plan's number. A site never goes back to an earlier one.
     pub(crate) generation: u32,
     pub(crate) pools: BTreeMap<String, PoolPlan>,
-    /// Those that the hub's tokens are signed with.
+    /// The public keys that verify the hub's tokens.
     pub(crate) public_keys: String,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Plan {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PoolProgress {
     pub(crate) pods: u32,
-    /// Those that take groups.
+    /// How many pods are ready and take groups.
     pub(crate) ready: u32,
     pub(crate) outdated: u32,
     /// How long a pod has lately taken to be ready.
@@ -51,9 +51,9 @@ pub(crate) struct PoolProgress {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Progress {
-    /// Of the plan that it follows.
+    /// The generation of the plan that the site follows.
     pub(crate) generation: u32,
-    /// Whether plans are reaching it. A link can fail in one direction.
+    /// Whether plans are reaching the site. A link can fail in one direction.
     pub(crate) hears_hub: bool,
     pub(crate) version: String,
     pub(crate) pools: BTreeMap<String, PoolProgress>,
@@ -65,10 +65,11 @@ impl Plan {
         cluster.log_error("read the stored plan", serde_json::from_str(stored.data.as_ref()?.get(STORED_AS)?))
     }
 
-    /// It is then followed by whichever replica leads, with or without the hub.
+    /// Stores the plan, so that whichever replica leads can follow it, with or without the hub.
     pub(crate) async fn store(&self, cluster: &Cluster) {
         if Self::load(cluster).as_ref() != Some(self) {
-            let (name, json) = (cluster.settings().name_of("plan"), format!("{:#}", serde_json::json!(self)));
+            let name = cluster.settings().name_of("plan");
+            let json = format!("{:#}", serde_json::json!(self));
             let data = Some([(STORED_AS.into(), json)].into());
             let stored =
                 ConfigMap { metadata: cluster.install.meta(name.clone()), data, ..ConfigMap::default() };

@@ -63,17 +63,23 @@ impl<K: Object> Reflector<K> {
     ) -> Self {
         let reflector =
             Self { api, state: Mutex::new(State { objects: None, written: Objects::new() }).into() };
-        let (copy, watchdog, changed) = (reflector.clone(), health.watchdog("a watch"), changed.clone());
+        let copy = reflector.clone();
+        let watchdog = health.watchdog("a watch");
+        let changed = changed.clone();
         tokio::spawn(async move {
-            let (mut listed, mut ticks) = (Instant::now(), tokio::time::interval(Duration::from_secs(5)));
+            let mut listed = Instant::now();
+            let mut ticks = tokio::time::interval(Duration::from_secs(5));
             loop {
                 let mut events = watcher::watcher(copy.api.clone(), config.clone()).default_backoff().boxed();
-                let (began, mut list) = (Instant::now(), Objects::new());
+                let began = Instant::now();
+                let mut list = Objects::new();
                 while began.elapsed() < RELIST {
                     tokio::select! {
                         Some(event) = events.next() => match event {
                             Ok(event) => {
-                                listed = if matches!(event, Event::InitDone) { Instant::now() } else { listed };
+                                if matches!(event, Event::InitDone) {
+                                    listed = Instant::now();
+                                }
                                 copy.on_event(event, &mut list);
                                 changed.notify_one();
                             }
@@ -94,7 +100,10 @@ impl<K: Object> Reflector<K> {
     fn on_event(&self, event: Event<K>, list: &mut Objects<K>) {
         let State { objects, written } = &mut *self.state.lock();
         match (event, objects) {
-            (Event::Init, _) => (*list, *written) = Default::default(),
+            (Event::Init, _) => {
+                list.clear();
+                written.clear();
+            }
             (Event::InitApply(object), _) => _ = list.insert(object.name_any(), object.into()),
             (Event::InitDone, objects) => {
                 list.append(written);
@@ -110,7 +119,7 @@ impl<K: Object> Reflector<K> {
         self.state.lock().objects.is_some()
     }
 
-    /// By name.
+    /// Every object, in order of name.
     pub(crate) fn all(&self) -> Vec<Arc<K>> {
         self.state.lock().objects.iter().flat_map(Objects::values).cloned().collect()
     }
@@ -119,18 +128,22 @@ impl<K: Object> Reflector<K> {
         self.state.lock().objects.as_ref()?.get(name).cloned()
     }
 
-    /// The next step may come before the watch has told of a write, and must not repeat it.
+    /// Applies a write to the local copy, since the next step may come before the watch reports it, and must not repeat
+    /// it.
     fn record_write(&self, object: K) {
-        let (State { objects, written }, object) = (&mut *self.state.lock(), Arc::new(object));
+        let State { objects, written } = &mut *self.state.lock();
+        let object = Arc::new(object);
         written.insert(object.name_any(), object.clone());
-        objects.iter_mut().for_each(|objects| _ = objects.insert(object.name_any(), object.clone()));
+        if let Some(objects) = objects {
+            objects.insert(object.name_any(), object);
+        }
     }
 
     pub(crate) async fn create(&self, object: &K) -> kube::Result<()> {
         self.api.create(&PostParams::default(), object).await.map(|object| self.record_write(object))
     }
 
-    /// Fails if it has changed since the version that `object` names.
+    /// Replaces an object. This fails if it has changed since the version that `object` names.
     pub(crate) async fn replace(&self, object: &K) -> kube::Result<()> {
         self.api
             .replace(&object.name_any(), &PostParams::default(), object)
@@ -153,7 +166,7 @@ impl<K: Object> Reflector<K> {
             .map(|object| self.record_write(object))
     }
 
-    /// A `value` of null removes it.
+    /// Sets an annotation, or removes it if `value` is null.
     pub(crate) async fn annotate(&self, name: &str, key: &str, value: impl Into<Value>) -> kube::Result<()> {
         let patch = Patch::Merge(serde_json::json!({ "metadata": { "annotations": { key: value.into() } } }));
         self.api.patch(name, &PatchParams::default(), &patch).await.map(|object| self.record_write(object))
@@ -163,7 +176,10 @@ impl<K: Object> Reflector<K> {
         let deleted = self.api.delete(name, &DeleteParams::default()).await;
         if deleted.is_ok() || matches!(&deleted, Err(kube::Error::Api(status)) if status.code == 404) {
             let State { objects, written } = &mut *self.state.lock();
-            objects.iter_mut().chain([written]).for_each(|objects| _ = objects.remove(name));
+            if let Some(objects) = objects {
+                objects.remove(name);
+            }
+            written.remove(name);
             return Ok(());
         }
         deleted.map(drop)

@@ -1,4 +1,4 @@
-//! What the chart tells the operator of its installation.
+//! The settings that the chart gives the operator.
 
 use std::collections::BTreeMap;
 
@@ -16,18 +16,18 @@ pub(crate) enum Role {
 /// Custom resources by name: each one's spec, with its `labels`.
 pub(crate) type Seeds = BTreeMap<String, Map<String, Value>>;
 
-/// An empty string is a setting that was not given.
+/// One installation's settings. An empty string is a setting that was not given.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Settings {
-    /// What the name of each of its objects starts with.
+    /// The prefix of the names of the installation's objects.
     pub(crate) name: String,
     pub(crate) role: Role,
-    /// The hub's.
+    /// The name of the hub's site.
     pub(crate) site: String,
-    /// What marks each of its objects.
+    /// The labels that mark each of the installation's objects.
     pub(crate) labels: BTreeMap<String, String>,
-    /// A worker's pod, before a pool has had its say.
+    /// The template of a worker's pod, before a pool's settings are merged in.
     pub(crate) worker: PodTemplateSpec,
     pub(crate) disruption_budgets: bool,
     pub(crate) gateway_address: String,

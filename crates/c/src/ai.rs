@@ -56,15 +56,15 @@ pub unsafe extern "C" fn fogline_ai_spawn(
     object: *mut FoglineId,
 ) -> FoglineResult {
     with(group, |ai| unsafe {
-        let it = read("agent", agent)?;
+        let given = read("agent", agent)?;
         write_optional(
             object,
             ai.spawn(
-                Agent::at(it.position)
-                    .tag(it.tag)
-                    .radius(it.radius)
-                    .speed(it.speed)
-                    .acceleration(it.acceleration),
+                Agent::at(given.position)
+                    .tag(given.tag)
+                    .radius(given.radius)
+                    .speed(given.speed)
+                    .acceleration(given.acceleration),
             )?
             .to_bits(),
         )
@@ -160,7 +160,8 @@ pub unsafe extern "C" fn fogline_ai_goal(
         handles::group(group, |entry, group| {
             let out = unsafe { Out::versioned("goal", goal) }?;
             let of = |kind, target, point: Vec3, distance| {
-                let (kind, point) = (MaybeUninit::new(kind), point.into());
+                let kind = MaybeUninit::new(kind);
+                let point = point.into();
                 FoglineGoal {
                     size: 0,
                     kind,

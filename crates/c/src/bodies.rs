@@ -1,4 +1,4 @@
-//! What a game says of a body or a joint.
+//! Bodies and joints as C structs, and their conversion to and from the SDK's types.
 
 use std::mem::MaybeUninit;
 
@@ -71,22 +71,19 @@ impl FoglineBody {
     pub(crate) fn of(body: &Body, kind: BodyKind, shape: FoglineHandle) -> Self {
         let Body { tag, mass, friction, restitution, linear_damping, angular_damping, ccd, asleep, .. } =
             *body;
-        let (size, kind, motion) =
-            (Self::SIZE, MaybeUninit::new(FoglineBodyKind::of(kind)), body.motion.into());
-        let (layers, collides_with) = (body.layers.0, body.collides_with.0);
         Self {
-            size,
-            kind,
+            size: Self::SIZE,
+            kind: MaybeUninit::new(FoglineBodyKind::of(kind)),
             shape,
             tag,
-            motion,
+            motion: body.motion.into(),
             mass,
             friction,
             restitution,
             linear_damping,
             angular_damping,
-            layers,
-            collides_with,
+            layers: body.layers.0,
+            collides_with: body.collides_with.0,
             ccd,
             asleep,
         }
@@ -95,7 +92,8 @@ impl FoglineBody {
     pub(crate) fn body(self) -> CallResult<Body> {
         let mut body =
             Body::dynamic(handles::shape(self.shape)?).tag(self.tag).mass(self.mass).friction(self.friction);
-        (body.kind, body.motion) = (FoglineBodyKind::kind(self.kind)?, self.motion.into());
+        body.kind = FoglineBodyKind::kind(self.kind)?;
+        body.motion = self.motion.into();
         let damped = body
             .restitution(self.restitution)
             .linear_damping(self.linear_damping)
@@ -157,10 +155,10 @@ impl FoglineJoint {
             JointKind::Hinge => FoglineJointKind::Hinge,
             _ => FoglineJointKind::Fixed,
         };
-        let ([a, b], [frame_a, frame_b]) =
-            (joint.bodies.map(|id| id.to_bits()), joint.frames.map(FoglinePose::from));
-        let (break_force, break_torque) =
-            (joint.break_force.unwrap_or(0.0), joint.break_torque.unwrap_or(0.0));
+        let [a, b] = joint.bodies.map(|id| id.to_bits());
+        let [frame_a, frame_b] = joint.frames.map(FoglinePose::from);
+        let break_force = joint.break_force.unwrap_or(0.0);
+        let break_torque = joint.break_torque.unwrap_or(0.0);
         Self {
             size: Self::SIZE,
             kind: MaybeUninit::new(kind),
@@ -177,8 +175,8 @@ impl FoglineJoint {
         let kind = read_enum("kind", self.kind, &[JointKind::Fixed, JointKind::Ball, JointKind::Hinge])?;
         let mut joint =
             Joint::new(kind, [id(self.a), id(self.b)], [self.frame_a.into(), self.frame_b.into()]);
-        (joint.break_force, joint.break_torque) =
-            (unless_zero(self.break_force), unless_zero(self.break_torque));
+        joint.break_force = unless_zero(self.break_force);
+        joint.break_torque = unless_zero(self.break_torque);
         Ok(joint)
     }
 }

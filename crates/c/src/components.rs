@@ -51,7 +51,8 @@ pub unsafe extern "C" fn fogline_session_add_components(
     group: *mut FoglineHandle,
 ) -> FoglineResult {
     component_call!(|| {
-        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        let out = unsafe { Out::new("group", group) }?;
+        let config = unsafe { group_config(name, config) }?;
         let graph = graphs::lookup(graph)?.lock().clone();
         out.set(handles::add_member(session, |session| {
             Ok(SessionMember::Group(session.add_components(config, graph)?))
@@ -68,7 +69,8 @@ pub unsafe extern "C" fn fogline_components_send(
     bytes: usize,
 ) -> FoglineResult {
     component_call!(|| {
-        let (input, data) = unsafe { (text("input", input)?, slice("data", data.cast(), bytes)?) };
+        let input = unsafe { text("input", input) }?;
+        let data = unsafe { slice("data", data.cast(), bytes) }?;
         with(group, |group, _| Ok(group.send(input, data)?))
     })
 }
@@ -83,7 +85,8 @@ pub unsafe extern "C" fn fogline_components_set(
     bytes: usize,
 ) -> FoglineResult {
     component_call!(|| {
-        let (value, data) = unsafe { (text("value", value)?, slice("data", data.cast(), bytes)?) };
+        let value = unsafe { text("value", value) }?;
+        let data = unsafe { slice("data", data.cast(), bytes) }?;
         with(group, |group, _| Ok(group.set(value, data)?))
     })
 }
@@ -148,7 +151,8 @@ pub unsafe extern "C" fn fogline_components_place(
     side: MaybeUninit<FoglineSide>,
 ) -> FoglineResult {
     component_call!(|| {
-        let (name, side) = (unsafe { text("component", component) }?, graphs::side(side)?);
+        let name = unsafe { text("component", component) }?;
+        let side = graphs::side(side)?;
         with(group, |group, _| Ok(group.place(name, side)?))
     })
 }
@@ -176,15 +180,18 @@ pub unsafe extern "C" fn fogline_components_status(
     status: *mut FoglineComponentStatus,
 ) -> FoglineResult {
     component_call!(|| {
-        let (out, name) = unsafe { (Out::versioned("status", status)?, text("component", component)?) };
+        let out = unsafe { Out::versioned("status", status) }?;
+        let name = unsafe { text("component", component) }?;
         with(group, |group, _| {
-            let it =
-                group.components().find(|it| it.name == name).ok_or_else(|| unknown("component", name))?;
+            let found = group
+                .components()
+                .find(|status| status.name == name)
+                .ok_or_else(|| unknown("component", name))?;
             out.set(FoglineComponentStatus {
                 size: 0,
-                side: if it.side == Side::Worker { FoglineSide::Worker } else { FoglineSide::Device },
-                cost: it.cost.as_secs_f64(),
-                written_bytes: it.written_bytes as u64,
+                side: if found.side == Side::Worker { FoglineSide::Worker } else { FoglineSide::Device },
+                cost: found.cost.as_secs_f64(),
+                written_bytes: found.written_bytes as u64,
             })
         })
     })

@@ -17,7 +17,7 @@ use crate::{
     outcome::{CallResult, FoglineResult, bad_argument, c_text, call},
 };
 
-/// The room that `FoglineFetch` is given.
+/// The size of the buffer that `FoglineFetch` writes its answer to.
 const CREDENTIALS_BYTES: usize = 16 << 10;
 
 /// What a connection to a gateway runs on.
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn fogline_config_init(config: *mut FoglineConfig) -> Fogl
 /// A caller's functions, and the lines that wait for its logger.
 #[derive(Debug)]
 pub(crate) struct Callbacks {
-    /// Each is held while it runs, and is `None` once the session has been released.
+    /// Each function's lock is held while it runs. Both become `None` once the session has been released.
     fetch: ReentrantMutex<std::cell::Cell<FoglineFetch>>,
     log: ReentrantMutex<std::cell::Cell<FoglineLog>>,
     user: usize,
@@ -182,36 +182,33 @@ impl Callbacks {
         self.fetch.lock().set(None);
     }
 
-    /// Call it with no session locked, so that the logger can call the library.
+    /// Passes the waiting lines to the logger. Call it with no session locked, so that the logger can call the library.
     pub(crate) fn flush(&self) {
         let lines = std::mem::take(&mut *self.lines.lock());
         for (level, line) in lines {
             let log = self.log.lock();
-            // The config's maker has vouched for the function until the session is released.
-            log.get().inspect(|log| unsafe { log(self.user as *mut c_void, level, line.as_ptr()) });
+            if let Some(log) = log.get() {
+                // The caller has promised that the function stays valid until the session is released.
+                unsafe { log(self.user as *mut c_void, level, line.as_ptr()) };
+            }
         }
     }
 
     fn fetch(&self, last: Option<&Credentials>) -> Result<Credentials, String> {
-        let (held, mut answer) = (self.fetch.lock(), vec![0_u8; CREDENTIALS_BYTES + 1]);
-        let (fetch, session) = (
-            held.get().ok_or("the session has been released")?,
-            c_text(last.map_or("", |last| &last.session)),
-        );
+        let held = self.fetch.lock();
+        let mut answer = vec![0_u8; CREDENTIALS_BYTES + 1];
+        let fetch = held.get().ok_or("the session has been released")?;
+        let session = c_text(last.map_or("", |last| &last.session));
         let has_worked = unsafe {
             fetch(self.user as *mut c_void, session.as_ptr(), answer.as_mut_ptr().cast(), CREDENTIALS_BYTES)
         } != 0;
         let answer = CStr::from_bytes_until_nul(&answer).unwrap_or_default().to_string_lossy();
-        if has_worked {
-            credentials(&answer).map_err(|call_error| call_error.message)
-        } else {
-            Err(answer.into())
-        }
+        if has_worked { credentials(&answer).map_err(|error| error.message) } else { Err(answer.into()) }
     }
 }
 
 pub(crate) fn credentials(json: &str) -> CallResult<Credentials> {
-    // What serde says of a wrong value could have the token in it.
+    // Serde's own message is left out, since it could quote the token.
     let call_error = |error: serde_json::Error| {
         bad_argument(format!(
             "the credentials are not the JSON of POST /v1/sessions, with its token and url: see column {}",
@@ -223,9 +220,8 @@ pub(crate) fn credentials(json: &str) -> CallResult<Credentials> {
 
 impl FoglineConfig {
     unsafe fn access(&self, callbacks: Arc<Callbacks>) -> CallResult<Access> {
-        let (json, key) = unsafe {
-            (text_or_none("credentials", self.credentials)?, text_or_none("api_key", self.api_key)?)
-        };
+        let json = unsafe { text_or_none("credentials", self.credentials) }?;
+        let key = unsafe { text_or_none("api_key", self.api_key) }?;
         if key.is_none() && !self.gateway_url.is_null() {
             return Err(bad_argument(
                 "gateway_url goes with api_key, which is null: credentials have their own url",
@@ -243,9 +239,8 @@ impl FoglineConfig {
     }
 
     unsafe fn trust(&self) -> CallResult<Trust> {
-        let (pem, hashes) = unsafe {
-            (text_or_none("ca_pem", self.ca_pem)?, text_or_none("pinned_hashes", self.pinned_hashes)?)
-        };
+        let pem = unsafe { text_or_none("ca_pem", self.ca_pem) }?;
+        let hashes = unsafe { text_or_none("pinned_hashes", self.pinned_hashes) }?;
         Ok(match (self.trusts_system_roots, pem, hashes) {
             (false, None, None) => Trust::default(),
             (true, None, None) => Trust::system_roots(),
@@ -259,9 +254,10 @@ impl FoglineConfig {
         unsafe { read_or_none("emulated_link", self.emulated_link)?.map(|link| link.link()).transpose() }
     }
 
-    /// All but its link.
+    /// Converts every setting but the emulated link, which [`Self::link`] reads.
     pub(crate) unsafe fn config(&self) -> CallResult<(Config, Arc<Callbacks>)> {
-        let (fetch, log) = (ReentrantMutex::new(self.fetch.into()), ReentrantMutex::new(self.log.into()));
+        let fetch = ReentrantMutex::new(self.fetch.into());
+        let log = ReentrantMutex::new(self.log.into());
         let callbacks = Arc::new(Callbacks { fetch, log, user: self.user as usize, lines: Mutex::default() });
         let mut config = Config::new(unsafe { self.access(callbacks.clone()) }?)
             .trust(unsafe { self.trust() }?)

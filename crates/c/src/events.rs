@@ -175,16 +175,13 @@ fn of_session(entry: &SessionEntry, event: Event) -> Option<FoglineEvent> {
 
 fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
     Some(match event {
-        WatchEvent::Physics(PhysicsEvent::Contact(it)) => {
-            let (other, point, vector) = (it.bodies[1].to_bits(), it.point.into(), it.normal.into());
-            FoglineEvent {
-                other,
-                point,
-                vector,
-                amount: it.impulse,
-                ..for_object(Kind::Contact, it.bodies[0], 0)
-            }
-        }
+        WatchEvent::Physics(PhysicsEvent::Contact(contact)) => FoglineEvent {
+            other: contact.bodies[1].to_bits(),
+            point: contact.point.into(),
+            vector: contact.normal.into(),
+            amount: contact.impulse,
+            ..for_object(Kind::Contact, contact.bodies[0], 0)
+        },
         WatchEvent::Physics(PhysicsEvent::JointBroken(joint)) => blank(Kind::JointBroken, joint.0),
         WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => {
             for_object(Kind::Arrived, agent, count.into())

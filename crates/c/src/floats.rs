@@ -1,14 +1,14 @@
 //! The processor's floating-point mode.
 //!
-//! Games often flush tiny numbers to zero, and some round another way or trap on a NaN. Rust's code assumes none of that, and a
-//! component would give other results in the game than on a worker.
+//! Games often flush tiny numbers to zero, and some round another way or trap on a NaN. Rust's code assumes the default
+//! mode, and in any other a component would give different results in the game and on a worker.
 
 #[cfg(target_arch = "x86_64")]
 mod register {
     use std::arch::asm;
 
     pub(super) const DEFAULT: u32 = 0x1f80;
-    /// The rest are flags, which only say what has happened.
+    /// The bits that set the mode. The low six are status flags, which only record what has happened.
     pub(super) const MODE_BITS: u32 = !0x3f;
 
     pub(super) fn get() -> u32 {
@@ -40,8 +40,8 @@ mod register {
     }
 }
 
-/// Runs `work`, which must not unwind, in IEEE 754's default mode, and then gives the caller its own back. Threads that `work`
-/// starts keep the default.
+/// Runs `work`, which must not unwind, in IEEE 754's default mode, and then restores the caller's mode. Threads that
+/// `work` starts keep the default.
 pub(crate) fn in_default_mode<T>(work: impl FnOnce() -> T) -> T {
     /// The compiler does not know that arithmetic depends on the mode, and would be free to move it past a change.
     #[inline(never)]

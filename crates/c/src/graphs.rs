@@ -115,7 +115,8 @@ pub unsafe extern "C" fn fogline_module_new(
     wasm_module: *mut FoglineHandle,
 ) -> FoglineResult {
     component_call!(|| {
-        let (out, wasm) = unsafe { (Out::new("wasm_module", wasm_module)?, slice("wasm", wasm, bytes)?) };
+        let out = unsafe { Out::new("wasm_module", wasm_module) }?;
+        let wasm = unsafe { slice("wasm", wasm, bytes) }?;
         out.set(handles::add(HandleTarget::Module(Module::new(wasm)?)))
     })
 }

@@ -1,4 +1,4 @@
-//! What groups of every kind have.
+//! The settings, calls and status that groups of every kind share.
 
 use std::{ffi::c_char, mem::MaybeUninit};
 
@@ -8,7 +8,7 @@ use crate::{
     handles::{self, FoglineHandle, SessionMember},
     math::{FoglineId, FoglineVec3, id},
     memory::{Out, duration, read, read_enum, read_or_none, text, unless_zero, versioned},
-    outcome::{CallResult, FoglineResult, call},
+    outcome::{CallResult, FoglineResult, NONE, call},
     placements::FoglinePlacementCause,
 };
 
@@ -47,7 +47,7 @@ pub enum FoglinePlacement {
 }
 
 impl FoglinePlacement {
-    /// With its site.
+    /// Converts a placement, and also returns the name of its site, which is empty for a local group.
     pub(crate) fn of(placement: &Placement) -> (Self, &str) {
         match placement {
             Placement::Remote { site, tier: Tier::Edge, .. } => (Self::Edge, site),
@@ -94,18 +94,18 @@ pub(crate) unsafe fn group_config(
     config: *const FoglineGroupConfig,
 ) -> CallResult<GroupConfig> {
     let plain = GroupConfig::new(unsafe { text("name", name) }?);
-    let Some(it) = (unsafe { read_or_none("config", config) })? else { return Ok(plain) };
+    let Some(given) = (unsafe { read_or_none("config", config) })? else { return Ok(plain) };
     let mut config = plain
-        .priority(it.priority)
-        .tick_hz(unless_zero(it.tick_hz).unwrap_or(60))
-        .pin(read_enum("pin", it.pin, &PINS)?)
-        .mode(read_enum("mode", it.mode, &[Mode::Full, Mode::Partial, Mode::Paths])?)
-        .engine(if it.has_own_engine { Engine::Own } else { Engine::Sdk })
-        .guessing(!it.shows_no_guesses);
-    config = if it.can_be_shed || it.core > 0 { config.core(it.core as usize) } else { config };
-    config = if it.is_essential { config.essential() } else { config };
-    config = if it.is_watchable { config.watchable() } else { config };
-    Ok(if it.peer_max_speed != 0.0 { config.allow_peers(it.peer_max_speed) } else { config })
+        .priority(given.priority)
+        .tick_hz(unless_zero(given.tick_hz).unwrap_or(60))
+        .pin(read_enum("pin", given.pin, &PINS)?)
+        .mode(read_enum("mode", given.mode, &[Mode::Full, Mode::Partial, Mode::Paths])?)
+        .engine(if given.has_own_engine { Engine::Own } else { Engine::Sdk })
+        .guessing(!given.shows_no_guesses);
+    config = if given.can_be_shed || given.core > 0 { config.core(given.core as usize) } else { config };
+    config = if given.is_essential { config.essential() } else { config };
+    config = if given.is_watchable { config.watchable() } else { config };
+    Ok(if given.peer_max_speed != 0.0 { config.allow_peers(given.peer_max_speed) } else { config })
 }
 
 /// Adds an empty physics group. Its name is unique in its session. `config` may be null.
@@ -117,7 +117,8 @@ pub unsafe extern "C" fn fogline_session_add_physics(
     group: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        let out = unsafe { Out::new("group", group) }?;
+        let config = unsafe { group_config(name, config) }?;
         out.set(handles::add_member(session, |session| {
             Ok(SessionMember::Group(session.add_physics(config)?))
         })?)
@@ -134,8 +135,9 @@ pub unsafe extern "C" fn fogline_session_add_ai(
     group: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, config, mesh) =
-            unsafe { (Out::new("group", group)?, group_config(name, config)?, handles::navmesh(navmesh)?) };
+        let out = unsafe { Out::new("group", group) }?;
+        let config = unsafe { group_config(name, config) }?;
+        let mesh = handles::navmesh(navmesh)?;
         out.set(handles::add_member(session, |session| {
             Ok(SessionMember::Group(session.add_ai(config, &mesh)?))
         })?)
@@ -151,7 +153,8 @@ pub unsafe extern "C" fn fogline_session_add_graphics(
     group: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, config) = unsafe { (Out::new("group", group)?, group_config(name, config)?) };
+        let out = unsafe { Out::new("group", group) }?;
+        let config = unsafe { group_config(name, config) }?;
         out.set(handles::add_member(session, |session| {
             Ok(SessionMember::Group(session.add_graphics(config)?))
         })?)
@@ -196,9 +199,12 @@ pub extern "C" fn fogline_group_spend(group: FoglineHandle, cpu: f64, gpu: f64) 
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_group_is_confirmed(group: FoglineHandle, object: FoglineId) -> FoglineResult {
     call(|| {
-        handles::group(group, |entry, group| {
-            entry.session.is_confirmed(group, id(object))?.then_some(()).ok_or(crate::outcome::NONE)
-        })
+        handles::group(
+            group,
+            |entry, group| {
+                if entry.session.is_confirmed(group, id(object))? { Ok(()) } else { Err(NONE) }
+            },
+        )
     })
 }
 
@@ -240,13 +246,17 @@ pub unsafe extern "C" fn fogline_set_stream(
     stream: *const FoglineStreamConfig,
 ) -> FoglineResult {
     call(|| {
-        let it = unsafe { read("stream", stream) }?;
-        let periodic = Updates::Periodic(duration("period", it.period.into())?);
+        let given = unsafe { read("stream", stream) }?;
+        let periodic = Updates::Periodic(duration("period", given.period.into())?);
         let stream = Stream::default()
-            .updates(read_enum("updates", it.updates, &[Updates::ByDistance, Updates::OnChange, periodic])?)
-            .tolerance(unless_zero(it.tolerance).unwrap_or(Stream::default().tolerance))
-            .budget_kbps(unless_zero(it.budget_kbps))
-            .focus(unless_zero(it.focus_radius).map(|radius| (it.focus.into(), radius)));
+            .updates(read_enum(
+                "updates",
+                given.updates,
+                &[Updates::ByDistance, Updates::OnChange, periodic],
+            )?)
+            .tolerance(unless_zero(given.tolerance).unwrap_or(Stream::default().tolerance))
+            .budget_kbps(unless_zero(given.budget_kbps))
+            .focus(unless_zero(given.focus_radius).map(|radius| (given.focus.into(), radius)));
         handles::with(group_or_world, "a group or a world", |entry, member| {
             let outcome = match member {
                 SessionMember::Group(group) => entry.session.set_stream(group, stream),
@@ -308,29 +318,30 @@ pub unsafe extern "C" fn fogline_group_status(
 ) -> FoglineResult {
     call(|| {
         handles::group(group, |entry, group| {
-            let (out, it) = (unsafe { Out::versioned("status", status) }?, entry.session.status(group)?);
-            let (placement, site) = FoglinePlacement::of(&it.placement);
-            let [site, reason] = handles::lend_texts([site, &it.reason]);
+            let out = unsafe { Out::versioned("status", status) }?;
+            let current = entry.session.status(group)?;
+            let (placement, site) = FoglinePlacement::of(&current.placement);
+            let [site, reason] = handles::lend_texts([site, &current.reason]);
             out.set(FoglineGroupStatus {
                 size: 0,
                 placement,
-                objects: it.objects as u32,
-                allowance: it.allowance.unwrap_or(0) as u32,
-                is_shed: it.allowance.is_some(),
-                is_moving: it.is_moving,
-                is_direct: it.link.is_some_and(|link| link.is_direct),
-                loss: it.link.map_or(0.0, |link| link.loss),
-                time: it.time.as_secs_f64(),
-                step_cost: it.step_cost.as_secs_f64(),
-                lag: it.lag.as_secs_f64(),
-                stalled: it.stalled.as_secs_f64(),
-                rtt: it.link.map_or(0.0, |link| link.rtt.as_secs_f64()),
-                jitter: it.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
-                bytes_sent: it.link.map_or(0, |link| link.bytes_sent),
-                bytes_received: it.link.map_or(0, |link| link.bytes_received),
+                objects: current.objects as u32,
+                allowance: current.allowance.unwrap_or(0) as u32,
+                is_shed: current.allowance.is_some(),
+                is_moving: current.is_moving,
+                is_direct: current.link.is_some_and(|link| link.is_direct),
+                loss: current.link.map_or(0.0, |link| link.loss),
+                time: current.time.as_secs_f64(),
+                step_cost: current.step_cost.as_secs_f64(),
+                lag: current.lag.as_secs_f64(),
+                stalled: current.stalled.as_secs_f64(),
+                rtt: current.link.map_or(0.0, |link| link.rtt.as_secs_f64()),
+                jitter: current.link.map_or(0.0, |link| link.jitter.as_secs_f64()),
+                bytes_sent: current.link.map_or(0, |link| link.bytes_sent),
+                bytes_received: current.link.map_or(0, |link| link.bytes_received),
                 site,
                 reason,
-                cause: it.cause.into(),
+                cause: current.cause.into(),
                 reserved: 0,
             })
         })

@@ -1,4 +1,4 @@
-//! What each handle stands for.
+//! The table that maps each handle to its object, and the memory that is lent to callers.
 
 use std::{
     cell::RefCell,
@@ -23,7 +23,7 @@ use crate::{
 /// Stands for a session, a group, a world, a watch, a shape, a level, a navigation mesh, a module or a graph.
 pub type FoglineHandle = u64;
 
-/// A session, and what its caller has been lent.
+/// A session, and what the library keeps for it between calls.
 pub(crate) struct SessionEntry {
     pub(crate) session: Session,
     pub(crate) link: Option<EmulatedLink>,
@@ -37,13 +37,14 @@ pub(crate) struct SessionEntry {
 pub(crate) struct GroupEntry {
     pub(crate) handle: FoglineHandle,
     pub(crate) orders: OrderQueue,
-    /// The one that was taken last.
+    /// The output that `fogline_components_next_output` took last.
     #[cfg(feature = "components")]
     pub(crate) output: Option<fogline_sdk::Output>,
 }
 
 thread_local! {
-    /// What a struct that the library has filled points to. Another thread's call must not free it while it is being read.
+    /// The texts and points that a struct filled by the library points to. Each thread has its own, so that another
+    /// thread's call cannot free them while they are being read.
     static TEXTS: RefCell<Vec<CString>> = RefCell::default();
     static POINTS: RefCell<Vec<FoglineVec3>> = RefCell::default();
 }
@@ -58,7 +59,7 @@ pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const Fog
     POINTS.with_borrow(|points| (points.as_ptr(), points.len()))
 }
 
-/// The shape of the last body that the library has filled.
+/// The handle to the shape of the last body that the library filled in. It is released when the next body is filled in.
 #[derive(Default)]
 pub(crate) struct LentHandles {
     shape: FoglineHandle,
@@ -72,9 +73,10 @@ impl LentHandles {
     }
 }
 
-/// It is `None` once the session has been released, for a call that was already on its way.
+/// A session's entry. It becomes `None` on release, which a call that has already looked the handle up may then find.
 pub(crate) type SharedEntry = Arc<Mutex<Option<SessionEntry>>>;
 
+/// What a handle stands for within its session.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum SessionMember {
     Session,
@@ -97,7 +99,7 @@ pub(crate) enum HandleTarget {
 static TABLE: RwLock<BTreeMap<FoglineHandle, HandleTarget>> = RwLock::new(BTreeMap::new());
 
 pub(crate) fn add(target: HandleTarget) -> FoglineHandle {
-    // Far above small numbers, so that an object's id or a count is not taken for one.
+    // Handles start far above small numbers, so that an object's id or a count is not taken for one.
     static NEXT: AtomicU64 = AtomicU64::new(0xf061 << 48);
     let handle = NEXT.fetch_add(1, Relaxed);
     TABLE.write().insert(handle, target);
@@ -136,7 +138,8 @@ pub(crate) fn navmesh(handle: FoglineHandle) -> CallResult<NavMesh> {
     }
 }
 
-/// Works on the session that a handle belongs to. `work` gives `None` for a member of another kind than is `wanted`.
+/// Runs `work` with the handle's session locked. `work` returns `None` if the handle is of the wrong kind, and `wanted`
+/// names the right kind for the error message.
 pub(crate) fn with<T>(
     handle: FoglineHandle,
     wanted: &str,
@@ -194,15 +197,16 @@ pub extern "C" fn fogline_release(handle: FoglineHandle) -> FoglineResult {
         let mut entry = shared.lock();
         match (member, &mut *entry) {
             (SessionMember::Group(id), Some(entry)) => {
-                entry.session.remove_group(id).map(|()| _ = entry.groups.remove(&id))?
+                entry.session.remove_group(id)?;
+                entry.groups.remove(&id);
             }
             (SessionMember::World(id), Some(entry)) => entry.session.leave_world(id)?,
             (SessionMember::Watch(id), Some(entry)) => entry.session.unwatch(id)?,
             (SessionMember::Session, _) | (_, None) => {
                 let Some(ended) = entry.take() else { return Ok(()) };
                 drop(entry);
-                let is_its = |target: &HandleTarget| matches!(target, HandleTarget::InSession(other, _) if Arc::ptr_eq(other, &shared));
-                TABLE.write().retain(|handle, target| *handle != ended.lent.shape && !is_its(target));
+                let is_in_session = |target: &HandleTarget| matches!(target, HandleTarget::InSession(other, _) if Arc::ptr_eq(other, &shared));
+                TABLE.write().retain(|handle, target| *handle != ended.lent.shape && !is_in_session(target));
                 ended.callbacks.disable();
             }
         }

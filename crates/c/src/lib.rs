@@ -1,4 +1,5 @@
-//! The Fogline SDK as a C library. `sdk/c/include/fogline.h` is generated from this crate, and the C# bindings from that.
+//! The Fogline SDK as a C library. `sdk/c/include/fogline.h` is generated from this crate, and the C# bindings from
+//! that header.
 //!
 //! Each function runs its body in `outcome::call`, touches its caller's memory only through `memory`, and finds its
 //! objects through `handles`.

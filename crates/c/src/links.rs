@@ -1,4 +1,4 @@
-//! A network to pretend to be on.
+//! An emulated network link, for trying a game on a bad connection.
 
 use std::time::Duration;
 
@@ -62,8 +62,8 @@ impl FoglineEmulatedLink {
             .kbps(unless_zero(self.kbps))
             .seed(self.seed)
             .start(duration("start", self.start.into())?);
-        let (down, up) =
-            unsafe { (slice("down", self.down, self.down_count)?, slice("up", self.up, self.up_count)?) };
+        let down = unsafe { slice("down", self.down, self.down_count) }?;
+        let up = unsafe { slice("up", self.up, self.up_count) }?;
         let pings = unsafe { slice("pings", self.pings, self.ping_count) }?
             .iter()
             .map(|ping| Ok((duration("a ping", ping.rtt.into())?, ping.loss)))

@@ -16,9 +16,11 @@ fn non_null<T>(name: &str, pointer: *const T) -> CallResult<NonNull<T>> {
         .ok_or_else(|| call_error(FoglineResult::NullPointer, format!("{name} is null")))
 }
 
-/// A struct whose first field is its size, as a `u32`. Fields are added only at its end, and zero must mean what the struct
-/// meant without them. A later field must start at or after the size that it has had, and never in its padding, which an
-/// older caller has not set. Later fields must leave no padding of their own, which an older library would take for a field.
+/// A struct whose first field is its size, as a `u32`, so that later releases can add fields.
+///
+/// Fields are added only at the end, and zero must mean what the struct meant without them. A new field must start at
+/// or after the struct's previous size, and never in its padding, which an older caller has not set. New fields must
+/// leave no padding of their own, which an older library would take for a field.
 pub(crate) trait Versioned: Copy {
     const SIZE: u32 = size_of::<Self>() as u32;
     /// Its size in the release that first had it. Callers may give any size from this on.
@@ -35,7 +37,7 @@ macro_rules! versioned {
         impl $crate::memory::Versioned for $name {
             const FIRST_SIZE: u32 = {
                 let end = std::mem::offset_of!($name, $field)
-                    + $crate::memory::size_of_field(|it: &$name| &it.$field);
+                    + $crate::memory::size_of_field(|value: &$name| &value.$field);
                 end.next_multiple_of(align_of::<$name>()) as u32
             };
         }
@@ -54,10 +56,12 @@ unsafe fn size<T: Versioned>(name: &str, pointer: *const T) -> CallResult<usize>
     Ok(size as usize)
 }
 
-/// A field that the caller does not know is zero. One that this release does not know must be, or the caller would be ignored.
+/// Reads a caller's struct. Fields that the caller's header lacks are read as zero. Fields that this release lacks must
+/// be zero, since they would otherwise be silently ignored.
 pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> CallResult<T> {
     let size = unsafe { size(name, pointer) }?;
-    let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
+    let bytes = pointer.cast::<u8>();
+    let known = size.min(size_of::<T>());
     if unsafe { std::slice::from_raw_parts(bytes.add(known), size - known) }.iter().any(|byte| *byte != 0) {
         let message = format!("{name} sets a field that this release of the library does not have");
         return Err(call_error(FoglineResult::BadSize, message));
@@ -70,7 +74,7 @@ pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> CallRe
 }
 
 pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -> CallResult<Option<T>> {
-    (!pointer.is_null()).then(|| unsafe { read(name, pointer) }).transpose()
+    if pointer.is_null() { Ok(None) } else { unsafe { read(name, pointer) }.map(Some) }
 }
 
 pub(crate) unsafe fn read_plain<T: Copy>(name: &str, pointer: *const T) -> CallResult<T> {
@@ -84,10 +88,10 @@ pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> CallResult<
 }
 
 pub(crate) unsafe fn text_or_none<'a>(name: &str, pointer: *const c_char) -> CallResult<Option<&'a str>> {
-    (!pointer.is_null()).then(|| unsafe { text(name, pointer) }).transpose()
+    if pointer.is_null() { Ok(None) } else { unsafe { text(name, pointer) }.map(Some) }
 }
 
-/// It may be null if it is empty.
+/// Borrows a caller's array. `pointer` may be null if `count` is 0.
 pub(crate) unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> CallResult<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
@@ -98,29 +102,35 @@ pub(crate) unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -
 }
 
 /// A place for a result. It is checked before anything is done, so that no event is taken and no object made in vain.
-pub(crate) struct Out<T>(NonNull<T>, Option<usize>);
+pub(crate) struct Out<T> {
+    pointer: NonNull<T>,
+    /// The size that the caller has given, if `T` is [`Versioned`].
+    size: Option<usize>,
+}
 
 impl<T> Out<T> {
     pub(crate) unsafe fn new(name: &str, pointer: *mut T) -> CallResult<Self> {
-        Ok(Self(non_null(name, pointer)?, None))
+        Ok(Self { pointer: non_null(name, pointer)?, size: None })
     }
 
     pub(crate) unsafe fn versioned(name: &str, pointer: *mut T) -> CallResult<Self>
     where
         T: Versioned,
     {
-        Ok(Self(non_null(name, pointer)?, Some(unsafe { size(name, pointer) }?)))
+        Ok(Self { pointer: non_null(name, pointer)?, size: Some(unsafe { size(name, pointer) }?) })
     }
 
-    /// A struct keeps its size. Fields that the caller does not know are left out, and those that this release does not know become zero.
+    /// Writes the result. A versioned struct keeps the caller's size: fields that the caller's header lacks are left
+    /// out, and fields that this release lacks become zero.
     pub(crate) fn set(self, value: T) -> CallResult {
-        // Its maker has vouched for the pointer.
+        // Whoever made this `Out` has promised that the pointer is valid.
         unsafe {
-            let Some(size) = self.1 else {
-                self.0.write_unaligned(value);
+            let Some(size) = self.size else {
+                self.pointer.write_unaligned(value);
                 return Ok(());
             };
-            let (bytes, known) = (self.0.cast::<u8>().as_ptr(), size.min(size_of::<T>()));
+            let bytes = self.pointer.cast::<u8>().as_ptr();
+            let known = size.min(size_of::<T>());
             bytes.copy_from_nonoverlapping((&raw const value).cast(), known);
             bytes.add(known).write_bytes(0, size - known);
             bytes.cast::<u32>().write_unaligned(size as u32);
@@ -129,30 +139,33 @@ impl<T> Out<T> {
     }
 }
 
-/// Writes a result that the caller may not want.
+/// Writes a result, unless the caller has passed null to do without it.
 pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) -> CallResult {
     unsafe { Out::new("", pointer) }.map_or(Ok(()), |out| out.set(value))
 }
 
-/// Writes as many of `items` as there is room for, and how many there are.
+/// Writes as many of `items` as fit in `array`, and writes their full number to `count`.
 pub(crate) unsafe fn fill<T>(
     array: *mut T,
     capacity: usize,
     count: *mut usize,
     items: impl IntoIterator<Item = T>,
 ) -> CallResult {
-    let (count, mut total) = (unsafe { Out::new("count", count) }?, 0);
-    (capacity > 0).then(|| non_null("the array", array)).transpose()?;
-    items.into_iter().for_each(|item| {
+    let count = unsafe { Out::new("count", count) }?;
+    let mut total = 0;
+    if capacity > 0 {
+        non_null("the array", array)?;
+    }
+    for item in items {
         if total < capacity {
             unsafe { array.add(total).write_unaligned(item) };
         }
         total += 1;
-    });
+    }
     count.set(total)
 }
 
-/// [`fill`], as one copy.
+/// Does what [`fill`] does for bytes, in one copy.
 pub(crate) unsafe fn fill_bytes(
     array: *mut u8,
     capacity: usize,
@@ -168,7 +181,7 @@ pub(crate) unsafe fn fill_bytes(
     count.set(bytes.len())
 }
 
-/// The one of `choices` that a caller's enum stands for. They are in the order of its values, from 0.
+/// The one of `choices` that a caller's enum stands for. `choices` is in the order of the enum's values, from 0.
 pub(crate) fn read_enum<E: Copy, T: Copy>(name: &str, value: MaybeUninit<E>, choices: &[T]) -> CallResult<T> {
     const { assert!(size_of::<E>() == size_of::<u32>()) };
     // C allows any number there, so it is never read as an `E`.
@@ -184,7 +197,7 @@ pub(crate) fn duration(name: &str, seconds: f64) -> CallResult<Duration> {
         .map_err(|_| bad_argument(format!("{name} is {seconds}, and must be 0 or more seconds")))
 }
 
-/// For a field in which 0 stands for none.
+/// Reads a field in which 0 stands for none.
 pub(crate) fn unless_zero<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
@@ -208,7 +221,7 @@ mod tests {
     fn an_older_callers_struct_is_read_and_written_only_as_far_as_it_goes() {
         let mut memory = [8_u32, 7, 99];
         let pointer = memory.as_mut_ptr().cast::<Grown>();
-        let read = unsafe { read("it", pointer) }.ok().map(|it| (it.first, it.later));
+        let read = unsafe { read("it", pointer) }.ok().map(|grown| (grown.first, grown.later));
         let written = unsafe { Out::versioned("it", pointer) }
             .and_then(|out| out.set(Grown { size: 12, first: 1, later: 2 }));
         assert_eq!((read, written.is_ok(), memory), (Some((7, 0)), true, [8, 1, 99]));

@@ -45,13 +45,14 @@ unsafe fn make(
     mesh: impl FnOnce(&BakeSettings) -> CallResult<NavMesh>,
 ) -> FoglineResult {
     call(|| {
-        let (out, usual) = (unsafe { Out::new("navmesh", handle) }?, BakeSettings::default());
-        let settings = unsafe { read_or_none("settings", settings) }?.map_or(usual, |it| {
+        let out = unsafe { Out::new("navmesh", handle) }?;
+        let usual = BakeSettings::default();
+        let settings = unsafe { read_or_none("settings", settings) }?.map_or(usual, |given| {
             usual
-                .cell_size(unless_zero(it.cell_size))
-                .headroom(it.headroom)
-                .step_height(it.step_height)
-                .max_slope_degrees(it.max_slope_degrees)
+                .cell_size(unless_zero(given.cell_size))
+                .headroom(given.headroom)
+                .step_height(given.step_height)
+                .max_slope_degrees(given.max_slope_degrees)
         });
         out.set(handles::add(HandleTarget::NavMesh(mesh(&settings)?)))
     })

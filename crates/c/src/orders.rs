@@ -72,27 +72,26 @@ enum QueuedOrder {
     Plain(FoglineOrder),
 }
 
-/// The rest of a snapshot, which C is given one piece at a time.
+/// The orders that the caller has yet to take. A snapshot becomes one order for each of its bodies and joints.
 #[derive(Debug, Default)]
-pub(crate) struct OrderQueue(VecDeque<QueuedOrder>);
+pub(crate) struct OrderQueue {
+    pending: VecDeque<QueuedOrder>,
+}
 
 fn blank(kind: FoglineOrderKind, object: Option<ObjectId>) -> FoglineOrder {
-    let (size, joint_id, seconds, vector, second_vector, pose, layers, min_impulse, has_point) =
-        Default::default();
-    let (object, body_kind) = (object.map_or(FOGLINE_NO_ID, ObjectId::to_bits), FoglineBodyKind::Dynamic);
     FoglineOrder {
-        size,
+        size: 0,
         kind,
-        object,
-        joint_id,
-        seconds,
-        vector,
-        second_vector,
-        pose,
-        body_kind,
-        layers,
-        min_impulse,
-        has_point,
+        object: object.map_or(FOGLINE_NO_ID, ObjectId::to_bits),
+        joint_id: 0,
+        seconds: 0.0,
+        vector: FoglineVec3::default(),
+        second_vector: FoglineVec3::default(),
+        pose: FoglinePose::default(),
+        body_kind: FoglineBodyKind::Dynamic,
+        layers: 0,
+        min_impulse: 0.0,
+        has_point: false,
     }
 }
 
@@ -106,19 +105,24 @@ impl OrderQueue {
         };
         let simple = match order {
             Order::Resume(snapshot) => {
-                self.0.push_back(QueuedOrder::Plain(pair(Kind::Resume, None, snapshot.gravity, Vec3::ZERO)));
-                self.0
+                self.pending.push_back(QueuedOrder::Plain(pair(
+                    Kind::Resume,
+                    None,
+                    snapshot.gravity,
+                    Vec3::ZERO,
+                )));
+                self.pending
                     .extend(snapshot.bodies.into_iter().map(|(id, body)| QueuedOrder::Body(id, body.into())));
-                return self
-                    .0
+                self.pending
                     .extend(snapshot.joints.into_iter().map(|(id, joint)| QueuedOrder::Joint(id, joint)));
+                return;
             }
             Order::Stop => blank(Kind::Stop, None),
             Order::Apply(command) => match command {
                 Command::Spawn { id, body } => {
-                    return self.0.push_back(QueuedOrder::Body(id, Body::clone(&body).into()));
+                    return self.pending.push_back(QueuedOrder::Body(id, Body::clone(&body).into()));
                 }
-                Command::Join { id, joint } => return self.0.push_back(QueuedOrder::Joint(id, joint)),
+                Command::Join { id, joint } => return self.pending.push_back(QueuedOrder::Joint(id, joint)),
                 Command::Remove { id } => blank(Kind::Remove, Some(id)),
                 Command::Impulse { id, impulse, point } => FoglineOrder {
                     has_point: point.is_some(),
@@ -149,23 +153,27 @@ impl OrderQueue {
             },
             _ => return,
         };
-        self.0.push_back(QueuedOrder::Plain(simple));
+        self.pending.push_back(QueuedOrder::Plain(simple));
     }
 }
 
+/// Converts a queued order. A spawn also fills `body_out`, and a join `joint_out`.
 fn write_order(
     queued: QueuedOrder,
     lent: &mut LentHandles,
-    (body, joint): (Out<FoglineBody>, Out<FoglineJoint>),
+    body_out: Out<FoglineBody>,
+    joint_out: Out<FoglineJoint>,
 ) -> crate::outcome::CallResult<FoglineOrder> {
     Ok(match queued {
         QueuedOrder::Plain(order) => order,
-        QueuedOrder::Body(id, it) => body
-            .set(FoglineBody::of(&it, it.kind, lent.shape(&it.shape)))
-            .map(|()| blank(FoglineOrderKind::Spawn, Some(id)))?,
-        QueuedOrder::Joint(id, it) => joint
-            .set(FoglineJoint::of(&it))
-            .map(|()| FoglineOrder { joint_id: id.0, ..blank(FoglineOrderKind::Join, None) })?,
+        QueuedOrder::Body(id, body) => {
+            body_out.set(FoglineBody::of(&body, body.kind, lent.shape(&body.shape)))?;
+            blank(FoglineOrderKind::Spawn, Some(id))
+        }
+        QueuedOrder::Joint(id, joint) => {
+            joint_out.set(FoglineJoint::of(&joint))?;
+            FoglineOrder { joint_id: id.0, ..blank(FoglineOrderKind::Join, None) }
+        }
     })
 }
 
@@ -179,19 +187,21 @@ pub unsafe extern "C" fn fogline_physics_next_order(
     joint: *mut FoglineJoint,
 ) -> FoglineResult {
     call(|| {
-        let (out, more) = unsafe {
-            (
-                Out::versioned("order", order)?,
-                (Out::versioned("body", body)?, Out::versioned("joint", joint)?),
-            )
-        };
+        let out = unsafe { Out::versioned("order", order) }?;
+        let body_out = unsafe { Out::versioned("body", body) }?;
+        let joint_out = unsafe { Out::versioned("joint", joint) }?;
         handles::group(group, |entry, group| {
-            let (physics, GroupEntry { orders, .. }) =
-                (entry.session.physics_mut(group)?, entry.groups.get_mut(&group).ok_or(NONE)?);
-            while orders.0.is_empty() {
+            let physics = entry.session.physics_mut(group)?;
+            let GroupEntry { orders, .. } = entry.groups.get_mut(&group).ok_or(NONE)?;
+            while orders.pending.is_empty() {
                 orders.take(physics.next_order().ok_or(NONE)?);
             }
-            out.set(write_order(orders.0.pop_front().ok_or(NONE)?, &mut entry.lent, more)?)
+            out.set(write_order(
+                orders.pending.pop_front().ok_or(NONE)?,
+                &mut entry.lent,
+                body_out,
+                joint_out,
+            )?)
         })
     })
 }
@@ -207,11 +217,11 @@ pub unsafe extern "C" fn fogline_physics_report_motions(
     physics::with(group, |physics| {
         let each = unsafe { slice("motions", motions, count) }?.iter();
         let report = |(id, motion): (ObjectId, FoglineMotion)| physics.report_motion(id, motion.into()).err();
-        let errors = each.map(|it| it.parts()).filter_map(report);
+        let errors = each.map(|motion| motion.parts()).filter_map(report);
         let last = errors
-            .filter(|call_error| !matches!(call_error, fogline_sdk::Refused::UnknownObject(_)))
+            .filter(|refused| !matches!(refused, fogline_sdk::Refused::UnknownObject(_)))
             .reduce(|_, later| later);
-        last.map_or(Ok(()), |call_error| Err(call_error.into()))
+        last.map_or(Ok(()), |refused| Err(refused.into()))
     })
 }
 

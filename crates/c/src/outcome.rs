@@ -52,7 +52,7 @@ pub(crate) fn call_error(code: FoglineResult, message: impl ToString) -> CallErr
 
 pub(crate) type CallResult<T = ()> = Result<T, CallError>;
 
-/// It has no message, since a game meets it in every frame.
+/// The result for "nothing to give". It has no message, since a game meets it in every frame.
 pub(crate) const NONE: CallError =
     CallError { code: FoglineResult::None, cause: FoglineCause::Other, message: String::new() };
 
@@ -69,13 +69,13 @@ pub(crate) fn c_text(text: &str) -> CString {
     CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
 }
 
-/// Runs the body of a function. No panic gets past it.
+/// Runs the body of an exported function, and records its error for `fogline_last_error`. No panic gets past it.
 pub(crate) fn call(body: impl FnOnce() -> CallResult) -> FoglineResult {
     let CallError { code, cause, message } = match floats::in_default_mode(|| {
         catch_unwind(AssertUnwindSafe(body))
     }) {
         Ok(Ok(())) => return FoglineResult::Ok,
-        Ok(Err(call_error)) => call_error,
+        Ok(Err(error)) => error,
         Err(panic) => {
             let cause =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -87,14 +87,14 @@ pub(crate) fn call(body: impl FnOnce() -> CallResult) -> FoglineResult {
     };
     if !message.is_empty() {
         LAST_CAUSE.set(cause);
-        // The thread may be ending.
+        // The thread may be ending, in which case its thread-locals are gone.
         _ = LAST_ERROR.try_with(|last| last.replace(c_text(&message)));
     }
     code
 }
 
-/// [`call`], for a body that needs the feature `components`. A library without that keeps the function, since a static link of
-/// the C# package needs every one.
+/// Does what [`call`] does, for a body that needs the feature `components`. A library without the feature still exports
+/// the function, since a static link of the C# package needs every one.
 macro_rules! component_call {
     ($body:expr) => {{
         #[cfg(feature = "components")]

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_char, sync::Arc};
 
-use fogline_sdk::{Config, Help, Session, Transport};
+use fogline_sdk::{Help, Session, Transport};
 use parking_lot::Mutex;
 
 use crate::{
@@ -19,10 +19,15 @@ pub unsafe extern "C" fn fogline_session_start(
     session: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, given) = unsafe { (Out::new("session", session)?, read("config", config)?) };
-        let ((config, callbacks), link) = unsafe { (given.config()?, given.link()?) };
+        let out = unsafe { Out::new("session", session) }?;
+        let given = unsafe { read("config", config) }?;
+        let (mut config, callbacks) = unsafe { given.config() }?;
+        let link = unsafe { given.link() }?;
+        if let Some(link) = &link {
+            config = config.emulate(link.clone());
+        }
         let entry = SessionEntry {
-            session: Session::start(link.iter().cloned().fold(config, Config::emulate))?,
+            session: Session::start(config)?,
             link,
             callbacks,
             groups: Default::default(),
@@ -44,15 +49,20 @@ pub extern "C" fn fogline_session_frame(session: FoglineHandle, elapsed: f64, bu
         let elapsed = duration("elapsed", elapsed)?;
         handles::session(session, |entry| {
             callbacks = Some(entry.callbacks.clone());
-            match busy < 0.0 {
-                true => entry.session.frame(elapsed),
-                false => entry.session.frame_with_busy(elapsed, duration("busy", busy)?),
+            if busy < 0.0 {
+                entry.session.frame(elapsed);
+            } else {
+                entry.session.frame_with_busy(elapsed, duration("busy", busy)?);
             }
             Ok(())
         })
     });
-    // Outside the call, so that the game's logger has the game's own floating-point mode.
-    callbacks.filter(|_| result == FoglineResult::Ok).inspect(|callbacks| callbacks.flush());
+    // The log is flushed outside `call`, so that the game's logger runs in the game's own floating-point mode.
+    if result == FoglineResult::Ok
+        && let Some(callbacks) = callbacks
+    {
+        callbacks.flush();
+    }
     result
 }
 
@@ -163,10 +173,8 @@ pub unsafe extern "C" fn fogline_session_connection(
 ) -> FoglineResult {
     call(|| {
         handles::session(session, |entry| {
-            let (out, found) = (
-                unsafe { Out::versioned("connection", connection) }?,
-                entry.session.connection().ok_or(NONE)?,
-            );
+            let out = unsafe { Out::versioned("connection", connection) }?;
+            let found = entry.session.connection().ok_or(NONE)?;
             let [session, site] = handles::lend_texts([&found.session, &found.site]);
             let transport = if found.transport == Transport::WebSocket {
                 FoglineTransport::WebSocket

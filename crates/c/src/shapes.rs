@@ -9,6 +9,7 @@ use crate::{
     outcome::{CallResult, FoglineResult, NONE, call},
 };
 
+/// Makes a shape, and writes a new handle to it.
 pub(crate) unsafe fn make(
     handle: *mut FoglineHandle,
     shape: impl FnOnce() -> CallResult<Shape>,
@@ -161,7 +162,8 @@ pub unsafe extern "C" fn fogline_shape_part(
 ) -> FoglineResult {
     unsafe {
         make(part, || {
-            let (out, Shape::Compound(parts)) = (Out::new("pose", pose)?, handles::shape(shape)?) else {
+            let out = Out::new("pose", pose)?;
+            let Shape::Compound(parts) = handles::shape(shape)? else {
                 return Err(NONE);
             };
             let (at, part) = parts.get(index as usize).ok_or(NONE)?;
@@ -179,5 +181,5 @@ pub unsafe extern "C" fn fogline_shape_keep(shape: FoglineHandle, kept: *mut Fog
 /// It gives OK if two shapes are alike in every measure, so that they can share a collider or a model, and otherwise NONE.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_shape_equals(shape: FoglineHandle, other: FoglineHandle) -> FoglineResult {
-    call(|| (handles::shape(shape)? == handles::shape(other)?).then_some(()).ok_or(NONE))
+    call(|| if handles::shape(shape)? == handles::shape(other)? { Ok(()) } else { Err(NONE) })
 }

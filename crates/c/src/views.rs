@@ -13,7 +13,7 @@ use crate::{
 const VIEW: &str = "a physics or AI group, a world or a watch";
 const SOLID_VIEW: &str = "a physics group or a world";
 
-/// Does the same to whichever kind of view a handle stands for.
+/// Evaluates `$body` with whichever kind of view a handle stands for.
 macro_rules! with_view {
     ($handle:expr, $view:ident => $body:expr) => {
         handles::with($handle, VIEW, |entry, member| {
@@ -87,9 +87,12 @@ pub unsafe extern "C" fn fogline_body(
         handles::with(view, SOLID_VIEW, |entry, member| {
             let found = match member {
                 SessionMember::Group(group) => entry.session.physics(group).ok()?.body(id(object)),
-                SessionMember::World(world) => {
-                    entry.session.world(world).ok()?.object(id(object)).map(|it| (&**it.body, it.body.kind))
-                }
+                SessionMember::World(world) => entry
+                    .session
+                    .world(world)
+                    .ok()?
+                    .object(id(object))
+                    .map(|seen| (&**seen.body, seen.body.kind)),
                 SessionMember::Session | SessionMember::Watch(_) => return None,
             };
             Some(
@@ -128,12 +131,8 @@ pub unsafe extern "C" fn fogline_cast_ray(
     hit: *mut FoglineHit,
 ) -> FoglineResult {
     call(|| {
-        let (out, ray) = unsafe {
-            (
-                Out::versioned("hit", hit)?,
-                Ray::new(read_plain("origin", origin)?, read_plain("direction", direction)?),
-            )
-        };
+        let out = unsafe { Out::versioned("hit", hit) }?;
+        let ray = unsafe { Ray::new(read_plain("origin", origin)?, read_plain("direction", direction)?) };
         let ray = ray
             .max_distance(if max_distance == f32::INFINITY { f32::MAX } else { max_distance })
             .layers(Layers(layers));
@@ -142,13 +141,13 @@ pub unsafe extern "C" fn fogline_cast_ray(
             SessionMember::World(world) => Some(Ok(entry.session.world(world).ok()?.cast_ray(ray))),
             SessionMember::Session | SessionMember::Watch(_) => None,
         });
-        let it = found??.ok_or(NONE)?;
+        let first = found??.ok_or(NONE)?;
         out.set(FoglineHit {
             size: 0,
-            distance: it.distance,
-            object: it.id.to_bits(),
-            point: it.point.into(),
-            normal: it.normal.into(),
+            distance: first.distance,
+            object: first.id.to_bits(),
+            point: first.point.into(),
+            normal: first.normal.into(),
         })
     })
 }

@@ -12,7 +12,8 @@ use crate::{
 };
 
 thread_local! {
-    /// Apart from the texts of structs, since a game asks for it while it reads the event that says it has connected.
+    /// The watch token that was last lent to the caller. It is kept apart from the texts of structs, since a game asks
+    /// for it while it is still reading the `Connected` event.
     static PASS: RefCell<CString> = RefCell::default();
 }
 
@@ -37,7 +38,8 @@ pub unsafe extern "C" fn fogline_session_watch(
     watch: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, pass) = unsafe { (Out::new("watch", watch)?, text("pass", pass)?) };
+        let out = unsafe { Out::new("watch", watch) }?;
+        let pass = unsafe { text("pass", pass) }?;
         out.set(handles::add_member(session, |session| Ok(SessionMember::Watch(session.watch(pass)?)))?)
     })
 }
@@ -48,7 +50,7 @@ pub extern "C" fn fogline_watch_is_live(watch: FoglineHandle) -> FoglineResult {
     call(|| {
         handles::with(watch, "a watch", |entry, member| {
             let SessionMember::Watch(watch) = member else { return None };
-            Some(entry.session.watched(watch).ok()?.is_live().then_some(()).ok_or(NONE))
+            Some(if entry.session.watched(watch).ok()?.is_live() { Ok(()) } else { Err(NONE) })
         })
     })
 }

@@ -29,7 +29,8 @@ pub unsafe extern "C" fn fogline_session_join_world(
     world: *mut FoglineHandle,
 ) -> FoglineResult {
     call(|| {
-        let (out, name) = unsafe { (Out::new("world", world)?, text("world_id", world_id)?) };
+        let out = unsafe { Out::new("world", world) }?;
+        let name = unsafe { text("world_id", world_id) }?;
         out.set(handles::add_member(session, |session| Ok(SessionMember::World(session.join_world(name)?)))?)
     })
 }
@@ -63,8 +64,11 @@ pub unsafe extern "C" fn fogline_world_steer(
     input: *mut u64,
 ) -> FoglineResult {
     with(world, |world| unsafe {
-        let it = read("controls", controls)?;
-        write_optional(input, world.steer(Controls::walking(it.walk_x, it.walk_z).yaw(it.yaw).jump(it.jump))?)
+        let given = read("controls", controls)?;
+        write_optional(
+            input,
+            world.steer(Controls::walking(given.walk_x, given.walk_z).yaw(given.yaw).jump(given.jump))?,
+        )
     })
 }
 
@@ -145,13 +149,14 @@ pub unsafe extern "C" fn fogline_world_object(
     info: *mut FoglineWorldObject,
 ) -> FoglineResult {
     with(world, |world| {
-        let (out, it) = (unsafe { Out::versioned("info", info) }?, world.object(id(object)).ok_or(NONE)?);
+        let out = unsafe { Out::versioned("info", info) }?;
+        let seen = world.object(id(object)).ok_or(NONE)?;
         out.set(FoglineWorldObject {
             size: 0,
-            is_avatar: it.is_avatar,
-            is_yours: it.is_yours,
-            tag: it.body.tag,
-            reach: it.body.reach().into(),
+            is_avatar: seen.is_avatar,
+            is_yours: seen.is_yours,
+            tag: seen.body.tag,
+            reach: seen.body.reach().into(),
         })
     })
 }
@@ -188,19 +193,19 @@ pub unsafe extern "C" fn fogline_world_status(
     status: *mut FoglineWorldStatus,
 ) -> FoglineResult {
     with(world, |world| {
-        let it = world.status();
+        let current = world.status();
         unsafe { Out::versioned("status", status) }?.set(FoglineWorldStatus {
             size: 0,
-            instance: it.instance,
+            instance: current.instance,
             avatar: id_or_none(world.avatar()),
             eye: world.eye().unwrap_or_default().into(),
-            is_live: it.is_live,
-            time: it.time.as_secs_f64(),
-            rtt: it.rtt.as_secs_f64(),
-            confirmed_input: it.confirmed_input,
-            corrections: it.corrections,
-            bytes_sent: it.bytes_sent,
-            bytes_received: it.bytes_received,
+            is_live: current.is_live,
+            time: current.time.as_secs_f64(),
+            rtt: current.rtt.as_secs_f64(),
+            confirmed_input: current.confirmed_input,
+            corrections: current.corrections,
+            bytes_sent: current.bytes_sent,
+            bytes_received: current.bytes_received,
         })
     })
 }
@@ -233,17 +238,18 @@ pub unsafe extern "C" fn fogline_world_rules(
     rules: *mut FoglineWorldRules,
 ) -> FoglineResult {
     with(world, |world| {
-        let (out, it) = (unsafe { Out::versioned("rules", rules) }?, world.rules().ok_or(NONE)?);
+        let out = unsafe { Out::versioned("rules", rules) }?;
+        let current = world.rules().ok_or(NONE)?;
         out.set(FoglineWorldRules {
             size: 0,
-            tick_hz: it.tick_hz,
-            interest_radius: it.interest_radius,
-            local_lag: it.local_lag.as_secs_f32(),
-            walk_speed: it.walk_speed,
-            shot_range: it.shot_range,
-            shot_interval: it.shot_interval.as_secs_f32(),
-            reach: it.reach,
-            throw_speed: it.throw_speed,
+            tick_hz: current.tick_hz,
+            interest_radius: current.interest_radius,
+            local_lag: current.local_lag.as_secs_f32(),
+            walk_speed: current.walk_speed,
+            shot_range: current.shot_range,
+            shot_interval: current.shot_interval.as_secs_f32(),
+            reach: current.reach,
+            throw_speed: current.throw_speed,
         })
     })
 }

@@ -30,7 +30,7 @@ impl Platform for Services {
     }
 
     fn start_workers(&mut self) {
-        // The demo sizes its pile for one core. The second keeps a noisy machine from refusing it.
+        // The demo sizes its pile for one core. A second core keeps the worker from refusing it on a noisy machine.
         let settings = fogline_worker::Settings::new(2.0);
         let context = Context { traces: self.traces.clone(), ..Context::new(self.bus.clone()) };
         let worker = crate::dev::run_workers(context, self.site.clone(), settings);
@@ -38,24 +38,34 @@ impl Platform for Services {
     }
 
     fn kill_workers(&mut self) {
-        self.worker.take().inspect(|worker| worker.abort());
+        if let Some(worker) = self.worker.take() {
+            worker.abort();
+        }
     }
 }
 
 pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) -> Result<()> {
-    let (sockets, key) = (Sockets::bind(([127, 0, 0, 1], 0).into())?, Name::random().to_string());
+    let sockets = Sockets::bind(([127, 0, 0, 1], 0).into())?;
+    let key = Name::random().to_string();
     let url = format!("http://{}", sockets.address);
     let config = fogline_game_gateway::Settings { api_key: Some(key.clone()), ..Default::default() }.check();
     let config = config.map_err(|errors| anyhow!(errors.join("; ")))?;
-    let (runtime, bus, site) = (Handle::current(), Bus::memory(), "demo".parse::<Name>()?);
+    let runtime = Handle::current();
+    let bus = Bus::memory();
+    let site = "demo".parse::<Name>()?;
     let hub = crate::dev::run_hub(
         Context { traces: traces.clone(), ..Context::new(bus.clone()) },
         site.clone(),
-        (config, Default::default()),
+        config,
+        Default::default(),
         sockets,
         Store::memory(),
     );
-    runtime.spawn(async { hub.await.inspect_err(|error| tracing::error!("{error:#}")) });
+    runtime.spawn(async {
+        if let Err(error) = hub.await {
+            tracing::error!("{error:#}");
+        }
+    });
     runtime.spawn(crate::services::run_render_worker(
         Context::new(bus.clone()),
         site.clone(),

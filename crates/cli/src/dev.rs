@@ -45,7 +45,8 @@ pub(crate) struct Settings {
 pub(crate) async fn run_hub(
     context: Context,
     site: Name,
-    (config, rules): (Config, Reloadable<DecisionRules>),
+    config: Config,
+    rules: Reloadable<DecisionRules>,
     sockets: Sockets,
     store: Store,
 ) -> Result<()> {
@@ -97,7 +98,9 @@ pub(crate) async fn run(
     };
     let url = format!("http://{}", sockets.address);
     println!("Gateway: {url}");
-    fresh_key.iter().for_each(|key| println!("API key: {key}"));
+    if let Some(key) = &fresh_key {
+        println!("API key: {key}");
+    }
     println!(
         "Console: {url}/console/{}",
         fresh_key.as_ref().map_or(String::new(), |key| format!("#key={key}"))
@@ -105,10 +108,12 @@ pub(crate) async fn run(
     let key = fresh_key.as_deref().unwrap_or("KEY");
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
-    let (context, site) = (process.context(bus), settings.site.site);
+    let context = process.context(bus);
+    let site = settings.site.site;
     let mut optional = tokio::task::JoinSet::new();
     if settings.enable_components {
-        let (worker, memory) = (settings.worker.clone(), settings.memory);
+        let worker = settings.worker.clone();
+        let memory = settings.memory;
         optional.spawn(crate::components::run_worker(context.clone(), site.clone(), worker, memory));
     }
     if settings.enable_render {
@@ -125,6 +130,6 @@ pub(crate) async fn run(
         Ok(())
     };
     let workers = tokio::spawn(run_workers(context.clone(), site.clone(), settings.worker));
-    let hub = run_hub(context, site, (config, rules), sockets, store);
+    let hub = run_hub(context, site, config, rules, sockets, store);
     tokio::try_join!(hub, async { workers.await? }, optional).map(drop)
 }

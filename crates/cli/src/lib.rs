@@ -71,7 +71,7 @@ enum Command {
 }
 
 impl Command {
-    /// Whether it runs until it is told to stop, and then needs time to end cleanly.
+    /// Whether the command runs until a signal stops it, and then needs time to end cleanly.
     fn drains(&self) -> bool {
         !matches!(self, Self::Path(_) | Self::Decide(_) | Self::Replay(_) | Self::Keygen(_))
     }
@@ -92,11 +92,11 @@ pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
     }
 }
 
-/// Runs a command line, whose first argument is the program's name. `observer` is told of each step that the workers
+/// Runs a command line, whose first argument is the program's name. `observer` is called for each step that the workers
 /// of `fogline dev` take.
 pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) -> anyhow::Result<()> {
     let Cli { command, log } = Cli::parse_from(arguments);
-    // The demo's own lines tell its story.
+    // The demo prints its own account of what happens, so by default it logs only errors.
     log.start(matches!(command, Command::Demo(_)).then_some("error"));
     let runtime = tokio::runtime::Runtime::new()?;
     let entered = runtime.enter();

@@ -86,7 +86,7 @@ pub(crate) fn run(settings: Settings, stop: &CancellationToken) -> Result<()> {
             }
         }
     }
-    // Its guests' owners are told, and need not wait for silence.
+    // Suspending notifies the owners of the groups that this peer runs, so they need not wait for it to fall silent.
     session.suspend();
     std::thread::sleep(SHUTDOWN_GRACE);
     Ok(())

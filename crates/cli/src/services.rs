@@ -29,23 +29,25 @@ impl Process {
 
 /// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
 #[derive(Debug, Default)]
-pub(crate) struct SettingsErrors(Vec<String>);
+pub(crate) struct SettingsErrors {
+    messages: Vec<String>,
+}
 
 impl SettingsErrors {
     pub(crate) fn check<T>(&mut self, flag: impl Display, outcome: Result<T, impl Display>) -> Option<T> {
-        outcome.map_err(|error| self.0.push(format!("{flag}: {error}"))).ok()
+        outcome.map_err(|error| self.messages.push(format!("{flag}: {error}"))).ok()
     }
 
     pub(crate) fn gateway(
         &mut self,
         settings: fogline_game_gateway::Settings,
     ) -> Option<fogline_game_gateway::Config> {
-        settings.check().map_err(|errors| self.0.extend(errors)).ok()
+        settings.check().map_err(|errors| self.messages.extend(errors)).ok()
     }
 
-    /// For a fault that names its own flag.
+    /// Records an error whose message already names its flag.
     pub(crate) fn named<T>(&mut self, outcome: Result<T, String>) -> Option<T> {
-        outcome.map_err(|fault| self.0.push(fault)).ok()
+        outcome.map_err(|fault| self.messages.push(fault)).ok()
     }
 
     async fn context(&mut self, nats: &NatsSettings, process: Process) -> Option<Context> {
@@ -57,7 +59,7 @@ impl SettingsErrors {
     }
 
     pub(crate) fn into_error(self) -> anyhow::Error {
-        anyhow!(self.0.join("\nerror: "))
+        anyhow!(self.messages.join("\nerror: "))
     }
 }
 
@@ -100,9 +102,11 @@ impl Gateway {
     pub(crate) async fn run(self, process: Process) -> Result<()> {
         let mut errors = SettingsErrors::default();
         let admits_no_game = self.keys.can_sign() && !self.gateway.has_games();
-        let games = (!admits_no_game)
-            .then_some(())
-            .ok_or("no game could connect: give --api-key KEY, --game NAME=KEY or --games FILE".into());
+        let games = if admits_no_game {
+            Err("no game could connect: give --api-key KEY, --game NAME=KEY or --games FILE".into())
+        } else {
+            Ok(())
+        };
         let (Some(()), Some(config), Some(keys), Some(sockets), Some(context)) = (
             errors.named(games),
             errors.gateway(self.gateway),

@@ -54,7 +54,8 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     }
     let end = settings.seconds.map_or(Duration::MAX, Duration::from_secs_f32);
     while game.wall < end && !stop.is_cancelled() {
-        let (began, mut passes) = (game.wall, 0);
+        let began = game.wall;
+        let mut passes = 0;
         while game.wall.as_secs() == began.as_secs() && game.wall < end && !stop.is_cancelled() {
             passes += game.frame()?.len();
         }
@@ -62,8 +63,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         println!("{:>4} s {fps:>5.0} FPS  on a worker: {}", game.wall.as_secs(), game.remote()?);
     }
     for status in game.session.components(game.group)?.components() {
-        let (name, side, ms) =
-            (status.name, format!("{:?}", status.side).to_lowercase(), status.cost.as_secs_f32() * 1e3);
+        let name = status.name;
+        let side = format!("{:?}", status.side).to_lowercase();
+        let ms = status.cost.as_secs_f32() * 1e3;
         println!("{name:<7} takes {ms:.2} ms on the {side}, and writes {} bytes", status.written_bytes);
     }
     Ok(())

@@ -9,12 +9,13 @@ use fogline_sdk::{Agent, Goal, NavMesh, ObjectId, PathOptions, Vec3};
 use crate::places::PlaceSampler;
 
 pub const RADIUS: f32 = 0.4;
-/// The most that an errand is away, as the crow flies.
+/// The furthest that a goal is from its agent's start, in a straight line.
 const MAX_TRIP_DISTANCE: f32 = 80.0;
 const PLAYER_SPEED: f32 = 4.0;
 const FOLLOWERS: usize = 8;
-/// The town that is built when no level is given: its ground for each agent, and from one street to the next.
+/// The area for each agent in the town that is built when no level is given.
 const SQUARE_METRES_EACH: f32 = 14.0;
+/// The distance from one of that town's streets to the next, in metres.
 const BLOCK: usize = 16;
 
 #[derive(Debug, Clone)]
@@ -22,8 +23,15 @@ pub struct CrowdScene {
     pub mesh: NavMesh,
     pub starts: Vec<Vec3>,
     places: PlaceSampler,
-    /// The player's round, each point with the distance to it.
-    tour: Vec<(f32, Vec3)>,
+    /// The loop that the player walks.
+    tour: Vec<Waypoint>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Waypoint {
+    position: Vec3,
+    /// How far the player has walked from the start of the tour to get here.
+    walked: f32,
 }
 
 impl CrowdScene {
@@ -31,13 +39,17 @@ impl CrowdScene {
     pub fn streets(agents: usize) -> Result<NavMesh> {
         let blocks = (agents as f32 * SQUARE_METRES_EACH / (BLOCK * BLOCK) as f32).max(9.0);
         let wide = blocks.sqrt().ceil() as usize;
-        let (deep, mut random) = ((blocks / wide as f32).round() as usize, Rng::with_seed(1));
-        let (width, height) = (wide * BLOCK, deep * BLOCK);
+        let deep = (blocks / wide as f32).round() as usize;
+        let mut random = Rng::with_seed(1);
+        let width = wide * BLOCK;
+        let height = deep * BLOCK;
         let mut rows = vec![vec!['.'; width]; height];
         for block in (0..wide * deep).filter(|block| (block % wide + 3 * (block / wide)) % 7 != 3) {
             let [across, down] = [block % wide, block / wide]
                 .map(|at| at * BLOCK + random.usize(2..5)..(at + 1) * BLOCK - random.usize(2..5));
-            rows[down].iter_mut().for_each(|row| row[across.clone()].fill('@'));
+            for row in &mut rows[down] {
+                row[across.clone()].fill('@');
+            }
         }
         let rows: String = rows.into_iter().flat_map(|row| row.into_iter().chain(['\n'])).collect();
         Ok(NavMesh::from_grid(
@@ -47,17 +59,20 @@ impl CrowdScene {
 
     pub fn new(mesh: Option<NavMesh>, agents: usize) -> Result<Self> {
         let mesh = mesh.map_or_else(|| Self::streets(agents), Ok)?;
-        let (places, mut random) = (PlaceSampler::new(&mesh, RADIUS)?, Rng::with_seed(2));
+        let places = PlaceSampler::new(&mesh, RADIUS)?;
+        let mut random = Rng::with_seed(2);
         let starts = places.apart(agents, |_| places.any(&mut random))?;
         let home = places.any(&mut random);
         let [first, second] = [(); 2].map(|()| places.near(&mut random, home, MAX_TRIP_DISTANCE));
-        let mut tour = vec![(0.0, home)];
+        let mut tour = vec![Waypoint { position: home, walked: 0.0 }];
         for to in [first, second, home] {
-            for point in
-                mesh.path(tour[tour.len() - 1].1, to, PathOptions::default().radius(RADIUS).snap(Some(2.0)))?
-            {
-                let (walked, last) = tour[tour.len() - 1];
-                tour.push((walked + last.distance(point), point));
+            for point in mesh.path(
+                tour[tour.len() - 1].position,
+                to,
+                PathOptions::default().radius(RADIUS).snap(Some(2.0)),
+            )? {
+                let last = tour[tour.len() - 1];
+                tour.push(Waypoint { position: point, walked: last.walked + last.position.distance(point) });
             }
         }
         Ok(Self { mesh, starts, places, tour })
@@ -80,10 +95,13 @@ impl CrowdScene {
     }
 
     pub fn player_at(&self, time: Duration) -> Vec3 {
-        let length = self.tour[self.tour.len() - 1].0.max(1e-3);
+        let length = self.tour[self.tour.len() - 1].walked.max(1e-3);
         let walked = (time.as_secs_f64() * f64::from(PLAYER_SPEED) % f64::from(length)) as f32;
-        let next = self.tour.partition_point(|(to, _)| *to <= walked).clamp(1, self.tour.len() - 1);
-        let ((from, a), (to, b)) = (self.tour[next - 1], self.tour[next]);
-        a.lerp(b, ((walked - from) / (to - from).max(1e-6)).min(1.0))
+        let next =
+            self.tour.partition_point(|waypoint| waypoint.walked <= walked).clamp(1, self.tour.len() - 1);
+        let from = self.tour[next - 1];
+        let to = self.tour[next];
+        let share = (walked - from.walked) / (to.walked - from.walked).max(1e-6);
+        from.position.lerp(to.position, share.min(1.0))
     }
 }

@@ -14,18 +14,19 @@ use crate::{
 /// An object counts as moving above this, in metres a second.
 pub const MOVING_SPEED: f32 = 0.1;
 
-/// One second of wall time, as it ended.
+/// The game's figures at the end of one second of wall time.
 #[derive(Debug, Clone, Serialize)]
 pub struct Second {
     pub fps: u32,
     pub objects: usize,
     pub placement: String,
-    /// Whether the game has been told to do without anything, and the steps of detail among that.
+    /// Whether the game is doing without any objects or detail.
     pub shedding: bool,
+    /// The steps of detail that it is doing without.
     pub lod: u8,
     pub moving: usize,
     pub inside_walls: usize,
-    /// The times that an agent has arrived, so far.
+    /// How many times agents have reached their goals so far.
     pub arrivals: u64,
     pub simulated_s: f64,
 }
@@ -38,16 +39,17 @@ impl std::fmt::Display for Second {
     }
 }
 
+/// A session, and the scenes that are played in it.
 #[derive(Debug)]
 pub struct Game {
     pub session: Session,
     pub scene_groups: Vec<SceneGroup>,
     /// How long it takes for every object to spawn.
     pub spawning: Duration,
-    /// Since the first frame began.
+    /// The time since the first frame began.
     pub wall: Duration,
     pub seconds: Vec<Second>,
-    /// How long the SDK held the last frame.
+    /// How long the last frame spent on the scenes' commands and in the SDK.
     pub sdk_time: Duration,
     pub throttle: Throttle,
     pacer: Option<Pacer>,
@@ -58,17 +60,16 @@ impl Game {
     /// A game that has yet to be given its scenes.
     pub fn new(config: Config, throttle: Throttle) -> Result<Self> {
         let session = Session::start(config.target_fps(TARGET_FPS))?;
-        let (scene_groups, spawning, wall, seconds, sdk_time, pacer, frames_this_second) = Default::default();
         Ok(Self {
             session,
-            scene_groups,
-            spawning,
-            wall,
-            seconds,
-            sdk_time,
+            scene_groups: Vec::new(),
+            spawning: Duration::ZERO,
+            wall: Duration::ZERO,
+            seconds: Vec::new(),
+            sdk_time: Duration::ZERO,
             throttle,
-            pacer,
-            frames_this_second,
+            pacer: None,
+            frames_this_second: 0,
         })
     }
 
@@ -80,7 +81,8 @@ impl Game {
     /// A game of one scene, which a worker takes whole and which sheds nothing.
     pub fn start(config: Config, pin: Pin, scene: &Scene, throttle: Throttle) -> Result<Self> {
         let mut game = Self::new(config, throttle)?;
-        game.add(scene.clone(), GroupOptions { pin, ..GroupOptions::default() }).map(|()| game)
+        game.add(scene.clone(), GroupOptions { pin, ..GroupOptions::default() })?;
+        Ok(game)
     }
 
     /// Waits for the next frame and runs it. Returns the session's events.
@@ -98,10 +100,11 @@ impl Game {
         }
         self.frames_this_second += 1;
 
-        let (began, spawned) = (Instant::now(), self.wall.div_duration_f64(self.spawning).min(1.0));
-        self.scene_groups
-            .iter_mut()
-            .try_for_each(|scene_group| scene_group.play(&mut self.session, spawned, elapsed))?;
+        let began = Instant::now();
+        let spawned = self.wall.div_duration_f64(self.spawning).min(1.0);
+        for scene_group in &mut self.scene_groups {
+            scene_group.play(&mut self.session, spawned, elapsed)?;
+        }
         self.session.frame_with_busy(elapsed, busy);
         self.sdk_time = began.elapsed();
         Ok(std::iter::from_fn(|| self.session.next_event()).collect())
@@ -131,13 +134,14 @@ impl Game {
         Ok(())
     }
 
-    /// Where a thin client shows its first scene, if that is watchable and `events` may have changed its pass.
+    /// The address at which a thin client shows the first scene. It is `None` unless that scene is watchable and
+    /// `events` has a new connection, which may have changed the watch token.
     pub fn thin_client_url(&self, events: &[Event], page: &str) -> Option<String> {
         events.iter().find(|event| matches!(event, Event::Connected { .. }))?;
         Some(format!("{page}&pass={}", self.session.pass(self.scene_groups[0].group).ok()??))
     }
 
-    /// That of its first scene.
+    /// The status of the first scene's group.
     pub fn status(&self) -> Result<GroupStatus> {
         Ok(self.session.status(self.scene_groups[0].group)?)
     }

@@ -1,6 +1,7 @@
 //! The sample game behind `fogline play`, `animate` and `demo`.
 //!
-//! Internal. The game uses only the public SDK.
+//! The game uses only the public SDK, as any other game would. The `fogline` binary runs it, and `dev/lab` measures it.
+//! This crate's own API is internal.
 
 #[cfg(feature = "components")]
 pub mod animate;

@@ -14,12 +14,13 @@ const CREDIT: Duration = Duration::from_millis(50);
 pub enum Throttle {
     None,
     Process(f32),
-    /// The process, but for what it spends on emulating this link.
+    /// Limits the process, not counting what it spends on emulating this link.
     ProcessExceptLink(f32, Box<EmulatedLink>),
-    /// For a game that shares its process with a worker.
+    /// Limits only the calling thread, for a game that shares its process with a worker.
     Thread(f32),
 }
 
+/// Sleeps between frames, for as long as the frame cap and the throttle require.
 #[derive(Debug)]
 pub struct Pacer {
     throttle: Throttle,
@@ -33,7 +34,7 @@ pub struct Pacer {
 }
 
 impl Throttle {
-    /// The CPU time so far, and the share.
+    /// The CPU time that has counted so far, and the share of a core that is allowed. `None` if there is no limit.
     pub fn read(&self) -> Option<(Duration, f32)> {
         match *self {
             Self::None => None,
@@ -48,7 +49,8 @@ impl Throttle {
 
 impl Pacer {
     pub fn new(throttle: Throttle) -> Self {
-        let (now, (cpu, _)) = (Instant::now(), throttle.read().unwrap_or_default());
+        let now = Instant::now();
+        let (cpu, _) = throttle.read().unwrap_or_default();
         Self { throttle, period: PERIOD, began: now, deadline: now, paid_until: now, cpu }
     }
 

@@ -2,11 +2,12 @@
 
 use fogline_sdk::{Motion, ObjectId, Pose, Vec3};
 
-/// Without the first, particles feel no wind. Without the second, they are not sorted for blending either.
+/// The steps of detail that can be shed. The first turns off the wind, and the second the sorting for blending.
 pub const LOD_STEPS: u8 = 2;
 const GRAVITY: f32 = 9.81;
-/// Half the side of the ground, and the pixels along each side of the picture.
+/// Half the side of the ground.
 pub const REACH: f32 = 30.0;
+/// The pixels along each side of the picture.
 const PIXELS: usize = 96;
 
 #[derive(Debug, Clone, Copy)]
@@ -25,6 +26,7 @@ pub struct ParticlesScene {
     picture: Vec<f32>,
 }
 
+/// Whether a position is above the ground and within the scene's bounds.
 pub fn holds(position: Vec3) -> bool {
     position.abs().max_element() <= REACH && position.y >= 0.0
 }
@@ -43,8 +45,13 @@ impl Default for ParticlesScene {
 
 impl ParticlesScene {
     pub fn new() -> Self {
-        let (particles, order) = Default::default();
-        Self { particles, random: fastrand::Rng::with_seed(1), seconds: 0.0, order, picture: Vec::new() }
+        Self {
+            particles: Vec::new(),
+            random: fastrand::Rng::with_seed(1),
+            seconds: 0.0,
+            order: Vec::new(),
+            picture: Vec::new(),
+        }
     }
 
     /// Moves `count` particles on by `seconds`, and draws them.
@@ -68,7 +75,7 @@ impl ParticlesScene {
         self.order.clear();
         self.order.extend(self.particles.iter().map(|particle| particle.position.z).zip(0..));
         if lod < 2 {
-            self.order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            self.order.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
         }
         self.picture.clear();
         self.picture.resize(PIXELS * PIXELS, 0.0);
@@ -84,7 +91,8 @@ impl ParticlesScene {
 
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
         self.particles.iter().zip(0..).map(|(particle, index)| {
-            let (pose, linear_velocity) = (Pose::at(particle.position), particle.velocity);
+            let pose = Pose::at(particle.position);
+            let linear_velocity = particle.velocity;
             (ObjectId::new(index, 0), Motion { pose, linear_velocity, angular_velocity: Vec3::ZERO })
         })
     }

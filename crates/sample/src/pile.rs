@@ -8,11 +8,11 @@ use fogline_sdk::{Body, Level, Pose, Shape, Vec3};
 use crate::arena::Arena;
 
 const LAYERS: usize = 10;
-/// From one box to the next as they are dropped.
+/// The distance between the centres of neighbouring boxes as they are dropped.
 const PITCH: f32 = 1.15;
 pub const BALL_RADIUS: f32 = 2.5;
 const BALL_SPEED: f32 = 5.0;
-/// Between the ball and a wall, so that a box at any angle gets by.
+/// The gap between the ball and a wall, so that a box at any angle gets by.
 const CLEARANCE: f32 = 1.9;
 /// Rough boxes make a loose heap. Smooth ones pack into a block whose cost keeps growing.
 const FRICTION: f32 = 1.5;
@@ -74,7 +74,8 @@ impl Pile {
 
     /// The ground and the walls.
     pub fn fixtures(&self) -> Vec<Body> {
-        let (Arena { centre, side, .. }, thick) = (&self.arena, WALL_THICKNESS);
+        let Arena { centre, side, .. } = &self.arena;
+        let thick = WALL_THICKNESS;
         let wide = side + 2.0 * thick;
         let slab = || Body::fixed(Shape::cuboid([wide, thick, wide])).at(centre - Vec3::Y * thick / 2.0);
         let walls = [Vec3::X, Vec3::NEG_X, Vec3::Z, Vec3::NEG_Z].map(|out| {
@@ -88,7 +89,7 @@ impl Pile {
         Body::kinematic(Shape::sphere(BALL_RADIUS)).at(self.ball_at(Duration::ZERO))
     }
 
-    /// It circles half sunk, so that it lifts boxes and never presses one into the ground.
+    /// The ball's pose at `time`. It circles half sunk, so that it lifts boxes and never presses one into the ground.
     pub fn ball_at(&self, time: Duration) -> Pose {
         let half = self.arena.side / 2.0;
         let orbit = (half - BALL_RADIUS - CLEARANCE).min(0.45 * half).max(0.0);
@@ -100,7 +101,7 @@ impl Pile {
 
     pub fn nth_box(&self, index: usize) -> Body {
         let mut random = fastrand::Rng::with_seed(index as u64);
-        // Out of line, so that the columns topple.
+        // Each box starts a little out of line, so that the columns topple.
         let nudge = Vec3::new(random.f32() - 0.5, 0.0, random.f32() - 0.5) * (PITCH - 1.02);
         let lift = Vec3::Y * PITCH * (index / self.columns.len()) as f32;
         Body::dynamic(Shape::cube(1.0))

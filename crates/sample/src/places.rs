@@ -6,15 +6,22 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use fogline_sdk::{NavMesh, Surface, Vec3};
 
-/// How often a place is drawn before the nearest is settled for.
+/// The most random places that are tried in a search for one that is near enough, or free.
 const DRAWS: usize = 2_000;
 
+/// Picks places evenly over the largest connected region of a navigation mesh.
 #[derive(Debug, Clone)]
 pub struct PlaceSampler {
     mesh: NavMesh,
     radius: f32,
-    /// Those of the largest region, each with the area up to its end.
-    surfaces: Vec<(f32, Surface)>,
+    surfaces: Vec<WeightedSurface>,
+}
+
+#[derive(Debug, Clone)]
+struct WeightedSurface {
+    surface: Surface,
+    /// The area of this surface and of all before it in the list.
+    cumulative_area: f32,
 }
 
 fn area(surface: &Surface) -> f32 {
@@ -24,31 +31,38 @@ fn area(surface: &Surface) -> f32 {
 
 impl PlaceSampler {
     pub fn new(mesh: &NavMesh, radius: f32) -> Result<Self> {
-        let (all, mut areas) = (mesh.surfaces(radius), BTreeMap::<u32, f32>::new());
-        all.iter().for_each(|surface| *areas.entry(surface.region).or_default() += area(surface));
-        let largest = areas.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let all = mesh.surfaces(radius);
+        let mut areas = BTreeMap::<u32, f32>::new();
+        for surface in &all {
+            *areas.entry(surface.region).or_default() += area(surface);
+        }
+        let largest = areas.into_iter().max_by(|(_, a), (_, b)| a.total_cmp(b));
         let (region, _) =
             largest.with_context(|| format!("the level has no walkable ground {} m wide", 2.0 * radius))?;
         let surfaces =
             all.into_iter().filter(|surface| surface.region == region).scan(0.0, |sum, surface| {
                 *sum += area(&surface);
-                Some((*sum, surface))
+                Some(WeightedSurface { surface, cumulative_area: *sum })
             });
         Ok(Self { mesh: mesh.clone(), radius, surfaces: surfaces.collect() })
     }
 
     fn draw(&self, random: &mut Rng) -> Vec3 {
-        let chosen = random.f32() * self.surfaces[self.surfaces.len() - 1].0;
-        let at = self.surfaces.partition_point(|(sum, _)| *sum < chosen).min(self.surfaces.len() - 1);
-        let ([a, b, c, d], along) = (self.surfaces[at].1.corners, random.f32());
+        let chosen = random.f32() * self.surfaces[self.surfaces.len() - 1].cumulative_area;
+        let at = self
+            .surfaces
+            .partition_point(|entry| entry.cumulative_area < chosen)
+            .min(self.surfaces.len() - 1);
+        let [a, b, c, d] = self.surfaces[at].surface.corners;
+        let along = random.f32();
         a.lerp(b, along).lerp(d.lerp(c, along), random.f32())
     }
 
-    fn land(&self, point: Vec3) -> Vec3 {
+    fn snap_to_mesh(&self, point: Vec3) -> Vec3 {
         self.mesh.nearest(point, self.radius).unwrap_or(point)
     }
 
-    /// A place that is within `reach` of another, as the crow flies.
+    /// A place within `reach` of `from` in a straight line, or else the nearest of those that were tried.
     pub fn near(&self, random: &mut Rng, from: Vec3, reach: f32) -> Vec3 {
         let mut best = self.draw(random);
         for _ in 0..DRAWS {
@@ -59,14 +73,15 @@ impl PlaceSampler {
                 a.distance_squared(from).total_cmp(&b.distance_squared(from))
             });
         }
-        self.land(best)
+        self.snap_to_mesh(best)
     }
 
     /// Places at which agents do not touch. `pick` proposes one for each index.
     pub fn apart(&self, count: usize, mut pick: impl FnMut(usize) -> Vec3) -> Result<Vec<Vec3>> {
         let apart = 2.1 * self.radius;
         let square = |at: Vec3| [at.x, at.z].map(|part| (part / apart).floor() as i32);
-        let (mut taken, mut places) = (HashMap::<_, Vec<Vec3>>::new(), Vec::with_capacity(count));
+        let mut taken = HashMap::<_, Vec<Vec3>>::new();
+        let mut places = Vec::with_capacity(count);
         for index in 0..count {
             let is_free = |place: &Vec3| {
                 let [x, z] = square(*place);
@@ -88,6 +103,6 @@ impl PlaceSampler {
     }
 
     pub fn any(&self, random: &mut Rng) -> Vec3 {
-        self.land(self.draw(random))
+        self.snap_to_mesh(self.draw(random))
     }
 }

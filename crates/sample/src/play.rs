@@ -142,7 +142,8 @@ pub fn log(level: LogLevel, line: &str) {
 }
 
 pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
-    let (level, objects) = (settings.level.as_deref(), settings.objects as usize);
+    let level = settings.level.as_deref();
+    let objects = settings.objects as usize;
     let scene = match settings.scene {
         SceneName::Particles if level.is_some() => bail!("the particles scene takes no --level"),
         SceneName::Particles => Scene::Particles(objects),
@@ -176,7 +177,8 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         ModeName::Partial => Mode::Partial,
         ModeName::Paths => Mode::Paths,
     };
-    let (sheds, is_graphics) = (pin == Pin::Auto, settings.scene == SceneName::Particles);
+    let sheds = pin == Pin::Auto;
+    let is_graphics = settings.scene == SceneName::Particles;
     let lod_steps = if sheds && is_graphics { LOD_STEPS } else { 0 };
     let transport = match settings.transport {
         TransportName::Auto => Transport::Auto,
@@ -184,7 +186,8 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         TransportName::Websocket => Transport::WebSocket,
     };
     let config = Config::new(access).transport(transport).lod_steps(lod_steps).log(log);
-    let mut game = Game::new(link.into_iter().fold(config, Config::emulate), throttle)?;
+    let config = if let Some(link) = link { config.emulate(link) } else { config };
+    let mut game = Game::new(config, throttle)?;
     game.add(
         scene,
         GroupOptions {
@@ -208,14 +211,18 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     game.spawning =
         Duration::from_secs_f64(settings.spawn_rate.map_or(0.0, |rate| objects as f64 / f64::from(rate)));
     let mut outputs = Outputs::protecting(&settings.level);
-    let (report, mut record) = (outputs.create(&settings.report)?, outputs.create(&settings.record)?);
-    record.iter_mut().try_for_each(|file| writeln!(file, "frame,wall_s,id,x,y,z"))?;
+    let report = outputs.create(&settings.report)?;
+    let mut record = outputs.create(&settings.record)?;
+    if let Some(file) = &mut record {
+        writeln!(file, "frame,wall_s,id,x,y,z")?;
+    }
 
     let key = percent_encoding::utf8_percent_encode(
         settings.api_key.as_deref().unwrap_or_default(),
         percent_encoding::NON_ALPHANUMERIC,
     );
-    let (page, mut printed) = (format!("{}/view/#key={key}", settings.gateway.trim_end_matches('/')), 0);
+    let page = format!("{}/view/#key={key}", settings.gateway.trim_end_matches('/'));
+    let mut printed = 0;
     let is_offloaded = |game: &Game| {
         game.seconds
             .last_chunk::<2>()
@@ -228,19 +235,20 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         }
         for second in &game.seconds[printed..] {
             printed += 1;
-            // The files are still wanted if nobody is reading.
+            // A closed stdout is ignored, since the report and the record are still wanted.
             _ = writeln!(std::io::stdout(), "{printed:>3} s  {second}");
         }
         let is_done = stop.is_cancelled() || settings.until_offloaded && is_offloaded(&game);
         if is_done || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {
             break;
         }
-        record
-            .iter_mut()
-            .try_for_each(|file| record_frame(file, frame, &game))
-            .context("cannot write the record")?;
+        if let Some(file) = &mut record {
+            record_frame(file, frame, &game).context("cannot write the record")?;
+        }
     }
-    record.iter_mut().try_for_each(Write::flush).context("cannot write the record")?;
+    if let Some(file) = &mut record {
+        file.flush().context("cannot write the record")?;
+    }
     if let Some(mut file) = report {
         let written = writeln!(file, "{:#}", serde_json::json!({ "seconds": game.seconds }));
         written.and_then(|()| file.flush()).context("cannot write the report")?;
@@ -251,8 +259,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
 
 fn record_frame(file: &mut impl Write, frame: u64, game: &Game) -> std::io::Result<()> {
     let start = format!("{frame},{:.6}", game.wall.as_secs_f64());
-    game.objects().try_for_each(|(id, motion)| {
+    for (id, motion) in game.objects() {
         let [x, y, z] = motion.pose.position.to_array();
-        writeln!(file, "{start},{},{x},{y},{z}", id.to_bits())
-    })
+        writeln!(file, "{start},{},{x},{y},{z}", id.to_bits())?;
+    }
+    Ok(())
 }

@@ -13,11 +13,11 @@ use crate::{
 
 /// How far ahead the ball and the player are aimed.
 pub const LOOKAHEAD: Duration = Duration::from_millis(100);
-/// They follow a change in the lag over this many times its length.
+/// The aim of the ball and the player follows a change in the lag gradually, over this many times the change.
 const LAG_SLEW: u32 = 8;
-/// The boxes or agents that are shed last.
+/// The number of boxes or agents that shedding first shrinks a group to.
 const CORE: usize = 20;
-/// Nothing in any scene comes near this, so a peer that says otherwise is dropped.
+/// No object in any scene comes near this speed, so a peer that reports a faster one is dropped.
 const MAX_SPEED: f32 = 100.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -48,7 +48,7 @@ pub struct GroupOptions {
 }
 
 impl SceneName {
-    /// The scene on the ground that it has when it is given no level.
+    /// The scene on its default ground, with no level.
     pub fn plain(self, objects: usize) -> Result<Scene> {
         Ok(match self {
             Self::Pile => Scene::Pile(Pile::new(None, objects)?),
@@ -80,19 +80,20 @@ impl Scene {
     }
 }
 
+/// A scene that is being played: its group in the session, and the objects that it has spawned.
 #[derive(Debug)]
 pub struct SceneGroup {
     pub group: GroupId,
     pub scene: Scene,
-    /// The times that an agent has arrived.
+    /// How many times agents have reached their goals.
     pub arrivals: u64,
-    /// It spawns no more than this, whatever its scene has.
+    /// The most objects to spawn, however many the scene has.
     pub most: usize,
     /// The boxes or the agents, with the number of goals that each has had.
     objects: Vec<(ObjectId, u32)>,
     /// The ball or the player.
     actor: ObjectId,
-    /// That, and the ground and the walls.
+    /// How many of the group's objects are never shed: the actor, the ground and the walls.
     extras: usize,
     particles: ParticlesScene,
     /// The lag that the ball and the player are aimed beyond.
@@ -123,7 +124,9 @@ impl SceneGroup {
             Scene::Pile(pile) => {
                 let group = session.add_physics(config("pile", CORE))?;
                 let physics = session.physics_mut(group)?;
-                pile.fixtures().into_iter().try_for_each(|body| physics.spawn(body).map(drop))?;
+                for body in pile.fixtures() {
+                    physics.spawn(body)?;
+                }
                 (group, physics.spawn(pile.ball())?)
             }
             Scene::Crowd(crowd_scene) => {
@@ -148,21 +151,24 @@ impl SceneGroup {
         })
     }
 
-    /// Gives a frame's commands. `spawned` is the share of its objects that should exist by now, if nothing is shed.
+    /// Issues a frame's commands. `spawned` is the share of the objects that should exist by now, if nothing is shed.
     pub fn play(&mut self, session: &mut Session, spawned: f64, elapsed: Duration) -> Result<()> {
         let status = session.status(self.group)?;
         let allowed = status.allowance.map_or(usize::MAX, |allowance| allowance.saturating_sub(self.extras));
         let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed).min(self.most);
-        // The last to come are the first to go.
+        // The newest objects are shed first.
         let shed = self.objects.split_off(count.min(self.objects.len()));
         // The lag leaps at a hand-over. A ball that was aimed by it would leap too, and bat the boxes away.
         let most = elapsed / LAG_SLEW;
         self.lag = status.lag.clamp(self.lag.saturating_sub(most), self.lag + most);
-        let (due, aimed_at) = (self.objects.len()..count, status.time + self.lag + LOOKAHEAD);
+        let due = self.objects.len()..count;
+        let aimed_at = status.time + self.lag + LOOKAHEAD;
         match &self.scene {
             Scene::Pile(pile) => {
                 let physics = session.physics_mut(self.group)?;
-                shed.into_iter().try_for_each(|(id, _)| physics.remove(id))?;
+                for (id, _) in shed {
+                    physics.remove(id)?;
+                }
                 for index in due {
                     self.objects.push((physics.spawn(pile.nth_box(index))?, 0));
                 }
@@ -170,7 +176,9 @@ impl SceneGroup {
             }
             Scene::Crowd(crowd_scene) => {
                 let crowd = session.ai_mut(self.group)?;
-                shed.into_iter().try_for_each(|(id, _)| crowd.remove(id))?;
+                for (id, _) in shed {
+                    crowd.remove(id)?;
+                }
                 for index in due {
                     let agent = crowd.spawn(crowd_scene.nth_agent(index))?;
                     crowd.set_goal(agent, crowd_scene.nth_goal(index, 0, self.actor))?;
@@ -180,7 +188,7 @@ impl SceneGroup {
                     let AiEvent::Arrived { agent, .. } = event else { continue };
                     self.arrivals += 1;
                     if let (Some(Goal::GoTo(_)), Some(index)) = (crowd.goal(agent), crowd.tag(agent)) {
-                        let goals = &mut self.objects[index as usize].1;
+                        let (_, goals) = &mut self.objects[index as usize];
                         crowd.set_goal(agent, crowd_scene.nth_goal(index as usize, *goals, self.actor))?;
                         *goals += 1;
                     }
@@ -198,7 +206,8 @@ impl SceneGroup {
     }
 
     fn motions<'a>(&self, session: &'a Session) -> impl Fn(ObjectId) -> Option<Motion> + use<'a> {
-        let (physics, crowd) = (session.physics(self.group).ok(), session.ai(self.group).ok());
+        let physics = session.physics(self.group).ok();
+        let crowd = session.ai(self.group).ok();
         move |id| physics.map_or_else(|| crowd?.motion(id), |physics| physics.motion(id))
     }
 
@@ -211,6 +220,7 @@ impl SceneGroup {
             .chain(self.particles.motions())
     }
 
+    /// Where the ball or the player is on screen.
     pub fn actor(&self, session: &Session) -> Vec3 {
         self.motions(session)(self.actor).unwrap_or_default().pose.position
     }

@@ -7,10 +7,10 @@ use fogline_sdk::{Event, Vec3};
 
 use crate::game::Game;
 
-/// How long a game is played for something that should happen soon.
+/// How long `play_until` waits for its condition before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// What a player would notice, over the frames that it has watched.
+/// The worst that a player would have noticed, over the frames that were passed to `watch`.
 #[derive(Debug, Default)]
 pub struct Smoothness {
     /// The longest time from a frame in which some object of a scene moved to the next such frame.
@@ -33,7 +33,10 @@ impl Smoothness {
                 before.iter().zip(&positions).fold(0.0, |step, (from, to)| from.distance(*to).max(step));
             self.longest_still = self.longest_still.max(game.wall - *moved_at);
             self.longest_step = self.longest_step.max(step);
-            (*moved_at, *before) = (if step > 0.001 { game.wall } else { *moved_at }, positions);
+            if step > 0.001 {
+                *moved_at = game.wall;
+            }
+            *before = positions;
         }
         self.longest_sdk_call = self.longest_sdk_call.max(game.sdk_time);
     }

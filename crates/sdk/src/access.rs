@@ -7,7 +7,7 @@ use ureq::http::Uri;
 
 use crate::{Error, trust::parse_hash};
 
-/// The longest token, well inside a control message.
+/// The limit on a token's length, which keeps it well inside a control message.
 const MAX_TOKEN_BYTES: usize = 8_192;
 
 /// What a game connects with. It deserialises from the answer to `POST /v1/sessions`.
@@ -36,7 +36,7 @@ impl fmt::Debug for Credentials {
 }
 
 impl Credentials {
-    /// For a gateway whose certificate is covered by the session's [`Trust`](crate::Trust).
+    /// Makes credentials for a gateway whose certificate is covered by the session's [`Trust`](crate::Trust).
     pub fn new(url: impl Into<String>, token: impl Into<String>) -> Self {
         Self { session: String::new(), token: token.into(), url: url.into(), certificate_hashes: Vec::new() }
     }
@@ -55,9 +55,13 @@ fn check_url(url: &str, schemes: &[&str]) -> Result<(), Error> {
         uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme))
             && uri.host().is_some_and(|host| !host.is_empty())
     };
-    let fault =
-        || Error::Config(format!("{url:?} is not a URL that starts with {}://", schemes.join(":// or ")));
-    url.parse().is_ok_and(is_valid).then_some(()).ok_or_else(fault)
+    if !url.parse().is_ok_and(is_valid) {
+        return Err(Error::Config(format!(
+            "{url:?} is not a URL that starts with {}://",
+            schemes.join(":// or ")
+        )));
+    }
+    Ok(())
 }
 
 type FetchError = Box<dyn std::error::Error + Send + Sync>;
@@ -82,14 +86,14 @@ impl fmt::Debug for Access {
 }
 
 impl Access {
-    /// Credentials that the game's backend has made. On [`Event::TokenNeeded`](crate::Event::TokenNeeded), get
-    /// new ones and pass them to [`Session::renew`](crate::Session::renew).
+    /// Uses credentials that the game's backend has made. On [`Event::TokenNeeded`](crate::Event::TokenNeeded), get new
+    /// ones and pass them to [`Session::renew`](crate::Session::renew).
     pub fn token(credentials: Credentials) -> Self {
         Self(TokenSource::Token(credentials))
     }
 
-    /// Asks the game's backend whenever credentials are needed, on a thread where it may block. It is given
-    /// the last ones, if any: renew their session, so that offloaded groups stay where they are.
+    /// Calls `fetch` to ask the game's backend whenever credentials are needed, on a thread where it may block. It is
+    /// given the last credentials, if any: renew their session, so that offloaded groups stay where they are.
     pub fn fetch(
         fetch: impl Fn(Option<&Credentials>) -> Result<Credentials, Box<dyn std::error::Error + Send + Sync>>
         + Send
@@ -105,7 +109,7 @@ impl Access {
         Self(TokenSource::ApiKey { url: url.into(), key: key.into() })
     }
 
-    /// No gateway until [`Session::renew`](crate::Session::renew) gives one.
+    /// Connects to no gateway until [`Session::renew`](crate::Session::renew) gives the session credentials.
     pub fn offline() -> Self {
         Self(TokenSource::Offline)
     }

@@ -11,7 +11,7 @@ use crate::{
     Vec3,
 };
 
-/// Events that the game has yet to read. Past this, the oldest are dropped.
+/// Past this many unread events, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 262_144;
 
 /// Names a [path request](AiGroup::request_path) in its group.
@@ -22,27 +22,27 @@ pub struct PathId(#[doc(hidden)] pub u64);
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum AiEvent {
-    /// An agent has got to its point, to a point of its patrol, or for the first time to whom it follows. When many
-    /// share a goal, those who come up against the ones already there have arrived too.
+    /// An agent has reached its point or a point of its patrol, or has first reached the object that it follows. When
+    /// many agents share a goal, one that comes up against those already there has arrived too.
     #[non_exhaustive]
     Arrived {
-        /// Which.
+        /// The agent that has arrived.
         agent: ObjectId,
-        /// The times that it has arrived under this goal, counting this one.
+        /// How many times the agent has arrived under this goal, counting this time.
         count: u32,
     },
-    /// An agent cannot get to its goal, and stands still. It keeps the goal, and sets out if a way opens.
+    /// An agent cannot get to its goal, and stands still. It keeps the goal, and sets out if a path opens.
     #[non_exhaustive]
     NoPath {
-        /// Which.
+        /// The agent that has no path.
         agent: ObjectId,
     },
     /// The answer to a [path request](AiGroup::request_path).
     #[non_exhaustive]
     Path {
-        /// Which.
+        /// The request that this answers.
         request: PathId,
-        /// From the start to the goal. `None` if there is no path.
+        /// The path's points, from the start to the goal. `None` if there is no path.
         points: Option<Vec<Vec3>>,
     },
 }
@@ -69,7 +69,7 @@ pub struct AiGroup {
     mode: Mode,
     tick_hz: u32,
     planning: PlanningMeter,
-    /// In [`Mode::Paths`], what the last frame spent on it.
+    /// The time that the last frame spent on planning routes, in [`Mode::Paths`].
     pub(crate) last_planning: Duration,
     unread: VecDeque<Event>,
     obstacles_made: u64,
@@ -80,21 +80,21 @@ impl AiGroup {
     pub(crate) fn new(config: &GroupConfig, mesh: &NavMesh) -> Result<Self, Refused> {
         let mut parts = Parts::new(config.tick_hz, config.mode.split());
         parts.issue(Command::SetMesh(mesh.clone()))?;
-        let (mesh, unread) = (mesh.clone(), VecDeque::new());
         Ok(Self {
             parts,
-            mesh,
+            mesh: mesh.clone(),
             mode: config.mode,
             tick_hz: config.tick_hz,
             planning: PlanningMeter::default(),
             last_planning: Duration::ZERO,
-            unread,
+            unread: VecDeque::new(),
             obstacles_made: 0,
             requests_made: 0,
         })
     }
 
-    /// Collects a frame's events. In [`Mode::Paths`], it takes the agents' requests to the worker, and its routes back.
+    /// Collects a frame's events. In [`Mode::Paths`], it also passes the agents' route requests to the movable part,
+    /// and that part's routes back to the agents.
     pub(crate) fn update(&mut self, elapsed: Duration) {
         while let Some(event) = self.parts.next_event() {
             let walking = self.parts.local.as_mut().and_then(|local| local.simulation_mut());
@@ -112,7 +112,7 @@ impl AiGroup {
         if let (Mode::Paths, Some(crowd)) =
             (self.mode, local.as_mut().and_then(|local| local.simulation_mut()))
         {
-            // The other part does nothing but plan.
+            // The movable part does nothing but plan, so its whole step cost counts as planning.
             let requested = movable
                 .status()
                 .step_cost
@@ -120,9 +120,11 @@ impl AiGroup {
             self.last_planning = crowd.planning_time() + requested;
             self.planning.count(elapsed, self.last_planning);
             let commands = crowd.delegate(movable.authority().is_none());
-            // What the worker's part has no room for, the game plans itself.
+            // If the movable part refuses any request, the game's part plans for itself.
             if commands.into_iter().filter_map(|command| movable.issue(command).err()).count() > 0 {
-                crowd.delegate(false).into_iter().for_each(|command| _ = movable.issue(command));
+                for command in crowd.delegate(false) {
+                    _ = movable.issue(command);
+                }
             }
         }
     }
@@ -146,7 +148,7 @@ impl AiGroup {
         self.add(marker.into())
     }
 
-    /// Removes an agent or a marker. Those who followed it have no path, and those who fled it stop.
+    /// Removes an agent or a marker. Agents that followed it have no path, and agents that fled it stop.
     pub fn remove(&mut self, id: ObjectId) -> Result<(), Refused> {
         self.parts.issue(Command::Remove(id))
     }
@@ -179,7 +181,7 @@ impl AiGroup {
         self.parts.issue(Command::Move(vec![(marker, position.into())], within))
     }
 
-    /// Blocks some ground. Agents whose way it crosses plan again, and those who stand there are shoved aside.
+    /// Blocks some ground. Agents whose route it crosses plan again, and agents that stand there are shoved aside.
     pub fn add_obstacle(&mut self, obstacle: Obstacle) -> Result<ObstacleId, Refused> {
         let id = ObstacleId(self.obstacles_made);
         self.parts.issue(Command::AddObstacle(id, obstacle))?;
@@ -187,13 +189,13 @@ impl AiGroup {
         Ok(id)
     }
 
-    /// Opens the ground again. Agents who had no path, or who may now have a shorter one, plan again.
+    /// Removes an obstacle. Agents that had no path, or that may now have a shorter one, plan again.
     pub fn remove_obstacle(&mut self, id: ObstacleId) -> Result<(), Refused> {
         self.parts.issue(Command::RemoveObstacle(id))
     }
 
-    /// Asks for the shortest path round the obstacles, for something that the game walks itself. It is found
-    /// wherever the group runs, and comes as one [`AiEvent::Path`]. Its ends move as an agent's goal does.
+    /// Asks for the shortest path round the obstacles, for something that the game walks itself. It is found wherever
+    /// the group runs, and comes as one [`AiEvent::Path`]. Its ends move to walkable ground, as in [`Self::set_goal`].
     pub fn request_path(
         &mut self,
         from: impl Into<Vec3>,
@@ -206,7 +208,7 @@ impl AiGroup {
         Ok(PathId(id))
     }
 
-    /// The mesh that it was made with.
+    /// The navigation mesh that the group was made with.
     pub fn navmesh(&self) -> &NavMesh {
         &self.mesh
     }
@@ -217,7 +219,7 @@ impl AiGroup {
         self.motion(id).map(|motion| motion.pose)
     }
 
-    /// Its pose and velocity.
+    /// An agent's or a marker's pose and velocity.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
         self.parts.motion(id).copied()
     }

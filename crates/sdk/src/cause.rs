@@ -2,23 +2,24 @@
 
 use std::{borrow::Cow, fmt};
 
-/// Why a group runs where it does, or has moved. The text beside it says more, and may change between releases.
+/// Why a group runs where it does, or has moved. The `reason` that comes with a cause says more, in text that may
+/// change between releases.
 ///
-/// It displays as the word that the HTTP API and the console use, such as `too-light`.
+/// A cause displays as the word that the HTTP API and the console use, such as `too-light`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PlacementCause {
     /// The game keeps its frame rate, or has had only a hitch.
     KeepingUp,
-    /// The game has pinned it there.
+    /// The game has pinned the group there.
     Pinned,
     /// The game is slow, or keeps up only by shedding.
     SlowGame,
-    /// It is asking for a worker, or waiting for its turn to.
+    /// The group is asking for a worker, or waiting for its turn to ask.
     Asking,
-    /// It wants a worker, but the session has no gateway.
+    /// The group wants a worker, but the session has no gateway.
     NotConnected,
-    /// It has asked for a worker, and none would take it.
+    /// The group has asked for a worker, and none would take it.
     Refused,
     /// A worker would save the game too little, or cost it more.
     TooLight,
@@ -26,23 +27,23 @@ pub enum PlacementCause {
     FrameCap,
     /// The game is waiting for its GPU.
     GpuBound,
-    /// A worker had it, and the game ran no faster.
+    /// A worker had the group, and the game ran no faster.
     DidNotHelp,
-    /// None of its objects is awake.
+    /// None of the group's objects is awake.
     AtRest,
     /// The game has suspended the session.
     Suspended,
-    /// No worker takes a group of its kind.
+    /// No worker takes a group of this kind.
     CannotMove,
-    /// Its worker failed or fell silent.
+    /// The group's worker failed or fell silent.
     WorkerLost,
-    /// Its worker was shutting down or late.
+    /// The group's worker was shutting down or late.
     WorkerLeaving,
-    /// The link to its worker was past the game's limits.
+    /// The link to the group's worker was past the game's limits.
     BadLink,
-    /// This site suits it better than the last.
+    /// This site suits the group better than its last one.
     BetterSite,
-    /// Its simulation has failed, so it stands still.
+    /// The group's simulation has failed, so it stands still.
     Failed,
 }
 
@@ -71,7 +72,7 @@ impl fmt::Display for PlacementCause {
     }
 }
 
-/// A cause, and its text.
+/// A placement cause, with the text that explains it to people.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Reason {
     pub(crate) cause: PlacementCause,

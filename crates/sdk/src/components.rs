@@ -35,8 +35,8 @@ impl ComponentGroup {
         self.owner.send(input, bytes)
     }
 
-    /// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed.
-    /// One that a component writes cannot be set.
+    /// Replaces a value, of up to 4 MiB, from the next pass on. It crosses the network only when it has changed. A
+    /// value that a component writes cannot be set.
     pub fn set(&mut self, value: &str, bytes: &[u8]) -> Result<(), ComponentError> {
         self.owner.set(value, bytes)
     }
@@ -48,8 +48,8 @@ impl ComponentGroup {
 
     /// Begins a pass, which [`Session::frame`] then runs, and returns its number, from 1.
     ///
-    /// It is `None` while another would only queue, while the group is changing its worker, and while 64 outputs are
-    /// unread. Inputs then wait for the next. It fails once a component has.
+    /// Returns `None` while another pass would only queue, while the group is changing its worker, and while 64 outputs
+    /// are unread. Inputs then wait for the next pass. Returns an error once a component has failed.
     pub fn begin(&mut self) -> Result<Option<u64>, ComponentError> {
         self.owner.begin()
     }
@@ -64,7 +64,7 @@ impl ComponentGroup {
         self.owner.place(component, side)
     }
 
-    /// Each component, in the graph's order.
+    /// The status of each component, in the graph's order.
     pub fn components(&self) -> impl Iterator<Item = ComponentStatus> {
         self.owner.components()
     }
@@ -75,7 +75,8 @@ impl ComponentGroup {
         controller: &mut PlacementController,
         context: &SessionContext<'_>,
     ) {
-        controller.is_worth_a_worker = self.owner.component_counts().1 > 0;
+        let (_, movable) = self.owner.component_counts();
+        controller.is_worth_a_worker = movable > 0;
         if self.owner.is_plan_due(now) {
             let load = context.frames.last_second();
             let device = Device {
@@ -92,7 +93,8 @@ impl ComponentGroup {
 }
 
 impl Session {
-    /// Adds a component group, which starts in the game. If a component is fixed to a worker, [`Pin::Auto`] means [`Pin::Remote`].
+    /// Adds a component group, which starts in the game. If a component is fixed to a worker, [`Pin::Auto`] means
+    /// [`Pin::Remote`].
     pub fn add_components(&mut self, config: GroupConfig, graph: Graph) -> Result<GroupId, Error> {
         config.check(GroupKind::Component)?;
         let pin = if config.pin == Pin::Auto && graph.wants_worker() { Pin::Remote } else { config.pin };
@@ -116,7 +118,8 @@ impl Session {
     }
 }
 
-/// Its objects are its components, and those that could go to a worker count as awake. The game paces it, pass by pass.
+/// A component group's objects are its components, and those that could go to a worker count as awake. It has no time
+/// scale, because the game paces it pass by pass.
 #[rustfmt::skip]
 impl AnyOwner for Owner {
     fn kind(&self) -> GroupKind { GroupKind::Component }
@@ -126,7 +129,10 @@ impl AnyOwner for Owner {
     fn objects(&self) -> usize { self.component_counts().0 }
     fn has_awake(&self) -> bool { self.passes() > 0 }
     fn shown(&self) -> Box<dyn Iterator<Item = &Motion> + '_> { Box::new(std::iter::empty()) }
-    fn movable_counts(&self) -> ObjectCounts { ObjectCounts { objects: self.component_counts().0, awake: self.component_counts().1 } }
+    fn movable_counts(&self) -> ObjectCounts {
+        let (objects, awake) = self.component_counts();
+        ObjectCounts { objects, awake }
+    }
     fn rate(&self) -> f32 { 1.0 }
     fn set_rate(&mut self, _: f32) {}
     fn set_view(&mut self, _: View) {}

@@ -25,20 +25,19 @@ pub struct Config {
 }
 
 impl Config {
-    /// A session that aims for 60 FPS, and logs nothing.
+    /// Makes the default settings, with which a session aims for 60 FPS and logs nothing.
     pub fn new(access: Access) -> Self {
-        let (trust, transport, hints, events) = Default::default();
         Self {
             access,
-            trust,
-            transport,
+            trust: Trust::default(),
+            transport: Transport::default(),
             link: None,
             has_live_view: true,
             target_fps: 60.0,
             min_fps: None,
             lod_steps: 0,
-            hints,
-            events,
+            hints: Hints::default(),
+            events: EventSink::default(),
         }
     }
 
@@ -47,12 +46,14 @@ impl Config {
         Self { target_fps, ..self }
     }
 
-    /// The game needs help when the mean of its last 3 s is under this. By default, nine tenths of its target.
+    /// The game needs help when its mean frame rate over the last 3 s is under this. By default, nine tenths of its
+    /// target.
     pub fn min_fps(self, min_fps: f32) -> Self {
         Self { min_fps: Some(min_fps), ..self }
     }
 
-    /// How many steps the game can lower its level of detail by, on [`Event::Lod`](crate::Event::Lod). By default, none.
+    /// How many steps the game can lower its level of detail by, on [`Event::Lod`](crate::Event::Lod). By default,
+    /// none.
     pub fn lod_steps(self, lod_steps: u8) -> Self {
         Self { lod_steps, ..self }
     }
@@ -72,18 +73,20 @@ impl Config {
         Self { transport, ..self }
     }
 
-    /// Puts a bad network between the game and every gateway and peer, to see how the game plays on one. It carries only QUIC.
+    /// Puts a bad network between the game and every gateway and peer, to see how the game plays on one. It carries
+    /// only QUIC.
     pub fn emulate(self, link: EmulatedLink) -> Self {
         Self { link: Some(link), ..self }
     }
 
-    /// Whether those who hold the game's admin or read-only key may watch where its objects are, in the console. That
-    /// takes about 0.5 Mbit/s of uplink while they do. By default they may, except on a metered link.
+    /// Whether holders of the game's admin or read-only key may watch where its objects are, in the console. That takes
+    /// about 0.5 Mbit/s of uplink while they watch. By default they may, except on a metered link.
     pub fn live_view(self, has_live_view: bool) -> Self {
         Self { has_live_view, ..self }
     }
 
-    /// Takes the SDK's log. It is called only from within the game's own calls, never from another thread.
+    /// Sets the function that receives the SDK's log. It is called only from within the game's own calls, never from
+    /// another thread.
     pub fn log(mut self, logger: impl FnMut(LogLevel, &str) + Send + Sync + 'static) -> Self {
         self.events.logger = Some(Box::new(logger));
         self
@@ -91,32 +94,38 @@ impl Config {
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_range("target_fps", self.target_fps, 1.0, 1_000.0)?;
-        self.min_fps.map_or(Ok(()), |min_fps| check_range("min_fps", min_fps, 0.0, self.target_fps))?;
+        if let Some(min_fps) = self.min_fps {
+            check_range("min_fps", min_fps, 0.0, self.target_fps)?;
+        }
         if self.link.is_some() && self.transport == Transport::WebSocket {
             return Err(Error::Config(
                 "an emulated link carries only QUIC, so it cannot have the WebSocket transport".into(),
             ));
         }
-        self.link.iter().try_for_each(EmulatedLink::check)?;
+        if let Some(link) = &self.link {
+            link.check()?;
+        }
         self.access.check()
     }
 }
 
 pub(crate) fn check_range(name: &str, value: f32, least: f32, most: f32) -> Result<(), Error> {
-    let fault = || Error::Config(format!("{name} is {value}, and must be from {least} to {most}"));
-    (least..=most).contains(&value).then_some(()).ok_or_else(fault)
+    if !(least..=most).contains(&value) {
+        return Err(Error::Config(format!("{name} is {value}, and must be from {least} to {most}")));
+    }
+    Ok(())
 }
 
-/// What a connection to a gateway runs on. Both use the same address, certificate and token.
+/// What a connection to a gateway runs on. QUIC and WebSocket use the same address, certificate and token.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Transport {
     /// QUIC, or a WebSocket for as long as UDP is blocked.
     #[default]
     Auto,
-    /// Over UDP.
+    /// Only QUIC, over UDP.
     Quic,
-    /// Over TCP, where a lost packet holds up those behind it. Peers are then relayed.
+    /// Only a WebSocket, over TCP, where a lost packet holds up those behind it. Traffic to peers is then relayed.
     WebSocket,
 }
 
@@ -140,7 +149,7 @@ pub enum Engine {
     /// The SDK, within [`Session::frame`](crate::Session::frame).
     #[default]
     Sdk,
-    /// The game's own, which follows [`PhysicsGroup::next_order`](crate::PhysicsGroup::next_order).
+    /// The game's own engine, which follows [`PhysicsGroup::next_order`](crate::PhysicsGroup::next_order).
     Own,
 }
 
@@ -148,11 +157,11 @@ pub enum Engine {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// Every object.
+    /// A worker takes every object.
     #[default]
     Full,
-    /// The objects that are spawned while the group has a worker, is asking for one or is pinned to one. The rest
-    /// stay in the game, and react at once. Each part meets the other's objects as if they were kinematic.
+    /// A worker takes the objects that are spawned while the group has a worker, is asking for one or is pinned to one.
+    /// The rest stay in the game, and react at once. Each part meets the other's objects as if they were kinematic.
     Partial,
     /// For an AI group: the worker plans the routes, and the game walks them.
     Paths,
@@ -168,7 +177,7 @@ impl Mode {
     }
 }
 
-/// A group: the unit that moves between the game and a worker.
+/// The settings of a group, which is the unit that moves between the game and a worker.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct GroupConfig {
@@ -182,12 +191,12 @@ pub struct GroupConfig {
     pub(crate) core: Option<usize>,
     pub(crate) is_essential: bool,
     pub(crate) is_watchable: bool,
-    /// The speed that a peer is held to. `None` if it may not go to one.
+    /// The top speed that a peer may report for an object. `None` if the group may not go to a peer.
     pub(crate) peer_max_speed: Option<f32>,
 }
 
 impl GroupConfig {
-    /// The name is 1 to 64 bytes, and unique in its session.
+    /// Makes the default settings for a group. Its name must be 1 to 64 bytes, and unique in its session.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -204,55 +213,60 @@ impl GroupConfig {
         }
     }
 
-    /// The group with the lowest priority leaves first, since offloaded objects react late, and is shed first. By default, 0.
+    /// The group with the lowest priority leaves first, since offloaded objects react late, and is shed first. By
+    /// default, 0.
     pub fn priority(self, priority: i32) -> Self {
         Self { priority, ..self }
     }
 
-    /// Steps for each simulated second, or the passes a second that a component group is to reach, from 10 to 240. By default, 60.
+    /// Steps for each simulated second, or the passes a second that a component group is to reach, from 10 to 240. By
+    /// default, 60.
     pub fn tick_hz(self, tick_hz: u32) -> Self {
         Self { tick_hz, ..self }
     }
 
-    /// Where it is to run. [`Session::pin`](crate::Session::pin) changes this later.
+    /// Where the group is to run. [`Session::pin`](crate::Session::pin) changes this later.
     pub fn pin(self, pin: Pin) -> Self {
         Self { pin, ..self }
     }
 
-    /// How much of it a worker takes.
+    /// How much of the group a worker takes.
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
     }
 
-    /// What simulates it in the game. Only a physics group in [`Mode::Full`] can have the game's own engine.
+    /// What simulates the group in the game. Only a physics group in [`Mode::Full`] can have the game's own engine.
     pub fn engine(self, engine: Engine) -> Self {
         Self { engine, ..self }
     }
 
-    /// Whether a spawn, teleport, impulse or change of velocity shows at once while the group is on a worker, as it is expected to
-    /// turn out. By default it does. Otherwise the screen has only what the worker has sent, and so shows each command a round trip late.
+    /// Turns prediction on or off. By default it is on: while the group is on a worker, a spawn, teleport, impulse or
+    /// change of velocity shows at once, as it is expected to turn out. With it off, the screen has only what the
+    /// worker has sent, and so shows each command a round trip late.
     pub fn guessing(self, is_predicting: bool) -> Self {
         Self { is_predicting, ..self }
     }
 
-    /// Lets it be [shed](crate::Event::Shed) when nobody can help, first down to this many objects, and in the last
-    /// resort altogether. Without this, a physics or AI group is never shed, and a graphics group has a core of 0.
+    /// Lets the group be [shed](crate::Event::Shed) when nobody can help: first down to this many objects, which are
+    /// its core, and in the last resort altogether. Without this, a physics or AI group is never shed, and a graphics
+    /// group has a core of 0.
     pub fn core(self, objects: usize) -> Self {
         Self { core: Some(objects), ..self }
     }
 
-    /// It is never shed below its core.
+    /// Keeps the group from ever being shed below its [core](Self::core).
     pub fn essential(self) -> Self {
         Self { is_essential: true, ..self }
     }
 
-    /// Lets those who are given its [pass](crate::Session::pass) watch it. While it is on a worker they are streamed to from
-    /// there, at no cost to this game. It must be in [`Mode::Full`], and cannot go to peers.
+    /// Lets other sessions watch the group, if they are given its [pass](crate::Session::pass). While it is on a
+    /// worker, the worker streams to them, at no cost to this game. The group must be in [`Mode::Full`], and cannot go
+    /// to peers.
     pub fn watchable(self) -> Self {
         Self { is_watchable: true, ..self }
     }
 
-    /// Lets it go to a peer: a stranger's machine, which sees all of the group and could lie about it. A peer is
+    /// Lets the group go to a peer: a stranger's machine, which sees all of the group and could lie about it. A peer is
     /// dropped if an object leaps, or goes faster than `max_speed` metres a second other than by falling.
     #[cfg(feature = "peers")]
     pub fn allow_peers(self, max_speed: f32) -> Self {
@@ -260,9 +274,12 @@ impl GroupConfig {
     }
 
     pub(crate) fn check(&self, kind: GroupKind) -> Result<(), Error> {
-        self.peer_max_speed.map_or(Ok(()), |speed| check_range("max_speed", speed, 1.0, 1e5))?;
+        if let Some(speed) = self.peer_max_speed {
+            check_range("max_speed", speed, 1.0, 1e5)?;
+        }
         let is_physics = kind == GroupKind::Physics;
-        let (bytes, (least, most)) = (self.name.len(), TICK_HZ.into_inner());
+        let bytes = self.name.len();
+        let (least, most) = TICK_HZ.into_inner();
         Err(Error::Config(if !(1..=MAX_GROUP_NAME_BYTES).contains(&bytes) {
             format!("a group's name is {bytes} bytes, and must be from 1 to {MAX_GROUP_NAME_BYTES}")
         } else if !TICK_HZ.contains(&self.tick_hz) {

@@ -22,9 +22,9 @@ pub enum Error {
     #[error("group {group} is of kind {kind}, and this call is for another kind")]
     #[non_exhaustive]
     WrongKind {
-        /// Which group.
+        /// The group that the call named.
         group: GroupId,
-        /// What it is: `physics`, `ai`, `graphics` or `component`.
+        /// The group's kind: `physics`, `ai`, `graphics` or `component`.
         kind: &'static str,
     },
     /// A group refused a value.
@@ -34,7 +34,7 @@ pub enum Error {
     #[cfg(feature = "components")]
     #[error(transparent)]
     Component(#[from] crate::ComponentError),
-    /// The address that was given to help others on cannot be listened on.
+    /// The session cannot listen on the address that it was given for helping other games.
     #[error("cannot listen for other games: {0}")]
     Listen(#[source] std::io::Error),
     /// The network thread could not be started.

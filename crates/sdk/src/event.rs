@@ -1,4 +1,4 @@
-//! What a session tells its game, as events and as a log.
+//! The events and the log that a session gives its game.
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
@@ -15,10 +15,10 @@ pub enum Event {
     /// The session has reached its gateway.
     #[non_exhaustive]
     Connected { site: String },
-    /// The gateway is lost, or could not be reached. The SDK keeps trying, and says this once.
+    /// The gateway is lost, or could not be reached. The SDK keeps trying, and reports each outage once.
     #[non_exhaustive]
     Disconnected { reason: String },
-    /// The platform will not have the session: its key or token is wrong, or no protocol is shared.
+    /// The platform has rejected the session: its key or token is wrong, or they share no protocol version.
     #[non_exhaustive]
     Rejected { reason: String },
     /// The token will expire soon, or no longer works. Get another and call [`renew`](crate::Session::renew).
@@ -34,17 +34,17 @@ pub enum Event {
         reason: String,
         took: Duration,
     },
-    /// A group wants a worker and cannot have one. The SDK keeps trying, and says this once.
+    /// A group wants a worker and cannot have one. The SDK keeps trying, and does not repeat this for the same cause.
     #[non_exhaustive]
     NoHelp { group: GroupId, name: String, cause: PlacementCause, reason: String },
     /// Nobody can help, so keep this group to `keep` objects until told otherwise. The game chooses which go.
     /// At 0, do without the whole group, but leave it in the session so that it can be restored.
     #[non_exhaustive]
     Shed { group: GroupId, name: String, keep: usize },
-    /// There is room for a group that was shed to have `up_to` objects, or with `None` as many as the game likes.
+    /// A group that was shed may grow to `up_to` objects, or with `None` to as many as the game likes.
     #[non_exhaustive]
     Restore { group: GroupId, name: String, up_to: Option<usize> },
-    /// Draw this many steps below the game's own level of detail. 0 is all of it again.
+    /// Draw this many steps below the game's own level of detail. 0 means full detail again.
     #[non_exhaustive]
     Lod { steps: u8 },
     /// The number of other players' groups that this session runs has changed.
@@ -90,6 +90,7 @@ pub enum LogLevel {
 
 pub(crate) type Logger = Box<dyn FnMut(LogLevel, &str) + Send + Sync>;
 
+/// Queues events for the game to read, and passes log lines to the game's logger.
 #[derive(Default)]
 pub(crate) struct EventSink {
     pub(crate) unread: VecDeque<Event>,

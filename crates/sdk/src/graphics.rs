@@ -18,8 +18,8 @@ const MAX_OBJECTS: usize = 1_000_000_000;
 
 /// Objects that the game makes and draws itself, such as particles. Fogline tells it how many it can afford.
 ///
-/// Say what they cost with [`Session::spend`](crate::Session::spend), and the first step of shedding will be the
-/// right size. Otherwise their cost is guessed, and it may take a few.
+/// Report what the objects cost with [`Session::spend`](crate::Session::spend), and the first step of shedding will be
+/// the right size. Otherwise their cost is estimated, and shedding may take a few steps.
 #[derive(Debug)]
 pub struct GraphicsGroup {
     objects: usize,
@@ -30,7 +30,7 @@ impl GraphicsGroup {
         Self { objects: 0 }
     }
 
-    /// Says how many objects it has now, up to a billion.
+    /// Reports how many objects the group has now, up to a billion.
     pub fn set_objects(&mut self, objects: usize) -> Result<(), Refused> {
         if objects > MAX_OBJECTS {
             return Err(Refused::TooMany { what: "objects in a graphics group", limit: MAX_OBJECTS });
@@ -40,7 +40,7 @@ impl GraphicsGroup {
     }
 }
 
-/// It is a group that is always in the game, and has nothing to step.
+/// A graphics group is always in the game, and has nothing to step.
 #[rustfmt::skip]
 impl AnyOwner for GraphicsGroup {
     fn kind(&self) -> GroupKind { GroupKind::Graphics }

@@ -22,14 +22,14 @@ use crate::{
     placement::{PlacementController, SessionContext},
 };
 
-/// A simulation that crashes this often, with no calm second between, is given up on.
+/// A simulation is given up on after this many crashes, each within a second of the last.
 const MAX_CRASHES: u32 = 3;
 
 /// Names a group of a [`Session`](crate::Session).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupId(u64);
 
-/// Unique in the process, so that one session never takes another's id for its own.
+/// Returns an id that is unique in the process, so that one session never takes another's id for its own.
 pub(crate) fn fresh_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -53,6 +53,7 @@ impl fmt::Display for GroupId {
     }
 }
 
+/// The part of a group that depends on its kind.
 #[derive(Debug)]
 pub(crate) enum Content {
     Physics(PhysicsGroup),
@@ -84,16 +85,18 @@ impl Content {
     }
 }
 
+/// A group's content, with the controller that decides where it runs.
 #[derive(Debug)]
 pub(crate) struct Group {
     pub(crate) content: Content,
     pub(crate) controller: PlacementController,
-    /// Since shedding last looked.
+    /// What the group has cost since the load shedder last sampled it.
     pub(crate) spent: Spent,
     /// What the game has said that it spent on the group since the last frame.
     pub(crate) reported_cpu: Duration,
-    /// How many times in a row, and when last.
-    crashes: (u32, Duration),
+    /// How many times in a row the simulation has crashed.
+    crashes: u32,
+    last_crash_at: Duration,
 }
 
 impl Group {
@@ -105,20 +108,23 @@ impl Group {
             controller,
             spent: Spent::default(),
             reported_cpu: Duration::ZERO,
-            crashes: (0, Duration::ZERO),
+            crashes: 0,
+            last_crash_at: Duration::ZERO,
         };
         group.route_spawns();
         group
     }
 
-    /// Tells a split group which part its next objects are for.
+    /// Chooses which part of a split group gets its next objects.
     pub(crate) fn route_spawns(&mut self) {
-        let is_open = self.controller.expects_worker(self.content.owner());
-        self.content.owner_mut().set_spawns_movable(is_open);
+        let expects_worker = self.controller.expects_worker(self.content.owner());
+        self.content.owner_mut().set_spawns_movable(expects_worker);
     }
 
     pub(crate) fn frame(&mut self, context: &mut SessionContext<'_>, frame: Frame<'_>) {
-        let (began, cpu, ticks) = (Instant::now(), (frame.stopwatch)(), self.content.owner().ticks());
+        let began = Instant::now();
+        let cpu_before = (frame.stopwatch)();
+        let ticks_before = self.content.owner().ticks();
         self.catch_panic(context, |controller, content, context| {
             controller.frame(content.owner_mut(), context, frame);
             if let Content::Ai(ai) = content {
@@ -138,7 +144,8 @@ impl Group {
         }
         let owner = self.content.owner();
         let ticks_per_second = f64::from(self.controller.config.tick_hz) * f64::from(owner.rate());
-        let (cpu, steps) = ((frame.stopwatch)().saturating_sub(cpu), (owner.ticks() - ticks).max(0.0));
+        let cpu = (frame.stopwatch)().saturating_sub(cpu_before);
+        let steps = (owner.ticks() - ticks_before).max(0.0);
         let progress = Duration::try_from_secs_f64(steps / ticks_per_second).unwrap_or_default();
         self.spent.stepping += cpu;
         self.spent.progress += progress;
@@ -151,10 +158,11 @@ impl Group {
         self.controller.meter.count(frame.elapsed, FrameUsage { movable, pace, cpu, wall: began.elapsed() });
     }
 
-    /// What it is and has cost, over `frames` frames since this was last asked.
+    /// Returns the group's size and what it has cost in the `frames` frames since the last call, and resets that cost.
     pub(crate) fn take_cost(&mut self, frames: u32, target_fps: f32) -> GroupCost<GroupId> {
-        let (spent, owner, config) =
-            (std::mem::take(&mut self.spent), self.content.owner(), &self.controller.config);
+        let spent = std::mem::take(&mut self.spent);
+        let owner = self.content.owner();
+        let config = &self.controller.config;
         let is_graphics = matches!(self.content, Content::Graphics(_));
         let share = |time: Duration| time.as_secs_f32() * target_fps / frames.max(1) as f32;
         self.controller.reported_cores = share(spent.drawing);
@@ -178,7 +186,7 @@ impl Group {
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.crashes.0 >= MAX_CRASHES
+        self.crashes >= MAX_CRASHES
     }
 
     pub(crate) fn with_controller(
@@ -204,18 +212,19 @@ impl Group {
             return self.route_spawns();
         }
         let owner = self.content.owner_mut();
-        let (now, (count, last)) = (context.frames.now(), self.crashes);
+        let now = context.frames.now();
         let has_recovered =
             catch_unwind(AssertUnwindSafe(|| owner.recover("its simulation crashed"))).is_ok();
-        let count = if now - last < Duration::from_secs(1) { count + 1 } else { 1 };
-        self.crashes = (if has_recovered { count } else { MAX_CRASHES }, now);
+        let count = if now - self.last_crash_at < Duration::from_secs(1) { self.crashes + 1 } else { 1 };
+        self.crashes = if has_recovered { count } else { MAX_CRASHES };
+        self.last_crash_at = now;
         if self.has_failed() {
             self.mark_failed(context, "its simulation keeps crashing".into());
         }
     }
 
     fn mark_failed(&mut self, context: &mut SessionContext<'_>, reason: String) {
-        self.crashes.0 = MAX_CRASHES;
+        self.crashes = MAX_CRASHES;
         self.controller.release_all(context.net);
         self.controller.fail(Reason::new(PlacementCause::Failed, reason.clone()));
         context.events.emit(Event::GroupFailed {
@@ -230,7 +239,8 @@ impl Group {
     }
 
     pub(crate) fn status(&self) -> GroupStatus {
-        let (owner, status) = (self.content.owner(), self.content.owner().status());
+        let owner = self.content.owner();
+        let status = owner.status();
         GroupStatus {
             placement: self.controller.placement.clone(),
             cause: self.controller.placement_reason().cause,
@@ -240,7 +250,7 @@ impl Group {
             allowance: self.controller.allowance,
             time: Duration::from_secs_f64(owner.ticks() / f64::from(self.controller.config.tick_hz)),
             step_cost: status.step_cost
-                + owner.local_part_status().map_or(Duration::ZERO, |home| home.step_cost),
+                + owner.local_part_status().map_or(Duration::ZERO, |local| local.step_cost),
             lag: status.lag,
             stalled: status.waited,
             link: status.link.map(|link| LinkStats::new(link, self.controller.is_direct(owner))),

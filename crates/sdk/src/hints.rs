@@ -2,7 +2,7 @@
 
 use fogline_protocol::{control, setters};
 
-/// What a session runs on. A mobile never helps another.
+/// What a session runs on. A mobile never helps other players.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -24,21 +24,22 @@ pub enum Network {
     Cellular,
 }
 
-/// What the SDK cannot find out for itself. A device that is metered, on battery or hot helps nobody.
+/// Facts about the device that the SDK cannot find out for itself. A device that is metered, on battery or hot helps no
+/// other player.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hints {
-    /// If it is not given, a build for Android or iOS is a mobile.
+    /// The kind of device. If it is not given, a build for Android or iOS counts as a mobile.
     pub device: Option<DeviceKind>,
-    /// It is reported, and decides nothing: the links themselves are measured.
+    /// The kind of network. It is only reported, and decides nothing, because the links themselves are measured.
     pub network: Option<Network>,
     /// No group is offloaded if the streams would then be expected to take more than this.
     pub bandwidth_cap_kbps: Option<u32>,
     /// Traffic costs the player money, so a group is offloaded only under half the target FPS.
     pub is_metered: bool,
-    /// Offloaded groups stay away, to save energy.
+    /// The device is on battery, so offloaded groups stay on their workers, to save energy.
     pub is_on_battery: bool,
-    /// The device is near its thermal limit, so offloaded groups stay away.
+    /// The device is near its thermal limit, so offloaded groups stay on their workers.
     pub is_hot: bool,
 }
 
@@ -69,10 +70,9 @@ impl Hints {
             Some(Network::Cellular) => control::Network::Cellular,
             None => control::Network::Unknown,
         };
-        let (kind, network) = (kind.into(), network.into());
         control::Device {
-            kind,
-            network,
+            kind: kind.into(),
+            network: network.into(),
             bandwidth_cap_kbps,
             is_metered,
             is_on_battery,

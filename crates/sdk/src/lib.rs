@@ -1,5 +1,5 @@
-//! Keeps a game at its frame rate, by moving its physics and AI to a worker when the game falls behind, and back.
-//! When nobody can help, it tells the game what to shed.
+//! The library that a game links. It keeps the game at its frame rate, by moving its physics and AI to a worker when
+//! the game falls behind, and back. When nobody can help, it tells the game what to shed.
 //!
 //! Start a [`Session`], add groups to it, and call [`Session::frame`] once a frame. Commands and poses
 //! work the same wherever a group runs. No call waits for the network, and a game needs no async runtime.

@@ -9,13 +9,15 @@ use fogline_protocol::{
 
 use crate::{net::NetCommand, placement::SessionContext, session::Groups};
 
-/// However many are watching, the game answers no more often than this, and sends about 0.5 Mbit/s at most.
+/// The least time between answers, however many consoles are watching.
 const PERIOD: Duration = Duration::from_millis(100);
+/// An answer with many objects delays the next by this much for each, which keeps to about 0.5 Mbit/s at most.
 const TIME_PER_OBJECT: Duration = Duration::from_micros(125);
 const MAX_WAITING: usize = 8;
-/// Each coordinate then takes at most four bytes.
+/// Positions are clamped to this, so that each coordinate takes at most four bytes.
 const FURTHEST_CM: f32 = 1e8;
 
+/// Queues the console's requests to inspect a group, and answers them at a limited rate.
 #[derive(Debug)]
 pub(crate) struct LiveView {
     is_allowed: bool,
@@ -46,9 +48,11 @@ impl LiveView {
             _ if context.telemetry.hints.describe().is_metered => refuse("the game is on a metered link"),
             None => refuse("the game has no such group"),
             Some(group) => {
-                let (owner, placement) = (group.content.owner(), &group.controller.placement);
-                let (tier, site, objects) =
-                    (placement.tier().into(), placement.site().into(), owner.objects());
+                let owner = group.content.owner();
+                let placement = &group.controller.placement;
+                let tier = placement.tier().into();
+                let site = placement.site().into();
+                let objects = owner.objects();
                 let show_key = group.controller.show_key().unwrap_or_default().into();
                 let mut inspect_response =
                     Glimpse { tier, site, objects: objects as u32, show_key, ..Glimpse::default() };

@@ -7,15 +7,17 @@ use fogline_policy::{
 
 use crate::{Event, GroupId, Mode, Placement, group::Group, placement::SessionContext, session::Groups};
 
+/// Gives the shedding policy the session's frames and costs, and turns its advice into events.
 #[derive(Debug)]
 pub(crate) struct LoadShedder {
     shedder: Shedder<GroupId>,
-    /// Since the shedder last looked.
+    /// The number of frames since the shedder's last sample.
     frames: u32,
-    /// The groups that a worker had all of, when last seen.
+    /// The groups that were wholly on a worker when the load last changed.
     offloaded: Vec<GroupId>,
 }
 
+/// The groups that have not failed.
 pub(crate) fn active_groups(groups: &mut Groups) -> impl Iterator<Item = &mut Group> {
     groups.values_mut().filter(|group| !group.has_failed())
 }
@@ -25,7 +27,7 @@ impl LoadShedder {
         Self { shedder: Shedder::new(lod_steps), frames: 0, offloaded: Vec::new() }
     }
 
-    /// The group has been removed.
+    /// Forgets a group that has been removed, and the load that was measured with it.
     pub(crate) fn forget(&mut self, id: GroupId) {
         self.shedder.remove_limit(id);
         self.shedder.forget();
@@ -56,9 +58,10 @@ impl LoadShedder {
         self.frames += 1;
         if self.shedder.count(sample, is_busy_known) {
             context.telemetry.update_gpu_bound(context.frames);
-            let (fps_goal, frames) = (context.telemetry.fps_goal(), std::mem::take(&mut self.frames));
+            let fps_goal = context.telemetry.fps_goal();
+            let frames = std::mem::take(&mut self.frames);
             let is_slow = is_slow(context.prober.strategy, fps_goal, context.frames);
-            // Groups are judged later in the frame, so they may not know yet that the game is slow.
+            // Groups are evaluated later in the frame, so their controllers may not know yet that the game is slow.
             let may_be_helped = active_groups(groups).any(|Group { controller, content, .. }| {
                 controller.is_busy(content.owner())
                     || is_slow && controller.is_keeping_up()
@@ -81,12 +84,13 @@ impl LoadShedder {
             return;
         }
         let telemetry = &mut *context.telemetry;
-        (telemetry.is_shedding, telemetry.lod) = (self.shedder.is_shedding(), self.shedder.lod());
+        telemetry.is_shedding = self.shedder.is_shedding();
+        telemetry.lod = self.shedder.lod();
         telemetry.fps_if_unshed =
             telemetry.is_shedding.then(|| self.shedder.unshed_fps(telemetry.fps_goal()));
         for (&id, group) in groups.iter_mut() {
-            (group.controller.allowance, group.controller.peak) =
-                (self.shedder.allowance(id), self.shedder.peak(id));
+            group.controller.allowance = self.shedder.allowance(id);
+            group.controller.peak = self.shedder.peak(id);
         }
         let name = |id| groups.get(&id).map(|group| group.controller.config.name.clone()).unwrap_or_default();
         for advice in advice {

@@ -1,4 +1,4 @@
-//! Which of a session's groups moves next. They go one at a time, so that the effect of each move is seen first.
+//! Chooses which of a session's groups moves next. They go one at a time, so that each move's effect is seen first.
 
 use std::time::Duration;
 
@@ -6,16 +6,21 @@ use fogline_policy::{MoveReason, offload_order};
 use fogline_protocol::{GroupKind, control::Strategy};
 
 use crate::{
-    GroupId, PlacementCause, cause::Reason, group::Group, load_shedder::active_groups,
-    placement::SessionContext, session::Groups,
+    GroupId, PlacementCause,
+    cause::Reason,
+    group::Group,
+    load_shedder::active_groups,
+    placement::{MoveTrigger, SessionContext},
+    session::Groups,
 };
 
-/// Between rounds. Nothing is shed while a request is pending, so this holds a whole look at the load.
+/// The pause between rounds. Nothing is shed while a request is pending, so the pause is long enough for the load
+/// shedder to take a whole sample.
 const ROUND_GAP: Duration = Duration::from_millis(600);
-/// Before the groups are weighed again, while the one whose turn it is may not ask yet.
+/// How long to wait before ranking the groups again, when the group whose turn it is may not ask yet.
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// In each round, every group that needs help asks until it has some or is turned down.
+/// Schedules requests in rounds. In each, every group that needs help asks until it has some or is turned down.
 #[derive(Debug, Default)]
 pub(crate) struct MigrationScheduler {
     round_began: Duration,
@@ -25,34 +30,40 @@ pub(crate) struct MigrationScheduler {
 impl MigrationScheduler {
     /// Sends one group out or brings one back, as the frame rate calls for.
     pub(crate) fn frame(&mut self, groups: &mut Groups, context: &mut SessionContext<'_>) {
-        let (mut needing_help, mut returning, mut is_busy, mut is_on_trial) =
-            (Vec::new(), Vec::new(), false, false);
+        let mut needing_help = Vec::new();
+        let mut returning = Vec::new();
+        let mut is_busy = false;
+        let mut is_on_trial = false;
         for group in active_groups(groups) {
             if !group.controller.is_busy(group.content.owner())
                 && group.controller.did_not_help(group.content.owner(), context)
             {
-                let reason = (
+                let trigger = MoveTrigger::new(
                     MoveReason::Choice,
                     Reason::new(PlacementCause::DidNotHelp, "the game ran no faster without it"),
                 );
                 group.with_controller(context, |controller, owner, context| {
-                    controller.take_back(owner, context, reason)
+                    controller.take_back(owner, context, trigger)
                 });
                 return;
             }
-            let (controller, owner) = (&mut group.controller, group.content.owner());
+            let controller = &mut group.controller;
+            let owner = group.content.owner();
             is_busy |= controller.is_busy(owner);
             is_on_trial |= controller.is_on_trial();
-            needing_help.extend(controller.needs_help().then_some(controller.id));
-            returning.extend(
-                controller.fits_again(owner, context).then_some((controller.config.priority, controller.id)),
-            );
+            if controller.needs_help() {
+                needing_help.push(controller.id);
+            }
+            if controller.fits_again(owner, context) {
+                returning.push((controller.config.priority, controller.id));
+            }
         }
         if is_on_trial {
             needing_help.retain(|id| groups.get(id).is_some_and(|group| group.controller.has_lost_worker()));
         }
-        let (fps, hints, is_shedding) =
-            (context.frames.settled_fps(), context.telemetry.hints, context.telemetry.is_shedding);
+        let fps = context.frames.settled_fps();
+        let hints = context.telemetry.hints;
+        let is_shedding = context.telemetry.is_shedding;
         let takes_back = context.prober.strategy == Strategy::Qoe
             && fps.is_some()
             && !is_shedding
@@ -72,29 +83,32 @@ impl MigrationScheduler {
                 None => Reason::new(PlacementCause::WorkerLost, "it had lost its last worker"),
             };
             group.with_controller(context, |controller, owner, context| {
-                controller.ask(owner, context, (MoveReason::Choice, reason))
+                controller.ask(owner, context, MoveTrigger::new(MoveReason::Choice, reason))
             });
         } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back)
             && let Some(group) = groups.get_mut(&id)
         {
-            let reason = match fps.is_some_and(|fps| context.telemetry.fps_goal().is_missed(fps)) {
-                true => Reason::new(PlacementCause::DidNotHelp, "its worker no longer makes the game faster"),
-                false => Reason::new(PlacementCause::KeepingUp, "the game has room for it again"),
+            let reason = if fps.is_some_and(|fps| context.telemetry.fps_goal().is_missed(fps)) {
+                Reason::new(PlacementCause::DidNotHelp, "its worker no longer makes the game faster")
+            } else {
+                Reason::new(PlacementCause::KeepingUp, "the game has room for it again")
             };
-            let reason = (MoveReason::Choice, reason);
+            let trigger = MoveTrigger::new(MoveReason::Choice, reason);
             group.with_controller(context, |controller, owner, context| {
-                controller.take_back(owner, context, reason)
+                controller.take_back(owner, context, trigger)
             });
         }
     }
 
+    /// Chooses the group that is to ask for a worker now, if any.
     fn next(
         &mut self,
         needing_help: &[GroupId],
         groups: &mut Groups,
         context: &SessionContext<'_>,
     ) -> Option<GroupId> {
-        let (now, strategy) = (context.frames.now(), context.prober.strategy);
+        let now = context.frames.now();
+        let strategy = context.prober.strategy;
         if needing_help.is_empty() || now < self.idle_until {
             return None;
         }
@@ -104,16 +118,16 @@ impl MigrationScheduler {
             .iter()
             .map(|group| group.controller.describe_unshed(group.content.owner()))
             .collect();
-        // What could only be shed is asked for only if there is nothing that a worker could take.
+        // A graphics group can only be shed, so it asks only if there is no group that a worker could take.
         if strategy == Strategy::Qoe && described.iter().any(|group| group.kind != GroupKind::Graphics) {
             described.retain(|group| group.kind != GroupKind::Graphics);
         }
         let order = offload_order(strategy, &described.iter().collect::<Vec<_>>());
         let place =
             |group: &Group| order.iter().position(|listed| listed.name == group.controller.config.name);
-        needing_help
-            .extract_if(.., |group| place(group).is_none())
-            .for_each(|group| group.controller.skip_request(context));
+        for group in needing_help.extract_if(.., |group| place(group).is_none()) {
+            group.controller.skip_request(context);
+        }
         let waiting = needing_help
             .iter()
             .filter(|group| group.controller.refusal(context).is_none_or(|then| then <= self.round_began));
@@ -122,7 +136,10 @@ impl MigrationScheduler {
                 return Some(controller.id);
             }
             Some(_) => self.idle_until = now + RETRY_DELAY,
-            None => (self.round_began, self.idle_until) = (now, now + ROUND_GAP),
+            None => {
+                self.round_began = now;
+                self.idle_until = now + ROUND_GAP;
+            }
         }
         None
     }

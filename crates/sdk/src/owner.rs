@@ -28,11 +28,11 @@ fn count_objects<S: Simulation>(owner: &Owner<S>) -> ObjectCounts {
     )
 }
 
-/// Leases and hand-overs are those of the part that goes to workers.
+/// The owner of a group of any kind. In a split group, leases and hand-overs concern only the movable part.
 pub(crate) trait AnyOwner {
     fn kind(&self) -> GroupKind;
     fn status(&self) -> OwnerStatus;
-    /// That of the part that stays in the game, if there is one.
+    /// The status of the part that stays in the game, if the group is split.
     fn local_part_status(&self) -> Option<OwnerStatus>;
     fn ticks(&self) -> f64;
     fn objects(&self) -> usize;

@@ -20,28 +20,30 @@ pub struct Help {
 }
 
 impl Help {
-    /// Other players' groups never take more than `cpu_budget` cores between them, from 0.01 to 64. Their packets go
-    /// through the gateway, so no port is opened and nobody learns this machine's address.
+    /// Makes terms on which other players' groups never take more than `cpu_budget` cores (0.01 to 64) between them.
+    /// Their packets go through the gateway, so no port is opened and nobody learns this machine's address.
     pub fn new(cpu_budget: f32) -> Self {
         Self { cpu_budget, listen: None, is_dedicated: false }
     }
 
-    /// Also takes games directly, on this UDP address, which is quicker for those that can reach it. They are told
+    /// Also accepts games directly, on this UDP address, which is quicker for those that can reach it. They are sent
     /// its port, with the host that the gateway sees.
     pub fn listen(self, address: SocketAddr) -> Self {
         Self { listen: Some(address), ..self }
     }
 
-    /// For a process that plays no game. It helps whatever its frame rate, if it calls `frame` a few times a second.
+    /// Marks a process that plays no game. It helps whatever its frame rate, if it calls `frame` a few times a second.
     pub fn dedicated(self) -> Self {
         Self { is_dedicated: true, ..self }
     }
 }
 
+/// Decides in each frame whether this machine is free to run other players' groups.
 #[derive(Debug, Default)]
 pub(crate) struct PeerHosting {
     terms: Option<Help>,
     policy: PeerHostingPolicy,
+    /// How many of other players' groups it ran in the last frame.
     guests: usize,
     allows_peers: Option<bool>,
 }
@@ -49,7 +51,9 @@ pub(crate) struct PeerHosting {
 impl PeerHosting {
     pub(crate) fn set(&mut self, help: Option<Help>, net: &Net) -> Result<(), Error> {
         if help != self.terms {
-            help.map_or(Ok(()), |help| check_range("cpu_budget", help.cpu_budget, 0.01, 64.0))?;
+            if let Some(help) = help {
+                check_range("cpu_budget", help.cpu_budget, 0.01, 64.0)?;
+            }
             self.terms = None;
             net.start_peer_host(help).map_err(Error::Listen)?;
             self.terms = help;
@@ -68,7 +72,8 @@ impl PeerHosting {
         {
             events.log(LogLevel::Warn, "the game has not enabled peers, so nobody is helped");
         }
-        let (device, is_dedicated) = (telemetry.device(frames), telemetry.is_dedicated);
+        let device = telemetry.device(frames);
+        let is_dedicated = telemetry.is_dedicated;
         let is_constrained =
             device.is_hot || device.is_on_battery || device.is_metered || device.kind() == DeviceKind::Mobile;
         let needs_help = telemetry.is_shedding
@@ -84,7 +89,7 @@ impl PeerHosting {
             net.set_helping(is_open.then(|| (device, (!is_dedicated).then(|| frames.fps().min(1e5)))));
         if guests != std::mem::replace(&mut self.guests, guests) {
             events.emit(Event::Helping { groups: guests });
-            // It must see what that is worth before it asks for help itself.
+            // The game must measure its frame rate without those groups before it asks for help itself.
             if !is_open {
                 frames.mark_change();
                 telemetry.has_changed = true;

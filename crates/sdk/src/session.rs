@@ -1,4 +1,4 @@
-//! A game's hold on Fogline: its connection, its groups and its frame.
+//! The session: a game's connection to Fogline, its groups, and the work that is done in each frame.
 
 use std::{
     collections::BTreeMap,
@@ -58,7 +58,7 @@ pub struct Session {
     live_view: LiveView,
     #[cfg(feature = "peers")]
     peer_hosting: crate::peer_hosting::PeerHosting,
-    /// The next frame has the pause in it.
+    /// Whether the next frame's elapsed time will include the suspension that has just ended.
     has_just_resumed: bool,
     /// The thread of the last frame, and its CPU clock then.
     cpu: Option<(ThreadId, Duration)>,
@@ -69,7 +69,7 @@ pub(crate) fn thread_cpu() -> Duration {
 }
 
 impl Session {
-    /// Returns at once. It fails only on a bad setting, and not because a gateway is down.
+    /// Starts a session, and returns at once. It fails only on a bad setting, and not because a gateway is down.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.check()?;
         let Config {
@@ -190,17 +190,17 @@ impl Session {
         }
     }
 
-    /// Counts time that the game itself has spent on a group in this frame: to draw it, or to step it in its own
-    /// engine. The SDK then knows what moving or shedding the group is worth. Give zero for what is not known.
+    /// Reports time that the game itself has spent on a group in this frame: to draw it, or to step it in its own
+    /// engine. The SDK then knows what moving or shedding the group is worth. Give zero for a time that is not known.
     pub fn spend(&mut self, id: GroupId, cpu: Duration, gpu: Duration) -> Result<(), Error> {
         let Group { spent, reported_cpu, .. } = self.group_mut(id)?;
         *reported_cpu += cpu.min(LONGEST_FRAME);
-        (spent.drawing, spent.gpu) =
-            (spent.drawing + cpu.min(LONGEST_FRAME), spent.gpu + gpu.min(LONGEST_FRAME));
+        spent.drawing += cpu.min(LONGEST_FRAME);
+        spent.gpu += gpu.min(LONGEST_FRAME);
         Ok(())
     }
 
-    /// Changes the frame rate to keep, from 1 to 1,000. A `min_fps` that was set keeps its share of it.
+    /// Changes the frame rate to keep, from 1 to 1,000. If `min_fps` was set, it is scaled in proportion.
     pub fn set_target_fps(&mut self, target_fps: f32) -> Result<(), Error> {
         check_range("target_fps", target_fps, 1.0, 1_000.0)?;
         if self.telemetry.set_target_fps(target_fps) {
@@ -212,8 +212,9 @@ impl Session {
     /// Says how busy the GPU is, from 0 to 100. A game that is waiting for its GPU is not offloaded, and sheds
     /// graphics first. The figure stands for 5 s.
     pub fn set_gpu_percent(&mut self, percent: f32) -> Result<(), Error> {
-        check_range("the GPU's use", percent, 0.0, 100.0)
-            .map(|()| self.telemetry.gpu = Some((self.frames.now(), percent)))
+        check_range("the GPU's use", percent, 0.0, 100.0)?;
+        self.telemetry.gpu = Some((self.frames.now(), percent));
+        Ok(())
     }
 
     /// Replaces what the game knows of its device.
@@ -258,7 +259,8 @@ impl Session {
     /// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A worker follows it.
     /// A component or graphics group has no simulated time, and refuses any scale but 1.
     pub fn set_time_scale(&mut self, id: GroupId, scale: f32) -> Result<(), Error> {
-        let (what, range) = ("the time scale", 0.0..=MAX_RATE);
+        let what = "the time scale";
+        let range = 0.0..=MAX_RATE;
         if !scale.is_finite() {
             return Err(Refused::NotFinite(what).into());
         } else if !range.contains(&scale) {
@@ -275,14 +277,15 @@ impl Session {
         Ok(())
     }
 
-    /// Says how a group is to be streamed while it is on a worker. It is cheap enough to call in each frame, with the camera as the focus.
+    /// Says how a group is to be streamed while it is on a worker. It is cheap enough to call in each frame, with the
+    /// camera as the focus.
     pub fn set_stream(&mut self, id: GroupId, stream: Stream) -> Result<(), Error> {
         let view = stream.view()?;
         self.group_mut(id).map(|group| group.content.owner_mut().set_view(view))
     }
 
-    /// Whether an object is shown as its authority has it. While [guessing](GroupConfig::guessing) is on, it is false
-    /// from a spawn, removal, teleport or push until the frame that shows the real outcome.
+    /// Whether an object is shown as its authority has it. While [prediction](GroupConfig::guessing) is on, this is
+    /// false from a spawn, removal, teleport or push until the frame that shows the real outcome.
     pub fn is_confirmed(&self, id: GroupId, object: crate::ObjectId) -> Result<bool, Error> {
         self.group(id).map(|group| group.content.owner().is_confirmed(object))
     }
@@ -292,7 +295,7 @@ impl Session {
         Ok(self.group(id)?.status())
     }
 
-    /// `None` while the gateway is out of reach.
+    /// The session's connection to its gateway. `None` while the gateway is out of reach.
     pub fn connection(&self) -> Option<Connection> {
         self.net.connection()
     }
@@ -307,7 +310,7 @@ impl Session {
         self.events.unread.pop_front()
     }
 
-    /// Advances every group by one frame, which took `elapsed` of real time, waits and all.
+    /// Advances every group by one frame, which took `elapsed` of real time, including any waiting.
     ///
     /// To tell whether a group would fit in the game again, the SDK reads this thread's CPU time. A game
     /// that is limited by anything else, or that calls this from changing threads, should use
@@ -316,14 +319,16 @@ impl Session {
         self.advance(elapsed, None);
     }
 
-    /// As [`Self::frame`]. `busy` is the part of `elapsed` that was not spent waiting for the frame cap.
+    /// Advances every group like [`Self::frame`]. `busy` is the part of `elapsed` that was not spent waiting for the
+    /// frame cap.
     pub fn frame_with_busy(&mut self, elapsed: Duration, busy: Duration) {
         self.advance(elapsed, Some(busy));
     }
 
     fn advance(&mut self, elapsed: Duration, busy: Option<Duration>) {
-        let (elapsed, thread, clock) =
-            (elapsed.min(LONGEST_FRAME), std::thread::current().id(), thread_cpu());
+        let elapsed = elapsed.min(LONGEST_FRAME);
+        let thread = std::thread::current().id();
+        let clock = thread_cpu();
         let last = self.cpu.replace((thread, clock)).filter(|(last, _)| *last == thread);
         let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
@@ -364,7 +369,9 @@ impl Session {
         for net_event in &inbox.net_event {
             match net_event {
                 NetEvent::Outlook(site_list) => {
-                    self.watches.values_mut().for_each(|watch| watch.on_site_list(site_list))
+                    for watch in self.watches.values_mut() {
+                        watch.on_site_list(site_list);
+                    }
                 }
                 #[cfg(feature = "worlds")]
                 NetEvent::Refused(lease, reason) => self.worlds.on_refusal(&self.net, *lease, reason),
@@ -382,7 +389,9 @@ impl Session {
                 None => {}
             }
         }
-        self.watches.values_mut().for_each(|watch| watch.frame(&mut self.net, &mut self.events, elapsed));
+        for watch in self.watches.values_mut() {
+            watch.frame(&mut self.net, &mut self.events, elapsed);
+        }
         #[cfg(feature = "worlds")]
         self.worlds.frame(&self.net, elapsed);
     }
@@ -396,6 +405,7 @@ fn group_with_lease(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
     groups.values_mut().find(|group| group.controller.holds(lease))
 }
 
+/// Passes each event and packet from the network thread to the group, or the part of the session, that it is for.
 fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<'_>) {
     for net_event in inbox.net_event {
         let group = match &net_event {

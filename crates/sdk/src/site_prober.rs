@@ -1,4 +1,5 @@
-//! What a session knows of other sites: which to measure, which to shun, and its game's rules.
+//! What a session knows of other sites: which to probe and which it has ejected. It also keeps the game's placement
+//! settings, which come with the list of sites.
 
 use std::time::Duration;
 
@@ -17,10 +18,13 @@ use crate::{
 
 /// How long another site is probed for.
 const PROBE_DURATION: Duration = Duration::from_secs(4);
-/// Between surveys: when one has had no answer, while the game needs or has help, and while it does not.
+/// The time between requests for the list of sites, when the last has had no answer.
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// The time between requests for the list of sites, while the game needs or has help.
 const ACTIVE_PERIOD: Duration = Duration::from_secs(15);
+/// The time between requests for the list of sites, while the game needs no help.
 const IDLE_PERIOD: Duration = Duration::from_secs(300);
+/// How many of the nearest measured sites a request for the list of sites names.
 const FAVOURITES: usize = 4;
 
 #[derive(Debug, Default)]
@@ -29,9 +33,10 @@ pub(crate) struct SiteProber {
     /// Whether the game has enabled peers. `None` until the decision engine has said.
     pub(crate) allows_peers: Option<bool>,
     ejections: OutlierEjection,
-    /// When the last survey was sent, and whether it has been answered.
+    /// When the list of sites was last requested, and whether that request has been answered.
     sites_request: Option<(Duration, bool)>,
     may_probe: bool,
+    /// The links that are being probed, each with the time at which its probing ends.
     probed_links: Vec<(LinkName, Duration)>,
 }
 
@@ -48,13 +53,15 @@ impl SiteProber {
         self.probed_links.iter().any(|(probed, _)| probed == link)
     }
 
+    /// Has the list of sites requested again in the next frame.
     pub(crate) fn refresh_sites(&mut self) {
         self.sites_request = None;
     }
 
     pub(crate) fn on_site_list(&mut self, now: Duration, site_list: Outlook, net: &mut Net) {
-        (self.strategy, self.allows_peers) = (site_list.strategy(), Some(site_list.allows_peers));
-        // An engine that has just started knows no site yet.
+        self.strategy = site_list.strategy();
+        self.allows_peers = Some(site_list.allows_peers);
+        // A decision engine that has just started knows no site yet, so an empty list counts as no answer.
         self.sites_request = Some((now, !site_list.sites.is_empty()));
         let sites =
             site_list.sites.iter().filter(|site| self.may_probe && !self.ejections.has(now, &site.name));
@@ -67,12 +74,9 @@ impl SiteProber {
         let is_helped = groups.values().any(|group| group.controller.placement != Placement::Local);
         let is_slow = frames.settled_fps().is_some_and(|fps| telemetry.fps_goal().is_missed(fps));
         let is_active = is_helped || telemetry.is_shedding || is_slow;
-        let period = |is_answered| match is_answered {
-            false => RETRY_PERIOD,
-            // It waits to hear that peers have been enabled.
-            true if is_active || telemetry.is_dedicated => ACTIVE_PERIOD,
-            true => IDLE_PERIOD,
-        };
+        // A dedicated peer asks often too, so that it soon learns when peers have been enabled.
+        let answered_period = if is_active || telemetry.is_dedicated { ACTIVE_PERIOD } else { IDLE_PERIOD };
+        let period = |is_answered: bool| if is_answered { answered_period } else { RETRY_PERIOD };
         if self.sites_request.is_some_and(|(then, is_answered)| now < then + period(is_answered))
             || !net.is_connected()
         {

@@ -54,12 +54,12 @@ impl Placement {
         }
     }
 
-    /// Empty in the game.
+    /// The site's name, which is empty for a group in the game.
     pub(crate) fn site(&self) -> &str {
         if let Self::Remote { site, .. } = self { site } else { "" }
     }
 
-    /// Whether a volunteer's machine has it.
+    /// Whether the group runs on a volunteer's machine.
     pub fn is_peer(&self) -> bool {
         self.tier() == control::Tier::Peer
     }
@@ -104,11 +104,11 @@ pub struct LinkStats {
     pub jitter: Duration,
     /// The recent share of packets that were lost, from 0 to 1.
     pub loss: f32,
-    /// The worker is a peer that is reached with no gateway between.
+    /// Whether the worker is a peer that is reached with no gateway between.
     pub is_direct: bool,
-    /// Since this worker was asked to take the group.
+    /// The bytes sent to this worker since it was asked to take the group.
     pub bytes_sent: u64,
-    /// Since this worker was asked to take the group.
+    /// The bytes received from this worker since it was asked to take the group.
     pub bytes_received: u64,
 }
 
@@ -123,26 +123,26 @@ impl LinkStats {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct GroupStatus {
-    /// Where it runs.
+    /// Where the group runs.
     pub placement: Placement,
-    /// Why it runs there.
+    /// Why the group runs there.
     pub cause: PlacementCause,
-    /// The same, for people.
+    /// Why the group runs there, as text for people.
     pub reason: String,
     /// Whether a hand-over is under way.
     pub is_moving: bool,
-    /// The objects on screen.
+    /// The number of objects on screen.
     pub objects: usize,
-    /// The objects that it has been told to keep to. `None` while it is not being shed.
+    /// The number of objects that the game has been told to keep the group to. `None` while it is not being shed.
     pub allowance: Option<usize>,
     /// The simulated time on screen.
     pub time: Duration,
-    /// The CPU time of a step, where it runs. Next to nothing while the game's own engine steps it.
+    /// The CPU time of a step, where the group runs. It is next to nothing while the game's own engine steps the group.
     pub step_cost: Duration,
     /// How long a command takes to show, beyond the next frame. Zero in the game.
     pub lag: Duration,
-    /// How long its objects have stood still for want of a worker's state, in all.
+    /// The total time for which the group's objects have stood still, waiting for state from a worker.
     pub stalled: Duration,
-    /// `None` in the game.
+    /// The link to the group's worker. `None` while the group is in the game.
     pub link: Option<LinkStats>,
 }

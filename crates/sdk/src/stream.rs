@@ -9,16 +9,17 @@ use fogline_protocol::{
 
 use crate::{Error, Vec3, config::check_range};
 
-/// When a worker sends an object. Under each, one that a command has touched or that has come to rest is sent at once.
+/// When a worker sends an object. Under every policy, an object that a command has touched, or that has come to rest,
+/// is sent at once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Updates {
     /// When dead reckoning would be off by the tolerance. It takes by far the least bandwidth.
     #[default]
     ByDistance,
-    /// Whenever it has changed, up to about 30 times a second.
+    /// Whenever the object has changed, up to about 30 times a second.
     OnChange,
-    /// Once in each period, from 1 ms to a minute, whether or not it has changed.
+    /// Once in each period, from 1 ms to a minute, whether or not the object has changed.
     Periodic(Duration),
 }
 
@@ -30,11 +31,11 @@ pub struct Stream {
     pub updates: Updates,
     /// How far from its place an object may be shown, from 0.002 to 10 m. By default, 0.03.
     pub tolerance: f32,
-    /// The most that state may take, from 64 kbit/s up. Within it, or on a narrower link, the worst errors go first and
-    /// the tolerance grows. By default, only the link limits it.
+    /// The most bandwidth that the stream may take, from 64 kbit/s up. To fit it, or a narrower link, the objects with
+    /// the worst errors are sent first and the tolerance grows. By default, only the link limits the stream.
     pub budget_kbps: Option<u32>,
-    /// The point of interest, such as the camera, and a radius. Beyond that the tolerance grows with distance, so that an error
-    /// looks the same size wherever it is. By default, none.
+    /// The point of interest, such as the camera, and a radius. Beyond that the tolerance grows with distance, so that
+    /// an error looks the same size wherever it is. By default, none.
     pub focus: Option<(Vec3, f32)>,
 }
 
@@ -49,21 +50,21 @@ impl Stream {
 
     pub(crate) fn view(&self) -> Result<View, Error> {
         check_range("a stream's tolerance", self.tolerance, 0.002, 10.0)?;
-        self.budget_kbps
-            .map_or(Ok(()), |kbps| check_range("a stream's budget_kbps", kbps as f32, 64.0, 1e9))?;
+        if let Some(kbps) = self.budget_kbps {
+            check_range("a stream's budget_kbps", kbps as f32, 64.0, 1e9)?;
+        }
         let (policy, period) = match self.updates {
             Updates::ByDistance => (Policy::ByDistance, Duration::ZERO),
             Updates::OnChange => (Policy::OnChange, Duration::ZERO),
             Updates::Periodic(period) => {
-                check_range("a stream's period in seconds", period.as_secs_f32(), 0.001, 60.0)
-                    .map(|()| (Policy::Periodic, period))?
+                check_range("a stream's period in seconds", period.as_secs_f32(), 0.001, 60.0)?;
+                (Policy::Periodic, period)
             }
         };
         if let Some((point, radius)) = self.focus {
-            point
-                .to_array()
-                .into_iter()
-                .try_for_each(|part| check_range("a focus's position", part, -1e6, 1e6))?;
+            for coordinate in point.to_array() {
+                check_range("a focus's position", coordinate, -1e6, 1e6)?;
+            }
             check_range("a focus's radius", radius, 0.001, 1e6)?;
         }
         Ok(View {

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
+/// How long the game's figure for its GPU's use stays valid.
 const GPU_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_FPS: f32 = 1e5;
 /// The groups' reasons share this much of a report, which must fit one message.
@@ -34,16 +35,16 @@ pub(crate) struct Telemetry {
     pub(crate) is_helping: bool,
     pub(crate) is_shedding: bool,
     pub(crate) lod: u8,
-    /// While it is shedding, what the game would run at if it were not.
+    /// While the game is shedding, the frame rate that it would have with nothing shed.
     pub(crate) fps_if_unshed: Option<f32>,
-    /// The load has changed at a stroke, and shedding has yet to hear of it.
+    /// Whether the load has changed abruptly, and the load shedder has yet to take that in.
     pub(crate) has_changed: bool,
     /// The groups and their leases' links, as last reported.
     groups: Vec<control::Group>,
     lease_links: Vec<Link>,
-    /// Since the last report, with when each was.
+    /// The moves since the last report, each with its time.
     moves: Vec<(Duration, Move)>,
-    /// The frame rate before a group left, until that after it is known.
+    /// The frame rate before a group left the game. It is kept until the frame rate after the move is known.
     fps_before_help: Option<f32>,
     report_at: Duration,
 }
@@ -57,12 +58,12 @@ impl Telemetry {
         FpsGoal::new(self.target_fps, self.min_fps)
     }
 
-    /// Returns whether it is new.
+    /// Sets the target frame rate, and returns whether it has changed.
     pub(crate) fn set_target_fps(&mut self, target_fps: f32) -> bool {
         let old = std::mem::replace(&mut self.target_fps, target_fps);
         if old != target_fps {
-            (self.min_fps, self.has_changed) =
-                (self.min_fps.map(|fps| (fps / old * target_fps).min(target_fps)), true);
+            self.min_fps = self.min_fps.map(|fps| (fps / old * target_fps).min(target_fps));
+            self.has_changed = true;
         }
         old != target_fps
     }
@@ -79,7 +80,7 @@ impl Telemetry {
         Device { gpu_percent: self.gpu_percent(frames), ..self.hints.describe() }
     }
 
-    /// All but the groups and the links.
+    /// A report without the groups and the links.
     fn summary(&self, frames: &Frames) -> Report {
         let load = frames.last_second();
         Report {
@@ -113,10 +114,11 @@ impl Telemetry {
         self.is_gpu_bound = self.gpu.is_some() && is_gpu_bound(&self.summary(frames));
     }
 
-    /// `own` is the link of the group that it is sent for.
+    /// Builds a full report. `own` is the lease link of the group that the report is sent for, if any.
     pub(crate) fn report(&self, frames: &Frames, net: &Net, own: Option<&Link>) -> Report {
         let mut links = net.measured();
-        // A lease sees the whole way to its worker. But its jitter has the worker's steps in it, so a probe's is fairer.
+        // A lease measures the whole path to its worker, so its figures replace the probes'. The probes' jitter is
+        // kept, because a lease's includes the worker's steps.
         for lease in self.lease_links.iter().chain(own) {
             let probed = links.iter().position(|link| link.site == lease.site).map(|at| links.remove(at));
             links.insert(

@@ -31,12 +31,12 @@ enum Anchors {
 pub struct Trust(Anchors);
 
 impl Trust {
-    /// The authorities that the operating system trusts.
+    /// Accepts the certificate authorities that the operating system trusts.
     pub fn system_roots() -> Self {
         Self(Anchors::SystemRoots)
     }
 
-    /// Only the authorities in this PEM text.
+    /// Accepts only the certificate authorities in this PEM text.
     pub fn ca(pem: &str) -> Result<Self, Error> {
         let pem = pem.replace('\u{feff}', "");
         let roots: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes())
@@ -49,7 +49,7 @@ impl Trust {
         }
     }
 
-    /// Only the certificates with these SHA-256 hashes, in hex, whatever their names and dates.
+    /// Accepts only the certificates with these SHA-256 hashes, in hex, whatever their names and dates.
     pub fn pinned(hashes: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         let hashes: Vec<_> =
             hashes.into_iter().map(|hash| parse_hash(hash.as_ref())).collect::<Result<_, _>>()?;
@@ -59,7 +59,7 @@ impl Trust {
         Ok(Self(Anchors::Pinned(hashes)))
     }
 
-    /// This reads the system's store, so keep it off the game's thread.
+    /// The root certificates to trust. This may read the system's store, so keep it off the game's thread.
     pub(crate) fn roots(&self) -> Vec<CertificateDer<'static>> {
         match &self.0 {
             Anchors::Ca(roots) => roots.clone(),
@@ -67,7 +67,7 @@ impl Trust {
         }
     }
 
-    /// For the session's own gateway, whose credentials hold the hashes `told`.
+    /// The TLS settings for the session's own gateway. `credential_hashes` are the hashes in its credentials.
     pub(crate) fn for_home(&self, credential_hashes: Vec<Hash>) -> ClientConfig {
         self.pinning(match &self.0 {
             Anchors::FromCredentials => credential_hashes,
@@ -76,7 +76,7 @@ impl Trust {
         })
     }
 
-    /// Accepts these hashes, or the roots if there are none.
+    /// The TLS settings that accept only certificates with these hashes, or that trust the roots if there are none.
     pub(crate) fn pinning(&self, hashes: Vec<Hash>) -> ClientConfig {
         let mut roots = RootCertStore::empty();
         if hashes.is_empty() {
@@ -91,13 +91,14 @@ impl Trust {
     }
 }
 
-/// Takes OpenSSL's form too, with its colons and capitals.
+/// Parses a SHA-256 hash in hex. It accepts OpenSSL's form too, with its colons and capitals.
 pub(crate) fn parse_hash(text: &str) -> Result<Hash, Error> {
     let hash = hex::decode(text.trim().replace(':', "")).ok().and_then(|bytes| bytes.try_into().ok());
     hash.ok_or_else(|| Error::Config(format!("{text:?} is not a SHA-256 hash in hex")))
 }
 
-/// The library's own verifier has a browser's rule, and takes no certificate that lasts over 14 days.
+/// Accepts a certificate by its hash. The verifier in `wtransport` will not do, because it has a browser's rule and
+/// refuses any certificate that lasts over 14 days.
 #[derive(Debug)]
 struct PinnedCertVerifier {
     hashes: Vec<Hash>,
@@ -115,7 +116,11 @@ impl ServerCertVerifier for PinnedCertVerifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let hash = digest(&SHA256, certificate);
         let is_pinned = self.hashes.iter().any(|pin| pin == hash.as_ref());
-        is_pinned.then(ServerCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
+        if is_pinned {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(CertificateError::UnknownIssuer.into())
+        }
     }
 
     fn verify_tls12_signature(

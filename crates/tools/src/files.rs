@@ -1,4 +1,4 @@
-//! The files that commands are given.
+//! Reads the files that commands are given, and creates their outputs.
 
 use std::{
     fs::File,
@@ -10,17 +10,17 @@ use anyhow::{Context, Result, bail, ensure};
 use fogline_protocol::limits::MAX_ASSET_BYTES;
 use fogline_sdk::{BakeSettings, Level, NavMesh};
 
-/// An hour of PresentMon 2 at 300 FPS is about a third of this.
+/// The largest text file that is read. An hour of PresentMon 2 at 300 FPS is about a third of this.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 
-/// Reads a file, or one byte more of it than a level may have, which is enough to have it refused.
+/// Reads a file, but stops one byte past the size limit of an asset, which is enough for a parser to refuse it.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_ASSET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// A byte-order mark may say that it is UTF-16, as Windows tools write.
+/// Decodes a file as UTF-8, or as UTF-16 if it has that byte-order mark, as files from Windows tools may.
 pub fn text(file: &[u8]) -> String {
     encoding_rs::UTF_8.decode(file).0.into_owned()
 }
@@ -41,12 +41,15 @@ fn read_as<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> 
 }
 
 pub fn read_level(path: &Path) -> Result<Level> {
-    read_as(path, |file| Ok(Level::read(file)?)).inspect(|level| warn_if_suspicious(path, level.suspicion()))
+    let level = read_as(path, |file| Ok(Level::read(file)?))?;
+    warn_if_suspicious(path, level.suspicion());
+    Ok(level)
 }
 
 pub fn read_navmesh(path: &Path, settings: &BakeSettings) -> Result<NavMesh> {
-    read_as(path, |file| Ok(NavMesh::read(file, settings)?))
-        .inspect(|mesh| warn_if_suspicious(path, mesh.suspicion()))
+    let mesh = read_as(path, |file| Ok(NavMesh::read(file, settings)?))?;
+    warn_if_suspicious(path, mesh.suspicion());
+    Ok(mesh)
 }
 
 fn warn_if_suspicious(path: &Path, suspicion: Option<&str>) {
@@ -57,20 +60,23 @@ fn warn_if_suspicious(path: &Path, suspicion: Option<&str>) {
 
 /// Creates a command's outputs, so that none is written over an input or another output.
 #[derive(Debug)]
-pub struct Outputs(Vec<PathBuf>);
+pub struct Outputs {
+    /// The canonical paths of the inputs, and of the outputs so far.
+    protected: Vec<PathBuf>,
+}
 
 impl Outputs {
     pub fn protecting<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        Self(inputs.into_iter().flat_map(|path| path.canonicalize()).collect())
+        Self { protected: inputs.into_iter().flat_map(|path| path.canonicalize()).collect() }
     }
 
     pub fn create(&mut self, path: &Option<PathBuf>) -> Result<Option<BufWriter<File>>> {
         let Some(path) = path else { return Ok(None) };
-        if path.is_file() && self.0.contains(&path.canonicalize()?) {
+        if path.is_file() && self.protected.contains(&path.canonicalize()?) {
             bail!("{} is given twice: each input and output needs a file of its own", path.display());
         }
         let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-        self.0.extend(path.canonicalize());
+        self.protected.extend(path.canonicalize());
         Ok(Some(BufWriter::with_capacity(1 << 18, file)))
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that need no platform: `fogline path`, `decide` and `replay`, with the file readers that they share.
 //!
-//! Internal.
+//! The `fogline` binary runs them, and the sample game and `dev/lab` use the readers. This crate's API is internal.
 
 pub mod decide;
 pub mod files;

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 /// The plot's left, top, width and height.
 const AREA: [f64; 4] = [56.0, 12.0, 700.0, 220.0];
-/// Okabe and Ito's, which people with any colour vision tell apart.
+/// Okabe and Ito's palette, which people with any colour vision tell apart.
 const COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#d55e00", "#cc79a7", "#56b4e9", "#009e73", "#000"];
 
 /// At most nine round numbers from 0 to `length`.
@@ -14,29 +14,32 @@ pub fn ticks(length: f64) -> impl Iterator<Item = f64> {
     (0..=8).map(move |index| f64::from(index) * step.unwrap_or(length)).filter(move |tick| *tick <= length)
 }
 
-/// A value for each second.
+/// One line of a plot, with a value for each second.
 #[derive(Debug)]
 pub struct Line {
     pub name: &'static str,
     pub values: Vec<f64>,
-    /// It is what the others are held against, and is drawn in grey dashes.
+    /// Whether this is the baseline that the other lines are compared with. It is drawn in grey dashes.
     pub is_control: bool,
 }
 
-/// `band` is a named range of values, which is shaded.
+/// Appends a plot of `lines` to `out`. `band` is a named range of values, which is shaded.
 pub fn draw(out: &mut String, unit: &str, lines: &[Line], band: Option<(&str, [f64; 2])>) -> fmt::Result {
     let [left, top, width, height] = AREA;
     let seconds = lines.iter().map(|line| line.values.len()).fold(1, usize::max) as f64;
     let values = lines.iter().flat_map(|line| &line.values).copied();
     let ceiling = 1.1 * values.chain(band.map(|(_, [_, high])| high)).fold(1.0, f64::max);
-    let (x, y) = (|at: f64| left + width * at / seconds, |value: f64| top + height * (1.0 - value / ceiling));
-    let (right, bottom) = (left + width, top + height);
+    let x = |at: f64| left + width * at / seconds;
+    let y = |value: f64| top + height * (1.0 - value / ceiling);
+    let right = left + width;
+    let bottom = top + height;
     writeln!(
         out,
         r##"<svg viewBox="0 0 920 260" font-size="13" fill="#333" role="img" aria-label="{unit}, second by second">"##
     )?;
     if let Some((name, [low, high])) = band {
-        let (from, tall) = (y(high), y(low) - y(high));
+        let from = y(high);
+        let tall = y(low) - y(high);
         writeln!(
             out,
             r##"<rect x="{left}" y="{from:.1}" width="{width}" height="{tall:.1}" fill="#f3ecd2"/>"##

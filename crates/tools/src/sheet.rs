@@ -4,16 +4,17 @@ use anyhow::{Context, Result, bail};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-/// How far down the names of the columns are looked for.
+/// How many rows are searched for the header, which has the names of the columns.
 const MAX_TITLE_ROWS: usize = 200;
 
 #[derive(Debug)]
 pub struct Sheet<'a> {
-    /// In lower case, with no spaces or underscores.
+    /// The names of the columns, in lower case and with no spaces or underscores.
     pub names: Vec<String>,
     separator: u8,
-    /// From the row of names on, and the number of lines before that.
+    /// The text from the header on.
     text: &'a str,
+    /// The number of lines before the header.
     skipped: u64,
 }
 
@@ -43,7 +44,7 @@ fn records(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
 }
 
 impl<'a> Sheet<'a> {
-    /// Starts at the first row that `is_header` knows, with whichever separator makes it so.
+    /// Finds the first row that `is_header` accepts with any of the separators, and takes it as the header.
     pub fn open(text: &'a str, is_header: impl Fn(&[String]) -> bool) -> Option<Self> {
         let mut offset = 0;
         for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_ROWS) {
@@ -71,12 +72,12 @@ impl<'a> Sheet<'a> {
         self.names.iter().position(|name| names.contains(&name.as_str()))
     }
 
-    /// Those that hold anything, but for the names, which come again where captures have been joined.
+    /// The rows that are not empty. The header is left out, also where it comes again in captures that were joined.
     pub fn rows(&self) -> impl Iterator<Item = Result<Row>> {
         self.rows_where(|_| true)
     }
 
-    /// Those of them whose first cell passes `is_wanted`.
+    /// The rows of [`Self::rows`] whose first cell passes `is_wanted`.
     pub fn rows_where(&self, is_wanted: fn(&str) -> bool) -> impl Iterator<Item = Result<Row>> {
         let is_names =
             |cells: &StringRecord| cells.iter().zip(&self.names).all(|(cell, name)| plain(cell) == *name);
@@ -89,7 +90,8 @@ impl<'a> Sheet<'a> {
             let cells = cells?;
             let line = self.skipped + cells.position().map_or(0, csv::Position::line);
             if cells.iter().skip(self.names.len()).any(|cell| !cell.is_empty()) {
-                let (found, named) = (cells.len(), self.names.len());
+                let found = cells.len();
+                let named = self.names.len();
                 bail!("line {line} has {found} cells under {named} names: if its numbers have decimal commas, save it with semicolons");
             }
             Ok(Row { cells, line })
@@ -102,7 +104,7 @@ impl Row {
         self.cells.get(column).unwrap_or_default()
     }
 
-    /// `None` for a cell that the tool had no figure for.
+    /// A cell's number, or `None` if the tool had no figure for it. `name` is for the error message.
     pub fn number(&self, column: usize, name: &str) -> Result<Option<f64>> {
         let cell = self.text(column);
         if ["", "na", "n/a"].iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {

@@ -1,6 +1,7 @@
 //! Brings one site's worker pods to its plan.
 //!
-//! They are bare pods, since a ReplicaSet would not let the operator choose which one goes, nor wait until it is empty.
+//! Workers are bare pods, since a ReplicaSet would not let the operator choose which one goes, nor wait until it is
+//! empty.
 
 mod pods;
 
@@ -38,13 +39,22 @@ const MAX_CREATED_AT_ONCE: usize = 32;
 const MAX_RECONCILE_GAP: Duration = Duration::from_secs(5);
 const REFUSAL_BACKOFF: Duration = Duration::from_secs(5);
 
+/// For how long one pod's worker has sent no status.
+#[derive(Debug)]
+struct Silence {
+    /// When a status last arrived, or when the bus was last down.
+    since: Instant,
+    was_ever_heard: bool,
+}
+
+/// The worker pods of this operator's own site.
 #[derive(Debug)]
 pub(crate) struct Fleet {
     bus: Bus,
     site: Name,
     workers: BusCache<TtlMap<WorkerStatus>>,
-    /// By pod: when it last spoke or could not have been heard, and whether it has ever spoken.
-    silences: BTreeMap<String, (Instant, bool)>,
+    /// The silence of each pod, by its name.
+    silences: BTreeMap<String, Silence>,
     /// By pool: when the API server or a node last refused a pod, and why.
     refusals: BTreeMap<String, (Instant, String)>,
     startups: BTreeMap<String, f32>,
@@ -74,12 +84,13 @@ impl Fleet {
     }
 
     pub(crate) async fn reconcile(&mut self, cluster: &Cluster, plan: &Plan) -> Progress {
-        // While another replica led, nobody here was keeping count.
+        // After a gap, as when another replica has led, the recorded silences are out of date.
         if self.last_reconciled.replace(Instant::now()).is_some_and(|last| last.elapsed() > MAX_RECONCILE_GAP)
         {
             self.silences.clear();
         }
-        let (all, mut pools) = (cluster.pods_of("worker"), BTreeMap::new());
+        let all = cluster.pods_of("worker");
+        let mut pools = BTreeMap::new();
         let names = all.iter().filter_map(|pod| pod.labels().get(POOL)).chain(plan.pools.keys());
         for name in names.collect::<BTreeSet<_>>() {
             let pods: Vec<_> =
@@ -114,19 +125,24 @@ impl Fleet {
         let loads: BTreeMap<_, _> =
             worker_statuses.fresh(Instant::now()).map(|status| (&status.pod, load(status))).collect();
         for pod in pods {
-            let (since, was_heard) = self.silences.entry(pod.name_any()).or_insert((Instant::now(), false));
+            let silence = self
+                .silences
+                .entry(pod.name_any())
+                .or_insert(Silence { since: Instant::now(), was_ever_heard: false });
             let is_heard = loads.contains_key(&pod.name_any());
-            *was_heard |= is_heard;
-            *since = if is_heard || !self.bus.is_connected() { Instant::now() } else { *since };
+            silence.was_ever_heard |= is_heard;
+            if is_heard || !self.bus.is_connected() {
+                silence.since = Instant::now();
+            }
         }
         let member = |pod: &Arc<Pod>| FleetMember {
-            silent_for: self.silences[&pod.name_any()].0.elapsed(),
-            was_ever_heard: self.silences[&pod.name_any()].1,
+            silent_for: self.silences[&pod.name_any()].since.elapsed(),
+            was_ever_heard: self.silences[&pod.name_any()].was_ever_heard,
             name: pod.name_any(),
             is_current: revision.is_some() && pod.labels().get(REVISION) == revision,
             is_ready: pods::ready_since(pod).is_some(),
             is_dead: pods::is_dead(pod),
-            // One that someone has marked by hand, with no time, is retired too.
+            // A pod that someone has marked by hand, with no valid time, is retired too.
             retired_for: pod.annotations().get(RETIRED_AT).map(|at| {
                 Duration::from_millis(unix_ms())
                     .saturating_sub(Duration::from_secs(at.parse().unwrap_or(u64::MAX)))

@@ -21,7 +21,7 @@ use crate::{
 
 pub(super) const POOL: &str = "fogline.dev/pool";
 pub(super) const REVISION: &str = "fogline.dev/revision";
-/// In Unix seconds.
+/// The annotation that says when a pod was retired, in Unix seconds.
 pub(super) const RETIRED_AT: &str = "fogline.dev/retired-at";
 /// A pod that is not ready in this time is replaced.
 const STARTUP_LIMIT_S: i64 = 600;
@@ -39,10 +39,12 @@ fn labels(install: &Install, pool: &str) -> Entries {
     install.settings.labels.clone().into_iter().chain(own).collect()
 }
 
-/// The chart's template, then the pool's settings, then its overlay. Lists merge as they do in `kubectl patch`.
+/// Builds a worker's pod from the chart's template, then the pool's settings, then the pool's overlay. Lists merge as
+/// they do in `kubectl patch`.
 pub(super) fn desired_pod(install: &Install, site: &Name, pool: &str, plan: &PoolPlan) -> Pod {
     let base = install.settings.worker.clone();
-    let (mut metadata, mut spec) = (base.metadata.unwrap_or_default(), base.spec.unwrap_or_default());
+    let mut metadata = base.metadata.unwrap_or_default();
+    let mut spec = base.spec.unwrap_or_default();
     let own = json!({ "containers": [{
         "name": "worker",
         "args": [format!("{}-worker", plan.kind.word()), format!("--site={site}"), format!("--cpu-budget={}", plan.cpu_budget)],
@@ -50,7 +52,9 @@ pub(super) fn desired_pod(install: &Install, site: &Name, pool: &str, plan: &Poo
     }] });
     spec.merge_from(serde_json::from_value::<PodSpec>(own).expect("it is a pod's spec"));
     let overlay = plan.template.clone().unwrap_or_default();
-    overlay.spec.into_iter().for_each(|overlay| spec.merge_from(overlay));
+    if let Some(overlay_spec) = overlay.spec {
+        spec.merge_from(overlay_spec);
+    }
     metadata
         .labels
         .get_or_insert_default()
@@ -58,8 +62,8 @@ pub(super) fn desired_pod(install: &Install, site: &Name, pool: &str, plan: &Poo
     metadata.annotations.get_or_insert_default().extend(overlay.metadata.annotations);
     let revision = digest(&json!([metadata, spec]).to_string());
     metadata.labels.get_or_insert_default().insert(REVISION.into(), revision);
-    let (generate_name, owner_references) =
-        (Some(install.settings.name_of(&format!("{pool}-"))), Some(vec![install.release_owner.clone()]));
+    let generate_name = Some(install.settings.name_of(&format!("{pool}-")));
+    let owner_references = Some(vec![install.release_owner.clone()]);
     Pod {
         metadata: ObjectMeta { generate_name, owner_references, ..metadata },
         spec: Some(spec),
@@ -79,7 +83,7 @@ fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
 }
 
-/// One that has a node and has long been unready may do better on another.
+/// Whether a pod has ended, or has been unready on its node for so long that it may do better on another.
 pub(super) fn is_dead(pod: &Pod) -> bool {
     let unready = condition(pod, "Ready").filter(|ready| ready.status != "True");
     let since = unready.and_then(|unready| unready.last_transition_time.as_ref());
@@ -92,7 +96,7 @@ pub(super) fn why_rejected(pod: &Pod) -> Option<String> {
     Some(format!("a pod has failed: {}", status.message.as_ref().or(status.reason.as_ref())?))
 }
 
-/// `None` for one that has been unready since, and so no longer shows it.
+/// How long a pod took to be ready. `None` if it is not ready, or became so too late for that to be its start-up.
 pub(super) fn startup_seconds(pod: &Pod) -> Option<f32> {
     let seconds = ready_since(pod)?.as_second() - pod.creation_timestamp()?.0.as_second();
     (seconds <= STARTUP_LIMIT_S).then_some(seconds.max(1) as f32)
@@ -123,7 +127,8 @@ pub(super) fn why_refused(error: &kube::Error) -> String {
 
 /// Lets a node's drain evict one worker of a pool at a time. Bare pods can only have a budget of a fixed number.
 pub(super) async fn reconcile_budgets(cluster: &Cluster, plan: &Plan) {
-    let (install, mut unwanted) = (&cluster.install, cluster.budgets.all());
+    let install = &cluster.install;
+    let mut unwanted = cluster.budgets.all();
     for (pool, plan) in plan.pools.iter().filter(|_| install.settings.disruption_budgets) {
         let name = install.settings.name_of(&format!("pool-{pool}"));
         let spec = Some(PodDisruptionBudgetSpec {

@@ -1,4 +1,4 @@
-//! What the hub's operator hears on the bus: how each site is doing, and who has been turned down.
+//! What the hub's operator receives on the bus: how each site is doing, and which groups have been turned down.
 
 use std::{
     collections::BTreeMap,
@@ -31,7 +31,7 @@ pub(super) struct BusState {
     demand_tracker: DemandTracker,
 }
 
-/// All by site, and only what is fresh.
+/// A copy of what is still fresh in the [`BusState`]. Its maps are by site.
 #[derive(Debug, Default)]
 pub(super) struct View {
     pub(super) gateways: BTreeMap<String, SiteStatus>,
@@ -47,7 +47,8 @@ impl View {
 
 impl BusState {
     pub(super) async fn listen(bus: &Bus, changed: &Arc<Notify>) -> Result<BusCache<Self>> {
-        let (mut cached, changed) = (BusCache::<Self>::default(), changed.clone());
+        let mut cached = BusCache::<Self>::default();
+        let changed = changed.clone();
         cached.listen(
             bus.subscribe(&subjects::site_status("*"), 4_096).await?,
             |mut statuses, state| async move {
@@ -72,7 +73,9 @@ impl BusState {
             let changed = changed.clone();
             async move {
                 for demand in asks.next::<Demands>().await.0.demands {
-                    demand.at.is_empty().then(|| changed.notify_one());
+                    if demand.at.is_empty() {
+                        changed.notify_one();
+                    }
                     state.lock().demand_tracker.record(Instant::now(), demand);
                 }
                 asks
@@ -86,7 +89,7 @@ impl BusState {
     }
 
     pub(super) fn view(&mut self, now: Instant) -> View {
-        self.progress.retain(|_, (cached, _)| now < *cached + SILENCE);
+        self.progress.retain(|_, (received, _)| now < *received + SILENCE);
         let named = |status: &SiteStatus| Some((status.site.as_ref()?.name.clone(), status.clone()));
         View {
             gateways: self.gateways.fresh(now).filter_map(named).collect(),

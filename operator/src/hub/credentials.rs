@@ -23,9 +23,9 @@ const MAX_HOSTS: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Credentials {
-    /// By site, for those that have one.
+    /// The tag of each site's credential, for the sites that have one.
     pub(super) tags: BTreeMap<String, String>,
-    /// The Secrets that hold a token. None does until the hub has an address.
+    /// The name of the Secret with each site's join token. There are none until the hub has an address.
     pub(super) secrets: BTreeMap<String, String>,
 }
 
@@ -41,12 +41,14 @@ fn certificates(keys: &Entries, hosts: &[&str]) -> Result<[String; 2]> {
     Ok([authority.self_signed(issuer.key())?.pem(), own.signed_by(&key(LINK_KEY)?, &issuer)?.pem()])
 }
 
-/// What goes in the hub's own account, and the edges' accounts.
+/// The NATS configuration for the hub's own account, and that for the edges' accounts.
 fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
-    let (mut exports, mut imports, mut edges) = (String::new(), String::new(), String::new());
+    let mut exports = String::new();
+    let mut imports = String::new();
+    let mut edges = String::new();
     for (site, password) in passwords {
-        let (account, plan) =
-            (format!("EDGE_{site}_{}", tag(password)), subjects::plan(site, &tag(password)));
+        let account = format!("EDGE_{site}_{}", tag(password));
+        let plan = subjects::plan(site, &tag(password));
         let news = format!("fogline.sites.{site}.>");
         _ = writeln!(exports, r#"  {{ stream: "{plan}", accounts: ["{account}"] }}"#);
         _ = writeln!(imports, r#"  {{ stream: {{ account: "{account}", subject: "{news}" }} }}"#);
@@ -66,10 +68,12 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
 }
 
 pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<EdgeSite>]) -> Credentials {
-    let (settings, mut credentials, mut passwords) = (cluster.settings(), Credentials::default(), Vec::new());
+    let settings = cluster.settings();
+    let mut credentials = Credentials::default();
+    let mut passwords = Vec::new();
     let mut old = cluster.read_secret(&settings.name_of("link")).unwrap_or_default();
     let [last, earlier] = ["address", "hosts"].map(|entry| old.remove(entry).unwrap_or_default());
-    let address = address::public(cluster, &settings.link_address, ["link", "nats"], &last);
+    let address = address::public(cluster, &settings.link_address, "link", "nats", &last);
     let host = Some(address::host(&address)).filter(|host| !host.is_empty()).unwrap_or("localhost");
     let hosts: Vec<_> = [host]
         .into_iter()
@@ -83,12 +87,9 @@ pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<Ed
         name => cluster.read_secret(name).map(|mut tls| tls.remove("ca.crt").unwrap_or_default()),
     };
     for edge in edges {
-        let (name, Ok(site)) =
-            (settings.name_of(&format!("join-{}", edge.name_any())), edge.name_any().parse::<Name>())
-        else {
-            continue;
-        };
-        // One that belonged to a deleted site of this name must not come back to life.
+        let name = settings.name_of(&format!("join-{}", edge.name_any()));
+        let Ok(site) = edge.name_any().parse::<Name>() else { continue };
+        // A Secret that belonged to a deleted site of this name must not be used again.
         let is_own = |secret: &Arc<_>| {
             ResourceExt::owner_references(&**secret)
                 .iter()
@@ -125,7 +126,8 @@ pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<Ed
             passwords.push((site, password));
         }
     }
-    let ([hub, edges], key) = (accounts(&passwords), keys.get(LINK_KEY).cloned().unwrap_or_default());
+    let [hub, edges] = accounts(&passwords);
+    let key = keys.get(LINK_KEY).cloned().unwrap_or_default();
     let files = [
         ("hub.conf", hub),
         ("edges.conf", edges),

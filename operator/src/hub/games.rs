@@ -21,6 +21,7 @@ const LEAST_KEY_BYTES: usize = 16;
 
 type Keys = BTreeMap<&'static str, Vec<String>>;
 
+/// A Game, with its keys read and its profile worked out.
 pub(super) struct ResolvedGame {
     pub(super) game: Arc<Game>,
     secret: String,
@@ -30,19 +31,20 @@ pub(super) struct ResolvedGame {
     profile: Value,
 }
 
-/// `owners` has the keys that are taken, each with where it is from.
+/// Returns a Secret's good keys, and a fault if there is one. `owners` has the keys that are taken, with their sources.
 fn validate_keys(
     secret: &str,
     entries: &Entries,
     owners: &mut HashMap<String, String>,
 ) -> (Keys, Option<String>) {
-    let (mut keys, mut fault) = (Keys::new(), None);
+    let mut keys = Keys::new();
+    let mut fault = None;
     for (entry, value) in entries {
         let Some(role) = ROLES.into_iter().find(|role| entry.starts_with(&format!("{role}-key"))) else {
             continue;
         };
-        let (key, place) =
-            (value.trim_start_matches('\u{feff}').trim(), format!("{entry} in the Secret {secret}"));
+        let key = value.trim_start_matches('\u{feff}').trim();
+        let place = format!("{entry} in the Secret {secret}");
         if key.len() < LEAST_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             fault = Some(format!(
                 "{place} must be at least {LEAST_KEY_BYTES} printable ASCII characters, with no spaces"
@@ -54,8 +56,11 @@ fn validate_keys(
             keys.entry(role).or_default().push(key.into());
         }
     }
-    let is_shut = !keys.contains_key("api") && !keys.contains_key("admin");
-    (keys, fault.or_else(|| is_shut.then(|| format!("there is no Secret {secret} with an entry api-key"))))
+    let lacks_api_key = !keys.contains_key("api") && !keys.contains_key("admin");
+    (
+        keys,
+        fault.or_else(|| lacks_api_key.then(|| format!("there is no Secret {secret} with an entry api-key"))),
+    )
 }
 
 /// Makes a key for each role that has none.
@@ -70,13 +75,15 @@ async fn make_keys(cluster: &Cluster, game: &Game, name: &str) {
     cluster.write_secret(ObjectMeta { owner_references, ..cluster.install.meta(name.into()) }, entries).await;
 }
 
-/// Of two games with one key, the older keeps it.
+/// Reads each game's keys and profile. Of two games with one key, the older keeps it.
 pub(super) async fn resolve(
     cluster: &Cluster,
     games: &[Arc<Game>],
     sites: &[Arc<EdgeSite>],
 ) -> Vec<ResolvedGame> {
-    let (mut games, mut owners, mut resolved) = (games.to_vec(), HashMap::new(), Vec::new());
+    let mut games = games.to_vec();
+    let mut owners = HashMap::new();
+    let mut resolved = Vec::new();
     games.sort_by_key(|game| game.creation_timestamp().map(|time| time.0));
     for game in games {
         let own = cluster.settings().name_of(&format!("game-{}", game.name_any()));
@@ -94,17 +101,18 @@ pub(super) async fn resolve(
     resolved
 }
 
-/// For the gateway's `--games`, and the engine's `--profiles`.
+/// The files for the gateway's `--games` and for the decision engine's `--profiles`.
 pub(super) fn files(games: &[ResolvedGame]) -> (String, String) {
     let file = |part: fn(&ResolvedGame) -> Value| {
-        Value::from_iter(games.iter().map(|one| (one.game.name_any(), part(one)))).to_string()
+        Value::from_iter(games.iter().map(|resolved| (resolved.game.name_any(), part(resolved)))).to_string()
     };
-    (file(|one| json!(one.keys)), file(|one| one.profile.clone()))
+    (file(|resolved| json!(resolved.keys)), file(|resolved| resolved.profile.clone()))
 }
 
 impl ResolvedGame {
     pub(super) fn status(&self, view: &View) -> GameStatus {
-        let (name, workers) = (self.game.name_any(), view.gateways.values().flat_map(|site| &site.workers));
+        let name = self.game.name_any();
+        let workers = view.gateways.values().flat_map(|site| &site.workers);
         let held = workers.flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == name);
         let ready = match &self.fault {
             Some(fault) => condition("Ready", false, "BadKeys", fault),

@@ -1,4 +1,4 @@
-//! Changing the signing key with no token refused: a new key is believed everywhere before it signs, and an old one for
+//! Rotates the signing key with no token refused: a new key is trusted everywhere before it signs, and an old one for
 //! as long as its tokens may last.
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use crate::{
     keys::SIGNING_KEY,
 };
 
-/// Its entry in the gateways' Secret. Another format will get another name.
+/// The keyring's entry in the gateways' Secret. Another format will get another name.
 pub(super) const STORED_AS: &str = "keyring-v1.json";
 /// Long enough for every gateway's files to change, at the edges too.
 const PROPAGATION_S: u64 = 20;
@@ -19,7 +19,7 @@ const PROPAGATION_S: u64 = 20;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Key {
     public_pem: String,
-    /// In Unix seconds: when it was first believed, and when it stopped signing.
+    /// When the key was first trusted, and when it stopped signing, in Unix seconds.
     since: u64,
     retired: Option<u64>,
 }
@@ -55,7 +55,7 @@ impl Keyring {
     }
 }
 
-/// A key that has gone missing or bad leaves the last one in use.
+/// Moves the keyring towards the configured key. If that is missing or bad, the last one stays in use.
 pub(super) fn rotate(cluster: &Cluster, own_keys: &Entries) -> Result<Keyring> {
     let settings = cluster.settings();
     let mut old = cluster.read_secret(&settings.name_of("gateway")).unwrap_or_default();
@@ -83,7 +83,8 @@ mod tests {
 
     #[test]
     fn a_key_is_believed_before_it_signs_and_for_a_while_after() {
-        let (mut ring, [old, new]) = (Keyring::default(), [(); 2].map(|()| Signer::generate_pem()));
+        let mut ring = Keyring::default();
+        let [old, new] = [(); 2].map(|()| Signer::generate_pem());
         let mut at = |wanted: &str, now| {
             ring.advance(wanted, now, 100).unwrap();
             (ring.signing_key == new, ring.keys.len())

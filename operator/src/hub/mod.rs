@@ -43,7 +43,7 @@ pub(crate) struct Hub {
     poller: MetricsPoller,
     status_writer: StatusWriter,
     fleet: Fleet,
-    /// These last only as long as its leadership. The resources' status has what the next leader needs.
+    /// The planner and the plans are reset for each new leader, which finds what it needs in the resources' status.
     planner: pools::Planner,
     plans: BTreeMap<String, Plan>,
     /// Desired and ready workers, by pool and site.
@@ -57,8 +57,10 @@ impl Hub {
         prometheus: Prometheus,
         replica: String,
     ) -> Result<Self> {
-        let (Cluster { install, changed, .. }, Context { bus, health, metrics, .. }) = (cluster, context);
-        let (site, all): (Name, _) = (install.settings.site.parse()?, watcher::Config::default);
+        let Cluster { install, changed, .. } = cluster;
+        let Context { bus, health, metrics, .. } = context;
+        let site: Name = install.settings.site.parse()?;
+        let all = watcher::Config::default;
         let gauges = [
             ("operator_desired_workers", "Workers that the plan calls for"),
             ("operator_ready_workers", "Workers that are ready and take groups"),
@@ -79,7 +81,7 @@ impl Hub {
         })
     }
 
-    /// The hub is first, and is a site even with no resource.
+    /// Every site, with the hub first. The hub is a site even if it has no EdgeSite.
     fn all_sites(&self) -> Vec<Arc<EdgeSite>> {
         let hub = self.sites.get(self.site.as_str());
         let hub = hub.unwrap_or_else(|| EdgeSite::new(self.site.as_str(), EdgeSiteSpec::default()).into());
@@ -91,7 +93,8 @@ impl Hub {
 
     pub(crate) async fn step(&mut self, cluster: &Cluster, is_new_leader: bool) {
         if is_new_leader {
-            (self.planner, self.plans) = Default::default();
+            self.planner = pools::Planner::default();
+            self.plans = BTreeMap::new();
         }
         if !(self.pools.is_synced() && self.sites.is_synced() && self.games.is_synced()) {
             return;
@@ -101,7 +104,8 @@ impl Hub {
         seeds::create_defaults(cluster, &self.pools, &settings.pools).await;
         seeds::create_defaults(cluster, &self.games, &settings.games).await;
         let Some(keys) = ensure_keys(cluster).await else { return };
-        let (sites, view) = (self.all_sites(), self.bus_cache.state.lock().view(Instant::now()));
+        let sites = self.all_sites();
+        let view = self.bus_cache.state.lock().view(Instant::now());
         let credentials = credentials::reconcile(cluster, &keys, &sites[1..]).await;
         let games = games::resolve(cluster, &self.games.all(), &sites).await;
         let public_keys = publish_settings(cluster, &keys, &games, &sites).await;

@@ -19,7 +19,7 @@ use crate::{
     resources::{EdgeSite, PoolSite, WorkerPool, WorkerPoolStatus},
 };
 
-/// Until a pod has been timed.
+/// The start-up time that is assumed until a pod has been timed.
 const DEFAULT_STARTUP_S: f32 = 15.0;
 
 /// One pool's part of the plans.
@@ -28,15 +28,18 @@ pub(super) struct PoolPlacement {
     pub(super) pool: Arc<WorkerPool>,
     targets: Vec<(ScalingSite, SiteTarget)>,
     shortfall: Option<ScalingLimit>,
-    /// The sites that it allows and an older pool has, with that pool.
+    /// The sites that this pool allows but an older pool has, each with that pool's name.
     taken: Vec<(String, String)>,
-    /// Why Prometheus has told nothing.
+    /// Why there are no figures from Prometheus.
     metrics_error: Option<String>,
 }
 
-/// By each pool's uid: its scaler, and the workers that it was last given at each site.
+/// Runs a scaler for each pool.
 #[derive(Debug, Default)]
-pub(super) struct Planner(BTreeMap<String, (Scaler, BTreeMap<String, u32>)>);
+pub(super) struct Planner {
+    /// By each pool's uid: its scaler, and the workers that it was last given at each site.
+    by_pool: BTreeMap<String, (Scaler, BTreeMap<String, u32>)>,
+}
 
 fn progress<'a>(view: &'a View, site: &str, pool: &WorkerPool) -> Option<&'a PoolProgress> {
     view.progress.get(site)?.pools.get(&pool.name_any())
@@ -51,18 +54,22 @@ impl Planner {
         let recorded = || {
             pool.status.as_ref()?.sites.iter().find(|own| own.name == site).map(|own| own.desired_replicas)
         };
-        self.0.get(&uid(pool)).map_or_else(recorded, |(_, last)| last.get(site).copied()).unwrap_or(0)
+        self.by_pool.get(&uid(pool)).map_or_else(recorded, |(_, last)| last.get(site).copied()).unwrap_or(0)
     }
 
-    /// `site`, as `pool` sees it. The hub `is_here`, and cannot be cut off.
+    /// Describes `site` as `pool` sees it. The hub can never be cut off.
     fn site(
         &self,
-        (pool, all): (&WorkerPool, &[Arc<WorkerPool>]),
-        (site, is_here): (&EdgeSite, bool),
+        pool: &WorkerPool,
+        all: &[Arc<WorkerPool>],
+        site: &EdgeSite,
+        is_hub: bool,
         view: &View,
         metrics: Option<&MetricsSnapshot>,
     ) -> ScalingSite {
-        let (name, spec, kind) = (site.name_any(), &site.spec, pool.spec.kind.word());
+        let name = site.name_any();
+        let spec = &site.spec;
+        let kind = pool.spec.kind.word();
         let others = all.iter().filter(|other| other.uid() != pool.uid());
         let taken: f64 =
             others.map(|other| f64::from(self.planned(other, &name)) * other.spec.cpu_budget).sum();
@@ -72,11 +79,14 @@ impl Planner {
         let progress = progress(view, &name, pool);
         let startup = progress.and_then(|progress| progress.startup_seconds).unwrap_or(DEFAULT_STARTUP_S);
         ScalingSite {
-            state: match () {
-                () if spec.drained || spec.revoked && !is_here => SiteState::Draining,
-                () if !is_here && !view.is_connected(&name) => SiteState::CutOff,
-                () if spec.cordoned => SiteState::Cordoned,
-                () => SiteState::Open,
+            state: if spec.drained || spec.revoked && !is_hub {
+                SiteState::Draining
+            } else if !is_hub && !view.is_connected(&name) {
+                SiteState::CutOff
+            } else if spec.cordoned {
+                SiteState::Cordoned
+            } else {
+                SiteState::Open
             },
             cost: (spec.cost_per_core_hour * pool.spec.cpu_budget) as f32,
             capacity: spec.capacity_cores.map(|cores| ((cores - taken) / pool.spec.cpu_budget + 1e-6) as u32),
@@ -89,7 +99,7 @@ impl Planner {
         }
     }
 
-    /// `sites` starts with the hub.
+    /// Plans every pool, the oldest first. `sites` starts with the hub.
     pub(super) fn plan(
         &mut self,
         mut pools: Vec<Arc<WorkerPool>>,
@@ -98,10 +108,13 @@ impl Planner {
         metrics: &Result<Arc<MetricsSnapshot>, String>,
     ) -> Vec<PoolPlacement> {
         pools.sort_by_key(|pool| pool.creation_timestamp().map(|time| time.0));
-        self.0.retain(|known, _| pools.iter().any(|pool| uid(pool) == *known));
-        let (mut placed, snapshot) = (Vec::<PoolPlacement>::new(), metrics.as_deref().ok());
+        self.by_pool.retain(|known, _| pools.iter().any(|pool| uid(pool) == *known));
+        let mut placed = Vec::<PoolPlacement>::new();
+        let snapshot = metrics.as_deref().ok();
         for pool in &pools {
-            let (kind, mut own, mut taken) = (pool.spec.kind, Vec::new(), Vec::new());
+            let kind = pool.spec.kind;
+            let mut own = Vec::new();
+            let mut taken = Vec::new();
             let is_allowed = |site: &EdgeSite| {
                 pool.spec.allowed_sites.as_ref().is_none_or(|allowed| allowed.matches(site))
             };
@@ -111,19 +124,22 @@ impl Planner {
                     .find(|older| older.pool.spec.kind == kind && older.target(&site.name_any()).is_some())
                 {
                     Some(older) => taken.push((site.name_any(), older.pool.name_any())),
-                    None => own.push(self.site((pool, &pools), (site, at == 0), view, snapshot)),
+                    None => own.push(self.site(pool, &pools, site, at == 0, view, snapshot)),
                 }
             }
-            // A waiting group that a pool of its kind has had its chance with is left to this one only if that fell short.
+            // If an older pool of this kind has a waiting group's best site, the group counts here only if that pool
+            // fell short.
             let is_served = |cohort: &Cohort| {
-                let first =
-                    cohort.sites.iter().find_map(|(site, _)| match own.iter().any(|own| own.name == *site) {
-                        true => Some(false),
-                        false => placed
+                let first = cohort.sites.iter().find_map(|(site, _)| {
+                    if own.iter().any(|own| own.name == *site) {
+                        Some(false)
+                    } else {
+                        placed
                             .iter()
                             .find(|older| older.pool.spec.kind == kind && older.is_open(site))
-                            .map(|older| older.shortfall.is_none()),
-                    });
+                            .map(|older| older.shortfall.is_none())
+                    }
+                });
                 cohort.at.is_empty() && first == Some(true)
             };
             let of_kind = |cohorts: &[Cohort]| -> Vec<_> {
@@ -133,9 +149,9 @@ impl Planner {
                     .cloned()
                     .collect()
             };
-            let (seen, waiting) =
-                (of_kind(snapshot.map_or(&[], |snapshot| &snapshot.cohorts)), of_kind(&view.waiting));
-            let (scaler, last) = self.0.entry(uid(pool)).or_default();
+            let seen = of_kind(snapshot.map_or(&[], |snapshot| &snapshot.cohorts));
+            let waiting = of_kind(&view.waiting);
+            let (scaler, last) = self.by_pool.entry(uid(pool)).or_default();
             let outcome = scaler.plan(
                 Instant::now(),
                 &pool.spec.rules(),
@@ -158,7 +174,8 @@ impl Planner {
 
 pub(super) fn plan_for(site: &str, pools: &[PoolPlacement]) -> BTreeMap<String, PoolPlan> {
     let pool_plan = |placed: &PoolPlacement| {
-        let (target, spec) = (placed.target(site)?, &placed.pool.spec);
+        let target = placed.target(site)?;
+        let spec = &placed.pool.spec;
         let plan = PoolPlan {
             kind: spec.kind,
             cpu_budget: spec.cpu_budget,

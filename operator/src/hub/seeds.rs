@@ -11,7 +11,8 @@ use crate::{
 
 const SEED: &str = "fogline.dev/seed";
 
-/// As with Helm's own objects, an edit by hand stands until the values change.
+/// Applies the chart's resources, and deletes those that it no longer lists. As with Helm's own objects, an edit by
+/// hand stands until the values change.
 pub(super) async fn create_defaults<K: Object>(cluster: &Cluster, reflector: &Reflector<K>, seeds: &Seeds) {
     let kind = K::kind(&());
     for (name, seed) in seeds {
@@ -19,9 +20,11 @@ pub(super) async fn create_defaults<K: Object>(cluster: &Cluster, reflector: &Re
         if reflector.get(name).is_some_and(|old| old.annotations().get(SEED) == Some(&version)) {
             continue;
         }
-        let (mut spec, mut metadata) = (seed.clone(), cluster.install.meta(name.clone()));
+        let mut spec = seed.clone();
+        let mut metadata = cluster.install.meta(name.clone());
         let labels = spec.remove("labels").and_then(|labels| serde_json::from_value(labels).ok());
-        (metadata.labels, metadata.annotations) = (labels, Some([(SEED.into(), version)].into()));
+        metadata.labels = labels;
+        metadata.annotations = Some([(SEED.into(), version)].into());
         let object =
             json!({ "apiVersion": K::api_version(&()), "kind": kind, "metadata": metadata, "spec": spec });
         cluster.log_error(

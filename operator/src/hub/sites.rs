@@ -16,13 +16,16 @@ pub(super) fn status(
     plan: Option<&Plan>,
     is_hub: bool,
 ) -> EdgeSiteStatus {
-    let (name, spec, last) = (site.name_any(), &site.spec, site.status.clone().unwrap_or_default());
-    let (progress, join_secret) = (view.progress.get(&name), credentials.secrets.get(&name).cloned());
+    let name = site.name_any();
+    let spec = &site.spec;
+    let last = site.status.clone().unwrap_or_default();
+    let progress = view.progress.get(&name);
+    let join_secret = credentials.secrets.get(&name).cloned();
     let url = view.gateways.get(&name).and_then(|status| status.site.as_ref()).map(|site| site.url.as_str());
     let address = url.and_then(|url| url.split('/').nth(2)).map(one_line);
     let workers = progress
         .map_or(last.workers, |progress| progress.pools.values().map(|pool| pool.pods.min(1 << 16)).sum());
-    let cut = match (progress, &join_secret) {
+    let disconnection = match (progress, &join_secret) {
         _ if is_hub => None,
         _ if spec.revoked => Some(("Revoked", "its credential has been revoked".into())),
         (Some(progress), _) if progress.hears_hub => None,
@@ -41,11 +44,11 @@ pub(super) fn status(
             "edges cannot reach the hub: set edgeLink.service.type or edgeLink.publicAddress".to_owned(),
         )),
     };
-    let connected = match &cut {
+    let connected = match &disconnection {
         Some((reason, message)) => condition("Connected", false, reason, message),
         None => condition("Connected", true, "Connected", "it hears the hub's plans, and the hub hears it"),
     };
-    let unready = cut.or_else(|| {
+    let unready = disconnection.or_else(|| {
         let (reason, message) = match () {
             () if spec.drained && workers > 0 => ("Draining", "its groups are moving to other sites"),
             () if spec.drained => ("Drained", "it has no workers"),

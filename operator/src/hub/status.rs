@@ -51,16 +51,18 @@ pub(super) fn condition(kind: &str, is_so: bool, reason: &str, message: &str) ->
     }
 }
 
-/// A reason, and a note.
+/// A Kubernetes event's reason and note.
 type StatusEvent = (String, String);
 
-/// Gives each condition its generation and the time of its last change. Returns those that are news.
+/// Gives each condition its generation and the time of its last change. Returns the events to record, and whether any
+/// condition has changed.
 fn stamp_conditions(
     new: &mut [Condition],
     old: &[Condition],
     generation: Option<i64>,
 ) -> (Vec<StatusEvent>, bool) {
-    let (mut events, mut has_changed) = (Vec::<StatusEvent>::new(), false);
+    let mut events = Vec::<StatusEvent>::new();
+    let mut has_changed = false;
     for condition in new {
         condition.observed_generation = generation;
         let old = old.iter().find(|old| old.type_ == condition.type_);
@@ -79,7 +81,7 @@ fn stamp_conditions(
 
 pub(super) struct StatusWriter {
     recorder: Recorder,
-    /// By uid, for those that have been written lately.
+    /// When each object's status was written, by uid, for those that have been written lately.
     written: HashMap<Option<String>, Instant>,
 }
 
@@ -97,15 +99,19 @@ impl StatusWriter {
 
     async fn write<K: Object, S: Serialize + PartialEq>(
         &mut self,
-        (cluster, reflector, object): (&Cluster, &Reflector<K>, &K),
+        cluster: &Cluster,
+        reflector: &Reflector<K>,
+        object: &K,
         (old, new): (&S, &S),
-        (events, is_urgent): (Vec<StatusEvent>, bool),
+        events: Vec<StatusEvent>,
+        is_urgent: bool,
     ) {
         self.written.retain(|_, then| then.elapsed() < MIN_WRITE_INTERVAL);
         if old == new || !is_urgent && self.written.contains_key(&object.uid()) {
             return;
         }
-        let (kind, name) = (K::kind(&()), object.name_any());
+        let kind = K::kind(&());
+        let name = object.name_any();
         self.written.insert(object.uid(), Instant::now());
         if cluster
             .log_error(
@@ -121,10 +127,8 @@ impl StatusWriter {
             let type_ =
                 if WARNINGS.contains(&reason.as_str()) { EventType::Warning } else { EventType::Normal };
             // The recorder folds events with one action and reason into a series, which keeps only the first note.
-            let (action, note) = (
-                format!("Reconcile-{}", crate::cluster::digest(&note)),
-                Some(note.chars().take(MAX_NOTE_CHARS).collect()),
-            );
+            let action = format!("Reconcile-{}", crate::cluster::digest(&note));
+            let note = Some(note.chars().take(MAX_NOTE_CHARS).collect());
             let event = Event { type_, reason, note, action, secondary: None };
             cluster
                 .log_error("record an event", self.recorder.publish(&event, &object.object_ref(&())).await);
@@ -141,21 +145,20 @@ impl StatusWriter {
         let old = pool.status.clone().unwrap_or_default();
         let (mut events, has_changed) =
             stamp_conditions(&mut new.conditions, &old.conditions, pool.metadata.generation);
-        // Each scale-up passes through these.
+        // Every scale-up passes through Starting and back to Ready, so neither is worth an event.
         let was_starting = old.conditions.first().is_some_and(|ready| ready.reason == "Starting");
         events.retain(|(reason, _)| reason != "Starting" && !(was_starting && reason == "Ready"));
         for PoolSite { name, desired_replicas: now, reason, .. } in &new.sites {
             let before =
                 old.sites.iter().find(|site| site.name == *name).map_or(0, |site| site.desired_replicas);
             let direction = if *now > before { "ScaledUp" } else { "ScaledDown" };
-            events.extend(
-                (*now != before)
-                    .then(|| (direction.into(), format!("{name} from {before} to {now}: {reason}"))),
-            );
+            if *now != before {
+                events.push((direction.into(), format!("{name} from {before} to {now}: {reason}")));
+            }
         }
         let is_urgent =
             has_changed || (&old.placement, old.ready_replicas) != (&new.placement, new.ready_replicas);
-        self.write((cluster, reflector, pool), (&old, &new), (events, is_urgent)).await;
+        self.write(cluster, reflector, pool, (&old, &new), events, is_urgent).await;
     }
 
     pub(super) async fn write_site(
@@ -170,7 +173,7 @@ impl StatusWriter {
             stamp_conditions(&mut new.conditions, &old.conditions, site.metadata.generation);
         events.retain(|(reason, _)| reason != "NotDrained");
         let is_urgent = has_changed || (&old.join_secret, old.workers) != (&new.join_secret, new.workers);
-        self.write((cluster, reflector, site), (&old, &new), (events, is_urgent)).await;
+        self.write(cluster, reflector, site, (&old, &new), events, is_urgent).await;
     }
 
     pub(super) async fn write_game(
@@ -181,7 +184,8 @@ impl StatusWriter {
         mut new: GameStatus,
     ) {
         let old = game.status.clone().unwrap_or_default();
-        let changes = stamp_conditions(&mut new.conditions, &old.conditions, game.metadata.generation);
-        self.write((cluster, reflector, game), (&old, &new), changes).await;
+        let (events, has_changed) =
+            stamp_conditions(&mut new.conditions, &old.conditions, game.metadata.generation);
+        self.write(cluster, reflector, game, (&old, &new), events, has_changed).await;
     }
 }

@@ -1,4 +1,4 @@
-//! `Game`.
+//! The `Game` resource: a title's keys, profile and quota.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
@@ -111,7 +111,7 @@ pub struct Quota {
 }
 
 impl GameSpec {
-    /// As the decision engine's `--profiles` has it.
+    /// The game's profile, in the form that the decision engine's `--profiles` reads.
     pub(crate) fn engine_profile(&self, allowed_sites: Option<Vec<String>>) -> Value {
         let Profile { strategy, genre, peers, max_rtt_ms, max_loss_percent, site_deadline_ms, weights } =
             self.profile.clone().unwrap_or_default();

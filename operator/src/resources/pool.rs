@@ -1,4 +1,4 @@
-//! `WorkerPool`.
+//! The `WorkerPool` resource: workers of one kind, and the rules for scaling them.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,4 +1,4 @@
-//! `EdgeSite`.
+//! The `EdgeSite` resource: a cluster that may run workers.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;

@@ -27,12 +27,12 @@ use crate::uploads::Uploads;
 const CACHE_BYTES: usize = 512 << 20;
 /// How long one answer is worked on, so that batches take turns.
 const TIME_SLICE: Duration = Duration::from_millis(50);
-/// The points of one path, and of those before it in an answer. Together they fit a message of the bus.
+/// The most points in one path, and also in all the paths before it in an answer. Twice this fits a bus message.
 const MAX_POINTS: usize = 40_000;
 const MAX_WAITING_BATCHES: usize = 64;
 const MAX_WAITING_BAKES: usize = 4;
 
-/// One thread, and a queue for it. So this work takes at most two cores from the worker's groups.
+/// Runs queued jobs on one thread at a time. There are two queues, so they take at most two cores from the groups.
 #[derive(Debug)]
 struct WorkQueue {
     thread: Semaphore,
@@ -63,11 +63,11 @@ struct PathService {
     batches: WorkQueue,
     bakes: WorkQueue,
     baked: IntCounter,
-    /// Found, and not.
+    /// The problems for which a path was found, then those that failed.
     solved: [IntCounter; 2],
 }
 
-/// Answers requests until the process is told to stop, and then those that it has begun.
+/// Answers requests until shutdown, and then finishes the ones that it has begun.
 pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
     let metrics = &context.metrics;
     let service = Arc::new(PathService {
@@ -85,7 +85,8 @@ pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
     });
     let jobs = TaskTracker::new();
     while let Some((request, reply_to)) = context.shutdown.run_until_cancelled(requests.next()).await {
-        let (service, bus) = (service.clone(), context.bus.clone());
+        let service = service.clone();
+        let bus = context.bus.clone();
         jobs.spawn(async move {
             let answer = match service.answer(request).await {
                 Ok(paths) => PathsAnswer { paths, failure: None },
@@ -121,7 +122,9 @@ impl PathService {
             Job::Batch(batch) => {
                 let mesh = self.levels.lock().get(&game, level).ok_or(Failure::UnknownLevel(true))?;
                 let paths = self.batches.run(move || solve(&mesh, &batch)).await?;
-                paths.iter().for_each(|path| self.solved[usize::from(path.points.is_empty())].inc());
+                for path in &paths {
+                    self.solved[usize::from(path.points.is_empty())].inc();
+                }
                 Ok(paths)
             }
         }
@@ -141,7 +144,9 @@ fn bake(file: &[u8], given: Bake) -> Result<NavMesh, String> {
 fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, String> {
     let options = PathOptions::default().radius(batch.radius).snap(batch.snap);
     options.check().map_err(|refused| refused.to_string())?;
-    let (began, mut paths, mut points) = (Instant::now(), Vec::new(), 0);
+    let began = Instant::now();
+    let mut paths = Vec::new();
+    let mut points = 0;
     for &[from, to] in batch.ends.as_chunks::<3>().0.as_chunks().0 {
         let failed = |error: String| Path { points: Vec::new(), error };
         paths.push(match mesh.path(from, to, options) {

@@ -1,4 +1,4 @@
-//! Level files that are on their way in.
+//! Reassembles level files from the chunks that gateways send.
 
 use std::{
     collections::HashMap,
@@ -7,15 +7,16 @@ use std::{
 
 use fogline_protocol::{bus::paths_request::Chunk, limits::MAX_ASSET_BYTES};
 
-/// An upload that has had no part for this long has lost its gateway.
+/// An upload that has had no chunk for this long has lost its gateway.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BYTES: usize = 2 * MAX_ASSET_BYTES;
 
+/// The unfinished files, by upload id, each with the time of its latest chunk.
 #[derive(Debug, Default)]
 pub(crate) struct Uploads(HashMap<String, (Vec<u8>, Instant)>);
 
 impl Uploads {
-    /// Returns the whole file if this is its last part.
+    /// Adds a chunk to its file. Returns the whole file if this is the last chunk.
     pub(crate) fn add(&mut self, now: Instant, chunk: &Chunk) -> Result<Option<Vec<u8>>, &'static str> {
         self.0.retain(|_, (_, last_heard)| now < *last_heard + UPLOAD_TIMEOUT);
         let (mut file, _) = self.0.remove(&chunk.upload).unwrap_or((Vec::new(), now));
@@ -44,7 +45,8 @@ mod tests {
 
     #[test]
     fn files_are_kept_apart_and_one_with_a_gap_or_a_long_silence_fails() {
-        let (now, mut uploads) = (Instant::now(), Uploads::default());
+        let now = Instant::now();
+        let mut uploads = Uploads::default();
         for name in ["a", "b", "c"] {
             assert_eq!(uploads.add(now, &chunk(name, 0, name, false)), Ok(None));
         }

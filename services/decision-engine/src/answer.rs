@@ -1,22 +1,26 @@
-//! A ruling, as the game gets it and as it is stored.
+//! A decision, as the game gets it and as it is stored.
 
 use fogline_platform::{Grant, Signer, trace_id};
 use fogline_policy::{Profiles, placement::ServedRequest};
 use fogline_protocol::{
-    bus::{DecisionRecord, OffloadResponse},
-    control::Decision,
+    bus::{Caller, DecisionRecord, OffloadResponse},
+    control::{Ask, Decision, Group},
 };
 
-/// Signs the grant, if there is one.
+/// Builds the reply to a request and the record of it, with a signed grant if a site was chosen.
 pub fn answer<T>(
     ServedRequest { help, decision, site, .. }: &ServedRequest<T>,
     profiles: &Profiles,
     signer: &Signer,
     unix_ms: u64,
 ) -> OffloadResponse {
-    let (nobody, nothing, no_group) = Default::default();
-    let (caller, ask) = (help.caller.as_ref().unwrap_or(&nobody), help.ask.as_ref().unwrap_or(&nothing));
-    let (profile, group) = (profiles.of(&caller.game), decision.group.as_ref().unwrap_or(&no_group));
+    let no_caller = Caller::default();
+    let no_ask = Ask::default();
+    let no_group = Group::default();
+    let caller = help.caller.as_ref().unwrap_or(&no_caller);
+    let ask = help.ask.as_ref().unwrap_or(&no_ask);
+    let profile = profiles.of(&caller.game);
+    let group = decision.group.as_ref().unwrap_or(&no_group);
     let grant = site.as_ref().map(|site| {
         signer.grant(&Grant {
             session: caller.session.clone(),

@@ -13,8 +13,9 @@ pub(crate) fn status(game: &str, profile: &Profile, sites: &[CandidateSite]) -> 
     let sites = clusters.map(|CandidateSite { site, capacity, is_cordoned, .. }| {
         let held =
             capacity.workers().iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game);
-        let (groups, cores) = held
-            .fold((0_u32, 0.0), |sum, tenant| (sum.0.saturating_add(tenant.leases), sum.1 + tenant.cores));
+        let (groups, cores) = held.fold((0_u32, 0.0), |(groups, cores), tenant| {
+            (groups.saturating_add(tenant.leases), cores + tenant.cores)
+        });
         let staying = || capacity.workers().iter().filter(|worker| !worker.draining);
         Site {
             workers: staying().count() as u32,

@@ -1,7 +1,7 @@
 //! The decision-engine service: it answers each request for help with a grant for a site, or "adapt".
 //!
-//! Internal. Run it with `fogline decision`. Replicas tell each other what room they have promised, and take no
-//! lock: the worker has the last word on its room, so two that grant the same room do no harm.
+//! Internal. Run it with `fogline decision`. Replicas send each other their reservations, and take no lock: a worker
+//! decides its own admission, so two replicas that grant the same capacity do no harm.
 
 mod answer;
 mod game;
@@ -41,14 +41,16 @@ struct Engine {
     signer: Reloadable<Signer>,
     scheduler: Scheduler,
     records: Records,
-    /// For each of `ACTIONS`.
+    /// A counter for each of `ACTIONS`, in that order.
     decisions: [IntCounter; 3],
 }
 
 impl Engine {
     fn serve(&mut self, round: Vec<((ReplyTo, Span), OffloadRequest)>) {
-        let (rules, signer) = (self.rules.get(), self.signer.get());
-        let (bus, served) = (&self.context.bus, self.scheduler.serve(Instant::now(), &rules.profiles, round));
+        let rules = self.rules.get();
+        let signer = self.signer.get();
+        let bus = &self.context.bus;
+        let served = self.scheduler.serve(Instant::now(), &rules.profiles, round);
         let reservations = self.scheduler.take_new_reservations();
         if !reservations.is_empty() {
             bus.publish(
@@ -56,7 +58,8 @@ impl Engine {
                 &Reservations { replica: self.replica.clone(), reservations },
             );
         }
-        let (mut asked, mut reviewed) = (Demands::default(), Demands::default());
+        let mut asked = Demands::default();
+        let mut reviewed = Demands::default();
         for mut served in served {
             let answer = answer(&served, &rules.profiles, &signer, unix_ms());
             let batch = if served.decision.action == Action::None { &mut reviewed } else { &mut asked };
@@ -90,9 +93,11 @@ impl Engine {
     }
 
     fn list_sites(&mut self, ListSitesRequest { caller, survey }: ListSitesRequest, reply_to: &ReplyTo) {
-        let (caller, survey) = (caller.unwrap_or_default(), survey.unwrap_or_default());
+        let caller = caller.unwrap_or_default();
+        let survey = survey.unwrap_or_default();
         let rules = self.rules.get();
-        let (profile, sites) = (rules.profiles.of(&caller.game), self.scheduler.sites(Instant::now()));
+        let profile = rules.profiles.of(&caller.game);
+        let sites = self.scheduler.sites(Instant::now());
         self.context
             .bus
             .reply(reply_to, &sites_to_probe(profile, &caller, &survey, sites, fastrand::u64(..)));
@@ -125,9 +130,10 @@ pub async fn run(
     };
     let tracer = context.traces.tracer("decision");
     context.metrics.export_build_info("decision");
-    let (watchdog, mut ticks) =
-        (context.health.watchdog("the decision engine"), tokio::time::interval(Duration::from_secs(1)));
-    let (mut round, mut closing) = (Vec::new(), std::pin::pin!(tokio::time::sleep(Duration::ZERO)));
+    let watchdog = context.health.watchdog("the decision engine");
+    let mut ticks = tokio::time::interval(Duration::from_secs(1));
+    let mut round = Vec::new();
+    let mut closing = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
     loop {
         tokio::select! {
             biased;
@@ -137,8 +143,11 @@ pub async fn run(
                 engine.scheduler.cordoned.clone_from(&engine.rules.get().cordoned);
             }
             (others, _) = reservations.next::<Reservations>() => {
-                let is_new = others.replica != engine.replica;
-                others.reservations.into_iter().filter(|_| is_new).for_each(|reservation| engine.scheduler.reserve(Instant::now(), reservation));
+                if others.replica != engine.replica {
+                    for reservation in others.reservations {
+                        engine.scheduler.reserve(Instant::now(), reservation);
+                    }
+                }
             }
             status = statuses.next_site_status() => engine.scheduler.on_site_status(Instant::now(), status),
             () = &mut closing, if !round.is_empty() => engine.serve(std::mem::take(&mut round)),
@@ -155,7 +164,8 @@ pub async fn run(
             }
             (sites_request, reply_to) = surveys.next() => engine.list_sites(sites_request, &reply_to),
             (Caller { game, .. }, reply_to) = enquiries.next() => {
-                let (rules, sites) = (engine.rules.get(), engine.scheduler.sites(Instant::now()));
+                let rules = engine.rules.get();
+                let sites = engine.scheduler.sites(Instant::now());
                 bus.reply(&reply_to, &game::status(&game, rules.profiles.of(&game), sites));
             }
             (caller, reply_to) = lookups.next() => {

@@ -26,6 +26,7 @@ pub struct Settings {
     pub enable_peers: bool,
 }
 
+/// The profiles and the cordoned sites, which are reloaded when their files change.
 #[derive(Debug, Default)]
 pub struct DecisionRules {
     pub(crate) profiles: Profiles,
@@ -51,7 +52,7 @@ impl Settings {
         Ok(Profiles { by_game, default_profile })
     }
 
-    /// The error names its flag.
+    /// Reads the rules, and follows their files. An error names the flag at fault.
     pub fn check(self) -> Result<Reloadable<DecisionRules>, String> {
         Reloadable::follow([self.profiles.clone(), self.cordons.clone()].into_iter().flatten(), move || {
             let profiles = self.read_profiles().map_err(|fault| format!("--profiles: {fault}"))?;

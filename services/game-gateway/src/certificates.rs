@@ -21,26 +21,26 @@ use wtransport::tls::rustls::{
 const DAY: Duration = Duration::from_secs(86_400);
 /// How long each self-signed certificate is presented. Browsers pin none that is valid for over 14 days.
 const PERIOD_DAYS: u32 = 6;
-/// It is valid for this long before and after its turn, for players whose clocks are wrong.
+/// A certificate is also valid for this long before and after its period, for players whose clocks are wrong.
 const SLACK_DAYS: u32 = 3;
-/// What comes before the seed in an Ed25519 key as PKCS #8.
+/// The bytes that come before the seed in an Ed25519 key in PKCS #8 form.
 const SEED_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
-/// Certificates that follow from one key and the date, so replicas that share the key need not speak.
+/// Self-signed certificates that are derived from one key and the date, so replicas with that key need no coordination.
 #[derive(Debug)]
 pub(crate) struct Rotation {
     key: KeyPair,
-    /// A turn's number, with its certificate and the next.
+    /// Caches a period's number, with the certificates of that period and the next.
     made: Mutex<Option<(u32, [Arc<CertifiedKey>; 2])>>,
 }
 
 impl Rotation {
     fn make(&self, period: u32) -> anyhow::Result<Arc<CertifiedKey>> {
-        let (begins, mut params) =
-            (UNIX_EPOCH + DAY * PERIOD_DAYS * period, CertificateParams::new(["localhost".to_owned()])?);
+        let begins = UNIX_EPOCH + DAY * PERIOD_DAYS * period;
+        let mut params = CertificateParams::new(["localhost".to_owned()])?;
         params.not_before = (begins - DAY * SLACK_DAYS).into();
         params.not_after = (begins + DAY * (PERIOD_DAYS + SLACK_DAYS)).into();
-        // An ECDSA signature is different each time. Nobody checks who has signed a pinned certificate.
+        // An ECDSA signature differs each time, so a derived Ed25519 key signs. Nobody checks a pinned issuer.
         let seed = [SEED_PREFIX, digest(&SHA256, self.key.public_key_raw()).as_ref()].concat();
         let issuer = KeyPair::from_pkcs8_der_and_sign_algo(&seed.into(), &rcgen::PKCS_ED25519)?;
         let chain = vec![params.signed_by(&self.key, &Issuer::from_params(&params, issuer))?.into()];
@@ -60,6 +60,7 @@ impl Rotation {
     }
 }
 
+/// The certificate that the flags name, or else a series of self-signed ones.
 #[derive(Debug)]
 pub(crate) enum Certificates {
     Given(Arc<CertifiedKey>),
@@ -91,7 +92,7 @@ impl Certificates {
         ))
     }
 
-    /// What games are to pin: the current certificate and the next. None for one that was given.
+    /// The hashes that games pin: those of the current and the next certificate. It is empty unless self-signed.
     pub(crate) fn hashes(&self, now: SystemTime) -> Vec<Bytes> {
         let Self::SelfSigned(rotation) = self else { return Vec::new() };
         rotation
@@ -154,11 +155,12 @@ mod tests {
         assert_ne!(hashes(Some(file.path())), hashes(None));
     }
 
-    /// The other end of a handshake that a client's first message begins.
+    /// Returns a server that has processed this client's first handshake message.
     fn answer(client: rustls::ClientConfig) -> ServerConnection {
         let certificates = Reloadable::from(Certificates::self_signed(None).unwrap());
         let config = server_config(certificates, wtransport::tls::WEBTRANSPORT_ALPN).unwrap();
-        let (mut server, mut hello) = (ServerConnection::new(config.into()).unwrap(), Vec::new());
+        let mut server = ServerConnection::new(config.into()).unwrap();
+        let mut hello = Vec::new();
         let mut client = ClientConnection::new(client.into(), "localhost".try_into().unwrap()).unwrap();
         client.write_tls(&mut hello).unwrap();
         server.read_tls(&mut &hello[..]).unwrap();
@@ -182,11 +184,13 @@ mod tests {
 
     #[test]
     fn hashes_from_days_ago_still_pin_what_is_presented() {
-        let (certificates, start) = (Certificates::self_signed(None).unwrap(), SystemTime::now());
+        let certificates = Certificates::self_signed(None).unwrap();
+        let start = SystemTime::now();
         let accepts = |hashes: &[Bytes], now: SystemTime| {
             let pins = hashes.iter().map(|hash| Sha256Digest::new(hash[..].try_into().unwrap()));
             let time = UnixTime::since_unix_epoch(now.duration_since(SystemTime::UNIX_EPOCH).unwrap());
-            let (pair, name) = (certificates.at(now), "localhost".try_into().unwrap());
+            let pair = certificates.at(now);
+            let name = "localhost".try_into().unwrap();
             ServerHashVerification::new(pins).verify_server_cert(&pair.cert[0], &[], &name, &[], time).is_ok()
         };
         let first = certificates.hashes(start);

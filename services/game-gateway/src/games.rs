@@ -1,4 +1,4 @@
-//! Which game an API key belongs to.
+//! Maps each API key to its game and role.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,14 +10,14 @@ use serde::Deserialize;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Role {
-    /// Everything but look at the game as a whole.
+    /// May do everything except the reads that need an admin or a read-only key, such as listing sessions.
     Api,
     Admin,
-    /// Any `GET`.
+    /// May make any `GET` request, and change nothing.
     ReadOnly,
 }
 
-/// Games by the hash of their keys, so that the time that a lookup takes says nothing of a key.
+/// Games by the hashes of their keys, so that the time that a lookup takes reveals nothing about a key.
 #[derive(Debug, Default)]
 pub(crate) struct Games(HashMap<Vec<u8>, (Name, Role)>);
 
@@ -29,7 +29,7 @@ fn hash(text: &str) -> Vec<u8> {
 pub(crate) type GamesFile = BTreeMap<String, BTreeMap<Role, Vec<String>>>;
 
 impl Games {
-    /// `named` holds `NAME=KEY`. A key that a flag gives may do everything. No fault repeats a key.
+    /// Each item of `named` is `NAME=KEY`. A key from a flag has the admin role. No error message contains a key.
     pub(crate) fn new(
         default_key: Option<&str>,
         named: &[String],

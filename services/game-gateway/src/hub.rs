@@ -1,4 +1,4 @@
-//! What a gateway passes on to ingest and the decision engine.
+//! The reports and requests that a gateway sends to ingest and the decision engine.
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,7 @@ const DECISION_DEADLINE: Duration = Duration::from_secs(1);
 const STORE_DEADLINE: Duration = Duration::from_secs(3);
 
 impl Gateway {
-    /// Ingest checks it. `None` is one that has been refused here, and is only to be counted.
+    /// Queues a report for ingest, which checks it. `None` stands for a report that was refused here, to be counted.
     pub(crate) fn report(&self, from: &SessionClaims, report: Option<Report>, transport: &str) {
         self.outbox.add(
             &self.context.bus,
@@ -29,7 +29,7 @@ impl Gateway {
         );
     }
 
-    /// The first span of what a session has asked for.
+    /// Starts the gateway's span for a request from a session.
     pub(crate) fn span(&self, name: &'static str, from: &SessionClaims, parent: &str) -> Span {
         let mut span = self.tracer.span(name, SpanKind::Server, parent);
         span.text("fogline.game", from.game.as_str()).text("session.id", from.session.as_str());
@@ -37,7 +37,7 @@ impl Gateway {
         span
     }
 
-    /// `parent` is the caller's own `traceparent`, if it has one.
+    /// Asks the decision engine for help. `parent` is the caller's own `traceparent`, or empty if it has none.
     pub(crate) async fn decide(
         &self,
         from: &SessionClaims,
@@ -56,24 +56,29 @@ impl Gateway {
             ask: Some(ask),
             traceparent: request.traceparent(),
         };
-        let (began, bus) = (Instant::now(), &self.context.bus);
-        let answer = bus.request(subjects::OFFLOAD_REQUESTS, &help, DECISION_DEADLINE).await;
+        let began = Instant::now();
+        let answer = self.context.bus.request(subjects::OFFLOAD_REQUESTS, &help, DECISION_DEADLINE).await;
         self.metrics.asks[usize::from(answer.is_ok())].inc();
-        answer.inspect(|_| self.metrics.decision_seconds.observe(began.elapsed().as_secs_f64())).map_err(
-            |error| {
-                [&mut request, &mut span].into_iter().for_each(|span| span.fail(&error));
-                format!("the decision engine cannot be reached: {error}")
-            },
-        )
+        match answer {
+            Ok(response) => {
+                self.metrics.decision_seconds.observe(began.elapsed().as_secs_f64());
+                Ok(response)
+            }
+            Err(error) => {
+                request.fail(&error);
+                span.fail(&error);
+                Err(format!("the decision engine cannot be reached: {error}"))
+            }
+        }
     }
 
-    /// A game that gets no answer asks again.
+    /// Asks the decision engine for its list of sites. A failure is ignored, since the game asks again.
     pub(crate) async fn survey(&self, from: &SessionClaims, survey: Survey) -> Option<Outlook> {
         let sites_request = ListSitesRequest { caller: Some(from.caller()), survey: Some(survey) };
         self.context.bus.request(subjects::LIST_SITES, &sites_request, DECISION_DEADLINE).await.ok()
     }
 
-    /// What the service that listens on `subject` has stored of a session.
+    /// Fetches what the service that listens on `subject` has stored about a session.
     pub(crate) async fn latest(&self, subject: &str, of: &SessionClaims) -> Option<Found> {
         let answer = self.context.bus.request::<Latest>(subject, &of.caller(), STORE_DEADLINE).await;
         answer.map_or_else(|error| Some(Found::Unavailable(error.to_string())), |latest| latest.found)

@@ -28,7 +28,8 @@ impl Gateway {
         Some((subjects::worker_leases(&self.site, &ticket.worker.parse().ok()?), request))
     }
 
-    /// The inner error is a certain no. The outer one leaves it open. A yes holds the key for a ticket.
+    /// Sends a lease request to a ticket's worker, and returns the ticket's key. The inner error is a definite refusal,
+    /// and the outer error means that the outcome is unknown.
     async fn ask(
         &self,
         session: &Name,
@@ -53,7 +54,7 @@ impl Gateway {
         self.ask(session, ticket, Action::Confirm(true)).await.map_or(Ok(()), |verdict| verdict.map(drop))
     }
 
-    /// If this is lost, the lease expires.
+    /// Ends a lease without waiting for an answer. If the message is lost, the lease expires.
     pub(crate) fn release(&self, session: &Name, ticket: &Ticket) {
         if let Some((subject, request)) = self.address(session, ticket, Action::Release(true)) {
             self.context.bus.publish(&subject, &request);
@@ -70,8 +71,9 @@ impl Gateway {
         let traceparent = span.traceparent();
         let opened = self.find_worker(caller, open, grant, &traceparent).await;
         self.metrics.opens[usize::from(opened.is_ok())].inc();
-        let (trace_id, game, session) =
-            (trace_id(&traceparent), caller.game.as_str(), caller.session.as_str());
+        let trace_id = trace_id(&traceparent);
+        let game = caller.game.as_str();
+        let session = caller.session.as_str();
         match &opened {
             Ok(ticket) => tracing::info!(trace_id, game, session, worker = ticket.worker, "opened a lease"),
             Err(reason) => {
@@ -122,7 +124,7 @@ impl Gateway {
                     }
                 };
                 let mut presented = self.presented.lock();
-                // The engine lets go of the room by itself, a little later.
+                // A reservation that does not fit here is safe to omit: the decision engine soon expires it.
                 if presented.len() < MAX_PRESENTED {
                     presented.push(ReservationKey { site: peer.unwrap_or(site), session, group: name });
                 }
@@ -152,7 +154,7 @@ impl Gateway {
         Ok(able.iter().take(WORKERS_TRIED).map(|status| status.worker.clone()).collect())
     }
 
-    /// Tries each of `workers` in turn.
+    /// Asks each of `workers` in turn to admit the lease, until one does.
     async fn admit(
         &self,
         session: &Name,

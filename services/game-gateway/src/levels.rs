@@ -1,7 +1,7 @@
-//! Gets uploaded levels to this site's AI workers, and their path problems answered.
+//! Sends uploaded levels and batches of path problems to this site's AI workers.
 //!
-//! Every replica ranks the workers alike for a level, so it is baked once. The gateway that took the upload keeps
-//! the file too, for when that worker is gone or full.
+//! Every replica ranks the workers in the same order for a level, so the level is baked once. The gateway that took the
+//! upload caches the file, and sends it to another worker if the first is gone or full.
 
 use std::{
     sync::atomic::Ordering::Relaxed,
@@ -24,11 +24,12 @@ use fogline_protocol::{
 
 use crate::Gateway;
 
-const PART_BYTES: usize = 512 << 10;
-/// How long a worker has to answer, and to bake.
+const CHUNK_BYTES: usize = 512 << 10;
+/// How long a worker has to answer a job that needs no baking.
 const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
+/// How long a worker has to answer a level's last chunk, which makes it bake the level.
 const BAKE_DEADLINE: Duration = Duration::from_secs(60);
-/// Workers that are sent a level before the request is given up.
+/// The most workers that are sent a level before the request fails.
 const WORKERS_TRIED: usize = 3;
 
 /// A level as it was uploaded.
@@ -38,7 +39,7 @@ pub(crate) struct LevelUpload {
     pub(crate) bake: Bake,
 }
 
-/// One game's level.
+/// Identifies one level of one game.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct LevelId<'a> {
     pub(crate) game: &'a Name,
@@ -55,15 +56,13 @@ impl LevelUpload {
 }
 
 impl Gateway {
-    /// Paths hold no lease, so an operator would not otherwise know that they need a worker.
+    /// Path requests hold no lease, so the operator would not otherwise know that they need a worker.
     pub(crate) fn publish_path_demand(&self) {
         if self.has_found_paths.swap(false, Relaxed) {
-            let (kind, sites) =
-                (GroupKind::Ai.into(), vec![ReachableSite { site: self.site.to_string(), rtt_ms: 0.0 }]);
             let demand = Demand {
                 group: self.site.to_string(),
-                kind,
-                sites,
+                kind: GroupKind::Ai.into(),
+                sites: vec![ReachableSite { site: self.site.to_string(), rtt_ms: 0.0 }],
                 cores: capacity::MIN_GROUP_CORES,
                 fps_ratio: 1.0,
                 ..Demand::default()
@@ -72,7 +71,7 @@ impl Gateway {
         }
     }
 
-    /// By rendezvous hashing, so that a worker's coming or going moves few levels.
+    /// Ranks the AI workers for a level by rendezvous hashing, so that adding or removing a worker moves few levels.
     fn ai_workers(&self, level: AssetHash) -> Vec<Name> {
         let workers = self.workers.lock();
         let able =
@@ -108,8 +107,8 @@ impl Gateway {
         LevelUpload { file, bake }: &LevelUpload,
     ) -> Result<(), Failure> {
         let upload = Name::random().to_string();
-        for offset in (0..file.len().max(1)).step_by(PART_BYTES) {
-            let end = file.len().min(offset + PART_BYTES);
+        for offset in (0..file.len().max(1)).step_by(CHUNK_BYTES) {
+            let end = file.len().min(offset + CHUNK_BYTES);
             let bake = (end == file.len()).then_some(*bake);
             let chunk =
                 Chunk { upload: upload.clone(), offset: offset as u64, data: file.slice(offset..end), bake };
@@ -126,7 +125,8 @@ impl Gateway {
         batch: Batch,
     ) -> Result<Vec<Path>, Failure> {
         self.has_found_paths.store(true, Relaxed);
-        let (mut failure, mut sent) = (None, 0);
+        let mut failure = None;
+        let mut sent = 0;
         for worker in self.ai_workers(level.hash) {
             let mut outcome = self.send_job(&worker, level, Job::Batch(batch.clone())).await;
             if let (Err(Failure::UnknownLevel(_)), Some(source)) =

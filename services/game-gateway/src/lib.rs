@@ -51,7 +51,7 @@ use wtransport::quinn::VarInt;
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const LEVEL_CACHE_BYTES: usize = 256 << 20;
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
-/// Lines that a client can cause at will.
+/// The rate of the log lines that a client can cause at will.
 const LOG_QUOTA: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
 
 /// One port, for HTTP over TCP and for QUIC over UDP.
@@ -76,6 +76,7 @@ impl Sockets {
     }
 }
 
+/// The state that all of one replica's tasks share.
 #[derive(Debug)]
 struct Gateway {
     context: Context,
@@ -84,18 +85,19 @@ struct Gateway {
     address: SocketAddr,
     keys: Reloadable<Keys>,
     workers: Mutex<TtlMap<WorkerStatus>>,
-    /// New on each start.
+    /// This replica's name, which is new on each start.
     replica: Name,
-    /// The grants that it has acted on since it last told the hub.
+    /// The reservations of the grants that games have presented since the last status was published.
     presented: Mutex<Vec<ReservationKey>>,
     levels: Mutex<Cache<levels::LevelUpload>>,
     rate_limits: rate_limits::RateLimits,
-    /// `None` unless they are enabled.
+    /// World control, or `None` if worlds are not enabled.
     worlds: Option<Arc<dyn Worlds>>,
     player_slots: Arc<player_demux::PlayerDemux>,
     outbox: outbox::Outbox,
+    /// Held during each blocking job of the HTTP API, so that only one runs at a time.
     heavy_work: Arc<tokio::sync::Mutex<()>>,
-    /// It is closed when the gateway drains.
+    /// The tasks of games' connections. The tracker is closed when the gateway starts to drain.
     connection_tasks: TaskTracker,
     /// Whether the paths API has been used since the last status.
     has_found_paths: AtomicBool,
@@ -105,7 +107,7 @@ struct Gateway {
 }
 
 impl Gateway {
-    /// Where games connect. `host` is the name by which a caller has just reached this gateway.
+    /// Describes where games connect. `host` is the name by which a caller has just reached this gateway.
     fn site(&self, host: Option<&str>) -> Site {
         let address = match (
             self.config.public_addr.get().as_ref().as_ref().or(self.config.cluster_addr.as_ref()),
@@ -162,9 +164,11 @@ impl Gateway {
         Some(())
     }
 
-    /// Returns whether the hub should hear of it at once.
+    /// Records a worker's status. Returns whether to publish the site's status at once, because the worker is new, has
+    /// started or stopped draining, or has fewer leases.
     fn on_worker_status(&self, status: WorkerStatus) -> bool {
-        let (now, mut workers) = (Instant::now(), self.workers.lock());
+        let now = Instant::now();
+        let mut workers = self.workers.lock();
         let is_known = workers.fresh(now).any(|old| {
             old.worker == status.worker && old.draining == status.draining && old.leases <= status.leases
         });
@@ -227,9 +231,10 @@ pub async fn run(
     }
     tracing::info!(address = %gateway.address, site = %gateway.site, "the gateway has started");
 
-    let (watchdog, mut ticks) =
-        (context.health.watchdog("the gateway"), tokio::time::interval(STATUS_PERIOD));
-    let (connection_tasks, mut sweeps) = (&gateway.connection_tasks, tokio::time::interval(SWEEP_PERIOD));
+    let watchdog = context.health.watchdog("the gateway");
+    let mut ticks = tokio::time::interval(STATUS_PERIOD);
+    let connection_tasks = &gateway.connection_tasks;
+    let mut sweeps = tokio::time::interval(SWEEP_PERIOD);
     let mut sending = std::pin::pin!(gateway.outbox.run(&context.bus));
     loop {
         tokio::select! {

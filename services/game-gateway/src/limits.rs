@@ -82,13 +82,13 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// What one game may have of this many connections.
+    /// One game's share of this many connections.
     pub(crate) fn max_per_game(&self, connections: u32) -> u64 {
         (u64::from(connections) * u64::from(self.max_connections_percent_per_game)).div_ceil(100)
     }
 }
 
-/// What a client has run into. Its word labels a metric, and ends the name of its flag.
+/// A limit that a client can reach. Each has a label for metrics, which is also the end of its flag's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Limit {
     Connections,
@@ -113,7 +113,7 @@ pub(crate) enum Limit {
 }
 
 impl Limit {
-    /// For each, in order: its word, and what it means to a client.
+    /// The label of each limit and the message that a client gets, in the order of the variants.
     pub(crate) const ALL: [(&str, &str); 19] = [
         ("connections", "the gateway has all the connections that it takes"),
         ("connections-percent-per-game", "the game has all the connections that it may"),

@@ -13,20 +13,20 @@ pub(crate) enum Direction {
 
 #[derive(Debug)]
 pub(crate) struct GatewayMetrics {
-    /// On WebSocket, then on QUIC.
+    /// The connections over WebSocket, then those over QUIC.
     pub(crate) connections: [IntGauge; 2],
     pub(crate) rejections: IntCounter,
     datagrams: [IntCounter; 2],
     bytes: [IntCounter; 2],
-    /// Unanswered, then answered.
+    /// The requests for help that went unanswered, then those that were answered.
     pub(crate) asks: [IntCounter; 2],
     pub(crate) decision_seconds: Histogram,
-    /// Refused, then opened.
+    /// The leases that were refused, then those that were opened.
     pub(crate) opens: [IntCounter; 2],
-    /// From 2xx to 5xx.
+    /// One counter for each class of status, from 2xx to 5xx.
     pub(crate) http_requests: [IntCounter; 4],
     pub(crate) http_seconds: Histogram,
-    /// Those that this replica controls, and of those the ones with a part that is silent or missing.
+    /// The worlds that this replica controls: first the running ones, then those with a silent or missing partition.
     pub(crate) worlds: [IntGauge; 2],
     pub(crate) world_players: IntGauge,
 }

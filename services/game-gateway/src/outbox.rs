@@ -1,4 +1,4 @@
-//! Gathering reports, so that NATS, ingest and Redis each wake once for many.
+//! Batches reports, so that NATS, ingest and Redis each wake once for many.
 
 use std::time::Duration;
 
@@ -11,14 +11,14 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::Notify;
 
-/// Nothing that a game needs waits for a report.
+/// How long a batch waits for more reports. The delay is harmless, since nothing that a game needs waits for a report.
 const LINGER: Duration = Duration::from_millis(20);
-/// A batch leaves as soon as it has this many.
+/// A batch is sent at once when it reaches this size.
 const FULL_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
-    /// With its length.
+    /// The unsent batch, and its encoded size in bytes.
     batch: Mutex<(TelemetryBatch, usize)>,
     begun: Notify,
 }
@@ -40,7 +40,7 @@ impl Outbox {
         send(bus, batch, bytes);
     }
 
-    /// Sends each batch in its time, for ever.
+    /// Sends each batch `LINGER` after its first report. It never returns.
     pub(crate) async fn run(&self, bus: &Bus) {
         loop {
             self.begun.notified().await;
@@ -50,7 +50,7 @@ impl Outbox {
     }
 }
 
-/// Under the lock, so that batches keep their order.
+/// Publishes and empties a batch. Callers hold the lock, so that batches keep their order.
 fn send(bus: &Bus, batch: &mut TelemetryBatch, bytes: &mut usize) {
     if !batch.all.is_empty() {
         bus.publish(subjects::TELEMETRY, batch);
@@ -65,20 +65,22 @@ mod tests {
 
     #[tokio::test]
     async fn every_report_arrives_in_order_in_batches_of_a_bounded_size() {
-        let (bus, outbox, mut heard) = (Bus::memory(), Outbox::default(), Vec::new());
+        let bus = Bus::memory();
+        let outbox = Outbox::default();
+        let mut received = Vec::new();
         let mut batches = bus.subscribe(subjects::TELEMETRY, 16).await.unwrap();
         for unix_ms in 0..100 {
             outbox.add(&bus, Telemetry { unix_ms, transport: "x".repeat(1_000), ..Telemetry::default() });
         }
         let mut sending = std::pin::pin!(outbox.run(&bus));
-        while heard.len() < 100 {
+        while received.len() < 100 {
             let (batch, _) = tokio::select! {
                 () = &mut sending => unreachable!(),
                 batch = batches.next::<TelemetryBatch>() => batch,
             };
-            assert_eq!(batch.all.len(), if heard.len() < 99 { 33 } else { 1 });
-            heard.extend(batch.all.iter().map(|telemetry| telemetry.unix_ms));
+            assert_eq!(batch.all.len(), if received.len() < 99 { 33 } else { 1 });
+            received.extend(batch.all.iter().map(|telemetry| telemetry.unix_ms));
         }
-        assert_eq!(heard, Vec::from_iter(0..100));
+        assert_eq!(received, Vec::from_iter(0..100));
     }
 }

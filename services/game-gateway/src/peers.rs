@@ -1,7 +1,7 @@
-//! Stands in for a peer on the bus, which the peer itself may not touch.
+//! Represents a peer on the bus, which the peer itself may not use.
 //!
-//! To the site, the bridge is one more worker, though it is in no roster and takes only the leases that are granted
-//! for it. The peer learns nothing of whose they are, and can answer only those that it has been given.
+//! To the site, the bridge is one more worker, though it is not listed with the workers and takes only leases that were
+//! granted for it. The peer does not learn who owns those leases, and can answer only the ones that it was given.
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -22,24 +22,43 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::Gateway;
 
-/// A peer offers four times a second. One that has missed three is frozen or gone.
+/// A peer sends an offer four times a second. A peer that has missed three is frozen or gone.
 const SILENCE_LIMIT: Duration = Duration::from_millis(800);
-/// How often the hub hears of a peer, and how often at most when it keeps changing.
+/// How often a peer's status is published while it does not change.
 const STATUS_PERIOD: Duration = Duration::from_millis(900);
+/// The shortest time between two statuses of a peer that keeps changing.
 const LEAST_STATUS_GAP: Duration = Duration::from_millis(100);
 const MAX_PEER_CORES: f32 = 64.0;
 
+/// Another session's lease that runs on this peer.
 #[derive(Debug)]
 struct GuestLease {
     session: String,
     lease: LeaseId,
     key: String,
-    /// The connection that its owner last spoke on, and that one's subject.
+    /// The name and the subject of the connection that the lease's owner last sent from.
     link: Option<(String, String)>,
-    /// Until the peer has answered.
+    /// Where to send the answer to the lease request. It is `None` once the peer has answered.
     reply_to: Option<ReplyTo>,
 }
 
+/// When a peer's status was last published, and how many capacities and guest leases the peer had then.
+#[derive(Debug)]
+struct LastStatus {
+    at: Instant,
+    capacities: usize,
+    guests: usize,
+}
+
+/// QUIC's packet counts when they were last read, and the recent share of packets that were lost.
+#[derive(Debug, Default)]
+struct PacketLoss {
+    sent: u64,
+    lost: u64,
+    share: f32,
+}
+
+/// Relays lease requests and packets between the bus and one peer's connection.
 #[derive(Debug)]
 pub(crate) struct PeerBridge {
     gateway: Arc<Gateway>,
@@ -47,14 +66,12 @@ pub(crate) struct PeerBridge {
     name: Name,
     requests: Subscription,
     packets: Subscription,
-    /// By the id that the peer knows.
+    /// The leases that the peer runs, by the ids that the peer knows them by.
     guests: HashMap<u32, GuestLease>,
-    /// When its last offer came, while that stands.
+    /// When the peer's last offer came. It is `None` while the peer has no current offer.
     last_heard: Option<Instant>,
-    /// When the hub was last told, and of how many rooms and guests.
-    last_status: (Instant, usize, usize),
-    /// QUIC's counts of packets sent and lost, and the recent share of loss.
-    loss: (u64, u64, f32),
+    last_status: LastStatus,
+    loss: PacketLoss,
 }
 
 fn check(offer: &Offer) -> Result<(), String> {
@@ -69,17 +86,17 @@ fn check(offer: &Offer) -> Result<(), String> {
     within("port", offer.port as f32, 0.0, u16::MAX.into())?;
     within("fps", offer.fps, 0.0, 1e5)?;
     offer.device.iter().try_for_each(check_device)?;
-    offer.capacities.iter().try_for_each(|room| {
-        within("capacity_cores", room.capacity_cores, 0.0, MAX_PEER_CORES)?;
-        within("used_cores", room.used_cores, 0.0, 1e6)?;
-        within("leases", room.leases as f32, 0.0, MAX_PEER_LEASES as f32)?;
-        within("object_cost_us", room.object_cost_us, 0.0, 1e7)
+    offer.capacities.iter().try_for_each(|capacity| {
+        within("capacity_cores", capacity.capacity_cores, 0.0, MAX_PEER_CORES)?;
+        within("used_cores", capacity.used_cores, 0.0, 1e6)?;
+        within("leases", capacity.leases as f32, 0.0, MAX_PEER_LEASES as f32)?;
+        within("object_cost_us", capacity.object_cost_us, 0.0, 1e7)
     })
 }
 
 impl PeerBridge {
     pub(crate) async fn open(gateway: Arc<Gateway>, claims: &SessionClaims) -> Result<Self, BusError> {
-        // The same for as long as the session lasts, so that a game that shuns it is not fooled by a new connection.
+        // The name is derived from the session, so that an ejected peer cannot return by reconnecting.
         let hash = ring::digest::digest(&ring::digest::SHA256, claims.session.as_str().as_bytes());
         let name: Name = format!("{PEER_PREFIX}{}", hex::encode(&hash.as_ref()[..8]))
             .parse()
@@ -88,18 +105,16 @@ impl PeerBridge {
         let requests = bus.subscribe(&subjects::worker_leases(&gateway.site, &name), 64).await?;
         let packets = bus.subscribe(&subjects::worker_packets(&gateway.site, &name), 1_024).await?;
         tracing::info!(peer = %name, game = %claims.game, session = %claims.session, "a peer has joined");
-        let (guests, last_heard, loss) = Default::default();
-        let last_status = (Instant::now() - STATUS_PERIOD, 0, 0);
         Ok(Self {
             gateway,
             caller: claims.caller(),
             name,
             requests,
             packets,
-            guests,
-            last_heard,
-            last_status,
-            loss,
+            guests: HashMap::new(),
+            last_heard: None,
+            last_status: LastStatus { at: Instant::now() - STATUS_PERIOD, capacities: 0, guests: 0 },
+            loss: PacketLoss::default(),
         })
     }
 
@@ -109,33 +124,37 @@ impl PeerBridge {
 
     fn uplink(&mut self, connection: &Connection) -> Link {
         let path = connection.stats();
-        let (sent, lost) = (path.sent_packets - self.loss.0, path.lost_packets - self.loss.1);
-        // The mean of about the last two hundred packets.
-        let share = self.loss.2 + (lost as f32 - self.loss.2 * sent as f32) / (200 + sent) as f32;
-        self.loss = (path.sent_packets, path.lost_packets, share.clamp(0.0, 1.0));
+        let sent = path.sent_packets - self.loss.sent;
+        let lost = path.lost_packets - self.loss.lost;
+        // This is a moving average over about the last two hundred packets.
+        let share = self.loss.share + (lost as f32 - self.loss.share * sent as f32) / (200 + sent) as f32;
+        self.loss =
+            PacketLoss { sent: path.sent_packets, lost: path.lost_packets, share: share.clamp(0.0, 1.0) };
         let rtt_ms = path.rtt.as_secs_f32() * 1e3;
         Link {
             site: self.gateway.site.to_string(),
             rtt_ms,
             jitter_ms: 0.0,
-            loss_percent: 100.0 * self.loss.2,
+            loss_percent: 100.0 * self.loss.share,
         }
     }
 
     pub(crate) fn on_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), String> {
         check(&offer)?;
         self.guests.retain(|id, guest| guest.reply_to.is_some() || offer.guests.contains(id));
-        let (now, state) = (Instant::now(), (offer.capacities.len(), self.guests.len()));
-        let is_same =
-            self.last_heard.replace(now).is_some() && state == (self.last_status.1, self.last_status.2);
-        if now < self.last_status.0 + if is_same { STATUS_PERIOD } else { LEAST_STATUS_GAP } {
+        let now = Instant::now();
+        let current = LastStatus { at: now, capacities: offer.capacities.len(), guests: self.guests.len() };
+        let is_same = self.last_heard.replace(now).is_some()
+            && current.capacities == self.last_status.capacities
+            && current.guests == self.last_status.guests;
+        if now < self.last_status.at + if is_same { STATUS_PERIOD } else { LEAST_STATUS_GAP } {
             return Ok(());
         }
-        self.last_status = (now, state.0, state.1);
+        self.last_status = current;
         let capacities = offer
             .capacities
             .into_iter()
-            .filter(|room| GroupKind::HOSTED.iter().any(|kind| room.kind == *kind));
+            .filter(|capacity| GroupKind::HOSTED.iter().any(|kind| capacity.kind == *kind));
         let workers =
             capacities.map(|KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }| {
                 WorkerStatus {
@@ -150,13 +169,15 @@ impl PeerBridge {
                     ..WorkerStatus::default()
                 }
             });
-        let (workers, mut site) = (workers.collect(), self.site());
+        let workers = workers.collect();
+        let mut site = self.site();
         site.relay = Some(self.gateway.site(None).into());
         if offer.port > 0 {
-            // Were the host the peer's to name, it could aim every game's packets at anyone.
+            // The host comes from the connection. A peer that could name it could aim games' packets at anyone.
             let address = SocketAddr::new(connection.remote_address().ip().to_canonical(), offer.port as u16);
             site.url = format!("https://{address}{}", fogline_transport::PATH);
-            (site.certificate_hashes, site.pass) = (vec![offer.certificate_hash], offer.pass);
+            site.certificate_hashes = vec![offer.certificate_hash];
+            site.pass = offer.pass;
         }
         let uplink = Some(self.uplink(connection));
         let peer_status =
@@ -201,14 +222,14 @@ impl PeerBridge {
             .map(|(id, guest)| (*id, guest))
     }
 
-    /// Relays packets until there is something to tell the peer. It loses nothing if it is cancelled.
+    /// Relays packets until there is a control message for the peer. It is cancel-safe.
     pub(crate) async fn next(&mut self, connection: &Connection) -> Body {
         loop {
             tokio::select! {
                 (relayed, _) = self.packets.next::<Relayed>() => self.forward_to_peer(connection, relayed),
                 (request, reply_to) = self.requests.next() => {
-                    if let Some(order) = self.on_lease_request(request, reply_to) {
-                        return order;
+                    if let Some(message) = self.on_lease_request(request, reply_to) {
+                        return message;
                     }
                 }
                 Some(()) = async { sleep_until(self.last_heard? + SILENCE_LIMIT).await; Some(()) } => self.withdraw(),
@@ -245,7 +266,8 @@ impl PeerBridge {
             (Action::Admit(_) | Action::Confirm(_), Some((_, key))) => Ok(key),
             (Action::Confirm(_), None) => Err("the peer has no such lease for this session"),
             (Action::Admit(admit), None) if is_open && admit.game == self.caller.game => {
-                let (id, key) = (fastrand::u32(1..), Name::random().to_string());
+                let id = fastrand::u32(1..);
+                let key = Name::random().to_string();
                 let guest = GuestLease {
                     session,
                     lease: LeaseId(lease),

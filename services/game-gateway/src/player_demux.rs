@@ -1,7 +1,7 @@
-//! The way from a world's parts to the players of this replica.
+//! Routes packets from worlds' partitions to the players who are connected to this replica.
 //!
-//! A part sends to all of its players at one moment, and each message costs the bus more than its bytes do. So they
-//! come in bundles, on one subject for the whole replica.
+//! A partition sends to all of its players at once, and the bus's cost is mostly per message, not per byte. So the
+//! packets come in bundles, on one subject for the whole replica.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -19,13 +19,14 @@ struct SlotTable {
     by_number: HashMap<u32, (Connection, LeaseId)>,
 }
 
+/// Maps the slot numbers in a bundle to players' connections and leases.
 #[derive(Debug)]
 pub(crate) struct PlayerDemux {
     pub(crate) link: Name,
     table: Mutex<SlotTable>,
 }
 
-/// A player's number on that subject. It is given up when this is dropped.
+/// A player's number on the replica's subject. The number is freed when this is dropped.
 #[derive(Debug)]
 pub(crate) struct DemuxSlot {
     pub(crate) number: u32,
@@ -54,9 +55,10 @@ impl PlayerDemux {
     }
 }
 
-/// Passes on each bundle, for as long as it is polled.
+/// Forwards the packets of each bundle to their players, until the future is dropped.
 pub(crate) async fn deliver(gateway: Arc<Gateway>) -> anyhow::Result<()> {
-    let (player_slots, bus) = (&gateway.player_slots, &gateway.context.bus);
+    let player_slots = &gateway.player_slots;
+    let bus = &gateway.context.bus;
     let mut bundles =
         bus.subscribe(&subjects::link(&gateway.site, &player_slots.link), QUEUED_BUNDLES).await?;
     loop {

@@ -1,4 +1,4 @@
-//! Taking games over QUIC.
+//! Accepts games' connections over QUIC.
 
 use std::{net::UdpSocket, sync::Arc, time::Duration};
 
@@ -10,7 +10,7 @@ use wtransport::quinn::{
 
 use crate::{Config, Gateway, certificates, connection};
 
-/// Games keep their own connections alive. This is for a browser, which cannot.
+/// The SDK keeps its own connections alive. The gateway does so too, for browsers, which cannot.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// With this many handshakes under way, a game must first show that its address is its own.
 const RETRY_ABOVE_HANDSHAKES: usize = 256;
@@ -27,7 +27,7 @@ pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<End
         .datagram_send_buffer_size(queue_bytes);
     let mut quic = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
     quic.transport_config(transport.into());
-    // The system's usual buffer holds a few milliseconds of 20,000 games. It gives what `net.core.rmem_max` allows.
+    // The default buffer holds a few milliseconds of 20,000 games' packets. `net.core.rmem_max` caps this size.
     socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES).ok();
     Ok(Endpoint::new(EndpointConfig::default(), Some(quic), socket, Arc::new(TokioRuntime))?)
 }

@@ -1,4 +1,4 @@
-//! What each game and each session is using of its limits, at this replica.
+//! Tracks how much of its limits each game and each session is using at this replica.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -18,13 +18,13 @@ use crate::limits::{Limit, Limits};
 
 /// How long a session that has flooded the gateway is kept out.
 pub(crate) const BAN_DURATION: Duration = Duration::from_secs(10);
-/// File descriptors that TCP connections leave for probes, NATS and files.
+/// The file descriptors that are kept back from TCP connections, for health probes, NATS and files.
 const SPARE_FILES: u64 = 256;
 /// An SDK probes each connection at most ten times a second.
 const PROBES_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).expect("it is not zero");
 const MAX_WAITING_INSPECTIONS: usize = 8;
 
-/// A limit has been reached, and there will be room again in about this long.
+/// A limit has been reached. `wait` is roughly how long the caller should wait before it tries again.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct LimitExceeded {
     pub(crate) limit: Limit,
@@ -43,6 +43,7 @@ fn semaphore(count: impl Into<u64>) -> Arc<Semaphore> {
     Semaphore::new(count.into().min(Semaphore::MAX_PERMITS as u64) as usize).into()
 }
 
+/// The limits that all of one game's sessions share.
 #[derive(Debug)]
 struct GameLimiter {
     name: Name,
@@ -52,13 +53,14 @@ struct GameLimiter {
     path_jobs: Arc<Semaphore>,
     uploads: Arc<Semaphore>,
     requests: Rate,
-    /// Apart, so that a game which is at its limit can still be looked at.
+    /// Reads have their own rate, so that a game which is at its request limit can still be inspected.
     reads: Rate,
     listings: Rate,
     reports: Rate,
     datagrams: Rate,
 }
 
+/// The limits that all of one session's connections and requests share.
 #[derive(Debug)]
 pub(crate) struct SessionLimiter {
     game: Arc<GameLimiter>,
@@ -68,9 +70,9 @@ pub(crate) struct SessionLimiter {
     datagrams: Rate,
     probes: Rate,
     messages: Rate,
-    /// Since when, and for what.
+    /// When the session was last banned, and for which limit.
     banned: Mutex<Option<(Instant, Limit)>>,
-    /// The groups that somebody wants to see, for any of its connections to ask about.
+    /// Requests to inspect a group, by its name. Any of the session's connections may pass one on to the game.
     inspections: Mutex<VecDeque<(String, ReplyTo)>>,
     has_inspection: Notify,
 }
@@ -81,7 +83,7 @@ impl SessionLimiter {
         LimitExceeded { limit, wait: BAN_DURATION }
     }
 
-    /// It loses nothing if it is cancelled.
+    /// Waits for a request to inspect one of the session's groups. It is cancel-safe.
     pub(crate) async fn next_inspection(&self) -> (String, ReplyTo) {
         loop {
             if let Some(inspection) = self.inspections.lock().pop_front() {
@@ -92,28 +94,33 @@ impl SessionLimiter {
     }
 }
 
-/// A connection's place, which is given up when this is dropped.
+/// Counts a connection against the limits of its gateway, game and session, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct ConnectionPermit {
     pub(crate) limiter: Arc<SessionLimiter>,
     _permits: ([Permit; 3], Option<Permit>),
 }
 
-/// With when it was last in use.
-type Entry = (Arc<SessionLimiter>, Instant);
+#[derive(Debug)]
+struct SessionEntry {
+    limiter: Arc<SessionLimiter>,
+    last_used: Instant,
+}
 
 #[derive(Debug)]
 pub(crate) struct RateLimits {
     pub(crate) limits: Limits,
     connections: Arc<Semaphore>,
-    /// For WebSocket, then for QUIC, so that a flood of one leaves the other.
-    handshakes: [Arc<Semaphore>; 2],
-    /// For TCP connections of any kind, and how many there are in all.
-    files: (Arc<Semaphore>, u32),
+    /// Each transport has its own handshake limit, so that a flood on one does not block the other.
+    websocket_handshakes: Arc<Semaphore>,
+    quic_handshakes: Arc<Semaphore>,
+    /// The file descriptors that are free for TCP connections of any kind, out of `max_files`.
+    files: Arc<Semaphore>,
+    max_files: u32,
     uploads: Arc<Semaphore>,
     /// Only a game with a key or a signed token gets an entry.
     games: Mutex<HashMap<Name, Arc<GameLimiter>>>,
-    sessions: Mutex<HashMap<SessionClaims, Entry>>,
+    sessions: Mutex<HashMap<SessionClaims, SessionEntry>>,
     exceeded: [IntCounter; Limit::ALL.len()],
 }
 
@@ -124,8 +131,10 @@ impl RateLimits {
         let help = "Requests, connections and messages that were refused or held back by this limit";
         Self {
             connections: semaphore(limits.max_connections.get()),
-            handshakes: [(); 2].map(|()| semaphore(limits.max_handshakes.get())),
-            files: (semaphore(files), files),
+            websocket_handshakes: semaphore(limits.max_handshakes.get()),
+            quic_handshakes: semaphore(limits.max_handshakes.get()),
+            files: semaphore(files),
+            max_files: files,
             uploads: semaphore(limits.max_uploads.get()),
             games: Mutex::default(),
             sessions: Mutex::default(),
@@ -133,7 +142,7 @@ impl RateLimits {
                 "gateway_limited_total",
                 help,
                 "limit",
-                Limit::ALL.map(|(word, _)| word),
+                Limit::ALL.map(|(label, _)| label),
             ),
             limits,
         }
@@ -145,7 +154,7 @@ impl RateLimits {
         LimitExceeded { limit, wait }
     }
 
-    /// No metric says which game it was, so the log does.
+    /// Logs a refusal with its game's name, which the metrics do not have.
     fn log_refusal(&self, game: &GameLimiter, exceeded: LimitExceeded) -> LimitExceeded {
         if game.log_limiter.check().is_ok() {
             tracing::warn!(game = %game.name, "{}", exceeded.limit);
@@ -178,7 +187,7 @@ impl RateLimits {
             name: name.clone(),
             log_limiter: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN.saturating_add(5))),
             connections: semaphore(limits.max_per_game(limits.max_connections.get())),
-            websockets: semaphore(limits.max_per_game(self.files.1)),
+            websockets: semaphore(limits.max_per_game(self.max_files)),
             listings: rate(limits.max_listings_per_game),
             path_jobs: semaphore(limits.max_path_jobs_per_game.get()),
             uploads: semaphore(limits.max_uploads.get().div_ceil(2)),
@@ -192,13 +201,14 @@ impl RateLimits {
 
     fn known(&self, claims: &SessionClaims) -> Option<Arc<SessionLimiter>> {
         let mut sessions = self.sessions.lock();
-        let (limiter, used) = sessions.get_mut(claims)?;
-        *used = Instant::now();
-        Some(limiter.clone())
+        let entry = sessions.get_mut(claims)?;
+        entry.last_used = Instant::now();
+        Some(entry.limiter.clone())
     }
 
     fn session(&self, claims: &SessionClaims) -> Arc<SessionLimiter> {
-        let (limits, game) = (&self.limits, self.game(&claims.game));
+        let limits = &self.limits;
+        let game = self.game(&claims.game);
         let new = || SessionLimiter {
             game,
             connections: semaphore(limits.max_connections_per_session.get()),
@@ -211,33 +221,37 @@ impl RateLimits {
             inspections: Mutex::default(),
             has_inspection: Notify::new(),
         };
-        self.sessions.lock().entry(claims.clone()).or_insert_with(|| (new().into(), Instant::now())).0.clone()
+        let new_entry = || SessionEntry { limiter: new().into(), last_used: Instant::now() };
+        self.sessions.lock().entry(claims.clone()).or_insert_with(new_entry).limiter.clone()
     }
 
-    /// Forgets the sessions that have been gone for longer than any limit remembers.
+    /// Forgets the sessions that have been idle for longer than any rate or ban lasts.
     pub(crate) fn sweep(&self) {
         let now = Instant::now();
-        self.sessions.lock().retain(|_, (limiter, used)| {
-            *used = if Arc::strong_count(limiter) > 1 { now } else { *used };
-            now < *used + 2 * BAN_DURATION
+        self.sessions.lock().retain(|_, entry| {
+            if Arc::strong_count(&entry.limiter) > 1 {
+                entry.last_used = now;
+            }
+            now < entry.last_used + 2 * BAN_DURATION
         });
     }
 
     pub(crate) fn handshake(&self, is_quic: bool) -> Result<Permit, LimitExceeded> {
-        self.acquire(&self.handshakes[usize::from(is_quic)], Limit::Handshakes)
+        let handshakes = if is_quic { &self.quic_handshakes } else { &self.websocket_handshakes };
+        self.acquire(handshakes, Limit::Handshakes)
     }
 
     pub(crate) fn quic_handshakes(&self) -> usize {
-        self.limits.max_handshakes.get() as usize - self.handshakes[1].available_permits()
+        self.limits.max_handshakes.get() as usize - self.quic_handshakes.available_permits()
     }
 
     pub(crate) fn file(&self) -> Option<Permit> {
-        self.files.0.clone().try_acquire_owned().ok()
+        self.files.clone().try_acquire_owned().ok()
     }
 
     pub(crate) fn websocket(&self) -> Result<Permit, LimitExceeded> {
         self.acquire(&self.connections, Limit::Connections)
-            .and_then(|_| self.acquire(&self.files.0, Limit::OpenFiles))
+            .and_then(|_| self.acquire(&self.files, Limit::OpenFiles))
     }
 
     pub(crate) fn permit(
@@ -260,17 +274,17 @@ impl RateLimits {
         Ok(ConnectionPermit { limiter, _permits: ([of_all, of_game, own], file.transpose()?) })
     }
 
-    /// An HTTP request that is no session's.
+    /// Checks an HTTP request that counts only against its game.
     pub(crate) fn game_request(&self, game: &Name, is_read: bool) -> Result<(), LimitExceeded> {
         let game = self.game(game);
         self.check_rate(&game, if is_read { &game.reads } else { &game.requests }, Limit::RequestsPerGame)
     }
 
-    /// An HTTP request that is.
+    /// Checks an HTTP request that counts against a session and its game.
     pub(crate) fn session_request(&self, claims: &SessionClaims) -> Result<(), LimitExceeded> {
         match self.known(claims) {
             Some(limiter) => self.request(&limiter),
-            // Whoever has a key can make up any number of sessions, so the game pays before one takes memory.
+            // A key holder can invent any number of sessions, so the game's rate is checked before one takes memory.
             None => {
                 self.game_request(&claims.game, false)?;
                 let limiter = self.session(claims);
@@ -279,7 +293,7 @@ impl RateLimits {
         }
     }
 
-    /// The session's limit comes first, so that one player cannot spend the whole game's.
+    /// The session's limit is checked first, so that one player cannot use up the whole game's.
     pub(crate) fn request(&self, limiter: &SessionLimiter) -> Result<(), LimitExceeded> {
         self.check_rate(&limiter.game, &limiter.requests, Limit::RequestsPerSession)?;
         self.check_rate(&limiter.game, &limiter.game.requests, Limit::RequestsPerGame)
@@ -294,15 +308,17 @@ impl RateLimits {
         self.check_rate(&limiter.game, &limiter.datagrams, Limit::DatagramsPerSession)
     }
 
-    /// Whether to act on a datagram that is within its session's rate. Probes are cheap, and every session sends them.
+    /// Whether to act on a datagram that is within its session's rate. Probes do not count against the game's rate,
+    /// since they are cheap and every session sends them.
     pub(crate) fn admits_datagram(&self, limiter: &SessionLimiter, is_probe: bool) -> bool {
-        match is_probe {
-            true => limiter.probes.check().is_ok(),
-            false => self.check_rate(&limiter.game, &limiter.game.datagrams, Limit::DatagramsPerGame).is_ok(),
+        if is_probe {
+            limiter.probes.check().is_ok()
+        } else {
+            self.check_rate(&limiter.game, &limiter.game.datagrams, Limit::DatagramsPerGame).is_ok()
         }
     }
 
-    /// For a message that is work for others, and that cannot be refused without harm.
+    /// Waits for the game's request rate, for a message that makes work for other services but must not be refused.
     pub(crate) async fn wait_for_request(&self, SessionLimiter { game, .. }: &SessionLimiter) {
         while let Err(LimitExceeded { wait, .. }) =
             self.check_rate(game, &game.requests, Limit::RequestsPerGame)
@@ -311,7 +327,7 @@ impl RateLimits {
         }
     }
 
-    /// Each one has ingest go through all of the game's sessions.
+    /// Listings have their own rate, since each makes ingest go through all of the game's sessions.
     pub(crate) fn listing(&self, game: &Name) -> Result<(), LimitExceeded> {
         let game = self.game(game);
         self.check_rate(&game, &game.listings, Limit::ListingsPerGame)
@@ -333,7 +349,7 @@ impl RateLimits {
         Ok([own, self.acquire(&self.uploads, Limit::Uploads)?, self.path_job(game)?])
     }
 
-    /// Passes a glance to the session, if it is connected here.
+    /// Queues a request to inspect a group, if its session is connected to this replica.
     pub(crate) fn inspection(&self, claims: &SessionClaims, group: String, reply_to: ReplyTo) {
         let most = self.limits.max_connections_per_session.get() as usize;
         if let Some(limiter) =
@@ -360,13 +376,13 @@ mod tests {
         let limits = Limits { max_connections: 20.try_into().unwrap(), ..Limits::default() };
         let rate_limits = RateLimits::new(limits, None, &Metrics::default());
         let mut held = Vec::new();
-        for (game, session, room, limit) in [
+        for (game, session, allowed, limit) in [
             ("a", "one", 8, Limit::ConnectionsPerSession),
             ("a", "two", 8, Limit::ConnectionsPerSession),
             ("a", "three", 2, Limit::ConnectionsPerGame),
             ("b", "one", 2, Limit::Connections),
         ] {
-            held.extend((0..room).map(|_| rate_limits.permit(&claims(game, session), true).unwrap()));
+            held.extend((0..allowed).map(|_| rate_limits.permit(&claims(game, session), true).unwrap()));
             assert_eq!(rate_limits.permit(&claims(game, session), true).unwrap_err().limit, limit);
         }
         held.swap_remove(0).limiter.ban(Limit::DatagramsPerSession);

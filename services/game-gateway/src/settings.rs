@@ -1,4 +1,4 @@
-//! A gateway's flags, and what they come to once they are checked.
+//! A gateway's flags, and the configuration that results from checking them.
 
 use std::{net::SocketAddr, path::PathBuf};
 
@@ -66,6 +66,7 @@ pub struct Settings {
     pub limits: Limits,
 }
 
+/// A gateway's checked settings. The ones that come from files are reloaded when those change.
 #[derive(Debug)]
 pub struct Config {
     pub(crate) games: Reloadable<Games>,
@@ -74,7 +75,7 @@ pub struct Config {
     pub(crate) cluster_addr: Option<String>,
     pub(crate) certificates: Reloadable<Certificates>,
     pub(crate) websocket_listen: Option<SocketAddr>,
-    /// `None` while worlds are off.
+    /// How many NATS servers keep each new world's log, or `None` if worlds are not enabled.
     pub world_copies: Option<usize>,
     pub(crate) limits: Limits,
 }
@@ -94,7 +95,7 @@ impl Settings {
 
     fn read_games(&self) -> Result<Games, String> {
         let file = self.games_file.as_deref().map(read_json).transpose();
-        // What is wrong with a value could be told with a key in it.
+        // Serde's message for a wrong type quotes the value, which could be a key.
         let file = file.map_err(|fault| match fault.split_once(": invalid type") {
             Some((place, _)) => {
                 format!("--games {place}: give a list of keys for each role, as {{\"api\": [\"KEY\"]}}")
@@ -135,7 +136,7 @@ impl Settings {
         Reloadable::follow(paths.iter().copied().flatten().cloned(), move || read(&settings))
     }
 
-    /// The error lists everything that is wrong.
+    /// Checks the flags and reads their files. The error lists everything that is wrong.
     pub fn check(self) -> Result<Config, Vec<String>> {
         match (
             self.follow(&[&self.games_file], Self::read_games),

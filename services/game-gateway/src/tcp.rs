@@ -18,26 +18,27 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{Gateway, certificates, http, limits::Limit};
 
-/// What every TLS connection starts with, and no HTTP request does.
+/// The first byte of every TLS connection. No HTTP request starts with it.
 const TLS_HANDSHAKE: u8 = 0x16;
 /// How long a client has for its first byte and for TLS.
 const OPENING_LIMIT: Duration = Duration::from_secs(10);
 /// How long a connection waits for its next request. Load balancers keep theirs for a minute.
 const IDLE_LIMIT: Duration = Duration::from_secs(75);
-/// Connections past the limit that are told so, or may be probes, and how long each has to ask.
+/// How many connections past the limit are still served, so that they get a refusal or a health probe's answer.
 const OVERFLOW: usize = 64;
+/// How long a connection past the limit has to send its request.
 const OVERFLOW_LIMIT: Duration = Duration::from_secs(1);
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum ListenerKind {
-    /// Everything.
+    /// Serves the API, the pages and the WebSocket, with or without TLS.
     Api,
-    /// Only WebSocket in TLS, so that it can face the internet.
+    /// Serves only the WebSocket in TLS, so that it can face the internet.
     Games,
 }
 
-/// Runs until it is dropped. A WebSocket outlives that, and is no longer counted here once it is upgraded.
+/// Accepts connections until it is dropped. An upgraded WebSocket outlives it, and no longer counts against its limit.
 pub(crate) async fn serve(
     gateway: Arc<Gateway>,
     listener: TcpListener,
@@ -57,7 +58,8 @@ pub(crate) async fn serve(
         }
     };
     let overflow_router = http::overflow_router(&gateway, limit, kind == ListenerKind::Api);
-    let (mut served, mut overflow) = (JoinSet::new(), JoinSet::new());
+    let mut served = JoinSet::new();
+    let mut overflow = JoinSet::new();
     loop {
         let (stream, from) = tokio::select! {
             biased;

@@ -1,4 +1,4 @@
-//! Where groups run and where they would rather, as gauges. Every replica exports them all.
+//! Gauges of demand: where groups run, and which sites they would prefer. Every replica exports them all.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -6,7 +6,8 @@ use fogline_platform::{DynamicGaugeVec, Metrics};
 use fogline_policy::demand::DemandTracker;
 use fogline_protocol::{GroupKind, bus::Demands};
 
-/// Games say how far each site is, so they could make up many rankings. The biggest cohorts are kept.
+/// A cohort is the groups of one kind that run at the same site and rank the sites alike. Games report their own round
+/// trips, so they could make up many rankings. Only the biggest cohorts are exported.
 const MAX_COHORTS: usize = 2_000;
 
 #[derive(Debug)]
@@ -32,15 +33,17 @@ impl DemandMetrics {
     }
 
     pub(crate) fn record(&mut self, now: Instant, Demands { demands }: Demands) {
-        let groups = demands.into_iter().filter(|demand| !demand.session.is_empty());
-        groups.for_each(|demand| self.tracker.record(now, demand));
+        for demand in demands.into_iter().filter(|demand| !demand.session.is_empty()) {
+            self.tracker.record(now, demand);
+        }
     }
 
     pub(crate) fn export(&mut self, now: Instant) {
-        let (mut all, mut cohorts, mut round_trips) =
-            (self.tracker.cohorts(now), BTreeMap::new(), BTreeMap::new());
+        let mut all = self.tracker.cohorts(now);
+        let mut cohorts = BTreeMap::new();
+        let mut round_trips = BTreeMap::new();
         all.sort_by(|a, b| b.cores.total_cmp(&a.cores));
-        // A cohort with no sites is there from the start, so that each of these metrics is.
+        // An empty cohort is always exported, so that each of these metrics exists from the start.
         for kind in GroupKind::HOSTED {
             cohorts.insert([kind.name(), "none", ""].map(String::from), [0.0; 3]);
             round_trips.insert([kind.name(), "none", "", ""].map(String::from), [0.0]);

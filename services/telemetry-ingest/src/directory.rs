@@ -1,4 +1,4 @@
-//! The sessions that this replica has heard from of late, for the console to list.
+//! The sessions that have recently reported to this replica, for the console to list.
 //!
 //! Replicas share the reports at random, so with N of them an entry is about N seconds old.
 
@@ -12,10 +12,10 @@ use fogline_protocol::{
 const ENTRY_TTL_MS: u64 = 30_000;
 /// A session that has been silent for this long has probably ended.
 const SILENCE_MS: u64 = 10_000;
-/// For each game. Those past it are stored as usual, and only not listed.
+/// The most sessions that are listed for each game. The reports of any others are still stored.
 const MAX_SESSIONS: usize = 100_000;
 
-/// By game, then by session.
+/// A summary of each session's latest report, by game and then by session.
 #[derive(Debug, Default)]
 pub(crate) struct Directory(HashMap<String, HashMap<String, Entry>>);
 
@@ -25,7 +25,8 @@ impl Directory {
         tiers.sort_unstable();
         tiers.dedup();
         let Report { fps, target_fps, rtt_ms, is_suspended, .. } = *report;
-        let (is_shedding, sessions) = (report.is_shedding(), self.0.entry(game.clone()).or_default());
+        let is_shedding = report.is_shedding();
+        let sessions = self.0.entry(game.clone()).or_default();
         let entry = Entry {
             session: String::new(),
             unix_ms,
@@ -55,7 +56,7 @@ impl Directory {
         unix_ms: u64,
         ListingRequest { game, prefix, limit }: &ListingRequest,
     ) -> Listing {
-        // In steps of a tenth, so that the rows of sessions which are doing well keep their order.
+        // The frame rate is ranked in tenths of its target, so that sessions which are doing well keep their order.
         let rank = |entry: &Entry| {
             let share = (entry.fps / entry.target_fps).min(1.0);
             (
@@ -67,7 +68,8 @@ impl Directory {
         };
         let found = self.0.get(game).into_iter().flatten().filter(|(session, _)| session.starts_with(prefix));
         let mut found: Vec<_> = found.map(|(session, entry)| ((rank(entry), session), entry)).collect();
-        let (total, limit) = (found.len(), *limit as usize);
+        let total = found.len();
+        let limit = *limit as usize;
         if total > limit {
             found.select_nth_unstable_by_key(limit, |(order, _)| *order);
             found.truncate(limit);

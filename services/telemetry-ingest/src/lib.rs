@@ -26,11 +26,11 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let bus = &context.bus;
-    // Each has at most 64 kB.
+    // Each message is a batch of at most 64 kB.
     let mut reports = bus.queue_subscribe(subjects::TELEMETRY, 2_048).await?;
     let mut lookups = bus.queue_subscribe(subjects::LATEST_REPORT, 1_024).await?;
     let mut history_lookups = bus.queue_subscribe(subjects::LATEST_MOMENTS, 1_024).await?;
-    let mut enquiries = bus.queue_subscribe(subjects::SESSIONS, 256).await?;
+    let mut listing_requests = bus.queue_subscribe(subjects::SESSIONS, 256).await?;
     let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
     let mut asked = bus.subscribe(subjects::DEMAND_ASKED, 1_024).await?;
     let mut reviewed = bus.subscribe(subjects::DEMAND_REVIEWED, 1_024).await?;
@@ -39,9 +39,10 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let history = Records::new(&context, store.clone(), "moment", moment::KEPT, moment::TTL);
     let mut directory = directory::Directory::default();
     context.metrics.export_build_info("ingest");
-    let (report_metrics, mut sites) =
-        (report::ReportMetrics::new(&context.metrics), sites::SiteMetrics::new(&context.metrics));
-    let (watchdog, mut ticks) = (context.health.watchdog("ingest"), tokio::time::interval(PERIOD));
+    let report_metrics = report::ReportMetrics::new(&context.metrics);
+    let mut sites = sites::SiteMetrics::new(&context.metrics);
+    let watchdog = context.health.watchdog("ingest");
+    let mut ticks = tokio::time::interval(PERIOD);
     let mut watch = std::pin::pin!(watch_store(&context, store));
     loop {
         tokio::select! {
@@ -57,7 +58,8 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             (demands, _) = asked.next() => demand.record(Instant::now(), demands),
             (demands, _) = reviewed.next() => demand.record(Instant::now(), demands),
             (batch, _) = reports.next::<TelemetryBatch>() => {
-                let (mut accepted, mut moments) = (Vec::new(), Vec::new());
+                let mut accepted = Vec::new();
+                let mut moments = Vec::new();
                 for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {
                     match report_metrics.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
@@ -73,16 +75,16 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
             (caller, reply_to) = history_lookups.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
-            (listing_request, reply_to) = enquiries.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &listing_request)),
+            (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &listing_request)),
         }
     }
-    drop((reports, lookups, history_lookups, enquiries));
+    drop((reports, lookups, history_lookups, listing_requests));
     tokio::join!(records.finish(), history.finish());
     bus.flush().await;
     Ok(())
 }
 
-/// Makes readiness follow the store, for ever.
+/// Pings the store for ever, and keeps the process unready while the store does not answer.
 async fn watch_store(context: &Context, store: Store) {
     let (trouble, seen) = tokio::sync::watch::channel(Some("Redis has not answered yet".to_owned()));
     context.health.require(move || seen.borrow().clone());

@@ -1,4 +1,4 @@
-//! Which reports are kept as a session's history, and what of them.
+//! Chooses the reports that are kept as a session's history, and summarises each as a moment.
 
 use std::{num::NonZeroUsize, time::Duration};
 
@@ -11,10 +11,11 @@ use fogline_protocol::{
 pub(crate) const KEPT: NonZeroUsize = NonZeroUsize::new(120).expect("it is not zero");
 pub(crate) const TTL: Duration = Duration::from_secs(600);
 const PERIOD_S: u64 = 5;
-/// With `KEPT`, this bounds what one session takes of Redis.
+/// The most groups, and the most moves, in one moment. With `KEPT`, this bounds a session's memory in Redis.
 const MAX_LISTED: usize = 8;
 
-/// It depends on no earlier report, since the last may have gone to another replica.
+/// Returns a report's moment, if the report is to be kept. The choice depends on no earlier report, since that may
+/// have gone to another replica.
 pub(crate) fn of(session: &str, unix_ms: u64, report: &Report) -> Option<Moment> {
     let turn = session.bytes().fold(unix_ms / 1_000, |sum, byte| sum + u64::from(byte));
     let is_slow = !report.is_suspended && FpsGoal::of(report).is_missed(report.fps);

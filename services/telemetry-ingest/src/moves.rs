@@ -1,4 +1,4 @@
-//! Counting what games say of their groups' moves, and of what came of them.
+//! Metrics of the hand-overs and fall-backs that games report, and of their effect on the frame rate.
 
 use fogline_platform::Metrics;
 use fogline_protocol::control::{Fallback, Report, Tier};
@@ -13,10 +13,10 @@ const CAUSES: [Fallback; 5] =
 #[derive(Debug)]
 pub(crate) struct MoveMetrics {
     groups: [IntCounter; TIERS.len()],
-    /// Out, across and back.
+    /// The hand-overs out of the game, across between workers, and back to the game, in that order.
     hand_overs: [Histogram; 3],
     fallbacks: [IntCounter; CAUSES.len()],
-    /// Before and after.
+    /// The frame rate before a group left its game, then the frame rate after.
     help_fps: [Histogram; 2],
 }
 
@@ -24,8 +24,8 @@ impl MoveMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let groups = "Groups in reports, by where they ran. Its rate is the number of such groups";
         let hand_overs = "How long both authorities ran in a hand-over";
-        let (fallbacks, help_fps) =
-            ("Groups that were forced back to their games", "A game's FPS around a group's leaving it");
+        let fallbacks = "Groups that were forced back to their games";
+        let help_fps = "A game's FPS around a group's leaving it";
         Self {
             groups: metrics.counters("game_groups_total", groups, "placement", TIERS.map(Tier::name)),
             hand_overs: metrics.histograms(
@@ -45,14 +45,15 @@ impl MoveMetrics {
     }
 
     pub(crate) fn count(&self, report: &Report) {
-        report.groups.iter().for_each(|group| self.groups[group.tier() as usize].inc());
+        for group in &report.groups {
+            self.groups[group.tier() as usize].inc();
+        }
         for moved in &report.moves {
-            CAUSES
-                .iter()
-                .position(|cause| *cause == moved.fallback())
-                .inspect(|at| self.fallbacks[*at].inc());
+            if let Some(at) = CAUSES.iter().position(|cause| *cause == moved.fallback()) {
+                self.fallbacks[at].inc();
+            }
             let direction = match (moved.from(), moved.to()) {
-                // Nothing was handed over.
+                // These fall-backs involve no hand-over, so there is none to time.
                 _ if matches!(moved.fallback(), Fallback::Silence | Fallback::Ended | Fallback::Nonsense) => {
                     continue;
                 }
@@ -63,10 +64,9 @@ impl MoveMetrics {
             self.hand_overs[direction].observe(f64::from(moved.took_ms) / 1e3);
         }
         if let Some(fps_gain) = report.fps_gain {
-            self.help_fps
-                .iter()
-                .zip([fps_gain.fps_before, fps_gain.fps_after])
-                .for_each(|(phase, fps)| phase.observe(fps.into()));
+            let [before, after] = &self.help_fps;
+            before.observe(fps_gain.fps_before.into());
+            after.observe(fps_gain.fps_after.into());
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::moves::MoveMetrics;
 const SECONDS: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4];
 const SHARES: &[f64] = &[0.1, 0.25, 0.4, 0.55, 0.7, 0.9];
 
-/// A figure of a report, if it has it, in the unit of its histogram.
+/// Takes one figure from a report, if the report has it, in the unit of the figure's histogram.
 type Extractor = fn(&Report) -> Option<f32>;
 
 /// The link to the nearest site that the game has measured.
@@ -36,7 +36,7 @@ const AGGREGATES: [(&str, &str, &[f64], Extractor); 10] = [
 pub(crate) struct ReportMetrics {
     accepted: IntCounter,
     rejected: IntCounter,
-    /// Offloaded, shedding, helping and suspended.
+    /// The reports from games that were offloaded, shedding, helping and suspended, in that order.
     states: [IntCounter; 4],
     aggregates: [(Histogram, Extractor); AGGREGATES.len()],
     moves: MoveMetrics,
@@ -58,7 +58,7 @@ impl ReportMetrics {
         Self { accepted, rejected, states, aggregates, moves: MoveMetrics::new(metrics) }
     }
 
-    /// Counts a report from `session`, or says why it is not believed.
+    /// Counts a report from `session`, or says why it is rejected.
     pub(crate) fn count<'a>(&self, session: &str, report: Option<&'a Report>) -> Result<&'a Report, String> {
         let report = report.ok_or_else(|| "its gateway refused it".to_owned());
         let report =
@@ -68,10 +68,14 @@ impl ReportMetrics {
         let is_offloaded = report.groups.iter().any(|group| !group.site.is_empty());
         self.moves.count(report);
         let states = [is_offloaded, report.is_shedding(), report.is_helping, report.is_suspended];
-        self.states.iter().zip(states).for_each(|(counter, is_so)| counter.inc_by(is_so.into()));
-        // A game in the background is slow by choice.
+        for (counter, is_so) in self.states.iter().zip(states) {
+            counter.inc_by(is_so.into());
+        }
+        // A suspended game is slow on purpose, so it is left out of the histograms.
         for (histogram, extract) in self.aggregates.iter().filter(|_| !report.is_suspended) {
-            extract(report).inspect(|value| histogram.observe((*value).into()));
+            if let Some(value) = extract(report) {
+                histogram.observe(value.into());
+            }
         }
         Ok(report)
     }
@@ -84,10 +88,8 @@ mod tests {
     #[test]
     fn a_report_that_is_impossible_foreign_or_suspended_reaches_no_aggregate() {
         let metrics = Metrics::default();
-        let (report_metrics, good) = (
-            ReportMetrics::new(&metrics),
-            Report { fps: 30.0, target_fps: 60.0, lod: 1, ..Report::default() },
-        );
+        let report_metrics = ReportMetrics::new(&metrics);
+        let good = Report { fps: 30.0, target_fps: 60.0, lod: 1, ..Report::default() };
         for (report, cause) in [
             (Some(Report { fps: f32::NAN, ..good.clone() }), "fps is NaN"),
             (Some(Report { session: "theirs".into(), ..good.clone() }), "for another session"),

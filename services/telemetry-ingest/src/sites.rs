@@ -19,7 +19,7 @@ pub(crate) struct SiteMetrics {
     connections: DynamicGaugeVec<2, 1>,
 }
 
-/// Every peer counts as one site, since anyone may start one.
+/// Returns a site's `site` and `tier` labels. All peers share one `site` label, since anyone may start a peer.
 fn labels(site: &Site) -> [String; 2] {
     [if site.tier() == Tier::Peer { "peers" } else { &site.name }.into(), site.tier().name().into()]
 }
@@ -57,11 +57,12 @@ impl SiteMetrics {
 
     /// Brings the gauges up to date, and removes those of a site that has gone quiet.
     pub(crate) fn export(&mut self, now: Instant) {
-        let (mut totals, mut connections) = (BTreeMap::<_, [f32; 7]>::new(), BTreeMap::<_, [f32; 1]>::new());
-        // Peers are there from the start, so that each of these metrics is.
+        let mut totals = BTreeMap::<_, [f32; 7]>::new();
+        let mut connections = BTreeMap::<_, [f32; 1]>::new();
+        // The series for peers are always exported, so that each of these metrics exists from the start.
         let peers = Site { tier: Tier::Peer.into(), ..Site::default() };
-        let volunteers = self.statuses.fresh(now).filter(|status| status.peer_status.is_some()).count();
-        connections.insert(labels(&peers), [volunteers as f32]);
+        let peer_count = self.statuses.fresh(now).filter(|status| status.peer_status.is_some()).count();
+        connections.insert(labels(&peers), [peer_count as f32]);
         let no_peers = SiteStatus { site: Some(peers), ..SiteStatus::default() };
         for SiteStatus { site, workers, .. } in self.statuses.fresh(now).chain([&no_peers]) {
             let Some(site) = site else { continue };
@@ -73,15 +74,18 @@ impl SiteMetrics {
             for worker in
                 workers.iter().filter(|worker| GroupKind::HOSTED.iter().any(|kind| worker.kind == *kind))
             {
-                let ([site, tier], device) = (labels(site), worker.device.unwrap_or_default());
+                let [site, tier] = labels(site);
+                let device = worker.device.unwrap_or_default();
                 let [count, capacity, used, leases, cpu, memory, late] =
                     totals.entry([site, tier, worker.kind.clone()]).or_default();
                 let staying = f32::from(!worker.draining);
-                (*count, *capacity) = (*count + staying, *capacity + staying * worker.capacity_cores);
-                (*used, *leases) = (*used + worker.used_cores, *leases + worker.leases as f32);
+                *count += staying;
+                *capacity += staying * worker.capacity_cores;
+                *used += worker.used_cores;
+                *leases += worker.leases as f32;
                 *late += (worker.late_ratio - *late) * worker.leases as f32 / leases.max(1.0);
-                (*cpu, *memory) =
-                    (cpu.max(device.cpu_percent() / 100.0), memory.max(device.memory_percent() / 100.0));
+                *cpu = cpu.max(device.cpu_percent() / 100.0);
+                *memory = memory.max(device.memory_percent() / 100.0);
             }
         }
         for (labels, count) in self.gateways.fresh(now) {
@@ -102,7 +106,8 @@ mod tests {
 
     #[test]
     fn a_site_is_summed_over_its_workers_until_it_goes_quiet() {
-        let (metrics, now) = (Metrics::default(), Instant::now());
+        let metrics = Metrics::default();
+        let now = Instant::now();
         let mut sites = SiteMetrics::new(&metrics);
         let worker =
             WorkerStatus { kind: "physics".into(), capacity_cores: 0.75, leases: 2, ..Default::default() };

@@ -1,6 +1,6 @@
-//! Running the controllers of the worlds that fall to this replica.
+//! Runs the controllers of the worlds that are assigned to this replica.
 //!
-//! Replicas announce themselves on the subject of workers' heartbeats. Each world falls to one of those that are heard.
+//! Replicas announce themselves on the subject of workers' heartbeats. Each world is assigned to one live replica.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -27,7 +27,7 @@ use crate::{
 const PERIOD: Duration = Duration::from_millis(100);
 /// Another replica takes over the worlds of one that has been silent for this long.
 const REPLICA_TIMEOUT: Duration = Duration::from_millis(600);
-/// A replica that has not heard its own heartbeat for this long has not been hearing workers' either.
+/// A replica that has not received its own heartbeat for this long is cut off from workers' heartbeats too.
 const OWN_HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(350);
 const LISTING_PERIOD: Duration = Duration::from_secs(2);
 const DEMAND_PERIOD: Duration = Duration::from_secs(1);
@@ -40,13 +40,13 @@ pub(crate) struct ControlLoop {
     heartbeats: Subscription,
     worker_statuses: Subscription,
     workers: TtlMap<WorkerStatus>,
-    /// When each replica was last heard.
+    /// When each replica's last heartbeat arrived.
     replicas: HashMap<String, Instant>,
-    /// Since when this replica has been hearing the bus.
+    /// When this replica was last found to be cut off from the bus, or else when it started.
     connected_since: Instant,
-    /// The worlds that the store had when it was last asked.
+    /// The worlds in the latest listing of the site's logs.
     listed: HashSet<Name>,
-    /// Holding these keeps their logs followed.
+    /// The worlds that this replica controls. Holding them keeps their logs followed.
     controlled: HashMap<Name, Arc<FollowedWorld>>,
     demand_due: Instant,
 }
@@ -81,7 +81,7 @@ impl ControlLoop {
                 }
                 Some(ids) = listings.recv() => {
                     self.listed = ids.into_iter().collect();
-                    // One that could not be read is tried again if it is still listed.
+                    // A world whose log could not be read is tried again if it is still listed.
                     self.controlled.retain(|_, world| world.end_reason().is_none());
                 }
                 _ = ticks.tick() => self.tick(Instant::now()),
@@ -102,18 +102,18 @@ impl ControlLoop {
         self.replica.registry.heartbeats.record(now, heartbeat);
     }
 
-    /// By rendezvous hashing, so that a replica's coming or going moves few worlds.
+    /// Worlds are assigned by rendezvous hashing, so that adding or removing a replica moves few of them.
     fn is_assigned_to_this_replica(&self, world: &Name) -> bool {
         let chosen =
             self.replicas.keys().min_by_key(|name| AssetHash::of(format!("{world}{name}").as_bytes()));
         chosen == Some(&self.name)
     }
 
-    /// Follows the worlds that fall to this replica, and lets go of those that no longer do.
+    /// Follows the worlds that are assigned to this replica, and releases those that no longer are.
     fn choose_worlds(&mut self, now: Instant) {
         let registry = &self.replica.registry;
         let mut candidates: HashSet<_> = registry.all().iter().map(|world| world.id().clone()).collect();
-        // Until it has had time to hear the other replicas, every world would seem to be its own.
+        // Until the other replicas' heartbeats have had time to arrive, every world would seem to belong to this one.
         if now >= self.connected_since + OWN_HEARTBEAT_TIMEOUT {
             candidates.extend(self.listed.iter().cloned());
         }
@@ -159,7 +159,7 @@ impl ControlLoop {
     }
 }
 
-/// Finds the worlds that other replicas have made, and those that were there at the start.
+/// Lists the site's worlds for ever, to find those that other replicas have made or that predate this one.
 async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
     let mut has_just_failed = false;
     loop {
@@ -183,13 +183,14 @@ async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
     }
 }
 
-/// One turn of each controller.
+/// Runs each controlled world's controller once, and gathers the worlds' demand and counts.
 struct ControlRound<'a> {
     replica: &'a Replica,
     now: Instant,
     capacities: Vec<WorkerCapacity>,
-    /// The partitions that have a worker, and those that want one.
+    /// The demand of the partitions that have a worker.
     met: Vec<Demand>,
+    /// The demand for partitions that no worker has capacity for.
     unmet: Vec<Demand>,
     counts: WorldCounts,
 }
@@ -222,13 +223,13 @@ impl<'a> ControlRound<'a> {
         for step in state.controller.turn(self.now, &state.world_state, &self.capacities) {
             match step {
                 ControllerAction::Open { worker, partition, open } => {
-                    let post = PartitionMessage {
+                    let message = PartitionMessage {
                         world: world.id().to_string(),
                         partition,
                         what: Some(partition_message::What::Open(open)),
                     };
                     if let Ok(worker) = worker.parse() {
-                        bus.publish(&subjects::worker_partitions(site, &worker), &post);
+                        bus.publish(&subjects::worker_partitions(site, &worker), &message);
                     }
                 }
                 ControllerAction::Write(what) => {
@@ -255,7 +256,7 @@ impl<'a> ControlRound<'a> {
         self.counts.players += state.world_state.players().count();
     }
 
-    /// Tells the hub, so that the operator keeps enough workers.
+    /// Publishes the demand to the hub, so that the operator keeps enough workers.
     fn publish_demand(self) {
         for (subject, demands) in
             [(subjects::DEMAND_REVIEWED, self.met), (subjects::DEMAND_ASKED, self.unmet)]

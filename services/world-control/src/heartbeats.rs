@@ -1,6 +1,6 @@
-//! What workers have lately said of their partitions.
+//! The recent heartbeats in which workers report on their partitions.
 //!
-//! A world that is opened on demand has heard no heartbeat yet. It is given these, so that its first status is true.
+//! A world that is opened on demand has received no heartbeat yet. It is given these, so that its first status is true.
 
 use std::{
     collections::VecDeque,

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use registry::Registry;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// With two, a long read for the API leaves one for the controllers.
+/// There are two threads, so that a long read for the API leaves one for the controllers.
 const THREADS: usize = 2;
 const SWEEP_PERIOD: Duration = Duration::from_secs(2);
 
@@ -38,15 +38,16 @@ struct Replica {
     /// How many NATS servers keep each new world's log.
     log_copies: usize,
     counts: Mutex<WorldCounts>,
+    /// Held during each blocking job, so that only one runs at a time.
     heavy_work: tokio::sync::Mutex<()>,
 }
 
-/// It implements [`fogline_platform::worlds::Worlds`], and stops when it is dropped.
+/// One replica of world control. It implements [`fogline_platform::worlds::Worlds`], and stops when it is dropped.
 #[derive(Debug)]
 pub struct WorldControl {
     replica: Arc<Replica>,
     handle: Handle,
-    /// Taken on drop.
+    /// This is `None` only during `drop`, which needs to own the runtime.
     runtime: Option<Runtime>,
 }
 

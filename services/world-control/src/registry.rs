@@ -37,7 +37,7 @@ pub(crate) struct Registry {
     entries: Mutex<HashMap<Name, Entry>>,
 }
 
-/// A world's id is tied to its game as a session's is.
+/// Returns a world's id if it belongs to the caller's game. The id has a tag for its game, as a session's does.
 fn own_id(world: &WorldRef) -> Result<Name, WorldError> {
     world.id.parse().ok().filter(|id| ids::owns(&world.game, id)).ok_or(WorldError::Unknown)
 }
@@ -51,12 +51,12 @@ impl Registry {
         self.entries.lock().values().map(|entry| entry.world.clone()).collect()
     }
 
-    /// A world that is being followed already. Looking does not count as using it.
+    /// Returns a world if it is being followed already. This does not count as using it.
     pub(crate) fn followed(&self, id: &Name) -> Option<Arc<FollowedWorld>> {
         self.entries.lock().get(id).map(|entry| entry.world.clone())
     }
 
-    /// Starts to follow a world, or marks it as used. One whose reader has failed is read afresh.
+    /// Starts to follow a world, or marks it as used. A world whose reader has failed is read afresh.
     pub(crate) fn follow(&self, id: &Name) -> Arc<FollowedWorld> {
         let mut entries = self.entries.lock();
         let world = match entries.get(id).filter(|entry| entry.world.end_reason().is_none()) {

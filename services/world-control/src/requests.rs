@@ -40,7 +40,7 @@ pub(crate) fn orders(commands: Vec<WorldCommand>) -> Result<Orders, WorldError> 
     Ok(Orders { orders: convert_all("commands", commands, order)? })
 }
 
-/// An error names the field `list`, and the index of the first item that is refused.
+/// Converts each item. An error names the field `list`, and the index of the first item that is refused.
 fn convert_all<T, U>(
     list: &str,
     items: Vec<T>,
@@ -62,7 +62,8 @@ fn body(json: WorldBody) -> Result<physics::Body, Refused> {
         WorldShape::Hull(points) => Shape::hull(points),
     };
     let mut body = if json.fixed { Body::fixed(shape) } else { Body::dynamic(shape) };
-    (body.mass, body.friction) = (json.mass.unwrap_or(body.mass), json.friction.unwrap_or(body.friction));
+    body.mass = json.mass.unwrap_or(body.mass);
+    body.friction = json.friction.unwrap_or(body.friction);
     body.layers = json.layers.map_or(body.layers, Layers);
     body.collides_with = json.collides_with.map_or(body.collides_with, Layers);
     let body = body.at(Pose::new(json.position, json.rotation.map_or(Quat::IDENTITY, Quat::from_array)));

@@ -29,12 +29,14 @@ pub(crate) fn summary(world: &FollowedWorld, state: &State) -> WorldSummary {
 
 pub(crate) fn status(world: &FollowedWorld) -> Result<WorldStatus, WorldError> {
     world.with(|state| {
-        let (world_state, mut held) = (&state.world_state, HashMap::<_, usize>::new());
-        world_state
-            .entities()
-            .for_each(|entity| *held.entry((entity.partition, entity.is_avatar)).or_default() += 1);
+        let world_state = &state.world_state;
+        let mut held = HashMap::<_, usize>::new();
+        for entity in world_state.entities() {
+            *held.entry((entity.partition, entity.is_avatar)).or_default() += 1;
+        }
         let parts = world_state.layout().partitions.iter().map(|part| {
-            let (area, cores) = (Area::of(&part.cuts), state.controller.cores(Instant::now(), part.id));
+            let area = Area::of(&part.cuts);
+            let cores = state.controller.cores(Instant::now(), part.id);
             let [min, max] =
                 [area.min, area.max].map(|corner| corner.to_array().map(|at| at.is_finite().then_some(at)));
             let [players, objects] =

@@ -16,10 +16,11 @@ use tokio::runtime::Handle;
 
 use crate::{Replica, world::FollowedWorld};
 
-/// How long joining is tried while the store is out of reach, and how often.
+/// How long a join is retried while the world's log is out of reach.
 const JOIN_LIMIT: Duration = Duration::from_secs(10);
 const JOIN_RETRY: Duration = Duration::from_millis(500);
 
+/// The subject of a partition that gets the player's packets, until `until`.
 #[derive(Debug)]
 struct Route {
     partition: PartitionId,
@@ -33,7 +34,7 @@ pub(crate) struct PlayerSeat {
     runtime: Handle,
     world: Arc<FollowedWorld>,
     join: Join,
-    /// The last leads to the partition that has the avatar. Any others lead to those that had it a moment ago.
+    /// The last route leads to the partition that has the avatar. Any others lead to those that had it a moment ago.
     routes: Vec<Route>,
 }
 
@@ -111,12 +112,12 @@ impl Seat for PlayerSeat {
         for route in &self.routes {
             let packet =
                 partition_message::Packet { session: self.join.session.clone(), packet: packet.clone() };
-            let post = PartitionMessage {
+            let message = PartitionMessage {
                 world: self.world.id().to_string(),
                 partition: route.partition,
                 what: Some(partition_message::What::Packet(packet)),
             };
-            self.replica.bus.publish(&route.subject, &post);
+            self.replica.bus.publish(&route.subject, &message);
         }
         Ok(())
     }
@@ -131,7 +132,7 @@ fn leave(world: &FollowedWorld, Join { session, link, lease, .. }: Join) {
     world.write_in_background(0, What::Leave(Leave { session, link, lease }));
 }
 
-/// Ends a session's visit, if that is still the one that it is on.
+/// Takes a session out of a world, if `visit` is still its current visit.
 pub(crate) fn end_visit(world: &FollowedWorld, session: &Name, visit: u64) -> Result<(), WorldError> {
     let join = world.with(|state| state.world_state.player(session.as_str())?.0.join.clone())?;
     if let Some(join) = join.filter(|join| join.visit == visit) {

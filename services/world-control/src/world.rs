@@ -29,6 +29,7 @@ const SNAPSHOT_AFTER_BYTES: usize = 1 << 20;
 const SNAPSHOT_DELAY: Duration = Duration::from_secs(10);
 const MAX_UNSAVED_BYTES: usize = 256 << 20;
 
+/// All that this replica knows of a world from its log and its workers' heartbeats.
 #[derive(Debug)]
 pub(crate) struct State {
     pub(crate) world_state: WorldState,
@@ -36,13 +37,13 @@ pub(crate) struct State {
     snapshots: Snapshots,
 }
 
-/// When the log was last snapshotted. A mark in the log names the position that the snapshot after it is of.
+/// Tracks the log's snapshots. Each is announced by a mark, and holds the world's state at the mark's position.
 #[derive(Debug, Default)]
 struct Snapshots {
-    /// Counted from the last mark.
+    /// The records and bytes that have been logged since the last mark or finished snapshot.
     unsaved_records: usize,
     unsaved_bytes: usize,
-    /// From the last mark to the end of its snapshot.
+    /// The size of the last snapshot, counted from its mark to its end.
     last_bytes: usize,
     mark_request: u64,
     mark_position: u64,
@@ -54,7 +55,7 @@ struct Snapshots {
 }
 
 impl State {
-    /// Whether each instance has its parts, and each part is alive.
+    /// Whether each instance has a partition, and each partition is alive.
     pub(crate) fn is_running(&self, now: Instant) -> bool {
         let partitions = &self.world_state.layout().partitions;
         partitions.iter().all(|partition| self.controller.cores(now, partition.id).is_some())
@@ -65,7 +66,7 @@ impl State {
     }
 }
 
-/// Its log is followed until it is dropped.
+/// A world whose log is read continuously, until this is dropped.
 #[derive(Debug)]
 pub(crate) struct FollowedWorld {
     logs: Logs,
@@ -76,7 +77,7 @@ pub(crate) struct FollowedWorld {
     readiness: watch::Sender<Option<Result<(), WorldError>>>,
     /// The serial number of the last event.
     serial: watch::Sender<u64>,
-    /// Who waits for the outcome of each request.
+    /// The callers that are waiting for an outcome, by request number.
     waiting: Mutex<HashMap<u64, Vec<oneshot::Sender<Outcome>>>>,
     reader: std::sync::OnceLock<AbortOnDropHandle<()>>,
 }
@@ -137,7 +138,7 @@ impl FollowedWorld {
         self.state.lock().as_mut().map(access).ok_or_else(still_reading)
     }
 
-    /// The same for a thread that must not wait. It gives `None` while the state is in use.
+    /// Gives access to the state without waiting for its lock. Returns `None` while the state is in use.
     pub(crate) fn try_with<T>(&self, access: impl FnOnce(&mut State) -> T) -> Result<Option<T>, WorldError> {
         self.check_ready()?;
         Ok(self.state.try_lock().and_then(|mut state| state.as_mut().map(access)))
@@ -177,7 +178,7 @@ impl FollowedWorld {
         tokio::spawn(self.write(request, what));
     }
 
-    /// Starts a snapshot, if one is due. Only the replica that controls the world calls it.
+    /// Starts a snapshot, if one is due. Only the replica that controls the world calls this.
     pub(crate) fn save_if_due(&self, state: &mut State) {
         let snapshots = &mut state.snapshots;
         let bytes = snapshots.unsaved_bytes;
@@ -191,7 +192,7 @@ impl FollowedWorld {
         }
     }
 
-    /// It holds the world only while it applies a record, so that an unused world can be dropped.
+    /// Follows the log until that fails. The world is held only while a record is applied, so that it can be dropped.
     async fn read(
         world: &Weak<Self>,
         logs: &Logs,
@@ -267,7 +268,8 @@ impl FollowedWorld {
         tokio::spawn(async move { logs.append_all(&id, records.await.unwrap_or_default()).await });
     }
 
-    /// Notes a finished snapshot. The one before it is kept, so that a reader which is a little behind is not cut off.
+    /// Records a finished snapshot, and trims the log. The previous snapshot is kept, so that a reader which is a
+    /// little behind is not cut off.
     fn trim(&self, snapshots: &mut Snapshots) {
         snapshots.saved.push_back(snapshots.mark_position);
         if snapshots.saved.len() > 1

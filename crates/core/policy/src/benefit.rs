@@ -6,21 +6,21 @@ use crate::{FpsGoal, Frames};
 
 /// A move or a cut is kept only if it makes the frame rate this many times what it was.
 pub const MIN_GAIN: f32 = 1.05;
-/// A move is tried only if it is expected to do a little better than that.
+/// A move is tried only if it is expected to gain this much, which is a little more than [`MIN_GAIN`].
 const MIN_EXPECTED_GAIN: f32 = 1.06;
 /// The cores that a game spends on a worker's stream: for the link, and for each object that is awake.
 const STREAM_CORES: f32 = 0.022;
 const CORES_PER_STREAMED_OBJECT: f32 = 1.5e-5;
-/// The same for a worker that only plans routes.
+/// The cores that a game spends on the link to a worker that only plans routes.
 const PLANNER_CORES: f32 = 0.005;
 /// A meter's means are over about this long.
 const METER_WINDOW: Duration = Duration::from_secs(1);
 /// A longer frame counts for no more than this, so that a hitch does not swamp the means.
 const LONGEST_WEIGHT: Duration = Duration::from_millis(250);
-/// What has failed is tried again after this. Each further failure makes it four times as long.
+/// A move or a cut that has failed is tried again after this long. Each further failure makes it four times as long.
 const FIRST_BACKOFF: Duration = Duration::from_secs(120);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1_920);
-/// It is tried sooner if the frame rate falls to this share of what it was with it.
+/// A backoff ends early if the frame rate falls to this share of what it was during the failed trial.
 const RETRY_FPS_RATIO: f32 = 0.9;
 
 /// The cores that a game would spend on a group that a worker runs. `awake` is `None` if the worker only plans.
@@ -70,7 +70,8 @@ impl CostMeter {
         self.cpu
     }
 
-    /// `None` if nothing has been measured. `growth` is how many times its present size the group would be on a worker.
+    /// What the group costs its game, or `None` if nothing has been measured. `growth` is how many times its present
+    /// size the group would be on a worker.
     pub fn cost(&self, offloaded_cores: f32, growth: f32) -> Option<OffloadCost> {
         (self.weight > 0.0).then(|| OffloadCost {
             spent_cores: self.movable * growth,
@@ -84,12 +85,13 @@ impl CostMeter {
 /// What a group costs its game, in cores.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct OffloadCost {
-    /// On work that a worker could take: as it is, and as it would be with no slow motion.
+    /// The cores spent on work that a worker could take.
     pub spent_cores: f32,
+    /// The cores that the movable work would need with no slow motion.
     pub needed_cores: f32,
-    /// On the stream, if a worker took it.
+    /// The cores that the stream would take, if a worker ran the group.
     pub offloaded_cores: f32,
-    /// How many times its CPU time that work takes. It is above 1 on a device that is throttled or shared.
+    /// The work's wall time over its CPU time. It is above 1 on a device that is throttled or shared.
     pub slowdown: f32,
 }
 
@@ -97,7 +99,7 @@ impl OffloadCost {
     /// The share of the game's time that a worker would free. It is negative if the stream costs more than the steps.
     pub(crate) fn saving(&self, frames: &Frames, fps: f32) -> f32 {
         let load = frames.steady();
-        // What the CPU clock cannot have seen, the game has measured by the wall clock.
+        // A cost well above the game's CPU time must have been measured by the wall clock.
         let is_wall_time = self.spent_cores > 1.5 * load.cpu_s * load.fps;
         let throttle = if is_wall_time { 1.0 } else { load.busy_s / load.cpu_s.max(1e-9) };
         // With nothing shed, the same work would be spread over fewer, longer frames.
@@ -124,10 +126,11 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    /// It did not help: the game ran at `fps` with it.
+    /// Records a failed trial, during which the game ran at `fps`.
     pub(crate) fn fail(&mut self, now: Duration, fps: f32) {
         self.period = (self.period * 4).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
-        (self.until, self.fps) = (now + self.period, fps);
+        self.until = now + self.period;
+        self.fps = fps;
     }
 
     pub(crate) fn is_active(&self, now: Duration, fps: f32) -> bool {

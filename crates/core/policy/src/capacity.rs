@@ -1,10 +1,10 @@
-//! Whether a worker has room for a group.
+//! Whether a worker has the capacity for a group.
 
 use fogline_protocol::{GroupKind, bus::WorkerStatus, control::Group};
 
 /// The share of its CPU budget that a worker admits work into. The rest is headroom.
 pub const ADMISSION_FILL: f32 = 0.75;
-/// Even a group that is asleep takes memory, heartbeats and a turn.
+/// The least that a group counts for. Even one that is asleep takes memory, heartbeats and scheduling.
 pub const MIN_GROUP_CORES: f32 = 0.002;
 /// A group gives a thread up once the others would be no fuller than this.
 const SHRINK_FILL: f32 = 0.6;
@@ -36,7 +36,8 @@ pub(crate) fn demand_at(group: &Group, object_cost_us: f32) -> f32 {
 ///
 /// Threads cost CPU of their own, so a group gets a second only as it nears what one can do.
 pub fn threads(cores: f32, current: usize, spare_cores: f32) -> usize {
-    let (enough, ample) = ((cores / ADMISSION_FILL).ceil() as usize, (cores / SHRINK_FILL).ceil() as usize);
+    let enough = (cores / ADMISSION_FILL).ceil() as usize;
+    let ample = (cores / SHRINK_FILL).ceil() as usize;
     current.clamp(enough, ample).min(spare_cores as usize).clamp(1, MAX_THREADS)
 }
 
@@ -44,7 +45,7 @@ pub(crate) fn free(worker: &WorkerStatus) -> f32 {
     worker.capacity_cores - worker.used_cores
 }
 
-/// The workers that could take `group`, roomiest first, or why there are none.
+/// The workers that could take `group`, with the most free cores first, or why there are none.
 pub fn workers_for<'a>(
     group: &Group,
     workers: impl IntoIterator<Item = &'a WorkerStatus>,
@@ -54,7 +55,8 @@ pub fn workers_for<'a>(
     let emptiest = *able.first().ok_or_else(|| format!("no {} worker is taking groups", group.kind))?;
     able.retain(|worker| demand(group, worker) <= free(worker));
     if able.is_empty() {
-        let (needed, free) = (demand(group, emptiest), free(emptiest).max(0.0));
+        let needed = demand(group, emptiest);
+        let free = free(emptiest).max(0.0);
         return Err(format!("the group needs {needed:.3} cores, and no worker has more than {free:.3} free"));
     }
     Ok(able)
@@ -65,7 +67,8 @@ mod tests {
     use super::*;
 
     fn worker(name: &str, used_cores: f32) -> WorkerStatus {
-        let (worker, kind) = (name.into(), "physics".into());
+        let worker = name.into();
+        let kind = "physics".into();
         WorkerStatus {
             worker,
             kind,

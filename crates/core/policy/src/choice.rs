@@ -10,16 +10,16 @@ const PARTICLES_PER_OBJECT: f32 = 20.0;
 /// Beside a group that takes this many cores, one that takes under a tenth as much is not worth a move.
 const HEAVY_CORES: f32 = 0.02;
 const GPU_BOUND_PERCENT: f32 = 90.0;
-/// Over this, a client needs help with that resource.
+/// A client whose CPU or GPU is busier than this needs help with that resource.
 pub(crate) const BUSY_PERCENT: f32 = 70.0;
 
-/// The thesis's measure of a group, for want of its cost.
+/// The size of a group by the measure in Hull's thesis, which is used when its cost is not known.
 pub(crate) fn weight(is_graphics: bool, objects: usize) -> f32 {
     objects as f32 / if is_graphics { PARTICLES_PER_OBJECT } else { 1.0 }
 }
 
-/// Those of `groups` that are worth a move, in the order in which they should go: the least important first, since
-/// its objects will react late, and among equals the heaviest.
+/// The groups that are worth a move, in the order in which they should go: the least important first, since its objects
+/// will react late, and among equals the heaviest.
 pub fn offload_order<'a>(strategy: Strategy, groups: &[&'a Group]) -> Vec<&'a Group> {
     let is_measured = strategy == Strategy::Qoe && groups.iter().all(|group| group.cores > 0.0);
     let weight_of = |group: &Group| {

@@ -8,7 +8,7 @@ use std::{
 use fogline_protocol::bus::Demand;
 use rustc_hash::FxHashMap;
 
-/// A game that waits asks at least every 2 s. One that has a worker has it reviewed every 3 s.
+/// How long demand counts. A waiting game asks at least every 2 s, and a group on a worker is reviewed every 3 s.
 const UNMET_TTL: Duration = Duration::from_secs(3);
 const MET_TTL: Duration = Duration::from_secs(7);
 const MAX_GROUPS: usize = 1 << 20;
@@ -17,9 +17,10 @@ const MAX_GROUPS: usize = 1 << 20;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Cohort {
     pub kind: String,
-    /// Empty for those that have found no worker.
+    /// The site where the groups run. It is empty if they have found no worker.
     pub at: String,
-    /// Best first, with the mean round trip in milliseconds. Those before `at` are clearly better than it.
+    /// The sites, best first, each with its mean round trip in milliseconds. Any before `at` are clearly better than
+    /// it.
     pub sites: Vec<(String, f32)>,
     pub groups: f32,
     pub cores: f32,
@@ -27,23 +28,26 @@ pub struct Cohort {
     pub fps_ratio: f32,
 }
 
-/// The latest word on each group, whichever decision engine it came from.
+/// The latest demand of each group, whichever decision engine it came from.
 #[derive(Debug, Default)]
-pub struct DemandTracker(FxHashMap<(String, String), (Instant, Demand)>);
+pub struct DemandTracker {
+    /// Each demand with its expiry, by session and group.
+    by_group: FxHashMap<(String, String), (Instant, Demand)>,
+}
 
 impl DemandTracker {
     pub fn record(&mut self, now: Instant, mut demand: Demand) {
         let key = (std::mem::take(&mut demand.session), std::mem::take(&mut demand.group));
         let expiry = now + if demand.at.is_empty() { UNMET_TTL } else { MET_TTL };
-        if self.0.len() < MAX_GROUPS || self.0.contains_key(&key) {
-            self.0.insert(key, (expiry, demand));
+        if self.by_group.len() < MAX_GROUPS || self.by_group.contains_key(&key) {
+            self.by_group.insert(key, (expiry, demand));
         }
     }
 
     pub fn cohorts(&mut self, now: Instant) -> Vec<Cohort> {
-        self.0.retain(|_, (expiry, _)| now < *expiry);
+        self.by_group.retain(|_, (expiry, _)| now < *expiry);
         let mut cohorts = BTreeMap::new();
-        for (_, Demand { kind, at, sites, cores, fps_ratio, .. }) in self.0.values() {
+        for (_, Demand { kind, at, sites, cores, fps_ratio, .. }) in self.by_group.values() {
             let names: Vec<_> = sites.iter().map(|reach| &reach.site).collect();
             let sum = cohorts.entry((kind, at, names)).or_insert_with(|| Cohort {
                 kind: kind.clone(),
@@ -51,7 +55,8 @@ impl DemandTracker {
                 sites: sites.iter().map(|reach| (reach.site.clone(), 0.0)).collect(),
                 ..Cohort::default()
             });
-            (sum.groups, sum.cores) = (sum.groups + 1.0, sum.cores + cores);
+            sum.groups += 1.0;
+            sum.cores += cores;
             sum.fps_ratio += (fps_ratio - sum.fps_ratio) / sum.groups;
             for ((_, mean), reach) in sum.sites.iter_mut().zip(sites) {
                 *mean += (reach.rtt_ms - *mean) / sum.groups;
@@ -68,14 +73,16 @@ mod tests {
     use super::*;
 
     fn demand(session: &str, at: &str, rtt_ms: f32) -> Demand {
-        let (session, at, sites) =
-            (session.into(), at.into(), vec![ReachableSite { site: "hub".into(), rtt_ms }]);
+        let session = session.into();
+        let at = at.into();
+        let sites = vec![ReachableSite { site: "hub".into(), rtt_ms }];
         Demand { session, at, sites, cores: 0.25, ..Demand::default() }
     }
 
     #[test]
     fn a_group_counts_once_where_it_was_last_seen_until_it_is_forgotten() {
-        let (mut tracker, start) = (DemandTracker::default(), Instant::now());
+        let mut tracker = DemandTracker::default();
+        let start = Instant::now();
         for (session, at, rtt_ms) in
             [("a", "", 10.0), ("a", "", 20.0), ("b", "", 40.0), ("c", "", 9.0), ("c", "hub", 9.0)]
         {

@@ -13,18 +13,20 @@ pub const SUSPENDED: Duration = Duration::from_secs(5);
 const MAX_FRAMES: usize = 20_000;
 /// Frames are also summed in slices of at least this long. A hitch fills one slice, however long it is.
 const SLICE: Duration = Duration::from_millis(250);
-/// Slowness has lasted if it is in this many of the last so many slices, or else in each of three windows on end.
-const SUSTAINED_SLICES: (usize, usize) = (6, 8);
+/// Slowness has lasted if it is in this many of the recent slices, or else in each of three windows in a row.
+const SUSTAINED_SLICES: usize = 6;
+const RECENT_SLICES: usize = 8;
 const SLICES_IN_WINDOW: usize = 12;
 /// A slice is usual if its frame rate is within this share of the median.
 const USUAL_SPREAD: f32 = 0.2;
 /// Frame caps that a game may have without saying so, besides a half and a third of its target.
 const COMMON_CAPS: [f32; 9] = [20.0, 24.0, 30.0, 40.0, 45.0, 50.0, 60.0, 90.0, 120.0];
 
+/// The times of one frame, or the sums for several.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct FrameSample {
     pub elapsed: Duration,
-    /// The part of it that was not spent waiting for the frame cap.
+    /// The part of `elapsed` that was not spent waiting for the frame cap.
     pub busy: Duration,
     /// The CPU time of the game's thread.
     pub cpu: Duration,
@@ -113,14 +115,16 @@ impl From<(FrameSample, f32)> for Slice {
     }
 }
 
+/// A game's recent frames, from which its frame rate is judged.
 #[derive(Debug, Default)]
 pub struct Frames {
     /// Whether the game gives its busy time. If not, that is only its thread's CPU time.
     pub is_busy_known: bool,
-    /// Those since the last change, newest first, and the one that is filling.
+    /// The finished slices since the last change, newest first.
     slices: VecDeque<Slice>,
+    /// The slice that is still filling.
     open_slice: Slice,
-    /// Each with the number of frames that it stands for.
+    /// The samples of the last [`WINDOW`], each with the number of frames that it stands for.
     samples: VecDeque<(FrameSample, f32)>,
     span: Duration,
     count: f64,
@@ -140,7 +144,8 @@ impl Frames {
             return self.forget();
         }
         self.now += sample.elapsed;
-        (self.span, self.count) = (self.span + sample.elapsed, self.count + f64::from(count));
+        self.span += sample.elapsed;
+        self.count += f64::from(count);
         self.samples.push_back((sample, count));
         self.open_slice = self.open_slice.merged((sample, count).into());
         if self.open_slice.sum.elapsed >= SLICE {
@@ -150,12 +155,13 @@ impl Frames {
         while let Some((oldest, count)) = self.samples.front()
             && (self.span - oldest.elapsed >= WINDOW || self.samples.len() > MAX_FRAMES)
         {
-            (self.span, self.count) = (self.span - oldest.elapsed, self.count - f64::from(*count));
+            self.span -= oldest.elapsed;
+            self.count -= f64::from(*count);
             self.samples.pop_front();
         }
     }
 
-    /// The game has been away, so its last frames say nothing of its next.
+    /// Drops all frames, for a game that has been away, whose last frames say nothing of its next.
     pub fn forget(&mut self) {
         *self =
             Self { now: self.now, changed: self.now, is_busy_known: self.is_busy_known, ..Self::default() };
@@ -166,14 +172,15 @@ impl Frames {
         self.now
     }
 
-    /// A group has moved, so earlier frames say nothing of what is needed next.
+    /// Records that a group has moved, so that earlier frames do not decide what is needed next.
     pub fn mark_change(&mut self) {
-        (self.changed, self.open_slice) = (self.now, Slice::default());
+        self.changed = self.now;
+        self.open_slice = Slice::default();
         self.slices.clear();
     }
 
-    /// Whether the game is under its aim. `None` until that can be told. The thesis goes by the 3 s mean alone, and
-    /// `qoe` also waits to see that it is no hitch.
+    /// Whether the game is under its goal, or `None` until that is known. `cloud-first` goes by the 3 s mean alone, and
+    /// `qoe` also waits to see that the slowness is more than a hitch.
     pub fn is_slow(&self, strategy: Strategy, fps_goal: FpsGoal) -> Option<bool> {
         let is_missed = fps_goal.is_missed(self.settled_fps()?);
         if !is_missed || strategy == Strategy::CloudFirst {
@@ -182,13 +189,13 @@ impl Frames {
         let is_slow = |slice: Slice| fps_goal.is_missed(slice.load().fps);
         let window =
             |index: usize| self.slices.iter().skip(index * SLICES_IN_WINDOW).take(SLICES_IN_WINDOW).copied();
-        let is_steady = self.recent().filter(|slice| is_slow(*slice)).count() >= SUSTAINED_SLICES.0;
+        let is_steady = self.recent().filter(|slice| is_slow(*slice)).count() >= SUSTAINED_SLICES;
         let keeps_recurring = (0..3).all(|index| window(index).reduce(Slice::merged).is_some_and(is_slow));
         (is_steady || keeps_recurring).then_some(true)
     }
 
     fn recent(&self) -> impl Iterator<Item = Slice> {
-        self.slices.iter().take(SUSTAINED_SLICES.1).copied()
+        self.slices.iter().take(RECENT_SLICES).copied()
     }
 
     /// The means of the last 3 s, without the slices that are much slower or faster than most, such as a hitch's.
@@ -208,7 +215,7 @@ impl Frames {
         all.map_or(steady, |all| all.load().fps.min(steady))
     }
 
-    /// Whether the game is under its aim though its work would fit, so that it must be waiting for a frame cap.
+    /// Whether the game is under its goal though its work would fit, so that it must be waiting for a frame cap.
     pub fn is_capped(&self, fps_goal: FpsGoal) -> bool {
         let fps = self.steady().fps;
         // A game that gives no busy time may be waiting for anything. Only even frames at a usual rate show a cap.
@@ -219,7 +226,7 @@ impl Frames {
             slice.busiest.as_secs_f32() * fps_goal.target_fps < 1.0
                 && (self.is_busy_known || is_usual && is_even)
         };
-        fps_goal.is_missed(fps) && 2 * self.recent().filter(is_idle).count() > SUSTAINED_SLICES.1
+        fps_goal.is_missed(fps) && 2 * self.recent().filter(is_idle).count() > RECENT_SLICES
     }
 
     /// The 3 s mean, once 3 s have passed since the start and since the last change.
@@ -227,7 +234,7 @@ impl Frames {
         (self.now - self.changed >= WINDOW).then(|| self.fps())
     }
 
-    /// The mean of the last 3 s, or of what there is.
+    /// The mean frame rate of the last 3 s, or of the frames so far.
     pub fn fps(&self) -> f32 {
         if self.span.is_zero() { 0.0 } else { (self.count / self.span.as_secs_f64()) as f32 }
     }
@@ -262,7 +269,9 @@ mod tests {
 
     fn run(frames: &mut Frames, count: usize, ms: u64) {
         let sample = FrameSample { elapsed: Duration::from_millis(ms), ..FrameSample::default() };
-        (0..count).for_each(|_| frames.push(sample));
+        for _ in 0..count {
+            frames.push(sample);
+        }
     }
 
     #[test]
@@ -299,7 +308,9 @@ mod tests {
             FrameSample { elapsed, busy: elapsed, cpu: elapsed / 4 }
         };
         let mut frames = Frames::default();
-        (0..100).for_each(|_| frames.push(frame(32)));
+        for _ in 0..100 {
+            frames.push(frame(32));
+        }
         assert_eq!(frames.slowdown(), 1.0);
         frames.push(frame(80));
         assert!((frames.slowdown() - 4.0).abs() < 1e-3);

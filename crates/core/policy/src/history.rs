@@ -15,9 +15,9 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 const SETTLING: Duration = Duration::from_millis(1_200);
 /// A group fits if the game would then be busy for at most this share of a frame.
 const MAX_BUSY_SHARE: f32 = 0.75;
-/// It also comes back to a slow game if it would take less than this share of the time there.
+/// A group also comes back to a slow game if it would take less than this share of the time there.
 const NEGLIGIBLE: f32 = 0.03;
-/// For how long it must fit. Each take-back that proves wrong makes this four times as long.
+/// For how long a group must fit before it is taken back. Each wrong take-back makes this four times as long.
 const FIRST_HOLD_DOWN: Duration = Duration::from_secs(5);
 const LONGEST_HOLD_DOWN: Duration = Duration::from_secs(320);
 /// A take-back was wrong if the group has to leave again this soon.
@@ -28,17 +28,18 @@ const MOVES_WINDOW: Duration = Duration::from_secs(600);
 /// How often an offloaded group has its site looked at again, and how long it stays before a better one counts.
 const REVIEW_PERIOD: Duration = Duration::from_secs(3);
 const MIN_STAY: Duration = Duration::from_secs(10);
-/// For how long "adapt" stands as the answer, while the need lasts. Every other group may have to be refused in that time.
+/// For how long "adapt" stands as the answer, while the need lasts. Every other group may have to be refused in that
+/// time.
 const REFUSAL_TTL: Duration = Duration::from_secs(120);
 
 /// Why a group has changed its authority.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MoveReason {
-    /// Its frame rate, or a better site.
+    /// The group chose to move, for the frame rate or for a better site.
     Choice,
-    /// Its link was past the game's limits.
+    /// The group's link was past the game's limits.
     BadLink,
-    /// Its worker has gone, or the game has pinned it.
+    /// The group's worker has gone, or the game has pinned it.
     Forced,
 }
 
@@ -49,7 +50,7 @@ pub struct OffloadInputs {
     pub fps_goal: FpsGoal,
     /// While the game keeps up only by shedding, what it would run at otherwise.
     pub unshed_fps: Option<f32>,
-    /// `None` if it is not known. A move is then tried, and judged by what it does.
+    /// What the group costs the game. If that is not known, a move is tried, and judged by what it does.
     pub cost: Option<OffloadCost>,
 }
 
@@ -65,7 +66,7 @@ pub enum OffloadVerdict {
     KeepingUp,
     /// The game has only just started or changed, or has had only a hitch.
     Unsure,
-    /// It has left bad links too often.
+    /// The group has left bad links too often.
     BadLink,
     /// The game is waiting for a frame cap.
     Capped,
@@ -75,6 +76,7 @@ pub enum OffloadVerdict {
     NeedsHelp,
 }
 
+/// What is known of a group's present stay away from its game.
 #[derive(Debug)]
 struct OffloadPeriod {
     since: Duration,
@@ -92,20 +94,22 @@ struct CpuRatios {
     busy_per_cpu: f32,
 }
 
+/// One group's past moves and refusals, which decide when it may ask for help or come back.
 #[derive(Debug)]
 pub struct MoveHistory {
     ask_at: Duration,
     retry: Duration,
-    /// It lost its worker, so it need not prove again that it needs one.
+    /// The group lost its worker, so it need not prove again that it needs one.
     has_lost_worker: bool,
     offload: Option<OffloadPeriod>,
     hold_down: Duration,
     taken_back: Option<Duration>,
-    /// When it was last told to adapt.
+    /// When a request for the group was last answered with "adapt".
     turned_down: Option<Duration>,
-    /// The moves that it chose, oldest first.
+    /// The times of the moves that were not forced, oldest first.
     moves: VecDeque<Duration>,
-    last_move: (Duration, MoveReason),
+    last_move_at: Duration,
+    last_move_reason: MoveReason,
     review_at: Duration,
     /// What the game aimed for and ran at when it last needed help, until a move has been judged against that.
     baseline: Option<(FpsGoal, f32)>,
@@ -124,7 +128,8 @@ impl Default for MoveHistory {
             taken_back: None,
             turned_down: None,
             moves: VecDeque::new(),
-            last_move: (Duration::ZERO, MoveReason::Forced),
+            last_move_at: Duration::ZERO,
+            last_move_reason: MoveReason::Forced,
             review_at: Duration::ZERO,
             baseline: None,
             backoff: Backoff::default(),
@@ -147,7 +152,7 @@ impl MoveHistory {
             Some(false) if need.unshed_fps.is_none() => OffloadVerdict::KeepingUp,
             None if need.unshed_fps.is_none() && !self.has_lost_worker => OffloadVerdict::Unsure,
             // A link that was bad once may be so again, and then the group must be free to leave.
-            _ if self.last_move.1 == MoveReason::BadLink && self.moves_left(frames) < 2 => {
+            _ if self.last_move_reason == MoveReason::BadLink && self.moves_left(frames) < 2 => {
                 OffloadVerdict::BadLink
             }
             _ if need.strategy == Strategy::CloudFirst => OffloadVerdict::NeedsHelp,
@@ -155,7 +160,8 @@ impl MoveHistory {
             _ => self.estimate_benefit(frames, need),
         };
         if verdict != OffloadVerdict::NeedsHelp {
-            (self.turned_down, self.baseline) = (None, None);
+            self.turned_down = None;
+            self.baseline = None;
         }
         verdict
     }
@@ -170,8 +176,10 @@ impl MoveHistory {
         {
             return OffloadVerdict::DidNotHelp;
         }
-        if let Some(saving) =
-            need.cost.map(|cost| cost.saving(frames, fps)).filter(|it| !OffloadCost::is_worth_trying(*it))
+        if let Some(saving) = need
+            .cost
+            .map(|cost| cost.saving(frames, fps))
+            .filter(|saving| !OffloadCost::is_worth_trying(*saving))
         {
             return OffloadVerdict::TooLight(saving);
         }
@@ -185,12 +193,12 @@ impl MoveHistory {
         OffloadVerdict::NeedsHelp
     }
 
-    /// Whether it has lost its worker, and the game has not been seen to cope since.
+    /// Whether the group has lost its worker, and the game has not been seen to cope since.
     pub fn has_lost_worker(&self) -> bool {
         self.has_lost_worker
     }
 
-    /// Whether it is on a worker, and has yet to be found to help.
+    /// Whether the group is on a worker, and the move has yet to be found to help.
     pub fn is_on_trial(&self) -> bool {
         self.offload.is_some() && self.baseline.is_some()
     }
@@ -213,20 +221,23 @@ impl MoveHistory {
             .saturating_sub(self.moves.iter().filter(|then| frames.now() - **then <= MOVES_WINDOW).count())
     }
 
-    /// Whether it could come back to the game, and still be free to leave again.
+    /// Whether the group could come back to the game, and still be free to leave again.
     pub fn may_return(&self, frames: &Frames) -> bool {
         self.moves_left(frames) >= 2
     }
 
-    /// Whether it has moved, and its last move was not of its own choosing.
+    /// Whether the group has moved, and its last move was forced.
     pub fn was_forced(&self) -> bool {
-        self.last_move.1 == MoveReason::Forced && !self.last_move.0.is_zero()
+        self.last_move_reason == MoveReason::Forced && !self.last_move_at.is_zero()
     }
 
     /// Counts any change of authority.
     pub fn moved(&mut self, frames: &Frames, move_reason: MoveReason) {
         let now = frames.now();
-        (self.last_move, self.review_at, self.turned_down) = ((now, move_reason), now + REVIEW_PERIOD, None);
+        self.last_move_at = now;
+        self.last_move_reason = move_reason;
+        self.review_at = now + REVIEW_PERIOD;
+        self.turned_down = None;
         if move_reason != MoveReason::Forced {
             self.moves.drain(..self.moves.len().saturating_sub(MAX_MOVES));
             self.moves.push_back(now);
@@ -239,35 +250,37 @@ impl MoveHistory {
         if now < self.review_at {
             return None;
         }
-        (self.review_at, self.retry) = (now + REVIEW_PERIOD, FIRST_RETRY);
+        self.review_at = now + REVIEW_PERIOD;
+        self.retry = FIRST_RETRY;
         // A move over a bad link can end in the game, and one for a better site can need undoing.
         let left = self.moves_left(frames);
-        Some(Review { may_move: left >= 2 && now - self.last_move.0 >= MIN_STAY, may_drop: left >= 1 })
+        Some(Review { may_move: left >= 2 && now - self.last_move_at >= MIN_STAY, may_drop: left >= 1 })
     }
 
-    /// The answer to a request was to adapt, or there was nobody to give one.
+    /// Records that a request was answered with "adapt", or that there was nobody to answer it.
     pub fn turned_down(&mut self, frames: &Frames) {
         self.turned_down = Some(frames.now());
         self.refused(frames);
     }
 
-    /// When it was turned down, if that still stands.
+    /// When the group was turned down, if that answer still stands.
     pub fn refusal(&self, frames: &Frames) -> Option<Duration> {
         self.turned_down.filter(|then| frames.now() - *then <= REFUSAL_TTL)
     }
 
-    /// A request for help came to nothing.
+    /// Records that a request for help came to nothing, and backs off.
     pub fn refused(&mut self, frames: &Frames) {
         self.ask_at = frames.now() + self.retry;
         self.retry = (self.retry * 2).min(LONGEST_RETRY);
     }
 
-    /// A request came to nothing because the device's own network was down, which says nothing of the next.
+    /// Records that a request failed because the device's own network was down, which is no reason to back off.
     pub fn interrupted(&mut self, frames: &Frames) {
-        (self.ask_at, self.retry) = (frames.now() + FIRST_RETRY, FIRST_RETRY);
+        self.ask_at = frames.now() + FIRST_RETRY;
+        self.retry = FIRST_RETRY;
     }
 
-    /// The group has left the game, where it took `local_cores` if that is known.
+    /// Records that the group has left the game, where it took `local_cores` if that is known.
     pub fn offloaded(&mut self, frames: &Frames, local_cores: Option<f32>) {
         let now = frames.now();
         self.hold_down = match self.taken_back.take() {
@@ -280,14 +293,17 @@ impl MoveHistory {
         self.has_lost_worker = false;
     }
 
-    /// The group is back because it seemed to fit, or the game asked.
+    /// Records that the group is back because it seemed to fit, or because the game asked.
     pub fn taken_back(&mut self, frames: &Frames) {
-        (self.offload, self.baseline, self.taken_back) = (None, None, Some(frames.now()));
+        self.offload = None;
+        self.baseline = None;
+        self.taken_back = Some(frames.now());
     }
 
-    /// The group is back because its worker is gone.
+    /// Records that the group is back because its worker is gone.
     pub fn worker_lost(&mut self, frames: &Frames) {
-        (self.offload, self.has_lost_worker) = (None, true);
+        self.offload = None;
+        self.has_lost_worker = true;
         self.refused(frames);
     }
 
@@ -300,12 +316,16 @@ impl MoveHistory {
         worker_cores: f32,
         stream_cores: f32,
     ) -> bool {
-        let (now, load, may_move) = (frames.now(), frames.last_second(), self.may_return(frames));
+        let now = frames.now();
+        let load = frames.last_second();
+        let may_move = self.may_return(frames);
         let Some(offload) = self.offload.as_mut().filter(|offload| now - offload.since >= SETTLING) else {
             return false;
         };
-        // A worker that has lasted this long is no reason to be slow to ask for the next.
-        self.retry = if offload.rates.is_none() { FIRST_RETRY } else { self.retry };
+        // The worker has lasted through the settling time, so the backoff for requests starts again.
+        if offload.rates.is_none() {
+            self.retry = FIRST_RETRY;
+        }
         let rates = *offload.rates.get_or_insert_with(|| {
             let saved_cpu_s = offload.before.cpu_s - load.cpu_s;
             let is_significant = saved_cpu_s > 0.1 * offload.before.cpu_s;
@@ -324,12 +344,11 @@ impl MoveHistory {
         let busy_per_cpu = rates.busy_per_cpu.min(load.busy_s / load.cpu_s).max(1.0);
         let own_share = worker_cores * rates.cpu_per_worker_cpu * busy_per_cpu;
         let has_headroom = load.busy_s * fps_goal.target_fps + own_share <= MAX_BUSY_SHARE;
-        let fits = match fps_goal.is_missed(load.fps) {
-            false => has_headroom,
-            true => {
-                own_share < NEGLIGIBLE.max(stream_cores * busy_per_cpu)
-                    || has_headroom && frames.is_capped(fps_goal)
-            }
+        let fits = if fps_goal.is_missed(load.fps) {
+            own_share < NEGLIGIBLE.max(stream_cores * busy_per_cpu)
+                || has_headroom && frames.is_capped(fps_goal)
+        } else {
+            has_headroom
         };
         offload.fits_since = fits.then(|| offload.fits_since.unwrap_or(now));
         may_move && offload.fits_since.is_some_and(|since| now - since >= self.hold_down)
@@ -366,7 +385,8 @@ mod tests {
 
     impl Game {
         fn run(&mut self, seconds: u64, device: Device) {
-            let (end, cores) = (self.frames.now() + Duration::from_secs(seconds), device.group_ms * 0.06);
+            let end = self.frames.now() + Duration::from_secs(seconds);
+            let cores = device.group_ms * 0.06;
             while self.frames.now() < end {
                 let cpu = Duration::from_secs_f32(
                     (0.5 + if self.is_offloaded { 0.0 } else { device.group_ms }) / 1e3,
@@ -435,7 +455,9 @@ mod tests {
         game.frames.mark_change();
         assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::NeedsHelp);
         let quick = FrameSample { elapsed: Duration::from_millis(16), ..FrameSample::default() };
-        (0..200).for_each(|_| game.frames.push(quick));
+        for _ in 0..200 {
+            game.frames.push(quick);
+        }
         assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::KeepingUp);
     }
 }

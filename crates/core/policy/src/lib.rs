@@ -2,7 +2,7 @@
 //!
 //! Internal. It has no I/O and no clock. The SDK feeds [`Frames`], keeps a [`MoveHistory`] for each group, and follows
 //! [`shedding`]. The decision engine and `fogline decide` are shells round [`placement`]. Gateways and workers share
-//! the rules in [`room`] and [`report`]. The operator is a shell round [`scaling`].
+//! the rules in [`capacity`] and [`report`]. The operator is a shell round [`scaling`].
 
 mod benefit;
 pub mod capacity;

@@ -1,10 +1,10 @@
-//! When a game that has opted in does help others.
+//! When a game that has opted in as a peer may run other players' groups.
 
 use std::time::Duration;
 
 use crate::{FpsGoal, Frames};
 
-/// For how long a game must have kept up. Each time that it has had to stop, this grows fourfold.
+/// For how long a game must have kept up before it hosts. Each time that it has to stop, this grows fourfold.
 const FIRST_PROBATION: Duration = Duration::from_secs(3);
 const LONGEST_PROBATION: Duration = Duration::from_secs(768);
 
@@ -21,9 +21,11 @@ impl Default for PeerHostingPolicy {
 }
 
 impl PeerHostingPolicy {
-    /// Whether to help now. It stops on one bad second, which is sooner than the game would ask for help itself.
+    /// Whether to host now. Hosting stops after one bad second, which is sooner than the game would ask for help
+    /// itself.
     pub fn allows(&mut self, frames: &Frames, fps_goal: FpsGoal, is_free: bool, is_hosting: bool) -> bool {
-        let (now, is_healthy) = (frames.now(), !fps_goal.is_missed(frames.last_second().fps));
+        let now = frames.now();
+        let is_healthy = !fps_goal.is_missed(frames.last_second().fps);
         if !is_healthy && is_hosting && self.healthy_since.is_some() {
             self.probation = (4 * self.probation).min(LONGEST_PROBATION);
         }
@@ -39,8 +41,9 @@ mod tests {
 
     #[test]
     fn help_stops_before_the_game_needs_any_and_is_slower_to_start_again() {
-        let (mut frames, mut policy, fps_goal) =
-            (Frames::default(), PeerHostingPolicy::default(), FpsGoal::new(60.0, None));
+        let mut frames = Frames::default();
+        let mut policy = PeerHostingPolicy::default();
+        let fps_goal = FpsGoal::new(60.0, None);
         let mut until = |wanted: bool, frame_ms| {
             let began = frames.now();
             while policy.allows(&frames, fps_goal, true, !wanted) != wanted {

@@ -8,20 +8,24 @@ const WORTH_CORES: f32 = 0.01;
 /// Planning comes in bursts, so a worker is worth keeping for this long after one.
 const KEEP_AFTER_BURST: Duration = Duration::from_secs(15);
 
+/// Measures the time that a crowd spends on planning routes.
 #[derive(Debug, Default)]
 pub struct PlanningMeter {
-    /// The window so far, and the planning in it.
-    window: (Duration, Duration),
+    /// The length of the window so far, and the time spent on planning in it.
+    window: Duration,
+    spent: Duration,
     worth_for: Duration,
 }
 
 impl PlanningMeter {
     /// Counts a frame, in which planning took `spent`, wherever it ran.
     pub fn count(&mut self, elapsed: Duration, spent: Duration) {
-        self.window = (self.window.0 + elapsed, self.window.1 + spent);
+        self.window += elapsed;
+        self.spent += spent;
         self.worth_for = self.worth_for.saturating_sub(elapsed);
-        if self.window.0 >= WINDOW {
-            let (window, spent) = std::mem::take(&mut self.window);
+        if self.window >= WINDOW {
+            let window = std::mem::take(&mut self.window);
+            let spent = std::mem::take(&mut self.spent);
             if spent > window.mul_f32(WORTH_CORES) {
                 self.worth_for = KEEP_AFTER_BURST;
             }
@@ -41,8 +45,9 @@ mod tests {
     fn only_a_burst_is_worth_a_worker_and_only_for_a_while() {
         let mut planning = PlanningMeter::default();
         let mut play = |seconds: u32, spent_us| {
-            (0..50 * seconds)
-                .for_each(|_| planning.count(Duration::from_millis(20), Duration::from_micros(spent_us)));
+            for _ in 0..50 * seconds {
+                planning.count(Duration::from_millis(20), Duration::from_micros(spent_us));
+            }
             planning.is_worth_a_worker()
         };
         assert_eq!([play(60, 190), play(1, 210), play(14, 0), play(2, 0)], [false, true, true, false]);

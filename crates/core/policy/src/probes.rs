@@ -7,13 +7,15 @@ use std::{
 
 use fogline_protocol::control::Link;
 
-/// The probes that loss is counted over, and those that the round trip is the lower quartile of, so that a stall does not count.
+/// Loss is counted over this many probes.
 const LOSS_WINDOW: usize = 60;
+/// The round trip is the lower quartile of this many probes, so that a stall does not count.
 const RTT_WINDOW: usize = 9;
 /// This many losses in a row are an outage, which counts as one.
 const OUTAGE: usize = 3;
 const LOST_AFTER: Duration = Duration::from_secs(2);
 
+/// The recent probes of one link.
 #[derive(Debug, Default)]
 pub struct Probes {
     sent: u32,
@@ -34,17 +36,19 @@ impl Probes {
         self.sent
     }
 
-    /// One that has been overtaken counts as lost, since a game would have no use for it.
+    /// Records a probe's echo. Any probe that it has overtaken counts as lost, since a game would have no use for it.
     pub fn on_message(&mut self, now: Instant, number: u32) {
         let Some(overtaken) = self.unanswered.iter().position(|(sent, _)| *sent == number) else { return };
         let rtt_ms = now.saturating_duration_since(self.unanswered[overtaken].1).as_secs_f32() * 1e3;
         self.unanswered.drain(..=overtaken);
         // RTP's estimator, but with a plain mean until it has its sixteen samples.
-        let heard = self.rtts_ms.iter().flatten();
-        if let Some(last) = heard.clone().next_back() {
-            self.jitter_ms += ((rtt_ms - last).abs() - self.jitter_ms) / heard.count().min(16) as f32;
+        let answered = self.rtts_ms.iter().flatten();
+        if let Some(last) = answered.clone().next_back() {
+            self.jitter_ms += ((rtt_ms - last).abs() - self.jitter_ms) / answered.count().min(16) as f32;
         }
-        (0..overtaken).for_each(|_| self.record(None));
+        for _ in 0..overtaken {
+            self.record(None);
+        }
         self.record(Some(rtt_ms));
     }
 
@@ -53,18 +57,18 @@ impl Probes {
         self.rtts_ms.push_back(outcome);
     }
 
-    /// `None` until a probe has come back.
+    /// The link as measured, or `None` until a probe has come back.
     pub fn link(&self, site: &str) -> Option<Link> {
         let mut recent: Vec<_> = self.rtts_ms.iter().rev().flatten().copied().take(RTT_WINDOW).collect();
         recent.sort_by(f32::total_cmp);
-        // So few probes cannot tell one loss from bad luck.
+        // A single loss is ignored, since among so few probes it may be bad luck.
         let rtts_ms: Vec<_> = self.rtts_ms.iter().collect();
         let runs = rtts_ms
             .split(|outcome| outcome.is_some())
             .map(|run| if run.len() < OUTAGE { run.len() } else { 1 });
-        let (lost, heard) =
-            (Some(runs.sum::<usize>()).filter(|lost| *lost > 1), rtts_ms.iter().copied().flatten().count());
-        let both_ways = heard as f32 / (heard + lost.unwrap_or(0)) as f32;
+        let lost = Some(runs.sum::<usize>()).filter(|lost| *lost > 1);
+        let answered = rtts_ms.iter().copied().flatten().count();
+        let both_ways = answered as f32 / (answered + lost.unwrap_or(0)) as f32;
         Some(Link {
             site: site.into(),
             rtt_ms: *recent.get(recent.len() / 4)?,
@@ -79,11 +83,14 @@ mod tests {
     use super::*;
 
     fn measure(rtt_ms: impl Fn(u64) -> Option<u64>) -> Option<Link> {
-        let (mut probes, start) = (Probes { sent: u32::MAX - 20, ..Probes::default() }, Instant::now());
+        let mut probes = Probes { sent: u32::MAX - 20, ..Probes::default() };
+        let start = Instant::now();
         for index in 0..100 {
             let now = start + Duration::from_millis(100 * index);
             let number = probes.send(now);
-            rtt_ms(index).inspect(|ms| probes.on_message(now + Duration::from_millis(*ms), number));
+            if let Some(ms) = rtt_ms(index) {
+                probes.on_message(now + Duration::from_millis(ms), number);
+            }
         }
         probes.link("hub")
     }
@@ -111,9 +118,12 @@ mod tests {
 
     #[test]
     fn a_probe_that_is_overtaken_is_lost() {
-        let (mut probes, now) = (Probes::default(), Instant::now());
+        let mut probes = Probes::default();
+        let now = Instant::now();
         let numbers = [(); 4].map(|()| probes.send(now));
-        [2, 0, 1, 3].into_iter().for_each(|index| probes.on_message(now, numbers[index]));
+        for index in [2, 0, 1, 3] {
+            probes.on_message(now, numbers[index]);
+        }
         assert!((probes.link("hub").unwrap().loss_percent - 29.29).abs() < 0.01);
     }
 }

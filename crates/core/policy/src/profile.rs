@@ -21,7 +21,7 @@ pub enum Genre {
     Strategy,
 }
 
-/// What each thing counts for when `qoe` ranks sites. One that is left out has the genre's value.
+/// The weights of the terms in a site's score under `qoe`. A weight that is left out has the genre's value.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Weights {
@@ -51,9 +51,9 @@ pub struct Profile {
     pub quota: Quota,
     pub peers: bool,
     pub site_deadline_ms: Option<u32>,
-    /// The cloud and edge sites that it may use, if not all.
+    /// The cloud and edge sites that the game may use, if not all.
     pub allowed_sites: Option<Vec<String>>,
-    /// The share of its sessions that may offload, if not all.
+    /// The share of the game's sessions that may offload, if not all.
     pub offload_percent: Option<f32>,
 }
 
@@ -62,7 +62,7 @@ impl Profile {
         self.allowed_sites.as_ref().is_none_or(|sites| sites.iter().any(|site| site == name))
     }
 
-    /// A session that is in at one percentage is in at every higher one.
+    /// Whether a session is within `offload_percent`. One that is in at one percentage is in at every higher one.
     pub(crate) fn allows_session(&self, session: &str) -> bool {
         let draw = || u16::from_be_bytes([0, 1].map(|at| AssetHash::of(session.as_bytes()).as_bytes()[at]));
         self.offload_percent.is_none_or(|percent| percent >= 100.0 || f32::from(draw()) < percent * 655.36)
@@ -95,12 +95,13 @@ impl Profile {
         delay * (1.0 + self.weights.loss.unwrap_or(1.0) * link.loss_percent / 100.0)
     }
 
-    /// What a site's being this full, from 0 to 1, adds. It leaves a near site's last room to those who gain most.
+    /// What a site's fullness, from 0 to 1, adds to its score. This leaves a near site's last cores to those who gain
+    /// most.
     pub(crate) fn fullness_penalty_ms(&self, fullness: f32) -> f32 {
         self.weights.fullness_ms.unwrap_or(25.0) * fullness * fullness
     }
 
-    /// What being a peer adds, since a peer is more likely to vanish.
+    /// What being a peer adds to a site's score, since a peer is more likely to vanish.
     pub(crate) fn peer_ms(&self) -> f32 {
         self.weights.peer_ms.unwrap_or(10.0)
     }
@@ -135,7 +136,7 @@ impl Profile {
 #[derive(Debug, Clone, Default)]
 pub struct Profiles {
     pub by_game: BTreeMap<String, Profile>,
-    /// For a game that has none of its own.
+    /// The profile of any game that has none of its own.
     pub default_profile: Profile,
 }
 

@@ -2,7 +2,7 @@
 
 use fogline_protocol::control::Report;
 
-/// From 1 to 5, like a mean opinion score.
+/// Scores a report from 1 to 5, like a mean opinion score.
 ///
 /// The worst link that has one of its groups is scored by the model of Ries and others for a role-playing game, as
 /// Saldana and Suznjevic give it. What that leaves above 1 is scaled by the share of its target that the game runs at,

@@ -1,4 +1,4 @@
-//! Which reports and requests are believed.
+//! Validation of the reports and requests that games send.
 
 use fogline_protocol::{
     control::{Ask, Device, Group, Link, Move, Report},
@@ -8,7 +8,7 @@ use fogline_protocol::{
 /// A graphics group may hold far more than a simulated one.
 const MAX_OBJECTS: f32 = 1e9;
 
-/// A figure that is absent passes, and one that is not a number does not.
+/// Checks that a figure is in range. An absent figure passes, and NaN does not.
 pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) -> Result<(), String> {
     match value.into() {
         Some(value) if !(least..=most).contains(&value) => Err(format!(
@@ -56,7 +56,7 @@ fn check_move(moved: &Move) -> Result<(), String> {
     within("took_ms", moved.took_ms, 0.0, 3.6e6)
 }
 
-/// Says why a report that came from `session` is not believed.
+/// Checks a report that came from `session`. The error says what is wrong with it.
 pub fn check(report: &Report, session: &str) -> Result<(), String> {
     if !report.session.is_empty() && report.session != session {
         return Err("the report is for another session".into());
@@ -88,7 +88,7 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
     report.groups.iter().try_for_each(check_group)
 }
 
-/// The same for a request for help.
+/// Checks a request for help that came from `session`.
 pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
     within("fps", ask.fps, 0.0, 1e5)?;
     within("the number of shunned sites", ask.ejected.len() as f32, 0.0, MAX_LINKS as f32)?;
@@ -108,7 +108,8 @@ mod tests {
     #[test]
     fn every_figure_of_a_report_is_checked() {
         let group = Group { name: "a".into(), kind: "ai".into(), objects: 2, ..Group::default() };
-        let (links, device) = (vec![Link { site: "hub".into(), ..Link::default() }], Some(Device::default()));
+        let links = vec![Link { site: "hub".into(), ..Link::default() }];
+        let device = Some(Device::default());
         let moves = vec![Move { group: "a".into(), ..Move::default() }];
         let good = Report {
             fps: 30.0,

@@ -5,33 +5,37 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Workers and sites report every second, and are dropped after this long without a word.
+/// Workers and sites report every second, and are dropped after this long without a status.
 pub(crate) const STATUS_TTL: Duration = Duration::from_secs(3);
 
+/// Statuses by name, each of which expires unless it is renewed.
 #[derive(Debug)]
-pub struct TtlMap<T>(BTreeMap<String, (Instant, T)>, Option<Instant>);
+pub struct TtlMap<T> {
+    statuses: BTreeMap<String, (Instant, T)>,
+    swept: Option<Instant>,
+}
 
 impl<T> Default for TtlMap<T> {
     fn default() -> Self {
-        Self(BTreeMap::new(), None)
+        Self { statuses: BTreeMap::new(), swept: None }
     }
 }
 
 impl<T> TtlMap<T> {
     pub fn insert(&mut self, now: Instant, name: String, status: T) {
-        if self.1.is_none_or(|swept| now >= swept + STATUS_TTL) {
-            self.0.retain(|_, (last_heard, _)| now < *last_heard + STATUS_TTL);
-            self.1 = Some(now);
+        if self.swept.is_none_or(|swept| now >= swept + STATUS_TTL) {
+            self.statuses.retain(|_, (last_heard, _)| now < *last_heard + STATUS_TTL);
+            self.swept = Some(now);
         }
-        self.0.insert(name, (now, status));
+        self.statuses.insert(name, (now, status));
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(name);
+        self.statuses.remove(name);
     }
 
     pub fn fresh(&self, now: Instant) -> impl Iterator<Item = &T> {
-        self.0
+        self.statuses
             .values()
             .filter(move |(last_heard, _)| now < *last_heard + STATUS_TTL)
             .map(|(_, status)| status)
@@ -44,7 +48,8 @@ mod tests {
 
     #[test]
     fn the_latest_status_counts_until_it_is_stale() {
-        let (start, mut map) = (Instant::now(), TtlMap::default());
+        let start = Instant::now();
+        let mut map = TtlMap::default();
         let at = |seconds| start + Duration::from_secs(seconds);
         map.insert(at(0), "a".into(), 1);
         map.insert(at(0), "b".into(), 2);

@@ -22,7 +22,7 @@ impl GroupKind {
     /// The kinds that a worker can run. Each is a capability in the handshake.
     pub const HOSTED: [Self; 4] = [Self::Physics, Self::Ai, Self::Component, Self::Render];
 
-    /// The word for this kind in messages, JSON, metrics and logs.
+    /// The name of this kind in messages, JSON, metrics and logs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Physics => "physics",
@@ -50,7 +50,7 @@ impl From<GroupKind> for String {
     }
 }
 
-/// Compares the word in a message with a kind.
+/// Compares the name in a message with a kind.
 impl PartialEq<GroupKind> for String {
     fn eq(&self, kind: &GroupKind) -> bool {
         self == kind.name()

@@ -34,7 +34,7 @@ pub mod control {
     include!("../generated/fogline.control.rs");
 
     impl Tier {
-        /// The word for this tier in JSON, metrics and logs.
+        /// The name of this tier in JSON, metrics and logs.
         pub fn name(self) -> &'static str {
             match self {
                 Tier::Unspecified => "local",
@@ -46,7 +46,7 @@ pub mod control {
     }
 
     impl Fallback {
-        /// The word for this cause in JSON and metrics.
+        /// The name of this cause in JSON and metrics.
         pub fn name(self) -> &'static str {
             match self {
                 Fallback::None => "none",
@@ -60,14 +60,14 @@ pub mod control {
     }
 
     impl Report {
-        /// Whether the game has been told to do without anything.
+        /// Whether the game is shedding any objects or detail.
         pub fn is_shedding(&self) -> bool {
             self.lod > 0 || self.groups.iter().any(|group| group.allowance.is_some())
         }
     }
 
     impl Action {
-        /// The word for this action in JSON, metrics and logs.
+        /// The name of this action in JSON, metrics and logs.
         pub fn name(self) -> &'static str {
             match self {
                 Action::Adapt => "adapt",
@@ -87,7 +87,7 @@ pub mod bus {
     pub const PEER_PREFIX: &str = "peer-";
 
     impl SiteStatus {
-        /// Whether it speaks only of the site that sent it, or of a peer that this site relays.
+        /// Whether this status describes the site that sent it, or a peer that the sender relays.
         pub fn is_from(&self, sender: &crate::Name) -> bool {
             self.site.as_ref().is_some_and(|site| match site.tier() {
                 crate::control::Tier::Peer => {

@@ -4,16 +4,17 @@ use std::{ops::RangeInclusive, time::Duration};
 
 /// Objects in one group.
 pub const MAX_OBJECTS: usize = 100_000;
-/// Object indices in one group. An index rests until its removal has settled, so there are spares.
+/// Object indices in one group. An index is not reused until its removal has settled, so spares are needed.
 pub const MAX_INDICES: usize = 4 * MAX_OBJECTS;
 /// Groups in one session.
 pub const MAX_GROUPS: usize = 64;
-/// Sites in a report's links, and in a request's list of those that it shuns.
+/// Sites in a report's links, and in a request's list of sites to avoid.
 pub const MAX_LINKS: usize = 32;
-/// Moves in one report, and bytes in the reason for one.
+/// Moves in one report.
 pub const MAX_MOVES: usize = 16;
+/// Bytes in the reason for a move.
 pub const MAX_REASON_BYTES: usize = 200;
-/// Objects in a glimpse. That many, however far off, fit one control message.
+/// Objects in the answer to an inspection. That many fit one control message, however large their coordinates.
 pub const MAX_INSPECTED_OBJECTS: usize = 2_000;
 /// Watchers of one group.
 pub const MAX_WATCHERS: usize = 256;

@@ -43,7 +43,8 @@ impl From<[f32; 3]> for Pose {
     }
 }
 
-/// The turn about `angle`, by its length. Nearly all are small, and a series is then as exact as trigonometry and much quicker.
+/// The rotation about the axis `angle`, by its length. Nearly all angles are small, and a series is then as exact as
+/// trigonometry and much quicker.
 fn turn(angle: Vec3) -> Quat {
     let square = angle.length_squared() / 4.0;
     if square > 0.16 {
@@ -59,9 +60,9 @@ fn turn(angle: Vec3) -> Quat {
 pub struct Motion {
     /// Where the object is.
     pub pose: Pose,
-    /// Of the centre of mass, in metres a second.
+    /// The velocity of the centre of mass, in metres a second.
     pub linear_velocity: Vec3,
-    /// About the world's axes, in radians a second.
+    /// The spin about the world's axes, in radians a second.
     pub angular_velocity: Vec3,
 }
 

@@ -1,4 +1,4 @@
-//! What an owner shows of a command until its authority has spoken.
+//! What an owner shows of a command's effect until the authority has confirmed it.
 
 use glam::Vec3;
 
@@ -10,12 +10,14 @@ const SHORTEST_FADE: f32 = 0.15;
 /// What kind of thing a command does to an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PredictedOutcome {
-    /// It jumps or moves as the guess says.
+    /// The object jumps or moves as predicted.
     Moves,
+    /// The object is removed.
     Vanishes,
-    /// Only the authority can tell.
+    /// The effect cannot be predicted, so it shows only when the authority sends it.
     Unknown,
-    /// The same, and from then on it must be drawn just where the authority has it, with no head start.
+    /// The effect cannot be predicted, and once it is confirmed the object must be drawn exactly where the authority
+    /// has it, with no head start.
     Exact,
 }
 
@@ -31,27 +33,27 @@ pub struct Plane {
 pub struct CommandPrediction {
     pub id: ObjectId,
     pub outcome: PredictedOutcome,
-    /// Where it is put. Without this, the rest is on top of what it does anyway.
+    /// The pose that the object jumps to. Without a jump, the other fields add to the motion that it already has.
     pub jump: Option<Pose>,
     pub linear_velocity: Vec3,
     pub angular_velocity: Vec3,
     pub acceleration: Vec3,
-    /// It goes on for this long, and then stops or meets something.
+    /// How long the predicted motion lasts before the object stops or hits something.
     pub seconds: f32,
-    /// What it meets. The guess never carries the object's origin past this.
+    /// The surface that the object hits. The prediction never carries the object's origin past it.
     pub limit: Option<Plane>,
 }
 
 impl CommandPrediction {
-    /// A head start that was given up in less than this many times its length would all but stop its object.
+    /// Giving up a head start takes at least this many times its length. Any faster would almost stop the object.
     pub const LEAST_FADE_SHARE: f32 = 1.7;
 
-    /// It is put at `pose`, and stays there.
+    /// Predicts that the object jumps to `pose` and stays there.
     pub fn at(id: ObjectId, pose: Pose) -> Self {
         Self { jump: Some(pose), ..Self::only(id, PredictedOutcome::Moves) }
     }
 
-    /// It has this outcome, and no motion.
+    /// Predicts this outcome, with no motion.
     pub fn only(id: ObjectId, outcome: PredictedOutcome) -> Self {
         Self {
             id,
@@ -70,12 +72,13 @@ impl CommandPrediction {
         (2.0 * lag).max(SHORTEST_FADE)
     }
 
-    /// How long it takes to give up a head start. If it can, it is done before the object meets anything.
+    /// How long it takes to give up a head start. If possible, that ends before the object hits anything.
     pub fn fade_seconds(&self, head_start: f32) -> f32 {
         self.seconds.min(Self::horizon(head_start)).max(Self::LEAST_FADE_SHARE * head_start)
     }
 
-    /// How many seconds of its effect are shown at `age`, if its authority began `head_start` later. It never goes back.
+    /// How many seconds of the effect are shown at `age`, if the authority began `head_start` later. The result never
+    /// decreases with age.
     pub fn progress(&self, age: f32, head_start: f32) -> f32 {
         if age <= head_start {
             return age;
@@ -84,7 +87,7 @@ impl CommandPrediction {
         age - head_start * share * share * (3.0 - 2.0 * share)
     }
 
-    /// How far it has gone after `seconds`.
+    /// How far the prediction has moved the object after `seconds`.
     pub fn shift(&self, seconds: f32) -> Vec3 {
         let seconds = seconds.min(self.seconds);
         (self.linear_velocity + self.acceleration * (seconds / 2.0)) * seconds

@@ -6,7 +6,7 @@ use crate::LeaseId;
 
 pub(crate) const ROUTE_BYTES: usize = 4;
 
-/// No lease has this id. A gateway or a peer sends such a datagram back as it came.
+/// The route of a probe, which no lease has. A gateway or a peer sends such a datagram back unchanged.
 pub const PROBE: LeaseId = LeaseId(0);
 
 /// Makes a datagram of a lease's packet.

@@ -13,8 +13,9 @@ pub const OFFLOAD_REQUESTS: &str = "fogline.hub.help";
 pub const LIST_SITES: &str = "fogline.hub.lookout";
 /// `bus.Reservations`, between decision engine replicas.
 pub const RESERVATIONS: &str = "fogline.hub.holds";
-/// `bus.Demands`, from decision engines: of groups that have just asked for a worker, and of those that have one.
+/// `bus.Demands`, from decision engines, for groups that have just asked for a worker.
 pub const DEMAND_ASKED: &str = "fogline.hub.demand.asked";
+/// `bus.Demands`, from decision engines, for groups that already have a worker.
 pub const DEMAND_REVIEWED: &str = "fogline.hub.demand.reviewed";
 /// Requests with a `bus.Caller`, for its game's `bus.GameStatus`.
 pub const GAME: &str = "fogline.hub.game";
@@ -22,7 +23,7 @@ pub const GAME: &str = "fogline.hub.game";
 pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
 /// Requests with a `bus.Caller`, for its latest decisions.
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
-/// Requests with a `bus.Caller`, for the moments that are kept of it.
+/// Requests with a `bus.Caller`, for the history of its reports, as `bus.Moments`.
 pub const LATEST_MOMENTS: &str = "fogline.hub.latest.moments";
 /// Requests with `bus.ListingRequest`, to one ingest replica.
 pub const SESSIONS: &str = "fogline.hub.sessions";
@@ -32,12 +33,12 @@ pub fn site_status(site: impl Display) -> String {
     format!("fogline.sites.{site}.status")
 }
 
-/// What a site's operator has made of its plan, every second. A `site` of `*` is every site.
+/// How far a site's operator has got with its plan, every second. A `site` of `*` is every site.
 pub fn site_progress(site: impl Display) -> String {
     format!("fogline.sites.{site}.progress")
 }
 
-/// A site's plan, every second. `tag` changes with the site's credential, so an old one hears no more.
+/// A site's plan, every second. `tag` changes with the site's credential, so an old credential receives no more plans.
 pub fn plan(site: &Name, tag: &str) -> String {
     format!("fogline.plans.{site}.{tag}")
 }
@@ -62,7 +63,7 @@ pub fn worker_leases(site: &Name, worker: &Name) -> String {
     format!("fogline.site.{site}.worker.{worker}.leases")
 }
 
-/// `bus.Relayed`.
+/// `bus.Relayed`, which carries a lease's packets to its worker.
 pub fn worker_packets(site: &Name, worker: &Name) -> String {
     format!("fogline.site.{site}.worker.{worker}.packets")
 }
@@ -77,7 +78,7 @@ pub fn link(site: &Name, link: &Name) -> String {
     format!("fogline.site.{site}.link.{link}")
 }
 
-/// `world.PartitionMessage`, for a worker's parts of worlds.
+/// `world.PartitionMessage`, for the partitions that a worker runs.
 pub fn worker_partitions(site: &Name, worker: &Name) -> String {
     format!("fogline.site.{site}.worker.{worker}.parts")
 }
@@ -97,7 +98,7 @@ pub fn watch_channel(site: &Name, watch_channel: &Name, is_to_owner: bool) -> St
     format!("fogline.site.{site}.show.{watch_channel}.{}", if is_to_owner { "owner" } else { "workers" })
 }
 
-/// What the subjects of a group's watchers are named by. It cannot be had without the owner's key, or by another game.
+/// The name in the subjects of a group's watchers. It cannot be derived without the owner's key, or by another game.
 pub fn watch_channel_name(game: &Name, owner: &str, key: &str) -> Name {
     let hash = AssetHash::of(format!("{game} {} {owner} {key}", owner.len()).as_bytes());
     hash.to_string().parse().expect("64 hex digits are a name")

@@ -5,7 +5,7 @@
 include!("../generated/fogline.world.rs");
 
 impl Rules {
-    /// What a backend gets for each that it leaves out.
+    /// The default for each rule that a backend leaves out.
     pub fn usual() -> Self {
         Self {
             tick_hz: 30,
@@ -32,7 +32,7 @@ impl Rules {
 }
 
 impl Growth {
-    /// The same. It is one part, which never grows.
+    /// The default for each setting that a backend leaves out: one partition, and no growth.
     pub fn usual() -> Self {
         Self {
             max_zones: 1,

@@ -1,4 +1,4 @@
-//! Which packets have arrived, and how that is told to their sender.
+//! Records which packets have arrived, and encodes that as acknowledgements for their sender.
 
 use std::{
     collections::VecDeque,
@@ -10,9 +10,10 @@ use fogline_protocol::lease::Ack;
 
 /// Keeps an ack small. A packet that falls off the end counts as lost and is sent again.
 const MAX_RUNS: usize = 24;
-/// A run that has not grown for this long has been reported many times.
+/// A run that has not grown for this long has been acknowledged many times, so it is forgotten.
 const RUN_LIFETIME: Duration = Duration::from_secs(2);
 
+/// A range of consecutive packet numbers that have all arrived.
 #[derive(Debug)]
 struct Run {
     first: u64,
@@ -22,9 +23,9 @@ struct Run {
 
 #[derive(Debug, Default)]
 pub(crate) struct ReceivedPackets {
-    /// Ascending, with a gap between each two.
+    /// The runs in ascending order, with a gap between each two.
     runs: VecDeque<Run>,
-    /// Numbers up to this are forgotten, so they cannot be told from duplicates.
+    /// Numbers up to this are forgotten, so they are treated as duplicates.
     floor: u64,
     largest_at: Option<Instant>,
 }
@@ -53,7 +54,10 @@ impl ReceivedPackets {
             run.last = self.runs.remove(at).map_or(number, |above| above.last);
         }
         match at.checked_sub(1).map(|below| &mut self.runs[below]) {
-            Some(below) if below.last + 1 == number => (below.last, below.grown) = (run.last, now),
+            Some(below) if below.last + 1 == number => {
+                below.last = run.last;
+                below.grown = now;
+            }
             _ => self.runs.insert(at, run),
         }
         while self.runs.len() > MAX_RUNS
@@ -108,7 +112,9 @@ mod tests {
     fn a_forgotten_packet_is_never_taken_twice() {
         let now = Instant::now();
         let mut received = ReceivedPackets::default();
-        (1..200).step_by(2).for_each(|number| received.insert(number, now));
+        for number in (1..200).step_by(2) {
+            received.insert(number, now);
+        }
         assert!((1..200).step_by(2).all(|number| !received.is_new(number)));
         assert!(received.is_new(198));
     }

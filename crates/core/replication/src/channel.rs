@@ -1,4 +1,4 @@
-//! One end of a lease's conversation.
+//! One end of a lease's channel, which carries reliable messages beside samples.
 //!
 //! Neither QUIC's datagrams nor NATS promise delivery, and a lease outlives its connection, so
 //! packets are numbered and acknowledged from end to end. Both ends send something at least every
@@ -26,28 +26,31 @@ use crate::{
     stream::{Inbound, Outbound},
 };
 
-/// Tags, lengths and the offset round a segment's data.
+/// The bytes allowed for the tags, lengths and offset round a segment's data.
 const SEGMENT_FRAMING: usize = 20;
-/// Tags, lengths and counters round a state's samples.
+/// The bytes allowed for the tags, lengths and counters round a state's samples.
 const STATE_FRAMING: usize = 72;
 const MIN_SEGMENT_BYTES: usize = 32;
-/// Packets are given up when none has been answered for this long, which bounds what a silent peer costs.
+/// Packets count as lost when none has been acknowledged for this long, which bounds what a silent other end costs.
 const GIVE_UP: Duration = Duration::from_secs(3);
 const LOW_RATE_INTERVAL: Duration = Duration::from_millis(250);
-/// A link is choked while an answer is this much later than its round trip and a beat explain. Even empty packets would then
-/// add to its queue, so they go only this often.
+/// A link is congested while an acknowledgement is this much later than its round trip and a heartbeat explain.
 const CONGESTED_AFTER: Duration = Duration::from_millis(300);
+/// Even empty packets add to a congested link's queue, so they are sent only this often.
 const CONGESTED_INTERVAL: Duration = Duration::from_millis(200);
-/// What is assumed until one has been measured.
+/// The round trip that is assumed until one has been measured.
 const FIRST_RTT: Duration = Duration::from_millis(700);
-/// An acknowledgement waits for the beat unless it is for this many full packets. On a hushed channel, so do messages.
+/// An acknowledgement waits for the next heartbeat unless it is for this many full packets. On a throttled channel,
+/// messages wait too, unless they fill this many.
 const BULK_PACKETS: usize = 4;
 /// A short message is repeated in later packets until the chance that all are lost is under this.
 const TOLERATED_LOSS: f32 = 0.004;
 const MAX_REPEATS: u8 = 4;
-/// How far one packet moves a rate of loss, and the most packets in a row that do.
+/// The weight of one packet in a smoothed loss rate.
 const LOSS_GAIN: f32 = 1.0 / 64.0;
+/// The most packets in one gap that count towards the incoming loss rate.
 const MAX_BURST: u64 = 8;
+/// A packet counts as lost only when one that was sent at least this much later has been acknowledged.
 const MIN_REORDERING: Duration = Duration::from_millis(5);
 
 /// What became of a packet that carried state.
@@ -59,9 +62,9 @@ pub enum DeliveryStatus {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct ChannelStats {
-    /// Smoothed, without the time that the other end held its acknowledgement.
+    /// The smoothed round trip, without the time that the other end held its acknowledgement.
     pub rtt: Option<Duration>,
-    /// The least of the last three or four seconds, which a stall or a passing queue does not raise.
+    /// The least round trip of the last three or four seconds, which a stall or a passing queue does not raise.
     pub least_rtt: Duration,
     pub jitter: Duration,
     /// The recent share of sent packets that were lost.
@@ -72,10 +75,11 @@ pub struct ChannelStats {
     pub packets_received: u64,
     /// The recent share of the other end's packets that had not come when a later one did.
     pub incoming_loss: f32,
-    /// Bytes of the reliable stream that this end has got across.
+    /// Bytes of the reliable stream that the other end has acknowledged.
     pub reliable_bytes: u64,
 }
 
+/// A packet that has been sent, and is not yet known to be delivered or lost.
 #[derive(Debug)]
 struct Sent {
     at: Instant,
@@ -84,6 +88,7 @@ struct Sent {
     has_state: bool,
 }
 
+/// Numbers and acknowledges one end's packets, keeps to a congestion window, and delivers messages once and in order.
 #[derive(Debug)]
 pub struct Channel {
     epoch: Epoch,
@@ -100,9 +105,10 @@ pub struct Channel {
     received: ReceivedPackets,
     /// Bytes of messages that have come since the last packet was sent.
     unacknowledged: usize,
-    /// Each packet wakes a game's network thread, which costs more than a lease that only plans routes saves.
+    /// Whether the heartbeat slows to four packets a second. Each packet wakes a game's network thread, which at the
+    /// full rate costs more than a lease that only plans routes saves.
     pub is_low_rate: bool,
-    /// A longer message from the other end is an error.
+    /// A message from the other end that is longer than this is an error.
     pub max_message_bytes: usize,
     outbound: Outbound,
     inbound: Inbound,
@@ -140,7 +146,7 @@ impl Channel {
         if self.is_low_rate { LOW_RATE_INTERVAL } else { Self::HEARTBEAT }
     }
 
-    /// Whether packets wait for [`Self::interval`], unless there is a lot to say.
+    /// Whether packets wait for [`Self::interval`], unless there is a lot to send.
     pub fn is_throttled(&self) -> bool {
         self.is_low_rate || self.is_congested
     }
@@ -167,16 +173,17 @@ impl Channel {
         self.epoch
     }
 
-    /// Starts both rates of loss from these, and not from none: outgoing, and incoming.
+    /// Sets the initial outgoing and incoming loss rates, which otherwise start at zero.
     pub fn assume_loss(&mut self, [outgoing, incoming]: [f32; 2]) {
-        (self.stats.loss, self.stats.incoming_loss) = (outgoing, incoming);
+        self.stats.loss = outgoing;
+        self.stats.incoming_loss = incoming;
     }
 
     pub fn stats(&self) -> ChannelStats {
         self.stats
     }
 
-    /// The round trip with no queue, once there has been one.
+    /// The round trip with no queue. It is `Duration::MAX` until one has been measured.
     pub fn base_rtt(&self) -> Duration {
         self.window.base()
     }
@@ -186,7 +193,7 @@ impl Channel {
         self.outbound.push(&Note { body: Some(body) });
     }
 
-    /// Bytes of messages that wait for room in the window.
+    /// Bytes of messages that wait for space in the congestion window.
     pub fn backlog(&self) -> usize {
         self.outbound.backlog()
     }
@@ -196,7 +203,7 @@ impl Channel {
         self.outbound.is_empty() && self.sent.values().all(|sent| sent.segment.is_none())
     }
 
-    /// The next message that has arrived. Those of a kind that this build does not know are skipped.
+    /// The next message that has arrived. Messages of a kind that this build does not know are skipped.
     pub fn next_message(&mut self) -> Result<Option<Body>, Malformed> {
         while let Some(note) = self.inbound.next_message(self.max_message_bytes)? {
             if note.body.is_some() {
@@ -211,18 +218,18 @@ impl Channel {
         !self.inbound.is_empty()
     }
 
-    /// The next verdict on a packet that carried state, by its number.
+    /// The number of the next packet with state that is known to be delivered or lost, and which it is.
     pub fn next_delivery_status(&mut self) -> Option<(u64, DeliveryStatus)> {
         self.delivery_statuses.pop_front()
     }
 
-    /// Takes a packet that arrived at `now`, and returns it for its state and pace. One that is
-    /// broken, doubled or from another epoch changes nothing. A pace that has been overtaken is removed.
+    /// Takes a packet that arrived at `now`, and returns it for its state and pace. A packet that is malformed,
+    /// duplicated or from another epoch changes nothing. One that has been overtaken loses its pace and view.
     pub fn receive(&mut self, now: Instant, bytes: Bytes) -> Option<Packet> {
         self.receive_if(now, bytes, |_| true)
     }
 
-    /// The same, but a packet that fails `is_usable` counts as lost.
+    /// Like [`Self::receive`], but a packet that fails `is_usable` counts as lost.
     pub fn receive_if(
         &mut self,
         now: Instant,
@@ -236,11 +243,16 @@ impl Channel {
         }
         if let Some(segment) = packet.segment.take() {
             self.unacknowledged += segment.data.len();
-            self.inbound.insert(segment).then_some(())?;
+            if !self.inbound.insert(segment) {
+                return None;
+            }
         }
-        is_usable(&packet).then_some(())?;
+        if !is_usable(&packet) {
+            return None;
+        }
         if packet.number < self.received.largest() {
-            (packet.pace, packet.view) = (None, None);
+            packet.pace = None;
+            packet.view = None;
         }
         if let Some(missed) = packet.number.checked_sub(self.received.largest().saturating_add(1)) {
             let kept = (1.0 - LOSS_GAIN).powi(missed.min(MAX_BURST) as i32);
@@ -269,8 +281,9 @@ impl Channel {
         let rtt = now.saturating_duration_since(largest_sent_at).saturating_sub(held);
         let trips = self.round_trips.get_or_insert(RoundTrips::new(now, rtt));
         trips.add(now, rtt);
-        (self.stats.rtt, self.stats.least_rtt, self.stats.jitter) =
-            (Some(trips.mean), trips.least(), trips.jitter);
+        self.stats.rtt = Some(trips.mean);
+        self.stats.least_rtt = trips.least();
+        self.stats.jitter = trips.jitter;
         self.acknowledge(ack);
         let reordering = MIN_REORDERING.max(2 * self.stats.jitter).min(Self::HEARTBEAT);
         self.lose_while(|number, sent| number < ack.largest && sent.at + reordering <= largest_sent_at);
@@ -308,13 +321,15 @@ impl Channel {
             }
             DeliveryStatus::Lost => {
                 self.window.on_lost(sent.bytes);
-                sent.segment.into_iter().for_each(|segment| self.outbound.resend(segment));
+                if let Some(segment) = sent.segment {
+                    self.outbound.resend(segment);
+                }
             }
         }
     }
 
-    /// Whether the window has room for another full packet. Ask only with something to send: a
-    /// refusal is what makes the window grow.
+    /// Whether the window has space for another packet. Call it only with something to send, because a refusal is what
+    /// makes the window grow.
     fn claim_capacity(&mut self) -> bool {
         let has_capacity = self.in_flight < self.window.bytes();
         if !has_capacity {
@@ -323,12 +338,12 @@ impl Channel {
         has_capacity
     }
 
-    /// The bytes that the window has room for.
+    /// The bytes that the congestion window has space for.
     pub fn capacity(&self) -> u64 {
         self.window.bytes().saturating_sub(self.in_flight)
     }
 
-    /// More would have been sent, had there been room.
+    /// Records that the caller had more to send than the window allowed, so that the window may grow.
     pub fn on_window_limited(&mut self) {
         self.window.on_filled();
     }
@@ -347,8 +362,8 @@ impl Channel {
         Packet { epoch: self.epoch.0, number: self.next_number, ack, ..Packet::default() }
     }
 
-    /// Makes a packet with the state, pace, view and inputs of `content`, whatever the window says. Spare room goes to
-    /// messages if the window allows.
+    /// Makes a packet with the state, pace, view and inputs of `content`, even if the window is full. Spare space goes
+    /// to messages if the window allows.
     pub fn packet(&mut self, now: Instant, content: Packet) -> Bytes {
         let is_overdue = |at: Instant| now.saturating_duration_since(at) > GIVE_UP;
         if is_overdue(self.last_answered) && self.sent.values().next().is_some_and(|sent| is_overdue(sent.at))
@@ -376,7 +391,9 @@ impl Channel {
         self.in_flight += size;
         self.stats.bytes_sent += size;
         self.stats.packets_sent += 1;
-        (self.next_number, self.last_sent, self.unacknowledged) = (packet.number + 1, Some(now), 0);
+        self.next_number = packet.number + 1;
+        self.last_sent = Some(now);
+        self.unacknowledged = 0;
         bytes
     }
 
@@ -386,7 +403,7 @@ impl Channel {
         let due = self.unacknowledged > (BULK_PACKETS - 1) * self.max_packet
             || self.last_sent.is_none_or(|at| now >= at + self.interval())
             || !self.outbound.is_empty() && self.backlog() >= bulk * self.max_packet && self.claim_capacity();
-        due.then(|| self.packet(now, Packet::default()))
+        if due { Some(self.packet(now, Packet::default())) } else { None }
     }
 }
 

@@ -1,4 +1,4 @@
-//! How many bytes may be in flight.
+//! Congestion control by delay, which decides how many bytes may be in flight.
 //!
 //! Radio links lose packets at random, and a controller that reads loss as congestion starves on
 //! them. This one backs off when a queue builds, which shows as a round trip that stays above the
@@ -11,13 +11,14 @@ const MIN_BYTES: f64 = 2.4e3;
 const MAX_BYTES: f64 = 1e6;
 /// The standing queue that is tolerated.
 const TARGET_QUEUE: Duration = Duration::from_millis(50);
+/// A queue longer than this shrinks the window by at least half.
 const LONG_QUEUE: Duration = Duration::from_millis(150);
 const BACK_OFF: f64 = 0.85;
 const HEAVY_LOSS: f64 = 0.4;
 /// A loss rate means little until this much has been acknowledged or lost.
 const LOSS_SAMPLE_BYTES: u64 = 48_000;
 const MIN_ROUND: Duration = Duration::from_millis(10);
-/// The path's least round trip is forgotten after one to two of these, since routes change.
+/// The path's least round trip is forgotten after one to two times this long, since routes change.
 const BASE_LIFETIME: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone)]
@@ -30,8 +31,10 @@ pub struct CongestionWindow {
     round_delivered: u64,
     delivered: u64,
     lost: u64,
-    /// The least round trip in this period and in the one before.
-    base: [Duration; 2],
+    /// The least round trip since `base_began`.
+    current_base: Duration,
+    /// The least round trip in the period before `base_began`.
+    previous_base: Duration,
     base_began: Instant,
 }
 
@@ -46,7 +49,8 @@ impl CongestionWindow {
             round_delivered: 0,
             delivered: 0,
             lost: 0,
-            base: [Duration::MAX; 2],
+            current_base: Duration::MAX,
+            previous_base: Duration::MAX,
             base_began: now,
         }
     }
@@ -56,17 +60,20 @@ impl CongestionWindow {
     }
 
     pub(crate) fn base(&self) -> Duration {
-        self.base[0].min(self.base[1])
+        self.current_base.min(self.previous_base)
     }
 
-    /// The sender had more to send than the window allowed. Only then does it grow.
+    /// Records that the sender had more to send than the window allowed. Only then does the window grow.
     pub fn on_filled(&mut self) {
         self.round_filled = true;
     }
 
-    /// Nothing has been answered for long, so the link may now be any link. It starts again from the least.
+    /// Restarts from the smallest window, because after a long silence nothing is known of the link.
     pub(crate) fn on_silence(&mut self) {
-        (self.bytes, self.doubling, self.delivered, self.lost) = (MIN_BYTES, true, 0, 0);
+        self.bytes = MIN_BYTES;
+        self.doubling = true;
+        self.delivered = 0;
+        self.lost = 0;
     }
 
     pub fn on_delivered(&mut self, bytes: u64) {
@@ -83,14 +90,17 @@ impl CongestionWindow {
         self.on_round_trip_with_ack_delay(now, rtt, Duration::ZERO);
     }
 
-    /// The same, where up to `excused` of the sample may have been spent at the other end, and not in a queue.
+    /// Like [`Self::on_round_trip`], but up to `ack_delay` of the sample may have been spent at the other end, and not
+    /// in a queue.
     pub fn on_round_trip_with_ack_delay(&mut self, now: Instant, rtt: Duration, ack_delay: Duration) {
         if now.saturating_duration_since(self.base_began) > BASE_LIFETIME {
-            (self.base, self.base_began) = ([Duration::MAX, self.base[0]], now);
+            self.previous_base = self.current_base;
+            self.current_base = Duration::MAX;
+            self.base_began = now;
         }
-        self.base[0] = self.base[0].min(rtt);
+        self.current_base = self.current_base.min(rtt);
         let rtt = rtt.saturating_sub(ack_delay).max(self.base());
-        // The least of a round ignores the queue that one burst builds and then drains.
+        // Using the least sample of a round ignores a queue that one burst builds and that then drains.
         let least = self.round_least.map_or(rtt, |least| least.min(rtt));
         self.round_least = Some(least);
         if now.saturating_duration_since(self.round_began) < least.max(MIN_ROUND) {
@@ -101,25 +111,34 @@ impl CongestionWindow {
         let mut heavy_loss = false;
         if self.delivered + self.lost >= LOSS_SAMPLE_BYTES {
             heavy_loss = self.lost as f64 > HEAVY_LOSS * (self.delivered + self.lost) as f64;
-            (self.delivered, self.lost) = (0, 0);
+            self.delivered = 0;
+            self.lost = 0;
         }
         if heavy_loss {
-            (self.bytes, self.doubling) = (self.bytes / 2.0, false);
+            self.bytes /= 2.0;
+            self.doubling = false;
         } else if queue > LONG_QUEUE {
-            // Halving would take seconds, so it goes straight to what has been getting through. If that was a stall, it doubles back.
+            // Repeated halving would take seconds, so the window drops straight to what has been getting through. If
+            // the cause was only a stall, the window doubles back up.
             let rate =
                 self.round_delivered as f64 / now.saturating_duration_since(self.round_began).as_secs_f64();
             let fits = 2.0 * rate * (self.base() + TARGET_QUEUE).as_secs_f64();
-            (self.bytes, self.doubling) = (fits.min(self.bytes / 2.0), fits < self.bytes / 2.0);
+            let half = self.bytes / 2.0;
+            self.bytes = fits.min(half);
+            self.doubling = fits < half;
         } else if queue > TARGET_QUEUE {
             let fits = 1.0 - (queue - TARGET_QUEUE).div_duration_f64(least);
-            (self.bytes, self.doubling) = (self.bytes * fits.clamp(0.5, BACK_OFF), false);
+            self.bytes *= fits.clamp(0.5, BACK_OFF);
+            self.doubling = false;
         } else if self.round_filled {
-            let room = 1.0 - queue.div_duration_f64(TARGET_QUEUE);
-            self.bytes *= 1.0 + room * if self.doubling { 1.0 } else { 0.2 };
+            let headroom = 1.0 - queue.div_duration_f64(TARGET_QUEUE);
+            self.bytes *= 1.0 + headroom * if self.doubling { 1.0 } else { 0.2 };
         }
         self.bytes = self.bytes.clamp(MIN_BYTES, MAX_BYTES);
-        (self.round_began, self.round_least, self.round_filled, self.round_delivered) = (now, None, false, 0);
+        self.round_began = now;
+        self.round_least = None;
+        self.round_filled = false;
+        self.round_delivered = 0;
     }
 }
 
@@ -127,9 +146,12 @@ impl CongestionWindow {
 mod tests {
     use super::*;
 
-    /// The window after one prompt answer on a path of 300 ms, ten rounds of answers that are `late`, and a full round.
+    /// The window after one prompt ack on a path of 300 ms, ten rounds of acks that are `late_ms` late, and a full
+    /// round.
     fn after_late_answers(late_ms: u64, ack_delay_ms: u64) -> u64 {
-        let (began, path, ms) = (Instant::now(), Duration::from_millis(300), Duration::from_millis);
+        let began = Instant::now();
+        let path = Duration::from_millis(300);
+        let ms = Duration::from_millis;
         let mut window = CongestionWindow::new(began);
         window.on_round_trip_with_ack_delay(began + path, path, ms(ack_delay_ms));
         for round in 1..=10 {

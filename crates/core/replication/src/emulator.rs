@@ -1,4 +1,4 @@
-//! One direction of a bad network. It has no clock of its own.
+//! Emulates one direction of a bad network. It has no clock of its own.
 
 use std::{
     collections::BTreeMap,
@@ -14,31 +14,34 @@ const MAX_QUEUE: Duration = Duration::from_secs(1);
 /// A packet that is reordered is held back for up to this long.
 const MAX_HOLD: Duration = Duration::from_millis(50);
 
+/// The delay, loss and other faults of an emulated link.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Conditions {
-    /// One way.
+    /// The one-way delay.
     pub delay: Duration,
     /// Each packet takes up to this much longer, which reorders them unless `keeps_order`.
     pub jitter: Duration,
     pub keeps_order: bool,
-    /// The share of packets that are lost, and how many go in a row on average if they are not lost independently.
+    /// The share of packets that are lost.
     pub loss: f64,
+    /// How many packets are lost in a row on average, or `None` if losses are independent.
     pub burst: Option<f64>,
-    /// The chance that a packet is held back, and the chance that it arrives twice.
+    /// The chance that a packet is held back.
     pub reordering: f64,
+    /// The chance that a packet arrives twice.
     pub duplication: f64,
     pub bits_per_second: Option<f64>,
 }
 
-/// It carries anything that stands for a packet.
+/// An emulated one-way link. `T` is a packet, or anything that stands for one.
 #[derive(Debug)]
 pub struct Emulator<T = Bytes> {
     pub conditions: Conditions,
-    /// With an instant, and how far into the trace that is.
+    /// A trace to replay, with an instant and the position in the trace at that instant.
     pub trace: Option<(Trace, Instant, Duration)>,
     queue: Queue,
     rng: fastrand::Rng,
-    /// By arrival time, then by order of sending.
+    /// The packets on their way, by arrival time and then by order of sending.
     in_flight: BTreeMap<(Instant, u64), T>,
     count: u64,
     busy_until: Option<Instant>,
@@ -54,12 +57,20 @@ impl Emulator {
 
 impl<T: Clone> Emulator<T> {
     pub fn new(conditions: Conditions, seed: u64) -> Self {
-        let (trace, queue, in_flight, count, busy_until, last_arrival, is_losing) = Default::default();
-        let rng = fastrand::Rng::with_seed(seed);
-        Self { conditions, trace, queue, rng, in_flight, count, busy_until, last_arrival, is_losing }
+        Self {
+            conditions,
+            trace: None,
+            queue: Queue::default(),
+            rng: fastrand::Rng::with_seed(seed),
+            in_flight: BTreeMap::new(),
+            count: 0,
+            busy_until: None,
+            last_arrival: None,
+            is_losing: false,
+        }
     }
 
-    /// Gilbert's model: a chain of two states, in one of which everything is lost.
+    /// Whether the next packet is lost, by Gilbert's model: a chain of two states, in one of which everything is lost.
     fn loses(&mut self) -> bool {
         let Conditions { loss, burst, .. } = self.conditions;
         let chance = match burst.map(|burst| burst.max(loss / (1.0 - loss))) {
@@ -130,9 +141,11 @@ mod tests {
 
     /// The numbers of the packets that arrive, of 100,000 that are sent a millisecond apart.
     fn arrivals(conditions: Conditions) -> Vec<u64> {
-        let (mut emulator, start) = (Emulator::new(conditions, 1), Instant::now());
-        (0..100_000)
-            .for_each(|number| emulator.send_sized(start + Duration::from_millis(number), 100, number));
+        let mut emulator = Emulator::new(conditions, 1);
+        let start = Instant::now();
+        for number in 0..100_000 {
+            emulator.send_sized(start + Duration::from_millis(number), 100, number);
+        }
         std::iter::from_fn(|| emulator.receive(start + Duration::from_secs(999)))
             .map(|(_, number)| number)
             .collect()
@@ -142,8 +155,8 @@ mod tests {
     fn bursts_have_the_length_asked_for_and_leave_the_loss_as_it_was() {
         for (burst, length) in [(None, 1.0 / 0.9), (Some(1.0), 1.0), (Some(6.0), 6.0)] {
             let arrived = arrivals(Conditions { loss: 0.1, burst, ..Conditions::default() });
-            let (lost, runs) =
-                (100_000 - arrived.len(), arrived.windows(2).filter(|pair| pair[1] > pair[0] + 1).count());
+            let lost = 100_000 - arrived.len();
+            let runs = arrived.windows(2).filter(|pair| pair[1] > pair[0] + 1).count();
             assert!(
                 (9_300..10_700).contains(&lost) && (lost as f64 / runs as f64 / length - 1.0).abs() < 0.05,
                 "{lost} in {runs}"

@@ -2,13 +2,25 @@
 
 use glam::{Quat, Vec3};
 
-/// The position and velocity at `at` seconds along a curve that lasts `span` seconds. Each end is a
-/// position and a velocity.
-pub(crate) fn hermite(from: (Vec3, Vec3), to: (Vec3, Vec3), span: f32, at: f32) -> (Vec3, Vec3) {
+/// A value on a curve, and its rate of change there.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct CurvePoint {
+    pub(crate) value: Vec3,
+    pub(crate) velocity: Vec3,
+}
+
+/// The point at `at` seconds along a curve that lasts `span` seconds.
+pub(crate) fn hermite(from: CurvePoint, to: CurvePoint, span: f32, at: f32) -> CurvePoint {
     let s = at / span;
-    let (chord, start, end) = (to.0 - from.0, from.1 * span, to.1 * span);
-    let (square, cube) = (3.0 * chord - 2.0 * start - end, start + end - 2.0 * chord);
-    (from.0 + s * (start + s * (square + s * cube)), (start + s * (2.0 * square + s * 3.0 * cube)) / span)
+    let chord = to.value - from.value;
+    let start = from.velocity * span;
+    let end = to.velocity * span;
+    let square = 3.0 * chord - 2.0 * start - end;
+    let cube = start + end - 2.0 * chord;
+    CurvePoint {
+        value: from.value + s * (start + s * (square + s * cube)),
+        velocity: (start + s * (2.0 * square + s * 3.0 * cube)) / span,
+    }
 }
 
 /// The shortest turn from `from` to `to`, as an axis scaled by the angle.

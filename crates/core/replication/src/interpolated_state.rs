@@ -2,7 +2,7 @@
 //!
 //! A late sample or a new authority changes an object's curve under it. The screen keeps the object
 //! where it was, as an offset from the new curve, and takes that offset to zero along a Hermite curve.
-//! On top of that come the owner's guesses at commands that are on their way.
+//! The owner's predictions of unconfirmed commands are added on top.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use glam::{Quat, Vec3};
 
 use crate::{
     Timeline,
-    hermite::{hermite, turn_between},
+    hermite::{CurvePoint, hermite, turn_between},
     predictions::Predictions,
     spline_segment::SplineSegment,
     table::slot,
@@ -21,20 +21,22 @@ use crate::{
 const BLEND_SECONDS: std::ops::RangeInclusive<f32> = 0.15..=2.0;
 /// A shift below this, in metres, is rounding.
 const NEGLIGIBLE: f32 = 2e-4;
-/// A pose is in doubt if it is this many metres or radians off its curve.
+/// A pose is doubtful if it is this many metres or radians off its curve.
 const DOUBTFUL_OFFSET: f32 = 0.02;
-/// While samples may be missing, so is that of an object with this many metres or radians a second.
+/// While samples may be missing, a pose is doubtful if its object moves this many metres or radians a second.
 const DOUBTFUL_SPEED: f32 = 0.2;
 /// An object is held off its curve for at most this many seconds. By then the curve must be right.
 const MAX_CONSTRAINED_SECONDS: f32 = 1.5;
 
+/// The offset between where an object is drawn and its curve, which fades to zero.
 #[derive(Debug, Clone, Copy, Default)]
 struct Correction {
-    /// The offset and its velocity, in position and in rotation.
-    shift: (Vec3, Vec3),
-    turn: (Vec3, Vec3),
+    /// The offset in position.
+    shift: CurvePoint,
+    /// The offset in rotation, as an axis scaled by the angle.
+    turn: CurvePoint,
     seconds_left: f32,
-    /// How long ago it was first added to by [`InterpolatedState::apply_constraint`].
+    /// The seconds since [`InterpolatedState::apply_constraint`] first added to this correction.
     constrained_for: Option<f32>,
 }
 
@@ -46,9 +48,9 @@ impl Correction {
         {
             return;
         }
-        self.shift.0 += shift;
-        self.turn.0 = turn_between(new.rotation, Quat::from_scaled_axis(self.turn.0) * old.rotation);
-        let seconds = self.shift.0.length().max(self.turn.0.length() / 4.0) / CORRECTION_SPEED;
+        self.shift.value += shift;
+        self.turn.value = turn_between(new.rotation, Quat::from_scaled_axis(self.turn.value) * old.rotation);
+        let seconds = self.shift.value.length().max(self.turn.value.length() / 4.0) / CORRECTION_SPEED;
         self.seconds_left = seconds.clamp(*BLEND_SECONDS.start(), *BLEND_SECONDS.end());
     }
 
@@ -61,7 +63,7 @@ impl Correction {
             return;
         }
         for offset in [&mut self.shift, &mut self.turn] {
-            *offset = hermite(*offset, (Vec3::ZERO, Vec3::ZERO), self.seconds_left, seconds);
+            *offset = hermite(*offset, CurvePoint::default(), self.seconds_left, seconds);
         }
         self.seconds_left -= seconds;
         self.constrained_for = self.constrained_for.map(|before| before + seconds);
@@ -72,44 +74,48 @@ impl Correction {
             return motion;
         }
         let rotation =
-            Motion { angular_velocity: self.turn.0, ..motion }.after(1.0).pose.rotation.normalize();
-        Motion { pose: Pose::new(motion.pose.position + self.shift.0, rotation), ..motion }
+            Motion { angular_velocity: self.turn.value, ..motion }.after(1.0).pose.rotation.normalize();
+        Motion { pose: Pose::new(motion.pose.position + self.shift.value, rotation), ..motion }
     }
 }
 
 #[derive(Debug)]
 struct InterpolatedObject {
     id: ObjectId,
-    /// With its correction, and any guesses.
+    /// The motion on screen, which includes the correction and any predictions.
     drawn: Motion,
     spline: SplineSegment,
     correction: Correction,
     jumped: Seq,
-    /// Not drawn yet, so there is nothing to blend from.
+    /// The object is new or has jumped, so there is nothing to blend from.
     fresh: bool,
-    /// `leg` did not come from the timeline that is in use now.
+    /// `spline` did not come from the timeline that is in use now.
     is_from_old_timeline: bool,
     /// Nothing will change until a sample comes.
     idle: bool,
-    /// Its removal has been guessed at.
+    /// The object's removal has been predicted.
     is_hidden: bool,
 }
 
 impl InterpolatedObject {
-    /// Finds the leg for `time`. `is_changed` is for a curve that may no longer pass where it was drawn, at `before`.
-    fn plan(&mut self, timeline: &mut Timeline, [before, time]: [f64; 2], is_changed: bool) {
-        let (tick_seconds, fresh) = (timeline.tick_seconds(), std::mem::take(&mut self.fresh));
+    /// Finds the spline segment for `time`. `is_changed` means that the curve may no longer pass through where the
+    /// object was drawn at time `before`.
+    fn plan(&mut self, timeline: &mut Timeline, before: f64, time: f64, is_changed: bool) {
+        let tick_seconds = timeline.tick_seconds();
+        let fresh = std::mem::take(&mut self.fresh);
         let was = self.spline.at(before, tick_seconds);
         let then = is_changed.then(|| timeline.read(self.id, before)).flatten();
         let Some(now) = then.filter(|then| time < then.spline.until).or_else(|| timeline.read(self.id, time))
         else {
-            return (self.spline, self.is_from_old_timeline) =
-                (SplineSegment::still(was, f64::INFINITY), true);
+            self.spline = SplineSegment::still(was, f64::INFINITY);
+            self.is_from_old_timeline = true;
+            return;
         };
         if fresh || now.jumped > self.jumped {
-            (self.correction, self.jumped) = (Correction::default(), self.jumped.max(now.jumped));
+            self.correction = Correction::default();
+            self.jumped = self.jumped.max(now.jumped);
         } else if is_changed {
-            // Where the object would have been drawn last time, had this been known then.
+            // This is where the object would have been drawn last time, had the new curve been known then.
             let then = then
                 .filter(|then| then.jumped == now.jumped)
                 .map(|then| then.spline.at(before, tick_seconds));
@@ -118,7 +124,8 @@ impl InterpolatedObject {
             });
             self.correction.add(was.pose, then.pose);
         }
-        (self.spline, self.is_from_old_timeline) = (now.spline, false);
+        self.spline = now.spline;
+        self.is_from_old_timeline = false;
         timeline.forget_before(self.id, time);
     }
 
@@ -127,6 +134,7 @@ impl InterpolatedObject {
     }
 }
 
+/// The motion on screen of each of a group's objects: interpolated, corrected and predicted.
 #[derive(Debug, Default)]
 pub struct InterpolatedState {
     objects: Vec<Option<InterpolatedObject>>,
@@ -142,7 +150,7 @@ fn find(objects: &mut [Option<InterpolatedObject>], id: ObjectId) -> Option<&mut
 }
 
 impl InterpolatedState {
-    /// Shows an object at `motion` until the timeline says more.
+    /// Shows an object at `motion` until the timeline has a sample of it.
     pub fn insert(&mut self, id: ObjectId, motion: Motion) {
         let is_hidden = self.any(id).is_some_and(|shown| shown.is_hidden);
         let shown = InterpolatedObject {
@@ -159,7 +167,7 @@ impl InterpolatedState {
         self.count += usize::from(slot(&mut self.objects, id.index()).replace(shown).is_none());
     }
 
-    /// An object, whether or not it is hidden.
+    /// Looks up an object, whether or not it is hidden.
     fn any(&self, id: ObjectId) -> Option<&InterpolatedObject> {
         self.objects.get(id.index())?.as_ref().filter(|shown| shown.id == id)
     }
@@ -167,13 +175,15 @@ impl InterpolatedState {
     /// Draws an object at `motion` from now on, for an authority that has no timeline.
     pub fn place(&mut self, id: ObjectId, motion: Motion) {
         if let Some(shown) = find(&mut self.objects, id) {
-            (shown.spline, shown.drawn, shown.correction) =
-                (SplineSegment::still(motion, 0.0), motion, Correction::default());
+            shown.spline = SplineSegment::still(motion, 0.0);
+            shown.drawn = motion;
+            shown.correction = Correction::default();
             self.predictions.remove(&id);
         }
     }
 
-    /// Shows what command `seq` is expected to do, until the timeline has it. A jump also puts a new object on screen.
+    /// Shows what command `seq` is expected to do, until the timeline has its effect. A jump also puts a new object on
+    /// screen.
     pub fn add_prediction(&mut self, seq: Seq, prediction: CommandPrediction) {
         if let Some(pose) = prediction.jump.filter(|_| self.any(prediction.id).is_none()) {
             self.insert(prediction.id, Motion::at_rest(pose));
@@ -197,33 +207,34 @@ impl InterpolatedState {
     pub fn adopt_drawn(&mut self) {
         self.predictions.clear();
         for shown in self.objects.iter_mut().flatten() {
-            (shown.spline, shown.correction) =
-                (SplineSegment::still(shown.drawn, 0.0), Correction::default());
+            shown.spline = SplineSegment::still(shown.drawn, 0.0);
+            shown.correction = Correction::default();
         }
     }
 
-    /// Whether every command that has been guessed at or awaited for an object is in what its authority has sent.
+    /// Whether the authority has confirmed every command that is predicted or awaited for an object.
     pub fn is_confirmed(&self, id: ObjectId) -> bool {
         self.predictions.get(&id).is_none_or(Predictions::are_confirmed)
             && !self.any(id).is_some_and(|shown| shown.is_hidden)
     }
 
-    /// Whether an object has a command on its way that could not be guessed at.
+    /// Whether an object has an unconfirmed command whose effect could not be predicted.
     pub fn is_awaited(&self, id: ObjectId) -> bool {
         self.predictions.get(&id).is_some_and(Predictions::is_awaited)
     }
 
-    /// Whether a guess has an object ahead of its authority.
+    /// Whether a prediction draws an object ahead of its authority.
     pub fn is_ahead(&self, id: ObjectId) -> bool {
         self.predictions.get(&id).is_some_and(Predictions::is_ahead)
     }
 
-    /// An object as it would be drawn with no guesses.
+    /// An object's motion as it would be drawn with no predictions.
     pub fn without_predictions(&self, id: ObjectId) -> Option<Motion> {
         self.any(id).map(|shown| shown.without_predictions(self.time, self.tick_seconds))
     }
 
-    /// The objects that may be drawn where they cannot be. `may_lack_samples` is for a stream that has just lost some.
+    /// The objects that may be drawn in an impossible place. Set `may_lack_samples` if the stream has just lost
+    /// samples.
     pub fn doubtful(&self, may_lack_samples: bool) -> Vec<ObjectId> {
         if !may_lack_samples && !self.has_corrections {
             return Vec::new();
@@ -232,7 +243,7 @@ impl InterpolatedState {
             let Correction { shift, turn, constrained_for, .. } = shown.correction;
             let speed = shown.drawn.linear_velocity.length().max(shown.drawn.angular_velocity.length());
             let is_off_curve =
-                constrained_for.is_some() || shift.0.length().max(turn.0.length()) > DOUBTFUL_OFFSET;
+                constrained_for.is_some() || shift.value.length().max(turn.value.length()) > DOUBTFUL_OFFSET;
             is_off_curve || may_lack_samples && speed > DOUBTFUL_SPEED
         };
         self.objects
@@ -244,24 +255,25 @@ impl InterpolatedState {
             .collect()
     }
 
-    /// Shifts an object off its curve. It goes back as soon as it is no longer held.
+    /// Shifts an object off its curve. The shift fades as soon as the calls stop.
     pub fn apply_constraint(&mut self, id: ObjectId, shift: Vec3) {
         let Some(shown) = find(&mut self.objects, id) else { return };
         let correction = &mut shown.correction;
         if *correction.constrained_for.get_or_insert(0.0) < MAX_CONSTRAINED_SECONDS {
-            correction.shift = (correction.shift.0 + shift, Vec3::ZERO);
+            correction.shift.value += shift;
+            correction.shift.velocity = Vec3::ZERO;
             correction.seconds_left = correction.seconds_left.max(*BLEND_SECONDS.start());
             shown.drawn.pose.position += shift;
             shown.idle = false;
         }
     }
 
-    /// Where an object is drawn, with no guesses, if its curve goes where it cannot be.
+    /// Where an object is drawn, with no predictions, if a constraint holds it off its curve.
     pub fn constrained_pose(&self, id: ObjectId) -> Option<Pose> {
         self.any(id)?.correction.constrained_for.and(self.without_predictions(id)).map(|motion| motion.pose)
     }
 
-    /// Every object, with those that are only guessed to be gone.
+    /// Every object's id, including objects whose removal is only predicted.
     pub fn ids(&self) -> impl Iterator<Item = ObjectId> {
         self.objects.iter().flatten().map(|shown| shown.id)
     }
@@ -290,21 +302,26 @@ impl InterpolatedState {
         self.count == 0
     }
 
-    /// Command `seq` has put an object elsewhere. Unless that has been drawn, its next pose is not blended into.
+    /// Records that command `seq` made an object jump. Unless the jump has been drawn, the next pose is not blended.
     pub fn expect_jump(&mut self, id: ObjectId, seq: Seq) {
         if let Some(shown) = find(&mut self.objects, id).filter(|shown| shown.jumped < seq) {
-            (shown.fresh, shown.jumped) = (true, seq);
+            shown.fresh = true;
+            shown.jumped = seq;
         }
     }
 
-    /// The next update comes from another authority's timeline.
+    /// Prepares for the next update to come from another authority's timeline.
     pub fn change_timeline(&mut self) {
-        self.objects.iter_mut().flatten().for_each(|shown| shown.is_from_old_timeline = true);
+        for shown in self.objects.iter_mut().flatten() {
+            shown.is_from_old_timeline = true;
+        }
     }
 
-    /// The next update comes from a timeline that has other ids for the objects, and counts other commands. One that has no new id goes.
+    /// Prepares for a timeline that has other ids for the objects, and numbers its commands differently. An object with
+    /// no new id is removed.
     pub fn rename(&mut self, new_id: impl Fn(ObjectId) -> Option<ObjectId>) {
-        (self.count, self.predictions) = Default::default();
+        self.count = 0;
+        self.predictions.clear();
         for shown in std::mem::take(&mut self.objects).into_iter().flatten() {
             if let Some(id) = new_id(shown.id) {
                 let shown = InterpolatedObject { id, jumped: Seq(0), is_from_old_timeline: true, ..shown };
@@ -313,18 +330,20 @@ impl InterpolatedState {
         }
     }
 
-    /// Moves every object to `time`, in ticks, which must not be before the last.
+    /// Moves every object to `time`, in ticks, which must not be before that of the last update.
     pub fn update(&mut self, timeline: &mut Timeline, time: f64) {
-        let (before, tick_seconds) = (std::mem::replace(&mut self.time, time), timeline.tick_seconds());
+        let before = std::mem::replace(&mut self.time, time);
+        let tick_seconds = timeline.tick_seconds();
         let seconds = (time - before) as f32 * tick_seconds;
-        (timeline.shown, self.tick_seconds) = (time, tick_seconds);
+        timeline.shown = time;
+        self.tick_seconds = tick_seconds;
         self.has_corrections = false;
         for (index, shown) in self.objects.iter_mut().enumerate() {
             let Some(shown) = shown else { continue };
             let is_changed =
                 timeline.revised.get_mut(index).is_some_and(std::mem::take) || shown.is_from_old_timeline;
             if is_changed || time >= shown.spline.until {
-                shown.plan(timeline, [before, time], is_changed);
+                shown.plan(timeline, before, time, is_changed);
             } else if shown.idle {
                 continue;
             }
@@ -336,7 +355,7 @@ impl InterpolatedState {
         let settled = timeline.reached.settled.unwrap_or_default();
         self.predictions.retain(|&id, predictions| {
             let Some(shown) = find(&mut self.objects, id) else {
-                // Its spawn is awaited, or it is a shadow.
+                // The object's spawn is awaited, or it is a ghost.
                 predictions.confirm(settled, Vec3::ZERO);
                 return predictions.is_awaited();
             };

@@ -3,9 +3,10 @@
 //! Internal. It knows no simulation, and has no I/O and no clock: callers pass packets and `now`.
 //!
 //! - [`Channel`] numbers and acknowledges packets, keeps to a send budget, and carries messages.
-//! - An authority keeps its objects in a [`ObjectTable`], and a [`Feed`] for each viewer chooses which of
+//! - An authority keeps its objects in an [`ObjectTable`], and a [`Feed`] for each viewer chooses which of
 //!   them to send.
-//! - A viewer reads it with an [`Unpacker`] and keeps it in a [`Timeline`]. Its [`InterpolatedState`] turns that into smooth poses.
+//! - A viewer decodes the samples with an [`Unpacker`] and keeps them in a [`Timeline`]. Its
+//!   [`InterpolatedState`] turns them into smooth poses.
 //! - [`Emulator`] is a bad network, which can follow a [`Trace`] of a real one.
 
 mod acks;

@@ -1,20 +1,23 @@
 //! What one object's unconfirmed commands add to its curve.
 //!
-//! A guess starts a round trip before its authority does. Once the authority's curve has the command in it, the guess
-//! keeps only its head start. It gives that up by slowing down along the same way, so the object never goes backwards.
+//! A prediction starts a round trip before the authority applies the command. Once the authority's curve includes the
+//! command, the prediction keeps only its head start. It gives that up by slowing down along the same path, so the
+//! object never goes backwards.
 
 use fogline_protocol::{CommandPrediction, Motion, PredictedOutcome, Seq};
 use glam::{Quat, Vec3};
 
-/// With more at once, the oldest is dropped.
+/// The most predictions for one object. Past this, the oldest is dropped.
 const MAX_LAYERS: usize = 256;
 
+/// One prediction, which is drawn on top of the earlier ones.
 #[derive(Debug)]
 struct Layer {
     prediction: CommandPrediction,
     seq: Seq,
-    /// In seconds: its age, and its age when it was confirmed.
+    /// The prediction's age, in seconds.
     age: f32,
+    /// How many seconds the prediction is ahead of the authority. `None` until the command is confirmed.
     head_start: Option<f32>,
 }
 
@@ -42,7 +45,7 @@ impl Predictions {
         self.layers.iter().all(|layer| layer.head_start.is_some())
     }
 
-    /// Whether a command that could not be guessed at has yet to show.
+    /// Whether a command whose effect could not be predicted has yet to show.
     pub(crate) fn is_awaited(&self) -> bool {
         self.layers.iter().any(|layer| layer.prediction.outcome != PredictedOutcome::Moves)
     }
@@ -60,7 +63,8 @@ impl Predictions {
         });
     }
 
-    /// The curve, which is at `position`, has the commands up to `seq` in it. Returns whether that brings it into view, from behind a jump.
+    /// Records that the authority's curve, now at `position`, includes the commands up to `seq`. Returns whether that
+    /// confirms a predicted jump, which has been hiding the curve.
     pub(crate) fn confirm(&mut self, seq: Seq, position: Vec3) -> bool {
         let is_exact =
             |layer: &Layer| layer.prediction.outcome == PredictedOutcome::Exact && layer.seq <= seq;
@@ -70,7 +74,7 @@ impl Predictions {
         self.layers.retain(|layer| layer.prediction.outcome == PredictedOutcome::Moves || layer.seq > seq);
         let mut is_revealed = false;
         for layer in self.layers.iter_mut().filter(|layer| layer.head_start.is_none() && layer.seq <= seq) {
-            // A fast body's first sample is a step or two along its way, which is metres.
+            // A fast body's first sample is already a step or two along its path, which can be metres.
             let velocity = layer.prediction.linear_velocity;
             let start = layer.prediction.jump.filter(|_| velocity.length() > 1.0);
             let gone = start
@@ -83,7 +87,7 @@ impl Predictions {
 
     pub(crate) fn applied_to(&self, mut motion: Motion) -> Motion {
         for &Layer { ref prediction, age, head_start, .. } in &self.layers {
-            // The seconds of its effect that are shown, and those that the authority's curve has.
+            // The seconds of the command's effect that are shown, and the seconds that the authority's curve includes.
             let (shown, real) =
                 head_start.map_or((age, 0.0), |head| (prediction.progress(age, head), age - head));
             if head_start.is_none() {

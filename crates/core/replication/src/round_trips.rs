@@ -1,16 +1,16 @@
-//! A link's round trip, told apart from the queues and stalls that come and go on it.
+//! Estimates a link's round trip, and separates it from the queues and stalls that come and go.
 
 use std::time::{Duration, Instant};
 
 const SPAN: Duration = Duration::from_secs(1);
-/// A sample that is this far under the mean says that a queue has drained, so the mean does not creep down after it.
+/// A sample this far under the mean shows that a queue has drained, so the mean drops at once instead of creeping down.
 const DRAINED: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RoundTrips {
     pub(crate) mean: Duration,
     pub(crate) jitter: Duration,
-    /// The least in each of the last spans that had any, newest first. So an outage ages none of them.
+    /// The least round trip in each of the last spans that had a sample, newest first. An outage ages none of them.
     lows: [Duration; 4],
     span_began: Instant,
 }
@@ -26,7 +26,8 @@ impl RoundTrips {
         self.mean = (self.mean * 7 + sample) / 8;
         if now >= self.span_began + SPAN {
             self.lows.rotate_right(1);
-            (self.lows[0], self.span_began) = (sample, now);
+            self.lows[0] = sample;
+            self.span_began = now;
         }
         self.lows[0] = self.lows[0].min(sample);
     }
@@ -42,16 +43,19 @@ mod tests {
 
     #[test]
     fn the_least_ignores_a_stall_and_follows_a_new_route_and_the_mean_falls_with_a_queue() {
-        let (start, ms) = (Instant::now(), Duration::from_millis);
+        let start = Instant::now();
+        let ms = Duration::from_millis;
         let mut trips = RoundTrips::new(start, ms(50));
-        let mut hear = |times: std::ops::Range<u64>, rtt: &dyn Fn(u64) -> u64| {
-            times.step_by(40).for_each(|at| trips.add(start + ms(at), ms(rtt(at))));
+        let mut measure = |times: std::ops::Range<u64>, rtt: &dyn Fn(u64) -> u64| {
+            for at in times.step_by(40) {
+                trips.add(start + ms(at), ms(rtt(at)));
+            }
             [trips.least(), trips.mean].map(|time| time.as_millis())
         };
-        assert_eq!(hear(0..1_000, &|_| 50), [50, 50]);
-        let [least, mean] = hear(9_000..10_000, &|_| 4_000);
+        assert_eq!(measure(0..1_000, &|_| 50), [50, 50]);
+        let [least, mean] = measure(9_000..10_000, &|_| 4_000);
         assert!(least == 50 && mean > 3_000);
-        assert_eq!(hear(10_000..10_001, &|_| 50), [50, 225]);
-        assert_eq!(hear(10_040..15_000, &|_| 400)[0], 400);
+        assert_eq!(measure(10_000..10_001, &|_| 50), [50, 225]);
+        assert_eq!(measure(10_040..15_000, &|_| 400)[0], 400);
     }
 }

@@ -5,19 +5,21 @@ use glam::{Quat, Vec3, Vec4};
 
 use crate::Sample;
 
-/// A rotation goes along a chord, so a leg turns by at most this many radians.
+/// A rotation is interpolated along a straight chord, so one segment may turn by only this many radians.
 const MAX_TURN: f32 = 0.25;
-/// A change of velocity that is worth fewer metres than this within a leg cannot bend its curve far.
+/// A change of velocity that amounts to fewer metres than this within a segment cannot bend its curve far.
 const NOTICEABLE: f32 = 0.1;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SplineSegment {
-    /// In ticks. It holds from the first, which its polynomials count seconds from, until just before the second.
+    /// The tick at which the segment starts. Its polynomials count seconds from here.
     from: f64,
+    /// The segment holds until just before this tick.
     pub(crate) until: f64,
     start: Motion,
-    /// For the time, its square and its cube.
+    /// The position's coefficients for the time, its square and its cube.
     travel: [Vec3; 3],
+    /// The change in the rotation's quaternion each second.
     turning: Vec4,
     acceleration: Vec3,
     angular_acceleration: Vec3,
@@ -25,12 +27,19 @@ pub(crate) struct SplineSegment {
 
 impl SplineSegment {
     pub(crate) fn still(start: Motion, until: f64) -> Self {
-        let (from, travel, turning, acceleration, angular_acceleration) = Default::default();
-        Self { from, until, start, travel, turning, acceleration, angular_acceleration }
+        Self {
+            from: 0.0,
+            until,
+            start,
+            travel: [Vec3::ZERO; 3],
+            turning: Vec4::ZERO,
+            acceleration: Vec3::ZERO,
+            angular_acceleration: Vec3::ZERO,
+        }
     }
 
-    /// Dead reckoning, at `time`, from a sample at `tick`.
-    pub(crate) fn reckoned((tick, sample): (f64, &Sample), time: f64, until: f64, tick_seconds: f32) -> Self {
+    /// The segment that starts at `time`, by dead reckoning from a sample at `tick`.
+    pub(crate) fn reckoned(tick: f64, sample: &Sample, time: f64, until: f64, tick_seconds: f32) -> Self {
         let start = sample.after((time - tick) as f32 * tick_seconds);
         let turning = Quat::from_vec4((start.angular_velocity / 2.0).extend(0.0)) * start.pose.rotation;
         Self {
@@ -44,17 +53,20 @@ impl SplineSegment {
         }
     }
 
-    /// The Hermite curve between two motions, each with its tick, at `time`.
+    /// The segment at `time` of the Hermite curve from `start`, at tick `from`, to `end`, at tick `to`.
     pub(crate) fn hermite(
-        (from, start): (f64, Motion),
-        (to, end): (f64, Motion),
+        from: f64,
+        start: Motion,
+        to: f64,
+        end: Motion,
         time: f64,
         tick_seconds: f32,
     ) -> Self {
         let span = (to - from) as f32 * tick_seconds;
         let mean = (end.pose.position - start.pose.position) / span;
-        let (first, last) = (start.linear_velocity, end.linear_velocity);
-        let [leaving, arriving] = slopes([first, last], mean, span);
+        let first = start.linear_velocity;
+        let last = end.linear_velocity;
+        let [leaving, arriving] = slopes(first, last, mean, span);
         let mut spline = Self {
             from,
             until: to,
@@ -65,7 +77,7 @@ impl SplineSegment {
                 (leaving + arriving - 2.0 * mean) / (span * span),
             ],
             turning: chord(start.pose.rotation, end.pose.rotation) / span,
-            // The curve's slope includes the correction, which is no speed that the object has.
+            // The curve's slope includes error correction, so the reported velocity comes from the samples instead.
             acceleration: (last - first) / span,
             angular_acceleration: (end.angular_velocity - start.angular_velocity) / span,
         };
@@ -75,7 +87,8 @@ impl SplineSegment {
             let at = (time - from) as f32 * tick_seconds;
             let turned =
                 |at: f32| start.after(at).pose.rotation.lerp(end.after(at - span).pose.rotation, at / span);
-            let (now, lasts) = (turned(at), lasts.min(span - at).max(1e-4));
+            let now = turned(at);
+            let lasts = lasts.min(span - at).max(1e-4);
             spline.turning = chord(now, turned(at + lasts)) / lasts;
             spline.start.pose.rotation = Quat::from_vec4(Vec4::from(now) - spline.turning * at);
             spline.until = to.min(time + f64::from(lasts / tick_seconds));
@@ -83,16 +96,18 @@ impl SplineSegment {
         spline
     }
 
-    /// Whether it stays just as it is, for good.
+    /// Whether the segment never ends and its position never changes.
     pub(crate) fn is_idle(&self) -> bool {
         self.until == f64::INFINITY && self.travel == [Vec3::ZERO; 3]
     }
 
     pub(crate) fn at(&self, time: f64, tick_seconds: f32) -> Motion {
-        let (Self { start, travel, .. }, at) = (self, (time - self.from) as f32 * tick_seconds);
-        let rotation = match self.turning == Vec4::ZERO {
-            true => start.pose.rotation,
-            false => Quat::from_vec4((Vec4::from(start.pose.rotation) + self.turning * at).normalize()),
+        let Self { start, travel, .. } = self;
+        let at = (time - self.from) as f32 * tick_seconds;
+        let rotation = if self.turning == Vec4::ZERO {
+            start.pose.rotation
+        } else {
+            Quat::from_vec4((Vec4::from(start.pose.rotation) + self.turning * at).normalize())
         };
         Motion {
             pose: Pose::new(
@@ -109,14 +124,15 @@ impl SplineSegment {
 ///
 /// A plain Hermite curve swings past the place where a fast body was stopped, and draws it backing out of the wall. So
 /// the slopes are limited, as Fritsch and Carlson do for monotone interpolation (1980).
-fn slopes([mut first, mut last]: [Vec3; 2], mean: Vec3, span: f32) -> [Vec3; 2] {
-    // A body that met something keeps its velocity until the next step, though it has stopped short.
+fn slopes(mut first: Vec3, mut last: Vec3, mean: Vec3, span: f32) -> [Vec3; 2] {
+    // A body that hit something keeps its velocity until the next step, though it has stopped short.
     let heading = (first + last).normalize_or_zero();
-    let (slowest, covered) = (first.dot(heading).min(last.dot(heading)), mean.dot(heading).max(0.0));
+    let slowest = first.dot(heading).min(last.dot(heading));
+    let covered = mean.dot(heading).max(0.0);
     if covered < slowest / 2.0 && (slowest - covered) * span > NOTICEABLE {
         return [mean; 2];
     }
-    // Along a blow, the body goes at one velocity and then at the other. The curve must stay inside that corner.
+    // In an impact, the body moves at one velocity and then at the other. The curve must stay inside that corner.
     let impact = last - first;
     if impact.length() * span > NOTICEABLE {
         let before_impact = ((last - mean).dot(impact) / impact.length_squared()).clamp(0.0, 1.0);
@@ -137,8 +153,8 @@ mod tests {
     #[test]
     fn legs_follow_a_body_that_falls_and_spins_at_any_speed() {
         for spin in [0.0, 0.3, 5.0, 70.0] {
-            let (linear_velocity, angular_velocity) =
-                (Vec3::new(3.0, 4.0, 0.0), Vec3::new(0.6, 0.0, 0.8) * spin);
+            let linear_velocity = Vec3::new(3.0, 4.0, 0.0);
+            let angular_velocity = Vec3::new(0.6, 0.0, 0.8) * spin;
             let motion = Motion {
                 pose: Pose::new(Vec3::ONE, Quat::from_rotation_y(1.0)),
                 linear_velocity,
@@ -146,14 +162,15 @@ mod tests {
             };
             let sample = Sample { motion, acceleration: Vec3::NEG_Y * 9.81, ..Sample::default() };
             let plans: [&dyn Fn(f64) -> SplineSegment; 2] =
-                [&|time| SplineSegment::reckoned((0.0, &sample), time, 30.0, 0.01), &|time| {
-                    SplineSegment::hermite((0.0, motion), (30.0, sample.after(0.3)), time, 0.01)
+                [&|time| SplineSegment::reckoned(0.0, &sample, time, 30.0, 0.01), &|time| {
+                    SplineSegment::hermite(0.0, motion, 30.0, sample.after(0.3), time, 0.01)
                 }];
             for plan in plans {
                 let mut spline = plan(0.0);
                 for time in (0..300).map(|tenths| f64::from(tenths) / 10.0) {
                     spline = if time < spline.until { spline } else { plan(time) };
-                    let (shown, seconds) = (spline.at(time, 0.01).pose, time as f32 / 100.0);
+                    let shown = spline.at(time, 0.01).pose;
+                    let seconds = time as f32 / 100.0;
                     let real = Quat::from_scaled_axis(angular_velocity * seconds) * motion.pose.rotation;
                     assert!(shown.position.distance(sample.after(seconds).pose.position) < 1e-5);
                     assert!(

@@ -12,12 +12,12 @@ use fogline_protocol::{
 };
 use prost::Message;
 
-/// How much is kept while an earlier segment is missing.
+/// The most bytes that are buffered while an earlier segment is missing.
 const MAX_EARLY_BYTES: usize = 8 << 20;
 /// What keeping a segment costs beyond its data.
 const SEGMENT_OVERHEAD: usize = 64;
 const MAX_VARINT_BYTES: usize = 10;
-/// A longer slice is bulk, which repeats would only slow down.
+/// A slice longer than this is bulk data, which repeats would only slow down.
 const MAX_REPEATED_BYTES: usize = 256;
 const REMEMBERED_SEGMENTS: usize = 16;
 
@@ -25,6 +25,7 @@ fn span(segment: &Segment) -> Range<u64> {
     segment.offset..segment.offset + segment.data.len() as u64
 }
 
+/// The sending half of the reliable stream.
 #[derive(Debug, Default)]
 pub(crate) struct Outbound {
     unsent: BytesMut,
@@ -32,13 +33,13 @@ pub(crate) struct Outbound {
     lost: VecDeque<Segment>,
     /// The last short slices, which end at `offset`, each with the times that it is still to be repeated.
     repeats: VecDeque<(Bytes, u8)>,
-    /// The last segments to have arrived. A lost one that they cover need not go again.
+    /// The byte ranges of the last segments to be acknowledged. A lost segment that they cover is not sent again.
     delivered: VecDeque<Range<u64>>,
 }
 
 impl Outbound {
-    pub(crate) fn push(&mut self, note: &Note) {
-        self.unsent.extend_from_slice(&note.encode_length_delimited_to_vec());
+    pub(crate) fn push(&mut self, message: &Note) {
+        self.unsent.extend_from_slice(&message.encode_length_delimited_to_vec());
     }
 
     pub(crate) fn backlog(&self) -> usize {
@@ -67,7 +68,7 @@ impl Outbound {
         }
     }
 
-    /// The next segment, of at most `room` bytes. What was lost goes first, since all else waits on it. A short slice
+    /// The next segment, of at most `capacity` bytes. Lost data goes first, since all else waits on it. A short slice
     /// also goes in the next `repeats` segments, so that a loss seldom costs a round trip.
     pub(crate) fn take(&mut self, capacity: usize, repeats: u8) -> Option<Segment> {
         if let Some(mut segment) = self.lost.pop_front() {
@@ -83,7 +84,9 @@ impl Outbound {
         while let Some((slice, _)) = self.repeats.pop_front_if(|(_, left)| *left == 0 || bytes > capacity) {
             bytes -= slice.len();
         }
-        self.repeats.iter_mut().for_each(|(_, left)| *left = left.saturating_sub(1));
+        for (_, left) in &mut self.repeats {
+            *left = left.saturating_sub(1);
+        }
         let data: Bytes = self.repeats.iter().flat_map(|(slice, _)| slice).chain(&fresh).copied().collect();
         match fresh.len() {
             0 => {}
@@ -95,6 +98,7 @@ impl Outbound {
     }
 }
 
+/// The receiving half of the reliable stream.
 #[derive(Debug, Default)]
 pub(crate) struct Inbound {
     ordered: BytesMut,
@@ -104,7 +108,7 @@ pub(crate) struct Inbound {
 }
 
 impl Inbound {
-    /// Returns false if there is no room for the segment, so that it must not be acknowledged.
+    /// Returns false if the buffer has no space for the segment, which must then not be acknowledged.
     pub(crate) fn insert(&mut self, Segment { offset, data }: Segment) -> bool {
         if offset > self.offset {
             if self.early.get(&offset).is_some_and(|kept| kept.len() >= data.len()) {

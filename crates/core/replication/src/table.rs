@@ -9,11 +9,11 @@ use crate::Sample;
 pub struct Object {
     pub id: ObjectId,
     pub motion: Motion,
-    /// How far its surface is from its origin, which says how much an error in its rotation shows.
+    /// How far the object's surface is from its origin, which determines how much an error in its rotation shows.
     pub reach: f32,
-    /// The last command that touched it under this authority.
+    /// The last command that touched the object under this authority.
     pub touched: Seq,
-    /// The last command that made it jump under this authority.
+    /// The last command that made the object jump under this authority.
     pub jumped: Seq,
 }
 
@@ -31,7 +31,7 @@ impl Object {
     }
 }
 
-/// Objects by index.
+/// The current state of an authority's objects, by index.
 #[derive(Debug, Default)]
 pub struct ObjectTable {
     /// The acceleration of an object that falls.

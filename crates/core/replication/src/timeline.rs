@@ -1,4 +1,4 @@
-//! What a viewer has been told by one authority, and the curves through it.
+//! The samples that a viewer has received from one authority, and the curves through them.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,9 +6,9 @@ use fogline_protocol::{Motion, ObjectId, Seq, Tick};
 
 use crate::{Sample, spline_segment::SplineSegment, table::slot};
 
-/// How fast an error that lost samples left behind is made good, in metres a second.
+/// How fast an error that lost samples left behind is corrected, in metres a second.
 pub(crate) const CORRECTION_SPEED: f32 = 1.5;
-/// The error that built up before a sample is spread over this many more seconds, if the sample comes in time for that.
+/// The error that built up before a sample is spread over this many more seconds, if the sample comes early enough.
 const EASING_SECONDS: f32 = 0.075;
 /// Samples kept for one object. A viewer that is further behind than this skips some.
 const MAX_SAMPLES: usize = 64;
@@ -28,10 +28,18 @@ impl CommandStamp {
     }
 }
 
+#[derive(Debug)]
+struct ReceivedSample {
+    tick: Tick,
+    sample: Sample,
+    /// How many ticks the sample was ahead of the screen when it arrived.
+    notice: f32,
+}
+
+/// The samples of one object index, ascending by tick.
 #[derive(Debug, Default)]
 struct Track {
-    /// Ascending by tick, each with the ticks that it was ahead of the screen when it came.
-    samples: VecDeque<(Tick, Sample, f32)>,
+    samples: VecDeque<ReceivedSample>,
 }
 
 /// An object's place on its curve.
@@ -42,15 +50,16 @@ pub(crate) struct Reading {
     pub(crate) jumped: Seq,
 }
 
+/// The recent samples of every object, from which its motion at any time can be read.
 #[derive(Debug)]
 pub struct Timeline {
     tick_seconds: f32,
-    /// Ticks between two looks by the sender. Dead reckoning was right at the last look before a sample.
+    /// The ticks between two of the sender's rounds. Dead reckoning was still right at the round before a sample.
     round: f64,
     tracks: Vec<Track>,
-    /// By index: whether a sample has come since the screen last looked.
+    /// For each object index, whether a sample has arrived since the screen was last updated.
     pub(crate) revised: Vec<bool>,
-    /// The time on screen, if it is this timeline's.
+    /// The time on screen, in ticks, if the screen is drawn from this timeline.
     pub(crate) shown: f64,
     stamps: BTreeMap<Tick, CommandStamp>,
     pub(crate) reached: CommandStamp,
@@ -94,7 +103,7 @@ impl Timeline {
         }
     }
 
-    /// Notes how far the authority had got at `tick`.
+    /// Records how far the authority had got with the owner's commands at `tick`.
     pub fn stamp(&mut self, tick: Tick, stamp: CommandStamp) {
         self.stamps.entry(tick).or_default().merge(stamp);
         if self.stamps.len() > MAX_STAMPS {
@@ -115,7 +124,7 @@ impl Timeline {
         self.reached.settled.is_some() || self.first_complete().is_some()
     }
 
-    /// The first tick after those reached at which the viewer has every object, if one is known.
+    /// The first tick, later than [`Self::advance_to`] has reached, at which the viewer is known to have every object.
     pub fn first_complete(&self) -> Option<Tick> {
         self.stamps.iter().find(|(_, stamp)| stamp.settled.is_some()).map(|(tick, _)| *tick)
     }
@@ -131,31 +140,34 @@ impl Timeline {
         self.read_by(id, time, |sample| sample.jumped)
     }
 
-    /// Blends two samples only if they have the same `mark`.
+    /// Reads an object's curve at `time`. It interpolates between two samples only if they have the same `mark`.
     fn read_by(&self, id: ObjectId, time: f64, mark: impl Fn(&Sample) -> Seq) -> Option<Reading> {
         let samples = &self.tracks.get(id.index())?.samples;
-        let split = samples.iter().position(|(tick, ..)| tick.0 as f64 > time).unwrap_or(samples.len());
+        let split =
+            samples.iter().position(|received| received.tick.0 as f64 > time).unwrap_or(samples.len());
         let of_this = |at: usize| {
-            let (tick, sample, _) = samples.get(at)?;
+            let ReceivedSample { tick, sample, .. } = samples.get(at)?;
             (sample.generation == id.generation() as u8).then_some((tick.0 as f64, sample))
         };
-        let (before, after) = (split.checked_sub(1).and_then(of_this), of_this(split));
-        // Not `f64::ceil`, which on many targets is a call.
+        let before = split.checked_sub(1).and_then(of_this);
+        let after = of_this(split);
+        // This avoids `f64::ceil`, which is a function call on many targets.
         let has_begun = |tick: f64| time > tick - 1.0;
         let spline = match (before, after) {
-            (Some(from), Some(to)) if mark(to.1) == mark(from.1) => {
-                self.between(from, to, samples[split].2, time)
+            (Some((from_tick, from)), Some((to_tick, to))) if mark(to) == mark(from) => {
+                self.between(from_tick, from, to_tick, to, samples[split].notice, time)
             }
             // A new authority's first sample can be up to a tick ahead of the screen.
-            (None, Some(to)) if has_begun(to.0) && to.1.jumped == Seq(0) => {
-                SplineSegment::reckoned(to, time, to.0, self.tick_seconds)
+            (None, Some((tick, sample))) if has_begun(tick) && sample.jumped == Seq(0) => {
+                SplineSegment::reckoned(tick, sample, time, tick, self.tick_seconds)
             }
             // A spawn or a jump shows as soon as its tick has begun.
             (_, Some((tick, sample))) if has_begun(tick) => SplineSegment::still(sample.motion, tick),
-            (Some(from), to) => SplineSegment::reckoned(
-                from,
+            (Some((tick, sample)), next) => SplineSegment::reckoned(
+                tick,
+                sample,
                 time,
-                to.map_or(f64::INFINITY, |to| to.0 - 1.0),
+                next.map_or(f64::INFINITY, |(next_tick, _)| next_tick - 1.0),
                 self.tick_seconds,
             ),
             (None, _) => return None,
@@ -164,39 +176,53 @@ impl Timeline {
         Some(Reading { spline, touched: shown.touched, jumped: shown.jumped })
     }
 
-    /// Dead reckoning from one sample for as long as it was right, then a curve into the next, which came `notice` ticks early.
-    fn between(&self, from: (f64, &Sample), to: (f64, &Sample), notice: f32, time: f64) -> SplineSegment {
-        let (start, end, seconds) =
-            (from.1.motion, to.1.motion, |ticks: f64| ticks as f32 * self.tick_seconds);
-        let (gap, round) = (seconds(to.0 - from.0), seconds(self.round));
-        let mut begins = from.0;
+    /// The segment at `time` between two samples: dead reckoning from `from` for as long as that was right, and then a
+    /// curve into `to`, which arrived `notice` ticks early.
+    fn between(
+        &self,
+        from_tick: f64,
+        from: &Sample,
+        to_tick: f64,
+        to: &Sample,
+        notice: f32,
+        time: f64,
+    ) -> SplineSegment {
+        let start = from.motion;
+        let end = to.motion;
+        let seconds = |ticks: f64| ticks as f32 * self.tick_seconds;
+        let gap = seconds(to_tick - from_tick);
+        let round = seconds(self.round);
+        let mut begins = from_tick;
         if gap > round {
-            // What a change of velocity within the last round cannot explain has built up, or is due to lost samples.
-            let velocity = start.linear_velocity + from.1.acceleration * gap;
+            // Any gap that a change of velocity in the last round cannot explain built up slowly, or is due to loss.
+            let velocity = start.linear_velocity + from.acceleration * gap;
             let reached = start.pose.position + (start.linear_velocity + velocity) * (gap / 2.0);
             let unexplained =
                 reached.distance(end.pose.position) - velocity.distance(end.linear_velocity) * round - 0.04;
             let needed = round + unexplained.max(0.0) / CORRECTION_SPEED;
             let eased = needed + EASING_SECONDS + unexplained.min(0.0) / CORRECTION_SPEED;
-            begins = begins
-                .max(to.0 - f64::from(needed.max(eased.min(notice * self.tick_seconds)) / self.tick_seconds));
+            begins = begins.max(
+                to_tick - f64::from(needed.max(eased.min(notice * self.tick_seconds)) / self.tick_seconds),
+            );
         }
-        // A curve that begins just as its sample comes must not be put off by rounding.
+        // A curve that begins just as its sample arrives must not be delayed by rounding.
         if time < begins - 1e-3 {
-            return SplineSegment::reckoned(from, time, begins, self.tick_seconds);
+            return SplineSegment::reckoned(from_tick, from, time, begins, self.tick_seconds);
         }
         SplineSegment::hermite(
-            (begins, from.1.after(seconds(begins - from.0))),
-            (to.0, end),
+            begins,
+            from.after(seconds(begins - from_tick)),
+            to_tick,
+            end,
             time,
             self.tick_seconds,
         )
     }
 
-    /// Forgets what no time from `time` on needs of an object.
+    /// Drops the samples of an object that are not needed to read it at `time` or later.
     pub(crate) fn forget_before(&mut self, id: ObjectId, time: f64) {
         let samples = &mut self.tracks[id.index()].samples;
-        while samples.get(1).is_some_and(|(tick, ..)| tick.0 as f64 <= time) {
+        while samples.get(1).is_some_and(|next| next.tick.0 as f64 <= time) {
             samples.pop_front();
         }
     }
@@ -204,21 +230,21 @@ impl Timeline {
 
 impl Track {
     fn insert(&mut self, tick: Tick, mut sample: Sample, notice: f32) {
-        let at = self.samples.iter().rposition(|(other, ..)| *other <= tick).map_or(0, |before| before + 1);
+        let at = self.samples.iter().rposition(|other| other.tick <= tick).map_or(0, |before| before + 1);
         let before = at.checked_sub(1).map(|before| &self.samples[before]);
         let same_object =
-            before.map(|(_, other, _)| other).filter(|other| other.generation == sample.generation);
+            before.map(|other| &other.sample).filter(|other| other.generation == sample.generation);
         let overtaken = same_object.is_some_and(|other| (1..other.touched.0).contains(&sample.touched.0));
         if let Some(other) = same_object {
-            // Marks that the viewer has acknowledged are left out of later samples.
+            // Later samples leave out `touched` and `jumped` once the viewer has acknowledged them.
             sample.touched = sample.touched.max(other.touched);
             sample.jumped = sample.jumped.max(other.jumped);
         }
         match before {
             // One tick can be sent several times, as commands arrive during a pause.
-            Some((other, ..)) if *other == tick && overtaken => return,
-            Some((other, ..)) if *other == tick => self.samples[at - 1].1 = sample,
-            _ => self.samples.insert(at, (tick, sample, notice)),
+            Some(other) if other.tick == tick && overtaken => return,
+            Some(other) if other.tick == tick => self.samples[at - 1].sample = sample,
+            _ => self.samples.insert(at, ReceivedSample { tick, sample, notice }),
         }
         if self.samples.len() > MAX_SAMPLES {
             self.samples.remove(1);

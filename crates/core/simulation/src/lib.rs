@@ -21,11 +21,11 @@ pub use step_thread_pool::StepThreadPool;
 
 /// Something large that is uploaded once and then named by its hash. A clone is cheap.
 pub trait Asset: Clone + Debug + Send + Sync + 'static {
-    /// This can take seconds, so keep it off the threads that step simulations.
+    /// Decoding can take seconds, so keep it off the threads that step simulations.
     fn decode(bytes: Bytes) -> Result<Self, Malformed>;
     fn bytes(&self) -> &Bytes;
     fn hash(&self) -> AssetHash;
-    /// What it counts for in a cache.
+    /// How many bytes the asset counts for in a cache.
     fn weight_bytes(&self) -> usize {
         self.bytes().len()
     }
@@ -38,7 +38,7 @@ pub type Assets<A> = HashMap<AssetHash, A>;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum MembershipChange {
     Added(ObjectId, Motion),
-    /// The id is taken by the shadow of an object in another part of the group. It is never shown.
+    /// The id belongs to the ghost of an object in another part of the group. A ghost is never shown.
     GhostAdded(ObjectId),
     Removed(ObjectId),
 }
@@ -46,26 +46,26 @@ pub enum MembershipChange {
 /// What a command did to one object.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Effect {
-    /// Its velocity or its future has changed.
+    /// The object's velocity or its future motion has changed.
     Touched(ObjectId),
-    /// It is new or has been put elsewhere, so a viewer must not blend.
+    /// The object is new or has been put elsewhere, so a viewer must not blend.
     Jumped(ObjectId),
     Removed(ObjectId),
 }
 
-/// What an owner has to go on when it guesses what a frame's commands will do.
+/// What an owner knows when it predicts the effects of a frame's commands.
 pub struct PredictionContext<'a, D> {
     /// The group as it is on screen.
     pub shown: &'a D,
-    /// What is on screen, with earlier guesses.
+    /// An object's motion on screen, including earlier predictions.
     pub motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
-    /// Whether an object has a command on its way that could not be guessed at.
+    /// Whether an object has an unconfirmed command whose effect could not be predicted.
     pub is_awaited: &'a dyn Fn(ObjectId) -> bool,
-    /// Whether an object is drawn ahead of its authority, because of an earlier guess.
+    /// Whether an object is drawn ahead of its authority, because of an earlier prediction.
     pub is_ahead: &'a dyn Fn(ObjectId) -> bool,
     /// The simulated seconds until a command is confirmed.
     pub lag: f32,
-    /// How many seconds of a command's effect a guess may show.
+    /// How many seconds of a command's effect a prediction may show.
     pub horizon: f32,
 }
 
@@ -79,17 +79,17 @@ impl<D> Debug for PredictionContext<'_, D> {
 #[derive(Debug, Clone, Copy)]
 pub struct Disturbance {
     pub corners: [glam::Vec3; 2],
-    /// How many objects had been spawned by then. Later ones were not there to wake.
+    /// How many objects had been spawned before the command. Later ones were not there to wake.
     pub spawned: u64,
 }
 
-/// The owner's clock when it issues a move. All are in seconds at the group's time scale.
+/// The owner's clock when it issues a move. All fields are in seconds at the group's time scale.
 #[derive(Debug, Clone, Copy)]
 pub struct OwnerClock {
-    /// The sum of the game's frames.
+    /// The total duration of the game's frames.
     pub now: f64,
     pub last_frame: f32,
-    /// How much later than this command, for its time, the next may reach the authority.
+    /// How much longer than this command the next one may take to reach the authority.
     pub jitter: f32,
 }
 
@@ -123,7 +123,7 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn objects(&self) -> impl Iterator<Item = ObjectId>;
     fn assets(&self) -> Vec<Self::Asset>;
 
-    /// Equal for two authorities' reports of one happening.
+    /// A key that is equal for two authorities' reports of the same event.
     fn event_key(event: &Self::Event) -> (u64, u64);
     /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
     fn echo(event: &Self::Event) -> Option<Self::Command>;
@@ -132,12 +132,12 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn placed_objects(_: &Self::Command) -> Vec<ObjectId> {
         Vec::new()
     }
-    /// Whether a group like this could have such an event. It is asked of those that come from a peer.
+    /// Whether a group like this could have such an event. Events that come from a peer are checked with it.
     fn is_plausible_event(&self, _: &Self::Event) -> bool {
         true
     }
 
-    /// What it takes a game to read an event, as a number of plain ones.
+    /// What an event costs a game to read, as a number of plain events.
     fn event_cost(_: &Self::Event) -> usize {
         1
     }
@@ -154,12 +154,12 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     fn appearance(&self, _: ObjectId) -> Option<Appearance<Self::Asset>> {
         None
     }
-    /// The one object that a guess at this command would be of.
+    /// The one object whose motion a prediction of this command would change.
     fn predicted_object(_: &Self::Command) -> Option<ObjectId> {
         None
     }
-    /// What a frame's commands, which have just been recorded, will do to the objects on screen. Each guess comes
-    /// with the index of the last command that is in it.
+    /// Predicts what a frame's commands, which have just been recorded, will do to the objects on screen. Each
+    /// prediction comes with the index of the last command that it includes.
     fn predict(
         &self,
         _: &[&Self::Command],
@@ -167,7 +167,7 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     ) -> Vec<(usize, CommandPrediction)> {
         Vec::new()
     }
-    /// The shifts that put objects with `doubtful` poses where they could be. It makes at most so many exact queries.
+    /// The shifts that move objects with doubtful poses to possible places, within a limit on exact queries.
     fn constrain(
         &self,
         _doubtful: &[ObjectId],
@@ -197,26 +197,26 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
 /// Which parts of a split group a command is for.
 #[derive(Debug)]
 pub enum CommandTarget<C> {
-    /// It makes an object. The other part is given this command, which makes its shadow.
+    /// The command makes an object. The other part is given the enclosed command, which makes the object's ghost.
     Adds(C),
-    /// The part that has this object.
+    /// The command is for the part that has this object.
     Object(ObjectId),
-    /// It removes an object, and its shadow with it.
+    /// The command removes an object, and its ghost with it.
     Removes,
-    /// The part that goes to workers.
+    /// The command is for the part that may move to a worker.
     Movable,
     Everywhere,
 }
 
-/// A group that can be split into parts. Each object is in one part, and is a kinematic shadow in the others.
+/// A group that can be split into parts. Each object is in one part, and is a kinematic ghost in the others.
 pub trait Splittable: Description {
-    /// Whether its objects mostly go straight on, and a shadow that overshoots does no harm.
+    /// Whether the group's objects mostly go straight on, so that a ghost that overshoots does no harm.
     const IS_STEADY: bool;
 
-    /// `parts` are the one that stays in the game, and the one that goes to workers.
+    /// Which parts a command is for. `parts` are the part that stays in the game, and the part that may move.
     fn command_target(command: &Self::Command, parts: [&Self; 2]) -> CommandTarget<Self::Command>;
     fn is_ghost(&self, id: ObjectId) -> bool;
-    /// Sends shadows to these poses. With no time to get there, they are put there and meet nothing on the way.
+    /// The command that moves ghosts to these poses. If `within` is zero, they jump there and hit nothing on the way.
     fn move_ghosts(poses: Vec<(ObjectId, Pose)>, within: Duration) -> Self::Command;
 }
 
@@ -227,7 +227,7 @@ pub type AssetOf<S> = <<S as Simulation>::Description as Description>::Asset;
 /// Steps a group at a fixed rate.
 pub trait Simulation: Debug + Send + Sized + 'static {
     type Description: Description;
-    /// Whether the game steps it, in its own time. The motions that it reports are then drawn as they are.
+    /// Whether the game steps the simulation, in its own time. The motions that it reports are then drawn as they are.
     const EXTERNAL: bool = false;
     /// Whether a [`StepThreadPool`] takes its steps sooner than one thread does.
     const IS_PARALLEL: bool = false;
@@ -236,7 +236,7 @@ pub trait Simulation: Debug + Send + Sized + 'static {
     fn resume(description: Self::Description, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self;
     /// Starts from what [`Self::checkpoint`] wrote, in this release or an earlier one.
     fn load(checkpoint: Bytes, assets: &Assets<AssetOf<Self>>, tick_hz: u32) -> Result<Self, Malformed>;
-    /// `None` while the state is unsettled, so ask again later.
+    /// The group's whole state. Returns `None` while the state is unsettled, so ask again later.
     fn checkpoint(&self) -> Option<Bytes>;
 
     fn description(&self) -> &Self::Description;

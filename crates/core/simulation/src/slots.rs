@@ -10,6 +10,7 @@ use crate::{
     refused::{count, require},
 };
 
+/// A map from object ids to values, stored by index. An id of another generation finds nothing.
 #[derive(Debug, Clone)]
 pub struct Slots<T> {
     slots: Vec<Option<(ObjectId, T)>>,

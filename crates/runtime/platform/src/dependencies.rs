@@ -7,7 +7,7 @@ use crate::{Bus, Store};
 /// Files that a TLS connection to a server needs.
 #[derive(Debug, Clone, Default)]
 pub struct Tls {
-    /// Absent: the system's roots.
+    /// The authorities to trust. If it is `None`, the system's roots are used.
     pub ca: Option<PathBuf>,
     /// A client's certificate and key.
     pub identity: Option<(PathBuf, PathBuf)>,

@@ -6,7 +6,7 @@ use prometheus::GaugeVec;
 
 use crate::Metrics;
 
-/// Gauges that share their labels, of which those that are not set again are removed.
+/// Gauges that share their labels. Each update removes the series that it leaves out.
 #[derive(Debug)]
 pub struct DynamicGaugeVec<const LABELS: usize, const GAUGES: usize> {
     gauges: [GaugeVec; GAUGES],
@@ -20,11 +20,12 @@ impl<const LABELS: usize, const GAUGES: usize> DynamicGaugeVec<LABELS, GAUGES> {
 
     pub fn set(&mut self, values: BTreeMap<[String; LABELS], [f32; GAUGES]>) {
         for (index, gauge) in self.gauges.iter().enumerate() {
-            values
-                .iter()
-                .for_each(|(labels, figures)| gauge.with_label_values(labels).set(figures[index].into()));
-            let gone = self.exported.iter().filter(|labels| !values.contains_key(*labels));
-            gone.for_each(|labels| _ = gauge.remove_label_values(labels));
+            for (labels, figures) in &values {
+                gauge.with_label_values(labels).set(figures[index].into());
+            }
+            for labels in self.exported.iter().filter(|labels| !values.contains_key(*labels)) {
+                _ = gauge.remove_label_values(labels);
+            }
         }
         self.exported = values.into_keys().collect();
     }

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-/// A loop that has not come round for this long is stuck.
+/// A loop that has given no heartbeat for this long is stuck.
 const STUCK: Duration = Duration::from_secs(30);
 
 type Requirement = Box<dyn Fn() -> Option<String> + Send>;
@@ -19,6 +19,7 @@ struct Checks {
     requirements: Vec<Requirement>,
 }
 
+/// The checks behind `/healthz` and `/readyz`.
 #[derive(Clone, Default)]
 pub struct Health(Arc<Mutex<Checks>>);
 
@@ -28,7 +29,7 @@ impl fmt::Debug for Health {
     }
 }
 
-/// Held by a loop, which must beat it every few seconds.
+/// Shows that a loop is alive. The loop must call [`Self::heartbeat`] every few seconds, until it drops this.
 #[derive(Debug)]
 pub struct Watchdog(Arc<Mutex<Instant>>);
 
@@ -45,12 +46,12 @@ impl Health {
         Watchdog(watchdog)
     }
 
-    /// Adds a check, which returns what keeps the process from being ready.
+    /// Adds a readiness check, which returns a reason while the process is not ready.
     pub fn require(&self, check: impl Fn() -> Option<String> + Send + 'static) {
         self.0.lock().requirements.push(Box::new(check));
     }
 
-    /// What calls for a restart.
+    /// Lists the loops that are stuck. If there are any, the process should be restarted.
     pub fn faults(&self, now: Instant) -> Vec<String> {
         let is_stuck = |watchdog: &Weak<Mutex<Instant>>| {
             watchdog.upgrade().is_some_and(|heartbeat| now > *heartbeat.lock() + STUCK)
@@ -64,7 +65,7 @@ impl Health {
             .collect()
     }
 
-    /// What keeps it from being ready.
+    /// Lists the reasons why the process is not ready.
     pub fn unready_reasons(&self) -> Vec<String> {
         self.0.lock().requirements.iter().filter_map(|check| check()).collect()
     }

@@ -1,4 +1,4 @@
-//! Which game a session or a world belongs to.
+//! Ids that show which game a session or a world belongs to.
 
 use fogline_protocol::{AssetHash, Name};
 

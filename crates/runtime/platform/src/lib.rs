@@ -1,4 +1,4 @@
-//! What every service stands on: the bus, the store, tokens, metrics, traces, health and shutdown.
+//! The infrastructure that every service uses: the bus, the store, tokens, metrics, traces, health and shutdown.
 //!
 //! Internal. The bus and the store each have an in-memory twin, for `fogline dev`. One suite of tests
 //! holds the twins to the behaviour of NATS and Redis.
@@ -34,7 +34,7 @@ pub use tokio_util::sync::CancellationToken;
 pub use traces::{Span, SpanKind, Tracer, Traces, trace_id};
 pub use watcher_routes::WatcherRoutes;
 
-/// What a service is given. The services of `fogline dev` share one.
+/// The handles that every service is started with. The services of `fogline dev` share one context.
 #[derive(Debug, Clone)]
 pub struct Context {
     pub bus: Bus,
@@ -47,7 +47,8 @@ pub struct Context {
 
 impl Context {
     pub fn new(bus: Bus) -> Self {
-        let (health, watched) = (Health::default(), bus.clone());
+        let health = Health::default();
+        let watched = bus.clone();
         health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
         let metrics = Metrics::default();
         bus.export(&metrics);

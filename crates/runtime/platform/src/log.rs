@@ -43,7 +43,8 @@ fn log_filter(text: &str) -> Result<String, String> {
     EnvFilter::try_new(text).map(|_| text.into()).map_err(|error| error.to_string())
 }
 
-/// The library's JSON nests a span's fields, so `trace_id` would not be in the same place on every line.
+/// Writes each event as one flat JSON object. The library's own format nests a span's fields, so `trace_id` would not
+/// be in the same place on every line.
 struct FlatJson;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for FlatJson {
@@ -53,7 +54,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
         mut out: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        let (mut time, mut own, mut line) = (String::new(), String::new(), Map::new());
+        let mut time = String::new();
+        let mut own = String::new();
+        let mut line = Map::new();
         SystemTime.format_time(&mut Writer::new(&mut time))?;
         context.format_fields(Writer::new(&mut own), event)?;
         let spans = context.event_scope().into_iter().flat_map(|scope| scope.from_root());
@@ -62,7 +65,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
         line.extend(
             inherited.chain([own]).filter_map(|json| serde_json::from_str::<Map<_, _>>(&json).ok()).flatten(),
         );
-        let (level, target) = (event.metadata().level().as_str(), event.metadata().target());
+        let level = event.metadata().level().as_str();
+        let target = event.metadata().target();
         line.extend(
             [("timestamp", &*time), ("level", level), ("target", target)]
                 .map(|(key, text)| (key.into(), text.into())),
@@ -72,7 +76,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
 }
 
 impl LogSettings {
-    /// `instead` replaces the usual filter, if the flag was not given.
+    /// Starts logging. `instead` replaces the default filter, if `--log` was not given.
     pub fn start(&self, instead: Option<&str>) {
         let filter = self.log.as_deref().or(instead).unwrap_or(DEFAULT_FILTER);
         let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter);

@@ -18,7 +18,7 @@ impl Metrics {
         added.expect("metric names are constants, well formed and each used once")
     }
 
-    /// Says that this process runs a service. Alerts look for it.
+    /// Exports a gauge which shows that this process runs a service. Alerts look for that gauge.
     pub fn export_build_info(&self, service: &str) {
         let labels = opts("build_info", "1 for each service that the process runs")
             .const_label("component", service)
@@ -90,7 +90,7 @@ impl Metrics {
         values.map(|value| family.with_label_values(&[value]))
     }
 
-    /// Prometheus's text format.
+    /// Renders every metric in Prometheus's text format.
     pub fn text(&self) -> String {
         TextEncoder.encode_to_string(&self.0.gather()).expect("gathering leaves no family empty or unnamed")
     }

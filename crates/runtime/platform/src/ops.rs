@@ -1,4 +1,4 @@
-//! What an operator sees of each process: probes, metrics and signals.
+//! The operational interface of each process: health probes, metrics and signals.
 
 use std::{io, time::Instant};
 
@@ -68,7 +68,8 @@ pub async fn serve(context: Context, listener: tokio::net::TcpListener) -> io::R
     axum::serve(listener, router(&context, Router::new())).await
 }
 
-/// Each WebSocket takes a file descriptor, and a shell's usual limit is 1,024. Returns the limit, if there is one.
+/// Raises the limit on open files as far as is allowed, and returns it if there is one. Each WebSocket takes a file
+/// descriptor, and a shell's usual limit is 1,024.
 pub fn raise_open_files() -> Option<u64> {
     #[cfg(unix)]
     {
@@ -89,8 +90,9 @@ pub fn drain_on_signal(shutdown: CancellationToken) -> io::Result<()> {
         [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
     };
     #[cfg(windows)]
-    let (mut interrupt, mut terminate) =
-        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
     tokio::spawn(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 const PERIOD: Duration = Duration::from_millis(500);
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// The error names the file.
+/// Reads a text file of at most 4 MiB. The error names the file.
 pub fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
@@ -24,14 +24,14 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     }
 }
 
-/// The error names the file, and the field.
+/// Reads a JSON file. The error names the file and the field.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
     let fault = |error: &dyn fmt::Display| format!("{}: {error}", path.display());
     let json: serde_json::Value = serde_json::from_str(&read_text(path)?).map_err(|error| fault(&error))?;
     serde_path_to_error::deserialize(json).map_err(|error| fault(&error))
 }
 
-/// The last value that some files have given. A change that does not read is logged, and has no effect.
+/// A value that is read from files, and again when they change. A change that is not valid is logged and ignored.
 pub struct Reloadable<T>(Arc<RwLock<Arc<T>>>);
 
 impl<T> Clone for Reloadable<T> {
@@ -64,10 +64,11 @@ impl<T: Send + Sync + 'static> Reloadable<T> {
         paths: impl IntoIterator<Item = PathBuf>,
         read: impl Fn() -> Result<T, String> + Send + 'static,
     ) -> Result<Self, String> {
-        // A pipe gives its contents only once.
+        // Only regular files are watched, since a pipe gives its contents only once.
         let paths: Vec<_> = paths.into_iter().filter(|path| path.is_file()).collect();
         let look = |paths: &[PathBuf]| paths.iter().map(|path| read_text(path)).collect::<Vec<_>>();
-        let (mut seen, reloadable) = (look(&paths), Self::from(read()?));
+        let mut seen = look(&paths);
+        let reloadable = Self::from(read()?);
         if paths.is_empty() {
             return Ok(reloadable);
         }
@@ -75,8 +76,9 @@ impl<T: Send + Sync + 'static> Reloadable<T> {
         std::thread::spawn(move || {
             loop {
                 std::thread::sleep(PERIOD);
-                let (Some(value), now) = (held.upgrade(), look(&paths)) else { return };
-                if std::mem::replace(&mut seen, now) != seen {
+                let Some(value) = held.upgrade() else { return };
+                let contents = look(&paths);
+                if std::mem::replace(&mut seen, contents) != seen {
                     match read() {
                         Ok(new) => {
                             *value.write() = new.into();
@@ -102,15 +104,17 @@ mod tests {
 
     #[test]
     fn a_change_is_followed_unless_it_is_bad() {
-        let (file, (tell, reads)) = (tempfile::NamedTempFile::new().unwrap(), std::sync::mpsc::channel());
-        let (path, write) = (file.path().to_owned(), |text| std::fs::write(file.path(), text).unwrap());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (failed, failures) = std::sync::mpsc::channel();
+        let path = file.path().to_owned();
+        let write = |text| std::fs::write(file.path(), text).unwrap();
         write("1");
         let reloadable = Reloadable::follow([path.clone()], move || {
-            read_json::<u32>(&path).inspect_err(|_| _ = tell.send(()))
+            read_json::<u32>(&path).inspect_err(|_| _ = failed.send(()))
         })
         .unwrap();
         write("one");
-        reads.recv().unwrap();
+        failures.recv().unwrap();
         assert_eq!(*reloadable.get(), 1);
         write("\u{feff}2\r\n");
         wait_for("the change", || (*reloadable.get() == 2).then_some(())).unwrap();

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::unix_ms;
 
-/// Long enough to connect to a site, and to absorb the skew between its clock and the hub's.
+/// A grant lasts long enough to connect to a site, and to absorb the skew between that site's clock and the hub's.
 const GRANT_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +36,7 @@ pub enum TokenError {
     Malformed,
 }
 
+/// The game and the session that a token proves.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SessionClaims {
     pub game: Name,
@@ -79,11 +80,12 @@ struct Claims<T> {
 }
 
 const HEADER: &str = r#"{"typ":"JWT","alg":"EdDSA"}"#;
-/// What comes before the key itself in an Ed25519 SubjectPublicKeyInfo.
+/// The bytes that come before the key itself in an Ed25519 SubjectPublicKeyInfo.
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 const SESSION: &str = "fogline-session";
 const GRANT: &str = "fogline-grant";
 
+/// Signs session tokens and grants with a private key.
 #[derive(Clone)]
 pub struct Signer {
     key: Arc<Ed25519KeyPair>,
@@ -91,11 +93,11 @@ pub struct Signer {
     verifier: Verifier,
 }
 
-/// It believes any of its keys, so that one can replace another with no gap.
+/// Checks tokens and grants. It accepts any of its public keys, so that a key can be rotated with no gap.
 #[derive(Clone)]
 pub struct Verifier(Vec<DecodingKey>);
 
-/// What a gateway has. One at an edge has no signer, and so makes no sessions.
+/// A gateway's keys. A gateway at an edge has no signer, and so creates no sessions.
 #[derive(Debug, Clone)]
 pub struct Keys {
     pub signer: Option<Signer>,
@@ -177,7 +179,7 @@ impl Verifier {
         keys.filter(|keys| !keys.is_empty()).map(Self).ok_or(KeyError::Public)
     }
 
-    /// Whose token it is, and for how much longer.
+    /// Checks a session token. Returns its claims, and how much longer it is valid.
     pub fn session(&self, token: &str) -> Result<(SessionClaims, Duration), TokenError> {
         let (Session { sub, game }, ttl) = self.verify(SESSION, token)?;
         let name = |text: String| text.parse().map_err(|_| TokenError::Malformed);
@@ -212,7 +214,8 @@ mod tests {
 
     #[test]
     fn a_token_is_good_only_with_its_own_key_and_for_its_own_purpose() {
-        let (signer, claims) = (Signer::generate(), claims());
+        let signer = Signer::generate();
+        let claims = claims();
         let token = signer.session(&claims, Duration::from_secs(60));
         assert_eq!(signer.verifier().session(&token).unwrap().0, claims);
         assert_eq!(Signer::generate().verifier().session(&token), Err(TokenError::Forged));
@@ -233,10 +236,8 @@ mod tests {
     #[test]
     fn a_token_expires_with_no_grace() {
         let pem = Signer::generate_pem();
-        let (signer, key) = (
-            Signer::from_pem(&pem).unwrap(),
-            jsonwebtoken::EncodingKey::from_ed_pem(pem.as_bytes()).unwrap(),
-        );
+        let signer = Signer::from_pem(&pem).unwrap();
+        let key = jsonwebtoken::EncodingKey::from_ed_pem(pem.as_bytes()).unwrap();
         let body = Session { sub: "s".into(), game: "g".into() };
         let claims = Claims { aud: SESSION.into(), exp: unix_ms() / 1_000 - 1, body };
         let token =

@@ -1,4 +1,4 @@
-//! The way back to each of a group's watchers.
+//! The return route to each of a group's watchers.
 
 use std::{collections::HashMap, time::Instant};
 
@@ -9,6 +9,9 @@ use fogline_protocol::{
     subjects,
 };
 
+/// A watcher that has restarted a few times is still admitted, but no session can fill the table.
+const MAX_ROUTES_PER_SESSION: usize = 8;
+
 #[derive(Debug)]
 struct WatcherRoute {
     session: String,
@@ -18,17 +21,20 @@ struct WatcherRoute {
     last_heard: Instant,
 }
 
+/// Remembers the gateway connection that each watcher last sent from.
 #[derive(Debug, Default)]
 pub struct WatcherRoutes(HashMap<WatcherId, WatcherRoute>);
 
 impl WatcherRoutes {
-    /// Notes who has sent a packet, unless there are too many. A watcher has the same id on any connection.
+    /// Records the route to a packet's sender and returns its id, or `None` if it is not admitted. A watcher has the
+    /// same id on any connection.
     pub fn on_packet(
         &mut self,
         site: &Name,
         Relayed { session, lease, from, .. }: &Relayed,
     ) -> Option<WatcherId> {
-        let (Some(From::Link(link)), now) = (from, Instant::now()) else { return None };
+        let Some(From::Link(link)) = from else { return None };
+        let now = Instant::now();
         let hash = AssetHash::of(&[session.as_bytes(), &lease.to_be_bytes()].concat());
         let id = WatcherId(u32::from_be_bytes(*hash.as_bytes().first_chunk()?));
         match self.0.get_mut(&id) {
@@ -38,10 +44,12 @@ impl WatcherRoutes {
                 self.0.retain(|other, return_route| {
                     *other != id && now < return_route.last_heard + LEASE_EXPIRY
                 });
-                // One that has started afresh a few times is still let in, but no session takes all the room.
                 let own = self.0.values().filter(|return_route| return_route.session == *session).count();
-                (self.0.len() < MAX_WATCHERS && own < 8).then_some(())?;
-                let (subject, lease) = (subjects::link(site, &link.parse().ok()?), LeaseId(*lease));
+                if self.0.len() >= MAX_WATCHERS || own >= MAX_ROUTES_PER_SESSION {
+                    return None;
+                }
+                let subject = subjects::link(site, &link.parse().ok()?);
+                let lease = LeaseId(*lease);
                 self.0.insert(
                     id,
                     WatcherRoute {

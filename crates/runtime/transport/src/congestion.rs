@@ -1,4 +1,4 @@
-//! Makes QUIC mind delay rather than loss.
+//! A QUIC congestion controller that reacts to delay rather than loss.
 //!
 //! Datagrams count against QUIC's congestion window. With the default controller, a radio link's random
 //! loss shrinks that window until poses queue behind it.
@@ -17,7 +17,8 @@ use quinn_proto::{
 
 use crate::MAX_ACK_DELAY;
 
-/// Above a lease's own least window, so that on a narrow link it is the lease that holds back. It can choose what to leave out.
+/// The smallest window. It is larger than a lease's smallest, so that on a narrow link the lease holds back first: only
+/// the lease can choose what to leave out.
 const MIN_BYTES: u64 = 12_000;
 
 #[derive(Debug)]
@@ -43,7 +44,7 @@ impl Controller for DelayController {
         }
         self.window.on_delivered(bytes);
         let took = now.saturating_duration_since(sent);
-        // The ack of a sparse packet waits for one to ride on, and that is no queue.
+        // When traffic is sparse, an ack waits for a packet to carry it, and that delay is not a queue.
         let ack_delay = if app_limited { MAX_ACK_DELAY } else { Duration::ZERO };
         self.window.on_round_trip_with_ack_delay(now, took, ack_delay);
     }

@@ -1,4 +1,4 @@
-//! A connection's datagrams and figures, whichever transport it is on.
+//! A connection's datagrams and statistics, whichever transport it is on.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -10,25 +10,26 @@ use crate::{ControlReader, ControlWriter, control, session::WebTransportSession,
 
 #[derive(Debug, Clone)]
 pub enum Connection {
+    /// A WebTransport session from the library, as a game uses.
     Quic(wtransport::Connection),
-    /// The same, at a gateway.
+    /// A gateway's end of a WebTransport session.
     QuicServer(Arc<WebTransportSession>),
     WebSocket(Arc<Socket>),
 }
 
-/// Counted since the connection began.
+/// A connection's round trip, and its counts since it began.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PathStats {
     pub rtt: Duration,
     /// Packets or frames of any kind.
     pub received: u64,
     pub received_datagrams: u64,
-    /// TCP hides both.
+    /// This and `lost_packets` are zero on a WebSocket, because TCP hides them.
     pub sent_packets: u64,
     pub lost_packets: u64,
 }
 
-/// All of one end of a connection.
+/// One end of a connection: its datagrams, and both halves of its control stream.
 #[derive(Debug)]
 pub struct ControlStream<Out, In> {
     pub connection: Connection,
@@ -62,7 +63,7 @@ impl<Out, In> ControlStream<Out, In> {
 }
 
 impl Connection {
-    /// The word for its transport in JSON, metrics and logs.
+    /// The name of the transport in JSON, metrics and logs.
     pub fn transport_name(&self) -> &'static str {
         match self {
             Self::Quic(_) | Self::QuicServer(_) => "quic",
@@ -74,7 +75,7 @@ impl Connection {
         !matches!(self, Self::WebSocket(_))
     }
 
-    /// It never waits. If too many are unsent, the oldest are dropped.
+    /// Sends a datagram without waiting. If too many are unsent, the oldest are dropped.
     pub fn send_datagram(&self, datagram: Bytes) {
         match self {
             Self::Quic(connection) => _ = connection.send_datagram(datagram),
@@ -83,7 +84,7 @@ impl Connection {
         }
     }
 
-    /// `None` once the connection has ended. It loses nothing if it is cancelled.
+    /// The next datagram, or `None` once the connection has ended. Nothing is lost if the call is cancelled.
     pub async fn receive_datagram(&self) -> Option<Bytes> {
         match self {
             Self::Quic(connection) => {

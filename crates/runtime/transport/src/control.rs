@@ -36,7 +36,7 @@ impl From<io::Error> for ControlError {
     }
 }
 
-/// Most messages are a few hundred bytes, and a gateway has this for each of its games.
+/// The read buffer starts small: most messages are a few hundred bytes, and a gateway has a buffer for each game.
 const FIRST_BUFFER_BYTES: usize = 512;
 
 #[derive(Debug)]
@@ -51,9 +51,11 @@ pub(crate) enum ControlSource {
     Socket(mpsc::Receiver<Result<Bytes, ControlError>>),
 }
 
+/// The sending half of a control stream, for messages of type `M`.
 #[derive(Debug)]
 pub struct ControlWriter<M>(pub(crate) ControlSink, pub(crate) PhantomData<fn(M)>);
 
+/// The receiving half of a control stream, for messages of type `M`.
 #[derive(Debug)]
 pub struct ControlReader<M>(pub(crate) ControlSource, pub(crate) PhantomData<fn() -> M>);
 
@@ -76,7 +78,7 @@ pub(crate) fn control_from_streams<Out, In>(
 }
 
 impl<M: Message> ControlWriter<M> {
-    /// If it is cancelled, the stream is of no more use.
+    /// Sends one message. If the call is cancelled, the stream must not be used again.
     pub async fn send(&mut self, message: M) -> Result<(), ControlError> {
         let message = message.encode_to_vec();
         match &mut self.0 {
@@ -89,7 +91,7 @@ impl<M: Message> ControlWriter<M> {
         }
     }
 
-    /// Ends the stream, and waits until the other end has all of it. Closing a connection does not.
+    /// Ends the stream, and waits until the other end has all of it. Closing a connection does not wait.
     pub async fn finish(self) {
         match self.0 {
             ControlSink::Stream(Either::Left(mut stream)) => _ = stream.finish().await,
@@ -103,13 +105,13 @@ impl<M: Message> ControlWriter<M> {
 }
 
 impl<M: Message + Default> ControlReader<M> {
-    /// Loses nothing if it is cancelled.
+    /// Receives the next message. Nothing is lost if the call is cancelled.
     pub async fn next(&mut self) -> Result<M, ControlError> {
         let message = match &mut self.0 {
             ControlSource::Stream(frames) => frames.next().await.ok_or(ControlError::Closed)??.freeze(),
             ControlSource::Socket(messages) => messages.recv().await.ok_or(ControlError::Closed)??,
         };
-        // A copy, so that a long-lived field does not pin the buffer that it came in.
+        // Decoding from a slice copies, so that a long-lived field does not pin the buffer that it came in.
         Ok(M::decode(&message[..])?)
     }
 }

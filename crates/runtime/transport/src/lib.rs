@@ -20,15 +20,17 @@ use wtransport::quinn::{AckFrequencyConfig, IdleTimeout, TransportConfig, VarInt
 /// The path of the WebTransport session, and of the WebSocket.
 pub const PATH: &str = "/v1/connect";
 const IDLE_TIMEOUT_MS: u32 = 10_000;
-/// Short, because the SDK takes a few unanswered ones to mean that its gateway is gone.
+/// The keep-alive interval is short, because the SDK takes a few unanswered ones to mean that its gateway is gone.
 const KEEP_ALIVE: Duration = Duration::from_millis(500);
 /// Each end of a lease sends at least every 40 ms, so an ack that may wait a little longer needs no packet of its own.
 const MAX_ACK_DELAY: Duration = Duration::from_millis(55);
 const DATAGRAM_BUFFER_BYTES: usize = 2 << 20;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
 
+/// The QUIC settings of both ends of a connection.
 pub fn transport() -> TransportConfig {
-    let (mut transport, mut acks) = (TransportConfig::default(), AckFrequencyConfig::default());
+    let mut transport = TransportConfig::default();
+    let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold(VarInt::from_u32(3)).max_ack_delay(Some(MAX_ACK_DELAY));
     transport
         .ack_frequency_config(Some(acks))

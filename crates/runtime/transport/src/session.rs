@@ -1,7 +1,7 @@
 //! A gateway's end of a WebTransport session.
 //!
-//! The library's own takes a task and 27 kB of queues for each connection, for streams that this protocol never opens.
-//! With one session and one stream, HTTP/3 comes down to a few frames at the start.
+//! The library's session takes a task and 27 kB of queues for each connection, for streams that this protocol never
+//! opens. With one session and one stream, HTTP/3 comes down to a few frames at the start.
 
 use std::io;
 
@@ -30,9 +30,9 @@ const MAX_FRAME_BYTES: u64 = 4_096;
 #[derive(Debug)]
 pub struct WebTransportSession {
     pub(crate) quic: quinn::Connection,
-    /// What each of its datagrams starts with.
+    /// The prefix that HTTP/3 puts on each of the session's datagrams.
     prefix: quinn::VarInt,
-    /// To close either would end the session.
+    /// The HTTP/3 control stream and the CONNECT stream. They are kept because closing either would end the session.
     _streams: (SendStream, (SendStream, RecvStream)),
 }
 
@@ -66,11 +66,15 @@ async fn read_varint(stream: &mut RecvStream) -> io::Result<u64> {
     Ok((&bytes[..]).get_uint(length))
 }
 
-/// Frames of other kinds may come first.
+/// Reads the CONNECT request, skipping any frames of other kinds that come first.
 async fn read_request(stream: &mut RecvStream) -> Option<SessionRequest> {
     loop {
-        let (kind, length) = (read_varint(stream).await.ok()?, read_varint(stream).await.ok()?);
-        let mut payload = vec![0; (length <= MAX_FRAME_BYTES).then_some(length as usize)?];
+        let kind = read_varint(stream).await.ok()?;
+        let length = read_varint(stream).await.ok()?;
+        if length > MAX_FRAME_BYTES {
+            return None;
+        }
+        let mut payload = vec![0; length as usize];
         stream.read_exact(&mut payload).await.ok()?;
         if kind == HEADERS_FRAME {
             return Headers::with_frame(&Frame::new_headers(payload.into())).ok()?.try_into().ok();
@@ -83,7 +87,8 @@ async fn write(stream: &mut SendStream, mut before: Vec<u8>, frame: Frame<'_>) -
     stream.write_all(&before).await.ok()
 }
 
-/// `None` if the other end does not ask for a session at [`PATH`] and open a stream in it. It waits for ever.
+/// Accepts a session, with no timeout. Returns `None` if the other end does not ask for a session at [`PATH`] and open
+/// a stream in it.
 pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<ControlStream<Out, In>> {
     let settings = Settings::builder().enable_connect_protocol().enable_webtransport().enable_h3_datagrams();
     let settings = settings.webtransport_max_sessions(VarInt::from_u32(1)).build();
@@ -91,15 +96,17 @@ pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<ControlStream<Ou
     write(&mut own, vec![CONTROL_STREAM], settings.generate_frame()).await?;
 
     let mut connect = quic.accept_bi().await.ok()?;
-    if read_request(&mut connect.1).await?.path() != PATH {
-        write(&mut connect.0, Vec::new(), SessionResponse::not_found().headers().generate_frame()).await?;
-        connect.0.finish().ok()?;
-        _ = connect.0.stopped().await;
+    let (response, request) = &mut connect;
+    if read_request(request).await?.path() != PATH {
+        write(response, Vec::new(), SessionResponse::not_found().headers().generate_frame()).await?;
+        response.finish().ok()?;
+        _ = response.stopped().await;
         return None;
     }
-    write(&mut connect.0, Vec::new(), SessionResponse::ok().headers().generate_frame()).await?;
+    write(response, Vec::new(), SessionResponse::ok().headers().generate_frame()).await?;
 
-    let (id, (send, mut receive)) = (u64::from(connect.0.id()), quic.accept_bi().await.ok()?);
+    let id = u64::from(response.id());
+    let (send, mut receive) = quic.accept_bi().await.ok()?;
     let head = [read_varint(&mut receive).await.ok()?, read_varint(&mut receive).await.ok()?];
     let prefix = quinn::VarInt::from_u64(id / 4).ok().filter(|_| head == [WEBTRANSPORT_STREAM, id])?;
     let (writer, reader) = control_from_streams(Either::Right(send), Either::Right(receive));

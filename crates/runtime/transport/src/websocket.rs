@@ -1,4 +1,4 @@
-//! The protocol on a WebSocket. Each message is binary, and its first byte says which of QUIC's two things it is.
+//! The protocol on a WebSocket. Each message is binary, and its first byte marks it as a control message or a datagram.
 
 use std::{
     collections::VecDeque,
@@ -35,12 +35,12 @@ use crate::{
 
 const CONTROL: u8 = 0;
 const DATAGRAM: u8 = 1;
-/// What is held for a reader that is behind. Past this, TCP holds up the sender.
+/// The most messages that are held for a slow reader. Past this, TCP holds up the sender.
 const UNREAD_MESSAGES: usize = 32;
 const UNSENT_CONTROL_MESSAGES: usize = 64;
-/// Datagrams that are written between two control messages.
+/// The most datagrams that are written between two checks for a control message.
 const BURST: usize = 32;
-/// A quiet end is pinged after this long, which even a page in the background answers.
+/// A quiet end is pinged after this long. Even a browser page in the background answers a ping.
 const PING_AFTER: Duration = Duration::from_millis(IDLE_TIMEOUT_MS as u64 / 2);
 const MEASURING_PERIOD: Duration = Duration::from_secs(1);
 
@@ -87,7 +87,8 @@ impl Shared {
             .pinged
             .is_none_or(|(then, is_unanswered)| !is_unanswered && then.elapsed() >= MEASURING_PERIOD)
         {
-            (state.wants_ping, state.pinged) = (true, Some((Instant::now(), true)));
+            state.wants_ping = true;
+            state.pinged = Some((Instant::now(), true));
             self.wake_writer.notify_one();
         }
     }
@@ -95,14 +96,15 @@ impl Shared {
     fn on_pong(&self) {
         let state = &mut *self.state.lock();
         if let Some((then, is_unanswered @ true)) = &mut state.pinged {
-            let (old, new) = (state.stats.rtt, then.elapsed());
-            (state.stats.rtt, *is_unanswered) =
-                (if old.is_zero() { new } else { (3 * old + new) / 4 }, false);
+            let old = state.stats.rtt;
+            let new = then.elapsed();
+            state.stats.rtt = if old.is_zero() { new } else { (3 * old + new) / 4 };
+            *is_unanswered = false;
         }
     }
 }
 
-/// The datagrams of a WebSocket, which closes when this is dropped.
+/// Sends and receives a WebSocket's datagrams. The WebSocket closes when this is dropped.
 #[derive(Debug)]
 pub struct Socket {
     pub(crate) remote_address: SocketAddr,
@@ -133,7 +135,7 @@ impl Socket {
     }
 }
 
-/// Where control messages are put.
+/// The queue of control messages that wait to be written to a WebSocket.
 #[derive(Debug)]
 pub(crate) struct ControlSink(mpsc::Sender<Message>);
 
@@ -142,24 +144,26 @@ impl ControlSink {
         self.0.send(pack(CONTROL, message)).await.map_err(|_| ControlError::Closed)
     }
 
-    /// The other end answers a close once it has read all that came before.
+    /// Sends a close and waits for the answer, which comes once the other end has read all that came before.
     pub(crate) async fn finish(self) {
         _ = self.0.send(Message::Close(None)).await;
         self.0.closed().await;
     }
 }
 
-/// The library's buffers of 128 KiB each would take 5 GB for 20,000 games.
+/// Uses small buffers, because the library's default of 128 KiB each would take 5 GB for 20,000 games.
 fn config() -> Option<WebSocketConfig> {
-    let (config, most) = (WebSocketConfig::default(), Some(1 + MAX_CONTROL_BYTES));
+    let config = WebSocketConfig::default();
+    let most = Some(1 + MAX_CONTROL_BYTES);
     Some(config.read_buffer_size(2_048).write_buffer_size(8_192).max_message_size(most).max_frame_size(most))
 }
 
-/// What a socket can be made of.
+/// A byte stream that can carry a WebSocket.
 pub trait Io: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Io for T {}
 
-/// For a connection whose upgrade has been answered. It keeps the latest `max_unsent` datagrams that it cannot send.
+/// Starts the server's end on a connection whose HTTP upgrade has been answered. If it cannot send datagrams fast
+/// enough, it keeps only the latest `max_unsent`.
 pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -> ControlStream<Out, In> {
     start(
         WebSocketStream::from_raw_socket(io, Role::Server, config()).await,
@@ -169,7 +173,7 @@ pub async fn accept<Out, In>(io: impl Io, from: SocketAddr, max_unsent: usize) -
     )
 }
 
-/// Asks for `url`, on a connection to its host.
+/// Starts the client's end by requesting `url` over `io`, which is already connected to its host.
 pub async fn connect<Out, In>(
     io: impl Io,
     url: &str,
@@ -187,9 +191,10 @@ fn start<Out, In>(
     rtt: Duration,
 ) -> ControlStream<Out, In> {
     let (control_sink, unsent) = mpsc::channel(UNSENT_CONTROL_MESSAGES);
-    let ((to_reader, messages), (arrived, datagrams)) =
-        (mpsc::channel(UNREAD_MESSAGES), mpsc::channel(UNREAD_MESSAGES));
-    let (shared, (sink, mut frames)) = (Arc::<Shared>::default(), stream.split());
+    let (to_reader, messages) = mpsc::channel(UNREAD_MESSAGES);
+    let (arrived, datagrams) = mpsc::channel(UNREAD_MESSAGES);
+    let shared = Arc::<Shared>::default();
+    let (sink, mut frames) = stream.split();
     shared.state.lock().stats.rtt = rtt;
     let pump_shared = shared.clone();
     let pump = tokio::spawn(async move {
@@ -197,7 +202,7 @@ fn start<Out, In>(
         tokio::select! {
             fault = read(&mut frames, &to_reader, &arrived, &pump_shared) => {
                 let is_remote_fault = matches!(fault, ControlError::TooLong | ControlError::InvalidFrame);
-                // They are still to be told what they did wrong.
+                // If the other end broke the protocol, keep writing so that it can be sent the reason.
                 if to_reader.send(Err(fault)).await.is_ok() && is_remote_fault {
                     _ = writing.await;
                 }
@@ -219,7 +224,7 @@ fn start<Out, In>(
     }
 }
 
-/// Returns why it can read no more.
+/// Passes on incoming messages until no more can be read, and returns the reason.
 async fn read(
     frames: &mut (impl Stream<Item = Result<Message, Error>> + Unpin),
     control: &mpsc::Sender<Result<Bytes, ControlError>>,
@@ -305,11 +310,14 @@ mod tests {
 
     #[tokio::test]
     async fn an_end_that_is_not_read_keeps_the_newest_datagrams_and_every_control_message() {
-        let ((near, far), address) = (tokio::io::duplex(256), SocketAddr::from(([127, 0, 0, 1], 1)));
+        let (near, far) = tokio::io::duplex(256);
+        let address = SocketAddr::from(([127, 0, 0, 1], 1));
         let mut server = accept::<Refusal, Refusal>(near, address, 10).await;
         let stream = WebSocketStream::from_raw_socket(far, Role::Client, config()).await;
         let mut client = start::<Refusal, Refusal>(stream, address, 10, Duration::ZERO);
-        (0..100).for_each(|number| server.connection.send_datagram(vec![number; 1_000].into()));
+        for number in 0..100 {
+            server.connection.send_datagram(vec![number; 1_000].into());
+        }
         server.writer.send(Refusal { lease: 7, ..Refusal::default() }).await.unwrap();
         for number in 90..100 {
             assert_eq!(client.connection.receive_datagram().await.unwrap()[0], number);

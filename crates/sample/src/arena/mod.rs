@@ -14,7 +14,7 @@ const STEP: f32 = 1.0;
 /// A square of ground, with nothing over it up to `ceiling`.
 #[derive(Debug, Clone)]
 pub struct Arena {
-    /// On the ground.
+    /// The middle of the square, at the height of the ground.
     pub centre: Vec3,
     pub side: f32,
     pub ceiling: f32,
@@ -27,8 +27,18 @@ pub struct Arena {
 struct Rule {
     max_slope_degrees: f32,
     headroom: f32,
-    /// For a level whose triangles wind the other way. Otherwise the top of a ceiling would be ground.
+    /// Whether triangles that face down count too, for a level that is wound the other way. This is tried last, since
+    /// it takes the top of a ceiling for ground.
     allows_back_faces: bool,
+}
+
+/// One storey of ground in one cell.
+#[derive(Debug, Clone, Copy)]
+struct Floor {
+    height: f32,
+    ceiling: f32,
+    /// The side, in cells, of the largest square of ground that has its far corner here.
+    square_cells: usize,
 }
 
 impl Arena {
@@ -61,50 +71,64 @@ impl Arena {
     }
 
     fn largest_square(raster: &Raster, rule: Rule, max_side: f32) -> Option<Self> {
-        let (least_up, columns) = (rule.max_slope_degrees.to_radians().cos(), raster.columns);
+        let least_up = rule.max_slope_degrees.to_radians().cos();
+        let columns = raster.columns;
         let rise = STEP + 1.5 * raster.cell * rule.max_slope_degrees.to_radians().tan();
-        // Each cell's floors: their height, their ceiling, and the largest square that ends at them.
-        let mut floors: Vec<Vec<(f32, f32, usize)>> = Vec::with_capacity(raster.spans.len());
-        let nearest = |floors: &[(f32, f32, usize)], height: f32| {
-            let near = floors.iter().copied().filter(|floor| (floor.0 - height).abs() <= rise);
-            near.min_by(|a, b| (a.0 - height).abs().total_cmp(&(b.0 - height).abs()))
+        let mut floors: Vec<Vec<Floor>> = Vec::with_capacity(raster.spans.len());
+        let nearest = |floors: &[Floor], height: f32| {
+            let near = floors.iter().copied().filter(|floor| (floor.height - height).abs() <= rise);
+            near.min_by(|a, b| (a.height - height).abs().total_cmp(&(b.height - height).abs()))
         };
-        let mut best = (0, 0, 0.0);
+        // These describe the largest square so far, by the cell and the height of its far corner.
+        let mut best_cells = 0;
+        let mut corner = 0;
+        let mut height = 0.0;
         for (index, spans) in raster.spans.iter().enumerate() {
             let mut here = Vec::new();
-            for (storey, &Span { high, facing, .. }) in spans.iter().enumerate() {
+            for (storey, &Span { high, min_normal_y, max_normal_y, .. }) in spans.iter().enumerate() {
                 let ceiling = spans.get(storey + 1).map_or(f32::INFINITY, |above| above.low);
-                let is_ground = facing[1] >= least_up || rule.allows_back_faces && facing[0] <= -least_up;
+                let is_ground =
+                    max_normal_y >= least_up || rule.allows_back_faces && min_normal_y <= -least_up;
                 if is_ground && ceiling - high >= rule.headroom {
-                    let square =
-                        |back: usize| nearest(&floors[index - back], high).map_or(0, |floor| floor.2);
+                    let square = |back: usize| {
+                        nearest(&floors[index - back], high).map_or(0, |floor| floor.square_cells)
+                    };
                     let is_inner = index % columns > 0 && index >= columns;
                     let cells = 1 + if is_inner {
                         square(1).min(square(columns)).min(square(columns + 1))
                     } else {
                         0
                     };
-                    here.push((high, ceiling, cells));
-                    best = if cells > best.0 { (cells, index, high) } else { best };
+                    here.push(Floor { height: high, ceiling, square_cells: cells });
+                    if cells > best_cells {
+                        best_cells = cells;
+                        corner = index;
+                        height = high;
+                    }
                 }
             }
             floors.push(here);
         }
 
-        let (cells, corner, mut height) = Some(best).filter(|best| best.0 > 0)?;
-        let kept = cells.min((max_side / raster.cell).ceil() as usize);
-        let margin = (cells - kept) / 2;
-        // Follows the one floor from the square's far corner, along its diagonal and then row by row.
-        for step in 1..=margin {
-            height = nearest(&floors[corner - step * (columns + 1)], height)?.0;
+        if best_cells == 0 {
+            return None;
         }
-        let (corner, mut heights, mut ceiling) = (corner - margin * (columns + 1), Vec::new(), f32::INFINITY);
+        let kept = best_cells.min((max_side / raster.cell).ceil() as usize);
+        let margin = (best_cells - kept) / 2;
+        // A cell may have several floors, so the right one is followed from the far corner: first along the diagonal,
+        // and then row by row.
+        for step in 1..=margin {
+            height = nearest(&floors[corner - step * (columns + 1)], height)?.height;
+        }
+        let corner = corner - margin * (columns + 1);
+        let mut heights = Vec::new();
+        let mut ceiling = f32::INFINITY;
         for (row, column) in (0..kept).flat_map(|row| (0..kept).map(move |column| (row, column))) {
             let last = if column == 0 { heights.len().checked_sub(kept) } else { Some(heights.len() - 1) };
             let floor =
                 nearest(&floors[corner - row * columns - column], last.map_or(height, |at| heights[at]))?;
-            ceiling = ceiling.min(floor.1);
-            heights.push(floor.0);
+            ceiling = ceiling.min(floor.ceiling);
+            heights.push(floor.height);
         }
         heights.reverse();
         let middle = |last: usize| (last as f32 + 1.0 - kept as f32 / 2.0) * raster.cell;
@@ -131,9 +155,11 @@ mod tests {
 
     /// Squares that face up, each given by a corner and a side. A negative side faces down.
     fn floors(squares: &[([f32; 3], f32)]) -> Level {
-        let (mut vertices, mut triangles) = (Vec::new(), Vec::new());
+        let mut vertices = Vec::new();
+        let mut triangles = Vec::new();
         for &([x, y, z], side) in squares {
-            let (at, s) = (vertices.len() as u32, side.abs());
+            let at = vertices.len() as u32;
+            let s = side.abs();
             vertices.extend([[x, y, z], [x, y, z + s], [x + s, y, z + s], [x + s, y, z]]);
             let [b, d] = if side > 0.0 { [at + 1, at + 3] } else { [at + 3, at + 1] };
             triangles.extend([[at, b, at + 2], [at, at + 2, d]]);

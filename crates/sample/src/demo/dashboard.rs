@@ -1,4 +1,4 @@
-//! The demo in a terminal: an FPS chart, the placement, the objects and the story so far.
+//! The demo in a terminal: an FPS chart, the placement, the objects and a log of what has happened.
 
 use std::{
     sync::mpsc::{Receiver, TryRecvError},
@@ -39,7 +39,7 @@ struct Dashboard {
     summary: Vec<String>,
 }
 
-/// Draws until the story ends, and leaves it on the terminal as text.
+/// Draws until the demo ends, and then leaves its log and summary on the terminal as text.
 pub(super) fn show(
     updates: &Receiver<Update>,
     length_s: f32,
@@ -104,10 +104,10 @@ impl Dashboard {
         frame.render_widget(headline, top);
         self.draw_chart(frame, left);
         let [pile, crowd] = &self.views;
-        draw_view(frame, centre, (" The pile, from the side ", pile), BALL_RADIUS, |at| {
+        draw_view(frame, centre, " The pile, from the side ", pile, BALL_RADIUS, |at| {
             (at.x + pile.side / 2.0, at.y)
         });
-        draw_view(frame, right, (" The crowd, from above ", crowd), 1.0, |at| (at.x, crowd.side - at.z));
+        draw_view(frame, right, " The crowd, from above ", crowd, 1.0, |at| (at.x, crowd.side - at.z));
         let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
         frame.render_widget(
             Paragraph::new(latest.join("\n")).block(
@@ -148,17 +148,19 @@ fn tint(view: &View) -> Color {
     if view.simulated_by == "the game" { LOCAL } else { REMOTE }
 }
 
-/// `flatten` gives a place in a square of the view's side.
+/// Draws a scene's objects. `flatten` projects a position onto a square whose side is `view.side`.
 fn draw_view(
     frame: &mut Frame<'_>,
     area: Rect,
-    (title, view): (&str, &View),
+    title: &str,
+    view: &View,
     actor_radius: f32,
     flatten: impl Fn(Vec3) -> (f32, f32),
 ) {
     let place = |at: &Vec3| <[f32; 2]>::from(flatten(*at)).map(f64::from).into();
-    let (coords, (x, y), bounds): (Vec<_>, _, _) =
-        (view.objects.iter().map(place).collect(), place(&view.actor), [0.0, view.side.into()]);
+    let coords: Vec<(f64, f64)> = view.objects.iter().map(place).collect();
+    let (x, y) = place(&view.actor);
+    let bounds = [0.0, f64::from(view.side)];
     let canvas =
         Canvas::default().block(Block::bordered().title(title)).x_bounds(bounds).y_bounds(bounds).paint(
             |context| {

@@ -25,17 +25,18 @@ pub struct Settings {
 /// The services that the demo's game talks to.
 pub trait Platform: Send {
     fn access(&self) -> Access;
-    /// The address of their `console` or `view`, with its key.
+    /// The address of the gateway's `console` or `view` page, with the API key in it.
     fn page(&self, name: &str) -> String;
     fn start_workers(&mut self);
-    /// Ends the workers without a word to anyone.
+    /// Stops the workers with no warning to the game, as a crash would.
     fn kill_workers(&mut self);
 }
 
-/// What the game's thread tells whoever is showing the demo.
+/// What the game's thread sends to the thread that shows the demo.
 #[derive(Debug)]
 enum Update {
     Second(Second),
+    /// A line of the log, with its time in seconds.
     Line(f32, String),
     /// The pile and the crowd.
     Views([View; 2]),
@@ -56,22 +57,24 @@ struct View {
 }
 
 pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {
-    let ((updates, received), console) = (mpsc::channel(), platform.page("console"));
+    let (updates, received) = mpsc::channel();
+    let console = platform.page("console");
     writeln!(std::io::stdout(), "Console: {console}")?;
     std::thread::scope(|scope| {
-        let story = scope.spawn(move || script::run(settings.seconds, platform, stop, &updates));
+        let game_thread = scope.spawn(move || script::run(settings.seconds, platform, stop, &updates));
         let shown = if std::io::stdout().is_terminal() {
             dashboard::show(&received, settings.seconds, console, stop)
         } else {
             Ok(())
         };
         let shown = shown.and_then(|()| print(&received)).inspect_err(|_| stop.cancel());
-        story.join().map_err(|_| anyhow!("the demo's game crashed"))?.and(shown)
+        game_thread.join().map_err(|_| anyhow!("the demo's game crashed"))?.and(shown)
     })
 }
 
 fn print(updates: &mpsc::Receiver<Update>) -> Result<()> {
-    let (mut out, mut count) = (std::io::stdout(), 0);
+    let mut out = std::io::stdout();
+    let mut count = 0;
     for update in updates {
         match update {
             Update::Second(second) => {

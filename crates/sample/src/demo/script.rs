@@ -1,4 +1,4 @@
-//! The demo's game, and the script that kills its workers and brings others.
+//! The demo's game, and the script that kills its workers and starts new ones.
 
 use std::{sync::mpsc::Sender, time::Duration};
 
@@ -16,12 +16,14 @@ use crate::{
 
 const BOXES: usize = 1_000;
 const AGENTS: usize = 500;
-/// The machine is measured on a pile of this age. A settled one costs about half as much again.
+/// The machine is measured on a pile of this age.
 const SAMPLE_AGE: Duration = Duration::from_secs(3);
+/// A settled pile costs about this many times as much as the one that is measured.
 const SETTLING: f32 = 1.5;
 const SPAWNING: Duration = Duration::from_secs(4);
-/// What a step of the full pile is made to cost the game, and the most that it may cost the worker.
+/// What a step of the full pile is made to cost the throttled game.
 const WEAK_STEP_S: f32 = 0.06;
+/// The most that a step of the full pile may cost the worker.
 const WORKER_STEP_S: f32 = 0.012;
 const HELPED_FOR: Duration = Duration::from_secs(6);
 const ALONE_FOR: Duration = Duration::from_secs(4);
@@ -35,7 +37,8 @@ enum Phase {
     Returning,
 }
 
-/// The boxes and the share of a core with which this machine tells the story, however fast it is.
+/// Measures this machine. Returns a number of boxes and a share of a core with which the game falls behind, and a
+/// worker keeps up.
 fn calibrate() -> Result<(usize, f32)> {
     let mut game = Game::start(
         Config::new(Access::offline()),
@@ -64,7 +67,8 @@ pub(super) fn run(
     game.add(SceneName::Pile.plain(boxes)?, GroupOptions { is_watchable: true, ..GroupOptions::default() })?;
     game.add(SceneName::Crowd.plain(boxes * AGENTS / BOXES)?, GroupOptions::default())?;
     game.spawning = SPAWNING;
-    let (agents, percent) = (game.scene_groups[1].scene.objects(), share * 100.0);
+    let agents = game.scene_groups[1].scene.objects();
+    let percent = share * 100.0;
     emit_line(
         game.wall,
         format!(
@@ -72,16 +76,20 @@ pub(super) fn run(
         ),
     );
 
-    let (mut phase, mut seconds_sent, mut view_at) = (Phase::Struggling, 0, Duration::ZERO);
+    let mut phase = Phase::Struggling;
+    let mut seconds_sent = 0;
+    let mut view_at = Duration::ZERO;
     let mut after_kill: Option<Smoothness> = None;
     while !stop.is_cancelled() && game.wall.as_secs_f32() < seconds {
         let events = game.frame()?;
         let now = game.wall;
-        game.seconds[seconds_sent..]
-            .iter()
-            .for_each(|second| _ = updates.send(Update::Second(second.clone())));
+        for second in &game.seconds[seconds_sent..] {
+            _ = updates.send(Update::Second(second.clone()));
+        }
         seconds_sent = game.seconds.len();
-        events.iter().for_each(|event| emit_line(now, event.to_string()));
+        for event in &events {
+            emit_line(now, event.to_string());
+        }
         if let Some(link) = game.thin_client_url(&events, &platform.page("view")) {
             _ = updates.send(Update::Link(link));
         }
@@ -90,7 +98,8 @@ pub(super) fn run(
             Phase::Helped(since) if now >= since + HELPED_FOR => {
                 platform.kill_workers();
                 emit_line(now, "the workers are killed".into());
-                (phase, after_kill) = (Phase::Killed(now), Some(Smoothness::default()));
+                phase = Phase::Killed(now);
+                after_kill = Some(Smoothness::default());
             }
             Phase::Killed(at) if now >= at + ALONE_FOR => {
                 platform.start_workers();
@@ -99,7 +108,9 @@ pub(super) fn run(
             }
             _ => {}
         }
-        after_kill.iter_mut().for_each(|smoothness| smoothness.watch(&game));
+        if let Some(smoothness) = &mut after_kill {
+            smoothness.watch(&game);
+        }
         if now >= view_at {
             view_at = now + VIEW_PERIOD;
             _ = updates.send(Update::Views([
@@ -132,22 +143,24 @@ fn view(game: &Game, scene_group: &SceneGroup) -> Result<View> {
 }
 
 fn summary(game: &Game, after_kill: Option<Smoothness>) -> Vec<String> {
-    let (mut lines, all) =
-        (Vec::new(), game.scene_groups.iter().map(|scene_group| scene_group.scene.objects()).sum::<usize>());
+    let mut lines = Vec::new();
+    let all = game.scene_groups.iter().map(|scene_group| scene_group.scene.objects()).sum::<usize>();
     for (is_local, who) in [(true, "alone"), (false, "with help")] {
         let whole = game.seconds.windows(2).filter(|pair| {
             pair.iter().all(|second| second.objects == all && (second.placement == "local") == is_local)
         });
         let (count, frames) = whole.fold((0, 0), |(count, frames), pair| (count + 1, frames + pair[1].fps));
         let mean = frames as f32 / count as f32;
-        lines.extend((count > 0).then(|| format!("With every object, {who}: {mean:.1} FPS over {count} s.")));
+        if count > 0 {
+            lines.push(format!("With every object, {who}: {mean:.1} FPS over {count} s."));
+        }
     }
-    lines.extend(after_kill.map(|seen| {
-        format!(
+    if let Some(seen) = after_kill {
+        lines.push(format!(
             "After the kill, objects stood still for at most {:.0} ms.",
             seen.longest_still.as_secs_f32() * 1e3
-        )
-    }));
+        ));
+    }
     lines.push(format!(
         "{} of {all} objects are in the game, and agents have arrived {} times.",
         game.objects().count(),

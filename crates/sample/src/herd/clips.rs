@@ -14,9 +14,10 @@ use super::container::Container;
 
 const MAX_KEYS: usize = 100_000;
 
+/// The keyframes of one property of one node.
 struct Track {
     times: Vec<f32>,
-    /// For a spline, each is between its two tangents.
+    /// One value for each time. A cubic spline has three: the tangent in, the value, and the tangent out.
     values: Vec<Vec4>,
     interpolation: Interpolation,
     is_rotation: bool,
@@ -25,9 +26,11 @@ struct Track {
 impl Track {
     fn at(&self, time: f32) -> Vec4 {
         let next = self.times.partition_point(|key| *key <= time);
-        let (from, to) = (next.saturating_sub(1), next.min(self.times.len() - 1));
+        let from = next.saturating_sub(1);
+        let to = next.min(self.times.len() - 1);
         let span = self.times[to] - self.times[from];
-        let (x, values) = (if span > 0.0 { (time - self.times[from]) / span } else { 0.0 }, &self.values);
+        let x = if span > 0.0 { (time - self.times[from]) / span } else { 0.0 };
+        let values = &self.values;
         match self.interpolation {
             Interpolation::Step => values[from],
             Interpolation::Linear if self.is_rotation => {
@@ -45,7 +48,7 @@ impl Track {
 }
 
 pub(super) struct Clip {
-    /// By node, and by scale, rotation or translation.
+    /// The key is a node's index and a property: 0 for scale, 1 for rotation and 2 for translation.
     tracks: HashMap<(usize, usize), Track>,
     seconds: f32,
 }
@@ -58,7 +61,8 @@ impl Clip {
     ) -> Result<Self> {
         let mut tracks = HashMap::new();
         for channel in animation.channels() {
-            let (sampler, node) = (channel.sampler(), channel.target().node().index());
+            let sampler = channel.sampler();
+            let node = channel.target().node().index();
             let parts = [Property::Scale, Property::Rotation, Property::Translation];
             let Some(part) = parts.iter().position(|part| *part == channel.target().property()) else {
                 continue;
@@ -68,15 +72,17 @@ impl Clip {
             }
             let is_rotation = parts[part] == Property::Rotation;
             container.check(&sampler.input(), Dimensions::Scalar, &[DataType::F32])?;
-            match is_rotation {
-                true => container.check(
+            if is_rotation {
+                container.check(
                     &sampler.output(),
                     Dimensions::Vec4,
                     &[DataType::F32, DataType::I16, DataType::I8],
-                ),
-                false => container.check(&sampler.output(), Dimensions::Vec3, &[DataType::F32]),
-            }?;
-            let (keys, interpolation) = (sampler.input().count(), sampler.interpolation());
+                )?;
+            } else {
+                container.check(&sampler.output(), Dimensions::Vec3, &[DataType::F32])?;
+            }
+            let keys = sampler.input().count();
+            let interpolation = sampler.interpolation();
             ensure!(keys <= MAX_KEYS, "it has over {MAX_KEYS} keys for one bone");
             let each = if interpolation == Interpolation::CubicSpline { 3 } else { 1 };
             ensure!(sampler.output().count() == each * keys, "its times and its values differ in number");
@@ -99,7 +105,7 @@ impl Clip {
         Ok(Self { tracks, seconds })
     }
 
-    /// A node's scale, rotation and translation, this share of the way through.
+    /// A node's scale, rotation and translation, at `share` of the way through the clip.
     pub(super) fn at(&self, node: &Node<'_>, share: f32) -> (Vec3, Quat, Vec3) {
         let (translation, rotation, scale) = node.transform().decomposed();
         let at = |part| self.tracks.get(&(node.index(), part)).map(|track| track.at(share * self.seconds));

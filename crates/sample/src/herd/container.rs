@@ -30,12 +30,12 @@ fn fetch(uri: &str, folder: Option<&Path>) -> Result<Vec<u8>> {
 }
 
 impl Container {
-    /// With no `folder`, it must hold its own buffers.
+    /// `folder` is where separate buffer files are looked for. With none, the file must hold all its buffers itself.
     pub(super) fn open(file: &[u8], folder: Option<&Path>) -> Result<Self> {
         let too_big = || format!("it is over {} MiB", MAX_ASSET_BYTES >> 20);
         ensure!(file.len() <= MAX_ASSET_BYTES, too_big());
         let text = (!file.starts_with(b"glTF")).then(|| files::text(file));
-        // The library takes a length in the header on trust, and indexes by a mesh's accessors as it checks them.
+        // The `gltf` crate trusts the header's length, and a mesh's accessor indices, so both are checked here first.
         let length =
             file.get(8..12).and_then(|bytes| bytes.try_into().ok()).map_or(0, u32::from_le_bytes) as usize;
         ensure!(text.is_some() || (12..=file.len()).contains(&length), "it is cut short");
@@ -43,18 +43,24 @@ impl Container {
             Gltf::from_slice_without_validation(text.as_ref().map_or(file, |text| text.as_bytes()))
                 .context("it is not glTF")?;
         let json = document.into_json();
-        let mut attributes =
-            json.meshes.iter().flat_map(|mesh| &mesh.primitives).flat_map(|own| own.attributes.values());
+        let mut attributes = json
+            .meshes
+            .iter()
+            .flat_map(|mesh| &mesh.primitives)
+            .flat_map(|primitive| primitive.attributes.values());
         ensure!(
             attributes.all(|index| index.value() < json.accessors.len()),
             "a mesh names an accessor that is not there"
         );
-        let mut targets = json.animations.iter().flat_map(|own| &own.channels).map(|channel| &channel.target);
+        let mut targets =
+            json.animations.iter().flat_map(|animation| &animation.channels).map(|channel| &channel.target);
         let is_known = |target: &gltf::json::animation::Target| {
             target.node.value() < json.nodes.len() && target.path != gltf::json::validation::Checked::Invalid
         };
         ensure!(targets.all(is_known), "an animation moves a node or a property that is not there");
-        let (document, mut buffers, mut bytes) = (Document::from_json(json)?, Vec::new(), 0);
+        let document = Document::from_json(json)?;
+        let mut buffers = Vec::new();
+        let mut bytes = 0;
         for buffer in document.buffers() {
             let data = match buffer.source() {
                 Source::Bin => blob.take().context("a buffer has no URI")?,
@@ -72,19 +78,21 @@ impl Container {
         self.buffers.get(buffer.index()).map(Vec::as_slice)
     }
 
-    /// Whether an accessor can be read as this type.
+    /// Fails unless an accessor has these dimensions and one of these types, and lies within its buffer.
     pub(super) fn check(
         &self,
         accessor: &Accessor<'_>,
         dimensions: Dimensions,
         types: &[DataType],
     ) -> Result<()> {
-        let (index, size) = (accessor.index(), accessor.size());
+        let index = accessor.index();
+        let size = accessor.size();
         let is_typed = accessor.dimensions() == dimensions && types.contains(&accessor.data_type());
         ensure!(is_typed, "accessor {index} is not of the type that its use calls for");
         let view = accessor.view().filter(|_| accessor.sparse().is_none());
         let view = view.with_context(|| format!("accessor {index} is sparse or has no data"))?;
-        let (stride, count) = (view.stride().unwrap_or(size), accessor.count());
+        let stride = view.stride().unwrap_or(size);
+        let count = accessor.count();
         let end = stride
             .saturating_mul(count.saturating_sub(1))
             .saturating_add(accessor.offset())

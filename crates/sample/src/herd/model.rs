@@ -11,12 +11,13 @@ use super::{clips::Clip, container::Container};
 const MAX_BONES: usize = 256;
 const MAX_VERTICES: usize = 50_000;
 const MAX_CLIPS: usize = 8;
-/// As `sample` expects.
+/// The poses that are stored for each clip. The guest's `sample` component expects this number.
 const POSES: usize = 32;
 /// A bone with no children is a foot if it rests this near the ground, in lengths of the model.
 const FOOT_HEIGHT: f32 = 0.1;
 
-/// Each is laid out as the guest's `Bone`, `Similarity` and `Vertex`, with the model one unit long.
+/// A model as the guest reads it, scaled to be one unit long. `skeleton`, `clips` and `mesh` are arrays of the guest's
+/// `Bone`, `Similarity` and `Vertex`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Model {
     pub(super) skeleton: Vec<u8>,
@@ -32,6 +33,7 @@ struct Vertex {
     weights: [f32; 4],
 }
 
+/// Appends a transform as the guest's `Similarity`: a rotation, a translation in lengths of `unit`, and one scale.
 fn put_similarity(
     out: &mut Vec<u8>,
     (scale, rotation, translation): (Vec3, Quat, Vec3),
@@ -47,18 +49,22 @@ fn put_similarity(
     Ok(())
 }
 
-/// The skin's joints and all above them, each after its parent, and with that parent's place in the list.
+/// The skin's joints and all their ancestors. Each comes after its parent, and has that parent's index in the list.
 fn bones<'a>(document: &'a gltf::Document, joints: &[Node<'a>]) -> Result<Vec<(Node<'a>, Option<usize>)>> {
     let children =
         document.nodes().flat_map(|node| node.children().map(move |child| (child.index(), node.clone())));
-    let (parents, mut bones): (HashMap<_, _>, Vec<(Node<'a>, _)>) = (children.collect(), Vec::new());
+    let parents: HashMap<_, _> = children.collect();
+    let mut bones: Vec<(Node<'a>, _)> = Vec::new();
     for joint in joints {
         let line = std::iter::successors(Some(joint), |node| parents.get(&node.index())).take(MAX_BONES + 1);
-        let (line, mut parent): (Vec<_>, _) = (line.collect(), None);
+        let line: Vec<_> = line.collect();
+        let mut parent = None;
         ensure!(line.len() <= MAX_BONES, "its nodes form a loop, or are over {MAX_BONES} deep");
         for node in line.into_iter().rev() {
             let known = bones.iter().position(|(bone, _)| bone.index() == node.index());
-            bones.extend(known.is_none().then(|| (node.clone(), parent)));
+            if known.is_none() {
+                bones.push((node.clone(), parent));
+            }
             parent = known.or(Some(bones.len() - 1));
         }
         ensure!(bones.len() <= MAX_BONES, "it has over {MAX_BONES} bones");
@@ -83,11 +89,13 @@ fn vertices(container: &Container, mesh: &gltf::Mesh<'_>) -> Result<Vec<Vertex>>
             ensure!(vertices.len() + accessor.count() <= MAX_VERTICES, "it has over {MAX_VERTICES} vertices");
         }
         let reader = primitive.reader(|buffer| container.buffer(&buffer));
-        let (positions, joints, weights) =
-            (reader.read_positions(), reader.read_joints(0), reader.read_weights(0));
+        let positions = reader.read_positions();
+        let joints = reader.read_joints(0);
+        let weights = reader.read_weights(0);
         let ((positions, joints), weights) =
             positions.zip(joints).zip(weights).context("its mesh cannot be read")?;
-        let (joints, weights) = (joints.into_u16(), weights.into_f32());
+        let joints = joints.into_u16();
+        let weights = weights.into_f32();
         ensure!(
             [joints.len(), weights.len()] == [positions.len(); 2],
             "its mesh's attributes differ in length"
@@ -120,9 +128,11 @@ impl Model {
             bail!("it has no mesh with a skin");
         };
         let joints: Vec<_> = skin.joints().collect();
-        let (bones, vertices) = (bones(document, &joints)?, vertices(&container, &mesh)?);
-        skin.inverse_bind_matrices()
-            .map_or(Ok(()), |binds| container.check(&binds, Dimensions::Mat4, &[DataType::F32]))?;
+        let bones = bones(document, &joints)?;
+        let vertices = vertices(&container, &mesh)?;
+        if let Some(binds) = skin.inverse_bind_matrices() {
+            container.check(&binds, Dimensions::Mat4, &[DataType::F32])?;
+        }
         let binds = skin.reader(|buffer| container.buffer(&buffer)).read_inverse_bind_matrices();
         let binds: Vec<_> = binds.into_iter().flatten().map(|bind| Mat4::from_cols_array_2d(&bind)).collect();
         let corner =
@@ -138,8 +148,13 @@ impl Model {
             "its mesh has no size, or a number that is not finite"
         );
 
-        let (skeleton, clips, mesh) = Default::default();
-        let mut model = Self { skeleton, clips, mesh, bones: bones.len(), vertices: vertices.len() };
+        let mut model = Self {
+            skeleton: Vec::new(),
+            clips: Vec::new(),
+            mesh: Vec::new(),
+            bones: bones.len(),
+            vertices: vertices.len(),
+        };
         let mut rests: Vec<Mat4> = Vec::new();
         for (node, parent) in &bones {
             let bind = joints

@@ -1,4 +1,4 @@
-//! What `--link` says: a bad network, as figures or as a recording.
+//! Parses `--link`, which describes a bad network to emulate, by figures or by a recording.
 
 pub mod trace;
 
@@ -14,7 +14,8 @@ const RATES: &[(&str, f64)] =
     &[("kbit", 1.0), ("mbit", 1e3), ("kbit/s", 1.0), ("mbit/s", 1e3), ("kbps", 1.0), ("mbps", 1e3)];
 const COUNTS: &[(&str, f64)] = &[("", 1.0)];
 
-/// A number that must have one of `units`, since 15 could be a share or a percentage, and 2 could be seconds or milliseconds.
+/// Parses a number with one of `units`, each a suffix and its scale. Only 0 may go without, since 15 could be a share
+/// or a percentage, and 2 could be seconds or milliseconds.
 fn amount(text: &str, units: &[(&str, f64)]) -> Result<f64> {
     let text = text.to_lowercase();
     let read = units
@@ -27,9 +28,10 @@ fn amount(text: &str, units: &[(&str, f64)]) -> Result<f64> {
 
 fn set(link: EmulatedLink, name: &str, value: &str) -> Result<EmulatedLink> {
     let time = || amount(value, TIMES).map(Duration::from_secs_f64);
-    let share = || {
-        amount(value, SHARES)
-            .and_then(|share| (share <= 1.0).then_some(share as f32).context("give at most 100%"))
+    let share = || -> Result<f32> {
+        let share = amount(value, SHARES)?;
+        ensure!(share <= 1.0, "give at most 100%");
+        Ok(share as f32)
     };
     Ok(match name {
         "delay" => link.rtt(time()?),
@@ -50,7 +52,8 @@ pub fn parse(text: &str) -> Result<EmulatedLink> {
     if Path::new(text).is_file() {
         return trace::follow(EmulatedLink::default(), Path::new(text));
     }
-    let (mut link, mut names) = (EmulatedLink::default(), Vec::new());
+    let mut link = EmulatedLink::default();
+    let mut names = Vec::new();
     for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
         let (name, value) = part.split_once('=').unwrap_or(("trace", part));
         let name = name.trim().to_lowercase();

@@ -12,11 +12,13 @@ const DROP_RATE: &str = "poppingdroprate";
 
 #[derive(Debug, PartialEq)]
 pub enum Recording {
+    /// The milliseconds at which 1,500 bytes may cross the link.
     Capacity(Vec<u32>),
+    /// Each second's round trip, and its share of lost pings.
     Pings(Vec<(Duration, f32)>),
 }
 
-/// A line for each 1,500 bytes that may cross, with the millisecond at which they may.
+/// Parses a Mahimahi trace. Each line is a millisecond at which 1,500 bytes may cross the link.
 fn capacity(text: &str) -> Result<Vec<u32>> {
     let mut moments: Vec<u32> = Vec::new();
     for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
@@ -40,7 +42,7 @@ fn capacity(text: &str) -> Result<Vec<u32>> {
     Ok(moments)
 }
 
-/// A row for each second.
+/// Parses a Starlink log, which has a row for each second.
 fn pings(sheet: &Sheet<'_>) -> Result<Vec<(Duration, f32)>> {
     let column = |ending: &str| sheet.names.iter().position(|name| name.ends_with(ending));
     let (latency, drop_rate) =
@@ -77,14 +79,17 @@ fn read(path: &Path) -> Result<Recording> {
         .with_context(|| format!("cannot read the trace {}", path.display()))
 }
 
-/// `NAME.down` and `NAME.up` are the two ways of one link, and either or `NAME` names it. Any other file is for both ways.
+/// Makes `link` follow a recording. `NAME.down` and `NAME.up` are the two directions of one link, and `path` may be
+/// either of them or just `NAME`. Any other file is used for both directions.
 pub(super) fn follow(link: EmulatedLink, path: &Path) -> Result<EmulatedLink> {
-    let is_way = path.extension().is_some_and(|ending| ending == "down" || ending == "up");
-    let pair = ["down", "up"]
-        .map(|way| if is_way { path.with_extension(way) } else { path.with_added_extension(way) });
-    if (is_way || !path.exists()) && pair.iter().all(|way| way.exists()) {
-        let [Recording::Capacity(down), Recording::Capacity(up)] = [read(&pair[0])?, read(&pair[1])?] else {
-            bail!("{} and {} must both be Mahimahi traces", pair[0].display(), pair[1].display());
+    let names_a_direction = path.extension().is_some_and(|ending| ending == "down" || ending == "up");
+    let pair = ["down", "up"].map(|direction| {
+        if names_a_direction { path.with_extension(direction) } else { path.with_added_extension(direction) }
+    });
+    if (names_a_direction || !path.exists()) && pair.iter().all(|file| file.exists()) {
+        let [down_path, up_path] = &pair;
+        let [Recording::Capacity(down), Recording::Capacity(up)] = [read(down_path)?, read(up_path)?] else {
+            bail!("{} and {} must both be Mahimahi traces", down_path.display(), up_path.display());
         };
         return Ok(link.capacity(&down, &up));
     }

@@ -38,8 +38,9 @@ fn unreachable(cause: impl ToString) -> LinkError {
     LinkError::Unreachable(cause.to_string())
 }
 
+/// One QUIC or WebSocket connection to a gateway or a peer, with its control stream.
 pub(super) struct SiteConnection {
-    /// Only for QUIC, with the tasks of its emulation.
+    /// The QUIC endpoint, with the tasks of its link emulation. `None` for a WebSocket.
     endpoint: Option<(Endpoint<Client>, JoinSet<()>)>,
     pub(super) connection: Connection,
     writer: ControlWriter<ToGateway>,
@@ -58,15 +59,18 @@ impl SiteConnection {
         self.writer.send(ToGateway { body: Some(body) }).await
     }
 
-    /// Lets what has been said arrive first.
+    /// Closes the connection, after letting the messages that have been sent arrive.
     pub(super) async fn close(self) {
         let Self { endpoint, connection, writer, reader } = self;
         ControlStream { connection, writer, reader }.finish().await;
-        endpoint.as_ref().inspect(|(endpoint, _)| endpoint.close(0u32.into(), b""));
+        if let Some((endpoint, _)) = &endpoint {
+            endpoint.close(0u32.into(), b"");
+        }
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
 
+/// A resolver that answers every name with an address that has already been chosen.
 #[derive(Debug)]
 struct Resolved(SocketAddr);
 
@@ -84,14 +88,14 @@ pub(super) struct DialOptions {
     pub(super) transport: Transport,
     /// How long QUIC is tried alone, if WebSocket may be too.
     pub(super) head_start: Duration,
-    /// Each tries the next of the host's addresses.
+    /// The number of this attempt. Each attempt tries the next of the host's addresses.
     pub(super) attempt: u32,
     pub(super) emulation: Option<Emulation>,
 }
 
 struct Target {
     name: String,
-    /// With its port and path.
+    /// The host, with its port and path.
     location: String,
     address: SocketAddr,
 }
@@ -124,13 +128,14 @@ pub(super) async fn dial(
     }
 }
 
-/// The first to be welcomed. What the gateway itself says over QUIC is final.
+/// Returns whichever connection the gateway welcomes first. Any answer from the gateway over QUIC is final.
 async fn race<T>(
     quic: impl Future<Output = Result<T, LinkError>>,
     head_start: Duration,
     tcp: impl Future<Output = Result<T, LinkError>>,
 ) -> Result<T, LinkError> {
-    let (mut quic, mut tcp) = (std::pin::pin!(quic), std::pin::pin!(tcp));
+    let mut quic = std::pin::pin!(quic);
+    let mut tcp = std::pin::pin!(tcp);
     let outcomes = match timeout(head_start, &mut quic).await {
         Ok(Err(LinkError::Unreachable(why))) => (LinkError::Unreachable(why), tcp.await),
         Ok(outcome) => return outcome,
@@ -176,7 +181,7 @@ fn untrusted(target: &Target, cause: impl std::fmt::Display) -> LinkError {
     LinkError::Untrusted(format!("the certificate of {} is not trusted: {cause}", target.name))
 }
 
-/// What to bind to reach `target`.
+/// The local address to bind in order to reach `target`.
 pub(super) fn any_address(target: SocketAddr) -> SocketAddr {
     SocketAddr::new(
         if target.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() },
@@ -197,9 +202,10 @@ async fn over_quic(
     let config = config
         .with_custom_tls_and_transport(tls, fogline_transport::transport())
         .dns_resolver(Resolved(address));
-    let (endpoint, url) =
-        (Endpoint::client(config.build()).map_err(unreachable)?, format!("https://{}", target.location));
-    // An address in a URL is dialled as it stands, and a pinned certificate is for any name.
+    let endpoint = Endpoint::client(config.build()).map_err(unreachable)?;
+    let url = format!("https://{}", target.location);
+    // An IP address in a URL bypasses the resolver, so it is replaced here with the address to dial. A pinned
+    // certificate is valid for any name.
     let is_literal = target.name.parse::<std::net::IpAddr>().is_ok();
     let dialled = target
         .location
@@ -246,8 +252,8 @@ async fn handshake(
     mut site_connection: SiteConnection,
     token: &str,
 ) -> Result<(SiteConnection, Welcome), LinkError> {
-    let ((min_version, max_version), capabilities) =
-        (VERSIONS.into_inner(), GroupKind::HOSTED.map(String::from).into());
+    let (min_version, max_version) = VERSIONS.into_inner();
+    let capabilities = GroupKind::HOSTED.map(String::from).into();
     site_connection
         .send(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
         .await

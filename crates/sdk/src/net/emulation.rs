@@ -1,4 +1,4 @@
-//! Sends a session's QUIC packets round by an emulated link, which all its connections share.
+//! Routes a session's QUIC packets through an emulated link, which all its connections share.
 
 use std::{
     io,
@@ -19,16 +19,22 @@ use tokio::{
 use super::{dial::any_address, or_never};
 use crate::EmulatedLink;
 
-/// IPv4's and UDP's.
+/// The size of a packet's IPv4 and UDP headers.
 const HEADER_BYTES: usize = 28;
 
-/// The socket that it leaves by, where it goes, and its bytes.
-type Packet = (Arc<UdpSocket>, SocketAddr, Bytes);
+/// A packet that is crossing the emulated link.
+#[derive(Debug, Clone)]
+struct Packet {
+    /// The socket that the packet leaves by.
+    socket: Arc<UdpSocket>,
+    to: SocketAddr,
+    bytes: Bytes,
+}
 
-/// It has a thread of its own, so that what it costs can be told from what the game does.
+/// A running emulated link. It has a thread of its own, so that its CPU time can be told apart from the game's.
 #[derive(Debug, Clone)]
 pub(super) struct Emulation {
-    /// Each with whether it is from the game.
+    /// The packets to carry, each with whether it comes from the game.
     packets: mpsc::UnboundedSender<(bool, Packet)>,
     runtime: Handle,
 }
@@ -36,20 +42,21 @@ pub(super) struct Emulation {
 impl Emulation {
     pub(super) fn start(link: &EmulatedLink) -> io::Result<Self> {
         let (sender, mut packets) = mpsc::unbounded_channel::<(bool, Packet)>();
-        let (mut emulators, cpu_us) = (link.emulators(Instant::now()), link.cpu_us.clone());
+        let mut emulators = link.emulators(Instant::now());
+        let cpu_us = link.cpu_us.clone();
         let carry = async move {
             let mut counted_us = 0;
             loop {
                 let next = emulators.iter().filter_map(Emulator::next_arrival).min();
                 tokio::select! {
                     packet = packets.recv() => match packet {
-                        Some((is_up, packet)) => emulators[usize::from(is_up)].send_sized(Instant::now(), packet.2.len() + HEADER_BYTES, packet),
+                        Some((is_up, packet)) => emulators[usize::from(is_up)].send_sized(Instant::now(), packet.bytes.len() + HEADER_BYTES, packet),
                         None => return,
                     },
                     () = or_never(next.map(|at| tokio::time::sleep_until(at.into()))) => {}
                 }
                 for emulator in &mut emulators {
-                    while let Some((_, (socket, to, bytes))) = emulator.receive(Instant::now()) {
+                    while let Some((_, Packet { socket, to, bytes })) = emulator.receive(Instant::now()) {
                         _ = socket.send_to(&bytes, to).await;
                     }
                 }
@@ -66,23 +73,30 @@ impl Emulation {
 
     /// An address on loopback that leads to `target`, for as long as the tasks are kept.
     pub(super) fn to(&self, target: SocketAddr) -> io::Result<(SocketAddr, JoinSet<()>)> {
-        let _own = self.runtime.enter();
+        let _runtime = self.runtime.enter();
         let bind = |address: SocketAddr| {
             let socket = std::net::UdpSocket::bind(address)?;
             socket.set_nonblocking(true).and_then(|()| UdpSocket::from_std(socket)).map(Arc::new)
         };
-        let (near, far) = (bind((Ipv4Addr::LOCALHOST, 0).into())?, bind(any_address(target))?);
-        let (address, link, mut tasks) = (near.local_addr()?, self.packets.clone(), JoinSet::new());
+        let near = bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let far = bind(any_address(target))?;
+        let address = near.local_addr()?;
+        let link = self.packets.clone();
+        let mut tasks = JoinSet::new();
         tasks.spawn(async move {
-            let (mut game, mut up, mut down) = (None, [0; 2_048], [0; 2_048]);
+            let mut game = None;
+            let mut up = [0; 2_048];
+            let mut down = [0; 2_048];
             loop {
                 _ = tokio::select! {
                     Ok((length, from)) = near.recv_from(&mut up) => {
                         game = Some(from);
-                        link.send((true, (far.clone(), target, Bytes::copy_from_slice(&up[..length]))))
+                        let bytes = Bytes::copy_from_slice(&up[..length]);
+                        link.send((true, Packet { socket: far.clone(), to: target, bytes }))
                     }
                     Ok((length, _)) = far.recv_from(&mut down), if game.is_some() => {
-                        link.send((false, (near.clone(), game.unwrap_or(address), Bytes::copy_from_slice(&down[..length]))))
+                        let bytes = Bytes::copy_from_slice(&down[..length]);
+                        link.send((false, Packet { socket: near.clone(), to: game.unwrap_or(address), bytes }))
                     }
                     else => return,
                 };

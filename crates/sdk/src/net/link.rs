@@ -1,7 +1,7 @@
 //! A link to one site, which outlives its connections.
 //!
-//! It redials when a connection is lost. When one is draining or has gone quiet, it dials the next before it
-//! lets go, and attaches its leases there. It goes from a WebSocket back to QUIC in the same way.
+//! A link redials when its connection is lost. When a connection is draining or has gone quiet, the link dials the next
+//! before it lets go, and attaches its leases there. It goes from a WebSocket back to QUIC in the same way.
 
 use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
 
@@ -29,10 +29,11 @@ use super::{
 use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
 
 const TICK: Duration = Duration::from_millis(100);
-/// While datagrams come, they wake the link often enough. Its timer then waits this long, since each wake costs a game CPU.
+/// The timer's delay while datagrams are coming. They wake the link often enough, and each wake costs the game CPU.
 const STREAMING_TICK: Duration = Duration::from_millis(400);
-/// A live gateway acknowledges a keep-alive every half second.
+/// A connection that is silent for this long is replaced. A live gateway acknowledges a keep-alive every half second.
 const SILENCE_TIMEOUT: Duration = Duration::from_millis(1_500);
+/// If the session's own gateway is silent for this long, the device's network counts as interrupted.
 const INTERRUPTION: Duration = Duration::from_millis(800);
 /// How long leases stay on a draining gateway that no other has replaced.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,20 +42,22 @@ const OVERLAP: Duration = Duration::from_secs(1);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Credentials that were turned down are tried again this rarely.
 const AFTER_REJECTION: Duration = Duration::from_secs(60);
-/// How long QUIC is tried alone, and how long when the session's own gateway could not be reached that way.
+/// How long QUIC is tried alone, before a WebSocket is tried too.
 const HEAD_START: Duration = Duration::from_millis(750);
+/// QUIC's head start when the session's own gateway could be reached only by WebSocket.
 const SHORT_HEAD_START: Duration = Duration::from_millis(100);
-/// A gateway that is full is tried ever more rarely, down to this.
+/// The longest backoff from a gateway that is full, on top of the wait that it asks for.
 const LONGEST_LIMIT_WAIT: Duration = Duration::from_secs(30);
-/// Older leases have expired by themselves.
+/// How many releases are kept to repeat on the next connection. Older leases have expired by themselves.
 const MAX_UNRELEASED: usize = 256;
 
 type Dialling = Pin<Box<dyn Future<Output = Result<(SiteConnection, Welcome), LinkError>> + Send>>;
 
 struct ActiveConnection {
     site_connection: SiteConnection,
-    /// The packets received, and when that last rose.
-    last_heard: (u64, Instant),
+    packets_received: u64,
+    /// When `packets_received` last rose.
+    last_heard: Instant,
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
@@ -67,10 +70,11 @@ struct ActiveConnection {
 impl ActiveConnection {
     fn is_healthy(&self) -> bool {
         self.draining_since.is_none()
-            && self.last_heard.1.elapsed() < SILENCE_TIMEOUT + 2 * self.site_connection.connection.stats().rtt
+            && self.last_heard.elapsed() < SILENCE_TIMEOUT + 2 * self.site_connection.connection.stats().rtt
     }
 }
 
+/// The state of the task that keeps a session connected to one site.
 struct SiteLink {
     shared: Arc<Shared>,
     /// `None` for the session's own gateway.
@@ -82,12 +86,13 @@ struct SiteLink {
     dial_at: Instant,
     backoff: Backoff,
     selector: TransportSelector,
-    /// Whether the last dial met a limit, which new credentials would not help with.
+    /// Whether the last dial was rejected for a limit, which new credentials would not help with.
     was_limited: bool,
-    /// `None` until it is opened.
+    /// The leases on this link. A lease's ticket is `None` until it is opened.
     leases: HashMap<LeaseId, Option<Ticket>>,
+    /// The released leases whose release is to be sent again on the next connection.
     unreleased: Vec<Ticket>,
-    /// Those that a peer has been asked to attach, and has yet to.
+    /// The leases that a peer has been asked to attach, and has not yet confirmed.
     unconfirmed: Vec<Ticket>,
     /// Requests for help that have not been answered.
     pending_requests: Vec<u64>,
@@ -95,7 +100,7 @@ struct SiteLink {
     outbox: Vec<Body>,
 }
 
-/// Runs until `orders` closes.
+/// Runs a link until `commands` closes, and then releases its leases.
 pub(super) async fn run(
     shared: Arc<Shared>,
     site: Option<Site>,
@@ -142,10 +147,16 @@ pub(super) async fn run(
                 }
             }
             Some(datagram) = unsent.recv() => {
-                connection.inspect(|connection| connection.send_datagram(datagram));
+                if let Some(connection) = connection {
+                    connection.send_datagram(datagram);
+                }
             }
             message = or_never(reader.map(|reader| reader.next())) => match message {
-                Ok(message) => message.body.into_iter().for_each(|body| link.on_message(body)),
+                Ok(message) => {
+                    if let Some(body) = message.body {
+                        link.on_message(body);
+                    }
+                }
                 Err(error) => link.fail(LinkError::Unreachable(error.to_string()), true),
             },
             command = commands.recv() => match command {
@@ -158,7 +169,11 @@ pub(super) async fn run(
             },
             dialled = or_never(upgrading.and_then(Option::as_mut)) => match dialled {
                 Ok((site_connection, welcome)) => link.on_connected(site_connection, welcome),
-                Err(_) => link.active.iter_mut().for_each(|active| active.upgrading = None),
+                Err(_) => {
+                    if let Some(active) = &mut link.active {
+                        active.upgrading = None;
+                    }
+                }
             },
             Ok(()) = renewals.changed() => {
                 let credentials = renewals.borrow_and_update().clone();
@@ -176,11 +191,12 @@ pub(super) async fn run(
 }
 
 impl SiteLink {
+    /// Whether this is the link to the session's own gateway.
     fn is_home(&self) -> bool {
         self.site.is_none()
     }
 
-    /// Whether it goes straight to a peer, which is told no token and believed in little.
+    /// Whether the link goes straight to a peer, which is never sent the session's token and is trusted with little.
     fn is_direct(&self) -> bool {
         self.site.as_ref().is_some_and(|site| site.relay.is_some())
     }
@@ -188,9 +204,11 @@ impl SiteLink {
     fn receive(&mut self, datagram: Bytes) {
         let Some((lease, packet)) = split_route(datagram.clone()) else { return };
         if lease == PROBE {
-            self.active.iter_mut().for_each(|active| active.prober.on_message(&self.shared, packet.clone()));
+            if let Some(active) = &mut self.active {
+                active.prober.on_message(&self.shared, packet);
+            }
         } else if self.is_direct() && !self.leases.contains_key(&lease) {
-            // A peer may speak only for its own leases.
+            // A peer may send packets only for its own leases.
         } else if !(self.is_home() && self.shared.peer_host.deliver(lease, packet)) {
             self.shared.post_packet(datagram);
         }
@@ -211,10 +229,11 @@ impl SiteLink {
         match command {
             NetCommand::Report(mut report) => {
                 self.shared.add_machine_stats(&mut report);
-                let last_heard =
-                    self.active.as_ref().filter(|_| is_healthy).map(|active| active.last_heard.1);
+                let last_heard = self.active.as_ref().filter(|_| is_healthy).map(|active| active.last_heard);
                 self.move_backlog.fill_report(&mut report, Instant::now(), last_heard);
-                self.outbox.extend(is_healthy.then_some(Body::Report(report)));
+                if is_healthy {
+                    self.outbox.push(Body::Report(report));
+                }
             }
             NetCommand::Survey(sites_request) => {
                 self.outbox.extend(is_healthy.then_some(Body::Survey(sites_request)))
@@ -223,17 +242,23 @@ impl SiteLink {
                 self.outbox.extend(is_healthy.then_some(Body::Glimpse(inspect_response)))
             }
             NetCommand::Attach(ticket) => {
-                self.outbox.extend(self.active.is_some().then(|| Body::Attach(ticket.clone())));
-                self.unconfirmed.extend(self.is_direct().then(|| ticket.clone()));
+                if self.active.is_some() {
+                    self.outbox.push(Body::Attach(ticket.clone()));
+                }
+                if self.is_direct() {
+                    self.unconfirmed.push(ticket.clone());
+                }
                 self.leases.insert(LeaseId(ticket.lease), Some(ticket));
             }
             NetCommand::Ask(mut ask) if is_healthy => {
-                ask.report.iter_mut().for_each(|report| self.shared.add_machine_stats(report));
+                if let Some(report) = &mut ask.report {
+                    self.shared.add_machine_stats(report);
+                }
                 self.pending_requests.push(ask.request);
                 self.outbox.push(Body::Ask(*ask));
             }
             NetCommand::Ask(ask) => self.shared.post(no_decision(ask.request, &reason())),
-            // A link to another site is dialled for the sake of this very lease.
+            // A link to another site may be dialling for this very lease, so the request waits for the connection.
             NetCommand::Open(open) if is_healthy || self.active.is_none() && !self.is_home() => {
                 self.leases.insert(LeaseId(open.lease), None);
                 self.outbox.push(Body::Open(open));
@@ -242,8 +267,10 @@ impl SiteLink {
             NetCommand::Release(lease) => {
                 self.unconfirmed.retain(|ticket| ticket.lease != lease.0);
                 let Some(ticket) = self.leases.remove(&lease).flatten() else { return };
-                self.outbox.extend(self.active.is_some().then(|| Body::Release(ticket.clone())));
-                // A gateway that has just died looks sound, so the next connection hears of it too.
+                if self.active.is_some() {
+                    self.outbox.push(Body::Release(ticket.clone()));
+                }
+                // A gateway that has just died still looks healthy, so the release is repeated on the next connection.
                 self.unreleased.push(ticket);
                 self.unreleased.drain(..self.unreleased.len().saturating_sub(MAX_UNRELEASED));
             }
@@ -251,13 +278,15 @@ impl SiteLink {
     }
 
     fn on_message(&mut self, body: to_game::Body) {
-        let (is_home, is_direct) = (self.is_home(), self.is_direct());
+        let is_home = self.is_home();
+        let is_direct = self.is_direct();
         let Some(active) = &mut self.active else { return };
         match body {
             to_game::Body::Opened(ticket) if is_direct => {
-                // Only once, or a peer could push the session's other news out.
-                let own = self.unconfirmed.extract_if(.., |own| own.lease == ticket.lease);
-                own.for_each(|own| self.shared.post(NetEvent::Opened(own)));
+                // Each lease is confirmed only once, or a peer could push the session's other events out of the inbox.
+                for own in self.unconfirmed.extract_if(.., |own| own.lease == ticket.lease) {
+                    self.shared.post(NetEvent::Opened(own));
+                }
             }
             to_game::Body::Refusal(refusal)
                 if is_direct && self.leases.remove(&LeaseId(refusal.lease)).is_some() =>
@@ -291,10 +320,11 @@ impl SiteLink {
                 self.maintain();
             }
             to_game::Body::Renewed(ttl_s) => {
-                (active.renew_at, active.is_renewing, self.token_refresh) =
-                    (renewal(ttl_s), false, TokenRefresh::new());
+                active.renew_at = renewal(ttl_s);
+                active.is_renewing = false;
+                self.token_refresh = TokenRefresh::new();
             }
-            // It may be a good token for another session, which a new connection will show.
+            // The new token may be valid for another session, which a new connection will show.
             to_game::Body::Rejection(rejection)
                 if active.is_renewing && rejection.cause() != Cause::Limit =>
             {
@@ -317,11 +347,14 @@ impl SiteLink {
         }
         self.token_refresh.clear();
         if let Some(active) = &mut self.active {
-            (active.is_renewing, active.upgrading) = (true, None);
+            active.is_renewing = true;
+            active.upgrading = None;
             self.outbox.push(Body::Renew(new.token.clone()));
         }
         // A dial that is under way has the old token, and perhaps the wrong address or certificate.
-        (self.credentials, self.dialling, self.dial_at) = (Some(new), None, Instant::now());
+        self.credentials = Some(new);
+        self.dialling = None;
+        self.dial_at = Instant::now();
         self.maintain();
     }
 
@@ -330,23 +363,26 @@ impl SiteLink {
         let now = Instant::now();
         if let Some(active) = &mut self.active {
             let stats = active.site_connection.connection.stats();
-            if stats.received > active.last_heard.0 {
-                active.last_heard = (stats.received, now);
-            } else if self.site.is_none() && now > active.last_heard.1 + INTERRUPTION {
+            if stats.received > active.packets_received {
+                active.packets_received = stats.received;
+                active.last_heard = now;
+            } else if self.site.is_none() && now > active.last_heard + INTERRUPTION {
                 *self.shared.interrupted.lock() = Some(now.into_std());
             }
             if let Some(connection) = self.shared.connection.lock().as_mut().filter(|_| self.site.is_none()) {
                 connection.rtt = stats.rtt;
             }
             if active.draining_since.is_some_and(|since| now > since + DRAIN_TIMEOUT) {
-                self.leases.keys().for_each(|lease| self.shared.post(NetEvent::GatewayDraining(*lease)));
+                for lease in self.leases.keys() {
+                    self.shared.post(NetEvent::GatewayDraining(*lease));
+                }
             }
             active.prober.tick(&active.site_connection.connection);
             if active.renew_at.take_if(|at| now >= *at).is_some() {
                 self.token_refresh.request();
             }
         }
-        // This also dismisses the guests of a game that has stopped helping, which must not wait for the gateway.
+        // This also ends the leases hosted by a game that has stopped helping, which must not wait for the gateway.
         let offer = self.is_home().then(|| self.shared.peer_host.offer(&self.shared)).flatten();
         if self.active.as_ref().is_some_and(ActiveConnection::is_healthy) {
             self.dialling = None;
@@ -356,8 +392,11 @@ impl SiteLink {
             self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
         {
             let quiet = self.active.as_ref().filter(|active| active.draining_since.is_none());
-            quiet.inspect(|active| self.selector.fell_silent(active.last_heard.1));
-            let (attempt, is_quiet) = (self.backoff.0, quiet.is_some());
+            if let Some(active) = quiet {
+                self.selector.fell_silent(active.last_heard);
+            }
+            let attempt = self.backoff.failures;
+            let is_quiet = quiet.is_some();
             let transport = match self.shared.transport {
                 Transport::Auto if !self.is_direct() => self.selector.transport(attempt),
                 fixed => fixed,
@@ -377,7 +416,8 @@ impl SiteLink {
     }
 
     fn dial(&self, credentials: Credentials, transport: Transport) -> Dialling {
-        let (site, trust) = (self.site.clone(), self.shared.trust.clone());
+        let site = self.site.clone();
+        let trust = self.shared.trust.clone();
         let is_blocked =
             self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);
         let options = DialOptions {
@@ -385,7 +425,7 @@ impl SiteLink {
             token: credentials.token,
             transport: if self.is_direct() { Transport::Quic } else { transport },
             head_start: if is_blocked { SHORT_HEAD_START } else { HEAD_START },
-            attempt: self.backoff.0,
+            attempt: self.backoff.failures,
             emulation: self.shared.emulation.clone(),
         };
         if self.is_direct() && transport == Transport::WebSocket {
@@ -407,10 +447,11 @@ impl SiteLink {
         })
     }
 
+    /// Starts to dial QUIC to replace a WebSocket, if that is due.
     fn upgrade(&mut self, now: Instant) {
-        let is_open = self.shared.transport == Transport::Auto
+        let may_upgrade = self.shared.transport == Transport::Auto
             && self.active.as_ref().is_some_and(|active| active.upgrading.is_none());
-        if is_open && self.selector.is_upgrade_due(now) {
+        if may_upgrade && self.selector.is_upgrade_due(now) {
             let dialling =
                 self.credentials.clone().map(|credentials| self.dial(credentials, Transport::Quic));
             if let Some(active) = &mut self.active {
@@ -430,7 +471,7 @@ impl SiteLink {
             site_connection.connection.stats().rtt,
         );
         if self.is_home() {
-            // The gateway that knew its guests is gone.
+            // The gateway that knew of the leases that this peer hosts is gone.
             self.shared.peer_host.dismiss_all();
             let transport =
                 if site_connection.connection.is_quic() { Transport::Quic } else { Transport::WebSocket };
@@ -454,7 +495,8 @@ impl SiteLink {
         let active = ActiveConnection {
             upgrading: None,
             site_connection,
-            last_heard: (0, Instant::now()),
+            packets_received: 0,
+            last_heard: Instant::now(),
             draining_since: None,
             renew_at: renewal(token_ttl_s),
             is_renewing: false,
@@ -476,27 +518,32 @@ impl SiteLink {
                 _ = timeout(WRITE_TIMEOUT, old.close()).await;
             });
         }
-        (self.dialling, self.backoff, self.dial_at) = (None, Backoff::default(), Instant::now() + 5 * TICK);
+        self.dialling = None;
+        self.backoff = Backoff::default();
+        self.dial_at = Instant::now() + 5 * TICK;
         self.outbox.extend(self.unreleased.drain(..).map(Body::Release));
         self.outbox.extend(self.leases.values().flatten().cloned().map(Body::Attach));
     }
 
     fn refuse_unanswered(&mut self, reason: &str) {
-        self.pending_requests.drain(..).for_each(|request| self.shared.post(no_decision(request, reason)));
+        for request in self.pending_requests.drain(..) {
+            self.shared.post(no_decision(request, reason));
+        }
         for (lease, _) in self.leases.extract_if(|_, ticket| ticket.is_none()) {
             self.shared.post(NetEvent::Refused(lease, reason.into()));
         }
     }
 
     fn drop_connection(&mut self, reason: &str) {
-        (self.active, self.outbox) = (None, Vec::new());
+        self.active = None;
+        self.outbox = Vec::new();
         self.refuse_unanswered(reason);
         if self.is_home() {
             *self.shared.connection.lock() = None;
         }
     }
 
-    /// The connection has failed, or else a dial has.
+    /// Handles the failure of the active connection if `is_connection` is set, and otherwise that of a dial.
     fn fail(&mut self, failure: LinkError, is_connection: bool) {
         if !is_connection {
             self.dialling = None;
@@ -508,7 +555,7 @@ impl SiteLink {
             LinkError::Untrusted(reason) => (Event::Disconnected { reason }, self.backoff.next(), true),
             LinkError::Rejected(rejection) if rejection.cause() == Cause::Limit => {
                 let wait = Duration::from_millis(rejection.retry_after_ms.into()).min(AFTER_REJECTION);
-                let wait = wait + (self.backoff.next() * self.backoff.0).min(LONGEST_LIMIT_WAIT);
+                let wait = wait + (self.backoff.next() * self.backoff.failures).min(LONGEST_LIMIT_WAIT);
                 (Event::Disconnected { reason: rejection.reason }, wait, false)
             }
             LinkError::Rejected(rejection) => {
@@ -543,7 +590,7 @@ impl SiteLink {
     }
 }
 
-/// A third of a token's life is left for getting the next.
+/// When to renew a token. A third of its life is left for getting the next.
 fn renewal(ttl_s: u64) -> Option<Instant> {
     Instant::now().checked_add(Duration::from_secs(ttl_s) / 3 * 2)
 }

@@ -22,10 +22,11 @@ pub(super) struct LinkProber {
 }
 
 impl LinkProber {
-    /// The handshake's round trip serves until a probe is back, if nothing else is known of the site.
+    /// Starts to probe a site. If nothing is known of it, the handshake's round trip, `rtt`, serves until a probe is
+    /// back.
     pub(super) fn new(site: String, shared: &Shared, rtt: Duration) -> Self {
-        let (now, first) =
-            (Instant::now(), Link { site: site.clone(), rtt_ms: rtt.as_secs_f32() * 1e3, ..Link::default() });
+        let now = Instant::now();
+        let first = Link { site: site.clone(), rtt_ms: rtt.as_secs_f32() * 1e3, ..Link::default() };
         shared.measured.lock().entry(site.clone()).or_insert((now, first));
         Self { site, probes: Probes::default(), began: now, sent: now }
     }
@@ -40,7 +41,9 @@ impl LinkProber {
 
     pub(super) fn on_message(&mut self, shared: &Shared, mut packet: Bytes) {
         let now = Instant::now();
-        packet.try_get_u32().into_iter().for_each(|number| self.probes.on_message(now, number));
+        if let Ok(number) = packet.try_get_u32() {
+            self.probes.on_message(now, number);
+        }
         shared
             .measured
             .lock()

@@ -38,17 +38,19 @@ use crate::{
     Access, Connection, Credentials, EmulatedLink, Event, LogLevel, Transport, Trust, access::TokenSource,
 };
 
-/// What a game that has stopped calling `frame` can have waiting. Older packets are dropped first.
+/// The most packets that wait for a game that has stopped calling `frame`. The oldest are dropped first.
 const MAX_WAITING_PACKETS: usize = 8_192;
 const MAX_WAITING_EVENTS: usize = 4_096;
 const MAX_WAITING_INSPECT_REQUESTS: usize = 8;
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
-/// How long a link's figures are believed.
+/// How long a link's measurements stay valid.
 const LINK_LIFETIME: Duration = Duration::from_secs(600);
+/// How long after an interruption a site's failure is put down to the device's own network.
 const INTERRUPTION_TTL: Duration = Duration::from_secs(4);
 /// How long the end of a session waits for its leases to be released.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// A message from the network thread to the game's thread.
 #[derive(Debug)]
 pub(crate) enum NetEvent {
     Event(Event),
@@ -64,6 +66,7 @@ pub(crate) enum NetEvent {
     GatewayDraining(LeaseId),
 }
 
+/// A message from the game's thread to one link.
 #[derive(Debug)]
 pub(crate) enum NetCommand {
     Report(Report),
@@ -71,11 +74,12 @@ pub(crate) enum NetCommand {
     Survey(Survey),
     Glimpse(Glimpse),
     Open(Open),
-    /// For a lease at a peer, which was opened through a gateway, and for those that need no opening.
+    /// Attaches a lease that was opened through a gateway directly to its peer, or attaches one that needs no opening.
     Attach(Ticket),
     Release(LeaseId),
 }
 
+/// What the network thread has queued for the game's next frame.
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
     pub(crate) net_event: VecDeque<NetEvent>,
@@ -91,19 +95,20 @@ struct Shared {
     emulation: Option<emulation::Emulation>,
     inbox: Mutex<Inbox>,
     connection: Mutex<Option<Connection>>,
-    /// The last thing said about not being connected, so that it is said once.
+    /// The event that reported the current outage, which is kept so that the outage is reported only once.
     last_outage: Mutex<Option<Event>>,
-    /// By site, with when each was last measured.
+    /// The measurements of each site's link, by the site's name, with when they were last taken.
     measured: Mutex<HashMap<String, (Instant, control::Link)>>,
     /// When the connection to the session's own gateway was last found to be silent.
     interrupted: Mutex<Option<Instant>>,
     system_monitor: Mutex<SystemMonitor>,
     peer_host: peer_host::PeerHost,
     credentials: watch::Sender<Option<Credentials>>,
-    /// `None` if the game gets its own credentials.
+    /// Wakes the task that fetches credentials. `None` if the game gets its own.
     refetch: Option<Notify>,
 }
 
+/// Awaits the future if there is one, and otherwise never completes.
 async fn or_never<F: Future>(future: Option<F>) -> F::Output {
     match future {
         Some(future) => future.await,
@@ -136,7 +141,7 @@ impl Shared {
         report.device = Some(self.system_monitor.lock().describe(report.device.unwrap_or_default()));
     }
 
-    /// An outage is one event, however its symptoms change. A rejection is news within an outage too.
+    /// Reports an outage once, however its symptoms change. A new rejection is reported even during an outage.
     fn report_outage(&self, event: Event) {
         let mut last = self.last_outage.lock();
         if last.as_ref().is_none_or(|last| matches!(event, Event::Rejected { .. }) && *last != event) {
@@ -158,6 +163,7 @@ struct LinkHandle {
     task: JoinHandle<()>,
 }
 
+/// The game's handle on the network thread and its links.
 #[derive(Debug)]
 pub(crate) struct Net {
     shared: Arc<Shared>,
@@ -193,8 +199,9 @@ impl Net {
             refetch: matches!(source, TokenSource::Fetch(_) | TokenSource::ApiKey { .. }).then(Notify::new),
         });
         let runtime = Builder::new_current_thread().enable_all().thread_name("fogline-blocking").build()?;
-        let ((close, closing), (done, is_done)) = (oneshot::channel(), std::sync::mpsc::channel());
-        let (handle, links) = (runtime.handle().clone(), HashMap::new());
+        let (close, closing) = oneshot::channel();
+        let (done, is_done) = std::sync::mpsc::channel();
+        let handle = runtime.handle().clone();
         runtime.spawn(tokens::refresh_credentials(shared.clone(), source));
         std::thread::Builder::new().name("fogline-net".into()).spawn(move || {
             runtime.block_on(async {
@@ -207,7 +214,13 @@ impl Net {
             runtime.shutdown_background();
             _ = done.send(());
         })?;
-        let mut net = Self { shared, runtime: handle, links, close: Some(close), has_closed: is_done.into() };
+        let mut net = Self {
+            shared,
+            runtime: handle,
+            links: HashMap::new(),
+            close: Some(close),
+            has_closed: is_done.into(),
+        };
         net.add_link(None);
         Ok(net)
     }
@@ -230,7 +243,7 @@ impl Net {
         name
     }
 
-    /// Closes the links to other sites that `is_used` disowns.
+    /// Closes the links to other sites for which `is_used` is false.
     pub(crate) fn prune(&mut self, is_used: impl Fn(&LinkName) -> bool) {
         self.links.retain(|name, _| name.is_none() || is_used(name));
     }
@@ -265,7 +278,8 @@ impl Net {
         self.shared.connection.lock().clone()
     }
 
-    /// Whether even the session's own gateway has been silent of late. It is then the device's network that fails a site.
+    /// Whether even the session's own gateway has been silent of late. If so, a site's failure is the fault of the
+    /// device's network.
     pub(crate) fn was_interrupted(&self) -> bool {
         self.shared.interrupted.lock().is_some_and(|then| then.elapsed() < INTERRUPTION_TTL)
     }
@@ -280,7 +294,7 @@ impl Net {
 }
 
 impl Drop for Net {
-    /// A link whose queue closes releases its leases and ends.
+    /// Closes every link's queue, which makes the link release its leases and end, and waits briefly for that.
     fn drop(&mut self) {
         if let Some(close) = self.close.take() {
             _ = close.send(self.links.drain().map(|(_, link)| link.task).collect());
@@ -289,13 +303,15 @@ impl Drop for Net {
     }
 }
 
-/// Waits that double, with jitter, so that the games of a failed gateway do not all return at once.
+/// Exponential backoff with jitter, so that the games of a failed gateway do not all return at once.
 #[derive(Debug, Default)]
-struct Backoff(u32);
+struct Backoff {
+    failures: u32,
+}
 
 impl Backoff {
     fn next(&mut self) -> Duration {
-        self.0 += 1;
-        Duration::from_millis(125 << self.0.min(4)).mul_f32(0.5 + fastrand::f32() / 2.0)
+        self.failures += 1;
+        Duration::from_millis(125 << self.failures.min(4)).mul_f32(0.5 + fastrand::f32() / 2.0)
     }
 }

@@ -1,4 +1,4 @@
-//! What stands in for `helper.rs` in a build without the feature `peers`. It makes no offer, so it is asked nothing.
+//! Stands in for `peer_host.rs` in a build without the feature `peers`. It makes no offer, so it is asked nothing.
 
 use bytes::Bytes;
 use fogline_protocol::{

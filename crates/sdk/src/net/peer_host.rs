@@ -1,4 +1,4 @@
-//! The peer that a session can be, between its game's thread and its gateway.
+//! Runs a session as a peer: it offers the machine to the gateway, and hosts other players' leases.
 
 use std::{
     io,
@@ -28,32 +28,40 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 struct State {
     peer: Option<Arc<Peer>>,
-    /// While the game is willing: when it last said so, its device and its frame rate.
+    /// While the game is willing to help: when it last said so, its device and its frame rate.
     willing: Option<(Instant, Device, Option<f32>)>,
-    /// When the offer that stands was made.
+    /// When the current offer was made.
     offered: Option<Instant>,
+    /// How many of other players' leases the peer hosts.
     guests: usize,
 }
 
-/// The game's thread takes this lock in every frame, so nothing slow is done under it.
+/// The session's peer. The game's thread takes its lock in every frame, so nothing slow is done under it.
 #[derive(Debug, Default)]
-pub(super) struct PeerHost(Mutex<State>);
+pub(super) struct PeerHost {
+    state: Mutex<State>,
+}
 
 impl PeerHost {
     fn peer(&self) -> Option<Arc<Peer>> {
-        self.0.lock().peer.clone()
+        self.state.lock().peer.clone()
     }
 
-    /// What to tell the gateway now, if anything.
+    /// The offer to send to the gateway now, if any. An empty offer withdraws the last one.
     pub(super) fn offer(&self, shared: &Shared) -> Option<Offer> {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let willing = state.willing.filter(|(said, ..)| said.elapsed() < STALL_TIMEOUT);
         let Some((peer, (_, device, fps))) = state.peer.clone().zip(willing) else {
-            // The gateway relays its guests' goodbyes only until the offer is withdrawn, so that waits for the next call.
-            let (had_offered, has_guests) = (state.offered.is_some(), state.guests > 0);
+            // The gateway relays the hosted leases' last packets only while the offer stands, so if there are any such
+            // leases, the offer is withdrawn in the next call.
+            let had_offered = state.offered.is_some();
+            let has_guests = state.guests > 0;
             state.offered = state.offered.filter(|_| has_guests);
             drop(state);
-            had_offered.then(|| self.dismiss_all())?;
+            if !had_offered {
+                return None;
+            }
+            self.dismiss_all();
             return (!has_guests).then(Offer::default);
         };
         if state.offered.is_some_and(|then| then.elapsed() < OFFER_PERIOD) {
@@ -63,15 +71,19 @@ impl PeerHost {
         drop(state);
         let offer =
             Offer { device: Some(shared.system_monitor.lock().describe(device)), fps, ..peer.offer() };
-        self.0.lock().guests = offer.guests.len();
+        self.state.lock().guests = offer.guests.len();
         Some(offer)
     }
 
     pub(super) fn host(&self, host: Host) -> Option<Refusal> {
-        let (lease, is_willing) = (host.id, self.0.lock().willing.is_some());
+        let lease = host.id;
+        let is_willing = self.state.lock().willing.is_some();
         let peer = self.peer().filter(|_| is_willing).ok_or_else(|| "it has stopped helping".to_owned());
-        // It counts at once, since it may be dismissed before the next offer lists it.
-        let outcome = peer.and_then(|peer| peer.host(host)).inspect(|_| self.0.lock().guests += 1);
+        // The lease is counted at once, since it may be dismissed before the next offer lists it.
+        let outcome = peer.and_then(|peer| peer.host(host));
+        if outcome.is_ok() {
+            self.state.lock().guests += 1;
+        }
         Some(Refusal { lease, reason: outcome.err().unwrap_or_default() })
     }
 
@@ -80,12 +92,16 @@ impl PeerHost {
     }
 
     pub(super) fn dismiss(&self, id: u32) {
-        self.peer().inspect(|peer| peer.dismiss(id));
+        if let Some(peer) = self.peer() {
+            peer.dismiss(id);
+        }
     }
 
     pub(super) fn dismiss_all(&self) {
-        self.peer().inspect(|peer| peer.dismiss_all());
-        self.0.lock().guests = 0;
+        if let Some(peer) = self.peer() {
+            peer.dismiss_all();
+        }
+        self.state.lock().guests = 0;
     }
 }
 
@@ -93,8 +109,8 @@ impl Net {
     /// Replaces the session's peer, and so ends the leases of the last.
     pub(crate) fn start_peer_host(&self, help: Option<Help>) -> io::Result<()> {
         let _runtime = self.runtime.enter();
-        let (state, uplink) =
-            (&self.shared.peer_host.0, self.links.get(&None).map(|home| home.datagrams.clone()));
+        let state = &self.shared.peer_host.state;
+        let uplink = self.links.get(&None).map(|home| home.datagrams.clone());
         state.lock().peer = None;
         let peer = help
             .zip(uplink)
@@ -106,7 +122,7 @@ impl Net {
 
     /// Says whether the game is willing to help, with its device and frame rate. Returns how many groups it runs.
     pub(crate) fn set_helping(&self, willing: Option<(Device, Option<f32>)>) -> usize {
-        let mut state = self.shared.peer_host.0.lock();
+        let mut state = self.shared.peer_host.state.lock();
         state.willing = willing.map(|(device, fps)| (Instant::now(), device, fps));
         if willing.is_some() { state.guests } else { 0 }
     }

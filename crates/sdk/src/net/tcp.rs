@@ -1,7 +1,8 @@
 //! A TCP stream that cannot raise SIGPIPE.
 //!
-//! A write to a connection that the other end has closed raises that signal, which ends a program that has not chosen to
-//! ignore it. Rust's `main` does ignore it, but a C game's need not, and a library must leave the game's signals alone.
+//! A write to a connection that the other end has closed raises that signal, which ends a program that has not chosen
+//! to ignore it. Rust's `main` does ignore it, but a C game's need not, and a library must leave the game's signals
+//! alone.
 
 use std::{
     io,
@@ -14,7 +15,7 @@ use tokio::{
     net::TcpStream,
 };
 
-/// It offers no vectored writes. A plain write asks the system for no signal, and a vectored one cannot.
+/// A TCP stream with no vectored writes. A plain write asks the system for no signal, and a vectored one cannot.
 #[derive(Debug)]
 pub(super) struct NoSignalStream(pub(super) TcpStream);
 

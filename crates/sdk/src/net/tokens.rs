@@ -14,12 +14,12 @@ use super::{Backoff, NetEvent, Shared};
 use crate::{Credentials, Event, LogLevel, Trust, access::TokenSource};
 
 const HTTP_TIMEOUT: Duration = Duration::from_secs(5);
-/// A key that is wrong now is unlikely to be right soon.
+/// The wait after an API key is rejected. A key that is wrong now is unlikely to be right soon.
 const AFTER_REJECTION: Duration = Duration::from_secs(10);
 const LONGEST_GAP: Duration = Duration::from_secs(60);
 
-/// A link's need of new credentials. While they do not help, it asks ever more rarely, so that an outage
-/// does not set every player on the game's backend.
+/// Paces a link's requests for new credentials. While they do not help, it asks ever more rarely, so that an outage
+/// does not make every player flood the game's backend.
 #[derive(Debug)]
 pub(super) struct TokenRefresh {
     is_requested: bool,
@@ -40,7 +40,7 @@ impl TokenRefresh {
         self.is_requested = false;
     }
 
-    /// Whether to ask now.
+    /// Whether to ask for credentials now. If so, the request counts as made.
     pub(super) fn is_due(&mut self, now: Instant) -> bool {
         let is_due = self.is_requested && now >= self.not_before;
         if is_due {
@@ -54,11 +54,14 @@ impl TokenRefresh {
     }
 }
 
+/// Fetches credentials, and again whenever a link asks. It ends at once if the game gets its own.
 pub(super) async fn refresh_credentials(shared: Arc<Shared>, source: TokenSource) {
     let Some(refetch) = &shared.refetch else { return };
     let mut backoff = Backoff::default();
     loop {
-        let (from, trust, last) = (source.clone(), shared.trust.clone(), shared.credentials.borrow().clone());
+        let from = source.clone();
+        let trust = shared.trust.clone();
+        let last = shared.credentials.borrow().clone();
         let fetched = tokio::task::spawn_blocking(move || fetch(&from, &trust, last.as_ref())).await;
         match fetched.unwrap_or_else(|panic| Err(unreachable(panic))) {
             Ok(credentials) => {
@@ -70,14 +73,14 @@ pub(super) async fn refresh_credentials(shared: Arc<Shared>, source: TokenSource
                 let mut wait = backoff.next();
                 // A gateway expects to be polled while it is down. A game's backend may not.
                 if matches!(source, TokenSource::Fetch(_)) {
-                    wait = (wait * backoff.0).min(LONGEST_GAP / 2);
+                    wait = (wait * backoff.failures).min(LONGEST_GAP / 2);
                 } else if matches!(event, Event::Rejected { .. }) {
                     wait = AFTER_REJECTION;
                 }
                 if shared.connection.lock().is_none() {
                     shared.report_outage(event);
                 } else if let Event::Disconnected { reason } | Event::Rejected { reason } = event {
-                    let level = if backoff.0 == 1 { LogLevel::Warn } else { LogLevel::Debug };
+                    let level = if backoff.failures == 1 { LogLevel::Warn } else { LogLevel::Debug };
                     shared.post(NetEvent::Log(level, format!("the token has not been renewed: {reason}")));
                 }
                 tokio::time::sleep(wait).await;
@@ -100,6 +103,7 @@ fn fetch(source: &TokenSource, trust: &Trust, last: Option<&Credentials>) -> Res
     Ok(credentials)
 }
 
+/// Uses an API key to renew the last session's token, or to create a session if there is none or it is gone.
 fn ask_gateway(
     url: &str,
     key: &str,
@@ -138,7 +142,8 @@ fn ask_gateway(
     let renewal = last.map(|last| post(&format!("/v1/sessions/{}/token", last.session))).transpose()?;
     let mut response =
         renewal.filter(|response| response.status() != 404).map_or_else(|| post("/v1/sessions"), Ok)?;
-    let (status, body) = (response.status(), response.body_mut());
+    let status = response.status();
+    let body = response.body_mut();
     if status.is_success() {
         let Answer { credentials, cluster_url } =
             body.read_json().map_err(|error| unreachable(format!("{url} is not a gateway: {error}")))?;
@@ -173,11 +178,12 @@ mod tests {
 
     #[test]
     fn a_need_that_is_never_met_is_voiced_ever_more_rarely() {
-        let (mut need, start) = (TokenRefresh::new(), Instant::now());
-        assert!(!need.is_due(start));
+        let mut refresh = TokenRefresh::new();
+        let start = Instant::now();
+        assert!(!refresh.is_due(start));
         let asked = (0..200).filter(|second| {
-            need.request();
-            need.is_due(start + Duration::from_secs(*second))
+            refresh.request();
+            refresh.is_due(start + Duration::from_secs(*second))
         });
         assert_eq!(asked.collect::<Vec<_>>(), [0, 1, 3, 7, 15, 31, 63, 123, 183]);
     }

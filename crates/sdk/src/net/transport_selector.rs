@@ -6,9 +6,9 @@ use tokio::time::Instant;
 
 use crate::Transport;
 
-/// A firewall that cuts a flow does so soon after its handshake.
+/// A QUIC connection that falls silent this soon may have been cut by a firewall, which acts soon after a handshake.
 const SHORT_LIFE: Duration = Duration::from_secs(5);
-/// A WebSocket tries QUIC again after a wait that doubles, between these.
+/// A link on a WebSocket tries QUIC again after a wait that doubles, from `FIRST_GAP` up to `LONGEST_GAP`.
 const FIRST_GAP: Duration = Duration::from_secs(2);
 const LONGEST_GAP: Duration = Duration::from_secs(120);
 
@@ -16,9 +16,9 @@ const LONGEST_GAP: Duration = Duration::from_secs(120);
 pub(super) struct TransportSelector {
     /// When the connection was made, if it is QUIC.
     quic_since: Option<Instant>,
-    /// QUIC connections in a row that fell silent at once.
+    /// How many QUIC connections in a row have fallen silent within `SHORT_LIFE`.
     cut_short: u32,
-    /// If it is a WebSocket: when it was made, and when to try QUIC.
+    /// If the connection is a WebSocket: when it was made, and when to try QUIC next.
     upgrade: Option<(Instant, Instant)>,
 }
 
@@ -29,24 +29,27 @@ impl TransportSelector {
 
     pub(super) fn connected(&mut self, now: Instant, is_quic: bool) {
         let gap = if self.is_udp_cut() { LONGEST_GAP } else { FIRST_GAP };
-        (self.quic_since, self.upgrade) = (is_quic.then_some(now), (!is_quic).then_some((now, now + gap)));
+        self.quic_since = is_quic.then_some(now);
+        self.upgrade = (!is_quic).then_some((now, now + gap));
     }
 
-    /// The connection was last heard from then.
+    /// Records that the connection has been silent since `last_heard`.
     pub(super) fn fell_silent(&mut self, last_heard: Instant) {
         if let Some(since) = self.quic_since.take() {
             self.cut_short = if last_heard < since + SHORT_LIFE { self.cut_short + 1 } else { 0 };
         }
     }
 
-    /// Every other `attempt` is open to both, since it may be TCP that is blocked.
+    /// The transport to dial. Even when UDP seems cut, every other `attempt` tries both, since TCP may be what is
+    /// blocked.
     pub(super) fn transport(&self, attempt: u32) -> Transport {
         if self.is_udp_cut() && attempt.is_multiple_of(2) { Transport::WebSocket } else { Transport::Auto }
     }
 
     pub(super) fn is_upgrade_due(&mut self, now: Instant) -> bool {
-        let due = self.upgrade.as_mut().filter(|(_, at)| now >= *at);
-        due.map(|(since, at)| *at = now + (now - *since).min(LONGEST_GAP)).is_some()
+        let Some((since, at)) = self.upgrade.as_mut().filter(|(_, at)| now >= *at) else { return false };
+        *at = now + (now - *since).min(LONGEST_GAP);
+        true
     }
 }
 
@@ -56,7 +59,8 @@ mod tests {
 
     #[test]
     fn quic_that_keeps_being_cut_gives_way_and_is_tried_again_only_rarely() {
-        let (mut selector, start) = (TransportSelector::default(), Instant::now());
+        let mut selector = TransportSelector::default();
+        let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         let upgrades = |selector: &mut TransportSelector| {
             selector.connected(start, false);

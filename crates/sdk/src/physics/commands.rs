@@ -1,4 +1,4 @@
-//! What a game tells a physics group.
+//! The commands that a game gives a physics group.
 
 use std::time::Duration;
 
@@ -115,13 +115,13 @@ impl PhysicsGroup {
         self.issue(Command::Unjoin { id })
     }
 
-    /// In metres a second squared. By default, 9.81 downwards.
+    /// Sets gravity, in metres a second squared. By default, 9.81 downwards.
     pub fn set_gravity(&mut self, gravity: impl Into<Vec3>) -> Result<(), Refused> {
         self.issue(Command::SetGravity { gravity: gravity.into() })
     }
 
-    /// Makes an event of each blow of at least `min_impulse` newton seconds to a body on one of `layers`.
-    /// By default there are none.
+    /// Reports an event for each contact of at least `min_impulse` newton seconds with a body on one of `layers`. By
+    /// default, no contacts are reported.
     pub fn report_contacts(&mut self, layers: Layers, min_impulse: f32) -> Result<(), Refused> {
         self.issue(Command::ReportContacts { filter: ContactFilter::new(layers, min_impulse) })
     }

@@ -11,13 +11,14 @@ use crate::{
     Ray, Refused, Shape, owner::AnyOwner,
 };
 
+/// The group's owner, whose type depends on which engine steps the group in the game.
 #[derive(Debug)]
 enum Driver {
     Sdk(Box<Parts<PhysicsSimulation>>),
     Own { owner: Box<Parts<ExternalEngine>>, is_running: bool },
 }
 
-/// Does the same to either kind of owner.
+/// Evaluates an expression on the group's owner, whichever type it has.
 macro_rules! with_owner {
     ($driver:expr, $owner:ident => $body:expr) => {
         match $driver {
@@ -30,8 +31,9 @@ use with_owner;
 
 /// Rigid bodies that move between the game and a worker together. They meet no body of another group.
 ///
-/// A command is checked at once, and takes effect in the next frame. While the group is offloaded that takes a round trip
-/// and a small buffer, and the SDK [guesses](GroupConfig::guessing) meanwhile. Poses, queries and events all describe what is on screen.
+/// A command is checked at once, and takes effect in the next frame. While the group is offloaded that takes a round
+/// trip and a small buffer, and the SDK [predicts](GroupConfig::guessing) the outcome meanwhile. Poses, queries and
+/// events all describe what is on screen.
 #[derive(Debug)]
 pub struct PhysicsGroup {
     driver: Driver,
@@ -58,7 +60,7 @@ impl PhysicsGroup {
         with_owner!(&mut self.driver, owner => &mut **owner)
     }
 
-    /// What is on screen of each part, with the scene that describes it and the one that commands have made.
+    /// Each part's viewer, with the description that is on screen and the one that its commands so far have made.
     fn parts(
         &self,
     ) -> impl Iterator<Item = (&Viewer<PhysicsDescription>, &PhysicsDescription, &PhysicsDescription)> {
@@ -68,7 +70,8 @@ impl PhysicsGroup {
         both.into_iter().flatten()
     }
 
-    /// Each part's bodies on screen, with the scene that describes them. One whose spawn is only guessed at is not yet in the scene that is shown.
+    /// Each part's bodies on screen, with the description that holds them. A body whose spawn is only predicted is in
+    /// the intended description, and not yet in the shown one.
     fn drawn(&self) -> impl Iterator<Item = (&PhysicsDescription, impl Iterator<Item = (ObjectId, Pose)>)> {
         self.parts().flat_map(|(viewer, shown, intended)| {
             [(shown, true), (intended, false)].map(|(description, is_shown)| {
@@ -100,9 +103,9 @@ impl PhysicsGroup {
 
     /// A body as it was spawned, with its shape and tag, and the kind that it has been given since.
     pub fn body(&self, id: ObjectId) -> Option<(&Body, BodyKind)> {
-        let owner =
+        let descriptions =
             with_owner!(&self.driver, parts => [parts.owner_of(id).intended(), parts.owner_of(id).shown()]);
-        owner.into_iter().find_map(|description| description.body(id))
+        descriptions.into_iter().find_map(|description| description.body(id))
     }
 
     /// A joint, until it breaks or is removed.

@@ -15,11 +15,13 @@ impl PhysicsGroup {
             *is_running = false;
             return Some(Order::Stop);
         }
-        engine?.next_order().inspect(|_| *is_running = true)
+        let order = engine?.next_order()?;
+        *is_running = true;
+        Some(order)
     }
 
-    /// Says where the game's own engine has put a body. After each step, report every body that moved or
-    /// fell asleep: a worker starts from these. It has no effect while a worker has the group.
+    /// Reports where the game's own engine has put a body. After each step, report every body that moved or fell
+    /// asleep, because a worker starts from these reports. A report has no effect while a worker has the group.
     pub fn report_motion(&mut self, id: ObjectId, motion: Motion) -> Result<(), Refused> {
         let Driver::Own { owner, .. } = &mut self.driver else {
             return Err(Refused::Invalid("only a group with the game's own engine takes reports"));

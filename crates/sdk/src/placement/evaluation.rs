@@ -1,4 +1,4 @@
-//! Whether a group should leave the game or come back, and what the game is told when it does not.
+//! Decides whether a group should leave the game or come back, and gives the reason when it stays.
 
 use std::time::Duration;
 
@@ -10,29 +10,31 @@ use crate::{
     Engine, LogLevel, Mode, Pin, Placement, PlacementCause as Cause, cause::Reason, owner::AnyOwner,
 };
 
-/// A group that is pinned to a worker says that it has no gateway after this long. Connecting takes less.
+/// A group that is pinned to a worker reports `NoHelp` after this long with no gateway. Connecting takes less.
 const CONNECT_GRACE: Duration = Duration::from_secs(3);
 /// Counting the objects that are awake takes time, so it is done no more often than this.
 const COUNT_PERIOD: Duration = Duration::from_millis(250);
 
 impl PlacementController {
-    /// `None` if the game does the group's work, and has not said what that takes.
+    /// What the group costs in the game and would cost if offloaded. `None` if that is unknown, as when the game does
+    /// the group's work and has not reported what it takes.
     fn cost(&self, owner: &dyn AnyOwner) -> Option<OffloadCost> {
         let is_cost_unknown = self.config.engine == Engine::Own && self.reported_cores == 0.0;
-        let (objects, awake) = (owner.objects(), self.awake.1);
+        let objects = owner.objects();
+        let awake = self.awake_count;
         if is_cost_unknown || owner.kind() == GroupKind::Graphics || self.peak.is_some() && awake == 0 {
             return None;
         }
-        // A worker would be given back what has been shed.
+        // On a worker the group would get back the objects that it has shed, so they count too.
         let whole = self.peak.filter(|_| self.config.mode == Mode::Full).unwrap_or(objects).max(objects);
         let growth = whole as f32 / objects.max(1) as f32;
         let streamed = (self.config.mode != Mode::Paths).then_some((awake as f32 * growth) as usize);
         self.meter.cost(offloaded_cores(streamed), growth)
     }
 
-    fn need(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> OffloadInputs {
+    fn offload_inputs(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> OffloadInputs {
         let strategy = context.prober.strategy;
-        // The thesis offers no help to a game that has adapted.
+        // The thesis's strategy offers no help to a game that keeps up by shedding, so only `Qoe` uses this figure.
         let unshed_fps = context.telemetry.fps_if_unshed.filter(|_| strategy == Strategy::Qoe);
         OffloadInputs { strategy, fps_goal: context.telemetry.fps_goal(), unshed_fps, cost: self.cost(owner) }
     }
@@ -74,13 +76,16 @@ impl PlacementController {
         if context.telemetry.is_suspended {
             return Some(Reason::new(Cause::Suspended, "the session is suspended"));
         }
-        let (now, fps_goal) = (context.frames.now(), context.telemetry.fps_goal());
-        if now >= self.awake.0 && (context.telemetry.is_shedding || fps_goal.is_missed(context.frames.fps()))
+        let now = context.frames.now();
+        let fps_goal = context.telemetry.fps_goal();
+        if now >= self.count_awake_at
+            && (context.telemetry.is_shedding || fps_goal.is_missed(context.frames.fps()))
         {
-            self.awake = (now + COUNT_PERIOD, owner.movable_counts().awake);
+            self.count_awake_at = now + COUNT_PERIOD;
+            self.awake_count = owner.movable_counts().awake;
         }
-        let need = self.need(owner, context);
-        let (cause, text) = match self.history.judge(context.frames, need) {
+        let inputs = self.offload_inputs(owner, context);
+        let (cause, text) = match self.history.judge(context.frames, inputs) {
             OffloadVerdict::KeepingUp => (Cause::KeepingUp, "the game is keeping its frame rate"),
             OffloadVerdict::Unsure => {
                 (Cause::KeepingUp, "the game has not been slow for long enough to tell")
@@ -89,7 +94,7 @@ impl PlacementController {
                 (Cause::BadLink, "its links to workers have been bad too often lately")
             }
             _ if self.peak.is_none() && !owner.has_awake() => (Cause::AtRest, "none of its objects is awake"),
-            _ if context.telemetry.is_gpu_bound && need.strategy == Strategy::Qoe => {
+            _ if context.telemetry.is_gpu_bound && inputs.strategy == Strategy::Qoe => {
                 (Cause::GpuBound, "the game is waiting for its GPU, which no worker would help")
             }
             _ if !self.is_worth_a_worker => {
@@ -130,22 +135,24 @@ impl PlacementController {
         }
     }
 
-    /// It will not be judged again, so this reason stands.
+    /// Records why the group has failed. A failed group is not evaluated again, so this reason stands.
     pub(crate) fn fail(&mut self, reason: Reason) {
-        (self.local_reason, self.remote_reason, self.wants_worker) = (reason.clone(), reason, false);
+        self.local_reason = reason.clone();
+        self.remote_reason = reason;
+        self.wants_worker = false;
     }
 
-    /// Why it is where it is.
+    /// Why the group runs where it does.
     pub(crate) fn placement_reason(&self) -> &Reason {
         if self.placement == Placement::Local { &self.local_reason } else { &self.remote_reason }
     }
 
-    /// Whether it is in the game, and the game would be better off if it were not.
+    /// Whether the group is in the game, and the game would be better off if it were not.
     pub(crate) fn needs_help(&self) -> bool {
         self.wants_worker && self.placement == Placement::Local
     }
 
-    /// Whether it is in the game because, when it was last judged, the game was not slow.
+    /// Whether the group is in the game because, when it was last evaluated, the game was not slow.
     pub(crate) fn is_keeping_up(&self) -> bool {
         self.placement == Placement::Local && self.local_reason.cause == Cause::KeepingUp
     }
@@ -154,17 +161,17 @@ impl PlacementController {
         self.history.has_lost_worker()
     }
 
-    /// Whether it has just gone to a worker, and what that has gained is not yet known.
+    /// Whether the group has just gone to a worker, and what that has gained is not yet known.
     pub(crate) fn is_on_trial(&self) -> bool {
         self.history.is_on_trial() && self.placement != Placement::Local && self.config.pin == Pin::Auto
     }
 
-    /// Whether its move to a worker has just been found to gain nothing. Call it every frame.
+    /// Whether the group's move to a worker has just been found to gain nothing. Call it every frame.
     pub(crate) fn did_not_help(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
-        self.is_on_trial() && !self.history.judge_move(context.frames, self.need(owner, context))
+        self.is_on_trial() && !self.history.judge_move(context.frames, self.offload_inputs(owner, context))
     }
 
-    /// Whether it is on a worker, and the game has not needed that for long enough. Call it every frame.
+    /// Whether the group is on a worker, and the game has not needed that for long enough. Call it every frame.
     pub(crate) fn fits_again(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
         let cores = self.cores(owner);
         // In the other modes, the meter also has the work that stays in the game.

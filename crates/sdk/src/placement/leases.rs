@@ -18,22 +18,23 @@ use crate::{
     owner::AnyOwner,
 };
 
+/// One lease of a group, from the request to open it until its release.
 #[derive(Debug)]
 pub(super) struct GroupLease {
     pub(super) id: LeaseId,
     pub(super) epoch: Epoch,
-    /// To the gateway that it is opened through.
+    /// The link to the gateway that the lease is opened through.
     pub(super) link: LinkName,
-    /// To its peer, and whether it has been attached there.
+    /// The direct link to the lease's peer, and whether the lease has been attached there.
     pub(super) direct: Option<(LinkName, bool)>,
     pub(super) placement: Placement,
     pub(super) granted: Instant,
-    /// `None` until it is opened.
+    /// The lease's ticket. `None` until the lease is opened.
     ticket: Option<Ticket>,
 }
 
 impl GroupLease {
-    /// Where its packets go. A lease at a peer is relayed until the peer has answered for itself.
+    /// The link that carries the lease's packets. A lease at a peer is relayed until the peer has answered directly.
     pub(super) fn active_link(&self) -> &LinkName {
         if let Some((direct, true)) = &self.direct { direct } else { &self.link }
     }
@@ -48,7 +49,7 @@ impl PlacementController {
         self.leases.iter().find(|lease| lease.id == id).map_or("", |lease| lease.placement.site()).into()
     }
 
-    /// Asks its own site for another worker, which needs no decision engine.
+    /// Asks the group's current site for another worker, which needs no decision engine.
     pub(super) fn replace(
         &mut self,
         owner: &mut dyn AnyOwner,
@@ -65,10 +66,11 @@ impl PlacementController {
                 Permission::Replaces(ticket.clone()),
                 ANSWER_TIMEOUT,
             );
-            self.reason = super::worker_leaving_reason(reason);
+            self.trigger = super::worker_leaving_trigger(reason);
         }
     }
 
+    /// Asks a gateway to open a lease for a new epoch, and waits up to `limit` for the answer.
     pub(super) fn open(
         &mut self,
         owner: &mut dyn AnyOwner,
@@ -77,8 +79,9 @@ impl PlacementController {
         permission: Permission,
         limit: Duration,
     ) {
-        let (id, epoch, group) =
-            (LeaseId(fastrand::u32(1..)), owner.propose(), Some(self.describe_unshed(owner)));
+        let id = LeaseId(fastrand::u32(1..));
+        let epoch = owner.propose();
+        let group = Some(self.describe_unshed(owner));
         let show_key =
             self.watch_channel.as_ref().map(|watch_channel| watch_channel.key.clone()).unwrap_or_default();
         context.net.command(
@@ -103,6 +106,8 @@ impl PlacementController {
         self.pending = Some((Pending::GroupLease(id), context.frames.now() + limit));
     }
 
+    /// Starts the hand-over to a lease that has opened. A second call for one lease means that its peer has attached it
+    /// directly.
     pub(crate) fn on_opened(
         &mut self,
         owner: &mut dyn AnyOwner,
@@ -120,10 +125,9 @@ impl PlacementController {
             return;
         }
         self.pending = None;
-        lease
-            .direct
-            .iter()
-            .for_each(|(direct, _)| context.net.command(direct, NetCommand::Attach(ticket.clone())));
+        if let Some((direct, _)) = &lease.direct {
+            context.net.command(direct, NetCommand::Attach(ticket.clone()));
+        }
         let started = match self.config.peer_max_speed.filter(|_| lease.placement.is_peer()) {
             Some(max_speed) => owner.hand_to_peer(lease.epoch, max_speed),
             None => {
@@ -158,15 +162,17 @@ impl PlacementController {
     pub(super) fn release(&mut self, net: &Net, is_done: impl Fn(&GroupLease) -> bool) {
         for lease in self.leases.extract_if(.., |lease| is_done(lease)) {
             net.command(&lease.link, NetCommand::Release(lease.id));
-            lease.direct.inspect(|(direct, _)| net.command(direct, NetCommand::Release(lease.id)));
+            if let Some((direct, _)) = &lease.direct {
+                net.command(direct, NetCommand::Release(lease.id));
+            }
         }
     }
 
     pub(crate) fn release_all(&mut self, net: &Net) {
         self.pending = None;
         self.release(net, |_| true);
-        self.watch_channel
-            .take()
-            .inspect(|watch_channel| net.command(&None, NetCommand::Release(watch_channel.lease)));
+        if let Some(watch_channel) = self.watch_channel.take() {
+            net.command(&None, NetCommand::Release(watch_channel.lease));
+        }
     }
 }

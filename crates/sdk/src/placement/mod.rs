@@ -1,4 +1,4 @@
-//! Gets one group its leases, and moves it out, across and back.
+//! Gets one group its leases, and moves it to a worker, between workers and back to the game.
 
 mod evaluation;
 mod leases;
@@ -34,7 +34,7 @@ use crate::{
 const LINK_SMOOTHING: Duration = Duration::from_secs(2);
 /// How long a group looks for another worker before it leaves a draining one for the game.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long it looks after a worker's last word of retiring, which is repeated every 3 s.
+/// How long a group looks for another worker after its own last said that it is retiring, which it says every 3 s.
 const RETIREMENT_TTL: Duration = Duration::from_secs(5);
 /// A worker is late if the screen waits for it for this share of a window. Another is then tried.
 const LATE_SHARE: f32 = 0.25;
@@ -49,10 +49,25 @@ pub(crate) struct SessionContext<'a> {
     pub(crate) prober: &'a mut SiteProber,
 }
 
+/// Why a move was started.
+#[derive(Debug, Clone)]
+pub(crate) struct MoveTrigger {
+    /// How the move counts in the group's history.
+    kind: MoveReason,
+    /// The reason that the game is given.
+    reason: Reason,
+}
+
+impl MoveTrigger {
+    pub(crate) fn new(kind: MoveReason, reason: Reason) -> Self {
+        Self { kind, reason }
+    }
+}
+
 /// A group's need to leave its worker.
 #[derive(Debug, Clone, Copy)]
 struct Eviction {
-    /// When it stops looking for another. It then goes to the game, unless it may stay.
+    /// When the group stops looking for another worker. It then returns to the game, unless `may_stay` is set.
     deadline: Duration,
     may_stay: bool,
     attempts: u32,
@@ -64,6 +79,7 @@ impl Eviction {
     }
 }
 
+/// Decides where one group runs, and holds its requests and leases.
 #[derive(Debug)]
 pub(crate) struct PlacementController {
     pub(crate) id: GroupId,
@@ -71,42 +87,49 @@ pub(crate) struct PlacementController {
     pub(crate) placement: Placement,
     /// False while the link to a worker would cost the game more than the worker saved it.
     pub(crate) is_worth_a_worker: bool,
-    /// While it is being shed: the objects that it may have, and the most that it has had.
+    /// The number of objects that the group may have, while it is being shed.
     pub(crate) allowance: Option<usize>,
+    /// The most objects that the group has had, while it is being shed.
     pub(crate) peak: Option<usize>,
     /// What the game says that its own work for the group takes.
     pub(crate) reported_cores: f32,
     pub(crate) gpu_percent: Option<f32>,
-    /// To its worker.
+    /// The measurements of the link to the group's worker.
     pub(crate) link: Option<control::Link>,
     /// What the group costs while it is in the game.
     pub(crate) meter: CostMeter,
-    /// When its objects that are awake may next be counted, and how many they were.
-    awake: (Duration, usize),
+    /// How many objects were awake when they were last counted.
+    awake_count: usize,
+    /// When the awake objects may next be counted.
+    count_awake_at: Duration,
     wants_worker: bool,
     /// When the session last had a gateway.
     connected_at: Duration,
-    /// Why it is in the game while it is, and why it went to the worker that it has.
+    /// Why the group is in the game, while it is.
     local_reason: Reason,
+    /// Why the group went to the worker that it has.
     remote_reason: Reason,
     last_refusal: Option<String>,
     history: MoveHistory,
     leases: Vec<GroupLease>,
-    /// For a group that may be watched.
+    /// The channel to the group's watchers, if it is watchable.
     watch_channel: Option<WatchChannel>,
-    /// With when it is given up on.
+    /// The answer that the group is waiting for, and when it gives up.
     pending: Option<(Pending, Duration)>,
-    /// The review that was last asked for. Nothing waits for it.
+    /// The id of the last request to review the group's site. Nothing waits for its answer.
     review: Option<u64>,
-    /// The sites that have been granted for this need, and came to nothing.
+    /// The sites that were granted in the current search for a worker, and did not take the group.
     tried: Vec<Ejection>,
     eviction: Option<Eviction>,
     /// Why the move that is under way was started.
-    reason: (MoveReason, Reason),
+    trigger: MoveTrigger,
     last_no_help_cause: Option<PlacementCause>,
+    /// The cores that the group took when it was last in the game.
     local_cores: f32,
-    /// When this window began, and how long the screen had waited by then.
-    lateness: (Duration, Duration),
+    /// When the current `LATE_WINDOW` began.
+    late_window_began: Duration,
+    /// How long the screen had waited for workers, in all, when that window began.
+    waited_before_window: Duration,
 }
 
 impl PlacementController {
@@ -124,7 +147,8 @@ impl PlacementController {
             gpu_percent: None,
             link: None,
             meter: CostMeter::default(),
-            awake: (Duration::ZERO, 0),
+            awake_count: 0,
+            count_awake_at: Duration::ZERO,
             wants_worker: false,
             connected_at: Duration::ZERO,
             local_reason: start.clone(),
@@ -136,10 +160,11 @@ impl PlacementController {
             review: None,
             tried: Vec::new(),
             eviction: None,
-            reason: (MoveReason::Forced, start),
+            trigger: MoveTrigger::new(MoveReason::Forced, start),
             last_no_help_cause: None,
             local_cores: 0.0,
-            lateness: (Duration::ZERO, Duration::ZERO),
+            late_window_began: Duration::ZERO,
+            waited_before_window: Duration::ZERO,
         }
     }
 
@@ -154,11 +179,12 @@ impl PlacementController {
         })
     }
 
+    /// Whether a request or a hand-over is under way.
     pub(crate) fn is_busy(&self, owner: &dyn AnyOwner) -> bool {
         self.pending.is_some() || owner.status().candidate.is_some()
     }
 
-    /// Whether it has a worker, is getting one or is pinned to one.
+    /// Whether the group has a worker, is getting one or is pinned to one.
     pub(crate) fn expects_worker(&self, owner: &dyn AnyOwner) -> bool {
         self.config.pin == Pin::Remote || self.placement != Placement::Local || self.is_busy(owner)
     }
@@ -167,7 +193,8 @@ impl PlacementController {
         self.leases.iter().find(|lease| lease.epoch == epoch)
     }
 
-    /// What it takes to step the group in real time where it is, or what the game says if it does the work itself.
+    /// The cores that it takes to step the group in real time where it is. If the game does the work itself, this is
+    /// the figure that the game has reported.
     pub(crate) fn cores(&self, owner: &dyn AnyOwner) -> f32 {
         if self.placement == Placement::Local
             && (self.config.engine == Engine::Own || owner.kind() == GroupKind::Graphics)
@@ -178,8 +205,8 @@ impl PlacementController {
     }
 
     pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
-        let (ObjectCounts { objects, awake }, reason) =
-            (owner.movable_counts(), one_line(&self.placement_reason().text));
+        let ObjectCounts { objects, awake } = owner.movable_counts();
+        let reason = one_line(&self.placement_reason().text);
         control::Group {
             name: self.config.name.clone(),
             kind: owner.kind().into(),
@@ -217,14 +244,16 @@ impl PlacementController {
             self.local_cores = self.cores(owner);
         }
         owner.frame(frame, &mut |to, packet| match to {
-            OwnerEndpoint::Worker(epoch) => self
-                .lease(epoch)
-                .into_iter()
-                .for_each(|lease| context.net.send(lease.active_link(), route(lease.id, &packet))),
-            OwnerEndpoint::Watcher(_, watcher) => self
-                .watch_channel
-                .iter()
-                .for_each(|watch_channel| watch_channel.send(context.net, watcher, &packet)),
+            OwnerEndpoint::Worker(epoch) => {
+                if let Some(lease) = self.lease(epoch) {
+                    context.net.send(lease.active_link(), route(lease.id, &packet));
+                }
+            }
+            OwnerEndpoint::Watcher(_, watcher) => {
+                if let Some(watch_channel) = &self.watch_channel {
+                    watch_channel.send(context.net, watcher, &packet);
+                }
+            }
         });
         self.notify_watchers(owner, context.net, frame.now);
         self.handle_notices(owner, context);
@@ -234,13 +263,19 @@ impl PlacementController {
             (Pin::Local, _) => self.take_back(
                 owner,
                 context,
-                (MoveReason::Forced, Reason::new(PlacementCause::Pinned, "it is pinned there")),
+                MoveTrigger::new(
+                    MoveReason::Forced,
+                    Reason::new(PlacementCause::Pinned, "it is pinned there"),
+                ),
             ),
             (Pin::Remote, Placement::Local) if self.may_ask(owner, context) => {
                 self.ask(
                     owner,
                     context,
-                    (MoveReason::Forced, Reason::new(PlacementCause::Pinned, "it is pinned there")),
+                    MoveTrigger::new(
+                        MoveReason::Forced,
+                        Reason::new(PlacementCause::Pinned, "it is pinned there"),
+                    ),
                 );
             }
             (_, Placement::Local) => {}
@@ -248,14 +283,14 @@ impl PlacementController {
                 .take_back(
                     owner,
                     context,
-                    (
+                    MoveTrigger::new(
                         MoveReason::Choice,
                         Reason::new(PlacementCause::TooLight, "it has too little planning to need a worker"),
                     ),
                 ),
             (_, Placement::Remote { .. }) => self.check_worker(owner, context),
         }
-        // The game's own engine takes a group back on the spot.
+        // A take-back to the game's own engine completes at once, so there may be new notices.
         self.handle_notices(owner, context);
         self.evaluate(owner, context);
     }
@@ -264,36 +299,40 @@ impl PlacementController {
         &mut self,
         owner: &mut dyn AnyOwner,
         context: &SessionContext<'_>,
-        reason: (MoveReason, Reason),
+        trigger: MoveTrigger,
     ) {
         self.stop_waiting(context.net);
-        (self.reason, self.review) = (reason, None);
+        self.trigger = trigger;
+        self.review = None;
         owner.take_back();
     }
 
     fn update_link_stats(&mut self, owner: &dyn AnyOwner, elapsed: Duration) {
         let Some(stats) = owner.status().link.filter(|stats| stats.rtt.is_some()) else { return };
-        let now = [stats.jitter.as_secs_f32() * 1e3, 100.0 * stats.loss];
+        let latest = [stats.jitter.as_secs_f32() * 1e3, 100.0 * stats.loss];
         let share = if self.link.is_some() { elapsed.div_duration_f32(LINK_SMOOTHING).min(1.0) } else { 1.0 };
         let link = self.link.get_or_insert_with(|| control::Link {
             site: self.placement.site().into(),
             ..Default::default()
         });
-        for (mean, value) in [&mut link.jitter_ms, &mut link.loss_percent].into_iter().zip(now) {
+        for (mean, value) in [&mut link.jitter_ms, &mut link.loss_percent].into_iter().zip(latest) {
             *mean = (*mean + (value - *mean) * share).clamp(0.0, 6e4);
         }
         link.loss_percent = link.loss_percent.min(100.0);
-        // A mobile link that stalls now and then is not a far one.
+        // The least round trip is used, so that a mobile link that stalls now and then does not look distant.
         link.rtt_ms = (stats.least_rtt.as_secs_f32() * 1e3).min(6e4);
     }
 
-    /// Leaves a worker that is draining or late, and has the site looked at now and then.
+    /// Leaves a worker that is draining or late, and now and then asks the decision engine to review the site.
     fn check_worker(&mut self, owner: &mut dyn AnyOwner, context: &mut SessionContext<'_>) {
-        let (now, status) = (context.frames.now(), owner.status());
+        let now = context.frames.now();
+        let status = owner.status();
         let mut is_late = false;
-        if now - self.lateness.0 >= LATE_WINDOW {
-            is_late = status.waited - self.lateness.1 > (now - self.lateness.0).mul_f32(LATE_SHARE);
-            self.lateness = (now, status.waited);
+        if now - self.late_window_began >= LATE_WINDOW {
+            is_late = status.waited - self.waited_before_window
+                > (now - self.late_window_began).mul_f32(LATE_SHARE);
+            self.late_window_began = now;
+            self.waited_before_window = status.waited;
         }
         let may_ask = !self.is_busy(owner) && self.history.may_ask(context.frames);
         match self.eviction {
@@ -302,20 +341,20 @@ impl PlacementController {
             Some(eviction) if now >= eviction.deadline => self.take_back(
                 owner,
                 context,
-                worker_leaving_reason("its worker or gateway is shutting down"),
+                worker_leaving_trigger("its worker or gateway is shutting down"),
             ),
             _ if self.placement.is_peer() && (is_late || self.eviction.is_some()) => {
                 let reason = if is_late { "the peer was late" } else { "the peer is leaving" };
                 context.prober.eject(now, self.placement.site(), SiteFault::PeerLost, reason);
                 self.eviction = Some(Eviction::by(now));
-                self.take_back(owner, context, worker_leaving_reason(reason));
+                self.take_back(owner, context, worker_leaving_trigger(reason));
             }
             Some(eviction) if may_ask => {
                 self.eviction = Some(Eviction { attempts: eviction.attempts + 1, ..eviction });
-                // Its own site first, which needs no decision engine.
+                // Attempts alternate between the group's own site, which needs no decision engine, and any site.
                 match eviction.attempts % 2 {
                     0 => self.replace(owner, context, "its last worker is shutting down"),
-                    _ => self.ask(owner, context, worker_leaving_reason("its last worker is shutting down")),
+                    _ => self.ask(owner, context, worker_leaving_trigger("its last worker is shutting down")),
                 }
             }
             None if may_ask && is_late => self.replace(owner, context, "its last worker was late"),
@@ -333,12 +372,12 @@ impl PlacementController {
                     let fallback = match self.eviction {
                         _ if to != Placement::Local => Fallback::None,
                         Some(eviction) if !eviction.may_stay => Fallback::Evicted,
-                        _ if self.reason.0 == MoveReason::BadLink => Fallback::BadLink,
+                        _ if self.trigger.kind == MoveReason::BadLink => Fallback::BadLink,
                         _ => Fallback::None,
                     };
                     match (&self.placement, &to) {
                         (Placement::Local, _) => {
-                            // What is left of a group that was shed says nothing of the whole.
+                            // The cost of a group that has been shed says nothing of its cost at full size.
                             let cores =
                                 Some(self.local_cores).filter(|cores| *cores > 0.0 && self.peak.is_none());
                             self.history.offloaded(context.frames, cores);
@@ -347,9 +386,9 @@ impl PlacementController {
                         (_, Placement::Local) => self.history.taken_back(context.frames),
                         _ => {}
                     }
-                    let reason = self.reason.clone();
-                    self.reason.0 = MoveReason::Forced;
-                    self.complete_move(owner, context, to, reason, (took, fallback));
+                    let trigger = self.trigger.clone();
+                    self.trigger.kind = MoveReason::Forced;
+                    self.complete_move(owner, context, to, trigger, took, fallback);
                 }
                 Notice::FellBack { cause, .. } => {
                     if self.placement != Placement::Local {
@@ -365,8 +404,12 @@ impl PlacementController {
                         owner,
                         context,
                         Placement::Local,
-                        (MoveReason::Forced, Reason::new(PlacementCause::WorkerLost, cause.to_string())),
-                        (Duration::ZERO, fallback),
+                        MoveTrigger::new(
+                            MoveReason::Forced,
+                            Reason::new(PlacementCause::WorkerLost, cause.to_string()),
+                        ),
+                        Duration::ZERO,
+                        fallback,
                     );
                 }
                 Notice::Aborted { cause: LeaseEndCause::Withdrawn, .. } => {}
@@ -398,9 +441,11 @@ impl PlacementController {
         owner: &dyn AnyOwner,
         context: &mut SessionContext<'_>,
         to: Placement,
-        (move_reason, reason): (MoveReason, Reason),
-        (took, fallback): (Duration, Fallback),
+        trigger: MoveTrigger,
+        took: Duration,
+        fallback: Fallback,
     ) {
+        let MoveTrigger { kind, reason } = trigger;
         self.stop_waiting(context.net);
         if (&self.placement, &to) != (&Placement::Local, &Placement::Local) {
             let moved = Move {
@@ -419,12 +464,20 @@ impl PlacementController {
         context.telemetry.has_changed = true;
         // A group that lost its worker is only going back to where it chose to be.
         let is_resuming = self.placement == Placement::Local && self.history.was_forced();
-        self.history.moved(context.frames, if is_resuming { MoveReason::Forced } else { move_reason });
-        (self.link, self.review, self.tried) = (None, None, Vec::new());
-        (self.placement, self.eviction, self.last_no_help_cause) = (to.clone(), None, None);
-        self.lateness = (context.frames.now(), owner.status().waited);
-        (self.local_reason, self.remote_reason, self.last_refusal) = (reason.clone(), reason.clone(), None);
-        (self.meter, self.wants_worker) = (CostMeter::default(), false);
+        self.history.moved(context.frames, if is_resuming { MoveReason::Forced } else { kind });
+        self.link = None;
+        self.review = None;
+        self.tried = Vec::new();
+        self.placement = to.clone();
+        self.eviction = None;
+        self.last_no_help_cause = None;
+        self.late_window_began = context.frames.now();
+        self.waited_before_window = owner.status().waited;
+        self.local_reason = reason.clone();
+        self.remote_reason = reason.clone();
+        self.last_refusal = None;
+        self.meter = CostMeter::default();
+        self.wants_worker = false;
         context.events.emit(Event::Moved {
             group: self.id,
             name: self.config.name.clone(),
@@ -436,12 +489,12 @@ impl PlacementController {
     }
 }
 
-/// The reason to move away from a worker that is shutting down or late.
-fn worker_leaving_reason(text: &'static str) -> (MoveReason, Reason) {
-    (MoveReason::Forced, Reason::new(PlacementCause::WorkerLeaving, text))
+/// The trigger for a move away from a worker that is shutting down or late.
+fn worker_leaving_trigger(text: &'static str) -> MoveTrigger {
+    MoveTrigger::new(MoveReason::Forced, Reason::new(PlacementCause::WorkerLeaving, text))
 }
 
-/// Shuns a peer that has failed. A site's other workers may yet do.
+/// Ejects a peer that has failed. Any other site is kept, because its other workers may still serve.
 fn eject_if_peer(context: &mut SessionContext<'_>, at: &Placement, cause: &LeaseEndCause) {
     if at.is_peer() {
         let fault = if matches!(cause, LeaseEndCause::Nonsense(_)) {

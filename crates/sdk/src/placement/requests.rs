@@ -9,7 +9,7 @@ use fogline_protocol::{
     limits::MAX_LINKS,
 };
 
-use super::{PlacementController, SessionContext};
+use super::{MoveTrigger, PlacementController, SessionContext};
 use crate::{
     Engine, Event, LogLevel, Mode, Pin, Placement, PlacementCause,
     cause::Reason,
@@ -20,6 +20,7 @@ use crate::{
 /// How long an answer is waited for, when the decision engine has set no deadline.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// The answer that a group is waiting for: a decision on its request, or the opening of its lease.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Pending {
     Decision(u64),
@@ -32,12 +33,12 @@ impl PlacementController {
             || self.pending.is_some_and(|(pending, _)| pending == Pending::Decision(decision.request))
     }
 
-    /// When it was turned down, if that still stands.
+    /// When the group was last turned down, if that refusal still stands.
     pub(crate) fn refusal(&self, context: &SessionContext<'_>) -> Option<Duration> {
         self.history.refusal(context.frames)
     }
 
-    /// It is not worth asking for, so shedding need not wait for it.
+    /// Counts the group as turned down without asking, because it is not worth a request. Shedding then need not wait.
     pub(crate) fn skip_request(&mut self, context: &SessionContext<'_>) {
         self.history.turned_down(context.frames);
         self.last_refusal = Some("the game's other groups are far heavier, so they go first".into());
@@ -60,8 +61,10 @@ impl PlacementController {
         }
     }
 
+    /// Sends a request to the decision engine, and returns its id.
     fn send(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>, review: Option<Review>) -> u64 {
-        let (request, now) = (fastrand::u64(..), context.frames.now());
+        let request = fastrand::u64(..);
+        let now = context.frames.now();
         let ask = Ask {
             request,
             group: Some(self.describe_unshed(owner)),
@@ -76,15 +79,11 @@ impl PlacementController {
         request
     }
 
-    pub(crate) fn ask(
-        &mut self,
-        owner: &dyn AnyOwner,
-        context: &SessionContext<'_>,
-        reason: (MoveReason, Reason),
-    ) {
+    pub(crate) fn ask(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>, trigger: MoveTrigger) {
         self.pending =
             Some((Pending::Decision(self.send(owner, context, None)), context.frames.now() + ANSWER_TIMEOUT));
-        (self.reason, self.review) = (reason, None);
+        self.trigger = trigger;
+        self.review = None;
     }
 
     pub(super) fn ask_for_review(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) {
@@ -119,19 +118,19 @@ impl PlacementController {
             } else {
                 (MoveReason::Choice, PlacementCause::BetterSite)
             };
-            let reason = (move_reason, Reason::new(cause, reason.clone()));
+            let trigger = MoveTrigger::new(move_reason, Reason::new(cause, reason.clone()));
             match site {
-                Some(_) => self.reason = reason,
-                None => return self.take_back(owner, context, reason),
+                Some(_) => self.trigger = trigger,
+                None => return self.take_back(owner, context, trigger),
             }
         }
         let Some(site) = site else { return self.turned_down(context, reason) };
         if self.config.engine == Engine::Own && self.placement.is_peer() {
             // Neither the peer nor the game's own engine, while it is stopped, can give a checkpoint.
-            let reason = self.reason.clone();
-            self.take_back(owner, context, super::worker_leaving_reason("it is leaving a peer"));
+            let trigger = self.trigger.clone();
+            self.take_back(owner, context, super::worker_leaving_trigger("it is leaving a peer"));
             self.handle_notices(owner, context);
-            self.reason = reason;
+            self.trigger = trigger;
         }
         let link = context.net.link_to(site.relay.as_deref().unwrap_or(&site));
         let direct = (site.relay.is_some() && !site.url.is_empty()).then(|| context.net.link_to(&site));
@@ -145,7 +144,8 @@ impl PlacementController {
         );
     }
 
-    /// The engine knows better than to grant anything else, but the promise is the SDK's to keep.
+    /// Whether the group may go to `site`. The decision engine should grant no other, but it is the SDK that promises
+    /// to keep a group from peers unless the game allows them.
     fn may_go_to(&self, site: &control::Site) -> bool {
         let is_peer = site.tier() == control::Tier::Peer;
         is_peer == site.relay.is_some() && (!is_peer || self.config.peer_max_speed.is_some())
@@ -170,7 +170,7 @@ impl PlacementController {
         }
     }
 
-    /// Nobody can help.
+    /// Handles a request that has ended with no site.
     fn turned_down(&mut self, context: &mut SessionContext<'_>, reason: String) {
         self.stop_waiting(context.net);
         self.history.turned_down(context.frames);
@@ -189,11 +189,15 @@ impl PlacementController {
         self.last_refusal = Some(reason);
     }
 
-    /// Tells the game once for each cause on end.
+    /// Emits `NoHelp`, unless the last one had the same cause.
     pub(super) fn emit_no_help(&mut self, context: &mut SessionContext<'_>, reason: &Reason) {
         if self.last_no_help_cause.replace(reason.cause) != Some(reason.cause) {
-            let (group, name, cause) = (self.id, self.config.name.clone(), reason.cause);
-            context.events.emit(Event::NoHelp { group, name, cause, reason: reason.text.to_string() });
+            context.events.emit(Event::NoHelp {
+                group: self.id,
+                name: self.config.name.clone(),
+                cause: reason.cause,
+                reason: reason.text.to_string(),
+            });
         }
     }
 

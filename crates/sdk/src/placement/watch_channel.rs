@@ -1,4 +1,5 @@
-//! An owner's end of being watched: it tells each watcher where the group runs, and streams to them while that is here.
+//! The owner's end of a watched group. It sends each watcher where the group runs, and streams to the watchers itself
+//! while the group is in the game.
 
 use std::{
     collections::HashMap,
@@ -22,7 +23,7 @@ use crate::{
     owner::AnyOwner,
 };
 
-/// A watcher that has not asked for this long is no longer told of moves.
+/// A watcher that has not asked where the group runs for this long is no longer notified of moves.
 const WATCHER_TTL: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
@@ -30,20 +31,20 @@ pub(super) struct WatchChannel {
     pub(super) lease: LeaseId,
     pub(super) key: String,
     is_attached: bool,
-    /// With when each last asked, and whether it has been answered since.
+    /// The watchers, each with when it last asked where the group runs and whether it has been answered since.
     watchers: HashMap<WatcherId, (Instant, bool)>,
+    /// The authorities that the watchers were last notified of.
     announced: Vec<Authority>,
 }
 
 impl WatchChannel {
     pub(super) fn new() -> Self {
-        let (is_attached, watchers, announced) = Default::default();
         Self {
             lease: LeaseId(fastrand::u32(1..)),
             key: Name::random().to_string(),
-            is_attached,
-            watchers,
-            announced,
+            is_attached: false,
+            watchers: HashMap::new(),
+            announced: Vec::new(),
         }
     }
 
@@ -99,7 +100,9 @@ impl PlacementController {
         {
             watch_channel.send(net, *watcher, &[&[0], &answer.encode_to_vec()[..]].concat());
         }
-        watch_channel.watchers.values_mut().for_each(|(_, is_answered)| *is_answered = true);
+        for (_, is_answered) in watch_channel.watchers.values_mut() {
+            *is_answered = true;
+        }
         self.watch_channel = Some(watch_channel);
     }
 }

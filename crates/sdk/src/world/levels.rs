@@ -15,7 +15,7 @@ type Sent = (AssetHash, Lookup<Level>);
 #[derive(Debug, Default)]
 pub(super) struct Levels {
     given: HashMap<AssetHash, Level>,
-    /// A world has one level at a time.
+    /// The level that the world last sent. A world has one level at a time.
     sent: Arc<Mutex<Option<Sent>>>,
 }
 
@@ -31,7 +31,7 @@ impl AssetStore<Level> for Levels {
         self.given.get(&hash).cloned().map(Lookup::Ready).or_else(sent).unwrap_or(Lookup::Missing)
     }
 
-    /// Decoding takes far longer than a frame.
+    /// Decodes the level on a thread of its own, because that takes far longer than a frame.
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         *self.sent.lock() = Some((hash, Lookup::Decoding));
         let sent = self.sent.clone();
@@ -41,7 +41,12 @@ impl AssetStore<Level> for Levels {
                 Ok(_) => Lookup::Broken(Malformed::new("the level does not match its hash")),
                 Err(error) => Lookup::Broken(error),
             };
-            sent.lock().iter_mut().filter(|(own, _)| *own == hash).for_each(|(_, old)| *old = lookup.clone());
+            let mut slot = sent.lock();
+            if let Some((own, old)) = &mut *slot
+                && *own == hash
+            {
+                *old = lookup;
+            }
         };
         if let Err(error) = std::thread::Builder::new().name("fogline-level".into()).spawn(decode) {
             *self.sent.lock() =

@@ -28,14 +28,15 @@ use crate::{
 };
 
 const MAX_WORLDS: usize = 4;
-/// A player with no stream says something this often, so that its gateway can tell it if the world is gone.
+/// A player that has nothing else to send sends a heartbeat this often, so that its gateway can reply if the world is
+/// gone.
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(500);
 
 /// Names a [`World`] of a [`Session`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorldId(u64);
 
-/// Those of a world's rules that a player's game has a use for.
+/// The rules of a world that a player's game needs to know.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct WorldRules {
@@ -43,38 +44,40 @@ pub struct WorldRules {
     pub tick_hz: u32,
     /// How far the player sees, across the ground.
     pub interest_radius: f32,
-    /// How long after it is given an input is applied. At zero, the avatar is predicted.
+    /// The delay between giving an input and its being applied. At zero, the avatar is predicted.
     pub local_lag: Duration,
-    /// In metres a second.
+    /// The avatar's walking speed, in metres a second.
     pub walk_speed: f32,
-    /// How far a shot goes. 0 if there are none.
+    /// How far a shot goes. 0 if the world has no shots.
     pub shot_range: f32,
     /// The least time between shots, on average.
     pub shot_interval: Duration,
     /// How far from its avatar the player may place an object.
     pub reach: f32,
-    /// The most speed that it may give an object of its own.
+    /// The highest speed that the player may give an object of its own.
     pub throw_speed: f32,
 }
 
 /// A shared world, as one player has it: what is in sight of its avatar, and that avatar's controls.
 ///
-/// The world decides everything. The avatar is shown where its inputs are expected to take it, and all else a little in the past.
+/// The world decides everything. The avatar is shown where its inputs are expected to take it, and all else a little in
+/// the past.
 #[derive(Debug)]
 pub struct World {
     name: Name,
     lease: LeaseId,
     player: Player,
     levels: Levels,
+    /// When a packet was last sent to the world.
     sent: Instant,
     has_ended: bool,
-    /// The last event, until it is read.
+    /// The event that says why the player's stay has ended, until the game reads it.
     ending: Option<WorldEvent>,
 }
 
 impl World {
-    /// Sets what the avatar does until the next call. Returns the number of the first input that has these controls, which
-    /// [`WorldStatus::confirmed_input`] reaches when the world has sent back its effect.
+    /// Sets what the avatar does until the next call. Returns the number of the first input that has these controls.
+    /// [`WorldStatus::confirmed_input`] reaches that number when the world has sent back the input's effect.
     pub fn steer(&mut self, controls: Controls) -> Result<u64, Refused> {
         self.player.steer(controls)
     }
@@ -89,7 +92,8 @@ impl World {
 
     /// Shoots from the avatar's [eye](Self::eye). The world judges it against what is on screen now.
     ///
-    /// Like each action, it ends in one [`WorldEvent::Done`] or [`WorldEvent::Refused`]. At most 32 may be waiting for that.
+    /// Like every action, a shot ends in one [`WorldEvent::Done`] or [`WorldEvent::Refused`]. At most 32 actions may be
+    /// waiting for that.
     pub fn shoot(&mut self, direction: impl Into<Vec3>) -> Result<ActionId, Refused> {
         self.act(Action::Shoot { direction: direction.into() })
     }
@@ -114,17 +118,18 @@ impl World {
         self.act(Action::Remove { id })
     }
 
-    /// Spares the player the download, if this is the world's level. Call it straight after joining.
+    /// Provides a level that the game already has, which saves downloading it if it is the world's level. Call this
+    /// straight after joining.
     pub fn provide_level(&mut self, level: &Level) {
         self.levels.give(level.clone());
     }
 
-    /// Says how what is in sight is to be streamed.
+    /// Says how the objects in sight are to be streamed.
     pub fn set_stream(&mut self, stream: Stream) -> Result<(), Error> {
         stream.view().map(|view| self.player.interest_settings = Some(view))
     }
 
-    /// `None` until [`WorldEvent::Joined`].
+    /// The id of the player's avatar. `None` until [`WorldEvent::Joined`].
     pub fn avatar(&self) -> Option<ObjectId> {
         self.player.avatar()
     }
@@ -134,7 +139,7 @@ impl World {
         self.player.eye()
     }
 
-    /// `None` until [`WorldEvent::Joined`].
+    /// The world's rules. `None` until [`WorldEvent::Joined`].
     pub fn rules(&self) -> Option<WorldRules> {
         self.player.rules().map(|rules| WorldRules {
             tick_hz: rules.tick_hz,
@@ -158,17 +163,17 @@ impl World {
         self.motion(id).map(|motion| motion.pose)
     }
 
-    /// Its pose and velocities.
+    /// An object's pose and velocities. `None` unless it is in sight.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
         self.player.motion(id)
     }
 
-    /// Where to draw all that is in sight.
+    /// Where to draw every object in sight.
     pub fn poses(&self) -> impl Iterator<Item = (ObjectId, Pose)> {
         self.motions().map(|(id, motion)| (id, motion.pose))
     }
 
-    /// The pose and velocities of all that is in sight.
+    /// The pose and velocities of every object in sight.
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
         self.player.motions()
     }
@@ -199,24 +204,32 @@ impl World {
 
     /// Does some of the player's work. A panic in it does not reach the game.
     fn catch_panic(&mut self, net: &Net, job: impl FnOnce(&mut Self) -> Result<(), Malformed>) {
-        match (!self.has_ended).then(|| catch_unwind(AssertUnwindSafe(|| job(self)))) {
-            Some(Ok(Err(error))) => self.end(net, &format!("the world broke the protocol: {error}")),
-            Some(Err(_)) => self.end(net, "the SDK has crashed in showing the world"),
-            _ => {}
+        if self.has_ended {
+            return;
+        }
+        match catch_unwind(AssertUnwindSafe(|| job(self))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => self.end(net, &format!("the world broke the protocol: {error}")),
+            Err(_) => self.end(net, "the SDK has crashed in showing the world"),
         }
     }
 }
 
+/// The worlds that a session has joined and not yet left.
 #[derive(Debug, Default)]
-pub(crate) struct Worlds(BTreeMap<WorldId, World>);
+pub(crate) struct Worlds {
+    by_id: BTreeMap<WorldId, World>,
+}
 
 impl Worlds {
     fn with_lease(&mut self, lease: LeaseId) -> Option<&mut World> {
-        self.0.values_mut().find(|world| world.lease == lease)
+        self.by_id.values_mut().find(|world| world.lease == lease)
     }
 
     pub(crate) fn on_refusal(&mut self, net: &Net, lease: LeaseId, reason: &str) {
-        self.with_lease(lease).into_iter().for_each(|world| world.end(net, reason));
+        if let Some(world) = self.with_lease(lease) {
+            world.end(net, reason);
+        }
     }
 
     pub(crate) fn receive(&mut self, net: &Net, at: Instant, lease: LeaseId, packet: Bytes) {
@@ -227,14 +240,16 @@ impl Worlds {
 
     pub(crate) fn frame(&mut self, net: &Net, elapsed: Duration) {
         let now = Instant::now();
-        for world in self.0.values_mut() {
+        for world in self.by_id.values_mut() {
             world.catch_panic(net, |World { player, levels, lease, sent, .. }| {
                 let is_heartbeat_due = now >= *sent + HEARTBEAT_PERIOD;
                 let mut send = |packet: Bytes| {
                     *sent = now;
                     net.send(&None, route(*lease, &packet));
                 };
-                is_heartbeat_due.then(|| send(Bytes::new()));
+                if is_heartbeat_due {
+                    send(Bytes::new());
+                }
                 player.frame(now, elapsed, levels, send)
             });
         }
@@ -249,13 +264,13 @@ impl Session {
     pub fn join_world(&mut self, world: &str) -> Result<WorldId, Error> {
         let name: Name =
             world.trim().parse().map_err(|fault| Error::Config(format!("a world's id is wrong: {fault}")))?;
-        if self.worlds.0.values().any(|world| world.name == name && !world.has_ended) {
+        if self.worlds.by_id.values().any(|world| world.name == name && !world.has_ended) {
             return Err(Error::Config(format!("the session is already in the world {name}")));
-        } else if self.worlds.0.len() >= MAX_WORLDS {
+        } else if self.worlds.by_id.len() >= MAX_WORLDS {
             return Err(Refused::TooMany { what: "worlds that have not been left", limit: MAX_WORLDS }.into());
         }
-        let (lease, seat) =
-            (LeaseId(fastrand::u32(1..)), Seat { world: name.to_string(), visit: fastrand::u64(..) });
+        let lease = LeaseId(fastrand::u32(1..));
+        let seat = Seat { world: name.to_string(), visit: fastrand::u64(..) };
         self.net.command(
             &None,
             NetCommand::Attach(Ticket {
@@ -264,23 +279,30 @@ impl Session {
                 ..Ticket::default()
             }),
         );
-        let (player, levels, has_ended, ending) = Default::default();
-        let world = World { name, lease, player, levels, sent: Instant::now(), has_ended, ending };
-        Ok(*self.worlds.0.entry(WorldId(fresh_id())).insert_entry(world).key())
+        let world = World {
+            name,
+            lease,
+            player: Player::default(),
+            levels: Levels::default(),
+            sent: Instant::now(),
+            has_ended: false,
+            ending: None,
+        };
+        Ok(*self.worlds.by_id.entry(WorldId(fresh_id())).insert_entry(world).key())
     }
 
     /// Leaves a world, or lets go of one that has ended. The avatar goes, and what the player has placed stays.
     pub fn leave_world(&mut self, id: WorldId) -> Result<(), Error> {
-        self.worlds.0.remove(&id).ok_or(Error::UnknownWorld).map(|mut world| world.end(&self.net, ""))
+        self.worlds.by_id.remove(&id).ok_or(Error::UnknownWorld).map(|mut world| world.end(&self.net, ""))
     }
 
     /// A world, for what is in sight.
     pub fn world(&self, id: WorldId) -> Result<&World, Error> {
-        self.worlds.0.get(&id).ok_or(Error::UnknownWorld)
+        self.worlds.by_id.get(&id).ok_or(Error::UnknownWorld)
     }
 
     /// A world, for its controls, actions and events.
     pub fn world_mut(&mut self, id: WorldId) -> Result<&mut World, Error> {
-        self.worlds.0.get_mut(&id).ok_or(Error::UnknownWorld)
+        self.worlds.by_id.get_mut(&id).ok_or(Error::UnknownWorld)
     }
 }

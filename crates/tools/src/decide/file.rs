@@ -16,9 +16,10 @@ use fogline_protocol::{
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The fields whose values are words of Fogline's, which may be in any case. An id or a name is the user's own.
-const WORDS: [&str; 6] = ["strategy", "genre", "tier", "device", "kind", "priority"];
-const IDS: [&str; 4] = ["id", "client", "site", "name"];
+/// The fields whose values are Fogline's own keywords, which may be in any case.
+const KEYWORD_FIELDS: [&str; 6] = ["strategy", "genre", "tier", "device", "kind", "priority"];
+/// The fields whose values the user chooses. They keep their case, and may be given as numbers.
+const ID_FIELDS: [&str; 4] = ["id", "client", "site", "name"];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,7 +68,7 @@ struct Group {
     priority: Value,
     #[serde(default)]
     cores: f32,
-    /// Where it is being helped now.
+    /// The site that runs the group now, if it has left the game.
     site: Option<String>,
     allows_peers: Option<bool>,
 }
@@ -84,6 +85,7 @@ struct Link {
     loss_percent: f32,
 }
 
+/// A parsed file, in the types that the decision engine's policy takes.
 #[derive(Debug)]
 pub(super) struct Situation {
     pub(super) profile: Profile,
@@ -91,26 +93,25 @@ pub(super) struct Situation {
     pub(super) clients: BTreeMap<String, Report>,
 }
 
-/// Puts keys and Fogline's own words in lower case, and takes `3.0` for 3 and a number for an id.
+/// Puts keys and Fogline's own keywords in lower case, and takes `3.0` for 3 and a number for an id.
 fn normalise(value: Value, key: &str) -> Value {
     match value {
         Value::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value));
-            Value::Object(
-                fields
-                    .map(|(key, value)| (normalise(value, &key), key))
-                    .map(|(value, key)| (key, value))
-                    .collect(),
-            )
+            let fields = fields.into_iter().map(|(key, value)| {
+                let key = key.to_ascii_lowercase();
+                let value = normalise(value, &key);
+                (key, value)
+            });
+            Value::Object(fields.collect())
         }
         Value::Array(items) => items.into_iter().map(|item| normalise(item, "")).collect(),
-        Value::String(word) if WORDS.contains(&key) => word.trim().to_ascii_lowercase().into(),
+        Value::String(word) if KEYWORD_FIELDS.contains(&key) => word.trim().to_ascii_lowercase().into(),
         Value::Number(number)
-            if number.is_f64() && number.as_f64().is_some_and(|it| f64::from(it as i32) == it) =>
+            if number.is_f64() && number.as_f64().is_some_and(|float| f64::from(float as i32) == float) =>
         {
-            normalise(number.as_f64().map(|it| it as i32).into(), key)
+            normalise(number.as_f64().map(|float| float as i32).into(), key)
         }
-        Value::Number(number) if IDS.contains(&key) => number.to_string().into(),
+        Value::Number(number) if ID_FIELDS.contains(&key) => number.to_string().into(),
         other => other,
     }
 }
@@ -215,15 +216,19 @@ impl Client {
 
 pub(super) fn parse(text: &str) -> Result<Situation> {
     let mut file = normalise(serde_json::from_str(text).context("it is not JSON")?, "");
-    let (site_rows, client_rows): (Vec<Site>, Vec<Client>) =
-        (rows(&mut file, "sites")?, rows(&mut file, "clients")?);
+    let site_rows: Vec<Site> = rows(&mut file, "sites")?;
+    let client_rows: Vec<Client> = rows(&mut file, "clients")?;
     let links: Vec<Link> = rows(&mut file, "links")?;
     // A file that lists peers means them to be used.
-    file.as_object_mut().map(|rest| rest.entry("peers").or_insert(true.into()));
+    if let Some(rest) = file.as_object_mut() {
+        rest.entry("peers").or_insert(true.into());
+    }
     let profile: Profile = serde_path_to_error::deserialize(file)?;
     profile.check().map_err(anyhow::Error::msg)?;
 
-    let (mut sites, mut tiers, mut clients) = (Vec::<CandidateSite>::new(), BTreeMap::new(), BTreeMap::new());
+    let mut sites = Vec::<CandidateSite>::new();
+    let mut tiers = BTreeMap::new();
+    let mut clients = BTreeMap::new();
     for site in site_rows {
         let id = site.id.clone();
         ensure!(tiers.insert(id.clone(), site.tier.into()).is_none(), "there are two sites called {id:?}");

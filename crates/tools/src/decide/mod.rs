@@ -32,7 +32,7 @@ struct ClientOutcome {
     decision: PlacementDecision,
 }
 
-/// Serves the lowest FPS first, and returns the verdicts in the order of the clients' ids.
+/// Serves the client with the lowest FPS first, and returns the outcomes in the order of the clients' ids.
 fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<ClientOutcome> {
     let is_counted = |tier| matches!(tier, Tier::Cloud | Tier::Edge);
     let helped = clients.values().flat_map(|report| &report.groups).filter(|group| is_counted(group.tier()));
@@ -41,9 +41,9 @@ fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<ClientOutc
         cores: sum.cores + group.cores,
     });
     let mut queue: Vec<_> = clients.into_iter().collect();
-    // So that 2 comes before 10.
+    // Shorter ids sort first, so that 2 comes before 10.
     let by_id = |a: &String, b: &String| (a.len(), a).cmp(&(b.len(), b));
-    queue.sort_by(|a, b| a.1.fps.total_cmp(&b.1.fps).then(by_id(&a.0, &b.0)));
+    queue.sort_by(|(a_id, a), (b_id, b)| a.fps.total_cmp(&b.fps).then(by_id(a_id, b_id)));
     let mut outcomes = Vec::new();
     for (client, report) in queue {
         let ask = Ask { fps: report.fps, report: Some(report), ..Ask::default() };
@@ -86,36 +86,42 @@ impl ClientOutcome {
         let group = self.group().map(|name| format!(" {name}")).unwrap_or_default();
         let site = self.site.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
         writeln!(out, "{}", one_line(&format!("client {}: {}{group}{site}", self.client, action.name())))?;
-        // With nobody to help, the reason is only the first of the losers.
+        // When no site can help a local group, the reason only repeats the first rejected site's, so it is left out.
         if self.site.is_some()
             || losers.is_empty()
             || !self.decision.group.as_ref().is_none_or(|group| group.site.is_empty())
         {
             writeln!(out, "  {}", reason.replace(char::is_control, " "))?;
         }
-        losers
-            .iter()
-            .try_for_each(|loser| writeln!(out, "  not {}: {}", one_line(&loser.site), loser.reason))?;
+        for loser in losers {
+            writeln!(out, "  not {}: {}", one_line(&loser.site), loser.reason)?;
+        }
         if *other_losers > 0 { writeln!(out, "  nor {other_losers} more") } else { Ok(()) }
     }
 }
 
-/// All that the command does with a file, to no output.
+/// Does all that the command does with a file's text, and discards the output.
 pub fn dry_run(text: &str) -> Result<()> {
-    Ok(serve(file::parse(text)?).iter().try_for_each(|outcome| outcome.explain(&mut std::io::sink()))?)
+    for outcome in serve(file::parse(text)?) {
+        outcome.explain(&mut std::io::sink())?;
+    }
+    Ok(())
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
     let situation = crate::files::read_text(&settings.file).and_then(|text| file::parse(&text));
     let mut situation = situation.with_context(|| format!("cannot read {}", settings.file.display()))?;
     situation.profile.strategy = settings.strategy.unwrap_or(situation.profile.strategy);
-    let (strategy, outcomes, out) =
-        (situation.profile.strategy, serve(situation), &mut std::io::stdout().lock());
+    let strategy = situation.profile.strategy;
+    let outcomes = serve(situation);
+    let out = &mut std::io::stdout().lock();
     if settings.json {
         let decisions: Vec<_> = outcomes.iter().map(ClientOutcome::json).collect();
         writeln!(out, "{}", json!({ "strategy": strategy, "decisions": decisions }))?;
     } else {
-        outcomes.iter().try_for_each(|outcome| outcome.explain(out))?;
+        for outcome in &outcomes {
+            outcome.explain(out)?;
+        }
     }
     Ok(())
 }

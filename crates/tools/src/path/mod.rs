@@ -120,7 +120,9 @@ pub fn run(settings: &Settings) -> Result<()> {
     let bar = ProgressBar::hidden()
         .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} paths, {eta} left")?);
     bar.set_length(problems.len() as u64);
-    let (began, mut out, mut solved) = (Instant::now(), Some(BufWriter::new(io::stdout())), Vec::new());
+    let began = Instant::now();
+    let mut out = Some(BufWriter::new(io::stdout()));
+    let mut solved = Vec::new();
     let shares_screen = io::stdout().is_terminal();
     for (problem, number) in problems.into_iter().zip(1..) {
         let answer = mesh.path(problem.from, problem.to, options);
@@ -130,13 +132,15 @@ pub fn run(settings: &Settings) -> Result<()> {
                     .and_then(|()| if shares_screen { open.flush() } else { Ok(()) })
             };
             match if shares_screen { bar.suspend(print) } else { print() } {
-                // The drawing is still wanted if nobody is reading.
+                // The drawing is still wanted after stdout has closed.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe && drawing.is_some() => out = None,
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
                 printed => printed.context("cannot write the paths")?,
             }
         }
-        solved.extend(drawing.is_some().then_some((problem, answer)));
+        if drawing.is_some() {
+            solved.push((problem, answer));
+        }
         if bar.is_hidden() && began.elapsed() > BAR_AFTER {
             bar.set_draw_target(ProgressDrawTarget::stderr());
         }

@@ -23,21 +23,21 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
         .with_context(|| format!("cannot read the scenario {}", path.display()))
 }
 
-/// Commas part the fields only of a line that has nothing else to, since they may be decimal commas.
+/// Splits a line at spaces and semicolons. Commas may be decimal commas, so they split it only if that is not enough.
 fn fields(line: &str) -> Vec<&str> {
     let split = |has_commas: bool| -> Vec<_> {
         let fields =
             line.split(|letter: char| letter.is_whitespace() || letter == ';' || has_commas && letter == ',');
         fields.map(|field| field.trim_matches('"')).filter(|field| !field.is_empty()).collect()
     };
-    Some(split(false))
-        .filter(|fields| fields.len() >= 7 && !fields[0].contains(','))
-        .unwrap_or_else(|| split(true))
+    let fields = split(false);
+    if fields.len() >= 7 && !fields[0].contains(',') { fields } else { split(true) }
 }
 
 pub fn parse(file: &[u8]) -> Result<Vec<Problem>> {
     ensure!(file.len() <= MAX_ASSET_BYTES, "it is too large: the limit is {} MiB", MAX_ASSET_BYTES >> 20);
-    let (text, mut problems) = (encoding_rs::UTF_8.decode(file).0, Vec::new());
+    let text = encoding_rs::UTF_8.decode(file).0;
+    let mut problems = Vec::new();
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let fields = fields(line);
         let numbers = fields.iter().filter(|field| field.parse::<f32>().is_ok()).count();
@@ -45,7 +45,7 @@ pub fn parse(file: &[u8]) -> Result<Vec<Problem>> {
             None | Some("version" | "s" | "f" | "rc") => continue,
             Some(word) if word.starts_with('#') => continue,
             Some("pf") => pf(&fields[1..]).ok_or(PF),
-            // A title, or the names of the columns.
+            // A line of text before the first problem is a title, or the names of the columns.
             Some(word) if problems.is_empty() && numbers < 4 && word.parse::<u32>().is_err() => continue,
             Some(_) => row(&fields).ok_or(ROW),
         };
@@ -62,7 +62,7 @@ pub fn parse(file: &[u8]) -> Result<Vec<Problem>> {
 }
 
 fn pf(fields: &[&str]) -> Option<Problem> {
-    // After the ends come at most two flags.
+    // The start and the goal take six fields, and at most two flags follow them.
     let ends: Vec<f32> = fields
         .get(..6)
         .filter(|_| fields.len() <= 8)?
@@ -72,7 +72,7 @@ fn pf(fields: &[&str]) -> Option<Problem> {
     Some(Problem { from: Vec3::from_slice(&ends), to: Vec3::from_slice(&ends[3..]), optimum: None })
 }
 
-/// It is read from its end, since a map's name may have spaces.
+/// Parses a row of a Moving AI scenario. It is read from its end, since a map's name may have spaces.
 fn row(fields: &[&str]) -> Option<Problem> {
     let (_, [whole @ .., optimum]) = fields.split_last_chunk::<7>().filter(|(first, _)| first.len() >= 2)?;
     let whole: Vec<i32> = whole.iter().map(|field| field.parse().ok()).collect::<Option<_>>()?;

@@ -9,7 +9,7 @@ use super::{Answer, scenario::Problem};
 
 const PIXELS: f32 = 1_000.0;
 
-/// Higher floors are drawn over lower ones, and lighter. Where a path's radius keeps it off the ground, that is paler.
+/// Higher floors are drawn over lower ones, and lighter. Ground that `radius` keeps paths off is drawn in grey.
 pub(super) fn draw(
     out: &mut impl Write,
     mesh: &NavMesh,
@@ -19,9 +19,11 @@ pub(super) fn draw(
     let ground = mesh.surfaces(0.0);
     let [low, high] = bounds(ground.iter().flat_map(|surface| surface.corners));
     let pixel = (high.x - low.x).max(high.z - low.z) / (PIXELS - 20.0);
-    let (corner, size) = (low - 10.0 * pixel, high - low + 20.0 * pixel);
-    let (width, height, view) =
-        (size.x / pixel, size.z / pixel, format!("{} {} {} {}", corner.x, corner.z, size.x, size.z));
+    let corner = low - 10.0 * pixel;
+    let size = high - low + 20.0 * pixel;
+    let width = size.x / pixel;
+    let height = size.z / pixel;
+    let view = format!("{} {} {} {}", corner.x, corner.z, size.x, size.z);
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{view}">"#
@@ -36,16 +38,14 @@ pub(super) fn draw(
     let level = |corners: &[Vec3; 4]| corners.iter().map(|corner| corner.y).sum::<f32>() / 4.0;
     let tinted = ground.iter().map(|surface| (surface.corners, if radius > 0.0 { 0.0 } else { 1.0 }));
     let mut quads: Vec<_> = tinted.chain(usable.iter().map(|surface| (surface.corners, 1.0))).collect();
-    quads.sort_by(|a, b| (level(&a.0) + a.1).total_cmp(&(level(&b.0) + b.1)));
+    quads.sort_by(|(a, a_tint), (b, b_tint)| (level(a) + *a_tint).total_cmp(&(level(b) + *b_tint)));
     writeln!(out, r#"<g shape-rendering="crispEdges">"#)?;
     for (corners, tint) in quads {
-        let (size, light) =
-            (corners[2] - corners[0], 60.0 + 30.0 * (level(&corners) - low.y) / (high.y - low.y).max(1.0));
-        let (x, z, fill) = (
-            corners[0].x,
-            corners[0].z,
-            format!("hsl(210,{:.0}%,{:.0}%)", 30.0 * tint, light - 20.0 * (1.0 - tint)),
-        );
+        let size = corners[2] - corners[0];
+        let light = 60.0 + 30.0 * (level(&corners) - low.y) / (high.y - low.y).max(1.0);
+        let x = corners[0].x;
+        let z = corners[0].z;
+        let fill = format!("hsl(210,{:.0}%,{:.0}%)", 30.0 * tint, light - 20.0 * (1.0 - tint));
         writeln!(
             out,
             r#"<rect x="{x}" y="{z}" width="{}" height="{}" fill="{fill}"/>"#,

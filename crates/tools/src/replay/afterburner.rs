@@ -5,19 +5,25 @@ use anyhow::{Context, Result, ensure};
 use super::capture::{Capture, Span};
 use crate::sheet::{Sheet, number};
 
-/// Each row starts with its kind, and then its time.
-const NAMES: f64 = 2.0;
-const SAMPLE: f64 = 80.0;
+// Each row starts with a number for its kind, and then its time.
+const HEADER_KIND: f64 = 2.0;
+const SAMPLE_KIND: f64 = 80.0;
 const DAY_S: f64 = 86_400.0;
-/// Rows that are further apart than this are of two recordings.
+/// Rows that are further apart than this belong to separate recordings.
 const LONGEST_PERIOD_S: f64 = 5.0;
 
+struct Sample {
+    /// The time of day, in seconds.
+    at_s: f64,
+    fps: Option<f64>,
+}
+
 pub(super) fn is_header(names: &[String]) -> bool {
-    names.first().is_some_and(|kind| number(kind) == Some(NAMES))
+    names.first().is_some_and(|kind| number(kind) == Some(HEADER_KIND))
         && names.iter().any(|name| name == "framerate")
 }
 
-/// A spreadsheet rewrites the date in its own way, but the time of day comes last in all of them.
+/// Reads only the time of day from a timestamp, since each spreadsheet rewrites the date in its own format.
 fn second_of_day(stamp: &str) -> Option<f64> {
     let time = stamp.split([' ', 'T']).find(|word| word.contains(':'))?;
     let [hours, minutes, seconds] =
@@ -39,7 +45,7 @@ fn second_of_day(stamp: &str) -> Option<f64> {
 pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
     let column = sheet.column(&["framerate"]).context("it has no `Framerate` column")?;
     let mut samples = Vec::new();
-    for row in sheet.rows_where(|kind| number(kind) == Some(SAMPLE)) {
+    for row in sheet.rows_where(|kind| number(kind) == Some(SAMPLE_KIND)) {
         let row = row?;
         if row.text(1).is_empty() {
             continue;
@@ -57,24 +63,26 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
             "line {}: the frame rate is impossible",
             row.line
         );
-        samples.push((at, fps));
+        samples.push(Sample { at_s: at, fps });
     }
-    let (mut spans, mut last_s) = (Vec::new(), None);
+    let mut spans = Vec::new();
+    let mut last_s = None;
     // The times are whole seconds, so rows that share one share its length.
-    for rows in samples.chunk_by(|a, b| a.0 == b.0) {
-        let period_s = last_s.replace(rows[0].0).map_or(1.0, |last_s| (rows[0].0 - last_s).rem_euclid(DAY_S));
+    for rows in samples.chunk_by(|a, b| a.at_s == b.at_s) {
+        let at_s = rows[0].at_s;
+        let period_s = last_s.replace(at_s).map_or(1.0, |last_s| (at_s - last_s).rem_euclid(DAY_S));
         if period_s > LONGEST_PERIOD_S {
             spans.push(Span::Gap { seconds: period_s - 1.0 });
         }
         let seconds = if period_s > LONGEST_PERIOD_S { 1.0 } else { period_s } / rows.len() as f64;
-        // With no game running, it writes N/A or 0.
+        // With no game running, Afterburner writes N/A or 0.
         let span = |fps: Option<f64>| {
             fps.filter(|fps| *fps > 0.0)
                 .map_or(Span::Gap { seconds }, |fps| Span::Frames { seconds, count: fps * seconds })
         };
-        spans.extend(rows.iter().map(|(_, fps)| span(*fps)));
+        spans.extend(rows.iter().map(|sample| span(sample.fps)));
     }
-    let rates: Vec<_> = samples.iter().filter_map(|(_, fps)| fps.filter(|fps| *fps > 0.0)).collect();
+    let rates: Vec<_> = samples.iter().filter_map(|sample| sample.fps.filter(|fps| *fps > 0.0)).collect();
     ensure!(!rates.is_empty(), "it has no frame rates: no game was running while it was recorded");
     let mean_fps = rates.iter().sum::<f64>() / rates.len() as f64;
     Ok(Capture { tool: "Afterburner", app: None, rows: rates.len(), is_sampled: true, mean_fps, spans })

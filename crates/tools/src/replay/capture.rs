@@ -13,9 +13,9 @@ use crate::sheet::Sheet;
 pub(super) enum Span {
     /// One frame, or as many as a tool that only samples the frame rate implies.
     Frames { seconds: f64, count: f64 },
-    /// A stretch of which only one frame's time is known. A mean of these is of their frame times, as MangoHud's own is.
+    /// A stretch in which only one frame's time is known. These are averaged by frame time, as MangoHud does.
     Sample { seconds: f64, frame_s: f64 },
-    /// The game was not running, or not being watched.
+    /// The game was not running, or not being recorded.
     Gap { seconds: f64 },
 }
 
@@ -38,7 +38,7 @@ pub(super) fn check_frame_time(ms: f64) -> Result<f64> {
     Ok(ms)
 }
 
-/// Those of the application that `wanted` names, in any case and with or without its `.exe`.
+/// Makes a capture of one application's frames. `wanted` names it, in any case and with or without its `.exe`.
 pub(super) fn choose(tool: &'static str, mut apps: FrameTimes, wanted: Option<&str>) -> Result<Capture> {
     let list = |apps: &FrameTimes| -> String {
         let lines = apps
@@ -65,7 +65,8 @@ pub(super) fn choose(tool: &'static str, mut apps: FrameTimes, wanted: Option<&s
         })?
         .to_owned();
     let times = apps.remove(&name).unwrap_or_default();
-    let (rows, total_ms) = (times.iter().flatten().count(), times.iter().flatten().sum::<f64>());
+    let rows = times.iter().flatten().count();
+    let total_ms = times.iter().flatten().sum::<f64>();
     ensure!(total_ms > 0.0, "it has no frames that took any time");
     let spans = times
         .into_iter()

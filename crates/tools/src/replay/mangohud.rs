@@ -1,4 +1,4 @@
-//! MangoHud's log, which has a row for each interval, and that may or may not be each frame.
+//! MangoHud's log, which has a row for each logging interval. An interval may be one frame, or many.
 
 use anyhow::{Context, Result, ensure};
 
@@ -16,10 +16,14 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<Capture> {
             "it looks like MangoHud's log, but has no `elapsed` column to say when each row was written"
         );
     };
-    let (mut spans, mut total_ms, mut last_s) = (Vec::new(), 0.0, None);
-    let (mut rows, mut is_in_microseconds) = (sheet.rows().peekable(), false);
+    let mut spans = Vec::new();
+    let mut total_ms = 0.0;
+    let mut last_s = None;
+    let mut rows = sheet.rows().peekable();
+    let mut is_in_microseconds = false;
     while let Some(row) = rows.next().transpose()? {
-        let (fps, time) = (row.number(fps, "fps")?, row.number(frame_time, "frametime")?);
+        let fps = row.number(fps, "fps")?;
+        let time = row.number(frame_time, "frametime")?;
         // Older versions write microseconds.
         is_in_microseconds = fps.zip(time).map_or(is_in_microseconds, |(fps, time)| time * fps > 1e5);
         let ms = time.map(|time| if is_in_microseconds { time / 1e3 } else { time });

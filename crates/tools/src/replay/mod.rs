@@ -58,7 +58,7 @@ struct SampleWindow {
 }
 
 impl SampleWindow {
-    /// Returns the frame rate that their mean stands for.
+    /// Adds a sample, and returns the frame rate that the window's mean frame time implies.
     fn push(&mut self, at_s: f64, frame_s: f64) -> f32 {
         while let Some((_, old_s)) =
             self.samples.pop_front_if(|(then_s, _)| *then_s <= at_s - WINDOW.as_secs_f64())
@@ -73,9 +73,12 @@ impl SampleWindow {
 
 /// Runs the capture through the SDK's own window.
 fn replay(capture: &Capture, fps_goal: FpsGoal) -> (Vec<Moment>, Vec<Request>) {
-    let (mut frames, mut at_s, mut moments, mut requests) =
-        (Frames::default(), 0.0, Vec::new(), Vec::<Request>::new());
-    let (mut was_slow, mut samples) = (false, SampleWindow::default());
+    let mut frames = Frames::default();
+    let mut at_s = 0.0;
+    let mut moments = Vec::new();
+    let mut requests = Vec::<Request>::new();
+    let mut was_slow = false;
+    let mut samples = SampleWindow::default();
     for span in &capture.spans {
         let mut push = |seconds: f64, count: f64| {
             let elapsed = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
@@ -97,9 +100,10 @@ fn replay(capture: &Capture, fps_goal: FpsGoal) -> (Vec<Moment>, Vec<Request>) {
         at_s += seconds;
         let slow_fps = mean_fps.filter(|fps| fps_goal.is_missed(*fps));
         match (slow_fps, requests.last_mut()) {
-            // A mean that dips again within its own window is the same trouble.
+            // A mean that dips again within its own window belongs to the same request.
             (Some(fps), Some(last)) if was_slow || at_s < last.until_s + 3.0 => {
-                (last.until_s, last.lowest_fps) = (at_s, last.lowest_fps.min(fps));
+                last.until_s = at_s;
+                last.lowest_fps = last.lowest_fps.min(fps);
             }
             (Some(lowest_fps), _) => requests.push(Request { at_s, until_s: at_s, lowest_fps }),
             (None, _) => {}
@@ -117,10 +121,11 @@ fn describe(
     moments: &[Moment],
     requests: &[Request],
 ) -> std::io::Result<()> {
-    let (name, seconds) =
-        (capture.app.as_deref().unwrap_or(capture.tool), moments.last().map_or(0.0, |last| last.at_s));
-    let (rows, mean, min) =
-        (if capture.is_sampled { "samples" } else { "frames" }, capture.mean_fps, fps_goal.min_fps);
+    let name = capture.app.as_deref().unwrap_or(capture.tool);
+    let seconds = moments.last().map_or(0.0, |last| last.at_s);
+    let rows = if capture.is_sampled { "samples" } else { "frames" };
+    let mean = capture.mean_fps;
+    let min = fps_goal.min_fps;
     writeln!(
         out,
         "{}: {} {rows} in {seconds:.1} s, at a mean of {mean:.1} FPS",
@@ -140,17 +145,27 @@ fn describe(
     }
     match moments.iter().filter_map(|moment| moment.mean_fps).reduce(f32::min) {
         None => writeln!(out, "No request for help: it takes 3 s on end to judge a game"),
-        Some(lowest) if requests.is_empty() => writeln!(out, "No request for help: the lowest 3 s mean is {lowest:.1} FPS, which is not under {min}"),
-        Some(_) => requests.iter().try_for_each(|Request { at_s, until_s, lowest_fps }| {
-            writeln!(out, "{at_s:>8.1} s  asks for help: under {min} FPS until {until_s:.1} s, and down to {lowest_fps:.1}")
-        }),
+        Some(lowest) if requests.is_empty() => writeln!(
+            out,
+            "No request for help: the lowest 3 s mean is {lowest:.1} FPS, which is not under {min}"
+        ),
+        Some(_) => {
+            for Request { at_s, until_s, lowest_fps } in requests {
+                writeln!(
+                    out,
+                    "{at_s:>8.1} s  asks for help: under {min} FPS until {until_s:.1} s, and down to {lowest_fps:.1}"
+                )?;
+            }
+            Ok(())
+        }
     }
 }
 
-/// All that the command does with a capture, to no output.
+/// Does all that the command does with a capture's text, and discards the output.
 pub fn dry_run(text: &str) -> Result<()> {
-    let (capture, fps_goal, out) =
-        (capture::parse(text, None)?, FpsGoal::new(60.0, None), &mut std::io::sink());
+    let capture = capture::parse(text, None)?;
+    let fps_goal = FpsGoal::new(60.0, None);
+    let out = &mut std::io::sink();
     let (moments, requests) = replay(&capture, fps_goal);
     svg::draw(out, &capture, fps_goal.min_fps, &moments, &requests)?;
     Ok(describe(out, &capture, fps_goal, &moments, &requests)?)

@@ -1,4 +1,4 @@
-//! A row for each frame: PresentMon 1 and 2, and OCAT, FrameView and CapFrameX, which build on it.
+//! Captures with a row for each frame: those of PresentMon 1 and 2, and of OCAT, FrameView and CapFrameX, which use it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::capture::{FrameTimes, check_frame_time};
 use crate::sheet::Sheet;
 
-/// Version 2 has had each of these.
+/// The names of the column of frame times, in order of preference. PresentMon 2 has used each of them.
 const COLUMNS: [&str; 3] = ["msbetweenpresents", "frametime", "msbetweenappstart"];
 /// The frame types that may be the game's own. Any other was made or repeated by a driver.
 const OWN_FRAMES: [&str; 6] = ["application", "", "na", "n/a", "unspecified", "unknown"];
@@ -46,11 +46,12 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<FrameTimes> {
         COLUMNS.iter().find_map(|name| sheet.column(&[name])).context("it has no column of frame times")?;
     let [app, process, address, frame_type] =
         ["application", "processid", "swapchainaddress", "frametype"].map(|name| sheet.column(&[name]));
-    let (mut chains, mut numbers) = (Vec::<SwapChain>::new(), HashMap::<[String; 2], usize>::new());
+    let mut chains = Vec::<SwapChain>::new();
+    let mut numbers = HashMap::<[String; 2], usize>::new();
     let mut apps = BTreeMap::<String, Vec<Frame>>::new();
     for row in sheet.rows() {
         let row = row?;
-        // The notes of a second capture, joined to the first, or a spreadsheet's sums.
+        // Such a row is a comment from a second capture that was joined to the first, or a spreadsheet's summary.
         if row.text(0).starts_with("//") || is_summary(row.text(0)) {
             continue;
         }
@@ -88,7 +89,7 @@ pub(super) fn read(sheet: Sheet<'_>) -> Result<FrameTimes> {
 }
 
 /// The frames of the busiest swap chain, and of those that took its place for a while, as when a window is resized.
-/// Those that ran beside it, such as an overlay's, are left out.
+/// Swap chains that ran beside it, such as an overlay's, are left out.
 fn game_frames(frames: &[Frame]) -> Vec<Option<f64>> {
     #[derive(Default)]
     struct Tally {
@@ -98,18 +99,21 @@ fn game_frames(frames: &[Frame]) -> Vec<Option<f64>> {
     let mut tallies = BTreeMap::<usize, Tally>::new();
     for run in frames.chunk_by(|a, b| a.chain == b.chain) {
         let tally = tallies.entry(run[0].chain).or_default();
-        (tally.frames, tally.runs) = (tally.frames + run.len(), tally.runs + 1);
+        tally.frames += run.len();
+        tally.runs += 1;
     }
     let mut by_size: Vec<_> = tallies.into_iter().collect();
     by_size.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.frames));
-    let (mut kept, mut spans) = (HashSet::new(), Vec::new());
+    let mut kept = HashSet::new();
+    let mut spans = Vec::new();
     let mut rows = HashMap::new();
     for (row, frame) in frames.iter().enumerate() {
-        rows.entry(frame.chain).or_insert((row, row)).1 = row;
+        let (_, last) = rows.entry(frame.chain).or_insert((row, row));
+        *last = row;
     }
     for (chain, tally) in by_size {
         let (first, last) = rows[&chain];
-        // One that takes over from another may share a few rows with it.
+        // A swap chain that takes over from another may share a few rows with it.
         let overlaps = |&(from, to): &(usize, usize)| first < to && last > from;
         if tally.frames >= LONG_RUN * tally.runs || !spans.iter().take(MAX_COMPARED).any(overlaps) {
             kept.insert(chain);

@@ -30,7 +30,10 @@ pub(super) fn draw(
         .replace('<', "&lt;")
         .replace('>', "&gt;")
         .replace(['\u{fffe}', '\u{ffff}'], "");
-    let (right, bottom, mean, count) = (left + width, top + height, capture.mean_fps, requests.len());
+    let right = left + width;
+    let bottom = top + height;
+    let mean = capture.mean_fps;
+    let count = requests.len();
     writeln!(
         out,
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="1000" height="424" font-family="sans-serif" font-size="13" fill="#333">"##
@@ -53,7 +56,8 @@ pub(super) fn draw(
         )?;
     }
     for Request { at_s, until_s, lowest_fps } in requests {
-        let (from, wide) = (x(*at_s), (x(*until_s) - x(*at_s)).max(1.5));
+        let from = x(*at_s);
+        let wide = (x(*until_s) - x(*at_s)).max(1.5);
         let title = format!("<title>{at_s:.1} s to {until_s:.1} s, down to {lowest_fps:.1} FPS</title>");
         writeln!(
             out,

@@ -22,7 +22,7 @@ pub enum Side {
 #[must_use]
 pub struct Component {
     pub(crate) name: String,
-    /// A worker is not given those that are fixed to the device.
+    /// `None` on a worker if the component is fixed to the device, since that module is never sent.
     pub(crate) module: Option<Module>,
     pub(crate) export: String,
     pub(crate) reads: Vec<String>,
@@ -37,44 +37,53 @@ fn names<T: Into<String>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
 }
 
 impl Component {
-    /// A free component, which calls the module's export of the same name in each pass.
+    /// A free component, which may run on either side. In each pass it calls the module's export of the same name.
     pub fn new(name: impl Into<String>, module: &Module) -> Self {
-        let (name, (reads, writes, fixed, is_stateless)) = (name.into(), Default::default());
-        let (module, export) = (Some(module.clone()), name.clone());
-        Self { name, module, export, reads, writes, fixed, is_stateless, limits: Limits::DEFAULT }
+        let name: String = name.into();
+        Self {
+            export: name.clone(),
+            name,
+            module: Some(module.clone()),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            fixed: None,
+            is_stateless: false,
+            limits: Limits::DEFAULT,
+        }
     }
 
-    /// Calls this export instead.
+    /// Calls this export, in place of the one with the component's name.
     pub fn export(self, export: impl Into<String>) -> Self {
         Self { export: export.into(), ..self }
     }
 
-    /// What it reads. The guest names each by its place in this list, from 0.
+    /// Sets what the component reads. The guest refers to each by its index in this list, from 0.
     pub fn reads<T: Into<String>>(self, reads: impl IntoIterator<Item = T>) -> Self {
         Self { reads: names(reads), ..self }
     }
 
-    /// What it writes, likewise. Each starts empty in each pass.
+    /// Sets what the component writes. The guest refers to each by its index, and each starts empty in each pass.
     pub fn writes<T: Into<String>>(self, writes: impl IntoIterator<Item = T>) -> Self {
         Self { writes: names(writes), ..self }
     }
 
-    /// Fixes it to one side. The code of one that is fixed to the device never leaves it.
+    /// Fixes the component to one side. If that is the device, its code never leaves the device.
     pub fn on(self, side: Side) -> Self {
         Self { fixed: Some(side), ..self }
     }
 
-    /// Promises that what it writes follows from what it reads alone. Its memory is then neither moved nor saved.
+    /// Promises that the component's writes depend only on its reads. Its memory is then neither moved nor saved.
     pub fn stateless(self) -> Self {
         Self { is_stateless: true, ..self }
     }
 
-    /// The most memory that it may have, up to 64 MiB. By default, 16 MiB.
+    /// The most memory that the component may have, up to 64 MiB. The default is 16 MiB.
     pub fn memory_bytes(self, memory_bytes: usize) -> Self {
         Self { limits: Limits { memory_bytes, ..self.limits }, ..self }
     }
 
-    /// The most that it may do in a pass, at about one for each instruction, up to 500 million. By default, 50 million.
+    /// The most fuel that the component may use in a pass, at about one unit for each instruction.
+    /// The limit is 500 million, and the default is 50 million.
     pub fn fuel(self, fuel: u64) -> Self {
         Self { limits: Limits { fuel, ..self.limits }, ..self }
     }
@@ -93,8 +102,13 @@ pub struct Graph {
 
 impl Default for Graph {
     fn default() -> Self {
-        let (inputs, values, components, outputs) = Default::default();
-        Self { inputs, values, components, outputs, latency_limit: Duration::from_millis(100) }
+        Self {
+            inputs: Vec::new(),
+            values: Vec::new(),
+            components: Vec::new(),
+            outputs: Vec::new(),
+            latency_limit: Duration::from_millis(100),
+        }
     }
 }
 
@@ -123,13 +137,14 @@ impl Graph {
         self
     }
 
-    /// Has the game given this, as each pass leaves it.
+    /// Declares an output. The game receives its value as each pass leaves it.
     pub fn output(mut self, name: impl Into<String>) -> Self {
         self.outputs.push(name.into());
         self
     }
 
-    /// The longest from the beginning of a pass to its output, that a placement may be expected to take. By default, 100 ms.
+    /// The longest expected time, from the beginning of a pass to its output, that a placement may have.
+    /// The default is 100 ms.
     pub fn latency_limit(self, latency_limit: Duration) -> Self {
         Self { latency_limit, ..self }
     }

@@ -45,11 +45,11 @@ pub enum Error {
     #[error("the component {component:?} failed in pass {pass}: {cause}")]
     #[non_exhaustive]
     Fault {
-        /// Its name.
+        /// The component's name.
         component: String,
         /// The first pass that has no output.
         pass: u64,
-        /// What it did.
+        /// What the component did.
         cause: String,
     },
 }
@@ -60,10 +60,10 @@ impl From<Error> for fogline_protocol::Malformed {
     }
 }
 
-/// A bit for each of a graph's components, with the first lowest.
+/// A set of a graph's components. Bit 0 is the first component.
 type Mask = u32;
 
-/// Moves a running mean, which starts at the first sample.
+/// Updates an exponential moving average, which starts at the first sample.
 fn update_mean(mean: &mut Option<f32>, sample: f32) {
     *mean = Some(mean.map_or(sample, |mean| mean + (sample - mean) / 8.0));
 }

@@ -23,7 +23,7 @@ static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     // Fuel, unlike a timer, runs out at the same instruction on every machine. Processors differ in the bits of a NaN.
     config.consume_fuel(true).cranelift_nan_canonicalization(true);
     config.max_wasm_stack(STACK_BYTES).wasm_backtrace_max_frames(None);
-    // Traps come as signals, which docs/components.md tells games of. Checks in their place would halve the speed.
+    // Traps arrive as signals, as docs/components.md warns. Explicit checks in their place would halve the speed.
     Engine::new(&config).map_err(|error| format!("this machine cannot run WebAssembly: {error}"))
 });
 
@@ -45,7 +45,7 @@ pub(crate) struct Code {
 }
 
 impl Module {
-    /// Takes the bytes of a `.wasm` file, of up to 4 MiB. This takes a tenth of a second or more, so do it while loading.
+    /// Compiles a `.wasm` file of up to 4 MiB. This takes a tenth of a second or more, so do it while loading.
     pub fn new(wasm: impl Into<Vec<u8>>) -> Result<Self, Error> {
         // The compiler recurses, and takes megabytes of stack when it is not optimised itself.
         stacker::maybe_grow(4 << 20, 8 << 20, || Self::compile(wasm.into().into()))
@@ -53,7 +53,8 @@ impl Module {
     }
 
     fn compile(bytes: Bytes) -> Result<Self, String> {
-        let (Validated { wasm, globals }, engine) = (validate(&bytes)?, ENGINE.as_ref()?);
+        let Validated { wasm, globals } = validate(&bytes)?;
+        let engine = ENGINE.as_ref()?;
         let module = wasmtime::Module::from_binary(engine, &wasm).map_err(|error| format!("{error:#}"))?;
         if !matches!(module.get_export("memory"), Some(ExternType::Memory(_))) {
             return Err("it exports no memory called \"memory\"".into());
@@ -73,7 +74,7 @@ impl Module {
         &self.0.image
     }
 
-    /// Whether it exports a function of this name, which takes and returns nothing.
+    /// Whether the module exports a function of this name that takes and returns nothing.
     pub(crate) fn has_entry(&self, export: &str) -> bool {
         let found = self.0.code.linked.module().get_export(export);
         matches!(found, Some(ExternType::Func(ty)) if ty.params().len() + ty.results().len() == 0)

@@ -20,18 +20,20 @@ pub(crate) const MAX_DEPTH: usize = 16;
 /// A value or none for each wire.
 pub(crate) type Values = Vec<Option<Bytes>>;
 
+/// One run through the graph, as this side sees it.
 #[derive(Debug)]
 pub(crate) struct Pass {
     pub(crate) begin: Begin,
     pub(crate) values: Values,
     /// The components that are still to run here.
     due: Mask,
-    /// Those that have come here with this pass.
+    /// The components that have moved to this side with this pass.
     moved: Mask,
-    /// The wires that are still to be filled, and those that are still to be sent.
+    /// The wires that are still to be filled.
     empty: Wires,
+    /// The wires that are still to be sent to the other side.
     owed: Wires,
-    /// Those that the other side is still to send.
+    /// The wires that the other side has yet to send.
     awaited: Wires,
 }
 
@@ -42,12 +44,12 @@ impl Pass {
     }
 }
 
-/// What a side has seen of its own work.
+/// What a side has measured of its own work.
 #[derive(Debug)]
 pub(crate) struct Measurements {
-    /// The seconds of a run, for each component.
+    /// The mean seconds that a run takes, for each component.
     pub(crate) costs: Vec<Option<f32>>,
-    /// The bytes that are new in a pass, for each wire. A state has its size when it was last saved.
+    /// The mean bytes that are new in a pass, for each wire. For a state, it is the size when last saved.
     pub(crate) sizes: Vec<Option<f32>>,
     last: Values,
 }
@@ -70,14 +72,15 @@ pub(crate) struct Pipeline {
     wiring: Arc<Wiring>,
     here: Side,
     sandboxes: Vec<Option<Sandbox>>,
-    /// The last one that has finished here, and then those under way.
+    /// The last pass that has finished here, followed by the passes under way.
     passes: VecDeque<Pass>,
     pub(crate) measurements: Measurements,
 }
 
 impl Pipeline {
     pub(crate) fn new(wiring: Arc<Wiring>, here: Side) -> Self {
-        let (components, wires) = (wiring.ports.len(), wiring.wires.len());
+        let components = wiring.ports.len();
+        let wires = wiring.wires.len();
         let measurements =
             Measurements { costs: vec![None; components], sizes: vec![None; wires], last: vec![None; wires] };
         let sandboxes = wiring.ports.iter().map(|_| None).collect();
@@ -86,7 +89,7 @@ impl Pipeline {
         pipeline
     }
 
-    /// Drops the passes under way. The next is `next`, which starts from the carried values in `start`.
+    /// Drops the passes under way. The next pass is number `next`, and starts from the carried values in `start`.
     pub(crate) fn reset_to(&mut self, next: u64, start: &Values) {
         let mut values = vec![None; self.wiring.wires.len()];
         for (wire, value) in self.wiring.wires.iter().zip(start).filter(|_| self.here == Side::Device) {
@@ -98,7 +101,7 @@ impl Pipeline {
         self.passes = [Pass { begin, values, due: 0, moved: 0, empty: 0, owed: 0, awaited: 0 }].into();
     }
 
-    /// The same, and puts each component back in its state in `start`, which is what a checkpoint's pass started from.
+    /// Resumes from the checkpoint `start`: calls [`Self::reset_to`], and restores each component's saved state.
     pub(crate) fn resume(&mut self, next: u64, start: &Values) -> Result<(), Error> {
         self.reset_to(next, start);
         let wiring = self.wiring.clone();
@@ -112,7 +115,7 @@ impl Pipeline {
             .try_for_each(|(of, state)| self.restore(of, state).map_err(|cause| self.fault(of, next, cause)))
     }
 
-    /// What the next pass would start from, were none under way.
+    /// The states and carried values that the next pass would start from, if no pass were under way.
     pub(crate) fn checkpoint(&mut self) -> Result<Values, Error> {
         let wiring = self.wiring.clone();
         let start = wiring.wires.iter().map(|wire| match wire.origin {
@@ -141,15 +144,16 @@ impl Pipeline {
         self.passes.iter().flat_map(|pass| pass.values.iter().flatten()).map(Bytes::len).sum()
     }
 
-    /// The memories of its instances, and their modules.
+    /// The bytes that the instances' memories and their modules take.
     pub(crate) fn instance_bytes(&self) -> usize {
         let memories: usize = self.sandboxes.iter().flatten().map(|sandbox| sandbox.memory().len()).sum();
         memories + self.wiring.module_bytes
     }
 
-    /// `given` has the game's inputs and values. With `is_replay`, only what later passes depend on is run.
+    /// Begins a pass. `given` has the game's inputs and values. A replay runs only what later passes depend on.
     pub(crate) fn begin(&mut self, begin: Begin, given: &Values, is_replay: bool) {
-        let (here, before) = (self.here as usize, self.newest().remote);
+        let here = self.here as usize;
+        let before = self.newest().remote;
         let WireRoutes { needs, sends } = WireRoutes::of(&self.wiring, &begin, before);
         let own = if self.here == Side::Worker { begin.remote } else { self.wiring.all() & !begin.remote };
         let mut pass = Pass {
@@ -164,7 +168,9 @@ impl Pipeline {
         if is_replay {
             pass.due &= self.wiring.lasting();
             for skipped in set_bits(own & !pass.due) {
-                self.wiring.ports[skipped].writes.iter().for_each(|wire| pass.empty &= !(1 << wire));
+                for wire in &self.wiring.ports[skipped].writes {
+                    pass.empty &= !(1 << wire);
+                }
             }
         }
         for (wire, value) in
@@ -176,7 +182,7 @@ impl Pipeline {
         self.passes.push_back(pass);
     }
 
-    /// Takes a value from the other side.
+    /// Receives a value from the other side.
     pub(crate) fn receive(&mut self, number: u64, wire: usize, value: Bytes) -> Result<(), Malformed> {
         let pass =
             self.passes.iter_mut().find(|pass| pass.begin.pass == number && pass.awaited >> wire & 1 == 1);
@@ -186,29 +192,32 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Gives each value that is ready for the other side, with its pass and its wire.
+    /// Calls `send` with the pass, the wire and the value of everything that is ready for the other side.
     pub(crate) fn send(&mut self, mut send: impl FnMut(u64, usize, &Bytes)) {
         for pass in &mut self.passes {
             for wire in set_bits(pass.owed & !pass.empty) {
-                pass.values[wire].iter().for_each(|value| send(pass.begin.pass, wire, value));
+                if let Some(value) = &pass.values[wire] {
+                    send(pass.begin.pass, wire, value);
+                }
             }
             pass.owed &= pass.empty;
         }
     }
 
-    /// The oldest pass, once this side has no more to do with it.
+    /// Finishes and returns the oldest pass, if this side has no more to do in it.
     pub(crate) fn finish(&mut self) -> Option<&Pass> {
         self.passes.get(1).filter(|pass| pass.due == 0 && pass.empty | pass.owed == 0)?;
         self.passes.pop_front();
         self.passes.front()
     }
 
-    /// Runs the first component that is ready, and returns which.
+    /// Runs the first component that is ready, and returns its index.
     pub(crate) fn step(&mut self, stopwatch: Stopwatch<'_>) -> Result<Option<usize>, Error> {
         let wiring = self.wiring.clone();
         for at in 1..self.passes.len() {
             self.carry(at)?;
-            let (pass, before) = (&self.passes[at], &self.passes[at - 1]);
+            let pass = &self.passes[at];
+            let before = &self.passes[at - 1];
             let is_ready = |index: &usize| {
                 let ports = &wiring.ports[*index];
                 let mut wires = ports.reads.iter().chain(&ports.state);
@@ -226,10 +235,11 @@ impl Pipeline {
         Ok(None)
     }
 
-    /// Fills what a pass takes over from the one before it.
+    /// Fills the wires that a pass takes over from the pass before it.
     fn carry(&mut self, at: usize) -> Result<(), Error> {
         for wire in set_bits(self.passes[at].empty & !self.passes[at].awaited) {
-            let (before, number) = (&self.passes[at - 1], self.passes[at].begin.pass);
+            let before = &self.passes[at - 1];
+            let number = self.passes[at].begin.pass;
             let value = match self.wiring.wires[wire].origin {
                 Origin::Carried { source, .. } => before.values[source].clone(),
                 Origin::State { of }
@@ -239,21 +249,25 @@ impl Pipeline {
                 }
                 _ => None,
             };
-            value.into_iter().for_each(|value| self.passes[at].fill(wire, value));
+            if let Some(value) = value {
+                self.passes[at].fill(wire, value);
+            }
         }
         Ok(())
     }
 
     fn run(&mut self, at: usize, index: usize, stopwatch: Stopwatch<'_>) -> Result<(), String> {
-        let (wiring, pass) = (self.wiring.clone(), &self.passes[at]);
+        let wiring = self.wiring.clone();
+        let pass = &self.passes[at];
         let ports = &wiring.ports[index];
         let reads = ports.reads.iter().map(|wire| pass.values[*wire].clone().unwrap_or_default()).collect();
         if let Some(state) = ports.state.filter(|_| pass.moved >> index & 1 == 1) {
             self.restore(index, pass.values[state].clone().unwrap_or_default())?;
         }
-        // An instance's first run pays for its pages.
+        // An instance's first run is slowed by page faults, so its cost is not recorded.
         let is_warm = self.sandboxes[index].is_some();
-        let (sandbox, began) = (self.sandbox(index)?, stopwatch());
+        let sandbox = self.sandbox(index)?;
+        let began = stopwatch();
         let written = sandbox.run(&wiring.graph.components[index].export, reads, ports.writes.len())?;
         if is_warm {
             update_mean(&mut self.measurements.costs[index], stopwatch().saturating_sub(began).as_secs_f32());
@@ -267,7 +281,8 @@ impl Pipeline {
     }
 
     fn sandbox(&mut self, index: usize) -> Result<&mut Sandbox, String> {
-        let (component, slot) = (&self.wiring.graph.components[index], &mut self.sandboxes[index]);
+        let component = &self.wiring.graph.components[index];
+        let slot = &mut self.sandboxes[index];
         match slot {
             Some(sandbox) => Ok(sandbox),
             None => {

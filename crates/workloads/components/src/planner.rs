@@ -1,7 +1,7 @@
 //! Chooses which components a worker runs: the placement with the most passes a second, within the latency limit.
 //!
-//! Passes overlap, so their rate is that of the slowest of the device, the worker, each way of the link, and any loop
-//! from one pass to the next.
+//! Passes overlap, so their rate is set by the slowest of the device, the worker, each direction of the link, and any
+//! loop from one pass to the next.
 
 use fogline_protocol::{components::Begin, limits::MAX_PACKET_BYTES};
 
@@ -15,34 +15,37 @@ use crate::{
 
 /// The CPU seconds that it takes a device to send or receive a packet.
 pub(crate) const PACKET_SECONDS: f32 = 15e-6;
-/// What a packet has of its own, and a value round it.
+/// The bytes of a packet's own header.
 const HEADER_BYTES: f32 = 40.0;
+/// The bytes of framing round each value.
 const VALUE_BYTES: f32 = 16.0;
 /// A rate that is this far over the game's own is as good as any.
 const HEADROOM: f32 = 1.25;
-/// Rates that are within this of each other count as equal.
+/// Rates that are within this factor of each other count as equal.
 const TIE: f32 = 1.02;
-/// Outputs wait behind a state that is crossing. A wait of over this many seconds counts towards the latency.
+/// Outputs wait while a state crosses the network. The wait beyond this many seconds counts towards the latency.
 const LONGEST_CHECKPOINT: f32 = 0.5;
-/// In the game, a few passes may be begun in one frame.
+/// How many passes may be under way when all components run in the game, so that a frame can begin a few.
 const LOCAL_DEPTH: usize = 4;
 
-/// What a forecast goes by. Times are in seconds, and pairs are for the device and the worker.
+/// The measurements that a forecast is based on. Times are in seconds, and pairs are indexed by [`Side`].
 #[derive(Debug, Clone)]
 pub(crate) struct PlannerConditions {
     pub(crate) costs: Vec<[f32; 2]>,
-    /// What is new in a pass, or all of a state.
+    /// For each wire, the bytes that are new in a pass. For a state, it is the whole size.
     pub(crate) sizes: Vec<f32>,
-    /// From that side.
+    /// The bandwidth from each side to the other.
     pub(crate) bytes_per_second: [f32; 2],
     pub(crate) rtt: f32,
-    /// The CPU time of the rest of a frame, and how many times its CPU time the device's work takes.
+    /// The CPU time of the rest of the game's frame.
     pub(crate) rest: f32,
+    /// The ratio of elapsed time to CPU time for work on the device.
     pub(crate) slowdown: f32,
     pub(crate) wanted_hz: f32,
     pub(crate) cap_bytes_per_second: f32,
 }
 
+/// A placement of the components, with its forecast rate and latency.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Plan {
     pub(crate) remote: Mask,
@@ -70,7 +73,7 @@ struct Forecast<'a> {
     wiring: &'a Wiring,
     conditions: &'a PlannerConditions,
     remote: Mask,
-    /// The device looks at what has come only once a frame.
+    /// The length of a frame. The device reads what has arrived only once a frame.
     frame: f32,
 }
 
@@ -87,14 +90,16 @@ impl Forecast<'_> {
     fn arrival(&self, wire: usize, at: f32, from: Side, to: Side) -> f32 {
         let PlannerConditions { sizes, bytes_per_second, rtt, .. } = self.conditions;
         let wait = if to == Side::Device { self.frame / 2.0 } else { 0.0 };
-        let way = rtt / 2.0 + on_the_wire(sizes[wire] + VALUE_BYTES) / bytes_per_second[from as usize] + wait;
-        if from == to { at } else { at + way }
+        let transit =
+            rtt / 2.0 + on_the_wire(sizes[wire] + VALUE_BYTES) / bytes_per_second[from as usize] + wait;
+        if from == to { at } else { at + transit }
     }
 
     /// When each component ends in a pass that is begun at 0, given when each ended in the pass before.
-    /// With no such pass, each side does one thing at a time.
+    /// If `before` is `None`, each side runs one component at a time.
     fn ends(&self, before: Option<&[f32]>) -> Vec<f32> {
-        let (mut ends, mut free) = (Vec::<f32>::new(), [0.0; 2]);
+        let mut ends = Vec::<f32>::new();
+        let mut free = [0.0; 2];
         for (index, ports) in self.wiring.ports.iter().enumerate() {
             let here = side_of(index, self.remote);
             let arrivals = ports.reads.iter().map(|&wire| match (self.wiring.wires[wire].origin, before) {
@@ -138,7 +143,7 @@ impl Forecast<'_> {
     }
 }
 
-/// What each side sends in a pass.
+/// The bytes that each side sends in a pass.
 pub(crate) fn bytes(wiring: &Wiring, conditions: &PlannerConditions, remote: Mask) -> [f32; 2] {
     let size = |wire: usize| match wiring.wires[wire].origin {
         Origin::Carried { source, .. } => conditions.sizes[source],
@@ -157,12 +162,13 @@ pub(crate) fn forecast(wiring: &Wiring, conditions: &PlannerConditions, remote: 
     let packet_seconds = PACKET_SECONDS * (packets(bytes[0]) + packets(bytes[1]));
     let frame = conditions.slowdown * (conditions.rest + work(Side::Device) + packet_seconds);
     let forecast = Forecast { wiring, conditions, remote, frame };
-    let [up, down] = [0, 1].map(|way| on_the_wire(bytes[way]) / conditions.bytes_per_second[way]);
+    let [up, down] = [0, 1].map(|side| on_the_wire(bytes[side]) / conditions.bytes_per_second[side]);
     let least = 1.0 / (conditions.wanted_hz * HEADROOM);
     let period = [frame, work(Side::Worker), up, down, forecast.cycle()].into_iter().fold(least, f32::max);
 
-    let (latency, limit) = (forecast.latency(), wiring.graph.latency_limit.as_secs_f32());
-    // One more than is needed rides out a late packet. Any beyond that would only queue.
+    let latency = forecast.latency();
+    let limit = wiring.graph.latency_limit.as_secs_f32();
+    // One more pass than is needed covers a late packet. Any beyond that would only queue.
     let depth = ((latency / period).ceil() + 1.0).min(limit / period).clamp(1.0, MAX_DEPTH as f32) as usize;
     let hz = (1.0 / period).min(depth as f32 / latency);
     let traffic = (on_the_wire(bytes[0]) + on_the_wire(bytes[1])) * hz.min(conditions.wanted_hz);
@@ -173,7 +179,8 @@ pub(crate) fn forecast(wiring: &Wiring, conditions: &PlannerConditions, remote: 
     Plan { remote, depth: if remote == 0 { LOCAL_DEPTH } else { depth }, hz, latency, is_allowed }
 }
 
-/// Of those that have `fixed` on the worker, and any of `free`. If none is within the limits, it is the one with the least latency.
+/// The best plan that puts `fixed` and any subset of `free` on the worker.
+/// If no plan is within the limits, it is the one with the least latency.
 pub(crate) fn best(wiring: &Wiring, conditions: &PlannerConditions, free: Mask, fixed: Mask) -> Plan {
     let subsets = std::iter::successors(Some(free), |subset| subset.checked_sub(1).map(|less| less & free));
     let plans: Vec<_> = subsets.map(|subset| forecast(wiring, conditions, subset | fixed)).collect();

@@ -11,16 +11,16 @@ pub(crate) fn side_of(component: usize, remote: Mask) -> Side {
     if remote >> component & 1 == 1 { Side::Worker } else { Side::Device }
 }
 
-/// For the device and for the worker.
+/// The wires that each side needs and sends in one pass. Each array is indexed by [`Side`].
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct WireRoutes {
     pub(crate) needs: [Wires; 2],
-    /// What it fills, and sends to the other.
+    /// The wires that a side fills, and sends to the other side.
     pub(crate) sends: [Wires; 2],
 }
 
 impl WireRoutes {
-    /// `before` is what the worker ran in the pass before.
+    /// Works out the routes for `pass`. `before` is the components that the worker ran in the previous pass.
     pub(crate) fn of(wiring: &Wiring, pass: &Begin, before: Mask) -> Self {
         let mut routes = Self::default();
         for (index, wire) in wiring.wires.iter().enumerate() {
@@ -36,7 +36,7 @@ impl WireRoutes {
                 }
             };
             let needs = [is_kept || readers & !pass.remote != 0, readers & pass.remote != 0];
-            // What crossed as it was written need not cross again to be carried on.
+            // A value that crossed the network when it was written need not cross again for the next pass.
             let is_there =
                 matches!(wire.origin, Origin::Carried { source, .. } if crosses(wiring, source, before));
             for (side, is_needed) in [Side::Device, Side::Worker].into_iter().zip(needs) {

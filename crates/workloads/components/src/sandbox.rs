@@ -13,12 +13,13 @@ use crate::module::Code;
 /// What a component may write in one run, and what the game may give for one input or value.
 pub(crate) const MAX_VALUE_BYTES: usize = 4 << 20;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
-/// A call to the host takes about as long as this many instructions, and so do this many bytes as one.
+/// A call to the host takes about as long as this many instructions.
 const CALL_FUEL: u64 = 100;
+/// Copying this many bytes takes about as long as one instruction.
 const BYTES_PER_FUEL: u64 = 4;
 pub(crate) const STACK_BYTES: usize = 256 << 10;
 
-/// Runs `work` where a guest can fill its stack. A game's job threads often have less, and then it gets one of its own.
+/// Runs `work` with enough stack for a guest. A game's job threads often have less, and then a new stack is allocated.
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_BYTES + (128 << 10), 4 * STACK_BYTES, work)
 }
@@ -34,7 +35,7 @@ impl Limits {
     pub(crate) const MAX: Self = Self { memory_bytes: 64 << 20, fuel: 500_000_000 };
 }
 
-/// What an instance has of the world during a run.
+/// The host's data for one instance: its limits, and the current run's reads and writes.
 #[derive(Debug)]
 pub(crate) struct HostState {
     limits: Limits,
@@ -44,7 +45,7 @@ pub(crate) struct HostState {
 }
 
 impl ResourceLimiter for HostState {
-    /// A refusal would only make most guests abort, with no word of why.
+    /// Traps when over the limit. Merely refusing to grow would make most guests abort without saying why.
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         let limit = self.limits.memory_bytes;
         ensure!(
@@ -66,7 +67,7 @@ impl ResourceLimiter for HostState {
     }
 }
 
-/// Pays for a call that moves `length` bytes, and finds them in the guest's memory.
+/// Charges fuel for a call that moves `length` bytes, and finds those bytes in the guest's memory.
 fn guest_bytes<'a>(
     caller: &'a mut Caller<'_, HostState>,
     at: u32,
@@ -92,7 +93,8 @@ fn read(mut caller: Caller<'_, HostState>, index: u32, at: u32, capacity: u32) -
 
 fn write(mut caller: Caller<'_, HostState>, index: u32, at: u32, length: u32) -> Result<()> {
     let (bytes, HostState { writes, .. }) = guest_bytes(&mut caller, at, length)?;
-    let (declared, written) = (writes.len(), writes.iter().map(Vec::len).sum::<usize>());
+    let declared = writes.len();
+    let written = writes.iter().map(Vec::len).sum::<usize>();
     ensure!(written + bytes.len() <= MAX_VALUE_BYTES, "it wrote over {} MiB", MAX_VALUE_BYTES >> 20);
     let Some(value) = writes.get_mut(index as usize) else {
         bail!("it asked for write {index}, and declares {declared}")
@@ -170,7 +172,8 @@ impl Sandbox {
     ) -> Result<Vec<Bytes>, String> {
         let Self { store, instance, .. } = self;
         let host_state = store.data_mut();
-        (host_state.reads, host_state.writes) = (reads, vec![Vec::new(); writes]);
+        host_state.reads = reads;
+        host_state.writes = vec![Vec::new(); writes];
         let limits = host_state.limits;
         let ran = with_stack(|| {
             store.set_fuel(limits.fuel)?;

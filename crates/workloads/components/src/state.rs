@@ -13,27 +13,31 @@ const STRETCH_BYTES: usize = 4_096;
 const BLOCK_BYTES: usize = 64;
 static ZEROS: [u8; STRETCH_BYTES] = [0; STRETCH_BYTES];
 
-/// A memory, without its stretches of zeros.
+/// A copy of an instance's memory, in stretches. A stretch that is all zeros is `None`.
 #[derive(Debug)]
-pub(crate) struct Image(Vec<Option<Box<[u8]>>>);
+pub(crate) struct Image {
+    stretches: Vec<Option<Box<[u8]>>>,
+}
 
 impl Image {
     pub(crate) fn of(memory: &[u8]) -> Self {
-        Self(memory.chunks(STRETCH_BYTES).map(|stretch| (stretch != ZEROS).then(|| stretch.into())).collect())
+        let stretches =
+            memory.chunks(STRETCH_BYTES).map(|stretch| (stretch != ZEROS).then(|| stretch.into()));
+        Self { stretches: stretches.collect() }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.len() * STRETCH_BYTES
+        self.stretches.len() * STRETCH_BYTES
     }
 
     pub(crate) fn weight_bytes(&self) -> usize {
-        self.0.iter().flatten().count() * STRETCH_BYTES
+        self.stretches.iter().flatten().count() * STRETCH_BYTES
     }
 
     fn changes(&self, memory: &[u8]) -> Vec<Run> {
         let mut ranges: Vec<std::ops::Range<usize>> = Vec::new();
         for (index, stretch) in memory.chunks(STRETCH_BYTES).enumerate() {
-            let was = self.0.get(index).and_then(Option::as_deref).unwrap_or(&ZEROS);
+            let was = self.stretches.get(index).and_then(Option::as_deref).unwrap_or(&ZEROS);
             if stretch == was {
                 continue;
             }
@@ -63,13 +67,14 @@ pub(crate) fn save(sandbox: &mut Sandbox, new: &Image) -> Bytes {
         Val::V128(bits) => bits.as_u128(),
         _ => 0,
     });
-    let (globals, memory) = (bits.flat_map(u128::to_le_bytes).collect(), sandbox.memory());
+    let globals = bits.flat_map(u128::to_le_bytes).collect();
+    let memory = sandbox.memory();
     State { memory_pages: (memory.len() / PAGE_BYTES) as u32, runs: new.changes(memory), globals }
         .encode_to_vec()
         .into()
 }
 
-/// Makes a new instance what another was. `None` if the state is not one of its module's.
+/// Loads a saved state into a new instance. Returns `None` if the state does not fit the instance's module.
 pub(crate) fn load(Sandbox { store, memory, globals, .. }: &mut Sandbox, state: Bytes) -> Option<()> {
     let state = State::decode(state).ok().filter(|state| state.globals.len() == 16 * globals.len())?;
     let more_pages = u64::from(state.memory_pages).checked_sub(memory.size(&*store))?;

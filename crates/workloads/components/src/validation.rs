@@ -1,4 +1,4 @@
-//! What a module may contain.
+//! Checks what a module contains, and rewrites it so that its state can be saved.
 //!
 //! A component's state moves as its memory and its globals. So nothing else in it may change, and each mutable
 //! global is given an export, by which it can be read.
@@ -12,7 +12,7 @@ const MAX_FUNCTION_BYTES: usize = 256 << 10;
 const MAX_MUTABLE_GLOBALS: usize = 64;
 pub(crate) const IMPORTS: [&str; 3] = ["read", "write", "fail"];
 
-/// WebAssembly 2.0, and what compilers have since turned on. Threads and relaxed SIMD would not give one result.
+/// WebAssembly 2.0, and what compilers have since turned on. Threads and relaxed SIMD are not deterministic.
 pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .difference(WasmFeatures::GC_TYPES)
     .union(WasmFeatures::TAIL_CALL)
@@ -21,7 +21,7 @@ pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
 #[derive(Debug)]
 pub(crate) struct Validated {
     pub(crate) wasm: Vec<u8>,
-    /// The exports of its mutable globals.
+    /// The export names of the module's mutable globals.
     pub(crate) globals: Vec<String>,
 }
 
@@ -36,7 +36,8 @@ pub(crate) fn validate(wasm: &[u8]) -> Result<Validated, String> {
 }
 
 fn rewrite(wasm: &[u8]) -> wasmtime::Result<Validated> {
-    let (mut module, mut mutable) = (wasm_encoder::Module::new(), Vec::new());
+    let mut module = wasm_encoder::Module::new();
+    let mut mutable = Vec::new();
     let name = |index: &u32| format!("fogline:global:{index}");
     for payload in Parser::new(0).parse_all(wasm) {
         let payload = payload?;
@@ -55,7 +56,9 @@ fn rewrite(wasm: &[u8]) -> wasmtime::Result<Validated> {
                     let ty = global?.ty;
                     let is_plain = !(ty.mutable && ty.content_type.is_reference_type());
                     wasmtime::ensure!(is_plain, "it has a mutable global that holds a reference");
-                    mutable.extend(ty.mutable.then_some(index));
+                    if ty.mutable {
+                        mutable.push(index);
+                    }
                 }
                 let is_few = mutable.len() <= MAX_MUTABLE_GLOBALS;
                 wasmtime::ensure!(is_few, "it has over {MAX_MUTABLE_GLOBALS} mutable globals");
@@ -70,7 +73,9 @@ fn rewrite(wasm: &[u8]) -> wasmtime::Result<Validated> {
                         _ => continue,
                     };
                 }
-                mutable.iter().for_each(|index| _ = exports.export(&name(index), ExportKind::Global, *index));
+                for index in &mutable {
+                    exports.export(&name(index), ExportKind::Global, *index);
+                }
                 module.section(&exports);
                 continue;
             }

@@ -11,16 +11,17 @@ use crate::{
 };
 
 pub(crate) const MAX_COMPONENTS: usize = 16;
-/// The planner weighs every placement of them.
+/// The most components that are not fixed to a side. The planner tries every placement of them.
 const MAX_FREE: usize = 8;
 const MAX_DECLARED: usize = 32;
 const MAX_WRITES: usize = 64;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_GROUP_MEMORY_BYTES: usize = 256 << 20;
 
-/// A bit for each wire. The limits above leave room.
+/// A set of wires, with one bit for each. The limits above keep a graph within 128 wires.
 pub(crate) type Wires = u128;
 
+/// Where a wire's value comes from. `by` and `of` are indices of components.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     Input,
@@ -48,6 +49,7 @@ pub(crate) struct Wire {
     pub(crate) initial: Bytes,
 }
 
+/// The indices of the wires that one component reads, writes and keeps its state in.
 #[derive(Debug, Default)]
 pub(crate) struct Ports {
     pub(crate) reads: Vec<usize>,
@@ -55,13 +57,14 @@ pub(crate) struct Ports {
     pub(crate) state: Option<usize>,
 }
 
+/// A checked graph, with its names resolved to wires.
 #[derive(Debug)]
 pub(crate) struct Wiring {
     pub(crate) graph: Graph,
-    /// Of its modules, each counted once.
+    /// The bytes that the graph's modules take, with each module counted once.
     pub(crate) module_bytes: usize,
     pub(crate) wires: Vec<Wire>,
-    /// For each component.
+    /// The ports of each component, in the graph's order.
     pub(crate) ports: Vec<Ports>,
 }
 
@@ -97,7 +100,8 @@ fn check_component(
     require(module.has_entry(export), || {
         format!("the module of {name:?} exports no function {export:?} that takes and returns nothing")
     })?;
-    let (needed, limit) = (module.image().len(), limits.memory_bytes);
+    let needed = module.image().len();
+    let limit = limits.memory_bytes;
     require(needed <= limit, || {
         format!("{name:?} starts with {} KiB of memory, and its limit is {} KiB", needed >> 10, limit >> 10)
     })
@@ -122,7 +126,9 @@ fn check(Graph { inputs, values, components, outputs, .. }: &Graph) -> Result<()
 impl Wiring {
     pub(crate) fn new(graph: Graph) -> Result<Self, Error> {
         check(&graph)?;
-        let (mut wires, mut latest, mut ports) = (Vec::new(), HashMap::new(), Vec::new());
+        let mut wires = Vec::new();
+        let mut latest = HashMap::new();
+        let mut ports = Vec::new();
         let add = |wires: &mut Vec<Wire>, name: &String, origin, initial: Option<&Bytes>| {
             let initial = initial.cloned().unwrap_or_default();
             wires.push(Wire { name: name.clone(), origin, readers: 0, is_output: false, initial });
@@ -176,7 +182,7 @@ impl Wiring {
         Ok(Self { module_bytes: weights.values().sum(), graph, wires, ports })
     }
 
-    /// For the game's end, which alone knows what is free.
+    /// Checks the number of free components. Only the game can do so, since a worker does not know which are free.
     pub(crate) fn check_free(&self) -> Result<(), Error> {
         at_most(self.fixed(None).count_ones() as usize, MAX_FREE, "free components")
     }
@@ -185,13 +191,13 @@ impl Wiring {
         (1 << self.ports.len()) - 1
     }
 
-    /// Those that are fixed to a side, or with `None` those that are free.
+    /// The components that are fixed to `side`, or with `None` the free components.
     pub(crate) fn fixed(&self, side: Option<Side>) -> Mask {
         let components = self.graph.components.iter().enumerate();
         components.map(|(index, component)| Mask::from(component.fixed == side) << index).sum()
     }
 
-    /// Those that a later pass depends on. A replay runs no others.
+    /// The components that a later pass depends on. A replay runs no others.
     pub(crate) fn lasting(&self) -> Mask {
         let mut lasting = 0;
         for wire in &self.wires {

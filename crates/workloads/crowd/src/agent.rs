@@ -1,4 +1,4 @@
-//! Who is in an AI group, and what they are after.
+//! The members of an AI group, and their goals.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ const MAX_PATROL_POINTS: usize = 256;
 pub struct Agent {
     /// Where its feet start: on walkable ground, or within 2 m of it.
     pub position: Vec3,
-    /// From 0.05 to 5 m. 0.4 m by default.
+    /// Its radius, from 0.05 to 5 m. 0.4 m by default.
     pub radius: f32,
     /// Its top speed, up to 100 metres a second. 3.5 by default.
     pub speed: f32,
@@ -43,7 +43,7 @@ impl Agent {
 pub struct Marker {
     /// Where it starts. It need not be on walkable ground.
     pub position: Vec3,
-    /// Up to 5 m, and 0.4 m by default. At 0, agents walk through it.
+    /// Its radius, up to 5 m. 0.4 m by default. At 0, agents walk through it.
     pub radius: f32,
     /// For the game's own use.
     pub tag: u64,
@@ -69,16 +69,16 @@ pub enum Goal {
     GoTo(Vec3),
     /// Keeps within `distance` metres of an agent or a marker of its group, from centre to centre.
     Follow {
-        /// Whom.
+        /// The agent or marker to follow.
         target: ObjectId,
-        /// How near.
+        /// How near to keep, in metres.
         distance: f32,
     },
     /// Keeps `distance` metres from an agent or a marker of its group, as far as the walls allow.
     Flee {
-        /// Whom.
+        /// The agent or marker to flee.
         target: ObjectId,
-        /// How far.
+        /// How far away to keep, in metres.
         distance: f32,
     },
     /// Walks to each of 2 to 256 points in turn, and round again. Agents can share one list.
@@ -119,6 +119,7 @@ impl Goal {
     }
 }
 
+/// An agent's top speed and acceleration.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Gait {
     pub speed: f32,
@@ -132,7 +133,7 @@ impl Gait {
     }
 }
 
-/// An agent, a marker or a shadow.
+/// An agent, a marker or a ghost.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Member {
     /// Where it was added, or last sent.
@@ -168,10 +169,10 @@ impl Member {
 /// How far an agent has got. It only ever grows, so an old report of it is harmless.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Progress {
-    /// The number of goals that it has been given.
+    /// The number of goals that the agent has been given.
     pub goal: u32,
-    /// The times that it has arrived, under the latest.
+    /// How many times the agent has arrived since it was given its latest goal.
     pub arrivals: u32,
-    /// Whether it has told of no path since.
+    /// Whether the agent has reported that it has no path, since its latest goal or arrival.
     pub is_blocked: bool,
 }

@@ -1,4 +1,4 @@
-//! A crowd, written down with its routes and its planner's queues, so that a copy plans nothing twice.
+//! Writes and reads a crowd's checkpoint. It holds the routes and the planner's queues, so a copy plans nothing twice.
 
 use bytes::Bytes;
 use fogline_navigation::Waypoint;
@@ -50,11 +50,11 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
             stalled: walker.stalled,
             yields: walker.yields,
         };
-        let (member, progress) =
-            (Some(wire::put_member(id, entry.member)), wire::put_progress(entry.progress));
+        let member = Some(wire::put_member(id, entry.member));
+        let progress = wire::put_progress(entry.progress);
         Entry { member, goal: wire::put_goal(&entry.goal), progress, walk: Some(walk) }
     });
-    let [lost, waiting, hopeful] =
+    let [off_route, waiting, may_shorten] =
         planner.queues.each_ref().map(|queue| queue.iter().map(|id| id.to_bits()).collect());
     let job = planner.job.map(|Job { client, ends, effort, kept }| {
         let client = match client {
@@ -79,9 +79,9 @@ pub(crate) fn write(crowd: &Crowd) -> Bytes {
             .collect(),
         requests: description.requests.iter().map(|(id, request)| wire::put_request(*id, *request)).collect(),
         tick: *tick,
-        lost,
+        lost: off_route,
         waiting,
-        hopeful,
+        hopeful: may_shorten,
         job,
     };
     checkpoint.encode_to_vec().into()
@@ -95,24 +95,24 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
             checkpoint.version
         )));
     }
-    let (mut description, mut walks) = (CrowdDescription::default(), Vec::new());
+    let mut description = CrowdDescription::default();
+    let mut walks = Vec::new();
     let mesh = (!checkpoint.mesh.is_empty()).then(|| wire::set_mesh(&checkpoint.mesh, meshes)).transpose()?;
     let obstacles = checkpoint.obstacles.into_iter().map(wire::add_obstacle);
     for command in mesh.into_iter().chain(obstacles).chain(checkpoint.requests.into_iter().map(wire::plan)) {
         description.check_and_record(&command)?;
     }
     for entry in checkpoint.entries {
-        let ((id, member), goal) = (wire::member(entry.member.unwrap_or_default()), wire::goal(entry.goal));
+        let (id, member) = wire::member(entry.member.unwrap_or_default());
+        let goal = wire::goal(entry.goal);
         description.check_and_record(&Command::Add(id, member))?;
         if member.gait.is_some() {
             description.check_goal(id, &goal)?;
             description.record(&Command::SetGoal(id, goal));
         }
-        description
-            .entries
-            .get_mut(id)
-            .into_iter()
-            .for_each(|own| own.progress = wire::progress(entry.progress));
+        if let Some(own) = description.entries.get_mut(id) {
+            own.progress = wire::progress(entry.progress);
+        }
         walks.push((id, entry.walk.unwrap_or_default()));
     }
     let mut crowd = Crowd { tick: checkpoint.tick, ..Crowd::empty(description, tick_hz) };
@@ -121,7 +121,9 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
     }
     for (queue, ids) in [checkpoint.lost, checkpoint.waiting, checkpoint.hopeful].into_iter().enumerate() {
         for id in ids.into_iter().map(ObjectId::from_bits) {
-            crowd.walkers.get_mut(id).into_iter().for_each(|walker| walker.queued[queue] = true);
+            if let Some(walker) = crowd.walkers.get_mut(id) {
+                walker.queued[queue] = true;
+            }
             crowd.planner.queues[queue].push_back(id);
         }
     }
@@ -142,13 +144,15 @@ pub(crate) fn read(bytes: Bytes, meshes: &Assets<NavMesh>, tick_hz: u32) -> Resu
 }
 
 fn route(crowd: &Crowd, route: Option<message::Route>) -> Option<Vec<Waypoint>> {
-    let (field, route) = (crowd.terrain.as_ref()?.field(), wire::route(&route.unwrap_or_default()));
+    let field = crowd.terrain.as_ref()?.field();
+    let route = wire::route(&route.unwrap_or_default());
     route.iter().all(|waypoint| field.is_in_bounds(*waypoint)).then_some(route)
 }
 
 fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
-    let (route, state) = (route(crowd, walk.route)?, *WalkerState::ALL.get(walk.state as usize)?);
-    // A marker that is sent a long way in one step has the largest of them.
+    let route = route(crowd, walk.route)?;
+    let state = *WalkerState::ALL.get(walk.state as usize)?;
+    // The bound allows for the velocity of a marker that is sent a long way in one step.
     let is_sound = walk.numbers.iter().all(|number| number.abs() <= 1e3 * MAX_METRES);
     let pairs: [[f32; 2]; 6] = walk.numbers.as_chunks().0.try_into().ok().filter(|_| is_sound)?;
     let [at, heights, velocity, facing, aim, end] = pairs.map(Vec2::from);
@@ -156,14 +160,21 @@ fn restore(crowd: &mut Crowd, id: ObjectId, walk: Walk) -> Option<()> {
     match (walker.state, state) {
         (WalkerState::Trapped, _) | (WalkerState::NeedsThink, WalkerState::Trapped) => {}
         (own, state) if own == state || own.is_agent() && state.is_agent() => {
-            (walker.state, walker.route) = (state, route)
+            walker.state = state;
+            walker.route = route;
         }
         _ => return None,
     }
     walker.velocity = if state.is_agent() { velocity.clamp_length_max(200.0) } else { velocity };
     walker.facing = if facing.is_normalized() { facing } else { Vec2::Y };
-    (walker.aim, walker.aim_height, walker.end) = (aim, heights.y, end);
-    (walker.held, walker.stalled, walker.yields) = (walk.held_steps, walk.stalled, walk.yields);
-    (walker.since, walker.rank, walker.steps_left) = (walk.since_tick, walk.rank, walk.steps_left);
+    walker.aim = aim;
+    walker.aim_height = heights.y;
+    walker.end = end;
+    walker.held = walk.held_steps;
+    walker.stalled = walk.stalled;
+    walker.yields = walk.yields;
+    walker.since = walk.since_tick;
+    walker.rank = walk.rank;
+    walker.steps_left = walk.steps_left;
     Some(())
 }

@@ -1,4 +1,4 @@
-//! A brief, simulated.
+//! The simulation of an AI group. In each step, agents think, routes are planned, and every member moves.
 
 use std::{fmt, time::Duration};
 
@@ -22,11 +22,12 @@ use crate::{
 const THINK_HZ: u32 = 8;
 /// The agents that may think out of turn in one step, because their goal is new or they are at a waypoint.
 const MAX_EXTRA_THINKS: usize = 256;
-/// How long an agent that has lost its route with its worker carries straight on, while it waits for another.
+/// How long an agent carries straight on while it waits for a new route, after its group has resumed from the screen.
 const COAST_SECONDS: u32 = 3;
 /// After more changes of obstacles than this in one step, every agent plans again.
 const MAX_CHANGES: usize = 8;
 
+/// A description, with the state that simulates it.
 pub struct Crowd {
     pub(crate) description: CrowdDescription,
     /// `None` until the first command.
@@ -36,10 +37,13 @@ pub struct Crowd {
     pub(crate) tick_hz: u32,
     pub(crate) tick: u32,
     pub(crate) spatial_hash: SpatialHash,
-    /// In the throng's order, and in the walkers'.
-    pub(crate) movements: [Vec<Movement>; 2],
-    /// The agents that are due to think, and those at the end of their routes.
+    /// The step's movements, in the order of the spatial hash's sorted discs.
+    pub(crate) sorted_movements: Vec<Movement>,
+    /// The step's movements, in the order of the walkers.
+    pub(crate) movements: Vec<Movement>,
+    /// The agents that are due to think in this step.
     pub(crate) due: Vec<ObjectId>,
+    /// The agents that have reached the end of their routes in this step.
     pub(crate) finished: Vec<ObjectId>,
 }
 
@@ -51,6 +55,7 @@ impl Crowd {
             .all(|(_, walker)| !matches!(walker.state, WalkerState::NeedsThink | WalkerState::Waiting))
     }
 
+    /// Runs `act` on an agent's path follower, and then updates the planner's queues. Other members are ignored.
     pub(crate) fn with_follower(
         &mut self,
         id: ObjectId,
@@ -78,17 +83,19 @@ impl Crowd {
     }
 
     /// Makes the walker for an entry.
-    pub(crate) fn add_walker(&mut self, id: ObjectId, point: (Vec2, f32)) -> Option<&mut Walker> {
-        let (terrain, entry) = (self.terrain.as_mut()?, self.description.entries.get(id).ok()?);
+    pub(crate) fn add_walker(&mut self, id: ObjectId, (at, height): (Vec2, f32)) -> Option<&mut Walker> {
+        let terrain = self.terrain.as_mut()?;
+        let entry = self.description.entries.get(id).ok()?;
         let mut walker = Walker::new(&entry.member);
         if walker.state.is_agent() {
             terrain.prepare(walker.size);
         }
-        walker.place_at(terrain, point);
+        walker.place_at(terrain, at, height);
         self.walkers.insert(id, walker);
         self.walkers.get_mut(id)
     }
 
+    /// Splits a position into its point in plan view and its height.
     fn point(&self, position: Vec3) -> (Vec2, f32) {
         (
             self.terrain.as_ref().map_or(Vec2::ZERO, |terrain| terrain.field().to_plan_view(position)),
@@ -96,25 +103,27 @@ impl Crowd {
         )
     }
 
-    /// A crowd with the brief's ground, and no walkers yet.
+    /// A crowd with the description's mesh and obstacles, and no walkers yet.
     pub(crate) fn empty(description: CrowdDescription, tick_hz: u32) -> Self {
         let mut terrain = description.mesh.clone().map(Terrain::new);
         if let Some(terrain) = &mut terrain {
-            description.obstacles.values().for_each(|obstacle| terrain.on_change(obstacle, true));
+            for obstacle in description.obstacles.values() {
+                terrain.on_change(obstacle, true);
+            }
             terrain.refresh(&description);
         }
-        let (walkers, planner, spatial_hash, movements, due, finished) = Default::default();
         Self {
             description,
             terrain,
-            walkers,
-            planner,
+            walkers: Slots::default(),
+            planner: Planner::default(),
             tick_hz,
             tick: 0,
-            spatial_hash,
-            movements,
-            due,
-            finished,
+            spatial_hash: SpatialHash::default(),
+            sorted_movements: Vec::new(),
+            movements: Vec::new(),
+            due: Vec::new(),
+            finished: Vec::new(),
         }
     }
 
@@ -126,10 +135,11 @@ impl Crowd {
     }
 
     fn teleport(&mut self, id: ObjectId, position: Vec3) {
-        let point = self.point(position);
+        let (at, height) = self.point(position);
         if let (Some(walker), Some(terrain)) = (self.walkers.get_mut(id), &self.terrain) {
-            walker.place_at(terrain, point);
-            (walker.velocity, walker.vertical_speed) = (Vec2::ZERO, 0.0);
+            walker.place_at(terrain, at, height);
+            walker.velocity = Vec2::ZERO;
+            walker.vertical_speed = 0.0;
         }
         self.restart(id);
     }
@@ -144,7 +154,7 @@ impl Crowd {
         }
     }
 
-    /// Has those whom the changes of obstacles affect find their feet, and plan again.
+    /// Moves agents out of new obstacles, and has the agents whose routes are affected plan again.
     fn on_obstacles_changed(
         &mut self,
         ObstacleChanges { added, removed }: &ObstacleChanges,
@@ -153,7 +163,7 @@ impl Crowd {
         let Some(terrain) = &self.terrain else { return };
         for (id, walker) in self.walkers.iter_mut().filter(|(_, walker)| walker.state.is_agent()) {
             if !terrain.mesh(walker.size).is_valid_spot(walker.spot) {
-                walker.place_at(terrain, (walker.spot.at, walker.spot.height));
+                walker.place_at(terrain, walker.spot.at, walker.spot.height);
                 moved(id, walker.motion(terrain.field()));
             }
             let points = || {
@@ -167,8 +177,10 @@ impl Crowd {
                 legs().any(|ends| obstacle.is_near(leg(ends), walker.size.radius()))
             };
             let may_shorten = |obstacle: &Footprint| {
-                let by_it = obstacle.centre.distance(walker.spot.at) + obstacle.centre.distance(walker.end);
-                by_it - 2.0 * (obstacle.reach() + walker.radius) < legs().map(|(a, b)| a.distance(b)).sum()
+                let via_obstacle =
+                    obstacle.centre.distance(walker.spot.at) + obstacle.centre.distance(walker.end);
+                via_obstacle - 2.0 * (obstacle.reach() + walker.radius)
+                    < legs().map(|(a, b)| a.distance(b)).sum()
             };
             let is_any = |changed: &[Footprint], test: &dyn Fn(&Footprint) -> bool| {
                 changed.len() > MAX_CHANGES || changed.iter().any(test)
@@ -189,14 +201,16 @@ impl Crowd {
     }
 
     pub(crate) fn is_due_to_think(&self) -> impl Fn(ObjectId) -> bool + use<> {
-        let (period, tick) = ((self.tick_hz / THINK_HZ).max(1), self.tick);
-        // Neighbours in memory take their turn together, which the cache likes.
+        let period = (self.tick_hz / THINK_HZ).max(1);
+        let tick = self.tick;
+        // Agents that are next to each other in memory think in the same step, which is quicker for the cache.
         move |id| (id.index() as u32 / 32).wrapping_add(tick).is_multiple_of(period)
     }
 
     fn think(&mut self, events: &mut Vec<Event>) {
-        let (is_due_to_think, mut extra, mut due) =
-            (self.is_due_to_think(), MAX_EXTRA_THINKS, std::mem::take(&mut self.due));
+        let is_due_to_think = self.is_due_to_think();
+        let mut extra = MAX_EXTRA_THINKS;
+        let mut due = std::mem::take(&mut self.due);
         let seconds = 1.0 / self.tick_hz as f32;
         for (id, walker) in self.walkers.iter().filter(|(_, walker)| walker.state.is_agent()) {
             let is_at_waypoint = || {
@@ -210,7 +224,9 @@ impl Crowd {
                 extra -= 1;
             }
         }
-        due.drain(..).for_each(|id| self.with_follower(id, events, |follower| follower.think()));
+        for id in due.drain(..) {
+            self.with_follower(id, events, |follower| follower.think());
+        }
         self.due = due;
     }
 }
@@ -260,16 +276,14 @@ impl Simulation for Crowd {
             (Command::SetMesh(mesh), terrain) => *terrain = Some(Terrain::new(mesh.clone())),
             (Command::AddObstacle(_, obstacle), Some(terrain)) => terrain.on_change(obstacle, true),
             (Command::RemoveObstacle(id), Some(terrain)) => {
-                self.description
-                    .obstacles
-                    .get(id)
-                    .into_iter()
-                    .for_each(|obstacle| terrain.on_change(obstacle, false));
+                if let Some(obstacle) = self.description.obstacles.get(id) {
+                    terrain.on_change(obstacle, false);
+                }
             }
-            (&Command::Advance(id, told), _) => {
+            (&Command::Advance(id, reported), _) => {
                 let own = self.description.member(id).map(|(.., progress)| progress).unwrap_or_default();
-                // Another authority saw it arrive.
-                if told.goal == own.goal && told.arrivals > own.arrivals {
+                // Another authority saw the agent arrive.
+                if reported.goal == own.goal && reported.arrivals > own.arrivals {
                     self.restart(id);
                 }
             }
@@ -288,14 +302,18 @@ impl Simulation for Crowd {
             }
             Command::SetGoal(id, _) => self.restart(id),
             Command::SetGait(id, gait) => {
-                self.walkers.get_mut(id).into_iter().for_each(|walker| walker.gait = gait)
+                if let Some(walker) = self.walkers.get_mut(id) {
+                    walker.gait = gait;
+                }
             }
             Command::Teleport(id, position) => {
                 self.teleport(id, position);
                 effect(Effect::Jumped(id));
             }
             Command::Move(ref markers, within) => {
-                markers.iter().for_each(|&(id, to)| self.move_marker(id, to, within))
+                for &(id, to) in markers {
+                    self.move_marker(id, to, within);
+                }
             }
             Command::Settle(id) => self.planner.cancel(Client::Request(id)),
             _ => {}

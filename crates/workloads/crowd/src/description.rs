@@ -20,9 +20,10 @@ use crate::{
 };
 
 const MAX_OBSTACLES: usize = 4_096;
-/// With the other limits, this keeps a checkpoint within one message.
+/// The most patrol points in a group. With the other limits, it keeps a checkpoint within one message.
 const MAX_PATROL_POINTS: usize = 2_000_000;
 
+/// One member of a description, with its goal.
 #[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub(crate) member: Member,
@@ -32,13 +33,14 @@ pub(crate) struct Entry {
     pub(crate) within: Duration,
 }
 
+/// All that an AI group's commands have decided.
 #[derive(Debug, Clone, Default)]
 pub struct CrowdDescription {
     pub(crate) mesh: Option<NavMesh>,
     pub(crate) entries: Slots<Entry>,
     pub(crate) obstacles: BTreeMap<ObstacleId, Obstacle>,
     pub(crate) requests: BTreeMap<u64, PathRequest>,
-    /// The agents and requests of each size.
+    /// The number of agents and path requests of each size.
     pub(crate) sizes: BTreeMap<AgentSize, usize>,
     patrol_points: usize,
 }
@@ -73,7 +75,7 @@ impl CrowdDescription {
         )
     }
 
-    /// Its target may have been removed since it was set.
+    /// Checks a goal, but not that its target exists: a checkpoint can hold a goal whose target has been removed.
     pub(crate) fn check_goal(&self, id: ObjectId, goal: &Goal) -> Result<(), Refused> {
         let others = self.patrol_points - self.agent(id)?.goal.patrol_points();
         require(goal.target() != Some(id), "an agent cannot follow or flee itself")?;
@@ -145,8 +147,13 @@ impl Description for CrowdDescription {
         match *command {
             Command::SetMesh(ref mesh) => self.mesh = Some(mesh.clone()),
             Command::Add(id, member) => {
-                let (goal, progress, within) = Default::default();
-                self.entries.insert(id, Entry { member, goal, progress, within });
+                let entry = Entry {
+                    member,
+                    goal: Goal::default(),
+                    progress: Progress::default(),
+                    within: Duration::ZERO,
+                };
+                self.entries.insert(id, entry);
                 self.count_size(member.radius, member.gait.is_some().into());
                 let added = MembershipChange::Added(id, Motion::at_rest(Pose::at(member.position)));
                 return Some(if member.is_ghost { MembershipChange::GhostAdded(id) } else { added });
@@ -164,11 +171,17 @@ impl Description for CrowdDescription {
             }),
             Command::SetGait(id, gait) => self.change(id, |entry| entry.member.gait = Some(gait)),
             Command::Teleport(id, position) => {
-                self.change(id, |entry| (entry.member.position, entry.within) = (position, Duration::ZERO));
+                self.change(id, |entry| {
+                    entry.member.position = position;
+                    entry.within = Duration::ZERO;
+                });
             }
             Command::Move(ref markers, within) => {
                 for &(id, position) in markers {
-                    self.change(id, |entry| (entry.member.position, entry.within) = (position, within));
+                    self.change(id, |entry| {
+                        entry.member.position = position;
+                        entry.within = within;
+                    });
                 }
             }
             Command::AddObstacle(id, obstacle) => _ = self.obstacles.insert(id, obstacle),
@@ -231,7 +244,7 @@ impl Description for CrowdDescription {
         self.entries.get(id).map_or(1.0, |entry| entry.member.radius)
     }
 
-    /// A capsule that stands on its feet, with the proportions of a person.
+    /// A member is drawn as a capsule with the proportions of a person, standing on its position.
     fn appearance(&self, id: ObjectId) -> Option<Appearance<NavMesh>> {
         let member = &self.entries.get(id).ok()?.member;
         Some(Appearance { spawn: crate::appearance::spawn_command(id, member), asset: None })

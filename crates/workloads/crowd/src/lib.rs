@@ -1,6 +1,7 @@
-//! Agents that walk a navigation mesh towards their goals, and round one another.
+//! The workload for AI groups: agents that walk a navigation mesh towards their goals, and round one another.
 //!
-//! [`CrowdDescription`] is the description, and [`Crowd`] simulates it. A step reads no clock and its work is counted, not
+//! [`CrowdDescription`] holds what a group's commands have decided, and [`Crowd`] simulates that, in the game or on a
+//! worker. Meshes and path search come from `fogline_navigation`. A step reads no clock and its work is counted, not
 //! timed, so a copy made from a checkpoint steps exactly as its original does.
 
 mod agent;

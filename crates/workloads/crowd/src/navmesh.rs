@@ -1,4 +1,4 @@
-//! A level's walkable ground, baked.
+//! The navigation mesh that a game bakes from a level, and the path queries that it can make on it directly.
 
 use std::{fmt, sync::Arc};
 
@@ -16,11 +16,12 @@ use parking_lot::Mutex;
 
 use crate::agent::MAX_RADIUS;
 
-/// How far a point may be from walkable ground, in plan view and in height, and be moved onto it.
+/// How far a point may be from walkable ground in plan view, in metres, and still be moved onto it.
 pub(crate) const SNAP: f32 = 2.0;
+/// How far a point may be above or below walkable ground, in metres, and still be moved onto it.
 pub(crate) const SNAP_HEIGHT: f32 = 4.0;
 const MAX_SNAP: f32 = 50.0;
-/// The sizes of agent that a group may have, and that a mesh keeps ready.
+/// How many sizes of agent a group may have, and a mesh keeps ready.
 pub(crate) const MAX_SIZES: usize = 8;
 
 /// A radius, rounded up to one of the few for which meshes are cut. It is in twentieths of a metre.
@@ -71,13 +72,13 @@ pub enum NoPath {
     /// The start is on blocked ground, or too far from any that is open.
     #[error("no path: the start is not on walkable ground")]
     Start,
-    /// So is the goal.
+    /// The goal is on blocked ground, or too far from any that is open.
     #[error("no path: the goal is not on walkable ground")]
     Goal,
     /// The ground at the start or the goal is too narrow for the radius.
     #[error("no path: there is no room for that radius at the start or the goal")]
     NoRoom,
-    /// Nothing joins the two.
+    /// No walkable ground joins the start to the goal.
     #[error("no path: the goal cannot be reached from the start")]
     Unreachable,
     /// A value is out of range.
@@ -91,7 +92,7 @@ pub enum NoPath {
 pub struct Surface {
     /// Seen from above it is a rectangle, from its least corner to its greatest and back, anticlockwise.
     pub corners: [Vec3; 4],
-    /// There is a path between any two surfaces that share this.
+    /// There is a path between any two surfaces with the same region.
     pub region: u32,
 }
 
@@ -107,7 +108,7 @@ struct Inner {
     hash: AssetHash,
     bytes: Bytes,
     field: Arc<Heightfield>,
-    /// The most recently used is last.
+    /// The meshes that have been cut for each size of agent. The most recently used is last.
     meshes: Mutex<Vec<(AgentSize, Arc<RectMesh>)>>,
 }
 
@@ -154,10 +155,12 @@ impl NavMesh {
     pub fn read(file: &[u8], settings: &BakeSettings) -> Result<Self, NavMeshError> {
         let unreadable = |error: LevelError| NavMeshError::Unreadable(error.to_string());
         settings.check()?;
-        match Grid::is_grid_map(file) {
-            _ if file.len() > MAX_ASSET_BYTES => Err(unreadable(LevelError::TooLarge)),
-            true => Self::from_grid(file),
-            false => Self::bake(&TriangleMesh::from_obj(file).map_err(unreadable)?, settings),
+        if file.len() > MAX_ASSET_BYTES {
+            Err(unreadable(LevelError::TooLarge))
+        } else if Grid::is_grid_map(file) {
+            Self::from_grid(file)
+        } else {
+            Self::bake(&TriangleMesh::from_obj(file).map_err(unreadable)?, settings)
         }
     }
 
@@ -206,9 +209,11 @@ impl NavMesh {
         let ends = [from.into(), to.into()];
         options.check()?;
         ends.iter().try_for_each(|end| vector("an end of a path", *end, MAX_METRES))?;
-        let (field, mesh) = (self.field(), self.mesh(AgentSize::of(options.radius)));
+        let field = self.field();
+        let mesh = self.mesh(AgentSize::of(options.radius));
         let across = options.snap.unwrap_or(if field.is_exact() { 0.0 } else { SNAP });
-        let (bare, margin) = (self.mesh(AgentSize::of(0.0)), 1.5 * mesh.radius() + field.cell_size());
+        let bare = self.mesh(AgentSize::of(0.0));
+        let margin = 1.5 * mesh.radius() + field.cell_size();
         // Making room for the radius must not take an end through a wall, or to another floor.
         let land = |end: Vec3, off_ground: NoPath| {
             let ground =
@@ -251,9 +256,9 @@ impl NavMesh {
     }
 }
 
-/// Where an agent or its goal lands.
+/// The spot on the mesh to which an agent or a goal at `point` is moved, if there is one near enough.
 pub(crate) fn snap(mesh: &RectMesh, point: Vec3) -> Option<Spot> {
-    point.is_finite().then(|| mesh.nearest(point, SNAP + mesh.radius(), SNAP_HEIGHT))?
+    if point.is_finite() { mesh.nearest(point, SNAP + mesh.radius(), SNAP_HEIGHT) } else { None }
 }
 
 impl Asset for NavMesh {

@@ -7,7 +7,7 @@ use fogline_simulation::{
 };
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
-/// An obstacle no higher than this above a floor leaves it open, so that a door upstairs blocks nothing by its sill.
+/// An obstacle that rises no more than this above a floor leaves it open, so that a door blocks only its own floor.
 const MIN_BLOCKING_HEIGHT: f32 = 0.1;
 
 /// An upright box or cylinder that agents plan round, such as a closed door.

@@ -13,12 +13,14 @@ use crate::{
 
 /// How far a target must move before a follower that has caught up sets out again, in metres.
 const FOLLOW_SLACK: f32 = 0.5;
-/// A follower plans again when its target is this share of the way between them from the end of its route.
+/// A follower plans again once its target has left the route's end by this share of the distance between the two.
 const STALE_SHARE: f32 = 0.25;
-/// How much further than it must a fleeing agent runs.
+/// A fleeing agent runs to this multiple of the distance that it must keep.
 const OVERRUN: f32 = 1.2;
-/// How wide an agent takes a corner to its right and to its left, in radii. It makes two lanes of a two-way crowd.
-const CORNER_CLEARANCES: [f32; 2] = [0.25, 3.0];
+/// How wide an agent takes a right turn, in radii. Left turns are wider, which makes two lanes of a two-way crowd.
+const RIGHT_TURN_CLEARANCE: f32 = 0.25;
+/// How wide an agent takes a left turn, in radii.
+const LEFT_TURN_CLEARANCE: f32 = 3.0;
 /// How far from a corner an agent passes where it cannot take it wide, in metres along each axis.
 const CORNER_SIDE: f32 = 0.02;
 
@@ -53,15 +55,17 @@ impl PathFollower<'_> {
         self.advance_waypoints();
     }
 
-    /// Whether it has somewhere to be.
+    /// Whether the agent has a point to reach or a target to follow.
     fn is_going(&self) -> bool {
         matches!(self.entry.goal, Goal::Follow { .. })
             || self.entry.goal.point(self.entry.progress.arrivals).is_some()
     }
 
-    /// Takes the straight way to its goal if there is one. Otherwise it waits, and this says for a route to where.
+    /// Heads straight for the goal if it is in sight, or stops if it cannot be reached. Otherwise the agent waits, and
+    /// this returns the spot to which it needs a route.
     pub(crate) fn start_route(&mut self) -> Option<Spot> {
-        let (mesh, from) = (self.mesh, self.walker.spot);
+        let mesh = self.mesh;
+        let from = self.walker.spot;
         let to = match (&self.entry.goal, self.target) {
             (Goal::Flee { distance, .. }, Some(threat)) => {
                 Some(mesh.flee_spot(from, mesh.field().to_plan_view(threat), distance * OVERRUN))
@@ -103,7 +107,7 @@ impl PathFollower<'_> {
     fn follow(&mut self, target: Vec2, distance: f32) {
         let Walker { spot, state, end, .. } = *self.walker;
         let apart = spot.at.distance(target);
-        // It must stop before it shoves whom it follows.
+        // The agent must stop before it shoves its target.
         let distance = distance.max(self.walker.radius + self.target_radius + FOLLOW_SLACK);
         let rise = self.target.map_or(0.0, |target| target.y - self.walker.aim_height);
         let has_stayed = end.distance(target).max(rise.abs()) < FOLLOW_SLACK;
@@ -139,7 +143,7 @@ impl PathFollower<'_> {
         }
         let is_fleeing = match state {
             WalkerState::Waiting => true,
-            // It is cornered, and nothing has changed.
+            // A cornered agent stays put until the threat moves.
             WalkerState::Arrived => aim.distance(threat) < FOLLOW_SLACK,
             _ => {
                 !self.walker.route.is_empty()
@@ -152,9 +156,10 @@ impl PathFollower<'_> {
         }
     }
 
-    /// Drops the waypoints that it has got round, and notices if it has lost sight of the next.
+    /// Drops the waypoints that the agent has got round, and notices if it has lost sight of the next.
     fn advance_waypoints(&mut self) {
-        let (walker, mesh) = (&mut *self.walker, self.mesh);
+        let walker = &mut *self.walker;
+        let mesh = self.mesh;
         let mut is_seen = false;
         while let [.., after, next] = walker.route[..]
             && (mesh.has_line_of_sight(walker.spot, after)
@@ -165,39 +170,42 @@ impl PathFollower<'_> {
         }
         let Some(&next) = walker.route.last() else { return };
         if matches!(walker.state, WalkerState::Walking | WalkerState::OffRoute | WalkerState::MayShorten) {
-            match is_seen || mesh.has_line_of_sight(walker.spot, next) {
-                false => walker.state = WalkerState::OffRoute,
-                true if walker.state == WalkerState::OffRoute => walker.state = WalkerState::Walking,
-                true => {}
+            let sees_next = is_seen || mesh.has_line_of_sight(walker.spot, next);
+            if !sees_next {
+                walker.state = WalkerState::OffRoute;
+            } else if walker.state == WalkerState::OffRoute {
+                walker.state = WalkerState::Walking;
             }
         }
         self.update_aim();
     }
 
     fn update_aim(&mut self) {
-        let (walker, field) = (&mut *self.walker, self.mesh.field());
+        let walker = &mut *self.walker;
+        let field = self.mesh.field();
         let Some(&next) = walker.route.last() else { return };
         walker.aim = field.waypoint_position(next);
         let [.., after, _] = walker.route[..] else { return };
-        let (inward, onward) =
-            ((walker.aim - walker.spot.at).normalize_or_zero(), field.waypoint_position(after) - walker.aim);
+        let inward = (walker.aim - walker.spot.at).normalize_or_zero();
+        let onward = field.waypoint_position(after) - walker.aim;
         // Seen from above, with Y up, a positive turn in plan view is to the right.
         let turn = inward.perp_dot(onward);
         let outward = (inward + onward.normalize_or_zero()).perp().normalize_or(inward) * -turn.signum();
-        let clearance = outward * walker.radius * CORNER_CLEARANCES[usize::from(turn < 0.0)];
-        // Near a corner that has no room round it, any side of it that sees the way on will do.
+        let radii = if turn < 0.0 { LEFT_TURN_CLEARANCE } else { RIGHT_TURN_CLEARANCE };
+        let clearance = outward * walker.radius * radii;
+        // Close to a corner that cannot be taken wide, a point just beside it will do.
         let sides =
             [Vec2::ONE, Vec2::ONE.perp(), -Vec2::ONE, -Vec2::ONE.perp()].map(|side| side * CORNER_SIDE);
         let is_near = walker.aim.distance(walker.spot.at) < walker.radius;
         let offsets = [clearance, clearance / 2.0].into_iter().chain(sides.into_iter().filter(|_| is_near));
-        // Only from where it will see the way on, or it would stand there for good.
+        // The aim must be in sight of the waypoint after the corner, or the agent would stand there for good.
         let wide = offsets
             .map(|offset| field.viewpoint(walker.aim + offset, next.height_mm))
             .find(|wide| self.mesh.has_line_of_sight_via(walker.spot, *wide, after));
         walker.aim = wide.map_or(walker.aim, |wide| field.waypoint_position(wide));
     }
 
-    /// It is at the end of its route, or as near as the throng there lets it.
+    /// Handles an agent that is at the end of its route, or as near to it as the crowd there allows.
     pub(crate) fn finish(&mut self) {
         let target = self.target.map(|target| self.mesh.field().to_plan_view(target));
         match (&self.entry.goal, target) {
@@ -230,7 +238,8 @@ impl PathFollower<'_> {
         } else if progress.arrivals > 0 {
             return;
         }
-        (progress.arrivals, progress.is_blocked) = (progress.arrivals.wrapping_add(1), false);
+        progress.arrivals = progress.arrivals.wrapping_add(1);
+        progress.is_blocked = false;
         self.events.push(Event::Advanced(self.id, *progress));
     }
 

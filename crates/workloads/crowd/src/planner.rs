@@ -1,4 +1,4 @@
-//! Finds routes, a little in each step.
+//! Finds routes for agents and path requests, within a budget of effort for each step.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -16,14 +16,15 @@ use crate::{
     walker::{Walker, WalkerState},
 };
 
-/// Rectangles looked into for each simulated second, and for each agent or waiting request.
+/// The base budget for each simulated second. One unit of effort is one rectangle searched.
 const EFFORT: usize = 240_000;
+/// The further budget for each simulated second, for each member or waiting request.
 const EFFORT_EACH: usize = 180;
-/// About how long one takes.
+/// About how long one unit of effort takes.
 const EFFORT_TIME: Duration = Duration::from_nanos(150);
-/// What it counts as, to look at a client before any search.
+/// The effort that is charged for taking up a client, before any search.
 const SETUP_EFFORT: u32 = 20;
-/// What is always allowed for finding the very shortest route.
+/// The effort that a search may always spend on finding the very shortest route.
 const EXACT_EFFORT: u32 = 30_000;
 /// Marks the id of a request that is made on an agent's behalf.
 const DELEGATED_BIT: u64 = 1 << 63;
@@ -32,19 +33,21 @@ const DELEGATED_BIT: u64 = 1 << 63;
 pub(crate) const QUEUED_STATES: [WalkerState; 3] =
     [WalkerState::OffRoute, WalkerState::Waiting, WalkerState::MayShorten];
 
+/// Who a route is for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Client {
     Agent(ObjectId),
     Request(u64),
 }
 
+/// The search that is under way, which may take several steps.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Job {
     pub(crate) client: Client,
     pub(crate) ends: [Waypoint; 2],
-    /// What has gone into it so far.
+    /// The effort that has gone into the search so far.
     pub(crate) effort: u32,
-    /// For a repair: how much of the agent's route comes after its goal.
+    /// For a repair, how many waypoints of the agent's route come after the repair's goal.
     pub(crate) kept: Option<usize>,
 }
 
@@ -62,11 +65,11 @@ struct PathQueue {
 pub(crate) struct Planner {
     pub(crate) queues: [VecDeque<ObjectId>; 3],
     pub(crate) job: Option<Job>,
-    /// The mesh that the job's search began on, and finishes on whatever the obstacles do meanwhile. While there is
-    /// none, the search is yet to be begun and brought up to the job's effort.
+    /// The mesh that the job's search began on, and finishes on even if obstacles change. While this is `None`, the
+    /// search has yet to be begun, and run up to the job's recorded effort.
     mesh: Option<Arc<RectMesh>>,
     search: PathSearch,
-    /// Since it was last read.
+    /// The effort spent since [`Crowd::planning_time`] was last called.
     spent: u32,
     path_queue: PathQueue,
 }
@@ -101,8 +104,8 @@ impl Planner {
 }
 
 impl Crowd {
-    /// Says whether another crowd, with the same mesh and obstacles, is to find this one's routes. Returns the
-    /// commands for it. Repairs are short, and are still made here.
+    /// Sets whether another crowd, with the same mesh and obstacles, is to find this one's routes. Returns the commands
+    /// to send to that crowd. Repairs are short, and are still made here.
     pub fn delegate(&mut self, is_on: bool) -> Vec<Command> {
         if !is_on {
             while let Some((&id, _)) = self.planner.path_queue.by_agent.first_key_value() {
@@ -130,7 +133,7 @@ impl Crowd {
         request & DELEGATED_BIT != 0
     }
 
-    /// About how long it has spent on planning since the last call.
+    /// About how long the crowd has spent on planning since the last call.
     pub fn planning_time(&mut self) -> Duration {
         EFFORT_TIME * std::mem::take(&mut self.planner.spent)
     }
@@ -160,8 +163,9 @@ impl Crowd {
         // A game's own requests take turns with its agents.
         match (queue, request) {
             (Some(queue), _) if queue == 0 || request.is_none() || self.tick.is_multiple_of(2) => {
-                let id = self.planner.queues[queue].pop_front();
-                id.into_iter().for_each(|id| self.take_agent(id, queue, events));
+                if let Some(id) = self.planner.queues[queue].pop_front() {
+                    self.take_agent(id, queue, events);
+                }
             }
             (_, Some((id, PathRequest { from, to, radius }))) => {
                 let Some(terrain) = &mut self.terrain else { return false };
@@ -197,16 +201,15 @@ impl Crowd {
                     .to_world(follower.mesh.field().waypoint_position(end), end.height_mm as f32 / 1e3)
             };
             wanted = to.map(|(to, kept)| {
-                // Not before, since one that was trapped while it queued is on no mesh.
+                // The start is looked up only here, since an agent that was trapped while it queued is on no mesh.
                 let from = follower.mesh.waypoint(follower.walker.spot);
                 let request =
                     PathRequest { from: to_world(from), to: to_world(to), radius: follower.walker.radius };
                 (Job { client: Client::Agent(id), ends: [from, to], effort: 0, kept }, request)
             });
         });
-        let (path_queue, Some(walker)) = (&mut self.planner.path_queue, self.walkers.get_mut(id)) else {
-            return;
-        };
+        let Some(walker) = self.walkers.get_mut(id) else { return };
+        let path_queue = &mut self.planner.path_queue;
         walker.queued[queue] = false;
         match wanted {
             _ if path_queue.by_agent.contains_key(&id) => {}

@@ -1,4 +1,4 @@
-//! Who is near whom.
+//! A spatial hash, which finds each agent's neighbours for steering.
 
 use std::ops::Range;
 
@@ -9,13 +9,13 @@ use crate::{Gait, navmesh::AgentSize, walker::WalkerState};
 
 /// How far beyond touching an agent sees others, in metres.
 const NEIGHBOUR_RANGE: f32 = 3.0;
-/// The most that are considered in each of three rows of squares, so that a heap costs no more than a dense crowd.
+/// The most discs that are checked in each of three rows of squares, so that a heap costs no more than a dense crowd.
 const MAX_IN_ROW: usize = 64;
 
 /// A member as others see it in a step, and what it wants.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Disc {
-    /// Its place among the unsorted.
+    /// The disc's index in `SpatialHash::unsorted`.
     pub(crate) order: u32,
     pub(crate) spot: Spot,
     pub(crate) radius: f32,
@@ -27,7 +27,7 @@ pub(crate) struct Disc {
     pub(crate) state: WalkerState,
     pub(crate) size: AgentSize,
     pub(crate) is_squeezing: bool,
-    /// Whether it is to be steered in this step.
+    /// Whether the member is to be steered in this step.
     pub(crate) is_active: bool,
 }
 
@@ -36,10 +36,11 @@ pub(crate) struct Disc {
 pub(crate) struct SpatialHash {
     pub(crate) unsorted: Vec<Disc>,
     pub(crate) discs: Vec<Disc>,
-    /// For each of `unsorted`, its place in `discs`, and the other way round.
+    /// For each disc in `unsorted`, its index in `discs`.
     pub(crate) places: Vec<u32>,
+    /// For each disc in `discs`, its index in `unsorted`.
     orders: Vec<u32>,
-    /// Each square's first disc.
+    /// The index in `discs` of each square's first disc.
     square_starts: Vec<u32>,
     per_metre: f32,
     across: i32,
@@ -52,6 +53,7 @@ impl SpatialHash {
         square.y.wrapping_mul(self.across).wrapping_add(square.x) as usize & (self.squares - 1)
     }
 
+    /// Fills `discs` from `unsorted`, with a counting sort by square.
     pub(crate) fn sort(&mut self) {
         let widest = self.unsorted.iter().fold(0.0, |widest, disc| disc.radius.max(widest));
         self.per_metre = 1.0 / (2.0 * widest + NEIGHBOUR_RANGE);
@@ -65,17 +67,20 @@ impl SpatialHash {
             self.square_starts[square] += 1;
             self.places.push(square as u32);
         }
-        self.square_starts.iter_mut().fold(0, |before, count| {
-            *count += before;
-            *count
-        });
+        let mut total = 0;
+        for count in &mut self.square_starts {
+            total += *count;
+            *count = total;
+        }
         self.orders.resize(self.unsorted.len(), 0);
         for (order, place) in self.places.iter_mut().enumerate().rev() {
             let first = &mut self.square_starts[*place as usize];
             *first -= 1;
-            (*place, self.orders[*first as usize]) = (*first, order as u32);
+            *place = *first;
+            self.orders[*first as usize] = order as u32;
         }
-        // In a crowd too large for the cache, loads in a loop of their own overlap, where stores would queue.
+        // The discs are copied in a loop of their own, because cache misses overlap for scattered loads, but not
+        // stores.
         self.discs.clear();
         self.discs.extend(self.orders.iter().map(|order| self.unsorted[*order as usize]));
     }
@@ -87,16 +92,17 @@ impl SpatialHash {
         height: f32,
         neighbours: &'a mut NeighbourBuffer,
     ) -> impl Iterator<Item = &'a Disc> {
-        let (own, mut count) = (&self.discs[place], 0);
+        let own = &self.discs[place];
+        let mut count = 0;
         let mut visit = |squares: Range<usize>| {
-            let (start, end) =
-                (self.square_starts[squares.start] as usize, self.square_starts[squares.end] as usize);
+            let start = self.square_starts[squares.start] as usize;
+            let end = self.square_starts[squares.end] as usize;
             let start = place.saturating_sub(MAX_IN_ROW / 2).min(end.saturating_sub(MAX_IN_ROW)).max(start);
-            // With no branch, since which are in sight is as good as random.
+            // This loop has no branch, since the processor could not predict which discs are in sight.
             for (other, at) in self.discs[start..end.min(start + MAX_IN_ROW)].iter().zip(start..) {
                 let is_near = other.spot.at.distance_squared(own.spot.at)
                     < (own.radius + other.radius + NEIGHBOUR_RANGE).powi(2);
-                neighbours.0[count] = at as u32;
+                neighbours.places[count] = at as u32;
                 count += usize::from(
                     is_near & ((other.spot.height - own.spot.height).abs() < height) & (at != place),
                 );
@@ -109,16 +115,18 @@ impl SpatialHash {
                 visit(0..first + 3 - self.squares);
             }
         }
-        neighbours.0[..count].iter().map(|at| &self.discs[*at as usize])
+        neighbours.places[..count].iter().map(|at| &self.discs[*at as usize])
     }
 }
 
-/// Room for [`SpatialHash::near`] to work in. A row that wraps round is visited in two parts.
+/// Scratch space for [`SpatialHash::near`]. A row that wraps round is visited in two parts.
 #[derive(Debug)]
-pub(crate) struct NeighbourBuffer([u32; 6 * MAX_IN_ROW]);
+pub(crate) struct NeighbourBuffer {
+    places: [u32; 6 * MAX_IN_ROW],
+}
 
 impl Default for NeighbourBuffer {
     fn default() -> Self {
-        Self([0; _])
+        Self { places: [0; _] }
     }
 }

@@ -20,12 +20,18 @@ pub(crate) struct ObstacleChanges {
     pub(crate) removed: Vec<Footprint>,
 }
 
+/// The meshes for one size of agent. The two share their memory until there is an obstacle.
+#[derive(Debug)]
+struct Meshes {
+    bare: Arc<RectMesh>,
+    with_obstacles: Arc<RectMesh>,
+}
+
 #[derive(Debug)]
 pub(crate) struct Terrain {
     navmesh: NavMesh,
-    /// Without obstacles, and with. They are one and the same until the first obstacle.
-    meshes: BTreeMap<AgentSize, [Arc<RectMesh>; 2]>,
-    /// Those that the meshes have.
+    meshes: BTreeMap<AgentSize, Meshes>,
+    /// The footprints of the obstacles that have been cut out of the meshes.
     footprints: Vec<Footprint>,
     changes: ObstacleChanges,
 }
@@ -39,31 +45,36 @@ impl Terrain {
         self.navmesh.field()
     }
 
-    /// It must have been [prepared](Self::prepare).
+    /// The mesh, with obstacles, for a size that must have been [prepared](Self::prepare).
     pub(crate) fn mesh(&self, size: AgentSize) -> &Arc<RectMesh> {
-        &self.meshes[&size][1]
+        &self.meshes[&size].with_obstacles
     }
 
     pub(crate) fn prepare(&mut self, size: AgentSize) {
         self.meshes.entry(size).or_insert_with(|| {
-            let mut both = [(); 2].map(|()| self.navmesh.mesh(size));
+            let bare = self.navmesh.mesh(size);
+            let mut with_obstacles = self.navmesh.mesh(size);
             if !self.footprints.is_empty() {
-                Arc::make_mut(&mut both[1]).set_obstacles(&self.footprints, &self.footprints);
+                Arc::make_mut(&mut with_obstacles).set_obstacles(&self.footprints, &self.footprints);
             }
-            both
+            Meshes { bare, with_obstacles }
         });
     }
 
     pub(crate) fn on_change(&mut self, obstacle: &Obstacle, is_added: bool) {
         let footprint = obstacle.footprint(self.field());
-        if is_added { &mut self.changes.added } else { &mut self.changes.removed }.push(footprint);
+        if is_added {
+            self.changes.added.push(footprint);
+        } else {
+            self.changes.removed.push(footprint);
+        }
     }
 
     pub(crate) fn is_up_to_date(&self) -> bool {
         self.changes.added.is_empty() && self.changes.removed.is_empty()
     }
 
-    /// Cuts the meshes again, once for all the changes that have been noted.
+    /// Cuts the meshes again, once for all the pending changes, and returns those changes.
     pub(crate) fn refresh(&mut self, description: &CrowdDescription) -> Option<ObstacleChanges> {
         if self.is_up_to_date() {
             return None;
@@ -72,17 +83,17 @@ impl Terrain {
         self.footprints =
             description.obstacles.values().map(|obstacle| obstacle.footprint(self.field())).collect();
         let changed = [&self.changes.added[..], &self.changes.removed].concat();
-        for [_, mesh] in self.meshes.values_mut() {
-            Arc::make_mut(mesh).set_obstacles(&self.footprints, &changed);
+        for meshes in self.meshes.values_mut() {
+            Arc::make_mut(&mut meshes.with_obstacles).set_obstacles(&self.footprints, &changed);
         }
         Some(std::mem::take(&mut self.changes))
     }
 
-    /// The place for an agent that is at about this point. It is never moved through a wall to get it out of an
-    /// obstacle, so it may have none.
-    pub(crate) fn standing_spot(&self, size: AgentSize, point: (Vec2, f32)) -> Option<Spot> {
-        let [bare, mesh] = &self.meshes[&size];
-        let spot = bare.nearest_where(point, SNAP + size.radius(), SNAP_HEIGHT, |_| true)?;
+    /// The nearest spot at which an agent can stand. An agent is never moved through a wall to get it out of an
+    /// obstacle, so there may be none.
+    pub(crate) fn standing_spot(&self, size: AgentSize, at: Vec2, height: f32) -> Option<Spot> {
+        let Meshes { bare, with_obstacles: mesh } = &self.meshes[&size];
+        let spot = bare.nearest_where((at, height), SNAP + size.radius(), SNAP_HEIGHT, |_| true)?;
         if self.footprints.is_empty() {
             return mesh.nearest_where((spot.at, spot.height), 0.0, SNAP_HEIGHT, |_| true);
         }

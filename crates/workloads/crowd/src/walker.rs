@@ -1,4 +1,4 @@
-//! What a crowd holds of one member, beyond its description.
+//! The state that a crowd keeps for each member, beyond its description.
 
 use std::time::Duration;
 
@@ -8,31 +8,32 @@ use glam::{Quat, Vec2, Vec3, Vec3Swizzles};
 
 use crate::{Gait, Member, navmesh::AgentSize, terrain::Terrain};
 
+/// What a member is doing. Every state but `Marker` and `Ghost` is an agent's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WalkerState {
     Marker,
     Ghost,
-    /// Its goal is new, or the ground has changed, and it has yet to think about that.
+    /// The agent's goal is new, or the ground has changed, and it has yet to think about that.
     NeedsThink,
-    /// It wants a route. Meanwhile it walks what it has of an old one.
+    /// The agent is waiting for a route. Meanwhile it walks what is left of its old one.
     Waiting,
     Walking,
-    /// It has been pushed out of sight of its next waypoint.
+    /// The agent has been pushed out of sight of its next waypoint.
     OffRoute,
-    /// An obstacle has gone, which may have opened a shorter way.
+    /// An obstacle has gone, which may have opened a shorter route.
     MayShorten,
-    /// It has nowhere to go.
+    /// The agent has nowhere to go.
     Idle,
-    /// It has got to `aim`, or to the edge of the throng that is there.
+    /// The agent has reached its goal, or the edge of the crowd that is there.
     Arrived,
-    /// It has no path.
+    /// The agent has no path to its goal.
     Blocked,
-    /// It is inside an obstacle.
+    /// The agent is inside an obstacle.
     Trapped,
 }
 
 impl WalkerState {
-    /// In the order of their numbers in a checkpoint.
+    /// Every state, in the order of their numbers in a checkpoint.
     pub(crate) const ALL: [Self; 11] = [
         Self::Marker,
         Self::Ghost,
@@ -52,43 +53,45 @@ impl WalkerState {
     }
 }
 
+/// The position, route and steering state of one agent, marker or ghost.
 #[derive(Debug)]
 pub(crate) struct Walker {
     pub(crate) spot: Spot,
     pub(crate) velocity: Vec2,
-    /// Its upward speed.
+    /// The upward speed, in metres a second.
     pub(crate) vertical_speed: f32,
-    /// Where its +Z points.
+    /// The direction of the walker's +Z axis, in plan view.
     pub(crate) facing: Vec2,
-    /// Where it is heading just now.
+    /// The point that the walker is heading for just now.
     pub(crate) aim: Vec2,
     pub(crate) aim_height: f32,
-    /// What is left of it, from its end.
+    /// The remaining waypoints in reverse order, so that the next one is last.
     pub(crate) route: Vec<Waypoint>,
-    /// Where that is, or was.
+    /// Where the current or the last route ends.
     pub(crate) end: Vec2,
     pub(crate) state: WalkerState,
-    /// The tick at which it set out.
+    /// The tick at which the agent set out or last yielded. An earlier one gives a higher rank.
     pub(crate) since: u32,
-    /// The higher of two agents has the right of way.
+    /// The rank inherited in the last step. Of two agents, the one with the higher rank has the right of way.
     pub(crate) rank: u32,
-    /// For a marker, until it reaches `aim`. For an agent with no route, how long it carries straight on, and
-    /// for one with a route, how long it squeezes by others.
+    /// A countdown of steps. A marker reaches `aim` when it ends. While it lasts, an agent with no route carries
+    /// straight on, and an agent with a route squeezes through others.
     pub(crate) steps_left: u32,
-    /// The steps for which it has been up against some who have arrived at its goal.
+    /// The steps for which the agent has been up against others that have arrived at its goal.
     pub(crate) held: u32,
-    /// For how long it has had the right of way and got nowhere, and the times that it has given that up.
+    /// How long the agent has been held up, in quarters of a step.
     pub(crate) stalled: u32,
+    /// How many times the agent has stalled and given up its right of way.
     pub(crate) yields: u32,
     pub(crate) radius: f32,
     pub(crate) gait: Gait,
     pub(crate) size: AgentSize,
-    /// Which of the planner's queues have it.
+    /// Which of the planner's queues hold the agent, in the order of `QUEUED_STATES`.
     pub(crate) queued: [bool; 3],
 }
 
 impl Walker {
-    /// It must then be [put](Self::put) somewhere.
+    /// Makes a walker, which must then be [placed](Self::place_at).
     pub(crate) fn new(member: &Member) -> Self {
         let state = match member {
             Member { is_ghost: true, .. } => WalkerState::Ghost,
@@ -118,34 +121,38 @@ impl Walker {
         }
     }
 
-    /// Puts it at a point in plan view and a height or, if it is an agent, as near as it can stand.
-    pub(crate) fn place_at(&mut self, terrain: &Terrain, point: (Vec2, f32)) {
-        let spot = self.state.is_agent().then(|| terrain.standing_spot(self.size, point));
+    /// Puts the walker at a point in plan view and a height or, if it is an agent, as near as it can stand.
+    pub(crate) fn place_at(&mut self, terrain: &Terrain, at: Vec2, height: f32) {
+        let spot = self.state.is_agent().then(|| terrain.standing_spot(self.size, at, height));
         match spot {
             Some(None) => self.halt(WalkerState::Trapped),
             Some(Some(_)) if self.state == WalkerState::Trapped => self.state = WalkerState::NeedsThink,
             _ => {}
         }
-        self.spot = spot.flatten().unwrap_or(Spot::off_mesh(point.0, point.1));
+        self.spot = spot.flatten().unwrap_or(Spot::off_mesh(at, height));
     }
 
     pub(crate) fn halt(&mut self, state: WalkerState) {
-        (self.route, self.steps_left, self.state) = (Vec::new(), 0, state);
+        self.route = Vec::new();
+        self.steps_left = 0;
+        self.state = state;
     }
 
-    /// Drops its route, to think again about its goal.
+    /// Drops the agent's route, so that it thinks again about its goal.
     pub(crate) fn restart(&mut self, tick: u32) {
         self.halt(if self.state == WalkerState::Trapped {
             WalkerState::Trapped
         } else {
             WalkerState::NeedsThink
         });
-        (self.since, self.yields) = (tick, 0);
+        self.since = tick;
+        self.yields = 0;
     }
 
-    /// Sends a marker on its way.
+    /// Starts a marker's move to `to`.
     pub(crate) fn move_marker(&mut self, field: &Heightfield, to: Vec3, within: Duration, tick_hz: u32) {
-        (self.aim, self.aim_height) = (field.to_plan_view(to), to.y);
+        self.aim = field.to_plan_view(to);
+        self.aim_height = to.y;
         self.steps_left = (within.as_secs_f32() * tick_hz as f32).round().max(1.0) as u32;
     }
 
@@ -154,7 +161,7 @@ impl Walker {
     }
 
     pub(crate) fn motion(&self, field: &Heightfield) -> Motion {
-        // Half the angle, with no trigonometry, which could differ from one machine to another.
+        // The quaternion's half angle is found without trigonometry, whose results can differ between machines.
         let half = (self.facing + Vec2::Y).normalize_or(Vec2::X);
         Motion {
             pose: Pose::new(

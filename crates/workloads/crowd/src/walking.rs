@@ -13,38 +13,41 @@ use crate::{
 
 /// An agent has arrived within this share of its radius.
 const ARRIVAL: f32 = 0.5;
-/// How long an agent leans on those who have arrived at its goal, before it has arrived too.
+/// How long an agent leans on others that have arrived at its goal, before it counts as arrived too.
 const JOINING_SECONDS: u32 = 2;
 /// An agent is stalled below this many metres a second, or this share of a top speed that is under one.
 const STALLED_SHARE: f32 = 0.15;
+/// How many times a stalled agent yields before it squeezes through others.
 const MAX_YIELDS: u32 = 3;
 /// An agent that is within this many of its radii of a corner is at the head of any queue for it.
 const GAP_RADII: f32 = 4.0;
-/// In radians a second, for small angles.
+/// How fast a member turns, in radians a second for small angles.
 const TURN_RATE: f32 = 8.0;
-/// A marker gives way to nobody. A shadow's own part moves it out of the way of those who lean on it.
+/// A marker gives way to nobody.
 const MARKER_RANK: u32 = u32::MAX;
+/// A ghost ranks low, so that agents lean on it. The part that simulates its original then moves that aside.
 const GHOST_RANK: u32 = RANK_HOPS + 1;
 
 impl Walker {
-    /// The velocity that it would have alone.
+    /// The velocity that the walker would have with nobody else about.
     fn wanted(&self, seconds: f32) -> Vec2 {
-        let (way, gait) = (self.aim - self.spot.at, self.gait);
+        let to_aim = self.aim - self.spot.at;
+        let gait = self.gait;
         match self.route.len() {
             0 if self.steps_left > 0 && self.state.is_agent() => self.facing * gait.speed,
             0 => Vec2::ZERO,
             1 => {
-                way.normalize_or_zero()
+                to_aim.normalize_or_zero()
                     * gait
                         .speed
-                        .min((1.6 * gait.acceleration * way.length()).sqrt())
-                        .min(way.length() / seconds)
+                        .min((1.6 * gait.acceleration * to_aim.length()).sqrt())
+                        .min(to_aim.length() / seconds)
             }
-            _ => way.normalize_or_zero() * gait.speed.min(way.length() / seconds),
+            _ => to_aim.normalize_or_zero() * gait.speed.min(to_aim.length() / seconds),
         }
     }
 
-    /// Whoever has been on the way for longest goes first, so that nobody waits for ever.
+    /// The walker's rank before inheritance. The agent that set out earliest goes first, so that none waits for ever.
     fn own_rank(&self, id: ObjectId, tick: u32, tick_hz: u32) -> u32 {
         match self.state {
             WalkerState::Marker | WalkerState::Trapped => MARKER_RANK,
@@ -57,9 +60,9 @@ impl Walker {
         }
     }
 
-    /// One who has the right of way and gets nowhere has wedged someone in a corner, or met more than it can push. It
-    /// lets the others try. If that keeps happening, it squeezes through them, so that no crowd ever locks. So does
-    /// one who is held up for long at a gap, or by those who go the other way.
+    /// Keeps a crowd from locking. An agent that has the right of way and gets nowhere has wedged another in a corner,
+    /// or met more than it can push, so it yields. If that keeps happening, it squeezes through the others. So does an
+    /// agent that is held up for long at a gap, or by oncoming agents.
     fn handle_stall(&mut self, movement: &Movement, tick: u32, tick_hz: u32) {
         let is_slow = self.velocity.dot(movement.wanted)
             < STALLED_SHARE * movement.wanted.length() * self.gait.speed.min(1.0);
@@ -67,15 +70,19 @@ impl Walker {
         let has_turn = movement.has_right_of_way || self.yields >= MAX_YIELDS;
         let is_queuing = self.route.len() > 1 && !movement.sees_oncoming;
         let is_at_gap = |radii: f32| is_queuing && self.aim.distance(self.spot.at) < radii * self.radius;
-        // This counts quarters of a step. One who is jostled moves in fits, so a good step takes off only one.
-        self.stalled = match is_held_up {
+        // The count is in quarters of a step. A jostled agent moves in fits, so a good step takes off only one.
+        self.stalled = if is_held_up && movement.sees_squeezing && is_at_gap(2.0 * GAP_RADII) {
             // The gap is known to be clogged, so there is little use in waiting.
-            true if movement.sees_squeezing && is_at_gap(2.0 * GAP_RADII) => self.stalled.saturating_add(24),
-            true if has_turn => self.stalled.saturating_add(4),
-            true if is_at_gap(GAP_RADII) => self.stalled.saturating_add(2),
+            self.stalled.saturating_add(24)
+        } else if is_held_up && has_turn {
+            self.stalled.saturating_add(4)
+        } else if is_held_up && is_at_gap(GAP_RADII) {
+            self.stalled.saturating_add(2)
+        } else if is_held_up && movement.is_opposed {
             // Two streams take turns at a door, which is slow without being locked.
-            true if movement.is_opposed => self.stalled.saturating_add(u32::from(tick.is_multiple_of(4))),
-            _ => self.stalled.saturating_sub(1),
+            self.stalled.saturating_add(u32::from(tick.is_multiple_of(4)))
+        } else {
+            self.stalled.saturating_sub(1)
         };
         if self.stalled > 4 * tick_hz {
             self.stalled = 0;
@@ -83,8 +90,9 @@ impl Walker {
                 self.since = if has_turn { tick } else { self.since };
                 self.yields += 1;
             } else {
-                let (room, gait) = (4.0 * self.radius, self.gait);
-                let seconds = room / gait.speed.max(0.1) + gait.speed / gait.acceleration;
+                let distance = 4.0 * self.radius;
+                let gait = self.gait;
+                let seconds = distance / gait.speed.max(0.1) + gait.speed / gait.acceleration;
                 self.steps_left = (seconds.min(5.0) * tick_hz as f32) as u32;
             }
         }
@@ -95,7 +103,8 @@ impl Walker {
             0 => self.spot,
             1 => Spot::off_mesh(self.aim, self.aim_height),
             steps => {
-                let (at, height) = (self.spot.at, self.spot.height);
+                let at = self.spot.at;
+                let height = self.spot.height;
                 Spot::off_mesh(
                     at + (self.aim - at) / steps as f32,
                     height + (self.aim_height - height) / steps as f32,
@@ -117,14 +126,20 @@ impl Walker {
 
 impl Crowd {
     pub(crate) fn walk(&mut self, moved: &mut dyn FnMut(ObjectId, Motion)) {
-        let (is_due_to_think, seconds) = (self.is_due_to_think(), 1.0 / self.tick_hz as f32);
-        let Self { terrain: Some(terrain), walkers, spatial_hash, movements, .. } = self else { return };
+        let is_due_to_think = self.is_due_to_think();
+        let seconds = 1.0 / self.tick_hz as f32;
+        let Self {
+            terrain: Some(terrain), walkers, spatial_hash, sorted_movements: sorted, movements, ..
+        } = self
+        else {
+            return;
+        };
         spatial_hash.unsorted.clear();
         for (id, walker) in walkers.iter().filter(|(_, walker)| walker.radius > 0.0) {
             let Walker { spot, radius, velocity, end, gait, state, size, .. } = *walker;
-            let (wanted, rank) =
-                (walker.wanted(seconds), walker.own_rank(id, self.tick, self.tick_hz).max(walker.rank));
-            // One that stands still looks about only now and then.
+            let wanted = walker.wanted(seconds);
+            let rank = walker.own_rank(id, self.tick, self.tick_hz).max(walker.rank);
+            // An agent that stands still checks its neighbours only when it is due to think.
             let is_awake =
                 wanted != Vec2::ZERO || velocity != Vec2::ZERO || walker.rank > 0 || is_due_to_think(id);
             let is_active = is_awake && state.is_agent() && state != WalkerState::Trapped;
@@ -145,11 +160,13 @@ impl Crowd {
         }
         spatial_hash.sort();
         let mut neighbours = NeighbourBuffer::default();
-        let [sorted, movements] = movements;
         sorted.clear();
-        sorted.extend(spatial_hash.discs.iter().enumerate().map(|(place, disc)| match disc.is_active {
-            true => movement(spatial_hash, place, &mut neighbours, terrain.mesh(disc.size), seconds),
-            false => Movement { spot: disc.spot, ..Movement::default() },
+        sorted.extend(spatial_hash.discs.iter().enumerate().map(|(place, disc)| {
+            if disc.is_active {
+                movement(spatial_hash, place, &mut neighbours, terrain.mesh(disc.size), seconds)
+            } else {
+                Movement { spot: disc.spot, ..Movement::default() }
+            }
         }));
         movements.clear();
         movements.extend(spatial_hash.places.iter().map(|place| sorted[*place as usize]));
@@ -165,11 +182,12 @@ impl Crowd {
                     ..Movement::default()
                 },
             };
-            (walker.rank, walker.steps_left) = (movement.rank, walker.steps_left.saturating_sub(1));
+            walker.rank = movement.rank;
+            walker.steps_left = walker.steps_left.saturating_sub(1);
             if !(walker.is_still() && movement.spot == walker.spot) {
                 walker.velocity = (movement.spot.at - walker.spot.at) / seconds;
-                (walker.vertical_speed, walker.spot) =
-                    ((movement.spot.height - walker.spot.height) / seconds, movement.spot);
+                walker.vertical_speed = (movement.spot.height - walker.spot.height) / seconds;
+                walker.spot = movement.spot;
                 walker.turn(movement.wanted, seconds);
                 if walker.state != WalkerState::Ghost {
                     moved(id, walker.motion(terrain.field()));
@@ -180,7 +198,7 @@ impl Crowd {
                 && walker.state != WalkerState::OffRoute
                 && walker.end.distance_squared(walker.spot.at) < (ARRIVAL * walker.radius).powi(2);
             walker.held = if movement.arrived_contacts > 0 { walker.held.saturating_add(1) } else { 0 };
-            // Were one support enough at once, a throng would grow as a queue, and not as a ball.
+            // If touching one arrived agent were enough at once, a crowd would gather as a queue, and not as a ball.
             let has_joined = movement.arrived_contacts >= 3 || walker.held > JOINING_SECONDS * self.tick_hz;
             let is_on_floor = |end: &Waypoint| {
                 (end.height_mm as f32 / 1e3 - walker.spot.height).abs() < terrain.field().headroom()

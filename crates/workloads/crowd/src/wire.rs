@@ -1,4 +1,4 @@
-//! Between the AI types and their messages in `ai.proto`.
+//! Converts between the AI types and their messages in `ai.proto`. Each `put_` function makes a message.
 
 use std::time::Duration;
 
@@ -163,7 +163,8 @@ pub(crate) fn encode_command(command: &Command) -> Bytes {
 }
 
 pub(crate) fn decode_command(bytes: Bytes, meshes: &Assets<NavMesh>) -> Result<Command, Malformed> {
-    let (id, action) = (ObjectId::from_bits, wire::Command::decode(bytes)?.action);
+    let id = ObjectId::from_bits;
+    let action = wire::Command::decode(bytes)?.action;
     Ok(match action.ok_or(Malformed::new("a command of a kind that this worker does not know"))? {
         Action::SetMesh(hash) => set_mesh(&hash, meshes)?,
         Action::Add(added) => {

@@ -1,4 +1,4 @@
-//! A path that is nearly the shortest, for the cost of looking into each rectangle once.
+//! Finds a path that is nearly the shortest, for the cost of expanding each rectangle once.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::{RectMesh, SearchOutcome, Waypoint, mesh::RectId};
 
-/// How many points on a straight line is tried for, when the path is pulled taut.
+/// How many points ahead smoothing looks for one that it can reach in a straight line.
 const LOOK_AHEAD: usize = 24;
 
 /// Where a rectangle is entered.
@@ -21,24 +21,33 @@ struct Entry {
 
 #[derive(Debug)]
 pub(crate) struct ApproximateSearch {
+    /// The start and the goal.
     ends: [Waypoint; 2],
     goal: RectId,
     entries: Vec<Entry>,
     open: BinaryHeap<Reverse<(u32, usize)>>,
     entered: FxHashSet<RectId>,
-    /// Once the goal is found: the points that are yet to be pulled taut, from the goal, and those that have been.
+    /// The points of the found path that are yet to be smoothed, with the goal first.
     unsmoothed: Vec<(RectId, Waypoint)>,
+    /// The smoothed path so far, from the start.
     smoothed: Vec<Waypoint>,
 }
 
 impl ApproximateSearch {
     pub(crate) fn new(ends: [Waypoint; 2], [start, goal]: [RectId; 2]) -> Self {
         let entries = vec![Entry { rect: start, at: ends[0].at, walked: 0.0, parent: 0 }];
-        let (entered, unsmoothed, smoothed) = Default::default();
-        Self { ends, goal, entries, open: [Reverse((0, 0))].into(), entered, unsmoothed, smoothed }
+        Self {
+            ends,
+            goal,
+            entries,
+            open: [Reverse((0, 0))].into(),
+            entered: FxHashSet::default(),
+            unsmoothed: Vec::new(),
+            smoothed: Vec::new(),
+        }
     }
 
-    /// Does a little more, and says how many rectangles that counts as.
+    /// Takes one step of the search. Returns its cost, counted in rectangles, and the outcome if the search is over.
     pub(crate) fn advance(&mut self, mesh: &RectMesh) -> (u32, Option<SearchOutcome>) {
         if let Some((rect, from)) = self.unsmoothed.pop() {
             self.smoothed.push(from);
@@ -60,17 +69,18 @@ impl ApproximateSearch {
     }
 
     fn expand(&mut self, mesh: &RectMesh, parent: usize) {
-        let (from, goal) = (self.entries[parent], self.ends[1].at);
-        // Straight on is the best guess where the goal lies behind a detour, and towards it where it does not.
-        let ways = [from.at - self.entries[from.parent].at, goal - from.at];
+        let from = self.entries[parent];
+        let goal = self.ends[1].at;
+        // Head for the goal if the portal leads towards it. Otherwise the path is on a detour, so keep straight on.
+        let directions = [from.at - self.entries[from.parent].at, goal - from.at];
         for portal in mesh.portals(from.rect).iter().filter(|portal| !self.entered.contains(&portal.to)) {
             let (axis, sign) = portal.crossing();
-            let way = ways
+            let direction = directions
                 .iter()
                 .rev()
-                .find(|way| way[axis] * sign > 0)
-                .map_or(glam::Vec2::ZERO, |way| way.as_vec2() / way[axis] as f32);
-            let on = from.at.as_vec2() + way * (portal.low[axis] - from.at[axis]) as f32;
+                .find(|direction| direction[axis] * sign > 0)
+                .map_or(glam::Vec2::ZERO, |direction| direction.as_vec2() / direction[axis] as f32);
+            let on = from.at.as_vec2() + direction * (portal.low[axis] - from.at[axis]) as f32;
             let at = on.as_ivec2().clamp(portal.low, portal.high);
             let walked = from.walked + (at - from.at).as_vec2().length();
             self.open

@@ -13,9 +13,9 @@ use crate::{
 
 /// The cell sizes that are tried in turn, when none is given.
 const CELL_SIZES: [f32; 4] = [0.125, 0.25, 0.5, 1.0];
-/// The first of them is for levels of no more cells than this, which it bakes within a second.
+/// The smallest cell size is only for levels of no more cells than this, which bake within a second.
 const SMALL_CELLS: u64 = 1 << 20;
-/// Columns touched by all triangles, which is a few seconds of work.
+/// The most columns that all triangles together may touch, which is a few seconds of work.
 const MAX_TOUCHES: f32 = 1e8;
 
 /// What counts as walkable in a level of triangles. Ground faces up: seen from above, its corners run
@@ -24,14 +24,15 @@ const MAX_TOUCHES: f32 = 1e8;
 #[non_exhaustive]
 pub struct BakeSettings {
     /// The precision of the mesh, from 0.05 to 4 m. Up to a cell is lost along each wall and drop. By default,
-    /// 0.125 m for a level up to 128 m square, and otherwise the least of 0.25, 0.5 and 1 m that is within the limit on cells.
+    /// 0.125 m for a level up to 128 m square, and otherwise the least of 0.25, 0.5 and 1 m that is within the
+    /// limit on cells.
     pub cell_size: Option<f32>,
     /// The clear height that an agent needs, from 0.1 to 20 m. 2 m by default.
     pub headroom: f32,
-    /// The highest step that it takes. 0.9 m by default. It is never more than 45% of the headroom, nor less than
+    /// The highest step that an agent takes. 0.9 m by default. It is never more than 45% of the headroom, nor less than
     /// the steepest slope rises in a cell.
     pub step_height: f32,
-    /// The steepest slope that it climbs, from 0 to 80 degrees. 45 by default.
+    /// The steepest slope that an agent climbs, from 0 to 80 degrees. 45 by default.
     pub max_slope_degrees: f32,
 }
 
@@ -61,7 +62,7 @@ impl BakeSettings {
         )
     }
 
-    /// Under half the headroom, so that a step never leads to two floors.
+    /// The limit on a step's height. It is under half the headroom, so that a step never leads to two floors.
     fn most_climb(&self) -> f32 {
         0.45 * self.headroom
     }
@@ -72,7 +73,7 @@ impl BakeSettings {
 struct SolidSpan {
     low: f32,
     high: f32,
-    /// The height of its highest gentle surface, in the middle of the column.
+    /// The height of the span's highest walkable surface, in the middle of the column.
     ground: f32,
 }
 
@@ -124,9 +125,10 @@ impl Heightfield {
     pub fn bake(triangles: &[[Vec3; 3]], settings: &BakeSettings) -> Result<Self, NavMeshError> {
         settings.check()?;
         let layout @ Layout { cell, size, .. } = choose_layout(triangles, settings)?;
-        let (headroom, climb) = (settings.headroom, layout.climb_mm as f32 / 1e3);
-        let (counts, least_up) =
-            ([size.x as usize, size.y as usize], settings.max_slope_degrees.to_radians().cos() - 1e-4);
+        let headroom = settings.headroom;
+        let climb = layout.climb_mm as f32 / 1e3;
+        let counts = [size.x as usize, size.y as usize];
+        let least_up = settings.max_slope_degrees.to_radians().cos() - 1e-4;
         let mut spans = vec![Column::new(); counts[0] * counts[1]];
         let normal = |[a, b, c]: [Vec3; 3]| (b - a).cross(c - a).normalize_or_zero();
         let area = |up: f32| -> f32 {
@@ -162,7 +164,8 @@ impl Heightfield {
                 .collect()
         };
         build_heightfield(layout, floors, || {
-            let (slope, wide) = (settings.max_slope_degrees, 3.0 * cell);
+            let slope = settings.max_slope_degrees;
+            let wide = 3.0 * cell;
             format!(
                 "no surface is {wide} m wide, within {slope} degrees of level, with Y up, and has {headroom} m clear above it"
             )

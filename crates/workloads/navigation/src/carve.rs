@@ -1,7 +1,7 @@
 //! Cutting a patch into the rectangles in which an agent's centre may be.
 //!
-//! Each cell is cut in three along each axis, at just the places where the edge of a wall's margin can fall. So
-//! the margin along a wall is exact, and only round a corner is it a little wide.
+//! Each cell is cut into three subcells along each axis, at just the places where the edge of a wall's margin can fall.
+//! So the margin along a wall is exact, and only round a corner is it a little wide.
 
 use glam::{IVec2, Vec2};
 use rustc_hash::FxHashMap;
@@ -15,14 +15,16 @@ const SUBCELLS: usize = 3 * TILE as usize;
 /// The least margin, which keeps even a point off a wall, and so out of the gap between two corners that touch.
 const SKIN: i32 = 16;
 
-/// A bit for each part of a tile's cells.
+/// A bit for each subcell of a tile.
 type SubcellRows = [u128; SUBCELLS];
 
+/// Where a tile's cells are cut into subcells, for agents of one radius.
 #[derive(Debug, Clone)]
 pub(crate) struct Lattice {
-    /// In units. It is even, as every line is, so that a point with odd coordinates is on none.
+    /// The distance kept from walls, in units. It is even, as every line is, so that a point with odd coordinates is on
+    /// no line.
     margin: i32,
-    /// The edges of a tile's parts, from its corner.
+    /// The edges of a tile's subcells, in units from its corner.
     lines: [i32; SUBCELLS + 1],
 }
 
@@ -42,7 +44,7 @@ impl Lattice {
         }
     }
 
-    /// The parts along an axis that overlap the open interval from `low` to `high`.
+    /// The range of subcells along an axis that overlap the open interval from `low` to `high`.
     fn between(&self, low: i32, high: i32) -> [usize; 2] {
         [
             self.lines[1..].partition_point(|line| *line <= low),
@@ -74,12 +76,14 @@ impl Lattice {
                 }
             }
         }
-        obstacles.for_each(|obstacle| self.cut_obstacle(&mut free, field, index, obstacle));
+        for obstacle in obstacles {
+            self.cut_obstacle(&mut free, field, index, obstacle);
+        }
         let place = |[x, y]: [usize; 2]| patch.corner * UNITS + IVec2::new(self.lines[x], self.lines[y]);
         rectangles(free).into_iter().map(|corners| corners.map(place)).collect()
     }
 
-    /// The cells, by patch, whose walls can be within the margin of this one. Only those that can be walked to
+    /// The cells, by patch, whose walls can be within the margin of patch `index`. Only cells that can be walked to
     /// count, which leaves out other floors.
     fn nearby_cells(&self, field: &Heightfield, index: u32) -> FxHashMap<u32, Rows> {
         let mut near = FxHashMap::from_iter([(index, field.patches[index as usize].rows)]);
@@ -87,8 +91,8 @@ impl Lattice {
         // A wall across a corner is up to 1.42 times as many steps away as it is cells.
         for _ in 0..self.margin * 3 / 2 / UNITS + 1 {
             for (patch, cell) in std::mem::take(&mut wave) {
-                let (row, bit) =
-                    (&mut near.entry(patch).or_default()[(cell.y % TILE) as usize], 1 << (cell.x % TILE));
+                let row = &mut near.entry(patch).or_default()[(cell.y % TILE) as usize];
+                let bit = 1 << (cell.x % TILE);
                 if *row & bit == 0 {
                     *row |= bit;
                     let height = field.patches[patch as usize].height(cell).unwrap_or_default();
@@ -116,10 +120,13 @@ impl Lattice {
     }
 
     fn cut_obstacle(&self, free: &mut SubcellRows, field: &Heightfield, index: u32, obstacle: &Footprint) {
-        let (patch, unit) = (&field.patches[index as usize], field.unit());
-        let (corner, margin) = (patch.corner * UNITS, self.margin as f32 * unit);
+        let patch = &field.patches[index as usize];
+        let unit = field.unit();
+        let corner = patch.corner * UNITS;
+        let margin = self.margin as f32 * unit;
         let [low, high] = obstacle.bounds(margin).map(|at| (at / unit - corner.as_vec2()).as_ivec2());
-        let ([left, right], [first, last]) = (self.between(low.x, high.x), self.between(low.y, high.y));
+        let [left, right] = self.between(low.x, high.x);
+        let [first, last] = self.between(low.y, high.y);
         for (x, y) in (first..last).flat_map(|y| (left..right).map(move |x| (x, y))) {
             let [low, high] = [0, 1]
                 .map(|end| (corner + IVec2::new(self.lines[x + end], self.lines[y + end])).as_vec2() * unit);
@@ -141,7 +148,7 @@ fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Covers the free parts, taking each time the plumpest rectangle that starts at the first of them.
+/// Covers the free subcells with rectangles, each time taking the largest that starts at the first free subcell.
 fn rectangles(mut free: SubcellRows) -> Vec<[[usize; 2]; 2]> {
     let mut found = Vec::new();
     for top in 0..SUBCELLS {
@@ -152,7 +159,9 @@ fn rectangles(mut free: SubcellRows) -> Vec<[[usize; 2]; 2]> {
                 (*width > 0).then_some(*width)
             });
             let (width, depth) = widths.zip(1..).max_by_key(|(width, depth)| width * depth).unwrap_or((1, 1));
-            free[top..top + depth].iter_mut().for_each(|row| *row &= !bit_range(left, left + width));
+            for row in &mut free[top..top + depth] {
+                *row &= !bit_range(left, left + width);
+            }
             found.push([[left, top], [left + width, top + depth]]);
         }
     }

@@ -1,4 +1,4 @@
-//! A field, written down.
+//! Encoding a heightfield as bytes, and decoding it.
 
 use fogline_protocol::{Malformed, ai as wire};
 use fogline_simulation::check_cells;
@@ -13,7 +13,7 @@ use crate::{
 const FORMAT_VERSION: u32 = 1;
 const MAX_METRES: f32 = 1e6;
 const MAX_HEIGHT_MM: u32 = 1_000_001_000;
-/// No bake puts more than this in a tile, and finding a floor looks at each.
+/// The most patches in one tile. No bake makes more, and finding a floor looks at each of them.
 const MAX_TILE_PATCHES: usize = 1_024;
 
 impl Heightfield {

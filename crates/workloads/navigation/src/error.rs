@@ -9,15 +9,15 @@ pub enum NavMeshError {
     /// There is nowhere to stand. The text says what was looked for.
     #[error("the level has no walkable ground: {0}")]
     NoGround(String),
-    /// It has more cells than the limit.
+    /// The level has more cells than the limit.
     #[error("{}", GridError::TooLarge { width: *width, depth: *depth })]
     TooLarge {
-        /// Its cells along X.
+        /// The number of cells along X.
         width: u64,
-        /// Its cells along Z.
+        /// The number of cells along Z.
         depth: u64,
     },
-    /// It has too many layers of geometry.
+    /// The level has too many layers of geometry.
     #[error(
         "the level has too many layers of geometry: simplify it, or give a larger cell size; if it is in centimetres, export it in metres"
     )]
@@ -25,15 +25,15 @@ pub enum NavMeshError {
     /// A line of a grid map, counted from 1, is wrong.
     #[error("{}", GridError::Syntax { line: *line, fault: fault.clone() })]
     Syntax {
-        /// Its number.
+        /// The line's number.
         line: usize,
-        /// What is wrong with it.
+        /// What is wrong with the line.
         fault: String,
     },
     /// A bake setting is out of range. The text names it.
     #[error("{0}")]
     Setting(String),
-    /// The level itself could not be read, or the bytes are no baked mesh. The text says why.
+    /// The level itself could not be read, or the bytes are not a baked mesh. The text says why.
     #[error("{0}")]
     Unreadable(String),
 }

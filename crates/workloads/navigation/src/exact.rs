@@ -22,7 +22,7 @@ struct Root {
     rect: RectId,
     walked: f64,
     parent: u32,
-    /// A shorter way to it has been found since.
+    /// Whether a shorter path to the same corner has been found since.
     is_superseded: bool,
 }
 
@@ -35,26 +35,28 @@ struct Cone {
     left: IVec2,
 }
 
-fn is_between(right: IVec2, way: IVec2, left: IVec2) -> bool {
-    cross(right, way) >= 0 && cross(way, left) >= 0
+fn is_between(right: IVec2, direction: IVec2, left: IVec2) -> bool {
+    cross(right, direction) >= 0 && cross(direction, left) >= 0
 }
 
-fn length(way: IVec2) -> f64 {
-    way.as_dvec2().length()
+fn length(direction: IVec2) -> f64 {
+    direction.as_dvec2().length()
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct ExactSearch {
+    /// The start and the goal.
     pub(crate) ends: [Waypoint; 2],
     goal: RectId,
     roots: Vec<Root>,
     /// The best root at each corner.
     reached: FxHashMap<(IVec2, RectId), u32>,
     cones: Vec<Cone>,
-    /// The bits of an estimate, and then the index of its cone, so that the newest of equals is first.
+    /// Each key is the bits of an estimate and then its cone's index, inverted so that the newest of equals is first.
     open: BinaryHeap<Reverse<u64>>,
-    /// Cones that are no worse than the one being looked into, and so skip the heap.
+    /// Cones that are no worse than the one being expanded, and so skip the heap.
     next: Vec<Cone>,
+    /// The estimate of the last cone that was taken from the heap.
     bound: f32,
     /// The length of the best path so far, and its last root.
     best: Option<(f64, u32)>,
@@ -62,8 +64,10 @@ pub(crate) struct ExactSearch {
 
 impl ExactSearch {
     pub(crate) fn begin(&mut self, mesh: &RectMesh, from: Spot, to: Spot) {
-        (self.ends, self.goal) = ([mesh.waypoint(from), mesh.waypoint(to)], to.rect);
-        (self.bound, self.best) = (0.0, None);
+        self.ends = [mesh.waypoint(from), mesh.waypoint(to)];
+        self.goal = to.rect;
+        self.bound = 0.0;
+        self.best = None;
         self.roots.clear();
         self.reached.clear();
         self.cones.clear();
@@ -85,7 +89,7 @@ impl ExactSearch {
         self.reached.len()
     }
 
-    /// Looks into one more rectangle, unless the search is over.
+    /// Expands one more cone, or returns the outcome if the search is over.
     pub(crate) fn advance(&mut self, mesh: &RectMesh) -> Option<SearchOutcome> {
         let Some(cone) = self.pop() else {
             return Some(
@@ -124,13 +128,13 @@ impl ExactSearch {
         }
         let to_goal = self.ends[1].at - root.at;
         if cone.rect == self.goal && is_between(right, to_goal, left) {
-            let found = (root.walked + length(to_goal), cone.root);
-            self.best = self.best.filter(|best| best.0 <= found.0).or(Some(found));
+            let total = root.walked + length(to_goal);
+            self.best = self.best.filter(|(best, _)| *best <= total).or(Some((total, cone.root)));
         }
         for corner in mesh.corners(cone.rect) {
-            let way = corner.at - root.at;
-            if way != IVec2::ZERO && is_between(right, way, left) {
-                self.turn_corner(corner, cone.root, way);
+            let direction = corner.at - root.at;
+            if direction != IVec2::ZERO && is_between(right, direction, left) {
+                self.turn_corner(corner, cone.root, direction);
             }
         }
         for portal in mesh.portals(cone.rect) {
@@ -158,34 +162,41 @@ impl ExactSearch {
 
     /// The least distance from a root to the goal, through the part of a portal that a cone sees.
     fn heuristic(portal: &Portal, depth: i32, cone: Cone, to_goal: IVec2) -> f64 {
-        let (axis, depth) = (portal.crossing().0, f64::from(depth).abs());
-        let meet = |way: IVec2| f64::from(way[1 - axis]) * depth / f64::from(way[axis]).abs();
-        let (a, b) = (meet(cone.right), meet(cone.left));
-        let goal = DVec2::new(f64::from(to_goal[axis] * portal.crossing().1), to_goal[1 - axis].into());
+        let (axis, sign) = portal.crossing();
+        let depth = f64::from(depth).abs();
+        let meet =
+            |direction: IVec2| f64::from(direction[1 - axis]) * depth / f64::from(direction[axis]).abs();
+        let a = meet(cone.right);
+        let b = meet(cone.left);
+        let goal = DVec2::new(f64::from(to_goal[axis] * sign), to_goal[1 - axis].into());
         // A goal on the root's side is as far as its mirror image.
         let beyond = (goal.x - depth).abs();
         let through = (goal.y * depth / (depth + beyond)).clamp(a.min(b), a.max(b));
         DVec2::new(depth, through).length() + DVec2::new(beyond, goal.y - through).length()
     }
 
-    /// Goes round a corner that has been come to along `way`, into what it hides.
-    fn turn_corner(&mut self, corner: &Corner, parent: u32, way: IVec2) {
-        let heading = way.signum() * corner.blocked;
+    /// Adds a root at a corner that was reached along `direction`, with a cone over the area that the corner hides.
+    fn turn_corner(&mut self, corner: &Corner, parent: u32, direction: IVec2) {
+        let heading = direction.signum() * corner.blocked;
         if heading.x == heading.y {
             return;
         }
-        let (walked, root) = (self.roots[parent as usize].walked + length(way), self.roots.len() as u32);
+        let walked = self.roots[parent as usize].walked + length(direction);
+        let root = self.roots.len() as u32;
         let best = self.reached.entry((corner.at, corner.wall_rects[0])).or_insert(root);
         if let Some(rival) = self.roots.get_mut(*best as usize) {
             if rival.walked <= walked + 1e-6 {
                 return;
             }
-            (rival.is_superseded, *best) = (true, root);
+            rival.is_superseded = true;
+            *best = root;
         }
         let axis = usize::from(heading.y > heading.x);
-        let (wall, rect) = (corner.blocked * SIDES[axis], corner.wall_rects[axis]);
-        // A way that runs straight on along the wall hides nothing, but may have come through a gap too thin to see more.
-        let edge = if cross(way, wall) == 0 { wall - corner.blocked } else { way };
+        let wall = corner.blocked * SIDES[axis];
+        let rect = corner.wall_rects[axis];
+        // A ray that runs straight on along the wall hides nothing, but may have come through a gap too thin to see
+        // more.
+        let edge = if cross(direction, wall) == 0 { wall - corner.blocked } else { direction };
         let (right, left) = if cross(edge, wall) > 0 { (edge, wall) } else { (wall, edge) };
         self.roots.push(Root { at: corner.at, rect, walked, parent, is_superseded: false });
         self.push(Cone { root, rect, right, left }, walked + length(self.ends[1].at - corner.at));

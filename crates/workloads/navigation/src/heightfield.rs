@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use glam::{IVec2, Vec2, Vec3, Vec3Swizzles};
 
-/// Cells along the side of a tile, which is what an obstacle makes a mesh rebuild.
+/// The cells along one side of a tile. An obstacle makes a mesh rebuild whole tiles.
 pub(crate) const TILE: i32 = 32;
-/// The integer steps of a mesh along the side of a cell.
+/// The integer units of a mesh along one side of a cell.
 pub(crate) const UNITS: i32 = 4_096;
-/// A side is its axis, plus 2 if it faces the negative way.
+/// The outward direction of each side. A side's index is its axis, plus 2 if it faces the negative way.
 pub(crate) const SIDES: [IVec2; 4] = [IVec2::X, IVec2::Y, IVec2::NEG_X, IVec2::NEG_Y];
-/// It bounds the memory of a level with many floors.
+/// The most patches in a level, which bounds the memory of one with many floors.
 pub(crate) const MAX_PATCHES: usize = 16_384;
 /// How far the ground may stray from the line between two points of a path, in metres.
 const DRAPE_ERROR: f32 = 0.05;
@@ -21,10 +21,10 @@ pub(crate) type Rows = [u32; TILE as usize];
 /// Some cells of one tile, none above another.
 #[derive(Debug, Clone)]
 pub(crate) struct Patch {
-    /// Its tile's first cell.
+    /// The first cell of the patch's tile.
     pub(crate) corner: IVec2,
     pub(crate) rows: Rows,
-    /// In millimetres: one for each cell of the tile, or just one if it is level.
+    /// The heights in millimetres: one for each cell of the tile, or just one if the patch is level.
     pub(crate) heights: Vec<i32>,
 }
 
@@ -44,10 +44,10 @@ pub(crate) fn tile_cells(corner: IVec2) -> impl Iterator<Item = IVec2> {
     (0..TILE * TILE).map(move |at| corner + IVec2::new(at % TILE, at / TILE))
 }
 
-/// A point of a route, exactly.
+/// A point of a route, in exact integer coordinates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Waypoint {
-    /// In a mesh's units, from the field's origin.
+    /// The position in a mesh's units, from the heightfield's origin.
     pub at: IVec2,
     pub height_mm: i32,
 }
@@ -69,7 +69,7 @@ pub(crate) struct Layout {
     pub(crate) climb_mm: i32,
     /// One floor is at least this far above another.
     pub(crate) headroom_mm: i32,
-    /// Whether its cells are the level itself, and no approximation of it.
+    /// Whether the cells are the level itself, as in a grid map, and not an approximation of it.
     pub(crate) is_exact: bool,
 }
 
@@ -91,7 +91,7 @@ pub struct Heightfield {
     /// Each tile's first patch, and then the number of patches.
     tile_starts: Vec<u32>,
     tiles: IVec2,
-    /// The height of all of it, if it has just one.
+    /// The height of the ground, if it is the same everywhere.
     flat_height: Option<i32>,
 }
 
@@ -120,7 +120,9 @@ impl Heightfield {
     }
 
     fn borders(&self, index: usize) -> ([Rows; 4], Vec<(u32, IVec2)>) {
-        let (patch, mut walls, mut adjacent) = (&self.patches[index], [Rows::default(); 4], Vec::new());
+        let patch = &self.patches[index];
+        let mut walls = [Rows::default(); 4];
+        let mut adjacent = Vec::new();
         for (cell, height) in patch.cells() {
             for (side, next) in SIDES.map(|step| cell + step).into_iter().enumerate() {
                 if patch.height(next).is_some_and(|other| (other - height).abs() <= self.layout.climb_mm) {
@@ -143,7 +145,8 @@ impl Heightfield {
     /// The patches of the tiles that a box touches. Its corners are in metres from the origin.
     pub(crate) fn patches_within(&self, low: Vec2, high: Vec2) -> impl Iterator<Item = u32> {
         let [low, high] = [low, high].map(|at| (at / (self.layout.cell * TILE as f32)).floor().as_ivec2());
-        let (low, high) = (low.max(IVec2::ZERO), high.min(self.tiles - 1));
+        let low = low.max(IVec2::ZERO);
+        let high = high.min(self.tiles - 1);
         (low.y..=high.y)
             .flat_map(move |y| (low.x..=high.x).flat_map(move |x| self.patches_of(IVec2::new(x, y))))
     }
@@ -173,17 +176,17 @@ impl Heightfield {
         self.layout.cell
     }
 
-    /// Whether it came from a grid map.
+    /// Whether the heightfield came from a grid map.
     pub fn is_exact(&self) -> bool {
         self.layout.is_exact
     }
 
-    /// The headroom that it was baked for, in metres.
+    /// The headroom that the heightfield was baked for, in metres.
     pub fn headroom(&self) -> f32 {
         self.layout.headroom_mm as f32 / 1e3
     }
 
-    /// Roughly what it takes in memory.
+    /// Roughly how much memory the heightfield takes.
     pub fn bytes(&self) -> usize {
         let heights: usize = self.patches.iter().map(|patch| size_of_val(&patch.heights[..])).sum();
         let adjacent_cells: usize =
@@ -230,7 +233,8 @@ impl Heightfield {
         let own = at.floor().as_ivec2();
         let Some((_, height)) = self.floor(own, (near * 1e3) as i32) else { return near };
         let off = at - own.as_vec2() - 0.5;
-        let (towards, share) = (off.signum().as_ivec2(), off.abs());
+        let towards = off.signum().as_ivec2();
+        let share = off.abs();
         let rise =
             |step: IVec2, from: i32| self.step_to(own + step, height + from).map(|(_, to)| to - height);
         let [x, y] = [towards.with_y(0), towards.with_x(0)].map(|step| rise(step, 0).unwrap_or(0));
@@ -265,7 +269,8 @@ fn simplify(ground: &[Vec3], kept: &mut Vec<Vec3>) {
     let mut slopes = f32::MIN..=f32::MAX;
     for at in 1..ground.len() {
         if !slopes.contains(&((ground[at].y - ground[from].y) / (at - from) as f32)) {
-            (from, slopes) = (at - 1, f32::MIN..=f32::MAX);
+            from = at - 1;
+            slopes = f32::MIN..=f32::MAX;
             kept.push(ground[from]);
         }
         let slope = |error: f32| (ground[at].y + error - ground[from].y) / (at - from) as f32;

@@ -10,7 +10,7 @@ use crate::{
     heightfield::{SIDES, TILE, UNITS},
 };
 
-/// A patch's number, and then the rectangle's within it.
+/// Identifies a rectangle: its patch's index in the high 16 bits, and its index within the patch in the low 16.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RectId(u32);
 
@@ -28,11 +28,11 @@ impl RectId {
     }
 }
 
-/// A place on one mesh, until the mesh changes.
+/// A place on one mesh. It may become invalid when the mesh changes.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Spot {
     pub(crate) rect: RectId,
-    /// In the field's plan view.
+    /// The position in the heightfield's plan view.
     pub at: Vec2,
     pub height: f32,
 }
@@ -43,7 +43,7 @@ pub(crate) struct Rect {
     pub(crate) high: IVec2,
     portals: Range<u32>,
     corners: Range<u32>,
-    /// The same for all rectangles that can be reached from one another.
+    /// A label that is shared by all rectangles that can be reached from one another.
     region: u32,
 }
 
@@ -59,7 +59,7 @@ pub(crate) struct Portal {
 }
 
 impl Portal {
-    /// The axis that it is crossed along, and which way.
+    /// The axis along which the portal is crossed, and the sign of the direction.
     pub(crate) fn crossing(&self) -> (usize, i32) {
         (usize::from(self.side & 1), if self.side < 2 { 1 } else { -1 })
     }
@@ -71,7 +71,7 @@ pub(crate) struct Corner {
     pub(crate) at: IVec2,
     /// The signs of the quadrant that is not free.
     pub(crate) blocked: IVec2,
-    /// The rectangles that hold the walls which run from it along X and along Y.
+    /// The rectangles beside the two walls that run from the corner, along X and along Y.
     pub(crate) wall_rects: [RectId; 2],
 }
 
@@ -83,6 +83,7 @@ pub(crate) struct PatchMesh {
     corners: Vec<Corner>,
 }
 
+/// A navigation mesh for agents of one radius: rectangles, joined by portals.
 #[derive(Debug, Clone)]
 pub struct RectMesh {
     pub(crate) field: Arc<Heightfield>,
@@ -92,7 +93,7 @@ pub struct RectMesh {
 }
 
 impl Spot {
-    /// For something that need not be on any mesh.
+    /// A spot for something that need not be on any mesh.
     pub fn off_mesh(at: Vec2, height: f32) -> Self {
         Self { rect: RectId(u32::MAX), at, height }
     }
@@ -100,8 +101,8 @@ impl Spot {
 
 impl RectMesh {
     pub fn new(field: Arc<Heightfield>, radius: f32) -> Self {
-        let (patch_meshes, lattice) =
-            (vec![PatchMesh::default(); field.patches.len()], Lattice::new(&field, radius));
+        let patch_meshes = vec![PatchMesh::default(); field.patches.len()];
+        let lattice = Lattice::new(&field, radius);
         let mut mesh = Self { field, patch_meshes, radius, lattice };
         mesh.rebuild((0..mesh.patch_meshes.len() as u32).collect(), &[]);
         mesh
@@ -115,7 +116,8 @@ impl RectMesh {
         self.radius
     }
 
-    /// Makes way for `obstacles`, which are as before but for those `changed`. Then ask of each spot if it [`Self::is_valid_spot`] it.
+    /// Cuts the mesh round `obstacles`, rebuilding only the patches near those that have `changed`. Afterwards, check
+    /// each existing spot with [`Self::is_valid_spot`].
     pub fn set_obstacles(&mut self, obstacles: &[Footprint], changed: &[Footprint]) {
         let bounds = changed.iter().map(|obstacle| obstacle.bounds(self.radius + self.field.cell_size()));
         self.rebuild(
@@ -125,7 +127,8 @@ impl RectMesh {
     }
 
     fn rebuild(&mut self, mut patches: BTreeSet<u32>, obstacles: &[Footprint]) {
-        let (field, margin) = (self.field.clone(), self.radius + self.field.cell_size());
+        let field = self.field.clone();
+        let margin = self.radius + self.field.cell_size();
         let bounds: Vec<_> = obstacles.iter().map(|obstacle| obstacle.bounds(margin)).collect();
         for &patch in &patches {
             let corner = field.patches[patch as usize].corner;
@@ -139,11 +142,14 @@ impl RectMesh {
                 .map(|[low, high]| Rect { low, high, portals: 0..0, corners: 0..0, region: 0 })
                 .collect();
         }
-        // Portals name the rectangles next door, and corners are read from their portals in turn.
+        // Portals refer to neighbouring rectangles, and corners to portals, so each stage covers one more ring of
+        // patches.
         for stage in [Self::build_portals, Self::find_corners] {
             let beside: Vec<_> = patches.iter().flat_map(|&patch| neighbours(&field, patch)).collect();
             patches.extend(beside);
-            patches.iter().for_each(|&patch| stage(self, patch));
+            for &patch in &patches {
+                stage(self, patch);
+            }
         }
         self.label_regions();
     }
@@ -186,12 +192,14 @@ impl RectMesh {
         edges.sort_unstable();
         let mut portals = Vec::new();
         for id in self.ids(patch) {
-            let (start, rect) = (portals.len() as u32, self.rect(id));
+            let start = portals.len() as u32;
+            let rect = self.rect(id);
             for (side, step) in SIDES.into_iter().enumerate() {
                 let facing = (side ^ 2, edge(rect, side));
                 let others = edges[edges.partition_point(|(key, _)| *key < facing)..].iter();
                 for &(_, to) in others.take_while(|(key, _)| *key == facing) {
-                    let (low, high) = (rect.low.max(self.rect(to).low), rect.high.min(self.rect(to).high));
+                    let low = rect.low.max(self.rect(to).low);
+                    let high = rect.high.min(self.rect(to).high);
                     let is_joined = || {
                         let next = self
                             .field
@@ -209,9 +217,10 @@ impl RectMesh {
         self.patch_meshes[patch as usize].portals = portals;
     }
 
-    /// The rectangle that is a hair beyond a point on the edge of another, towards `side`.
+    /// The rectangle that lies just beyond the point `at` of rectangle `id`, towards `side`.
     fn beyond(&self, id: RectId, at: IVec2, side: usize) -> Option<RectId> {
-        let (rect, step) = (self.rect(id), SIDES[side]);
+        let rect = self.rect(id);
+        let step = SIDES[side];
         if (at + step).clamp(rect.low, rect.high) == at + step {
             return Some(id);
         }
@@ -228,7 +237,8 @@ impl RectMesh {
         for id in self.ids(patch) {
             let start = corners.len();
             for portal in self.portals(id) {
-                let (across, along) = (usize::from(portal.side), usize::from(!portal.side & 1));
+                let across = usize::from(portal.side);
+                let along = usize::from(!portal.side & 1);
                 for (at, outward) in [(portal.high, along), (portal.low, along + 2)] {
                     let step = SIDES[across];
                     let (blocked, near, far) = match (
@@ -258,11 +268,11 @@ impl RectMesh {
     }
 
     fn label_regions(&mut self) {
-        self.patch_meshes
-            .iter_mut()
-            .flat_map(|patch_mesh| &mut patch_mesh.rects)
-            .for_each(|rect| rect.region = 0);
-        let (mut region, mut open) = (0, Vec::new());
+        for rect in self.patch_meshes.iter_mut().flat_map(|patch_mesh| &mut patch_mesh.rects) {
+            rect.region = 0;
+        }
+        let mut region = 0;
+        let mut open = Vec::new();
         for patch in 0..self.patch_meshes.len() as u32 {
             for first in self.ids(patch) {
                 region += u32::from(self.rect(first).region == 0);
@@ -304,7 +314,7 @@ impl RectMesh {
         Spot { rect, at, height: self.field.height(at, near) }
     }
 
-    /// A spot as a point that is on no edge of any rectangle.
+    /// The waypoint for a spot, nudged so that it is on no edge of any rectangle.
     pub fn waypoint(&self, spot: Spot) -> Waypoint {
         let Rect { low, high, .. } = *self.rect(spot.rect);
         let at = ((spot.at / self.field.unit()).as_ivec2() | 1).clamp(low + 1, high - 1);

@@ -1,34 +1,34 @@
-//! What an obstacle takes from the ground.
+//! The ground that an obstacle blocks.
 
 use std::ops::RangeInclusive;
 
 use glam::Vec2;
 
-/// An upright box with rounded edges, which is a cylinder if it is all edge. It is in a field's plan view.
+/// An obstacle in a heightfield's plan view: an upright box with rounded edges, or a cylinder if `half_size` is zero.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Footprint {
     pub centre: Vec2,
-    /// The direction of its own X axis.
+    /// The direction of the box's own X axis.
     pub axis: Vec2,
     pub half_size: Vec2,
     pub rounding: f32,
-    /// The heights of the floors that it blocks.
+    /// The heights of the floors that the obstacle blocks.
     pub floors: RangeInclusive<f32>,
 }
 
 impl Footprint {
-    /// No part of it is further than this from its centre.
+    /// The greatest distance from the centre to any point of the footprint.
     pub fn reach(&self) -> f32 {
         self.half_size.length() + self.rounding
     }
 
-    /// The corners of the box round everything within `margin` of it.
+    /// The corners of the box round everything within `margin` of the footprint.
     pub(crate) fn bounds(&self, margin: f32) -> [Vec2; 2] {
         let half = self.axis.abs() * self.half_size.x + self.axis.perp().abs() * self.half_size.y;
         [-1.0, 1.0].map(|sign| self.centre + (half + self.rounding + margin) * sign)
     }
 
-    /// Whether it comes within `margin` of a rectangle, given as its centre, its X axis and half its size.
+    /// Whether the footprint comes within `margin` of a rectangle, given as its centre, its X axis and half its size.
     pub fn is_near(&self, (centre, axis, half_size): (Vec2, Vec2, Vec2), margin: f32) -> bool {
         // The gap between two boxes is at least as long as its parts along either one's axes.
         let gap = |own: Vec2, own_half: Vec2, other: Vec2, other_half: Vec2| {

@@ -11,13 +11,15 @@ use crate::{
 /// The heights of the floors of one cell, in millimetres.
 pub(crate) type Floors = SmallVec<[i32; 4]>;
 
-/// Makes a field of the `floors` of each cell. `wanted` says what was looked for, in case there are none.
+/// Makes a heightfield from the `floors` of each cell. `wanted` describes walkable ground, for the error if there is
+/// none.
 pub(crate) fn build_heightfield(
     layout: Layout,
     floors: impl Fn(IVec2) -> Floors,
     wanted: impl FnOnce() -> String,
 ) -> Result<Heightfield, NavMeshError> {
-    let (tiles, mut patches) = (layout.tiles(), Vec::new());
+    let tiles = layout.tiles();
+    let mut patches = Vec::new();
     for corner in (0..tiles.y).flat_map(|y| (0..tiles.x).map(move |x| IVec2::new(x, y) * TILE)) {
         let floors = |cell: IVec2| if cell.cmplt(layout.size).all() { floors(cell) } else { Floors::new() };
         let mut left: Vec<_> = tile_cells(corner).map(floors).collect();

@@ -1,4 +1,4 @@
-//! Getting onto a mesh, and about on it without a search.
+//! Queries that need no path search: the nearest spot, sliding along walls, line of sight and fleeing.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -33,39 +33,45 @@ impl RectMesh {
         up: f32,
         wanted: impl Fn(Spot) -> bool,
     ) -> Option<Spot> {
-        let mut best = (f32::INFINITY, None);
+        let mut best = None;
+        let mut best_distance_squared = f32::INFINITY;
         // Most points are on the mesh, and then no other tile need be looked at.
         for reach in [0.0, across] {
             for id in self.field.patches_within(at - reach, at + reach).flat_map(|patch| self.ids(patch)) {
                 let [low, high] = self.bounds(id);
                 let apart = at.clamp(low, high).distance_squared(at);
-                if apart <= reach * reach && apart < best.0 {
+                if apart <= reach * reach && apart < best_distance_squared {
                     let spot = self.spot(id, at);
                     let rise = (spot.height - height).abs();
-                    if rise <= up && apart + rise * rise < best.0 && wanted(spot) {
-                        best = (apart + rise * rise, Some(spot));
+                    if rise <= up && apart + rise * rise < best_distance_squared && wanted(spot) {
+                        best_distance_squared = apart + rise * rise;
+                        best = Some(spot);
                     }
                 }
             }
-            if best.0 <= (self.field.headroom() / 4.0).powi(2) {
+            if best_distance_squared <= (self.field.headroom() / 4.0).powi(2) {
                 break;
             }
         }
-        best.1
+        best
     }
 
     /// Takes a short step, sliding along any wall that is in the way, and into any opening in that wall.
     pub fn slide(&self, from: Spot, by: Vec2) -> Spot {
-        let (mut rect, mut at, to, unit) = (from.rect, from.at, from.at + by, self.field.unit());
+        let mut rect = from.rect;
+        let mut at = from.at;
+        let to = from.at + by;
+        let unit = self.field.unit();
         // Each portal is crossed towards `to`, so none is crossed twice. But a step that runs exactly along a portal
         // may cross that one, or it could be caught for good at the corner where the portal meets a wall.
         let mut may_run_along = true;
         loop {
             let [low, high] = self.bounds(rect);
             let stop = to.clamp(low, high);
-            let ways = self.portals(rect).iter().take_while(|_| stop != to).filter_map(|portal| {
+            let exits = self.portals(rect).iter().take_while(|_| stop != to).filter_map(|portal| {
                 let (axis, sign) = portal.crossing();
-                let (low, high) = (portal.low.as_vec2() * unit, portal.high.as_vec2() * unit);
+                let low = portal.low.as_vec2() * unit;
+                let high = portal.high.as_vec2() * unit;
                 let is_passed = at.min(stop).cmple(high).all() && at.max(stop).cmpge(low).all();
                 let beyond = (to[axis] - low[axis]) * sign as f32;
                 (is_passed && (beyond > 0.0 || beyond == 0.0 && may_run_along)).then(|| {
@@ -74,9 +80,13 @@ impl RectMesh {
                     (beyond == 0.0, miss, portal.to, at.clamp(low, high))
                 })
             });
-            match ways.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
+            let best_exit = exits.min_by(|&(a_along, a_miss, ..), &(b_along, b_miss, ..)| {
+                a_along.cmp(&b_along).then(a_miss.total_cmp(&b_miss))
+            });
+            match best_exit {
                 Some((runs_along, _, next, entry)) => {
-                    (rect, at) = (next, entry);
+                    rect = next;
+                    at = entry;
                     may_run_along &= !runs_along;
                 }
                 None => return self.spot(rect, stop),
@@ -89,14 +99,15 @@ impl RectMesh {
         self.cross(from.rect, self.waypoint(from).at, to).is_some()
     }
 
-    /// Whether it [sees](Self::sees) `by`, and from there `to`.
+    /// Whether there is a [line of sight](Self::has_line_of_sight) from `from` to `by`, and from there to `to`.
     pub fn has_line_of_sight_via(&self, from: Spot, by: Waypoint, to: Waypoint) -> bool {
         self.cross(from.rect, self.waypoint(from).at, by).and_then(|id| self.cross(id, by.at, to)).is_some()
     }
 
-    /// The rectangle in which a straight line from a point of another ends.
+    /// Follows a straight line from `start`, in rectangle `id`, and returns the rectangle in which it ends. Returns
+    /// `None` if the line leaves the mesh or ends on another floor than `to`.
     pub(crate) fn cross(&self, mut id: RectId, start: IVec2, to: Waypoint) -> Option<RectId> {
-        let way = to.at - start;
+        let direction = to.at - start;
         loop {
             if to.at.clamp(self.rect(id).low, self.rect(id).high) == to.at {
                 let rise = self.cell_height(id, to.at).abs_diff(to.height_mm);
@@ -105,36 +116,45 @@ impl RectMesh {
             let exit = self.portals(id).iter().find(|portal| {
                 let (axis, sign) = portal.crossing();
                 (to.at[axis] - portal.low[axis]) * sign > 0
-                    && cross(way, portal.low - start).signum() * cross(way, portal.high - start).signum() <= 0
+                    && cross(direction, portal.low - start).signum()
+                        * cross(direction, portal.high - start).signum()
+                        <= 0
             });
             id = exit?.to;
         }
     }
 
-    /// A near spot that is `distance` from a threat, or as far from it as can be had without running past it.
+    /// A nearby spot that is `distance` from a threat, or as far from it as can be reached without running past it.
     pub fn flee_spot(&self, from: Spot, threat: Vec2, distance: f32) -> Spot {
         let worth = |at: Vec2, walked: f32| at.distance(threat).min(distance) - 0.2 * walked;
-        let (mut best, too_near) =
-            ((worth(from.at, 0.0), from.rect, from.at), 0.8 * from.at.distance(threat));
-        let (mut open, mut entries) = (BinaryHeap::from([Reverse((0, 0))]), vec![(from.rect, from.at)]);
+        let mut best_worth = worth(from.at, 0.0);
+        let mut best_rect = from.rect;
+        let mut best_at = from.at;
+        let too_near = 0.8 * from.at.distance(threat);
+        let mut open = BinaryHeap::from([Reverse((0, 0))]);
+        let mut entries = vec![(from.rect, from.at)];
         let mut seen: Vec<RectId> = Vec::new();
         while let Some(Reverse((walked, entry))) = open.pop().filter(|_| seen.len() < MAX_FLEE_RECTS) {
-            let (walked, (id, entry)) = (f32::from_bits(walked), entries[entry]);
+            let walked = f32::from_bits(walked);
+            let (id, entry) = entries[entry];
             if seen.contains(&id) {
                 continue;
             }
             seen.push(id);
             let is_safe = |to: Vec2| {
-                let way = to - entry;
-                let share = ((threat - entry).dot(way) / way.length_squared().max(1e-9)).clamp(0.0, 1.0);
-                (entry + way * share).distance(threat) >= too_near
+                let direction = to - entry;
+                let share =
+                    ((threat - entry).dot(direction) / direction.length_squared().max(1e-9)).clamp(0.0, 1.0);
+                (entry + direction * share).distance(threat) >= too_near
             };
-            let ([low, high], away) =
-                (self.bounds(id), threat + (entry - threat).normalize_or(Vec2::X) * distance);
+            let [low, high] = self.bounds(id);
+            let away = threat + (entry - threat).normalize_or(Vec2::X) * distance;
             for at in [away.clamp(low, high), low, high, low.with_x(high.x), low.with_y(high.y)] {
                 let worth = worth(at, walked + at.distance(entry));
-                if worth > best.0 && is_safe(at) {
-                    best = (worth, id, at);
+                if worth > best_worth && is_safe(at) {
+                    best_worth = worth;
+                    best_rect = id;
+                    best_at = at;
                 }
             }
             for portal in self.portals(id) {
@@ -147,6 +167,6 @@ impl RectMesh {
                 }
             }
         }
-        self.spot(best.1, best.2)
+        self.spot(best_rect, best_at)
     }
 }

@@ -10,9 +10,14 @@ fn slice(polygon: &[Vec3], axis: usize, low: f32, high: f32) -> Polygon {
     let keep = |polygon: &[Vec3], edge: f32, sign: f32| {
         let mut kept = Polygon::new();
         for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
-            let (here, there) = ((from[axis] - edge) * sign, (to[axis] - edge) * sign);
-            kept.extend((here >= 0.0).then_some(from));
-            kept.extend((here * there < 0.0).then(|| from.lerp(to, here / (here - there))));
+            let here = (from[axis] - edge) * sign;
+            let there = (to[axis] - edge) * sign;
+            if here >= 0.0 {
+                kept.push(from);
+            }
+            if here * there < 0.0 {
+                kept.push(from.lerp(to, here / (here - there)));
+            }
         }
         kept
     };
@@ -26,8 +31,8 @@ pub fn bounds(points: impl IntoIterator<Item = Vec3>) -> [Vec3; 2] {
         .fold([Vec3::INFINITY, Vec3::NEG_INFINITY], |[low, high], point| [low.min(point), high.max(point)])
 }
 
-/// Gives the index of each column that a triangle touches, and the least and greatest height of it there.
-/// The columns start at the origin, and are numbered row by row along X.
+/// Calls `touch` with the index of each column that a triangle touches, and the triangle's least and greatest height
+/// there. The columns start at the origin, and are numbered row by row along X.
 pub fn columns(
     triangle: [Vec3; 3],
     cell: f32,

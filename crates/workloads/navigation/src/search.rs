@@ -1,14 +1,14 @@
-//! A path at any angle, in as many instalments as the caller likes.
+//! Searches for a path at any angle, in as many instalments as the caller likes.
 //!
-//! It is the shortest, unless that proves too dear. Among thousands of small obstacles in the open, each corner sees
-//! most of the others, and an exact search takes the square of their number. A rough one then takes over.
+//! The path is the shortest, unless finding that costs too much. Among thousands of small obstacles in the open, each
+//! corner sees most of the others, and an exact search takes quadratic time. An approximate search then takes over.
 
 use crate::{RectMesh, Spot, Waypoint, approximate::ApproximateSearch, exact::ExactSearch, mesh::RectId};
 
-/// The patience of a search that has a thread to itself: about a third of a second.
+/// The effort allowed to an exact search that has a thread to itself: about a third of a second.
 const EXACT_EFFORT: u32 = 2_000_000;
-/// Beyond its patience, an exact search may look into this many rectangles for each corner that it has reached. In a
-/// maze it never needs to.
+/// Beyond its allowed effort, an exact search may expand this many rectangles for each corner that it has reached. In a
+/// maze it never needs more.
 const EFFORT_EACH_CORNER: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +18,7 @@ pub enum SearchOutcome {
     NoPath,
 }
 
-/// One search at a time. It keeps its memory for the next.
+/// Runs one search at a time, and reuses its memory for the next.
 #[derive(Debug, Default)]
 pub struct PathSearch {
     exact: ExactSearch,
@@ -29,21 +29,25 @@ pub struct PathSearch {
 }
 
 impl PathSearch {
-    /// `patience` is the effort that is always allowed for finding the very shortest path.
+    /// Starts a search. `exact_effort` is the effort that is always allowed for finding the very shortest path.
     pub fn begin(&mut self, mesh: &RectMesh, from: Spot, to: Spot, exact_effort: u32) {
         self.exact.begin(mesh, from, to);
-        (self.approximate, self.rects, self.spent, self.exact_effort) =
-            (None, [from.rect, to.rect], 0, exact_effort as usize);
+        self.approximate = None;
+        self.rects = [from.rect, to.rect];
+        self.spent = 0;
+        self.exact_effort = exact_effort as usize;
     }
 
-    /// Looks into as many rectangles as `effort` allows, and takes them from it. `None` means that there is more to do.
+    /// Expands as many rectangles as `effort` allows, and subtracts them from it. `None` means that there is more to
+    /// do.
     pub fn run(&mut self, mesh: &RectMesh, effort: &mut u32) -> Option<SearchOutcome> {
         while *effort > 0 {
             let (cost, outcome) = match &mut self.approximate {
                 Some(approximate) => approximate.advance(mesh),
                 None => (1, self.exact.advance(mesh)),
             };
-            (*effort, self.spent) = (effort.saturating_sub(cost), self.spent + 1);
+            *effort = effort.saturating_sub(cost);
+            self.spent += 1;
             if outcome.is_some() {
                 return outcome;
             } else if self.approximate.is_none()
@@ -55,7 +59,7 @@ impl PathSearch {
         None
     }
 
-    /// A whole search, in one go.
+    /// Runs a whole search in one call.
     pub fn shortest(&mut self, mesh: &RectMesh, from: Spot, to: Spot) -> SearchOutcome {
         self.begin(mesh, from, to, EXACT_EFFORT);
         self.run(mesh, &mut { u32::MAX }).unwrap_or(SearchOutcome::NoPath)

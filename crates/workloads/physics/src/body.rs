@@ -12,18 +12,18 @@ use rapier3d::parry::shape::SharedShape;
 
 use crate::{Shape, shape::InnerSphere};
 
-/// In metres or radians a second.
+/// The limit on each axis of a velocity, in metres or radians a second.
 pub const MAX_SPEED: f32 = 1e5;
 pub(crate) const DYNAMIC_LEVEL: &str = "a level has no inside, so its body must be static or kinematic";
 
 /// What moves a body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BodyKind {
-    /// Forces and contacts.
+    /// Forces and contacts move it.
     Dynamic,
-    /// The game. It pushes dynamic bodies, and nothing pushes it.
+    /// The game moves it. It pushes dynamic bodies, and nothing pushes it.
     Kinematic,
-    /// Nothing but a teleport.
+    /// Only a teleport moves it.
     Static,
 }
 
@@ -49,21 +49,21 @@ impl Layers {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Body {
-    /// Its form.
+    /// The body's shape.
     pub shape: Shape,
     /// What moves it.
     pub kind: BodyKind,
     /// Where it starts, and how fast. Only a dynamic body that is awake takes the velocities.
     pub motion: Motion,
-    /// In kilograms, spread evenly. 1 by default.
+    /// The mass in kilograms, spread evenly. 1 by default.
     pub mass: f32,
-    /// 0.5 by default. A contact uses the mean of its two bodies'.
+    /// The coefficient of friction, 0.5 by default. A contact uses the mean of its two bodies' values.
     pub friction: f32,
-    /// Bounciness, from 0 (the default) to 1. A contact uses the mean of its two bodies'.
+    /// Bounciness, from 0 (the default) to 1. A contact uses the mean of its two bodies' values.
     pub restitution: f32,
     /// The share of its linear velocity that it loses in a second, roughly. 0 by default.
     pub linear_damping: f32,
-    /// The same for its angular velocity.
+    /// The share of its angular velocity that it loses in a second, roughly. 0 by default.
     pub angular_damping: f32,
     /// Continuous collision detection, which stops a fast body passing through other moving ones.
     pub ccd: bool,
@@ -117,7 +117,8 @@ impl Body {
     /// Sets the velocities that it starts with.
     #[must_use]
     pub fn velocity(mut self, linear: impl Into<Vec3>, angular: impl Into<Vec3>) -> Self {
-        (self.motion.linear_velocity, self.motion.angular_velocity) = (linear.into(), angular.into());
+        self.motion.linear_velocity = linear.into();
+        self.motion.angular_velocity = angular.into();
         self
     }
 
@@ -126,7 +127,7 @@ impl Body {
         ccd: bool, layers: Layers, collides_with: Layers, tag: u64, asleep: bool,
     }
 
-    /// Its first motion, which is at rest unless it is free to move.
+    /// The body's first motion, which is at rest unless it is dynamic and awake.
     #[doc(hidden)]
     pub fn start(&self) -> Motion {
         let is_free = self.kind == BodyKind::Dynamic && !self.asleep;
@@ -186,12 +187,12 @@ impl Blueprint {
         })
     }
 
-    /// No part of it is further than this from its origin.
+    /// The distance from the body's origin within which all of its shape lies.
     pub fn reach(&self) -> f32 {
         self.reach
     }
 
-    /// Another body of the same build, without building its shape again.
+    /// Another body with the same shape, mass and material. The shape is not built again.
     #[doc(hidden)]
     pub fn copy(&self, kind: BodyKind, motion: Motion, tag: u64, asleep: bool) -> Result<Self, Refused> {
         let body = Body { kind, motion, tag, asleep, ..self.body.clone() };

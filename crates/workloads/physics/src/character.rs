@@ -1,7 +1,8 @@
-//! Walking an upright capsule among fixed bodies. A worker and a player that predicts it both use this, and get the same result.
+//! Walks an upright capsule among fixed bodies. A worker and a player that predicts the walk both use this, and get the
+//! same result.
 //!
-//! The capsule is taken as a column of balls, each of which is pushed out from the nearest point of a body. That point is exact
-//! on a floor of any size, where a swept shape sinks in by centimetres.
+//! The capsule is taken as a column of balls, each of which is pushed out from the nearest point of a body. That point
+//! is exact on a floor of any size, where a swept shape sinks in by centimetres.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -18,34 +19,34 @@ use crate::{Blueprint, to_rapier};
 
 /// The highest step that is climbed, and the furthest drop that is walked down, in radii.
 const STEP_HEIGHT_RADII: f32 = 0.85;
-/// The furthest that it moves between two looks, in radii.
+/// The furthest that the capsule moves between two collision checks, in radii.
 const SUBSTEP_RADII: f32 = 0.5;
 /// The least upward part of the normal of ground that can be stood on: a slope of 50°.
 const MIN_GROUND_NORMAL_Y: f32 = 0.642;
-/// How fast the ground takes away a speed that a blow has given, in m/s².
+/// How fast a character on the ground loses the speed that an impact has given it, in m/s².
 const BRAKING: f32 = 12.0;
 const TOP_SPEED: f32 = 60.0;
 const MAX_PUSHES: usize = 6;
-/// In metres.
+/// A shift smaller than this, in metres, counts as none.
 const NEGLIGIBLE: f32 = 2e-4;
 
-/// Where a walker is, and how it would move if it did not walk.
+/// Where a character is, and how it would move if it did not walk.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct CharacterState {
-    /// Of its centre.
+    /// The position of the capsule's centre.
     pub position: Vec3,
     pub external_velocity: Vec3,
     pub is_grounded: bool,
 }
 
-/// A walker's size, and what it does in one step.
+/// A character's size, and what it does in one step.
 #[derive(Debug, Clone, Copy)]
 pub struct CharacterInput {
     pub radius: f32,
     pub height: f32,
-    /// Along X and Z, in metres a second.
+    /// The walking velocity along X and Z, in metres a second.
     pub walk: Vec2,
-    /// Its upward speed, if it is on the ground and this is not zero.
+    /// The upward speed with which the character leaves the ground, or zero for no jump.
     pub jump: f32,
     pub gravity: f32,
     pub seconds: f32,
@@ -54,10 +55,11 @@ pub struct CharacterInput {
 #[derive(Clone)]
 struct Solid(rapier3d::math::Pose, SharedShape);
 
+/// The fixed bodies that characters walk on and collide with.
 #[derive(Default)]
 pub struct Ground {
     bodies: BTreeMap<ObjectId, Solid>,
-    /// It is built again by the first step after a change.
+    /// A spatial index of `bodies`, which the first step after a change builds again.
     index: Option<(Vec<Solid>, Bvh)>,
 }
 
@@ -79,7 +81,7 @@ impl Ground {
         }
     }
 
-    /// In the order of their ids, so that the result does not depend on what else there is.
+    /// The bodies within `reach` of `centre`. They are in id order, so a walk does not depend on what is far away.
     fn near(&mut self, centre: Vec3, reach: f32) -> Vec<&Solid> {
         let (solids, bvh) = self.index.get_or_insert_with(|| {
             let bounds: Vec<_> =
@@ -93,8 +95,8 @@ impl Ground {
     }
 
     pub fn step(&mut self, state: CharacterState, input: CharacterInput) -> CharacterState {
-        let (mut external_velocity, CharacterInput { radius, height, seconds, .. }) =
-            (state.external_velocity.clamp_length_max(TOP_SPEED), input);
+        let mut external_velocity = state.external_velocity.clamp_length_max(TOP_SPEED);
+        let CharacterInput { radius, height, seconds, .. } = input;
         if state.is_grounded && external_velocity.y <= 0.0 {
             external_velocity =
                 external_velocity.with_y(0.0).move_towards(Vec3::ZERO, BRAKING * seconds).with_y(input.jump);
@@ -131,7 +133,7 @@ impl Ground {
         } else {
             external_velocity.y - fall
         };
-        // Rounding must not keep one that stands still awake.
+        // Rounding must not keep a character that stands still awake.
         let shift = body.centre - state.position;
         let position = Vec3::select(shift.abs().cmplt(Vec3::splat(NEGLIGIBLE)), state.position, body.centre);
         CharacterState { position, external_velocity, is_grounded }
@@ -149,16 +151,17 @@ struct CharacterCapsule<'a> {
 }
 
 impl CharacterCapsule<'_> {
-    /// Gets it out of whatever it is in.
+    /// Pushes the capsule out of every body that it overlaps.
     fn depenetrate(&mut self) {
-        let (span, solids) = (self.input.height - 2.0 * self.input.radius, self.solids);
+        let span = self.input.height - 2.0 * self.input.radius;
+        let solids = self.solids;
         let gaps = (span / (1.3 * self.input.radius)).ceil().clamp(1.0, 16.0);
         for _ in 0..MAX_PUSHES {
             let before = self.centre;
             for ball in 0..=gaps as usize {
-                solids
-                    .iter()
-                    .for_each(|solid| self.push_out_of(solid, span * (ball as f32 / gaps - 0.5), ball == 0));
+                for solid in solids {
+                    self.push_out_of(solid, span * (ball as f32 / gaps - 0.5), ball == 0);
+                }
             }
             if self.centre.abs_diff_eq(before, NEGLIGIBLE) {
                 return;
@@ -166,16 +169,20 @@ impl CharacterCapsule<'_> {
         }
     }
 
-    /// Pushes the ball that is this high above its centre out of one body.
+    /// Pushes the ball that is `above` metres over the capsule's centre out of one body.
     fn push_out_of(&mut self, solid: &Solid, above: f32, is_foot: bool) {
-        let (Solid(pose, shape), ball, radius) = (solid, self.centre + Vec3::Y * above, self.input.radius);
+        let Solid(pose, shape) = solid;
+        let ball = self.centre + Vec3::Y * above;
+        let radius = self.input.radius;
         let local = pose.inverse_transform_point(ball);
         let nearest = shape.project_local_point(local, false);
         let away = pose.rotation * (local - nearest.point);
         if nearest.is_inside && shape.as_trimesh().is_none() {
-            return self.centre -= away + away.normalize_or(Vec3::NEG_Y) * radius;
+            self.centre -= away + away.normalize_or(Vec3::NEG_Y) * radius;
+            return;
         }
-        let (distance, normal) = (away.length(), away.normalize_or(Vec3::Y));
+        let distance = away.length();
+        let normal = away.normalize_or(Vec3::Y);
         if distance >= radius {
             return;
         }
@@ -185,11 +192,11 @@ impl CharacterCapsule<'_> {
                 && self.has_tread(solid, ball - away, normal)
         };
         if is_foot && (normal.y >= MIN_GROUND_NORMAL_Y || is_step()) {
-            // Straight up, so that it does not slide down a slope.
+            // The push is straight up, so that the capsule does not slide down a slope.
             self.centre.y += (radius * radius - away.xz().length_squared()).sqrt() - away.y;
             self.is_supported = true;
         } else if normal.y > 0.0 && normal.y < MIN_GROUND_NORMAL_Y {
-            // Straight back, so that it does not creep up a wall.
+            // The push is horizontal, so that the capsule does not creep up a wall.
             let back = normal.with_y(0.0);
             self.centre += back * (radius - distance) / back.length_squared();
         } else {

@@ -1,7 +1,8 @@
-//! A scene and its motions, written down.
+//! Writes and reads a physics group's checkpoint: its description, and its bodies' motions.
 //!
-//! Rapier's contact caches are left out. They are forty times the size of the rest, and a viewer
-//! blends away the few centimetres by which a copy without them strays. For that reason a loose body that is awake is rounded too.
+//! Rapier's contact caches are left out. They are forty times the size of the rest, and a viewer blends away the few
+//! centimetres by which a copy without them strays. For that reason, the motion of an awake dynamic body with no joints
+//! is rounded too.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -26,7 +27,8 @@ pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> 
         joints: description.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
         ..Default::default()
     };
-    let (mut builds, longest_move) = (HashMap::new(), Duration::from_secs_f32(MAX_MOVE_SECONDS));
+    let mut builds = HashMap::new();
+    let longest_move = Duration::from_secs_f32(MAX_MOVE_SECONDS);
     for entry in description.entries() {
         let build = wire::put_build(&entry.body);
         let shared = *builds.entry(build.encode_to_vec()).or_insert_with(|| {
@@ -34,19 +36,20 @@ pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> 
             checkpoint.builds.len() as u32 - 1
         });
         let (motion, left) = state(entry);
-        let target = entry.target.map(|(pose, _)| wire::put_target((pose, left.min(longest_move))));
+        let target = entry.target.map(|(pose, _)| wire::put_target(pose, left.min(longest_move)));
         let mut body =
             wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
         let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
-        if let Some(flight) = is_loose.then(|| wire::put_packed_motion(motion)).flatten() {
-            (body.motion, body.flight) = (None, flight);
+        if is_loose && let Some(packed) = wire::put_packed_motion(motion) {
+            body.motion = None;
+            body.flight = packed;
         }
         checkpoint.bodies.push(message::Body { target, is_ghost: entry.is_ghost, ..body });
     }
     checkpoint.encode_to_vec().into()
 }
 
-/// The scene, in which each body's first motion is the one that was written.
+/// Reads a checkpoint as a description, in which each body starts with the motion that was written.
 pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<PhysicsDescription, Malformed> {
     let checkpoint = message::Checkpoint::decode(bytes)?;
     if checkpoint.version != FORMAT_VERSION {
@@ -61,7 +64,9 @@ pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<PhysicsDescri
     description.check_and_record(&Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
     description.check_and_record(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
     for mut body in checkpoint.bodies {
-        let (id, target, is_ghost) = (ObjectId::from_bits(body.id), body.target.take(), body.is_ghost);
+        let id = ObjectId::from_bits(body.id);
+        let target = body.target.take();
+        let is_ghost = body.is_ghost;
         let body = wire::body(body, &builds, levels)?;
         let target = target.filter(|_| body.kind == BodyKind::Kinematic);
         description.check_and_record(&if is_ghost {

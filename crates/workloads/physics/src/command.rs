@@ -1,4 +1,4 @@
-//! What a game tells a physics group, and what it hears back.
+//! The commands that a game sends to a physics group, and the events that it receives.
 
 use std::{sync::Arc, time::Duration};
 
@@ -36,13 +36,13 @@ pub enum Command {
     SetGravity { gravity: Vec3 },
     /// Chooses which contacts are events.
     ReportContacts { filter: ContactFilter },
-    /// A `MoveKinematic` that is one of a series. A game's own engine gets it as that.
+    /// A `MoveKinematic` that is one of a series. A game's own engine gets it as a plain `MoveKinematic`.
     #[doc(hidden)]
     TimedMove { id: ObjectId, pose: Pose, within: Duration, timing: Timing },
-    /// Adds the shadow of a body that is in another part of the group.
+    /// Adds the ghost of a body that is in the other part of a split group.
     #[doc(hidden)]
     SpawnGhost { id: ObjectId, body: Arc<Blueprint> },
-    /// Moves shadows.
+    /// Moves ghosts.
     #[doc(hidden)]
     GhostUpdate { poses: Vec<(ObjectId, Pose)>, within: Duration },
 }
@@ -51,7 +51,7 @@ pub enum Command {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ContactFilter {
-    /// At least one of the two bodies must be on one of these.
+    /// At least one of the two bodies must be on one of these layers.
     pub layers: Layers,
     /// The least impulse in one step, in newton seconds.
     pub min_impulse: f32,
@@ -78,13 +78,13 @@ pub enum Event {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Contact {
-    /// The lower id first.
+    /// The two bodies, with the lower id first.
     pub bodies: [ObjectId; 2],
     /// Where they met, in the world.
     pub point: Vec3,
-    /// From the first body towards the second.
+    /// The direction from the first body towards the second.
     pub normal: Vec3,
-    /// In newton seconds, over one step.
+    /// The impulse over one step, in newton seconds.
     pub impulse: f32,
 }
 

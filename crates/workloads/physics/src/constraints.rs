@@ -1,4 +1,4 @@
-//! Keeps poses that no authority has vouched for out of fixed bodies, and their joints closed.
+//! Corrects poses that did not come from an authority, so that bodies stay out of fixed ones and joints stay closed.
 //!
 //! A viewer that has lost the sample of a landing draws the body falling on, through the floor. The blend from one
 //! authority's pose to another's can cut a corner too. Such poses are projected onto the constraints, as in
@@ -16,12 +16,14 @@ use rapier3d::parry::{
 
 use crate::{BodyKind, PhysicsDescription, description::Entry, to_rapier};
 
-/// How far into a fixed body another may be, and how far a joint may be open, in metres. A solver leaves as much.
+/// How far a body may sink into a fixed one, in metres. A solver leaves as much.
 const ALLOWED_DEPTH: f32 = 0.04;
+/// How far a joint may be open, in metres.
 const ALLOWED_GAP: f32 = 0.05;
 /// How many times a joint may be looked at, on average, while the gaps of a chain are shared out.
 const JOINT_PASSES: usize = 64;
 
+/// One round of corrections, with the shift that each body has been given so far.
 struct Projection<'a> {
     description: &'a PhysicsDescription,
     motion: &'a dyn Fn(ObjectId) -> Option<Motion>,
@@ -29,6 +31,7 @@ struct Projection<'a> {
 }
 
 impl PhysicsDescription {
+    /// The shifts that move the `doubtful` bodies out of fixed ones, and close their joints.
     pub(crate) fn project(
         &self,
         doubtful: &[ObjectId],
@@ -80,7 +83,7 @@ impl Projection<'_> {
                 }
             }
         }
-        // The fastest go wrong soonest.
+        // The fastest bodies go wrong soonest, so they get the limited queries first.
         pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, entry, fixed, fixed_pose) in pairs.into_iter().take(max_queries) {
             let is_joined =
@@ -115,11 +118,11 @@ impl Projection<'_> {
             }
             let excess = (second - first) - (second - first).clamp_length_max(ALLOWED_GAP);
             let free_ends = joint.bodies.iter().filter(|body| description.is_dynamic(**body)).count() as f32;
-            for (body, way) in joint.bodies.into_iter().zip([excess, -excess]) {
+            for (body, correction) in joint.bodies.into_iter().zip([excess, -excess]) {
                 if let Some(entry) =
                     description.entry(body).ok().filter(|entry| entry.kind == BodyKind::Dynamic)
                 {
-                    self.shift(body, way / free_ends);
+                    self.shift(body, correction / free_ends);
                     open.extend(entry.joints.iter().filter(|other| **other != id));
                 }
             }

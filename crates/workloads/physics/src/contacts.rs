@@ -1,4 +1,4 @@
-//! Turning the solver's contacts into one event for each blow.
+//! Turns the solver's contacts into one event for each impact.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,11 +7,11 @@ use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
 
 use crate::{Contact, ContactFilter, Event, Layers, origin::Origin};
 
-/// The strongest are kept. More than this is noise to a game, and would crowd poses off the link.
+/// Only this many of a step's strongest contacts are reported. More would be noise, and would crowd poses off the link.
 const MAX_EVENTS_PER_STEP: usize = 256;
-/// A copy's solver starts cold, and its resting impulses take about this long to steady.
+/// After a hand-over the solver has no cached contacts, and its resting impulses take about this many steps to steady.
 const SETTLING_STEPS: u32 = 30;
-/// An impulse under this share of the least that is reported is not added up.
+/// An impulse under this share of the filter's minimum is ignored.
 const NEGLIGIBLE_SHARE: f32 = 1.0 / 16.0;
 
 type Pair = (ColliderHandle, ColliderHandle);
@@ -19,18 +19,19 @@ type Pair = (ColliderHandle, ColliderHandle);
 #[derive(Debug)]
 struct Impact {
     impulse: f32,
-    /// Where it began, unless the pair is quiet.
+    /// The contact with which the impact began. `None` if the pair is suppressed.
     first: Option<Contact>,
 }
 
+/// Reports each impact once, and not again while its two bodies stay pressed together.
 #[derive(Debug, Default)]
 pub(crate) struct ContactReporter {
-    /// Those of the step under way.
+    /// The impacts of the current step.
     impacts: HashMap<Pair, Impact>,
     /// Pairs that must part or ease off before they are reported again, with the steps for which
     /// easing off does not count.
     suppressed: HashMap<Pair, u32>,
-    /// Whether `quiet` holds the contacts that were there at the start.
+    /// Whether `suppressed` has been filled with the contacts that were there at the start.
     primed: bool,
 }
 
@@ -48,8 +49,9 @@ impl ContactReporter {
             for pair in
                 world.narrow_phase.contact_pairs_with(collider).filter(|pair| pair.has_any_active_contact())
             {
-                let (key, impulse) = ((pair.collider1, pair.collider2), pair.total_impulse_magnitude());
-                let colliders = [&world.colliders[key.0], &world.colliders[key.1]];
+                let key = (pair.collider1, pair.collider2);
+                let impulse = pair.total_impulse_magnitude();
+                let colliders = [&world.colliders[pair.collider1], &world.colliders[pair.collider2]];
                 if impulse > filter.min_impulse * NEGLIGIBLE_SHARE
                     && colliders.into_iter().any(is_watched)
                     && seen.insert(key)
@@ -70,11 +72,12 @@ impl ContactReporter {
         }
     }
 
-    /// Ends a step, and reports its blows.
+    /// Ends a step, and reports its impacts.
     pub(crate) fn collect(
         &mut self,
         world: &PhysicsWorld,
-        (filter, origin): (ContactFilter, Origin),
+        filter: ContactFilter,
+        origin: Origin,
         events: &mut Vec<Event>,
     ) {
         if filter.layers == Layers::NONE {
@@ -128,7 +131,8 @@ fn find_pair(world: &PhysicsWorld, a: ColliderHandle, b: ColliderHandle) -> Opti
 fn contact(pair: &ContactPair, colliders: [&Collider; 2], impulse: f32) -> Option<Contact> {
     let (manifold, deepest) = pair.find_deepest_contact()?;
     let in_collider = manifold.subshape_pos1().map_or(deepest.local_p1, |part| part * deepest.local_p1);
-    let (point, normal) = (colliders[0].position() * in_collider, manifold.data.normal);
+    let point = colliders[0].position() * in_collider;
+    let normal = manifold.data.normal;
     let [a, b] = colliders.map(|collider| ObjectId::from_bits(collider.user_data as u64));
     let (bodies, normal) = if a < b { ([a, b], normal) } else { ([b, a], -normal) };
     (point.is_finite() && normal.is_finite() && impulse.is_finite()).then_some(Contact {

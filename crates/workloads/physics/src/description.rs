@@ -24,11 +24,12 @@ use crate::{
 };
 
 const MAX_JOINTS: usize = 200_000;
-/// With the limits on bodies and joints, this keeps a checkpoint within one message.
+/// The most hull points in a group. With the limits on bodies and joints, it keeps a checkpoint within one message.
 const MAX_POINTS: usize = 4_000_000;
 const MAX_IMPULSE: f32 = 1e12;
 const MAX_TIMING_SECONDS: f32 = 60.0;
 
+/// One body of a description.
 #[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub(crate) id: ObjectId,
@@ -38,7 +39,7 @@ pub(crate) struct Entry {
     pub(crate) target: Option<(Pose, Duration)>,
     pub(crate) joints: Vec<JointId>,
     pub(crate) is_ghost: bool,
-    /// How many bodies were spawned before it.
+    /// How many bodies were spawned before this one.
     pub(crate) serial: u64,
 }
 
@@ -49,18 +50,20 @@ impl Entry {
             && other.body.layers.intersects(self.body.collides_with)
     }
 
-    /// At rest where it was last sent, or else spawned. A shadow is never on screen, so this is all that is known of it.
+    /// A motion at rest, at the body's last target or else where it was spawned. A ghost is never on screen, so this is
+    /// all that is known of it.
     pub(crate) fn ghost_motion(&self) -> Motion {
         Motion::at_rest(self.target.map_or(self.body.motion.pose, |(pose, _)| pose))
     }
 }
 
+/// All that a physics group's commands have decided.
 #[derive(Debug, Clone)]
 pub struct PhysicsDescription {
     entries: Slots<Entry>,
     pub(crate) spawned: u64,
     points: usize,
-    /// With the number of bodies that use each.
+    /// The levels in use, each with the number of bodies that use it.
     levels: HashMap<AssetHash, (Level, usize)>,
     pub(crate) joints: BTreeMap<JointId, Joint>,
     pub(crate) gravity: Vec3,
@@ -121,7 +124,7 @@ impl PhysicsDescription {
                 let levels = self.levels.values().map(|(level, _)| level).chain([new]);
                 count(
                     "bytes of levels in a group",
-                    levels.map(|l| l.bytes().len()).sum(),
+                    levels.map(|level| level.bytes().len()).sum(),
                     MAX_GROUP_ASSET_BYTES,
                 )
             }
@@ -131,7 +134,9 @@ impl PhysicsDescription {
 
     fn spawn(&mut self, id: ObjectId, body: &Arc<Blueprint>, is_ghost: bool) {
         let kind = if is_ghost && body.kind == BodyKind::Dynamic { BodyKind::Kinematic } else { body.kind };
-        let (target, joints, serial) = (None, Vec::new(), self.spawned);
+        let target = None;
+        let joints = Vec::new();
+        let serial = self.spawned;
         self.entries.insert(id, Entry { id, body: body.clone(), kind, target, joints, is_ghost, serial });
         self.spawned += 1;
         self.points += body.shape.points();
@@ -143,7 +148,9 @@ impl PhysicsDescription {
     fn remove(&mut self, id: ObjectId) {
         let Some(entry) = self.entries.remove(id) else { return };
         self.points -= entry.body.shape.points();
-        entry.joints.into_iter().for_each(|joint| self.unjoin(joint));
+        for joint in entry.joints {
+            self.unjoin(joint);
+        }
         if let Some(hash) = entry.body.shape.level().map(Level::hash) {
             self.levels.entry(hash).and_modify(|(_, users)| *users -= 1);
             self.levels.retain(|_, (_, users)| *users > 0);
@@ -235,9 +242,9 @@ impl Description for PhysicsDescription {
                 return Some(MembershipChange::GhostAdded(id));
             }
             Command::GhostUpdate { ref poses, within } => {
-                poses
-                    .iter()
-                    .for_each(|&(id, pose)| self.change(id, |entry| entry.target = Some((pose, within))));
+                for &(id, pose) in poses {
+                    self.change(id, |entry| entry.target = Some((pose, within)));
+                }
             }
             Command::Remove { id } => {
                 self.remove(id);
@@ -248,11 +255,16 @@ impl Description for PhysicsDescription {
                 self.change(id, |entry| entry.target = Some((pose, within)));
             }
             Command::SetKind { id, kind } => {
-                self.change(id, |entry| (entry.kind, entry.target) = (kind, None))
+                self.change(id, |entry| {
+                    entry.kind = kind;
+                    entry.target = None;
+                });
             }
             Command::Join { id, joint } => {
                 self.joints.insert(id, joint);
-                joint.bodies.into_iter().for_each(|body| self.change(body, |entry| entry.joints.push(id)));
+                for body in joint.bodies {
+                    self.change(body, |entry| entry.joints.push(id));
+                }
             }
             Command::Unjoin { id } => self.unjoin(id),
             Command::SetGravity { gravity } => self.gravity = gravity,
@@ -399,7 +411,7 @@ impl Splittable for PhysicsDescription {
             | Command::MoveKinematic { id, .. }
             | Command::TimedMove { id, .. }
             | Command::SetKind { id, .. } => CommandTarget::Object(id),
-            // Were it in both parts, each body would hang from the other's shadow, and neither could move.
+            // A joint goes to one part only. In both, each body would hang from the other's ghost, and could not move.
             Command::Join { joint: Joint { bodies, .. }, .. } => {
                 let is_dynamic_in = |part: &Self| bodies.into_iter().find(|id| part.is_dynamic(*id));
                 CommandTarget::Object(is_dynamic_in(roaming).or(is_dynamic_in(home)).unwrap_or(bodies[0]))

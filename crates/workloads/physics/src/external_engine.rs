@@ -1,7 +1,7 @@
-//! A scene that the game's own engine simulates.
+//! A physics group that the game's own engine simulates.
 //!
-//! The mirror stands in for that engine in the runner. It passes commands on as orders, and keeps the
-//! motions that the game reports, from which it writes the same checkpoint as [`crate::World`].
+//! [`ExternalEngine`] stands in for that engine as the group's simulation. It passes commands on as orders, and keeps
+//! the motions that the game reports, from which it writes the same checkpoint as [`crate::PhysicsSimulation`].
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -36,14 +36,15 @@ pub enum Order {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// In metres a second squared.
+    /// The acceleration of gravity, in metres a second squared.
     pub gravity: Vec3,
-    /// Each with its kind, motion and sleep as they are now.
+    /// The bodies, each with its kind, motion and sleep as they are now.
     pub bodies: Vec<(ObjectId, Body)>,
-    /// Those that have not broken or been removed.
+    /// The joints that have not broken or been removed.
     pub joints: Vec<(JointId, Joint)>,
 }
 
+/// A simulation that takes no steps itself: it queues orders for the game's engine, and stores what that reports.
 #[derive(Debug)]
 pub struct ExternalEngine {
     description: PhysicsDescription,
@@ -56,7 +57,7 @@ impl ExternalEngine {
         self.orders.pop_front()
     }
 
-    /// Whether the engine has yet to hear of this mirror.
+    /// Whether the engine has yet to take its first order, which is [`Order::Resume`].
     pub fn is_new(&self) -> bool {
         matches!(self.orders.front(), Some(Order::Resume(_)))
     }
@@ -65,7 +66,7 @@ impl ExternalEngine {
         self.orders.len()
     }
 
-    /// Takes the engine's word for where a body is.
+    /// Stores the motion that the engine reports for a body.
     pub fn report(&mut self, id: ObjectId, motion: Motion) -> Result<(), Refused> {
         check_motion(&motion)?;
         *self.motions.get_mut(&id).ok_or(Refused::UnknownObject(id))? = motion;
@@ -107,7 +108,8 @@ impl Simulation for ExternalEngine {
         let motions: BTreeMap<_, _> =
             description.objects().map(|id| (id, clamp_motion(motion(id)))).collect();
         let bodies = description.entries().map(|entry| {
-            let (kind, motion) = (entry.kind, motions[&entry.id]);
+            let kind = entry.kind;
+            let motion = motions[&entry.id];
             (entry.id, Body { kind, motion, asleep: motion.is_at_rest(), ..Body::clone(&entry.body) })
         });
         let joints = description.joints.iter().map(|(id, joint)| (*id, *joint)).collect();
@@ -128,7 +130,7 @@ impl Simulation for ExternalEngine {
         Ok(Self::resume(description.clone(), &|id| checkpoint::motion(&description, id), tick_hz))
     }
 
-    /// Until the engine has taken every order, its motions lack commands that the scene has.
+    /// There is no checkpoint until the engine has taken every order, since its motions lag behind the description.
     fn checkpoint(&self) -> Option<Bytes> {
         let state = |entry: &Entry| {
             let motion = self.motions[&entry.id];

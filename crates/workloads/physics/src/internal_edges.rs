@@ -24,7 +24,8 @@ const FLUSH_TOLERANCE: f32 = 2e-3;
 const MAX_CRACK_WIDTH: f32 = 5e-3;
 /// How deep under the surface a buried contact may be.
 const MAX_DEPTH: f32 = 0.03;
-/// How far along a contact's normal to look for a face that covers it. The first suits narrow pieces, and the second deep contacts.
+/// How far along a contact's normal to look for a face that covers it. Short probes suit narrow pieces, and long ones
+/// suit deep contacts.
 const PROBE_LENGTHS: [f32; 2] = [0.01, 0.06];
 /// A point that is no further than this from a face is on it.
 const ON_FACE: f32 = 2e-4;
@@ -40,7 +41,7 @@ pub(crate) struct InternalEdges {
 }
 
 impl InternalEdges {
-    /// Notes where a collider is, and turns the hook on for it and its neighbours if they may share a seam. The hook
+    /// Records where a collider is, and turns the hook on for it and its neighbours if they may share an edge. The hook
     /// stops Rapier from reusing a pair's contacts, so it is left off elsewhere.
     pub(crate) fn place(
         &mut self,
@@ -57,7 +58,8 @@ impl InternalEdges {
         let reach = bounds.loosened(MAX_CRACK_WIDTH);
         let mut hooked = Vec::new();
         for index in self.tree.intersect_aabb(&reach).take(MAX_NEIGHBOURS) {
-            let Some((other, neighbour)) = colliders.get_unknown_gen(index).filter(|(_, it)| *it != handle)
+            let Some((other, neighbour)) =
+                colliders.get_unknown_gen(index).filter(|(_, found)| *found != handle)
             else {
                 continue;
             };
@@ -80,11 +82,12 @@ impl InternalEdges {
         self.tree.remove(handle.into_raw_parts().0);
     }
 
-    /// The pieces within a crack of `point`, of `ground` and of the other colliders that `body` meets.
+    /// The pieces within `MAX_CRACK_WIDTH` of `point`, from `ground` and from the other colliders that `body` can hit.
     fn pieces<'a>(
         &self,
         colliders: &'a ColliderSet,
-        [ground, body]: [&'a Collider; 2],
+        ground: &'a Collider,
+        body: &'a Collider,
         point: Vec3,
     ) -> Vec<Piece<'a>> {
         let region = Aabb::from_half_extents(point, Vec3::splat(MAX_CRACK_WIDTH));
@@ -122,10 +125,12 @@ fn share_a_side(a: &Aabb, b: &Aabb) -> bool {
 impl InternalEdges {
     /// Corrects the normal of a manifold whose contacts are all buried.
     pub(crate) fn modify_contacts(&self, context: &mut ContactModificationContext) {
-        let (bodies, colliders) = (context.bodies, context.colliders);
+        let bodies = context.bodies;
+        let colliders = context.colliders;
         let is_dynamic =
             |collider: &Collider| collider.parent().is_some_and(|body| bodies[body].is_dynamic());
-        let (first, second) = (&colliders[context.collider1], &colliders[context.collider2]);
+        let first = &colliders[context.collider1];
+        let second = &colliders[context.collider2];
         // A contact's normal points from its first collider to its second.
         let (ground, body, outwards) = match (is_dynamic(first), is_dynamic(second)) {
             (false, true) => (first, second, 1.0),
@@ -139,14 +144,14 @@ impl InternalEdges {
         // One contact on exposed ground makes the normal a real one.
         for contact in manifold.solver_contacts.iter() {
             let point = if outwards > 0.0 { contact.anchor1 } else { contact.anchor2 };
-            corrected = surface_normal(&self.pieces(colliders, [ground, body], point), point, normal, centre);
+            corrected = surface_normal(&self.pieces(colliders, ground, body, point), point, normal, centre);
             if corrected.is_none() {
                 return;
             }
         }
         let Some(corrected) = corrected else { return };
         *manifold.normal = corrected * outwards;
-        // A round body touches the whole surface at another of its points. Were it held at this one, it would hop as it rolled.
+        // A round body touches the whole surface at a different point. Holding it at this one would make it hop.
         let radius = match body.shape().as_typed_shape() {
             TypedShape::Ball(ball) => ball.radius,
             TypedShape::Capsule(capsule) => capsule.radius,
@@ -154,9 +159,10 @@ impl InternalEdges {
         };
         let shift = (normal - corrected) * radius;
         for contact in manifold.solver_contacts.iter_mut() {
-            let (on_ground, on_body) = match outwards > 0.0 {
-                true => (&mut contact.anchor1, &mut contact.anchor2),
-                false => (&mut contact.anchor2, &mut contact.anchor1),
+            let (on_ground, on_body) = if outwards > 0.0 {
+                (&mut contact.anchor1, &mut contact.anchor2)
+            } else {
+                (&mut contact.anchor2, &mut contact.anchor1)
             };
             *on_body += shift;
             if radius > 0.0 {
@@ -211,6 +217,7 @@ impl Face {
         (point - self.corner).dot(self.normal)
     }
 
+    /// The projection of `point` onto the plane.
     fn foot(&self, point: Vec3) -> Vec3 {
         point - self.normal * self.height(point)
     }

@@ -11,7 +11,7 @@ use glam::{Quat, Vec3};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum JointKind {
-    /// Nothing.
+    /// No movement at all.
     Fixed,
     /// Turning in any direction.
     Ball,

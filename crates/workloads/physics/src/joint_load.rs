@@ -39,7 +39,9 @@ pub(crate) fn load(world: &PhysicsWorld, joint: &ImpulseJoint) -> (f32, f32) {
         a.push.dot(inverse_mass * b.push) + turn(0).dot(b.twists[0]) + turn(1).dot(b.twists[1])
     };
 
-    let (mut rows, mut force, mut twist) = (Vec::<Row>::with_capacity(6), Vec3::ZERO, Vec3::ZERO);
+    let mut rows = Vec::<Row>::with_capacity(6);
+    let mut force = Vec3::ZERO;
+    let mut twist = Vec3::ZERO;
     let locked = [3, 4, 5, 0, 1, 2].into_iter().filter(|dof| joint.data.locked_axes.bits() >> dof & 1 == 1);
     for dof in locked {
         let axis = basis.col(dof % 3);

@@ -15,7 +15,7 @@ const USUAL_BACKLOG_STEPS: f64 = 4.0;
 /// With more moves than this waiting, the oldest is skipped.
 const MAX_MOVES: usize = 512;
 
-/// Its times are in seconds from now. It ends early if the next one begins.
+/// One move, with its times in seconds from now. It ends early if the next move begins.
 #[derive(Debug, Clone, Copy)]
 struct Move {
     target: Pose,
@@ -23,11 +23,11 @@ struct Move {
     ends: f64,
 }
 
-/// A jitter buffer for moves. However they bunch on their way, they play at the spacing that the game gave them.
+/// A jitter buffer for moves. However the network bunches them, they play at the spacing that the game gave them.
 #[derive(Debug, Clone)]
 pub(crate) struct KinematicPath {
     moves: VecDeque<Move>,
-    /// Above 1 while a backlog is worked off.
+    /// The playback speed, which is above 1 while a backlog is worked off.
     rate: f64,
 }
 
@@ -67,12 +67,14 @@ impl KinematicPath {
         self.moves.is_empty()
     }
 
-    /// Lets `seconds` pass, and returns where a body that was at `pose` then is. `locate` puts a target in the space of `pose`.
+    /// Lets `seconds` pass, and returns the new pose of a body that was at `pose`. `locate` converts a target to the
+    /// space of `pose`.
     pub(crate) fn advance(&mut self, mut pose: Pose, seconds: f64, locate: impl Fn(Pose) -> Pose) -> Pose {
         let until = seconds * self.rate;
         while let Some(&Move { target, begins, ends }) = self.moves.front().filter(|next| next.begins < until)
         {
-            let (target, from) = (locate(target), begins.max(0.0));
+            let target = locate(target);
+            let from = begins.max(0.0);
             let stops = self.moves.get(1).map_or(ends, |next| next.begins.min(ends));
             let reached = stops.min(until);
             if reached >= ends - ROUNDING {
@@ -88,7 +90,8 @@ impl KinematicPath {
             self.moves.pop_front();
         }
         for waiting in &mut self.moves {
-            (waiting.begins, waiting.ends) = (waiting.begins - until, waiting.ends - until);
+            waiting.begins -= until;
+            waiting.ends -= until;
         }
         pose
     }
@@ -96,10 +99,10 @@ impl KinematicPath {
 
 /// What is left of a move that was given `within`, judged by how fast its body is closing on `target`.
 pub(crate) fn time_left(motion: Motion, target: Pose, within: Duration) -> Duration {
-    let way = target.position - motion.pose.position;
+    let offset = target.position - motion.pose.position;
     let turn = target.rotation * motion.pose.rotation.conjugate();
     let angle = if turn.w < 0.0 { -turn } else { turn }.to_scaled_axis();
-    let estimates = [(way, motion.linear_velocity), (angle, motion.angular_velocity)];
+    let estimates = [(offset, motion.linear_velocity), (angle, motion.angular_velocity)];
     let closing = estimates.into_iter().find(|(gap, velocity)| {
         gap.length() > 1e-3 && gap.dot(*velocity) > 0.9 * gap.length() * velocity.length()
     });

@@ -20,8 +20,10 @@ pub struct Level(Arc<Inner>);
 struct Inner {
     mesh: TriangleMesh,
     solid: SharedShape,
-    /// The same mesh about an origin of its own, which is the level's unless that is far away.
-    centred: (Origin, SharedShape),
+    /// A point near the mesh. It is zero unless the mesh is far from zero.
+    origin: Origin,
+    /// `solid`, relative to `origin`.
+    centred: SharedShape,
     has_irregular_edges: bool,
 }
 
@@ -56,8 +58,8 @@ impl Level {
             shifted = Some(SharedShape::new(solid_mesh(vertices, solid.indices().to_vec())?));
         }
         let solid = SharedShape::new(solid);
-        let centred = (origin, shifted.unwrap_or_else(|| solid.clone()));
-        Ok(Self(Arc::new(Inner { mesh, solid, centred, has_irregular_edges })))
+        let centred = shifted.unwrap_or_else(|| solid.clone());
+        Ok(Self(Arc::new(Inner { mesh, solid, origin, centred, has_irregular_edges })))
     }
 
     /// The corners of each triangle.
@@ -81,10 +83,10 @@ impl Level {
 
     /// A point near the level, and its mesh about that point.
     pub(crate) fn centred(&self) -> (Vec3, &SharedShape) {
-        (self.0.centred.0.0, &self.0.centred.1)
+        (self.0.origin.0, &self.0.centred)
     }
 
-    /// Whether it is mirrored, doubled or branches anywhere. Parry then cannot tell which of its edges are buried.
+    /// Whether the mesh is mirrored, doubled or branched anywhere. Parry then cannot tell which edges are buried.
     pub(crate) fn has_irregular_edges(&self) -> bool {
         self.0.has_irregular_edges
     }
@@ -103,7 +105,7 @@ fn has_irregular_edges(mesh: &TriMesh) -> bool {
     edges.windows(2).any(|pair| pair[0] == pair[1])
 }
 
-/// A level is its triangles to anything but physics, such as the baking of a navigation mesh.
+/// Code other than physics, such as the baking of a navigation mesh, sees a level as its triangles.
 impl Deref for Level {
     type Target = TriangleMesh;
 

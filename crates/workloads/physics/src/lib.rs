@@ -1,6 +1,7 @@
-//! Rigid bodies, on Rapier.
+//! The workload for physics groups: rigid bodies, on Rapier. The game and a worker both run it.
 //!
-//! [`PhysicsDescription`] is the description. [`PhysicsSimulation`] simulates it, and [`ExternalEngine`] stands in for a game's own engine.
+//! [`PhysicsDescription`] holds what a group's commands have decided, and [`PhysicsSimulation`] simulates that.
+//! [`ExternalEngine`] takes the simulation's place when a game uses its own physics engine.
 
 mod body;
 mod character;

@@ -14,11 +14,11 @@ use crate::Command;
 
 /// A move that is given longer than this many seconds is too long for its timing to matter.
 const LONGEST_MOVE: f32 = 0.25;
-/// Moves that are given no time, and come within this many seconds of each other, are one motion.
+/// Moves with no duration that come within this many seconds of each other are one motion.
 const LONGEST_GAP: f32 = 0.1;
-/// Moves that are given more than this many times their spacing aim ahead, and each replaces the last.
+/// Moves that last more than this many times their spacing aim ahead, and each replaces the last.
 const AIMING_AHEAD: f32 = 1.25;
-/// The means are over about this many frames.
+/// A series' running means cover about this many frames.
 const SAMPLES: u16 = 8;
 /// The most seconds that the second move of a series is expected to come after the first.
 const UNKNOWN_SPACING: f32 = 0.06;
@@ -29,19 +29,20 @@ const SERIES_TTL_SECONDS: f64 = 1.0;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Timing {
     pub duration: Duration,
-    /// It begins this long before the last move would end.
+    /// The move begins this long before the previous one would end.
     pub overlap: Duration,
-    /// If the body is not moving, it begins after this, so that the next move is there in time.
+    /// If the body is not moving, the move begins after this delay, so that the next one arrives in time.
     pub wait: Duration,
 }
 
+/// The recent moves of one body. Times are in seconds.
 #[derive(Debug, Clone, Copy, Default)]
 struct MoveSeries {
     last_at: f64,
     last_duration: f32,
     last_pose: Pose,
-    /// The shift and the turn that led to that pose.
-    last_displacement: Option<[Vec3; 2]>,
+    /// The displacement that led to `last_pose`.
+    last_displacement: Option<Displacement>,
     /// By how many seconds the moves so far outlast the frames.
     lead: f32,
     /// The durations of the moves in the last frame that had any.
@@ -52,19 +53,25 @@ struct MoveSeries {
     samples: u16,
 }
 
-fn displacement(from: Pose, to: Pose) -> [Vec3; 2] {
-    [to.position - from.position, (to.rotation * from.rotation.conjugate()).xyz()]
+/// The change from one pose to another.
+#[derive(Debug, Clone, Copy, Default)]
+struct Displacement {
+    shift: Vec3,
+    turn: Vec3,
+}
+
+fn displacement(from: Pose, to: Pose) -> Displacement {
+    Displacement { shift: to.position - from.position, turn: (to.rotation * from.rotation.conjugate()).xyz() }
 }
 
 impl MoveSeries {
-    /// Whether a second move in one frame follows the first. A game with fixed steps of its own gives several in a
-    /// slow frame. Any other has changed its mind.
+    /// Whether a second move in one frame follows the first, rather than replaces it. A game with fixed steps of its
+    /// own gives several in a slow frame.
     fn is_next_step(&self, pose: Pose, duration: f32, last_frame: f32) -> bool {
-        let (displacement, last_displacement) =
-            (displacement(self.last_pose, pose), self.last_displacement.unwrap_or([Vec3::ZERO; 2]));
-        let difference =
-            displacement[0].distance(last_displacement[0]) + displacement[1].distance(last_displacement[1]);
-        let length = displacement[0].length() + displacement[1].length();
+        let next = displacement(self.last_pose, pose);
+        let last = self.last_displacement.unwrap_or_default();
+        let difference = next.shift.distance(last.shift) + next.turn.distance(last.turn);
+        let length = next.shift.length() + next.turn.length();
         let carries_on = length > 0.0 && (self.last_displacement.is_none() || difference < length / 2.0);
         carries_on && self.lead < LONGEST_MOVE
             || duration < 0.97 * last_frame && self.lead <= 1.25 * last_frame
@@ -126,7 +133,8 @@ impl MoveTimer {
         let duration = if within.is_zero() && gap <= LONGEST_GAP { gap } else { within.as_secs_f32() };
         let series = self.series.entry(id).or_default();
         let ahead = series.add(gap, pose, duration, owner_clock.last_frame);
-        (series.last_at, series.last_duration) = (now, duration);
+        series.last_at = now;
+        series.last_duration = duration;
 
         let unfinished = last.map_or(0.0, |last| (last.last_duration - gap).max(0.0));
         if duration == 0.0 || duration > LONGEST_MOVE || unfinished > LONGEST_MOVE {

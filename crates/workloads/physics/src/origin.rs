@@ -1,4 +1,4 @@
-//! The point that a world is simulated about.
+//! The point that a physics group is simulated about.
 //!
 //! An `f32` has steps of 8 mm at 100 km, which is more than a slow body moves in a substep. So Rapier works in a space
 //! whose origin is near the bodies that move.
@@ -9,16 +9,17 @@ use glam::Vec3;
 /// Origins are on a grid of this many metres, so that a scene near the game's own origin is not shifted at all.
 const GRID: f32 = 1_024.0;
 
+/// The origin of Rapier's space, as a position in the game's space.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Origin(pub(crate) Vec3);
 
 impl Origin {
-    /// The grid's nearest point, unless the game's own origin is near enough.
+    /// The grid point nearest to `point`, unless the game's own origin is near enough.
     pub(crate) fn near(point: Vec3) -> Self {
         Self(if is_far(point) { (point / GRID).round() * GRID } else { Vec3::ZERO })
     }
 
-    /// Near the median of `points`, which a few strays do not move.
+    /// An origin near the median of `points`, which a few outliers do not move.
     pub(crate) fn among(mut points: Vec<Vec3>) -> Self {
         if points.is_empty() {
             return Self::default();

@@ -16,11 +16,11 @@ use crate::{Blueprint, Body, Layers, PhysicsDescription, Shape, to_rapier};
 pub struct Ray {
     /// Where it starts. A ray that starts inside a body hits it at a distance of 0.
     pub origin: Vec3,
-    /// Of any length but zero.
+    /// The ray's direction, of any length but zero.
     pub direction: Vec3,
-    /// In metres. Unlimited by default.
+    /// The ray's length in metres. Unlimited by default.
     pub max_distance: f32,
-    /// It passes through bodies that are on none of these. All by default.
+    /// The ray passes through bodies that are on none of these layers. All by default.
     pub layers: Layers,
 }
 
@@ -54,11 +54,11 @@ impl Ray {
 pub struct Hit {
     /// The body.
     pub id: ObjectId,
-    /// From the ray's origin, in metres.
+    /// The distance from the ray's origin, in metres.
     pub distance: f32,
-    /// In the world.
+    /// Where the ray met the body, in world space.
     pub point: Vec3,
-    /// Out of the surface.
+    /// The normal there, which points out of the surface.
     pub normal: Vec3,
 }
 

@@ -1,4 +1,4 @@
-//! The forms that a body can have.
+//! The shapes that a body can have.
 
 use std::sync::Arc;
 
@@ -18,25 +18,25 @@ const SIZES: std::ops::RangeInclusive<f32> = 1e-3..=MAX_SIZE;
 const MAX_HULL_POINTS: usize = 1_024;
 const MAX_PARTS: usize = 1_024;
 
-/// A body's form, in its own space. A clone is cheap.
+/// A body's shape, in its own space. A clone is cheap.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Shape {
-    /// Centred on the origin.
+    /// A box, centred on the origin.
     Box {
         /// Half of its size along each axis.
         half_extents: Vec3,
     },
-    /// Centred on the origin.
+    /// A sphere, centred on the origin.
     Sphere {
-        /// In metres.
+        /// The radius in metres.
         radius: f32,
     },
-    /// Along the Y axis.
+    /// A capsule along the Y axis.
     Capsule {
         /// Half the distance between the centres of its ends.
         half_height: f32,
-        /// In metres.
+        /// The radius in metres.
         radius: f32,
     },
     /// The convex hull of these points.
@@ -78,7 +78,7 @@ impl Shape {
         Self::Compound(parts.into_iter().collect())
     }
 
-    /// Roughly how many points it takes to write down, for bounding a checkpoint's size.
+    /// Roughly how many points the shape takes to encode, for bounding a checkpoint's size.
     #[doc(hidden)]
     pub fn points(&self) -> usize {
         match self {
@@ -93,7 +93,7 @@ impl Shape {
         if let Self::Level(level) = self { Some(level) } else { None }
     }
 
-    /// Checks the shape, and builds what collides.
+    /// Checks the shape, and builds its collision shape for Rapier.
     pub(crate) fn solid(&self) -> Result<SharedShape, Refused> {
         Ok(match *self {
             Self::Box { half_extents: half } => {
@@ -157,7 +157,7 @@ pub(crate) fn hull_faces(hull: &ConvexPolyhedron) -> impl Iterator<Item = (Vec3,
     })
 }
 
-/// A ball that is inside a shape, in the shape's own space. No surface can rightly pass through its centre.
+/// A ball that is inside a shape, in the shape's own space. If a surface crosses its centre, the body has tunnelled.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct InnerSphere {
     pub(crate) centre: Vec3,

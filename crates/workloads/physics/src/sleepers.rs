@@ -1,20 +1,20 @@
-//! Bodies that are asleep in a world which has not yet found their contacts.
+//! Keeps track of bodies that were added asleep, and whose contacts Rapier has not yet found.
 
 use rapier3d::{
     parry::{bounding_volume::Aabb, partitioning::Bvh},
     prelude::{PhysicsWorld, RigidBody, RigidBodyHandle},
 };
 
-/// In seconds. A step of no time at all makes Rapier's solver lose the contacts found in it.
+/// The length of the step that only finds contacts, in seconds. A step of zero would make Rapier's solver lose them.
 const INSTANT: f32 = 1e-6;
-/// A joint with this natural frequency does nothing in an instant.
+/// A joint with this natural frequency does nothing within an [`INSTANT`].
 const SLACK_HZ: f32 = 10.0;
 
 /// The bodies that have been added asleep since the last step. After a hand-over, that is every sleeper.
 #[derive(Default)]
 pub(crate) struct NewSleepers {
     handles: Vec<RigidBodyHandle>,
-    /// Holds the first `indexed` of them. It is filled only when something is taken away.
+    /// The bounds of the first `indexed` handles. It is filled only when a body is removed or teleported.
     tree: Bvh,
     indexed: usize,
 }
@@ -31,7 +31,7 @@ impl NewSleepers {
         self.handles.push(handle);
     }
 
-    /// Those that may touch `region`.
+    /// The new sleepers that may touch `region`.
     pub(crate) fn within(&mut self, world: &PhysicsWorld, region: &Aabb) -> Vec<RigidBodyHandle> {
         for (index, handle) in self.handles.iter().enumerate().skip(self.indexed) {
             if let Some(body) = world.bodies.get(*handle) {

@@ -1,8 +1,9 @@
 //! Bodies that turn too far in one step for Rapier's solver.
 //!
-//! The solver carries each contact round with its body, so a ball that rolls fast loses its ground and its speed. It also
-//! turns a fast body less than it should. A ball, or a capsule that rolls, looks the same as it turns, so most of its spin is hidden from the
-//! solver, and given to its contacts as the motion of their surface. The turn that is missing is added after the step.
+//! The solver carries each contact round with its body, so a ball that rolls fast loses its ground and its speed. It
+//! also turns a fast body less than it should. A ball, or a capsule that rolls, looks the same as it turns, so most of
+//! its spin is hidden from the solver, and given to its contacts as the motion of their surface. The turn that is
+//! missing is added after the step.
 
 use std::collections::HashMap;
 
@@ -15,8 +16,9 @@ const MAX_TURN: f32 = 0.3;
 /// The bodies that spin fast in the step under way.
 #[derive(Debug, Default)]
 pub(crate) struct FastSpins {
-    /// The spin that is hidden of each ball.
+    /// The part of each ball's or capsule's spin that is hidden from the solver.
     hidden: HashMap<RigidBodyHandle, Vec3>,
+    /// The fast bodies whose spin cannot be hidden.
     others: Vec<RigidBodyHandle>,
 }
 
@@ -26,7 +28,7 @@ fn set_hook(world: &mut PhysicsWorld, body: RigidBodyHandle, hooks: ActiveHooks)
 }
 
 impl FastSpins {
-    /// Call it before a step, with the bodies that are awake.
+    /// Hides the excess spin of the round bodies among `awake`. Call it before a step.
     pub(crate) fn hide(&mut self, world: &mut PhysicsWorld, awake: impl Iterator<Item = RigidBodyHandle>) {
         let most = MAX_TURN / world.integration_parameters.dt;
         for handle in awake {
@@ -39,7 +41,8 @@ impl FastSpins {
             {
                 continue;
             }
-            let (shape, axis) = (world.colliders[body.colliders()[0]].shape(), *body.rotation() * Vec3::Y);
+            let shape = world.colliders[body.colliders()[0]].shape();
+            let axis = *body.rotation() * Vec3::Y;
             let tumble = spin.reject_from_normalized(axis);
             let seen = if shape.as_ball().is_some() {
                 spin.clamp_length_max(most)
@@ -72,10 +75,10 @@ impl FastSpins {
         }
     }
 
-    /// Call it after the step.
+    /// Gives back the hidden spin, and adds the turn that the solver missed. Call it after the step.
     pub(crate) fn restore(&mut self, world: &mut PhysicsWorld) {
-        let (seconds, substeps) =
-            (world.integration_parameters.dt, world.integration_parameters.num_solver_iterations as f32);
+        let seconds = world.integration_parameters.dt;
+        let substeps = world.integration_parameters.num_solver_iterations as f32;
         for (handle, hidden) in self.hidden.drain() {
             set_hook(world, handle, ActiveHooks::empty());
             let body = &mut world.bodies[handle];
@@ -87,16 +90,17 @@ impl FastSpins {
         }
         for handle in self.others.drain(..) {
             let body = &world.bodies[handle];
-            let (spin, centre) = (body.angvel(), body.center_of_mass());
+            let spin = body.angvel();
+            let centre = body.center_of_mass();
             // Each substep turns a body by twice the arc tangent of half of what it should.
             let due = spin.length() * seconds;
             let missing = due - 2.0 * substeps * (due / substeps / 2.0).atan();
-            // Turning it further could push it into what is near.
+            // A body that touches something is left alone, since turning it further could push it in.
             if missing > 0.01 * due
                 && world.contact_pairs_with(body.colliders()[0]).all(|pair| !pair.has_any_active_contact())
             {
-                let (turn, body) =
-                    (Quat::from_scaled_axis(spin.normalize() * missing), &mut world.bodies[handle]);
+                let turn = Quat::from_scaled_axis(spin.normalize() * missing);
+                let body = &mut world.bodies[handle];
                 body.set_translation(centre + turn * (body.translation() - centre), false);
                 body.set_rotation((turn * *body.rotation()).normalize(), false);
             }

@@ -26,7 +26,7 @@ fn triangles(solid: &SharedShape, sides: u32) -> Vec<[Vec3; 3]> {
 }
 
 impl Blueprint {
-    /// In its own space. What is round gets this many `sides` to a circle.
+    /// The body's surface, in its own space. Round shapes get `sides` sides to a circle.
     #[doc(hidden)]
     pub fn triangles(&self, sides: u32) -> Vec<[Vec3; 3]> {
         triangles(&self.solid, sides)

@@ -2,7 +2,7 @@
 //!
 //! With the feature `parallel`, Rapier spreads a step over the pool that its caller is in, and otherwise over
 //! every core. That suits only a big group on a machine with cores to spare, so a step stays on the calling
-//! thread unless a [`fogline_simulation::Crew`] runs it.
+//! thread unless a [`fogline_simulation::StepThreadPool`] runs it.
 
 use rapier3d::prelude::{PhysicsHooks, PhysicsWorld};
 
@@ -23,21 +23,26 @@ pub(crate) fn step<H: PhysicsHooks + Default + Send + 'static>(world: &mut Physi
     }
     // This thread is a pool of one for as long as the step lasts. Rayon's `use_current_thread` would do
     // the same for good, but never frees the pool, and a worker has a new thread for every lease.
-    let mut only = None;
+    let mut pool_thread = None;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).spawn_handler(|thread| {
-        only = Some(thread);
+        pool_thread = Some(thread);
         Ok(())
     });
     let Ok(pool) = pool.build() else { return world.step_with_events(hooks, &()) };
-    let (mut lent, (back, returned)) = ((std::mem::take(world), std::mem::take(hooks)), mpsc::channel());
+    let mut lent_world = std::mem::take(world);
+    let lent_hooks = std::mem::take(hooks);
+    let (sender, receiver) = mpsc::channel();
     pool.spawn(move || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| lent.0.step_with_events(&lent.1, &())));
-        _ = back.send((lent, outcome));
+        let outcome = catch_unwind(AssertUnwindSafe(|| lent_world.step_with_events(&lent_hooks, &())));
+        _ = sender.send((lent_world, lent_hooks, outcome));
     });
     drop(pool);
-    only.into_iter().for_each(rayon::ThreadBuilder::run);
-    if let Ok((stepped, outcome)) = returned.recv() {
-        (*world, *hooks) = stepped;
+    if let Some(thread) = pool_thread {
+        rayon::ThreadBuilder::run(thread);
+    }
+    if let Ok((stepped_world, stepped_hooks, outcome)) = receiver.recv() {
+        *world = stepped_world;
+        *hooks = stepped_hooks;
         outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 }
@@ -55,7 +60,9 @@ mod tests {
         world.insert(RigidBodyBuilder::fixed(), ColliderBuilder::cuboid(500.0, 0.5, 5.0));
         let ball = |x: u8| RigidBodyBuilder::dynamic().translation([2.0 * f32::from(x), 2.0, 0.0].into());
         let balls: Vec<_> = (0..200).map(|x| world.insert(ball(x), ColliderBuilder::ball(0.5)).0).collect();
-        (0..60).for_each(|_| step(&mut world, &mut ()));
+        for _ in 0..60 {
+            step(&mut world, &mut ());
+        }
         balls.into_iter().map(|ball| world.bodies[ball].translation().y).collect()
     }
 

@@ -18,7 +18,7 @@ use rapier3d::{
 
 use crate::shape::InnerSphere;
 
-/// A body whose core has a smaller radius than this, in metres, can be pressed through a surface at any speed.
+/// A body whose inner sphere has a smaller radius than this, in metres, can be pressed through a surface at any speed.
 const THIN_RADIUS: f32 = 0.05;
 /// The gap that a body is put back with, in metres. It is small enough for the next step to find the contact.
 const GAP: f32 = 4e-3;
@@ -39,11 +39,12 @@ fn collider<'a>(world: &'a PhysicsWorld, body: &RigidBody) -> &'a Collider {
     &world.colliders[body.colliders()[0]]
 }
 
-/// Moves on each body that Rapier's sweep has stopped short, if only the ground that it slides on was in its way.
+/// Gives the rest of its step to each body that Rapier's sweep stopped only because of the ground that it slides on.
 pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
     for start in starts {
         let body = &world.bodies[start.handle];
-        let (velocity, speed) = (body.linvel(), body.linvel().length());
+        let velocity = body.linvel();
+        let speed = body.linvel().length();
         if !body.is_ccd_active() || velocity.distance(start.velocity) >= 0.2 * speed {
             continue;
         }
@@ -53,7 +54,8 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
         if share_left < 0.02 {
             continue;
         }
-        let (own, mut lift) = (body.colliders()[0], Vec3::ZERO);
+        let own = body.colliders()[0];
+        let mut lift = Vec3::ZERO;
         for pair in world.contact_pairs_with(own) {
             let touching =
                 pair.solver_manifolds().iter().filter(|manifold| !manifold.data.solver_contacts.is_empty());
@@ -68,7 +70,8 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
         if lift == Vec3::ZERO {
             continue;
         }
-        let (collider, rest) = (collider(world, body), due * share_left.min(1.0));
+        let collider = collider(world, body);
+        let rest = due * share_left.min(1.0);
         let targets = if body.is_ccd_enabled() { QueryFilter::new() } else { QueryFilter::only_fixed() };
         let filter = targets.groups(collider.collision_groups()).exclude_rigid_body(start.handle);
         let lifted = Pose::from_parts(body.translation() + lift, *body.rotation());
@@ -82,12 +85,12 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
     }
 }
 
-/// Puts back each dynamic body whose core has crossed the surface of a fixed one.
+/// Puts back each dynamic body whose inner sphere's centre has crossed the surface of a fixed body.
 pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[StepStart]) {
     for &StepStart { handle, pose, inner_sphere, .. } in starts {
         let body = &world.bodies[handle];
-        let (from, to) =
-            (pose.transform_point(inner_sphere.centre), body.position().transform_point(inner_sphere.centre));
+        let from = pose.transform_point(inner_sphere.centre);
+        let to = body.position().transform_point(inner_sphere.centre);
         let length = from.distance(to);
         if !body.is_dynamic()
             || length == 0.0
@@ -108,12 +111,12 @@ pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[StepStart]) 
     }
 }
 
-/// A body's straight way through a step.
+/// A body's straight path through a step.
 #[derive(Debug, Clone, Copy)]
 struct Sweep {
     handle: RigidBodyHandle,
     from: Vec3,
-    /// It has gone far enough to pass through something.
+    /// Whether the body has gone far enough to pass through something.
     is_fast: bool,
 }
 
@@ -129,7 +132,8 @@ pub(crate) fn keep_apart(
         Sweep { handle, from: pose.translation, is_fast }
     };
     let is_ccd = |world: &PhysicsWorld, sweep: &Sweep| world.bodies[sweep.handle].is_ccd_enabled();
-    let mut sweeps: Vec<_> = starts.iter().map(sweep).filter(|it| it.is_fast || is_ccd(world, it)).collect();
+    let mut sweeps: Vec<_> =
+        starts.iter().map(sweep).filter(|sweep| sweep.is_fast || is_ccd(world, sweep)).collect();
     if !sweeps.iter().any(|sweep| sweep.is_fast) {
         return;
     }
@@ -160,51 +164,76 @@ pub(crate) fn keep_apart(
     impacts.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut has_stopped = vec![false; sweeps.len()];
     for (_, pair) in impacts {
-        // An earlier meeting may have shortened the way of either.
-        let ways = pair.map(|index| &sweeps[index]);
+        // An earlier impact may have shortened either body's path, so the time is found again.
+        let pair_sweeps = pair.map(|index| &sweeps[index]);
         if let Some(share) =
-            time_of_impact(world, ways).filter(|_| !pair.iter().all(|&index| has_stopped[index]))
+            time_of_impact(world, pair_sweeps).filter(|_| !pair.iter().all(|&index| has_stopped[index]))
         {
-            rewind_to_impact(world, ways, share);
-            (has_stopped[pair[0]], has_stopped[pair[1]]) = (true, true);
+            rewind_to_impact(world, pair_sweeps, share);
+            has_stopped[pair[0]] = true;
+            has_stopped[pair[1]] = true;
         }
     }
+}
+
+/// One of the two bodies in a shape cast.
+struct CastBody<'a> {
+    collider: &'a Collider,
+    start: Pose,
+    travel: Vec3,
+    is_dynamic: bool,
 }
 
 /// The share of the step after which two bodies that were apart meet.
 fn time_of_impact(world: &PhysicsWorld, sweeps: [&Sweep; 2]) -> Option<f32> {
     let [a, b] = sweeps.map(|sweep| {
         let body = &world.bodies[sweep.handle];
-        let start = Pose::from_parts(sweep.from, *body.rotation());
-        (collider(world, body), start, body.translation() - sweep.from, body.is_dynamic())
+        CastBody {
+            collider: collider(world, body),
+            start: Pose::from_parts(sweep.from, *body.rotation()),
+            travel: body.translation() - sweep.from,
+            is_dynamic: body.is_dynamic(),
+        }
     });
     let is_joined = world.impulse_joints.joints_between(sweeps[0].handle, sweeps[1].handle).next().is_some();
-    if is_joined || !(a.3 || b.3) || !a.0.collision_groups().test(b.0.collision_groups()) {
+    if is_joined
+        || !(a.is_dynamic || b.is_dynamic)
+        || !a.collider.collision_groups().test(b.collider.collision_groups())
+    {
         return None;
     }
     let options = ShapeCastOptions { max_time_of_impact: 1.0, target_distance: GAP, ..Default::default() };
-    let hit = query::cast_shapes(&a.1, a.2, a.0.shape(), &b.1, b.2, b.0.shape(), options).ok()??;
+    let hit = query::cast_shapes(
+        &a.start,
+        a.travel,
+        a.collider.shape(),
+        &b.start,
+        b.travel,
+        b.collider.shape(),
+        options,
+    )
+    .ok()??;
     // The solver has already dealt with a pair that began the step in contact.
-    let closing = (a.2 - b.2).length() * hit.time_of_impact;
+    let closing = (a.travel - b.travel).length() * hit.time_of_impact;
     (closing > GAP).then_some(hit.time_of_impact)
 }
 
-/// Leaves two bodies touching as they did after `share` of the step. A heavy target hardly loses ground to a light bullet.
+/// Leaves two bodies touching as they did after `share` of the step. A light bullet hardly holds a heavy target back.
 fn rewind_to_impact(world: &mut PhysicsWorld, sweeps: [&Sweep; 2], share: f32) {
-    let ways = sweeps.map(|sweep| world.bodies[sweep.handle].translation() - sweep.from);
+    let travels = sweeps.map(|sweep| world.bodies[sweep.handle].translation() - sweep.from);
     let inverse_masses = sweeps.map(|sweep| {
         let body = &world.bodies[sweep.handle];
         if body.is_dynamic() { body.mass().recip() } else { 0.0 }
     });
     let is_first_target =
-        inverse_masses[0] == 0.0 || inverse_masses[1] > 0.0 && ways[0].length() < ways[1].length();
+        inverse_masses[0] == 0.0 || inverse_masses[1] > 0.0 && travels[0].length() < travels[1].length();
     let (target, bullet) = if is_first_target { (0, 1) } else { (1, 0) };
     let carried =
-        ways[target] * (1.0 - share) * inverse_masses[bullet] / (inverse_masses[0] + inverse_masses[1]);
-    for (sweep, way) in sweeps.into_iter().zip(ways) {
+        travels[target] * (1.0 - share) * inverse_masses[bullet] / (inverse_masses[0] + inverse_masses[1]);
+    for (sweep, travel) in sweeps.into_iter().zip(travels) {
         let body = &mut world.bodies[sweep.handle];
         if body.is_dynamic() {
-            body.set_translation(sweep.from + way * share + carried, false);
+            body.set_translation(sweep.from + travel * share + carried, false);
         }
     }
 }

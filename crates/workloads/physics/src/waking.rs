@@ -1,6 +1,6 @@
-//! Which sleepers on screen are awake at their authority.
+//! Finds the bodies that are asleep on screen, but may be awake at their authority.
 //!
-//! A viewer hears that a body has woken only once it has moved, and later still if that news is lost. A group that
+//! A viewer learns that a body has woken only once it has moved, and later still if that sample is lost. A group that
 //! resumed from the screen in the meantime would leave the body asleep in the air for good.
 
 use fogline_protocol::{Motion, ObjectId};
@@ -23,6 +23,7 @@ fn bounds(entry: &Entry, motion: Motion) -> Aabb {
 }
 
 impl PhysicsDescription {
+    /// The regions in which a command may wake sleeping bodies.
     pub(crate) fn disturbances(
         &self,
         command: &Command,
@@ -48,13 +49,16 @@ impl PhysicsDescription {
             .collect()
     }
 
+    /// The sleeping bodies that a disturbance or a moving body may have woken.
     pub(crate) fn woken(
         &self,
         disturbances: &[Disturbance],
         motion: &dyn Fn(ObjectId) -> Motion,
     ) -> Vec<ObjectId> {
-        let mut regions: Vec<_> =
-            disturbances.iter().map(|it| Aabb::new(it.corners[0], it.corners[1])).collect();
+        let mut regions: Vec<_> = disturbances
+            .iter()
+            .map(|&Disturbance { corners: [mins, maxs], .. }| Aabb::new(mins, maxs))
+            .collect();
         let mut sleepers = Vec::new();
         for entry in self.entries().filter(|entry| !entry.is_ghost) {
             let motion = motion(entry.id);
@@ -74,7 +78,9 @@ impl PhysicsDescription {
                 && motion.pose.position.distance(entry.body.motion.pose.position) < CONTACT_MARGIN;
             let own = bounds(entry, motion);
             tree.intersect_aabb(&own).any(|index| {
-                disturbances.get(index as usize).map_or(!is_as_spawned, |it| entry.serial < it.spawned)
+                disturbances
+                    .get(index as usize)
+                    .map_or(!is_as_spawned, |disturbance| entry.serial < disturbance.spawned)
             })
         });
         sleepers.into_iter().map(|(entry, _)| entry.id).collect()

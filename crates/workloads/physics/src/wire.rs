@@ -1,4 +1,4 @@
-//! Between the physics types and their messages in `physics.proto`.
+//! Converts between the physics types and their messages in `physics.proto`. Each `put_` function makes a message.
 
 use std::{sync::Arc, time::Duration};
 
@@ -38,7 +38,7 @@ fn pose(pose: Option<wire::Pose>) -> Result<Pose, Malformed> {
     }
 }
 
-pub(crate) fn put_target((pose, within): (Pose, Duration)) -> wire::Target {
+pub(crate) fn put_target(pose: Pose, within: Duration) -> wire::Target {
     wire::Target { pose: put_pose(pose), within_us: within.as_micros() as u64 }
 }
 
@@ -50,7 +50,8 @@ fn put_timing(Timing { duration, overlap, wait }: Timing) -> wire::Timing {
 fn timed_move(id: ObjectId, target: wire::Target, timing: wire::Timing) -> Result<Command, Malformed> {
     let [duration, overlap, wait] =
         [timing.duration_us, timing.overlap_us, timing.wait_us].map(|us| Duration::from_micros(us.into()));
-    let (pose, within) = (pose(target.pose)?, Duration::from_micros(target.within_us));
+    let pose = pose(target.pose)?;
+    let within = Duration::from_micros(target.within_us);
     Ok(Command::TimedMove { id, pose, within, timing: Timing { duration, overlap, wait } })
 }
 
@@ -62,7 +63,7 @@ pub(crate) fn move_to(id: ObjectId, target: wire::Target) -> Result<Command, Mal
     })
 }
 
-/// The steps in each of the seven numbers of a shadow's pose.
+/// The quantisation steps per unit for the seven numbers of a ghost's pose: its position, then its rotation.
 const GHOST_POSE_STEPS: [f32; 7] = [1e3, 1e3, 1e3, 4_096.0, 4_096.0, 4_096.0, 4_096.0];
 
 fn put_ghost_update(poses: &[(ObjectId, Pose)], within: Duration) -> command::GhostUpdate {
@@ -144,7 +145,9 @@ fn shape(message: Option<wire::Shape>, levels: &Assets<Level>) -> Result<Shape, 
 
 pub(crate) fn put_build(body: &Body) -> wire::Build {
     let Body { mass, friction, restitution, linear_damping, angular_damping, ccd, .. } = *body;
-    let (shape, layers, collides_with) = (put_shape(&body.shape), body.layers.0, body.collides_with.0);
+    let shape = put_shape(&body.shape);
+    let layers = body.layers.0;
+    let collides_with = body.collides_with.0;
     wire::Build {
         shape,
         mass,
@@ -172,34 +175,38 @@ pub(crate) fn put_body(id: ObjectId, kind: BodyKind, motion: Motion, tag: u64, m
         linear_velocity: put_vector(motion.linear_velocity).filter(|_| !asleep),
         angular_velocity: put_vector(motion.angular_velocity).filter(|_| !asleep),
     };
-    let (id, kind) = (id.to_bits(), put_kind(kind));
+    let id = id.to_bits();
+    let kind = put_kind(kind);
     wire::Body { id, kind, motion: Some(motion), tag, asleep, made: Some(made), ..wire::Body::default() }
 }
 
-/// The steps in each of the numbers of a flight: the first seven, and the rest.
-const PACKED_MOTION_STEPS: [f32; 2] = [8_192.0, 256.0];
+/// The quantisation steps per unit for the position and rotation of a packed motion (`flight` on the wire).
+const PACKED_POSE_STEPS: f32 = 8_192.0;
+/// The quantisation steps per unit for the velocities of a packed motion.
+const PACKED_VELOCITY_STEPS: f32 = 256.0;
 
-/// A motion in under half the bytes, unless it is too far or too fast for that.
+/// Packs a motion into under half the bytes. `None` if it is too far or too fast for that.
 pub(crate) fn put_packed_motion(
     Motion { pose, linear_velocity, angular_velocity }: Motion,
 ) -> Option<Vec<i32>> {
     let place = pose.position.to_array().into_iter().chain(pose.rotation.to_array());
     let speeds = linear_velocity.to_array().into_iter().chain(angular_velocity.to_array());
-    let steps = place
-        .map(|part| part * PACKED_MOTION_STEPS[0])
-        .chain(speeds.map(|part| part * PACKED_MOTION_STEPS[1]));
+    let steps =
+        place.map(|part| part * PACKED_POSE_STEPS).chain(speeds.map(|part| part * PACKED_VELOCITY_STEPS));
     steps.map(|steps| (steps.abs() < 1e9).then_some((steps + 0.5_f32.copysign(steps)) as i32)).collect()
 }
 
-fn flight(numbers: &[i32]) -> Result<Motion, Malformed> {
+fn packed_motion(numbers: &[i32]) -> Result<Motion, Malformed> {
     let numbers: [i32; 13] = numbers.try_into().map_err(|_| Malformed::new("a flight has 13 numbers"))?;
-    let real: [f32; 13] =
-        std::array::from_fn(|at| numbers[at] as f32 / PACKED_MOTION_STEPS[usize::from(at >= 7)]);
+    let real: [f32; 13] = std::array::from_fn(|at| {
+        let steps = if at < 7 { PACKED_POSE_STEPS } else { PACKED_VELOCITY_STEPS };
+        numbers[at] as f32 / steps
+    });
     let [position, linear_velocity, angular_velocity] = [0, 7, 10].map(|at| Vec3::from_slice(&real[at..]));
     Ok(Motion { pose: Pose::new(position, Quat::from_slice(&real[3..])), linear_velocity, angular_velocity })
 }
 
-/// A body with its own build.
+/// Encodes a body with its own build (shape, mass and material), where a checkpoint would name a shared one.
 pub fn put_whole_body(id: ObjectId, body: &Body, motion: Motion) -> wire::Body {
     put_body(id, body.kind, motion, body.tag, Made::Build(put_build(body)))
 }
@@ -213,7 +220,7 @@ pub fn has_level(body: &wire::Body) -> bool {
 
 pub fn motion(body: &wire::Body) -> Result<Motion, Malformed> {
     if !body.flight.is_empty() {
-        return flight(&body.flight);
+        return packed_motion(&body.flight);
     }
     let wire::Motion { pose: place, linear_velocity, angular_velocity } =
         body.motion.clone().unwrap_or_default();
@@ -245,7 +252,8 @@ pub(crate) fn put_joint(id: JointId, joint: &Joint) -> wire::Joint {
         JointKind::Ball => wire::joint::Kind::Ball,
         JointKind::Hinge => wire::joint::Kind::Hinge,
     };
-    let ([a, b], [frame_a, frame_b]) = (joint.bodies.map(ObjectId::to_bits), joint.frames.map(put_pose));
+    let [a, b] = joint.bodies.map(ObjectId::to_bits);
+    let [frame_a, frame_b] = joint.frames.map(put_pose);
     let Joint { break_force, break_torque, .. } = *joint;
     wire::Joint { id: id.0, kind: kind.into(), a, b, frame_a, frame_b, break_force, break_torque }
 }
@@ -256,8 +264,8 @@ pub(crate) fn join(joint: wire::Joint) -> Result<Command, Malformed> {
         wire::joint::Kind::Ball => JointKind::Ball,
         wire::joint::Kind::Hinge => JointKind::Hinge,
     };
-    let (bodies, frames) =
-        ([joint.a, joint.b].map(ObjectId::from_bits), [pose(joint.frame_a)?, pose(joint.frame_b)?]);
+    let bodies = [joint.a, joint.b].map(ObjectId::from_bits);
+    let frames = [pose(joint.frame_a)?, pose(joint.frame_b)?];
     let wire::Joint { id, break_force, break_torque, .. } = joint;
     Ok(Command::Join { id: JointId(id), joint: Joint { kind, bodies, frames, break_force, break_torque } })
 }
@@ -279,14 +287,16 @@ pub(crate) fn encode_command(command: &Command) -> Bytes {
         Command::GhostUpdate { ref poses, within } => Action::GhostUpdate(put_ghost_update(poses, within)),
         Command::Remove { id } => Action::Remove(id.to_bits()),
         Command::Impulse { id, impulse, point } => {
-            let (impulse, point) = (put_vector(impulse), point.and_then(put_vector));
+            let impulse = put_vector(impulse);
+            let point = point.and_then(put_vector);
             Action::Impulse(command::Impulse { id: id.to_bits(), impulse, point })
         }
         Command::RadialImpulse { centre, radius, impulse } => {
             Action::RadialImpulse(command::RadialImpulse { centre: put_vector(centre), radius, impulse })
         }
         Command::SetVelocity { id, linear, angular } => {
-            let (linear, angular) = (put_vector(linear), put_vector(angular));
+            let linear = put_vector(linear);
+            let angular = put_vector(angular);
             Action::SetVelocity(command::SetVelocity { id: id.to_bits(), linear, angular })
         }
         Command::Teleport { id, pose } => {
@@ -294,12 +304,12 @@ pub(crate) fn encode_command(command: &Command) -> Bytes {
         }
         Command::MoveKinematic { id, pose, within } => Action::MoveKinematic(command::MoveKinematic {
             id: id.to_bits(),
-            target: Some(put_target((pose, within))),
+            target: Some(put_target(pose, within)),
             timing: None,
         }),
         Command::TimedMove { id, pose, within, timing } => Action::MoveKinematic(command::MoveKinematic {
             id: id.to_bits(),
-            target: Some(put_target((pose, within))),
+            target: Some(put_target(pose, within)),
             timing: Some(put_timing(timing)),
         }),
         Command::SetKind { id, kind } => {
@@ -348,8 +358,9 @@ pub(crate) fn decode_command(bytes: Bytes, levels: &Assets<Level>) -> Result<Com
 pub(crate) fn encode_event(event: &Event) -> Bytes {
     let what = match *event {
         Event::Contact(Contact { bodies, point, normal, impulse }) => {
-            let ([a, b], point, normal) =
-                (bodies.map(ObjectId::to_bits), put_vector(point), put_vector(normal));
+            let [a, b] = bodies.map(ObjectId::to_bits);
+            let point = put_vector(point);
+            let normal = put_vector(normal);
             What::Contact(wire::event::Contact { a, b, point, normal, impulse })
         }
         Event::JointBroken(id) => What::JointBroken(id.0),
@@ -360,7 +371,9 @@ pub(crate) fn encode_event(event: &Event) -> Bytes {
 pub(crate) fn decode_event(bytes: Bytes) -> Result<Option<Event>, Malformed> {
     Ok(match wire::Event::decode(bytes)?.what {
         Some(What::Contact(wire::event::Contact { a, b, point, normal, impulse })) => {
-            let (bodies, point, normal) = ([a, b].map(ObjectId::from_bits), vector(point), vector(normal));
+            let bodies = [a, b].map(ObjectId::from_bits);
+            let point = vector(point);
+            let normal = vector(normal);
             if !(point.is_finite() && normal.is_finite() && impulse.is_finite()) {
                 return Err(Malformed::new("a contact has a number that is not finite"));
             }

@@ -5,7 +5,8 @@ use std::f32::consts::FRAC_PI_2;
 use fogline_protocol::render as wire;
 use glam::Vec3;
 
-/// The client turns at once, and hears of what comes into sight a round trip later. So this much more is drawn on each side.
+/// The client turns its camera at once, but receives what comes into sight a round trip later. So this much more is
+/// drawn on each side.
 const MARGIN_RADIANS: f32 = 0.25;
 const MARGIN_METRES: f32 = 0.5;
 pub(crate) const NEAR: f32 = 0.1;
@@ -16,21 +17,22 @@ const MAX_PIXELS: u32 = 8_192;
 pub struct Camera {
     pub target: Vec3,
     pub eye: Vec3,
-    /// To the right, up and ahead.
+    /// The unit vectors to the right, up and ahead.
     pub axes: [Vec3; 3],
-    /// The pixels that a metre takes, a metre away.
+    /// The focal length: how many pixels a metre covers at a distance of one metre.
     pub focal: f32,
-    /// Of the four sides of its sight, pointing outwards.
+    /// The outward normals of the four sides of the view frustum.
     normals: [Vec3; 4],
 }
 
 impl Camera {
-    /// `None` if it has a number that is not finite. Its target is counted from `origin`.
+    /// Returns `None` if the camera has a number that is not finite. Its target is relative to `origin`.
     pub fn new(camera: &wire::Camera, origin: Vec3) -> Option<Self> {
         let pitch = camera.pitch.clamp(0.01 - FRAC_PI_2, FRAC_PI_2 - 0.01);
         let ahead = Vec3::new(camera.yaw.sin() * pitch.cos(), -pitch.sin(), camera.yaw.cos() * pitch.cos());
         let right = ahead.cross(Vec3::Y).normalize();
-        let (up, target) = (right.cross(ahead), origin + crate::vector(&camera.target));
+        let up = right.cross(ahead);
+        let target = origin + crate::vector(&camera.target);
         let [half_width, half_height] =
             [camera.width, camera.height].map(|pixels| pixels.clamp(1, MAX_PIXELS) as f32 / 2.0);
         let focal = half_height / (camera.field.clamp(0.1, 2.5) / 2.0).tan();
@@ -49,7 +51,7 @@ impl Camera {
         })
     }
 
-    /// How far off the nearest point of a sphere is, if it is in sight.
+    /// The distance to the nearest point of a sphere. `None` if the sphere is out of sight.
     pub(crate) fn distance(&self, centre: Vec3, radius: f32) -> Option<f32> {
         let offset = centre - self.eye;
         let is_inside = self.normals.iter().all(|normal| normal.dot(offset) <= radius + MARGIN_METRES);

@@ -25,7 +25,7 @@ use crate::{
 
 const INPUT_PERIOD: Duration = Duration::from_millis(30);
 
-/// One entry of a batch's buffer. The vertex shader carries its motion on.
+/// One entry of a batch's instance buffer. The vertex shader extrapolates its motion.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DrawInstance {
     pub motion: Motion,
@@ -41,7 +41,7 @@ impl From<&Draw<'_>> for DrawInstance {
 }
 
 impl DrawInstance {
-    /// Where it is drawn, at this time of the proxy's.
+    /// The pose at which the instance is drawn at `now_ms` on the proxy's clock.
     pub fn pose(&self, now_ms: u64) -> Pose {
         extrapolate(&self.motion, now_ms.saturating_sub(self.built_ms))
     }
@@ -51,14 +51,14 @@ impl DrawInstance {
 struct Batch {
     mesh: Arc<Mesh>,
     instances: Vec<DrawInstance>,
-    /// That of each instance.
+    /// The slot of each instance.
     slots: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Slot {
     built_ms: u64,
-    /// Its batch, and its place there.
+    /// The id of the slot's batch, and its index in that batch.
     place: Option<(u32, usize)>,
 }
 
@@ -80,7 +80,7 @@ pub struct ThinClient {
 }
 
 impl ThinClient {
-    /// It takes over the meshes of any `earlier` one.
+    /// Starts a client, which keeps the meshes of an `earlier` one so that they need not be sent again.
     pub fn new(epoch: Epoch, now: Instant, wish: Wish, earlier: Option<&Self>) -> Self {
         let held = earlier.into_iter().flat_map(|earlier| earlier.meshes.values());
         let retained: FxHashMap<_, _> = held.map(|mesh| (mesh.hash(), mesh.clone())).collect();
@@ -89,17 +89,30 @@ impl ThinClient {
             meshes: retained.keys().copied().collect(),
             ..wish
         })));
-        let (inputs, status, end_reason, sent, meshes, styles, batches, slots, order) = Default::default();
-        Self { inputs, status, end_reason, channel, sent, retained, meshes, styles, batches, slots, order }
+        Self {
+            inputs: Inputs::default(),
+            status: None,
+            end_reason: None,
+            channel,
+            sent: None,
+            retained,
+            meshes: FxHashMap::default(),
+            styles: FxHashMap::default(),
+            batches: FxHashMap::default(),
+            slots: Vec::new(),
+            order: Vec::new(),
+        }
     }
 
     pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let Some(packet) = self.channel.receive(now, packet) else { return Ok(()) };
-        while let Some(note) = self.channel.next_message()? {
-            match note {
+        while let Some(body) = self.channel.next_message()? {
+            match body {
                 Body::Render(bytes) => {
                     self.inputs.notes += 1;
-                    crate::decode_message(bytes)?.map_or(Ok(()), |message| self.on_message(message))?;
+                    if let Some(message) = crate::decode_message(bytes)? {
+                        self.on_message(message)?;
+                    }
                 }
                 Body::Failed(reason) => self.end_reason = Some(reason),
                 _ => {}
@@ -119,7 +132,8 @@ impl ThinClient {
         match message {
             RenderMessage::StreamStatus(status) => self.status = Some(status),
             RenderMessage::Mesh(mesh) => {
-                let (id, retained) = (mesh.id, self.retained.remove(&mesh.hash));
+                let id = mesh.id;
+                let retained = self.retained.remove(&mesh.hash);
                 self.meshes.insert(id, retained.unwrap_or_else(|| Mesh(mesh).into()));
             }
             RenderMessage::Style(style) => {
@@ -140,12 +154,13 @@ impl ThinClient {
             }
             RenderMessage::Forget(forgotten) => {
                 for id in forgotten.ids {
-                    _ = (self.meshes.remove(&id), self.styles.remove(&id));
-                    self.batches
-                        .remove(&id)
-                        .iter()
-                        .flat_map(|batch| &batch.slots)
-                        .for_each(|slot| self.slots[*slot].place = None);
+                    self.meshes.remove(&id);
+                    self.styles.remove(&id);
+                    if let Some(batch) = self.batches.remove(&id) {
+                        for slot in batch.slots {
+                            self.slots[slot].place = None;
+                        }
+                    }
                 }
                 self.order.retain(|batch| self.batches.contains_key(batch));
             }
@@ -156,7 +171,8 @@ impl ThinClient {
 
     fn execute(&mut self, slot: usize, instruction: &Instruction, built_ms: u64) {
         self.slots.resize(self.slots.len().max(slot + 1), Slot::default());
-        let (old, style) = (self.slots[slot], self.styles.get(&instruction.style));
+        let old = self.slots[slot];
+        let style = self.styles.get(&instruction.style);
         if built_ms <= old.built_ms {
             return;
         }
@@ -164,8 +180,11 @@ impl ThinClient {
         if let Some((id, at)) = old.place.filter(|_| kept.is_none())
             && let Some(batch) = self.batches.get_mut(&id)
         {
-            _ = (batch.instances.swap_remove(at), batch.slots.swap_remove(at));
-            batch.slots.get(at).inspect(|moved| self.slots[**moved].place = Some((id, at)));
+            batch.instances.swap_remove(at);
+            batch.slots.swap_remove(at);
+            if let Some(&moved) = batch.slots.get(at) {
+                self.slots[moved].place = Some((id, at));
+            }
         }
         let place = style.and_then(|style| {
             let batch = self.batches.get_mut(&style.batch)?;
@@ -174,14 +193,15 @@ impl ThinClient {
                 batch.slots.push(slot);
                 batch.instances.push(DrawInstance::default());
             }
-            let (motion, scale) = (instruction.motion(), crate::vector(&style.scale));
+            let motion = instruction.motion();
+            let scale = crate::vector(&style.scale);
             batch.instances[at] = DrawInstance { motion, built_ms, scale, rgba: style.rgba };
             Some((style.batch, at))
         });
         self.slots[slot] = Slot { built_ms, place };
     }
 
-    /// Sends its inputs, if they are due.
+    /// Sends the inputs, if they are due.
     pub fn frame(&mut self, now: Instant, mut emit: impl FnMut(Bytes)) {
         if self.sent.is_none_or(|then| now >= then + INPUT_PERIOD) {
             self.sent = Some(now);
@@ -199,19 +219,19 @@ impl ThinClient {
         }
     }
 
-    /// One for each call to the GPU, in order.
+    /// The batches in drawing order, one for each draw call to the GPU.
     pub fn batches(&self) -> impl Iterator<Item = (&Mesh, &[DrawInstance])> {
         let batches =
             self.order.iter().map(|id| &self.batches[id]).filter(|batch| !batch.instances.is_empty());
         batches.map(|batch| (&*batch.mesh, &batch.instances[..]))
     }
 
-    /// The player's own, in a world.
+    /// The player's own avatar, if the client is in a world.
     pub fn avatar(&self) -> Option<&DrawInstance> {
         self.slots.first()?.place.map(|(batch, at)| &self.batches[&batch].instances[at])
     }
 
-    /// The bytes of the meshes that it holds.
+    /// The size in bytes of the meshes that the client holds.
     pub fn mesh_bytes(&self) -> usize {
         self.meshes.values().map(|mesh| mesh.bytes()).sum()
     }

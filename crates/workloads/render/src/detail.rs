@@ -1,4 +1,4 @@
-//! What a body looks like: parts that are culled one by one, each at several levels of detail.
+//! What a body looks like: submeshes that are culled one by one, each at several levels of detail.
 
 use std::f32::consts::PI;
 
@@ -7,21 +7,23 @@ use glam::Vec3;
 
 use crate::mesh::{MAX_TRIANGLES, Mesh, bounds};
 
-/// How many sides a circle gets, at each level.
+/// How many sides a circle gets at each level of detail.
 const SIDES: [u32; 4] = [32, 16, 10, 6];
 
+/// One level of detail of a submesh.
 #[derive(Debug)]
 pub(crate) struct Lod {
     pub(crate) mesh: Mesh,
-    /// How far it is from the true surface.
+    /// How far the mesh is from the true surface.
     pub(crate) error: f32,
 }
 
+/// A piece of a body that is culled as a unit, by its bounding sphere.
 #[derive(Debug)]
 pub(crate) struct Submesh {
     pub(crate) centre: Vec3,
     pub(crate) radius: f32,
-    /// The finest is first.
+    /// The levels of detail, with the finest first.
     pub(crate) lods: Vec<Lod>,
 }
 
@@ -39,13 +41,13 @@ impl Submesh {
         self.lods.iter().map(|lod| lod.mesh.bytes()).sum()
     }
 
-    /// The coarsest that is within `error`, or else the finest.
+    /// The index of the coarsest level of detail that is within `error`, or else of the finest.
     pub(crate) fn lod_within(&self, error: f32) -> usize {
         self.lods.iter().rposition(|lod| lod.error <= error).unwrap_or(0)
     }
 }
 
-/// The greatest radius of anything in it that is round.
+/// The greatest radius of any sphere or capsule in a shape.
 fn roundness(shape: &Shape) -> f32 {
     match shape {
         Shape::Sphere { radius } | Shape::Capsule { radius, .. } => *radius,
@@ -54,9 +56,10 @@ fn roundness(shape: &Shape) -> f32 {
     }
 }
 
-/// The parts of a body that is not a level.
+/// The submeshes of a body that is not a level.
 pub(crate) fn submeshes_of(body: &Blueprint) -> Vec<Submesh> {
-    let (radius, mut lods) = (roundness(&body.shape), Vec::new());
+    let radius = roundness(&body.shape);
+    let mut lods = Vec::new();
     for sides in SIDES.into_iter().rev().take(if radius > 0.0 { SIDES.len() } else { 1 }) {
         let triangles = body.triangles(sides);
         match (triangles.len() > MAX_TRIANGLES, lods.is_empty()) {

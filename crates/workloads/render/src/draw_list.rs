@@ -7,21 +7,22 @@ use glam::Vec3;
 
 use crate::{Camera, Mesh, Renderable, detail::Submesh, is_translucent};
 
-/// How far a mesh may be from the true surface, and the radius under which a thing is left out. To lose a thing is
-/// worse than to blur it, so the second grows only with the root of the coarseness.
+/// How far a mesh may be from the true surface, in pixels.
 const DETAIL_PIXELS: f32 = 1.0;
+/// An object with a smaller radius on screen is left out. Losing an object is worse than blurring it, so this limit
+/// grows only with the square root of the coarseness.
 const MIN_PIXELS: f32 = 0.4;
 /// Past this many draws, the smallest on screen are left out.
 pub(crate) const MAX_DRAWS: usize = 16_000;
-/// Of a wall that is in the way.
+/// The opacity of a wall that blocks the camera.
 const WALL_ALPHA: u32 = 0x18;
 /// A wall is in the way if it comes within this share of the camera's distance of the line of sight.
 const CLEARANCE: f32 = 0.3;
 
-/// An object, as it is now.
+/// An object to draw, with its current motion.
 #[derive(Debug, Clone, Copy)]
 pub struct SceneObject<'a> {
-    /// Which source it is from, and its id there.
+    /// The index of the object's source, and its id in that source.
     pub key: (u8, u64),
     pub renderable: &'a Renderable,
     pub motion: Motion,
@@ -31,9 +32,10 @@ impl SceneObject<'_> {
     /// The key of the player's own avatar, which is never culled.
     pub const AVATAR: (u8, u64) = (u8::MAX, 0);
 
-    /// Whether it is a wall that the camera is behind or in, and its target in front of.
+    /// Whether this wall blocks the view: the camera is behind or inside it, and the target is in front of it.
     fn is_in_the_way(&self, camera: &Camera) -> bool {
-        let (pose, half) = (self.motion.pose, self.renderable.scale);
+        let pose = self.motion.pose;
+        let half = self.renderable.scale;
         let [eye, target] =
             [camera.eye, camera.target].map(|point| pose.rotation.inverse() * (point - pose.position));
         (0..3).any(|axis| {
@@ -46,7 +48,7 @@ impl SceneObject<'_> {
     }
 }
 
-/// One part of a thing, to be drawn.
+/// One submesh of an object, to be drawn in this frame.
 #[derive(Debug, Clone, Copy)]
 pub struct Draw<'a> {
     pub object: &'a SceneObject<'a>,
@@ -54,13 +56,14 @@ pub struct Draw<'a> {
     pub(crate) submesh: &'a Submesh,
     pub(crate) index: u32,
     pub(crate) lod: usize,
-    /// That of its mesh.
+    /// The hash of the mesh.
     hash: u64,
     pub(crate) distance: f32,
-    /// No point of it is further from its thing's origin.
+    /// The greatest distance of any point of the submesh from its object's origin.
     pub(crate) reach: f32,
 }
 
+/// Identifies a draw from frame to frame: its object's key, and the index of its submesh.
 pub(crate) type Key = ((u8, u64), u32);
 
 impl<'a> Draw<'a> {
@@ -77,38 +80,43 @@ impl<'a> Draw<'a> {
     }
 }
 
+/// One frame's draws, grouped into batches.
 #[derive(Debug, Default)]
 pub struct DrawList<'a> {
     draws: Vec<Draw<'a>>,
-    /// What is opaque from front to back, which spares the GPU hidden pixels. Then each that is not, from back to front.
+    /// Each batch's sort key and its range of `draws`. Opaque batches come first, from front to back, which spares the
+    /// GPU hidden pixels. Translucent draws follow one by one, from back to front.
     batches: Vec<(f32, Range<usize>)>,
 }
 
 impl<'a> DrawList<'a> {
-    /// `coarseness` is how many times the usual error is allowed.
+    /// Builds the list for one frame. `coarseness` multiplies the error that is allowed on screen.
     pub fn build(objects: &'a [SceneObject<'a>], camera: &Camera, coarseness: f32) -> Self {
         let mut draws = Vec::with_capacity(objects.len());
         for object in objects
             .iter()
             .filter(|object| object.renderable.rgba & 0xff > 0 || object.key == SceneObject::AVATAR)
         {
-            let (renderable, pose, is_avatar) =
-                (object.renderable, object.motion.pose, object.key == SceneObject::AVATAR);
+            let renderable = object.renderable;
+            let pose = object.motion.pose;
+            let is_avatar = object.key == SceneObject::AVATAR;
             let is_faded = renderable.is_wall && object.is_in_the_way(camera);
             let rgba = if is_faded { renderable.rgba & !0xff | WALL_ALPHA } else { renderable.rgba };
             let scale = renderable.scale.max_element();
             for (index, submesh) in (0..).zip(renderable.submeshes.iter()) {
-                let (offset, radius) = (submesh.centre * renderable.scale, submesh.radius * scale);
+                let offset = submesh.centre * renderable.scale;
+                let radius = submesh.radius * scale;
                 let distance = camera.distance(pose.position + pose.rotation * offset, radius);
                 let Some(distance) = distance.or(is_avatar.then_some(crate::camera::NEAR)) else { continue };
                 let pixel = coarseness * distance / camera.focal;
-                // A level with a part left out would have a hole.
+                // A level with a submesh left out would have a hole.
                 if radius * coarseness.sqrt() >= MIN_PIXELS * pixel
                     || renderable.submeshes.len() > 1
                     || is_avatar
                 {
                     let lod = submesh.lod_within(DETAIL_PIXELS * pixel / scale);
-                    let (hash, reach) = (submesh.lods[lod].mesh.hash(), offset.length() + radius);
+                    let hash = submesh.lods[lod].mesh.hash();
+                    let reach = offset.length() + radius;
                     draws.push(Draw { object, rgba, submesh, index, lod, hash, distance, reach });
                 }
             }
@@ -120,7 +128,8 @@ impl<'a> DrawList<'a> {
             draws.truncate(MAX_DRAWS);
         }
         draws.sort_unstable_by_key(|draw| (is_translucent(draw.rgba), draw.hash));
-        let (mut batches, mut start) = (Vec::new(), 0);
+        let mut batches = Vec::new();
+        let mut start = 0;
         for batch in draws.chunk_by(|a, b| a.hash == b.hash && !is_translucent(b.rgba)) {
             let nearest = batch.iter().map(|draw| draw.distance).fold(f32::MAX, f32::min);
             let rank = if is_translucent(batch[0].rgba) { 1.0 / nearest } else { -1.0 / nearest };
@@ -131,7 +140,7 @@ impl<'a> DrawList<'a> {
         Self { draws, batches }
     }
 
-    /// In the order of drawing. The draws of each have one mesh.
+    /// The batches, in drawing order. All the draws of a batch have the same mesh.
     pub fn batches(&self) -> impl Iterator<Item = &[Draw<'a>]> {
         self.batches.iter().map(|(_, range)| &self.draws[range.clone()])
     }

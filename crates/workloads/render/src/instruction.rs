@@ -8,34 +8,33 @@ use glam::{IVec3, Quat, Vec3, Vec4};
 use prost::encoding::{decode_varint, encode_varint};
 
 const STEPS_PER_METRE: f32 = 512.0;
-/// For metres and for radians a second.
+/// The steps in one metre a second, and in one radian a second.
 const STEPS_PER_SPEED: f32 = 64.0;
 const HALF_TURN_STEPS: f32 = 16_383.0;
-/// A client carries a motion on for this long, which hides a lost instruction. Then the thing stands still.
+/// A client extrapolates a motion for this long, which hides a lost instruction. Then the object stands still.
 const MAX_EXTRAPOLATION_MS: u64 = 400;
-/// No instruction takes more.
+/// The largest size of an encoded instruction.
 pub(crate) const MAX_BYTES: usize = 64;
 
-/// With a style of 0, the slot draws nothing.
+/// What one slot draws: a style and a quantised motion. With a style of 0, the slot draws nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Instruction {
     pub(crate) style: u32,
     position: IVec3,
-    /// The three smallest parts of the quaternion. The top bits of the first two say which is left out.
+    /// The quaternion's three smallest elements. The top bits of the first two say which element is left out.
     rotation: [u16; 3],
     velocities: [IVec3; 2],
 }
 
-/// Where a client shows a thing, this long after its instruction was built.
+/// The pose at which a client shows an object, `age_ms` after its instruction was built.
 pub(crate) fn extrapolate(motion: &Motion, age_ms: u64) -> Pose {
     motion.after(age_ms.min(MAX_EXTRAPOLATION_MS) as f32 / 1e3).pose
 }
 
 fn put_vector(bytes: &mut Vec<u8>, vector: IVec3) {
-    vector
-        .to_array()
-        .into_iter()
-        .for_each(|element| encode_varint(((element << 1) ^ (element >> 31)) as u32 as u64, bytes));
+    for element in vector.to_array() {
+        encode_varint(((element << 1) ^ (element >> 31)) as u32 as u64, bytes);
+    }
 }
 
 fn take_number(bytes: &mut &[u8]) -> Option<u32> {
@@ -86,17 +85,21 @@ impl Instruction {
         encode_varint(u64::from(self.style) << 1 | u64::from(self.is_moving()), bytes);
         if self.style != 0 {
             put_vector(bytes, self.position);
-            self.rotation.into_iter().for_each(|steps| bytes.put_u16_le(steps));
+            for steps in self.rotation {
+                bytes.put_u16_le(steps);
+            }
         }
-        self.velocities
-            .into_iter()
-            .filter(|_| self.is_moving())
-            .for_each(|velocity| put_vector(bytes, velocity));
+        if self.is_moving() {
+            for velocity in self.velocities {
+                put_vector(bytes, velocity);
+            }
+        }
     }
 
-    /// With its slot.
+    /// Decodes one instruction and its slot from the front of `bytes`.
     pub(crate) fn take(bytes: &mut &[u8]) -> Option<(usize, Self)> {
-        let (slot, head) = (take_number(bytes)?, take_number(bytes)?);
+        let slot = take_number(bytes)?;
+        let head = take_number(bytes)?;
         let mut instruction = Self { style: head >> 1, ..Self::default() };
         if instruction.style != 0 {
             instruction.position = take_vector(bytes)?;

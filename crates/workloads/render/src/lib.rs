@@ -2,9 +2,9 @@
 //!
 //! Internal. It has no I/O and no clock, and needs no GPU.
 //!
-//! A [`Proxy`] is a worker's end of the lease. It turns what it views into [`SceneObject`]s, and in each frame its [`FrameStreamer`]
-//! builds a [`DrawList`] of them and sends what the client's copy lacks. The web page is the client that people use.
-//! [`ThinClient`] does the same short of drawing, for tests and experiments.
+//! A [`Proxy`] is a worker's end of the lease. It turns what it views into [`SceneObject`]s. In each frame its
+//! [`FrameStreamer`] builds a [`DrawList`] of them, and sends what the client's copy lacks. People use the web page as
+//! the client. [`ThinClient`] does all that the page does except draw, for tests and experiments.
 
 mod camera;
 mod client;
@@ -40,7 +40,7 @@ fn encode_message(message: RenderMessage) -> Body {
     Body::Render(Note { body: Some(message) }.encode_to_vec().into())
 }
 
-/// `None` is a message of a kind that this build does not know.
+/// Decodes a render message. Returns `None` for a kind that this build does not know.
 pub fn decode_message(bytes: bytes::Bytes) -> Result<Option<RenderMessage>, Malformed> {
     Ok(Note::decode(bytes)?.body)
 }

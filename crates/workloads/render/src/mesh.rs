@@ -7,12 +7,12 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 pub(crate) const MAX_COORDINATE: f32 = 1_023.0;
-/// Every corner can then have an index of 16 bits.
+/// With no more triangles than this in a mesh, every corner can have a 16-bit index.
 pub(crate) const MAX_TRIANGLES: usize = u16::MAX as usize / 3;
 
 pub(crate) type Triangle = [Vec3; 3];
 
-/// Meshes that look the same have the same hash.
+/// A packed triangle mesh. Meshes that look the same have the same hash.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mesh(pub(crate) wire::Mesh);
 
@@ -24,9 +24,11 @@ pub(crate) fn bounds(points: impl IntoIterator<Item = Vec3>) -> [Vec3; 2] {
 }
 
 impl Mesh {
-    /// Each corner goes to the nearest point of a lattice. A triangle that this flattens is left out.
+    /// Packs triangles by rounding each corner to a lattice. A triangle whose corners then coincide is left out.
     pub(crate) fn pack(triangles: impl IntoIterator<Item = Triangle>, origin: Vec3, step: Vec3) -> Self {
-        let (mut known, mut vertices, mut indices) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut known = FxHashMap::default();
+        let mut vertices = Vec::new();
+        let mut indices = Vec::new();
         for corners in triangles.into_iter().take(MAX_TRIANGLES) {
             let [a, b, c] = corners.map(|corner| {
                 let UVec3 { x, y, z } =
@@ -47,7 +49,7 @@ impl Mesh {
         Self(wire::Mesh { hash: u64::from_le_bytes(hash), ..mesh })
     }
 
-    /// On the finest lattice that holds it.
+    /// Packs triangles on the finest lattice that holds them all.
     pub(crate) fn fitted(triangles: Vec<Triangle>) -> Self {
         let [least, most] = bounds(triangles.iter().flatten().copied());
         Self::pack(triangles, least, (most - least).max(Vec3::splat(1e-6)) / MAX_COORDINATE)
@@ -66,7 +68,8 @@ impl Mesh {
     }
 
     pub fn triangles(&self) -> impl Iterator<Item = [Vec3; 3]> {
-        let (origin, step) = (crate::vector(&self.0.origin), crate::vector(&self.0.step));
+        let origin = crate::vector(&self.0.origin);
+        let step = crate::vector(&self.0.step);
         let corner = move |index: [u8; 2]| {
             let vertex = self.0.vertices.as_chunks().0.get(usize::from(u16::from_le_bytes(index)));
             let vertex = vertex.copied().map_or(0, u32::from_le_bytes);

@@ -17,39 +17,45 @@ use crate::{
 
 const FIXED_COLOUR: u32 = 0xaab4_c0ff;
 const KINEMATIC_COLOUR: u32 = 0x3f8c_e6ff;
-/// Neighbours differ, so that a heap is not one blot.
+/// Consecutive objects get different colours, so that those in a heap can be told apart.
 const DYNAMIC_COLOURS: [u32; 6] =
     [0xf2a5_3cff, 0xe873_4aff, 0xf5cf_5bff, 0x5fbf_8fff, 0xd95f_7fff, 0xb58a_e0ff];
 const REMEMBERED_SHAPES: usize = 64;
-/// For the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
+/// The limit on the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
 const MAX_MESH_BYTES: usize = 64 << 20;
 
+/// How one body is drawn: its meshes, scale and colour.
 #[derive(Debug, Clone)]
 pub struct Renderable {
     pub(crate) submeshes: Arc<[Submesh]>,
     pub(crate) scale: Vec3,
     pub(crate) rgba: u32,
     pub(crate) is_fixed: bool,
-    /// A fixed box, which the camera may look through.
+    /// Whether the body is a fixed box, which fades when it blocks the camera.
     pub(crate) is_wall: bool,
 }
 
+/// Makes [`Renderable`]s, and shares the meshes of bodies that have the same shape.
 #[derive(Debug, Default)]
 pub struct RenderableCache {
     paints: HashMap<u64, u32>,
-    /// The latest first.
+    /// The meshes of recent shapes, with the most recently used first.
     shapes: VecDeque<(Shape, Arc<[Submesh]>)>,
-    /// What it has meshed, with the bytes of each, and their sum.
+    /// The meshes that have been built, each with its size in bytes. `bytes` is the sum of those sizes.
     meshed: Vec<(Weak<[Submesh]>, usize)>,
     bytes: usize,
 }
 
-/// The shape at a standard size, and its scale. All boxes are then one batch, and so are all spheres, or all agents, of a size on screen.
+/// The shape at a standard size, and its scale. All boxes then share a batch, and so do all spheres or all agents that
+/// have a similar size on screen.
 fn unit_shape(shape: &Shape) -> (Shape, Vec3) {
     let (pose, only) = match shape {
         Shape::Box { half_extents } => return (Shape::cube(2.0), *half_extents),
         Shape::Sphere { radius } => return (Shape::sphere(1.0), Vec3::splat(*radius)),
-        Shape::Compound(shapes) if shapes.len() == 1 => (shapes[0].0, &shapes[0].1),
+        Shape::Compound(shapes) if shapes.len() == 1 => {
+            let (pose, only) = &shapes[0];
+            (*pose, only)
+        }
         _ => (Pose::at(Vec3::ZERO), shape),
     };
     match *only {
@@ -67,7 +73,7 @@ impl RenderableCache {
         Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), ..Self::default() }
     }
 
-    /// Fails once a body has gone without its meshes for lack of room.
+    /// Fails once the meshes are over their limit, after which new shapes get none.
     pub fn check(&self) -> Result<(), Malformed> {
         if self.bytes > MAX_MESH_BYTES {
             return Err(Malformed(format!(
@@ -94,7 +100,7 @@ impl RenderableCache {
         submeshes
     }
 
-    /// A level's parts come from `store`, if it still has them.
+    /// The renderable for a body. A level's submeshes come from `store`, if it still has them.
     pub fn renderable_for(
         &mut self,
         id: ObjectId,

@@ -1,4 +1,5 @@
-//! The meshes and styles that a client has been sent, reliably and once. No instruction names one that has yet to arrive.
+//! Tracks the meshes and styles that a client has been sent. Each is sent once, reliably, and no instruction names one
+//! that has yet to arrive.
 
 use fogline_protocol::render::{self as wire, Ids, note::Body as RenderMessage};
 use fogline_replication::Channel;
@@ -6,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Draw, draw_list::Key, is_translucent};
 
-/// What a client may have to hold. Past half of either, what has not been drawn of late is forgotten.
+/// The most that a client may have to hold. Past half of either limit, what has not been drawn lately is evicted.
 const MAX_MESH_BYTES: usize = 64 << 20;
 const MAX_STYLES: usize = 65_536;
 const UNUSED_MS: u64 = 5_000;
@@ -16,31 +17,33 @@ struct StyleKey {
     mesh: u64,
     scale: [u32; 3],
     rgba: u32,
-    /// What is see-through is sorted by itself, so it has a batch of its own.
+    /// Set for a translucent draw, which is sorted by itself and so needs a batch of its own.
     only_for: Option<Key>,
 }
 
 impl StyleKey {
     fn of(draw: &Draw<'_>, lod: usize) -> Self {
-        let (mesh, scale) = (draw.submesh.lods[lod].mesh.hash(), draw.scale().to_array().map(f32::to_bits));
+        let mesh = draw.submesh.lods[lod].mesh.hash();
+        let scale = draw.scale().to_array().map(f32::to_bits);
         Self { mesh, scale, rgba: draw.rgba, only_for: is_translucent(draw.rgba).then(|| draw.key()) }
     }
 }
 
+/// A style that has been sent: one mesh at one scale and colour.
 #[derive(Debug)]
 struct Style {
     batch: u32,
-    /// The client has it once it has read this many notes.
+    /// The client has the style once it has read this many messages.
     messages: u64,
     used_ms: u64,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct ResourceCache {
-    /// By hash, with the id and the bytes of each.
+    /// The id and the size in bytes of each mesh that has been sent, by hash.
     meshes: FxHashMap<u64, (u32, usize)>,
     mesh_bytes: usize,
-    /// What the client has from an earlier lease.
+    /// The hashes of the meshes that the client has kept from an earlier lease.
     pub(crate) retained: FxHashSet<u64>,
     style_ids: FxHashMap<StyleKey, u32>,
     styles: FxHashMap<u32, Style>,
@@ -68,7 +71,7 @@ impl ResourceCache {
         self.style_ids.contains_key(&StyleKey::of(draw, lod))
     }
 
-    /// Notes that a style is on screen, and returns its batch.
+    /// Records that a style is on screen, and returns its batch.
     pub(crate) fn mark_used(&mut self, style: u32, now_ms: u64) -> Option<u32> {
         self.styles.get_mut(&style).map(|style| {
             style.used_ms = now_ms;
@@ -76,7 +79,7 @@ impl ResourceCache {
         })
     }
 
-    /// Whether it would cost the link next to nothing.
+    /// Whether the client has or has been sent the draw's mesh, so that a new style costs the link almost nothing.
     pub(crate) fn has_mesh(&self, draw: &Draw<'_>) -> bool {
         self.meshes.contains_key(&draw.mesh().hash()) || self.retained.contains(&draw.mesh().hash())
     }
@@ -86,7 +89,8 @@ impl ResourceCache {
     }
 
     pub(crate) fn send(&mut self, channel: &mut Channel, draw: &Draw<'_>, lod: usize, now_ms: u64) {
-        let (style_key, mesh) = (StyleKey::of(draw, lod), &draw.submesh.lods[lod].mesh);
+        let style_key = StyleKey::of(draw, lod);
+        let mesh = &draw.submesh.lods[lod].mesh;
         if !self.meshes.contains_key(&style_key.mesh) {
             self.last_id += 1;
             let whole =
@@ -99,9 +103,10 @@ impl ResourceCache {
             self.mesh_bytes += mesh.bytes();
         }
         self.last_id += 1;
-        let (id, (mesh, _)) = (self.last_id, self.meshes[&style_key.mesh]);
-        let (batch, scale) =
-            (if style_key.only_for.is_some() { id } else { mesh }, draw.scale().to_array().into());
+        let id = self.last_id;
+        let (mesh, _) = self.meshes[&style_key.mesh];
+        let batch = if style_key.only_for.is_some() { id } else { mesh };
+        let scale = draw.scale().to_array().into();
         self.send_message(
             channel,
             RenderMessage::Style(wire::Style { id, mesh, batch, scale, rgba: draw.rgba }),

@@ -1,6 +1,6 @@
 //! The proxy's copy of the client's cache of instructions, and which of them are due to be sent.
 //!
-//! Each instruction is whole and the latest wins, so one that is lost is only sent again if nothing has replaced it.
+//! Each instruction is self-contained and the latest wins, so a lost one is sent again only if nothing has replaced it.
 
 use fogline_protocol::Motion;
 use fogline_replication::DeliveryStatus;
@@ -12,23 +12,23 @@ use crate::{
     instruction::{Instruction, extrapolate},
 };
 
-/// Some are still being emptied while others fill.
+/// There are more slots than draws, because some slots are still being emptied while others fill.
 pub(crate) const MAX_SLOTS: usize = 2 * MAX_DRAWS;
-/// How far from its place a thing may be shown.
+/// How far from its true place an object may be shown, in pixels.
 const PLACE_PIXELS: f32 = 0.75;
-/// One that is off by less is put right after this long.
+/// An object that is off by less than `PLACE_PIXELS` is corrected after this long.
 const REFRESH_MS: f32 = 250.0;
-/// How many times over its tolerance a thing counts as, when it comes, goes or changes its style.
+/// The urgency of an object that appears, disappears or changes style. An error just at the tolerance has urgency 1.
 const CHANGE_URGENCY: f32 = 50.0;
 
-/// When an instruction that the client has is left as it is.
+/// When an instruction that the client already has is not sent again.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Caching {
-    /// Never: each is sent in each frame.
+    /// Every instruction is sent in every frame.
     Off,
-    /// While it is the same.
+    /// An instruction is not sent while it is unchanged.
     Exact,
-    /// Also while its velocities carry it to within a pixel of its place.
+    /// An instruction is not sent while it is unchanged, or its velocities keep the object within a pixel of its place.
     #[default]
     Predicted,
 }
@@ -36,19 +36,20 @@ pub enum Caching {
 #[derive(Debug, Default)]
 struct Slot {
     sent: Instruction,
-    /// What that decodes to, and when it was built.
+    /// The motion that `sent` decodes to. `sent_ms` is when it was built.
     motion: Motion,
     sent_ms: u64,
-    /// The last packet that had it, and the first that had its style.
+    /// The last packet that carried this slot.
     packet: u64,
+    /// The first packet that carried the slot's current style.
     style_packet: u64,
     is_lost: bool,
-    /// No packet with its style is known to have arrived.
+    /// Whether no packet with the current style is yet known to have arrived.
     is_unacknowledged: bool,
     drawn_ms: Option<u64>,
 }
 
-/// An instruction that is to be sent, with how badly.
+/// An instruction that is due to be sent, with its urgency.
 #[derive(Debug)]
 pub(crate) struct DueInstruction {
     pub(crate) urgency: f32,
@@ -67,12 +68,16 @@ pub(crate) struct Slots {
 
 impl Slots {
     pub(crate) fn new() -> Self {
-        let (caching, free, in_flight) = Default::default();
-        let taken = FxHashMap::from_iter([((SceneObject::AVATAR, 0), 0)]);
-        Self { caching, all: vec![Slot::default()], taken, free, in_flight }
+        Self {
+            caching: Caching::default(),
+            all: vec![Slot::default()],
+            taken: FxHashMap::from_iter([((SceneObject::AVATAR, 0), 0)]),
+            free: Vec::new(),
+            in_flight: FxHashMap::default(),
+        }
     }
 
-    /// `None` while all are taken.
+    /// The slot for `key`, which is allocated if it has none. `None` while all slots are taken.
     pub(crate) fn take(&mut self, key: Key) -> Option<usize> {
         if let Some(slot) = self.taken.get(&key) {
             return Some(*slot);
@@ -80,10 +85,12 @@ impl Slots {
             self.free.push(self.all.len());
             self.all.push(Slot::default());
         }
-        self.free.pop().inspect(|slot| _ = self.taken.insert(key, *slot))
+        let slot = self.free.pop()?;
+        self.taken.insert(key, slot);
+        Some(slot)
     }
 
-    /// The style that it was last sent with, unless it is empty.
+    /// The style that a slot was last sent with. `None` if the slot is empty.
     pub(crate) fn style(&self, slot: usize) -> Option<u32> {
         Some(self.all[slot].sent.style).filter(|style| *style != 0)
     }
@@ -92,7 +99,8 @@ impl Slots {
         self.style(slot) == Some(style) && !self.all[slot].is_unacknowledged
     }
 
-    /// Notes that a slot is in this frame's picture. `pixel` is the metres that may go unnoticed there, at this `coarseness`.
+    /// Records that a slot is drawn in this frame, and returns its instruction if that is due to be sent.
+    /// `pixel` is the error in metres that may go unnoticed at the draw's distance, at this `coarseness`.
     pub(crate) fn draw(
         &mut self,
         (slot, style): (usize, u32),
@@ -100,7 +108,8 @@ impl Slots {
         (pixel, coarseness): (f32, f32),
         now_ms: u64,
     ) -> Option<DueInstruction> {
-        let (held, instruction) = (&mut self.all[slot], Instruction::new(style, &draw.object.motion));
+        let held = &mut self.all[slot];
+        let instruction = Instruction::new(style, &draw.object.motion);
         held.drawn_ms = Some(now_ms);
         let due = |urgency| Some(DueInstruction { urgency, slot, instruction });
         if held.sent.style != style || held.is_lost && held.is_unacknowledged || self.caching == Caching::Off
@@ -109,7 +118,8 @@ impl Slots {
         } else if instruction == held.sent && !instruction.is_moving() && !held.is_lost {
             return None;
         }
-        let (age_ms, pose) = (now_ms - held.sent_ms, draw.object.motion.pose);
+        let age_ms = now_ms - held.sent_ms;
+        let pose = draw.object.motion.pose;
         let shown = extrapolate(&held.motion, age_ms);
         let turn = 2.0 * (shown.rotation.inverse() * pose.rotation).xyz().length();
         let error = (shown.position.distance(pose.position) + turn * draw.reach) / (PLACE_PIXELS * pixel);
@@ -133,7 +143,9 @@ impl Slots {
                 });
             }
             let is_free = slot != 0 && held.sent.style == 0 && !held.is_unacknowledged && !held.is_lost;
-            self.free.extend(is_free.then_some(slot));
+            if is_free {
+                self.free.push(slot);
+            }
             !is_free
         });
     }
@@ -146,10 +158,14 @@ impl Slots {
     ) {
         let held = &mut self.all[slot];
         if held.sent.style != instruction.style {
-            (held.style_packet, held.is_unacknowledged) = (packet, true);
+            held.style_packet = packet;
+            held.is_unacknowledged = true;
         }
-        (held.sent, held.motion, held.sent_ms) = (instruction, instruction.motion(), now_ms);
-        (held.packet, held.is_lost) = (packet, false);
+        held.sent = instruction;
+        held.motion = instruction.motion();
+        held.sent_ms = now_ms;
+        held.packet = packet;
+        held.is_lost = false;
         self.in_flight.entry(packet).or_default().push(slot);
     }
 

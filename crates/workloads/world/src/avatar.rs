@@ -1,4 +1,4 @@
-//! An avatar's body, its inputs, and the step that a part and a predicting player both take.
+//! An avatar's body, its inputs, and the step that a partition and a predicting player both take.
 
 use std::{f32::consts::TAU, sync::Arc};
 
@@ -12,18 +12,18 @@ use glam::{IVec2, Quat, Vec2, Vec3};
 
 const FULL_SPEED: i32 = 127;
 const YAW_STEPS: i32 = 4_096;
-/// In one packet.
+/// The most inputs in one packet.
 pub(crate) const MAX_INPUTS: usize = 8;
 
 /// What a player is telling its avatar to do.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Controls {
-    /// Along X and Z, as a share of the world's walking speed. One that is longer than 1 is shortened.
+    /// The walk along X and Z, as a share of the world's walking speed. A vector longer than 1 is shortened.
     pub walk: Vec2,
     /// The turn about Y, in radians. At 0 the avatar faces +Z.
     pub yaw: f32,
-    /// It jumps if it is on the ground. A press that is shorter than a tick still counts.
+    /// The avatar jumps if it is on the ground. A press that is shorter than a tick still counts.
     pub jump: bool,
 }
 
@@ -64,14 +64,14 @@ impl Input {
     }
 }
 
-/// The last of `inputs` is for `tick`.
+/// Encodes the inputs of consecutive ticks, of which the last is `tick`.
 pub(crate) fn put_inputs(avatar: ObjectId, tick: u64, inputs: impl IntoIterator<Item = Input>) -> Inputs {
     let numbers =
         inputs.into_iter().flat_map(|input| [input.walk.x, input.walk.y, input.yaw, input.jump.into()]);
     Inputs { avatar: avatar.to_bits(), tick, numbers: numbers.collect() }
 }
 
-/// Each with its tick. The error is for the player.
+/// Decodes and checks the inputs, and pairs each with its tick. The error is sent to the player.
 pub(crate) fn inputs(all: &Inputs) -> Result<Vec<(u64, Input)>, &'static str> {
     let (each, rest) = all.numbers.as_chunks::<4>();
     if each.len() > MAX_INPUTS || each.len() as u64 > all.tick || !rest.is_empty() {
@@ -97,10 +97,10 @@ pub(crate) fn put_character_state(character_state: CharacterState) -> world::Cha
 pub(crate) fn character_state(
     character_state: Option<&world::CharacterState>,
 ) -> Result<CharacterState, Malformed> {
-    let sound = character_state
-        .filter(|it| it.numbers.len() == 6 && it.numbers.iter().all(|number| number.abs() <= 2e6));
+    let valid = character_state
+        .filter(|state| state.numbers.len() == 6 && state.numbers.iter().all(|number| number.abs() <= 2e6));
     let world::CharacterState { numbers, is_grounded } =
-        sound.ok_or_else(|| Malformed::new("a stance is out of range"))?;
+        valid.ok_or_else(|| Malformed::new("a stance is out of range"))?;
     Ok(CharacterState {
         position: Vec3::from_slice(numbers),
         external_velocity: Vec3::from_slice(&numbers[3..]),
@@ -118,7 +118,7 @@ pub(crate) fn centre(rules: &Rules, feet: Vec3) -> Vec3 {
     feet + Vec3::Y * (rules.avatar_height_m / 2.0 + 0.05)
 }
 
-/// Where its shots start.
+/// The point from which an avatar's shots start.
 pub(crate) fn eye(rules: &Rules, centre: Vec3) -> Vec3 {
     centre + Vec3::Y * (rules.avatar_height_m / 2.0 - rules.avatar_radius_m)
 }
@@ -129,7 +129,7 @@ pub(crate) fn step(
     character_state: CharacterState,
     input: Input,
 ) -> CharacterState {
-    let pace = CharacterInput {
+    let character_input = CharacterInput {
         radius: rules.avatar_radius_m,
         height: rules.avatar_height_m,
         walk: input.walk.as_vec2() * (rules.walk_speed / FULL_SPEED as f32),
@@ -137,7 +137,7 @@ pub(crate) fn step(
         gravity: rules.gravity,
         seconds: 1.0 / rules.tick_hz as f32,
     };
-    let character_state = ground.step(character_state, pace);
+    let character_state = ground.step(character_state, character_input);
     CharacterState {
         position: character_state.position.clamp(Vec3::splat(-1e6), Vec3::splat(1e6)),
         ..character_state

@@ -1,17 +1,18 @@
-//! Which part of a world an object belongs in.
+//! Decides which partition of a world an object belongs in.
 
 use fogline_protocol::world::{Cut, Layout, Partition};
 use glam::Vec2;
 
-/// Names a part of a world. 0 is none.
+/// Identifies a partition of a world. 0 means none.
 pub type PartitionId = u32;
 
-/// An object stays with its part until it is this far over a border, so that one on the line is not passed to and fro.
+/// An object keeps its partition until it is this far over a border, so that it is not handed to and fro on the line.
 const BORDER_HYSTERESIS_M: f32 = 1.0;
-/// A zone's mirrors take turns at strips of this width, for all but avatars. So most bodies that touch are in one simulation.
+/// A zone's mirrors take alternate strips of this width, so that most bodies that touch are in one simulation.
+/// Avatars are shared out by seat instead.
 const MIRROR_STRIP_WIDTH_M: f32 = 64.0;
 
-/// A rectangle of X and Z, which may have no end.
+/// A rectangle in X and Z, which may be unbounded.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Area {
     pub min: Vec2,
@@ -55,7 +56,7 @@ pub(crate) struct Zone {
 }
 
 impl Zone {
-    /// `seat` is for an avatar.
+    /// The mirror that an object belongs in: by `seat` for an avatar, and by `x` for anything else.
     fn mirror(&self, x: f32, seat: Option<u32>) -> PartitionId {
         let turn = seat.map_or_else(|| (x / MIRROR_STRIP_WIDTH_M).round() as i64, i64::from);
         self.mirrors[turn.rem_euclid(self.mirrors.len() as i64) as usize]
@@ -84,7 +85,7 @@ impl Zones {
         Self(zones)
     }
 
-    /// Where an object belongs that is now with `part`.
+    /// The partition that an object belongs in, given that it is now in `partition`.
     pub(crate) fn home_partition(
         &self,
         partition: PartitionId,

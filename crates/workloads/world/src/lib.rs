@@ -2,12 +2,12 @@
 //!
 //! Internal. It has no I/O and no clock: callers pass records, packets and `now`.
 //!
-//! All that lasts of a world is in one log. Whoever reads it through a [`LogReader`] gets the same [`WorldState`]: the
-//! objects, the part that is the authority for each, and their last saved motions. Anyone may write, and the register
-//! passes over what a part has written after losing its place. That is the fence.
+//! All that lasts of a world is in one log. Every [`LogReader`] builds the same [`WorldState`] from it: the objects,
+//! the partition that is the authority for each, and their last saved motions. Anyone may write to the log, but the
+//! state ignores what a partition writes after it has left the layout. That fences off a partition that was replaced.
 //!
-//! - A [`Partition`], in a worker, steps its own objects among shadows of the others, and streams to its players.
-//! - A [`Controller`], in a gateway, decides which parts there are.
+//! - A [`Partition`], in a worker, steps its own objects among ghosts of the others, and streams to its players.
+//! - A [`Controller`], in world control, decides which partitions there are.
 //! - A [`Player`], in the SDK, shows its area of interest and predicts its avatar.
 
 mod avatar;

@@ -1,4 +1,4 @@
-//! Between a world's entries and the records of its log.
+//! Encodes a world's entries as the records of its log, and decodes them again.
 //!
 //! A log starts with a snapshot. Later ones are written into it, and what lies before them can then be trimmed.
 
@@ -16,16 +16,16 @@ use prost::Message;
 use crate::WorldState;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
-/// Well within a message of NATS.
+/// A larger record or snapshot is split into pieces of this size, which fits well within a NATS message.
 const PIECE_BYTES: usize = 256 << 10;
 
 pub(crate) fn check_version(version: u32) -> Result<(), Malformed> {
-    let fault = || {
-        Malformed(format!(
+    if version != FORMAT_VERSION {
+        return Err(Malformed(format!(
             "the world's log has format {version}, and this release reads format {FORMAT_VERSION}"
-        ))
-    };
-    (version == FORMAT_VERSION).then_some(()).ok_or_else(fault)
+        )));
+    }
+    Ok(())
 }
 
 fn pieces(bytes: Bytes, whole: u64, is_snapshot: bool) -> Vec<Bytes> {
@@ -37,31 +37,31 @@ fn pieces(bytes: Bytes, whole: u64, is_snapshot: bool) -> Vec<Bytes> {
     bytes.chunks(PIECE_BYTES).zip(0..).map(record).collect()
 }
 
-/// The records to append, in order. `whole` must be random.
+/// Encodes entries as the records to append, in order. `whole` ties their pieces together, and must be random.
 pub fn records(entries: Vec<Entry>, whole: u64) -> Vec<Bytes> {
     let bytes = Bytes::from(Record { version: FORMAT_VERSION, entries, piece: None }.encode_to_vec());
     if bytes.len() <= PIECE_BYTES { vec![bytes] } else { pieces(bytes, whole, false) }
 }
 
-/// The same for a register, which must be new or have just applied a mark.
+/// Encodes a snapshot as the records to append. Its world state must be new, or have just applied a mark.
 pub fn snapshot_records(snapshot: &Snapshot, whole: u64) -> Vec<Bytes> {
     pieces(snapshot.encode_to_vec().into(), whole, true)
 }
 
-/// What one record comes to.
+/// One record of the log, decoded and ready for [`WorldState::apply`].
 #[derive(Debug, Clone, Default)]
 pub struct DecodedRecord {
     pub position: u64,
     pub(crate) entries: Vec<Entry>,
-    /// Those of its entries, which take long to decode.
+    /// The levels in its entries. They take long to decode, so the reader does that in advance.
     pub(crate) levels: Assets<Level>,
-    /// The `whole` of the snapshot that it completes.
+    /// The `whole` id of the snapshot that this record completes, if any.
     pub snapshot: Option<u64>,
-    /// For a piece of a whole: whether more of that is to come.
+    /// If this record is one piece of something larger, whether more pieces follow.
     pub has_more: Option<bool>,
 }
 
-/// What a log has said next.
+/// The next item that a [`LogReader`] has decoded.
 #[derive(Debug)]
 pub enum LogItem {
     /// The world as of a snapshot. It comes first, and once.
@@ -70,13 +70,15 @@ pub enum LogItem {
     DecodedRecord(DecodedRecord, usize),
 }
 
+/// Decodes a log's records in order, and reassembles those that were split into pieces.
 #[derive(Debug, Default)]
 pub struct LogReader {
-    /// The first position that it read, and the last.
+    /// The positions of the first and the last record that have been read.
     span: Option<(u64, u64)>,
+    /// The pieces received so far, by their `whole` id.
     reassemblies: HashMap<u64, Vec<Bytes>>,
     has_begun: bool,
-    /// Those that it has read while looking for a snapshot to begin with.
+    /// The records that were read while looking for a snapshot to begin with.
     early: Vec<DecodedRecord>,
 }
 
@@ -97,13 +99,13 @@ impl LogDecoder for LogReader {
 }
 
 impl LogReader {
-    /// The last record that it has read.
+    /// The position of the last record that has been read.
     pub fn position(&self) -> u64 {
         self.span.map_or(0, |(_, last)| last)
     }
 
-    /// Takes the next record. Returns the register once, as soon as it is known, and from then on a page for each record.
-    /// After an error it must begin again.
+    /// Reads the next record. Returns the world state once, as soon as it is known, and after that each decoded record.
+    /// After an error, the caller must start again with a new reader.
     pub fn read(
         &mut self,
         position: u64,
@@ -114,8 +116,8 @@ impl LogReader {
             return Err(Malformed(format!("the world's log goes from record {last} to {position}")));
         }
         self.span = Some((first, position));
-        let (mut record, mut decoded) =
-            (Record::decode(record)?, DecodedRecord { position, ..DecodedRecord::default() });
+        let mut record = Record::decode(record)?;
+        let mut decoded = DecodedRecord { position, ..DecodedRecord::default() };
         check_version(record.version)?;
         decoded.has_more = record.piece.as_ref().map(|piece| piece.index < piece.count.saturating_sub(1));
         let mut start = None;
@@ -145,15 +147,14 @@ impl LogReader {
         let Some(snapshot) = start else { return Ok((None, None)) };
         let mut world_state = WorldState::restore(snapshot)?;
         let from = world_state.position();
-        std::mem::take(&mut self.early)
-            .iter()
-            .filter(|decoded| decoded.position > from)
-            .for_each(|decoded| _ = world_state.apply(decoded));
+        for decoded in std::mem::take(&mut self.early).iter().filter(|decoded| decoded.position > from) {
+            world_state.apply(decoded);
+        }
         self.has_begun = true;
         Ok((Some(world_state), None))
     }
 
-    /// The whole, if this piece completes it. A piece that was written twice is passed over.
+    /// Returns the reassembled bytes, if this piece is the last. A piece that was written twice is ignored.
     fn reassemble(&mut self, piece: Piece) -> Option<(Piece, Bytes)> {
         if piece.index == 0 {
             self.reassemblies.entry(piece.whole).or_default();
@@ -162,7 +163,9 @@ impl LogReader {
             self.reassemblies.get_mut(&piece.whole).filter(|so_far| so_far.len() == piece.index as usize)?;
         // A reader that has begun needs only to know that a snapshot is complete.
         so_far.push(if piece.is_snapshot && self.has_begun { Bytes::new() } else { piece.data.clone() });
-        (so_far.len() == piece.count as usize).then_some(())?;
+        if so_far.len() != piece.count as usize {
+            return None;
+        }
         let bytes = self.reassemblies.remove(&piece.whole)?.concat().into();
         Some((piece, bytes))
     }

@@ -1,4 +1,4 @@
-//! Many objects' motions in one message.
+//! Packs many objects' motions into one message, and unpacks them.
 
 use fogline_protocol::{Motion, ObjectId, Pose, world::Motions};
 use glam::{Quat, Vec3};
@@ -11,7 +11,7 @@ pub(crate) fn push(all: &mut Motions, id: ObjectId, motion: &Motion) {
     all.numbers.extend(motion.angular_velocity.to_array());
 }
 
-/// One that no body could have is left out.
+/// Unpacks the motions, leaving out any that no body could have.
 pub(crate) fn read(all: &Motions) -> impl Iterator<Item = (ObjectId, Motion)> {
     all.ids.iter().zip(all.numbers.as_chunks::<13>().0).filter_map(|(id, numbers)| {
         let [position, linear_velocity, angular_velocity] =

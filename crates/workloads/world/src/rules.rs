@@ -10,15 +10,15 @@ pub const MAX_PLAYERS: usize = 10_000;
 pub const MAX_ADMITTED_SESSIONS: usize = 100_000;
 pub const MAX_PROPS: usize = 256;
 pub const MAX_SPAWN_POINTS: usize = 10_000;
-/// In one request.
+/// The most orders in one request.
 pub const MAX_ORDERS: usize = 1_000;
-/// Of a level as it is sent to players.
+/// The largest size of a level, as it is sent to players.
 pub const MAX_LEVEL_BYTES: usize = 16 << 20;
-/// A player's actions that have no outcome yet.
+/// The most actions of one player that may be waiting for an outcome.
 pub const MAX_OPEN_ACTIONS: usize = 32;
 /// How far back a shot may look.
 pub const LAG_COMPENSATION_WINDOW: Duration = Duration::from_secs(1);
-/// How long a part that has lost a player goes on streaming to it, at most.
+/// The longest that a partition goes on streaming to a player that it has handed over.
 pub const STREAM_OVERLAP: Duration = Duration::from_secs(3);
 
 fn check_ranges(checks: &[(&'static str, f32, RangeInclusive<f32>)]) -> Result<(), Refused> {

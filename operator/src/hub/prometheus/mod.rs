@@ -58,10 +58,10 @@ fn certificates(path: &Path) -> Result<Vec<ureq::tls::Certificate<'static>>> {
 }
 
 impl PrometheusSettings {
-    /// With the value of its `Authorization` header.
+    /// Builds the HTTP client, and the value of its `Authorization` header.
     fn client(&self) -> Result<(Agent, Option<String>)> {
-        let (text, mut tls) =
-            (|path: &Path| read_text(path).map_err(|fault| anyhow!(fault)), TlsConfig::builder());
+        let text = |path: &Path| read_text(path).map_err(|fault| anyhow!(fault));
+        let mut tls = TlsConfig::builder();
         tls = tls.unversioned_rustls_crypto_provider(fogline_platform::tls_provider());
         if let Some(ca) = &self.prometheus_ca {
             tls = tls.root_certs(RootCerts::from(certificates(ca)?));
@@ -79,7 +79,7 @@ impl PrometheusSettings {
         Ok((config.build().new_agent(), token.map(|token| format!("Bearer {}", token.trim()))))
     }
 
-    /// The error names its flag.
+    /// Checks the settings, and makes a client from them. An error names the flag at fault.
     pub fn check(self) -> Result<Prometheus, String> {
         let is_http = |url: &&String| {
             url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
@@ -101,6 +101,7 @@ impl PrometheusSettings {
     }
 }
 
+/// A client for the operator's one query, which follows changes to its credentials.
 #[derive(Debug)]
 pub struct Prometheus {
     url: String,
@@ -111,15 +112,14 @@ pub struct Prometheus {
 impl Prometheus {
     pub fn read(&self) -> Result<MetricsSnapshot> {
         let client = self.client.get();
-        let request = client
-            .1
-            .iter()
-            .fold(client.0.post(&self.url), |request, value| request.header("Authorization", value));
+        let (agent, authorization) = &*client;
+        let mut request = agent.post(&self.url);
+        if let Some(value) = authorization {
+            request = request.header("Authorization", value);
+        }
         let mut response = request.send_form([("query", self.query.as_str())])?;
-        let (status, body) = (
-            response.status(),
-            response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json::<Value>(),
-        );
+        let status = response.status();
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json::<Value>();
         match body {
             Ok(body) if status.is_success() => MetricsSnapshot::read(&body),
             Ok(body) => bail!("it answered {status}: {}", body["error"].as_str().unwrap_or_default()),
@@ -133,7 +133,9 @@ type Latest = (Instant, Result<Arc<MetricsSnapshot>, String>);
 
 /// The latest answer, which a thread keeps fresh, so that a slow Prometheus does not slow the operator.
 #[derive(Debug)]
-pub(super) struct MetricsPoller(Arc<Mutex<Latest>>);
+pub(super) struct MetricsPoller {
+    latest: Arc<Mutex<Latest>>,
+}
 
 impl MetricsPoller {
     pub(super) fn poll(prometheus: Prometheus) -> Self {
@@ -149,11 +151,11 @@ impl MetricsPoller {
                 std::thread::sleep(PERIOD);
             }
         });
-        Self(latest)
+        Self { latest }
     }
 
     pub(super) fn latest(&self) -> Result<Arc<MetricsSnapshot>, String> {
-        let (then, answer) = self.0.lock().clone();
+        let (then, answer) = self.latest.lock().clone();
         if then.elapsed() > 2 * (PERIOD + DEADLINE) { Err("it has stopped answering".into()) } else { answer }
     }
 }

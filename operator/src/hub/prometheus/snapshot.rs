@@ -9,9 +9,10 @@ use serde_json::Value;
 const READINGS: [&str; 3] = ["site_used_cores", "site_leases", "site_late_ratio"];
 const COHORTS: [&str; 4] = ["demand_groups", "demand_cores", "demand_fps_ratio", "demand_rtt_seconds"];
 /// No real figure is this big.
-const MOST: f32 = 1e7;
+const MAX_FIGURE: f32 = 1e7;
 
-/// Every figure at one instant, so that a group which is moving is not counted twice. Each ingest replica exports them all.
+/// Builds a query for every figure at one instant, so that a group which is moving is not counted twice. Each ingest
+/// replica exports them all, so it takes their maximum.
 pub(super) fn query(selector: &str, max_age_seconds: u32) -> String {
     let fresh = |name: &&str| {
         let series = format!("fogline_{name}{{{selector}}}");
@@ -28,7 +29,7 @@ pub(super) fn query(selector: &str, max_age_seconds: u32) -> String {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct MetricsSnapshot {
-    /// By kind and site, where every figure is sound.
+    /// The readings by kind and site, only where every figure is sound.
     pub readings: BTreeMap<(String, String), SiteReading>,
     pub cohorts: Vec<Cohort>,
 }
@@ -40,9 +41,10 @@ impl MetricsSnapshot {
             let labels = ["figure", "kind", "site", "at", "sites"]
                 .map(|label| series["metric"][label].as_str().unwrap_or_default());
             let value = series["value"][1].as_str().and_then(|text| text.parse::<f32>().ok());
-            values.insert(labels, value.filter(|value| (0.0..MOST).contains(value)));
+            values.insert(labels, value.filter(|value| (0.0..MAX_FIGURE).contains(value)));
         }
-        let (mut snapshot, get) = (Self::default(), |labels| values.get(&labels).copied().flatten());
+        let mut snapshot = Self::default();
+        let get = |labels| values.get(&labels).copied().flatten();
         for &[figure, kind, site, at, sites] in values.keys() {
             if figure == READINGS[0]
                 && let [Some(used_cores), Some(groups), Some(late)] =
@@ -52,14 +54,13 @@ impl MetricsSnapshot {
                     .readings
                     .insert((kind.into(), site.into()), SiteReading { used_cores, groups, late });
             } else if figure == COHORTS[0] && !sites.is_empty() {
-                let (of, sites) =
-                    (|figure: usize, site| get([COHORTS[figure], kind, site, at, sites]), sites.split(','));
+                let of = |figure: usize, site| get([COHORTS[figure], kind, site, at, sites]);
                 let cohort = || {
                     Some(Cohort {
                         kind: kind.into(),
                         at: if at == "none" { "" } else { at }.into(),
                         sites: sites
-                            .clone()
+                            .split(',')
                             .map(|site| Some((site.into(), 1e3 * of(3, site)?)))
                             .collect::<Option<_>>()?,
                         groups: of(0, "")?,
@@ -70,7 +71,7 @@ impl MetricsSnapshot {
                 snapshot.cohorts.extend(cohort());
             }
         }
-        // To leave out a cohort could take workers from any site that it names.
+        // Leaving out a cohort with a bad figure could take workers from its sites, so their readings are dropped too.
         for ([figure, kind, _, _, sites], _) in values.iter().filter(|(_, value)| value.is_none()) {
             let is_spoilt = |of: &str, site: &str| {
                 COHORTS.contains(figure) && of == *kind && sites.split(',').any(|named| named == site)

@@ -1,4 +1,4 @@
-//! A connection from its first message to its last, on either transport.
+//! Opens and closes a game's connection, on either transport.
 
 use std::{pin::Pin, sync::Arc, time::Duration};
 
@@ -17,11 +17,11 @@ use crate::{Gateway, rate_limits::LimitExceeded};
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// How long a game may leave its control stream unread.
 const WRITE_LIMIT: Duration = Duration::from_secs(5);
-/// How long it has to take its last message.
+/// How long a game has to receive the last message before its connection is closed.
 const CLOSE_LIMIT: Duration = Duration::from_secs(1);
 
 pub(crate) type ControlStream = fogline_transport::ControlStream<ToGame, ToGateway>;
-/// Boxed, since what a handshake needs would otherwise take memory for as long as its connection.
+/// A transport's handshake. It is boxed, since its state would otherwise take memory for the connection's whole life.
 type Opening = Pin<Box<dyn Future<Output = Option<ControlStream>> + Send>>;
 
 /// Why a connection ends.
@@ -57,7 +57,7 @@ pub(super) fn verify(gateway: &Gateway, token: &str) -> Result<(SessionClaims, D
     verified.map_err(|error| CloseReason::Rejected(Cause::Token, format!("the token {error}")))
 }
 
-/// `handshake` is held until the game has a seat, or has gone.
+/// Serves one connection to its end. `handshake` is held until the game has been welcomed, or has gone.
 pub(crate) async fn serve(gateway: Arc<Gateway>, opening: Opening, handshake: OwnedSemaphorePermit) {
     let Some((mut control_stream, accepted)) = Box::pin(open(&gateway, opening)).await else { return };
     let (ended, _handshake) = match accepted {
@@ -106,7 +106,8 @@ async fn accept_hello(
         .rate_limits
         .permit(&claims, control_stream.connection.is_quic())
         .map_err(CloseReason::Limited)?;
-    let (session, site) = (claims.session.to_string(), gateway.site.to_string());
+    let session = claims.session.to_string();
+    let site = gateway.site.to_string();
     let welcome = Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() };
     send_control(control_stream, to_game::Body::Welcome(welcome)).await?;
     Ok(GameConnection::new(gateway.clone(), claims, permit, ttl).into())
@@ -128,7 +129,8 @@ async fn close(gateway: &Gateway, mut control_stream: ControlStream, ended: Resu
         if let Some(rejection) = rejection {
             gateway.metrics.rejections.inc();
             if gateway.log_limiter.check().is_ok() {
-                let (from, reason) = (control_stream.connection.remote_address(), &rejection.reason);
+                let from = control_stream.connection.remote_address();
+                let reason = &rejection.reason;
                 tracing::info!(%from, reason, "rejected a connection");
             }
             _ = send_control(&mut control_stream, to_game::Body::Rejection(rejection)).await;

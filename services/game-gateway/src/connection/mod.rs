@@ -57,15 +57,17 @@ struct GameConnection {
     opening: HashSet<LeaseId>,
     /// The group of each lease that was opened here.
     groups: HashMap<LeaseId, String>,
-    /// Passes on what workers send, which need not wake all that a link waits for. Most games never have one, and a queue takes memory.
+    /// The task that forwards workers' packets to the game, without waking the connection's own loop. It starts with
+    /// the first lease, since most games never have one and its queue takes memory.
     stream: Option<AbortOnDropHandle<()>>,
     shaper: Shaper,
-    /// Answers that wait for the bus.
+    /// The tasks that wait on the bus for answers to the game's requests.
     answers: JoinSet<Option<to_game::Body>>,
+    /// The inspections that the game has yet to answer, by request number.
     inspections: VecDeque<(u64, ReplyTo)>,
-    /// Once the session has offered to be a peer.
+    /// Created when the session first offers to be a peer.
     bridge: Option<Box<PeerBridge>>,
-    /// Once it has had one.
+    /// Created when the session first joins a world, watches a group or has a group that can be watched.
     viewer_routes: Option<Box<ViewerRoutes>>,
 }
 
@@ -75,31 +77,29 @@ fn refusal(lease: u32, reason: String) -> to_game::Body {
 
 impl GameConnection {
     fn new(gateway: Arc<Gateway>, claims: SessionClaims, permit: ConnectionPermit, ttl: Duration) -> Self {
-        let (worker_routes, opening, groups, stream, shaper, answers, inspections, bridge) =
-            Default::default();
-        let (name, expiry) = (Name::random(), Instant::now() + ttl);
         Self {
             gateway,
-            name,
+            name: Name::random(),
             claims,
             permit,
-            expiry,
-            worker_routes,
-            opening,
-            groups,
-            stream,
-            shaper,
-            answers,
-            inspections,
-            bridge,
+            expiry: Instant::now() + ttl,
+            worker_routes: HashMap::new(),
+            opening: HashSet::new(),
+            groups: HashMap::new(),
+            stream: None,
+            shaper: Shaper::default(),
+            answers: JoinSet::new(),
+            inspections: VecDeque::new(),
+            bridge: None,
             viewer_routes: None,
         }
     }
 
     async fn run(&mut self, control_stream: &mut ControlStream) -> Result<(), CloseReason> {
-        let (gateway, limiter) = (self.gateway.clone(), self.permit.limiter.clone());
+        let gateway = self.gateway.clone();
+        let limiter = self.permit.limiter.clone();
         let mut leave_by: Option<Instant> = None;
-        // These outlive each turn of the loop, since every link shares the locks behind them.
+        // These futures are made once, outside the loop, since making them takes locks that all connections share.
         let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
         let mut ending = std::pin::pin!(sleep_until(self.expiry));
         while leave_by.is_none() || self.leases() > 0 {
@@ -119,7 +119,7 @@ impl GameConnection {
                     RouteEvent::Refusal(lease, reason) => Some(refusal(lease.0, reason)),
                 },
                 message = control_stream.reader.next() => Box::pin(self.on_message(&control_stream.connection, message?)).await?,
-                Some(order) = async { Some(Box::pin(self.bridge.as_mut()?.next(&control_stream.connection)).await) } => Some(order),
+                Some(message) = async { Some(Box::pin(self.bridge.as_mut()?.next(&control_stream.connection)).await) } => Some(message),
                 Some(answer) = self.answers.join_next() => answer.ok().flatten(),
                 (group, reply_to) = limiter.next_inspection(), if leave_by.is_none() => {
                     let request = fastrand::u64(..);
@@ -158,7 +158,9 @@ impl GameConnection {
     }
 
     fn forget(&mut self, lease: LeaseId) {
-        self.viewer_routes.iter_mut().for_each(|viewer_routes| viewer_routes.release(lease));
+        if let Some(viewer_routes) = &mut self.viewer_routes {
+            viewer_routes.release(lease);
+        }
         self.worker_routes.remove(&lease);
         self.groups.remove(&lease);
     }
@@ -171,21 +173,23 @@ impl GameConnection {
         }
     }
 
-    /// Returns a refusal, if the datagram's lease has ended.
+    /// Forwards a datagram from the game. Returns a refusal if the datagram's lease has ended.
     fn relay(&mut self, connection: &Connection, datagram: Bytes) -> Option<to_game::Body> {
-        let ((lease, packet), gateway) = (split_route(datagram.clone())?, &self.gateway);
+        let (lease, packet) = split_route(datagram.clone())?;
+        let gateway = &self.gateway;
         let relayed = |packet| {
             gateway.metrics.relayed(Direction::ToWorker, &datagram);
-            let (session, from) =
-                (self.claims.session.to_string(), relayed::From::Link(self.name.to_string()));
+            let session = self.claims.session.to_string();
+            let from = relayed::From::Link(self.name.to_string());
             Relayed { session, lease: lease.0, packet, from: Some(from) }
         };
         if !gateway.rate_limits.admits_datagram(&self.permit.limiter, lease == PROBE) {
-            // It is dropped, since all of a game's connections would otherwise queue for one rate.
+            // The datagram is dropped, since all of a game's connections would otherwise queue for one rate.
         } else if lease == PROBE {
-            // A copy, which does not pin the buffer that it came in.
-            (datagram.len() <= MAX_PROBE_BYTES)
-                .then(|| connection.send_datagram(Bytes::copy_from_slice(&datagram)));
+            if datagram.len() <= MAX_PROBE_BYTES {
+                // The echo is a copy, so that it does not keep the receive buffer alive.
+                connection.send_datagram(Bytes::copy_from_slice(&datagram));
+            }
         } else if let Some(subject) = self.worker_routes.get(&lease) {
             gateway.context.bus.publish(subject, &relayed(packet));
         } else if let Some(viewer_routes) =
@@ -201,7 +205,8 @@ impl GameConnection {
         None
     }
 
-    /// Makes room for a lease, or says why not. A ticket does not tell its group.
+    /// Checks that the connection may have another lease, and starts `stream` if need be. `group` is `None` when a
+    /// lease is attached, since a ticket does not name its group.
     async fn prepare_lease(
         &mut self,
         connection: &Connection,
@@ -213,11 +218,12 @@ impl GameConnection {
         if groups.len() > most || self.leases() >= LEASES_PER_GROUP * most {
             return Ok(Err(rate_limits.record_refusal(Limit::GroupsPerConnection, Duration::ZERO)));
         } else if self.stream.is_none() {
-            let (subject, capacity) =
-                (subjects::link(site, &self.name), rate_limits.limits.max_queued_datagrams as usize);
+            let subject = subjects::link(site, &self.name);
+            let capacity = rate_limits.limits.max_queued_datagrams as usize;
             let mut stream =
                 context.bus.subscribe(&subject, capacity).await.map_err(|_| CloseReason::Gone)?;
-            let (gateway, connection) = (self.gateway.clone(), connection.clone());
+            let gateway = self.gateway.clone();
+            let connection = connection.clone();
             self.stream = Some(AbortOnDropHandle::new(tokio::spawn(async move {
                 loop {
                     let (datagram, _) = stream.next_bytes().await;
@@ -236,8 +242,9 @@ impl GameConnection {
         message: ToGateway,
     ) -> Result<Option<to_game::Body>, CloseReason> {
         use to_gateway::Body;
-        let (gateway, claims, limiter) =
-            (self.gateway.clone(), self.claims.clone(), self.permit.limiter.clone());
+        let gateway = self.gateway.clone();
+        let claims = self.claims.clone();
+        let limiter = self.permit.limiter.clone();
         gateway.rate_limits.message(&limiter).map_err(CloseReason::Limited)?;
         if matches!(message.body, Some(Body::Attach(_) | Body::Release(_) | Body::Renew(_))) {
             gateway
@@ -254,7 +261,8 @@ impl GameConnection {
             Some(Body::Report(report)) => gateway.report(&claims, Some(report), connection.transport_name()),
             Some(Body::Ask(ask)) => {
                 if let Err(LimitExceeded { limit, wait }) = gateway.rate_limits.request(&limiter) {
-                    let (reason, retry_after_ms) = (limit.to_string(), wait.as_millis() as u32 + 1);
+                    let reason = limit.to_string();
+                    let retry_after_ms = wait.as_millis() as u32 + 1;
                     let decision =
                         Decision { request: ask.request, reason, retry_after_ms, ..Decision::default() };
                     return Ok(Some(to_game::Body::Decision(decision)));
@@ -286,15 +294,16 @@ impl GameConnection {
                 })?;
             }
             Some(Body::Hosted(verdict)) => {
-                self.bridge.iter_mut().for_each(|bridge| bridge.on_verdict(&verdict))
+                if let Some(bridge) = &mut self.bridge {
+                    bridge.on_verdict(&verdict);
+                }
             }
             Some(Body::Glimpse(inspect_response)) => {
                 if let Some(at) =
                     self.inspections.iter().position(|(request, _)| *request == inspect_response.request)
+                    && let Some((_, reply_to)) = self.inspections.remove(at)
                 {
-                    self.inspections
-                        .remove(at)
-                        .inspect(|(_, reply_to)| gateway.context.bus.reply(reply_to, &inspect_response));
+                    gateway.context.bus.reply(&reply_to, &inspect_response);
                 }
             }
             Some(Body::Open(open)) => {
@@ -324,7 +333,7 @@ impl GameConnection {
                     self.viewer_routes = Some(viewer_routes);
                     return Ok(None);
                 }
-                // Workers file leases by session, so the route is safe before it is confirmed.
+                // Workers look up leases by session, so the route is safe to use before it is confirmed.
                 self.route(&ticket);
                 self.answers.spawn(async move {
                     gateway
@@ -356,7 +365,7 @@ impl GameConnection {
                 self.expiry = Instant::now() + ttl;
                 return Ok(Some(to_game::Body::Renewed(ttl.as_secs())));
             }
-            // From a later SDK.
+            // This is a kind of message that only a newer SDK knows.
             None => {}
         }
         Ok(None)

@@ -1,6 +1,6 @@
-//! Holds a connection's datagrams to their rate.
+//! Limits the rate of a connection's datagrams.
 //!
-//! They are delayed and not dropped, since a lease's channel slows down for a queue but ignores loss.
+//! Datagrams are delayed and not dropped, since a lease's channel slows down for a queue but ignores loss.
 
 use std::time::Duration;
 
@@ -14,22 +14,22 @@ use crate::{
     rate_limits::{RateLimits, SessionLimiter},
 };
 
-/// A sender that keeps up this many times its rate, for this long, is not heeding the queue.
+/// A sender that exceeds this multiple of its rate for `FLOOD_WINDOW` is ignoring the queue, and is banned.
 const FLOOD: f64 = 2.0;
 const FLOOD_WINDOW: Duration = Duration::from_millis(250);
-/// What an honest channel can send at once, before it has seen a queue.
+/// The datagrams that a well-behaved channel can send in one burst, before it has noticed a queue.
 const WINDOW_DATAGRAMS: u64 = 1_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Shaper {
-    /// With when there may be room for it.
+    /// The datagram that is being delayed, and when to try it again.
     held: Option<(Bytes, Instant)>,
-    /// When it was last found to be over its rate, and what had arrived by then.
+    /// When the last check for a flood was made, and how many datagrams had arrived by then.
     mark: Option<(Instant, u64)>,
 }
 
 impl Shaper {
-    /// It loses nothing if it is cancelled.
+    /// Waits for the next datagram that is within the session's rate. It is cancel-safe.
     pub(super) async fn next(
         &mut self,
         connection: &Connection,
@@ -53,7 +53,7 @@ impl Shaper {
                 return Ok(datagram);
             };
             self.held = Some((datagram, Instant::now() + exceeded.wait));
-            // QUIC goes on decrypting what is not read.
+            // QUIC still decrypts datagrams that are not read, so a flood must close the connection.
             if self.is_flood(connection, rate_limits.limits.max_datagrams_per_session.get()) {
                 return Err(CloseReason::Limited(limiter.ban(Limit::DatagramsPerSession)));
             }

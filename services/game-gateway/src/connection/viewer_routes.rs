@@ -1,4 +1,4 @@
-//! A connection's leases that have no worker of their own: places in worlds, and the ends of groups that are watched.
+//! Routes a connection's leases that have no worker of their own: seats in worlds, and both ends of watched groups.
 
 use std::collections::HashMap;
 
@@ -21,15 +21,16 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Gateway, player_demux::DemuxSlot};
 
-/// From watchers, for all of one connection's groups.
+/// The most packets from watchers that can wait, for all of one connection's groups together.
 const QUEUED_PACKETS: usize = 1_024;
 
 #[derive(Debug)]
 enum ViewerRoute {
     Joining,
     Seat(Box<dyn Seat>),
-    /// With the subject of those that it watches.
+    /// The lease's packets are published on this subject, which leads to the watched group's owner or authority.
     Watcher(String),
+    /// The lease belongs to the owner of a watched group, and exchanges packets with the watchers.
     Owner(
         WatcherRoutes,
         #[expect(dead_code, reason = "it listens until it is dropped")] AbortOnDropHandle<()>,
@@ -41,7 +42,7 @@ type WatcherPacket = (LeaseId, Relayed);
 
 type Joined = Result<Box<dyn Seat>, WorldError>;
 
-/// What has come of its own accord.
+/// Something to send to the game that is not a direct answer to one of its packets.
 #[derive(Debug)]
 pub(super) enum RouteEvent {
     Datagram(Bytes),
@@ -53,16 +54,19 @@ pub(super) struct ViewerRoutes {
     routes: HashMap<LeaseId, ViewerRoute>,
     player_slots: HashMap<LeaseId, DemuxSlot>,
     joining: JoinSet<(LeaseId, Joined)>,
-    from_watchers: (mpsc::Sender<WatcherPacket>, mpsc::Receiver<WatcherPacket>),
+    watcher_sender: mpsc::Sender<WatcherPacket>,
+    watcher_receiver: mpsc::Receiver<WatcherPacket>,
 }
 
 impl ViewerRoutes {
     pub(super) fn new() -> Box<Self> {
+        let (watcher_sender, watcher_receiver) = mpsc::channel(QUEUED_PACKETS);
         Box::new(Self {
             routes: HashMap::new(),
             player_slots: HashMap::new(),
             joining: JoinSet::new(),
-            from_watchers: mpsc::channel(QUEUED_PACKETS),
+            watcher_sender,
+            watcher_receiver,
         })
     }
 
@@ -72,12 +76,13 @@ impl ViewerRoutes {
 
     pub(super) fn attach(
         &mut self,
-        link: &super::GameConnection,
+        game_connection: &super::GameConnection,
         connection: &Connection,
         lease: LeaseId,
         purpose: Purpose,
     ) {
-        let (gateway, SessionClaims { game, session }) = (link.gateway.clone(), link.claims.clone());
+        let gateway = game_connection.gateway.clone();
+        let SessionClaims { game, session } = game_connection.claims.clone();
         let viewer_route = match purpose {
             Purpose::Seat(seat) => {
                 let slot = self
@@ -101,7 +106,7 @@ impl ViewerRoutes {
                     &watch_channel_name(&game, session.as_str(), &show.key),
                     true,
                 );
-                let from_watchers = self.from_watchers.0.clone();
+                let from_watchers = self.watcher_sender.clone();
                 let listen = async move {
                     let Ok(mut packets) = gateway.context.bus.subscribe(&subject, QUEUED_PACKETS).await
                     else {
@@ -129,31 +134,31 @@ impl ViewerRoutes {
         self.routes.contains_key(&lease)
     }
 
-    /// Passes on a packet of one of its leases, or says why that has ended.
+    /// Forwards a packet from the game along its lease's route. The error says why the lease has ended.
     pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), String> {
         let bus = &gateway.context.bus;
         match self.routes.get_mut(&LeaseId(relayed.lease)) {
             Some(ViewerRoute::Seat(seat)) => seat.relay(relayed.packet).map_err(|error| error.to_string())?,
             Some(ViewerRoute::Watcher(subject)) => bus.publish(subject, &relayed),
             Some(ViewerRoute::Owner(watchers, _)) => {
-                let viewer_route =
+                let return_route =
                     relayed.packet.try_get_u32().ok().and_then(|id| watchers.return_route(WatcherId(id)));
-                viewer_route
-                    .into_iter()
-                    .for_each(|(subject, lease)| bus.publish_bytes(subject, route(lease, &relayed.packet)));
+                if let Some((subject, lease)) = return_route {
+                    bus.publish_bytes(subject, route(lease, &relayed.packet));
+                }
             }
             Some(ViewerRoute::Joining) | None => {}
         }
         Ok(())
     }
 
-    /// Whether [`Self::next`] could have anything.
+    /// Whether [`Self::next`] could return an event.
     pub(super) fn may_have_events(&self) -> bool {
         !self.joining.is_empty()
             || self.routes.values().any(|viewer_route| matches!(viewer_route, ViewerRoute::Owner(..)))
     }
 
-    /// It loses nothing if it is cancelled.
+    /// Waits for a watcher's packet or a failed join. It is cancel-safe.
     pub(super) async fn next(&mut self, site: &Name) -> RouteEvent {
         loop {
             tokio::select! {
@@ -162,7 +167,7 @@ impl ViewerRoutes {
                     (None, Ok(seat)) => seat.leave(),
                     (_, Err(reason)) => return RouteEvent::Refusal(lease, reason.to_string()),
                 },
-                Some((lease, relayed)) = self.from_watchers.1.recv() => {
+                Some((lease, relayed)) = self.watcher_receiver.recv() => {
                     if let Some(ViewerRoute::Owner(watchers, _)) = self.routes.get_mut(&lease)
                         && let Some(WatcherId(id)) = watchers.on_packet(site, &relayed)
                     {

@@ -1,4 +1,4 @@
-//! Whose request it is, whether its key may make it, and whether it is within its limits.
+//! Extractors that authenticate a request, check its key's role and apply its rate limits.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +16,7 @@ use fogline_protocol::Name;
 
 use crate::{Gateway, games::Role, rate_limits::LimitExceeded};
 
-/// A 429 waits this long, so that a client which ignores it can take little of the gateway's time.
+/// A 429 is delayed for this long, so that a client which ignores it can take little of the gateway's time.
 const REFUSAL_DELAY: Duration = Duration::from_millis(20);
 
 impl IntoResponse for LimitExceeded {
@@ -39,7 +39,7 @@ fn bearer(parts: &Parts) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }
 
-/// The game whose key a request bears, if the key may use its method.
+/// Finds the game and role of a request's API key, and checks that the role may use the request's method.
 fn authorise(parts: &Parts, gateway: &Gateway) -> Result<(Name, Role), Box<Response>> {
     let found = match bearer(parts) {
         Some(key) => gateway.config.games.get().with_key(key).ok_or("no game has this API key"),
@@ -63,7 +63,7 @@ async fn named_session(parts: &mut Parts) -> Option<Name> {
     Path::<String>::from_request_parts(parts, &()).await.ok()?.parse().ok()
 }
 
-/// The game whose key a request bears.
+/// The game that a request's API key belongs to.
 pub(super) struct Game(pub(super) Name);
 
 impl FromRequestParts<Arc<Gateway>> for Game {
@@ -77,7 +77,7 @@ impl FromRequestParts<Arc<Gateway>> for Game {
     }
 }
 
-/// A `T`, for a key that may look at a game as a whole.
+/// Extracts a `T`, but only if the request has an admin or a read-only key.
 pub(super) struct AdminOrReadOnly<T>(pub(super) T);
 
 impl<T: FromRequestParts<Arc<Gateway>, Rejection = Response>> FromRequestParts<Arc<Gateway>>
@@ -114,7 +114,8 @@ impl FromRequestParts<Arc<Gateway>> for OwnSession {
     }
 }
 
-/// The session that a report is posted for, by its own token or its game's key. One for another is counted.
+/// The session that a report is posted for, proved by its own token or by its game's key. A report for somebody
+/// else's session is refused, and counted as rejected.
 pub(super) struct Reporter(pub(super) SessionClaims);
 
 impl FromRequestParts<Arc<Gateway>> for Reporter {

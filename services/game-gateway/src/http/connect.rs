@@ -46,8 +46,8 @@ pub(super) async fn upgrade(
         gateway.rate_limits.websocket().and_then(|file| Ok((file, gateway.rate_limits.handshake(false)?))),
     )
     .await?;
-    let (upgraded, queue) =
-        (hyper::upgrade::on(&mut request), gateway.rate_limits.limits.max_queued_datagrams as usize);
+    let upgraded = hyper::upgrade::on(&mut request);
+    let queue = gateway.rate_limits.limits.max_queued_datagrams as usize;
     let opening =
         Box::pin(
             async move { Some(websocket::accept(TokioIo::new(upgraded.await.ok()?), from, queue).await) },

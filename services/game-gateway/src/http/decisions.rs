@@ -108,8 +108,8 @@ pub(super) async fn post_report(
 ) -> Result<Json<Outcome>, Problem> {
     let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
     let parent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
-    let (parent, limit) =
-        (parent.unwrap_or_default().to_owned(), gateway.rate_limits.limits.max_body_bytes.get());
+    let parent = parent.unwrap_or_default().to_owned();
+    let limit = gateway.rate_limits.limits.max_body_bytes.get();
     let report = read_json::<Report>(&gateway, request, limit).await.and_then(|report| {
         let mut report = control::Report::from(
             report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,

@@ -1,4 +1,4 @@
-//! Reading how a whole game is doing.
+//! Reading a game's quota and its use of each site.
 
 use std::{sync::Arc, time::Duration};
 

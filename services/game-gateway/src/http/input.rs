@@ -18,7 +18,7 @@ use crate::{Gateway, limits::Limit};
 
 /// A body has this long to arrive, and a second more for each 512 KiB that it may have.
 const LEAST_DEADLINE_S: u32 = 5;
-/// Parsing this much takes a fraction of a millisecond.
+/// A body up to this size is parsed on the calling thread, since that takes a fraction of a millisecond.
 const SMALL_BYTES: usize = 16 << 10;
 const MAX_EXCESS_BYTES: u64 = 1 << 20;
 
@@ -29,7 +29,7 @@ pub(super) async fn read_body(gateway: &Gateway, mut request: Request, limit: u3
     };
     let length =
         request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    // Most clients read no answer until they have sent it all, so one that is a little over is heard out.
+    // Most clients read no answer until they have sent the body, so a slightly oversized one is not refused early.
     let max_excess = if request.headers().contains_key(EXPECT) { 0 } else { MAX_EXCESS_BYTES };
     if length > Some(u64::from(limit) + max_excess) {
         return Err(too_large());
@@ -59,7 +59,7 @@ impl<T: DeserializeOwned + Default + Send + 'static> FromRequest<Arc<Gateway>> f
     }
 }
 
-/// A query string.
+/// A query string that has been parsed into a `T`.
 pub(super) struct QueryParams<T>(pub(super) T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for QueryParams<T> {
@@ -73,7 +73,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for QueryParams<T>
     }
 }
 
-/// `None` for an empty body.
+/// Reads a JSON body of at most `limit` bytes. Returns `None` if the body is empty.
 pub(super) async fn read_json<T: DeserializeOwned + Send + 'static>(
     gateway: &Gateway,
     request: Request,
@@ -87,13 +87,17 @@ pub(super) async fn read_json<T: DeserializeOwned + Send + 'static>(
     }
 }
 
-/// Does work that would hold up the threads which relay datagrams, one job at a time.
+/// Runs work on a blocking thread, one job at a time, so that it does not hold up the threads that relay datagrams.
 pub(super) async fn run_blocking<T: Send + 'static>(
     gateway: &Gateway,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Problem> {
-    let turn = gateway.heavy_work.clone().lock_owned().await;
-    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    let guard = gateway.heavy_work.clone().lock_owned().await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _guard = guard;
+        work()
+    })
+    .await;
     done.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 

@@ -101,12 +101,13 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     ops::router(&gateway.context.clone(), api.with_state(gateway).merge(pages::router()))
 }
 
-/// For a port that only games use.
+/// The routes of the port that only games use, which has just the WebSocket.
 pub(crate) fn games_router(gateway: Arc<Gateway>) -> Router {
     Router::new().route(fogline_transport::PATH, get(connect::upgrade)).with_state(gateway)
 }
 
-/// For a connection that is past `limit`. Probes are still answered, or a busy gateway would be restarted.
+/// Refuses the requests of a connection that is past `limit`. Health probes are still answered, or a busy gateway
+/// would be restarted.
 pub(crate) fn overflow_router(gateway: &Arc<Gateway>, limit: Limit, has_probes: bool) -> Router {
     let refuse = async move |State(gateway): State<Arc<Gateway>>| {
         ([(CONNECTION, "close")], gateway.rate_limits.record_refusal(limit, Duration::ZERO))

@@ -1,4 +1,4 @@
-//! Seeing a group as its player does. The game itself is asked, so this works wherever the group runs.
+//! Reading a group's objects as its player sees them. The game itself is asked, so this works wherever the group runs.
 
 use std::{sync::Arc, time::Duration};
 

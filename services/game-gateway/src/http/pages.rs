@@ -1,4 +1,6 @@
-//! The files of the console and of the thin client. They hold no data: a page is given a key or a token, and uses the API with it.
+//! Serves the files of the console and of the thin client.
+//!
+//! The files hold no data: a page is given a key or a token, and calls the API with it.
 
 use axum::{
     Router,
@@ -9,7 +11,7 @@ use axum::{
     routing::get,
 };
 
-/// Nothing from elsewhere, and no way for text to become markup.
+/// The content security policy. It allows nothing from other origins, and no way for text to become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; \
                       form-action 'none'; require-trusted-types-for 'script'";
 
@@ -25,7 +27,7 @@ macro_rules! files {
     };
 }
 
-/// Relative, so that it holds behind a proxy that adds a prefix.
+/// Redirects to a folder by a relative URL, which still works behind a proxy that adds a prefix.
 fn redirect(to: &str) -> axum::routing::MethodRouter {
     get(Redirect::temporary(&format!("{to}/")))
 }
@@ -54,6 +56,6 @@ pub(super) fn router() -> Router {
     let view = files!("view": "camera", "client", "connection", "controls", "generated/codecs", "lease", "main", "painter", "stage", "wire");
     (Router::new().route("/", redirect("console")))
         .merge(page("console", "connect-src 'self'; frame-ancestors 'none'", &console))
-        // A game's own site may frame it. WebTransport has an address of its own.
+        // A game's own site may frame the thin client, whose WebTransport address can be another origin.
         .merge(page("view", "connect-src 'self' https:", &view))
 }

@@ -1,4 +1,4 @@
-//! Paths for game servers that link no SDK.
+//! Uploading levels and finding paths, for game servers that do not link the SDK.
 
 use std::{
     sync::Arc,
@@ -30,7 +30,7 @@ use crate::{
 };
 
 const MAX_PROBLEMS: usize = 10_000;
-/// Problems in one message to a worker.
+/// The most problems in one message to a worker.
 const CHUNK: usize = 1_000;
 /// Problems that are left when a batch has taken this long, or its answer has this many points, get an error.
 const BATCH_DEADLINE: Duration = Duration::from_secs(30);
@@ -118,7 +118,7 @@ pub(super) async fn upload(
     QueryParams(query): QueryParams<BakeQuery>,
     request: Request,
 ) -> Result<(StatusCode, Json<UploadedLevel>)> {
-    let _turn = enforce_limit(gateway.rate_limits.upload(&game)).await?;
+    let _permits = enforce_limit(gateway.rate_limits.upload(&game)).await?;
     let bake = Bake {
         cell_size: query.cell_size_m,
         headroom: query.headroom_m,
@@ -153,7 +153,7 @@ pub(super) async fn find(
     level: Result<Path<String>, PathRejection>,
     request: Request,
 ) -> Result<Response> {
-    let _turn = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
+    let _permit = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
     let batch: PathBatch = read_json(&gateway, request, gateway.rate_limits.limits.max_batch_bytes.get())
         .await?
         .unwrap_or_default();
@@ -170,8 +170,10 @@ pub(super) async fn find(
     let ends: Vec<_> = problems.iter().flatten().copied().collect();
 
     let source = gateway.levels.lock().get(game.as_str(), level.hash);
-    let (began, mut solved, mut points) = (Instant::now(), Vec::new(), 0);
-    // Even an empty batch is put to a worker, which tells whether the level and the options are good.
+    let began = Instant::now();
+    let mut solved = Vec::new();
+    let mut points = 0;
+    // Even an empty batch is sent to a worker, which checks that the level and the options are valid.
     loop {
         let chunk = &ends[solved.len()..ends.len().min(solved.len() + CHUNK)];
         let chunk = Batch {

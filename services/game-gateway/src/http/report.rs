@@ -124,7 +124,7 @@ struct Group {
     reason: String,
 }
 
-/// Copies these fields of `$from`, whose names are the same on both sides, into a struct that has the others given.
+/// Builds a struct by copying the listed fields of `$from`, whose names match. The other fields are given in braces.
 macro_rules! carry {
     ($from:ident: $($same:ident),+ => $($to:ident)::+ { $($other:tt)* }) => {
         $($to)::+ { $($same: $from.$same,)+ $($other)* }

@@ -1,4 +1,4 @@
-//! Reading how a session is doing.
+//! Reading a session's latest report and latest decision.
 
 use std::sync::Arc;
 

@@ -54,7 +54,7 @@ pub(super) async fn create(
 ) -> Result<(StatusCode, Json<WorldStatus>)> {
     let worlds = gateway.worlds()?;
     let limits = &gateway.rate_limits.limits;
-    let _turn = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
+    let _permit = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
     let new: NewWorld = read_json(&gateway, request, limits.max_batch_bytes.get()).await?.unwrap_or_default();
     match worlds.create(game, new, limits.max_worlds_per_game.get() as usize).await {
         Err(WorldError::TooMany) => {
@@ -96,7 +96,7 @@ pub(super) async fn set_level(
     OwnWorld(worlds, world): OwnWorld,
     request: Request,
 ) -> Result<StatusCode> {
-    let _turn = enforce_limit(gateway.rate_limits.upload(&world.game)).await?;
+    let _permits = enforce_limit(gateway.rate_limits.upload(&world.game)).await?;
     let file = read_body(&gateway, request, gateway.rate_limits.limits.max_level_bytes).await?;
     worlds.set_level(world, file).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -10,7 +10,7 @@ use crate::capacity::{demand, free};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SiteCapacity {
-    /// A slot is room for one group of any kind.
+    /// Each slot holds one group of any kind.
     Slots {
         total: u32,
         used: u32,
@@ -18,17 +18,17 @@ pub enum SiteCapacity {
     Workers(Vec<WorkerStatus>),
 }
 
-/// The room that a group would take.
+/// The worker that a group would get at a site, and the cores that it would take.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Fit {
     pub(super) worker: usize,
     pub(super) cores: f32,
-    /// Of the site's room for this kind of group, from 0 to 1.
+    /// The share of the site's capacity for this kind of group that is in use, from 0 to 1.
     pub(super) fullness: f32,
 }
 
 impl SiteCapacity {
-    /// The roomiest worker that could take `group`, which is the one that its gateway will try first.
+    /// Finds the worker with the most free cores that could take `group`. Its gateway will try that one first.
     pub(super) fn fit(&self, group: &Group) -> Result<Fit, FilterReason<'static>> {
         let workers = match self {
             Self::Slots { total, used } if used < total => {
@@ -37,10 +37,13 @@ impl SiteCapacity {
             Self::Slots { .. } => return Err(FilterReason::NoSlot),
             Self::Workers(workers) => workers,
         };
-        let (mut used, mut capacity, mut best) = (0.0, 0.0, None);
+        let mut used = 0.0_f32;
+        let mut capacity = 0.0_f32;
+        let mut best = None;
         for (index, worker) in workers.iter().enumerate().filter(|(_, w)| w.kind == group.kind && !w.draining)
         {
-            (used, capacity) = (used + worker.used_cores, capacity + worker.capacity_cores);
+            used += worker.used_cores;
+            capacity += worker.capacity_cores;
             let cores = demand(group, worker);
             let rank = (cores <= free(worker), free(worker));
             if best.is_none_or(|(_, _, best)| rank > best) {
@@ -55,7 +58,7 @@ impl SiteCapacity {
         }
     }
 
-    /// Gives a slot away. Workers' room is held by a [`Desk`](super::Desk).
+    /// Marks a slot as used. Capacity on workers is reserved by a [`Scheduler`](super::Scheduler) instead.
     pub fn take_slot(&mut self) {
         if let Self::Slots { used, .. } = self {
             *used += 1;
@@ -66,7 +69,7 @@ impl SiteCapacity {
         if let Self::Workers(workers) = self { workers } else { &[] }
     }
 
-    /// Counts held room as used, or with a `sign` of -1 as free again.
+    /// Counts a reservation's cores as used, or with a `sign` of -1 as free again.
     pub(super) fn charge(&mut self, reservation: &Reservation, sign: f32) {
         let Self::Workers(workers) = self else { return };
         if let Some(worker) = workers.iter_mut().find(|worker| worker.worker == reservation.worker) {
@@ -79,9 +82,9 @@ impl SiteCapacity {
 pub struct CandidateSite {
     pub site: Site,
     pub capacity: SiteCapacity,
-    /// What is known of it as a machine. That is nothing for a cluster.
+    /// What is known of a peer's machine. It is empty for a cluster.
     pub peer_status: PeerStatus,
-    /// It is to get no more groups.
+    /// The site is to get no more groups.
     pub is_cordoned: bool,
 }
 
@@ -95,7 +98,7 @@ impl CandidateSite {
         }
     }
 
-    /// A peer helps only the other sessions of its own game, and nobody else hears of it.
+    /// Whether a session may know of this site. A peer is only for the other sessions of its own game.
     pub(super) fn is_for(&self, game: &str, session: &str) -> bool {
         self.peer_status.caller.as_ref().is_none_or(|caller| caller.game == game && caller.session != session)
     }

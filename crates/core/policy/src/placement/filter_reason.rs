@@ -1,4 +1,4 @@
-//! Why a site lost. It is put into words only for the few that are recorded.
+//! Why a site was not chosen. A reason is formatted only for the few sites that are recorded.
 
 use std::fmt;
 
@@ -38,7 +38,7 @@ pub(super) enum FilterReason<'a> {
         needed: f32,
         free: f32,
     },
-    /// The rest would have done.
+    /// This reason and those below it are for sites that passed the filters, but were outranked.
     Unmeasured,
     CloudCameFirst,
     WorseLink {

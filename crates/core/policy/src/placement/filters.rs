@@ -1,4 +1,4 @@
-//! Whether a site will do at all.
+//! The checks that a site must pass before it is ranked.
 
 use fogline_protocol::{
     GroupKind,
@@ -8,11 +8,11 @@ use fogline_protocol::{
 use super::{CandidateSite, PlacementRequest, SiteCapacity, candidate::Fit, filter_reason::FilterReason};
 use crate::{Profile, choice::BUSY_PERCENT};
 
-/// A node helps only above this frame rate of its own, and under this use of each resource that is needed.
+/// An edge or a peer helps only above this frame rate of its own, and under this use of each resource that is needed.
 const HELPER_FPS: f32 = 45.0;
 const IDLE_PERCENT: f32 = 40.0;
 
-/// Whether `link` is within `slack` times the game's limits. The thesis's must not be reached.
+/// Checks that `link` is within `slack` times the game's limits. Under `cloud-first`, reaching a limit fails too.
 pub(super) fn check_link(profile: &Profile, link: &Link, slack: f32) -> Result<(), FilterReason<'static>> {
     let (rtt_limit, loss_limit) = profile.limits();
     let is_past = |value: f32, limit: f32| match profile.strategy {
@@ -34,7 +34,7 @@ pub(super) struct Filters<'a> {
     profile: &'a Profile,
     request: PlacementRequest<'a>,
     group: &'a Group,
-    /// The CPU, and the GPU.
+    /// Whether the request needs a site's CPU, and whether it needs its GPU.
     needs: [bool; 2],
 }
 
@@ -75,13 +75,14 @@ impl<'a> Filters<'a> {
         Ok(fit)
     }
 
-    /// Whether it would do if it had room.
+    /// Checks everything but capacity and quota.
     pub(super) fn admit(
         &self,
         candidate: &CandidateSite,
         link: Option<&Link>,
     ) -> Result<(), FilterReason<'static>> {
-        let (ask, tier) = (self.request.ask, candidate.site.tier());
+        let ask = self.request.ask;
+        let tier = candidate.site.tier();
         if candidate.is_cordoned {
             return Err(FilterReason::Cordoned);
         } else if !ask.only_at.is_empty() && ask.only_at != candidate.site.name {
@@ -112,7 +113,7 @@ impl<'a> Filters<'a> {
         } else if self.profile.strategy == Strategy::Qoe
             && matches!(candidate.capacity, SiteCapacity::Workers(_))
         {
-            // Its own count of its room says more than its machine's use does.
+            // The capacity that its workers report says more than its machine's use does.
             return Ok(());
         }
         let busy = [("CPU", device.cpu_percent), ("GPU", device.gpu_percent)].map(|(resource, percent)| {
@@ -127,7 +128,8 @@ impl<'a> Filters<'a> {
     }
 
     pub(super) fn check_quota(&self, cores: f32) -> Result<(), FilterReason<'static>> {
-        let (quota, quota_usage) = (self.profile.quota, self.request.quota_usage);
+        let quota = self.profile.quota;
+        let quota_usage = self.request.quota_usage;
         // A group that is counted already takes no more by moving.
         let is_new = !matches!(self.group.tier(), Tier::Cloud | Tier::Edge);
         let cores = cores * f32::from(is_new);

@@ -1,4 +1,4 @@
-//! Where a group should run: the two strategies, and the desk that applies them to many requests.
+//! Where a group should run: the two strategies, and the scheduler that applies them to many requests.
 //!
 //! `cloud-first` is the server's rule in Hull's thesis (4.3.2). `qoe` ranks every site that will do by the quality
 //! that the player is predicted to get there.
@@ -37,26 +37,26 @@ pub struct QuotaUsage {
 pub struct PlacementRequest<'a> {
     pub game: &'a str,
     pub session: &'a str,
-    /// With no group, one is chosen from its report.
+    /// The game's request. If it names no group, one is chosen from its report.
     pub ask: &'a Ask,
     pub quota_usage: QuotaUsage,
-    /// On paper, any site takes any kind of work, and one with no link cannot be reached. Live, no site helps a
-    /// GPU, and one that the game has yet to measure is a last resort.
+    /// True for a running game: no site then helps a GPU, and an unmeasured site is a last resort. In a what-if
+    /// decision, any site takes any kind of work, and one with no link cannot be reached.
     pub is_live: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct PlacementDecision {
     pub action: Action,
-    /// The group that it is about, if any.
+    /// The group that the decision is about, if any.
     pub group: Option<fogline_protocol::control::Group>,
-    /// Which of the candidates, and the round trip to it. Only with [`Action::Offload`].
+    /// The chosen site's index, and the round trip to it in milliseconds. It is set only with [`Action::Offload`].
     pub site: Option<(usize, f32)>,
     pub reason: String,
     /// The nearest of the sites that lost, and how many more there were.
     pub losers: Vec<Loser>,
     pub other_losers: u32,
-    /// Whether more room could change the answer.
+    /// Whether more capacity could change the answer.
     pub lacks_capacity: bool,
     /// The group must leave the site that it is at.
     pub is_false_positive: bool,

@@ -1,4 +1,4 @@
-//! What each game holds, or has been promised, at cloud and edge sites.
+//! What each game holds or has reserved at cloud and edge sites.
 
 use fogline_protocol::{bus::Reservation, control::Tier};
 use rustc_hash::FxHashMap;
@@ -7,11 +7,19 @@ use super::{CandidateSite, QuotaUsage};
 
 /// Groups and cores by game. Each count is undone by the same one with a `sign` of -1.
 #[derive(Debug, Default)]
-pub(super) struct QuotaTracker(FxHashMap<String, (f64, f64)>);
+pub(super) struct QuotaTracker {
+    by_game: FxHashMap<String, Totals>,
+}
+
+#[derive(Debug, Default)]
+struct Totals {
+    groups: f64,
+    cores: f64,
+}
 
 impl QuotaTracker {
     pub(super) fn of(&self, game: &str) -> QuotaUsage {
-        self.0.get(game).map_or_else(QuotaUsage::default, |(groups, cores)| QuotaUsage {
+        self.by_game.get(game).map_or_else(QuotaUsage::default, |Totals { groups, cores }| QuotaUsage {
             groups: *groups as u32,
             cores: *cores as f32,
         })
@@ -31,7 +39,8 @@ impl QuotaTracker {
         if site.site.tier() == Tier::Peer || !cores.is_finite() {
             return;
         }
-        let sum = self.0.entry(game.into()).or_default();
-        *sum = (sum.0 + f64::from(groups), sum.1 + f64::from(cores));
+        let sum = self.by_game.entry(game.into()).or_default();
+        sum.groups += f64::from(groups);
+        sum.cores += f64::from(cores);
     }
 }

@@ -1,4 +1,4 @@
-//! The ruling on one request, and its reasons.
+//! The decision on one request, and its reasons.
 
 use fogline_protocol::{
     bus::decision_record::Loser,
@@ -13,24 +13,31 @@ use super::{
 };
 use crate::Profile;
 
-/// The losers that a reason names.
+/// How many of the sites that lost are named in a reason.
 const NAMED_LOSERS: usize = 3;
-/// A group moves for a site that scores under this share of its own, and lower by at least this much.
-const CLEARLY_BETTER: (f32, f32) = (0.7, 15.0);
+/// A group moves for a site that scores under this share of its own site's score, and lower by at least the margin.
+const CLEARLY_BETTER_RATIO: f32 = 0.7;
+const CLEARLY_BETTER_MARGIN_MS: f32 = 15.0;
 
 pub(super) fn is_clearly_better(score_ms: f32, own_ms: f32) -> bool {
-    score_ms < CLEARLY_BETTER.0 * own_ms && score_ms <= own_ms - CLEARLY_BETTER.1
+    score_ms < CLEARLY_BETTER_RATIO * own_ms && score_ms <= own_ms - CLEARLY_BETTER_MARGIN_MS
 }
 
-fn loser(profile: &Profile, entry: &Entry<'_>, best: (u8, f32), sites: &[CandidateSite]) -> Loser {
+fn loser(
+    profile: &Profile,
+    entry: &Entry<'_>,
+    best_class: u8,
+    best_ms: f32,
+    sites: &[CandidateSite],
+) -> Loser {
     let filter_reason = match (entry.rank, entry.link, profile.strategy) {
         (Err(filter_reason), ..) => filter_reason,
         (_, None, _) => FilterReason::Unmeasured,
-        (Ok((class, ..)), _, Strategy::CloudFirst) if class > best.0 => FilterReason::CloudCameFirst,
+        (Ok((class, ..)), _, Strategy::CloudFirst) if class > best_class => FilterReason::CloudCameFirst,
         (_, Some([rtt_ms, _, loss_percent]), Strategy::CloudFirst) => {
             FilterReason::WorseLink { rtt_ms, loss_percent }
         }
-        (Ok((_, cost_ms, _)), _, Strategy::Qoe) => FilterReason::Costlier { cost_ms, best_ms: best.1 },
+        (Ok((_, cost_ms, _)), _, Strategy::Qoe) => FilterReason::Costlier { cost_ms, best_ms },
     };
     Loser { site: sites[entry.index].site.name.clone(), reason: filter_reason.to_string() }
 }
@@ -61,7 +68,7 @@ fn winner_reason(
     }
 }
 
-/// Answers one request. It takes no room.
+/// Answers one request, without reserving any capacity.
 pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteIndex) -> PlacementDecision {
     let none = Report::default();
     let report = request.ask.report.as_ref().unwrap_or(&none);
@@ -76,17 +83,18 @@ pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteInde
         }
     };
     let Shortlist { entries, count, lacks_capacity } =
-        Shortlist::build((profile, request), report, (&group, preface.is_some()), sites);
+        Shortlist::build(profile, request, report, &group, preface.is_some(), sites);
     let is_worth_it = |entry: &Entry<'_>, cost: f32| {
         own.is_none_or(|own| entry.link.is_some() && is_clearly_better(cost, own))
     };
     let winner = entries.first().and_then(|entry| Some((entry, entry.rank.ok()?)));
     let winner = winner.filter(|(entry, (_, cost, _))| is_worth_it(entry, *cost));
-    let best = winner.map_or((0, own.unwrap_or_default()), |(_, (class, cost, _))| (class, cost));
+    let (best_class, best_ms) =
+        winner.map_or((0, own.unwrap_or_default()), |(_, (class, cost, _))| (class, cost));
     let losers = entries.iter().skip(winner.is_some().into()).take(MAX_LOSERS);
-    let losers: Vec<_> = losers.map(|entry| loser(profile, entry, best, sites)).collect();
+    let losers: Vec<_> = losers.map(|entry| loser(profile, entry, best_class, best_ms, sites)).collect();
     let (action, reason) = match winner {
-        Some((entry, _)) => (Action::Offload, winner_reason(profile, entry, best.1, &sites[entry.index])),
+        Some((entry, _)) => (Action::Offload, winner_reason(profile, entry, best_ms, &sites[entry.index])),
         None if own.is_some() => (Action::None, "no other site is clearly better".into()),
         None if losers.is_empty() => {
             (Action::Adapt, format!("no {}site is up", if preface.is_some() { "other " } else { "" }))

@@ -1,4 +1,4 @@
-//! What a decision engine remembers: the sites, the room that it has promised, and who is still waiting.
+//! What a decision engine remembers: the sites, the capacity that it has reserved, and who is still waiting.
 
 use std::{
     collections::BTreeSet,
@@ -7,7 +7,7 @@ use std::{
 
 use fogline_protocol::{
     bus::{Caller, Demand, OffloadRequest, Reservation, ReservationKey, SiteStatus},
-    control::{Action, Group, Site, Tier},
+    control::{Action, Ask, Group, Site, Tier},
 };
 use rustc_hash::FxHashMap;
 
@@ -17,26 +17,27 @@ use super::{
 };
 use crate::{Profiles, ttl_map::STATUS_TTL};
 
-/// How long promised room is kept for a grant that is not presented. Games that wait ask at least every 2 s.
+/// How long a reservation is kept for a grant that is not presented. Games that wait ask at least every 2 s.
 const RESERVATION_TTL: Duration = Duration::from_secs(3);
 const SWEEP_PERIOD: Duration = Duration::from_millis(100);
-/// How many of those who wait are looked at again in one round, and how many are remembered.
+/// How many waiting requests are tried again in one round, and how many are remembered.
 const MAX_RETRIED: usize = 64;
 const MAX_WAITING: usize = 100_000;
-/// A refusal that keeps being repeated is news this often.
+/// A refusal that keeps being repeated counts as new this often.
 const REPEAT_PERIOD: Duration = Duration::from_secs(30);
 
 /// A session, and one of its groups.
 type Key = (String, String);
 
+/// A request that got no grant, and that its game is expected to repeat.
 #[derive(Debug)]
 struct Waiter {
-    /// With its frame rate. `None` if more room would not change its answer.
+    /// The game's frame rate and its request. `None` if more capacity would not change the answer.
     help: Option<(f32, Box<OffloadRequest>)>,
     last_heard: Instant,
-    /// What it was told, and when that was last news.
+    /// The last answer, and when that answer last counted as new.
     last_answer: (Action, Instant),
-    /// The state of the room that it was last refused in.
+    /// The scheduler's `generation` when the request was last tried.
     generation: u64,
 }
 
@@ -53,24 +54,25 @@ pub struct ServedRequest<T> {
     pub help: OffloadRequest,
     pub decision: PlacementDecision,
     pub site: Option<Site>,
-    /// False for one that changes nothing and tells nothing new.
+    /// False for an answer that changes nothing, or that repeats a recent refusal.
     pub is_new: bool,
     pub demand: Option<Demand>,
 }
 
+/// Answers requests in order of need, and reserves capacity for each grant.
 #[derive(Debug, Default)]
 pub struct Scheduler {
-    /// With the held room counted as used. Each has a book at the same index.
+    /// The sites, with their reservations counted as used. Each has an entry in `records` at the same index.
     sites: SiteIndex,
     records: Vec<SiteRecord>,
     reserved_at: FxHashMap<Key, String>,
     waiting: FxHashMap<Key, Waiter>,
-    /// Rises whenever there may be more room.
+    /// Rises whenever there may be more capacity.
     generation: u64,
     swept: Option<Instant>,
     quotas: QuotaTracker,
     new_reservations: Vec<Reservation>,
-    /// A change counts from each site's next status.
+    /// The sites that are to get no more groups. A change takes effect with each site's next status.
     pub cordoned: BTreeSet<String>,
 }
 
@@ -99,16 +101,20 @@ impl Scheduler {
         self.generation += 1;
         let known = self.sites.find(&site.site.name);
         if site.site.tier() == Tier::Peer && site.capacity.workers().is_empty() {
-            return known.into_iter().for_each(|at| self.remove(at));
+            if let Some(at) = known {
+                self.remove(at);
+            }
+            return;
         }
-        known.inspect(|at| self.quotas.count_leases(&self.sites[*at], -1.0));
+        if let Some(at) = known {
+            self.quotas.count_leases(&self.sites[at], -1.0);
+        }
         self.quotas.count_leases(&site, 1.0);
         match known.map(|at| &mut self.records[at]) {
             Some(record) => {
-                record
-                    .reservations
-                    .iter()
-                    .for_each(|(_, reservation)| site.capacity.charge(reservation, 1.0));
+                for (_, reservation) in &record.reservations {
+                    site.capacity.charge(reservation, 1.0);
+                }
                 record.last_heard = now;
             }
             None => self.records.push(SiteRecord { last_heard: now, reservations: Vec::new() }),
@@ -125,7 +131,7 @@ impl Scheduler {
         self.sites.remove(at);
     }
 
-    /// Keeps room for a group, as this replica or another has promised.
+    /// Reserves capacity for a group, for a grant from this replica or from another.
     pub fn reserve(&mut self, now: Instant, reservation: Reservation) {
         let Some(reservation_key) = &reservation.reservation_key else { return };
         let key = key_of(reservation_key);
@@ -139,26 +145,26 @@ impl Scheduler {
 
     fn release(&mut self, key: &Key) {
         let Some(at) = self.reserved_at.remove(key).and_then(|site| self.sites.find(&site)) else { return };
-        let is_it = |reservation_key: &ReservationKey| {
+        let has_key = |reservation_key: &ReservationKey| {
             reservation_key.session == key.0 && reservation_key.group == key.1
         };
         let reservations = &mut self.records[at].reservations;
         if let Some(found) = reservations
             .iter()
-            .position(|(_, reservation)| reservation.reservation_key.as_ref().is_some_and(is_it))
+            .position(|(_, reservation)| reservation.reservation_key.as_ref().is_some_and(has_key))
         {
             let (_, reservation) = reservations.swap_remove(found);
             self.count(at, &reservation, -1.0);
         }
     }
 
-    /// Counts a hold against its site and its game, or with a `sign` of -1 stops counting it.
+    /// Counts a reservation against its site and its game, or with a `sign` of -1 stops counting it.
     fn count(&mut self, at: usize, reservation: &Reservation, sign: f32) {
         self.sites.update_capacity(at, |capacity| capacity.charge(reservation, sign));
         self.quotas.count_reservation(&self.sites[at], reservation, sign);
     }
 
-    /// The room that has been promised since the last call, for the other replicas to hear of.
+    /// The reservations made since the last call, which are to be sent to the other replicas.
     pub fn take_new_reservations(&mut self) -> Vec<Reservation> {
         std::mem::take(&mut self.new_reservations)
     }
@@ -183,7 +189,7 @@ impl Scheduler {
         self.waiting.retain(|_, waiter| now < waiter.last_heard + RESERVATION_TTL);
     }
 
-    /// Answers some requests, the lowest FPS first. Room goes first to any needier game that was refused and is
+    /// Answers some requests, the lowest FPS first. Capacity goes first to any needier game that was refused and is
     /// about to ask again.
     pub fn serve<T>(
         &mut self,
@@ -224,16 +230,22 @@ impl Scheduler {
         profiles: &Profiles,
         help: &OffloadRequest,
     ) -> (Key, PlacementDecision, Option<Demand>) {
-        let (nobody, nothing) = Default::default();
-        let (Caller { game, session }, ask) =
-            (help.caller.as_ref().unwrap_or(&nobody), help.ask.as_ref().unwrap_or(&nothing));
-        let (profile, key_for) = (profiles.of(game), |group: &Group| (session.clone(), group.name.clone()));
-        // What was kept for this very group is no obstacle to it.
+        let no_caller = Caller::default();
+        let no_ask = Ask::default();
+        let Caller { game, session } = help.caller.as_ref().unwrap_or(&no_caller);
+        let ask = help.ask.as_ref().unwrap_or(&no_ask);
+        let profile = profiles.of(game);
+        let key_for = |group: &Group| (session.clone(), group.name.clone());
+        // A group's own reservation must not stand in its way.
         let groups = ask
             .group
             .as_ref()
             .map_or(ask.report.as_ref().map_or(&[][..], |report| &report.groups), std::slice::from_ref);
-        groups.iter().filter(|_| ask.review.is_none()).for_each(|group| self.release(&key_for(group)));
+        if ask.review.is_none() {
+            for group in groups {
+                self.release(&key_for(group));
+            }
+        }
         let quota_usage = self.quotas.of(game);
         let request = PlacementRequest { game, session, ask, quota_usage, is_live: true };
         let decision = decide(profile, request, &self.sites);
@@ -261,7 +273,7 @@ impl Scheduler {
         (key, decision, demand)
     }
 
-    /// Remembers a refusal. Returns whether the ruling is news.
+    /// Remembers a refusal. Returns whether the decision counts as new.
     fn remember_refusal(
         &mut self,
         now: Instant,
@@ -276,7 +288,9 @@ impl Scheduler {
         // An answer about the whole session outdates those about its groups, and the other way round.
         let report = help.ask.as_ref().and_then(|ask| ask.report.as_ref()).filter(|_| key.1.is_empty());
         let groups = report.into_iter().flat_map(|report| &report.groups).map(|group| group.name.clone());
-        groups.chain([String::new()]).for_each(|group| _ = self.waiting.remove(&(key.0.clone(), group)));
+        for group in groups.chain([String::new()]) {
+            self.waiting.remove(&(key.0.clone(), group));
+        }
         if is_review || decision.action == Action::Offload {
             return decision.action != Action::None;
         }

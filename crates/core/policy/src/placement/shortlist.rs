@@ -8,9 +8,9 @@ use rustc_hash::FxBuildHasher;
 use super::{PlacementRequest, SiteIndex, filter_reason::FilterReason, filters::Filters};
 use crate::Profile;
 
-/// The losers that are recorded.
+/// How many of the sites that lost are recorded.
 pub(super) const MAX_LOSERS: usize = 8;
-/// Once one site will do, this many more are weighed of those that the game has not measured, and of relayed peers.
+/// Once a site has passed the filters, at most this many relayed peers, or unmeasured sites, are still weighed.
 const SAMPLE: usize = 32;
 
 /// The round trip, jitter and loss of a link.
@@ -20,7 +20,7 @@ fn link_quality(link: &Link) -> LinkQuality {
     [link.rtt_ms, link.jitter_ms, link.loss_percent]
 }
 
-/// A peer that the game has not reached itself is as far as its relay, and then the rest of the way.
+/// The link to a peer through its relay: `near` is from the game to the relay, and `far` from there to the peer.
 fn relayed(near: &Link, far: &Link) -> LinkQuality {
     let loss_percent = near.loss_percent + far.loss_percent * (1.0 - near.loss_percent / 100.0);
     [near.rtt_ms + far.rtt_ms, (near.jitter_ms.powi(2) + far.jitter_ms.powi(2)).sqrt(), loss_percent]
@@ -30,21 +30,23 @@ pub(super) fn score(profile: &Profile, tier: Tier, link: &Link) -> f32 {
     profile.impairment_ms(link) + if tier == Tier::Peer { profile.peer_ms() } else { 0.0 }
 }
 
+/// A site that has been weighed.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry<'a> {
     pub(super) index: usize,
     pub(super) link: Option<LinkQuality>,
-    /// Its class, its score, and what settles a tie. Lower is better.
+    /// The site's class, score and tie-breaker, where lower is better, or why it was filtered out.
     pub(super) rank: Result<(u8, f32, f32), FilterReason<'a>>,
 }
 
 impl Entry<'_> {
-    /// Those that would do come first, by rank, and then the others by distance.
+    /// Sites that passed the filters come first, by rank, and then the others by round trip.
     fn order(&self, other: &Self, sites: &SiteIndex) -> Ordering {
         let key = |entry: &Self| {
             entry.rank.unwrap_or((u8::MAX, entry.link.map_or(f32::INFINITY, |[rtt_ms, ..]| rtt_ms), 0.0))
         };
-        let (ours, theirs) = (key(self), key(other));
+        let ours = key(self);
+        let theirs = key(other);
         (ours.0.cmp(&theirs.0).then(ours.1.total_cmp(&theirs.1)).then(ours.2.total_cmp(&theirs.2)))
             .then_with(|| sites[self.index].site.name.cmp(&sites[other.index].site.name))
     }
@@ -54,18 +56,20 @@ impl Entry<'_> {
 pub(super) struct Shortlist<'a> {
     /// In order: any winner, and the losers that are recorded.
     pub(super) entries: Vec<Entry<'a>>,
-    /// All the sites that the game could be told of.
+    /// The number of sites that were open to this request, listed or not.
     pub(super) count: usize,
-    /// Whether more room might add to those that will do.
+    /// Whether more capacity might let more sites pass the filters.
     pub(super) lacks_capacity: bool,
 }
 
 impl<'a> Shortlist<'a> {
-    /// A group that is `leaving` cannot have its own site.
+    /// Finds the best sites for `group`. If it is `leaving`, its own site is left out.
     pub(super) fn build(
-        (profile, request): (&'a Profile, PlacementRequest<'a>),
+        profile: &'a Profile,
+        request: PlacementRequest<'a>,
         report: &Report,
-        (group, leaving): (&'a Group, bool),
+        group: &'a Group,
+        leaving: bool,
         sites: &SiteIndex,
     ) -> Self {
         let filters = Filters::new(profile, request, group, report.device.unwrap_or_default());
@@ -90,13 +94,15 @@ impl<'a> Shortlist<'a> {
             }
         }
         // Each session starts somewhere else, so that samples spread over all the sites.
-        let (start, may_fit) = (FxBuildHasher.hash_one(request.session) as usize, sites.may_fit(group));
+        let start = FxBuildHasher.hash_one(request.session) as usize;
+        let may_fit = sites.may_fit(group);
         let through_relay = |at: usize| {
-            let (relay, uplink) =
-                (&sites[at].site.relay.as_ref()?.name, sites[at].peer_status.uplink.as_ref()?);
+            let relay = &sites[at].site.relay.as_ref()?.name;
+            let uplink = sites[at].peer_status.uplink.as_ref()?;
             Some(relayed(report.links.iter().find(|link| link.site == *relay)?, uplink))
         };
-        let (mut wanted, first) = (SAMPLE, start % peers().size_hint().0.max(1));
+        let mut wanted = SAMPLE;
+        let first = start % peers().size_hint().0.max(1);
         for (at, _) in peers().skip(first).chain(peers().take(first)) {
             if wanted == 0 {
                 break;
@@ -146,8 +152,10 @@ impl<'a> Shortlist<'a> {
             jitter_ms,
             loss_percent,
         });
-        let (tier, none) = (sites[index].site.tier(), Link::default());
-        let (class, known) = (2 * u8::from(link.is_none()), link.as_ref().unwrap_or(&none));
+        let tier = sites[index].site.tier();
+        let none = Link::default();
+        let class = 2 * u8::from(link.is_none());
+        let known = link.as_ref().unwrap_or(&none);
         let rank_at = |fullness| match profile.strategy {
             Strategy::CloudFirst => (class + u8::from(tier != Tier::Cloud), known.rtt_ms, known.loss_percent),
             Strategy::Qoe => {
@@ -158,7 +166,7 @@ impl<'a> Shortlist<'a> {
             self.entries.get(MAX_LOSERS).is_none_or(|last| entry.order(last, sites).is_lt())
         };
         let at_best = Entry { index, link: link_quality, rank: Ok(rank_at(0.0)) };
-        // One that would lose even if it were empty need not be looked into.
+        // A site that would lose even if it were empty need not be filtered.
         if link.is_some() && !is_listed(&at_best) || !filters.is_visible(&sites[index]) {
             return;
         }

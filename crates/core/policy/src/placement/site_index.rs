@@ -11,13 +11,13 @@ use crate::capacity::{demand_at, free};
 /// For each kind of group: the most cores that a worker has free, and the least that an object costs one.
 type Best = [(f32, f32); GroupKind::HOSTED.len()];
 
-/// Each has an index, which only [`Self::remove`] changes.
+/// The sites that are up. Each has an index, which only [`Self::remove`] changes.
 #[derive(Debug, Clone, Default)]
 pub struct SiteIndex {
     all: Vec<CandidateSite>,
     bests: Vec<Best>,
     by_name: FxHashMap<String, usize>,
-    /// Those that serve only one game, with hashes of that game and of their own session.
+    /// Each peer's index, with the hashes of its game and of its own session.
     peers: Vec<(usize, [u64; 2])>,
 }
 
@@ -59,20 +59,22 @@ impl SiteIndex {
             self.bests.push(best(&site.capacity));
             self.all.push(site);
         } else {
-            (self.bests[at], self.all[at]) = (best(&site.capacity), site);
+            self.bests[at] = best(&site.capacity);
+            self.all[at] = site;
         }
     }
 
-    /// The last site takes its index.
+    /// Removes a site. The last site takes over its index.
     pub(super) fn remove(&mut self, at: usize) {
         self.by_name.remove(&self.all.swap_remove(at).site.name);
         self.bests.swap_remove(at);
         self.by_name.extend(self.all.get(at).map(|moved| (moved.site.name.clone(), at)));
         self.peers.retain(|(other, _)| *other != at);
-        self.peers
-            .iter_mut()
-            .filter(|(other, _)| *other == self.all.len())
-            .for_each(|(moved, _)| *moved = at);
+        for (index, _) in &mut self.peers {
+            if *index == self.all.len() {
+                *index = at;
+            }
+        }
     }
 
     pub fn update_capacity(&mut self, at: usize, change: impl FnOnce(&mut SiteCapacity)) {
@@ -80,10 +82,12 @@ impl SiteIndex {
         self.bests[at] = best(&self.all[at].capacity);
     }
 
-    /// Each peer's index, and whether it seems to serve this session. [`CandidateSite::is_for`] is slower, and sure.
+    /// Each peer's index, and whether its hashes say that it serves this session. [`CandidateSite::is_for`] is exact.
     pub(super) fn peers(&self, game: &str, session: &str) -> impl Iterator<Item = (usize, bool)> {
         let [game, session] = hashes(game, session);
-        self.peers.iter().map(move |(at, theirs)| (*at, theirs[0] == game && theirs[1] != session))
+        self.peers
+            .iter()
+            .map(move |(at, [peer_game, peer_session])| (*at, *peer_game == game && *peer_session != session))
     }
 
     /// A quick test of a site's index, which is false only where `group` cannot fit.
@@ -107,7 +111,9 @@ impl std::ops::Deref for SiteIndex {
 impl FromIterator<CandidateSite> for SiteIndex {
     fn from_iter<I: IntoIterator<Item = CandidateSite>>(candidates: I) -> Self {
         let mut sites = Self::default();
-        candidates.into_iter().for_each(|site| sites.put(site));
+        for site in candidates {
+            sites.put(site);
+        }
         sites
     }
 }
@@ -120,7 +126,8 @@ mod tests {
 
     #[test]
     fn its_indexes_follow_sites_that_come_change_and_go() {
-        let (mut sites, mut random) = (SiteIndex::default(), fastrand::Rng::with_seed(1));
+        let mut sites = SiteIndex::default();
+        let mut random = fastrand::Rng::with_seed(1);
         let group = Group { kind: "ai".into(), awake: 1_000, tick_hz: 60, ..Group::default() };
         for _ in 0..2_000 {
             let mut site = CandidateSite::new(SiteStatus::default());
@@ -130,8 +137,8 @@ mod tests {
                 object_cost_us: 8.0,
                 ..WorkerStatus::default()
             };
-            (site.site.name, site.capacity) =
-                (random.u8(..12).to_string(), SiteCapacity::Workers(vec![worker]));
+            site.site.name = random.u8(..12).to_string();
+            site.capacity = SiteCapacity::Workers(vec![worker]);
             site.peer_status.caller = random.bool().then(Caller::default);
             match sites.find(&site.site.name) {
                 Some(at) if random.bool() => sites.remove(at),

@@ -18,7 +18,7 @@ const CHOICES: usize = 3;
 /// What `group` would take at `site`. `None` if it is too big for the workers there, since more would not help.
 fn cores_at(group: &Group, site: &CandidateSite) -> Option<f32> {
     let mut workers = site.capacity.workers().iter().filter(|worker| worker.kind == group.kind);
-    // A worker that has just started is the one that it would get.
+    // A new worker would take the group, and that starts from the default cost.
     let fresh =
         capacity::demand_at(group, GroupKind::from_name(&group.kind).map_or(0.0, capacity::default_cost_us));
     match workers.next() {
@@ -29,18 +29,19 @@ fn cores_at(group: &Group, site: &CandidateSite) -> Option<f32> {
     }
 }
 
-/// `None` for a group that no worker would be any use to.
+/// A group's demand, with the sites that it prefers. `None` if no worker would be of any use to it.
 pub(super) fn site_preferences(
     profile: &Profile,
     request: PlacementRequest<'_>,
     decision: &PlacementDecision,
     sites: &SiteIndex,
 ) -> Option<Demand> {
-    let (group, report) = (decision.group.as_ref()?, request.ask.report.as_ref()?);
+    let group = decision.group.as_ref()?;
+    let report = request.ask.report.as_ref()?;
     let at = match decision.site {
         Some((granted, _)) => Some(granted),
         None if decision.action == Action::None => Some(sites.find(&group.site)?),
-        // One that is being turned out has its own site among those that it shuns.
+        // A group that must leave its worker has its own site among those that it has ejected.
         None if decision.lacks_capacity || !decision.is_false_positive && !group.site.is_empty() => None,
         None => return None,
     };
@@ -59,7 +60,8 @@ pub(super) fn site_preferences(
             profile.strategy == Strategy::Qoe && is_clearly_better(score, own)
         })
     };
-    let (mut chosen, mut has_cloud) = (Vec::new(), false);
+    let mut chosen = Vec::new();
+    let mut has_cloud = false;
     for (score, link) in &links {
         let Some(index) = sites.find(&link.site).filter(|index| Some(*index) != at) else { continue };
         let is_cloud = sites[index].site.tier() == Tier::Cloud;
@@ -78,7 +80,7 @@ pub(super) fn site_preferences(
         }
     }
     if at.is_none() {
-        // A site that has not been measured is a last resort, and is taken to be as far as will do.
+        // An unmeasured site is a last resort, and its round trip is taken to be the game's limit.
         let is_unmeasured =
             |index: &usize| links.iter().all(|(_, link)| link.site != sites[*index].site.name);
         let others = (0..sites.len()).filter(is_unmeasured).filter_map(|index| {

@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 use super::CandidateSite;
 use crate::Profile;
 
-/// Each costs the game a connection for a few seconds.
+/// The most sites to probe at once. Each costs the game a connection for a few seconds.
 const MAX_SITES: usize = 8;
 
 /// The game's favourites, and other sites that change with `draw`, so that in time it finds the best of many.
@@ -35,7 +35,7 @@ pub fn sites_to_probe(
         .map(|site| (!favourites.contains(&site.name), FxBuildHasher.hash_one((draw, &site.name)), site))
         .collect();
     open.sort_unstable_by_key(|(is_other, order, _)| (*is_other, *order));
-    // Volunteers may far outnumber the sites that are sure to have room.
+    // Peers may far outnumber the clusters, which are surer to have capacity.
     let (clusters, peers): (Vec<_>, Vec<_>) =
         open.into_iter().partition(|(.., site)| site.tier() != Tier::Peer);
     let peers = &peers[..peers.len().min((MAX_SITES / 4).max(MAX_SITES.saturating_sub(clusters.len())))];

@@ -12,17 +12,17 @@ use crate::{FpsGoal, Profile, is_gpu_bound, offload_order};
 
 /// Under `qoe`, a link that was good enough must pass its limits by this much before it is left.
 const SLACK: f32 = 1.25;
-/// The same for a group that has moved too often.
+/// A group that has moved too often stays until its link passes its limits by this much.
 const FLAPPING_SLACK: f32 = 2.0;
 
 /// What the sites are to be ranked for.
 #[derive(Debug)]
 pub(super) enum RequestKind<'a> {
     Offload(Group),
-    /// The thesis's false positive: the frame rate is high because the objects have stopped arriving. Or else
-    /// its site is no longer allowed.
+    /// The group must leave its site: either that is no longer allowed, or its link is bad. Hull's thesis calls the
+    /// latter a false positive, since the frame rate is high only because the objects have stopped arriving.
     BadLink(Group, String),
-    /// Its link will do, but another site's may be much better.
+    /// The group's link is good enough, but another site's may be much better.
     BetterSite(Group, &'a Link),
 }
 
@@ -34,7 +34,8 @@ fn review<'a>(
     profile: &Profile,
     report: &'a Report,
     group: &Group,
-    (review, is_pinned): (Review, bool),
+    review: Review,
+    is_pinned: bool,
 ) -> Result<RequestKind<'a>, PlacementDecision> {
     let stay = |why: &str| PlacementDecision {
         group: Some(group.clone()),
@@ -62,7 +63,7 @@ fn review<'a>(
     }
 }
 
-/// The client's own rules, for one that has sent only a report.
+/// Applies the client's own rules on its behalf, for a request that has only a report.
 fn triage_report<'a>(
     profile: &Profile,
     request: PlacementRequest<'_>,
@@ -76,11 +77,12 @@ fn triage_report<'a>(
     helped.sort_by_key(|group| &group.name);
     let free = Review { may_move: true, may_drop: true };
     let mut reviews: Vec<_> =
-        helped.iter().map(|group| review(profile, report, group, (free, false))).collect();
+        helped.iter().map(|group| review(profile, report, group, free, false)).collect();
     if let Some(bad) = reviews.iter().position(|review| matches!(review, Ok(RequestKind::BadLink(..)))) {
         return reviews.swap_remove(bad);
     }
-    let (fps_goal, fps) = (FpsGoal::of(report), report.fps);
+    let fps_goal = FpsGoal::of(report);
+    let fps = report.fps;
     let is_shedding = report.lod > 0 || report.groups.iter().any(|group| group.allowance.is_some());
     if !(fps_goal.is_missed(fps) || is_shedding && profile.strategy == Strategy::Qoe) {
         let well =
@@ -92,7 +94,7 @@ fn triage_report<'a>(
             "it is helping another, and must stop that first",
         ));
     }
-    // Live, what a worker could take goes before what could only be shed.
+    // For a running game, a group that a worker could take goes before one that could only be shed.
     let movable: Vec<_> = local.iter().copied().filter(|group| group.kind != GroupKind::Graphics).collect();
     let prefers_movable = request.is_live && profile.strategy == Strategy::Qoe && !movable.is_empty();
     match offload_order(profile.strategy, if prefers_movable { &movable } else { &local }).into_iter().next()
@@ -141,7 +143,7 @@ fn why_no_site_helps(
     }
 }
 
-/// The error is an answer that needs no look at the sites.
+/// Works out what a request is for. An `Err` is a decision that needs no look at the sites.
 pub(super) fn triage<'a>(
     profile: &Profile,
     request: PlacementRequest<'_>,
@@ -162,7 +164,7 @@ pub(super) fn triage<'a>(
         });
     }
     let request_kind = match (&request.ask.group, request.ask.review) {
-        (Some(group), Some(asked)) => review(profile, report, group, (asked, request.ask.is_pinned))?,
+        (Some(group), Some(asked)) => review(profile, report, group, asked, request.ask.is_pinned)?,
         (Some(group), None) => RequestKind::Offload(group.clone()),
         (None, _) => triage_report(profile, request, report)?,
     };

@@ -53,7 +53,9 @@ impl<'a> Allocation<'a> {
 
     /// The most workers that a site could have now, and what sets that.
     fn ceiling(&self, at: usize) -> (u32, ScalingLimit) {
-        let (site, own, name) = (&self.sites[at], self.workers(at), || self.sites[at].name.clone());
+        let site = &self.sites[at];
+        let own = self.workers(at);
+        let name = || self.sites[at].name.clone();
         let spent: f32 =
             self.targets.iter().zip(self.sites).map(|(to, site)| to.workers as f32 * site.cost).sum();
         let affordable = |most: f32| own.saturating_add(((most - spent) / site.cost + 1e-3) as u32);
@@ -78,7 +80,7 @@ impl<'a> Allocation<'a> {
         others.into_iter().flatten().fold(pool, |least, other| if other.0 < least.0 { other } else { least })
     }
 
-    /// The most that could be running there, which leaves out pods that cannot start.
+    /// The most workers that could be running at a site, which leaves out pods that cannot start.
     pub(super) fn max_running(&self, at: usize) -> (u32, ScalingLimit) {
         let (ceiling, limit) = self.ceiling(at);
         match self.sites[at].stuck_at {
@@ -91,7 +93,8 @@ impl<'a> Allocation<'a> {
     pub(super) fn raise_to(&mut self, at: usize, workers: u32, why: impl FnOnce() -> String) -> bool {
         let (ceiling, limit) = self.ceiling(at);
         if workers.min(ceiling) > self.workers(at) {
-            (self.targets[at].workers, self.targets[at].reason) = (workers.min(ceiling), why());
+            self.targets[at].workers = workers.min(ceiling);
+            self.targets[at].reason = why();
         }
         let is_met = workers <= self.workers(at);
         if !is_met && self.sites[at].state != SiteState::Draining {

@@ -7,33 +7,34 @@ use std::time::Duration;
 
 /// New pods that a rollout may have on top of the plan, as a share of it.
 const SURGE: f32 = 0.25;
-/// How long a worker may say nothing before it is taken to hold nothing, and before it is replaced.
+/// How long a worker may be silent before it is taken to hold no groups, and before it is replaced.
 const ASSUME_EMPTY_AFTER: Duration = Duration::from_secs(10);
 const REPLACE_AFTER: Duration = Duration::from_secs(30);
 
-/// What a worker says of itself.
+/// The load that a worker reports.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct WorkerLoad {
     pub groups: u32,
     pub used_cores: f32,
     pub free_cores: f32,
     pub largest_cores: f32,
-    /// It has heard that it is to take no more.
+    /// The worker knows that it is to take no more groups.
     pub is_draining: bool,
 }
 
+/// One worker's pod.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct FleetMember {
     pub name: String,
-    /// It was made from the present template.
+    /// The pod was made from the present template.
     pub is_current: bool,
     pub is_ready: bool,
-    /// Its pod has ended, or has had long enough to start.
+    /// The pod has ended, or has been unready for too long.
     pub is_dead: bool,
     pub retired_for: Option<Duration>,
-    /// `None` while it is not heard from.
+    /// `None` while no status is arriving from the worker.
     pub load: Option<WorkerLoad>,
-    /// For how long it could have been heard, and has not.
+    /// For how long no status has arrived, counting only time in which one could have.
     pub silent_for: Duration,
     pub was_ever_heard: bool,
 }
@@ -60,16 +61,16 @@ fn load(member: &FleetMember) -> WorkerLoad {
     member.load.unwrap_or_default()
 }
 
-/// Whether it is not ready, and is known to hold nothing.
+/// Whether a worker is not ready, and is known to hold no groups.
 fn is_useless(member: &FleetMember) -> bool {
     !member.is_ready && member.load.map_or(member.silent_for >= ASSUME_EMPTY_AFTER, |load| load.groups == 0)
 }
 
-/// Whether the groups of `leaving` are sure of room on `staying`, in whatever order they come.
+/// Whether the groups of `leaving` are sure to fit on `staying`, in whatever order they come.
 fn fits(leaving: &[&FleetMember], staying: &[&FleetMember]) -> bool {
     let (groups, cores, largest) =
-        leaving.iter().map(|member| load(member)).fold((0, 0.0, 0.0), |sum, one| {
-            (sum.0 + one.groups, sum.1 + one.used_cores, one.largest_cores.max(sum.2))
+        leaving.iter().map(|member| load(member)).fold((0, 0.0, 0.0), |(groups, cores, largest), load| {
+            (groups + load.groups, cores + load.used_cores, load.largest_cores.max(largest))
         });
     let free = || staying.iter().map(|member| load(member).free_cores.max(0.0));
     groups == 0
@@ -77,8 +78,10 @@ fn fits(leaving: &[&FleetMember], staying: &[&FleetMember]) -> bool {
         || free().map(|free| (free - largest).max(0.0)).sum::<f32>() >= cores
 }
 
+/// Works out which pods to create, retire, reinstate and delete next.
 pub fn reconcile(members: &[FleetMember], goal: FleetGoal) -> FleetActions {
-    let (mut actions, wanted) = (FleetActions::default(), goal.workers as usize);
+    let mut actions = FleetActions::default();
+    let wanted = goal.workers as usize;
     let is_done = |member: &FleetMember| match (member.retired_for, member.load) {
         _ if member.is_dead || member.was_ever_heard && member.silent_for >= REPLACE_AFTER => true,
         (None, _) => !member.is_current && is_useless(member),
@@ -103,7 +106,7 @@ pub fn reconcile(members: &[FleetMember], goal: FleetGoal) -> FleetActions {
         most.saturating_sub(staying.len() + retired.len()).max(wanted.saturating_sub(staying.len()));
     actions.create = wanted.saturating_sub(current(&staying)).min(capacity);
 
-    // A pod that is not ready is no capacity: it is the first to go, and makes way for nobody.
+    // A pod that is not ready adds no capacity, so it is the first to go, and no other is retired in its favour.
     let spare = current(&staying).saturating_sub(wanted);
     let unneeded = staying.extract_if(.., |member| member.is_current && is_useless(member));
     actions.delete.extend(unneeded.take(spare).map(|member| member.name.clone()));
@@ -115,11 +118,11 @@ pub fn reconcile(members: &[FleetMember], goal: FleetGoal) -> FleetActions {
     while ready.len() > wanted {
         let is_spare = |member: &FleetMember| !member.is_current || current(&ready) > wanted;
         let may_go = |at: &usize| {
-            let (leaving, others) =
-                ([&retired[..], &ready[*at..=*at]].concat(), [&ready[..*at], &ready[*at + 1..]].concat());
+            let leaving = [&retired[..], &ready[*at..=*at]].concat();
+            let others = [&ready[..*at], &ready[*at + 1..]].concat();
             is_spare(ready[*at]) && (goal.is_spilling || fits(&leaving, &others))
         };
-        // An old worker must go even so. Its groups then find no room, which gets the pool another worker.
+        // An outdated worker must go even if its groups do not fit. Their demand then gets the pool another worker.
         let is_settled = actions.create == 0 && retired.is_empty() && starting.is_empty();
         let Some(at) = (0..ready.len()).find(may_go).or((is_settled && !ready[0].is_current).then_some(0))
         else {

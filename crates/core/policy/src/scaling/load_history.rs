@@ -5,13 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A rise is a trend once it has lasted through two of these. A single jump is not.
+/// A rise is a trend once it has lasted through two of these windows. A single jump is not.
 const TREND_WINDOW: Duration = Duration::from_secs(15);
 
 #[derive(Debug)]
 pub(super) struct LoadHistory {
     used_cores: VecDeque<(Instant, f32)>,
-    /// Each is more than all that came after it.
+    /// The numbers of workers that were needed lately, oldest first. Each is more than all that came after it.
     needs: VecDeque<(Instant, u32)>,
 }
 

@@ -24,17 +24,17 @@ use crate::demand::Cohort;
 /// What a pool's owner has asked for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScalingRules {
-    /// What one worker admits groups into.
+    /// The cores that one worker admits groups into.
     pub worker_cores: f32,
-    /// Over all sites.
+    /// The fewest and the most workers, over all sites.
     pub min_workers: u32,
     pub max_workers: u32,
     pub min_per_site: u32,
-    /// The share of the workers' room that is kept free.
+    /// The share of the workers' capacity that is kept free.
     pub headroom: f32,
     /// A worker goes when it has not been needed for this long.
     pub scale_down_delay: Duration,
-    /// No dearer site is paid for to bring a round trip further under this.
+    /// A round trip that is good enough. No dearer site gets workers to better it.
     pub target_rtt_ms: f32,
     /// The share of steps that may be late.
     pub max_late: f32,
@@ -66,11 +66,11 @@ impl ScalingRules {
 pub enum SiteState {
     #[default]
     Open,
-    /// It gets no more workers or groups.
+    /// The site gets no more workers or groups.
     Cordoned,
-    /// Its groups are to leave.
+    /// The site's groups are to leave.
     Draining,
-    /// It cannot be told anything, and keeps to its last plan.
+    /// The hub cannot reach the site, which keeps to its last plan.
     CutOff,
 }
 
@@ -88,17 +88,17 @@ pub struct SiteReading {
 pub struct ScalingSite {
     pub name: String,
     pub state: SiteState,
-    /// Of one worker.
+    /// The cost of one worker.
     pub cost: f32,
     /// The most workers that its capacity leaves to this pool.
     pub capacity: Option<u32>,
-    /// How many run, if the cluster cannot start the rest.
+    /// How many workers run, if the cluster cannot start the rest.
     pub stuck_at: Option<u32>,
     /// The workers of its last plan.
     pub planned: u32,
     /// The cores that are free on each worker that takes groups, as they say themselves.
     pub free_cores: Vec<f32>,
-    /// `None` if it is missing, stale or not a number.
+    /// `None` if Prometheus's figures are missing, stale or not numbers.
     pub reading: Option<SiteReading>,
     pub startup: Duration,
 }
@@ -106,9 +106,9 @@ pub struct ScalingSite {
 /// What players want of one kind of worker.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct PoolDemand<'a> {
-    /// From Prometheus, as old as the readings.
+    /// The cohorts that Prometheus reports, which are as old as its readings.
     pub seen: &'a [Cohort],
-    /// Those that have found no worker, straight from the decision engines.
+    /// The cohorts that have found no worker, straight from the decision engines.
     pub waiting: &'a [Cohort],
 }
 
@@ -116,24 +116,26 @@ pub struct PoolDemand<'a> {
 pub struct SiteTarget {
     pub workers: u32,
     pub reason: String,
-    /// Its groups do not all fit, so some must go to other sites.
+    /// The site's groups do not all fit, so some must go to other sites.
     pub is_spilling: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScalingOutcome {
-    /// For each site, in order.
+    /// A target for each site, in the order of the sites.
     pub targets: Vec<SiteTarget>,
     /// What has kept a group from a worker.
     pub shortfall: Option<ScalingLimit>,
 }
 
-/// Remembers one pool's recent past.
+/// Plans one pool's workers, and remembers its recent load at each site.
 #[derive(Debug, Default)]
-pub struct Scaler(BTreeMap<String, LoadHistory>);
+pub struct Scaler {
+    histories: BTreeMap<String, LoadHistory>,
+}
 
 impl Scaler {
-    /// Of sites that are equally good, the earlier gets the worker.
+    /// Decides how many workers each site gets. Of sites that are equally good, the earlier gets the worker.
     pub fn plan(
         &mut self,
         now: Instant,
@@ -141,21 +143,25 @@ impl Scaler {
         sites: &[ScalingSite],
         pool_demand: PoolDemand<'_>,
     ) -> ScalingOutcome {
-        self.0.retain(|name, _| sites.iter().any(|site| site.name == *name));
+        self.histories.retain(|name, _| sites.iter().any(|site| site.name == *name));
         let mut allocation = Allocation::new(rules, sites);
         let mut loads: Vec<_> = sites.iter().map(SiteLoad::of).collect();
         needs::cover_current_load(&mut allocation, &loads);
         needs::cover_waiting_groups(&mut allocation, pool_demand.waiting);
         needs::cover_relocations(&mut allocation, &mut loads, pool_demand.seen);
         for (at, (site, load)) in sites.iter().zip(&loads).enumerate() {
-            let history =
-                self.0.entry(site.name.clone()).or_insert_with(|| LoadHistory::new(now, site.planned));
+            let history = self
+                .histories
+                .entry(site.name.clone())
+                .or_insert_with(|| LoadHistory::new(now, site.planned));
             let rise = history.rise(now, site.reading.map(|reading| reading.used_cores), site.startup);
-            load.iter().for_each(|load| needs::add_headroom(&mut allocation, at, load, rise));
+            if let Some(load) = load {
+                needs::add_headroom(&mut allocation, at, load, rise);
+            }
         }
         needs::apply_minimums(&mut allocation);
         for (at, site) in sites.iter().enumerate() {
-            let Some(history) = self.0.get_mut(&site.name) else { continue };
+            let Some(history) = self.histories.get_mut(&site.name) else { continue };
             let lately = history.most_needed(now, allocation.workers(at), rules.scale_down_delay);
             let delay = rules.scale_down_delay.as_secs();
             allocation

@@ -7,33 +7,38 @@ use fogline_protocol::{GroupKind, control::Strategy};
 use super::ShedInputs;
 use crate::{FrameSample, choice::weight};
 
+/// Each load sample covers at least this long.
 const SPAN: Duration = Duration::from_millis(500);
 /// The frames after a change that are not counted, since they bear its cost.
 const UNSETTLED_FRAMES: u32 = 3;
-/// Groups whose cost is not known are taken to be all that nothing else explains, which sheds the least that could do.
-/// Each step that falls short leaves this much of that share.
+/// Groups of unknown cost are blamed for all the unexplained load, which sheds the least that could be enough. Each
+/// step down that falls short multiplies that blame by this.
 const UNEXPLAINED_DECAY: f32 = 0.75;
-/// Past this load, what is unexplained mostly goes with the objects, and only this much of it is believed to stay.
-const HEAVY_OVERLOAD: (f32, f32) = (3.0, 0.25);
-/// How much is left, after each look, of the load that the CPU clock was found not to see.
+/// Past this load, most of the unexplained load is taken to come from the measured groups' objects.
+const HEAVY_OVERLOAD: f32 = 3.0;
+/// Under a heavy overload, only this much of the unexplained load is expected to remain after shedding.
+const FIXED_LOAD: f32 = 0.25;
+/// The corrections for load that the clocks do not see fade by this factor with each sample.
 const HIDDEN_DECAY: f32 = 0.99;
 /// The least load of a game that stays slow though its work fits on average.
 const OVERRUN: f32 = 1.15;
 /// A game that is busy for this share of its time is not waiting for a refresh.
 const NEVER_WAITING: f32 = 0.9;
-/// A frame that is longer than this, and this many times the last, is a hitch. Its look is not counted.
-const HITCH: (Duration, u32) = (Duration::from_millis(100), 4);
+/// A hitch is a frame longer than both this and `HITCH_RATIO` times the last. A sample with a lone hitch is dropped.
+const MIN_HITCH: Duration = Duration::from_millis(100);
+const HITCH_RATIO: u32 = 4;
 /// A game that is busy for longer than its CPU time may be throttled, or only waiting. A group that takes fewer cores
 /// than this is not blamed for the difference.
 const MIN_THROTTLED_CORES: f32 = 0.008;
 
-/// What a group has taken since the last look.
+/// The time that a group has taken since the last load sample.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Spent {
-    /// CPU time that goes with simulated time, and how much of that, at its time scale, has gone by.
+    /// The CPU time that grows with simulated time.
     pub stepping: Duration,
+    /// The simulated time that has gone by, allowing for the group's time scale.
     pub progress: Duration,
-    /// CPU time and GPU time that go with frames.
+    /// The CPU time and the GPU time that grow with the number of frames.
     pub drawing: Duration,
     pub gpu: Duration,
 }
@@ -45,15 +50,15 @@ pub struct GroupCost<G> {
     pub kind: GroupKind,
     pub priority: i32,
     pub objects: usize,
-    /// The share of them that are not at rest.
+    /// The share of the objects that are not at rest.
     pub awake_share: f32,
-    /// `None` if it may not shrink.
+    /// The count that the group shrinks to first. `None` if it may not shrink.
     pub core: Option<usize>,
-    /// It is never removed.
+    /// The group is never removed.
     pub is_essential: bool,
-    /// A worker runs all of it.
+    /// A worker runs the whole group.
     pub is_remote: bool,
-    /// False if the game does its work and has not said what that costs.
+    /// False if the game does the group's work itself, and has not said what that costs.
     pub is_measured: bool,
     pub spent: Spent,
 }
@@ -63,25 +68,28 @@ impl<G> GroupCost<G> {
         self.kind == GroupKind::Graphics
     }
 
-    /// Whether its share of what holds the game back has been measured.
+    /// Whether the group's share of the bottleneck, be it the CPU or the GPU, has been measured.
     pub(super) fn is_known(&self, inputs: ShedInputs) -> bool {
         if inputs.is_gpu_bound { !self.spent.gpu.is_zero() } else { self.is_measured }
     }
 }
 
+/// The load over one short span of frames.
 #[derive(Debug, Clone)]
 pub(super) struct LoadSample {
     pub(super) span: Duration,
     pub(super) fps: f32,
-    /// In frames at the target rate: all of it, and each group's.
+    /// The whole load, and each group's share of it. A load of 1 fills a frame at the target rate.
     pub(super) load: f32,
     pub(super) shares: Vec<f32>,
 }
 
 impl LoadSample {
-    /// The same, had the load been `load`.
+    /// Scales the sample and its shares to a whole load of `load`.
     pub(super) fn at(mut self, load: f32) -> Self {
-        self.shares.iter_mut().for_each(|share| *share *= load / self.load);
+        for share in &mut self.shares {
+            *share *= load / self.load;
+        }
         Self { load, ..self }
     }
 }
@@ -91,15 +99,16 @@ pub(super) struct LoadEstimator {
     sum: FrameSample,
     frames: u32,
     last_frame: Duration,
-    /// Whether this look has a hitch in it, and whether the last one had.
-    has_hitch: [bool; 2],
+    /// Whether the open sample has a hitch in it, and whether the last one had.
+    has_hitch: bool,
+    had_hitch: bool,
     is_busy_unknown: bool,
     unsettled: Option<u32>,
     /// How much more than its CPU time the work of a game that gives no busy time was last found to take.
     hidden: f32,
     /// How many times its mean load a game was last found to need, because its longest frames miss a refresh.
     overrun: f32,
-    /// The steps down that have been taken on end.
+    /// How many steps down have been taken in a row.
     pub(super) shortfalls: u8,
 }
 
@@ -107,8 +116,9 @@ impl LoadEstimator {
     pub(super) fn count(&mut self, sample: FrameSample, is_busy_known: bool) -> bool {
         self.sum = self.sum + sample;
         let last_frame = std::mem::replace(&mut self.last_frame, sample.elapsed);
-        self.has_hitch[0] |= sample.elapsed > HITCH.0.max(last_frame * HITCH.1);
-        (self.frames, self.is_busy_unknown) = (self.frames + 1, !is_busy_known);
+        self.has_hitch |= sample.elapsed > MIN_HITCH.max(last_frame * HITCH_RATIO);
+        self.frames += 1;
+        self.is_busy_unknown = !is_busy_known;
         self.unsettled = self.unsettled.map(|frames| frames.saturating_sub(1));
         self.unsettled == Some(0) || self.sum.elapsed >= SPAN
     }
@@ -117,23 +127,26 @@ impl LoadEstimator {
         self.unsettled = Some(UNSETTLED_FRAMES);
     }
 
-    /// `None` for frames that say nothing.
+    /// Ends the open sample. Returns `None` if its frames are not typical, as after a change or with a lone hitch.
     pub(super) fn close<G>(&mut self, inputs: ShedInputs, costs: &[GroupCost<G>]) -> Option<LoadSample> {
-        let (sum, frames) = (std::mem::take(&mut self.sum), std::mem::take(&mut self.frames) as f32);
-        // Hitches that come in look after look are part of the load.
-        let [has_hitch, had_hitch] = self.has_hitch;
-        self.has_hitch = [false, has_hitch];
+        let sum = std::mem::take(&mut self.sum);
+        let frames = std::mem::take(&mut self.frames) as f32;
+        // Hitches that come in one sample after another are part of the load.
+        let has_hitch = std::mem::take(&mut self.has_hitch);
+        let had_hitch = std::mem::replace(&mut self.had_hitch, has_hitch);
         if self.unsettled.take().is_some() || sum.elapsed.is_zero() || has_hitch && !had_hitch {
             return None;
         }
-        let (target_fps, fps) = (inputs.fps_goal.target_fps, frames / sum.elapsed.as_secs_f32());
-        let (busy_s, at_target_s) = (sum.busy.as_secs_f32().max(1e-6), frames / target_fps);
+        let target_fps = inputs.fps_goal.target_fps;
+        let fps = frames / sum.elapsed.as_secs_f32();
+        let busy_s = sum.busy.as_secs_f32().max(1e-6);
+        let at_target_s = frames / target_fps;
         let is_short = fps < 0.96 * target_fps;
         let slowdown = busy_s / sum.cpu.as_secs_f32().max(1e-6);
-        // The busy time of its steps and of its drawing.
+        // This gives the busy time of a group's steps and of its drawing.
         let busy_of = |Spent { stepping, drawing, .. }: Spent| {
             let is_light = (stepping + drawing).div_duration_f32(sum.elapsed) < MIN_THROTTLED_CORES;
-            // What the CPU clock cannot have seen, the game has measured by the wall clock.
+            // A cost well above the game's CPU time must have been measured by the wall clock.
             [stepping, drawing]
                 .map(|time| time.as_secs_f32() * if is_light || time > 2 * sum.cpu { 1.0 } else { slowdown })
         };
@@ -158,13 +171,17 @@ impl LoadEstimator {
             weight(group.is_graphics(), group.objects) * f32::from(!group.is_known(inputs))
         };
         let explained = shares.iter().sum::<f32>();
-        if load > HEAVY_OVERLOAD.0 && rest > HEAVY_OVERLOAD.1 && self.shortfalls == 0 && explained > rest {
-            shares.iter_mut().for_each(|share| *share *= (load - HEAVY_OVERLOAD.1) / explained);
-            rest = HEAVY_OVERLOAD.1;
+        if load > HEAVY_OVERLOAD && rest > FIXED_LOAD && self.shortfalls == 0 && explained > rest {
+            for share in &mut shares {
+                *share *= (load - FIXED_LOAD) / explained;
+            }
+            rest = FIXED_LOAD;
         }
         let rest = rest * UNEXPLAINED_DECAY.powi(self.shortfalls.min(8).into());
         let total = costs.iter().map(weight_of).sum::<f32>().max(1e-6);
-        shares.iter_mut().zip(costs).for_each(|(share, group)| *share += rest * weight_of(group) / total);
+        for (share, group) in shares.iter_mut().zip(costs) {
+            *share += rest * weight_of(group) / total;
+        }
 
         let sample = LoadSample { span: sum.elapsed, fps, load: load.max(1e-6), shares };
         // A frame that is late, though its work should fit, has waited for something that goes uncounted.

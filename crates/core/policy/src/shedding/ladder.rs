@@ -1,4 +1,4 @@
-//! The steps that have been taken down, and which is next in each direction.
+//! The ladder of cuts: which steps down have been taken, and which step is next in each direction.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -6,7 +6,7 @@ use super::{Advice, GroupCost, TARGET_LOAD, estimator::LoadSample, trial::CutTar
 
 /// A game has this long to carry out advice, during which it is taken as done.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
-/// A group that stays under its allowance for this long wants no more, and is let go.
+/// A group that stays under its allowance for this long wants no more, so its limit is removed.
 const RELEASE_AFTER: Duration = Duration::from_secs(3);
 /// Drawing a worker's group is shed only if it takes this much of a frame.
 const COSTLY_VIEW: f32 = 0.1;
@@ -16,28 +16,30 @@ const SAFETY_FACTOR: f32 = 0.8;
 /// Objects that are asleep cost little until they wake, so what they cost at their worst fades with this half-life.
 const WORST_COST_HALF_LIFE: Duration = Duration::from_secs(60);
 
+/// The allowance of a group that has been cut, and what its objects cost.
 #[derive(Debug, Clone, Copy)]
 struct GroupLimit {
     allowed: usize,
     since: Duration,
     peak: usize,
-    /// Of a frame, when it last had objects.
+    /// The share of a frame that one object took, when the group last had any.
     object_cost: f32,
-    /// The most that this has been lately: for two looks on end, or when a step had to be undone.
+    /// The most that an object has cost lately: for two samples in a row, or when a step had to be undone.
     worst_object_cost: f32,
-    /// At the start and the end of the last look.
+    /// The share of objects that were awake at the start and at the end of the last sample.
     awake_shares: [f32; 2],
-    /// Its objects, and since when it has had no more than that.
-    steady: (usize, Duration),
+    /// The group's latest count of objects, and when that count last grew.
+    objects: usize,
+    last_growth: Duration,
 }
 
 #[derive(Debug)]
 pub(super) struct Ladder<G> {
     limits: BTreeMap<G, GroupLimit>,
     lod_steps: u8,
-    /// For each step of detail that has been given up, how many times the load was before it.
+    /// For each step of detail that has been given up, the load before it over the load after it.
     lod_gains: Vec<f32>,
-    /// The load before the last such step, until its effect has been seen.
+    /// The load before the last step of detail was given up, until the effect has been seen.
     before_lod: Option<f32>,
 }
 
@@ -76,13 +78,16 @@ impl<G: Copy + Ord> Ladder<G> {
         costs.iter().filter_map(of).sum()
     }
 
-    /// Notes what an object costs, and takes out of `look` those that are about to go.
+    /// Records what an object costs, and takes the load of objects that are about to go out of `sample`.
     pub(super) fn learn(&mut self, now: Duration, sample: &mut LoadSample, costs: &[GroupCost<G>]) {
         for (group, share) in costs.iter().zip(&mut sample.shares) {
             let Some(limit) = self.limits.get_mut(&group.id) else { continue };
-            (limit.peak, limit.awake_shares) =
-                (limit.peak.max(group.objects), [limit.awake_shares[1], group.awake_share]);
-            limit.steady = (group.objects, if group.objects > limit.steady.0 { now } else { limit.steady.1 });
+            limit.peak = limit.peak.max(group.objects);
+            limit.awake_shares = [limit.awake_shares[1], group.awake_share];
+            if group.objects > limit.objects {
+                limit.last_growth = now;
+            }
+            limit.objects = group.objects;
             if group.objects > 0 {
                 let last =
                     std::mem::replace(&mut limit.object_cost, (*share / group.objects as f32).max(1e-9));
@@ -92,7 +97,8 @@ impl<G: Copy + Ord> Ladder<G> {
             }
             if now - limit.since < GRACE_PERIOD {
                 let leaving = limit.object_cost * group.objects.saturating_sub(limit.allowed) as f32;
-                (*share, sample.load) = (*share - leaving, (sample.load - leaving).max(1e-6));
+                *share -= leaving;
+                sample.load = (sample.load - leaving).max(1e-6);
             }
         }
         if let (Some(before), Some(gain)) = (self.before_lod.take(), self.lod_gains.last_mut()) {
@@ -113,7 +119,8 @@ impl<G: Copy + Ord> Ladder<G> {
                 object_cost,
                 worst_object_cost,
                 awake_shares: [group.awake_share; 2],
-                steady: (group.objects, now),
+                objects: group.objects,
+                last_growth: now,
             },
         );
     }
@@ -129,13 +136,15 @@ impl<G: Copy + Ord> Ladder<G> {
             (CutTarget::Group(id), None) => self.remove_limit(id).then_some(Advice::Restore(id, None)),
             (CutTarget::Group(id), Some(allowed)) => {
                 let limit = self.limits.get_mut(&id).filter(|limit| limit.allowed < allowed)?;
-                (limit.allowed, limit.since) = (allowed, now);
+                limit.allowed = allowed;
+                limit.since = now;
                 Some(Advice::Restore(id, to))
             }
         }
     }
 
-    /// Sheds the load that is over the goal from `items`, as far as one rung goes. What the level of detail is worth only shows once it has been tried.
+    /// Takes one step down, shedding from `items` the load that is over the target. What a level of detail is worth
+    /// shows only once it has been tried.
     pub(super) fn descend(
         &mut self,
         now: Duration,
@@ -154,12 +163,13 @@ impl<G: Copy + Ord> Ladder<G> {
                 Some((group, group.core?, kept, share / kept.max(1) as f32))
             })
             .collect();
-        // The thesis's choice among equals is the heaviest, and a group that has begun to shrink goes on.
+        // Among equal priorities, a group that has begun to shrink goes first, and then the heaviest, as in Hull's
+        // thesis.
         let rank = |group: &GroupCost<G>| {
             (is_gpu_bound && !group.is_graphics(), group.priority, self.allowance(group.id).is_none())
         };
-        order.sort_by(|a, b| {
-            rank(a.0).cmp(&rank(b.0)).then((b.3 * b.2 as f32).total_cmp(&(a.3 * a.2 as f32)))
+        order.sort_by(|&(a, _, a_kept, a_cost), &(b, _, b_kept, b_cost)| {
+            rank(a).cmp(&rank(b)).then((b_cost * b_kept as f32).total_cmp(&(a_cost * a_kept as f32)))
         });
         let is_shrinking = order.iter().any(|(_, core, kept, _)| kept > core);
         if !is_shrinking && self.lod() < self.lod_steps && items.contains(&CutTarget::Detail) {
@@ -169,10 +179,12 @@ impl<G: Copy + Ord> Ladder<G> {
         }
         let mut advice = Vec::new();
         for (group, core, kept, object_cost) in order {
-            let allowed = match is_shrinking {
-                true => kept.saturating_sub((excess / object_cost.max(1e-9)).ceil() as usize).max(core),
-                false if group.is_essential => kept,
-                false => 0,
+            let allowed = if is_shrinking {
+                kept.saturating_sub((excess / object_cost.max(1e-9)).ceil() as usize).max(core)
+            } else if group.is_essential {
+                kept
+            } else {
+                0
             };
             if excess > 0.0 && allowed < kept {
                 excess -= object_cost * (kept - allowed) as f32;
@@ -183,11 +195,12 @@ impl<G: Copy + Ord> Ladder<G> {
         advice
     }
 
-    /// Takes the last step back, if there is room for it. `latest` is the load of the look that the costs are from.
+    /// Takes one step back up, if there is headroom. `latest` is the load of the sample that `costs` are from.
     pub(super) fn ascend(
         &mut self,
         now: Duration,
-        [load, latest]: [f32; 2],
+        load: f32,
+        latest: f32,
         costs: &[GroupCost<G>],
     ) -> Vec<Advice<G>> {
         let headroom = TARGET_LOAD - load;
@@ -197,7 +210,7 @@ impl<G: Copy + Ord> Ladder<G> {
         let is_removed = |(group, limit): &&(&GroupCost<G>, GroupLimit)| Some(limit.allowed) < group.core;
         if let Some(&(group, limit)) = held.iter().find(is_removed) {
             let core = group.core.unwrap_or_default();
-            // What it cost then may have been the fault of whatever else was going on.
+            // Under a very light load the group returns anyway, since its old cost may have had another cause.
             if limit.object_cost * core as f32 > headroom && load > 0.25 {
                 return Vec::new();
             }
@@ -214,11 +227,11 @@ impl<G: Copy + Ord> Ladder<G> {
             || group.objects < limit.allowed && limit.allowed > limit.peak
         {
             let is_released =
-                now - limit.steady.1.max(limit.since) >= RELEASE_AFTER && self.remove_limit(group.id);
+                now - limit.last_growth.max(limit.since) >= RELEASE_AFTER && self.remove_limit(group.id);
             return is_released.then_some(Advice::Restore(group.id, None)).into_iter().collect();
         }
         let most = (MAX_GROWTH * limit.allowed as f32).max(limit.peak as f32 / 20.0).max(1.0);
-        // Waking them all explains only so much, and room that has come from elsewhere is believed at once.
+        // The worst cost is capped at what waking every object could explain, so that other headroom is used at once.
         let worst_object_cost = limit
             .worst_object_cost
             .min(limit.object_cost / limit.awake_shares[0].min(limit.awake_shares[1]).powi(2))

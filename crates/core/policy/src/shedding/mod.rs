@@ -22,36 +22,37 @@ use trial::{CutTarget, Trial};
 use crate::{FpsGoal, FrameSample, Frames, MIN_GAIN, benefit::Backoff, frames::SUSPENDED};
 
 /// Loads, as shares of a frame at the target rate: one that is too much, the one that each step aims for, and one
-/// that leaves room to restore.
+/// that leaves headroom to restore.
 const FULL_LOAD: f32 = 1.0;
 const TARGET_LOAD: f32 = 0.94;
 const RESTORE_LOAD: f32 = 0.9;
-/// With this much room, earlier mistakes are no reason to wait.
+/// Under this load, a step back up waits only the shortest time, whatever has had to be undone before.
 const LIGHT_LOAD: f32 = 0.5;
 const MAX_SAMPLES: usize = 6;
-/// How long there must be room before a step back up. It doubles each time that such a step has to be undone.
+/// How long there must be headroom before a step back up. It doubles each time that such a step has to be undone.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(16);
 const FLAP_WINDOW: Duration = Duration::from_secs(5);
 /// A group that is less than this share of the load is not worth cutting, even beside others.
 const MIN_CUT_SHARE: f32 = 0.015;
 
+/// What a game is asked to do about its load. `G` identifies a group.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Advice<G> {
     /// Keep a group to this many objects, where it had more or was allowed more. 0 removes it.
     Shed(G, usize),
-    /// It may have this many, or as many as the game likes.
+    /// The group may have this many objects, or with `None` as many as the game likes.
     Restore(G, Option<usize>),
     /// Lower the level of detail by this many steps from the game's own.
     Lod(u8),
 }
 
-/// What the session knows when the load is looked at.
+/// What the session knows when the load is sampled.
 #[derive(Debug, Clone, Copy)]
 pub struct ShedInputs {
     pub strategy: Strategy,
     pub fps_goal: FpsGoal,
-    /// As [`Frames::steady`] has it.
+    /// The frame rate from [`Frames::steady`].
     pub fps: f32,
     /// The game's CPU has time to spare, though its frame rate is low.
     pub is_capped: bool,
@@ -63,11 +64,12 @@ pub struct ShedInputs {
     pub is_gpu_bound: bool,
 }
 
-/// Whether the last frames call for shedding to start. The thesis waits until they are under 30 FPS.
+/// Whether the last frames call for shedding to start. `cloud-first` waits until they are under 30 FPS.
 pub fn is_slow(strategy: Strategy, fps_goal: FpsGoal, frames: &Frames) -> bool {
     frames.is_slow(strategy, fps_goal) == Some(true) && (strategy == Strategy::Qoe || frames.fps() < 30.0)
 }
 
+/// Watches one game's load, and advises what to shed and what to restore.
 #[derive(Debug)]
 pub struct Shedder<G> {
     estimator: LoadEstimator,
@@ -86,7 +88,7 @@ pub struct Shedder<G> {
 }
 
 impl<G: Copy + Ord> Shedder<G> {
-    /// For a game that can lower its level of detail by `lod_steps`.
+    /// Makes a shedder for a game that can lower its level of detail by `lod_steps`.
     pub fn new(lod_steps: u8) -> Self {
         Self {
             estimator: LoadEstimator::default(),
@@ -103,7 +105,7 @@ impl<G: Copy + Ord> Shedder<G> {
     }
 
     /// Counts a frame, whose busy time the game has given or else is only its CPU time. Returns whether it is time
-    /// to [`look`](Self::look).
+    /// to [`sample`](Self::sample).
     pub fn count(&mut self, sample: FrameSample, is_busy_known: bool) -> bool {
         self.now += sample.elapsed;
         if sample.elapsed > SUSPENDED {
@@ -112,7 +114,7 @@ impl<G: Copy + Ord> Shedder<G> {
         self.estimator.count(sample, is_busy_known)
     }
 
-    /// Something else has changed the load, so what has been seen of it is out of date.
+    /// Drops the recent loads and any trial, because something else has changed the load.
     pub fn forget(&mut self) {
         self.trial = None;
         self.start_afresh();
@@ -120,7 +122,8 @@ impl<G: Copy + Ord> Shedder<G> {
 
     fn start_afresh(&mut self) {
         self.loads.clear();
-        (self.headroom_since, self.last_step) = (None, None);
+        self.headroom_since = None;
+        self.last_step = None;
         self.estimator.invalidate();
     }
 
@@ -152,7 +155,7 @@ impl<G: Copy + Ord> Shedder<G> {
         self.ladder.remove_limit(group)
     }
 
-    /// Looks at the frames since the last look, in which each group has spent what `cargo` says.
+    /// Samples the frames since the last call, in which each group has spent what `costs` says, and gives advice.
     pub fn sample(&mut self, inputs: ShedInputs, costs: &[GroupCost<G>]) -> Vec<Advice<G>> {
         let Some(mut sample) = self.estimator.close(inputs, costs) else { return Vec::new() };
         self.ladder.learn(self.now, &mut sample, costs);
@@ -182,7 +185,7 @@ impl<G: Copy + Ord> Shedder<G> {
         self.loads.iter().take(samples).sum::<f32>() / self.loads.len().min(samples) as f32
     }
 
-    /// The load to act on, if it is too much. One bad look may be a hitch, unless the last step down fell short.
+    /// The load to act on, if it is too much. One bad sample may be a hitch, unless the last step down fell short.
     fn overload(&self, inputs: ShedInputs) -> Option<f32> {
         let lately = self.loads.iter().take(2).copied().fold(f32::INFINITY, f32::min);
         let is_sure = self.loads.len() > 1 || self.last_step.is_some_and(|(_, is_down)| is_down);
@@ -229,7 +232,7 @@ impl<G: Copy + Ord> Shedder<G> {
             let removable = group.objects.saturating_sub(least) as f32 / group.objects.max(1) as f32;
             let worth =
                 (share * removable + self.ladder.shed_load(std::slice::from_ref(group))) / sample.load;
-            // Only what it draws can be holding back a game whose CPU has time to spare.
+            // If the CPU has time to spare, only drawing can be holding the game back.
             let can_help = !inputs.is_capped || group.is_graphics() || inputs.is_gpu_bound;
             if can_help && worth >= MIN_CUT_SHARE && !has_failed(CutTarget::Group(group.id)) {
                 worths.push((CutTarget::Group(group.id), worth));
@@ -242,7 +245,7 @@ impl<G: Copy + Ord> Shedder<G> {
         worths.into_iter().map(|(item, _)| item).chain(detail).collect()
     }
 
-    /// Sheds what is needed to bring `load` down. `look` is the latest.
+    /// Sheds what is needed to bring `load` down. `sample` is the latest one.
     fn step_down(
         &mut self,
         sample: LoadSample,
@@ -252,8 +255,11 @@ impl<G: Copy + Ord> Shedder<G> {
     ) -> Vec<Advice<G>> {
         let is_flapping =
             self.last_step.is_some_and(|(then, is_down)| !is_down && self.now - then < FLAP_WINDOW);
-        self.wait = if is_flapping { (2 * self.wait).min(LONGEST_WAIT) } else { self.wait };
-        let (latest_load, sample) = (sample.load, sample.at(load));
+        if is_flapping {
+            self.wait = (2 * self.wait).min(LONGEST_WAIT);
+        }
+        let latest_load = sample.load;
+        let sample = sample.at(load);
         let items = self.worth_cutting(&sample, inputs, costs);
         let allowances: Vec<_> = costs.iter().map(|group| self.allowance(group.id)).collect();
         let advice = self.ladder.descend(self.now, &sample, &items, inputs.is_gpu_bound, costs);
@@ -283,6 +289,6 @@ impl<G: Copy + Ord> Shedder<G> {
         if self.last_step.is_some_and(|(_, is_down)| !is_down) {
             self.wait = (self.wait / 2).max(FIRST_WAIT);
         }
-        self.ladder.ascend(self.now, [load, self.mean(1)], costs)
+        self.ladder.ascend(self.now, load, self.mean(1), costs)
     }
 }

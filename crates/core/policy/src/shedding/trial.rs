@@ -19,13 +19,14 @@ pub(super) enum CutTarget<G> {
 
 #[derive(Debug, Clone, Copy)]
 struct Cut {
-    /// Its allowance, or the steps of detail given up, before the run. `None` is no limit.
+    /// The group's allowance, or the steps of detail given up, before the run of cuts. `None` is no limit.
     before: Option<usize>,
     /// How many times lighter the load has become in the steps that cut it.
     load_gain: f32,
     is_measured: bool,
 }
 
+/// A run of cuts that has yet to be judged.
 #[derive(Debug)]
 pub(super) struct Trial<G> {
     fps_before: f32,
@@ -33,7 +34,7 @@ pub(super) struct Trial<G> {
     /// The load before the last step and what that step cut, until its effect has been seen.
     unseen: Option<(f32, Vec<CutTarget<G>>)>,
     last_cut: Duration,
-    /// Since the last cut.
+    /// Whether the game has reached its target frame rate since the last cut.
     has_met_target: bool,
 }
 
@@ -48,13 +49,14 @@ impl<G: Copy + Ord> Trial<G> {
         }
     }
 
-    /// Notes a step down from `load`. Each item comes with how it was before, and whether its cost has been measured.
+    /// Records a step down from `load`. Each item comes with how it was before, and whether its cost has been measured.
     pub(super) fn cut(&mut self, now: Duration, load: f32, items: Vec<(CutTarget<G>, Option<usize>, bool)>) {
         for &(item, before, is_measured) in &items {
             self.cuts.entry(item).or_insert(Cut { before, load_gain: 1.0, is_measured });
         }
         self.unseen = Some((load, items.into_iter().map(|(item, ..)| item).collect()));
-        (self.last_cut, self.has_met_target) = (now, false);
+        self.last_cut = now;
+        self.has_met_target = false;
     }
 
     pub(super) fn observe(&mut self, sample: &LoadSample, fps_goal: FpsGoal) {
@@ -65,7 +67,7 @@ impl<G: Copy + Ord> Trial<G> {
         }
     }
 
-    /// What did not help, with how it was before, if the game has settled at `fps`.
+    /// The cuts that did not help, each with its earlier limit, given the game's `fps`. `None` until it has settled.
     pub(super) fn verdict(
         &self,
         now: Duration,

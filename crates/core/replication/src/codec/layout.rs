@@ -1,4 +1,4 @@
-//! The order of a sample's fields, and which odds each is coded with.
+//! The order of a sample's fields, and which probabilities each is coded with.
 
 use super::{
     quantised_state::MotionModel,
@@ -6,32 +6,32 @@ use super::{
     residual::{Forecast, MAX_QUANTISATION, Residual},
 };
 
-/// How large a residual is expected to be, from what has come before it.
+/// The number of classes into which residuals are sorted by their expected size, judged from earlier residuals.
 const CLASSES: usize = 16;
 
 /// Which of an object's earlier samples a residual is taken against.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Baseline {
-    /// The newest that the viewer has from the packets up to the basis.
+    /// The newest sample that the viewer has from the packets up to the basis (the newest acknowledged packet).
     #[default]
     Newest,
-    /// The one in the packet that is this many before the basis.
+    /// The sample in the packet that is this many before the basis.
     Back(u64),
     None,
 }
 
-/// What comes before a residual.
+/// The fields of a sample that come before its residual.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct SampleHeader {
-    /// The indices between the last sample's and this one's.
+    /// How many object indices lie between the previous sample's and this one's.
     pub(super) skipped: u64,
     pub(super) baseline: Baseline,
-    /// For the last command that touched it, and the last that made it jump: 0 if the viewer knows, and otherwise one more
-    /// than the commands since.
+    /// The last command that touched the object, and the last that made it jump. Each is 0 if the viewer knows it, and
+    /// otherwise one more than the number of commands since.
     pub(super) marks: [u64; 2],
 }
 
-/// All the odds of a stream.
+/// All the adaptive probabilities of a stream.
 #[derive(Debug, Clone)]
 pub(super) struct ContextModel {
     skipped: [[Probability; 10]; 3],
@@ -44,9 +44,9 @@ pub(super) struct ContextModel {
     quantisations: [([Probability; 3], Probability); 2],
     exact: [([Probability; 2], Probability); 7],
     fresh: [([Probability; 16], Probability); 4],
-    /// By field, axis and class.
+    /// Indexed by field, axis and class.
     steps: [[[[Probability; 7]; CLASSES]; 3]; 4],
-    /// By field, whether it is upright, and the way that the object was going.
+    /// Indexed by field, whether the axis is vertical, and the direction in which the object was moving.
     signs: [[[Probability; 3]; 2]; 4],
 }
 
@@ -90,55 +90,65 @@ impl ContextModel {
         SampleHeader { skipped, baseline, marks: [touched, jumped] }
     }
 
-    pub(super) fn residual(&mut self, coder: &mut impl Coder, from: &Forecast, mut it: Residual) -> Residual {
+    pub(super) fn residual(
+        &mut self,
+        coder: &mut impl Coder,
+        from: &Forecast,
+        mut residual: Residual,
+    ) -> Residual {
         let base = &from.base;
-        it.generation = match from.is_fresh {
-            true => coder.number(&mut self.generation, it.generation.into()) as u8,
-            false => base.generation,
+        residual.generation = if from.is_fresh {
+            coder.number(&mut self.generation, residual.generation.into()) as u8
+        } else {
+            base.generation
         };
         let probability = &mut self.models[if from.is_fresh { 3 } else { base.model as usize }];
-        if coder.bit(&mut probability[0], it.model == MotionModel::AtRest) {
+        if coder.bit(&mut probability[0], residual.model == MotionModel::AtRest) {
             for (at, (probability, sign)) in self.exact.iter_mut().enumerate() {
-                it.steps[at / 3][at % 3] = coder.signed(probability, sign, it.steps[at / 3][at % 3]);
+                residual.steps[at / 3][at % 3] =
+                    coder.signed(probability, sign, residual.steps[at / 3][at % 3]);
             }
-            return Residual { model: MotionModel::AtRest, quantisation: base.quantisation, ..it };
+            return Residual { model: MotionModel::AtRest, quantisation: base.quantisation, ..residual };
         }
-        it.model = if coder.bit(&mut probability[1], it.model == MotionModel::Falling) {
+        residual.model = if coder.bit(&mut probability[1], residual.model == MotionModel::Falling) {
             MotionModel::Falling
         } else {
             MotionModel::Steady
         };
         for ((quantisation, was), (probability, sign)) in
-            it.quantisation.iter_mut().zip(base.quantisation).zip(&mut self.quantisations)
+            residual.quantisation.iter_mut().zip(base.quantisation).zip(&mut self.quantisations)
         {
             let change = coder.signed(probability, sign, i64::from(*quantisation) - i64::from(was));
             *quantisation = change.saturating_add(was.into()).clamp(0, MAX_QUANTISATION.into()) as u8;
         }
         if from.is_fresh {
-            for (steps, (probability, sign)) in it.steps.iter_mut().zip(&mut self.fresh) {
+            for (steps, (probability, sign)) in residual.steps.iter_mut().zip(&mut self.fresh) {
                 *steps = steps.to_array().map(|part| coder.signed(probability, sign, part)).into();
             }
-            return it;
+            return residual;
         }
         let directions = [from.velocity, from.velocity, base.spin.as_dvec3(), base.spin.as_dvec3()];
         for (field, directions) in directions.into_iter().enumerate() {
             let residual_sizes = u64::from(base.residual_sizes[field / 2]);
             let before = match field {
                 0 => residual_sizes,
-                1 => residual_sizes / 2 + 2 * sum(it.steps[0]),
-                2 => residual_sizes / 2 + sum(it.steps[0]) + sum(it.steps[1]),
-                _ => residual_sizes / 3 + sum(it.steps[1]) + sum(it.steps[2]),
+                1 => residual_sizes / 2 + 2 * sum(residual.steps[0]),
+                2 => residual_sizes / 2 + sum(residual.steps[0]) + sum(residual.steps[1]),
+                _ => residual_sizes / 3 + sum(residual.steps[1]) + sum(residual.steps[2]),
             };
-            let (before, mut so_far) = (((before / 2).max(1).ilog2() as usize).min(3), 0);
+            let before = ((before / 2).max(1).ilog2() as usize).min(3);
+            let mut so_far = 0;
             for (axis, direction) in directions.to_array().into_iter().enumerate() {
                 let class =
                     4 * before + usize::from(so_far > 0) + usize::from(so_far > 1) + usize::from(so_far > 4);
                 let sign = &mut self.signs[field][axis % 2]
                     [usize::from(direction >= 0.0) + usize::from(direction > 0.0)];
-                let part = coder.signed(&mut self.steps[field][axis][class], sign, it.steps[field][axis]);
-                (it.steps[field][axis], so_far) = (part, part.unsigned_abs().saturating_add(so_far));
+                let part =
+                    coder.signed(&mut self.steps[field][axis][class], sign, residual.steps[field][axis]);
+                residual.steps[field][axis] = part;
+                so_far = part.unsigned_abs().saturating_add(so_far);
             }
         }
-        it
+        residual
     }
 }

@@ -1,4 +1,5 @@
-//! Samples, as entropy-coded residuals against what the viewer has acknowledged. So no datagram needs one that may be lost.
+//! The codec, which packs samples into datagrams. Each sample is an entropy-coded residual against state that the
+//! viewer has acknowledged, so no datagram depends on one that may be lost.
 
 mod layout;
 mod packer;
@@ -15,14 +16,17 @@ pub(crate) use quantised_state::{MotionModel, QuantisedState};
 pub(crate) use residual::quantisation;
 pub use unpacker::Unpacker;
 
-/// In one packet.
+/// The most samples in one packet.
 const MAX_SAMPLES: usize = 2_048;
-/// A baseline is followed by at most this many samples of its object. A viewer keeps a few more, for packets that are overtaken.
+/// At most this many samples of an object may follow its baseline.
 pub(crate) const MAX_SINCE_BASELINE: usize = 24;
-/// The same, for the books of odds that a viewer is asked to keep.
+/// At most this many saved context models may follow the one that a packet starts from.
 const MAX_SINCE_CONTEXT_MODEL: usize = 48;
+/// A viewer keeps this many more baselines and context models than the sender, for packets that arrive out of order.
 const SPARES: usize = 8;
+/// The most half-octaves by which a short budget may enlarge the quantisation steps.
 pub(crate) const MAX_COARSENESS: u8 = 8;
+/// The gravity of a packet that states none: 9.81 m/s² downwards, in quantised units.
 const DEFAULT_GRAVITY: IVec3 = IVec3::new(0, -10_045, 0);
 
 /// One object's state at a tick.
@@ -32,16 +36,16 @@ pub struct Sample {
     /// The low bits of the object's generation.
     pub generation: u8,
     pub motion: Motion,
-    /// Zero unless it is falling.
+    /// Zero unless the object is falling.
     pub acceleration: Vec3,
-    /// The last command that touched it, or 0 when the viewer already knows.
+    /// The last command that touched the object, or 0 when the viewer already knows.
     pub touched: Seq,
-    /// The last command that made it jump, or 0 when the viewer already knows.
+    /// The last command that made the object jump, or 0 when the viewer already knows.
     pub jumped: Seq,
 }
 
 impl Sample {
-    /// Dead reckoning: its motion `seconds` later.
+    /// The object's motion `seconds` later, by dead reckoning.
     pub fn after(&self, seconds: f32) -> Motion {
         dead_reckon(&self.motion, self.acceleration, seconds)
     }

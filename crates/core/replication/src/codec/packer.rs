@@ -13,7 +13,7 @@ use super::{
     residual::{Forecast, PacketParameters},
 };
 
-/// Nearly every sample is shorter, so a packet with less room than this is full.
+/// Nearly every sample is shorter than this, so a packet with less space left is full.
 const TYPICAL_SAMPLE_BYTES: usize = 24;
 
 /// A sample, and how it is to be coded.
@@ -26,14 +26,16 @@ pub(crate) struct Entry {
     pub(crate) base: Option<QuantisedState>,
 }
 
+/// Encodes samples into packets, and keeps the context models that later packets may start from.
 #[derive(Debug)]
 pub(crate) struct Packer {
     tick_hz: u32,
     pub(crate) gravity: Vec3,
     /// The newest packet with samples that has been acknowledged.
     pub(crate) basis: u64,
-    /// The odds that some packets ended with, oldest first, and whether the first has been acknowledged.
+    /// The context models that some packets ended with, by packet number, oldest first.
     context_models: VecDeque<(u64, Box<ContextModel>)>,
+    /// Whether the first of `context_models` has been acknowledged, so that a packet may start from it.
     has_context_model: bool,
 }
 
@@ -56,11 +58,12 @@ impl Packer {
         }
     }
 
-    /// Fills `state`, which is for packet `number`, with as many `entries` as fit in `room` bytes. They must ascend by index.
-    /// Returns what the viewer will make of each.
+    /// Fills `state`, for packet `number`, with as many `entries` as fit in `capacity` bytes. They must ascend by
+    /// index. Returns what the viewer will decode from each entry that fits.
     pub(crate) fn pack(
         &mut self,
-        (number, state): (u64, &mut State),
+        number: u64,
+        state: &mut State,
         capacity: usize,
         entries: &[Entry],
     ) -> Vec<(QuantisedState, Motion)> {
@@ -71,11 +74,14 @@ impl Packer {
             coarseness: state.coarseness as u8,
             gravity,
         };
-        let (start, mut most) = (self.context_models.front().filter(|_| self.has_context_model), MAX_SAMPLES);
+        let start = self.context_models.front().filter(|_| self.has_context_model);
+        let mut most = MAX_SAMPLES;
         let (writer, context_model, quantised_states) = loop {
             let mut context_model =
                 start.map_or_else(ContextModel::new, |(_, context_model)| context_model.clone());
-            let (mut writer, mut quantised_states, mut next) = (RangeEncoder::new(), Vec::new(), 0);
+            let mut writer = RangeEncoder::new();
+            let mut quantised_states = Vec::new();
+            let mut next = 0;
             for &Entry { sample, model, quantisation, baseline, base } in entries.iter().take(most) {
                 let marks = [sample.touched, sample.jumped]
                     .map(|mark| if mark.0 > 0 { 1 + state.applied.saturating_sub(mark.0) } else { 0 });
@@ -104,8 +110,10 @@ impl Packer {
             return quantised_states;
         }
         let back = |earlier: u64| if earlier > 0 { number - earlier } else { 0 };
-        (state.count, state.samples) = (quantised_states.len() as u32, writer.finish().into());
-        (state.basis, state.odds) = (back(self.basis), back(start.map_or(0, |(number, _)| *number)));
+        state.count = quantised_states.len() as u32;
+        state.samples = writer.finish().into();
+        state.basis = back(self.basis);
+        state.odds = back(start.map_or(0, |(number, _)| *number));
         if gravity != DEFAULT_GRAVITY
             && quantised_states.iter().any(|(quantised, _)| quantised.model == MotionModel::Falling)
         {
@@ -114,7 +122,8 @@ impl Packer {
         if state.keeps_odds {
             self.context_models.push_back((number, context_model));
             if self.context_models.len() > MAX_SINCE_CONTEXT_MODEL {
-                (_, self.has_context_model) = (self.context_models.pop_front(), false);
+                self.context_models.pop_front();
+                self.has_context_model = false;
             }
         }
         quantised_states

@@ -1,20 +1,21 @@
-//! An object's state as both ends of a stream agree on it, and the prediction that residuals are taken against.
+//! An object's state as both ends of a stream agree on it, and the forecast that residuals are taken against.
 //!
-//! The ends may be different machines, and must get the same bits. So state is whole numbers, and what happens to it in
-//! between is only the arithmetic that IEEE 754 rounds one way: no library's trigonometry, and no dot product in an order of its own.
+//! The ends may be different machines, and must get the same bits. So the state is integers, and all arithmetic on it
+//! is of the kinds that IEEE 754 defines exactly: no library's trigonometry, and no library's dot product, whose order
+//! of additions may vary.
 
 use fogline_protocol::{Motion, Pose};
 use glam::{DVec3, I64Vec3, IVec3, Quat};
 
-/// In a metre or a radian, and in one a second.
+/// The quantised units in one metre or radian, and in one metre or radian a second.
 pub(crate) const UNITS: f64 = 1024.0;
 const QUATERNION_UNITS: f64 = (1 << 24) as f64;
 const MAX_POSITION: f64 = (1_u64 << 40) as f64;
 
-/// x, y, z, w.
+/// A quaternion in the order x, y, z, w.
 pub(super) type Quaternion = [f64; 4];
 
-/// How an object is expected to go on.
+/// How an object is expected to move after a sample.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum MotionModel {
     AtRest,
@@ -23,26 +24,27 @@ pub(crate) enum MotionModel {
     Falling,
 }
 
-/// How coarsely a position and a rotation are told, each in half-octaves above one unit.
+/// How coarsely a position and a rotation are sent, each in half-octaves above one unit.
 pub(crate) type QuantisationStep = [u8; 2];
 
+/// One object's state at a tick, in integers that are identical at both ends of the stream.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct QuantisedState {
     pub(crate) tick: u64,
     pub(super) position: I64Vec3,
     pub(super) velocity: IVec3,
     pub(super) acceleration: IVec3,
-    /// All zero stands for no turn.
+    /// All zeros stand for the identity rotation.
     pub(super) rotation: [i32; 4],
     pub(super) spin: IVec3,
     pub(crate) generation: u8,
     pub(crate) model: MotionModel,
     pub(super) quantisation: QuantisationStep,
-    /// How large its residuals were, of velocity and of spin, which says how large the next will be.
+    /// The sizes of this state's linear and angular residuals, which predict the sizes of the next ones.
     pub(super) residual_sizes: [u8; 2],
 }
 
-/// To the nearest whole number, with halves away from zero. It saturates.
+/// Rounds to the nearest whole number, with halves away from zero, and saturates.
 pub(super) fn round_to_i64(vector: DVec3) -> I64Vec3 {
     vector
         .to_array()
@@ -58,7 +60,7 @@ fn squared([x, y, z]: [f64; 3]) -> f64 {
     x * x + y * y + z * z
 }
 
-/// `then`, and after it `turn`.
+/// The quaternion product: the rotation of the second argument, followed by that of the first.
 pub(super) fn compose([x, y, z, w]: Quaternion, then: Quaternion) -> Quaternion {
     let [a, b, c, d] = then;
     [
@@ -69,7 +71,8 @@ pub(super) fn compose([x, y, z, w]: Quaternion, then: Quaternion) -> Quaternion 
     ]
 }
 
-/// The turn of these modified Rodrigues parameters, times four. For a small turn they are its axis times its angle.
+/// The rotation whose modified Rodrigues parameters, times four, are `parameters`. For a small rotation they are its
+/// axis times its angle.
 pub(super) fn from_parameters(parameters: DVec3) -> Quaternion {
     let [x, y, z] = (parameters * 0.25).to_array();
     let size = squared([x, y, z]);
@@ -77,17 +80,18 @@ pub(super) fn from_parameters(parameters: DVec3) -> Quaternion {
     [2.0 * x * scale, 2.0 * y * scale, 2.0 * z * scale, (1.0 - size) * scale]
 }
 
-/// The parameters of the shortest turn from one rotation to another.
+/// The parameters, as [`from_parameters`] takes them, of the shortest turn from one rotation to another.
 pub(super) fn parameters_between([x, y, z, w]: Quaternion, to: Quaternion) -> DVec3 {
     let [x, y, z, w] = compose(to, [-x, -y, -z, w]);
     DVec3::new(x, y, z) * (4.0 / (1.0 + w.abs())).copysign(w)
 }
 
-/// The turn about `angle`, by its length. A long one is found by halving, and squaring back.
+/// The rotation about the axis `angle`, by its length. A large angle is halved first, and the result squared back.
 fn from_angle(mut angle: DVec3) -> Quaternion {
     let mut halvings = 0;
     while squared(angle.into()) > 1.0 && halvings < 32 {
-        (angle, halvings) = (angle * 0.5, halvings + 1);
+        angle *= 0.5;
+        halvings += 1;
     }
     let turn = from_parameters(angle * (1.0 + squared(angle.into()).min(1.0) / 48.0));
     (0..halvings).fold(turn, |turn, _| compose(turn, turn))
@@ -107,9 +111,10 @@ impl QuantisedState {
         self.rotation = [x, y, z, w].map(|part| (part * scale) as i32);
     }
 
-    /// Its position and velocity in units, and its rotation, `seconds` later.
+    /// The object's position and velocity in units, and its rotation, `seconds` later.
     pub(super) fn predict(&self, seconds: f64) -> (DVec3, DVec3, Quaternion) {
-        let (velocity, gained) = (self.velocity.as_dvec3(), self.acceleration.as_dvec3() * seconds);
+        let velocity = self.velocity.as_dvec3();
+        let gained = self.acceleration.as_dvec3() * seconds;
         let position = self.position.as_dvec3() + (velocity + gained * 0.5) * seconds;
         let turn = match self.spin {
             IVec3::ZERO => self.turn(),
@@ -139,7 +144,8 @@ mod tests {
 
     #[test]
     fn turns_agree_with_trigonometry() {
-        let (axis, start) = (DVec3::new(2.0, -3.0, 6.0) / 7.0, DQuat::from_rotation_x(2.5));
+        let axis = DVec3::new(2.0, -3.0, 6.0) / 7.0;
+        let start = DQuat::from_rotation_x(2.5);
         for angle in [0.0, 0.01, 0.9, 3.0, 20.0] {
             let end = DQuat::from_axis_angle(axis, angle) * start;
             let parameters = parameters_between(start.to_array(), end.to_array());

@@ -1,16 +1,17 @@
-//! A binary range coder with odds that adapt.
+//! A binary range coder with adaptive probabilities.
 //!
 //! Writing and reading are one trait, so that the layout is written down once.
 
-/// The chance of a 0 is counted in parts of this many bits.
+/// The probability of a 0 is a fixed-point fraction with this many bits.
 const PROBABILITY_BITS: u32 = 15;
-/// No bit is ever thought certain, so none costs more than ten.
+/// Keeps every probability this far from certainty, so that no bit costs more than ten bits to code.
 const MARGIN: i32 = 32;
-/// Odds that have settled move by one part in two to this power.
+/// A settled probability moves towards each new bit by one part in two to this power.
 const MAX_ADAPTATION_SHIFT: u32 = 7;
+/// A byte is shifted out whenever the range falls below this.
 const TOP: u32 = 1 << 24;
 
-/// What has been seen of one kind of bit.
+/// The estimated probability that one kind of bit is 0, and how many such bits have been seen.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Probability {
     zero: u16,
@@ -32,10 +33,11 @@ impl Probability {
     }
 }
 
-/// Each call writes the value that it is given, or reads one in its place. Either way it returns what is on the wire.
+/// An encoder writes the value that each call is given, and a decoder ignores it and reads one. Both return the value
+/// that is on the wire.
 pub(super) trait Coder {
     fn range(&self) -> u32;
-    /// A 0 takes the part of the range below `split`.
+    /// Codes one bit. A 0 takes the part of the range below `split`.
     fn code_bit(&mut self, split: u32, bit: bool) -> bool;
 
     fn bit(&mut self, probability: &mut Probability, bit: bool) -> bool {
@@ -44,14 +46,14 @@ pub(super) trait Coder {
         bit
     }
 
-    /// The low `width` bits, highest first, at even odds.
+    /// Codes the low `width` bits of `value`, highest first, with 0 and 1 equally likely.
     fn raw_bits(&mut self, width: u32, value: u64) -> u64 {
         (0..width)
             .rev()
             .fold(0, |all, at| all << 1 | u64::from(self.code_bit(self.range() >> 1, value >> at & 1 == 1)))
     }
 
-    /// A number's length in bits, in unary for as far as there are odds, and then its bits below the highest.
+    /// Codes a number's length in bits, in unary up to `N`, and then its bits below the highest.
     fn number<const N: usize>(&mut self, probability: &mut [Probability; N], value: u64) -> u64 {
         let wanted = u64::BITS - value.leading_zeros();
         let mut length = 0;
@@ -64,7 +66,7 @@ pub(super) trait Coder {
         length.checked_sub(1).map_or(0, |rest| 1 << rest | self.raw_bits(rest, value))
     }
 
-    /// A number's size, and then its sign unless it is zero.
+    /// Codes a number's magnitude, and then its sign unless it is zero.
     fn signed<const N: usize>(
         &mut self,
         probability: &mut [Probability; N],
@@ -88,7 +90,7 @@ impl RangeEncoder {
         Self { low: 0, range: u32::MAX, bytes: Vec::new() }
     }
 
-    /// The length that it would have if it were finished now.
+    /// The length in bytes that the output would have if it were finished now.
     pub(super) fn len(&self) -> usize {
         self.bytes.len() + 1
     }
@@ -102,7 +104,7 @@ impl RangeEncoder {
         }
     }
 
-    /// One more byte is enough, since a reader takes zeros for what follows.
+    /// Ends the output. One more byte is enough, since the decoder reads zeros past the end.
     pub(super) fn finish(mut self) -> Vec<u8> {
         self.add_with_carry(TOP - 1);
         self.bytes.push((self.low >> 24) as u8);
@@ -120,7 +122,8 @@ impl Coder for RangeEncoder {
         self.range = if bit { self.range - split } else { split };
         while self.range < TOP {
             self.bytes.push((self.low >> 24) as u8);
-            (self.low, self.range) = (self.low << 8, self.range << 8);
+            self.low <<= 8;
+            self.range <<= 8;
         }
         bit
     }
@@ -137,7 +140,9 @@ pub(super) struct RangeDecoder<'a> {
 impl<'a> RangeDecoder<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         let mut reader = Self { code: 0, range: u32::MAX, bytes, taken: 0 };
-        (0..4).for_each(|_| reader.take());
+        for _ in 0..4 {
+            reader.take();
+        }
         reader
     }
 
@@ -146,7 +151,7 @@ impl<'a> RangeDecoder<'a> {
         self.taken += 1;
     }
 
-    /// The bytes that a writer of the same bits would have written.
+    /// How many bytes an encoder would have written for the bits that have been read so far.
     pub(super) fn len(&self) -> usize {
         self.taken - 3
     }
@@ -174,7 +179,8 @@ mod tests {
     use super::*;
 
     fn code(coder: &mut impl Coder, values: &[i64]) -> Vec<i64> {
-        let (mut probability, mut sign) = ([Probability::EVEN; 8], Probability::EVEN);
+        let mut probability = [Probability::EVEN; 8];
+        let mut sign = Probability::EVEN;
         values.iter().map(|value| coder.signed(&mut probability, &mut sign, *value)).collect()
     }
 

@@ -1,4 +1,4 @@
-//! A sample as whole steps away from what its baseline predicts.
+//! A sample as a residual: the whole number of quantisation steps by which it differs from its baseline's forecast.
 
 use fogline_protocol::{Motion, Pose};
 use glam::{DVec3, I64Vec3, IVec3, Quat, Vec3};
@@ -9,20 +9,21 @@ use super::quantised_state::{
 };
 
 pub(crate) const MAX_QUANTISATION: u8 = 31;
-/// The steps of position, velocity, rotation and spin in a sample that has no baseline.
+/// The step sizes of position, velocity, rotation and spin in a sample that has no baseline.
 const FINEST: [f64; 4] = [1.0, 16.0, 4.0, 32.0];
-/// The velocity that a command has given is told at least this finely, in steps of position a second. An owner that
-/// resumes from the screen keeps it for good.
+/// After a command, velocity is sent at least this finely, in position steps a second. An owner that resumes from the
+/// screen keeps that velocity's error for good.
 const TOUCHED_RATE: f64 = 4.0;
-/// No step of position or of velocity is larger, so that the checks on a peer can tell rounding from a lie.
-const COARSEST: [f64; 2] = [0.75 * UNITS, 4.0 * UNITS];
+/// The largest steps of position and of velocity. They let the checks on a peer distinguish rounding from cheating.
+const MAX_POSITION_STEP: f64 = 0.75 * UNITS;
+const MAX_VELOCITY_STEP: f64 = 4.0 * UNITS;
 
-/// The units in a step of this grain: 1, 1.5, 2, 3, 4, 6 and so on.
+/// The step size, in units, of a quantisation level: 1, 1.5, 2, 3, 4, 6 and so on.
 pub(crate) fn step(quantisation: u8) -> f64 {
     f64::from(2 + (quantisation & 1)) * (1_u64 << (quantisation / 2)) as f64 / 2.0
 }
 
-/// The coarsest grain whose step is no more than `size`, in metres or radians.
+/// The coarsest quantisation level whose step is no more than `size`, in metres or radians.
 pub(crate) fn quantisation(size: f32) -> u8 {
     let halves = ((size * 2.0 * UNITS as f32) as u32).max(2);
     let octave = halves.ilog2() - 1;
@@ -35,7 +36,8 @@ pub(super) struct Residual {
     pub(super) generation: u8,
     pub(super) model: MotionModel,
     pub(super) quantisation: QuantisationStep,
-    /// Steps of position, velocity, rotation and spin. At rest, the first seven are for the bits of the pose.
+    /// Steps of position, velocity, rotation and spin. For an object at rest, the first seven numbers are instead the
+    /// differences in the bit patterns of its pose, which is sent exactly.
     pub(super) steps: [I64Vec3; 4],
 }
 
@@ -48,11 +50,12 @@ pub(crate) struct PacketParameters {
     pub(crate) gravity: IVec3,
 }
 
-/// A baseline, carried on to a sample's tick.
+/// A baseline, extrapolated to a sample's tick.
 #[derive(Debug)]
 pub(super) struct Forecast {
-    /// The default, for a sample that has no baseline.
+    /// The baseline, or the default state for a sample that has none.
     pub(super) base: QuantisedState,
+    /// Whether the sample has no baseline.
     pub(super) is_fresh: bool,
     is_touched: bool,
     pub(super) seconds: f64,
@@ -75,28 +78,29 @@ fn steps(amount: DVec3, step: f64, bias: f64) -> I64Vec3 {
 
 impl Forecast {
     pub(super) fn new(base: Option<&QuantisedState>, is_touched: bool, parameters: PacketParameters) -> Self {
-        let (is_fresh, base) = (
-            base.is_none(),
-            base.copied().unwrap_or(QuantisedState { tick: parameters.tick, ..QuantisedState::default() }),
-        );
+        let is_fresh = base.is_none();
+        let base =
+            base.copied().unwrap_or(QuantisedState { tick: parameters.tick, ..QuantisedState::default() });
         let seconds = parameters.tick.saturating_sub(base.tick) as f64 / f64::from(parameters.tick_hz);
         let (position, velocity, turn) = base.predict(seconds);
         Self { base, is_fresh, is_touched, seconds, position, velocity, turn, parameters }
     }
 
-    /// An object that has kept to its course for long is likely to again, so its velocities are told more finely.
+    /// The step sizes of position, velocity, rotation and spin. An object that has kept to its course for long is
+    /// likely to do so again, so its velocities are sent more finely.
     fn sizes(&self, quantisation: QuantisationStep) -> [f64; 4] {
         if self.is_fresh {
             return FINEST;
         }
         let [shift, turn] = quantisation.map(|quantisation| step(quantisation + self.parameters.coarseness));
         let rate = 4.0 / (self.seconds + 0.1).min(8.0);
-        let speed = if self.is_touched { (shift * TOUCHED_RATE).min(COARSEST[1]) } else { COARSEST[1] };
-        [shift.min(COARSEST[0]), (shift * rate).clamp(1.0, speed), turn, (turn * rate).max(1.0)]
+        let speed =
+            if self.is_touched { (shift * TOUCHED_RATE).min(MAX_VELOCITY_STEP) } else { MAX_VELOCITY_STEP };
+        [shift.min(MAX_POSITION_STEP), (shift * rate).clamp(1.0, speed), turn, (turn * rate).max(1.0)]
     }
 
-    /// The velocity and the spin, in their steps, that these steps of position and of rotation point to.
-    fn expected(&self, [shift, turn]: [I64Vec3; 2], sizes: [f64; 4]) -> [I64Vec3; 2] {
+    /// The velocity and the spin, in their own steps, that these residuals of position and of rotation suggest.
+    fn expected(&self, shift: I64Vec3, turn: I64Vec3, sizes: [f64; 4]) -> [I64Vec3; 2] {
         let gain = if self.is_fresh { 0.0 } else { 1.5 / (self.seconds + 0.02) };
         let spin = self.base.spin.as_dvec3();
         [
@@ -117,16 +121,18 @@ impl Forecast {
         quantisation: QuantisationStep,
     ) -> Residual {
         if model == MotionModel::AtRest {
-            let (real, predicted) = (bits(motion.pose), bits(self.pose()));
+            let real = bits(motion.pose);
+            let predicted = bits(self.pose());
             let gap = |at: usize| real.get(at).map_or(0, |part| i64::from(part.wrapping_sub(predicted[at])));
             let steps = [0, 3, 6, 9].map(|at| I64Vec3::new(gap(at), gap(at + 1), gap(at + 2)));
             return Residual { generation, model, quantisation: self.base.quantisation, steps };
         }
-        let (sizes, units) = (self.sizes(quantisation), |vector: Vec3| vector.as_dvec3() * UNITS);
+        let sizes = self.sizes(quantisation);
+        let units = |vector: Vec3| vector.as_dvec3() * UNITS;
         let shift = steps(units(motion.pose.position) - self.position, sizes[0], 0.1);
         let turn = parameters_between(self.turn, motion.pose.rotation.to_array().map(f64::from));
         let turn = steps(turn * UNITS, sizes[2], 0.2);
-        let [velocity, spin] = self.expected([shift, turn], sizes);
+        let [velocity, spin] = self.expected(shift, turn, sizes);
         let off = |real: Vec3, size: f64, expected: I64Vec3| {
             steps(units(real) - expected.as_dvec3() * size, size, 0.2)
         };
@@ -139,7 +145,7 @@ impl Forecast {
         Residual { generation, model, quantisation, steps }
     }
 
-    /// The state that a residual leads to, and the motion that a viewer takes it for.
+    /// The state that a residual decodes to, and the motion that a viewer derives from it.
     pub(super) fn apply(&self, residual: &Residual) -> (QuantisedState, Motion) {
         let Residual { generation, model, quantisation, steps } = *residual;
         let mut quantised = QuantisedState {
@@ -159,7 +165,7 @@ impl Forecast {
             return (quantised, Motion::at_rest(pose));
         }
         let sizes = self.sizes(quantisation);
-        let [velocity, spin] = self.expected([steps[0], steps[2]], sizes);
+        let [velocity, spin] = self.expected(steps[0], steps[2], sizes);
         quantised.position = round_to_i64(self.position + steps[0].as_dvec3() * sizes[0]);
         quantised.velocity = round_to_i32((velocity.as_dvec3() + steps[1].as_dvec3()) * sizes[1]);
         quantised.set_turn(compose(from_parameters(steps[2].as_dvec3() * (sizes[2] / UNITS)), self.turn));

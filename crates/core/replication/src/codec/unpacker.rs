@@ -23,14 +23,14 @@ use super::{
 };
 use crate::{Channel, table::slot};
 
-/// Keeps whatever later samples may be coded against.
+/// Decodes samples, and keeps the states and context models that later samples may be coded against.
 #[derive(Debug)]
 pub struct Unpacker {
     tick_hz: u32,
-    /// By index, each with its packet's number, ascending.
+    /// For each object index, the object's recent states with their packet numbers, oldest first.
     quantised_states: Vec<VecDeque<(u64, QuantisedState)>>,
     context_models: BTreeMap<u64, Box<ContextModel>>,
-    /// The highest number that has been read.
+    /// The highest packet number that has been read.
     newest: u64,
 }
 
@@ -43,7 +43,7 @@ impl Unpacker {
         Self { tick_hz, quantised_states: Vec::new(), context_models: BTreeMap::new(), newest: 0 }
     }
 
-    /// Gives `channel` a packet, and returns it with its samples, unless it is passed over.
+    /// Passes a packet to `channel`, and returns it with its decoded samples. Returns `None` if the packet is dropped.
     pub fn receive(
         &mut self,
         channel: &mut Channel,
@@ -82,20 +82,22 @@ impl Unpacker {
         })
     }
 
-    /// Reads all the samples of packet `number`, or none. `None` is for a packet so late that what it was coded against has been
-    /// forgotten: it must count as lost.
+    /// Reads all the samples of packet `number`, or none. Returns `None` for a packet so late that what it was coded
+    /// against has been forgotten; such a packet must count as lost.
     pub(crate) fn unpack(&mut self, number: u64, state: &State) -> Result<Option<Vec<Sample>>, Malformed> {
         if state.count == 0 {
             return Ok(Some(Vec::new()));
         }
-        let (parameters, earlier) = (self.parameters(state)?, |back: u64| number.saturating_sub(back));
+        let parameters = self.parameters(state)?;
+        let earlier = |back: u64| number.saturating_sub(back);
         let context_model = if state.odds == 0 {
             Some(ContextModel::new())
         } else {
             self.context_models.get(&earlier(state.odds)).cloned()
         };
         let Some(mut context_model) = context_model else { return self.forgotten(number) };
-        let (mut reader, mut next) = (RangeDecoder::new(&state.samples), 0_u64);
+        let mut reader = RangeDecoder::new(&state.samples);
+        let mut next = 0_u64;
         let mut samples = Vec::with_capacity(state.count as usize);
         let mut quantised_states = Vec::with_capacity(state.count as usize);
         for _ in 0..state.count {
@@ -124,7 +126,8 @@ impl Unpacker {
             }
             let [touched, jumped] = marks
                 .map(|mark| Seq(mark.checked_sub(1).map_or(0, |since| state.applied.saturating_sub(since))));
-            let (generation, acceleration) = (quantised.generation, quantised.real_acceleration());
+            let generation = quantised.generation;
+            let acceleration = quantised.real_acceleration();
             samples.push(Sample { index: index as u32, generation, motion, acceleration, touched, jumped });
             quantised_states.push((base.map_or(0, |(packet, _)| *packet), quantised));
             next = index + 1;
@@ -138,7 +141,7 @@ impl Unpacker {
             if kept.back().is_none_or(|(packet, _)| *packet < number) {
                 kept.push_back((number, quantised));
             }
-            // One that is older than the baseline is spared, for a packet that this one has overtaken.
+            // One state older than the baseline is kept, for any packet that this one has overtaken.
             while kept.len() > MAX_SINCE_BASELINE + SPARES
                 || kept.get(1).is_some_and(|(packet, _)| *packet < base)
             {
@@ -155,7 +158,7 @@ impl Unpacker {
         Ok(Some(samples))
     }
 
-    /// Only a packet that has been overtaken has that excuse.
+    /// Handles a missing baseline or context model, which is an error unless a newer packet has overtaken this one.
     fn forgotten(&self, number: u64) -> Result<Option<Vec<Sample>>, Malformed> {
         if number < self.newest { Ok(None) } else { unreadable("it is coded against what was never sent") }
     }

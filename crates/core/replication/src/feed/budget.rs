@@ -4,17 +4,18 @@ use std::time::Instant;
 
 use crate::codec::MAX_COARSENESS;
 
-/// What a packet takes beyond its samples, from its IP header on.
+/// The bytes of a packet beyond its samples, counted from its IP header.
 const PACKET_BYTES: f32 = 100.0;
-/// A viewer's own limit may be saved up for this many seconds.
+/// A viewer's unused bandwidth may be saved up for this many seconds.
 const BURST_SECONDS: f32 = 0.25;
 /// The most that the coarseness moves in a round.
 const ADAPTATION: f32 = 0.15;
 
 #[derive(Debug)]
 pub(super) struct Budget {
+    /// The running mean size of a sample.
     bytes_each: f32,
-    /// Of the viewer's own limit, and when that was reckoned.
+    /// The bytes saved up under the viewer's own bandwidth limit, and when that was computed.
     saved: Option<(f32, Instant)>,
     coarseness: f32,
 }
@@ -24,7 +25,7 @@ impl Budget {
         Self { bytes_each: 16.0, saved: None, coarseness: 0.0 }
     }
 
-    /// In half-octaves.
+    /// How much the quantisation steps are enlarged, in half-octaves.
     pub(super) fn coarseness(&self) -> u8 {
         self.coarseness as u8
     }
@@ -33,7 +34,7 @@ impl Budget {
         self.saved.is_some_and(|(saved, _)| saved < 0.0)
     }
 
-    /// How many samples fit the window's room, and the viewer's limit.
+    /// How many samples fit both the space in the congestion window and the viewer's limit.
     pub(super) fn samples(
         &mut self,
         now: Instant,
@@ -51,12 +52,14 @@ impl Budget {
             as usize
     }
 
-    /// Counts a packet's samples. A round's first packet has been paid for.
+    /// Charges for a packet. [`Self::samples`] has already charged for the headers of a round's first packet.
     pub(super) fn spend(&mut self, samples: usize, bytes: usize, is_first: bool) {
         self.bytes_each += (bytes as f32 - self.bytes_each * samples as f32) / (samples as f32 + 32.0);
         self.bytes_each = self.bytes_each.max(1.0);
         let cost = bytes as f32 + if is_first { 0.0 } else { PACKET_BYTES };
-        self.saved.iter_mut().for_each(|(saved, _)| *saved -= cost);
+        if let Some((saved, _)) = &mut self.saved {
+            *saved -= cost;
+        }
     }
 
     pub(super) fn adapt(&mut self, wanted: usize, allowed: usize) {

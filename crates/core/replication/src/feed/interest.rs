@@ -1,4 +1,4 @@
-//! What a viewer has asked for, as the errors that it will put up with.
+//! A viewer's settings, and the errors that they allow in each object.
 
 use std::time::Duration;
 
@@ -9,9 +9,10 @@ use crate::Object;
 
 const DEFAULT_TOLERANCE_MM: u32 = 30;
 const DEFAULT_PERIOD_MS: u32 = 100;
-/// A turn may move an object's furthest point by this many tolerances. Most of it is nearer, and turns are noticed less.
+/// An error in rotation may move an object's furthest point by this many tolerances. Most of the object is nearer its
+/// origin, and errors in rotation are noticed less.
 const ROTATION_TOLERANCE_FACTOR: f32 = 2.0;
-/// However small or far an object is, it is not left further turned than this, in radians.
+/// The largest tolerance for rotation, in radians, however small or far an object is.
 const MAX_TURN: f32 = 0.4;
 /// No distance makes the tolerance more than this many times as large.
 const MAX_TOLERANCE_SCALE: f32 = 32.0;
@@ -26,7 +27,7 @@ pub(super) struct InterestSettings {
 }
 
 impl InterestSettings {
-    /// What makes no sense in `view` is left at its default.
+    /// Any setting in `view` that is missing or invalid gets its default.
     pub(super) fn new(view: &View) -> Self {
         let or = |value: u32, usual: u32| if value == 0 { usual } else { value };
         let focus = match view.focus[..] {
@@ -42,7 +43,8 @@ impl InterestSettings {
         }
     }
 
-    /// In metres and in radians. Past the focus's radius it grows with distance, so that an error takes the same angle of view.
+    /// The errors allowed in an object, in metres and in radians. Past the focus's radius they grow with distance, so
+    /// that an error takes up the same angle of view.
     pub(super) fn tolerances(&self, object: &Object) -> [f32; 2] {
         let distance = |(point, radius): (Vec3, f32)| {
             (point.distance(object.motion.pose.position) - object.reach) / radius

@@ -1,7 +1,8 @@
-//! Chooses what one viewer needs to be told.
+//! Chooses which samples to send to one viewer.
 //!
-//! The feed runs the viewer's dead reckoning on what it has sent. An object is due when that has gone wrong, a command has
-//! touched it, or it has come to rest. When more are due than the budget allows, the worst go first.
+//! The feed runs the viewer's dead reckoning on what it has sent. An object is due when that reckoning has gone wrong,
+//! a command has touched the object, or it has come to rest. When more objects are due than the budget allows, those
+//! with the worst errors go first.
 
 mod budget;
 mod interest;
@@ -29,28 +30,30 @@ const ROUNDS_PER_SECOND: u32 = 30;
 const MUST_SEND_PRIORITY: f32 = 16.0;
 /// Waiting for this many rounds doubles a priority, so that a short budget starves no object.
 const PRIORITY_DOUBLING_ROUNDS: f32 = 8.0;
-/// A step of position or rotation, over its tolerance. Finer ones take more bits, and coarser ones more samples.
+/// A quantisation step as a share of its tolerance. Finer steps take more bits, and coarser ones more samples.
 const STEP_SHARE: f32 = 0.7;
 /// Loss past this is an outage, which more samples would not help with.
 const MAX_LOSS: f32 = 0.25;
 
-/// How many ticks pass between two looks at the objects.
+/// How many ticks pass between two rounds, in each of which a feed checks the objects and sends those that are due.
 pub fn ticks_per_round(tick_hz: u32) -> u64 {
     (tick_hz / ROUNDS_PER_SECOND).max(1).into()
 }
 
+/// What a feed tracks for one object index.
 #[derive(Debug, Default)]
 struct Slot {
     history: SentHistory,
     is_active: bool,
     must_send: bool,
-    /// It was there at the start, and has never been sent.
+    /// The object existed when the feed started, and has never been sent.
     is_never_sent: bool,
-    /// Since it was last sent.
+    /// The object has moved since it was last sent.
     has_moved: bool,
     rounds_waited: u16,
 }
 
+/// The sending end of one viewer's stream of samples.
 #[derive(Debug)]
 pub struct Feed {
     tick_hz: u32,
@@ -61,40 +64,41 @@ pub struct Feed {
     /// The objects that may be due.
     active: Vec<u32>,
     period_began: Option<Instant>,
-    /// For each object, the first command whose effect may not have arrived, and the last that
-    /// touched it. The first is 0 until the viewer has had the object at all.
+    /// For each object, the first command whose effect may not have arrived, and the last command that touched it. The
+    /// first is 0 until the viewer has received the object at all.
     unsettled: HashMap<u32, (Seq, Seq)>,
-    /// The objects in each packet, and the last command applied when it was made.
+    /// For each packet in flight, the last command applied when it was made, and the objects in it.
     in_flight: HashMap<u64, (Seq, Vec<u32>)>,
-    /// The last command applied at the start, the strangers left, and the first and last packets that had any.
+    /// The last command applied when the feed started.
     began_at: Seq,
+    /// How many of the initial objects have never been sent.
     never_sent: usize,
+    /// The first and the last packet that carried an initial object for the first time.
     introduction: Option<[u64; 2]>,
 }
 
 impl Feed {
     /// A feed for a viewer that knows none of the objects in `table`, which has the commands up to `applied`.
     pub fn new(tick_hz: u32, table: &ObjectTable, applied: Seq) -> Self {
-        let (slots, active, period_began, unsettled, in_flight, never_sent, introduction) =
-            Default::default();
         let mut feed = Self {
             tick_hz,
             interest: InterestSettings::new(&View::default()),
             budget: Budget::new(),
             packer: Packer::new(tick_hz),
-            slots,
-            active,
-            period_began,
-            unsettled,
-            in_flight,
+            slots: Vec::new(),
+            active: Vec::new(),
+            period_began: None,
+            unsettled: HashMap::new(),
+            in_flight: HashMap::new(),
             began_at: applied,
-            never_sent,
-            introduction,
+            never_sent: 0,
+            introduction: None,
         };
         for object in table.iter() {
             feed.unsettled.insert(object.id.index() as u32, (Seq(0), object.touched));
             let slot = feed.activate(object.id.index());
-            (slot.must_send, slot.is_never_sent) = (true, true);
+            slot.must_send = true;
+            slot.is_never_sent = true;
             feed.never_sent += 1;
         }
         feed
@@ -104,7 +108,8 @@ impl Feed {
         self.interest = InterestSettings::new(view);
     }
 
-    /// Whether the viewer's budget is spent. Rounds must then wait for the beat, or their headers could take all of it.
+    /// Whether the viewer's budget is spent. Rounds must then wait for the heartbeat, or their headers could use it
+    /// all.
     pub fn is_overdrawn(&self) -> bool {
         self.budget.is_overdrawn()
     }
@@ -117,14 +122,15 @@ impl Feed {
         slot
     }
 
-    /// A step has changed the object.
+    /// Records that a step has changed the object.
     pub fn moved(&mut self, index: usize) {
         self.activate(index).has_moved = true;
     }
 
-    /// Command `seq` has made or changed the object.
+    /// Records that command `seq` has made or changed the object.
     pub fn touched(&mut self, index: usize, seq: Seq) {
-        self.unsettled.entry(index as u32).or_insert((seq, seq)).1 = seq;
+        let (_, last) = self.unsettled.entry(index as u32).or_insert((seq, seq));
+        *last = seq;
         self.activate(index).must_send = true;
     }
 
@@ -143,7 +149,8 @@ impl Feed {
             if status == DeliveryStatus::Lost {
                 let must_send = was_last && self.unsettled.contains_key(&index);
                 let slot = self.activate(index as usize);
-                (slot.must_send, slot.has_moved) = (slot.must_send || must_send, slot.has_moved || was_last);
+                slot.must_send |= must_send;
+                slot.has_moved |= was_last;
             } else if let Some((first, last)) = self.unsettled.get_mut(&index) {
                 *first = applied.next().max(*first);
                 if *first > *last {
@@ -168,9 +175,12 @@ impl Feed {
             self.period_began = Some(
                 self.period_began.map(|began| began + period).filter(|at| now < *at + period).unwrap_or(now),
             );
-            table.iter().for_each(|object| self.activate(object.id.index()).rounds_waited |= 1);
+            for object in table.iter() {
+                self.activate(object.id.index()).rounds_waited |= 1;
+            }
         }
-        let (tolerance_scale, mut due) = (2_f32.powf(f32::from(self.budget.coarseness()) / 2.0), Vec::new());
+        let tolerance_scale = 2_f32.powf(f32::from(self.budget.coarseness()) / 2.0);
+        let mut due = Vec::new();
         self.active.retain(|&index| {
             let slot = &mut self.slots[index as usize];
             slot.is_active = false;
@@ -221,7 +231,7 @@ impl Feed {
             channel.on_window_limited();
         }
         if due.len() > allowed {
-            due.select_nth_unstable_by(allowed, |a, b| b.1.total_cmp(&a.1));
+            due.select_nth_unstable_by(allowed, |(_, a), (_, b)| b.total_cmp(a));
             due.truncate(allowed);
         }
         due.sort_unstable_by_key(|(index, _)| *index);
@@ -234,24 +244,27 @@ impl Feed {
         self.packer.gravity = table.gravity;
         let mut rest = &entries[..];
         loop {
-            let (number, mut state) = (channel.next_number(), header.clone());
+            let number = channel.next_number();
+            let mut state = header.clone();
             let capacity = channel.sample_capacity(now) - header.own.len();
-            let quantised_states = self.packer.pack((number, &mut state), capacity, rest);
+            let quantised_states = self.packer.pack(number, &mut state, capacity, rest);
             let packed;
             (packed, rest) = rest.split_at(quantised_states.len());
             if packed.is_empty() {
-                (state.coarseness, state.keeps_odds) = (0, false);
+                state.coarseness = 0;
+                state.keeps_odds = false;
             } else {
                 self.budget.spend(packed.len(), state.samples.len(), header.keeps_odds);
                 let indices: Vec<_> = packed.iter().map(|entry| entry.sample.index).collect();
-                for (index, quantised) in indices.iter().zip(quantised_states) {
-                    self.sent(*index, number).history.on_sent(number, quantised);
+                for (index, (quantised, motion)) in indices.iter().zip(quantised_states) {
+                    self.sent(*index, number).history.on_sent(number, quantised, motion);
                 }
                 self.in_flight.insert(number, (Seq(header.applied), indices));
             }
             self.write_unsettled(&mut state);
             emit(channel.packet(now, Packet { state: Some(state), ..Packet::default() }));
-            (header.keeps_odds, header.own) = (false, Bytes::new());
+            header.keeps_odds = false;
+            header.own = Bytes::new();
             if rest.is_empty() || packed.is_empty() {
                 return;
             }
@@ -259,7 +272,8 @@ impl Feed {
     }
 
     fn entry(&self, object: &Object, applied: Seq) -> Entry {
-        let (sample, history) = (object.sample(), &self.slots[object.id.index()].history);
+        let sample = object.sample();
+        let history = &self.slots[object.id.index()].history;
         let first = self.unsettled.get(&sample.index).map_or(applied.next(), |(first, _)| *first);
         let [touched, jumped] =
             [object.touched, object.jumped].map(|mark| if mark >= first { mark } else { Seq(0) });
@@ -280,15 +294,19 @@ impl Feed {
 
     fn sent(&mut self, index: u32, number: u64) -> &mut Slot {
         let slot = &mut self.slots[index as usize];
-        (slot.must_send, slot.has_moved, slot.rounds_waited) = (false, false, 0);
+        slot.must_send = false;
+        slot.has_moved = false;
+        slot.rounds_waited = 0;
         if std::mem::take(&mut slot.is_never_sent) {
             self.never_sent -= 1;
-            self.introduction.get_or_insert([number; 2])[1] = number;
+            let [_, last] = self.introduction.get_or_insert([number; 2]);
+            *last = number;
         }
         slot
     }
 
-    /// A viewer that has lost none of the introduction need not wait a round trip to be told that it has every object.
+    /// Writes how many commands may not have reached the viewer, and which packets introduced the initial objects. A
+    /// viewer that has all those packets then knows that it has every object, without waiting a round trip.
     fn write_unsettled(&self, state: &mut State) {
         if self.never_sent > 0 {
             return;

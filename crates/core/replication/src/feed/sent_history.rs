@@ -1,4 +1,4 @@
-//! What a viewer has been sent of one object, and how wrong that leaves it.
+//! The samples of one object that a viewer has been sent, and the error that they leave it with.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,7 @@ use crate::{
     codec::{Baseline, MAX_SINCE_BASELINE, MotionModel, QuantisedState, dead_reckon},
 };
 
-/// A state that a viewer is less likely than this to be left with is not thought about.
+/// An older sample is ignored if the chance that all the later ones are lost is under this.
 const NEGLIGIBLE_CHANCE: f32 = 0.01;
 
 #[derive(Debug, Clone, Copy)]
@@ -21,7 +21,7 @@ struct Sent {
     is_lost: bool,
 }
 
-/// The state of a link and a group at one look.
+/// The state of a link and a group in one round.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Scan {
     pub(super) tick: u64,
@@ -34,16 +34,17 @@ pub(super) struct Scan {
 
 #[derive(Debug, Default)]
 pub(super) struct SentHistory {
-    /// The newest that has been acknowledged, and those since.
+    /// The newest sample that has been acknowledged.
     known: Option<Sent>,
+    /// The samples sent after `known`, oldest first.
     since: VecDeque<Sent>,
-    /// Its tick and velocity at the last look.
+    /// The tick of the last observation, and the object's velocity then.
     seen: (u64, Vec3),
     pub(super) model: MotionModel,
 }
 
 impl SentHistory {
-    /// Chooses the model that fits how it has moved since the last look.
+    /// Chooses the model that fits how the object has moved since the last observation.
     pub(super) fn observe(&mut self, motion: &Motion, scan: Scan) {
         let (then, velocity) = std::mem::replace(&mut self.seen, (scan.tick, motion.linear_velocity));
         let gained = scan.gravity * (scan.tick.saturating_sub(then) as f32 * scan.tick_seconds);
@@ -60,7 +61,7 @@ impl SentHistory {
         self.since.iter().rev().filter(|sent| !sent.is_lost).chain(&self.known)
     }
 
-    /// The last that may yet arrive, or has.
+    /// The motion in the newest sample that is not known to be lost.
     pub(super) fn last(&self) -> Option<&Motion> {
         self.newest_first().next().map(|sent| &sent.motion)
     }
@@ -69,18 +70,21 @@ impl SentHistory {
         self.since.iter().any(|sent| !sent.is_lost)
     }
 
-    /// The viewer's error over its tolerances. What it would be left with by losses counts too, so that a change that matters
-    /// is told again before its loss could be known.
+    /// The viewer's error as a multiple of its tolerances. The error that losses would leave counts too, so that an
+    /// important change is sent again before its loss could be known.
     pub(super) fn error(&self, motion: &Motion, [metres, radians]: [f32; 2], scan: Scan) -> f32 {
-        let (mut worst, mut chance, mut weight) = (None, 1.0, 1.0);
+        let mut worst = None;
+        let mut chance = 1.0_f32;
+        let mut weight = 1.0_f32;
         for sent in self.newest_first() {
             let seconds = scan.tick.saturating_sub(sent.quantised.tick) as f32 * scan.tick_seconds;
-            let (shown, real) =
-                (dead_reckon(&sent.motion, sent.quantised.real_acceleration(), seconds).pose, motion.pose);
+            let shown = dead_reckon(&sent.motion, sent.quantised.real_acceleration(), seconds).pose;
+            let real = motion.pose;
             let turn = 2.0 * (real.rotation * shown.rotation.conjugate()).xyz().length();
             let error = (shown.position.distance(real.position) / metres).max(turn / radians);
             worst = Some((error * weight).max(worst.unwrap_or(0.0)));
-            (chance, weight) = (chance * scan.loss, weight * scan.discount);
+            chance *= scan.loss;
+            weight *= scan.discount;
             if chance < NEGLIGIBLE_CHANCE {
                 break;
             }
@@ -88,11 +92,11 @@ impl SentHistory {
         worst.unwrap_or(f32::MAX)
     }
 
-    /// What its next sample can be coded against.
+    /// The baseline that the object's next sample can be coded against.
     pub(super) fn baseline(&self, generation: u8, basis: u64) -> (Baseline, Option<QuantisedState>) {
         match self.known.filter(|known| known.quantised.generation == generation) {
             None => (Baseline::None, None),
-            // One that is thought lost may have arrived after all.
+            // A later sample that is thought lost may have arrived after all, so the baseline is named explicitly.
             Some(known) if self.since.front().is_some_and(|next| next.packet <= basis) => {
                 (Baseline::Back(basis - known.packet), Some(known.quantised))
             }
@@ -100,14 +104,15 @@ impl SentHistory {
         }
     }
 
-    pub(super) fn on_sent(&mut self, packet: u64, (quantised, motion): (QuantisedState, Motion)) {
+    pub(super) fn on_sent(&mut self, packet: u64, quantised: QuantisedState, motion: Motion) {
         self.since.push_back(Sent { packet, quantised, motion, is_lost: false });
         if self.since.len() > MAX_SINCE_BASELINE {
-            (self.known, _) = (None, self.since.pop_front());
+            self.since.pop_front();
+            self.known = None;
         }
     }
 
-    /// Returns whether it was the last sample sent.
+    /// Records whether `packet` arrived. Returns whether it held the object's latest sample.
     pub(super) fn on_delivery_status(&mut self, packet: u64, status: DeliveryStatus) -> bool {
         let Some(at) = self.since.iter().position(|sent| sent.packet == packet) else { return false };
         let is_last = at + 1 == self.since.len();

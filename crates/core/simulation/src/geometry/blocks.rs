@@ -5,7 +5,7 @@ use fogline_protocol::limits::MAX_ASSET_BYTES;
 use super::{Grid, LevelError, obj::Mesh};
 
 const HEIGHT: f32 = 3.0;
-/// Of a block whose first four corners are its foot, and whose last four are its top.
+/// The top and sides of a block whose first four corners are its base, and whose last four are its top.
 const FACES: [[u32; 4]; 5] = [[4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
 
 pub(crate) fn build(grid: &Grid) -> Result<Mesh, LevelError> {

@@ -1,10 +1,10 @@
 //! Grid maps, in the format of Sturtevant's Moving AI benchmarks.
 
-/// Cells along one side of a level.
+/// The most cells along one side of a level.
 pub const MAX_SIDE_CELLS: usize = 4_096;
-/// Cells in a level, seen from above.
+/// The most cells in a level, seen from above.
 pub const MAX_CELLS: usize = 2_048 * 2_048;
-/// Lines that may come before `map`.
+/// The most lines that may come before `map`.
 const MAX_HEADER_LINES: usize = 32;
 
 /// Why a grid of cells could not be made.
@@ -39,14 +39,14 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(lines).filter(|(_, line)| !line.is_empty())
 }
 
-/// A header's line as its word and what follows it.
+/// Splits a header line into its keyword, in lower case, and the rest.
 fn statement(line: &str) -> (String, &str) {
     let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     (word.chars().take(8).collect::<String>().to_ascii_lowercase(), rest.trim())
 }
 
 impl Grid {
-    /// Whether a file is meant as a grid map, sound or not.
+    /// Whether a file is meant as a grid map, even if it is malformed.
     pub fn is_grid_map(file: &[u8]) -> bool {
         let text = encoding_rs::UTF_8.decode(&file[..file.len().min(4_096)]).0;
         let mut words = lines(&text).take(MAX_HEADER_LINES).map(|(_, line)| statement(line).0);
@@ -56,7 +56,9 @@ impl Grid {
     pub fn read(file: &[u8]) -> Result<Self, GridError> {
         let text = encoding_rs::UTF_8.decode(file).0;
         let broken = |line: usize, fault: String| GridError::Syntax { line, fault };
-        let (mut lines, mut size, mut last) = (lines(&text), [None::<u64>; 2], 1);
+        let mut lines = lines(&text);
+        let mut size = [None::<u64>; 2];
+        let mut last = 1;
         for (count, (number, line)) in lines.by_ref().enumerate() {
             let (word, rest) = statement(line);
             last = number;
@@ -78,7 +80,8 @@ impl Grid {
             ));
         };
         check_cells(width, height)?;
-        let (width, height) = (width as usize, height as usize);
+        let width = width as usize;
+        let height = height as usize;
         let mut open = Vec::with_capacity(width * height);
         for (row, (number, line)) in lines.enumerate() {
             if row == height {
@@ -111,7 +114,7 @@ impl Grid {
         Ok(Self { width, open })
     }
 
-    /// Its width and its height.
+    /// The grid's width and height, in cells.
     pub fn size(&self) -> [usize; 2] {
         [self.width, self.open.len() / self.width]
     }

@@ -31,7 +31,7 @@ pub enum LevelError {
     /// A vertex, counted from 0, is NaN, infinite or too far away.
     #[error("a vertex of the level, {1}, is not finite or is over {MAX_METRES} m from the origin")]
     BadVertex(usize, String),
-    /// A triangle or a face names a vertex that there is not.
+    /// A triangle or a face names a vertex that does not exist.
     #[error("a face of the level names a vertex that does not exist")]
     BadIndex,
     /// A grid map could not be read. The text says why.
@@ -40,11 +40,11 @@ pub enum LevelError {
     /// A line of an OBJ file, counted from 1, could not be read.
     #[error("line {line} of the OBJ file, {text:?}, is broken: {expected}")]
     Syntax {
-        /// Its number.
+        /// The line's number.
         line: usize,
-        /// How it begins.
+        /// The start of the line.
         text: String,
-        /// What it should hold.
+        /// What the line should hold.
         expected: &'static str,
     },
 }

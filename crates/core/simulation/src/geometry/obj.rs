@@ -39,7 +39,8 @@ pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
     if mesh.face_arities.is_empty() {
         return Ok(Mesh { vertices, triangles: mesh.indices.as_chunks().0.to_vec() });
     }
-    let (mut triangles, mut rest) = (Vec::new(), &mesh.indices[..]);
+    let mut triangles = Vec::new();
+    let mut rest = &mesh.indices[..];
     for (number, size) in mesh.face_arities.into_iter().enumerate() {
         let face;
         (face, rest) = rest.split_at(size as usize);
@@ -59,8 +60,9 @@ pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
 fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
     let mut kept = String::with_capacity(text.len());
     let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
-    // A face may name a vertex that comes later, so the highest is judged at the end.
-    let (mut vertices, mut highest) = (0, (0, 0));
+    // A face may name a vertex that comes later, so the highest index, with its line, is checked at the end.
+    let mut vertices = 0;
+    let mut highest = (0, 0);
     while let Some((first, number)) = lines.next() {
         let mut parts = vec![first];
         while parts.last().is_some_and(|part| part.ends_with('\\')) {
@@ -71,7 +73,9 @@ fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
             b"v" | b"V" => {
                 vertices += 1;
                 kept.push('v');
-                words.take(3).for_each(|word| kept.extend([" ", word]));
+                for word in words.take(3) {
+                    kept.extend([" ", word]);
+                }
             }
             b"f" | b"F" => {
                 let corners: Vec<_> = words.filter_map(|word| word.split('/').next()).collect();
@@ -90,7 +94,10 @@ fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
             [b'f' | b'F', b',' | b';', ..] => return Err((number, FACE)),
             _ => {}
         }
-        parts.iter().for_each(|_| kept.push('\n'));
+        for _ in &parts {
+            kept.push('\n');
+        }
     }
-    if highest.0 > vertices { Err((highest.1, INDEX)) } else { Ok(kept) }
+    let (index, line) = highest;
+    if index > vertices { Err((line, INDEX)) } else { Ok(kept) }
 }

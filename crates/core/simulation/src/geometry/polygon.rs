@@ -6,7 +6,8 @@ use glam::{DVec2, DVec3};
 /// The most corners that a concave face may have. The time to cut one can grow with their square.
 const MAX_CONCAVE_CORNERS: usize = 10_000;
 
-/// The triangles of a face, as positions in `corners`, wound as the face is. `None` for a concave face past the limit.
+/// The triangles of a face, as positions in `corners`, wound as the face is. Returns `None` for a concave face with too
+/// many corners.
 pub(crate) fn triangulate(corners: &[DVec3]) -> Option<Vec<[usize; 3]>> {
     let fan = (2..corners.len()).map(|last| [0, last - 1, last]);
     let area = |[a, b, c]: [usize; 3]| (corners[b] - corners[a]).cross(corners[c] - corners[a]);
@@ -20,8 +21,10 @@ pub(crate) fn triangulate(corners: &[DVec3]) -> Option<Vec<[usize; 3]>> {
         return None;
     }
     let (across, along) = normal.any_orthonormal_pair();
-    let flat =
-        corners.iter().map(|corner| *corner - corners[0]).map(|it| DVec2::new(it.dot(across), it.dot(along)));
+    let flat = corners
+        .iter()
+        .map(|corner| *corner - corners[0])
+        .map(|offset| DVec2::new(offset.dot(across), offset.dot(along)));
     let mut indices: Vec<usize> = Vec::new();
     Earcut::new().earcut(flat.map(<[f64; 2]>::from), &[], &mut indices);
     let wound =

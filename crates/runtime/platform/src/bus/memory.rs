@@ -18,13 +18,14 @@ struct Subscribers {
 #[derive(Debug, Default)]
 pub(super) struct Memory {
     exact: Subjects,
-    /// Those with a `*`.
+    /// The subscribers to subjects that have a `*`.
     patterns: Subjects,
     pub(super) logs: super::logs::MemoryLogs,
 }
 
 type Subjects = RwLock<HashMap<String, Subscribers>>;
 
+/// Removes a subscriber when it is dropped.
 #[derive(Debug)]
 pub(super) struct Registration {
     memory: Arc<Memory>,
@@ -64,7 +65,9 @@ impl Memory {
 
     /// Returns whether anybody is listening.
     pub(super) fn deliver(&self, subject: &str, payload: Bytes, reply_to: ReplyTo) -> bool {
-        let (exact, patterns, mut has_subscribers) = (self.exact.read(), self.patterns.read(), false);
+        let exact = self.exact.read();
+        let patterns = self.patterns.read();
+        let mut has_subscribers = false;
         let matching = patterns
             .iter()
             .filter_map(|(pattern, subscribers)| Some((subscribers, Some(wildcard(pattern, subject)?))));
@@ -80,7 +83,8 @@ impl Memory {
     }
 
     pub(super) async fn request(self: &Arc<Self>, subject: &str, payload: Bytes) -> Result<Bytes, BusError> {
-        let (inbox, (sender, mut receiver)) = (Name::random().to_string(), broadcast::channel(1));
+        let inbox = Name::random().to_string();
+        let (sender, mut receiver) = broadcast::channel(1);
         let _registration = self.register(&inbox, false, sender);
         if !self.deliver(subject, payload, ReplyTo(Some(inbox))) {
             return Err(BusError::NoResponders);

@@ -1,4 +1,4 @@
-//! Messages between services: at most once, and never a wait for the sender.
+//! The message bus between services. A message is delivered at most once, and publishing never waits.
 
 mod logs;
 mod memory;
@@ -15,7 +15,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::{Metrics, Tls};
 
-/// NATS's default. The in-memory bus has the same limit, so that nothing works only in `fogline dev`.
+/// NATS's default limit. The in-memory bus has it too, so that nothing works only in `fogline dev`.
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +36,7 @@ pub enum BusError {
 #[derive(Debug, Clone)]
 pub struct ReplyTo(Option<String>);
 
-/// With the part of its subject that a subscription's `*` stood for.
+/// A message's payload, where its answer goes, and the token of its subject that a subscription's `*` matched.
 type Delivery = (Bytes, ReplyTo, Option<Name>);
 
 /// What the one `*` of `pattern` stands for in `subject`.
@@ -55,13 +55,13 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    /// Loses nothing if it is cancelled.
+    /// Waits for the next message, and does not decode it. It is cancel-safe.
     pub async fn next_bytes(&mut self) -> (Bytes, ReplyTo) {
         let (payload, reply_to, _) = self.receive().await;
         (payload, reply_to)
     }
 
-    /// For a subject with a `*` in place of a site: the next message, and the site that it is from.
+    /// Waits for the next message on a subject that has a `*` in place of a site, and returns it with that site.
     pub async fn next_from(&mut self) -> (Name, Bytes) {
         loop {
             if let (payload, _, Some(site)) = self.receive().await {
@@ -70,8 +70,8 @@ impl Subscription {
         }
     }
 
-    /// For `subjects::site_status("*")`. An edge's credential confines it to its own subject, so this keeps it from
-    /// speaking for another site.
+    /// Waits for the next status on `subjects::site_status("*")`, and drops any that names another site than its
+    /// subject does. An edge's credential confines it to its own subject, so it cannot speak for another site.
     pub async fn next_site_status(&mut self) -> SiteStatus {
         loop {
             let (site, payload) = self.next_from().await;
@@ -92,7 +92,7 @@ impl Subscription {
         }
     }
 
-    /// The next message that is well formed.
+    /// Waits for the next message that decodes as an `M`, and drops any that do not.
     pub async fn next<M: Message + Default>(&mut self) -> (M, ReplyTo) {
         loop {
             let (payload, reply_to) = self.next_bytes().await;
@@ -110,6 +110,7 @@ enum Backend {
     Nats(nats::Nats),
 }
 
+/// A handle to NATS or to its in-memory twin. Clones share one connection.
 #[derive(Debug, Clone)]
 pub struct Bus {
     backend: Backend,
@@ -135,12 +136,13 @@ impl Bus {
         metrics.register_counter(&self.dropped);
     }
 
-    /// Returns at once, and then connects and reconnects for as long as it lives.
+    /// Returns at once. The bus then connects in the background, and reconnects for as long as it lives.
     pub async fn nats(url: &str) -> Result<Self, BusError> {
         Self::secure_nats(url, Tls::default(), None).await
     }
 
-    /// `creds` is the text of a credentials file. The files of `tls` are read for each connection.
+    /// Connects to NATS with TLS or credentials. `creds` is the text of a credentials file. The files of `tls` are
+    /// read again for each connection.
     pub async fn secure_nats(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {
         Ok(Self::new(Backend::Nats(nats::Nats::connect(url, tls, creds).await?)))
     }
@@ -152,7 +154,7 @@ impl Bus {
         }
     }
 
-    /// Drops the message if it cannot go now: after an outage it would be stale.
+    /// Publishes a message, or drops it if it cannot be sent now, since after an outage it would be stale.
     pub fn publish_bytes(&self, subject: &str, payload: Bytes) {
         match &self.backend {
             _ if payload.len() > MAX_PAYLOAD_BYTES => {
@@ -168,15 +170,17 @@ impl Bus {
     }
 
     pub fn reply(&self, to: &ReplyTo, message: &impl Message) {
-        to.0.iter().for_each(|subject| self.publish(subject, message));
+        if let Some(subject) = &to.0 {
+            self.publish(subject, message);
+        }
     }
 
-    /// Receives every message on `subject`, and keeps the latest `capacity` that are unread. It may have one `*`.
+    /// Receives every message on `subject`, which may have one `*`. The latest `capacity` unread messages are kept.
     pub async fn subscribe(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
         self.listen(subject, false, capacity).await
     }
 
-    /// Shares the messages on `subject` with the other replicas that do the same: each goes to one.
+    /// Joins the queue group of `subject`, in which each message goes to only one of the subscribers.
     pub async fn queue_subscribe(&self, subject: &str, capacity: usize) -> Result<Subscription, BusError> {
         self.listen(subject, true, capacity).await
     }

@@ -46,8 +46,8 @@ impl Nats {
         if let Some((cert, key)) = tls.identity {
             options = options.add_client_certificate(cert, key).require_tls(true);
         }
-        let (server, last_error) =
-            (format!("{}:{}", address.host(), address.port()), Mutex::new(String::new()));
+        let server = format!("{}:{}", address.host(), address.port());
+        let last_error = Mutex::new(String::new());
         let options = options
             .name("fogline")
             .retry_on_initial_connect()
@@ -64,7 +64,7 @@ impl Nats {
                         last.clear();
                         tracing::info!(server, "connected to NATS");
                     }
-                    // It comes again with each try.
+                    // The same error comes with each attempt, so it is logged only once.
                     Event::ClientError(error) if *last == error.to_string() => {}
                     Event::ClientError(error) => {
                         *last = error.to_string();
@@ -81,14 +81,15 @@ impl Nats {
         self.0.connection_state() == State::Connected
     }
 
-    /// Returns whether it has been queued.
+    /// Returns whether the message has been queued.
     pub(super) fn publish(&self, subject: &str, payload: Bytes) -> bool {
         // Publishing is a push onto the client's queue, so one poll does it unless that is full.
         let queue = || tokio::task::unconstrained(self.0.publish(subject.to_owned(), payload)).now_or_never();
         self.is_connected() && matches!(queue(), Some(Ok(())))
     }
 
-    /// The client's own buffer would drop the newest messages, so a task empties it at once.
+    /// Subscribes, and starts a task that moves each message to `to` at once. The client's own buffer would drop the
+    /// newest messages when it is full.
     pub(super) async fn forward(
         &self,
         subject: &str,

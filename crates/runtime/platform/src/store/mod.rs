@@ -48,6 +48,7 @@ enum Backend {
     Redis(ConnectionManager),
 }
 
+/// A handle to Redis or to its in-memory twin.
 #[derive(Clone)]
 pub struct Store(Backend);
 
@@ -57,8 +58,8 @@ impl fmt::Debug for Store {
     }
 }
 
-/// Every command here is idempotent, and the first after a connection has closed fails, so each gets
-/// a second try.
+/// Runs a pipeline, and retries it once after an I/O error. The first command after a connection has closed always
+/// fails, and every command here is idempotent.
 async fn run<T: FromRedisValue>(redis: &ConnectionManager, command: &Pipeline) -> Result<T, StoreError> {
     let mut redis = redis.clone();
     match command.query_async(&mut redis).await {
@@ -74,7 +75,7 @@ impl Store {
         Self(Backend::Memory(Arc::default()))
     }
 
-    /// Connects on first use, and again whenever it must.
+    /// Makes a store that connects to Redis on first use, and reconnects when it must.
     pub fn redis(url: &str) -> Result<Self, StoreError> {
         Self::secure_redis(url, &Tls::default())
     }
@@ -105,7 +106,8 @@ impl Store {
     ) -> Result<(), StoreError> {
         match &self.0 {
             Backend::Memory(memory) => {
-                let (mut memory, now) = (memory.lock(), Instant::now());
+                let mut memory = memory.lock();
+                let now = Instant::now();
                 if memory.lists.len() >= memory.sweep_at {
                     memory.lists.retain(|_, (expiry, _)| *expiry > now);
                     memory.sweep_at = 2 * memory.lists.len() + 64;
@@ -122,7 +124,7 @@ impl Store {
             Backend::Redis(redis) => {
                 let mut steps = redis::pipe();
                 for (key, value) in &entries {
-                    // Taking out its double first makes it safe to repeat.
+                    // Removing any equal value first makes the push safe to repeat.
                     steps.lrem(key, 0, value).lpush(key, value).ltrim(key, 0, length.get() as isize - 1);
                     steps.pexpire(key, ttl.as_millis() as i64);
                 }
@@ -131,7 +133,7 @@ impl Store {
         }
     }
 
-    /// Newest first.
+    /// Returns the values of a key's list, newest first.
     pub async fn list(&self, key: &str) -> Result<Vec<Vec<u8>>, StoreError> {
         match &self.0 {
             Backend::Memory(memory) => {

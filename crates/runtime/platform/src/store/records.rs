@@ -17,9 +17,10 @@ use crate::{Bus, Context, ReplyTo};
 
 /// Part of each key. A record whose meaning changes gets a new version, and so a new key.
 const FORMAT_VERSION: u32 = 1;
-/// Records and lookups.
+/// The most writes of records and lookups that may be under way together.
 const MAX_IN_FLIGHT: u32 = 65_536;
 
+/// Stores and looks up one kind of record, such as reports or decisions, in the background.
 #[derive(Debug, Clone)]
 pub struct Records {
     store: Store,
@@ -32,7 +33,7 @@ pub struct Records {
 }
 
 impl Records {
-    /// A session has up to `kept` of them, which last for `ttl` after its last.
+    /// Each session keeps up to `kept` records, which expire `ttl` after the newest was stored.
     pub fn new(
         context: &Context,
         store: Store,
@@ -47,7 +48,8 @@ impl Records {
     }
 
     fn key(&self, caller: &Caller) -> Option<String> {
-        let (game, session): (Name, Name) = (caller.game.parse().ok()?, caller.session.parse().ok()?);
+        let game: Name = caller.game.parse().ok()?;
+        let session: Name = caller.session.parse().ok()?;
         Some(format!("fogline:v{FORMAT_VERSION}:{}:{game}:{session}", self.kind))
     }
 
@@ -103,7 +105,7 @@ impl Records {
         });
     }
 
-    /// Waits for the work in the background, which the store's timeouts bound.
+    /// Waits for the background work to end. The store's timeouts bound the wait.
     pub async fn finish(&self) {
         _ = self.in_flight.acquire_many(MAX_IN_FLIGHT).await;
     }

@@ -31,12 +31,12 @@ pub struct Traces {
 }
 
 impl Traces {
-    /// As the `OTEL_*` variables say. Call it within a runtime. The error names a variable.
+    /// Reads the `OTEL_*` variables. Call it within a Tokio runtime. The error names the variable that is wrong.
     pub fn from_env() -> Result<Self, String> {
         Ok(Self { destination: otlp::Destination::from_env()?, ..Self::default() })
     }
 
-    /// Each service has its own, so that those of `fogline dev` can be told apart too.
+    /// Makes a tracer for one service, so that the services in one `fogline dev` process can be told apart.
     pub fn tracer(&self, service: &str) -> Tracer {
         let defaults = [
             KeyValue::new("service.name", format!("fogline-{service}")),
@@ -52,7 +52,7 @@ impl Traces {
         let builder = SdkTracerProvider::builder().with_resource(resource.build());
         let provider = match self.destination.as_ref().and_then(|destination| destination.exporter().ok()) {
             Some(exporter) => builder.with_batch_exporter(exporter),
-            // An edge may export though its hub does not, or the other way round, so the choice is passed on.
+            // An edge may export though its hub does not, or the reverse, so the parent's sampling flag is passed on.
             None => builder.with_sampler(Sampler::ParentBased(Sampler::AlwaysOff.into())),
         }
         .build();
@@ -61,7 +61,7 @@ impl Traces {
         tracer
     }
 
-    /// Sends what is left. It blocks, and the runtime must still be running.
+    /// Exports the remaining spans. It blocks, and the runtime must still be running.
     pub fn finish(&self) {
         let providers = std::mem::take(&mut *self.providers.lock());
         std::thread::scope(|scope| {
@@ -76,14 +76,14 @@ impl Traces {
 pub struct Tracer(SdkTracer);
 
 impl Tracer {
-    /// A `parent` that is empty or malformed begins a trace.
+    /// Starts a span under the `traceparent` in `parent`. If that is empty or malformed, the span begins a new trace.
     pub fn span(&self, name: &'static str, kind: SpanKind, parent: &str) -> Span {
         let carrier = HashMap::from([("traceparent".to_owned(), parent.to_owned())]);
         let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
         Span(SpanBuilder::from_name(name).with_kind(kind).start_with_context(&self.0, &parent).into())
     }
 
-    /// For a request over the bus.
+    /// Starts the client's span for a request over the bus.
     pub fn request(&self, name: &'static str, subject: &str, parent: &str) -> Span {
         let mut span = self.span(name, SpanKind::Client, parent);
         span.set("messaging.system", "nats").text("messaging.destination.name", subject);
@@ -91,7 +91,7 @@ impl Tracer {
     }
 }
 
-/// It ends when it is dropped.
+/// A span, which ends when it is dropped.
 #[derive(Debug)]
 pub struct Span(Box<trace::Span>);
 
@@ -101,7 +101,7 @@ impl Span {
         self
     }
 
-    /// It is copied only if the span is recorded.
+    /// Sets a text attribute, unless it is empty. The text is copied only if the span is recorded.
     pub fn text(&mut self, key: &'static str, text: &str) -> &mut Self {
         if self.0.is_recording() && !text.is_empty() { self.set(key, text.to_owned()) } else { self }
     }
@@ -116,7 +116,7 @@ impl Span {
     }
 }
 
-/// The trace's id in what [`Span::traceparent`] gave.
+/// Extracts the trace's id from a value of [`Span::traceparent`].
 pub fn trace_id(traceparent: &str) -> &str {
     traceparent.split('-').nth(1).unwrap_or_default()
 }
@@ -127,7 +127,8 @@ mod tests {
 
     #[test]
     fn a_span_continues_a_good_parent_and_otherwise_begins_a_trace() {
-        let (tracer, id) = (Traces::default().tracer("test"), "0af7651916cd43dd8448eb211c80319c");
+        let tracer = Traces::default().tracer("test");
+        let id = "0af7651916cd43dd8448eb211c80319c";
         let child = tracer.span("a", SpanKind::Server, &format!("00-{id}-b7ad6b7169203331-01")).traceparent();
         assert!(trace_id(&child) == id && child.ends_with("-01") && !child.contains("b7ad6b7169203331"));
         for parent in ["", "00-<script>-1-01"] {

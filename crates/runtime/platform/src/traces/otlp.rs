@@ -18,12 +18,12 @@ use ureq::tls::{self, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
-/// One that is empty is not set.
+/// Reads an environment variable. An empty one counts as not set.
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The one for traces, or else the one for every signal, with its name.
+/// Returns the name and value of an OTLP variable: the one for traces if it is set, or else the general one.
 fn setting(name: &str) -> Option<(String, String)> {
     let mut names = ["TRACES_", ""].map(|signal| format!("OTEL_EXPORTER_OTLP_{signal}{name}")).into_iter();
     names.find_map(|name| variable(&name).map(|value| (name, value)))
@@ -43,6 +43,7 @@ fn certificates(pem: &str) -> Vec<tls::Certificate<'static>> {
     tls::parse_pem(pem.as_bytes()).filter_map(certificate).collect()
 }
 
+/// How to reach the OTLP receiver.
 #[derive(Clone)]
 pub(super) struct Destination {
     is_grpc: bool,
@@ -60,9 +61,10 @@ impl std::fmt::Debug for Destination {
 impl Destination {
     /// Nothing is sent unless an endpoint or the exporter is named.
     pub(super) fn from_env() -> Result<Option<Self>, String> {
-        let (endpoint, word) = (setting("ENDPOINT"), |name| variable(name).map(|text| text.to_lowercase()));
-        match word("OTEL_TRACES_EXPORTER").as_deref() {
-            _ if word("OTEL_SDK_DISABLED").is_some_and(|text| text == "true") => return Ok(None),
+        let endpoint = setting("ENDPOINT");
+        let lowercase = |name| variable(name).map(|text| text.to_lowercase());
+        match lowercase("OTEL_TRACES_EXPORTER").as_deref() {
+            _ if lowercase("OTEL_SDK_DISABLED").is_some_and(|text| text == "true") => return Ok(None),
             Some("none") => return Ok(None),
             None if endpoint.is_none() => return Ok(None),
             None | Some("otlp") => {}
@@ -129,7 +131,7 @@ impl Destination {
     }
 }
 
-/// It blocks, on the thread that each exporter has to itself.
+/// A blocking HTTP client. Blocking is safe, since each exporter has a thread of its own.
 #[derive(Debug)]
 struct Client(ureq::Agent);
 
@@ -141,7 +143,7 @@ impl HttpClient for Client {
     }
 }
 
-/// Says when the receiver is lost, and when it is back.
+/// An exporter that logs when exports start to fail, and when they succeed again.
 #[derive(Debug)]
 pub(super) struct LoggingExporter {
     exporter: opentelemetry_otlp::SpanExporter,

@@ -1,4 +1,4 @@
-//! What a gateway and a render worker ask of world control.
+//! The interface through which a gateway and a render worker use world control.
 //!
 //! They know it only by the trait [`Worlds`], so neither depends on a world's rules or its physics.
 
@@ -34,7 +34,7 @@ pub enum WorldError {
     TooLarge(String),
     #[error("the game has all the worlds that it may")]
     TooMany,
-    /// What was being written may have been written all the same.
+    /// The world's log could not be reached. A write that failed this way may still have been stored.
     #[error("the world's store cannot be used: {0}")]
     Unavailable(String),
 }
@@ -90,7 +90,7 @@ pub trait Worlds: Debug + Send + Sync {
 
     async fn list(&self, game: Name) -> Result<WorldList, WorldError>;
     async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> Result<WorldStatus, WorldError>;
-    /// It also deletes a world whose log cannot be read.
+    /// Deletes a world, even one whose log cannot be read.
     async fn delete(&self, world: WorldRef) -> Result<(), WorldError>;
 
     /// Succeeds if the world exists, and its log has been read.
@@ -99,7 +99,7 @@ pub trait Worlds: Debug + Send + Sync {
     async fn objects(&self, world: WorldRef, query: ObjectsQuery) -> Result<WorldObjects, WorldError>;
     async fn events(&self, world: WorldRef, query: EventsQuery) -> Result<WorldEvents, WorldError>;
 
-    /// `file` is an OBJ file or a grid map.
+    /// Replaces a world's level. `file` is an OBJ file or a grid map.
     async fn set_level(&self, world: WorldRef, file: Bytes) -> Result<(), WorldError>;
     /// A batch that repeats a recent `request` number is not carried out again.
     async fn command(
@@ -110,15 +110,15 @@ pub trait Worlds: Debug + Send + Sync {
     ) -> Result<Spawned, WorldError>;
 
     async fn join(&self, world: WorldRef, join: Join) -> Result<Box<dyn Seat>, WorldError>;
-    /// Ends a session's visit in the background, on whichever connection it was. If this is lost, the player's
-    /// silence ends it.
+    /// Ends a session's visit in the background, whichever connection it was on. If this request is lost, the visit
+    /// ends when the player has been silent for long enough.
     fn end_visit(&self, world: WorldRef, session: Name, visit: u64);
 }
 
 /// One connection's place in a world.
 pub trait Seat: Debug + Send + Sync {
-    /// Passes a player's packet to its worker, or says why the place is no longer this connection's. It never waits.
+    /// Passes a player's packet to its worker, or says why this connection has lost the seat. It never waits.
     fn relay(&mut self, packet: Bytes) -> Result<(), WorldError>;
-    /// It has no effect if the player has joined again since.
+    /// Takes the player out of the world, unless it has joined again since this seat was taken.
     fn leave(self: Box<Self>);
 }

@@ -1,7 +1,7 @@
-//! What a frame's commands will do in the moment before their authority has them.
+//! Predicts the effect of a frame's commands, to show until their authority has confirmed them.
 //!
-//! Only a body that moves alone can be guessed at without a step: one that has no joint, and meets nothing that moves.
-//! If any command of a frame cannot be guessed at, none is, so that they all appear together.
+//! Only a body that moves alone can be predicted without a step: one that has no joint, and meets nothing that moves.
+//! If any command of a frame cannot be predicted, none is, so that they all appear together.
 
 mod trajectory;
 
@@ -17,7 +17,7 @@ use super::{
     waking::CONTACT_MARGIN,
 };
 
-/// The bodies that a frame's guesses may look at between them, which takes about a millisecond.
+/// The effort budget: how many bodies a frame's predictions may look at in all. That takes about a millisecond.
 const EFFORT: usize = 100_000;
 /// An exact query between two shapes counts as looking at this many bodies.
 const QUERY_EFFORT: usize = 100;
@@ -25,14 +25,14 @@ const QUERY_EFFORT: usize = 100;
 /// All that a frame's commands do to one body.
 #[derive(Debug, Clone, Copy, Default)]
 struct Change {
-    /// The last of those commands, counted from the frame's first.
+    /// The index, within the frame, of the last command that changed the body.
     command: usize,
     jump: Option<Pose>,
-    /// Added to its velocities, which a jump has first set to zero.
+    /// `linear` and `angular` are added to the body's velocities, which a jump has first set to zero.
     linear: Vec3,
     angular: Vec3,
     is_removed: bool,
-    /// A head start from an earlier guess would be wrong once this shows.
+    /// Whether this change makes an earlier prediction's head start wrong.
     ends_prediction: bool,
 }
 
@@ -40,13 +40,14 @@ struct Change {
 #[derive(Debug, Clone, Copy)]
 struct Neighbour<'a> {
     entry: &'a Entry,
-    /// With this frame's changes.
+    /// The body's motion, with this frame's changes.
     motion: Motion,
-    /// It will soon be shown doing something that has not been guessed at.
+    /// Whether the body will soon be shown doing something that has not been predicted.
     is_uncertain: bool,
     has_jumped: bool,
 }
 
+/// Gathers a frame's commands into a change for each body, and predicts those changes.
 struct Predictor<'a> {
     description: &'a PhysicsDescription,
     context: &'a PredictionContext<'a, PhysicsDescription>,
@@ -83,8 +84,11 @@ impl<'a> Predictor<'a> {
         self.description.entry(id).or(self.context.shown.entry(id)).ok()
     }
 
+    /// Takes `effort` from the frame's budget. `None` if too little is left.
     fn spend(&self, effort: usize) -> Option<()> {
-        self.effort.get().checked_sub(effort).map(|left| self.effort.set(left))
+        let left = self.effort.get().checked_sub(effort)?;
+        self.effort.set(left);
+        Some(())
     }
 
     /// A body's motion on screen, with the frame's commands so far.
@@ -104,8 +108,9 @@ impl<'a> Predictor<'a> {
 
     fn jump(&mut self, command: usize, id: ObjectId, to: Motion) {
         let change = self.change(command, id);
-        (change.jump, change.linear, change.angular) =
-            (Some(to.pose), to.linear_velocity, to.angular_velocity);
+        change.jump = Some(to.pose);
+        change.linear = to.linear_velocity;
+        change.angular = to.angular_velocity;
     }
 
     /// Changes a dynamic body's velocities by what `push` makes of its present motion.
@@ -113,7 +118,8 @@ impl<'a> Predictor<'a> {
         let Some(entry) = self.entry(id).filter(|entry| entry.kind == BodyKind::Dynamic) else { return };
         let [linear, angular] = self.motion(id).map(|motion| push(entry, motion)).unwrap_or_default();
         let change = self.change(command, id);
-        (change.linear, change.angular) = (change.linear + linear, change.angular + angular);
+        change.linear += linear;
+        change.angular += angular;
     }
 
     fn add(&mut self, index: usize, command: &Command) {
@@ -220,8 +226,10 @@ impl<'a> Predictor<'a> {
         let entry =
             self.entry(id).filter(|entry| entry.joints.is_empty() && !(self.context.is_awaited)(id))?;
         if let Some(old) = shown.filter(|_| change.is_removed || change.jump.is_some()) {
-            // What rests on it would hang in the air, and what is coming would bounce off nothing.
-            self.dynamic_near(entry, old, neighbours)?.is_empty().then_some(())?;
+            // A body near others cannot leave early: they would hang in the air, or bounce off nothing.
+            if !self.dynamic_near(entry, old, neighbours)?.is_empty() {
+                return None;
+            }
         }
         if change.is_removed {
             return Some(CommandPrediction::only(id, PredictedOutcome::Vanishes));
@@ -233,11 +241,12 @@ impl<'a> Predictor<'a> {
         if entry.kind == BodyKind::Dynamic && (change.linear, change.angular) != (Vec3::ZERO, Vec3::ZERO) {
             return self.predict_trajectory(entry, arrival, change, neighbours);
         }
-        // Until the authority has it, other bodies would pass through it.
+        // Until the authority has applied the jump, other bodies would pass through this one.
         self.dynamic_near(entry, arrival, neighbours)?.is_empty().then(|| CommandPrediction::at(id, pose))
     }
 
-    /// The dynamic bodies that touch one with this motion, or could before a guess is over. `None` if the frame has no time to find them.
+    /// The dynamic bodies that touch `entry` when it has `motion`, or could before the command is confirmed. `None` if
+    /// the effort budget is spent.
     fn dynamic_near(
         &self,
         entry: &Entry,
@@ -245,22 +254,24 @@ impl<'a> Predictor<'a> {
         neighbours: &[Neighbour<'a>],
     ) -> Option<Vec<ObjectId>> {
         self.spend(neighbours.len())?;
-        let (seconds, mut near) = (self.context.lag, Vec::new());
-        for other in neighbours.iter().filter(|it| it.entry.kind == BodyKind::Dynamic && !it.has_jumped) {
+        let seconds = self.context.lag;
+        let mut near = Vec::new();
+        for other in
+            neighbours.iter().filter(|other| other.entry.kind == BodyKind::Dynamic && !other.has_jumped)
+        {
             let falling = if other.motion.is_at_rest() {
                 0.0
             } else {
                 self.description.gravity.length() * seconds / 2.0
             };
             let closing = other.motion.linear_velocity.distance(motion.linear_velocity) + falling;
-            let (margin, apart) = (
-                CONTACT_MARGIN + closing * seconds,
-                other.motion.pose.position.distance(motion.pose.position),
-            );
+            let margin = CONTACT_MARGIN + closing * seconds;
+            let apart = other.motion.pose.position.distance(motion.pose.position);
             if apart < entry.body.reach + other.entry.body.reach + margin && entry.collides_with(other.entry)
             {
                 self.spend(QUERY_EFFORT)?;
-                let (here, there) = (to_rapier(motion.pose), to_rapier(other.motion.pose));
+                let here = to_rapier(motion.pose);
+                let there = to_rapier(other.motion.pose);
                 let gap = query::contact(&here, &*entry.body.solid, &there, &*other.entry.body.solid, margin);
                 near.extend((!matches!(gap, Ok(None))).then_some(other.entry.id));
             }
@@ -282,7 +293,7 @@ impl<'a> Predictor<'a> {
         if new_walls.is_empty() {
             return waiting;
         }
-        // A body's head start could carry it into one of these.
+        // A predicted body's head start could carry it into one of the new walls.
         self.effort.set(EFFORT);
         let mut ahead = self.neighbours().unwrap_or_default();
         ahead.retain(|neighbour| (self.context.is_ahead)(neighbour.entry.id));

@@ -1,4 +1,4 @@
-//! The way that one dynamic body goes by itself: through the air, or along flat ground.
+//! Predicts the path that one dynamic body takes by itself: through the air, or along flat ground.
 
 use fogline_protocol::{CommandPrediction, Motion, Plane, Pose};
 use glam::Vec3;
@@ -10,9 +10,9 @@ use rapier3d::parry::{
 use super::{Change, Neighbour, Predictor, QUERY_EFFORT};
 use crate::{BodyKind, Shape, description::Entry, to_rapier};
 
-/// A body is swept this many metres above its ground, which keeps it clear of that.
+/// A body is swept this many metres above its ground, so that the sweep does not hit the ground.
 const SKIN: f32 = 0.02;
-/// A curved way is swept as this many straight ones.
+/// A curved path is swept as this many straight segments.
 const CHORDS: u32 = 6;
 /// A body that is slower than this, in metres a second, counts as still.
 const STILL_SPEED: f32 = 0.1;
@@ -20,23 +20,23 @@ const STILL_SPEED: f32 = 0.1;
 const MAX_GROUNDED_SPEED: f32 = 0.5;
 /// The cosine of the steepest slope that counts as flat.
 const FLAT_COSINE: f32 = 0.995;
-/// Damping that takes more than this share of a velocity is too much to guess at.
+/// A body is not predicted if damping would take more than this share of its velocity.
 const MAX_DAMPED: f32 = 0.4;
 
 /// Where a sweep first meets something.
 struct SweepHit<'a> {
-    /// Of the way.
+    /// The share of the sweep's length that comes before the hit.
     share: f32,
-    /// Out of what was met.
+    /// The normal, which points out of the obstacle.
     normal: Vec3,
     entry: &'a Entry,
 }
 
-/// A body among the still ones that it could reach.
+/// Predicts one body, among the still obstacles that it could reach.
 struct BodyPredictor<'a> {
     predictor: &'a Predictor<'a>,
     entry: &'a Entry,
-    /// What it would do without the guess.
+    /// The body's motion without the predicted change.
     base: Motion,
     obstacles: Vec<Neighbour<'a>>,
     up: Vec3,
@@ -45,13 +45,15 @@ struct BodyPredictor<'a> {
 /// What stands in for a body in a sweep.
 #[derive(Clone, Copy)]
 struct SweepShape {
-    /// It turns on the way, so the ball round it is swept.
+    /// Whether the body turns as it goes, in which case its bounding ball is swept.
     is_turning: bool,
+    /// How far the shape is raised for the sweep, in metres.
     lift: f32,
 }
 
 impl<'a> Predictor<'a> {
-    /// The guess for a dynamic body that has the motion `base` without `change`, unless it must wait.
+    /// Predicts a dynamic body that has the motion `base` without `change`. `None` means that it must wait for its
+    /// authority.
     pub(super) fn predict_trajectory(
         &'a self,
         entry: &'a Entry,
@@ -67,7 +69,7 @@ impl<'a> Predictor<'a> {
             ..CommandPrediction::at(entry.id, base.pose)
         };
         let velocity = base.linear_velocity + change.linear;
-        let obstacles = self.obstacles(entry, (base.pose.position, velocity), neighbours)?;
+        let obstacles = self.obstacles(entry, base.pose.position, velocity, neighbours)?;
         let body_predictor = BodyPredictor {
             predictor: self,
             entry,
@@ -84,11 +86,12 @@ impl<'a> Predictor<'a> {
         }
     }
 
-    /// The bodies that one could reach, unless any of them moves.
+    /// The still bodies that `entry` could reach. `None` if it could meet a moving one, or the effort budget is spent.
     fn obstacles(
         &self,
         entry: &Entry,
-        (position, velocity): (Vec3, Vec3),
+        position: Vec3,
+        velocity: Vec3,
         neighbours: &[Neighbour<'a>],
     ) -> Option<Vec<Neighbour<'a>>> {
         self.spend(neighbours.len())?;
@@ -124,24 +127,32 @@ impl<'a> BodyPredictor<'a> {
         matches!(self.entry.body.shape, Shape::Sphere { .. })
     }
 
-    /// The first obstacle on a straight way. The outer `None` is for a frame that has no time to look.
-    fn sweep(&self, sweep_shape: SweepShape, from: Vec3, way: Vec3) -> Option<Option<SweepHit<'a>>> {
-        let (body, from) = (&self.entry.body, from + self.up * sweep_shape.lift);
+    /// The first obstacle on a straight path. The outer `None` means that the budget is spent, or that a query failed.
+    fn sweep(&self, sweep_shape: SweepShape, from: Vec3, travel: Vec3) -> Option<Option<SweepHit<'a>>> {
+        let body = &self.entry.body;
+        let from = from + self.up * sweep_shape.lift;
         let ball = Ball::new(body.reach);
         let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &*body.solid };
         let here = to_rapier(Pose::new(from, self.base.pose.rotation));
         let options = ShapeCastOptions { max_time_of_impact: 1.0, ..Default::default() };
         let mut first: Option<SweepHit<'a>> = None;
         for other in &self.obstacles {
-            let apart = other.motion.pose.position.distance(from + way / 2.0);
-            if apart > other.entry.body.reach + body.reach + way.length() / 2.0 {
+            let apart = other.motion.pose.position.distance(from + travel / 2.0);
+            if apart > other.entry.body.reach + body.reach + travel.length() / 2.0 {
                 continue;
             }
             self.predictor.spend(QUERY_EFFORT)?;
             let there = to_rapier(other.motion.pose);
-            let hit =
-                query::cast_shapes(&there, Vec3::ZERO, &*other.entry.body.solid, &here, way, solid, options)
-                    .ok()?;
+            let hit = query::cast_shapes(
+                &there,
+                Vec3::ZERO,
+                &*other.entry.body.solid,
+                &here,
+                travel,
+                solid,
+                options,
+            )
+            .ok()?;
             if let Some(hit) =
                 hit.filter(|hit| first.as_ref().is_none_or(|first| hit.time_of_impact < first.share))
             {
@@ -155,14 +166,16 @@ impl<'a> BodyPredictor<'a> {
         Some(first)
     }
 
-    /// What the body would stand on at `position`. The outer `None` is for one that would be wedged or buried there.
+    /// What the body would stand on at `position`. The outer `None` means that it would be wedged or buried there, or
+    /// that the sweep failed.
     fn ground(&self, position: Vec3) -> Option<Option<SweepHit<'a>>> {
         let hit =
             self.sweep(SweepShape { is_turning: false, lift: SKIN }, position, self.up * (-2.0 * SKIN))?;
         hit.as_ref().is_none_or(|hit| hit.share > 0.0).then_some(hit)
     }
 
-    /// The time at which a curved way first meets something, and what that is.
+    /// The time at which a curved path first meets an obstacle, and the hit. The outer `None` means that a sweep
+    /// failed.
     fn trace(
         &self,
         sweep_shape: SweepShape,
@@ -181,8 +194,9 @@ impl<'a> BodyPredictor<'a> {
     }
 
     fn fly(&self, mut prediction: CommandPrediction, is_grounded: bool) -> Option<CommandPrediction> {
-        let (body, gravity) = (&self.entry.body, self.predictor.description.gravity);
-        // A body that is in the air anyway falls anyway.
+        let body = &self.entry.body;
+        let gravity = self.predictor.description.gravity;
+        // The base motion of a body that is already in the air includes its fall, so gravity is not added again.
         let is_falling = !is_grounded && !self.base.is_at_rest();
         let spin = (self.base.angular_velocity + prediction.angular_velocity).length();
         let is_turning = !self.is_round() && spin * prediction.seconds * body.reach > SKIN;
@@ -197,12 +211,15 @@ impl<'a> BodyPredictor<'a> {
     }
 
     fn slide(&self, mut prediction: CommandPrediction, ground: &SweepHit<'_>) -> Option<CommandPrediction> {
-        let (body, up) = (&self.entry.body, self.up);
+        let body = &self.entry.body;
+        let up = self.up;
         let friction = (body.friction + ground.entry.body.friction) / 2.0;
-        let (push, spin) = (prediction.linear_velocity, prediction.angular_velocity);
-        let (slide, press) = (push.reject_from_normalized(up), -push.dot(up));
+        let push = prediction.linear_velocity;
+        let spin = prediction.angular_velocity;
+        let slide = push.reject_from_normalized(up);
+        let press = -push.dot(up);
         let is_flat = ground.normal.dot(up) > FLAT_COSINE;
-        // The ground takes such a push, and there is nothing to show.
+        // Friction absorbs a push this weak, so there is nothing to show.
         if slide.length() <= friction * press.max(0.0) + 1e-3 && (is_flat || prediction.jump.is_none()) {
             return Some(CommandPrediction {
                 linear_velocity: Vec3::ZERO,
@@ -225,7 +242,8 @@ impl<'a> BodyPredictor<'a> {
             prediction.angular_velocity = up.cross(prediction.linear_velocity) / radius;
         } else {
             let braking = friction * self.predictor.description.gravity.length();
-            (prediction.linear_velocity, prediction.angular_velocity) = (slide, Vec3::ZERO);
+            prediction.linear_velocity = slide;
+            prediction.angular_velocity = Vec3::ZERO;
             prediction.acceleration = slide.normalize_or_zero() * -braking;
             prediction.seconds = prediction.seconds.min(slide.length() / braking);
             let half = body
@@ -246,16 +264,17 @@ impl<'a> BodyPredictor<'a> {
         Some(prediction)
     }
 
-    /// Ends a guess where it meets something, unless that would come too soon for its authority to show the blow.
+    /// Ends a prediction at its first obstacle. `None` if the impact would come too soon for the authority to show it.
     fn clip_at_obstacle(
         &self,
         prediction: CommandPrediction,
         sweep_shape: SweepShape,
         base_acceleration: Vec3,
     ) -> Option<CommandPrediction> {
-        let (lag, horizon) = (self.predictor.context.lag, self.predictor.context.horizon);
+        let lag = self.predictor.context.lag;
+        let horizon = self.predictor.context.horizon;
         if base_acceleration != Vec3::ZERO || self.base.linear_velocity.length() > STILL_SPEED {
-            // It cannot be held at an obstacle, so the way that is shown and the real one must both be clear.
+            // A body that already moves cannot be held at an obstacle, so its shown and real paths must both be clear.
             let base = |at: f32| (self.base.linear_velocity + base_acceleration * (at / 2.0)) * at;
             let shown = self.trace(sweep_shape, lag + horizon, |at| {
                 base(at) + prediction.shift(prediction.progress(at, lag))

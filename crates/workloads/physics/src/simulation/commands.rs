@@ -51,12 +51,16 @@ impl PhysicsSimulation {
             }
             Command::Join { id, ref joint } => {
                 self.join(id, joint);
-                joint.bodies.into_iter().for_each(|body| effect(Effect::Touched(body)));
+                for body in joint.bodies {
+                    effect(Effect::Touched(body));
+                }
             }
             Command::Unjoin { id } => self.unjoin(id),
             Command::SetGravity { gravity } if gravity != self.rapier.gravity => {
                 self.rapier.gravity = gravity;
-                self.rapier.bodies.iter_mut().for_each(|(_, body)| body.wake_up(true));
+                for (_, body) in self.rapier.bodies.iter_mut() {
+                    body.wake_up(true);
+                }
             }
             Command::ReportContacts { filter } if filter != self.description.contacts => {
                 self.contacts = ContactReporter::default();
@@ -74,7 +78,7 @@ impl PhysicsSimulation {
         }
     }
 
-    /// The part of a command that changes motion, for the objects that `wanted` accepts.
+    /// Applies the part of a command that changes motion, to the objects that `wanted` accepts.
     pub(super) fn apply_to_motion(
         &mut self,
         command: &Command,
@@ -139,7 +143,7 @@ impl PhysicsSimulation {
         }
     }
 
-    /// Adds a body that the scene has just recorded.
+    /// Adds a body that the description has just recorded.
     fn spawn(&mut self, id: ObjectId, motion: Motion) {
         let Ok(entry) = self.description.entry(id).cloned() else { return };
         self.insert_body(

@@ -1,4 +1,4 @@
-//! A scene, simulated by Rapier. This file builds it, `commands` changes it, and `step` advances it.
+//! A physics group, simulated by Rapier. This file builds it, `commands` changes it, and `step` advances it.
 
 mod commands;
 mod step;
@@ -35,10 +35,11 @@ use super::{
 };
 use crate::Level;
 
+/// Links one object to its body in Rapier.
 #[derive(Debug, Clone, Copy)]
 struct Slot {
     handle: RigidBodyHandle,
-    /// Where the game last put the body or sent it. While it is there, it is reported at exactly this.
+    /// Where the game last put or sent the body. While the body is there, exactly this position is reported.
     placed: Vec3,
 }
 
@@ -56,15 +57,16 @@ impl PhysicsHooks for Hooks {
     }
 }
 
+/// A description, with the Rapier world that simulates it.
 pub struct PhysicsSimulation {
     description: PhysicsDescription,
-    /// Its positions are relative to `origin`.
+    /// Rapier's world, whose positions are relative to `origin`.
     rapier: PhysicsWorld,
     origin: Origin,
-    /// By object index.
+    /// The slot of each body, by object index.
     slots: Vec<Slot>,
     joints: BTreeMap<JointId, ImpulseJointHandle>,
-    /// Those of the kinematic bodies that are on their way.
+    /// The paths of the kinematic bodies that have moves left to make.
     paths: BTreeMap<ObjectId, KinematicPath>,
     ccd_bodies: BTreeSet<ObjectId>,
     /// The bodies that were awake after the last step, or have been woken since.
@@ -89,7 +91,7 @@ fn id_of(body: &RigidBody) -> ObjectId {
     ObjectId::from_bits(body.user_data as u64)
 }
 
-/// Relative to the world's origin.
+/// A body's motion, relative to the simulation's origin.
 fn local_motion(body: &RigidBody) -> Motion {
     let pose = Pose::new(body.translation(), *body.rotation());
     let motion = Motion { pose, linear_velocity: body.linvel(), angular_velocity: body.angvel() };
@@ -101,7 +103,7 @@ fn local_motion(body: &RigidBody) -> Motion {
 }
 
 impl PhysicsSimulation {
-    /// A world whose bodies have these motions, each with what is left of its kinematic move.
+    /// Builds a simulation. `state` gives each body's motion, and the time left of its kinematic move.
     fn new(
         description: PhysicsDescription,
         state: impl Fn(&Entry) -> (Motion, Duration),
@@ -111,7 +113,8 @@ impl PhysicsSimulation {
             description.entries().map(&state).map(|(motion, left)| (clamp_motion(motion), left)).collect();
         let dynamic = description.entries().zip(&states).filter(|(entry, _)| entry.kind == BodyKind::Dynamic);
         let origin = Origin::among(dynamic.map(|(_, (motion, _))| motion.pose.position).collect());
-        let (mut paths, step) = (BTreeMap::new(), 1.0 / tick_hz as f32);
+        let mut paths = BTreeMap::new();
+        let step = 1.0 / tick_hz as f32;
         for (entry, (motion, left)) in description.entries().zip(&states) {
             if let Some((target, _)) = entry.target.filter(|(target, _)| *target != motion.pose) {
                 paths.insert(entry.id, KinematicPath::direct(target, *left, step.into()));
@@ -123,7 +126,7 @@ impl PhysicsSimulation {
         Self { paths, ..Self::build(description, origin, step, states.iter().map(local)) }
     }
 
-    /// `motions` has, for each of the scene's bodies, its position in the game's space and its motion in that of `origin`.
+    /// `motions` has, for each body, its position in the game's space and its motion relative to `origin`.
     fn build(
         description: PhysicsDescription,
         origin: Origin,
@@ -147,12 +150,13 @@ impl PhysicsSimulation {
         };
         simulation.rapier.gravity = description.gravity;
         simulation.rapier.integration_parameters.dt = step;
-        // The limit on each axis allows a length of up to its root of three.
+        // `MAX_SPEED` limits each axis, so a velocity's length can reach √3 times that.
         simulation.rapier.integration_parameters.normalized_max_linear_velocity = 2.0 * MAX_SPEED;
         for (entry, (placed, motion)) in description.entries().zip(motions) {
             simulation.insert_body(entry, placed, motion);
         }
-        // To add a pair, Rapier searches all the pairs of its older collider. A floor must therefore be newer than what is on it.
+        // To add a pair, Rapier searches all the pairs of its older collider. A floor must therefore be newer than what
+        // is on it.
         let mut by_size: Vec<_> = description.entries().collect();
         by_size.sort_by(|a, b| a.body.reach.total_cmp(&b.body.reach));
         for entry in by_size {
@@ -168,16 +172,19 @@ impl PhysicsSimulation {
     fn rebuild(&mut self, origin: Origin) {
         let carry_over = |entry: &Entry| {
             let body = &self.rapier.bodies[self.slots[entry.id.index()].handle];
-            let (placed, mut motion) = (self.motion_of(body).pose.position, local_motion(body));
-            // A moving body keeps the digits that the game's space has no room for.
-            motion.pose.position = match motion.is_at_rest() {
-                true => placed - origin.0,
-                false => motion.pose.position + (self.origin.0 - origin.0),
+            let placed = self.motion_of(body).pose.position;
+            let mut motion = local_motion(body);
+            // A moving body is shifted directly, since a trip through the game's space would lose precision.
+            motion.pose.position = if motion.is_at_rest() {
+                placed - origin.0
+            } else {
+                motion.pose.position + (self.origin.0 - origin.0)
             };
             (placed, motion)
         };
         let motions: Vec<_> = self.description.entries().map(carry_over).collect();
-        let (description, paths) = (std::mem::take(&mut self.description), std::mem::take(&mut self.paths));
+        let description = std::mem::take(&mut self.description);
+        let paths = std::mem::take(&mut self.paths);
         *self = Self { paths, ..Self::build(description, origin, self.step_seconds(), motions.into_iter()) };
     }
 
@@ -189,9 +196,10 @@ impl PhysicsSimulation {
         self.description.entry(id).ok().map(|_| self.slots[id.index()].handle)
     }
 
-    /// In the game's space.
+    /// A body's motion, in the game's space.
     fn motion_of(&self, body: &RigidBody) -> Motion {
-        let (mut motion, placed) = (local_motion(body), self.slots[id_of(body).index()].placed);
+        let mut motion = local_motion(body);
+        let placed = self.slots[id_of(body).index()].placed;
         let position = &mut motion.pose.position;
         *position = if *position == placed - self.origin.0 { placed } else { *position + self.origin.0 };
         clamp_motion(motion)
@@ -229,7 +237,8 @@ impl PhysicsSimulation {
     }
 
     fn insert_collider(&mut self, entry: &Entry) {
-        let (body, handle) = (&entry.body, self.slots[entry.id.index()].handle);
+        let body = &entry.body;
+        let handle = self.slots[entry.id.index()].handle;
         let [member, with] =
             [body.layers, body.collides_with].map(|layers| Group::from_bits_retain(layers.0));
         let collider = match body.shape.level().map(Level::centred) {
@@ -247,7 +256,7 @@ impl PhysicsSimulation {
         self.update_internal_edges(entry);
     }
 
-    /// Call it when a body has been put somewhere, has got there, or has changed its kind.
+    /// Updates the index of ground pieces. Call it when a body has been placed, ended its moves or changed its kind.
     fn update_internal_edges(&mut self, entry: &Entry) {
         let body = &self.rapier.bodies[self.slots[entry.id.index()].handle];
         let collider = body.colliders()[0];
@@ -321,7 +330,7 @@ impl Simulation for PhysicsSimulation {
 
     fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) {
         match *command {
-            // Its last sample may be from before the switch, when it was at rest.
+            // The body's last sample may be from before the switch, when it was at rest.
             Command::SetKind { id, .. } if lacks(id) => self.wake(id),
             _ => self.apply_to_motion(command, lacks, &mut drop),
         }

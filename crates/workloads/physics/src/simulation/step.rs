@@ -1,4 +1,4 @@
-//! One step of a world.
+//! Advances a physics simulation by one step.
 
 use fogline_protocol::{Motion, ObjectId, Pose};
 use rapier3d::prelude::{RigidBody, RigidBodyHandle};
@@ -16,14 +16,14 @@ use crate::{
 const FREE_FLIGHT_SPEED: f32 = 30.0;
 /// The origin moves at most once in this many steps, since each move rebuilds the world.
 const ORIGIN_COOLDOWN_STEPS: u32 = 30;
-/// With this many new bodies on an older floor, it is quicker to rebuild the world than to find their contacts as it is.
+/// With this many new bodies on an older floor, rebuilding Rapier's world is quicker than finding their contacts in it.
 const BULK_SPAWN: usize = 4_096;
 
-/// Is given each of Rapier's own steps, and must run it.
+/// A wrapper that is given each of Rapier's own steps, and must run it.
 type StepRunner<'a> = &'a mut dyn FnMut(&mut dyn FnMut());
 
 impl PhysicsSimulation {
-    /// A step, for a caller that wants to time the engine's part in it.
+    /// Takes a step, and passes Rapier's share of it to `runner`, so that a caller can time that.
     pub fn step_with(
         &mut self,
         moved: &mut dyn FnMut(ObjectId, Motion),
@@ -72,8 +72,8 @@ impl PhysicsSimulation {
         origin.filter(|origin| *origin != self.origin)
     }
 
-    /// Steps Rapier. It keeps a joint's impulse only for its last substep, by when a blow has passed.
-    /// So a world with joints that can break takes each substep as a step of its own, and adds them up.
+    /// Steps Rapier, and breaks overloaded joints. Rapier keeps a joint's impulse only for its last substep, which
+    /// misses an impact. So a group with breakable joints takes each substep as a step, and averages the loads.
     fn solve(&mut self, events: &mut Vec<Event>, runner: StepRunner<'_>) {
         let breakable = self.description.joints.iter().filter(|(_, joint)| joint.can_break());
         let mut loads: Vec<_> =
@@ -81,8 +81,8 @@ impl PhysicsSimulation {
         let whole = self.rapier.integration_parameters;
         let parts = if loads.is_empty() { 1 } else { whole.num_solver_iterations };
         let settings = &mut self.rapier.integration_parameters;
-        (settings.dt, settings.num_solver_iterations) =
-            (whole.dt / parts as f32, whole.num_solver_iterations / parts);
+        settings.dt = whole.dt / parts as f32;
+        settings.num_solver_iterations = whole.num_solver_iterations / parts;
         for _ in 0..parts {
             self.substep(runner);
             self.contacts.observe(&self.rapier, self.description.contacts);
@@ -94,7 +94,7 @@ impl PhysicsSimulation {
             }
         }
         self.rapier.integration_parameters = whole;
-        self.contacts.collect(&self.rapier, (self.description.contacts, self.origin), events);
+        self.contacts.collect(&self.rapier, self.description.contacts, self.origin, events);
         loads.retain(|(_, limits, mean)| {
             limits.iter().zip(mean).any(|(most, load)| most.is_some_and(|most| *load > most))
         });
@@ -139,9 +139,10 @@ impl PhysicsSimulation {
         self.awake.iter().filter_map(start).collect()
     }
 
-    /// Sends the kinematic bodies on, and returns those that will be at the end of their paths.
+    /// Moves the kinematic bodies along their paths, and returns the ones that will reach the end in this step.
     fn advance_paths(&mut self) -> Vec<ObjectId> {
-        let (seconds, origin) = (f64::from(self.step_seconds()), self.origin);
+        let seconds = f64::from(self.step_seconds());
+        let origin = self.origin;
         let arrived = self.paths.extract_if(.., |id, path| {
             let body = &mut self.rapier.bodies[self.slots[id.index()].handle];
             let pose = Pose::new(body.translation(), *body.rotation());
@@ -153,8 +154,8 @@ impl PhysicsSimulation {
         arrived.map(|(id, _)| id).collect()
     }
 
-    /// Rapier lets a kinematic body sleep only at a velocity of exactly zero, which rounding denies to one that is turned.
-    /// It would then keep all that touches it awake.
+    /// Puts still kinematic bodies to sleep. Rapier does so only at a velocity of exactly zero, which rounding denies
+    /// to a rotated body. That body would then keep all that touches it awake.
     fn sleep_still_kinematics(&mut self) {
         for &handle in &self.awake {
             let is_rounding = |body: &RigidBody| {

@@ -12,7 +12,7 @@ pub(crate) use world::WorldSource;
 
 use crate::LevelMeshes;
 
-/// The worker's store, for those who want only its levels.
+/// Presents the worker's store of meshed levels as a store of plain levels.
 struct LevelStore<'a>(&'a dyn AssetStore<LevelMeshes>);
 
 impl AssetStore<Level> for LevelStore<'_> {

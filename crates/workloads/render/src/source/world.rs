@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::LevelStore;
 use crate::{LevelMeshes, Renderable, RenderableCache};
 
-/// A player with no stream says something this often, so that it can be told if the world is gone.
+/// An empty packet is sent after this long with no other, so that the proxy gets an answer if the world is gone.
 const KEEPALIVE_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub(crate) struct WorldSource {
     route: Ticket,
     player: Player,
     renderables: FxHashMap<ObjectId, Renderable>,
-    /// The jumps and the shots that have been passed on.
+    /// The client's counts of jumps and of shots, as of the last inputs that were passed on.
     presses: Option<[u32; 2]>,
     sent: Option<Instant>,
 }
@@ -36,13 +36,12 @@ impl WorldSource {
     pub(crate) fn new(id: &str) -> Result<Self, Malformed> {
         let id: Name = id.parse().map_err(|fault| Malformed(format!("a world's id is wrong: {fault}")))?;
         let purpose = Some(Purpose::Seat(Seat { world: id.to_string(), visit: fastrand::u64(..) }));
-        let (player, renderables, presses, sent) = Default::default();
         Ok(Self {
             route: Ticket { lease: fastrand::u32(1..), purpose, ..Ticket::default() },
-            player,
-            renderables,
-            presses,
-            sent,
+            player: Player::default(),
+            renderables: FxHashMap::default(),
+            presses: None,
+            sent: None,
         })
     }
 
@@ -59,13 +58,13 @@ impl WorldSource {
         self.player.receive(at, packet, &LevelStore(store))
     }
 
-    /// The world has the last word on all of it, so what it would refuse is only left out.
+    /// Passes the client's inputs to the player. The world validates them, so one that is refused is just dropped.
     pub(crate) fn steer(
         &mut self,
         Inputs { camera, walk, jumps, shots, .. }: &Inputs,
         is_client_alive: bool,
     ) {
-        // Presses from before this lease are not made again.
+        // The first counts are only a baseline, so that presses from before this lease are not repeated.
         let [jumped, shot] = self.presses.replace([*jumps, *shots]).unwrap_or([*jumps, *shots]);
         let walk =
             walk.first_chunk().filter(|_| is_client_alive).copied().map_or(Vec2::ZERO, Vec2::from_array);
@@ -87,7 +86,9 @@ impl WorldSource {
             self.sent = Some(now);
             emit(&self.route, packet);
         };
-        is_keepalive_due.then(|| send(Bytes::new()));
+        if is_keepalive_due {
+            send(Bytes::new());
+        }
         self.player.frame(now, elapsed, &LevelStore(store), send)?;
         while let Some(event) = self.player.next_event() {
             match event {

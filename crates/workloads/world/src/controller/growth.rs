@@ -1,4 +1,4 @@
-//! When a world gets a zone, a mirror or an instance, and when it gives one up.
+//! Decides when a world gains a zone or a mirror, and when it gives up a zone, a mirror or an instance.
 
 use std::{
     collections::HashMap,
@@ -10,18 +10,19 @@ use glam::{Vec2, Vec3Swizzles};
 
 use crate::{PartitionId, WorldState, layout::Zone, rules::MAX_PARTITIONS};
 
-/// A part is one thread. Past this share of a core, it has too little left for a busy moment.
+/// A partition is one thread. Past this share of a core, it has too little left for a busy moment.
 const FULL_CORES: f32 = 0.6;
 /// Shrinking waits this many times as long as growing.
 const SHRINK_DELAY_FACTOR: u32 = 10;
 /// A cut needs the middle half of a zone's crowd to be spread over this many metres at least.
 const MIN_SPREAD_M: f32 = 2.0;
 
+/// Gives the cores that a partition uses.
 type Cores<'a> = &'a dyn Fn(PartitionId) -> f32;
 
 #[derive(Debug)]
 pub(super) enum Change {
-    /// A new one has no id or worker yet, and is expected to take `cores`.
+    /// The next layout's partitions. A new partition has no id or worker yet, and is expected to take `cores`.
     Partitions {
         partitions: Vec<Partition>,
         cores: f32,
@@ -34,10 +35,11 @@ fn new_partition(instance: u32, cuts: Vec<Cut>) -> Partition {
     Partition { instance, cuts, ..Partition::default() }
 }
 
-/// Drops the dead, and gives a part to each zone or instance that is left with none.
+/// Drops the dead partitions, and gives a new one to each zone or instance that is left with none.
 pub(super) fn repair(world_state: &WorldState, dead: &[&Partition], cores: Cores<'_>) -> Option<Change> {
     let is_dead = |id: &PartitionId| dead.iter().any(|partition| partition.id == *id);
-    let (mut partitions, zones) = (world_state.layout().partitions.clone(), &world_state.zones().0);
+    let mut partitions = world_state.layout().partitions.clone();
+    let zones = &world_state.zones().0;
     partitions.retain(|partition| !is_dead(&partition.id));
     let lost = zones.iter().filter(|zone| zone.mirrors.iter().all(is_dead));
     partitions.extend(lost.map(|zone| new_partition(zone.instance, zone.cuts.clone())));
@@ -51,17 +53,17 @@ pub(super) fn repair(world_state: &WorldState, dead: &[&Partition], cores: Cores
     })
 }
 
-/// Moves a part to another worker.
+/// Moves a partition to another worker.
 pub(super) fn replace(world_state: &WorldState, old: &Partition, cores: Cores<'_>) -> Option<Change> {
     let mut partitions = world_state.layout().partitions.clone();
-    // In the same place, so that the other mirrors keep what they have.
+    // The replacement takes the same place in the list, so that the other mirrors keep their objects.
     *partitions.iter_mut().find(|partition| partition.id == old.id)? =
         new_partition(old.instance, old.cuts.clone());
     partitions.push(Partition { is_leaving: true, ..old.clone() });
     Some(Change::Partitions { partitions, cores: cores(old.id), is_urgent: true })
 }
 
-/// A change that has to stay wanted for a while. A zone goes by its first mirror.
+/// A change that must stay wanted for a while before it is made. A zone is identified by its first mirror.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Proposal {
     Grow(PartitionId),
@@ -70,9 +72,11 @@ enum Proposal {
     InstanceMerge(u32),
 }
 
-/// Since when each wish has held.
+/// Holds each proposal back until it has been wanted for long enough.
 #[derive(Debug, Default)]
-pub(super) struct GrowthMonitor(HashMap<Proposal, Instant>);
+pub(super) struct GrowthMonitor {
+    wanted_since: HashMap<Proposal, Instant>,
+}
 
 struct GrowthPlanner<'a> {
     world_state: &'a WorldState,
@@ -90,17 +94,19 @@ impl GrowthMonitor {
     ) -> Option<Change> {
         let mut planner =
             GrowthPlanner { world_state, growth: world_state.growth(), cores, players: HashMap::new() };
-        world_state.players().for_each(|avatar| *planner.players.entry(avatar.partition).or_default() += 1);
-        let (settle, last) =
-            (Duration::from_millis(planner.growth.settle_ms.into()), std::mem::take(&mut self.0));
+        for avatar in world_state.players() {
+            *planner.players.entry(avatar.partition).or_default() += 1;
+        }
+        let settle = Duration::from_millis(planner.growth.settle_ms.into());
+        let last = std::mem::take(&mut self.wanted_since);
         let mut chosen = None;
         for (proposal, delay_factor, change) in planner.proposals() {
             let since = last.get(&proposal).copied().unwrap_or(now);
             if chosen.is_none() && now >= since + settle * delay_factor {
-                // It has to hold afresh, since the figures take a while to show the change.
+                // The proposal's timer restarts, since the load figures take a while to show the change.
                 chosen = Some(change);
             } else {
-                self.0.insert(proposal, since);
+                self.wanted_since.insert(proposal, since);
             }
         }
         chosen
@@ -108,7 +114,7 @@ impl GrowthMonitor {
 }
 
 impl GrowthPlanner<'_> {
-    /// The parts that a zone would fill, by its players or by its CPU.
+    /// How many partitions a zone would fill, by its players or by its CPU.
     fn load(&self, zone: &Zone) -> f32 {
         let players: usize = zone.mirrors.iter().filter_map(|partition| self.players.get(partition)).sum();
         (players as f32 / self.growth.players_per_part as f32).max(self.cores_of(zone) / FULL_CORES)
@@ -118,25 +124,29 @@ impl GrowthPlanner<'_> {
         zone.mirrors.iter().map(|partition| (self.cores)(*partition)).sum()
     }
 
-    /// The layout, after `change` to each of a zone's mirrors, and with `new`.
+    /// The layout that results from applying `change` to each mirror of `zones`, and adding `new`.
     fn edit(&self, zones: &[&Zone], change: impl Fn(&mut Partition), new: Vec<Partition>) -> Change {
         let mut partitions = self.world_state.layout().partitions.clone();
-        partitions
-            .iter_mut()
-            .filter(|partition| zones.iter().any(|zone| zone.mirrors.contains(&partition.id)))
-            .for_each(change);
+        for partition in &mut partitions {
+            if zones.iter().any(|zone| zone.mirrors.contains(&partition.id)) {
+                change(partition);
+            }
+        }
         let cores = self.cores_of(zones[0]) / (zones[0].mirrors.len() + new.len()) as f32;
         Change::Partitions { partitions: [partitions, new].concat(), cores, is_urgent: false }
     }
 
-    /// Each with how many times the settling time it must hold for.
+    /// The changes that are wanted now, each with the multiple of the settling time for which it must stay wanted.
     fn proposals(&self) -> Vec<(Proposal, u32, Change)> {
-        let (zones, mut proposals) = (&self.world_state.zones().0, Vec::new());
+        let zones = &self.world_state.zones().0;
+        let mut proposals = Vec::new();
         let Growth { min_mirrors, max_mirrors, max_zones, .. } = self.growth;
         let spare_partitions =
             MAX_PARTITIONS.saturating_sub(self.world_state.layout().partitions.len()) as u32;
         for zone in zones {
-            let (first, mirrors, load) = (zone.mirrors[0], zone.mirrors.len() as u32, self.load(zone));
+            let first = zone.mirrors[0];
+            let mirrors = zone.mirrors.len() as u32;
+            let load = self.load(zone);
             let zones_here = zones.iter().filter(|other| other.instance == zone.instance).count() as u32;
             let can_mirror = mirrors < max_mirrors && spare_partitions > 0;
             let mirror = || self.edit(&[zone], |_| {}, vec![new_partition(zone.instance, zone.cuts.clone())]);
@@ -165,9 +175,12 @@ impl GrowthPlanner<'_> {
             if let Some(other) = zones.iter().find(|other| is_upper_half(other, zone))
                 && (zones_here > max_zones || load + self.load(other) <= mirrors as f32 / 2.0)
             {
-                let merge = |partition: &mut Partition| match other.mirrors.contains(&partition.id) {
-                    true => partition.is_leaving = true,
-                    false => _ = partition.cuts.pop(),
+                let merge = |partition: &mut Partition| {
+                    if other.mirrors.contains(&partition.id) {
+                        partition.is_leaving = true;
+                    } else {
+                        partition.cuts.pop();
+                    }
                 };
                 proposals.push((
                     Proposal::Merge(first),
@@ -176,11 +189,11 @@ impl GrowthPlanner<'_> {
                 ));
             }
         }
-        proposals.extend(self.folds());
+        proposals.extend(self.instance_merges());
         proposals
     }
 
-    /// Through the middle of what moves in a zone, across the way that it is most spread.
+    /// A cut through the median of what moves in a zone, across the axis along which that is most spread out.
     fn cut(&self, zone: &Zone, min_spread: f32) -> Option<Cut> {
         let busy = self.world_state.entities().filter(|entity| {
             zone.mirrors.contains(&entity.partition) && (entity.is_avatar || !entity.motion.is_at_rest())
@@ -211,15 +224,15 @@ impl GrowthPlanner<'_> {
     }
 
     /// An instance ends when its players would leave an older one no more than half full.
-    fn folds(&self) -> Vec<(Proposal, u32, Change)> {
+    fn instance_merges(&self) -> Vec<(Proposal, u32, Change)> {
         let sizes: Vec<_> = self
             .world_state
             .instances()
             .map(|instance| (instance, self.world_state.population(instance)))
             .collect();
         let half = self.world_state.rules().max_players as usize / 2;
-        let fold = |(at, &(from, players)): (usize, &(u32, usize))| {
-            // An empty one is kept while the others have no room to spare, since it would soon be made again.
+        let merge = |(at, &(from, players)): (usize, &(u32, usize))| {
+            // An empty instance is kept while the others are full, since it would soon be made again.
             let &(into, _) = sizes[..at]
                 .iter()
                 .find(|(_, others)| players + others <= half || players == 0 && *others < 2 * half)?;
@@ -229,11 +242,11 @@ impl GrowthPlanner<'_> {
                 Change::InstanceMerge(InstanceMerge { from, into }),
             ))
         };
-        sizes.iter().enumerate().rev().filter_map(fold).collect()
+        sizes.iter().enumerate().rev().filter_map(merge).collect()
     }
 }
 
-/// Whether one cut made the two, with `upper` above it.
+/// Whether the two zones are the halves of one cut, with `upper` above it.
 fn is_upper_half(upper: &Zone, lower: &Zone) -> bool {
     let halves = upper.cuts.split_last().zip(lower.cuts.split_last());
     upper.instance == lower.instance

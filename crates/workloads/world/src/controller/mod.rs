@@ -1,7 +1,7 @@
-//! A site's control of one world: which parts it has, and on which workers.
+//! Controls one world: decides which partitions it has, and on which workers.
 //!
-//! A new part is opened as a candidate, which reads the log. Once it has caught up, the controller commits it by writing a
-//! layout. Two controllers do no harm, since only one layout can follow each.
+//! A new partition is opened as a candidate, which reads the log. Once it has caught up, the controller commits it by
+//! writing a layout. Two controllers do no harm, since the log accepts only one successor to each layout.
 
 mod growth;
 
@@ -15,15 +15,15 @@ use growth::{Change, GrowthMonitor};
 
 use crate::{PartitionId, WorldState, rules::STREAM_OVERLAP};
 
-/// A part whose worker has not spoken of it for this long is dead.
+/// A partition that has had no heartbeat for this long is dead.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(600);
 /// How long a candidate may take to read the log.
 const LOADING_LIMIT: Duration = Duration::from_secs(30);
-/// How long a worker that has lost or refused a part is passed over.
+/// How long a worker is left out after it has lost or refused a candidate.
 const EJECTION_TIME: Duration = Duration::from_secs(3);
-/// How long what has been written is waited for.
+/// How long the controller waits for its write to show in the log.
 const WRITE_LIMIT: Duration = Duration::from_millis(500);
-/// What a part is expected to take, if nothing else is known.
+/// The fewest cores that a new partition is expected to take.
 const DEFAULT_CORES: f32 = 0.02;
 
 /// A physics worker that is taking work.
@@ -41,10 +41,11 @@ pub enum ControllerAction {
         open: Open,
     },
     Write(What),
-    /// No worker has room for a part of this many cores.
+    /// No worker has the capacity for a partition of this many cores.
     RequestCapacity(f32),
 }
 
+/// What a partition's last heartbeat said, and when it arrived.
 #[derive(Debug, Clone, Copy)]
 struct PartitionHealth {
     at: Instant,
@@ -52,17 +53,17 @@ struct PartitionHealth {
     cores: f32,
     is_refused: bool,
     is_draining: bool,
-    /// Since when it has been leaving with nothing left.
+    /// Since when the partition has been leaving and has had no objects.
     empty_since: Option<Instant>,
 }
 
-/// A layout that waits for its new parts.
+/// A layout that waits for its new partitions to catch up with the log.
 #[derive(Debug)]
 struct Plan {
     layout: Layout,
     open: Open,
     began: Instant,
-    /// The log's, then.
+    /// The log position when the plan began, which each new partition must reach.
     position: u64,
 }
 
@@ -70,7 +71,7 @@ struct Plan {
 pub struct Controller {
     health: BTreeMap<PartitionId, PartitionHealth>,
     plan: Option<Plan>,
-    /// The version of the layout that it last wrote to change, and when.
+    /// The version of the layout that the last write was meant to replace, and the time of that write.
     written: Option<(u64, Instant)>,
     ejected: HashMap<String, Instant>,
     monitor: GrowthMonitor,
@@ -79,34 +80,41 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(seed: u64) -> Self {
-        let (health, plan, written, ejected, monitor) = Default::default();
-        Self { health, plan, written, ejected, monitor, random: fastrand::Rng::with_seed(seed) }
+        Self {
+            health: BTreeMap::new(),
+            plan: None,
+            written: None,
+            ejected: HashMap::new(),
+            monitor: GrowthMonitor::default(),
+            random: fastrand::Rng::with_seed(seed),
+        }
     }
 
     fn health_entry(&mut self, now: Instant, partition: PartitionId) -> &mut PartitionHealth {
-        let (position, cores, is_refused, is_draining, empty_since) = Default::default();
         self.health.entry(partition).or_insert(PartitionHealth {
             at: now,
-            position,
-            cores,
-            is_refused,
-            is_draining,
-            empty_since,
+            position: 0,
+            cores: 0.0,
+            is_refused: false,
+            is_draining: false,
+            empty_since: None,
         })
     }
 
     pub fn on_heartbeat(&mut self, now: Instant, status: &PartitionStatus, is_draining: bool) {
-        let (health, &PartitionStatus { position, cores, is_refused, .. }) =
-            (self.health_entry(now, status.partition), status);
+        let health = self.health_entry(now, status.partition);
+        let &PartitionStatus { position, cores, is_refused, .. } = status;
         *health = PartitionHealth { at: now, position, cores, is_refused, is_draining, ..*health };
     }
 
-    /// The controller itself could not hear of late, so the silence until now is held against no part.
+    /// Restarts every heartbeat timeout. Call it when the controller itself has been unable to receive heartbeats.
     pub fn reset_timeouts(&mut self, now: Instant) {
-        self.health.values_mut().for_each(|health| health.at = now);
+        for health in self.health.values_mut() {
+            health.at = now;
+        }
     }
 
-    /// The cores that a part takes, unless it is silent.
+    /// The cores that a partition uses. `None` if it is silent, or its worker has refused it.
     pub fn cores(&self, now: Instant, partition: PartitionId) -> Option<f32> {
         self.health
             .get(&partition)
@@ -114,14 +122,16 @@ impl Controller {
             .map(|health| health.cores)
     }
 
-    /// For one that stands by while another controls the world, in place of [`Self::turn`].
+    /// Tracks the partitions' health. A standby controller calls this in place of [`Self::turn`].
     pub fn monitor(&mut self, now: Instant, world_state: &WorldState) {
-        world_state.layout().partitions.iter().for_each(|partition| _ = self.health_entry(now, partition.id));
+        for partition in &world_state.layout().partitions {
+            self.health_entry(now, partition.id);
+        }
         self.health
             .retain(|id, health| world_state.partition(*id).is_some() || now < health.at + LOADING_LIMIT);
     }
 
-    /// Call it ten times a second.
+    /// Decides what to do next. Call it ten times a second.
     pub fn turn(
         &mut self,
         now: Instant,
@@ -136,14 +146,14 @@ impl Controller {
         }
         let dead: Vec<_> =
             layout.partitions.iter().filter(|partition| self.cores(now, partition.id).is_none()).collect();
-        // A plan that would keep a dead part has to make way for the repair.
+        // A plan that would keep a dead partition has to make way for the repair.
         let is_stale = |plan: &mut Plan| {
             let keeps =
                 |dead: &&Partition| plan.layout.partitions.iter().any(|partition| partition.id == dead.id);
             plan.layout.version != layout.version + 1 || !plan.open.is_urgent && dead.iter().any(keeps)
         };
         self.plan.take_if(is_stale);
-        let mut moves = Vec::new();
+        let mut actions = Vec::new();
         if self.plan.is_none() {
             let cores =
                 |partition: PartitionId| self.health.get(&partition).map_or(0.0, |health| health.cores);
@@ -157,8 +167,8 @@ impl Controller {
                 .or(growth)
                 .or_else(|| self.drop_empty_partitions(now, world_state));
             match change {
-                Some(Change::InstanceMerge(fold)) => {
-                    return self.write(now, layout, What::InstanceMerge(fold));
+                Some(Change::InstanceMerge(merge)) => {
+                    return self.write(now, layout, What::InstanceMerge(merge));
                 }
                 Some(Change::Partitions { partitions, cores, is_urgent }) => {
                     let open = Open {
@@ -167,28 +177,31 @@ impl Controller {
                         is_urgent,
                     };
                     let next = Layout { version: layout.version + 1, partitions };
-                    self.plan = self.assign_workers(next, &open, (capacities, &dead)).map(|layout| Plan {
+                    self.plan = self.assign_workers(next, &open, capacities, &dead).map(|layout| Plan {
                         layout,
                         open: open.clone(),
                         began: now,
                         position: world_state.position(),
                     });
-                    moves
-                        .extend(self.plan.is_none().then_some(ControllerAction::RequestCapacity(open.cores)));
+                    if self.plan.is_none() {
+                        actions.push(ControllerAction::RequestCapacity(open.cores));
+                    }
                 }
                 None => {}
             }
         }
-        moves.extend(self.advance_plan(now, world_state));
-        moves
+        actions.extend(self.advance_plan(now, world_state));
+        actions
     }
 
     fn write(&mut self, now: Instant, layout: &Layout, what: What) -> Vec<ControllerAction> {
-        (self.plan, self.written) = (None, Some((layout.version, now)));
+        self.plan = None;
+        self.written = Some((layout.version, now));
         vec![ControllerAction::Write(what)]
     }
 
-    /// Drops the parts that have passed on all that they had, once their players have had time to turn away.
+    /// Drops the leaving partitions that have handed everything over, once their players have had time to switch
+    /// streams.
     fn drop_empty_partitions(&mut self, now: Instant, world_state: &WorldState) -> Option<Change> {
         let mut partitions = world_state.layout().partitions.clone();
         partitions.retain(|partition| {
@@ -205,12 +218,14 @@ impl Controller {
         })
     }
 
-    /// Gives each new part an id and a worker: one with the fewest of this world's parts, and of those the roomiest.
+    /// Gives each new partition an id and a worker. It prefers the workers with the fewest of this world's partitions,
+    /// and of those the one with the most free cores.
     fn assign_workers(
         &mut self,
         mut layout: Layout,
         open: &Open,
-        (capacities, dead): (&[WorkerCapacity], &[&Partition]),
+        capacities: &[WorkerCapacity],
+        dead: &[&Partition],
     ) -> Option<Layout> {
         let mut capacities: Vec<_> = capacities
             .iter()
@@ -235,16 +250,17 @@ impl Controller {
             let capacity =
                 able.min_by(|a, b| rank(a).cmp(&rank(b)).then(b.free_cores.total_cmp(&a.free_cores)))?;
             capacity.free_cores -= open.cores;
-            (layout.partitions[at].id, layout.partitions[at].worker) =
-                (self.random.u32(1..), capacity.worker.clone());
+            layout.partitions[at].id = self.random.u32(1..);
+            layout.partitions[at].worker = capacity.worker.clone();
         }
         Some(layout)
     }
 
-    /// Asks for the plan's new parts until they are all ready, and then commits it.
+    /// Asks workers to open the plan's new partitions until all are ready, and then commits the plan.
     fn advance_plan(&mut self, now: Instant, world_state: &WorldState) -> Vec<ControllerAction> {
         let Some(plan) = self.plan.take() else { return Vec::new() };
-        let (mut moves, mut is_ready) = (Vec::new(), true);
+        let mut actions = Vec::new();
+        let mut is_ready = true;
         for Partition { id, worker, .. } in
             plan.layout.partitions.iter().filter(|partition| world_state.partition(partition.id).is_none())
         {
@@ -253,7 +269,7 @@ impl Controller {
                 self.ejected.insert(worker.clone(), now + EJECTION_TIME);
                 return Vec::new();
             }
-            moves.push(ControllerAction::Open {
+            actions.push(ControllerAction::Open {
                 worker: worker.clone(),
                 partition: *id,
                 open: plan.open.clone(),
@@ -263,6 +279,6 @@ impl Controller {
             return self.write(now, world_state.layout(), What::Layout(plan.layout));
         }
         self.plan = Some(plan);
-        moves
+        actions
     }
 }

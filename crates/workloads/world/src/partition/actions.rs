@@ -1,4 +1,4 @@
-//! Judging what a player asks to do. What is allowed goes to the log, and is confirmed only once it has come back from there.
+//! Validates players' actions. An accepted action is written to the log, and confirmed only once it is read back.
 
 use std::{
     collections::BTreeMap,
@@ -25,35 +25,41 @@ use crate::{
 };
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
-/// Shots that may come at once, as after a lost packet.
+/// How many shots may arrive at once, as they do after a lost packet.
 const SHOT_BURST: u32 = 3;
 /// The least time between actions of any kind, on average.
 const ACTION_INTERVAL: Duration = Duration::from_millis(50);
-/// A target is looked for among what is now within this many metres more than the range.
+/// Targets may have moved since a shot's time, so they are looked for this many metres beyond its range.
 const TARGET_SEARCH_MARGIN_M: f32 = 30.0;
-/// What a player's own figure may be over a limit by, since it has only a prediction of its avatar.
+/// How far a player may exceed its reach, since it knows only a prediction of its avatar's position.
 const LEEWAY_M: f32 = 1.0;
 
-/// Allows one in each interval, and a burst.
+/// Allows one action in each interval on average, with bursts.
 #[derive(Debug, Default)]
-struct RateLimit(Option<Instant>);
+struct RateLimit {
+    /// The time by which the actions allowed so far will have been paid for.
+    busy_until: Option<Instant>,
+}
 
 impl RateLimit {
     fn take(&mut self, now: Instant, interval: Duration, burst: u32) -> bool {
-        let next = self.0.map_or(now, |next| next.max(now)) + interval;
+        let next = self.busy_until.map_or(now, |next| next.max(now)) + interval;
         let is_allowed = next <= now + interval * burst;
-        self.0 = if is_allowed { Some(next) } else { self.0 };
+        if is_allowed {
+            self.busy_until = Some(next);
+        }
         is_allowed
     }
 }
 
+/// One player's actions that have no outcome yet, and its rate limits.
 #[derive(Debug, Default)]
 pub(super) struct Actions {
-    /// In the order of their numbers.
+    /// The actions whose time has not come yet, in the order of their numbers.
     waiting: Vec<Action>,
-    /// With when each was last written.
+    /// The accepted actions that the log has yet to show, each with the time when it was last written.
     unconfirmed: BTreeMap<u64, (AcceptedAction, Instant)>,
-    /// The highest number that has come.
+    /// The highest action number that has arrived.
     newest: u64,
     shots: RateLimit,
     all: RateLimit,
@@ -67,7 +73,7 @@ fn refuse(interest_set: &mut InterestSet, number: u64, reason: String) {
     }));
 }
 
-/// Tells the outcome of an action that the log has got past. Returns whether it has.
+/// Sends an action's outcome, if the log has reached or passed that action. Returns whether it sent one.
 fn send_outcome(player: &Player, number: u64, interest_set: &mut InterestSet) -> bool {
     match player.outcomes.iter().find(|outcome| outcome.number >= number) {
         Some(outcome) if outcome.number == number => {
@@ -81,14 +87,17 @@ fn send_outcome(player: &Player, number: u64, interest_set: &mut InterestSet) ->
 
 impl Actions {
     pub(super) fn reset(&mut self) {
-        (self.waiting, self.unconfirmed, self.newest) = Default::default();
+        self.waiting = Vec::new();
+        self.unconfirmed = BTreeMap::new();
+        self.newest = 0;
     }
 
-    /// Takes one that came at the time `clock`.
+    /// Queues or refuses an action that arrived at the world time `clock`.
     pub(super) fn take(
         &mut self,
         mut action: Action,
-        (player, rules): (&Player, &Rules),
+        player: &Player,
+        rules: &Rules,
         clock: f64,
         interest_set: &mut InterestSet,
     ) {
@@ -112,7 +121,7 @@ impl Actions {
         } else if !action.at.is_finite() || action.at > clock + max_ticks_ahead(rules) {
             refuse(interest_set, action.number, "its time is ahead of the world's clock".into());
         } else {
-            // No stamp puts it before its own arrival, or before the player's last.
+            // Whatever its time stamp, an action never runs before it arrived, or before the player's previous one.
             action.at = action.at.max(clock).max(self.waiting.last().map_or(0.0, |last| last.at));
             self.waiting.push(action);
         }
@@ -122,7 +131,7 @@ impl Actions {
         self.waiting.extract_if(.., move |action| action.at <= tick as f64)
     }
 
-    /// Those that are to be written again.
+    /// The accepted actions that are due to be written to the log again.
     pub(super) fn unconfirmed(&mut self, now: Instant) -> impl Iterator<Item = AcceptedAction> {
         self.unconfirmed.values_mut().filter(move |(_, written)| now >= *written + RETRY_INTERVAL).map(
             move |(accepted_action, written)| {
@@ -136,18 +145,19 @@ impl Actions {
         self.unconfirmed.retain(|number, _| !send_outcome(player, *number, interest_set));
     }
 
-    /// The deed to write, unless it is refused.
+    /// Checks an action against the rules. Returns what to write to the log, or else sends the player a refusal.
     pub(super) fn validate(
         &mut self,
         now: Instant,
         action: &Action,
-        (world_state, session): (&WorldState, &str),
+        world_state: &WorldState,
+        session: &str,
         simulation: &PartitionSimulation,
         interest_set: &mut InterestSet,
     ) -> Option<AcceptedAction> {
         let (player, avatar) = world_state.player(session)?;
         let what =
-            self.check_rules(now, action, (world_state, session), (simulation, simulation.get(avatar.id)?));
+            self.check_rules(now, action, world_state, session, simulation, simulation.get(avatar.id)?);
         let what = what.map_err(|Malformed(reason)| refuse(interest_set, action.number, reason)).ok()?;
         let accepted_action = AcceptedAction {
             session: session.into(),
@@ -163,11 +173,13 @@ impl Actions {
         &mut self,
         now: Instant,
         action: &Action,
-        (world_state, session): (&WorldState, &str),
-        (simulation, avatar): (&PartitionSimulation, &TrackedEntity),
+        world_state: &WorldState,
+        session: &str,
+        simulation: &PartitionSimulation,
+        avatar: &TrackedEntity,
     ) -> Result<accepted_action::What, Malformed> {
         let rules = world_state.rules();
-        let most_speed = rules.throw_speed * 1.001;
+        let max_speed = rules.throw_speed * 1.001;
         require(
             self.all.take(now, ACTION_INTERVAL, MAX_OPEN_ACTIONS as u32),
             "the player is acting too often",
@@ -175,19 +187,19 @@ impl Actions {
         Ok(match action.what.ok_or_else(|| Malformed::new("the action is of an unknown kind"))? {
             action::What::Shot(shot) => {
                 let interval = Duration::from_millis(rules.shot_interval_ms.into());
-                let shot = resolve_shot(shot, rules, (simulation, avatar))?;
+                let shot = resolve_shot(shot, rules, simulation, avatar)?;
                 require(self.shots.take(now, interval, SHOT_BURST), "the player is shooting too often")?;
                 accepted_action::What::Shot(shot)
             }
             action::What::Place(place) => {
                 let distance = vector(place.position).distance(avatar.motion.pose.position);
                 require(distance <= rules.reach_m + LEEWAY_M, "that place is out of the avatar's reach")?;
-                number("a placed object's speed", vector(place.velocity).length(), 0.0..=most_speed)?;
+                number("a placed object's speed", vector(place.velocity).length(), 0.0..=max_speed)?;
                 accepted_action::What::Place(place)
             }
             action::What::Push(push) => {
                 let gained = vector(push.impulse).length() / world_state.owned(session, push.id)?.body.mass;
-                number("the speed that a push gives", gained, 0.0..=most_speed)?;
+                number("the speed that a push gives", gained, 0.0..=max_speed)?;
                 accepted_action::What::Push(push)
             }
             action::What::Remove(bits) => {
@@ -201,7 +213,8 @@ impl Actions {
 fn resolve_shot(
     shot: action::Shot,
     rules: &Rules,
-    (simulation, avatar): (&PartitionSimulation, &TrackedEntity),
+    simulation: &PartitionSimulation,
+    avatar: &TrackedEntity,
 ) -> Result<accepted_action::Shot, Malformed> {
     let now = simulation.tick as f64;
     let past = now - LAG_COMPENSATION_WINDOW.as_secs_f64() * f64::from(rules.tick_hz)..=now;

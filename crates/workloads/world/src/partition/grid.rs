@@ -1,4 +1,4 @@
-//! Finding what is near a point, across the ground.
+//! A spatial hash over X and Z, for finding the objects near a point.
 
 use glam::{IVec2, Vec2};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ struct GridEntry {
 pub(super) struct Grid {
     cell: f32,
     cells: FxHashMap<IVec2, Vec<GridEntry>>,
-    /// Those that reach too far beyond their cell.
+    /// The entries that reach too far beyond their cell. Every query checks them all.
     large: Vec<GridEntry>,
 }
 
@@ -29,7 +29,10 @@ impl Grid {
 
     pub(super) fn clear(&mut self) {
         self.cells.retain(|_, entries| !entries.is_empty());
-        self.cells.values_mut().chain([&mut self.large]).for_each(Vec::clear);
+        for entries in self.cells.values_mut() {
+            entries.clear();
+        }
+        self.large.clear();
     }
 
     pub(super) fn insert(&mut self, index: usize, at: Vec2, reach: f32) {
@@ -41,9 +44,9 @@ impl Grid {
         entries.push(GridEntry { index: index as u32, at, reach });
     }
 
-    /// Each one that comes within `radius` of `centre`, with how near it comes.
+    /// The index of each entry that comes within `radius` of `centre`, with its distance from there.
     pub(super) fn near(&self, centre: Vec2, radius: f32) -> impl Iterator<Item = (usize, f32)> {
-        let [low, high] = [-1.0, 1.0].map(|way| self.cell_of(centre + way * (radius + self.cell / 4.0)));
+        let [low, high] = [-1.0, 1.0].map(|sign| self.cell_of(centre + sign * (radius + self.cell / 4.0)));
         let cells = (low.x..=high.x)
             .flat_map(move |x| (low.y..=high.y).filter_map(move |y| self.cells.get(&IVec2::new(x, y))));
         let entries = cells.flatten().chain(&self.large);

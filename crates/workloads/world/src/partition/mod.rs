@@ -1,6 +1,6 @@
-//! A worker's lease on some of a world: the authority for its own objects, among shadows of the rest.
+//! One worker's share of a world. It is the authority for its own objects, and steps them among ghosts of the rest.
 //!
-//! Whatever it writes to the log may be lost, so it writes again until the register shows it.
+//! Any write to the log may be lost, so a partition repeats each until its world state shows the effect.
 
 mod actions;
 mod avatar_motor;
@@ -31,15 +31,15 @@ use simulation::PartitionSimulation;
 
 use crate::{DecodedRecord, PartitionId, WorldState};
 
-/// A part that is further behind its clock than this drops the time.
+/// A partition that is further behind its clock than this skips the missed ticks.
 const MAX_BEHIND: Duration = Duration::from_millis(250);
-/// The share of a tick for which its players wait for its neighbours' state of that tick.
+/// The longest wait, in ticks, for the neighbours' state of a tick before that tick is sent to players.
 const NEIGHBOUR_WAIT_TICKS: f64 = 0.25;
 const WARNING_PERIOD: Duration = Duration::from_secs(1);
-/// One player's streams, however often it joins again.
+/// The most streams that are kept for one player, however often it joins again.
 const MAX_INTEREST_SETS: usize = 3;
 
-/// What a part has to say.
+/// A message that a partition wants sent to a player, a neighbour or the log.
 #[derive(Debug)]
 pub enum PartitionOutput<'a> {
     Player {
@@ -51,11 +51,11 @@ pub enum PartitionOutput<'a> {
         to: &'a world::Partition,
         ghost_update: GhostUpdate,
     },
-    /// For the log.
+    /// An entry to append to the log.
     Entry(Entry),
 }
 
-/// Counted since it was last taken.
+/// A partition's counters since the last call to [`Partition::take_stats`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PartitionStats {
     pub steps: u64,
@@ -68,14 +68,14 @@ pub struct PartitionStats {
 /// A player whose avatar is here, or was a moment ago.
 #[derive(Debug)]
 struct PlayerSlot {
-    /// The last is the stream of its present stint, if that is here.
+    /// One stream for each recent epoch. The last is that of the current epoch, if the avatar is still here.
     interest_sets: Vec<InterestSet>,
     actions: Actions,
     last_heard: Instant,
     warned: Option<Instant>,
 }
 
-/// The world's time. Parts start from their machines' clocks, and then keep up with whichever is ahead.
+/// The world's time, in ticks. Each partition starts from its machine's clock, then keeps up with whichever is ahead.
 #[derive(Debug, Clone, Copy)]
 struct Clock {
     origin: Instant,
@@ -93,19 +93,20 @@ impl Clock {
     }
 }
 
+/// Simulates one partition: it follows the log, steps its own objects and streams them to its players.
 #[derive(Debug)]
 pub struct Partition {
     id: PartitionId,
     world_state: WorldState,
     clock: Clock,
-    /// `None` until it is in the layout.
+    /// `None` until the partition is in the layout.
     simulation: Option<PartitionSimulation>,
     slots: BTreeMap<String, PlayerSlot>,
     neighbours: Neighbours,
     saver: Saver,
-    /// The last step has yet to be shown to players, and waits no longer than this.
+    /// Set while the last step has yet to be sent to players. It is the deadline for sending that step.
     unpublished: Option<Instant>,
-    /// The last happening that players have been told of.
+    /// The serial of the last logged event that has been passed to the players' streams.
     last_sent_serial: u64,
     stats: PartitionStats,
 }
@@ -114,19 +115,18 @@ impl Partition {
     pub fn new(id: PartitionId, world_state: WorldState, now: Instant, unix_ms: u64) -> Self {
         let tick_hz = f64::from(world_state.rules().tick_hz);
         let ticks_then = unix_ms.saturating_sub(world_state.spec().born_unix_ms) as f64 / 1e3 * tick_hz;
-        let (simulation, slots, neighbours, saver, unpublished, last_sent_serial, stats) = Default::default();
         let clock = Clock { origin: now, ticks_then, tick_hz };
         Self {
             id,
             world_state,
             clock,
-            simulation,
-            slots,
-            neighbours,
-            saver,
-            unpublished,
-            last_sent_serial,
-            stats,
+            simulation: None,
+            slots: BTreeMap::new(),
+            neighbours: Neighbours::default(),
+            saver: Saver::default(),
+            unpublished: None,
+            last_sent_serial: 0,
+            stats: PartitionStats::default(),
         }
     }
 
@@ -134,12 +134,12 @@ impl Partition {
         &self.world_state
     }
 
-    /// Whether it is, or has been, in the layout.
+    /// Whether the partition is, or has been, in the layout.
     pub fn has_begun(&self) -> bool {
         self.simulation.is_some()
     }
 
-    /// Whether it has lost its place in the layout.
+    /// Whether the partition has been removed from the layout.
     pub fn is_over(&self) -> bool {
         self.has_begun() && self.world_state.partition(self.id).is_none()
     }
@@ -148,22 +148,23 @@ impl Partition {
         std::mem::take(&mut self.stats)
     }
 
-    /// The last step that it took.
+    /// The tick of the last step.
     pub fn tick(&self) -> u64 {
         self.simulation.as_ref().map_or(0, |simulation| simulation.tick)
     }
 
-    /// The objects that it is the authority for, after that step.
+    /// The objects that this partition is the authority for, with their motions after the last step.
     pub fn own(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
         self.simulation.iter().flat_map(PartitionSimulation::own).map(|tracked| (tracked.id, tracked.motion))
     }
 
-    /// Takes the next page of the log.
+    /// Applies the next record of the log.
     pub fn apply_record(&mut self, now: Instant, decoded: &DecodedRecord) {
         let changes = self.world_state.apply(decoded);
         let world_state = &self.world_state;
         let Some(place) = world_state.partition(self.id) else { return };
-        let (mut entities, mut sessions) = (changes.entities, changes.sessions);
+        let mut entities = changes.entities;
+        let mut sessions = changes.sessions;
         let simulation = self.simulation.get_or_insert_with(|| {
             self.clock.ticks_then += (world_state.tick() as f64 - self.clock.at(now)).max(0.0);
             self.last_sent_serial = world_state.last_serial();
@@ -171,7 +172,9 @@ impl Partition {
             sessions = world_state.players().map(|avatar| avatar.owner.clone()).collect();
             PartitionSimulation::new(world_state, place, self.clock.at(now) as u64)
         });
-        entities.into_iter().for_each(|id| simulation.sync_entity(world_state, id));
+        for id in entities {
+            simulation.sync_entity(world_state, id);
+        }
         for session in sessions {
             let own = world_state.player(&session).filter(|(_, avatar)| avatar.partition == self.id);
             if own.is_some() && !self.slots.contains_key(&session) {
@@ -185,28 +188,28 @@ impl Partition {
             }
             let Some(slot) = self.slots.get_mut(&session) else { continue };
             let epoch = own.map(|(player, _)| player.epoch);
-            slot.interest_sets
-                .iter_mut()
-                .filter(|interest_set| Some(interest_set.epoch()) != epoch)
-                .for_each(|interest_set| interest_set.retire(now));
+            for interest_set in &mut slot.interest_sets {
+                if Some(interest_set.epoch()) != epoch {
+                    interest_set.retire(now);
+                }
+            }
             if let Some((player, avatar)) = own {
                 if slot.interest_sets.last().is_none_or(|interest_set| interest_set.epoch() != player.epoch) {
                     slot.interest_sets
                         .drain(..slot.interest_sets.len().saturating_sub(MAX_INTEREST_SETS - 1));
                     slot.interest_sets.push(InterestSet::new(now, world_state.rules(), player, avatar));
-                    // The player sends again those that have no outcome.
+                    // The player sends its actions again if they have no outcome yet.
                     slot.actions.reset();
                     slot.last_heard = now;
                 }
-                slot.interest_sets
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|interest_set| slot.actions.confirm_logged(player, interest_set));
+                if let Some(interest_set) = slot.interest_sets.last_mut() {
+                    slot.actions.confirm_logged(player, interest_set);
+                }
             }
         }
     }
 
-    /// Takes a neighbour's state. Returns whether players were waiting for it.
+    /// Receives a neighbour's state. Returns whether a step is waiting to be sent to players.
     pub fn on_ghost_update(&mut self, at: Instant, ghost_update: &GhostUpdate) -> bool {
         let is_neighbour = |simulation: &&mut PartitionSimulation| {
             self.world_state
@@ -220,7 +223,7 @@ impl Partition {
         self.unpublished.is_some()
     }
 
-    /// Takes a player's packet that arrived at `at`. Its inputs count whichever stream it is for.
+    /// Receives a player's packet that arrived at `at`. Its inputs count, whichever epoch the packet is for.
     pub fn receive(&mut self, at: Instant, session: &str, packet: Bytes) {
         let (Some(slot), Some(simulation), Ok(Packet { epoch, inputs, .. })) =
             (self.slots.get_mut(session), &mut self.simulation, Packet::decode(packet.clone()))
@@ -236,7 +239,8 @@ impl Partition {
                 if let Some((player, _)) = own.filter(|(player, _)| player.epoch == epoch) {
                     slot.actions.take(
                         action,
-                        (player, self.world_state.rules()),
+                        player,
+                        self.world_state.rules(),
                         self.clock.at(at),
                         interest_set,
                     );
@@ -266,7 +270,8 @@ impl Partition {
 
     /// Does what is due, but at most one step. Returns when to call again.
     pub fn turn(&mut self, now: Instant, emit: &mut dyn FnMut(PartitionOutput<'_>)) -> Instant {
-        let (clock, tick_hz) = (self.clock.at(now), self.clock.tick_hz);
+        let clock = self.clock.at(now);
+        let tick_hz = self.clock.tick_hz;
         let is_over = self.is_over();
         let Some(simulation) = self.simulation.as_mut().filter(|_| !is_over) else { return now + MAX_BEHIND };
         if self.unpublished.is_none() && clock >= (simulation.tick + 1) as f64 {
@@ -283,17 +288,13 @@ impl Partition {
             let wanted = neighbours::wanted(
                 &self.world_state,
                 self.id,
-                centres.chain(simulation.own().map(|it| it.motion.pose.position)),
+                centres.chain(simulation.own().map(|tracked| tracked.motion.pose.position)),
             );
             simulation.step(&self.world_state, wanted);
-            self.neighbours.send_ghost_updates(
-                (&self.world_state, self.id),
-                simulation,
-                (wanted, clock),
-                emit,
-            );
-            let save = self.saver.next(now, &self.world_state, simulation);
-            save.into_iter().for_each(|save| emit(entry(self.id, What::Save(save))));
+            self.neighbours.send_ghost_updates(&self.world_state, self.id, simulation, wanted, clock, emit);
+            if let Some(save) = self.saver.next(now, &self.world_state, simulation) {
+                emit(entry(self.id, What::Save(save)));
+            }
             self.unpublished =
                 Some(self.clock.when((simulation.tick as f64).max(clock - 1.0) + NEIGHBOUR_WAIT_TICKS));
         }
@@ -303,11 +304,11 @@ impl Partition {
             Some(_) => self.publish(now, emit),
             None => {}
         }
-        // A microsecond more, so that rounding does not wake it just too soon.
+        // The extra microsecond keeps rounding from waking the caller just before the tick.
         self.clock.when((tick + 1) as f64) + Duration::from_micros(1)
     }
 
-    /// Judges the actions that are due, and shows the last step to the players.
+    /// Validates the actions that are due, and sends the last step to the players.
     fn publish(&mut self, now: Instant, emit: &mut dyn FnMut(PartitionOutput<'_>)) {
         let (Some(simulation), world_state) = (&mut self.simulation, &self.world_state) else { return };
         self.unpublished = None;
@@ -320,9 +321,9 @@ impl Partition {
             let own = world_state.player(session).filter(|(_, avatar)| avatar.partition == self.id);
             if let Some((player, _)) = own {
                 due.extend(slot.actions.due(simulation.tick).map(|action| (session.clone(), action)));
-                slot.actions
-                    .unconfirmed(now)
-                    .for_each(|accepted_action| emit(entry(self.id, What::AcceptedAction(accepted_action))));
+                for accepted_action in slot.actions.unconfirmed(now) {
+                    emit(entry(self.id, What::AcceptedAction(accepted_action)));
+                }
                 if let Some(join) = player.join.clone().filter(|_| now >= slot.last_heard + LEASE_EXPIRY) {
                     slot.last_heard += WARNING_PERIOD;
                     emit(entry(
@@ -339,7 +340,7 @@ impl Partition {
                 continue;
             };
             let Some(interest_set) = interest_sets.last_mut() else { continue };
-            match actions.validate(now, &action, (world_state, &session), simulation, interest_set) {
+            match actions.validate(now, &action, world_state, &session, simulation, interest_set) {
                 Some(accepted_action) => emit(entry(self.id, What::AcceptedAction(accepted_action))),
                 None => self.stats.refused_actions += 1,
             }

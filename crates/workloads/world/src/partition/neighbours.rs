@@ -1,4 +1,4 @@
-//! What a part tells the others of its instance after each step, and hears from them.
+//! The ghost updates that a partition exchanges with the others of its instance after each step.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +8,16 @@ use glam::{Vec2, Vec3, Vec3Swizzles};
 use super::{PartitionOutput, interest_set::INTEREST_HYSTERESIS, simulation::PartitionSimulation};
 use crate::{Area, PartitionId, WorldState, motions};
 
-/// Beyond what its players may see, a part keeps shadows for this many metres. It is told of as many again.
+/// A partition keeps ghosts this many metres beyond its players' sight, and is sent those for as far again.
 const MARGIN: f32 = 8.0;
-/// An object that has stopped is told of for this many more ticks, since the bus may lose a message. The log mends the rest.
+/// An object that has stopped is sent for this many more ticks, since the bus may lose a message. If all are lost, the
+/// next save in the log corrects the ghost.
 const REPEATS: u64 = 3;
 const MAX_GHOSTS_PER_UPDATE: usize = 8_192;
 /// A neighbour that has been silent for this many ticks is not waited for.
 const SILENT_TICKS: u64 = 3;
 
-/// The ground on which a part needs shadows: round its zone, and round these places.
+/// The area in which a partition needs ghosts: round its zone, and round `places`.
 pub(super) fn wanted(
     world_state: &WorldState,
     partition: PartitionId,
@@ -30,7 +31,7 @@ pub(super) fn wanted(
 
 #[derive(Debug, Default)]
 pub(super) struct Neighbours {
-    /// The last tick that each has told all of, and what it wanted then.
+    /// For each neighbour, the last tick whose update is complete, and the area in which it then wanted ghosts.
     latest: BTreeMap<PartitionId, (u64, Area)>,
 }
 
@@ -50,9 +51,11 @@ impl Neighbours {
 
     pub(super) fn send_ghost_updates(
         &mut self,
-        (world_state, partition): (&WorldState, PartitionId),
+        world_state: &WorldState,
+        partition: PartitionId,
         simulation: &PartitionSimulation,
-        (own, clock): (Area, f64),
+        own: Area,
+        clock: f64,
         emit: &mut dyn FnMut(PartitionOutput<'_>),
     ) {
         self.latest.retain(|id, (tick, _)| {
@@ -72,11 +75,9 @@ impl Neighbours {
                 continue;
             }
             let mut ghost_update = |motions: Motions, has_more: bool| {
-                let (tick, upto, wanted) = (
-                    simulation.tick,
-                    world_state.position(),
-                    [own.min.to_array(), own.max.to_array()].concat(),
-                );
+                let tick = simulation.tick;
+                let upto = world_state.position();
+                let wanted = [own.min.to_array(), own.max.to_array()].concat();
                 emit(PartitionOutput::GhostUpdate {
                     to,
                     ghost_update: GhostUpdate {

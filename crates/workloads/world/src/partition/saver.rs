@@ -1,4 +1,4 @@
-//! A part's checkpoints, which also hand over the objects that belong elsewhere.
+//! Builds a partition's saves, which record what has moved and hand over the objects that belong elsewhere.
 
 use std::{
     collections::BTreeMap,
@@ -13,18 +13,19 @@ use fogline_protocol::{
 use super::simulation::PartitionSimulation;
 use crate::{WorldState, motions};
 
-/// After a crash, a moving object goes back by up to this much.
+/// After a crash, a moving object is_leaving back by up to this much.
 const PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
 pub(super) struct Saver {
     last: Option<Instant>,
-    /// Those that have been handed over or given up since, which are not tried again until the next.
+    /// The objects that were offered for hand-over or reported as fallen since the last periodic save, with their
+    /// epochs. They are not tried again until the next periodic save.
     offered: BTreeMap<ObjectId, u64>,
 }
 
 impl Saver {
-    /// What to write after a step, if anything.
+    /// The save to write to the log after a step, if any.
     pub(super) fn next(
         &mut self,
         now: Instant,
@@ -33,29 +34,29 @@ impl Saver {
     ) -> Option<Save> {
         let is_due = self.last.is_none_or(|last| now >= last + PERIOD);
         if is_due {
-            (self.last, self.offered) = (Some(now), BTreeMap::new());
+            self.last = Some(now);
+            self.offered = BTreeMap::new();
         }
-        let (mut save, mut all) = (
-            Save { tick: simulation.tick, upto: world_state.position(), ..Save::default() },
-            Motions::default(),
-        );
+        let mut save = Save { tick: simulation.tick, upto: world_state.position(), ..Save::default() };
+        let mut all = Motions::default();
         for (tracked, entity) in
             simulation.own().filter_map(|tracked| Some((tracked, world_state.entity(tracked.id)?)))
         {
-            let (id, to) = (tracked.id, world_state.home_partition(entity, &tracked.motion));
+            let id = tracked.id;
+            let to = world_state.home_partition(entity, &tracked.motion);
             let has_fallen = tracked.motion.pose.position.y < world_state.rules().floor_m;
-            let goes = (has_fallen || to != 0 && to != simulation.partition)
+            let is_leaving = (has_fallen || to != 0 && to != simulation.partition)
                 && self.offered.insert(id, entity.since) != Some(entity.since);
-            if goes && has_fallen {
+            if is_leaving && has_fallen {
                 save.fallen.push(id.to_bits());
-            } else if goes {
+            } else if is_leaving {
                 save.transfers.push(EntityTransfer {
                     id: id.to_bits(),
                     to,
                     avatar_checkpoint: tracked.motor.as_ref().map(|motor| motor.avatar_checkpoint(id)),
                 });
             }
-            if goes
+            if is_leaving
                 || is_due
                     && (tracked.motion != entity.motion
                         || !entity.pending.is_empty()

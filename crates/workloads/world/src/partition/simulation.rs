@@ -1,4 +1,4 @@
-//! A part's simulation: its own objects, and what it knows of every other in its instance.
+//! A partition's simulation: its own objects, and what it knows of every other object in its instance.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -16,28 +16,30 @@ use glam::{Vec3, Vec3Swizzles};
 use super::{avatar_motor::AvatarMotor, grid::Grid};
 use crate::{Area, Entity, PartitionId, WorldState, motions, rules::LAG_COMPENSATION_WINDOW};
 
-/// A motion that is older than this is not carried on: its authority has stopped.
+/// Dead reckoning stops after this many seconds, since the object's authority must have stopped.
 const MAX_RECKONING: f32 = 0.15;
-/// A shadow is not moved for less, or bodies on either side of a border would keep each other awake.
+/// A ghost is not moved by less than this, or bodies on either side of a border would keep each other awake.
 const MIN_GHOST_MOVE: f32 = 5e-4;
 
+/// What a partition knows of one object, which is either its own or a ghost.
 #[derive(Debug)]
 pub(super) struct TrackedEntity {
     pub(super) id: ObjectId,
     pub(super) body: Arc<Blueprint>,
     pub(super) is_own: bool,
-    /// The latest that its authority has given it: at `tick`, with the pushes up to `upto`.
+    /// The latest motion from the authority. It is that of `tick`, with the pushes up to the log position `upto`.
     pub(super) motion: Motion,
     pub(super) tick: u64,
     upto: u64,
-    /// The last teleport that is in that.
+    /// The log position of the last teleport that `motion` includes.
     pub(super) jumped: u64,
-    /// Where the simulation has it, if it does.
+    /// The pose at which the object was last put into the physics simulation. `None` if it is not in there.
     placed: Option<Pose>,
-    /// What players are shown, and were at each recent tick at which that changed.
+    /// The motion that players are shown now.
     pub(super) shown: Motion,
+    /// The shown pose at each recent tick at which it changed, for lag compensation.
     history: VecDeque<(u64, Pose)>,
-    /// The tick at which it was made, if this part was running then.
+    /// The tick at which the object was made, or 0 if that was before this partition began.
     created_tick: u64,
     pub(super) motor: Option<Box<AvatarMotor>>,
 }
@@ -47,7 +49,7 @@ impl TrackedEntity {
         self.placed.is_some()
     }
 
-    /// Whether the simulation moves it.
+    /// Whether the physics engine moves the object. It does not move ghosts or avatars.
     fn is_simulated(&self) -> bool {
         self.is_own && self.motor.is_none()
     }
@@ -60,10 +62,11 @@ impl TrackedEntity {
         }
     }
 
-    /// Where players were shown it at `time`, in ticks.
+    /// The pose at which players were shown the object at `time`, which is in ticks.
     pub(super) fn pose_at(&self, time: f64) -> Option<Pose> {
         let next = self.history.partition_point(|(tick, _)| (*tick as f64) < time);
-        let (before, after) = (self.history.get(next.wrapping_sub(1)), self.history.get(next));
+        let before = self.history.get(next.wrapping_sub(1));
+        let after = self.history.get(next);
         let pose = match (before, after) {
             (Some((_, from)), Some((tick, to))) => {
                 let share = (1.0 - (*tick as f64 - time)).max(0.0) as f32;
@@ -80,14 +83,14 @@ pub(super) struct PartitionSimulation {
     pub(super) partition: PartitionId,
     pub(super) instance: u32,
     pub(super) tick: u64,
-    /// The log's, when it began.
+    /// The log position at which this simulation began.
     first_position: u64,
     rules: Rules,
     physics: PhysicsSimulation,
     ground: Ground,
-    /// By index.
+    /// The objects, at the index of their id.
     tracked: Vec<Option<TrackedEntity>>,
-    /// Those that are in the simulation, as they are shown.
+    /// The objects that are in the physics simulation, at the positions where they are shown.
     pub(super) grid: Grid,
 }
 
@@ -147,12 +150,16 @@ impl PartitionSimulation {
         }
     }
 
-    /// Takes up what the register now says of an object.
+    /// Brings one object up to date with the world state.
     pub(super) fn sync_entity(&mut self, world_state: &WorldState, id: ObjectId) {
         self.tracked.resize_with(self.tracked.len().max(id.index() + 1), || None);
-        let (old, entity) = (self.tracked[id.index()].take_if(|old| old.id == id), world_state.entity(id));
+        let old = self.tracked[id.index()].take_if(|old| old.id == id);
+        let entity = world_state.entity(id);
         let Some(entity) = entity.filter(|entity| entity.instance == self.instance) else {
-            return old.into_iter().for_each(|mut old| self.unplace(&mut old));
+            if let Some(mut old) = old {
+                self.unplace(&mut old);
+            }
+            return;
         };
         let mut tracked = old.unwrap_or_else(|| TrackedEntity {
             id,
@@ -171,7 +178,9 @@ impl PartitionSimulation {
         if !tracked.is_own && entity.tick >= tracked.tick && entity.upto >= tracked.upto
             || entity.upto > tracked.upto && !tracked.is_own
         {
-            (tracked.motion, tracked.tick, tracked.upto) = (entity.motion, entity.tick, entity.upto);
+            tracked.motion = entity.motion;
+            tracked.tick = entity.tick;
+            tracked.upto = entity.upto;
         }
         match (tracked.is_own, entity.partition == self.partition) {
             (false, true) => self.adopt(&mut tracked, entity),
@@ -179,25 +188,31 @@ impl PartitionSimulation {
                 if tracked.motor.take().is_none() {
                     self.unplace(&mut tracked);
                 }
-                (tracked.is_own, tracked.tick) = (false, self.tick);
+                tracked.is_own = false;
+                tracked.tick = self.tick;
             }
             _ => {}
         }
         if tracked.is_own {
-            let lacked = entity.pending.iter().filter(|(position, _)| *position > tracked.upto);
-            lacked.collect::<Vec<_>>().into_iter().for_each(|(_, push)| self.push(&mut tracked, push));
+            let unapplied = entity.pending.iter().filter(|(position, _)| *position > tracked.upto);
+            for (_, push) in unapplied.collect::<Vec<_>>() {
+                self.push(&mut tracked, push);
+            }
             tracked.upto = world_state.position();
         }
-        // An index can be given out again within one page, before the last object that had it is followed.
-        self.tracked[id.index()].replace(tracked).into_iter().for_each(|mut other| self.unplace(&mut other));
+        // One record can reuse an index, so the object that had it before may not have been removed yet.
+        if let Some(mut other) = self.tracked[id.index()].replace(tracked) {
+            self.unplace(&mut other);
+        }
     }
 
-    /// Makes it this part's own, as it would be by now.
+    /// Makes this partition the object's authority, and advances the object to the current tick.
     fn adopt(&mut self, tracked: &mut TrackedEntity, entity: &Entity) {
         let tick_seconds = 1.0 / self.rules.tick_hz as f32;
         let is_fresh = |tick: u64| self.tick.saturating_sub(tick) as f32 * tick_seconds <= MAX_RECKONING;
         if let Some(mut motor) = AvatarMotor::resume(entity) {
-            (tracked.motion, tracked.upto) = (entity.motion, entity.upto);
+            tracked.motion = entity.motion;
+            tracked.upto = entity.upto;
             for tick in (entity.tick + 1..=self.tick).filter(|_| is_fresh(entity.tick)) {
                 tracked.motion = motor.step(&mut self.ground, &self.rules, tick);
             }
@@ -205,7 +220,7 @@ impl PartitionSimulation {
         } else if entity.is_avatar {
             tracked.motor = Some(AvatarMotor::new(&tracked.motion).into());
         } else {
-            // Time in which it had no authority is dropped.
+            // The time during which the object had no authority is dropped.
             let motion =
                 if is_fresh(tracked.tick) { tracked.at(self.tick, tick_seconds) } else { tracked.motion };
             self.unplace(tracked);
@@ -213,18 +228,22 @@ impl PartitionSimulation {
                 tracked.body.copy(BodyKind::Dynamic, motion, tracked.body.tag, motion.is_at_rest())
             {
                 apply_command(&mut self.physics, Command::Spawn { id: tracked.id, body: body.into() });
-                (tracked.motion, tracked.placed) = (motion, Some(motion.pose));
+                tracked.motion = motion;
+                tracked.placed = Some(motion.pose);
             }
         }
-        (tracked.is_own, tracked.tick) = (true, self.tick);
+        tracked.is_own = true;
+        tracked.tick = self.tick;
     }
 
     fn push(&mut self, tracked: &mut TrackedEntity, push: &push::What) {
-        let (id, motion) = (tracked.id, tracked.motion);
+        let id = tracked.id;
+        let motion = tracked.motion;
         tracked.tick = self.tick;
         if let Some(motor) = &mut tracked.motor {
             motor.push(push, tracked.body.mass);
-            return tracked.motion.pose.position = motor.character_state.position;
+            tracked.motion.pose.position = motor.character_state.position;
+            return;
         }
         let command = match *push {
             push::What::Impulse(push) => Command::Impulse {
@@ -232,8 +251,13 @@ impl PartitionSimulation {
                 impulse: vector(push.impulse),
                 point: push.point.map(Some).map(vector),
             },
-            push::What::Blast(it) => {
-                match radial_impulse_at(vector(it.centre), it.radius, it.impulse, motion.pose.position) {
+            push::What::Blast(blast) => {
+                match radial_impulse_at(
+                    vector(blast.centre),
+                    blast.radius,
+                    blast.impulse,
+                    motion.pose.position,
+                ) {
                     Some(impulse) => Command::Impulse { id, impulse, point: None },
                     None => return,
                 }
@@ -254,16 +278,21 @@ impl PartitionSimulation {
             if let Some(tracked) = find(&mut self.tracked, id)
                 .filter(|tracked| !tracked.is_own && ghost_update.tick > tracked.tick)
             {
-                (tracked.motion, tracked.tick, tracked.upto) = (motion, ghost_update.tick, ghost_update.upto);
+                tracked.motion = motion;
+                tracked.tick = ghost_update.tick;
+                tracked.upto = ghost_update.upto;
             }
         }
     }
 
-    /// Takes a step, with the shadows that are in `wanted`.
+    /// Takes one step. Only the ghosts inside `wanted` take part.
     pub(super) fn step(&mut self, world_state: &WorldState, wanted: Area) {
         self.tick += 1;
-        let (tick, tick_seconds) = (self.tick, 1.0 / self.rules.tick_hz as f32);
-        let (mut all, mut poses, mut teleports) = (std::mem::take(&mut self.tracked), Vec::new(), Vec::new());
+        let tick = self.tick;
+        let tick_seconds = 1.0 / self.rules.tick_hz as f32;
+        let mut all = std::mem::take(&mut self.tracked);
+        let mut poses = Vec::new();
+        let mut teleports = Vec::new();
         // The ground must be there before anybody walks.
         for tracked in all.iter_mut().flatten().filter(|tracked| !tracked.is_simulated()) {
             let pose = tracked.at(tick, tick_seconds).pose;
@@ -285,14 +314,16 @@ impl PartitionSimulation {
                 tracked.tick = if motion == tracked.motion && !has_jumped { tracked.tick } else { tick };
                 tracked.motion = motion;
             }
-            let (pose, is_simulated) = (tracked.at(tick, tick_seconds).pose, tracked.is_simulated());
+            let pose = tracked.at(tick, tick_seconds).pose;
+            let is_simulated = tracked.is_simulated();
             let has_moved = |was: &&mut Pose| {
                 !was.position.abs_diff_eq(pose.position, MIN_GHOST_MOVE)
                     || !was.rotation.abs_diff_eq(pose.rotation, MIN_GHOST_MOVE)
             };
             if let Some(placed) = tracked.placed.as_mut().filter(|was| !is_simulated && has_moved(was)) {
                 *placed = pose;
-                if has_jumped { &mut teleports } else { &mut poses }.push((tracked.id, pose));
+                let moves = if has_jumped { &mut teleports } else { &mut poses };
+                moves.push((tracked.id, pose));
             }
         }
         apply_command(&mut self.physics, Command::GhostUpdate { poses: teleports, within: Duration::ZERO });
@@ -304,7 +335,8 @@ impl PartitionSimulation {
             if let Some(tracked) =
                 find(&mut all, id).filter(|tracked| tracked.is_simulated() && tracked.motion != motion)
             {
-                (tracked.motion, tracked.tick) = (motion, tick);
+                tracked.motion = motion;
+                tracked.tick = tick;
             }
         };
         self.physics.step(&mut moved, &mut Vec::new());
@@ -320,9 +352,10 @@ impl PartitionSimulation {
         tracked.placed = Some(pose);
     }
 
-    /// Settles what players are shown of the last step.
+    /// Works out what players are shown of the last step, and records it for lag compensation.
     pub(super) fn update_shown(&mut self) {
-        let (tick, tick_seconds) = (self.tick, 1.0 / self.rules.tick_hz as f32);
+        let tick = self.tick;
+        let tick_seconds = 1.0 / self.rules.tick_hz as f32;
         let oldest =
             tick.saturating_sub(LAG_COMPENSATION_WINDOW.as_secs() * u64::from(self.rules.tick_hz) + 1);
         self.grid.clear();

@@ -1,4 +1,4 @@
-//! What a game tells its player to do, and what it reads back.
+//! The actions that a game gives its player, and the events and status that it reads back.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,11 +22,11 @@ pub enum Action {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Object {
-    /// Its shape, kind and tag. The motion in it means nothing.
+    /// The object's shape, kind and tag. The motion in this blueprint means nothing.
     pub body: Arc<Blueprint>,
-    /// It is a player's, and its pose is that of its centre.
+    /// Whether the object is a player's avatar. An avatar's pose is that of its centre.
     pub is_avatar: bool,
-    /// It is this player's avatar, or an object that this player may push and remove.
+    /// Whether the object is this player's avatar, or one that this player may push and remove.
     pub is_yours: bool,
 }
 
@@ -35,7 +35,8 @@ pub struct Object {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// The player is on screen in this instance. It comes again if the player is moved to another, or has come back after too long.
+    /// The player is on screen in this instance. The event comes again if the player is moved to another instance, or
+    /// has come back after too long away.
     #[non_exhaustive]
     Joined { avatar: ObjectId, instance: u32 },
     /// An object has come into sight, or has been made there.
@@ -51,12 +52,12 @@ pub enum Event {
     /// An action has changed nothing.
     #[non_exhaustive]
     Refused { action: ActionId, reason: String },
-    /// The world has ignored some inputs. It says so at most once a second.
+    /// The world has ignored some inputs. This event comes at most once a second.
     #[non_exhaustive]
     InputRefused { reason: String },
     /// Nothing is coming from the world, so everything stands still.
     Stalled,
-    /// It is coming again.
+    /// The world's state is arriving again after a stall.
     Resumed,
     /// The player could not join, or is no longer in the world. Nothing follows this.
     #[non_exhaustive]
@@ -74,20 +75,20 @@ impl Event {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Status {
-    /// It is in the world, and the world is not stalled.
+    /// Whether the player is in the world, and the world is not stalled.
     pub is_live: bool,
-    /// Which copy of the world it is in.
+    /// Which copy of the world the player is in.
     pub instance: u32,
-    /// The world's time at which the others are shown, since it was created.
+    /// The time at which the other objects are shown, counted from the world's creation.
     pub time: Duration,
-    /// To the worker that has its avatar.
+    /// The round trip to the worker that has the player's avatar.
     pub rtt: Duration,
     /// The newest input whose effect the world has sent back.
     pub confirmed_input: u64,
-    /// How often the world has put its avatar elsewhere than was predicted.
+    /// How many times the world has put the avatar elsewhere than was predicted.
     pub corrections: u64,
-    /// Since it joined.
+    /// The bytes received since the player joined.
     pub bytes_received: u64,
-    /// Since it joined.
+    /// The bytes sent since the player joined.
     pub bytes_sent: u64,
 }

@@ -34,36 +34,36 @@ use view::View;
 
 use crate::{Controls, avatar, rules::MAX_OPEN_ACTIONS};
 
-/// Events that the game has yet to read. Past this, the oldest are dropped.
+/// The most events that may wait for the game to read them. Past this, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 65_536;
-/// A world that has said nothing for this long is stalled.
+/// A world that has sent nothing for this long is stalled.
 const STALL_TIMEOUT: Duration = Duration::from_millis(300);
-/// Besides the one on screen. A player who is passed on faster than it can turn skips some.
+/// The most streams besides the one on screen. A player that is handed over faster than it can switch skips some.
 const MAX_PENDING_STREAMS: usize = 3;
 const NOT_JOINED: Refused = Refused::Invalid("the player is not in the world yet");
 
 #[derive(Debug, Default)]
 pub struct Player {
-    /// By stint. The first may be on screen, and the last takes inputs and actions.
+    /// The streams, by epoch. The first may be on screen, and the last carries inputs and actions.
     streams: BTreeMap<u64, PartitionStream>,
     view: View,
     prediction: Option<Prediction>,
     controls: Controls,
-    /// Those that have no outcome yet.
+    /// The actions that have no outcome yet, by number.
     open: BTreeMap<u64, world::Action>,
     actions_made: u64,
     events: VecDeque<Event>,
     is_stalled: bool,
-    /// Of the latest stream that has had a round trip.
+    /// The statistics of the newest stream that has measured a round trip.
     link: Option<ChannelStats>,
-    /// Received and sent.
-    bytes: [u64; 2],
-    /// What its streams are to send. `None` until the game has chosen.
+    bytes_received: u64,
+    bytes_sent: u64,
+    /// What the player asks its streams to send. `None` until the game has chosen.
     pub interest_settings: Option<InterestSettings>,
 }
 
 impl Player {
-    /// `None` until it is in the world.
+    /// The world's rules. `None` until the player is in the world.
     pub fn rules(&self) -> Option<&Rules> {
         self.prediction.as_ref().map(|prediction| &prediction.rules)
     }
@@ -72,12 +72,12 @@ impl Player {
         self.prediction.as_ref().map(|prediction| prediction.avatar)
     }
 
-    /// The time at which the others are shown, in ticks.
+    /// The time at which the other objects are shown, in ticks.
     pub fn time(&self) -> f64 {
         self.view.time
     }
 
-    /// The stint whose stream is on screen.
+    /// The epoch whose stream is on screen.
     pub fn epoch(&self) -> Option<u64> {
         self.view.epoch
     }
@@ -98,12 +98,12 @@ impl Player {
         self.view.motions().map(|(id, streamed)| (id, self.predicted(id).unwrap_or(streamed)))
     }
 
-    /// Where its shots start.
+    /// The point from which the player's shots start.
     pub fn eye(&self) -> Option<Vec3> {
         Some(avatar::eye(self.rules()?, self.motion(self.avatar()?)?.pose.position))
     }
 
-    /// The first object on screen that a ray meets, other than its own avatar.
+    /// The first object on screen that a ray meets, other than the player's own avatar.
     pub fn cast_ray(&self, ray: Ray) -> Result<Option<Hit>, Refused> {
         let others = self.view.motions().filter(|(id, _)| Some(*id) != self.avatar());
         cast_ray(others.filter_map(|(id, motion)| Some((id, motion.pose, &*self.object(id)?.body))), ray)
@@ -113,7 +113,7 @@ impl Player {
         self.events.pop_front()
     }
 
-    /// Sets what the avatar does from the next tick on. Returns the number of the first input that will have it.
+    /// Sets what the avatar does from the next tick on. Returns the number of the first input that will carry it.
     pub fn steer(&mut self, controls: Controls) -> Result<u64, Refused> {
         refused::vector("a walk", controls.walk.extend(0.0), f32::MAX)?;
         number("a yaw", controls.yaw, f32::MIN..=f32::MAX)?;
@@ -128,7 +128,8 @@ impl Player {
         count("actions that have no outcome yet", self.open.len() + 1, MAX_OPEN_ACTIONS)?;
         let vector =
             |what, vector: Vec3| refused::vector(what, vector, MAX_METRES).map(|()| put_vector(vector));
-        let (at, seen) = (prediction.clock().max(self.view.time), self.view.time);
+        let at = prediction.clock().max(self.view.time);
+        let seen = self.view.time;
         let what = match action {
             Action::Shoot { direction } => {
                 let direction =
@@ -138,7 +139,8 @@ impl Player {
                 action::What::Shot(action::Shot { direction, seen, from })
             }
             Action::Place { prop, position, velocity } => {
-                let (position, velocity) = (vector("a position", position)?, vector("a velocity", velocity)?);
+                let position = vector("a position", position)?;
+                let velocity = vector("a velocity", velocity)?;
                 action::What::Place(action::Place { prop, position, velocity })
             }
             Action::Push { id, impulse } => {
@@ -149,7 +151,7 @@ impl Player {
         Ok(self.send_action(at, what))
     }
 
-    /// Sends any action at all, as a cheat could.
+    /// Sends an action without checking it, as a cheating client could.
     pub fn send_action(&mut self, at: f64, what: action::What) -> ActionId {
         self.actions_made += 1;
         let action = world::Action {
@@ -158,13 +160,16 @@ impl Player {
             what: Some(what),
             avatar: self.avatar().map_or(0, ObjectId::to_bits),
         };
-        self.streams.values_mut().next_back().into_iter().for_each(|stream| stream.act(action));
+        if let Some(stream) = self.streams.values_mut().next_back() {
+            stream.act(action);
+        }
         self.open.insert(action.number, action);
         ActionId(action.number)
     }
 
     pub fn status(&self) -> Status {
-        let (link, prediction) = (self.link, self.prediction.as_ref());
+        let link = self.link;
+        let prediction = self.prediction.as_ref();
         let tick_hz = self.rules().map_or(1.0, |rules| f64::from(rules.tick_hz));
         Status {
             is_live: prediction.is_some() && !self.is_stalled,
@@ -173,12 +178,12 @@ impl Player {
             rtt: link.and_then(|link| link.rtt).unwrap_or_default(),
             confirmed_input: prediction.map_or(0, |prediction| prediction.confirmed_input),
             corrections: prediction.map_or(0, |prediction| prediction.corrections),
-            bytes_received: self.bytes[0],
-            bytes_sent: self.bytes[1],
+            bytes_received: self.bytes_received,
+            bytes_sent: self.bytes_sent,
         }
     }
 
-    /// Takes a packet that arrived at `at`. One from a later stint starts a stream.
+    /// Receives a packet that arrived at `at`. A packet from a later epoch starts a new stream.
     pub fn receive(
         &mut self,
         at: Instant,
@@ -186,27 +191,35 @@ impl Player {
         levels: &dyn AssetStore<Level>,
     ) -> Result<(), Malformed> {
         let Ok(Packet { epoch, number: 1.., .. }) = Packet::decode(packet.clone()) else { return Ok(()) };
-        self.bytes[0] += packet.len() as u64;
+        self.bytes_received += packet.len() as u64;
         if self.streams.keys().next_back().is_none_or(|newest| epoch > *newest) {
             let mut stream = PartitionStream::new(at, Epoch(epoch), self.rules().map(|rules| rules.tick_hz));
-            self.link.iter().for_each(|link| stream.channel.assume_loss([link.loss, link.incoming_loss]));
-            self.open.values().for_each(|action| stream.act(*action));
+            if let Some(link) = &self.link {
+                stream.channel.assume_loss([link.loss, link.incoming_loss]);
+            }
+            for action in self.open.values() {
+                stream.act(*action);
+            }
             let skipped = self
                 .streams
                 .keys()
                 .rev()
                 .nth(MAX_PENDING_STREAMS - 1)
                 .copied()
-                .filter(|it| Some(*it) != self.view.epoch);
-            skipped.inspect(|epoch| _ = self.streams.remove(epoch));
+                .filter(|skipped| Some(*skipped) != self.view.epoch);
+            if let Some(skipped) = skipped {
+                self.streams.remove(&skipped);
+            }
             self.streams.insert(epoch, stream);
         }
         let Some(stream) = self.streams.get_mut(&epoch) else { return Ok(()) };
         for message in stream.read(at, packet, levels)? {
             match message {
                 StreamMessage::Own(tick, own) => {
-                    if let Some(prediction) =
-                        self.prediction.as_mut().filter(|it| Some(it.avatar) == stream.avatar())
+                    if let Some(prediction) = self
+                        .prediction
+                        .as_mut()
+                        .filter(|prediction| Some(prediction.avatar) == stream.avatar())
                     {
                         prediction.reconcile(tick, &own, &mut self.view.ground)?;
                     }
@@ -214,7 +227,8 @@ impl Player {
                 StreamMessage::Outcome(Outcome { number, refusal, ids })
                     if self.open.remove(&number).is_some() =>
                 {
-                    let (action, object) = (ActionId(number), ids.first().copied().map(ObjectId::from_bits));
+                    let action = ActionId(number);
+                    let object = ids.first().copied().map(ObjectId::from_bits);
                     self.events.push_back(
                         refusal.map_or(Event::Done { action, object }, |reason| Event::Refused {
                             action,
@@ -229,7 +243,7 @@ impl Player {
         Ok(())
     }
 
-    /// Advances by one frame, and sends what that calls for.
+    /// Advances by one frame, and emits the packets that are due.
     pub fn frame(
         &mut self,
         now: Instant,
@@ -237,7 +251,8 @@ impl Player {
         levels: &dyn AssetStore<Level>,
         mut emit: impl FnMut(Bytes),
     ) -> Result<(), Malformed> {
-        let (instance, unread) = (self.view.instance, self.events.len());
+        let instance = self.view.instance;
+        let unread = self.events.len();
         self.view.frame(now, elapsed, &mut self.streams, &mut self.events);
         if let Some(welcome) = self.view.epoch.and_then(|epoch| self.streams.get(&epoch)?.welcome.as_ref()) {
             let avatar = ObjectId::from_bits(welcome.avatar);
@@ -260,9 +275,11 @@ impl Player {
         let mut inputs =
             self.prediction.as_mut().zip(self.link.zip(newest)).and_then(|(prediction, (link, newest))| {
                 prediction.frame(
-                    (now, elapsed),
+                    now,
+                    elapsed,
                     (&link, newest),
-                    (self.controls, is_stalled),
+                    self.controls,
+                    is_stalled,
                     &mut self.view.ground,
                 )
             });
@@ -274,7 +291,7 @@ impl Player {
                 (inputs, std::mem::take(&mut is_steering)),
                 (&self.interest_settings, levels),
                 |packet| {
-                    self.bytes[1] += packet.len() as u64;
+                    self.bytes_sent += packet.len() as u64;
                     emit(packet);
                 },
             )?;

@@ -1,4 +1,4 @@
-//! When a player sends the input for each tick: just in time for the world to have it.
+//! Decides when a player sends the input for each tick, so that it reaches the world just in time.
 
 use std::{
     collections::VecDeque,
@@ -8,28 +8,31 @@ use std::{
 use fogline_protocol::world::Rules;
 use fogline_replication::ChannelStats;
 
-/// Beyond a frame, in seconds.
+/// How early an input aims to arrive, in seconds, on top of one frame.
 const MARGIN: f64 = 0.003;
-/// The deadlines of this many recent inputs count, but for the earliest few.
+/// The clock goes by the deadlines of this many recent inputs, ignoring the earliest `OUTLIERS` of them.
 const SAMPLES: usize = 48;
 const OUTLIERS: usize = 2;
-/// The share of its error that the clock makes up in a second, and the most that this changes its speed by.
-const SLEW: (f64, f64) = (2.0, 0.1);
-/// A clock that is further behind than this, in seconds, leaps. One that is as far ahead waits.
+/// The share of its error that the clock makes up in a second.
+const SLEW_RATE: f64 = 2.0;
+/// The largest share by which that correction changes the clock's speed.
+const MAX_SLEW: f64 = 0.1;
+/// A clock that is further behind than this, in seconds, jumps forward. A clock that is as far ahead waits.
 const MAX_ERROR: f64 = 0.2;
-/// On a link that loses more than this, each input is early enough for the next packet to stand in.
+/// On a link that loses more than this, inputs are sent a tick earlier, so that the next packet can replace a lost one.
 const TOLERATED_LOSS: f32 = 0.01;
 
 #[derive(Debug)]
 pub(super) struct Pacing {
     origin: Instant,
-    /// In ticks. The input for a tick is sent as the clock passes it.
+    /// The input clock, in ticks. The input for a tick is sent as the clock passes it.
     pub(super) clock: f64,
     /// Each recent input's tick, and when it was sent.
     sent: VecDeque<(u64, f64)>,
-    /// For each of those that the world has spoken of: by how many seconds the clock would be ahead of `origin`, had it come just in time.
+    /// For each acknowledged input, the lead that would have made it arrive just in time. A lead is the clock's time
+    /// less the time since `origin`, in seconds.
     leads: VecDeque<f64>,
-    /// The one of those that it goes by.
+    /// The lead in use, which is the largest of `leads` after the outliers.
     lead: Option<f64>,
     frame_seconds: f64,
 }
@@ -55,34 +58,37 @@ impl Pacing {
         self.sent.push_back((tick, self.seconds(now)));
     }
 
-    /// The world had the input for `tick` this many seconds before it was due.
+    /// Records that the input for `tick` reached the world `early` seconds before it was due.
     pub(super) fn on_input_acknowledged(&mut self, tick: u64, early: f64, rules: &Rules) {
         while let Some((sent, at)) = self.sent.pop_front_if(|(sent, _)| *sent <= tick) {
             if sent == tick {
                 self.leads.drain(..self.leads.len().saturating_sub(SAMPLES - 1));
                 self.leads.push_back(tick as f64 / f64::from(rules.tick_hz) - (at + early));
-                let (mut leads, rank) =
-                    (Vec::from(self.leads.clone()), OUTLIERS * self.leads.len() / SAMPLES);
+                let mut leads = Vec::from(self.leads.clone());
+                let rank = OUTLIERS * self.leads.len() / SAMPLES;
                 self.lead = Some(*leads.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1);
             }
         }
     }
 
-    /// What it has learned is of another clock, after a stall.
+    /// Forgets the measurements, because after a stall the world may run on another clock.
     pub(super) fn reset(&mut self) {
         self.sent.clear();
         self.leads.clear();
         self.lead = None;
     }
 
-    /// `arriving` is the tick whose state would be arriving now.
+    /// Advances the clock by one frame. `arriving` is the tick whose state would be arriving now.
     pub(super) fn advance(
         &mut self,
-        (now, elapsed): (Instant, Duration),
-        (link, arriving): (&ChannelStats, f64),
+        now: Instant,
+        elapsed: Duration,
+        link: &ChannelStats,
+        arriving: f64,
         rules: &Rules,
     ) {
-        let (tick_hz, rtt) = (f64::from(rules.tick_hz), link.rtt.unwrap_or_default().as_secs_f64());
+        let tick_hz = f64::from(rules.tick_hz);
+        let rtt = link.rtt.unwrap_or_default().as_secs_f64();
         self.frame_seconds += (elapsed.as_secs_f64().min(0.1) - self.frame_seconds) / 8.0;
         let just_in_time = match self.lead {
             Some(lead) => self.seconds(now) + lead,
@@ -90,14 +96,15 @@ impl Pacing {
         };
         let margin =
             MARGIN + self.frame_seconds + if link.loss > TOLERATED_LOSS { 1.0 / tick_hz } else { 0.0 };
-        // The world's present is half a round trip short of that.
+        // The world's present time is half a round trip behind `just_in_time`.
         let wanted = just_in_time + margin.max(f64::from(rules.local_lag_ms) / 1e3 - rtt / 2.0);
         let error = wanted - self.clock / tick_hz - elapsed.as_secs_f64();
         self.clock = match error {
             _ if !(-10.0 * MAX_ERROR..MAX_ERROR).contains(&error) => wanted * tick_hz,
             _ if error < -MAX_ERROR => self.clock,
             _ => {
-                self.clock + elapsed.as_secs_f64() * (1.0 + (SLEW.0 * error).clamp(-SLEW.1, SLEW.1)) * tick_hz
+                self.clock
+                    + elapsed.as_secs_f64() * (1.0 + (SLEW_RATE * error).clamp(-MAX_SLEW, MAX_SLEW)) * tick_hz
             }
         };
     }

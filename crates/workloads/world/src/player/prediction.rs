@@ -1,4 +1,4 @@
-//! A player's own avatar, moved at once by its inputs and put right by what the world says.
+//! Predicts a player's own avatar: inputs move it at once, and the world's state corrects it.
 
 use std::{
     collections::VecDeque,
@@ -19,11 +19,11 @@ use crate::{
     avatar::{self, Input, MAX_INPUTS},
 };
 
-/// A prediction that is off by less, in metres or in metres a second, was right.
+/// A prediction counts as right if it is off by less than this, in metres or in metres a second.
 const TOLERANCE: f32 = 2e-3;
-/// What a correction has moved the avatar by is halved on screen in this many seconds.
+/// The visible error that a correction leaves is halved in this many seconds.
 const HALF_LIFE: f32 = 0.06;
-/// Inputs that have not been confirmed, in seconds. Past this, the oldest are forgotten.
+/// How many seconds of unconfirmed inputs are kept. Past this, the oldest are forgotten.
 const MAX_UNCONFIRMED: usize = 2;
 
 #[derive(Debug)]
@@ -31,15 +31,15 @@ pub(super) struct Prediction {
     pub(super) rules: Rules,
     pub(super) avatar: ObjectId,
     pacing: Pacing,
-    /// The last tick that the world has spoken of, and the stance then.
+    /// The last tick that the world has confirmed, and the avatar's state then.
     confirmed: Option<(u64, CharacterState)>,
-    /// For each later tick in turn: its input, and the stance that it is expected to lead to.
+    /// For each tick after the confirmed one: its input, and the state that it is predicted to lead to.
     unconfirmed: VecDeque<(u64, Input, CharacterState)>,
     /// The tick of the last input.
     last: u64,
-    /// What corrections have yet to show.
+    /// The offset on screen that hides recent corrections. It decays to zero.
     offset: Vec3,
-    /// Since the last input.
+    /// Whether jump has been pressed since the last input.
     pub(super) has_jumped: bool,
     facing: Input,
     is_stalled: bool,
@@ -49,30 +49,19 @@ pub(super) struct Prediction {
 
 impl Prediction {
     pub(super) fn new(now: Instant, rules: Rules, avatar: ObjectId) -> Self {
-        let (
-            confirmed,
-            unconfirmed,
-            last,
-            offset,
-            has_jumped,
-            facing,
-            is_stalled,
-            confirmed_input,
-            corrections,
-        ) = Default::default();
         Self {
             rules,
             avatar,
             pacing: Pacing::new(now),
-            confirmed,
-            unconfirmed,
-            last,
-            offset,
-            has_jumped,
-            facing,
-            is_stalled,
-            confirmed_input,
-            corrections,
+            confirmed: None,
+            unconfirmed: VecDeque::new(),
+            last: 0,
+            offset: Vec3::ZERO,
+            has_jumped: false,
+            facing: Input::default(),
+            is_stalled: false,
+            confirmed_input: 0,
+            corrections: 0,
         }
     }
 
@@ -84,25 +73,27 @@ impl Prediction {
         self.last + 1
     }
 
-    /// `None` in a world of local lag, and until the world has said where the avatar is.
+    /// The predicted motion to show. `None` in a world with local lag, and until the world has sent the avatar's state.
     pub(super) fn shown(&self) -> Option<Motion> {
         let (_, confirmed) = self.confirmed.filter(|_| self.rules.local_lag_ms == 0)?;
-        let mut stances = self
+        let mut positions = self
             .unconfirmed
             .iter()
             .rev()
             .map(|(.., character_state)| character_state.position)
             .chain([confirmed.position; 2]);
-        let (to, from) = (stances.next()?, stances.next()?);
+        let to = positions.next()?;
+        let from = positions.next()?;
         let position =
             from.lerp(to, (self.pacing.clock - self.last as f64).clamp(0.0, 1.0) as f32) + self.offset;
         let linear_velocity = (to - from) * self.rules.tick_hz as f32;
         Some(Motion { linear_velocity, ..Motion::at_rest(Pose::new(position, self.facing.rotation())) })
     }
 
-    /// Takes the world's word for the avatar at `tick`. If that is not what was predicted, the later inputs are played again.
+    /// Accepts the world's state of the avatar at `tick`. If the prediction was wrong, the later inputs are replayed.
     pub(super) fn reconcile(&mut self, tick: u64, own: &Own, ground: &mut Ground) -> Result<(), Malformed> {
-        let (real, was) = (avatar::character_state(own.character_state.as_ref())?, self.shown());
+        let real = avatar::character_state(own.character_state.as_ref())?;
+        let was = self.shown();
         self.pacing.on_input_acknowledged(own.heard, f64::from(own.early_us) / 1e6, &self.rules);
         self.confirmed_input = own.input;
         let predicted =
@@ -110,10 +101,10 @@ impl Prediction {
         self.confirmed = Some((tick, real));
         let predicted =
             predicted.filter(|(then, ..)| *then == tick).map(|(.., character_state)| character_state);
-        let is_right = predicted.is_some_and(|it| {
-            it.position.abs_diff_eq(real.position, TOLERANCE)
-                && it.external_velocity.abs_diff_eq(real.external_velocity, TOLERANCE)
-                && it.is_grounded == real.is_grounded
+        let is_right = predicted.is_some_and(|state| {
+            state.position.abs_diff_eq(real.position, TOLERANCE)
+                && state.external_velocity.abs_diff_eq(real.external_velocity, TOLERANCE)
+                && state.is_grounded == real.is_grounded
         });
         if is_right || self.rules.local_lag_ms > 0 {
             return Ok(());
@@ -134,9 +125,11 @@ impl Prediction {
     /// Returns the inputs to send, if a tick has passed. In a stall the avatar waits, like everything else.
     pub(super) fn frame(
         &mut self,
-        (now, elapsed): (Instant, Duration),
-        link: (&ChannelStats, f64),
-        (controls, is_stalled): (Controls, bool),
+        now: Instant,
+        elapsed: Duration,
+        (link, arriving): (&ChannelStats, f64),
+        controls: Controls,
+        is_stalled: bool,
         ground: &mut Ground,
     ) -> Option<Inputs> {
         self.offset *= 0.5_f32.powf(elapsed.as_secs_f32() / HALF_LIFE);
@@ -145,14 +138,17 @@ impl Prediction {
             self.pacing.reset();
             return None;
         }
-        self.pacing.advance((now, elapsed), link, &self.rules);
-        let (tick, (confirmed_tick, confirmed)) = (self.pacing.clock as u64, self.confirmed?);
+        self.pacing.advance(now, elapsed, link, arriving, &self.rules);
+        let tick = self.pacing.clock as u64;
+        let (confirmed_tick, confirmed) = self.confirmed?;
         let most = MAX_UNCONFIRMED * self.rules.tick_hz as usize;
         if tick < self.last || tick > self.last + most as u64 {
             self.unconfirmed.clear();
             self.last = confirmed_tick.max(tick.saturating_sub(most as u64)).min(tick);
         }
-        (tick > self.last).then_some(())?;
+        if tick <= self.last {
+            return None;
+        }
         let mut input = self.facing;
         input.jump |= std::mem::take(&mut self.has_jumped);
         for tick in std::mem::replace(&mut self.last, tick) + 1..=tick {

@@ -1,4 +1,5 @@
-//! What a world's log comes to. Every reader gets the same, so nothing here may depend on a clock or on a hash map's order.
+//! The state that results from applying a world's log.
+//! Every reader must get the same state, so nothing here may depend on a clock or on a hash map's order.
 
 mod orders;
 mod partitions;
@@ -26,9 +27,9 @@ use crate::{DecodedRecord, PartitionId, layout::Zones};
 
 const KEPT_EVENTS: usize = 4_096;
 const KEPT_REQUESTS: usize = 1_024;
-/// On one object that no part is saving. Past this, the oldest is dropped.
+/// The most pushes that may wait for one object's partition to save their effect.
 const MAX_PENDING: usize = 1_024;
-/// With the limit on objects, this bounds a snapshot.
+/// The most hull points in a world. With the limit on objects, this bounds the size of a snapshot.
 const MAX_POINTS: usize = 1_000_000;
 
 /// An object of a world.
@@ -37,21 +38,22 @@ pub struct Entity {
     pub id: ObjectId,
     pub body: Arc<Blueprint>,
     pub instance: u32,
-    /// Its authority. A fixed body has none, and nor has one that is waiting for a part.
+    /// The object's authority. It is 0 for a fixed body, and for an object that is waiting for a partition.
     pub partition: PartitionId,
-    /// The position from which that holds, which is its epoch.
+    /// The log position at which `partition` became the authority. It serves as the object's epoch.
     pub(crate) since: u64,
-    /// The session that may move it, or whose avatar it is.
+    /// The session that may move the object, or whose avatar it is.
     pub owner: String,
     pub is_avatar: bool,
-    /// As it was last saved: at `tick`, with the pushes up to `upto`.
+    /// The last saved motion. It is that of `tick`, and includes the pushes up to the log position `upto`.
     pub motion: Motion,
     pub(crate) tick: u64,
     pub(crate) upto: u64,
-    /// The position of its last teleport.
+    /// The log position of the object's last teleport.
     pub(crate) jumped: u64,
+    /// The pushes whose effect has not been saved yet, each with its log position.
     pub(crate) pending: VecDeque<(u64, push::What)>,
-    /// For an avatar that has just been handed over.
+    /// The character state and inputs of an avatar that has just been handed over.
     pub(crate) avatar_checkpoint: Option<AvatarCheckpoint>,
 }
 
@@ -61,32 +63,33 @@ impl Entity {
     }
 }
 
-/// What a page has done.
+/// What applying one record has changed.
 #[derive(Debug, Default)]
 pub struct Changes {
     pub(crate) entities: Vec<ObjectId>,
-    /// Those whose player has joined, left, changed its part or done something.
+    /// The sessions whose player has joined, left, changed partition or acted.
     pub(crate) sessions: Vec<String>,
-    /// Of the entries that had a request.
+    /// The outcomes of the entries that had a request number.
     pub outcomes: Vec<Outcome>,
-    /// The request of a mark. A snapshot may be taken now.
+    /// The request number of a mark in this record, after which a snapshot may be taken.
     pub mark: Option<u64>,
 }
 
+/// A world's objects, players and layout, as of one position in its log.
 #[derive(Debug, Clone)]
 pub struct WorldState {
     position: u64,
-    /// The latest that has been saved.
+    /// The latest tick that any partition has saved.
     tick: u64,
     spec: WorldSpec,
-    /// Those of the charter, and its objects and props.
+    /// The rules from `spec`. The next two fields are its objects and props, decoded.
     rules: Rules,
     first_objects: Vec<Arc<Blueprint>>,
     props: Vec<Arc<Blueprint>>,
     level: Option<Level>,
     layout: Layout,
     zones: Zones,
-    /// By index.
+    /// The entities, at the index of their id.
     entities: Vec<Option<Entity>>,
     free: VecDeque<ObjectId>,
     points: usize,
@@ -98,7 +101,7 @@ pub struct WorldState {
     requests: VecDeque<Outcome>,
 }
 
-/// The objects that an entry made or hit, or why it did nothing.
+/// The objects that an entry made or hit, or the reason why it was refused.
 type EntryResult = Result<Vec<ObjectId>, Malformed>;
 
 fn outcome(number: u64, result: EntryResult) -> Outcome {
@@ -158,21 +161,21 @@ impl WorldState {
         Some((player, self.entity(ObjectId::from_bits(player.avatar))?))
     }
 
-    /// Their avatars, by session.
+    /// The players' avatars, ordered by session.
     pub fn players(&self) -> impl Iterator<Item = &Entity> {
         self.players.values().filter_map(|player| self.entity(ObjectId::from_bits(player.avatar)))
     }
 
-    /// Those that are kept, after the one with this serial.
+    /// The events that are still kept, and whose serial is greater than `after`.
     pub fn events(&self, after: u64) -> impl Iterator<Item = &LoggedEvent> {
-        self.events.range(self.events.partition_point(|it| it.serial <= after)..)
+        self.events.range(self.events.partition_point(|event| event.serial <= after)..)
     }
 
     pub fn last_serial(&self) -> u64 {
         self.events.back().map_or(0, |last| last.serial)
     }
 
-    /// Where an object at `motion` belongs.
+    /// The partition that an object at `motion` belongs in.
     pub(crate) fn home_partition(&self, entity: &Entity, motion: &Motion) -> PartitionId {
         let seat =
             entity.is_avatar.then(|| self.players.get(&entity.owner)).flatten().map(|player| player.seat);
@@ -189,7 +192,7 @@ impl WorldState {
                 changes.outcomes.push(first.clone());
             } else if entry.partition == 0 || self.partition(entry.partition).is_some() {
                 let outcome = outcome(entry.request, self.apply_entry(entry, decoded, &mut changes));
-                // A backend repeats its orders. A refusal changed nothing, so it is tried afresh.
+                // A backend may repeat a request, so its outcome is kept. A refused request is tried afresh.
                 if entry.request != 0
                     && outcome.refusal.is_none()
                     && matches!(entry.what, Some(What::Orders(_)))
@@ -212,7 +215,7 @@ impl WorldState {
             What::Level(_) => self.set_level(decoded.levels.values().next(), changes)?,
             What::Leave(leave) => self.leave(leave, changes),
             What::Layout(layout) => self.apply_layout(layout, changes)?,
-            What::InstanceMerge(fold) => self.fold(fold, changes)?,
+            What::InstanceMerge(merge) => self.merge_instances(merge, changes)?,
             What::Mark(_) => changes.mark = Some(entry.request),
             What::Save(save) => self.save(entry.partition, save, changes),
             What::AcceptedAction(accepted_action) => {
@@ -234,7 +237,7 @@ impl WorldState {
         fogline_simulation::refused::count("hull points in a world", points, MAX_POINTS)
     }
 
-    /// Adds an object that there is room for.
+    /// Adds an object. The caller must have checked the capacity.
     fn add(&mut self, body: Arc<Blueprint>, instance: u32, owner: &str, changes: &mut Changes) -> ObjectId {
         let id = self.free.pop_front().unwrap_or_else(|| {
             self.entities.push(None);
@@ -270,7 +273,7 @@ impl WorldState {
         }
     }
 
-    /// Pushes wait in an object until its part has saved their effect.
+    /// Checks that an object can queue `more` pushes. They wait until its partition has saved their effect.
     fn check_pushes(&self, id: ObjectId, more: usize) -> Result<(), Refused> {
         let waiting = self.entity(id).map_or(0, |entity| entity.pending.len());
         fogline_simulation::refused::count(
@@ -280,7 +283,7 @@ impl WorldState {
         )
     }
 
-    /// A fixed body ignores it.
+    /// Queues a push for an object's partition to apply. A fixed body ignores it.
     fn push(&mut self, id: ObjectId, push: push::What, changes: &mut Changes) {
         let position = self.position;
         let Some(entity) = self.entity_mut(id).filter(|entity| !entity.is_fixed()) else { return };

@@ -1,4 +1,4 @@
-//! What a game's backend tells a world.
+//! Checks and applies the orders that a game's backend sends to a world.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -23,13 +23,14 @@ use fogline_simulation::{
 use super::{Changes, EntryResult, WorldState};
 use crate::rules::{self, MAX_ADMITTED_SESSIONS, MAX_LEVEL_BYTES, MAX_ORDERS};
 
-/// A saved position is up to half a second old, so a blast is put to whatever was saved this near its edge.
+/// A saved position may be half a second old, so a blast also goes to objects saved this many metres beyond its edge.
 const BLAST_MARGIN: f32 = 64.0;
+/// The limit on the blasts in one request, multiplied by the objects in the world.
 const MAX_BLASTED: usize = 250_000;
 const MAX_IMPULSE: f32 = 1e9;
 const MAX_SPEED: f32 = 1e3;
 
-/// A body that is no avatar and no level.
+/// Decodes the body of an ordinary object, which is neither an avatar nor a level.
 pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
     let body = wire::body(body.clone(), &[], &Assets::new())?;
     require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
@@ -60,7 +61,9 @@ fn check_session(session: &str) -> Result<(), Malformed> {
 impl WorldState {
     pub(super) fn apply_orders(&mut self, orders: &[Order], changes: &mut Changes) -> EntryResult {
         count("commands in a request", orders.len(), MAX_ORDERS)?;
-        let (mut bodies, mut removed, mut made) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut bodies = Vec::new();
+        let mut removed = HashSet::new();
+        let mut made = Vec::new();
         for (at, order) in orders.iter().enumerate() {
             let body = self
                 .check(order, &mut removed)
@@ -78,9 +81,9 @@ impl WorldState {
                 }
                 What::Remove(id) => self.remove(ObjectId::from_bits(*id), changes),
                 What::Disturb(disturb) => {
-                    let push = disturb.push.and_then(|push| push.what);
-                    push.into_iter()
-                        .for_each(|push| self.push(ObjectId::from_bits(disturb.id), push, changes));
+                    if let Some(push) = disturb.push.and_then(|push| push.what) {
+                        self.push(ObjectId::from_bits(disturb.id), push, changes);
+                    }
                 }
                 What::Blast(blast) => self.blast(blast, changes),
                 What::Admit(guest) => _ = self.guests.insert(guest.session.clone(), guest.clone()),
@@ -96,7 +99,8 @@ impl WorldState {
 
     /// A blast is counted against every object, since those that it reaches depend on the orders before it.
     fn check_work(&self, orders: &[Order]) -> Result<(), Refused> {
-        let (mut blasts, mut pushes) = (0, HashMap::new());
+        let mut blasts = 0;
+        let mut pushes = HashMap::new();
         for order in orders {
             match &order.what {
                 Some(What::Blast(_)) => blasts += 1,
@@ -112,7 +116,7 @@ impl WorldState {
         self.entities().take_while(|_| blasts > 0).try_for_each(|entity| self.check_pushes(entity.id, blasts))
     }
 
-    /// Returns the body of a spawn.
+    /// Checks one order. For a spawn, returns the decoded body.
     fn check(
         &self,
         order: &Order,
@@ -125,13 +129,15 @@ impl WorldState {
         };
         let instance = |instance: u32| {
             let unknown = || Malformed(format!("the world has no instance {instance}"));
-            self.instances.contains(&instance).then_some(()).ok_or_else(unknown)
+            if self.instances.contains(&instance) { Ok(()) } else { Err(unknown()) }
         };
         let unknown = || Malformed::new("it is of an unknown kind");
         match order.what.as_ref().ok_or_else(unknown)? {
             What::Spawn(spawn) => {
                 instance(spawn.instance)?;
-                (!spawn.owner.is_empty()).then(|| check_session(&spawn.owner)).transpose()?;
+                if !spawn.owner.is_empty() {
+                    check_session(&spawn.owner)?;
+                }
                 return decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?).map(Some);
             }
             What::Remove(id) => {
@@ -163,8 +169,9 @@ impl WorldState {
 
     fn blast(&mut self, Blast { instance, impulse }: &Blast, changes: &mut Changes) {
         let blast = impulse.unwrap_or_default();
-        let (centre, reach) = (vector(blast.centre), blast.radius + BLAST_MARGIN);
-        // One that is being teleported could be anywhere.
+        let centre = vector(blast.centre);
+        let reach = blast.radius + BLAST_MARGIN;
+        // An object with a pending teleport could be anywhere.
         let near = self.entities().filter(|entity| {
             entity.instance == *instance
                 && (entity.motion.pose.position.distance(centre) < reach || entity.jumped > entity.upto)
@@ -191,7 +198,9 @@ impl WorldState {
         let body = Arc::new(Blueprint::new(Body::fixed(level.clone()))?);
         self.check_capacity(self.instances.iter().map(|_| &body))?;
         let old = self.entities().filter(|entity| entity.body.shape.level().is_some());
-        old.map(|entity| entity.id).collect::<Vec<_>>().into_iter().for_each(|id| self.remove(id, changes));
+        for id in old.map(|entity| entity.id).collect::<Vec<_>>() {
+            self.remove(id, changes);
+        }
         self.level = Some(level.clone());
         for instance in self.instances.clone() {
             self.add(body.clone(), instance, "", changes);

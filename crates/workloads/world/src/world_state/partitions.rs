@@ -1,4 +1,4 @@
-//! Which parts there are, and what they save and hand to each other.
+//! Applies the entries about partitions: changes of layout, saves and hand-overs.
 
 use fogline_protocol::{
     Malformed, ObjectId,
@@ -11,17 +11,16 @@ use super::{Changes, Entity, WorldState};
 use crate::{PartitionId, layout::Zones, motions};
 
 impl WorldState {
-    /// What a part that is gone had, goes on from where it was last saved.
+    /// Takes up the next layout. The objects of a removed partition are reassigned, and resume from their last save.
     pub(super) fn apply_layout(&mut self, layout: &Layout, changes: &mut Changes) -> Result<(), Malformed> {
         require(layout.version == self.layout.version + 1, "the layout has changed meanwhile")?;
-        (self.layout, self.zones) = (layout.clone(), Zones::new(layout));
+        self.layout = layout.clone();
+        self.zones = Zones::new(layout);
         let orphans =
             self.entities().filter(|entity| !entity.is_fixed() && self.partition(entity.partition).is_none());
-        orphans
-            .map(|entity| entity.id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| self.reassign(id, changes));
+        for id in orphans.map(|entity| entity.id).collect::<Vec<_>>() {
+            self.reassign(id, changes);
+        }
         Ok(())
     }
 
@@ -36,7 +35,8 @@ impl WorldState {
     fn hand_over(&mut self, id: ObjectId, to: PartitionId, changes: &mut Changes) {
         let position = self.position;
         let Some(entity) = self.entities.get_mut(id.index()).and_then(Option::as_mut) else { return };
-        (entity.partition, entity.since) = (to, position);
+        entity.partition = to;
+        entity.since = position;
         changes.entities.push(id);
         if let Some(player) = self.players.get_mut(&entity.owner).filter(|_| entity.is_avatar) {
             player.epoch = position;
@@ -45,7 +45,7 @@ impl WorldState {
     }
 
     pub(super) fn save(&mut self, partition: PartitionId, save: &Save, changes: &mut Changes) {
-        // A part that has lost an object and got it back must not speak for it from before.
+        // If a partition has lost an object and got it back, a save from before that must not count for the object.
         let is_own = |entity: &Entity| entity.partition == partition && entity.since <= save.upto;
         let is_saved =
             |entity: &Entity| is_own(entity) && (entity.tick, entity.upto) == (save.tick, save.upto);
@@ -53,8 +53,10 @@ impl WorldState {
         for (id, motion) in save.motions.iter().flat_map(motions::read) {
             let is_newer = |entity: &Entity| (save.upto, save.tick) >= (entity.upto, entity.tick);
             if let Some(entity) = self.entity_mut(id).filter(|entity| is_own(entity) && is_newer(entity)) {
-                (entity.motion, entity.tick, entity.upto, entity.avatar_checkpoint) =
-                    (motion, save.tick, save.upto, None);
+                entity.motion = motion;
+                entity.tick = save.tick;
+                entity.upto = save.upto;
+                entity.avatar_checkpoint = None;
                 entity.pending.retain(|(position, _)| *position > save.upto);
                 changes.entities.push(id);
             }
@@ -68,8 +70,8 @@ impl WorldState {
             let session = entity.owner.clone();
             match self.players.get(&session).filter(|_| entity.is_avatar) {
                 Some(player) => {
-                    let [spawn_position, still] =
-                        [self.spawn_position(&session, player.seat), glam::Vec3::ZERO].map(put_vector);
+                    let spawn_position = put_vector(self.spawn_position(&session, player.seat));
+                    let still = put_vector(glam::Vec3::ZERO);
                     self.push(id, push::What::Teleport(spawn_position.unwrap_or_default()), changes);
                     self.push(id, push::What::Velocity(still.unwrap_or_default()), changes);
                 }

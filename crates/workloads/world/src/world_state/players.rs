@@ -1,4 +1,4 @@
-//! Players joining and leaving, their deeds, and the instances that they fill.
+//! Applies the entries about players: joins, leaves and actions, and the instances that players fill.
 
 use std::collections::BTreeSet;
 
@@ -34,16 +34,18 @@ impl WorldState {
     }
 
     pub(super) fn add_instance(&mut self, changes: &mut Changes) -> Result<u32, Malformed> {
-        let (instance, bodies) =
-            (self.instances_made, [self.first_objects.clone(), Vec::from_iter(self.level_body())].concat());
+        let instance = self.instances_made;
+        let bodies = [self.first_objects.clone(), Vec::from_iter(self.level_body())].concat();
         self.check_capacity(bodies.iter())?;
         self.instances_made += 1;
         self.instances.insert(instance);
-        bodies.into_iter().for_each(|body| _ = self.add(body, instance, "", changes));
+        for body in bodies {
+            self.add(body, instance, "", changes);
+        }
         Ok(instance)
     }
 
-    /// Why a session could not join now, if that is known without trying.
+    /// Checks whether a session may join now, as far as that is known without trying.
     pub fn check_join(&self, session: &str) -> Result<(), Malformed> {
         if self.players.contains_key(session) {
             return Ok(());
@@ -63,18 +65,19 @@ impl WorldState {
             if player.join.as_ref().is_some_and(|old| old.visit != join.visit) {
                 player.outcomes.clear();
             }
-            (player.join, player.epoch) = (Some(join.clone()), self.position);
+            player.join = Some(join.clone());
+            player.epoch = self.position;
             return Ok(vec![ObjectId::from_bits(player.avatar)]);
         }
-        let roomy =
+        let with_space =
             self.instances().find(|instance| self.population(*instance) < self.rules.max_players as usize);
-        let instance = roomy.map_or_else(|| self.add_instance(changes), Ok)?;
+        let instance = with_space.map_or_else(|| self.add_instance(changes), Ok)?;
         let taken: BTreeSet<_> = self.players.values().map(|player| player.seat).collect();
         let seat = (0..).find(|seat| !taken.contains(seat)).unwrap_or_default();
         let tag = self.guests.get(session).map_or(0, |guest| guest.tag);
         let body = avatar::body(&self.rules, self.spawn_position(session, seat), tag)?;
         self.check_capacity([&body].into_iter())?;
-        // Its seat says which mirror its avatar belongs in.
+        // The player is inserted first, because its seat decides which mirror its avatar belongs in.
         self.players.insert(
             session.clone(),
             Player { join: Some(join.clone()), seat, epoch: self.position, ..Player::default() },
@@ -100,7 +103,7 @@ impl WorldState {
         changes.sessions.push(session.into());
     }
 
-    pub(super) fn fold(
+    pub(super) fn merge_instances(
         &mut self,
         &InstanceMerge { from, into }: &InstanceMerge,
         changes: &mut Changes,
@@ -131,7 +134,7 @@ impl WorldState {
         self.apply_layout(&layout, changes)
     }
 
-    /// It counts only from the part that has the player, and only once.
+    /// Applies a player's action. It counts only once, and only if it comes from the partition that has the avatar.
     pub(super) fn apply_action(
         &mut self,
         partition: PartitionId,
@@ -146,7 +149,7 @@ impl WorldState {
         {
             return;
         }
-        let result = self.execute_action(accepted_action, (avatar.id, avatar.instance), changes);
+        let result = self.execute_action(accepted_action, avatar.id, avatar.instance, changes);
         if let Some(Player { outcomes, .. }) = self.players.get_mut(&accepted_action.session) {
             outcomes.drain(..outcomes.len().saturating_sub(MAX_OPEN_ACTIONS - 1));
             outcomes.push(outcome(accepted_action.number, result));
@@ -154,7 +157,7 @@ impl WorldState {
         changes.sessions.push(accepted_action.session.clone());
     }
 
-    /// An object that a player may push or remove.
+    /// Looks up an object that the player may push or remove.
     pub(crate) fn owned(&self, session: &str, bits: u64) -> Result<&super::Entity, Malformed> {
         let entity = self
             .entity(ObjectId::from_bits(bits))
@@ -165,20 +168,22 @@ impl WorldState {
     fn execute_action(
         &mut self,
         accepted_action: &AcceptedAction,
-        (avatar, instance): (ObjectId, u32),
+        avatar: ObjectId,
+        instance: u32,
         changes: &mut Changes,
     ) -> EntryResult {
         let session = accepted_action.session.as_str();
         match accepted_action.what.ok_or_else(|| Malformed::new("the action is of an unknown kind"))? {
             accepted_action::What::Shot(shot) => {
                 let hit = shot.hit.map(ObjectId::from_bits);
-                let way = (vector(shot.to) - vector(shot.from)).normalize_or_zero();
-                // The point is where the target was, so the blow goes through its centre.
-                let blow = push::Impulse { impulse: put_vector(way * self.rules.shot_impulse), point: None };
+                let direction = (vector(shot.to) - vector(shot.from)).normalize_or_zero();
+                // The hit point is where the target was in the past, so the impulse goes through its centre instead.
+                let impulse =
+                    push::Impulse { impulse: put_vector(direction * self.rules.shot_impulse), point: None };
                 if let Some(id) =
                     hit.filter(|id| self.rules.shot_impulse > 0.0 && self.check_pushes(*id, 1).is_ok())
                 {
-                    self.push(id, push::What::Impulse(blow), changes);
+                    self.push(id, push::What::Impulse(impulse), changes);
                 }
                 self.record_event(session, avatar, What::Shot(shot));
                 Ok(hit.into_iter().collect())
@@ -194,7 +199,7 @@ impl WorldState {
                 let owned =
                     self.entities().filter(|entity| entity.owner == session && !entity.is_avatar).count();
                 count("objects of one player", owned + 1, self.rules.max_objects_each as usize)?;
-                // What players leave behind must not take the room of those to come.
+                // Placed objects must leave enough capacity for the avatars of players who join later.
                 count(
                     "objects in a world, with one that is placed",
                     self.entities().count() + 1,

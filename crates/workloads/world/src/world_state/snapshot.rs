@@ -1,4 +1,4 @@
-//! A register, new or written down.
+//! Creates a new world's state, and converts a state to and from a snapshot.
 
 use fogline_physics::{Level, wire};
 use fogline_protocol::{
@@ -23,7 +23,7 @@ use crate::{
 };
 
 impl WorldState {
-    /// The first snapshot of a new world, or what is wrong with its charter.
+    /// The first snapshot of a new world, or what is wrong with its spec.
     pub fn initial_snapshot(spec: WorldSpec) -> Result<Snapshot, Malformed> {
         let empty =
             Snapshot { version: FORMAT_VERSION, position: 1, spec: Some(spec), ..Snapshot::default() };
@@ -72,7 +72,8 @@ impl WorldState {
 
     pub(crate) fn restore(snapshot: Snapshot) -> Result<Self, Malformed> {
         check_version(snapshot.version)?;
-        let (spec, layout) = (snapshot.spec.unwrap_or_default(), snapshot.layout.unwrap_or_default());
+        let spec = snapshot.spec.unwrap_or_default();
+        let layout = snapshot.layout.unwrap_or_default();
         let rules = spec.rules.unwrap_or_default();
         rules::check(&rules)?;
         rules::check_growth(&spec.growth.unwrap_or_default())?;
@@ -91,7 +92,8 @@ impl WorldState {
         let levels: Assets<Level> = level.iter().map(|level| (level.hash(), level.clone())).collect();
         let indices = snapshot.entities.len() + snapshot.free.len();
         count("objects in a world", indices, MAX_OBJECTS)?;
-        let (mut entities, mut is_taken) = (vec![None; indices], vec![false; indices]);
+        let mut entities = vec![None; indices];
+        let mut is_taken = vec![false; indices];
         let mut take = |id: ObjectId| {
             let is_new =
                 is_taken.get_mut(id.index()).is_some_and(|is_taken| !std::mem::replace(is_taken, true));
@@ -99,7 +101,8 @@ impl WorldState {
         };
         for entity in snapshot.entities {
             let message = entity.body.unwrap_or_default();
-            let (id, motion) = (take(ObjectId::from_bits(message.id))?, wire::motion(&message)?);
+            let id = take(ObjectId::from_bits(message.id))?;
+            let motion = wire::motion(&message)?;
             let snapshot::Entity {
                 instance,
                 partition,
@@ -112,8 +115,11 @@ impl WorldState {
                 avatar_checkpoint,
                 ..
             } = entity;
-            let pending =
-                entity.pending.iter().filter_map(|it| Some((it.position, it.push?.what?))).collect();
+            let pending = entity
+                .pending
+                .iter()
+                .filter_map(|pending| Some((pending.position, pending.push?.what?)))
+                .collect();
             let body = wire::body(message, &[], &levels)?;
             entities[id.index()] = Some(Entity {
                 id,

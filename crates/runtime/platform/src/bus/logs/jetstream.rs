@@ -1,4 +1,4 @@
-//! Logs as JetStream's streams, one for each, so that positions have no gaps.
+//! Logs on JetStream. Each log has a stream of its own, so that its positions have no gaps.
 
 use std::{fmt, time::Duration};
 
@@ -22,7 +22,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{DEADLINE, LogError};
 
-/// A follower that has heard nothing for this long asks whether it has missed anything. The client's own check takes 10 s and more.
+/// A follower that receives nothing for this long checks for missed records. The client's own check takes 10 s or more.
 const QUIET: Duration = Duration::from_millis(500);
 
 fn stream_name(log: &Name) -> String {
@@ -62,7 +62,8 @@ impl Streams {
         Self { context: async_nats::jetstream::new(client.clone()), client }
     }
 
-    /// What is asked while NATS is away would otherwise be queued, and carried out when it is stale.
+    /// Runs a request with a deadline. It fails at once while NATS is disconnected, since the client would otherwise
+    /// queue the request and carry it out when it is stale.
     async fn with_deadline<T>(&self, work: impl Future<Output = Result<T, LogError>>) -> Result<T, LogError> {
         if self.client.connection_state() != State::Connected {
             return Err(failed("NATS is not connected"));
@@ -109,7 +110,7 @@ impl Streams {
 
     pub(super) async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
         let stream = self.stream(log).await?;
-        // To JetStream, a purge up to 1 or 0 is one of everything.
+        // JetStream treats a purge up to position 0 or 1 as a purge of everything.
         if position <= stream.cached_info().state.first_sequence.max(1) {
             return Ok(());
         }
@@ -128,11 +129,12 @@ impl Streams {
     }
 }
 
+/// Reads one stream through an ordered consumer, which it replaces if that stops delivering.
 pub(super) struct Tail {
     streams: Streams,
     log: Name,
     messages: Option<Ordered>,
-    /// Its position when it was last found to be behind.
+    /// The follower's position at the last check, if the stream had later records then.
     missed: Option<u64>,
 }
 
@@ -167,7 +169,8 @@ impl Tail {
         }
     }
 
-    /// Starts a consumer, unless it has one that seems to work. A record may just be on its way, so it takes two looks to tell.
+    /// Starts a consumer, unless the current one seems to work. A record may just be on its way, so a consumer counts
+    /// as stuck only if two checks in a row find it behind at the same position.
     async fn ensure_consumer(&mut self, position: u64) -> Result<(), LogError> {
         let stream = self.streams.stream(&self.log).await?;
         let state = &stream.cached_info().state;
@@ -183,7 +186,8 @@ impl Tail {
         };
         let start =
             async { stream.create_consumer(config).await.map_err(failed)?.messages().await.map_err(failed) };
-        (self.messages, self.missed) = (Some(self.streams.with_deadline(start).await?), None);
+        self.messages = Some(self.streams.with_deadline(start).await?);
+        self.missed = None;
         Ok(())
     }
 }

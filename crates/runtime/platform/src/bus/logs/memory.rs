@@ -20,7 +20,7 @@ impl Log {
     }
 }
 
-/// By subject.
+/// Every log, by its subject.
 #[derive(Debug, Default)]
 pub(in crate::bus) struct MemoryLogs(Mutex<HashMap<String, watch::Sender<Log>>>);
 

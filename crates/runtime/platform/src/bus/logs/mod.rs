@@ -31,6 +31,7 @@ enum LogBackend {
     JetStream(Box<jetstream::Streams>),
 }
 
+/// Creates, writes and reads the logs of one site's worlds.
 #[derive(Debug, Clone)]
 pub struct Logs {
     site: Name,
@@ -52,7 +53,7 @@ impl Logs {
         subjects::world_log(&self.site, log)
     }
 
-    /// `copies` is how many servers keep it.
+    /// Creates an empty log, which `copies` servers keep.
     pub async fn create(&self, log: &Name, copies: usize) -> Result<(), LogError> {
         match &self.backend {
             LogBackend::Memory(memory) => {
@@ -95,7 +96,7 @@ impl Logs {
         Ok(())
     }
 
-    /// Drops the records before `position`, which must be in the log or have been.
+    /// Drops the records before `position`, which must not be past the end of the log.
     pub async fn trim(&self, log: &Name, position: u64) -> Result<(), LogError> {
         match &self.backend {
             LogBackend::Memory(memory) => memory.logs.trim(&self.subject(log), position),
@@ -103,7 +104,7 @@ impl Logs {
         }
     }
 
-    /// Starts at the oldest record that is kept.
+    /// Starts to read a log from its oldest record that has not been trimmed.
     pub async fn follow(&self, log: &Name) -> Result<Follower, LogError> {
         let (end, source) = match &self.backend {
             LogBackend::Memory(memory) => {
@@ -124,26 +125,28 @@ enum FollowerSource {
     JetStream(Box<jetstream::Tail>),
 }
 
+/// Reads one log's records in order, and waits for new ones.
 #[derive(Debug)]
 pub struct Follower {
-    /// The last position that there was when it began.
+    /// The position of the log's last record when this follower started.
     pub end: u64,
     position: u64,
     source: FollowerSource,
 }
 
 impl Follower {
-    /// The next record that has not been trimmed, with its position. It waits out a store that is down, and is `None` once the log
-    /// has been deleted.
+    /// Returns the next record that has not been trimmed, with its position. It keeps trying while JetStream is down,
+    /// and returns `None` once the log has been deleted.
     pub async fn next(&mut self) -> Option<(u64, Bytes)> {
-        let record = match &mut self.source {
+        let (position, record) = match &mut self.source {
             FollowerSource::Memory(tail) => tail.after(self.position).await,
             FollowerSource::JetStream(tail) => tail.after(self.position).await,
-        };
-        record.inspect(|(position, _)| self.position = *position)
+        }?;
+        self.position = position;
+        Some((position, record))
     }
 
-    /// Reads until `decoder` has an item. If this is cancelled, the decoder is of no more use.
+    /// Reads until `decoder` has an item. It is not cancel-safe: after cancellation the decoder must be discarded.
     pub async fn next_item<D: LogDecoder>(&mut self, decoder: &mut D) -> Result<D::Item, LogError> {
         loop {
             let (position, record) = self.next().await.ok_or(LogError::Gone)?;
@@ -162,11 +165,11 @@ impl Follower {
         }
     }
 
-    /// Whether it has read all that there was when it began.
+    /// Whether every record that was in the log when this follower started has been read.
     pub fn has_caught_up(&self) -> bool {
         self.position >= self.end
     }
 }
 
-/// How long the store has to answer.
+/// How long JetStream has to answer.
 const DEADLINE: Duration = Duration::from_secs(2);
