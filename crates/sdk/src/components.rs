@@ -143,8 +143,8 @@ impl AnyOwner for Owner {
     fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) { self.receive(now, from, packet) }
     fn next_notice(&mut self) -> Option<Notice> { self.next_notice() }
     fn propose(&mut self) -> Epoch { self.propose() }
-    fn hand_over(&mut self, epoch: Epoch, _: Option<Ticket>) -> Result<(), Busy> { self.hand_over(Instant::now(), epoch) }
-    fn hand_to_peer(&mut self, _: Epoch, _: f32) -> Result<(), Busy> { Err(Busy) }
+    fn hand_over(&mut self, now: Instant, epoch: Epoch, _: Option<Ticket>) -> Result<(), Busy> { self.hand_over(now, epoch) }
+    fn hand_to_peer(&mut self, _: Instant, _: Epoch, _: f32) -> Result<(), Busy> { Err(Busy) }
     fn take_back(&mut self) { self.take_back() }
     fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.lease_ended(epoch, reason) }
     fn recover(&mut self, reason: &str) { self.stop(ComponentError::Call(reason.into())) }

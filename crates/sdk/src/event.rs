@@ -99,7 +99,7 @@ pub(crate) struct EventSink {
 
 impl fmt::Debug for EventSink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Journal").field("unread", &self.unread).finish_non_exhaustive()
+        f.debug_struct("EventSink").field("unread", &self.unread).finish_non_exhaustive()
     }
 }
 

@@ -64,8 +64,8 @@ impl AnyOwner for GraphicsGroup {
     fn receive(&mut self, _: Instant, _: OwnerEndpoint, _: Bytes) {}
     fn next_notice(&mut self) -> Option<Notice> { None }
     fn propose(&mut self) -> Epoch { Epoch(1) }
-    fn hand_over(&mut self, _: Epoch, _: Option<Ticket>) -> Result<(), Busy> { Err(Busy) }
-    fn hand_to_peer(&mut self, _: Epoch, _: f32) -> Result<(), Busy> { Err(Busy) }
+    fn hand_over(&mut self, _: Instant, _: Epoch, _: Option<Ticket>) -> Result<(), Busy> { Err(Busy) }
+    fn hand_to_peer(&mut self, _: Instant, _: Epoch, _: f32) -> Result<(), Busy> { Err(Busy) }
     fn take_back(&mut self) {}
     fn lease_ended(&mut self, _: Epoch, _: &str) {}
     fn recover(&mut self, _: &str) {}

@@ -122,7 +122,6 @@ impl Group {
     }
 
     pub(crate) fn frame(&mut self, context: &mut SessionContext<'_>, frame: Frame<'_>) {
-        let began = Instant::now();
         let cpu_before = (frame.stopwatch)();
         let ticks_before = self.content.owner().ticks();
         self.catch_panic(context, |controller, content, context| {
@@ -155,7 +154,9 @@ impl Group {
             Content::Ai(ai) if self.controller.config.mode == Mode::Paths => (ai.last_planning, 1.0),
             _ => (owner.status().step_cost.mul_f64(steps), progress.div_duration_f32(frame.elapsed)),
         };
-        self.controller.meter.count(frame.elapsed, FrameUsage { movable, pace, cpu, wall: began.elapsed() });
+        self.controller
+            .meter
+            .count(frame.elapsed, FrameUsage { movable, pace, cpu, wall: context.net.now() - frame.now });
     }
 
     /// Returns the group's size and what it has cost in the `frames` frames since the last call, and resets that cost.

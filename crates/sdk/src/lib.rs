@@ -25,6 +25,7 @@ mod hints;
 mod live_view;
 mod load_shedder;
 mod migration_scheduler;
+mod native;
 mod net;
 mod owner;
 #[cfg(feature = "peers")]
@@ -37,6 +38,8 @@ mod status;
 mod stream;
 mod telemetry;
 mod trust;
+#[cfg(test)]
+mod virtual_time;
 mod watch;
 #[cfg(feature = "worlds")]
 mod world;

@@ -50,8 +50,8 @@ pub(crate) trait AnyOwner {
     fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes);
     fn next_notice(&mut self) -> Option<Notice>;
     fn propose(&mut self) -> Epoch;
-    fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
-    fn hand_to_peer(&mut self, epoch: Epoch, max_speed: f32) -> Result<(), Busy>;
+    fn hand_over(&mut self, now: Instant, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
+    fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy>;
     fn take_back(&mut self);
     fn lease_ended(&mut self, epoch: Epoch, reason: &str);
     fn recover(&mut self, reason: &str);
@@ -80,11 +80,11 @@ impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) { self.movable.receive(now, from, packet) }
     fn next_notice(&mut self) -> Option<Notice> { self.movable.next_notice() }
     fn propose(&mut self) -> Epoch { self.movable.propose() }
-    fn hand_over(&mut self, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy> {
-        self.movable.hand_over(Instant::now(), epoch, same_site)
+    fn hand_over(&mut self, now: Instant, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy> {
+        self.movable.hand_over(now, epoch, same_site)
     }
-    fn hand_to_peer(&mut self, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
-        self.movable.hand_to_peer(Instant::now(), epoch, max_speed)
+    fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
+        self.movable.hand_to_peer(now, epoch, max_speed)
     }
     fn take_back(&mut self) { self.movable.take_back() }
     fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.movable.lease_ended(epoch, reason) }

@@ -55,7 +55,7 @@ impl PeerHosting {
                 check_range("cpu_budget", help.cpu_budget, 0.01, 64.0)?;
             }
             self.terms = None;
-            net.start_peer_host(help).map_err(Error::Listen)?;
+            net.driver.start_peer(help).map_err(Error::Listen)?;
             self.terms = help;
         }
         Ok(())
@@ -86,7 +86,7 @@ impl PeerHosting {
             self.policy.allows(frames, telemetry.fps_goal(), is_free, self.guests > 0)
         };
         let guests =
-            net.set_helping(is_open.then(|| (device, (!is_dedicated).then(|| frames.fps().min(1e5)))));
+            net.driver.set_helping(is_open.then(|| (device, (!is_dedicated).then(|| frames.fps().min(1e5)))));
         if guests != std::mem::replace(&mut self.guests, guests) {
             events.emit(Event::Helping { groups: guests });
             // The game must measure its frame rate without those groups before it asks for help itself.

@@ -1,12 +1,7 @@
 //! The session: a game's connection to Fogline, its groups, and the work that is done in each frame.
 
-use std::{
-    collections::BTreeMap,
-    thread::ThreadId,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, thread::ThreadId, time::Duration};
 
-use cpu_time::ThreadTime;
 use fogline_lease::Frame;
 use fogline_policy::{FrameSample, Frames, SiteFault};
 use fogline_protocol::{
@@ -64,28 +59,22 @@ pub struct Session {
     cpu: Option<(ThreadId, Duration)>,
 }
 
-pub(crate) fn thread_cpu() -> Duration {
-    ThreadTime::try_now().map(|time| time.as_duration()).unwrap_or_default()
-}
-
 impl Session {
     /// Starts a session, and returns at once. It fails only on a bad setting, and not because a gateway is down.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.check()?;
-        let Config {
-            access,
-            trust,
-            transport,
-            link,
-            has_live_view,
-            target_fps,
-            min_fps,
-            lod_steps,
-            hints,
-            events,
-        } = config;
-        let net = Net::start(access, trust, transport, link).map_err(Error::Start)?;
-        Ok(Self {
+        let net = crate::native::start(
+            config.access.clone(),
+            config.trust.clone(),
+            config.transport,
+            config.link.clone(),
+        );
+        Ok(Self::with_net(config, net.map_err(Error::Start)?))
+    }
+
+    pub(crate) fn with_net(config: Config, net: Net) -> Self {
+        let Config { has_live_view, target_fps, min_fps, lod_steps, hints, events, .. } = config;
+        Self {
             net,
             groups: Groups::new(),
             watches: Watches::new(),
@@ -102,7 +91,7 @@ impl Session {
             peer_hosting: Default::default(),
             has_just_resumed: false,
             cpu: None,
-        })
+        }
     }
 
     /// Adds an empty physics group, which starts in the game.
@@ -228,7 +217,7 @@ impl Session {
         self.telemetry.is_suspended = true;
         self.telemetry.send(&self.groups, &self.frames, &self.net);
         #[cfg(feature = "peers")]
-        self.net.set_helping(None);
+        self.net.driver.set_helping(None);
     }
 
     /// Ends [`Self::suspend`]. The next decision is made on the next 3 s alone.
@@ -302,7 +291,7 @@ impl Session {
 
     /// Gives the session a new token. If it is for the same session, offloaded groups are undisturbed.
     pub fn renew(&mut self, credentials: Credentials) -> Result<(), Error> {
-        credentials.check().map(|()| self.net.renew(credentials))
+        credentials.check().map(|()| self.net.driver.renew(credentials))
     }
 
     /// The oldest event that the game has not read. The latest 1,024 are kept.
@@ -328,9 +317,10 @@ impl Session {
     fn advance(&mut self, elapsed: Duration, busy: Option<Duration>) {
         let elapsed = elapsed.min(LONGEST_FRAME);
         let thread = std::thread::current().id();
-        let clock = thread_cpu();
-        let last = self.cpu.replace((thread, clock)).filter(|(last, _)| *last == thread);
-        let cpu = last.map(|(_, then)| clock.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
+        let clock = self.net.clock.clone();
+        let used = clock.thread_cpu();
+        let last = self.cpu.replace((thread, used)).filter(|(last, _)| *last == thread);
+        let cpu = last.map(|(_, then)| used.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
         self.frames.is_busy_known = busy.is_some();
         self.frames.push(sample);
@@ -351,7 +341,8 @@ impl Session {
         load_shedder.shed(groups, context, sample, busy.is_some());
         let spare = Duration::from_secs_f32(CATCH_UP_SHARE / context.telemetry.fps_goal().target_fps);
         for group in groups.values_mut() {
-            let frame = Frame { now: Instant::now(), elapsed, spare, slowdown, stopwatch: &thread_cpu };
+            let frame =
+                Frame { now: clock.now(), elapsed, spare, slowdown, stopwatch: &|| clock.thread_cpu() };
             group.frame(context, frame);
         }
         scheduler.frame(groups, context);
@@ -366,7 +357,7 @@ impl Session {
 
     /// Advances what the session does not own: its watches and its worlds.
     fn advance_watches_and_worlds(&mut self, inbox: &Inbox, elapsed: Duration) {
-        for net_event in &inbox.net_event {
+        for net_event in &inbox.events {
             match net_event {
                 NetEvent::Outlook(site_list) => {
                     for watch in self.watches.values_mut() {
@@ -407,7 +398,7 @@ fn group_with_lease(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
 
 /// Passes each event and packet from the network thread to the group, or the part of the session, that it is for.
 fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<'_>) {
-    for net_event in inbox.net_event {
+    for net_event in inbox.events {
         let group = match &net_event {
             NetEvent::Event(_) | NetEvent::Log(..) | NetEvent::Outlook(_) | NetEvent::Unreachable(..) => None,
             NetEvent::Decision(decision) => {

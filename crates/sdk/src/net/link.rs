@@ -2,44 +2,38 @@
 //!
 //! A link redials when its connection is lost. When a connection is draining or has gone quiet, the link dials the next
 //! before it lets go, and attaches its leases there. It goes from a WebSocket back to QUIC in the same way.
+//!
+//! It is a state machine. Its driver tells it what has happened and when, and then takes its actions and messages.
 
-use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use fogline_protocol::{
     LeaseId, PROBE,
-    control::{Decision, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
+    control::{Decision, Offer, Refusal, Site, Welcome, rejection::Cause, to_game, to_gateway::Body},
     lease::Ticket,
     one_line, split_route,
 };
-use tokio::{
-    sync::mpsc,
-    time::{Instant, MissedTickBehavior, timeout},
-};
 
 use super::{
-    Backoff, NetCommand, NetEvent, Shared,
-    dial::{DialOptions, LinkError, SiteConnection, dial},
-    link_prober::LinkProber,
-    move_backlog::MoveBacklog,
-    or_never,
-    tokens::TokenRefresh,
+    Backoff, ConnectionStats, DialPurpose, DialRequest, LinkAction, LinkError, NetCommand, NetEvent, Shared,
+    link_prober::LinkProber, move_backlog::MoveBacklog, tokens::TokenRefresh,
     transport_selector::TransportSelector,
 };
 use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
 
-const TICK: Duration = Duration::from_millis(100);
-/// The timer's delay while datagrams are coming. They wake the link often enough, and each wake costs the game CPU.
-const STREAMING_TICK: Duration = Duration::from_millis(400);
+/// How often a driver calls [`SiteLink::on_tick`].
+pub(crate) const TICK: Duration = Duration::from_millis(100);
 /// A connection that is silent for this long is replaced. A live gateway acknowledges a keep-alive every half second.
 const SILENCE_TIMEOUT: Duration = Duration::from_millis(1_500);
 /// If the session's own gateway is silent for this long, the device's network counts as interrupted.
 const INTERRUPTION: Duration = Duration::from_millis(800);
 /// How long leases stay on a draining gateway that no other has replaced.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long a replaced connection is still listened to.
-const OVERLAP: Duration = Duration::from_secs(1);
-const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Credentials that were turned down are tried again this rarely.
 const AFTER_REJECTION: Duration = Duration::from_secs(60);
 /// How long QUIC is tried alone, before a WebSocket is tried too.
@@ -51,38 +45,35 @@ const LONGEST_LIMIT_WAIT: Duration = Duration::from_secs(30);
 /// How many releases are kept to repeat on the next connection. Older leases have expired by themselves.
 const MAX_UNRELEASED: usize = 256;
 
-type Dialling = Pin<Box<dyn Future<Output = Result<(SiteConnection, Welcome), LinkError>> + Send>>;
-
+#[derive(Debug)]
 struct ActiveConnection {
-    site_connection: SiteConnection,
-    packets_received: u64,
-    /// When `packets_received` last rose.
+    stats: ConnectionStats,
+    /// When the count of what has been received last rose.
     last_heard: Instant,
     draining_since: Option<Instant>,
     renew_at: Option<Instant>,
     /// Whether a new token is yet to be answered.
     is_renewing: bool,
     prober: LinkProber,
-    /// A QUIC connection that is to replace this WebSocket.
-    upgrading: Option<Dialling>,
 }
 
 impl ActiveConnection {
-    fn is_healthy(&self) -> bool {
-        self.draining_since.is_none()
-            && self.last_heard.elapsed() < SILENCE_TIMEOUT + 2 * self.site_connection.connection.stats().rtt
+    fn is_healthy(&self, now: Instant) -> bool {
+        self.draining_since.is_none() && now < self.last_heard + SILENCE_TIMEOUT + 2 * self.stats.rtt
     }
 }
 
-/// The state of the task that keeps a session connected to one site.
-struct SiteLink {
+/// Keeps a session connected to one site.
+#[derive(Debug)]
+pub(crate) struct SiteLink {
     shared: Arc<Shared>,
     /// `None` for the session's own gateway.
     site: Option<Site>,
     credentials: Option<Credentials>,
     token_refresh: TokenRefresh,
     active: Option<ActiveConnection>,
-    dialling: Option<Dialling>,
+    /// The dials that the driver has under way.
+    dials: Vec<DialPurpose>,
     dial_at: Instant,
     backoff: Backoff,
     selector: TransportSelector,
@@ -98,139 +89,90 @@ struct SiteLink {
     pending_requests: Vec<u64>,
     move_backlog: MoveBacklog,
     outbox: Vec<Body>,
-}
-
-/// Runs a link until `commands` closes, and then releases its leases.
-pub(super) async fn run(
-    shared: Arc<Shared>,
-    site: Option<Site>,
-    mut commands: mpsc::UnboundedReceiver<NetCommand>,
-    mut unsent: mpsc::Receiver<Bytes>,
-) {
-    let mut renewals = shared.credentials.subscribe();
-    renewals.mark_changed();
-    let mut link = SiteLink {
-        shared,
-        site,
-        credentials: None,
-        token_refresh: TokenRefresh::new(),
-        active: None,
-        dialling: None,
-        dial_at: Instant::now(),
-        backoff: Backoff::default(),
-        selector: TransportSelector::default(),
-        was_limited: false,
-        leases: HashMap::new(),
-        unreleased: Vec::new(),
-        unconfirmed: Vec::new(),
-        pending_requests: Vec::new(),
-        move_backlog: MoveBacklog::default(),
-        outbox: Vec::new(),
-    };
-    let mut ticks = tokio::time::interval(TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut maintained_at = Instant::now();
-    loop {
-        let parts = link.active.as_mut().map(|active| {
-            (&active.site_connection.connection, (&mut active.site_connection.reader, &mut active.upgrading))
-        });
-        let (connection, rest) = parts.unzip();
-        let (reader, upgrading) = rest.unzip();
-        tokio::select! {
-            Some(datagram) = async { connection?.receive_datagram().await } => {
-                let is_stream = !datagram.starts_with(&PROBE.0.to_be_bytes());
-                link.receive(datagram);
-                if is_stream && maintained_at.elapsed() >= TICK {
-                    maintained_at = Instant::now();
-                    ticks.reset_after(STREAMING_TICK);
-                    link.maintain();
-                }
-            }
-            Some(datagram) = unsent.recv() => {
-                if let Some(connection) = connection {
-                    connection.send_datagram(datagram);
-                }
-            }
-            message = or_never(reader.map(|reader| reader.next())) => match message {
-                Ok(message) => {
-                    if let Some(body) = message.body {
-                        link.on_message(body);
-                    }
-                }
-                Err(error) => link.fail(LinkError::Unreachable(error.to_string()), true),
-            },
-            command = commands.recv() => match command {
-                Some(command) => link.handle_command(command),
-                None => break,
-            },
-            dialled = or_never(link.dialling.as_mut()) => match dialled {
-                Ok((site_connection, welcome)) => link.on_connected(site_connection, welcome),
-                Err(failure) => link.fail(failure, false),
-            },
-            dialled = or_never(upgrading.and_then(Option::as_mut)) => match dialled {
-                Ok((site_connection, welcome)) => link.on_connected(site_connection, welcome),
-                Err(_) => {
-                    if let Some(active) = &mut link.active {
-                        active.upgrading = None;
-                    }
-                }
-            },
-            Ok(()) = renewals.changed() => {
-                let credentials = renewals.borrow_and_update().clone();
-                link.renew(credentials);
-            }
-            _ = ticks.tick() => link.maintain(),
-        }
-        link.flush().await;
-    }
-    link.outbox = link.leases.drain().filter_map(|(_, ticket)| ticket).map(Body::Release).collect();
-    link.flush().await;
-    if let Some(active) = link.active {
-        _ = timeout(WRITE_TIMEOUT, active.site_connection.close()).await;
-    }
+    actions: VecDeque<LinkAction>,
 }
 
 impl SiteLink {
+    pub(super) fn new(shared: Arc<Shared>, site: Option<Site>, now: Instant) -> Self {
+        Self {
+            shared,
+            site,
+            credentials: None,
+            token_refresh: TokenRefresh::new(now),
+            active: None,
+            dials: Vec::new(),
+            dial_at: now,
+            backoff: Backoff::default(),
+            selector: TransportSelector::default(),
+            was_limited: false,
+            leases: HashMap::new(),
+            unreleased: Vec::new(),
+            unconfirmed: Vec::new(),
+            pending_requests: Vec::new(),
+            move_backlog: MoveBacklog::default(),
+            outbox: Vec::new(),
+            actions: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn next_action(&mut self) -> Option<LinkAction> {
+        self.actions.pop_front()
+    }
+
+    /// The control messages to send. They wait here while there is no connection.
+    pub(crate) fn take_messages(&mut self) -> Vec<Body> {
+        if self.active.is_some() { std::mem::take(&mut self.outbox) } else { Vec::new() }
+    }
+
+    /// Releases every lease, in place of whatever else was to be sent.
+    pub(crate) fn close(&mut self) {
+        self.outbox = self.leases.drain().filter_map(|(_, ticket)| ticket).map(Body::Release).collect();
+    }
+
+    /// Says what this session can run as a peer.
+    pub(crate) fn offer(&mut self, now: Instant, offer: Offer) {
+        if self.is_healthy(now) {
+            self.outbox.push(Body::Offer(offer));
+        }
+    }
+
+    /// Answers [`LinkAction::Host`]. An empty reason means that the group has been taken.
+    pub(crate) fn answer_host(&mut self, answer: Refusal) {
+        self.outbox.push(Body::Hosted(answer));
+    }
+
+    fn is_healthy(&self, now: Instant) -> bool {
+        self.active.as_ref().is_some_and(|active| active.is_healthy(now))
+    }
+
     /// Whether this is the link to the session's own gateway.
-    fn is_home(&self) -> bool {
+    pub(crate) fn is_home(&self) -> bool {
         self.site.is_none()
     }
 
     /// Whether the link goes straight to a peer, which is never sent the session's token and is trusted with little.
-    fn is_direct(&self) -> bool {
+    pub(crate) fn is_direct(&self) -> bool {
         self.site.as_ref().is_some_and(|site| site.relay.is_some())
     }
 
-    fn receive(&mut self, datagram: Bytes) {
+    pub(crate) fn on_datagram(&mut self, now: Instant, datagram: Bytes) {
         let Some((lease, packet)) = split_route(datagram.clone()) else { return };
-        if lease == PROBE {
-            if let Some(active) = &mut self.active {
-                active.prober.on_message(&self.shared, packet);
-            }
-        } else if self.is_direct() && !self.leases.contains_key(&lease) {
-            // A peer may send packets only for its own leases.
-        } else if !(self.is_home() && self.shared.peer_host.deliver(lease, packet)) {
-            self.shared.post_packet(datagram);
+        // A peer may send packets only for its own leases.
+        let is_allowed = !self.is_direct() || self.leases.contains_key(&lease);
+        match &mut self.active {
+            Some(active) if lease == PROBE => active.prober.on_message(now, &self.shared, packet),
+            _ if is_allowed && lease != PROBE => self.shared.post_packet(now, datagram),
+            _ => {}
         }
     }
 
-    async fn flush(&mut self) {
-        let Some(active) = self.active.as_mut().filter(|_| !self.outbox.is_empty()) else { return };
-        for body in std::mem::take(&mut self.outbox) {
-            if !matches!(timeout(WRITE_TIMEOUT, active.site_connection.send(body)).await, Ok(Ok(()))) {
-                return self.fail(LinkError::Unreachable("the gateway has stopped reading".into()), true);
-            }
-        }
-    }
-
-    fn handle_command(&mut self, command: NetCommand) {
-        let is_healthy = self.active.as_ref().is_some_and(ActiveConnection::is_healthy);
+    pub(crate) fn on_command(&mut self, now: Instant, command: NetCommand) {
+        let is_healthy = self.is_healthy(now);
         let reason = || "the gateway is not connected".to_owned();
         match command {
             NetCommand::Report(mut report) => {
-                self.shared.add_machine_stats(&mut report);
                 let last_heard = self.active.as_ref().filter(|_| is_healthy).map(|active| active.last_heard);
-                self.move_backlog.fill_report(&mut report, Instant::now(), last_heard);
+                self.move_backlog.fill_report(&mut report, now, last_heard);
                 if is_healthy {
                     self.outbox.push(Body::Report(report));
                 }
@@ -250,10 +192,7 @@ impl SiteLink {
                 }
                 self.leases.insert(LeaseId(ticket.lease), Some(ticket));
             }
-            NetCommand::Ask(mut ask) if is_healthy => {
-                if let Some(report) = &mut ask.report {
-                    self.shared.add_machine_stats(report);
-                }
+            NetCommand::Ask(ask) if is_healthy => {
                 self.pending_requests.push(ask.request);
                 self.outbox.push(Body::Ask(*ask));
             }
@@ -277,7 +216,7 @@ impl SiteLink {
         }
     }
 
-    fn on_message(&mut self, body: to_game::Body) {
+    pub(crate) fn on_message(&mut self, now: Instant, body: to_game::Body) {
         let is_home = self.is_home();
         let is_direct = self.is_direct();
         let Some(active) = &mut self.active else { return };
@@ -298,10 +237,8 @@ impl SiteLink {
             to_game::Body::Glance(inspect_request) if is_home => {
                 self.shared.post_inspect_request(inspect_request)
             }
-            to_game::Body::Host(host) if is_home => {
-                self.outbox.extend(self.shared.peer_host.host(host).map(Body::Hosted))
-            }
-            to_game::Body::Dismiss(id) if is_home => self.shared.peer_host.dismiss(id),
+            to_game::Body::Host(host) if is_home => self.actions.push_back(LinkAction::Host(host)),
+            to_game::Body::Dismiss(id) if is_home => self.actions.push_back(LinkAction::Dismiss(id)),
             to_game::Body::Decision(decision) => {
                 self.pending_requests.retain(|request| *request != decision.request);
                 self.shared.post(NetEvent::Decision(decision));
@@ -315,14 +252,14 @@ impl SiteLink {
                 self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), refusal.reason));
             }
             to_game::Body::GoAway(_) => {
-                active.draining_since.get_or_insert(Instant::now());
+                active.draining_since.get_or_insert(now);
                 self.shared.post(NetEvent::Log(LogLevel::Info, "the gateway is draining".into()));
-                self.maintain();
+                self.maintain(now);
             }
             to_game::Body::Renewed(ttl_s) => {
-                active.renew_at = renewal(ttl_s);
+                active.renew_at = renewal(now, ttl_s);
                 active.is_renewing = false;
-                self.token_refresh = TokenRefresh::new();
+                self.token_refresh = TokenRefresh::new(now);
             }
             // The new token may be valid for another session, which a new connection will show.
             to_game::Body::Rejection(rejection)
@@ -330,7 +267,9 @@ impl SiteLink {
             {
                 self.drop_connection(&rejection.reason)
             }
-            to_game::Body::Rejection(rejection) => self.fail(LinkError::Rejected(rejection), true),
+            to_game::Body::Rejection(rejection) => {
+                self.on_connection_lost(now, LinkError::Rejected(rejection))
+            }
             to_game::Body::Welcome(_)
             | to_game::Body::Host(_)
             | to_game::Body::Dismiss(_)
@@ -338,189 +277,182 @@ impl SiteLink {
         }
     }
 
-    fn renew(&mut self, credentials: Option<Credentials>) {
-        let Some(mut new) = credentials else { return };
+    pub(crate) fn on_credentials(&mut self, now: Instant, mut new: Credentials) {
         if let Some(site) = self.site.as_ref().filter(|_| self.is_direct()) {
             new.token = site.pass.clone();
             self.credentials = Some(new);
-            return self.maintain();
+            return self.maintain(now);
         }
         self.token_refresh.clear();
         if let Some(active) = &mut self.active {
             active.is_renewing = true;
-            active.upgrading = None;
             self.outbox.push(Body::Renew(new.token.clone()));
         }
         // A dial that is under way has the old token, and perhaps the wrong address or certificate.
         self.credentials = Some(new);
-        self.dialling = None;
-        self.dial_at = Instant::now();
-        self.maintain();
+        self.cancel_dial(DialPurpose::Connect);
+        self.cancel_dial(DialPurpose::Upgrade);
+        self.dial_at = now;
+        self.maintain(now);
+    }
+
+    /// Call it every [`TICK`], or somewhat less often while datagrams keep coming, with the figures of the connection.
+    pub(crate) fn on_tick(&mut self, now: Instant, stats: Option<ConnectionStats>) {
+        let is_home = self.is_home();
+        if let (Some(active), Some(stats)) = (&mut self.active, stats) {
+            if stats.received > active.stats.received {
+                active.last_heard = now;
+            } else if is_home && now > active.last_heard + INTERRUPTION {
+                *self.shared.interrupted.lock() = Some(now);
+            }
+            active.stats = stats;
+            if is_home && let Some(connection) = &mut *self.shared.connection.lock() {
+                connection.rtt = stats.rtt;
+            }
+        }
+        self.maintain(now);
     }
 
     /// Looks after the connection, and dials when another is needed.
-    fn maintain(&mut self) {
-        let now = Instant::now();
+    fn maintain(&mut self, now: Instant) {
         if let Some(active) = &mut self.active {
-            let stats = active.site_connection.connection.stats();
-            if stats.received > active.packets_received {
-                active.packets_received = stats.received;
-                active.last_heard = now;
-            } else if self.site.is_none() && now > active.last_heard + INTERRUPTION {
-                *self.shared.interrupted.lock() = Some(now.into_std());
-            }
-            if let Some(connection) = self.shared.connection.lock().as_mut().filter(|_| self.site.is_none()) {
-                connection.rtt = stats.rtt;
-            }
             if active.draining_since.is_some_and(|since| now > since + DRAIN_TIMEOUT) {
                 for lease in self.leases.keys() {
                     self.shared.post(NetEvent::GatewayDraining(*lease));
                 }
             }
-            active.prober.tick(&active.site_connection.connection);
+            self.actions.extend(active.prober.poll(now).map(LinkAction::SendDatagram));
             if active.renew_at.take_if(|at| now >= *at).is_some() {
                 self.token_refresh.request();
             }
         }
-        // This also ends the leases hosted by a game that has stopped helping, which must not wait for the gateway.
-        let offer = self.is_home().then(|| self.shared.peer_host.offer(&self.shared)).flatten();
-        if self.active.as_ref().is_some_and(ActiveConnection::is_healthy) {
-            self.dialling = None;
-            self.outbox.extend(offer.map(Body::Offer));
+        if self.is_healthy(now) {
+            self.cancel_dial(DialPurpose::Connect);
             self.upgrade(now);
-        } else if let Some(credentials) =
-            self.credentials.clone().filter(|_| self.dialling.is_none() && now >= self.dial_at)
+        } else if self.credentials.is_some()
+            && !self.dials.contains(&DialPurpose::Connect)
+            && now >= self.dial_at
         {
-            let quiet = self.active.as_ref().filter(|active| active.draining_since.is_none());
-            if let Some(active) = quiet {
-                self.selector.fell_silent(active.last_heard);
-            }
-            let attempt = self.backoff.failures;
-            let is_quiet = quiet.is_some();
-            let transport = match self.shared.transport {
-                Transport::Auto if !self.is_direct() => self.selector.transport(attempt),
-                fixed => fixed,
-            };
-            self.dialling = Some(self.dial(credentials, transport));
-            // The gateway may have moved or changed its certificate, which only new credentials would tell.
-            if self.shared.refetch.is_some() && (attempt > 0 && !self.was_limited || is_quiet) {
-                self.token_refresh.request();
-            }
+            self.redial(now);
         }
         if self.is_home() && self.token_refresh.is_due(now) {
-            match &self.shared.refetch {
-                Some(refetch) => refetch.notify_one(),
-                None => self.shared.post(NetEvent::Event(Event::TokenNeeded)),
+            if self.shared.fetches_credentials {
+                self.actions.push_back(LinkAction::FetchCredentials);
+            } else {
+                self.shared.post(NetEvent::Event(Event::TokenNeeded));
             }
         }
     }
 
-    fn dial(&self, credentials: Credentials, transport: Transport) -> Dialling {
-        let site = self.site.clone();
-        let trust = self.shared.trust.clone();
-        let is_blocked =
-            self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);
-        let options = DialOptions {
-            url: site.as_ref().map_or(&credentials.url, |site| &site.url).clone(),
-            token: credentials.token,
-            transport: if self.is_direct() { Transport::Quic } else { transport },
-            head_start: if is_blocked { SHORT_HEAD_START } else { HEAD_START },
-            attempt: self.backoff.failures,
-            emulation: self.shared.emulation.clone(),
-        };
-        if self.is_direct() && transport == Transport::WebSocket {
-            return Box::pin(std::future::ready(Err(LinkError::Unreachable(
-                "a peer takes no WebSocket".into(),
-            ))));
+    fn redial(&mut self, now: Instant) {
+        let quiet = self.active.as_ref().filter(|active| active.draining_since.is_none());
+        if let Some(active) = quiet {
+            self.selector.fell_silent(active.last_heard);
         }
-        // Reading the system's roots can take a while.
-        let tls = tokio::task::spawn_blocking(move || match site {
-            Some(site) => trust.pinning(
-                site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect(),
-            ),
-            None => trust.for_home(
-                credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
-            ),
-        });
-        Box::pin(async move {
-            dial(options, tls.await.map_err(|error| LinkError::Unreachable(error.to_string()))?).await
-        })
+        let attempt = self.backoff.failures;
+        // The gateway may have moved or changed its certificate, which only new credentials would tell.
+        if self.shared.fetches_credentials && (attempt > 0 && !self.was_limited || quiet.is_some()) {
+            self.token_refresh.request();
+        }
+        let transport = match self.shared.transport {
+            Transport::WebSocket if self.is_direct() => {
+                return self.fail(now, LinkError::Unreachable("a peer takes no WebSocket".into()), false);
+            }
+            _ if self.is_direct() => Transport::Quic,
+            Transport::Auto => self.selector.transport(attempt),
+            fixed => fixed,
+        };
+        self.dial(DialPurpose::Connect, transport);
     }
 
     /// Starts to dial QUIC to replace a WebSocket, if that is due.
     fn upgrade(&mut self, now: Instant) {
-        let may_upgrade = self.shared.transport == Transport::Auto
-            && self.active.as_ref().is_some_and(|active| active.upgrading.is_none());
+        let may_upgrade =
+            self.shared.transport == Transport::Auto && !self.dials.contains(&DialPurpose::Upgrade);
         if may_upgrade && self.selector.is_upgrade_due(now) {
-            let dialling =
-                self.credentials.clone().map(|credentials| self.dial(credentials, Transport::Quic));
-            if let Some(active) = &mut self.active {
-                active.upgrading = dialling;
-            }
+            self.dial(DialPurpose::Upgrade, Transport::Quic);
         }
     }
 
-    fn on_connected(
-        &mut self,
-        site_connection: SiteConnection,
-        Welcome { session, site, token_ttl_s, .. }: Welcome,
-    ) {
-        let prober = LinkProber::new(
-            self.site.as_ref().map_or(&site, |own| &own.name).clone(),
-            &self.shared,
-            site_connection.connection.stats().rtt,
-        );
+    fn dial(&mut self, purpose: DialPurpose, transport: Transport) {
+        let Some(credentials) = &self.credentials else { return };
+        let certificate_hashes = match &self.site {
+            Some(site) => {
+                site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect()
+            }
+            None => credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
+        };
+        let is_udp_blocked =
+            self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);
+        let request = DialRequest {
+            url: self.site.as_ref().map_or(&credentials.url, |site| &site.url).clone(),
+            token: credentials.token.clone(),
+            certificate_hashes,
+            is_home: self.is_home(),
+            transport,
+            head_start: if is_udp_blocked { SHORT_HEAD_START } else { HEAD_START },
+            attempt: self.backoff.failures,
+        };
+        self.dials.push(purpose);
+        self.actions.push_back(LinkAction::Dial(purpose, request));
+    }
+
+    fn cancel_dial(&mut self, purpose: DialPurpose) {
+        if self.dials.contains(&purpose) {
+            self.dials.retain(|other| *other != purpose);
+            self.actions.push_back(LinkAction::CancelDial(purpose));
+        }
+    }
+
+    pub(crate) fn on_dial_failed(&mut self, now: Instant, purpose: DialPurpose, failure: LinkError) {
+        self.cancel_dial(purpose);
+        // The WebSocket that an upgrade would have replaced is still good.
+        if purpose == DialPurpose::Connect {
+            self.fail(now, failure, false);
+        }
+    }
+
+    pub(crate) fn on_connection_lost(&mut self, now: Instant, failure: LinkError) {
+        self.fail(now, failure, true);
+    }
+
+    /// A dial has been welcomed, and its connection has taken the place of any other.
+    pub(crate) fn on_connected(&mut self, now: Instant, stats: ConnectionStats, welcome: Welcome) {
+        let Welcome { session, site, token_ttl_s, .. } = welcome;
+        let name = self.site.as_ref().map_or(&site, |own| &own.name).clone();
+        let prober = LinkProber::new(now, name, &self.shared, stats.rtt);
         if self.is_home() {
             // The gateway that knew of the leases that this peer hosts is gone.
-            self.shared.peer_host.dismiss_all();
-            let transport =
-                if site_connection.connection.is_quic() { Transport::Quic } else { Transport::WebSocket };
-            let connection = Connection {
-                session,
-                site: site.clone(),
-                rtt: site_connection.connection.stats().rtt,
-                transport,
-            };
-            *self.shared.connection.lock() = Some(connection);
+            self.actions.push_back(LinkAction::DismissAll);
+            let transport = if stats.is_quic { Transport::Quic } else { Transport::WebSocket };
+            *self.shared.connection.lock() =
+                Some(Connection { session, site: site.clone(), rtt: stats.rtt, transport });
             *self.shared.last_outage.lock() = None;
             self.shared.post(NetEvent::Event(Event::Connected { site }));
         }
-        if self.shared.transport == Transport::Auto && !site_connection.connection.is_quic() {
+        if self.shared.transport == Transport::Auto && !stats.is_quic {
             self.shared.post(NetEvent::Log(
                 LogLevel::Warn,
                 "QUIC did not get through, so this is a WebSocket".into(),
             ));
         }
-        self.selector.connected(Instant::now(), site_connection.connection.is_quic());
+        self.selector.connected(now, stats.is_quic);
         let active = ActiveConnection {
-            upgrading: None,
-            site_connection,
-            packets_received: 0,
-            last_heard: Instant::now(),
+            stats: ConnectionStats { received: 0, ..stats },
+            last_heard: now,
             draining_since: None,
-            renew_at: renewal(token_ttl_s),
+            renew_at: renewal(now, token_ttl_s),
             is_renewing: false,
             prober,
         };
-        self.token_refresh = TokenRefresh::new();
-        if let Some(ActiveConnection { site_connection: old, .. }) =
-            self.active.replace(active).filter(|_| !self.is_direct())
-        {
+        self.token_refresh = TokenRefresh::new(now);
+        if self.active.replace(active).is_some() && !self.is_direct() {
             self.refuse_unanswered("the gateway changed");
-            let shared = self.shared.clone();
-            tokio::spawn(async move {
-                let deadline = Instant::now() + OVERLAP;
-                while let Ok(Some(datagram)) =
-                    tokio::time::timeout_at(deadline, old.connection.receive_datagram()).await
-                {
-                    shared.post_packet(datagram);
-                }
-                _ = timeout(WRITE_TIMEOUT, old.close()).await;
-            });
         }
-        self.dialling = None;
+        self.cancel_dial(DialPurpose::Connect);
+        self.cancel_dial(DialPurpose::Upgrade);
         self.backoff = Backoff::default();
-        self.dial_at = Instant::now() + 5 * TICK;
+        self.dial_at = now + 5 * TICK;
         self.outbox.extend(self.unreleased.drain(..).map(Body::Release));
         self.outbox.extend(self.leases.values().flatten().cloned().map(Body::Attach));
     }
@@ -536,6 +468,8 @@ impl SiteLink {
 
     fn drop_connection(&mut self, reason: &str) {
         self.active = None;
+        self.cancel_dial(DialPurpose::Upgrade);
+        self.actions.push_back(LinkAction::Disconnect);
         self.outbox = Vec::new();
         self.refuse_unanswered(reason);
         if self.is_home() {
@@ -544,10 +478,7 @@ impl SiteLink {
     }
 
     /// Handles the failure of the active connection if `is_connection` is set, and otherwise that of a dial.
-    fn fail(&mut self, failure: LinkError, is_connection: bool) {
-        if !is_connection {
-            self.dialling = None;
-        }
+    fn fail(&mut self, now: Instant, failure: LinkError, is_connection: bool) {
         self.was_limited =
             matches!(&failure, LinkError::Rejected(rejection) if rejection.cause() == Cause::Limit);
         let (event, wait, wants_token) = match failure {
@@ -564,7 +495,7 @@ impl SiteLink {
                 (Event::Rejected { reason: rejection.reason }, AFTER_REJECTION, wants_token)
             }
         };
-        self.dial_at = Instant::now() + wait;
+        self.dial_at = now + wait;
         // A draining gateway still relays, but a quiet one that cannot be replaced is gone.
         if is_connection || self.active.as_ref().is_none_or(|active| active.draining_since.is_none()) {
             if let Some(site) = self.site.as_ref().filter(|_| !is_connection) {
@@ -591,8 +522,8 @@ impl SiteLink {
 }
 
 /// When to renew a token. A third of its life is left for getting the next.
-fn renewal(ttl_s: u64) -> Option<Instant> {
-    Instant::now().checked_add(Duration::from_secs(ttl_s) / 3 * 2)
+fn renewal(now: Instant, ttl_s: u64) -> Option<Instant> {
+    now.checked_add(Duration::from_secs(ttl_s) / 3 * 2)
 }
 
 fn no_decision(request: u64, reason: &str) -> NetEvent {

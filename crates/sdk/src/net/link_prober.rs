@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, Bytes};
 use fogline_policy::Probes;
 use fogline_protocol::{PROBE, control::Link, route};
-use fogline_transport::Connection;
 
 use super::Shared;
 
@@ -24,23 +23,22 @@ pub(super) struct LinkProber {
 impl LinkProber {
     /// Starts to probe a site. If nothing is known of it, the handshake's round trip, `rtt`, serves until a probe is
     /// back.
-    pub(super) fn new(site: String, shared: &Shared, rtt: Duration) -> Self {
-        let now = Instant::now();
+    pub(super) fn new(now: Instant, site: String, shared: &Shared, rtt: Duration) -> Self {
         let first = Link { site: site.clone(), rtt_ms: rtt.as_secs_f32() * 1e3, ..Link::default() };
         shared.measured.lock().entry(site.clone()).or_insert((now, first));
         Self { site, probes: Probes::default(), began: now, sent: now }
     }
 
-    pub(super) fn tick(&mut self, connection: &Connection) {
-        let now = Instant::now();
-        if now < self.began + BURST || now >= self.sent + PERIOD {
-            self.sent = now;
-            connection.send_datagram(route(PROBE, &self.probes.send(now).to_be_bytes()));
+    /// The probe to send now, if one is due.
+    pub(super) fn poll(&mut self, now: Instant) -> Option<Bytes> {
+        if now >= self.began + BURST && now < self.sent + PERIOD {
+            return None;
         }
+        self.sent = now;
+        Some(route(PROBE, &self.probes.send(now).to_be_bytes()))
     }
 
-    pub(super) fn on_message(&mut self, shared: &Shared, mut packet: Bytes) {
-        let now = Instant::now();
+    pub(super) fn on_message(&mut self, now: Instant, shared: &Shared, mut packet: Bytes) {
         if let Ok(number) = packet.try_get_u32() {
             self.probes.on_message(now, number);
         }

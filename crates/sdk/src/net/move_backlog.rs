@@ -1,10 +1,11 @@
 //! Holds a session's moves until there is a report that is likely to reach the gateway.
 
+use std::time::Instant;
+
 use fogline_protocol::{
     control::{Fallback, Move, Report},
     limits::{MAX_GROUPS, MAX_MOVES},
 };
-use tokio::time::Instant;
 
 /// Enough for every group of a session to move out and back twice.
 pub(crate) const MAX_WAITING_MOVES: usize = 4 * MAX_GROUPS;

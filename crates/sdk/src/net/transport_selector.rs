@@ -1,8 +1,6 @@
 //! Which transport a link dials next, when the game has left that open.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Transport;
 

@@ -100,7 +100,7 @@ impl PlacementController {
             link,
             direct: direct.map(|link| (link, false)),
             placement,
-            granted: Instant::now(),
+            granted: context.net.now(),
             ticket: None,
         });
         self.pending = Some((Pending::GroupLease(id), context.frames.now() + limit));
@@ -129,10 +129,12 @@ impl PlacementController {
             context.net.command(direct, NetCommand::Attach(ticket.clone()));
         }
         let started = match self.config.peer_max_speed.filter(|_| lease.placement.is_peer()) {
-            Some(max_speed) => owner.hand_to_peer(lease.epoch, max_speed),
-            None => {
-                owner.hand_over(lease.epoch, (current.as_ref() == Some(&lease.placement)).then_some(ticket))
-            }
+            Some(max_speed) => owner.hand_to_peer(context.net.now(), lease.epoch, max_speed),
+            None => owner.hand_over(
+                context.net.now(),
+                lease.epoch,
+                (current.as_ref() == Some(&lease.placement)).then_some(ticket),
+            ),
         };
         if started.is_err() {
             self.release(context.net, |lease| lease.id == id);

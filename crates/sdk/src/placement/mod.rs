@@ -367,7 +367,7 @@ impl PlacementController {
         while let Some(notice) = owner.next_notice() {
             match notice {
                 Notice::Committed { epoch, took, .. } => {
-                    let took = self.lease(epoch).map_or(took, |lease| lease.granted.elapsed());
+                    let took = self.lease(epoch).map_or(took, |lease| context.net.now() - lease.granted);
                     let to = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
                     let fallback = match self.eviction {
                         _ if to != Placement::Local => Fallback::None,

@@ -65,12 +65,14 @@ pub struct Watch {
     /// `None` until the owner has said what the group is.
     kind: Option<AnyWatcher>,
     restart_timer: RestartTimer,
+    /// As of the last frame.
+    is_live: bool,
 }
 
 impl Watch {
     /// Whether the group's state is coming.
     pub fn is_live(&self) -> bool {
-        self.kind.as_ref().is_some_and(|kind| with_watcher!(kind, watcher => watcher.is_live(Instant::now())))
+        self.is_live
     }
 
     /// Where to draw an object.
@@ -129,7 +131,8 @@ impl Watch {
     fn catch_panic(&mut self, net: &mut Net, events: &mut EventSink, job: impl FnOnce(&mut Self, &mut Net)) {
         if catch_unwind(AssertUnwindSafe(|| job(self, net))).is_err() {
             self.kind = None;
-            self.restart_timer = RestartTimer::new(Instant::now());
+            self.is_live = false;
+            self.restart_timer = RestartTimer::new(net.now());
             self.routes.release(net);
             events.log(
                 LogLevel::Error,
@@ -170,7 +173,7 @@ impl Watch {
     }
 
     fn advance(&mut self, net: &mut Net, elapsed: Duration) {
-        let now = Instant::now();
+        let now = net.now();
         let has_restarted = match &mut self.kind {
             Some(kind) => with_watcher!(kind, watcher => self.restart_timer.poll(now, Some(watcher))),
             None => self.restart_timer.poll::<PhysicsDescription>(now, None),
@@ -185,6 +188,7 @@ impl Watch {
         with_watcher!(kind, watcher => {
             routes.epochs().for_each(|epoch: Epoch| watcher.watch(now, epoch));
             watcher.frame(now, elapsed, |epoch, packet| routes.send(net, epoch, &packet));
+            self.is_live = watcher.is_live(now);
         })
     }
 }
@@ -213,7 +217,12 @@ impl Session {
         Ok(*self
             .watches
             .entry(WatchId(fresh_id()))
-            .insert_entry(Watch { routes, kind: None, restart_timer: RestartTimer::new(Instant::now()) })
+            .insert_entry(Watch {
+                routes,
+                kind: None,
+                restart_timer: RestartTimer::new(self.net.now()),
+                is_live: false,
+            })
             .key())
     }
 

@@ -239,7 +239,7 @@ impl Worlds {
     }
 
     pub(crate) fn frame(&mut self, net: &Net, elapsed: Duration) {
-        let now = Instant::now();
+        let now = net.now();
         for world in self.by_id.values_mut() {
             world.catch_panic(net, |World { player, levels, lease, sent, .. }| {
                 let is_heartbeat_due = now >= *sent + HEARTBEAT_PERIOD;
@@ -284,7 +284,7 @@ impl Session {
             lease,
             player: Player::default(),
             levels: Levels::default(),
-            sent: Instant::now(),
+            sent: self.net.now(),
             has_ended: false,
             ending: None,
         };

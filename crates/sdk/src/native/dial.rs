@@ -23,16 +23,12 @@ use wtransport::{
 };
 
 use super::emulation::Emulation;
-use crate::Transport;
+use crate::{
+    Transport,
+    net::{ConnectionStats, DialRequest, LinkError},
+};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
-
-#[derive(Debug)]
-pub(super) enum LinkError {
-    Unreachable(String),
-    Untrusted(String),
-    Rejected(Rejection),
-}
 
 fn unreachable(cause: impl ToString) -> LinkError {
     LinkError::Unreachable(cause.to_string())
@@ -53,6 +49,11 @@ impl SiteConnection {
         ControlStream { connection, writer, reader }: ControlStream<ToGateway, ToGame>,
     ) -> Self {
         Self { endpoint, connection, writer, reader }
+    }
+
+    pub(super) fn stats(&self) -> ConnectionStats {
+        let stats = self.connection.stats();
+        ConnectionStats { is_quic: self.connection.is_quic(), rtt: stats.rtt, received: stats.received }
     }
 
     pub(super) async fn send(&mut self, body: to_gateway::Body) -> Result<(), ControlError> {
@@ -80,19 +81,6 @@ impl DnsResolver for Resolved {
     }
 }
 
-/// Where to dial, and how.
-#[derive(Debug)]
-pub(super) struct DialOptions {
-    pub(super) url: String,
-    pub(super) token: String,
-    pub(super) transport: Transport,
-    /// How long QUIC is tried alone, if WebSocket may be too.
-    pub(super) head_start: Duration,
-    /// The number of this attempt. Each attempt tries the next of the host's addresses.
-    pub(super) attempt: u32,
-    pub(super) emulation: Option<Emulation>,
-}
-
 struct Target {
     name: String,
     /// The host, with its port and path.
@@ -101,30 +89,30 @@ struct Target {
 }
 
 pub(super) async fn dial(
-    options: DialOptions,
+    request: DialRequest,
     tls: rustls::ClientConfig,
+    emulation: Option<Emulation>,
 ) -> Result<(SiteConnection, Welcome), LinkError> {
-    let late = |over| unreachable(format!("{} does not answer over {over}", options.url));
-    let target = timeout(DIAL_TIMEOUT, resolve(&options))
+    let late = |over| unreachable(format!("{} does not answer over {over}", request.url));
+    let target = timeout(DIAL_TIMEOUT, resolve(&request))
         .await
-        .map_err(|_| unreachable(format!("{} cannot be resolved", options.url)))??;
+        .map_err(|_| unreachable(format!("{} cannot be resolved", request.url)))??;
     let quic = async {
         let result = timeout(DIAL_TIMEOUT, async {
-            handshake(over_quic(&target, tls.clone(), options.emulation.as_ref()).await?, &options.token)
-                .await
+            handshake(over_quic(&target, tls.clone(), emulation.as_ref()).await?, &request.token).await
         });
         result.await.unwrap_or_else(|_| Err(late("UDP")))
     };
     let tcp = async {
         let result = timeout(DIAL_TIMEOUT, async {
-            handshake(over_tcp(&target, tls.clone()).await?, &options.token).await
+            handshake(over_tcp(&target, tls.clone()).await?, &request.token).await
         });
         result.await.unwrap_or_else(|_| Err(late("TCP")))
     };
-    match options.transport {
+    match request.transport {
         Transport::Quic => quic.await,
         Transport::WebSocket => tcp.await,
-        Transport::Auto => race(quic, options.head_start, tcp).await,
+        Transport::Auto => race(quic, request.head_start, tcp).await,
     }
 }
 
@@ -163,7 +151,7 @@ async fn race<T>(
     }
 }
 
-async fn resolve(DialOptions { url, attempt, .. }: &DialOptions) -> Result<Target, LinkError> {
+async fn resolve(DialRequest { url, attempt, .. }: &DialRequest) -> Result<Target, LinkError> {
     let uri: Uri = url.parse().map_err(unreachable)?;
     let host = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
     let found =

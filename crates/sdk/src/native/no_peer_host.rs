@@ -6,14 +6,14 @@ use fogline_protocol::{
     control::{Host, Offer, Refusal},
 };
 
-use super::Shared;
+use super::Context;
 
 #[derive(Debug, Default)]
 pub(super) struct PeerHost {}
 
 #[rustfmt::skip]
 impl PeerHost {
-    pub(super) fn offer(&self, _: &Shared) -> Option<Offer> { None }
+    pub(super) fn offer(&self, _: &Context) -> Option<Offer> { None }
     pub(super) fn host(&self, _: Host) -> Option<Refusal> { None }
     pub(super) fn deliver(&self, _: LeaseId, _: Bytes) -> bool { false }
     pub(super) fn dismiss(&self, _: u32) {}

@@ -8,6 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_crowd::Crowd;
+use fogline_hosting::peer::Uplink;
 use fogline_offload::SimulationServer as Worker;
 use fogline_physics::PhysicsSimulation;
 use fogline_protocol::{
@@ -16,7 +17,7 @@ use fogline_protocol::{
 };
 use parking_lot::Mutex;
 
-use super::{Net, Shared};
+use super::Context;
 use crate::Help;
 
 type Peer = fogline_hosting::peer::Peer<Worker<PhysicsSimulation>, Worker<Crowd>>;
@@ -48,7 +49,7 @@ impl PeerHost {
     }
 
     /// The offer to send to the gateway now, if any. An empty offer withdraws the last one.
-    pub(super) fn offer(&self, shared: &Shared) -> Option<Offer> {
+    pub(super) fn offer(&self, context: &Context) -> Option<Offer> {
         let mut state = self.state.lock();
         let willing = state.willing.filter(|(said, ..)| said.elapsed() < STALL_TIMEOUT);
         let Some((peer, (_, device, fps))) = state.peer.clone().zip(willing) else {
@@ -70,7 +71,7 @@ impl PeerHost {
         state.offered = Some(Instant::now());
         drop(state);
         let offer =
-            Offer { device: Some(shared.system_monitor.lock().describe(device)), fps, ..peer.offer() };
+            Offer { device: Some(context.system_monitor.lock().describe(device)), fps, ..peer.offer() };
         self.state.lock().guests = offer.guests.len();
         Some(offer)
     }
@@ -103,26 +104,19 @@ impl PeerHost {
         }
         self.state.lock().guests = 0;
     }
-}
 
-impl Net {
-    /// Replaces the session's peer, and so ends the leases of the last.
-    pub(crate) fn start_peer_host(&self, help: Option<Help>) -> io::Result<()> {
-        let _runtime = self.runtime.enter();
-        let state = &self.shared.peer_host.state;
-        let uplink = self.links.get(&None).map(|home| home.datagrams.clone());
-        state.lock().peer = None;
-        let peer = help
-            .zip(uplink)
-            .map(|(help, uplink)| Peer::start(help.cpu_budget, help.listen, uplink))
-            .transpose()?;
-        state.lock().peer = peer.map(Arc::new);
+    /// Replaces the session's peer. A new one is given the queue of datagrams for the gateway.
+    pub(super) fn start(&self, help: Option<(Help, Uplink)>) -> io::Result<()> {
+        self.state.lock().peer = None;
+        let peer =
+            help.map(|(help, uplink)| Peer::start(help.cpu_budget, help.listen, uplink)).transpose()?;
+        self.state.lock().peer = peer.map(Arc::new);
         Ok(())
     }
 
-    /// Says whether the game is willing to help, with its device and frame rate. Returns how many groups it runs.
-    pub(crate) fn set_helping(&self, willing: Option<(Device, Option<f32>)>) -> usize {
-        let mut state = self.shared.peer_host.state.lock();
+    /// Returns how many groups the peer runs.
+    pub(super) fn set_willing(&self, willing: Option<(Device, Option<f32>)>) -> usize {
+        let mut state = self.state.lock();
         state.willing = willing.map(|(device, fps)| (Instant::now(), device, fps));
         if willing.is_some() { state.guests } else { 0 }
     }

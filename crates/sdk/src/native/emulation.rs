@@ -16,8 +16,8 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{dial::any_address, or_never};
-use crate::EmulatedLink;
+use super::{SystemClock, dial::any_address, or_never};
+use crate::{EmulatedLink, net::Clock};
 
 /// The size of a packet's IPv4 and UDP headers.
 const HEADER_BYTES: usize = 28;
@@ -60,7 +60,7 @@ impl Emulation {
                         _ = socket.send_to(&bytes, to).await;
                     }
                 }
-                let used_us = crate::session::thread_cpu().as_micros() as u64;
+                let used_us = SystemClock.thread_cpu().as_micros() as u64;
                 cpu_us
                     .fetch_add(used_us.saturating_sub(std::mem::replace(&mut counted_us, used_us)), Relaxed);
             }
