@@ -1,4 +1,4 @@
-//! What a component worker is sent: a module, and then the messages of a lease.
+//! Fuzz targets for what a component worker is sent: a module, and then the messages of a lease.
 
 use std::{
     cell::RefCell,
@@ -10,7 +10,7 @@ use fogline_components::{ComponentServer, Module};
 use fogline_lease::{AssetStore, Endpoint, Lookup, Workload};
 use fogline_protocol::{
     AssetHash, Epoch,
-    components::{Begin, Graph, Note, State, Value, graph, note::Body as Word},
+    components::{Begin, Graph, Note, State, Value, graph, note::Body as NoteBody},
     lease::{Commands, Offer, note::Body},
     limits::MAX_PACKET_BYTES,
 };
@@ -33,6 +33,7 @@ pub(crate) const MODEL: Target = Target {
     seeds: || vec![fogline_sample::herd::BUILT_IN_MODEL.into()],
 };
 
+/// An asset store that has the module `WASM` under every hash.
 struct Store;
 
 thread_local!(static COMPILED: RefCell<Option<Module>> = RefCell::new(Module::new(WASM).ok()));
@@ -45,19 +46,19 @@ impl AssetStore<Module> for Store {
     fn put(&self, _: AssetHash, _: Bytes) {}
 }
 
-/// The input lists the messages.
+/// Feeds a component lease the messages that the input lists. Returns whether it ran a pass and did not fail.
 fn server(input: &[u8]) -> bool {
-    let (Ok(Commands { commands, .. }), mut now) = (Commands::decode(input), Instant::now()) else {
-        return false;
-    };
-    let (mut server, mut owner) =
-        (ComponentServer::new(Epoch(2), 60, now), Channel::new(Epoch(2), MAX_PACKET_BYTES, now));
+    let mut now = Instant::now();
+    let Ok(Commands { commands, .. }) = Commands::decode(input) else { return false };
+    let mut server = ComponentServer::new(Epoch(2), 60, now);
+    let mut owner = Channel::new(Epoch(2), MAX_PACKET_BYTES, now);
     let offer = Body::Offer(Offer { hash: AssetHash::of(WASM).into(), size: WASM.len() as u64 });
     for note in [offer].into_iter().chain(commands.into_iter().take(16).map(Body::Components)) {
         owner.send(note);
         now += Channel::HEARTBEAT;
-        std::iter::from_fn(|| owner.poll_packet(now))
-            .for_each(|packet| server.receive(now, &Endpoint::Owner, packet));
+        while let Some(packet) = owner.poll_packet(now) {
+            server.receive(now, &Endpoint::Owner, packet);
+        }
         server.poll(now, &Store, &Duration::default, |_, packet| _ = owner.receive(now, packet));
     }
     server.lease().failure().is_none() && server.last_step().is_some_and(|step| step.tick.0 > 0)
@@ -83,19 +84,20 @@ fn lease() -> Vec<u8> {
     };
     let state = State { memory_pages: 2, runs: vec![Default::default()], globals: vec![1; 16].into() }
         .encode_to_vec();
-    let value = |pass, wire, data: &[u8]| Word::Value(Value { pass, wire, data: Some(data.to_vec().into()) });
-    let begin = |pass| Word::Begin(Begin { pass, remote: 1, is_checkpoint: true, is_last: false });
-    let words = [
-        Word::Graph(graph),
+    let value =
+        |pass, wire, data: &[u8]| NoteBody::Value(Value { pass, wire, data: Some(data.to_vec().into()) });
+    let begin = |pass| NoteBody::Begin(Begin { pass, remote: 1, is_checkpoint: true, is_last: false });
+    let bodies = [
+        NoteBody::Graph(graph),
         begin(1),
         value(1, 0, b"x"),
         value(1, 1, b""),
         value(1, 3, &state),
         begin(2),
         value(2, 0, b""),
-        Word::Probe(9),
+        NoteBody::Probe(9),
     ];
-    let commands = words.map(|word| Note { body: Some(word) }.encode_to_vec().into()).into();
+    let commands = bodies.map(|body| Note { body: Some(body) }.encode_to_vec().into()).into();
     Commands { commands, ..Commands::default() }.encode_to_vec()
 }
 

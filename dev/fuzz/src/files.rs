@@ -1,4 +1,4 @@
-//! The files that users give.
+//! Fuzz targets for the files that users give, such as levels, captures and traces.
 
 use fogline_crowd::{BakeSettings, NavMesh, PathOptions};
 use fogline_physics::Level;
@@ -10,6 +10,7 @@ fn texts(texts: &[&str]) -> Vec<Vec<u8>> {
     texts.iter().map(|text| text.as_bytes().into()).collect()
 }
 
+/// Searches for a path across `mesh`, to check that a mesh which was accepted can be used.
 pub(crate) fn cross(mesh: &NavMesh) {
     _ = mesh.path([0.5, 0.0, 0.5], [3.5, 0.0, 2.5], PathOptions::default());
 }
@@ -18,9 +19,11 @@ pub(crate) const OBJ: Target = Target {
     name: "obj",
     run: |file| {
         let Ok(level) = Level::from_obj(file) else { return false };
-        // A bake takes time by the area, which would leave little for the parser.
-        if level.triangles().flatten().all(|corner| corner.abs().max_element() < 10.0) {
-            NavMesh::bake(&level, &BakeSettings::default()).iter().for_each(cross);
+        // A bake's time grows with the level's area, so baking large levels would leave little time for the parser.
+        if level.triangles().flatten().all(|corner| corner.abs().max_element() < 10.0)
+            && let Ok(mesh) = NavMesh::bake(&level, &BakeSettings::default())
+        {
+            cross(&mesh);
         }
         true
     },
@@ -34,7 +37,12 @@ pub(crate) const OBJ: Target = Target {
 
 pub(crate) const GRID: Target = Target {
     name: "grid",
-    run: |file| Level::from_grid(file).is_ok() | NavMesh::from_grid(file).inspect(cross).is_ok(),
+    run: |file| {
+        let is_level = Level::from_grid(file).is_ok();
+        let Ok(mesh) = NavMesh::from_grid(file) else { return is_level };
+        cross(&mesh);
+        true
+    },
     seeds: || {
         texts(&[
             "type octile\nheight 3\nwidth 5\nmap\n..@..\n.T.G.\nS...W\n",

@@ -1,4 +1,4 @@
-//! What a game sends a worker, and a worker or a peer sends a game: assets, checkpoints, commands and events.
+//! Fuzz targets for what games, workers and peers send each other: assets, checkpoints, commands and events.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -33,28 +33,34 @@ static MESH: LazyLock<NavMesh> = LazyLock::new(|| {
 pub(crate) const ASSET: Target = Target {
     name: "asset",
     run: |bytes| {
-        Level::decode(Bytes::copy_from_slice(bytes)).is_ok()
-            | NavMesh::from_bytes(bytes).inspect(cross).is_ok()
+        let is_level = Level::decode(Bytes::copy_from_slice(bytes)).is_ok();
+        let Ok(mesh) = NavMesh::from_bytes(bytes) else { return is_level };
+        cross(&mesh);
+        true
     },
     seeds: || vec![FLOOR.bytes().to_vec(), MESH.to_bytes().into()],
 };
 
-/// The input lists a checkpoint, and then commands. Each is read as an event too.
+/// Loads the checkpoint that the input lists first, and applies the rest as commands. Each is also decoded as an event.
 fn play<S: Simulation>(input: &[u8], asset: &AssetOf<S>) -> Option<()> {
-    let (mut parts, assets) =
-        (Commands::decode(input).ok()?.commands.into_iter(), Assets::from([(asset.hash(), asset.clone())]));
-    let (mut simulation, mut is_whole) = (S::load(parts.next()?, &assets, 60).ok()?, true);
+    let mut parts = Commands::decode(input).ok()?.commands.into_iter();
+    let assets = Assets::from([(asset.hash(), asset.clone())]);
+    let mut simulation = S::load(parts.next()?, &assets, 60).ok()?;
+    let mut is_whole = true;
     for part in parts.take(16) {
         if let Ok(Some(event)) = S::Description::decode_event(part.clone()) {
             simulation.description().is_plausible_event(&event);
         }
         let command = S::Description::decode_command(part, &assets).ok();
         let command = command.filter(|command| simulation.description().check(command).is_ok());
-        is_whole &= command.inspect(|command| simulation.apply(command, &mut drop)).is_some();
+        match command {
+            Some(command) => simulation.apply(&command, &mut drop),
+            None => is_whole = false,
+        }
     }
-    (0..2).for_each(|_| {
-        simulation.step(&mut |id, motion| assert!(motion.pose.position.is_finite(), "{id}"), &mut Vec::new())
-    });
+    for _ in 0..2 {
+        simulation.step(&mut |id, motion| assert!(motion.pose.position.is_finite(), "{id}"), &mut Vec::new());
+    }
     simulation.checkpoint();
     is_whole.then_some(())
 }
@@ -69,8 +75,8 @@ pub(crate) const PHYSICS: Target = Target {
     run: |input| play::<PhysicsSimulation>(input, &FLOOR).is_some(),
     seeds: || {
         use fogline_physics::Command;
-        let (id, body) =
-            (ObjectId::new(40, 0), Blueprint::new(Body::dynamic(Shape::cube(1.0))).expect("it is a box"));
+        let id = ObjectId::new(40, 0);
+        let body = Blueprint::new(Body::dynamic(Shape::cube(1.0))).expect("it is a box");
         let commands = [
             Command::Spawn { id, body: Arc::new(body) },
             Command::Impulse { id, impulse: Vec3::X, point: Some(Vec3::Y) },
@@ -92,7 +98,8 @@ pub(crate) const CROWD: Target = Target {
     run: |input| play::<Crowd>(input, &MESH).is_some(),
     seeds: || {
         use fogline_crowd::Command;
-        let (id, [from, to]) = (ObjectId::new(400, 0), [2.5, 9.5].map(|along| Vec3::new(along, 0.0, along)));
+        let id = ObjectId::new(400, 0);
+        let [from, to] = [2.5, 9.5].map(|along| Vec3::new(along, 0.0, along));
         let commands = [
             Command::Add(id, Agent::at(from).into()),
             Command::SetGoal(id, Goal::GoTo(to)),

@@ -1,6 +1,7 @@
 //! A fuzz target for each parser, which also does with its result what the product does next.
 //!
-//! Internal. `scripts/fuzz.sh` runs them under libFuzzer. The tests run their seeds, and each input in `found/`.
+//! This crate is internal. `scripts/fuzz.sh` runs the targets under libFuzzer. The tests run their seeds, and each
+//! input in `found/`.
 
 mod components;
 mod files;
@@ -53,7 +54,9 @@ mod tests {
                 assert!(run(&seed), "{name} refuses {}", String::from_utf8_lossy(&seed));
                 for _ in 0..30 {
                     let mut damaged = seed.clone();
-                    (0..3).for_each(|_| damaged[random.usize(..seed.len())] = random.u8(..));
+                    for _ in 0..3 {
+                        damaged[random.usize(..seed.len())] = random.u8(..);
+                    }
                     refused += u32::from(!run(&damaged));
                 }
             }

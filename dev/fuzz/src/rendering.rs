@@ -1,4 +1,4 @@
-//! What a render worker is sent: a thin client's wish and inputs, and the bodies of a group.
+//! Fuzz targets for what a render worker is sent: a thin client's `Wish` and inputs, and the bodies of a group.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use fogline_lease::{Endpoint, Workload};
 use fogline_physics::{Blueprint, Body, Command, Level, PhysicsDescription, Shape};
 use fogline_protocol::{
     ObjectId, Pose,
-    lease::{Commands, Packet, note::Body as Word},
+    lease::{Commands, Packet, note::Body as NoteBody},
     limits::MAX_PACKET_BYTES,
     render::{self as wire, Inputs, Note, Wish, note},
 };
@@ -31,12 +31,13 @@ fn camera() -> wire::Camera {
     }
 }
 
-/// The input lists a note, and inputs.
+/// Feeds a render proxy the two things that the input lists: a `Note`, and then `Inputs`.
 fn thin_client(input: &[u8]) -> Option<()> {
     let [wish, inputs] = Commands::decode(input).ok()?.commands.try_into().ok()?;
     let mut now = Instant::now();
-    let (mut proxy, mut client) = (Proxy::new(EPOCH, 60, now), Channel::new(EPOCH, MAX_PACKET_BYTES, now));
-    client.send(Word::Render(wish));
+    let mut proxy = Proxy::new(EPOCH, 60, now);
+    let mut client = Channel::new(EPOCH, MAX_PACKET_BYTES, now);
+    client.send(NoteBody::Render(wish));
     for _ in 0..4 {
         now += FRAME;
         proxy.receive(
@@ -46,7 +47,7 @@ fn thin_client(input: &[u8]) -> Option<()> {
         );
         proxy.poll(now, &NoStore, &Duration::default, |_, _| {});
     }
-    // That proxy has nothing to show.
+    // The proxy above has no scene, so the inputs are also tried on a rig that has something to draw.
     let renderable = RenderableCache::default().renderable_for(
         ObjectId::new(0, 0),
         &Body::fixed(Shape::cube(3.0)),
@@ -54,11 +55,10 @@ fn thin_client(input: &[u8]) -> Option<()> {
     );
     let mut rig = Rig::new(Conditions::default(), 0, Wish::default(), None);
     rig.client.inputs = Inputs::decode(inputs).ok()?;
-    (0..6)
-        .try_for_each(|_| {
-            rig.frame(&[SceneObject { key: (0, 0), renderable: &renderable, motion: Default::default() }])
-        })
-        .ok()?;
+    for _ in 0..6 {
+        rig.frame(&[SceneObject { key: (0, 0), renderable: &renderable, motion: Default::default() }])
+            .ok()?;
+    }
     proxy.last_step().map(drop)
 }
 
@@ -81,7 +81,7 @@ fn wish_and_inputs() -> Vec<Vec<u8>> {
 pub(crate) const THIN_CLIENT: Target =
     Target { name: "thin-client", run: |input| thin_client(input).is_some(), seeds: wish_and_inputs };
 
-/// The input is a command that spawns it, or an OBJ file.
+/// Builds a draw list for one body. The input is a command that spawns the body, or an OBJ file.
 fn body(input: &[u8]) -> Option<()> {
     let body = match PhysicsDescription::decode_command(input.to_vec().into(), &Assets::new()) {
         Ok(Command::Spawn { body, .. }) => Body::clone(&body),

@@ -1,4 +1,4 @@
-//! What comes over a connection.
+//! Fuzz targets for what comes over a connection: a lease's packets, and control messages.
 
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,7 @@ use prost::Message;
 
 use crate::Target;
 
-/// An end of a lease that has a long note on its way.
+/// Makes one end of a lease, with a message queued that is too long for one packet.
 fn channel(now: Instant) -> Channel {
     let mut channel = Channel::new(Epoch(2), MAX_PACKET_BYTES, now);
     channel.send(note::Body::Checkpoint(Checkpoint { data: vec![7; 1_500].into(), ..Checkpoint::default() }));
@@ -41,10 +41,12 @@ fn scene() -> (ObjectTable, Feed) {
     (table, feed)
 }
 
-/// The input lists the packets of one lease.
+/// Feeds one end of a lease the packets that the input lists.
 fn receive(input: &[u8]) -> Option<()> {
-    let (mut now, mut is_whole) = (Instant::now(), true);
-    let (mut channel, mut unpacker) = (channel(now), Unpacker::new(60));
+    let mut now = Instant::now();
+    let mut is_whole = true;
+    let mut channel = channel(now);
+    let mut unpacker = Unpacker::new(60);
     let (table, mut feed) = scene();
     for packet in Commands::decode(input).ok()?.commands {
         while channel.poll_packet(now).is_some() {}
@@ -52,7 +54,9 @@ fn receive(input: &[u8]) -> Option<()> {
         let packet = unpacker.receive(&mut channel, now, packet).ok()?;
         if let Some((packet, samples)) = &packet {
             assert!(samples.iter().all(|sample| sample.after(10.0).is_finite()));
-            packet.view.iter().for_each(|view| feed.set_view(view));
+            if let Some(view) = &packet.view {
+                feed.set_view(view);
+            }
         }
         while channel.next_message().ok()?.is_some() {}
         feed.round(now, &table, &State::default(), &mut channel, drop);
@@ -66,7 +70,8 @@ pub(crate) const PACKETS: Target = Target {
     run: |input| receive(input).is_some(),
     seeds: || {
         let now = Instant::now();
-        let (mut other, mut own) = (channel(now), channel(now));
+        let mut other = channel(now);
+        let mut own = channel(now);
         other.receive(now, own.poll_packet(now).unwrap_or_default());
         let mut commands: Vec<_> = std::iter::from_fn(|| other.poll_packet(now)).collect();
         let (table, mut feed) = scene();
@@ -76,7 +81,9 @@ pub(crate) const PACKETS: Target = Target {
             let now = now + Channel::HEARTBEAT * tick;
             let header = State { tick: tick.into(), ..State::default() };
             feed.round(now, &table, &header, &mut other, |packet| commands.push(packet));
-            commands.iter().for_each(|packet| _ = own.receive(now, packet.clone()));
+            for packet in &commands {
+                _ = own.receive(now, packet.clone());
+            }
             other.receive(now, own.packet(now, Packet::default()));
         }
         let pace = Some(Pace { rate: 1.0, ..Pace::default() });
@@ -86,7 +93,8 @@ pub(crate) const PACKETS: Target = Target {
 };
 
 fn decide(ask: Ask) {
-    let (mut scheduler, now) = (Scheduler::default(), Instant::now());
+    let mut scheduler = Scheduler::default();
+    let now = Instant::now();
     for (name, tier) in [("hub", Tier::Cloud), ("edge", Tier::Edge)] {
         let worker = WorkerStatus {
             kind: "physics".into(),
@@ -104,8 +112,8 @@ fn decide(ask: Ask) {
     );
 }
 
-/// The input is one WebSocket message.
-fn hear(input: &[u8]) -> Option<()> {
+/// Handles the input as one WebSocket message to a gateway.
+fn handle_message(input: &[u8]) -> Option<()> {
     let message = match unpack(&Bytes::copy_from_slice(input)).ok()? {
         Payload::Control(message) => message,
         Payload::Datagram(datagram) => return split_route(datagram).map(drop),
@@ -128,7 +136,7 @@ fn hear(input: &[u8]) -> Option<()> {
 
 pub(crate) const CONTROL: Target = Target {
     name: "control",
-    run: |input| hear(input).is_some(),
+    run: |input| handle_message(input).is_some(),
     seeds: || {
         let group = Group {
             name: "a".into(),

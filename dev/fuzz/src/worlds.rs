@@ -1,4 +1,4 @@
-//! What a world's worker is sent by a player, and what it reads from the world's log.
+//! Fuzz targets for what a world's worker is sent by a player, and what it reads from the world's log.
 
 use std::time::{Duration, Instant};
 
@@ -27,11 +27,13 @@ fn world() -> Option<Rig> {
     rig.run(Duration::from_millis(900)).ok().map(|()| rig)
 }
 
-/// The input lists inputs and actions in turn.
+/// Sends a world what the input lists: a player's `Inputs` and `Action`s, alternately.
 fn play(input: &[u8]) -> Option<()> {
-    let (messages, mut rig) = (Commands::decode(input).ok()?.commands, world()?);
+    let messages = Commands::decode(input).ok()?.commands;
+    let mut rig = world()?;
     for pair in messages.chunks_exact(2).take(8) {
-        let (action, now) = (Action::decode(pair[1].clone()).ok()?, rig.now);
+        let action = Action::decode(pair[1].clone()).ok()?;
+        let now = rig.now;
         let client = rig.clients.get_mut("player")?;
         client.links[0]
             .send(now, Packet { inputs: pair[0].clone(), ..Packet::default() }.encode_to_vec().into());
@@ -46,7 +48,8 @@ pub(crate) const PLAYER: Target = Target {
     name: "world-player",
     run: |input| play(input).is_some(),
     seeds: || {
-        let (along, mut commands) = (Some(Vector { x: 1.0, y: 0.0, z: 0.0 }), Vec::new());
+        let along = Some(Vector { x: 1.0, y: 0.0, z: 0.0 });
+        let mut commands = Vec::new();
         let actions = [
             action::What::Shot(action::Shot { direction: along, seen: 24.0, from: 27.0 }),
             action::What::Place(action::Place { prop: 0, position: along, velocity: along }),
@@ -64,21 +67,25 @@ pub(crate) const PLAYER: Target = Target {
     },
 };
 
-/// The input lists the records.
+/// Reads the log records that the input lists, and runs a partition of the world that they describe.
 fn read(input: &[u8]) -> Option<()> {
-    let (mut reader, mut world_state) = (LogReader::default(), None);
+    let mut reader = LogReader::default();
+    let mut world_state = None;
     for (record, position) in Commands::decode(input).ok()?.commands.into_iter().zip(1..) {
         let (first, decoded) = reader.read(position, record).ok()?;
         world_state = world_state.or(first);
-        world_state
-            .as_mut()
-            .zip(decoded)
-            .into_iter()
-            .for_each(|(world_state, decoded)| _ = world_state.apply(&decoded));
+        if let Some(world_state) = &mut world_state
+            && let Some(decoded) = decoded
+        {
+            _ = world_state.apply(&decoded);
+        }
     }
-    let (world_state, now) = (world_state?, Instant::now());
+    let world_state = world_state?;
+    let now = Instant::now();
     let mut partition = Partition::new(world_state.layout().partitions.first()?.id, world_state, now, 1_000);
-    (0..3).for_each(|step| _ = partition.turn(now + Duration::from_millis(40) * step, &mut |_| {}));
+    for step in 0..3 {
+        _ = partition.turn(now + Duration::from_millis(40) * step, &mut |_| {});
+    }
     Some(())
 }
 

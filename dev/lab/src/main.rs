@@ -7,7 +7,7 @@ use fogline_lab::{experiments, state_recorder::StateRecorder};
 use fogline_platform::LogSettings;
 use fogline_worker::StepObserver;
 
-/// The same as in `fogline`, so that the services are measured as they ship.
+/// This is the allocator that `fogline` uses, so that the services are measured as they ship.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

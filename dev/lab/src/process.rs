@@ -1,4 +1,4 @@
-//! What a process has used, as Linux tells it.
+//! The memory and CPU that a process has used, as Linux reports them.
 
 use anyhow::{Context, Result};
 
@@ -22,16 +22,17 @@ pub(crate) fn peak_mb(pid: u32) -> Result<f64> {
     megabytes(pid, "VmHWM:")
 }
 
-/// In its own code and in the kernel's, which counts in hundredths.
+/// The CPU time that a process has used, in its own code and in the kernel. Linux counts it in hundredths of a second.
 pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = read(pid, "stat")?;
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
     Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
 }
 
-/// The cores that it may run on.
+/// The cores that a process may run on.
 pub(crate) fn cores(pid: u32) -> Result<Vec<u32>> {
-    let (status, mut cores) = (read(pid, "status")?, Vec::new());
+    let status = read(pid, "status")?;
+    let mut cores = Vec::new();
     let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or_default();
     for range in list.trim().split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

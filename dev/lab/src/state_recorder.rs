@@ -1,4 +1,4 @@
-//! A file of what a worker's groups really did, which an experiment holds a game's screen against.
+//! Records each step of a worker's groups in a file, so that an experiment can compare a game's screen with them.
 
 use std::{
     fs::File,
@@ -12,6 +12,7 @@ use fogline_worker::StepObserver;
 
 const OBJECT_BYTES: usize = 20;
 
+/// Appends each step of a worker's leases to a file, which `read` parses.
 #[derive(Debug, Clone)]
 pub struct StateRecorder(Arc<File>);
 
@@ -20,7 +21,7 @@ pub struct StateRecorder(Arc<File>);
 pub struct Step<'a> {
     pub epoch: Epoch,
     pub tick: Tick,
-    /// The tick from which its epoch counts, once the worker has been told.
+    /// The tick from which this epoch counts, once the worker has received the commit.
     pub committed: Option<Tick>,
     objects: &'a [u8],
 }
@@ -34,19 +35,22 @@ impl StateRecorder {
 impl StepObserver for StateRecorder {
     fn stepped(&self, step: fogline_lease::Step<'_>) {
         let Some(table) = step.table else { return };
-        let (committed, count) = (step.committed.map_or(0, |tick| tick.0 + 1), table.iter().count());
+        let committed = step.committed.map_or(0, |tick| tick.0 + 1);
+        let count = table.iter().count();
         let mut bytes = [step.epoch.0, step.tick.0, committed, count as u64].map(u64::to_be_bytes).concat();
         for object in table.iter() {
             bytes.put_u64(object.id.to_bits());
-            object.motion.pose.position.to_array().into_iter().for_each(|part| bytes.put_f32(part));
+            for coordinate in object.motion.pose.position.to_array() {
+                bytes.put_f32(coordinate);
+            }
         }
-        _ = (&*self.0)
-            .write_all(&bytes)
-            .inspect_err(|error| tracing::warn!(%error, "cannot write the witness's file"));
+        if let Err(error) = (&*self.0).write_all(&bytes) {
+            tracing::warn!(%error, "cannot write the witness's file");
+        }
     }
 }
 
-/// The whole steps in a witness's file.
+/// Parses the steps in a recorder's file. A last step that is incomplete is left out.
 pub fn read(mut file: &[u8]) -> impl Iterator<Item = Step<'_>> {
     std::iter::from_fn(move || {
         let [epoch, tick, committed, count] = [(); 4].map(|()| file.try_get_u64().ok());

@@ -1,6 +1,6 @@
 //! Gets assets across a channel before the checkpoint or commands that name them.
 //!
-//! The sender offers each by hash, and sends its parts only if the receiver needs them. The receiver
+//! The sender offers each by hash, and sends its chunks only if the receiver needs them. The receiver
 //! holds what was offered until the next checkpoint or commands, so its store may evict at any time.
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -15,7 +15,7 @@ use fogline_replication::Channel;
 use fogline_simulation::{Asset, Assets};
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// Parts are queued only while the channel has less than this to send.
+/// Chunks are queued only while the channel has less than this to send.
 const BACKLOG_BYTES: usize = 2 << 20;
 const MAX_OFFERS: usize = fogline_protocol::limits::MAX_OBJECTS;
 
@@ -41,16 +41,17 @@ enum Queued<A> {
     Message(Body),
 }
 
+/// The sender's end of an upload. It holds each message back until the receiver has the assets that it names.
 #[derive(Debug)]
 pub struct Uploader<A> {
     queue: VecDeque<Queued<A>>,
-    /// Offered, and not yet had.
+    /// The assets that have been offered, and that the receiver has not yet said it has.
     offered: HashMap<AssetHash, A>,
     chunks: VecDeque<Bytes>,
-    /// Queued since the last note, so the receiver will still hold them.
+    /// The assets queued since the last checkpoint or commands. The receiver will still hold them.
     held: HashSet<AssetHash>,
     backlog: usize,
-    /// How many more may be needed. Each offer allows two, since a store may evict at any time.
+    /// How many more requests the receiver may make. Each offer allows two, since a store may evict at any time.
     needs_left: usize,
 }
 
@@ -80,7 +81,7 @@ impl<A: Asset> Uploader<A> {
         self.queue.push_back(Queued::Message(message));
     }
 
-    /// The bytes of the notes that are waiting for that.
+    /// The size in bytes of the messages that are waiting for their assets to arrive.
     pub fn backlog(&self) -> usize {
         self.backlog
     }
@@ -139,13 +140,15 @@ impl<A: Asset> Uploader<A> {
     }
 }
 
+/// The receiver's end of an upload. It asks for the offered assets that its store lacks.
 #[derive(Debug)]
 pub struct Downloader<A> {
     needed: VecDeque<(Offered, BytesMut)>,
     decoding: Vec<Offered>,
     held: Assets<A>,
-    /// The number and size of the offers since the last checkpoint or commands.
-    offers: (usize, usize),
+    /// The number and total size of the offers since the last checkpoint or commands.
+    offer_count: usize,
+    offered_bytes: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -156,7 +159,13 @@ struct Offered {
 
 impl<A> Default for Downloader<A> {
     fn default() -> Self {
-        Self { needed: VecDeque::new(), decoding: Vec::new(), held: Assets::new(), offers: (0, 0) }
+        Self {
+            needed: VecDeque::new(),
+            decoding: Vec::new(),
+            held: Assets::new(),
+            offer_count: 0,
+            offered_bytes: 0,
+        }
     }
 }
 
@@ -188,8 +197,9 @@ impl<A: Asset> Downloader<A> {
         let size = size.ok_or_else(|| {
             Malformed(format!("an asset has {} bytes, and must have 1 to {MAX_ASSET_BYTES}", offer.size))
         })?;
-        self.offers = (self.offers.0 + 1, self.offers.1 + size);
-        if self.offers.0 > MAX_OFFERS || self.offers.1 > MAX_GROUP_ASSET_BYTES {
+        self.offer_count += 1;
+        self.offered_bytes += size;
+        if self.offer_count > MAX_OFFERS || self.offered_bytes > MAX_GROUP_ASSET_BYTES {
             return Err(Malformed(format!("a group's assets are limited to {MAX_GROUP_ASSET_BYTES} bytes")));
         }
         self.decoding.push(Offered { hash: offer.hash[..].try_into()?, size });
@@ -199,7 +209,8 @@ impl<A: Asset> Downloader<A> {
     fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
             self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + chunk.len() <= offered.size);
-        next.ok_or(Malformed::new("a part belongs to no asset"))?.1.extend_from_slice(chunk);
+        let (_, bytes) = next.ok_or(Malformed::new("a part belongs to no asset"))?;
+        bytes.extend_from_slice(chunk);
         if let Some((offered, bytes)) =
             self.needed.pop_front_if(|(offered, bytes)| bytes.len() == offered.size)
         {
@@ -233,7 +244,8 @@ impl<A: Asset> Downloader<A> {
         if self.is_busy() {
             return Err(Malformed::new("a message came before the assets that were offered for it"));
         }
-        self.offers = (0, 0);
+        self.offer_count = 0;
+        self.offered_bytes = 0;
         Ok(std::mem::take(&mut self.held))
     }
 }

@@ -1,4 +1,4 @@
-//! Large things that are known by their hash, kept while there is room.
+//! A cache of assets by their hash, with a limit on its size.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ struct Entry<T> {
     used: u64,
 }
 
-/// It drops what was used longest ago. Each game has its own entries, so that a hash reveals nothing to another.
+/// A least-recently-used cache. Each game has its own entries, so that a hash reveals nothing to another game.
 #[derive(Debug)]
 pub struct Cache<T> {
     entries: HashMap<(String, AssetHash), Entry<T>>,
@@ -20,7 +20,7 @@ pub struct Cache<T> {
     uses: u64,
 }
 
-/// An entry counts for at least one of this many shares of the limit.
+/// Each entry counts for at least the limit divided by this, which bounds the number of entries.
 const MAX_ENTRIES: usize = 4_096;
 
 impl<T: Clone> Cache<T> {

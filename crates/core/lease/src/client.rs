@@ -18,7 +18,7 @@ pub struct LeaseClient<A> {
     pub uploader: Uploader<A>,
     /// The worker is shutting down, and wants the group moved.
     pub is_draining: bool,
-    /// The worker would like the group moved. It repeats this, so whoever acts on it clears it.
+    /// The worker would like the group moved. The worker repeats its request, so whoever acts on this flag clears it.
     pub is_retiring: bool,
     ended: Option<LeaseEndCause>,
     /// Game time since the worker's last packet.
@@ -42,7 +42,7 @@ impl<A: Asset> LeaseClient<A> {
         self.silence = Duration::ZERO;
     }
 
-    /// The next message for the workload. Those about assets, or about the lease itself, are dealt with here.
+    /// The next message for the workload. Messages about assets, or about the lease itself, are dealt with here.
     pub fn next_message(&mut self) -> Result<Option<Body>, Malformed> {
         while let Some(message) = self.channel.next_message()? {
             match self.uploader.on_message(message)? {
@@ -64,7 +64,7 @@ impl<A: Asset> LeaseClient<A> {
         self.uploader.pump(&mut self.channel);
     }
 
-    /// The first cause stands.
+    /// Marks the lease as ended. If it has ended already, the first cause is kept.
     pub fn end(&mut self, cause: LeaseEndCause) {
         self.ended.get_or_insert(cause);
     }

@@ -1,4 +1,4 @@
-//! Numbers the epochs, and alone says which one counts.
+//! The controller, which numbers a group's epochs and alone says which one counts, and the notices that it gives.
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
@@ -7,15 +7,15 @@ use fogline_protocol::{Epoch, Tick};
 /// Why an owner gave up on a worker.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum LeaseEndCause {
-    /// Its stream stopped.
+    /// The worker's stream stopped.
     Silence,
-    /// It never caught up.
+    /// The worker never caught up.
     Timeout,
-    /// It, or its site, ended the lease.
+    /// The worker, or its site, ended the lease.
     Ended(String),
-    /// It is a peer, and what it sent cannot be true.
+    /// The worker is a peer, and what it sent cannot be true.
     Nonsense(String),
-    /// The owner no longer wants it.
+    /// The owner no longer wants the worker.
     Withdrawn,
 }
 
@@ -44,7 +44,7 @@ pub enum Notice {
     Draining(Epoch),
     /// The worker of this epoch would like the group moved to another, and will keep it until then.
     Retiring(Epoch),
-    /// Nothing more will be said to this epoch's worker, so its lease can go.
+    /// Nothing more will be sent to this epoch's worker, so its lease can be released.
     Finished(Epoch),
 }
 
@@ -52,11 +52,13 @@ pub enum Notice {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Busy;
 
+/// Numbers a group's epochs, and says which one counts.
 #[derive(Debug)]
 pub struct Controller {
     current: Epoch,
-    /// The highest that has been proposed, and the highest that a hand-over has been tried with.
+    /// The highest epoch that has been proposed.
     proposed: Epoch,
+    /// The highest epoch that a hand-over has been tried with.
     tried: Epoch,
     pub notices: VecDeque<Notice>,
 }

@@ -1,4 +1,4 @@
-//! What the owner of any kind of group is told in each frame, and what it reports.
+//! What the owner of any kind of group is given in each frame, and what it reports.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::Stopwatch;
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     pub now: Instant,
-    /// Since the last frame.
+    /// The time since the last frame.
     pub elapsed: Duration,
     /// The CPU time that may go on steps beyond those that every frame is allowed.
     pub spare: Duration,
@@ -41,9 +41,9 @@ pub struct OwnerStatus {
     pub candidate: Option<Epoch>,
     /// The CPU time of a step, on the authority.
     pub step_cost: Duration,
-    /// `None` while the owner is the authority.
+    /// The figures of the link to the worker. `None` while the owner is the authority.
     pub link: Option<ChannelStats>,
-    /// How long after it is issued a command shows, beyond a frame.
+    /// How long a command takes to reach the screen, beyond one frame.
     pub lag: Duration,
     /// How long the screen has waited for workers, in all.
     pub waited: Duration,

@@ -94,7 +94,7 @@ impl<A: Asset> LeaseServer<A> {
         self.send_unless_ended(Body::Retiring(Empty {}));
     }
 
-    /// Ends the lease for bad input or a crash, and tells the owner why.
+    /// Ends the lease for bad input or a crash, and sends the owner the reason.
     pub fn fail(&mut self, now: Instant, reason: String) {
         if !self.has_ended() {
             self.failure = Some(reason.clone());

@@ -18,7 +18,8 @@ pub enum Endpoint {
     /// The worker that this one is handing the group to.
     Successor(Ticket),
     Watcher(WatcherId),
-    /// What a render proxy views, by the ticket that a player would attach. A packet from there has only its lease.
+    /// What a render proxy views, named by the ticket that a player would attach. For an incoming packet, only the
+    /// ticket's lease is filled in.
     Viewed(Ticket),
     /// The packet is the reason why a render proxy can no longer view something.
     ViewRefused,
@@ -29,7 +30,7 @@ pub enum Endpoint {
 pub struct Step<'a> {
     pub epoch: Epoch,
     pub tick: Tick,
-    /// The tick from which its epoch counts, once the worker has been told.
+    /// The tick from which the epoch counts. `None` until the worker has received the commit.
     pub committed: Option<Tick>,
     /// The mean CPU time of a step.
     pub cost: Duration,
@@ -37,12 +38,12 @@ pub struct Step<'a> {
     pub table: Option<&'a ObjectTable>,
 }
 
-/// What a group has asked of its worker of late.
+/// The load that a group has recently put on its worker.
 #[derive(Debug, Clone, Copy)]
 pub struct WorkStats {
     pub awake: usize,
     pub ticks_per_second: f32,
-    /// The share of its steps that came too late for the screen.
+    /// The share of the group's steps that came too late for the screen.
     pub late_ratio: f32,
 }
 
@@ -69,9 +70,9 @@ pub trait Workload: Send + 'static {
     /// After the lease has been ended through this, the next [`Self::poll`] drops the group.
     fn lease_mut(&mut self) -> &mut LeaseServer<Self::Asset>;
 
-    /// `None` before the group has come, and after it has ended.
+    /// The group's latest step. `None` before the group has arrived, and after it has ended.
     fn last_step(&self) -> Option<Step<'_>>;
-    /// What the group has asked of its worker since the last call.
+    /// The load that the group has put on its worker since the last call.
     fn take_work_stats(&mut self, now: Instant) -> WorkStats;
     /// The memory that the group holds. A simulation reports none, since its memory goes with its CPU time.
     fn held_bytes(&self) -> usize {

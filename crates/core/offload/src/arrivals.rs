@@ -1,4 +1,4 @@
-//! A stream's time scale, as the arrivals of its ticks show it. Only the owner is told the scale.
+//! Estimates a stream's time scale from when its ticks arrive. A watcher needs this, since only the owner knows it.
 
 use std::{
     collections::VecDeque,
@@ -19,7 +19,7 @@ pub(crate) struct Arrivals {
 }
 
 impl Arrivals {
-    /// Notes a packet's tick, if it is the newest so far.
+    /// Records a packet's tick, if it is the newest so far.
     pub(crate) fn record(&mut self, at: Instant, tick: u64) {
         if let Some(&(last_at, last_tick)) = self.recent.back() {
             if tick <= last_tick {
@@ -31,7 +31,7 @@ impl Arrivals {
             }
         }
         self.recent.push_back((at, tick));
-        // The oldest that is kept is the last from before the window, so that even a very slow stream has two.
+        // The last arrival from before the window is kept, so that even a very slow stream has two.
         while self.recent.get(1).is_some_and(|(then, _)| *then + WINDOW <= at) {
             self.recent.pop_front();
         }
@@ -52,7 +52,7 @@ impl Arrivals {
         self.span().map(|(time, _)| time / (self.recent.len() as u32 - 1))
     }
 
-    /// `None` until enough has arrived to tell.
+    /// The measured rate. `None` until the arrivals span [`MIN_SPAN`].
     pub(crate) fn ticks_per_second(&self) -> Option<f64> {
         let (time, ticks) = self.span().filter(|(time, _)| *time >= MIN_SPAN)?;
         Some(ticks as f64 / time.as_secs_f64())

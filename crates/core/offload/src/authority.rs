@@ -16,6 +16,7 @@ use crate::{
     watcher_set::{Change, TickDelta, WatcherSet},
 };
 
+/// Steps a group for one epoch, tracks what each step changes, and streams that to the group's watchers.
 #[derive(Debug)]
 pub struct Authority<S: Simulation> {
     epoch: Epoch,
@@ -39,7 +40,8 @@ impl<S: Simulation> Authority<S> {
                 table.insert(Object { id, motion, reach, touched: Seq(0), jumped: Seq(0) });
             }
         }
-        let (delta, watchers) = (TickDelta::default(), WatcherSet::new(epoch, tick_hz));
+        let delta = TickDelta::default();
+        let watchers = WatcherSet::new(epoch, tick_hz);
         Self { epoch, tick_hz, tick, applied, simulation, table, delta, watchers, step_cost: None }
     }
 
@@ -108,7 +110,9 @@ impl<S: Simulation> Authority<S> {
         self.applied = self.applied.next();
         let mut effects = Vec::new();
         self.simulation.apply(command, &mut |effect| effects.push(effect));
-        effects.into_iter().for_each(|effect| self.record(effect));
+        for effect in effects {
+            self.record(effect);
+        }
         self.table.gravity = self.simulation.description().gravity();
     }
 
@@ -126,7 +130,7 @@ impl<S: Simulation> Authority<S> {
         self.delta.changes.push(Change::Touched(id.index(), self.applied));
     }
 
-    /// Notes that something other than a step has moved an object.
+    /// Records that something other than a step has moved an object.
     pub(crate) fn refresh(&mut self, id: ObjectId) {
         if let (Some(object), Some(motion)) = (self.table.get_mut(id), self.simulation.motion(id)) {
             object.motion = motion;
@@ -135,7 +139,8 @@ impl<S: Simulation> Authority<S> {
     }
 
     pub(crate) fn step(&mut self, stopwatch: Stopwatch<'_>) {
-        let (began, mut events) = (stopwatch(), Vec::new());
+        let began = stopwatch();
+        let mut events = Vec::new();
         let Self { table, delta, .. } = self;
         let mut moved = |id: ObjectId, motion| {
             if let Some(object) = table.get_mut(id).filter(|object| object.motion != motion) {
@@ -158,7 +163,7 @@ impl<S: Simulation> Authority<S> {
         self.tick = self.tick.max(tick);
     }
 
-    /// What has happened since the last call. Watchers are told of it too.
+    /// Takes what has changed since the last call, and also queues it for the watchers.
     pub(crate) fn publish(&mut self) -> TickDelta<EventOf<S>> {
         let delta = std::mem::take(&mut self.delta);
         self.watchers.send_delta(&delta, self.tick);
@@ -174,14 +179,14 @@ impl<S: Simulation> Authority<S> {
         self.tick_hz
     }
 
-    /// Takes a packet from a watcher. Its first starts a stream to it.
+    /// Takes a packet from a watcher. A watcher's first packet starts its stream.
     pub(crate) fn receive(&mut self, now: Instant, watcher: WatcherId, packet: Bytes) {
-        self.watchers.receive(now, watcher, packet, (&self.table, self.applied));
+        self.watchers.receive(now, watcher, packet, &self.table, self.applied);
     }
 
     /// Sends each watcher what is due.
     pub(crate) fn serve(&mut self, now: Instant, emit: impl FnMut(WatcherId, Bytes)) {
         let header = self.header();
-        self.watchers.serve(now, (&self.table, &header), self.simulation.description(), emit);
+        self.watchers.serve(now, &self.table, &header, self.simulation.description(), emit);
     }
 }

@@ -1,4 +1,4 @@
-//! A simulated group's owner, as it talks to one worker: it sends commands and the pace, and receives the stream.
+//! The owner's end of a simulated group's lease: it sends commands and the pace, and receives the stream.
 
 use std::time::{Duration, Instant};
 
@@ -17,16 +17,27 @@ use crate::{
     source::StateSource,
 };
 
-/// How long an error that lost samples left may last, after they have been sent again.
+/// How long an error on screen may last after the lost samples that caused it have been sent again.
 const REPAIR_TIME: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 64 << 10;
-/// The pace goes no more often than this, and commands that come in every frame wait for it. Each packet costs a game more than a frame's poses do.
+/// The pace is sent no more often than this, and commands that are issued in every frame wait to go with it. Each
+/// packet costs a game more than a frame's poses do.
 const PACE_INTERVAL: Duration = Duration::from_millis(25);
-/// A candidate's round trips are swollen by its own checkpoint. Were it to run that far ahead, the screen would take seconds to get there.
+/// The most by which a candidate's delay may exceed the link's base round trip. Its own checkpoint swells its round
+/// trips, and if it ran that far ahead the screen would take seconds to get there.
 const MAX_CANDIDATE_SLACK: Duration = Duration::from_millis(300);
 const MAX_STEP_COST: Duration = Duration::from_secs(2);
-/// A claim of slow steps buys a longer silence.
+/// The step cost that a peer claims is capped lower, since slow steps allow it a longer silence.
 const MAX_PEER_STEP_COST: Duration = Duration::from_millis(100);
+
+/// The last pace that was sent to the worker.
+#[derive(Debug, Clone, Copy)]
+struct SentPace {
+    at: Instant,
+    rate: f32,
+    /// Whether messages were waiting to go with it.
+    had_messages: bool,
+}
 
 #[derive(Debug)]
 pub(crate) struct SimulationClient<D: Description> {
@@ -35,22 +46,22 @@ pub(crate) struct SimulationClient<D: Description> {
     /// The last command that has been queued.
     pub(crate) sent: Seq,
     pub(crate) step_cost: Duration,
-    /// The latest checkpoint that it has sent, and the latest epoch that it has taken one for.
+    /// The latest checkpoint that the worker has sent.
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// The latest epoch that the worker has taken a checkpoint for.
     pub(crate) transferred: Epoch,
     pub(crate) is_candidate: bool,
     /// Game time for which the screen has waited since the worker's last new tick.
     stalled: Duration,
-    /// Game time since one of its packets was last found to be missing.
+    /// Game time since one of the worker's packets was last found to be missing.
     since_loss: Duration,
-    /// What is left of the round trip after a rise in the rate, in which the worker cannot have answered it.
+    /// What is left of the round trip after a rise in the rate. The worker cannot respond sooner, so it is no stall.
     grace: Duration,
     pub(crate) jitter_buffer: JitterBuffer,
-    /// When it was sent, its rate, and whether messages went with it.
-    last_pace: Option<(Instant, f32, bool)>,
-    /// Commands that name their tick cannot wait.
+    last_pace: Option<SentPace>,
+    /// Whether commands name their tick. Such commands cannot wait for the next pace.
     is_timed: bool,
-    /// For a peer, which is not trusted.
+    /// Set if the worker is a peer, which is not trusted.
     pub(crate) validator: Option<PeerValidator>,
 }
 
@@ -107,7 +118,9 @@ impl<D: Description> SimulationClient<D> {
             self.since_loss = Duration::ZERO;
         }
         if let Some(state) = packet.state {
-            self.validator.iter_mut().try_for_each(|validator| validator.check_state(&state, &samples))?;
+            if let Some(validator) = &mut self.validator {
+                validator.check_state(&state, &samples)?;
+            }
             if source.timeline.newest() < Some(Tick(state.tick)) {
                 self.stalled = Duration::ZERO;
                 self.jitter_buffer.on_progress();
@@ -133,7 +146,8 @@ impl<D: Description> SimulationClient<D> {
                     return Err(Malformed::new("it was not asked for a checkpoint"));
                 }
                 Body::Checkpoint(checkpoint) => {
-                    (self.transferred, self.checkpoint) = (Epoch(checkpoint.epoch), Some(checkpoint));
+                    self.transferred = Epoch(checkpoint.epoch);
+                    self.checkpoint = Some(checkpoint);
                 }
                 Body::Transferred(epoch) => self.transferred = Epoch(epoch),
                 _ => return Err(Malformed::new("it sent a message that only an owner sends")),
@@ -147,11 +161,14 @@ impl<D: Description> SimulationClient<D> {
         self.is_timed = timed;
         let mut entries = command_log.between(self.sent, until).peekable();
         while let Some(&(first, entry)) = entries.peek() {
-            let (tick, mut commands, mut size) = (entry.tick, Vec::new(), 0);
+            let tick = entry.tick;
+            let mut commands = Vec::new();
+            let mut size = 0;
             while let Some((seq, entry)) =
                 entries.next_if(|(_, entry)| entry.tick == tick && size < BATCH_BYTES)
             {
-                let (command, asset) = (D::encode_command(&entry.command), D::asset(&entry.command));
+                let command = D::encode_command(&entry.command);
+                let asset = D::asset(&entry.command);
                 // Each asset ends its batch, so that the worker holds one at a time.
                 size += if asset.is_some() { BATCH_BYTES } else { command.len() };
                 self.lease.uploader.offer(asset);
@@ -178,7 +195,7 @@ impl<D: Description> SimulationClient<D> {
         delay + self.lease.channel.heartbeat_interval() + self.step_cost
     }
 
-    /// How much longer than another a command may take to reach the worker.
+    /// How much the time that a command takes to reach the worker may vary.
     pub(crate) fn command_jitter(&self) -> Duration {
         PACE_INTERVAL + self.jitter_buffer.length(&self.lease.channel.stats())
     }
@@ -189,11 +206,12 @@ impl<D: Description> SimulationClient<D> {
         self.lease.count_frame(elapsed);
         self.since_loss = self.since_loss.saturating_add(elapsed);
         let waited = waited.min(elapsed).saturating_sub(self.grace);
-        (self.stalled, self.grace) = (self.stalled + waited, self.grace.saturating_sub(elapsed));
+        self.stalled += waited;
+        self.grace = self.grace.saturating_sub(elapsed);
         self.jitter_buffer.count_frame(elapsed, waited);
     }
 
-    /// Whether samples have been lost so lately that what is on screen may not have been mended.
+    /// Whether samples were lost so recently that what is on screen may still be wrong.
     pub(crate) fn may_lack_samples(&self) -> bool {
         self.since_loss < 2 * self.lead() + REPAIR_TIME
     }
@@ -205,32 +223,33 @@ impl<D: Description> SimulationClient<D> {
         failure.or((self.stalled > limit).then_some(LeaseEndCause::Silence))
     }
 
-    /// `speed` is the share of `rate` at which the screen really moves.
+    /// Sends the pace and whatever else is due. `speed` is the share of `rate` at which the screen really moves.
     pub(crate) fn flush(
         &mut self,
         now: Instant,
-        (shown_ticks, rate): (f64, f32),
+        shown_ticks: f64,
+        rate: f32,
         speed: f32,
         view: Option<&View>,
         mut emit: impl FnMut(Bytes),
     ) {
         self.lease.pump_assets();
-        let (is_low_rate, is_throttled) = (self.lease.channel.is_low_rate, self.lease.channel.is_throttled());
+        let is_low_rate = self.lease.channel.is_low_rate;
+        let is_throttled = self.lease.channel.is_throttled();
         let interval = if is_throttled { self.lease.channel.interval() } else { PACE_INTERVAL };
-        let (backlog, mut is_due) = (self.lease.channel.backlog(), true);
-        if let Some((_, _, had_messages)) =
-            self.last_pace.filter(|&(at, was, _)| now < at + interval && was == rate)
-        {
-            if had_messages && !self.is_timed && !is_throttled && backlog < MAX_PACKET_BYTES {
+        let backlog = self.lease.channel.backlog();
+        let mut is_due = true;
+        if let Some(last) = self.last_pace.filter(|last| now < last.at + interval && last.rate == rate) {
+            if last.had_messages && !self.is_timed && !is_throttled && backlog < MAX_PACKET_BYTES {
                 return;
             }
             is_due = !is_throttled && (1..MAX_PACKET_BYTES).contains(&backlog);
         }
         if is_due {
-            if self.last_pace.is_some_and(|(_, was, _)| rate > 2.0 * was) {
+            if self.last_pace.is_some_and(|last| rate > 2.0 * last.rate) {
                 self.grace = self.lease.rtt();
             }
-            self.last_pace = Some((now, rate, backlog > 0));
+            self.last_pace = Some(SentPace { at: now, rate, had_messages: backlog > 0 });
             // The lead stays as many ticks as it will be at full speed.
             let speed = speed.max(self.lead().div_duration_f32(MAX_LEAD)).min(1.0);
             let rate = rate * speed;

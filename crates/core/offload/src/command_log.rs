@@ -6,23 +6,23 @@ use fogline_protocol::{ObjectId, Seq, Tick, limits::MAX_PENDING_COMMANDS};
 use fogline_replication::InterpolatedState;
 use fogline_simulation::{Asset, Assets, Description, Disturbance, MembershipChange, Refused};
 
-/// The news that a disturbance has woken an object comes within this many seconds on screen.
+/// If a disturbance has woken an object, the state that says so arrives within this many seconds on screen.
 const DISTURBANCE_SECONDS: f64 = 5.0;
 const MAX_DISTURBANCES: usize = 65_536;
 
 #[derive(Debug)]
 pub(crate) struct Entry<C> {
     pub(crate) command: C,
-    /// When it is applied while two authorities run, so that both apply it at the same tick.
+    /// The tick at which the command is applied while two authorities run, so that both apply it at the same one.
     pub(crate) tick: Tick,
     pub(crate) membership_change: Option<MembershipChange>,
 }
 
 #[derive(Debug)]
 pub(crate) struct CommandLog<D: Description> {
-    /// After every command issued.
+    /// The description after every command that has been issued.
     pub(crate) intended: D,
-    /// After the commands up to `shown_to`.
+    /// The description after the commands up to `shown_to`.
     pub(crate) shown: D,
     shown_to: Seq,
     /// The commands after `trimmed_to`.
@@ -31,7 +31,7 @@ pub(crate) struct CommandLog<D: Description> {
     /// Ids for the indices that can be used again, longest unused first.
     free: VecDeque<ObjectId>,
     pub(crate) indices: u32,
-    /// Those of the commands that have been shown lately, each with the seconds on screen then.
+    /// The disturbances that recently shown commands caused, each with the time on screen then, in seconds.
     disturbances: VecDeque<(f64, Disturbance)>,
 }
 
@@ -66,7 +66,7 @@ impl<D: Description> CommandLog<D> {
         self.free.front().copied().unwrap_or(ObjectId::new(self.indices, 0))
     }
 
-    /// An id that is free both here and in a ledger that has been given the same ones.
+    /// An id that is free both here and in another log that has been given the same ids.
     pub(crate) fn next_id_with(&self, other: &Self) -> ObjectId {
         if self.next_id() == other.next_id() { self.next_id() } else { ObjectId::new(self.indices, 0) }
     }
@@ -135,7 +135,7 @@ impl<D: Description> CommandLog<D> {
         }
     }
 
-    /// Every asset that an authority's checkpoint may name: those shown, and those of later commands.
+    /// Every asset that an authority's checkpoint may name: those on screen, and those of later commands.
     pub(crate) fn assets(&self) -> Assets<D::Asset> {
         let later = self.log.iter().filter_map(|entry| D::asset(&entry.command));
         self.shown.assets().into_iter().chain(later).map(|asset| (asset.hash(), asset)).collect()

@@ -1,4 +1,4 @@
-//! Keeps the shadows in one part of a group where the other part's objects are on screen.
+//! Keeps the ghosts in one part of a split group where the other part's objects are on screen.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -8,40 +8,43 @@ use fogline_simulation::{Simulation, Splittable};
 use crate::Owner;
 
 const PERIOD: Duration = Duration::from_millis(50);
-/// Casts that may be on their way. On a link too slow for them all, shadows move in longer strides.
+/// The most updates that may be on their way. On a link too slow for them all, ghosts move in longer strides.
 const MAX_UNSHOWN: usize = 10;
-/// How far ahead an unsteady object's motion is carried. A shadow cannot be stopped by what it hits, so one that is
+/// How far ahead an unsteady object's motion is carried. A ghost cannot be stopped by what it hits, so one that is
 /// sent where its object never goes does more harm than one that is late.
 const LOOKAHEAD: Duration = Duration::from_millis(50);
-/// A steady object's shadow is sent this far ahead, and left to go there unless its object strays by so many metres.
+/// A steady object's ghost is sent this far ahead, and left to go there unless its object strays.
 const STEADY_LOOKAHEAD: Duration = Duration::from_millis(500);
+/// How far an object may stray from its last update before its ghost is updated again.
 const MAX_DRIFT_METRES: f32 = 0.1;
-/// An object that is this much further on than its speed explains, in metres, has been put there.
+/// An object that has moved this many metres further than its speed explains has been teleported.
 const JUMP: f32 = 1.0;
 
-/// What a shadow was last told.
+/// The last update that a ghost was given.
 #[derive(Debug, Clone, Copy)]
 struct GhostUpdate {
     id: ObjectId,
     motion: Motion,
     age: Duration,
-    /// It was put in its place, and so is not moving.
+    /// Whether the ghost was teleported to its place, and so is not moving.
     was_put: bool,
 }
 
+/// Issues the commands that move the ghosts of one part.
 #[derive(Debug, Default)]
 pub(crate) struct GhostUpdater {
-    /// Until a part has an object of its own, nothing can meet its shadows, and they are left alone.
+    /// Until a part has an object of its own, nothing can meet its ghosts, and they are left alone.
     is_awake: bool,
-    /// Since the last cast.
+    /// The simulated time since the ghosts were last moved.
     waited: Duration,
-    /// By index.
+    /// The last update of each ghost, by object index.
     last: Vec<Option<GhostUpdate>>,
+    /// The commands that move ghosts and are not yet on screen.
     unshown: VecDeque<Seq>,
 }
 
 impl GhostUpdater {
-    /// Call it before `to` is given an object.
+    /// Brings the ghosts up to date and starts to move them. Call it before `to` is given an object.
     pub(crate) fn wake<S: Simulation<Description: Splittable>>(
         &mut self,
         from: &Owner<S>,
@@ -68,14 +71,14 @@ impl GhostUpdater {
 
     fn move_ghosts<S: Simulation<Description: Splittable>>(&mut self, from: &Owner<S>, to: &mut Owner<S>) {
         let waited = std::mem::take(&mut self.waited).max(PERIOD);
-        let (within, lookahead) = match S::Description::IS_STEADY {
-            true => (
-                STEADY_LOOKAHEAD.max(waited),
-                STEADY_LOOKAHEAD.max(waited) + to.status().lag.mul_f32(to.rate()),
-            ),
-            false => (waited, LOOKAHEAD),
+        let (within, lookahead) = if S::Description::IS_STEADY {
+            let within = STEADY_LOOKAHEAD.max(waited);
+            (within, within + to.status().lag.mul_f32(to.rate()))
+        } else {
+            (waited, LOOKAHEAD)
         };
-        let (mut put, mut sent) = (Vec::new(), Vec::new());
+        let mut put = Vec::new();
+        let mut sent = Vec::new();
         for (id, &motion) in from.viewer().motions() {
             if self.last.len() <= id.index() {
                 self.last.resize(id.index() + 1, None);
@@ -105,14 +108,16 @@ impl GhostUpdater {
                 }
             };
             *slot = Some(GhostUpdate { id, motion, age: Duration::ZERO, was_put: has_jumped });
-            match to.intended().is_ghost(id) {
-                true if has_jumped => put.push((id, motion.pose)),
-                true => sent.push((id, motion.after(lookahead.as_secs_f32()).pose)),
-                false => {}
+            if to.intended().is_ghost(id) {
+                if has_jumped {
+                    put.push((id, motion.pose));
+                } else {
+                    sent.push((id, motion.after(lookahead.as_secs_f32()).pose));
+                }
             }
         }
         for (poses, within) in [(put, Duration::ZERO), (sent, within)] {
-            // It is refused only when the log is full, or an object has fallen out of range.
+            // The command is refused only when the log is full, or an object has fallen out of range.
             if !poses.is_empty()
                 && to.issue(S::Description::move_ghosts(poses, within)).is_ok()
                 && !within.is_zero()

@@ -14,7 +14,7 @@ use crate::{Authority, Viewer, command_log::CommandLog, source::StateSource, wat
 
 type DescriptionOf<S> = <S as Simulation>::Description;
 
-/// Tells `source` of every object.
+/// A source that holds the current state of every object of `authority`.
 pub(crate) fn initial_source<S: Simulation>(authority: &Authority<S>) -> StateSource<DescriptionOf<S>> {
     let mut source = StateSource::local(authority.epoch(), authority.tick_hz(), authority.tick());
     let samples = authority.objects().filter(|_| !S::EXTERNAL).map(Object::sample);
@@ -26,7 +26,7 @@ fn stamp<S: Simulation>(authority: &Authority<S>) -> CommandStamp {
     CommandStamp { applied: authority.applied(), settled: Some(authority.applied()) }
 }
 
-/// Tells `source` what has changed. The objects of an external simulation are returned instead, since
+/// Passes what has changed to `source`. The objects of an external simulation are returned instead, since
 /// they are drawn as they are.
 pub(crate) fn publish<S: Simulation>(
     authority: &mut Authority<S>,
@@ -40,7 +40,9 @@ pub(crate) fn publish<S: Simulation>(
     let samples = changed.clone().filter(|_| !S::EXTERNAL).map(Object::sample);
     source.timeline.insert(authority.tick(), stamp(authority), samples);
     let external = if S::EXTERNAL { changed.copied().collect() } else { Vec::new() };
-    delta.events.into_iter().for_each(|tick_events| source.push(tick_events));
+    for tick_events in delta.events {
+        source.push(tick_events);
+    }
     external
 }
 
@@ -54,7 +56,9 @@ pub(crate) fn apply_up_to<S: Simulation>(
     let due = command_log
         .between(authority.applied(), until)
         .take_while(|(_, entry)| by.is_none_or(|by| entry.tick <= by));
-    due.for_each(|(_, entry)| authority.apply(&entry.command));
+    for (_, entry) in due {
+        authority.apply(&entry.command);
+    }
 }
 
 /// How many steps one frame may take.
@@ -66,7 +70,7 @@ pub(crate) struct StepBudget {
 }
 
 impl StepBudget {
-    /// Enough for real time at 30 FPS, or at 60 when overloaded, and more only in the frame's spare time.
+    /// Allows enough steps for real time at 30 FPS, or at 60 when overloaded, and more only in the frame's spare time.
     pub(crate) fn new(ticks_per_second: f64, step_cost: Duration, frame: Frame<'_>) -> Self {
         let step_cost = step_cost.mul_f32(frame.slowdown);
         let is_overloaded = step_cost.as_secs_f64() * ticks_per_second > 1.0;
@@ -78,7 +82,8 @@ impl StepBudget {
 
 /// Steps until the authority has reached `time`, or has taken `steps`.
 pub(crate) fn run_to<S: Simulation>(
-    (authority, source): (&mut Authority<S>, &mut StateSource<DescriptionOf<S>>),
+    authority: &mut Authority<S>,
+    source: &mut StateSource<DescriptionOf<S>>,
     time: f64,
     steps: u64,
     stopwatch: Stopwatch<'_>,
@@ -99,11 +104,12 @@ pub(crate) fn resume<S: Simulation>(
     epoch: Epoch,
     tick_hz: u32,
     viewer: &Viewer<DescriptionOf<S>>,
-    (command_log, old): (&CommandLog<DescriptionOf<S>>, &mut StateSource<DescriptionOf<S>>),
+    command_log: &CommandLog<DescriptionOf<S>>,
+    old: &mut StateSource<DescriptionOf<S>>,
 ) -> Authority<S> {
     let tick = viewer.tick();
     let settled = old.timeline.advance_to(tick).settled.unwrap_or_default();
-    // An object that is on screen has the effect of the command that added it, if of no later one.
+    // An object that is on screen has at least the effect of the command that added it.
     let added: HashMap<_, _> = (command_log.between(settled, command_log.shown_to()))
         .filter_map(|(seq, entry)| {
             if let Some(MembershipChange::Added(id, _)) = entry.membership_change {
@@ -150,6 +156,8 @@ pub(crate) fn resume<S: Simulation>(
         before.into_iter().filter(|(id, motion)| position(simulation.motion(*id)) != position(*motion));
     let jumped: Vec<_> = jumped.map(|(id, _)| id).collect();
     let mut authority = Authority::new(epoch, tick_hz, tick, command_log.shown_to(), simulation);
-    jumped.into_iter().for_each(|id| authority.record(Effect::Jumped(id)));
+    for id in jumped {
+        authority.record(Effect::Jumped(id));
+    }
     authority
 }

@@ -8,16 +8,17 @@ use fogline_simulation::{CommandOf, CommandTarget, Description, EventOf, Refused
 
 use crate::{Owner, ghosts::GhostUpdater};
 
-/// The two parts' reports of the same thing, within this of each other, are of one happening.
+/// If both parts report the same event within this time of each other, it happened only once.
 const SAME_EVENT_WINDOW: Duration = Duration::from_secs(1);
 
+/// How a group's objects are divided between its parts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Split {
     /// There is only the part that goes to workers.
     Whole,
-    /// Each object is in one part, and has a shadow in the other.
+    /// Each object is in one part, and has a ghost in the other.
     Ghosted,
-    /// Every object stays in the game. The other part has only what is for everywhere, and its own commands.
+    /// Every object stays in the game. The movable part gets only its own commands, and those for both parts.
     Apart,
 }
 
@@ -25,12 +26,13 @@ pub enum Split {
 pub struct Parts<S: Simulation> {
     /// The part that goes to workers.
     pub movable: Owner<S>,
+    /// The part that stays in the game, if the group is split.
     pub local: Option<Owner<S>>,
-    /// Whether new objects go to the roaming part, if they may.
+    /// Whether new objects go to the movable part, if they may.
     pub adds_to_movable: bool,
-    /// What moves the shadows in the home part, and in the roaming part.
+    /// The updaters of the ghosts in the local part, and of those in the movable part.
     ghost_updaters: Option<[GhostUpdater; 2]>,
-    /// Recent events, by whether the home part told them and how long ago.
+    /// Recent events by their key, each with whether the local part reported it, and how long ago.
     recent_events: HashMap<(u64, u64), (bool, Duration)>,
 }
 
@@ -108,12 +110,12 @@ impl<S: Simulation<Description: Splittable>> Parts<S> {
         own.command_log.check(&command).and_then(|()| other.issue(copy)).and_then(|()| own.issue(command))
     }
 
-    /// A blow between the parts may be felt in either or both. It is told once.
+    /// The next event of either part. Both may report a collision between them, and it is passed on only once.
     pub fn next_event(&mut self) -> Option<EventOf<S>> {
         loop {
             let local_event = self.local.as_mut().and_then(Owner::next_event);
-            let (is_local, event) =
-                (local_event.is_some(), local_event.or_else(|| self.movable.next_event())?);
+            let is_local = local_event.is_some();
+            let event = local_event.or_else(|| self.movable.next_event())?;
             if self.ghost_updaters.is_none() {
                 return Some(event);
             }
@@ -125,7 +127,7 @@ impl<S: Simulation<Description: Splittable>> Parts<S> {
         }
     }
 
-    /// Advances the part that stays in the game, and moves the shadows. Call it after the roaming part's frame.
+    /// Advances the part that stays in the game, and moves the ghosts. Call it after the movable part's frame.
     pub fn frame_local_part(&mut self, frame: Frame<'_>) {
         let Some(local) = &mut self.local else { return };
         local.frame(frame, |_, _| {});

@@ -19,42 +19,46 @@ use glam::Vec3;
 
 use crate::{Viewer, command_log::CommandLog, source::TickEvents};
 
-/// How far past its lead a peer may have run, and how long it may leave a command undone.
+/// How far past its lead a peer may have run.
 const AHEAD_SECONDS: f64 = 1.5;
+/// How long a peer may leave a command unapplied.
 const COMMAND_DEADLINE_SECONDS: f64 = 5.0;
-/// An object may be this much further than its speed explains, and have gone at the limit unseen for this long.
+/// An object may be this much further on than its speed explains.
 const SLACK_METRES: f32 = 2.0;
+/// Between two samples, an object may have gone at the speed limit for this long.
 const UNSEEN_SECONDS: f32 = 0.25;
 /// The most by which rounding changes a speed, in metres a second.
 const SLACK_SPEED: f32 = 5.0;
-/// Something that falls for ever passes any limit. It may have fallen for this long before it is said to.
+/// A falling object may pass the speed limit. It may have fallen for this long before a sample says that it falls.
 const FALLING_SECONDS: f32 = 3.0;
-/// Up to this, the coarsest stream stays within the slack.
+/// Up to this tolerance, a stream's error stays within [`SLACK_METRES`].
 const DENSE_TOLERANCE_MM: u32 = 100;
 const MAX_METRES: f32 = 1e7;
 const MAX_EVENT_COST: usize = 262_144;
 /// A state that has been overtaken by this many others is not believed.
 const REMEMBERED_TICKS: usize = 1_024;
 
+/// What one sample, or the screen, says of an object.
 #[derive(Debug, Clone, Copy)]
 struct Observation {
     tick: f64,
     applied: Seq,
     position: Vec3,
     velocity: Vec3,
-    /// It is from the screen, so the object may have done anything since.
+    /// Whether this was taken from the screen, in which case the object may have done anything since.
     is_first: bool,
     is_falling: bool,
-    /// The most that its real speed can be. Slack is not carried from one sighting to the next, or it would add up.
+    /// The most that the object's real speed can be. Slack is not carried between observations, or it would add up.
     top_speed: f32,
 }
 
+/// What is known of one object.
 #[derive(Debug, Clone, Copy, Default)]
 struct Record {
     latest: Option<Observation>,
-    /// The one before, for a sample that the latest has overtaken.
+    /// The observation before the latest, to check a sample that arrives out of order.
     earlier: Option<Observation>,
-    /// The last command that may have put it anywhere.
+    /// The last command that may have teleported the object.
     placed: Seq,
 }
 
@@ -62,23 +66,24 @@ struct Record {
 pub(crate) struct PeerValidator {
     max_speed: f32,
     tick_hz: f64,
-    /// As shown, and as the latest commands have it.
+    /// The gravity on screen, and the gravity after the latest commands.
     gravities: [Vec3; 2],
-    /// The size of the greatest that there has been.
+    /// The strength of the greatest gravity that the group has had.
     max_gravity: f32,
     /// The game has asked for a stream in which an object may move unseen for any time.
     pub(crate) is_sparse: bool,
-    /// By index.
+    /// A record for each object, by index.
     objects: Vec<Record>,
     issued: Seq,
     /// So many commands are not yet known to be on screen that the game's own would soon be refused.
     is_backlogged: bool,
     /// The tick by which each of these commands must have been applied.
     command_deadlines: VecDeque<(f64, Seq)>,
-    /// The commands that it had applied before each recent tick.
+    /// The last command that the peer had applied before each recent tick.
     progress: BTreeMap<u64, Seq>,
+    /// The furthest tick that the peer may have reached.
     horizon: f64,
-    /// Of the events that wait, once they have been counted in this frame.
+    /// The cost of the events that wait to be shown. `None` until they have been counted in this frame.
     event_cost: Option<usize>,
 }
 
@@ -97,24 +102,23 @@ impl PeerValidator {
         viewer: &Viewer<D>,
         command_log: &CommandLog<D>,
     ) -> Self {
-        let (gravities, objects, is_backlogged, command_deadlines, horizon, event_cost) = Default::default();
         // A peer begins from the screen or later.
         let progress = [((viewer.time() as u64).saturating_sub(tick_hz.into()), Seq(0))].into();
         let mut validator = Self {
             max_speed,
             tick_hz: tick_hz.into(),
-            objects,
-            gravities,
+            objects: Vec::new(),
+            gravities: [Vec3::ZERO; 2],
             max_gravity: 0.0,
             is_sparse: false,
-            is_backlogged,
+            is_backlogged: false,
             issued: command_log.trimmed_to(),
-            command_deadlines,
+            command_deadlines: VecDeque::new(),
             progress,
-            horizon,
-            event_cost,
+            horizon: 0.0,
+            event_cost: None,
         };
-        validator.follow(command_log, (viewer.time(), 1.0), Duration::ZERO);
+        validator.follow(command_log, viewer.time(), 1.0, Duration::ZERO);
         // A hand-over can take a while to begin.
         validator.command_deadlines.clear();
         for (id, motion) in viewer
@@ -122,7 +126,8 @@ impl PeerValidator {
             .ids()
             .filter_map(|id| Some((id, viewer.interpolated.without_predictions(id)?)))
         {
-            let (position, velocity) = (motion.pose.position, motion.linear_velocity);
+            let position = motion.pose.position;
+            let velocity = motion.linear_velocity;
             let observation = Observation {
                 tick: viewer.time(),
                 applied: command_log.trimmed_to(),
@@ -137,17 +142,18 @@ impl PeerValidator {
         validator
     }
 
-    /// Takes note of the frame's commands, and of the time on screen and its rate.
+    /// Records the frame's commands, and the time on screen and its rate.
     pub(crate) fn follow<D: Description>(
         &mut self,
         command_log: &CommandLog<D>,
-        (shown, rate): (f64, f32),
+        shown: f64,
+        rate: f32,
         lead: Duration,
     ) {
         let ticks_per_second = self.tick_hz * f64::from(rate.max(1.0));
         self.horizon = self.horizon.max(shown + (lead.as_secs_f64() + AHEAD_SECONDS) * ticks_per_second);
-        (self.gravities, self.event_cost) =
-            ([command_log.shown.gravity(), command_log.intended.gravity()], None);
+        self.gravities = [command_log.shown.gravity(), command_log.intended.gravity()];
+        self.event_cost = None;
         self.max_gravity = self.gravities.map(Vec3::length).into_iter().fold(self.max_gravity, f32::max);
         self.is_backlogged =
             command_log.issued().0 - command_log.trimmed_to().0 > MAX_PENDING_COMMANDS as u64 / 2;
@@ -156,7 +162,9 @@ impl PeerValidator {
             command_log.between(self.issued.max(command_log.trimmed_to()), command_log.issued())
         {
             for id in D::placed_objects(&entry.command) {
-                self.objects.get_mut(id.index()).into_iter().for_each(|record| record.placed = seq);
+                if let Some(record) = self.objects.get_mut(id.index()) {
+                    record.placed = seq;
+                }
             }
         }
         if command_log.issued() > std::mem::replace(&mut self.issued, command_log.issued()) {
@@ -177,7 +185,7 @@ impl PeerValidator {
         Ok(())
     }
 
-    /// Call it each time that a step's events have joined those that wait to be shown.
+    /// Refuses a flood of events. Call it each time that a step's events have been added to `waiting`.
     pub(crate) fn check_event_cost<D: Description>(
         &mut self,
         waiting: &VecDeque<TickEvents<D::Event>>,
@@ -209,7 +217,8 @@ impl PeerValidator {
 
     pub(crate) fn check_state(&mut self, state: &State, samples: &[Sample]) -> Result<(), Malformed> {
         self.check_stamp(state.tick, state.applied)?;
-        let (tick, applied) = (state.tick as f64, Seq(state.applied));
+        let tick = state.tick as f64;
+        let applied = Seq(state.applied);
         self.check_progress(state.tick, applied)?;
         while self.command_deadlines.pop_front_if(|(_, seq)| *seq <= applied).is_some() {}
         if self.command_deadlines.front().is_some_and(|(due, _)| tick > *due) {
@@ -219,9 +228,10 @@ impl PeerValidator {
             if sample.acceleration.length() > self.max_gravity + 0.01 {
                 return nonsense("an object falls faster than gravity");
             }
-            let (position, velocity) = (sample.motion.pose.position, sample.motion.linear_velocity);
-            let (is_falling, top_speed) =
-                (sample.acceleration != Vec3::ZERO, velocity.length() + SLACK_SPEED);
+            let position = sample.motion.pose.position;
+            let velocity = sample.motion.linear_velocity;
+            let is_falling = sample.acceleration != Vec3::ZERO;
+            let top_speed = velocity.length() + SLACK_SPEED;
             self.check_observation(
                 sample.index,
                 Observation { tick, applied, position, velocity, is_first: false, is_falling, top_speed },
@@ -234,7 +244,8 @@ impl PeerValidator {
             return nonsense("it has an object that the group does not");
         };
         let seconds = record.latest.map_or(0.0, |last| ((seen.tick - last.tick).abs() / self.tick_hz) as f32);
-        let (speed, heading) = (seen.velocity.length(), seen.velocity.normalize_or_zero());
+        let speed = seen.velocity.length();
+        let heading = seen.velocity.normalize_or_zero();
         let pull = self.gravities.into_iter().fold(0.0, |most, gravity| gravity.dot(heading).max(most));
         let is_late = record.latest.is_some_and(|last| seen.tick < last.tick);
         let falling = [record.latest, record.earlier.filter(|_| is_late)].into_iter().flatten().map(|last| {
@@ -276,7 +287,8 @@ mod tests {
 
     use super::*;
 
-    /// One object, ten commands of which five are due by tick 80, and a peer that began at tick 20 and may have run to 100.
+    /// One object, ten commands of which five are due by tick 80, and a peer that began at tick 20 and may have run
+    /// to tick 100.
     fn validator() -> PeerValidator {
         PeerValidator {
             max_speed: 10.0,
@@ -294,7 +306,7 @@ mod tests {
         }
     }
 
-    /// Each state has a tick, its commands, and the index and velocity of one object. Returns the first fault, if any.
+    /// Each state has a tick, its commands, and one object's index and velocity. Returns the first fault, if any.
     fn fault(mut validator: PeerValidator, states: &[(u64, u64, u32, Vec3)]) -> String {
         let outcome = states.iter().try_for_each(|&(tick, applied, index, linear_velocity)| {
             let motion = Motion { linear_velocity, ..Motion::default() };
@@ -372,7 +384,8 @@ mod tests {
     #[test]
     fn a_long_route_weighs_as_a_flood_of_events() {
         let corners = [0, 1_000 * 4_096].map(|x| Waypoint { at: [x, 0].into(), height_mm: 0 });
-        let (mut validator, mut waiting) = (validator(), VecDeque::new());
+        let mut validator = validator();
+        let mut waiting = VecDeque::new();
         let accepted = (0..9).take_while(|_| {
             waiting.push_back(TickEvents {
                 tick: Tick(1),

@@ -1,5 +1,5 @@
-//! The playout clock, which turns frame times into the simulated time that a viewer shows. That time never leaps, unless
-//! it has fallen far behind its stream.
+//! The playout clock, which turns frame times into the simulated time that a viewer shows. That time never leaps,
+//! unless it has fallen far behind its stream.
 //!
 //! An owner sets the pace, and its worker runs ahead of it. Any other viewer follows its stream, at the distance of a
 //! jitter buffer.
@@ -12,17 +12,18 @@ use crate::JitterBuffer;
 
 /// A frame may always show this much simulated time, at the usual rate.
 const STRIDE_SECONDS: f64 = 1.0 / 30.0;
-/// Beyond that, a frame may show this many times what the last one did.
+/// A frame may show more than [`STRIDE_SECONDS`] only up to this many times what the last frame showed.
 const STRIDE_GROWTH: f64 = 1.25;
 /// Time that was held back is made up at this share of the rate.
 const SLEW: f64 = 0.1;
-/// More than this is dropped.
+/// Time that was held back is dropped beyond this much.
 const MAX_OWED_SECONDS: f64 = 0.25;
 
 /// A follower keeps this many of its stream's usual gaps behind it, besides its jitter buffer.
 const BUFFER_GAPS: f64 = 1.75;
-/// The share of its distance from there that a follower makes up in a second, and the most that this changes its speed by.
+/// The share of its distance from its target time that a follower makes up in a second.
 const FOLLOWING_GAIN: f64 = 2.0;
+/// The most by which catching up changes a follower's speed, as a share of that speed.
 const MAX_SPEED_CHANGE: f64 = 0.25;
 /// A longer wait for the stream is a pause or an outage, which no buffer should try to cover.
 const LONGEST_BUFFERED_WAIT: Duration = Duration::from_millis(250);
@@ -46,7 +47,7 @@ pub enum Playout {
     Leap(f64),
 }
 
-/// Every figure is in ticks, unless it says otherwise.
+/// Decides how far the time on screen advances in each frame. Every figure is in ticks, unless it says otherwise.
 #[derive(Debug)]
 pub struct PlayoutClock {
     tick_hz: f64,
@@ -55,8 +56,9 @@ pub struct PlayoutClock {
     /// Time that was held back, and is yet to be made up.
     owed: f64,
     last_stride: f64,
-    /// All of the frames so far, and the last one, in seconds at the rate that each had.
+    /// The length of all frames so far, in seconds at the rate that each had.
     pub(crate) played: f64,
+    /// The length of the last frame, in seconds at its rate.
     pub(crate) last_frame: f64,
     /// What the viewer has learned of its link. An owner hands it on to each new lease.
     pub(crate) jitter_buffer: JitterBuffer,
@@ -137,7 +139,7 @@ impl PlayoutClock {
         stride
     }
 
-    /// The frame went `short` less far than its stride.
+    /// Records that the frame advanced by `short` ticks less than its stride.
     pub(crate) fn fell_short(&mut self, short: f64) {
         self.last_stride -= short;
         self.owe(short);

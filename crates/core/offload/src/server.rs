@@ -36,6 +36,7 @@ struct Successor<A> {
     last_heard: Instant,
 }
 
+/// The workload that runs a simulated group behind a worker's end of its lease.
 #[derive(Debug)]
 pub struct SimulationServer<S: Simulation> {
     epoch: Epoch,
@@ -49,7 +50,7 @@ pub struct SimulationServer<S: Simulation> {
     /// How many of the last `commands` wait for the rest of their frame.
     unfinished: usize,
     pace: Option<(Instant, Pace)>,
-    /// The steps taken since the work was last counted, and how many of them the screen had reached already.
+    /// The steps taken since the work was last counted, and how many of them came too late for the screen.
     steps: u64,
     late_steps: u64,
 }
@@ -303,7 +304,8 @@ impl<S: Simulation> SimulationServer<S> {
     }
 
     fn transfer(&mut self, now: Instant, transfer: Transfer) -> Result<(), Malformed> {
-        let (Some(authority), epoch) = (self.authority(), Epoch(transfer.epoch)) else { return Ok(()) };
+        let Some(authority) = self.authority() else { return Ok(()) };
+        let epoch = Epoch(transfer.epoch);
         self.successor = match transfer.to {
             Some(ticket) => {
                 let mut uploader = Uploader::default();
@@ -330,7 +332,7 @@ impl<S: Simulation> SimulationServer<S> {
             return;
         };
         let Successor { channel, uploader, .. } = successor;
-        // A successor that goes wrong is the owner's to give up on. It is no reason to end this lease.
+        // A faulty successor is no reason to end this lease. It is for the owner to give up on the hand-over.
         let mut is_healthy = now < successor.last_heard + LEASE_EXPIRY;
         while let Some(message) = channel.next_message().transpose().filter(|_| is_healthy) {
             is_healthy = matches!(message.and_then(|message| uploader.on_message(message)), Ok(None));

@@ -1,4 +1,4 @@
-//! What a viewer has heard from the authority of one epoch.
+//! What a viewer has received from the authority of one epoch.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -9,7 +9,7 @@ use fogline_protocol::{
 use fogline_replication::{CommandStamp, Sample, Timeline, ticks_per_round};
 use fogline_simulation::Description;
 
-/// Steps whose events wait to be shown. An authority is never this far ahead.
+/// The most steps whose events may wait to be shown. A sound authority is never this far ahead.
 const MAX_WAITING_STEPS: usize = 16_384;
 
 /// The events of one step.
@@ -25,7 +25,7 @@ pub(crate) struct StateSource<D: Description> {
     pub(crate) epoch: Epoch,
     pub(crate) timeline: Timeline,
     pub(crate) events: VecDeque<TickEvents<D::Event>>,
-    /// It shared the history of the epoch before at least up to this tick.
+    /// This epoch shared the history of the one before at least up to this tick.
     pub(crate) diverged_at: Tick,
     /// The last tick and command that were shown from an earlier epoch.
     pub(crate) counts_after: (Tick, Seq),
@@ -34,7 +34,7 @@ pub(crate) struct StateSource<D: Description> {
 }
 
 impl<D: Description> StateSource<D> {
-    /// For an authority in this process, which tells of every step.
+    /// A source for an authority in this process, which reports every step.
     pub(crate) fn local(epoch: Epoch, tick_hz: u32, diverged_at: Tick) -> Self {
         Self {
             epoch,
@@ -82,19 +82,19 @@ impl<D: Description> StateSource<D> {
     }
 
     pub(crate) fn push(&mut self, tick_events: TickEvents<D::Event>) {
-        // So that an event never names an object that is yet to be shown.
+        // The stamp ensures that an event never names an object that is yet to be shown.
         self.timeline.stamp(tick_events.tick, CommandStamp { applied: tick_events.applied, settled: None });
         self.events.push_back(tick_events);
     }
 
-    /// An object's motion at `tick`, unless no sample of it has come, and the last command in it.
+    /// An object's motion at `tick`, unless no sample of it has arrived, and the last command applied to it.
     pub(crate) fn state(&self, id: ObjectId, tick: Tick) -> (Option<Motion>, Seq) {
         let sampled =
             self.timeline.motion(id, tick.0 as f64).map(|(motion, touched)| (Some(motion), touched));
         sampled.or_else(|| self.inherited.get(&id).copied()).unwrap_or_default()
     }
 
-    /// Takes over a screen whose newest objects it may not have heard of yet.
+    /// Copies from the `old` source the state of each object on screen that has no sample here yet.
     pub(crate) fn inherit(&mut self, old: &mut Self, tick: Tick, shown: impl Iterator<Item = ObjectId>) {
         let settled = old.timeline.advance_to(tick).settled.unwrap_or_default();
         let unsampled = shown.filter(|id| self.timeline.motion(*id, tick.0 as f64).is_none());

@@ -1,4 +1,4 @@
-//! Telling a watcher what each object looks like, if it asks. A render proxy has no other way to know.
+//! Sends a watcher what each object looks like, if it asks. A render proxy has no other way to know.
 
 use std::collections::VecDeque;
 
@@ -12,7 +12,7 @@ use fogline_protocol::{
 use fogline_replication::Channel;
 use fogline_simulation::{Appearance, Asset, Description};
 
-/// About the most in one message, and the most that may be waiting when another is added.
+/// Roughly the most bytes of spawns in one message. No batch is added while the channel has this much to send.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// The authority's end. Each body goes as the command that would spawn it.
@@ -20,7 +20,7 @@ const BATCH_BYTES: usize = 64 << 10;
 pub(crate) struct SpawnSender<A> {
     pub(crate) unsent: VecDeque<ObjectId>,
     uploader: Uploader<A>,
-    /// Whether the watcher has been told of all that there was when it asked.
+    /// Whether every object that existed when the watcher asked has been queued for it.
     has_caught_up: bool,
 }
 
@@ -45,7 +45,8 @@ impl<A: Asset> SpawnSender<A> {
         appearance: impl Fn(ObjectId) -> Option<Appearance<A>>,
     ) {
         if self.uploader.is_idle() && channel.backlog() < BATCH_BYTES {
-            let (mut commands, mut bytes) = (Vec::<Bytes>::new(), 0);
+            let mut commands = Vec::<Bytes>::new();
+            let mut bytes = 0;
             while let Some(id) = self.unsent.pop_front_if(|_| bytes < BATCH_BYTES) {
                 let Some(Appearance { spawn, asset }) = appearance(id) else { continue };
                 self.uploader.offer(asset);
@@ -59,7 +60,7 @@ impl<A: Asset> SpawnSender<A> {
                 self.uploader.send(Body::Describe(Default::default()));
             }
         }
-        // One that never answers an offer must not cost more with each spawn.
+        // The queue must not grow without bound for a watcher that never answers an offer.
         self.unsent.truncate(MAX_INDICES + 1);
         self.uploader.pump(channel);
     }

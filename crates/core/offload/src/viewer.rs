@@ -8,16 +8,28 @@ use fogline_simulation::Description;
 
 use crate::source::{StateSource, TickEvents};
 
-/// Events that the game has yet to read. Past this, the oldest are dropped.
+/// The most events that may wait for the game to read them. Past this, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 65_536;
-/// Two authorities that report the same thing within the first of these saw one happening. So they did
-/// at any distance, from when they parted until the second of these after the hand-over.
-const SAME_EVENT_SECONDS: [u64; 2] = [1, 5];
+/// If two authorities report the same event within this many seconds of each other, it happened only once.
+const SAME_EVENT_SECONDS: u64 = 1;
+/// From when two authorities diverged until this many seconds after the hand-over, their reports of the same event
+/// count as one, however far apart they are.
+const OVERLAP_SECONDS: u64 = 5;
 /// A delivered event is remembered for longer than two epochs can overlap.
 const MEMORY_SECONDS: u64 = 20;
 /// The exact queries between shapes that one frame may spend on doubtful poses.
 const QUERIES_IN_FRAME: usize = 64;
 
+/// The viewer's latest switch from one epoch to another.
+#[derive(Debug, Clone, Copy)]
+struct Switch {
+    /// The tick at which the new epoch diverged from the one before.
+    diverged_at: Tick,
+    /// The tick that was on screen at the switch.
+    at: Tick,
+}
+
+/// The objects and events of a group as they are on screen.
 #[derive(Debug)]
 pub struct Viewer<D: Description> {
     tick_hz: u32,
@@ -26,8 +38,7 @@ pub struct Viewer<D: Description> {
     unread: VecDeque<D::Event>,
     delivered: HashMap<(u64, u64), (Epoch, Tick)>,
     pruned: Tick,
-    /// Where the epoch on screen parted from the one before, and when the viewer turned to it.
-    last_switch: (Tick, Tick),
+    last_switch: Switch,
 }
 
 impl<D: Description> Viewer<D> {
@@ -39,7 +50,7 @@ impl<D: Description> Viewer<D> {
             unread: VecDeque::new(),
             delivered: HashMap::new(),
             pruned: Tick(0),
-            last_switch: (Tick(u64::MAX), Tick(0)),
+            last_switch: Switch { diverged_at: Tick(u64::MAX), at: Tick(0) },
         }
     }
 
@@ -77,35 +88,38 @@ impl<D: Description> Viewer<D> {
         self.time = self.time.max(time);
     }
 
-    /// Delivers the source's events up to the time shown. Returns the echoes of those that last.
+    /// Delivers the source's events up to the time shown. Returns the commands that echo their lasting effects.
     pub(crate) fn deliver_due(&mut self, source: &mut StateSource<D>) -> Vec<D::Command> {
-        let (tick, mut echoes) = (self.tick(), Vec::new());
+        let tick = self.tick();
+        let mut echoes = Vec::new();
         while let Some(tick_events) = source.events.pop_front_if(|tick_events| tick_events.tick <= tick) {
             self.deliver(source, tick_events, &mut echoes);
         }
         echoes
     }
 
-    /// Around a hand-over two authorities live through the same time, not quite alike. Each event that
-    /// one has delivered cancels the other's next report of the same thing.
+    /// Delivers one step's events. Around a hand-over, two authorities simulate the same time and differ a little. So
+    /// each event that one has delivered cancels the other's next report of the same event.
     pub(crate) fn deliver(
         &mut self,
         source: &StateSource<D>,
         tick_events: TickEvents<D::Event>,
         echoes: &mut Vec<D::Command>,
     ) {
-        let [near, far] = SAME_EVENT_SECONDS.map(|seconds| seconds * u64::from(self.tick_hz));
-        let was_shown =
-            tick_events.tick <= source.counts_after.0 && tick_events.applied <= source.counts_after.1;
+        let near = SAME_EVENT_SECONDS * u64::from(self.tick_hz);
+        let far = OVERLAP_SECONDS * u64::from(self.tick_hz);
+        let (shown_tick, shown_to) = source.counts_after;
+        let was_shown = tick_events.tick <= shown_tick && tick_events.applied <= shown_to;
         for event in tick_events.events {
-            let (key, echo) = (D::event_key(&event), D::echo(&event));
+            let key = D::event_key(&event);
+            let echo = D::echo(&event);
             let is_repeat = self.delivered.get(&key).is_some_and(|&(other, then)| {
                 let is_overlap =
-                    then >= self.last_switch.0 && tick_events.tick.0 <= self.last_switch.1.0 + far;
+                    then >= self.last_switch.diverged_at && tick_events.tick.0 <= self.last_switch.at.0 + far;
                 other != source.epoch
                     && (echo.is_some() || is_overlap || then.0.abs_diff(tick_events.tick.0) <= near)
             });
-            // What only the candidate saw, in a time that was shown from elsewhere, never happened.
+            // An event that only the candidate had, at a time that was shown from the old authority, is dropped.
             if was_shown && echo.is_none() && !is_repeat {
                 continue;
             }
@@ -118,21 +132,22 @@ impl<D: Description> Viewer<D> {
                 self.unread.push_back(event);
             }
         }
-        let (now, memory) = (self.tick(), MEMORY_SECONDS * u64::from(self.tick_hz));
+        let now = self.tick();
+        let memory = MEMORY_SECONDS * u64::from(self.tick_hz);
         if now.0 > self.pruned.0 + memory {
             self.delivered.retain(|_, (_, then)| then.0 + memory > now.0);
             self.pruned = now;
         }
     }
 
-    /// Turns to another epoch, from one that has been shown up to command `shown_to`.
+    /// Switches to another epoch, from one that has been shown up to command `shown_to`.
     pub(crate) fn switch_to(&mut self, source: &mut StateSource<D>, shown_to: Seq) {
-        // One that follows hard on another hand-over has not shared that one's history either.
-        let (diverged_at, switched) = self.last_switch;
-        if self.tick().0 <= switched.0 + SAME_EVENT_SECONDS[1] * u64::from(self.tick_hz) {
+        // An epoch that closely follows another hand-over has not shared the history before that one either.
+        let Switch { diverged_at, at: switched } = self.last_switch;
+        if self.tick().0 <= switched.0 + OVERLAP_SECONDS * u64::from(self.tick_hz) {
             source.diverged_at = source.diverged_at.min(diverged_at);
         }
-        self.last_switch = (source.diverged_at, self.tick());
+        self.last_switch = Switch { diverged_at: source.diverged_at, at: self.tick() };
         source.counts_after = (self.tick(), shown_to);
         self.interpolated.change_timeline();
     }
@@ -141,7 +156,7 @@ impl<D: Description> Viewer<D> {
         self.interpolated.update(&mut source.timeline, self.time);
     }
 
-    /// Keeps what has been drawn to what is possible in the group that `shown` describes.
+    /// Corrects the drawn poses that are impossible in the group that `shown` describes.
     pub(crate) fn constrain(&mut self, shown: &D, may_lack_samples: bool) {
         let doubtful = self.interpolated.doubtful(may_lack_samples);
         for (id, shift) in

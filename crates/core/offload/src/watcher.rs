@@ -36,7 +36,7 @@ struct EpochStream<D: Description> {
     unpacker: Unpacker,
     source: StateSource<D>,
     committed: Option<Tick>,
-    /// Recorded only after the commit, since a candidate runs fast to catch up.
+    /// Arrivals are recorded only after the commit, since a candidate runs fast to catch up.
     arrivals: Arrivals,
     last_heard: Instant,
     /// The objects that exist at the time shown, and the changes to come.
@@ -72,7 +72,7 @@ impl<D: Description> EpochStream<D> {
         Ok(())
     }
 
-    /// Applies the rosters up to `tick`. Returns whether there were any.
+    /// Applies the membership updates up to `tick`. Returns whether there were any.
     fn apply_membership_updates(&mut self, tick: Tick) -> bool {
         let waiting = self.membership_updates.len();
         while let Some(membership_update) =
@@ -86,12 +86,15 @@ impl<D: Description> EpochStream<D> {
                     .map(ObjectId::from_bits)
                     .filter(|id| id.index() < MAX_INDICES),
             );
-            membership_update.removed.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+            for id in membership_update.removed {
+                objects.remove(&ObjectId::from_bits(id));
+            }
         }
         self.membership_updates.len() < waiting
     }
 }
 
+/// Shows another session's group, from the streams of its authorities.
 #[derive(Debug)]
 pub struct Watcher<D: Description> {
     tick_hz: u32,
@@ -99,7 +102,7 @@ pub struct Watcher<D: Description> {
     streams: BTreeMap<Epoch, EpochStream<D>>,
     following: Option<Epoch>,
     shown_to: Seq,
-    /// Whether the screen may differ from the roster.
+    /// Whether the objects on screen may differ from those that the stream says exist.
     is_stale: bool,
     clock: PlayoutClock,
     wants_bodies: bool,
@@ -107,11 +110,10 @@ pub struct Watcher<D: Description> {
 
 impl<D: Description> Watcher<D> {
     pub fn new(tick_hz: u32) -> Self {
-        let (viewer, streams) = (Viewer::new(tick_hz), BTreeMap::new());
         Self {
             tick_hz,
-            viewer,
-            streams,
+            viewer: Viewer::new(tick_hz),
+            streams: BTreeMap::new(),
             following: None,
             shown_to: Seq(0),
             is_stale: false,
@@ -120,12 +122,13 @@ impl<D: Description> Watcher<D> {
         }
     }
 
-    /// One that is told of each object's body, and reads no events.
+    /// A watcher that is sent each object's body, and reads no events.
     pub fn of_bodies(tick_hz: u32) -> Self {
         Self { wants_bodies: true, ..Self::new(tick_hz) }
     }
 
-    /// Gives the spawn command of each body that has come. Each authority tells of them all. A stream that breaks the protocol is dropped.
+    /// Passes on the spawn command of each body that has arrived. Each new authority sends them all again. A stream
+    /// that breaks the protocol is dropped.
     pub fn read_bodies(
         &mut self,
         store: &dyn AssetStore<D::Asset>,
@@ -138,7 +141,7 @@ impl<D: Description> Watcher<D> {
         });
     }
 
-    /// Whether it has had the bodies that there were when it began to watch.
+    /// Whether the watcher has received all the bodies that existed when it began to watch.
     pub fn has_bodies(&self) -> bool {
         self.streams.values().any(|stream| {
             stream.spawn_receiver.as_ref().is_some_and(|spawn_receiver| spawn_receiver.has_caught_up)
@@ -164,7 +167,9 @@ impl<D: Description> Watcher<D> {
             Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
         if Some(epoch) > self.following && !self.streams.contains_key(&epoch) {
             let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
-            self.wants_bodies.then(|| channel.send(Body::Describe(Default::default())));
+            if self.wants_bodies {
+                channel.send(Body::Describe(Default::default()));
+            }
             self.streams.insert(
                 epoch,
                 EpochStream {
@@ -182,12 +187,12 @@ impl<D: Description> Watcher<D> {
         }
     }
 
-    /// When the stream on screen was last heard from.
+    /// When a packet of the stream on screen last arrived.
     pub fn last_heard(&self) -> Option<Instant> {
         self.streams.get(&self.following?).map(|stream| stream.last_heard)
     }
 
-    /// When any stream was last heard from, such as one that is still sending its first objects.
+    /// When a packet of any stream last arrived, such as one that is still sending its first objects.
     pub(crate) fn last_heard_any(&self) -> Option<Instant> {
         self.streams.values().map(|stream| stream.last_heard).max()
     }
@@ -199,14 +204,18 @@ impl<D: Description> Watcher<D> {
 
     /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
     pub fn restart(&mut self) {
-        (self.streams, self.following) = (BTreeMap::new(), None);
+        self.streams = BTreeMap::new();
+        self.following = None;
     }
 
     /// Takes a packet. A stream that breaks the protocol is dropped.
     pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let epoch = Epoch(Packet::decode(packet.clone()).map_or(0, |packet| packet.epoch));
         let outcome = self.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
-        outcome.inspect_err(|_| _ = self.streams.remove(&epoch))
+        if outcome.is_err() {
+            self.streams.remove(&epoch);
+        }
+        outcome
     }
 
     pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
@@ -223,7 +232,7 @@ impl<D: Description> Watcher<D> {
         }
     }
 
-    /// The latest epoch that has been committed sets the pace.
+    /// Advances the time on screen. The latest epoch that has been committed sets the pace.
     fn advance(&mut self, now: Instant, elapsed: Duration) {
         let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
         let leading = committed.find_map(|stream| Some((stream, stream.source.timeline.newest()?)));
@@ -244,14 +253,17 @@ impl<D: Description> Watcher<D> {
 
     fn show(&mut self) {
         let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) else { return };
-        let (tick, time) = (self.viewer.tick(), self.viewer.time());
+        let tick = self.viewer.tick();
+        let time = self.viewer.time();
         self.shown_to = self.shown_to.max(stream.source.timeline.advance_to(tick).applied);
         self.is_stale |= stream.apply_membership_updates(tick);
         if let Some(objects) = stream.objects.as_ref().filter(|_| self.is_stale) {
             let interpolated = &mut self.viewer.interpolated;
             let gone: Vec<_> =
                 interpolated.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
-            gone.into_iter().for_each(|id| interpolated.remove(id));
+            for id in gone {
+                interpolated.remove(id);
+            }
             for &id in objects {
                 if let (None, Some((motion, _))) =
                     (interpolated.get(id), stream.source.timeline.motion(id, time))
@@ -272,7 +284,8 @@ impl<D: Description> Watcher<D> {
             let is_caught_up = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
             if is_caught_up && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
                 self.viewer.switch_to(&mut stream.source, self.shown_to);
-                (self.following, self.is_stale) = (Some(epoch), true);
+                self.following = Some(epoch);
+                self.is_stale = true;
                 self.streams = self.streams.split_off(&epoch);
                 return self.show();
             }

@@ -16,7 +16,7 @@ use crate::{source::TickEvents, spawns::SpawnSender};
 
 /// A viewer with this much waiting for it misses the events that have no lasting effect.
 const MAX_BACKLOG_BYTES: usize = 1 << 20;
-/// The longest that a watcher has to say is a hash.
+/// A watcher sends no message that is longer than a hash.
 const MAX_WATCHER_MESSAGE_BYTES: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +27,7 @@ pub(crate) enum Change {
     Touched(usize, Seq),
 }
 
+/// The changes and events that an authority has yet to publish.
 #[derive(Debug)]
 pub(crate) struct TickDelta<E> {
     pub(crate) changes: Vec<Change>,
@@ -39,7 +40,7 @@ impl<E> Default for TickDelta<E> {
     }
 }
 
-/// State and events for one viewer.
+/// Sends state and events to one viewer.
 #[derive(Debug)]
 pub struct ReplicationSender {
     pub feed: Feed,
@@ -110,13 +111,13 @@ struct WatcherConnection<A> {
     channel: Channel,
     sender: ReplicationSender,
     last_heard: Instant,
-    /// It is served no more, and keeps its place until that expires, since starting afresh costs a look at every object.
+    /// A faulty watcher is sent nothing more. It stays until it expires, since a new stream must scan every object.
     is_faulty: bool,
     spawn_sender: Option<Box<SpawnSender<A>>>,
 }
 
 impl<A: Asset> WatcherConnection<A> {
-    /// It may ask for bodies, and not how it is to be streamed to: the cost of that would be the owner's.
+    /// A watcher may ask for bodies. It may not choose how it is streamed to, since the owner would bear the cost.
     fn read_messages(&mut self, table: &ObjectTable) -> Result<(), Malformed> {
         while let Some(message) = self.channel.next_message()? {
             match (message, &mut self.spawn_sender) {
@@ -131,7 +132,7 @@ impl<A: Asset> WatcherConnection<A> {
     }
 }
 
-/// The viewers other than the owner. They issue no commands, so they are told which objects exist.
+/// The viewers other than the owner. They issue no commands, so they are sent which objects exist.
 #[derive(Debug)]
 pub(crate) struct WatcherSet<D: Description> {
     epoch: Epoch,
@@ -151,7 +152,9 @@ impl<D: Description> WatcherSet<D> {
 
     pub(crate) fn commit(&mut self, tick: Tick) {
         self.committed = Some(tick);
-        self.watchers.values_mut().for_each(|connection| connection.channel.send(Body::Commit(tick.0)));
+        for connection in self.watchers.values_mut() {
+            connection.channel.send(Body::Commit(tick.0));
+        }
     }
 
     pub(crate) fn receive(
@@ -159,7 +162,8 @@ impl<D: Description> WatcherSet<D> {
         now: Instant,
         watcher: WatcherId,
         packet: Bytes,
-        state: (&ObjectTable, Seq),
+        table: &ObjectTable,
+        applied: Seq,
     ) {
         // Each authority of a group at one site is passed the packets for all of them.
         let is_ours = || Packet::decode(packet.clone()).is_ok_and(|packet| packet.epoch == self.epoch.0);
@@ -169,19 +173,22 @@ impl<D: Description> WatcherSet<D> {
         let connection = self.watchers.entry(watcher).or_insert_with(|| {
             let mut channel = Channel::new(self.epoch, MAX_PACKET_BYTES - size_of::<WatcherId>(), now);
             channel.max_message_bytes = MAX_WATCHER_MESSAGE_BYTES;
-            let added = state.0.iter().map(|object| object.id.to_bits()).collect();
+            let added = table.iter().map(|object| object.id.to_bits()).collect();
             channel.send(Body::MembershipUpdate(MembershipUpdate { added, ..MembershipUpdate::default() }));
-            self.committed.into_iter().for_each(|tick| channel.send(Body::Commit(tick.0)));
+            if let Some(tick) = self.committed {
+                channel.send(Body::Commit(tick.0));
+            }
             WatcherConnection {
                 channel,
-                sender: ReplicationSender::new(self.tick_hz, state),
+                sender: ReplicationSender::new(self.tick_hz, (table, applied)),
                 last_heard: now,
                 is_faulty: false,
                 spawn_sender: None,
             }
         });
         if !connection.is_faulty && connection.channel.receive(now, packet).is_some() {
-            (connection.last_heard, connection.is_faulty) = (now, connection.read_messages(state.0).is_err());
+            connection.last_heard = now;
+            connection.is_faulty = connection.read_messages(table).is_err();
         }
     }
 
@@ -198,9 +205,9 @@ impl<D: Description> WatcherSet<D> {
             }
         }
         for WatcherConnection { channel, sender, spawn_sender, .. } in self.watchers.values_mut() {
-            spawn_sender.iter_mut().for_each(|spawn_sender| {
-                spawn_sender.unsent.extend(membership_update.added.iter().copied().map(ObjectId::from_bits))
-            });
+            if let Some(spawn_sender) = spawn_sender {
+                spawn_sender.unsent.extend(membership_update.added.iter().copied().map(ObjectId::from_bits));
+            }
             if !(membership_update.added.is_empty() && membership_update.removed.is_empty()) {
                 channel.send(Body::MembershipUpdate(membership_update.clone()));
             }
@@ -211,7 +218,8 @@ impl<D: Description> WatcherSet<D> {
     pub(crate) fn serve(
         &mut self,
         now: Instant,
-        (table, header): (&ObjectTable, &State),
+        table: &ObjectTable,
+        header: &State,
         description: &D,
         mut emit: impl FnMut(WatcherId, Bytes),
     ) {
@@ -219,11 +227,11 @@ impl<D: Description> WatcherSet<D> {
             now < connection.last_heard + LEASE_EXPIRY && connection.channel.backlog() < MAX_MESSAGE_BYTES / 8
         });
         for (&watcher, WatcherConnection { channel, sender, spawn_sender, .. }) in
-            self.watchers.iter_mut().filter(|(_, it)| !it.is_faulty)
+            self.watchers.iter_mut().filter(|(_, connection)| !connection.is_faulty)
         {
-            spawn_sender
-                .iter_mut()
-                .for_each(|spawn_sender| spawn_sender.pump(channel, |id| description.appearance(id)));
+            if let Some(spawn_sender) = spawn_sender {
+                spawn_sender.pump(channel, |id| description.appearance(id));
+            }
             sender.serve(now, (table, header), Tick(0), channel, |packet| emit(watcher, packet));
         }
     }

@@ -44,7 +44,8 @@ impl Admission {
         Ok(capacity::demand(group, &status))
     }
 
-    /// With nothing to learn from, the cost drifts back, so that one odd scene cannot shut all others out.
+    /// Moves the cost of an object towards what these leases show. With nothing to learn from, it drifts back to the
+    /// default, so that one odd scene cannot shut all others out.
     pub(crate) fn learn(&mut self, leases: &[Usage]) {
         let samples =
             leases.iter().filter(|lease| lease.awake >= MIN_SAMPLE_OBJECTS && lease.ticks_per_second > 0.0);
@@ -87,9 +88,13 @@ mod tests {
     fn the_cost_of_an_object_is_learned_and_then_forgotten() {
         let mut admission = Admission::new(5.0);
         let small = Usage { cores: 0.1, awake: 3, ticks_per_second: 60.0, late_ratio: None };
-        (0..200).for_each(|_| admission.learn(&[Usage { cores: 0.6, awake: 500, ..small }, small]));
+        for _ in 0..200 {
+            admission.learn(&[Usage { cores: 0.6, awake: 500, ..small }, small]);
+        }
         assert!((admission.object_cost_us - 20.0).abs() < 0.01);
-        (0..200).for_each(|_| admission.learn(&[small]));
+        for _ in 0..200 {
+            admission.learn(&[small]);
+        }
         assert!((admission.object_cost_us - 5.0).abs() < 0.01);
     }
 }

@@ -27,8 +27,14 @@ pub(crate) struct AssetCacheHandle<A> {
 
 impl<A> AssetCacheHandle<A> {
     pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
-        let (uploads, decoder) = Default::default();
-        Self { cache, game, uploads, decoder, runtime: Handle::current(), throttle }
+        Self {
+            cache,
+            game,
+            uploads: Arc::default(),
+            decoder: Arc::default(),
+            runtime: Handle::current(),
+            throttle,
+        }
     }
 }
 
@@ -45,10 +51,14 @@ impl<A: Asset> AssetStore<A> for AssetCacheHandle<A> {
 
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.lock().insert(hash, Lookup::Decoding);
-        let (assets, throttle) = (self.clone(), self.throttle.clone());
+        let assets = self.clone();
+        let throttle = self.throttle.clone();
         let decode = move || {
-            let (cpu, asset) = (cpu_time::ThreadTime::now(), A::decode(bytes));
-            throttle.inspect(|throttle| throttle.charge(cpu.elapsed()));
+            let cpu = cpu_time::ThreadTime::now();
+            let asset = A::decode(bytes);
+            if let Some(throttle) = throttle {
+                throttle.charge(cpu.elapsed());
+            }
             asset
         };
         self.runtime.spawn(async move {
@@ -111,7 +121,8 @@ mod tests {
 
     #[tokio::test]
     async fn bytes_with_another_hash_fail_only_their_own_lease() {
-        let (cache, hash) = (Arc::new(Mutex::new(Cache::new(1 << 20))), level(1.0).hash());
+        let cache = Arc::new(Mutex::new(Cache::new(1 << 20)));
+        let hash = level(1.0).hash();
         let [liar, other] = [(); 2].map(|()| AssetCacheHandle::new(cache.clone(), "game".into(), None));
         assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
         assert!(matches!(other.get(hash), Lookup::Missing));

@@ -19,17 +19,17 @@ use parking_lot::Mutex;
 
 use crate::{Job, LeaseHandle, Throttle};
 
-/// What one lease takes.
+/// The load of one lease.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Usage {
     pub cores: f32,
     pub awake: usize,
     pub ticks_per_second: f32,
-    /// The share of its steps that came too late for the screen, if it has an owner's screen to be late for.
+    /// The share of the lease's steps that came too late for the owner's screen. `None` if there is no such screen.
     pub late_ratio: Option<f32>,
 }
 
-/// What a lease's thread and its worker know of each other.
+/// The state that a lease's thread shares with its worker.
 #[derive(Debug, Default)]
 pub(crate) struct Account {
     game: String,
@@ -69,13 +69,14 @@ impl Account {
 
 type Accounts = Vec<(GroupKind, Arc<Account>)>;
 
+/// The cores and memory of a worker or a peer, and the leases that have been admitted into them.
 #[derive(Debug)]
 pub struct Budget {
     pub(crate) cores: f32,
     memory_bytes: usize,
-    /// Without one, `cores` decides admission only.
+    /// A hard limit on CPU time. Without a throttle, `cores` decides admission only.
     pub(crate) throttle: Option<Arc<Throttle>>,
-    /// While it is set, nothing is admitted.
+    /// While this is set, nothing is admitted.
     pub(crate) is_draining: AtomicBool,
     accounts: Mutex<Accounts>,
 }
@@ -86,7 +87,7 @@ impl Budget {
         Self { cores, memory_bytes, throttle: None, is_draining: false.into(), accounts: Mutex::default() }
     }
 
-    /// A peer's budget. Its leases are slowed down rather than pass it.
+    /// A peer's budget. Its leases are slowed down so that they never exceed it.
     pub fn throttled(cores: f32) -> Self {
         Self { throttle: Some(Arc::new(Throttle::new(cores))), ..Self::new(cores, usize::MAX) }
     }
@@ -149,7 +150,7 @@ impl Budget {
         }
         status.late_ratio = late_ratios.iter().fold(0.0, |sum, ratio| sum + ratio / late_ratios.len() as f32);
         status.tenants = tenants.into_values().collect();
-        // A worker that is short of memory looks as full, so that groups go elsewhere and its pool grows.
+        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows.
         let memory_share = held_bytes(accounts) as f32 / self.memory_bytes as f32;
         status.used_cores = status.used_cores.max(memory_share * self.cores);
         status

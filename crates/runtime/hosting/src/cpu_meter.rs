@@ -6,13 +6,13 @@ use cpu_time::ThreadTime;
 use fogline_lease::Stopwatch;
 use fogline_simulation::StepThreadPool;
 
-/// It belongs to the thread that made it.
+/// Runs a lease's work and meters its CPU time. It must be used only on the thread that made it.
 #[derive(Debug)]
 pub struct CpuMeter {
     own: ThreadTime,
     thread_pool: Option<StepThreadPool>,
     threads: u32,
-    /// What crews have taken. Their threads spin while they wait for each other, so all of their time counts.
+    /// The CPU time of thread pools. Their threads spin while they wait for each other, so all of their time counts.
     pool_cpu: Duration,
 }
 
@@ -36,7 +36,8 @@ impl CpuMeter {
         if self.thread_pool.is_some() { self.threads } else { 1 }
     }
 
-    /// The stopwatch reads the time of one thread, since an owner needs to know how long a step takes.
+    /// Runs `work`, on the pool if there is one. Its stopwatch reads the time of one thread, since an owner needs to
+    /// know how long a step takes.
     pub(crate) fn work<T: Send>(&mut self, work: impl FnOnce(Stopwatch<'_>) -> T + Send) -> T {
         let Some(thread_pool) = &self.thread_pool else { return work(&|| self.own.elapsed()) };
         let began = Instant::now();

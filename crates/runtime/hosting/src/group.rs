@@ -20,14 +20,14 @@ pub enum LeaseOutcome {
     Expired,
 }
 
-/// Carries one lease's packets, and is told how the lease is doing.
+/// Carries one lease's packets, and is notified of the lease's progress.
 pub trait LeaseTransport: Send + 'static {
     /// Where a packet has come from.
     type From: Send + 'static;
     /// Whether a lease that is dropped tries once to say so, which saves its owner the wait for silence.
     const NOTIFIES_ON_DROP: bool = false;
 
-    /// Notes the route back to a packet's sender. Returns `None` if the packet is to be dropped.
+    /// Records the route back to a packet's sender. Returns `None` if the packet is to be dropped.
     fn endpoint(&mut self, from: Self::From) -> Option<Endpoint>;
     fn send(&self, to: Endpoint, packet: Bytes);
     fn stepped(&self, _: Step<'_>) {}
@@ -84,7 +84,7 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
         self.workload.lease().is_over(now)
     }
 
-    /// Until the hand-over is committed, the reservation stands: loading says little of running.
+    /// Until the hand-over is committed, the reservation stands: the cost of loading says little about running.
     fn measure(&mut self, cores: f32, threads: u32) -> Option<Usage> {
         let tick = self.tick();
         let has_stepped = std::mem::replace(&mut self.measured_tick, tick) != tick;

@@ -30,7 +30,7 @@ pub trait Job: Send + 'static {
     /// nothing wakes the thread first.
     fn poll(&mut self, inputs: VecDeque<(Instant, Self::Input)>, cpu: &mut CpuMeter) -> Instant;
     fn is_over(&self, now: Instant) -> bool;
-    /// What the job takes, given the `cores` that it has just used. `None` lets its reservation stand.
+    /// The job's load, given the `cores` that it has just used. `None` lets its reservation stand.
     fn measure(&mut self, cores: f32, threads: u32) -> Option<Usage>;
     fn held_bytes(&self) -> usize {
         0
@@ -42,7 +42,7 @@ pub trait Job: Send + 'static {
     fn retire(&mut self) {}
     /// Ends the job, after a panic or an eviction. It is polled until it is over, so that it can say why.
     fn fail(&mut self, reason: String);
-    /// Called last. `is_released` means that the handle was dropped before the job was over.
+    /// The last call that a job gets. `is_released` means that the handle was dropped before the job was over.
     fn finish(self, is_released: bool, cpu: &mut CpuMeter);
 }
 
@@ -52,7 +52,7 @@ struct Inbox<I> {
     is_woken: bool,
 }
 
-/// A hold on a running lease. Dropping it ends the lease.
+/// A handle to a running lease. Dropping it ends the lease.
 #[derive(Debug)]
 pub struct LeaseHandle<I> {
     pub(crate) account: Arc<Account>,

@@ -21,7 +21,7 @@ use crate::{
     group::GroupJob,
 };
 
-/// Each lease runs a `W`, is known by a `K`, and has a `T` to carry its packets.
+/// The running leases of one kind. Each runs a `W`, has a key `K`, and has a `T` to carry its packets.
 pub struct Leases<W: Workload, K, T: LeaseTransport> {
     budget: Arc<Budget>,
     admission: Admission,
@@ -99,9 +99,9 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         }
     }
 
-    /// A retiring worker is like a draining one, but a group that finds no other worker stays, and it can be undone.
+    /// Starts or stops retiring. That is like draining, but a group that finds no other worker stays.
     ///
-    /// A worker that is not retiring still passes on its newest group while its groups have outgrown its whole budget.
+    /// A worker that is not retiring still asks to move its newest group while its groups exceed its whole budget.
     pub fn set_retiring(&mut self, is_retiring: bool) {
         self.budget.is_draining.store(self.is_draining || is_retiring, Relaxed);
         let used_cores: f32 = self.running.values().map(LeaseHandle::cores).sum();
@@ -112,7 +112,8 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         }
     }
 
-    /// A throttled budget is a share of a machine that has other work, so its groups stay on one thread each.
+    /// Shares spare cores out as threads. A throttled budget is a share of a machine that has other work, so its groups
+    /// stay on one thread each.
     fn share_threads(&self) {
         if !W::IS_PARALLEL || self.budget.throttle.is_some() {
             return;

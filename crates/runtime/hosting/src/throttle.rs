@@ -10,7 +10,7 @@ const CREDIT: Duration = Duration::from_millis(250);
 #[derive(Debug)]
 pub(crate) struct Throttle {
     cores: f32,
-    /// When the work so far will have been paid for, were there no credit.
+    /// The time by which the limit, with no credit, would have allowed all of the work so far.
     paid_until: Mutex<Option<Instant>>,
 }
 
@@ -39,8 +39,9 @@ mod tests {
     #[test]
     fn work_within_the_limit_never_waits_and_the_rest_is_held_to_it() {
         let share = |step_ms: u64| {
-            let (throttle, start, step) =
-                (Throttle::new(0.25), Instant::now(), Duration::from_millis(step_ms));
+            let throttle = Throttle::new(0.25);
+            let start = Instant::now();
+            let step = Duration::from_millis(step_ms);
             let end = (0..10_000).fold(start, |now, _| {
                 now + (step + throttle.delay(now + step, step)).max(Duration::from_millis(16))
             });

@@ -49,7 +49,7 @@ pub struct Address {
     pub worker: Name,
 }
 
-/// Is told of each step of each group. It is called on the lease's own thread, so it must be quick.
+/// Observes each step of each group. It is called on the lease's own thread, so it must be quick.
 pub trait StepObserver: Debug + Send + Sync {
     fn stepped(&self, step: Step<'_>);
 }
@@ -60,7 +60,7 @@ pub struct Worker {
     pub address: Address,
     /// A service may admit work of its own into this, beside the worker's groups.
     pub budget: Arc<Budget>,
-    /// With this, a lease may view a world or a group, as a render proxy does.
+    /// If this is set, a lease may view a world or a group, as a render proxy does.
     pub worlds: Option<Arc<dyn Worlds>>,
     settings: Settings,
 }

@@ -26,14 +26,14 @@ use crate::{
 };
 
 const STATUS_PERIOD: Duration = Duration::from_millis(250);
-/// Within Kubernetes's default grace period of 30 s.
+/// How long a drain may take. It is within Kubernetes's default grace period of 30 s.
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
-/// A worker whose operator has fallen silent takes groups again.
+/// A retiring worker takes groups again once its operator has been silent for this long.
 const RETIREMENT_TTL: Duration = Duration::from_secs(30);
 const CACHE_BYTES: usize = 512 << 20;
 const DELIVERIES: usize = 4_096;
 
-/// By session as well as id, so that no session can reach another's lease.
+/// A lease is known by its session as well as its id, so that no session can reach another's lease.
 type Key = (String, u32);
 /// A packet for a lease, from a watcher or from what it views.
 pub(crate) type Delivery = (Key, PacketSource, Bytes);
@@ -43,7 +43,7 @@ struct Service<H: Workload> {
     bus: Bus,
     address: Address,
     leases: Leases<H, Key, BusTransport>,
-    /// For a worker whose leases view worlds.
+    /// Set for a worker whose leases view worlds.
     worlds: Option<Arc<dyn Worlds>>,
     deliveries: mpsc::Sender<Delivery>,
     pod: String,
@@ -58,7 +58,8 @@ impl Worker {
     pub async fn run<H: Workload>(self, context: Context) -> Result<(), BusError> {
         let Self { address, budget, worlds, settings } = self;
         let Address { site, worker: name } = address.clone();
-        let (bus, kind) = (context.bus.clone(), H::KIND);
+        let bus = context.bus.clone();
+        let kind = H::KIND;
         let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
         let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
         let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
@@ -80,10 +81,11 @@ impl Worker {
             metrics,
             tracer: context.traces.tracer(&service),
         };
-        let (watchdog, mut ticks) =
-            (context.health.watchdog("the worker"), tokio::time::interval(STATUS_PERIOD));
+        let watchdog = context.health.watchdog("the worker");
+        let mut ticks = tokio::time::interval(STATUS_PERIOD);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut deadline, mut retired_until) = (None, None);
+        let mut deadline = None;
+        let mut retired_until = None;
         while deadline.is_none_or(|at| worker.leases.status().leases > 0 && Instant::now() < at) {
             tokio::select! {
                 (relayed, _) = packets.next::<Relayed>() => {
@@ -119,13 +121,11 @@ impl Worker {
 }
 
 impl<H: Workload> Service<H> {
-    /// Brings a lease the packets of its group's watchers.
+    /// Starts a task that delivers the packets of a group's watchers to its lease.
     fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
-        let (bus, subject, deliveries) = (
-            self.bus.clone(),
-            subjects::watch_channel(&self.address.site, show, false),
-            self.deliveries.clone(),
-        );
+        let bus = self.bus.clone();
+        let subject = subjects::watch_channel(&self.address.site, show, false);
+        let deliveries = self.deliveries.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             let Ok(mut packets) = bus.subscribe(&subject, DELIVERIES).await else { return };
             while !deliveries.is_closed() {
@@ -141,12 +141,14 @@ impl<H: Workload> Service<H> {
         match action {
             Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {}
             Some(Action::Admit(admit)) => {
-                let (group, session) = (admit.group.unwrap_or_default(), key.0.clone());
+                let group = admit.group.unwrap_or_default();
+                let session = key.0.clone();
                 let mut span = self.tracer.span("admit", SpanKind::Server, &admit.traceparent);
                 span.text("fogline.worker", self.address.worker.as_str())
                     .set("fogline.objects", i64::from(group.objects));
                 let traceparent = span.traceparent();
-                let (game, trace_id) = (&admit.game, trace_id(&traceparent));
+                let game = &admit.game;
+                let trace_id = trace_id(&traceparent);
                 let _log =
                     tracing::info_span!("lease", game, session, group = group.name, trace_id).entered();
                 let mut transport = BusTransport::new(
@@ -160,8 +162,9 @@ impl<H: Workload> Service<H> {
                 transport.observer = self.observer.clone();
                 transport.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
                 transport.viewed = self.worlds.clone().zip(admit.game.parse().ok()).map(|(worlds, game)| {
-                    let (bus, site, deliveries) =
-                        (self.bus.clone(), self.address.site.clone(), self.deliveries.clone());
+                    let bus = self.bus.clone();
+                    let site = self.address.site.clone();
+                    let deliveries = self.deliveries.clone();
                     ViewRelay { bus, site, worlds, game, key: key.clone(), deliveries }.start()
                 });
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, transport);

@@ -1,4 +1,4 @@
-//! A lease's packets, on the bus.
+//! Carries a lease's packets over the bus.
 
 use std::sync::Arc;
 
@@ -23,17 +23,17 @@ pub(crate) struct BusTransport {
     address: Address,
     session: String,
     lease: LeaseId,
-    /// The connection that the owner last spoke on, and its subject.
+    /// The gateway connection on which the owner's last packet came, and that connection's subject.
     link: Option<(String, String)>,
     predecessor: Option<LeaseAddress>,
     watchers: WatcherRoutes,
-    /// Brings their packets.
+    /// The task that delivers the watchers' packets.
     pub(crate) listener: Option<AbortOnDropHandle<()>>,
-    /// For a render proxy: takes its packets to what it views.
+    /// Takes a render proxy's packets to what it views.
     pub(crate) viewed: Option<mpsc::Sender<(Ticket, Bytes)>>,
     metrics: WorkerMetrics,
     pub(crate) observer: Option<Arc<dyn StepObserver>>,
-    /// Until the group has arrived.
+    /// The hand-over's trace span, which is open until the hand-over is committed.
     hand_over: Option<Span>,
 }
 
@@ -65,7 +65,9 @@ impl BusTransport {
 
 impl Drop for BusTransport {
     fn drop(&mut self) {
-        self.hand_over.iter_mut().for_each(|span| span.fail("the group never arrived"));
+        if let Some(span) = &mut self.hand_over {
+            span.fail("the group never arrived");
+        }
     }
 }
 
@@ -74,7 +76,7 @@ impl Drop for BusTransport {
 pub(crate) enum PacketSource {
     Party(From),
     Watcher(Relayed),
-    /// With the lease of the proxy's way there.
+    /// Something that a render proxy views, with the lease id of the proxy's route to it.
     Viewed(u32),
     ViewRefused,
 }
@@ -115,16 +117,16 @@ impl LeaseTransport for BusTransport {
             (Endpoint::Predecessor, _, Some(peer)) => (&peer.worker, peer.lease, From::Successor(us())),
             (Endpoint::Successor(ticket), ..) => (&ticket.worker, ticket.lease, From::Predecessor(us())),
             (Endpoint::Watcher(watcher), ..) => {
-                let return_route = self.watchers.return_route(*watcher);
-                return return_route
-                    .into_iter()
-                    .for_each(|(subject, lease)| self.bus.publish_bytes(subject, route(lease, &packet)));
+                if let Some((subject, lease)) = self.watchers.return_route(*watcher) {
+                    self.bus.publish_bytes(subject, route(lease, &packet));
+                }
+                return;
             }
-            (Endpoint::Viewed(return_route), ..) => {
-                return self
-                    .viewed
-                    .iter()
-                    .for_each(|viewed| _ = viewed.try_send((return_route.clone(), packet.clone())));
+            (Endpoint::Viewed(ticket), ..) => {
+                if let Some(viewed) = &self.viewed {
+                    _ = viewed.try_send((ticket.clone(), packet));
+                }
+                return;
             }
             _ => return,
         };

@@ -1,4 +1,5 @@
-//! A render proxy's ways to what it views. It is on the site's bus, so it does for itself what a gateway does for a player.
+//! Relays packets between a render proxy and the groups or world that it views. A proxy is on the site's bus, so this
+//! does for it what a gateway does for a player.
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ use crate::{service::Delivery, transport::PacketSource};
 
 const QUEUED_PACKETS: usize = 2_048;
 
-/// Whose ways they are.
+/// The relay of one render proxy's lease.
 #[derive(Debug)]
 pub(crate) struct ViewRelay {
     pub(crate) bus: Bus,
@@ -35,7 +36,7 @@ pub(crate) struct ViewRelay {
 }
 
 impl ViewRelay {
-    /// Returns where to put the lease's packets. When that is dropped, its player leaves.
+    /// Starts the relay, and returns the sender for the lease's packets. Dropping that gives up its seat in a world.
     pub(crate) fn start(self) -> mpsc::Sender<(Ticket, Bytes)> {
         let (outbox, packets) = mpsc::channel(QUEUED_PACKETS);
         tokio::spawn(async move {
@@ -58,11 +59,14 @@ impl ViewRelay {
 
     async fn run(&self, mut packets: mpsc::Receiver<(Ticket, Bytes)>) -> Result<(), BusError> {
         let Self { bus, site, worlds, game, key: (session, _), .. } = self;
-        // A group's authority answers with datagrams, and a world's parts with bundles of them.
-        let (link, bundle_link) = (Name::random(), Name::random());
+        // A group's authority answers with datagrams, and a world's partitions with bundles of them.
+        let link = Name::random();
+        let bundle_link = Name::random();
         let mut datagrams = bus.subscribe(&subjects::link(site, &link), QUEUED_PACKETS).await?;
         let mut bundles = bus.subscribe(&subjects::link(site, &bundle_link), QUEUED_PACKETS).await?;
-        let (mut joining, mut has_asked, mut seat) = (JoinSet::new(), false, None::<Box<dyn Seat>>);
+        let mut joining = JoinSet::new();
+        let mut has_asked = false;
+        let mut seat: Option<Box<dyn Seat>> = None;
         loop {
             let refusal = tokio::select! {
                 next = packets.recv() => match next {
@@ -76,7 +80,8 @@ impl ViewRelay {
                     Some((Ticket { lease, purpose: Some(Purpose::Seat(wanted)), .. }, _)) if !has_asked => {
                         has_asked = true;
                         let join = Join { session: session.clone(), visit: wanted.visit, link: bundle_link.to_string(), lease };
-                        let (worlds, game) = (worlds.clone(), game.clone());
+                        let worlds = worlds.clone();
+                        let game = game.clone();
                         joining.spawn(async move { worlds.join(WorldRef { game, id: wanted.world }, join).await });
                         None
                     }

@@ -28,26 +28,28 @@ const REPORT_PERIOD: Duration = Duration::from_millis(100);
 /// Nothing more is run while this much waits to be sent.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 const MAX_HELD_BYTES: usize = 512 << 20;
-/// How busy the machine was is forgotten after this long, so that a component which has left for that is tried again.
+/// A component's measured wait is forgotten after this long, so that one that left a busy machine is tried again.
 const WAIT_EXPIRY: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 struct Running {
     pipeline: Pipeline,
-    /// What it has the modules for, and what it ran in the newest pass.
+    /// The components that the worker has the modules for.
     movable: Mask,
+    /// The components that the worker runs in the newest pass.
     remote: Mask,
     /// Whether the first pass has come, and whether the last one has.
     has_begun: bool,
     is_over: bool,
     passes: u64,
-    /// The seconds from the start of each component's run to the next turn. A busy machine makes them longer than its CPU time.
+    /// The seconds from the start of each component's run to the next poll. On a busy machine they exceed its CPU time.
     waits: Vec<Option<f32>>,
     ran: Vec<Instant>,
     last_run: Option<usize>,
     report_at: Instant,
 }
 
+/// The workload that runs a component group behind a worker's end of its lease.
 #[derive(Debug)]
 pub struct ComponentServer {
     lease: LeaseServer<Module>,
@@ -56,7 +58,7 @@ pub struct ComponentServer {
     offers: usize,
     /// `None` until the graph has come, and after the lease has ended.
     running: Option<Running>,
-    /// When its work was last counted, and the passes by then.
+    /// When the work was last counted, and the number of passes by then.
     counted: (Instant, u64),
 }
 
@@ -72,7 +74,8 @@ impl Running {
         } else if self.pipeline.under_way() > 2 * MAX_DEPTH {
             return Err(Malformed(format!("over {MAX_DEPTH} passes are under way")));
         }
-        (self.remote, self.is_over) = (begin.remote, begin.is_last);
+        self.remote = begin.remote;
+        self.is_over = begin.is_last;
         self.pipeline.begin(begin, &Vec::new(), false);
         Ok(())
     }
@@ -145,7 +148,7 @@ impl ComponentServer {
         }
     }
 
-    /// What is on its way to or from the instances.
+    /// The memory of the values and modules that are on their way to or from the instances.
     fn in_flight_bytes(&self) -> usize {
         let passes = self.running.as_ref().map_or(0, |running| running.pipeline.held_bytes());
         passes + self.value_channel.held_bytes() + self.lease.downloader.held_bytes()

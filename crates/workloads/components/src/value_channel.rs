@@ -24,7 +24,7 @@ pub(crate) const MAX_PROBE_BYTES: u32 = 32 << 10;
 pub(crate) struct ValueChannel {
     /// Estimates the link towards this end.
     pub(crate) bandwidth: BandwidthEstimator,
-    /// The last value of each wire, each way.
+    /// The last value that was sent on each wire, and the last that was received.
     sent: Values,
     received: Values,
 }

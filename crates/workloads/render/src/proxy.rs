@@ -26,33 +26,38 @@ const INPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// After this long, the focus is chosen without the groups that have not shown up.
 const FOCUS_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The groups and the world that a client has asked to see.
 #[derive(Debug)]
 struct ViewedScene {
     groups: Vec<GroupSource>,
     world: Option<WorldSource>,
     renderable_cache: RenderableCache,
-    /// Chosen once, so that the standing does not keep changing.
+    /// The centre and radius of the scene. It is chosen once, so that the stream's status does not keep changing.
     focus: Vec<f32>,
     began: Instant,
     last_frame: Instant,
     objects: usize,
 }
 
+/// A render proxy: the workload that views groups or a world, and streams draw lists of them to a thin client.
 #[derive(Debug)]
 pub struct Proxy {
     streamer: FrameStreamer,
     scene: Option<ViewedScene>,
-    /// From what it views, each with its way's lease.
+    /// The packets from what the proxy views, each with its time of arrival and the lease id of its route.
     inbox: Vec<(Instant, u32, Bytes)>,
     period: Duration,
     next_frame: Instant,
     frames: u64,
     cost: Duration,
-    /// When its work was last asked for, and the frames since, in all and late.
-    counted: (Instant, u32, u32),
+    /// When the work was last counted.
+    counted_at: Instant,
+    /// The frames since the work was last counted, and how many of them were late.
+    recent_frames: u32,
+    late_frames: u32,
 }
 
-/// The middle and the radius of what can move, leaving out strays, or else of everything.
+/// The centre and radius of the objects that can move, or of everything if none can. Outliers are left out.
 fn focus(objects: &[SceneObject<'_>]) -> Vec<f32> {
     let loose: Vec<Vec3> = objects
         .iter()
@@ -110,12 +115,12 @@ impl ViewedScene {
     ) -> Result<(), Malformed> {
         let time = (now, now.saturating_duration_since(std::mem::replace(&mut self.last_frame, now)));
         let mut send = |route: &Ticket, packet| emit(Endpoint::Viewed(route.clone()), packet);
-        self.groups
-            .iter_mut()
-            .for_each(|group| group.frame(time, (&mut self.renderable_cache, store), &mut send));
-        self.world
-            .iter_mut()
-            .try_for_each(|world| world.frame(time, (&mut self.renderable_cache, store), &mut send))?;
+        for group in &mut self.groups {
+            group.frame(time, (&mut self.renderable_cache, store), &mut send);
+        }
+        if let Some(world) = &mut self.world {
+            world.frame(time, (&mut self.renderable_cache, store), &mut send)?;
+        }
         self.renderable_cache.check()?;
 
         let mut objects = Vec::with_capacity(self.objects);
@@ -173,10 +178,11 @@ impl Proxy {
             let Some(ViewedScene { groups, world, .. }) = &mut self.scene else { continue };
             match world.as_mut().filter(|world| world.has_lease(lease)) {
                 Some(world) => world.receive(at, packet, store)?,
-                None => groups
-                    .iter_mut()
-                    .filter(|group| group.has_lease(lease))
-                    .for_each(|group| group.receive(at, lease, packet.clone())),
+                None => {
+                    for group in groups.iter_mut().filter(|group| group.has_lease(lease)) {
+                        group.receive(at, lease, packet.clone());
+                    }
+                }
             }
         }
         Ok(())
@@ -193,13 +199,13 @@ impl Proxy {
         self.read(now, store)?;
         let Some(scene) = &mut self.scene else { return Ok(()) };
         if let Some(world) = &mut scene.world {
-            world.steer(&self.streamer.inputs.1, now < self.streamer.lease.last_heard() + INPUT_TIMEOUT);
+            world.steer(&self.streamer.inputs, now < self.streamer.lease.last_heard() + INPUT_TIMEOUT);
         }
         scene.frame(now, &mut self.streamer, store, emit)?;
         self.frames += 1;
         self.cost = (7 * self.cost + stopwatch().saturating_sub(began)) / 8;
-        self.counted.1 += 1;
-        self.counted.2 += u32::from(now > self.next_frame + self.period);
+        self.recent_frames += 1;
+        self.late_frames += u32::from(now > self.next_frame + self.period);
         Ok(())
     }
 }
@@ -217,7 +223,9 @@ impl Workload for Proxy {
             next_frame: now,
             frames: 0,
             cost: Duration::ZERO,
-            counted: (now, 0, 0),
+            counted_at: now,
+            recent_frames: 0,
+            late_frames: 0,
         }
     }
 
@@ -227,7 +235,7 @@ impl Workload for Proxy {
             Endpoint::Viewed(route) if !self.lease().has_ended() => {
                 self.inbox.push((now, route.lease, packet))
             }
-            // It is no failure of the lease's that a world is full or gone.
+            // A world that is full or gone ends the lease, but does not count as the lease's failure.
             Endpoint::ViewRefused => {
                 self.lease_mut().end(now, Body::Failed(String::from_utf8_lossy(&packet).into()))
             }
@@ -266,7 +274,8 @@ impl Workload for Proxy {
     }
 
     fn last_step(&self) -> Option<Step<'_>> {
-        let (epoch, tick) = (self.streamer.lease.channel.epoch(), Tick(self.frames));
+        let epoch = self.streamer.lease.channel.epoch();
+        let tick = Tick(self.frames);
         self.scene.as_ref().map(|_| Step {
             epoch,
             tick,
@@ -277,7 +286,9 @@ impl Workload for Proxy {
     }
 
     fn take_work_stats(&mut self, now: Instant) -> WorkStats {
-        let (then, frames, late) = std::mem::replace(&mut self.counted, (now, 0, 0));
+        let then = std::mem::replace(&mut self.counted_at, now);
+        let frames = std::mem::take(&mut self.recent_frames);
+        let late = std::mem::take(&mut self.late_frames);
         WorkStats {
             awake: self.scene.as_ref().map_or(0, |scene| scene.objects),
             ticks_per_second: frames as f32 / now.saturating_duration_since(then).as_secs_f32().max(1e-3),

@@ -15,7 +15,8 @@ use super::{
 };
 
 fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
-    let (mesh, walls) = (read_navmesh(level, &BakeSettings::default())?, Walls::read(level)?);
+    let mesh = read_navmesh(level, &BakeSettings::default())?;
+    let walls = Walls::read(level)?;
     let trips = Trips::new(&mesh, agents, f32::INFINITY, seed)?;
     let free = trips.starts.iter().zip(&trips.goals).map(|(start, goal)| {
         Ok(length(&mesh.path(*start, *goal, PathOptions::default().radius(RADIUS))?) / SPEED)
@@ -24,8 +25,9 @@ fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
     let deadlines: Vec<_> =
         free_s.iter().map(|free_s| ((3.0 * free_s + 10.0) * TICK_HZ as f32) as u32).collect();
 
-    let (mut run, mut tally, mut in_wall) =
-        (Run::new(&mesh, &trips)?, Tally::new(agents), vec![false; agents]);
+    let mut run = Run::new(&mesh, &trips)?;
+    let mut tally = Tally::new(agents);
+    let mut in_wall = vec![false; agents];
     while tally
         .arrivals
         .iter()
@@ -57,7 +59,7 @@ fn measure(level: &Path, agents: usize, seed: u64) -> Result<Value> {
     }))
 }
 
-/// The dungeon gets a tenth of `agents`.
+/// Runs `agents` agents on a large grid map, and a tenth as many in the dungeon.
 pub(super) fn run(agents: usize, data: &Path, seed: u64) -> Result<Value> {
     let mut runs = Map::new();
     for (name, file, agents) in [

@@ -19,7 +19,7 @@ pub(super) struct BaselineProgram {
 }
 
 impl BaselineProgram {
-    /// `flags` are the compiler's, and `package` is the Debian one that they need.
+    /// Builds `source` and starts it. `flags` are the compiler's, and `package` is the Debian package that they need.
     pub(super) fn start(source: &str, flags: &[&str], package: &str, arguments: &[&str]) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let [header, file, program] =
@@ -46,7 +46,7 @@ impl BaselineProgram {
         sent.and_then(|()| self.input.flush()).context(STOPPED)
     }
 
-    /// Sends their count, and then them.
+    /// Sends the count of `numbers`, and then the numbers.
     pub(super) fn send_list(&mut self, numbers: impl IntoIterator<Item = f32>) -> Result<()> {
         let numbers = Vec::from_iter(numbers);
         self.send([numbers.len() as f32].into_iter().chain(numbers))

@@ -20,7 +20,7 @@ use super::{
 
 /// The furthest that a goal is from its start, as the crow flies.
 const REACH: f32 = 80.0;
-/// The steps that each side takes in its turn. Turns give both the same share of a noisy machine.
+/// The steps that each side takes in its turn. Taking turns gives both the same share of a noisy machine.
 const TURN: u32 = 6;
 const SCALING_SECONDS: u32 = 15;
 
@@ -28,14 +28,15 @@ const SCALING_SECONDS: u32 = 15;
 fn floor(grid: &Grid) -> Vec<[Vec3; 3]> {
     let mut triangles = Vec::new();
     for (z, row) in grid.rows().enumerate() {
-        row.chunk_by(|a, b| a == b).fold(0, |left, run| {
-            // A hair short of its cells, so that Recast does not fill the next ones too.
+        let mut left = 0;
+        for run in row.chunk_by(|a, b| a == b) {
+            // A run stops just short of its cells' edges, so that Recast does not fill the next cells too.
             let [xs, zs] =
                 [[left, left + run.len()], [z, z + 1]].map(|[from, to]| [from as f32, to as f32 - 0.01]);
             let [a, b, c, d] = [(0, 0), (0, 1), (1, 1), (1, 0)].map(|(x, z)| Vec3::new(xs[x], 0.0, zs[z]));
             triangles.extend([[a, b, c], [a, c, d]].into_iter().filter(|_| run[0]));
-            left + run.len()
-        });
+            left += run.len();
+        }
     }
     triangles
 }
@@ -47,10 +48,15 @@ fn beside_detour(level: &Path, agents: usize, length: Duration, seed: u64) -> Re
     let mut detour = detour::start("crowd", &floor(&Grid::read(&files::read(level)?)?), RADIUS, &ends)?;
     detour.send([SPEED, ACCELERATION, 1.0 / TICK_HZ as f32])?;
 
-    let (mut run, mut detour_s, mut planned_at) = (Run::new(&mesh, &trips)?, 0.0, None);
-    let (mut ours, mut theirs) = (Tally::new(agents), Tally::new(agents));
+    let mut run = Run::new(&mesh, &trips)?;
+    let mut detour_s = 0.0;
+    let mut planned_at = None;
+    let mut ours = Tally::new(agents);
+    let mut theirs = Tally::new(agents);
     while u64::from(run.steps / TICK_HZ) < length.as_secs() {
-        (0..TURN).for_each(|_| run.step());
+        for _ in 0..TURN {
+            run.step();
+        }
         ours.watch(run.steps, &run.positions, &trips.goals);
         planned_at = planned_at.or(run.crowd.has_planned().then_some(run.steps));
         detour.send([TURN as f32])?;
@@ -91,9 +97,10 @@ fn in_town(agents: usize, seed: u64) -> Result<Run> {
     Run::new(&mesh, &Trips::new(&mesh, agents, REACH, seed)?)
 }
 
-/// A crowd and one of ten times the size, each in a town of its own.
+/// Measures a crowd, and one of ten times the size, each in a town of its own.
 fn scaling(agents: usize, seed: u64) -> Result<Value> {
-    let (mut runs, mut memory_mb) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut memory_mb = Vec::new();
     for agents in [agents, 10 * agents] {
         let flags = ["crowd-memory", "--json", &format!("--objects={agents}"), &format!("--seed={seed}")];
         let child = Command::new(std::env::current_exe()?).args(flags).stderr(Stdio::inherit()).output()?;
@@ -103,7 +110,11 @@ fn scaling(agents: usize, seed: u64) -> Result<Value> {
         runs.push(in_town(agents, seed)?);
     }
     while runs[0].steps < SCALING_SECONDS * TICK_HZ {
-        runs.iter_mut().for_each(|run| (0..TICK_HZ / 2).for_each(|_| run.step()));
+        for run in &mut runs {
+            for _ in 0..TICK_HZ / 2 {
+                run.step();
+            }
+        }
     }
     let step_ms: Vec<_> =
         runs.iter().map(|run| run.cost.as_secs_f64() * 1e3 / f64::from(run.steps)).collect();

@@ -21,12 +21,13 @@ const WORKERS_EACH: usize = 4;
 const RATE: usize = 10_000;
 const SECONDS: usize = 5;
 
+/// The situation in which decisions are timed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum SiteMix {
     /// Each game has measured as many sites as a report holds.
     Measured,
     Unmeasured,
-    /// No site has room.
+    /// No site has free capacity.
     Full,
     /// The clouds are full, and every other site is a peer that one of them relays for.
     Peers,
@@ -71,7 +72,8 @@ fn status(case: SiteMix, index: usize, random: &mut fastrand::Rng) -> SiteStatus
     let mut status =
         SiteStatus { site: Some(site(index, tier)), workers: workers.collect(), ..SiteStatus::default() };
     if tier == Tier::Peer {
-        let (caller, relay) = (Some(Caller { game: "game".into(), session: name(index) }), index % CLOUDS);
+        let caller = Some(Caller { game: "game".into(), session: name(index) });
+        let relay = index % CLOUDS;
         status.site = Some(Site { relay: Some(site(relay, Tier::Cloud).into()), ..site(index, tier) });
         status.peer_status =
             Some(PeerStatus { caller, uplink: Some(link(relay, random)), ..PeerStatus::default() });
@@ -80,7 +82,9 @@ fn status(case: SiteMix, index: usize, random: &mut fastrand::Rng) -> SiteStatus
 }
 
 fn request(case: SiteMix, session: usize, random: &mut fastrand::Rng) -> Vec<u8> {
-    let (name, kind, first) = ("pile".into(), "physics".into(), random.usize(..SITES));
+    let name = "pile".into();
+    let kind = "physics".into();
+    let first = random.usize(..SITES);
     let group =
         Group { name, kind, objects: 500, awake: 500, tick_hz: 60, allows_peers: true, ..Group::default() };
     let measured = match case {
@@ -99,21 +103,28 @@ fn request(case: SiteMix, session: usize, random: &mut fastrand::Rng) -> Vec<u8>
 
 /// The decisions in a second of CPU time, from a request's bytes to those of its answer.
 fn rate(case: SiteMix, signer: &Signer) -> Result<f64> {
-    let (mut scheduler, mut random, start) =
-        (Scheduler::default(), fastrand::Rng::with_seed(1), Instant::now());
+    let mut scheduler = Scheduler::default();
+    let mut random = fastrand::Rng::with_seed(1);
+    let start = Instant::now();
     let default_profile =
         Profile { quota: Quota { groups: Some(u32::MAX), cores: None }, peers: true, ..Profile::default() };
     let profiles = Profiles { default_profile, ..Profiles::default() };
-    (0..SITES).for_each(|site| scheduler.on_site_status(start, status(case, site, &mut random)));
-    let (mut cpu, mut granted, count) = (Duration::ZERO, 0, SECONDS * RATE / MAX_ROUND * MAX_ROUND);
+    for site in 0..SITES {
+        scheduler.on_site_status(start, status(case, site, &mut random));
+    }
+    let mut cpu = Duration::ZERO;
+    let mut granted = 0;
+    let count = SECONDS * RATE / MAX_ROUND * MAX_ROUND;
     for first in (0..count).step_by(MAX_ROUND) {
         let now = start + Duration::from_secs_f64(first as f64 / RATE as f64);
         let reporting = first * SITES / RATE..(first + MAX_ROUND) * SITES / RATE;
-        let news: Vec<_> = reporting.map(|site| status(case, site % SITES, &mut random)).collect();
+        let statuses: Vec<_> = reporting.map(|site| status(case, site % SITES, &mut random)).collect();
         let round: Vec<_> =
             (first..first + MAX_ROUND).map(|session| request(case, session, &mut random)).collect();
         let clock = cpu_time::ThreadTime::now();
-        news.into_iter().for_each(|status| scheduler.on_site_status(now, status));
+        for status in statuses {
+            scheduler.on_site_status(now, status);
+        }
         let round =
             round.iter().map(|bytes| Ok(((), OffloadRequest::decode(&bytes[..])?))).collect::<Result<_>>()?;
         for served in scheduler.serve(now, &profiles, round) {
@@ -141,7 +152,9 @@ pub(super) fn run() -> Result<Value> {
         peer: None,
     };
     let clock = cpu_time::ThreadTime::now();
-    (0..RATE).for_each(|_| _ = std::hint::black_box(signer.grant(&grant)));
+    for _ in 0..RATE {
+        _ = std::hint::black_box(signer.grant(&grant));
+    }
     let signatures = RATE as f64 / clock.elapsed().as_secs_f64();
     let mut cases = Map::new();
     for case in [SiteMix::Measured, SiteMix::Unmeasured, SiteMix::Full, SiteMix::Peers] {

@@ -7,7 +7,7 @@ use super::baseline::BaselineProgram;
 
 const CELL_SIZE: f32 = 0.25;
 
-/// Starts it on a level and some problems. `job` is `paths` or `crowd`.
+/// Starts the Detour program, and sends it a level and some problems. `job` is `paths` or `crowd`.
 pub(super) fn start(
     job: &str,
     triangles: &[[Vec3; 3]],

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::is_remote;
 
-/// The boxes have landed by then, and a worker has them if it is to.
+/// After this long the boxes have landed, and a group that is pinned to a worker has reached it.
 const SETTLING: Duration = Duration::from_secs(3);
 
 /// CPU seconds for each simulated second, so that a game which falls behind does not look cheaper.
@@ -20,7 +20,8 @@ fn cores(access: Access, pin: Pin, scene: &Scene, length: Duration) -> Result<f6
     while game.wall < SETTLING {
         game.frame()?;
     }
-    let (cpu, began) = (ProcessTime::now(), game.status()?.time);
+    let cpu = ProcessTime::now();
+    let began = game.status()?.time;
     while game.wall < SETTLING + length {
         game.frame()?;
     }
@@ -32,7 +33,7 @@ pub(super) fn run(scene: &Scene, length: Duration) -> Result<Value> {
     let local = cores(Access::offline(), Pin::Local, scene, length)?;
     let stack = Stack::dev(&std::env::current_exe()?, &["--cpu-budget=2"])?;
     let offloaded = cores(stack.access(), Pin::Remote, scene, length)?;
-    // Only the ball, which leaves the cost of waking for frames and packets.
+    // This scene has only the ball, which leaves just the cost of waking for frames and packets.
     let empty = cores(
         stack.access(),
         Pin::Remote,

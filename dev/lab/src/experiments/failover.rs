@@ -35,8 +35,8 @@ fn figures(seen: &Smoothness, game: &Game) -> Value {
 
 fn kill(mut stack: Stack, victim: &str, scene: &Scene) -> Result<Value> {
     tracing::info!("killing {victim}");
-    let (mut game, mut seen) =
-        (offloaded(&stack, scene, Throttle::Process(CPU_SHARE), Pin::Auto)?, Smoothness::default());
+    let mut game = offloaded(&stack, scene, Throttle::Process(CPU_SHARE), Pin::Auto)?;
+    let mut seen = Smoothness::default();
     stack.server(victim).kill();
     seen.play_for(&mut game, OUTAGE)?;
     let waited = std::thread::scope(|scope| {
@@ -53,7 +53,8 @@ fn kill(mut stack: Stack, victim: &str, scene: &Scene) -> Result<Value> {
 
 /// Takes a group back, sends it out and moves it to a second worker, in a game that is not throttled.
 fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
-    let (mut game, mut runs) = (offloaded(&stack, scene, Throttle::None, Pin::Remote)?, Map::new());
+    let mut game = offloaded(&stack, scene, Throttle::None, Pin::Remote)?;
+    let mut runs = Map::new();
     for name in ["back", "steady_local", "out", "drain"] {
         tracing::info!("{name}");
         match name {
@@ -72,9 +73,11 @@ fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
             }
             _ => {}
         }
-        let (mut seen, stalled) = (Smoothness::default(), game.status()?.stalled);
+        let mut seen = Smoothness::default();
+        let stalled = game.status()?.stalled;
         seen.play_for(&mut game, OUTAGE)?;
-        let (mut figures, status) = (figures(&seen, &game), game.status()?);
+        let mut figures = figures(&seen, &game);
+        let status = game.status()?;
         figures["placement"] = status.placement.to_string().into();
         figures["stalled_ms"] = ((status.stalled - stalled).as_secs_f64() * 1e3).into();
         figures["longest_sdk_call_ms"] = (seen.longest_sdk_call.as_secs_f64() * 1e3).into();
@@ -84,7 +87,8 @@ fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
 }
 
 pub(super) fn run(scene: &Scene) -> Result<Value> {
-    let (program, mut kills) = (std::env::current_exe()?, Map::new());
+    let program = std::env::current_exe()?;
+    let mut kills = Map::new();
     for victim in [worker(scene), "gateway", "nats", "redis", "decision"] {
         kills.insert(victim.into(), kill(Stack::services(&program)?, victim, scene)?);
     }

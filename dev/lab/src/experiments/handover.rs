@@ -15,12 +15,12 @@ const ROUNDS: usize = 3;
 /// The game plays alone for this long first, as it does before it asks for help.
 const ALONE: Duration = Duration::from_secs(3);
 
-/// The worker is new, so a crowd's mesh has to be sent too.
+/// Times one hand-over. The worker is new, so a crowd's mesh has to be sent too.
 fn once(scene: &Scene, rtt: Duration) -> Result<Duration> {
     let stack = Stack::dev(&std::env::current_exe()?, &[])?;
     let options = GroupOptions { pin: Pin::Local, ..GroupOptions::default() };
     let mut weak_run =
-        WeakRun::start(stack.access(), EmulatedLink::default().rtt(rtt), (scene, options), CPU_SHARE)?;
+        WeakRun::start(stack.access(), EmulatedLink::default().rtt(rtt), scene, options, CPU_SHARE)?;
     loop {
         ensure!(weak_run.game.wall < PATIENCE, "no worker took the group");
         if weak_run.game.wall >= ALONE && weak_run.game.session.connection().is_some() {
@@ -36,9 +36,9 @@ fn once(scene: &Scene, rtt: Duration) -> Result<Duration> {
     }
 }
 
-/// Each scene comes with its name, and the round trips that it is allowed.
+/// Times hand-overs of `scenes`. Each comes with its name, and the number of round trips that it is allowed.
 pub(super) fn run(mut scenes: Vec<(&str, Scene, u32)>, only: &[String]) -> Result<Value> {
-    super::choose(&mut scenes, only, |scene| scene.0.into())?;
+    super::choose(&mut scenes, only, |(name, ..)| name.to_string())?;
     let mut figures = json!({});
     for (name, scene, trips) in &scenes {
         let mut runs = Map::new();
@@ -50,7 +50,8 @@ pub(super) fn run(mut scenes: Vec<(&str, Scene, u32)>, only: &[String]) -> Resul
                 .context(name.to_string())?;
             times.sort();
             let ms = |time: Duration| time.as_secs_f64() * 1e3;
-            let (median, longest) = (ms(times[ROUNDS / 2]), ms(times[ROUNDS - 1]));
+            let median = ms(times[ROUNDS / 2]);
+            let longest = ms(times[ROUNDS - 1]);
             let run = json!({ "median_ms": median, "longest_ms": longest, "beyond_round_trips_ms": longest - ms(rtt * *trips) });
             runs.insert(format!("rtt_{}ms", rtt.as_millis()), run);
         }

@@ -47,7 +47,7 @@ use fogline_sample::{
 use fogline_sdk::Placement;
 use serde_json::Value;
 
-/// The weak device of the experiments.
+/// The share of a core that the experiments' weak device has.
 const CPU_SHARE: f32 = 0.15;
 const BOXES: u32 = 1_000;
 const AGENTS: u32 = 5_000;
@@ -156,7 +156,8 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Partition => 1,
         _ => 30,
     });
-    let (length, seed) = (Duration::from_secs(seconds.into()), settings.seed);
+    let length = Duration::from_secs(seconds.into());
+    let seed = settings.seed;
     let objects = |usual: u32| settings.objects.unwrap_or(usual) as usize;
     let scene = |usual: SceneName| {
         let name = settings.scene.unwrap_or(usual);
@@ -233,7 +234,9 @@ fn choose<T>(runs: &mut Vec<T>, only: &[String], name: impl Fn(&T) -> String) ->
 fn print_table(path: &str, value: &Value) {
     match value {
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, value)| print_table(&format!("{path}.{name}"), value))
+            for (name, value) in fields {
+                print_table(&format!("{path}.{name}"), value);
+            }
         }
         Value::Number(number) if number.is_f64() => {
             println!("{:<63} {:.3}", &path[1..], number.as_f64().unwrap_or_default())

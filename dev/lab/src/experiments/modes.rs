@@ -14,11 +14,12 @@ use serde_json::{Map, Value, json};
 
 use super::{CPU_SHARE, Smoothness};
 
-/// Each is played this often, in turn, because one run on a shared machine says little.
+/// Each mode is played this often, in turn, because one run on a shared machine says little.
 const ROUNDS: usize = 3;
 
-/// The scene fills in the first two thirds of a run.
-fn play(access: Access, scene: &Scene, (pin, mode): (Pin, Mode), length: Duration) -> Result<[f64; 3]> {
+/// Plays a scene that fills in the first two thirds of the run. Returns three means over the last third: the frame
+/// rate, the share of time offloaded, and the share of objects inside the arena's walls.
+fn play(access: Access, scene: &Scene, pin: Pin, mode: Mode, length: Duration) -> Result<[f64; 3]> {
     let mut game = Game::new(Config::new(access), Throttle::Process(CPU_SHARE))?;
     game.add(scene.clone(), GroupOptions { pin, mode, ..GroupOptions::default() })?;
     game.spawning = length * 2 / 3;
@@ -43,18 +44,16 @@ pub(super) fn run(scene: &Scene, length: Duration) -> Result<Value> {
     if let Scene::Crowd(_) = scene {
         modes.extend([("paths", (Pin::Auto, Mode::Paths)), ("paths_pinned", (Pin::Remote, Mode::Paths))]);
     }
-    let (stack, mut sums) = (Stack::dev(&std::env::current_exe()?, &[])?, vec![[0.0; 3]; modes.len()]);
-    for (at, (name, mode)) in modes.iter().enumerate().cycle().take(ROUNDS * modes.len()) {
-        let figures = play(
-            if mode.0 != Pin::Local { stack.access() } else { Access::offline() },
-            scene,
-            *mode,
-            length,
-        )?;
+    let stack = Stack::dev(&std::env::current_exe()?, &[])?;
+    let mut sums = vec![[0.0; 3]; modes.len()];
+    for (at, &(name, (pin, mode))) in modes.iter().enumerate().cycle().take(ROUNDS * modes.len()) {
+        let access = if pin != Pin::Local { stack.access() } else { Access::offline() };
+        let figures = play(access, scene, pin, mode, length)?;
         tracing::info!("{name}: {:.1} FPS", figures[0]);
         sums[at] = std::array::from_fn(|figure| sums[at][figure] + figures[figure] / ROUNDS as f64);
     }
-    let (mut figures, mut runs) = (json!({}), Map::new());
+    let mut figures = json!({});
+    let mut runs = Map::new();
     for ((name, _), [fps, helped, in_place]) in modes.iter().zip(&sums) {
         figures[format!("{name}_fps")] = (*fps).into();
         runs.insert(

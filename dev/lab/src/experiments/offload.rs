@@ -14,10 +14,12 @@ const GOOD_FPS: u32 = 58;
 
 fn play(access: Access, pin: Pin, scene: &Scene, length: Duration) -> Result<Value> {
     let mut game = Game::start(Config::new(access), pin, scene, Throttle::Process(CPU_SHARE))?;
-    let (mut seen, cpu) = (Smoothness::default(), cpu_time::ProcessTime::now());
+    let mut seen = Smoothness::default();
+    let cpu = cpu_time::ProcessTime::now();
     seen.play_for(&mut game, length)?;
     let fps: Vec<_> = game.seconds.iter().map(|second| second.fps).collect();
-    let (good, later) = (fps.iter().position(|fps| *fps >= GOOD_FPS), &fps[fps.len() / 3..]);
+    let good = fps.iter().position(|fps| *fps >= GOOD_FPS);
+    let later = &fps[fps.len() / 3..];
     let link = game.status()?.link;
     Ok(json!({
         "fps": f64::from(later.iter().sum::<u32>()) / later.len() as f64,

@@ -12,13 +12,15 @@ use super::{CPU_SHARE, PATIENCE, choose, quantile, worst};
 
 const ROUNDS: usize = 5;
 const RTT: Duration = Duration::from_millis(20);
-/// Wide enough to rule out no placement that could be the best.
+/// This limit is wide enough to rule out no placement that could be the best.
 const LATENCY_LIMIT: Duration = Duration::from_millis(250);
-/// From the hand-over. Each run is a new group, so the automatic one starts with nothing measured.
+/// The wait after the hand-over. Each run is a new group, so the automatic placement starts with nothing measured.
 const SETTLING: Duration = Duration::from_millis(700);
-/// A machine's speed wanders by more than the best placements differ. So a run that is within the first share of
-/// the best so far, and each automatic one, goes on for the second times its length again.
-const CONTENDER: (f64, u32) = (0.8, 6);
+/// A machine's speed wanders by more than the best placements differ. So each automatic run is extended, as is any
+/// run that reaches this share of the best rate so far.
+const CONTENDER_SHARE: f64 = 0.8;
+/// An extended run goes on for this many times its length again.
+const EXTENSION: u32 = 6;
 
 /// A bit for each component on the worker, or `None` for the SDK's choice.
 type PlacementMask = Option<usize>;
@@ -27,7 +29,7 @@ fn group() -> GroupConfig {
     GroupConfig::new("herd").pin(Pin::Remote).tick_hz(240)
 }
 
-/// The passes a second, and where the components ended up. `best` is the most so far.
+/// Returns the passes a second, and which components ended up on the worker. `best` is the highest rate so far.
 fn measure(
     game: &mut HerdGame,
     graph: &Graph,
@@ -52,9 +54,10 @@ fn measure(
         ensure!(game.wall < began + PATIENCE, "no worker took the group");
         game.frame()?;
     }
-    // It is timed from one output to another, so that a slow placement's rate is not rounded.
+    // A run is timed from one output to another, so that a slow placement's rate is not rounded.
     let mut play_until = |time: Duration| -> Result<(usize, Duration)> {
-        let (began, mut passes) = (game.wall, 0);
+        let began = game.wall;
+        let mut passes = 0;
         loop {
             let finished = game.frame()?.len();
             passes += finished;
@@ -65,17 +68,18 @@ fn measure(
     };
     play_until(SETTLING)?;
     let (mut passes, mut took) = play_until(length)?;
-    if choice.is_none() || passes as f64 / took.as_secs_f64() >= CONTENDER.0 * best {
-        let (more, longer) = play_until(length * CONTENDER.1)?;
-        (passes, took) = (passes + more, took + longer);
+    if choice.is_none() || passes as f64 / took.as_secs_f64() >= CONTENDER_SHARE * best {
+        let (more, longer) = play_until(length * EXTENSION)?;
+        passes += more;
+        took += longer;
     }
-    let news = std::iter::from_fn(|| game.session.next_event()).last().map(|event| event.to_string());
-    ensure!(is_remote(game), "the group lost its worker: {}", news.unwrap_or_default());
+    let last_event = std::iter::from_fn(|| game.session.next_event()).last().map(|event| event.to_string());
+    ensure!(is_remote(game), "the group lost its worker: {}", last_event.unwrap_or_default());
     Ok((passes as f64 / took.as_secs_f64(), game.remote()?))
 }
 
 fn median(runs: &[(f64, String)]) -> f64 {
-    quantile(&mut Vec::from_iter(runs.iter().map(|run| run.0)), 0.5).unwrap_or(0.0)
+    quantile(&mut Vec::from_iter(runs.iter().map(|(rate, _)| *rate)), 0.5).unwrap_or(0.0)
 }
 
 fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed: u64) -> Result<Value> {
@@ -84,8 +88,8 @@ fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed:
     let mut game = HerdGame::new(config, Some(link), Some(CPU_SHARE), group(), graph.clone())?.uncapped();
     let mut choices: Vec<PlacementMask> =
         (0..1 << MOVABLE_COMPONENTS.len()).map(Some).chain([None]).collect();
-    let (mut runs, mut random) =
-        (std::collections::BTreeMap::<_, Vec<_>>::new(), fastrand::Rng::with_seed(seed));
+    let mut runs = std::collections::BTreeMap::<_, Vec<_>>::new();
+    let mut random = fastrand::Rng::with_seed(seed);
     for _ in 0..ROUNDS {
         random.shuffle(&mut choices);
         for choice in &choices {
@@ -113,8 +117,9 @@ fn at_rate(stack: &Stack, graph: &Graph, kilobytes: u32, length: Duration, seed:
 
 /// How soon the placement follows a link that drops from 1,000 to 100 kB/s, and whether that changes any output.
 fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
-    let (drop_ms, end) = (5_000, Duration::from_secs(10));
-    // Each is a moment at which 1,500 bytes may cross.
+    let drop_ms = 5_000;
+    let end = Duration::from_secs(10);
+    // The link's capacity, as the milliseconds at which 1,500 bytes may cross.
     let moments: Vec<u32> =
         (0..drop_ms * 2 / 3).map(|at| at * 3 / 2).chain((drop_ms..60_000).step_by(15)).collect();
     let link = EmulatedLink::default().rtt(RTT).capacity(&moments, &moments);
@@ -123,14 +128,16 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
             .uncapped();
     // Keeping every vertex would take gigabytes.
     let checksum = |output: &Output| output.get("vertices").map(crc32fast::hash);
-    let (dropped, mut placements, mut outputs) =
-        (Duration::from_millis(drop_ms.into()), Vec::new(), Vec::new());
+    let dropped = Duration::from_millis(drop_ms.into());
+    let mut placements = Vec::new();
+    let mut outputs = Vec::new();
     while game.wall < end {
         outputs.extend(game.frame()?.iter().map(checksum));
         placements.push((game.wall, game.remote()?));
     }
     let at = |time: Duration| placements.iter().rfind(|(wall, _)| *wall <= time).map(|(_, names)| names);
-    let (before, after) = (at(dropped), at(Duration::MAX));
+    let before = at(dropped);
+    let after = at(Duration::MAX);
     let settled = placements.iter().rfind(|(_, names)| Some(names) != after).map(|(wall, _)| *wall);
     let mut alone =
         HerdGame::new(Config::new(Access::offline()), None, None, group(), graph.clone())?.uncapped();
@@ -150,7 +157,8 @@ fn narrowing(stack: &Stack, graph: &Graph) -> Result<Value> {
 pub(super) fn run(animals: u32, length: Duration, data: &Path, only: &[String], seed: u64) -> Result<Value> {
     let model = Model::read(&data.join("models/Fox.glb"))?;
     let graph = herd::graph(&Module::new(herd::WASM)?, &model, animals)?.latency_limit(LATENCY_LIMIT);
-    let (mut rates, mut results) = (vec![1_000, 500, 100], Map::new());
+    let mut rates = vec![1_000, 500, 100];
+    let mut results = Map::new();
     choose(&mut rates, only, u32::to_string)?;
     let stack = Stack::components(&std::env::current_exe()?, &["--cpu-budget=2"])?;
     for kilobytes in rates {

@@ -13,16 +13,20 @@ use serde_json::{Map, Value, json};
 use super::{detour, walls::Walls, worst};
 
 const MAPS: [&str; 6] = ["arena", "den312d", "brc202d", "BigGameHunters", "battleground", "AR0011SR"];
-/// Its published lengths are not those of its published map.
+/// The map whose published path lengths do not match the published map.
 const INEXACT: &str = "battleground";
 
 fn grid(level: &Path, is_exact: bool) -> Result<Value> {
-    let (mesh, walls) = (read_navmesh(level, &BakeSettings::default())?, Walls::read(level)?);
-    let (problems, began) = (scenario::read(&level.with_extension("map.scen"))?, Instant::now());
+    let mesh = read_navmesh(level, &BakeSettings::default())?;
+    let walls = Walls::read(level)?;
+    let problems = scenario::read(&level.with_extension("map.scen"))?;
+    let began = Instant::now();
     let answers: Vec<_> =
         problems.iter().map(|problem| mesh.path(problem.from, problem.to, PathOptions::default())).collect();
     let mean_us = began.elapsed().as_secs_f64() * 1e6 / problems.len() as f64;
-    let (mut wrong, mut blocked, mut ratios) = (0, 0, Vec::new());
+    let mut wrong = 0;
+    let mut blocked = 0;
+    let mut ratios = Vec::new();
     for (problem, answer) in problems.iter().zip(answers) {
         let is_open = walls.stands(problem.from, 0.0) && walls.stands(problem.to, 0.0);
         match answer {
@@ -55,14 +59,17 @@ fn grid(level: &Path, is_exact: bool) -> Result<Value> {
 
 fn against_detour(levels: &Path, radius: f32) -> Result<Value> {
     let level = levels.join("nav_test.obj");
-    let (mesh, walls) = (read_navmesh(&level, &BakeSettings::default())?, Walls::read(&level)?);
+    let mesh = read_navmesh(&level, &BakeSettings::default())?;
+    let walls = Walls::read(&level)?;
     let ends: Vec<_> = scenario::read(&levels.join("nav_mesh_test.txt"))?
         .iter()
         .map(|problem| [problem.from, problem.to])
         .collect();
     let mut detour =
         detour::start("paths", &read_level(&level)?.triangles().collect::<Vec<_>>(), radius, &ends)?;
-    let (mut wrong, mut disagreements, mut ratios) = (0, 0, Vec::new());
+    let mut wrong = 0;
+    let mut disagreements = 0;
+    let mut ratios = Vec::new();
     for [from, to] in &ends {
         let [is_found, theirs] =
             detour.next_line()?.try_into().ok().context("Detour's answer is malformed")?;

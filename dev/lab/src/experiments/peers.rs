@@ -15,14 +15,14 @@ use serde_json::{Map, Value, json};
 use super::{CPU_SHARE, Smoothness, failover::worker, is_remote, worst};
 
 const SETTLING: Duration = Duration::from_secs(4);
-/// Each peer is named for its fate.
+/// Each peer is named for the fault that it will get.
 const FATES: [&str; 3] = ["killed", "frozen", "lying"];
 
 fn placement(game: &Game) -> Placement {
     game.status().map_or(Placement::Local, |status| status.placement)
 }
 
-/// Plays on while processes are started.
+/// Keeps playing while `job` starts processes on another thread.
 fn meanwhile(game: &mut Game, job: impl FnOnce() -> io::Result<()> + Send) -> Result<()> {
     std::thread::scope(|scope| {
         let job = scope.spawn(job);
@@ -54,7 +54,9 @@ pub(super) fn run(scene: &Scene) -> Result<Value> {
             _ => Ok(()),
         })?;
         Smoothness::default().play_for(&mut game, SETTLING)?;
-        let (victim, fps, mut seen) = (placement(&game), last_fps(&game), Smoothness::default());
+        let victim = placement(&game);
+        let fps = last_fps(&game);
+        let mut seen = Smoothness::default();
         anyhow::ensure!(victim.is_peer(), "the group had left its peer before that was {fate}");
         match fate {
             "killed" => stack.server(fate).kill(),
@@ -77,10 +79,9 @@ pub(super) fn run(scene: &Scene) -> Result<Value> {
     let is_shedding = |game: &Game| game.status().is_ok_and(|status| status.allowance.is_some());
     let shed = Smoothness::default().play_until(&mut game, "shedding", is_shedding)?;
     Smoothness::default().play_for(&mut game, 2 * SETTLING)?;
-    let (alone, began) = (
-        json!({ "shed_in_s": shed.as_secs_f64(), "fps": last_fps(&game), "objects": game.objects().count() }),
-        game.wall,
-    );
+    let alone =
+        json!({ "shed_in_s": shed.as_secs_f64(), "fps": last_fps(&game), "objects": game.objects().count() });
+    let began = game.wall;
     meanwhile(&mut game, || stack.add("roomy", worker(scene), &[]))?;
     Smoothness::default().play_until(&mut game, "its objects", |game| {
         is_remote(game) && game.objects().count() == scene.objects()

@@ -13,7 +13,8 @@ use super::{Smoothness, worst};
 
 pub(super) fn run(boxes: usize, length: Duration, data: &Path) -> Result<Value> {
     let levels = data.join("levels");
-    let (stack, mut runs) = (Stack::dev(&std::env::current_exe()?, &[])?, Map::new());
+    let stack = Stack::dev(&std::env::current_exe()?, &[])?;
+    let mut runs = Map::new();
     for name in ["flat", "dungeon", "nav_test"] {
         let level =
             (name != "flat").then(|| read_level(&levels.join(name).with_extension("obj"))).transpose()?;
@@ -23,7 +24,8 @@ pub(super) fn run(boxes: usize, length: Duration, data: &Path) -> Result<Value> 
             let mut game =
                 Game::start(Config::new(stack.access()), pin, &Scene::Pile(pile.clone()), Throttle::None)?;
             Smoothness::default().play_for(&mut game, length)?;
-            let (last, status) = (game.seconds.last().context("no second ended")?, game.status()?);
+            let last = game.seconds.last().context("no second ended")?;
+            let status = game.status()?;
             let figures = json!({
                 "placement": last.placement,
                 "objects": last.objects,

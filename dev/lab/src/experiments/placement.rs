@@ -16,7 +16,7 @@ use super::assignment::optimum;
 
 const CLOUDS: [&str; 3] = ["Frankfurt", "Washington", "Singapore"];
 const EDGES: usize = 17;
-/// The clouds have this many between them, and so do the edges.
+/// The clouds have this many slots between them, and so do the edges.
 const SLOTS: usize = 4_000;
 const SESSIONS: usize = 5_000;
 const MAX_RTT_MS: f64 = 100.0;
@@ -50,15 +50,16 @@ fn read(path: &Path) -> Result<Matrix> {
     Ok((names, rtts))
 }
 
-/// The sessions served, and the sum of their round trips.
+/// Places each arrival in turn by `strategy`. Returns the sessions served, and the sum of their round trips.
 fn arrive(
     strategy: Strategy,
     mut sites: SiteIndex,
     rtts_ms: &[Vec<Option<f64>>],
     arrivals: &[usize],
 ) -> (u32, f64) {
-    let (profile, mut sum) =
-        (Profile { strategy, max_rtt_ms: Some(MAX_RTT_MS as f32), ..Profile::default() }, (0, 0.0));
+    let profile = Profile { strategy, max_rtt_ms: Some(MAX_RTT_MS as f32), ..Profile::default() };
+    let mut served = 0;
+    let mut total_ms = 0.0;
     for rtts in arrivals.iter().map(|city| &rtts_ms[*city]) {
         let link = |(site, rtt): (&CandidateSite, &Option<f64>)| {
             Some(Link { site: site.site.name.clone(), rtt_ms: (*rtt)? as f32, ..Link::default() })
@@ -78,18 +79,20 @@ fn arrive(
         };
         if let Some((site, rtt_ms)) = decide(&profile, request, &sites).site {
             sites.update_capacity(site, SiteCapacity::take_slot);
-            sum = (sum.0 + 1, sum.1 + f64::from(rtt_ms));
+            served += 1;
+            total_ms += f64::from(rtt_ms);
         }
     }
-    sum
+    (served, total_ms)
 }
 
-/// For `qoe`, `cloud-first` and the optimum.
+/// Draws sites and sessions at random. Returns the sessions served and the sum of their round trips, for `qoe`,
+/// `cloud-first` and the optimum.
 fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
     let find =
         |city: &&str| names.iter().position(|name| name == city).with_context(|| format!("it lacks {city}"));
-    let (clouds, mut random) =
-        (CLOUDS.iter().map(find).collect::<Result<Vec<_>>>()?, fastrand::Rng::with_seed(seed));
+    let clouds = CLOUDS.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let mut random = fastrand::Rng::with_seed(seed);
     let edges = random.choose_multiple((0..names.len()).filter(|city| !clouds.contains(city)), EDGES);
     let share = |cities: Vec<usize>, tier| {
         let count = cities.len();
@@ -109,9 +112,11 @@ fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
         .collect();
     let rtts_ms: Vec<Vec<_>> =
         matrix.iter().map(|row| places.iter().map(|(city, ..)| row[*city]).collect()).collect();
-    let (arrivals, mut sessions) =
-        ((0..SESSIONS).map(|_| random.usize(..names.len())).collect::<Vec<_>>(), vec![0; names.len()]);
-    arrivals.iter().for_each(|city| sessions[*city] += 1);
+    let arrivals = (0..SESSIONS).map(|_| random.usize(..names.len())).collect::<Vec<_>>();
+    let mut sessions = vec![0; names.len()];
+    for &city in &arrivals {
+        sessions[city] += 1;
+    }
     let accepted: Vec<Vec<_>> = rtts_ms
         .iter()
         .map(|row| row.iter().map(|rtt| rtt.filter(|rtt| *rtt <= MAX_RTT_MS)).collect())
@@ -126,16 +131,22 @@ fn draw((names, matrix): &Matrix, seed: u64) -> Result<[(u32, f64); 3]> {
 }
 
 fn figures(draws: &[[(u32, f64); 3]]) -> Value {
-    let [qoe, cloud_first, optimal] = [0, 1, 2].map(|which| {
-        let (served, total_ms) = draws
-            .iter()
-            .fold((0.0, 0.0), |sum, draw| (sum.0 + f64::from(draw[which].0), sum.1 + draw[which].1));
-        (served / draws.len() as f64, total_ms / served)
-    });
+    let [(qoe_served, qoe_ms), (cloud_first_served, cloud_first_ms), (optimal_served, optimal_ms)] =
+        [0, 1, 2].map(|which| {
+            let mut served = 0.0;
+            let mut total_ms = 0.0;
+            for (count, sum_ms) in draws.iter().map(|draw| draw[which]) {
+                served += f64::from(count);
+                total_ms += sum_ms;
+            }
+            (served / draws.len() as f64, total_ms / served)
+        });
     json!({
-        "qoe_served": qoe.0, "cloud_first_served": cloud_first.0, "optimal_served": optimal.0,
-        "qoe_rtt_ms": qoe.1, "cloud_first_rtt_ms": cloud_first.1, "optimal_rtt_ms": optimal.1,
-        "served_over_optimal": qoe.0 / optimal.0, "rtt_over_optimal": qoe.1 / optimal.1, "rtt_over_cloud_first": qoe.1 / cloud_first.1,
+        "qoe_served": qoe_served, "cloud_first_served": cloud_first_served, "optimal_served": optimal_served,
+        "qoe_rtt_ms": qoe_ms, "cloud_first_rtt_ms": cloud_first_ms, "optimal_rtt_ms": optimal_ms,
+        "served_over_optimal": qoe_served / optimal_served,
+        "rtt_over_optimal": qoe_ms / optimal_ms,
+        "rtt_over_cloud_first": qoe_ms / cloud_first_ms,
     })
 }
 

@@ -1,4 +1,5 @@
-//! What caching saves of a thin client's traffic, and what it spends beside a client that builds its own instructions.
+//! What caching saves of a thin client's traffic, and its CPU time beside that of a client that builds its own draw
+//! list.
 
 use std::{
     hint::black_box,
@@ -33,7 +34,7 @@ struct Scene {
     frames: u32,
 }
 
-/// What a client was sent in each frame, and its inputs then.
+/// The packets that a client received in each frame, and its camera in that frame.
 type Recording = Vec<(Vec<Bytes>, fogline_protocol::render::Camera)>;
 
 impl Scene {
@@ -55,9 +56,14 @@ impl Scene {
             bits_per_second: kbps.map(|kbps| 1e3 * kbps),
             ..Conditions::default()
         };
-        let (mut rig, mut recording) = (Rig::new(link, 1, Wish::default(), None), Recording::new());
+        let mut rig = Rig::new(link, 1, Wish::default(), None);
+        let mut recording = Recording::new();
         rig.streamer.set_caching(caching);
-        let (mut sums, mut cpu) = ([0; 4], Duration::ZERO);
+        let mut batches = 0;
+        let mut draws = 0;
+        let mut triangles = 0;
+        let mut coarseness = 0;
+        let mut cpu = Duration::ZERO;
         for (objects, camera) in self.frames() {
             rig.client.inputs.camera = Some(camera.clone());
             let began = ThreadTime::now();
@@ -65,16 +71,14 @@ impl Scene {
             cpu += began.elapsed();
             recording.push((rig.arrived.clone(), camera));
             for (mesh, instances) in rig.client.batches() {
-                sums = [
-                    sums[0] + 1,
-                    sums[1] + instances.len(),
-                    sums[2] + instances.len() * mesh.triangle_count(),
-                    sums[3],
-                ];
+                batches += 1;
+                draws += instances.len();
+                triangles += instances.len() * mesh.triangle_count();
             }
-            sums[3] += rig.client.status.as_ref().map_or(1, |status| status.coarseness as usize);
+            coarseness += rig.client.status.as_ref().map_or(1, |status| status.coarseness as usize);
         }
-        let [batches, draws, triangles, coarseness] = sums.map(|sum| sum as f64 / f64::from(self.frames));
+        let [batches, draws, triangles, coarseness] =
+            [batches, draws, triangles, coarseness].map(|sum: usize| sum as f64 / f64::from(self.frames));
         let figures = json!({
             "kbps": rig.bytes.iter().sum::<u64>() as f64 * 8e-3 / (FRAME * self.frames).as_secs_f64(),
             "geometry_kb": rig.client.mesh_bytes() as f64 / 1e3,
@@ -84,9 +88,11 @@ impl Scene {
         Ok((figures, recording))
     }
 
-    /// It is given every pose for nothing, though a real one would have to take in the game's state.
+    /// Times a client that builds its own draw list. It gets every pose for free, though a real one would have to
+    /// decode the game's state.
     fn build_locally(&self) -> Result<Duration> {
-        let (mut cpu, mut buffer) = (Duration::ZERO, Vec::<DrawInstance>::new());
+        let mut cpu = Duration::ZERO;
+        let mut buffer = Vec::<DrawInstance>::new();
         for (objects, camera) in self.frames() {
             let began = ThreadTime::now();
             let draw_list =
@@ -101,9 +107,11 @@ impl Scene {
         Ok(cpu)
     }
 
-    /// It reads packets, keeps its cache, and sends its camera. The scene is worked out between its frames too, so that its caches are no warmer.
+    /// Times a thin client, which reads packets, keeps its cache and sends its camera. The scene is computed between
+    /// its frames too, so that its CPU caches are no warmer than in `build_locally`.
     fn execute(&self, recording: &Recording) -> Result<Duration> {
-        let (mut cpu, mut now) = (Duration::ZERO, Instant::now());
+        let mut cpu = Duration::ZERO;
+        let mut now = Instant::now();
         let mut client = ThinClient::new(EPOCH, now, Wish::default(), None);
         for ((packets, camera), _) in recording.iter().zip(self.frames().map(black_box)) {
             now += FRAME;
@@ -111,7 +119,9 @@ impl Scene {
             client.inputs.camera = Some(camera.clone());
             packets.iter().try_for_each(|packet| client.receive(now, packet.clone()))?;
             client.frame(now, |packet| _ = black_box(packet));
-            client.batches().for_each(|batch| _ = black_box(batch));
+            for batch in client.batches() {
+                _ = black_box(batch);
+            }
             cpu += began.elapsed();
         }
         Ok(cpu)
@@ -127,8 +137,8 @@ pub(super) fn run(objects: usize, length: Duration, data: &Path, seed: u64) -> R
         .collect();
     let scene = Scene { render_scene, renderables, frames: length.div_duration_f64(FRAME).round() as u32 };
     let (cached, recording) = scene.stream(Caching::Predicted, None, 0.0)?;
-    let ((exact, _), (uncached, _)) =
-        (scene.stream(Caching::Exact, None, 0.0)?, scene.stream(Caching::Off, None, 0.0)?);
+    let (exact, _) = scene.stream(Caching::Exact, None, 0.0)?;
+    let (uncached, _) = scene.stream(Caching::Off, None, 0.0)?;
     ensure!(
         [&cached, &exact, &uncached].iter().all(|run| run["coarseness"].as_f64() < Some(1.05)),
         "the runs did not draw the same"

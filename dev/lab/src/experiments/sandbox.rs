@@ -17,12 +17,14 @@ use super::{PATIENCE, worst};
 const TICK: Duration = Duration::from_nanos(16_666_667);
 const ROUNDS: usize = 5;
 
-/// A module whose `act` does this once its input is not empty.
+/// Builds a module whose export `act` runs `misdeed`, inside a `loop` block, once its input is not empty.
 fn module(misdeed: &[Instruction<'_>]) -> Result<Module> {
-    let (mut types, mut imports, mut functions) =
-        (TypeSection::new(), ImportSection::new(), FunctionSection::new());
-    let (mut memories, mut exports, mut code) =
-        (MemorySection::new(), ExportSection::new(), CodeSection::new());
+    let mut types = TypeSection::new();
+    let mut imports = ImportSection::new();
+    let mut functions = FunctionSection::new();
+    let mut memories = MemorySection::new();
+    let mut exports = ExportSection::new();
+    let mut code = CodeSection::new();
     types.ty().function([ValType::I32; 3], [ValType::I32]);
     types.ty().function([], []);
     imports.import("fogline", "read", EntityType::Function(0));
@@ -42,7 +44,9 @@ fn module(misdeed: &[Instruction<'_>]) -> Result<Module> {
         .call(0)
         .if_(BlockType::Empty)
         .loop_(BlockType::Empty);
-    misdeed.iter().for_each(|instruction| _ = act.instruction(instruction));
+    for instruction in misdeed {
+        act.instruction(instruction);
+    }
     act.instructions().end().end().end();
     let mut module = wasm_encoder::Module::new();
     module
@@ -55,7 +59,7 @@ fn module(misdeed: &[Instruction<'_>]) -> Result<Module> {
     Ok(Module::new(module.finish())?)
 }
 
-/// Gets it onto the worker with the most fuel that there is, sets it off, and returns what its game is told.
+/// Runs `module` on the worker with the most fuel allowed, triggers it, and returns the error that its game gets.
 fn misbehave(access: Access, module: &Module) -> Result<String> {
     let act = Component::new("act", module).reads(["shouts"]).fuel(500_000_000).on(Side::Worker);
     let graph = Graph::new().input("shouts").then(act);
@@ -89,11 +93,13 @@ pub(super) fn run() -> Result<Value> {
     ];
     let mut results = Map::new();
     for (name, misdeed) in misdeeds {
-        let (module, access) = (module(misdeed)?, Access::api_key(stack.url(), OTHER_KEY));
+        let module = module(misdeed)?;
+        let access = Access::api_key(stack.url(), OTHER_KEY);
         let rogue = std::thread::spawn(move || {
             (0..ROUNDS).map(|_| misbehave(access.clone(), &module)).collect::<Result<Vec<_>>>()
         });
-        let (mut last, mut longest) = (game.wall, Duration::ZERO);
+        let mut last = game.wall;
+        let mut longest = Duration::ZERO;
         while !rogue.is_finished() {
             if !game.frame()?.is_empty() {
                 longest = longest.max(game.wall - std::mem::replace(&mut last, game.wall));

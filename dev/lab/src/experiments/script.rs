@@ -28,6 +28,7 @@ pub(super) fn spawn<S: Simulation<Description = PhysicsDescription>>(
 
 type Described<C> = <<C as Script>::Simulation as Simulation>::Description;
 
+/// A scene that an experiment plays by issuing commands to an `Owner`.
 pub(super) trait Script {
     type Simulation: Simulation;
 
@@ -36,7 +37,7 @@ pub(super) trait Script {
         &self,
         owner: &mut Owner<S>,
     ) -> Result<(ObjectId, Vec<ObjectId>)>;
-    /// Gives a frame's commands, which steer `lead`.
+    /// Gives one frame's commands, which steer `actor`.
     fn play<S: Simulation<Description = Described<Self>>>(
         &self,
         owner: &mut Owner<S>,
@@ -74,7 +75,8 @@ impl Script for CrowdScene {
         owner: &mut Owner<S>,
     ) -> Result<(ObjectId, Vec<ObjectId>)> {
         owner.issue(fogline_crowd::Command::SetMesh(self.mesh.clone()))?;
-        let (player, mut agents) = (owner.next_id(), Vec::new());
+        let player = owner.next_id();
+        let mut agents = Vec::new();
         owner
             .issue(fogline_crowd::Command::Add(player, Marker::at(self.player_at(Duration::ZERO)).into()))?;
         for index in 0..self.starts.len() {

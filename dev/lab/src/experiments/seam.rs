@@ -1,7 +1,7 @@
 //! How far each object's shown step is from its authority's step, in the second after a hand-over.
 //!
-//! It runs the SDK's and the worker's runners over an emulated link, in virtual time, because it must see
-//! every step that each authority takes.
+//! The experiment runs the owner and the workers over an emulated link, in virtual time, because it must see every step
+//! that each authority takes.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -30,7 +30,8 @@ const ROUNDS: usize = 3;
 
 type Displacements = HashMap<ObjectId, Vec3>;
 
-/// How far each step moved each object, until that is read. It is shared, because an authority's last steps outlive it.
+/// How far each step moved each object. Steps are removed as they are read. The list is shared, because an authority
+/// may be dropped before its last steps are read.
 type Trace = Arc<Mutex<Vec<Displacements>>>;
 
 impl<S: Simulation> StepProbe<S> for Trace {
@@ -44,7 +45,9 @@ impl<S: Simulation> StepProbe<S> for Trace {
         let mut steps: Displacements =
             simulation.description().objects().map(|id| (id, -position(simulation, id))).collect();
         simulation.step(moved, events);
-        steps.iter_mut().for_each(|(id, step)| *step += position(simulation, *id));
+        for (id, step) in &mut steps {
+            *step += position(simulation, *id);
+        }
         self.lock().push(steps);
     }
 }
@@ -52,23 +55,26 @@ impl<S: Simulation> StepProbe<S> for Trace {
 struct Run<'a, C: Script> {
     rig: Rig<Probed<C::Simulation, Trace>>,
     script: &'a C,
-    /// The ball or the player, and the boxes or the agents.
+    /// The ball or the player.
     actor: ObjectId,
+    /// The boxes or the agents.
     objects: Vec<ObjectId>,
     /// How long a frame takes while the game is the authority.
     local_frame: Duration,
+    /// Each authority's trace, and the tick up to which it has been read.
     traces: BTreeMap<Epoch, (Trace, Tick)>,
     steps: BTreeMap<(Tick, Epoch), Displacements>,
-    /// The epoch that counts after each tick.
-    reigns: BTreeMap<Tick, Epoch>,
+    /// The epoch that was committed at each tick, and counts after it.
+    commits: BTreeMap<Tick, Epoch>,
 }
 
 impl<'a, C: Script> Run<'a, C> {
     fn new(script: &'a C, conditions: Conditions, local_frame: Duration) -> Result<Self> {
         let mut rig = Rig::new(Instant::now(), TICK_HZ, conditions, 1);
-        (rig.local_step, rig.worker_step) = (local_frame.mul_f32(0.4), Duration::from_millis(7));
+        rig.local_step = local_frame.mul_f32(0.4);
+        rig.worker_step = Duration::from_millis(7);
         let (actor, objects) = script.begin(&mut rig.owner)?;
-        let reigns = [(Tick(0), rig.owner.status().epoch)].into();
+        let commits = [(Tick(0), rig.owner.status().epoch)].into();
         Ok(Self {
             rig,
             script,
@@ -77,21 +83,22 @@ impl<'a, C: Script> Run<'a, C> {
             local_frame,
             traces: BTreeMap::new(),
             steps: BTreeMap::new(),
-            reigns,
+            commits,
         })
     }
 
     /// Runs a frame. Returns whether it committed a hand-over, and each object's error in metres.
     fn frame(&mut self) -> Result<(bool, Vec<f32>)> {
         let owner = &mut self.rig.owner;
-        let (from, status) = (owner.viewer().time(), owner.status());
+        let from = owner.viewer().time();
+        let status = owner.status();
         let before: Vec<_> =
             self.objects.iter().filter_map(|id| Some((*id, *owner.viewer().motion(*id)?))).collect();
         self.script.play(owner, self.actor)?;
         self.rig.frame(if status.link.is_none() { self.local_frame } else { FRAME });
 
         for authority in self.rig.owner.authorities().chain(self.rig.hosted()) {
-            let trace = &authority.simulation().1;
+            let trace = &authority.simulation().probe;
             let read_to = Tick(authority.tick().0 - trace.lock().len() as u64);
             self.traces.insert(authority.epoch(), (trace.clone(), read_to));
         }
@@ -105,7 +112,7 @@ impl<'a, C: Script> Run<'a, C> {
         for notice in self.rig.notices.drain(..) {
             match notice {
                 Notice::Committed { epoch, tick, .. } => {
-                    has_committed = self.reigns.insert(tick, epoch) != Some(epoch)
+                    has_committed = self.commits.insert(tick, epoch) != Some(epoch)
                 }
                 Notice::FellBack { cause, .. } | Notice::Aborted { cause, .. } => {
                     return Err(anyhow!("{cause}"));
@@ -120,10 +127,12 @@ impl<'a, C: Script> Run<'a, C> {
             .collect();
         for tick in from as u64 + 1..=viewer.tick().0 {
             let share = (viewer.time().min(tick as f64) - from.max(tick as f64 - 1.0)) as f32;
-            let epoch = *self.reigns.range(..Tick(tick)).next_back().context("no authority counts")?.1;
+            let epoch = *self.commits.range(..Tick(tick)).next_back().context("no authority counts")?.1;
             let steps =
                 self.steps.get(&(Tick(tick), epoch)).context("a step was shown that no authority took")?;
-            errors.iter_mut().zip(&before).for_each(|(error, (id, _))| *error -= steps[id] * share);
+            for (error, (id, _)) in errors.iter_mut().zip(&before) {
+                *error -= steps[id] * share;
+            }
         }
         self.steps = self.steps.split_off(&(Tick(from as u64), Epoch(0)));
         Ok((has_committed, errors.into_iter().map(Vec3::length).collect()))
@@ -139,7 +148,8 @@ impl<'a, C: Script> Run<'a, C> {
 }
 
 fn measure(script: &impl Script, conditions: Conditions, local_frame: Duration) -> Result<Value> {
-    let (mut run, second) = (Run::new(script, conditions, local_frame)?, Duration::from_secs(1));
+    let mut run = Run::new(script, conditions, local_frame)?;
+    let second = Duration::from_secs(1);
     let mut errors: BTreeMap<&str, Vec<f32>> = BTreeMap::new();
     // The first hand-over comes while the boxes are still crashing down, or the agents still planning.
     run.play(second / 2, &mut Vec::new())?;

@@ -27,7 +27,7 @@ use tokio::{
 use super::{quantile, worst};
 use crate::process;
 
-/// Over all sessions.
+/// The requests for help in a second, over all sessions.
 const ASKS_PER_SECOND: f64 = 100.0;
 const ARRIVALS_PER_SECOND: u32 = 150;
 const SESSIONS_PER_SOCKET: usize = 500;
@@ -37,13 +37,13 @@ const PROCESSES: [&str; 5] = ["gateway", "nats", "ingest", "redis", "decision"];
 #[derive(Debug, Default)]
 struct Tally {
     reports: AtomicU64,
-    /// Those that the engine did not answer in time.
+    /// The requests that the decision engine did not answer in time.
     undecided: AtomicU64,
     decision_ms: Mutex<Vec<f64>>,
     stop: CancellationToken,
 }
 
-/// That of a game which is doing well.
+/// The report of a game that is doing well.
 fn report() -> Report {
     let group = |(name, kind): (&str, &str)| Group {
         name: name.into(),
@@ -71,7 +71,7 @@ fn report() -> Report {
 struct Player {
     dialler: Arc<Dialler>,
     token: String,
-    /// In each second.
+    /// The chance that the player asks for help in each second.
     ask_chance: f64,
     tally: Arc<Tally>,
 }
@@ -87,7 +87,8 @@ impl Player {
             client.send(Body::Report(report())).await?;
             self.tally.reports.fetch_add(1, Relaxed);
             if fastrand::f64() < self.ask_chance {
-                let (began, report) = (Instant::now(), Report { fps: 30.0, ..report() });
+                let began = Instant::now();
+                let report = Report { fps: 30.0, ..report() };
                 let ask = Ask {
                     fps: report.fps,
                     group: report.groups.first().cloned(),
@@ -108,14 +109,18 @@ impl Player {
 fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
     let one_game = vec!["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100".into()];
     let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
-    let (backend, runtime, tally) =
-        (Backend::new(&stack.url(), KEY), Handle::current(), Arc::<Tally>::default());
+    let backend = Backend::new(&stack.url(), KEY);
+    let runtime = Handle::current();
+    let tally = Arc::<Tally>::default();
     let sessions = (0..count).map(|_| backend.session()).collect::<Result<Vec<_>>>()?;
-    let (mut players, mut due) = (JoinSet::new(), Instant::now());
+    let mut players = JoinSet::new();
+    let mut due = Instant::now();
     for sharers in sessions.chunks(SESSIONS_PER_SOCKET) {
         let dialler = Arc::new(Dialler::new(&sharers[0])?);
         for credentials in sharers {
-            let (dialler, token, tally) = (dialler.clone(), credentials.token.clone(), tally.clone());
+            let dialler = dialler.clone();
+            let token = credentials.token.clone();
+            let tally = tally.clone();
             let player =
                 Player { dialler, token, ask_chance: (ASKS_PER_SECOND / count as f64).min(0.2), tally };
             players.spawn(player.play(over));
@@ -129,11 +134,14 @@ fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
     let pids = PROCESSES.map(|name| (name, stack.server(name).pid()));
     let pids: Vec<_> = pids.into_iter().chain([("generator", std::process::id())]).collect();
     let cpu = || pids.iter().map(|(_, pid)| process::cpu_seconds(*pid)).collect::<Result<Vec<_>>>();
-    let (before, sent_before, began) = (cpu()?, tally.reports.load(Relaxed), Instant::now());
+    let before = cpu()?;
+    let sent_before = tally.reports.load(Relaxed);
+    let began = Instant::now();
     tally.decision_ms.lock().clear();
     std::thread::sleep(length);
-    let (after, sent, seconds) =
-        (cpu()?, tally.reports.load(Relaxed) - sent_before, began.elapsed().as_secs_f64());
+    let after = cpu()?;
+    let sent = tally.reports.load(Relaxed) - sent_before;
+    let seconds = began.elapsed().as_secs_f64();
     let mut decision_ms = std::mem::take(&mut *tally.decision_ms.lock());
     let held =
         stack.metric("gateway", "fogline_gateway_connections").context("the gateway does not answer")?;
@@ -141,9 +149,9 @@ fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
 
     tally.stop.cancel();
     let failures: Vec<_> = runtime.block_on(players.join_all()).into_iter().filter_map(Result::err).collect();
-    failures
-        .first()
-        .inspect(|error| tracing::warn!("{} sessions failed, the first since {error:#}", failures.len()));
+    if let Some(error) = failures.first() {
+        tracing::warn!("{} sessions failed, the first since {error:#}", failures.len());
+    }
     let counted = |name| stack.metric("ingest", name).unwrap_or_default();
     let ingested =
         || counted("fogline_reports_total{outcome=\"accepted\"}") - counted("fogline_unstored_reports_total");

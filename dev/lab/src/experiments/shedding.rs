@@ -15,14 +15,16 @@ use serde_json::{Map, Value, json};
 use super::{CPU_SHARE, worst};
 
 const GOOD_FPS: f64 = 58.0;
-/// How long a game plays on after it has first shed, of which it has the first 5 s to recover in.
+/// How long a game plays on after it has first shed. It has the first `RECOVERY_S` of that to recover in.
 const AFTERMATH: Duration = Duration::from_secs(25);
 const RECOVERY_S: usize = 5;
-/// A fixed count is played for this long, and judged on all but its first seconds.
-const TRIAL_S: (usize, usize) = (8, 2);
+/// A fixed count of objects is played for this long.
+const TRIAL_S: usize = 8;
+/// The first seconds of a trial, which are not judged.
+const WARM_UP_S: usize = 2;
 
-/// The name, the scene, the most objects, the objects a second if they do not come at once, and the share of a core.
-/// At 20 agents a second, a crowd would take minutes to trouble the usual device.
+/// Each run's name, scene, most objects, objects a second if they do not come at once, and share of a core.
+/// The crowd has a weaker device, since at 20 agents a second it would take minutes to trouble the usual one.
 const RUNS: [(&str, SceneName, usize, Option<f64>, f32); 4] = [
     ("ai", SceneName::Crowd, 2_000, Some(20.0), CPU_SHARE / 3.0),
     ("physics", SceneName::Pile, 2_000, Some(50.0), CPU_SHARE),
@@ -35,8 +37,9 @@ fn mean(values: impl ExactSizeIterator<Item = usize>) -> f64 {
     values.sum::<usize>() as f64 / count as f64
 }
 
-/// Whether this many objects hold the frame rate with nothing shed. `ground` is the count that their ground is made for.
-fn holds(name: SceneName, (objects, ground): (usize, usize), share: f32) -> Result<bool> {
+/// Whether this many objects hold the frame rate with nothing shed. `ground` is the count that their ground is made
+/// for.
+fn holds(name: SceneName, objects: usize, ground: usize, share: f32) -> Result<bool> {
     let mut game = Game::start(
         Config::new(Access::offline()),
         Pin::Local,
@@ -44,17 +47,23 @@ fn holds(name: SceneName, (objects, ground): (usize, usize), share: f32) -> Resu
         Throttle::Process(share),
     )?;
     game.scene_groups[0].most = objects;
-    while game.seconds.len() < TRIAL_S.0 {
+    while game.seconds.len() < TRIAL_S {
         game.frame()?;
     }
-    Ok(mean(game.seconds[TRIAL_S.1..].iter().map(|second| second.fps as usize)) >= GOOD_FPS)
+    Ok(mean(game.seconds[WARM_UP_S..].iter().map(|second| second.fps as usize)) >= GOOD_FPS)
 }
 
-/// The largest count that holds, to within 4%, on the same ground. The search starts from `guess`.
+/// The largest count that holds the frame rate, to within 4%, on the same ground. The search starts from `guess`.
 fn largest_fixed(name: SceneName, ground: usize, share: f32, guess: f64) -> Result<f64> {
-    let (mut low, mut high, mut next) = (None, None, guess.max(10.0));
+    let mut low = None;
+    let mut high = None;
+    let mut next = guess.max(10.0);
     loop {
-        *if holds(name, (next as usize, ground), share)? { &mut low } else { &mut high } = Some(next);
+        if holds(name, next as usize, ground, share)? {
+            low = Some(next);
+        } else {
+            high = Some(next);
+        }
         next = match (low, high) {
             (Some(low), Some(high)) if high < 1.04 * low => return Ok(low),
             (Some(low), Some(high)) => f64::sqrt(low * high),
@@ -67,6 +76,7 @@ fn largest_fixed(name: SceneName, ground: usize, share: f32, guess: f64) -> Resu
     }
 }
 
+/// The outcome of one run that sheds load.
 #[derive(Debug)]
 pub(super) struct Shed {
     pub(super) figures: Value,
@@ -74,10 +84,10 @@ pub(super) struct Shed {
     pub(super) cpu_share: f32,
 }
 
-/// The thesis's experiment with this scene.
+/// Runs the thesis's shedding experiment with this scene.
 pub(super) fn shed(scene: SceneName) -> Result<Shed> {
     let (_, _, objects, rate, share) =
-        RUNS.into_iter().find(|run| run.1 == scene).context("no such experiment")?;
+        RUNS.into_iter().find(|(_, name, ..)| *name == scene).context("no such experiment")?;
     play(scene, objects, rate, share)
 }
 
@@ -86,7 +96,9 @@ fn play(name: SceneName, objects: usize, rate: Option<f64>, share: f32) -> Resul
     let mut game = Game::new(Config::new(Access::offline()).lod_steps(lod_steps), Throttle::Process(share))?;
     game.add(name.plain(objects)?, GroupOptions { sheds: true, ..GroupOptions::default() })?;
     game.spawning = Duration::from_secs_f64(rate.map_or(0.0, |rate| objects as f64 / rate));
-    let (mut acted, mut steps, cpu) = (None, 0, cpu_time::ProcessTime::now());
+    let mut acted = None;
+    let mut steps = 0;
+    let cpu = cpu_time::ProcessTime::now();
     while acted.is_none_or(|acted| game.wall < acted + AFTERMATH) {
         anyhow::ensure!(
             acted.is_some() || game.wall < game.spawning + AFTERMATH,
@@ -98,12 +110,11 @@ fn play(name: SceneName, objects: usize, rate: Option<f64>, share: f32) -> Resul
             steps += 1;
         }
     }
-    let (acted_s, seconds) = (acted.unwrap_or_default().as_secs_f64(), &game.seconds);
+    let acted_s = acted.unwrap_or_default().as_secs_f64();
+    let seconds = &game.seconds;
     let first = acted_s.ceil() as usize;
-    let (good, settled) = (
-        seconds[first..].iter().position(|second| f64::from(second.fps) >= GOOD_FPS),
-        &seconds[first + RECOVERY_S..],
-    );
+    let good = seconds[first..].iter().position(|second| f64::from(second.fps) >= GOOD_FPS);
+    let settled = &seconds[first + RECOVERY_S..];
     let figures = json!({
         "acted_at_s": acted_s,
         "under_30_s": seconds.split(|second| second.fps >= 30).map(<[_]>::len).max(),
@@ -120,13 +131,14 @@ fn play(name: SceneName, objects: usize, rate: Option<f64>, share: f32) -> Resul
 pub(super) fn run(only: Option<SceneName>) -> Result<Value> {
     let mut runs = Map::new();
     for (name, scene, objects, rate, share) in
-        RUNS.into_iter().filter(|run| only.is_none_or(|only| only == run.1))
+        RUNS.into_iter().filter(|(_, scene, ..)| only.is_none_or(|only| only == *scene))
     {
         tracing::info!("{name}");
         let mut figures = play(scene, objects, rate, share).context(name)?.figures;
         let kept = figures["kept"].as_f64().unwrap_or_default();
         let fixed = largest_fixed(scene, objects, share, kept).context(name)?;
-        (figures["largest_fixed"], figures["kept_share"]) = (fixed.into(), (kept / fixed).into());
+        figures["largest_fixed"] = fixed.into();
+        figures["kept_share"] = (kept / fixed).into();
         runs.insert(name.into(), figures);
     }
     let filling: Map<_, _> = runs.clone().into_iter().filter(|(name, _)| name != "at_once").collect();

@@ -23,9 +23,10 @@ pub(super) struct Trips {
 }
 
 impl Trips {
-    /// Each goal is within `reach` of its start, as the crow flies.
+    /// Draws a start and a goal for each agent. Each goal is within `reach` of its start, as the crow flies.
     pub(super) fn new(mesh: &NavMesh, agents: usize, reach: f32, seed: u64) -> Result<Self> {
-        let (places, mut random) = (PlaceSampler::new(mesh, RADIUS)?, Rng::with_seed(seed));
+        let places = PlaceSampler::new(mesh, RADIUS)?;
+        let mut random = Rng::with_seed(seed);
         let starts = places.apart(agents, |_| places.any(&mut random))?;
         let goals = places.apart(agents, |index| places.near(&mut random, starts[index], reach))?;
         Ok(Self { starts, goals })
@@ -47,10 +48,8 @@ impl Run {
     pub(super) fn new(mesh: &NavMesh, trips: &Trips) -> Result<Self> {
         let mut crowd = Crowd::resume(CrowdDescription::default(), &|_| Motion::default(), TICK_HZ);
         let agents = trips.starts.iter().zip(&trips.goals).zip(0..).flat_map(|((start, goal), index)| {
-            let (id, agent) = (
-                ObjectId::new(index, 0),
-                Agent::at(*start).radius(RADIUS).speed(SPEED).acceleration(ACCELERATION),
-            );
+            let id = ObjectId::new(index, 0);
+            let agent = Agent::at(*start).radius(RADIUS).speed(SPEED).acceleration(ACCELERATION);
             [Command::Add(id, agent.into()), Command::SetGoal(id, Goal::GoTo(*goal))]
         });
         for command in [Command::SetMesh(mesh.clone())].into_iter().chain(agents) {
@@ -70,12 +69,13 @@ impl Run {
         let began = ThreadTime::now();
         self.crowd.step(&mut |id, motion| self.positions[id.index()] = motion.pose.position, &mut Vec::new());
         let took = began.elapsed();
-        (self.steps, self.cost, self.longest_step) =
-            (self.steps + 1, self.cost + took, self.longest_step.max(took));
+        self.steps += 1;
+        self.cost += took;
+        self.longest_step = self.longest_step.max(took);
     }
 }
 
-/// What is seen of a crowd's positions, whoever simulates it.
+/// The arrivals and overlaps that a crowd's positions show, whoever simulates it.
 #[derive(Debug)]
 pub(super) struct Tally {
     /// The step at which each agent first got to its goal.
@@ -102,7 +102,8 @@ impl Tally {
                 for &other in squares.get(&square).into_iter().flatten() {
                     let apart = positions[other] - at;
                     if apart.y.abs() < 1.0 && apart.with_y(0.0).length() < too_near {
-                        (is_overlapping[index], is_overlapping[other]) = (true, true);
+                        is_overlapping[index] = true;
+                        is_overlapping[other] = true;
                     }
                 }
             }
@@ -115,7 +116,9 @@ impl Tally {
             }
         }
         self.most_overlapping = self.most_overlapping.max(share(is_overlapping.iter().copied()));
-        self.has_overlapped.iter_mut().zip(is_overlapping).for_each(|(has, is)| *has |= is);
+        for (has, is) in self.has_overlapped.iter_mut().zip(is_overlapping) {
+            *has |= is;
+        }
     }
 
     pub(super) fn arrived(&self) -> f64 {

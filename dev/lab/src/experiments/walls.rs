@@ -72,7 +72,7 @@ impl Walls {
     /// Whether a line meets a wall, however briefly.
     fn cuts(&self, from: Vec3, to: Vec3) -> bool {
         match self {
-            // It is in a new cell only where it crosses a line of the grid, so look at both sides of each crossing.
+            // A line enters a new cell only where it crosses the grid, so look at both sides of each crossing.
             Self::Cells(_) => [0, 2].into_iter().any(|axis| {
                 let mut lines =
                     from[axis].min(to[axis]).ceil() as i32..=from[axis].max(to[axis]).floor() as i32;

@@ -1,4 +1,4 @@
-//! One run of the sample game on a weak device and an emulated link, and what it comes to.
+//! One run of the sample game on a weak device and an emulated link, and its figures.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Smoothness;
 
-/// A scene that is being spawned has next to nothing that moves before this.
+/// Before this time, a scene that is being spawned has almost nothing that moves.
 const OPENING: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
@@ -21,29 +21,50 @@ pub(super) struct WeakRun {
     pub(super) game: Game,
     pub(super) link: EmulatedLink,
     pub(super) seen: Smoothness,
-    /// When a worker first had the group, and how often it has come back since.
+    /// When a worker first had the group.
     pub(super) offloaded_at: Option<Duration>,
+    /// How often the group has come back to the game.
     pub(super) returns: u32,
-    /// The frames since then, and those of them in which a worker had it.
-    frames: [u32; 2],
-    /// Received and sent: in all, and on the lease that it has now.
-    bytes: [[u64; 2]; 2],
+    /// The frames since `offloaded_at`, and those of them in which a worker had the group.
+    frames_since_offloaded: u32,
+    offloaded_frames: u32,
+    /// The traffic of the whole run, and of the present lease.
+    total_bytes: Traffic,
+    lease_bytes: Traffic,
+    /// The CPU time that had been used when the run began.
     cpu: Duration,
+}
+
+#[derive(Debug, Default)]
+struct Traffic {
+    received: u64,
+    sent: u64,
 }
 
 impl WeakRun {
     pub(super) fn start(
         access: Access,
         link: EmulatedLink,
-        (scene, options): (&Scene, GroupOptions),
+        scene: &Scene,
+        options: GroupOptions,
         cpu_share: f32,
     ) -> Result<Self> {
         let config = Config::new(access).emulate(link.clone()).log(|_, line| tracing::debug!("{line}"));
         let mut game = Game::new(config, Throttle::ProcessExceptLink(cpu_share, link.clone().into()))?;
         game.add(scene.clone(), options)?;
         let (cpu, _) = game.throttle.read().unwrap_or_default();
-        let (seen, offloaded_at, returns, frames, bytes) = Default::default();
-        Ok(Self { game, link, seen, offloaded_at, returns, frames, bytes, cpu })
+        Ok(Self {
+            game,
+            link,
+            seen: Smoothness::default(),
+            offloaded_at: None,
+            returns: 0,
+            frames_since_offloaded: 0,
+            offloaded_frames: 0,
+            total_bytes: Traffic::default(),
+            lease_bytes: Traffic::default(),
+            cpu,
+        })
     }
 
     /// Plays a frame. Returns whether a worker has the group, and the session's events.
@@ -55,24 +76,23 @@ impl WeakRun {
         for event in &events {
             if let Event::Moved { to, .. } = event {
                 self.returns += u32::from(*to == Placement::Local);
-                self.bytes[1] = [0; 2];
+                self.lease_bytes = Traffic::default();
             }
         }
         let link = self.game.status()?.link;
         if let Some(link) = link {
             self.offloaded_at.get_or_insert(self.game.wall);
-            let now = [link.bytes_received, link.bytes_sent];
-            self.bytes =
-                [[0, 1].map(|way| self.bytes[0][way] + now[way].saturating_sub(self.bytes[1][way])), now];
+            let now = Traffic { received: link.bytes_received, sent: link.bytes_sent };
+            self.total_bytes.received += now.received.saturating_sub(self.lease_bytes.received);
+            self.total_bytes.sent += now.sent.saturating_sub(self.lease_bytes.sent);
+            self.lease_bytes = now;
         }
-        self.frames = [
-            self.frames[0] + u32::from(self.offloaded_at.is_some()),
-            self.frames[1] + u32::from(link.is_some()),
-        ];
+        self.frames_since_offloaded += u32::from(self.offloaded_at.is_some());
+        self.offloaded_frames += u32::from(link.is_some());
         Ok((link.is_some(), events))
     }
 
-    /// The mean of the last third.
+    /// The mean frame rate over the last third of the run.
     pub(super) fn fps(&self) -> f64 {
         let last = &self.game.seconds[self.game.seconds.len() * 2 / 3..];
         last.iter().map(|second| f64::from(second.fps)).sum::<f64>() / last.len() as f64
@@ -84,11 +104,11 @@ impl WeakRun {
             "fps": self.fps(),
             "longest_freeze_ms": self.seen.longest_still.as_secs_f64() * 1e3,
             "offloaded_after_s": self.offloaded_at.map(|at| at.as_secs_f64()),
-            "offloaded_share_of_frames": f64::from(self.frames[1]) / f64::from(self.frames[0].max(1)),
+            "offloaded_share_of_frames": f64::from(self.offloaded_frames) / f64::from(self.frames_since_offloaded.max(1)),
             "returns_to_the_game": self.returns,
             "cpu_s": cpu.saturating_sub(self.cpu).as_secs_f64(),
-            "bytes_received": self.bytes[0][0],
-            "bytes_sent": self.bytes[0][1],
+            "bytes_received": self.total_bytes.received,
+            "bytes_sent": self.total_bytes.sent,
         })
     }
 }

@@ -1,4 +1,5 @@
-//! A world's seam, and how a player's traffic grows with the world. Both run the real parts, controller and players in virtual time.
+//! A world's seam, and how a player's traffic grows with the world. Both run the real partitions, controller and
+//! players in virtual time.
 
 use std::{
     cell::RefCell,
@@ -16,12 +17,12 @@ use serde_json::{Map, Value, json};
 
 use super::worst;
 
-/// In square metres, which puts about 25 within the usual interest radius.
+/// The ground for each player, in square metres, which puts about 25 within the usual interest radius.
 const GROUND_EACH: f32 = 200.0;
 const SETTLING: Duration = Duration::from_secs(6);
 const STAGE: Duration = Duration::from_secs(8);
 
-/// A world, and a stroller for each of its players.
+/// A world, and a random walker to steer each of its players.
 struct TestWorld {
     rig: Rig,
     walkers: HashMap<String, RandomWalker>,
@@ -29,8 +30,10 @@ struct TestWorld {
 
 impl TestWorld {
     fn open(
-        (rules, growth): (Rules, Growth),
-        (players, side): (usize, f32),
+        rules: Rules,
+        growth: Growth,
+        players: usize,
+        side: f32,
         objects: &[Body],
         link: Conditions,
         seed: u64,
@@ -39,22 +42,31 @@ impl TestWorld {
         let walkers: HashMap<_, _> =
             (0..players).map(|at| (at.to_string(), RandomWalker::new(side, seed + at as u64))).collect();
         let mut test_world = Self { rig: Rig::new(Instant::now(), spec, seed)?, walkers };
-        (0..players).for_each(|at| _ = test_world.rig.join(&at.to_string(), link));
+        for at in 0..players {
+            _ = test_world.rig.join(&at.to_string(), link);
+        }
         test_world.play(SETTLING, None).map(|()| test_world)
     }
 
     fn play(&mut self, time: Duration, seam: Option<&mut Seam>) -> Result<()> {
-        let (seam, frame) = (RefCell::new(seam), self.rig.frame.as_secs_f32());
+        let seam = RefCell::new(seam);
+        let frame = self.rig.frame.as_secs_f32();
         let drawn = &mut |session: &str, player: &mut Player| {
             match seam.borrow_mut().as_mut() {
                 Some(seam) => seam.drawn(session, player),
                 None => std::iter::from_fn(|| player.next_event()).for_each(drop),
             }
-            self.walkers.get_mut(session).and_then(|walker| walker.steer(player, frame));
+            if let Some(walker) = self.walkers.get_mut(session) {
+                walker.steer(player, frame);
+            }
         };
         Ok(self.rig.run_with(
             time,
-            &mut |id, partition| seam.borrow_mut().iter_mut().for_each(|seam| seam.stepped(id, partition)),
+            &mut |id, partition| {
+                if let Some(seam) = seam.borrow_mut().as_mut() {
+                    seam.stepped(id, partition);
+                }
+            },
             drawn,
         )?)
     }
@@ -64,20 +76,21 @@ fn link(rtt_ms: u64, loss: f64) -> Conditions {
     Conditions { delay: Duration::from_millis(rtt_ms) / 2, loss, ..Conditions::default() }
 }
 
-/// Twenty players shove crates about, all in sight of each other, while their world is split, merged, mirrored and merged again.
+/// Twenty players push crates about, all in sight of each other, while their world is split, merged, mirrored and
+/// merged again.
 fn seam(link: Conditions, seed: u64) -> Result<Value> {
     let crate_at = |at: Vec3| Body::dynamic(Shape::cube(1.0)).at(at + Vec3::Y * 2.0).linear_damping(1.0);
     let crates: Vec<_> = scattered(100, 40.0, seed + 1).into_iter().map(crate_at).collect();
     let rules = Rules { interest_radius_m: 200.0, ..Rules::usual() };
-    let (mut test_world, mut seam) =
-        (TestWorld::open((rules, Growth::usual()), (20, 40.0), &crates, link, seed)?, Seam::default());
+    let mut test_world = TestWorld::open(rules, Growth::usual(), 20, 40.0, &crates, link, seed)?;
+    let mut seam = Seam::default();
     let entities = |rig: &Rig| {
         BTreeSet::from_iter(
             rig.world_state.entities().filter(|entity| !entity.is_fixed()).map(|entity| entity.id),
         )
     };
-    let (first, busy) =
-        (entities(&test_world.rig), Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() });
+    let first = entities(&test_world.rig);
+    let busy = Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() };
     for (growth, parts) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
@@ -92,8 +105,8 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
     }
     let held: Vec<_> =
         test_world.rig.partitions().flat_map(|(.., partition)| partition.own()).map(|(id, _)| id).collect();
-    let ([after, otherwise], distinct) =
-        (seam.worst().map(|metres| metres.map(|metres| metres * 100.0)), BTreeSet::from_iter(held.clone()));
+    let [after, otherwise] = seam.worst().map(|metres| metres.map(|metres| metres * 100.0));
+    let distinct = BTreeSet::from_iter(held.clone());
     Ok(json!({
         "seam_cm": after,
         "without_hand_over_cm": otherwise,
@@ -104,19 +117,12 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
     }))
 }
 
-/// What one player receives, with the packets' overhead, and how many it has in sight.
+/// Returns the kbit/s that a player receives, with the packets' overhead, and how many others it has in sight.
 fn traffic(players: usize, seed: u64) -> Result<[f64; 2]> {
-    let settings = (
-        Rules { max_players: players as u32, ..Rules::usual() },
-        Growth { max_zones: 16, settle_ms: 300, ..Growth::usual() },
-    );
-    let mut test_world = TestWorld::open(
-        settings,
-        (players, (players as f32 * GROUND_EACH).sqrt()),
-        &[],
-        link(50, 0.0),
-        seed,
-    )?;
+    let rules = Rules { max_players: players as u32, ..Rules::usual() };
+    let growth = Growth { max_zones: 16, settle_ms: 300, ..Growth::usual() };
+    let side = (players as f32 * GROUND_EACH).sqrt();
+    let mut test_world = TestWorld::open(rules, growth, players, side, &[], link(50, 0.0), seed)?;
     let bytes = |rig: &Rig| rig.clients.values().map(|client| client.bytes[0]).sum::<u64>();
     let before = bytes(&test_world.rig);
     test_world.play(STAGE, None)?;
@@ -136,8 +142,8 @@ pub(super) fn run(players: usize, seed: u64) -> Result<Value> {
         .into_iter()
         .map(|(name, link)| Ok((name.into(), seam(link, seed)?)))
         .collect::<Result<Map<_, _>>>()?;
-    let ([few_kbps, few_seen], [many_kbps, many_seen]) =
-        (traffic(players, seed)?, traffic(10 * players, seed)?);
+    let [few_kbps, few_seen] = traffic(players, seed)?;
+    let [many_kbps, many_seen] = traffic(10 * players, seed)?;
     Ok(json!({
         "seam_cm": worst(&seams, "seam_cm", f64::max),
         "lost": worst(&seams, "lost", f64::max),

@@ -21,13 +21,14 @@ use tracing::Instrument;
 
 use super::{PartitionMetrics, PartitionSupervisor};
 
-/// Batches of entries that wait for the store. Past this the newest are dropped, and the partition writes them again.
+/// The most batches of entries that may wait for the store. Past this the newest are dropped, and the partition writes
+/// them again.
 const MAX_UNWRITTEN: usize = 32;
 /// A candidate that is no longer asked for ends after this long.
 const CANDIDATE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A partition whose thread has been stuck for this long is left out of heartbeats, so the site replaces it.
 const STUCK_TIMEOUT: Duration = Duration::from_secs(5);
-/// A bundle leaves once it has this many, so that its gateway is at work while the next is made.
+/// A bundle is sent once it has this many datagrams, so that its gateway is at work while the next is made.
 const BUNDLE_DATAGRAMS: usize = 20;
 
 #[derive(Debug)]
@@ -39,7 +40,7 @@ pub(super) enum PartitionInput {
 /// What the partition's thread shares with the supervisor, and with the task that reads the log.
 #[derive(Debug)]
 struct Shared {
-    /// Unlike inputs, these are never dropped.
+    /// What has been read from the log and not yet applied. Unlike inputs, these items are never dropped.
     log_items: Vec<LogItem>,
     has_log_ended: bool,
     /// When the controller last asked for the partition.
@@ -49,7 +50,7 @@ struct Shared {
     position: u64,
 }
 
-/// Dropping it ends the partition.
+/// A handle to a running partition. Dropping it ends the partition.
 #[derive(Debug)]
 pub(super) struct PartitionLease {
     pub(super) handle: LeaseHandle<PartitionInput>,
@@ -207,7 +208,7 @@ impl Job for PartitionJob {
         self.has_begun().then(|| Usage { cores, ..Usage::default() })
     }
 
-    /// The controller notices the silence, and replaces the partition.
+    /// Ends the partition without a message. The controller notices the silence, and replaces it.
     fn fail(&mut self, reason: String) {
         tracing::warn!(reason, "a part of a world failed");
         self.partition = None;
@@ -270,10 +271,12 @@ impl Outputs {
         }
         flush(&mut entries);
         let PartitionStats { steps, late_steps, refused_inputs, refused_actions } = partition.take_stats();
-        let counters = self.metrics.steps.iter().chain(&self.metrics.refusals);
-        counters
-            .zip([steps - late_steps, late_steps, refused_inputs, refused_actions])
-            .for_each(|(counter, count)| counter.inc_by(count));
+        let [on_time, late] = &self.metrics.steps;
+        on_time.inc_by(steps - late_steps);
+        late.inc_by(late_steps);
+        let [inputs, actions] = &self.metrics.refusals;
+        inputs.inc_by(refused_inputs);
+        actions.inc_by(refused_actions);
         wake
     }
 }

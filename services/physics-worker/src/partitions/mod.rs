@@ -1,4 +1,4 @@
-//! The partitions of worlds that a worker runs: it starts them, passes them their messages, and says that they are alive.
+//! The partitions of worlds that a worker runs. This starts them, passes them their messages, and sends heartbeats.
 
 mod lease;
 
@@ -22,9 +22,9 @@ const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
 #[derive(Debug, Clone)]
 struct PartitionMetrics {
     partitions: IntGauge,
-    /// On time, then late.
+    /// The steps that were on time, and those that were late.
     steps: [IntCounter; 2],
-    /// Inputs, then actions.
+    /// The inputs that were refused, and the actions that were.
     refusals: [IntCounter; 2],
     lost_writes: IntCounter,
 }
@@ -64,7 +64,7 @@ struct PartitionSupervisor {
     address: Address,
     metrics: PartitionMetrics,
     budget: Arc<Budget>,
-    /// By world and partition.
+    /// The running partitions, by world and partition id.
     leases: HashMap<(String, PartitionId), PartitionLease>,
     /// The partitions that have been refused since the last heartbeat.
     refused: Vec<PartitionStatus>,

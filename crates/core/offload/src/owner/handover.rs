@@ -23,14 +23,16 @@ use crate::{
 
 /// How long a worker may take to load the group, not counting an upload that is making progress.
 const LOADING_LIMIT: Duration = Duration::from_secs(30);
-/// How long it may then take to catch up.
+/// How long a worker that has loaded the group may take to catch up.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(10);
-/// A candidate says nothing while it loads a checkpoint, so it is allowed a longer silence.
+/// A candidate sends nothing while it loads a checkpoint, so it is allowed this longer silence.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
-/// A peer is not, since it may be frozen and others are waiting to be tried.
+/// A candidate that is a peer is allowed less silence, since it may be frozen and others are waiting to be tried.
 const PEER_SILENCE_LIMIT: Duration = Duration::from_millis(700);
-/// Nor may it draw a hand-over out, since nothing is shed meanwhile. It has this long, and a second more for each so many bytes.
-const PEER_LIMIT: (Duration, f32) = (Duration::from_secs(5), 100e3);
+/// How long a hand-over to a peer may take, beyond its upload. It is short, since nothing is shed meanwhile.
+const PEER_HAND_OVER_LIMIT: Duration = Duration::from_secs(5);
+/// A hand-over to a peer is allowed a second more for each this many bytes that have been uploaded.
+const PEER_UPLOAD_BYTES_PER_SECOND: f32 = 100e3;
 /// A peer sends only events, and never a checkpoint.
 const PEER_MESSAGE_BYTES: usize = 4 << 20;
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
@@ -55,10 +57,11 @@ pub(super) struct HandOver<S: Simulation> {
     /// `None` until a local candidate has its checkpoint.
     slot: Option<AuthoritySlot<S>>,
     stage: HandOverStage,
-    /// Those in use at the start. The checkpoint can arrive after one has left the screen.
+    /// The assets in use when the hand-over began. The checkpoint can arrive after one has left the screen.
     assets: Assets<AssetOf<S>>,
+    /// The wall time since the hand-over began.
     took: Duration,
-    /// The same, without the game's own hitches.
+    /// The time since the hand-over began, without the game's own hitches.
     played: Duration,
     /// Game time since the last sign of progress.
     waited: Duration,
@@ -117,8 +120,11 @@ impl<S: Simulation> HandOver<S> {
         self.took += elapsed;
         let shown = elapsed.mul_f32(speed).min(LONGEST_FRAME);
         let elapsed = elapsed.min(LONGEST_FRAME);
-        (self.waited, self.played) = (self.waited + elapsed, self.played + elapsed);
-        self.hold.iter_mut().for_each(|(_, held)| *held += shown);
+        self.waited += elapsed;
+        self.played += elapsed;
+        if let Some((_, held)) = &mut self.hold {
+            *held += shown;
+        }
         let Some(AuthoritySlot { place: Place::Remote(client), source }) = &mut self.slot else {
             return (self.waited > TAKE_BACK_LIMIT + 2 * old_rtt).then_some(LeaseEndCause::Timeout);
         };
@@ -129,8 +135,10 @@ impl<S: Simulation> HandOver<S> {
         if !self.has_streamed && (is_uploading || has_streamed) {
             self.waited = Duration::ZERO;
         }
-        (self.uploaded, self.has_streamed) = (uploaded, has_streamed);
-        let peer_limit = PEER_LIMIT.0 + Duration::from_secs_f32(uploaded as f32 / PEER_LIMIT.1);
+        self.uploaded = uploaded;
+        self.has_streamed = has_streamed;
+        let peer_limit =
+            PEER_HAND_OVER_LIMIT + Duration::from_secs_f32(uploaded as f32 / PEER_UPLOAD_BYTES_PER_SECOND);
         let is_late = client.validator.is_some() && self.played > peer_limit
             || self.waited > if has_streamed { CATCH_UP_LIMIT } else { LOADING_LIMIT }
             || self.hold.is_some_and(|(_, held)| held > HOLD_LIMIT + client.lead());
@@ -139,11 +147,11 @@ impl<S: Simulation> HandOver<S> {
     }
 }
 
-/// A worker that has been told to stop.
+/// A worker that has been asked to stop, and whose last events may still be on their way.
 #[derive(Debug)]
 pub(super) struct StoppedWorker<S: Simulation> {
     pub(super) slot: AuthoritySlot<S>,
-    /// Its events still count up to this tick and command, if it handed the group over.
+    /// If the worker handed the group over, its events still count up to this tick and command.
     counts_until: Option<(Tick, Seq)>,
     lingered: Duration,
 }
@@ -182,7 +190,7 @@ impl<S: Simulation> Owner<S> {
         Ok(())
     }
 
-    /// Starts to hand the group to a peer. It is dropped if an object leaps, or goes faster than `max_speed`.
+    /// Starts to hand the group to a peer. The peer is dropped if an object leaps, or goes faster than `max_speed`.
     pub fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.hand_over(now, epoch, None)?;
         if let Some(client) =
@@ -246,9 +254,14 @@ impl<S: Simulation> Owner<S> {
             (HandOverStage::Uploading, Place::Local(old)) if is_uploaded => old.checkpoint(handover.epoch),
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded && old.validator.is_some() => {
                 old.transferred = handover.epoch;
-                let interpolated = (&self.command_log, &mut self.slot.source);
-                local::resume::<S>(handover.epoch, self.tick_hz, &self.viewer, interpolated)
-                    .checkpoint(handover.epoch)
+                local::resume::<S>(
+                    handover.epoch,
+                    self.tick_hz,
+                    &self.viewer,
+                    &self.command_log,
+                    &mut self.slot.source,
+                )
+                .checkpoint(handover.epoch)
             }
             (HandOverStage::Uploading, Place::Remote(old)) if is_uploaded => {
                 old.lease.channel.send(Body::Transfer(Transfer { epoch: handover.epoch.0, to: None }));
@@ -292,17 +305,18 @@ impl<S: Simulation> Owner<S> {
         Ok(())
     }
 
-    /// Commits the candidate if the viewer can turn to it now.
+    /// Commits the candidate if the viewer can switch to it now.
     pub(super) fn try_commit_candidate(&mut self, frame: Frame<'_>) {
         let Some(handover) = &mut self.handover else { return };
         let Some(AuthoritySlot { place, source }) = &mut handover.slot else { return };
-        let (tick, shown_to) = (self.viewer.tick(), self.command_log.shown_to());
+        let tick = self.viewer.tick();
+        let shown_to = self.command_log.shown_to();
         if let Place::Local(authority) = place
             && (authority.tick() < tick || self.clock.rate == 0.0)
         {
             local::apply_up_to(authority, &self.command_log, shown_to, None);
             let budget = StepBudget::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
-            local::run_to((authority, source), self.viewer.time(), budget.steps + 1, frame.stopwatch);
+            local::run_to(authority, source, self.viewer.time(), budget.steps + 1, frame.stopwatch);
         }
         // Events from before the checkpoint come only from the old worker, so they must all be here.
         let has_old_events = self.slot.client().is_none_or(|old| old.transferred == handover.epoch);
@@ -322,9 +336,10 @@ impl<S: Simulation> Owner<S> {
     pub(super) fn fail_over_to_local(&mut self, cause: Option<LeaseEndCause>) {
         let took = self.handover.as_ref().map(|handover| handover.took).unwrap_or_default();
         self.abort(cause.clone().unwrap_or(LeaseEndCause::Withdrawn));
-        let (epoch, tick) = (self.controller.start_next(), self.viewer.tick());
+        let epoch = self.controller.start_next();
+        let tick = self.viewer.tick();
         let authority =
-            local::resume(epoch, self.tick_hz, &self.viewer, (&self.command_log, &mut self.slot.source));
+            local::resume(epoch, self.tick_hz, &self.viewer, &self.command_log, &mut self.slot.source);
         let notice = match cause {
             Some(cause) => Notice::FellBack { epoch, tick, cause },
             None => Notice::Committed { epoch, tick, took },
@@ -348,7 +363,8 @@ impl<S: Simulation> Owner<S> {
             }
             Place::Remote(client) => {
                 client.lease.channel.send(Body::Commit(tick.0));
-                (client.lease.channel.is_low_rate, client.is_candidate) = (self.is_low_rate, false);
+                client.lease.channel.is_low_rate = self.is_low_rate;
+                client.is_candidate = false;
                 slot.source.inherit(&mut self.slot.source, tick, self.viewer.interpolated.ids());
             }
         }
@@ -356,7 +372,7 @@ impl<S: Simulation> Owner<S> {
         self.viewer.switch_to(&mut slot.source, self.command_log.shown_to());
         let old = std::mem::replace(&mut self.slot, slot);
         self.stop_worker(old, counts_until);
-        // The new authority knows nothing of jumps before its checkpoint, and the old one's news of them may be lost.
+        // The new authority knows nothing of jumps before its checkpoint, and the old one's samples may be lost.
         let recent = self
             .command_log
             .between(self.command_log.trimmed_to(), self.slot.source.timeline.advance_to(tick).applied);

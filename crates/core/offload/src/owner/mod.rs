@@ -1,4 +1,4 @@
-//! A group as the game that created it holds it.
+//! The owner of a simulated group: it issues the commands, shows the group, and chooses the authority.
 
 mod handover;
 mod prediction;
@@ -21,13 +21,14 @@ use crate::{
     source::StateSource,
 };
 
+/// Where an authority runs: in the game, or on a worker.
 #[derive(Debug)]
 enum Place<S: Simulation> {
     Local(Box<Authority<S>>),
     Remote(Box<SimulationClient<S::Description>>),
 }
 
-/// An epoch's authority, and what the viewer has heard from it.
+/// An epoch's authority, and what the viewer has received from it.
 #[derive(Debug)]
 struct AuthoritySlot<S: Simulation> {
     place: Place<S>,
@@ -43,7 +44,7 @@ impl<S: Simulation> AuthoritySlot<S> {
         if let Place::Remote(client) = &mut self.place { Some(client) } else { None }
     }
 
-    /// How far ahead of the screen its authority runs.
+    /// How far ahead of the screen the authority runs.
     fn lead(&self) -> Duration {
         if let Place::Remote(client) = &self.place { client.lead() } else { Duration::ZERO }
     }
@@ -62,6 +63,7 @@ fn slots<'a, S: Simulation>(
     [slot].into_iter().chain(candidate).chain(stopped.iter_mut().map(|old| &mut old.slot))
 }
 
+/// A simulated group in the game that made it. It is the group's controller, a viewer, and at times the authority.
 #[derive(Debug)]
 pub struct Owner<S: Simulation> {
     tick_hz: u32,
@@ -74,15 +76,15 @@ pub struct Owner<S: Simulation> {
     stopped: Vec<StoppedWorker<S>>,
     notified_drain: Epoch,
     waited: Duration,
-    /// The share of its time that the last frame showed.
+    /// The share of the time due in the last frame that the screen really advanced by.
     speed: f32,
-    /// Whether its leases trade a quick answer for few packets. It suits a group with nothing to draw.
+    /// Whether the group's leases are low-rate ones, which send few packets. That suits a group with nothing to draw.
     pub is_low_rate: bool,
-    /// What its workers are to send. `None` until the game has chosen.
+    /// What the group's workers are to send. `None` until the game has chosen.
     pub view: Option<View>,
     /// Whether a command that must travel is shown at once, as it is expected to turn out.
     pub is_predicting: bool,
-    /// The last command that has been guessed at, or passed over.
+    /// The last command that has been predicted, or passed over for prediction.
     predicted_to: Seq,
 }
 
@@ -137,7 +139,7 @@ impl<S: Simulation> Owner<S> {
         [Some(&self.slot), candidate].into_iter().flatten().filter_map(AuthoritySlot::authority)
     }
 
-    /// The simulation that counts, if it is in this process. Call [`Self::refresh`] for what is moved.
+    /// The simulation that counts, if it is in this process. Call [`Self::refresh`] for each object that you move.
     pub fn simulation_mut(&mut self) -> Option<&mut S> {
         if let Place::Local(authority) = &mut self.slot.place {
             Some(authority.simulation_mut())
@@ -202,14 +204,15 @@ impl<S: Simulation> Owner<S> {
         self.command_log.issue(command, Tick(self.viewer.tick().0 + ahead as u64))
     }
 
-    /// When a command is issued now, and how evenly such commands reach the authority.
+    /// The time of a command that is issued now, and how evenly such commands reach the authority.
     pub fn owner_clock(&self) -> OwnerClock {
-        let (step, last_frame) = (1.0 / self.tick_hz as f32, self.clock.last_frame as f32);
+        let step = 1.0 / self.tick_hz as f32;
+        let last_frame = self.clock.last_frame as f32;
         let on_link = self.active_slots().filter_map(|slot| match &slot.place {
             Place::Remote(client) => Some(client.command_jitter().as_secs_f32() * self.clock.rate),
             Place::Local(_) => None,
         });
-        // An authority in the game is up to a step ahead of the screen. It is this much short of that now.
+        // An authority in the game is up to a step ahead of the screen. `phase` is how much less it is ahead now.
         let phase = (self.viewer.time() + 1.0 - self.viewer.tick().0 as f64) as f32;
         let jitter =
             on_link.reduce(f32::max).map_or(phase * step, |jitter| jitter + last_frame.min(0.1) + step);
@@ -272,14 +275,16 @@ impl<S: Simulation> Owner<S> {
         self.viewer.draw(&mut self.slot.source);
         let may_lack_samples = self.slot.client().is_some_and(|client| client.may_lack_samples());
         self.viewer.constrain(&self.command_log.shown, may_lack_samples);
-        // Echoes record what has been shown already.
+        // The commands issued during this frame are echoes of events that are on screen, so they need no prediction.
         self.predicted_to = self.command_log.issued();
 
         let due = frame.elapsed.as_secs_f64() * self.clock.ticks_per_second();
         self.speed = if due > 0.0 { ((self.viewer.time() - began) / due).min(1.0) as f32 } else { 1.0 };
         // A candidate that outran a screen in slow motion would get each command after its tick.
-        let (candidate, speed) = (self.handover.as_ref().map(HandOver::epoch), self.speed);
-        let pace = (self.viewer.time(), self.clock.rate);
+        let candidate = self.handover.as_ref().map(HandOver::epoch);
+        let speed = self.speed;
+        let shown_ticks = self.viewer.time();
+        let rate = self.clock.rate;
         for AuthoritySlot { place, source } in slots(&mut self.slot, &mut self.handover, &mut self.stopped) {
             let epoch = source.epoch;
             if let Place::Remote(client) = place {
@@ -287,13 +292,14 @@ impl<S: Simulation> Owner<S> {
                 let lead = client.lead();
                 if let Some(validator) = &mut client.validator {
                     validator.is_sparse |= self.view.as_ref().is_some_and(peer_validator::is_sparse);
-                    validator.follow(&self.command_log, pace, lead);
+                    validator.follow(&self.command_log, shown_ticks, rate, lead);
                 }
             }
             match place {
                 Place::Remote(client) => client.flush(
                     frame.now,
-                    pace,
+                    shown_ticks,
+                    rate,
                     if candidate == Some(epoch) { speed } else { 1.0 },
                     self.view.as_ref(),
                     |packet| emit(OwnerEndpoint::Worker(epoch), packet),
@@ -312,7 +318,7 @@ impl<S: Simulation> Owner<S> {
         self.handover.as_ref().and_then(HandOver::held_after).unwrap_or(self.command_log.issued())
     }
 
-    /// Shows as much of the way to `time` as the worker has sent. If it has failed, takes over.
+    /// Advances the screen towards `time`, as far as the worker's state reaches. Fails over if the worker has failed.
     fn follow_worker(&mut self, time: f64, elapsed: Duration) {
         let released = self.released();
         let Place::Remote(client) = &mut self.slot.place else { return };
@@ -346,8 +352,9 @@ impl<S: Simulation> Owner<S> {
         let by = (self.handover.is_some() && self.clock.rate > 0.0).then(|| authority.tick());
         local::apply_up_to(authority, &self.command_log, released, by);
         let budget = StepBudget::new(self.clock.ticks_per_second(), authority.step_cost(), frame);
-        let external = local::run_to((authority, &mut self.slot.source), time, budget.steps, frame.stopwatch);
-        // Nor is the rest of an earlier step shown on top, which would make a slow frame's stride uneven.
+        let external = local::run_to(authority, &mut self.slot.source, time, budget.steps, frame.stopwatch);
+        // The screen advances by at most the budget, even if part of an earlier step is still to be shown. More would
+        // make a slow frame's stride uneven.
         let reached = time.min(authority.tick().0 as f64).min(self.viewer.time() + budget.steps as f64);
         self.clock.fell_short(time - reached);
         if budget.is_overloaded {
@@ -356,7 +363,9 @@ impl<S: Simulation> Owner<S> {
         self.viewer.advance_to(reached);
         if !external.is_empty() {
             self.show();
-            external.into_iter().for_each(|object| self.viewer.interpolated.place(object.id, object.motion));
+            for object in external {
+                self.viewer.interpolated.place(object.id, object.motion);
+            }
         }
     }
 
@@ -375,7 +384,9 @@ impl<S: Simulation> Owner<S> {
 
     /// Makes an event's lasting effect part of the description, for every later authority.
     fn echo(&mut self, echoes: Vec<CommandOf<S>>) {
-        // Only a full log refuses one, and then the next authority meets the same event again.
-        echoes.into_iter().for_each(|command| _ = self.issue(command));
+        // Only a full log refuses an echo, and then the next authority meets the same event again.
+        for command in echoes {
+            _ = self.issue(command);
+        }
     }
 }

@@ -6,12 +6,13 @@ use fogline_simulation::{Description, PredictionContext, Simulation};
 use super::Owner;
 
 impl<S: Simulation> Owner<S> {
-    /// Whether a command that is issued now has to travel. The game draws its own engine's bodies itself.
+    /// Whether a command that is issued now is predicted. It is only if it has to travel, and if the game's own
+    /// engine is not drawing the bodies.
     fn predicts_now(&self) -> bool {
         self.is_predicting && !self.lead().is_zero() && !(S::EXTERNAL && self.authority().is_some())
     }
 
-    /// Whether all that the game has commanded of an object is on screen as its authority has it.
+    /// Whether the authority has confirmed every command for an object, so that none is shown only as a prediction.
     pub fn is_confirmed(&self, id: ObjectId) -> bool {
         let mut fresh = self.command_log.between(self.predicted_to, self.command_log.issued());
         let is_fresh = self.predicts_now()
@@ -19,15 +20,15 @@ impl<S: Simulation> Owner<S> {
         !is_fresh && self.viewer.interpolated.is_confirmed(id)
     }
 
-    /// Guesses at the commands that have been issued since the last frame.
+    /// Predicts the effect of the commands that have been issued since the last frame.
     pub(super) fn predict(&mut self) {
         if !self.predicts_now() {
             return;
         }
         let fresh = self.command_log.between(self.predicted_to, self.command_log.issued());
         let (numbers, commands): (Vec<_>, Vec<_>) = fresh.map(|(seq, entry)| (seq, &entry.command)).unzip();
-        let (interpolated, lag) =
-            (&self.viewer.interpolated, self.lead().as_secs_f32() * self.clock.rate.max(1.0));
+        let interpolated = &self.viewer.interpolated;
+        let lag = self.lead().as_secs_f32() * self.clock.rate.max(1.0);
         let context = PredictionContext {
             shown: &self.command_log.shown,
             motion: &|id| interpolated.get(id).copied(),

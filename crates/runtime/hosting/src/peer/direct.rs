@@ -1,7 +1,7 @@
-//! Games that reach a peer themselves.
+//! A peer's listener, for games that connect to it directly and not through a gateway.
 //!
-//! They speak the gateway's protocol, but can only probe, and attach a lease that a gateway has opened. They show the
-//! peer's pass, which only the game's sessions are told, and never their own token.
+//! Those games speak the gateway's protocol, but can only probe, and attach a lease that a gateway has opened. They
+//! show the peer's `pass`, a secret that is given only to the game's sessions, and never their own token.
 
 use std::{collections::HashMap, io, net::SocketAddr, sync::Weak, time::Duration};
 
@@ -29,12 +29,12 @@ const MAX_CONNECTIONS: usize = 4 * MAX_PEER_LEASES;
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(3);
 /// How long a connection may last with no lease, which is long enough to measure it.
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
-/// The pass lasts as long as the peer.
+/// The peer's `pass` lasts as long as the peer does.
 const PASS_TTL_S: u64 = 1 << 30;
 
 #[derive(Debug)]
 pub(crate) struct Listener {
-    /// The part of an offer that tells of it.
+    /// The fields of the peer's offer that say how to connect to this listener.
     pub(crate) offer: Offer,
     task: AbortHandle,
 }
@@ -44,13 +44,14 @@ impl Listener {
         address: SocketAddr,
         peer_leases: Weak<Mutex<PeerLeases<impl Workload, impl Workload>>>,
     ) -> io::Result<Self> {
-        // Games pin it by its hash, whatever its dates.
+        // Games pin the certificate by its hash, whatever its dates.
         let identity = Identity::self_signed(["localhost"]).map_err(io::Error::other)?;
         let certificate_hash = identity.certificate_chain().as_slice()[0].hash().as_ref().to_vec().into();
         let config = ServerConfig::builder()
             .with_bind_address(address)
             .with_custom_transport(identity, fogline_transport::transport());
-        let (endpoint, pass) = (Endpoint::server(config.build())?, Name::random().to_string());
+        let endpoint = Endpoint::server(config.build())?;
+        let pass = Name::random().to_string();
         let offer = Offer {
             port: endpoint.local_addr()?.port().into(),
             certificate_hash,
@@ -99,8 +100,9 @@ async fn serve(
         Some((connection, writer, reader))
     });
     let (connection, mut writer, mut reader) = handshake.await.ok()??;
-    // From the id that the owner knows to the guest's.
-    let (mut routes, mut deadline) = (HashMap::<LeaseId, u32>::new(), Instant::now() + IDLE_LIMIT);
+    // Maps the id by which the owner knows a lease to the id by which the peer does.
+    let mut routes = HashMap::<LeaseId, u32>::new();
+    let mut deadline = Instant::now() + IDLE_LIMIT;
     loop {
         tokio::select! {
             datagram = timeout_at(deadline, connection.receive_datagram()) => {

@@ -23,14 +23,14 @@ use transport::{PeerTransport, Route};
 use crate::{Budget, Leases};
 pub use transport::Uplink;
 
-/// For each kind. It is a stranger's memory.
+/// The size of the asset cache of each kind of group. It is small, since the memory is a volunteer's.
 const CACHE_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
 struct PeerLeases<P: Workload, A: Workload> {
     physics: Leases<P, u32, PeerTransport>,
     ai: Leases<A, u32, PeerTransport>,
-    /// What the owner of each must show, to come directly.
+    /// The key that each lease's owner must show to connect directly.
     keys: HashMap<u32, String>,
 }
 
@@ -54,7 +54,7 @@ impl<P: Workload, A: Workload> PeerLeases<P, A> {
     }
 }
 
-/// `P` runs its physics groups, and `A` its AI groups. Dropping it ends its leases.
+/// A running peer. `P` runs its physics groups, and `A` its AI groups. Dropping it ends its leases.
 #[derive(Debug)]
 pub struct Peer<P: Workload, A: Workload> {
     peer_leases: Arc<Mutex<PeerLeases<P, A>>>,
@@ -63,8 +63,8 @@ pub struct Peer<P: Workload, A: Workload> {
 }
 
 impl<P: Workload, A: Workload> Peer<P, A> {
-    /// Its leases together never use more than `cpu_budget` cores. With an address to `listen` on, games can come
-    /// directly. Call it, and every method, within a runtime.
+    /// Starts a peer whose leases together never use more than `cpu_budget` cores. With an address to `listen` on,
+    /// games can connect directly. Call this, and every method, within a Tokio runtime.
     pub fn start(cpu_budget: f32, listen: Option<SocketAddr>, uplink: Uplink) -> io::Result<Self> {
         let budget = Arc::new(Budget::throttled(cpu_budget));
         let peer_leases = Arc::new(Mutex::new(PeerLeases {
@@ -77,7 +77,7 @@ impl<P: Workload, A: Workload> Peer<P, A> {
         Ok(Self { peer_leases, listener, uplink })
     }
 
-    /// What it has room for. Call it four times a second.
+    /// Maintains the leases, and returns the capacity that the peer offers. Call it four times a second.
     pub fn offer(&self) -> Offer {
         let mut peer_leases = self.peer_leases.lock();
         peer_leases.physics.maintain();
@@ -95,7 +95,8 @@ impl<P: Workload, A: Workload> Peer<P, A> {
 
     /// Starts a lease, or says why not.
     pub fn host(&self, Host { id, epoch, group, key }: Host) -> Result<(), String> {
-        let (mut peer_leases, group) = (self.peer_leases.lock(), group.unwrap_or_default());
+        let mut peer_leases = self.peer_leases.lock();
+        let group = group.unwrap_or_default();
         peer_leases.forget_ended();
         if peer_leases.keys.len() >= MAX_PEER_LEASES || peer_leases.keys.contains_key(&id) {
             return Err(format!("a peer runs at most {MAX_PEER_LEASES} groups, each once"));
@@ -110,14 +111,14 @@ impl<P: Workload, A: Workload> Peer<P, A> {
         Ok(())
     }
 
-    /// Takes a packet that the gateway has relayed. Returns false if it is for no guest.
+    /// Takes a packet that the gateway has relayed. Returns false if the peer has no such lease.
     pub fn deliver(&self, id: LeaseId, packet: Bytes) -> bool {
         let peer_leases = self.peer_leases.lock();
-        peer_leases
-            .keys
-            .contains_key(&id.0)
-            .then(|| peer_leases.deliver(id.0, Route::Relayed, packet))
-            .is_some()
+        let is_known = peer_leases.keys.contains_key(&id.0);
+        if is_known {
+            peer_leases.deliver(id.0, Route::Relayed, packet);
+        }
+        is_known
     }
 
     pub fn dismiss(&self, id: u32) {
@@ -127,6 +128,8 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     /// Ends every lease at once. Their owners carry on from what is on screen.
     pub fn dismiss_all(&self) {
         let mut peer_leases = self.peer_leases.lock();
-        std::mem::take(&mut peer_leases.keys).into_keys().for_each(|id| peer_leases.dismiss(id));
+        for id in std::mem::take(&mut peer_leases.keys).into_keys() {
+            peer_leases.dismiss(id);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A lease's packets, which go back the way that the owner's last came.
+//! Carries the packets of a peer's lease. They go back by the route on which the owner's last packet came.
 
 use bytes::Bytes;
 use fogline_lease::Endpoint;
@@ -14,7 +14,7 @@ pub type Uplink = Sender<Bytes>;
 #[derive(Debug)]
 pub(crate) enum Route {
     Relayed,
-    /// With the id that the owner knows the lease by.
+    /// The owner's own connection, and the id by which the owner knows the lease.
     Direct(Connection, LeaseId),
 }
 

@@ -1,4 +1,4 @@
-//! A component group's owner, as it talks to one worker.
+//! The owner's end of a component group's lease.
 
 use std::time::{Duration, Instant};
 
@@ -18,10 +18,10 @@ use crate::{
 
 /// How long a worker may be silent, beyond a round trip and twice its longest run.
 const SILENCE: Duration = Duration::from_millis(300);
-/// A candidate may have modules to compile.
+/// A candidate is allowed this longer silence, since it may have modules to compile.
 const CANDIDATE_SILENCE: Duration = Duration::from_secs(3);
 const CANDIDATE_LIMIT: Duration = Duration::from_secs(30);
-/// A worker that talks and finishes no pass is given up on, once nothing has crossed for this long.
+/// A worker that sends heartbeats but finishes no pass is given up on, once no message has crossed for this long.
 const STALL: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub(super) struct ComponentClient {
     pub(super) lease: LeaseClient<Module>,
     pub(super) value_channel: ValueChannel,
     pub(super) opened: Instant,
-    /// `None` until the worker is ready.
+    /// The worker's latest report. `None` until the worker is ready.
     pub(super) report: Option<Report>,
     has_notified_drain: bool,
     /// Game time for which a pass has been under way, with nothing crossing the link.

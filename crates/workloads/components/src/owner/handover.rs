@@ -1,7 +1,7 @@
-//! Taking up a worker, leaving one, and doing without one that has failed.
+//! Moving a component group to a worker, moving it off one, and failing over from one.
 //!
-//! Each goes through the game, by the same step: it resumes from its newest checkpoint, and runs again the passes since.
-//! A worker that is left in good order sends a last checkpoint, so there are none.
+//! Every move goes through the game, which resumes from its newest checkpoint and replays the passes since. A worker
+//! that is left in good order sends a last checkpoint, so there is then nothing to replay.
 
 use std::time::{Duration, Instant};
 
@@ -12,11 +12,11 @@ use fogline_protocol::{Epoch, Tick, components::Begin};
 use super::{CHECKPOINT_PERIOD, Journal, Owner, client::ComponentClient};
 use crate::Error;
 
-/// What is to take over.
+/// The authority that is to take the group over.
 #[derive(Debug)]
 pub(super) enum Candidate {
     Worker(Box<ComponentClient>),
-    /// With when that was decided, from the next frame on.
+    /// The game, with the time at which that was decided. The time is filled in at the next frame.
     Game(Epoch, Option<Instant>),
 }
 
@@ -55,7 +55,9 @@ impl Owner {
     }
 
     pub fn lease_ended(&mut self, epoch: Epoch, reason: &str) {
-        self.clients().filter(|client| client.epoch() == epoch).for_each(|client| client.end(reason.into()));
+        for client in self.clients().filter(|client| client.epoch() == epoch) {
+            client.end(reason.into());
+        }
     }
 
     pub fn receive(&mut self, now: Instant, from: OwnerEndpoint, packet: Bytes) {
@@ -78,7 +80,8 @@ impl Owner {
         self.fault = Some(fault);
     }
 
-    /// Earlier passes may still be with the worker. In the game alone they finish first, and the fault comes again.
+    /// Handles a component's fault. Earlier passes may still be with a worker, so the group first fails over to the
+    /// game. There they finish, and then the fault comes again and stops the group.
     pub(super) fn on_fault(&mut self, fault: Error) {
         if self.client.is_none() {
             return self.stop(fault);
@@ -103,7 +106,7 @@ impl Owner {
         }
     }
 
-    /// Calls off a move to a worker. If the last one is being left already, the group ends up in the game.
+    /// Calls off a move to a worker. If the current worker is already being left, the group ends up in the game.
     fn abort(&mut self, cause: LeaseEndCause) {
         if let Some(client) = self.candidate.take_if(|candidate| matches!(candidate, Candidate::Worker(_))) {
             let epoch = client.epoch();
@@ -117,10 +120,13 @@ impl Owner {
     fn fall_back(&mut self, cause: LeaseEndCause) {
         let Some(client) = self.client.take() else { return };
         self.abort(LeaseEndCause::Withdrawn);
-        let (epoch, tick) = (self.controller.start_next(), Tick(self.delivered));
+        let epoch = self.controller.start_next();
+        let tick = Tick(self.delivered);
         self.controller.commit(epoch, Notice::FellBack { epoch, tick, cause });
         self.controller.notices.push_back(Notice::Finished(client.epoch()));
-        (self.candidate, self.is_leaving, self.waited) = (None, false, self.waited + client.lease.silence());
+        self.candidate = None;
+        self.is_leaving = false;
+        self.waited += client.lease.silence();
     }
 
     fn resume(&mut self) -> Result<(), Error> {
@@ -129,7 +135,7 @@ impl Owner {
         self.journal.as_ref().map_or(Ok(()), |journal| self.pipeline.resume(journal.first, &journal.start))
     }
 
-    /// The worker's last checkpoint has come.
+    /// Lets the worker go, and resumes in the game. Call it when the worker's last checkpoint has arrived.
     pub(super) fn leave(&mut self) -> Result<(), Error> {
         self.controller.notices.extend(self.client.take().map(|client| Notice::Finished(client.epoch())));
         self.is_leaving = false;
@@ -143,7 +149,9 @@ impl Owner {
         match &mut self.candidate {
             Some(Candidate::Worker(client)) => {
                 client.count_frame(elapsed, false);
-                client.failure(now, Duration::ZERO).into_iter().for_each(|cause| self.abort(cause));
+                if let Some(cause) = client.failure(now, Duration::ZERO) {
+                    self.abort(cause);
+                }
             }
             Some(Candidate::Game(_, decided)) => _ = decided.get_or_insert(now),
             None => {}
@@ -175,14 +183,18 @@ impl Owner {
         let (epoch, began) = match candidate {
             Candidate::Game(epoch, decided) => (epoch, decided.unwrap_or(now)),
             Candidate::Worker(client) => {
-                let (first, start, given) =
-                    (self.pipeline.next(), self.pipeline.checkpoint()?, Default::default());
-                self.journal = Some(Journal { first, start, given, checkpoint_at: now + CHECKPOINT_PERIOD });
+                self.journal = Some(Journal {
+                    first: self.pipeline.next(),
+                    start: self.pipeline.checkpoint()?,
+                    given: Default::default(),
+                    checkpoint_at: now + CHECKPOINT_PERIOD,
+                });
                 let client = self.client.insert(*client);
                 (client.epoch(), client.opened)
             }
         };
-        let (tick, took) = (Tick(self.delivered), now.saturating_duration_since(began));
+        let tick = Tick(self.delivered);
+        let took = now.saturating_duration_since(began);
         self.controller.commit(epoch, Notice::Committed { epoch, tick, took });
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A component group as its game holds it: what it is given, what it gives, and its passes.
+//! The owner of a component group, in the game: it takes the inputs, runs the passes, and gives the outputs.
 
 mod client;
 mod handover;
@@ -70,13 +70,13 @@ impl Output {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ComponentStatus {
-    /// As in its graph.
+    /// The component's name in its graph.
     pub name: String,
     /// Where the next pass runs it.
     pub side: Side,
-    /// The time of a run there.
+    /// The time that one run takes on that side.
     pub cost: Duration,
-    /// The bytes that it writes in a pass, not counting a value that is as it was.
+    /// The bytes that the component writes in a pass, not counting a value that has not changed.
     pub written_bytes: usize,
 }
 
@@ -89,24 +89,25 @@ struct Journal {
     checkpoint_at: Instant,
 }
 
+/// A component group in the game that made it.
 #[derive(Debug)]
 pub struct Owner {
     wiring: Arc<Wiring>,
     pipeline: Pipeline,
-    /// For the next pass, by wire.
+    /// The input that is queued for the next pass, by wire.
     queued: Vec<Vec<u8>>,
     values: Values,
-    /// The passes that the game has begun, and those that have had their output.
+    /// The number of passes that the game has begun, and of those whose output has been delivered.
     begun: u64,
     delivered: u64,
     outputs: VecDeque<Output>,
-    /// While it has a worker, and until it has made up for one that it lost.
+    /// Kept while the group has a worker, and until the passes of a lost worker have been replayed.
     journal: Option<Journal>,
     is_checkpoint_due: bool,
     controller: Controller,
     client: Option<ComponentClient>,
     candidate: Option<Candidate>,
-    /// The lease has been asked for its last checkpoint.
+    /// Whether the worker has been asked for its last checkpoint.
     is_leaving: bool,
     optimiser: PlacementOptimiser,
     fault: Option<Error>,
@@ -191,7 +192,7 @@ impl Owner {
             && self.outputs.len() < MAX_UNREAD
     }
 
-    /// `None` while it is not ready.
+    /// Begins a pass, and returns its number. Returns `None` while the group is not ready for one.
     pub fn begin(&mut self) -> Result<Option<u64>, Error> {
         self.fault.clone().map_or(Ok(()), Err)?;
         if !self.is_ready() {
@@ -209,13 +210,17 @@ impl Owner {
             Begin { pass: self.begun, remote: self.optimiser.plan.remote, is_checkpoint, is_last: false },
             &given,
         );
-        self.journal.iter_mut().for_each(|journal| journal.given.push_back(given.clone()));
+        if let Some(journal) = &mut self.journal {
+            journal.given.push_back(given);
+        }
         Ok(Some(self.begun))
     }
 
     fn start(&mut self, begin: Begin, given: &Values) {
         self.pipeline.begin(begin, given, false);
-        self.client.iter_mut().for_each(|client| client.send(ComponentMessage::Begin(begin)));
+        if let Some(client) = &mut self.client {
+            client.send(ComponentMessage::Begin(begin));
+        }
     }
 
     pub fn next_output(&mut self) -> Option<Output> {
@@ -230,14 +235,15 @@ impl Owner {
         self.delivered
     }
 
-    /// How many components it has, and how many of those could go to a worker.
+    /// How many components the group has, and how many of those could go to a worker.
     pub fn component_counts(&self) -> (usize, usize) {
         let components = self.wiring.ports.len();
         (components, components - self.wiring.fixed(Some(Side::Device)).count_ones() as usize)
     }
 
     pub fn components(&self) -> impl Iterator<Item = ComponentStatus> {
-        let (conditions, measurements) = (self.optimiser.conditions.as_ref(), &self.pipeline.measurements);
+        let conditions = self.optimiser.conditions.as_ref();
+        let measurements = &self.pipeline.measurements;
         self.wiring.graph.components.iter().enumerate().map(move |(index, component)| {
             let side = side_of(index, self.optimiser.plan.remote);
             let cost =
@@ -333,7 +339,7 @@ impl Owner {
 
     fn run(&mut self, frame: Frame<'_>, emit: &mut impl FnMut(OwnerEndpoint, Bytes)) -> Result<(), Error> {
         loop {
-            // What the worker waits for leaves before the device's own work goes on.
+            // The values that the worker is waiting for are sent before the device goes on with its own work.
             if let Some(client) = &mut self.client {
                 client.send_values(&mut self.pipeline);
                 let to = OwnerEndpoint::Worker(client.epoch());
@@ -341,7 +347,9 @@ impl Owner {
             }
             self.collect()?;
             if self.pipeline.step(frame.stopwatch)?.is_none() {
-                self.client.iter_mut().for_each(|client| client.send_values(&mut self.pipeline));
+                if let Some(client) = &mut self.client {
+                    client.send_values(&mut self.pipeline);
+                }
                 return self.collect();
             }
         }
@@ -351,7 +359,9 @@ impl Owner {
     fn collect(&mut self) -> Result<(), Error> {
         while let Some(pass) = self.pipeline.finish() {
             let Begin { pass: number, is_checkpoint, is_last, .. } = pass.begin;
-            self.client.iter_mut().for_each(|client| client.stalled = Duration::ZERO);
+            if let Some(client) = &mut self.client {
+                client.stalled = Duration::ZERO;
+            }
             if let Some(journal) = self.journal.as_mut().filter(|_| is_checkpoint) {
                 let is_kept = |origin| matches!(origin, Origin::Carried { .. } | Origin::State { .. });
                 let start = self.wiring.wires.iter().zip(&pass.values);
@@ -374,7 +384,7 @@ impl Owner {
         Ok(())
     }
 
-    /// Begins again the next pass that a lost worker had a part in, and returns whether there is time to run it now.
+    /// Begins to replay the next pass that a lost worker had a share in. Returns whether there is time to run it now.
     fn replay_one(&mut self, has_time: bool) -> bool {
         let (Some(journal), None) = (&self.journal, &self.client) else { return false };
         let pass = self.pipeline.next();

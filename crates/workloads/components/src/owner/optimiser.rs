@@ -1,4 +1,4 @@
-//! Gathers what the planner goes by, and decides when its advice is worth a move.
+//! Gathers the measurements that the planner needs, and decides when its advice is worth moving components for.
 
 use std::time::{Duration, Instant};
 
@@ -16,18 +16,21 @@ use crate::{
 };
 
 const PERIOD: Duration = Duration::from_millis(100);
-/// A move must gain this much, and soon after another one, the second.
+/// A new plan must be this many times better than the current one before components are moved.
 const GAIN: f32 = 1.03;
+/// The gain that a new plan needs within [`COOLDOWN`] of the last move.
 const COOLDOWN_GAIN: f32 = 1.2;
 const COOLDOWN: Duration = Duration::from_secs(1);
 const PROBE_PERIOD: Duration = Duration::from_secs(2);
-/// A probe takes this much of the link's time, and has at least the packets that it takes to time it.
+/// A probe takes this much of the link's time.
 const PROBE_SECONDS: f32 = 0.025;
+/// A probe has at least enough packets to be timed.
 const LEAST_PROBE_BYTES: u32 = 3_500;
-/// The share of its time from which a busy device shows its true speed. Below that, each plan keeps the second share of its slowness.
+/// A device that is busy for at least this share of its time shows its true speed.
 const SATURATED: f32 = 0.9;
+/// While a device is not saturated, each plan keeps at least this share of the last plan's slowdown.
 const SLOWDOWN_DECAY: f32 = 0.999;
-/// Until a probe has measured it. To guess too high would fill a narrow link for seconds.
+/// The link's bandwidth until a probe has measured it. Assuming too much would fill a narrow link for seconds.
 const ASSUMED_BYTES_PER_SECOND: f32 = 50e3;
 
 #[derive(Debug)]
@@ -39,13 +42,14 @@ pub(super) struct PlacementOptimiser {
     pub(super) plan_at: Option<Instant>,
     moved: Option<Instant>,
     probed: Option<Instant>,
-    /// Since the last plan: when, the group's CPU seconds, and the packets by then.
+    /// The time of the last plan, and the number of packets sent and received by then.
     since: Option<(Instant, u64)>,
+    /// The CPU time that the group has taken since the last plan.
     pub(super) spent: Duration,
     /// The CPU seconds in a second that the group's own work takes, and that its packets do.
     own_cores: Option<f32>,
     packet_cores: Option<f32>,
-    /// As last planned by.
+    /// The conditions that the last plan was made for.
     pub(super) conditions: Option<PlannerConditions>,
 }
 
@@ -55,25 +59,22 @@ fn sane(figure: &f32) -> bool {
 
 impl PlacementOptimiser {
     pub(super) fn new() -> Self {
-        let (placed, placed_remote, plan_at, moved, probed, since, spent) = Default::default();
-        let (own_cores, packet_cores, conditions) = Default::default();
-        let plan = Plan::LOCAL;
         Self {
-            plan,
-            placed,
-            placed_remote,
-            plan_at,
-            moved,
-            probed,
-            since,
-            spent,
-            own_cores,
-            packet_cores,
-            conditions,
+            plan: Plan::LOCAL,
+            placed: 0,
+            placed_remote: 0,
+            plan_at: None,
+            moved: None,
+            probed: None,
+            since: None,
+            spent: Duration::ZERO,
+            own_cores: None,
+            packet_cores: None,
+            conditions: None,
         }
     }
 
-    /// The lease has changed.
+    /// Forgets all but the game's own placements. Call it when the lease has changed.
     pub(super) fn reset(&mut self) {
         *self = Self { placed: self.placed, placed_remote: self.placed_remote, ..Self::new() };
     }
@@ -84,7 +85,8 @@ impl PlacementOptimiser {
 
     fn count(&mut self, now: Instant, client: &ComponentClient) {
         let stats = client.lease.channel.stats();
-        let (packets, spent) = (stats.packets_sent + stats.packets_received, std::mem::take(&mut self.spent));
+        let packets = stats.packets_sent + stats.packets_received;
+        let spent = std::mem::take(&mut self.spent);
         if let Some((then, before)) = self.since.replace((now, packets)).filter(|(then, _)| *then < now) {
             let seconds = (now - then).as_secs_f32();
             crate::update_mean(&mut self.own_cores, spent.as_secs_f32() / seconds);
@@ -92,17 +94,18 @@ impl PlacementOptimiser {
         }
     }
 
-    /// How many times its CPU time the device's work takes. `packets` is a guess at their CPU seconds in a frame.
+    /// How many times its CPU time the device's work takes. `packets` is an estimate of the CPU seconds that packets
+    /// take in a frame.
     fn slowdown(&self, device: Device, packets: f32) -> f32 {
         let [least, most] =
             [packets, 0.0].map(|more| device.busy_seconds / (device.cpu_seconds + more).max(1e-6));
         let before = self.conditions.as_ref().map_or(most, |before| before.slowdown);
-        // A throttled device with time to spare does its work in bursts, and seems faster than it would be with more.
+        // A throttled device with time to spare works in bursts, and seems faster than it would be with more work.
         let floor = if device.busy_seconds * device.fps < SATURATED { before * SLOWDOWN_DECAY } else { 0.0 };
         before.min(most).max(least).max(floor).clamp(1.0, 100.0)
     }
 
-    /// `None` until each component has been timed.
+    /// The conditions to plan for. `None` until the worker has reported and each component has been timed.
     fn conditions(
         &self,
         wiring: &Wiring,
@@ -157,8 +160,8 @@ impl PlacementOptimiser {
         self.plan_at = Some(now + PERIOD);
         self.count(now, client);
         let Some(conditions) = self.conditions(wiring, measurements, client, device) else { return };
-        let (free, fixed) =
-            (wiring.fixed(None) & !self.placed, wiring.fixed(Some(Side::Worker)) | self.placed_remote);
+        let free = wiring.fixed(None) & !self.placed;
+        let fixed = wiring.fixed(Some(Side::Worker)) | self.placed_remote;
         let current = forecast(wiring, &conditions, self.plan.remote & free | fixed);
         let advice = best(wiring, &conditions, free, fixed);
         let gain = if self.moved.is_some_and(|then| now < then + COOLDOWN) { COOLDOWN_GAIN } else { GAIN };
@@ -168,7 +171,7 @@ impl PlacementOptimiser {
         }
         if self.probed.is_none_or(|then| now >= then + PROBE_PERIOD) {
             self.probed = Some(now);
-            // A link that carries little says nothing of what it could. It is asked only if the answer could matter.
+            // Light traffic does not show a link's bandwidth. It is probed only if more could change the plan.
             let boundless = PlannerConditions { bytes_per_second: [f32::INFINITY; 2], ..conditions.clone() };
             let unconstrained = best(wiring, &boundless, free, fixed);
             if unconstrained.remote != plan.remote && unconstrained.beats(&plan, GAIN) {
@@ -179,7 +182,7 @@ impl PlacementOptimiser {
     }
 }
 
-/// Times each way that the passes' own values, which are `up_bytes` upwards, do not.
+/// Probes the link in each direction that the passes' own values do not measure. They send `up_bytes` to the worker.
 fn probe(now: Instant, client: &mut ComponentClient, conditions: &PlannerConditions, up_bytes: f32) {
     let [up, down] =
         conditions.bytes_per_second.map(|rate| ((rate * PROBE_SECONDS) as u32).max(LEAST_PROBE_BYTES));

@@ -22,13 +22,13 @@ use crate::{LevelMeshes, Renderable, RenderableCache};
 
 #[derive(Debug)]
 pub(crate) struct GroupSource {
-    /// To its owner, and to its workers.
+    /// The route to the group's owner, and the route to its workers.
     routes: [Ticket; 2],
-    /// With its ticks a second. It reads no events, so one type does for every kind of group.
+    /// The watcher, and the group's ticks a second. It reads no events, so one type does for every kind of group.
     watcher: Option<(Watcher<PhysicsDescription>, u32)>,
-    /// The site of each, which is empty for the owner.
+    /// The site of each authority. It is empty if the owner is the authority.
     authorities: BTreeMap<Epoch, String>,
-    /// By index.
+    /// How each object is drawn, by object index.
     renderables: FxHashMap<usize, (ObjectId, Renderable)>,
     /// Simulated seconds in a second, in the last frame.
     rate: f32,
@@ -86,7 +86,9 @@ impl GroupSource {
                 route.lease = fastrand::u32(1..);
             }
         }
-        self.authorities.keys().for_each(|epoch| watcher.watch(now, *epoch));
+        for epoch in self.authorities.keys() {
+            watcher.watch(now, *epoch);
+        }
         watcher.read_bodies(&LevelStore(store), |command| match command {
             Command::Spawn { id, body } if id.index() < MAX_INDICES => {
                 if self.renderables.get(&id.index()).is_none_or(|(known, _)| *known != id) {
@@ -99,15 +101,16 @@ impl GroupSource {
         });
         let before = watcher.viewer().time();
         watcher.frame(now, elapsed, |epoch, packet| {
-            self.authorities
-                .get(&epoch)
-                .inspect(|site| emit(&self.routes[usize::from(!site.is_empty())], packet));
+            if let Some(site) = self.authorities.get(&epoch) {
+                let [to_owner, to_worker] = &self.routes;
+                emit(if site.is_empty() { to_owner } else { to_worker }, packet);
+            }
         });
         let rate = (watcher.viewer().time() - before) / f64::from(*tick_hz) / elapsed.as_secs_f64().max(1e-3);
         self.rate = (rate as f32).clamp(0.0, MAX_RATE);
     }
 
-    /// Whether its state is coming, and all of it can be drawn.
+    /// Whether the group's state is arriving, and all of it can be drawn.
     pub(crate) fn is_live(&self, now: Instant) -> bool {
         self.watcher.as_ref().is_some_and(|(watcher, _)| watcher.is_live(now) && watcher.has_bodies())
     }
@@ -116,7 +119,7 @@ impl GroupSource {
         self.authorities.values().filter(|site| !site.is_empty())
     }
 
-    /// Their velocities are as they show, so a group that is paused stands still.
+    /// The objects to draw. Their velocities are scaled by the group's rate, so a group that is paused stands still.
     pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Renderable, Motion)> {
         self.watcher.iter().flat_map(|(watcher, _)| watcher.viewer().motions()).filter_map(|(id, motion)| {
             let (_, renderable) = self.renderables.get(&id.index()).filter(|(known, _)| *known == id)?;

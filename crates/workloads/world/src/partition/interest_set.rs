@@ -1,4 +1,4 @@
-//! One player's stream from one part: its area of interest, and nothing else.
+//! One player's stream from one partition, which has only the objects that the player's avatar is near.
 //!
 //! Each object in sight has an alias, so that the stream's size and its sender's memory do not grow with the world's.
 
@@ -36,27 +36,29 @@ use crate::{
     rules::{MAX_OPEN_ACTIONS, STREAM_OVERLAP},
 };
 
-/// What is in sight stays so out to this many interest radii, so that one at the edge does not flicker.
+/// An object stays in sight out to this many interest radii, so that one at the edge does not flicker.
 pub(super) const INTEREST_HYSTERESIS: f32 = 1.1;
 /// A stream that has been replaced ends once its player has been silent on it for this long.
 const RETIRED_STREAM_TIMEOUT: Duration = Duration::from_millis(500);
-/// A player with this much waiting for it is told of no more shots, and of nothing new in sight.
+/// A player with this many bytes waiting for it is sent no more shots, and no objects that are new in sight.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 /// A player sends nothing longer than an action.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
-/// For each object that `max_in_sight` allows, this many fixed ones are in sight besides, since walking depends on them.
+/// For each object that `max_in_sight` allows, this many fixed ones are in sight too, since walking depends on them.
 const FIXED_SHARE: usize = 4;
-/// A full sight is chosen afresh once in this many ticks, and whenever something in it goes or is teleported.
+/// When as many objects are in sight as may be, they are chosen afresh once in this many ticks, and whenever one of
+/// them goes or is teleported.
 const RESELECTION_TICKS: u64 = 5;
-/// A new stream guards against this much, for the few seconds that it takes to learn its link.
+/// A new stream guards against this share of lost packets, for the few seconds that it takes to measure its link.
 const ASSUMED_LOSS: f32 = 0.05;
 
+/// The id by which one player's stream knows an object.
 #[derive(Debug, Clone, Copy)]
 struct Alias {
     id: ObjectId,
     /// The object's last teleport that the stream has had.
     jumped: u64,
-    /// The last tick at which it was in sight.
+    /// The last tick at which the object was in sight.
     seen: u64,
 }
 
@@ -67,7 +69,7 @@ pub(super) struct InterestSet {
     lease: LeaseId,
     channel: Channel,
     uploader: Uploader<Level>,
-    /// `None` until its first tick.
+    /// `None` until the stream's first tick.
     sender: Option<ReplicationSender>,
     table: ObjectTable,
     aliases: FxHashMap<ObjectId, Alias>,
@@ -82,23 +84,23 @@ pub(super) struct InterestSet {
 impl InterestSet {
     pub(super) fn new(now: Instant, rules: &Rules, player: &Player, avatar: &Entity) -> Self {
         let join = player.join.clone().unwrap_or_default();
-        let (sender, table, aliases, free_aliases, last_seq, retired) = Default::default();
         let mut interest_set = Self {
             avatar: avatar.id,
             link: join.link,
             lease: LeaseId(join.lease),
             channel: Channel::new(Epoch(player.epoch), MAX_PACKET_BYTES, now),
             uploader: Uploader::default(),
-            sender,
-            table,
-            aliases,
-            free_aliases,
+            sender: None,
+            table: ObjectTable::default(),
+            aliases: FxHashMap::default(),
+            free_aliases: VecDeque::new(),
+            last_seq: Seq(0),
             last_seq,
             last_heard: now,
-            retired,
+            retired: None,
         };
-        (interest_set.channel.max_message_bytes, interest_set.table.gravity) =
-            (MAX_MESSAGE_BYTES, Vec3::NEG_Y * rules.gravity);
+        interest_set.channel.max_message_bytes = MAX_MESSAGE_BYTES;
+        interest_set.table.gravity = Vec3::NEG_Y * rules.gravity;
         interest_set.channel.assume_loss([ASSUMED_LOSS, 0.0]);
         interest_set.send_message(What::Welcome(Welcome {
             rules: Some(*rules),
@@ -112,7 +114,7 @@ impl InterestSet {
         self.channel.epoch().0
     }
 
-    /// Another stream has taken its place. It goes on while its player turns to that.
+    /// Marks the stream as replaced by another. It carries on while its player switches to the new one.
     pub(super) fn retire(&mut self, now: Instant) {
         self.retired.get_or_insert(now);
     }
@@ -123,22 +125,26 @@ impl InterestSet {
         })
     }
 
-    /// Says what need not wait for a level to be sent.
+    /// Sends a message that need not wait for a level to be uploaded.
     pub(super) fn send_message(&mut self, what: What) {
         if self.channel.backlog() < 2 * MAX_BACKLOG_BYTES {
             self.channel.send(message(what));
         }
     }
 
-    /// Returns the actions that it completes. What makes no sense is passed over.
+    /// Takes a packet from the player, and returns the actions that it completes. Messages that make no sense are
+    /// ignored.
     pub(super) fn receive(&mut self, at: Instant, packet: Bytes) -> Vec<Action> {
         if let Some(packet) = self.channel.receive(at, packet) {
             self.last_heard = at;
-            self.sender.iter_mut().zip(&packet.view).for_each(|(sender, view)| sender.feed.set_view(view));
+            if let (Some(sender), Some(view)) = (&mut self.sender, &packet.view) {
+                sender.feed.set_view(view);
+            }
         }
-        let (mut actions, mut allowed) = (Vec::new(), 0..4 * MAX_OPEN_ACTIONS);
+        let mut actions = Vec::new();
+        let mut allowed = 0..4 * MAX_OPEN_ACTIONS;
         while let Some(message) = self.channel.next_message().transpose() {
-            // The packet that fills a gap can complete megabytes of notes, but only from a player who has ignored the limits.
+            // A packet that fills a gap can complete megabytes of messages, but only if the player ignores the limits.
             match message.ok().filter(|_| allowed.next().is_some()) {
                 Some(Body::Need(_)) if self.channel.backlog() >= MAX_BACKLOG_BYTES => {}
                 Some(Body::World(bytes)) => {
@@ -147,7 +153,7 @@ impl InterestSet {
                     }
                 }
                 Some(other) => _ = self.uploader.on_message(other),
-                // Its stream would otherwise be kept, unread, for as long as it went on sending.
+                // The stream ends at once. It would otherwise be kept, unread, while the player went on sending.
                 None => {
                     self.retired = at.checked_sub(STREAM_OVERLAP);
                     break;
@@ -157,14 +163,16 @@ impl InterestSet {
         actions
     }
 
-    /// In a throng, finding the nearest costs more than streaming them, so what is in sight is mostly left as it is.
+    /// The last selection, if it can be kept. In a crowd, finding the nearest objects costs more than streaming them.
     fn reuse_selection<'a>(
         &self,
         simulation: &'a PartitionSimulation,
         rules: &Rules,
     ) -> Option<Vec<(&'a TrackedEntity, f32)>> {
         let is_its_turn = (simulation.tick + self.avatar.index() as u64).is_multiple_of(RESELECTION_TICKS);
-        (self.aliases.len() >= rules.max_in_sight as usize && !is_its_turn).then_some(())?;
+        if self.aliases.len() < rules.max_in_sight as usize || is_its_turn {
+            return None;
+        }
         let same = |(id, alias): (&ObjectId, &Alias)| {
             simulation
                 .get(*id)
@@ -178,7 +186,7 @@ impl InterestSet {
         self.channel.backlog() + self.uploader.backlog() < MAX_BACKLOG_BYTES
     }
 
-    /// What is near its avatar, and of that the nearest.
+    /// The objects in the avatar's interest radius, each with its distance. If there are too many, the nearest stay.
     fn select_visible<'a>(
         &self,
         simulation: &'a PartitionSimulation,
@@ -187,8 +195,8 @@ impl InterestSet {
         if let Some(same) = self.reuse_selection(simulation, rules) {
             return same;
         }
-        let (centre, radius) =
-            (simulation.position(self.avatar).unwrap_or_default().xz(), rules.interest_radius_m);
+        let centre = simulation.position(self.avatar).unwrap_or_default().xz();
+        let radius = rules.interest_radius_m;
         let mut near: [Vec<(&TrackedEntity, f32)>; 2] =
             [Vec::with_capacity(2 * self.aliases.len()), Vec::new()];
         let has_capacity = self.has_capacity();
@@ -222,27 +230,35 @@ impl InterestSet {
         all
     }
 
-    /// Brings its table up to the stage's, and tells the player what has come and gone.
-    fn update_visibility(&mut self, (world_state, simulation): (&WorldState, &PartitionSimulation)) {
-        let (tick, is_first) = (simulation.tick, self.sender.is_none());
-        let mut roll = Roll { tick, ..Roll::default() };
+    /// Brings the stream's table up to date with the simulation, and sends the player what has come and gone.
+    fn update_visibility(&mut self, world_state: &WorldState, simulation: &PartitionSimulation) {
+        let tick = simulation.tick;
+        let is_first = self.sender.is_none();
+        let mut update = Roll { tick, ..Roll::default() };
         for (tracked, _) in self.select_visible(simulation, world_state.rules()) {
-            let (given, jumped) = (self.aliases.len() + self.free_aliases.len(), tracked.jumped);
+            let given = self.aliases.len() + self.free_aliases.len();
+            let jumped = tracked.jumped;
             let alias = self.aliases.entry(tracked.id).or_insert_with(|| {
                 let rested = self.free_aliases.pop_front_if(|(from, _)| *from <= tick);
                 Alias { id: rested.map_or(ObjectId::new(given as u32, 0), |(_, id)| id), jumped, seen: 0 }
             });
-            let (is_new, id) = (std::mem::replace(&mut alias.seen, tick) == 0, alias.id);
+            let is_new = std::mem::replace(&mut alias.seen, tick) == 0;
+            let id = alias.id;
             if is_new || std::mem::replace(&mut alias.jumped, jumped) != jumped {
                 self.last_seq = if is_first { self.last_seq } else { self.last_seq.next() };
-                let (touched, reach) = (self.last_seq, tracked.body.reach());
+                let touched = self.last_seq;
+                let reach = tracked.body.reach();
                 self.table.insert(Object { id, motion: tracked.shown, reach, touched, jumped: touched });
-                self.sender.iter_mut().for_each(|sender| sender.feed.touched(id.index(), touched));
+                if let Some(sender) = &mut self.sender {
+                    sender.feed.touched(id.index(), touched);
+                }
             } else if let Some(object) =
                 self.table.get_mut(id).filter(|object| object.motion != tracked.shown)
             {
                 object.motion = tracked.shown;
-                self.sender.iter_mut().for_each(|sender| sender.feed.moved(id.index()));
+                if let Some(sender) = &mut self.sender {
+                    sender.feed.moved(id.index());
+                }
             }
             if let Some(entity) = world_state.entity(tracked.id).filter(|_| is_new) {
                 let is_yours =
@@ -251,8 +267,9 @@ impl InterestSet {
                     motion: None,
                     ..wire::put_whole_body(ObjectId::new(0, 0), &tracked.body, Motion::default())
                 };
-                let (body, tag) = ((!entity.is_avatar).then(whole), tracked.body.tag);
-                roll.arrivals.push(Arrival {
+                let body = (!entity.is_avatar).then(whole);
+                let tag = tracked.body.tag;
+                update.arrivals.push(Arrival {
                     alias: id.to_bits(),
                     id: tracked.id.to_bits(),
                     body,
@@ -263,14 +280,16 @@ impl InterestSet {
             }
         }
         for (gone, Alias { id, .. }) in self.aliases.extract_if(|_, alias| alias.seen != tick) {
-            roll.departures.push(gone.to_bits());
+            update.departures.push(gone.to_bits());
             self.table.remove(id);
-            self.sender.iter_mut().for_each(|sender| sender.feed.removed(id.index()));
+            if let Some(sender) = &mut self.sender {
+                sender.feed.removed(id.index());
+            }
             let next = ObjectId::new(id.index() as u32, id.generation().wrapping_add(1));
             self.free_aliases.push_back((tick + u64::from(world_state.rules().tick_hz), next));
         }
-        if !(roll.arrivals.is_empty() && roll.departures.is_empty()) {
-            self.uploader.send(message(What::Roll(roll)));
+        if !(update.arrivals.is_empty() && update.departures.is_empty()) {
+            self.uploader.send(message(What::Roll(update)));
         }
     }
 
@@ -281,14 +300,14 @@ impl InterestSet {
         events: &[&LoggedEvent],
         emit: &mut dyn FnMut(PartitionOutput<'_>),
     ) {
-        self.update_visibility((world_state, simulation));
+        self.update_visibility(world_state, simulation);
         for &logged_event in events {
             let Some(logged_event::What::Shot(shot)) = logged_event.what else { continue };
             let mut ends = [Some(logged_event.id), shot.hit].into_iter().flatten().map(ObjectId::from_bits);
-            // The level is in everybody's sight.
+            // Fixed bodies do not count, since the level is in everybody's sight.
             let is_seen = |id| {
                 self.aliases.contains_key(&id)
-                    && (simulation.get(id)).is_some_and(|it| it.body.kind != BodyKind::Static)
+                    && (simulation.get(id)).is_some_and(|tracked| tracked.body.kind != BodyKind::Static)
             };
             if ends.any(is_seen) && self.channel.backlog() < MAX_BACKLOG_BYTES {
                 let logged_event = Some(LoggedEvent { session: String::new(), ..logged_event.clone() });

@@ -1,4 +1,4 @@
-//! What a player hears from one part, in one stint.
+//! What a player receives from one partition, in one epoch.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -29,7 +29,7 @@ use crate::{avatar, rules};
 /// While inputs are due, they carry the acknowledgements. A packet goes without them only after this long.
 const MAX_ACK_DELAY: Duration = Duration::from_millis(100);
 
-/// What cannot wait until its tick is shown.
+/// A message that the player acts on at once, without waiting until its tick is shown.
 #[derive(Debug)]
 pub(super) enum StreamMessage {
     Own(u64, Own),
@@ -37,7 +37,7 @@ pub(super) enum StreamMessage {
     Warning(String),
 }
 
-/// Each with its alias.
+/// Objects by their id in the world, each with its alias in the stream.
 pub(super) type Objects = BTreeMap<ObjectId, (ObjectId, Object)>;
 
 #[derive(Debug)]
@@ -47,13 +47,13 @@ pub(super) struct PartitionStream {
     pub(super) welcome: Option<Welcome>,
     /// `None` until the world's rate is known.
     pub(super) state: Option<(Unpacker, Timeline)>,
-    /// Those in sight at the time shown. `None` until that has reached the first roll.
+    /// The objects in sight at the time shown. `None` until that time has reached the first visibility update.
     pub(super) objects: Option<Objects>,
-    /// Each with its tick, its arrivals and its departures.
+    /// The visibility updates that are yet to be shown, each with its tick, its arrivals and its departures.
     visibility_updates: VecDeque<(u64, Objects, Vec<u64>)>,
     pub(super) unshown: VecDeque<EventNotice>,
     pub(super) last_heard: Instant,
-    /// When its newest tick came.
+    /// When the stream's newest tick arrived.
     advanced: Instant,
     sent: Option<Instant>,
 }
@@ -64,19 +64,17 @@ fn state(tick_hz: u32) -> (Unpacker, Timeline) {
 
 impl PartitionStream {
     pub(super) fn new(now: Instant, epoch: Epoch, tick_hz: Option<u32>) -> Self {
-        let (welcome, objects, visibility_updates, unshown, sent) = Default::default();
-        let (channel, downloader) = (Channel::new(epoch, MAX_PACKET_BYTES, now), Downloader::default());
         Self {
-            channel,
-            downloader,
-            welcome,
+            channel: Channel::new(epoch, MAX_PACKET_BYTES, now),
+            downloader: Downloader::default(),
+            welcome: None,
             state: tick_hz.map(state),
-            objects,
-            visibility_updates,
-            unshown,
+            objects: None,
+            visibility_updates: VecDeque::new(),
+            unshown: VecDeque::new(),
             last_heard: now,
             advanced: now,
-            sent,
+            sent: None,
         }
     }
 
@@ -89,10 +87,11 @@ impl PartitionStream {
     }
 
     pub(super) fn newest(&self) -> Option<u64> {
-        self.state.as_ref()?.1.newest().map(|tick| tick.0)
+        let (_, timeline) = self.state.as_ref()?;
+        timeline.newest().map(|tick| tick.0)
     }
 
-    /// A world always runs at full speed, and sends its state in even rounds.
+    /// How far the stream has got. Its gap is fixed, since a world runs at full speed and sends state in even rounds.
     pub(super) fn progress(&self, now: Instant) -> Option<StreamProgress> {
         let tick_hz = self.tick_hz()?;
         Some(StreamProgress {
@@ -103,7 +102,7 @@ impl PartitionStream {
         })
     }
 
-    /// The tick that would be arriving now, if they came evenly.
+    /// The tick that would be arriving now, if ticks arrived evenly.
     pub(super) fn clock(&self, now: Instant) -> Option<f64> {
         let tick_hz = self.tick_hz()?;
         let since = now.saturating_duration_since(self.advanced).as_secs_f64() * f64::from(tick_hz);
@@ -128,7 +127,7 @@ impl PartitionStream {
     ) -> Result<Vec<StreamMessage>, Malformed> {
         let mut messages = Vec::new();
         let Some((unpacker, timeline)) = &mut self.state else {
-            // Samples cannot be read before the welcome, so they count as lost. What else a packet has is kept.
+            // Samples cannot be read before the welcome, so their packets count as lost. Messages in them are kept.
             self.channel
                 .receive_if(at, bytes, |packet| packet.state.as_ref().is_none_or(|state| state.count == 0));
             return self.read_messages(levels, &mut messages).map(|()| messages);
@@ -188,12 +187,13 @@ impl PartitionStream {
             .welcome
             .and_then(|welcome| welcome.rules)
             .ok_or_else(|| Malformed::new("a roll came before the welcome"))?;
-        // A roll that was sent before a level was offered can arrive while that is being fetched.
+        // An update that was sent before a level was offered can arrive while that level is being fetched.
         let has_level = arrivals.iter().filter_map(|arrival| arrival.body.as_ref()).any(wire::has_level);
-        let (levels, mut objects) =
-            (if has_level { self.downloader.take()? } else { Default::default() }, Objects::new());
+        let levels = if has_level { self.downloader.take()? } else { Default::default() };
+        let mut objects = Objects::new();
         for arrival in arrivals {
-            let (alias, is_avatar) = (ObjectId::from_bits(arrival.alias), arrival.body.is_none());
+            let alias = ObjectId::from_bits(arrival.alias);
+            let is_avatar = arrival.body.is_none();
             let body = match arrival.body {
                 _ if alias.index() >= MAX_INDICES => return Err(Malformed::new("an alias is out of range")),
                 Some(body) => wire::body(body, &[], &levels)?,
@@ -208,20 +208,22 @@ impl PartitionStream {
         Ok(())
     }
 
-    /// Applies the rolls up to `tick`. Returns whether there were any.
+    /// Applies the visibility updates up to `tick`. Returns whether there were any.
     pub(super) fn apply_visibility_updates(&mut self, tick: u64) -> bool {
         let waiting = self.visibility_updates.len();
         while let Some((_, arrivals, departures)) =
             self.visibility_updates.pop_front_if(|(from, ..)| *from <= tick)
         {
             let objects = self.objects.get_or_insert_default();
-            departures.into_iter().for_each(|id| _ = objects.remove(&ObjectId::from_bits(id)));
+            for id in departures {
+                objects.remove(&ObjectId::from_bits(id));
+            }
             objects.extend(arrivals);
         }
         self.visibility_updates.len() < waiting
     }
 
-    /// `is_steering` is for the stream that inputs go on.
+    /// Sends the inputs and whatever else is due. `is_steering` is set for the stream that inputs are sent on.
     pub(super) fn flush(
         &mut self,
         now: Instant,

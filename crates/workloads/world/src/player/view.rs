@@ -17,30 +17,31 @@ use super::{
 
 /// A screen that is further than this from where it should be leaps there.
 const MAX_DISTANCE: Duration = Duration::from_millis(500);
-/// What the world has moved by more than this between two words of it is shown there at once, as a teleport is.
+/// If two accounts of an object's position differ by more than this, it jumps as in a teleport, and is not blended.
 pub(super) const MAX_BLEND_M: f32 = 3.0;
 
 #[derive(Debug, Default)]
 pub(super) struct View {
-    /// In ticks.
+    /// The time on screen, in ticks.
     pub(super) time: f64,
     pub(super) epoch: Option<u64>,
     pub(super) instance: u32,
     interpolated: InterpolatedState,
-    /// Those on screen.
+    /// The objects on screen.
     pub(super) objects: Objects,
-    /// The fixed ones among them.
+    /// The fixed objects on screen.
     pub(super) ground: Ground,
-    /// Whether the screen may differ from the stream's roll.
+    /// Whether the objects on screen may differ from those that the stream has in sight.
     is_stale: bool,
-    /// Made once the world's rate is known.
+    /// The playout clock, which is made once the world's tick rate is known.
     clock: Option<PlayoutClock>,
     last_serial: u64,
 }
 
 impl View {
     pub(super) fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.interpolated.get(self.objects.get(&id)?.0).copied()
+        let (alias, _) = self.objects.get(&id)?;
+        self.interpolated.get(*alias).copied()
     }
 
     pub(super) fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
@@ -55,7 +56,7 @@ impl View {
         events: &mut VecDeque<Event>,
     ) {
         let shown = self.epoch.and_then(|epoch| streams.get(&epoch));
-        // The latest that could be shown sets the pace, but only what has come is ever on screen.
+        // The latest stream that could be shown sets the pace, but only state that has arrived is ever on screen.
         let Some(leading) = streams.values().rev().find(|stream| stream.is_whole()).or(shown) else { return };
         let (Some(progress), Some(tick_hz)) = (leading.progress(now), leading.tick_hz()) else { return };
         let clock = self.clock.get_or_insert_with(|| PlayoutClock::new(tick_hz));
@@ -85,8 +86,8 @@ impl View {
         let is_ready = |stream: &mut PartitionStream| {
             stream.apply_visibility_updates(tick);
             let timeline = stream.state.as_mut().map(|(_, timeline)| timeline);
-            let covers = timeline.is_some_and(|it| {
-                it.advance_to(Tick(tick)).settled.is_some() && it.newest() >= Some(Tick(tick))
+            let covers = timeline.is_some_and(|timeline| {
+                timeline.advance_to(Tick(tick)).settled.is_some() && timeline.newest() >= Some(Tick(tick))
             });
             covers && stream.objects.is_some()
         };
@@ -95,8 +96,10 @@ impl View {
             return;
         };
         let kept = streams.split_off(&epoch);
-        // Those that the old streams have told of but not shown must not be missed.
-        std::mem::replace(streams, kept).values_mut().for_each(|old| self.emit_events(old, u64::MAX, events));
+        // Events that have arrived on the old streams, but have not been shown, must not be missed.
+        for old in std::mem::replace(streams, kept).values_mut() {
+            self.emit_events(old, u64::MAX, events);
+        }
         let Some(PartitionStream { objects: Some(next), state: Some((_, timeline)), welcome, .. }) =
             streams.get(&epoch)
         else {
@@ -112,8 +115,9 @@ impl View {
             *alias = new;
         }
         self.interpolated.rename(|alias| aliases.get(&alias).copied());
-        (self.epoch, self.instance, self.is_stale) =
-            (Some(epoch), welcome.map_or(0, |welcome| welcome.instance), true);
+        self.epoch = Some(epoch);
+        self.instance = welcome.map_or(0, |welcome| welcome.instance);
+        self.is_stale = true;
     }
 
     /// Brings the objects and events on screen up to the time shown.
@@ -151,13 +155,16 @@ impl View {
         self.emit_events(stream, tick, events);
     }
 
-    /// Two streams tell of the same shots for a while.
+    /// Passes on a stream's events up to `tick`. Each goes only once, though two streams carry it around a switch.
     fn emit_events(&mut self, stream: &mut PartitionStream, tick: u64, events: &mut VecDeque<Event>) {
         while let Some(unshown) = stream.unshown.pop_front_if(|unshown| unshown.tick <= tick) {
-            let Some(it) = unshown.logged_event.filter(|it| it.serial > self.last_serial) else { continue };
-            self.last_serial = it.serial;
-            if let Some(logged_event::What::Shot(shot)) = it.what {
-                let (by, hit) = (ObjectId::from_bits(it.id), shot.hit.map(ObjectId::from_bits));
+            let Some(event) = unshown.logged_event.filter(|event| event.serial > self.last_serial) else {
+                continue;
+            };
+            self.last_serial = event.serial;
+            if let Some(logged_event::What::Shot(shot)) = event.what {
+                let by = ObjectId::from_bits(event.id);
+                let hit = shot.hit.map(ObjectId::from_bits);
                 events.push_back(Event::Shot { by, from: vector(shot.from), to: vector(shot.to), hit });
             }
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 pub(super) const TARGET: f32 = 0.8;
 pub(super) const PERIOD_S: usize = 15;
 const TOLERANCE: f32 = 0.1;
-/// It scales down to the most that it has recommended in this time.
+/// The autoscaler scales down only as far as its highest recommendation in this time.
 const STABILISATION_S: usize = 300;
 
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub(super) struct Hpa {
 }
 
 impl Hpa {
-    /// The replicas that it sets, when `ready` of its `pods` are ready and `used` workers' worth of them is busy.
+    /// Returns the replicas to run, when `ready` of the `pods` are ready and `used` workers' worth of them is busy.
     pub(super) fn sync(&mut self, used: f32, ready: u32, pods: u32) -> u32 {
         let of_ready = used / ready as f32 / TARGET;
         // On the way up, pods that are not ready count as idle.

@@ -1,4 +1,5 @@
-//! A scene like Fiedler's: 900 small cubes on a floor, and a large one that rolls through them, blows them away and gathers them up.
+//! A scene like Fiedler's: 900 small cubes on a floor, and a large one that rolls through them, blows them away and
+//! gathers them up.
 
 use anyhow::Result;
 use fogline_offload::Owner;
@@ -10,9 +11,9 @@ use crate::experiments::script::{Script, aim, spawn};
 
 const ACROSS: usize = 30;
 const PLAYER_KG: f32 = 40.0;
-/// It rolls, blows and gathers for this many seconds each, in turn.
+/// The large cube rolls, blows and gathers for this many seconds each, in turn.
 const PHASE_S: f32 = 5.0;
-/// It is steered, and pushes its neighbours, in one tick of this many.
+/// The large cube is steered, and pushes its neighbours, once in this many ticks.
 const PERIOD: u64 = 4;
 
 #[derive(Debug)]
@@ -39,7 +40,8 @@ impl Script for Cubes {
         owner: &mut Owner<S>,
         id: ObjectId,
     ) -> Result<()> {
-        let (viewer, seconds) = (owner.viewer(), aim(owner).as_secs_f32());
+        let viewer = owner.viewer();
+        let seconds = aim(owner).as_secs_f32();
         let Some(shown) = viewer.motion(id).filter(|_| viewer.tick().0.is_multiple_of(PERIOD)) else {
             return Ok(());
         };

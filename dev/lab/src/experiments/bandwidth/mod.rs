@@ -26,14 +26,15 @@ use super::{
     step_probe::{Probed, StepProbe},
 };
 
-/// Fiedler's, which makes a snapshot's base six ticks old.
+/// The round trip that Fiedler assumes, which makes a snapshot's base six ticks old.
 const RTT: Duration = Duration::from_millis(100);
 const BASE_AGE: usize = 6;
 const FIEDLERS_TARGET_KBPS: f64 = 256.0;
-/// For each datagram: IPv4 and UDP 28, QUIC's header and tag 26, an ACK frame 6, a DATAGRAM frame 4, and 4 to say what it is for.
+/// The overhead of a datagram: 28 for IPv4 and UDP, 26 for QUIC's header and tag, 6 for an ACK frame, 4 for a DATAGRAM
+/// frame, and 4 for the lease's id.
 const OVERHEAD_BYTES: u64 = 68;
 
-/// Every pose after each step, by index, until that is read.
+/// Every object's pose after each step, by index. Steps are removed as they are read.
 type Steps = Mutex<Vec<Vec<Pose>>>;
 
 impl<S: Simulation> StepProbe<S> for Steps {
@@ -48,20 +49,22 @@ impl<S: Simulation> StepProbe<S> for Steps {
     }
 }
 
-/// No scene here removes anything, so its indices have no gaps.
+/// Lists every object's pose by index. No scene here removes anything, so the indices have no gaps.
 fn poses<S: Simulation>(simulation: &S) -> Vec<Pose> {
     simulation.description().objects().map(|id| simulation.motion(id).unwrap_or_default().pose).collect()
 }
 
-/// Down and up.
+/// The bytes received and the bytes sent, with each datagram's overhead.
 fn wire_bytes(stats: ChannelStats) -> [u64; 2] {
     [(stats.bytes_received, stats.packets_received), (stats.bytes_sent, stats.packets_sent)]
         .map(|(bytes, packets)| bytes + packets * OVERHEAD_BYTES)
 }
 
-/// Its acknowledgements and its game's inputs are not counted, and its receiver starts with the first state.
+/// The bytes that compressed snapshots of `steps` take. Acknowledgements and the game's inputs are not counted, and the
+/// receiver starts with the first state.
 fn baseline_bytes(steps: &[Vec<Pose>]) -> u64 {
-    let (mut sent, mut bytes) = (VecDeque::<Vec<Quantised>>::new(), 0);
+    let mut sent = VecDeque::<Vec<Quantised>>::new();
+    let mut bytes = 0;
     for poses in steps {
         let snapshot: Vec<Quantised> = poses.iter().map(|pose| (*pose).into()).collect();
         if let Some(base) = sent.front() {
@@ -79,13 +82,14 @@ fn measure<C: Script>(script: &C, length: Duration) -> Result<Value> {
     let mut rig =
         Rig::<C::Simulation, Probed<C::Simulation, Steps>>::new(Instant::now(), TICK_HZ, conditions, 1);
     let (actor, objects) = script.begin(&mut rig.owner)?;
-    // Paused until a worker has it, so that every step is streamed. A guess is meant to differ from the worker.
+    // The group is paused until a worker has it, so that every step is streamed. Prediction is off, since it is meant
+    // to differ from the worker's state.
     rig.owner.set_rate(0.0);
     rig.owner.is_predicting = false;
     rig.frame(FRAME);
     let mut steps = vec![poses(rig.owner.authority().context("the game has no group")?.simulation())];
-    let (epoch, deadline) =
-        (rig.offload(false).map_err(|_| anyhow!("a hand-over is under way"))?, rig.now + PATIENCE);
+    let epoch = rig.offload(false).map_err(|_| anyhow!("a hand-over is under way"))?;
+    let deadline = rig.now + PATIENCE;
     while rig.owner.status().epoch != epoch {
         ensure!(rig.now < deadline, "no worker took the group");
         rig.frame(FRAME);
@@ -93,18 +97,25 @@ fn measure<C: Script>(script: &C, length: Duration) -> Result<Value> {
     let link = |status: fogline_lease::OwnerStatus| {
         status.link.map(wire_bytes).context("the group has left its worker")
     };
-    let (before, ticks) = (link(rig.owner.status())?, (length.as_secs_f64() * f64::from(TICK_HZ)) as usize);
+    let before = link(rig.owner.status())?;
+    let ticks = (length.as_secs_f64() * f64::from(TICK_HZ)) as usize;
     rig.owner.set_rate(1.0);
-    let (mut shifts_cm, mut turns_degrees) = (Vec::new(), Vec::new());
+    let mut shifts_cm = Vec::new();
+    let mut turns_degrees = Vec::new();
     while rig.owner.viewer().time() < ticks as f64 {
         script.play(&mut rig.owner, actor)?;
         rig.frame(FRAME);
         link(rig.owner.status())?;
-        rig.hosted().for_each(|authority| steps.append(&mut authority.simulation().1.lock()));
-        let (viewer, time) = (rig.owner.viewer(), rig.owner.viewer().time());
+        for authority in rig.hosted() {
+            steps.append(&mut authority.simulation().probe.lock());
+        }
+        let viewer = rig.owner.viewer();
+        let time = rig.owner.viewer().time();
         let Some([from, to]) = steps.get(time as usize..).and_then(<[_]>::first_chunk) else { continue };
         for id in &objects {
-            let (from, to, share) = (from[id.index()], to[id.index()], time.fract() as f32);
+            let from = from[id.index()];
+            let to = to[id.index()];
+            let share = time.fract() as f32;
             if from.position.distance(to.position) * TICK_HZ as f32 > MOVING_SPEED {
                 let shown = viewer.motion(*id).context("an object is not shown")?.pose;
                 shifts_cm
@@ -115,9 +126,10 @@ fn measure<C: Script>(script: &C, length: Duration) -> Result<Value> {
             }
         }
     }
-    let (after, kbps) = (link(rig.owner.status())?, |bytes: u64| bytes as f64 / 125.0 / length.as_secs_f64());
-    let ([down, up], baseline) =
-        ([0, 1].map(|way| kbps(after[way] - before[way])), kbps(baseline_bytes(&steps[..=ticks])));
+    let after = link(rig.owner.status())?;
+    let kbps = |bytes: u64| bytes as f64 / 125.0 / length.as_secs_f64();
+    let [down, up] = [0, 1].map(|direction| kbps(after[direction] - before[direction]));
+    let baseline = kbps(baseline_bytes(&steps[..=ticks]));
     Ok(json!({
         "fogline_kbps": down + up,
         "upstream_kbps": up,

@@ -1,11 +1,12 @@
-//! The baseline, after Fiedler's *Snapshot Compression*: every tick's poses, quantised, as deltas on an acknowledged snapshot.
+//! The baseline, after Fiedler's *Snapshot Compression*: every tick's poses, quantised, as deltas on an acknowledged
+//! snapshot.
 //!
-//! He tuned the widths of his fields by hand, to one recording. Here each snapshot picks the widths that are best for it.
+//! Fiedler tuned the widths of the fields by hand, to one recording. Here each snapshot picks its own best widths.
 
 use fogline_sdk::Pose;
 
 const UNITS_A_METRE: f32 = 512.0;
-/// Nine bits, for each of a quaternion's three smallest parts.
+/// Each of a quaternion's three smallest components takes nine bits.
 const ROTATION_STEPS: f32 = 511.0;
 const WIDTH_BITS: u32 = 5;
 const COUNT_BITS: u32 = 17;
@@ -38,11 +39,14 @@ impl Bits {
         self.0.extend((0..width).map(|at| value >> at & 1 == 1));
     }
 
-    /// Each value takes the narrowest of three widths that holds it, behind a prefix of one bit for the first and two for the others.
+    /// Writes each value in the narrowest of three widths that holds it. A prefix names the width: one bit for the
+    /// first, and two for the others.
     fn put_all(&mut self, values: &[u32]) {
         let length = |value: u32| u32::BITS - value.leading_zeros();
         let mut counts = [0; 33];
-        values.iter().for_each(|value| counts[length(*value) as usize] += 1);
+        for &value in values {
+            counts[length(value) as usize] += 1;
+        }
         let widest = values.iter().copied().max().map_or(0, length);
         let class = |widths: [u32; 3], length: u32| widths.iter().filter(|width| **width < length).count();
         let cost = |widths: &[u32; 3]| -> u32 {
@@ -52,7 +56,9 @@ impl Bits {
         let choices =
             (0..=widest).flat_map(|small| (small..=widest).map(move |middle| [small, middle, widest]));
         let widths = choices.min_by_key(cost).unwrap_or_default();
-        widths.into_iter().for_each(|width| self.put(WIDTH_BITS, width));
+        for width in widths {
+            self.put(WIDTH_BITS, width);
+        }
         for &value in values {
             let class = class(widths, length(value));
             self.put(1 + u32::from(class > 0), [0, 1, 3][class]);
@@ -68,7 +74,7 @@ fn deltas(from: [i32; 3], to: [i32; 3]) -> [u32; 3] {
 /// The bits of `snapshot`, for a receiver that has `base`.
 pub(super) fn encode(base: &[Quantised], snapshot: &[Quantised]) -> Vec<bool> {
     let changed: Vec<_> = (0..base.len()).filter(|at| base[*at] != snapshot[*at]).collect();
-    // Which have changed is told by the gaps between them, or by a bit for each if that is shorter.
+    // The objects that have changed are coded as the gaps between them, or as a bit for each if that is shorter.
     let mut bits = Bits(vec![true]);
     bits.put(COUNT_BITS, changed.len() as u32);
     let gaps = changed.iter().scan(0, |next, at| Some((at - std::mem::replace(next, at + 1)) as u32));
@@ -76,16 +82,19 @@ pub(super) fn encode(base: &[Quantised], snapshot: &[Quantised]) -> Vec<bool> {
     if bits.0.len() > base.len() {
         bits.0 = [false].into_iter().chain(base.iter().zip(snapshot).map(|(old, new)| old != new)).collect();
     }
-    let (mut shifts, mut turns) = (Vec::new(), Vec::new());
+    let mut shifts = Vec::new();
+    let mut turns = Vec::new();
     for (old, new) in changed.into_iter().map(|at| (base[at], snapshot[at])) {
-        let (has_shifted, has_turned) =
-            (old.position != new.position, (old.largest, old.rotation) != (new.largest, new.rotation));
+        let has_shifted = old.position != new.position;
+        let has_turned = (old.largest, old.rotation) != (new.largest, new.rotation);
         bits.0.extend([has_shifted, has_turned]);
         bits.0.extend(has_turned.then_some(old.largest != new.largest));
         shifts.extend(deltas(old.position, new.position).into_iter().filter(|_| has_shifted));
         if old.largest != new.largest {
             bits.put(2, new.largest);
-            new.rotation.into_iter().for_each(|part| bits.put(9, part as u32));
+            for part in new.rotation {
+                bits.put(9, part as u32);
+            }
         } else if has_turned {
             turns.extend(deltas(old.rotation, new.rotation));
         }
@@ -119,9 +128,11 @@ mod tests {
     }
 
     fn decode(base: &[Quantised], bits: Vec<bool>) -> Vec<Quantised> {
-        let (mut reader, mut all) = (Reader(bits.into_iter()), base.to_vec());
+        let mut reader = Reader(bits.into_iter());
+        let mut all = base.to_vec();
         let changed: Vec<usize> = if reader.take(1) == 1 {
-            let (count, mut next) = (reader.take(COUNT_BITS), 0);
+            let count = reader.take(COUNT_BITS);
+            let mut next = 0;
             let index = |gap: u32| {
                 next += gap as usize + 1;
                 next - 1
@@ -135,8 +146,8 @@ mod tests {
             fields[0].extend((reader.take(1) == 1).then_some(at));
             if reader.take(1) == 0 {
             } else if reader.take(1) == 1 {
-                (all[at].largest, all[at].rotation) =
-                    (reader.take(2), [(); 3].map(|()| reader.take(9) as i32));
+                all[at].largest = reader.take(2);
+                all[at].rotation = [(); 3].map(|()| reader.take(9) as i32);
             } else {
                 fields[1].push(at);
             }

@@ -1,4 +1,4 @@
-//! A game that keeps its own books, and so can tell when an object or a command is lost or doubled.
+//! A game that keeps its own record of what it did, and so can detect an object or a command that is lost or doubled.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -15,15 +15,15 @@ use serde::Serialize;
 const PUCKS: usize = 4;
 const AGENTS: usize = 3;
 const MAX_PROPS: usize = 12;
-/// How long a command has to show.
+/// How long a command may take to show on screen before it counts as lost.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How long a puck is watched after that, for the command to show again.
+/// How long a puck is watched after a command has shown, in case the command is applied twice.
 const WATCH: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default, Serialize)]
 pub(super) struct AuditCounts {
     pub(super) commands: u32,
-    /// Those that were given while a worker had the group.
+    /// The commands that were given while a worker had the group.
     pub(super) remote_commands: u32,
     pub(super) lost_commands: u32,
     pub(super) doubled_commands: u32,
@@ -35,29 +35,46 @@ pub(super) struct AuditCounts {
     pub(super) longest_still_ms: f64,
 }
 
-/// It has a mass of 1 kg, floats, and meets nothing. So its speed is the sum of the impulses that have been applied.
+/// A body of 1 kg that floats and collides with nothing, so its speed is the sum of the impulses applied to it.
 #[derive(Debug)]
 struct Puck {
     id: ObjectId,
     speed: f32,
-    /// The last impulse, when it was given, and when it showed.
-    push: (f32, Duration, Option<Duration>),
+    push: Push,
 }
 
+/// The last impulse that a puck was given.
+#[derive(Debug, Clone, Copy)]
+struct Push {
+    impulse: f32,
+    given: Duration,
+    /// When its effect showed on screen, or it was counted as lost.
+    shown: Option<Duration>,
+}
+
+/// One of the game's groups, and when its time on screen last advanced.
+#[derive(Debug)]
+struct AuditedGroup {
+    id: GroupId,
+    shown_time: Duration,
+    advanced_at: Duration,
+}
+
+/// A body that is spawned and later removed, to check that each happens exactly once.
 #[derive(Debug)]
 struct Prop {
     /// When it was spawned or removed.
     since: Duration,
     is_removed: bool,
-    /// Whether the screen has caught up with that.
+    /// Whether the screen has shown that spawn or removal, or the wait for it has run out.
     is_settled: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Auditor {
     session: Session,
-    /// The physics and the crowd, each with the last time on screen and when that was.
-    groups: [(GroupId, Duration, Duration); 2],
+    physics: AuditedGroup,
+    crowd: AuditedGroup,
     pucks: Vec<Puck>,
     props: BTreeMap<ObjectId, Prop>,
     agents: Vec<ObjectId>,
@@ -72,7 +89,8 @@ fn floating(at: Vec3) -> Body {
 
 impl Auditor {
     pub(super) fn new(access: Access, seed: u64) -> Result<Self> {
-        let (mut session, zero) = (Session::start(Config::new(access))?, Duration::ZERO);
+        let mut session = Session::start(Config::new(access))?;
+        let zero = Duration::ZERO;
         let mesh =
             NavMesh::from_grid(format!("height 8\nwidth 8\nmap\n{}", "........\n".repeat(8)).as_bytes())?;
         let config = |name| GroupConfig::new(name).pin(Pin::Remote).tick_hz(30).guessing(false);
@@ -83,19 +101,30 @@ impl Auditor {
             Ok(Puck {
                 id: physics.spawn(floating(Vec3::Z * row as f32))?,
                 speed: 0.0,
-                push: (0.0, zero, Some(zero)),
+                push: Push { impulse: 0.0, given: zero, shown: Some(zero) },
             })
         };
         let pucks = (0..PUCKS).map(puck).collect::<Result<_>>()?;
         let agent = |row| Ok(session.ai_mut(groups[1])?.spawn(Agent::at([1.0, 0.0, 1.0 + row as f32]))?);
         let agents = (0..AGENTS).map(agent).collect::<Result<_>>()?;
-        let (groups, random) = (groups.map(|id| (id, zero, zero)), fastrand::Rng::with_seed(seed));
+        let [physics, crowd] = groups.map(|id| AuditedGroup { id, shown_time: zero, advanced_at: zero });
+        let random = fastrand::Rng::with_seed(seed);
         let audit_counts = AuditCounts { objects: (PUCKS + AGENTS) as u32, ..AuditCounts::default() };
-        Ok(Self { session, groups, pucks, props: BTreeMap::new(), agents, random, wall: zero, audit_counts })
+        Ok(Self {
+            session,
+            physics,
+            crowd,
+            pucks,
+            props: BTreeMap::new(),
+            agents,
+            random,
+            wall: zero,
+            audit_counts,
+        })
     }
 
     pub(super) fn remote_groups(&self) -> u32 {
-        self.groups.iter().filter(|(id, ..)| self.is_remote(*id)).count() as u32
+        u32::from(self.is_remote(self.physics.id)) + u32::from(self.is_remote(self.crowd.id))
     }
 
     fn is_remote(&self, group: GroupId) -> bool {
@@ -104,10 +133,11 @@ impl Auditor {
 
     /// Whether every command has shown, or has been counted as lost.
     pub(super) fn is_settled(&self) -> bool {
-        self.pucks.iter().all(|puck| puck.push.2.is_some()) && self.props.values().all(|prop| prop.is_settled)
+        self.pucks.iter().all(|puck| puck.push.shown.is_some())
+            && self.props.values().all(|prop| prop.is_settled)
     }
 
-    /// It gives no new command unless it `is_busy`.
+    /// Plays and audits one frame. New commands are given only if `is_busy`.
     pub(super) fn frame(&mut self, elapsed: Duration, is_busy: bool) -> Result<()> {
         self.wall += elapsed;
         self.session.frame_with_busy(elapsed, Duration::ZERO);
@@ -115,11 +145,14 @@ impl Auditor {
             self.audit_counts.moves += u32::from(matches!(event, Event::Moved { .. }));
             self.audit_counts.failed_groups += u32::from(matches!(event, Event::GroupFailed { .. }));
         }
-        for (id, shown, since) in &mut self.groups {
-            self.audit_counts.longest_still_ms =
-                self.audit_counts.longest_still_ms.max((self.wall - *since).as_secs_f64() * 1e3);
-            let time = self.session.status(*id)?.time;
-            *since = if std::mem::replace(shown, time) < time { self.wall } else { *since };
+        for group in [&mut self.physics, &mut self.crowd] {
+            let still_ms = (self.wall - group.advanced_at).as_secs_f64() * 1e3;
+            self.audit_counts.longest_still_ms = self.audit_counts.longest_still_ms.max(still_ms);
+            let time = self.session.status(group.id)?.time;
+            if group.shown_time < time {
+                group.advanced_at = self.wall;
+            }
+            group.shown_time = time;
         }
         self.count_objects()?;
         self.push_pucks(is_busy)?;
@@ -127,26 +160,30 @@ impl Auditor {
     }
 
     fn push_pucks(&mut self, is_busy: bool) -> Result<()> {
-        let (group, now, is_remote) = (self.groups[0].0, self.wall, self.is_remote(self.groups[0].0));
+        let group = self.physics.id;
+        let now = self.wall;
+        let is_remote = self.is_remote(self.physics.id);
         let physics = self.session.physics_mut(group)?;
         for puck in &mut self.pucks {
             let Some(motion) = physics.motion(puck.id) else { continue };
-            let ((impulse, given, shown), excess) = (puck.push, motion.linear_velocity.x - puck.speed);
+            let Push { impulse, given, shown } = puck.push;
+            let excess = motion.linear_velocity.x - puck.speed;
             match shown {
-                None if excess * impulse >= -0.4 => puck.push.2 = Some(now),
+                None if excess * impulse >= -0.4 => puck.push.shown = Some(now),
                 None if now < given + PATIENCE => {}
-                // Whoever watches a hand-over's blend can see a speed overshoot for a moment.
+                // A speed can overshoot for a moment while a hand-over's seam is blended away.
                 Some(shown) if now < shown + WATCH || excess.abs() > 0.4 && now < shown + PATIENCE => {}
                 _ if excess.abs() > 0.4 => {
-                    *if excess * impulse > 0.0 {
-                        &mut self.audit_counts.doubled_commands
+                    if excess * impulse > 0.0 {
+                        self.audit_counts.doubled_commands += 1;
                     } else {
-                        &mut self.audit_counts.lost_commands
-                    } += 1;
-                    (puck.speed, puck.push.2) = (motion.linear_velocity.x, Some(now));
+                        self.audit_counts.lost_commands += 1;
+                    }
+                    puck.speed = motion.linear_velocity.x;
+                    puck.push.shown = Some(now);
                 }
                 _ if is_busy => {
-                    // It is kept near the origin, where positions are exact.
+                    // The puck is kept near the origin, where positions are exact.
                     let impulse = if motion.pose.position.x + 2.0 * puck.speed > self.random.f32() - 0.5 {
                         -1.0
                     } else {
@@ -154,7 +191,8 @@ impl Auditor {
                     };
                     physics.impulse(puck.id, Vec3::X * impulse)?;
                     // Each resumption from the screen rounds the speed a little, and that must not add up.
-                    (puck.speed, puck.push) = (motion.linear_velocity.x + impulse, (impulse, now, None));
+                    puck.speed = motion.linear_velocity.x + impulse;
+                    puck.push = Push { impulse, given: now, shown: None };
                     self.audit_counts.commands += 1;
                     self.audit_counts.remote_commands += u32::from(is_remote);
                 }
@@ -166,7 +204,8 @@ impl Auditor {
 
     /// Spawns or removes a prop, and sends an agent somewhere.
     fn stir(&mut self) -> Result<()> {
-        let (physics, since) = (self.session.physics_mut(self.groups[0].0)?, self.wall);
+        let physics = self.session.physics_mut(self.physics.id)?;
+        let since = self.wall;
         let standing: Vec<_> = self
             .props
             .iter()
@@ -185,17 +224,18 @@ impl Auditor {
             }
         }
         let goal = Goal::GoTo(Vec3::new(1.0 + 6.0 * self.random.f32(), 0.0, 1.0 + 6.0 * self.random.f32()));
-        let ai = self.session.ai_mut(self.groups[1].0)?;
+        let ai = self.session.ai_mut(self.crowd.id)?;
         while ai.next_event().is_some() {}
         Ok(ai.set_goal(self.agents[self.random.usize(..AGENTS)], goal)?)
     }
 
-    /// A fault is counted in each frame that shows it.
+    /// Counts lost and doubled objects. A fault is counted again in each frame that shows it.
     fn count_objects(&mut self) -> Result<()> {
-        let bodies: Vec<_> = self.session.physics(self.groups[0].0)?.poses().map(|(id, _)| id).collect();
-        let walkers = self.session.ai(self.groups[1].0)?.poses().count();
-        let (mut shown, audit_counts, now): (HashSet<_>, _, _) =
-            (bodies.iter().collect(), &mut self.audit_counts, self.wall);
+        let bodies: Vec<_> = self.session.physics(self.physics.id)?.poses().map(|(id, _)| id).collect();
+        let walkers = self.session.ai(self.crowd.id)?.poses().count();
+        let mut shown: HashSet<_> = bodies.iter().collect();
+        let audit_counts = &mut self.audit_counts;
+        let now = self.wall;
         audit_counts.doubled_objects += (bodies.len() - shown.len() + walkers.saturating_sub(AGENTS)) as u32;
         let missing = self.pucks.iter().filter(|puck| !shown.remove(&puck.id)).count();
         audit_counts.lost_objects += (missing + AGENTS.saturating_sub(walkers)) as u32;
@@ -203,15 +243,15 @@ impl Auditor {
             let is_right = shown.remove(id) != prop.is_removed;
             prop.is_settled |= is_right || now > prop.since + PATIENCE;
             if prop.is_settled && !is_right {
-                *if prop.is_removed {
-                    &mut audit_counts.doubled_objects
+                if prop.is_removed {
+                    audit_counts.doubled_objects += 1;
                 } else {
-                    &mut audit_counts.lost_objects
-                } += 1;
+                    audit_counts.lost_objects += 1;
+                }
             }
             !(prop.is_removed && prop.is_settled)
         });
-        // One that comes back after its removal is in no list.
+        // Any body that is left over has come back after its removal.
         audit_counts.doubled_objects += shown.len() as u32;
         Ok(())
     }
@@ -228,7 +268,7 @@ mod tests {
             for frame in 0..1_000 {
                 game.frame(Duration::from_millis(16), true).unwrap();
                 if frame == 100 {
-                    mischief(game.session.physics_mut(game.groups[0].0).unwrap(), &game.pucks[0]);
+                    mischief(game.session.physics_mut(game.physics.id).unwrap(), &game.pucks[0]);
                 }
             }
             let audit_counts = game.audit_counts;
@@ -243,11 +283,11 @@ mod tests {
         };
         assert_eq!(audit(|_, _| {}), [0, 0, 0, 0]);
         assert_eq!(
-            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * -puck.push.0).unwrap()),
+            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * -puck.push.impulse).unwrap()),
             [1, 0, 0, 0]
         );
         assert_eq!(
-            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * puck.push.0).unwrap()),
+            audit(|physics, puck| physics.impulse(puck.id, Vec3::X * puck.push.impulse).unwrap()),
             [0, 1, 0, 0]
         );
         assert_eq!(audit(|physics, puck| physics.remove(puck.id).unwrap()), [0, 0, 1, 0]);

@@ -31,6 +31,7 @@ const WORKERS: [(&str, &str); 4] = [
     ("ai-worker-2", "ai"),
 ];
 
+/// What the experiment signals to its games' threads: to give no more commands, and then to end.
 #[derive(Debug, Default)]
 struct Signals {
     is_calm: AtomicBool,
@@ -38,7 +39,8 @@ struct Signals {
 }
 
 fn play(access: Access, seed: u64, signals: &Signals, remote: &AtomicU32) -> Result<AuditCounts> {
-    let (mut game, mut pacer) = (Auditor::new(access, seed)?, Pacer::new(Throttle::None));
+    let mut game = Auditor::new(access, seed)?;
+    let mut pacer = Pacer::new(Throttle::None);
     while !(signals.is_over.load(Relaxed) && game.is_settled()) {
         game.frame(pacer.wait().0, !signals.is_calm.load(Relaxed))?;
         remote.store(game.remote_groups(), Relaxed);
@@ -50,7 +52,7 @@ fn leases(stack: &Stack) -> Option<f64> {
     WORKERS.iter().map(|(name, kind)| stack.metric(name, &format!("fogline_{kind}_worker_leases"))).sum()
 }
 
-/// Runs the schedule. Returns how many faults there were, and how each long-lived process's memory went.
+/// Runs the schedule of faults. Returns how many there were, and how each long-lived process's memory grew.
 fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<String, Value>)> {
     let pids = WITNESSES.map(|name| (name, stack.server(name).pid()));
     let mut samples: Vec<_> = pids
@@ -58,7 +60,8 @@ fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<
         .chain([("games", std::process::id())])
         .map(|(name, pid)| (name, pid, Vec::new()))
         .collect();
-    let (acts, began) = (schedule::draw(length, seed), Instant::now());
+    let acts = schedule::draw(length, seed);
+    let began = Instant::now();
     for (at, name, act) in &acts {
         std::thread::sleep(at.saturating_sub(began.elapsed()));
         tracing::info!("{:>5.1} s  {act:?} {name}", at.as_secs_f32());
@@ -74,7 +77,7 @@ fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<
             megabytes.push(process::resident_mb(*pid)?);
         }
     }
-    // The first two fifths are for filling buffers and caches.
+    // The first two fifths of the run are left out, since buffers and caches are still filling.
     let memory = samples.into_iter().map(|(name, _, mut megabytes)| {
         let fifth = megabytes.len() / 5;
         let [middle, end] =
@@ -91,8 +94,8 @@ pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
     }
     stack.wait_for_workers(4)?;
     let homes = [stack.url(), stack.server("gateway-2").url("http")];
-    let (signals, remote) =
-        (&Signals::default(), (0..games).map(|_| AtomicU32::default()).collect::<Vec<_>>());
+    let signals = &Signals::default();
+    let remote = (0..games).map(|_| AtomicU32::default()).collect::<Vec<_>>();
     let all_offloaded = || {
         (remote.iter().map(|groups| groups.load(Relaxed)).sum::<u32>() as usize == 2 * games).then_some(())
     };
@@ -124,7 +127,8 @@ pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
                 "memory_growth": super::worst(&memory, "growth", f64::max), "memory": memory,
             }))
         })();
-        [&signals.is_calm, &signals.is_over].iter().for_each(|signal| signal.store(true, Relaxed));
+        signals.is_calm.store(true, Relaxed);
+        signals.is_over.store(true, Relaxed);
         let audit_counts =
             players.into_iter().map(|player| player.join().map_err(|_| anyhow!("a game crashed"))?);
         anyhow::Ok((figures?, audit_counts.collect::<Result<Vec<_>>>()?))

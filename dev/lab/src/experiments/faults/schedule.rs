@@ -1,8 +1,8 @@
-//! Which process is struck, how, when and for how long.
+//! The schedule of faults: which process gets which fault, when and for how long.
 
 use std::time::Duration;
 
-/// Each of these gets every kind of fault.
+/// The processes that get every kind of fault.
 pub(super) const VICTIMS: [&str; 7] =
     ["gateway", "ingest", "decision", "physics-worker", "ai-worker", "nats", "redis"];
 /// A second replica of each service. They are only ever frozen, so that their memory shows the whole run.
@@ -14,21 +14,23 @@ const LONGEST_GAP: Duration = Duration::from_secs(4);
 pub(super) enum FaultAction {
     Kill,
     Freeze,
-    /// SIGTERM.
+    /// Sends SIGTERM.
     Drain,
     Restart,
     Thaw,
 }
 
-/// In order of time. Faults overlap, but not on one process, and all are over by `length`.
+/// Draws a random schedule, in order of time. Faults overlap, but not on one process, and all are over by `length`.
 pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, FaultAction)> {
     let struck = VICTIMS
         .into_iter()
         .flat_map(|name| [FaultAction::Kill, FaultAction::Freeze, FaultAction::Drain].map(|act| (name, act)));
     let whole: Vec<_> = struck.chain(WITNESSES.map(|name| (name, FaultAction::Freeze))).collect();
     let gap = LONGEST_GAP.min(length / (whole.len() as u32 + 6));
-    let (mut random, mut deck, mut acts, mut at) =
-        (fastrand::Rng::with_seed(seed), Vec::new(), Vec::new(), Duration::ZERO);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut deck = Vec::new();
+    let mut acts = Vec::new();
+    let mut at = Duration::ZERO;
     while at + 4 * gap <= length {
         if deck.is_empty() {
             deck = whole.clone();
@@ -38,7 +40,7 @@ pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, 
         if let Some((name, act)) =
             deck.iter().position(|(name, _)| is_up(*name)).map(|found| deck.remove(found))
         {
-            // In a long run, one in eight outlasts a lease and a connection.
+            // In a long run, one outage in eight outlasts a lease and a connection.
             let outage = gap.mul_f32(if random.u8(..8) == 0 { 3.5 } else { 0.1 + 1.2 * random.f32() });
             acts.extend([
                 (at, name, act),

@@ -15,7 +15,7 @@ use fogline_testkit::{
 use tokio::{runtime::Handle, task::JoinSet};
 
 pub(super) const ABUSES: [&str; 4] = ["datagrams", "messages", "http", "not_reading"];
-/// Half are on each transport.
+/// The flooder's sessions, half of which are on each transport.
 const SESSIONS: usize = 8;
 
 async fn abuse(client: &mut Client, how: &str) -> Result<()> {
@@ -24,7 +24,9 @@ async fn abuse(client: &mut Client, how: &str) -> Result<()> {
     loop {
         match how {
             "datagrams" => {
-                (0..20).for_each(|_| client.0.connection.send_datagram(route(LeaseId(1), &[7; 1_000])))
+                for _ in 0..20 {
+                    client.0.connection.send_datagram(route(LeaseId(1), &[7; 1_000]));
+                }
             }
             "messages" => {
                 for body in [ask(), Body::Report(Report { fps: 9.0, target_fps: 60.0, ..Report::default() })]
@@ -32,7 +34,7 @@ async fn abuse(client: &mut Client, how: &str) -> Result<()> {
                     client.send(body).await?;
                 }
             }
-            // It keeps within its rates, asks for as much as it can get, and takes none of it.
+            // `not_reading`: the client keeps within its rates, asks for as much as it can get, and reads none of it.
             _ => {
                 client.0.connection.send_datagram(route(PROBE, &[7; 28]));
                 client.send(ask()).await?;
@@ -40,31 +42,35 @@ async fn abuse(client: &mut Client, how: &str) -> Result<()> {
                 continue;
             }
         }
-        // Only a connection that has ended makes it start another.
+        // The flooder connects again only when this connection has ended.
         if let Ok(Err(ended)) = tokio::time::timeout(Duration::from_millis(1), client.next()).await {
             return Err(ended);
         }
     }
 }
 
-/// The gateway and the abuse come in `FOGLINE_FLOOD`. A connection that is closed is made again at once.
+/// Floods a local gateway. `FOGLINE_FLOOD` gives its port and the kind of abuse. A closed connection is made again at
+/// once.
 pub(in crate::experiments) fn run() -> Result<()> {
     let order = std::env::var("FOGLINE_FLOOD").context("`lab isolation` runs this")?;
     let (port, how) = order.split_once(' ').context("`lab isolation` runs this")?;
-    let (url, mut floods) = (format!("http://127.0.0.1:{}", port.parse::<u16>()?), JoinSet::new());
+    let url = format!("http://127.0.0.1:{}", port.parse::<u16>()?);
+    let mut floods = JoinSet::new();
     for over in [TransportKind::Quic, TransportKind::WebSocket].into_iter().cycle().take(SESSIONS) {
-        let (backend, how, url) = (Backend::new(&url, KEY), how.to_owned(), url.clone());
+        let backend = Backend::new(&url, KEY);
+        let how = how.to_owned();
+        let url = url.clone();
         let credentials = backend.session()?;
         let dialler = Arc::new(Dialler::new(&credentials)?);
         if how == "http" {
             let agent =
                 ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-            let (url, token) = (
-                format!("{url}/v1/sessions/{}/reports", credentials.session),
-                format!("Bearer {}", credentials.token),
-            );
+            let url = format!("{url}/v1/sessions/{}/reports", credentials.session);
+            let token = format!("Bearer {}", credentials.token);
             for _ in 0..8 {
-                let (agent, url, token) = (agent.clone(), url.clone(), token.clone());
+                let agent = agent.clone();
+                let url = url.clone();
+                let token = token.clone();
                 let post = move || {
                     agent
                         .post(&url)

@@ -1,6 +1,7 @@
 //! What one game's misbehaviour does to another game's delay.
 //!
-//! The flooder runs at the lowest priority, since it stands for another machine. The services' work for it does not.
+//! The flooder runs at the lowest priority, since it stands for another machine. The services keep their usual
+//! priority.
 
 pub(super) mod flooder;
 
@@ -34,11 +35,11 @@ const FRAME: Duration = Duration::from_millis(2);
 const BALLS: usize = 20;
 const ECHOES: u32 = 4;
 
-/// Puts balls elsewhere, and times how long each takes to show there.
+/// A well-behaved game that teleports balls, and times how long each takes to show at its new place.
 struct Victim {
     session: Session,
     group: GroupId,
-    /// With its height, and when it was sent there.
+    /// Each ball, the height that it was last sent to, and when it was sent if it has not shown there yet.
     balls: Vec<(ObjectId, f32, Option<Instant>)>,
     framed: Instant,
 }
@@ -52,7 +53,8 @@ impl Victim {
         let ball =
             |_| Ok((physics.spawn(Body::dynamic(Shape::sphere(0.5)).collides_with(Layers(0)))?, 0.0, None));
         let balls = (0..BALLS).map(ball).collect::<Result<_>>()?;
-        let (mut victim, began) = (Self { session, group, balls, framed: Instant::now() }, Instant::now());
+        let mut victim = Self { session, group, balls, framed: Instant::now() };
+        let began = Instant::now();
         while !victim.is_remote()? {
             ensure!(began.elapsed() < PATIENCE, "the victim got no worker");
             victim.play(LEAD_IN)?;
@@ -64,20 +66,24 @@ impl Victim {
         Ok(self.session.status(self.group)?.placement != Placement::Local)
     }
 
-    /// The delays in milliseconds. One that a fall-back has cut short counts as a second.
+    /// Plays for `length`, and returns the delays in milliseconds. A delay that a fail-over cut short counts as a
+    /// second.
     fn play(&mut self, length: Duration) -> Result<Vec<f64>> {
-        let (end, mut delays) = (Instant::now() + length, Vec::new());
+        let end = Instant::now() + length;
+        let mut delays = Vec::new();
         while self.framed < end {
             std::thread::sleep(FRAME);
             let now = Instant::now();
             self.session.frame_with_busy(now - std::mem::replace(&mut self.framed, now), Duration::ZERO);
-            let (is_remote, physics) = (self.is_remote()?, self.session.physics_mut(self.group)?);
+            let is_remote = self.is_remote()?;
+            let physics = self.session.physics_mut(self.group)?;
             for (id, height, sent) in &mut self.balls {
                 let has_shown = physics.pose(*id).is_some_and(|pose| (pose.position.y - *height).abs() < 1.0);
                 if let Some(sent) = sent.take_if(|_| has_shown) {
                     delays.push(if is_remote { (now - sent).as_secs_f64() * 1e3 } else { 1e3 });
                 } else if sent.is_none() && fastrand::u8(..30) == 0 {
-                    (*height, *sent) = (10.0 - *height, Some(now));
+                    *height = 10.0 - *height;
+                    *sent = Some(now);
                     physics.teleport(*id, Vec3::Y * *height)?;
                 }
             }
@@ -88,15 +94,18 @@ impl Victim {
 
 /// Times packets from a game to its worker and back, less what the worker says that it held them for.
 async fn echo(Client(pipes): Client, round_trips: Arc<Mutex<Vec<f64>>>) -> Option<()> {
-    let (mut ticks, mut sent, mut number) =
-        (tokio::time::interval(Duration::from_millis(20)), HashMap::new(), 0);
+    let mut ticks = tokio::time::interval(Duration::from_millis(20));
+    let mut sent = HashMap::new();
+    let mut number = 0;
     loop {
         tokio::select! {
             _ = ticks.tick() => {
                 number += 1;
                 sent.insert(number, Instant::now());
                 let packet = Packet { epoch: 2, number, ..Packet::default() }.encode_to_vec();
-                (1..=ECHOES).for_each(|lease| pipes.connection.send_datagram(route(LeaseId(lease), &packet)));
+                for lease in 1..=ECHOES {
+                    pipes.connection.send_datagram(route(LeaseId(lease), &packet));
+                }
             }
             datagram = pipes.connection.receive_datagram() => {
                 let Some(ack) = Packet::decode(split_route(datagram?)?.1).ok()?.ack else { continue };
@@ -108,9 +117,11 @@ async fn echo(Client(pipes): Client, round_trips: Arc<Mutex<Vec<f64>>>) -> Optio
 }
 
 pub(super) fn run(length: Duration) -> Result<Value> {
-    let (program, runtime) = (std::env::current_exe()?, tokio::runtime::Handle::current());
+    let program = std::env::current_exe()?;
+    let runtime = tokio::runtime::Handle::current();
     let mut stack = Stack::services(&program)?;
-    let (credentials, round_trips) = (Backend::new(&stack.url(), OTHER_KEY).session()?, Arc::default());
+    let credentials = Backend::new(&stack.url(), OTHER_KEY).session()?;
+    let round_trips = Arc::default();
     let dialler = Dialler::new(&credentials)?;
     let mut client = runtime.block_on(dialler.join(TransportKind::Quic, &credentials.token))?;
     for lease in 1..=ECHOES {
@@ -118,7 +129,8 @@ pub(super) fn run(length: Duration) -> Result<Value> {
         ensure!(matches!(answer, to_game::Body::Opened(_)), "the victim got no lease: {answer:?}");
     }
     runtime.spawn(echo(client, Arc::clone(&round_trips)));
-    let (mut victim, port) = (Victim::start(&stack)?, stack.server("gateway").address.port());
+    let mut victim = Victim::start(&stack)?;
+    let port = stack.server("gateway").address.port();
     let mut samples = BTreeMap::<_, (Vec<_>, Vec<_>, f64)>::new();
     let limited =
         || stack.metric("gateway", "fogline_gateway_limited_total").context("the gateway does not answer");
@@ -143,7 +155,8 @@ pub(super) fn run(length: Duration) -> Result<Value> {
     }
     let mut runs = Map::new();
     for (how, (delays, relays, refusals)) in &mut samples {
-        let (delay, relay) = (quantile(delays, 0.99), quantile(relays, 0.99));
+        let delay = quantile(delays, 0.99);
+        let relay = quantile(relays, 0.99);
         runs.insert(how.to_string(), json!({ "state_delay_p99_ms": delay, "relay_p99_ms": relay, "samples": delays.len(), "limited": refusals }));
     }
     let quiet = runs["quiet"]["state_delay_p99_ms"].as_f64();

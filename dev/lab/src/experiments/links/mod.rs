@@ -1,4 +1,5 @@
-//! A weak game over real QUIC on bad links and recorded ones: whether it stays offloaded, how true its screen is, and how soon an input is confirmed.
+//! A weak game over real QUIC on bad links and recorded ones: whether it stays offloaded, how true its screen is, and
+//! how soon an input is confirmed.
 
 mod truth;
 
@@ -20,8 +21,9 @@ const LINKS: [(&str, &str); 3] = [
     ("loss_15_delay_300", "delay=300ms,loss=15%"),
     ("bursts", "delay=100ms,jitter=20ms,loss=5%,burst=4,reorder=2%"),
 ];
-/// Each with what it is played with. Mahimahi's have no delay of their own. EVDO's is 18 minutes long, so it is also played for a stretch that has gaps of 2, 5 and 7 s,
-/// and for one whose gap of 11 s outlasts a connection.
+/// Each trace's name, its file, and the link settings that it is played with. Mahimahi's have no delay of their own.
+/// EVDO's is 18 minutes long, so it is also played for a stretch that has gaps of 2, 5 and 7 s, and for one whose gap
+/// of 11 s outlasts a connection.
 const TRACES: [(&str, &str, &str); 6] = [
     ("att_lte", "ATT-LTE-driving-2016", "delay=50ms"),
     ("verizon_lte", "Verizon-LTE-short", "delay=50ms"),
@@ -33,9 +35,9 @@ const TRACES: [(&str, &str, &str); 6] = [
 /// A link is down while its trace has a gap that is longer than any freeze may be.
 const OUTAGE: Duration = Duration::from_millis(500);
 const INPUT_PERIOD: Duration = Duration::from_millis(190);
-/// Each input goes to the next of these, so that none has two on their way.
+/// Inputs go to this many bodies in turn, so that no body has two unconfirmed inputs.
 const PUCKS: usize = 16;
-/// One frame in this many is held against the worker. It is odd, since state comes in every other.
+/// One frame in this many is compared with the worker's steps. The number is odd, since state comes every other frame.
 const SAMPLING: usize = 5;
 
 /// Pushes bodies that meet nothing, and times each push until it is confirmed.
@@ -49,8 +51,9 @@ struct InputTimer {
 
 impl InputTimer {
     fn frame(&mut self, weak_run: &mut WeakRun, is_offloaded: bool) -> Result<()> {
-        let (group, wall, session) =
-            (weak_run.game.scene_groups[0].group, weak_run.game.wall, &mut weak_run.game.session);
+        let group = weak_run.game.scene_groups[0].group;
+        let wall = weak_run.game.wall;
+        let session = &mut weak_run.game.session;
         if !is_offloaded {
             self.waiting.clear();
         }
@@ -85,8 +88,11 @@ fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> 
         &["--cpu-budget=2", &format!("--witness={}", file.path().display())],
     )?;
     let options = GroupOptions { pin, sheds: pin == Pin::Auto, ..GroupOptions::default() };
-    let mut weak_run = WeakRun::start(stack.access(), link::parse(link)?, (scene, options), CPU_SHARE)?;
-    let (mut inputs, mut frames, mut up) = (InputTimer::default(), Vec::new(), [Duration::ZERO; 2]);
+    let mut weak_run = WeakRun::start(stack.access(), link::parse(link)?, scene, options, CPU_SHARE)?;
+    let mut inputs = InputTimer::default();
+    let mut frames = Vec::new();
+    let mut time_up = Duration::ZERO;
+    let mut time_up_and_offloaded = Duration::ZERO;
     for frame in 0.. {
         let before = weak_run.game.wall;
         if before >= length {
@@ -99,13 +105,16 @@ fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> 
         }
         if weak_run.link.gap_at(weak_run.game.wall) <= OUTAGE {
             let elapsed = weak_run.game.wall - before;
-            up = [up[0] + elapsed, up[1] + elapsed * u32::from(is_offloaded)];
+            time_up += elapsed;
+            if is_offloaded {
+                time_up_and_offloaded += elapsed;
+            }
         }
     }
-    let (mut figures, mut errors) =
-        (weak_run.figures(), truth::errors(&frames, &std::fs::read(file.path())?));
-    figures["link_up_share"] = up[0].div_duration_f64(weak_run.game.wall).into();
-    figures["offloaded_share_of_time_up"] = up[1].div_duration_f64(up[0]).into();
+    let mut figures = weak_run.figures();
+    let mut errors = truth::errors(&frames, &std::fs::read(file.path())?);
+    figures["link_up_share"] = time_up.div_duration_f64(weak_run.game.wall).into();
+    figures["offloaded_share_of_time_up"] = time_up_and_offloaded.div_duration_f64(time_up).into();
     figures["input_median_ms"] = quantile(&mut inputs.delays_ms, 0.5).into();
     figures["error_p99_cm"] = quantile(&mut errors, 0.99).into();
     let seconds = &weak_run.game.seconds;
@@ -115,7 +124,8 @@ fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> 
     Ok(figures)
 }
 
-/// A trace is played for four times `length`, pinned to a worker and then left to choose.
+/// Plays each link for `length`. Each trace is played for four times as long, once pinned to a worker and once left to
+/// choose.
 pub(super) fn run(scene: &Scene, length: Duration, data: Result<&Path>, only: &[String]) -> Result<Value> {
     let mut plan: Vec<_> =
         LINKS.map(|(name, link)| (name.to_owned(), None, link, Pin::Remote, length)).into();
@@ -123,9 +133,12 @@ pub(super) fn run(scene: &Scene, length: Duration, data: Result<&Path>, only: &[
         plan.push((name.into(), Some(file), link, Pin::Remote, 4 * length));
         plan.push((format!("{name}_auto"), Some(file), link, Pin::Auto, 4 * length));
     }
-    super::choose(&mut plan, only, |run| run.0.clone())?;
-    let folder =
-        if plan.iter().any(|run| run.1.is_some()) { data?.join("network") } else { Default::default() };
+    super::choose(&mut plan, only, |(name, ..)| name.clone())?;
+    let folder = if plan.iter().any(|(_, file, ..)| file.is_some()) {
+        data?.join("network")
+    } else {
+        Default::default()
+    };
     let mut runs = Map::new();
     for (name, file, link, pin, length) in plan {
         tracing::info!("{name}");

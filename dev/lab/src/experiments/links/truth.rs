@@ -1,4 +1,4 @@
-//! What a game showed, held against what its worker's witness wrote.
+//! Compares what a game showed with the steps that its worker's `StateRecorder` wrote.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,14 +10,18 @@ use crate::state_recorder;
 
 const TICK_HZ: f32 = 60.0;
 
-/// A frame: its time in ticks, and where it had each object.
+/// What one frame showed.
 #[derive(Debug)]
-pub(super) struct ShownFrame(f64, Vec<(ObjectId, Vec3)>);
+pub(super) struct ShownFrame {
+    /// The time on screen, in ticks.
+    time: f64,
+    objects: Vec<(ObjectId, Vec3)>,
+}
 
 impl ShownFrame {
     pub(super) fn by(game: &Game) -> anyhow::Result<Self> {
         let objects = game.objects().map(|(id, motion)| (id, motion.pose.position));
-        Ok(Self(game.status()?.time.as_secs_f64() * f64::from(TICK_HZ), objects.collect()))
+        Ok(Self { time: game.status()?.time.as_secs_f64() * f64::from(TICK_HZ), objects: objects.collect() })
     }
 }
 
@@ -25,20 +29,21 @@ impl ShownFrame {
 pub(super) fn errors(frames: &[ShownFrame], file: &[u8]) -> Vec<f64> {
     let steps: HashMap<_, _> =
         state_recorder::read(file).map(|step| ((step.epoch, step.tick), step)).collect();
-    let reigns: BTreeMap<_, _> =
+    let commits: BTreeMap<_, _> =
         steps.values().filter_map(|step| Some((step.committed?, step.epoch))).collect();
     let mut errors = Vec::new();
-    for ShownFrame(time, objects) in frames {
+    for ShownFrame { time, objects } in frames {
         let tick = Tick(*time as u64);
         let positions = |tick: Tick, epoch| -> Option<HashMap<_, _>> {
             Some(steps.get(&(epoch, tick))?.positions().collect())
         };
-        let Some((_, &epoch)) = reigns.range(..=tick.next()).next_back() else { continue };
+        let Some((_, &epoch)) = commits.range(..=tick.next()).next_back() else { continue };
         let Some((before, after)) = positions(tick, epoch).zip(positions(tick.next(), epoch)) else {
             continue;
         };
         errors.extend(objects.iter().filter_map(|(id, shown)| {
-            let (from, to) = (Vec3::from(*before.get(id)?), Vec3::from(*after.get(id)?));
+            let from = Vec3::from(*before.get(id)?);
+            let to = Vec3::from(*after.get(id)?);
             let error = shown.distance(from.lerp(to, time.fract() as f32));
             (from.distance(to) * TICK_HZ > MOVING_SPEED).then_some(100.0 * f64::from(error))
         }));

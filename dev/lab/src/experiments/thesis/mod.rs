@@ -19,8 +19,10 @@ use serde_json::{Map, Value, json};
 
 use super::{CPU_SHARE, choose, shedding, weak_run::WeakRun};
 
-/// A device is made weaker until a full scene runs at no more than the first of these, by aiming for the second.
-const ALONE_FPS: [f64; 2] = [29.0, 28.0];
+/// A device is made weaker until a full scene runs at no more than this.
+const MAX_ALONE_FPS: f64 = 29.0;
+/// The frame rate that each weakening aims for.
+const TARGET_ALONE_FPS: f64 = 28.0;
 const CALIBRATION: Duration = Duration::from_secs(6);
 const ALONE: &str = "alone";
 
@@ -35,7 +37,7 @@ struct Run {
 struct Outcome<'a> {
     experiment: &'a Experiment,
     cpu_share: f32,
-    /// One for each link and then one with no help, or the one that sheds.
+    /// One run for each link, and then one with no help. A shedding experiment has just one run.
     runs: Vec<Run>,
 }
 
@@ -52,19 +54,22 @@ impl Outcome<'_> {
     }
 }
 
-/// The scene fills in `spawning`. With help, its group is pinned to a worker once half of it is there.
+/// Plays a scene that fills in `spawning`. With help, its group is pinned to a worker once half of it is there.
 fn play(
     name: &'static str,
     help: Option<(Access, EmulatedLink, Mode)>,
-    (scene, cpu_share): (&Scene, f32),
-    [spawning, length]: [Duration; 2],
+    scene: &Scene,
+    cpu_share: f32,
+    spawning: Duration,
+    length: Duration,
 ) -> Result<Run> {
     let mut asks_at = help.is_some().then_some(spawning / 2);
     let (access, link, mode) = help.unwrap_or((Access::offline(), EmulatedLink::default(), Mode::Full));
     let mut weak_run = WeakRun::start(
         access,
         link,
-        (scene, GroupOptions { pin: Pin::Local, mode, ..GroupOptions::default() }),
+        scene,
+        GroupOptions { pin: Pin::Local, mode, ..GroupOptions::default() },
         cpu_share,
     )?;
     weak_run.game.spawning = spawning;
@@ -77,14 +82,14 @@ fn play(
     Ok(Run { name, figures: weak_run.figures(), seconds: weak_run.game.seconds })
 }
 
-/// The share of a core on which `scene` is too much, and a run on that.
+/// Finds a share of a core on which `scene` is too slow. Returns that share, and a run on it with no help.
 fn weaken(scene: &Scene, length: Duration) -> Result<(f32, Run)> {
     let mut cpu_share = CPU_SHARE;
     loop {
-        let run = play(ALONE, None, (scene, cpu_share), [Duration::ZERO, CALIBRATION.min(length)])?;
-        match run.figures["fps"].as_f64().filter(|fps| *fps > ALONE_FPS[0]) {
-            Some(fps) => cpu_share *= (ALONE_FPS[1] / fps) as f32,
-            None => return Ok((cpu_share, play(ALONE, None, (scene, cpu_share), [length / 2, length])?)),
+        let run = play(ALONE, None, scene, cpu_share, Duration::ZERO, CALIBRATION.min(length))?;
+        match run.figures["fps"].as_f64().filter(|fps| *fps > MAX_ALONE_FPS) {
+            Some(fps) => cpu_share *= (TARGET_ALONE_FPS / fps) as f32,
+            None => return Ok((cpu_share, play(ALONE, None, scene, cpu_share, length / 2, length)?)),
         }
     }
 }
@@ -97,7 +102,7 @@ pub(super) fn run(objects: usize, length: Duration, only: &[String], output: &Pa
     let mut file =
         std::fs::File::options().create(true).append(true).open(output).with_context(cannot_write)?;
     let bar = ProgressBar::new(
-        chosen.iter().map(|it| if it.mode.is_some() { LINKS.len() as u64 } else { 1 }).sum(),
+        chosen.iter().map(|experiment| if experiment.mode.is_some() { LINKS.len() as u64 } else { 1 }).sum(),
     )
     .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left: {msg:44}")?);
     let announce = |experiment: &Experiment, run: &str| {
@@ -109,7 +114,8 @@ pub(super) fn run(objects: usize, length: Duration, only: &[String], output: &Pa
         }
     };
 
-    let (mut outcomes, mut device) = (Vec::new(), None::<(SceneName, (f32, Run))>);
+    let mut outcomes = Vec::new();
+    let mut device = None::<(SceneName, (f32, Run))>;
     for experiment in chosen {
         let Some(mode) = experiment.mode else {
             announce(experiment, "no help");
@@ -135,7 +141,7 @@ pub(super) fn run(objects: usize, length: Duration, only: &[String], output: &Pa
             announce(experiment, name);
             let stack = Stack::dev(&std::env::current_exe()?, &["--cpu-budget=2"])?;
             let help = Some((stack.access(), link::parse(link)?, mode));
-            runs.push(play(name, help, (&scene, cpu_share), [length / 2, length]).context(name)?);
+            runs.push(play(name, help, &scene, cpu_share, length / 2, length).context(name)?);
             bar.inc(1);
         }
         runs.push(alone.clone());

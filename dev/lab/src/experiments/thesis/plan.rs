@@ -3,7 +3,7 @@
 use fogline_sample::scene::SceneName;
 use fogline_sdk::Mode;
 
-/// Each with its name, and what `--link` would be.
+/// Each link's name, and its settings as `--link` would take them.
 pub(super) const LINKS: [(&str, &str); 7] = [
     ("clean", "delay=0"),
     ("5% loss", "loss=5%"),

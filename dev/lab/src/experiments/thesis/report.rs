@@ -1,4 +1,4 @@
-//! One HTML page, which needs no other file.
+//! The report of the thesis's experiments: one HTML page, which needs no other file.
 
 use std::fmt::{self, Write};
 
@@ -22,7 +22,7 @@ th, td { border-bottom: 1px solid #ddd; padding: .3rem .6rem; text-align: left; 
 The game here is capped at 60 FPS.</p>
 "#;
 
-/// Each with its heading, its figure, what that is divided by, and its decimals.
+/// A table column's heading, the name of its figure, what that figure is divided by, and its number of decimals.
 type Column = (&'static str, &'static str, f64, usize);
 
 const HELPED: &[Column] = &[
@@ -103,9 +103,9 @@ pub(super) fn page(outcomes: &[Outcome<'_>], objects: usize) -> Result<String, f
          of the last third. CPU seconds and bytes are the game's, over the whole run, and stand in for its energy. Bytes leave out QUIC's headers.</p>"
     )?;
     writeln!(out, "<table><tr><th>Experiment<th>The thesis<th>Fogline")?;
-    for outcome @ Outcome { experiment: it, .. } in outcomes {
-        let link = format!(r##"<a href="#e{0}">{0}. {1}</a>"##, it.number, it.title);
-        writeln!(out, "<tr><td>{link}<td>{}<td>{}", it.finding, summary(outcome))?;
+    for outcome @ Outcome { experiment, .. } in outcomes {
+        let link = format!(r##"<a href="#e{0}">{0}. {1}</a>"##, experiment.number, experiment.title);
+        writeln!(out, "<tr><td>{link}<td>{}<td>{}", experiment.finding, summary(outcome))?;
     }
     writeln!(out, "</table>")?;
     outcomes.iter().try_for_each(|outcome| section(&mut out, outcome))?;

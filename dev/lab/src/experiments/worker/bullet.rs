@@ -17,12 +17,12 @@ use crate::experiments::{
 #[derive(Debug)]
 pub(super) struct Outcome {
     pub(super) step: Duration,
-    /// At the end.
+    /// The shares of the boxes that are moving, and that are inside the walls, at the end.
     pub(super) moving_share: f64,
     pub(super) inside_share: f64,
 }
 
-/// Plays from the start, and times `ticks`.
+/// Plays the pile from its start, and times the steps in `ticks`.
 pub(super) fn run(pile: &Pile, ticks: Range<u32>) -> Result<Outcome> {
     let flags = ["-isystem/usr/include/bullet", "-lBulletDynamics", "-lBulletCollision", "-lLinearMath"];
     let mut bullet = BaselineProgram::start(include_str!("bullet.cpp"), &flags, "libbullet-dev", &[])?;
@@ -34,7 +34,7 @@ pub(super) fn run(pile: &Pile, ticks: Range<u32>) -> Result<Outcome> {
     for body in pile.fixtures().into_iter().chain((0..pile.boxes).map(|index| pile.nth_box(index))) {
         let Shape::Box { half_extents } = body.shape else { bail!("only boxes are given to Bullet") };
         let mass = if body.kind == BodyKind::Dynamic { body.mass } else { 0.0 };
-        // Its damping is the share of a velocity that is lost in a second.
+        // Bullet's damping is the share of a velocity that is lost in a second.
         let rest = Vec3::new(mass, friction(&body), 1.0 - (-body.linear_damping).exp());
         numbers.extend([half_extents, body.motion.pose.position, rest].iter().flat_map(Vec3::to_array));
     }
@@ -49,7 +49,7 @@ pub(super) fn run(pile: &Pile, ticks: Range<u32>) -> Result<Outcome> {
         |test: &dyn Fn(&&[f32]) -> bool| boxes.chunks(4).filter(test).count() as f64 / pile.boxes as f64;
     Ok(Outcome {
         step: Duration::from_secs_f32(seconds / ticks.len() as f32),
-        moving_share: share(&|it| it[3] > MOVING_SPEED),
-        inside_share: share(&|it| pile.holds(Vec3::from_slice(it))),
+        moving_share: share(&|numbers| numbers[3] > MOVING_SPEED),
+        inside_share: share(&|numbers| pile.holds(Vec3::from_slice(numbers))),
     })
 }

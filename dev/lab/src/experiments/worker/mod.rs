@@ -19,12 +19,14 @@ const GROUPS: usize = 4;
 const BIG_GROUP: usize = 3;
 
 pub(super) fn run(boxes: usize, length: Duration) -> Result<Value> {
-    let (pile, ticks) = (Pile::new(None, boxes)?, length.as_secs() as u32 * TICK_HZ);
+    let pile = Pile::new(None, boxes)?;
+    let ticks = length.as_secs() as u32 * TICK_HZ;
     let big = Pile::new(None, boxes * BIG_GROUP)?;
     let mut sums = [0.0; 10];
     for _ in 0..ROUNDS {
-        // The first tenth holds the hand-over.
-        let (ours, theirs) = (tick::run(boxes, ticks / 10..ticks)?, bullet::run(&pile, ticks / 10..ticks)?);
+        // The first tenth of the ticks is not timed, since it includes the hand-over.
+        let ours = tick::run(boxes, ticks / 10..ticks)?;
+        let theirs = bullet::run(&pile, ticks / 10..ticks)?;
         let [one, two] = [1, 2].map(|cores| threads::carried(&pile, GROUPS, ticks / 6, cores));
         let [narrow, wide] = [1, 2].map(|cores| threads::carried(&big, 1, ticks / 6, cores));
         let [tick, rapier, bullet] =

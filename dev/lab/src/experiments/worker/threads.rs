@@ -1,6 +1,8 @@
-//! How many groups a worker's leases carry on so many cores, when their owners want steps faster than they can be taken.
+//! How many groups a worker carries on a given number of cores, when their owners want steps faster than it can take
+//! them.
 //!
-//! The owners are in this process too, since a small machine has no core to spare for them, and the time that they take is left out.
+//! The owners are in this process too, since a small machine has no core to spare for them. The time that they take is
+//! left out.
 
 use std::{
     process::{Command, Stdio},
@@ -71,7 +73,7 @@ fn confine(cores: &[u32]) -> Result<()> {
     Ok(())
 }
 
-/// Simulated seconds a second, over all `groups`, until they have taken `steps` each.
+/// Returns the simulated seconds a second, summed over all `groups`, which run until they have taken `steps` each.
 pub(super) fn carried(pile: &Pile, groups: usize, steps: u32, cores: usize) -> Result<f64> {
     let allowed = process::cores(std::process::id())?;
     confine(allowed.get(..cores).with_context(|| format!("this experiment needs {cores} cores"))?)?;
@@ -80,27 +82,30 @@ pub(super) fn carried(pile: &Pile, groups: usize, steps: u32, cores: usize) -> R
 }
 
 fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f64> {
-    let ((sender, packets), taken) = (mpsc::channel(), Arc::new(AtomicU32::new(0)));
-    let (mut leases, mut owners) = (
-        Leases::<SimulationServer<PhysicsSimulation>, usize, ChannelTransport>::new(
-            Budget::new(cpu_budget, usize::MAX).into(),
-            0,
-        ),
-        Vec::new(),
+    let (sender, packets) = mpsc::channel();
+    let taken = Arc::new(AtomicU32::new(0));
+    let mut leases = Leases::<SimulationServer<PhysicsSimulation>, usize, ChannelTransport>::new(
+        Budget::new(cpu_budget, usize::MAX).into(),
+        0,
     );
-    // Each claims only its share, so that the worker takes on more than it should.
-    let (cores, awake) = (0.7 * cpu_budget / groups as f32, 100_000);
+    let mut owners = Vec::new();
+    // Each group claims only its share of the budget, so that the worker admits more than it can carry.
+    let cores = 0.7 * cpu_budget / groups as f32;
+    let awake = 100_000;
     let group = Group { kind: "physics".into(), tick_hz: TICK_HZ, cores, awake, ..Group::default() };
     for at in 0..groups {
         let mut owner = Owner::<PhysicsSimulation>::new(TICK_HZ);
-        let ((ball, _), epoch) = (pile.begin(&mut owner)?, owner.propose());
+        let (ball, _) = pile.begin(&mut owner)?;
+        let epoch = owner.propose();
         owner.set_rate(0.0);
         owner.hand_over(Instant::now(), epoch, None).map_err(|_| anyhow!("a hand-over is under way"))?;
         let transport = ChannelTransport { owner: at, packets: sender.clone(), steps: taken.clone() };
         leases.admit(at, "lab".into(), epoch, &group, transport).map_err(anyhow::Error::msg)?;
         owners.push((owner, ball, epoch));
     }
-    let (opened, mut framed, mut began) = (Instant::now(), Instant::now(), None);
+    let opened = Instant::now();
+    let mut framed = Instant::now();
+    let mut began = None;
     while taken.load(Relaxed) < steps * groups as u32 {
         std::thread::sleep(OWNERS_FRAME);
         for (at, arrived, packet) in packets.try_iter() {

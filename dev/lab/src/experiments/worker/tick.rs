@@ -58,13 +58,14 @@ impl StepProbe<PhysicsSimulation> for Stopwatch {
 pub(super) struct Outcome {
     pub(super) tick: Duration,
     pub(super) rapier: Duration,
-    /// At the end.
+    /// The share of the boxes that are moving at the end.
     pub(super) moving_share: f64,
 }
 
 /// Times the worker's `steps`.
 pub(super) fn run(boxes: usize, steps: Range<u32>) -> Result<Outcome> {
-    let (program, nats) = (std::env::current_exe()?, Server::nats(&[])?);
+    let program = std::env::current_exe()?;
+    let nats = Server::nats(&[])?;
     let stack = Stack::dev(&program, &[&format!("--nats={}", nats.url("nats")), "--cpu-budget=0.001"])?;
     let runtime = tokio::runtime::Runtime::new()?;
     let context = Context::new(runtime.block_on(Bus::nats(&nats.url("nats")))?);
@@ -94,12 +95,12 @@ pub(super) fn run(boxes: usize, steps: Range<u32>) -> Result<Outcome> {
     let readings = read_at(steps.start).and_then(|first| Ok((first, read_at(steps.end)?)));
     let moving_share = f64::from(MOVING.load(Relaxed)) / boxes as f64;
     game.kill().and_then(|()| game.wait()).context("cannot end the game")?;
-    let (first, last) = readings?;
-    let count = last.0 - first.0;
+    let ((first_step, first_cpu, first_rapier_ns), (last_step, last_cpu, last_rapier_ns)) = readings?;
+    let count = last_step - first_step;
     ensure!(count > 0, "the run is too short");
     Ok(Outcome {
-        tick: last.1.duration_since(first.1) / count,
-        rapier: Duration::from_nanos(last.2 - first.2) / count,
+        tick: last_cpu.duration_since(first_cpu) / count,
+        rapier: Duration::from_nanos(last_rapier_ns - first_rapier_ns) / count,
         moving_share,
     })
 }

@@ -27,16 +27,16 @@ use wtransport::proto::session::SessionRequest;
 use super::FRAME;
 
 const LEASE: LeaseId = LeaseId(1);
-/// The first request is the WebTransport session. This is what its datagrams start with, and what its stream does.
+/// A bot's first request is its WebTransport session. These prefixes mark that session's datagrams and its stream.
 const DATAGRAM_PREFIX: [u8; 1] = [0];
 const STREAM_PREFIX: [u8; 3] = [0x40, 0x41, 0];
 
-/// What all the bots have seen, since it was last taken.
+/// What all the bots have seen since the tally was last reset.
 #[derive(Debug, Default)]
 pub(super) struct Tally {
-    /// From the frame in which a bot turned to the one in which it had the world's state with that turn in it.
+    /// The time from the frame in which a bot turned to the frame in which the world's state confirmed that turn.
     pub(super) responses_ms: Vec<f64>,
-    /// The others that a bot had in sight and moving, at each of its turns.
+    /// How many other moving objects a bot had in sight, at each of its turns.
     pub(super) in_sight: Vec<f64>,
     pub(super) rtts_ms: Vec<f64>,
     pub(super) bytes_received: u64,
@@ -55,34 +55,38 @@ pub(super) struct Bot {
     bot_spec: BotSpec,
     player: Player,
     levels: MemoryLevelStore,
-    /// When its last frame was, and when its next is due.
-    frames: (Instant, Instant),
+    last_frame: Instant,
+    next_frame: Instant,
     /// The input of each turn that is not yet confirmed, and when it was made.
     turns: Vec<(u64, Instant)>,
+    /// The player's status when it was last added to the tally.
     counted: Status,
 }
 
 impl Bot {
     pub(super) fn new(quic: Connection, bot_spec: BotSpec) -> Self {
-        let (player, now) = (Player::default(), Instant::now());
-        let frames = (now, now + FRAME.mul_f32(fastrand::f32()));
+        let player = Player::default();
+        let now = Instant::now();
+        let next_frame = now + FRAME.mul_f32(fastrand::f32());
         Self {
             quic,
             bot_spec,
             counted: player.status(),
             player,
             levels: MemoryLevelStore::default(),
-            frames,
+            last_frame: now,
+            next_frame,
             turns: Vec::new(),
         }
     }
 
     pub(super) fn wake(&mut self) -> Instant {
-        self.quic.poll_timeout().map_or(self.frames.1, |timeout| timeout.min(self.frames.1))
+        self.quic.poll_timeout().map_or(self.next_frame, |timeout| timeout.min(self.next_frame))
     }
 
     fn greet(&mut self) -> Result<()> {
-        let (mut request, mut control) = (Vec::new(), STREAM_PREFIX.to_vec());
+        let mut request = Vec::new();
+        let mut control = STREAM_PREFIX.to_vec();
         let url = format!("https://{}{}", self.quic.remote_address(), fogline_transport::PATH);
         SessionRequest::new(url)?.headers().generate_frame().write(&mut request)?;
         let purpose = Some(Purpose::Seat(Seat { world: self.bot_spec.world.clone(), visit: 1 }));
@@ -98,7 +102,7 @@ impl Bot {
         Ok(())
     }
 
-    /// Takes what has come, and plays a frame if one is due.
+    /// Handles what the connection has received, and plays a frame if one is due.
     pub(super) fn act(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
         self.quic.handle_timeout(now);
         while let Some(event) = self.quic.poll() {
@@ -115,14 +119,16 @@ impl Bot {
                 split_route(datagram.slice(DATAGRAM_PREFIX.len()..)).context("a bot has had a probe")?;
             self.player.receive(now, packet, &self.levels)?;
         }
-        if now >= self.frames.1 { self.frame(now, tally) } else { Ok(()) }
+        if now >= self.next_frame { self.frame(now, tally) } else { Ok(()) }
     }
 
     fn frame(&mut self, now: Instant, tally: &Mutex<Tally>) -> Result<()> {
-        let (elapsed, status, player) = (now - self.frames.0, self.player.status(), &mut self.player);
-        self.frames.0 = now;
-        while self.frames.1 <= now {
-            self.frames.1 += FRAME;
+        let elapsed = now - self.last_frame;
+        let status = self.player.status();
+        let player = &mut self.player;
+        self.last_frame = now;
+        while self.next_frame <= now {
+            self.next_frame += FRAME;
         }
         for (_, at) in self.turns.extract_if(.., |(input, _)| *input <= status.confirmed_input) {
             tally.lock().responses_ms.push(now.duration_since(at).as_secs_f64() * 1e3);
@@ -130,8 +136,9 @@ impl Bot {
         if let Some(input) = self.bot_spec.walker.steer(player, elapsed.as_secs_f32()) {
             self.turns.push((input, now));
             let others = player.motions().filter(|(id, _)| Some(*id) != player.avatar());
-            let moving = others.filter(|(_, it)| it.linear_velocity.length() > MOVING_SPEED).count();
-            let (before, mut tally) = (std::mem::replace(&mut self.counted, status), tally.lock());
+            let moving = others.filter(|(_, motion)| motion.linear_velocity.length() > MOVING_SPEED).count();
+            let before = std::mem::replace(&mut self.counted, status);
+            let mut tally = tally.lock();
             tally.in_sight.push(moving as f64);
             tally.rtts_ms.push(self.quic.rtt().as_secs_f64() * 1e3);
             tally.bytes_received += status.bytes_received - before.bytes_received;

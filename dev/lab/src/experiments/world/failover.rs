@@ -20,27 +20,31 @@ use super::{FRAME, ROUND_TRIP, ground};
 const KILLS: u32 = 8;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-struct Player(Session, WorldId);
+struct Player {
+    session: Session,
+    world: WorldId,
+}
 
 impl Player {
     fn until(&mut self, what: &str, mut is_done: impl FnMut(&World) -> bool) -> Result<()> {
-        let (began, mut last) = (Instant::now(), Instant::now());
-        while !is_done(self.0.world(self.1)?) {
+        let began = Instant::now();
+        let mut last = Instant::now();
+        while !is_done(self.session.world(self.world)?) {
             ensure!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
             std::thread::sleep(FRAME);
-            self.0.frame(std::mem::replace(&mut last, Instant::now()).elapsed());
+            self.session.frame(std::mem::replace(&mut last, Instant::now()).elapsed());
         }
         Ok(())
     }
 
-    /// Until the world has confirmed a new input.
+    /// Gives a new input, and plays until the world has confirmed it.
     fn respond(&mut self, x: f32) -> Result<()> {
-        let input = self.0.world_mut(self.1)?.steer(Controls::walking(x, 0.0))?;
+        let input = self.session.world_mut(self.world)?.steer(Controls::walking(x, 0.0))?;
         self.until("an answer", |world| world.status().is_live && world.status().confirmed_input >= input)
     }
 }
 
-/// Returns the ids of those that were acknowledged.
+/// Spawns balls through the HTTP API until `stop` is set. Returns the ids of those that were acknowledged.
 fn spawn(backend: &Backend, world: &str, stop: &AtomicBool) -> Result<BTreeSet<u64>> {
     let mut ids = BTreeSet::new();
     while !stop.load(Ordering::Relaxed) {
@@ -53,9 +57,10 @@ fn spawn(backend: &Backend, world: &str, stop: &AtomicBool) -> Result<BTreeSet<u
     Ok(ids)
 }
 
-/// The balls that a worker has let fall to the ground since they were spawned, and all the balls.
+/// Returns the ids of the balls that have fallen to the ground since they were spawned, and the count of all balls.
 fn balls(backend: &Backend, world: &str) -> Result<(BTreeSet<u64>, usize)> {
-    let (mut found, mut from) = (Vec::new(), Some(0));
+    let mut found = Vec::new();
+    let mut from = Some(0);
     while let Some(first) = from {
         let (_, page) =
             backend.call("GET", &format!("/worlds/{world}/objects?from={first}"), &Value::Null)?;
@@ -77,15 +82,18 @@ pub(in crate::experiments) fn run(objects: usize) -> Result<Value> {
     let mut session =
         Session::start(Config::new(stack.access()).emulate(EmulatedLink::default().rtt(ROUND_TRIP)))?;
     let id = session.join_world(&world)?;
-    let (mut player, stop, mut resumed_ms) = (Player(session, id), AtomicBool::new(false), Vec::new());
+    let mut player = Player { session, world: id };
+    let stop = AtomicBool::new(false);
+    let mut resumed_ms = Vec::new();
     player.until("the world", |world| world.status().is_live)?;
 
     let mut kill = |round: u32| -> Result<()> {
-        // Each falls at another moment between two saves.
+        // Each kill comes at a different moment between two saves.
         let due = Instant::now() + Duration::from_millis(2_000 + 63 * u64::from(round));
         player.until("the next kill", |_| Instant::now() >= due)?;
         let busy = ["a", "b"].into_iter().find(|name| stack.metric(name, "fogline_world_parts") == Some(1.0));
-        let (worker, killed) = (stack.server(busy.context("no worker has the world")?), Instant::now());
+        let worker = stack.server(busy.context("no worker has the world")?);
+        let killed = Instant::now();
         worker.kill();
         player.respond(if round.is_multiple_of(2) { 0.5 } else { -0.5 })?;
         resumed_ms.push(killed.elapsed().as_secs_f64() * 1e3);

@@ -31,7 +31,7 @@ const SETTLING: Duration = Duration::from_secs(4);
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 const FRAME: Duration = Duration::from_nanos(16_666_667);
 const TICK_HZ: u32 = 25;
-/// In square metres. With the interest radius, even one in a corner has over 20 in reach.
+/// The ground for each bot, in square metres. Even a bot in a corner then has over 20 others in its interest radius.
 const GROUND_EACH: f32 = 36.0;
 const PROCESSES: [&str; 4] = ["gateway", "nats", "a", "b"];
 
@@ -45,7 +45,8 @@ fn ground() -> Value {
 
 pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let mut stack = Stack::worlds(&std::env::current_exe()?)?;
-    let (backend, side) = (Backend::new(&stack.url(), KEY), (bots as f32 * GROUND_EACH).sqrt());
+    let backend = Backend::new(&stack.url(), KEY);
+    let side = (bots as f32 * GROUND_EACH).sqrt();
     let world = backend.create_world(&json!({
         "name": "lab world",
         "rules": { "tick_hz": TICK_HZ, "interest_radius_m": 50, "max_in_sight": 24, "max_players": bots },
@@ -56,22 +57,23 @@ pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
     let status = || backend.call("GET", &format!("/worlds/{world}"), &Value::Null).map(|(_, status)| status);
     wait_for("two mirrors", || status().ok().filter(|status| status["part_count"] == 2))?;
 
-    let (tally, (enlist, recruits), mut waves) =
-        (Arc::<Mutex<Tally>>::default(), mpsc::channel(), Map::new());
+    let tally = Arc::<Mutex<Tally>>::default();
+    let (enlist, recruits) = mpsc::channel();
+    let mut waves = Map::new();
     let swarm = Swarm::new(&backend.session()?, ROUND_TRIP, tally.clone())?;
     let playing = std::thread::spawn(move || swarm.run(&recruits));
     for at in 0..bots {
-        let (token, walker) = (backend.session()?.token, RandomWalker::new(side, at as u64));
-        // A swarm that has stopped says why at the end.
+        let token = backend.session()?.token;
+        let walker = RandomWalker::new(side, at as u64);
+        // If the swarm has stopped, its error is reported when its thread is joined.
         _ = enlist.send(BotSpec { token, world: world.clone(), walker });
         if (at + 1) % WAVE == 0 {
             std::thread::sleep(BETWEEN_WAVES);
             let seen = std::mem::take(&mut *tally.lock());
             tracing::info!("{} bots: {:.0} ms", at + 1, mean(&seen.responses_ms));
-            waves.extend(
-                ((at + 1) % (4 * WAVE) == 0)
-                    .then(|| (format!("{:04}", at + 1), mean(&seen.responses_ms).into())),
-            );
+            if (at + 1) % (4 * WAVE) == 0 {
+                waves.insert(format!("{:04}", at + 1), mean(&seen.responses_ms).into());
+            }
         }
     }
     std::thread::sleep(SETTLING);
@@ -86,16 +88,20 @@ pub(super) fn run(bots: usize, length: Duration) -> Result<Value> {
             stack.metric(name, &format!("fogline_world_steps_total{{timing=\"{timing}\"}}")).unwrap_or(0.0)
         })
     };
-    let (first, cpu_before, steps_before, began) =
-        (status()?, cpu()?, [steps("on_time"), steps("late")], Instant::now());
+    let first = status()?;
+    let cpu_before = cpu()?;
+    let steps_before = [steps("on_time"), steps("late")];
+    let began = Instant::now();
     *tally.lock() = Tally::default();
     std::thread::sleep(length);
-    let (mut seen, seconds) = (std::mem::take(&mut *tally.lock()), began.elapsed().as_secs_f64());
+    let mut seen = std::mem::take(&mut *tally.lock());
+    let seconds = began.elapsed().as_secs_f64();
     let cores = pids
         .clone()
         .zip(cpu()?.into_iter().zip(cpu_before))
         .map(|((name, _), (now, then))| (name.into(), ((now - then) / seconds).into()));
-    let (cores, last) = (cores.collect::<Map<_, _>>(), status()?);
+    let cores = cores.collect::<Map<_, _>>();
+    let last = status()?;
     let [on_time, late] = [0, 1]
         .map(|at| steps(["on_time", "late"][at]).iter().sum::<f64>() - steps_before[at].iter().sum::<f64>());
     drop(enlist);

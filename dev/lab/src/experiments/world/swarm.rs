@@ -1,4 +1,5 @@
-//! Every bot on one thread and one socket, behind a delay. They share the machine with the site, so they are to cost little.
+//! Runs every bot on one thread and one socket, behind a delay. The bots share the machine with the site, so they must
+//! cost little.
 
 use std::{
     collections::VecDeque,
@@ -25,14 +26,15 @@ const STRIDE: Duration = Duration::from_millis(1);
 pub(super) struct Swarm {
     socket: UdpSocket,
     gateway: SocketAddr,
-    /// Each way. A packet waits half a stride more, on average, on its way in.
+    /// The delay in each direction. An incoming packet waits half a stride more, on average.
     delay: Duration,
     endpoint: Endpoint,
     config: ClientConfig,
-    /// By their connections' handles, and when each next has something to do.
+    /// The bots, indexed by their connections' handles.
     bots: Vec<Bot>,
+    /// When each bot next has something to do.
     wakes: Vec<Instant>,
-    /// With when each is due.
+    /// The packets that are being delayed, each with when it is due.
     outgoing: VecDeque<(Instant, Vec<u8>)>,
     incoming: VecDeque<(Instant, BytesMut)>,
     /// When the socket was last read.
@@ -46,30 +48,30 @@ impl Swarm {
         round_trip: Duration,
         tally: Arc<Mutex<Tally>>,
     ) -> Result<Self> {
-        let ((tls, gateway), socket) = (pinned_tls(credentials)?, UdpSocket::bind("127.0.0.1:0")?);
+        let (tls, gateway) = pinned_tls(credentials)?;
+        let socket = UdpSocket::bind("127.0.0.1:0")?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
         socket.connect(gateway)?;
         socket.set_nonblocking(true)?;
         let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
         config.transport_config(fogline_transport::transport().into());
-        let (endpoint, (bots, wakes, outgoing, incoming)) =
-            (Endpoint::new(Arc::default(), None, false, None), Default::default());
+        let endpoint = Endpoint::new(Arc::default(), None, false, None);
         Ok(Self {
             socket,
             gateway,
             delay: round_trip / 2,
             endpoint,
             config,
-            bots,
-            wakes,
-            outgoing,
-            incoming,
+            bots: Vec::new(),
+            wakes: Vec::new(),
+            outgoing: VecDeque::new(),
+            incoming: VecDeque::new(),
             read: Instant::now(),
             tally,
         })
     }
 
-    /// Until nobody can send it more recruits, or a bot drops out.
+    /// Runs the bots until the sender of `recruits` is dropped, or a bot fails.
     pub(super) fn run(mut self, recruits: &Receiver<BotSpec>) -> Result<()> {
         loop {
             match recruits.try_recv() {
@@ -88,7 +90,8 @@ impl Swarm {
             }
             self.exchange();
             while let Some((_, packet)) = self.incoming.pop_front_if(|(due, _)| *due <= Instant::now()) {
-                let (now, answer) = (Instant::now(), &mut Vec::new());
+                let now = Instant::now();
+                let answer = &mut Vec::new();
                 if let Some(DatagramEvent::ConnectionEvent(handle, event)) =
                     self.endpoint.handle(now, self.gateway, None, None, packet, answer)
                 {
@@ -107,11 +110,13 @@ impl Swarm {
     }
 
     fn serve(&mut self, index: usize) -> Result<()> {
-        let (bot, now) = (&mut self.bots[index], Instant::now());
+        let bot = &mut self.bots[index];
+        let now = Instant::now();
         bot.act(now, &self.tally)?;
         while let Some(event) = bot.quic.poll_endpoint_events() {
-            let answer = self.endpoint.handle_event(quinn_proto::ConnectionHandle(index), event);
-            answer.into_iter().for_each(|answer| bot.quic.handle_event(answer));
+            if let Some(answer) = self.endpoint.handle_event(quinn_proto::ConnectionHandle(index), event) {
+                bot.quic.handle_event(answer);
+            }
         }
         let mut packet = Vec::new();
         while bot.quic.poll_transmit(now, 1, &mut packet).is_some() {
@@ -122,7 +127,8 @@ impl Swarm {
         Ok(())
     }
 
-    /// It goes on while the bots are busy, as a network would.
+    /// Sends the packets that are due, and reads the socket. It is also called between bots, since a network does not
+    /// wait.
     fn exchange(&mut self) {
         while let Some((_, packet)) = self.outgoing.pop_front_if(|(due, _)| *due <= Instant::now()) {
             _ = self.socket.send(&packet);
