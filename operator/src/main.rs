@@ -71,7 +71,7 @@ async fn run(Run { release, pod, listen, nats, prometheus }: Run) -> Result<()> 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let Cli { command, log } = Cli::parse();
-    log.start(None);
+    log.start(None, &fogline_platform::Traces::default());
     let outcome = match command {
         Command::Run(settings) => run(*settings).await,
         Command::Init(Release { settings }) => {

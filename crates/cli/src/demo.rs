@@ -2,19 +2,16 @@
 
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::Sockets;
-use fogline_platform::{Bus, Context, Store, Traces};
+use fogline_platform::{Bus, CancellationToken, Context, Store};
 use fogline_protocol::Name;
 use fogline_sample::demo::{Platform, Settings};
 use fogline_sdk::Access;
 use tokio::{runtime::Handle, task::AbortHandle};
 
-use crate::services::Process;
-
 struct Services {
     runtime: Handle,
     bus: Bus,
     site: Name,
-    traces: Traces,
     url: String,
     key: String,
     worker: Option<AbortHandle>,
@@ -32,7 +29,7 @@ impl Platform for Services {
     fn start_workers(&mut self) {
         // The demo sizes its pile for one core. A second core keeps the worker from refusing it on a noisy machine.
         let settings = fogline_worker::Settings::new(2.0);
-        let context = Context { traces: self.traces.clone(), ..Context::new(self.bus.clone()) };
+        let context = Context::new(self.bus.clone());
         let worker = crate::dev::run_workers(context, self.site.clone(), settings);
         self.worker = Some(self.runtime.spawn(worker).abort_handle());
     }
@@ -44,7 +41,7 @@ impl Platform for Services {
     }
 }
 
-pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) -> Result<()> {
+pub(crate) fn run(settings: &Settings, shutdown: &CancellationToken) -> Result<()> {
     let sockets = Sockets::bind(([127, 0, 0, 1], 0).into())?;
     let key = Name::random().to_string();
     let url = format!("http://{}", sockets.address);
@@ -54,7 +51,7 @@ pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) ->
     let bus = Bus::memory();
     let site = "demo".parse::<Name>()?;
     let hub = crate::dev::run_hub(
-        Context { traces: traces.clone(), ..Context::new(bus.clone()) },
+        Context::new(bus.clone()),
         site.clone(),
         config,
         Default::default(),
@@ -73,7 +70,7 @@ pub(crate) fn run(settings: &Settings, Process { shutdown, traces }: Process) ->
     ));
     fogline_sample::demo::run(
         settings,
-        &mut Services { runtime, bus, site, traces, url, key, worker: None },
-        &shutdown,
+        &mut Services { runtime, bus, site, url, key, worker: None },
+        shutdown,
     )
 }

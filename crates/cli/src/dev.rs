@@ -5,11 +5,11 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::Result;
 use fogline_decision_engine::DecisionRules;
 use fogline_game_gateway::{Config, Sockets};
-use fogline_platform::{Bus, Context, Keys, Reloadable, Signer, Store};
+use fogline_platform::{Bus, CancellationToken, Context, Keys, Reloadable, Signer, Store};
 use fogline_protocol::Name;
 use fogline_worker::StepObserver;
 
-use crate::services::{Process, SettingsErrors, Site};
+use crate::services::{SettingsErrors, Site};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
@@ -72,7 +72,7 @@ pub(crate) async fn run_workers(
 
 pub(crate) async fn run(
     mut settings: Settings,
-    process: Process,
+    shutdown: CancellationToken,
     observer: Option<Arc<dyn StepObserver>>,
 ) -> Result<()> {
     if settings.enable_components {
@@ -108,7 +108,7 @@ pub(crate) async fn run(
     let key = fresh_key.as_deref().unwrap_or("KEY");
     println!("Try:     fogline play --gateway {url} --api-key {key} --cpu-share 0.15");
 
-    let context = process.context(bus);
+    let context = Context { shutdown, ..Context::new(bus) };
     let site = settings.site.site;
     let mut optional = tokio::task::JoinSet::new();
     if settings.enable_components {

@@ -96,8 +96,6 @@ pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
 /// of `fogline dev` take.
 pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) -> anyhow::Result<()> {
     let Cli { command, log } = Cli::parse_from(arguments);
-    // The demo prints its own account of what happens, so by default it logs only errors.
-    log.start(matches!(command, Command::Demo(_)).then_some("error"));
     let runtime = tokio::runtime::Runtime::new()?;
     let entered = runtime.enter();
     let stop = CancellationToken::new();
@@ -109,9 +107,11 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
     } else {
         Traces::default()
     };
-    let process = services::Process { shutdown: stop.clone(), traces: traces.clone() };
+    // The demo prints its own account of what happens, so by default it logs only errors.
+    log.start(matches!(command, Command::Demo(_)).then_some("error"), &traces);
+    let shutdown = stop.clone();
     let outcome = match command {
-        Command::Demo(settings) => demo::run(&settings, process),
+        Command::Demo(settings) => demo::run(&settings, &stop),
         Command::Play(settings) => fogline_sample::play::run(&settings, &stop),
         Command::Animate(settings) => components::animate(&settings, &stop),
         Command::Peer(settings) => peer::run(settings, &stop),
@@ -119,20 +119,20 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
         Command::Decide(settings) => fogline_tools::decide::run(&settings),
         Command::Replay(settings) => fogline_tools::replay::run(&settings),
         Command::Keygen(settings) => settings.run(),
-        Command::Dev(settings) => runtime.block_on(dev::run(settings, process, observer)),
-        Command::Gateway(settings) => runtime.block_on(settings.run(process)),
-        Command::Ingest(settings) => runtime.block_on(settings.run(process)),
-        Command::Decision(settings) => runtime.block_on(settings.run(process)),
+        Command::Dev(settings) => runtime.block_on(dev::run(settings, shutdown, observer)),
+        Command::Gateway(settings) => runtime.block_on(settings.run(shutdown)),
+        Command::Ingest(settings) => runtime.block_on(settings.run(shutdown)),
+        Command::Decision(settings) => runtime.block_on(settings.run(shutdown)),
         Command::PhysicsWorker(settings) => {
-            runtime.block_on(settings.run(process, services::run_physics_worker))
+            runtime.block_on(settings.run(shutdown, services::run_physics_worker))
         }
-        Command::AiWorker(settings) => runtime.block_on(settings.run(process, services::run_ai_worker)),
+        Command::AiWorker(settings) => runtime.block_on(settings.run(shutdown, services::run_ai_worker)),
         Command::RenderWorker(settings) => {
-            runtime.block_on(settings.run(process, services::run_render_worker))
+            runtime.block_on(settings.run(shutdown, services::run_render_worker))
         }
         Command::ComponentWorker { worker, memory } => {
             components::require("component-worker").and_then(|()| {
-                runtime.block_on(worker.run(process, async |context, site, settings| {
+                runtime.block_on(worker.run(shutdown, async |context, site, settings| {
                     components::run_worker(context, site, settings, memory).await
                 }))
             })

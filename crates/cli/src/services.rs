@@ -5,27 +5,13 @@ use std::{fmt::Display, net::SocketAddr, path::PathBuf, sync::Arc};
 use anyhow::{Result, anyhow};
 use fogline_game_gateway::{Config, Sockets};
 use fogline_platform::{
-    Bus, CancellationToken, Context, Keys, NatsSettings, RedisSettings, Reloadable, Traces, ops,
-    worlds::Worlds,
+    CancellationToken, Context, Keys, NatsSettings, RedisSettings, Reloadable, ops, worlds::Worlds,
 };
 use fogline_protocol::Name;
 use fogline_world_control::WorldControl;
 use tokio::net::TcpListener;
 
 use crate::keys::{GatewayKeys, follow_signer};
-
-/// What the services of one process share, besides their bus.
-#[derive(Debug)]
-pub(crate) struct Process {
-    pub(crate) shutdown: CancellationToken,
-    pub(crate) traces: Traces,
-}
-
-impl Process {
-    pub(crate) fn context(self, bus: Bus) -> Context {
-        Context { shutdown: self.shutdown, traces: self.traces, ..Context::new(bus) }
-    }
-}
 
 /// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
 #[derive(Debug, Default)]
@@ -50,8 +36,9 @@ impl SettingsErrors {
         outcome.map_err(|fault| self.messages.push(fault)).ok()
     }
 
-    async fn context(&mut self, nats: &NatsSettings, process: Process) -> Option<Context> {
-        Some(process.context(self.check("--nats", nats.connect().await)?))
+    async fn context(&mut self, nats: &NatsSettings, shutdown: CancellationToken) -> Option<Context> {
+        let bus = self.check("--nats", nats.connect().await)?;
+        Some(Context { shutdown, ..Context::new(bus) })
     }
 
     async fn listener(&mut self, address: SocketAddr) -> Option<TcpListener> {
@@ -99,7 +86,7 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    pub(crate) async fn run(self, process: Process) -> Result<()> {
+    pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let mut errors = SettingsErrors::default();
         let admits_no_game = self.keys.can_sign() && !self.gateway.has_games();
         let games = if admits_no_game {
@@ -112,7 +99,7 @@ impl Gateway {
             errors.gateway(self.gateway),
             errors.named(self.keys.follow()),
             errors.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
-            errors.context(&self.nats, process).await,
+            errors.context(&self.nats, shutdown).await,
         ) else {
             return Err(errors.into_error());
         };
@@ -132,12 +119,12 @@ pub(crate) struct Ingest {
 }
 
 impl Ingest {
-    pub(crate) async fn run(self, process: Process) -> Result<()> {
+    pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let mut errors = SettingsErrors::default();
         let (Some(store), Some(listener), Some(context)) = (
             errors.check("--redis", self.redis.connect()),
             errors.listener(self.listen).await,
-            errors.context(&self.nats, process).await,
+            errors.context(&self.nats, shutdown).await,
         ) else {
             return Err(errors.into_error());
         };
@@ -162,14 +149,14 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
-    pub(crate) async fn run(self, process: Process) -> Result<()> {
+    pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let mut errors = SettingsErrors::default();
         let (Some(rules), Some(signer), Some(store), Some(listener), Some(context)) = (
             errors.named(self.engine.check()),
             errors.named(follow_signer(self.signing_key)),
             errors.check("--redis", self.redis.connect()),
             errors.listener(self.listen).await,
-            errors.context(&self.nats, process).await,
+            errors.context(&self.nats, shutdown).await,
         ) else {
             return Err(errors.into_error());
         };
@@ -194,12 +181,12 @@ impl Worker {
     /// `service` is the `run` of one kind of worker.
     pub(crate) async fn run(
         self,
-        process: Process,
+        shutdown: CancellationToken,
         service: impl AsyncFnOnce(Context, Name, fogline_worker::Settings) -> Result<()>,
     ) -> Result<()> {
         let mut errors = SettingsErrors::default();
         let (Some(listener), Some(context)) =
-            (errors.listener(self.listen).await, errors.context(&self.nats, process).await)
+            (errors.listener(self.listen).await, errors.context(&self.nats, shutdown).await)
         else {
             return Err(errors.into_error());
         };

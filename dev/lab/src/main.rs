@@ -42,7 +42,7 @@ fn run_service(mut arguments: Vec<OsString>) -> anyhow::Result<()> {
 
 fn run_experiment() -> anyhow::Result<()> {
     let Cli { experiment, log } = Cli::parse();
-    log.start(None);
+    log.start(None, &fogline_platform::Traces::default());
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = {
         let _entered = runtime.enter();

@@ -22,7 +22,7 @@ impl Uploads {
         let (mut file, _) = self.0.remove(&chunk.upload).unwrap_or((Vec::new(), now));
         let others: usize = self.0.values().map(|(file, _)| file.len()).sum();
         if file.len() as u64 != chunk.offset {
-            return Err("a part of the level was lost on its way to the worker");
+            return Err("a chunk of the level was lost on its way to the worker");
         } else if others + file.len() + chunk.data.len() > MAX_BYTES {
             return Err("the worker is taking too many levels at once");
         }

@@ -14,7 +14,7 @@ use std::{
 
 pub use answer::answer;
 use fogline_platform::{
-    BusError, Context, Records, Reloadable, ReplyTo, Signer, Span, SpanKind, Store, unix_ms,
+    BusError, Context, Records, Reloadable, ReplyTo, Signer, Store, TraceSpan, traced, unix_ms,
 };
 use fogline_policy::placement::{Scheduler, sites_to_probe};
 use fogline_protocol::{
@@ -25,6 +25,7 @@ use fogline_protocol::{
 };
 use prometheus::IntCounter;
 pub use settings::{DecisionRules, Settings, strategy};
+use tracing::{Span, field::Empty};
 
 const RECORD_TTL: Duration = Duration::from_secs(3_600);
 const RECORDS_KEPT: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero");
@@ -64,11 +65,13 @@ impl Engine {
             let answer = answer(&served, &rules.profiles, &signer, unix_ms());
             let batch = if served.decision.action == Action::None { &mut reviewed } else { &mut asked };
             batch.demands.extend(served.demand.take());
-            let (reply_to, span) = &mut served.tag;
+            let (reply_to, span) = &served.tag;
             bus.reply(reply_to, &answer);
             if let Some(record) = &answer.record {
-                span.set("fogline.action", record.action().name()).text("fogline.reason", &record.reason);
-                span.text("fogline.group", &record.group).text("fogline.site", &record.site);
+                span.record("fogline.action", record.action().name());
+                span.record("fogline.reason", &record.reason);
+                span.record("fogline.group", &record.group);
+                span.record("fogline.site", &record.site);
             }
             self.decisions[served.decision.action as usize].inc();
             if let (Some(caller), Some(record), true) = (&served.help.caller, &answer.record, served.is_new) {
@@ -104,6 +107,20 @@ impl Engine {
     }
 }
 
+/// Starts the span for one request. Its fields are recorded once the request has been decided.
+fn decision_span(traceparent: &str) -> Span {
+    traced!(
+        service: "decision",
+        parent: traceparent,
+        "decide",
+        otel.kind = "server",
+        fogline.action = Empty,
+        fogline.reason = Empty,
+        fogline.group = Empty,
+        fogline.site = Empty,
+    )
+}
+
 /// Runs the engine until shutdown. It is ready without its store, which no decision depends on.
 pub async fn run(
     context: Context,
@@ -128,7 +145,6 @@ pub async fn run(
         rules,
         signer,
     };
-    let tracer = context.traces.tracer("decision");
     context.metrics.export_build_info("decision");
     let watchdog = context.health.watchdog("the decision engine");
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
@@ -155,7 +171,7 @@ pub async fn run(
                 if round.is_empty() {
                     closing.as_mut().reset(tokio::time::Instant::now() + BATCH_WINDOW);
                 }
-                let span = tracer.span("decide", SpanKind::Server, &help.traceparent);
+                let span = decision_span(&help.traceparent);
                 help.traceparent = span.traceparent();
                 round.push(((reply_to, span), help));
                 if round.len() >= MAX_ROUND {

@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{SessionClaims, Span, SpanKind, unix_ms};
+use fogline_platform::{SessionClaims, TraceSpan, traced, unix_ms};
 use fogline_policy::report::check_ask;
 use fogline_protocol::{
     bus::{Latest, ListSitesRequest, OffloadRequest, OffloadResponse, Telemetry, latest::Found},
     control::{Ask, Outlook, Report, Survey},
     subjects,
 };
+use tracing::Span;
 
 use crate::Gateway;
 
@@ -31,10 +32,30 @@ impl Gateway {
 
     /// Starts the gateway's span for a request from a session.
     pub(crate) fn span(&self, name: &'static str, from: &SessionClaims, parent: &str) -> Span {
-        let mut span = self.tracer.span(name, SpanKind::Server, parent);
-        span.text("fogline.game", from.game.as_str()).text("session.id", from.session.as_str());
-        span.text("fogline.site", self.site.as_str());
-        span
+        traced!(
+            service: "gateway",
+            parent: parent,
+            "request",
+            otel.name = name,
+            otel.kind = "server",
+            fogline.game = from.game.as_str(),
+            session.id = from.session.as_str(),
+            fogline.site = self.site.as_str(),
+            fogline.fps = tracing::field::Empty,
+        )
+    }
+
+    /// Starts the gateway's span for a request that it sends over the bus.
+    pub(crate) fn bus_span(name: &'static str, subject: &str, parent: &str) -> Span {
+        traced!(
+            service: "gateway",
+            parent: parent,
+            "send",
+            otel.name = name,
+            otel.kind = "client",
+            messaging.system = "nats",
+            messaging.destination.name = subject,
+        )
     }
 
     /// Asks the decision engine for help. `parent` is the caller's own `traceparent`, or empty if it has none.
@@ -48,9 +69,9 @@ impl Gateway {
             self.report(from, None, "");
             return Err(format!("the request is impossible: {fault}"));
         }
-        let mut span = self.span(if ask.review.is_some() { "review" } else { "ask" }, from, parent);
-        span.set("fogline.fps", f64::from(ask.fps));
-        let mut request = self.tracer.request("send help", subjects::OFFLOAD_REQUESTS, &span.traceparent());
+        let span = self.span(if ask.review.is_some() { "review" } else { "ask" }, from, parent);
+        span.record("fogline.fps", f64::from(ask.fps));
+        let request = Self::bus_span("send help", subjects::OFFLOAD_REQUESTS, &span.traceparent());
         let help = OffloadRequest {
             caller: Some(from.caller()),
             ask: Some(ask),

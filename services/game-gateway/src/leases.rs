@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{BusError, Grant, SessionClaims, TokenError, trace_id};
+use fogline_platform::{BusError, Grant, SessionClaims, TokenError, TraceSpan, trace_id};
 use fogline_policy::capacity;
 use fogline_protocol::{
     Name,
@@ -67,7 +67,7 @@ impl Gateway {
             _ => None,
         };
         let parent = grant.iter().flatten().next().map_or("", |grant| &grant.traceparent);
-        let mut span = self.span("open", caller, parent);
+        let span = self.span("open", caller, parent);
         let traceparent = span.traceparent();
         let opened = self.find_worker(caller, open, grant, &traceparent).await;
         self.metrics.opens[usize::from(opened.is_ok())].inc();
@@ -170,7 +170,7 @@ impl Gateway {
                 .parse()
                 .map(|name| subjects::worker_leases(&self.site, &name))
                 .unwrap_or_default();
-            let mut request = self.tracer.request("send admit", &subject, &admit.traceparent);
+            let request = Self::bus_span("send admit", &subject, &admit.traceparent);
             let admit = Admit { traceparent: request.traceparent(), ..admit.clone() };
             refusal = match self.ask(session, &ticket, Action::Admit(admit)).await {
                 Ok(Ok(key)) => return Ok(Ticket { key, ..ticket }),

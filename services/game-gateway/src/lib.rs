@@ -31,7 +31,7 @@ use std::{
 use anyhow::Context as _;
 use fogline_lease::Cache;
 use fogline_platform::{
-    Context, Keys, Reloadable, SessionClaims, Tracer, ops,
+    Context, Keys, Reloadable, SessionClaims, ops,
     worlds::{WorldError, Worlds},
 };
 use fogline_policy::TtlMap;
@@ -102,7 +102,6 @@ struct Gateway {
     /// Whether the paths API has been used since the last status.
     has_found_paths: AtomicBool,
     metrics: metrics::GatewayMetrics,
-    tracer: Tracer,
     log_limiter: DefaultDirectRateLimiter,
 }
 
@@ -199,7 +198,6 @@ pub async fn run(
         ),
         player_slots: player_demux::PlayerDemux::new(),
         worlds,
-        tracer: context.traces.tracer("gateway"),
         log_limiter: RateLimiter::direct(LOG_QUOTA),
         outbox: outbox::Outbox::default(),
         heavy_work: Arc::default(),

@@ -209,7 +209,7 @@ impl<A: Asset> Downloader<A> {
     fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
             self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + chunk.len() <= offered.size);
-        let (_, bytes) = next.ok_or(Malformed::new("a part belongs to no asset"))?;
+        let (_, bytes) = next.ok_or(Malformed::new("a chunk belongs to no asset"))?;
         bytes.extend_from_slice(chunk);
         if let Some((offered, bytes)) =
             self.needed.pop_front_if(|(offered, bytes)| bytes.len() == offered.size)

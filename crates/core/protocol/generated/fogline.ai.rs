@@ -10,7 +10,7 @@ pub struct NavMesh {
     pub origin_z: f32,
     #[prost(float, tag = "4")]
     pub cell_size: f32,
-    /// In cells, along X and along Z.
+    /// The mesh's size in cells, along X and along Z.
     #[prost(uint32, tag = "5")]
     pub width: u32,
     #[prost(uint32, tag = "6")]
@@ -20,10 +20,10 @@ pub struct NavMesh {
     pub climb_mm: u32,
     #[prost(uint32, tag = "8")]
     pub headroom_mm: u32,
-    /// Whether it came from a grid map.
+    /// Whether the mesh came from a grid map.
     #[prost(bool, tag = "9")]
     pub is_exact: bool,
-    /// In the order of their tiles, by Z and then by X.
+    /// The patches, in the order of their tiles: by Z and then by X.
     #[prost(message, repeated, tag = "10")]
     pub patches: ::prost::alloc::vec::Vec<nav_mesh::Patch>,
 }
@@ -36,10 +36,10 @@ pub mod nav_mesh {
         pub tile_x: u32,
         #[prost(uint32, tag = "2")]
         pub tile_z: u32,
-        /// For each Z, a bit for each X. Empty: every cell.
+        /// For each Z, a bit for each X that has a cell. It is empty if the patch has every cell.
         #[prost(fixed32, repeated, tag = "3")]
         pub rows: ::prost::alloc::vec::Vec<u32>,
-        /// Each cell's height less that of the one before. Just one: it is level.
+        /// Each cell's height less that of the one before. A single entry means that the patch is level.
         #[prost(sint32, repeated, tag = "4")]
         pub rises_mm: ::prost::alloc::vec::Vec<i32>,
     }
@@ -69,14 +69,14 @@ pub struct Member {
     pub radius: f32,
     #[prost(uint64, tag = "4")]
     pub tag: u64,
-    /// Absent: it is a marker, which the game moves.
+    /// Absent for a marker, which the game moves.
     #[prost(message, optional, tag = "5")]
     pub gait: ::core::option::Option<Gait>,
-    /// A marker that stands for an object of another part of the group.
+    /// Whether this is a marker that stands for an object of the other part of a split group.
     #[prost(bool, tag = "6")]
     pub is_ghost: bool,
 }
-/// With no aim: stop.
+/// Where an agent is to go. A goal with no aim stops it.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Goal {
     #[prost(oneof = "goal::Aim", tags = "1, 2, 3, 4")]
@@ -114,10 +114,10 @@ pub struct Progress {
     /// The number of goals that it has been given.
     #[prost(uint32, tag = "1")]
     pub goal: u32,
-    /// The times that it has arrived, under the latest.
+    /// How often it has arrived since it was given its latest goal.
     #[prost(uint32, tag = "2")]
     pub arrivals: u32,
-    /// Whether "no path" has been told since.
+    /// Whether "no path" has been reported since the latest goal or arrival.
     #[prost(bool, tag = "3")]
     pub is_blocked: bool,
 }
@@ -127,7 +127,7 @@ pub struct Obstacle {
     pub id: u64,
     #[prost(message, optional, tag = "2")]
     pub centre: ::core::option::Option<super::physics::Vector>,
-    /// Of the box round it, before it is turned.
+    /// The size of the box round the obstacle, before it is turned.
     #[prost(message, optional, tag = "3")]
     pub size: ::core::option::Option<super::physics::Vector>,
     #[prost(float, tag = "4")]
@@ -164,7 +164,7 @@ pub mod command {
     pub struct Move {
         #[prost(message, repeated, tag = "1")]
         pub markers: ::prost::alloc::vec::Vec<Place>,
-        /// 0: they are put there at once.
+        /// How long the markers take to get there. 0 puts them there at once.
         #[prost(uint64, tag = "2")]
         pub within_us: u64,
     }
@@ -215,7 +215,7 @@ pub mod command {
         /// Forgets a path request, answered or not.
         #[prost(uint64, tag = "11")]
         Settle(u64),
-        /// Records what an event has told.
+        /// Records the progress that an `Advanced` event reported.
         #[prost(message, tag = "12")]
         Advance(Advance),
     }
@@ -227,7 +227,7 @@ pub struct Event {
 }
 /// Nested message and enum types in `Event`.
 pub mod event {
-    /// An arrival, or with `is_blocked` no path.
+    /// An agent has arrived or, with `progress.is_blocked`, has found no path.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Advanced {
         #[prost(uint64, tag = "1")]
@@ -239,7 +239,7 @@ pub mod event {
     pub struct Planned {
         #[prost(uint64, tag = "1")]
         pub request: u64,
-        /// Absent: there is no path.
+        /// Absent if there is no path.
         #[prost(message, optional, tag = "2")]
         pub route: ::core::option::Option<super::Route>,
     }
@@ -265,7 +265,8 @@ pub struct Checkpoint {
     pub requests: ::prost::alloc::vec::Vec<PathRequest>,
     #[prost(uint32, tag = "6")]
     pub tick: u32,
-    /// The agents that wait for a route, most urgent first.
+    /// The planner's queues, most urgent first: agents that are off their route, that wait for a new route, and whose
+    /// route may have become shorter.
     #[prost(uint64, repeated, tag = "7")]
     pub lost: ::prost::alloc::vec::Vec<u64>,
     #[prost(uint64, repeated, tag = "8")]
@@ -280,26 +281,26 @@ pub mod checkpoint {
     /// All that a step reads of one member, so that a copy steps exactly alike.
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Walk {
-        /// Six pairs: its place; its height and its aim's; its velocity; its facing;
-        /// its aim; its route's end. Places are X and Z from the mesh's origin.
+        /// Six pairs: its place; its height and its aim's; its velocity; its facing; its aim; its route's end. Places are X
+        /// and Z from the mesh's origin.
         #[prost(float, repeated, tag = "1")]
         pub numbers: ::prost::alloc::vec::Vec<f32>,
-        /// What is left of it, from its end.
+        /// What is left of the member's route, listed from its end.
         #[prost(message, optional, tag = "2")]
         pub route: ::core::option::Option<super::Route>,
-        /// Marker, shadow, fresh, waiting, walking, lost, hopeful, idle, arrived,
-        /// blocked or trapped, counted from 0.
+        /// The member's state, counted from 0: marker, ghost, needs to think, waiting, walking, off route, may shorten,
+        /// idle, arrived, blocked or trapped.
         #[prost(uint32, tag = "3")]
         pub state: u32,
         #[prost(uint32, tag = "4")]
         pub since_tick: u32,
         #[prost(uint32, tag = "5")]
         pub rank: u32,
-        /// For a marker, until it reaches its aim. For an agent with no route, how
-        /// long it carries straight on; for one with a route, how long it squeezes by.
+        /// For a marker, the steps until it reaches its aim. For an agent with no route, how long it carries straight on;
+        /// for one with a route, how long it squeezes by.
         #[prost(uint32, tag = "6")]
         pub steps_left: u32,
-        /// For how long it has been up against some who have arrived at its goal.
+        /// For how many steps the agent has been up against others that have arrived at its goal.
         #[prost(uint32, tag = "7")]
         pub held_steps: u32,
         /// For how long it has had the right of way and got nowhere, and how often

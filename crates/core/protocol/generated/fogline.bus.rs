@@ -11,7 +11,7 @@ pub struct Caller {
 pub struct Telemetry {
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
-    /// Absent for one that a gateway has refused, so that it is still counted.
+    /// Absent for a report that the gateway refused, which is still counted.
     #[prost(message, optional, tag = "2")]
     pub report: ::core::option::Option<super::control::Report>,
     #[prost(uint64, tag = "3")]
@@ -20,13 +20,13 @@ pub struct Telemetry {
     #[prost(string, tag = "4")]
     pub transport: ::prost::alloc::string::String,
 }
-/// The reports that a gateway has heard in a moment, oldest first.
+/// The reports that a gateway has just received, oldest first.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct TelemetryBatch {
     #[prost(message, repeated, tag = "1")]
     pub all: ::prost::alloc::vec::Vec<Telemetry>,
 }
-/// What is kept of some of a session's reports, for longer than the latest.
+/// One entry of a session's history: a summary of a report, which is kept after later reports have come.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Moment {
     #[prost(uint64, tag = "1")]
@@ -48,7 +48,7 @@ pub struct Moment {
 }
 /// Nested message and enum types in `Moment`.
 pub mod moment {
-    /// Those of its groups that are not in the game.
+    /// A group of the session that is not running in the game.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Away {
         #[prost(string, tag = "1")]
@@ -59,13 +59,13 @@ pub mod moment {
         pub site: ::prost::alloc::string::String,
     }
 }
-/// Newest first.
+/// A session's history, newest first.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Moments {
     #[prost(message, repeated, tag = "1")]
     pub moments: ::prost::alloc::vec::Vec<Moment>,
 }
-/// Answered with a `Listing`.
+/// Asks for a game's sessions. It is answered with a `Listing`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListingRequest {
     #[prost(string, tag = "1")]
@@ -81,7 +81,7 @@ pub struct ListingRequest {
 pub struct Listing {
     #[prost(message, repeated, tag = "1")]
     pub entries: ::prost::alloc::vec::Vec<listing::Entry>,
-    /// With those past the limit.
+    /// The number of sessions, including those past the limit.
     #[prost(uint32, tag = "2")]
     pub total: u32,
 }
@@ -103,12 +103,12 @@ pub mod listing {
         pub is_shedding: bool,
         #[prost(bool, tag = "7")]
         pub is_suspended: bool,
-        /// Of its groups, each once.
+        /// The tiers that its groups run on, each listed once.
         #[prost(enumeration = "super::super::control::Tier", repeated, tag = "8")]
         pub tiers: ::prost::alloc::vec::Vec<i32>,
     }
 }
-/// To every gateway of a site. The one that has the session answers with a `control.Glimpse`.
+/// Sent to every gateway of a site. The one that has the session answers with a `control.Glimpse`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InspectRequest {
     #[prost(message, optional, tag = "1")]
@@ -116,14 +116,15 @@ pub struct InspectRequest {
     #[prost(string, tag = "2")]
     pub group: ::prost::alloc::string::String,
 }
-/// Answered with an `OffloadResponse`. With no group in its ask, the engine chooses one from the report.
+/// A request for help, which is answered with an `OffloadResponse`. If `ask` has no group, the decision engine chooses
+/// one from the report.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct OffloadRequest {
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
     #[prost(message, optional, tag = "2")]
     pub ask: ::core::option::Option<super::control::Ask>,
-    /// As in W3C Trace Context, here and wherever it appears.
+    /// The parent span, as in W3C Trace Context. Every field of this name means the same.
     #[prost(string, tag = "3")]
     pub traceparent: ::prost::alloc::string::String,
 }
@@ -134,7 +135,7 @@ pub struct OffloadResponse {
     #[prost(message, optional, tag = "2")]
     pub record: ::core::option::Option<DecisionRecord>,
 }
-/// Answered with a `control.Outlook`.
+/// Asks which sites a session should measure. It is answered with a `control.Outlook`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListSitesRequest {
     #[prost(message, optional, tag = "1")]
@@ -177,7 +178,7 @@ pub mod decision_record {
         pub reason: ::prost::alloc::string::String,
     }
 }
-/// Newest first.
+/// A session's decisions, newest first.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct DecisionRecords {
     #[prost(message, repeated, tag = "1")]
@@ -214,7 +215,7 @@ pub struct ReservationKey {
     #[prost(string, tag = "3")]
     pub group: ::prost::alloc::string::String,
 }
-/// Room that an engine has promised, which the site's status does not show yet.
+/// Capacity that the decision engine has granted, and that the site's status does not show yet.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Reservation {
     #[prost(message, optional, tag = "1")]
@@ -226,7 +227,7 @@ pub struct Reservation {
     #[prost(float, tag = "4")]
     pub cores: f32,
 }
-/// From one engine replica to the others.
+/// Sent from one replica of the decision engine to the others.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Reservations {
     #[prost(string, tag = "1")]
@@ -262,7 +263,7 @@ pub struct WorkerStatus {
     /// The share of its leases' steps in the last second that their screens had to wait for.
     #[prost(float, tag = "11")]
     pub late_ratio: f32,
-    /// What its biggest lease takes.
+    /// The cores that its biggest lease takes.
     #[prost(float, tag = "12")]
     pub largest_cores: f32,
 }
@@ -278,7 +279,8 @@ pub mod worker_status {
         pub cores: f32,
     }
 }
-/// From a site's operator, every second: the pods whose workers are to take no groups, and to pass on those that they have.
+/// The pods whose workers are to take no new groups, and to pass on those that they have. A site's operator sends this
+/// every second.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Retirements {
     #[prost(string, repeated, tag = "1")]
@@ -287,7 +289,7 @@ pub struct Retirements {
 /// A group that has a worker or wants one.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Demand {
-    /// Empty for work that is no group's, and only needs there to be a worker.
+    /// Empty for work that belongs to no group, and only needs a worker to exist.
     #[prost(string, tag = "1")]
     pub session: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
@@ -299,7 +301,7 @@ pub struct Demand {
     /// The site that it runs at, `peers`, or nothing if it has found no worker.
     #[prost(string, tag = "5")]
     pub at: ::prost::alloc::string::String,
-    /// Where it could run, best first. Those before `at` are clearly better than it.
+    /// The sites where the group could run, best first. Those before `at` are clearly better than `at`.
     #[prost(message, repeated, tag = "6")]
     pub sites: ::prost::alloc::vec::Vec<demand::ReachableSite>,
     /// Its game's FPS over its target.
@@ -351,7 +353,7 @@ pub mod game_status {
         pub groups: u32,
         #[prost(float, tag = "5")]
         pub cores: f32,
-        /// For all games.
+        /// The site's workers and their cores, counted over all games.
         #[prost(uint32, tag = "6")]
         pub workers: u32,
         #[prost(float, tag = "7")]
@@ -369,7 +371,7 @@ pub struct SiteStatus {
     /// The grants that have been presented to this gateway since its last status.
     #[prost(message, repeated, tag = "3")]
     pub presented: ::prost::alloc::vec::Vec<ReservationKey>,
-    /// The gateway replica that speaks, and the sessions that are connected to it.
+    /// The gateway replica that sent this status, and the number of sessions that are connected to it.
     #[prost(string, tag = "4")]
     pub replica: ::prost::alloc::string::String,
     #[prost(uint32, tag = "5")]
@@ -377,21 +379,21 @@ pub struct SiteStatus {
     #[prost(message, optional, tag = "6")]
     pub peer_status: ::core::option::Option<PeerStatus>,
 }
-/// What a peer's status has besides.
+/// The extra status of a site that is a peer.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PeerStatus {
-    /// It helps only this game's other sessions.
+    /// The peer's own session. It helps only other sessions of the same game.
     #[prost(message, optional, tag = "1")]
     pub caller: ::core::option::Option<Caller>,
     #[prost(message, optional, tag = "2")]
     pub device: ::core::option::Option<super::control::Device>,
     #[prost(float, optional, tag = "3")]
     pub fps: ::core::option::Option<f32>,
-    /// From the peer to the gateway that relays for it.
+    /// The link from the peer to the gateway that relays for it.
     #[prost(message, optional, tag = "4")]
     pub uplink: ::core::option::Option<super::control::Link>,
 }
-/// Answered with a `LeaseResponse`.
+/// Asks a worker or peer to admit, confirm or release a lease. It is answered with a `LeaseResponse`.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LeaseRequest {
     #[prost(string, tag = "1")]
@@ -407,7 +409,7 @@ pub mod lease_request {
     pub enum Action {
         #[prost(message, tag = "3")]
         Admit(super::Admit),
-        /// Is this lease running here?
+        /// Asks whether this lease is running here.
         #[prost(bool, tag = "4")]
         Confirm(bool),
         #[prost(bool, tag = "5")]
@@ -433,7 +435,7 @@ pub struct LeaseResponse {
     /// Absent on success.
     #[prost(string, optional, tag = "1")]
     pub refusal: ::core::option::Option<::prost::alloc::string::String>,
-    /// For the ticket of a lease at a peer.
+    /// For a lease at a peer: the key that goes in its ticket.
     #[prost(string, tag = "2")]
     pub key: ::prost::alloc::string::String,
 }
@@ -484,17 +486,17 @@ pub struct PathsRequest {
 }
 /// Nested message and enum types in `PathsRequest`.
 pub mod paths_request {
-    /// A level's file goes in parts, in order. The last is answered once it is baked.
+    /// One chunk of a level's file. Chunks are sent in order, and the last is answered once the level is baked.
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Chunk {
-        /// The same for each part of one file.
+        /// An id that is the same for each chunk of one file.
         #[prost(string, tag = "1")]
         pub upload: ::prost::alloc::string::String,
         #[prost(uint64, tag = "2")]
         pub offset: u64,
         #[prost(bytes = "bytes", tag = "3")]
         pub data: ::prost::bytes::Bytes,
-        /// Only with the last part.
+        /// Present only in the last chunk.
         #[prost(message, optional, tag = "4")]
         pub bake: ::core::option::Option<Bake>,
     }
@@ -516,7 +518,7 @@ pub mod paths_request {
         pub radius: f32,
         #[prost(float, optional, tag = "2")]
         pub snap: ::core::option::Option<f32>,
-        /// Six for each problem: x, y, z of its start and of its goal.
+        /// Six numbers for each problem: x, y, z of its start and of its goal.
         #[prost(float, repeated, tag = "3")]
         pub ends: ::prost::alloc::vec::Vec<f32>,
     }
@@ -530,7 +532,7 @@ pub mod paths_request {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PathsAnswer {
-    /// For the first problems of a batch: at least one, and as many as were quickly solved.
+    /// The answers to the first problems of a batch: at least one, and as many as were quickly solved.
     #[prost(message, repeated, tag = "1")]
     pub paths: ::prost::alloc::vec::Vec<paths_answer::Path>,
     #[prost(oneof = "paths_answer::Failure", tags = "2, 3, 4")]
@@ -540,10 +542,10 @@ pub struct PathsAnswer {
 pub mod paths_answer {
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Path {
-        /// x, y, z of each.
+        /// x, y, z of each point.
         #[prost(float, repeated, tag = "1")]
         pub points: ::prost::alloc::vec::Vec<f32>,
-        /// Why there are none.
+        /// Why there are no points.
         #[prost(string, tag = "2")]
         pub error: ::prost::alloc::string::String,
     }

@@ -8,7 +8,7 @@ pub struct Note {
 pub mod note {
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Body {
-        /// From the owner, once, after an offer of each module. A report answers it.
+        /// The owner sends this once, after it has offered each module. A report answers it.
         #[prost(message, tag = "1")]
         Graph(super::Graph),
         #[prost(message, tag = "2")]
@@ -24,8 +24,9 @@ pub mod note {
         Padding(::prost::bytes::Bytes),
     }
 }
-/// Both ends number a graph's wires alike, from 0: each input; each value that no component writes; then for each
-/// component, each value that it is the first to read from the pass before, each of its writes, and its state if it has one.
+/// A group's components, and the wires between them. Both ends number the wires alike, from 0: each input; each value
+/// that no component writes; then for each component, each value that it is the first to read from the pass before, each
+/// of its writes, and its state if it has one.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Graph {
     #[prost(string, repeated, tag = "1")]
@@ -43,7 +44,7 @@ pub mod graph {
     pub struct Component {
         #[prost(string, tag = "1")]
         pub name: ::prost::alloc::string::String,
-        /// SHA-256. Empty for one that is fixed to the device.
+        /// The module's SHA-256. Empty for a component that is fixed to the device.
         #[prost(bytes = "bytes", tag = "2")]
         pub module: ::prost::bytes::Bytes,
         #[prost(string, tag = "3")]
@@ -60,7 +61,7 @@ pub mod graph {
         pub fuel: u64,
     }
 }
-/// Starts a pass. Each has the number after the last one's.
+/// Starts a pass. Passes are numbered consecutively.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Begin {
     #[prost(uint64, tag = "1")]
@@ -71,7 +72,7 @@ pub struct Begin {
     /// The owner wants all that this pass starts from: states, and values from the pass before.
     #[prost(bool, tag = "3")]
     pub is_checkpoint: bool,
-    /// It is only that. Nothing runs, and no pass follows.
+    /// The pass is only a checkpoint. Nothing runs, and no pass follows.
     #[prost(bool, tag = "4")]
     pub is_last: bool,
 }
@@ -81,17 +82,17 @@ pub struct Value {
     pub pass: u64,
     #[prost(uint32, tag = "2")]
     pub wire: u32,
-    /// Absent: the same as this end last sent for this wire.
+    /// Absent if it is the same as this end last sent for this wire.
     #[prost(bytes = "bytes", optional, tag = "3")]
     pub data: ::core::option::Option<::prost::bytes::Bytes>,
 }
-/// Running means, from the worker. 0 is not known.
+/// Running means, from the worker. A value of 0 is not known yet.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Report {
     /// For each component, the time of a run.
     #[prost(float, repeated, tag = "1")]
     pub costs_us: ::prost::alloc::vec::Vec<f32>,
-    /// For each wire that it fills, the bytes that are new in a pass. Negative for the others.
+    /// For each wire that the worker fills, the bytes that are new in a pass. It is negative for other wires.
     #[prost(float, repeated, tag = "2")]
     pub wire_bytes: ::prost::alloc::vec::Vec<f32>,
     #[prost(float, tag = "3")]

@@ -27,7 +27,7 @@ pub mod to_gateway {
         Renew(::prost::alloc::string::String),
         #[prost(message, tag = "8")]
         Survey(super::Survey),
-        /// From a peer, four times a second and after each change.
+        /// A peer sends this four times a second, and after each change.
         #[prost(message, tag = "9")]
         Offer(super::Offer),
         /// Answers `host`. An empty reason means that the lease is running.
@@ -48,7 +48,7 @@ pub mod to_game {
     pub enum Body {
         #[prost(message, tag = "1")]
         Welcome(super::Welcome),
-        /// Answers `hello` or `renew`, or tells of an expired token. The connection then closes.
+        /// Answers `hello` or `renew`, or reports an expired token. The connection then closes.
         #[prost(message, tag = "2")]
         Rejection(super::Rejection),
         #[prost(message, tag = "3")]
@@ -65,7 +65,7 @@ pub mod to_game {
         Renewed(u64),
         #[prost(message, tag = "8")]
         Outlook(super::Outlook),
-        /// To a peer that has made an offer.
+        /// Sent to a peer that has made an offer.
         #[prost(message, tag = "9")]
         Host(super::Host),
         /// Ends the lease that a `host` with this id began.
@@ -90,7 +90,7 @@ pub struct Hello {
 pub struct Welcome {
     #[prost(uint32, tag = "1")]
     pub version: u32,
-    /// Those that both ends have.
+    /// The capabilities that both ends have.
     #[prost(string, repeated, tag = "2")]
     pub capabilities: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(string, tag = "3")]
@@ -188,10 +188,10 @@ pub struct Group {
     /// The share of the GPU that the game says that it takes.
     #[prost(float, optional, tag = "11")]
     pub gpu_percent: ::core::option::Option<f32>,
-    /// The objects that it has been told to keep to, while the game sheds load.
+    /// The most objects that the group is to have, while the game sheds load.
     #[prost(uint32, optional, tag = "12")]
     pub allowance: ::core::option::Option<u32>,
-    /// Why it runs where it does: a word for programs, such as "too-light", and a phrase for people.
+    /// Why the group runs where it does: a code for programs, such as "too-light", and a phrase for people.
     #[prost(string, tag = "13")]
     pub cause: ::prost::alloc::string::String,
     #[prost(string, tag = "14")]
@@ -204,7 +204,7 @@ pub struct Device {
     pub kind: i32,
     #[prost(enumeration = "Network", tag = "2")]
     pub network: i32,
-    /// Of the whole machine.
+    /// The load on the whole machine, and not only the game's.
     #[prost(float, optional, tag = "3")]
     pub cpu_percent: ::core::option::Option<f32>,
     #[prost(float, optional, tag = "4")]
@@ -230,36 +230,36 @@ pub struct Link {
     pub rtt_ms: f32,
     #[prost(float, tag = "3")]
     pub jitter_ms: f32,
-    /// In one direction.
+    /// The loss in one direction.
     #[prost(float, tag = "4")]
     pub loss_percent: f32,
 }
-/// Sent once a second.
+/// A session's frame rate, device and groups. It is sent once a second.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Report {
-    /// The mean of the last 3 s.
+    /// The mean frame rate of the last 3 s.
     #[prost(float, tag = "1")]
     pub fps: f32,
     #[prost(float, tag = "2")]
     pub target_fps: f32,
-    /// To the session's own gateway.
+    /// The round trip to the session's own gateway.
     #[prost(float, tag = "3")]
     pub rtt_ms: f32,
     #[prost(message, repeated, tag = "4")]
     pub groups: ::prost::alloc::vec::Vec<Group>,
-    /// The game needs help under this. Absent: nine tenths of its target.
+    /// The game needs help below this frame rate. If absent, it is nine tenths of the target.
     #[prost(float, optional, tag = "5")]
     pub min_fps: ::core::option::Option<f32>,
     #[prost(message, optional, tag = "6")]
     pub device: ::core::option::Option<Device>,
     #[prost(message, repeated, tag = "7")]
     pub links: ::prost::alloc::vec::Vec<Link>,
-    /// The steps by which it has lowered its level of detail.
+    /// The steps by which the game has lowered its level of detail.
     #[prost(uint32, tag = "8")]
     pub lod: u32,
     #[prost(bool, tag = "9")]
     pub is_suspended: bool,
-    /// It runs another session's group.
+    /// Whether the game runs another session's group.
     #[prost(bool, tag = "10")]
     pub is_helping: bool,
     /// Over the last second: the longest frame, and the mean time of a frame that was not spent
@@ -270,13 +270,13 @@ pub struct Report {
     pub busy_ms: ::core::option::Option<f32>,
     #[prost(float, optional, tag = "13")]
     pub cpu_ms: ::core::option::Option<f32>,
-    /// If it is given, it must be the sender's own.
+    /// The session's id. If it is given, it must be the sender's own.
     #[prost(string, tag = "14")]
     pub session: ::prost::alloc::string::String,
-    /// Since the last report.
+    /// The moves since the last report.
     #[prost(message, repeated, tag = "15")]
     pub moves: ::prost::alloc::vec::Vec<Move>,
-    /// Once, when the frame rate has settled after a group left the game.
+    /// Sent once, when the frame rate has settled after a group left the game.
     #[prost(message, optional, tag = "16")]
     pub fps_gain: ::core::option::Option<FpsGain>,
 }
@@ -289,7 +289,7 @@ pub struct Move {
     pub from: i32,
     #[prost(enumeration = "Tier", tag = "3")]
     pub to: i32,
-    /// Empty for the game.
+    /// The site that the group moved to. Empty if it moved to the game.
     #[prost(string, tag = "4")]
     pub site: ::prost::alloc::string::String,
     /// How long both authorities ran. 0 if the old one was lost.
@@ -299,7 +299,7 @@ pub struct Move {
     pub fallback: i32,
     #[prost(string, tag = "7")]
     pub reason: ::prost::alloc::string::String,
-    /// How long before its report.
+    /// How long before its report the move happened.
     #[prost(uint32, tag = "8")]
     pub ago_ms: u32,
 }
@@ -311,7 +311,7 @@ pub struct FpsGain {
     #[prost(float, tag = "2")]
     pub fps_after: f32,
 }
-/// Someone who holds the game's key wants to see a group as the player does.
+/// Asks a game for a group as the player sees it, on behalf of someone who holds the game's key.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Glance {
     #[prost(uint64, tag = "1")]
@@ -319,22 +319,22 @@ pub struct Glance {
     #[prost(string, tag = "2")]
     pub group: ::prost::alloc::string::String,
 }
-/// Answers a glance.
+/// Answers a `Glance`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Glimpse {
     #[prost(uint64, tag = "1")]
     pub request: u64,
-    /// Why there is nothing else.
+    /// Why the game cannot answer. If it is set, nothing else is.
     #[prost(string, tag = "2")]
     pub refusal: ::prost::alloc::string::String,
     #[prost(enumeration = "Tier", tag = "3")]
     pub tier: i32,
     #[prost(string, tag = "4")]
     pub site: ::prost::alloc::string::String,
-    /// All that are on screen, of which up to 2,000 are listed.
+    /// The number of objects on screen, of which up to 2,000 are listed.
     #[prost(uint32, tag = "5")]
     pub objects: u32,
-    /// x, y, z of each.
+    /// x, y, z of each listed object.
     #[prost(sint32, repeated, tag = "6")]
     pub positions_cm: ::prost::alloc::vec::Vec<i32>,
     #[prost(bool, repeated, tag = "7")]
@@ -350,7 +350,7 @@ pub struct Ask {
     pub request: u64,
     #[prost(message, optional, tag = "2")]
     pub group: ::core::option::Option<Group>,
-    /// What the game would run at if it shed nothing. The lowest is served first.
+    /// The frame rate that the game would have if it shed nothing. The lowest is served first.
     #[prost(float, tag = "3")]
     pub fps: f32,
     #[prost(message, optional, tag = "4")]
@@ -374,13 +374,13 @@ pub struct Ejection {
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
 }
-/// A group that has moved often of late rules out more moves.
+/// What a second look at a group's help may change. A group that has moved often of late rules out more moves.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Review {
-    /// It may move to a site that is clearly better.
+    /// The group may move to a site that is clearly better.
     #[prost(bool, tag = "1")]
     pub may_move: bool,
-    /// It may leave over a link that is past the game's limits by less than twice.
+    /// The group may leave its site over a link that is past the game's limits by less than twice.
     #[prost(bool, tag = "2")]
     pub may_drop: bool,
 }
@@ -399,7 +399,7 @@ pub struct Site {
     /// For a peer: the site whose gateway opens its leases, and relays for it.
     #[prost(message, optional, boxed, tag = "5")]
     pub relay: ::core::option::Option<::prost::alloc::boxed::Box<Site>>,
-    /// For a peer: what to say in place of the session's token, which it must never see.
+    /// For a peer: what to present in place of the session's token, which a peer must never see.
     #[prost(string, tag = "6")]
     pub pass: ::prost::alloc::string::String,
 }
@@ -409,7 +409,7 @@ pub struct Decision {
     pub request: u64,
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
-    /// Only with `ACTION_OFFLOAD`.
+    /// Present only with `ACTION_OFFLOAD`.
     #[prost(message, optional, tag = "3")]
     pub site: ::core::option::Option<Site>,
     #[prost(string, tag = "4")]
@@ -419,24 +419,24 @@ pub struct Decision {
     /// If the site has not opened a lease in this time, ask for another.
     #[prost(uint32, tag = "6")]
     pub deadline_ms: u32,
-    /// Answers a review: the link is past the game's limits, so leave, for `site` or else for the game.
+    /// Answers a review: the link is past the game's limits, so the group is to move to `site`, or else back to the game.
     #[prost(bool, tag = "7")]
     pub is_false_positive: bool,
-    /// Not 0 if the request was past a limit, and was not looked at.
+    /// If not 0, the request was past a limit and was not looked at. Ask again after this long.
     #[prost(uint32, tag = "8")]
     pub retry_after_ms: u32,
 }
 /// Asks which sites are worth measuring.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Survey {
-    /// The best of those that have been measured.
+    /// The best of the sites that the session has measured.
     #[prost(string, repeated, tag = "1")]
     pub favourites: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Some group may go to a peer.
+    /// Whether any of the session's groups may go to a peer.
     #[prost(bool, tag = "2")]
     pub allows_peers: bool,
 }
-/// Answers a survey.
+/// Answers a `Survey`, with the sites to measure.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Outlook {
     #[prost(enumeration = "Strategy", tag = "1")]
@@ -447,17 +447,17 @@ pub struct Outlook {
     #[prost(message, repeated, tag = "3")]
     pub sites: ::prost::alloc::vec::Vec<Site>,
 }
-/// What a peer has room for. An offer with no rooms withdraws the last.
+/// The capacity that a peer offers. An offer with no capacities withdraws the last.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Offer {
     #[prost(message, repeated, tag = "1")]
     pub capacities: ::prost::alloc::vec::Vec<offer::KindCapacity>,
-    /// The ids of the `host`s that still run.
+    /// The `Host.id` of each lease that still runs.
     #[prost(fixed32, repeated, tag = "2")]
     pub guests: ::prost::alloc::vec::Vec<u32>,
     #[prost(message, optional, tag = "3")]
     pub device: ::core::option::Option<Device>,
-    /// Of the game that is helping. Absent for a machine that only helps.
+    /// The frame rate of the game that is helping. Absent for a machine that only helps.
     #[prost(float, optional, tag = "4")]
     pub fps: ::core::option::Option<f32>,
     /// The UDP port on which it takes games directly, or 0. The host is the one that the gateway sees.
@@ -487,14 +487,14 @@ pub mod offer {
 /// Asks a peer to run a lease.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Host {
-    /// Begins each of the lease's datagrams between the gateway and the peer.
+    /// This id begins each of the lease's datagrams between the gateway and the peer.
     #[prost(fixed32, tag = "1")]
     pub id: u32,
     #[prost(uint64, tag = "2")]
     pub epoch: u64,
     #[prost(message, optional, tag = "3")]
     pub group: ::core::option::Option<Group>,
-    /// What the owner's ticket will hold, when it comes directly.
+    /// The key that the owner's ticket will hold, if the owner connects directly.
     #[prost(string, tag = "4")]
     pub key: ::prost::alloc::string::String,
 }
@@ -533,14 +533,15 @@ pub struct Refusal {
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
 }
-/// From an owner to a watcher, in a datagram after a zero byte, with which no packet starts.
+/// Where a group runs, from its owner to a watcher. It is sent in a datagram after a zero byte, with which no packet
+/// starts.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Whereabouts {
     #[prost(string, tag = "1")]
     pub kind: ::prost::alloc::string::String,
     #[prost(uint32, tag = "2")]
     pub tick_hz: u32,
-    /// The one that counts, and any candidate.
+    /// The authority that counts, and any candidate.
     #[prost(message, repeated, tag = "3")]
     pub authorities: ::prost::alloc::vec::Vec<whereabouts::Authority>,
 }
@@ -550,7 +551,8 @@ pub mod whereabouts {
     pub struct Authority {
         #[prost(uint64, tag = "1")]
         pub epoch: u64,
-        /// Empty: the owner. A watcher learns a site's address from a survey, so an owner cannot send its token astray.
+        /// Empty for the owner. This is only a name: a watcher learns the address from a survey, so an owner cannot
+        /// misdirect the watcher's token.
         #[prost(string, tag = "2")]
         pub site: ::prost::alloc::string::String,
     }

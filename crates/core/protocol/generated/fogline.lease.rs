@@ -12,7 +12,7 @@ pub struct Packet {
     pub state: ::core::option::Option<State>,
     #[prost(message, optional, tag = "5")]
     pub pace: ::core::option::Option<Pace>,
-    /// It stands until the next, and comes with each pace unless it has always been the default.
+    /// A view holds until the next. It comes with each pace, unless it has always been the default.
     #[prost(message, optional, tag = "6")]
     pub view: ::core::option::Option<View>,
     /// From a world's player, `world.Inputs`. From a thin client, `render.Inputs`.
@@ -62,26 +62,28 @@ pub struct State {
     /// The mean CPU time of a step.
     #[prost(uint32, tag = "6")]
     pub step_cost_us: u32,
-    /// This packet's number, less that of the newest with samples that the viewer has acknowledged. 0: there is none.
+    /// This packet's number, less that of the newest packet with samples that the viewer has acknowledged. It is 0 if
+    /// there is none.
     #[prost(uint64, tag = "7")]
     pub basis: u64,
-    /// The same for the packet whose odds these samples start from. 0: they start afresh.
+    /// This packet's number, less that of the packet whose odds (the range coder's probabilities) these samples start
+    /// from. It is 0 if they start afresh.
     #[prost(uint64, tag = "8")]
     pub odds: u64,
     /// Whether the viewer is to keep the odds that these samples end with.
     #[prost(bool, tag = "9")]
     pub keeps_odds: bool,
-    /// Added to each sample's grains, on a link that is too narrow for them.
+    /// Added to each sample's grains (its quantisation steps), on a link that is too narrow for them.
     #[prost(uint32, tag = "10")]
     pub coarseness: u32,
-    /// x, y, z in 1/1024 m/s², for the samples that fall. Empty: 9.81 m/s² downwards.
+    /// x, y, z in 1/1024 m/s², for the samples that fall. If empty, it is 9.81 m/s² downwards.
     #[prost(sint32, repeated, tag = "11")]
     pub gravity: ::prost::alloc::vec::Vec<i32>,
     /// Present until the viewer has acknowledged every object once: the first and the last packet that brought
     /// it a new one. `unsettled` holds only for a viewer that has these and all between them.
     #[prost(uint64, repeated, tag = "12")]
     pub introduction: ::prost::alloc::vec::Vec<u64>,
-    /// To a world's player: `world.Own`.
+    /// For a world's player: an encoded `world.Own`.
     #[prost(bytes = "bytes", tag = "13")]
     pub own: ::prost::bytes::Bytes,
 }
@@ -117,9 +119,9 @@ pub mod view {
     pub enum Policy {
         /// An object is sent when dead reckoning would be off by the tolerance.
         ByDistance = 0,
-        /// It is sent whenever it has changed.
+        /// An object is sent whenever it has changed.
         OnChange = 1,
-        /// It is sent once in each period, whether or not it has changed.
+        /// An object is sent once in each period, whether or not it has changed.
         Periodic = 2,
     }
     impl Policy {
@@ -157,8 +159,8 @@ pub struct Pace {
     /// How far to run ahead, in wall time.
     #[prost(uint32, tag = "3")]
     pub lead_us: u32,
-    /// Nothing that is drawn depends on this lease. Both ends then send every 250 ms,
-    /// and sooner only when they have several packets' worth.
+    /// Set if nothing that is drawn depends on this lease. Both ends then send every 250 ms, and sooner only when they
+    /// have several packets' worth.
     #[prost(bool, tag = "4")]
     pub is_low_rate: bool,
 }
@@ -172,7 +174,7 @@ pub struct Ticket {
     /// For a lease at a peer: it lets the owner attach there directly.
     #[prost(string, tag = "3")]
     pub key: ::prost::alloc::string::String,
-    /// With one of these there is no worker, and nothing to open: the SDK makes the ticket and attaches it.
+    /// A ticket with a purpose has no worker, and nothing to open: the SDK makes the ticket and attaches it.
     #[prost(oneof = "ticket::Purpose", tags = "4, 5")]
     pub purpose: ::core::option::Option<ticket::Purpose>,
 }
@@ -183,11 +185,11 @@ pub mod ticket {
     pub struct Seat {
         #[prost(string, tag = "1")]
         pub world: ::prost::alloc::string::String,
-        /// Random, and the same on each connection.
+        /// A random number, which stays the same when the player connects again.
         #[prost(fixed64, tag = "2")]
         pub visit: u64,
     }
-    /// A way between a group's watchers and its authorities.
+    /// A route between a group's watchers and its authorities.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Show {
         /// The owner's session, which the owner itself leaves out.
@@ -213,11 +215,11 @@ pub mod ticket {
         )]
         #[repr(i32)]
         pub enum End {
-            /// A watcher's, to the group's worker at this site.
+            /// A watcher's end, which leads to the group's worker at this site.
             ToWorker = 0,
-            /// A watcher's, to the group's owner. An empty packet asks for `control.Whereabouts`.
+            /// A watcher's end, which leads to the group's owner. An empty packet asks for `control.Whereabouts`.
             ToOwner = 1,
-            /// The owner's. Each packet comes after four bytes that name its watcher.
+            /// The owner's end. Each packet comes after four bytes that name its watcher.
             Owner = 2,
         }
         impl End {
@@ -243,7 +245,7 @@ pub mod ticket {
             }
         }
     }
-    /// With one of these there is no worker, and nothing to open: the SDK makes the ticket and attaches it.
+    /// A ticket with a purpose has no worker, and nothing to open: the SDK makes the ticket and attaches it.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Purpose {
         #[prost(message, tag = "4")]
@@ -252,6 +254,7 @@ pub mod ticket {
         Show(Show),
     }
 }
+/// A reliable message of a lease's channel.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Note {
     #[prost(
@@ -266,13 +269,13 @@ pub mod note {
     pub enum Body {
         #[prost(message, tag = "1")]
         Offer(super::Offer),
-        /// Answers an offer, with its hash: send the parts.
+        /// Answers an offer, with its hash: send the asset's chunks.
         #[prost(bytes, tag = "2")]
         Need(::prost::bytes::Bytes),
-        /// The next bytes of the asset that was last needed.
+        /// The next chunk of the asset that was last needed.
         #[prost(bytes, tag = "3")]
         Part(::prost::bytes::Bytes),
-        /// Answers an offer or its last part, with its hash: the asset is ready for use.
+        /// Answers an offer or its last chunk, with its hash: the asset is ready for use.
         #[prost(bytes, tag = "4")]
         Have(::prost::bytes::Bytes),
         #[prost(message, tag = "5")]
@@ -303,7 +306,7 @@ pub mod note {
         Failed(::prost::alloc::string::String),
         #[prost(message, tag = "15")]
         MembershipUpdate(super::MembershipUpdate),
-        /// The worker is not needed: move the group if another will take it. It is repeated for as long as it holds.
+        /// The worker is not needed: move the group if another will take it. This is repeated for as long as it holds.
         #[prost(message, tag = "16")]
         Retiring(super::Empty),
         /// A `world.Note`.
@@ -315,7 +318,8 @@ pub mod note {
         /// A `render.Note`.
         #[prost(bytes, tag = "19")]
         Render(::prost::bytes::Bytes),
-        /// From a watcher: it wants each object's body, as `commands` that would spawn it. To one: it has them all so far.
+        /// From a watcher, this asks for each object's body, as `commands` that would spawn it. To a watcher, it means that
+        /// all the bodies so far have been sent.
         #[prost(message, tag = "20")]
         Describe(super::Empty),
     }
@@ -345,11 +349,11 @@ pub struct Checkpoint {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Commands {
-    /// The number of the first; the others follow on.
+    /// The number of the first command; the others follow on.
     #[prost(uint64, tag = "1")]
     pub first: u64,
-    /// They wait for this tick, unless the game is paused. It is set during a hand-over,
-    /// so that both authorities apply them together.
+    /// The commands wait for this tick, unless the game is paused. It is set during a hand-over, so that both authorities
+    /// apply them together.
     #[prost(uint64, tag = "2")]
     pub tick: u64,
     #[prost(bytes = "bytes", repeated, tag = "3")]
@@ -372,11 +376,11 @@ pub struct Events {
 pub struct Transfer {
     #[prost(uint64, tag = "1")]
     pub epoch: u64,
-    /// A lease at the same site to send it to. Absent: send it to the owner.
+    /// A lease at the same site to send the checkpoint to. If absent, it goes to the owner.
     #[prost(message, optional, tag = "2")]
     pub to: ::core::option::Option<Ticket>,
 }
-/// Tells a viewer other than the owner which objects exist. The first lists them all.
+/// Which objects exist, for a viewer other than the owner. The first update lists them all.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct MembershipUpdate {
     #[prost(uint64, tag = "1")]

@@ -12,7 +12,7 @@ pub struct Vector {
 pub struct Pose {
     #[prost(message, optional, tag = "1")]
     pub position: ::core::option::Option<Vector>,
-    /// x, y, z, w. Empty: no rotation.
+    /// x, y, z, w. Empty for no rotation.
     #[prost(float, repeated, tag = "2")]
     pub rotation: ::prost::alloc::vec::Vec<f32>,
 }
@@ -73,7 +73,7 @@ pub mod shape {
         Level(::prost::bytes::Bytes),
     }
 }
-/// An asset. It is named by the SHA-256 of this encoding.
+/// An asset: a level's triangles. It is named by the SHA-256 of this encoding.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Level {
     #[prost(uint32, tag = "1")]
@@ -85,7 +85,7 @@ pub struct Level {
     #[prost(uint32, repeated, tag = "3")]
     pub indices: ::prost::alloc::vec::Vec<u32>,
 }
-/// What many bodies have in common.
+/// A body's shape and physical properties, which many bodies may share.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Build {
     #[prost(message, optional, tag = "1")]
@@ -122,7 +122,7 @@ pub struct Body {
     /// In a checkpoint: where a kinematic body is going.
     #[prost(message, optional, tag = "8")]
     pub target: ::core::option::Option<Target>,
-    /// It stands for a body of another part of the group, and is never dynamic.
+    /// Whether this stands for a body of the other part of a split group. A ghost is never dynamic.
     #[prost(bool, tag = "9")]
     pub is_ghost: bool,
     /// In a checkpoint, in place of `motion`: position and rotation in 8,192ths, then both velocities in 256ths.
@@ -154,10 +154,10 @@ pub struct Target {
 pub struct Timing {
     #[prost(uint32, tag = "1")]
     pub duration_us: u32,
-    /// It begins this long before the last move would end.
+    /// The move begins this long before the last move would end.
     #[prost(uint32, tag = "2")]
     pub overlap_us: u32,
-    /// If the body is not moving, it begins after this.
+    /// If the body is not moving, the move begins after this long.
     #[prost(uint32, tag = "3")]
     pub wait_us: u32,
 }
@@ -246,7 +246,7 @@ pub mod command {
         pub id: u64,
         #[prost(message, optional, tag = "2")]
         pub impulse: ::core::option::Option<super::Vector>,
-        /// In world space. Absent: the centre of mass.
+        /// Where the impulse acts, in world space. If absent, it acts at the centre of mass.
         #[prost(message, optional, tag = "3")]
         pub point: ::core::option::Option<super::Vector>,
     }
@@ -281,7 +281,7 @@ pub mod command {
         pub id: u64,
         #[prost(message, optional, tag = "2")]
         pub target: ::core::option::Option<super::Target>,
-        /// Absent: the move starts at once, and replaces any other.
+        /// If absent, the move starts at once, and replaces any other.
         #[prost(message, optional, tag = "3")]
         pub timing: ::core::option::Option<super::Timing>,
     }
@@ -292,15 +292,15 @@ pub mod command {
         #[prost(enumeration = "super::BodyKind", tag = "2")]
         pub kind: i32,
     }
-    /// Moves shadows.
+    /// Moves ghosts.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct GhostUpdate {
         #[prost(uint64, repeated, tag = "1")]
         pub ids: ::prost::alloc::vec::Vec<u64>,
-        /// Seven for each: its position in mm, and its rotation's x, y, z, w in 4,096ths.
+        /// Seven numbers for each ghost: its position in mm, and its rotation's x, y, z, w in 4,096ths.
         #[prost(sint32, repeated, tag = "2")]
         pub poses: ::prost::alloc::vec::Vec<i32>,
-        /// 0: they are put there, and meet nothing on the way.
+        /// How long the move takes. 0 puts the ghosts there at once, and they hit nothing on the way.
         #[prost(uint64, tag = "3")]
         pub within_us: u64,
     }

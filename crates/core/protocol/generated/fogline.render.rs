@@ -8,17 +8,17 @@ pub struct Note {
 pub mod note {
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Body {
-        /// The client's only note.
+        /// The only message that the client sends.
         #[prost(message, tag = "1")]
         Wish(super::Wish),
-        /// It answers the wish, and comes again when it has changed.
+        /// Answers the `Wish`, and is sent again whenever it has changed.
         #[prost(message, tag = "2")]
         StreamStatus(super::StreamStatus),
         #[prost(message, tag = "3")]
         Mesh(super::Mesh),
         #[prost(message, tag = "4")]
         Style(super::Style),
-        /// Batches, in the order of drawing. One that is not listed goes last. Those that are see-through go after all others.
+        /// The batches, in the order of drawing. An unlisted batch goes last, and see-through batches go after all others.
         #[prost(message, tag = "5")]
         Order(super::Ids),
         /// Meshes and styles that no instruction will name again.
@@ -26,9 +26,10 @@ pub mod note {
         Forget(super::Ids),
     }
 }
+/// What a thin client wants to be shown, and how.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Wish {
-    /// Groups to watch, and a world to play in.
+    /// The watch tokens of the groups to watch, and a world to play in.
     #[prost(string, repeated, tag = "1")]
     pub passes: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(string, tag = "2")]
@@ -38,7 +39,7 @@ pub struct Wish {
     /// The hashes of meshes that the client has from an earlier lease.
     #[prost(fixed64, repeated, tag = "4")]
     pub meshes: ::prost::alloc::vec::Vec<u64>,
-    /// 0: what the link carries.
+    /// The most to send. 0 means as much as the link carries.
     #[prost(uint32, tag = "5")]
     pub budget_kbps: u32,
 }
@@ -55,7 +56,7 @@ pub mod wish {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct StreamStatus {
-    /// State is coming from all that was wished for.
+    /// State is coming from every group and world that the client asked for.
     #[prost(bool, tag = "1")]
     pub is_live: bool,
     /// The client has an instruction for everything in sight, at the detail that is meant.
@@ -76,14 +77,15 @@ pub struct StreamStatus {
     #[prost(string, repeated, tag = "7")]
     pub sites: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-/// Meshes and styles take their ids from one series, and none is used twice.
+/// A shape to draw. Meshes and styles take their ids from one series, and no id is used twice.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Mesh {
     #[prost(uint32, tag = "1")]
     pub id: u32,
     #[prost(fixed64, tag = "2")]
     pub hash: u64,
-    /// The rest is left out of one that the wish listed. A vertex is at `origin + step × its three numbers`.
+    /// The remaining fields are left out if the `Wish` listed this mesh. A vertex is at `origin + step × its three
+    /// numbers`.
     #[prost(float, repeated, tag = "3")]
     pub origin: ::prost::alloc::vec::Vec<f32>,
     #[prost(float, repeated, tag = "4")]
@@ -114,7 +116,7 @@ pub struct Ids {
     #[prost(uint32, repeated, tag = "1")]
     pub ids: ::prost::alloc::vec::Vec<u32>,
 }
-/// It looks at its target from a distance. At a yaw of 0 it faces +Z, and at a positive pitch it looks down.
+/// A camera that looks at its target from a distance. At a yaw of 0 it faces +Z, and at a positive pitch it looks down.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Camera {
     #[prost(float, repeated, tag = "1")]
@@ -125,28 +127,28 @@ pub struct Camera {
     pub pitch: f32,
     #[prost(float, tag = "4")]
     pub distance: f32,
-    /// From top to bottom, in radians.
+    /// The field of view from top to bottom, in radians.
     #[prost(float, tag = "5")]
     pub field: f32,
-    /// In pixels.
+    /// The picture's size, in pixels.
     #[prost(uint32, tag = "6")]
     pub width: u32,
     #[prost(uint32, tag = "7")]
     pub height: u32,
 }
-/// In each of the client's packets.
+/// A thin client's camera and controls, which come in each of its packets.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Inputs {
-    /// The `Note`s that it has read. An instruction names only styles among those.
+    /// How many `Note`s the client has read. An instruction names only styles from those.
     #[prost(uint64, tag = "1")]
     pub notes: u64,
-    /// Absent: nothing is to be drawn.
+    /// If absent, nothing is to be drawn.
     #[prost(message, optional, tag = "2")]
     pub camera: ::core::option::Option<Camera>,
-    /// Along X and Z. The avatar faces as the camera does, and shoots that way.
+    /// The walk along X and Z. The avatar faces as the camera does, and shoots that way.
     #[prost(float, repeated, tag = "3")]
     pub walk: ::prost::alloc::vec::Vec<f32>,
-    /// The presses so far.
+    /// How often each button has been pressed so far.
     #[prost(uint32, tag = "4")]
     pub jumps: u32,
     #[prost(uint32, tag = "5")]

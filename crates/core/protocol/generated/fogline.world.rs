@@ -91,7 +91,7 @@ pub struct WorldSpec {
     pub game: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// When its tick was 0.
+    /// When the world's tick was 0.
     #[prost(uint64, tag = "3")]
     pub born_unix_ms: u64,
     #[prost(message, optional, tag = "4")]
@@ -118,10 +118,10 @@ pub struct Record {
     #[prost(message, optional, tag = "3")]
     pub piece: ::core::option::Option<Piece>,
 }
-/// Some of a `Snapshot`, or of a `Record` that is too long for one message. The whole counts at its last piece.
+/// A piece of a `Snapshot`, or of a `Record` that is too long for one message. The whole takes effect at its last piece.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Piece {
-    /// The same for each piece of one whole.
+    /// An id that is the same for each piece of one snapshot or record.
     #[prost(fixed64, tag = "1")]
     pub whole: u64,
     #[prost(uint32, tag = "2")]
@@ -135,10 +135,11 @@ pub struct Piece {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Entry {
-    /// The part that wrote it, or 0 for a gateway. It is void unless that part is in the layout.
+    /// The partition that wrote the entry, or 0 for a gateway. A partition's entry is void unless the partition is in the
+    /// layout.
     #[prost(fixed32, tag = "1")]
     pub partition: u32,
-    /// For a writer that waits for the outcome. A request that is repeated has the outcome of the first.
+    /// An id, for a writer that waits for the outcome. A request that is repeated has the outcome of the first.
     #[prost(fixed64, tag = "2")]
     pub request: u64,
     #[prost(oneof = "entry::What", tags = "3, 4, 5, 6, 7, 8, 9, 10, 11")]
@@ -161,7 +162,7 @@ pub mod entry {
         Layout(super::Layout),
         #[prost(message, tag = "8")]
         InstanceMerge(super::InstanceMerge),
-        /// A snapshot is taken here. Every whole that is unfinished is dropped.
+        /// A snapshot is taken here. Any snapshot or record that still lacks pieces is dropped.
         #[prost(bool, tag = "9")]
         Mark(bool),
         #[prost(message, tag = "10")]
@@ -170,7 +171,7 @@ pub mod entry {
         AcceptedAction(super::AcceptedAction),
     }
 }
-/// From a game's backend. All take effect, or none.
+/// Orders from a game's backend. All take effect, or none.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Orders {
     #[prost(message, repeated, tag = "1")]
@@ -240,7 +241,7 @@ pub mod push {
     pub struct Impulse {
         #[prost(message, optional, tag = "1")]
         pub impulse: ::core::option::Option<super::super::physics::Vector>,
-        /// Absent: the centre of mass.
+        /// Where the impulse acts. If absent, it acts at the centre of mass.
         #[prost(message, optional, tag = "2")]
         pub point: ::core::option::Option<super::super::physics::Vector>,
     }
@@ -256,14 +257,15 @@ pub mod push {
         Teleport(super::super::physics::Vector),
     }
 }
+/// A session that has been admitted to a world.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Guest {
     #[prost(string, tag = "1")]
     pub session: ::prost::alloc::string::String,
-    /// Its avatar's.
+    /// The tag of the session's avatar.
     #[prost(uint64, tag = "2")]
     pub tag: u64,
-    /// Where its feet start. Absent: at a spawn point.
+    /// Where the avatar's feet start. If absent, they start at a spawn point.
     #[prost(message, optional, tag = "3")]
     pub position: ::core::option::Option<super::physics::Vector>,
 }
@@ -284,13 +286,13 @@ pub struct Join {
 pub struct Leave {
     #[prost(string, tag = "1")]
     pub session: ::prost::alloc::string::String,
-    /// It is void if the player has joined again since, by another link or lease.
+    /// The entry is void if the player has joined again since, by another link or lease.
     #[prost(string, tag = "2")]
     pub link: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "3")]
     pub lease: u32,
 }
-/// Every part of a world. It is void unless its version is one more than the last.
+/// Every partition of a world. A layout is void unless its version is one more than the last.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Layout {
     #[prost(uint64, tag = "1")]
@@ -298,7 +300,7 @@ pub struct Layout {
     #[prost(message, repeated, tag = "2")]
     pub partitions: ::prost::alloc::vec::Vec<Partition>,
 }
-/// A lease on some of a world. Parts with the same instance and cuts are mirrors of one zone.
+/// One worker's share of a world. Partitions with the same instance and cuts are mirrors of one zone.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Partition {
     /// Never 0, and never used again.
@@ -308,16 +310,16 @@ pub struct Partition {
     pub worker: ::prost::alloc::string::String,
     #[prost(uint32, tag = "3")]
     pub instance: u32,
-    /// The zone is what these leave of the ground, in turn.
+    /// The zone is what is left of the ground after each of these cuts, in turn.
     #[prost(message, repeated, tag = "4")]
     pub cuts: ::prost::alloc::vec::Vec<Cut>,
-    /// It is passing on all that it has.
+    /// The partition is handing all its entities to others.
     #[prost(bool, tag = "5")]
     pub is_leaving: bool,
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Cut {
-    /// Across Z, and not X.
+    /// Whether `at` is a Z coordinate, and not an X.
     #[prost(bool, tag = "1")]
     pub is_z: bool,
     #[prost(float, tag = "2")]
@@ -337,24 +339,24 @@ pub struct InstanceMerge {
 pub struct Motions {
     #[prost(uint64, repeated, tag = "1")]
     pub ids: ::prost::alloc::vec::Vec<u64>,
-    /// 13 for each: position, rotation, and both velocities.
+    /// 13 numbers for each id: position, rotation, and both velocities.
     #[prost(float, repeated, tag = "2")]
     pub numbers: ::prost::alloc::vec::Vec<f32>,
 }
-/// A part's checkpoint: those of its objects that have changed since its last.
+/// A partition's checkpoint: those of its objects that have changed since its last.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Save {
     #[prost(uint64, tag = "1")]
     pub tick: u64,
-    /// The motions have every push up to this position.
+    /// The motions include every push up to this position in the log.
     #[prost(uint64, tag = "2")]
     pub upto: u64,
     #[prost(message, optional, tag = "3")]
     pub motions: ::core::option::Option<Motions>,
-    /// Those of them that go to other parts.
+    /// The objects that go to other partitions.
     #[prost(message, repeated, tag = "4")]
     pub transfers: ::prost::alloc::vec::Vec<save::EntityTransfer>,
-    /// Those of them that are below the floor.
+    /// The objects that are below the floor.
     #[prost(uint64, repeated, tag = "5")]
     pub fallen: ::prost::alloc::vec::Vec<u64>,
 }
@@ -366,7 +368,7 @@ pub mod save {
         pub id: u64,
         #[prost(fixed32, tag = "2")]
         pub to: u32,
-        /// For an avatar.
+        /// Present only for an avatar.
         #[prost(message, optional, tag = "3")]
         pub avatar_checkpoint: ::core::option::Option<super::AvatarCheckpoint>,
     }
@@ -374,7 +376,7 @@ pub mod save {
 /// What an avatar's next step depends on.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct CharacterState {
-    /// Its centre, and then its velocity apart from walking.
+    /// The avatar's centre, and then its velocity apart from walking.
     #[prost(float, repeated, tag = "1")]
     pub numbers: ::prost::alloc::vec::Vec<f32>,
     #[prost(bool, tag = "2")]
@@ -384,20 +386,20 @@ pub struct CharacterState {
 pub struct AvatarCheckpoint {
     #[prost(message, optional, tag = "1")]
     pub character_state: ::core::option::Option<CharacterState>,
-    /// The one that was last applied, and those that wait.
+    /// The input that was last applied, and the inputs that wait.
     #[prost(message, optional, tag = "2")]
     pub last: ::core::option::Option<Inputs>,
     #[prost(message, repeated, tag = "3")]
     pub waiting: ::prost::alloc::vec::Vec<Inputs>,
 }
-/// A player's action, which its part has allowed.
+/// A player's action, which its partition has allowed.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AcceptedAction {
     #[prost(string, tag = "1")]
     pub session: ::prost::alloc::string::String,
     #[prost(fixed64, tag = "2")]
     pub visit: u64,
-    /// It is void unless this is above the player's last.
+    /// The action is void unless this number is above that of the player's last.
     #[prost(uint64, tag = "3")]
     pub number: u64,
     #[prost(oneof = "accepted_action::What", tags = "4, 5, 6, 7")]
@@ -459,17 +461,17 @@ pub mod logged_event {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Outcome {
-    /// Of a player's action, or a gateway's request.
+    /// The number of a player's action, or of a gateway's request.
     #[prost(fixed64, tag = "1")]
     pub number: u64,
-    /// Absent if it is in the log, and in effect.
+    /// Absent if the action or request is in the log, and in effect.
     #[prost(string, optional, tag = "2")]
     pub refusal: ::core::option::Option<::prost::alloc::string::String>,
     /// What was made or hit.
     #[prost(uint64, repeated, tag = "3")]
     pub ids: ::prost::alloc::vec::Vec<u64>,
 }
-/// All that the log comes to, up to a position.
+/// A world's whole state, as its log gives it up to a position.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Snapshot {
     #[prost(uint32, tag = "1")]
@@ -506,7 +508,7 @@ pub struct Snapshot {
 pub mod snapshot {
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Entity {
-        /// With its saved motion.
+        /// The entity's body, with its saved motion.
         #[prost(message, optional, tag = "1")]
         pub body: ::core::option::Option<super::super::physics::Body>,
         #[prost(uint32, tag = "2")]
@@ -550,12 +552,12 @@ pub mod snapshot {
         pub seat: u32,
         #[prost(uint64, tag = "4")]
         pub epoch: u64,
-        /// Of its latest actions that were logged, oldest first.
+        /// The outcomes of the player's latest logged actions, oldest first.
         #[prost(message, repeated, tag = "5")]
         pub outcomes: ::prost::alloc::vec::Vec<super::Outcome>,
     }
 }
-/// From one part to another, after each step.
+/// Sent from one partition to another after each step, to move the other's ghosts.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct GhostUpdate {
     #[prost(fixed32, tag = "1")]
@@ -569,20 +571,21 @@ pub struct GhostUpdate {
     pub upto: u64,
     #[prost(message, optional, tag = "5")]
     pub motions: ::core::option::Option<Motions>,
-    /// The least X and Z, and the greatest, of the ground that the sender wants to be told of.
+    /// The least X and Z, and the greatest, of the ground whose entities the sender wants to be sent.
     #[prost(float, repeated, tag = "6")]
     pub wanted: ::prost::alloc::vec::Vec<f32>,
     /// More of this tick follows.
     #[prost(bool, tag = "7")]
     pub has_more: bool,
 }
-/// From a part, to a gateway. Each is a player's number, as four bytes, big-endian, and then a packet for it.
+/// Datagrams from a partition to a gateway. Each is a player's number, as four bytes, big-endian, and then a packet for
+/// that player.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Bundle {
     #[prost(bytes = "bytes", repeated, tag = "1")]
     pub datagrams: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
 }
-/// To a worker, for one of its parts.
+/// Sent to a worker, for one of its partitions.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PartitionMessage {
     #[prost(string, tag = "1")]
@@ -600,7 +603,7 @@ pub mod partition_message {
         pub game: ::prost::alloc::string::String,
         #[prost(float, tag = "2")]
         pub cores: f32,
-        /// The world stands still without it, so it is taken even if there is no room.
+        /// The world stands still without this partition, so the worker takes it even with no free capacity.
         #[prost(bool, tag = "3")]
         pub is_urgent: bool,
     }
@@ -613,7 +616,7 @@ pub mod partition_message {
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum What {
-        /// It is repeated until the part is in the layout.
+        /// This is repeated until the partition is in the layout.
         #[prost(message, tag = "3")]
         Open(Open),
         #[prost(message, tag = "4")]
@@ -622,7 +625,7 @@ pub mod partition_message {
         GhostUpdate(super::GhostUpdate),
     }
 }
-/// To each gateway of a site, ten times a second: from each worker that has parts, and from each gateway.
+/// Sent to each gateway of a site, ten times a second, by each worker that has partitions and by each gateway.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Heartbeat {
     #[prost(string, tag = "1")]
@@ -631,7 +634,7 @@ pub struct Heartbeat {
     pub gateway: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "3")]
     pub partitions: ::prost::alloc::vec::Vec<PartitionStatus>,
-    /// The worker is to be rid of its parts.
+    /// The worker's partitions are to be moved elsewhere.
     #[prost(bool, tag = "4")]
     pub is_draining: bool,
 }
@@ -641,35 +644,36 @@ pub struct PartitionStatus {
     pub world: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
     pub partition: u32,
-    /// How much of the log it has read.
+    /// How much of the log the partition has read.
     #[prost(uint64, tag = "3")]
     pub position: u64,
     #[prost(float, tag = "4")]
     pub cores: f32,
-    /// Its worker will not take it.
+    /// The worker has refused to run the partition.
     #[prost(bool, tag = "5")]
     pub is_refused: bool,
 }
-/// From a player, in `lease.Packet.inputs`: one for each tick up to `tick`.
+/// A player's inputs, in `lease.Packet.inputs`: one for each tick up to `tick`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Inputs {
     #[prost(uint64, tag = "1")]
     pub avatar: u64,
     #[prost(uint64, tag = "2")]
     pub tick: u64,
-    /// Four for each: X and Z of its walk in 127ths of full speed, its yaw in 4,096ths of a turn, and 1 to jump.
+    /// Four numbers for each input: X and Z of the walk in 127ths of full speed, the yaw in 4,096ths of a turn, and 1 to
+    /// jump.
     #[prost(sint32, repeated, tag = "3")]
     pub numbers: ::prost::alloc::vec::Vec<i32>,
 }
-/// To a player, in `lease.State.own`: its avatar at that tick.
+/// A player's own avatar at the state's tick. It is sent in `lease.State.own`.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Own {
     #[prost(message, optional, tag = "1")]
     pub character_state: ::core::option::Option<CharacterState>,
-    /// The tick of the newest input that is in it.
+    /// The tick of the newest input that has been applied to this state.
     #[prost(uint64, tag = "2")]
     pub input: u64,
-    /// The tick of the newest input that has come, and how long before that tick was due it came.
+    /// The tick of the newest input that has arrived, and how long before that tick was due it arrived.
     #[prost(uint64, tag = "3")]
     pub heard: u64,
     #[prost(sint32, tag = "4")]
@@ -677,13 +681,13 @@ pub struct Own {
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Action {
-    /// Counts from 1 in each visit. One that has no outcome is sent again on each new stream.
+    /// Counts from 1 in each visit. An action that has no outcome yet is sent again on each new stream.
     #[prost(uint64, tag = "1")]
     pub number: u64,
-    /// When it is to happen, in ticks.
+    /// When the action is to happen, in ticks.
     #[prost(double, tag = "2")]
     pub at: f64,
-    /// It is refused unless this is the player's.
+    /// The action is refused unless this is the player's avatar.
     #[prost(uint64, tag = "7")]
     pub avatar: u64,
     #[prost(oneof = "action::What", tags = "3, 4, 5, 6")]
@@ -729,7 +733,7 @@ pub mod action {
         Remove(u64),
     }
 }
-/// In `lease.Note.world`. Only an action comes from a player.
+/// A reliable message of a player's lease, in `lease.Note.world`. A player sends only actions.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Note {
     #[prost(oneof = "note::What", tags = "1, 2, 3, 4, 5, 6")]
@@ -748,7 +752,7 @@ pub mod note {
     }
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Arrival {
-        /// What this stream's samples call it.
+        /// The id by which this stream's samples name the entity.
         #[prost(uint64, tag = "1")]
         pub alias: u64,
         #[prost(uint64, tag = "2")]
@@ -761,7 +765,7 @@ pub mod note {
         #[prost(bool, tag = "5")]
         pub is_yours: bool,
     }
-    /// What has come into the player's sight, and gone out of it. The first of a stream lists all.
+    /// What has come into the player's sight, and gone out of it. The first of a stream lists everything in sight.
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Roll {
         #[prost(uint64, tag = "1")]

@@ -71,7 +71,7 @@ pub struct PredictionContext<'a, D> {
 
 impl<D> Debug for PredictionContext<'_, D> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Sight").field("lag", &self.lag).finish_non_exhaustive()
+        f.debug_struct("PredictionContext").field("lag", &self.lag).finish_non_exhaustive()
     }
 }
 

@@ -31,7 +31,7 @@ pub use reloadable::{Reloadable, read_json, read_text};
 pub use store::{Records, Store, StoreError};
 pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
 pub use tokio_util::sync::CancellationToken;
-pub use traces::{Span, SpanKind, Tracer, Traces, trace_id};
+pub use traces::{TRACE_TARGET, TraceSpan, Traces, trace_id};
 pub use watcher_routes::WatcherRoutes;
 
 /// The handles that every service is started with. The services of `fogline dev` share one context.
@@ -39,7 +39,6 @@ pub use watcher_routes::WatcherRoutes;
 pub struct Context {
     pub bus: Bus,
     pub metrics: Metrics,
-    pub traces: Traces,
     pub health: Health,
     /// Cancelled when the service is to drain and return.
     pub shutdown: CancellationToken,
@@ -52,7 +51,7 @@ impl Context {
         health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
         let metrics = Metrics::default();
         bus.export(&metrics);
-        Self { bus, metrics, traces: Traces::default(), health, shutdown: CancellationToken::new() }
+        Self { bus, metrics, health, shutdown: CancellationToken::new() }
     }
 }
 

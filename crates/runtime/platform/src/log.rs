@@ -5,15 +5,19 @@ use std::{fmt, io::IsTerminal};
 use serde_json::{Map, Value};
 use tracing::{Event, Subscriber};
 use tracing_subscriber::{
-    EnvFilter,
+    EnvFilter, Layer,
     filter::LevelFilter,
     fmt::{
         FmtContext, FormatEvent, FormatFields, FormattedFields,
         format::{JsonFields, Writer},
         time::{FormatTime, SystemTime},
     },
+    layer::SubscriberExt,
     registry::LookupSpan,
+    util::SubscriberInitExt,
 };
+
+use crate::Traces;
 
 const DEFAULT_FILTER: &str = "warn,fogline=info,async_nats=off";
 
@@ -76,13 +80,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
 }
 
 impl LogSettings {
-    /// Starts logging. `instead` replaces the default filter, if `--log` was not given.
-    pub fn start(&self, instead: Option<&str>) {
-        let filter = self.log.as_deref().or(instead).unwrap_or(DEFAULT_FILTER);
-        let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter);
-        match self.log_format {
-            Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
-            Format::Json => logs.fmt_fields(JsonFields::new()).event_format(FlatJson).init(),
-        }
+    /// Starts logging, and passes the spans of traces to `traces`. `instead` replaces the default filter, if `--log`
+    /// was not given.
+    pub fn start(&self, instead: Option<&str>, traces: &Traces) {
+        let filter = EnvFilter::new(self.log.as_deref().or(instead).unwrap_or(DEFAULT_FILTER));
+        let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+        let logs = match self.log_format {
+            Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).boxed(),
+            Format::Json => logs.fmt_fields(JsonFields::new()).event_format(FlatJson).boxed(),
+        };
+        tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces.layer()).init();
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use fogline_hosting::{Leases, SystemMonitor};
 use fogline_lease::Workload;
-use fogline_platform::{Bus, BusError, Context, SpanKind, Tracer, trace_id, worlds::Worlds};
+use fogline_platform::{Bus, BusError, Context, TraceSpan, trace_id, traced, worlds::Worlds};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
     bus::{LeaseRequest, LeaseResponse, Relayed, Retirements, WorkerStatus, lease_request::Action},
@@ -50,7 +50,8 @@ struct Service<H: Workload> {
     observer: Option<Arc<dyn StepObserver>>,
     system_monitor: SystemMonitor,
     metrics: WorkerMetrics,
-    tracer: Tracer,
+    /// The service's name in traces, such as `physics-worker`.
+    name: String,
 }
 
 impl Worker {
@@ -79,7 +80,7 @@ impl Worker {
             pod: settings.pod.unwrap_or_default(),
             system_monitor: SystemMonitor::default(),
             metrics,
-            tracer: context.traces.tracer(&service),
+            name: service,
         };
         let watchdog = context.health.watchdog("the worker");
         let mut ticks = tokio::time::interval(STATUS_PERIOD);
@@ -143,9 +144,14 @@ impl<H: Workload> Service<H> {
             Some(Action::Admit(admit)) => {
                 let group = admit.group.unwrap_or_default();
                 let session = key.0.clone();
-                let mut span = self.tracer.span("admit", SpanKind::Server, &admit.traceparent);
-                span.text("fogline.worker", self.address.worker.as_str())
-                    .set("fogline.objects", i64::from(group.objects));
+                let span = traced!(
+                    service: self.name,
+                    parent: &admit.traceparent,
+                    "admit",
+                    otel.kind = "server",
+                    fogline.worker = self.address.worker.as_str(),
+                    fogline.objects = i64::from(group.objects),
+                );
                 let traceparent = span.traceparent();
                 let game = &admit.game;
                 let trace_id = trace_id(&traceparent);
@@ -157,7 +163,7 @@ impl<H: Workload> Service<H> {
                     session,
                     LeaseId(lease),
                     self.metrics.clone(),
-                    self.tracer.span("hand over", SpanKind::Internal, &traceparent),
+                    traced!(service: self.name, parent: &traceparent, "hand over"),
                 );
                 transport.observer = self.observer.clone();
                 transport.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fogline_hosting::{LeaseOutcome, LeaseTransport};
 use fogline_lease::{Endpoint, Step};
-use fogline_platform::{Bus, Span, WatcherRoutes};
+use fogline_platform::{Bus, TraceSpan, WatcherRoutes};
 use fogline_protocol::{
     LeaseId, Name,
     bus::{LeaseAddress, Relayed, relayed::From},
@@ -14,6 +14,7 @@ use fogline_protocol::{
 };
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Span;
 
 use crate::{Address, StepObserver, metrics::WorkerMetrics};
 
@@ -65,7 +66,7 @@ impl BusTransport {
 
 impl Drop for BusTransport {
     fn drop(&mut self) {
-        if let Some(span) = &mut self.hand_over {
+        if let Some(span) = &self.hand_over {
             span.fail("the group never arrived");
         }
     }

@@ -285,7 +285,7 @@ impl PlacementController {
                     context,
                     MoveTrigger::new(
                         MoveReason::Choice,
-                        Reason::new(PlacementCause::TooLight, "it has too little planning to need a worker"),
+                        Reason::new(PlacementCause::TooLight, "it has too little work to need a worker"),
                     ),
                 ),
             (_, Placement::Remote { .. }) => self.check_worker(owner, context),

@@ -3,7 +3,7 @@
 //! Rapier sweeps a fast body against where its targets end up, and never against another `ccd` body. It also lets a
 //! thin body that already touches a level sink through it. After each step, these passes put such a body back where
 //! it met the obstacle. The next step's contacts then do the rest. Rapier also stops a body that slides fast at each
-//! seam in its ground, and a third pass gives that body the rest of its step.
+//! internal edge of its ground, and a third pass gives that body the rest of its step.
 
 use glam::Vec3;
 use rapier3d::{

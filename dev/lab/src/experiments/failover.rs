@@ -43,7 +43,7 @@ fn kill(mut stack: Stack, victim: &str, scene: &Scene) -> Result<Value> {
         let restart = scope.spawn(|| stack.server(victim).restart());
         let waited = seen.play_until(&mut game, "help to return", is_remote);
         seen.play_for(&mut game, SETTLING)?;
-        restart.join().map_or(Ok(()), |restarted| restarted)?;
+        restart.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         waited
     })?;
     let mut figures = figures(&seen, &game);
@@ -67,7 +67,7 @@ fn hand_overs(mut stack: Stack, scene: &Scene) -> Result<Map<String, Value>> {
                     });
                     Smoothness::default()
                         .play_until(&mut game, "a second worker", |_| adding.is_finished())?;
-                    anyhow::Ok(adding.join().map_or(Ok(()), |added| added)?)
+                    anyhow::Ok(adding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
                 })?;
                 stack.server(worker(scene)).terminate()?;
             }

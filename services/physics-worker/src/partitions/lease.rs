@@ -184,7 +184,7 @@ impl Job for PartitionJob {
         let Some(partition) = &mut self.partition else { return now + CANDIDATE_TIMEOUT / 10 };
         self.shared.lock().position = partition.world_state().position();
         if partition.has_begun() && !had_begun {
-            tracing::info!("a part of a world has begun");
+            tracing::info!("a partition has begun");
         }
         for (at, input) in inputs {
             match input {
@@ -210,13 +210,13 @@ impl Job for PartitionJob {
 
     /// Ends the partition without a message. The controller notices the silence, and replaces it.
     fn fail(&mut self, reason: String) {
-        tracing::warn!(reason, "a part of a world failed");
+        tracing::warn!(reason, "a partition failed");
         self.partition = None;
         self.has_failed = true;
     }
 
     fn finish(self, _: bool, _: &mut CpuMeter) {
-        tracing::info!("a part of a world has ended");
+        tracing::info!("a partition has ended");
     }
 }
 

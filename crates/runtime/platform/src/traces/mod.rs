@@ -1,138 +1,100 @@
-//! Spans, which cross processes as a W3C `traceparent` in the message that they are about.
+//! Distributed traces. A span is one of the `tracing` crate's, and crosses processes as a W3C `traceparent` in the
+//! message that it is about.
 //!
-//! Every span has ids, for logs and decisions to carry, whether or not it is exported.
+//! Every span has ids, for logs and decisions to carry, whatever is logged and whether or not it is exported.
 
 mod otlp;
+mod providers;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::collections::HashMap;
 
-pub use opentelemetry::trace::SpanKind;
 use opentelemetry::{
-    Context, KeyValue, Value,
+    Context,
     propagation::TextMapPropagator,
-    trace::{Span as _, SpanBuilder, Status, TracerProvider},
+    trace::{Status, TraceContextExt},
 };
-use opentelemetry_sdk::{
-    Resource,
-    propagation::TraceContextPropagator,
-    resource::EnvResourceDetector,
-    trace::{self, Sampler, SdkTracer, SdkTracerProvider},
-};
-use parking_lot::Mutex;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+pub use providers::Traces;
+use tracing::Span;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-/// How long a process that is ending waits for its last spans to leave.
-const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+/// The `tracing` target of the spans that belong to traces. Other spans only add fields to log lines.
+pub const TRACE_TARGET: &str = "traces";
 
-/// Where a process's spans go. By default, nowhere.
-#[derive(Debug, Clone, Default)]
-pub struct Traces {
-    destination: Option<otlp::Destination>,
-    providers: Arc<Mutex<Vec<SdkTracerProvider>>>,
+/// Starts a span of `service` under the `traceparent` in `parent`. The rest is as for [`tracing::info_span`].
+///
+/// If `parent` is empty or malformed, the span begins a new trace. It ends when it is dropped.
+#[macro_export]
+macro_rules! traced {
+    (service: $service:expr, parent: $parent:expr, $name:literal $(, $($fields:tt)*)?) => {
+        $crate::TraceSpan::under(
+            tracing::info_span!(
+                target: $crate::TRACE_TARGET,
+                parent: None,
+                $name,
+                fogline.service = $service,
+                $($($fields)*)?
+            ),
+            $parent,
+        )
+    };
 }
 
-impl Traces {
-    /// Reads the `OTEL_*` variables. Call it within a Tokio runtime. The error names the variable that is wrong.
-    pub fn from_env() -> Result<Self, String> {
-        Ok(Self { destination: otlp::Destination::from_env()?, ..Self::default() })
-    }
+/// What the services do with a span from [`traced!`].
+pub trait TraceSpan {
+    /// Makes the span a child of the one that `traceparent` names.
+    #[must_use]
+    fn under(self, traceparent: &str) -> Self;
 
-    /// Makes a tracer for one service, so that the services in one `fogline dev` process can be told apart.
-    pub fn tracer(&self, service: &str) -> Tracer {
-        let defaults = [
-            KeyValue::new("service.name", format!("fogline-{service}")),
-            KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
-        ];
-        let pod = otlp::variable("FOGLINE_POD").map(|pod| KeyValue::new("k8s.pod.name", pod));
-        let resource = Resource::builder_empty()
-            .with_attributes(defaults.into_iter().chain(pod))
-            .with_detector(Box::new(EnvResourceDetector::new()))
-            .with_attributes(
-                otlp::variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)),
-            );
-        let builder = SdkTracerProvider::builder().with_resource(resource.build());
-        let provider = match self.destination.as_ref().and_then(|destination| destination.exporter().ok()) {
-            Some(exporter) => builder.with_batch_exporter(exporter),
-            // An edge may export though its hub does not, or the reverse, so the parent's sampling flag is passed on.
-            None => builder.with_sampler(Sampler::ParentBased(Sampler::AlwaysOff.into())),
-        }
-        .build();
-        let tracer = Tracer(provider.tracer("fogline"));
-        self.providers.lock().push(provider);
-        tracer
-    }
+    /// The W3C `traceparent` that names this span.
+    fn traceparent(&self) -> String;
 
-    /// Exports the remaining spans. It blocks, and the runtime must still be running.
-    pub fn finish(&self) {
-        let providers = std::mem::take(&mut *self.providers.lock());
-        std::thread::scope(|scope| {
-            for provider in &providers {
-                scope.spawn(|| provider.shutdown_with_timeout(FLUSH_LIMIT));
-            }
-        });
-    }
+    /// Marks the span as failed.
+    fn fail(&self, cause: impl ToString);
 }
 
-#[derive(Debug, Clone)]
-pub struct Tracer(SdkTracer);
-
-impl Tracer {
-    /// Starts a span under the `traceparent` in `parent`. If that is empty or malformed, the span begins a new trace.
-    pub fn span(&self, name: &'static str, kind: SpanKind, parent: &str) -> Span {
-        let carrier = HashMap::from([("traceparent".to_owned(), parent.to_owned())]);
+impl TraceSpan for Span {
+    fn under(self, traceparent: &str) -> Self {
+        let carrier = HashMap::from([("traceparent".to_owned(), traceparent.to_owned())]);
         let parent = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
-        Span(SpanBuilder::from_name(name).with_kind(kind).start_with_context(&self.0, &parent).into())
-    }
-
-    /// Starts the client's span for a request over the bus.
-    pub fn request(&self, name: &'static str, subject: &str, parent: &str) -> Span {
-        let mut span = self.span(name, SpanKind::Client, parent);
-        span.set("messaging.system", "nats").text("messaging.destination.name", subject);
-        span
-    }
-}
-
-/// A span, which ends when it is dropped.
-#[derive(Debug)]
-pub struct Span(Box<trace::Span>);
-
-impl Span {
-    pub fn set(&mut self, key: &'static str, value: impl Into<Value>) -> &mut Self {
-        self.0.set_attribute(KeyValue::new(key, value));
+        // This fails only in a process that has not started its log, and so has no traces.
+        let _ = self.set_parent(parent);
         self
     }
 
-    /// Sets a text attribute, unless it is empty. The text is copied only if the span is recorded.
-    pub fn text(&mut self, key: &'static str, text: &str) -> &mut Self {
-        if self.0.is_recording() && !text.is_empty() { self.set(key, text.to_owned()) } else { self }
+    fn traceparent(&self) -> String {
+        let context = self.context();
+        let span = context.span();
+        let ids = span.span_context();
+        format!("00-{}-{}-{:02x}", ids.trace_id(), ids.span_id(), u8::from(ids.is_sampled()))
     }
 
-    pub fn fail(&mut self, cause: impl ToString) {
-        self.0.set_status(Status::error(cause.to_string()));
-    }
-
-    pub fn traceparent(&self) -> String {
-        let context = self.0.span_context();
-        format!("00-{}-{}-{:02x}", context.trace_id(), context.span_id(), u8::from(context.is_sampled()))
+    fn fail(&self, cause: impl ToString) {
+        self.set_status(Status::error(cause.to_string()));
     }
 }
 
-/// Extracts the trace's id from a value of [`Span::traceparent`].
+/// Extracts the trace's id from a value of [`TraceSpan::traceparent`].
 pub fn trace_id(traceparent: &str) -> &str {
     traceparent.split('-').nth(1).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
+    use tracing_subscriber::layer::SubscriberExt;
+
     use super::*;
 
     #[test]
     fn a_span_continues_a_good_parent_and_otherwise_begins_a_trace() {
-        let tracer = Traces::default().tracer("test");
+        let subscriber = tracing_subscriber::registry().with(Traces::default().layer());
+        let _subscribed = tracing::subscriber::set_default(subscriber);
         let id = "0af7651916cd43dd8448eb211c80319c";
-        let child = tracer.span("a", SpanKind::Server, &format!("00-{id}-b7ad6b7169203331-01")).traceparent();
+        let parent = format!("00-{id}-b7ad6b7169203331-01");
+        let child = traced!(service: "test", parent: &parent, "child").traceparent();
         assert!(trace_id(&child) == id && child.ends_with("-01") && !child.contains("b7ad6b7169203331"));
         for parent in ["", "00-<script>-1-01"] {
-            let root = tracer.span("a", SpanKind::Server, parent).traceparent();
+            let root = traced!(service: "test", parent: parent, "root").traceparent();
             assert!(u128::from_str_radix(trace_id(&root), 16).unwrap() > 0 && root.ends_with("-00"));
         }
     }

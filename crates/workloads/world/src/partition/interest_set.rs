@@ -95,7 +95,6 @@ impl InterestSet {
             aliases: FxHashMap::default(),
             free_aliases: VecDeque::new(),
             last_seq: Seq(0),
-            last_seq,
             last_heard: now,
             retired: None,
         };

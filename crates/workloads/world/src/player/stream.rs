@@ -186,7 +186,7 @@ impl PartitionStream {
         let rules = self
             .welcome
             .and_then(|welcome| welcome.rules)
-            .ok_or_else(|| Malformed::new("a roll came before the welcome"))?;
+            .ok_or_else(|| Malformed::new("a list of visible objects came before the welcome"))?;
         // An update that was sent before a level was offered can arrive while that level is being fetched.
         let has_level = arrivals.iter().filter_map(|arrival| arrival.body.as_ref()).any(wire::has_level);
         let levels = if has_level { self.downloader.take()? } else { Default::default() };
