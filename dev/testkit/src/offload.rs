@@ -25,9 +25,15 @@ enum Party {
 
 /// Decodes at once, and keeps everything.
 #[derive(Debug)]
-struct MemoryAssetStore<A> {
+pub struct MemoryAssetStore<A> {
     assets: RefCell<HashMap<AssetHash, Lookup<A>>>,
     uploads: Cell<usize>,
+}
+
+impl<A> Default for MemoryAssetStore<A> {
+    fn default() -> Self {
+        Self { assets: RefCell::default(), uploads: Cell::new(0) }
+    }
 }
 
 impl<A: Asset> AssetStore<A> for MemoryAssetStore<A> {
@@ -107,7 +113,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
             worker_step: Duration::ZERO,
             tick_hz,
             workers: BTreeMap::new(),
-            asset_store: MemoryAssetStore { assets: RefCell::default(), uploads: Cell::new(0) },
+            asset_store: MemoryAssetStore::default(),
             network: Network { conditions, seed, links: BTreeMap::new() },
         }
     }

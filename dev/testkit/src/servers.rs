@@ -226,6 +226,11 @@ pub fn test_data(name: &str) -> Option<String> {
     or_skip(bytes).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// The path of something that release 0.1 sent or stored.
+pub fn release_0_1_file(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("data/release-0.1").join(name)
+}
+
 /// Runs a program in `folder`, with arguments that `line` has between spaces. Returns stdout on success, and otherwise
 /// stderr.
 pub fn run(program: &Path, folder: &Path, line: &str) -> Result<String, String> {

@@ -19,6 +19,7 @@ mod models;
 mod paths;
 mod peers;
 mod player;
+mod release_0_1;
 mod reloading;
 mod rendering;
 mod replay;

@@ -9,6 +9,7 @@ mod parts;
 mod peers;
 mod prediction;
 mod properties;
+mod release_0_1;
 mod scenes;
 mod steering;
 mod tally;
