@@ -65,7 +65,7 @@ pub enum FoglineNetwork {
     Cellular,
 }
 
-/// What a game knows of its device. All zeros is nothing.
+/// What a game knows of its device. Zero in any field but `size` gives no hint.
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
 pub struct FoglineHints {
@@ -124,14 +124,14 @@ pub struct FoglineConfig {
     size: u32,
     /// The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
     target_fps: f32,
-    /// The game needs help under this. 0: nine tenths of its target.
+    /// The frame rate below which the game needs help. 0: nine tenths of its target.
     min_fps: f32,
     /// How many steps the game can lower its level of detail by, up to 255.
     lod_steps: u32,
     transport: MaybeUninit<FoglineTransport>,
     /// Whether the console may show where the game's objects are.
     has_live_view: bool,
-    /// Trusts the system's authorities, whatever hashes the credentials have.
+    /// Trusts the system's certificate authorities, whatever hashes the credentials have.
     trusts_system_roots: bool,
     /// The answer of `POST /v1/sessions`, as JSON.
     credentials: *const c_char,
@@ -139,11 +139,11 @@ pub struct FoglineConfig {
     /// With `gateway_url`, for dedicated servers and development. Never ship one to players.
     api_key: *const c_char,
     gateway_url: *const c_char,
-    /// Trusts only the authorities in this PEM text.
+    /// Trusts only the certificate authorities in this PEM text.
     ca_pem: *const c_char,
     /// Trusts only the certificates with these SHA-256 hashes, in hex, with commas between.
     pinned_hashes: *const c_char,
-    /// It may be null, as may each pointer here.
+    /// A network link to emulate. It may be null, as may each pointer here.
     emulated_link: *const FoglineEmulatedLink,
     log: FoglineLog,
     /// Passed to `fetch` and `log`.

@@ -206,7 +206,7 @@ impl Session {
         Ok(())
     }
 
-    /// Replaces what the game knows of its device.
+    /// Replaces the hints about the device and its network.
     pub fn set_hints(&mut self, hints: Hints) {
         self.telemetry.hints = hints;
     }
@@ -359,7 +359,7 @@ impl Session {
     fn advance_watches_and_worlds(&mut self, inbox: &Inbox, elapsed: Duration) {
         for net_event in &inbox.events {
             match net_event {
-                NetEvent::Outlook(site_list) => {
+                NetEvent::SiteList(site_list) => {
                     for watch in self.watches.values_mut() {
                         watch.on_site_list(site_list);
                     }
@@ -400,7 +400,9 @@ fn group_with_lease(groups: &mut Groups, lease: LeaseId) -> Option<&mut Group> {
 fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<'_>) {
     for net_event in inbox.events {
         let group = match &net_event {
-            NetEvent::Event(_) | NetEvent::Log(..) | NetEvent::Outlook(_) | NetEvent::Unreachable(..) => None,
+            NetEvent::Event(_) | NetEvent::Log(..) | NetEvent::SiteList(_) | NetEvent::Unreachable(..) => {
+                None
+            }
             NetEvent::Decision(decision) => {
                 groups.values_mut().find(|group| group.controller.is_awaiting(decision))
             }
@@ -416,7 +418,7 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
                 }
                 context.events.emit(event);
             }
-            (NetEvent::Outlook(site_list), _) => {
+            (NetEvent::SiteList(site_list), _) => {
                 context.prober.on_site_list(context.frames.now(), site_list, context.net)
             }
             (NetEvent::Unreachable(site, reason), _) => {
@@ -431,7 +433,7 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
                     NetEvent::GatewayDraining(lease) => controller.on_gateway_draining(owner, lease),
                     NetEvent::Event(_)
                     | NetEvent::Log(..)
-                    | NetEvent::Outlook(_)
+                    | NetEvent::SiteList(_)
                     | NetEvent::Unreachable(..) => {}
                 })
             }

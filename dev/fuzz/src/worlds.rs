@@ -20,7 +20,7 @@ use crate::Target;
 /// A world with a ball, and a player who has joined.
 fn world() -> Option<Rig> {
     let ball = Body::dynamic(Shape::sphere(0.5)).at([2.0, 1.0, 0.0]);
-    let mut spec = spec(Rules::usual(), Growth::usual(), &[Vec3::ZERO], &[ground(), ball]);
+    let mut spec = spec(Rules::defaults(), Growth::defaults(), &[Vec3::ZERO], &[ground(), ball]);
     spec.props = spec.objects[1..].into();
     let mut rig = Rig::new(Instant::now(), spec, 1).ok()?;
     rig.join("player", Conditions::default());

@@ -32,9 +32,9 @@ fn main() -> ExitCode {
     fogline::exit_code(if is_service { run_service(arguments) } else { run_experiment() })
 }
 
-/// A service takes one more flag than in `fogline`: `--witness=FILE` records each step of its workers.
+/// A service takes one more flag than in `fogline`: `--record-steps=FILE` records each step of its workers.
 fn run_service(mut arguments: Vec<OsString>) -> anyhow::Result<()> {
-    let file = |argument: &OsString| Some(argument.to_str()?.strip_prefix("--witness=")?.to_owned());
+    let file = |argument: &OsString| Some(argument.to_str()?.strip_prefix("--record-steps=")?.to_owned());
     let recorder = arguments.iter().find_map(file).map(|path| StateRecorder::open(&path)).transpose()?;
     arguments.retain(|argument| file(argument).is_none());
     fogline::run(arguments, recorder.map(|recorder| Arc::new(recorder) as Arc<dyn StepObserver>))

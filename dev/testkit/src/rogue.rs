@@ -55,7 +55,7 @@ pub async fn run(folder: &Path) -> Result<()> {
         let reply = tokio::select! {
             _ = offers.tick() => Some(Body::Offer(peer.offer())),
             message = reader.next() => match message?.body {
-                Some(to_game::Body::Host(host)) => Some(Body::Hosted(Refusal { lease: host.id, reason: peer.host(host).err().unwrap_or_default() })),
+                Some(to_game::Body::Host(host)) => Some(Body::Hosted(Refusal { lease: host.id, reason: peer.host(host).err().map(|error| error.to_string()).unwrap_or_default() })),
                 Some(to_game::Body::Rejection(rejection)) => return Err(anyhow!(rejection.reason)),
                 _ => None,
             },

@@ -710,14 +710,14 @@ typedef struct {
   uint32_t size;
   // The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.
   float target_fps;
-  // The game needs help under this. 0: nine tenths of its target.
+  // The frame rate below which the game needs help. 0: nine tenths of its target.
   float min_fps;
   // How many steps the game can lower its level of detail by, up to 255.
   uint32_t lod_steps;
   FoglineTransport transport;
   // Whether the console may show where the game's objects are.
   bool has_live_view;
-  // Trusts the system's authorities, whatever hashes the credentials have.
+  // Trusts the system's certificate authorities, whatever hashes the credentials have.
   bool trusts_system_roots;
   // The answer of `POST /v1/sessions`, as JSON.
   const char *credentials;
@@ -725,11 +725,11 @@ typedef struct {
   // With `gateway_url`, for dedicated servers and development. Never ship one to players.
   const char *api_key;
   const char *gateway_url;
-  // Trusts only the authorities in this PEM text.
+  // Trusts only the certificate authorities in this PEM text.
   const char *ca_pem;
   // Trusts only the certificates with these SHA-256 hashes, in hex, with commas between.
   const char *pinned_hashes;
-  // It may be null, as may each pointer here.
+  // A network link to emulate. It may be null, as may each pointer here.
   const FoglineEmulatedLink *emulated_link;
   FoglineLog log;
   // Passed to `fetch` and `log`.
@@ -882,7 +882,7 @@ typedef struct {
   uint32_t reserved;
 } FoglineObjectMotion;
 
-// What a game knows of its device. All zeros is nothing.
+// What a game knows of its device. Zero in any field but `size` gives no hint.
 typedef struct {
   uint32_t size;
   FoglineDevice device;

@@ -523,14 +523,14 @@ namespace Fogline
         internal uint RawSize;
         /// <summary>The frame rate to keep, from 1 to 1,000. For a dedicated server, its tick rate.</summary>
         public float TargetFps;
-        /// <summary>The game needs help under this. 0: nine tenths of its target.</summary>
+        /// <summary>The frame rate below which the game needs help. 0: nine tenths of its target.</summary>
         public float MinFps;
         /// <summary>How many steps the game can lower its level of detail by, up to 255.</summary>
         public uint LodSteps;
         public Transport Transport;
         /// <summary>Whether the console may show where the game's objects are.</summary>
         public bool HasLiveView;
-        /// <summary>Trusts the system's authorities, whatever hashes the credentials have.</summary>
+        /// <summary>Trusts the system's certificate authorities, whatever hashes the credentials have.</summary>
         public bool TrustsSystemRoots;
         internal void* RawCredentials;
         public IntPtr Fetch;
@@ -696,7 +696,7 @@ namespace Fogline
         internal uint RawReserved;
     }
 
-    /// <summary>What a game knows of its device. All zeros is nothing.</summary>
+    /// <summary>What a game knows of its device. Zero in any field but `size` gives no hint.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct Hints
     {

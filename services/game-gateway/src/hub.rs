@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fogline_platform::{SessionClaims, TraceSpan, traced, unix_ms};
+use fogline_platform::{BusError, SessionClaims, TraceSpan, traced, unix_ms};
 use fogline_policy::report::check_ask;
 use fogline_protocol::{
     bus::{Latest, ListSitesRequest, OffloadRequest, OffloadResponse, Telemetry, latest::Found},
@@ -15,6 +15,15 @@ use crate::Gateway;
 
 const DECISION_DEADLINE: Duration = Duration::from_secs(1);
 const STORE_DEADLINE: Duration = Duration::from_secs(3);
+
+/// Why a request for help got no decision.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum AskError {
+    #[error("the request is impossible: {0}")]
+    Impossible(fogline_policy::report::InvalidReport),
+    #[error("the decision engine cannot be reached: {0}")]
+    Unreachable(BusError),
+}
 
 impl Gateway {
     /// Queues a report for ingest, which checks it. `None` stands for a report that was refused here, to be counted.
@@ -64,10 +73,10 @@ impl Gateway {
         from: &SessionClaims,
         ask: Ask,
         parent: &str,
-    ) -> Result<OffloadResponse, String> {
+    ) -> Result<OffloadResponse, AskError> {
         if let Err(fault) = check_ask(&ask, from.session.as_str()) {
             self.report(from, None, "");
-            return Err(format!("the request is impossible: {fault}"));
+            return Err(AskError::Impossible(fault));
         }
         let span = self.span(if ask.review.is_some() { "review" } else { "ask" }, from, parent);
         span.record("fogline.fps", f64::from(ask.fps));
@@ -88,7 +97,7 @@ impl Gateway {
             Err(error) => {
                 request.fail(&error);
                 span.fail(&error);
-                Err(format!("the decision engine cannot be reached: {error}"))
+                Err(AskError::Unreachable(error))
             }
         }
     }

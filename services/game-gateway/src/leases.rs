@@ -21,6 +21,30 @@ const PEER_DEADLINE: Duration = Duration::from_millis(700);
 const WORKERS_TRIED: usize = 3;
 const MAX_PRESENTED: usize = 2_048;
 
+/// Why a lease was not opened. The game is sent its text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes")]
+    GroupName,
+    #[error("a lease needs a grant")]
+    NoGrant,
+    #[error("the grant {0}")]
+    BadGrant(#[from] TokenError),
+    #[error("the grant is for another {0}")]
+    GrantForAnother(&'static str),
+    #[error("a lease at a peer gives no right to a worker")]
+    ReplacesPeer,
+    #[error(transparent)]
+    NoWorker(capacity::NoWorker),
+    #[error("it has no other worker to move to: {0}")]
+    NoOtherWorker(capacity::NoWorker),
+    #[error("the worker cannot be reached: {0}")]
+    Unreachable(#[from] BusError),
+    /// The worker's own reason, which comes over the bus as text.
+    #[error("{0}")]
+    Refused(String),
+}
+
 impl Gateway {
     fn address(&self, session: &Name, ticket: &Ticket, action: Action) -> Option<(String, LeaseRequest)> {
         let request =
@@ -61,7 +85,7 @@ impl Gateway {
         }
     }
 
-    pub(crate) async fn open(&self, caller: &SessionClaims, open: Open) -> Result<Ticket, String> {
+    pub(crate) async fn open(&self, caller: &SessionClaims, open: Open) -> Result<Ticket, OpenError> {
         let grant = match &open.permission {
             Some(Permission::Grant(grant)) => Some(self.keys.get().verifier.grant(grant)),
             _ => None,
@@ -79,7 +103,7 @@ impl Gateway {
             Err(reason) => {
                 span.fail(reason);
                 if self.log_limiter.check().is_ok() {
-                    tracing::info!(trace_id, game, session, reason, "refused a lease");
+                    tracing::info!(trace_id, game, session, %reason, "refused a lease");
                 }
             }
         }
@@ -92,10 +116,9 @@ impl Gateway {
         open: Open,
         grant: Option<Result<Grant, TokenError>>,
         traceparent: &str,
-    ) -> Result<Ticket, String> {
+    ) -> Result<Ticket, OpenError> {
         let group = open.group.filter(|group| group.name.len() <= MAX_GROUP_NAME_BYTES);
-        let group =
-            group.ok_or_else(|| format!("a group needs a name of at most {MAX_GROUP_NAME_BYTES} bytes"))?;
+        let group = group.ok_or(OpenError::GroupName)?;
         let admit = Admit {
             epoch: open.epoch,
             group: Some(group.clone()),
@@ -110,18 +133,15 @@ impl Gateway {
         };
         match (grant, open.permission) {
             (Some(grant), _) => {
-                let grant = grant.map_err(|error| format!("the grant {error}"))?;
                 let Grant { session, site, group: name, peer, .. } =
-                    self.check_grant(&caller.session, &group, grant)?;
-                let opened = match &peer {
-                    Some(peer) => self.admit(&caller.session, open.lease, admit, vec![peer.clone()]).await,
-                    None => {
-                        async {
-                            self.admit(&caller.session, open.lease, admit, self.workers_for(&group, None)?)
-                                .await
-                        }
-                        .await
-                    }
+                    self.check_grant(&caller.session, &group, grant?)?;
+                let workers = match &peer {
+                    Some(peer) => Ok(vec![peer.clone()]),
+                    None => self.workers_for(&group, None),
+                };
+                let opened = match workers {
+                    Ok(workers) => self.admit(&caller.session, open.lease, admit, workers).await,
+                    Err(error) => Err(error),
                 };
                 let mut presented = self.presented.lock();
                 // A reservation that does not fit here is safe to omit: the decision engine soon expires it.
@@ -131,25 +151,23 @@ impl Gateway {
                 opened
             }
             (_, Some(Permission::Replaces(old))) if old.worker.starts_with(PEER_PREFIX) => {
-                Err("a lease at a peer gives no right to a worker".into())
+                Err(OpenError::ReplacesPeer)
             }
             (_, Some(Permission::Replaces(old))) => {
-                self.ask(&caller.session, &old, Action::Confirm(true))
-                    .await
-                    .map_err(|error| error.to_string())??;
+                self.ask(&caller.session, &old, Action::Confirm(true)).await?.map_err(OpenError::Refused)?;
                 self.admit(&caller.session, open.lease, admit, self.workers_for(&group, Some(&old.worker))?)
                     .await
             }
-            _ => Err("a lease needs a grant".into()),
+            _ => Err(OpenError::NoGrant),
         }
     }
 
-    fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, String> {
+    fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, OpenError> {
         let workers = self.workers.lock();
         let others = workers.fresh(Instant::now()).filter(|status| Some(&status.worker) != leaving);
         let able = capacity::workers_for(group, others).map_err(|reason| match leaving {
-            Some(_) => format!("it has no other worker to move to: {reason}"),
-            None => reason,
+            Some(_) => OpenError::NoOtherWorker(reason),
+            None => OpenError::NoWorker(reason),
         })?;
         Ok(able.iter().take(WORKERS_TRIED).map(|status| status.worker.clone()).collect())
     }
@@ -161,8 +179,8 @@ impl Gateway {
         lease: u32,
         admit: Admit,
         workers: Vec<String>,
-    ) -> Result<Ticket, String> {
-        let mut refusal = String::new();
+    ) -> Result<Ticket, OpenError> {
+        let mut refusal = OpenError::Refused(String::new());
         for worker in workers {
             let ticket = Ticket { worker, lease, ..Ticket::default() };
             let subject = ticket
@@ -174,10 +192,10 @@ impl Gateway {
             let admit = Admit { traceparent: request.traceparent(), ..admit.clone() };
             refusal = match self.ask(session, &ticket, Action::Admit(admit)).await {
                 Ok(Ok(key)) => return Ok(Ticket { key, ..ticket }),
-                Ok(Err(refusal)) => refusal,
+                Ok(Err(refusal)) => OpenError::Refused(refusal),
                 Err(error) => {
                     self.release(session, &ticket);
-                    format!("the worker cannot be reached: {error}")
+                    OpenError::Unreachable(error)
                 }
             };
             request.fail(&refusal);
@@ -185,7 +203,7 @@ impl Gateway {
         Err(refusal)
     }
 
-    fn check_grant(&self, session: &Name, group: &Group, grant: Grant) -> Result<Grant, String> {
+    fn check_grant(&self, session: &Name, group: &Group, grant: Grant) -> Result<Grant, OpenError> {
         let claims = [
             ("session", &*grant.session, session.as_str()),
             ("site", &grant.site, self.site.as_str()),
@@ -193,8 +211,9 @@ impl Gateway {
             ("kind of group", &grant.kind, &group.kind),
         ];
         let wrong = claims.into_iter().find(|(_, granted, asked)| granted != asked);
-        wrong
-            .map_or(Ok(()), |(what, ..)| Err(format!("the grant is for another {what}")))
-            .map(|()| grant.clone())
+        match wrong {
+            Some((what, ..)) => Err(OpenError::GrantForAnother(what)),
+            None => Ok(grant),
+        }
     }
 }

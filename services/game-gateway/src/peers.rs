@@ -6,7 +6,7 @@
 use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use fogline_platform::{BusError, ReplyTo, SessionClaims, Subscription};
-use fogline_policy::report::{check_device, within};
+use fogline_policy::report::{OutOfRange, check_device, within};
 use fogline_protocol::{
     GroupKind, LeaseId, Name,
     bus::{
@@ -74,8 +74,13 @@ pub(crate) struct PeerBridge {
     loss: PacketLoss,
 }
 
-fn check(offer: &Offer) -> Result<(), String> {
-    within("the number of rooms", offer.capacities.len() as f32, 0.0, GroupKind::HOSTED.len() as f32 + 8.0)?;
+fn check(offer: &Offer) -> Result<(), OutOfRange> {
+    within(
+        "the number of capacities",
+        offer.capacities.len() as f32,
+        0.0,
+        GroupKind::HOSTED.len() as f32 + 8.0,
+    )?;
     within("the length of the pass", offer.pass.len() as f32, 0.0, 64.0)?;
     within(
         "the length of the hash",
@@ -139,7 +144,7 @@ impl PeerBridge {
         }
     }
 
-    pub(crate) fn on_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), String> {
+    pub(crate) fn on_offer(&mut self, connection: &Connection, offer: Offer) -> Result<(), OutOfRange> {
         check(&offer)?;
         self.guests.retain(|id, guest| guest.reply_to.is_some() || offer.guests.contains(id));
         let now = Instant::now();

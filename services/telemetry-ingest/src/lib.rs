@@ -67,7 +67,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                             directory.record(caller, telemetry.unix_ms, report);
                             moments.extend(moment::of(&caller.session, telemetry.unix_ms, report).map(|moment| (caller, moment)));
                         }
-                        Err(reason) => tracing::debug!(session = caller.session, reason, "dropped a report"),
+                        Err(reason) => tracing::debug!(session = caller.session, %reason, "dropped a report"),
                     }
                 }
                 records.keep(accepted);

@@ -2,6 +2,7 @@
 
 use fogline_platform::Metrics;
 use fogline_policy::qoe_score;
+use fogline_policy::report::InvalidReport;
 use fogline_protocol::control::Report;
 use prometheus::{Histogram, IntCounter};
 
@@ -42,6 +43,22 @@ pub(crate) struct ReportMetrics {
     moves: MoveMetrics,
 }
 
+/// Why a report is not counted.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Rejection {
+    #[error("its gateway refused it")]
+    ByGateway,
+    #[error(transparent)]
+    Invalid(#[from] InvalidReport),
+}
+
+/// A gateway that refuses a report passes on none.
+fn check<'a>(session: &str, report: Option<&'a Report>) -> Result<&'a Report, Rejection> {
+    let report = report.ok_or(Rejection::ByGateway)?;
+    fogline_policy::report::check(report, session)?;
+    Ok(report)
+}
+
 impl ReportMetrics {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let [accepted, rejected] =
@@ -59,11 +76,12 @@ impl ReportMetrics {
     }
 
     /// Counts a report from `session`, or says why it is rejected.
-    pub(crate) fn count<'a>(&self, session: &str, report: Option<&'a Report>) -> Result<&'a Report, String> {
-        let report = report.ok_or_else(|| "its gateway refused it".to_owned());
-        let report =
-            report.and_then(|report| fogline_policy::report::check(report, session).map(|()| report));
-        let report = report.inspect_err(|_| self.rejected.inc())?;
+    pub(crate) fn count<'a>(
+        &self,
+        session: &str,
+        report: Option<&'a Report>,
+    ) -> Result<&'a Report, Rejection> {
+        let report = check(session, report).inspect_err(|_| self.rejected.inc())?;
         self.accepted.inc();
         let is_offloaded = report.groups.iter().any(|group| !group.site.is_empty());
         self.moves.count(report);
@@ -95,7 +113,7 @@ mod tests {
             (Some(Report { session: "theirs".into(), ..good.clone() }), "for another session"),
             (None, "refused"),
         ] {
-            assert!(report_metrics.count("ours", report.as_ref()).unwrap_err().contains(cause));
+            assert!(report_metrics.count("ours", report.as_ref()).unwrap_err().to_string().contains(cause));
         }
         report_metrics.count("ours", Some(&Report { is_suspended: true, ..good.clone() })).unwrap();
         report_metrics.count("ours", Some(&good)).unwrap();

@@ -50,6 +50,7 @@ impl<S: Simulation> Authority<S> {
         assets: &Assets<AssetOf<S>>,
         tick_hz: u32,
     ) -> Result<Self, Malformed> {
+        // Ticks are also held as `f64`, which counts exactly only so far.
         if from.tick.max(from.applied) > 1 << 52 {
             return Err(Malformed::new("a checkpoint's tick or command number is absurd"));
         }
@@ -118,15 +119,20 @@ impl<S: Simulation> Authority<S> {
 
     pub(crate) fn record(&mut self, effect: Effect) {
         let (Effect::Touched(id) | Effect::Jumped(id) | Effect::Removed(id)) = effect;
-        let known = self.table.get_mut(id).map(|object| object.jumped);
+        let last_jump = self.table.get_mut(id).map(|object| object.jumped);
         let Some(motion) = self.simulation.motion(id) else {
             self.table.remove(id);
-            return self.delta.changes.extend(known.map(|_| Change::Removed(id)));
+            if last_jump.is_some() {
+                self.delta.changes.push(Change::Removed(id));
+            }
+            return;
         };
-        let jumped = known.filter(|_| matches!(effect, Effect::Touched(_))).unwrap_or(self.applied);
+        let jumped = last_jump.filter(|_| matches!(effect, Effect::Touched(_))).unwrap_or(self.applied);
         let reach = self.simulation.description().reach_of(id);
         self.table.insert(Object { id, motion, reach, touched: self.applied, jumped });
-        self.delta.changes.extend(known.is_none().then_some(Change::Added(id)));
+        if last_jump.is_none() {
+            self.delta.changes.push(Change::Added(id));
+        }
         self.delta.changes.push(Change::Touched(id.index(), self.applied));
     }
 
@@ -158,7 +164,7 @@ impl<S: Simulation> Authority<S> {
         self.step_cost = Some(self.step_cost.map_or(cost / 3, |mean| (mean * 15 + cost) / 16));
     }
 
-    /// Drops time: the state stays as it is, and is now that of `tick`.
+    /// Advances to `tick` without stepping. It never goes back.
     pub(crate) fn skip_to(&mut self, tick: Tick) {
         self.tick = self.tick.max(tick);
     }

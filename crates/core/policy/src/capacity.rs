@@ -45,19 +45,28 @@ pub(crate) fn free(worker: &WorkerStatus) -> f32 {
     worker.capacity_cores - worker.used_cores
 }
 
+/// Why no worker can take a group.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum NoWorker {
+    #[error("no {0} worker is taking groups")]
+    OfKind(String),
+    #[error("the group needs {needed:.3} cores, and no worker has more than {free:.3} free")]
+    WithRoom { needed: f32, free: f32 },
+}
+
 /// The workers that could take `group`, with the most free cores first, or why there are none.
 pub fn workers_for<'a>(
     group: &Group,
     workers: impl IntoIterator<Item = &'a WorkerStatus>,
-) -> Result<Vec<&'a WorkerStatus>, String> {
+) -> Result<Vec<&'a WorkerStatus>, NoWorker> {
     let mut able: Vec<_> = workers.into_iter().filter(|w| w.kind == group.kind && !w.draining).collect();
     able.sort_by(|a, b| free(b).total_cmp(&free(a)));
-    let emptiest = *able.first().ok_or_else(|| format!("no {} worker is taking groups", group.kind))?;
+    let emptiest = *able.first().ok_or_else(|| NoWorker::OfKind(group.kind.clone()))?;
     able.retain(|worker| demand(group, worker) <= free(worker));
     if able.is_empty() {
         let needed = demand(group, emptiest);
         let free = free(emptiest).max(0.0);
-        return Err(format!("the group needs {needed:.3} cores, and no worker has more than {free:.3} free"));
+        return Err(NoWorker::WithRoom { needed, free });
     }
     Ok(able)
 }

@@ -72,7 +72,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_site_is_shunned_ever_longer_and_a_liar_for_good() {
+    fn a_site_is_ejected_ever_longer_and_a_liar_for_good() {
         let mut ejections = OutlierEjection::default();
         ejections.add(Duration::ZERO, "liar", SiteFault::Nonsense, String::new());
         let tries = (0..1_000).map(Duration::from_secs).filter(|now| {

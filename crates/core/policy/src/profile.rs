@@ -11,6 +11,8 @@ use fogline_protocol::{
 };
 use serde::Deserialize;
 
+use crate::report::{OutOfRange, within};
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Genre {
@@ -112,7 +114,7 @@ impl Profile {
         self.site_deadline_ms.unwrap_or(2_000) + (5.0 * rtt_ms) as u32
     }
 
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), OutOfRange> {
         let Weights { rtt, jitter, loss, fullness_ms, peer_ms } = self.weights;
         let figures = [
             ("max_rtt_ms", self.max_rtt_ms, 0.001, 6e4),
@@ -126,9 +128,7 @@ impl Profile {
             ("quota.cores", self.quota.cores, 0.0, 1e9),
             ("site_deadline_ms", self.site_deadline_ms.map(|ms| ms as f32), 100.0, 6e4),
         ];
-        figures
-            .into_iter()
-            .try_for_each(|(name, value, least, most)| crate::report::within(name, value, least, most))
+        figures.into_iter().try_for_each(|(name, value, least, most)| within(name, value, least, most))
     }
 }
 

@@ -8,35 +8,59 @@ use fogline_protocol::{
 /// A graphics group may hold far more than a simulated one.
 const MAX_OBJECTS: f32 = 1e9;
 
+/// A figure that is not in its range.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{name} is {}, outside {least} to {most}", shortened(*.value))]
+pub struct OutOfRange {
+    name: String,
+    value: f32,
+    least: f32,
+    most: f32,
+}
+
+/// Writes a huge number with an exponent.
+fn shortened(value: f32) -> String {
+    if value.abs() < 1e12 { value.to_string() } else { format!("{value:e}") }
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum InvalidReport {
+    #[error(transparent)]
+    OutOfRange(#[from] OutOfRange),
+    #[error("the report is for another session")]
+    OtherSession,
+    #[error("two groups have one name")]
+    DuplicateName,
+}
+
 /// Checks that a figure is in range. An absent figure passes, and NaN does not.
-pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) -> Result<(), String> {
+pub fn within(name: &str, value: impl Into<Option<f32>>, least: f32, most: f32) -> Result<(), OutOfRange> {
     match value.into() {
-        Some(value) if !(least..=most).contains(&value) => Err(format!(
-            "{name} is {}, outside {least} to {most}",
-            if value.abs() < 1e12 { value.to_string() } else { format!("{value:e}") }
-        )),
+        Some(value) if !(least..=most).contains(&value) => {
+            Err(OutOfRange { name: name.into(), value, least, most })
+        }
         _ => Ok(()),
     }
 }
 
-fn check_name(what: &str, name: &str, least: usize) -> Result<(), String> {
+fn check_name(what: &str, name: &str, least: usize) -> Result<(), OutOfRange> {
     within(&format!("the length of {what}"), name.len() as f32, least as f32, MAX_GROUP_NAME_BYTES as f32)
 }
 
-pub fn check_device(device: &Device) -> Result<(), String> {
+pub fn check_device(device: &Device) -> Result<(), OutOfRange> {
     within("cpu_percent", device.cpu_percent, 0.0, 100.0)?;
     within("gpu_percent", device.gpu_percent, 0.0, 100.0)?;
     within("memory_percent", device.memory_percent, 0.0, 100.0)
 }
 
-pub fn check_link(link: &Link) -> Result<(), String> {
+pub fn check_link(link: &Link) -> Result<(), OutOfRange> {
     check_name("a link's site", &link.site, 1)?;
     within("rtt_ms", link.rtt_ms, 0.0, 6e4)?;
     within("jitter_ms", link.jitter_ms, 0.0, 6e4)?;
     within("loss_percent", link.loss_percent, 0.0, 100.0)
 }
 
-pub fn check_group(group: &Group) -> Result<(), String> {
+pub fn check_group(group: &Group) -> Result<(), OutOfRange> {
     check_name("a group's name", &group.name, 1)?;
     check_name("a group's kind", &group.kind, 1)?;
     check_name("a group's site", &group.site, 0)?;
@@ -49,17 +73,17 @@ pub fn check_group(group: &Group) -> Result<(), String> {
     within("a group's gpu_percent", group.gpu_percent, 0.0, 100.0)
 }
 
-fn check_move(moved: &Move) -> Result<(), String> {
+fn check_move(moved: &Move) -> Result<(), OutOfRange> {
     check_name("a moved group's name", &moved.group, 1)?;
     check_name("a move's site", &moved.site, 0)?;
     within("the length of a move's reason", moved.reason.len() as f32, 0.0, MAX_REASON_BYTES as f32)?;
     within("took_ms", moved.took_ms, 0.0, 3.6e6)
 }
 
-/// Checks a report that came from `session`. The error says what is wrong with it.
-pub fn check(report: &Report, session: &str) -> Result<(), String> {
+/// Checks a report that came from `session`.
+pub fn check(report: &Report, session: &str) -> Result<(), InvalidReport> {
     if !report.session.is_empty() && report.session != session {
-        return Err("the report is for another session".into());
+        return Err(InvalidReport::OtherSession);
     }
     within("fps", report.fps, 0.0, 1e5)?;
     within("target_fps", report.target_fps, 1.0, 1e3)?;
@@ -77,7 +101,7 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
         .enumerate()
         .any(|(at, group)| report.groups[..at].iter().any(|other| other.name == group.name))
     {
-        return Err("two groups have one name".into());
+        return Err(InvalidReport::DuplicateName);
     }
     within("the number of moves", report.moves.len() as f32, 0.0, MAX_MOVES as f32)?;
     within("fps_before", report.fps_gain.map(|fps_gain| fps_gain.fps_before), 0.0, 1e5)?;
@@ -85,16 +109,16 @@ pub fn check(report: &Report, session: &str) -> Result<(), String> {
     report.moves.iter().try_for_each(check_move)?;
     report.device.iter().try_for_each(check_device)?;
     report.links.iter().try_for_each(check_link)?;
-    report.groups.iter().try_for_each(check_group)
+    Ok(report.groups.iter().try_for_each(check_group)?)
 }
 
 /// Checks a request for help that came from `session`.
-pub fn check_ask(ask: &Ask, session: &str) -> Result<(), String> {
+pub fn check_ask(ask: &Ask, session: &str) -> Result<(), InvalidReport> {
     within("fps", ask.fps, 0.0, 1e5)?;
-    within("the number of shunned sites", ask.ejected.len() as f32, 0.0, MAX_LINKS as f32)?;
+    within("the number of ejected sites", ask.ejected.len() as f32, 0.0, MAX_LINKS as f32)?;
     check_name("the only site that will do", &ask.only_at, 0)?;
     for ejection in &ask.ejected {
-        check_name("a shunned site", &ejection.site, 0)?;
+        check_name("an ejected site", &ejection.site, 0)?;
         within("the length of a reason", ejection.reason.len() as f32, 0.0, 800.0)?;
     }
     ask.group.iter().try_for_each(check_group)?;
@@ -149,6 +173,6 @@ mod tests {
             }
         }
         let of = |session: &str| check(&Report { session: session.into(), ..good.clone() }, "ours");
-        assert_eq!((of("ours"), of("theirs")), (Ok(()), Err("the report is for another session".into())));
+        assert_eq!((of("ours"), of("theirs")), (Ok(()), Err(InvalidReport::OtherSession)));
     }
 }

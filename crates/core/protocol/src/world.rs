@@ -6,7 +6,7 @@ include!("../generated/fogline.world.rs");
 
 impl Rules {
     /// The default for each rule that a backend leaves out.
-    pub fn usual() -> Self {
+    pub fn defaults() -> Self {
         Self {
             tick_hz: 30,
             gravity: 9.81,
@@ -33,7 +33,7 @@ impl Rules {
 
 impl Growth {
     /// The default for each setting that a backend leaves out: one partition, and no growth.
-    pub fn usual() -> Self {
+    pub fn defaults() -> Self {
         Self {
             max_zones: 1,
             min_mirrors: 1,

@@ -24,7 +24,7 @@ fn compile(package: &Path, output: &Path) {
     config.field_attribute(".fogline.control.Tier.TIER_UNSPECIFIED", r#"#[serde(rename = "local")]"#);
     for name in ["Rules", "Growth"] {
         let json = format!(
-            r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(default = "{name}::usual", deny_unknown_fields)]
+            r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(default = "{name}::defaults", deny_unknown_fields)]
             #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]"#
         );
         config.type_attribute(format!(".fogline.world.{name}"), json);

@@ -1,10 +1,10 @@
 //! Whether a worker takes another group, by what an awake object has been costing it.
 
-use fogline_policy::capacity;
+use fogline_policy::capacity::{self, NoWorker};
 use fogline_protocol::{
     bus::WorkerStatus,
     control::Group,
-    limits::{MAX_OBJECTS, TICK_HZ},
+    limits::{MAX_OBJECTS, MAX_PEER_LEASES, TICK_HZ},
 };
 
 use crate::Usage;
@@ -14,13 +14,32 @@ const MIN_SAMPLE_OBJECTS: usize = 100;
 /// How far each refresh moves the cost of an object towards what is measured.
 const LEARNING_RATE: f32 = 0.05;
 
+/// Why a worker or a peer does not take a lease.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum AdmissionError {
+    #[error("{0} steps a second is outside {TICK_HZ:?}")]
+    TickRate(u32),
+    #[error("a group holds at most {MAX_OBJECTS} objects")]
+    TooManyObjects,
+    #[error(transparent)]
+    DoesNotFit(#[from] NoWorker),
+    #[error("the worker is full")]
+    Full,
+    #[error("the worker is draining")]
+    Draining,
+    #[error("a peer runs at most {MAX_PEER_LEASES} groups, each once")]
+    PeerLimit,
+    #[error("cannot start a thread: {0}")]
+    NoThread(std::io::ErrorKind),
+}
+
 /// Refuses a group that no worker could run.
-pub(crate) fn check_limits(group: &Group) -> Result<(), String> {
+pub(crate) fn check_limits(group: &Group) -> Result<(), AdmissionError> {
     if !TICK_HZ.contains(&group.tick_hz) {
-        return Err(format!("{} steps a second is outside {TICK_HZ:?}", group.tick_hz));
+        return Err(AdmissionError::TickRate(group.tick_hz));
     }
     if group.objects as usize > MAX_OBJECTS {
-        return Err(format!("a group holds at most {MAX_OBJECTS} objects"));
+        return Err(AdmissionError::TooManyObjects);
     }
     Ok(())
 }
@@ -38,7 +57,7 @@ impl Admission {
     }
 
     /// The cores that `group` is expected to take, or why it does not fit a worker with this `status`.
-    pub(crate) fn reserve(&self, group: &Group, status: WorkerStatus) -> Result<f32, String> {
+    pub(crate) fn reserve(&self, group: &Group, status: WorkerStatus) -> Result<f32, AdmissionError> {
         let status = WorkerStatus { object_cost_us: self.object_cost_us, ..status };
         capacity::workers_for(group, [&status])?;
         Ok(capacity::demand(group, &status))
@@ -73,15 +92,26 @@ mod tests {
     fn a_group_is_reserved_what_its_awake_objects_cost_if_that_is_free() {
         let admission = Admission::new(5.0);
         assert_eq!(admission.reserve(&pile(1_000), worker(0.3)), Ok(0.3));
-        assert!(admission.reserve(&pile(1_000), worker(0.6)).unwrap_err().contains("0.150 free"));
+        assert!(admission.reserve(&pile(1_000), worker(0.6)).unwrap_err().to_string().contains("0.150 free"));
     }
 
     #[test]
     fn a_group_past_a_limit_or_of_another_kind_is_refused() {
-        assert!(check_limits(&Group { tick_hz: 0, ..pile(1) }).unwrap_err().contains("0 steps a second"));
-        assert!(check_limits(&pile(100_001)).unwrap_err().contains("at most 100000"));
+        assert!(
+            check_limits(&Group { tick_hz: 0, ..pile(1) })
+                .unwrap_err()
+                .to_string()
+                .contains("0 steps a second")
+        );
+        assert!(check_limits(&pile(100_001)).unwrap_err().to_string().contains("at most 100000"));
         let crowd = Group { kind: "ai".into(), ..pile(1) };
-        assert!(Admission::new(5.0).reserve(&crowd, worker(0.0)).unwrap_err().contains("no ai worker"));
+        assert!(
+            Admission::new(5.0)
+                .reserve(&crowd, worker(0.0))
+                .unwrap_err()
+                .to_string()
+                .contains("no ai worker")
+        );
     }
 
     #[test]

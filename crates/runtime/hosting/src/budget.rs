@@ -17,7 +17,7 @@ use fogline_protocol::{
 };
 use parking_lot::Mutex;
 
-use crate::{Job, LeaseHandle, Throttle};
+use crate::{AdmissionError, Job, LeaseHandle, Throttle};
 
 /// The load of one lease.
 #[derive(Debug, Clone, Copy, Default)]
@@ -105,17 +105,17 @@ impl Budget {
         kind: GroupKind,
         game: String,
         job: J,
-        reserve: impl FnOnce(WorkerStatus) -> Result<f32, String>,
-    ) -> Result<LeaseHandle<J::Input>, String> {
+        reserve: impl FnOnce(WorkerStatus) -> Result<f32, AdmissionError>,
+    ) -> Result<LeaseHandle<J::Input>, AdmissionError> {
         if self.is_draining.load(Relaxed) {
-            return Err("the worker is draining".into());
+            return Err(AdmissionError::Draining);
         }
         let mut accounts = self.open_accounts();
         let cores = reserve(self.status_of(kind, &accounts))?;
         let usage = Mutex::new(Usage { cores, ..Usage::default() });
         let account = Arc::new(Account { game, usage, threads: 1.into(), ..Account::default() });
         let lease = LeaseHandle::start(job, account.clone(), self.throttle.clone())
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
+            .map_err(|error| AdmissionError::NoThread(error.kind()))?;
         accounts.push((kind, account));
         Ok(lease)
     }
@@ -226,14 +226,14 @@ mod tests {
         budget: &Budget,
         kind: GroupKind,
         failures: &mpsc::Sender<String>,
-    ) -> Result<LeaseHandle<()>, String> {
+    ) -> Result<LeaseHandle<()>, AdmissionError> {
         let job = Fragile { failures: failures.clone(), has_failed: false };
         let fits = |status: WorkerStatus| status.used_cores + 0.3 <= status.capacity_cores;
         budget.admit(
             kind,
             "game".into(),
             job,
-            |status| if fits(status) { Ok(0.3) } else { Err("full".into()) },
+            |status| if fits(status) { Ok(0.3) } else { Err(AdmissionError::Full) },
         )
     }
 
@@ -245,7 +245,7 @@ mod tests {
         let _ai = admit(&budget, GroupKind::Ai, &failures).unwrap();
         let status = budget.status(GroupKind::Ai);
         assert_eq!((status.leases, status.used_cores), (1, 0.6));
-        assert_eq!(admit(&budget, GroupKind::Ai, &failures).unwrap_err(), "full");
+        assert_eq!(admit(&budget, GroupKind::Ai, &failures).unwrap_err(), AdmissionError::Full);
         drop(physics);
         assert!(admit(&budget, GroupKind::Ai, &failures).is_ok());
     }

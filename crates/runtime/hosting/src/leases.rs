@@ -15,7 +15,7 @@ use fogline_protocol::{Epoch, bus::WorkerStatus, control::Group};
 use parking_lot::Mutex;
 
 use crate::{
-    Budget, LeaseHandle, LeaseTransport,
+    AdmissionError, Budget, LeaseHandle, LeaseTransport,
     admission::{Admission, check_limits},
     assets::AssetCacheHandle,
     group::GroupJob,
@@ -57,7 +57,7 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         epoch: Epoch,
         group: &Group,
         transport: T,
-    ) -> Result<(), String> {
+    ) -> Result<(), AdmissionError> {
         check_limits(group)?;
         let job = GroupJob {
             workload: W::new(epoch, group.tick_hz, Instant::now()),

@@ -16,6 +16,7 @@ pub mod peer;
 mod system_monitor;
 mod throttle;
 
+pub use admission::AdmissionError;
 pub use budget::{Budget, Usage};
 pub use cpu_meter::CpuMeter;
 pub use group::{LeaseOutcome, LeaseTransport};

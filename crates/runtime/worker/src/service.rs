@@ -175,7 +175,7 @@ impl<H: Workload> Service<H> {
                 });
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, transport);
                 if admitted.is_ok() { &self.metrics.admitted } else { &self.metrics.refused }.inc();
-                return admitted.inspect_err(|reason| span.fail(reason));
+                return admitted.inspect_err(|error| span.fail(error)).map_err(|error| error.to_string());
             }
             Some(Action::Confirm(_)) => return Err("the worker has no such lease for this session".into()),
             Some(Action::Release(_)) => self.leases.release(&key),

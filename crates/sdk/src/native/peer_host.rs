@@ -81,7 +81,7 @@ impl PeerHost {
         let is_willing = self.state.lock().willing.is_some();
         let peer = self.peer().filter(|_| is_willing).ok_or_else(|| "it has stopped helping".to_owned());
         // The lease is counted at once, since it may be dismissed before the next offer lists it.
-        let outcome = peer.and_then(|peer| peer.host(host));
+        let outcome = peer.and_then(|peer| peer.host(host).map_err(|error| error.to_string()));
         if outcome.is_ok() {
             self.state.lock().guests += 1;
         }

@@ -233,7 +233,7 @@ impl SiteLink {
                 self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), one_line(&refusal.reason)));
             }
             _ if is_direct => {}
-            to_game::Body::Outlook(site_list) => self.shared.post(NetEvent::Outlook(site_list)),
+            to_game::Body::Outlook(site_list) => self.shared.post(NetEvent::SiteList(site_list)),
             to_game::Body::Glance(inspect_request) if is_home => {
                 self.shared.post_inspect_request(inspect_request)
             }

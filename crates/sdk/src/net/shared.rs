@@ -26,7 +26,7 @@ pub(crate) enum NetEvent {
     Event(Event),
     Log(LogLevel, String),
     Decision(Decision),
-    Outlook(Outlook),
+    SiteList(Outlook),
     /// A site other than the session's own could not be dialled, for this reason.
     Unreachable(String, String),
     Opened(Ticket),

@@ -99,7 +99,8 @@ fn a_group_outlives_its_worker_and_finds_another() {
     let mut game = Game::offloaded();
     game.platform.lock().leases.clear();
     game.play(0.6);
-    assert!(!game.is_remote());
+    let fail_overs = game.count(|event| matches!(event, Event::Moved { to: Placement::Local, .. }));
+    assert_eq!(fail_overs, 1, "{:?}", game.events);
     game.play(10.0);
     assert!(game.is_remote(), "{:?}", game.events);
     assert!((game.x() - 12.6).abs() < 0.5, "{}", game.x());

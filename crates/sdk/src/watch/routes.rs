@@ -1,7 +1,7 @@
-//! A watcher's ways to a group's owner and to its workers.
+//! A watcher's routes to a group's owner and to its workers.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
@@ -17,40 +17,60 @@ use crate::net::{LinkName, Net, NetCommand};
 
 /// An authority that the owner has not named for this long is forgotten, unless it is on screen.
 const AUTHORITY_TTL: Duration = Duration::from_secs(2);
+/// Stands for the owner where a site's name is expected.
+const OWNER: &str = "";
+
+/// The link and lease over which a watcher reaches the owner, or the workers of one site.
+#[derive(Debug)]
+struct Route {
+    link: LinkName,
+    lease: LeaseId,
+}
+
+impl Route {
+    fn send(&self, net: &Net, packet: &[u8]) {
+        net.send(&self.link, route(self.lease, packet));
+    }
+
+    fn release(self, net: &Net) {
+        net.command(&self.link, NetCommand::Release(self.lease));
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct WatchRoutes {
     token: WatchToken,
-    /// By site. That of no site is to the owner.
-    leases: HashMap<String, (LinkName, LeaseId)>,
-    /// The site of each, and when it was last named.
+    /// By the site's name, or [`OWNER`].
+    routes: HashMap<String, Route>,
+    /// For each epoch, its authority's site and when the owner last reported it.
     authorities: BTreeMap<Epoch, (String, Instant)>,
-    /// Those that the platform has told of, among the ones that are needed.
+    /// The addresses of needed sites, kept until a route to them is made.
     sites: HashMap<String, Site>,
-    enquired: Option<Instant>,
+    /// When the owner was last asked where its group is.
+    last_located_at: Option<Instant>,
 }
 
 impl WatchRoutes {
     pub(super) fn new(token: WatchToken) -> Self {
         Self {
             token,
-            leases: HashMap::new(),
+            routes: HashMap::new(),
             authorities: BTreeMap::new(),
             sites: HashMap::new(),
-            enquired: None,
+            last_located_at: None,
         }
     }
 
     pub(super) fn holds(&self, lease: LeaseId) -> bool {
-        self.leases.values().any(|(_, own)| *own == lease)
+        self.routes.values().any(|route| route.lease == lease)
     }
 
     pub(super) fn uses(&self, link: &LinkName) -> bool {
-        self.leases.values().any(|(own, _)| own == link)
+        self.routes.values().any(|route| route.link == *link)
     }
 
     fn needs(&self, site: &str) -> bool {
-        site.is_empty() || self.authorities.values().any(|(own, _)| own == site)
+        site == OWNER || self.authorities.values().any(|(own, _)| own == site)
     }
 
     pub(super) fn on_site_list(&mut self, site_list: &Outlook) {
@@ -61,47 +81,51 @@ impl WatchRoutes {
 
     /// Only the owner says where its group is.
     pub(super) fn update_authorities(&mut self, at: Instant, from: LeaseId, authorities: Vec<Authority>) {
-        for Authority { epoch, site } in
-            authorities.into_iter().filter(|_| self.leases.get("").is_some_and(|(_, own)| *own == from))
-        {
+        if self.routes.get(OWNER).is_none_or(|route| route.lease != from) {
+            return;
+        }
+        for Authority { epoch, site } in authorities {
             if self.authorities.insert(Epoch(epoch), (site, at)).is_none() {
-                self.enquired = None;
+                self.last_located_at = None;
             }
         }
     }
 
-    /// Those that there is a way to.
+    /// The epochs whose authority this watcher has a route to.
     pub(super) fn epochs(&self) -> impl Iterator<Item = Epoch> {
         self.authorities
             .iter()
-            .filter(|(_, (site, _))| self.leases.contains_key(site))
+            .filter(|(_, (site, _))| self.routes.contains_key(site))
             .map(|(epoch, _)| *epoch)
     }
 
     pub(super) fn send(&self, net: &Net, epoch: Epoch, packet: &[u8]) {
-        let lease_route = self.authorities.get(&epoch).and_then(|(site, _)| self.leases.get(site));
-        lease_route.into_iter().for_each(|(link, lease)| net.send(link, route(*lease, packet)));
+        if let Some(route) = self.authorities.get(&epoch).and_then(|(site, _)| self.routes.get(site)) {
+            route.send(net, packet);
+        }
     }
 
-    /// It then starts again as a new watcher.
+    /// Releases every lease. The next frame attaches again, as a new watcher.
     pub(super) fn release(&mut self, net: &Net) {
-        self.leases.drain().for_each(|(_, (link, lease))| net.command(&link, NetCommand::Release(lease)));
+        for (_, route) in self.routes.drain() {
+            route.release(net);
+        }
     }
 
     pub(super) fn frame(&mut self, net: &mut Net, now: Instant, following: Option<Epoch>) {
         self.authorities.retain(|epoch, (_, named)| {
             Some(*epoch) == following || Some(*epoch) > following && now < *named + AUTHORITY_TTL
         });
-        for site in self.leases.keys().filter(|site| !self.needs(site)).cloned().collect::<Vec<_>>() {
-            self.leases.remove(&site).inspect(|(link, lease)| net.command(link, NetCommand::Release(*lease)));
+        for site in self.routes.keys().filter(|site| !self.needs(site)).cloned().collect::<Vec<_>>() {
+            if let Some(route) = self.routes.remove(&site) {
+                route.release(net);
+            }
         }
-        let wanted = self.authorities.values().map(|(site, _)| site.clone()).chain([String::new()]);
+        let wanted = self.authorities.values().map(|(site, _)| site.clone()).chain([OWNER.to_owned()]);
         let mut unknown = Vec::new();
-        for site in
-            wanted.filter(|site| !self.leases.contains_key(site)).collect::<std::collections::BTreeSet<_>>()
-        {
+        for site in wanted.filter(|site| !self.routes.contains_key(site)).collect::<BTreeSet<_>>() {
             let link = match self.sites.remove(&site) {
-                _ if site.is_empty() || net.connection().is_some_and(|home| home.site == site) => None,
+                _ if site == OWNER || net.connection().is_some_and(|home| home.site == site) => None,
                 Some(known) => net.link_to(&known),
                 None => {
                     unknown.push(site);
@@ -109,13 +133,16 @@ impl WatchRoutes {
                 }
             };
             let lease = fastrand::u32(1..);
-            let end = if site.is_empty() { End::ToOwner } else { End::ToWorker };
+            let end = if site == OWNER { End::ToOwner } else { End::ToWorker };
             net.command(&link, NetCommand::Attach(self.token.ticket(lease, end)));
-            self.leases.insert(site, (link, LeaseId(lease)));
+            self.routes.insert(site, Route { link, lease: LeaseId(lease) });
         }
-        if self.enquired.is_none_or(|then| now >= then + LOCATE_PERIOD) {
-            self.enquired = Some(now);
-            self.leases.get("").into_iter().for_each(|(link, lease)| net.send(link, route(*lease, &[])));
+        if self.last_located_at.is_none_or(|then| now >= then + LOCATE_PERIOD) {
+            self.last_located_at = Some(now);
+            if let Some(route) = self.routes.get(OWNER) {
+                // An empty packet asks the owner where its group is.
+                route.send(net, &[]);
+            }
             if !unknown.is_empty() {
                 net.command(&None, NetCommand::Survey(Survey { favourites: unknown, allows_peers: false }));
             }

@@ -125,7 +125,7 @@ fn rows<T: serde::de::DeserializeOwned>(file: &mut Value, name: &str) -> Result<
 }
 
 impl Site {
-    fn candidate(self) -> Result<CandidateSite, String> {
+    fn candidate(self) -> Result<CandidateSite> {
         let Self { cpu_percent, gpu_percent, memory_percent, .. } = self;
         let device = Device {
             kind: self.device.into(),
@@ -137,9 +137,7 @@ impl Site {
         check_device(&device)?;
         within("fps", self.fps, 0.0, 1e5)?;
         within("used_slots", self.used_slots as f32, 0.0, self.slots as f32)?;
-        if self.tier == Tier::Unspecified {
-            return Err("its tier must be cloud, edge or peer".into());
-        }
+        ensure!(self.tier != Tier::Unspecified, "its tier must be cloud, edge or peer");
         Ok(CandidateSite {
             is_cordoned: false,
             site: control::Site { name: self.id, tier: self.tier.into(), ..Default::default() },
@@ -210,7 +208,8 @@ impl Client {
             groups,
             ..Report::default()
         };
-        check(&report, "").map_err(anyhow::Error::msg).map(|()| report)
+        check(&report, "")?;
+        Ok(report)
     }
 }
 
@@ -224,7 +223,7 @@ pub(super) fn parse(text: &str) -> Result<Situation> {
         rest.entry("peers").or_insert(true.into());
     }
     let profile: Profile = serde_path_to_error::deserialize(file)?;
-    profile.check().map_err(anyhow::Error::msg)?;
+    profile.check()?;
 
     let mut sites = Vec::<CandidateSite>::new();
     let mut tiers = BTreeMap::new();

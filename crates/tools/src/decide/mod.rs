@@ -34,8 +34,9 @@ struct ClientOutcome {
 
 /// Serves the client with the lowest FPS first, and returns the outcomes in the order of the clients' ids.
 fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<ClientOutcome> {
-    let is_counted = |tier| matches!(tier, Tier::Cloud | Tier::Edge);
-    let helped = clients.values().flat_map(|report| &report.groups).filter(|group| is_counted(group.tier()));
+    let counts_towards_quota = |tier| matches!(tier, Tier::Cloud | Tier::Edge);
+    let helped =
+        clients.values().flat_map(|report| &report.groups).filter(|group| counts_towards_quota(group.tier()));
     let mut quota_usage = helped.fold(QuotaUsage::default(), |sum, group| QuotaUsage {
         groups: sum.groups + 1,
         cores: sum.cores + group.cores,
@@ -54,7 +55,7 @@ fn serve(Situation { profile, mut sites, clients }: Situation) -> Vec<ClientOutc
         );
         let site = decision.site.zip(decision.group.as_ref()).map(|((at, _), group)| {
             sites.update_capacity(at, SiteCapacity::take_slot);
-            if is_counted(sites[at].site.tier()) && !is_counted(group.tier()) {
+            if counts_towards_quota(sites[at].site.tier()) && !counts_towards_quota(group.tier()) {
                 quota_usage =
                     QuotaUsage { groups: quota_usage.groups + 1, cores: quota_usage.cores + group.cores };
             }
@@ -100,7 +101,7 @@ impl ClientOutcome {
     }
 }
 
-/// Does all that the command does with a file's text, and discards the output.
+/// Parses, decides and formats without printing, for the fuzzer.
 pub fn dry_run(text: &str) -> Result<()> {
     for outcome in serve(file::parse(text)?) {
         outcome.explain(&mut std::io::sink())?;

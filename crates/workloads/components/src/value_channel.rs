@@ -18,7 +18,7 @@ use crate::{
     wiring::Wires,
 };
 
-pub(crate) const MAX_PROBE_BYTES: u32 = 32 << 10;
+pub(crate) const MAX_PADDING_BYTES: u32 = 32 << 10;
 
 #[derive(Debug)]
 pub(crate) struct ValueChannel {
@@ -40,7 +40,7 @@ pub(crate) fn decode_message(bytes: Bytes) -> Result<Option<ComponentMessage>, M
 
 /// A message of padding, which the other end times to learn the link's bandwidth.
 pub(crate) fn padding(bytes: u32) -> Body {
-    encode_message(ComponentMessage::Padding(vec![0; bytes.min(MAX_PROBE_BYTES) as usize].into()))
+    encode_message(ComponentMessage::Padding(vec![0; bytes.min(MAX_PADDING_BYTES) as usize].into()))
 }
 
 impl ValueChannel {

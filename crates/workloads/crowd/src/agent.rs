@@ -136,7 +136,7 @@ impl Gait {
 /// An agent, a marker or a ghost.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Member {
-    /// Where it was added, or last sent.
+    /// Where it was added, or where the last `Teleport` or `Move` put it.
     pub position: Vec3,
     pub radius: f32,
     pub tag: u64,
@@ -161,7 +161,7 @@ impl Member {
     pub(crate) fn check(&self) -> Result<(), Refused> {
         vector("a position", self.position, MAX_METRES)?;
         number("a radius", self.radius, if self.gait.is_some() { 0.05 } else { 0.0 }..=MAX_RADIUS)?;
-        require(!(self.is_ghost && self.gait.is_some()), "a shadow cannot walk")?;
+        require(!(self.is_ghost && self.gait.is_some()), "a ghost cannot walk")?;
         self.gait.map_or(Ok(()), Gait::check)
     }
 }

@@ -81,8 +81,8 @@ fn link(rtt_ms: u64, loss: f64) -> Conditions {
 fn seam(link: Conditions, seed: u64) -> Result<Value> {
     let crate_at = |at: Vec3| Body::dynamic(Shape::cube(1.0)).at(at + Vec3::Y * 2.0).linear_damping(1.0);
     let crates: Vec<_> = scattered(100, 40.0, seed + 1).into_iter().map(crate_at).collect();
-    let rules = Rules { interest_radius_m: 200.0, ..Rules::usual() };
-    let mut test_world = TestWorld::open(rules, Growth::usual(), 20, 40.0, &crates, link, seed)?;
+    let rules = Rules { interest_radius_m: 200.0, ..Rules::defaults() };
+    let mut test_world = TestWorld::open(rules, Growth::defaults(), 20, 40.0, &crates, link, seed)?;
     let mut seam = Seam::default();
     let entities = |rig: &Rig| {
         BTreeSet::from_iter(
@@ -90,7 +90,7 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
         )
     };
     let first = entities(&test_world.rig);
-    let busy = Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() };
+    let busy = Growth { players_per_part: 2, settle_ms: 300, ..Growth::defaults() };
     for (growth, parts) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
@@ -119,8 +119,8 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
 
 /// Returns the kbit/s that a player receives, with the packets' overhead, and how many others it has in sight.
 fn traffic(players: usize, seed: u64) -> Result<[f64; 2]> {
-    let rules = Rules { max_players: players as u32, ..Rules::usual() };
-    let growth = Growth { max_zones: 16, settle_ms: 300, ..Growth::usual() };
+    let rules = Rules { max_players: players as u32, ..Rules::defaults() };
+    let growth = Growth { max_zones: 16, settle_ms: 300, ..Growth::defaults() };
     let side = (players as f32 * GROUND_EACH).sqrt();
     let mut test_world = TestWorld::open(rules, growth, players, side, &[], link(50, 0.0), seed)?;
     let bytes = |rig: &Rig| rig.clients.values().map(|client| client.bytes[0]).sum::<u64>();

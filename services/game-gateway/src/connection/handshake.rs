@@ -94,7 +94,7 @@ async fn accept_hello(
         return Err(CloseReason::Rejected(Cause::Protocol, "the first message must be a hello".into()));
     };
     let (version, capabilities) =
-        negotiate(&hello).map_err(|reason| CloseReason::Rejected(Cause::Version, reason))?;
+        negotiate(&hello).map_err(|error| CloseReason::Rejected(Cause::Version, error.to_string()))?;
     let (claims, ttl) = verify(gateway, &hello.token)?;
     if let Connection::QuicServer(quic) = &control_stream.connection
         && quic.max_datagram_size().is_none_or(|size| size < MAX_DATAGRAM_BYTES)

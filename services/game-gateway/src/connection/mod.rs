@@ -274,7 +274,7 @@ impl GameConnection {
                         .await
                         .map(|answer| answer.decision.unwrap_or_default());
                     let adapt = |reason| Decision { request, reason, ..Decision::default() };
-                    Some(to_game::Body::Decision(decision.unwrap_or_else(adapt)))
+                    Some(to_game::Body::Decision(decision.unwrap_or_else(|error| adapt(error.to_string()))))
                 });
             }
             Some(Body::Survey(_)) if gateway.rate_limits.request(&limiter).is_err() => {}
@@ -320,7 +320,7 @@ impl GameConnection {
                 self.answers.spawn(async move {
                     let lease = open.lease;
                     let opened = gateway.open(&claims, open).await;
-                    Some(opened.map_or_else(|reason| refusal(lease, reason), to_game::Body::Opened))
+                    Some(opened.map_or_else(|error| refusal(lease, error.to_string()), to_game::Body::Opened))
                 });
             }
             Some(Body::Attach(ticket)) => {

@@ -124,14 +124,16 @@ pub(super) async fn post_report(
                 ..Link::default()
             });
         }
-        fogline_policy::report::check(&report, claims.session.as_str()).map(|()| report).map_err(bad)
+        fogline_policy::report::check(&report, claims.session.as_str())
+            .map(|()| report)
+            .map_err(|error| bad(error.to_string()))
     });
     gateway.report(&claims, report.as_ref().ok().cloned(), "http");
     let ask = report.map(|report| Ask { fps: report.fps, report: Some(report), ..Ask::default() })?;
     let answer = gateway
         .decide(&claims, ask, &parent)
         .await
-        .map_err(|reason| Problem(StatusCode::SERVICE_UNAVAILABLE, reason))?;
+        .map_err(|error| Problem(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     let control::Decision { site, grant, deadline_ms, .. } = answer.decision.unwrap_or_default();
     let grant = site.map(|site| site.relay.clone().map_or(site, |relay| *relay)).map(|site| Grant {
         token: grant,

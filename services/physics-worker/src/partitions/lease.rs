@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_hosting::{CpuMeter, Job, LeaseHandle, LeaseWaker, Usage};
+use fogline_hosting::{AdmissionError, CpuMeter, Job, LeaseHandle, LeaseWaker, Usage};
 use fogline_platform::{Bus, LogError, Logs, unix_ms};
 use fogline_protocol::{
     GroupKind, Name, route, subjects,
@@ -65,7 +65,7 @@ impl PartitionLease {
         world: Name,
         id: PartitionId,
         open: partition_message::Open,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, AdmissionError> {
         let PartitionSupervisor { context, address, metrics, budget, .. } = supervisor;
         let now = Instant::now();
         let shared = Shared {
@@ -92,7 +92,7 @@ impl PartitionLease {
         };
         let handle = budget.admit(GroupKind::Physics, open.game, job, |status| {
             let fits = open.is_urgent || open.cores <= status.capacity_cores - status.used_cores;
-            if fits { Ok(open.cores) } else { Err("the worker is full".into()) }
+            if fits { Ok(open.cores) } else { Err(AdmissionError::Full) }
         })?;
         let logs = context.bus.logs(&address.site);
         let reading =

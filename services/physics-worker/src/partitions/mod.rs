@@ -113,7 +113,7 @@ impl PartitionSupervisor {
     ) -> Option<PartitionLease> {
         let _log = tracing::info_span!("part", game = open.game, world, part = partition).entered();
         let started = PartitionLease::start(self, world.parse().ok()?, *partition, open);
-        started.inspect_err(|reason| tracing::debug!(reason, "refused a partition")).ok()
+        started.inspect_err(|reason| tracing::debug!(%reason, "refused a partition")).ok()
     }
 
     fn heartbeat(&mut self) {

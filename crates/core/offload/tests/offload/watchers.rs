@@ -35,7 +35,8 @@ fn strides(game: &mut Game, frames: u32) -> Vec<f64> {
 fn a_watcher_moves_evenly_at_every_time_scale() {
     for is_offloaded in [false, true] {
         let mut game = watched(game(40), is_offloaded);
-        for rate in [1.0, 0.3, 8.0, 0.05, 0.5] {
+        // After a slowdown, a worker waits for its owner to use up its lead. From 8 to 0.05, that would take 16 s.
+        for rate in [1.0, 0.3, 0.05, 0.5, 8.0, 1.0] {
             game.owner.set_rate(rate);
             run(&mut game, 300);
             let due = f64::from(rate);

@@ -20,7 +20,7 @@ use fogline_protocol::{
 use parking_lot::Mutex;
 use transport::{PeerTransport, Route};
 
-use crate::{Budget, Leases};
+use crate::{AdmissionError, Budget, Leases};
 pub use transport::Uplink;
 
 /// The size of the asset cache of each kind of group. It is small, since the memory is a volunteer's.
@@ -94,12 +94,12 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     }
 
     /// Starts a lease, or says why not.
-    pub fn host(&self, Host { id, epoch, group, key }: Host) -> Result<(), String> {
+    pub fn host(&self, Host { id, epoch, group, key }: Host) -> Result<(), AdmissionError> {
         let mut peer_leases = self.peer_leases.lock();
         let group = group.unwrap_or_default();
         peer_leases.forget_ended();
         if peer_leases.keys.len() >= MAX_PEER_LEASES || peer_leases.keys.contains_key(&id) {
-            return Err(format!("a peer runs at most {MAX_PEER_LEASES} groups, each once"));
+            return Err(AdmissionError::PeerLimit);
         }
         let transport = PeerTransport::new(self.uplink.clone(), LeaseId(id));
         if group.kind == A::KIND {

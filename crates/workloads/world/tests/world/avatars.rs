@@ -65,7 +65,7 @@ fn a_blow_that_was_not_predicted_is_replayed_under_the_later_inputs_and_blended_
 #[test]
 fn on_a_lossy_link_the_prediction_ends_where_the_world_has_the_avatar() {
     let bad = Conditions { loss: 0.15, jitter: Duration::from_millis(20), duplication: 0.05, ..link(150) };
-    let mut site = Site::with(Rules::usual(), Growth::usual(), &[[0.0; 3]], &[], bad);
+    let mut site = Site::with(Rules::defaults(), Growth::defaults(), &[[0.0; 3]], &[], bad);
     let mut walker = RandomWalker::new(50.0, 1);
     site.run_with(Duration::from_secs(30), &mut |_, _| {}, &mut |_, player| _ = walker.steer(player, 0.016))
         .unwrap();
@@ -132,8 +132,8 @@ fn what_falls_below_the_floor_is_removed_but_an_avatar_starts_again() {
 
 #[test]
 fn under_local_lag_near_and_far_players_act_equally_late_and_in_the_order_of_their_stamps() {
-    let rules = Rules { local_lag_ms: 200, ..Rules::usual() };
-    let mut site = Site::empty(rules, Growth::usual(), &[Vec3::ZERO, Vec3::Z * 9.0], &[]);
+    let rules = Rules { local_lag_ms: 200, ..Rules::defaults() };
+    let mut site = Site::empty(rules, Growth::defaults(), &[Vec3::ZERO, Vec3::Z * 9.0], &[]);
     site.join("p0", link(20));
     site.join("p1", link(240));
     site.play(5.0);

@@ -15,7 +15,7 @@ fn counter(x: f32) -> Body {
 }
 
 fn weightless() -> Rules {
-    Rules { gravity: 0.0, max_objects_each: 1_000, ..Rules::usual() }
+    Rules { gravity: 0.0, max_objects_each: 1_000, ..Rules::defaults() }
 }
 
 fn set_running(site: &mut Site, worker: &str, is_running: bool) {
@@ -26,7 +26,7 @@ fn set_running(site: &mut Site, worker: &str, is_running: bool) {
 fn after_a_kill_play_resumes_within_two_seconds_with_every_acknowledged_command() {
     let mut site = Site::with(
         weightless(),
-        Growth::usual(),
+        Growth::defaults(),
         &[[0.0; 3]],
         &[counter(5.0), crate_at([9.0, 0.6, 0.0])],
         link(100),
@@ -63,7 +63,7 @@ fn after_a_kill_play_resumes_within_two_seconds_with_every_acknowledged_command(
 
 #[test]
 fn a_frozen_worker_that_wakes_up_changes_nothing() {
-    let mut site = Site::with(weightless(), Growth::usual(), &[[0.0; 3]], &[counter(5.0)], link(40));
+    let mut site = Site::with(weightless(), Growth::defaults(), &[[0.0; 3]], &[counter(5.0)], link(40));
     let (counted, avatar) = (site.loose()[0], site.avatar(0));
     let (worker, old) = (site.worker_of(avatar), site.world_state.entity(avatar).unwrap().partition);
     set_running(&mut site, &worker, false);
@@ -127,7 +127,7 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
         let starts: Vec<_> = scattered(4, 30.0, seed).into_iter().map(<[f32; 3]>::from).collect();
         let counters: Vec<_> = (0..6).map(|at| counter(at as f32 * 7.0 - 18.0)).collect();
         let bad = Conditions { loss: 0.05, duplication: 0.02, jitter: Duration::from_millis(10), ..link(80) };
-        let mut site = Site::with(weightless(), Growth::usual(), &starts, &counters, bad);
+        let mut site = Site::with(weightless(), Growth::defaults(), &starts, &counters, bad);
         (site.store, site.bus) = (
             (Duration::from_millis(random.u64(1..40)), 0.1),
             (Duration::from_millis(random.u64(1..20)), 0.1),
@@ -147,7 +147,7 @@ fn no_command_is_lost_or_doubled_whatever_fails() {
                         max_mirrors,
                         players_per_part: 1,
                         settle_ms: 200,
-                        ..Growth::usual()
+                        ..Growth::defaults()
                     }));
                 }
                 2..20 => {

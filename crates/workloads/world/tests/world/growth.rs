@@ -14,7 +14,7 @@ fn partitions(site: &Site) -> usize {
 
 /// The border is at X = 0.
 fn two_zones() -> Site {
-    let site = Site::with(Rules::usual(), eager(), &[[-10.0, 0.0, 9.0], [10.0, 0.0, 9.0]], &[], link(60));
+    let site = Site::with(Rules::defaults(), eager(), &[[-10.0, 0.0, 9.0], [10.0, 0.0, 9.0]], &[], link(60));
     assert_eq!((partitions(&site), site.world_state.layout().partitions[0].cuts[0].at), (2, 0.0));
     site
 }
@@ -81,12 +81,12 @@ fn a_crowd_and_its_crates_go_through_splits_mirrors_and_merges_with_no_seam() {
         .into_iter()
         .map(|at| crate_at((at + Vec3::Y * 2.0).into()).linear_damping(1.0))
         .collect();
-    let rules = Rules { interest_radius_m: 100.0, ..Rules::usual() };
+    let rules = Rules { interest_radius_m: 100.0, ..Rules::defaults() };
     let (mut site, mut seam) =
-        (Site::with(rules, Growth::usual(), &starts, &crates, link(80)), Seam::default());
+        (Site::with(rules, Growth::defaults(), &starts, &crates, link(80)), Seam::default());
     let mut walkers: HashMap<_, _> =
         (0..12).map(|at| (format!("p{at}"), RandomWalker::new(24.0, at))).collect();
-    let (loose, busy) = (site.loose(), Growth { players_per_part: 2, settle_ms: 300, ..Growth::usual() });
+    let (loose, busy) = (site.loose(), Growth { players_per_part: 2, settle_ms: 300, ..Growth::defaults() });
     for (growth, expected) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
@@ -106,10 +106,10 @@ fn a_crowd_and_its_crates_go_through_splits_mirrors_and_merges_with_no_seam() {
 #[test]
 fn a_spread_crowd_gets_zones_a_tight_one_gets_mirrors_and_both_shrink_when_it_goes() {
     let growth =
-        Growth { max_zones: 2, max_mirrors: 2, players_per_part: 4, settle_ms: 200, ..Growth::usual() };
+        Growth { max_zones: 2, max_mirrors: 2, players_per_part: 4, settle_ms: 200, ..Growth::defaults() };
     for (side, cuts) in [(400.0, 1), (10.0, 0)] {
         let starts: Vec<_> = scattered(6, side, 1).into_iter().map(<[f32; 3]>::from).collect();
-        let mut site = Site::with(Rules::usual(), growth, &starts, &[], link(20));
+        let mut site = Site::with(Rules::defaults(), growth, &starts, &[], link(20));
         assert_eq!(
             site.world_state
                 .layout()
@@ -134,8 +134,13 @@ fn a_spread_crowd_gets_zones_a_tight_one_gets_mirrors_and_both_shrink_when_it_go
 
 #[test]
 fn a_part_that_is_short_of_cpu_is_mirrored_however_few_its_players() {
-    let mut site =
-        Site::with(Rules::usual(), Growth { max_mirrors: 2, ..Growth::usual() }, &[[0.0; 3]], &[], link(20));
+    let mut site = Site::with(
+        Rules::defaults(),
+        Growth { max_mirrors: 2, ..Growth::defaults() },
+        &[[0.0; 3]],
+        &[],
+        link(20),
+    );
     site.partition_cores = 0.7;
     assert!(site.until("a mirror", |site| partitions(site) == 2) > 2.0);
 }
@@ -143,8 +148,8 @@ fn a_part_that_is_short_of_cpu_is_mirrored_however_few_its_players() {
 #[test]
 fn instances_are_made_as_they_fill_and_folded_as_they_empty() {
     let (rules, growth) = (
-        Rules { max_players: 4, ..Rules::usual() },
-        Growth { max_instances: 2, settle_ms: 100, ..Growth::usual() },
+        Rules { max_players: 4, ..Rules::defaults() },
+        Growth { max_instances: 2, settle_ms: 100, ..Growth::defaults() },
     );
     let starts: Vec<_> = (0..8).map(|at| [at as f32 * 2.0, 0.0, 0.0]).collect();
     let mut site = Site::with(rules, growth, &starts, &[crate_at([0.0, 0.5, 9.0])], link(20));

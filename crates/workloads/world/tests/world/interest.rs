@@ -33,8 +33,13 @@ fn objects_enter_at_the_radius_and_leave_a_little_beyond_it_with_their_shapes_an
 #[test]
 fn a_player_in_a_throng_is_sent_only_the_nearest() {
     let row: Vec<_> = (1..30).map(|at| crate_at([at as f32 * 1.2, 0.5, 3.0])).collect();
-    let mut site =
-        Site::with(Rules { max_in_sight: 6, ..Rules::usual() }, Growth::usual(), &[[0.0; 3]], &row, link(20));
+    let mut site = Site::with(
+        Rules { max_in_sight: 6, ..Rules::defaults() },
+        Growth::defaults(),
+        &[[0.0; 3]],
+        &row,
+        link(20),
+    );
     let loose = site.loose();
     let seen: Vec<_> = site.player(0).motions().map(|(id, _)| id).filter(|id| loose.contains(id)).collect();
     assert_eq!(seen, loose[..5]);
@@ -78,8 +83,12 @@ fn what_a_player_is_sent_does_not_grow_with_what_is_out_of_its_sight() {
 
 #[test]
 fn a_private_world_takes_only_those_admitted_and_a_full_one_takes_nobody() {
-    let mut site =
-        Site::empty(Rules { is_private: true, max_players: 1, ..Rules::usual() }, Growth::usual(), &[], &[]);
+    let mut site = Site::empty(
+        Rules { is_private: true, max_players: 1, ..Rules::defaults() },
+        Growth::defaults(),
+        &[],
+        &[],
+    );
     let join = |site: &mut Site, session: &str| {
         let request = site.join(session, link(20));
         site.answer(request)

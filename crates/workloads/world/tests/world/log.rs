@@ -36,7 +36,7 @@ fn terrain(side: u32) -> Level {
 /// It has one of everything that a log holds. Returns the position of its mark too.
 fn eventful(level: &Level) -> (Site, usize) {
     let mut site = Site::with(
-        Rules::usual(),
+        Rules::defaults(),
         eager(),
         &[[-3.0, 0.0, 0.0], [3.0, 0.0, 0.0]],
         &[crate_at([0.0, 0.5, 5.0]).tag(7)],
@@ -120,7 +120,7 @@ fn a_batch_takes_effect_whole_or_not_at_all_and_only_once() {
         (vec![order::What::Remove(avatar.to_bits())], "expel"),
         (vec![impulse(ObjectId::new(0, 0), Vec3::X)], "fixed"),
         (
-            vec![order::What::Grow(Growth { min_mirrors: 2, ..Growth::usual() })],
+            vec![order::What::Grow(Growth { min_mirrors: 2, ..Growth::defaults() })],
             "max_mirrors is 1, and must be from 2",
         ),
         (vec![order::What::Expel("a.b".into())], "not a valid name"),
@@ -140,16 +140,16 @@ fn a_batch_takes_effect_whole_or_not_at_all_and_only_once() {
 #[test]
 fn a_charter_that_is_out_of_range_names_the_field() {
     let refusal = |rules, starts: &[Vec3]| {
-        WorldState::initial_snapshot(fogline_testkit::world::spec(rules, Growth::usual(), starts, &[]))
+        WorldState::initial_snapshot(fogline_testkit::world::spec(rules, Growth::defaults(), starts, &[]))
             .unwrap_err()
             .0
     };
     assert_eq!(
-        refusal(Rules { tick_hz: 500, ..Rules::usual() }, &[]),
+        refusal(Rules { tick_hz: 500, ..Rules::defaults() }, &[]),
         "tick_hz is 500, and must be from 20 to 60"
     );
-    assert!(refusal(Rules { avatar_height_m: 0.5, ..Rules::usual() }, &[]).starts_with("avatar_height_m"));
-    assert!(refusal(Rules::usual(), &[Vec3::INFINITY]).contains("spawn point"));
+    assert!(refusal(Rules { avatar_height_m: 0.5, ..Rules::defaults() }, &[]).starts_with("avatar_height_m"));
+    assert!(refusal(Rules::defaults(), &[Vec3::INFINITY]).contains("spawn point"));
 }
 
 #[test]

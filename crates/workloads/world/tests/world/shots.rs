@@ -10,7 +10,7 @@ use crate::site::{Site, crate_at, eager, link};
 
 /// The target runs across the shooter's view, 15 m away, over a round trip of 200 ms.
 fn range(growth: Growth) -> Site {
-    let mut site = Site::with(Rules::usual(), growth, &[[0.0; 3], [15.0, 0.0, -5.0]], &[], link(200));
+    let mut site = Site::with(Rules::defaults(), growth, &[[0.0; 3], [15.0, 0.0, -5.0]], &[], link(200));
     site.walk(1, 0.0, 1.0);
     site.play(1.0);
     site
@@ -24,8 +24,8 @@ fn shoot(site: &mut Site, at: Vec3) -> Result<Option<fogline_protocol::ObjectId>
 
 #[test]
 fn a_shot_at_what_the_shooter_saw_hits_and_one_at_where_the_target_really_is_misses() {
-    let mirrored = Growth { min_mirrors: 2, max_mirrors: 2, ..Growth::usual() };
-    for (growth, partitions) in [(Growth::usual(), 1), (eager(), 2), (mirrored, 2)] {
+    let mirrored = Growth { min_mirrors: 2, max_mirrors: 2, ..Growth::defaults() };
+    for (growth, partitions) in [(Growth::defaults(), 1), (eager(), 2), (mirrored, 2)] {
         let mut site = range(growth);
         let target = site.avatar(1);
         assert_eq!(site.workers_in_use().len(), partitions);
@@ -50,7 +50,7 @@ fn a_shot_at_what_the_shooter_saw_hits_and_one_at_where_the_target_really_is_mis
 
 #[test]
 fn a_shot_that_claims_a_time_outside_the_history_is_refused() {
-    let mut site = range(Growth::usual());
+    let mut site = range(Growth::defaults());
     for (back, is_allowed) in [(0.0, true), (15.0, true), (31.0, false), (-60.0, false), (f64::NAN, false)] {
         let seen = site.player(0).time() - back;
         let shot = action::Shot { direction: Some(Vector { x: 1.0, y: 0.0, z: 0.0 }), seen, from: seen };

@@ -63,7 +63,7 @@ pub fn orders(all: impl IntoIterator<Item = order::What>) -> What {
 
 /// Two zones as soon as there are two players.
 pub fn eager() -> Growth {
-    Growth { max_zones: 2, players_per_part: 1, settle_ms: 100, ..Growth::usual() }
+    Growth { max_zones: 2, players_per_part: 1, settle_ms: 100, ..Growth::defaults() }
 }
 
 impl Site {
@@ -97,7 +97,7 @@ impl Site {
     }
 
     pub fn plain(starts: &[[f32; 3]], objects: &[Body], rtt_ms: u64) -> Self {
-        Self::with(Rules::usual(), Growth::usual(), starts, objects, link(rtt_ms))
+        Self::with(Rules::defaults(), Growth::defaults(), starts, objects, link(rtt_ms))
     }
 
     pub fn play(&mut self, seconds: f32) {

@@ -16,7 +16,7 @@ use fogline_testkit::{
     servers::wait_for,
     stack::{KEY, Stack},
 };
-use schedule::{FaultAction, WITNESSES};
+use schedule::{FaultAction, LONG_LIVED_SERVICES};
 use serde_json::{Map, Value, json};
 
 use super::quantile;
@@ -54,7 +54,7 @@ fn leases(stack: &Stack) -> Option<f64> {
 
 /// Runs the schedule of faults. Returns how many there were, and how each long-lived process's memory grew.
 fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<String, Value>)> {
-    let pids = WITNESSES.map(|name| (name, stack.server(name).pid()));
+    let pids = LONG_LIVED_SERVICES.map(|name| (name, stack.server(name).pid()));
     let mut samples: Vec<_> = pids
         .into_iter()
         .chain([("games", std::process::id())])
@@ -89,7 +89,7 @@ fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<
 
 pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
     let mut stack = Stack::services(&std::env::current_exe()?)?;
-    for name in WITNESSES {
+    for name in LONG_LIVED_SERVICES {
         stack.add(name, name.trim_end_matches("-2"), &[])?;
     }
     stack.wait_for_workers(4)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 pub(super) const VICTIMS: [&str; 7] =
     ["gateway", "ingest", "decision", "physics-worker", "ai-worker", "nats", "redis"];
 /// A second replica of each service. They are only ever frozen, so that their memory shows the whole run.
-pub(super) const WITNESSES: [&str; 5] =
+pub(super) const LONG_LIVED_SERVICES: [&str; 5] =
     ["gateway-2", "ingest-2", "decision-2", "physics-worker-2", "ai-worker-2"];
 const LONGEST_GAP: Duration = Duration::from_secs(4);
 
@@ -25,7 +25,7 @@ pub(super) fn draw(length: Duration, seed: u64) -> Vec<(Duration, &'static str, 
     let struck = VICTIMS
         .into_iter()
         .flat_map(|name| [FaultAction::Kill, FaultAction::Freeze, FaultAction::Drain].map(|act| (name, act)));
-    let whole: Vec<_> = struck.chain(WITNESSES.map(|name| (name, FaultAction::Freeze))).collect();
+    let whole: Vec<_> = struck.chain(LONG_LIVED_SERVICES.map(|name| (name, FaultAction::Freeze))).collect();
     let gap = LONGEST_GAP.min(length / (whole.len() as u32 + 6));
     let mut random = fastrand::Rng::with_seed(seed);
     let mut deck = Vec::new();

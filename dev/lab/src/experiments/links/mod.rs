@@ -85,7 +85,7 @@ fn play(scene: &Scene, link: &str, pin: Pin, length: Duration) -> Result<Value> 
     let file = tempfile::NamedTempFile::new()?;
     let stack = Stack::dev(
         &std::env::current_exe()?,
-        &["--cpu-budget=2", &format!("--witness={}", file.path().display())],
+        &["--cpu-budget=2", &format!("--record-steps={}", file.path().display())],
     )?;
     let options = GroupOptions { pin, sheds: pin == Pin::Auto, ..GroupOptions::default() };
     let mut weak_run = WeakRun::start(stack.access(), link::parse(link)?, scene, options, CPU_SHARE)?;
