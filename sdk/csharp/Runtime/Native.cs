@@ -696,7 +696,7 @@ namespace Fogline
         internal uint RawReserved;
     }
 
-    /// <summary>What a game knows of its device. Zero in any field but `size` gives no hint.</summary>
+    /// <summary>What a game knows of its device. Zero in any field but <c>Size</c> gives no hint.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct Hints
     {
