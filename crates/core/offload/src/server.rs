@@ -23,6 +23,9 @@ const PACE_TIMEOUT: Duration = Duration::from_millis(500);
 pub(crate) const MAX_LEAD: Duration = Duration::from_secs(3);
 /// A worker that is further behind the screen than this drops the time.
 const MAX_BEHIND_SECONDS: u64 = 1;
+/// A candidate drops no time for this long. Its checkpoint may have taken seconds to arrive, and the old authority has
+/// simulated those, so whatever it dropped would show as a seam.
+const REPLAY_PERIOD: Duration = Duration::from_secs(4);
 /// Packets between workers cross only the bus, which has no MTU.
 const BUS_PACKET_BYTES: usize = 60_000;
 
@@ -50,6 +53,7 @@ pub struct SimulationServer<S: Simulation> {
     /// How many of the last `commands` wait for the rest of their frame.
     unfinished: usize,
     pace: Option<(Instant, Pace)>,
+    first_step_at: Option<Instant>,
     /// The steps taken since the work was last counted, and how many of them came too late for the screen.
     steps: u64,
     late_steps: u64,
@@ -71,6 +75,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
             commands: VecDeque::new(),
             unfinished: 0,
             pace: None,
+            first_step_at: None,
             steps: 0,
             late_steps: 0,
         }
@@ -219,9 +224,11 @@ impl<S: Simulation> SimulationServer<S> {
         let Some((authority, _)) = self.running.as_mut().filter(|_| steps || pace.rate == 0.0) else {
             return Ok(());
         };
-        authority.skip_to(Tick(
-            (pace.shown_ticks as u64).saturating_sub(MAX_BEHIND_SECONDS * u64::from(self.tick_hz)),
-        ));
+        let replay_ends = *self.first_step_at.get_or_insert(now) + REPLAY_PERIOD;
+        if authority.committed().is_some() || now >= replay_ends {
+            let max_behind = MAX_BEHIND_SECONDS * u64::from(self.tick_hz);
+            authority.skip_to(Tick((pace.shown_ticks as u64).saturating_sub(max_behind)));
+        }
         let until = if steps { authority.tick() } else { Tick(u64::MAX) };
         while self.commands.len() > self.unfinished
             && let Some((seq, _, command)) =

@@ -1,10 +1,12 @@
 //! Real physics, going out, moving on, coming back, and being dropped.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fogline_lease::{Busy, LeaseEndCause, Notice, Workload};
 use fogline_physics::{Body, Command, ContactFilter, Event, Joint, JointId, Layers, Level, Shape};
 use fogline_protocol::{Epoch, ObjectId, limits::LEASE_EXPIRY};
+use fogline_replication::Conditions;
+use fogline_simulation::Simulation;
 use glam::Vec3;
 
 use crate::scenes::{FRAME, Game, game, offload, position, run, slider, spawn};
@@ -199,4 +201,30 @@ fn a_suspended_game_finds_its_objects_where_it_left_them() {
         assert!(strides.iter().all(|stride| *stride < 0.2) && strides[119] > 0.07, "{strides:?}");
         assert_eq!(fallbacks(&game).len(), usize::from(asleep > LEASE_EXPIRY));
     }
+}
+
+#[test]
+fn a_checkpoint_that_takes_seconds_to_arrive_leaves_no_seam() {
+    let mut longest = Duration::ZERO;
+    for seed in 0..12 {
+        let conditions =
+            Conditions { delay: Duration::from_millis(150), loss: 0.15, ..Conditions::default() };
+        let mut game = Game::new(Instant::now(), 60, conditions, seed);
+        game.worker_step = Duration::from_millis(seed % 2 * 8);
+        spawn(&mut game, Body::fixed(Shape::cuboid([200.0, 1.0, 200.0])).at([0.0, -0.5, 0.0]));
+        let ball = slider(&mut game);
+        for index in 0..3_000 {
+            let place = [(index % 60) as f32 * 2.0, 30.0, (index / 60) as f32 * 2.0];
+            spawn(&mut game, Body::dynamic(Shape::cube(1.0)).at(place).asleep(true));
+        }
+        run(&mut game, 30);
+        let began = game.now;
+        offload(&mut game);
+        longest = longest.max(game.now - began);
+        let on_worker = game.hosted().next().unwrap();
+        let reached = on_worker.simulation().motion(ball).unwrap().pose.position.x;
+        let due = -90.0 + 5.0 * on_worker.tick().0 as f32 / 60.0;
+        assert!((reached - due).abs() < 0.1, "seed {seed}: it is at {reached}, not {due}");
+    }
+    assert!(longest > Duration::from_secs(3), "no checkpoint was slow: {longest:?}");
 }
