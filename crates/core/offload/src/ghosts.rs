@@ -10,9 +10,6 @@ use crate::Owner;
 const PERIOD: Duration = Duration::from_millis(50);
 /// The most updates that may be on their way. On a link too slow for them all, ghosts move in longer strides.
 const MAX_UNSHOWN: usize = 10;
-/// How far ahead an unsteady object's motion is carried. A ghost cannot be stopped by what it hits, so one that is
-/// sent where its object never goes does more harm than one that is late.
-const LOOKAHEAD: Duration = Duration::from_millis(50);
 /// A steady object's ghost is sent this far ahead, and left to go there unless its object strays.
 const STEADY_LOOKAHEAD: Duration = Duration::from_millis(500);
 /// How far an object may stray from its last update before its ghost is updated again.
@@ -75,7 +72,9 @@ impl GhostUpdater {
             let within = STEADY_LOOKAHEAD.max(waited);
             (within, within + to.status().lag.mul_f32(to.rate()))
         } else {
-            (waited, LOOKAHEAD)
+            // A ghost cannot be stopped by what it hits. Sent ahead of a body that lands, it would press the body
+            // below into the ground, whose own ghost would then throw the first one off.
+            (waited, Duration::ZERO)
         };
         let mut put = Vec::new();
         let mut sent = Vec::new();

@@ -148,3 +148,23 @@ fn agents_of_the_two_parts_avoid_and_follow_one_another() {
     assert!(place(&parts, pair[0]).distance(east) < 0.3 && place(&parts, pair[1]).distance(west) < 0.3);
     assert!(place(&parts, follower).distance(place(&parts, player)) < 2.6);
 }
+
+#[test]
+fn a_box_that_is_dropped_on_one_of_the_other_part_comes_to_rest_on_it() {
+    for trial in 0..48 {
+        let is_lower_movable = trial % 2 == 0;
+        let mut parts = with_floor();
+        let lower = spawn(&mut parts, is_lower_movable, cube([0.0, 0.5, 0.0]));
+        run(&mut parts, 20 + trial % 3);
+        let height = 1.6 + 0.05 * trial as f32;
+        let upper = spawn(&mut parts, !is_lower_movable, cube([0.0, height, 0.0]));
+        run(&mut parts, 300);
+        for (id, resting) in [(lower, 0.5), (upper, 1.5)] {
+            assert!(
+                place(&parts, id).distance(Vec3::Y * resting) < 0.1,
+                "from {height}: {}",
+                place(&parts, id)
+            );
+        }
+    }
+}
