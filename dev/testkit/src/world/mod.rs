@@ -110,25 +110,24 @@ impl Rig {
         for (record, position) in records.iter().zip(1..) {
             world_state = reader.read(position, record.clone())?.0;
         }
-        let (clients, draining, outcomes, pages, writes, leases) = Default::default();
         Ok(Self {
             now,
             world_state: world_state.ok_or_else(|| Malformed::new("the first snapshot was not read"))?,
-            clients,
+            clients: BTreeMap::new(),
             workers: ["a", "b", "c"].map(|name| (name.into(), true)).into(),
-            draining,
+            draining: Vec::new(),
             partition_cores: 0.01,
             frame: Duration::from_millis(16),
             store: (2 * RESOLUTION, 0.0),
             bus: (RESOLUTION, 0.0),
-            outcomes,
+            outcomes: HashMap::new(),
             records,
             began: now,
             reader,
-            pages,
-            writes,
+            pages: Vec::new(),
+            writes: VecDeque::new(),
             controller: Controller::new(seed),
-            leases,
+            leases: BTreeMap::new(),
             next_heartbeat: now,
             random: fastrand::Rng::with_seed(seed),
         })
