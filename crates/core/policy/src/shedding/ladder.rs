@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use fogline_protocol::GroupKind;
+
 use super::{Advice, GroupCost, TARGET_LOAD, estimator::LoadSample, trial::CutTarget};
 
 /// A game has this long to carry out advice, during which it is taken as done.
@@ -15,6 +17,22 @@ const MAX_GROWTH: f32 = 0.5;
 const SAFETY_FACTOR: f32 = 0.8;
 /// Objects that are asleep cost little until they wake, so what they cost at their worst fades with this half-life.
 const WORST_COST_HALF_LIFE: Duration = Duration::from_secs(60);
+
+/// A pile that loses bodies collapses, and for a second or two each body that is left costs more. So a cut of physics
+/// goes deeper, by this much for each part of the group that it removes, and at most by `MAX_COLLAPSE_MARGIN`.
+const COLLAPSE_MARGIN: f32 = 0.5;
+const MAX_COLLAPSE_MARGIN: f32 = 0.25;
+
+/// How many of a group's `objects` to keep, when the load says that `surplus` of them must go.
+fn objects_to_keep<G>(group: &GroupCost<G>, objects: usize, surplus: usize) -> usize {
+    let fitting = objects.saturating_sub(surplus);
+    if group.kind != GroupKind::Physics || group.spent.stepping.is_zero() {
+        return fitting;
+    }
+    let removed_share = surplus as f32 / objects.max(1) as f32;
+    let margin = (COLLAPSE_MARGIN * removed_share).min(MAX_COLLAPSE_MARGIN);
+    fitting - (margin * fitting as f32) as usize
+}
 
 /// The allowance of a group that has been cut, and what its objects cost.
 #[derive(Debug, Clone, Copy)]
@@ -180,7 +198,8 @@ impl<G: Copy + Ord> Ladder<G> {
         let mut advice = Vec::new();
         for (group, core, kept, object_cost) in order {
             let allowed = if is_shrinking {
-                kept.saturating_sub((excess / object_cost.max(1e-9)).ceil() as usize).max(core)
+                let surplus = (excess / object_cost.max(1e-9)).ceil() as usize;
+                objects_to_keep(group, kept, surplus).max(core)
             } else if group.is_essential {
                 kept
             } else {

@@ -6,7 +6,7 @@ use fogline_policy::{
     FpsGoal, FrameSample, Frames,
     shedding::{Advice, GroupCost, ShedInputs, Shedder, Spent, is_slow},
 };
-use fogline_protocol::control::Strategy;
+use fogline_protocol::{GroupKind, control::Strategy};
 
 const FPS_GOAL: FpsGoal = FpsGoal { target_fps: 60.0, min_fps: 54.0 };
 
@@ -20,6 +20,8 @@ struct Game {
     object_ms: f32,
     /// The share of that which the game tells of.
     counted: f32,
+    /// Whether the groups' cost is that of stepping, and not of drawing.
+    is_stepped: bool,
     may_shed: bool,
     advice: Vec<Advice<usize>>,
     random: fastrand::Rng,
@@ -29,19 +31,18 @@ impl Game {
     /// Each group has a priority, its objects and a core. A hundred objects take a millisecond.
     fn new(lod_steps: u8, groups: &[(i32, usize, usize)]) -> Self {
         let costs = |(id, &(priority, objects, core))| {
-            let (kind, core, spent) = ("physics", Some(core), Spent::default());
             (
                 GroupCost {
                     id,
-                    kind: fogline_protocol::GroupKind::from_name(kind).unwrap(),
+                    kind: GroupKind::Physics,
                     priority,
                     objects,
                     awake_share: 1.0,
-                    core,
+                    core: Some(core),
                     is_essential: false,
                     is_remote: false,
                     is_measured: true,
-                    spent,
+                    spent: Spent::default(),
                 },
                 objects,
             )
@@ -55,6 +56,7 @@ impl Game {
             own_ms: 2.0,
             object_ms: 0.01,
             counted: 1.0,
+            is_stepped: false,
             may_shed: true,
             advice: Vec::new(),
             random,
@@ -70,10 +72,10 @@ impl Game {
             for (group, wanted) in &mut self.groups {
                 group.objects = self.shedder.allowance(group.id).unwrap_or(usize::MAX).min(*wanted);
                 let cost = Duration::from_secs_f32(noise * self.object_ms * group.objects as f32 / 1e3);
-                (busy, group.spent.drawing) = (
-                    busy + cost,
-                    group.spent.drawing + cost.mul_f32(self.counted * f32::from(group.is_measured)),
-                );
+                busy += cost;
+                let spent =
+                    if self.is_stepped { &mut group.spent.stepping } else { &mut group.spent.drawing };
+                *spent += cost.mul_f32(self.counted * f32::from(group.is_measured));
             }
             let sample = FrameSample { elapsed: busy.max(Duration::from_secs(1) / 60), busy, cpu: busy };
             self.frames.push(sample);
@@ -117,6 +119,22 @@ fn one_step_is_enough_when_the_costs_are_known_and_a_few_when_they_are_not() {
         game.run(600.0);
         assert!(game.advice.len() <= steps + 2, "it does not settle: {:?}", game.advice);
     }
+}
+
+#[test]
+fn one_cut_carries_a_pile_through_its_collapse_and_the_margin_is_then_given_back() {
+    let mut game = Game::new(0, &[(0, 3_000, 10)]);
+    game.is_stepped = true;
+    while game.advice.is_empty() {
+        game.run(0.01);
+    }
+    game.object_ms *= 1.35;
+    game.run(1.5);
+    assert_eq!(game.advice.len(), 1, "{:?}", game.advice);
+    assert!(game.frames.last_second().fps >= 58.0);
+    game.object_ms /= 1.35;
+    game.run(10.0);
+    assert!(game.objects()[0] * 100 >= 85 * 1_524, "{:?}", game.advice);
 }
 
 #[test]
