@@ -127,7 +127,7 @@ impl<D: Description> SimulationClient<D> {
                 let most = if self.validator.is_some() { MAX_PEER_STEP_COST } else { MAX_STEP_COST };
                 self.step_cost = Duration::from_micros(state.step_cost_us.into()).min(most);
             }
-            source.on_state(&state, samples);
+            source.timeline.receive(&state, samples);
         }
         while let Some(message) = self.lease.next_message()? {
             match message {

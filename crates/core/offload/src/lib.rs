@@ -8,7 +8,7 @@
 //!
 //! - An [`Owner`], in the SDK, is the controller, a viewer and at times the authority.
 //! - A [`SimulationServer`], in a worker, is the authority for one epoch.
-//! - A [`Watcher`] is a viewer and nothing more.
+//! - A [`Watcher`] is a viewer and nothing more. Like a world's player, it keeps up with its streams by a [`Follower`].
 //!
 //! [`Parts`] splits a group between two owners, of which one stays in the game.
 
@@ -16,9 +16,11 @@ mod arrivals;
 mod authority;
 mod client;
 mod command_log;
+mod follower;
 mod ghosts;
 mod jitter_buffer;
 mod local;
+mod membership;
 mod owner;
 mod parts;
 mod peer_validator;
@@ -32,10 +34,12 @@ mod watcher;
 mod watcher_set;
 
 pub use authority::Authority;
+pub use follower::{FollowedStream, Follower, MAX_BLEND_M, ScreenChange};
 use jitter_buffer::JitterBuffer;
+pub use membership::{Member, Members, Membership};
 pub use owner::Owner;
 pub use parts::{Parts, Split};
-pub use playout_clock::{Playout, PlayoutClock, StreamProgress};
+pub use playout_clock::{Playout, StreamProgress};
 pub use server::SimulationServer;
 pub use viewer::Viewer;
 pub use watch_client::{LOCATE_PERIOD, RestartTimer, WatchPacket, WatchToken};

@@ -31,6 +31,9 @@ const LONGEST_BUFFERED_WAIT: Duration = Duration::from_millis(250);
 /// How far the stream that a viewer follows has got.
 #[derive(Debug, Clone, Copy)]
 pub struct StreamProgress {
+    pub tick_hz: u32,
+    /// The time scale that the stream runs at, if that is known.
+    pub rate: Option<f32>,
     pub newest_tick: u64,
     /// How long ago the newest tick came.
     pub age: Duration,
@@ -49,7 +52,7 @@ pub enum Playout {
 
 /// Decides how far the time on screen advances in each frame. Every figure is in ticks, unless it says otherwise.
 #[derive(Debug)]
-pub struct PlayoutClock {
+pub(crate) struct PlayoutClock {
     tick_hz: f64,
     /// The time scale: simulated seconds for each wall second.
     pub(crate) rate: f32,
@@ -68,7 +71,7 @@ pub struct PlayoutClock {
 }
 
 impl PlayoutClock {
-    pub fn new(tick_hz: u32) -> Self {
+    pub(crate) fn new(tick_hz: u32) -> Self {
         Self {
             tick_hz: tick_hz.into(),
             rate: 1.0,
@@ -84,13 +87,14 @@ impl PlayoutClock {
 
     /// Advances a viewer that does not set the pace, from `time`, by a frame. It leaps only if it is more than
     /// `max_distance` of wall time from where it should be.
-    pub fn follow(
+    pub(crate) fn follow(
         &mut self,
         time: f64,
         elapsed: Duration,
         stream: StreamProgress,
         max_distance: Duration,
     ) -> Playout {
+        self.rate = stream.rate.unwrap_or(self.rate);
         self.adapt_buffer(elapsed, stream.newest_tick);
         let ticks_per_second = self.ticks_per_second();
         let newest = stream.newest_tick as f64;

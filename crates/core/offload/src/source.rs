@@ -2,11 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use fogline_protocol::{
-    Epoch, Malformed, Motion, ObjectId, Seq, Tick,
-    lease::{Events, State},
-};
-use fogline_replication::{CommandStamp, Sample, Timeline, ticks_per_round};
+use fogline_protocol::{Epoch, Malformed, Motion, ObjectId, Seq, Tick, lease::Events};
+use fogline_replication::{CommandStamp, Timeline, ticks_per_round};
 use fogline_simulation::Description;
 
 /// The most steps whose events may wait to be shown. A sound authority is never this far ahead.
@@ -47,20 +44,8 @@ impl<D: Description> StateSource<D> {
     }
 
     pub(crate) fn remote(epoch: Epoch, tick_hz: u32, diverged_at: Tick) -> Self {
-        Self {
-            epoch,
-            timeline: Timeline::new(tick_hz, ticks_per_round(tick_hz)),
-            events: VecDeque::new(),
-            diverged_at,
-            counts_after: Default::default(),
-            inherited: HashMap::new(),
-        }
-    }
-
-    pub(crate) fn on_state(&mut self, state: &State, samples: Vec<Sample>) {
-        let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
-        let stamp = CommandStamp { applied: Seq(state.applied), settled };
-        self.timeline.insert(Tick(state.tick), stamp, samples);
+        let timeline = Timeline::new(tick_hz, ticks_per_round(tick_hz));
+        Self { timeline, ..Self::local(epoch, tick_hz, diverged_at) }
     }
 
     pub(crate) fn on_events(
@@ -104,11 +89,5 @@ impl<D: Description> StateSource<D> {
                 (id, (motion, touched.max(settled)))
             })
             .collect();
-    }
-
-    /// How far the authority had got at `tick`, if the viewer has every object as it was then.
-    pub(crate) fn covers(&mut self, tick: Tick) -> Option<CommandStamp> {
-        let stamp = self.timeline.advance_to(tick);
-        (stamp.settled.is_some() && self.timeline.newest() >= Some(tick)).then_some(stamp)
     }
 }

@@ -1,9 +1,6 @@
 //! A viewer that is not the owner. It follows whichever epoch the controller has committed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fogline_lease::AssetStore;
@@ -12,13 +9,13 @@ use fogline_protocol::{
     lease::{MembershipUpdate, Packet, note::Body},
     limits::{LEASE_EXPIRY, MAX_INDICES, MAX_PACKET_BYTES, MAX_RATE},
 };
-use fogline_replication::{Channel, Unpacker};
+use fogline_replication::{Channel, CommandStamp, Timeline, Unpacker};
 use fogline_simulation::Description;
 use prost::Message;
 
 use crate::{
-    Playout, PlayoutClock, StreamProgress, Viewer, arrivals::Arrivals, server::MAX_LEAD, source::StateSource,
-    spawns::SpawnReceiver,
+    FollowedStream, Follower, Member, Members, Membership, Playout, StreamProgress, Viewer,
+    arrivals::Arrivals, server::MAX_LEAD, source::StateSource, spawns::SpawnReceiver,
 };
 
 /// A screen that is further behind its stream than this skips ahead. After a hand-over it is behind by the new worker's
@@ -32,6 +29,7 @@ const LIVE_LIMIT: Duration = Duration::from_millis(500);
 /// What has come from the authority of one epoch.
 #[derive(Debug)]
 struct EpochStream<D: Description> {
+    tick_hz: u32,
     channel: Channel,
     unpacker: Unpacker,
     source: StateSource<D>,
@@ -39,9 +37,7 @@ struct EpochStream<D: Description> {
     /// Arrivals are recorded only after the commit, since a candidate runs fast to catch up.
     arrivals: Arrivals,
     last_heard: Instant,
-    /// The objects that exist at the time shown, and the changes to come.
-    objects: Option<BTreeSet<ObjectId>>,
-    membership_updates: VecDeque<MembershipUpdate>,
+    membership: Membership<()>,
     spawn_receiver: Option<SpawnReceiver<D>>,
 }
 
@@ -52,7 +48,7 @@ impl<D: Description> EpochStream<D> {
         };
         self.last_heard = now;
         if let Some(state) = &packet.state {
-            self.source.on_state(state, samples);
+            self.source.timeline.receive(state, samples);
             if self.committed.is_some() {
                 self.arrivals.record(now, state.tick);
             }
@@ -62,9 +58,7 @@ impl<D: Description> EpochStream<D> {
                 (Body::Events(events), None) => self.source.on_events(events, |_| true)?,
                 (Body::Events(_), Some(_)) => {}
                 (Body::Commit(tick), _) => self.committed = Some(Tick(tick)),
-                (Body::MembershipUpdate(membership_update), _) => {
-                    self.membership_updates.push_back(membership_update)
-                }
+                (Body::MembershipUpdate(update), _) => self.queue_membership_update(update),
                 (message, Some(spawn_receiver)) => spawn_receiver.messages.push_back(message),
                 _ => return Err(Malformed::new("a watcher was sent a message that is not for watchers")),
             }
@@ -72,25 +66,37 @@ impl<D: Description> EpochStream<D> {
         Ok(())
     }
 
-    /// Applies the membership updates up to `tick`. Returns whether there were any.
-    fn apply_membership_updates(&mut self, tick: Tick) -> bool {
-        let waiting = self.membership_updates.len();
-        while let Some(membership_update) =
-            self.membership_updates.pop_front_if(|membership_update| membership_update.tick <= tick.0)
-        {
-            let objects = self.objects.get_or_insert_default();
-            objects.extend(
-                membership_update
-                    .added
-                    .into_iter()
-                    .map(ObjectId::from_bits)
-                    .filter(|id| id.index() < MAX_INDICES),
-            );
-            for id in membership_update.removed {
-                objects.remove(&ObjectId::from_bits(id));
-            }
+    fn queue_membership_update(&mut self, update: MembershipUpdate) {
+        let added = update.added.into_iter().map(ObjectId::from_bits).filter(|id| id.index() < MAX_INDICES);
+        let mut added: Members<()> = added.map(|id| (id, Member { alias: id, object: () })).collect();
+        let removed: Vec<_> = update.removed.into_iter().map(ObjectId::from_bits).collect();
+        // A group never uses an id twice, so an object that is in both lists has come and gone.
+        for id in &removed {
+            added.remove(id);
         }
-        self.membership_updates.len() < waiting
+        self.membership.queue(Tick(update.tick), removed, added);
+    }
+}
+
+impl<D: Description> FollowedStream for EpochStream<D> {
+    type Object = ();
+
+    /// Only an epoch that has been committed sets the pace.
+    fn progress(&self, now: Instant) -> Option<StreamProgress> {
+        self.committed?;
+        let rate = |ticks_per_second: f64| (ticks_per_second as f32 / self.tick_hz as f32).min(MAX_RATE);
+        Some(StreamProgress {
+            tick_hz: self.tick_hz,
+            rate: self.arrivals.ticks_per_second().map(rate),
+            newest_tick: self.source.timeline.newest()?.0,
+            age: self.arrivals.last().map_or(Duration::ZERO, |at| now.saturating_duration_since(at)),
+            gap: self.arrivals.usual_gap().unwrap_or_default().max(MIN_GAP),
+            link: self.channel.stats(),
+        })
+    }
+
+    fn contents(&mut self) -> Option<(&mut Timeline, &mut Membership<()>)> {
+        Some((&mut self.source.timeline, &mut self.membership))
     }
 }
 
@@ -99,12 +105,9 @@ impl<D: Description> EpochStream<D> {
 pub struct Watcher<D: Description> {
     tick_hz: u32,
     viewer: Viewer<D>,
-    streams: BTreeMap<Epoch, EpochStream<D>>,
-    following: Option<Epoch>,
+    follower: Follower<EpochStream<D>>,
+    /// The last of the owner's commands whose effect has been on screen.
     shown_to: Seq,
-    /// Whether the objects on screen may differ from those that the stream says exist.
-    is_stale: bool,
-    clock: PlayoutClock,
     wants_bodies: bool,
 }
 
@@ -113,11 +116,8 @@ impl<D: Description> Watcher<D> {
         Self {
             tick_hz,
             viewer: Viewer::new(tick_hz),
-            streams: BTreeMap::new(),
-            following: None,
+            follower: Follower::default(),
             shown_to: Seq(0),
-            is_stale: false,
-            clock: PlayoutClock::new(tick_hz),
             wants_bodies: false,
         }
     }
@@ -134,7 +134,7 @@ impl<D: Description> Watcher<D> {
         store: &dyn AssetStore<D::Asset>,
         mut on_spawn: impl FnMut(D::Command) -> Result<(), Malformed>,
     ) {
-        self.streams.retain(|_, EpochStream { channel, spawn_receiver, .. }| {
+        self.follower.streams.retain(|_, EpochStream { channel, spawn_receiver, .. }| {
             spawn_receiver
                 .as_mut()
                 .is_none_or(|spawn_receiver| spawn_receiver.read(channel, store, &mut on_spawn).is_ok())
@@ -143,7 +143,7 @@ impl<D: Description> Watcher<D> {
 
     /// Whether the watcher has received all the bodies that existed when it began to watch.
     pub fn has_bodies(&self) -> bool {
-        self.streams.values().any(|stream| {
+        self.follower.streams.values().any(|stream| {
             stream.spawn_receiver.as_ref().is_some_and(|spawn_receiver| spawn_receiver.has_caught_up)
         })
     }
@@ -153,7 +153,7 @@ impl<D: Description> Watcher<D> {
     }
 
     pub fn following(&self) -> Option<Epoch> {
-        self.following
+        self.follower.following()
     }
 
     pub fn next_event(&mut self) -> Option<D::Event> {
@@ -165,14 +165,15 @@ impl<D: Description> Watcher<D> {
         // The owner's screen, from which an epoch may start, can be behind this one.
         let diverged_at =
             Tick(self.viewer.tick().0.saturating_sub(MAX_LEAD.as_secs() * u64::from(self.tick_hz)));
-        if Some(epoch) > self.following && !self.streams.contains_key(&epoch) {
+        if Some(epoch) > self.follower.following() && !self.follower.streams.contains_key(&epoch) {
             let mut channel = Channel::new(epoch, MAX_PACKET_BYTES, now);
             if self.wants_bodies {
                 channel.send(Body::Describe(Default::default()));
             }
-            self.streams.insert(
+            self.follower.streams.insert(
                 epoch,
                 EpochStream {
+                    tick_hz: self.tick_hz,
                     channel,
                     spawn_receiver: self.wants_bodies.then(SpawnReceiver::new),
                     unpacker: Unpacker::new(self.tick_hz),
@@ -180,8 +181,7 @@ impl<D: Description> Watcher<D> {
                     committed: None,
                     arrivals: Arrivals::default(),
                     last_heard: now,
-                    objects: None,
-                    membership_updates: VecDeque::new(),
+                    membership: Membership::default(),
                 },
             );
         }
@@ -189,12 +189,12 @@ impl<D: Description> Watcher<D> {
 
     /// When a packet of the stream on screen last arrived.
     pub fn last_heard(&self) -> Option<Instant> {
-        self.streams.get(&self.following?).map(|stream| stream.last_heard)
+        self.follower.followed().map(|stream| stream.last_heard)
     }
 
     /// When a packet of any stream last arrived, such as one that is still sending its first objects.
     pub(crate) fn last_heard_any(&self) -> Option<Instant> {
-        self.streams.values().map(|stream| stream.last_heard).max()
+        self.follower.streams.values().map(|stream| stream.last_heard).max()
     }
 
     /// Whether the group's state is coming.
@@ -204,91 +204,62 @@ impl<D: Description> Watcher<D> {
 
     /// Drops every stream, so that each can be asked for afresh. The screen stays as it is until one has come.
     pub fn restart(&mut self) {
-        self.streams = BTreeMap::new();
-        self.following = None;
+        self.follower.restart();
     }
 
     /// Takes a packet. A stream that breaks the protocol is dropped.
     pub fn receive(&mut self, now: Instant, packet: Bytes) -> Result<(), Malformed> {
         let epoch = Epoch(Packet::decode(packet.clone()).map_or(0, |packet| packet.epoch));
-        let outcome = self.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
+        let outcome = self.follower.streams.get_mut(&epoch).map_or(Ok(()), |stream| stream.read(now, packet));
         if outcome.is_err() {
-            self.streams.remove(&epoch);
+            self.follower.streams.remove(&epoch);
         }
         outcome
     }
 
     pub fn frame(&mut self, now: Instant, elapsed: Duration, mut emit: impl FnMut(Epoch, Bytes)) {
-        self.streams
-            .retain(|epoch, stream| Some(*epoch) == self.following || now < stream.last_heard + LEASE_EXPIRY);
-        self.advance(now, elapsed);
+        let following = self.follower.following();
+        self.follower
+            .streams
+            .retain(|epoch, stream| Some(*epoch) == following || now < stream.last_heard + LEASE_EXPIRY);
+        let (Playout::Smooth(time) | Playout::Leap(time)) =
+            self.follower.advance(now, elapsed, self.viewer.time(), MAX_DISTANCE);
+        self.viewer.advance_to(time);
         self.show();
         self.switch_to_latest();
-        if let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) {
+        if let Some(stream) = self.follower.followed_mut() {
             self.viewer.draw(&mut stream.source);
         }
-        for (&epoch, EpochStream { channel, .. }) in &mut self.streams {
-            std::iter::from_fn(|| channel.poll_packet(now)).for_each(|packet| emit(epoch, packet));
+        for (&epoch, stream) in &mut self.follower.streams {
+            while let Some(packet) = stream.channel.poll_packet(now) {
+                emit(epoch, packet);
+            }
         }
     }
 
-    /// Advances the time on screen. The latest epoch that has been committed sets the pace.
-    fn advance(&mut self, now: Instant, elapsed: Duration) {
-        let mut committed = self.streams.values().rev().filter(|stream| stream.committed.is_some());
-        let leading = committed.find_map(|stream| Some((stream, stream.source.timeline.newest()?)));
-        let Some((EpochStream { arrivals, channel, .. }, newest)) = leading else { return };
-        if let Some(ticks_per_second) = arrivals.ticks_per_second() {
-            self.clock.rate = (ticks_per_second as f32 / self.tick_hz as f32).min(MAX_RATE);
-        }
-        let progress = StreamProgress {
-            newest_tick: newest.0,
-            age: arrivals.last().map_or(Duration::ZERO, |at| now.saturating_duration_since(at)),
-            gap: arrivals.usual_gap().unwrap_or_default().max(MIN_GAP),
-            link: channel.stats(),
-        };
-        let (Playout::Smooth(time) | Playout::Leap(time)) =
-            self.clock.follow(self.viewer.time(), elapsed, progress, MAX_DISTANCE);
-        self.viewer.advance_to(time);
-    }
-
+    /// Brings the objects and events on screen up to the time shown.
     fn show(&mut self) {
-        let Some(stream) = self.following.and_then(|epoch| self.streams.get_mut(&epoch)) else { return };
-        let tick = self.viewer.tick();
-        let time = self.viewer.time();
-        self.shown_to = self.shown_to.max(stream.source.timeline.advance_to(tick).applied);
-        self.is_stale |= stream.apply_membership_updates(tick);
-        if let Some(objects) = stream.objects.as_ref().filter(|_| self.is_stale) {
-            let interpolated = &mut self.viewer.interpolated;
-            let gone: Vec<_> =
-                interpolated.iter().map(|(id, _)| id).filter(|id| !objects.contains(id)).collect();
-            for id in gone {
-                interpolated.remove(id);
-            }
-            for &id in objects {
-                if let (None, Some((motion, _))) =
-                    (interpolated.get(id), stream.source.timeline.motion(id, time))
-                {
-                    interpolated.insert(id, motion);
-                }
-            }
-            self.is_stale = interpolated.len() < objects.len();
+        let stamp = self.follower.update_objects(self.viewer.time(), &mut self.viewer.interpolated, |_| {});
+        self.shown_to = self.shown_to.max(stamp.unwrap_or_default().applied);
+        if let Some(stream) = self.follower.followed_mut() {
+            self.viewer.deliver_due(&mut stream.source);
         }
-        self.viewer.deliver_due(&mut stream.source);
     }
 
+    /// Switches to a later epoch once it has been committed, and has every command that has been shown.
     fn switch_to_latest(&mut self) {
         let tick = self.viewer.tick();
-        let later = self.streams.iter_mut().rev().take_while(|(epoch, _)| Some(**epoch) > self.following);
-        for (&epoch, stream) in later {
-            stream.apply_membership_updates(tick);
-            let is_caught_up = stream.source.covers(tick).is_some_and(|stamp| stamp.applied >= self.shown_to);
-            if is_caught_up && stream.objects.is_some() && stream.committed.is_some_and(|from| from <= tick) {
-                self.viewer.switch_to(&mut stream.source, self.shown_to);
-                self.following = Some(epoch);
-                self.is_stale = true;
-                self.streams = self.streams.split_off(&epoch);
-                return self.show();
-            }
+        let may_show = |stream: &EpochStream<D>, stamp: CommandStamp| {
+            stamp.applied >= self.shown_to && stream.committed.is_some_and(|from| from <= tick)
+        };
+        if self
+            .follower
+            .switch_to_latest(self.viewer.time(), &mut self.viewer.interpolated, may_show)
+            .is_some()
+            && let Some(stream) = self.follower.followed_mut()
+        {
+            self.viewer.switch_to(&mut stream.source, self.shown_to);
+            self.show();
         }
     }
 }

@@ -93,7 +93,7 @@ impl ObjectId {
     }
 
     /// Undoes [`ObjectId::to_bits`].
-    pub fn from_bits(bits: u64) -> Self {
+    pub const fn from_bits(bits: u64) -> Self {
         Self { index: bits as u32, generation: (bits >> 32) as u32 }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use fogline_protocol::{Motion, ObjectId, Seq, Tick};
+use fogline_protocol::{Motion, ObjectId, Seq, Tick, lease::State};
 
 use crate::{Sample, spline_segment::SplineSegment, table::slot};
 
@@ -103,6 +103,12 @@ impl Timeline {
         }
     }
 
+    /// Adds the state that a packet carries.
+    pub fn receive(&mut self, state: &State, samples: Vec<Sample>) {
+        let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
+        self.insert(Tick(state.tick), CommandStamp { applied: Seq(state.applied), settled }, samples);
+    }
+
     /// Records how far the authority had got with the owner's commands at `tick`.
     pub fn stamp(&mut self, tick: Tick, stamp: CommandStamp) {
         self.stamps.entry(tick).or_default().merge(stamp);
@@ -117,6 +123,12 @@ impl Timeline {
             self.reached.merge(entry.remove());
         }
         self.reached
+    }
+
+    /// Advances to `tick`, and says how far the authority had got then, if the viewer has every object as it was.
+    pub fn covers(&mut self, tick: Tick) -> Option<CommandStamp> {
+        let stamp = self.advance_to(tick);
+        (stamp.settled.is_some() && self.newest >= Some(tick)).then_some(stamp)
     }
 
     /// Whether the viewer has every object at some tick.

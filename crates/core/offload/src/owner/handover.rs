@@ -320,7 +320,7 @@ impl<S: Simulation> Owner<S> {
         }
         // Events from before the checkpoint come only from the old worker, so they must all be here.
         let has_old_events = self.slot.client().is_none_or(|old| old.transferred == handover.epoch);
-        let Some(stamp) = source.covers(tick).filter(|_| has_old_events) else { return };
+        let Some(stamp) = source.timeline.covers(tick).filter(|_| has_old_events) else { return };
         if stamp.applied < shown_to {
             if matches!(place, Place::Remote(_)) {
                 let released = self.slot.client().map_or(shown_to, |old| old.sent);

@@ -44,8 +44,6 @@ const NOT_JOINED: Refused = Refused::Invalid("the player is not in the world yet
 
 #[derive(Debug, Default)]
 pub struct Player {
-    /// The streams, by epoch. The first may be on screen, and the last carries inputs and actions.
-    streams: BTreeMap<u64, PartitionStream>,
     view: View,
     prediction: Option<Prediction>,
     controls: Controls,
@@ -79,11 +77,11 @@ impl Player {
 
     /// The epoch whose stream is on screen.
     pub fn epoch(&self) -> Option<u64> {
-        self.view.epoch
+        self.view.follower.following().map(|epoch| epoch.0)
     }
 
     pub fn object(&self, id: ObjectId) -> Option<&Object> {
-        self.view.objects.get(&id).map(|(_, object)| object)
+        self.view.object(id)
     }
 
     fn predicted(&self, id: ObjectId) -> Option<Motion> {
@@ -160,7 +158,7 @@ impl Player {
             what: Some(what),
             avatar: self.avatar().map_or(0, ObjectId::to_bits),
         };
-        if let Some(stream) = self.streams.values_mut().next_back() {
+        if let Some(stream) = self.view.follower.streams.values_mut().next_back() {
             stream.act(action);
         }
         self.open.insert(action.number, action);
@@ -173,7 +171,7 @@ impl Player {
         let tick_hz = self.rules().map_or(1.0, |rules| f64::from(rules.tick_hz));
         Status {
             is_live: prediction.is_some() && !self.is_stalled,
-            instance: self.view.instance,
+            instance: self.view.instance(),
             time: Duration::from_secs_f64(self.view.time / tick_hz),
             rtt: link.and_then(|link| link.rtt).unwrap_or_default(),
             confirmed_input: prediction.map_or(0, |prediction| prediction.confirmed_input),
@@ -192,27 +190,11 @@ impl Player {
     ) -> Result<(), Malformed> {
         let Ok(Packet { epoch, number: 1.., .. }) = Packet::decode(packet.clone()) else { return Ok(()) };
         self.bytes_received += packet.len() as u64;
-        if self.streams.keys().next_back().is_none_or(|newest| epoch > *newest) {
-            let mut stream = PartitionStream::new(at, Epoch(epoch), self.rules().map(|rules| rules.tick_hz));
-            if let Some(link) = &self.link {
-                stream.channel.assume_loss([link.loss, link.incoming_loss]);
-            }
-            for action in self.open.values() {
-                stream.act(*action);
-            }
-            let skipped = self
-                .streams
-                .keys()
-                .rev()
-                .nth(MAX_PENDING_STREAMS - 1)
-                .copied()
-                .filter(|skipped| Some(*skipped) != self.view.epoch);
-            if let Some(skipped) = skipped {
-                self.streams.remove(&skipped);
-            }
-            self.streams.insert(epoch, stream);
+        let epoch = Epoch(epoch);
+        if self.view.follower.streams.keys().next_back().is_none_or(|newest| epoch > *newest) {
+            self.open_stream(at, epoch);
         }
-        let Some(stream) = self.streams.get_mut(&epoch) else { return Ok(()) };
+        let Some(stream) = self.view.follower.streams.get_mut(&epoch) else { return Ok(()) };
         for message in stream.read(at, packet, levels)? {
             match message {
                 StreamMessage::Own(tick, own) => {
@@ -243,6 +225,24 @@ impl Player {
         Ok(())
     }
 
+    /// Starts the stream of a later epoch, and sends it the actions that have no outcome yet.
+    fn open_stream(&mut self, at: Instant, epoch: Epoch) {
+        let mut stream = PartitionStream::new(at, epoch, self.rules().map(|rules| rules.tick_hz));
+        if let Some(link) = &self.link {
+            stream.channel.assume_loss([link.loss, link.incoming_loss]);
+        }
+        for action in self.open.values() {
+            stream.act(*action);
+        }
+        let follower = &mut self.view.follower;
+        if let Some(&skipped) = follower.streams.keys().rev().nth(MAX_PENDING_STREAMS - 1)
+            && Some(skipped) != follower.following()
+        {
+            follower.streams.remove(&skipped);
+        }
+        follower.streams.insert(epoch, stream);
+    }
+
     /// Advances by one frame, and emits the packets that are due.
     pub fn frame(
         &mut self,
@@ -251,17 +251,17 @@ impl Player {
         levels: &dyn AssetStore<Level>,
         mut emit: impl FnMut(Bytes),
     ) -> Result<(), Malformed> {
-        let instance = self.view.instance;
+        let instance = self.view.instance();
         let unread = self.events.len();
-        self.view.frame(now, elapsed, &mut self.streams, &mut self.events);
-        if let Some(welcome) = self.view.epoch.and_then(|epoch| self.streams.get(&epoch)?.welcome.as_ref()) {
+        self.view.frame(now, elapsed, &mut self.events);
+        if let Some(welcome) = self.view.follower.followed().and_then(|stream| stream.welcome) {
             let avatar = ObjectId::from_bits(welcome.avatar);
             if self.avatar() != Some(avatar) || instance != welcome.instance {
                 self.events.insert(unread, Event::Joined { avatar, instance: welcome.instance });
                 self.prediction = Some(Prediction::new(now, welcome.rules.unwrap_or_default(), avatar));
             }
         }
-        let last_heard = self.streams.values().map(|stream| stream.last_heard).max();
+        let last_heard = self.view.follower.streams.values().map(|stream| stream.last_heard).max();
         let is_stalled = self.prediction.is_some()
             && last_heard.is_none_or(|last_heard| now >= last_heard + STALL_TIMEOUT);
         if is_stalled != std::mem::replace(&mut self.is_stalled, is_stalled) {
@@ -269,9 +269,9 @@ impl Player {
         }
         self.events.drain(..self.events.len().saturating_sub(MAX_UNREAD_EVENTS));
 
-        let mut links = self.streams.values().rev().map(|stream| stream.channel.stats());
+        let mut links = self.view.follower.streams.values().rev().map(|stream| stream.channel.stats());
         self.link = links.find(|stats| stats.rtt.is_some()).or(self.link);
-        let newest = self.streams.values().rev().find_map(|stream| stream.clock(now));
+        let newest = self.view.follower.streams.values().rev().find_map(|stream| stream.clock(now));
         let mut inputs =
             self.prediction.as_mut().zip(self.link.zip(newest)).and_then(|(prediction, (link, newest))| {
                 prediction.frame(
@@ -284,12 +284,14 @@ impl Player {
                 )
             });
         let mut is_steering = self.prediction.is_some();
-        for stream in self.streams.values_mut().rev() {
+        for stream in self.view.follower.streams.values_mut().rev() {
             let inputs = inputs.take().map(|inputs| inputs.encode_to_vec().into());
             stream.flush(
                 now,
-                (inputs, std::mem::take(&mut is_steering)),
-                (&self.interest_settings, levels),
+                inputs,
+                std::mem::take(&mut is_steering),
+                &self.interest_settings,
+                levels,
                 |packet| {
                     self.bytes_sent += packet.len() as u64;
                     emit(packet);

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use fogline_offload::MAX_BLEND_M;
 use fogline_physics::{CharacterState, Ground};
 use fogline_protocol::{
     Malformed, Motion, ObjectId, Pose,
@@ -13,7 +14,7 @@ use fogline_protocol::{
 use fogline_replication::ChannelStats;
 use glam::Vec3;
 
-use super::{pacing::Pacing, view::MAX_BLEND_M};
+use super::pacing::Pacing;
 use crate::{
     Controls,
     avatar::{self, Input, MAX_INPUTS},

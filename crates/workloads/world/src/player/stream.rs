@@ -1,16 +1,16 @@
 //! What a player receives from one partition, in one epoch.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use fogline_lease::{AssetStore, Downloader};
-use fogline_offload::StreamProgress;
+use fogline_offload::{FollowedStream, Member, Members, Membership, StreamProgress};
 use fogline_physics::{Level, wire};
 use fogline_protocol::{
-    Epoch, Malformed, ObjectId, Seq, Tick,
+    Epoch, Malformed, ObjectId, Tick,
     lease::{Packet, View, note::Body},
     limits::{MAX_INDICES, MAX_PACKET_BYTES},
     one_line,
@@ -19,7 +19,7 @@ use fogline_protocol::{
         note::{EventNotice, Roll, Welcome, What},
     },
 };
-use fogline_replication::{Channel, CommandStamp, Timeline, Unpacker, ticks_per_round};
+use fogline_replication::{Channel, Timeline, Unpacker, ticks_per_round};
 use glam::Vec3;
 use prost::Message;
 
@@ -37,20 +37,15 @@ pub(super) enum StreamMessage {
     Warning(String),
 }
 
-/// Objects by their id in the world, each with its alias in the stream.
-pub(super) type Objects = BTreeMap<ObjectId, (ObjectId, Object)>;
-
 #[derive(Debug)]
 pub(super) struct PartitionStream {
     pub(super) channel: Channel,
     downloader: Downloader<Level>,
     pub(super) welcome: Option<Welcome>,
     /// `None` until the world's rate is known.
-    pub(super) state: Option<(Unpacker, Timeline)>,
-    /// The objects in sight at the time shown. `None` until that time has reached the first visibility update.
-    pub(super) objects: Option<Objects>,
-    /// The visibility updates that are yet to be shown, each with its tick, its arrivals and its departures.
-    visibility_updates: VecDeque<(u64, Objects, Vec<u64>)>,
+    state: Option<(Unpacker, Timeline)>,
+    /// The objects in sight.
+    membership: Membership<Object>,
     pub(super) unshown: VecDeque<EventNotice>,
     pub(super) last_heard: Instant,
     /// When the stream's newest tick arrived.
@@ -69,8 +64,7 @@ impl PartitionStream {
             downloader: Downloader::default(),
             welcome: None,
             state: tick_hz.map(state),
-            objects: None,
-            visibility_updates: VecDeque::new(),
+            membership: Membership::default(),
             unshown: VecDeque::new(),
             last_heard: now,
             advanced: now,
@@ -82,24 +76,13 @@ impl PartitionStream {
         self.welcome.map(|welcome| ObjectId::from_bits(welcome.avatar))
     }
 
-    pub(super) fn tick_hz(&self) -> Option<u32> {
+    fn tick_hz(&self) -> Option<u32> {
         Some(self.welcome?.rules?.tick_hz)
     }
 
-    pub(super) fn newest(&self) -> Option<u64> {
+    fn newest(&self) -> Option<u64> {
         let (_, timeline) = self.state.as_ref()?;
         timeline.newest().map(|tick| tick.0)
-    }
-
-    /// How far the stream has got. Its gap is fixed, since a world runs at full speed and sends state in even rounds.
-    pub(super) fn progress(&self, now: Instant) -> Option<StreamProgress> {
-        let tick_hz = self.tick_hz()?;
-        Some(StreamProgress {
-            newest_tick: self.newest()?,
-            age: now.saturating_duration_since(self.advanced),
-            gap: Duration::from_secs(ticks_per_round(tick_hz)) / tick_hz,
-            link: self.channel.stats(),
-        })
     }
 
     /// The tick that would be arriving now, if ticks arrived evenly.
@@ -107,12 +90,6 @@ impl PartitionStream {
         let tick_hz = self.tick_hz()?;
         let since = now.saturating_duration_since(self.advanced).as_secs_f64() * f64::from(tick_hz);
         Some(self.newest()? as f64 + since.min(ticks_per_round(tick_hz) as f64))
-    }
-
-    /// Whether the player knows what is in sight, and where all of it is, at some time.
-    pub(super) fn is_whole(&self) -> bool {
-        (self.objects.is_some() || !self.visibility_updates.is_empty())
-            && self.state.as_ref().is_some_and(|(_, timeline)| timeline.is_complete())
     }
 
     pub(super) fn act(&mut self, action: Action) {
@@ -139,15 +116,11 @@ impl PartitionStream {
         if let Some(state) = packet.state {
             if timeline.newest() < Some(Tick(state.tick)) {
                 self.advanced = at;
-                messages.extend(
-                    (!state.own.is_empty())
-                        .then(|| Own::decode(state.own))
-                        .transpose()?
-                        .map(|own| StreamMessage::Own(state.tick, own)),
-                );
+                if !state.own.is_empty() {
+                    messages.push(StreamMessage::Own(state.tick, Own::decode(state.own.clone())?));
+                }
             }
-            let settled = state.unsettled.map(|unsettled| Seq(state.applied.saturating_sub(unsettled)));
-            timeline.insert(Tick(state.tick), CommandStamp { applied: Seq(state.applied), settled }, samples);
+            timeline.receive(&state, samples);
         }
         self.read_messages(levels, &mut messages).map(|()| messages)
     }
@@ -190,7 +163,7 @@ impl PartitionStream {
         // An update that was sent before a level was offered can arrive while that level is being fetched.
         let has_level = arrivals.iter().filter_map(|arrival| arrival.body.as_ref()).any(wire::has_level);
         let levels = if has_level { self.downloader.take()? } else { Default::default() };
-        let mut objects = Objects::new();
+        let mut objects = Members::new();
         for arrival in arrivals {
             let alias = ObjectId::from_bits(arrival.alias);
             let is_avatar = arrival.body.is_none();
@@ -201,49 +174,61 @@ impl PartitionStream {
             };
             objects.insert(
                 ObjectId::from_bits(arrival.id),
-                (alias, Object { body, is_avatar, is_yours: arrival.is_yours }),
+                Member { alias, object: Object { body, is_avatar, is_yours: arrival.is_yours } },
             );
         }
-        self.visibility_updates.push_back((tick, objects, departures));
+        self.membership.queue(Tick(tick), departures.into_iter().map(ObjectId::from_bits).collect(), objects);
         Ok(())
-    }
-
-    /// Applies the visibility updates up to `tick`. Returns whether there were any.
-    pub(super) fn apply_visibility_updates(&mut self, tick: u64) -> bool {
-        let waiting = self.visibility_updates.len();
-        while let Some((_, arrivals, departures)) =
-            self.visibility_updates.pop_front_if(|(from, ..)| *from <= tick)
-        {
-            let objects = self.objects.get_or_insert_default();
-            for id in departures {
-                objects.remove(&ObjectId::from_bits(id));
-            }
-            objects.extend(arrivals);
-        }
-        self.visibility_updates.len() < waiting
     }
 
     /// Sends the inputs and whatever else is due. `is_steering` is set for the stream that inputs are sent on.
     pub(super) fn flush(
         &mut self,
         now: Instant,
-        (inputs, is_steering): (Option<Bytes>, bool),
-        (view, levels): (&Option<View>, &dyn AssetStore<Level>),
+        inputs: Option<Bytes>,
+        is_steering: bool,
+        view: &Option<View>,
+        levels: &dyn AssetStore<Level>,
         mut emit: impl FnMut(Bytes),
     ) -> Result<(), Malformed> {
         self.downloader.pump(&mut self.channel, levels)?;
         let is_idle = self.channel.backlog() == 0 && !self.downloader.is_busy();
         let can_wait = is_steering && is_idle && self.sent.is_some_and(|sent| now < sent + MAX_ACK_DELAY);
-        let first = inputs.map(|inputs| {
-            self.channel.packet(now, Packet { inputs, view: view.clone(), ..Packet::default() })
-        });
-        for packet in first
-            .into_iter()
-            .chain(std::iter::from_fn(|| (!can_wait).then(|| self.channel.poll_packet(now))?))
-        {
+        if let Some(inputs) = inputs {
+            self.sent = Some(now);
+            emit(self.channel.packet(now, Packet { inputs, view: view.clone(), ..Packet::default() }));
+        }
+        while !can_wait && let Some(packet) = self.channel.poll_packet(now) {
             self.sent = Some(now);
             emit(packet);
         }
         Ok(())
+    }
+}
+
+impl FollowedStream for PartitionStream {
+    type Object = Object;
+
+    /// A stream sets the pace once the player knows what is in sight, and where all of it is. Its rate and gap are
+    /// fixed, since a world runs at full speed and sends state in even rounds.
+    fn progress(&self, now: Instant) -> Option<StreamProgress> {
+        let (_, timeline) = self.state.as_ref()?;
+        if self.membership.is_unknown() || !timeline.is_complete() {
+            return None;
+        }
+        let tick_hz = self.tick_hz()?;
+        Some(StreamProgress {
+            tick_hz,
+            rate: Some(1.0),
+            newest_tick: self.newest()?,
+            age: now.saturating_duration_since(self.advanced),
+            gap: Duration::from_secs(ticks_per_round(tick_hz)) / tick_hz,
+            link: self.channel.stats(),
+        })
+    }
+
+    fn contents(&mut self) -> Option<(&mut Timeline, &mut Membership<Object>)> {
+        let (_, timeline) = self.state.as_mut()?;
+        Some((timeline, &mut self.membership))
     }
 }
