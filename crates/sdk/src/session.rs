@@ -56,7 +56,7 @@ pub struct Session {
     /// Whether the next frame's elapsed time will include the suspension that has just ended.
     has_just_resumed: bool,
     /// The thread of the last frame, and its CPU clock then.
-    cpu: Option<(ThreadId, Duration)>,
+    last_cpu_reading: Option<(ThreadId, Duration)>,
 }
 
 impl Session {
@@ -90,7 +90,7 @@ impl Session {
             #[cfg(feature = "peers")]
             peer_hosting: Default::default(),
             has_just_resumed: false,
-            cpu: None,
+            last_cpu_reading: None,
         }
     }
 
@@ -319,7 +319,7 @@ impl Session {
         let thread = std::thread::current().id();
         let clock = self.net.clock.clone();
         let used = clock.thread_cpu();
-        let last = self.cpu.replace((thread, used)).filter(|(last, _)| *last == thread);
+        let last = self.last_cpu_reading.replace((thread, used)).filter(|(last, _)| *last == thread);
         let cpu = last.map(|(_, then)| used.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
         self.frames.is_busy_known = busy.is_some();

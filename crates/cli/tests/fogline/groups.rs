@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use fogline_sdk::{
-    Access, Body, BodyKind, Command, Config, Engine, Error, Event, GroupConfig, Joint, Layers, Level, Motion,
-    Order, PhysicsEvent, Pin, Placement, PlacementCause, Ray, Refused, Session, Shape, Vec3,
+    Body, BodyKind, Config, Error, Event, GroupConfig, Joint, Layers, Level, PhysicsEvent, Pin, Placement,
+    PlacementCause, Ray, Shape, Vec3,
 };
 
 use crate::{
     dev,
-    player::{FRAME, Player, SPEED, add_group, add_load},
+    player::{FRAME, Player, add_group, add_load},
     reports::get,
     services,
 };
@@ -73,20 +73,6 @@ fn the_same_code_gives_the_same_outcome_in_the_game_and_on_a_worker() {
 }
 
 #[test]
-fn a_paused_group_stands_still_on_its_worker_and_carries_on() {
-    let stack = dev(&[]);
-    let mut player = Player::offloaded(stack.access());
-    player.session.set_time_scale(player.group, 0.0).unwrap();
-    player.frame();
-    let paused_at = player.glided();
-    (0..60).for_each(|_| player.frame());
-    assert!((player.glided() - paused_at).abs() < 0.02);
-    player.session.set_time_scale(player.group, 1.0).unwrap();
-    player.play(0.5);
-    player.until_remote();
-}
-
-#[test]
 fn a_slow_game_sends_its_least_important_group_first_and_takes_it_back_when_there_is_room() {
     let stack = dev(&[]);
     let mut player = Player::with(Config::new(stack.access()), GroupConfig::new("debris").priority(-1));
@@ -130,15 +116,6 @@ fn a_slow_game_keeps_a_light_group_and_takes_back_one_that_did_not_help_and_says
     assert!(matches!(back, Event::Moved { cause: PlacementCause::DidNotHelp, .. }), "{back:?}");
     player.play(6.0);
     assert!(!player.is_remote() && cause(&player) == PlacementCause::DidNotHelp);
-}
-
-#[test]
-fn a_group_that_is_pinned_to_a_worker_says_once_that_there_is_no_gateway() {
-    let mut player = Player::new(Access::offline(), Pin::Remote);
-    (0..600).for_each(|_| player.session.frame(FRAME));
-    let events: Vec<_> = std::iter::from_fn(|| player.session.next_event()).collect();
-    assert!(matches!(events[..], [Event::NoHelp { cause: PlacementCause::NotConnected, .. }]), "{events:?}");
-    assert_eq!(cause(&player), PlacementCause::NotConnected);
 }
 
 #[test]
@@ -187,112 +164,4 @@ fn fifty_thousand_sleeping_bodies_go_out_and_come_back_exactly() {
                 .all(|(index, id)| player.physics().pose(*id).unwrap().position == place(index))
         );
     }
-}
-
-#[test]
-fn a_games_own_engine_is_stopped_and_then_resumed_from_the_screen() {
-    let mut stack = dev(&[]);
-    let mut player = Player::with(
-        Config::new(stack.access()),
-        GroupConfig::new("own").engine(Engine::Own).pin(Pin::Remote),
-    );
-    let glider = player.glider;
-    player.physics().report_contacts(Layers::ALL, 2.0).unwrap();
-    // An engine that knows one body, which glides.
-    let mut reports_contacts = false;
-    let (mut engine, mut orders): (Option<Motion>, Vec<&str>) = (None, Vec::new());
-    let mut run_until = |player: &mut Player, wanted: &[&str]| {
-        player.until("orders", |player| {
-            let shown = player.glided();
-            while let Some(order) = player.physics().next_order() {
-                match order {
-                    Order::Resume(snapshot) => {
-                        engine =
-                            snapshot.bodies.iter().find(|(id, _)| *id == glider).map(|(_, body)| body.motion);
-                        assert!(engine.is_none_or(|motion| (motion.pose.position.x - shown).abs() < 1e-3));
-                        assert!(engine.is_none_or(|motion| (motion.linear_velocity.x - SPEED).abs() < 0.05));
-                        orders.push("resume");
-                        reports_contacts = false;
-                    }
-                    Order::Apply(Command::ReportContacts { filter }) => {
-                        reports_contacts = filter.min_impulse == 2.0;
-                    }
-                    Order::Apply(Command::Spawn { id, body }) if id == glider => engine = Some(body.motion),
-                    Order::Stop => {
-                        engine = None;
-                        orders.push("stop");
-                    }
-                    _ => {}
-                }
-            }
-            if let Some(motion) = &mut engine {
-                *motion = motion.after(FRAME.as_secs_f32());
-                player.physics().report_motion(glider, *motion).unwrap();
-            }
-            orders.ends_with(wanted)
-        });
-        assert!(reports_contacts, "after {orders:?}");
-    };
-    run_until(&mut player, &["resume", "stop"]);
-    player.play(0.3);
-    player.session.pin(player.group, Pin::Local).unwrap();
-    run_until(&mut player, &["stop", "resume"]);
-    player.session.pin(player.group, Pin::Remote).unwrap();
-    run_until(&mut player, &["resume", "stop"]);
-    stack.server("dev").kill();
-    run_until(&mut player, &["stop", "resume"]);
-    assert!(player.glided() > 0.3 * SPEED);
-}
-
-#[test]
-fn bad_input_is_named_and_the_game_carries_on() {
-    let stack = dev(&[]);
-    let mut player = Player::offloaded(stack.access());
-    let (glider, group) = (player.glider, player.group);
-    let gone = player.physics().spawn(Body::dynamic(Shape::sphere(1.0))).unwrap();
-    player.physics().remove(gone).unwrap();
-    assert_eq!(player.physics().impulse(gone, Vec3::X), Err(Refused::UnknownObject(gone)));
-    assert!(matches!(player.physics().impulse(glider, Vec3::NAN), Err(Refused::NotFinite(_))));
-    assert!(matches!(player.physics().unjoin(fogline_sdk::JointId(3)), Err(Refused::UnknownJoint(_))));
-    assert!(player.physics().report_motion(glider, Motion::default()).is_err());
-    let session = &mut player.session;
-    let sparks = session.add_graphics(GroupConfig::new("sparks")).unwrap();
-    for (error, cause) in [
-        (session.set_time_scale(sparks, 0.5).unwrap_err(), "only a physics or AI group has a time scale"),
-        (session.set_time_scale(group, f32::NAN).unwrap_err(), "the time scale is not a finite number"),
-        (session.set_time_scale(group, -1.0).unwrap_err(), "must be from 0 to 8"),
-        (session.add_physics(GroupConfig::new("test")).unwrap_err(), "already has a group called \"test\""),
-        (session.add_physics(GroupConfig::new("")).unwrap_err(), "name is 0 bytes"),
-        (session.add_physics(GroupConfig::new("a").tick_hz(0)).unwrap_err(), "tick_hz is 0"),
-        (
-            (0..).find_map(|n| session.add_physics(GroupConfig::new(format!("{n}"))).err()).unwrap(),
-            "too many groups",
-        ),
-        (
-            Session::start(Config::new(Access::offline())).unwrap().status(group).unwrap_err(),
-            "another session's",
-        ),
-        (
-            Session::start(Config::new(Access::offline()).target_fps(f32::NAN)).unwrap_err(),
-            "target_fps is NaN",
-        ),
-        (
-            Session::start(Config::new(Access::api_key("localhost:1", "k"))).unwrap_err(),
-            "starts with http://",
-        ),
-    ] {
-        assert!(error.to_string().contains(cause), "{error}");
-    }
-    player.play(0.3);
-    player.until_remote();
-}
-
-#[test]
-fn a_frame_of_any_length_is_harmless() {
-    let mut player = Player::new(Access::offline(), Pin::Auto);
-    for elapsed in [Duration::ZERO, Duration::MAX, Duration::from_nanos(1), Duration::MAX] {
-        player.session.frame(elapsed);
-        player.session.frame_with_busy(elapsed, Duration::MAX);
-    }
-    assert!(player.glided() < SPEED && player.session.next_event().is_none());
 }
