@@ -23,7 +23,7 @@ use wtransport::{
     tls::{Sha256Digest, client::ServerHashVerification, rustls::RootCertStore},
 };
 
-/// Hundreds of connections may share it.
+/// The receive buffer of a dialler's socket, which hundreds of connections may share.
 pub const SOCKET_BUFFER_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,7 +46,7 @@ impl Backend {
         Self { agent, url: format!("{gateway}/v1"), key: format!("Bearer {key}") }
     }
 
-    /// Any request with a JSON body, or none. Returns the status and the answer, whatever they are.
+    /// Sends a request with a JSON body, or none. Returns the status and the answer, even for an error.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<(u16, Value)> {
         let body = if body.is_null() { String::new() } else { body.to_string() };
         self.send(ureq::http::Request::builder().method(method), path, body.as_bytes())
@@ -65,7 +65,7 @@ impl Backend {
         Ok((answer.status().as_u16(), answer.body_mut().read_json().unwrap_or_default()))
     }
 
-    /// Returns its id.
+    /// Makes a world, and returns its id.
     pub fn create_world(&self, world: &Value) -> Result<String> {
         let (_, answer) = self.call("POST", "/worlds", world)?;
         answer["world"]
@@ -74,7 +74,7 @@ impl Backend {
             .with_context(|| format!("no world was made: {}", answer["detail"]))
     }
 
-    /// It waits for as long as the game is past its rate.
+    /// Makes a session. It waits for as long as the game is past its rate limit.
     pub fn session(&self) -> Result<Credentials> {
         loop {
             match self
@@ -90,7 +90,7 @@ impl Backend {
     }
 }
 
-/// What trusts a gateway on loopback, and its address.
+/// The TLS settings that trust a gateway on loopback, and that gateway's address.
 pub fn pinned_tls(
     Credentials { url, certificate_hashes, .. }: &Credentials,
 ) -> Result<(tokio_rustls::rustls::ClientConfig, SocketAddr)> {
@@ -130,7 +130,7 @@ impl Dialler {
         Ok(Self { endpoint, tls: Arc::new(tls).into(), address })
     }
 
-    /// The same, for another port of the gateway.
+    /// Dials another port of the same gateway.
     pub fn at(self, address: SocketAddr) -> Self {
         Self { address, ..self }
     }
@@ -152,7 +152,7 @@ impl Dialler {
         }))
     }
 
-    /// A connection that has been welcomed.
+    /// Connects, says hello, and waits to be welcomed.
     pub async fn join(&self, transport: TransportKind, token: &str) -> Result<Client> {
         let mut client = Box::pin(self.connect(transport)).await?;
         match client.ask(Body::Hello(hello(token))).await? {
@@ -189,7 +189,7 @@ impl Client {
         self.0.reader.next().await?.body.context("the gateway sent a message of no kind")
     }
 
-    /// A connection that has been closed may still hold the reason.
+    /// Sends a message and reads the answer. It reads even if sending fails, since a closed connection may hold the reason.
     pub async fn ask(&mut self, body: Body) -> Result<to_game::Body> {
         _ = self.send(body).await;
         self.next().await

@@ -1,4 +1,4 @@
-//! What tests and experiments stand on. Nothing that ships imports it.
+//! The rigs and servers that tests and experiments share. Nothing that ships imports it.
 //!
 //! [`servers`] and [`stack`] start real processes on loopback. [`offload`], [`world`] and [`render`] each join the parties of one
 //! feature by emulated links, in virtual time.

@@ -23,7 +23,7 @@ enum Party {
     Watcher,
 }
 
-/// Decodes at once, and keeps everything.
+/// An asset store that decodes at once, and keeps everything.
 #[derive(Debug)]
 pub struct MemoryAssetStore<A> {
     assets: RefCell<HashMap<AssetHash, Lookup<A>>>,
@@ -51,8 +51,9 @@ impl<A: Asset> AssetStore<A> for MemoryAssetStore<A> {
 struct Worker<S: Simulation> {
     host: SimulationServer<S>,
     predecessor: Option<Epoch>,
-    /// It is busy with a step until then, and next has something to do then.
+    /// When the step that the worker is taking ends.
     busy_until: Instant,
+    /// When the worker next has something to do.
     wake: Instant,
 }
 
@@ -60,7 +61,7 @@ struct Worker<S: Simulation> {
 struct Network {
     conditions: Conditions,
     seed: u64,
-    /// By sender, receiver and the epoch that they speak of.
+    /// The links, by sender, receiver and the epoch of their packets.
     links: BTreeMap<(Party, Party, Epoch), Emulator>,
 }
 
@@ -82,11 +83,11 @@ impl Network {
 pub struct Rig<S: Simulation, W: Simulation<Description = S::Description> = S> {
     pub now: Instant,
     pub owner: Owner<S>,
-    /// `None` unless a second viewer is wanted.
+    /// A second viewer, if a test sets one.
     pub watcher: Option<Watcher<S::Description>>,
     /// Every notice so far.
     pub notices: Vec<Notice>,
-    /// What a step costs the owner, and a worker.
+    /// The CPU time of a step in the owner, and on a worker.
     pub local_step: Duration,
     pub worker_step: Duration,
     tick_hz: u32,
@@ -102,7 +103,7 @@ fn fake_stopwatch(step: Duration) -> impl Fn() -> Duration {
 }
 
 impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
-    /// `origin` is only a label for the start of virtual time.
+    /// Makes a rig whose virtual time starts at `origin`.
     pub fn new(origin: Instant, tick_hz: u32, conditions: Conditions, seed: u64) -> Self {
         Self {
             now: origin,
@@ -129,24 +130,25 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
 
     /// Starts a worker, and a hand-over to it. `same_site` lets a checkpoint go from worker to worker.
     pub fn offload(&mut self, same_site: bool) -> Result<Epoch, Busy> {
-        let (epoch, now) = (self.owner.propose(), self.now);
-        self.owner.hand_over(now, epoch, same_site.then(|| ticket(epoch)))?;
+        let epoch = self.owner.propose();
+        self.owner.hand_over(self.now, epoch, same_site.then(|| ticket(epoch)))?;
         Ok(self.start_worker(epoch))
     }
 
-    /// The same for a worker that is not trusted.
+    /// Starts a peer, whose stream is checked, and a hand-over to it.
     pub fn offload_to_peer(&mut self, max_speed: f32) -> Result<Epoch, Busy> {
         let epoch = self.owner.propose();
         self.owner.hand_to_peer(self.now, epoch, max_speed).map(|()| self.start_worker(epoch))
     }
 
     fn start_worker(&mut self, epoch: Epoch) -> Epoch {
-        let (host, now) = (SimulationServer::new(epoch, self.tick_hz, self.now), self.now);
+        let now = self.now;
+        let host = SimulationServer::new(epoch, self.tick_hz, now);
         self.workers.insert(epoch, Worker { host, predecessor: None, busy_until: now, wake: now });
         epoch
     }
 
-    /// Ends a worker without a word.
+    /// Ends a worker as a crash would, with no last packet.
     pub fn kill(&mut self, epoch: Epoch) {
         self.workers.remove(&epoch);
     }
@@ -155,7 +157,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         self.workers.get_mut(&epoch).map(|worker| &mut worker.host)
     }
 
-    /// The workers' authorities, whether or not they count.
+    /// The workers' authorities, whether or not they have been committed.
     pub fn hosted(&self) -> impl Iterator<Item = &Authority<W>> {
         self.workers.values().filter_map(|worker| worker.host.authority())
     }
@@ -165,10 +167,11 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         let end = self.now + elapsed;
         while self.now < end {
             self.now = end.min(self.now + RESOLUTION);
-            self.carry();
+            self.deliver_packets();
             self.run_workers();
         }
-        let (now, network) = (self.now, &mut self.network);
+        let now = self.now;
+        let network = &mut self.network;
         let frame = Frame {
             now,
             elapsed,
@@ -187,7 +190,9 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         self.notices.extend(std::iter::from_fn(|| self.owner.next_notice()));
         if let Some(watcher) = &mut self.watcher {
             let status = self.owner.status();
-            status.candidate.into_iter().chain([status.epoch]).for_each(|epoch| watcher.watch(now, epoch));
+            for epoch in status.candidate.into_iter().chain([status.epoch]) {
+                watcher.watch(now, epoch);
+            }
             watcher.frame(now, elapsed, |epoch, packet| {
                 let to = if self.workers.contains_key(&epoch) { Party::Host(epoch) } else { Party::Owner };
                 network.send(now, (Party::Watcher, to, epoch), packet);
@@ -195,7 +200,7 @@ impl<S: Simulation, W: Simulation<Description = S::Description>> Rig<S, W> {
         }
     }
 
-    fn carry(&mut self) {
+    fn deliver_packets(&mut self) {
         self.network.links.retain(|&(from, to, epoch), link| {
             while let Some((at, packet)) = link.receive(self.now) {
                 match (from, to) {

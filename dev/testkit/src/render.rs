@@ -1,4 +1,4 @@
-//! A studio and its client on an emulated link, in virtual time. For tests and experiments.
+//! A frame streamer and its thin client on an emulated link, in virtual time.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use fogline_replication::{Conditions, Emulator};
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
 pub const EPOCH: Epoch = Epoch(2);
 
-/// A store that has nothing, so that a wardrobe cuts up each level itself.
+/// An asset store that has nothing, so that the streamer cuts each level into meshes itself.
 #[derive(Debug)]
 pub struct NoStore;
 
@@ -33,22 +33,24 @@ pub struct Rig {
     pub now: Instant,
     pub streamer: FrameStreamer,
     pub client: ThinClient,
-    /// To the studio, and from it.
+    /// The link to the streamer, and the link from it.
     pub links: [Emulator; 2],
-    /// Sent each way, with their overhead.
+    /// The bytes sent on each link, with their packets' overhead.
     pub bytes: [u64; 2],
-    /// What came to the client in the last frame.
+    /// The packets that reached the client in the last frame.
     pub arrived: Vec<Bytes>,
 }
 
 impl Rig {
     pub fn new(conditions: Conditions, seed: u64, wish: Wish, earlier: Option<&ThinClient>) -> Self {
-        let (now, links) = (Instant::now(), [0, 1].map(|way| Emulator::new(conditions, 2 * seed + way)));
-        let (streamer, client) = (FrameStreamer::new(EPOCH, now), ThinClient::new(EPOCH, now, wish, earlier));
+        let now = Instant::now();
+        let links = [0, 1].map(|way| Emulator::new(conditions, 2 * seed + way));
+        let streamer = FrameStreamer::new(EPOCH, now);
+        let client = ThinClient::new(EPOCH, now, wish, earlier);
         Self { began: now, now, streamer, client, links, bytes: [0; 2], arrived: Vec::new() }
     }
 
-    /// The proxy's clock.
+    /// The time on the streamer's clock.
     pub fn now_ms(&self) -> u64 {
         (self.now - self.began).as_millis() as u64
     }

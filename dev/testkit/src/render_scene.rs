@@ -7,7 +7,7 @@ use fogline_protocol::render::Camera;
 use fogline_sdk::{Body, Level, Motion, Pose, Quat, Shape, Vec3};
 
 const HOP_SECONDS: f32 = 0.5;
-/// Before the next quarter has its turn.
+/// How many hops one quarter of the objects makes before the next has its turn.
 const HOPS: u64 = 4;
 const GRAVITY: f32 = 9.81;
 const TOUR_SECONDS: f32 = 40.0;
@@ -16,7 +16,7 @@ const TOUR_SECONDS: f32 = 40.0;
 pub struct RenderScene {
     /// The level, and then the objects where they start.
     pub bodies: Vec<Body>,
-    /// The corners of the box round those.
+    /// The corners of the box that holds the objects.
     corners: [Vec3; 2],
     seed: u64,
 }
@@ -68,7 +68,7 @@ impl RenderScene {
         )
     }
 
-    /// Each hop goes a new way, with a new spin.
+    /// A body's motion at a time. Each hop goes in a new direction, with a new spin.
     pub fn motion(&self, index: usize, seconds: f32) -> Motion {
         if index == 0 {
             return Motion::default();
@@ -92,7 +92,7 @@ impl RenderScene {
         motion
     }
 
-    /// It tours the level, turning twice as fast as it goes round, and never stands still.
+    /// The camera, which tours the level without a stop, and turns twice as fast as it goes round.
     pub fn camera(&self, seconds: f32) -> Camera {
         let ([least, most], angle) = (self.corners, TAU * seconds / TOUR_SECONDS);
         let target = least.midpoint(most) + Vec3::new(angle.cos(), 0.0, angle.sin()) * (most - least) / 4.0;

@@ -1,6 +1,6 @@
 //! A peer that does honest work until it is told to send nonsense.
 //!
-//! It shares a folder with whoever started it: its credentials are there, and it lies once a file `lie` is.
+//! It shares a folder with whoever started it. It reads its credentials there, and lies once the file `lie` exists.
 
 use std::{path::Path, time::Duration};
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use fogline_crowd::Crowd;
 use fogline_hosting::peer::Peer;
+use fogline_offload::SimulationServer;
 use fogline_physics::PhysicsSimulation;
 use fogline_protocol::{
     control::{Refusal, ToGateway, to_game, to_gateway::Body},
@@ -24,7 +25,7 @@ pub(crate) const CREDENTIALS: &str = "rogue.json";
 pub(crate) const LIE: &str = "lie";
 const OFFER_PERIOD: Duration = Duration::from_millis(200);
 
-/// The same packet, on time and in order, but with noise for its objects.
+/// Replaces a packet's samples with noise, and leaves the rest of it valid.
 fn garble(datagram: Bytes, random: &mut fastrand::Rng) -> Option<Bytes> {
     let (lease, packet) = split_route(datagram)?;
     let mut packet = Packet::decode(packet).ok()?;
@@ -42,30 +43,33 @@ pub async fn run(folder: &Path) -> Result<()> {
         dialler.join(TransportKind::Quic, &credentials.token).await?.0;
 
     let (uplink, mut outbox) = tokio::sync::mpsc::channel(1_024);
-    let (peer, mut offers, mut random) =
-        (
-            Peer::<
-                fogline_offload::SimulationServer<PhysicsSimulation>,
-                fogline_offload::SimulationServer<Crowd>,
-            >::start(1.0, None, uplink)?,
-            tokio::time::interval(OFFER_PERIOD),
-            fastrand::Rng::with_seed(1),
-        );
+    let peer =
+        Peer::<SimulationServer<PhysicsSimulation>, SimulationServer<Crowd>>::start(1.0, None, uplink)?;
+    let mut offers = tokio::time::interval(OFFER_PERIOD);
+    let mut random = fastrand::Rng::with_seed(1);
     loop {
         let reply = tokio::select! {
             _ = offers.tick() => Some(Body::Offer(peer.offer())),
             message = reader.next() => match message?.body {
-                Some(to_game::Body::Host(host)) => Some(Body::Hosted(Refusal { lease: host.id, reason: peer.host(host).err().map(|error| error.to_string()).unwrap_or_default() })),
+                Some(to_game::Body::Host(host)) => {
+                    let lease = host.id;
+                    let reason = peer.host(host).err().map(|error| error.to_string()).unwrap_or_default();
+                    Some(Body::Hosted(Refusal { lease, reason }))
+                }
                 Some(to_game::Body::Rejection(rejection)) => return Err(anyhow!(rejection.reason)),
                 _ => None,
             },
             datagram = connection.receive_datagram() => {
-                split_route(datagram.context("the gateway has gone")?).map(|(lease, packet)| peer.deliver(lease, packet));
+                if let Some((lease, packet)) = split_route(datagram.context("the gateway has gone")?) {
+                    peer.deliver(lease, packet);
+                }
                 None
             }
-            Some(datagram) = outbox.recv() => {
-                let is_lying = folder.join(LIE).exists();
-                connection.send_datagram(if is_lying { garble(datagram, &mut random).context("its own packet is malformed")? } else { datagram });
+            Some(mut datagram) = outbox.recv() => {
+                if folder.join(LIE).exists() {
+                    datagram = garble(datagram, &mut random).context("its own packet is malformed")?;
+                }
+                connection.send_datagram(datagram);
                 None
             }
         };

@@ -10,7 +10,7 @@ use std::{
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_LIMIT: Duration = Duration::from_secs(60);
 
 /// A loopback address whose TCP and UDP ports were both free a moment ago. They are below the range that
 /// the system hands out, so that nothing takes them while a server restarts.
@@ -22,7 +22,7 @@ pub fn free_address() -> io::Result<SocketAddr> {
 
 /// Polls until `check` gives a value.
 pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> io::Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_LIMIT;
     while Instant::now() < deadline {
         if let Some(value) = check() {
             return Ok(value);
@@ -32,7 +32,7 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> io::Resu
     Err(io::Error::new(io::ErrorKind::TimedOut, format!("gave up waiting for {what}")))
 }
 
-/// For a test: `None`, said loudly, if something that it needs is not installed.
+/// Gives `None`, and prints that the test is skipped, if something that the test needs is not installed.
 ///
 /// # Panics
 ///
@@ -64,7 +64,7 @@ pub fn installed(program: &str) -> io::Result<PathBuf> {
     candidates.find(|candidate| candidate.is_file()).ok_or_else(missing)
 }
 
-/// For a test: one that `scripts/install-tools.sh` has installed, or else the machine's own.
+/// Finds a program that `scripts/install-tools.sh` has installed, or else the machine's own.
 pub fn tool(program: &str) -> io::Result<PathBuf> {
     let package = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let folders =
@@ -78,7 +78,8 @@ pub fn tool(program: &str) -> io::Result<PathBuf> {
 /// Writes `ca.crt`, and a `tls.crt` and `tls.key` that it has signed for loopback, for either end of a connection.
 pub fn write_certificates(folder: &Path) -> io::Result<()> {
     let make = || {
-        let (mut authority, key) = (CertificateParams::default(), KeyPair::generate()?);
+        let mut authority = CertificateParams::default();
+        let key = KeyPair::generate()?;
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "test authority");
         let issuer = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
@@ -110,9 +111,10 @@ impl Server {
         server.wait_for_port().map(|()| server)
     }
 
-    /// Waits for nothing, so it suits a process that opens no TCP port.
+    /// Starts a process and does not wait for its port, which suits one that opens none.
     pub fn spawn(program: &Path, arguments: &[&str], address: SocketAddr) -> io::Result<Self> {
-        let (mut command, log) = (Command::new(program), tempfile::NamedTempFile::new()?);
+        let mut command = Command::new(program);
+        let log = tempfile::NamedTempFile::new()?;
         let output = || std::fs::File::options().append(true).open(log.path());
         command.args(arguments).stdin(Stdio::null()).stdout(output()?).stderr(output()?);
         Ok(Self { address, child: command.spawn()?, command, log })
@@ -132,7 +134,7 @@ impl Server {
         Self::redis_with("--port", &[])
     }
 
-    /// `port` is the flag that its port is given to.
+    /// Starts Redis with more arguments. `port` is the flag that takes its port: `--port` or `--tls-port`.
     pub fn redis_with(port: &str, arguments: &[&str]) -> io::Result<Self> {
         let address = free_address()?;
         let own = ["--bind", "127.0.0.1", port, &address.port().to_string(), "--save", ""];
@@ -143,7 +145,7 @@ impl Server {
         format!("{scheme}://{}", self.address)
     }
 
-    /// What it has written to stdout and stderr.
+    /// What the process has written to stdout and stderr.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap_or_default()
     }
@@ -159,13 +161,13 @@ impl Server {
         })
     }
 
-    /// `kill -9`.
+    /// Sends SIGKILL, and waits for the process to end.
     pub fn kill(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
     }
 
-    /// Kills it if it is running, and starts it again as before.
+    /// Kills the process if it is running, and starts it again with the same arguments.
     pub fn restart(&mut self) -> io::Result<()> {
         self.kill();
         self.child = self.command.spawn()?;
@@ -177,7 +179,7 @@ impl Server {
         self.signal("TERM")
     }
 
-    /// Stops it where it is, with its sockets open, until it is thawed or killed.
+    /// Stops the process, with its sockets open, until it is thawed or killed.
     pub fn freeze(&self) -> io::Result<()> {
         self.signal("STOP")
     }
@@ -205,7 +207,7 @@ impl Server {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// `None` while it is running.
+    /// The exit status, or `None` while the process is running.
     pub fn exit(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()
     }

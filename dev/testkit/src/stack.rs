@@ -22,10 +22,10 @@ pub const OTHER_KEY: &str = "other-key";
 
 #[derive(Debug)]
 pub struct Stack {
-    /// By subcommand or program. A second worker or gateway has a name of its own.
+    /// The processes, named by subcommand or program. A second worker or gateway has a name of its own.
     servers: BTreeMap<String, Server>,
     program: PathBuf,
-    /// For each service, as `NAME=VALUE`.
+    /// The environment variables that each service is given, as `NAME=VALUE`.
     variables: Vec<String>,
     folder: tempfile::TempDir,
 }
@@ -40,7 +40,7 @@ impl Stack {
         })
     }
 
-    /// `fogline dev`.
+    /// Starts `fogline dev`.
     pub fn dev(program: &Path, flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         stack.add("dev", "dev", flags)?;
@@ -48,26 +48,26 @@ impl Stack {
         Ok(stack)
     }
 
-    /// The same, with a component worker too.
+    /// Starts `fogline dev` with a component worker.
     pub fn components(program: &Path, flags: &[&str]) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         stack.add("dev", "dev", &[&["--enable-components"], flags].concat())?;
         stack.wait_for_workers(3).map(|()| stack)
     }
 
-    /// The same, with a render worker and worlds.
+    /// Starts `fogline dev` with a render worker and worlds.
     pub fn render(program: &Path) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         stack.add("dev", "dev", &["--enable-render", "--enable-worlds"])?;
         stack.wait_for_workers(3).map(|()| stack)
     }
 
-    /// NATS, Redis and the five services.
+    /// Starts NATS, Redis and the five services.
     pub fn services(program: &Path) -> io::Result<Self> {
         Self::services_with(program, &[], &[])
     }
 
-    /// The same, with peers enabled and workers that have room for nothing.
+    /// Starts the five services with peers enabled, and with workers that have room for nothing.
     pub fn with_full_workers(program: &Path) -> io::Result<Self> {
         Self::services_with(program, &["--enable-peers"], &["--cpu-budget=0.001"])
     }
@@ -76,14 +76,14 @@ impl Stack {
         Self::new(program)?.start(engine_flags, worker_flags)
     }
 
-    /// The same, with these variables as `NAME=VALUE`.
+    /// Starts the five services with these environment variables, each as `NAME=VALUE`.
     pub fn services_in(program: &Path, variables: Vec<String>) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         stack.variables = variables;
         stack.start(&[], &[])
     }
 
-    /// NATS with JetStream, and what worlds need: a gateway, and the physics workers `a` and `b`.
+    /// Starts what worlds need: NATS with JetStream, a gateway, and the physics workers `a` and `b`.
     pub fn worlds(program: &Path) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
         std::fs::write(stack.signing_key(), Signer::generate_pem())?;
@@ -94,7 +94,7 @@ impl Stack {
         ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
     }
 
-    /// Adds what such a stack lacks for granting leases.
+    /// Adds Redis and a decision engine to a stack from [`Self::worlds`], so that it can grant leases.
     pub fn add_engine(&mut self) -> io::Result<()> {
         self.servers.insert("redis".into(), Server::redis()?);
         self.add("decision", "decision", &[])

@@ -1,4 +1,4 @@
-//! A site with one world and its players, joined by emulated links, in virtual time. For tests and experiments.
+//! A site with one world and its players, joined by emulated links, in virtual time.
 
 mod flat_world;
 mod seam;
@@ -27,7 +27,7 @@ pub use seam::Seam;
 
 const RESOLUTION: Duration = Duration::from_millis(1);
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
-/// IP's, UDP's, QUIC's and the route's.
+/// The bytes that IP, UDP, QUIC and the route add to each packet.
 pub const PACKET_OVERHEAD: u64 = 72;
 
 #[derive(Debug, Default)]
@@ -48,15 +48,15 @@ impl AssetStore<Level> for MemoryLevelStore {
 #[derive(Debug)]
 pub struct EmulatedClient {
     pub player: Player,
-    /// To the site, and from it.
+    /// The link to the site, and the link from it.
     pub links: [Emulator; 2],
-    /// It runs no frames and sends nothing.
+    /// A player that is gone runs no frames and sends nothing.
     pub is_gone: bool,
-    /// Received, with their overhead, and sent.
+    /// The bytes received and the bytes sent, with their packets' overhead.
     pub bytes: [u64; 2],
     levels: MemoryLevelStore,
     next_frame: Instant,
-    /// The parts that its packets go to, each until some time after it has lost the player.
+    /// The partitions that the player's packets go to, each until some time after it has lost the player.
     routes: Vec<(PartitionId, Instant)>,
 }
 
@@ -64,7 +64,7 @@ pub struct EmulatedClient {
 struct Lease {
     worker: String,
     partition: Partition,
-    /// The records that it has read.
+    /// How many of the log's records the partition has read.
     read: usize,
     wake: Instant,
     ghost_updates: VecDeque<(Instant, GhostUpdate)>,
@@ -73,28 +73,28 @@ struct Lease {
 #[derive(Debug)]
 pub struct Rig {
     pub now: Instant,
-    /// What the site's gateway has read.
+    /// The world as its controller has read it from the log.
     pub world_state: WorldState,
-    /// By session.
+    /// The players, by session.
     pub clients: BTreeMap<String, EmulatedClient>,
-    /// Whether each is running.
+    /// Whether each worker is running, by name.
     pub workers: BTreeMap<String, bool>,
     pub draining: Vec<String>,
-    /// The cores that every part says that it takes.
+    /// The cores that each partition reports using.
     pub partition_cores: f32,
     pub frame: Duration,
     /// How long a write takes to be in the log, and the share of them that are lost.
     pub store: (Duration, f64),
-    /// How long a cast takes, and the share of them that are lost.
+    /// How long a ghost update takes to arrive, and the share of them that are lost.
     pub bus: (Duration, f64),
-    /// By request.
+    /// The outcome of each write, by request.
     pub outcomes: HashMap<u64, Outcome>,
     /// Every record of the log.
     pub records: Vec<Bytes>,
     began: Instant,
     reader: LogReader,
-    /// Those after the first snapshot.
-    pages: Vec<DecodedRecord>,
+    /// The decoded records after the first snapshot.
+    decoded_records: Vec<DecodedRecord>,
     writes: VecDeque<(Instant, Bytes)>,
     controller: Controller,
     leases: BTreeMap<PartitionId, Lease>,
@@ -103,10 +103,11 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// A world that has no parts yet, at a site with three workers.
+    /// A world that has no partitions yet, at a site with three workers.
     pub fn new(now: Instant, spec: WorldSpec, seed: u64) -> Result<Self, Malformed> {
-        let (records, mut reader, mut world_state) =
-            (log::snapshot_records(&WorldState::initial_snapshot(spec)?, 1), LogReader::default(), None);
+        let records = log::snapshot_records(&WorldState::initial_snapshot(spec)?, 1);
+        let mut reader = LogReader::default();
+        let mut world_state = None;
         for (record, position) in records.iter().zip(1..) {
             world_state = reader.read(position, record.clone())?.0;
         }
@@ -124,7 +125,7 @@ impl Rig {
             records,
             began: now,
             reader,
-            pages: Vec::new(),
+            decoded_records: Vec::new(),
             writes: VecDeque::new(),
             controller: Controller::new(seed),
             leases: BTreeMap::new(),
@@ -133,7 +134,7 @@ impl Rig {
         })
     }
 
-    /// The parts that are running, with their workers.
+    /// The partitions that are running, with their workers.
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &str, &Partition)> {
         self.leases
             .iter()
@@ -157,15 +158,14 @@ impl Rig {
     pub fn join(&mut self, session: &str, link: Conditions) -> u64 {
         let next_frame = self.now + self.frame.mul_f64(self.random.f64());
         let links = [(); 2].map(|()| Emulator::new(link, self.random.u64(..)));
-        let (player, is_gone, bytes, levels, routes) = Default::default();
         self.clients.entry(session.into()).or_insert(EmulatedClient {
-            player,
+            player: Player::default(),
             links,
-            is_gone,
-            bytes,
-            levels,
+            is_gone: false,
+            bytes: [0; 2],
+            levels: MemoryLevelStore::default(),
             next_frame,
-            routes,
+            routes: Vec::new(),
         });
         self.write(What::Join(Join { session: session.into(), visit: 1, link: session.into(), lease: 1 }))
     }
@@ -174,7 +174,7 @@ impl Rig {
         self.run_with(time, &mut |_, _| {}, &mut |_, _| {})
     }
 
-    /// `stepped` sees each part after each of its steps, and `drawn` each player after each of its frames.
+    /// `stepped` sees each partition after each of its steps, and `drawn` each player after each of its frames.
     pub fn run_with(
         &mut self,
         time: Duration,
@@ -197,7 +197,7 @@ impl Rig {
             let Some(decoded) = self.reader.read(self.records.len() as u64, record)?.1 else { continue };
             let changes = self.world_state.apply(&decoded);
             self.outcomes.extend(changes.outcomes.into_iter().map(|outcome| (outcome.number, outcome)));
-            self.pages.push(decoded);
+            self.decoded_records.push(decoded);
             if let Some(request) = changes.mark {
                 let records = log::snapshot_records(&self.world_state.snapshot(), request);
                 self.writes.extend(records.into_iter().map(|record| (self.now + self.store.0, record)));
@@ -241,7 +241,7 @@ impl Rig {
                         Lease {
                             worker,
                             partition,
-                            read: self.pages.len(),
+                            read: self.decoded_records.len(),
                             wake: self.now,
                             ghost_updates: VecDeque::new(),
                         },
@@ -254,29 +254,34 @@ impl Rig {
     }
 
     fn work(&mut self, stepped: &mut dyn FnMut(PartitionId, &Partition)) {
-        let (now, mut ghost_updates, mut batches) = (self.now, Vec::new(), Vec::new());
+        let now = self.now;
+        let mut ghost_updates = Vec::new();
+        let mut batches = Vec::new();
         for (&id, lease) in self.leases.iter_mut().filter(|(_, lease)| self.workers[&lease.worker]) {
-            // One that has been frozen takes a turn before it reads the log.
+            // A partition that has been frozen takes a turn before it reads the log.
             let has_thawed = now > lease.wake + STREAM_OVERLAP / 4;
             while let Some((at, ghost_update)) = lease.ghost_updates.pop_front_if(|(at, _)| *at <= now) {
-                lease.wake =
-                    if lease.partition.on_ghost_update(at, &ghost_update) { now } else { lease.wake };
+                if lease.partition.on_ghost_update(at, &ghost_update) {
+                    lease.wake = now;
+                }
             }
             if !has_thawed {
-                self.pages[std::mem::replace(&mut lease.read, self.pages.len())..]
-                    .iter()
-                    .for_each(|decoded| lease.partition.apply_record(now, decoded));
+                for decoded in &self.decoded_records[lease.read..] {
+                    lease.partition.apply_record(now, decoded);
+                }
+                lease.read = self.decoded_records.len();
             }
             if now < lease.wake && lease.partition.has_begun() && lease.wake < now + HEARTBEAT_PERIOD {
                 continue;
             }
-            let (mut entries, tick) = (Vec::new(), lease.partition.tick());
+            let mut entries = Vec::new();
+            let tick = lease.partition.tick();
             lease.wake = lease.partition.turn(now, &mut |out| match out {
-                PartitionOutput::Player { link, packet, .. } => self
-                    .clients
-                    .get_mut(link)
-                    .into_iter()
-                    .for_each(|client| client.links[1].send(now, packet.clone())),
+                PartitionOutput::Player { link, packet, .. } => {
+                    if let Some(client) = self.clients.get_mut(link) {
+                        client.links[1].send(now, packet);
+                    }
+                }
                 PartitionOutput::GhostUpdate { to, ghost_update } => {
                     ghost_updates.push((to.id, ghost_update))
                 }
@@ -287,12 +292,13 @@ impl Rig {
             }
             batches.extend((!entries.is_empty() && self.random.f64() >= self.store.1).then_some(entries));
         }
-        batches.into_iter().for_each(|entries| self.append(entries));
+        for entries in batches {
+            self.append(entries);
+        }
         for (to, ghost_update) in ghost_updates.into_iter().filter(|_| self.random.f64() >= self.bus.1) {
-            self.leases
-                .get_mut(&to)
-                .into_iter()
-                .for_each(|lease| lease.ghost_updates.push_back((now + self.bus.0, ghost_update.clone())));
+            if let Some(lease) = self.leases.get_mut(&to) {
+                lease.ghost_updates.push_back((now + self.bus.0, ghost_update));
+            }
         }
     }
 
@@ -304,8 +310,11 @@ impl Rig {
                 client.routes.retain(|(other, until)| *other != partition && now < *until);
                 client.routes.push((partition, now + STREAM_OVERLAP));
                 for (partition, _) in &client.routes {
-                    let lease = self.leases.get_mut(partition).filter(|lease| self.workers[&lease.worker]);
-                    lease.into_iter().for_each(|lease| lease.partition.receive(at, session, packet.clone()));
+                    if let Some(lease) =
+                        self.leases.get_mut(partition).filter(|lease| self.workers[&lease.worker])
+                    {
+                        lease.partition.receive(at, session, packet.clone());
+                    }
                 }
             }
             if now >= client.next_frame {

@@ -11,7 +11,7 @@ struct Track {
     partition: PartitionId,
     tick: u64,
     position: Vec3,
-    /// How far its authority moved it in each step.
+    /// How far the object's authority moved it in each step.
     steps: BTreeMap<u64, Vec3>,
     handed_at: Vec<u64>,
 }
@@ -29,11 +29,12 @@ pub struct Seam {
     tracks: HashMap<ObjectId, Track>,
     views: HashMap<String, PlayerView>,
     tick_hz: f64,
-    /// For each object in each frame of each player, in metres: after a hand-over of either, and at other times.
+    /// The error of each object in each player's frames, in metres: first after a hand-over of either, then at other times.
     pub errors: [Vec<f32>; 2],
     pub hand_overs: usize,
-    /// Objects that left a screen, and frames in which a screen's time stood still.
+    /// How many objects have left a screen.
     pub departures: usize,
+    /// In how many frames a screen's time stood still.
     pub waits: usize,
 }
 
@@ -50,7 +51,7 @@ impl Seam {
                 steps: BTreeMap::new(),
                 handed_at: Vec::new(),
             });
-            // A new authority's first step is its own too, and has nothing of the gap between the two in it.
+            // A new authority's first step comes from its velocity, so that the gap between the authorities is not in it.
             let is_same = track.partition == partition && track.tick + 1 == tick;
             track.steps.insert(
                 tick,
@@ -64,17 +65,20 @@ impl Seam {
                 track.handed_at.push(tick);
                 self.hand_overs += 1;
             }
-            (track.partition, track.tick, track.position) = (partition, tick, position);
+            track.partition = partition;
+            track.tick = tick;
+            track.position = position;
         }
     }
 
-    /// It reads the player's events. Its own avatar is left out, since that is shown at another time.
+    /// Records a player's frame, and takes its events. Its own avatar is left out, since that is shown at another time.
     pub fn drawn(&mut self, session: &str, player: &mut Player) {
         self.departures += std::iter::from_fn(|| player.next_event())
             .filter(|event| matches!(event, Event::Left(_)))
             .count();
         let view = self.views.entry(session.into()).or_default();
-        let (from, to) = (std::mem::replace(&mut view.time, player.time()), player.time());
+        let to = player.time();
+        let from = std::mem::replace(&mut view.time, to);
         if std::mem::replace(&mut view.epoch, player.epoch()).is_some_and(|was| Some(was) != player.epoch()) {
             view.switched_at = Some(from);
         }
@@ -97,7 +101,7 @@ impl Seam {
         }
     }
 
-    /// At p99.9, in metres: after a hand-over, and at other times.
+    /// The 99.9th percentile of the errors, in metres: after a hand-over, and at other times.
     pub fn worst(&mut self) -> [Option<f32>; 2] {
         self.errors.each_mut().map(|errors| {
             errors.sort_by(f32::total_cmp);
