@@ -2,10 +2,10 @@
 
 use std::{net::SocketAddr, process::ExitCode};
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow};
 use clap::Parser;
 use fogline_operator::{Install, PrometheusSettings};
-use fogline_platform::{Context, LogSettings, NatsSettings, ops};
+use fogline_platform::{Context, InSetting, LogSettings, NatsSettings, SettingErrors, ops};
 
 /// Scales Fogline's workers and places them on edge clusters. The Helm chart runs it.
 #[derive(Debug, Parser)]
@@ -50,15 +50,13 @@ enum Command {
 
 async fn run(Run { release, pod, listen, nats, prometheus }: Run) -> Result<()> {
     let install = Install::load(&release.settings).await?;
-    let (prometheus, bus, listener) = match (
-        install.is_hub().then(|| prometheus.check()).transpose(),
-        nats.connect().await.map_err(|fault| format!("--nats: {fault}")),
-        tokio::net::TcpListener::bind(listen).await.map_err(|error| format!("--listen {listen}: {error}")),
-    ) {
-        (Ok(prometheus), Ok(bus), Ok(listener)) => (prometheus, bus, listener),
-        (a, b, c) => {
-            bail!([a.err(), b.err(), c.err()].into_iter().flatten().collect::<Vec<_>>().join("\nerror: "))
-        }
+    let mut errors = SettingErrors::default();
+    let (Some(prometheus), Some(bus), Some(listener)) = (
+        errors.check(install.is_hub().then(|| prometheus.check()).transpose()),
+        errors.check(nats.connect().await),
+        errors.check(tokio::net::TcpListener::bind(listen).await.in_setting(format!("--listen {listen}"))),
+    ) else {
+        return Err(errors.into());
     };
     let context = Context::new(bus);
     ops::drain_on_signal(context.shutdown.clone())?;

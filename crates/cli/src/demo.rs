@@ -1,6 +1,6 @@
 //! The services behind `fogline demo`: those of `fogline dev`, with workers that can be killed.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use fogline_game_gateway::Sockets;
 use fogline_platform::{Bus, CancellationToken, Context, Store};
 use fogline_protocol::Name;
@@ -45,8 +45,8 @@ pub(crate) fn run(settings: &Settings, shutdown: &CancellationToken) -> Result<(
     let sockets = Sockets::bind(([127, 0, 0, 1], 0).into())?;
     let key = Name::random().to_string();
     let url = format!("http://{}", sockets.address);
-    let config = fogline_game_gateway::Settings { api_key: Some(key.clone()), ..Default::default() }.check();
-    let config = config.map_err(|errors| anyhow!(errors.join("; ")))?;
+    let config =
+        fogline_game_gateway::Settings { api_key: Some(key.clone()), ..Default::default() }.check()?;
     let runtime = Handle::current();
     let bus = Bus::memory();
     let site = "demo".parse::<Name>()?;

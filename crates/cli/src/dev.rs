@@ -5,11 +5,13 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::Result;
 use fogline_decision_engine::DecisionRules;
 use fogline_game_gateway::{Config, Sockets};
-use fogline_platform::{Bus, CancellationToken, Context, Keys, Reloadable, Signer, Store};
+use fogline_platform::{
+    Bus, CancellationToken, Context, InSetting, Keys, Reloadable, SettingErrors, Signer, Store,
+};
 use fogline_protocol::Name;
 use fogline_worker::StepObserver;
 
-use crate::services::{SettingsErrors, Site};
+use crate::services::Site;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
@@ -86,15 +88,16 @@ pub(crate) async fn run(
         Some(url) => Bus::nats(url).await,
         None => Ok(Bus::memory()),
     };
-    let mut errors = SettingsErrors::default();
+    let mut errors = SettingErrors::default();
     let (Some(config), Some(rules), Some(sockets), Some(bus), Some(store)) = (
-        errors.gateway(settings.gateway),
-        errors.named(settings.engine.check()),
-        errors.check(format!("--listen {}", settings.listen), Sockets::bind(settings.listen)),
-        errors.check("--nats", bus),
-        errors.check("--redis", settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis)),
+        errors.check(settings.gateway.check()),
+        errors.check(settings.engine.check()),
+        errors.check(Sockets::bind(settings.listen).in_setting(format!("--listen {}", settings.listen))),
+        errors.check(bus.in_setting("--nats")),
+        errors
+            .check(settings.redis.as_deref().map_or(Ok(Store::memory()), Store::redis).in_setting("--redis")),
     ) else {
-        return Err(errors.into_error());
+        return Err(errors.into());
     };
     let url = format!("http://{}", sockets.address);
     println!("Gateway: {url}");

@@ -5,15 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::anyhow;
-use fogline_platform::{Keys, Reloadable, Signer, Verifier, read_text};
+use fogline_platform::{InSetting, Keys, Reloadable, SettingError, Signer, Verifier, read_text};
 
-fn read_signer(flag: &str, path: &Path) -> Result<Signer, String> {
-    let pem = read_text(path).map_err(|fault| format!("{flag} {fault}"))?;
-    Signer::from_pem(&pem).map_err(|error| format!("{flag} {}: {error}", path.display()))
+fn read_signer(flag: &str, path: &Path) -> Result<Signer, SettingError> {
+    Signer::from_pem(&read_text(path).in_setting(flag)?).in_setting(format!("{flag} {}", path.display()))
 }
 
-pub(crate) fn follow_signer(path: PathBuf) -> Result<Reloadable<Signer>, String> {
+pub(crate) fn follow_signer(path: PathBuf) -> Result<Reloadable<Signer>, SettingError> {
     Reloadable::follow([path.clone()], move || read_signer("--signing-key", &path))
 }
 
@@ -32,21 +30,19 @@ impl GatewayKeys {
         self.signing_key.is_some()
     }
 
-    fn read(&self) -> Result<Keys, String> {
+    fn read(&self) -> Result<Keys, SettingError> {
         let signer =
             self.signing_key.as_deref().map(|path| read_signer("--signing-key", path)).transpose()?;
-        let others = self.public_keys.as_deref().map(|path| {
-            let pem = read_text(path).map_err(|fault| format!("--public-keys {fault}"))?;
-            Verifier::from_pem(&pem)
-                .map(|_| pem)
-                .map_err(|error| format!("--public-keys {}: {error}", path.display()))
-        });
-        let all = [signer.as_ref().map_or("", Signer::public_pem), &others.transpose()?.unwrap_or_default()]
-            .concat();
-        Ok(Keys { verifier: Verifier::from_pem(&all).map_err(|error| error.to_string())?, signer })
+        let mut public_pem = signer.as_ref().map_or("", Signer::public_pem).to_owned();
+        if let Some(path) = &self.public_keys {
+            let others = read_text(path).in_setting("--public-keys")?;
+            Verifier::from_pem(&others).in_setting(format!("--public-keys {}", path.display()))?;
+            public_pem += &others;
+        }
+        Ok(Keys { verifier: Verifier::from_pem(&public_pem).in_setting("--public-keys")?, signer })
     }
 
-    pub(crate) fn follow(self) -> Result<Reloadable<Keys>, String> {
+    pub(crate) fn follow(self) -> Result<Reloadable<Keys>, SettingError> {
         Reloadable::follow(
             [self.signing_key.clone(), self.public_keys.clone()].into_iter().flatten(),
             move || self.read(),
@@ -64,9 +60,7 @@ pub(crate) struct Keygen {
 impl Keygen {
     pub(crate) fn run(&self) -> anyhow::Result<()> {
         let pem = match &self.public_of {
-            Some(path) => {
-                read_signer("--public-of", path).map_err(|fault| anyhow!(fault))?.public_pem().into()
-            }
+            Some(path) => read_signer("--public-of", path)?.public_pem().into(),
             None => Signer::generate_pem(),
         };
         Ok(write!(std::io::stdout(), "{pem}")?)

@@ -102,11 +102,7 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
     if command.drains() {
         ops::drain_on_signal(stop.clone())?;
     }
-    let traces = if command.exports_traces() {
-        Traces::from_env().map_err(anyhow::Error::msg)?
-    } else {
-        Traces::default()
-    };
+    let traces = if command.exports_traces() { Traces::from_env()? } else { Traces::default() };
     // The demo prints its own account of what happens, so by default it logs only errors.
     log.start(matches!(command, Command::Demo(_)).then_some("error"), &traces);
     let shutdown = stop.clone();

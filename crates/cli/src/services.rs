@@ -1,11 +1,12 @@
 //! The flags of each service, and its start as a process of its own.
 
-use std::{fmt::Display, net::SocketAddr, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use fogline_game_gateway::{Config, Sockets};
 use fogline_platform::{
-    CancellationToken, Context, Keys, NatsSettings, RedisSettings, Reloadable, ops, worlds::Worlds,
+    CancellationToken, Context, InSetting, Keys, NatsSettings, RedisSettings, Reloadable, SettingError,
+    SettingErrors, ops, worlds::Worlds,
 };
 use fogline_protocol::Name;
 use fogline_world_control::WorldControl;
@@ -13,41 +14,12 @@ use tokio::net::TcpListener;
 
 use crate::keys::{GatewayKeys, follow_signer};
 
-/// Gathers what is wrong with the settings, so that all of it is reported before anything starts.
-#[derive(Debug, Default)]
-pub(crate) struct SettingsErrors {
-    messages: Vec<String>,
+async fn connect(nats: &NatsSettings, shutdown: CancellationToken) -> Result<Context, SettingError> {
+    Ok(Context { shutdown, ..Context::new(nats.connect().await?) })
 }
 
-impl SettingsErrors {
-    pub(crate) fn check<T>(&mut self, flag: impl Display, outcome: Result<T, impl Display>) -> Option<T> {
-        outcome.map_err(|error| self.messages.push(format!("{flag}: {error}"))).ok()
-    }
-
-    pub(crate) fn gateway(
-        &mut self,
-        settings: fogline_game_gateway::Settings,
-    ) -> Option<fogline_game_gateway::Config> {
-        settings.check().map_err(|errors| self.messages.extend(errors)).ok()
-    }
-
-    /// Records an error whose message already names its flag.
-    pub(crate) fn named<T>(&mut self, outcome: Result<T, String>) -> Option<T> {
-        outcome.map_err(|fault| self.messages.push(fault)).ok()
-    }
-
-    async fn context(&mut self, nats: &NatsSettings, shutdown: CancellationToken) -> Option<Context> {
-        let bus = self.check("--nats", nats.connect().await)?;
-        Some(Context { shutdown, ..Context::new(bus) })
-    }
-
-    async fn listener(&mut self, address: SocketAddr) -> Option<TcpListener> {
-        self.check(format!("--listen {address}"), TcpListener::bind(address).await)
-    }
-
-    pub(crate) fn into_error(self) -> anyhow::Error {
-        anyhow!(self.messages.join("\nerror: "))
-    }
+async fn listen(address: SocketAddr) -> Result<TcpListener, SettingError> {
+    TcpListener::bind(address).await.in_setting(format!("--listen {address}"))
 }
 
 #[derive(Debug, clap::Args)]
@@ -87,21 +59,21 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let mut errors = SettingsErrors::default();
+        let mut errors = SettingErrors::default();
         let admits_no_game = self.keys.can_sign() && !self.gateway.has_games();
         let games = if admits_no_game {
-            Err("no game could connect: give --api-key KEY, --game NAME=KEY or --games FILE".into())
+            Err("no game could connect: give this, --game NAME=KEY or --games FILE").in_setting("--api-key")
         } else {
             Ok(())
         };
         let (Some(()), Some(config), Some(keys), Some(sockets), Some(context)) = (
-            errors.named(games),
-            errors.gateway(self.gateway),
-            errors.named(self.keys.follow()),
-            errors.check(format!("--listen {}", self.listen), Sockets::bind(self.listen)),
-            errors.context(&self.nats, shutdown).await,
+            errors.check(games),
+            errors.check(self.gateway.check()),
+            errors.check(self.keys.follow()),
+            errors.check(Sockets::bind(self.listen).in_setting(format!("--listen {}", self.listen))),
+            errors.check(connect(&self.nats, shutdown).await),
         ) else {
-            return Err(errors.into_error());
+            return Err(errors.into());
         };
         run_gateway(context, self.site.site, config, sockets, keys).await
     }
@@ -120,13 +92,13 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let mut errors = SettingsErrors::default();
+        let mut errors = SettingErrors::default();
         let (Some(store), Some(listener), Some(context)) = (
-            errors.check("--redis", self.redis.connect()),
-            errors.listener(self.listen).await,
-            errors.context(&self.nats, shutdown).await,
+            errors.check(self.redis.connect()),
+            errors.check(listen(self.listen).await),
+            errors.check(connect(&self.nats, shutdown).await),
         ) else {
-            return Err(errors.into_error());
+            return Err(errors.into());
         };
         serve(context.clone(), listener, fogline_telemetry_ingest::run(context, store)).await
     }
@@ -150,15 +122,15 @@ pub(crate) struct Decision {
 
 impl Decision {
     pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let mut errors = SettingsErrors::default();
+        let mut errors = SettingErrors::default();
         let (Some(rules), Some(signer), Some(store), Some(listener), Some(context)) = (
-            errors.named(self.engine.check()),
-            errors.named(follow_signer(self.signing_key)),
-            errors.check("--redis", self.redis.connect()),
-            errors.listener(self.listen).await,
-            errors.context(&self.nats, shutdown).await,
+            errors.check(self.engine.check()),
+            errors.check(follow_signer(self.signing_key)),
+            errors.check(self.redis.connect()),
+            errors.check(listen(self.listen).await),
+            errors.check(connect(&self.nats, shutdown).await),
         ) else {
-            return Err(errors.into_error());
+            return Err(errors.into());
         };
         serve(context.clone(), listener, fogline_decision_engine::run(context, store, signer, rules)).await
     }
@@ -184,11 +156,11 @@ impl Worker {
         shutdown: CancellationToken,
         service: impl AsyncFnOnce(Context, Name, fogline_worker::Settings) -> Result<()>,
     ) -> Result<()> {
-        let mut errors = SettingsErrors::default();
+        let mut errors = SettingErrors::default();
         let (Some(listener), Some(context)) =
-            (errors.listener(self.listen).await, errors.context(&self.nats, shutdown).await)
+            (errors.check(listen(self.listen).await), errors.check(connect(&self.nats, shutdown).await))
         else {
-            return Err(errors.into_error());
+            return Err(errors.into());
         };
         serve(context.clone(), listener, service(context, self.site.site, self.worker)).await
     }

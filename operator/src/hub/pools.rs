@@ -13,7 +13,11 @@ use fogline_policy::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
-use super::{bus_state::View, prometheus::MetricsSnapshot, status::condition};
+use super::{
+    bus_state::View,
+    prometheus::{MetricsSnapshot, NoMetrics},
+    status::condition,
+};
 use crate::{
     plan::{PoolPlan, PoolProgress},
     resources::{EdgeSite, PoolSite, WorkerPool, WorkerPoolStatus},
@@ -105,7 +109,7 @@ impl Planner {
         mut pools: Vec<Arc<WorkerPool>>,
         sites: &[Arc<EdgeSite>],
         view: &View,
-        metrics: &Result<Arc<MetricsSnapshot>, String>,
+        metrics: &Result<Arc<MetricsSnapshot>, NoMetrics>,
     ) -> Vec<PoolPlacement> {
         pools.sort_by_key(|pool| pool.creation_timestamp().map(|time| time.0));
         self.by_pool.retain(|known, _| pools.iter().any(|pool| uid(pool) == *known));
@@ -165,7 +169,7 @@ impl Planner {
                 targets,
                 shortfall: outcome.shortfall,
                 taken,
-                metrics_error: metrics.clone().err(),
+                metrics_error: metrics.as_ref().err().map(NoMetrics::to_string),
             });
         }
         placed

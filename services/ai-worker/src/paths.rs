@@ -1,11 +1,12 @@
 //! Bakes the levels that gateways send, and answers their batches of path problems.
 
 use std::{
+    error::Error,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use fogline_crowd::{BakeSettings, NavMesh, PathOptions};
+use fogline_crowd::{BakeSettings, NavMesh, NavMeshError, PathOptions};
 use fogline_lease::Cache;
 use fogline_platform::{Context, Subscription};
 use fogline_protocol::{
@@ -16,7 +17,7 @@ use fogline_protocol::{
         paths_request::{Bake, Batch, Job},
     },
 };
-use fogline_simulation::Asset;
+use fogline_simulation::{Asset, Refused};
 use parking_lot::Mutex;
 use prometheus::IntCounter;
 use tokio::sync::Semaphore;
@@ -44,15 +45,17 @@ impl WorkQueue {
         Self { thread: Semaphore::new(1), slots: Semaphore::new(slots) }
     }
 
-    async fn run<T: Send + 'static>(
+    async fn run<T: Send + 'static, E: Error + Send + 'static>(
         &self,
-        work: impl FnOnce() -> Result<T, String> + Send + 'static,
+        work: impl FnOnce() -> Result<T, E> + Send + 'static,
     ) -> Result<T, Failure> {
         let _slot =
             self.slots.try_acquire().map_err(|_| Failure::Unavailable("the worker is busy".into()))?;
         let _thread = self.thread.acquire().await;
         let outcome = tokio::task::spawn_blocking(work).await;
-        outcome.map_err(|panic| Failure::Unavailable(panic.to_string()))?.map_err(Failure::Refused)
+        outcome
+            .map_err(|panic| Failure::Unavailable(panic.to_string()))?
+            .map_err(|error| Failure::Refused(error.to_string()))
     }
 }
 
@@ -131,19 +134,19 @@ impl PathService {
     }
 }
 
-fn bake(file: &[u8], given: Bake) -> Result<NavMesh, String> {
+fn bake(file: &[u8], given: Bake) -> Result<NavMesh, NavMeshError> {
     let defaults = BakeSettings::default();
     let settings = defaults
         .cell_size(given.cell_size)
         .headroom(given.headroom.unwrap_or(defaults.headroom))
         .step_height(given.step_height.unwrap_or(defaults.step_height))
         .max_slope_degrees(given.max_slope_degrees.unwrap_or(defaults.max_slope_degrees));
-    NavMesh::read(file, &settings).map_err(|error| error.to_string())
+    NavMesh::read(file, &settings)
 }
 
-fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, String> {
+fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, Refused> {
     let options = PathOptions::default().radius(batch.radius).snap(batch.snap);
-    options.check().map_err(|refused| refused.to_string())?;
+    options.check()?;
     let began = Instant::now();
     let mut paths = Vec::new();
     let mut points = 0;

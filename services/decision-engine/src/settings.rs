@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use fogline_platform::{Reloadable, read_json};
+use fogline_platform::{InSetting, Reloadable, SettingError, read_json};
 use fogline_policy::{Profile, Profiles};
 use fogline_protocol::{Name, control::Strategy};
 
@@ -38,29 +38,27 @@ pub fn strategy(text: &str) -> Result<Strategy, &'static str> {
 }
 
 impl Settings {
-    fn read_profiles(&self) -> Result<Profiles, String> {
+    fn read_profiles(&self) -> Result<Profiles, SettingError> {
         let default_profile =
             Profile { strategy: self.strategy, peers: self.enable_peers, ..Profile::default() };
         let Some(path) = &self.profiles else {
             return Ok(Profiles { default_profile, ..Profiles::default() });
         };
-        let by_game: BTreeMap<String, Profile> = read_json(path)?;
+        let by_game: BTreeMap<String, Profile> = read_json(path).in_setting("--profiles")?;
         for (game, profile) in &by_game {
-            game.parse::<Name>().map_err(|error| format!("{}: {error}", path.display()))?;
-            profile.check().map_err(|fault| format!("{}: {game}: {fault}", path.display()))?;
+            let place = format!("--profiles {}", path.display());
+            game.parse::<Name>().in_setting(&place)?;
+            profile.check().in_setting(format!("{place}: {game}"))?;
         }
         Ok(Profiles { by_game, default_profile })
     }
 
-    /// Reads the rules, and follows their files. An error names the flag at fault.
-    pub fn check(self) -> Result<Reloadable<DecisionRules>, String> {
+    /// Reads the rules, and follows their files.
+    pub fn check(self) -> Result<Reloadable<DecisionRules>, SettingError> {
         Reloadable::follow([self.profiles.clone(), self.cordons.clone()].into_iter().flatten(), move || {
-            let profiles = self.read_profiles().map_err(|fault| format!("--profiles: {fault}"))?;
+            let profiles = self.read_profiles()?;
             let cordoned = self.cordons.as_deref().map(read_json).transpose();
-            Ok(DecisionRules {
-                profiles,
-                cordoned: cordoned.map_err(|fault| format!("--cordons: {fault}"))?.unwrap_or_default(),
-            })
+            Ok(DecisionRules { profiles, cordoned: cordoned.in_setting("--cordons")?.unwrap_or_default() })
         })
     }
 }

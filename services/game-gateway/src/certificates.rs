@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_platform::{Reloadable, read_text};
+use fogline_platform::{InSetting, Reloadable, SettingError, read_pem, read_text};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, Issuer, KeyPair};
 use ring::digest::{SHA256, digest};
@@ -68,28 +68,32 @@ pub(crate) enum Certificates {
 }
 
 impl Certificates {
-    pub(crate) fn self_signed(key: Option<&Path>) -> Result<Self, String> {
-        let key = match key.map(read_text).transpose().map_err(|fault| format!("--tls-key {fault}"))? {
+    pub(crate) fn self_signed(key: Option<&Path>) -> Result<Self, SettingError> {
+        let key = match key.map(read_text).transpose().in_setting("--tls-key")? {
             Some(pem) => KeyPair::from_pkcs8_pem_and_sign_algo(&pem, &rcgen::PKCS_ECDSA_P256_SHA256),
             None => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
         };
-        let key = key.map_err(|_| "with no --tls-cert, --tls-key must be a P-256 key in PKCS #8 PEM")?;
+        let key = key
+            .map_err(|_| "with no --tls-cert, it must be a P-256 key in PKCS #8 PEM")
+            .in_setting("--tls-key")?;
         Ok(Self::SelfSigned(Rotation { key, made: Mutex::default() }.into()))
     }
 
-    pub(crate) fn given(chain: &Path, key: &Path) -> Result<Self, String> {
-        let text = |flag: &str, path: &Path| read_text(path).map_err(|fault| format!("{flag} {fault}"));
-        let certificates: Result<Vec<_>, _> =
-            CertificateDer::pem_slice_iter(text("--tls-cert", chain)?.as_bytes()).collect();
-        let certificates = certificates.ok().filter(|found| !found.is_empty());
-        let certificates =
-            certificates.ok_or_else(|| format!("--tls-cert {} holds no PEM certificate", chain.display()))?;
-        let private = PrivateKeyDer::from_pem_slice(text("--tls-key", key)?.as_bytes())
-            .map_err(|_| format!("--tls-key {} holds no PEM private key", key.display()))?;
-        let pair = CertifiedKey::from_der(certificates, private, &fogline_transport::crypto());
-        Ok(Self::Given(
-            pair.map_err(|error| format!("--tls-key does not go with --tls-cert: {error}"))?.into(),
-        ))
+    pub(crate) fn given(chain: &Path, key: &Path) -> Result<Self, SettingError> {
+        let chain_pem = read_pem(chain).in_setting("--tls-cert")?;
+        let certificates: Vec<_> = CertificateDer::pem_slice_iter(chain_pem.as_bytes())
+            .collect::<Result<_, _>>()
+            .unwrap_or_default();
+        if certificates.is_empty() {
+            return Err(format!("{} holds no PEM certificate", chain.display())).in_setting("--tls-cert");
+        }
+        let private = PrivateKeyDer::from_pem_slice(read_pem(key).in_setting("--tls-key")?.as_bytes())
+            .map_err(|_| format!("{} holds no PEM private key", key.display()))
+            .in_setting("--tls-key")?;
+        let pair = CertifiedKey::from_der(certificates, private, &fogline_transport::crypto())
+            .map_err(|error| format!("it does not go with --tls-cert: {error}"))
+            .in_setting("--tls-key")?;
+        Ok(Self::Given(pair.into()))
     }
 
     /// The hashes that games pin: those of the current and the next certificate. It is empty unless self-signed.

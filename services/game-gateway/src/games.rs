@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use fogline_platform::{InSetting, SettingErrors};
 use fogline_protocol::Name;
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
@@ -28,36 +29,57 @@ fn hash(text: &str) -> Vec<u8> {
 /// Each game's keys, by role.
 pub(crate) type GamesFile = BTreeMap<String, BTreeMap<Role, Vec<String>>>;
 
+/// Why an API key cannot be used.
+#[derive(Debug, thiserror::Error)]
+enum BadKey {
+    #[error("give NAME=KEY")]
+    NoName,
+    #[error(transparent)]
+    Name(#[from] fogline_protocol::BadName),
+    #[error("the API key of {0} must be printable ASCII, with no spaces")]
+    NotPrintable(Name),
+    #[error("{0} and {1} have the same API key")]
+    TwoGames(Name, Name),
+    #[error("{0} has the same key for two roles")]
+    TwoRoles(Name),
+}
+
 impl Games {
     /// Each item of `named` is `NAME=KEY`. A key from a flag has the admin role. No error message contains a key.
     pub(crate) fn new(
         default_key: Option<&str>,
         named: &[String],
         file: &GamesFile,
-    ) -> Result<Self, Vec<String>> {
-        let mut games = HashMap::new();
-        let mut add = |entry: Option<(&str, &str, Role)>| {
-            let (name, key, role) = entry.ok_or("--game takes NAME=KEY")?;
-            let name: Name = name.parse().map_err(|error| format!("--game: {error}"))?;
-            if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(format!("the API key of {name} must be printable ASCII, with no spaces"));
+    ) -> Result<Self, SettingErrors> {
+        let mut games = Self(HashMap::new());
+        let mut errors = SettingErrors::default();
+        if let Some(key) = default_key {
+            errors.check(games.add("default", key, Role::Admin).in_setting("--api-key"));
+        }
+        for text in named {
+            let pair = text.split_once('=').ok_or(BadKey::NoName);
+            errors.check(pair.and_then(|(name, key)| games.add(name, key, Role::Admin)).in_setting("--game"));
+        }
+        for (name, roles) in file {
+            for (role, keys) in roles {
+                for key in keys {
+                    errors.check(games.add(name, key, *role).in_setting("--games"));
+                }
             }
-            match games.insert(hash(key), (name.clone(), role)) {
-                Some((other, _)) if other != name => Err(format!("{other} and {name} have the same API key")),
-                Some((_, other)) if other != role => Err(format!("{name} has the same key for two roles")),
-                _ => Ok(()),
-            }
-        };
-        let pairs = default_key.map(|key| Some(("default", key))).into_iter();
-        let pairs = pairs.chain(named.iter().map(|text| text.split_once('=')));
-        let filed = file.iter().flat_map(|(name, roles)| {
-            roles
-                .iter()
-                .flat_map(|(role, keys)| keys.iter().map(|key| Some((name.as_str(), key.as_str(), *role))))
-        });
-        let entries = pairs.map(|pair| pair.map(|(name, key)| (name, key, Role::Admin))).chain(filed);
-        let faults: Vec<_> = entries.filter_map(|entry| add(entry).err()).collect();
-        if faults.is_empty() { Ok(Self(games)) } else { Err(faults) }
+        }
+        if errors.is_empty() { Ok(games) } else { Err(errors) }
+    }
+
+    fn add(&mut self, name: &str, key: &str, role: Role) -> Result<(), BadKey> {
+        let name: Name = name.parse()?;
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(BadKey::NotPrintable(name));
+        }
+        match self.0.insert(hash(key), (name.clone(), role)) {
+            Some((other, _)) if other != name => Err(BadKey::TwoGames(other, name)),
+            Some((_, other)) if other != role => Err(BadKey::TwoRoles(name)),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn with_key(&self, key: &str) -> Option<(Name, Role)> {
@@ -72,9 +94,9 @@ mod tests {
     #[test]
     fn every_fault_is_named_and_no_key_is_shown() {
         let named = ["secret", "a.b=secret", "c=", "d=secret", "e=new=="].map(String::from);
-        let faults = Games::new(Some("secret"), &named, &GamesFile::new()).unwrap_err();
-        assert_eq!(faults.len(), 4, "{faults:?}");
-        assert!(faults.iter().all(|fault| !fault.contains("secret")), "{faults:?}");
+        let faults = Games::new(Some("secret"), &named, &GamesFile::new()).unwrap_err().to_string();
+        assert_eq!(faults.lines().count(), 4, "{faults:?}");
+        assert!(!faults.contains("secret"), "{faults:?}");
         let games = Games::new(None, &named[4..], &GamesFile::new()).unwrap();
         assert_eq!(games.with_key("new==").unwrap().0.as_str(), "e");
         assert_eq!(games.with_key("wrong"), None);

@@ -40,9 +40,20 @@ pub(crate) enum OpenError {
     NoOtherWorker(capacity::NoWorker),
     #[error("the worker cannot be reached: {0}")]
     Unreachable(#[from] BusError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+/// Why a lease is known not to run at a worker.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("the ticket is malformed")]
+    MalformedTicket,
+    #[error("the worker is gone")]
+    WorkerGone,
     /// The worker's own reason, which comes over the bus as text.
     #[error("{0}")]
-    Refused(String),
+    ByWorker(String),
 }
 
 impl Gateway {
@@ -59,22 +70,24 @@ impl Gateway {
         session: &Name,
         ticket: &Ticket,
         action: Action,
-    ) -> Result<Result<String, String>, BusError> {
+    ) -> Result<Result<String, Refusal>, BusError> {
         let Some((subject, request)) = self.address(session, ticket, action) else {
-            return Ok(Err("the ticket is malformed".into()));
+            return Ok(Err(Refusal::MalformedTicket));
         };
         let deadline = if ticket.worker.starts_with(PEER_PREFIX) { PEER_DEADLINE } else { WORKER_DEADLINE };
         match self.context.bus.request::<LeaseResponse>(&subject, &request, deadline).await {
             Err(BusError::NoResponders) => {
                 self.workers.lock().remove(&ticket.worker);
-                Ok(Err("the worker is gone".into()))
+                Ok(Err(Refusal::WorkerGone))
             }
-            verdict => verdict.map(|LeaseResponse { refusal, key }| refusal.map_or(Ok(key), Err)),
+            verdict => verdict.map(|LeaseResponse { refusal, key }| {
+                refusal.map_or(Ok(key), |reason| Err(Refusal::ByWorker(reason)))
+            }),
         }
     }
 
     /// Fails only if the lease is known not to run for this session.
-    pub(crate) async fn confirm(&self, session: &Name, ticket: &Ticket) -> Result<(), String> {
+    pub(crate) async fn confirm(&self, session: &Name, ticket: &Ticket) -> Result<(), Refusal> {
         self.ask(session, ticket, Action::Confirm(true)).await.map_or(Ok(()), |verdict| verdict.map(drop))
     }
 
@@ -154,7 +167,7 @@ impl Gateway {
                 Err(OpenError::ReplacesPeer)
             }
             (_, Some(Permission::Replaces(old))) => {
-                self.ask(&caller.session, &old, Action::Confirm(true)).await?.map_err(OpenError::Refused)?;
+                self.ask(&caller.session, &old, Action::Confirm(true)).await??;
                 self.admit(&caller.session, open.lease, admit, self.workers_for(&group, Some(&old.worker))?)
                     .await
             }
@@ -180,7 +193,7 @@ impl Gateway {
         admit: Admit,
         workers: Vec<String>,
     ) -> Result<Ticket, OpenError> {
-        let mut refusal = OpenError::Refused(String::new());
+        let mut refusal = OpenError::Refused(Refusal::WorkerGone);
         for worker in workers {
             let ticket = Ticket { worker, lease, ..Ticket::default() };
             let subject = ticket

@@ -1,9 +1,9 @@
 //! A gateway's flags, and the configuration that results from checking them.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{fmt::Display, net::SocketAddr, path::PathBuf};
 
 use axum::http::uri::Authority;
-use fogline_platform::{Reloadable, read_json, read_text};
+use fogline_platform::{FileError, InSetting, Reloadable, SettingError, SettingErrors, read_json, read_text};
 use fogline_protocol::control::Tier;
 
 use crate::{certificates::Certificates, games::Games, limits::Limits};
@@ -80,12 +80,13 @@ pub struct Config {
     pub(crate) limits: Limits,
 }
 
-fn address(flag: &str, text: &str) -> Result<String, String> {
+fn address(flag: &str, text: &str) -> Result<String, SettingError> {
     let is_address = |at: Authority| at.port().is_some() && !at.host().is_empty() && !text.contains('@');
-    text.parse()
-        .is_ok_and(is_address)
-        .then(|| text.into())
-        .ok_or_else(|| format!("{flag} {text:?} is not HOST:PORT"))
+    if text.parse().is_ok_and(is_address) {
+        Ok(text.into())
+    } else {
+        Err(format!("{text:?} is not HOST:PORT")).in_setting(flag)
+    }
 }
 
 impl Settings {
@@ -93,71 +94,71 @@ impl Settings {
         self.api_key.is_some() || !self.games.is_empty() || self.games_file.is_some()
     }
 
-    fn read_games(&self) -> Result<Games, String> {
-        let file = self.games_file.as_deref().map(read_json).transpose();
-        // Serde's message for a wrong type quotes the value, which could be a key.
-        let file = file.map_err(|fault| match fault.split_once(": invalid type") {
-            Some((place, _)) => {
-                format!("--games {place}: give a list of keys for each role, as {{\"api\": [\"KEY\"]}}")
+    fn read_games(&self) -> Result<Games, SettingErrors> {
+        let file = match self.games_file.as_deref().map(read_json).transpose() {
+            // Serde's message for a wrong type quotes the value, which could be a key.
+            Err(FileError::WrongShape(path, error))
+                if error.inner().to_string().starts_with("invalid type") =>
+            {
+                let place = format!("--games {}: {}", path.display(), error.path());
+                Err(r#"give a list of keys for each role, as {"api": ["KEY"]}"#).in_setting(place)?
             }
-            None => format!("--games {fault}"),
-        })?;
+            file => file.in_setting("--games")?,
+        };
         Games::new(self.api_key.as_deref(), &self.games, &file.unwrap_or_default())
-            .map_err(|faults| faults.join("\nerror: "))
     }
 
-    fn read_public_addr(&self) -> Result<Option<String>, String> {
+    fn read_public_addr(&self) -> Result<Option<String>, SettingError> {
         match (&self.public_addr, &self.public_addr_file) {
             (Some(text), _) => address("--public-addr", text).map(Some),
-            (None, Some(path)) => {
-                match read_text(path).map_err(|fault| format!("--public-addr-file {fault}"))?.trim() {
-                    "" => Ok(None),
-                    text => address("--public-addr-file", text).map(Some),
-                }
-            }
+            (None, Some(path)) => match read_text(path).in_setting("--public-addr-file")?.trim() {
+                "" => Ok(None),
+                text => address("--public-addr-file", text).map(Some),
+            },
             (None, None) => Ok(None),
         }
     }
 
-    fn read_certificates(&self) -> Result<Certificates, String> {
+    fn read_certificates(&self) -> Result<Certificates, SettingError> {
         match (&self.tls_cert, &self.tls_key) {
             (Some(chain), Some(key)) => Certificates::given(chain, key),
             (None, key) => Certificates::self_signed(key.as_deref()),
-            (Some(_), None) => Err("--tls-cert needs --tls-key".into()),
+            (Some(_), None) => Err("it needs --tls-key").in_setting("--tls-cert"),
         }
     }
 
-    fn follow<T: Send + Sync + 'static>(
+    fn follow<T: Send + Sync + 'static, E: Display + 'static>(
         &self,
         paths: &[&Option<PathBuf>],
-        read: fn(&Self) -> Result<T, String>,
-    ) -> Result<Reloadable<T>, String> {
+        read: fn(&Self) -> Result<T, E>,
+    ) -> Result<Reloadable<T>, E> {
         let settings = self.clone();
         Reloadable::follow(paths.iter().copied().flatten().cloned(), move || read(&settings))
     }
 
-    /// Checks the flags and reads their files. The error lists everything that is wrong.
-    pub fn check(self) -> Result<Config, Vec<String>> {
-        match (
-            self.follow(&[&self.games_file], Self::read_games),
-            self.follow(&[&self.public_addr_file], Self::read_public_addr),
-            self.cluster_addr.as_ref().map(|text| address("--cluster-addr", text)).transpose(),
-            self.follow(&[&self.tls_cert, &self.tls_key], Self::read_certificates),
-        ) {
-            (Ok(games), Ok(public_addr), Ok(cluster_addr), Ok(certificates)) => Ok(Config {
-                games,
-                tier: match self.tier {
-                    SiteTier::Cloud => Tier::Cloud,
-                    SiteTier::Edge => Tier::Edge,
-                },
-                public_addr,
-                cluster_addr,
-                certificates,
-                websocket_listen: self.websocket_listen,
-                world_copies: self.enable_worlds.then(|| self.world_copies.unwrap_or(1).into()),
-                limits: self.limits,
-            }),
-            (a, b, c, d) => Err([a.err(), b.err(), c.err(), d.err()].into_iter().flatten().collect()),
-        }
+    /// Checks the flags and reads their files.
+    pub fn check(self) -> Result<Config, SettingErrors> {
+        let mut errors = SettingErrors::default();
+        let (Some(games), Some(public_addr), Some(cluster_addr), Some(certificates)) = (
+            errors.check(self.follow(&[&self.games_file], Self::read_games)),
+            errors.check(self.follow(&[&self.public_addr_file], Self::read_public_addr)),
+            errors.check(self.cluster_addr.as_ref().map(|text| address("--cluster-addr", text)).transpose()),
+            errors.check(self.follow(&[&self.tls_cert, &self.tls_key], Self::read_certificates)),
+        ) else {
+            return Err(errors);
+        };
+        Ok(Config {
+            games,
+            tier: match self.tier {
+                SiteTier::Cloud => Tier::Cloud,
+                SiteTier::Edge => Tier::Edge,
+            },
+            public_addr,
+            cluster_addr,
+            certificates,
+            websocket_listen: self.websocket_listen,
+            world_copies: self.enable_worlds.then(|| self.world_copies.unwrap_or(1).into()),
+            limits: self.limits,
+        })
     }
 }

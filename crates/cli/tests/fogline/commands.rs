@@ -115,8 +115,14 @@ fn bad_settings_are_all_named_before_anything_starts() {
             &*format!(
                 "gateway --listen {taken} --signing-key empty --tls-cert empty --public-addr host --nats nats://[:x"
             ),
-            &["--listen", "fogline keygen", "--tls-cert needs --tls-key", "HOST:PORT", "--api-key", "--nats"]
-                [..],
+            &[
+                "--listen",
+                "fogline keygen",
+                "--tls-cert: it needs --tls-key",
+                "HOST:PORT",
+                "--api-key",
+                "--nats",
+            ][..],
         ),
         (
             &format!("ingest --listen {taken} --redis http://x --nats nats://{taken}"),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Bus, Store};
+use crate::{Bus, FileError, InSetting, SettingError, Store, read_pem, read_text};
 
 /// Files that a TLS connection to a server needs.
 #[derive(Debug, Clone, Default)]
@@ -14,11 +14,9 @@ pub struct Tls {
 }
 
 impl Tls {
-    fn new(ca: &Option<PathBuf>, cert: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Self, String> {
+    fn new(ca: &Option<PathBuf>, cert: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Self, FileError> {
         for path in [ca, cert, key].into_iter().flatten() {
-            if !crate::read_text(path)?.contains("-----BEGIN ") {
-                return Err(format!("{} holds no PEM", path.display()));
-            }
+            read_pem(path)?;
         }
         Ok(Self { ca: ca.clone(), identity: cert.clone().zip(key.clone()) })
     }
@@ -50,10 +48,10 @@ pub struct NatsSettings {
 }
 
 impl NatsSettings {
-    pub async fn connect(&self) -> Result<Bus, String> {
-        let tls = Tls::new(&self.nats_ca, &self.nats_cert, &self.nats_key)?;
-        let creds = self.nats_creds.as_deref().map(crate::read_text).transpose()?;
-        Bus::secure_nats(&self.nats_url, tls, creds.as_deref()).await.map_err(|error| error.to_string())
+    pub async fn connect(&self) -> Result<Bus, SettingError> {
+        let tls = Tls::new(&self.nats_ca, &self.nats_cert, &self.nats_key).in_setting("--nats")?;
+        let creds = self.nats_creds.as_deref().map(read_text).transpose().in_setting("--nats-creds")?;
+        Bus::secure_nats(&self.nats_url, tls, creds.as_deref()).await.in_setting("--nats")
     }
 }
 
@@ -80,8 +78,8 @@ pub struct RedisSettings {
 }
 
 impl RedisSettings {
-    pub fn connect(&self) -> Result<Store, String> {
-        let tls = Tls::new(&self.redis_ca, &self.redis_cert, &self.redis_key)?;
-        Store::secure_redis(&self.redis_url, &tls).map_err(|error| error.to_string())
+    pub fn connect(&self) -> Result<Store, SettingError> {
+        let tls = Tls::new(&self.redis_ca, &self.redis_cert, &self.redis_key).in_setting("--redis")?;
+        Store::secure_redis(&self.redis_url, &tls).in_setting("--redis")
     }
 }

@@ -1,35 +1,12 @@
 //! Settings that are read from files, and read again when those change.
 
-use std::{
-    fmt,
-    io::Read,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
-use serde::de::DeserializeOwned;
+
+use crate::read_text;
 
 const PERIOD: Duration = Duration::from_millis(500);
-const MAX_FILE_BYTES: u64 = 4 << 20;
-
-/// Reads a text file of at most 4 MiB. The error names the file.
-pub fn read_text(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MAX_FILE_BYTES => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
-        Ok(_) => Err(format!("{}: it is over {} MiB", path.display(), MAX_FILE_BYTES >> 20)),
-        Err(error) => Err(format!("{}: {error}", path.display())),
-    }
-}
-
-/// Reads a JSON file. The error names the file and the field.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
-    let fault = |error: &dyn fmt::Display| format!("{}: {error}", path.display());
-    let json: serde_json::Value = serde_json::from_str(&read_text(path)?).map_err(|error| fault(&error))?;
-    serde_path_to_error::deserialize(json).map_err(|error| fault(&error))
-}
 
 /// A value that is read from files, and again when they change. A change that is not valid is logged and ignored.
 pub struct Reloadable<T>(Arc<RwLock<Arc<T>>>);
@@ -60,13 +37,13 @@ impl<T: Default> Default for Reloadable<T> {
 
 impl<T: Send + Sync + 'static> Reloadable<T> {
     /// Calls `read` now, and again whenever the contents of `paths` change, until the last clone is dropped.
-    pub fn follow(
+    pub fn follow<E: fmt::Display>(
         paths: impl IntoIterator<Item = PathBuf>,
-        read: impl Fn() -> Result<T, String> + Send + 'static,
-    ) -> Result<Self, String> {
+        read: impl Fn() -> Result<T, E> + Send + 'static,
+    ) -> Result<Self, E> {
         // Only regular files are watched, since a pipe gives its contents only once.
         let paths: Vec<_> = paths.into_iter().filter(|path| path.is_file()).collect();
-        let look = |paths: &[PathBuf]| paths.iter().map(|path| read_text(path)).collect::<Vec<_>>();
+        let look = |paths: &[PathBuf]| paths.iter().map(|path| read_text(path).ok()).collect::<Vec<_>>();
         let mut seen = look(&paths);
         let reloadable = Self::from(read()?);
         if paths.is_empty() {
@@ -84,7 +61,7 @@ impl<T: Send + Sync + 'static> Reloadable<T> {
                             *value.write() = new.into();
                             tracing::info!(files = ?paths, "reloaded");
                         }
-                        Err(error) => tracing::warn!(error, "a changed file is not used"),
+                        Err(error) => tracing::warn!(%error, "a changed file is not used"),
                     }
                 }
             }
@@ -110,7 +87,7 @@ mod tests {
         let write = |text| std::fs::write(file.path(), text).unwrap();
         write("1");
         let reloadable = Reloadable::follow([path.clone()], move || {
-            read_json::<u32>(&path).inspect_err(|_| _ = failed.send(()))
+            crate::read_json::<u32>(&path).inspect_err(|_| _ = failed.send(()))
         })
         .unwrap();
         write("one");

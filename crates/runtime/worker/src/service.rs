@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use fogline_hosting::{Leases, SystemMonitor};
+use fogline_hosting::{AdmissionError, Leases, SystemMonitor};
 use fogline_lease::Workload;
 use fogline_platform::{Bus, BusError, Context, TraceSpan, trace_id, traced, worlds::Worlds};
 use fogline_protocol::{
@@ -96,7 +96,7 @@ impl Worker {
                 }
                 Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
                 (request, reply_to) = requests.next() => {
-                    let refusal = worker.answer(request).err();
+                    let refusal = worker.answer(request).err().map(|refusal| refusal.to_string());
                     worker.publish_status();
                     worker.bus.reply(&reply_to, &LeaseResponse { refusal, ..LeaseResponse::default() });
                 }
@@ -121,6 +121,17 @@ impl Worker {
     }
 }
 
+/// Why a worker has refused a gateway's request.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error(transparent)]
+    NotAdmitted(AdmissionError),
+    #[error("the worker has no such lease for this session")]
+    NoSuchLease,
+    #[error("the worker does not know this request")]
+    UnknownRequest,
+}
+
 impl<H: Workload> Service<H> {
     /// Starts a task that delivers the packets of a group's watchers to its lease.
     fn listen(&self, key: Key, show: &Name) -> AbortOnDropHandle<()> {
@@ -137,7 +148,7 @@ impl<H: Workload> Service<H> {
         }))
     }
 
-    fn answer(&mut self, LeaseRequest { session, lease, action }: LeaseRequest) -> Result<(), String> {
+    fn answer(&mut self, LeaseRequest { session, lease, action }: LeaseRequest) -> Result<(), Refusal> {
         let key = (session, lease);
         match action {
             Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {}
@@ -175,11 +186,11 @@ impl<H: Workload> Service<H> {
                 });
                 let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, transport);
                 if admitted.is_ok() { &self.metrics.admitted } else { &self.metrics.refused }.inc();
-                return admitted.inspect_err(|error| span.fail(error)).map_err(|error| error.to_string());
+                return admitted.inspect_err(|error| span.fail(error)).map_err(Refusal::NotAdmitted);
             }
-            Some(Action::Confirm(_)) => return Err("the worker has no such lease for this session".into()),
+            Some(Action::Confirm(_)) => return Err(Refusal::NoSuchLease),
             Some(Action::Release(_)) => self.leases.release(&key),
-            None => return Err("the worker does not know this request".into()),
+            None => return Err(Refusal::UnknownRequest),
         }
         Ok(())
     }

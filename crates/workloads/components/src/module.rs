@@ -14,17 +14,17 @@ use crate::{
     Error,
     sandbox::{HostState, Limits, STACK_BYTES, Sandbox, linker},
     state::Image,
-    validation::{FEATURES, Validated, validate},
+    validation::{BadModule, FEATURES, Validated, validate},
 };
 
-static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
+static ENGINE: LazyLock<wasmtime::Result<Engine>> = LazyLock::new(|| {
     let mut config = Config::new();
     config.wasm_features(WasmFeatures::all(), false).wasm_features(FEATURES, true);
     // Fuel, unlike a timer, runs out at the same instruction on every machine. Processors differ in the bits of a NaN.
     config.consume_fuel(true).cranelift_nan_canonicalization(true);
     config.max_wasm_stack(STACK_BYTES).wasm_backtrace_max_frames(None);
     // Traps arrive as signals, as docs/components.md warns. Explicit checks in their place would halve the speed.
-    Engine::new(&config).map_err(|error| format!("this machine cannot run WebAssembly: {error}"))
+    Engine::new(&config)
 });
 
 /// WebAssembly that has been checked and compiled. A clone is cheap.
@@ -49,19 +49,19 @@ impl Module {
     pub fn new(wasm: impl Into<Vec<u8>>) -> Result<Self, Error> {
         // The compiler recurses, and takes megabytes of stack when it is not optimised itself.
         stacker::maybe_grow(4 << 20, 8 << 20, || Self::compile(wasm.into().into()))
-            .map_err(|cause| Error::Module(one_line(&cause)))
+            .map_err(|cause| Error::Module(one_line(&cause.to_string())))
     }
 
-    fn compile(bytes: Bytes) -> Result<Self, String> {
+    fn compile(bytes: Bytes) -> Result<Self, BadModule> {
         let Validated { wasm, globals } = validate(&bytes)?;
-        let engine = ENGINE.as_ref()?;
-        let module = wasmtime::Module::from_binary(engine, &wasm).map_err(|error| format!("{error:#}"))?;
+        let engine = ENGINE.as_ref().map_err(BadModule::NoEngine)?;
+        let module = wasmtime::Module::from_binary(engine, &wasm).map_err(BadModule::Invalid)?;
         if !matches!(module.get_export("memory"), Some(ExternType::Memory(_))) {
-            return Err("it exports no memory called \"memory\"".into());
+            return Err(BadModule::NoMemory);
         }
         let linked = linker(engine).and_then(|linker| linker.instantiate_pre(&module));
-        let code = Code { linked: linked.map_err(|error| format!("{error:#}"))?, globals };
-        let first = Sandbox::new(&code, Limits::MAX).map_err(|cause| format!("as it started, {cause}"))?;
+        let code = Code { linked: linked.map_err(BadModule::Invalid)?, globals };
+        let first = Sandbox::new(&code, Limits::MAX).map_err(BadModule::FailedToStart)?;
         let image = Image::of(first.memory());
         Ok(Self(Arc::new(Compiled { hash: AssetHash::of(&bytes), bytes, code, image })))
     }

@@ -9,7 +9,7 @@ use fogline_protocol::{Malformed, components::Begin};
 use crate::{
     Error, Mask, Side,
     routes::{WireRoutes, set_bits, side_of},
-    sandbox::Sandbox,
+    sandbox::{Fault, Sandbox},
     state, update_mean,
     wiring::{Origin, Wires, Wiring},
 };
@@ -256,7 +256,7 @@ impl Pipeline {
         Ok(())
     }
 
-    fn run(&mut self, at: usize, index: usize, stopwatch: Stopwatch<'_>) -> Result<(), String> {
+    fn run(&mut self, at: usize, index: usize, stopwatch: Stopwatch<'_>) -> Result<(), Fault> {
         let wiring = self.wiring.clone();
         let pass = &self.passes[at];
         let ports = &wiring.ports[index];
@@ -280,20 +280,20 @@ impl Pipeline {
         Ok(())
     }
 
-    fn sandbox(&mut self, index: usize) -> Result<&mut Sandbox, String> {
+    fn sandbox(&mut self, index: usize) -> Result<&mut Sandbox, Fault> {
         let component = &self.wiring.graph.components[index];
         let slot = &mut self.sandboxes[index];
         match slot {
             Some(sandbox) => Ok(sandbox),
             None => {
-                let module = component.module.as_ref().ok_or("it is fixed to the device")?;
+                let module = component.module.as_ref().ok_or(Fault::NoModule)?;
                 Ok(slot.insert(Sandbox::new(module.code(), component.limits)?))
             }
         }
     }
 
-    fn save(&mut self, index: usize) -> Result<Bytes, String> {
-        let module = self.wiring.graph.components[index].module.clone().ok_or("it is fixed to the device")?;
+    fn save(&mut self, index: usize) -> Result<Bytes, Fault> {
+        let module = self.wiring.graph.components[index].module.clone().ok_or(Fault::NoModule)?;
         let saved = state::save(self.sandbox(index)?, module.image());
         if let Some(wire) = self.wiring.ports[index].state {
             self.measurements.sizes[wire] = Some(saved.len() as f32);
@@ -301,13 +301,16 @@ impl Pipeline {
         Ok(saved)
     }
 
-    fn restore(&mut self, index: usize, saved: Bytes) -> Result<(), String> {
+    fn restore(&mut self, index: usize, saved: Bytes) -> Result<(), Fault> {
         self.sandboxes[index] = None;
-        state::load(self.sandbox(index)?, saved)
-            .ok_or_else(|| "its saved state does not fit its module".into())
+        state::load(self.sandbox(index)?, saved).ok_or(Fault::WrongState)
     }
 
-    fn fault(&self, index: usize, pass: u64, cause: String) -> Error {
-        Error::Fault { component: self.wiring.graph.components[index].name.clone(), pass, cause }
+    fn fault(&self, index: usize, pass: u64, cause: Fault) -> Error {
+        Error::Fault {
+            component: self.wiring.graph.components[index].name.clone(),
+            pass,
+            cause: cause.to_string(),
+        }
     }
 }

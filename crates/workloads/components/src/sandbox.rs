@@ -115,13 +115,29 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<HostState>> {
     Ok(linker)
 }
 
-fn cause(error: &wasmtime::Error, limits: Limits) -> String {
-    match error.downcast_ref::<Trap>() {
-        Some(Trap::OutOfFuel) => {
-            format!("it ran out of time: it may use {} fuel, about one for each instruction", limits.fuel)
+/// Why a component has stopped.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("it ran out of time: it may use {0} fuel, about one for each instruction")]
+    OutOfFuel(u64),
+    #[error("it trapped: {}", .0.to_string().trim_start_matches("wasm trap: "))]
+    Trapped(Trap),
+    /// It broke a limit or a rule of the host's functions, or called `fail`.
+    #[error("{}", .0.root_cause())]
+    Stopped(wasmtime::Error),
+    #[error("it is fixed to the device")]
+    NoModule,
+    #[error("its saved state does not fit its module")]
+    WrongState,
+}
+
+impl Fault {
+    fn of(error: wasmtime::Error, limits: Limits) -> Self {
+        match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => Self::OutOfFuel(limits.fuel),
+            Some(trap) => Self::Trapped(*trap),
+            None => Self::Stopped(error),
         }
-        Some(trap) => format!("it trapped: {}", trap.to_string().trim_start_matches("wasm trap: ")),
-        None => error.root_cause().to_string(),
     }
 }
 
@@ -139,7 +155,7 @@ impl fmt::Debug for Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(code: &Code, limits: Limits) -> Result<Self, String> {
+    pub(crate) fn new(code: &Code, limits: Limits) -> Result<Self, Fault> {
         let start = || {
             let host_state = HostState { limits, memory: None, reads: Vec::new(), writes: Vec::new() };
             let mut store = Store::new(code.linked.module().engine(), host_state);
@@ -156,7 +172,7 @@ impl Sandbox {
                 code.globals.iter().filter_map(|name| instance.get_global(&mut store, name)).collect();
             Ok(Self { store, instance, memory, globals })
         };
-        with_stack(start).map_err(|error| cause(&error, limits))
+        with_stack(start).map_err(|error| Fault::of(error, limits))
     }
 
     pub(crate) fn memory(&self) -> &[u8] {
@@ -169,7 +185,7 @@ impl Sandbox {
         export: &str,
         reads: Vec<Bytes>,
         writes: usize,
-    ) -> Result<Vec<Bytes>, String> {
+    ) -> Result<Vec<Bytes>, Fault> {
         let Self { store, instance, .. } = self;
         let host_state = store.data_mut();
         host_state.reads = reads;
@@ -179,7 +195,7 @@ impl Sandbox {
             store.set_fuel(limits.fuel)?;
             instance.get_typed_func::<(), ()>(&mut *store, export)?.call(&mut *store, ())
         });
-        ran.map_err(|error| cause(&error, limits))?;
+        ran.map_err(|error| Fault::of(error, limits))?;
         Ok(store.data_mut().writes.drain(..).map(Bytes::from).collect())
     }
 }

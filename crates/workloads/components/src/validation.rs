@@ -6,6 +6,8 @@
 use wasm_encoder::{ExportKind, ExportSection, RawSection};
 use wasmparser::{ExternalKind, Operator, Parser, Payload, Validator, WasmFeatures};
 
+use crate::sandbox::Fault;
+
 pub(crate) const MAX_MODULE_BYTES: usize = 4 << 20;
 /// The time to compile a function grows faster than its size.
 const MAX_FUNCTION_BYTES: usize = 256 << 10;
@@ -25,14 +27,34 @@ pub(crate) struct Validated {
     pub(crate) globals: Vec<String>,
 }
 
-pub(crate) fn validate(wasm: &[u8]) -> Result<Validated, String> {
+/// Why a module is refused.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BadModule {
+    #[error("it has {0} bytes, and the limit is {mebibytes} MiB", mebibytes = MAX_MODULE_BYTES >> 20)]
+    TooLarge(usize),
+    #[error("it is not a core WebAssembly module in the binary format, as a .wasm file is")]
+    NotWasm,
+    /// It is not valid WebAssembly, or does what a component may not.
+    #[error("{0:#}")]
+    Invalid(wasmtime::Error),
+    #[error("it exports no memory called \"memory\"")]
+    NoMemory,
+    #[error("as it started, {0}")]
+    FailedToStart(Fault),
+    #[error("this machine cannot run WebAssembly: {0}")]
+    NoEngine(&'static wasmtime::Error),
+}
+
+pub(crate) fn validate(wasm: &[u8]) -> Result<Validated, BadModule> {
     if wasm.len() > MAX_MODULE_BYTES {
-        return Err(format!("it has {} bytes, and the limit is {} MiB", wasm.len(), MAX_MODULE_BYTES >> 20));
+        return Err(BadModule::TooLarge(wasm.len()));
     } else if !Parser::is_core_wasm(wasm) {
-        return Err("it is not a core WebAssembly module in the binary format, as a .wasm file is".into());
+        return Err(BadModule::NotWasm);
     }
-    Validator::new_with_features(FEATURES).validate_all(wasm).map_err(|error| error.to_string())?;
-    rewrite(wasm).map_err(|error| error.to_string())
+    Validator::new_with_features(FEATURES)
+        .validate_all(wasm)
+        .map_err(|error| BadModule::Invalid(error.into()))?;
+    rewrite(wasm).map_err(BadModule::Invalid)
 }
 
 fn rewrite(wasm: &[u8]) -> wasmtime::Result<Validated> {

@@ -8,8 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
-use fogline_platform::{Reloadable, read_text};
+use anyhow::{Context, Result, bail};
+use fogline_platform::{InSetting, Reloadable, SettingError, read_text};
 use parking_lot::Mutex;
 use serde_json::Value;
 pub use snapshot::MetricsSnapshot;
@@ -49,7 +49,7 @@ pub struct PrometheusSettings {
 }
 
 fn certificates(path: &Path) -> Result<Vec<ureq::tls::Certificate<'static>>> {
-    let text = read_text(path).map_err(|fault| anyhow!(fault))?;
+    let text = read_text(path)?;
     let found = parse_pem(text.as_bytes())
         .filter_map(|item| if let Ok(PemItem::Certificate(one)) = item { Some(one) } else { None });
     Some(found.collect::<Vec<_>>())
@@ -60,27 +60,26 @@ fn certificates(path: &Path) -> Result<Vec<ureq::tls::Certificate<'static>>> {
 impl PrometheusSettings {
     /// Builds the HTTP client, and the value of its `Authorization` header.
     fn client(&self) -> Result<(Agent, Option<String>)> {
-        let text = |path: &Path| read_text(path).map_err(|fault| anyhow!(fault));
         let mut tls = TlsConfig::builder();
         tls = tls.unversioned_rustls_crypto_provider(fogline_platform::tls_provider());
         if let Some(ca) = &self.prometheus_ca {
             tls = tls.root_certs(RootCerts::from(certificates(ca)?));
         }
         if let (Some(cert), Some(key)) = (&self.prometheus_cert, &self.prometheus_key) {
-            let key =
-                PrivateKey::from_pem(text(key)?.as_bytes()).with_context(|| key.display().to_string())?;
+            let key = PrivateKey::from_pem(read_text(key)?.as_bytes())
+                .with_context(|| key.display().to_string())?;
             tls = tls.client_cert(Some(ClientCert::new_with_certs(&certificates(cert)?, key)));
         }
         let config = Agent::config_builder()
             .timeout_global(Some(DEADLINE))
             .http_status_as_error(false)
             .tls_config(tls.build());
-        let token = self.prometheus_token.as_deref().map(text).transpose()?;
+        let token = self.prometheus_token.as_deref().map(read_text).transpose()?;
         Ok((config.build().new_agent(), token.map(|token| format!("Bearer {}", token.trim()))))
     }
 
-    /// Checks the settings, and makes a client from them. An error names the flag at fault.
-    pub fn check(self) -> Result<Prometheus, String> {
+    /// Checks the settings, and makes a client from them.
+    pub fn check(self) -> Result<Prometheus, SettingError> {
         let is_http = |url: &&String| {
             url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")))
         };
@@ -88,14 +87,15 @@ impl PrometheusSettings {
             .prometheus_url
             .as_ref()
             .filter(is_http)
-            .ok_or("--prometheus: a hub needs an http:// or https:// URL")?;
+            .ok_or("a hub needs an http:// or https:// URL")
+            .in_setting("--prometheus")?;
         let files =
             [&self.prometheus_token, &self.prometheus_ca, &self.prometheus_cert, &self.prometheus_key];
         Ok(Prometheus {
             url: format!("{}/api/v1/query", url.trim_end_matches('/')),
             query: snapshot::query(&self.prometheus_selector, self.prometheus_max_age_seconds),
             client: Reloadable::follow(files.map(Clone::clone).into_iter().flatten(), move || {
-                self.client().map_err(|error| format!("--prometheus: {error:#}"))
+                self.client().map_err(|error| format!("{error:#}")).in_setting("--prometheus")
             })?,
         })
     }
@@ -129,7 +129,18 @@ impl Prometheus {
     }
 }
 
-type Latest = (Instant, Result<Arc<MetricsSnapshot>, String>);
+/// Why the operator has no metrics.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(super) enum NoMetrics {
+    #[error("it has not answered yet")]
+    NotYet,
+    #[error("it has stopped answering")]
+    Stale,
+    #[error("{0}")]
+    Failed(String),
+}
+
+type Latest = (Instant, Result<Arc<MetricsSnapshot>, NoMetrics>);
 
 /// The latest answer, which a thread keeps fresh, so that a slow Prometheus does not slow the operator.
 #[derive(Debug)]
@@ -139,14 +150,14 @@ pub(super) struct MetricsPoller {
 
 impl MetricsPoller {
     pub(super) fn poll(prometheus: Prometheus) -> Self {
-        let latest = Arc::new(Mutex::new((Instant::now(), Err("it has not answered yet".into()))));
+        let latest = Arc::new(Mutex::new((Instant::now(), Err(NoMetrics::NotYet))));
         let held = Arc::downgrade(&latest);
         std::thread::spawn(move || {
             while let Some(latest) = Weak::upgrade(&held) {
                 let answer = prometheus
                     .read()
                     .map(Arc::new)
-                    .map_err(|error| fogline_protocol::one_line(&format!("{error:#}")));
+                    .map_err(|error| NoMetrics::Failed(fogline_protocol::one_line(&format!("{error:#}"))));
                 *latest.lock() = (Instant::now(), answer);
                 std::thread::sleep(PERIOD);
             }
@@ -154,8 +165,8 @@ impl MetricsPoller {
         Self { latest }
     }
 
-    pub(super) fn latest(&self) -> Result<Arc<MetricsSnapshot>, String> {
+    pub(super) fn latest(&self) -> Result<Arc<MetricsSnapshot>, NoMetrics> {
         let (then, answer) = self.latest.lock().clone();
-        if then.elapsed() > 2 * (PERIOD + DEADLINE) { Err("it has stopped answering".into()) } else { answer }
+        if then.elapsed() > 2 * (PERIOD + DEADLINE) { Err(NoMetrics::Stale) } else { answer }
     }
 }

@@ -71,8 +71,8 @@ struct GameConnection {
     viewer_routes: Option<Box<ViewerRoutes>>,
 }
 
-fn refusal(lease: u32, reason: String) -> to_game::Body {
-    to_game::Body::Refusal(Refusal { lease, reason })
+fn refusal(lease: u32, reason: impl ToString) -> to_game::Body {
+    to_game::Body::Refusal(Refusal { lease, reason: reason.to_string() })
 }
 
 impl GameConnection {

@@ -135,10 +135,10 @@ impl ViewerRoutes {
     }
 
     /// Forwards a packet from the game along its lease's route. The error says why the lease has ended.
-    pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), String> {
+    pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), WorldError> {
         let bus = &gateway.context.bus;
         match self.routes.get_mut(&LeaseId(relayed.lease)) {
-            Some(ViewerRoute::Seat(seat)) => seat.relay(relayed.packet).map_err(|error| error.to_string())?,
+            Some(ViewerRoute::Seat(seat)) => seat.relay(relayed.packet)?,
             Some(ViewerRoute::Watcher(subject)) => bus.publish(subject, &relayed),
             Some(ViewerRoute::Owner(watchers, _)) => {
                 let return_route =

@@ -27,7 +27,7 @@ pub enum StoreError {
     #[error("it is not a URL of the form redis://[USER:PASSWORD@]HOST[:PORT], or rediss:// for TLS")]
     BadUrl,
     #[error("{0}")]
-    File(String),
+    File(crate::FileError),
     #[error("a stored record is malformed: {0}")]
     Malformed(#[from] prost::DecodeError),
 }

@@ -16,6 +16,8 @@ use opentelemetry_sdk::{
 };
 use ureq::tls::{self, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 
+use crate::{InSetting, SettingError, read_pem};
+
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
 /// Reads an environment variable. An empty one counts as not set.
@@ -29,13 +31,8 @@ fn setting(name: &str) -> Option<(String, String)> {
     names.find_map(|name| variable(&name).map(|value| (name, value)))
 }
 
-fn pem(name: &str) -> Result<Option<String>, String> {
-    let read = |(name, path): (String, String)| match crate::read_text(Path::new(&path)) {
-        Ok(text) if text.contains("-----BEGIN") => Ok(text),
-        Ok(_) => Err(format!("{name}: {path} holds no PEM")),
-        Err(fault) => Err(format!("{name}: {fault}")),
-    };
-    setting(name).map(read).transpose()
+fn pem(name: &str) -> Result<Option<String>, SettingError> {
+    setting(name).map(|(name, path)| read_pem(Path::new(&path)).in_setting(name)).transpose()
 }
 
 fn certificates(pem: &str) -> Vec<tls::Certificate<'static>> {
@@ -60,7 +57,7 @@ impl std::fmt::Debug for Destination {
 
 impl Destination {
     /// Nothing is sent unless an endpoint or the exporter is named.
-    pub(super) fn from_env() -> Result<Option<Self>, String> {
+    pub(super) fn from_env() -> Result<Option<Self>, SettingError> {
         let endpoint = setting("ENDPOINT");
         let lowercase = |name| variable(name).map(|text| text.to_lowercase());
         match lowercase("OTEL_TRACES_EXPORTER").as_deref() {
@@ -68,31 +65,31 @@ impl Destination {
             Some("none") => return Ok(None),
             None if endpoint.is_none() => return Ok(None),
             None | Some("otlp") => {}
-            Some(other) => return Err(format!("OTEL_TRACES_EXPORTER is {other:?}: give otlp or none")),
+            Some(other) => {
+                return Err(format!("give otlp or none, not {other:?}")).in_setting("OTEL_TRACES_EXPORTER");
+            }
         }
         let is_grpc = match setting("PROTOCOL") {
             Some((name, text)) if text != "grpc" && text != "http/protobuf" => {
-                return Err(format!("{name} is {text:?}: give http/protobuf or grpc"));
+                return Err(format!("give http/protobuf or grpc, not {text:?}")).in_setting(name);
             }
             protocol => protocol.is_some_and(|(_, text)| text == "grpc"),
         };
         let is_https = match endpoint {
             Some((name, url)) if !url.starts_with("http://") && !url.starts_with("https://") => {
-                return Err(format!("{name} must start with http:// or https://"));
+                return Err("it must start with http:// or https://").in_setting(name);
             }
             endpoint => endpoint.is_some_and(|(_, url)| url.starts_with("https://")),
         };
         let identity = match (pem("CLIENT_CERTIFICATE")?, pem("CLIENT_KEY")?) {
             (Some(_), None) | (None, Some(_)) => {
-                return Err(
-                    "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY go together"
-                        .into(),
-                );
+                return Err("it goes together with OTEL_EXPORTER_OTLP_CLIENT_KEY")
+                    .in_setting("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE");
             }
             (certificate, key) => certificate.zip(key),
         };
         let destination = Self { is_grpc, is_https, ca: pem("CERTIFICATE")?, identity };
-        destination.exporter().map_err(|error| format!("OTEL_EXPORTER_OTLP_*: {error}"))?;
+        destination.exporter().in_setting("OTEL_EXPORTER_OTLP_*")?;
         Ok(Some(destination))
     }
 

@@ -32,8 +32,8 @@ pub struct Traces {
 }
 
 impl Traces {
-    /// Reads the `OTEL_*` variables. Call it within a Tokio runtime. The error names the variable that is wrong.
-    pub fn from_env() -> Result<Self, String> {
+    /// Reads the `OTEL_*` variables. Call it within a Tokio runtime.
+    pub fn from_env() -> Result<Self, crate::SettingError> {
         Ok(Self { destination: otlp::Destination::from_env()?, ..Self::default() })
     }
 
