@@ -136,6 +136,31 @@ tests:
       - {expr: 'count(ALERTS{alertname="FoglineWorldsStopped", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
   - interval: 1m
     input_series:
+      - {series: 'fogline_gateway_worlds{state="stopped"}', values: 0x20 1x40}
+    alert_rule_test: [{alertname: FoglineWorldsStopped, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineWorldsStopped", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_gateway_world_rewinds_total', values: 0x30 1x30}
+    alert_rule_test: [{alertname: FoglineWorldRewound, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineWorldRewound", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_gateway_world_store_bytes{amount="used"}', values: 40x20 60x40}
+      - {series: 'fogline_gateway_world_store_bytes{amount="capacity"}', values: 100x60}
+    alert_rule_test: [{alertname: FoglineWorldStoreNearlyFull, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineWorldStoreNearlyFull", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_gateway_clock_skew_seconds', values: 1x20 -90x40}
+    alert_rule_test: [{alertname: FoglineClockWrong, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineClockWrong", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
       - {series: 'fogline_world_failed_writes_total', values: 0+1x20 80+60x40}
     alert_rule_test: [{alertname: FoglineWorldsStopped, eval_time: 20m, exp_alerts: []}]
     promql_expr_test:

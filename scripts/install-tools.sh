@@ -45,6 +45,20 @@ for need in "${conda[@]}"; do
     break
 done
 
+# The chart needs a newer NATS than Debian's stable release has, so the clusters' image gets that of its next. The
+# package is only unpacked, and apt's own state is left alone.
+if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory && ! -x .tools/nats/nats-server ]]; then
+    work=$(mktemp --directory)
+    mkdir --parents "$work/lists/partial" "$tools/nats"
+    # shellcheck disable=SC2016 # These are apt's own variables.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep '/debian/$' | sed --quiet 1p)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror forky main" >"$work/sources.list"
+    apart=(apt-get --quiet --quiet -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o APT::Sandbox::User=root -o "Dir::State::Lists=$work/lists")
+    (cd "$work" && "${apart[@]}" update && "${apart[@]}" download nats-server && dpkg-deb --extract nats-server_*.deb root &&
+        install "$(find root -type f -name nats-server -executable | head -1)" "$tools/nats/") || give_up "nats-server from Debian's next release"
+    rm -r "$work"
+fi
+
 if ! cargo nextest --version >/dev/null 2>&1; then
     cargo install --locked --quiet cargo-nextest || give_up "cargo-nextest from crates.io"
 fi

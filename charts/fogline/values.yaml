@@ -54,7 +54,7 @@ worlds:
   # The servers of an external NATS cluster that keep each new world's log.
   copies: 1 # {"minimum": 1, "maximum": 5}
   storage:
-    # Of the volume that the chart claims. It is kept when the release is uninstalled.
+    # Of the volume that the chart claims. It is kept when the release is uninstalled. NATS may fill nine tenths of this, so give the size of an `existingClaim` too.
     size: 8Gi # {"pattern": "^[0-9]+(Mi|Gi|Ti)$"}
     # Empty: the cluster's default.
     className: ""
@@ -81,7 +81,7 @@ gateway:
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
   # Each replica's [limits](limits.md), named for their flags: `requestsPerGame` is `--max-requests-per-game`.
-  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads", "worldsPerGame"]}}
+  limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "datagramsPerWatcher", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads", "worldsPerGame"]}}
   # Games can also reach its Service over TCP, where UDP is blocked. Turn it off for a load balancer that takes one protocol.
   websocket: true
   service:
@@ -172,7 +172,7 @@ edgeLink:
 
 nats:
   # It must have a shell.
-  image: nats:2.10-alpine
+  image: docker.io/library/nats:2.15-alpine
   # Of each pod.
   resources: {requests: {cpu: 200m, memory: 32Mi}, limits: {memory: 1Gi}} # resources
   external:
@@ -189,7 +189,7 @@ nats:
 
 redis:
   # It keeps nothing on disk.
-  image: redis:7.2-alpine
+  image: docker.io/library/redis:7.2-alpine
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
   external:
@@ -204,7 +204,7 @@ redis:
 
 prometheus:
   # It keeps a day of figures, for as long as its pod lasts.
-  image: prom/prometheus:v2.53.4
+  image: docker.io/prom/prometheus:v2.53.4
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 1Gi}} # resources
   external:

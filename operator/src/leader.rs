@@ -21,6 +21,7 @@ const PERIOD: Duration = Duration::from_secs(2);
 /// A leader stops this long after its last renewal, and the others wait longer before they take over.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const LEASE_DURATION: Duration = Duration::from_secs(15);
+const TERM_CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 struct Elector {
     api: Api<Lease>,
@@ -80,6 +81,13 @@ impl Leadership {
         self.renewed.lock().is_some_and(|renewed| renewed.elapsed() < RENEW_DEADLINE)
     }
 
+    /// Waits until this replica is no longer the leader. Another may be soon after, so nothing more may be written.
+    pub(crate) async fn ended(&self) {
+        while self.is_held() {
+            tokio::time::sleep(TERM_CHECK_PERIOD).await;
+        }
+    }
+
     /// Starts a task that takes part in the election. It ends after shutdown, once it has made way for the next leader.
     pub(crate) fn campaign(cluster: &Cluster, context: &Context, replica: String) -> (Self, JoinHandle<()>) {
         let metadata = cluster.install.meta(cluster.settings().name_of("operator"));
@@ -108,5 +116,19 @@ impl Leadership {
             _ = timeout(PERIOD, elector.try_acquire(true)).await;
         };
         (leadership, tokio::spawn(election))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_term_ends_when_its_lease_has_not_been_renewed() {
+        let leadership = Leadership::default();
+        *leadership.renewed.lock() = Some(Instant::now());
+        assert!(timeout(2 * TERM_CHECK_PERIOD, leadership.ended()).await.is_err());
+        *leadership.renewed.lock() = Instant::now().checked_sub(RENEW_DEADLINE);
+        timeout(PERIOD, leadership.ended()).await.unwrap();
     }
 }

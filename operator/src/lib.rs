@@ -66,8 +66,15 @@ pub async fn run(
                 Role::Edge(edge) => edge.step(&cluster).await,
             }
         };
-        if is_leader && tokio::time::timeout(STEP_LIMIT, step).await.is_err() {
-            cluster.log_error("reach the API server", Err::<(), _>("it is not answering"));
+        if is_leader {
+            tokio::select! {
+                // A replica that was frozen must find that its term is over before it writes anything.
+                biased;
+                () = leadership.ended() => was_leader = false,
+                done = tokio::time::timeout(STEP_LIMIT, step) => {
+                    cluster.log_error("reach the API server", done.map_err(|_| "it is not answering"));
+                }
+            }
         }
         watchdog.heartbeat();
         tokio::time::sleep(MIN_GAP).await;

@@ -157,13 +157,36 @@ groups:
           runbook_url: docs/runbook.md#foglineoperatorleaderless
       - alert: FoglineWorldsStopped
         expr: >-
-          sum by (namespace) (fogline_gateway_worlds{state="waiting"}) > 0
+          sum by (namespace) (fogline_gateway_worlds{state=~"waiting|stopped"}) > 0
           or sum by (namespace) (rate(fogline_world_failed_writes_total[2m])) > 0.5
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "A shared world has no worker, or cannot write its log."
+          summary: "A shared world has no worker, has been stopped, or cannot use its log."
           runbook_url: docs/runbook.md#foglineworldsstopped
+      - alert: FoglineWorldRewound
+        expr: sum by (namespace) (increase(fogline_gateway_world_rewinds_total[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A world's log was restored or cut short, so acknowledged commands may be lost."
+          runbook_url: docs/runbook.md#foglineworldrewound
+      - alert: FoglineWorldStoreNearlyFull
+        expr: >-
+          max by (namespace) (fogline_gateway_world_store_bytes{amount="used"})
+          * max by (namespace) (sgn(fogline_gateway_world_store_bytes{amount="capacity"}))
+          / max by (namespace) (clamp_min(fogline_gateway_world_store_bytes{amount="capacity"}, 1)) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Worlds' logs fill over half of their store, so a game's commands may soon be refused."
+          runbook_url: docs/runbook.md#foglineworldstorenearlyfull
+      - alert: FoglineClockWrong
+        expr: max by (namespace) (abs(fogline_gateway_clock_skew_seconds)) > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A gateway's clock is {{ $value | humanizeDuration }} from the decision engine's."
+          runbook_url: docs/runbook.md#foglineclockwrong
       - alert: FoglineOperatorFailing
         expr: sum by (namespace) (rate(fogline_operator_failures_total[5m])) > 0.1
         for: 10m

@@ -45,9 +45,9 @@ securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
 
 {{- /* Takes (list liveness readiness): paths on the port `http`. */ -}}
 {{- define "fogline.probes" -}}
-startupProbe: {httpGet: {path: {{ first . }}, port: http}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 120}
-livenessProbe: {httpGet: {path: {{ first . }}, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
-readinessProbe: {httpGet: {path: {{ last . }}, port: http}, periodSeconds: 2, timeoutSeconds: 3, failureThreshold: 5}
+startupProbe: {httpGet: {path: {{ first . | quote }}, port: http}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 120}
+livenessProbe: {httpGet: {path: {{ first . | quote }}, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+readinessProbe: {httpGet: {path: {{ last . | quote }}, port: http}, periodSeconds: 2, timeoutSeconds: 3, failureThreshold: 5}
 {{- end -}}
 
 {{- /* Takes (list $ server). The variables by which a service reaches NATS, Redis or Prometheus. */ -}}
@@ -136,7 +136,8 @@ The pod template of one of Fogline's own processes. Takes a dict of `root`, `com
       ports:
         - {name: http, containerPort: {{ .port }}}
         {{- if eq .component "gateway" }}
-        - {name: quic, containerPort: {{ .port }}, protocol: UDP}
+        {{- /* Both public ports have one number, so a balancer that mixes them up still cannot reach the API. */}}
+        - {name: quic, containerPort: 7706, protocol: UDP}
         - {name: websocket, containerPort: 7706}
         {{- end }}
       {{- include "fogline.probes" (list "/healthz" "/readyz") | nindent 6 }}

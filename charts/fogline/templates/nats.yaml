@@ -2,7 +2,11 @@
 {{- $name := include "fogline.name" . }}
 {{- $isHub := eq .Values.role "hub" }}
 {{- $tlsSecret := $isHub | ternary (include "fogline.tlsSecret" (list . "link" .Values.edgeLink)) "" }}
-{{- $config := include "fogline.natsConfig" (list $isHub .Values.worlds.enabled ($tlsSecret | empty | ternary "link" "tls")) }}
+{{- /* By default NATS takes three quarters of what is free when it starts, so a restart would shrink its store. */}}
+{{- $size := .Values.worlds.storage.size }}
+{{- $mebibytes := mul (regexFind "^[0-9]+" $size | atoi) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[A-Z]i$" $size)) }}
+{{- $storeBytes := .Values.worlds.enabled | ternary (div (mul $mebibytes 1048576 9) 10) 0 }}
+{{- $config := include "fogline.natsConfig" (list $isHub $storeBytes ($tlsSecret | empty | ternary "link" "tls")) }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "fogline.metadata" (list . "nats" "nats") }}
@@ -25,7 +29,9 @@ data:
             {{- if $isHub }}
             - {name: link, containerPort: 7422}
             {{- end }}
-          {{- include "fogline.probes" (list "/healthz" "/healthz") | nindent 10 }}
+          {{- /* The whole check fails for one damaged world, which must not stop the bus. */}}
+          {{- $health := .Values.worlds.enabled | ternary "/healthz?js-enabled-only=true" "/healthz" }}
+          {{- include "fogline.probes" (list $health $health) | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
             - {name: run, mountPath: /run/nats}
@@ -79,7 +85,7 @@ spec:
 {{- end }}
 {{- end }}
 
-{{- /* Takes (list isHub hasWorlds certificate). The operator writes the files that it includes. */ -}}
+{{- /* Takes (list isHub storeBytes certificate), where storeBytes is 0 without worlds. The operator writes the files that it includes. */ -}}
 {{- define "fogline.natsConfig" -}}
 http_port: 8222
 pid_file: "/run/nats/pid"
@@ -87,7 +93,7 @@ ping_interval: "5s"
 ping_max: 3
 {{- if first . }}
 {{- if index . 1 }}
-jetstream {store_dir: "/var/lib/nats"}
+jetstream {store_dir: "/var/lib/nats", max_file_store: {{ index . 1 }}, sync_interval: always}
 {{- end }}
 accounts {
   FOGLINE {

@@ -26,7 +26,7 @@ spec:
 {{- $readers := append $policy.metricsFrom (include "fogline.peer" (list . "prometheus") | fromJson) -}}
 gateway:
   ingress:
-    - ports: [{port: 7700, protocol: UDP}, {port: 7706, protocol: TCP}]
+    - ports: [{port: quic, protocol: UDP}, {port: 7706, protocol: TCP}]
     - ports: [{port: 7700, protocol: TCP}]
       from: {{ append $policy.apiFrom (include "fogline.peer" (list . "prometheus" "test") | fromJson) | toJson }}
 {{- range $component, $port := dict "decision" 7702 "ingest" 7701 "operator" 7705 "worker" 7703 }}

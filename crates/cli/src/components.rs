@@ -7,14 +7,6 @@ use fogline_protocol::Name;
 pub(crate) use fogline_sample::animate::Settings as Animate;
 use fogline_worker::Settings;
 
-#[derive(Debug, Clone, Copy, clap::Args)]
-pub(crate) struct Memory {
-    /// The memory that a component worker's groups may hold between them. It admits groups into three quarters of it
-    #[arg(long, env = "FOGLINE_MEMORY_BUDGET_MIB", default_value = "2048", value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
-    memory_budget_mib: u32,
-}
-
 /// It takes any arguments, so that the user is told of the feature and not of an unknown flag.
 #[cfg(not(feature = "components"))]
 #[derive(Debug, clap::Args)]
@@ -44,17 +36,11 @@ pub(crate) fn animate(_: &Animate, _: &CancellationToken) -> Result<()> {
 }
 
 #[cfg(feature = "components")]
-pub(crate) async fn run_worker(
-    context: Context,
-    site: Name,
-    settings: Settings,
-    memory: Memory,
-) -> Result<()> {
-    let memory_budget_bytes = (memory.memory_budget_mib as usize).saturating_mul(1 << 20);
-    Ok(fogline_component_worker::run(context, site, Settings { memory_budget_bytes, ..settings }).await?)
+pub(crate) async fn run_worker(context: Context, site: Name, settings: Settings) -> Result<()> {
+    Ok(fogline_component_worker::run(context, site, settings).await?)
 }
 
 #[cfg(not(feature = "components"))]
-pub(crate) async fn run_worker(_: Context, _: Name, _: Settings, _: Memory) -> Result<()> {
+pub(crate) async fn run_worker(_: Context, _: Name, _: Settings) -> Result<()> {
     require("component-worker")
 }

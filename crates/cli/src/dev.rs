@@ -9,6 +9,7 @@ use fogline_platform::{
     Bus, CancellationToken, Context, InSetting, Keys, Reloadable, SettingErrors, Signer, Store,
 };
 use fogline_protocol::Name;
+use fogline_tenancy::MemoryLimits;
 use fogline_worker::StepObserver;
 
 use crate::services::Site;
@@ -38,7 +39,7 @@ pub(crate) struct Settings {
     #[command(flatten)]
     worker: fogline_worker::Settings,
     #[command(flatten)]
-    memory: crate::components::Memory,
+    memory: crate::memory::Memory,
     #[command(flatten)]
     gateway: fogline_game_gateway::Settings,
 }
@@ -81,6 +82,10 @@ pub(crate) async fn run(
         crate::components::require("dev --enable-components")?;
     }
     settings.worker.observer = observer;
+    // A gateway, a physics worker and an AI worker, and the optional workers.
+    let services = 3 + usize::from(settings.enable_components) + usize::from(settings.enable_render);
+    settings.worker.memory = settings.memory.limits(MemoryLimits::WORKER_BYTES, services);
+    settings.gateway.memory = Some(settings.memory.limits(MemoryLimits::GATEWAY_BYTES, services));
     let is_keyless = !settings.gateway.has_games();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
     settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
@@ -116,8 +121,7 @@ pub(crate) async fn run(
     let mut optional = tokio::task::JoinSet::new();
     if settings.enable_components {
         let worker = settings.worker.clone();
-        let memory = settings.memory;
-        optional.spawn(crate::components::run_worker(context.clone(), site.clone(), worker, memory));
+        optional.spawn(crate::components::run_worker(context.clone(), site.clone(), worker));
     }
     if settings.enable_render {
         optional.spawn(crate::services::run_render_worker(

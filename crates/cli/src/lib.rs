@@ -6,6 +6,7 @@ mod components;
 mod demo;
 mod dev;
 mod keys;
+mod memory;
 mod peer;
 mod services;
 
@@ -57,12 +58,7 @@ enum Command {
     AiWorker(services::Worker),
     /// Run the component-worker service, which runs games' own WebAssembly
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7706")))]
-    ComponentWorker {
-        #[command(flatten)]
-        worker: services::Worker,
-        #[command(flatten)]
-        memory: components::Memory,
-    },
+    ComponentWorker(services::Worker),
     /// Run the render-worker service, which builds thin clients' drawing instructions
     #[command(mut_arg("listen", |listen| listen.default_value("127.0.0.1:7707")))]
     RenderWorker(services::Worker),
@@ -76,7 +72,7 @@ impl Command {
         !matches!(self, Self::Path(_) | Self::Decide(_) | Self::Replay(_) | Self::Keygen(_))
     }
 
-    fn exports_traces(&self) -> bool {
+    fn runs_services(&self) -> bool {
         self.drains() && !matches!(self, Self::Play(_) | Self::Animate(_) | Self::Peer(_))
     }
 }
@@ -102,9 +98,12 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
     if command.drains() {
         ops::drain_on_signal(stop.clone())?;
     }
-    let traces = if command.exports_traces() { Traces::from_env()? } else { Traces::default() };
+    let traces = if command.runs_services() { Traces::from_env()? } else { Traces::default() };
     // The demo prints its own account of what happens, so by default it logs only errors.
     log.start(matches!(command, Command::Demo(_)).then_some("error"), &traces);
+    if command.runs_services() {
+        runtime.spawn(memory::trim_for_ever());
+    }
     let shutdown = stop.clone();
     let outcome = match command {
         Command::Demo(settings) => demo::run(&settings, &stop),
@@ -126,13 +125,8 @@ pub fn run(arguments: Vec<OsString>, observer: Option<Arc<dyn StepObserver>>) ->
         Command::RenderWorker(settings) => {
             runtime.block_on(settings.run(shutdown, services::run_render_worker))
         }
-        Command::ComponentWorker { worker, memory } => {
-            components::require("component-worker").and_then(|()| {
-                runtime.block_on(worker.run(shutdown, async |context, site, settings| {
-                    components::run_worker(context, site, settings, memory).await
-                }))
-            })
-        }
+        Command::ComponentWorker(settings) => components::require("component-worker")
+            .and_then(|()| runtime.block_on(settings.run(shutdown, components::run_worker))),
     };
     traces.finish();
     drop(entered);

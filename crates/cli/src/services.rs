@@ -9,10 +9,14 @@ use fogline_platform::{
     SettingErrors, ops, worlds::Worlds,
 };
 use fogline_protocol::Name;
+use fogline_tenancy::{MemoryLimits, Shares};
 use fogline_world_control::WorldControl;
 use tokio::net::TcpListener;
 
-use crate::keys::{GatewayKeys, follow_signer};
+use crate::{
+    keys::{GatewayKeys, follow_signer},
+    memory::Memory,
+};
 
 async fn connect(nats: &NatsSettings, shutdown: CancellationToken) -> Result<Context, SettingError> {
     Ok(Context { shutdown, ..Context::new(nats.connect().await?) })
@@ -54,11 +58,14 @@ pub(crate) struct Gateway {
     #[command(flatten)]
     site: Site,
     #[command(flatten)]
+    memory: Memory,
+    #[command(flatten)]
     gateway: fogline_game_gateway::Settings,
 }
 
 impl Gateway {
-    pub(crate) async fn run(self, shutdown: CancellationToken) -> Result<()> {
+    pub(crate) async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
+        self.gateway.memory = Some(self.memory.limits(MemoryLimits::GATEWAY_BYTES, 1));
         let mut errors = SettingErrors::default();
         let admits_no_game = self.keys.can_sign() && !self.gateway.has_games();
         let games = if admits_no_game {
@@ -147,6 +154,8 @@ pub(crate) struct Worker {
     site: Site,
     #[command(flatten)]
     worker: fogline_worker::Settings,
+    #[command(flatten)]
+    memory: Memory,
 }
 
 impl Worker {
@@ -162,7 +171,11 @@ impl Worker {
         else {
             return Err(errors.into());
         };
-        serve(context.clone(), listener, service(context, self.site.site, self.worker)).await
+        let settings = fogline_worker::Settings {
+            memory: self.memory.limits(MemoryLimits::WORKER_BYTES, 1),
+            ..self.worker
+        };
+        serve(context.clone(), listener, service(context, self.site.site, settings)).await
     }
 }
 
@@ -175,7 +188,9 @@ pub(crate) async fn run_gateway(
     keys: Reloadable<Keys>,
 ) -> Result<()> {
     let worlds: Option<Arc<dyn Worlds>> = match config.world_copies {
-        Some(copies) => Some(Arc::new(WorldControl::start(&context.bus, &site, copies).await?)),
+        Some(copies) => {
+            Some(Arc::new(WorldControl::start(&context.bus, &site, config.memory.clone(), copies).await?))
+        }
         None => None,
     };
     fogline_game_gateway::run(context, site, config, sockets, keys, worlds).await
@@ -200,8 +215,11 @@ pub(crate) async fn run_ai_worker(
 pub(crate) async fn run_render_worker(
     context: Context,
     site: Name,
-    settings: fogline_worker::Settings,
+    mut settings: fogline_worker::Settings,
 ) -> Result<()> {
-    let worlds = Arc::new(WorldControl::for_seating(&context.bus, &site)?);
+    // The worlds that its clients view take a quarter of its memory.
+    let worlds_bytes = settings.memory.budget_bytes / 4;
+    settings.memory.budget_bytes -= worlds_bytes;
+    let worlds = Arc::new(WorldControl::for_seating(&context.bus, &site, Shares::new(worlds_bytes))?);
     Ok(fogline_render_worker::run(context, site, settings, worlds).await?)
 }

@@ -45,6 +45,9 @@ try {
   await sees("#game", group);
   assert.equal(await page.locator("#group").inputValue(), group);
   assert.deepEqual([await page.locator("b, img[src=x]").count(), await page.title(), faults], [0, "Fogline console", []]);
+  page.once("dialog", (dialog) => dialog.accept());
+  await page.getByRole("button", { name: "End session" }).click();
+  await sees("#ended", "It has been ended");
   await page.unrouteAll({ behavior: "ignoreErrors" });
 
   // The gateway has its own WebTransport handshake, which a browser's must agree with.

@@ -365,7 +365,9 @@ impl Session {
                     }
                 }
                 #[cfg(feature = "worlds")]
-                NetEvent::Refused(lease, reason) => self.worlds.on_refusal(&self.net, *lease, reason),
+                NetEvent::Refused(lease, reason, wait) => {
+                    self.worlds.on_refusal(&self.net, *lease, reason, *wait)
+                }
                 _ => {}
             }
         }
@@ -406,8 +408,16 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
             NetEvent::Decision(decision) => {
                 groups.values_mut().find(|group| group.controller.is_awaiting(decision))
             }
+            NetEvent::Revoked(site) => {
+                for group in groups.values_mut() {
+                    group.with_controller(context, |controller, owner, context| {
+                        controller.on_revoked(owner, context, site)
+                    });
+                }
+                None
+            }
             NetEvent::Opened(ticket) => group_with_lease(groups, LeaseId(ticket.lease)),
-            NetEvent::Refused(lease, _) | NetEvent::GatewayDraining(lease) => {
+            NetEvent::Refused(lease, ..) | NetEvent::GatewayDraining(lease) => {
                 group_with_lease(groups, *lease)
             }
         };
@@ -429,11 +439,14 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
                 group.with_controller(context, |controller, owner, context| match net_event {
                     NetEvent::Decision(decision) => controller.on_decision(owner, context, decision),
                     NetEvent::Opened(ticket) => controller.on_opened(owner, context, ticket),
-                    NetEvent::Refused(lease, reason) => controller.on_refusal(owner, context, lease, reason),
+                    NetEvent::Refused(lease, reason, _) => {
+                        controller.on_refusal(owner, context, lease, reason)
+                    }
                     NetEvent::GatewayDraining(lease) => controller.on_gateway_draining(owner, lease),
                     NetEvent::Event(_)
                     | NetEvent::Log(..)
                     | NetEvent::SiteList(_)
+                    | NetEvent::Revoked(_)
                     | NetEvent::Unreachable(..) => {}
                 })
             }

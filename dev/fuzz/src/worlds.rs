@@ -84,7 +84,7 @@ fn read(input: &[u8]) -> Option<()> {
     let now = Instant::now();
     let mut partition = Partition::new(world_state.layout().partitions.first()?.id, world_state, now, 1_000);
     for step in 0..3 {
-        _ = partition.turn(now + Duration::from_millis(40) * step, &mut |_| {});
+        _ = partition.turn(now + Duration::from_millis(40) * step, &|_| Ok(()), &mut |_| {});
     }
     Some(())
 }

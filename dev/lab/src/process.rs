@@ -29,6 +29,16 @@ pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
 }
 
+/// The CPU time of the threads that a process has now, to the nanosecond.
+pub(crate) fn thread_cpu_seconds(pid: u32) -> Result<f64> {
+    let mut nanoseconds = 0.0;
+    for thread in std::fs::read_dir(format!("/proc/{pid}/task"))? {
+        let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+        nanoseconds += figures.split(' ').next().unwrap_or_default().parse::<f64>()?;
+    }
+    Ok(nanoseconds / 1e9)
+}
+
 /// The cores that a process may run on.
 pub(crate) fn cores(pid: u32) -> Result<Vec<u32>> {
     let status = read(pid, "status")?;

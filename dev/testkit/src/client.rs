@@ -13,7 +13,7 @@ use fogline_protocol::{
 };
 use fogline_sdk::Credentials;
 use fogline_transport::{ControlStream, websocket};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use wtransport::{
@@ -65,6 +65,28 @@ impl Backend {
         Ok((answer.status().as_u16(), answer.body_mut().read_json().unwrap_or_default()))
     }
 
+    /// Sends a file. Returns the status and the answer, even for an error.
+    pub fn upload(&self, method: &str, path: &str, file: &str) -> Result<(u16, Value)> {
+        self.send(ureq::http::Request::builder().method(method), path, file.as_bytes())
+    }
+
+    /// Spawns a fixed ball with this tag in a world. Returns the status.
+    pub fn spawn_tagged(&self, world: &str, tag: u64) -> Result<u16> {
+        let body = json!({ "shape": { "sphere": 0.1 }, "position": [tag % 100, 5, 5 + tag / 100], "fixed": true, "tag": tag });
+        let batch = json!({ "commands": [{ "spawn": { "body": body } }] });
+        Ok(self.call("POST", &format!("/worlds/{world}/commands"), &batch)?.0)
+    }
+
+    /// The tags of a world's objects, other than 0, in order. `None` unless the gateway answers with them.
+    pub fn tags(&self, world: &str) -> Option<Vec<u64>> {
+        let (_, answer) = self.call("GET", &format!("/worlds/{world}/objects"), &Value::Null).ok()?;
+        let mut tags: Vec<_> =
+            answer["objects"].as_array()?.iter().filter_map(|object| object["tag"].as_u64()).collect();
+        tags.retain(|tag| *tag != 0);
+        tags.sort_unstable();
+        Some(tags)
+    }
+
     /// Makes a world, and returns its id.
     pub fn create_world(&self, world: &Value) -> Result<String> {
         let (_, answer) = self.call("POST", "/worlds", world)?;
@@ -88,6 +110,17 @@ impl Backend {
             }
         }
     }
+}
+
+/// An OBJ file of rough ground, with `side` vertices along each edge. Each `seed` gives another.
+pub fn terrain_obj(side: usize, seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let vertices =
+        (0..side * side).map(|at| format!("v {} 0.{} {}\n", at % side, random.u8(..10), at / side));
+    let corners = (1..side * (side - 1)).filter(|at| at % side > 0);
+    let faces = corners
+        .map(|at| format!("f {at} {} {}\nf {} {} {}\n", at + side, at + 1, at + 1, at + side, at + side + 1));
+    vertices.chain(faces).collect()
 }
 
 /// The TLS settings that trust a gateway on loopback, and that gateway's address.

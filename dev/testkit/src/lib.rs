@@ -3,6 +3,7 @@
 //! [`servers`] and [`stack`] start real processes on loopback. [`offload`], [`world`] and [`render`] each join the parties of one
 //! feature by emulated links, in virtual time.
 
+pub mod cgroup;
 pub mod client;
 pub mod offload;
 pub mod render;

@@ -54,7 +54,7 @@ pub async fn run(folder: &Path) -> Result<()> {
                 Some(to_game::Body::Host(host)) => {
                     let lease = host.id;
                     let reason = peer.host(host).err().map(|error| error.to_string()).unwrap_or_default();
-                    Some(Body::Hosted(Refusal { lease, reason }))
+                    Some(Body::Hosted(Refusal { lease, reason, retry_after_ms: 0 }))
                 }
                 Some(to_game::Body::Rejection(rejection)) => return Err(anyhow!(rejection.reason)),
                 _ => None,

@@ -219,6 +219,13 @@ impl Drop for Server {
     }
 }
 
+/// Copies a folder and all that is in it to `to`, in place of whatever is there.
+pub fn replace_folder(from: &Path, to: &Path) -> io::Result<()> {
+    _ = std::fs::remove_dir_all(to);
+    let status = Command::new("cp").arg("-R").args([from, to]).status()?;
+    status.success().then_some(()).ok_or_else(|| io::Error::other(format!("cp ended with {status}")))
+}
+
 /// A text file under `FOGLINE_TEST_DATA`, unless that is missing.
 pub fn test_data(name: &str) -> Option<String> {
     let data = std::env::var_os("FOGLINE_TEST_DATA").unwrap_or("FOGLINE_TEST_DATA is not set".into());

@@ -11,19 +11,34 @@ use fogline_platform::Signer;
 use fogline_sdk::Access;
 
 use crate::{
+    cgroup::Cgroup,
     client::Backend,
     rogue,
     servers::{Server, free_address, wait_for},
 };
 
-/// The API keys of the games `default` and `other`.
+/// The API keys of the games `default`, `other` and `third`.
 pub const KEY: &str = "default-key";
 pub const OTHER_KEY: &str = "other-key";
+pub const THIRD_KEY: &str = "third-key";
+
+/// The chart's memory limit for each pod, in mebibytes.
+pub const POD_LIMITS_MIB: [(&str, usize); 7] = [
+    ("nats", 1_024),
+    ("redis", 512),
+    ("ingest", 512),
+    ("decision", 512),
+    ("gateway", 1_024),
+    ("physics-worker", 2_048),
+    ("ai-worker", 2_048),
+];
 
 #[derive(Debug)]
 pub struct Stack {
     /// The processes, named by subcommand or program. A second worker or gateway has a name of its own.
     servers: BTreeMap<String, Server>,
+    /// The cgroups of the servers that have limits. They are dropped after the servers.
+    cgroups: BTreeMap<String, Cgroup>,
     program: PathBuf,
     /// The environment variables that each service is given, as `NAME=VALUE`.
     variables: Vec<String>,
@@ -34,6 +49,7 @@ impl Stack {
     fn new(program: &Path) -> io::Result<Self> {
         Ok(Self {
             servers: BTreeMap::new(),
+            cgroups: BTreeMap::new(),
             program: program.into(),
             variables: Vec::new(),
             folder: tempfile::tempdir()?,
@@ -85,13 +101,52 @@ impl Stack {
 
     /// Starts what worlds need: NATS with JetStream, a gateway, and the physics workers `a` and `b`.
     pub fn worlds(program: &Path) -> io::Result<Self> {
+        Self::worlds_in(program, None, 1 << 30)
+    }
+
+    /// The same, with JetStream's store in a folder of the caller's, and of a given size.
+    pub fn worlds_in(program: &Path, store: Option<&Path>, store_bytes: usize) -> io::Result<Self> {
         let mut stack = Self::new(program)?;
-        std::fs::write(stack.signing_key(), Signer::generate_pem())?;
-        stack
-            .servers
-            .insert("nats".into(), Server::nats(&["-js", "-sd", &stack.folder.path().to_string_lossy()])?);
+        stack.start_jetstream(store, store_bytes)?;
         stack.add("gateway", "gateway", &["--enable-worlds"])?;
         ["a", "b"].into_iter().try_for_each(|name| stack.add(name, "physics-worker", &[])).map(|()| stack)
+    }
+
+    fn start_jetstream(&mut self, store: Option<&Path>, store_bytes: usize) -> io::Result<()> {
+        std::fs::write(self.signing_key(), Signer::generate_pem())?;
+        let store = store.unwrap_or(self.folder.path());
+        let config = self.folder.path().join("nats.conf");
+        std::fs::write(
+            &config,
+            format!("jetstream {{ store_dir: {store:?}, max_file_store: {store_bytes} }}"),
+        )?;
+        self.servers.insert("nats".into(), Server::nats(&["-c", &config.to_string_lossy()])?);
+        Ok(())
+    }
+
+    /// Starts the five services with worlds, and each process within [`POD_LIMITS_MIB`]. `profiles` is the text of the
+    /// engine's file.
+    pub fn within_pod_limits(program: &Path, profiles: &str, gateway_cores: Option<f32>) -> io::Result<Self> {
+        let mut stack = Self::new(program)?;
+        for (name, mebibytes) in POD_LIMITS_MIB {
+            let cgroup = Cgroup::new(mebibytes << 20, gateway_cores.filter(|_| name == "gateway"))?;
+            stack.cgroups.insert(name.into(), cgroup);
+        }
+        stack.start_jetstream(None, 1 << 30)?;
+        let redis =
+            Server::redis_with("--port", &["--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru"])?;
+        stack.servers.insert("redis".into(), redis);
+        for name in ["nats", "redis"] {
+            stack.cgroups[name].add(stack.servers[name].pid())?;
+        }
+        let file = stack.folder.path().join("profiles.json");
+        std::fs::write(&file, profiles)?;
+        stack.add("decision", "decision", &[&format!("--profiles={}", file.display())])?;
+        stack.add("gateway", "gateway", &["--enable-worlds"])?;
+        ["ingest", "physics-worker", "ai-worker"]
+            .into_iter()
+            .try_for_each(|name| stack.add(name, name, &[]))?;
+        stack.wait_for_workers(2).map(|()| stack)
     }
 
     /// Adds Redis and a decision engine to a stack from [`Self::worlds`], so that it can grant leases.
@@ -123,7 +178,7 @@ impl Stack {
         let url = |name: &str| self.servers.get(name).map(|server| format!("--{name}={}", server.url(name)));
         let address = free_address()?;
         let key = format!("--signing-key={}", self.signing_key().display());
-        let games = format!("--game=default={KEY},other={OTHER_KEY}");
+        let games = format!("--game=default={KEY},other={OTHER_KEY},third={THIRD_KEY}");
         let needs = match subcommand {
             "dev" => vec![Some(games)],
             "gateway" if flags.iter().any(|flag| flag.starts_with("--public-keys")) => vec![Some(games)],
@@ -135,7 +190,8 @@ impl Stack {
         let needs: Vec<_> =
             needs.into_iter().chain([url("nats"), Some(format!("--listen={address}"))]).flatten().collect();
         let program = self.program.to_string_lossy();
-        let arguments: Vec<_> = (self.variables.iter().map(String::as_str))
+        let in_cgroup = self.cgroups.get(name).map(Cgroup::command);
+        let arguments: Vec<_> = (self.variables.iter().chain(in_cgroup.iter().flatten()).map(String::as_str))
             .chain([&program, subcommand])
             .chain(needs.iter().map(String::as_str))
             .chain(flags.iter().copied())
@@ -175,6 +231,13 @@ impl Stack {
 
     fn or_dev(&self, name: &str) -> Option<&Server> {
         self.servers.get(name).or(self.servers.get("dev"))
+    }
+
+    /// # Panics
+    ///
+    /// If the stack has no such server.
+    pub fn pid(&self, name: &str) -> u32 {
+        self.servers[name].pid()
     }
 
     /// The gateway's HTTP address.

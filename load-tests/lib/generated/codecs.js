@@ -203,53 +203,54 @@ r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();sw
 o.added.push(n.uint64());continue}if(i===18){let u=n.uint32()+n.pos;for(;n.pos<u;)o.added.push(n.uint64());continue}break}case 3:{if(i===24){o.removed.push(n.uint64());
 continue}if(i===26){let u=n.uint32()+n.pos;for(;n.pos<u;)o.removed.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
 r}}};var q={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function me(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
-glance:void 0}}var m={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=me();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.welcome=
-$e.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=en.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=un.decode(n,n.uint32());
-continue}case 4:{if(i!==34)break;o.opened=D.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=hn.decode(n,n.uint32());continue}case 6:{if(i!==50)break;
-o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=sn.decode(n,n.uint32());continue}case 9:{
-if(i!==74)break;o.host=pn.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=rn.decode(n,n.
-uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Xe(){return{version:0,capabilities:[],session:"",
-site:"",tokenTtlS:0n}}var $e={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
-rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;
-o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==
-34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Qe(){return{cause:0,reason:"",retryAfterMs:0}}var en={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Qe();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function nn(){return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,
-tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var tn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=nn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)break;o.kind=n.string();continue}case 3:{if(i!==24)break;
-o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;o.cores=n.float();continue}case 6:{if(i!==48)break;o.
-tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=n.uint32();continue}case 9:{if(i!==74)break;o.site=
-n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=n.float();continue}case 12:{if(i!==96)break;o.
-allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=n.string();continue}}if((i&7)===4||i===0)
-break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,group:""}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
-__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
-pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.group=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,
-pass:""}}var O={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit ex\
-ceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();
-continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.
-bytes());continue}case 5:{if(i!==42)break;o.relay=O.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,
-retryAfterMs:0}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
-limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=fn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=
-n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=O.decode(n,n.uint32());continue}case 4:{if(i!==34)break;
-o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{if(i!==56)break;
-o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function cn(){return{strategy:0,allowsPeers:!1,sites:[]}}var sn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)break;o.sites.push(O.decode(n,
-n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function an(){return{id:0,epoch:0n,group:void 0,key:""}}
-var pn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=an();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{
-if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=tn.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.key=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ln(){return{lease:0,reason:""}}var hn={decode(e,t){let n=e instanceof
+glance:void 0,revokedSite:void 0}}var m={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
+decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=me();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+10)break;o.welcome=$e.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=en.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=un.decode(
+n,n.uint32());continue}case 4:{if(i!==34)break;o.opened=D.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=hn.decode(n,n.uint32());continue}case 6:{
+if(i!==50)break;o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=sn.decode(n,n.uint32());
+continue}case 9:{if(i!==74)break;o.host=pn.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=
+rn.decode(n,n.uint32());continue}case 12:{if(i!==98)break;o.revokedSite=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function Xe(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var $e={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{
+if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&
+7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Qe(){return{cause:0,reason:"",retryAfterMs:0}}var en={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=ln();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=n.fixed32();continue}case 2:{if(i!==18)break;o.reason=
-n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yn(){return{x:0,y:0,z:0}}var b={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
+void 0?n.len:n.pos+t,o=Qe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
+continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function nn(){
+return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var tn={
+decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=nn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)
+break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;
+o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=
+n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=
+n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=
+n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,group:""}}var rn={decode(e,t){
+let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==
+18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{name:"",tier:0,url:"",
+certificateHashes:[],relay:void 0,pass:""}}var O={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("\
+protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)
+break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=O.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}
+if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,
+isFalsePositive:!1,retryAfterMs:0}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
+f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=fn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=O.decode(n,n.uint32());continue}case 4:{
+if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{
+if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function cn(){return{strategy:0,allowsPeers:!1,sites:[]}}var sn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)
+break;o.sites.push(O.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function an(){return{id:0,
+epoch:0n,group:void 0,key:""}}var pn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf dec\
+ode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=an();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=tn.decode(n,n.uint32());continue}case 4:{
+if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ln(){return{lease:0,reason:"",
+retryAfterMs:0}}var hn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
+limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ln();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=
+n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yn(){return{x:0,y:0,z:0}}var b={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
 decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=yn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
 13)break;o.x=n.float();continue}case 2:{if(i!==21)break;o.y=n.float();continue}case 3:{if(i!==29)break;o.z=n.float();continue}}if((i&7)===4||i===0)break;n.skip(
 i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){return{position:void 0,rotation:[]}}var E={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
@@ -416,7 +417,7 @@ if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0
 "value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&S.encode(e.group,t.uint32(26).fork()).join(),
 e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&y.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(
 50).string(e.showKey),t}},ct={encode(e,t=new c){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).
-string(e.reason),t}};var k={encode(e,t=new c){return e.x!==void 0&&e.x!==0&&t.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&t.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&t.uint32(29).
+string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var k={encode(e,t=new c){return e.x!==void 0&&e.x!==0&&t.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&t.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&t.uint32(29).
 float(e.z),t}},N={encode(e,t=new c){if(e.position!==void 0&&k.encode(e.position,t.uint32(10).fork()).join(),e.rotation!==void 0&&e.rotation.length!==0){t.uint32(
 18).fork();for(let n of e.rotation)t.float(n);t.join()}return t}},st={encode(e,t=new c){return e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.linearVelocity!==
 void 0&&k.encode(e.linearVelocity,t.uint32(18).fork()).join(),e.angularVelocity!==void 0&&k.encode(e.angularVelocity,t.uint32(26).fork()).join(),t}},de={encode(e,t=new c){

@@ -25,11 +25,12 @@ pub(super) const REVISION: &str = "fogline.dev/revision";
 pub(super) const RETIRED_AT: &str = "fogline.dev/retired-at";
 /// A pod that is not ready in this time is replaced.
 const STARTUP_LIMIT_S: i64 = 600;
-const STUCK_REASONS: [&str; 6] = [
+const STUCK_REASONS: [&str; 7] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
     "ErrImageNeverPull",
     "ErrImagePull",
+    "ImageInspectError",
     "ImagePullBackOff",
     "InvalidImageName",
 ];

@@ -1,6 +1,6 @@
 //! Each edge's credential, and the NATS configuration that confines it.
 //!
-//! An edge has an account of its own, from which the hub's imports one set of subjects and to which it exports one. A
+//! An edge has an account of its own, from which the hub's imports one set of subjects and to which it exports two. A
 //! reload does not close a leaf connection, but it does take those away. So the account is named for the credential.
 
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
@@ -50,17 +50,23 @@ fn accounts(passwords: &[(Name, String)]) -> [String; 2] {
         let account = format!("EDGE_{site}_{}", tag(password));
         let plan = subjects::plan(site, &tag(password));
         let news = format!("fogline.sites.{site}.>");
-        _ = writeln!(exports, r#"  {{ stream: "{plan}", accounts: ["{account}"] }}"#);
+        let directives = subjects::directives(site);
+        for subject in [&plan, &directives] {
+            _ = writeln!(exports, r#"  {{ stream: "{subject}", accounts: ["{account}"] }}"#);
+        }
         _ = writeln!(imports, r#"  {{ stream: {{ account: "{account}", subject: "{news}" }} }}"#);
         _ = writeln!(
             edges,
             r#""{account}": {{
   users: [{{
     user: "edge_{site}", password: "{password}", allowed_connection_types: ["LEAFNODE"]
-    permissions: {{ publish: ["{news}"], subscribe: ["{plan}"] }}
+    permissions: {{ publish: ["{news}"], subscribe: ["{plan}", "{directives}"] }}
   }}]
   exports: [{{ stream: "{news}", accounts: ["FOGLINE"] }}]
-  imports: [{{ stream: {{ account: "FOGLINE", subject: "{plan}" }} }}]
+  imports: [
+    {{ stream: {{ account: "FOGLINE", subject: "{plan}" }} }}
+    {{ stream: {{ account: "FOGLINE", subject: "{directives}" }} }}
+  ]
 }}"#
         );
     }

@@ -32,6 +32,9 @@ use crate::{
     resources::{EdgeSite, EdgeSiteSpec, Game, WorkerPool},
 };
 
+/// A deleted edge counts as revoked for this long, which gives every game time to hear of it.
+const DELETED_EDGE_MEMORY: std::time::Duration = std::time::Duration::from_secs(600);
+
 #[derive(Debug)]
 pub(crate) struct Hub {
     bus: Bus,
@@ -46,6 +49,8 @@ pub(crate) struct Hub {
     /// The planner and the plans are reset for each new leader, which finds what it needs in the resources' status.
     planner: pools::Planner,
     plans: BTreeMap<String, Plan>,
+    /// When each edge was last seen to be an EdgeSite.
+    edges_seen: BTreeMap<String, Instant>,
     /// Desired and ready workers, by pool and site.
     gauges: DynamicGaugeVec<2, 2>,
 }
@@ -75,6 +80,7 @@ impl Hub {
             fleet: Fleet::new(bus.clone(), site.clone()).await?,
             planner: pools::Planner::default(),
             plans: BTreeMap::new(),
+            edges_seen: BTreeMap::new(),
             gauges: DynamicGaugeVec::new(metrics, ["pool", "site"], gauges),
             bus: bus.clone(),
             site,
@@ -89,6 +95,16 @@ impl Hub {
             .into_iter()
             .chain(self.sites.all().into_iter().filter(|site| site.name_any() != self.site.as_str()))
             .collect()
+    }
+
+    /// The edges that have been revoked, or have lately been deleted.
+    fn revoked_edges(&mut self, edges: &[Arc<EdgeSite>]) -> Vec<String> {
+        let now = Instant::now();
+        self.edges_seen.extend(edges.iter().map(|edge| (edge.name_any(), now)));
+        self.edges_seen.retain(|_, seen| now < *seen + DELETED_EDGE_MEMORY);
+        let is_trusted =
+            |name: &String| edges.iter().any(|edge| edge.name_any() == *name && !edge.spec.revoked);
+        self.edges_seen.keys().filter(|name| !is_trusted(name)).cloned().collect()
     }
 
     pub(crate) async fn step(&mut self, cluster: &Cluster, is_new_leader: bool) {
@@ -108,7 +124,8 @@ impl Hub {
         let view = self.bus_cache.state.lock().view(Instant::now());
         let credentials = credentials::reconcile(cluster, &keys, &sites[1..]).await;
         let games = games::resolve(cluster, &self.games.all(), &sites).await;
-        let public_keys = publish_settings(cluster, &keys, &games, &sites).await;
+        let revoked = self.revoked_edges(&sites[1..]);
+        let public_keys = publish_settings(cluster, &keys, &games, &sites, &revoked).await;
 
         let pools = self.planner.plan(self.pools.all(), &sites, &view, &self.poller.latest());
         let hub = self.site.to_string();
@@ -173,6 +190,7 @@ async fn publish_settings(
     keys: &Entries,
     games: &[games::ResolvedGame],
     sites: &[Arc<EdgeSite>],
+    revoked: &[String],
 ) -> String {
     let Some(ring) = cluster.log_error("use the signing key", keyring::rotate(cluster, keys)) else {
         return String::new();
@@ -192,7 +210,12 @@ async fn publish_settings(
     cluster
         .publish(
             "decision",
-            [(SIGNING_KEY, ring.signing_key.clone()), ("profiles.json", profiles), ("cordons.json", cordons)],
+            [
+                (SIGNING_KEY, ring.signing_key.clone()),
+                ("profiles.json", profiles),
+                ("cordons.json", cordons),
+                ("revoked-sites.json", json!(revoked).to_string()),
+            ],
         )
         .await;
     ring.public_keys()

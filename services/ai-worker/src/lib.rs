@@ -18,8 +18,9 @@ pub async fn run(context: Context, site: Name, settings: Settings) -> Result<(),
         .bus
         .subscribe(&subjects::worker_paths(&worker.address.site, &worker.address.worker), 256)
         .await?;
+    let memory = worker.budget.memory.clone();
     let paths = async {
-        paths::serve(&context, requests).await;
+        paths::serve(&context, memory, requests).await;
         Ok(())
     };
     tokio::try_join!(paths, worker.run::<SimulationServer<Crowd>>(context.clone())).map(drop)

@@ -1,83 +1,64 @@
 //! Bakes the levels that gateways send, and answers their batches of path problems.
 
 use std::{
-    error::Error,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
-use fogline_crowd::{BakeSettings, NavMesh, NavMeshError, PathOptions};
-use fogline_lease::Cache;
+use fogline_crowd::{BakeSettings, NavMesh, PathOptions};
+use fogline_hosting::Memory;
 use fogline_platform::{Context, Subscription};
 use fogline_protocol::{
-    AssetHash,
+    AssetHash, Malformed,
     bus::{
         PathsAnswer, PathsRequest,
         paths_answer::{Failure, Path},
         paths_request::{Bake, Batch, Job},
     },
 };
-use fogline_simulation::{Asset, Refused};
+use fogline_simulation::{Asset, MAX_CELLS, Refused, Reserve};
+use fogline_tenancy::{NoRoom, Turns};
 use parking_lot::Mutex;
 use prometheus::IntCounter;
-use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::uploads::Uploads;
+use crate::uploads::{Upload, Uploads};
 
-const CACHE_BYTES: usize = 512 << 20;
-/// How long one answer is worked on, so that batches take turns.
+/// How long one answer is worked on, so that a game's batches take turns.
 const TIME_SLICE: Duration = Duration::from_millis(50);
 /// The most points in one path, and also in all the paths before it in an answer. Twice this fits a bus message.
 const MAX_POINTS: usize = 40_000;
-const MAX_WAITING_BATCHES: usize = 64;
-const MAX_WAITING_BAKES: usize = 4;
-
-/// Runs queued jobs on one thread at a time. There are two queues, so they take at most two cores from the groups.
-#[derive(Debug)]
-struct WorkQueue {
-    thread: Semaphore,
-    slots: Semaphore,
-}
-
-impl WorkQueue {
-    fn new(slots: usize) -> Self {
-        Self { thread: Semaphore::new(1), slots: Semaphore::new(slots) }
-    }
-
-    async fn run<T: Send + 'static, E: Error + Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, E> + Send + 'static,
-    ) -> Result<T, Failure> {
-        let _slot =
-            self.slots.try_acquire().map_err(|_| Failure::Unavailable("the worker is busy".into()))?;
-        let _thread = self.thread.acquire().await;
-        let outcome = tokio::task::spawn_blocking(work).await;
-        outcome
-            .map_err(|panic| Failure::Unavailable(panic.to_string()))?
-            .map_err(|error| Failure::Refused(error.to_string()))
-    }
-}
+/// The memory of a batch and its answer, while it waits or is solved.
+const BATCH_BYTES: usize = 2 << 20;
+/// Reading a level's triangles takes up to this many times the size of its file.
+const READING_GROWTH: usize = 12;
+/// The memory of a cell of ground while it is baked.
+const BAKING_CELL_BYTES: usize = 24;
+const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 struct PathService {
-    levels: Mutex<Cache<NavMesh>>,
+    /// The worker's memory, whose cache has the baked levels.
+    memory: Memory,
     uploads: Mutex<Uploads>,
-    batches: WorkQueue,
-    bakes: WorkQueue,
+    /// Batches have turns of their own, so that they do not wait for their game's bakes.
+    batches: Turns,
     baked: IntCounter,
     /// The problems for which a path was found, then those that failed.
     solved: [IntCounter; 2],
 }
 
+pub(crate) fn no_room(error: NoRoom) -> Failure {
+    Failure::Unavailable(format!("the AI worker has no memory for this: {error}"))
+}
+
 /// Answers requests until shutdown, and then finishes the ones that it has begun.
-pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
+pub(crate) async fn serve(context: &Context, memory: Memory, mut requests: Subscription) {
     let metrics = &context.metrics;
     let service = Arc::new(PathService {
-        levels: Mutex::new(Cache::new(CACHE_BYTES)),
+        memory,
         uploads: Mutex::default(),
-        batches: WorkQueue::new(MAX_WAITING_BATCHES),
-        bakes: WorkQueue::new(MAX_WAITING_BAKES),
+        batches: Turns::default(),
         baked: metrics.counter("ai_worker_baked_levels_total", "Levels baked for the HTTP API"),
         solved: metrics.counters(
             "ai_worker_paths_total",
@@ -87,7 +68,16 @@ pub(crate) async fn serve(context: &Context, mut requests: Subscription) {
         ),
     });
     let jobs = TaskTracker::new();
-    while let Some((request, reply_to)) = context.shutdown.run_until_cancelled(requests.next()).await {
+    let mut sweeps = tokio::time::interval(SWEEP_PERIOD);
+    loop {
+        let (request, reply_to) = tokio::select! {
+            () = context.shutdown.cancelled() => break,
+            _ = sweeps.tick() => {
+                service.uploads.lock().sweep(Instant::now());
+                continue;
+            }
+            next = requests.next() => next,
+        };
         let service = service.clone();
         let bus = context.bus.clone();
         jobs.spawn(async move {
@@ -109,22 +99,26 @@ impl PathService {
         let level = AssetHash::try_from(&level[..]).map_err(|error| Failure::Refused(error.0))?;
         match job.ok_or(Failure::Unavailable("the worker does not know this request".into()))? {
             Job::Chunk(chunk) => {
-                let file = self
-                    .uploads
-                    .lock()
-                    .add(Instant::now(), &chunk)
-                    .map_err(|why| Failure::Unavailable(why.into()))?;
-                if let Some((file, settings)) = file.zip(chunk.bake) {
-                    let mesh = self.bakes.run(move || bake(&file, settings)).await?;
+                let upload = self.uploads.lock().add(Instant::now(), &self.memory, &game, &chunk)?;
+                if let Some((upload, settings)) = upload.zip(chunk.bake) {
+                    self.bake(level, upload, settings).await?;
                     tracing::info!(game, %level, "baked a level");
-                    self.levels.lock().insert(&game, level, mesh.clone(), mesh.weight_bytes());
                     self.baked.inc();
                 }
                 Ok(Vec::new())
             }
             Job::Batch(batch) => {
-                let mesh = self.levels.lock().get(&game, level).ok_or(Failure::UnknownLevel(true))?;
-                let paths = self.batches.run(move || solve(&mesh, &batch)).await?;
+                let mesh: NavMesh = self.memory.cached(&game, level).ok_or(Failure::UnknownLevel(true))?;
+                let mut holding = self.memory.open(&game);
+                self.memory.resize(&mut holding, BATCH_BYTES).map_err(no_room)?;
+                let memory = self.memory.clone();
+                let work = move || {
+                    // A radius that is new needs a mesh of its own.
+                    memory.resize(&mut holding, BATCH_BYTES + mesh.mesh_bytes()).map_err(no_room)?;
+                    solve(&mesh, &batch).map_err(|error| Failure::Refused(error.to_string()))
+                };
+                let solved = self.batches.run(&game, work).await;
+                let paths = solved.map_err(|error| Failure::Unavailable(error.to_string()))??;
                 for path in &paths {
                     self.solved[usize::from(path.points.is_empty())].inc();
                 }
@@ -132,16 +126,32 @@ impl PathService {
             }
         }
     }
-}
 
-fn bake(file: &[u8], given: Bake) -> Result<NavMesh, NavMeshError> {
-    let defaults = BakeSettings::default();
-    let settings = defaults
-        .cell_size(given.cell_size)
-        .headroom(given.headroom.unwrap_or(defaults.headroom))
-        .step_height(given.step_height.unwrap_or(defaults.step_height))
-        .max_slope_degrees(given.max_slope_degrees.unwrap_or(defaults.max_slope_degrees));
-    NavMesh::read(file, &settings)
+    async fn bake(
+        &self,
+        level: AssetHash,
+        Upload { file, holding }: Upload,
+        given: Bake,
+    ) -> Result<(), Failure> {
+        let defaults = BakeSettings::default();
+        let settings = defaults
+            .cell_size(given.cell_size)
+            .headroom(given.headroom.unwrap_or(defaults.headroom))
+            .step_height(given.step_height.unwrap_or(defaults.step_height))
+            .max_slope_degrees(given.max_slope_degrees.unwrap_or(defaults.max_slope_degrees));
+        // Any other failure is the worker's, and another worker may succeed.
+        let is_refused = Arc::new(OnceLock::new());
+        let refusal = is_refused.clone();
+        let bake = move |reserve: Reserve<'_>| {
+            reserve(READING_GROWTH * file.len() + MAX_CELLS * BAKING_CELL_BYTES)?;
+            let mesh = NavMesh::read(&file, &settings).inspect_err(|_| _ = refusal.set(()));
+            let mesh = mesh.map_err(|error| Malformed(error.to_string()))?;
+            reserve(mesh.weight_bytes() + mesh.mesh_bytes()).map(|()| mesh)
+        };
+        self.memory.load(level, holding, bake).await.map(drop).map_err(|Malformed(reason)| {
+            if is_refused.get().is_some() { Failure::Refused(reason) } else { Failure::Unavailable(reason) }
+        })
+    }
 }
 
 fn solve(mesh: &NavMesh, batch: &Batch) -> Result<Vec<Path>, Refused> {

@@ -4,7 +4,7 @@ use fogline_platform::{Grant, Signer, trace_id};
 use fogline_policy::{Profiles, placement::ServedRequest};
 use fogline_protocol::{
     bus::{Caller, DecisionRecord, OffloadResponse},
-    control::{Ask, Decision, Group},
+    control::{Ask, Decision, Group, Tier},
 };
 
 /// Builds the reply to a request and the record of it, with a signed grant if a site was chosen.
@@ -28,6 +28,7 @@ pub fn answer<T>(
             group: group.name.clone(),
             kind: group.kind.clone(),
             peer: site.relay.is_some().then(|| site.name.clone()),
+            is_move: matches!(group.tier(), Tier::Cloud | Tier::Edge),
             traceparent: help.traceparent.clone(),
         })
     });

@@ -1,9 +1,12 @@
-//! The decision-engine service: it answers each request for help with a grant for a site, or "adapt".
+//! The decision-engine service: it answers each request for help with a grant for a site, or "adapt". It also
+//! tells each site what has ended, and holds games to their quotas.
 //!
 //! Internal. Run it with `fogline decision`. Replicas send each other their reservations, and take no lock: a worker
 //! decides its own admission, so two replicas that grant the same capacity do no harm.
 
 mod answer;
+mod director;
+mod endings;
 mod game;
 mod settings;
 
@@ -32,6 +35,8 @@ const RECORDS_KEPT: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero"
 /// Requests are gathered for this long, or until there are this many, so that the neediest can go first.
 const BATCH_WINDOW: Duration = Duration::from_millis(20);
 pub const MAX_ROUND: usize = 256;
+/// How often quotas are checked, and changes are passed on to the sites.
+const DIRECTING_PERIOD: Duration = Duration::from_millis(200);
 const ACTIONS: [Action; 3] = [Action::Adapt, Action::Offload, Action::None];
 
 #[derive(Debug)]
@@ -135,6 +140,12 @@ pub async fn run(
     let mut surveys = bus.queue_subscribe(subjects::LIST_SITES, 4_096).await?;
     let mut lookups = bus.queue_subscribe(subjects::LATEST_DECISION, 1_024).await?;
     let mut enquiries = bus.queue_subscribe(subjects::GAME, 256).await?;
+    let mut end_requests = bus.queue_subscribe(subjects::END_SESSION, 4_096).await?;
+    let mut ended_sessions = bus.subscribe(subjects::ENDED_SESSIONS, 4_096).await?;
+    let mut game_lists = bus.subscribe(subjects::GAME_LISTS, 256).await?;
+    let endings = endings::Endings::new(bus.clone(), store.clone());
+    let mut storing_endings = std::pin::pin!(endings.keep_in_step());
+    let mut director = director::Director::default();
     let help = "Answers to requests for help, and to reviews of the help that groups have";
     let mut engine = Engine {
         records: Records::new(&context, store, "decision", RECORDS_KEPT, RECORD_TTL),
@@ -147,7 +158,8 @@ pub async fn run(
     };
     context.metrics.export_build_info("decision");
     let watchdog = context.health.watchdog("the decision engine");
-    let mut ticks = tokio::time::interval(Duration::from_secs(1));
+    let mut ticks = tokio::time::interval(DIRECTING_PERIOD);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut round = Vec::new();
     let mut closing = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
     loop {
@@ -156,7 +168,17 @@ pub async fn run(
             () = context.shutdown.cancelled() => break,
             _ = ticks.tick() => {
                 watchdog.heartbeat();
-                engine.scheduler.cordoned.clone_from(&engine.rules.get().cordoned);
+                let rules = engine.rules.get();
+                engine.scheduler.cordoned.clone_from(&rules.cordoned);
+                let mut ended = endings.sessions.lock();
+                ended.expire(unix_ms());
+                director.direct(bus, &rules, engine.scheduler.sites(Instant::now()), &ended);
+            }
+            () = &mut storing_endings => {}
+            (list, _) = game_lists.next() => director.on_game_list(Instant::now(), list),
+            (ended, _) = ended_sessions.next() => {
+                director.on_ended(&ended);
+                endings.sessions.lock().insert(ended);
             }
             (others, _) = reservations.next::<Reservations>() => {
                 if others.replica != engine.replica {
@@ -165,7 +187,10 @@ pub async fn run(
                     }
                 }
             }
-            status = statuses.next_site_status() => engine.scheduler.on_site_status(Instant::now(), status),
+            status = statuses.next_site_status() => {
+                director.on_site_status(&status, endings.sessions.lock().checksum());
+                engine.scheduler.on_site_status(Instant::now(), status);
+            }
             () = &mut closing, if !round.is_empty() => engine.serve(std::mem::take(&mut round)),
             (mut help, reply_to) = requests.next::<OffloadRequest>() => {
                 if round.is_empty() {
@@ -178,6 +203,7 @@ pub async fn run(
                     engine.serve(std::mem::take(&mut round));
                 }
             }
+            (ended, reply_to) = end_requests.next() => endings.end(ended, reply_to),
             (sites_request, reply_to) = surveys.next() => engine.list_sites(sites_request, &reply_to),
             (Caller { game, .. }, reply_to) = enquiries.next() => {
                 let rules = engine.rules.get();
@@ -189,7 +215,7 @@ pub async fn run(
             }
         }
     }
-    drop((requests, surveys, lookups, enquiries));
+    drop((requests, surveys, lookups, enquiries, end_requests));
     engine.serve(round);
     engine.records.finish().await;
     bus.flush().await;

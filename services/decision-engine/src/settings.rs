@@ -18,6 +18,9 @@ pub struct Settings {
     /// A JSON array of the sites that are to get no more groups
     #[arg(long, env = "FOGLINE_CORDONS", value_name = "FILE")]
     pub cordons: Option<PathBuf>,
+    /// A JSON array of the sites that are no longer trusted. Games take their groups back from them at once
+    #[arg(long, env = "FOGLINE_REVOKED_SITES", value_name = "FILE")]
+    pub revoked_sites: Option<PathBuf>,
     /// `qoe` or `cloud-first`, for the games that have no profile
     #[arg(long, env = "FOGLINE_STRATEGY", default_value = "qoe", value_name = "NAME", value_parser = strategy)]
     pub strategy: Strategy,
@@ -26,11 +29,13 @@ pub struct Settings {
     pub enable_peers: bool,
 }
 
-/// The profiles and the cordoned sites, which are reloaded when their files change.
+/// The profiles and the cordoned and revoked sites, which are reloaded when their files change.
 #[derive(Debug, Default)]
 pub struct DecisionRules {
     pub(crate) profiles: Profiles,
+    /// The revoked sites are among these.
     pub(crate) cordoned: BTreeSet<String>,
+    pub(crate) revoked: BTreeSet<String>,
 }
 
 pub fn strategy(text: &str) -> Result<Strategy, &'static str> {
@@ -55,10 +60,14 @@ impl Settings {
 
     /// Reads the rules, and follows their files.
     pub fn check(self) -> Result<Reloadable<DecisionRules>, SettingError> {
-        Reloadable::follow([self.profiles.clone(), self.cordons.clone()].into_iter().flatten(), move || {
+        let sites = |flag, path: &Option<PathBuf>| -> Result<BTreeSet<String>, SettingError> {
+            Ok(path.as_deref().map(read_json).transpose().in_setting(flag)?.unwrap_or_default())
+        };
+        let paths = [self.profiles.clone(), self.cordons.clone(), self.revoked_sites.clone()];
+        Reloadable::follow(paths.into_iter().flatten(), move || {
             let profiles = self.read_profiles()?;
-            let cordoned = self.cordons.as_deref().map(read_json).transpose();
-            Ok(DecisionRules { profiles, cordoned: cordoned.in_setting("--cordons")?.unwrap_or_default() })
+            let revoked = sites("--revoked-sites", &self.revoked_sites)?;
+            Ok(DecisionRules { profiles, cordoned: &sites("--cordons", &self.cordons)? | &revoked, revoked })
         })
     }
 }

@@ -1,7 +1,7 @@
 // The gateway's API, with the key that this tab holds. /openapi.json describes these types in full.
 
 /** @typedef {{name: string, tier: string, open: boolean, groups: number, cores: number, workers: number, capacity_cores: number, used_cores: number}} Site */
-/** @typedef {{game: string, strategy: string, quota_groups: ?number, quota_cores: ?number, peers: number, sites: Site[]}} Game */
+/** @typedef {{game: string, role: string, strategy: string, quota_groups: ?number, quota_cores: ?number, peers: number, sites: Site[]}} Game */
 /** @typedef {{unix_ms: number, fps: number, target_fps: number, rtt_ms: number, suspended: boolean}} Reading */
 /** @typedef {Reading & {session: string, shedding: boolean, placements: string[]}} Listed */
 /** @typedef {{name: string, kind: string, objects: number, cores: number, placement: string, site: ?string, allowance: ?number, cause: string, reason: string}} Group */
@@ -12,7 +12,7 @@
 /** @typedef {{unix_ms: number, group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
 /** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
 /** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[], pass: ?string}} Objects */
-/** @typedef {{world: string, name: string, state: string, player_count: number, part_count: number}} WorldSummary */
+/** @typedef {{world: string, name: string, state: string, reason: ?string, player_count: number, part_count: number}} WorldSummary */
 /** @typedef {{part: number, worker: string, instance: number, min: (?number)[], max: (?number)[], state: string, players: number, objects: number, cores: ?number}} Part */
 /** @typedef {{session: string, instance: number, part: ?number, position: [number, number, number]}} Player */
 /** @typedef {WorldSummary & {rules: {tick_hz: number, interest_radius_m: number}, instances: number[], object_count: number, parts: Part[], players: Player[]}} World */
@@ -39,6 +39,8 @@ let skewMs = 0;
 /** The gateway's clock, to a second or two, since that stamps every report. */
 export const now = () => Date.now() + skewMs;
 
+const lost = () => Promise.reject(new Refusal(0, "the gateway cannot be reached"));
+
 /**
  * @template T
  * @param {string} path under /v1
@@ -46,14 +48,18 @@ export const now = () => Date.now() + skewMs;
  * @returns {Promise<T>}
  */
 export async function read(path, query = {}) {
+  return (await send("GET", path, query)).json().catch(lost);
+}
+
+/** @param {string} method @param {string} path under /v1 @param {Record<string, string>} [query] */
+export async function send(method, path, query = {}) {
   const secret = key.get() ?? "";
   if (!/^[!-~]+$/.test(secret)) throw new Refusal(401, "a key is printable ASCII, with no spaces");
-  const options = { headers: { Authorization: `Bearer ${secret}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
-  const lost = () => Promise.reject(new Refusal(0, "the gateway cannot be reached"));
+  const options = { method, headers: { Authorization: `Bearer ${secret}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
   const response = await fetch(`../v1/${path}?${new URLSearchParams(query)}`, options).catch(lost);
   const skew = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   skewMs = Math.abs(skew) > 2000 ? skew : 0;
-  if (response.ok) return response.json().catch(lost);
+  if (response.ok) return response;
   const problem = await response.json().catch(() => ({ detail: `the gateway answered ${response.status}` }));
   throw new Refusal(response.status, problem.detail);
 }

@@ -60,11 +60,17 @@ async function listWorlds() {
   if (world === chosen) showWorld(found);
 }
 
+/** @param {import("./api.js").Game} game */
+function showGameAndRole(game) {
+  showGame(game);
+  find("end", HTMLButtonElement).hidden = game.role !== "admin";
+}
+
 async function refresh() {
   const secret = key.get();
   if (!secret) return;
   const game = /** @type {Promise<import("./api.js").Game>} */ (read("game"));
-  const outcomes = await Promise.allSettled([game.then((found) => key.get() && showGame(found)), list(), listWorlds(), session?.refresh()]);
+  const outcomes = await Promise.allSettled([game.then((found) => key.get() && showGameAndRole(found)), list(), listWorlds(), session?.refresh()]);
   if (key.get() !== secret) return;
   const faults = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
   const denial = faults.find((fault) => fault instanceof Refusal && [401, 403].includes(fault.status));
@@ -103,6 +109,7 @@ find("door", HTMLFormElement).addEventListener("submit", (event) => {
   void follow();
 });
 find("leave", HTMLButtonElement).addEventListener("click", () => shut(""));
+find("end", HTMLButtonElement).addEventListener("click", () => void session?.end());
 find("search", HTMLInputElement).addEventListener("input", () => {
   // A session that has ended is in no list, but its history is kept for a while.
   const id = find("search", HTMLInputElement).value.trim().toLowerCase();

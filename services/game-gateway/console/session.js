@@ -1,6 +1,6 @@
 // One session: how it is doing, why, and what it sees.
 
-import { now, read, Refusal } from "./api.js";
+import { now, read, Refusal, send } from "./api.js";
 import { showDecisions } from "./decisions.js";
 import { clock, find, html, ms, show } from "./dom.js";
 import { showNoObjects, showObjects } from "./objects.js";
@@ -64,13 +64,22 @@ export class Session {
     this.id = id;
     this.path = `sessions/${encodeURIComponent(id)}`;
     show("session-id", id);
-    for (const part of ["verdict", "placements", "figures", "timeline", "group", "decisions"]) show(part);
+    for (const part of ["ended", "verdict", "placements", "figures", "timeline", "group", "decisions"]) show(part);
     showNoObjects("");
   }
 
   /** Answers that are still on their way are then ignored. */
   close() {
     this.#isClosed = true;
+  }
+
+  async end() {
+    if (!confirm(`End the session ${this.id}? It cannot connect again.`)) return;
+    const outcome = await send("DELETE", this.path).then(
+      () => "It has been ended.",
+      (fault) => `That did not work: ${fault.message}.`,
+    );
+    if (!this.#isClosed) show("ended", outcome);
   }
 
   /** Shows whatever can be read, and then fails if anything could not. */

@@ -21,7 +21,7 @@ export function showWorlds(worlds, chosen) {
       html("td", {}, html("a", { href: `#${new URLSearchParams({ world: one.world })}` }, one.name || html("code", {}, one.world.slice(0, 8)))),
       html("td", { class: "number" }, one.player_count.toLocaleString()),
       html("td", { class: "number" }, String(one.part_count)),
-      html("td", {}, flag(one.state)),
+      html("td", { title: one.reason ?? "" }, flag(one.state)),
     ),
   );
   show("worlds", ...rows);

@@ -1,14 +1,14 @@
 //! Maps each API key to its game and role.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fogline_platform::{InSetting, SettingErrors};
 use fogline_protocol::Name;
 use ring::digest::{SHA256, digest};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// What a key may do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Role {
     /// May do everything except the reads that need an admin or a read-only key, such as listing sessions.
@@ -20,7 +20,11 @@ pub(crate) enum Role {
 
 /// Games by the hashes of their keys, so that the time that a lookup takes reveals nothing about a key.
 #[derive(Debug, Default)]
-pub(crate) struct Games(HashMap<Vec<u8>, (Name, Role)>);
+pub(crate) struct Games {
+    by_key: HashMap<Vec<u8>, (Name, Role)>,
+    /// A game that is listed exists, even while it has no key.
+    names: BTreeSet<Name>,
+}
 
 fn hash(text: &str) -> Vec<u8> {
     digest(&SHA256, text.as_bytes()).as_ref().to_vec()
@@ -51,7 +55,7 @@ impl Games {
         named: &[String],
         file: &GamesFile,
     ) -> Result<Self, SettingErrors> {
-        let mut games = Self(HashMap::new());
+        let mut games = Self::default();
         let mut errors = SettingErrors::default();
         if let Some(key) = default_key {
             errors.check(games.add("default", key, Role::Admin).in_setting("--api-key"));
@@ -61,6 +65,7 @@ impl Games {
             errors.check(pair.and_then(|(name, key)| games.add(name, key, Role::Admin)).in_setting("--game"));
         }
         for (name, roles) in file {
+            games.names.extend(name.parse().ok());
             for (role, keys) in roles {
                 for key in keys {
                     errors.check(games.add(name, key, *role).in_setting("--games"));
@@ -75,15 +80,20 @@ impl Games {
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(BadKey::NotPrintable(name));
         }
-        match self.0.insert(hash(key), (name.clone(), role)) {
+        self.names.insert(name.clone());
+        match self.by_key.insert(hash(key), (name.clone(), role)) {
             Some((other, _)) if other != name => Err(BadKey::TwoGames(other, name)),
             Some((_, other)) if other != role => Err(BadKey::TwoRoles(name)),
             _ => Ok(()),
         }
     }
 
+    pub(crate) fn names(&self) -> &BTreeSet<Name> {
+        &self.names
+    }
+
     pub(crate) fn with_key(&self, key: &str) -> Option<(Name, Role)> {
-        self.0.get(&hash(key)).cloned()
+        self.by_key.get(&hash(key)).cloned()
     }
 }
 

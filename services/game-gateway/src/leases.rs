@@ -3,17 +3,19 @@
 use std::time::{Duration, Instant};
 
 use fogline_platform::{BusError, Grant, SessionClaims, TokenError, TraceSpan, trace_id};
-use fogline_policy::capacity;
+use fogline_policy::{capacity, quotas::OverQuota};
 use fogline_protocol::{
     Name,
-    bus::{Admit, LeaseRequest, LeaseResponse, PEER_PREFIX, ReservationKey, lease_request::Action},
+    bus::{
+        Admit, LeaseRequest, LeaseResponse, PEER_PREFIX, ReservationKey, Successor, lease_request::Action,
+    },
     control::{Group, Open, open::Permission},
     lease::Ticket,
     limits::MAX_GROUP_NAME_BYTES,
     subjects,
 };
 
-use crate::Gateway;
+use crate::{Gateway, rate_limits::LimitExceeded};
 
 /// How long one worker has to answer, before the next is tried.
 const WORKER_DEADLINE: Duration = Duration::from_secs(1);
@@ -35,6 +37,12 @@ pub(crate) enum OpenError {
     #[error("a lease at a peer gives no right to a worker")]
     ReplacesPeer,
     #[error(transparent)]
+    Quota(#[from] OverQuota),
+    #[error("the group keeps failing at this site's workers, and is refused for {} s", .0.as_secs() + 1)]
+    Quarantined(Duration),
+    #[error("{}", .0.limit)]
+    Limited(LimitExceeded),
+    #[error(transparent)]
     NoWorker(capacity::NoWorker),
     #[error("it has no other worker to move to: {0}")]
     NoOtherWorker(capacity::NoWorker),
@@ -42,6 +50,16 @@ pub(crate) enum OpenError {
     Unreachable(#[from] BusError),
     #[error(transparent)]
     Refused(#[from] Refusal),
+}
+
+impl OpenError {
+    /// After how long the same request may succeed, if that is known.
+    pub(crate) fn wait(&self) -> Duration {
+        match self {
+            Self::Quarantined(wait) | Self::Limited(LimitExceeded { wait, .. }) => *wait,
+            _ => Duration::ZERO,
+        }
+    }
 }
 
 /// Why a lease is known not to run at a worker.
@@ -58,37 +76,52 @@ pub(crate) enum Refusal {
 
 impl Gateway {
     fn address(&self, session: &Name, ticket: &Ticket, action: Action) -> Option<(String, LeaseRequest)> {
-        let request =
-            LeaseRequest { session: session.to_string(), lease: ticket.lease, action: Some(action) };
+        let request = LeaseRequest {
+            session: session.to_string(),
+            lease: ticket.lease,
+            action: Some(action),
+            successor: None,
+        };
         Some((subjects::worker_leases(&self.site, &ticket.worker.parse().ok()?), request))
     }
 
-    /// Sends a lease request to a ticket's worker, and returns the ticket's key. The inner error is a definite refusal,
+    /// Sends a lease request to a ticket's worker, and returns its answer. The inner error is a definite refusal,
     /// and the outer error means that the outcome is unknown.
     async fn ask(
         &self,
         session: &Name,
         ticket: &Ticket,
         action: Action,
-    ) -> Result<Result<String, Refusal>, BusError> {
+        successor: Option<Successor>,
+    ) -> Result<Result<LeaseResponse, Refusal>, BusError> {
         let Some((subject, request)) = self.address(session, ticket, action) else {
             return Ok(Err(Refusal::MalformedTicket));
         };
         let deadline = if ticket.worker.starts_with(PEER_PREFIX) { PEER_DEADLINE } else { WORKER_DEADLINE };
-        match self.context.bus.request::<LeaseResponse>(&subject, &request, deadline).await {
+        match self
+            .context
+            .bus
+            .request::<LeaseResponse>(&subject, &LeaseRequest { successor, ..request }, deadline)
+            .await
+        {
             Err(BusError::NoResponders) => {
                 self.workers.lock().remove(&ticket.worker);
                 Ok(Err(Refusal::WorkerGone))
             }
-            verdict => verdict.map(|LeaseResponse { refusal, key }| {
-                refusal.map_or(Ok(key), |reason| Err(Refusal::ByWorker(reason)))
+            verdict => verdict.map(|mut response| {
+                if response.status.take().is_some_and(|status| self.on_worker_status(status)) {
+                    self.publish_status();
+                }
+                response.refusal.take().map_or(Ok(response), |reason| Err(Refusal::ByWorker(reason)))
             }),
         }
     }
 
     /// Fails only if the lease is known not to run for this session.
     pub(crate) async fn confirm(&self, session: &Name, ticket: &Ticket) -> Result<(), Refusal> {
-        self.ask(session, ticket, Action::Confirm(true)).await.map_or(Ok(()), |verdict| verdict.map(drop))
+        self.ask(session, ticket, Action::Confirm(true), None)
+            .await
+            .map_or(Ok(()), |verdict| verdict.map(drop))
     }
 
     /// Ends a lease without waiting for an answer. If the message is lost, the lease expires.
@@ -98,7 +131,13 @@ impl Gateway {
         }
     }
 
-    pub(crate) async fn open(&self, caller: &SessionClaims, open: Open) -> Result<Ticket, OpenError> {
+    /// Opens a lease. One that `is_owed` is opened even if the gateway is short of CPU.
+    pub(crate) async fn open(
+        &self,
+        caller: &SessionClaims,
+        open: Open,
+        is_owed: bool,
+    ) -> Result<Ticket, OpenError> {
         let grant = match &open.permission {
             Some(Permission::Grant(grant)) => Some(self.keys.get().verifier.grant(grant)),
             _ => None,
@@ -106,7 +145,12 @@ impl Gateway {
         let parent = grant.iter().flatten().next().map_or("", |grant| &grant.traceparent);
         let span = self.span("open", caller, parent);
         let traceparent = span.traceparent();
-        let opened = self.find_worker(caller, open, grant, &traceparent).await;
+        let is_replacement = matches!(open.permission, Some(Permission::Replaces(_)));
+        let opened = if is_owed || is_replacement || self.cpu.admit_lease().await {
+            self.find_worker(caller, open, grant, &traceparent).await
+        } else {
+            Err(OpenError::Limited(self.no_cpu()))
+        };
         self.metrics.opens[usize::from(opened.is_ok())].inc();
         let trace_id = trace_id(&traceparent);
         let game = caller.game.as_str();
@@ -134,6 +178,7 @@ impl Gateway {
         let group = group.ok_or(OpenError::GroupName)?;
         let admit = Admit {
             epoch: open.epoch,
+            is_successor: grant.is_none(),
             group: Some(group.clone()),
             game: caller.game.to_string(),
             traceparent: traceparent.into(),
@@ -146,16 +191,17 @@ impl Gateway {
         };
         match (grant, open.permission) {
             (Some(grant), _) => {
-                let Grant { session, site, group: name, peer, .. } =
+                let Grant { session, site, group: name, peer, is_move, .. } =
                     self.check_grant(&caller.session, &group, grant?)?;
-                let workers = match &peer {
-                    Some(peer) => Ok(vec![peer.clone()]),
-                    None => self.workers_for(&group, None),
+                let opened = async {
+                    if let Some(peer) = &peer {
+                        return self.admit(&caller.session, open.lease, admit, vec![peer.clone()]).await;
+                    }
+                    self.check_quarantine(caller, &group)?;
+                    let _opening = self.check_quota(caller.game.as_str(), &group, is_move)?;
+                    self.admit(&caller.session, open.lease, admit, self.workers_for(&group, None)?).await
                 };
-                let opened = match workers {
-                    Ok(workers) => self.admit(&caller.session, open.lease, admit, workers).await,
-                    Err(error) => Err(error),
-                };
+                let opened = opened.await;
                 let mut presented = self.presented.lock();
                 // A reservation that does not fit here is safe to omit: the decision engine soon expires it.
                 if presented.len() < MAX_PRESENTED {
@@ -167,12 +213,36 @@ impl Gateway {
                 Err(OpenError::ReplacesPeer)
             }
             (_, Some(Permission::Replaces(old))) => {
-                self.ask(&caller.session, &old, Action::Confirm(true)).await??;
-                self.admit(&caller.session, open.lease, admit, self.workers_for(&group, Some(&old.worker))?)
-                    .await
+                self.check_quarantine(caller, &group)?;
+                let _opening = self.check_quota(caller.game.as_str(), &group, true)?;
+                let workers = match self.workers_for(&group, Some(&old.worker)) {
+                    Ok(workers) => workers,
+                    Err(error) => {
+                        return self.confirm(&caller.session, &old).await.map_err(Into::into).and(Err(error));
+                    }
+                };
+                let successor =
+                    Successor { lease: open.lease, group: group.name.clone(), workers: workers.clone() };
+                let response =
+                    self.ask(&caller.session, &old, Action::Confirm(true), Some(successor)).await??;
+                if let Some(Successor { lease, workers, .. }) = response.displaced {
+                    for worker in workers {
+                        self.release(&caller.session, &Ticket { worker, lease, ..Ticket::default() });
+                    }
+                }
+                self.admit(&caller.session, open.lease, admit, workers).await
             }
             _ => Err(OpenError::NoGrant),
         }
+    }
+
+    fn check_quarantine(&self, caller: &SessionClaims, group: &Group) -> Result<(), OpenError> {
+        let Some(wait) = self.quarantine(caller, group) else { return Ok(()) };
+        self.metrics.quarantined.inc();
+        if self.log_limiter.check().is_ok() {
+            tracing::warn!(game = %caller.game, session = %caller.session, group = group.name, "a group is in quarantine");
+        }
+        Err(OpenError::Quarantined(wait))
     }
 
     fn workers_for(&self, group: &Group, leaving: Option<&String>) -> Result<Vec<String>, OpenError> {
@@ -203,8 +273,8 @@ impl Gateway {
                 .unwrap_or_default();
             let request = Self::bus_span("send admit", &subject, &admit.traceparent);
             let admit = Admit { traceparent: request.traceparent(), ..admit.clone() };
-            refusal = match self.ask(session, &ticket, Action::Admit(admit)).await {
-                Ok(Ok(key)) => return Ok(Ticket { key, ..ticket }),
+            refusal = match self.ask(session, &ticket, Action::Admit(admit), None).await {
+                Ok(Ok(LeaseResponse { key, .. })) => return Ok(Ticket { key, ..ticket }),
                 Ok(Err(refusal)) => OpenError::Refused(refusal),
                 Err(error) => {
                     self.release(session, &ticket);

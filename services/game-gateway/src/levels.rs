@@ -22,8 +22,12 @@ use fogline_protocol::{
     subjects,
 };
 
+use fogline_tenancy::{Cached, Holding};
+
 use crate::Gateway;
 
+/// Cached files that are not in use may take one part in this many of the gateway's memory.
+const CACHE_PARTS: usize = 6;
 const CHUNK_BYTES: usize = 512 << 10;
 /// How long a worker has to answer a job that needs no baking.
 const ANSWER_DEADLINE: Duration = Duration::from_secs(10);
@@ -55,7 +59,23 @@ impl LevelUpload {
     }
 }
 
+impl Cached for LevelUpload {
+    fn weight_bytes(&self) -> usize {
+        self.file.len()
+    }
+
+    fn is_in_use(&self) -> bool {
+        !self.file.is_unique()
+    }
+}
+
 impl Gateway {
+    pub(crate) fn cache_level(&self, hash: AssetHash, upload: LevelUpload, holding: Holding) {
+        let mut levels = self.levels.lock();
+        levels.insert(hash, upload, holding);
+        levels.trim(self.config.memory.capacity() / CACHE_PARTS);
+    }
+
     /// Path requests hold no lease, so the operator would not otherwise know that they need a worker.
     pub(crate) fn publish_path_demand(&self) {
         if self.has_found_paths.swap(false, Relaxed) {

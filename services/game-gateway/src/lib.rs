@@ -5,6 +5,8 @@
 
 mod certificates;
 mod connection;
+mod cpu_monitor;
+mod directives;
 mod games;
 mod http;
 mod hub;
@@ -12,6 +14,7 @@ mod leases;
 mod levels;
 mod limits;
 mod metrics;
+mod opening_leases;
 mod outbox;
 mod peers;
 mod player_demux;
@@ -24,32 +27,42 @@ use std::{
     io,
     net::{SocketAddr, TcpListener, UdpSocket},
     num::NonZeroU32,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::Context as _;
-use fogline_lease::Cache;
 use fogline_platform::{
     Context, Keys, Reloadable, SessionClaims, ops,
     worlds::{WorldError, Worlds},
 };
 use fogline_policy::TtlMap;
 use fogline_protocol::{
-    Name,
+    AssetHash, Name,
     bus::{InspectRequest, ReservationKey, SiteStatus, WorkerStatus},
     control::Site,
     subjects,
 };
+use fogline_tenancy::{Cache, Holding, Turns};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use parking_lot::Mutex;
+use limits::Limit;
+use parking_lot::{Mutex, RwLock};
+use rate_limits::LimitExceeded;
 pub use settings::{Config, Settings};
 use tcp::ListenerKind;
 use tokio_util::task::TaskTracker;
 use wtransport::quinn::VarInt;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
-const LEVEL_CACHE_BYTES: usize = 256 << 20;
+/// How often the gateway looks for new keys and games, and at its resident memory.
+const CHECK_PERIOD: Duration = Duration::from_millis(200);
+/// How long a client that has been turned away for lack of CPU or memory is told to wait.
+const SHORTAGE_WAIT: Duration = Duration::from_secs(5);
+/// A game may take this much even while the process is nearly out of memory.
+const SMALL_HOLDING_BYTES: usize = 8 << 20;
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 /// The rate of the log lines that a client can cause at will.
 const LOG_QUOTA: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
@@ -89,14 +102,19 @@ struct Gateway {
     replica: Name,
     /// The reservations of the grants that games have presented since the last status was published.
     presented: Mutex<Vec<ReservationKey>>,
-    levels: Mutex<Cache<levels::LevelUpload>>,
+    levels: Mutex<Cache<AssetHash, levels::LevelUpload>>,
+    standing: RwLock<directives::Standing>,
+    opening_leases: opening_leases::OpeningLeases,
+    cpu: cpu_monitor::CpuMonitor,
+    /// Whether the process is nearly out of memory, whatever its accounts say.
+    is_memory_exhausted: AtomicBool,
     rate_limits: rate_limits::RateLimits,
     /// World control, or `None` if worlds are not enabled.
     worlds: Option<Arc<dyn Worlds>>,
     player_slots: Arc<player_demux::PlayerDemux>,
     outbox: outbox::Outbox,
-    /// Held during each blocking job of the HTTP API, so that only one runs at a time.
-    heavy_work: Arc<tokio::sync::Mutex<()>>,
+    /// The turns of the HTTP API's blocking jobs.
+    turns: Turns,
     /// The tasks of games' connections. The tracker is closed when the gateway starts to drain.
     connection_tasks: TaskTracker,
     /// Whether the paths API has been used since the last status.
@@ -131,16 +149,43 @@ impl Gateway {
         self.worlds.as_ref().ok_or(WorldError::Disabled)
     }
 
-    fn export_world_counts(&self) {
+    /// Resizes a holding within its game's share of the gateway's memory.
+    fn resize(&self, holding: &mut Holding, bytes: usize) -> Result<(), LimitExceeded> {
+        let is_unsafe = self.is_memory_exhausted.load(Relaxed)
+            && self.config.memory.held_by(holding.game()) + bytes > SMALL_HOLDING_BYTES + holding.bytes();
+        if is_unsafe || holding.resize(bytes).is_err() {
+            return Err(self.rate_limits.record_refusal(Limit::Memory, SHORTAGE_WAIT));
+        }
+        Ok(())
+    }
+
+    fn hold(&self, game: &Name, bytes: usize) -> Result<Holding, LimitExceeded> {
+        let mut holding = self.config.memory.open(game.as_str());
+        self.resize(&mut holding, bytes).map(|()| holding)
+    }
+
+    fn no_cpu(&self) -> LimitExceeded {
+        self.rate_limits.record_refusal(Limit::Cpu, SHORTAGE_WAIT)
+    }
+
+    fn export_gauges(&self) {
+        self.metrics.held_bytes.set(self.config.memory.held() as i64);
+        self.metrics.load.set(self.cpu.load().into());
         let counts = self.worlds().map(|worlds| worlds.counts()).unwrap_or_default();
-        let [running, waiting] = &self.metrics.worlds;
+        let [running, waiting, stopped] = &self.metrics.worlds;
         running.set(counts.running as i64);
         waiting.set(counts.waiting as i64);
+        stopped.set(counts.stopped as i64);
+        self.metrics.world_rewinds.inc_by(counts.rewinds.saturating_sub(self.metrics.world_rewinds.get()));
+        let [used, capacity] = &self.metrics.world_store_bytes;
+        used.set(counts.stored_bytes as i64);
+        capacity.set(counts.store_capacity_bytes as i64);
         self.metrics.world_players.set(counts.players as i64);
     }
 
     fn publish_status(&self) {
-        let workers = self.workers.lock().fresh(Instant::now()).cloned().collect();
+        let for_hub = |status: &WorkerStatus| WorkerStatus { strikes: Vec::new(), ..status.clone() };
+        let workers = self.workers.lock().fresh(Instant::now()).map(for_hub).collect();
         let status = SiteStatus {
             site: Some(self.site(None)),
             workers,
@@ -148,6 +193,7 @@ impl Gateway {
             replica: self.replica.to_string(),
             connections: self.metrics.connections.iter().map(|gauge| gauge.get() as u32).sum(),
             peer_status: None,
+            ended_checksum: self.standing.read().ended.checksum(),
         };
         self.context.bus.publish(&subjects::site_status(&self.site), &status);
     }
@@ -185,12 +231,17 @@ pub async fn run(
     keys: Reloadable<Keys>,
     worlds: Option<Arc<dyn Worlds>>,
 ) -> anyhow::Result<()> {
-    let endpoint = quic::endpoint(&config, sockets.udp)?;
+    let mut endpoints = vec![quic::endpoint(&config, sockets.udp)?];
+    let mut directives = context.bus.subscribe(&subjects::directives(&site), 64).await?;
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
     let mut inspect_requests = context.bus.subscribe(&subjects::inspect_requests(&site), 256).await?;
     context.metrics.export_build_info("gateway");
     let gateway = Arc::new(Gateway {
-        metrics: metrics::GatewayMetrics::new(&context.metrics, config.limits.max_connections.get()),
+        metrics: metrics::GatewayMetrics::new(
+            &context.metrics,
+            config.limits.max_connections.get(),
+            config.memory.capacity(),
+        ),
         rate_limits: rate_limits::RateLimits::new(
             config.limits.clone(),
             ops::raise_open_files(),
@@ -200,12 +251,16 @@ pub async fn run(
         worlds,
         log_limiter: RateLimiter::direct(LOG_QUOTA),
         outbox: outbox::Outbox::default(),
-        heavy_work: Arc::default(),
+        turns: Turns::default(),
         connection_tasks: TaskTracker::new(),
         workers: Mutex::default(),
         replica: Name::random(),
         presented: Mutex::default(),
-        levels: Mutex::new(Cache::new(LEVEL_CACHE_BYTES)),
+        levels: Mutex::default(),
+        standing: RwLock::default(),
+        opening_leases: opening_leases::OpeningLeases::default(),
+        cpu: cpu_monitor::CpuMonitor::new(),
+        is_memory_exhausted: false.into(),
         has_found_paths: false.into(),
         address: sockets.address,
         context: context.clone(),
@@ -220,10 +275,23 @@ pub async fn run(
         ListenerKind::Api,
     ));
     if let Some(address) = gateway.config.websocket_listen {
-        let listener = tokio::net::TcpListener::bind(address).await;
-        let listener = listener.with_context(|| format!("--websocket-listen {address}"))?;
-        listeners.spawn(tcp::serve(gateway.clone(), listener, ListenerKind::Games));
+        // A balancer may send a port's TCP and UDP to one port here, so the public one takes both.
+        let public = Sockets::bind(address).with_context(|| format!("--websocket-listen {address}"))?;
+        endpoints.push(quic::endpoint(&gateway.config, public.udp)?);
+        listeners.spawn(tcp::serve(
+            gateway.clone(),
+            tokio::net::TcpListener::from_std(public.tcp)?,
+            ListenerKind::Games,
+        ));
     }
+    for endpoint in &endpoints {
+        listeners.spawn(quic::serve(gateway.clone(), endpoint.clone()));
+    }
+    let monitored = gateway.clone();
+    listeners.spawn(async move {
+        monitored.cpu.run(|| monitored.metrics.datagrams_to_games()).await;
+        Ok(())
+    });
     if gateway.worlds.is_some() {
         listeners.spawn(player_demux::deliver(gateway.clone()));
     }
@@ -233,6 +301,8 @@ pub async fn run(
     let mut ticks = tokio::time::interval(STATUS_PERIOD);
     let connection_tasks = &gateway.connection_tasks;
     let mut sweeps = tokio::time::interval(SWEEP_PERIOD);
+    let mut checks = tokio::time::interval(CHECK_PERIOD);
+    let mut last_checked = None;
     let mut sending = std::pin::pin!(gateway.outbox.run(&context.bus));
     loop {
         tokio::select! {
@@ -242,7 +312,11 @@ pub async fn run(
                 connection_tasks.close();
             }
             () = connection_tasks.wait() => break,
-            Some(incoming) = endpoint.accept() => quic::take(&gateway, incoming),
+            (directives, _) = directives.next() => gateway.on_directives(directives),
+            _ = checks.tick() => {
+                gateway.recheck_if_reloaded(&mut last_checked);
+                gateway.is_memory_exhausted.store(gateway.config.memory_limits.is_exhausted(), Relaxed);
+            }
             (status, _) = statuses.next() => {
                 if gateway.on_worker_status(status) {
                     gateway.publish_status();
@@ -256,12 +330,15 @@ pub async fn run(
                 watchdog.heartbeat();
                 gateway.publish_status();
                 gateway.publish_path_demand();
-                gateway.export_world_counts();
+                gateway.publish_games();
+                gateway.export_gauges();
             }
         }
     }
-    endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
-    _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;
+    for endpoint in &endpoints {
+        endpoint.close(VarInt::from_u32(0), b"the gateway has stopped");
+        _ = tokio::time::timeout(Duration::from_millis(500), endpoint.wait_idle()).await;
+    }
     gateway.outbox.flush(&context.bus);
     context.bus.flush().await;
     Ok(())

@@ -53,6 +53,9 @@ pub struct Limits {
     /// Of those, one session's
     #[arg(long, env = "FOGLINE_MAX_DATAGRAMS_PER_SESSION", default_value = "5000", value_name = "N")]
     pub(crate) max_datagrams_per_session: NonZeroU32,
+    /// Of those, the ones for each group that it watches
+    #[arg(long, env = "FOGLINE_MAX_DATAGRAMS_PER_WATCHER", default_value = "250", value_name = "N")]
+    pub(crate) max_datagrams_per_watcher: NonZeroU32,
     /// A session's control messages of every kind in a second
     #[arg(long, env = "FOGLINE_MAX_MESSAGES_PER_SESSION", default_value = "500", value_name = "N")]
     pub(crate) max_messages_per_session: NonZeroU32,
@@ -97,6 +100,8 @@ pub(crate) enum Limit {
     Handshakes,
     HttpConnections,
     OpenFiles,
+    Cpu,
+    Memory,
     BodyBytes,
     RequestsPerGame,
     RequestsPerSession,
@@ -105,6 +110,7 @@ pub(crate) enum Limit {
     ReportsPerSession,
     DatagramsPerGame,
     DatagramsPerSession,
+    DatagramsPerWatcher,
     MessagesPerSession,
     GroupsPerConnection,
     PathJobsPerGame,
@@ -114,13 +120,15 @@ pub(crate) enum Limit {
 
 impl Limit {
     /// The label of each limit and the message that a client gets, in the order of the variants.
-    pub(crate) const ALL: [(&str, &str); 19] = [
+    pub(crate) const ALL: [(&str, &str); 22] = [
         ("connections", "the gateway has all the connections that it takes"),
         ("connections-percent-per-game", "the game has all the connections that it may"),
         ("connections-per-session", "the session has all the connections that it may"),
         ("handshakes", "too many games are connecting at once"),
         ("http-connections", "the gateway has all the HTTP connections that it takes"),
         ("open-files", "the gateway has no file descriptor for another connection"),
+        ("cpu", "the gateway has no CPU for more games"),
+        ("memory", "the game has all of the gateway's memory that it may"),
         ("body-bytes", "the body is too big"),
         ("requests-per-game", "the game is making too many requests"),
         ("requests-per-session", "the session is making too many requests"),
@@ -129,6 +137,7 @@ impl Limit {
         ("reports-per-session", "the session is sending too many reports"),
         ("datagrams-per-game", "the game is sending too many datagrams"),
         ("datagrams-per-session", "the session is sending too many datagrams"),
+        ("datagrams-per-watcher", "the session is sending too many datagrams to a group that it watches"),
         ("messages-per-session", "the session is sending too many control messages"),
         ("groups-per-connection", "the connection has all the groups that it may"),
         ("path-jobs-per-game", "the game has too many levels and path batches under way"),
@@ -141,6 +150,8 @@ impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (self, Self::ALL[*self as usize]) {
             (Self::OpenFiles, (_, meaning)) => write!(f, "{meaning} (ulimit -n)"),
+            (Self::Cpu, (_, meaning)) => write!(f, "{meaning}"),
+            (Self::Memory, (_, meaning)) => write!(f, "{meaning} (--memory-budget-mib)"),
             (_, (word, meaning)) => write!(f, "{meaning} (--max-{word})"),
         }
     }

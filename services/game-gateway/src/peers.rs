@@ -207,7 +207,10 @@ impl PeerBridge {
         let Some(reply_to) = guest.reply_to.take() else { return };
         let refusal =
             (!verdict.reason.is_empty()).then(|| format!("the peer refused: {}", one_line(&verdict.reason)));
-        self.gateway.context.bus.reply(&reply_to, &LeaseResponse { refusal, key: guest.key.clone() });
+        self.gateway
+            .context
+            .bus
+            .reply(&reply_to, &LeaseResponse { refusal, key: guest.key.clone(), ..LeaseResponse::default() });
         if !verdict.reason.is_empty() {
             self.guests.remove(&verdict.lease);
         }
@@ -257,7 +260,7 @@ impl PeerBridge {
 
     fn on_lease_request(
         &mut self,
-        LeaseRequest { session, lease, action }: LeaseRequest,
+        LeaseRequest { session, lease, action, .. }: LeaseRequest,
         reply_to: ReplyTo,
     ) -> Option<Body> {
         let is_open = self.last_heard.is_some() && self.guests.len() < MAX_PEER_LEASES;
@@ -269,6 +272,7 @@ impl PeerBridge {
                 return Some(Body::Dismiss(id));
             }
             (Action::Admit(_) | Action::Confirm(_), Some((_, key))) => Ok(key),
+            (Action::CutBack(_), _) => return None,
             (Action::Confirm(_), None) => Err("the peer has no such lease for this session"),
             (Action::Admit(admit), None) if is_open && admit.game == self.caller.game => {
                 let id = fastrand::u32(1..);
@@ -290,6 +294,7 @@ impl PeerBridge {
         let verdict = LeaseResponse {
             refusal: verdict.as_ref().err().map(|why| why.to_string()),
             key: verdict.unwrap_or_default(),
+            ..LeaseResponse::default()
         };
         self.gateway.context.bus.reply(&reply_to, &verdict);
         None

@@ -32,7 +32,14 @@ pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<End
     Ok(Endpoint::new(EndpointConfig::default(), Some(quic), socket, Arc::new(TokioRuntime))?)
 }
 
-pub(crate) fn take(gateway: &Arc<Gateway>, incoming: Incoming) {
+pub(crate) async fn serve(gateway: Arc<Gateway>, endpoint: Endpoint) -> anyhow::Result<()> {
+    while let Some(incoming) = endpoint.accept().await {
+        take(&gateway, incoming);
+    }
+    Ok(())
+}
+
+fn take(gateway: &Arc<Gateway>, incoming: Incoming) {
     let needs_retry = gateway.rate_limits.quic_handshakes() >= RETRY_ABOVE_HANDSHAKES
         && !incoming.remote_address_validated();
     if gateway.connection_tasks.is_closed() {

@@ -3,16 +3,19 @@
 use std::{
     collections::{HashMap, VecDeque},
     num::NonZeroU32,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use fogline_platform::{Metrics, ReplyTo, SessionClaims};
-use fogline_protocol::Name;
+use fogline_protocol::{Name, bus::session_key};
 use governor::{DefaultDirectRateLimiter as Rate, Quota, RateLimiter};
 use parking_lot::Mutex;
 use prometheus::IntCounter;
-use tokio::sync::{Notify, OwnedSemaphorePermit as Permit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit as Permit, Semaphore, watch};
 
 use crate::limits::{Limit, Limits};
 
@@ -23,6 +26,9 @@ const SPARE_FILES: u64 = 256;
 /// An SDK probes each connection at most ten times a second.
 const PROBES_PER_SECOND: NonZeroU32 = NonZeroU32::new(50).expect("it is not zero");
 const MAX_WAITING_INSPECTIONS: usize = 8;
+/// A game with no more connections than this is taken even by a gateway that is short of CPU, so that another game
+/// cannot keep it out.
+const FEW_CONNECTIONS: u64 = 2;
 
 /// A limit has been reached. `wait` is roughly how long the caller should wait before it tries again.
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +37,7 @@ pub(crate) struct LimitExceeded {
     pub(crate) wait: Duration,
 }
 
-fn rate(per_second: NonZeroU32) -> Rate {
+pub(crate) fn rate(per_second: NonZeroU32) -> Rate {
     // The library counts in whole nanoseconds.
     let per_second = per_second.min(NonZeroU32::new(1_000_000_000).unwrap_or(per_second));
     RateLimiter::direct(
@@ -75,6 +81,12 @@ pub(crate) struct SessionLimiter {
     /// Requests to inspect a group, by its name. Any of the session's connections may pass one on to the game.
     inspections: Mutex<VecDeque<(String, ReplyTo)>>,
     has_inspection: Notify,
+    /// The session's `session_key`.
+    key: u64,
+    /// Marked as changed when the session's connections must check that they may stay.
+    pub(crate) recheck: watch::Sender<()>,
+    /// Whether the session has had a lease through this replica.
+    pub(crate) has_had_lease: AtomicBool,
 }
 
 impl SessionLimiter {
@@ -220,6 +232,9 @@ impl RateLimits {
             banned: Mutex::default(),
             inspections: Mutex::default(),
             has_inspection: Notify::new(),
+            key: session_key(claims.session.as_str()),
+            recheck: watch::Sender::default(),
+            has_had_lease: false.into(),
         };
         let new_entry = || SessionEntry { limiter: new().into(), last_used: Instant::now() };
         self.sessions.lock().entry(claims.clone()).or_insert_with(new_entry).limiter.clone()
@@ -234,6 +249,27 @@ impl RateLimits {
             }
             now < entry.last_used + 2 * BAN_DURATION
         });
+    }
+
+    /// Has the connections of the sessions whose keys are `affected` check that they may stay.
+    pub(crate) fn recheck_sessions(&self, affected: impl Fn(u64) -> bool) {
+        for entry in self.sessions.lock().values().filter(|entry| affected(entry.limiter.key)) {
+            entry.limiter.recheck.send_replace(());
+        }
+    }
+
+    pub(crate) fn has_few_connections(&self, SessionLimiter { game, .. }: &SessionLimiter) -> bool {
+        let most = self.limits.max_per_game(self.limits.max_connections.get());
+        most.saturating_sub(game.connections.available_permits() as u64) <= FEW_CONNECTIONS
+    }
+
+    /// Whether a session that has just connected is one that the gateway must keep, or one of a game that has few.
+    pub(crate) fn is_owed_a_connection(&self, limiter: &SessionLimiter) -> bool {
+        limiter.has_had_lease.load(Relaxed) || self.has_few_connections(limiter)
+    }
+
+    pub(crate) fn watcher_datagram(&self, limiter: &SessionLimiter, rate: &Rate) -> bool {
+        self.check_rate(&limiter.game, rate, Limit::DatagramsPerWatcher).is_ok()
     }
 
     pub(crate) fn handshake(&self, is_quic: bool) -> Result<Permit, LimitExceeded> {
@@ -405,7 +441,9 @@ mod tests {
     #[test]
     fn each_limits_word_names_its_flag() {
         let flags = <Limits as clap::Args>::augment_args(clap::Command::new("limits"));
-        for (word, _) in Limit::ALL.into_iter().filter(|(word, _)| *word != "open-files") {
+        for (word, _) in
+            Limit::ALL.into_iter().filter(|(word, _)| !["open-files", "cpu", "memory"].contains(word))
+        {
             assert!(
                 flags.get_arguments().any(|flag| flag.get_long() == Some(&format!("max-{word}"))),
                 "{word}"

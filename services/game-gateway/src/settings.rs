@@ -5,6 +5,7 @@ use std::{fmt::Display, net::SocketAddr, path::PathBuf};
 use axum::http::uri::Authority;
 use fogline_platform::{FileError, InSetting, Reloadable, SettingError, SettingErrors, read_json, read_text};
 use fogline_protocol::control::Tier;
+use fogline_tenancy::{MemoryLimits, Shares};
 
 use crate::{certificates::Certificates, games::Games, limits::Limits};
 
@@ -53,7 +54,7 @@ pub struct Settings {
     /// The private key of --tls-cert, as PEM. Alone, a P-256 key from which every replica makes the same certificates
     #[arg(long, env = "FOGLINE_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
-    /// Another TCP address, which takes only games' WebSockets in TLS, and so can be public
+    /// Another address, which takes only games, over QUIC and over WebSocket in TLS, and so can be public
     #[arg(long, env = "FOGLINE_WEBSOCKET_LISTEN", value_name = "ADDR")]
     pub websocket_listen: Option<SocketAddr>,
     /// Host shared worlds. They need JetStream, unless the bus is in memory
@@ -64,6 +65,9 @@ pub struct Settings {
     pub world_copies: Option<u8>,
     #[command(flatten)]
     pub limits: Limits,
+    /// Set by whoever knows which services share the process
+    #[arg(skip)]
+    pub memory: Option<MemoryLimits>,
 }
 
 /// A gateway's checked settings. The ones that come from files are reloaded when those change.
@@ -78,6 +82,9 @@ pub struct Config {
     /// How many NATS servers keep each new world's log, or `None` if worlds are not enabled.
     pub world_copies: Option<usize>,
     pub(crate) limits: Limits,
+    pub(crate) memory_limits: MemoryLimits,
+    /// What each game holds of the gateway's memory: its connections, its requests, its levels and its worlds.
+    pub memory: Shares,
 }
 
 fn address(flag: &str, text: &str) -> Result<String, SettingError> {
@@ -147,7 +154,10 @@ impl Settings {
         ) else {
             return Err(errors);
         };
+        let memory_limits = self.memory.unwrap_or(MemoryLimits::within(MemoryLimits::GATEWAY_BYTES));
         Ok(Config {
+            memory_limits,
+            memory: Shares::new(memory_limits.budget_bytes),
             games,
             tier: match self.tier {
                 SiteTier::Cloud => Tier::Cloud,

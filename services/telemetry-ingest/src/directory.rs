@@ -2,25 +2,35 @@
 //!
 //! Replicas share the reports at random, so with N of them an entry is about N seconds old.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use fogline_protocol::{
     bus::{Caller, Listing, ListingRequest, listing::Entry},
     control::Report,
 };
 
-const ENTRY_TTL_MS: u64 = 30_000;
+const ENTRY_TTL: Duration = Duration::from_secs(30);
 /// A session that has been silent for this long has probably ended.
-const SILENCE_MS: u64 = 10_000;
+const SILENCE: Duration = Duration::from_secs(10);
 /// The most sessions that are listed for each game. The reports of any others are still stored.
 const MAX_SESSIONS: usize = 100_000;
 
-/// A summary of each session's latest report, by game and then by session.
+/// A summary of each session's latest report, and when it came, by game and then by session. A report's own time is
+/// by its gateway's clock, which may differ from this one.
 #[derive(Debug, Default)]
-pub(crate) struct Directory(HashMap<String, HashMap<String, Entry>>);
+pub(crate) struct Directory(HashMap<String, HashMap<String, (Instant, Entry)>>);
 
 impl Directory {
-    pub(crate) fn record(&mut self, Caller { game, session }: &Caller, unix_ms: u64, report: &Report) {
+    pub(crate) fn record(
+        &mut self,
+        now: Instant,
+        Caller { game, session }: &Caller,
+        unix_ms: u64,
+        report: &Report,
+    ) {
         let mut tiers: Vec<_> = report.groups.iter().map(|group| group.tier().into()).collect();
         tiers.sort_unstable();
         tiers.dedup();
@@ -38,29 +48,29 @@ impl Directory {
             tiers,
         };
         if let Some(old) = sessions.get_mut(session) {
-            *old = entry;
+            *old = (now, entry);
         } else if sessions.len() < MAX_SESSIONS {
-            sessions.insert(session.clone(), entry);
+            sessions.insert(session.clone(), (now, entry));
         }
     }
 
-    pub(crate) fn sweep(&mut self, unix_ms: u64) {
+    pub(crate) fn sweep(&mut self, now: Instant) {
         self.0.retain(|_, sessions| {
-            sessions.retain(|_, entry| unix_ms < entry.unix_ms + ENTRY_TTL_MS);
+            sessions.retain(|_, (heard, _)| now < *heard + ENTRY_TTL);
             !sessions.is_empty()
         });
     }
 
     pub(crate) fn list(
         &self,
-        unix_ms: u64,
+        now: Instant,
         ListingRequest { game, prefix, limit }: &ListingRequest,
     ) -> Listing {
         // The frame rate is ranked in tenths of its target, so that sessions which are doing well keep their order.
-        let rank = |entry: &Entry| {
+        let rank = |(heard, entry): &(Instant, Entry)| {
             let share = (entry.fps / entry.target_fps).min(1.0);
             (
-                unix_ms > entry.unix_ms + SILENCE_MS,
+                now > *heard + SILENCE,
                 entry.is_suspended,
                 !entry.is_shedding && share >= 0.9,
                 (share * 10.0).round() as u8,
@@ -77,7 +87,7 @@ impl Directory {
         found.sort_unstable_by_key(|(order, _)| *order);
         let entries = found
             .into_iter()
-            .map(|((_, session), entry)| Entry { session: session.clone(), ..entry.clone() });
+            .map(|((_, session), (_, entry))| Entry { session: session.clone(), ..entry.clone() });
         Listing { entries: entries.collect(), total: total as u32 }
     }
 }
@@ -89,19 +99,21 @@ mod tests {
     #[test]
     fn a_game_sees_its_own_sessions_the_slowest_first_until_they_are_forgotten() {
         let mut directory = Directory::default();
-        for (game, session, unix_ms, fps) in [
+        let start = Instant::now();
+        let at = |ms| start + Duration::from_millis(ms);
+        for (game, session, ms, fps) in [
             ("a", "fine", 20_000, 60.0),
             ("a", "slow", 20_000, 20.0),
             ("a", "silent", 0, 5.0),
             ("b", "theirs", 20_000, 1.0),
         ] {
             let report = Report { fps, target_fps: 60.0, ..Report::default() };
-            directory.record(&Caller { game: game.into(), session: session.into() }, unix_ms, &report);
+            directory.record(at(ms), &Caller { game: game.into(), session: session.into() }, 0, &report);
         }
         let mut list = |now, prefix: &str, limit| {
-            directory.sweep(now);
+            directory.sweep(at(now));
             let listing =
-                directory.list(now, &ListingRequest { game: "a".into(), prefix: prefix.into(), limit });
+                directory.list(at(now), &ListingRequest { game: "a".into(), prefix: prefix.into(), limit });
             (listing.entries.iter().map(|entry| &*entry.session).collect::<Vec<_>>().join(" "), listing.total)
         };
         assert_eq!(list(21_000, "", 9), ("slow fine silent".into(), 3));

@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_platform::{BusError, Context, Records, Store, unix_ms};
+use fogline_platform::{BusError, Context, Records, Store};
 use fogline_protocol::{
     bus::{Moments, TelemetryBatch, latest::Found},
     subjects,
@@ -52,7 +52,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                 watchdog.heartbeat();
                 sites.export(Instant::now());
                 demand.export(Instant::now());
-                directory.sweep(unix_ms());
+                directory.sweep(Instant::now());
             }
             status = statuses.next_site_status() => sites.insert(Instant::now(), status),
             (demands, _) = asked.next() => demand.record(Instant::now(), demands),
@@ -64,7 +64,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                     match report_metrics.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
                             accepted.push((caller, telemetry));
-                            directory.record(caller, telemetry.unix_ms, report);
+                            directory.record(Instant::now(), caller, telemetry.unix_ms, report);
                             moments.extend(moment::of(&caller.session, telemetry.unix_ms, report).map(|moment| (caller, moment)));
                         }
                         Err(reason) => tracing::debug!(session = caller.session, %reason, "dropped a report"),
@@ -75,7 +75,7 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
             (caller, reply_to) = history_lookups.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
-            (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(unix_ms(), &listing_request)),
+            (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(Instant::now(), &listing_request)),
         }
     }
     drop((reports, lookups, history_lookups, listing_requests));

@@ -1,27 +1,39 @@
 //! The calls of [`Worlds`], each of which is handed to world control's own runtime.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use fogline_platform::worlds::{
-    EventsQuery, NewWorld, ObjectsQuery, Seat, Spawned, WorldCommands, WorldCounts, WorldError, WorldEvents,
-    WorldList, WorldObjects, WorldRef, WorldStatus, Worlds,
+    EventsQuery, NewWorld, ObjectsQuery, Seat, Spawned, Tenants, WorldCommands, WorldCounts, WorldError,
+    WorldEvents, WorldList, WorldObjects, WorldRef, WorldStatus, Worlds,
 };
 use fogline_protocol::{
     Name,
-    world::{Join, entry::What},
+    world::{Join, entry::What, order},
 };
-use fogline_simulation::{Asset, TriangleMesh};
-use fogline_world::{WorldState, rules::MAX_LEVEL_BYTES};
+use fogline_simulation::{Asset, LevelError, TriangleMesh};
+use fogline_tenancy::{Holding, Turns};
+use fogline_world::{WorldState, log, rules::MAX_LEVEL_BYTES};
+use prost::Message;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Replica, WorldControl, requests, responses,
     seat::{self, PlayerSeat},
+    world::no_memory,
 };
 
 const MAX_WAIT_MS: u32 = 20_000;
+/// Bodies take up to this many times the memory of their bytes in the log, as hulls do.
+const BODY_GROWTH: usize = 16;
+/// A level is copied into its records, and out of them again.
+const LEVEL_GROWTH: usize = 4;
+/// A batch of no more commands than this is not worth a thread.
+const FEW_COMMANDS: usize = 16;
 
 type WorldResult<T> = Result<T, WorldError>;
 
@@ -39,14 +51,24 @@ impl WorldControl {
     }
 }
 
+/// Does work that would make the controllers late, in a game's turn.
+async fn in_turn<T: Send + 'static>(
+    turns: &Turns,
+    game: &Name,
+    work: impl FnOnce() -> WorldResult<T> + Send + 'static,
+) -> WorldResult<T> {
+    turns.run(game.as_str(), work).await.map_err(|error| WorldError::Unavailable(error.to_string()))?
+}
+
 impl Replica {
-    /// Does work that would make the controllers late, on another thread, and one job at a time.
-    async fn run_blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> WorldResult<T> + Send + 'static,
-    ) -> WorldResult<T> {
-        let _turn = self.heavy_work.lock().await;
-        tokio::task::spawn_blocking(work).await.map_err(stopped)?
+    fn hold(&self, game: &Name, bytes: usize) -> WorldResult<Holding> {
+        self.registry.surroundings.memory.hold(game.as_str(), bytes).map_err(no_memory)
+    }
+
+    /// Counts an entry of `bytes` against its game's share of the store, and what it will make against its memory.
+    fn admit(&self, game: &Name, bytes: usize, growth: usize) -> WorldResult<Holding> {
+        let holding = self.hold(game, growth * bytes)?;
+        self.registry.surroundings.storage.admit(game.as_str(), bytes).map(|()| holding)
     }
 }
 
@@ -56,15 +78,23 @@ impl Worlds for WorldControl {
         *self.replica.counts.lock()
     }
 
+    fn set_tenants(&self, tenants: Tenants) {
+        self.replica.tenants.lock().set(tenants);
+    }
+
     async fn list(&self, game: Name) -> WorldResult<WorldList> {
         self.call(|replica| async move {
             let mut worlds = Vec::new();
             for id in replica.registry.list(&game).await? {
                 let world = replica.registry.open(&WorldRef { game: game.clone(), id: id.to_string() }).await;
-                match world.and_then(|world| world.with(|state| responses::summary(&world, state))) {
+                let summary = match world {
+                    Ok(world) => world.with(|world_state| responses::summary(&world, world_state)).await,
+                    Err(error) => Err(error),
+                };
+                match summary {
                     Ok(summary) => worlds.push(summary),
                     Err(WorldError::Unknown) => {}
-                    Err(_) => worlds.push(responses::unreadable(&id)),
+                    Err(error) => worlds.push(responses::unreadable(&id, &error)),
                 }
             }
             Ok(WorldList { worlds })
@@ -78,13 +108,19 @@ impl Worlds for WorldControl {
             let initial_snapshot = move || {
                 WorldState::initial_snapshot(requests::spec(new, &owner)?).map_err(WorldError::refused)
             };
-            let first = replica.run_blocking(initial_snapshot).await?;
-            if replica.registry.list(&game).await?.len() >= max_worlds {
+            let first = in_turn(&replica.uploads, &game, initial_snapshot).await?;
+            let _holding = replica.hold(&game, BODY_GROWTH * first.encoded_len())?;
+            // A game makes one world at a time, so that each counts those before it.
+            let _turn = replica.uploads.wait(game.as_str()).await;
+            let worlds = replica.registry.list(&game).await?.len();
+            if worlds >= max_worlds {
                 return Err(WorldError::TooMany);
             }
+            let allowed = replica.tenants.lock().check_new_world(Instant::now(), game.as_str(), worlds);
+            allowed.map_err(|error| WorldError::NoRoom(error.to_string()))?;
             let world = replica.registry.create(game.clone(), &first, replica.log_copies).await?;
             tracing::info!(%game, world = %world.id(), "created a world");
-            responses::status(&world)
+            responses::status(&world).await
         })
         .await
     }
@@ -103,12 +139,19 @@ impl Worlds for WorldControl {
     }
 
     async fn status(&self, world: WorldRef) -> WorldResult<WorldStatus> {
-        self.call(|replica| async move { responses::status(&*replica.registry.open(&world).await?) }).await
+        self.call(|replica| async move {
+            let followed = replica.registry.open(&world).await?;
+            let _turn = replica.reads.wait(world.game.as_str()).await;
+            responses::status(&followed).await
+        })
+        .await
     }
 
     async fn objects(&self, world: WorldRef, query: ObjectsQuery) -> WorldResult<WorldObjects> {
         self.call(|replica| async move {
-            replica.registry.open(&world).await?.with(|state| responses::objects(&state.world_state, &query))
+            let followed = replica.registry.open(&world).await?;
+            let _turn = replica.reads.wait(world.game.as_str()).await;
+            followed.with(|world_state| responses::objects(world_state, &query)).await
         })
         .await
     }
@@ -123,7 +166,7 @@ impl Worlds for WorldControl {
         let poll = self.handle.spawn(async move {
             let world = replica.registry.open(&world).await?;
             _ = tokio::time::timeout(Duration::from_millis(wait_ms.into()), world.event_after(after)).await;
-            world.with(|state| responses::events(&state.world_state, after))
+            world.with(|world_state| responses::events(world_state, after)).await
         });
         // Unlike a write, a long poll ends with its caller.
         AbortOnDropHandle::new(poll).await.map_err(stopped)?
@@ -131,25 +174,48 @@ impl Worlds for WorldControl {
 
     async fn set_level(&self, world: WorldRef, file: Bytes) -> WorldResult<()> {
         self.call(|replica| async move {
-            let mesh =
-                replica.run_blocking(move || TriangleMesh::read(&file).map_err(WorldError::refused)).await?;
-            let size = mesh.bytes().len();
-            if size > MAX_LEVEL_BYTES {
-                let detail =
-                    format!("the level's mesh takes {size} bytes, and a world's may take {MAX_LEVEL_BYTES}");
-                return Err(WorldError::TooLarge(detail));
-            }
-            let world = replica.registry.open(&world).await?;
-            world.request(fastrand::u64(1..), What::Level(mesh.bytes().clone())).await.map(drop)
+            let memory = replica.clone();
+            let game = world.game.clone();
+            let read = move || {
+                let _holding = memory.hold(&game, TriangleMesh::reading_bytes(&file, MAX_LEVEL_BYTES))?;
+                match TriangleMesh::read_up_to(&file, MAX_LEVEL_BYTES) {
+                    Err(LevelError::TooLarge) => Err(WorldError::TooLarge(format!(
+                        "the level's mesh takes over {MAX_LEVEL_BYTES} bytes, which is the most that a world's may take"
+                    ))),
+                    mesh => Ok(mesh.map_err(WorldError::refused)?.bytes().clone()),
+                }
+            };
+            let level = in_turn(&replica.uploads, &world.game, read).await?;
+            let _holding = replica.admit(&world.game, level.len(), LEVEL_GROWTH)?;
+            replica.registry.open(&world).await?.request(fastrand::u64(1..), What::Level(level)).await.map(drop)
         })
         .await
     }
 
     async fn command(&self, world: WorldRef, request: u64, batch: WorldCommands) -> WorldResult<Spawned> {
         self.call(|replica| async move {
-            let orders = replica.run_blocking(move || requests::orders(batch.commands)).await?;
-            let ids = replica.registry.open(&world).await?.request(request, What::Orders(orders)).await?;
-            Ok(Spawned { ids })
+            let orders = match batch.commands.len() {
+                ..=FEW_COMMANDS => requests::orders(batch.commands)?,
+                _ => {
+                    in_turn(&replica.commands, &world.game, move || requests::orders(batch.commands)).await?
+                }
+            };
+            // A game that has no room left must still be able to make some.
+            let only_removes = orders
+                .orders
+                .iter()
+                .all(|order| matches!(order.what, Some(order::What::Remove(_) | order::What::Expel(_))));
+            let _holding = (!only_removes)
+                .then(|| replica.admit(&world.game, orders.encoded_len(), BODY_GROWTH))
+                .transpose()?;
+            let hash = log::batch_hash(&orders);
+            let outcome = replica.registry.open(&world).await?.request(request, What::Orders(orders)).await?;
+            // An outcome from before batches had hashes has none.
+            if [0, hash].contains(&outcome.batch) {
+                Ok(Spawned { ids: outcome.ids })
+            } else {
+                Err(WorldError::KeyReused)
+            }
         })
         .await
     }
@@ -162,7 +228,8 @@ impl Worlds for WorldControl {
 
     fn end_visit(&self, world: WorldRef, session: Name, visit: u64) {
         let replica = self.replica.clone();
-        self.handle
-            .spawn(async move { seat::end_visit(&*replica.registry.open(&world).await?, &session, visit) });
+        self.handle.spawn(async move {
+            seat::end_visit(&*replica.registry.open(&world).await?, &session, visit).await
+        });
     }
 }

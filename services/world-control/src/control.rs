@@ -4,24 +4,23 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use fogline_platform::{BusError, Subscription, worlds::WorldCounts};
-use fogline_policy::TtlMap;
 use fogline_protocol::{
-    AssetHash, GroupKind, Name,
-    bus::{Demand, Demands, WorkerStatus, demand::ReachableSite},
+    AssetHash, Name,
+    bus::WorkerStatus,
     subjects,
-    world::{Heartbeat, PartitionMessage, partition_message},
+    world::{Heartbeat, StoppedWorld},
 };
-use fogline_world::{ControllerAction, WorkerCapacity};
 use tokio::{sync::mpsc, time::MissedTickBehavior};
 
 use crate::{
     Replica,
-    world::{FollowedWorld, State},
+    round::{Condition, ControlRound},
+    world::FollowedWorld,
 };
 
 const PERIOD: Duration = Duration::from_millis(100);
@@ -30,6 +29,8 @@ const REPLICA_TIMEOUT: Duration = Duration::from_millis(600);
 /// A replica that has not received its own heartbeat for this long is cut off from workers' heartbeats too.
 const OWN_HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(350);
 const LISTING_PERIOD: Duration = Duration::from_secs(2);
+/// How often the store's size is measured, since a volume can be made larger.
+const MEASURING_PERIOD: Duration = Duration::from_secs(300);
 const DEMAND_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -39,7 +40,6 @@ pub(crate) struct ControlLoop {
     name: String,
     heartbeats: Subscription,
     worker_statuses: Subscription,
-    workers: TtlMap<WorkerStatus>,
     /// When each replica's last heartbeat arrived.
     replicas: HashMap<String, Instant>,
     /// When this replica was last found to be cut off from the bus, or else when it started.
@@ -48,6 +48,8 @@ pub(crate) struct ControlLoop {
     listed: HashSet<Name>,
     /// The worlds that this replica controls. Holding them keeps their logs followed.
     controlled: HashMap<Name, Arc<FollowedWorld>>,
+    /// How each of those was at its last turn.
+    conditions: HashMap<Name, Condition>,
     demand_due: Instant,
 }
 
@@ -58,11 +60,11 @@ impl ControlLoop {
             worker_statuses: replica.bus.subscribe(&subjects::worker_status(&replica.site), 4_096).await?,
             replica,
             name: Name::random().to_string(),
-            workers: TtlMap::default(),
             replicas: HashMap::new(),
             connected_since: Instant::now(),
             listed: HashSet::new(),
             controlled: HashMap::new(),
+            conditions: HashMap::new(),
             demand_due: Instant::now() + DEMAND_PERIOD,
         })
     }
@@ -71,22 +73,32 @@ impl ControlLoop {
     pub(crate) async fn run(mut self) {
         let (sender, mut listings) = mpsc::channel(1);
         tokio::spawn(list_worlds(self.replica.clone(), sender));
+        tokio::spawn(measure_store(self.replica.clone()));
         let mut ticks = tokio::time::interval(PERIOD);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 (heartbeat, _) = self.heartbeats.next() => self.on_heartbeat(Instant::now(), heartbeat),
                 (status, _) = self.worker_statuses.next::<WorkerStatus>() => {
-                    self.workers.insert(Instant::now(), status.worker.clone(), status);
+                    self.replica.tenants.lock().workers.insert(Instant::now(), status.worker.clone(), status);
                 }
-                Some(ids) = listings.recv() => {
-                    self.listed = ids.into_iter().collect();
-                    // A world whose log could not be read is tried again if it is still listed.
-                    self.controlled.retain(|_, world| world.end_reason().is_none());
-                }
+                Some(logs) = listings.recv() => self.on_listing(logs),
                 _ = ticks.tick() => self.tick(Instant::now()),
             }
         }
+    }
+
+    fn on_listing(&mut self, logs: Vec<(Name, usize)>) {
+        let mut tenants = self.replica.tenants.lock();
+        let mut by_game = HashMap::<String, usize>::new();
+        for (id, bytes) in &logs {
+            *by_game.entry(tenants.game_of(id).into()).or_default() += bytes;
+        }
+        self.replica.registry.surroundings.storage.set_usage(by_game);
+        self.listed = logs.into_iter().map(|(id, _)| id).collect();
+        tenants.forget_unless(|id| self.listed.contains(id));
+        // A world that seemed to be deleted is tried again if it is still listed.
+        self.controlled.retain(|_, world| !world.is_deleted());
     }
 
     fn on_heartbeat(&mut self, now: Instant, heartbeat: Heartbeat) {
@@ -96,10 +108,10 @@ impl ControlLoop {
         for status in &heartbeat.partitions {
             if let Some(world) = status.world.parse().ok().and_then(|id| self.replica.registry.followed(&id))
             {
-                _ = world.with(|state| state.controller.on_heartbeat(now, status, heartbeat.is_draining));
+                world.controller.lock().on_heartbeat(now, status, heartbeat.is_draining);
             }
         }
-        self.replica.registry.heartbeats.record(now, heartbeat);
+        self.replica.registry.surroundings.heartbeats.record(now, heartbeat);
     }
 
     /// Worlds are assigned by rendezvous hashing, so that adding or removing a replica moves few of them.
@@ -117,19 +129,26 @@ impl ControlLoop {
         if now >= self.connected_since + OWN_HEARTBEAT_TIMEOUT {
             candidates.extend(self.listed.iter().cloned());
         }
-        candidates.retain(|id| self.is_assigned_to_this_replica(id));
+        let mut tenants = self.replica.tenants.lock();
+        candidates.retain(|id| self.is_assigned_to_this_replica(id) && !tenants.is_orphan(id));
         self.controlled.retain(|id, _| candidates.contains(id));
         for id in candidates {
-            if let Some(world) = registry.followed(&id).filter(|world| world.end_reason().is_none()) {
+            if let Some(world) = registry.followed(&id).filter(|world| !world.is_deleted()) {
                 self.controlled.insert(id, world);
             } else if self.listed.contains(&id) {
-                self.controlled.entry(id).or_insert_with_key(|id| registry.follow(id));
+                self.controlled.entry(id).or_insert_with_key(|id| registry.follow(id, tenants.game_of(id)));
             }
         }
     }
 
     fn tick(&mut self, now: Instant) {
-        let heartbeat = Heartbeat { gateway: self.name.clone(), ..Heartbeat::default() };
+        let worlds = self.replica.registry.all();
+        let stopped = worlds.iter().filter_map(|world| {
+            let reason = world.fault().or_else(|| self.conditions.get(world.id())?.stop_reason.clone())?;
+            Some(StoppedWorld { world: world.id().to_string(), reason })
+        });
+        let heartbeat =
+            Heartbeat { gateway: self.name.clone(), stopped: stopped.collect(), ..Heartbeat::default() };
         self.replica.bus.publish(&subjects::heartbeats(&self.replica.site), &heartbeat);
         self.replicas.retain(|_, heard| now < *heard + REPLICA_TIMEOUT);
         let is_disconnected =
@@ -139,31 +158,80 @@ impl ControlLoop {
         } else {
             self.choose_worlds(now);
         }
-        let mut round = ControlRound::new(&self.replica, &self.workers, now);
-        for world in self.replica.registry.all() {
-            _ = world.with(|state| {
-                if is_disconnected {
-                    state.controller.reset_timeouts(now);
-                } else if self.controlled.contains_key(world.id()) {
-                    round.control(&world, state);
-                } else {
-                    state.controller.monitor(now, &state.world_state);
+        let mut round = ControlRound::new(&self.replica, now);
+        for world in &worlds {
+            if is_disconnected {
+                world.controller.lock().reset_timeouts(now);
+            } else if !self.controlled.contains_key(world.id()) {
+                _ = world.try_with(|world_state| world.controller.lock().monitor(now, world_state));
+            } else if let Ok(Some(condition)) =
+                world.try_with(|world_state| round.control(world, world_state))
+            {
+                let old = self.conditions.get(world.id());
+                if let Some(reason) =
+                    condition.stop_reason.as_ref().filter(|_| old.is_none_or(|old| old.stop_reason.is_none()))
+                {
+                    tracing::warn!(world = %world.id(), game = world.game(), reason, "a world has stopped");
                 }
-            });
+                self.conditions.insert(world.id().clone(), condition);
+            }
         }
-        *self.replica.counts.lock() = round.counts;
+        self.conditions.retain(|id, _| self.controlled.contains_key(id));
+        *self.replica.counts.lock() = self.count();
         if now >= self.demand_due {
             self.demand_due = now + DEMAND_PERIOD;
             round.publish_demand();
         }
     }
+
+    fn count(&self) -> WorldCounts {
+        let surroundings = &self.replica.registry.surroundings;
+        let (stored_bytes, store_capacity_bytes) = surroundings.storage.totals();
+        let rewinds = surroundings.rewinds.load(Relaxed);
+        let mut counts =
+            WorldCounts { rewinds, stored_bytes, store_capacity_bytes, ..WorldCounts::default() };
+        for (id, world) in self.controlled.iter().filter(|(_, world)| !world.is_deleted()) {
+            let condition = self.conditions.get(id);
+            counts.players += condition.map_or(0, |condition| condition.players);
+            if world.stop_reason().is_some() {
+                counts.stopped += 1;
+            } else if condition.is_some_and(|condition| condition.is_running) {
+                counts.running += 1;
+            } else {
+                counts.waiting += 1;
+            }
+        }
+        counts
+    }
+}
+
+/// Measures the store's size for ever, so that each game can be given a share of it.
+async fn measure_store(replica: Arc<Replica>) {
+    let surroundings = &replica.registry.surroundings;
+    let mut wait = PERIOD;
+    loop {
+        wait = match surroundings.logs.capacity(replica.log_copies).await {
+            Ok(bytes) => {
+                surroundings.storage.set_capacity(bytes);
+                MEASURING_PERIOD
+            }
+            Err(fault) => {
+                if wait > LISTING_PERIOD && surroundings.storage.totals().1 == 0 {
+                    tracing::warn!(%fault, "the size of JetStream's store is not known, so games have no shares of it");
+                }
+                // Replicas that measure at the same moment get in each other's way.
+                (2 * wait).min(MEASURING_PERIOD / 10).mul_f32(0.75 + fastrand::f32() / 2.0)
+            }
+        };
+        tokio::time::sleep(wait).await;
+    }
 }
 
 /// Lists the site's worlds for ever, to find those that other replicas have made or that predate this one.
-async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
+async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<(Name, usize)>>) {
     let mut has_just_failed = false;
     loop {
-        let wait = match replica.registry.list_all().await {
+        let wait = match replica.registry.surroundings.logs.list().await {
             Ok(ids) => {
                 has_just_failed = false;
                 _ = listings.send(ids).await;
@@ -180,90 +248,5 @@ async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<Name>>) {
             }
         };
         tokio::time::sleep(wait).await;
-    }
-}
-
-/// Runs each controlled world's controller once, and gathers the worlds' demand and counts.
-struct ControlRound<'a> {
-    replica: &'a Replica,
-    now: Instant,
-    capacities: Vec<WorkerCapacity>,
-    /// The demand of the partitions that have a worker.
-    met: Vec<Demand>,
-    /// The demand for partitions that no worker has capacity for.
-    unmet: Vec<Demand>,
-    counts: WorldCounts,
-}
-
-impl<'a> ControlRound<'a> {
-    fn new(replica: &'a Replica, workers: &TtlMap<WorkerStatus>, now: Instant) -> Self {
-        let able = workers.fresh(now).filter(|status| status.kind == GroupKind::Physics && !status.draining);
-        let capacities = able
-            .map(|status| WorkerCapacity {
-                worker: status.worker.clone(),
-                free_cores: status.capacity_cores - status.used_cores,
-            })
-            .collect();
-        Self { replica, now, capacities, met: Vec::new(), unmet: Vec::new(), counts: WorldCounts::default() }
-    }
-
-    fn demand(&self, world: &FollowedWorld, group: String, cores: f32) -> Demand {
-        Demand {
-            session: world.id().to_string(),
-            group,
-            kind: GroupKind::Physics.into(),
-            cores,
-            sites: vec![ReachableSite { site: self.replica.site.to_string(), rtt_ms: 0.0 }],
-            ..Demand::default()
-        }
-    }
-
-    fn control(&mut self, world: &FollowedWorld, state: &mut State) {
-        let Replica { bus, site, .. } = self.replica;
-        for step in state.controller.turn(self.now, &state.world_state, &self.capacities) {
-            match step {
-                ControllerAction::Open { worker, partition, open } => {
-                    let message = PartitionMessage {
-                        world: world.id().to_string(),
-                        partition,
-                        what: Some(partition_message::What::Open(open)),
-                    };
-                    if let Ok(worker) = worker.parse() {
-                        bus.publish(&subjects::worker_partitions(site, &worker), &message);
-                    }
-                }
-                ControllerAction::Write(what) => {
-                    tracing::info!(world = %world.id(), version = state.world_state.layout().version + 1, "changing a world's layout");
-                    world.write_in_background(0, what);
-                }
-                ControllerAction::RequestCapacity(cores) => {
-                    self.unmet.push(self.demand(world, "next".into(), cores))
-                }
-            }
-        }
-        world.save_if_due(state);
-        for partition in &state.world_state.layout().partitions {
-            if let Some(cores) = state.controller.cores(self.now, partition.id) {
-                let demand = self.demand(world, partition.id.to_string(), cores);
-                self.met.push(Demand { at: site.to_string(), fps_ratio: 1.0, ..demand });
-            }
-        }
-        if state.is_running(self.now) {
-            self.counts.running += 1;
-        } else {
-            self.counts.waiting += 1;
-        }
-        self.counts.players += state.world_state.players().count();
-    }
-
-    /// Publishes the demand to the hub, so that the operator keeps enough workers.
-    fn publish_demand(self) {
-        for (subject, demands) in
-            [(subjects::DEMAND_REVIEWED, self.met), (subjects::DEMAND_ASKED, self.unmet)]
-        {
-            if !demands.is_empty() {
-                self.replica.bus.publish(subject, &Demands { demands });
-            }
-        }
     }
 }

@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 
 /// An older heartbeat does not show that a partition is alive.
 const KEPT_FOR: Duration = Duration::from_millis(600);
+/// A world is stopped for this long after a heartbeat has said so.
+const STOPPED_FOR: Duration = Duration::from_millis(300);
 
 #[derive(Debug, Default)]
 pub(crate) struct RecentHeartbeats(Mutex<VecDeque<(Instant, Heartbeat)>>);
@@ -22,6 +24,14 @@ impl RecentHeartbeats {
         let mut recent = self.0.lock();
         while recent.pop_front_if(|(heard, _)| now >= *heard + KEPT_FOR).is_some() {}
         recent.push_back((now, heartbeat));
+    }
+
+    /// Why a replica or a worker has lately said that a world is stopped.
+    pub(crate) fn stop_reason(&self, world: &Name) -> Option<String> {
+        let recent = self.0.lock();
+        let fresh = recent.iter().rev().take_while(|(heard, _)| heard.elapsed() < STOPPED_FOR);
+        let mut stopped = fresh.flat_map(|(_, heartbeat)| &heartbeat.stopped);
+        stopped.find(|stopped| stopped.world == world.as_str()).map(|stopped| stopped.reason.clone())
     }
 
     pub(crate) fn replay(&self, world: &Name, controller: &mut Controller) {

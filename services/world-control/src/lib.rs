@@ -10,7 +10,11 @@ mod heartbeats;
 mod registry;
 mod requests;
 mod responses;
+mod round;
 mod seat;
+mod snapshots;
+mod storage;
+mod tenants;
 mod world;
 
 use std::{
@@ -21,6 +25,7 @@ use std::{
 
 use fogline_platform::{Bus, worlds::WorldCounts};
 use fogline_protocol::Name;
+use fogline_tenancy::{Shares, Turns};
 use parking_lot::Mutex;
 use registry::Registry;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -38,8 +43,11 @@ struct Replica {
     /// How many NATS servers keep each new world's log.
     log_copies: usize,
     counts: Mutex<WorldCounts>,
-    /// Held during each blocking job, so that only one runs at a time.
-    heavy_work: tokio::sync::Mutex<()>,
+    tenants: Mutex<tenants::SiteTenants>,
+    /// Each kind of work has turns of its own, so that a game's commands do not wait for its own uploads either.
+    uploads: Turns,
+    commands: Turns,
+    reads: Turns,
 }
 
 /// One replica of world control. It implements [`fogline_platform::worlds::Worlds`], and stops when it is dropped.
@@ -52,20 +60,21 @@ pub struct WorldControl {
 }
 
 impl WorldControl {
-    /// Starts a replica that takes its share of the site's worlds to control.
-    pub async fn start(bus: &Bus, site: &Name, log_copies: usize) -> io::Result<Self> {
-        let this = Self::new(bus, site, log_copies)?;
+    /// Starts a replica that takes its share of the site's worlds to control. Each world that it follows
+    /// counts against its game in `memory`.
+    pub async fn start(bus: &Bus, site: &Name, memory: Shares, log_copies: usize) -> io::Result<Self> {
+        let this = Self::new(bus, site, memory, log_copies)?;
         let control = this.handle.spawn(control::ControlLoop::subscribe(this.replica.clone())).await?;
         this.handle.spawn(control.map_err(io::Error::other)?.run());
         Ok(this)
     }
 
     /// Starts a replica that controls nothing, and only seats players.
-    pub fn for_seating(bus: &Bus, site: &Name) -> io::Result<Self> {
-        Self::new(bus, site, 1)
+    pub fn for_seating(bus: &Bus, site: &Name, memory: Shares) -> io::Result<Self> {
+        Self::new(bus, site, memory, 1)
     }
 
-    fn new(bus: &Bus, site: &Name, log_copies: usize) -> io::Result<Self> {
+    fn new(bus: &Bus, site: &Name, memory: Shares, log_copies: usize) -> io::Result<Self> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(THREADS)
             .thread_name("world-control")
@@ -75,10 +84,13 @@ impl WorldControl {
         let replica = Arc::new(Replica {
             bus: bus.clone(),
             site: site.clone(),
-            registry: Registry::new(bus.logs(site)),
+            registry: Registry::new(bus.logs(site), memory),
             log_copies,
             counts: Mutex::default(),
-            heavy_work: tokio::sync::Mutex::default(),
+            uploads: Turns::default(),
+            commands: Turns::default(),
+            reads: Turns::default(),
+            tenants: Mutex::default(),
         });
         let swept = replica.clone();
         runtime.spawn(async move {

@@ -11,13 +11,11 @@ use fogline_platform::{
     worlds::{WorldError, WorldRef},
 };
 use fogline_protocol::{Name, world::Snapshot};
+use fogline_tenancy::Shares;
 use fogline_world::log;
 use parking_lot::Mutex;
 
-use crate::{
-    heartbeats::RecentHeartbeats,
-    world::{FollowedWorld, still_reading},
-};
+use crate::world::{FollowedWorld, Surroundings, still_reading};
 
 /// How long it may take to read a world that is not being followed.
 const OPENING_LIMIT: Duration = Duration::from_secs(5);
@@ -32,8 +30,7 @@ struct Entry {
 
 #[derive(Debug)]
 pub(crate) struct Registry {
-    logs: Logs,
-    pub(crate) heartbeats: Arc<RecentHeartbeats>,
+    pub(crate) surroundings: Arc<Surroundings>,
     entries: Mutex<HashMap<Name, Entry>>,
 }
 
@@ -43,8 +40,8 @@ fn own_id(world: &WorldRef) -> Result<Name, WorldError> {
 }
 
 impl Registry {
-    pub(crate) fn new(logs: Logs) -> Self {
-        Self { logs, heartbeats: Arc::default(), entries: Mutex::default() }
+    pub(crate) fn new(logs: Logs, memory: Shares) -> Self {
+        Self { surroundings: Surroundings::new(logs, memory).into(), entries: Mutex::default() }
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<FollowedWorld>> {
@@ -56,53 +53,40 @@ impl Registry {
         self.entries.lock().get(id).map(|entry| entry.world.clone())
     }
 
-    /// Starts to follow a world, or marks it as used. A world whose reader has failed is read afresh.
-    pub(crate) fn follow(&self, id: &Name) -> Arc<FollowedWorld> {
+    /// Starts to follow a world, or marks it as used.
+    pub(crate) fn follow(&self, id: &Name, game: &str) -> Arc<FollowedWorld> {
         let mut entries = self.entries.lock();
-        let world = match entries.get(id).filter(|entry| entry.world.end_reason().is_none()) {
+        let world = match entries.get(id).filter(|entry| !entry.world.is_deleted()) {
             Some(entry) => entry.world.clone(),
-            None => FollowedWorld::follow(self.logs.clone(), id.clone(), self.heartbeats.clone()),
+            None => FollowedWorld::follow(self.surroundings.clone(), id.clone(), game),
         };
         entries.insert(id.clone(), Entry { world: world.clone(), last_used: Instant::now() });
         world
     }
 
-    /// Drops the worlds that are idle or deleted, and reads afresh those that are in use but have failed.
+    /// Drops the worlds that are idle or deleted.
     pub(crate) fn sweep(&self, now: Instant) {
-        self.entries.lock().retain(|id, entry| {
+        self.entries.lock().retain(|_, entry| {
             // A seat, a request or the controller holds the world while it uses it.
             let is_held = Arc::strong_count(&entry.world) > 1;
             if is_held {
                 entry.last_used = now;
             }
-            match entry.world.end_reason() {
-                None => now < entry.last_used + IDLE_LIMIT,
-                Some(WorldError::Unavailable(_)) if is_held => {
-                    entry.world =
-                        FollowedWorld::follow(self.logs.clone(), id.clone(), self.heartbeats.clone());
-                    true
-                }
-                Some(_) => false,
-            }
+            !entry.world.is_deleted() && now < entry.last_used + IDLE_LIMIT
         });
     }
 
     /// Follows a world, and waits until its log has been read.
     pub(crate) async fn open(&self, world: &WorldRef) -> Result<Arc<FollowedWorld>, WorldError> {
-        let world = self.follow(&own_id(world)?);
+        let world = self.follow(&own_id(world)?, world.game.as_str());
         tokio::time::timeout(OPENING_LIMIT, world.ready()).await.map_err(|_| still_reading())??;
         Ok(world)
     }
 
-    /// The ids of all the site's worlds.
-    pub(crate) async fn list_all(&self) -> Result<Vec<Name>, WorldError> {
-        Ok(self.logs.list().await?)
-    }
-
     /// The ids of a game's worlds, in order.
     pub(crate) async fn list(&self, game: &Name) -> Result<Vec<Name>, WorldError> {
-        let mut ids = self.list_all().await?;
-        ids.retain(|id| ids::owns(game, id));
+        let all = self.surroundings.logs.list().await?.into_iter();
+        let mut ids: Vec<_> = all.map(|(id, _)| id).filter(|id| ids::owns(game, id)).collect();
         ids.sort();
         Ok(ids)
     }
@@ -115,9 +99,12 @@ impl Registry {
         copies: usize,
     ) -> Result<Arc<FollowedWorld>, WorldError> {
         let id = ids::new_session(&game);
-        self.logs.create(&id, copies).await?;
-        if let Err(error) = self.logs.append_all(&id, log::snapshot_records(first, fastrand::u64(..))).await {
-            _ = self.logs.delete(&id).await;
+        let Surroundings { logs, storage, .. } = &*self.surroundings;
+        let records = log::snapshot_records(first, fastrand::u64(..));
+        storage.admit(game.as_str(), records.iter().map(|record| record.len()).sum())?;
+        logs.create(&id, copies).await?;
+        if let Err(error) = logs.append_all(&id, records).await {
+            _ = logs.delete(&id).await;
             return Err(WorldError::Unavailable(error.to_string()));
         }
         self.open(&WorldRef { game, id: id.to_string() }).await
@@ -125,9 +112,9 @@ impl Registry {
 
     pub(crate) async fn delete(&self, world: &WorldRef) -> Result<(), WorldError> {
         let id = own_id(world)?;
-        self.logs.delete(&id).await?;
+        self.surroundings.logs.delete(&id).await?;
         if let Some(entry) = self.entries.lock().remove(&id) {
-            entry.world.end(WorldError::Unknown);
+            entry.world.mark_deleted();
         }
         Ok(())
     }
@@ -143,7 +130,7 @@ mod tests {
     #[tokio::test]
     async fn a_world_is_followed_only_while_it_is_used() {
         let game: Name = "game".parse().unwrap();
-        let registry = Registry::new(Bus::memory().logs(&"hub".parse().unwrap()));
+        let registry = Registry::new(Bus::memory().logs(&"hub".parse().unwrap()), Shares::new(1 << 20));
         let first =
             WorldState::initial_snapshot(crate::requests::spec(NewWorld::default(), &game).unwrap()).unwrap();
         let world = registry.create(game.clone(), &first, 1).await.unwrap();

@@ -13,69 +13,78 @@ use fogline_protocol::{
 };
 use fogline_world::{Area, Entity, WorldState};
 
-use crate::world::{FollowedWorld, State};
+use crate::world::{FollowedWorld, is_running};
 
 const MAX_LISTED: usize = 2_000;
 
-pub(crate) fn summary(world: &FollowedWorld, state: &State) -> WorldSummary {
+pub(crate) fn summary(world: &FollowedWorld, world_state: &WorldState) -> WorldSummary {
+    let reason = world.stop_reason();
+    let is_running = is_running(Instant::now(), world_state, &world.controller.lock());
     WorldSummary {
         world: world.id().to_string(),
-        name: state.world_state.spec().name.clone(),
-        state: if state.is_running(Instant::now()) { "running" } else { "waiting" },
-        player_count: state.world_state.players().count(),
-        part_count: state.world_state.layout().partitions.len(),
+        name: world_state.spec().name.clone(),
+        state: match reason {
+            Some(_) => "stopped",
+            None if is_running => "running",
+            None => "waiting",
+        },
+        reason,
+        player_count: world_state.players().count(),
+        part_count: world_state.layout().partitions.len(),
     }
 }
 
-pub(crate) fn status(world: &FollowedWorld) -> Result<WorldStatus, WorldError> {
-    world.with(|state| {
-        let world_state = &state.world_state;
-        let mut held = HashMap::<_, usize>::new();
-        for entity in world_state.entities() {
-            *held.entry((entity.partition, entity.is_avatar)).or_default() += 1;
-        }
-        let parts = world_state.layout().partitions.iter().map(|part| {
-            let area = Area::of(&part.cuts);
-            let cores = state.controller.cores(Instant::now(), part.id);
-            let [min, max] =
-                [area.min, area.max].map(|corner| corner.to_array().map(|at| at.is_finite().then_some(at)));
-            let [players, objects] =
-                [true, false].map(|is_avatar| held.get(&(part.id, is_avatar)).copied().unwrap_or(0));
-            let state = cores.map_or("silent", |_| if part.is_leaving { "leaving" } else { "running" });
-            WorldPart {
-                part: part.id,
-                worker: part.worker.clone(),
-                instance: part.instance,
-                min,
-                max,
-                state,
-                players,
-                objects,
-                cores,
+pub(crate) async fn status(world: &FollowedWorld) -> Result<WorldStatus, WorldError> {
+    world
+        .with(|world_state| {
+            let mut held = HashMap::<_, usize>::new();
+            for entity in world_state.entities() {
+                *held.entry((entity.partition, entity.is_avatar)).or_default() += 1;
             }
-        });
-        let players = world_state.players().map(|avatar| {
-            let WorldObject { id, tag, instance, part, position, .. } = object(avatar);
-            WorldPlayer { session: avatar.owner.clone(), avatar: id, tag, instance, part, position }
-        });
-        WorldStatus {
-            summary: summary(world, state),
-            created_unix_ms: world_state.spec().born_unix_ms,
-            rules: *world_state.rules(),
-            growth: world_state.growth(),
-            instances: world_state.instances().collect(),
-            object_count: held.values().sum(),
-            parts: parts.collect(),
-            players: players.collect(),
-        }
-    })
+            let parts = world_state.layout().partitions.iter().map(|part| {
+                let area = Area::of(&part.cuts);
+                let cores = world.controller.lock().cores(Instant::now(), part.id);
+                let [min, max] = [area.min, area.max]
+                    .map(|corner| corner.to_array().map(|at| at.is_finite().then_some(at)));
+                let [players, objects] =
+                    [true, false].map(|is_avatar| held.get(&(part.id, is_avatar)).copied().unwrap_or(0));
+                let state = cores.map_or("silent", |_| if part.is_leaving { "leaving" } else { "running" });
+                WorldPart {
+                    part: part.id,
+                    worker: part.worker.clone(),
+                    instance: part.instance,
+                    min,
+                    max,
+                    state,
+                    players,
+                    objects,
+                    cores,
+                }
+            });
+            let players = world_state.players().map(|avatar| {
+                let WorldObject { id, tag, instance, part, position, .. } = object(avatar);
+                WorldPlayer { session: avatar.owner.clone(), avatar: id, tag, instance, part, position }
+            });
+            WorldStatus {
+                summary: summary(world, world_state),
+                created_unix_ms: world_state.spec().born_unix_ms,
+                rules: *world_state.rules(),
+                growth: world_state.growth(),
+                instances: world_state.instances().collect(),
+                object_count: held.values().sum(),
+                parts: parts.collect(),
+                players: players.collect(),
+            }
+        })
+        .await
 }
 
-pub(crate) fn unreadable(id: &Name) -> WorldSummary {
+pub(crate) fn unreadable(id: &Name, error: &WorldError) -> WorldSummary {
     WorldSummary {
         world: id.to_string(),
         name: String::new(),
         state: "unreadable",
+        reason: Some(error.to_string()),
         player_count: 0,
         part_count: 0,
     }

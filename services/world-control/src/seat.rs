@@ -34,6 +34,8 @@ pub(crate) struct PlayerSeat {
     runtime: Handle,
     world: Arc<FollowedWorld>,
     join: Join,
+    /// How often the world had been rewound when the player joined.
+    rewinds: u64,
     /// The last route leads to the partition that has the avatar. Any others lead to those that had it a moment ago.
     routes: Vec<Route>,
 }
@@ -44,8 +46,12 @@ impl PlayerSeat {
         let attempt = async || {
             let world = replica.registry.open(&world).await?;
             // A session that is refused again and again must not fill the log.
-            world.with(|state| state.world_state.check_join(&join.session))?.map_err(WorldError::refused)?;
-            world.request(fastrand::u64(1..), What::Join(join.clone())).await.map(|_| world)
+            let rewinds = world.rewinds();
+            world
+                .with(|world_state| world_state.check_join(&join.session))
+                .await?
+                .map_err(WorldError::refused)?;
+            world.request(fastrand::u64(1..), What::Join(join.clone())).await.map(|_| (world, rewinds))
         };
         loop {
             match attempt().await {
@@ -53,8 +59,10 @@ impl PlayerSeat {
                     tokio::time::sleep(JOIN_RETRY).await
                 }
                 outcome => {
+                    let (world, rewinds) = outcome?;
                     return Ok(Self {
-                        world: outcome?,
+                        world,
+                        rewinds,
                         replica,
                         runtime: Handle::current(),
                         join,
@@ -91,13 +99,11 @@ impl PlayerSeat {
 
 impl Seat for PlayerSeat {
     fn relay(&mut self, packet: Bytes) -> Result<(), WorldError> {
-        if self.world.end_reason().is_some()
-            && let Some(read_afresh) = self.replica.registry.followed(self.world.id())
-        {
-            self.world = read_afresh;
+        if self.world.rewinds() != self.rewinds {
+            return Err(WorldError::Rewound);
         }
         let now = Instant::now();
-        match self.world.clone().try_with(|state| self.find_avatar(&state.world_state, now)) {
+        match self.world.clone().try_with(|world_state| self.find_avatar(world_state, now)) {
             Ok(Some(found)) => found?,
             // The state is in use, so the packet goes where the last one did.
             Ok(None) => {
@@ -133,8 +139,8 @@ fn leave(world: &FollowedWorld, Join { session, link, lease, .. }: Join) {
 }
 
 /// Takes a session out of a world, if `visit` is still its current visit.
-pub(crate) fn end_visit(world: &FollowedWorld, session: &Name, visit: u64) -> Result<(), WorldError> {
-    let join = world.with(|state| state.world_state.player(session.as_str())?.0.join.clone())?;
+pub(crate) async fn end_visit(world: &FollowedWorld, session: &Name, visit: u64) -> Result<(), WorldError> {
+    let join = world.with(|world_state| world_state.player(session.as_str())?.0.join.clone()).await?;
     if let Some(join) = join.filter(|join| join.visit == visit) {
         leave(world, join);
     }

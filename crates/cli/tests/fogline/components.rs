@@ -173,7 +173,7 @@ fn a_module_that_fails_on_a_worker_stops_only_its_own_group_and_says_why() {
 }
 
 #[test]
-fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_its_largest_group_home() {
+fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_the_group_that_grew_home() {
     let text = r#"(module (import "fogline" "read" (func $read (param i32 i32 i32) (result i32))) (memory (export "memory") 1)
         (func (export "grow") (drop (memory.grow (call $read (i32.const 0) (i32.const 0) (i32.const 0))))))"#;
     let grow = Component::new("grow", &Module::new(wat::parse_str(text).unwrap()).unwrap()).reads(["pages"]);
@@ -193,10 +193,10 @@ fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_its_largest_group_
     };
     let cores = |name| stack.metric("dev", &format!("fogline_component_worker_{name}_cores")).unwrap();
     run.until("the hoard to be on the worker", begin);
-    take(&mut run, 36);
-    run.until("the worker to look full", |run| begin(run) && cores("used") > cores("capacity"));
+    take(&mut run, 30);
+    run.until("the worker to look nearly full", |run| begin(run) && cores("used") > 0.7 * cores("capacity"));
     take(&mut run, 16);
-    let told = "it has 48 MiB for all of its groups, and this one holds the most, 52 MiB";
+    let told = "MiB there, and its share is 42 MiB";
     run.until("the hoard to be sent home", |run| {
         !begin(run) && run.events.iter().any(|event| event.contains(told))
     });

@@ -101,7 +101,7 @@ fn the_openapi_document_describes_what_is_served() {
         paths.iter().flat_map(|(path, all)| all.as_object().unwrap().iter().map(move |one| (path, one)));
     // That one needs a game, and has a test of its own.
     for (path, (method, operation)) in operations.filter(|(path, _)| !path.ends_with("{session}/objects")) {
-        let url = stack.url() + &path.replace("{session}", made["session"].as_str().unwrap());
+        let url = stack.url() + &path.replace("{session}", &credentials(&stack.url(), "").session);
         let url = url.replace("{world}", &new_world(&stack.url(), KEY));
         let (status, body) = call(
             &method.to_uppercase(),

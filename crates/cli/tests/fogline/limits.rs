@@ -165,10 +165,11 @@ fn no_key_or_token_reads_or_changes_another_games_data_by_any_route() {
     let document = call("GET", &(stack.url() + "/openapi.json"), None, "").1;
     player.meanwhile(|| {
         for (path, operations) in document["paths"].as_object().unwrap() {
-            let url = stack.url()
-                + &path.replace("{session}", &session).replace("{level}", level.as_str().unwrap());
+            let url = stack.url() + &path.replace("{level}", level.as_str().unwrap());
             let query = if path.ends_with("{session}/objects") { "?group=test" } else { "" };
             for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
+                let doomed = Backend::new(&stack.url(), OTHER_KEY).session().unwrap().session;
+                let url = url.replace("{session}", if method == "DELETE" { &doomed } else { &session });
                 let url = url.replace("{world}", &new_world(&stack.url(), OTHER_KEY)) + query;
                 let [key, token, owner] = [KEY, &token, OTHER_KEY]
                     .map(|bearer| call(&method, &url, Some(bearer), sound_body(path)));

@@ -57,6 +57,7 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
         .take();
     let config = folder.path().join("schemathesis.toml");
     let [world, doomed] = [(); 2].map(|()| crate::http::new_world(&stack.url(), KEY));
+    let doomed_session = crate::http::credentials(&stack.url(), "").session;
     let parameters = format!(
         r#"[parameters]
         "path.session" = {session:?}
@@ -66,7 +67,7 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
         "query.wait_ms" = 0
         [[operations]]
         include-method = "DELETE"
-        parameters = {{ "path.world" = {doomed:?} }}"#
+        parameters = {{ "path.world" = {doomed:?}, "path.session" = {doomed_session:?} }}"#
     );
     std::fs::write(&config, parameters).unwrap();
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,\
@@ -94,7 +95,7 @@ fn schemathesis_finds_no_5xx_and_no_reply_that_differs_from_the_document() {
         }
         job.join().unwrap()
     });
-    assert!(has_passed && said.contains("Tested: 19"), "{said}");
+    assert!(has_passed && said.contains("Tested: 20"), "{said}");
     assert_eq!(stack.metric("dev", "fogline_gateway_http_requests_total{code=\"5xx\"}"), Some(0.0));
 }
 

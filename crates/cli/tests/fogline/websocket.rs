@@ -23,7 +23,21 @@ fn transport(player: &Player) -> Option<Transport> {
 fn walled() -> (Stack, UdpSocket) {
     let public = free_address().unwrap();
     let wall = UdpSocket::bind(public).unwrap();
-    (dev(&[&format!("--websocket-listen={public}"), &format!("--public-addr={public}")]), wall)
+    let (balancer, games_port) = (std::net::TcpListener::bind(public).unwrap(), free_address().unwrap());
+    std::thread::spawn(move || {
+        for game in balancer.incoming().flatten() {
+            let Ok(gateway) = std::net::TcpStream::connect(games_port) else { continue };
+            for (from, to) in [(&game, &gateway), (&gateway, &game)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                to.set_nodelay(true).unwrap();
+                std::thread::spawn(move || {
+                    _ = std::io::copy(&mut from, &mut to);
+                    _ = to.shutdown(std::net::Shutdown::Both);
+                });
+            }
+        }
+    });
+    (dev(&[&format!("--websocket-listen={games_port}"), &format!("--public-addr={public}")]), wall)
 }
 
 #[test]
@@ -90,4 +104,11 @@ fn a_game_on_a_websocket_lives_through_a_frozen_and_a_drained_gateway() {
     stack.server("gateway").terminate().unwrap();
     game.until_told("shutting down");
     game.until("the gateway to end", |_| stack.server("gateway").exit().is_some_and(|exit| exit.success()));
+}
+
+#[test]
+fn the_public_port_takes_quic_too() {
+    let public = free_address().unwrap();
+    let stack = dev(&[&format!("--websocket-listen={public}"), &format!("--public-addr={public}")]);
+    assert_eq!(transport(&Player::offloaded(stack.access())), Some(Transport::Quic));
 }

@@ -20,7 +20,7 @@ pub async fn greeted(stack: &Stack, over: TransportKind) -> Client {
     Dialler::new(&credentials).unwrap().join(over, &credentials.token).await.unwrap()
 }
 
-fn open(lease: u32, name: &str, permission: Permission) -> Body {
+pub fn open(lease: u32, name: &str, permission: Permission) -> Body {
     Body::Open(Open { lease, epoch: 2, group: group(name), permission: Some(permission), ..Open::default() })
 }
 
@@ -34,7 +34,7 @@ pub fn assert_denied(answer: anyhow::Result<to_game::Body>, cause: &str) {
     assert!(reason.contains(cause), "{reason}");
 }
 
-async fn lease(client: &mut Client, id: u32) -> Ticket {
+pub async fn lease(client: &mut Client, id: u32) -> Ticket {
     let to_game::Body::Opened(ticket) = client.open(id, "a").await.unwrap() else { panic!("refused") };
     ticket
 }
@@ -83,22 +83,22 @@ async fn a_grant_or_ticket_is_no_use_to_another_session() {
     assert_eq!(stack.metric("dev", "fogline_physics_worker_admissions_total"), Some(1.0));
 }
 
-#[tokio::test]
-async fn a_lease_that_is_sent_nonsense_fails_alone() {
+/// Sends a lease nonsense, and waits for its worker to say so.
+async fn break_lease(client: &Client, id: u32) {
     use fogline_protocol::{Epoch, LeaseId, lease::note, route};
-    let stack = dev(&[]);
-    let mut client = greeted(&stack, TransportKind::Quic).await;
-    lease(&mut client, 1).await;
     let now = std::time::Instant::now();
     let mut channel = fogline_replication::Channel::new(Epoch(2), 1_000, now);
     channel
         .send(note::Body::Checkpoint(fogline_protocol::lease::Checkpoint { epoch: 9, ..Default::default() }));
     for packet in [vec![].into(), vec![0xff; 900].into(), channel.poll_packet(now).unwrap()] {
-        client.0.connection.send_datagram(route(LeaseId(1), &packet));
+        client.0.connection.send_datagram(route(LeaseId(id), &packet));
     }
     let last_words = loop {
         let datagram = client.0.connection.receive_datagram().await.unwrap();
-        channel.receive(now, fogline_protocol::split_route(datagram).unwrap().1);
+        if let Some((_, packet)) = fogline_protocol::split_route(datagram).filter(|(lease, _)| lease.0 == id)
+        {
+            channel.receive(now, packet);
+        }
         if let Some(note) = channel.next_message().unwrap() {
             break note;
         }
@@ -107,5 +107,27 @@ async fn a_lease_that_is_sent_nonsense_fails_alone() {
         matches!(&last_words, note::Body::Failed(reason) if reason.contains("its own epoch")),
         "{last_words:?}"
     );
+}
+
+#[tokio::test]
+async fn a_group_that_is_sent_nonsense_fails_alone_and_the_third_time_is_quarantined() {
+    let stack = dev(&[]);
+    let mut client = greeted(&stack, TransportKind::Quic).await;
+    for id in 1..=3 {
+        let ticket = lease(&mut client, id).await;
+        break_lease(&client, id).await;
+        client.send(Body::Release(ticket)).await.unwrap();
+    }
+    // The third failure counts once its lease's thread has ended.
+    for id in 4.. {
+        match client.open(id, "a").await.unwrap() {
+            to_game::Body::Opened(ticket) if id < 100 => client.send(Body::Release(ticket)).await.unwrap(),
+            answer => {
+                assert_denied(Ok(answer), "keeps failing");
+                break;
+            }
+        }
+    }
+    assert!(matches!(client.open(200, "b").await, Ok(to_game::Body::Opened(_))));
     Player::offloaded(stack.access()).play(0.2);
 }

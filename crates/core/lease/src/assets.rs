@@ -28,11 +28,15 @@ pub enum Lookup<A> {
     Broken(Malformed),
 }
 
-/// A worker's cache of assets.
+/// A worker's cache of assets, and its account of one lease's memory.
 pub trait AssetStore<A> {
     fn get(&self, hash: AssetHash) -> Lookup<A>;
     /// Starts to check and decode `bytes`, which are said to have this hash.
     fn put(&self, hash: AssetHash, bytes: Bytes);
+    /// Asks for leave to hold this many bytes in all, apart from assets. Call it before work that takes much memory.
+    fn hold(&self, _bytes: usize) -> Result<(), Malformed> {
+        Ok(())
+    }
 }
 
 #[derive(Debug)]
@@ -179,6 +183,11 @@ impl<A: Asset> Downloader<A> {
         self.held.values().map(A::weight_bytes).sum()
     }
 
+    /// The size of the assets that have been asked for. It counts before any of them has come.
+    pub fn incoming_bytes(&self) -> usize {
+        self.needed.iter().map(|(offered, _)| offered.size).sum()
+    }
+
     /// Acts on an offer or a chunk of an asset. Any other message is given back.
     pub fn on_message(
         &mut self,
@@ -209,7 +218,8 @@ impl<A: Asset> Downloader<A> {
     fn on_chunk(&mut self, chunk: &[u8], store: &dyn AssetStore<A>) -> Result<(), Malformed> {
         let next =
             self.needed.front_mut().filter(|(offered, bytes)| bytes.len() + chunk.len() <= offered.size);
-        let (_, bytes) = next.ok_or(Malformed::new("a chunk belongs to no asset"))?;
+        let (offered, bytes) = next.ok_or(Malformed::new("a chunk belongs to no asset"))?;
+        bytes.reserve(offered.size - bytes.len());
         bytes.extend_from_slice(chunk);
         if let Some((offered, bytes)) =
             self.needed.pop_front_if(|(offered, bytes)| bytes.len() == offered.size)

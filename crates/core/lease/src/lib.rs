@@ -8,7 +8,6 @@
 //! - [`Controller`], in the game, numbers the epochs and says which one counts.
 
 mod assets;
-mod cache;
 mod client;
 mod controller;
 mod owner;
@@ -18,7 +17,6 @@ mod workload;
 use std::time::Duration;
 
 pub use assets::{AssetStore, Downloader, Lookup, Uploader};
-pub use cache::Cache;
 pub use client::{LONGEST_FRAME, LeaseClient};
 pub use controller::{Busy, Controller, LeaseEndCause, Notice};
 pub use owner::{Frame, OwnerEndpoint, OwnerStatus};

@@ -117,6 +117,11 @@ impl<A: Asset> LeaseServer<A> {
         }
     }
 
+    /// The memory of the messages and assets that are on their way.
+    pub fn held_bytes(&self) -> usize {
+        self.channel.held_bytes() + self.downloader.incoming_bytes()
+    }
+
     pub fn last_heard(&self) -> Instant {
         self.last_heard
     }

@@ -74,8 +74,6 @@ pub trait Workload: Send + 'static {
     fn last_step(&self) -> Option<Step<'_>>;
     /// The load that the group has put on its worker since the last call.
     fn take_work_stats(&mut self, now: Instant) -> WorkStats;
-    /// The memory that the group holds. A simulation reports none, since its memory goes with its CPU time.
-    fn held_bytes(&self) -> usize {
-        0
-    }
+    /// The memory that the group holds, apart from its assets. It is read after each poll, so it must be quick.
+    fn held_bytes(&self) -> usize;
 }

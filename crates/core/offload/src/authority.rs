@@ -16,6 +16,10 @@ use crate::{
     watcher_set::{Change, TickDelta, WatcherSet},
 };
 
+/// The memory that each object takes in the table, and in the stream to each viewer.
+const TABLE_OBJECT_BYTES: usize = 160;
+const STREAM_OBJECT_BYTES: usize = 320;
+
 /// Steps a group for one epoch, tracks what each step changes, and streams that to the group's watchers.
 #[derive(Debug)]
 pub struct Authority<S: Simulation> {
@@ -90,6 +94,12 @@ impl<S: Simulation> Authority<S> {
 
     pub(crate) fn table(&self) -> &ObjectTable {
         &self.table
+    }
+
+    /// The memory of the simulation, and of the streams to its owner and its watchers.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let object_bytes = TABLE_OBJECT_BYTES + STREAM_OBJECT_BYTES * (1 + self.watchers.len());
+        self.simulation.held_bytes() + self.table.indices() * object_bytes
     }
 
     /// The mean CPU time of recent steps.

@@ -28,6 +28,23 @@ const MAX_BEHIND_SECONDS: u64 = 1;
 const REPLAY_PERIOD: Duration = Duration::from_secs(4);
 /// Packets between workers cross only the bus, which has no MTU.
 const BUS_PACKET_BYTES: usize = 60_000;
+/// Decoding a checkpoint or commands takes up to this many times their size, for a moment.
+const DECODING_GROWTH: usize = 64;
+/// A command that has been decoded keeps up to this many times its size, as one that spawns a hull does.
+const COMMAND_GROWTH: usize = 16;
+/// Time and memory are checked each time that this many commands have been applied.
+const COMMANDS_BETWEEN_CHECKS: usize = 256;
+/// The most CPU time that the commands of one step may take.
+const MAX_COMMANDS_CPU: Duration = Duration::from_secs(5);
+
+/// A command that waits for its tick.
+#[derive(Debug)]
+struct QueuedCommand<C> {
+    seq: Seq,
+    tick: Tick,
+    command: C,
+    weight_bytes: usize,
+}
 
 /// The worker that this one is handing the group to.
 #[derive(Debug)]
@@ -49,7 +66,9 @@ pub struct SimulationServer<S: Simulation> {
     predecessor: Option<LeaseServer<AssetOf<S>>>,
     successor: Option<Successor<AssetOf<S>>>,
     running: Option<(Authority<S>, ReplicationSender)>,
-    commands: VecDeque<(Seq, Tick, CommandOf<S>)>,
+    commands: VecDeque<QueuedCommand<CommandOf<S>>>,
+    /// The sum of their weights.
+    queued_bytes: usize,
     /// How many of the last `commands` wait for the rest of their frame.
     unfinished: usize,
     pace: Option<(Instant, Pace)>,
@@ -73,6 +92,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
             successor: None,
             running: None,
             commands: VecDeque::new(),
+            queued_bytes: 0,
             unfinished: 0,
             pace: None,
             first_step_at: None,
@@ -116,7 +136,8 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         stopwatch: Stopwatch<'_>,
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
-        if let Err(error) = self.read_messages(now, store).and_then(|()| self.advance(now, stopwatch)) {
+        if let Err(error) = self.read_messages(now, store).and_then(|()| self.advance(now, store, stopwatch))
+        {
             self.lease.fail(now, error.0);
         }
         if self.lease.has_ended() {
@@ -160,6 +181,14 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         })
     }
 
+    fn held_bytes(&self) -> usize {
+        self.lease.held_bytes()
+            + self.predecessor.as_ref().map_or(0, LeaseServer::held_bytes)
+            + self.successor.as_ref().map_or(0, |successor| successor.channel.held_bytes())
+            + self.authority().map_or(0, Authority::held_bytes)
+            + self.queued_bytes
+    }
+
     fn take_work_stats(&mut self, _: Instant) -> WorkStats {
         let all = std::mem::take(&mut self.steps);
         let late = std::mem::take(&mut self.late_steps);
@@ -201,6 +230,7 @@ impl<S: Simulation> SimulationServer<S> {
         self.predecessor = None;
         self.successor = None;
         self.commands = VecDeque::new();
+        self.queued_bytes = 0;
     }
 
     /// When the step after `tick` is due, if the last pace calls for it at all.
@@ -215,7 +245,12 @@ impl<S: Simulation> SimulationServer<S> {
         (wait <= PACE_TIMEOUT).then(|| last_heard + wait)
     }
 
-    fn advance(&mut self, now: Instant, stopwatch: Stopwatch<'_>) -> Result<(), Malformed> {
+    fn advance(
+        &mut self,
+        now: Instant,
+        store: &dyn AssetStore<AssetOf<S>>,
+        stopwatch: Stopwatch<'_>,
+    ) -> Result<(), Malformed> {
         // A simulation that has crashed must not be stepped again.
         let tick = self.authority().map(Authority::tick).filter(|_| !self.lease.has_ended());
         let (Some(tick), Some((last_heard, pace))) = (tick, self.pace) else { return Ok(()) };
@@ -230,24 +265,51 @@ impl<S: Simulation> SimulationServer<S> {
             authority.skip_to(Tick((pace.shown_ticks as u64).saturating_sub(max_behind)));
         }
         let until = if steps { authority.tick() } else { Tick(u64::MAX) };
+        self.apply_commands(until, store, stopwatch)?;
+        let Some((authority, _)) = self.running.as_mut().filter(|_| steps) else { return Ok(()) };
+        authority.simulation_mut().forecast()?;
+        store.hold(self.held_bytes())?;
+        let Some((authority, _)) = &mut self.running else { return Ok(()) };
+        if authority.committed().is_some() {
+            let is_late = (authority.tick().0 as f64) < pace.shown_ticks + shown_since;
+            self.steps += 1;
+            self.late_steps += u64::from(is_late);
+        }
+        authority.step(stopwatch);
+        Ok(())
+    }
+
+    /// Applies the commands for the ticks up to `until`, unless they take too much time or memory.
+    fn apply_commands(
+        &mut self,
+        until: Tick,
+        store: &dyn AssetStore<AssetOf<S>>,
+        stopwatch: Stopwatch<'_>,
+    ) -> Result<(), Malformed> {
+        let mut first_checked = None;
+        let mut count = 0;
         while self.commands.len() > self.unfinished
-            && let Some((seq, _, command)) =
-                self.commands.pop_front_if(|(seq, tick, _)| *tick <= until || *seq <= authority.applied())
+            && let Some((authority, _)) = &mut self.running
+            && let Some(QueuedCommand { seq, command, weight_bytes, .. }) =
+                self.commands.pop_front_if(|next| next.tick <= until || next.seq <= authority.applied())
         {
+            self.queued_bytes -= weight_bytes;
             if seq > authority.applied().next() {
                 return Err(Malformed(format!("command {seq} came after command {}", authority.applied())));
             } else if seq > authority.applied() {
                 authority.simulation().description().check(&command)?;
                 authority.apply(&command);
             }
-        }
-        if steps {
-            if authority.committed().is_some() {
-                let is_late = (authority.tick().0 as f64) < pace.shown_ticks + shown_since;
-                self.steps += 1;
-                self.late_steps += u64::from(is_late);
+            count += 1;
+            if count % COMMANDS_BETWEEN_CHECKS == 0 {
+                store.hold(self.held_bytes())?;
+                let cpu = stopwatch();
+                if cpu.saturating_sub(*first_checked.get_or_insert(cpu)) > MAX_COMMANDS_CPU {
+                    return Err(Malformed(format!(
+                        "the commands of one step took over {MAX_COMMANDS_CPU:?}"
+                    )));
+                }
             }
-            authority.step(stopwatch);
         }
         Ok(())
     }
@@ -261,17 +323,17 @@ impl<S: Simulation> SimulationServer<S> {
                 return Err(Malformed::new("the last worker sent more than a checkpoint"));
             };
             let assets = predecessor.downloader.take()?;
-            self.load(checkpoint, &assets)?;
+            self.load(checkpoint, &assets, store)?;
         }
         while let Some(message) = self.lease.next_message(now, store, |_| Ok(()))? {
             match (message, &mut self.running) {
                 (Body::Checkpoint(checkpoint), _) => {
                     let assets = self.lease.downloader.take()?;
-                    self.load(checkpoint, &assets)?;
+                    self.load(checkpoint, &assets, store)?;
                 }
                 (Body::Commands(commands), _) => {
                     let assets = self.lease.downloader.take()?;
-                    self.queue(commands, &assets)?;
+                    self.queue(commands, &assets, store)?;
                 }
                 (Body::Commit(tick), Some((authority, _))) => {
                     authority.commit(Tick(tick));
@@ -284,28 +346,43 @@ impl<S: Simulation> SimulationServer<S> {
         Ok(())
     }
 
-    fn load(&mut self, checkpoint: Checkpoint, assets: &Assets<AssetOf<S>>) -> Result<(), Malformed> {
+    fn load(
+        &mut self,
+        checkpoint: Checkpoint,
+        assets: &Assets<AssetOf<S>>,
+        store: &dyn AssetStore<AssetOf<S>>,
+    ) -> Result<(), Malformed> {
         if self.running.is_some() || checkpoint.epoch != self.epoch.0 {
             return Err(Malformed::new("a lease takes one checkpoint, made for its own epoch"));
         }
+        store.hold(self.held_bytes() + DECODING_GROWTH * checkpoint.data.len())?;
         let authority = Authority::<S>::load(checkpoint, assets, self.tick_hz)?;
         let sender = ReplicationSender::new(self.tick_hz, (authority.table(), authority.applied()));
         self.running = Some((authority, sender));
         Ok(())
     }
 
-    fn queue(&mut self, batch: Commands, assets: &Assets<AssetOf<S>>) -> Result<(), Malformed> {
+    fn queue(
+        &mut self,
+        batch: Commands,
+        assets: &Assets<AssetOf<S>>,
+        store: &dyn AssetStore<AssetOf<S>>,
+    ) -> Result<(), Malformed> {
         if self.commands.len() + batch.commands.len() > MAX_PENDING_COMMANDS {
             return Err(Malformed(format!("more than {MAX_PENDING_COMMANDS} commands are waiting")));
         }
         self.unfinished = if batch.is_continued { self.unfinished + batch.commands.len() } else { 0 };
-        for (offset, command) in batch.commands.into_iter().enumerate() {
-            let command = S::Description::decode_command(command, assets)?;
-            self.commands.push_back((
-                Seq(batch.first.saturating_add(offset as u64)),
-                Tick(batch.tick),
-                command,
-            ));
+        let batch_bytes: usize = batch.commands.iter().map(Bytes::len).sum();
+        store.hold(self.held_bytes() + DECODING_GROWTH * batch_bytes)?;
+        for (offset, bytes) in batch.commands.into_iter().enumerate() {
+            let weight_bytes = size_of::<QueuedCommand<CommandOf<S>>>() + COMMAND_GROWTH * bytes.len();
+            self.commands.push_back(QueuedCommand {
+                seq: Seq(batch.first.saturating_add(offset as u64)),
+                tick: Tick(batch.tick),
+                command: S::Description::decode_command(bytes, assets)?,
+                weight_bytes,
+            });
+            self.queued_bytes += weight_bytes;
         }
         Ok(())
     }

@@ -142,6 +142,10 @@ pub(crate) struct WatcherSet<D: Description> {
 }
 
 impl<D: Description> WatcherSet<D> {
+    pub(crate) fn len(&self) -> usize {
+        self.watchers.len()
+    }
+
     pub(crate) fn new(epoch: Epoch, tick_hz: u32) -> Self {
         Self { epoch, tick_hz, committed: None, watchers: BTreeMap::new() }
     }

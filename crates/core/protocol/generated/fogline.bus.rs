@@ -266,6 +266,9 @@ pub struct WorkerStatus {
     /// The cores that its biggest lease takes.
     #[prost(float, tag = "12")]
     pub largest_cores: f32,
+    /// They go no further than the site's gateways.
+    #[prost(message, repeated, tag = "13")]
+    pub strikes: ::prost::alloc::vec::Vec<worker_status::Strikes>,
 }
 /// Nested message and enum types in `WorkerStatus`.
 pub mod worker_status {
@@ -277,6 +280,23 @@ pub mod worker_status {
         pub leases: u32,
         #[prost(float, tag = "3")]
         pub cores: f32,
+        /// Of those, the leases that are still being handed over, whose groups also count where they come from.
+        #[prost(uint32, tag = "4")]
+        pub arriving_leases: u32,
+        #[prost(float, tag = "5")]
+        pub arriving_cores: f32,
+    }
+    /// How often one session's group has lately failed or stuck at this worker.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Strikes {
+        /// From `group_key`.
+        #[prost(fixed64, tag = "1")]
+        pub group: u64,
+        #[prost(uint32, tag = "2")]
+        pub count: u32,
+        /// The time since the last.
+        #[prost(uint32, tag = "3")]
+        pub age_ms: u32,
     }
 }
 /// The pods whose workers are to take no new groups, and to pass on those that they have. A site's operator sends this
@@ -378,6 +398,91 @@ pub struct SiteStatus {
     pub connections: u32,
     #[prost(message, optional, tag = "6")]
     pub peer_status: ::core::option::Option<PeerStatus>,
+    /// A checksum of the ended sessions that this replica knows of. If the hub's differs, the hub sends them again.
+    #[prost(fixed64, tag = "7")]
+    pub ended_checksum: u64,
+}
+/// What the hub tells a site, every second and after each change.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Directives {
+    /// The hub's clock.
+    #[prost(uint64, tag = "1")]
+    pub unix_ms: u64,
+    /// One for each game that has a quota.
+    #[prost(message, repeated, tag = "2")]
+    pub allowances: ::prost::alloc::vec::Vec<Allowance>,
+    #[prost(message, repeated, tag = "3")]
+    pub cutbacks: ::prost::alloc::vec::Vec<Cutback>,
+    /// Some of the sessions that have been ended. A gateway adds them to those that it knows.
+    #[prost(message, repeated, tag = "4")]
+    pub ended: ::prost::alloc::vec::Vec<EndedSession>,
+    /// The games that exist. Absent if no gateway has told the hub.
+    #[prost(message, optional, tag = "5")]
+    pub games: ::core::option::Option<GameList>,
+    #[prost(string, repeated, tag = "6")]
+    pub revoked_sites: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// What a game may hold. An absent figure is no limit.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Allowance {
+    #[prost(string, tag = "1")]
+    pub game: ::prost::alloc::string::String,
+    #[prost(uint32, optional, tag = "2")]
+    pub groups: ::core::option::Option<u32>,
+    #[prost(float, optional, tag = "3")]
+    pub cores: ::core::option::Option<f32>,
+    /// How much of that the game holds at other sites.
+    #[prost(uint32, tag = "4")]
+    pub groups_elsewhere: u32,
+    #[prost(float, tag = "5")]
+    pub cores_elsewhere: f32,
+}
+/// Tells a worker to end leases of a game that is over its quota, until the game holds no more than this there.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Cutback {
+    #[prost(string, tag = "1")]
+    pub worker: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "2")]
+    pub keep: ::core::option::Option<Allowance>,
+}
+/// A session that may not connect or be given a token.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct EndedSession {
+    /// From `session_key`.
+    #[prost(fixed64, tag = "1")]
+    pub session: u64,
+    /// The hour, counted from 1970, by which all its tokens have expired.
+    #[prost(uint32, tag = "2")]
+    pub until_hour: u32,
+    /// Empty in `Directives`.
+    #[prost(string, tag = "3")]
+    pub game: ::prost::alloc::string::String,
+}
+/// Answers an `EndedSession`.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct EndResponse {
+    #[prost(oneof = "end_response::Failure", tags = "1, 2")]
+    pub failure: ::core::option::Option<end_response::Failure>,
+}
+/// Nested message and enum types in `EndResponse`.
+pub mod end_response {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Failure {
+        /// The game has ended as many sessions as it may. Nothing was changed.
+        #[prost(bool, tag = "1")]
+        TooMany(bool),
+        /// The session has been ended, but Redis has not stored that, for this reason.
+        #[prost(string, tag = "2")]
+        Unstored(::prost::alloc::string::String),
+    }
+}
+/// The games that a hub's gateway has keys for.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GameList {
+    #[prost(string, tag = "1")]
+    pub replica: ::prost::alloc::string::String,
+    #[prost(string, repeated, tag = "2")]
+    pub games: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// The extra status of a site that is a peer.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -400,7 +505,10 @@ pub struct LeaseRequest {
     pub session: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
     pub lease: u32,
-    #[prost(oneof = "lease_request::Action", tags = "3, 4, 5")]
+    /// With `confirm`: the lease that is to replace this one.
+    #[prost(message, optional, tag = "6")]
+    pub successor: ::core::option::Option<Successor>,
+    #[prost(oneof = "lease_request::Action", tags = "3, 4, 5, 7")]
     pub action: ::core::option::Option<lease_request::Action>,
 }
 /// Nested message and enum types in `LeaseRequest`.
@@ -414,7 +522,21 @@ pub mod lease_request {
         Confirm(bool),
         #[prost(bool, tag = "5")]
         Release(bool),
+        /// It concerns no one session or lease.
+        #[prost(message, tag = "7")]
+        CutBack(super::Allowance),
     }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Successor {
+    #[prost(fixed32, tag = "1")]
+    pub lease: u32,
+    /// The group's name, which must be that of the lease that it replaces.
+    #[prost(string, tag = "2")]
+    pub group: ::prost::alloc::string::String,
+    /// The workers that it may be admitted at.
+    #[prost(string, repeated, tag = "3")]
+    pub workers: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Admit {
@@ -429,8 +551,11 @@ pub struct Admit {
     /// For a group that may be watched: the name in its watchers' subject.
     #[prost(string, tag = "5")]
     pub show: ::prost::alloc::string::String,
+    /// The lease replaces another, and had no grant.
+    #[prost(bool, tag = "6")]
+    pub is_successor: bool,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LeaseResponse {
     /// Absent on success.
     #[prost(string, optional, tag = "1")]
@@ -438,6 +563,12 @@ pub struct LeaseResponse {
     /// For a lease at a peer: the key that goes in its ticket.
     #[prost(string, tag = "2")]
     pub key: ::prost::alloc::string::String,
+    /// With a new successor: the one before it, which the gateway releases.
+    #[prost(message, optional, tag = "3")]
+    pub displaced: ::core::option::Option<Successor>,
+    /// After an admission, so that the gateway's next check of a quota counts this lease.
+    #[prost(message, optional, tag = "4")]
+    pub status: ::core::option::Option<WorkerStatus>,
 }
 /// A `lease.Packet` on its way to a worker.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

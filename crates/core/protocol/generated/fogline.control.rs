@@ -39,7 +39,7 @@ pub mod to_gateway {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ToGame {
-    #[prost(oneof = "to_game::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    #[prost(oneof = "to_game::Body", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12")]
     pub body: ::core::option::Option<to_game::Body>,
 }
 /// Nested message and enum types in `ToGame`.
@@ -73,6 +73,9 @@ pub mod to_game {
         Dismiss(u32),
         #[prost(message, tag = "11")]
         Glance(super::Glance),
+        /// A site that is no longer trusted. The game takes its groups back from there at once.
+        #[prost(string, tag = "12")]
+        RevokedSite(::prost::alloc::string::String),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -532,6 +535,9 @@ pub struct Refusal {
     pub lease: u32,
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
+    /// If it is not 0, the same request may succeed after this long. A player then joins its world again.
+    #[prost(uint32, tag = "3")]
+    pub retry_after_ms: u32,
 }
 /// Where a group runs, from its owner to a watcher. It is sent in a datagram after a zero byte, with which no packet
 /// starts.

@@ -334,6 +334,10 @@ pub struct InstanceMerge {
     pub from: u32,
     #[prost(uint32, tag = "2")]
     pub into: u32,
+    /// The position at which the controller saw nothing in `from` that must be kept. The entry is void if an object with no
+    /// owner has come or changed partition there since. If this is 0, absent players' objects are removed too.
+    #[prost(uint64, tag = "3")]
+    pub as_of: u64,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Motions {
@@ -402,6 +406,9 @@ pub struct AcceptedAction {
     /// The action is void unless this number is above that of the player's last.
     #[prost(uint64, tag = "3")]
     pub number: u64,
+    /// With a shot: the world's tick by which the player's shots so far have been paid for.
+    #[prost(double, tag = "8")]
+    pub shots_paid_until: f64,
     #[prost(oneof = "accepted_action::What", tags = "4, 5, 6, 7")]
     pub what: ::core::option::Option<accepted_action::What>,
 }
@@ -470,6 +477,16 @@ pub struct Outcome {
     /// What was made or hit.
     #[prost(uint64, repeated, tag = "3")]
     pub ids: ::prost::alloc::vec::Vec<u64>,
+    /// For a batch of orders, a hash of the batch. It is 0 if that is not known.
+    #[prost(fixed64, tag = "4")]
+    pub batch: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ShotLimit {
+    #[prost(string, tag = "1")]
+    pub session: ::prost::alloc::string::String,
+    #[prost(double, tag = "2")]
+    pub paid_until: f64,
 }
 /// A world's whole state, as its log gives it up to a position.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -503,6 +520,9 @@ pub struct Snapshot {
     pub events: ::prost::alloc::vec::Vec<LoggedEvent>,
     #[prost(message, repeated, tag = "14")]
     pub requests: ::prost::alloc::vec::Vec<Outcome>,
+    /// The last `AcceptedAction.shots_paid_until` of each session that has shot of late, even if it has left.
+    #[prost(message, repeated, tag = "15")]
+    pub shot_limits: ::prost::alloc::vec::Vec<ShotLimit>,
 }
 /// Nested message and enum types in `Snapshot`.
 pub mod snapshot {
@@ -531,6 +551,9 @@ pub mod snapshot {
         pub pending: ::prost::alloc::vec::Vec<entity::Pending>,
         #[prost(message, optional, tag = "11")]
         pub avatar_checkpoint: ::core::option::Option<super::AvatarCheckpoint>,
+        /// The backend is known not to have spawned the entity. Only a controller goes by this, since readers may differ.
+        #[prost(bool, tag = "12")]
+        pub is_disposable: bool,
     }
     /// Nested message and enum types in `Entity`.
     pub mod entity {
@@ -637,6 +660,16 @@ pub struct Heartbeat {
     /// The worker's partitions are to be moved elsewhere.
     #[prost(bool, tag = "4")]
     pub is_draining: bool,
+    /// The worlds that the sender knows to be stopped.
+    #[prost(message, repeated, tag = "5")]
+    pub stopped: ::prost::alloc::vec::Vec<StoppedWorld>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct StoppedWorld {
+    #[prost(string, tag = "1")]
+    pub world: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub reason: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PartitionStatus {
@@ -649,9 +682,12 @@ pub struct PartitionStatus {
     pub position: u64,
     #[prost(float, tag = "4")]
     pub cores: f32,
-    /// The worker has refused to run the partition.
+    /// The worker has refused to run the partition, or has ended it.
     #[prost(bool, tag = "5")]
     pub is_refused: bool,
+    /// Why the worker has ended it, if it has.
+    #[prost(string, tag = "6")]
+    pub failure: ::prost::alloc::string::String,
 }
 /// A player's inputs, in `lease.Packet.inputs`: one for each tick up to `tick`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -120,6 +120,12 @@ impl AssetHash {
         Self(hash)
     }
 
+    /// The digest's first eight bytes, as a number.
+    #[doc(hidden)]
+    pub fn prefix(&self) -> u64 {
+        self.0[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    }
+
     /// The digest.
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0

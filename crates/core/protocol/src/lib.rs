@@ -86,6 +86,16 @@ pub mod bus {
     /// What every peer's name starts with.
     pub const PEER_PREFIX: &str = "peer-";
 
+    /// A short name for a session, which takes little memory in a long list.
+    pub fn session_key(session: &str) -> u64 {
+        crate::AssetHash::of(session.as_bytes()).prefix()
+    }
+
+    /// A short name for one session's group.
+    pub fn group_key(session: &str, group: &str) -> u64 {
+        session_key(&format!("{session}:{group}"))
+    }
+
     impl SiteStatus {
         /// Whether this status describes the site that sent it, or a peer that the sender relays.
         pub fn is_from(&self, sender: &crate::Name) -> bool {

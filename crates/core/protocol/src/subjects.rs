@@ -27,6 +27,12 @@ pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
 pub const LATEST_MOMENTS: &str = "fogline.hub.latest.moments";
 /// Requests with `bus.ListingRequest`, to one ingest replica.
 pub const SESSIONS: &str = "fogline.hub.sessions";
+/// Requests with a `bus.EndedSession`, to one decision engine replica.
+pub const END_SESSION: &str = "fogline.hub.end";
+/// `bus.EndedSession`, between decision engine replicas.
+pub const ENDED_SESSIONS: &str = "fogline.hub.ended";
+/// `bus.GameList`, from each gateway that makes sessions, every second.
+pub const GAME_LISTS: &str = "fogline.hub.games";
 
 /// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
 pub fn site_status(site: impl Display) -> String {
@@ -41,6 +47,16 @@ pub fn site_progress(site: impl Display) -> String {
 /// A site's plan, every second. `tag` changes with the site's credential, so an old credential receives no more plans.
 pub fn plan(site: &Name, tag: &str) -> String {
     format!("fogline.plans.{site}.{tag}")
+}
+
+/// `bus.Directives`, from decision engines to every gateway of a site.
+pub fn directives(site: impl Display) -> String {
+    format!("fogline.plans.{site}.directives")
+}
+
+/// The subject of the empty stream with which world control measures its store. Nothing is sent on it.
+pub fn store_probe(site: &Name) -> String {
+    format!("fogline.site.{site}.store-probe")
 }
 
 /// `bus.Retirements`, to every worker of a site.

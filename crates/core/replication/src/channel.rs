@@ -198,6 +198,11 @@ impl Channel {
         self.outbound.backlog()
     }
 
+    /// The memory of the messages that are on their way, in either direction.
+    pub fn held_bytes(&self) -> usize {
+        self.backlog() + self.inbound.held_bytes()
+    }
+
     /// Whether every message has been acknowledged.
     pub fn is_flushed(&self) -> bool {
         self.outbound.is_empty() && self.sent.values().all(|sent| sent.segment.is_none())

@@ -108,6 +108,10 @@ pub(crate) struct Inbound {
 }
 
 impl Inbound {
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.ordered.capacity() + self.early_bytes
+    }
+
     /// Returns false if the buffer has no space for the segment, which must then not be acknowledged.
     pub(crate) fn insert(&mut self, Segment { offset, data }: Segment) -> bool {
         if offset > self.offset {

@@ -40,6 +40,11 @@ pub struct ObjectTable {
 }
 
 impl ObjectTable {
+    /// How many indices have been used, which is what the table's memory goes by.
+    pub fn indices(&self) -> usize {
+        self.objects.len()
+    }
+
     pub fn insert(&mut self, object: Object) {
         *slot(&mut self.objects, object.id.index()) = Some(object);
     }

@@ -25,11 +25,23 @@ pub trait Asset: Clone + Debug + Send + Sync + 'static {
     fn decode(bytes: Bytes) -> Result<Self, Malformed>;
     fn bytes(&self) -> &Bytes;
     fn hash(&self) -> AssetHash;
-    /// How many bytes the asset counts for in a cache.
+    /// Decodes, and before each stage tells `reserve` the most memory that the stage will take.
+    fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
+        reserve(2 * bytes.len())?;
+        Self::decode(bytes)
+    }
+    /// The memory that the asset takes as it is built. It must be quick to work out.
     fn weight_bytes(&self) -> usize {
         self.bytes().len()
     }
+    /// Whether anything but this value holds the asset, so that dropping it would free no memory.
+    fn is_shared(&self) -> bool {
+        false
+    }
 }
+
+/// Asks for leave to take this many bytes in all, in place of what it was last asked for.
+pub type Reserve<'a> = &'a mut dyn FnMut(usize) -> Result<(), Malformed>;
 
 /// The assets that a command or checkpoint names.
 pub type Assets<A> = HashMap<AssetHash, A>;
@@ -248,6 +260,15 @@ pub trait Simulation: Debug + Send + Sized + 'static {
     /// Repeats what a command did to the motion of each object that `lacks` it. The description that
     /// this simulation resumed from has the command already.
     fn redo(&mut self, command: &CommandOf<Self>, lacks: &dyn Fn(ObjectId) -> bool);
+    /// The memory that the simulation holds, apart from its assets. It must be quick to work out.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+    /// Works out what the next step will need, which [`Self::held_bytes`] then includes. It refuses a step that would be
+    /// too much work. A worker calls it before each step, since the step itself cannot be stopped.
+    fn forecast(&mut self) -> Result<(), Malformed> {
+        Ok(())
+    }
     /// Takes one step, and reports each object that has moved or come to rest.
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<Self>>);
 }

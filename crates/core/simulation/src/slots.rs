@@ -28,6 +28,11 @@ impl<T> Slots<T> {
         self.count
     }
 
+    /// The memory of the slots themselves, which a removal does not give back.
+    pub fn held_bytes(&self) -> usize {
+        self.slots.capacity() * size_of::<Option<(ObjectId, T)>>()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

@@ -25,6 +25,8 @@ pub enum AdmissionError {
     DoesNotFit(#[from] NoWorker),
     #[error("the worker is full")]
     Full,
+    #[error("the worker has no memory for it: {0}")]
+    NoMemory(#[from] fogline_tenancy::NoRoom),
     #[error("the worker is draining")]
     Draining,
     #[error("a peer runs at most {MAX_PEER_LEASES} groups, each once")]

@@ -1,94 +1,86 @@
-//! A worker's cache of levels and other assets.
+//! A worker's cache of levels and other assets, as one lease sees it.
 //!
 //! Only an asset that has been checked enters the cache, so a bad upload fails no lease but its own.
 
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
-use fogline_lease::{AssetStore, Cache, Lookup};
+use fogline_lease::{AssetStore, Lookup};
 use fogline_protocol::{AssetHash, Malformed};
-use fogline_simulation::Asset;
+use fogline_simulation::{Asset, Reserve};
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, task::JoinSet};
 
-use crate::Throttle;
+use crate::LeaseMemory;
 
-/// The cache as one lease sees it.
-#[derive(Debug, Clone)]
-pub(crate) struct AssetCacheHandle<A> {
-    cache: Arc<Mutex<Cache<A>>>,
-    game: String,
+#[derive(Debug)]
+pub(crate) struct LeaseAssets<A> {
+    memory: LeaseMemory,
     uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
-    /// A lease's uploads are decoded one at a time, so that they take no more than a core from the other leases.
-    decoder: Arc<tokio::sync::Mutex<()>>,
+    /// The uploads that are being decoded. Those that still wait for their turn end with the lease.
+    decoding: Mutex<JoinSet<()>>,
     runtime: Handle,
-    throttle: Option<Arc<Throttle>>,
 }
 
-impl<A> AssetCacheHandle<A> {
-    pub(crate) fn new(cache: Arc<Mutex<Cache<A>>>, game: String, throttle: Option<Arc<Throttle>>) -> Self {
-        Self {
-            cache,
-            game,
-            uploads: Arc::default(),
-            decoder: Arc::default(),
-            runtime: Handle::current(),
-            throttle,
-        }
+impl<A> LeaseAssets<A> {
+    pub(crate) fn new(memory: LeaseMemory) -> Self {
+        Self { memory, uploads: Arc::default(), decoding: Mutex::default(), runtime: Handle::current() }
     }
 }
 
-impl<A: Asset> AssetStore<A> for AssetCacheHandle<A> {
+impl<A: Asset> AssetStore<A> for LeaseAssets<A> {
     fn get(&self, hash: AssetHash) -> Lookup<A> {
         let mut uploads = self.uploads.lock();
         if let Some(Lookup::Decoding) = uploads.get(&hash) {
             return Lookup::Decoding;
         }
-        uploads
-            .remove(&hash)
-            .unwrap_or_else(|| self.cache.lock().get(&self.game, hash).map_or(Lookup::Missing, Lookup::Ready))
+        let cached = || self.memory.worker_memory().cached(self.memory.game(), hash);
+        uploads.remove(&hash).unwrap_or_else(|| cached().map_or(Lookup::Missing, Lookup::Ready))
     }
 
     fn put(&self, hash: AssetHash, bytes: Bytes) {
         self.uploads.lock().insert(hash, Lookup::Decoding);
-        let assets = self.clone();
-        let throttle = self.throttle.clone();
-        let decode = move || {
-            let cpu = cpu_time::ThreadTime::now();
-            let asset = A::decode(bytes);
-            if let Some(throttle) = throttle {
-                throttle.charge(cpu.elapsed());
-            }
-            asset
+        let memory = self.memory.worker_memory().clone();
+        let mut holding = memory.open(self.memory.game());
+        holding.force(bytes.len());
+        let decode = move |reserve: Reserve<'_>| {
+            let asset = Some(A::decode_within(bytes, reserve)?).filter(|asset| asset.hash() == hash);
+            asset.ok_or(Malformed::new("an asset does not match its hash"))
         };
-        self.runtime.spawn(async move {
-            let _turn = assets.decoder.lock().await;
-            let decoding = assets.runtime.spawn_blocking(decode);
-            let outcome = match decoding.await.unwrap_or_else(|panic| Err(Malformed(panic.to_string()))) {
-                Ok(asset) if asset.hash() == hash => {
-                    assets.cache.lock().insert(&assets.game, hash, asset.clone(), asset.weight_bytes());
-                    Lookup::Ready(asset)
-                }
-                Ok(_) => Lookup::Broken(Malformed::new("an asset does not match its hash")),
-                Err(error) => Lookup::Broken(error),
-            };
-            assets.uploads.lock().insert(hash, outcome);
-        });
+        let uploads = self.uploads.clone();
+        let load = async move {
+            let outcome = memory.load(hash, holding, decode).await;
+            uploads.lock().insert(hash, outcome.map_or_else(Lookup::Broken, Lookup::Ready));
+        };
+        let mut decoding = self.decoding.lock();
+        while decoding.try_join_next().is_some() {}
+        decoding.spawn_on(load, &self.runtime);
+    }
+
+    fn hold(&self, bytes: usize) -> Result<(), Malformed> {
+        self.memory.hold(bytes)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use fogline_simulation::TriangleMesh;
+    use fogline_tenancy::MemoryLimits;
 
     use super::*;
+    use crate::Memory;
 
-    fn level(size: f32) -> TriangleMesh {
-        TriangleMesh::new(&[[0.0; 3], [0.0, 0.0, size], [size, 0.0, 0.0]], &[[0, 1, 2]]).unwrap()
+    fn level(size: f32, triangles: usize) -> TriangleMesh {
+        let corners = [[0.0; 3], [0.0, 0.0, size], [size, 0.0, 0.0]];
+        TriangleMesh::new(&corners, &vec![[0, 1, 2]; triangles]).unwrap()
+    }
+
+    fn lease(memory: &Memory, game: &str) -> LeaseAssets<TriangleMesh> {
+        LeaseAssets::new(LeaseMemory::new(memory, game).unwrap())
     }
 
     async fn upload(
-        assets: &AssetCacheHandle<TriangleMesh>,
+        assets: &LeaseAssets<TriangleMesh>,
         hash: AssetHash,
         level: &TriangleMesh,
     ) -> Lookup<TriangleMesh> {
@@ -102,29 +94,24 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_upload_serves_its_own_game_until_it_is_the_least_used() {
-        let [first, second, third] = [1.0, 2.0, 3.0].map(level);
-        let cache = Arc::new(Mutex::new(Cache::new(2 * first.bytes().len())));
-        let has = |game: &str, level: &TriangleMesh| {
-            matches!(
-                AssetCacheHandle::new(cache.clone(), game.into(), None).get(level.hash()),
-                Lookup::Ready(_)
-            )
-        };
-        let assets = AssetCacheHandle::new(cache.clone(), "ours".into(), None);
-        upload(&assets, first.hash(), &first).await;
-        upload(&assets, second.hash(), &second).await;
+    async fn an_upload_serves_only_its_own_game_and_only_if_it_matches_its_hash() {
+        let memory = Memory::new(MemoryLimits::within(1 << 30), None);
+        let has =
+            |game, level: &TriangleMesh| matches!(lease(&memory, game).get(level.hash()), Lookup::Ready(_));
+        let [first, second] = [1.0, 2.0].map(|size| level(size, 1));
+        let ours = lease(&memory, "ours");
+        upload(&ours, first.hash(), &first).await;
         assert!(has("ours", &first) && !has("theirs", &first));
-        upload(&assets, third.hash(), &third).await;
-        assert_eq!([&first, &second, &third].map(|level| has("ours", level)), [true, false, true]);
+        assert!(matches!(upload(&ours, second.hash(), &first).await, Lookup::Broken(_)));
+        assert!(!has("ours", &second));
     }
 
     #[tokio::test]
-    async fn bytes_with_another_hash_fail_only_their_own_lease() {
-        let cache = Arc::new(Mutex::new(Cache::new(1 << 20)));
-        let hash = level(1.0).hash();
-        let [liar, other] = [(); 2].map(|()| AssetCacheHandle::new(cache.clone(), "game".into(), None));
-        assert!(matches!(upload(&liar, hash, &level(2.0)).await, Lookup::Broken(_)));
-        assert!(matches!(other.get(hash), Lookup::Missing));
+    async fn an_asset_that_would_not_fit_is_refused_before_it_is_built() {
+        let memory = Memory::new(MemoryLimits::within(12 << 20), None);
+        let large = level(1.0, 200_000);
+        let assets = lease(&memory, "game");
+        let Lookup::Broken(Malformed(reason)) = upload(&assets, large.hash(), &large).await else { panic!() };
+        assert!(reason.contains("its share is 7 MiB"), "{reason}");
     }
 }

@@ -5,8 +5,8 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed},
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
@@ -15,86 +15,62 @@ use fogline_protocol::{
     GroupKind,
     bus::{WorkerStatus, worker_status::Tenant},
 };
-use parking_lot::Mutex;
+use fogline_tenancy::MemoryLimits;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::{AdmissionError, Job, LeaseHandle, Throttle};
+use crate::{
+    AdmissionError, Job, LeaseHandle, LeaseMemory, Memory, Throttle, account::Account,
+    process_overhead::ProcessOverhead,
+};
 
-/// The load of one lease.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
-    pub cores: f32,
-    pub awake: usize,
-    pub ticks_per_second: f32,
-    /// The share of the lease's steps that came too late for the owner's screen. `None` if there is no such screen.
-    pub late_ratio: Option<f32>,
-}
+/// A peer's memory is a volunteer's.
+const PEER_MEMORY_BYTES: usize = 1 << 30;
 
-/// The state that a lease's thread shares with its worker.
-#[derive(Debug, Default)]
-pub(crate) struct Account {
-    game: String,
-    usage: Mutex<Usage>,
-    pub(crate) held_bytes: AtomicUsize,
-    pub(crate) threads: AtomicU32,
-    pub(crate) is_draining: AtomicBool,
-    pub(crate) is_retiring: AtomicBool,
-    /// Why the lease must end at once.
-    pub(crate) eviction: OnceLock<String>,
-    /// Set when the lease has ended or been released.
-    pub(crate) is_closed: AtomicBool,
-}
-
-impl Account {
-    pub(crate) fn usage(&self) -> Usage {
-        *self.usage.lock()
-    }
-
-    pub(crate) fn set_usage(&self, usage: Usage) {
-        *self.usage.lock() = usage;
-    }
-
-    /// An evicted lease's memory does not count, since it is about to be freed.
-    fn counted_bytes(&self) -> usize {
-        if self.eviction.get().is_some() { 0 } else { self.held_bytes.load(Relaxed) }
-    }
-
-    /// A lease with several threads keeps a whole core busy with each.
-    pub(crate) fn occupied_cores(&self) -> f32 {
-        match self.threads.load(Relaxed) {
-            1 => self.usage().cores,
-            threads => threads as f32,
-        }
-    }
-}
-
-type Accounts = Vec<(GroupKind, Arc<Account>)>;
+pub(crate) type Accounts = Vec<Arc<Account>>;
 
 /// The cores and memory of a worker or a peer, and the leases that have been admitted into them.
 #[derive(Debug)]
 pub struct Budget {
-    pub(crate) cores: f32,
-    memory_bytes: usize,
+    pub cores: f32,
+    pub memory: Memory,
     /// A hard limit on CPU time. Without a throttle, `cores` decides admission only.
     pub(crate) throttle: Option<Arc<Throttle>>,
     /// While this is set, nothing is admitted.
     pub(crate) is_draining: AtomicBool,
+    pub(crate) overhead: Arc<ProcessOverhead>,
     accounts: Mutex<Accounts>,
 }
 
 impl Budget {
-    /// A worker's budget. Its leases are admitted into it, and may then use more if the machine has it.
-    pub fn new(cores: f32, memory_bytes: usize) -> Self {
-        Self { cores, memory_bytes, throttle: None, is_draining: false.into(), accounts: Mutex::default() }
+    /// A worker's budget. Its leases are admitted into its cores, and may then use more if the machine has them.
+    pub fn new(cores: f32, memory: MemoryLimits) -> Self {
+        Self::with_throttle(cores, memory, None)
     }
 
     /// A peer's budget. Its leases are slowed down so that they never exceed it.
     pub fn throttled(cores: f32) -> Self {
-        Self { throttle: Some(Arc::new(Throttle::new(cores))), ..Self::new(cores, usize::MAX) }
+        Self::with_throttle(
+            cores,
+            MemoryLimits::within(PEER_MEMORY_BYTES),
+            Some(Arc::new(Throttle::new(cores))),
+        )
     }
 
-    fn open_accounts(&self) -> parking_lot::MutexGuard<'_, Accounts> {
+    fn with_throttle(cores: f32, memory: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
+        Self {
+            cores,
+            memory: Memory::new(memory, throttle.clone()),
+            throttle,
+            is_draining: false.into(),
+            overhead: Arc::default(),
+            accounts: Mutex::default(),
+        }
+    }
+
+    /// The accounts whose threads have not ended.
+    pub(crate) fn accounts(&self) -> MutexGuard<'_, Accounts> {
         let mut accounts = self.accounts.lock();
-        accounts.retain(|(_, account)| !account.is_closed.load(Relaxed));
+        accounts.retain(|account| !account.has_thread_ended.load(Relaxed));
         accounts
     }
 
@@ -103,26 +79,24 @@ impl Budget {
     pub fn admit<J: Job>(
         &self,
         kind: GroupKind,
-        game: String,
+        memory: LeaseMemory,
         job: J,
         reserve: impl FnOnce(WorkerStatus) -> Result<f32, AdmissionError>,
     ) -> Result<LeaseHandle<J::Input>, AdmissionError> {
         if self.is_draining.load(Relaxed) {
             return Err(AdmissionError::Draining);
         }
-        let mut accounts = self.open_accounts();
-        let cores = reserve(self.status_of(kind, &accounts))?;
-        let usage = Mutex::new(Usage { cores, ..Usage::default() });
-        let account = Arc::new(Account { game, usage, threads: 1.into(), ..Account::default() });
-        let lease = LeaseHandle::start(job, account.clone(), self.throttle.clone())
+        let mut accounts = self.accounts();
+        let account = Arc::new(Account::new(kind, memory, reserve(self.status_of(kind, &accounts))?));
+        let lease = LeaseHandle::start(job, account.clone(), self)
             .map_err(|error| AdmissionError::NoThread(error.kind()))?;
-        accounts.push((kind, account));
+        accounts.push(account);
         Ok(lease)
     }
 
     /// The leases of one kind, and how full the whole budget is.
     pub fn status(&self, kind: GroupKind) -> WorkerStatus {
-        self.status_of(kind, &self.open_accounts())
+        self.status_of(kind, &self.accounts())
     }
 
     fn status_of(&self, kind: GroupKind, accounts: &Accounts) -> WorkerStatus {
@@ -134,51 +108,49 @@ impl Budget {
         };
         let mut tenants = BTreeMap::new();
         let mut late_ratios = Vec::new();
-        for (its_kind, account) in accounts {
-            let Usage { cores, late_ratio, .. } = account.usage();
-            status.used_cores += cores.max(MIN_GROUP_CORES);
-            if *its_kind == kind {
+        for account in accounts {
+            let is_open = !account.is_closed.load(Relaxed);
+            let cores = account.cores();
+            status.used_cores += if is_open { cores.max(MIN_GROUP_CORES) } else { cores };
+            if account.kind != kind || !is_open && cores == 0.0 {
+                continue;
+            }
+            let game = account.game();
+            let tenant =
+                tenants.entry(game).or_insert_with(|| Tenant { game: game.into(), ..Tenant::default() });
+            tenant.cores += cores;
+            tenant.leases += u32::from(account.is_live());
+            if account.is_live() && account.is_arriving() {
+                tenant.arriving_leases += 1;
+                tenant.arriving_cores += cores;
+            }
+            if is_open {
                 status.leases += 1;
                 status.largest_cores = status.largest_cores.max(cores).max(MIN_GROUP_CORES);
-                late_ratios.extend(late_ratio);
-                let game = &account.game;
-                let tenant =
-                    tenants.entry(game).or_insert_with(|| Tenant { game: game.clone(), ..Tenant::default() });
-                tenant.leases += 1;
-                tenant.cores += cores;
+                late_ratios.extend(account.usage().late_ratio);
             }
         }
         status.late_ratio = late_ratios.iter().fold(0.0, |sum, ratio| sum + ratio / late_ratios.len() as f32);
         status.tenants = tenants.into_values().collect();
-        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows.
-        let memory_share = held_bytes(accounts) as f32 / self.memory_bytes as f32;
-        status.used_cores = status.used_cores.max(memory_share * self.cores);
+        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows. Its
+        // cache does not count, since that gives way.
+        let held: usize = accounts.iter().map(|account| account.memory.bytes()).sum();
+        let memory_share = held as f32 / self.memory.budget_bytes() as f32;
+        status.used_cores = status.used_cores.max(memory_share * status.capacity_cores);
         status
     }
 
     /// The cores that all leases keep busy.
     pub(crate) fn occupied_cores(&self) -> f32 {
-        self.open_accounts().iter().map(|(_, account)| account.occupied_cores()).sum()
+        self.accounts().iter().map(|account| account.occupied_cores()).sum()
     }
 
-    /// Ends the largest leases while memory is over the budget, so that one game cannot starve the rest, or have the
-    /// system kill the worker.
-    pub(crate) fn evict(&self) {
-        let accounts = self.open_accounts();
-        while held_bytes(&accounts) > self.memory_bytes
-            && let Some((_, largest)) = accounts.iter().max_by_key(|(_, account)| account.counted_bytes())
-        {
-            let budget = self.memory_bytes >> 20;
-            let held = largest.counted_bytes() >> 20;
-            _ = largest.eviction.set(format!(
-                "it has {budget} MiB for all of its groups, and this one holds the most, {held} MiB"
-            ));
+    pub(crate) fn maintain(&self) {
+        self.memory.maintain();
+        if self.memory.limits.is_alone() {
+            self.overhead.measure(self.memory.turns.busy_games() > 0);
         }
     }
-}
-
-fn held_bytes(accounts: &Accounts) -> usize {
-    accounts.iter().map(|(_, account)| account.counted_bytes()).sum()
 }
 
 #[cfg(test)]
@@ -190,7 +162,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::CpuMeter;
+    use crate::{CpuMeter, Ending, Usage};
 
     /// Panics on any input, and passes on the reason that it is then failed with.
     struct Fragile {
@@ -219,7 +191,11 @@ mod tests {
             self.has_failed = self.failures.send(reason).is_ok();
         }
 
-        fn finish(self, _: bool, _: &mut CpuMeter) {}
+        fn finish(self, _: Ending, _: &mut CpuMeter) {}
+    }
+
+    fn budget() -> Budget {
+        Budget::new(1.0, MemoryLimits::within(1 << 30))
     }
 
     fn admit(
@@ -229,17 +205,14 @@ mod tests {
     ) -> Result<LeaseHandle<()>, AdmissionError> {
         let job = Fragile { failures: failures.clone(), has_failed: false };
         let fits = |status: WorkerStatus| status.used_cores + 0.3 <= status.capacity_cores;
-        budget.admit(
-            kind,
-            "game".into(),
-            job,
-            |status| if fits(status) { Ok(0.3) } else { Err(AdmissionError::Full) },
-        )
+        budget.admit(kind, LeaseMemory::new(&budget.memory, "game")?, job, |status| {
+            if fits(status) { Ok(0.3) } else { Err(AdmissionError::Full) }
+        })
     }
 
     #[test]
     fn kinds_share_three_quarters_of_one_budget_and_a_release_makes_room() {
-        let budget = Budget::new(1.0, usize::MAX);
+        let budget = budget();
         let (failures, _) = mpsc::channel();
         let physics = admit(&budget, GroupKind::Physics, &failures).unwrap();
         let _ai = admit(&budget, GroupKind::Ai, &failures).unwrap();
@@ -253,7 +226,7 @@ mod tests {
     #[test]
     fn a_job_that_panics_is_failed_with_a_reason() {
         let (failures, failed) = mpsc::channel();
-        let lease = admit(&Budget::new(1.0, usize::MAX), GroupKind::Physics, &failures).unwrap();
+        let lease = admit(&budget(), GroupKind::Physics, &failures).unwrap();
         lease.deliver(());
         assert_eq!(failed.recv_timeout(Duration::from_secs(60)).unwrap(), "the simulation crashed");
     }

@@ -10,13 +10,15 @@ use bytes::Bytes;
 use fogline_lease::{Endpoint, Step, Stopwatch, WorkStats, Workload};
 use fogline_protocol::Tick;
 
-use crate::{CpuMeter, Job, Usage, assets::AssetCacheHandle};
+use crate::{CpuMeter, Ending, Job, Usage, assets::LeaseAssets};
 
 /// How a lease came to an end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LeaseOutcome {
     Done,
+    /// It had bad input, crashed, passed a limit or was stuck.
     Failed,
+    Evicted,
     Expired,
 }
 
@@ -40,7 +42,7 @@ pub trait LeaseTransport: Send + 'static {
 pub(crate) struct GroupJob<W: Workload, T> {
     pub(crate) workload: W,
     pub(crate) transport: T,
-    pub(crate) assets: AssetCacheHandle<W::Asset>,
+    pub(crate) assets: LeaseAssets<W::Asset>,
     /// The group's tick when it was last measured.
     pub(crate) measured_tick: Option<Tick>,
 }
@@ -96,6 +98,10 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
         Some(Usage { cores: cores.max(needed), awake, ticks_per_second, late_ratio: Some(late_ratio) })
     }
 
+    fn has_arrived(&self) -> bool {
+        self.is_committed()
+    }
+
     fn held_bytes(&self) -> usize {
         self.workload.held_bytes()
     }
@@ -112,13 +118,17 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
         self.workload.lease_mut().fail(Instant::now(), reason);
     }
 
-    fn finish(mut self, is_released: bool, cpu: &mut CpuMeter) {
-        if is_released && T::NOTIFIES_ON_DROP {
+    fn finish(mut self, ending: Ending, cpu: &mut CpuMeter) {
+        if ending == Ending::Released && T::NOTIFIES_ON_DROP {
             self.drain();
             _ = catch_unwind(AssertUnwindSafe(|| self.poll(VecDeque::new(), cpu)));
         }
         let lease = self.workload.lease();
-        if let Some(reason) = lease.failure() {
+        let stuck = (ending == Ending::Stuck).then_some("its owner gave up on a step that was stuck");
+        if let Ending::Evicted(reason) = ending {
+            self.transport.ended(LeaseOutcome::Evicted);
+            tracing::warn!(%reason, "a lease was evicted");
+        } else if let Some(reason) = lease.failure().or(stuck) {
             self.transport.ended(LeaseOutcome::Failed);
             tracing::warn!(reason, "a lease failed");
         } else if !lease.has_ended() && lease.is_over(Instant::now()) {

@@ -12,13 +12,31 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    CpuMeter, Throttle,
-    budget::{Account, Usage},
+    Budget, CpuMeter, Eviction, Throttle, Usage, account::Account, process_overhead::ProcessOverhead,
 };
 
 const USAGE_WINDOW: Duration = Duration::from_secs(1);
 /// How often a retiring lease asks to be moved.
 const RETIREMENT_PERIOD: Duration = Duration::from_secs(3);
+
+/// A lease that is released during a poll with this much CPU time was stuck.
+const STUCK_CPU: Duration = Duration::from_secs(1);
+/// A lease is ended after a poll with this much CPU time.
+const MAX_POLL_CPU: Duration = Duration::from_secs(10);
+/// A job that has not arrived counts for what it uses, once that has been over its reservation for this many windows.
+const LOADING_WINDOWS: u32 = 10;
+
+/// What ended a lease, as far as its thread knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The job is over, which includes a job that has failed.
+    Over,
+    /// The handle was dropped before the job was over.
+    Released,
+    /// The same, while the thread was stuck.
+    Stuck,
+    Evicted(Eviction),
+}
 
 /// What a lease's thread runs: a group, or a partition of a world.
 pub trait Job: Send + 'static {
@@ -32,6 +50,11 @@ pub trait Job: Send + 'static {
     fn is_over(&self, now: Instant) -> bool;
     /// The job's load, given the `cores` that it has just used. `None` lets its reservation stand.
     fn measure(&mut self, cores: f32, threads: u32) -> Option<Usage>;
+    /// Whether the job has become the authority for its objects.
+    fn has_arrived(&self) -> bool {
+        true
+    }
+    /// The memory that the job holds, apart from its assets.
     fn held_bytes(&self) -> usize {
         0
     }
@@ -42,8 +65,8 @@ pub trait Job: Send + 'static {
     fn retire(&mut self) {}
     /// Ends the job, after a panic or an eviction. It is polled until it is over, so that it can say why.
     fn fail(&mut self, reason: String);
-    /// The last call that a job gets. `is_released` means that the handle was dropped before the job was over.
-    fn finish(self, is_released: bool, cpu: &mut CpuMeter);
+    /// The last call that a job gets.
+    fn finish(self, ending: Ending, cpu: &mut CpuMeter);
 }
 
 #[derive(Debug)]
@@ -56,7 +79,6 @@ struct Inbox<I> {
 #[derive(Debug)]
 pub struct LeaseHandle<I> {
     pub(crate) account: Arc<Account>,
-    pub(crate) started: Instant,
     max_inputs: usize,
     waker: LeaseWaker<I>,
 }
@@ -79,15 +101,21 @@ impl<I: Send + 'static> LeaseHandle<I> {
     pub(crate) fn start<J: Job<Input = I>>(
         job: J,
         account: Arc<Account>,
-        throttle: Option<Arc<Throttle>>,
+        budget: &Budget,
     ) -> io::Result<Self> {
         let inbox = Arc::new(Mutex::new(Inbox { inputs: VecDeque::new(), is_woken: true }));
-        let runner = Runner { job, inbox: inbox.clone(), account: account.clone(), throttle };
+        let runner = Runner {
+            job,
+            inbox: inbox.clone(),
+            account: account.clone(),
+            throttle: budget.throttle.clone(),
+            overhead: budget.overhead.clone(),
+        };
         let span = tracing::Span::current();
         let thread =
             std::thread::Builder::new().name("lease".into()).spawn(move || span.in_scope(|| runner.run()))?;
         let waker = LeaseWaker { inbox, thread: thread.thread().clone() };
-        Ok(Self { account, started: Instant::now(), max_inputs: J::MAX_INPUTS, waker })
+        Ok(Self { account, max_inputs: J::MAX_INPUTS, waker })
     }
 
     /// Queues an input that can wait until the job is next polled.
@@ -110,7 +138,11 @@ impl<I: Send + 'static> LeaseHandle<I> {
     }
 
     pub fn cores(&self) -> f32 {
-        self.account.usage().cores
+        self.account.cores()
+    }
+
+    pub fn has_arrived(&self) -> bool {
+        self.account.has_arrived.load(Relaxed)
     }
 
     pub fn is_over(&self) -> bool {
@@ -131,6 +163,8 @@ struct CloseOnDrop(Arc<Account>);
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.is_closed.store(true, Relaxed);
+        self.0.memory.release();
+        self.0.has_thread_ended.store(true, Relaxed);
     }
 }
 
@@ -139,6 +173,16 @@ struct Runner<J: Job> {
     inbox: Arc<Mutex<Inbox<J::Input>>>,
     account: Arc<Account>,
     throttle: Option<Arc<Throttle>>,
+    overhead: Arc<ProcessOverhead>,
+}
+
+/// The work of a thread since its usage was last measured.
+struct UsageWindow {
+    began: Instant,
+    cpu_before: Duration,
+    inputs: u32,
+    /// How many windows in a row have been over the reservation of a job that has not arrived.
+    loading_windows: u32,
 }
 
 impl<J: Job> Runner<J> {
@@ -147,50 +191,79 @@ impl<J: Job> Runner<J> {
         let mut cpu = CpuMeter::begin();
         let mut wake_at = Instant::now();
         let mut retire_at = wake_at;
-        let mut window_began = wake_at;
-        let mut window_cpu = Duration::ZERO;
+        let mut window =
+            UsageWindow { began: wake_at, cpu_before: Duration::ZERO, inputs: 0, loading_windows: 0 };
         let mut charged = Duration::ZERO;
+        let mut poll_cpu = Duration::ZERO;
         let mut has_drained = false;
         let mut has_failed = false;
+        let mut ending = Ending::Over;
         while !self.job.is_over(Instant::now()) {
             let inputs = self.wait_until(wake_at);
             if self.account.is_closed.load(Relaxed) {
-                return self.job.finish(true, &mut cpu);
+                if ending == Ending::Over {
+                    ending = if poll_cpu >= STUCK_CPU { Ending::Stuck } else { Ending::Released };
+                }
+                break;
             }
-            if let Some(reason) = self.account.eviction.get().filter(|_| !has_failed) {
-                self.job.fail(reason.clone());
+            if let Some(eviction) = self.account.eviction.get().filter(|_| !has_failed) {
+                self.job.fail(eviction.to_string());
                 has_failed = true;
+                ending = Ending::Evicted(*eviction);
             } else if !has_drained && self.account.is_draining.load(Relaxed) {
                 self.job.drain();
                 has_drained = true;
-            } else if self.account.is_retiring.load(Relaxed) && Instant::now() >= retire_at {
+            } else if self.account.is_asked_to_move() && Instant::now() >= retire_at {
                 self.job.retire();
                 retire_at = Instant::now() + RETIREMENT_PERIOD;
             }
             cpu.resize(self.account.threads.load(Relaxed));
-            match catch_unwind(AssertUnwindSafe(|| self.job.poll(inputs, &mut cpu))) {
-                Ok(next) => wake_at = next,
+            window.inputs = window.inputs.saturating_add(inputs.len() as u32);
+            *self.account.poll_began.lock() = Some(Instant::now());
+            let polled = catch_unwind(AssertUnwindSafe(|| self.job.poll(inputs, &mut cpu)));
+            *self.account.poll_began.lock() = None;
+            let used = cpu.cpu();
+            poll_cpu = used - std::mem::replace(&mut charged, used);
+            let failure = match polled {
+                Ok(next) => {
+                    wake_at = next;
+                    self.check_limits(poll_cpu / cpu.threads()).err()
+                }
                 Err(_) if has_failed => break,
-                Err(_) => {
-                    self.job.fail("the simulation crashed".into());
-                    has_failed = true;
-                }
+                Err(_) => Some("the simulation crashed".into()),
+            };
+            if let Some(reason) = failure.filter(|_| !has_failed) {
+                self.job.fail(reason);
+                has_failed = true;
+                wake_at = Instant::now();
             }
-            self.account.held_bytes.store(self.job.held_bytes(), Relaxed);
+            self.account.has_arrived.store(self.job.has_arrived(), Relaxed);
             if let Some(throttle) = &self.throttle {
-                let used = cpu.cpu();
-                throttle.charge(used - std::mem::replace(&mut charged, used));
+                throttle.charge(poll_cpu);
             }
-            if window_began.elapsed() >= USAGE_WINDOW {
-                let cores = (cpu.cpu() - window_cpu).div_duration_f32(window_began.elapsed());
-                if let Some(usage) = self.job.measure(cores, cpu.threads()) {
-                    self.account.set_usage(usage);
-                }
-                window_began = Instant::now();
-                window_cpu = cpu.cpu();
+            if window.began.elapsed() >= USAGE_WINDOW {
+                self.measure(&mut window, used, cpu.threads());
             }
         }
-        self.job.finish(false, &mut cpu);
+        self.job.finish(ending, &mut cpu);
+    }
+
+    fn check_limits(&self, poll_cpu: Duration) -> Result<(), String> {
+        if poll_cpu > MAX_POLL_CPU {
+            return Err(format!("one step took {:.0} s of CPU time", poll_cpu.as_secs_f32()));
+        }
+        self.account.memory.hold(self.job.held_bytes()).map_err(|refusal| refusal.0)
+    }
+
+    fn measure(&mut self, window: &mut UsageWindow, used: Duration, threads: u32) {
+        let own = used - window.cpu_before;
+        let cores = (own + self.overhead.charge(own, window.inputs)).div_duration_f32(window.began.elapsed());
+        let measured = self.job.measure(cores, threads);
+        let is_loading_heavily = measured.is_none() && cores > self.account.reserved_cores;
+        let loading_windows = if is_loading_heavily { window.loading_windows + 1 } else { 0 };
+        let counted = if loading_windows > LOADING_WINDOWS { cores } else { self.account.reserved_cores };
+        self.account.set_usage(measured.unwrap_or(Usage { cores: counted, ..Usage::default() }));
+        *window = UsageWindow { began: Instant::now(), cpu_before: used, inputs: 0, loading_windows };
     }
 
     /// Sleeps until `deadline`, unless the thread is woken first. Returns the inputs that have come.

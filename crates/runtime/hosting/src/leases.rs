@@ -4,20 +4,20 @@ use std::{
     collections::HashMap,
     fmt,
     hash::Hash,
+    marker::PhantomData,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Instant,
 };
 
 use bytes::Bytes;
-use fogline_lease::{Cache, Workload};
+use fogline_lease::Workload;
 use fogline_policy::capacity::{self, ADMISSION_FILL};
 use fogline_protocol::{Epoch, bus::WorkerStatus, control::Group};
-use parking_lot::Mutex;
 
 use crate::{
-    AdmissionError, Budget, LeaseHandle, LeaseTransport,
+    AdmissionError, Budget, LeaseHandle, LeaseMemory, LeaseTransport,
     admission::{Admission, check_limits},
-    assets::AssetCacheHandle,
+    assets::LeaseAssets,
     group::GroupJob,
 };
 
@@ -26,7 +26,7 @@ pub struct Leases<W: Workload, K, T: LeaseTransport> {
     budget: Arc<Budget>,
     admission: Admission,
     running: HashMap<K, LeaseHandle<(T::From, Bytes)>>,
-    cache: Arc<Mutex<Cache<W::Asset>>>,
+    workload: PhantomData<fn() -> W>,
     is_draining: bool,
     machine_cores: f32,
 }
@@ -38,12 +38,12 @@ impl<W: Workload, K, T: LeaseTransport> fmt::Debug for Leases<W, K, T> {
 }
 
 impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
-    pub fn new(budget: Arc<Budget>, cache_bytes: usize) -> Self {
+    pub fn new(budget: Arc<Budget>) -> Self {
         Self {
             budget,
             admission: Admission::new(capacity::default_cost_us(W::KIND)),
             running: HashMap::new(),
-            cache: Arc::new(Mutex::new(Cache::new(cache_bytes))),
+            workload: PhantomData,
             is_draining: false,
             machine_cores: std::thread::available_parallelism().map_or(1.0, |cores| cores.get() as f32),
         }
@@ -53,19 +53,21 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
     pub fn admit(
         &mut self,
         key: K,
-        game: String,
+        game: &str,
         epoch: Epoch,
         group: &Group,
         transport: T,
     ) -> Result<(), AdmissionError> {
         check_limits(group)?;
+        let memory = LeaseMemory::new(&self.budget.memory, game)?;
         let job = GroupJob {
             workload: W::new(epoch, group.tick_hz, Instant::now()),
-            assets: AssetCacheHandle::new(self.cache.clone(), game.clone(), self.budget.throttle.clone()),
+            assets: LeaseAssets::new(memory.clone()),
             transport,
             measured_tick: None,
         };
-        let lease = self.budget.admit(W::KIND, game, job, |status| self.admission.reserve(group, status))?;
+        let lease =
+            self.budget.admit(W::KIND, memory, job, |status| self.admission.reserve(group, status))?;
         tracing::info!(
             objects = group.objects,
             cores = format_args!("{:.3}", lease.cores()),
@@ -86,6 +88,11 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
         self.running.get(key).is_some_and(|lease| !lease.is_over())
     }
 
+    /// Whether a lease has been handed its group.
+    pub fn has_arrived(&self, key: &K) -> bool {
+        self.running.get(key).is_some_and(LeaseHandle::has_arrived)
+    }
+
     pub fn release(&mut self, key: &K) {
         self.running.remove(key);
     }
@@ -100,15 +107,10 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
     }
 
     /// Starts or stops retiring. That is like draining, but a group that finds no other worker stays.
-    ///
-    /// A worker that is not retiring still asks to move its newest group while its groups exceed its whole budget.
     pub fn set_retiring(&mut self, is_retiring: bool) {
         self.budget.is_draining.store(self.is_draining || is_retiring, Relaxed);
-        let used_cores: f32 = self.running.values().map(LeaseHandle::cores).sum();
-        let is_overfull = self.running.len() > 1 && used_cores > self.budget.cores;
-        let newest = self.running.values().map(|lease| lease.started).max().filter(|_| is_overfull);
         for lease in self.running.values() {
-            lease.account.is_retiring.store(is_retiring || Some(lease.started) == newest, Relaxed);
+            lease.account.is_retiring.store(is_retiring, Relaxed);
         }
     }
 
@@ -124,17 +126,18 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
             free += account.occupied_cores();
             // Groups that are nearly idle do not cost another one a whole thread.
             let spare = free + 1.0 - ADMISSION_FILL;
-            let threads = capacity::threads(lease.cores(), account.threads.load(Relaxed) as usize, spare);
+            let threads =
+                capacity::threads(account.usage().cores, account.threads.load(Relaxed) as usize, spare);
             account.threads.store(threads as u32, Relaxed);
             free -= account.occupied_cores();
         }
     }
 
-    /// Forgets the leases that have ended, shares out the threads and the memory, and brings the cost of an object a
+    /// Forgets the leases that have ended, shares out the threads, trims the cache, and brings the cost of an object a
     /// step nearer to what is measured. Call it four times a second.
     pub fn maintain(&mut self) {
         self.running.retain(|_, lease| !lease.is_over());
-        self.budget.evict();
+        self.budget.maintain();
         self.share_threads();
         self.admission.learn(&self.running.values().map(|lease| lease.account.usage()).collect::<Vec<_>>());
     }

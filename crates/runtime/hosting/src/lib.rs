@@ -4,6 +4,7 @@
 //! a thread of its own, which lets the operating system keep a heavy one from stalling the rest. [`Leases`] holds the
 //! jobs that are groups.
 
+mod account;
 mod admission;
 mod assets;
 mod budget;
@@ -11,16 +12,21 @@ mod cpu_meter;
 mod group;
 mod lease;
 mod leases;
+mod memory;
 #[cfg(feature = "peer")]
 pub mod peer;
+mod process_overhead;
+mod relief;
 mod system_monitor;
 mod throttle;
 
+pub use account::{Eviction, Usage};
 pub use admission::AdmissionError;
-pub use budget::{Budget, Usage};
+pub use budget::Budget;
 pub use cpu_meter::CpuMeter;
 pub use group::{LeaseOutcome, LeaseTransport};
-pub use lease::{Job, LeaseHandle, LeaseWaker};
+pub use lease::{Ending, Job, LeaseHandle, LeaseWaker};
 pub use leases::Leases;
+pub use memory::{LeaseMemory, Memory};
 pub use system_monitor::SystemMonitor;
 use throttle::Throttle;

@@ -31,7 +31,7 @@ pub use metrics::Metrics;
 pub use reloadable::Reloadable;
 pub use settings::{FileError, InSetting, SettingError, SettingErrors, read_json, read_pem, read_text};
 pub use store::{Records, Store, StoreError};
-pub use tokens::{Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
+pub use tokens::{GRANT_TTL, Grant, KeyError, Keys, SessionClaims, Signer, TokenError, Verifier};
 pub use tokio_util::sync::CancellationToken;
 pub use traces::{TRACE_TARGET, TraceSpan, Traces, trace_id};
 pub use watcher_routes::WatcherRoutes;

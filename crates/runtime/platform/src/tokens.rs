@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::unix_ms;
 
 /// A grant lasts long enough to connect to a site, and to absorb the skew between that site's clock and the hub's.
-const GRANT_TTL: Duration = Duration::from_secs(60);
+pub const GRANT_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
@@ -60,6 +60,9 @@ pub struct Grant {
     /// The peer that the site's gateway is to open the lease at, in place of a worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<String>,
+    /// The group is at another site, where it counts against its game's quota already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_move: bool,
     /// Joins the lease to the decision's trace, at any site and with any SDK.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub traceparent: String,

@@ -3,12 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use fogline_hosting::{AdmissionError, Leases, SystemMonitor};
+use fogline_hosting::{AdmissionError, Budget, Leases, SystemMonitor};
 use fogline_lease::Workload;
 use fogline_platform::{Bus, BusError, Context, TraceSpan, trace_id, traced, worlds::Worlds};
 use fogline_protocol::{
     Epoch, LeaseId, Name,
-    bus::{LeaseRequest, LeaseResponse, Relayed, Retirements, WorkerStatus, lease_request::Action},
+    bus::{
+        LeaseRequest, LeaseResponse, Relayed, Retirements, Successor, WorkerStatus, group_key,
+        lease_request::Action,
+    },
     control::{Device, DeviceKind},
     subjects,
 };
@@ -21,6 +24,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     Address, StepObserver, Worker,
     metrics::WorkerMetrics,
+    strikes::Strikes,
+    successors::{BadSuccessor, Successors},
     transport::{BusTransport, PacketSource},
     view_relay::ViewRelay,
 };
@@ -30,11 +35,10 @@ const STATUS_PERIOD: Duration = Duration::from_millis(250);
 const DRAIN_LIMIT: Duration = Duration::from_secs(20);
 /// A retiring worker takes groups again once its operator has been silent for this long.
 const RETIREMENT_TTL: Duration = Duration::from_secs(30);
-const CACHE_BYTES: usize = 512 << 20;
 const DELIVERIES: usize = 4_096;
 
 /// A lease is known by its session as well as its id, so that no session can reach another's lease.
-type Key = (String, u32);
+pub(crate) type Key = (String, u32);
 /// A packet for a lease, from a watcher or from what it views.
 pub(crate) type Delivery = (Key, PacketSource, Bytes);
 
@@ -42,7 +46,10 @@ pub(crate) type Delivery = (Key, PacketSource, Bytes);
 struct Service<H: Workload> {
     bus: Bus,
     address: Address,
+    budget: Arc<Budget>,
     leases: Leases<H, Key, BusTransport>,
+    successors: Successors,
+    strikes: Strikes,
     /// Set for a worker whose leases view worlds.
     worlds: Option<Arc<dyn Worlds>>,
     deliveries: mpsc::Sender<Delivery>,
@@ -64,9 +71,11 @@ impl Worker {
         let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
         let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
         let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
-        tracing::info!(worker = %name, %site, cpu_budget = %settings.cpu_budget, "the {kind} worker has started");
-        let leases = Leases::new(budget, CACHE_BYTES);
-        let metrics = WorkerMetrics::new(&context, kind.name(), leases.status().capacity_cores);
+        let memory_bytes = budget.memory.budget_bytes();
+        let cpu_budget = budget.cores;
+        tracing::info!(worker = %name, %site, %cpu_budget, memory_budget_mib = memory_bytes >> 20, "the {kind} worker has started");
+        let leases = Leases::new(budget.clone());
+        let metrics = WorkerMetrics::new(&context, kind.name(), leases.status().capacity_cores, memory_bytes);
         let service = format!("{kind}-worker");
         context.metrics.export_build_info(&service);
         let (deliveries, mut delivered) = mpsc::channel(DELIVERIES);
@@ -75,7 +84,10 @@ impl Worker {
             deliveries,
             bus,
             address,
+            budget,
             leases,
+            successors: Successors::default(),
+            strikes: Strikes::default(),
             observer: settings.observer,
             pod: settings.pod.unwrap_or_default(),
             system_monitor: SystemMonitor::default(),
@@ -96,9 +108,12 @@ impl Worker {
                 }
                 Some((key, from, packet)) = delivered.recv() => worker.leases.deliver(&key, from, packet),
                 (request, reply_to) = requests.next() => {
-                    let refusal = worker.answer(request).err().map(|refusal| refusal.to_string());
-                    worker.publish_status();
-                    worker.bus.reply(&reply_to, &LeaseResponse { refusal, ..LeaseResponse::default() });
+                    let (displaced, refusal) = match worker.answer(request) {
+                        Ok(displaced) => (displaced, None),
+                        Err(refusal) => (None, Some(refusal.to_string())),
+                    };
+                    let status = Some(worker.publish_status());
+                    worker.bus.reply(&reply_to, &LeaseResponse { refusal, displaced, status, key: String::new() });
                 }
                 (Retirements { pods }, _) = retirements.next() => {
                     retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);
@@ -107,6 +122,8 @@ impl Worker {
                     watchdog.heartbeat();
                     worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));
                     worker.leases.maintain();
+                    worker.budget.relieve();
+                    worker.successors.retain(|key| worker.leases.is_running(key));
                     worker.publish_status();
                 }
                 () = context.shutdown.cancelled(), if deadline.is_none() => {
@@ -128,6 +145,8 @@ enum Refusal {
     NotAdmitted(AdmissionError),
     #[error("the worker has no such lease for this session")]
     NoSuchLease,
+    #[error(transparent)]
+    Successor(#[from] BadSuccessor),
     #[error("the worker does not know this request")]
     UnknownRequest,
 }
@@ -148,10 +167,22 @@ impl<H: Workload> Service<H> {
         }))
     }
 
-    fn answer(&mut self, LeaseRequest { session, lease, action }: LeaseRequest) -> Result<(), Refusal> {
+    /// Returns the successor that a new one has displaced, if any.
+    fn answer(&mut self, request: LeaseRequest) -> Result<Option<Successor>, Refusal> {
+        let LeaseRequest { session, lease, action, successor } = request;
         let key = (session, lease);
         match action {
-            Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {}
+            Some(Action::Admit(_) | Action::Confirm(_)) if self.leases.is_running(&key) => {
+                if let Some(successor) = successor {
+                    let has_arrived = self.leases.has_arrived(&key);
+                    return Ok(self.successors.appoint(
+                        Instant::now().into_std(),
+                        &key,
+                        has_arrived,
+                        successor,
+                    )?);
+                }
+            }
             Some(Action::Admit(admit)) => {
                 let group = admit.group.unwrap_or_default();
                 let session = key.0.clone();
@@ -176,6 +207,7 @@ impl<H: Workload> Service<H> {
                     self.metrics.clone(),
                     traced!(service: self.name, parent: &traceparent, "hand over"),
                 );
+                transport.strikes = Some((self.strikes.clone(), group_key(&key.0, &group.name)));
                 transport.observer = self.observer.clone();
                 transport.listener = admit.show.parse().ok().map(|show| self.listen(key.clone(), &show));
                 transport.viewed = self.worlds.clone().zip(admit.game.parse().ok()).map(|(worlds, game)| {
@@ -184,28 +216,34 @@ impl<H: Workload> Service<H> {
                     let deliveries = self.deliveries.clone();
                     ViewRelay { bus, site, worlds, game, key: key.clone(), deliveries }.start()
                 });
-                let admitted = self.leases.admit(key, admit.game, Epoch(admit.epoch), &group, transport);
+                let admitted =
+                    self.leases.admit(key.clone(), &admit.game, Epoch(admit.epoch), &group, transport);
                 if admitted.is_ok() { &self.metrics.admitted } else { &self.metrics.refused }.inc();
-                return admitted.inspect_err(|error| span.fail(error)).map_err(Refusal::NotAdmitted);
+                admitted.inspect_err(|error| span.fail(error)).map_err(Refusal::NotAdmitted)?;
+                self.successors.on_admitted(key, group.name, admit.is_successor);
             }
             Some(Action::Confirm(_)) => return Err(Refusal::NoSuchLease),
             Some(Action::Release(_)) => self.leases.release(&key),
+            Some(Action::CutBack(keep)) => self.budget.cut_back(&keep),
             None => return Err(Refusal::UnknownRequest),
         }
-        Ok(())
+        Ok(None)
     }
 
-    fn publish_status(&mut self) {
+    fn publish_status(&mut self) -> WorkerStatus {
         let device =
             self.system_monitor.describe(Device { kind: DeviceKind::Server.into(), ..Device::default() });
         let status = WorkerStatus {
             worker: self.address.worker.to_string(),
             device: Some(device),
             pod: self.pod.clone(),
+            strikes: self.strikes.report(Instant::now().into_std()),
             ..self.leases.status()
         };
         self.metrics.leases.set(status.leases.into());
+        self.metrics.held_bytes.set(self.budget.memory.held_bytes() as i64);
         self.metrics.used_cores.set(status.used_cores.into());
         self.bus.publish(&subjects::worker_status(&self.address.site), &status);
+        status
     }
 }

@@ -1,6 +1,6 @@
 //! Carries a lease's packets over the bus.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use fogline_hosting::{LeaseOutcome, LeaseTransport};
@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Span;
 
-use crate::{Address, StepObserver, metrics::WorkerMetrics};
+use crate::{Address, StepObserver, metrics::WorkerMetrics, strikes::Strikes};
 
 #[derive(Debug)]
 pub(crate) struct BusTransport {
@@ -33,6 +33,8 @@ pub(crate) struct BusTransport {
     /// Takes a render proxy's packets to what it views.
     pub(crate) viewed: Option<mpsc::Sender<(Ticket, Bytes)>>,
     metrics: WorkerMetrics,
+    /// Where a failure is counted, and the key of the lease's group there.
+    pub(crate) strikes: Option<(Strikes, u64)>,
     pub(crate) observer: Option<Arc<dyn StepObserver>>,
     /// The hand-over's trace span, which is open until the hand-over is committed.
     hand_over: Option<Span>,
@@ -58,6 +60,7 @@ impl BusTransport {
             listener: None,
             viewed: None,
             metrics,
+            strikes: None,
             observer: None,
             hand_over: Some(hand_over),
         }
@@ -152,7 +155,13 @@ impl LeaseTransport for BusTransport {
     fn ended(&mut self, outcome: LeaseOutcome) {
         match outcome {
             LeaseOutcome::Done => {}
-            LeaseOutcome::Failed => self.metrics.failures.inc(),
+            LeaseOutcome::Failed => {
+                self.metrics.failures.inc();
+                if let Some((strikes, group)) = &self.strikes {
+                    strikes.add(Instant::now(), *group);
+                }
+            }
+            LeaseOutcome::Evicted => self.metrics.evictions.inc(),
             LeaseOutcome::Expired => self.metrics.expiries.inc(),
         }
     }

@@ -85,7 +85,7 @@ impl PeerHost {
         if outcome.is_ok() {
             self.state.lock().guests += 1;
         }
-        Some(Refusal { lease, reason: outcome.err().unwrap_or_default() })
+        Some(Refusal { lease, reason: outcome.err().unwrap_or_default(), retry_after_ms: 0 })
     }
 
     pub(super) fn deliver(&self, lease: LeaseId, packet: Bytes) -> bool {

@@ -202,7 +202,9 @@ impl SiteLink {
                 self.leases.insert(LeaseId(open.lease), None);
                 self.outbox.push(Body::Open(open));
             }
-            NetCommand::Open(open) => self.shared.post(NetEvent::Refused(LeaseId(open.lease), reason())),
+            NetCommand::Open(open) => {
+                self.shared.post(NetEvent::Refused(LeaseId(open.lease), reason(), None))
+            }
             NetCommand::Release(lease) => {
                 self.unconfirmed.retain(|ticket| ticket.lease != lease.0);
                 let Some(ticket) = self.leases.remove(&lease).flatten() else { return };
@@ -230,7 +232,7 @@ impl SiteLink {
             to_game::Body::Refusal(refusal)
                 if is_direct && self.leases.remove(&LeaseId(refusal.lease)).is_some() =>
             {
-                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), one_line(&refusal.reason)));
+                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), one_line(&refusal.reason), None));
             }
             _ if is_direct => {}
             to_game::Body::Outlook(site_list) => self.shared.post(NetEvent::SiteList(site_list)),
@@ -249,8 +251,11 @@ impl SiteLink {
             },
             to_game::Body::Refusal(refusal) => {
                 self.leases.remove(&LeaseId(refusal.lease));
-                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), refusal.reason));
+                let wait = (refusal.retry_after_ms > 0)
+                    .then(|| Duration::from_millis(refusal.retry_after_ms.into()));
+                self.shared.post(NetEvent::Refused(LeaseId(refusal.lease), refusal.reason, wait));
             }
+            to_game::Body::RevokedSite(site) if is_home => self.shared.post(NetEvent::Revoked(site)),
             to_game::Body::GoAway(_) => {
                 active.draining_since.get_or_insert(now);
                 self.shared.post(NetEvent::Log(LogLevel::Info, "the gateway is draining".into()));
@@ -271,6 +276,7 @@ impl SiteLink {
                 self.on_connection_lost(now, LinkError::Rejected(rejection))
             }
             to_game::Body::Welcome(_)
+            | to_game::Body::RevokedSite(_)
             | to_game::Body::Host(_)
             | to_game::Body::Dismiss(_)
             | to_game::Body::Glance(_) => {}
@@ -462,7 +468,7 @@ impl SiteLink {
             self.shared.post(no_decision(request, reason));
         }
         for (lease, _) in self.leases.extract_if(|_, ticket| ticket.is_none()) {
-            self.shared.post(NetEvent::Refused(lease, reason.into()));
+            self.shared.post(NetEvent::Refused(lease, reason.into(), None));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -30,8 +30,10 @@ pub(crate) enum NetEvent {
     /// A site other than the session's own could not be dialled, for this reason.
     Unreachable(String, String),
     Opened(Ticket),
-    /// A lease could not be opened, or has ended.
-    Refused(LeaseId, String),
+    /// A lease could not be opened, or has ended. If there is a wait, the same request may succeed after it.
+    Refused(LeaseId, String, Option<Duration>),
+    /// This site is no longer trusted.
+    Revoked(String),
     /// The lease's gateway is shutting down, and no other has answered.
     GatewayDraining(LeaseId),
 }

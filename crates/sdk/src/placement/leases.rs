@@ -155,6 +155,19 @@ impl PlacementController {
         }
     }
 
+    /// Ends the leases at a site without its help, since nothing more that it says is to be believed.
+    pub(crate) fn on_revoked(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        context: &mut SessionContext<'_>,
+        site: &str,
+    ) {
+        let there = self.leases.iter().filter(|lease| lease.placement.site() == site);
+        for id in there.map(|lease| lease.id).collect::<Vec<_>>() {
+            self.on_refusal(owner, context, id, "its site has been revoked".into());
+        }
+    }
+
     pub(crate) fn on_gateway_draining(&mut self, owner: &dyn AnyOwner, id: LeaseId) {
         if self.lease(owner.status().epoch).is_some_and(|lease| lease.id == id) {
             self.eviction = Some(Eviction::by(Duration::ZERO));

@@ -70,6 +70,8 @@ pub struct World {
     levels: Levels,
     /// When a packet was last sent to the world.
     sent: Instant,
+    /// When to ask for a seat again, after a refusal that will pass.
+    rejoin_at: Option<Instant>,
     has_ended: bool,
     /// The event that says why the player's stay has ended, until the game reads it.
     ending: Option<WorldEvent>,
@@ -195,6 +197,12 @@ impl World {
         status
     }
 
+    fn ask_for_seat(&self, net: &Net) {
+        let seat = Seat { world: self.name.to_string(), visit: fastrand::u64(..) };
+        let ticket = Ticket { lease: self.lease.0, purpose: Some(Purpose::Seat(seat)), ..Ticket::default() };
+        net.command(&None, NetCommand::Attach(ticket));
+    }
+
     fn end(&mut self, net: &Net, reason: &str) {
         if !std::mem::replace(&mut self.has_ended, true) {
             self.ending = Some(WorldEvent::ended(one_line(reason)));
@@ -226,9 +234,16 @@ impl Worlds {
         self.by_id.values_mut().find(|world| world.lease == lease)
     }
 
-    pub(crate) fn on_refusal(&mut self, net: &Net, lease: LeaseId, reason: &str) {
-        if let Some(world) = self.with_lease(lease) {
-            world.end(net, reason);
+    pub(crate) fn on_refusal(&mut self, net: &Net, lease: LeaseId, reason: &str, wait: Option<Duration>) {
+        match (self.with_lease(lease), wait) {
+            (Some(world), Some(wait)) => {
+                world.player.restart(&one_line(reason));
+                // Packets that are still on their way from the old seat must not start a stream.
+                world.lease = LeaseId(fastrand::u32(1..));
+                world.rejoin_at = Some(net.now() + wait.mul_f32(1.0 + fastrand::f32()));
+            }
+            (Some(world), None) => world.end(net, reason),
+            (None, _) => {}
         }
     }
 
@@ -241,6 +256,9 @@ impl Worlds {
     pub(crate) fn frame(&mut self, net: &Net, elapsed: Duration) {
         let now = net.now();
         for world in self.by_id.values_mut() {
+            if world.rejoin_at.take_if(|at| now >= *at).is_some() && !world.has_ended {
+                world.ask_for_seat(net);
+            }
             world.catch_panic(net, |World { player, levels, lease, sent, .. }| {
                 let is_heartbeat_due = now >= *sent + HEARTBEAT_PERIOD;
                 let mut send = |packet: Bytes| {
@@ -269,25 +287,17 @@ impl Session {
         } else if self.worlds.by_id.len() >= MAX_WORLDS {
             return Err(Refused::TooMany { what: "worlds that have not been left", limit: MAX_WORLDS }.into());
         }
-        let lease = LeaseId(fastrand::u32(1..));
-        let seat = Seat { world: name.to_string(), visit: fastrand::u64(..) };
-        self.net.command(
-            &None,
-            NetCommand::Attach(Ticket {
-                lease: lease.0,
-                purpose: Some(Purpose::Seat(seat)),
-                ..Ticket::default()
-            }),
-        );
         let world = World {
             name,
-            lease,
+            lease: LeaseId(fastrand::u32(1..)),
             player: Player::default(),
             levels: Levels::default(),
             sent: self.net.now(),
+            rejoin_at: None,
             has_ended: false,
             ending: None,
         };
+        world.ask_for_seat(&self.net);
         Ok(*self.worlds.by_id.entry(WorldId(fresh_id())).insert_entry(world).key())
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use fogline_protocol::{AssetHash, Malformed, one_line};
-use fogline_simulation::Asset;
+use fogline_simulation::{Asset, Reserve};
 use wasmtime::{Config, Engine, ExternType, InstancePre, WasmFeatures};
 
 use crate::{
@@ -16,6 +16,9 @@ use crate::{
     state::Image,
     validation::{BadModule, FEATURES, Validated, validate},
 };
+
+/// Compiling takes up to this many times a module's bytes.
+const COMPILING_GROWTH: usize = 64;
 
 static ENGINE: LazyLock<wasmtime::Result<Engine>> = LazyLock::new(|| {
     let mut config = Config::new();
@@ -90,6 +93,15 @@ impl fmt::Debug for Module {
 impl Asset for Module {
     fn decode(bytes: Bytes) -> Result<Self, Malformed> {
         Ok(Self::new(bytes)?)
+    }
+
+    fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
+        reserve(COMPILING_GROWTH * bytes.len())?;
+        Self::decode(bytes)
+    }
+
+    fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     fn bytes(&self) -> &Bytes {

@@ -144,10 +144,9 @@ impl Pipeline {
         self.passes.iter().flat_map(|pass| pass.values.iter().flatten()).map(Bytes::len).sum()
     }
 
-    /// The bytes that the instances' memories and their modules take.
+    /// The bytes that the instances' memories take.
     pub(crate) fn instance_bytes(&self) -> usize {
-        let memories: usize = self.sandboxes.iter().flatten().map(|sandbox| sandbox.memory().len()).sum();
-        memories + self.wiring.module_bytes
+        self.sandboxes.iter().flatten().map(|sandbox| sandbox.memory().len()).sum()
     }
 
     /// Begins a pass. `given` has the game's inputs and values. A replay runs only what later passes depend on.

@@ -148,14 +148,14 @@ impl ComponentServer {
         }
     }
 
-    /// The memory of the values and modules that are on their way to or from the instances.
+    /// The memory of the values that are on their way to or from the instances.
     fn in_flight_bytes(&self) -> usize {
         let passes = self.running.as_ref().map_or(0, |running| running.pipeline.held_bytes());
-        passes + self.value_channel.held_bytes() + self.lease.downloader.held_bytes()
+        passes + self.value_channel.held_bytes()
     }
 
     fn check_memory(&self) -> Result<(), Malformed> {
-        if self.in_flight_bytes() > MAX_HELD_BYTES {
+        if self.in_flight_bytes() + self.lease.downloader.held_bytes() > MAX_HELD_BYTES {
             return Err(Malformed(format!(
                 "the modules or passes of a group hold over {} MiB",
                 MAX_HELD_BYTES >> 20
@@ -283,7 +283,8 @@ impl Workload for ComponentServer {
     }
 
     fn held_bytes(&self) -> usize {
-        self.in_flight_bytes() + self.running.as_ref().map_or(0, |running| running.pipeline.instance_bytes())
+        let instances = self.running.as_ref().map_or(0, |running| running.pipeline.instance_bytes());
+        self.lease.held_bytes() + self.in_flight_bytes() + instances
     }
 
     fn take_work_stats(&mut self, now: Instant) -> WorkStats {

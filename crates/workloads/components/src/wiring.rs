@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
-use fogline_simulation::Asset;
 
 use crate::{
     Component, Error, Graph, Mask, Side,
@@ -61,8 +60,6 @@ pub(crate) struct Ports {
 #[derive(Debug)]
 pub(crate) struct Wiring {
     pub(crate) graph: Graph,
-    /// The bytes that the graph's modules take, with each module counted once.
-    pub(crate) module_bytes: usize,
     pub(crate) wires: Vec<Wire>,
     /// The ports of each component, in the graph's order.
     pub(crate) ports: Vec<Ports>,
@@ -177,9 +174,7 @@ impl Wiring {
             require(last_writer(name).is_some(), || format!("no component writes the output {name:?}"))?;
             wires[latest[name]].is_output = true;
         }
-        let modules = graph.components.iter().filter_map(|component| component.module.as_ref());
-        let weights: HashMap<_, _> = modules.map(|module| (module.hash(), module.weight_bytes())).collect();
-        Ok(Self { module_bytes: weights.values().sum(), graph, wires, ports })
+        Ok(Self { graph, wires, ports })
     }
 
     /// Checks the number of free components. Only the game can do so, since a worker does not know which are free.

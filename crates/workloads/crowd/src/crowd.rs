@@ -24,6 +24,8 @@ const THINK_HZ: u32 = 8;
 const MAX_EXTRA_THINKS: usize = 256;
 /// How long an agent carries straight on while it waits for a new route, after its group has resumed from the screen.
 const COAST_SECONDS: u32 = 3;
+/// The memory of a usual agent's route, and of its share of a step's work.
+const AGENT_BYTES: usize = 1_000;
 /// After more changes of obstacles than this in one step, every agent plans again.
 const MAX_CHANGES: usize = 8;
 
@@ -233,6 +235,13 @@ impl Crowd {
 
 impl Simulation for Crowd {
     type Description = CrowdDescription;
+
+    fn held_bytes(&self) -> usize {
+        self.walkers.held_bytes()
+            + self.description.entries.held_bytes()
+            + self.walkers.len() * AGENT_BYTES
+            + self.terrain.as_ref().map_or(0, Terrain::held_bytes)
+    }
 
     fn resume(description: CrowdDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
         let entries: Vec<_> =

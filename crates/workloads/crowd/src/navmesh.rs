@@ -1,6 +1,12 @@
 //! The navigation mesh that a game bakes from a level, and the path queries that it can make on it directly.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use bytes::Bytes;
 use fogline_navigation::{
@@ -8,7 +14,7 @@ use fogline_navigation::{
 };
 use fogline_protocol::{AssetHash, Malformed, limits::MAX_ASSET_BYTES};
 use fogline_simulation::{
-    AsTriangleMesh, Asset, Grid, LevelError, Refused, TriangleMesh,
+    AsTriangleMesh, Asset, Grid, LevelError, Refused, Reserve, TriangleMesh,
     refused::{MAX_METRES, number, vector},
 };
 use glam::{Vec3, Vec3Swizzles};
@@ -21,6 +27,8 @@ pub(crate) const SNAP: f32 = 2.0;
 /// How far a point may be above or below walkable ground, in metres, and still be moved onto it.
 pub(crate) const SNAP_HEIGHT: f32 = 4.0;
 const MAX_SNAP: f32 = 50.0;
+/// Decoding takes up to this many times a mesh's bytes, since a patch of two bytes becomes a message of sixty.
+const DECODING_GROWTH: usize = 32;
 /// How many sizes of agent a group may have, and a mesh keeps ready.
 pub(crate) const MAX_SIZES: usize = 8;
 
@@ -110,6 +118,10 @@ struct Inner {
     field: Arc<Heightfield>,
     /// The meshes that have been cut for each size of agent. The most recently used is last.
     meshes: Mutex<Vec<(AgentSize, Arc<RectMesh>)>>,
+    /// The memory of the field, of `bytes` and of `meshes`. It can be read while a mesh is being cut.
+    weight_bytes: AtomicUsize,
+    /// Roughly the most memory that one more mesh takes.
+    mesh_bytes: usize,
 }
 
 impl NavMesh {
@@ -121,6 +133,8 @@ impl NavMesh {
         let bytes = bytes.unwrap_or_else(|| field.encode().into());
         Self(Arc::new(Inner {
             hash: AssetHash::of(&bytes),
+            weight_bytes: AtomicUsize::new(bytes.len() + field.bytes()),
+            mesh_bytes: field.mesh_bytes(),
             bytes,
             field: field.into(),
             meshes: Mutex::default(),
@@ -240,6 +254,12 @@ impl NavMesh {
         route.iter().all(|waypoint| self.field().is_in_bounds(*waypoint)).then(|| self.field().drape(route))
     }
 
+    /// Roughly the most memory that the mesh for one more size of agent takes.
+    #[doc(hidden)]
+    pub fn mesh_bytes(&self) -> usize {
+        self.0.mesh_bytes
+    }
+
     pub(crate) fn field(&self) -> &Heightfield {
         &self.0.field
     }
@@ -247,9 +267,13 @@ impl NavMesh {
     pub(crate) fn mesh(&self, size: AgentSize) -> Arc<RectMesh> {
         let mut meshes = self.0.meshes.lock();
         let ready = meshes.iter().position(|(own, _)| *own == size).map(|at| meshes.remove(at).1);
-        let mesh = ready.unwrap_or_else(|| RectMesh::new(self.0.field.clone(), size.radius()).into());
+        let mesh = ready.unwrap_or_else(|| {
+            let mesh = RectMesh::new(self.0.field.clone(), size.radius());
+            self.0.weight_bytes.fetch_add(mesh.bytes(), Relaxed);
+            mesh.into()
+        });
         if meshes.len() == MAX_SIZES {
-            meshes.remove(0);
+            self.0.weight_bytes.fetch_sub(meshes.remove(0).1.bytes(), Relaxed);
         }
         meshes.push((size, mesh.clone()));
         mesh
@@ -268,6 +292,13 @@ impl Asset for NavMesh {
         Ok(Self::new(field, Some(bytes)))
     }
 
+    fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
+        reserve(DECODING_GROWTH * bytes.len())?;
+        let mesh = Self::decode(bytes)?;
+        reserve(mesh.weight_bytes() + mesh.mesh_bytes())?;
+        Ok(mesh)
+    }
+
     fn bytes(&self) -> &Bytes {
         &self.0.bytes
     }
@@ -277,8 +308,11 @@ impl Asset for NavMesh {
     }
 
     fn weight_bytes(&self) -> usize {
-        // Its polygons are cut later, and usually take about as much as its cells.
-        self.0.bytes.len() + 2 * self.field().bytes()
+        self.0.weight_bytes.load(Relaxed)
+    }
+
+    fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 }
 

@@ -61,6 +61,12 @@ impl Terrain {
         });
     }
 
+    /// The memory of the copies of meshes that obstacles call for, and of one more mesh that an agent may need.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let has_obstacles = !(self.footprints.is_empty() && self.is_up_to_date());
+        self.navmesh.mesh_bytes() * (1 + usize::from(has_obstacles) * self.meshes.len())
+    }
+
     pub(crate) fn on_change(&mut self, obstacle: &Obstacle, is_added: bool) {
         let footprint = obstacle.footprint(self.field());
         if is_added {

@@ -12,6 +12,8 @@ pub(crate) const UNITS: i32 = 4_096;
 pub(crate) const SIDES: [IVec2; 4] = [IVec2::X, IVec2::Y, IVec2::NEG_X, IVec2::NEG_Y];
 /// The most patches in a level, which bounds the memory of one with many floors.
 pub(crate) const MAX_PATCHES: usize = 16_384;
+/// The memory of a mesh's rectangle, with its portals and corners.
+const RECTANGLE_BYTES: usize = 200;
 /// How far the ground may stray from the line between two points of a path, in metres.
 const DRAPE_ERROR: f32 = 0.05;
 
@@ -192,6 +194,16 @@ impl Heightfield {
         let adjacent_cells: usize =
             self.adjacent_cells.iter().map(|adjacent| size_of_val(&adjacent[..])).sum();
         heights + adjacent_cells + size_of_val(&self.patches[..]) + size_of_val(&self.walls[..])
+    }
+
+    /// Roughly the most memory that a mesh of this ground can take. Each run of cells in a row may be a rectangle.
+    pub fn mesh_bytes(&self) -> usize {
+        let rows = self.patches.iter().flat_map(|patch| &patch.rows);
+        let runs =
+            rows.zip(self.patches.iter().flat_map(|patch| [0].iter().chain(&patch.rows).take(TILE as usize)));
+        let changed =
+            runs.filter(|(row, above)| row != above).map(|(row, _)| (row & !(row << 1)).count_ones());
+        changed.sum::<u32>() as usize * RECTANGLE_BYTES
     }
 
     /// A point of the world in plan view, from the origin.

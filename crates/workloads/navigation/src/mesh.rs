@@ -112,6 +112,17 @@ impl RectMesh {
         &self.field
     }
 
+    /// The memory of the mesh, without its heightfield.
+    pub fn bytes(&self) -> usize {
+        let of_patch = |PatchMesh { rects, portals, corners }: &PatchMesh| {
+            size_of::<PatchMesh>()
+                + size_of_val(&rects[..])
+                + size_of_val(&portals[..])
+                + size_of_val(&corners[..])
+        };
+        self.patch_meshes.iter().map(of_patch).sum()
+    }
+
     pub fn radius(&self) -> f32 {
         self.radius
     }

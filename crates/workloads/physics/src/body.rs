@@ -10,7 +10,7 @@ use fogline_simulation::{
 use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 
-use crate::{Shape, shape::InnerSphere};
+use crate::{Level, Shape, shape::InnerSphere};
 
 /// The limit on each axis of a velocity, in metres or radians a second.
 pub const MAX_SPEED: f32 = 1e5;
@@ -164,11 +164,18 @@ pub(crate) fn clamp_motion(mut motion: Motion) -> Motion {
     motion
 }
 
+/// What a body collides as. A level is not built until it is needed.
+#[derive(Clone)]
+enum Solid {
+    Shape(SharedShape),
+    Level(Level),
+}
+
 /// A [`Body`] that has been checked. It dereferences to the body.
 #[derive(Clone)]
 pub struct Blueprint {
     body: Body,
-    pub(crate) solid: SharedShape,
+    solid: Solid,
     pub(crate) reach: f32,
     pub(crate) inner_sphere: InnerSphere,
 }
@@ -177,14 +184,25 @@ impl Blueprint {
     #[doc(hidden)]
     pub fn new(body: Body) -> Result<Self, Refused> {
         body.check()?;
+        if let Some(level) = body.shape.level().cloned() {
+            let inner_sphere = InnerSphere::default();
+            return Ok(Self { body, reach: level.reach(), inner_sphere, solid: Solid::Level(level) });
+        }
         let solid = body.shape.solid()?;
         let bounds = solid.compute_local_aabb();
         Ok(Self {
             body,
             reach: bounds.mins.abs().max(bounds.maxs.abs()).length(),
             inner_sphere: InnerSphere::of(&solid),
-            solid,
+            solid: Solid::Shape(solid),
         })
+    }
+
+    pub(crate) fn solid(&self) -> &SharedShape {
+        match &self.solid {
+            Solid::Shape(solid) => solid,
+            Solid::Level(level) => level.solid(),
+        }
     }
 
     /// The distance from the body's origin within which all of its shape lies.

@@ -71,7 +71,7 @@ impl fmt::Debug for Ground {
 
 impl Ground {
     pub fn insert(&mut self, id: ObjectId, pose: Pose, body: &Blueprint) {
-        self.bodies.insert(id, Solid(to_rapier(pose), body.solid.clone()));
+        self.bodies.insert(id, Solid(to_rapier(pose), body.solid().clone()));
         self.index = None;
     }
 

@@ -64,7 +64,7 @@ impl Projection<'_> {
         let mut bounds = Vec::new();
         for (entry, motion) in entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))) {
             bodies.push((entry, motion.linear_velocity.length()));
-            bounds.push(entry.body.solid.compute_aabb(&to_rapier(motion.pose)));
+            bounds.push(entry.body.solid().compute_aabb(&to_rapier(motion.pose)));
         }
         let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
         let mut pairs = Vec::new();
@@ -74,7 +74,7 @@ impl Projection<'_> {
                 continue;
             };
             let pose = to_rapier(motion.pose);
-            let Aabb { mins, maxs } = fixed.body.solid.compute_aabb(&pose);
+            let Aabb { mins, maxs } = fixed.body.solid().compute_aabb(&pose);
             for index in tree.intersect_aabb(&Aabb::new(mins, maxs)).map(|index| index as usize) {
                 let (entry, speed) = bodies[index];
                 let depth = (bounds[index].maxs - mins).min(maxs - bounds[index].mins).min_element();
@@ -92,8 +92,13 @@ impl Projection<'_> {
             else {
                 continue;
             };
-            let contact =
-                query::contact(&fixed_pose, &*fixed.body.solid, &to_rapier(pose), &*entry.body.solid, 0.0);
+            let contact = query::contact(
+                &fixed_pose,
+                &**fixed.body.solid(),
+                &to_rapier(pose),
+                &**entry.body.solid(),
+                0.0,
+            );
             if let Ok(Some(contact)) = contact
                 && contact.dist < -ALLOWED_DEPTH
             {

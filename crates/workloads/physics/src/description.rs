@@ -62,7 +62,7 @@ impl Entry {
 pub struct PhysicsDescription {
     entries: Slots<Entry>,
     pub(crate) spawned: u64,
-    points: usize,
+    pub(crate) points: usize,
     /// The levels in use, each with the number of bodies that use it.
     levels: HashMap<AssetHash, (Level, usize)>,
     pub(crate) joints: BTreeMap<JointId, Joint>,
@@ -98,6 +98,10 @@ impl PhysicsDescription {
         self.entries.iter().map(|(_, entry)| entry)
     }
 
+    pub(crate) fn levels(&self) -> impl Iterator<Item = &Level> {
+        self.levels.values().map(|(level, _)| level)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }
@@ -121,7 +125,7 @@ impl PhysicsDescription {
         count("hull points in a group", self.points + body.shape.points(), MAX_POINTS)?;
         match body.shape.level() {
             Some(new) if !self.levels.contains_key(&new.hash()) => {
-                let levels = self.levels.values().map(|(level, _)| level).chain([new]);
+                let levels = self.levels().chain([new]);
                 count(
                     "bytes of levels in a group",
                     levels.map(|level| level.bytes().len()).sum(),

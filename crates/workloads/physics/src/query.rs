@@ -79,7 +79,7 @@ pub fn cast_ray<'a>(
             continue;
         }
         let line = query::Ray::new(ray.origin, direction);
-        if let Some(hit) = body.solid.cast_ray_and_get_normal(&to_rapier(pose), &line, limit, true) {
+        if let Some(hit) = body.solid().cast_ray_and_get_normal(&to_rapier(pose), &line, limit, true) {
             let distance = hit.time_of_impact;
             nearest = Some(Hit { id, distance, point: line.point_at(distance), normal: hit.normal });
         }
@@ -116,8 +116,13 @@ impl PhysicsDescription {
         let probe = Blueprint::new(Body::fixed(shape.clone()).at(at))?;
         let touching = self.on_layers(poses, layers).filter(|(_, pose, body)| {
             pose.position.distance(at.position) <= body.reach + probe.reach
-                && query::intersection_test(&to_rapier(at), &*probe.solid, &to_rapier(*pose), &*body.solid)
-                    .is_ok_and(|found| found.intersecting)
+                && query::intersection_test(
+                    &to_rapier(at),
+                    &**probe.solid(),
+                    &to_rapier(*pose),
+                    &**body.solid(),
+                )
+                .is_ok_and(|found| found.intersecting)
         });
         Ok(touching.map(|(id, ..)| id).collect())
     }

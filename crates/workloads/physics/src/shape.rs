@@ -17,6 +17,8 @@ const MAX_SIZE: f32 = 1e5;
 const SIZES: std::ops::RangeInclusive<f32> = 1e-3..=MAX_SIZE;
 const MAX_HULL_POINTS: usize = 1_024;
 const MAX_PARTS: usize = 1_024;
+/// A hull's point brings about three edges and two faces with it.
+const POINT_BYTES: usize = 200;
 
 /// A body's shape, in its own space. A clone is cheap.
 #[derive(Debug, Clone, PartialEq)]
@@ -86,6 +88,12 @@ impl Shape {
             Self::Compound(parts) => parts.iter().map(|(_, part)| 4 + part.points()).sum(),
             _ => 0,
         }
+    }
+
+    /// The memory of shapes that have this many [points](Self::points) between them, once they have been built.
+    #[doc(hidden)]
+    pub fn points_bytes(points: usize) -> usize {
+        points * POINT_BYTES
     }
 
     /// Its level, if it is one.
@@ -167,7 +175,6 @@ pub(crate) struct InnerSphere {
 impl InnerSphere {
     pub(crate) fn of(solid: &SharedShape) -> Self {
         match solid.as_typed_shape() {
-            TypedShape::TriMesh(_) => Self::default(),
             TypedShape::ConvexPolyhedron(hull) => {
                 let centre = solid.mass_properties(1.0).local_com;
                 let depths = hull_faces(hull).map(|(normal, corner)| (corner - centre).dot(normal));

@@ -29,6 +29,6 @@ impl Blueprint {
     /// The body's surface, in its own space. Round shapes get `sides` sides to a circle.
     #[doc(hidden)]
     pub fn triangles(&self, sides: u32) -> Vec<[Vec3; 3]> {
-        triangles(&self.solid, sides)
+        triangles(self.solid(), sides)
     }
 }

@@ -19,7 +19,7 @@ pub(crate) const CONTACT_MARGIN: f32 = 0.03;
 const RECENT_SECONDS: f32 = 0.5;
 
 fn bounds(entry: &Entry, motion: Motion) -> Aabb {
-    entry.body.solid.compute_aabb(&to_rapier(motion.pose)).loosened(CONTACT_MARGIN)
+    entry.body.solid().compute_aabb(&to_rapier(motion.pose)).loosened(CONTACT_MARGIN)
 }
 
 impl PhysicsDescription {

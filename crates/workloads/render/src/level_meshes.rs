@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fogline_physics::Level;
 use fogline_protocol::{AssetHash, Malformed};
-use fogline_simulation::Asset;
+use fogline_simulation::{Asset, Reserve};
 use glam::Vec3;
 use rustc_hash::FxHashMap;
 
@@ -24,6 +24,8 @@ const SPLIT_WIDTH_M: f32 = 30.0;
 const WIDE_SPLIT_TRIANGLES: usize = 8;
 /// A submesh is sparse if it is over this many times as wide as its widest triangle.
 const FAR_APART: f32 = 4.0;
+/// The most memory that a triangle takes while its level is being cut up.
+const SPLITTING_TRIANGLE_BYTES: usize = 200;
 const MAX_HALVINGS: u32 = 12;
 const FINEST_STEP: f32 = 1.0 / 1_024.0;
 /// The number of cells across a submesh, at each lower level of detail.
@@ -49,6 +51,16 @@ impl Asset for LevelMeshes {
         Level::decode(bytes).map(Self::from)
     }
 
+    fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
+        let level = Level::decode_within(bytes, reserve)?;
+        reserve(level.weight_bytes() + SPLITTING_TRIANGLE_BYTES * level.indices().len())?;
+        Ok(level.into())
+    }
+
+    fn is_shared(&self) -> bool {
+        self.level.is_shared() || Arc::strong_count(&self.submeshes) > 1
+    }
+
     fn bytes(&self) -> &Bytes {
         self.level.bytes()
     }
@@ -58,7 +70,7 @@ impl Asset for LevelMeshes {
     }
 
     fn weight_bytes(&self) -> usize {
-        self.bytes().len() + self.submeshes.iter().map(Submesh::bytes).sum::<usize>()
+        self.level.weight_bytes() + self.submeshes.iter().map(Submesh::bytes).sum::<usize>()
     }
 }
 

@@ -21,6 +21,8 @@ const MAX_WATCH_TOKENS: usize = 8;
 const MAX_PAINTS: usize = 256;
 const MAX_RETAINED_MESHES: usize = 4_096;
 const MAX_HZ: u32 = 120;
+/// The memory of an object's description, its stream and its place in the draw list.
+const OBJECT_BYTES: usize = 2_000;
 /// An avatar whose client has been silent for this long stops walking.
 const INPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// After this long, the focus is chosen without the groups that have not shown up.
@@ -283,6 +285,12 @@ impl Workload for Proxy {
             cost: self.cost,
             table: None,
         })
+    }
+
+    fn held_bytes(&self) -> usize {
+        let of_scene =
+            |scene: &ViewedScene| scene.renderable_cache.held_bytes() + scene.objects * OBJECT_BYTES;
+        self.lease().held_bytes() + self.scene.as_ref().map_or(0, of_scene)
     }
 
     fn take_work_stats(&mut self, now: Instant) -> WorkStats {

@@ -69,6 +69,10 @@ fn unit_shape(shape: &Shape) -> (Shape, Vec3) {
 }
 
 impl RenderableCache {
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn new(paints: &[Paint]) -> Self {
         Self { paints: paints.iter().map(|paint| (paint.tag, paint.rgba)).collect(), ..Self::default() }
     }

@@ -21,9 +21,9 @@ pub mod rules;
 mod world_state;
 
 pub use avatar::Controls;
-pub use controller::{Controller, ControllerAction, WorkerCapacity};
+pub use controller::{Controller, ControllerAction, Restriction, WorkerCapacity};
 pub use layout::{Area, PartitionId};
 pub use log::{DecodedRecord, LogItem, LogReader};
-pub use partition::{Partition, PartitionOutput, PartitionStats};
+pub use partition::{HoldMemory, Partition, PartitionOutput, PartitionStats};
 pub use player::{Action, ActionId, Event, Object, Player, Status};
 pub use world_state::{Changes, Entity, WorldState};

@@ -8,9 +8,9 @@ use bytes::Bytes;
 use fogline_physics::Level;
 use fogline_protocol::{
     AssetHash, Malformed,
-    world::{Entry, LogDecoder, Piece, Record, Snapshot, entry::What},
+    world::{Entry, LogDecoder, Orders, Piece, Record, Snapshot, entry::What},
 };
-use fogline_simulation::{Asset, Assets};
+use fogline_simulation::Assets;
 use prost::Message;
 
 use crate::WorldState;
@@ -53,12 +53,24 @@ pub fn snapshot_records(snapshot: &Snapshot, whole: u64) -> Vec<Bytes> {
 pub struct DecodedRecord {
     pub position: u64,
     pub(crate) entries: Vec<Entry>,
-    /// The levels in its entries. They take long to decode, so the reader does that in advance.
+    /// The levels in its entries. They take long to check, so the reader does that in advance.
     pub(crate) levels: Assets<Level>,
     /// The `whole` id of the snapshot that this record completes, if any.
     pub snapshot: Option<u64>,
     /// If this record is one piece of something larger, whether more pieces follow.
     pub has_more: Option<bool>,
+}
+
+impl DecodedRecord {
+    /// The levels that the record sets. None of them has been built.
+    pub fn levels(&self) -> impl Iterator<Item = &Level> {
+        self.levels.values()
+    }
+}
+
+/// A hash of a batch of orders, which is never 0.
+pub fn batch_hash(orders: &Orders) -> u64 {
+    AssetHash::of(&orders.encode_to_vec()).prefix().max(1)
 }
 
 /// The next item that a [`LogReader`] has decoded.
@@ -135,7 +147,7 @@ impl LogReader {
                 Some(What::Mark(_)) => self.reassemblies.clear(),
                 Some(What::Level(bytes)) => decoded
                     .levels
-                    .extend(Level::decode(bytes.clone()).ok().map(|level| (AssetHash::of(bytes), level))),
+                    .extend(Level::unbuilt(bytes.clone()).ok().map(|level| (AssetHash::of(bytes), level))),
                 _ => {}
             }
         }

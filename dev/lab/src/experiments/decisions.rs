@@ -144,6 +144,7 @@ fn rate(case: SiteMix, signer: &Signer) -> Result<f64> {
 pub(super) fn run() -> Result<Value> {
     let signer = Signer::generate();
     let grant = Grant {
+        is_move: false,
         traceparent: String::new(),
         session: "session-1".into(),
         site: name(1),

@@ -16,6 +16,7 @@ mod isolation;
 mod links;
 mod modes;
 mod offload;
+mod overload;
 mod partition;
 mod paths;
 mod peers;
@@ -85,10 +86,13 @@ enum Name {
     Autoscale,
     /// What one gateway takes to hold 20,000 QUIC sessions, and 19,600 WebSockets
     Sessions,
-    /// Whether 20 games lose anything while every process is killed, frozen and restarted at random
+    /// Whether 20 games lose anything while every process is killed, frozen and restarted at random, and whether a
+    /// world's readers agree after its store is restored or full
     Faults,
-    /// What a game that floods the gateway, or stops reading, does to another's delay
+    /// What a game that floods the gateway, or takes all that it may, does to the services and to other games
     Isolation,
+    /// What a gateway keeps and serves when it is offered three times the leases that its CPU can relay
+    Overload,
     /// A weak game over QUIC on bad links and recorded ones: its freezes, its errors and its inputs' delay
     Links,
     /// How many round trips a hand-over takes
@@ -116,6 +120,9 @@ enum Name {
     /// The game that floods, which `isolation` runs in a process of its own
     #[value(hide = true)]
     Flooder,
+    /// The game that takes all that it may, which `isolation` runs in a process of its own
+    #[value(hide = true)]
+    GreedyGame,
     /// The peer that lies, which `peers` runs in a process of its own
     #[value(hide = true)]
     RoguePeer,
@@ -133,13 +140,13 @@ pub struct Settings {
     /// How many boxes or agents [default: 1000 boxes or 5000 agents; 2000 for `arrivals` and `bandwidth`; 1000 for `thesis` and `hand-over`], or sessions, games, players or animals
     #[arg(long, env = "FOGLINE_OBJECTS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     objects: Option<u32>,
-    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults`; 1 for `partition`]
+    /// The length of each run, where an experiment does not set its own [default: 30; 600 for `faults` and the greedy game of `isolation`; 1 for `partition`]
     #[arg(long, env = "FOGLINE_SECONDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: Option<u32>,
-    /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, and the first of the five draws of `placement`
+    /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, scenes of `hand-over`, rates of `partition`, or experiments of `thesis`
+    /// Only these runs of `links`, `faults` or `isolation`, scenes of `hand-over`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
@@ -189,8 +196,9 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Peers => peers::run(&scene(SceneName::Pile)?),
         Name::Autoscale => autoscale::run(data()?),
         Name::Sessions => sessions::run(settings.objects, length),
-        Name::Faults => faults::run(objects(20), length, seed),
-        Name::Isolation => isolation::run(length),
+        Name::Faults => faults::run(objects(20), length, seed, &settings.only),
+        Name::Isolation => isolation::run(settings.seconds, seed, &settings.only),
+        Name::Overload => overload::run(length),
         Name::Links => links::run(&scene(SceneName::Pile)?, length, data(), &settings.only),
         Name::HandOver => handover::run(
             vec![
@@ -211,6 +219,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Sandbox => sandbox::run(),
         Name::Render => render::run(objects(BOXES), length, data()?, seed),
         Name::Flooder => return isolation::flooder::run(),
+        Name::GreedyGame => return isolation::greedy_game::run(seed),
         Name::RoguePeer => {
             return tokio::runtime::Handle::current().block_on(fogline_testkit::rogue::run(data()?));
         }

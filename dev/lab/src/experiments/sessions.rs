@@ -107,7 +107,9 @@ impl Player {
 }
 
 fn hold(count: usize, over: TransportKind, length: Duration) -> Result<Value> {
-    let one_game = vec!["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100".into()];
+    let one_game = ["FOGLINE_MAX_CONNECTIONS_PERCENT_PER_GAME=100", "FOGLINE_MEMORY_BUDGET_MIB=1536"]
+        .map(String::from)
+        .into();
     let mut stack = Stack::services_in(&std::env::current_exe()?, one_game)?;
     let backend = Backend::new(&stack.url(), KEY);
     let runtime = Handle::current();

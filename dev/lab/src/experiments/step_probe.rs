@@ -38,6 +38,8 @@ impl<S: Simulation, P: StepProbe<S>> Simulation for Probed<S, P> {
     fn motion(&self, id: ObjectId) -> Option<Motion> { self.inner.motion(id) }
     fn apply(&mut self, command: &CommandOf<S>, effect: &mut dyn FnMut(Effect)) { self.inner.apply(command, effect) }
     fn redo(&mut self, command: &CommandOf<S>, lacks: &dyn Fn(ObjectId) -> bool) { self.inner.redo(command, lacks) }
+    fn held_bytes(&self) -> usize { self.inner.held_bytes() }
+    fn forecast(&mut self) -> Result<(), Malformed> { self.inner.forecast() }
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<EventOf<S>>) {
         self.probe.step(&mut self.inner, moved, events);
     }

@@ -1,10 +1,12 @@
 //! The experiments that load and break real services.
 
+use fogline_testkit::{cgroup::Cgroup, servers::or_skip};
+
 use crate::on_servers;
 
 #[test]
 fn games_lose_nothing_while_every_process_is_killed_frozen_and_drained() {
-    let Some(figures) = on_servers("faults --objects 6 --seconds 45") else { return };
+    let Some(figures) = on_servers("faults --only processes --objects 6 --seconds 45") else { return };
     for name in [
         "stopped_games",
         "lost_objects",
@@ -21,6 +23,42 @@ fn games_lose_nothing_while_every_process_is_killed_frozen_and_drained() {
     {
         assert!(figures[name].as_f64() >= Some(least), "{name}: {figures}");
     }
+}
+
+/// The figures of an experiment that takes root, unless that is not to be had.
+fn as_root(line: &str) -> Option<serde_json::Value> {
+    or_skip(Cgroup::check()).and_then(|()| on_servers(line))
+}
+
+#[test]
+fn readers_agree_or_say_so_when_the_store_is_restored_or_full() {
+    let Some(figures) = as_root("faults --only store") else { return };
+    let expected = serde_json::json!({
+        "silent_disagreements": 0,
+        "restored": { "readers_that_said_so": 2.0, "lost_beyond_the_backup": 0 },
+        "full_disk": { "shows_as_stopped": true, "lost": 0 },
+    });
+    assert_eq!(figures["store"], expected);
+}
+
+#[test]
+fn a_greedy_game_kills_no_process_and_keeps_no_other_game_from_its_worker() {
+    let Some(figures) = as_root("isolation --only greedy --seconds 40") else { return };
+    let greedy = &figures["greedy"];
+    assert!(
+        greedy["killed"].as_array().unwrap().is_empty() && greedy["acts"].as_object().unwrap().len() >= 3,
+        "{greedy:#}"
+    );
+    assert!(greedy["neighbour_fallbacks"] == 0 && greedy["newcomers_admitted"] == 1.0, "{greedy:#}");
+}
+
+#[test]
+fn a_gateway_that_is_short_of_cpu_refuses_newcomers_and_keeps_its_leases() {
+    let Some(figures) = as_root("overload --seconds 8") else { return };
+    assert!(
+        figures["kept_share"] == 1.0 && figures["served"].as_f64() < figures["offered"].as_f64(),
+        "{figures:#}"
+    );
 }
 
 #[test]

@@ -276,7 +276,7 @@ impl Rig {
             }
             let mut entries = Vec::new();
             let tick = lease.partition.tick();
-            lease.wake = lease.partition.turn(now, &mut |out| match out {
+            let turn = lease.partition.turn(now, &|_| Ok(()), &mut |out| match out {
                 PartitionOutput::Player { link, packet, .. } => {
                     if let Some(client) = self.clients.get_mut(link) {
                         client.links[1].send(now, packet);
@@ -287,6 +287,7 @@ impl Rig {
                 }
                 PartitionOutput::Entry(entry) => entries.push(entry),
             });
+            lease.wake = turn.expect("no test's world is too much work");
             if lease.partition.tick() != tick {
                 stepped(id, &lease.partition);
             }

@@ -54,9 +54,12 @@ impl Rig {
                 "starting a cluster takes root and cgroup v1",
             ));
         }
-        ["helm", "kubelet", "containerd", "busybox", "nats-server", "redis-server", "prometheus"]
+        ["helm", "kubelet", "containerd", "busybox", "redis-server", "prometheus"]
             .into_iter()
             .try_for_each(|name| tool(name).map(drop))?;
+        let nats_server = repository(".tools/nats/nats-server").canonicalize();
+        let nats_server = nats_server
+            .map_err(|error| io::Error::new(error.kind(), "`make tools` has not installed NATS"))?;
         let operator = Path::new(env!("CARGO_BIN_EXE_fogline-operator"));
         let kept = std::env::var_os("FOGLINE_KEEP_CLUSTERS").map(PathBuf::from);
         let temporary = kept.is_none().then(tempfile::tempdir).transpose()?;
@@ -78,11 +81,12 @@ impl Rig {
         let [nats, redis, prometheus] =
             ["nats", "redis", "prometheus"].map(|name| values[name]["image"].as_str().unwrap());
         let (version, shell) = (env!("CARGO_PKG_VERSION"), rig.folder.display());
+        let nats_server = nats_server.display();
         let script = format!(
             r#"up() {{
                  infra/local-cluster.sh up $1 $2
                  infra/local-cluster.sh image $1 fogline:{version} '{}' '{}'
-                 infra/local-cluster.sh image $1 {nats} nats-server '{shell}'/{{sh,cat,sleep}}
+                 infra/local-cluster.sh image $1 {nats} '{nats_server}' '{shell}'/{{sh,cat,sleep}}
                  infra/local-cluster.sh exec $1 -- ctr -n k8s.io images tag "$(infra/local-cluster.sh exec $1 -- ctr -n k8s.io images ls -q | grep fogline:)"{{,-next}}
                }}
                for name in sh cat sleep; do ln -s "$(type -P busybox)" '{shell}'/$name; done

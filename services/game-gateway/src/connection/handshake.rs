@@ -19,6 +19,9 @@ const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const WRITE_LIMIT: Duration = Duration::from_secs(5);
 /// How long a game has to receive the last message before its connection is closed.
 const CLOSE_LIMIT: Duration = Duration::from_secs(1);
+/// The memory of a connection that has no lease, over each transport.
+const QUIC_BYTES: usize = 48 << 10;
+const WEBSOCKET_BYTES: usize = 32 << 10;
 
 pub(crate) type ControlStream = fogline_transport::ControlStream<ToGame, ToGateway>;
 /// A transport's handshake. It is boxed, since its state would otherwise take memory for the connection's whole life.
@@ -53,8 +56,11 @@ pub(super) async fn send_control(
 }
 
 pub(super) fn verify(gateway: &Gateway, token: &str) -> Result<(SessionClaims, Duration), CloseReason> {
+    let rejected = |reason| CloseReason::Rejected(Cause::Token, reason);
     let verified = gateway.keys.get().verifier.session(token);
-    verified.map_err(|error| CloseReason::Rejected(Cause::Token, format!("the token {error}")))
+    let (claims, ttl) = verified.map_err(|error| rejected(format!("the token {error}")))?;
+    gateway.check_standing(&claims).map_err(|barred| rejected(barred.to_string()))?;
+    Ok((claims, ttl))
 }
 
 /// Serves one connection to its end. `handshake` is held until the game has been welcomed, or has gone.
@@ -79,6 +85,7 @@ async fn open(
     opening: Opening,
 ) -> Option<(ControlStream, Result<Box<GameConnection>, CloseReason>)> {
     let accepted = timeout(HANDSHAKE_LIMIT, async {
+        gateway.cpu.admit_handshake().await.then_some(())?;
         let mut control_stream = opening.await?;
         let game_connection = accept_hello(gateway, &mut control_stream).await;
         Some((control_stream, game_connection))
@@ -106,11 +113,16 @@ async fn accept_hello(
         .rate_limits
         .permit(&claims, control_stream.connection.is_quic())
         .map_err(CloseReason::Limited)?;
+    if gateway.cpu.is_full() && !gateway.rate_limits.is_owed_a_connection(&permit.limiter) {
+        return Err(CloseReason::Limited(gateway.no_cpu()));
+    }
+    let bytes = if control_stream.connection.is_quic() { QUIC_BYTES } else { WEBSOCKET_BYTES };
+    let memory = gateway.hold(&claims.game, bytes).map_err(CloseReason::Limited)?;
     let session = claims.session.to_string();
     let site = gateway.site.to_string();
     let welcome = Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() };
     send_control(control_stream, to_game::Body::Welcome(welcome)).await?;
-    Ok(GameConnection::new(gateway.clone(), claims, permit, ttl).into())
+    Ok(GameConnection::new(gateway.clone(), claims, (permit, memory), hello.token, ttl).into())
 }
 
 async fn close(gateway: &Gateway, mut control_stream: ControlStream, ended: Result<(), CloseReason>) {

@@ -6,12 +6,15 @@ mod viewer_routes;
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
-    sync::Arc,
+    sync::{Arc, Weak, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use bytes::Bytes;
-use fogline_platform::{ReplyTo, SessionClaims, worlds::WorldRef};
+use fogline_platform::{
+    Keys, ReplyTo, SessionClaims,
+    worlds::{WorldError, WorldRef},
+};
 use fogline_protocol::{
     LeaseId, Name, PROBE,
     bus::{Relayed, relayed},
@@ -19,6 +22,7 @@ use fogline_protocol::{
     lease::{Empty, Ticket, ticket::Purpose},
     one_line, split_route, subjects,
 };
+use fogline_tenancy::Holding;
 use fogline_transport::Connection;
 use handshake::{CloseReason, send_control, verify};
 pub(crate) use handshake::{ControlStream, serve};
@@ -42,6 +46,10 @@ use crate::{
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 /// Each group can have a lease and its replacement, and the one before may not be released yet.
 const LEASES_PER_GROUP: usize = 3;
+/// The memory that a connection's queues usually take once it has a lease.
+const QUEUE_BYTES: usize = 64 << 10;
+/// A player whose world has been rewound joins again after this long.
+const REJOIN_WAIT: Duration = Duration::from_millis(250);
 const MAX_PROBE_BYTES: usize = 32;
 const MAX_UNANSWERED_INSPECTIONS: usize = 8;
 
@@ -51,9 +59,14 @@ struct GameConnection {
     name: Name,
     claims: SessionClaims,
     permit: ConnectionPermit,
+    memory: Holding,
+    /// The token that the game last showed, and the keys that it was checked with.
+    token: (String, Weak<Keys>),
     expiry: Instant,
-    /// The subject of each lease's worker.
-    worker_routes: HashMap<LeaseId, String>,
+    /// The revoked sites that the game has been told of.
+    revoked_sites: Vec<String>,
+    /// Each lease's worker, and that worker's subject.
+    worker_routes: HashMap<LeaseId, (Name, String)>,
     opening: HashSet<LeaseId>,
     /// The group of each lease that was opened here.
     groups: HashMap<LeaseId, String>,
@@ -71,13 +84,31 @@ struct GameConnection {
     viewer_routes: Option<Box<ViewerRoutes>>,
 }
 
-fn refusal(lease: u32, reason: impl ToString) -> to_game::Body {
-    to_game::Body::Refusal(Refusal { lease, reason: reason.to_string() })
+/// A `wait` of zero means that nothing is known of when the same request may succeed.
+fn refusal(lease: u32, reason: impl ToString, wait: Duration) -> to_game::Body {
+    to_game::Body::Refusal(Refusal {
+        lease,
+        reason: reason.to_string(),
+        retry_after_ms: wait.as_millis() as u32,
+    })
+}
+
+fn seat_refusal(lease: LeaseId, error: &WorldError) -> to_game::Body {
+    refusal(lease.0, error, if *error == WorldError::Rewound { REJOIN_WAIT } else { Duration::ZERO })
 }
 
 impl GameConnection {
-    fn new(gateway: Arc<Gateway>, claims: SessionClaims, permit: ConnectionPermit, ttl: Duration) -> Self {
+    fn new(
+        gateway: Arc<Gateway>,
+        claims: SessionClaims,
+        (permit, memory): (ConnectionPermit, Holding),
+        token: String,
+        ttl: Duration,
+    ) -> Self {
         Self {
+            token: (token, Arc::downgrade(&gateway.keys.get())),
+            memory,
+            revoked_sites: Vec::new(),
             gateway,
             name: Name::random(),
             claims,
@@ -99,6 +130,9 @@ impl GameConnection {
         let gateway = self.gateway.clone();
         let limiter = self.permit.limiter.clone();
         let mut leave_by: Option<Instant> = None;
+        let mut rechecks = limiter.recheck.subscribe();
+        // Something may have changed since the hello was checked.
+        rechecks.mark_changed();
         // These futures are made once, outside the loop, since making them takes locks that all connections share.
         let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
         let mut ending = std::pin::pin!(sleep_until(self.expiry));
@@ -116,8 +150,12 @@ impl GameConnection {
                         control_stream.connection.send_datagram(datagram);
                         None
                     }
-                    RouteEvent::Refusal(lease, reason) => Some(refusal(lease.0, reason)),
+                    RouteEvent::Refusal(lease, reason) => Some(seat_refusal(lease, &reason)),
                 },
+                Ok(()) = rechecks.changed() => {
+                    Box::pin(self.recheck(control_stream)).await?;
+                    None
+                }
                 message = control_stream.reader.next() => Box::pin(self.on_message(&control_stream.connection, message?)).await?,
                 Some(message) = async { Some(Box::pin(self.bridge.as_mut()?.next(&control_stream.connection)).await) } => Some(message),
                 Some(answer) = self.answers.join_next() => answer.ok().flatten(),
@@ -151,6 +189,36 @@ impl GameConnection {
         Ok(())
     }
 
+    /// Ends the connection and its leases if its key, session or game has gone, and passes on newly revoked sites.
+    async fn recheck(&mut self, control_stream: &mut ControlStream) -> Result<(), CloseReason> {
+        let gateway = self.gateway.clone();
+        let (token, checked_with) = &mut self.token;
+        let keys = Arc::downgrade(&gateway.keys.get());
+        let verdict = if std::mem::replace(checked_with, keys.clone()).ptr_eq(&keys) {
+            gateway
+                .check_standing(&self.claims)
+                .map_err(|barred| CloseReason::Rejected(Cause::Token, barred.to_string()))
+        } else {
+            verify(&gateway, token).map(drop)
+        };
+        if verdict.is_err() {
+            for (LeaseId(lease), (worker, _)) in self.worker_routes.drain() {
+                gateway.release(
+                    &self.claims.session,
+                    &Ticket { worker: worker.to_string(), lease, ..Ticket::default() },
+                );
+            }
+            self.viewer_routes.take().into_iter().for_each(|routes| routes.leave_worlds());
+            return verdict;
+        }
+        let revoked = gateway.standing.read().revoked_sites.clone();
+        let told = std::mem::replace(&mut self.revoked_sites, revoked.clone());
+        for site in revoked.into_iter().filter(|site| !told.contains(site)) {
+            send_control(control_stream, to_game::Body::RevokedSite(site)).await?;
+        }
+        Ok(())
+    }
+
     fn leases(&self) -> usize {
         self.worker_routes.len()
             + self.opening.len()
@@ -168,8 +236,9 @@ impl GameConnection {
     fn route(&mut self, ticket: &Ticket) {
         self.opening.remove(&LeaseId(ticket.lease));
         if let Ok(worker) = ticket.worker.parse() {
-            self.worker_routes
-                .insert(LeaseId(ticket.lease), subjects::worker_packets(&self.gateway.site, &worker));
+            let subject = subjects::worker_packets(&self.gateway.site, &worker);
+            self.worker_routes.insert(LeaseId(ticket.lease), (worker, subject));
+            self.permit.limiter.has_had_lease.store(true, Relaxed);
         }
     }
 
@@ -190,15 +259,15 @@ impl GameConnection {
                 // The echo is a copy, so that it does not keep the receive buffer alive.
                 connection.send_datagram(Bytes::copy_from_slice(&datagram));
             }
-        } else if let Some(subject) = self.worker_routes.get(&lease) {
+        } else if let Some((_, subject)) = self.worker_routes.get(&lease) {
             gateway.context.bus.publish(subject, &relayed(packet));
         } else if let Some(viewer_routes) =
             self.viewer_routes.as_mut().filter(|viewer_routes| viewer_routes.has(lease))
         {
             return viewer_routes
-                .relay(gateway, relayed(packet))
+                .relay(gateway, &self.permit.limiter, relayed(packet))
                 .err()
-                .map(|reason| refusal(lease.0, reason));
+                .map(|reason| seat_refusal(lease, &reason));
         } else if let Some(bridge) = &self.bridge {
             bridge.relay(lease, &packet);
         }
@@ -218,6 +287,10 @@ impl GameConnection {
         if groups.len() > most || self.leases() >= LEASES_PER_GROUP * most {
             return Ok(Err(rate_limits.record_refusal(Limit::GroupsPerConnection, Duration::ZERO)));
         } else if self.stream.is_none() {
+            let bytes = self.memory.bytes() + QUEUE_BYTES;
+            if let Err(exceeded) = self.gateway.resize(&mut self.memory, bytes) {
+                return Ok(Err(exceeded));
+            }
             let subject = subjects::link(site, &self.name);
             let capacity = rate_limits.limits.max_queued_datagrams as usize;
             let mut stream =
@@ -312,22 +385,27 @@ impl GameConnection {
                     .prepare_lease(connection, Some(&group))
                     .await?
                     .and_then(|()| gateway.rate_limits.request(&limiter));
-                if let Err(LimitExceeded { limit, .. }) = allowed {
-                    return Ok(Some(refusal(open.lease, limit.to_string())));
+                if let Err(LimitExceeded { limit, wait }) = allowed {
+                    return Ok(Some(refusal(open.lease, limit, wait)));
                 }
                 self.groups.insert(LeaseId(open.lease), group);
                 self.opening.insert(LeaseId(open.lease));
                 self.answers.spawn(async move {
                     let lease = open.lease;
-                    let opened = gateway.open(&claims, open).await;
-                    Some(opened.map_or_else(|error| refusal(lease, error.to_string()), to_game::Body::Opened))
+                    let opened =
+                        gateway.open(&claims, open, gateway.rate_limits.has_few_connections(&limiter)).await;
+                    Some(
+                        opened
+                            .map_or_else(|error| refusal(lease, &error, error.wait()), to_game::Body::Opened),
+                    )
                 });
             }
             Some(Body::Attach(ticket)) => {
-                if let Err(LimitExceeded { limit, .. }) = self.prepare_lease(connection, None).await? {
-                    return Ok(Some(refusal(ticket.lease, limit.to_string())));
+                if let Err(LimitExceeded { limit, wait }) = self.prepare_lease(connection, None).await? {
+                    return Ok(Some(refusal(ticket.lease, limit, wait)));
                 }
                 if let Some(purpose) = ticket.purpose {
+                    limiter.has_had_lease.store(true, Relaxed);
                     let mut viewer_routes = self.viewer_routes.take().unwrap_or_else(ViewerRoutes::new);
                     viewer_routes.attach(self, connection, LeaseId(ticket.lease), purpose);
                     self.viewer_routes = Some(viewer_routes);
@@ -340,7 +418,7 @@ impl GameConnection {
                         .confirm(&claims.session, &ticket)
                         .await
                         .err()
-                        .map(|reason| refusal(ticket.lease, reason))
+                        .map(|reason| refusal(ticket.lease, reason, Duration::ZERO))
                 });
             }
             Some(Body::Release(ticket)) => {
@@ -362,6 +440,7 @@ impl GameConnection {
                         "the token is for another session".into(),
                     ));
                 }
+                self.token = (token, Arc::downgrade(&gateway.keys.get()));
                 self.expiry = Instant::now() + ttl;
                 return Ok(Some(to_game::Body::Renewed(ttl.as_secs())));
             }

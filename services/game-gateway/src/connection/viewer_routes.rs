@@ -16,10 +16,15 @@ use fogline_protocol::{
     world::Join,
 };
 use fogline_transport::Connection;
+use governor::DefaultDirectRateLimiter;
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Gateway, player_demux::DemuxSlot};
+use crate::{
+    Gateway,
+    player_demux::DemuxSlot,
+    rate_limits::{SessionLimiter, rate},
+};
 
 /// The most packets from watchers that can wait, for all of one connection's groups together.
 const QUEUED_PACKETS: usize = 1_024;
@@ -46,13 +51,15 @@ type Joined = Result<Box<dyn Seat>, WorldError>;
 #[derive(Debug)]
 pub(super) enum RouteEvent {
     Datagram(Bytes),
-    Refusal(LeaseId, String),
+    Refusal(LeaseId, WorldError),
 }
 
 #[derive(Debug)]
 pub(super) struct ViewerRoutes {
     routes: HashMap<LeaseId, ViewerRoute>,
     player_slots: HashMap<LeaseId, DemuxSlot>,
+    /// The rate of what is sent to each subject of a watched group, which is another session's to bear.
+    watcher_rates: HashMap<String, DefaultDirectRateLimiter>,
     joining: JoinSet<(LeaseId, Joined)>,
     watcher_sender: mpsc::Sender<WatcherPacket>,
     watcher_receiver: mpsc::Receiver<WatcherPacket>,
@@ -64,6 +71,7 @@ impl ViewerRoutes {
         Box::new(Self {
             routes: HashMap::new(),
             player_slots: HashMap::new(),
+            watcher_rates: HashMap::new(),
             joining: JoinSet::new(),
             watcher_sender,
             watcher_receiver,
@@ -128,6 +136,19 @@ impl ViewerRoutes {
     pub(super) fn release(&mut self, lease: LeaseId) {
         self.routes.remove(&lease);
         self.player_slots.remove(&lease);
+        let is_used = |subject: &String| {
+            self.routes.values().any(|route| matches!(route, ViewerRoute::Watcher(used) if used == subject))
+        };
+        self.watcher_rates.retain(|subject, _| is_used(subject));
+    }
+
+    /// Takes the session's avatars out of their worlds at once.
+    pub(super) fn leave_worlds(self) {
+        for viewer_route in self.routes.into_values() {
+            if let ViewerRoute::Seat(seat) = viewer_route {
+                seat.leave();
+            }
+        }
     }
 
     pub(super) fn has(&self, lease: LeaseId) -> bool {
@@ -135,11 +156,22 @@ impl ViewerRoutes {
     }
 
     /// Forwards a packet from the game along its lease's route. The error says why the lease has ended.
-    pub(super) fn relay(&mut self, gateway: &Gateway, mut relayed: Relayed) -> Result<(), WorldError> {
+    pub(super) fn relay(
+        &mut self,
+        gateway: &Gateway,
+        limiter: &SessionLimiter,
+        mut relayed: Relayed,
+    ) -> Result<(), WorldError> {
         let bus = &gateway.context.bus;
         match self.routes.get_mut(&LeaseId(relayed.lease)) {
             Some(ViewerRoute::Seat(seat)) => seat.relay(relayed.packet)?,
-            Some(ViewerRoute::Watcher(subject)) => bus.publish(subject, &relayed),
+            Some(ViewerRoute::Watcher(subject)) => {
+                let new_rate = || rate(gateway.rate_limits.limits.max_datagrams_per_watcher);
+                let rate = self.watcher_rates.entry(subject.clone()).or_insert_with(new_rate);
+                if gateway.rate_limits.watcher_datagram(limiter, rate) {
+                    bus.publish(subject, &relayed);
+                }
+            }
             Some(ViewerRoute::Owner(watchers, _)) => {
                 let return_route =
                     relayed.packet.try_get_u32().ok().and_then(|id| watchers.return_route(WatcherId(id)));
@@ -165,7 +197,7 @@ impl ViewerRoutes {
                 Some(Ok((lease, joined))) = self.joining.join_next() => match (self.routes.get_mut(&lease), joined) {
                     (Some(viewer_route), Ok(seat)) => *viewer_route = ViewerRoute::Seat(seat),
                     (None, Ok(seat)) => seat.leave(),
-                    (_, Err(reason)) => return RouteEvent::Refusal(lease, reason.to_string()),
+                    (_, Err(reason)) => return RouteEvent::Refusal(lease, reason),
                 },
                 Some((lease, relayed)) = self.watcher_receiver.recv() => {
                     if let Some(ViewerRoute::Owner(watchers, _)) = self.routes.get_mut(&lease)

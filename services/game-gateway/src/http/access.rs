@@ -40,7 +40,7 @@ fn bearer(parts: &Parts) -> Option<&str> {
 }
 
 /// Finds the game and role of a request's API key, and checks that the role may use the request's method.
-fn authorise(parts: &Parts, gateway: &Gateway) -> Result<(Name, Role), Box<Response>> {
+pub(super) fn authorise(parts: &Parts, gateway: &Gateway) -> Result<(Name, Role), Box<Response>> {
     let found = match bearer(parts) {
         Some(key) => gateway.config.games.get().with_key(key).ok_or("no game has this API key"),
         None => Err("send the game's API key as `Authorization: Bearer KEY`"),
@@ -48,11 +48,12 @@ fn authorise(parts: &Parts, gateway: &Gateway) -> Result<(Name, Role), Box<Respo
     match found {
         Ok((_, Role::ReadOnly)) if !parts.method.is_safe() => Err(forbidden("this key is read-only").into()),
         Ok(found) => Ok(found),
-        Err(reason) => {
-            let problem = Problem(StatusCode::UNAUTHORIZED, reason.into());
-            Err(([(WWW_AUTHENTICATE, "Bearer")], problem).into_response().into())
-        }
+        Err(reason) => Err(unauthorised(reason).into()),
     }
+}
+
+fn unauthorised(reason: &str) -> Response {
+    ([(WWW_AUTHENTICATE, "Bearer")], Problem(StatusCode::UNAUTHORIZED, reason.into())).into_response()
 }
 
 fn forbidden(reason: &str) -> Response {
@@ -133,6 +134,7 @@ impl FromRequestParts<Arc<Gateway>> for Reporter {
             return own.map(|OwnSession(claims)| Self(claims));
         };
         enforce_limit(gateway.rate_limits.session_request(&claims)).await?;
+        gateway.check_standing(&claims).map_err(|barred| unauthorised(&barred.to_string()))?;
         if named_session(parts).await.as_ref() == Some(&claims.session) {
             return Ok(Self(claims));
         }

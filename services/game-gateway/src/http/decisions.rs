@@ -17,7 +17,7 @@ use fogline_protocol::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{OwnSession, ProblemBody, Reporter, read_json, report::Report, unavailable};
+use super::{BadBody, OwnSession, ProblemBody, Reporter, read_json, report::Report, unavailable};
 use crate::Gateway;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -105,12 +105,12 @@ pub(super) async fn post_report(
     State(gateway): State<Arc<Gateway>>,
     Reporter(claims): Reporter,
     request: Request,
-) -> Result<Json<Outcome>, Problem> {
-    let bad = |reason: String| Problem(StatusCode::BAD_REQUEST, reason);
+) -> Result<Json<Outcome>, BadBody> {
+    let bad = |reason: String| BadBody::from(Problem(StatusCode::BAD_REQUEST, reason));
     let parent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
     let parent = parent.unwrap_or_default().to_owned();
     let limit = gateway.rate_limits.limits.max_body_bytes.get();
-    let report = read_json::<Report>(&gateway, request, limit).await.and_then(|report| {
+    let report = read_json::<Report>(&gateway, &claims.game, request, limit).await.and_then(|(report, _)| {
         let mut report = control::Report::from(
             report.ok_or_else(|| bad("the body is empty: a report needs at least `fps`".into()))?,
         );

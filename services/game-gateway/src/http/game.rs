@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::request::Parts};
 use fogline_platform::ops::Problem;
 use fogline_protocol::{
     bus::{self, Caller},
@@ -12,8 +12,8 @@ use fogline_protocol::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{AdminOrReadOnly, Game, ProblemBody, unavailable};
-use crate::Gateway;
+use super::{AdminOrReadOnly, Game, ProblemBody, authorise, unavailable};
+use crate::{Gateway, games::Role};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -35,6 +35,9 @@ struct GameSite {
 #[derive(Debug, Serialize, ToSchema)]
 pub(super) struct GameStatus {
     game: String,
+    /// The role of the key that asked: `admin` or `read-only`.
+    #[schema(value_type = String)]
+    role: Role,
     /// `qoe` or `cloud-first`.
     #[schema(value_type = String)]
     strategy: Strategy,
@@ -57,6 +60,7 @@ pub(super) struct GameStatus {
 pub(super) async fn read(
     State(gateway): State<Arc<Gateway>>,
     AdminOrReadOnly(Game(game)): AdminOrReadOnly<Game>,
+    parts: Parts,
 ) -> Result<Json<GameStatus>, Problem> {
     let caller = Caller { game: game.to_string(), ..Caller::default() };
     let status = gateway.context.bus.request::<bus::GameStatus>(subjects::GAME, &caller, DEADLINE).await;
@@ -73,6 +77,7 @@ pub(super) async fn read(
     });
     Ok(Json(GameStatus {
         game: caller.game,
+        role: authorise(&parts, &gateway).map_or(Role::ReadOnly, |(_, role)| role),
         peers: status.peers,
         strategy: status.strategy(),
         offload_percent: status.offload_percent,

@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use access::{AdminOrReadOnly, Game, OwnSession, Reporter, enforce_limit};
+use access::{AdminOrReadOnly, Game, OwnSession, Reporter, authorise, enforce_limit};
 use axum::{
     Json, Router,
     extract::{Request, State},
@@ -33,7 +33,7 @@ use axum::{
     routing::{any, get},
 };
 use fogline_platform::ops::{self, Problem};
-use input::{JsonBody, QueryParams, read_body, read_json, run_blocking};
+use input::{BadBody, QueryParams, read_body, read_json, run_blocking};
 use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -79,7 +79,7 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .routes(routes!(sessions::create, listing::list))
         .routes(routes!(sessions::renew))
         .routes(routes!(game::read))
-        .routes(routes!(status::read))
+        .routes(routes!(status::read, sessions::end))
         .routes(routes!(history::read))
         .routes(routes!(objects::read))
         .routes(routes!(decisions::post_report))

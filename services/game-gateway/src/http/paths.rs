@@ -90,6 +90,8 @@ pub(super) struct PathAnswers {
     paths: Vec<PathAnswer>,
 }
 
+/// The memory of a point of an answer, as numbers and as JSON.
+const POINT_BYTES: usize = 96;
 const UNKNOWN_LEVEL: &str = "this game has no such level here: upload it, or upload it again";
 
 fn problem(failure: Failure) -> Problem {
@@ -125,13 +127,12 @@ pub(super) async fn upload(
         step_height: query.step_height_m,
         max_slope_degrees: query.max_slope_degrees,
     };
-    let source = LevelUpload {
-        file: read_body(&gateway, request, gateway.rate_limits.limits.max_level_bytes).await?,
-        bake,
-    };
-    let (hash, source) = run_blocking(&gateway, || (source.hash(), source)).await?;
+    let (file, holding) =
+        read_body(&gateway, &game, request, gateway.rate_limits.limits.max_level_bytes).await?;
+    let source = LevelUpload { file, bake };
+    let (hash, source) = run_blocking(&gateway, &game, || (source.hash(), source)).await?;
     gateway.solve(LevelId { game: &game, hash }, Some(&source), Batch::default()).await.map_err(problem)?;
-    gateway.levels.lock().insert(game.as_str(), hash, source.clone(), source.file.len());
+    gateway.cache_level(hash, source, holding);
     Ok((StatusCode::CREATED, Json(UploadedLevel { level: hash.to_string() })))
 }
 
@@ -154,9 +155,10 @@ pub(super) async fn find(
     request: Request,
 ) -> Result<Response> {
     let _permit = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
-    let batch: PathBatch = read_json(&gateway, request, gateway.rate_limits.limits.max_batch_bytes.get())
-        .await?
-        .unwrap_or_default();
+    let limit = gateway.rate_limits.limits.max_batch_bytes.get();
+    let (batch, mut holding) = read_json::<PathBatch>(&gateway, &game, request, limit).await?;
+    let batch = batch.unwrap_or_default();
+    let batch_bytes = holding.bytes();
     let hash = level.ok().and_then(|Path(id)| AssetHash::try_from(&hex::decode(id).ok()?[..]).ok());
     let level = LevelId { game: &game, hash: hash.ok_or(problem(Failure::UnknownLevel(true)))? };
     if batch.problems.len() > MAX_PROBLEMS {
@@ -166,10 +168,10 @@ pub(super) async fn find(
     }
     let read = |problem| serde_json::from_value(problem).map(|PathProblem { from, to }| [from, to]);
     let problems: Vec<_> =
-        run_blocking(&gateway, move || batch.problems.into_iter().map(read).collect()).await?;
+        run_blocking(&gateway, &game, move || batch.problems.into_iter().map(read).collect()).await?;
     let ends: Vec<_> = problems.iter().flatten().copied().collect();
 
-    let source = gateway.levels.lock().get(game.as_str(), level.hash);
+    let source = gateway.levels.lock().get(game.as_str(), level.hash).cloned();
     let began = Instant::now();
     let mut solved = Vec::new();
     let mut points = 0;
@@ -185,7 +187,13 @@ pub(super) async fn find(
         let is_stuck = paths.is_empty();
         points += paths.iter().map(|path| path.points.len() / 3).sum::<usize>();
         solved.extend(paths);
-        if is_stuck || solved.len() >= ends.len() || points > MAX_POINTS || began.elapsed() > BATCH_DEADLINE {
+        let is_full = gateway.resize(&mut holding, batch_bytes + points * POINT_BYTES).is_err();
+        if is_stuck
+            || is_full
+            || solved.len() >= ends.len()
+            || points > MAX_POINTS
+            || began.elapsed() > BATCH_DEADLINE
+        {
             break;
         }
     }
@@ -202,5 +210,6 @@ pub(super) async fn find(
             error: format!("the problem needs `from` and `to`, each as [x, y, z]: {error}"),
         },
     });
-    Ok(run_blocking(&gateway, || Json(PathAnswers { paths: answers.collect() }).into_response()).await?)
+    Ok(run_blocking(&gateway, &game, || Json(PathAnswers { paths: answers.collect() }).into_response())
+        .await?)
 }

@@ -24,6 +24,18 @@ async fn named(parts: &mut Parts) -> String {
     Path::<String>::from_request_parts(parts, &()).await.map(|Path(id)| id).unwrap_or_default()
 }
 
+/// A write goes on if its caller goes away, so what it holds must count until it is done.
+async fn hold_until_done<T: Send + 'static>(
+    held: impl Send + 'static,
+    write: impl Future<Output = Result<T, WorldError>> + Send + 'static,
+) -> Result<T, WorldError> {
+    let done = tokio::spawn(async move {
+        let _held = held;
+        write.await
+    });
+    done.await.map_err(|error| WorldError::Unavailable(error.to_string()))?
+}
+
 /// The world in a request's path. It exists, and is the calling game's own.
 pub(super) struct OwnWorld(Arc<dyn Worlds>, WorldRef);
 
@@ -52,11 +64,18 @@ pub(super) async fn create(
     Game(game): Game,
     request: Request,
 ) -> Result<(StatusCode, Json<WorldStatus>)> {
-    let worlds = gateway.worlds()?;
+    let worlds = gateway.worlds()?.clone();
     let limits = &gateway.rate_limits.limits;
     let _permit = enforce_limit(gateway.rate_limits.path_job(&game)).await?;
-    let new: NewWorld = read_json(&gateway, request, limits.max_batch_bytes.get()).await?.unwrap_or_default();
-    match worlds.create(game, new, limits.max_worlds_per_game.get() as usize).await {
+    let (new, holding) =
+        read_json::<NewWorld>(&gateway, &game, request, limits.max_batch_bytes.get()).await?;
+    let max_worlds = limits.max_worlds_per_game.get() as usize;
+    match hold_until_done(
+        holding,
+        async move { worlds.create(game, new.unwrap_or_default(), max_worlds).await },
+    )
+    .await
+    {
         Err(WorldError::TooMany) => {
             Ok(enforce_limit(Err(gateway.rate_limits.record_refusal(Limit::WorldsPerGame, Duration::ZERO)))
                 .await?)
@@ -96,9 +115,10 @@ pub(super) async fn set_level(
     OwnWorld(worlds, world): OwnWorld,
     request: Request,
 ) -> Result<StatusCode> {
-    let _permits = enforce_limit(gateway.rate_limits.upload(&world.game)).await?;
-    let file = read_body(&gateway, request, gateway.rate_limits.limits.max_level_bytes).await?;
-    worlds.set_level(world, file).await?;
+    let permits = enforce_limit(gateway.rate_limits.upload(&world.game)).await?;
+    let (file, holding) =
+        read_body(&gateway, &world.game, request, gateway.rate_limits.limits.max_level_bytes).await?;
+    hold_until_done((permits, holding), async move { worlds.set_level(world, file).await }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -107,7 +127,7 @@ pub(super) async fn set_level(
 /// A 200 means that they are in the world's log, and will outlast a crash. After a 503 or no answer they may be too: send them
 /// again with the same `Idempotency-Key`. A world remembers its last 1,024 batches.
 #[utoipa::path(post, path = "/v1/worlds/{world}/commands", operation_id = "command_world", tag = "worlds",
-    params(("world" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A batch that repeats a key is not carried out again")),
+    params(("world" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A batch that repeats a key is not carried out again, and gets a 422 if its commands differ")),
     request_body = WorldCommands,
     responses(
         (status = 200, body = Spawned),
@@ -121,13 +141,14 @@ pub(super) async fn command(
     request: Request,
 ) -> Result<Json<Spawned>> {
     let key = request.headers().get("idempotency-key").filter(|key| !key.is_empty());
-    let digest = key.and_then(|key| AssetHash::of(key.as_bytes()).as_bytes().first_chunk().copied());
-    let number = digest.map_or_else(|| fastrand::u64(..), u64::from_be_bytes);
-    let batch: Option<WorldCommands> =
-        read_json(&gateway, request, gateway.rate_limits.limits.max_batch_bytes.get()).await?;
+    let number = key.map_or_else(|| fastrand::u64(..), |key| AssetHash::of(key.as_bytes()).prefix());
+    let limit = gateway.rate_limits.limits.max_batch_bytes.get();
+    let (batch, holding) = read_json::<WorldCommands>(&gateway, &world.game, request, limit).await?;
     let batch = batch
         .ok_or_else(|| Problem(StatusCode::BAD_REQUEST, "send the commands as {\"commands\": […]}".into()))?;
-    Ok(Json(worlds.command(world, number.max(1), batch).await?))
+    Ok(Json(
+        hold_until_done(holding, async move { worlds.command(world, number.max(1), batch).await }).await?,
+    ))
 }
 
 /// Lists the game's worlds at this site.

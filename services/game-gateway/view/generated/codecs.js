@@ -203,53 +203,54 @@ r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ze();for(;n.pos<d;){let i=n.uint32();sw
 o.added.push(n.uint64());continue}if(i===18){let s=n.uint32()+n.pos;for(;n.pos<s;)o.added.push(n.uint64());continue}break}case 3:{if(i===24){o.removed.push(n.uint64());
 continue}if(i===26){let s=n.uint32()+n.pos;for(;n.pos<s;)o.removed.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
 r}}};function ze(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
-glance:void 0}}var q={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.welcome=
-Xe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=Qe.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=rn.decode(n,n.uint32());
-continue}case 4:{if(i!==34)break;o.opened=k.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=an.decode(n,n.uint32());continue}case 6:{if(i!==50)break;
-o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=fn.decode(n,n.uint32());continue}case 9:{
-if(i!==74)break;o.host=un.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=nn.decode(n,n.
-uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function qe(){return{version:0,capabilities:[],session:"",
-site:"",tokenTtlS:0n}}var Xe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recu\
-rsion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=qe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;
-o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==
-34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function $e(){return{cause:0,reason:"",retryAfterMs:0}}var Qe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=$e();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,
-tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var me={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)break;o.kind=n.string();continue}case 3:{if(i!==24)break;
-o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;o.cores=n.float();continue}case 6:{if(i!==48)break;o.
-tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=n.uint32();continue}case 9:{if(i!==74)break;o.site=
-n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=n.float();continue}case 12:{if(i!==96)break;o.
-allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=n.string();continue}}if((i&7)===4||i===0)
-break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function en(){return{request:0n,group:""}}var nn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
-__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
-pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.group=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,
-pass:""}}var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit ex\
-ceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();
-continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.
-bytes());continue}case 5:{if(i!==42)break;o.relay=R.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,
-retryAfterMs:0}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
-limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=
-n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=R.decode(n,n.uint32());continue}case 4:{if(i!==34)break;
-o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{if(i!==56)break;
-o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)break;o.sites.push(R.decode(n,
-n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function sn(){return{id:0,epoch:0n,group:void 0,key:""}}
-var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{
-if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=me.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.key=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function cn(){return{lease:0,reason:""}}var an={decode(e,t){let n=e instanceof
+glance:void 0,revokedSite:void 0}}var q={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
+decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+10)break;o.welcome=Xe.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=Qe.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=rn.decode(
+n,n.uint32());continue}case 4:{if(i!==34)break;o.opened=k.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=an.decode(n,n.uint32());continue}case 6:{
+if(i!==50)break;o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=fn.decode(n,n.uint32());
+continue}case 9:{if(i!==74)break;o.host=un.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=
+nn.decode(n,n.uint32());continue}case 12:{if(i!==98)break;o.revokedSite=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function qe(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var Xe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=qe();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{
+if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&
+7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $e(){return{cause:0,reason:"",retryAfterMs:0}}var Qe={decode(e,t){let n=e instanceof
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=n.fixed32();continue}case 2:{if(i!==18)break;o.reason=
-n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
+void 0?n.len:n.pos+t,o=$e();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
+continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){
+return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var me={
+decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)
+break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;
+o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=
+n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=
+n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=
+n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function en(){return{request:0n,group:""}}var nn={decode(e,t){
+let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=t===void 0?n.len:n.pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==
+18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{name:"",tier:0,url:"",
+certificateHashes:[],relay:void 0,pass:""}}var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("\
+protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)
+break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=R.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}
+if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,
+isFalsePositive:!1,retryAfterMs:0}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
+f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=R.decode(n,n.uint32());continue}case 4:{
+if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{
+if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)
+break;o.sites.push(R.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function sn(){return{id:0,
+epoch:0n,group:void 0,key:""}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf dec\
+ode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=me.decode(n,n.uint32());continue}case 4:{
+if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function cn(){return{lease:0,reason:"",
+retryAfterMs:0}}var an={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
+limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=
+n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
 __tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
 pos+t,o=pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.wish=hn.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.streamStatus=
 U.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.mesh=A.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.style=xn.decode(n,n.uint32());continue}case 5:{
@@ -390,7 +391,7 @@ if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0
 "value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&E.encode(e.group,t.uint32(26).fork()).join(),
 e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&b.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(
 50).string(e.showKey),t}},zn={encode(e,t=new u){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).
-string(e.reason),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Xn.encode(e.streamStatus,t.uint32(18).fork()).
+string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Xn.encode(e.streamStatus,t.uint32(18).fork()).
 join(),e.mesh!==void 0&&$n.encode(e.mesh,t.uint32(26).fork()).join(),e.style!==void 0&&Qn.encode(e.style,t.uint32(34).fork()).join(),e.order!==void 0&&ie.encode(
 e.order,t.uint32(42).fork()).join(),e.forget!==void 0&&ie.encode(e.forget,t.uint32(50).fork()).join(),t}},S={encode(e,t=new u){if(e.passes!==void 0&&e.passes.length!==
 0)for(let n of e.passes)t.uint32(10).string(n);if(e.world!==void 0&&e.world!==""&&t.uint32(18).string(e.world),e.paints!==void 0&&e.paints.length!==0)for(let n of e.

@@ -7,12 +7,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_hosting::{AdmissionError, CpuMeter, Job, LeaseHandle, LeaseWaker, Usage};
+use fogline_hosting::{
+    AdmissionError, CpuMeter, Ending, Job, LeaseHandle, LeaseMemory, LeaseWaker, Memory, Usage,
+};
+use fogline_physics::Level;
 use fogline_platform::{Bus, LogError, Logs, unix_ms};
 use fogline_protocol::{
-    GroupKind, Name, route, subjects,
+    GroupKind, Malformed, Name, route, subjects,
     world::{Bundle, Entry, GhostUpdate, PartitionMessage, partition_message},
 };
+use fogline_simulation::Asset;
 use fogline_world::{LogItem, LogReader, Partition, PartitionId, PartitionOutput, PartitionStats, log};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -26,10 +30,13 @@ use super::{PartitionMetrics, PartitionSupervisor};
 const MAX_UNWRITTEN: usize = 32;
 /// A candidate that is no longer asked for ends after this long.
 const CANDIDATE_TIMEOUT: Duration = Duration::from_secs(3);
-/// A partition whose thread has been stuck for this long is left out of heartbeats, so the site replaces it.
+/// A partition whose thread has been stuck for this long has failed, so the site replaces it.
 const STUCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// A bundle is sent once it has this many datagrams, so that its gateway is at work while the next is made.
 const BUNDLE_DATAGRAMS: usize = 20;
+/// The log is read no further ahead of the partition than this.
+const MAX_UNAPPLIED_BYTES: usize = 1 << 20;
+const READING_PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(super) enum PartitionInput {
@@ -42,7 +49,13 @@ pub(super) enum PartitionInput {
 struct Shared {
     /// What has been read from the log and not yet applied. Unlike inputs, these items are never dropped.
     log_items: Vec<LogItem>,
+    /// The size of the records in `log_items`.
+    log_bytes: usize,
     has_log_ended: bool,
+    /// Why the worker has ended the partition, if it has.
+    failure: Option<String>,
+    /// Whether the last write to the log found its store full.
+    is_store_full: bool,
     /// When the controller last asked for the partition.
     asked_for: Instant,
     last_polled: Instant,
@@ -70,14 +83,19 @@ impl PartitionLease {
         let now = Instant::now();
         let shared = Shared {
             log_items: Vec::new(),
+            log_bytes: 0,
             has_log_ended: false,
+            failure: None,
+            is_store_full: false,
             asked_for: now,
             last_polled: now,
             position: 0,
         };
         let shared = Arc::new(Mutex::new(shared));
         let (entries, unwritten) = mpsc::channel(MAX_UNWRITTEN);
+        let memory = LeaseMemory::new(&budget.memory, &open.game)?;
         let job = PartitionJob {
+            memory: memory.clone(),
             outputs: Outputs {
                 bus: context.bus.clone(),
                 site: address.site.clone(),
@@ -88,16 +106,17 @@ impl PartitionLease {
             id,
             partition: None,
             shared: shared.clone(),
-            has_failed: false,
         };
-        let handle = budget.admit(GroupKind::Physics, open.game, job, |status| {
+        let handle = budget.admit(GroupKind::Physics, memory, job, |status| {
             let fits = open.is_urgent || open.cores <= status.capacity_cores - status.used_cores;
             if fits { Ok(open.cores) } else { Err(AdmissionError::Full) }
         })?;
         let logs = context.bus.logs(&address.site);
-        let reading =
-            tokio::spawn(read(logs.clone(), world.clone(), shared.clone(), handle.waker()).in_current_span());
-        let writing = tokio::spawn(write(logs, world, unwritten, metrics.clone()).in_current_span());
+        let levels = Levels { memory: budget.memory.clone(), game: open.game };
+        let reading = read(logs.clone(), world.clone(), levels, shared.clone(), handle.waker());
+        let reading = tokio::spawn(reading.in_current_span());
+        let writing =
+            tokio::spawn(write(logs, world, unwritten, shared.clone(), metrics.clone()).in_current_span());
         Ok(Self { handle, shared, _tasks: [reading, writing].map(AbortOnDropHandle::new) })
     }
 
@@ -105,26 +124,78 @@ impl PartitionLease {
         self.shared.lock().asked_for = Instant::now();
     }
 
-    /// The partition's position in the log and its cores, unless its thread is stuck.
-    pub(super) fn progress(&self) -> Option<(u64, f32)> {
+    /// How far the partition has read the log.
+    pub(super) fn position(&self) -> u64 {
+        self.shared.lock().position
+    }
+
+    /// Why the partition cannot go on, if it has failed or its thread is stuck.
+    pub(super) fn failure(&self) -> Option<String> {
         let shared = self.shared.lock();
-        (shared.last_polled.elapsed() < STUCK_TIMEOUT).then_some((shared.position, self.handle.cores()))
+        let is_stuck = shared.last_polled.elapsed() >= STUCK_TIMEOUT;
+        shared.failure.clone().or_else(|| is_stuck.then(|| format!("a step took over {STUCK_TIMEOUT:?}")))
+    }
+
+    pub(super) fn is_store_full(&self) -> bool {
+        self.shared.lock().is_store_full
     }
 }
 
-async fn read(logs: Logs, world: Name, shared: Arc<Mutex<Shared>>, waker: LeaseWaker<PartitionInput>) {
+/// Builds a game's levels in the worker's cache, so that its partitions and groups share them.
+struct Levels {
+    memory: Memory,
+    game: String,
+}
+
+impl Levels {
+    async fn build(&self, item: &LogItem) -> Result<(), Malformed> {
+        let levels: Vec<_> = match item {
+            LogItem::Start(world_state) => world_state.level().into_iter().collect(),
+            LogItem::DecodedRecord(record, _) => record.levels().collect(),
+        };
+        for level in levels {
+            let bytes = level.bytes().clone();
+            let holding = self.memory.open(&self.game);
+            level.adopt(
+                &self
+                    .memory
+                    .load(level.hash(), holding, |reserve| Level::decode_within(bytes, reserve))
+                    .await?,
+            );
+        }
+        Ok(())
+    }
+}
+
+async fn read(
+    logs: Logs,
+    world: Name,
+    levels: Levels,
+    shared: Arc<Mutex<Shared>>,
+    waker: LeaseWaker<PartitionInput>,
+) {
     let Err(error): Result<Infallible, LogError> = async {
         let mut follower = logs.follow(&world).await?;
         let mut reader = LogReader::default();
         loop {
-            let read = follower.next_item(&mut reader).await?;
-            shared.lock().log_items.push(read);
+            let item = follower.next_item(&mut reader).await?;
+            levels.build(&item).await.inspect_err(|error| shared.lock().failure = Some(error.to_string()))?;
+            while shared.lock().log_bytes > MAX_UNAPPLIED_BYTES {
+                tokio::time::sleep(READING_PAUSE).await;
+            }
+            let mut shared = shared.lock();
+            shared.log_bytes += if let LogItem::DecodedRecord(_, bytes) = &item { *bytes } else { 0 };
+            shared.log_items.push(item);
             waker.wake();
         }
     }
     .await;
     let reason = error.to_string();
-    tracing::info!(reason, "a world's log can be read no further");
+    if matches!(error, LogError::Gone) {
+        tracing::info!("a world has been deleted");
+    } else {
+        tracing::warn!(reason, "a world's log can be read no further");
+    }
     shared.lock().has_log_ended = true;
 }
 
@@ -132,12 +203,15 @@ async fn write(
     logs: Logs,
     world: Name,
     mut unwritten: mpsc::Receiver<Vec<Entry>>,
+    shared: Arc<Mutex<Shared>>,
     metrics: PartitionMetrics,
 ) {
     let mut batches = Vec::new();
     while unwritten.recv_many(&mut batches, MAX_UNWRITTEN).await > 0 {
         let records = log::records(batches.drain(..).flatten().collect(), fastrand::u64(..));
-        if let Err(error) = logs.append_all(&world, records).await {
+        let written = logs.append_all(&world, records).await;
+        shared.lock().is_store_full = matches!(written, Err(LogError::Full));
+        if let Err(error) = written {
             metrics.lost_writes.inc();
             tracing::debug!(%error, "cannot write to a world's log");
         }
@@ -145,12 +219,12 @@ async fn write(
 }
 
 struct PartitionJob {
+    memory: LeaseMemory,
     outputs: Outputs,
     id: PartitionId,
     /// `None` until the log has been read as far as a snapshot.
     partition: Option<Partition>,
     shared: Arc<Mutex<Shared>>,
-    has_failed: bool,
 }
 
 impl PartitionJob {
@@ -170,6 +244,7 @@ impl Job for PartitionJob {
         let log_items = {
             let mut shared = self.shared.lock();
             shared.last_polled = now;
+            shared.log_bytes = 0;
             std::mem::take(&mut shared.log_items)
         };
         for item in log_items {
@@ -179,6 +254,9 @@ impl Job for PartitionJob {
                 }
                 (LogItem::DecodedRecord(record, _), Some(partition)) => partition.apply_record(now, &record),
                 (LogItem::DecodedRecord(..), None) => {}
+            }
+            if let Err(Malformed(reason)) = self.memory.hold(self.held_bytes()) {
+                self.fail(reason);
             }
         }
         let Some(partition) = &mut self.partition else { return now + CANDIDATE_TIMEOUT / 10 };
@@ -192,13 +270,24 @@ impl Job for PartitionJob {
                 PartitionInput::GhostUpdate(update) => _ = partition.on_ghost_update(at, &update),
             }
         }
-        self.outputs.turn(partition)
+        self.outputs.turn(partition, &self.memory).unwrap_or_else(|Malformed(reason)| {
+            self.fail(reason);
+            now
+        })
+    }
+
+    fn has_arrived(&self) -> bool {
+        self.has_begun()
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.partition.as_ref().map_or(0, Partition::held_bytes)
     }
 
     fn is_over(&self, now: Instant) -> bool {
         let shared = self.shared.lock();
         let is_unwanted = !self.has_begun() && now >= shared.asked_for + CANDIDATE_TIMEOUT;
-        self.has_failed
+        shared.failure.is_some()
             || shared.has_log_ended
             || is_unwanted
             || self.partition.as_ref().is_some_and(Partition::is_over)
@@ -208,14 +297,14 @@ impl Job for PartitionJob {
         self.has_begun().then(|| Usage { cores, ..Usage::default() })
     }
 
-    /// Ends the partition without a message. The controller notices the silence, and replaces it.
+    /// Ends the partition. The next heartbeat tells its controller why.
     fn fail(&mut self, reason: String) {
         tracing::warn!(reason, "a partition failed");
         self.partition = None;
-        self.has_failed = true;
+        self.shared.lock().failure = Some(reason);
     }
 
-    fn finish(self, _: bool, _: &mut CpuMeter) {
+    fn finish(self, _: Ending, _: &mut CpuMeter) {
         tracing::info!("a partition has ended");
     }
 }
@@ -231,7 +320,7 @@ struct Outputs {
 
 impl Outputs {
     /// Lets the partition do what is due, and sends what that gives. Returns when to call again.
-    fn turn(&self, partition: &mut Partition) -> Instant {
+    fn turn(&self, partition: &mut Partition, memory: &LeaseMemory) -> Result<Instant, Malformed> {
         let mut entries = Vec::new();
         let mut bundles = HashMap::<String, Bundle>::new();
         let send = |link: &str, bundle: Bundle| {
@@ -244,7 +333,7 @@ impl Outputs {
                 self.metrics.lost_writes.inc();
             }
         };
-        let wake = partition.turn(Instant::now(), &mut |out| match out {
+        let wake = partition.turn(Instant::now(), &|bytes| memory.hold(bytes), &mut |out| match out {
             PartitionOutput::Entry(entry) => entries.push(entry),
             PartitionOutput::Player { link, lease, packet } => {
                 // The store can be at work while the players are served.

@@ -5,10 +5,10 @@ mod lease;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use fogline_hosting::Budget;
-use fogline_platform::{BusError, Context, Subscription};
+use fogline_platform::{BusError, Context, LogError, Subscription};
 use fogline_protocol::{
     GroupKind, subjects,
-    world::{Heartbeat, PartitionMessage, PartitionStatus, partition_message},
+    world::{Heartbeat, PartitionMessage, PartitionStatus, StoppedWorld, partition_message},
 };
 use fogline_worker::{Address, Worker};
 use fogline_world::PartitionId;
@@ -117,22 +117,33 @@ impl PartitionSupervisor {
     }
 
     fn heartbeat(&mut self) {
-        self.leases.retain(|_, lease| !lease.handle.is_over());
-        let status = |((world, partition), lease): (&(String, PartitionId), &PartitionLease)| {
-            let (position, cores) = lease.progress()?;
-            Some(PartitionStatus {
-                world: world.clone(),
-                partition: *partition,
-                position,
-                cores,
-                is_refused: false,
-            })
-        };
-        let partitions = self.leases.iter().filter_map(status).chain(self.refused.drain(..)).collect();
+        let mut partitions = std::mem::take(&mut self.refused);
+        let mut stopped = Vec::new();
+        self.leases.retain(|(world, partition), lease| {
+            // This is read first, since a partition is over only after it has recorded its failure.
+            let is_over = lease.handle.is_over();
+            let status =
+                PartitionStatus { world: world.clone(), partition: *partition, ..PartitionStatus::default() };
+            if let Some(failure) = lease.failure() {
+                partitions.push(PartitionStatus { is_refused: true, failure, ..status });
+                return false;
+            } else if !is_over {
+                partitions.push(PartitionStatus {
+                    position: lease.position(),
+                    cores: lease.handle.cores(),
+                    ..status
+                });
+            }
+            if lease.is_store_full() {
+                stopped.push(StoppedWorld { world: world.clone(), reason: LogError::Full.to_string() });
+            }
+            !is_over
+        });
         self.metrics.partitions.set(self.leases.len() as i64);
         let heartbeat = Heartbeat {
             worker: self.address.worker.to_string(),
             partitions,
+            stopped,
             is_draining: self.budget.status(GroupKind::Physics).draining,
             ..Heartbeat::default()
         };

@@ -162,7 +162,7 @@ fn first_position(stack: &mut Stack, world: &str) -> u64 {
 fn a_level_of_many_records_is_logged_and_so_is_a_snapshot_of_it() {
     let Some(mut stack) = or_skip(Stack::worlds(program())) else { return };
     let party = Party::new(&stack, json!({}), 0);
-    for height in 1..=7 {
+    for height in 1..=12 {
         let vertices = (0..400 * 400).map(|at| format!("v {} {height} {}\n", at % 400, at / 400));
         let faces =
             (1..400 * 399).filter(|at| at % 400 > 0).map(|at| format!("f {at} {} {}\n", at + 400, at + 1));

@@ -3,6 +3,7 @@
 mod api;
 mod failures;
 pub mod party;
+mod tenants;
 
 use std::time::Duration;
 

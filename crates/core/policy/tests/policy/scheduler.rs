@@ -121,7 +121,7 @@ fn a_replica_leaves_alone_the_room_that_another_has_promised() {
 fn a_quota_counts_leases_and_promises_of_its_own_game_only() {
     let mut status = hub(9);
     status.workers[0].tenants = [("game", 1), ("other", 5)]
-        .map(|(game, leases)| Tenant { game: game.into(), leases, cores: 0.0 })
+        .map(|(game, leases)| Tenant { game: game.into(), leases, ..Tenant::default() })
         .into();
     let mut engine =
         Engine::new(Profile { quota: Quota { groups: Some(3), cores: None }, ..Profile::default() }, status);

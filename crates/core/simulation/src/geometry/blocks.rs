@@ -1,14 +1,13 @@
 //! A grid map as solid triangles.
 
-use fogline_protocol::limits::MAX_ASSET_BYTES;
-
 use super::{Grid, LevelError, obj::Mesh};
 
 const HEIGHT: f32 = 3.0;
 /// The top and sides of a block whose first four corners are its base, and whose last four are its top.
 const FACES: [[u32; 4]; 5] = [[4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]];
 
-pub(crate) fn build(grid: &Grid) -> Result<Mesh, LevelError> {
+pub(super) fn read(file: &[u8], max_bytes: usize) -> Result<Mesh, LevelError> {
+    let grid = Grid::read(file).map_err(|error| LevelError::Map(error.to_string()))?;
     let outline = |[left, top]: [usize; 2], [right, bottom]: [usize; 2], y: f32| {
         [[left, top], [left, bottom], [right, bottom], [right, top]].map(|[x, z]| [x as f32, y, z as f32])
     };
@@ -27,7 +26,7 @@ pub(crate) fn build(grid: &Grid) -> Result<Mesh, LevelError> {
             }
             x += run.len();
         }
-        if size_of_val(&mesh.vertices[..]) > MAX_ASSET_BYTES {
+        if mesh.least_bytes() > max_bytes {
             return Err(LevelError::TooLarge);
         }
     }

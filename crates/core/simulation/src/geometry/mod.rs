@@ -14,9 +14,11 @@ use glam::Vec3;
 pub use grid::{Grid, GridError, MAX_CELLS, MAX_SIDE_CELLS, check_cells};
 use prost::Message;
 
-use crate::{Asset, refused::MAX_METRES};
+use crate::{Asset, Reserve, refused::MAX_METRES};
 
 const FORMAT_VERSION: u32 = 1;
+/// Decoding takes up to this many times a mesh's bytes, since an index of one byte becomes several of four.
+const DECODING_GROWTH: usize = 12;
 
 /// Why a level could not be made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -74,23 +76,42 @@ impl TriangleMesh {
 
     /// Reads the vertices and faces of a Wavefront OBJ file.
     pub fn from_obj(file: &[u8]) -> Result<Self, LevelError> {
-        if file.len() > MAX_ASSET_BYTES {
-            return Err(LevelError::TooLarge);
-        }
-        let mesh = obj::read(file)?;
-        Self::new(&mesh.vertices, &mesh.triangles)
+        Self::from_mesh(obj::read(file, MAX_ASSET_BYTES)?, MAX_ASSET_BYTES)
     }
 
     /// Reads a Moving AI grid map.
     pub fn from_grid(file: &[u8]) -> Result<Self, LevelError> {
-        let grid = Grid::read(file).map_err(|error| LevelError::Map(error.to_string()))?;
-        let mesh = blocks::build(&grid)?;
-        Self::new(&mesh.vertices, &mesh.triangles)
+        Self::from_mesh(blocks::read(file, MAX_ASSET_BYTES)?, MAX_ASSET_BYTES)
     }
 
     /// Reads an OBJ file or a grid map, whichever its contents are.
     pub fn read(file: &[u8]) -> Result<Self, LevelError> {
-        if Grid::is_grid_map(file) { Self::from_grid(file) } else { Self::from_obj(file) }
+        Self::read_up_to(file, MAX_ASSET_BYTES)
+    }
+
+    /// Reads an OBJ file or a grid map, and gives up as soon as its mesh is known to take over `max_bytes` to store.
+    pub fn read_up_to(file: &[u8], max_bytes: usize) -> Result<Self, LevelError> {
+        let read = if Grid::is_grid_map(file) { blocks::read } else { obj::read };
+        Self::from_mesh(read(file, max_bytes)?, max_bytes)
+    }
+
+    /// The most memory that [`Self::read_up_to`] takes, besides the file.
+    pub fn reading_bytes(file: &[u8], max_bytes: usize) -> usize {
+        // A cell of a grid map can become a block of ten triangles, and two characters of an OBJ file one triangle.
+        let growth = if Grid::is_grid_map(file) { 400 } else { 24 };
+        file.len().saturating_mul(growth).min(2 * file.len() + DECODING_GROWTH * max_bytes)
+    }
+
+    fn from_mesh(mesh: obj::Mesh, max_bytes: usize) -> Result<Self, LevelError> {
+        let level = wire::Level {
+            version: FORMAT_VERSION,
+            vertices: mesh.vertices.into_flattened(),
+            indices: mesh.triangles.into_flattened(),
+        };
+        if level.encoded_len() > max_bytes {
+            return Err(LevelError::TooLarge);
+        }
+        Self::build(&level, level.encode_to_vec().into())
     }
 
     fn build(level: &wire::Level, bytes: Bytes) -> Result<Self, LevelError> {
@@ -161,6 +182,19 @@ impl Asset for TriangleMesh {
             return Err(Malformed(format!("level format {} is not {FORMAT_VERSION}", level.version)));
         }
         Self::build(&level, bytes).map_err(|error| Malformed(error.to_string()))
+    }
+
+    fn decode_within(bytes: Bytes, reserve: Reserve<'_>) -> Result<Self, Malformed> {
+        reserve(DECODING_GROWTH * bytes.len())?;
+        Self::decode(bytes)
+    }
+
+    fn weight_bytes(&self) -> usize {
+        self.0.bytes.len() + size_of_val(self.vertices()) + size_of_val(self.indices())
+    }
+
+    fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     fn bytes(&self) -> &Bytes {

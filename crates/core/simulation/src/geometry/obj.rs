@@ -1,5 +1,11 @@
 //! Reading the geometry of a Wavefront OBJ file.
+//!
+//! Only `v` and `f` statements are read. A level has no use for materials, normals or texture coordinates, so a fault
+//! in those must not refuse it. The reader is our own, since it must give up on a huge mesh before it has built it.
 
+use std::borrow::Cow;
+
+use fogline_protocol::limits::MAX_ASSET_BYTES;
 use glam::{DVec3, Vec3};
 
 use super::{LevelError, polygon};
@@ -10,94 +16,125 @@ pub(crate) struct Mesh {
     pub(crate) triangles: Vec<[u32; 3]>,
 }
 
+impl Mesh {
+    /// The least that the mesh takes to store, at which each index is one byte.
+    pub(super) fn least_bytes(&self) -> usize {
+        size_of_val(&self.vertices[..]) + 3 * self.triangles.len()
+    }
+}
+
 const VERTEX: &str = "a vertex needs three numbers, with spaces between them and `.` for decimals";
 const FACE: &str = "a face needs three or more vertex numbers, counted from 1, with spaces between them";
 const CONCAVE: &str = "a concave face may have at most 10,000 corners";
+const CORNERS: &str = "a face may have at most 1,000,000 corners";
 const INDEX: &str = "it names a vertex that the file does not have";
+const MAX_CORNERS: usize = 1_000_000;
 
-pub(crate) fn read(file: &[u8]) -> Result<Mesh, LevelError> {
-    let text = encoding_rs::UTF_8.decode(file).0.replace("\r\n", "\n").replace('\r', "\n");
-    let broken = |line: usize, expected| {
-        let text = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(60).collect();
-        LevelError::Syntax { line, text, expected }
-    };
-    let geometry = geometry(&text).map_err(|(line, expected)| broken(line, expected))?;
-    let mut unread = geometry.as_bytes();
-    let loaded = tobj::load_obj_buf(&mut unread, &tobj::LoadOptions::default(), |_| Ok(Default::default()));
-    let (models, _) = loaded.map_err(|error| {
-        let line = geometry[..geometry.len() - unread.len()].lines().count();
-        match error {
-            tobj::LoadError::PositionParseError => broken(line, VERTEX),
-            tobj::LoadError::FaceParseError => broken(line, FACE),
-            _ => LevelError::BadIndex,
-        }
-    })?;
-    // With its `o` and `g` lines gone, the file is one model.
-    let mesh = models.into_iter().next().ok_or(LevelError::Empty)?.mesh;
-    let vertices = mesh.positions.as_chunks().0.to_vec();
-    // The library gives no sizes if every face is a triangle.
-    if mesh.face_arities.is_empty() {
-        return Ok(Mesh { vertices, triangles: mesh.indices.as_chunks().0.to_vec() });
+/// The mesh has the vertices that its faces use, in the order of their first use.
+pub(super) fn read(file: &[u8], max_bytes: usize) -> Result<Mesh, LevelError> {
+    if file.len() > MAX_ASSET_BYTES {
+        return Err(LevelError::TooLarge);
     }
-    let mut triangles = Vec::new();
-    let mut rest = &mesh.indices[..];
-    for (number, size) in mesh.face_arities.into_iter().enumerate() {
-        let face;
-        (face, rest) = rest.split_at(size as usize);
-        let corners: Vec<DVec3> =
-            face.iter().map(|index| Vec3::from(vertices[*index as usize]).into()).collect();
-        let Some(pieces) = polygon::triangulate(&corners) else {
-            let mut faces = geometry.lines().zip(1..).filter(|(line, _)| line.starts_with('f'));
-            return Err(broken(faces.nth(number).map_or(1, |(_, line)| line), CONCAVE));
-        };
-        triangles.extend(pieces.into_iter().map(|piece| piece.map(|corner| face[corner])));
-    }
-    Ok(Mesh { vertices, triangles })
-}
-
-/// The `v` and `f` statements alone, each on the line where it began. A level has no use for
-/// materials, normals or texture coordinates, so a fault in those must not refuse it.
-fn geometry(text: &str) -> Result<String, (usize, &'static str)> {
-    let mut kept = String::with_capacity(text.len());
-    let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
-    // A face may name a vertex that comes later, so the highest index, with its line, is checked at the end.
-    let mut vertices = 0;
-    let mut highest = (0, 0);
-    while let Some((first, number)) = lines.next() {
-        let mut parts = vec![first];
-        while parts.last().is_some_and(|part| part.ends_with('\\')) {
-            parts.push(lines.next().map_or("", |(line, _)| line));
-        }
-        let mut words = parts.iter().flat_map(|part| part.trim_end_matches('\\').split_whitespace());
-        match words.next().map(str::as_bytes).unwrap_or_default() {
-            b"v" | b"V" => {
-                vertices += 1;
-                kept.push('v');
-                for word in words.take(3) {
-                    kept.extend([" ", word]);
+    let text = encoding_rs::UTF_8.decode(file).0;
+    // A face may name a vertex that comes later, so the vertices are read first.
+    let vertices = read_vertices(&text)?;
+    let mut new_indices = vec![None; vertices.len()];
+    let mut mesh = Mesh::default();
+    let mut vertices_so_far = 0;
+    for (line, statement) in statements(&text) {
+        let mut words = statement.split_whitespace();
+        match words.next() {
+            Some("v" | "V") => vertices_so_far += 1,
+            Some("f" | "F") => {
+                let broken = |expected| syntax_error(&text, line, expected);
+                let mut face = read_face(words, vertices_so_far, vertices.len()).map_err(broken)?;
+                for index in &mut face {
+                    *index = *new_indices[*index as usize].get_or_insert_with(|| {
+                        mesh.vertices.push(vertices[*index as usize]);
+                        mesh.vertices.len() as u32 - 1
+                    });
                 }
+                add_face(&mut mesh, &face).ok_or_else(|| broken(CONCAVE))?;
             }
-            b"f" | b"F" => {
-                let corners: Vec<_> = words.filter_map(|word| word.split('/').next()).collect();
-                if corners.len() < 3 || corners.iter().any(|corner| matches!(*corner, "" | "0")) {
-                    return Err((number, FACE));
-                }
-                for index in corners.iter().filter_map(|corner| corner.parse::<i64>().ok()) {
-                    if index < -vertices {
-                        return Err((number, INDEX));
-                    }
-                    highest = highest.max((index, number));
-                }
-                kept.extend(["f ", &corners.join(" ")]);
-            }
-            [b'v' | b'V', b',' | b';', ..] => return Err((number, VERTEX)),
-            [b'f' | b'F', b',' | b';', ..] => return Err((number, FACE)),
             _ => {}
         }
-        for _ in &parts {
-            kept.push('\n');
+        if mesh.least_bytes() > max_bytes {
+            return Err(LevelError::TooLarge);
         }
     }
-    let (index, line) = highest;
-    if index > vertices { Err((line, INDEX)) } else { Ok(kept) }
+    Ok(mesh)
+}
+
+/// The lines of a text, which may end in LF, CRLF or CR.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
+fn syntax_error(text: &str, line: usize, expected: &'static str) -> LevelError {
+    let text = lines(text).nth(line - 1).unwrap_or_default().trim().chars().take(60).collect();
+    LevelError::Syntax { line, text, expected }
+}
+
+/// Each statement without its comment, and the number of the line on which it begins. A backslash continues a line.
+fn statements(text: &str) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+    let mut lines = (1..).zip(lines(text).map(|line| line.split('#').next().unwrap_or_default().trim()));
+    std::iter::from_fn(move || {
+        let (number, first) = lines.next()?;
+        let mut statement = Cow::from(first);
+        while statement.ends_with('\\') {
+            let joined = statement.to_mut();
+            joined.truncate(joined.trim_end_matches('\\').len());
+            joined.extend([" ", lines.next().map_or("", |(_, line)| line)]);
+        }
+        Some((number, statement))
+    })
+}
+
+fn read_vertices(text: &str) -> Result<Vec<[f32; 3]>, LevelError> {
+    let mut vertices = Vec::new();
+    for (line, statement) in statements(text) {
+        let mut words = statement.split_whitespace();
+        match words.next().map(str::as_bytes).unwrap_or_default() {
+            b"v" | b"V" => match [(); 3].map(|()| words.next()?.parse().ok()) {
+                [Some(x), Some(y), Some(z)] => vertices.push([x, y, z]),
+                _ => return Err(syntax_error(text, line, VERTEX)),
+            },
+            [b'v' | b'V', b',' | b';', ..] => return Err(syntax_error(text, line, VERTEX)),
+            [b'f' | b'F', b',' | b';', ..] => return Err(syntax_error(text, line, FACE)),
+            _ => {}
+        }
+    }
+    Ok(vertices)
+}
+
+/// A face's vertices, counted from 0. A negative number counts back from the last vertex before the face.
+fn read_face<'a>(
+    words: impl Iterator<Item = &'a str>,
+    vertices_so_far: i64,
+    vertex_count: usize,
+) -> Result<Vec<u32>, &'static str> {
+    let mut face = Vec::new();
+    for word in words {
+        let number = word.split('/').next().and_then(|number| number.parse::<i64>().ok());
+        let number = number.filter(|number| *number != 0).ok_or(FACE)?;
+        let index = if number < 0 { vertices_so_far + number } else { number - 1 };
+        face.push(u32::try_from(index).ok().filter(|index| (*index as usize) < vertex_count).ok_or(INDEX)?);
+        if face.len() > MAX_CORNERS {
+            return Err(CORNERS);
+        }
+    }
+    if face.len() < 3 { Err(FACE) } else { Ok(face) }
+}
+
+/// Returns `None` if the face is concave and has too many corners.
+fn add_face(mesh: &mut Mesh, face: &[u32]) -> Option<()> {
+    if let &[a, b, c] = face {
+        mesh.triangles.push([a, b, c]);
+        return Some(());
+    }
+    let corners: Vec<DVec3> =
+        face.iter().map(|index| Vec3::from(mesh.vertices[*index as usize]).into()).collect();
+    let pieces = polygon::triangulate(&corners)?;
+    mesh.triangles.extend(pieces.into_iter().map(|piece| piece.map(|corner| face[corner])));
+    Some(())
 }

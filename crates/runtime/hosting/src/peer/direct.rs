@@ -124,7 +124,7 @@ async fn serve(
                         routes.insert(LeaseId(ticket.lease), id);
                         to_game::Body::Opened(ticket)
                     }
-                    None => to_game::Body::Refusal(Refusal { lease: ticket.lease, reason: "the peer has no such lease".into() }),
+                    None => to_game::Body::Refusal(Refusal { lease: ticket.lease, reason: "the peer has no such lease".into(), retry_after_ms: 0 }),
                 };
                 timeout(HANDSHAKE_LIMIT, writer.send(ToGame { body: Some(body) })).await.ok()?.ok()?;
             }

@@ -23,9 +23,6 @@ use transport::{PeerTransport, Route};
 use crate::{AdmissionError, Budget, Leases};
 pub use transport::Uplink;
 
-/// The size of the asset cache of each kind of group. It is small, since the memory is a volunteer's.
-const CACHE_BYTES: usize = 128 << 20;
-
 #[derive(Debug)]
 struct PeerLeases<P: Workload, A: Workload> {
     physics: Leases<P, u32, PeerTransport>,
@@ -68,8 +65,8 @@ impl<P: Workload, A: Workload> Peer<P, A> {
     pub fn start(cpu_budget: f32, listen: Option<SocketAddr>, uplink: Uplink) -> io::Result<Self> {
         let budget = Arc::new(Budget::throttled(cpu_budget));
         let peer_leases = Arc::new(Mutex::new(PeerLeases {
-            physics: Leases::new(budget.clone(), CACHE_BYTES),
-            ai: Leases::new(budget, CACHE_BYTES),
+            physics: Leases::new(budget.clone()),
+            ai: Leases::new(budget),
             keys: HashMap::new(),
         }));
         let listener =
@@ -103,9 +100,9 @@ impl<P: Workload, A: Workload> Peer<P, A> {
         }
         let transport = PeerTransport::new(self.uplink.clone(), LeaseId(id));
         if group.kind == A::KIND {
-            peer_leases.ai.admit(id, String::new(), Epoch(epoch), &group, transport)?;
+            peer_leases.ai.admit(id, "", Epoch(epoch), &group, transport)?;
         } else {
-            peer_leases.physics.admit(id, String::new(), Epoch(epoch), &group, transport)?;
+            peer_leases.physics.admit(id, "", Epoch(epoch), &group, transport)?;
         }
         peer_leases.keys.insert(id, key);
         Ok(())

@@ -1,6 +1,7 @@
 //! Values and short lists that expire, in Redis or in memory.
 
 mod records;
+mod shares;
 
 use std::{
     collections::HashMap,
@@ -14,9 +15,11 @@ use std::{
 use parking_lot::Mutex;
 pub use records::Records;
 use redis::{
-    ClientTlsConfig, FromRedisValue, Pipeline, TlsCertificates,
+    ClientTlsConfig, FromRedisValue, InfoDict, Pipeline, ServerErrorKind, TlsCertificates,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
+
+use shares::Fullness;
 
 use crate::Tls;
 
@@ -42,10 +45,20 @@ struct Memory {
     sweep_at: usize,
 }
 
+struct Redis {
+    client: redis::Client,
+    connection: Mutex<ConnectionManager>,
+}
+
+fn connect(client: &redis::Client) -> Result<ConnectionManager, StoreError> {
+    let config = ConnectionManagerConfig::new().set_number_of_retries(0);
+    Ok(ConnectionManager::new_lazy_with_config(client.clone(), config)?)
+}
+
 #[derive(Clone)]
 enum Backend {
     Memory(Arc<Mutex<Memory>>),
-    Redis(ConnectionManager),
+    Redis(Arc<Redis>),
 }
 
 /// A handle to Redis or to its in-memory twin.
@@ -58,16 +71,24 @@ impl fmt::Debug for Store {
     }
 }
 
-/// Runs a pipeline, and retries it once after an I/O error. The first command after a connection has closed always
-/// fails, and every command here is idempotent.
-async fn run<T: FromRedisValue>(redis: &ConnectionManager, command: &Pipeline) -> Result<T, StoreError> {
-    let mut redis = redis.clone();
-    match command.query_async(&mut redis).await {
-        Err(error) if error.is_io_error() && !error.is_timeout() => {
-            Ok(command.query_async(&mut redis).await?)
-        }
-        result => Ok(result?),
+/// Runs a pipeline, and retries it once if its connection is of no more use. Every command here is idempotent.
+///
+/// The first command after a connection has closed always fails. A primary that has been demoted keeps its connections
+/// and refuses their writes, while its address may already lead to the new primary.
+async fn run<T: FromRedisValue>(redis: &Redis, command: &Pipeline) -> Result<T, StoreError> {
+    let mut connection = redis.connection.lock().clone();
+    let error = match command.query_async(&mut connection).await {
+        Ok(answer) => return Ok(answer),
+        Err(error) => error,
+    };
+    let server_errors = error.clone().into_server_errors().unwrap_or_default();
+    if server_errors.iter().any(|(_, error)| error.kind() == Some(ServerErrorKind::ReadOnly)) {
+        connection = connect(&redis.client)?;
+        *redis.connection.lock() = connection.clone();
+    } else if !error.is_io_error() || error.is_timeout() {
+        return Err(error.into());
     }
+    Ok(command.query_async(&mut connection).await?)
 }
 
 impl Store {
@@ -93,8 +114,7 @@ impl Store {
             let root_cert = tls.ca.as_deref().map(read).transpose()?;
             client = redis::Client::build_with_tls(url, TlsCertificates { client_tls, root_cert })?;
         }
-        let config = ConnectionManagerConfig::new().set_number_of_retries(0);
-        Ok(Self(Backend::Redis(ConnectionManager::new_lazy_with_config(client, config)?)))
+        Ok(Self(Backend::Redis(Arc::new(Redis { connection: connect(&client)?.into(), client }))))
     }
 
     /// Puts each value at the front of its key's list, keeps the first `length` of that, and makes it last for `ttl`.
@@ -128,7 +148,7 @@ impl Store {
                     steps.lrem(key, 0, value).lpush(key, value).ltrim(key, 0, length.get() as isize - 1);
                     steps.pexpire(key, ttl.as_millis() as i64);
                 }
-                run(redis, steps.atomic()).await
+                run(redis, &steps).await
             }
         }
     }
@@ -164,6 +184,18 @@ impl Store {
             Backend::Memory(_) => Ok(self.list(key).await?.pop()),
             Backend::Redis(redis) => run(redis, redis::pipe().get(key)).await.map(|(value,)| value),
         }
+    }
+
+    /// How full Redis is. The store in memory has no limit.
+    async fn fullness(&self) -> Result<Option<Fullness>, StoreError> {
+        let Backend::Redis(redis) = &self.0 else { return Ok(None) };
+        let (info,): (InfoDict,) = run(redis, redis::pipe().cmd("INFO").arg("memory")).await?;
+        let half_of_machine = info.get::<usize>("total_system_memory").map(|bytes| bytes / 2);
+        let max_bytes = info.get::<usize>("maxmemory").filter(|bytes| *bytes > 0);
+        let evicts = max_bytes.is_some()
+            && info.get::<String>("maxmemory_policy").is_some_and(|policy| policy != "noeviction");
+        let known = info.get("used_memory").zip(max_bytes.or(half_of_machine));
+        Ok(known.map(|(used_bytes, max_bytes)| Fullness { used_bytes, max_bytes, evicts }))
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {

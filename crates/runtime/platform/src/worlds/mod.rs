@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use fogline_protocol::{Name, world::Join};
+use fogline_protocol::{Name, bus::Allowance, world::Join};
 pub use requests::*;
 pub use responses::*;
 
@@ -34,6 +34,14 @@ pub enum WorldError {
     TooLarge(String),
     #[error("the game has all the worlds that it may")]
     TooMany,
+    /// The game has used its quota, or its share of memory or of the store. Nothing was changed.
+    #[error("{0}")]
+    NoRoom(String),
+    #[error("this Idempotency-Key has been used for other commands")]
+    KeyReused,
+    /// A player must join again.
+    #[error("the world has gone back to an earlier state, since its log was restored or cut short")]
+    Rewound,
     /// The world's log could not be reached. A write that failed this way may still have been stored.
     #[error("the world's store cannot be used: {0}")]
     Unavailable(String),
@@ -49,6 +57,7 @@ impl From<LogError> for WorldError {
     fn from(error: LogError) -> Self {
         match error {
             LogError::Gone => Self::Unknown,
+            LogError::Rewound => Self::Rewound,
             other => Self::Unavailable(other.to_string()),
         }
     }
@@ -60,8 +69,9 @@ impl IntoResponse for WorldError {
             Self::Disabled | Self::Unknown => StatusCode::NOT_FOUND,
             Self::Refused(_) => StatusCode::BAD_REQUEST,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::TooMany => StatusCode::TOO_MANY_REQUESTS,
-            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::TooMany | Self::NoRoom(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Rewound | Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Problem(status, self.to_string()).into_response()
     }
@@ -80,13 +90,30 @@ pub struct WorldCounts {
     pub running: usize,
     /// Worlds with a partition that has no worker.
     pub waiting: usize,
+    /// Worlds that cannot run, for a reason that their status gives.
+    pub stopped: usize,
     pub players: usize,
+    /// How often the replica has found a log to be restored or cut short, in any world.
+    pub rewinds: u64,
+    /// The bytes of all the site's logs, and those that their store takes, which is 0 until it is known.
+    pub stored_bytes: usize,
+    pub store_capacity_bytes: usize,
+}
+
+/// The games of a site, as its gateway knows them.
+#[derive(Debug, Clone, Default)]
+pub struct Tenants {
+    pub games: Vec<Name>,
+    /// Whether any other game is known to have been deleted.
+    pub is_complete: bool,
+    pub allowances: Vec<Allowance>,
 }
 
 /// The shared worlds of one site. The work of each call is done on world control's threads, not the caller's.
 #[async_trait]
 pub trait Worlds: Debug + Send + Sync {
     fn counts(&self) -> WorldCounts;
+    fn set_tenants(&self, tenants: Tenants);
 
     async fn list(&self, game: Name) -> Result<WorldList, WorldError>;
     async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> Result<WorldStatus, WorldError>;
@@ -101,7 +128,7 @@ pub trait Worlds: Debug + Send + Sync {
 
     /// Replaces a world's level. `file` is an OBJ file or a grid map.
     async fn set_level(&self, world: WorldRef, file: Bytes) -> Result<(), WorldError>;
-    /// A batch that repeats a recent `request` number is not carried out again.
+    /// A batch that repeats a recent `request` number is not carried out again, and is refused if it differs.
     async fn command(
         &self,
         world: WorldRef,

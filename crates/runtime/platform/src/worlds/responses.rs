@@ -43,8 +43,10 @@ pub struct WorldSummary {
     /// Its id, which players join by.
     pub world: String,
     pub name: String,
-    /// `running`; `waiting`, for a worker; or `unreadable`.
+    /// `running`; `waiting`, for a worker; `stopped`; or `unreadable`.
     pub state: &'static str,
+    /// Why it is stopped or unreadable.
+    pub reason: Option<String>,
     pub player_count: usize,
     pub part_count: usize,
 }

@@ -10,7 +10,7 @@ fn name(text: &str) -> Name {
 }
 
 async fn next(follower: &mut Follower) -> Option<(u64, u8)> {
-    timeout(PATIENCE, follower.next()).await.unwrap().map(|(position, record)| (position, record[0]))
+    timeout(PATIENCE, follower.next()).await.unwrap().ok().map(|(position, record)| (position, record[0]))
 }
 
 async fn contract(bus: Bus) {
@@ -21,7 +21,10 @@ async fn contract(bus: Bus) {
             && logs.append(&log, vec![0].into()).await.is_err()
     );
     logs.create(&log, 1).await.unwrap();
-    assert_eq!((logs.list().await.unwrap(), elsewhere.list().await.unwrap()), (vec![log.clone()], vec![]));
+    assert_eq!(
+        (logs.list().await.unwrap(), elsewhere.list().await.unwrap()),
+        (vec![(log.clone(), 0)], vec![])
+    );
     assert!(matches!(elsewhere.follow(&log).await, Err(LogError::Gone)));
     let mut early = logs.follow(&log).await.unwrap();
     for position in 1..=4 {

@@ -46,3 +46,32 @@ async fn the_first_command_after_redis_has_closed_the_connection_works() {
     redis.restart().unwrap();
     until(async || store.ping().await.is_ok()).await;
 }
+
+#[tokio::test]
+async fn a_write_that_a_demoted_primary_refuses_is_made_on_a_new_connection() {
+    let Some([old, new]) = or_skip(Server::redis().and_then(|old| Ok([old, Server::redis()?]))) else {
+        return;
+    };
+    // As a managed Redis's address does, this leads each new connection to the primary of the moment.
+    let endpoint = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let store = Store::redis(&format!("redis://{}", endpoint.local_addr().unwrap())).unwrap();
+    let (primary, current) = tokio::sync::watch::channel(old.address);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = endpoint.accept().await {
+            let address = *current.borrow();
+            let mut server = tokio::net::TcpStream::connect(address).await.unwrap();
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+        }
+    });
+    store.ping().await.unwrap();
+    let mut admin = std::net::TcpStream::connect(old.address).unwrap();
+    std::io::Write::write_all(
+        &mut admin,
+        format!("REPLICAOF 127.0.0.1 {}\r\n", new.address.port()).as_bytes(),
+    )
+    .unwrap();
+    std::io::Read::read_exact(&mut admin, &mut [0; 3]).unwrap();
+    primary.send_replace(new.address);
+    store.push(vec![("key".into(), b"value".into())], TWO, PATIENCE).await.unwrap();
+    assert_eq!(Store::redis(&new.url("redis")).unwrap().list("key").await.unwrap(), [b"value"]);
+}

@@ -133,7 +133,7 @@ impl<'a> Predictor<'a> {
                 self.jump(index, id, Motion { pose, ..kept });
             }
             Command::Impulse { id, impulse, point } => self.push(index, id, |entry, motion| {
-                let masses = entry.body.solid.mass_properties(1.0);
+                let masses = entry.body.solid().mass_properties(1.0);
                 let centre = motion.pose.position + motion.pose.rotation * masses.local_com;
                 let twist = point.map_or(Vec3::ZERO, |point| (point - centre).cross(impulse));
                 let spin = masses.world_inv_inertia(&motion.pose.rotation).mul_vec(twist) * masses.mass();
@@ -272,7 +272,8 @@ impl<'a> Predictor<'a> {
                 self.spend(QUERY_EFFORT)?;
                 let here = to_rapier(motion.pose);
                 let there = to_rapier(other.motion.pose);
-                let gap = query::contact(&here, &*entry.body.solid, &there, &*other.entry.body.solid, margin);
+                let gap =
+                    query::contact(&here, &**entry.body.solid(), &there, &**other.entry.body.solid(), margin);
                 near.extend((!matches!(gap, Ok(None))).then_some(other.entry.id));
             }
         }

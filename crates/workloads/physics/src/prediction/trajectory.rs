@@ -132,7 +132,7 @@ impl<'a> BodyPredictor<'a> {
         let body = &self.entry.body;
         let from = from + self.up * sweep_shape.lift;
         let ball = Ball::new(body.reach);
-        let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &*body.solid };
+        let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &**body.solid() };
         let here = to_rapier(Pose::new(from, self.base.pose.rotation));
         let options = ShapeCastOptions { max_time_of_impact: 1.0, ..Default::default() };
         let mut first: Option<SweepHit<'a>> = None;
@@ -146,7 +146,7 @@ impl<'a> BodyPredictor<'a> {
             let hit = query::cast_shapes(
                 &there,
                 Vec3::ZERO,
-                &*other.entry.body.solid,
+                &**other.entry.body.solid(),
                 &here,
                 travel,
                 solid,
@@ -247,7 +247,7 @@ impl<'a> BodyPredictor<'a> {
             prediction.acceleration = slide.normalize_or_zero() * -braking;
             prediction.seconds = prediction.seconds.min(slide.length() / braking);
             let half = body
-                .solid
+                .solid()
                 .compute_aabb(&to_rapier(Pose::new(Vec3::ZERO, self.base.pose.rotation)))
                 .half_extents();
             let height = half.dot(up.abs());

@@ -46,6 +46,7 @@ impl PhysicsSimulation {
                     body.set_body_type(body_type(kind), true);
                     body.set_next_kinematic_position(*body.position());
                 }
+                self.forecast.on_placed(self.slots[id.index()].handle);
                 self.update_internal_edges_of(id);
                 effect(Effect::Touched(id));
             }
@@ -174,6 +175,7 @@ impl PhysicsSimulation {
         body.set_enabled(true);
         body.set_position(to_rapier(local), true);
         self.slots[id.index()].placed = pose.position;
+        self.forecast.on_placed(self.slots[id.index()].handle);
         self.update_internal_edges_of(id);
     }
 

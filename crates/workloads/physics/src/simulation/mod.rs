@@ -1,6 +1,8 @@
-//! A physics group, simulated by Rapier. This file builds it, `commands` changes it, and `step` advances it.
+//! A physics group, simulated by Rapier. This file builds it, `commands` changes it, `forecast` bounds the work of
+//! its next step, and `step` takes that.
 
 mod commands;
+mod forecast;
 mod step;
 
 use std::{
@@ -12,6 +14,7 @@ use std::{
 use bytes::Bytes;
 use fogline_protocol::{Malformed, Motion, ObjectId, Pose};
 use fogline_simulation::{Assets, Effect, Simulation, Splittable};
+use forecast::Forecast;
 use glam::Vec3;
 use rapier3d::prelude::{
     ColliderBuilder, ContactModificationContext, GenericJointBuilder, Group, ImpulseJointHandle,
@@ -34,6 +37,10 @@ use super::{
     to_rapier,
 };
 use crate::Level;
+
+/// The memory of a body and of a joint, in the description and in Rapier.
+const BODY_BYTES: usize = 1_700;
+const JOINT_BYTES: usize = 1_000;
 
 /// Links one object to its body in Rapier.
 #[derive(Debug, Clone, Copy)]
@@ -74,6 +81,7 @@ pub struct PhysicsSimulation {
     new_sleepers: NewSleepers,
     hooks: Hooks,
     contacts: ContactReporter,
+    forecast: Forecast,
     spawned_since_step: usize,
     /// The steps to take before the origin may move again.
     origin_cooldown_steps: u32,
@@ -145,6 +153,7 @@ impl PhysicsSimulation {
             new_sleepers: NewSleepers::default(),
             hooks: Hooks::default(),
             contacts: ContactReporter::default(),
+            forecast: Forecast::default(),
             spawned_since_step: 0,
             origin_cooldown_steps: 0,
         };
@@ -228,6 +237,7 @@ impl PhysicsSimulation {
         }
         self.slots[id.index()] = Slot { handle, placed };
         self.awake.push(handle);
+        self.forecast.on_placed(handle);
         if self.rapier.bodies[handle].is_sleeping() {
             self.new_sleepers.add(handle);
         }
@@ -243,7 +253,7 @@ impl PhysicsSimulation {
             [body.layers, body.collides_with].map(|layers| Group::from_bits_retain(layers.0));
         let collider = match body.shape.level().map(Level::centred) {
             Some((centre, solid)) => ColliderBuilder::new(solid.clone()).translation(centre).density(0.0),
-            None => ColliderBuilder::new(body.solid.clone()).mass(body.mass),
+            None => ColliderBuilder::new(body.solid().clone()).mass(body.mass),
         };
         let collider = collider
             .friction(body.friction)
@@ -334,6 +344,17 @@ impl Simulation for PhysicsSimulation {
             Command::SetKind { id, .. } if lacks(id) => self.wake(id),
             _ => self.apply_to_motion(command, lacks, &mut drop),
         }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.slots.len() * BODY_BYTES
+            + self.joints.len() * JOINT_BYTES
+            + Shape::points_bytes(self.description.points)
+            + self.forecast.contact_bytes()
+    }
+
+    fn forecast(&mut self) -> Result<(), Malformed> {
+        self.check_contacts()
     }
 
     fn step(&mut self, moved: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {

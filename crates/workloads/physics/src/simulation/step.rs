@@ -31,6 +31,7 @@ impl PhysicsSimulation {
         runner: StepRunner<'_>,
     ) {
         self.rebuild_if_needed();
+        self.forecast.on_step();
         self.new_sleepers.find_contacts(&mut self.rapier, |rapier| threads::step(rapier, &mut self.hooks));
         self.solve(events, runner);
         self.sleep_still_kinematics();

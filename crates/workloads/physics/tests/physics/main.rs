@@ -3,6 +3,7 @@
 mod checkpoints;
 mod events;
 mod extremes;
+mod forecasts;
 mod internal_edges;
 mod motion;
 mod queries;

@@ -1,7 +1,7 @@
 //! Decides when a world gains a zone or a mirror, and when it gives up a zone, a mirror or an instance.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
@@ -223,7 +223,8 @@ impl GrowthPlanner<'_> {
         )
     }
 
-    /// An instance ends when its players would leave an older one no more than half full.
+    /// An instance ends when its players would leave an older one no more than half full, unless the backend has
+    /// spawned objects in it.
     fn instance_merges(&self) -> Vec<(Proposal, u32, Change)> {
         let sizes: Vec<_> = self
             .world_state
@@ -239,10 +240,14 @@ impl GrowthPlanner<'_> {
             Some((
                 Proposal::InstanceMerge(from),
                 SHRINK_DELAY_FACTOR,
-                Change::InstanceMerge(InstanceMerge { from, into }),
+                Change::InstanceMerge(InstanceMerge { from, into, as_of: self.world_state.position() }),
             ))
         };
-        sizes.iter().enumerate().rev().filter_map(merge).collect()
+        let occupied =
+            if sizes.len() > 1 { self.world_state.instances_with_spawned() } else { BTreeSet::new() };
+        let foldable =
+            sizes.iter().enumerate().rev().filter(|(_, (instance, _))| !occupied.contains(instance));
+        foldable.filter_map(merge).collect()
     }
 }
 

@@ -4,6 +4,7 @@
 //! writing a layout. Two controllers do no harm, since the log accepts only one successor to each layout.
 
 mod growth;
+mod quarantine;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -12,6 +13,7 @@ use std::{
 
 use fogline_protocol::world::{Layout, Partition, PartitionStatus, entry::What, partition_message::Open};
 use growth::{Change, GrowthMonitor};
+use quarantine::Quarantine;
 
 use crate::{PartitionId, WorldState, rules::STREAM_OVERLAP};
 
@@ -33,6 +35,17 @@ pub struct WorkerCapacity {
     pub free_cores: f32,
 }
 
+/// What a world's game may not do at its site just now.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Restriction {
+    #[default]
+    None,
+    /// The world gains no partition. One that is lost with its worker is still replaced.
+    NoGrowth,
+    /// The world has no partitions.
+    Stop,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum ControllerAction {
     Open {
@@ -52,6 +65,8 @@ struct PartitionHealth {
     position: u64,
     cores: f32,
     is_refused: bool,
+    /// Whether its worker has ended it.
+    has_failed: bool,
     is_draining: bool,
     /// Since when the partition has been leaving and has had no objects.
     empty_since: Option<Instant>,
@@ -69,6 +84,10 @@ struct Plan {
 
 #[derive(Debug)]
 pub struct Controller {
+    pub restriction: Restriction,
+    /// Whether the last turn would have made a partition that the world cannot run without, had that been allowed.
+    pub is_held_back: bool,
+    quarantine: Quarantine,
     health: BTreeMap<PartitionId, PartitionHealth>,
     plan: Option<Plan>,
     /// The version of the layout that the last write was meant to replace, and the time of that write.
@@ -81,6 +100,9 @@ pub struct Controller {
 impl Controller {
     pub fn new(seed: u64) -> Self {
         Self {
+            restriction: Restriction::None,
+            is_held_back: false,
+            quarantine: Quarantine::default(),
             health: BTreeMap::new(),
             plan: None,
             written: None,
@@ -96,15 +118,36 @@ impl Controller {
             position: 0,
             cores: 0.0,
             is_refused: false,
+            has_failed: false,
             is_draining: false,
             empty_since: None,
         })
     }
 
     pub fn on_heartbeat(&mut self, now: Instant, status: &PartitionStatus, is_draining: bool) {
+        let has_failed = !status.failure.is_empty();
+        if has_failed {
+            self.quarantine.on_failure(now, &status.failure);
+        }
         let health = self.health_entry(now, status.partition);
         let &PartitionStatus { position, cores, is_refused, .. } = status;
-        *health = PartitionHealth { at: now, position, cores, is_refused, is_draining, ..*health };
+        *health =
+            PartitionHealth { at: now, position, cores, is_refused, has_failed, is_draining, ..*health };
+    }
+
+    /// Why the world's partitions have been failing, if it gets no new one for now.
+    pub fn quarantine(&self, now: Instant) -> Option<&str> {
+        self.quarantine.reason(now)
+    }
+
+    /// Whether the world may go from its layout to these partitions. One that has failed does not hold its place.
+    fn allows(&self, now: Instant, layout: &Layout, partitions: &[Partition]) -> bool {
+        let has_failed = |id| self.health.get(id).is_some_and(|health: &PartitionHealth| health.has_failed);
+        let staying = |partition: &&Partition| !partition.is_leaving;
+        let held =
+            layout.partitions.iter().filter(staying).filter(|partition| !has_failed(&partition.id)).count();
+        let grows = partitions.iter().filter(staying).count() > held;
+        !grows || self.restriction == Restriction::None && self.quarantine(now).is_none()
     }
 
     /// Restarts every heartbeat timeout. Call it when the controller itself has been unable to receive heartbeats.
@@ -141,8 +184,18 @@ impl Controller {
         let layout = world_state.layout();
         self.monitor(now, world_state);
         self.ejected.retain(|_, until| now < *until);
+        self.is_held_back = false;
         if self.written.is_some_and(|(version, at)| version == layout.version && now < at + WRITE_LIMIT) {
             return Vec::new();
+        }
+        if self.restriction == Restriction::Stop {
+            self.plan = None;
+            let none = Layout { version: layout.version + 1, partitions: Vec::new() };
+            return if layout.partitions.is_empty() {
+                Vec::new()
+            } else {
+                self.write(now, layout, What::Layout(none))
+            };
         }
         let dead: Vec<_> =
             layout.partitions.iter().filter(|partition| self.cores(now, partition.id).is_none()).collect();
@@ -169,6 +222,11 @@ impl Controller {
             match change {
                 Some(Change::InstanceMerge(merge)) => {
                     return self.write(now, layout, What::InstanceMerge(merge));
+                }
+                Some(Change::Partitions { partitions, is_urgent, .. })
+                    if !self.allows(now, layout, &partitions) =>
+                {
+                    self.is_held_back = is_urgent;
                 }
                 Some(Change::Partitions { partitions, cores, is_urgent }) => {
                     let open = Open {

@@ -34,19 +34,19 @@ const TARGET_SEARCH_MARGIN_M: f32 = 30.0;
 /// How far a player may exceed its reach, since it knows only a prediction of its avatar's position.
 const LEEWAY_M: f32 = 1.0;
 
-/// Allows one action in each interval on average, with bursts.
+/// Allows one action in each interval on average, with bursts. Its times are in the world's ticks.
 #[derive(Debug, Default)]
 struct RateLimit {
     /// The time by which the actions allowed so far will have been paid for.
-    busy_until: Option<Instant>,
+    paid_until: f64,
 }
 
 impl RateLimit {
-    fn take(&mut self, now: Instant, interval: Duration, burst: u32) -> bool {
-        let next = self.busy_until.map_or(now, |next| next.max(now)) + interval;
-        let is_allowed = next <= now + interval * burst;
+    fn take(&mut self, now: f64, interval: f64, burst: u32) -> bool {
+        let paid_until = self.paid_until.max(now);
+        let is_allowed = paid_until <= now + interval * f64::from(burst - 1) + 1e-6;
         if is_allowed {
-            self.busy_until = Some(next);
+            self.paid_until = paid_until + interval;
         }
         is_allowed
     }
@@ -69,7 +69,7 @@ fn refuse(interest_set: &mut InterestSet, number: u64, reason: String) {
     interest_set.send_message(note::What::Outcome(Outcome {
         number,
         refusal: Some(reason),
-        ids: Vec::new(),
+        ..Outcome::default()
     }));
 }
 
@@ -156,13 +156,13 @@ impl Actions {
         interest_set: &mut InterestSet,
     ) -> Option<AcceptedAction> {
         let (player, avatar) = world_state.player(session)?;
-        let what =
-            self.check_rules(now, action, world_state, session, simulation, simulation.get(avatar.id)?);
+        let what = self.check_rules(action, world_state, session, simulation, simulation.get(avatar.id)?);
         let what = what.map_err(|Malformed(reason)| refuse(interest_set, action.number, reason)).ok()?;
         let accepted_action = AcceptedAction {
             session: session.into(),
             visit: player.join.as_ref()?.visit,
             number: action.number,
+            shots_paid_until: self.shots.paid_until,
             what: Some(what),
         };
         self.unconfirmed.insert(action.number, (accepted_action.clone(), now));
@@ -171,7 +171,6 @@ impl Actions {
 
     fn check_rules(
         &mut self,
-        now: Instant,
         action: &Action,
         world_state: &WorldState,
         session: &str,
@@ -180,13 +179,17 @@ impl Actions {
     ) -> Result<accepted_action::What, Malformed> {
         let rules = world_state.rules();
         let max_speed = rules.throw_speed * 1.001;
+        let now = simulation.tick as f64;
+        let ticks = |interval: Duration| interval.as_secs_f64() * f64::from(rules.tick_hz);
         require(
-            self.all.take(now, ACTION_INTERVAL, MAX_OPEN_ACTIONS as u32),
+            self.all.take(now, ticks(ACTION_INTERVAL), MAX_OPEN_ACTIONS as u32),
             "the player is acting too often",
         )?;
         Ok(match action.what.ok_or_else(|| Malformed::new("the action is of an unknown kind"))? {
             action::What::Shot(shot) => {
-                let interval = Duration::from_millis(rules.shot_interval_ms.into());
+                let interval = ticks(Duration::from_millis(rules.shot_interval_ms.into()));
+                // The log knows of shots in other partitions, and before the player joined again.
+                self.shots.paid_until = self.shots.paid_until.max(world_state.shots_paid_until(session));
                 let shot = resolve_shot(shot, rules, simulation, avatar)?;
                 require(self.shots.take(now, interval, SHOT_BURST), "the player is shooting too often")?;
                 accepted_action::What::Shot(shot)

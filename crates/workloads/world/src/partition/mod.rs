@@ -18,7 +18,7 @@ use std::{
 use actions::Actions;
 use bytes::Bytes;
 use fogline_protocol::{
-    LeaseId, Motion, ObjectId,
+    LeaseId, Malformed, Motion, ObjectId,
     lease::Packet,
     limits::LEASE_EXPIRY,
     world::{self, Entry, GhostUpdate, Inputs, Leave, entry::What},
@@ -38,6 +38,11 @@ const NEIGHBOUR_WAIT_TICKS: f64 = 0.25;
 const WARNING_PERIOD: Duration = Duration::from_secs(1);
 /// The most streams that are kept for one player, however often it joins again.
 const MAX_INTEREST_SETS: usize = 3;
+/// The memory of a player's streams.
+const SLOT_BYTES: usize = 128 << 10;
+
+/// Asks for leave to hold this many bytes in all.
+pub type HoldMemory<'a> = &'a dyn Fn(usize) -> Result<(), Malformed>;
 
 /// A message that a partition wants sent to a player, a neighbour or the log.
 #[derive(Debug)]
@@ -268,12 +273,30 @@ impl Partition {
         }
     }
 
-    /// Does what is due, but at most one step. Returns when to call again.
-    pub fn turn(&mut self, now: Instant, emit: &mut dyn FnMut(PartitionOutput<'_>)) -> Instant {
+    /// The partition's memory, apart from its built level.
+    pub fn held_bytes(&self) -> usize {
+        self.bytes_beside_simulation() + self.simulation.as_ref().map_or(0, PartitionSimulation::held_bytes)
+    }
+
+    fn bytes_beside_simulation(&self) -> usize {
+        self.world_state.held_bytes() + self.slots.len() * SLOT_BYTES
+    }
+
+    /// Does what is due, but at most one step. Returns when to call again. A step that would be too much work, or that
+    /// `hold` has no memory for, is not taken, and the partition must then end.
+    pub fn turn(
+        &mut self,
+        now: Instant,
+        hold: HoldMemory<'_>,
+        emit: &mut dyn FnMut(PartitionOutput<'_>),
+    ) -> Result<Instant, Malformed> {
+        let other_bytes = self.bytes_beside_simulation();
         let clock = self.clock.at(now);
         let tick_hz = self.clock.tick_hz;
         let is_over = self.is_over();
-        let Some(simulation) = self.simulation.as_mut().filter(|_| !is_over) else { return now + MAX_BEHIND };
+        let Some(simulation) = self.simulation.as_mut().filter(|_| !is_over) else {
+            return Ok(now + MAX_BEHIND);
+        };
         if self.unpublished.is_none() && clock >= (simulation.tick + 1) as f64 {
             let behind = clock as u64 - (simulation.tick + 1);
             let dropped = if behind as f64 > MAX_BEHIND.as_secs_f64() * tick_hz { behind } else { 0 };
@@ -290,7 +313,7 @@ impl Partition {
                 self.id,
                 centres.chain(simulation.own().map(|tracked| tracked.motion.pose.position)),
             );
-            simulation.step(&self.world_state, wanted);
+            simulation.step(&self.world_state, wanted, &|bytes| hold(other_bytes + bytes))?;
             self.neighbours.send_ghost_updates(&self.world_state, self.id, simulation, wanted, clock, emit);
             if let Some(save) = self.saver.next(now, &self.world_state, simulation) {
                 emit(entry(self.id, What::Save(save)));
@@ -300,12 +323,12 @@ impl Partition {
         }
         let tick = simulation.tick;
         match self.unpublished {
-            Some(until) if now < until && self.neighbours.are_awaited(tick) => return until,
+            Some(until) if now < until && self.neighbours.are_awaited(tick) => return Ok(until),
             Some(_) => self.publish(now, emit),
             None => {}
         }
         // The extra microsecond keeps rounding from waking the caller just before the tick.
-        self.clock.when((tick + 1) as f64) + Duration::from_micros(1)
+        Ok(self.clock.when((tick + 1) as f64) + Duration::from_micros(1))
     }
 
     /// Validates the actions that are due, and sends the last step to the players.

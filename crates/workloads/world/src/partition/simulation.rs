@@ -6,20 +6,22 @@ use fogline_physics::{
     Blueprint, BodyKind, Command, Ground, PhysicsDescription, PhysicsSimulation, radial_impulse_at,
 };
 use fogline_protocol::{
-    Motion, ObjectId, Pose,
+    Malformed, Motion, ObjectId, Pose,
     physics::vector,
     world::{self, GhostUpdate, Rules, push},
 };
 use fogline_simulation::{Description, Simulation};
 use glam::{Vec3, Vec3Swizzles};
 
-use super::{avatar_motor::AvatarMotor, grid::Grid};
+use super::{HoldMemory, avatar_motor::AvatarMotor, grid::Grid};
 use crate::{Area, Entity, PartitionId, WorldState, motions, rules::LAG_COMPENSATION_WINDOW};
 
 /// Dead reckoning stops after this many seconds, since the object's authority must have stopped.
 const MAX_RECKONING: f32 = 0.15;
 /// A ghost is not moved by less than this, or bodies on either side of a border would keep each other awake.
 const MIN_GHOST_MOVE: f32 = 5e-4;
+/// The memory of a tracked object, with a usual history.
+const TRACKED_BYTES: usize = 1_000;
 
 /// What a partition knows of one object, which is either its own or a ghost.
 #[derive(Debug)]
@@ -286,7 +288,12 @@ impl PartitionSimulation {
     }
 
     /// Takes one step. Only the ghosts inside `wanted` take part.
-    pub(super) fn step(&mut self, world_state: &WorldState, wanted: Area) {
+    pub(super) fn step(
+        &mut self,
+        world_state: &WorldState,
+        wanted: Area,
+        hold: HoldMemory<'_>,
+    ) -> Result<(), Malformed> {
         self.tick += 1;
         let tick = self.tick;
         let tick_seconds = 1.0 / self.rules.tick_hz as f32;
@@ -331,16 +338,24 @@ impl PartitionSimulation {
             &mut self.physics,
             Command::GhostUpdate { poses, within: Duration::from_secs_f32(tick_seconds) },
         );
+        self.tracked = all;
+        self.physics.forecast()?;
+        hold(self.held_bytes())?;
+        let all = &mut self.tracked;
         let mut moved = |id, motion| {
             if let Some(tracked) =
-                find(&mut all, id).filter(|tracked| tracked.is_simulated() && tracked.motion != motion)
+                find(all, id).filter(|tracked| tracked.is_simulated() && tracked.motion != motion)
             {
                 tracked.motion = motion;
                 tracked.tick = tick;
             }
         };
         self.physics.step(&mut moved, &mut Vec::new());
-        self.tracked = all;
+        Ok(())
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.physics.held_bytes() + self.tracked.len() * TRACKED_BYTES
     }
 
     fn place(&mut self, tracked: &mut TrackedEntity, pose: Pose) {

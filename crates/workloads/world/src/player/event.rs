@@ -35,8 +35,8 @@ pub struct Object {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// The player is on screen in this instance. The event comes again if the player is moved to another instance, or
-    /// has come back after too long away.
+    /// The player is on screen in this instance. The event comes again if the player is moved to another instance, has
+    /// come back after too long away, or the world has gone back to an earlier state.
     #[non_exhaustive]
     Joined { avatar: ObjectId, instance: u32 },
     /// An object has come into sight, or has been made there.

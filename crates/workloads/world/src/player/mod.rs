@@ -111,6 +111,16 @@ impl Player {
         self.events.pop_front()
     }
 
+    /// Forgets the world, in order to join it again. All that is on screen leaves, and open actions are refused.
+    pub fn restart(&mut self, reason: &str) {
+        self.events.extend(self.view.follower.on_screen().keys().copied().map(Event::Left));
+        let refused = |number| Event::Refused { action: ActionId(number), reason: reason.into() };
+        self.events.extend(std::mem::take(&mut self.open).into_keys().map(refused));
+        self.view = View::default();
+        self.prediction = None;
+        self.is_stalled = false;
+    }
+
     /// Sets what the avatar does from the next tick on. Returns the number of the first input that will carry it.
     pub fn steer(&mut self, controls: Controls) -> Result<u64, Refused> {
         refused::vector("a walk", controls.walk.extend(0.0), f32::MAX)?;
@@ -206,7 +216,7 @@ impl Player {
                         prediction.reconcile(tick, &own, &mut self.view.ground)?;
                     }
                 }
-                StreamMessage::Outcome(Outcome { number, refusal, ids })
+                StreamMessage::Outcome(Outcome { number, refusal, ids, .. })
                     if self.open.remove(&number).is_some() =>
                 {
                     let action = ActionId(number);

@@ -11,19 +11,19 @@ use std::{
     sync::Arc,
 };
 
-use fogline_physics::{Blueprint, BodyKind, Level};
+use fogline_physics::{Blueprint, BodyKind, Level, Shape};
 use fogline_protocol::{
     Malformed, Motion, ObjectId,
     limits::MAX_OBJECTS,
     world::{
-        AvatarCheckpoint, Entry, Growth, Guest, Layout, LoggedEvent, Outcome, Rules, WorldSpec, entry::What,
-        logged_event, push, snapshot::Player,
+        AvatarCheckpoint, Entry, Growth, Guest, Layout, LoggedEvent, Order, Outcome, Rules, WorldSpec,
+        entry::What, logged_event, order, push, snapshot::Player,
     },
 };
-use fogline_simulation::Refused;
+use fogline_simulation::{Asset, Refused};
 use glam::Vec3Swizzles;
 
-use crate::{DecodedRecord, PartitionId, layout::Zones};
+use crate::{DecodedRecord, PartitionId, layout::Zones, log::batch_hash};
 
 const KEPT_EVENTS: usize = 4_096;
 const KEPT_REQUESTS: usize = 1_024;
@@ -31,6 +31,13 @@ const KEPT_REQUESTS: usize = 1_024;
 const MAX_PENDING: usize = 1_024;
 /// The most hull points in a world. With the limit on objects, this bounds the size of a snapshot.
 const MAX_POINTS: usize = 1_000_000;
+/// The memory of an object with its body, of a player, of a push that waits, and of an event or an admitted session.
+const ENTITY_BYTES: usize = 600;
+const PLAYER_BYTES: usize = 3_000;
+const PUSH_BYTES: usize = 100;
+const NOTE_BYTES: usize = 250;
+/// A blast is quick to apply in a world of up to this many objects.
+const FEW_ENTITIES: usize = 1_000;
 
 /// An object of a world.
 #[derive(Debug, Clone)]
@@ -45,6 +52,8 @@ pub struct Entity {
     /// The session that may move the object, or whose avatar it is.
     pub owner: String,
     pub is_avatar: bool,
+    /// Whether the backend is known not to have spawned the object. A snapshot may not say, so no entry goes by this.
+    pub(crate) is_disposable: bool,
     /// The last saved motion. It is that of `tick`, and includes the pushes up to the log position `upto`.
     pub motion: Motion,
     pub(crate) tick: u64,
@@ -93,21 +102,30 @@ pub struct WorldState {
     entities: Vec<Option<Entity>>,
     free: VecDeque<ObjectId>,
     points: usize,
+    /// The pushes that all entities have pending, and the ids that all of `requests` have.
+    pending_pushes: usize,
+    request_ids: usize,
+    /// The memory of `spec`, `first_objects` and `props`.
+    spec_bytes: usize,
     players: BTreeMap<String, Player>,
     guests: BTreeMap<String, Guest>,
     instances: BTreeSet<u32>,
     instances_made: u32,
     events: VecDeque<LoggedEvent>,
     requests: VecDeque<Outcome>,
+    /// The tick by which each session's shots have been paid for. It outlasts the player, so that joining again earns
+    /// no shots.
+    shots_paid_until: BTreeMap<String, f64>,
 }
 
 /// The objects that an entry made or hit, or the reason why it was refused.
 type EntryResult = Result<Vec<ObjectId>, Malformed>;
 
 fn outcome(number: u64, result: EntryResult) -> Outcome {
+    let outcome = Outcome { number, ..Outcome::default() };
     match result {
-        Ok(ids) => Outcome { number, refusal: None, ids: ids.into_iter().map(ObjectId::to_bits).collect() },
-        Err(Malformed(reason)) => Outcome { number, refusal: Some(reason), ids: Vec::new() },
+        Ok(ids) => Outcome { ids: ids.into_iter().map(ObjectId::to_bits).collect(), ..outcome },
+        Err(Malformed(reason)) => Outcome { refusal: Some(reason), ..outcome },
     }
 }
 
@@ -126,6 +144,29 @@ impl WorldState {
 
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    pub fn level(&self) -> Option<&Level> {
+        self.level.as_ref()
+    }
+
+    /// The memory of the state, with its level as it is stored.
+    pub fn held_bytes(&self) -> usize {
+        self.spec_bytes
+            + self.level.as_ref().map_or(0, |level| level.bytes().len())
+            + self.entities.len() * ENTITY_BYTES
+            + Shape::points_bytes(self.points)
+            + self.pending_pushes * PUSH_BYTES
+            + self.players.len() * PLAYER_BYTES
+            + (self.guests.len() + self.events.len() + self.requests.len()) * NOTE_BYTES
+            + self.request_ids * size_of::<u64>()
+    }
+
+    /// Whether a record may take long to apply, however small it is.
+    pub fn is_slow_to_apply(&self, decoded: &DecodedRecord) -> bool {
+        let is_blast = |order: &Order| matches!(order.what, Some(order::What::Blast(_)));
+        let has_blast = |entry: &Entry| matches!(&entry.what, Some(What::Orders(batch)) if batch.orders.iter().any(is_blast));
+        self.entities.len() > FEW_ENTITIES && decoded.entries.iter().any(has_blast)
     }
 
     pub fn growth(&self) -> Growth {
@@ -191,14 +232,13 @@ impl WorldState {
             if let Some(first) = first.flatten() {
                 changes.outcomes.push(first.clone());
             } else if entry.partition == 0 || self.partition(entry.partition).is_some() {
-                let outcome = outcome(entry.request, self.apply_entry(entry, decoded, &mut changes));
-                // A backend may repeat a request, so its outcome is kept. A refused request is tried afresh.
-                if entry.request != 0
-                    && outcome.refusal.is_none()
-                    && matches!(entry.what, Some(What::Orders(_)))
-                {
-                    self.requests.drain(..self.requests.len().saturating_sub(KEPT_REQUESTS - 1));
-                    self.requests.push_back(outcome.clone());
+                let mut outcome = outcome(entry.request, self.apply_entry(entry, decoded, &mut changes));
+                if let Some(What::Orders(orders)) = entry.what.as_ref().filter(|_| entry.request != 0) {
+                    outcome.batch = batch_hash(orders);
+                    // A backend may repeat a request, so its outcome is kept. A refused request is tried afresh.
+                    if outcome.refusal.is_none() {
+                        self.keep_outcome(outcome.clone());
+                    }
                 }
                 changes.outcomes.extend((entry.request != 0).then_some(outcome));
             }
@@ -206,6 +246,14 @@ impl WorldState {
         let mut seen = rustc_hash::FxHashSet::default();
         changes.entities.retain(|id| seen.insert(*id));
         changes
+    }
+
+    fn keep_outcome(&mut self, outcome: Outcome) {
+        for old in self.requests.drain(..self.requests.len().saturating_sub(KEPT_REQUESTS - 1)) {
+            self.request_ids -= old.ids.len();
+        }
+        self.request_ids += outcome.ids.len();
+        self.requests.push_back(outcome);
     }
 
     fn apply_entry(&mut self, entry: &Entry, decoded: &DecodedRecord, changes: &mut Changes) -> EntryResult {
@@ -251,6 +299,7 @@ impl WorldState {
             since: self.position,
             owner: owner.into(),
             is_avatar: body.kind == BodyKind::Kinematic,
+            is_disposable: true,
             motion: body.start(),
             body,
             tick: 0,
@@ -268,6 +317,7 @@ impl WorldState {
             self.entities.get_mut(id.index()).and_then(|slot| slot.take_if(|entity| entity.id == id))
         {
             self.points -= entity.body.shape.points();
+            self.pending_pushes -= entity.pending.len();
             self.free.push_back(ObjectId::new(id.index() as u32, id.generation().wrapping_add(1)));
             changes.entities.push(id);
         }
@@ -291,6 +341,7 @@ impl WorldState {
             entity.jumped = position;
         }
         entity.pending.push_back((position, push));
+        self.pending_pushes += 1;
         changes.entities.push(id);
     }
 

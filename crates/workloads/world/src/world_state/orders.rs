@@ -77,7 +77,11 @@ impl WorldState {
         for (order, body) in orders.iter().filter_map(|order| order.what.as_ref()).zip(bodies) {
             match order {
                 What::Spawn(spawn) => {
-                    made.extend(body.map(|body| self.add(body, spawn.instance, &spawn.owner, changes)))
+                    let id = body.map(|body| self.add(body, spawn.instance, &spawn.owner, changes));
+                    if let Some(entity) = id.and_then(|id| self.entity_mut(id)) {
+                        entity.is_disposable = false;
+                    }
+                    made.extend(id);
                 }
                 What::Remove(id) => self.remove(ObjectId::from_bits(*id), changes),
                 What::Disturb(disturb) => {

@@ -45,6 +45,10 @@ impl WorldState {
     }
 
     pub(super) fn save(&mut self, partition: PartitionId, save: &Save, changes: &mut Changes) {
+        // Its partition had read more of the log than there is, so it wrote to a log that was then cut short.
+        if save.upto >= self.position {
+            return;
+        }
         // If a partition has lost an object and got it back, a save from before that must not count for the object.
         let is_own = |entity: &Entity| entity.partition == partition && entity.since <= save.upto;
         let is_saved =
@@ -57,7 +61,10 @@ impl WorldState {
                 entity.tick = save.tick;
                 entity.upto = save.upto;
                 entity.avatar_checkpoint = None;
-                entity.pending.retain(|(position, _)| *position > save.upto);
+                let saved = entity.pending.partition_point(|(position, _)| *position <= save.upto);
+                entity.pending.drain(..saved);
+                entity.pending.shrink_to(2 * entity.pending.len());
+                self.pending_pushes -= saved;
                 changes.entities.push(id);
             }
         }

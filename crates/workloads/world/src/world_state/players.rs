@@ -15,7 +15,7 @@ use fogline_protocol::{
 use fogline_simulation::refused::{count, require};
 use glam::Vec3;
 
-use super::{Changes, EntryResult, WorldState, outcome};
+use super::{Changes, Entity, EntryResult, WorldState, outcome};
 use crate::{
     PartitionId, avatar,
     rules::{MAX_OPEN_ACTIONS, MAX_PLAYERS},
@@ -100,18 +100,33 @@ impl WorldState {
         let id = ObjectId::from_bits(player.avatar);
         self.remove(id, changes);
         self.record_event(session, id, What::Left(true));
+        let tick = self.tick as f64;
+        self.shots_paid_until.retain(|_, paid_until| *paid_until > tick);
         changes.sessions.push(session.into());
+    }
+
+    pub(crate) fn shots_paid_until(&self, session: &str) -> f64 {
+        self.shots_paid_until.get(session).copied().unwrap_or_default()
+    }
+
+    /// The instances that have an object which the backend has spawned, and which has no owner to go with.
+    pub(crate) fn instances_with_spawned(&self) -> BTreeSet<u32> {
+        let stays = |entity: &&Entity| !entity.is_disposable && entity.owner.is_empty();
+        self.entities().filter(stays).map(|entity| entity.instance).collect()
     }
 
     pub(super) fn merge_instances(
         &mut self,
-        &InstanceMerge { from, into }: &InstanceMerge,
+        &InstanceMerge { from, into, as_of }: &InstanceMerge,
         changes: &mut Changes,
     ) -> Result<(), Malformed> {
         let exist = from != 0
             && from != into
             && [from, into].iter().all(|instance| self.instances.contains(instance));
         require(exist, "there are no such instances")?;
+        let is_new =
+            |entity: &Entity| entity.instance == from && entity.owner.is_empty() && entity.since > as_of;
+        require(as_of == 0 || !self.entities().any(is_new), "the instance has changed meanwhile")?;
         count(
             "players in an instance",
             self.population(from) + self.population(into),
@@ -119,9 +134,10 @@ impl WorldState {
         )?;
         self.instances.remove(&from);
         let inside = self.entities().filter(|entity| entity.instance == from);
-        for (id, is_kept) in
-            inside.map(|entity| (entity.id, self.players.contains_key(&entity.owner))).collect::<Vec<_>>()
-        {
+        let is_kept = |entity: &Entity| {
+            self.players.contains_key(&entity.owner) || as_of > 0 && !entity.owner.is_empty()
+        };
+        for (id, is_kept) in inside.map(|entity| (entity.id, is_kept(entity))).collect::<Vec<_>>() {
             match self.entity_mut(id).filter(|_| is_kept) {
                 Some(entity) => entity.instance = into,
                 None => self.remove(id, changes),
@@ -158,7 +174,7 @@ impl WorldState {
     }
 
     /// Looks up an object that the player may push or remove.
-    pub(crate) fn owned(&self, session: &str, bits: u64) -> Result<&super::Entity, Malformed> {
+    pub(crate) fn owned(&self, session: &str, bits: u64) -> Result<&Entity, Malformed> {
         let entity = self
             .entity(ObjectId::from_bits(bits))
             .filter(|entity| entity.owner == session && !entity.is_avatar);
@@ -186,6 +202,9 @@ impl WorldState {
                     self.push(id, push::What::Impulse(impulse), changes);
                 }
                 self.record_event(session, avatar, What::Shot(shot));
+                if accepted_action.shots_paid_until > 0.0 {
+                    self.shots_paid_until.insert(session.into(), accepted_action.shots_paid_until);
+                }
                 Ok(hit.into_iter().collect())
             }
             accepted_action::What::Place(place) => {

@@ -1,12 +1,14 @@
 //! Creates a new world's state, and converts a state to and from a snapshot.
 
-use fogline_physics::{Level, wire};
+use std::sync::Arc;
+
+use fogline_physics::{Blueprint, Level, Shape, wire};
 use fogline_protocol::{
     Malformed, ObjectId,
     limits::MAX_OBJECTS,
     physics::vector,
     world::{
-        Push, Snapshot, WorldSpec,
+        Push, ShotLimit, Snapshot, WorldSpec,
         snapshot::{self, entity::Pending},
     },
 };
@@ -15,7 +17,9 @@ use fogline_simulation::{
     refused::{self, MAX_METRES, count, require},
 };
 
-use super::{Changes, Entity, WorldState, orders::decode_entity_body};
+use prost::Message;
+
+use super::{Changes, ENTITY_BYTES, Entity, WorldState, orders::decode_entity_body};
 use crate::{
     layout::Zones,
     log::{FORMAT_VERSION, check_version},
@@ -45,6 +49,7 @@ impl WorldState {
                 since: entity.since,
                 owner: entity.owner.clone(),
                 is_avatar: entity.is_avatar,
+                is_disposable: entity.is_disposable,
                 tick: entity.tick,
                 upto: entity.upto,
                 jumped: entity.jumped,
@@ -52,6 +57,8 @@ impl WorldState {
                 avatar_checkpoint: entity.avatar_checkpoint.clone(),
             }
         };
+        let shot_limit =
+            |(session, &paid_until): (&String, &f64)| ShotLimit { session: session.clone(), paid_until };
         Snapshot {
             version: FORMAT_VERSION,
             position: self.position,
@@ -67,6 +74,7 @@ impl WorldState {
             instances_made: self.instances_made,
             events: self.events.clone().into(),
             requests: self.requests.clone().into(),
+            shot_limits: self.shots_paid_until.iter().map(shot_limit).collect(),
         }
     }
 
@@ -88,7 +96,7 @@ impl WorldState {
             };
             bodies.iter().enumerate().map(read).collect()
         };
-        let level = (!snapshot.level.is_empty()).then(|| Level::decode(snapshot.level)).transpose()?;
+        let level = (!snapshot.level.is_empty()).then(|| Level::unbuilt(snapshot.level)).transpose()?;
         let levels: Assets<Level> = level.iter().map(|level| (level.hash(), level.clone())).collect();
         let indices = snapshot.entities.len() + snapshot.free.len();
         count("objects in a world", indices, MAX_OBJECTS)?;
@@ -109,6 +117,7 @@ impl WorldState {
                 since,
                 owner,
                 is_avatar,
+                is_disposable,
                 tick,
                 upto,
                 jumped,
@@ -129,6 +138,7 @@ impl WorldState {
                 since,
                 owner,
                 is_avatar,
+                is_disposable,
                 motion,
                 tick,
                 upto,
@@ -140,12 +150,24 @@ impl WorldState {
         let session = |player: &snapshot::Player| {
             player.join.as_ref().map(|join| join.session.clone()).unwrap_or_default()
         };
+        let first_objects: Vec<_> = bodies("objects", &spec.objects)?;
+        let props = bodies("props", &spec.props)?;
+        let body_bytes = |body: &Arc<Blueprint>| 2 * ENTITY_BYTES + Shape::points_bytes(body.shape.points());
         Ok(Self {
+            spec_bytes: spec.encoded_len()
+                + first_objects.iter().chain(&props).map(body_bytes).sum::<usize>(),
+            pending_pushes: entities.iter().flatten().map(|entity: &Entity| entity.pending.len()).sum(),
+            request_ids: snapshot.requests.iter().map(|outcome| outcome.ids.len()).sum(),
+            shots_paid_until: snapshot
+                .shot_limits
+                .into_iter()
+                .map(|limit| (limit.session, limit.paid_until))
+                .collect(),
             position: snapshot.position,
             tick: snapshot.tick,
             rules,
-            first_objects: bodies("objects", &spec.objects)?,
-            props: bodies("props", &spec.props)?,
+            first_objects,
+            props,
             spec,
             level,
             zones: Zones::new(&layout),

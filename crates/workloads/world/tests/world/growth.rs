@@ -178,6 +178,20 @@ fn instances_are_made_as_they_fill_and_folded_as_they_empty() {
 }
 
 #[test]
+fn an_instance_is_not_folded_while_it_has_what_the_backend_spawned() {
+    let rules = Rules { max_players: 2, ..Rules::defaults() };
+    let growth = Growth { max_instances: 2, settle_ms: 100, ..Growth::defaults() };
+    let mut site = Site::with(rules, growth, &[[0.0; 3], [2.0, 0.0, 0.0], [4.0, 0.0, 0.0]], &[], link(20));
+    let order::What::Spawn(spawn) = crate::site::spawn(&crate_at([0.0, 0.5, 9.0]), "") else { panic!() };
+    let chest = site.order(order::What::Spawn(order::Spawn { instance: 1, ..spawn }))[0];
+    (1..3).for_each(|at| _ = site.order(order::What::Expel(format!("p{at}"))));
+    site.play(4.0);
+    assert_eq!(site.world_state.entity(chest).map(|entity| entity.instance), Some(1));
+    site.order(order::What::Remove(chest.to_bits()));
+    site.until("the fold", |site| site.world_state.instances().count() == 1);
+}
+
+#[test]
 fn a_draining_worker_passes_its_part_on_with_no_seam() {
     let (mut site, mut seam) =
         (Site::plain(&[[0.0; 3], [0.0, 0.0, 4.0]], &[crate_at([3.0, 0.5, 0.0])], 60), Seam::default());

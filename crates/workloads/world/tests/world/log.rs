@@ -95,7 +95,14 @@ fn format_1_still_loads() {
     assert!(entity.body.tag == 7 && entity.motion.pose.position.x > 2.0);
     assert!(world_state.entities().any(|entity| entity.body.shape.level() == Some(&terrain(3))));
     let from_snapshot = (2..records.len()).rev().find_map(|first| read(&records, first).unwrap()).unwrap();
-    assert!(from_snapshot.snapshot() == world_state.snapshot());
+    // That snapshot does not say which objects the backend spawned, or what each remembered batch was.
+    let known = |world_state: &WorldState| {
+        let mut snapshot = world_state.snapshot();
+        snapshot.entities.iter_mut().for_each(|entity| entity.is_disposable = false);
+        snapshot.requests.iter_mut().for_each(|outcome| outcome.batch = 0);
+        snapshot
+    };
+    assert!(known(&from_snapshot) == known(&world_state));
 }
 
 #[test]

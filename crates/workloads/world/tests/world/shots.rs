@@ -78,3 +78,21 @@ fn a_wall_stops_a_shot_and_a_crate_is_knocked_away() {
     site.play(1.0);
     assert!(site.real(entity).z > 11.0);
 }
+
+#[test]
+fn a_players_rate_of_fire_survives_joining_again() {
+    let rules = Rules { shot_interval_ms: 30_000, ..Rules::defaults() };
+    let mut site = Site::with(rules, Growth::defaults(), &[[0.0; 3]], &[], link(20));
+    let shoot = |site: &mut Site| {
+        let shot = site.player(0).act(Action::Shoot { direction: Vec3::X }).unwrap();
+        site.outcome(0, shot).is_ok()
+    };
+    assert_eq!([(); 4].map(|()| shoot(&mut site)), [true, true, true, false]);
+    site.order(fogline_protocol::world::order::What::Expel("p0".into()));
+    site.play(5.0);
+    site.join("p0", link(20));
+    site.until("the player", |site| site.player(0).status().confirmed_input > 0);
+    assert!(!shoot(&mut site));
+    site.play(25.0);
+    assert!(shoot(&mut site));
+}

@@ -2,6 +2,7 @@
 
 mod auditor;
 mod schedule;
+mod store;
 
 use std::{
     sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
@@ -87,7 +88,18 @@ fn strike(stack: &mut Stack, length: Duration, seed: u64) -> Result<(usize, Map<
     Ok((acts.len() / 2, memory.collect()))
 }
 
-pub(super) fn run(games: usize, length: Duration, seed: u64) -> Result<Value> {
+pub(super) fn run(games: usize, length: Duration, seed: u64, only: &[String]) -> Result<Value> {
+    let mut runs = vec!["processes", "store"];
+    super::choose(&mut runs, only, |name| name.to_string())?;
+    let mut figures =
+        if runs.contains(&"processes") { break_processes(games, length, seed)? } else { json!({}) };
+    if runs.contains(&"store") {
+        figures["store"] = store::run()?;
+    }
+    Ok(figures)
+}
+
+fn break_processes(games: usize, length: Duration, seed: u64) -> Result<Value> {
     let mut stack = Stack::services(&std::env::current_exe()?)?;
     for name in LONG_LIVED_SERVICES {
         stack.add(name, name.trim_end_matches("-2"), &[])?;

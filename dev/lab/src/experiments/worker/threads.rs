@@ -23,6 +23,7 @@ use fogline_offload::{Owner, SimulationServer};
 use fogline_physics::PhysicsSimulation;
 use fogline_protocol::control::Group;
 use fogline_sample::pile::Pile;
+use fogline_tenancy::MemoryLimits;
 
 use crate::{
     experiments::{
@@ -85,8 +86,7 @@ fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f
     let (sender, packets) = mpsc::channel();
     let taken = Arc::new(AtomicU32::new(0));
     let mut leases = Leases::<SimulationServer<PhysicsSimulation>, usize, ChannelTransport>::new(
-        Budget::new(cpu_budget, usize::MAX).into(),
-        0,
+        Budget::new(cpu_budget, MemoryLimits::within(MemoryLimits::WORKER_BYTES)).into(),
     );
     let mut owners = Vec::new();
     // Each group claims only its share of the budget, so that the worker admits more than it can carry.
@@ -100,7 +100,7 @@ fn saturate(pile: &Pile, groups: usize, steps: u32, cpu_budget: f32) -> Result<f
         owner.set_rate(0.0);
         owner.hand_over(Instant::now(), epoch, None).map_err(|_| anyhow!("a hand-over is under way"))?;
         let transport = ChannelTransport { owner: at, packets: sender.clone(), steps: taken.clone() };
-        leases.admit(at, "lab".into(), epoch, &group, transport).map_err(anyhow::Error::msg)?;
+        leases.admit(at, "lab", epoch, &group, transport).map_err(anyhow::Error::msg)?;
         owners.push((owner, ball, epoch));
     }
     let opened = Instant::now();

@@ -54,6 +54,7 @@ export interface ToGame {
     host?: Host | undefined;
     dismiss?: number | undefined;
     glance?: Glance | undefined;
+    revokedSite?: string | undefined;
 }
 export interface Welcome {
     version: number;
@@ -136,6 +137,7 @@ export interface Host {
 export interface Refusal {
     lease: number;
     reason: string;
+    retryAfterMs: number;
 }
 export declare const ToGame: MessageFns<ToGame>;
 export declare const Welcome: MessageFns<Welcome>;

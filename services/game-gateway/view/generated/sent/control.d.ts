@@ -214,6 +214,7 @@ export interface Open {
 export interface Refusal {
     lease?: number | undefined;
     reason?: string | undefined;
+    retryAfterMs?: number | undefined;
 }
 export declare const ToGateway: MessageFns<ToGateway>;
 export declare const Hello: MessageFns<Hello>;

@@ -1,35 +1,41 @@
 //! Logs on JetStream. Each log has a stream of its own, so that its positions have no gaps.
 
-use std::{fmt, time::Duration};
+use std::{error::Error, fmt};
 
 use async_nats::{
     Client,
     connection::State,
     jetstream::{
         Context, ErrorCode,
-        consumer::{
-            DeliverPolicy,
-            push::{Ordered, OrderedConfig},
+        context::{
+            CreateStreamError, CreateStreamErrorKind, GetStreamError, GetStreamErrorKind, PublishError,
         },
-        context::{CreateStreamError, CreateStreamErrorKind, GetStreamError, GetStreamErrorKind},
-        stream::{Config, Stream},
+        stream::{Config, Info, Stream},
     },
 };
 use bytes::Bytes;
-use fogline_protocol::Name;
-use futures_util::{StreamExt, TryStreamExt};
-use tokio::time::{sleep, timeout};
+use fogline_protocol::{Name, subjects};
+use futures_util::TryStreamExt;
+use tokio::time::timeout;
 
-use super::{DEADLINE, LogError};
+use super::{DEADLINE, LogError, jetstream_tail::Tail};
 
-/// A follower that receives nothing for this long checks for missed records. The client's own check takes 10 s or more.
-const QUIET: Duration = Duration::from_millis(500);
+/// The errors that mean that there is no room.
+const FULL: [ErrorCode; 4] = [
+    ErrorCode::ACCOUNT_RESOURCES_EXCEEDED,
+    ErrorCode::INSUFFICIENT_RESOURCES,
+    ErrorCode::STORAGE_RESOURCES_EXCEEDED,
+    ErrorCode::STREAM_STORE_FAILED,
+];
+/// The store's size is looked for between 2 to these powers, in this many steps, which finds it within 2%.
+const CAPACITY_POWERS: (f64, f64) = (20.0, 44.0);
+const CAPACITY_STEPS: usize = 10;
 
 fn stream_name(log: &Name) -> String {
     format!("fogline_world_{log}")
 }
 
-fn failed(error: impl fmt::Display) -> LogError {
+pub(super) fn failed(error: impl fmt::Display) -> LogError {
     LogError::Failed(error.to_string())
 }
 
@@ -47,13 +53,20 @@ fn from_create_error(error: CreateStreamError) -> LogError {
     match error.kind() {
         CreateStreamErrorKind::JetStreamUnavailable => LogError::NoStore,
         CreateStreamErrorKind::JetStream(error) if off.contains(&error.error_code()) => LogError::NoStore,
+        CreateStreamErrorKind::JetStream(error) if FULL.contains(&error.error_code()) => LogError::Full,
         _ => failed(error),
     }
 }
 
+/// The server's own text for a full store has the paths of its files, which are not for a game to see.
+fn from_publish_error(error: PublishError) -> LogError {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<async_nats::jetstream::Error>());
+    if cause.is_some_and(|cause| FULL.contains(&cause.error_code())) { LogError::Full } else { failed(error) }
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Streams {
-    client: Client,
+    pub(super) client: Client,
     context: Context,
 }
 
@@ -64,14 +77,17 @@ impl Streams {
 
     /// Runs a request with a deadline. It fails at once while NATS is disconnected, since the client would otherwise
     /// queue the request and carry it out when it is stale.
-    async fn with_deadline<T>(&self, work: impl Future<Output = Result<T, LogError>>) -> Result<T, LogError> {
+    pub(super) async fn with_deadline<T>(
+        &self,
+        work: impl Future<Output = Result<T, LogError>>,
+    ) -> Result<T, LogError> {
         if self.client.connection_state() != State::Connected {
             return Err(failed("NATS is not connected"));
         }
         timeout(DEADLINE, work).await.map_err(|_| failed(format!("no answer came within {DEADLINE:?}")))?
     }
 
-    async fn stream(&self, log: &Name) -> Result<Stream, LogError> {
+    pub(super) async fn stream(&self, log: &Name) -> Result<Stream, LogError> {
         self.with_deadline(async { self.context.get_stream(stream_name(log)).await.map_err(from_get_error) })
             .await
     }
@@ -96,14 +112,52 @@ impl Streams {
         .await
     }
 
-    pub(super) async fn subjects(&self) -> Result<Vec<String>, LogError> {
-        let each = self.context.streams().map_ok(|info| info.config.subjects).try_concat();
+    pub(super) async fn subjects(&self) -> Result<Vec<(String, usize)>, LogError> {
+        let sized = |info: Info| (info.config.subjects.concat(), info.state.bytes as usize);
+        let each = self.context.streams().map_ok(sized).try_collect();
         self.with_deadline(async { each.await.map_err(failed) }).await
+    }
+
+    /// An account cannot read the server's limit, but a stream that reserves more than that is refused. So this makes and
+    /// deletes empty streams of several sizes. They all have one name, so that two replicas' never add up.
+    pub(super) async fn capacity(&self, site: &Name, copies: usize) -> Result<usize, LogError> {
+        let name = format!("fogline_probe_{site}");
+        let (mut fits, mut too_large) = CAPACITY_POWERS;
+        for _ in 0..CAPACITY_STEPS {
+            let power = fits.midpoint(too_large);
+            let config = Config {
+                name: name.clone(),
+                subjects: vec![subjects::store_probe(site)],
+                max_bytes: power.exp2() as i64,
+                num_replicas: copies,
+                ..Config::default()
+            };
+            let attempt = async {
+                let made = self.context.create_stream(config).await;
+                _ = self.context.delete_stream(&name).await;
+                match made.as_ref().map_err(CreateStreamError::kind) {
+                    // A cluster says this when no server has the room.
+                    Err(CreateStreamErrorKind::JetStream(error))
+                        if error.error_code() == ErrorCode::CLUSTER_NO_PEERS =>
+                    {
+                        Err(LogError::Full)
+                    }
+                    _ => made.map(drop).map_err(from_create_error),
+                }
+            };
+            match self.with_deadline(attempt).await {
+                Ok(()) => fits = power,
+                Err(LogError::Full) => too_large = power,
+                Err(error) => return Err(error),
+            }
+        }
+        if fits == CAPACITY_POWERS.0 { Err(LogError::Full) } else { Ok(fits.exp2() as usize) }
     }
 
     pub(super) async fn append(&self, subject: String, record: Bytes) -> Result<u64, LogError> {
         let stored = async {
-            Ok(self.context.publish(subject, record).await.map_err(failed)?.await.map_err(failed)?.sequence)
+            let answer = self.context.publish(subject, record).await.map_err(failed)?;
+            Ok(answer.await.map_err(from_publish_error)?.sequence)
         };
         self.with_deadline(stored).await
     }
@@ -122,72 +176,6 @@ impl Streams {
         if stream.cached_info().config.subjects != [subject] {
             return Err(LogError::Gone);
         }
-        Ok((
-            stream.cached_info().state.last_sequence,
-            Tail { streams: self.clone(), log: log.clone(), messages: None, missed: None },
-        ))
-    }
-}
-
-/// Reads one stream through an ordered consumer, which it replaces if that stops delivering.
-pub(super) struct Tail {
-    streams: Streams,
-    log: Name,
-    messages: Option<Ordered>,
-    /// The follower's position at the last check, if the stream had later records then.
-    missed: Option<u64>,
-}
-
-impl fmt::Debug for Tail {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.log.fmt(f)
-    }
-}
-
-impl Tail {
-    pub(super) async fn after(&mut self, position: u64) -> Option<(u64, Bytes)> {
-        loop {
-            if let Some(messages) = &mut self.messages {
-                match timeout(QUIET, messages.next()).await {
-                    Ok(Some(Ok(message))) => match message.info().map(|info| info.stream_sequence) {
-                        Ok(at) if at > position => return Some((at, message.payload.clone())),
-                        _ => continue,
-                    },
-                    Ok(_) => self.messages = None,
-                    Err(_) => {}
-                }
-            }
-            match self.ensure_consumer(position).await {
-                Ok(()) => {}
-                Err(LogError::Gone) => return None,
-                Err(error) => {
-                    tracing::debug!(log = %self.log, %error, "cannot follow a log, and will keep trying");
-                    self.messages = None;
-                    sleep(QUIET / 2).await;
-                }
-            }
-        }
-    }
-
-    /// Starts a consumer, unless the current one seems to work. A record may just be on its way, so a consumer counts
-    /// as stuck only if two checks in a row find it behind at the same position.
-    async fn ensure_consumer(&mut self, position: u64) -> Result<(), LogError> {
-        let stream = self.streams.stream(&self.log).await?;
-        let state = &stream.cached_info().state;
-        let was_missed =
-            std::mem::replace(&mut self.missed, Some(position).filter(|at| state.last_sequence > *at));
-        if self.messages.is_some() && state.consumer_count > 0 && was_missed != Some(position) {
-            return Ok(());
-        }
-        let config = OrderedConfig {
-            deliver_subject: self.streams.client.new_inbox(),
-            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: position + 1 },
-            ..OrderedConfig::default()
-        };
-        let start =
-            async { stream.create_consumer(config).await.map_err(failed)?.messages().await.map_err(failed) };
-        self.messages = Some(self.streams.with_deadline(start).await?);
-        self.missed = None;
-        Ok(())
+        Ok((stream.cached_info().state.last_sequence, Tail::new(self.clone(), log.clone())))
     }
 }

@@ -8,6 +8,8 @@ use tokio::sync::watch;
 
 use super::LogError;
 
+pub(super) const CAPACITY_BYTES: usize = 1 << 30;
+
 #[derive(Debug, Default)]
 struct Log {
     trimmed: u64,
@@ -40,8 +42,9 @@ impl MemoryLogs {
         self.0.lock().remove(subject).map(drop).ok_or(LogError::Gone)
     }
 
-    pub(super) fn subjects(&self) -> Vec<String> {
-        self.0.lock().keys().cloned().collect()
+    pub(super) fn subjects(&self) -> Vec<(String, usize)> {
+        let bytes = |log: &watch::Sender<Log>| log.borrow().records.iter().map(Bytes::len).sum();
+        self.0.lock().iter().map(|(subject, log)| (subject.clone(), bytes(log))).collect()
     }
 
     pub(super) fn append(&self, subject: &str, record: Bytes) -> Result<u64, LogError> {

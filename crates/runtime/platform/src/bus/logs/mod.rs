@@ -3,6 +3,7 @@
 //! Each record has a position, one more than the last. Every follower of a log gets the same records in the same order.
 
 mod jetstream;
+mod jetstream_tail;
 mod memory;
 
 use std::{sync::Arc, time::Duration};
@@ -19,6 +20,10 @@ pub enum LogError {
     Gone,
     #[error("NATS has no JetStream for this account, or it is not up yet")]
     NoStore,
+    #[error("JetStream's store is full, or its disk has failed")]
+    Full,
+    #[error("the log has been restored or cut short, and no longer has the records that were read from it")]
+    Rewound,
     #[error("JetStream: {0}")]
     Failed(String),
     #[error(transparent)]
@@ -71,13 +76,24 @@ impl Logs {
         }
     }
 
-    pub async fn list(&self) -> Result<Vec<Name>, LogError> {
+    /// Each log, with the bytes that it takes in the store.
+    pub async fn list(&self) -> Result<Vec<(Name, usize)>, LogError> {
         let prefix = subjects::world_log(&self.site, "");
         let subjects = match &self.backend {
             LogBackend::Memory(memory) => memory.logs.subjects(),
             LogBackend::JetStream(streams) => streams.subjects().await?,
         };
-        Ok(subjects.iter().filter_map(|subject| subject.strip_prefix(&prefix)?.parse().ok()).collect())
+        let named =
+            |(subject, bytes): (String, usize)| Some((subject.strip_prefix(&prefix)?.parse().ok()?, bytes));
+        Ok(subjects.into_iter().filter_map(named).collect())
+    }
+
+    /// The bytes that the store takes in all, for logs that `copies` servers keep.
+    pub async fn capacity(&self, copies: usize) -> Result<usize, LogError> {
+        match &self.backend {
+            LogBackend::Memory(_) => Ok(memory::CAPACITY_BYTES),
+            LogBackend::JetStream(streams) => streams.capacity(&self.site, copies).await,
+        }
     }
 
     /// Returns the record's position once it is stored. After an error it may have been stored all the same.
@@ -122,7 +138,7 @@ impl Logs {
 #[derive(Debug)]
 enum FollowerSource {
     Memory(memory::Tail),
-    JetStream(Box<jetstream::Tail>),
+    JetStream(Box<jetstream_tail::Tail>),
 }
 
 /// Reads one log's records in order, and waits for new ones.
@@ -136,20 +152,20 @@ pub struct Follower {
 
 impl Follower {
     /// Returns the next record that has not been trimmed, with its position. It keeps trying while JetStream is down,
-    /// and returns `None` once the log has been deleted.
-    pub async fn next(&mut self) -> Option<(u64, Bytes)> {
+    /// and fails once the log has been deleted or rewound.
+    pub async fn next(&mut self) -> Result<(u64, Bytes), LogError> {
         let (position, record) = match &mut self.source {
-            FollowerSource::Memory(tail) => tail.after(self.position).await,
+            FollowerSource::Memory(tail) => tail.after(self.position).await.ok_or(LogError::Gone),
             FollowerSource::JetStream(tail) => tail.after(self.position).await,
         }?;
         self.position = position;
-        Some((position, record))
+        Ok((position, record))
     }
 
     /// Reads until `decoder` has an item. It is not cancel-safe: after cancellation the decoder must be discarded.
     pub async fn next_item<D: LogDecoder>(&mut self, decoder: &mut D) -> Result<D::Item, LogError> {
         loop {
-            let (position, record) = self.next().await.ok_or(LogError::Gone)?;
+            let (position, record) = self.next().await?;
             let item = if decoder.is_slow(&record) {
                 let mut lent = std::mem::take(decoder);
                 let decoding = tokio::task::spawn_blocking(move || (lent.decode(position, record), lent));

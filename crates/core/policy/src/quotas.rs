@@ -1,0 +1,261 @@
+//! Holds games to their quotas all the time, and not only when a group is granted a site.
+//!
+//! The hub tells each site its [`allowances`], which the site checks each new lease against. A game that is over its
+//! quota all the same, because its groups have grown or its quota has been lowered, is cut back.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use fogline_protocol::{
+    bus::{Allowance, Cutback, WorkerStatus},
+    control::Tier,
+};
+
+use crate::{Profile, Profiles, Quota, placement::CandidateSite};
+
+/// A game may be over its quota for this long, so that an explosion does not end its lease.
+const GRACE: Duration = Duration::from_secs(4);
+/// The same, for a game that has been deleted.
+const DELETED_GRACE: Duration = Duration::from_secs(1);
+/// After a cutback, the statuses need this long to show it.
+const PAUSE: Duration = Duration::from_secs(2);
+/// Cores are measured, and a site's figure for a group is not quite the hub's.
+const CORES_TOLERANCE: f32 = 1.1;
+
+/// What a game holds, in groups and cores.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Held {
+    pub groups: u32,
+    pub cores: f32,
+}
+
+impl std::ops::AddAssign for Held {
+    fn add_assign(&mut self, other: Self) {
+        self.groups = self.groups.saturating_add(other.groups);
+        self.cores += other.cores;
+    }
+}
+
+/// What a game holds at some workers. A lease that is arriving may be for a group that still counts elsewhere.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Holdings {
+    pub settled: Held,
+    pub arriving: Held,
+}
+
+impl Holdings {
+    pub fn of<'a>(game: &str, workers: impl IntoIterator<Item = &'a WorkerStatus>) -> Self {
+        let mut sum = Self::default();
+        for tenant in
+            workers.into_iter().flat_map(|worker| &worker.tenants).filter(|tenant| tenant.game == game)
+        {
+            sum.arriving += Held { groups: tenant.arriving_leases, cores: tenant.arriving_cores };
+            sum.settled += Held {
+                groups: tenant.leases.saturating_sub(tenant.arriving_leases),
+                cores: (tenant.cores - tenant.arriving_cores).max(0.0),
+            };
+        }
+        sum
+    }
+}
+
+/// The limit of its quota that a game has reached.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+pub enum OverQuota {
+    #[error("the game has used its quota of groups, which is {0}")]
+    Groups(u32),
+    #[error("the game has used its quota of {0} cores")]
+    Cores(f32),
+}
+
+fn check(Quota { groups, cores }: Quota, held: Held) -> Result<(), OverQuota> {
+    match (groups, cores) {
+        (Some(most), _) if held.groups > most => Err(OverQuota::Groups(most)),
+        (_, Some(most)) if held.cores > most * CORES_TOLERANCE => Err(OverQuota::Cores(most)),
+        _ => Ok(()),
+    }
+}
+
+/// Whether a game that holds `here` at a site may open one more lease there, of `cores`. A lease that a group moves to
+/// does not add to what the game holds, but all such leases together must fit the quota once more.
+pub fn check_lease(
+    allowance: &Allowance,
+    here: Holdings,
+    cores: f32,
+    is_move: bool,
+) -> Result<(), OverQuota> {
+    let quota = Quota { groups: allowance.groups, cores: allowance.cores };
+    let mut settled = Held { groups: allowance.groups_elsewhere, cores: allowance.cores_elsewhere };
+    settled += here.settled;
+    let mut arriving = Held { groups: 1, cores };
+    arriving += here.arriving;
+    if !is_move {
+        arriving += settled;
+    }
+    check(quota, settled).and(check(quota, arriving))
+}
+
+fn clusters(sites: &[CandidateSite]) -> impl Iterator<Item = &CandidateSite> {
+    sites.iter().filter(|site| site.site.tier() != Tier::Peer)
+}
+
+/// The allowances of the games that have a quota, at one site.
+pub fn allowances(profiles: &Profiles, sites: &[CandidateSite], site: &str) -> Vec<Allowance> {
+    let with_quota = profiles.by_game.iter().filter(|(_, profile)| profile.quota != Quota::default());
+    let allowance = |(game, profile): (&String, &Profile)| {
+        let others = clusters(sites).filter(|other| other.site.name != site);
+        let Held { groups, cores } =
+            Holdings::of(game, others.flat_map(|other| other.capacity.workers())).settled;
+        let Quota { groups: most_groups, cores: most_cores } = profile.quota;
+        Allowance {
+            game: game.clone(),
+            groups: most_groups,
+            cores: most_cores,
+            groups_elsewhere: groups,
+            cores_elsewhere: cores,
+        }
+    };
+    with_quota.map(allowance).collect()
+}
+
+/// Finds the games that have stayed over their quotas, and says what each worker is to give up.
+#[derive(Debug, Default)]
+pub struct QuotaEnforcer {
+    /// When each game that is over its quota is next cut back.
+    due: BTreeMap<String, Instant>,
+}
+
+impl QuotaEnforcer {
+    /// Returns each cutback with its site. `exists` says whether a game has not been deleted.
+    pub fn cutbacks(
+        &mut self,
+        now: Instant,
+        profiles: &Profiles,
+        exists: impl Fn(&str) -> bool,
+        sites: &[CandidateSite],
+    ) -> Vec<(String, Cutback)> {
+        let workers = || {
+            clusters(sites).flat_map(|site| site.capacity.workers().iter().map(move |worker| (site, worker)))
+        };
+        let games: BTreeSet<_> =
+            workers().flat_map(|(_, worker)| &worker.tenants).map(|tenant| &tenant.game).collect();
+        let was_due = std::mem::take(&mut self.due);
+        let mut cutbacks = Vec::new();
+        for game in games {
+            let (quota, grace) = match exists(game) {
+                true => (profiles.of(game).quota, GRACE),
+                false => (Quota { groups: Some(0), cores: None }, DELETED_GRACE),
+            };
+            if quota == Quota::default() {
+                continue;
+            }
+            let total = Holdings::of(game, workers().map(|(_, worker)| worker)).settled;
+            if check(quota, total).is_ok() {
+                continue;
+            }
+            let mut due = was_due.get(game).copied().unwrap_or(now + grace);
+            if now >= due {
+                due = now + PAUSE;
+                let held =
+                    workers().map(|(site, worker)| (site, worker, Holdings::of(game, [worker]).settled));
+                cutbacks.extend(cut_back(game, quota, total, held.collect()));
+            }
+            self.due.insert(game.clone(), due);
+        }
+        cutbacks
+    }
+}
+
+/// Takes the excess from the workers where the game holds the most.
+fn cut_back(
+    game: &str,
+    quota: Quota,
+    total: Held,
+    mut held: Vec<(&CandidateSite, &WorkerStatus, Held)>,
+) -> Vec<(String, Cutback)> {
+    let mut excess_groups = total.groups.saturating_sub(quota.groups.unwrap_or(u32::MAX));
+    let mut excess_cores = (total.cores - quota.cores.unwrap_or(f32::INFINITY)).max(0.0);
+    held.sort_by(|(_, a, at_a), (_, b, at_b)| {
+        at_b.cores.total_cmp(&at_a.cores).then(a.worker.cmp(&b.worker))
+    });
+    let mut cutbacks = Vec::new();
+    for (site, worker, Held { groups, cores }) in held {
+        let cut = Held { groups: excess_groups.min(groups), cores: excess_cores.min(cores) };
+        excess_groups -= cut.groups;
+        excess_cores -= cut.cores;
+        if cut != Held::default() {
+            let keep = Allowance {
+                game: game.into(),
+                groups: (cut.groups > 0).then_some(groups - cut.groups),
+                cores: (cut.cores > 0.0).then_some(cores - cut.cores),
+                ..Allowance::default()
+            };
+            cutbacks
+                .push((site.site.name.clone(), Cutback { worker: worker.worker.clone(), keep: Some(keep) }));
+        }
+    }
+    cutbacks
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_protocol::{
+        bus::{SiteStatus, worker_status::Tenant},
+        control::Site,
+    };
+
+    use super::*;
+
+    fn site(name: &str, leases: u32, cores: f32) -> CandidateSite {
+        let tenant = Tenant { game: "game".into(), leases, cores, ..Tenant::default() };
+        CandidateSite::new(SiteStatus {
+            site: Some(Site { name: name.into(), tier: Tier::Edge.into(), ..Site::default() }),
+            workers: vec![WorkerStatus {
+                worker: name.into(),
+                tenants: vec![tenant],
+                ..WorkerStatus::default()
+            }],
+            ..SiteStatus::default()
+        })
+    }
+
+    fn profiles(groups: Option<u32>, cores: Option<f32>) -> Profiles {
+        let profile = Profile { quota: Quota { groups, cores }, ..Profile::default() };
+        Profiles { by_game: [("game".into(), profile)].into(), ..Profiles::default() }
+    }
+
+    #[test]
+    fn a_full_quota_allows_moves_but_no_new_lease() {
+        let sites = [site("here", 1, 0.1), site("there", 1, 0.1)];
+        let allowance = &allowances(&profiles(Some(2), None), &sites, "here")[0];
+        let mut here = Holdings::of("game", sites[0].capacity.workers());
+        assert_eq!(check_lease(allowance, here, 0.1, false), Err(OverQuota::Groups(2)));
+        assert_eq!(check_lease(allowance, here, 0.1, true), Ok(()));
+        here.arriving.groups = 2;
+        assert_eq!(check_lease(allowance, here, 0.1, true), Err(OverQuota::Groups(2)));
+    }
+
+    #[test]
+    fn a_game_that_stays_over_its_quota_loses_the_excess_where_it_holds_most() {
+        let start = Instant::now();
+        let sites = [site("small", 2, 0.25), site("large", 3, 1.0)];
+        for (profiles, exists, expected) in [
+            (profiles(None, Some(0.75)), true, vec![("large", None, Some(0.5))]),
+            (profiles(Some(1), None), true, vec![("large", Some(0), None), ("small", Some(1), None)]),
+            (profiles(Some(5), Some(1.25)), true, vec![]),
+            (Profiles::default(), false, vec![("large", Some(0), None), ("small", Some(0), None)]),
+        ] {
+            let mut enforcer = QuotaEnforcer::default();
+            let mut at = |now| enforcer.cutbacks(now, &profiles, |_| exists, &sites);
+            assert_eq!(at(start), []);
+            let cutbacks = at(start + GRACE);
+            let kept = cutbacks.iter().flat_map(|(site, cutback)| {
+                cutback.keep.iter().map(move |keep| (site.as_str(), keep.groups, keep.cores))
+            });
+            assert_eq!(kept.collect::<Vec<_>>(), expected);
+            assert_eq!(at(start + GRACE + PAUSE / 2), []);
+        }
+    }
+}

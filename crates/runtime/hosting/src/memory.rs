@@ -1,0 +1,194 @@
+//! The memory of a worker or a peer: each game's share of it, and the levels and other assets that are cached in it.
+
+use std::{
+    any::Any,
+    fmt::Debug,
+    sync::{Arc, atomic::AtomicUsize, atomic::Ordering::Relaxed},
+};
+
+use fogline_protocol::{AssetHash, Malformed};
+use fogline_simulation::{Asset, Reserve};
+use fogline_tenancy::{Cache, Cached, Holding, MemoryLimits, NoRoom, Shares, Turns};
+use parking_lot::Mutex;
+
+use crate::Throttle;
+
+/// What any lease takes: its thread's stack and heap, and its queues.
+const LEASE_BYTES: usize = 3 << 20;
+/// A lease's holding changes in steps of this size, so that most polls take no lock for it.
+const SLAB_BYTES: usize = 256 << 10;
+/// Assets that no lease uses may take one part in this many of the budget.
+const IDLE_PARTS: usize = 4;
+/// The same, when something else needs the memory.
+const PRESSED_IDLE_PARTS: usize = 32;
+
+/// An asset of any type, since a peer's kinds of group share one cache.
+trait AnyAsset: Any + Debug + Send + Sync {
+    fn weight(&self) -> usize;
+    fn is_held_elsewhere(&self) -> bool;
+}
+
+impl<A: Asset> AnyAsset for A {
+    fn weight(&self) -> usize {
+        self.weight_bytes()
+    }
+
+    fn is_held_elsewhere(&self) -> bool {
+        self.is_shared()
+    }
+}
+
+#[derive(Debug)]
+struct CachedAsset(Box<dyn AnyAsset>);
+
+impl Cached for CachedAsset {
+    fn weight_bytes(&self) -> usize {
+        self.0.weight()
+    }
+
+    fn is_in_use(&self) -> bool {
+        self.0.is_held_elsewhere()
+    }
+}
+
+fn no_room(error: NoRoom) -> Malformed {
+    Malformed(format!("it has no memory for this: {error}"))
+}
+
+/// Clones share one account and one cache.
+#[derive(Debug, Clone)]
+pub struct Memory {
+    pub(crate) limits: MemoryLimits,
+    shares: Shares,
+    cache: Arc<Mutex<Cache<AssetHash, CachedAsset>>>,
+    pub(crate) turns: Turns,
+    throttle: Option<Arc<Throttle>>,
+}
+
+impl Memory {
+    pub(crate) fn new(limits: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
+        let shares = Shares::new(limits.budget_bytes);
+        Self { limits, shares, cache: Arc::default(), turns: Turns::default(), throttle }
+    }
+
+    pub fn budget_bytes(&self) -> usize {
+        self.limits.budget_bytes
+    }
+
+    /// What games hold, with the cache.
+    pub fn held_bytes(&self) -> usize {
+        self.shares.held()
+    }
+
+    /// A holding of no bytes, for [`Self::resize`].
+    pub fn open(&self, game: &str) -> Holding {
+        self.shares.open(game)
+    }
+
+    /// Resizes a holding within its game's share, and drops unused assets if that makes room.
+    pub fn resize(&self, holding: &mut Holding, bytes: usize) -> Result<(), NoRoom> {
+        holding.resize(bytes).or_else(|_| {
+            self.drop_idle_assets();
+            holding.resize(bytes)
+        })
+    }
+
+    pub(crate) fn drop_idle_assets(&self) {
+        self.cache.lock().trim(self.budget_bytes() / PRESSED_IDLE_PARTS);
+    }
+
+    /// Weighs the assets again, and keeps the unused ones within their part of the budget.
+    pub(crate) fn maintain(&self) {
+        self.cache.lock().trim(self.budget_bytes() / IDLE_PARTS);
+    }
+
+    pub fn cached<A: Asset>(&self, game: &str, key: AssetHash) -> Option<A> {
+        let mut cache = self.cache.lock();
+        let asset: &dyn Any = &*cache.get(game, key)?.0;
+        asset.downcast_ref().cloned()
+    }
+
+    /// Returns the cached asset, or else makes and caches it in its game's turn. `holding` has the memory of whatever
+    /// the asset is made from. A call that is cancelled while it waits for its turn does no work.
+    pub async fn load<A: Asset>(
+        &self,
+        key: AssetHash,
+        mut holding: Holding,
+        make: impl FnOnce(Reserve<'_>) -> Result<A, Malformed> + Send + 'static,
+    ) -> Result<A, Malformed> {
+        let game = holding.game().to_owned();
+        if let Some(asset) = self.cached(&game, key) {
+            return Ok(asset);
+        }
+        let memory = self.clone();
+        let job = move || {
+            if let Some(asset) = memory.cached(holding.game(), key) {
+                return Ok(asset);
+            }
+            let cpu = cpu_time::ThreadTime::now();
+            let source_bytes = holding.bytes();
+            let made = make(&mut |bytes| memory.resize(&mut holding, source_bytes + bytes).map_err(no_room));
+            if let Some(throttle) = &memory.throttle {
+                throttle.charge(cpu.elapsed());
+            }
+            made.inspect(|asset| {
+                memory.cache.lock().insert(key, CachedAsset(Box::new(asset.clone())), holding)
+            })
+        };
+        self.turns.run(&game, job).await.map_err(|error| Malformed(error.to_string()))?
+    }
+}
+
+/// One lease's part of its game's share. Clones share it.
+#[derive(Debug, Clone)]
+pub struct LeaseMemory(Arc<LeaseHolding>);
+
+#[derive(Debug)]
+struct LeaseHolding {
+    memory: Memory,
+    game: String,
+    holding: Mutex<Holding>,
+    bytes: AtomicUsize,
+}
+
+impl LeaseMemory {
+    /// Holds what any lease takes.
+    pub fn new(memory: &Memory, game: &str) -> Result<Self, NoRoom> {
+        let mut holding = memory.open(game);
+        memory.resize(&mut holding, LEASE_BYTES)?;
+        let holding = Mutex::new(holding);
+        Ok(Self(Arc::new(LeaseHolding {
+            memory: memory.clone(),
+            game: game.into(),
+            holding,
+            bytes: LEASE_BYTES.into(),
+        })))
+    }
+
+    pub(crate) fn game(&self) -> &str {
+        &self.0.game
+    }
+
+    pub(crate) fn worker_memory(&self) -> &Memory {
+        &self.0.memory
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.bytes.load(Relaxed)
+    }
+
+    /// Asks for leave for the lease's job to hold this many bytes in all.
+    pub fn hold(&self, bytes: usize) -> Result<(), Malformed> {
+        let bytes = LEASE_BYTES + bytes / SLAB_BYTES * SLAB_BYTES;
+        if bytes != self.bytes() {
+            self.0.memory.resize(&mut self.0.holding.lock(), bytes).map_err(no_room)?;
+            self.0.bytes.store(bytes, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn release(&self) {
+        self.0.holding.lock().force(0);
+        self.0.bytes.store(0, Relaxed);
+    }
+}
