@@ -103,6 +103,13 @@ tests:
       - {expr: 'count(ALERTS{alertname="FoglineGatewayNearlyFull", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
   - interval: 1m
     input_series:
+      - {series: 'fogline_gateway_held_bytes{instance="a"}', values: 70x20 85x40}
+      - {series: 'fogline_gateway_memory_budget_bytes{instance="a"}', values: 100x60}
+    alert_rule_test: [{alertname: FoglineGatewayNearlyFull, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineGatewayNearlyFull", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
       - {series: 'fogline_gateway_limited_total{limit="requests-per-game"}', values: 0+6x20 720+600x40}
     alert_rule_test: [{alertname: FoglineClientsLimited, eval_time: 20m, exp_alerts: []}]
     promql_expr_test:

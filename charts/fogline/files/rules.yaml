@@ -121,11 +121,13 @@ groups:
           summary: "Workers are ending {{ $value | humanize }} leases a second for bad input or a crash."
           runbook_url: docs/runbook.md#foglineleasesfailing
       - alert: FoglineGatewayNearlyFull
-        expr: sum by (namespace, instance) (fogline_gateway_connections) / max by (namespace, instance) (fogline_gateway_max_connections) > 0.8
+        expr: >-
+          sum by (namespace, instance) (fogline_gateway_connections) / max by (namespace, instance) (fogline_gateway_max_connections) > 0.8
+          or max by (namespace, instance) (fogline_gateway_held_bytes / fogline_gateway_memory_budget_bytes) > 0.8
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The gateway {{ $labels.instance }} has {{ $value | humanizePercentage }} of the connections that it takes."
+          summary: "The gateway {{ $labels.instance }} has {{ $value | humanizePercentage }} of the connections that it takes, or of its memory budget."
           runbook_url: docs/runbook.md#foglinegatewaynearlyfull
       - alert: FoglineClientsLimited
         expr: sum by (namespace, limit) (rate(fogline_gateway_limited_total{limit!="datagrams-per-session"}[5m])) > 1
@@ -168,7 +170,7 @@ groups:
         expr: sum by (namespace) (increase(fogline_gateway_world_rewinds_total[30m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "A world's log was restored or cut short, so acknowledged commands may be lost."
+          summary: "A world's log was restored, cut short or lost, so acknowledged commands may be lost."
           runbook_url: docs/runbook.md#foglineworldrewound
       - alert: FoglineWorldStoreNearlyFull
         expr: >-

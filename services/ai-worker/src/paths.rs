@@ -17,7 +17,7 @@ use fogline_protocol::{
     },
 };
 use fogline_simulation::{Asset, MAX_CELLS, Refused, Reserve};
-use fogline_tenancy::{NoRoom, Turns};
+use fogline_tenancy::NoRoom;
 use parking_lot::Mutex;
 use prometheus::IntCounter;
 use tokio_util::task::TaskTracker;
@@ -41,8 +41,6 @@ struct PathService {
     /// The worker's memory, whose cache has the baked levels.
     memory: Memory,
     uploads: Mutex<Uploads>,
-    /// Batches have turns of their own, so that they do not wait for their game's bakes.
-    batches: Turns,
     baked: IntCounter,
     /// The problems for which a path was found, then those that failed.
     solved: [IntCounter; 2],
@@ -58,7 +56,6 @@ pub(crate) async fn serve(context: &Context, memory: Memory, mut requests: Subsc
     let service = Arc::new(PathService {
         memory,
         uploads: Mutex::default(),
-        batches: Turns::default(),
         baked: metrics.counter("ai_worker_baked_levels_total", "Levels baked for the HTTP API"),
         solved: metrics.counters(
             "ai_worker_paths_total",
@@ -117,7 +114,7 @@ impl PathService {
                     memory.resize(&mut holding, BATCH_BYTES + mesh.mesh_bytes()).map_err(no_room)?;
                     solve(&mesh, &batch).map_err(|error| Failure::Refused(error.to_string()))
                 };
-                let solved = self.batches.run(&game, work).await;
+                let solved = self.memory.jobs.run(&game, work).await;
                 let paths = solved.map_err(|error| Failure::Unavailable(error.to_string()))??;
                 for path in &paths {
                     self.solved[usize::from(path.points.is_empty())].inc();

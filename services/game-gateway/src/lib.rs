@@ -151,7 +151,8 @@ impl Gateway {
 
     /// Resizes a holding within its game's share of the gateway's memory.
     fn resize(&self, holding: &mut Holding, bytes: usize) -> Result<(), LimitExceeded> {
-        let is_unsafe = self.is_memory_exhausted.load(Relaxed)
+        let is_unsafe = bytes > holding.bytes()
+            && self.is_memory_exhausted.load(Relaxed)
             && self.config.memory.held_by(holding.game()) + bytes > SMALL_HOLDING_BYTES + holding.bytes();
         if is_unsafe || holding.resize(bytes).is_err() {
             return Err(self.rate_limits.record_refusal(Limit::Memory, SHORTAGE_WAIT));

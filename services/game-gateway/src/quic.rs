@@ -16,11 +16,15 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const RETRY_ABOVE_HANDSHAKES: usize = 256;
 const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 
+/// The size of each of a connection's datagram queues. A few bytes go on each datagram's own framing.
+pub(crate) fn queue_bytes(config: &Config) -> usize {
+    config.limits.max_queued_datagrams.max(2) as usize * (MAX_DATAGRAM_BYTES + 16)
+}
+
 pub(crate) fn endpoint(config: &Config, socket: UdpSocket) -> anyhow::Result<Endpoint> {
     let tls = certificates::server_config(config.certificates.clone(), wtransport::tls::WEBTRANSPORT_ALPN)?;
     let mut transport = fogline_transport::transport();
-    // A few bytes go on each datagram's own framing.
-    let queue_bytes = config.limits.max_queued_datagrams.max(2) as usize * (MAX_DATAGRAM_BYTES + 16);
+    let queue_bytes = queue_bytes(config);
     transport
         .keep_alive_interval(Some(KEEP_ALIVE))
         .datagram_receive_buffer_size(Some(queue_bytes))

@@ -27,6 +27,8 @@ use crate::{
     world::no_memory,
 };
 
+/// How long a replica may take to read an event that another has already given out.
+const REPLICA_LAG: Duration = Duration::from_secs(2);
 const MAX_WAIT_MS: u32 = 20_000;
 /// Bodies take up to this many times the memory of their bytes in the log, as hulls do.
 const BODY_GROWTH: usize = 16;
@@ -165,6 +167,10 @@ impl Worlds for WorldControl {
         let replica = self.replica.clone();
         let poll = self.handle.spawn(async move {
             let world = replica.registry.open(&world).await?;
+            if after > 0 {
+                let seen = tokio::time::timeout(REPLICA_LAG, world.event_after(after - 1));
+                seen.await.map_err(|_| WorldError::NoSuchEvent(after))?;
+            }
             _ = tokio::time::timeout(Duration::from_millis(wait_ms.into()), world.event_after(after)).await;
             world.with(|world_state| responses::events(world_state, after)).await
         });

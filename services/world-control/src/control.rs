@@ -13,13 +13,15 @@ use fogline_protocol::{
     AssetHash, Name,
     bus::WorkerStatus,
     subjects,
-    world::{Heartbeat, StoppedWorld},
+    world::{Heartbeat, PartitionMessage, StoppedWorld, partition_message},
 };
+use fogline_world::{PartitionId, log};
 use tokio::{sync::mpsc, time::MissedTickBehavior};
 
 use crate::{
     Replica,
     round::{Condition, ControlRound},
+    storage::Pressure,
     world::FollowedWorld,
 };
 
@@ -95,7 +97,11 @@ impl ControlLoop {
             *by_game.entry(tenants.game_of(id).into()).or_default() += bytes;
         }
         self.replica.registry.surroundings.storage.set_usage(by_game);
-        self.listed = logs.into_iter().map(|(id, _)| id).collect();
+        let old = std::mem::replace(&mut self.listed, logs.into_iter().map(|(id, _)| id).collect());
+        for world in self.replica.registry.losses.lock().on_listing(Instant::now(), &old, &self.listed) {
+            tracing::warn!(%world, "a world has gone from the store, and was not deleted through a gateway");
+            self.replica.registry.surroundings.rewinds.fetch_add(1, Relaxed);
+        }
         tenants.forget_unless(|id| self.listed.contains(id));
         // A world that seemed to be deleted is tried again if it is still listed.
         self.controlled.retain(|_, world| !world.is_deleted());
@@ -109,9 +115,26 @@ impl ControlLoop {
             if let Some(world) = status.world.parse().ok().and_then(|id| self.replica.registry.followed(&id))
             {
                 world.controller.lock().on_heartbeat(now, status, heartbeat.is_draining);
+                self.end_if_untrimmed(&world, &heartbeat.worker, status.partition);
             }
         }
+        self.replica.registry.losses.lock().on_announced(now, &heartbeat.deleted);
         self.replica.registry.surroundings.heartbeats.record(now, heartbeat);
+    }
+
+    /// A log that its controller cannot read is never trimmed, so its partitions must not go on to fill the store.
+    fn end_if_untrimmed(&self, world: &FollowedWorld, worker: &str, partition: PartitionId) {
+        let Replica { bus, site, registry, .. } = &*self.replica;
+        if world.is_unreadable()
+            && self.controlled.contains_key(world.id())
+            && registry.surroundings.storage.pressure(world.game()) != Pressure::None
+            && let Ok(worker) = worker.parse()
+        {
+            let reason = "its log cannot be trimmed, and its game is short of storage".into();
+            let what = Some(partition_message::What::End(reason));
+            let message = PartitionMessage { world: world.id().to_string(), partition, what };
+            bus.publish(&subjects::worker_partitions(site, &worker), &message);
+        }
     }
 
     /// Worlds are assigned by rendezvous hashing, so that adding or removing a replica moves few of them.
@@ -147,8 +170,15 @@ impl ControlLoop {
             let reason = world.fault().or_else(|| self.conditions.get(world.id())?.stop_reason.clone())?;
             Some(StoppedWorld { world: world.id().to_string(), reason })
         });
-        let heartbeat =
-            Heartbeat { gateway: self.name.clone(), stopped: stopped.collect(), ..Heartbeat::default() };
+        let stopped = stopped.collect();
+        let deleted = self.replica.registry.losses.lock().announcements(now);
+        let heartbeat = Heartbeat {
+            gateway: self.name.clone(),
+            stopped,
+            deleted,
+            log_revision: log::REVISION,
+            ..Heartbeat::default()
+        };
         self.replica.bus.publish(&subjects::heartbeats(&self.replica.site), &heartbeat);
         self.replicas.retain(|_, heard| now < *heard + REPLICA_TIMEOUT);
         let is_disconnected =
@@ -228,17 +258,22 @@ async fn measure_store(replica: Arc<Replica>) {
 }
 
 /// Lists the site's worlds for ever, to find those that other replicas have made or that predate this one.
+///
+/// A listing also shows whether the store answers at all, which a quiet world would not notice.
 async fn list_worlds(replica: Arc<Replica>, listings: mpsc::Sender<Vec<(Name, usize)>>) {
+    let surroundings = &replica.registry.surroundings;
     let mut has_just_failed = false;
     loop {
-        let wait = match replica.registry.surroundings.logs.list().await {
+        let wait = match surroundings.logs.list().await {
             Ok(ids) => {
                 has_just_failed = false;
+                *surroundings.store_fault.lock() = None;
                 _ = listings.send(ids).await;
                 LISTING_PERIOD
             }
             Err(fault) if has_just_failed => {
                 tracing::warn!(%fault, "worlds cannot be listed: does NATS have JetStream?");
+                *surroundings.store_fault.lock() = Some(format!("its store cannot be used: {fault}"));
                 LISTING_PERIOD
             }
             // NATS is often not connected yet at the first try.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use fogline_protocol::{Name, world::Heartbeat};
-use fogline_world::Controller;
+use fogline_world::{Controller, log};
 use parking_lot::Mutex;
 
 /// An older heartbeat does not show that a partition is alive.
@@ -32,6 +32,11 @@ impl RecentHeartbeats {
         let fresh = recent.iter().rev().take_while(|(heard, _)| heard.elapsed() < STOPPED_FOR);
         let mut stopped = fresh.flat_map(|(_, heartbeat)| &heartbeat.stopped);
         stopped.find(|stopped| stopped.world == world.as_str()).map(|stopped| stopped.reason.clone())
+    }
+
+    /// Whether a replica or a worker of an older release is reading the site's logs.
+    pub(crate) fn has_older_reader(&self) -> bool {
+        self.0.lock().iter().any(|(_, heartbeat)| heartbeat.log_revision < log::REVISION)
     }
 
     pub(crate) fn replay(&self, world: &Name, controller: &mut Controller) {

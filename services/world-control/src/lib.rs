@@ -7,6 +7,7 @@
 mod api;
 mod control;
 mod heartbeats;
+mod losses;
 mod registry;
 mod requests;
 mod responses;

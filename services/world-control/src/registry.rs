@@ -7,7 +7,7 @@ use std::{
 };
 
 use fogline_platform::{
-    Logs, ids,
+    LogError, Logs, ids,
     worlds::{WorldError, WorldRef},
 };
 use fogline_protocol::{Name, world::Snapshot};
@@ -15,7 +15,10 @@ use fogline_tenancy::Shares;
 use fogline_world::log;
 use parking_lot::Mutex;
 
-use crate::world::{FollowedWorld, Surroundings, still_reading};
+use crate::{
+    losses::LossDetector,
+    world::{FollowedWorld, Surroundings, still_reading},
+};
 
 /// How long it may take to read a world that is not being followed.
 const OPENING_LIMIT: Duration = Duration::from_secs(5);
@@ -31,6 +34,7 @@ struct Entry {
 #[derive(Debug)]
 pub(crate) struct Registry {
     pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) losses: Mutex<LossDetector>,
     entries: Mutex<HashMap<Name, Entry>>,
 }
 
@@ -41,7 +45,11 @@ fn own_id(world: &WorldRef) -> Result<Name, WorldError> {
 
 impl Registry {
     pub(crate) fn new(logs: Logs, memory: Shares) -> Self {
-        Self { surroundings: Surroundings::new(logs, memory).into(), entries: Mutex::default() }
+        Self {
+            surroundings: Surroundings::new(logs, memory).into(),
+            losses: Mutex::default(),
+            entries: Mutex::default(),
+        }
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<FollowedWorld>> {
@@ -105,6 +113,7 @@ impl Registry {
         logs.create(&id, copies).await?;
         if let Err(error) = logs.append_all(&id, records).await {
             _ = logs.delete(&id).await;
+            self.losses.lock().on_deleted(Instant::now(), &id);
             return Err(WorldError::Unavailable(error.to_string()));
         }
         self.open(&WorldRef { game, id: id.to_string() }).await
@@ -112,7 +121,11 @@ impl Registry {
 
     pub(crate) async fn delete(&self, world: &WorldRef) -> Result<(), WorldError> {
         let id = own_id(world)?;
-        self.surroundings.logs.delete(&id).await?;
+        let deleted = self.surroundings.logs.delete(&id).await;
+        if !matches!(deleted, Err(LogError::Gone)) {
+            self.losses.lock().on_deleted(Instant::now(), &id);
+        }
+        deleted?;
         if let Some(entry) = self.entries.lock().remove(&id) {
             entry.world.mark_deleted();
         }

@@ -6,7 +6,7 @@ use fogline_protocol::{
     GroupKind,
     bus::{Demand, Demands, demand::ReachableSite},
     subjects,
-    world::{PartitionMessage, partition_message},
+    world::{PartitionMessage, entry::What, partition_message},
 };
 use fogline_world::{ControllerAction, Restriction, WorkerCapacity, WorldState};
 
@@ -87,6 +87,8 @@ impl<'a> ControlRound<'a> {
                         bus.publish(&subjects::worker_partitions(site, &worker), &message);
                     }
                 }
+                ControllerAction::Write(What::InstanceMerge(_))
+                    if registry.surroundings.heartbeats.has_older_reader() => {}
                 ControllerAction::Write(what) => {
                     tracing::info!(world = %world.id(), version = world_state.layout().version + 1, "changing a world's layout");
                     world.write_in_background(0, what);

@@ -41,19 +41,26 @@ pub(crate) struct Snapshots {
     /// The request number of the mark that this replica wrote, and whether storage was tight then.
     own_mark: Option<(u64, bool)>,
     delayed_since: Option<Instant>,
+    /// The most objects that the world has had since this replica last wrote a mark.
+    most_objects: usize,
 }
 
 impl Snapshots {
     /// Returns the request number of a mark to write, if a snapshot is due. A snapshot has the level in it.
-    pub(crate) fn mark_if_due(&mut self, level_bytes: usize, is_tight: bool) -> Option<u64> {
+    pub(crate) fn mark_if_due(&mut self, level_bytes: usize, objects: usize, is_tight: bool) -> Option<u64> {
         let bytes = self.unsaved_bytes;
         let size = self.last_bytes.max(level_bytes);
         let is_delayed =
             bytes < MAX_UNSAVED_BYTES && self.delayed_since.is_some_and(|since| since.elapsed() < DELAY);
         let has_grown = (self.unsaved_records > AFTER_RECORDS || bytes > AFTER_BYTES) && bytes > 4 * size;
-        if is_delayed || !(has_grown || is_tight && bytes > TIGHT_AFTER_BYTES.max(2 * size)) {
+        self.most_objects = self.most_objects.max(objects);
+        // A backend that is short of storage makes room by removing objects, which frees nothing until a snapshot.
+        let has_shrunk =
+            objects < self.most_objects / 2 && self.last_bytes + bytes > level_bytes + TIGHT_AFTER_BYTES;
+        if is_delayed || !(has_grown || is_tight && (has_shrunk || bytes > TIGHT_AFTER_BYTES.max(2 * size))) {
             return None;
         }
+        self.most_objects = objects;
         self.unsaved_records = 0;
         self.unsaved_bytes = 0;
         Some(self.own_mark.insert((fastrand::u64(1..), is_tight)).0)
@@ -93,5 +100,18 @@ impl Snapshots {
             true => SnapshotStep::Trim(READERS_GRACE, self.mark_position + 1),
             false => SnapshotStep::Trim(Duration::ZERO, previous? + 1),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removing_most_objects_brings_a_snapshot_when_storage_is_tight() {
+        let mut snapshots = Snapshots { last_bytes: 10 << 20, ..Snapshots::default() };
+        let steps = [(1_000, true), (600, true), (100, false), (100, true), (100, true)];
+        let is_due = steps.map(|(objects, is_tight)| snapshots.mark_if_due(0, objects, is_tight).is_some());
+        assert_eq!(is_due, [false, false, false, true, false]);
     }
 }

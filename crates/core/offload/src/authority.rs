@@ -102,6 +102,11 @@ impl<S: Simulation> Authority<S> {
         self.simulation.held_bytes() + self.table.indices() * object_bytes
     }
 
+    /// The memory that this watcher's next packet would add, which is none if it has a stream already.
+    pub(crate) fn new_stream_bytes(&self, watcher: WatcherId) -> usize {
+        if self.watchers.contains(watcher) { 0 } else { self.table.indices() * STREAM_OBJECT_BYTES }
+    }
+
     /// The mean CPU time of recent steps.
     pub fn step_cost(&self) -> Duration {
         self.step_cost.unwrap_or_default()

@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use fogline_lease::{AssetStore, Endpoint, LeaseServer, Step, Stopwatch, Uploader, WorkStats, Workload};
 use fogline_protocol::{
-    Epoch, GroupKind, Malformed, Seq, Tick,
+    Epoch, GroupKind, Malformed, Seq, Tick, WatcherId,
     lease::{Checkpoint, Commands, Pace, Packet, Ticket, Transfer, note::Body},
     limits::{LEASE_EXPIRY, MAX_PENDING_COMMANDS, MAX_RATE},
 };
@@ -76,6 +76,8 @@ pub struct SimulationServer<S: Simulation> {
     /// The steps taken since the work was last counted, and how many of them came too late for the screen.
     steps: u64,
     late_steps: u64,
+    /// Watchers' packets since the last poll, each with the time that it arrived.
+    watcher_packets: Vec<(Instant, WatcherId, Bytes)>,
 }
 
 impl<S: Simulation> Workload for SimulationServer<S> {
@@ -98,6 +100,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
             first_step_at: None,
             steps: 0,
             late_steps: 0,
+            watcher_packets: Vec::new(),
         }
     }
 
@@ -120,11 +123,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
                     successor.last_heard = now;
                 }
             }
-            Endpoint::Watcher(watcher) => {
-                if let Some((authority, _)) = &mut self.running {
-                    authority.receive(now, *watcher, packet);
-                }
-            }
+            Endpoint::Watcher(watcher) => self.watcher_packets.push((now, *watcher, packet)),
             Endpoint::Predecessor | Endpoint::Viewed(_) | Endpoint::ViewRefused => {}
         }
     }
@@ -136,6 +135,7 @@ impl<S: Simulation> Workload for SimulationServer<S> {
         stopwatch: Stopwatch<'_>,
         mut emit: impl FnMut(Endpoint, Bytes),
     ) -> Instant {
+        self.read_watcher_packets(store);
         if let Err(error) = self.read_messages(now, store).and_then(|()| self.advance(now, store, stopwatch))
         {
             self.lease.fail(now, error.0);
@@ -222,6 +222,17 @@ impl<S: Simulation> SimulationServer<S> {
         {
             self.pace = Some((now, pace));
             self.lease.channel.is_low_rate = pace.is_low_rate && !self.lease.has_ended();
+        }
+    }
+
+    /// A new watcher is ignored unless there is memory for its stream, and for the group to grow by an eighth.
+    fn read_watcher_packets(&mut self, store: &dyn AssetStore<AssetOf<S>>) {
+        for (at, watcher, packet) in std::mem::take(&mut self.watcher_packets) {
+            let added = self.authority().map_or(0, |authority| authority.new_stream_bytes(watcher));
+            let fits = added == 0 || store.hold(self.held_bytes() / 8 * 9 + added).is_ok();
+            if let Some((authority, _)) = self.running.as_mut().filter(|_| fits) {
+                authority.receive(at, watcher, packet);
+            }
         }
     }
 

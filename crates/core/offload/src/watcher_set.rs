@@ -146,6 +146,10 @@ impl<D: Description> WatcherSet<D> {
         self.watchers.len()
     }
 
+    pub(crate) fn contains(&self, watcher: WatcherId) -> bool {
+        self.watchers.contains_key(&watcher)
+    }
+
     pub(crate) fn new(epoch: Epoch, tick_hz: u32) -> Self {
         Self { epoch, tick_hz, committed: None, watchers: BTreeMap::new() }
     }

@@ -17,8 +17,8 @@ use crate::{Profile, Profiles, Quota, placement::CandidateSite};
 
 /// A game may be over its quota for this long, so that an explosion does not end its lease.
 const GRACE: Duration = Duration::from_secs(4);
-/// The same, for a game that has been deleted.
-const DELETED_GRACE: Duration = Duration::from_secs(1);
+/// The same, for a game that has been deleted, or is on a worker that is too full to admit anyone else.
+const SHORT_GRACE: Duration = Duration::from_secs(1);
 /// After a cutback, the statuses need this long to show it.
 const PAUSE: Duration = Duration::from_secs(2);
 /// Cores are measured, and a site's figure for a group is not quite the hub's.
@@ -120,11 +120,17 @@ pub fn allowances(profiles: &Profiles, sites: &[CandidateSite], site: &str) -> V
     with_quota.map(allowance).collect()
 }
 
+/// A game's time over its quota.
+#[derive(Debug, Clone, Copy)]
+struct Overrun {
+    since: Instant,
+    last_cutback: Option<Instant>,
+}
+
 /// Finds the games that have stayed over their quotas, and says what each worker is to give up.
 #[derive(Debug, Default)]
 pub struct QuotaEnforcer {
-    /// When each game that is over its quota is next cut back.
-    due: BTreeMap<String, Instant>,
+    overruns: BTreeMap<String, Overrun>,
 }
 
 impl QuotaEnforcer {
@@ -141,13 +147,11 @@ impl QuotaEnforcer {
         };
         let games: BTreeSet<_> =
             workers().flat_map(|(_, worker)| &worker.tenants).map(|tenant| &tenant.game).collect();
-        let was_due = std::mem::take(&mut self.due);
+        let earlier = std::mem::take(&mut self.overruns);
         let mut cutbacks = Vec::new();
         for game in games {
-            let (quota, grace) = match exists(game) {
-                true => (profiles.of(game).quota, GRACE),
-                false => (Quota { groups: Some(0), cores: None }, DELETED_GRACE),
-            };
+            let quota =
+                if exists(game) { profiles.of(game).quota } else { Quota { groups: Some(0), cores: None } };
             if quota == Quota::default() {
                 continue;
             }
@@ -155,14 +159,20 @@ impl QuotaEnforcer {
             if check(quota, total).is_ok() {
                 continue;
             }
-            let mut due = was_due.get(game).copied().unwrap_or(now + grace);
-            if now >= due {
-                due = now + PAUSE;
+            let is_in_the_way = workers().any(|(_, worker)| {
+                worker.used_cores > worker.capacity_cores
+                    && worker.tenants.iter().any(|tenant| tenant.game == *game)
+            });
+            let grace = if is_in_the_way || !exists(game) { SHORT_GRACE } else { GRACE };
+            let mut overrun =
+                earlier.get(game).copied().unwrap_or(Overrun { since: now, last_cutback: None });
+            if now >= overrun.last_cutback.map_or(overrun.since + grace, |then| then + PAUSE) {
+                overrun.last_cutback = Some(now);
                 let held =
                     workers().map(|(site, worker)| (site, worker, Holdings::of(game, [worker]).settled));
                 cutbacks.extend(cut_back(game, quota, total, held.collect()));
             }
-            self.due.insert(game.clone(), due);
+            self.overruns.insert(game.clone(), overrun);
         }
         cutbacks
     }
@@ -209,12 +219,18 @@ mod tests {
     use super::*;
 
     fn site(name: &str, leases: u32, cores: f32) -> CandidateSite {
+        site_of_size(name, leases, cores, 2.0)
+    }
+
+    fn site_of_size(name: &str, leases: u32, cores: f32, capacity_cores: f32) -> CandidateSite {
         let tenant = Tenant { game: "game".into(), leases, cores, ..Tenant::default() };
         CandidateSite::new(SiteStatus {
             site: Some(Site { name: name.into(), tier: Tier::Edge.into(), ..Site::default() }),
             workers: vec![WorkerStatus {
                 worker: name.into(),
                 tenants: vec![tenant],
+                used_cores: cores,
+                capacity_cores,
                 ..WorkerStatus::default()
             }],
             ..SiteStatus::default()
@@ -235,6 +251,18 @@ mod tests {
         assert_eq!(check_lease(allowance, here, 0.1, true), Ok(()));
         here.arriving.groups = 2;
         assert_eq!(check_lease(allowance, here, 0.1, true), Err(OverQuota::Groups(2)));
+    }
+
+    #[test]
+    fn a_game_over_its_quota_has_less_grace_on_a_full_worker() {
+        let start = Instant::now();
+        let profiles = profiles(None, Some(0.5));
+        for (capacity_cores, cutbacks) in [(2.0, 0), (0.75, 1)] {
+            let sites = [site_of_size("site", 1, 1.0, capacity_cores)];
+            let mut enforcer = QuotaEnforcer::default();
+            assert_eq!(enforcer.cutbacks(start, &profiles, |_| true, &sites), []);
+            assert_eq!(enforcer.cutbacks(start + SHORT_GRACE, &profiles, |_| true, &sites).len(), cutbacks);
+        }
     }
 
     #[test]

@@ -615,7 +615,7 @@ pub struct PartitionMessage {
     pub world: ::prost::alloc::string::String,
     #[prost(fixed32, tag = "2")]
     pub partition: u32,
-    #[prost(oneof = "partition_message::What", tags = "3, 4, 5")]
+    #[prost(oneof = "partition_message::What", tags = "3, 4, 5, 6")]
     pub what: ::core::option::Option<partition_message::What>,
 }
 /// Nested message and enum types in `PartitionMessage`.
@@ -646,6 +646,9 @@ pub mod partition_message {
         Packet(Packet),
         #[prost(message, tag = "5")]
         GhostUpdate(super::GhostUpdate),
+        /// Ends the partition, for this reason. It is sent by a controller that cannot read the log, and so not write a layout.
+        #[prost(string, tag = "6")]
+        End(::prost::alloc::string::String),
     }
 }
 /// Sent to each gateway of a site, ten times a second, by each worker that has partitions and by each gateway.
@@ -663,6 +666,12 @@ pub struct Heartbeat {
     /// The worlds that the sender knows to be stopped.
     #[prost(message, repeated, tag = "5")]
     pub stopped: ::prost::alloc::vec::Vec<StoppedWorld>,
+    /// The worlds that have lately been deleted through the sender.
+    #[prost(string, repeated, tag = "6")]
+    pub deleted: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Counts the changes to what a log's entries mean. A controller writes only what every reader understands.
+    #[prost(uint32, tag = "7")]
+    pub log_revision: u32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct StoppedWorld {
@@ -688,6 +697,9 @@ pub struct PartitionStatus {
     /// Why the worker has ended it, if it has.
     #[prost(string, tag = "6")]
     pub failure: ::prost::alloc::string::String,
+    /// The worker wants the partition to move, if another worker has the capacity for it.
+    #[prost(bool, tag = "7")]
+    pub is_asked_to_move: bool,
 }
 /// A player's inputs, in `lease.Packet.inputs`: one for each tick up to `tick`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -50,8 +50,8 @@ pub(crate) struct Account {
     /// When the thread began the poll that it is in, if it is in one.
     pub(crate) poll_began: Mutex<Option<Instant>>,
     pub(crate) threads: AtomicU32,
-    /// Set once the job is the authority for its objects.
-    pub(crate) has_arrived: AtomicBool,
+    /// Set while the job hands its objects over to one that has replaced it.
+    pub(crate) is_leaving: AtomicBool,
     pub(crate) is_draining: AtomicBool,
     pub(crate) is_retiring: AtomicBool,
     /// Since when the lease has been asked to move, because the worker is over its budget.
@@ -73,7 +73,7 @@ impl Account {
             usage: Mutex::new(Usage { cores, ..Usage::default() }),
             poll_began: Mutex::default(),
             threads: 1.into(),
-            has_arrived: false.into(),
+            is_leaving: false.into(),
             is_draining: false.into(),
             is_retiring: false.into(),
             giving_way_since: Mutex::default(),
@@ -100,8 +100,9 @@ impl Account {
         !self.is_closed.load(Relaxed) && self.eviction.get().is_none()
     }
 
-    pub(crate) fn is_arriving(&self) -> bool {
-        !self.has_arrived.load(Relaxed) && self.started.elapsed() < ARRIVAL_LIMIT
+    /// Whether the lease is arriving or leaving, so that its objects may count at another lease too.
+    pub(crate) fn is_in_transit(&self) -> bool {
+        self.is_leaving.load(Relaxed) || !self.memory.has_arrived() && self.started.elapsed() < ARRIVAL_LIMIT
     }
 
     pub(crate) fn is_asked_to_move(&self) -> bool {
@@ -111,8 +112,11 @@ impl Account {
     /// The cores that the lease counts for. One that has ended counts for as long as its thread is stuck.
     pub(crate) fn cores(&self) -> f32 {
         let measured = if self.is_live() { self.usage().cores } else { 0.0 };
-        let is_stuck = self.poll_began.lock().is_some_and(|began| began.elapsed() >= LONG_POLL);
-        if is_stuck { measured.max(self.threads.load(Relaxed) as f32) } else { measured }
+        if self.is_stuck() { measured.max(self.threads.load(Relaxed) as f32) } else { measured }
+    }
+
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.poll_began.lock().is_some_and(|began| began.elapsed() >= LONG_POLL)
     }
 
     /// A lease with several threads keeps a whole core busy with each.

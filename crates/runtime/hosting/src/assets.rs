@@ -15,7 +15,7 @@ use crate::LeaseMemory;
 
 #[derive(Debug)]
 pub(crate) struct LeaseAssets<A> {
-    memory: LeaseMemory,
+    pub(crate) memory: LeaseMemory,
     uploads: Arc<Mutex<HashMap<AssetHash, Lookup<A>>>>,
     /// The uploads that are being decoded. Those that still wait for their turn end with the lease.
     decoding: Mutex<JoinSet<()>>,
@@ -43,7 +43,9 @@ impl<A: Asset> AssetStore<A> for LeaseAssets<A> {
         let memory = self.memory.worker_memory().clone();
         let mut holding = memory.open(self.memory.game());
         holding.force(bytes.len());
+        let lease = self.memory.clone();
         let decode = move |reserve: Reserve<'_>| {
+            let reserve = &mut |wanted| reserve(wanted).inspect_err(|_| lease.on_refusal(wanted));
             let asset = Some(A::decode_within(bytes, reserve)?).filter(|asset| asset.hash() == hash);
             asset.ok_or(Malformed::new("an asset does not match its hash"))
         };
@@ -112,6 +114,16 @@ mod tests {
         let large = level(1.0, 200_000);
         let assets = lease(&memory, "game");
         let Lookup::Broken(Malformed(reason)) = upload(&assets, large.hash(), &large).await else { panic!() };
-        assert!(reason.contains("its share is 7 MiB"), "{reason}");
+        assert!(reason.contains("its share is 7 MiB") && !assets.memory.was_crowded_out(), "{reason}");
+    }
+
+    #[tokio::test]
+    async fn a_running_lease_grows_where_a_newcomer_is_crowded_out() {
+        let memory = Memory::new(MemoryLimits::within(128 << 20), None);
+        let [running, newcomer] = [(); 2].map(|()| lease(&memory, "game"));
+        running.memory.set_arrived(true);
+        running.hold(78 << 20).unwrap();
+        assert!(newcomer.hold(1 << 20).is_err() && newcomer.memory.was_crowded_out());
+        assert!(running.hold(82 << 20).is_ok());
     }
 }

@@ -15,7 +15,7 @@ use fogline_protocol::{
     GroupKind,
     bus::{WorkerStatus, worker_status::Tenant},
 };
-use fogline_tenancy::MemoryLimits;
+use fogline_tenancy::{MemoryLimits, share};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
@@ -120,7 +120,7 @@ impl Budget {
                 tenants.entry(game).or_insert_with(|| Tenant { game: game.into(), ..Tenant::default() });
             tenant.cores += cores;
             tenant.leases += u32::from(account.is_live());
-            if account.is_live() && account.is_arriving() {
+            if account.is_live() && account.is_in_transit() {
                 tenant.arriving_leases += 1;
                 tenant.arriving_cores += cores;
             }
@@ -132,10 +132,11 @@ impl Budget {
         }
         status.late_ratio = late_ratios.iter().fold(0.0, |sum, ratio| sum + ratio / late_ratios.len() as f32);
         status.tenants = tenants.into_values().collect();
-        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows. Its
-        // cache does not count, since that gives way.
+        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows. Assets
+        // that are not in use do not count, since they give way.
         let held: usize = accounts.iter().map(|account| account.memory.bytes()).sum();
-        let memory_share = held as f32 / self.memory.budget_bytes() as f32;
+        let memory_share =
+            (held + self.memory.used_assets_bytes()) as f32 / share(self.memory.budget_bytes(), 0) as f32;
         status.used_cores = status.used_cores.max(memory_share * status.capacity_cores);
         status
     }
@@ -148,7 +149,8 @@ impl Budget {
     pub(crate) fn maintain(&self) {
         self.memory.maintain();
         if self.memory.limits.is_alone() {
-            self.overhead.measure(self.memory.turns.busy_games() > 0);
+            let is_any_stuck = self.accounts().iter().any(|account| account.is_stuck());
+            self.overhead.measure(is_any_stuck || self.memory.has_heavy_work());
         }
     }
 }

@@ -128,6 +128,9 @@ impl<W: Workload, T: LeaseTransport> Job for GroupJob<W, T> {
         if let Ending::Evicted(reason) = ending {
             self.transport.ended(LeaseOutcome::Evicted);
             tracing::warn!(%reason, "a lease was evicted");
+        } else if let Some(reason) = lease.failure().filter(|_| self.assets.memory.was_crowded_out()) {
+            self.transport.ended(LeaseOutcome::Evicted);
+            tracing::warn!(reason, "a lease was evicted");
         } else if let Some(reason) = lease.failure().or(stuck) {
             self.transport.ended(LeaseOutcome::Failed);
             tracing::warn!(reason, "a lease failed");

@@ -54,6 +54,10 @@ pub trait Job: Send + 'static {
     fn has_arrived(&self) -> bool {
         true
     }
+    /// Whether another job has taken its place, and is being handed its objects.
+    fn is_leaving(&self) -> bool {
+        false
+    }
     /// The memory that the job holds, apart from its assets.
     fn held_bytes(&self) -> usize {
         0
@@ -142,7 +146,12 @@ impl<I: Send + 'static> LeaseHandle<I> {
     }
 
     pub fn has_arrived(&self) -> bool {
-        self.account.has_arrived.load(Relaxed)
+        self.account.memory.has_arrived()
+    }
+
+    /// Whether the worker wants the lease to move, if another worker will take it.
+    pub fn is_asked_to_move(&self) -> bool {
+        self.account.is_asked_to_move()
     }
 
     pub fn is_over(&self) -> bool {
@@ -181,7 +190,7 @@ struct UsageWindow {
     began: Instant,
     cpu_before: Duration,
     inputs: u32,
-    /// How many windows in a row have been over the reservation of a job that has not arrived.
+    /// How many windows have been over the reservation of a job that has not arrived.
     loading_windows: u32,
 }
 
@@ -237,7 +246,8 @@ impl<J: Job> Runner<J> {
                 has_failed = true;
                 wake_at = Instant::now();
             }
-            self.account.has_arrived.store(self.job.has_arrived(), Relaxed);
+            self.account.memory.set_arrived(self.job.has_arrived());
+            self.account.is_leaving.store(self.job.is_leaving(), Relaxed);
             if let Some(throttle) = &self.throttle {
                 throttle.charge(poll_cpu);
             }
@@ -260,7 +270,7 @@ impl<J: Job> Runner<J> {
         let cores = (own + self.overhead.charge(own, window.inputs)).div_duration_f32(window.began.elapsed());
         let measured = self.job.measure(cores, threads);
         let is_loading_heavily = measured.is_none() && cores > self.account.reserved_cores;
-        let loading_windows = if is_loading_heavily { window.loading_windows + 1 } else { 0 };
+        let loading_windows = window.loading_windows + u32::from(is_loading_heavily);
         let counted = if loading_windows > LOADING_WINDOWS { cores } else { self.account.reserved_cores };
         self.account.set_usage(measured.unwrap_or(Usage { cores: counted, ..Usage::default() }));
         *window = UsageWindow { began: Instant::now(), cpu_before: used, inputs: 0, loading_windows };

@@ -3,7 +3,10 @@
 use std::{
     any::Any,
     fmt::Debug,
-    sync::{Arc, atomic::AtomicUsize, atomic::Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use fogline_protocol::{AssetHash, Malformed};
@@ -61,14 +64,24 @@ pub struct Memory {
     pub(crate) limits: MemoryLimits,
     shares: Shares,
     cache: Arc<Mutex<Cache<AssetHash, CachedAsset>>>,
-    pub(crate) turns: Turns,
+    /// The turns in which games' assets are made.
+    turns: Turns,
+    /// The turns of games' other heavy jobs, which do not wait for those.
+    pub jobs: Turns,
     throttle: Option<Arc<Throttle>>,
 }
 
 impl Memory {
     pub(crate) fn new(limits: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
         let shares = Shares::new(limits.budget_bytes);
-        Self { limits, shares, cache: Arc::default(), turns: Turns::default(), throttle }
+        Self {
+            limits,
+            shares,
+            cache: Arc::default(),
+            turns: Turns::default(),
+            jobs: Turns::default(),
+            throttle,
+        }
     }
 
     pub fn budget_bytes(&self) -> usize {
@@ -80,6 +93,21 @@ impl Memory {
         self.shares.held()
     }
 
+    /// What one game holds, with its part of the cache.
+    pub(crate) fn held_by(&self, game: &str) -> usize {
+        self.shares.held_by(game)
+    }
+
+    /// The memory of the cached assets that leases are using, which cannot be dropped.
+    pub(crate) fn used_assets_bytes(&self) -> usize {
+        self.cache.lock().in_use_bytes()
+    }
+
+    /// Whether an asset is being made, or another heavy job is running.
+    pub(crate) fn has_heavy_work(&self) -> bool {
+        self.turns.busy_games() + self.jobs.busy_games() > 0
+    }
+
     /// A holding of no bytes, for [`Self::resize`].
     pub fn open(&self, game: &str) -> Holding {
         self.shares.open(game)
@@ -87,9 +115,13 @@ impl Memory {
 
     /// Resizes a holding within its game's share, and drops unused assets if that makes room.
     pub fn resize(&self, holding: &mut Holding, bytes: usize) -> Result<(), NoRoom> {
-        holding.resize(bytes).or_else(|_| {
+        self.making_room(|| holding.resize(bytes))
+    }
+
+    fn making_room(&self, mut attempt: impl FnMut() -> Result<(), NoRoom>) -> Result<(), NoRoom> {
+        attempt().or_else(|_| {
             self.drop_idle_assets();
-            holding.resize(bytes)
+            attempt()
         })
     }
 
@@ -149,6 +181,10 @@ struct LeaseHolding {
     game: String,
     holding: Mutex<Holding>,
     bytes: AtomicUsize,
+    /// Set once the lease is the authority for its objects. It may then grow into memory that newcomers are refused.
+    has_arrived: AtomicBool,
+    /// Set when the lease has been refused memory that an empty worker would have had for it.
+    was_crowded_out: AtomicBool,
 }
 
 impl LeaseMemory {
@@ -162,6 +198,8 @@ impl LeaseMemory {
             game: game.into(),
             holding,
             bytes: LEASE_BYTES.into(),
+            has_arrived: false.into(),
+            was_crowded_out: false.into(),
         })))
     }
 
@@ -181,10 +219,29 @@ impl LeaseMemory {
     pub fn hold(&self, bytes: usize) -> Result<(), Malformed> {
         let bytes = LEASE_BYTES + bytes / SLAB_BYTES * SLAB_BYTES;
         if bytes != self.bytes() {
-            self.0.memory.resize(&mut self.0.holding.lock(), bytes).map_err(no_room)?;
+            let mut holding = self.0.holding.lock();
+            let attempt = || if self.has_arrived() { holding.stretch(bytes) } else { holding.resize(bytes) };
+            self.0.memory.making_room(attempt).inspect_err(|_| self.on_refusal(bytes)).map_err(no_room)?;
             self.0.bytes.store(bytes, Relaxed);
         }
         Ok(())
+    }
+
+    pub(crate) fn has_arrived(&self) -> bool {
+        self.0.has_arrived.load(Relaxed)
+    }
+
+    pub(crate) fn set_arrived(&self, has_arrived: bool) {
+        self.0.has_arrived.store(has_arrived, Relaxed);
+    }
+
+    /// Records that the lease has been refused this many bytes, for itself or for an asset.
+    pub(crate) fn on_refusal(&self, bytes: usize) {
+        self.0.was_crowded_out.fetch_or(bytes <= self.0.memory.budget_bytes() / 2, Relaxed);
+    }
+
+    pub(crate) fn was_crowded_out(&self) -> bool {
+        self.0.was_crowded_out.load(Relaxed)
     }
 
     pub(crate) fn release(&self) {

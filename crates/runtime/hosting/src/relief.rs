@@ -70,16 +70,15 @@ impl Budget {
         self.memory.drop_idle_assets();
         let accounts = self.accounts();
         // Memory that is about to be freed must not cost another lease its place.
-        if accounts.iter().any(|account| !account.is_live()) {
+        if accounts.iter().any(|account| !account.is_live() && !account.is_stuck()) {
             return;
         }
-        let mut by_game = HashMap::<&str, usize>::new();
-        for account in accounts.iter() {
-            *by_game.entry(account.game()).or_default() += account.memory.bytes();
-        }
-        let largest = accounts.iter().max_by_key(|account| (by_game[account.game()], account.memory.bytes()));
-        let is_large = |account: &&_| by_game[Account::game(account)] > self.memory.budget_bytes() / 16;
-        if let Some(account) = largest.map(|account| &**account).filter(is_large) {
+        let game_bytes = |account: &Account| self.memory.held_by(account.game());
+        let largest = accounts
+            .iter()
+            .max_by_key(|account| (game_bytes(account), account.is_live(), account.memory.bytes()));
+        if let Some(account) = largest.filter(|account| game_bytes(account) > self.memory.budget_bytes() / 16)
+        {
             _ = account.eviction.set(Eviction::Memory);
         }
     }
@@ -88,7 +87,7 @@ impl Budget {
     pub fn cut_back(&self, keep: &Allowance) {
         let accounts = self.accounts();
         let is_counted = |account: &&Arc<Account>| {
-            account.game() == keep.game && account.is_live() && !account.is_arriving()
+            account.game() == keep.game && account.is_live() && !account.is_in_transit()
         };
         let mut held: Vec<_> =
             accounts.iter().filter(is_counted).map(|account| (account.cores(), account)).collect();
@@ -108,8 +107,6 @@ impl Budget {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::Ordering::Relaxed;
-
     use fogline_protocol::GroupKind;
     use fogline_tenancy::MemoryLimits;
 
@@ -123,7 +120,7 @@ mod tests {
             let account =
                 Account::new(GroupKind::Physics, LeaseMemory::new(&budget.memory, game).unwrap(), reserved);
             account.set_usage(Usage { cores, ..Usage::default() });
-            account.has_arrived.store(true, Relaxed);
+            account.memory.set_arrived(true);
             budget.accounts().push(Arc::new(account));
         }
         budget

@@ -27,11 +27,12 @@ struct Entry<T> {
 pub struct Cache<K, T> {
     by_game: HashMap<String, HashMap<K, Entry<T>>>,
     uses: u64,
+    in_use_bytes: usize,
 }
 
 impl<K, T> Default for Cache<K, T> {
     fn default() -> Self {
-        Self { by_game: HashMap::new(), uses: 0 }
+        Self { by_game: HashMap::new(), uses: 0, in_use_bytes: 0 }
     }
 }
 
@@ -51,15 +52,23 @@ impl<K: Copy + Eq + Hash, T: Cached> Cache<K, T> {
         entries.insert(key, Entry { value, holding, last_use: self.uses });
     }
 
+    /// The memory of the values that were in use at the last [`Self::trim`].
+    pub fn in_use_bytes(&self) -> usize {
+        self.in_use_bytes
+    }
+
     /// Weighs the values again, and drops unused ones until they take at most `max_idle_bytes`. The game with the most
     /// of them loses its oldest first, so one game cannot flush another's.
     pub fn trim(&mut self, max_idle_bytes: usize) {
         let mut games = Vec::new();
+        self.in_use_bytes = 0;
         for entries in self.by_game.values_mut() {
             let mut idle = Vec::new();
             for (key, Entry { value, holding, last_use }) in entries.iter_mut() {
                 holding.force(value.weight_bytes().max(MIN_ENTRY_BYTES));
-                if !value.is_in_use() {
+                if value.is_in_use() {
+                    self.in_use_bytes += holding.bytes();
+                } else {
                     idle.push((*last_use, *key, holding.bytes()));
                 }
             }

@@ -84,6 +84,16 @@ impl Connection {
         }
     }
 
+    /// The bytes of the datagrams that wait to be sent. QUIC tells only what is left of its `quic_queue_bytes`.
+    pub fn unsent_bytes(&self, quic_queue_bytes: usize) -> usize {
+        let quic = match self {
+            Self::Quic(connection) => connection.quic_connection(),
+            Self::QuicServer(session) => &session.quic,
+            Self::WebSocket(socket) => return socket.unsent_bytes(),
+        };
+        quic_queue_bytes.saturating_sub(quic.datagram_send_buffer_space())
+    }
+
     /// The next datagram, or `None` once the connection has ended. Nothing is lost if the call is cancelled.
     pub async fn receive_datagram(&self) -> Option<Bytes> {
         match self {

@@ -124,6 +124,10 @@ impl Socket {
         self.shared.wake_writer.notify_one();
     }
 
+    pub(crate) fn unsent_bytes(&self) -> usize {
+        self.shared.state.lock().unsent.iter().map(Bytes::len).sum()
+    }
+
     pub(crate) async fn receive_datagram(&self) -> Option<Bytes> {
         self.datagrams.lock().await.recv().await
     }

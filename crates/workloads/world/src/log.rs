@@ -16,6 +16,8 @@ use prost::Message;
 use crate::WorldState;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
+/// What this release's heartbeats give as their `log_revision`. A reader of revision 0 ignores `InstanceMerge.as_of`.
+pub const REVISION: u32 = 1;
 /// A larger record or snapshot is split into pieces of this size, which fits well within a NATS message.
 const PIECE_BYTES: usize = 256 << 10;
 

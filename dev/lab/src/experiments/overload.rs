@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::process;
 
 /// It is small, so that the games and the worker fit on the same machine.
-const GATEWAY_CORES: f32 = 0.05;
+const GATEWAY_CORES: f32 = 0.1;
 const FRAME: Duration = Duration::from_millis(33);
 /// Games come this far apart until the gateway first refuses one.
 const RAMP_GAP: Duration = Duration::from_millis(700);

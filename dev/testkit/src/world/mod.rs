@@ -4,7 +4,7 @@ mod flat_world;
 mod seam;
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -96,7 +96,9 @@ pub struct Rig {
     /// The decoded records after the first snapshot.
     decoded_records: Vec<DecodedRecord>,
     writes: VecDeque<(Instant, Bytes)>,
-    controller: Controller,
+    pub controller: Controller,
+    /// The workers that ask their partitions to move.
+    pub overloaded: BTreeSet<String>,
     leases: BTreeMap<PartitionId, Lease>,
     next_heartbeat: Instant,
     random: fastrand::Rng,
@@ -128,6 +130,7 @@ impl Rig {
             decoded_records: Vec::new(),
             writes: VecDeque::new(),
             controller: Controller::new(seed),
+            overloaded: BTreeSet::new(),
             leases: BTreeMap::new(),
             next_heartbeat: now,
             random: fastrand::Rng::with_seed(seed),
@@ -217,6 +220,7 @@ impl Rig {
                 partition,
                 position: lease.partition.world_state().position(),
                 cores: self.partition_cores,
+                is_asked_to_move: self.overloaded.contains(&lease.worker),
                 ..PartitionStatus::default()
             };
             self.controller.on_heartbeat(self.now, &status, self.draining.contains(&lease.worker));

@@ -102,6 +102,7 @@ async fn accept_hello(
     };
     let (version, capabilities) =
         negotiate(&hello).map_err(|error| CloseReason::Rejected(Cause::Version, error.to_string()))?;
+    let keys = Arc::downgrade(&gateway.keys.get());
     let (claims, ttl) = verify(gateway, &hello.token)?;
     if let Connection::QuicServer(quic) = &control_stream.connection
         && quic.max_datagram_size().is_none_or(|size| size < MAX_DATAGRAM_BYTES)
@@ -122,7 +123,7 @@ async fn accept_hello(
     let site = gateway.site.to_string();
     let welcome = Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() };
     send_control(control_stream, to_game::Body::Welcome(welcome)).await?;
-    Ok(GameConnection::new(gateway.clone(), claims, (permit, memory), hello.token, ttl).into())
+    Ok(GameConnection::new(gateway.clone(), claims, (permit, memory), (hello.token, keys), ttl).into())
 }
 
 async fn close(gateway: &Gateway, mut control_stream: ControlStream, ended: Result<(), CloseReason>) {

@@ -39,6 +39,7 @@ use crate::{
     limits::Limit,
     metrics::Direction,
     peers::PeerBridge,
+    quic,
     rate_limits::{ConnectionPermit, LimitExceeded},
 };
 
@@ -48,6 +49,8 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 const LEASES_PER_GROUP: usize = 3;
 /// The memory that a connection's queues usually take once it has a lease.
 const QUEUE_BYTES: usize = 64 << 10;
+/// How often the send queue of a connection that has a lease is weighed.
+const WEIGHING_PERIOD: Duration = Duration::from_secs(1);
 /// A player whose world has been rewound joins again after this long.
 const REJOIN_WAIT: Duration = Duration::from_millis(250);
 const MAX_PROBE_BYTES: usize = 32;
@@ -60,6 +63,8 @@ struct GameConnection {
     claims: SessionClaims,
     permit: ConnectionPermit,
     memory: Holding,
+    /// The part of `memory` that is not for queues.
+    own_bytes: usize,
     /// The token that the game last showed, and the keys that it was checked with.
     token: (String, Weak<Keys>),
     expiry: Instant,
@@ -102,11 +107,12 @@ impl GameConnection {
         gateway: Arc<Gateway>,
         claims: SessionClaims,
         (permit, memory): (ConnectionPermit, Holding),
-        token: String,
+        token: (String, Weak<Keys>),
         ttl: Duration,
     ) -> Self {
         Self {
-            token: (token, Arc::downgrade(&gateway.keys.get())),
+            token,
+            own_bytes: memory.bytes(),
             memory,
             revoked_sites: Vec::new(),
             gateway,
@@ -136,6 +142,7 @@ impl GameConnection {
         // These futures are made once, outside the loop, since making them takes locks that all connections share.
         let mut draining = std::pin::pin!(gateway.context.shutdown.cancelled());
         let mut ending = std::pin::pin!(sleep_until(self.expiry));
+        let mut weighing = std::pin::pin!(sleep_until(Instant::now()));
         while leave_by.is_none() || self.leases() > 0 {
             let end = leave_by.map_or(self.expiry, |at| at.min(self.expiry));
             if ending.deadline() != end {
@@ -164,6 +171,11 @@ impl GameConnection {
                     self.inspections.truncate(MAX_UNANSWERED_INSPECTIONS - 1);
                     self.inspections.push_front((request, reply_to));
                     Some(to_game::Body::Glance(Glance { request, group }))
+                }
+                () = &mut weighing, if self.stream.is_some() => {
+                    weighing.as_mut().reset(Instant::now() + WEIGHING_PERIOD);
+                    self.weigh(&control_stream.connection)?;
+                    None
                 }
                 () = &mut draining, if leave_by.is_none() => {
                     leave_by = Some(Instant::now() + DRAIN_LIMIT);
@@ -217,6 +229,13 @@ impl GameConnection {
             send_control(control_stream, to_game::Body::RevokedSite(site)).await?;
         }
         Ok(())
+    }
+
+    /// Charges the game for a send queue that is longer than usual, and ends the connection if that is past its share.
+    fn weigh(&mut self, connection: &Connection) -> Result<(), CloseReason> {
+        let unsent = connection.unsent_bytes(quic::queue_bytes(&self.gateway.config));
+        let bytes = self.own_bytes + unsent.max(1).next_multiple_of(QUEUE_BYTES);
+        self.gateway.resize(&mut self.memory, bytes).map_err(CloseReason::Limited)
     }
 
     fn leases(&self) -> usize {
@@ -405,6 +424,10 @@ impl GameConnection {
                     return Ok(Some(refusal(ticket.lease, limit, wait)));
                 }
                 if let Some(purpose) = ticket.purpose {
+                    if gateway.cpu.is_full() && !gateway.rate_limits.is_owed_a_connection(&limiter) {
+                        let LimitExceeded { limit, wait } = gateway.no_cpu();
+                        return Ok(Some(refusal(ticket.lease, limit, wait)));
+                    }
                     limiter.has_had_lease.store(true, Relaxed);
                     let mut viewer_routes = self.viewer_routes.take().unwrap_or_else(ViewerRoutes::new);
                     viewer_routes.attach(self, connection, LeaseId(ticket.lease), purpose);
@@ -433,6 +456,7 @@ impl GameConnection {
                 }
             }
             Some(Body::Renew(token)) => {
+                let keys = Arc::downgrade(&gateway.keys.get());
                 let (renewed, ttl) = verify(&gateway, &token)?;
                 if renewed != claims {
                     return Err(CloseReason::Rejected(
@@ -440,7 +464,7 @@ impl GameConnection {
                         "the token is for another session".into(),
                     ));
                 }
-                self.token = (token, Arc::downgrade(&gateway.keys.get()));
+                self.token = (token, keys);
                 self.expiry = Instant::now() + ttl;
                 return Ok(Some(to_game::Body::Renewed(ttl.as_secs())));
             }

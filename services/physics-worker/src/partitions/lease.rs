@@ -280,6 +280,11 @@ impl Job for PartitionJob {
         self.has_begun()
     }
 
+    fn is_leaving(&self) -> bool {
+        let entry = self.partition.as_ref().and_then(|partition| partition.world_state().partition(self.id));
+        entry.is_some_and(|entry| entry.is_leaving)
+    }
+
     fn held_bytes(&self) -> usize {
         self.partition.as_ref().map_or(0, Partition::held_bytes)
     }

@@ -93,6 +93,10 @@ impl PartitionSupervisor {
                 lease.handle.deliver(PartitionInput::GhostUpdate(update))
             }
             (Some(lease), Some(partition_message::What::Open(_))) => lease.renew(),
+            (Some(_), Some(partition_message::What::End(reason))) => {
+                tracing::warn!(world = key.0, reason, "a partition was ended by its controller");
+                self.leases.remove(&key);
+            }
             (None, Some(partition_message::What::Open(open))) => match self.admit(&key, open) {
                 Some(lease) => _ = self.leases.insert(key, lease),
                 None => self.refused.push(PartitionStatus {
@@ -131,6 +135,7 @@ impl PartitionSupervisor {
                 partitions.push(PartitionStatus {
                     position: lease.position(),
                     cores: lease.handle.cores(),
+                    is_asked_to_move: lease.handle.is_asked_to_move(),
                     ..status
                 });
             }
@@ -144,6 +149,7 @@ impl PartitionSupervisor {
             worker: self.address.worker.to_string(),
             partitions,
             stopped,
+            log_revision: fogline_world::log::REVISION,
             is_draining: self.budget.status(GroupKind::Physics).draining,
             ..Heartbeat::default()
         };

@@ -44,6 +44,8 @@ pub(crate) struct Surroundings {
     pub(crate) storage: Storage,
     pub(crate) heartbeats: RecentHeartbeats,
     pub(crate) rewinds: AtomicU64,
+    /// Why the store does not answer, while it does not.
+    pub(crate) store_fault: Mutex<Option<String>>,
     /// A game's logs are read from their starts one at a time, since that takes memory which is not counted yet.
     openings: Turns,
     applying: Turns,
@@ -58,6 +60,7 @@ impl Surroundings {
             storage: Storage::default(),
             heartbeats: RecentHeartbeats::default(),
             rewinds: AtomicU64::default(),
+            store_fault: Mutex::default(),
             openings: Turns::default(),
             applying: Turns::default(),
             saving: Turns::default(),
@@ -148,16 +151,17 @@ impl FollowedWorld {
         *self.readiness.borrow() == Some(Err(WorldError::Unknown))
     }
 
+    pub(crate) fn is_unreadable(&self) -> bool {
+        matches!(*self.readiness.borrow(), Some(Err(WorldError::Unavailable(_))))
+    }
+
     /// Why this replica cannot read or write the world's log, if it cannot.
     pub(crate) fn fault(&self) -> Option<String> {
         if let Some(Err(WorldError::Unavailable(reason))) = &*self.readiness.borrow() {
             return Some(reason.clone());
         }
-        self.write_fault
-            .lock()
-            .clone()
-            .filter(|(at, _)| at.elapsed() < WRITE_FAULT_TTL)
-            .map(|(_, reason)| reason)
+        let write_fault = self.write_fault.lock().clone().filter(|(at, _)| at.elapsed() < WRITE_FAULT_TTL);
+        write_fault.map(|(_, reason)| reason).or_else(|| self.surroundings.store_fault.lock().clone())
     }
 
     /// Why the world is stopped, as far as any replica or worker has said.
@@ -236,7 +240,9 @@ impl FollowedWorld {
     /// Starts a snapshot, if one is due. Only the replica that controls the world calls this.
     pub(crate) fn save_if_due(&self, world_state: &WorldState, is_tight: bool) {
         let level_bytes = world_state.level().map_or(0, |level| level.bytes().len());
-        if let Some(mark) = self.snapshots.lock().mark_if_due(level_bytes, is_tight) {
+        if let Some(mark) =
+            self.snapshots.lock().mark_if_due(level_bytes, world_state.object_count(), is_tight)
+        {
             self.write_in_background(mark, What::Mark(true));
         }
     }

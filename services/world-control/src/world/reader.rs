@@ -14,9 +14,12 @@ use fogline_world::{LogItem, LogReader, WorldState};
 use super::{FollowedWorld, Surroundings};
 use crate::snapshots::Snapshots;
 
-/// The wait before a log is read again, if its store could not be reached, and if it is damaged or does not fit.
-const UNREACHABLE_PAUSE: Duration = Duration::from_millis(250);
-const UNREADABLE_PAUSE: Duration = Duration::from_secs(30);
+/// The wait before a log is read again. It grows eightfold each time that the log is found damaged or does not fit.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A followed world keeps its memory until less than one part in this many of the budget is left. So does any world of
+/// a game that holds less than that part.
+const RESERVED_PARTS: usize = 32;
 /// How long a reader that has not caught up waits for its next item.
 const OPENING_LIMIT: Duration = Duration::from_secs(20);
 /// A larger record is applied on a thread of its own.
@@ -44,10 +47,14 @@ pub(super) struct Reader {
 impl Reader {
     /// Reads the log from its start whenever it can be read no further, until the world has been deleted.
     pub(super) async fn run(self) {
+        let mut next_pause = FIRST_PAUSE;
         loop {
             let Err(error) = self.read().await;
             let Some(world) = self.world.upgrade() else { return };
             let had_caught_up = world.check_ready().is_ok();
+            if had_caught_up {
+                next_pause = FIRST_PAUSE;
+            }
             let pause = match &error {
                 ReadError::Log(LogError::Gone) => return world.mark_deleted(),
                 ReadError::Log(LogError::Rewound) => {
@@ -57,8 +64,11 @@ impl Reader {
                 }
                 // The reader may only have fallen behind the log's trimming.
                 ReadError::Log(LogError::Broken(_)) if had_caught_up => Duration::ZERO,
-                ReadError::Log(LogError::Broken(_)) | ReadError::NoMemory(_) => UNREADABLE_PAUSE,
-                ReadError::Log(_) => UNREACHABLE_PAUSE,
+                ReadError::Log(LogError::Broken(_)) | ReadError::NoMemory(_) => {
+                    let longer = LONGEST_PAUSE.min(8 * next_pause);
+                    std::mem::replace(&mut next_pause, longer)
+                }
+                ReadError::Log(_) => FIRST_PAUSE,
             };
             let readiness = (!pause.is_zero()).then(|| Err(WorldError::Unavailable(error.to_string())));
             if world.readiness.send_replace(readiness.clone()) != readiness || readiness.is_none() {
@@ -73,7 +83,8 @@ impl Reader {
     async fn read(&self) -> Result<Infallible, ReadError> {
         let Surroundings { logs, memory, heartbeats, openings, .. } = &*self.surroundings;
         let mut follower = logs.follow(&self.id).await?;
-        let mut opening = Some(openings.wait(&self.game).await);
+        // A log that is still empty is small once it has its first snapshot, and may never get one.
+        let mut opening = Some(if follower.end > 0 { Some(openings.wait(&self.game).await) } else { None });
         let mut holding = memory.open(&self.game);
         let mut reader = LogReader::default();
         loop {
@@ -132,13 +143,16 @@ impl Reader {
             .map_err(|error| LogError::Failed(error.to_string()))
     }
 
-    /// A world that is being followed may pass its game's share, which may be full of passing work, but not the budget.
+    /// A world that is being followed may pass its game's share, which may be full of passing work.
     fn hold(&self, holding: &mut Holding, bytes: usize, is_followed: bool) -> Result<(), NoRoom> {
         let memory = &self.surroundings.memory;
         let bytes = (bytes + SLAB_BYTES) / SLAB_BYTES * SLAB_BYTES;
         holding.stretch(bytes).or_else(|error| {
             holding.force(bytes);
-            if is_followed && memory.held() <= memory.capacity() { Ok(()) } else { Err(error) }
+            let reserved = memory.capacity() / RESERVED_PARTS;
+            let fits =
+                memory.held() + reserved <= memory.capacity() || memory.held_by(&self.game) <= reserved;
+            if is_followed && fits { Ok(()) } else { Err(error) }
         })
     }
 }

@@ -71,6 +71,45 @@ fn after_an_older_store_comes_back_a_player_joins_again_and_sees_what_the_log_ha
         .until("the metric", |_| stack.metric("gateway", "fogline_gateway_world_rewinds_total") == Some(1.0));
 }
 
+#[test]
+fn events_after_one_that_has_not_happened_are_a_conflict() {
+    let stack = dev(&["--enable-worlds"]);
+    let party = Party::new(&stack, json!({}), 1);
+    let status = |after| {
+        party
+            .backend
+            .call("GET", &format!("/worlds/{}/events?after={after}", party.world), &Value::Null)
+            .unwrap()
+            .0
+    };
+    assert_eq!([0, 1, 500].map(status), [200, 200, 409]);
+}
+
+#[tokio::test]
+async fn a_world_that_the_store_has_lost_is_reported_and_one_that_was_deleted_is_not() {
+    let Some(mut stack) = or_skip(Stack::worlds(program())) else { return };
+    stack.add("second", "gateway", &["--enable-worlds"]).unwrap();
+    let backend = Backend::new(&stack.url(), KEY);
+    let [deleted, lost] = [(); 2].map(|()| backend.create_world(&json!({})).unwrap());
+    let used = r#"fogline_gateway_world_store_bytes{amount="used"}"#;
+    let logs = Bus::nats(&stack.server("nats").url("nats")).await.unwrap().logs(&"hub".parse().unwrap());
+    // The second gateway has listed both worlds once it knows of every byte that they take.
+    loop {
+        let stored = logs.list().await.map(|logs| logs.iter().map(|(_, bytes)| *bytes as f64).sum::<f64>());
+        if stored.is_ok_and(|stored| stack.metric("second", used) > Some(0.75 * stored)) {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    assert_eq!(backend.call("DELETE", &format!("/worlds/{deleted}"), &Value::Null).unwrap().0, 204);
+    logs.delete(&lost.parse().unwrap()).await.unwrap();
+    let count = || stack.metric("second", "fogline_gateway_world_rewinds_total").filter(|count| *count > 0.0);
+    assert_eq!(wait_for("the metric", count).unwrap(), 1.0);
+    let log = stack.server("second").log();
+    let named: Vec<_> = log.lines().filter(|line| line.contains("has gone from the store")).collect();
+    assert!(named.len() == 1 && named[0].contains(&lost), "{log}");
+}
+
 #[tokio::test]
 async fn a_damaged_log_shows_as_such_and_stops_only_its_own_world() {
     let Some(mut stack) = or_skip(Stack::worlds(program())) else { return };

@@ -23,6 +23,9 @@ const SWEEP_PERIOD: Duration = Duration::from_millis(100);
 /// How many waiting requests are tried again in one round, and how many are remembered.
 const MAX_RETRIED: usize = 64;
 const MAX_WAITING: usize = 100_000;
+/// When more than this many wait, only small requests are kept. A large one is tried again when its game repeats it.
+const MAX_WAITING_OF_ANY_SIZE: usize = 1_000;
+const SMALL_REQUEST_ENTRIES: usize = 16;
 /// A refusal that keeps being repeated counts as new this often.
 const REPEAT_PERIOD: Duration = Duration::from_secs(30);
 
@@ -82,6 +85,14 @@ fn key_of(reservation_key: &ReservationKey) -> Key {
 
 fn fps_of(help: &OffloadRequest) -> f32 {
     help.ask.as_ref().map_or(f32::INFINITY, |ask| ask.fps)
+}
+
+/// How many entries a request's lists have, which is what its memory goes by.
+fn entries_of(help: &OffloadRequest) -> usize {
+    let Some(ask) = &help.ask else { return 0 };
+    let reported =
+        ask.report.as_ref().map(|report| report.groups.len() + report.links.len() + report.moves.len());
+    ask.ejected.len() + reported.unwrap_or(0)
 }
 
 impl Scheduler {
@@ -295,7 +306,9 @@ impl Scheduler {
             return decision.action != Action::None;
         }
         if self.waiting.len() < MAX_WAITING {
-            let help = decision.lacks_capacity.then(|| (fps_of(help), help.clone().into()));
+            let has_room =
+                self.waiting.len() < MAX_WAITING_OF_ANY_SIZE || entries_of(help) <= SMALL_REQUEST_ENTRIES;
+            let help = (decision.lacks_capacity && has_room).then(|| (fps_of(help), help.clone().into()));
             self.waiting.insert(
                 key,
                 Waiter {

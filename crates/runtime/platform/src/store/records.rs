@@ -24,6 +24,8 @@ use crate::{Bus, Context, ReplyTo};
 const FORMAT_VERSION: u32 = 1;
 /// The most writes of records and lookups that may be under way together.
 const MAX_IN_FLIGHT: u32 = 65_536;
+/// A large record counts as one more write for each this many bytes, which bounds the memory of those under way.
+const BYTES_PER_WRITE: usize = 2 << 10;
 /// Games are held to their shares once Redis is this full. A session's latest record matters more than its history.
 const MOST_FULL_FOR_LISTS: f32 = 0.7;
 const MOST_FULL_FOR_LATEST: f32 = 0.85;
@@ -116,7 +118,8 @@ impl Records {
         };
         let entries: Vec<_> = records.into_iter().filter_map(entry).collect();
         let count = entries.len() as u32;
-        let permit = self.in_flight.clone().try_acquire_many_owned(count);
+        let bytes: usize = entries.iter().map(|(_, value)| value.len()).sum();
+        let permit = self.in_flight.clone().try_acquire_many_owned(count + (bytes / BYTES_PER_WRITE) as u32);
         let Some(permit) = permit.ok().filter(|_| count > 0) else { return self.lost.inc_by(count.into()) };
         let records = self.clone();
         tokio::spawn(async move {

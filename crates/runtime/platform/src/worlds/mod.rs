@@ -39,6 +39,10 @@ pub enum WorldError {
     NoRoom(String),
     #[error("this Idempotency-Key has been used for other commands")]
     KeyReused,
+    #[error(
+        "the world has had no event {0}. If its log has been restored or cut short, read its events again from 0"
+    )]
+    NoSuchEvent(u64),
     /// A player must join again.
     #[error("the world has gone back to an earlier state, since its log was restored or cut short")]
     Rewound,
@@ -70,6 +74,7 @@ impl IntoResponse for WorldError {
             Self::Refused(_) => StatusCode::BAD_REQUEST,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooMany | Self::NoRoom(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::NoSuchEvent(_) => StatusCode::CONFLICT,
             Self::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Rewound | Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };

@@ -25,6 +25,8 @@ const LOADING_LIMIT: Duration = Duration::from_secs(30);
 const EJECTION_TIME: Duration = Duration::from_secs(3);
 /// How long the controller waits for its write to show in the log.
 const WRITE_LIMIT: Duration = Duration::from_millis(500);
+/// How long a zone may wait for quota, before its instance starts again from one partition.
+const QUOTA_PATIENCE: Duration = Duration::from_secs(3);
 /// The fewest cores that a new partition is expected to take.
 const DEFAULT_CORES: f32 = 0.02;
 
@@ -68,6 +70,7 @@ struct PartitionHealth {
     /// Whether its worker has ended it.
     has_failed: bool,
     is_draining: bool,
+    is_asked_to_move: bool,
     /// Since when the partition has been leaving and has had no objects.
     empty_since: Option<Instant>,
 }
@@ -120,6 +123,7 @@ impl Controller {
             is_refused: false,
             has_failed: false,
             is_draining: false,
+            is_asked_to_move: false,
             empty_since: None,
         })
     }
@@ -130,9 +134,17 @@ impl Controller {
             self.quarantine.on_failure(now, &status.failure);
         }
         let health = self.health_entry(now, status.partition);
-        let &PartitionStatus { position, cores, is_refused, .. } = status;
-        *health =
-            PartitionHealth { at: now, position, cores, is_refused, has_failed, is_draining, ..*health };
+        let &PartitionStatus { position, cores, is_refused, is_asked_to_move, .. } = status;
+        *health = PartitionHealth {
+            at: now,
+            position,
+            cores,
+            is_refused,
+            has_failed,
+            is_draining,
+            is_asked_to_move,
+            ..*health
+        };
     }
 
     /// Why the world's partitions have been failing, if it gets no new one for now.
@@ -210,13 +222,10 @@ impl Controller {
         if self.plan.is_none() {
             let cores =
                 |partition: PartitionId| self.health.get(&partition).map_or(0.0, |health| health.cores);
-            let draining = |partition: &&Partition| {
-                !partition.is_leaving
-                    && self.health.get(&partition.id).is_some_and(|health| health.is_draining)
-            };
+            let moving = layout.partitions.iter().find(|partition| self.should_move(partition, capacities));
             let growth = self.monitor.change(now, world_state, &cores);
             let change = growth::repair(world_state, &dead, &cores)
-                .or_else(|| growth::replace(world_state, layout.partitions.iter().find(draining)?, &cores))
+                .or_else(|| growth::replace(world_state, moving?, &cores))
                 .or(growth)
                 .or_else(|| self.drop_empty_partitions(now, world_state));
             match change {
@@ -227,6 +236,9 @@ impl Controller {
                     if !self.allows(now, layout, &partitions) =>
                 {
                     self.is_held_back = is_urgent;
+                    if let Some(smaller) = self.without_starved_instance(now, layout) {
+                        return self.write(now, layout, What::Layout(smaller));
+                    }
                 }
                 Some(Change::Partitions { partitions, cores, is_urgent }) => {
                     let open = Open {
@@ -250,6 +262,36 @@ impl Controller {
         }
         actions.extend(self.advance_plan(now, world_state));
         actions
+    }
+
+    /// A partition leaves a worker that is draining. One that is only asked to move goes if another worker has room.
+    fn should_move(&self, partition: &Partition, capacities: &[WorkerCapacity]) -> bool {
+        let Some(health) = self.health.get(&partition.id).filter(|_| !partition.is_leaving) else {
+            return false;
+        };
+        let has_room = |other: &WorkerCapacity| {
+            other.worker != partition.worker
+                && other.free_cores >= health.cores
+                && !self.ejected.contains_key(&other.worker)
+        };
+        health.is_draining || health.is_asked_to_move && capacities.iter().any(has_room)
+    }
+
+    /// An instance that has lost a zone, and has no quota for another, cannot run. It gives up its other partitions
+    /// too, so that it can start again from one, and grow as far as the quota allows.
+    fn without_starved_instance(&self, now: Instant, layout: &Layout) -> Option<Layout> {
+        let is_starved = |partition: &&Partition| {
+            self.health
+                .get(&partition.id)
+                .is_some_and(|health| health.has_failed && now >= health.at + QUOTA_PATIENCE)
+        };
+        let starved = layout
+            .partitions
+            .iter()
+            .find(is_starved)
+            .filter(|_| self.restriction == Restriction::NoGrowth)?;
+        let others = layout.partitions.iter().filter(|partition| partition.instance != starved.instance);
+        Some(Layout { version: layout.version + 1, partitions: others.cloned().collect() })
     }
 
     fn write(&mut self, now: Instant, layout: &Layout, what: What) -> Vec<ControllerAction> {
@@ -297,8 +339,13 @@ impl Controller {
                     .iter()
                     .filter(|partition| partition.worker == capacity.worker && !partition.is_leaving)
                     .count();
+                let is_being_left = |partition: &Partition| {
+                    partition.worker == capacity.worker
+                        && self.health.get(&partition.id).is_some_and(|health| health.is_asked_to_move)
+                };
                 (
                     dead.iter().any(|partition| partition.worker == capacity.worker),
+                    layout.partitions.iter().any(is_being_left),
                     capacity.free_cores < open.cores,
                     held,
                 )

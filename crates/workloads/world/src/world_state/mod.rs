@@ -193,6 +193,10 @@ impl WorldState {
         self.entities.get(id.index())?.as_ref().filter(|entity| entity.id == id)
     }
 
+    pub fn object_count(&self) -> usize {
+        self.entities.len() - self.free.len()
+    }
+
     pub fn entities(&self) -> impl Iterator<Item = &Entity> {
         self.entities.iter().flatten()
     }
@@ -278,7 +282,7 @@ impl WorldState {
     }
 
     fn check_capacity<'a>(&self, bodies: impl Iterator<Item = &'a Arc<Blueprint>>) -> Result<(), Refused> {
-        let held = (self.entities.len() - self.free.len(), self.points);
+        let held = (self.object_count(), self.points);
         let (count, points) =
             bodies.fold(held, |(count, points), body| (count + 1, points + body.shape.points()));
         fogline_simulation::refused::count("objects in a world", count, MAX_OBJECTS)?;

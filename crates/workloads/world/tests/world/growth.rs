@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 
 use fogline_physics::{Body, Shape};
-use fogline_protocol::world::{Growth, Rules, order};
+use fogline_protocol::world::{Growth, PartitionStatus, Rules, order};
 use fogline_testkit::world::{RandomWalker, Seam, scattered};
-use fogline_world::{Action, Event};
+use fogline_world::{Action, Event, Restriction};
 use glam::Vec3;
 
 use crate::site::{Site, assert_near, crate_at, eager, impulse, link, spawn};
@@ -17,6 +17,38 @@ fn two_zones() -> Site {
     let site = Site::with(Rules::defaults(), eager(), &[[-10.0, 0.0, 9.0], [10.0, 0.0, 9.0]], &[], link(60));
     assert_eq!((partitions(&site), site.world_state.layout().partitions[0].cuts[0].at), (2, 0.0));
     site
+}
+
+#[test]
+fn a_partition_that_is_asked_to_move_goes_only_to_a_worker_with_room() {
+    let mut site = Site::plain(&[[0.0, 0.0, 9.0]], &[], 60);
+    let first = site.workers_in_use();
+    site.overloaded = first.clone();
+    site.partition_cores = 0.9;
+    site.play(2.0);
+    assert_eq!((site.workers_in_use(), site.world_state.layout().version), (first.clone(), 1));
+    site.partition_cores = 0.5;
+    site.until("the move", |site| site.workers_in_use().is_disjoint(&first));
+}
+
+#[test]
+fn a_world_that_is_cut_back_gives_up_its_other_zone_and_starts_again() {
+    let mut site = two_zones();
+    let lost = site.world_state.layout().partitions[1].clone();
+    site.workers.insert(lost.worker, false);
+    site.controller.restriction = Restriction::NoGrowth;
+    let status = PartitionStatus {
+        partition: lost.id,
+        is_refused: true,
+        failure: "over its quota".into(),
+        ..PartitionStatus::default()
+    };
+    let now = site.now;
+    site.controller.on_heartbeat(now, &status, false);
+    site.until("the quota to be given back", |site| partitions(site) == 0);
+    site.controller.restriction = Restriction::None;
+    site.until("one partition", |site| partitions(site) == 1);
+    site.assert_each_has_one_authority();
 }
 
 #[test]

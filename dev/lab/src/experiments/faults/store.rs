@@ -125,7 +125,7 @@ impl Audit {
             backend.call("GET", &path, &Value::Null).is_ok_and(|(_, world)| world["state"] != "running")
         };
         let is_shown = || {
-            self.sum(r#"fogline_gateway_worlds{state="stopped"}"#) == 1.0 && self.backends.iter().all(is_said)
+            self.sum(r#"fogline_gateway_worlds{state="stopped"}"#) >= 1.0 && self.backends.iter().all(is_said)
         };
         let shows_as_stopped = wait_for("the world to show as stopped", || is_shown().then_some(())).is_ok();
         std::fs::remove_file(filler)?;

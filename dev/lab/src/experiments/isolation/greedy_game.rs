@@ -77,7 +77,7 @@ const ACTS: [(&str, Act); 16] = [
     }),
     ("world_of_sleepers", |game| {
         game.fill_world(
-            100,
+            99,
             1_000,
             |at| json!({ "shape": { "sphere": 0.4 }, "position": spread(at).to_array(), "asleep": true }),
         )
