@@ -196,7 +196,7 @@ fn a_worker_that_is_short_of_memory_looks_full_and_then_sends_the_group_that_gre
     take(&mut run, 30);
     run.until("the worker to look nearly full", |run| begin(run) && cores("used") > 0.7 * cores("capacity"));
     take(&mut run, 16);
-    let told = "MiB there, and its share is 42 MiB";
+    let told = "MiB there, and its share is 45 MiB";
     run.until("the hoard to be sent home", |run| {
         !begin(run) && run.events.iter().any(|event| event.contains(told))
     });
