@@ -71,9 +71,13 @@ impl Cached for LevelUpload {
 
 impl Gateway {
     pub(crate) fn cache_level(&self, hash: AssetHash, upload: LevelUpload, holding: Holding) {
-        let mut levels = self.levels.lock();
-        levels.insert(hash, upload, holding);
-        levels.trim(self.config.memory.capacity() / CACHE_PARTS);
+        self.levels.lock().insert(hash, upload, holding);
+        self.trim_levels();
+    }
+
+    /// Keeps the levels that are not in use within their part of the budget.
+    pub(crate) fn trim_levels(&self) {
+        self.levels.lock().trim(self.config.memory.capacity() / CACHE_PARTS);
     }
 
     /// Path requests hold no lease, so the operator would not otherwise know that they need a worker.

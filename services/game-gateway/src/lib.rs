@@ -61,8 +61,6 @@ const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const CHECK_PERIOD: Duration = Duration::from_millis(200);
 /// How long a client that has been turned away for lack of CPU or memory is told to wait.
 const SHORTAGE_WAIT: Duration = Duration::from_secs(5);
-/// A game may take this much even while the process is nearly out of memory.
-const SMALL_HOLDING_BYTES: usize = 8 << 20;
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 /// The rate of the log lines that a client can cause at will.
 const LOG_QUOTA: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
@@ -106,8 +104,6 @@ struct Gateway {
     standing: RwLock<directives::Standing>,
     opening_leases: opening_leases::OpeningLeases,
     cpu: cpu_monitor::CpuMonitor,
-    /// Whether the process is nearly out of memory, whatever its accounts say.
-    is_memory_exhausted: AtomicBool,
     rate_limits: rate_limits::RateLimits,
     /// World control, or `None` if worlds are not enabled.
     worlds: Option<Arc<dyn Worlds>>,
@@ -151,13 +147,7 @@ impl Gateway {
 
     /// Resizes a holding within its game's share of the gateway's memory.
     fn resize(&self, holding: &mut Holding, bytes: usize) -> Result<(), LimitExceeded> {
-        let is_unsafe = bytes > holding.bytes()
-            && self.is_memory_exhausted.load(Relaxed)
-            && self.config.memory.held_by(holding.game()) + bytes > SMALL_HOLDING_BYTES + holding.bytes();
-        if is_unsafe || holding.resize(bytes).is_err() {
-            return Err(self.rate_limits.record_refusal(Limit::Memory, SHORTAGE_WAIT));
-        }
-        Ok(())
+        holding.resize(bytes).map_err(|_| self.rate_limits.record_refusal(Limit::Memory, SHORTAGE_WAIT))
     }
 
     fn hold(&self, game: &Name, bytes: usize) -> Result<Holding, LimitExceeded> {
@@ -261,7 +251,6 @@ pub async fn run(
         standing: RwLock::default(),
         opening_leases: opening_leases::OpeningLeases::default(),
         cpu: cpu_monitor::CpuMonitor::new(),
-        is_memory_exhausted: false.into(),
         has_found_paths: false.into(),
         address: sockets.address,
         context: context.clone(),
@@ -316,7 +305,7 @@ pub async fn run(
             (directives, _) = directives.next() => gateway.on_directives(directives),
             _ = checks.tick() => {
                 gateway.recheck_if_reloaded(&mut last_checked);
-                gateway.is_memory_exhausted.store(gateway.config.memory_limits.is_exhausted(), Relaxed);
+                gateway.config.memory.set_headroom(gateway.config.memory_limits.headroom_bytes());
             }
             (status, _) = statuses.next() => {
                 if gateway.on_worker_status(status) {
@@ -326,7 +315,10 @@ pub async fn run(
             (inspect_request, reply_to) = inspect_requests.next() => {
                 gateway.inspect_request(inspect_request, reply_to);
             }
-            _ = sweeps.tick() => gateway.rate_limits.sweep(),
+            _ = sweeps.tick() => {
+                gateway.rate_limits.sweep();
+                gateway.trim_levels();
+            }
             _ = ticks.tick() => {
                 watchdog.heartbeat();
                 gateway.publish_status();

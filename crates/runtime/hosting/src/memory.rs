@@ -132,6 +132,7 @@ impl Memory {
     /// Weighs the assets again, and keeps the unused ones within their part of the budget.
     pub(crate) fn maintain(&self) {
         self.cache.lock().trim(self.budget_bytes() / IDLE_PARTS);
+        self.shares.set_headroom(self.limits.headroom_bytes());
     }
 
     pub fn cached<A: Asset>(&self, game: &str, key: AssetHash) -> Option<A> {

@@ -91,15 +91,17 @@ impl MemoryLimits {
         self.max_resident_bytes.is_some()
     }
 
-    /// Whether the process is in danger of being killed for its memory. Pages of files do not count, since the kernel
-    /// can drop them.
+    /// How much more the process may take before it is in danger of being killed, if that is known. Pages of files do
+    /// not count, since the kernel can drop them.
+    pub fn headroom_bytes(&self) -> Option<usize> {
+        let most = self.max_resident_bytes?;
+        let status = std::fs::read_to_string("/proc/self/status").ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+        Some(most.saturating_sub(kibibytes.split_whitespace().next()?.parse::<usize>().ok()? << 10))
+    }
+
     pub fn is_exhausted(&self) -> bool {
-        let resident_bytes = || {
-            let status = std::fs::read_to_string("/proc/self/status").ok()?;
-            let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
-            Some(kibibytes.split_whitespace().next()?.parse::<usize>().ok()? << 10)
-        };
-        self.max_resident_bytes.is_some_and(|most| resident_bytes() > Some(most))
+        self.headroom_bytes() == Some(0)
     }
 }
 

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 const SPARE_PARTS: usize = 8;
 /// The same, for work that has already been acknowledged.
 const STRETCHED_SPARE_PARTS: usize = 16;
+/// A game may hold this much even when there is no headroom.
+const SMALL_BYTES: usize = 8 << 20;
 
 /// The most that a game may hold of `capacity`, while the other games hold `others`.
 pub fn share(capacity: usize, others: usize) -> usize {
@@ -34,6 +36,8 @@ pub struct NoRoom {
 struct Ledger {
     capacity: usize,
     total: usize,
+    /// What is really left, less what has been taken since that was measured.
+    headroom: Option<usize>,
     by_game: HashMap<Arc<str>, usize>,
 }
 
@@ -57,6 +61,11 @@ impl Shares {
 
     pub fn held_by(&self, game: &str) -> usize {
         self.0.lock().by_game.get(game).copied().unwrap_or(0)
+    }
+
+    /// Takes a measurement of what is really left, since holdings are partly estimates. New work must fit that too.
+    pub fn set_headroom(&self, bytes: Option<usize>) {
+        self.0.lock().headroom = bytes;
     }
 
     /// A holding of no bytes, which can be resized.
@@ -111,12 +120,16 @@ impl Holding {
         let others = ledger.total - own;
         let wanted = (own - self.bytes).saturating_add(bytes);
         if let Some(spare_parts) = spare_parts.filter(|_| bytes > self.bytes) {
-            let share = share_leaving(ledger.capacity, others, spare_parts);
+            let mut share = share_leaving(ledger.capacity, others, spare_parts);
+            if let Some(headroom) = ledger.headroom.filter(|_| spare_parts == SPARE_PARTS) {
+                share = share.min(SMALL_BYTES.max(own + headroom));
+            }
             if wanted > share {
                 return Err(NoRoom { wanted, share });
             }
         }
         ledger.total = others + wanted;
+        ledger.headroom = ledger.headroom.map(|left| (left + self.bytes).saturating_sub(bytes));
         if wanted == 0 {
             ledger.by_game.remove(&self.game);
         } else {
@@ -136,6 +149,16 @@ impl Drop for Holding {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn new_work_must_also_fit_what_is_really_left_unless_its_game_holds_little() {
+        let shares = Shares::new(1 << 30);
+        let mut running = shares.hold("large", 100 << 20).unwrap();
+        shares.set_headroom(Some(30 << 20));
+        let _first = shares.hold("large", 20 << 20).unwrap();
+        assert!(shares.hold("large", 20 << 20).is_err() && running.stretch(120 << 20).is_ok());
+        assert!(shares.hold("small", SMALL_BYTES).is_ok());
+    }
 
     #[test]
     fn a_greedy_game_leaves_room_for_the_next_and_gets_it_back_afterwards() {
