@@ -32,6 +32,8 @@ pub enum FoglineCause {
     NoRoom,
     /// Nothing joins the two.
     Unreachable,
+    /// The field has been removed, or never was there.
+    UnknownField,
 }
 
 impl From<Error> for CallError {
@@ -41,6 +43,7 @@ impl From<Error> for CallError {
             Error::UnknownGroup(_) | Error::UnknownWorld | Error::UnknownWatch | Error::WrongKind { .. } => {
                 FoglineResult::BadHandle
             }
+            Error::SavedGroup(_) => FoglineResult::BadFile,
             Error::Listen(_) | Error::Start(_) => FoglineResult::System,
             _ => FoglineResult::BadArgument,
         };
@@ -56,6 +59,7 @@ impl From<Refused> for CallError {
             Refused::UnknownObject(_) => FoglineCause::UnknownObject,
             Refused::UnknownJoint(_) => FoglineCause::UnknownJoint,
             Refused::UnknownObstacle(_) => FoglineCause::UnknownObstacle,
+            Refused::UnknownField(_) => FoglineCause::UnknownField,
             Refused::TooMany { .. } => FoglineCause::TooMany,
             _ => FoglineCause::Other,
         };

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use fogline_sdk::{AiEvent, Event, GroupId, ObjectId, PhysicsEvent, WatchEvent, WorldEvent};
+use fogline_sdk::{AiEvent, Event, GroupId, ObjectId, PhysicsEvent, Touch, WatchEvent, WorldEvent};
 
 use crate::{
     groups::FoglinePlacement,
@@ -43,6 +43,12 @@ pub enum FoglineEventKind {
     Contact = 100,
     /// The joint `number` is gone.
     JointBroken = 101,
+    /// `collider` of `object` has begun to touch `other_collider` of `other`. `number` is 1 if either is a sensor.
+    TouchBegan = 102,
+    /// They have parted, or one has been removed. Each beginning has one end.
+    TouchEnded = 103,
+    /// In this step the first has pressed on the second with the force `vector`. The sizes of its parts add up to `amount`.
+    ContactForce = 104,
     /// Of an AI group or a watch. `object` has arrived, for the `number`th time under its goal.
     Arrived = 200,
     /// `object` cannot get to its goal.
@@ -94,6 +100,9 @@ pub struct FoglineEvent {
     /// Why a group has moved, or has no worker.
     cause: FoglinePlacementCause,
     reserved: u32,
+    /// The indices of the colliders of `object` and of `other`. A body's own shape is 0.
+    collider: u32,
+    other_collider: u32,
 }
 
 versioned!(FoglineEvent, first_ended_with: point_count);
@@ -120,11 +129,24 @@ fn blank(kind: Kind, number: u64) -> FoglineEvent {
         point_count: 0,
         cause: FoglinePlacementCause::None,
         reserved: 0,
+        collider: 0,
+        other_collider: 0,
     }
 }
 
 fn for_object(kind: Kind, object: ObjectId, number: u64) -> FoglineEvent {
     FoglineEvent { object: object.to_bits(), ..blank(kind, number) }
+}
+
+fn for_touch(kind: Kind, touch: Touch) -> FoglineEvent {
+    let [collider, other_collider] = touch.colliders.map(u32::from);
+    let other = touch.bodies[1].to_bits();
+    FoglineEvent {
+        other,
+        collider,
+        other_collider,
+        ..for_object(kind, touch.bodies[0], touch.is_sensor.into())
+    }
 }
 
 fn with_text(text: &str, event: FoglineEvent) -> FoglineEvent {
@@ -183,6 +205,13 @@ fn of_group(event: WatchEvent) -> Option<FoglineEvent> {
             ..for_object(Kind::Contact, contact.bodies[0], 0)
         },
         WatchEvent::Physics(PhysicsEvent::JointBroken(joint)) => blank(Kind::JointBroken, joint.0),
+        WatchEvent::Physics(PhysicsEvent::TouchBegan(touch)) => for_touch(Kind::TouchBegan, touch),
+        WatchEvent::Physics(PhysicsEvent::TouchEnded(touch)) => for_touch(Kind::TouchEnded, touch),
+        WatchEvent::Physics(PhysicsEvent::ContactForce(force)) => FoglineEvent {
+            vector: force.force.into(),
+            amount: force.magnitude,
+            ..for_touch(Kind::ContactForce, force.touch)
+        },
         WatchEvent::Ai(AiEvent::Arrived { agent, count, .. }) => {
             for_object(Kind::Arrived, agent, count.into())
         }

@@ -10,10 +10,13 @@ use std::{
     },
 };
 
-use fogline_sdk::{EmulatedLink, GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId};
+use fogline_sdk::{
+    Body, BodyKind, Collider, EmulatedLink, GroupId, Level, NavMesh, Session, Shape, Vec3, WatchId, WorldId,
+};
 use parking_lot::{Mutex, RwLock};
 
 use crate::{
+    bodies::FoglineBody,
     config::Callbacks,
     math::FoglineVec3,
     orders::OrderQueue,
@@ -59,13 +62,20 @@ pub(crate) fn lend_points(points: impl IntoIterator<Item = Vec3>) -> (*const Fog
     POINTS.with_borrow(|points| (points.as_ptr(), points.len()))
 }
 
-/// The handle to the shape of the last body that the library filled in. It is released when the next body is filled in.
+/// What is kept of the last body that the library filled in.
 #[derive(Default)]
 pub(crate) struct LentHandles {
+    /// The handle to its shape, which is released when the next body or collider is filled in.
     shape: FoglineHandle,
+    pub(crate) colliders: Vec<Collider>,
 }
 
 impl LentHandles {
+    pub(crate) fn body(&mut self, body: &Body, kind: BodyKind) -> FoglineBody {
+        self.colliders = body.colliders().collect();
+        FoglineBody::of(body, kind, self.shape(&body.shape))
+    }
+
     pub(crate) fn shape(&mut self, shape: &Shape) -> FoglineHandle {
         TABLE.write().remove(&self.shape);
         self.shape = add(HandleTarget::Shape(shape.clone()));

@@ -1,4 +1,4 @@
-//! Triangle meshes for fixed geometry. A level's handle is a shape's too. Making a large one takes seconds.
+//! Triangle meshes and heightfields. A level's handle is a shape's too. Making a large one takes seconds.
 
 use fogline_sdk::{Level, Vec3};
 
@@ -29,6 +29,25 @@ pub unsafe extern "C" fn fogline_level_new(
                 .map(|at| Vec3::from(*at).to_array())
                 .collect();
             Ok(Level::new(&vertices, triangles)?.into())
+        })
+    }
+}
+
+/// A level that is a heightfield, `width` along X and `depth` along Z, centred on the origin. `heights` is rows of `columns`
+/// heights along X, which follow one another along Z.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_level_from_heights(
+    heights: *const f32,
+    count: usize,
+    columns: usize,
+    width: f32,
+    depth: f32,
+    level: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe {
+        make(level, || {
+            let rows: Vec<_> = slice("heights", heights, count)?.chunks(columns.max(1)).collect();
+            Ok(Level::from_heights(&rows, width, depth)?.into())
         })
     }
 }

@@ -85,10 +85,31 @@ impl From<FoglineVec3> for Vec3 {
     }
 }
 
+impl From<Quat> for FoglineQuat {
+    fn from(rotation: Quat) -> Self {
+        let [x, y, z, w] = rotation.to_array();
+        Self { x, y, z, w }
+    }
+}
+
+impl FoglineQuat {
+    /// Reads a field in which all zeros stand for no rotation.
+    pub(crate) fn or_identity(self) -> Quat {
+        let parts = [self.x, self.y, self.z, self.w];
+        if parts == [0.0; 4] { Quat::IDENTITY } else { Quat::from_array(parts) }
+    }
+}
+
+impl FoglinePose {
+    /// Reads a field in which a rotation of all zeros stands for none.
+    pub(crate) fn or_unturned(self) -> Pose {
+        Pose::new(self.position, self.rotation.or_identity())
+    }
+}
+
 impl From<Pose> for FoglinePose {
     fn from(pose: Pose) -> Self {
-        let [x, y, z, w] = pose.rotation.to_array();
-        Self { position: pose.position.into(), rotation: FoglineQuat { x, y, z, w } }
+        Self { position: pose.position.into(), rotation: pose.rotation.into() }
     }
 }
 

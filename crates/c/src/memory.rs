@@ -77,6 +77,19 @@ pub(crate) unsafe fn read_or_none<T: Versioned>(name: &str, pointer: *const T) -
     if pointer.is_null() { Ok(None) } else { unsafe { read(name, pointer) }.map(Some) }
 }
 
+/// Reads an array of a caller's structs, which are as far apart as the first one's `size` says.
+pub(crate) unsafe fn read_all<T: Versioned>(
+    name: &str,
+    pointer: *const T,
+    count: usize,
+) -> CallResult<Vec<T>> {
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    let stride = unsafe { size(name, pointer) }?;
+    (0..count).map(|index| unsafe { read(name, pointer.byte_add(index * stride)) }).collect()
+}
+
 pub(crate) unsafe fn read_plain<T: Copy>(name: &str, pointer: *const T) -> CallResult<T> {
     Ok(unsafe { non_null(name, pointer)?.read_unaligned() })
 }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use fogline_sdk::{Body, Command, Joint, JointId, Motion, ObjectId, Order, Vec3};
+use fogline_sdk::{Body, Command, Joint, JointId, Motion, ObjectId, Order, Touch, Vec3};
 
 use crate::{
-    bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
+    bodies::{FoglineBody, FoglineBodyKind},
     handles::{self, FoglineHandle, GroupEntry, LentHandles},
-    math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3},
+    joints::FoglineJoint,
+    math::{FOGLINE_NO_ID, FoglineId, FoglineMotion, FoglineObjectMotion, FoglinePose, FoglineVec3, id},
     memory::{Out, read_plain, slice, versioned},
     outcome::{FoglineResult, NONE, call},
     physics,
@@ -43,6 +44,20 @@ pub enum FoglineOrderKind {
     SetGravity,
     /// Contacts with `layers`, of `min_impulse` or more, are wanted.
     ReportContacts,
+    /// `object` is spun by `vector`.
+    AngularImpulse,
+    /// `object` has the force `vector` and the torque `second_vector` in every step from now on.
+    SetForce,
+    /// `object` gets the colliders, mass and settings of the body. It keeps its kind and its motion.
+    SetBody,
+    /// `joint_id` becomes the joint, if it is still there.
+    SetJoint,
+    /// `field_id` is new or has changed: see `fogline_physics_field`.
+    SetField,
+    /// `field_id`.
+    RemoveField,
+    /// The solver's settings have changed: see `fogline_physics_solver`.
+    SetSolver,
 }
 
 /// One order. Its kind says which fields it has.
@@ -61,14 +76,15 @@ pub struct FoglineOrder {
     layers: u32,
     min_impulse: f32,
     has_point: bool,
+    field_id: u64,
 }
 
 versioned!(FoglineOrder, first_ended_with: has_point);
 
 #[derive(Debug)]
 enum QueuedOrder {
-    Body(ObjectId, Box<Body>),
-    Joint(JointId, Joint),
+    Body(FoglineOrderKind, ObjectId, Box<Body>),
+    Joint(FoglineOrderKind, JointId, Box<Joint>),
     Plain(FoglineOrder),
 }
 
@@ -92,6 +108,7 @@ fn blank(kind: FoglineOrderKind, object: Option<ObjectId>) -> FoglineOrder {
         layers: 0,
         min_impulse: 0.0,
         has_point: false,
+        field_id: 0,
     }
 }
 
@@ -111,18 +128,53 @@ impl OrderQueue {
                     snapshot.gravity,
                     Vec3::ZERO,
                 )));
-                self.pending
-                    .extend(snapshot.bodies.into_iter().map(|(id, body)| QueuedOrder::Body(id, body.into())));
-                self.pending
-                    .extend(snapshot.joints.into_iter().map(|(id, joint)| QueuedOrder::Joint(id, joint)));
+                self.pending.extend(
+                    snapshot
+                        .bodies
+                        .into_iter()
+                        .map(|(id, body)| QueuedOrder::Body(Kind::Spawn, id, body.into())),
+                );
+                self.pending.extend(
+                    snapshot
+                        .joints
+                        .into_iter()
+                        .map(|(id, joint)| QueuedOrder::Joint(Kind::Join, id, joint.into())),
+                );
                 return;
             }
             Order::Stop => blank(Kind::Stop, None),
             Order::Apply(command) => match command {
                 Command::Spawn { id, body } => {
-                    return self.pending.push_back(QueuedOrder::Body(id, Body::clone(&body).into()));
+                    return self.pending.push_back(QueuedOrder::Body(
+                        Kind::Spawn,
+                        id,
+                        Body::clone(&body).into(),
+                    ));
                 }
-                Command::Join { id, joint } => return self.pending.push_back(QueuedOrder::Joint(id, joint)),
+                Command::Join { id, joint } => {
+                    return self.pending.push_back(QueuedOrder::Joint(Kind::Join, id, joint.into()));
+                }
+                Command::SetBody { id, body } => {
+                    return self.pending.push_back(QueuedOrder::Body(
+                        Kind::SetBody,
+                        id,
+                        Body::clone(&body).into(),
+                    ));
+                }
+                Command::SetJoint { id, joint } => {
+                    return self.pending.push_back(QueuedOrder::Joint(Kind::SetJoint, id, joint.into()));
+                }
+                Command::AngularImpulse { id, impulse } => {
+                    pair(Kind::AngularImpulse, Some(id), impulse, Vec3::ZERO)
+                }
+                Command::SetForce { id, force, torque } => pair(Kind::SetForce, Some(id), force, torque),
+                Command::SetField { id, .. } => {
+                    FoglineOrder { field_id: id.0, ..blank(Kind::SetField, None) }
+                }
+                Command::RemoveField { id } => {
+                    FoglineOrder { field_id: id.0, ..blank(Kind::RemoveField, None) }
+                }
+                Command::SetSolver { .. } => blank(Kind::SetSolver, None),
                 Command::Remove { id } => blank(Kind::Remove, Some(id)),
                 Command::Impulse { id, impulse, point } => FoglineOrder {
                     has_point: point.is_some(),
@@ -157,7 +209,7 @@ impl OrderQueue {
     }
 }
 
-/// Converts a queued order. A spawn also fills `body_out`, and a join `joint_out`.
+/// Converts a queued order. One with a body also fills `body_out`, and one with a joint `joint_out`.
 fn write_order(
     queued: QueuedOrder,
     lent: &mut LentHandles,
@@ -166,19 +218,19 @@ fn write_order(
 ) -> crate::outcome::CallResult<FoglineOrder> {
     Ok(match queued {
         QueuedOrder::Plain(order) => order,
-        QueuedOrder::Body(id, body) => {
-            body_out.set(FoglineBody::of(&body, body.kind, lent.shape(&body.shape)))?;
-            blank(FoglineOrderKind::Spawn, Some(id))
+        QueuedOrder::Body(kind, id, body) => {
+            body_out.set(lent.body(&body, body.kind))?;
+            blank(kind, Some(id))
         }
-        QueuedOrder::Joint(id, joint) => {
+        QueuedOrder::Joint(kind, id, joint) => {
             joint_out.set(FoglineJoint::of(&joint))?;
-            FoglineOrder { joint_id: id.0, ..blank(FoglineOrderKind::Join, None) }
+            FoglineOrder { joint_id: id.0, ..blank(kind, None) }
         }
     })
 }
 
 /// What the game's own engine must do next. After each frame, carry out every order until this gives NONE, and then step the
-/// engine unless it has been stopped. A spawn also fills `body`, and a join `joint`.
+/// engine unless it has been stopped. An order with a body also fills `body`, and one with a joint `joint`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_next_order(
     group: FoglineHandle,
@@ -223,6 +275,22 @@ pub unsafe extern "C" fn fogline_physics_report_motions(
             .reduce(|_, later| later);
         last.map_or(Ok(()), |refused| Err(refused.into()))
     })
+}
+
+/// Says that a touch has begun or ended in the game's own engine. It comes back as an event, unless the game has had that event
+/// from a worker. After the order to resume, report every touch that the new world has.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_report_touch(
+    group: FoglineHandle,
+    object: FoglineId,
+    collider: u8,
+    other: FoglineId,
+    other_collider: u8,
+    is_sensor: bool,
+    is_touching: bool,
+) -> FoglineResult {
+    let touch = Touch::new((id(object), collider), (id(other), other_collider), is_sensor);
+    physics::with(group, |physics| Ok(physics.report_touch(touch, is_touching)?))
 }
 
 /// Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.

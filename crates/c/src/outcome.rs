@@ -27,7 +27,7 @@ pub enum FoglineResult {
     BadArgument = -4,
     /// A command or a query was refused, and nothing has changed.
     Refused = -5,
-    /// A level, a navigation mesh or a module could not be read or made.
+    /// A level, a navigation mesh, a module or a saved group could not be read or made.
     BadFile = -6,
     /// The system would not give a thread or a socket.
     System = -7,

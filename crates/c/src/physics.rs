@@ -1,14 +1,16 @@
-//! A physics group's commands and queries.
+//! A physics group's commands.
 
 use std::mem::MaybeUninit;
 
-use fogline_sdk::{JointId, Layers, PhysicsGroup, Pose};
+use fogline_sdk::{Body, JointId, Layers, PhysicsGroup};
 
 use crate::{
-    bodies::{FoglineBody, FoglineBodyKind, FoglineJoint},
+    bodies::{FoglineBody, FoglineBodyKind},
+    colliders::FoglineCollider,
     handles::{self, FoglineHandle},
+    joints::FoglineJoint,
     math::{FoglineId, FoglinePose, FoglineVec3, id},
-    memory::{Out, duration, fill, read, read_plain, write_optional},
+    memory::{Out, duration, read, read_all, read_plain, write_optional},
     outcome::{CallResult, FoglineResult, NONE, call},
 };
 
@@ -26,9 +28,44 @@ pub unsafe extern "C" fn fogline_physics_spawn(
     body: *const FoglineBody,
     object: *mut FoglineId,
 ) -> FoglineResult {
+    unsafe { fogline_physics_spawn_with(group, body, std::ptr::null(), 0, object) }
+}
+
+unsafe fn read_body(
+    body: *const FoglineBody,
+    colliders: *const FoglineCollider,
+    count: usize,
+) -> CallResult<Body> {
+    let colliders =
+        unsafe { read_all("colliders", colliders, count) }?.into_iter().map(FoglineCollider::collider);
+    unsafe { read("body", body) }?.body(colliders.collect::<CallResult<_>>()?)
+}
+
+/// Adds a body that has up to 255 more colliders than its own shape. They get the indices from 1 on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_spawn_with(
+    group: FoglineHandle,
+    body: *const FoglineBody,
+    colliders: *const FoglineCollider,
+    count: usize,
+    object: *mut FoglineId,
+) -> FoglineResult {
     with(group, |physics| unsafe {
-        write_optional(object, physics.spawn(read("body", body)?.body()?)?.to_bits())
+        write_optional(object, physics.spawn(read_body(body, colliders, count)?)?.to_bits())
     })
+}
+
+/// Gives a body the shape, mass, settings and tag of `body`, and just these more colliders. It keeps its id, its kind, its
+/// motion and its joints.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_set_body(
+    group: FoglineHandle,
+    object: FoglineId,
+    body: *const FoglineBody,
+    colliders: *const FoglineCollider,
+    count: usize,
+) -> FoglineResult {
+    with(group, |physics| Ok(physics.set_body(id(object), unsafe { read_body(body, colliders, count) }?)?))
 }
 
 /// Removes a body and its joints.
@@ -51,6 +88,32 @@ pub unsafe extern "C" fn fogline_physics_impulse(
     })
 }
 
+/// Spins a dynamic body about its centre of mass, in newton metre seconds about the world's axes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_angular_impulse(
+    group: FoglineHandle,
+    object: FoglineId,
+    impulse: *const FoglineVec3,
+) -> FoglineResult {
+    with(
+        group,
+        |physics| Ok(physics.angular_impulse(id(object), unsafe { read_plain("impulse", impulse) }?)?),
+    )
+}
+
+/// Sets the force at a body's centre of mass, and the torque on it, which act in every step until they are set again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_set_force(
+    group: FoglineHandle,
+    object: FoglineId,
+    force: *const FoglineVec3,
+    torque: *const FoglineVec3,
+) -> FoglineResult {
+    with(group, |physics| unsafe {
+        Ok(physics.set_force(id(object), read_plain("force", force)?, read_plain("torque", torque)?)?)
+    })
+}
+
 /// Pushes dynamic bodies away from `centre`: with all of `impulse` there, and none at `radius`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_radial_impulse(
@@ -64,7 +127,7 @@ pub unsafe extern "C" fn fogline_physics_radial_impulse(
     })
 }
 
-/// Sets a dynamic body's velocities.
+/// Sets a body's velocities. A kinematic body keeps them until it is given others, or a move.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_set_velocity(
     group: FoglineHandle,
@@ -130,6 +193,19 @@ pub unsafe extern "C" fn fogline_physics_join(
     })
 }
 
+/// Replaces a joint with another between the same bodies. It is no error if the joint has just broken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_physics_set_joint(
+    group: FoglineHandle,
+    joint_id: u64,
+    joint: *const FoglineJoint,
+) -> FoglineResult {
+    with(
+        group,
+        |physics| Ok(physics.set_joint(JointId(joint_id), unsafe { read("joint", joint) }?.joint()?)?),
+    )
+}
+
 /// Removes a joint. It is no error if the joint has just broken.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_physics_unjoin(group: FoglineHandle, joint_id: u64) -> FoglineResult {
@@ -166,25 +242,4 @@ pub extern "C" fn fogline_physics_report_contacts(
     min_impulse: f32,
 ) -> FoglineResult {
     with(group, |physics| Ok(physics.report_contacts(Layers(layers), min_impulse)?))
-}
-
-/// The bodies on screen, on any of `layers`, that a shape at `pose` touches.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fogline_physics_overlap(
-    group: FoglineHandle,
-    shape: FoglineHandle,
-    pose: *const FoglinePose,
-    layers: u32,
-    objects: *mut FoglineId,
-    capacity: usize,
-    count: *mut usize,
-) -> FoglineResult {
-    with(group, |physics| unsafe {
-        let found = physics.overlap(
-            &handles::shape(shape)?,
-            Pose::from(read_plain("pose", pose)?),
-            Layers(layers),
-        )?;
-        fill(objects, capacity, count, found.into_iter().map(|id| id.to_bits()))
-    })
 }

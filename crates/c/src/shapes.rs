@@ -1,6 +1,6 @@
 //! The forms that a body can have. Their sizes are checked when a body is spawned.
 
-use fogline_sdk::{Shape, Vec3};
+use fogline_sdk::{Pose, Shape, Vec3};
 
 use crate::{
     handles::{self, FoglineHandle, HandleTarget},
@@ -45,6 +45,36 @@ pub unsafe extern "C" fn fogline_shape_capsule(
     unsafe { make(shape, || Ok(Shape::capsule(half_height, radius))) }
 }
 
+/// An upright cylinder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_shape_cylinder(
+    half_height: f32,
+    radius: f32,
+    shape: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(shape, || Ok(Shape::cylinder(half_height, radius))) }
+}
+
+/// An upright cone, with its tip up and the origin at half its height.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_shape_cone(
+    half_height: f32,
+    radius: f32,
+    shape: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(shape, || Ok(Shape::cone(half_height, radius))) }
+}
+
+/// A box, a cylinder, a cone or a hull, grown by `radius` on every side, which rounds its edges.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_shape_rounded(
+    inner: FoglineHandle,
+    radius: f32,
+    shape: *mut FoglineHandle,
+) -> FoglineResult {
+    unsafe { make(shape, || Ok(handles::shape(inner)?.rounded(radius))) }
+}
+
 /// The convex hull of 4 to 1,024 points.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_shape_hull(
@@ -82,6 +112,10 @@ pub enum FoglineShapeKind {
     Hull,
     Compound,
     Level,
+    Cylinder,
+    Cone,
+    /// Its one part is the shape that is grown.
+    Rounded,
 }
 
 /// A shape, for a game that has to draw it or to build it in its own engine.
@@ -92,9 +126,9 @@ pub struct FoglineShapeInfo {
     kind: FoglineShapeKind,
     /// Of a box.
     half_extents: FoglineVec3,
-    /// Of a sphere or a capsule.
+    /// Of a sphere, a capsule, a cylinder or a cone, or of a rounded shape's edges.
     radius: f32,
-    /// Of a capsule.
+    /// Of a capsule, a cylinder or a cone.
     half_height: f32,
     /// Of a compound.
     parts: u32,
@@ -125,6 +159,15 @@ pub unsafe extern "C" fn fogline_shape_info(
             Shape::Capsule { half_height, radius } => {
                 FoglineShapeInfo { radius, half_height, ..of(FoglineShapeKind::Capsule) }
             }
+            Shape::Cylinder { half_height, radius } => {
+                FoglineShapeInfo { radius, half_height, ..of(FoglineShapeKind::Cylinder) }
+            }
+            Shape::Cone { half_height, radius } => {
+                FoglineShapeInfo { radius, half_height, ..of(FoglineShapeKind::Cone) }
+            }
+            Shape::Rounded { radius, .. } => {
+                FoglineShapeInfo { radius, parts: 1, ..of(FoglineShapeKind::Rounded) }
+            }
             Shape::Hull(_) => of(FoglineShapeKind::Hull),
             Shape::Compound(parts) => {
                 FoglineShapeInfo { parts: parts.len() as u32, ..of(FoglineShapeKind::Compound) }
@@ -152,7 +195,7 @@ pub unsafe extern "C" fn fogline_shape_points(
     })
 }
 
-/// One part of a compound, as a new handle. It gives NONE past the last.
+/// One part of a compound or a rounded shape, as a new handle. It gives NONE past the last.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_shape_part(
     shape: FoglineHandle,
@@ -163,11 +206,12 @@ pub unsafe extern "C" fn fogline_shape_part(
     unsafe {
         make(part, || {
             let out = Out::new("pose", pose)?;
-            let Shape::Compound(parts) = handles::shape(shape)? else {
-                return Err(NONE);
+            let (at, part) = match handles::shape(shape)? {
+                Shape::Compound(parts) => parts.get(index as usize).cloned().ok_or(NONE)?,
+                Shape::Rounded { inner, .. } if index == 0 => (Pose::IDENTITY, Shape::clone(&inner)),
+                _ => return Err(NONE),
             };
-            let (at, part) = parts.get(index as usize).ok_or(NONE)?;
-            out.set((*at).into()).map(|()| part.clone())
+            out.set(at.into()).map(|()| part)
         })
     }
 }

@@ -1,17 +1,17 @@
 //! What is on screen of a group, a world or a watch.
 
-use fogline_sdk::{Error, Layers, Motion, ObjectId, Ray};
+use fogline_sdk::{Error, Motion, ObjectId};
 
 use crate::{
     bodies::FoglineBody,
     handles::{self, FoglineHandle, SessionMember},
-    math::{FoglineId, FoglineMotion, FoglineObjectMotion, FoglineObjectPose, FoglineVec3, id},
-    memory::{Out, fill, read_plain, versioned},
+    math::{FoglineId, FoglineMotion, FoglineObjectMotion, FoglineObjectPose, id},
+    memory::{Out, fill},
     outcome::{CallResult, FoglineResult, NONE, call},
 };
 
 const VIEW: &str = "a physics or AI group, a world or a watch";
-const SOLID_VIEW: &str = "a physics group or a world";
+pub(crate) const SOLID_VIEW: &str = "a physics group, a world or a watch";
 
 /// Evaluates `$body` with whichever kind of view a handle stands for.
 macro_rules! with_view {
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn fogline_motion(
     call(|| with_view!(view, view => set(view.motion(id(object)))))
 }
 
-/// A body of a physics group as it was spawned, or an object that is in sight in a world. It gives NONE if there is no such one.
+/// A body of a physics group or a watch, as it was spawned or last changed, or an object that is in sight in a world. It gives NONE if there is no such one.
 /// Its kind is the one that it has now. For where it is, call `fogline_motion`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_body(
@@ -93,61 +93,12 @@ pub unsafe extern "C" fn fogline_body(
                     .ok()?
                     .object(id(object))
                     .map(|seen| (&**seen.body, seen.body.kind)),
-                SessionMember::Session | SessionMember::Watch(_) => return None,
+                SessionMember::Watch(watch) => {
+                    entry.session.watched(watch).ok()?.body(id(object)).map(|body| (body, body.kind))
+                }
+                SessionMember::Session => return None,
             };
-            Some(
-                found.ok_or(NONE).and_then(|(body, kind)| {
-                    out.set(FoglineBody::of(body, kind, entry.lent.shape(&body.shape)))
-                }),
-            )
-        })
-    })
-}
-
-/// Where a ray first met a body.
-#[repr(C)]
-#[derive(Debug, Clone, Copy)]
-pub struct FoglineHit {
-    size: u32,
-    /// From the ray's origin.
-    distance: f32,
-    object: FoglineId,
-    point: FoglineVec3,
-    /// Out of the surface.
-    normal: FoglineVec3,
-}
-
-versioned!(FoglineHit, first_ended_with: normal);
-
-/// The first body on screen, on any of `layers`, that a ray meets in a physics group or a world. It gives NONE if there is none
-/// within `max_distance`, which may be infinite.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fogline_cast_ray(
-    view: FoglineHandle,
-    origin: *const FoglineVec3,
-    direction: *const FoglineVec3,
-    max_distance: f32,
-    layers: u32,
-    hit: *mut FoglineHit,
-) -> FoglineResult {
-    call(|| {
-        let out = unsafe { Out::versioned("hit", hit) }?;
-        let ray = unsafe { Ray::new(read_plain("origin", origin)?, read_plain("direction", direction)?) };
-        let ray = ray
-            .max_distance(if max_distance == f32::INFINITY { f32::MAX } else { max_distance })
-            .layers(Layers(layers));
-        let found = handles::with(view, SOLID_VIEW, |entry, member| match member {
-            SessionMember::Group(group) => Some(Ok(entry.session.physics(group).ok()?.cast_ray(ray))),
-            SessionMember::World(world) => Some(Ok(entry.session.world(world).ok()?.cast_ray(ray))),
-            SessionMember::Session | SessionMember::Watch(_) => None,
-        });
-        let first = found??.ok_or(NONE)?;
-        out.set(FoglineHit {
-            size: 0,
-            distance: first.distance,
-            object: first.id.to_bits(),
-            point: first.point.into(),
-            normal: first.normal.into(),
+            Some(found.ok_or(NONE).and_then(|(body, kind)| out.set(entry.lent.body(body, kind))))
         })
     })
 }

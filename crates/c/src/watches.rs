@@ -44,6 +44,22 @@ pub unsafe extern "C" fn fogline_session_watch(
     })
 }
 
+/// The same, but the watch is also sent a physics group's bodies and levels, for `fogline_body` and for queries.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fogline_session_watch_with_bodies(
+    session: FoglineHandle,
+    pass: *const c_char,
+    watch: *mut FoglineHandle,
+) -> FoglineResult {
+    call(|| {
+        let out = unsafe { Out::new("watch", watch) }?;
+        let pass = unsafe { text("pass", pass) }?;
+        out.set(handles::add_member(session, |session| {
+            Ok(SessionMember::Watch(session.watch_with_bodies(pass)?))
+        })?)
+    })
+}
+
 /// It gives OK while the group's state is coming, and otherwise NONE.
 #[unsafe(no_mangle)]
 pub extern "C" fn fogline_watch_is_live(watch: FoglineHandle) -> FoglineResult {

@@ -29,6 +29,8 @@ fn csharp_type(of: &str, is_field: bool) -> String {
         "uint64_t" | "FoglineHandle" => "ulong",
         "FoglineId" => "ObjectId",
         "uint32_t" => "uint",
+        "uint16_t" => "ushort",
+        "uint8_t" => "byte",
         "int32_t" => "int",
         "size_t" => "UIntPtr",
         "bool" if !is_field => "byte",
@@ -103,7 +105,8 @@ fn bindings(header: &str) -> String {
             let (of, name) = declaration(line.trim_end_matches(';'));
             let is_raw = of.contains('*')
                 || ["FoglineHandle", "size_t"].contains(&of)
-                || ["size", "reserved"].contains(&name);
+                || name == "size"
+                || name.starts_with("reserved");
             let (said, of, name) = (summary(&mut comment, "        "), csharp_type(of, true), pascal(name));
             let field = if is_raw {
                 format!("        internal {of} Raw{name}")

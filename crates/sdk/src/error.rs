@@ -27,6 +27,9 @@ pub enum Error {
         /// The group's kind: `physics`, `ai`, `graphics` or `component`.
         kind: &'static str,
     },
+    /// A saved group cannot be loaded. The text says why.
+    #[error("cannot load the saved group: {0}")]
+    SavedGroup(String),
     /// A group refused a value.
     #[error(transparent)]
     Refused(#[from] Refused),

@@ -22,6 +22,7 @@ mod event;
 mod graphics;
 mod group;
 mod hints;
+mod levels;
 mod live_view;
 mod load_shedder;
 mod migration_scheduler;
@@ -63,8 +64,10 @@ pub use fogline_crowd::{
 };
 pub use fogline_physics::Level;
 pub use fogline_physics::{
-    Blueprint, Body, BodyKind, Command, Contact, ContactFilter, Event as PhysicsEvent, Hit, Joint, JointId,
-    JointKind, Layers, Order, Ray, Shape, Snapshot,
+    Axes, Axis, Blueprint, Body, BodyKind, Character, CharacterCollision, Collider, Combine, Command,
+    Contact, ContactFilter, ContactForce, Event as PhysicsEvent, Falloff, Field, FieldId, FieldKind, Hit,
+    Inertia, Joint, JointId, JointKind, Layers, MassProperties, Motor, Order, Ray, Shape, Snapshot, Solver,
+    Touch,
 };
 pub use fogline_protocol::{Motion, ObjectId, Pose};
 pub use fogline_simulation::{LevelError, Refused};

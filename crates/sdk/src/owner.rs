@@ -31,6 +31,10 @@ fn count_objects<S: Simulation>(owner: &Owner<S>) -> ObjectCounts {
 /// The owner of a group of any kind. In a split group, leases and hand-overs concern only the movable part.
 pub(crate) trait AnyOwner {
     fn kind(&self) -> GroupKind;
+    /// The revision of its kind's commands that a worker must know to run the group.
+    fn revision(&self) -> u32 {
+        0
+    }
     fn status(&self) -> OwnerStatus;
     /// The status of the part that stays in the game, if the group is split.
     fn local_part_status(&self) -> Option<OwnerStatus>;
@@ -60,6 +64,7 @@ pub(crate) trait AnyOwner {
 #[rustfmt::skip]
 impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     fn kind(&self) -> GroupKind { S::Description::KIND }
+    fn revision(&self) -> u32 { self.movable.intended().revision() }
     fn status(&self) -> OwnerStatus { self.movable.status() }
     fn local_part_status(&self) -> Option<OwnerStatus> { self.local.as_ref().map(Owner::status) }
     fn ticks(&self) -> f64 { self.local.as_ref().unwrap_or(&self.movable).viewer().time() }

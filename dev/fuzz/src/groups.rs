@@ -74,8 +74,12 @@ pub(crate) const PHYSICS: Target = Target {
     name: "physics",
     run: |input| play::<PhysicsSimulation>(input, &FLOOR).is_some(),
     seeds: || {
-        use fogline_physics::Command;
+        use fogline_physics::{Axis, Collider, Command, Field, FieldId, Joint, JointId, Motor, Solver};
         let id = ObjectId::new(40, 0);
+        let other = ObjectId::new(1, 0);
+        let barrel = Body::dynamic(Shape::cylinder(1.0, 0.5).rounded(0.1)).density(9.0).force_threshold(1.0);
+        let sensor = Collider::new(Shape::cone(1.0, 2.0)).offset(Vec3::X).sensor(true);
+        let hinge = Joint::hinge(id, Vec3::X, other, Vec3::X, Vec3::Y);
         let body = Blueprint::new(Body::dynamic(Shape::cube(1.0))).expect("it is a box");
         let commands = [
             Command::Spawn { id, body: Arc::new(body) },
@@ -85,6 +89,25 @@ pub(crate) const PHYSICS: Target = Target {
             Command::Teleport { id, pose: Pose::at([0.0, 8.0, 0.0]) },
             Command::SetKind { id, kind: fogline_physics::BodyKind::Kinematic },
             Command::MoveKinematic { id, pose: Pose::at(Vec3::ONE), within: Duration::from_secs(1) },
+            Command::SetBody {
+                id,
+                body: Arc::new(Blueprint::new(barrel.collider(sensor)).expect("it is sound")),
+            },
+            Command::SetKind { id, kind: fogline_physics::BodyKind::Dynamic },
+            Command::Join {
+                id: JointId(90),
+                joint: hinge
+                    .limit(Axis::AngularX, -1.0, 1.0)
+                    .motor(Axis::AngularX, Motor::velocity(1.0, 9.0)),
+            },
+            Command::SetJoint {
+                id: JointId(90),
+                joint: Joint::rope(id, Vec3::X, other, Vec3::X, 2.0).break_force(9.0),
+            },
+            Command::SetForce { id, force: Vec3::X, torque: Vec3::Y },
+            Command::SetField { id: FieldId(0), field: Field::water([-20.0; 3], [20.0; 3]) },
+            Command::SetField { id: FieldId(1), field: Field::wind(Vec3::X) },
+            Command::SetSolver { solver: Solver::default().substeps(2) },
         ];
         script::<fogline_physics::PhysicsDescription>(
             stored!("physics/tests/physics/checkpoint-v1.bin"),

@@ -63,389 +63,557 @@
 // limitations under the License.
 // Native Uint8Array.prototype.setFromBase64, if the runtime provides it.
 
-var se=Object.defineProperty;var F=(e,t)=>{for(var n in t)se(e,n,{get:t[n],enumerable:!0})};function K(){let e=this.buf,t=this.pos,n=0,r=0;for(let o=0;o<28;o+=7){let i=e[t++];if(n|=(i&127)<<o,(i&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,
-this.varint64Hi=r;return}}let d=e[t++];if(n|=(d&15)<<28,r=(d&112)>>4,(d&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}for(let o=3;o<=
-31;o+=7){let i=e[t++];if(r|=(i&127)<<o,(i&128)==0){this.pos=t,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}}throw new Error("invalid varint")}var I=4294967296;function w(e){let t=e[0]==="-";t&&(e=e.slice(1));let n=1e6,r=0,d=0;function o(i,u){let s=Number(e.slice(i,u));d*=n,r=r*n+s,r>=I&&(d=d+(r/I|0),r=
-r%I)}return o(-24,-18),o(-18,-12),o(-12,-6),o(-6),t?L(r,d):C(r,d)}function W(e,t){let n=C(e,t),r=n.hi&2147483648;r&&(n=L(n.lo,n.hi));let d=T(n.lo,n.hi);return r?
-"-"+d:d}function T(e,t){if({lo:e,hi:t}=ae(e,t),t<=2097151)return String(I*t+e);let n=e&16777215,r=(e>>>24|t<<8)&16777215,d=t>>16&65535,o=n+r*6777216+d*6710656,i=r+
-d*8147497,u=d*2,s=1e7;return o>=s&&(i+=Math.floor(o/s),o%=s),i>=s&&(u+=Math.floor(i/s),i%=s),u.toString()+g(i)+g(o)}function ae(e,t){return{lo:e>>>0,hi:t>>>0}}function C(e,t){
-return{lo:e|0,hi:t|0}}function L(e,t){return t=~t,e?e=~e+1:t+=1,C(e,t)}var g=e=>{let t=String(e);return"0000000".slice(t.length)+t};function j(){let e=this.buf[this.pos++];if((e&128)===0)return this.assertBounds(),e;let t=e&127;if(e=this.buf[this.pos++],t|=(e&127)<<7,(e&128)===0)return this.
-assertBounds(),t;if(e=this.buf[this.pos++],t|=(e&127)<<14,(e&128)===0)return this.assertBounds(),t;if(e=this.buf[this.pos++],t|=(e&127)<<21,(e&128)===0)return this.
-assertBounds(),t;e=this.buf[this.pos++],t|=(e&15)<<28;for(let n=5;(e&128)!==0&&n<10;n++)e=this.buf[this.pos++];if((e&128)!==0)throw new Error("invalid varint");
-return this.assertBounds(),t>>>0}var a=pe();function pe(){let e=new DataView(new ArrayBuffer(8));if(typeof BigInt=="function"&&typeof e.getBigInt64=="function"&&typeof e.getBigUint64=="function"&&
+var xe=Object.defineProperty;var V=(e,i)=>{for(var n in i)xe(e,n,{get:i[n],enumerable:!0})};function H(){let e=this.buf,i=this.pos,n=0,r=0;for(let o=0;o<28;o+=7){let t=e[i++];if(n|=(t&127)<<o,(t&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,
+this.varint64Hi=r;return}}let d=e[i++];if(n|=(d&15)<<28,r=(d&112)>>4,(d&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}for(let o=3;o<=
+31;o+=7){let t=e[i++];if(r|=(t&127)<<o,(t&128)==0){this.pos=i,this.assertBounds(),this.varint64Lo=n,this.varint64Hi=r;return}}throw new Error("invalid varint")}var I=4294967296;function F(e){let i=e[0]==="-";i&&(e=e.slice(1));let n=1e6,r=0,d=0;function o(t,c){let p=Number(e.slice(t,c));d*=n,r=r*n+p,r>=I&&(d=d+(r/I|0),r=
+r%I)}return o(-24,-18),o(-18,-12),o(-12,-6),o(-6),i?Y(r,d):v(r,d)}function Z(e,i){let n=v(e,i),r=n.hi&2147483648;r&&(n=Y(n.lo,n.hi));let d=T(n.lo,n.hi);return r?
+"-"+d:d}function T(e,i){if({lo:e,hi:i}=Ee(e,i),i<=2097151)return String(I*i+e);let n=e&16777215,r=(e>>>24|i<<8)&16777215,d=i>>16&65535,o=n+r*6777216+d*6710656,t=r+
+d*8147497,c=d*2,p=1e7;return o>=p&&(t+=Math.floor(o/p),o%=p),t>=p&&(c+=Math.floor(t/p),t%=p),c.toString()+J(t)+J(o)}function Ee(e,i){return{lo:e>>>0,hi:i>>>0}}function v(e,i){
+return{lo:e|0,hi:i|0}}function Y(e,i){return i=~i,e?e=~e+1:i+=1,v(e,i)}var J=e=>{let i=String(e);return"0000000".slice(i.length)+i};function z(){let e=this.buf[this.pos++];if((e&128)===0)return this.assertBounds(),e;let i=e&127;if(e=this.buf[this.pos++],i|=(e&127)<<7,(e&128)===0)return this.
+assertBounds(),i;if(e=this.buf[this.pos++],i|=(e&127)<<14,(e&128)===0)return this.assertBounds(),i;if(e=this.buf[this.pos++],i|=(e&127)<<21,(e&128)===0)return this.
+assertBounds(),i;e=this.buf[this.pos++],i|=(e&15)<<28;for(let n=5;(e&128)!==0&&n<10;n++)e=this.buf[this.pos++];if((e&128)!==0)throw new Error("invalid varint");
+return this.assertBounds(),i>>>0}var l=Ce();function Ce(){let e=new DataView(new ArrayBuffer(8));if(typeof BigInt=="function"&&typeof e.getBigInt64=="function"&&typeof e.getBigUint64=="function"&&
 typeof e.setBigInt64=="function"&&typeof e.setBigUint64=="function"&&(!!globalThis.Deno||!!globalThis.Bun||typeof process!="object"||typeof process.env!="object"||
 process.env.BUF_BIGINT_DISABLE!=="1")){let n=BigInt("-9223372036854775808"),r=BigInt("9223372036854775807"),d=BigInt("0"),o=BigInt("18446744073709551615");return{
-zero:BigInt(0),supported:!0,parse(i){let u=typeof i=="bigint"?i:BigInt(i);if(u>r||u<n)throw new Error(`invalid int64: ${i}`);return u},uParse(i){let u=typeof i==
-"bigint"?i:BigInt(i);if(u>o||u<d)throw new Error(`invalid uint64: ${i}`);return u},enc(i){return e.setBigInt64(0,this.parse(i),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(
-4,!0)}},uEnc(i){return e.setBigInt64(0,this.uParse(i),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(4,!0)}},dec(i,u){return e.setInt32(0,i,!0),e.setInt32(4,u,!0),e.getBigInt64(
-0,!0)},uDec(i,u){return e.setInt32(0,i,!0),e.setInt32(4,u,!0),e.getBigUint64(0,!0)}}}return{zero:"0",supported:!1,parse(n){return typeof n!="string"&&(n=n.toString()),
-G(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),V(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),G(n),w(n)},uEnc(n){return typeof n!="st\
-ring"&&(n=n.toString()),V(n),w(n)},dec(n,r){return W(n,r)},uDec(n,r){return T(n,r)}}}function G(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
-function V(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function le(e){var t;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(t=e.encodeUtf8Into)!==null&&t!==void 0?t:R(e.encodeUtf8.bind(e))})}function v(){
-if(!P){let e=globalThis;if(!e.TextEncoder||!e.TextDecoder)throw new Error("encoding API missing: install TextEncoder and TextDecoder on globalThis");let t=new e.
-TextEncoder,n=new e.TextDecoder("utf-8",{ignoreBOM:!0}),r,d={encodeUtf8(i){return t.encode(i)},decodeUtf8(i,u){return u?(r||(r=new e.TextDecoder("utf-8",{fatal:!0,
-ignoreBOM:!0})),r.decode(i)):n.decode(i)},checkUtf8(i){try{return encodeURIComponent(i),!0}catch{return!1}}};t.encodeInto&&(d.encodeUtf8Into=t.encodeInto.bind(t));
-let o=String.prototype.isWellFormed;o&&(d.checkUtf8=i=>o.call(i)),le(d)}return P}function R(e){return(t,n)=>{let r=e(t);return n.set(r),{written:r.byteLength}}}var l;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
-e[e.Bit32=5]="Bit32"})(l||(l={}));var he=4294967295,ye=2147483647,be=-2147483648,c=class{constructor(t){this.stackPos=[],this.encodeUtf8Into=t?R(t):v().encodeUtf8Into,this.buffer=Y,this.viewCache=
-_e,this.pos=0}ensureCapacity(t){let n=this.pos+t;if(n>this.buffer.length){let r=this.buffer.length||ke;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
-this.buffer),this.buffer=d}}view(){let t=this.buffer,n=this.viewCache;if(n.byteLength===t.byteLength)return n;let r=new DataView(t.buffer);return this.viewCache=
-r,r}finish(){let t=this.buffer.slice(0,this.pos);return this.pos=0,this.stackPos=[],t}fork(){return this.stackPos.push(this.pos),this.ensureCapacity(_),this.buffer[this.
-pos++]=0,this}join(){let t=this.stackPos.pop();if(t===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-t-_,r=U(n);return r>_&&(this.ensureCapacity(
-r-_),this.buffer.copyWithin(t+r,t+_,this.pos)),this.pos=t,this.uint32(n),this.pos+=n,this}tag(t,n){return this.uint32((t<<3|n)>>>0)}raw(t){return this.ensureCapacity(
-t.length),this.buffer.set(t,this.pos),this.pos+=t.length,this}uint32(t){if(H(t),this.ensureCapacity(5),t<128)return this.buffer[this.pos++]=t,this;for(;t>127;)this.
-buffer[this.pos++]=t&127|128,t>>>=7;return this.buffer[this.pos++]=t,this}int32(t){if(A(t),t>=0)return this.uint32(t);this.ensureCapacity(10);for(let n=0;n<9;n++)
-this.buffer[this.pos++]=t&127|128,t>>=7;return this.buffer[this.pos++]=1,this}bool(t){return this.ensureCapacity(1),this.buffer[this.pos++]=t?1:0,this}bytes(t){
-return this.uint32(t.byteLength),this.raw(t)}string(t){typeof t!="string"&&(t=String(t));let n=t.length;if(n<=Z){this.ensureCapacity(n+1);let s=this.buffer,p=this.
-pos;s[p++]=n;let B=0;for(;B<n;B++){let M=t.charCodeAt(B);if(M>127)break;s[p++]=M}if(B==n)return this.pos=p,this}this.ensureCapacity(n*3+5);let r=U(n),d=this.buffer,
-o=this.pos,{written:i}=this.encodeUtf8Into(t,d.subarray(o+r)),u=U(i);return u!=r&&d.copyWithin(o+u,o+r,o+r+i),this.uint32(i),this.pos+=i,this}float(t){return De(
-t),this.ensureCapacity(4),this.view().setFloat32(this.pos,t,!0),this.pos+=4,this}double(t){return this.ensureCapacity(8),this.view().setFloat64(this.pos,t,!0),this.
-pos+=8,this}fixed32(t){return H(t),this.ensureCapacity(4),this.view().setUint32(this.pos,t,!0),this.pos+=4,this}sfixed32(t){return A(t),this.ensureCapacity(4),this.
-view().setInt32(this.pos,t,!0),this.pos+=4,this}sint32(t){return A(t),this.uint32((t<<1^t>>31)>>>0)}sfixed64(t){let n=a.enc(t);this.ensureCapacity(8);let r=this.
-view();return r.setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}fixed64(t){let n=a.uEnc(t);this.ensureCapacity(8);let r=this.view();return r.
-setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}int64(t){let n=a.enc(t);return this.writeVarint64(n.lo,n.hi)}sint64(t){let n=a.enc(t),
-r=n.hi>>31,d=n.lo<<1^r,o=(n.hi<<1|n.lo>>>31)^r;return this.writeVarint64(d,o)}uint64(t){let n=a.uEnc(t);return this.writeVarint64(n.lo,n.hi)}writeVarint64(t,n){
-this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let u=0;u<28;u=u+7){let s=t>>>u,p=!(!(s>>>7)&&n==0);if(r[d++]=(p?s|128:s)&255,!p)return this.pos=d,this}
-let o=t>>>28&15|(n&7)<<4,i=n>>3!=0;if(r[d++]=(i?o|128:o)&255,!i)return this.pos=d,this;for(let u=3;u<31;u=u+7){let s=n>>>u,p=!!(s>>>7);if(r[d++]=(p?s|128:s)&255,
-!p)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},ke=128,_=1,Y=new Uint8Array(0),_e=new DataView(Y.buffer),Z=32;function U(e){return e<128?1:e<
-16384?2:e<2097152?3:e<268435456?4:5}var f=class{constructor(t,n=v().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=K,this.uint32=
-j,this.buf=t,this.len=t.length,this.pos=0,this.view=new DataView(t.buffer,t.byteOffset,t.byteLength)}tag(){let t=this.pos,n=this.uint32(),r=this.pos-t;if(r>5||r==
+zero:BigInt(0),supported:!0,parse(t){let c=typeof t=="bigint"?t:BigInt(t);if(c>r||c<n)throw new Error(`invalid int64: ${t}`);return c},uParse(t){let c=typeof t==
+"bigint"?t:BigInt(t);if(c>o||c<d)throw new Error(`invalid uint64: ${t}`);return c},enc(t){return e.setBigInt64(0,this.parse(t),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(
+4,!0)}},uEnc(t){return e.setBigInt64(0,this.uParse(t),!0),{lo:e.getInt32(0,!0),hi:e.getInt32(4,!0)}},dec(t,c){return e.setInt32(0,t,!0),e.setInt32(4,c,!0),e.getBigInt64(
+0,!0)},uDec(t,c){return e.setInt32(0,t,!0),e.setInt32(4,c,!0),e.getBigUint64(0,!0)}}}return{zero:"0",supported:!1,parse(n){return typeof n!="string"&&(n=n.toString()),
+q(n),n},uParse(n){return typeof n!="string"&&(n=n.toString()),X(n),n},enc(n){return typeof n!="string"&&(n=n.toString()),q(n),F(n)},uEnc(n){return typeof n!="st\
+ring"&&(n=n.toString()),X(n),F(n)},dec(n,r){return Z(n,r)},uDec(n,r){return T(n,r)}}}function q(e){if(!/^-?[0-9]+$/.test(e))throw new Error("invalid int64: "+e)}
+function X(e){if(!/^[0-9]+$/.test(e))throw new Error("invalid uint64: "+e)}var P;function Be(e){var i;P=Object.assign(Object.assign({},e),{encodeUtf8Into:(i=e.encodeUtf8Into)!==null&&i!==void 0?i:A(e.encodeUtf8.bind(e))})}function R(){
+if(!P){let e=globalThis;if(!e.TextEncoder||!e.TextDecoder)throw new Error("encoding API missing: install TextEncoder and TextDecoder on globalThis");let i=new e.
+TextEncoder,n=new e.TextDecoder("utf-8",{ignoreBOM:!0}),r,d={encodeUtf8(t){return i.encode(t)},decodeUtf8(t,c){return c?(r||(r=new e.TextDecoder("utf-8",{fatal:!0,
+ignoreBOM:!0})),r.decode(t)):n.decode(t)},checkUtf8(t){try{return encodeURIComponent(t),!0}catch{return!1}}};i.encodeInto&&(d.encodeUtf8Into=i.encodeInto.bind(i));
+let o=String.prototype.isWellFormed;o&&(d.checkUtf8=t=>o.call(t)),Be(d)}return P}function A(e){return(i,n)=>{let r=e(i);return n.set(r),{written:r.byteLength}}}var b;(function(e){e[e.Varint=0]="Varint",e[e.Bit64=1]="Bit64",e[e.LengthDelimited=2]="LengthDelimited",e[e.StartGroup=3]="StartGroup",e[e.EndGroup=4]="EndGroup",
+e[e.Bit32=5]="Bit32"})(b||(b={}));var Ie=4294967295,Ne=2147483647,we=-2147483648,a=class{constructor(i){this.stackPos=[],this.encodeUtf8Into=i?A(i):R().encodeUtf8Into,this.buffer=$,this.viewCache=
+Te,this.pos=0}ensureCapacity(i){let n=this.pos+i;if(n>this.buffer.length){let r=this.buffer.length||Fe;for(;r<n;)r*=2;let d=new Uint8Array(r);this.pos>0&&d.set(
+this.buffer),this.buffer=d}}view(){let i=this.buffer,n=this.viewCache;if(n.byteLength===i.byteLength)return n;let r=new DataView(i.buffer);return this.viewCache=
+r,r}finish(){let i=this.buffer.slice(0,this.pos);return this.pos=0,this.stackPos=[],i}fork(){return this.stackPos.push(this.pos),this.ensureCapacity(x),this.buffer[this.
+pos++]=0,this}join(){let i=this.stackPos.pop();if(i===void 0)throw new Error("invalid state, fork stack empty");let n=this.pos-i-x,r=U(n);return r>x&&(this.ensureCapacity(
+r-x),this.buffer.copyWithin(i+r,i+x,this.pos)),this.pos=i,this.uint32(n),this.pos+=n,this}tag(i,n){return this.uint32((i<<3|n)>>>0)}raw(i){return this.ensureCapacity(
+i.length),this.buffer.set(i,this.pos),this.pos+=i.length,this}uint32(i){if(Q(i),this.ensureCapacity(5),i<128)return this.buffer[this.pos++]=i,this;for(;i>127;)this.
+buffer[this.pos++]=i&127|128,i>>>=7;return this.buffer[this.pos++]=i,this}int32(i){if(S(i),i>=0)return this.uint32(i);this.ensureCapacity(10);for(let n=0;n<9;n++)
+this.buffer[this.pos++]=i&127|128,i>>=7;return this.buffer[this.pos++]=1,this}bool(i){return this.ensureCapacity(1),this.buffer[this.pos++]=i?1:0,this}bytes(i){
+return this.uint32(i.byteLength),this.raw(i)}string(i){typeof i!="string"&&(i=String(i));let n=i.length;if(n<=ee){this.ensureCapacity(n+1);let p=this.buffer,y=this.
+pos;p[y++]=n;let B=0;for(;B<n;B++){let G=i.charCodeAt(B);if(G>127)break;p[y++]=G}if(B==n)return this.pos=y,this}this.ensureCapacity(n*3+5);let r=U(n),d=this.buffer,
+o=this.pos,{written:t}=this.encodeUtf8Into(i,d.subarray(o+r)),c=U(t);return c!=r&&d.copyWithin(o+c,o+r,o+r+t),this.uint32(t),this.pos+=t,this}float(i){return ve(
+i),this.ensureCapacity(4),this.view().setFloat32(this.pos,i,!0),this.pos+=4,this}double(i){return this.ensureCapacity(8),this.view().setFloat64(this.pos,i,!0),this.
+pos+=8,this}fixed32(i){return Q(i),this.ensureCapacity(4),this.view().setUint32(this.pos,i,!0),this.pos+=4,this}sfixed32(i){return S(i),this.ensureCapacity(4),this.
+view().setInt32(this.pos,i,!0),this.pos+=4,this}sint32(i){return S(i),this.uint32((i<<1^i>>31)>>>0)}sfixed64(i){let n=l.enc(i);this.ensureCapacity(8);let r=this.
+view();return r.setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}fixed64(i){let n=l.uEnc(i);this.ensureCapacity(8);let r=this.view();return r.
+setInt32(this.pos,n.lo,!0),r.setInt32(this.pos+4,n.hi,!0),this.pos+=8,this}int64(i){let n=l.enc(i);return this.writeVarint64(n.lo,n.hi)}sint64(i){let n=l.enc(i),
+r=n.hi>>31,d=n.lo<<1^r,o=(n.hi<<1|n.lo>>>31)^r;return this.writeVarint64(d,o)}uint64(i){let n=l.uEnc(i);return this.writeVarint64(n.lo,n.hi)}writeVarint64(i,n){
+this.ensureCapacity(10);let r=this.buffer,d=this.pos;for(let c=0;c<28;c=c+7){let p=i>>>c,y=!(!(p>>>7)&&n==0);if(r[d++]=(y?p|128:p)&255,!y)return this.pos=d,this}
+let o=i>>>28&15|(n&7)<<4,t=n>>3!=0;if(r[d++]=(t?o|128:o)&255,!t)return this.pos=d,this;for(let c=3;c<31;c=c+7){let p=n>>>c,y=!!(p>>>7);if(r[d++]=(y?p|128:p)&255,
+!y)return this.pos=d,this}return r[d++]=n>>>31&1,this.pos=d,this}},Fe=128,x=1,$=new Uint8Array(0),Te=new DataView($.buffer),ee=32;function U(e){return e<128?1:e<
+16384?2:e<2097152?3:e<268435456?4:5}var u=class{constructor(i,n=R().decodeUtf8){this.decodeUtf8=n,this.varint64Lo=0,this.varint64Hi=0,this.varint64=H,this.uint32=
+z,this.buf=i,this.len=i.length,this.pos=0,this.view=new DataView(i.buffer,i.byteOffset,i.byteLength)}tag(){let i=this.pos,n=this.uint32(),r=this.pos-i;if(r>5||r==
 5&&this.buf[this.pos-1]>15)throw new Error("illegal tag: varint overflows uint32");let d=n>>>3,o=n&7;if(d<=0||o>5)throw new Error("illegal tag: field no "+d+" w\
-ire type "+o);return[d,o]}skip(t,n,r=100){let d=this.pos;switch(t){case l.Varint:for(;this.buf[this.pos++]&128;);break;case l.Bit64:this.pos+=4;case l.Bit32:this.
-pos+=4;break;case l.LengthDelimited:let o=this.uint32();this.pos+=o;break;case l.StartGroup:if(r<=0)throw new Error("maximum recursion depth reached");for(;;){let[
-i,u]=this.tag();if(u===l.EndGroup){if(n!==void 0&&i!==n)throw new Error("invalid end group tag");break}this.skip(u,i,r-1)}break;default:throw new Error("cant sk\
-ip wire type "+t)}return this.assertBounds(),this.buf.subarray(d,this.pos)}assertBounds(){if(this.pos>this.len)throw new RangeError("premature EOF")}int32(){return this.
-uint32()|0}sint32(){let t=this.uint32();return t>>>1^-(t&1)}int64(){return this.varint64(),a.dec(this.varint64Lo,this.varint64Hi)}uint64(){return this.varint64(),
-a.uDec(this.varint64Lo,this.varint64Hi)}sint64(){this.varint64();let t=this.varint64Lo,n=this.varint64Hi,r=-(t&1);return t=(t>>>1|(n&1)<<31)^r,n=n>>>1^r,a.dec(t,
-n)}bool(){let t=this.buf[this.pos];return t<128?(this.pos++,t!==0):(this.varint64(),this.varint64Lo!==0||this.varint64Hi!==0)}fixed32(){return this.view.getUint32(
-(this.pos+=4)-4,!0)}sfixed32(){return this.view.getInt32((this.pos+=4)-4,!0)}fixed64(){return a.uDec(this.sfixed32(),this.sfixed32())}sfixed64(){return a.dec(this.
-sfixed32(),this.sfixed32())}float(){return this.view.getFloat32((this.pos+=4)-4,!0)}double(){return this.view.getFloat64((this.pos+=8)-8,!0)}bytes(){let t=this.
-uint32(),n=this.pos;return this.pos+=t,this.assertBounds(),this.buf.subarray(n,n+t)}string(t){let n=this.uint32(),r=this.pos;this.pos+=n,this.assertBounds();let d=this.
-buf;if(n<=Z){let o=new Array(n);for(let i=0;i<n;i++){let u=d[r+i];if(u>127)return this.decodeUtf8(d.subarray(r,this.pos),t);o[i]=u}return String.fromCharCode.apply(
-String,o)}return this.decodeUtf8(d.subarray(r,this.pos),t)}};function A(e){if(typeof e=="string")e=Number(e);else if(typeof e!="number")throw new Error("invalid\
- int32: "+typeof e);if(!Number.isInteger(e)||e>ye||e<be)throw new Error("invalid int32: "+e)}function H(e){if(typeof e=="string")e=Number(e);else if(typeof e!="\
-number")throw new Error("invalid uint32: "+typeof e);if(!Number.isInteger(e)||e>he||e<0)throw new Error("invalid uint32: "+e)}function De(e){if(typeof e=="strin\
-g"){let t=e;if(e=Number(e),Number.isNaN(e)&&t!=="NaN")throw new Error("invalid float32: "+t)}else if(typeof e!="number")throw new Error("invalid float32: "+typeof e);
-if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var ee={};F(ee,{Action:()=>q,Note:()=>J,Packet:()=>z,PhysicsCheckpoint:()=>Q,Ticket:()=>D,ToGame:()=>m});function Ee(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var z={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Ee();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.ack=Ne.decode(
-n,n.uint32());continue}case 3:{if(i!==26)break;o.segment=Ie.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.state=Te.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.pace=Re.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.view=Pe.decode(n,n.uint32());continue}case 7:{if(i!==58)break;o.inputs=n.bytes();
-continue}case 15:{if(i!==120)break;o.number=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function xe(){
-return{largest:0n,delayUs:0,runs:[]}}var Ne={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
-buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=xe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==8)break;o.largest=n.uint64();continue}case 2:{if(i!==16)break;o.delayUs=n.uint32();continue}case 3:{if(i===24){o.runs.push(n.uint64());continue}if(i===26){
-let u=n.uint32()+n.pos;for(;n.pos<u;)o.runs.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
-function Be(){return{offset:0n,data:new Uint8Array(0)}}var Ie={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Be();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.offset=n.uint64();continue}case 2:{if(i!==18)break;o.data=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function we(){return{tick:0n,applied:0n,unsettled:void 0,count:0,samples:new Uint8Array(0),stepCostUs:0,basis:0n,odds:0n,keepsOdds:!1,
-coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0)}}var Te={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=we();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==24)break;o.unsettled=n.uint64();continue}case 4:{
-if(i!==32)break;o.count=n.uint32();continue}case 5:{if(i!==42)break;o.samples=n.bytes();continue}case 6:{if(i!==48)break;o.stepCostUs=n.uint32();continue}case 7:{
-if(i!==56)break;o.basis=n.uint64();continue}case 8:{if(i!==64)break;o.odds=n.uint64();continue}case 9:{if(i!==72)break;o.keepsOdds=n.bool();continue}case 10:{if(i!==
-80)break;o.coarseness=n.uint32();continue}case 11:{if(i===88){o.gravity.push(n.sint32());continue}if(i===90){let u=n.uint32()+n.pos;for(;n.pos<u;)o.gravity.push(
-n.sint32());continue}break}case 12:{if(i===96){o.introduction.push(n.uint64());continue}if(i===98){let u=n.uint32()+n.pos;for(;n.pos<u;)o.introduction.push(n.uint64());
-continue}break}case 13:{if(i!==106)break;o.own=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ce(){
-return{policy:0,periodMs:0,toleranceMm:0,budgetKbps:0,focus:[]}}var Pe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ce();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.policy=n.int32();continue}case 2:{if(i!==16)break;o.periodMs=n.uint32();continue}case 3:{if(i!==24)break;o.toleranceMm=n.uint32();continue}case 4:{
-if(i!==32)break;o.budgetKbps=n.uint32();continue}case 5:{if(i===45){o.focus.push(n.float());continue}if(i===42){let u=n.uint32()+n.pos;for(;n.pos<u;)o.focus.push(
-n.float());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ve(){return{shownTicks:0,rate:0,leadUs:0,
-isLowRate:!1}}var Re={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
-mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ve();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==9)break;o.shownTicks=
-n.double();continue}case 2:{if(i!==21)break;o.rate=n.float();continue}case 3:{if(i!==24)break;o.leadUs=n.uint32();continue}case 4:{if(i!==32)break;o.isLowRate=n.
-bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ue(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
-var D={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ue();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.worker=n.string();continue}case 2:{
-if(i!==21)break;o.lease=n.fixed32();continue}case 3:{if(i!==26)break;o.key=n.string();continue}case 4:{if(i!==34)break;o.seat=Oe.decode(n,n.uint32());continue}case 5:{
-if(i!==42)break;o.show=Me.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ae(){return{
-world:"",visit:0n}}var Oe={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
-on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ae();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.
-world=n.string();continue}case 2:{if(i!==17)break;o.visit=n.fixed64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
-function Se(){return{session:"",key:"",end:0}}var Me={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Se();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==10)break;o.session=n.string();continue}case 2:{if(i!==18)break;o.key=n.string();continue}case 3:{if(i!==24)break;o.end=n.int32();continue}}if((i&7)===4||
-i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Fe(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
+ire type "+o);return[d,o]}skip(i,n,r=100){let d=this.pos;switch(i){case b.Varint:for(;this.buf[this.pos++]&128;);break;case b.Bit64:this.pos+=4;case b.Bit32:this.
+pos+=4;break;case b.LengthDelimited:let o=this.uint32();this.pos+=o;break;case b.StartGroup:if(r<=0)throw new Error("maximum recursion depth reached");for(;;){let[
+t,c]=this.tag();if(c===b.EndGroup){if(n!==void 0&&t!==n)throw new Error("invalid end group tag");break}this.skip(c,t,r-1)}break;default:throw new Error("cant sk\
+ip wire type "+i)}return this.assertBounds(),this.buf.subarray(d,this.pos)}assertBounds(){if(this.pos>this.len)throw new RangeError("premature EOF")}int32(){return this.
+uint32()|0}sint32(){let i=this.uint32();return i>>>1^-(i&1)}int64(){return this.varint64(),l.dec(this.varint64Lo,this.varint64Hi)}uint64(){return this.varint64(),
+l.uDec(this.varint64Lo,this.varint64Hi)}sint64(){this.varint64();let i=this.varint64Lo,n=this.varint64Hi,r=-(i&1);return i=(i>>>1|(n&1)<<31)^r,n=n>>>1^r,l.dec(i,
+n)}bool(){let i=this.buf[this.pos];return i<128?(this.pos++,i!==0):(this.varint64(),this.varint64Lo!==0||this.varint64Hi!==0)}fixed32(){return this.view.getUint32(
+(this.pos+=4)-4,!0)}sfixed32(){return this.view.getInt32((this.pos+=4)-4,!0)}fixed64(){return l.uDec(this.sfixed32(),this.sfixed32())}sfixed64(){return l.dec(this.
+sfixed32(),this.sfixed32())}float(){return this.view.getFloat32((this.pos+=4)-4,!0)}double(){return this.view.getFloat64((this.pos+=8)-8,!0)}bytes(){let i=this.
+uint32(),n=this.pos;return this.pos+=i,this.assertBounds(),this.buf.subarray(n,n+i)}string(i){let n=this.uint32(),r=this.pos;this.pos+=n,this.assertBounds();let d=this.
+buf;if(n<=ee){let o=new Array(n);for(let t=0;t<n;t++){let c=d[r+t];if(c>127)return this.decodeUtf8(d.subarray(r,this.pos),i);o[t]=c}return String.fromCharCode.apply(
+String,o)}return this.decodeUtf8(d.subarray(r,this.pos),i)}};function S(e){if(typeof e=="string")e=Number(e);else if(typeof e!="number")throw new Error("invalid\
+ int32: "+typeof e);if(!Number.isInteger(e)||e>Ne||e<we)throw new Error("invalid int32: "+e)}function Q(e){if(typeof e=="string")e=Number(e);else if(typeof e!="\
+number")throw new Error("invalid uint32: "+typeof e);if(!Number.isInteger(e)||e>Ie||e<0)throw new Error("invalid uint32: "+e)}function ve(e){if(typeof e=="strin\
+g"){let i=e;if(e=Number(e),Number.isNaN(e)&&i!=="NaN")throw new Error("invalid float32: "+i)}else if(typeof e!="number")throw new Error("invalid float32: "+typeof e);
+if(!Number.isFinite(Math.fround(e))&&Number.isFinite(e))throw new Error("invalid float32: "+e)}var ce={};V(ce,{Action:()=>te,Note:()=>ie,Packet:()=>ne,PhysicsCheckpoint:()=>ae,Ticket:()=>E,ToGame:()=>oe});function Pe(){return{epoch:0n,ack:void 0,segment:void 0,state:void 0,pace:void 0,view:void 0,inputs:new Uint8Array(0),number:0n}}var ne={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Pe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.ack=Ae.decode(
+n,n.uint32());continue}case 3:{if(t!==26)break;o.segment=Se.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.state=Me.decode(n,n.uint32());continue}case 5:{
+if(t!==42)break;o.pace=Le.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.view=Ke.decode(n,n.uint32());continue}case 7:{if(t!==58)break;o.inputs=n.bytes();
+continue}case 15:{if(t!==120)break;o.number=n.uint64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Re(){
+return{largest:0n,delayUs:0,runs:[]}}var Ae={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("proto\
+buf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Re();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.largest=n.uint64();continue}case 2:{if(t!==16)break;o.delayUs=n.uint32();continue}case 3:{if(t===24){o.runs.push(n.uint64());continue}if(t===26){
+let c=n.uint32()+n.pos;for(;n.pos<c;)o.runs.push(n.uint64());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
+function Ue(){return{offset:0n,data:new Uint8Array(0)}}var Se={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ue();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==8)break;o.offset=n.uint64();continue}case 2:{if(t!==18)break;o.data=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function me(){return{tick:0n,applied:0n,unsettled:void 0,count:0,samples:new Uint8Array(0),stepCostUs:0,basis:0n,odds:0n,keepsOdds:!1,
+coarseness:0,gravity:[],introduction:[],own:new Uint8Array(0)}}var Me={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=me();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==24)break;o.unsettled=n.uint64();continue}case 4:{
+if(t!==32)break;o.count=n.uint32();continue}case 5:{if(t!==42)break;o.samples=n.bytes();continue}case 6:{if(t!==48)break;o.stepCostUs=n.uint32();continue}case 7:{
+if(t!==56)break;o.basis=n.uint64();continue}case 8:{if(t!==64)break;o.odds=n.uint64();continue}case 9:{if(t!==72)break;o.keepsOdds=n.bool();continue}case 10:{if(t!==
+80)break;o.coarseness=n.uint32();continue}case 11:{if(t===88){o.gravity.push(n.sint32());continue}if(t===90){let c=n.uint32()+n.pos;for(;n.pos<c;)o.gravity.push(
+n.sint32());continue}break}case 12:{if(t===96){o.introduction.push(n.uint64());continue}if(t===98){let c=n.uint32()+n.pos;for(;n.pos<c;)o.introduction.push(n.uint64());
+continue}break}case 13:{if(t!==106)break;o.own=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Oe(){
+return{policy:0,periodMs:0,toleranceMm:0,budgetKbps:0,focus:[]}}var Ke={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Oe();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==8)break;o.policy=n.int32();continue}case 2:{if(t!==16)break;o.periodMs=n.uint32();continue}case 3:{if(t!==24)break;o.toleranceMm=n.uint32();continue}case 4:{
+if(t!==32)break;o.budgetKbps=n.uint32();continue}case 5:{if(t===45){o.focus.push(n.float());continue}if(t===42){let c=n.uint32()+n.pos;for(;n.pos<c;)o.focus.push(
+n.float());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function We(){return{shownTicks:0,rate:0,leadUs:0,
+isLowRate:!1}}var Le={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion li\
+mit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=We();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==9)break;o.shownTicks=
+n.double();continue}case 2:{if(t!==21)break;o.rate=n.float();continue}case 3:{if(t!==24)break;o.leadUs=n.uint32();continue}case 4:{if(t!==32)break;o.isLowRate=n.
+bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function je(){return{worker:"",lease:0,key:"",seat:void 0,show:void 0}}
+var E={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=je();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.worker=n.string();continue}case 2:{
+if(t!==21)break;o.lease=n.fixed32();continue}case 3:{if(t!==26)break;o.key=n.string();continue}case 4:{if(t!==34)break;o.seat=Ge.decode(n,n.uint32());continue}case 5:{
+if(t!==42)break;o.show=Je.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ge(){return{
+world:"",visit:0n}}var Ge={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursi\
+on limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ge();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.
+world=n.string();continue}case 2:{if(t!==17)break;o.visit=n.fixed64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};
+function Ve(){return{session:"",key:"",end:0}}var Je={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ve();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==10)break;o.session=n.string();continue}case 2:{if(t!==18)break;o.key=n.string();continue}case 3:{if(t!==24)break;o.end=n.int32();continue}}if((t&7)===4||
+t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function He(){return{offer:void 0,need:void 0,part:void 0,have:void 0,checkpoint:void 0,commands:void 0,
 events:void 0,commit:void 0,transfer:void 0,transferred:void 0,stop:void 0,ended:void 0,draining:void 0,failed:void 0,membershipUpdate:void 0,retiring:void 0,world:void 0,
-components:void 0,render:void 0,describe:void 0}}var J={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
-"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Fe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==10)break;o.offer=We.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.need=n.bytes();continue}case 3:{if(i!==26)break;o.part=n.bytes();continue}case 4:{
-if(i!==34)break;o.have=n.bytes();continue}case 5:{if(i!==42)break;o.checkpoint=je.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.commands=Ve.decode(n,n.
-uint32());continue}case 7:{if(i!==58)break;o.events=Ye.decode(n,n.uint32());continue}case 8:{if(i!==64)break;o.commit=n.uint64();continue}case 9:{if(i!==74)break;
-o.transfer=ze.decode(n,n.uint32());continue}case 10:{if(i!==80)break;o.transferred=n.uint64();continue}case 11:{if(i!==90)break;o.stop=h.decode(n,n.uint32());continue}case 12:{
-if(i!==98)break;o.ended=h.decode(n,n.uint32());continue}case 13:{if(i!==106)break;o.draining=h.decode(n,n.uint32());continue}case 14:{if(i!==114)break;o.failed=
-n.string();continue}case 15:{if(i!==122)break;o.membershipUpdate=qe.decode(n,n.uint32());continue}case 16:{if(i!==130)break;o.retiring=h.decode(n,n.uint32());continue}case 17:{
-if(i!==138)break;o.world=n.bytes();continue}case 18:{if(i!==146)break;o.components=n.bytes();continue}case 19:{if(i!==154)break;o.render=n.bytes();continue}case 20:{
-if(i!==162)break;o.describe=h.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ge(){return{}}
-var h={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ge();for(;n.pos<d;){let i=n.uint32();if(i>>>3,(i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Ke(){return{hash:new Uint8Array(0),size:0n}}var We={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;
-if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ke();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.hash=n.bytes();continue}case 2:{if(i!==16)break;o.size=n.uint64();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Le(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0)}}var je={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Le();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();
-continue}case 3:{if(i!==24)break;o.applied=n.uint64();continue}case 4:{if(i!==34)break;o.data=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Ge(){return{first:0n,tick:0n,commands:[],isContinued:!1}}var Ve={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Ge();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.first=n.uint64();continue}case 2:{if(i!==16)break;o.tick=n.uint64();continue}case 3:{if(i!==26)break;
-o.commands.push(n.bytes());continue}case 4:{if(i!==32)break;o.isContinued=n.bool();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function He(){return{tick:0n,applied:0n,events:[]}}var Ye={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=He();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i!==16)break;o.applied=n.uint64();continue}case 3:{if(i!==26)break;o.events.push(n.bytes());continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ze(){return{epoch:0n,to:void 0}}var ze={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Ze();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.epoch=n.uint64();continue}case 2:{if(i!==18)break;o.to=D.decode(
-n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){return{tick:0n,added:[],removed:[]}}var qe={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tick=n.uint64();continue}case 2:{if(i===16){
-o.added.push(n.uint64());continue}if(i===18){let u=n.uint32()+n.pos;for(;n.pos<u;)o.added.push(n.uint64());continue}break}case 3:{if(i===24){o.removed.push(n.uint64());
-continue}if(i===26){let u=n.uint32()+n.pos;for(;n.pos<u;)o.removed.push(n.uint64());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};var q={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function me(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
-glance:void 0,revokedSite:void 0}}var m={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
-decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=me();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-10)break;o.welcome=$e.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.rejection=en.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.decision=un.decode(
-n,n.uint32());continue}case 4:{if(i!==34)break;o.opened=D.decode(n,n.uint32());continue}case 5:{if(i!==42)break;o.refusal=hn.decode(n,n.uint32());continue}case 6:{
-if(i!==50)break;o.goAway=h.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.renewed=n.uint64();continue}case 8:{if(i!==66)break;o.outlook=sn.decode(n,n.uint32());
-continue}case 9:{if(i!==74)break;o.host=pn.decode(n,n.uint32());continue}case 10:{if(i!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(i!==90)break;o.glance=
-rn.decode(n,n.uint32());continue}case 12:{if(i!==98)break;o.revokedSite=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Xe(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var $e={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Xe();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.capabilities.push(n.string());continue}case 3:{
-if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==34)break;o.site=n.string();continue}case 5:{if(i!==40)break;o.tokenTtlS=n.uint64();continue}}if((i&
-7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Qe(){return{cause:0,reason:"",retryAfterMs:0}}var en={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Qe();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
-continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function nn(){
-return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var tn={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=nn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)
-break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;
-o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=
-n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=
-n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=
-n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,group:""}}var rn={decode(e,t){
-let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==
-18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{name:"",tier:0,url:"",
-certificateHashes:[],relay:void 0,pass:""}}var O={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("\
-protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)
-break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=O.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,
-isFalsePositive:!1,retryAfterMs:0}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
-f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=fn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=O.decode(n,n.uint32());continue}case 4:{
-if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{
-if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function cn(){return{strategy:0,allowsPeers:!1,sites:[]}}var sn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)
-break;o.sites.push(O.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function an(){return{id:0,
-epoch:0n,group:void 0,key:""}}var pn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf dec\
-ode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=an();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=tn.decode(n,n.uint32());continue}case 4:{
-if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ln(){return{lease:0,reason:"",
-retryAfterMs:0}}var hn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
-limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=ln();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=
-n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yn(){return{x:0,y:0,z:0}}var b={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
-decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=yn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-13)break;o.x=n.float();continue}case 2:{if(i!==21)break;o.y=n.float();continue}case 3:{if(i!==29)break;o.z=n.float();continue}}if((i&7)===4||i===0)break;n.skip(
-i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){return{position:void 0,rotation:[]}}var E={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=bn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.position=b.decode(n,n.uint32());continue}case 2:{if(i===21){o.rotation.push(n.float());continue}if(i===
-18){let u=n.uint32()+n.pos;for(;n.pos<u;)o.rotation.push(n.float());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function kn(){return{pose:void 0,linearVelocity:void 0,angularVelocity:void 0}}var _n={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.linearVelocity=b.decode(n,n.uint32());
-continue}case 3:{if(i!==26)break;o.angularVelocity=b.decode(n,n.uint32());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Dn(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0}}var X={decode(e,t){let n=e instanceof
-f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
-void 0?n.len:n.pos+t,o=Dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.boxHalfExtents=b.decode(n,n.uint32());continue}case 2:{if(i!==
-21)break;o.sphereRadius=n.float();continue}case 3:{if(i!==26)break;o.capsule=xn.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.hull=Bn.decode(n,n.uint32());
-continue}case 5:{if(i!==42)break;o.compound=Cn.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.level=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(
-i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function En(){return{halfHeight:0,radius:0}}var xn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=En();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.halfHeight=n.float();continue}case 2:{if(i!==21)break;o.radius=n.float();continue}}if((i&7)===4||i===
-0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Nn(){return{points:[]}}var Bn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Nn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.points.push(b.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function In(){return{pose:void 0,shape:void 0}}var wn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=
-100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=In();for(;n.pos<d;){let i=n.
-uint32();switch(i>>>3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.shape=X.decode(n,n.uint32());continue}}if((i&7)===
-4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Tn(){return{parts:[]}}var Cn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Tn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.parts.push(wn.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function Pn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0}}var $={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.shape=X.decode(n,n.uint32());continue}case 2:{
-if(i!==21)break;o.mass=n.float();continue}case 3:{if(i!==29)break;o.friction=n.float();continue}case 4:{if(i!==37)break;o.restitution=n.float();continue}case 5:{
-if(i!==45)break;o.linearDamping=n.float();continue}case 6:{if(i!==53)break;o.angularDamping=n.float();continue}case 7:{if(i!==56)break;o.ccd=n.bool();continue}case 8:{
-if(i!==64)break;o.layers=n.uint32();continue}case 9:{if(i!==72)break;o.collidesWith=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function vn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,target:void 0,isGhost:!1,flight:[]}}
-var Rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=vn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{
-if(i!==16)break;o.kind=n.int32();continue}case 3:{if(i!==26)break;o.motion=_n.decode(n,n.uint32());continue}case 4:{if(i!==32)break;o.tag=n.uint64();continue}case 5:{
-if(i!==40)break;o.asleep=n.bool();continue}case 6:{if(i!==50)break;o.build=$.decode(n,n.uint32());continue}case 7:{if(i!==56)break;o.sharedBuild=n.uint32();continue}case 8:{
-if(i!==66)break;o.target=An.decode(n,n.uint32());continue}case 9:{if(i!==72)break;o.isGhost=n.bool();continue}case 10:{if(i===80){o.flight.push(n.sint32());continue}
-if(i===82){let u=n.uint32()+n.pos;for(;n.pos<u;)o.flight.push(n.sint32());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};function Un(){return{pose:void 0,withinUs:0n}}var An={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Un();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==10)break;o.pose=E.decode(n,n.uint32());continue}case 2:{if(i!==16)break;o.withinUs=n.uint64();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}
-return o}finally{n.__tsProtoDecodeDepth=r}}};function On(){return{id:0n,kind:0,a:0n,b:0n,frameA:void 0,frameB:void 0,breakForce:void 0,breakTorque:void 0}}var Sn={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=On();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint64();continue}case 2:{if(i!==16)break;
-o.kind=n.int32();continue}case 3:{if(i!==24)break;o.a=n.uint64();continue}case 4:{if(i!==32)break;o.b=n.uint64();continue}case 5:{if(i!==42)break;o.frameA=E.decode(
-n,n.uint32());continue}case 6:{if(i!==50)break;o.frameB=E.decode(n,n.uint32());continue}case 7:{if(i!==61)break;o.breakForce=n.float();continue}case 8:{if(i!==69)
-break;o.breakTorque=n.float();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Mn(){return{layers:0,minImpulse:0}}
-var Fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
-n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Mn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.layers=n.uint32();continue}case 2:{
-if(i!==21)break;o.minImpulse=n.float();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function gn(){return{version:0,
-gravity:void 0,contacts:void 0,builds:[],bodies:[],joints:[]}}var Q={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
-Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=gn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
-3){case 1:{if(i!==8)break;o.version=n.uint32();continue}case 2:{if(i!==18)break;o.gravity=b.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.contacts=Fn.
-decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.builds.push($.decode(n,n.uint32()));continue}case 5:{if(i!==42)break;o.bodies.push(Rn.decode(n,n.uint32()));
-continue}case 6:{if(i!==50)break;o.joints.push(Sn.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
-r}}};var ce={};F(ce,{Note:()=>te,Packet:()=>ne,PhysicsCheckpoint:()=>ue,Ticket:()=>y,ToGateway:()=>ie});var ne={encode(e,t=new c){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field messag\
-e.epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&Kn.encode(e.ack,t.uint32(18).fork()).join(),e.segment!==void 0&&Wn.encode(e.segment,
-t.uint32(26).fork()).join(),e.state!==void 0&&Ln.encode(e.state,t.uint32(34).fork()).join(),e.pace!==void 0&&Gn.encode(e.pace,t.uint32(42).fork()).join(),e.view!==
-void 0&&jn.encode(e.view,t.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&t.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
-asUintN(64,e.number)!==e.number)throw new globalThis.Error("value provided for field message.number of type uint64 too large");t.uint32(120).uint64(e.number)}return t}},
-Kn={encode(e,t=new c){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
-ssage.largest of type uint64 too large");t.uint32(8).uint64(e.largest)}if(e.delayUs!==void 0&&e.delayUs!==0&&t.uint32(16).uint32(e.delayUs),e.runs!==void 0&&e.runs.
-length!==0){t.uint32(26).fork();for(let n of e.runs){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field runs of type uint64\
- is too large");t.uint64(n)}t.join()}return t}},Wn={encode(e,t=new c){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
-Error("value provided for field message.offset of type uint64 too large");t.uint32(8).uint64(e.offset)}return e.data!==void 0&&e.data.length!==0&&t.uint32(18).bytes(
-e.data),t}},Ln={encode(e,t=new c){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
-ssage.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
-Error("value provided for field message.applied of type uint64 too large");t.uint32(16).uint64(e.applied)}if(e.unsettled!==void 0){if(BigInt.asUintN(64,e.unsettled)!==
-e.unsettled)throw new globalThis.Error("value provided for field message.unsettled of type uint64 too large");t.uint32(24).uint64(e.unsettled)}if(e.count!==void 0&&
-e.count!==0&&t.uint32(32).uint32(e.count),e.samples!==void 0&&e.samples.length!==0&&t.uint32(42).bytes(e.samples),e.stepCostUs!==void 0&&e.stepCostUs!==0&&t.uint32(
+components:void 0,render:void 0,describe:void 0}}var ie={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=He();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==10)break;o.offer=ze.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.need=n.bytes();continue}case 3:{if(t!==26)break;o.part=n.bytes();continue}case 4:{
+if(t!==34)break;o.have=n.bytes();continue}case 5:{if(t!==42)break;o.checkpoint=Xe.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.commands=$e.decode(n,n.
+uint32());continue}case 7:{if(t!==58)break;o.events=nn.decode(n,n.uint32());continue}case 8:{if(t!==64)break;o.commit=n.uint64();continue}case 9:{if(t!==74)break;
+o.transfer=on.decode(n,n.uint32());continue}case 10:{if(t!==80)break;o.transferred=n.uint64();continue}case 11:{if(t!==90)break;o.stop=k.decode(n,n.uint32());continue}case 12:{
+if(t!==98)break;o.ended=k.decode(n,n.uint32());continue}case 13:{if(t!==106)break;o.draining=k.decode(n,n.uint32());continue}case 14:{if(t!==114)break;o.failed=
+n.string();continue}case 15:{if(t!==122)break;o.membershipUpdate=dn.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.retiring=k.decode(n,n.uint32());continue}case 17:{
+if(t!==138)break;o.world=n.bytes();continue}case 18:{if(t!==146)break;o.components=n.bytes();continue}case 19:{if(t!==154)break;o.render=n.bytes();continue}case 20:{
+if(t!==162)break;o.describe=k.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ze(){return{}}
+var k={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ze();for(;n.pos<d;){let t=n.uint32();if(t>>>3,(t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function Ye(){return{hash:new Uint8Array(0),size:0n}}var ze={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;
+if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ye();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.hash=n.bytes();continue}case 2:{if(t!==16)break;o.size=n.uint64();continue}}if((t&7)===4||t===0)break;
+n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function qe(){return{epoch:0n,tick:0n,applied:0n,data:new Uint8Array(0)}}var Xe={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=qe();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();
+continue}case 3:{if(t!==24)break;o.applied=n.uint64();continue}case 4:{if(t!==34)break;o.data=n.bytes();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function Qe(){return{first:0n,tick:0n,commands:[],isContinued:!1}}var $e={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Qe();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.first=n.uint64();continue}case 2:{if(t!==16)break;o.tick=n.uint64();continue}case 3:{if(t!==26)break;
+o.commands.push(n.bytes());continue}case 4:{if(t!==32)break;o.isContinued=n.bool();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function en(){return{tick:0n,applied:0n,events:[]}}var nn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=en();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t!==16)break;o.applied=n.uint64();continue}case 3:{if(t!==26)break;o.events.push(n.bytes());continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{epoch:0n,to:void 0}}var on={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=tn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.epoch=n.uint64();continue}case 2:{if(t!==18)break;o.to=E.decode(
+n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function rn(){return{tick:0n,added:[],removed:[]}}var dn={
+decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.tick=n.uint64();continue}case 2:{if(t===16){
+o.added.push(n.uint64());continue}if(t===18){let c=n.uint32()+n.pos;for(;n.pos<c;)o.added.push(n.uint64());continue}break}case 3:{if(t===24){o.removed.push(n.uint64());
+continue}if(t===26){let c=n.uint32()+n.pos;for(;n.pos<c;)o.removed.push(n.uint64());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};var te={ACTION_ADAPT:0,ACTION_OFFLOAD:1,ACTION_NONE:2,UNRECOGNIZED:-1};function un(){return{welcome:void 0,rejection:void 0,decision:void 0,opened:void 0,refusal:void 0,goAway:void 0,renewed:void 0,outlook:void 0,host:void 0,dismiss:void 0,
+glance:void 0,revokedSite:void 0}}var oe={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+10)break;o.welcome=cn.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.rejection=sn.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.decision=kn.decode(
+n,n.uint32());continue}case 4:{if(t!==34)break;o.opened=E.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.refusal=In.decode(n,n.uint32());continue}case 6:{
+if(t!==50)break;o.goAway=k.decode(n,n.uint32());continue}case 7:{if(t!==56)break;o.renewed=n.uint64();continue}case 8:{if(t!==66)break;o.outlook=xn.decode(n,n.uint32());
+continue}case 9:{if(t!==74)break;o.host=Cn.decode(n,n.uint32());continue}case 10:{if(t!==85)break;o.dismiss=n.fixed32();continue}case 11:{if(t!==90)break;o.glance=
+bn.decode(n,n.uint32());continue}case 12:{if(t!==98)break;o.revokedSite=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function an(){return{version:0,capabilities:[],session:"",site:"",tokenTtlS:0n}}var cn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=an();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.version=n.uint32();continue}case 2:{if(t!==18)break;o.capabilities.push(n.string());continue}case 3:{
+if(t!==26)break;o.session=n.string();continue}case 4:{if(t!==34)break;o.site=n.string();continue}case 5:{if(t!==40)break;o.tokenTtlS=n.uint64();continue}}if((t&
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function fn(){return{cause:0,reason:"",retryAfterMs:0}}var sn={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=fn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.cause=n.int32();continue}case 2:{if(t!==18)break;o.reason=n.string();
+continue}case 3:{if(t!==24)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){
+return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:"",revision:0}}
+var ln={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=pn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.name=n.string();continue}case 2:{
+if(t!==18)break;o.kind=n.string();continue}case 3:{if(t!==24)break;o.priority=n.int32();continue}case 4:{if(t!==32)break;o.objects=n.uint32();continue}case 5:{if(t!==
+45)break;o.cores=n.float();continue}case 6:{if(t!==48)break;o.tier=n.int32();continue}case 7:{if(t!==56)break;o.awake=n.uint32();continue}case 8:{if(t!==64)break;
+o.tickHz=n.uint32();continue}case 9:{if(t!==74)break;o.site=n.string();continue}case 10:{if(t!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(t!==93)break;
+o.gpuPercent=n.float();continue}case 12:{if(t!==96)break;o.allowance=n.uint32();continue}case 13:{if(t!==106)break;o.cause=n.string();continue}case 14:{if(t!==114)
+break;o.reason=n.string();continue}case 15:{if(t!==120)break;o.revision=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function yn(){return{request:0n,group:""}}var bn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=yn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.request=n.uint64();continue}case 2:{if(t!==18)break;o.group=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function hn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var m={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=hn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.name=n.string();continue}case 2:{if(t!==16)break;o.tier=n.int32();continue}case 3:{if(t!==26)break;
+o.url=n.string();continue}case 4:{if(t!==34)break;o.certificateHashes.push(n.bytes());continue}case 5:{if(t!==42)break;o.relay=m.decode(n,n.uint32());continue}case 6:{
+if(t!==50)break;o.pass=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _n(){return{request:0n,reason:"",
+site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var kn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=
+100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=_n();for(;n.pos<d;){let t=n.
+uint32();switch(t>>>3){case 1:{if(t!==8)break;o.request=n.uint64();continue}case 2:{if(t!==18)break;o.reason=n.string();continue}case 3:{if(t!==26)break;o.site=
+m.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.grant=n.string();continue}case 5:{if(t!==40)break;o.action=n.int32();continue}case 6:{if(t!==48)break;
+o.deadlineMs=n.uint32();continue}case 7:{if(t!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(t!==64)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===
+4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var xn={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Dn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.strategy=n.int32();continue}case 2:{if(t!==16)break;o.allowsPeers=
+n.bool();continue}case 3:{if(t!==26)break;o.sites.push(m.decode(n,n.uint32()));continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function En(){return{id:0,epoch:0n,group:void 0,key:""}}var Cn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=En();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==13)break;o.id=n.fixed32();continue}case 2:{if(t!==16)break;o.epoch=n.uint64();continue}case 3:{if(t!==26)break;o.group=ln.decode(n,n.uint32());
+continue}case 4:{if(t!==34)break;o.key=n.string();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Bn(){return{
+lease:0,reason:"",retryAfterMs:0}}var In={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Bn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+13)break;o.lease=n.fixed32();continue}case 2:{if(t!==18)break;o.reason=n.string();continue}case 3:{if(t!==24)break;o.retryAfterMs=n.uint32();continue}}if((t&7)===
+4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Nn(){return{x:0,y:0,z:0}}var f={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf \
+decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Nn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+13)break;o.x=n.float();continue}case 2:{if(t!==21)break;o.y=n.float();continue}case 3:{if(t!==29)break;o.z=n.float();continue}}if((t&7)===4||t===0)break;n.skip(
+t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function wn(){return{position:void 0,rotation:[]}}var h={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=wn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.position=f.decode(n,n.uint32());continue}case 2:{if(t===21){o.rotation.push(n.float());continue}if(t===
+18){let c=n.uint32()+n.pos;for(;n.pos<c;)o.rotation.push(n.float());continue}break}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function Fn(){return{pose:void 0,linearVelocity:void 0,angularVelocity:void 0}}var Tn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Fn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.linearVelocity=f.decode(n,n.uint32());
+continue}case 3:{if(t!==26)break;o.angularVelocity=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function vn(){return{boxHalfExtents:void 0,sphereRadius:void 0,capsule:void 0,hull:void 0,compound:void 0,level:void 0,cylinder:void 0,cone:void 0,rounded:void 0}}
+var N={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=vn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.boxHalfExtents=f.decode(
+n,n.uint32());continue}case 2:{if(t!==21)break;o.sphereRadius=n.float();continue}case 3:{if(t!==26)break;o.capsule=M.decode(n,n.uint32());continue}case 4:{if(t!==
+34)break;o.hull=An.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.compound=Mn.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.level=n.bytes();continue}case 7:{
+if(t!==58)break;o.cylinder=M.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.cone=M.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.rounded=Kn.decode(
+n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Pn(){return{halfHeight:0,radius:0}}var M={decode(e,i){
+let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Pn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.halfHeight=n.float();continue}case 2:{if(t!==
+21)break;o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Rn(){return{points:[]}}var An={
+decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Rn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.points.push(f.decode(n,n.uint32()));continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Un(){return{pose:void 0,shape:void 0}}var Sn={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Un();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==18)break;
+o.shape=N.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function mn(){return{parts:[]}}var Mn={
+decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=mn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.parts.push(Sn.decode(n,n.uint32()));continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function On(){return{inner:void 0,radius:0}}var Kn={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=On();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.inner=N.decode(n,n.uint32());continue}case 2:{if(t!==21)break;
+o.radius=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Wn(){return{shape:void 0,pose:void 0,friction:0,
+restitution:0,layers:0,collidesWith:0,frictionCombine:0,restitutionCombine:0,density:void 0,sensor:!1,reportsTouches:!1,forceThreshold:void 0}}var Ln={decode(e,i){
+let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Wn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.uint32());continue}case 2:{
+if(t!==18)break;o.pose=h.decode(n,n.uint32());continue}case 3:{if(t!==29)break;o.friction=n.float();continue}case 4:{if(t!==37)break;o.restitution=n.float();continue}case 5:{
+if(t!==40)break;o.layers=n.uint32();continue}case 6:{if(t!==48)break;o.collidesWith=n.uint32();continue}case 7:{if(t!==56)break;o.frictionCombine=n.int32();continue}case 8:{
+if(t!==64)break;o.restitutionCombine=n.int32();continue}case 9:{if(t!==77)break;o.density=n.float();continue}case 10:{if(t!==80)break;o.sensor=n.bool();continue}case 11:{
+if(t!==88)break;o.reportsTouches=n.bool();continue}case 12:{if(t!==101)break;o.forceThreshold=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function jn(){return{shape:void 0,mass:0,friction:0,restitution:0,linearDamping:0,angularDamping:0,ccd:!1,layers:0,collidesWith:0,extras:void 0}}
+var re={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=jn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.shape=N.decode(n,n.
+uint32());continue}case 2:{if(t!==21)break;o.mass=n.float();continue}case 3:{if(t!==29)break;o.friction=n.float();continue}case 4:{if(t!==37)break;o.restitution=
+n.float();continue}case 5:{if(t!==45)break;o.linearDamping=n.float();continue}case 6:{if(t!==53)break;o.angularDamping=n.float();continue}case 7:{if(t!==56)break;
+o.ccd=n.bool();continue}case 8:{if(t!==64)break;o.layers=n.uint32();continue}case 9:{if(t!==72)break;o.collidesWith=n.uint32();continue}case 10:{if(t!==82)break;
+o.extras=Gn.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function gn(){return{colliders:[],
+centreOfMass:void 0,inertia:void 0,lockedAxes:0,gravityScale:0,canSleep:!1,extraSubsteps:0}}var Gn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=gn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.colliders.push(Ln.decode(n,n.uint32()));continue}case 2:{if(t!==18)break;o.centreOfMass=f.decode(n,
+n.uint32());continue}case 3:{if(t!==26)break;o.inertia=h.decode(n,n.uint32());continue}case 4:{if(t!==32)break;o.lockedAxes=n.uint32();continue}case 5:{if(t!==45)
+break;o.gravityScale=n.float();continue}case 6:{if(t!==48)break;o.canSleep=n.bool();continue}case 7:{if(t!==56)break;o.extraSubsteps=n.uint32();continue}}if((t&
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Vn(){return{id:0n,kind:0,motion:void 0,tag:0n,asleep:!1,build:void 0,sharedBuild:void 0,
+target:void 0,isGhost:!1,flight:[]}}var O={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
+f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Vn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==
+8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{if(t!==26)break;o.motion=Tn.decode(n,n.uint32());continue}case 4:{if(t!==
+32)break;o.tag=n.uint64();continue}case 5:{if(t!==40)break;o.asleep=n.bool();continue}case 6:{if(t!==50)break;o.build=re.decode(n,n.uint32());continue}case 7:{if(t!==
+56)break;o.sharedBuild=n.uint32();continue}case 8:{if(t!==66)break;o.target=de.decode(n,n.uint32());continue}case 9:{if(t!==72)break;o.isGhost=n.bool();continue}case 10:{
+if(t===80){o.flight.push(n.sint32());continue}if(t===82){let c=n.uint32()+n.pos;for(;n.pos<c;)o.flight.push(n.sint32());continue}break}}if((t&7)===4||t===0)break;
+n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Jn(){return{pose:void 0,withinUs:0n}}var de={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Jn();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.pose=h.decode(n,n.uint32());continue}case 2:{if(t!==16)break;o.withinUs=n.uint64();continue}}if((t&
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Hn(){return{durationUs:0,overlapUs:0,waitUs:0}}var Zn={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Hn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.durationUs=n.uint32();continue}case 2:{if(t!==16)break;o.overlapUs=
+n.uint32();continue}case 3:{if(t!==24)break;o.waitUs=n.uint32();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Yn(){
+return{id:0n,kind:0,a:0n,b:0n,frameA:void 0,frameB:void 0,breakForce:void 0,breakTorque:void 0,extras:void 0}}var K={decode(e,i){let n=e instanceof u?e:new u(e),
+r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:
+n.pos+i,o=Yn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();continue}case 3:{
+if(t!==24)break;o.a=n.uint64();continue}case 4:{if(t!==32)break;o.b=n.uint64();continue}case 5:{if(t!==42)break;o.frameA=h.decode(n,n.uint32());continue}case 6:{
+if(t!==50)break;o.frameB=h.decode(n,n.uint32());continue}case 7:{if(t!==61)break;o.breakForce=n.float();continue}case 8:{if(t!==69)break;o.breakTorque=n.float();
+continue}case 9:{if(t!==74)break;o.extras=ei.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function zn(){
+return{axis:0,min:0,max:0}}var qn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode\
+ recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=zn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)
+break;o.axis=n.uint32();continue}case 2:{if(t!==21)break;o.min=n.float();continue}case 3:{if(t!==29)break;o.max=n.float();continue}}if((t&7)===4||t===0)break;n.
+skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Xn(){return{axis:0,targetPosition:0,targetVelocity:0,stiffness:0,damping:0,maxForce:0,isAccelerationBased:!1}}
+var Qn={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Xn();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.axis=n.uint32();continue}case 2:{
+if(t!==21)break;o.targetPosition=n.float();continue}case 3:{if(t!==29)break;o.targetVelocity=n.float();continue}case 4:{if(t!==37)break;o.stiffness=n.float();continue}case 5:{
+if(t!==45)break;o.damping=n.float();continue}case 6:{if(t!==53)break;o.maxForce=n.float();continue}case 7:{if(t!==56)break;o.isAccelerationBased=n.bool();continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function $n(){return{kind:0,lockedAxes:0,limits:[],motors:[],maxSwing:void 0,
+bodiesCollide:!1}}var ei={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursio\
+n limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=$n();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.kind=
+n.int32();continue}case 2:{if(t!==16)break;o.lockedAxes=n.uint32();continue}case 3:{if(t!==26)break;o.limits.push(qn.decode(n,n.uint32()));continue}case 4:{if(t!==
+34)break;o.motors.push(Qn.decode(n,n.uint32()));continue}case 5:{if(t!==45)break;o.maxSwing=n.float();continue}case 6:{if(t!==48)break;o.bodiesCollide=n.bool();
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ni(){return{id:0n,bounds:void 0,layers:0,acceleration:void 0,
+wind:void 0,attraction:void 0,water:void 0}}var ii={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ni();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.bounds=oi.decode(n,n.uint32());continue}case 3:{if(t!==24)break;o.layers=n.uint32();continue}case 4:{
+if(t!==34)break;o.acceleration=f.decode(n,n.uint32());continue}case 5:{if(t!==42)break;o.wind=di.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.attraction=
+ai.decode(n,n.uint32());continue}case 7:{if(t!==58)break;o.water=fi.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function ti(){return{min:void 0,max:void 0}}var oi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ti();for(;n.pos<d;){let t=n.uint32();switch(t>>>
+3){case 1:{if(t!==10)break;o.min=f.decode(n,n.uint32());continue}case 2:{if(t!==18)break;o.max=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(
+t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ri(){return{velocity:void 0,density:0}}var di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ri();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.velocity=f.decode(n,n.uint32());continue}case 2:{if(t!==21)break;o.density=n.float();continue}}if((t&
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ui(){return{centre:void 0,radius:0,acceleration:0,falloff:0}}var ai={decode(e,i){
+let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=ui();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.centre=f.decode(n,n.uint32());continue}case 2:{
+if(t!==21)break;o.radius=n.float();continue}case 3:{if(t!==29)break;o.acceleration=n.float();continue}case 4:{if(t!==32)break;o.falloff=n.int32();continue}}if((t&
+7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ci(){return{density:0,current:void 0,drag:0}}var fi={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==13)break;o.density=n.float();continue}case 2:{if(t!==18)break;o.current=
+f.decode(n,n.uint32());continue}case 3:{if(t!==29)break;o.drag=n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function si(){return{substeps:0,iterations:0,contactHz:0,allowedPenetration:0,contactDistance:0}}var pi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=si();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.substeps=n.uint32();continue}case 2:{if(t!==16)break;o.iterations=n.uint32();continue}case 3:{if(t!==
+29)break;o.contactHz=n.float();continue}case 4:{if(t!==37)break;o.allowedPenetration=n.float();continue}case 5:{if(t!==45)break;o.contactDistance=n.float();continue}}
+if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function li(){return{layers:0,minImpulse:0}}var ue={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=li();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.layers=n.uint32();continue}case 2:{if(t!==21)break;o.minImpulse=
+n.float();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function yi(){return{spawn:void 0,remove:void 0,impulse:void 0,
+radialImpulse:void 0,setVelocity:void 0,teleport:void 0,moveKinematic:void 0,setKind:void 0,join:void 0,unjoin:void 0,setGravity:void 0,reportContacts:void 0,ghostUpdate:void 0,
+angularImpulse:void 0,setForce:void 0,setBody:void 0,setJoint:void 0,setField:void 0,removeField:void 0,setSolver:void 0}}var bi={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=yi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;o.spawn=O.decode(n,n.uint32());continue}case 2:{if(t!==16)break;
+o.remove=n.uint64();continue}case 3:{if(t!==26)break;o.impulse=_i.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.radialImpulse=Di.decode(n,n.uint32());
+continue}case 5:{if(t!==42)break;o.setVelocity=Ei.decode(n,n.uint32());continue}case 6:{if(t!==50)break;o.teleport=Fi.decode(n,n.uint32());continue}case 7:{if(t!==
+58)break;o.moveKinematic=vi.decode(n,n.uint32());continue}case 8:{if(t!==66)break;o.setKind=Ri.decode(n,n.uint32());continue}case 9:{if(t!==74)break;o.join=K.decode(
+n,n.uint32());continue}case 10:{if(t!==80)break;o.unjoin=n.uint64();continue}case 11:{if(t!==90)break;o.setGravity=f.decode(n,n.uint32());continue}case 12:{if(t!==
+98)break;o.reportContacts=ue.decode(n,n.uint32());continue}case 13:{if(t!==106)break;o.ghostUpdate=Ui.decode(n,n.uint32());continue}case 14:{if(t!==114)break;o.
+angularImpulse=Bi.decode(n,n.uint32());continue}case 15:{if(t!==122)break;o.setForce=Ni.decode(n,n.uint32());continue}case 16:{if(t!==130)break;o.setBody=O.decode(
+n,n.uint32());continue}case 17:{if(t!==138)break;o.setJoint=K.decode(n,n.uint32());continue}case 18:{if(t!==146)break;o.setField=ii.decode(n,n.uint32());continue}case 19:{
+if(t!==152)break;o.removeField=n.uint64();continue}case 20:{if(t!==162)break;o.setSolver=pi.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}
+return o}finally{n.__tsProtoDecodeDepth=r}}};function hi(){return{id:0n,impulse:void 0,point:void 0}}var _i={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=hi();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.impulse=f.decode(n,n.uint32());continue}case 3:{if(t!==
+26)break;o.point=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function ki(){return{centre:void 0,
+radius:0,impulse:0}}var Di={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recurs\
+ion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=ki();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==10)break;
+o.centre=f.decode(n,n.uint32());continue}case 2:{if(t!==21)break;o.radius=n.float();continue}case 3:{if(t!==29)break;o.impulse=n.float();continue}}if((t&7)===4||
+t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function xi(){return{id:0n,linear:void 0,angular:void 0}}var Ei={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=xi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.linear=f.decode(
+n,n.uint32());continue}case 3:{if(t!==26)break;o.angular=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function Ci(){return{id:0n,impulse:void 0}}var Bi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ci();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.impulse=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{
+n.__tsProtoDecodeDepth=r}}};function Ii(){return{id:0n,force:void 0,torque:void 0}}var Ni={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ii();for(;n.pos<
+d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.force=f.decode(n,n.uint32());continue}case 3:{if(t!==
+26)break;o.torque=f.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function wi(){return{id:0n,
+pose:void 0}}var Fi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion lim\
+it exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=wi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();
+continue}case 2:{if(t!==18)break;o.pose=h.decode(n,n.uint32());continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ti(){
+return{id:0n,target:void 0,timing:void 0}}var vi={decode(e,i){let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("\
+protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ti();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{
+if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==18)break;o.target=de.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.timing=Zn.decode(n,n.uint32());
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Pi(){return{id:0n,kind:0}}var Ri={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Pi();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.id=n.uint64();continue}case 2:{if(t!==16)break;o.kind=n.int32();
+continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Ai(){return{ids:[],poses:[],withinUs:0n}}var Ui={decode(e,i){
+let n=e instanceof u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
+r+1;try{let d=i===void 0?n.len:n.pos+i,o=Ai();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t===8){o.ids.push(n.uint64());continue}if(t===10){let c=n.
+uint32()+n.pos;for(;n.pos<c;)o.ids.push(n.uint64());continue}break}case 2:{if(t===16){o.poses.push(n.sint32());continue}if(t===18){let c=n.uint32()+n.pos;for(;n.
+pos<c;)o.poses.push(n.sint32());continue}break}case 3:{if(t!==24)break;o.withinUs=n.uint64();continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.
+__tsProtoDecodeDepth=r}}};function Si(){return{version:0,gravity:void 0,contacts:void 0,builds:[],bodies:[],joints:[],settings:[]}}var ae={decode(e,i){let n=e instanceof
+u?e:new u(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=i===
+void 0?n.len:n.pos+i,o=Si();for(;n.pos<d;){let t=n.uint32();switch(t>>>3){case 1:{if(t!==8)break;o.version=n.uint32();continue}case 2:{if(t!==18)break;o.gravity=
+f.decode(n,n.uint32());continue}case 3:{if(t!==26)break;o.contacts=ue.decode(n,n.uint32());continue}case 4:{if(t!==34)break;o.builds.push(re.decode(n,n.uint32()));
+continue}case 5:{if(t!==42)break;o.bodies.push(O.decode(n,n.uint32()));continue}case 6:{if(t!==50)break;o.joints.push(K.decode(n,n.uint32()));continue}case 7:{if(t!==
+58)break;o.settings.push(bi.decode(n,n.uint32()));continue}}if((t&7)===4||t===0)break;n.skip(t&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};var De={};V(De,{Note:()=>se,Packet:()=>fe,PhysicsCheckpoint:()=>ke,Ticket:()=>D,ToGateway:()=>pe});var fe={encode(e,i=new a){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field messag\
+e.epoch of type uint64 too large");i.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&mi.encode(e.ack,i.uint32(18).fork()).join(),e.segment!==void 0&&Mi.encode(e.segment,
+i.uint32(26).fork()).join(),e.state!==void 0&&Oi.encode(e.state,i.uint32(34).fork()).join(),e.pace!==void 0&&Wi.encode(e.pace,i.uint32(42).fork()).join(),e.view!==
+void 0&&Ki.encode(e.view,i.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&i.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
+asUintN(64,e.number)!==e.number)throw new globalThis.Error("value provided for field message.number of type uint64 too large");i.uint32(120).uint64(e.number)}return i}},
+mi={encode(e,i=new a){if(e.largest!==void 0&&e.largest!==0n){if(BigInt.asUintN(64,e.largest)!==e.largest)throw new globalThis.Error("value provided for field me\
+ssage.largest of type uint64 too large");i.uint32(8).uint64(e.largest)}if(e.delayUs!==void 0&&e.delayUs!==0&&i.uint32(16).uint32(e.delayUs),e.runs!==void 0&&e.runs.
+length!==0){i.uint32(26).fork();for(let n of e.runs){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field runs of type uint64\
+ is too large");i.uint64(n)}i.join()}return i}},Mi={encode(e,i=new a){if(e.offset!==void 0&&e.offset!==0n){if(BigInt.asUintN(64,e.offset)!==e.offset)throw new globalThis.
+Error("value provided for field message.offset of type uint64 too large");i.uint32(8).uint64(e.offset)}return e.data!==void 0&&e.data.length!==0&&i.uint32(18).bytes(
+e.data),i}},Oi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field me\
+ssage.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
+Error("value provided for field message.applied of type uint64 too large");i.uint32(16).uint64(e.applied)}if(e.unsettled!==void 0){if(BigInt.asUintN(64,e.unsettled)!==
+e.unsettled)throw new globalThis.Error("value provided for field message.unsettled of type uint64 too large");i.uint32(24).uint64(e.unsettled)}if(e.count!==void 0&&
+e.count!==0&&i.uint32(32).uint32(e.count),e.samples!==void 0&&e.samples.length!==0&&i.uint32(42).bytes(e.samples),e.stepCostUs!==void 0&&e.stepCostUs!==0&&i.uint32(
 48).uint32(e.stepCostUs),e.basis!==void 0&&e.basis!==0n){if(BigInt.asUintN(64,e.basis)!==e.basis)throw new globalThis.Error("value provided for field message.ba\
-sis of type uint64 too large");t.uint32(56).uint64(e.basis)}if(e.odds!==void 0&&e.odds!==0n){if(BigInt.asUintN(64,e.odds)!==e.odds)throw new globalThis.Error("v\
-alue provided for field message.odds of type uint64 too large");t.uint32(64).uint64(e.odds)}if(e.keepsOdds!==void 0&&e.keepsOdds!==!1&&t.uint32(72).bool(e.keepsOdds),
-e.coarseness!==void 0&&e.coarseness!==0&&t.uint32(80).uint32(e.coarseness),e.gravity!==void 0&&e.gravity.length!==0){t.uint32(90).fork();for(let n of e.gravity)
-t.sint32(n);t.join()}if(e.introduction!==void 0&&e.introduction.length!==0){t.uint32(98).fork();for(let n of e.introduction){if(BigInt.asUintN(64,n)!==n)throw new globalThis.
-Error("a value provided in array field introduction of type uint64 is too large");t.uint64(n)}t.join()}return e.own!==void 0&&e.own.length!==0&&t.uint32(106).bytes(
-e.own),t}},jn={encode(e,t=new c){if(e.policy!==void 0&&e.policy!==0&&t.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&t.uint32(16).uint32(e.periodMs),
-e.toleranceMm!==void 0&&e.toleranceMm!==0&&t.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&t.uint32(32).uint32(e.budgetKbps),e.focus!==
-void 0&&e.focus.length!==0){t.uint32(42).fork();for(let n of e.focus)t.float(n);t.join()}return t}},Gn={encode(e,t=new c){return e.shownTicks!==void 0&&e.shownTicks!==
-0&&t.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&t.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&t.uint32(24).uint32(e.leadUs),e.isLowRate!==
-void 0&&e.isLowRate!==!1&&t.uint32(32).bool(e.isLowRate),t}},y={encode(e,t=new c){return e.worker!==void 0&&e.worker!==""&&t.uint32(10).string(e.worker),e.lease!==
-void 0&&e.lease!==0&&t.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&t.uint32(26).string(e.key),e.seat!==void 0&&Vn.encode(e.seat,t.uint32(34).fork()).
-join(),e.show!==void 0&&Hn.encode(e.show,t.uint32(42).fork()).join(),t}},Vn={encode(e,t=new c){if(e.world!==void 0&&e.world!==""&&t.uint32(10).string(e.world),e.
+sis of type uint64 too large");i.uint32(56).uint64(e.basis)}if(e.odds!==void 0&&e.odds!==0n){if(BigInt.asUintN(64,e.odds)!==e.odds)throw new globalThis.Error("v\
+alue provided for field message.odds of type uint64 too large");i.uint32(64).uint64(e.odds)}if(e.keepsOdds!==void 0&&e.keepsOdds!==!1&&i.uint32(72).bool(e.keepsOdds),
+e.coarseness!==void 0&&e.coarseness!==0&&i.uint32(80).uint32(e.coarseness),e.gravity!==void 0&&e.gravity.length!==0){i.uint32(90).fork();for(let n of e.gravity)
+i.sint32(n);i.join()}if(e.introduction!==void 0&&e.introduction.length!==0){i.uint32(98).fork();for(let n of e.introduction){if(BigInt.asUintN(64,n)!==n)throw new globalThis.
+Error("a value provided in array field introduction of type uint64 is too large");i.uint64(n)}i.join()}return e.own!==void 0&&e.own.length!==0&&i.uint32(106).bytes(
+e.own),i}},Ki={encode(e,i=new a){if(e.policy!==void 0&&e.policy!==0&&i.uint32(8).int32(e.policy),e.periodMs!==void 0&&e.periodMs!==0&&i.uint32(16).uint32(e.periodMs),
+e.toleranceMm!==void 0&&e.toleranceMm!==0&&i.uint32(24).uint32(e.toleranceMm),e.budgetKbps!==void 0&&e.budgetKbps!==0&&i.uint32(32).uint32(e.budgetKbps),e.focus!==
+void 0&&e.focus.length!==0){i.uint32(42).fork();for(let n of e.focus)i.float(n);i.join()}return i}},Wi={encode(e,i=new a){return e.shownTicks!==void 0&&e.shownTicks!==
+0&&i.uint32(9).double(e.shownTicks),e.rate!==void 0&&e.rate!==0&&i.uint32(21).float(e.rate),e.leadUs!==void 0&&e.leadUs!==0&&i.uint32(24).uint32(e.leadUs),e.isLowRate!==
+void 0&&e.isLowRate!==!1&&i.uint32(32).bool(e.isLowRate),i}},D={encode(e,i=new a){return e.worker!==void 0&&e.worker!==""&&i.uint32(10).string(e.worker),e.lease!==
+void 0&&e.lease!==0&&i.uint32(21).fixed32(e.lease),e.key!==void 0&&e.key!==""&&i.uint32(26).string(e.key),e.seat!==void 0&&Li.encode(e.seat,i.uint32(34).fork()).
+join(),e.show!==void 0&&ji.encode(e.show,i.uint32(42).fork()).join(),i}},Li={encode(e,i=new a){if(e.world!==void 0&&e.world!==""&&i.uint32(10).string(e.world),e.
 visit!==void 0&&e.visit!==0n){if(BigInt.asUintN(64,e.visit)!==e.visit)throw new globalThis.Error("value provided for field message.visit of type fixed64 too lar\
-ge");t.uint32(17).fixed64(e.visit)}return t}},Hn={encode(e,t=new c){return e.session!==void 0&&e.session!==""&&t.uint32(10).string(e.session),e.key!==void 0&&e.
-key!==""&&t.uint32(18).string(e.key),e.end!==void 0&&e.end!==0&&t.uint32(24).int32(e.end),t}},te={encode(e,t=new c){if(e.offer!==void 0&&Yn.encode(e.offer,t.uint32(
-10).fork()).join(),e.need!==void 0&&t.uint32(18).bytes(e.need),e.part!==void 0&&t.uint32(26).bytes(e.part),e.have!==void 0&&t.uint32(34).bytes(e.have),e.checkpoint!==
-void 0&&Zn.encode(e.checkpoint,t.uint32(42).fork()).join(),e.commands!==void 0&&zn.encode(e.commands,t.uint32(50).fork()).join(),e.events!==void 0&&Jn.encode(e.
-events,t.uint32(58).fork()).join(),e.commit!==void 0){if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.com\
-mit of type uint64 too large");t.uint32(64).uint64(e.commit)}if(e.transfer!==void 0&&qn.encode(e.transfer,t.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.
-asUintN(64,e.transferred)!==e.transferred)throw new globalThis.Error("value provided for field message.transferred of type uint64 too large");t.uint32(80).uint64(
-e.transferred)}return e.stop!==void 0&&x.encode(e.stop,t.uint32(90).fork()).join(),e.ended!==void 0&&x.encode(e.ended,t.uint32(98).fork()).join(),e.draining!==void 0&&
-x.encode(e.draining,t.uint32(106).fork()).join(),e.failed!==void 0&&t.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&mn.encode(e.membershipUpdate,t.uint32(
-122).fork()).join(),e.retiring!==void 0&&x.encode(e.retiring,t.uint32(130).fork()).join(),e.world!==void 0&&t.uint32(138).bytes(e.world),e.components!==void 0&&
-t.uint32(146).bytes(e.components),e.render!==void 0&&t.uint32(154).bytes(e.render),e.describe!==void 0&&x.encode(e.describe,t.uint32(162).fork()).join(),t}},x={
-encode(e,t=new c){return t}},Yn={encode(e,t=new c){if(e.hash!==void 0&&e.hash.length!==0&&t.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(
-64,e.size)!==e.size)throw new globalThis.Error("value provided for field message.size of type uint64 too large");t.uint32(16).uint64(e.size)}return t}},Zn={encode(e,t=new c){
+ge");i.uint32(17).fixed64(e.visit)}return i}},ji={encode(e,i=new a){return e.session!==void 0&&e.session!==""&&i.uint32(10).string(e.session),e.key!==void 0&&e.
+key!==""&&i.uint32(18).string(e.key),e.end!==void 0&&e.end!==0&&i.uint32(24).int32(e.end),i}},se={encode(e,i=new a){if(e.offer!==void 0&&gi.encode(e.offer,i.uint32(
+10).fork()).join(),e.need!==void 0&&i.uint32(18).bytes(e.need),e.part!==void 0&&i.uint32(26).bytes(e.part),e.have!==void 0&&i.uint32(34).bytes(e.have),e.checkpoint!==
+void 0&&Gi.encode(e.checkpoint,i.uint32(42).fork()).join(),e.commands!==void 0&&Vi.encode(e.commands,i.uint32(50).fork()).join(),e.events!==void 0&&Ji.encode(e.
+events,i.uint32(58).fork()).join(),e.commit!==void 0){if(BigInt.asUintN(64,e.commit)!==e.commit)throw new globalThis.Error("value provided for field message.com\
+mit of type uint64 too large");i.uint32(64).uint64(e.commit)}if(e.transfer!==void 0&&Hi.encode(e.transfer,i.uint32(74).fork()).join(),e.transferred!==void 0){if(BigInt.
+asUintN(64,e.transferred)!==e.transferred)throw new globalThis.Error("value provided for field message.transferred of type uint64 too large");i.uint32(80).uint64(
+e.transferred)}return e.stop!==void 0&&C.encode(e.stop,i.uint32(90).fork()).join(),e.ended!==void 0&&C.encode(e.ended,i.uint32(98).fork()).join(),e.draining!==void 0&&
+C.encode(e.draining,i.uint32(106).fork()).join(),e.failed!==void 0&&i.uint32(114).string(e.failed),e.membershipUpdate!==void 0&&Zi.encode(e.membershipUpdate,i.uint32(
+122).fork()).join(),e.retiring!==void 0&&C.encode(e.retiring,i.uint32(130).fork()).join(),e.world!==void 0&&i.uint32(138).bytes(e.world),e.components!==void 0&&
+i.uint32(146).bytes(e.components),e.render!==void 0&&i.uint32(154).bytes(e.render),e.describe!==void 0&&C.encode(e.describe,i.uint32(162).fork()).join(),i}},C={
+encode(e,i=new a){return i}},gi={encode(e,i=new a){if(e.hash!==void 0&&e.hash.length!==0&&i.uint32(10).bytes(e.hash),e.size!==void 0&&e.size!==0n){if(BigInt.asUintN(
+64,e.size)!==e.size)throw new globalThis.Error("value provided for field message.size of type uint64 too large");i.uint32(16).uint64(e.size)}return i}},Gi={encode(e,i=new a){
 if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");t.uint32(8).uint64(e.epoch)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
- message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
-Error("value provided for field message.applied of type uint64 too large");t.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&t.uint32(34).
-bytes(e.data),t}},zn={encode(e,t=new c){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided fo\
-r field message.first of type uint64 too large");t.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.
-Error("value provided for field message.tick of type uint64 too large");t.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.
-commands)t.uint32(26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&t.uint32(32).bool(e.isContinued),t}},Jn={encode(e,t=new c){if(e.tick!==void 0&&
-e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(
+ large");i.uint32(8).uint64(e.epoch)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field\
+ message.tick of type uint64 too large");i.uint32(16).uint64(e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.
+Error("value provided for field message.applied of type uint64 too large");i.uint32(24).uint64(e.applied)}return e.data!==void 0&&e.data.length!==0&&i.uint32(34).
+bytes(e.data),i}},Vi={encode(e,i=new a){if(e.first!==void 0&&e.first!==0n){if(BigInt.asUintN(64,e.first)!==e.first)throw new globalThis.Error("value provided fo\
+r field message.first of type uint64 too large");i.uint32(8).uint64(e.first)}if(e.tick!==void 0&&e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.
+Error("value provided for field message.tick of type uint64 too large");i.uint32(16).uint64(e.tick)}if(e.commands!==void 0&&e.commands.length!==0)for(let n of e.
+commands)i.uint32(26).bytes(n);return e.isContinued!==void 0&&e.isContinued!==!1&&i.uint32(32).bool(e.isContinued),i}},Ji={encode(e,i=new a){if(e.tick!==void 0&&
+e.tick!==0n){if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(
 e.tick)}if(e.applied!==void 0&&e.applied!==0n){if(BigInt.asUintN(64,e.applied)!==e.applied)throw new globalThis.Error("value provided for field message.applied \
-of type uint64 too large");t.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)t.uint32(26).bytes(n);return t}},qn={encode(e,t=new c){
+of type uint64 too large");i.uint32(16).uint64(e.applied)}if(e.events!==void 0&&e.events.length!==0)for(let n of e.events)i.uint32(26).bytes(n);return i}},Hi={encode(e,i=new a){
 if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too\
- large");t.uint32(8).uint64(e.epoch)}return e.to!==void 0&&y.encode(e.to,t.uint32(18).fork()).join(),t}},mn={encode(e,t=new c){if(e.tick!==void 0&&e.tick!==0n){
-if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");t.uint32(8).uint64(e.tick)}if(e.
-added!==void 0&&e.added.length!==0){t.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array \
-field added of type uint64 is too large");t.uint64(n)}t.join()}if(e.removed!==void 0&&e.removed.length!==0){t.uint32(26).fork();for(let n of e.removed){if(BigInt.
-asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");t.uint64(n)}t.join()}return t}};var ie={encode(e,t=new c){return e.hello!==void 0&&Xn.encode(e.hello,t.uint32(10).fork()).join(),e.report!==void 0&&re.encode(e.report,t.uint32(18).fork()).join(),
-e.ask!==void 0&&tt.encode(e.ask,t.uint32(26).fork()).join(),e.open!==void 0&&ut.encode(e.open,t.uint32(34).fork()).join(),e.attach!==void 0&&y.encode(e.attach,t.
-uint32(42).fork()).join(),e.release!==void 0&&y.encode(e.release,t.uint32(50).fork()).join(),e.renew!==void 0&&t.uint32(58).string(e.renew),e.survey!==void 0&&rt.
-encode(e.survey,t.uint32(66).fork()).join(),e.offer!==void 0&&dt.encode(e.offer,t.uint32(74).fork()).join(),e.hosted!==void 0&&ct.encode(e.hosted,t.uint32(82).fork()).
-join(),e.glimpse!==void 0&&nt.encode(e.glimpse,t.uint32(90).fork()).join(),t}},Xn={encode(e,t=new c){if(e.minVersion!==void 0&&e.minVersion!==0&&t.uint32(8).uint32(
-e.minVersion),e.maxVersion!==void 0&&e.maxVersion!==0&&t.uint32(16).uint32(e.maxVersion),e.capabilities!==void 0&&e.capabilities.length!==0)for(let n of e.capabilities)
-t.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&t.uint32(34).string(e.token),t}},S={encode(e,t=new c){return e.name!==void 0&&e.name!==""&&t.uint32(
-10).string(e.name),e.kind!==void 0&&e.kind!==""&&t.uint32(18).string(e.kind),e.priority!==void 0&&e.priority!==0&&t.uint32(24).int32(e.priority),e.objects!==void 0&&
-e.objects!==0&&t.uint32(32).uint32(e.objects),e.cores!==void 0&&e.cores!==0&&t.uint32(45).float(e.cores),e.tier!==void 0&&e.tier!==0&&t.uint32(48).int32(e.tier),
-e.awake!==void 0&&e.awake!==0&&t.uint32(56).uint32(e.awake),e.tickHz!==void 0&&e.tickHz!==0&&t.uint32(64).uint32(e.tickHz),e.site!==void 0&&e.site!==""&&t.uint32(
-74).string(e.site),e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(80).bool(e.allowsPeers),e.gpuPercent!==void 0&&t.uint32(93).float(e.gpuPercent),e.allowance!==
-void 0&&t.uint32(96).uint32(e.allowance),e.cause!==void 0&&e.cause!==""&&t.uint32(106).string(e.cause),e.reason!==void 0&&e.reason!==""&&t.uint32(114).string(e.
-reason),t}},oe={encode(e,t=new c){return e.kind!==void 0&&e.kind!==0&&t.uint32(8).int32(e.kind),e.network!==void 0&&e.network!==0&&t.uint32(16).int32(e.network),
-e.cpuPercent!==void 0&&t.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&t.uint32(37).float(e.gpuPercent),e.memoryPercent!==void 0&&t.uint32(45).float(e.memoryPercent),
-e.bandwidthCapKbps!==void 0&&t.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==void 0&&e.isMetered!==!1&&t.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&
-e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==!1&&t.uint32(72).bool(e.isHot),t}},$n={encode(e,t=new c){return e.site!==void 0&&
-e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&t.uint32(29).float(e.jitterMs),
-e.lossPercent!==void 0&&e.lossPercent!==0&&t.uint32(37).float(e.lossPercent),t}},re={encode(e,t=new c){if(e.fps!==void 0&&e.fps!==0&&t.uint32(13).float(e.fps),e.
-targetFps!==void 0&&e.targetFps!==0&&t.uint32(21).float(e.targetFps),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==
-0)for(let n of e.groups)S.encode(n,t.uint32(34).fork()).join();if(e.minFps!==void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&oe.encode(e.device,t.uint32(
-50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)$n.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).
-uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&t.uint32(80).bool(e.isHelping),
-e.worstFrameMs!==void 0&&t.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&t.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&t.uint32(109).float(e.cpuMs),e.session!==
-void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&e.moves.length!==0)for(let n of e.moves)Qn.encode(n,t.uint32(122).fork()).join();return e.
-fpsGain!==void 0&&et.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},Qn={encode(e,t=new c){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),
-e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),
-e.tookMs!==void 0&&e.tookMs!==0&&t.uint32(45).float(e.tookMs),e.fallback!==void 0&&e.fallback!==0&&t.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==
-""&&t.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&t.uint32(64).uint32(e.agoMs),t}},et={encode(e,t=new c){return e.fpsBefore!==void 0&&e.fpsBefore!==
-0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(21).float(e.fpsAfter),t}},nt={encode(e,t=new c){if(e.request!==void 0&&e.request!==
-0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field message.request of type uint64 too large");t.uint32(8).uint64(
-e.request)}if(e.refusal!==void 0&&e.refusal!==""&&t.uint32(18).string(e.refusal),e.tier!==void 0&&e.tier!==0&&t.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==
-""&&t.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&t.uint32(40).uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){t.uint32(50).
-fork();for(let n of e.positionsCm)t.sint32(n);t.join()}if(e.isAwake!==void 0&&e.isAwake.length!==0){t.uint32(58).fork();for(let n of e.isAwake)t.bool(n);t.join()}
-return e.showKey!==void 0&&e.showKey!==""&&t.uint32(66).string(e.showKey),t}},tt={encode(e,t=new c){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,
-e.request)!==e.request)throw new globalThis.Error("value provided for field message.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.group!==
-void 0&&S.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==0&&t.uint32(29).float(e.fps),e.report!==void 0&&re.encode(e.report,t.uint32(34).fork()).
-join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)it.encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(
-48).bool(e.isPinned),e.review!==void 0&&ot.encode(e.review,t.uint32(58).fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},it={encode(e,t=new c){
-return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},ot={encode(e,t=new c){return e.
-mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},rt={encode(e,t=new c){if(e.favourites!==
-void 0&&e.favourites.length!==0)for(let n of e.favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),
-t}},dt={encode(e,t=new c){if(e.capacities!==void 0&&e.capacities.length!==0)for(let n of e.capacities)ft.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&
-e.guests.length!==0){t.uint32(18).fork();for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&oe.encode(e.device,t.uint32(26).fork()).join(),e.
-fps!==void 0&&t.uint32(37).float(e.fps),e.port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(
-50).bytes(e.certificateHash),e.pass!==void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},ft={encode(e,t=new c){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).
-string(e.kind),e.capacityCores!==void 0&&e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),
-e.leases!==void 0&&e.leases!==0&&t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),t}},ut={encode(e,t=new c){
-if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error(
-"value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&S.encode(e.group,t.uint32(26).fork()).join(),
-e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&y.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(
-50).string(e.showKey),t}},ct={encode(e,t=new c){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).
-string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var k={encode(e,t=new c){return e.x!==void 0&&e.x!==0&&t.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&t.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&t.uint32(29).
-float(e.z),t}},N={encode(e,t=new c){if(e.position!==void 0&&k.encode(e.position,t.uint32(10).fork()).join(),e.rotation!==void 0&&e.rotation.length!==0){t.uint32(
-18).fork();for(let n of e.rotation)t.float(n);t.join()}return t}},st={encode(e,t=new c){return e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.linearVelocity!==
-void 0&&k.encode(e.linearVelocity,t.uint32(18).fork()).join(),e.angularVelocity!==void 0&&k.encode(e.angularVelocity,t.uint32(26).fork()).join(),t}},de={encode(e,t=new c){
-return e.boxHalfExtents!==void 0&&k.encode(e.boxHalfExtents,t.uint32(10).fork()).join(),e.sphereRadius!==void 0&&t.uint32(21).float(e.sphereRadius),e.capsule!==
-void 0&&at.encode(e.capsule,t.uint32(26).fork()).join(),e.hull!==void 0&&pt.encode(e.hull,t.uint32(34).fork()).join(),e.compound!==void 0&&ht.encode(e.compound,
-t.uint32(42).fork()).join(),e.level!==void 0&&t.uint32(50).bytes(e.level),t}},at={encode(e,t=new c){return e.halfHeight!==void 0&&e.halfHeight!==0&&t.uint32(13).
-float(e.halfHeight),e.radius!==void 0&&e.radius!==0&&t.uint32(21).float(e.radius),t}},pt={encode(e,t=new c){if(e.points!==void 0&&e.points.length!==0)for(let n of e.
-points)k.encode(n,t.uint32(10).fork()).join();return t}},lt={encode(e,t=new c){return e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.shape!==void 0&&
-de.encode(e.shape,t.uint32(18).fork()).join(),t}},ht={encode(e,t=new c){if(e.parts!==void 0&&e.parts.length!==0)for(let n of e.parts)lt.encode(n,t.uint32(10).fork()).
-join();return t}},fe={encode(e,t=new c){return e.shape!==void 0&&de.encode(e.shape,t.uint32(10).fork()).join(),e.mass!==void 0&&e.mass!==0&&t.uint32(21).float(e.
-mass),e.friction!==void 0&&e.friction!==0&&t.uint32(29).float(e.friction),e.restitution!==void 0&&e.restitution!==0&&t.uint32(37).float(e.restitution),e.linearDamping!==
-void 0&&e.linearDamping!==0&&t.uint32(45).float(e.linearDamping),e.angularDamping!==void 0&&e.angularDamping!==0&&t.uint32(53).float(e.angularDamping),e.ccd!==void 0&&
-e.ccd!==!1&&t.uint32(56).bool(e.ccd),e.layers!==void 0&&e.layers!==0&&t.uint32(64).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&t.uint32(72).uint32(
-e.collidesWith),t}},yt={encode(e,t=new c){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field me\
-ssage.id of type uint64 too large");t.uint32(8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&t.uint32(16).int32(e.kind),e.motion!==void 0&&st.encode(e.motion,t.
-uint32(26).fork()).join(),e.tag!==void 0&&e.tag!==0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("value provided for field message.tag of ty\
-pe uint64 too large");t.uint32(32).uint64(e.tag)}if(e.asleep!==void 0&&e.asleep!==!1&&t.uint32(40).bool(e.asleep),e.build!==void 0&&fe.encode(e.build,t.uint32(50).
-fork()).join(),e.sharedBuild!==void 0&&t.uint32(56).uint32(e.sharedBuild),e.target!==void 0&&bt.encode(e.target,t.uint32(66).fork()).join(),e.isGhost!==void 0&&
-e.isGhost!==!1&&t.uint32(72).bool(e.isGhost),e.flight!==void 0&&e.flight.length!==0){t.uint32(82).fork();for(let n of e.flight)t.sint32(n);t.join()}return t}},bt={
-encode(e,t=new c){if(e.pose!==void 0&&N.encode(e.pose,t.uint32(10).fork()).join(),e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)
-throw new globalThis.Error("value provided for field message.withinUs of type uint64 too large");t.uint32(16).uint64(e.withinUs)}return t}},kt={encode(e,t=new c){
-if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");t.uint32(
-8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&t.uint32(16).int32(e.kind),e.a!==void 0&&e.a!==0n){if(BigInt.asUintN(64,e.a)!==e.a)throw new globalThis.Error("v\
-alue provided for field message.a of type uint64 too large");t.uint32(24).uint64(e.a)}if(e.b!==void 0&&e.b!==0n){if(BigInt.asUintN(64,e.b)!==e.b)throw new globalThis.
-Error("value provided for field message.b of type uint64 too large");t.uint32(32).uint64(e.b)}return e.frameA!==void 0&&N.encode(e.frameA,t.uint32(42).fork()).join(),
-e.frameB!==void 0&&N.encode(e.frameB,t.uint32(50).fork()).join(),e.breakForce!==void 0&&t.uint32(61).float(e.breakForce),e.breakTorque!==void 0&&t.uint32(69).float(
-e.breakTorque),t}},_t={encode(e,t=new c){return e.layers!==void 0&&e.layers!==0&&t.uint32(8).uint32(e.layers),e.minImpulse!==void 0&&e.minImpulse!==0&&t.uint32(
-21).float(e.minImpulse),t}},ue={encode(e,t=new c){if(e.version!==void 0&&e.version!==0&&t.uint32(8).uint32(e.version),e.gravity!==void 0&&k.encode(e.gravity,t.uint32(
-18).fork()).join(),e.contacts!==void 0&&_t.encode(e.contacts,t.uint32(26).fork()).join(),e.builds!==void 0&&e.builds.length!==0)for(let n of e.builds)fe.encode(
-n,t.uint32(34).fork()).join();if(e.bodies!==void 0&&e.bodies.length!==0)for(let n of e.bodies)yt.encode(n,t.uint32(42).fork()).join();if(e.joints!==void 0&&e.joints.
-length!==0)for(let n of e.joints)kt.encode(n,t.uint32(50).fork()).join();return t}};export{f as BinaryReader,c as BinaryWriter,ee as received,ce as sent};
+ large");i.uint32(8).uint64(e.epoch)}return e.to!==void 0&&D.encode(e.to,i.uint32(18).fork()).join(),i}},Zi={encode(e,i=new a){if(e.tick!==void 0&&e.tick!==0n){
+if(BigInt.asUintN(64,e.tick)!==e.tick)throw new globalThis.Error("value provided for field message.tick of type uint64 too large");i.uint32(8).uint64(e.tick)}if(e.
+added!==void 0&&e.added.length!==0){i.uint32(18).fork();for(let n of e.added){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array \
+field added of type uint64 is too large");i.uint64(n)}i.join()}if(e.removed!==void 0&&e.removed.length!==0){i.uint32(26).fork();for(let n of e.removed){if(BigInt.
+asUintN(64,n)!==n)throw new globalThis.Error("a value provided in array field removed of type uint64 is too large");i.uint64(n)}i.join()}return i}};var pe={encode(e,i=new a){return e.hello!==void 0&&Yi.encode(e.hello,i.uint32(10).fork()).join(),e.report!==void 0&&ye.encode(e.report,i.uint32(18).fork()).join(),
+e.ask!==void 0&&$i.encode(e.ask,i.uint32(26).fork()).join(),e.open!==void 0&&rt.encode(e.open,i.uint32(34).fork()).join(),e.attach!==void 0&&D.encode(e.attach,i.
+uint32(42).fork()).join(),e.release!==void 0&&D.encode(e.release,i.uint32(50).fork()).join(),e.renew!==void 0&&i.uint32(58).string(e.renew),e.survey!==void 0&&it.
+encode(e.survey,i.uint32(66).fork()).join(),e.offer!==void 0&&tt.encode(e.offer,i.uint32(74).fork()).join(),e.hosted!==void 0&&dt.encode(e.hosted,i.uint32(82).fork()).
+join(),e.glimpse!==void 0&&Qi.encode(e.glimpse,i.uint32(90).fork()).join(),i}},Yi={encode(e,i=new a){if(e.minVersion!==void 0&&e.minVersion!==0&&i.uint32(8).uint32(
+e.minVersion),e.maxVersion!==void 0&&e.maxVersion!==0&&i.uint32(16).uint32(e.maxVersion),e.capabilities!==void 0&&e.capabilities.length!==0)for(let n of e.capabilities)
+i.uint32(26).string(n);return e.token!==void 0&&e.token!==""&&i.uint32(34).string(e.token),i}},W={encode(e,i=new a){return e.name!==void 0&&e.name!==""&&i.uint32(
+10).string(e.name),e.kind!==void 0&&e.kind!==""&&i.uint32(18).string(e.kind),e.priority!==void 0&&e.priority!==0&&i.uint32(24).int32(e.priority),e.objects!==void 0&&
+e.objects!==0&&i.uint32(32).uint32(e.objects),e.cores!==void 0&&e.cores!==0&&i.uint32(45).float(e.cores),e.tier!==void 0&&e.tier!==0&&i.uint32(48).int32(e.tier),
+e.awake!==void 0&&e.awake!==0&&i.uint32(56).uint32(e.awake),e.tickHz!==void 0&&e.tickHz!==0&&i.uint32(64).uint32(e.tickHz),e.site!==void 0&&e.site!==""&&i.uint32(
+74).string(e.site),e.allowsPeers!==void 0&&e.allowsPeers!==!1&&i.uint32(80).bool(e.allowsPeers),e.gpuPercent!==void 0&&i.uint32(93).float(e.gpuPercent),e.allowance!==
+void 0&&i.uint32(96).uint32(e.allowance),e.cause!==void 0&&e.cause!==""&&i.uint32(106).string(e.cause),e.reason!==void 0&&e.reason!==""&&i.uint32(114).string(e.
+reason),e.revision!==void 0&&e.revision!==0&&i.uint32(120).uint32(e.revision),i}},le={encode(e,i=new a){return e.kind!==void 0&&e.kind!==0&&i.uint32(8).int32(e.
+kind),e.network!==void 0&&e.network!==0&&i.uint32(16).int32(e.network),e.cpuPercent!==void 0&&i.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&i.uint32(37).
+float(e.gpuPercent),e.memoryPercent!==void 0&&i.uint32(45).float(e.memoryPercent),e.bandwidthCapKbps!==void 0&&i.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==
+void 0&&e.isMetered!==!1&&i.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&e.isOnBattery!==!1&&i.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==
+!1&&i.uint32(72).bool(e.isHot),i}},zi={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&i.uint32(
+21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&i.uint32(29).float(e.jitterMs),e.lossPercent!==void 0&&e.lossPercent!==0&&i.uint32(37).float(e.lossPercent),
+i}},ye={encode(e,i=new a){if(e.fps!==void 0&&e.fps!==0&&i.uint32(13).float(e.fps),e.targetFps!==void 0&&e.targetFps!==0&&i.uint32(21).float(e.targetFps),e.rttMs!==
+void 0&&e.rttMs!==0&&i.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==0)for(let n of e.groups)W.encode(n,i.uint32(34).fork()).join();if(e.minFps!==
+void 0&&i.uint32(45).float(e.minFps),e.device!==void 0&&le.encode(e.device,i.uint32(50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)
+zi.encode(n,i.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&i.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&i.uint32(72).bool(e.
+isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&i.uint32(80).bool(e.isHelping),e.worstFrameMs!==void 0&&i.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&
+i.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&i.uint32(109).float(e.cpuMs),e.session!==void 0&&e.session!==""&&i.uint32(114).string(e.session),e.moves!==void 0&&
+e.moves.length!==0)for(let n of e.moves)qi.encode(n,i.uint32(122).fork()).join();return e.fpsGain!==void 0&&Xi.encode(e.fpsGain,i.uint32(130).fork()).join(),i}},
+qi={encode(e,i=new a){return e.group!==void 0&&e.group!==""&&i.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&i.uint32(16).int32(e.from),e.to!==void 0&&
+e.to!==0&&i.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&i.uint32(34).string(e.site),e.tookMs!==void 0&&e.tookMs!==0&&i.uint32(45).float(e.tookMs),e.fallback!==
+void 0&&e.fallback!==0&&i.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==""&&i.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&i.uint32(64).
+uint32(e.agoMs),i}},Xi={encode(e,i=new a){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&i.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&i.uint32(
+21).float(e.fpsAfter),i}},Qi={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
+alue provided for field message.request of type uint64 too large");i.uint32(8).uint64(e.request)}if(e.refusal!==void 0&&e.refusal!==""&&i.uint32(18).string(e.refusal),
+e.tier!==void 0&&e.tier!==0&&i.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==""&&i.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&i.uint32(40).
+uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){i.uint32(50).fork();for(let n of e.positionsCm)i.sint32(n);i.join()}if(e.isAwake!==void 0&&e.
+isAwake.length!==0){i.uint32(58).fork();for(let n of e.isAwake)i.bool(n);i.join()}return e.showKey!==void 0&&e.showKey!==""&&i.uint32(66).string(e.showKey),i}},
+$i={encode(e,i=new a){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
+ssage.request of type uint64 too large");i.uint32(8).uint64(e.request)}if(e.group!==void 0&&W.encode(e.group,i.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==
+0&&i.uint32(29).float(e.fps),e.report!==void 0&&ye.encode(e.report,i.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)et.
+encode(n,i.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&i.uint32(48).bool(e.isPinned),e.review!==void 0&&nt.encode(e.review,i.uint32(58).
+fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&i.uint32(66).string(e.onlyAt),i}},et={encode(e,i=new a){return e.site!==void 0&&e.site!==""&&i.uint32(10).string(
+e.site),e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),i}},nt={encode(e,i=new a){return e.mayMove!==void 0&&e.mayMove!==!1&&i.uint32(8).bool(e.
+mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&i.uint32(16).bool(e.mayDrop),i}},it={encode(e,i=new a){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
+favourites)i.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&i.uint32(16).bool(e.allowsPeers),i}},tt={encode(e,i=new a){if(e.capacities!==
+void 0&&e.capacities.length!==0)for(let n of e.capacities)ot.encode(n,i.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){i.uint32(18).fork();
+for(let n of e.guests)i.fixed32(n);i.join()}return e.device!==void 0&&le.encode(e.device,i.uint32(26).fork()).join(),e.fps!==void 0&&i.uint32(37).float(e.fps),e.
+port!==void 0&&e.port!==0&&i.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&i.uint32(50).bytes(e.certificateHash),e.pass!==
+void 0&&e.pass!==""&&i.uint32(58).string(e.pass),i}},ot={encode(e,i=new a){return e.kind!==void 0&&e.kind!==""&&i.uint32(10).string(e.kind),e.capacityCores!==void 0&&
+e.capacityCores!==0&&i.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&i.uint32(29).float(e.usedCores),e.leases!==void 0&&e.leases!==0&&
+i.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&i.uint32(45).float(e.objectCostUs),e.revision!==void 0&&e.revision!==0&&i.uint32(48).
+uint32(e.revision),i}},rt={encode(e,i=new a){if(e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
+e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");i.uint32(16).uint64(e.epoch)}return e.group!==void 0&&
+W.encode(e.group,i.uint32(26).fork()).join(),e.grant!==void 0&&i.uint32(34).string(e.grant),e.replaces!==void 0&&D.encode(e.replaces,i.uint32(42).fork()).join(),
+e.showKey!==void 0&&e.showKey!==""&&i.uint32(50).string(e.showKey),i}},dt={encode(e,i=new a){return e.lease!==void 0&&e.lease!==0&&i.uint32(13).fixed32(e.lease),
+e.reason!==void 0&&e.reason!==""&&i.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&i.uint32(24).uint32(e.retryAfterMs),i}};var s={encode(e,i=new a){return e.x!==void 0&&e.x!==0&&i.uint32(13).float(e.x),e.y!==void 0&&e.y!==0&&i.uint32(21).float(e.y),e.z!==void 0&&e.z!==0&&i.uint32(29).
+float(e.z),i}},_={encode(e,i=new a){if(e.position!==void 0&&s.encode(e.position,i.uint32(10).fork()).join(),e.rotation!==void 0&&e.rotation.length!==0){i.uint32(
+18).fork();for(let n of e.rotation)i.float(n);i.join()}return i}},ut={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(10).fork()).join(),e.linearVelocity!==
+void 0&&s.encode(e.linearVelocity,i.uint32(18).fork()).join(),e.angularVelocity!==void 0&&s.encode(e.angularVelocity,i.uint32(26).fork()).join(),i}},w={encode(e,i=new a){
+return e.boxHalfExtents!==void 0&&s.encode(e.boxHalfExtents,i.uint32(10).fork()).join(),e.sphereRadius!==void 0&&i.uint32(21).float(e.sphereRadius),e.capsule!==
+void 0&&L.encode(e.capsule,i.uint32(26).fork()).join(),e.hull!==void 0&&at.encode(e.hull,i.uint32(34).fork()).join(),e.compound!==void 0&&ft.encode(e.compound,i.
+uint32(42).fork()).join(),e.level!==void 0&&i.uint32(50).bytes(e.level),e.cylinder!==void 0&&L.encode(e.cylinder,i.uint32(58).fork()).join(),e.cone!==void 0&&L.
+encode(e.cone,i.uint32(66).fork()).join(),e.rounded!==void 0&&st.encode(e.rounded,i.uint32(74).fork()).join(),i}},L={encode(e,i=new a){return e.halfHeight!==void 0&&
+e.halfHeight!==0&&i.uint32(13).float(e.halfHeight),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},at={encode(e,i=new a){if(e.points!==void 0&&
+e.points.length!==0)for(let n of e.points)s.encode(n,i.uint32(10).fork()).join();return i}},ct={encode(e,i=new a){return e.pose!==void 0&&_.encode(e.pose,i.uint32(
+10).fork()).join(),e.shape!==void 0&&w.encode(e.shape,i.uint32(18).fork()).join(),i}},ft={encode(e,i=new a){if(e.parts!==void 0&&e.parts.length!==0)for(let n of e.
+parts)ct.encode(n,i.uint32(10).fork()).join();return i}},st={encode(e,i=new a){return e.inner!==void 0&&w.encode(e.inner,i.uint32(10).fork()).join(),e.radius!==
+void 0&&e.radius!==0&&i.uint32(21).float(e.radius),i}},pt={encode(e,i=new a){return e.shape!==void 0&&w.encode(e.shape,i.uint32(10).fork()).join(),e.pose!==void 0&&
+_.encode(e.pose,i.uint32(18).fork()).join(),e.friction!==void 0&&e.friction!==0&&i.uint32(29).float(e.friction),e.restitution!==void 0&&e.restitution!==0&&i.uint32(
+37).float(e.restitution),e.layers!==void 0&&e.layers!==0&&i.uint32(40).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&i.uint32(48).uint32(e.collidesWith),
+e.frictionCombine!==void 0&&e.frictionCombine!==0&&i.uint32(56).int32(e.frictionCombine),e.restitutionCombine!==void 0&&e.restitutionCombine!==0&&i.uint32(64).int32(
+e.restitutionCombine),e.density!==void 0&&i.uint32(77).float(e.density),e.sensor!==void 0&&e.sensor!==!1&&i.uint32(80).bool(e.sensor),e.reportsTouches!==void 0&&
+e.reportsTouches!==!1&&i.uint32(88).bool(e.reportsTouches),e.forceThreshold!==void 0&&i.uint32(101).float(e.forceThreshold),i}},be={encode(e,i=new a){return e.shape!==
+void 0&&w.encode(e.shape,i.uint32(10).fork()).join(),e.mass!==void 0&&e.mass!==0&&i.uint32(21).float(e.mass),e.friction!==void 0&&e.friction!==0&&i.uint32(29).float(
+e.friction),e.restitution!==void 0&&e.restitution!==0&&i.uint32(37).float(e.restitution),e.linearDamping!==void 0&&e.linearDamping!==0&&i.uint32(45).float(e.linearDamping),
+e.angularDamping!==void 0&&e.angularDamping!==0&&i.uint32(53).float(e.angularDamping),e.ccd!==void 0&&e.ccd!==!1&&i.uint32(56).bool(e.ccd),e.layers!==void 0&&e.
+layers!==0&&i.uint32(64).uint32(e.layers),e.collidesWith!==void 0&&e.collidesWith!==0&&i.uint32(72).uint32(e.collidesWith),e.extras!==void 0&&lt.encode(e.extras,
+i.uint32(82).fork()).join(),i}},lt={encode(e,i=new a){if(e.colliders!==void 0&&e.colliders.length!==0)for(let n of e.colliders)pt.encode(n,i.uint32(10).fork()).
+join();return e.centreOfMass!==void 0&&s.encode(e.centreOfMass,i.uint32(18).fork()).join(),e.inertia!==void 0&&_.encode(e.inertia,i.uint32(26).fork()).join(),e.
+lockedAxes!==void 0&&e.lockedAxes!==0&&i.uint32(32).uint32(e.lockedAxes),e.gravityScale!==void 0&&e.gravityScale!==0&&i.uint32(45).float(e.gravityScale),e.canSleep!==
+void 0&&e.canSleep!==!1&&i.uint32(48).bool(e.canSleep),e.extraSubsteps!==void 0&&e.extraSubsteps!==0&&i.uint32(56).uint32(e.extraSubsteps),i}},j={encode(e,i=new a){
+if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(
+8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),e.motion!==void 0&&ut.encode(e.motion,i.uint32(26).fork()).join(),e.tag!==void 0&&e.tag!==
+0n){if(BigInt.asUintN(64,e.tag)!==e.tag)throw new globalThis.Error("value provided for field message.tag of type uint64 too large");i.uint32(32).uint64(e.tag)}if(e.
+asleep!==void 0&&e.asleep!==!1&&i.uint32(40).bool(e.asleep),e.build!==void 0&&be.encode(e.build,i.uint32(50).fork()).join(),e.sharedBuild!==void 0&&i.uint32(56).
+uint32(e.sharedBuild),e.target!==void 0&&he.encode(e.target,i.uint32(66).fork()).join(),e.isGhost!==void 0&&e.isGhost!==!1&&i.uint32(72).bool(e.isGhost),e.flight!==
+void 0&&e.flight.length!==0){i.uint32(82).fork();for(let n of e.flight)i.sint32(n);i.join()}return i}},he={encode(e,i=new a){if(e.pose!==void 0&&_.encode(e.pose,
+i.uint32(10).fork()).join(),e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)throw new globalThis.Error("value provided for f\
+ield message.withinUs of type uint64 too large");i.uint32(16).uint64(e.withinUs)}return i}},yt={encode(e,i=new a){return e.durationUs!==void 0&&e.durationUs!==0&&
+i.uint32(8).uint32(e.durationUs),e.overlapUs!==void 0&&e.overlapUs!==0&&i.uint32(16).uint32(e.overlapUs),e.waitUs!==void 0&&e.waitUs!==0&&i.uint32(24).uint32(e.
+waitUs),i}},g={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id \
+of type uint64 too large");i.uint32(8).uint64(e.id)}if(e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),e.a!==void 0&&e.a!==0n){if(BigInt.asUintN(64,e.a)!==
+e.a)throw new globalThis.Error("value provided for field message.a of type uint64 too large");i.uint32(24).uint64(e.a)}if(e.b!==void 0&&e.b!==0n){if(BigInt.asUintN(
+64,e.b)!==e.b)throw new globalThis.Error("value provided for field message.b of type uint64 too large");i.uint32(32).uint64(e.b)}return e.frameA!==void 0&&_.encode(
+e.frameA,i.uint32(42).fork()).join(),e.frameB!==void 0&&_.encode(e.frameB,i.uint32(50).fork()).join(),e.breakForce!==void 0&&i.uint32(61).float(e.breakForce),e.
+breakTorque!==void 0&&i.uint32(69).float(e.breakTorque),e.extras!==void 0&&_t.encode(e.extras,i.uint32(74).fork()).join(),i}},bt={encode(e,i=new a){return e.axis!==
+void 0&&e.axis!==0&&i.uint32(8).uint32(e.axis),e.min!==void 0&&e.min!==0&&i.uint32(21).float(e.min),e.max!==void 0&&e.max!==0&&i.uint32(29).float(e.max),i}},ht={
+encode(e,i=new a){return e.axis!==void 0&&e.axis!==0&&i.uint32(8).uint32(e.axis),e.targetPosition!==void 0&&e.targetPosition!==0&&i.uint32(21).float(e.targetPosition),
+e.targetVelocity!==void 0&&e.targetVelocity!==0&&i.uint32(29).float(e.targetVelocity),e.stiffness!==void 0&&e.stiffness!==0&&i.uint32(37).float(e.stiffness),e.damping!==
+void 0&&e.damping!==0&&i.uint32(45).float(e.damping),e.maxForce!==void 0&&e.maxForce!==0&&i.uint32(53).float(e.maxForce),e.isAccelerationBased!==void 0&&e.isAccelerationBased!==
+!1&&i.uint32(56).bool(e.isAccelerationBased),i}},_t={encode(e,i=new a){if(e.kind!==void 0&&e.kind!==0&&i.uint32(8).int32(e.kind),e.lockedAxes!==void 0&&e.lockedAxes!==
+0&&i.uint32(16).uint32(e.lockedAxes),e.limits!==void 0&&e.limits.length!==0)for(let n of e.limits)bt.encode(n,i.uint32(26).fork()).join();if(e.motors!==void 0&&
+e.motors.length!==0)for(let n of e.motors)ht.encode(n,i.uint32(34).fork()).join();return e.maxSwing!==void 0&&i.uint32(45).float(e.maxSwing),e.bodiesCollide!==void 0&&
+e.bodiesCollide!==!1&&i.uint32(48).bool(e.bodiesCollide),i}},kt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.
+Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.bounds!==void 0&&Dt.encode(e.bounds,i.uint32(18).fork()).
+join(),e.layers!==void 0&&e.layers!==0&&i.uint32(24).uint32(e.layers),e.acceleration!==void 0&&s.encode(e.acceleration,i.uint32(34).fork()).join(),e.wind!==void 0&&
+xt.encode(e.wind,i.uint32(42).fork()).join(),e.attraction!==void 0&&Et.encode(e.attraction,i.uint32(50).fork()).join(),e.water!==void 0&&Ct.encode(e.water,i.uint32(
+58).fork()).join(),i}},Dt={encode(e,i=new a){return e.min!==void 0&&s.encode(e.min,i.uint32(10).fork()).join(),e.max!==void 0&&s.encode(e.max,i.uint32(18).fork()).
+join(),i}},xt={encode(e,i=new a){return e.velocity!==void 0&&s.encode(e.velocity,i.uint32(10).fork()).join(),e.density!==void 0&&e.density!==0&&i.uint32(21).float(
+e.density),i}},Et={encode(e,i=new a){return e.centre!==void 0&&s.encode(e.centre,i.uint32(10).fork()).join(),e.radius!==void 0&&e.radius!==0&&i.uint32(21).float(
+e.radius),e.acceleration!==void 0&&e.acceleration!==0&&i.uint32(29).float(e.acceleration),e.falloff!==void 0&&e.falloff!==0&&i.uint32(32).int32(e.falloff),i}},Ct={
+encode(e,i=new a){return e.density!==void 0&&e.density!==0&&i.uint32(13).float(e.density),e.current!==void 0&&s.encode(e.current,i.uint32(18).fork()).join(),e.drag!==
+void 0&&e.drag!==0&&i.uint32(29).float(e.drag),i}},Bt={encode(e,i=new a){return e.substeps!==void 0&&e.substeps!==0&&i.uint32(8).uint32(e.substeps),e.iterations!==
+void 0&&e.iterations!==0&&i.uint32(16).uint32(e.iterations),e.contactHz!==void 0&&e.contactHz!==0&&i.uint32(29).float(e.contactHz),e.allowedPenetration!==void 0&&
+e.allowedPenetration!==0&&i.uint32(37).float(e.allowedPenetration),e.contactDistance!==void 0&&e.contactDistance!==0&&i.uint32(45).float(e.contactDistance),i}},
+_e={encode(e,i=new a){return e.layers!==void 0&&e.layers!==0&&i.uint32(8).uint32(e.layers),e.minImpulse!==void 0&&e.minImpulse!==0&&i.uint32(21).float(e.minImpulse),
+i}},It={encode(e,i=new a){if(e.spawn!==void 0&&j.encode(e.spawn,i.uint32(10).fork()).join(),e.remove!==void 0){if(BigInt.asUintN(64,e.remove)!==e.remove)throw new globalThis.
+Error("value provided for field message.remove of type uint64 too large");i.uint32(16).uint64(e.remove)}if(e.impulse!==void 0&&Nt.encode(e.impulse,i.uint32(26).
+fork()).join(),e.radialImpulse!==void 0&&wt.encode(e.radialImpulse,i.uint32(34).fork()).join(),e.setVelocity!==void 0&&Ft.encode(e.setVelocity,i.uint32(42).fork()).
+join(),e.teleport!==void 0&&Pt.encode(e.teleport,i.uint32(50).fork()).join(),e.moveKinematic!==void 0&&Rt.encode(e.moveKinematic,i.uint32(58).fork()).join(),e.setKind!==
+void 0&&At.encode(e.setKind,i.uint32(66).fork()).join(),e.join!==void 0&&g.encode(e.join,i.uint32(74).fork()).join(),e.unjoin!==void 0){if(BigInt.asUintN(64,e.unjoin)!==
+e.unjoin)throw new globalThis.Error("value provided for field message.unjoin of type uint64 too large");i.uint32(80).uint64(e.unjoin)}if(e.setGravity!==void 0&&
+s.encode(e.setGravity,i.uint32(90).fork()).join(),e.reportContacts!==void 0&&_e.encode(e.reportContacts,i.uint32(98).fork()).join(),e.ghostUpdate!==void 0&&Ut.encode(
+e.ghostUpdate,i.uint32(106).fork()).join(),e.angularImpulse!==void 0&&Tt.encode(e.angularImpulse,i.uint32(114).fork()).join(),e.setForce!==void 0&&vt.encode(e.setForce,
+i.uint32(122).fork()).join(),e.setBody!==void 0&&j.encode(e.setBody,i.uint32(130).fork()).join(),e.setJoint!==void 0&&g.encode(e.setJoint,i.uint32(138).fork()).
+join(),e.setField!==void 0&&kt.encode(e.setField,i.uint32(146).fork()).join(),e.removeField!==void 0){if(BigInt.asUintN(64,e.removeField)!==e.removeField)throw new globalThis.
+Error("value provided for field message.removeField of type uint64 too large");i.uint32(152).uint64(e.removeField)}return e.setSolver!==void 0&&Bt.encode(e.setSolver,
+i.uint32(162).fork()).join(),i}},Nt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided\
+ for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.impulse!==void 0&&s.encode(e.impulse,i.uint32(18).fork()).join(),e.point!==void 0&&
+s.encode(e.point,i.uint32(26).fork()).join(),i}},wt={encode(e,i=new a){return e.centre!==void 0&&s.encode(e.centre,i.uint32(10).fork()).join(),e.radius!==void 0&&
+e.radius!==0&&i.uint32(21).float(e.radius),e.impulse!==void 0&&e.impulse!==0&&i.uint32(29).float(e.impulse),i}},Ft={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){
+if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.linear!==
+void 0&&s.encode(e.linear,i.uint32(18).fork()).join(),e.angular!==void 0&&s.encode(e.angular,i.uint32(26).fork()).join(),i}},Tt={encode(e,i=new a){if(e.id!==void 0&&
+e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}
+return e.impulse!==void 0&&s.encode(e.impulse,i.uint32(18).fork()).join(),i}},vt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.
+id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.force!==void 0&&s.encode(e.force,
+i.uint32(18).fork()).join(),e.torque!==void 0&&s.encode(e.torque,i.uint32(26).fork()).join(),i}},Pt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(
+64,e.id)!==e.id)throw new globalThis.Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.pose!==void 0&&_.encode(
+e.pose,i.uint32(18).fork()).join(),i}},Rt={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.Error("value pr\
+ovided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.target!==void 0&&he.encode(e.target,i.uint32(18).fork()).join(),e.timing!==
+void 0&&yt.encode(e.timing,i.uint32(26).fork()).join(),i}},At={encode(e,i=new a){if(e.id!==void 0&&e.id!==0n){if(BigInt.asUintN(64,e.id)!==e.id)throw new globalThis.
+Error("value provided for field message.id of type uint64 too large");i.uint32(8).uint64(e.id)}return e.kind!==void 0&&e.kind!==0&&i.uint32(16).int32(e.kind),i}},
+Ut={encode(e,i=new a){if(e.ids!==void 0&&e.ids.length!==0){i.uint32(10).fork();for(let n of e.ids){if(BigInt.asUintN(64,n)!==n)throw new globalThis.Error("a val\
+ue provided in array field ids of type uint64 is too large");i.uint64(n)}i.join()}if(e.poses!==void 0&&e.poses.length!==0){i.uint32(18).fork();for(let n of e.poses)
+i.sint32(n);i.join()}if(e.withinUs!==void 0&&e.withinUs!==0n){if(BigInt.asUintN(64,e.withinUs)!==e.withinUs)throw new globalThis.Error("value provided for field\
+ message.withinUs of type uint64 too large");i.uint32(24).uint64(e.withinUs)}return i}},ke={encode(e,i=new a){if(e.version!==void 0&&e.version!==0&&i.uint32(8).
+uint32(e.version),e.gravity!==void 0&&s.encode(e.gravity,i.uint32(18).fork()).join(),e.contacts!==void 0&&_e.encode(e.contacts,i.uint32(26).fork()).join(),e.builds!==
+void 0&&e.builds.length!==0)for(let n of e.builds)be.encode(n,i.uint32(34).fork()).join();if(e.bodies!==void 0&&e.bodies.length!==0)for(let n of e.bodies)j.encode(
+n,i.uint32(42).fork()).join();if(e.joints!==void 0&&e.joints.length!==0)for(let n of e.joints)g.encode(n,i.uint32(50).fork()).join();if(e.settings!==void 0&&e.settings.
+length!==0)for(let n of e.settings)It.encode(n,i.uint32(58).fork()).join();return i}};export{u as BinaryReader,a as BinaryWriter,ce as received,De as sent};

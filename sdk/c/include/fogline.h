@@ -43,7 +43,7 @@ enum FoglineResult
   FOGLINE_RESULT_BAD_ARGUMENT = -4,
   // A command or a query was refused, and nothing has changed.
   FOGLINE_RESULT_REFUSED = -5,
-  // A level, a navigation mesh or a module could not be read or made.
+  // A level, a navigation mesh, a module or a saved group could not be read or made.
   FOGLINE_RESULT_BAD_FILE = -6,
   // The system would not give a thread or a socket.
   FOGLINE_RESULT_SYSTEM = -7,
@@ -108,23 +108,22 @@ typedef uint32_t FoglineBodyKind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// What a joint leaves free.
-enum FoglineJointKind
+// How a contact's friction or restitution follows from its two colliders' values. If their rules differ, the later one is used.
+enum FoglineCombine
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  FOGLINE_JOINT_KIND_FIXED,
-  // Turning in any direction.
-  FOGLINE_JOINT_KIND_BALL,
-  // Turning about the X axis of its frames.
-  FOGLINE_JOINT_KIND_HINGE,
+  FOGLINE_COMBINE_AVERAGE,
+  FOGLINE_COMBINE_MIN,
+  FOGLINE_COMBINE_MULTIPLY,
+  FOGLINE_COMBINE_MAX,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
-typedef enum FoglineJointKind FoglineJointKind;
+typedef enum FoglineCombine FoglineCombine;
 #else
-typedef uint32_t FoglineJointKind;
+typedef uint32_t FoglineCombine;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -259,6 +258,12 @@ enum FoglineEventKind
   FOGLINE_EVENT_KIND_CONTACT = 100,
   // The joint `number` is gone.
   FOGLINE_EVENT_KIND_JOINT_BROKEN = 101,
+  // `collider` of `object` has begun to touch `other_collider` of `other`. `number` is 1 if either is a sensor.
+  FOGLINE_EVENT_KIND_TOUCH_BEGAN = 102,
+  // They have parted, or one has been removed. Each beginning has one end.
+  FOGLINE_EVENT_KIND_TOUCH_ENDED = 103,
+  // In this step the first has pressed on the second with the force `vector`. The sizes of its parts add up to `amount`.
+  FOGLINE_EVENT_KIND_CONTACT_FORCE = 104,
   // Of an AI group or a watch. `object` has arrived, for the `number`th time under its goal.
   FOGLINE_EVENT_KIND_ARRIVED = 200,
   // `object` cannot get to its goal.
@@ -365,6 +370,49 @@ typedef uint32_t FoglinePlacementCause;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// What a field does to a body, with the fields that say how.
+enum FoglineFieldKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // It accelerates every body by `vector`.
+  FOGLINE_FIELD_KIND_ACCELERATION,
+  // Air of `density` moves at the velocity `vector`.
+  FOGLINE_FIELD_KIND_WIND,
+  // It accelerates the bodies within `radius` towards the point `vector`, by `acceleration` and its `falloff`.
+  FOGLINE_FIELD_KIND_ATTRACTION,
+  // Water of `density` fills the bounds, and flows at the velocity `vector` with its `drag`.
+  FOGLINE_FIELD_KIND_WATER,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineFieldKind FoglineFieldKind;
+#else
+typedef uint32_t FoglineFieldKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How an attraction weakens with distance.
+enum FoglineFalloff
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  FOGLINE_FALLOFF_NONE,
+  // Evenly, to nothing at the radius.
+  FOGLINE_FALLOFF_LINEAR,
+  // By the square of the distance in metres, beyond the first metre.
+  FOGLINE_FALLOFF_INVERSE_SQUARE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineFalloff FoglineFalloff;
+#else
+typedef uint32_t FoglineFalloff;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // When a worker sends an object.
 enum FoglineUpdates
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -381,6 +429,34 @@ enum FoglineUpdates
 typedef enum FoglineUpdates FoglineUpdates;
 #else
 typedef uint32_t FoglineUpdates;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a joint leaves free.
+enum FoglineJointKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  FOGLINE_JOINT_KIND_FIXED,
+  // Turning in any direction.
+  FOGLINE_JOINT_KIND_BALL,
+  // Turning about the X axis of its frames.
+  FOGLINE_JOINT_KIND_HINGE,
+  // Sliding along the X axis of its frames.
+  FOGLINE_JOINT_KIND_SLIDER,
+  // Any movement, within the distance that is the `max` of its axis `x`.
+  FOGLINE_JOINT_KIND_ROPE,
+  // Any movement, against the motor of its axis `x`, whose `target_position` is its length at rest.
+  FOGLINE_JOINT_KIND_SPRING,
+  // Each axis that is not locked.
+  FOGLINE_JOINT_KIND_GENERIC,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineJointKind FoglineJointKind;
+#else
+typedef uint32_t FoglineJointKind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -416,6 +492,20 @@ enum FoglineOrderKind
   FOGLINE_ORDER_KIND_SET_GRAVITY,
   // Contacts with `layers`, of `min_impulse` or more, are wanted.
   FOGLINE_ORDER_KIND_REPORT_CONTACTS,
+  // `object` is spun by `vector`.
+  FOGLINE_ORDER_KIND_ANGULAR_IMPULSE,
+  // `object` has the force `vector` and the torque `second_vector` in every step from now on.
+  FOGLINE_ORDER_KIND_SET_FORCE,
+  // `object` gets the colliders, mass and settings of the body. It keeps its kind and its motion.
+  FOGLINE_ORDER_KIND_SET_BODY,
+  // `joint_id` becomes the joint, if it is still there.
+  FOGLINE_ORDER_KIND_SET_JOINT,
+  // `field_id` is new or has changed: see `fogline_physics_field`.
+  FOGLINE_ORDER_KIND_SET_FIELD,
+  // `field_id`.
+  FOGLINE_ORDER_KIND_REMOVE_FIELD,
+  // The solver's settings have changed: see `fogline_physics_solver`.
+  FOGLINE_ORDER_KIND_SET_SOLVER,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -455,6 +545,8 @@ enum FoglineCause
   FOGLINE_CAUSE_NO_ROOM,
   // Nothing joins the two.
   FOGLINE_CAUSE_UNREACHABLE,
+  // The field has been removed, or never was there.
+  FOGLINE_CAUSE_UNKNOWN_FIELD,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -516,12 +608,39 @@ enum FoglineShapeKind
   FOGLINE_SHAPE_KIND_HULL,
   FOGLINE_SHAPE_KIND_COMPOUND,
   FOGLINE_SHAPE_KIND_LEVEL,
+  FOGLINE_SHAPE_KIND_CYLINDER,
+  FOGLINE_SHAPE_KIND_CONE,
+  // Its one part is the shape that is grown.
+  FOGLINE_SHAPE_KIND_ROUNDED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum FoglineShapeKind FoglineShapeKind;
 #else
 typedef uint32_t FoglineShapeKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// One bit for each way in which a body can move. Combine them with `|`.
+enum FoglineAxis
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  FOGLINE_AXIS_X = 1,
+  FOGLINE_AXIS_Y = 2,
+  FOGLINE_AXIS_Z = 4,
+  FOGLINE_AXIS_ANGULAR_X = 8,
+  FOGLINE_AXIS_ANGULAR_Y = 16,
+  FOGLINE_AXIS_ANGULAR_Z = 32,
+  // All three turns. Locking them keeps a character upright.
+  FOGLINE_AXIS_ANGULAR = 56,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum FoglineAxis FoglineAxis;
+#else
+typedef uint32_t FoglineAxis;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -586,7 +705,7 @@ typedef struct {
   FoglineVec3 angular_velocity;
 } FoglineMotion;
 
-// A rigid body. Start from `fogline_body_init`.
+// A rigid body, whose shape and material are those of its first collider. Start from `fogline_body_init`.
 typedef struct {
   uint32_t size;
   FoglineBodyKind kind;
@@ -610,22 +729,108 @@ typedef struct {
   bool ccd;
   // It stays where it is until something disturbs it.
   bool asleep;
+  // In one that the library has filled, how many more colliders it has: see `fogline_body_collider`.
+  uint64_t extra_colliders;
+  // Where the shape is on the body. The fields from here to `force_threshold`, and `is_sensor` and `reports_touches`, are as in a collider.
+  FoglinePose offset;
+  FoglineCombine friction_combine;
+  FoglineCombine restitution_combine;
+  float density;
+  float force_threshold;
+  // In the body's own space. It counts only with `has_centre_of_mass`.
+  FoglineVec3 centre_of_mass;
+  // The principal moments of inertia. 0: as its colliders give.
+  FoglineVec3 inertia;
+  // The rotation from the principal axes to the body's own. 0: none.
+  FoglineQuat inertia_axes;
+  // The world's axes on which no force or contact moves it, as bits of `FoglineAxis`.
+  uint32_t locked_axes;
+  // How much of the group's gravity acts on it. 0: all of it, unless it `ignores_gravity`.
+  float gravity_scale;
+  // Up to 32 more of the solver's substeps, for it and all that it touches or is joined to.
+  uint32_t extra_substeps;
+  bool is_sensor;
+  bool reports_touches;
+  bool has_centre_of_mass;
+  bool ignores_gravity;
+  bool never_sleeps;
+  uint8_t reserved_byte;
+  uint16_t reserved;
 } FoglineBody;
 
-// Holds a frame on one body to a frame on another. Start from `fogline_joint_init`.
+// How a dynamic body answers a force.
 typedef struct {
   uint32_t size;
-  FoglineJointKind kind;
-  FoglineId a;
-  FoglineId b;
-  // In that body's own space.
-  FoglinePose frame_a;
-  FoglinePose frame_b;
-  // It breaks above this, in newtons. 0: it does not.
-  float break_force;
-  // The same, in newton metres.
-  float break_torque;
-} FoglineJoint;
+  float mass;
+  // In the body's own space.
+  FoglineVec3 centre;
+  // The principal moments of inertia.
+  FoglineVec3 inertia;
+  // The rotation from the principal axes to the body's own.
+  FoglineQuat inertia_axes;
+} FoglineMassProperties;
+
+// An upright capsule that slides along walls, climbs steps and slopes, and rides on what it stands on. Start from
+// `fogline_character_init`.
+typedef struct {
+  uint32_t size;
+  float radius;
+  // Its whole height, which is at least twice its radius.
+  float height;
+  // Where its centre is.
+  FoglineVec3 position;
+  // A kinematic body that is moved with it, or FOGLINE_NO_ID.
+  FoglineId body;
+  // The body that it stood on after its last move, or FOGLINE_NO_ID if it is in the air.
+  FoglineId ground;
+  // Where that body then was.
+  FoglinePose ground_pose;
+  // The steepest slope that it can stand on, in radians.
+  float max_slope;
+  // The highest step that it climbs or walks down. At most 0.85 of its radius.
+  float step_height;
+  // The most force with which it pushes a dynamic body, in newtons.
+  float strength;
+  // It walks through colliders that are on none of these layers.
+  uint32_t collides_with;
+  uint32_t reserved;
+} FoglineCharacter;
+
+// A body that a character touches.
+typedef struct {
+  FoglineId object;
+  FoglineVec3 point;
+  // It points at the character.
+  FoglineVec3 normal;
+} FoglineCharacterCollision;
+
+// One shape of a body, with its own material. Start from `fogline_collider_init`.
+typedef struct {
+  uint32_t size;
+  // Where the shape is, in its body's space.
+  FoglinePose offset;
+  // In one that the library has filled, this is lent until the session's next body or collider.
+  FoglineHandle shape;
+  float friction;
+  // Bounciness, from 0 to 1.
+  float restitution;
+  FoglineCombine friction_combine;
+  FoglineCombine restitution_combine;
+  // In kilograms a cubic metre. 0: it takes its share of the body's `mass`.
+  float density;
+  // There is an event in each step in which a collider presses on it with over this many newtons. 0: there is none.
+  float force_threshold;
+  // The collision layers that it is on, as bits.
+  uint32_t layers;
+  // Two colliders meet if each is on a layer that the other collides with.
+  uint32_t collides_with;
+  // It stops nothing, and reports each collider that enters or leaves it.
+  bool is_sensor;
+  // There is an event when it begins and ends touching another collider.
+  bool reports_touches;
+  uint16_t reserved;
+  uint32_t reserved_word;
+} FoglineCollider;
 
 // A group: the unit that moves between the game and a worker. All zeros is the default.
 typedef struct {
@@ -758,7 +963,30 @@ typedef struct {
   // Why a group has moved, or has no worker.
   FoglinePlacementCause cause;
   uint32_t reserved;
+  // The indices of the colliders of `object` and of `other`. A body's own shape is 0.
+  uint32_t collider;
+  uint32_t other_collider;
 } FoglineEvent;
+
+// A force on every dynamic body in a region. Start from `fogline_field_init`.
+typedef struct {
+  uint32_t size;
+  FoglineFieldKind kind;
+  FoglineVec3 vector;
+  // In kilograms a cubic metre.
+  float density;
+  // The share of its speed through the water that a body of the water's density loses in a second, roughly.
+  float drag;
+  float radius;
+  // Below zero, it repels.
+  float acceleration;
+  FoglineFalloff falloff;
+  // The corners of the box in which it acts. If both are zero, it acts everywhere.
+  FoglineVec3 min;
+  FoglineVec3 max;
+  // It acts on the bodies that have a collider on one of these layers.
+  uint32_t layers;
+} FoglineField;
 
 // One function of a module, with its own instance. But for its name and module, all zeros is the default.
 typedef struct {
@@ -835,6 +1063,54 @@ typedef struct {
   uint32_t reserved;
 } FoglineGroupStatus;
 
+// What a joint does on one axis, in metres or radians. All zeros leaves it as the joint's kind has it.
+typedef struct {
+  // The least and the most that it may have, if it `is_limited`.
+  float min;
+  float max;
+  // If it `has_motor`, the force is `stiffness` times the error in position, and `damping` times that in velocity.
+  float target_position;
+  float target_velocity;
+  float stiffness;
+  float damping;
+  // The most force that the motor gives. 0: any.
+  float max_force;
+  // Only for a generic joint.
+  bool is_locked;
+  bool is_limited;
+  bool has_motor;
+  // The motor's `stiffness` and `damping` give an acceleration and not a force, and so suit any mass.
+  bool is_acceleration_based;
+} FoglineJointAxis;
+
+// Holds a frame on one body to a frame on another. Start from `fogline_joint_init`.
+typedef struct {
+  uint32_t size;
+  FoglineJointKind kind;
+  FoglineId a;
+  FoglineId b;
+  // In that body's own space.
+  FoglinePose frame_a;
+  FoglinePose frame_b;
+  // It breaks above this, in newtons. 0: it does not.
+  float break_force;
+  // The same, in newton metres.
+  float break_torque;
+  // The axes of the first frame, along and about which the second moves.
+  FoglineJointAxis x;
+  FoglineJointAxis y;
+  FoglineJointAxis z;
+  FoglineJointAxis angular_x;
+  FoglineJointAxis angular_y;
+  FoglineJointAxis angular_z;
+  // The widest angle between the X axes of its frames, in radians. 0: any.
+  float max_swing;
+  // Its two bodies collide with each other.
+  bool bodies_collide;
+  uint8_t reserved_byte;
+  uint16_t reserved;
+} FoglineJoint;
+
 // What counts as walkable.
 typedef struct {
   uint32_t size;
@@ -872,6 +1148,7 @@ typedef struct {
   uint32_t layers;
   float min_impulse;
   bool has_point;
+  uint64_t field_id;
 } FoglineOrder;
 
 // One object's pose and velocities.
@@ -881,6 +1158,41 @@ typedef struct {
   // 0. It makes the size 64 on every platform.
   uint32_t reserved;
 } FoglineObjectMotion;
+
+// A ray, or a shape that moves along one. Start from `fogline_cast_init`.
+typedef struct {
+  uint32_t size;
+  // It may be infinite.
+  float max_distance;
+  // The shape whose origin moves along the ray. 0: only the ray is cast.
+  FoglineHandle shape;
+  // A body that it passes through, or FOGLINE_NO_ID.
+  FoglineId ignores;
+  FoglineVec3 origin;
+  FoglineVec3 direction;
+  // The shape's rotation.
+  FoglineQuat rotation;
+  // It passes through colliders that are on none of these layers.
+  uint32_t layers;
+  // Sensors stop it too.
+  bool meets_sensors;
+  uint8_t reserved_byte;
+  uint16_t reserved;
+} FoglineCast;
+
+// Where a ray or a shape first met a body.
+typedef struct {
+  uint32_t size;
+  // How far the ray or the shape went.
+  float distance;
+  FoglineId object;
+  FoglineVec3 point;
+  // Out of the surface.
+  FoglineVec3 normal;
+  // The index of the collider. A body's own shape is 0.
+  uint32_t collider;
+  uint32_t reserved;
+} FoglineHit;
 
 // What a game knows of its device. Zero in any field but `size` gives no hint.
 typedef struct {
@@ -911,13 +1223,28 @@ typedef struct {
   FoglineShapeKind kind;
   // Of a box.
   FoglineVec3 half_extents;
-  // Of a sphere or a capsule.
+  // Of a sphere, a capsule, a cylinder or a cone, or of a rounded shape's edges.
   float radius;
-  // Of a capsule.
+  // Of a capsule, a cylinder or a cone.
   float half_height;
   // Of a compound.
   uint32_t parts;
 } FoglineShapeInfo;
+
+// How a group's contacts and joints are solved. Start from `fogline_physics_solver`.
+typedef struct {
+  uint32_t size;
+  // The parts that a step is solved in, from 1 to 64. More make stacks and chains stiffer.
+  uint32_t substeps;
+  // The passes over every contact and joint in each substep, from 1 to 16.
+  uint32_t iterations;
+  // The stiffness of a contact between two moving bodies, as a natural frequency.
+  float contact_hz;
+  // How deep a contact may be before it is pushed apart, in metres.
+  float allowed_penetration;
+  // How far apart two bodies are when their contact is found, in metres.
+  float contact_distance;
+} FoglineSolver;
 
 // Where to draw one object.
 typedef struct {
@@ -926,17 +1253,6 @@ typedef struct {
   // 0. It makes the size 40 on every platform.
   uint32_t reserved;
 } FoglineObjectPose;
-
-// Where a ray first met a body.
-typedef struct {
-  uint32_t size;
-  // From the ray's origin.
-  float distance;
-  FoglineId object;
-  FoglineVec3 point;
-  // Out of the surface.
-  FoglineVec3 normal;
-} FoglineHit;
 
 // What a player is telling its avatar to do.
 typedef struct {
@@ -1067,8 +1383,30 @@ FoglineResult fogline_ai_navmesh(FoglineHandle group, FoglineHandle *navmesh);
 // Fills a body, whose `size` is set, with the defaults: dynamic, 1 kg, at the origin, with this shape.
 FoglineResult fogline_body_init(FoglineBody *body, FoglineHandle shape);
 
-// Fills a joint, whose `size` is set, with the defaults: fixed, between the origins of these two bodies.
-FoglineResult fogline_joint_init(FoglineJoint *joint, FoglineId a, FoglineId b);
+// The mass properties that a body has while it is dynamic. It gives NONE if there is no such body.
+FoglineResult fogline_physics_mass_properties(FoglineHandle group, FoglineId object, FoglineMassProperties *properties);
+
+// Fills a character, whose `size` is set, with the defaults for this radius and whole height.
+FoglineResult fogline_character_init(FoglineCharacter *character, float radius, float height);
+
+// Moves a character by as much of `displacement` as the bodies on screen allow, in a frame of `elapsed` simulated seconds.
+// It lists as many of the bodies that it then touches as fit, so do not call it again for the rest. `count` may be null.
+FoglineResult fogline_physics_move_character(FoglineHandle group,
+                                             FoglineCharacter *character,
+                                             const FoglineVec3 *displacement,
+                                             double elapsed,
+                                             FoglineCharacterCollision *collisions,
+                                             size_t capacity,
+                                             size_t *count);
+
+// Fills a collider, whose `size` is set, with the defaults: solid, at its body's origin, with this shape.
+FoglineResult fogline_collider_init(FoglineCollider *collider, FoglineHandle shape);
+
+// A collider of the last body that the library has filled in for this view's session. The body's own shape has the index 0.
+// It gives NONE past the last.
+FoglineResult fogline_body_collider(FoglineHandle view,
+                                    uint32_t index,
+                                    FoglineCollider *collider);
 
 // Adds a component group, with a copy of `graph`. It starts in the game. If a component is fixed to a worker, the pin AUTO means
 // REMOTE.
@@ -1122,6 +1460,22 @@ FoglineResult fogline_config_init(FoglineConfig *config);
 
 // The oldest unread event of a session, a group, a world or a watch. Each has its own. It gives NONE if there is none.
 FoglineResult fogline_next_event(FoglineHandle source, FoglineEvent *event);
+
+// Fills a field, whose `size` is set, with the defaults of a kind: still air or water of the usual density, on every layer.
+FoglineResult fogline_field_init(FoglineField *field,
+                                 FoglineFieldKind kind);
+
+// Adds a field, and wakes the bodies in it. `field_id` may be null.
+FoglineResult fogline_physics_add_field(FoglineHandle group, const FoglineField *field, uint64_t *field_id);
+
+// Replaces a field.
+FoglineResult fogline_physics_set_field(FoglineHandle group, uint64_t field_id, const FoglineField *field);
+
+// Removes a field.
+FoglineResult fogline_physics_remove_field(FoglineHandle group, uint64_t field_id);
+
+// A field. It gives NONE once that has been removed.
+FoglineResult fogline_physics_field(FoglineHandle group, uint64_t field_id, FoglineField *field);
 
 // Checks and compiles the contents of a .wasm file, of up to 4 MiB. It takes a tenth of a second or more, so do it while loading.
 FoglineResult fogline_module_new(const uint8_t *wasm,
@@ -1201,12 +1555,24 @@ FoglineResult fogline_group_status(FoglineHandle group, FoglineGroupStatus *stat
 // that is under way. No callback of that session begins after it.
 FoglineResult fogline_release(FoglineHandle handle);
 
+// Fills a joint, whose `size` is set, with the defaults: fixed, between the origins of these two bodies.
+FoglineResult fogline_joint_init(FoglineJoint *joint, FoglineId a, FoglineId b);
+
 // A level, which is also a shape. `indices` has three for each triangle. A large one takes seconds, so do it while loading.
 FoglineResult fogline_level_new(const FoglineVec3 *vertices,
                                 size_t vertex_count,
                                 const uint32_t *indices,
                                 size_t index_count,
                                 FoglineHandle *level);
+
+// A level that is a heightfield, `width` along X and `depth` along Z, centred on the origin. `heights` is rows of `columns`
+// heights along X, which follow one another along Z.
+FoglineResult fogline_level_from_heights(const float *heights,
+                                         size_t count,
+                                         size_t columns,
+                                         float width,
+                                         float depth,
+                                         FoglineHandle *level);
 
 // A level from the contents of an OBJ file or a Moving AI grid map.
 FoglineResult fogline_level_read(const uint8_t *file, size_t bytes, FoglineHandle *level);
@@ -1274,7 +1640,7 @@ FoglineResult fogline_navmesh_surfaces(FoglineHandle navmesh,
                                        size_t *count);
 
 // What the game's own engine must do next. After each frame, carry out every order until this gives NONE, and then step the
-// engine unless it has been stopped. A spawn also fills `body`, and a join `joint`.
+// engine unless it has been stopped. An order with a body also fills `body`, and one with a joint `joint`.
 FoglineResult fogline_physics_next_order(FoglineHandle group,
                                          FoglineOrder *order,
                                          FoglineBody *body,
@@ -1285,6 +1651,16 @@ FoglineResult fogline_physics_next_order(FoglineHandle group,
 FoglineResult fogline_physics_report_motions(FoglineHandle group,
                                              const FoglineObjectMotion *motions,
                                              size_t count);
+
+// Says that a touch has begun or ended in the game's own engine. It comes back as an event, unless the game has had that event
+// from a worker. After the order to resume, report every touch that the new world has.
+FoglineResult fogline_physics_report_touch(FoglineHandle group,
+                                           FoglineId object,
+                                           uint8_t collider,
+                                           FoglineId other,
+                                           uint8_t other_collider,
+                                           bool is_sensor,
+                                           bool is_touching);
 
 // Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
 FoglineResult fogline_motion_wake(FoglineMotion *motion);
@@ -1301,6 +1677,21 @@ const char *fogline_version(void);
 // Adds a body. Its id can be used in commands at once. `object` may be null.
 FoglineResult fogline_physics_spawn(FoglineHandle group, const FoglineBody *body, FoglineId *object);
 
+// Adds a body that has up to 255 more colliders than its own shape. They get the indices from 1 on.
+FoglineResult fogline_physics_spawn_with(FoglineHandle group,
+                                         const FoglineBody *body,
+                                         const FoglineCollider *colliders,
+                                         size_t count,
+                                         FoglineId *object);
+
+// Gives a body the shape, mass, settings and tag of `body`, and just these more colliders. It keeps its id, its kind, its
+// motion and its joints.
+FoglineResult fogline_physics_set_body(FoglineHandle group,
+                                       FoglineId object,
+                                       const FoglineBody *body,
+                                       const FoglineCollider *colliders,
+                                       size_t count);
+
 // Removes a body and its joints.
 FoglineResult fogline_physics_remove(FoglineHandle group, FoglineId object);
 
@@ -1310,13 +1701,22 @@ FoglineResult fogline_physics_impulse(FoglineHandle group,
                                       const FoglineVec3 *impulse,
                                       const FoglineVec3 *point);
 
+// Spins a dynamic body about its centre of mass, in newton metre seconds about the world's axes.
+FoglineResult fogline_physics_angular_impulse(FoglineHandle group, FoglineId object, const FoglineVec3 *impulse);
+
+// Sets the force at a body's centre of mass, and the torque on it, which act in every step until they are set again.
+FoglineResult fogline_physics_set_force(FoglineHandle group,
+                                        FoglineId object,
+                                        const FoglineVec3 *force,
+                                        const FoglineVec3 *torque);
+
 // Pushes dynamic bodies away from `centre`: with all of `impulse` there, and none at `radius`.
 FoglineResult fogline_physics_radial_impulse(FoglineHandle group,
                                              const FoglineVec3 *centre,
                                              float radius,
                                              float impulse);
 
-// Sets a dynamic body's velocities.
+// Sets a body's velocities. A kinematic body keeps them until it is given others, or a move.
 FoglineResult fogline_physics_set_velocity(FoglineHandle group,
                                            FoglineId object,
                                            const FoglineVec3 *linear,
@@ -1337,6 +1737,9 @@ FoglineResult fogline_physics_set_kind(FoglineHandle group, FoglineId object, Fo
 // Joins two bodies. `joint_id` may be null.
 FoglineResult fogline_physics_join(FoglineHandle group, const FoglineJoint *joint, uint64_t *joint_id);
 
+// Replaces a joint with another between the same bodies. It is no error if the joint has just broken.
+FoglineResult fogline_physics_set_joint(FoglineHandle group, uint64_t joint_id, const FoglineJoint *joint);
+
 // Removes a joint. It is no error if the joint has just broken.
 FoglineResult fogline_physics_unjoin(FoglineHandle group, uint64_t joint_id);
 
@@ -1349,7 +1752,25 @@ FoglineResult fogline_physics_set_gravity(FoglineHandle group, const FoglineVec3
 // Makes an event of each blow of at least `min_impulse` newton seconds to a body on one of `layers`.
 FoglineResult fogline_physics_report_contacts(FoglineHandle group, uint32_t layers, float min_impulse);
 
-// The bodies on screen, on any of `layers`, that a shape at `pose` touches.
+// Fills a cast, whose `size` is set, with the defaults: an endless ray that any solid collider stops.
+FoglineResult fogline_cast_init(FoglineCast *cast, const FoglineVec3 *origin, const FoglineVec3 *direction);
+
+// The first body on screen that a ray or a shape meets, in a physics group or a watch that has its bodies. A world takes
+// only a ray. It gives NONE if there is none.
+FoglineResult fogline_cast(FoglineHandle view,
+                           const FoglineCast *cast,
+                           FoglineHit *hit);
+
+// The same for a plain ray, which meets the bodies on any of `layers` within `max_distance`. That may be infinite.
+FoglineResult fogline_cast_ray(FoglineHandle view,
+                               const FoglineVec3 *origin,
+                               const FoglineVec3 *direction,
+                               float max_distance,
+                               uint32_t layers,
+                               FoglineHit *hit);
+
+// The bodies on screen that a shape at `pose` touches, by a solid collider on any of `layers`. `group` may also be a watch
+// that has its bodies.
 FoglineResult fogline_physics_overlap(FoglineHandle group,
                                       FoglineHandle shape,
                                       const FoglinePose *pose,
@@ -1357,6 +1778,19 @@ FoglineResult fogline_physics_overlap(FoglineHandle group,
                                       FoglineId *objects,
                                       size_t capacity,
                                       size_t *count);
+
+// The whole group as it is on screen, with its levels. The bytes are good until that thread's next call of this function.
+FoglineResult fogline_physics_save(FoglineHandle group,
+                                   const uint8_t **bytes,
+                                   size_t *count);
+
+// Adds a physics group from what `fogline_physics_save` gave. Its bodies, joints and fields have their old ids. `config` may be null.
+FoglineResult fogline_session_load_physics(FoglineHandle session,
+                                           const char *name,
+                                           const FoglineGroupConfig *config,
+                                           const uint8_t *bytes,
+                                           size_t count,
+                                           FoglineHandle *group);
 
 // Starts a session, which connects in the background. It fails only on a bad setting, and not because a gateway is down.
 FoglineResult fogline_session_start(const FoglineConfig *config,
@@ -1405,6 +1839,15 @@ FoglineResult fogline_shape_sphere(float radius, FoglineHandle *shape);
 // An upright capsule, whose ends have their centres twice `half_height` apart.
 FoglineResult fogline_shape_capsule(float half_height, float radius, FoglineHandle *shape);
 
+// An upright cylinder.
+FoglineResult fogline_shape_cylinder(float half_height, float radius, FoglineHandle *shape);
+
+// An upright cone, with its tip up and the origin at half its height.
+FoglineResult fogline_shape_cone(float half_height, float radius, FoglineHandle *shape);
+
+// A box, a cylinder, a cone or a hull, grown by `radius` on every side, which rounds its edges.
+FoglineResult fogline_shape_rounded(FoglineHandle inner, float radius, FoglineHandle *shape);
+
 // The convex hull of 4 to 1,024 points.
 FoglineResult fogline_shape_hull(const FoglineVec3 *points, size_t count, FoglineHandle *shape);
 
@@ -1420,7 +1863,7 @@ FoglineResult fogline_shape_info(FoglineHandle shape, FoglineShapeInfo *info);
 // The points of a hull, or the three corners of each triangle of a level. Any other shape has none.
 FoglineResult fogline_shape_points(FoglineHandle shape, FoglineVec3 *points, size_t capacity, size_t *count);
 
-// One part of a compound, as a new handle. It gives NONE past the last.
+// One part of a compound or a rounded shape, as a new handle. It gives NONE past the last.
 FoglineResult fogline_shape_part(FoglineHandle shape, uint32_t index, FoglinePose *pose, FoglineHandle *part);
 
 // Another handle to the same shape, for keeping one that was only lent.
@@ -1429,6 +1872,12 @@ FoglineResult fogline_shape_keep(FoglineHandle shape, FoglineHandle *kept);
 // It gives OK if two shapes are alike in every measure, so that they can share a collider or a model, and otherwise NONE.
 FoglineResult fogline_shape_equals(FoglineHandle shape,
                                    FoglineHandle other);
+
+// The settings that a group's solver has now.
+FoglineResult fogline_physics_solver(FoglineHandle group, FoglineSolver *solver);
+
+// Sets how a group's contacts and joints are solved.
+FoglineResult fogline_physics_set_solver(FoglineHandle group, const FoglineSolver *solver);
 
 // Where to draw every object of a physics or AI group, a world or a watch.
 FoglineResult fogline_poses(FoglineHandle view, FoglineObjectPose *poses, size_t capacity, size_t *count);
@@ -1439,20 +1888,11 @@ FoglineResult fogline_motions(FoglineHandle view, FoglineObjectMotion *motions, 
 // One object's pose and velocities. It gives NONE unless that is on screen.
 FoglineResult fogline_motion(FoglineHandle view, FoglineId object, FoglineMotion *motion);
 
-// A body of a physics group as it was spawned, or an object that is in sight in a world. It gives NONE if there is no such one.
+// A body of a physics group or a watch, as it was spawned or last changed, or an object that is in sight in a world. It gives NONE if there is no such one.
 // Its kind is the one that it has now. For where it is, call `fogline_motion`.
 FoglineResult fogline_body(FoglineHandle view,
                            FoglineId object,
                            FoglineBody *body);
-
-// The first body on screen, on any of `layers`, that a ray meets in a physics group or a world. It gives NONE if there is none
-// within `max_distance`, which may be infinite.
-FoglineResult fogline_cast_ray(FoglineHandle view,
-                               const FoglineVec3 *origin,
-                               const FoglineVec3 *direction,
-                               float max_distance,
-                               uint32_t layers,
-                               FoglineHit *hit);
 
 // What a watchable group's watchers need. It gives NONE until the session has connected. The text is good until that thread's next call
 // of this function.
@@ -1461,6 +1901,9 @@ FoglineResult fogline_group_pass(FoglineHandle group,
 
 // Starts to watch the group whose owner has given out this pass.
 FoglineResult fogline_session_watch(FoglineHandle session, const char *pass, FoglineHandle *watch);
+
+// The same, but the watch is also sent a physics group's bodies and levels, for `fogline_body` and for queries.
+FoglineResult fogline_session_watch_with_bodies(FoglineHandle session, const char *pass, FoglineHandle *watch);
 
 // It gives OK while the group's state is coming, and otherwise NONE.
 FoglineResult fogline_watch_is_live(FoglineHandle watch);

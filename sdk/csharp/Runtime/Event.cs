@@ -25,6 +25,10 @@ namespace Fogline
 
         public ObjectId Other => raw.Other;
 
+        public uint Collider => raw.Collider;
+
+        public uint OtherCollider => raw.OtherCollider;
+
         public ulong Number => raw.Number;
 
         public Vec3 Point => raw.Point;

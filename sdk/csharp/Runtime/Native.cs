@@ -24,7 +24,7 @@ namespace Fogline
         BadArgument = -4,
         /// <summary>A command or a query was refused, and nothing has changed.</summary>
         Refused = -5,
-        /// <summary>A level, a navigation mesh or a module could not be read or made.</summary>
+        /// <summary>A level, a navigation mesh, a module or a saved group could not be read or made.</summary>
         BadFile = -6,
         /// <summary>The system would not give a thread or a socket.</summary>
         System = -7,
@@ -62,14 +62,13 @@ namespace Fogline
         Static,
     }
 
-    /// <summary>What a joint leaves free.</summary>
-    public enum JointKind : uint
+    /// <summary>How a contact's friction or restitution follows from its two colliders' values. If their rules differ, the later one is used.</summary>
+    public enum Combine : uint
     {
-        Fixed,
-        /// <summary>Turning in any direction.</summary>
-        Ball,
-        /// <summary>Turning about the X axis of its frames.</summary>
-        Hinge,
+        Average,
+        Min,
+        Multiply,
+        Max,
     }
 
     /// <summary>Where a game wants a group to run.</summary>
@@ -150,6 +149,12 @@ namespace Fogline
         Contact = 100,
         /// <summary>The joint <c>Number</c> is gone.</summary>
         JointBroken = 101,
+        /// <summary><c>Collider</c> of <c>Object</c> has begun to touch <c>OtherCollider</c> of <c>Other</c>. <c>Number</c> is 1 if either is a sensor.</summary>
+        TouchBegan = 102,
+        /// <summary>They have parted, or one has been removed. Each beginning has one end.</summary>
+        TouchEnded = 103,
+        /// <summary>In this step the first has pressed on the second with the force <c>Vector</c>. The sizes of its parts add up to <c>Amount</c>.</summary>
+        ContactForce = 104,
         /// <summary>Of an AI group or a watch. <c>Object</c> has arrived, for the <c>Number</c>th time under its goal.</summary>
         Arrived = 200,
         /// <summary><c>Object</c> cannot get to its goal.</summary>
@@ -229,6 +234,29 @@ namespace Fogline
         Failed,
     }
 
+    /// <summary>What a field does to a body, with the fields that say how.</summary>
+    public enum FieldKind : uint
+    {
+        /// <summary>It accelerates every body by <c>Vector</c>.</summary>
+        Acceleration,
+        /// <summary>Air of <c>Density</c> moves at the velocity <c>Vector</c>.</summary>
+        Wind,
+        /// <summary>It accelerates the bodies within <c>Radius</c> towards the point <c>Vector</c>, by <c>Acceleration</c> and its <c>Falloff</c>.</summary>
+        Attraction,
+        /// <summary>Water of <c>Density</c> fills the bounds, and flows at the velocity <c>Vector</c> with its <c>Drag</c>.</summary>
+        Water,
+    }
+
+    /// <summary>How an attraction weakens with distance.</summary>
+    public enum Falloff : uint
+    {
+        None,
+        /// <summary>Evenly, to nothing at the radius.</summary>
+        Linear,
+        /// <summary>By the square of the distance in metres, beyond the first metre.</summary>
+        InverseSquare,
+    }
+
     /// <summary>When a worker sends an object.</summary>
     public enum Updates : uint
     {
@@ -236,6 +264,24 @@ namespace Fogline
         ByDistance,
         OnChange,
         Periodic,
+    }
+
+    /// <summary>What a joint leaves free.</summary>
+    public enum JointKind : uint
+    {
+        Fixed,
+        /// <summary>Turning in any direction.</summary>
+        Ball,
+        /// <summary>Turning about the X axis of its frames.</summary>
+        Hinge,
+        /// <summary>Sliding along the X axis of its frames.</summary>
+        Slider,
+        /// <summary>Any movement, within the distance that is the <c>Max</c> of its axis <c>X</c>.</summary>
+        Rope,
+        /// <summary>Any movement, against the motor of its axis <c>X</c>, whose <c>TargetPosition</c> is its length at rest.</summary>
+        Spring,
+        /// <summary>Each axis that is not locked.</summary>
+        Generic,
     }
 
     /// <summary>What the game's own engine must do, with the fields that say how. Pass over a kind that you do not know.</summary>
@@ -267,6 +313,20 @@ namespace Fogline
         SetGravity,
         /// <summary>Contacts with <c>Layers</c>, of <c>MinImpulse</c> or more, are wanted.</summary>
         ReportContacts,
+        /// <summary><c>Object</c> is spun by <c>Vector</c>.</summary>
+        AngularImpulse,
+        /// <summary><c>Object</c> has the force <c>Vector</c> and the torque <c>SecondVector</c> in every step from now on.</summary>
+        SetForce,
+        /// <summary><c>Object</c> gets the colliders, mass and settings of the body. It keeps its kind and its motion.</summary>
+        SetBody,
+        /// <summary><c>JointId</c> becomes the joint, if it is still there.</summary>
+        SetJoint,
+        /// <summary><c>FieldId</c> is new or has changed: see <c>PhysicsField</c>.</summary>
+        SetField,
+        /// <summary><c>FieldId</c>.</summary>
+        RemoveField,
+        /// <summary>The solver's settings have changed: see <c>PhysicsSolver</c>.</summary>
+        SetSolver,
     }
 
     /// <summary>Why a call was refused, a file was bad, or there was no path.</summary>
@@ -296,6 +356,8 @@ namespace Fogline
         NoRoom,
         /// <summary>Nothing joins the two.</summary>
         Unreachable,
+        /// <summary>The field has been removed, or never was there.</summary>
+        UnknownField,
     }
 
     /// <summary>What kind of machine the game runs on.</summary>
@@ -327,6 +389,23 @@ namespace Fogline
         Hull,
         Compound,
         Level,
+        Cylinder,
+        Cone,
+        /// <summary>Its one part is the shape that is grown.</summary>
+        Rounded,
+    }
+
+    /// <summary>One bit for each way in which a body can move. Combine them with |.</summary>
+    public enum Axis : uint
+    {
+        X = 1,
+        Y = 2,
+        Z = 4,
+        AngularX = 8,
+        AngularY = 16,
+        AngularZ = 32,
+        /// <summary>All three turns. Locking them keeps a character upright.</summary>
+        Angular = 56,
     }
 
     /// <summary>A point or a direction.</summary>
@@ -395,7 +474,7 @@ namespace Fogline
         public Vec3 AngularVelocity;
     }
 
-    /// <summary>A rigid body. Start from <c>BodyInit</c>.</summary>
+    /// <summary>A rigid body, whose shape and material are those of its first collider. Start from <c>BodyInit</c>.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct Body
     {
@@ -420,23 +499,113 @@ namespace Fogline
         public bool Ccd;
         /// <summary>It stays where it is until something disturbs it.</summary>
         public bool Asleep;
+        /// <summary>In one that the library has filled, how many more colliders it has: see <c>BodyCollider</c>.</summary>
+        public ulong ExtraColliders;
+        /// <summary>Where the shape is on the body. The fields from here to <c>ForceThreshold</c>, and <c>IsSensor</c> and <c>ReportsTouches</c>, are as in a collider.</summary>
+        public Pose Offset;
+        public Combine FrictionCombine;
+        public Combine RestitutionCombine;
+        public float Density;
+        public float ForceThreshold;
+        /// <summary>In the body's own space. It counts only with <c>HasCentreOfMass</c>.</summary>
+        public Vec3 CentreOfMass;
+        /// <summary>The principal moments of inertia. 0: as its colliders give.</summary>
+        public Vec3 Inertia;
+        /// <summary>The rotation from the principal axes to the body's own. 0: none.</summary>
+        public Quat InertiaAxes;
+        /// <summary>The world's axes on which no force or contact moves it, as bits of FoglineAxis.</summary>
+        public uint LockedAxes;
+        /// <summary>How much of the group's gravity acts on it. 0: all of it, unless it <c>IgnoresGravity</c>.</summary>
+        public float GravityScale;
+        /// <summary>Up to 32 more of the solver's substeps, for it and all that it touches or is joined to.</summary>
+        public uint ExtraSubsteps;
+        public bool IsSensor;
+        public bool ReportsTouches;
+        public bool HasCentreOfMass;
+        public bool IgnoresGravity;
+        public bool NeverSleeps;
+        internal byte RawReservedByte;
+        internal ushort RawReserved;
     }
 
-    /// <summary>Holds a frame on one body to a frame on another. Start from <c>JointInit</c>.</summary>
+    /// <summary>How a dynamic body answers a force.</summary>
     [StructLayout(LayoutKind.Sequential)]
-    public unsafe partial struct Joint
+    public unsafe partial struct MassProperties
     {
         internal uint RawSize;
-        public JointKind Kind;
-        public ObjectId A;
-        public ObjectId B;
-        /// <summary>In that body's own space.</summary>
-        public Pose FrameA;
-        public Pose FrameB;
-        /// <summary>It breaks above this, in newtons. 0: it does not.</summary>
-        public float BreakForce;
-        /// <summary>The same, in newton metres.</summary>
-        public float BreakTorque;
+        public float Mass;
+        /// <summary>In the body's own space.</summary>
+        public Vec3 Centre;
+        /// <summary>The principal moments of inertia.</summary>
+        public Vec3 Inertia;
+        /// <summary>The rotation from the principal axes to the body's own.</summary>
+        public Quat InertiaAxes;
+    }
+
+    /// <summary>An upright capsule that slides along walls, climbs steps and slopes, and rides on what it stands on. Start from <c>CharacterInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Character
+    {
+        internal uint RawSize;
+        public float Radius;
+        /// <summary>Its whole height, which is at least twice its radius.</summary>
+        public float Height;
+        /// <summary>Where its centre is.</summary>
+        public Vec3 Position;
+        /// <summary>A kinematic body that is moved with it, or FOGLINE_NO_ID.</summary>
+        public ObjectId Body;
+        /// <summary>The body that it stood on after its last move, or FOGLINE_NO_ID if it is in the air.</summary>
+        public ObjectId Ground;
+        /// <summary>Where that body then was.</summary>
+        public Pose GroundPose;
+        /// <summary>The steepest slope that it can stand on, in radians.</summary>
+        public float MaxSlope;
+        /// <summary>The highest step that it climbs or walks down. At most 0.85 of its radius.</summary>
+        public float StepHeight;
+        /// <summary>The most force with which it pushes a dynamic body, in newtons.</summary>
+        public float Strength;
+        /// <summary>It walks through colliders that are on none of these layers.</summary>
+        public uint CollidesWith;
+        internal uint RawReserved;
+    }
+
+    /// <summary>A body that a character touches.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct CharacterCollision
+    {
+        public ObjectId Object;
+        public Vec3 Point;
+        /// <summary>It points at the character.</summary>
+        public Vec3 Normal;
+    }
+
+    /// <summary>One shape of a body, with its own material. Start from <c>ColliderInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Collider
+    {
+        internal uint RawSize;
+        /// <summary>Where the shape is, in its body's space.</summary>
+        public Pose Offset;
+        internal ulong RawShape;
+        public float Friction;
+        /// <summary>Bounciness, from 0 to 1.</summary>
+        public float Restitution;
+        public Combine FrictionCombine;
+        public Combine RestitutionCombine;
+        /// <summary>In kilograms a cubic metre. 0: it takes its share of the body's <c>Mass</c>.</summary>
+        public float Density;
+        /// <summary>There is an event in each step in which a collider presses on it with over this many newtons. 0: there is none.</summary>
+        public float ForceThreshold;
+        /// <summary>The collision layers that it is on, as bits.</summary>
+        public uint Layers;
+        /// <summary>Two colliders meet if each is on a layer that the other collides with.</summary>
+        public uint CollidesWith;
+        /// <summary>It stops nothing, and reports each collider that enters or leaves it.</summary>
+        public bool IsSensor;
+        /// <summary>There is an event when it begins and ends touching another collider.</summary>
+        public bool ReportsTouches;
+        internal ushort RawReserved;
+        internal uint RawReservedWord;
     }
 
     /// <summary>A group: the unit that moves between the game and a worker. All zeros is the default.</summary>
@@ -565,6 +734,31 @@ namespace Fogline
         /// <summary>Why a group has moved, or has no worker.</summary>
         public PlacementCause Cause;
         internal uint RawReserved;
+        /// <summary>The indices of the colliders of <c>Object</c> and of <c>Other</c>. A body's own shape is 0.</summary>
+        public uint Collider;
+        public uint OtherCollider;
+    }
+
+    /// <summary>A force on every dynamic body in a region. Start from <c>FieldInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Field
+    {
+        internal uint RawSize;
+        public FieldKind Kind;
+        public Vec3 Vector;
+        /// <summary>In kilograms a cubic metre.</summary>
+        public float Density;
+        /// <summary>The share of its speed through the water that a body of the water's density loses in a second, roughly.</summary>
+        public float Drag;
+        public float Radius;
+        /// <summary>Below zero, it repels.</summary>
+        public float Acceleration;
+        public Falloff Falloff;
+        /// <summary>The corners of the box in which it acts. If both are zero, it acts everywhere.</summary>
+        public Vec3 Min;
+        public Vec3 Max;
+        /// <summary>It acts on the bodies that have a collider on one of these layers.</summary>
+        public uint Layers;
     }
 
     /// <summary>One function of a module, with its own instance. But for its name and module, all zeros is the default.</summary>
@@ -643,6 +837,58 @@ namespace Fogline
         internal uint RawReserved;
     }
 
+    /// <summary>What a joint does on one axis, in metres or radians. All zeros leaves it as the joint's kind has it.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct JointAxis
+    {
+        /// <summary>The least and the most that it may have, if it <c>IsLimited</c>.</summary>
+        public float Min;
+        public float Max;
+        /// <summary>If it <c>HasMotor</c>, the force is <c>Stiffness</c> times the error in position, and <c>Damping</c> times that in velocity.</summary>
+        public float TargetPosition;
+        public float TargetVelocity;
+        public float Stiffness;
+        public float Damping;
+        /// <summary>The most force that the motor gives. 0: any.</summary>
+        public float MaxForce;
+        /// <summary>Only for a generic joint.</summary>
+        public bool IsLocked;
+        public bool IsLimited;
+        public bool HasMotor;
+        /// <summary>The motor's <c>Stiffness</c> and <c>Damping</c> give an acceleration and not a force, and so suit any mass.</summary>
+        public bool IsAccelerationBased;
+    }
+
+    /// <summary>Holds a frame on one body to a frame on another. Start from <c>JointInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Joint
+    {
+        internal uint RawSize;
+        public JointKind Kind;
+        public ObjectId A;
+        public ObjectId B;
+        /// <summary>In that body's own space.</summary>
+        public Pose FrameA;
+        public Pose FrameB;
+        /// <summary>It breaks above this, in newtons. 0: it does not.</summary>
+        public float BreakForce;
+        /// <summary>The same, in newton metres.</summary>
+        public float BreakTorque;
+        /// <summary>The axes of the first frame, along and about which the second moves.</summary>
+        public JointAxis X;
+        public JointAxis Y;
+        public JointAxis Z;
+        public JointAxis AngularX;
+        public JointAxis AngularY;
+        public JointAxis AngularZ;
+        /// <summary>The widest angle between the X axes of its frames, in radians. 0: any.</summary>
+        public float MaxSwing;
+        /// <summary>Its two bodies collide with each other.</summary>
+        public bool BodiesCollide;
+        internal byte RawReservedByte;
+        internal ushort RawReserved;
+    }
+
     /// <summary>What counts as walkable.</summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe partial struct BakeSettings
@@ -685,6 +931,7 @@ namespace Fogline
         public uint Layers;
         public float MinImpulse;
         public bool HasPoint;
+        public ulong FieldId;
     }
 
     /// <summary>One object's pose and velocities.</summary>
@@ -693,6 +940,44 @@ namespace Fogline
     {
         public ObjectId Id;
         public Motion Motion;
+        internal uint RawReserved;
+    }
+
+    /// <summary>A ray, or a shape that moves along one. Start from <c>CastInit</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Cast
+    {
+        internal uint RawSize;
+        /// <summary>It may be infinite.</summary>
+        public float MaxDistance;
+        internal ulong RawShape;
+        /// <summary>A body that it passes through, or FOGLINE_NO_ID.</summary>
+        public ObjectId Ignores;
+        public Vec3 Origin;
+        public Vec3 Direction;
+        /// <summary>The shape's rotation.</summary>
+        public Quat Rotation;
+        /// <summary>It passes through colliders that are on none of these layers.</summary>
+        public uint Layers;
+        /// <summary>Sensors stop it too.</summary>
+        public bool MeetsSensors;
+        internal byte RawReservedByte;
+        internal ushort RawReserved;
+    }
+
+    /// <summary>Where a ray or a shape first met a body.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Hit
+    {
+        internal uint RawSize;
+        /// <summary>How far the ray or the shape went.</summary>
+        public float Distance;
+        public ObjectId Object;
+        public Vec3 Point;
+        /// <summary>Out of the surface.</summary>
+        public Vec3 Normal;
+        /// <summary>The index of the collider. A body's own shape is 0.</summary>
+        public uint Collider;
         internal uint RawReserved;
     }
 
@@ -730,12 +1015,29 @@ namespace Fogline
         public ShapeKind Kind;
         /// <summary>Of a box.</summary>
         public Vec3 HalfExtents;
-        /// <summary>Of a sphere or a capsule.</summary>
+        /// <summary>Of a sphere, a capsule, a cylinder or a cone, or of a rounded shape's edges.</summary>
         public float Radius;
-        /// <summary>Of a capsule.</summary>
+        /// <summary>Of a capsule, a cylinder or a cone.</summary>
         public float HalfHeight;
         /// <summary>Of a compound.</summary>
         public uint Parts;
+    }
+
+    /// <summary>How a group's contacts and joints are solved. Start from <c>PhysicsSolver</c>.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public unsafe partial struct Solver
+    {
+        internal uint RawSize;
+        /// <summary>The parts that a step is solved in, from 1 to 64. More make stacks and chains stiffer.</summary>
+        public uint Substeps;
+        /// <summary>The passes over every contact and joint in each substep, from 1 to 16.</summary>
+        public uint Iterations;
+        /// <summary>The stiffness of a contact between two moving bodies, as a natural frequency.</summary>
+        public float ContactHz;
+        /// <summary>How deep a contact may be before it is pushed apart, in metres.</summary>
+        public float AllowedPenetration;
+        /// <summary>How far apart two bodies are when their contact is found, in metres.</summary>
+        public float ContactDistance;
     }
 
     /// <summary>Where to draw one object.</summary>
@@ -745,19 +1047,6 @@ namespace Fogline
         public ObjectId Id;
         public Pose Pose;
         internal uint RawReserved;
-    }
-
-    /// <summary>Where a ray first met a body.</summary>
-    [StructLayout(LayoutKind.Sequential)]
-    public unsafe partial struct Hit
-    {
-        internal uint RawSize;
-        /// <summary>From the ray's origin.</summary>
-        public float Distance;
-        public ObjectId Object;
-        public Vec3 Point;
-        /// <summary>Out of the surface.</summary>
-        public Vec3 Normal;
     }
 
     /// <summary>What a player is telling its avatar to do.</summary>
@@ -880,7 +1169,19 @@ namespace Fogline
         internal static extern Result fogline_body_init(void* @body, ulong @shape);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
-        internal static extern Result fogline_joint_init(void* @joint, ObjectId @a, ObjectId @b);
+        internal static extern Result fogline_physics_mass_properties(ulong @group, ObjectId @object, void* @properties);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_character_init(void* @character, float @radius, float @height);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_move_character(ulong @group, void* @character, void* @displacement, double @elapsed, void* @collisions, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_collider_init(void* @collider, ulong @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_body_collider(ulong @view, uint @index, void* @collider);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_session_add_components(ulong @session, void* @name, void* @config, ulong @graph, void* @group);
@@ -914,6 +1215,21 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_next_event(ulong @source, void* @event);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_field_init(void* @field, FieldKind @kind);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_add_field(ulong @group, void* @field, void* @field_id);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_field(ulong @group, ulong @field_id, void* @field);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_remove_field(ulong @group, ulong @field_id);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_field(ulong @group, ulong @field_id, void* @field);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_module_new(void* @wasm, UIntPtr @bytes, void* @wasm_module);
@@ -970,7 +1286,13 @@ namespace Fogline
         internal static extern Result fogline_release(ulong @handle);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_joint_init(void* @joint, ObjectId @a, ObjectId @b);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_level_new(void* @vertices, UIntPtr @vertex_count, void* @indices, UIntPtr @index_count, void* @level);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_level_from_heights(void* @heights, UIntPtr @count, UIntPtr @columns, float @width, float @depth, void* @level);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_level_read(void* @file, UIntPtr @bytes, void* @level);
@@ -1021,6 +1343,9 @@ namespace Fogline
         internal static extern Result fogline_physics_report_motions(ulong @group, void* @motions, UIntPtr @count);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_report_touch(ulong @group, ObjectId @object, byte @collider, ObjectId @other, byte @other_collider, byte @is_sensor, byte @is_touching);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_motion_wake(void* @motion);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1036,10 +1361,22 @@ namespace Fogline
         internal static extern Result fogline_physics_spawn(ulong @group, void* @body, void* @object);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_spawn_with(ulong @group, void* @body, void* @colliders, UIntPtr @count, void* @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_body(ulong @group, ObjectId @object, void* @body, void* @colliders, UIntPtr @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_remove(ulong @group, ObjectId @object);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_impulse(ulong @group, ObjectId @object, void* @impulse, void* @point);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_angular_impulse(ulong @group, ObjectId @object, void* @impulse);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_force(ulong @group, ObjectId @object, void* @force, void* @torque);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_radial_impulse(ulong @group, void* @centre, float @radius, float @impulse);
@@ -1060,6 +1397,9 @@ namespace Fogline
         internal static extern Result fogline_physics_join(ulong @group, void* @joint, void* @joint_id);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_joint(ulong @group, ulong @joint_id, void* @joint);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_unjoin(ulong @group, ulong @joint_id);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1072,7 +1412,22 @@ namespace Fogline
         internal static extern Result fogline_physics_report_contacts(ulong @group, uint @layers, float @min_impulse);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_cast_init(void* @cast, void* @origin, void* @direction);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_cast(ulong @view, void* @cast, void* @hit);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_cast_ray(ulong @view, void* @origin, void* @direction, float @max_distance, uint @layers, void* @hit);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_overlap(ulong @group, ulong @shape, void* @pose, uint @layers, void* @objects, UIntPtr @capacity, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_save(ulong @group, void* @bytes, void* @count);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_load_physics(ulong @session, void* @name, void* @config, void* @bytes, UIntPtr @count, void* @group);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_session_start(void* @config, void* @session);
@@ -1114,6 +1469,15 @@ namespace Fogline
         internal static extern Result fogline_shape_capsule(float @half_height, float @radius, void* @shape);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_cylinder(float @half_height, float @radius, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_cone(float @half_height, float @radius, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_shape_rounded(ulong @inner, float @radius, void* @shape);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_shape_hull(void* @points, UIntPtr @count, void* @shape);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1135,6 +1499,12 @@ namespace Fogline
         internal static extern Result fogline_shape_equals(ulong @shape, ulong @other);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_solver(ulong @group, void* @solver);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_solver(ulong @group, void* @solver);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_poses(ulong @view, void* @poses, UIntPtr @capacity, void* @count);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
@@ -1147,13 +1517,13 @@ namespace Fogline
         internal static extern Result fogline_body(ulong @view, ObjectId @object, void* @body);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
-        internal static extern Result fogline_cast_ray(ulong @view, void* @origin, void* @direction, float @max_distance, uint @layers, void* @hit);
-
-        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_group_pass(ulong @group, void* @pass);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_session_watch(ulong @session, void* @pass, void* @watch);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_session_watch_with_bodies(ulong @session, void* @pass, void* @watch);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_watch_is_live(ulong @watch);

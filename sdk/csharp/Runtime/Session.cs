@@ -108,6 +108,18 @@ namespace Fogline
             return new PhysicsGroup(this, name, made);
         }
 
+        /// <summary>Adds a physics group from what <see cref="PhysicsGroup.Save"/> gave. Its bodies, joints and fields have their old ids.</summary>
+        public PhysicsGroup LoadPhysics(string name, ReadOnlySpan<byte> saved, GroupConfig config = default)
+        {
+            ulong made;
+            config.RawSize = (uint)sizeof(GroupConfig);
+            fixed (byte* text = Native.Bytes(name), bytes = saved)
+            {
+                Native.fogline_session_load_physics(Raw, text, &config, bytes, Native.Count(saved), &made).Check();
+            }
+            return new PhysicsGroup(this, name, made);
+        }
+
         /// <summary>Adds an empty AI group, whose agents walk on the mesh.</summary>
         public AiGroup AddAi(string name, NavMesh mesh, GroupConfig config = default)
         {
@@ -158,6 +170,14 @@ namespace Fogline
         {
             ulong made;
             fixed (byte* text = Native.Bytes(pass)) Native.fogline_session_watch(Raw, text, &made).Check();
+            return new Watch(made);
+        }
+
+        /// <summary>The same, but the watch is also sent a physics group's bodies and levels, for queries.</summary>
+        public Watch WatchWithBodies(string pass)
+        {
+            ulong made;
+            fixed (byte* text = Native.Bytes(pass)) Native.fogline_session_watch_with_bodies(Raw, text, &made).Check();
             return new Watch(made);
         }
 

@@ -44,6 +44,30 @@ namespace Fogline
             return new Shape(made);
         }
 
+        /// <summary>An upright cylinder.</summary>
+        public static Shape Cylinder(float halfHeight, float radius)
+        {
+            ulong made;
+            Native.fogline_shape_cylinder(halfHeight, radius, &made).Check();
+            return new Shape(made);
+        }
+
+        /// <summary>An upright cone, with its tip up and the origin at half its height.</summary>
+        public static Shape Cone(float halfHeight, float radius)
+        {
+            ulong made;
+            Native.fogline_shape_cone(halfHeight, radius, &made).Check();
+            return new Shape(made);
+        }
+
+        /// <summary>This box, cylinder, cone or hull, grown by the radius on every side, which rounds its edges.</summary>
+        public Shape Rounded(float radius)
+        {
+            ulong made;
+            Native.fogline_shape_rounded(Raw, radius, &made).Check();
+            return new Shape(made);
+        }
+
         /// <summary>The convex hull of 4 to 1,024 points.</summary>
         public static Shape Hull(params Vec3[] points)
         {
@@ -76,6 +100,14 @@ namespace Fogline
             return new Shape(made);
         }
 
+        /// <summary>A level that is a heightfield about the origin. Its rows of heights run along X, and follow one another along Z.</summary>
+        public static Shape Heightfield(ReadOnlySpan<float> heights, int columns, float width, float depth)
+        {
+            ulong made;
+            fixed (float* all = heights) Native.fogline_level_from_heights(all, Native.Count(heights), (UIntPtr)(uint)columns, width, depth, &made).Check();
+            return new Shape(made);
+        }
+
         /// <summary>A level from the contents of an OBJ file or a Moving AI grid map.</summary>
         public static Shape ReadLevel(ReadOnlySpan<byte> file)
         {
@@ -102,7 +134,7 @@ namespace Fogline
             return points;
         }
 
-        /// <summary>One part of a compound, which is yours to dispose of. It is null past the last.</summary>
+        /// <summary>One part of a compound or a rounded shape, which is yours to dispose of. It is null past the last.</summary>
         public (Shape Shape, Pose Pose)? Part(uint index)
         {
             ulong part;

@@ -78,6 +78,60 @@ namespace Fogline
         }
     }
 
+    public unsafe partial struct Collider
+    {
+        /// <summary>In a collider that was read, it is lent until the session's next body or collider.</summary>
+        public Shape Shape { get => new Shape(RawShape); set => RawShape = value.Raw; }
+
+        /// <summary>A solid collider, at this pose on its body.</summary>
+        public static Collider Of(Shape shape, Pose offset)
+        {
+            var collider = new Collider { RawSize = (uint)sizeof(Collider) };
+            Native.fogline_collider_init(&collider, shape.Raw).Check();
+            collider.Offset = offset;
+            return collider;
+        }
+    }
+
+    public unsafe partial struct Field
+    {
+        /// <summary>Still air or water of the usual density, or no acceleration, on every layer.</summary>
+        public static Field Of(FieldKind kind)
+        {
+            var field = new Field { RawSize = (uint)sizeof(Field) };
+            Native.fogline_field_init(&field, kind).Check();
+            return field;
+        }
+    }
+
+    public unsafe partial struct Cast
+    {
+        /// <summary>The shape whose origin moves along the ray. By default there is none.</summary>
+        public Shape Shape { get => new Shape(RawShape); set => RawShape = value.Raw; }
+
+        /// <summary>An endless ray that any solid collider stops.</summary>
+        public static Cast Along(Vec3 origin, Vec3 direction)
+        {
+            var cast = new Cast { RawSize = (uint)sizeof(Cast) };
+            Native.fogline_cast_init(&cast, &origin, &direction).Check();
+            return cast;
+        }
+    }
+
+    public unsafe partial struct Character
+    {
+        public bool IsGrounded => Ground != ObjectId.None;
+
+        /// <summary>A character of this radius and whole height, with its centre here.</summary>
+        public static Character At(Vec3 position, float radius, float height)
+        {
+            var character = new Character { RawSize = (uint)sizeof(Character) };
+            Native.fogline_character_init(&character, radius, height).Check();
+            character.Position = position;
+            return character;
+        }
+    }
+
     public unsafe partial struct Joint
     {
         /// <summary>A fixed joint between the origins of two bodies.</summary>

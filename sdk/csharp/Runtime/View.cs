@@ -7,6 +7,7 @@ namespace Fogline
     {
         private ObjectPose[] poses = Array.Empty<ObjectPose>();
         private ObjectMotion[] motions = Array.Empty<ObjectMotion>();
+        private ObjectId[] touched = new ObjectId[64];
 
         private protected View(ulong raw) : base(raw) { }
 
@@ -47,10 +48,37 @@ namespace Fogline
             return Native.fogline_body(Raw, id, &body).Check() ? body : null;
         }
 
-        private protected Hit? Cast(Vec3 origin, Vec3 direction, float maxDistance, uint layers)
+        private protected Hit? RunRay(Vec3 origin, Vec3 direction, float maxDistance, uint layers)
         {
             var hit = new Hit { RawSize = (uint)sizeof(Hit) };
             return Native.fogline_cast_ray(Raw, &origin, &direction, maxDistance, layers, &hit).Check() ? hit : null;
+        }
+
+        private protected Collider? ReadCollider(uint index)
+        {
+            var collider = new Collider { RawSize = (uint)sizeof(Collider) };
+            return Native.fogline_body_collider(Raw, index, &collider).Check() ? collider : null;
+        }
+
+        private protected Hit? RunCast(Cast cast)
+        {
+            var hit = new Hit { RawSize = (uint)sizeof(Hit) };
+            cast.RawSize = (uint)sizeof(Cast);
+            return Native.fogline_cast(Raw, &cast, &hit).Check() ? hit : null;
+        }
+
+        private protected ArraySegment<ObjectId> FindOverlaps(Shape shape, Pose pose, uint layers)
+        {
+            UIntPtr count;
+            do
+            {
+                fixed (ObjectId* to = touched)
+                {
+                    Native.fogline_physics_overlap(Raw, shape.Raw, &pose, layers, to, Native.Count(touched), &count).Check();
+                }
+            }
+            while (!Native.Fits(ref touched, count));
+            return new ArraySegment<ObjectId>(touched, 0, (int)count);
         }
 
         private protected void Stream(StreamConfig config)
@@ -67,5 +95,17 @@ namespace Fogline
 
         /// <summary>Whether the group's state is coming.</summary>
         public bool IsLive => Native.fogline_watch_is_live(Raw).Check();
+
+        /// <summary>A body, or null. Like the queries below, it needs <see cref="Session.WatchWithBodies"/>.</summary>
+        public Body? BodyOf(ObjectId id) => ReadBody(id);
+
+        /// <summary>A collider of the body that the session has read last, or null past its last.</summary>
+        public Collider? ColliderOfLastBody(uint index) => ReadCollider(index);
+
+        /// <summary>The first body on screen that a ray or a shape meets, or null.</summary>
+        public Hit? Cast(Cast cast) => RunCast(cast);
+
+        /// <summary>The bodies on screen that a shape touches. The next call overwrites them.</summary>
+        public ArraySegment<ObjectId> Overlap(Shape shape, Pose pose, uint layers = uint.MaxValue) => FindOverlaps(shape, pose, layers);
     }
 }

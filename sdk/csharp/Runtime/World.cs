@@ -82,7 +82,7 @@ namespace Fogline
 
         /// <summary>The first object on screen that a ray meets, or null.</summary>
         public Hit? CastRay(Vec3 origin, Vec3 direction, float maxDistance = float.PositiveInfinity, uint layers = uint.MaxValue) =>
-            Cast(origin, direction, maxDistance, layers);
+            RunRay(origin, direction, maxDistance, layers);
 
         /// <summary>Says how the world is streamed to this player.</summary>
         public void SetStream(StreamConfig config) => Stream(config);

@@ -160,8 +160,8 @@ impl PeerBridge {
             .capacities
             .into_iter()
             .filter(|capacity| GroupKind::HOSTED.iter().any(|kind| capacity.kind == *kind));
-        let workers =
-            capacities.map(|KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }| {
+        let workers = capacities.map(
+            |KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us, revision }| {
                 WorkerStatus {
                     worker: kind.clone(),
                     kind,
@@ -169,11 +169,13 @@ impl PeerBridge {
                     used_cores,
                     leases,
                     object_cost_us,
+                    revision,
                     draining: self.guests.len() >= MAX_PEER_LEASES,
                     device: offer.device,
                     ..WorkerStatus::default()
                 }
-            });
+            },
+        );
         let workers = workers.collect();
         let mut site = self.site();
         site.relay = Some(self.gateway.site(None).into());

@@ -19,6 +19,7 @@ mod load;
 mod models;
 mod paths;
 mod peers;
+mod physics;
 mod player;
 mod quotas;
 mod release_0_1;

@@ -51,6 +51,8 @@ pub struct WorkStats {
 pub trait Workload: Send + 'static {
     type Asset: Asset;
     const KIND: GroupKind;
+    /// The latest revision of its kind's commands that it can run. 0 is that of release 0.1.
+    const REVISION: u32 = 0;
     /// Whether more threads take its steps sooner than one does.
     const IS_PARALLEL: bool = false;
 

@@ -133,7 +133,7 @@ impl<S: Simulation> Authority<S> {
     }
 
     pub(crate) fn record(&mut self, effect: Effect) {
-        let (Effect::Touched(id) | Effect::Jumped(id) | Effect::Removed(id)) = effect;
+        let (Effect::Touched(id) | Effect::Changed(id) | Effect::Jumped(id) | Effect::Removed(id)) = effect;
         let last_jump = self.table.get_mut(id).map(|object| object.jumped);
         let Some(motion) = self.simulation.motion(id) else {
             self.table.remove(id);
@@ -142,11 +142,15 @@ impl<S: Simulation> Authority<S> {
             }
             return;
         };
-        let jumped = last_jump.filter(|_| matches!(effect, Effect::Touched(_))).unwrap_or(self.applied);
+        let jumped = last_jump
+            .filter(|_| matches!(effect, Effect::Touched(_) | Effect::Changed(_)))
+            .unwrap_or(self.applied);
         let reach = self.simulation.description().reach_of(id);
         self.table.insert(Object { id, motion, reach, touched: self.applied, jumped });
         if last_jump.is_none() {
             self.delta.changes.push(Change::Added(id));
+        } else if effect == Effect::Changed(id) {
+            self.delta.changes.push(Change::Appearance(id));
         }
         self.delta.changes.push(Change::Touched(id.index(), self.applied));
     }

@@ -168,10 +168,10 @@ impl<D: Description> SimulationClient<D> {
                 entries.next_if(|(_, entry)| entry.tick == tick && size < BATCH_BYTES)
             {
                 let command = D::encode_command(&entry.command);
-                let asset = D::asset(&entry.command);
-                // Each asset ends its batch, so that the worker holds one at a time.
-                size += if asset.is_some() { BATCH_BYTES } else { command.len() };
-                self.lease.uploader.offer(asset);
+                let assets = D::command_assets(&entry.command);
+                // A command with assets ends its batch, so that the worker holds few at a time.
+                size += if assets.is_empty() { command.len() } else { BATCH_BYTES };
+                self.lease.uploader.offer(assets);
                 commands.push(command);
                 self.sent = seq;
             }

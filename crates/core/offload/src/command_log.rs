@@ -18,6 +18,23 @@ pub(crate) struct Entry<C> {
     pub(crate) membership_change: Option<MembershipChange>,
 }
 
+impl<C> Entry<C> {
+    /// The next id of the index that the command frees. An index whose generations have run out is retired.
+    fn freed_id(&self) -> Option<ObjectId> {
+        let Some(MembershipChange::Removed(id)) = self.membership_change else { return None };
+        Some(ObjectId::new(id.index() as u32, id.generation().checked_add(1)?))
+    }
+}
+
+/// The ids that a group may still give out.
+#[derive(Debug, Clone, Default)]
+pub struct UnusedIds {
+    /// The ids for the indices that can be used again, in the order in which they will be.
+    pub free: Vec<ObjectId>,
+    /// How many indices have been used.
+    pub indices: u32,
+}
+
 #[derive(Debug)]
 pub(crate) struct CommandLog<D: Description> {
     /// The description after every command that has been issued.
@@ -64,6 +81,18 @@ impl<D: Description> CommandLog<D> {
     /// The id that the next new object must have.
     pub(crate) fn next_id(&self) -> ObjectId {
         self.free.front().copied().unwrap_or(ObjectId::new(self.indices, 0))
+    }
+
+    /// The ids that will be unused once every command has been shown.
+    pub(crate) fn unused_ids(&self) -> UnusedIds {
+        let free = self.free.iter().copied().chain(self.log.iter().filter_map(Entry::freed_id));
+        UnusedIds { free: free.collect(), indices: self.indices }
+    }
+
+    /// Makes a log that has had no object give out these ids.
+    pub(crate) fn set_unused_ids(&mut self, ids: UnusedIds) {
+        self.free = ids.free.into();
+        self.indices = ids.indices;
     }
 
     /// An id that is free both here and in another log that has been given the same ids.
@@ -124,20 +153,14 @@ impl<D: Description> CommandLog<D> {
     /// Forgets the commands up to `settled`, whose whole effect is on screen.
     pub(crate) fn trim(&mut self, settled: Seq) {
         while self.trimmed_to < settled.min(self.shown_to) {
-            if let Some(MembershipChange::Removed(id)) =
-                self.log.pop_front().and_then(|entry| entry.membership_change)
-            {
-                // An index whose generations have run out is retired.
-                let generation = id.generation().checked_add(1);
-                self.free.extend(generation.map(|next| ObjectId::new(id.index() as u32, next)));
-            }
+            self.free.extend(self.log.pop_front().and_then(|entry| entry.freed_id()));
             self.trimmed_to = self.trimmed_to.next();
         }
     }
 
     /// Every asset that an authority's checkpoint may name: those on screen, and those of later commands.
     pub(crate) fn assets(&self) -> Assets<D::Asset> {
-        let later = self.log.iter().filter_map(|entry| D::asset(&entry.command));
+        let later = self.log.iter().flat_map(|entry| D::command_assets(&entry.command));
         self.shown.assets().into_iter().chain(later).map(|asset| (asset.hash(), asset)).collect()
     }
 }

@@ -19,6 +19,7 @@ mod command_log;
 mod follower;
 mod ghosts;
 mod jitter_buffer;
+mod lasting_events;
 mod local;
 mod membership;
 mod owner;
@@ -34,6 +35,7 @@ mod watcher;
 mod watcher_set;
 
 pub use authority::Authority;
+pub use command_log::UnusedIds;
 pub use follower::{FollowedStream, Follower, MAX_BLEND_M, ScreenChange};
 use jitter_buffer::JitterBuffer;
 pub use membership::{Member, Members, Membership};

@@ -35,7 +35,7 @@ pub(crate) fn publish<S: Simulation>(
     let delta = authority.publish();
     let changed = delta.changes.iter().filter_map(|change| match *change {
         Change::Moved(index) | Change::Touched(index, _) => authority.table().at(index),
-        Change::Added(_) | Change::Removed(_) => None,
+        Change::Added(_) | Change::Appearance(_) | Change::Removed(_) => None,
     });
     let samples = changed.clone().filter(|_| !S::EXTERNAL).map(Object::sample);
     source.timeline.insert(authority.tick(), stamp(authority), samples);

@@ -6,7 +6,7 @@ use fogline_lease::Frame;
 use fogline_protocol::{Motion, ObjectId};
 use fogline_simulation::{CommandOf, CommandTarget, Description, EventOf, Refused, Simulation, Splittable};
 
-use crate::{Owner, ghosts::GhostUpdater};
+use crate::{Owner, UnusedIds, ghosts::GhostUpdater};
 
 /// If both parts report the same event within this time of each other, it happened only once.
 const SAME_EVENT_WINDOW: Duration = Duration::from_secs(1);
@@ -83,6 +83,17 @@ impl<S: Simulation<Description: Splittable>> Parts<S> {
         }
     }
 
+    pub fn unused_ids(&self) -> UnusedIds {
+        self.local.as_ref().unwrap_or(&self.movable).command_log.unused_ids()
+    }
+
+    /// Makes a group that has had no object give out these ids.
+    pub fn set_unused_ids(&mut self, ids: &UnusedIds) {
+        for owner in self.owners_mut() {
+            owner.command_log.set_unused_ids(ids.clone());
+        }
+    }
+
     /// Checks a command, and queues it for the parts that it concerns.
     pub fn issue(&mut self, command: CommandOf<S>) -> Result<(), Refused> {
         let Self { movable, local: Some(local), adds_to_movable, ghost_updaters, .. } = self else {
@@ -116,7 +127,8 @@ impl<S: Simulation<Description: Splittable>> Parts<S> {
             let local_event = self.local.as_mut().and_then(Owner::next_event);
             let is_local = local_event.is_some();
             let event = local_event.or_else(|| self.movable.next_event())?;
-            if self.ghost_updaters.is_none() {
+            // The parts agree on which of them reports what lasts.
+            if self.ghost_updaters.is_none() || S::Description::transition(&event).is_some() {
                 return Some(event);
             }
             let last =

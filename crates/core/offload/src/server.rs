@@ -83,6 +83,7 @@ pub struct SimulationServer<S: Simulation> {
 impl<S: Simulation> Workload for SimulationServer<S> {
     type Asset = AssetOf<S>;
     const KIND: GroupKind = S::Description::KIND;
+    const REVISION: u32 = S::Description::REVISION;
     const IS_PARALLEL: bool = S::IS_PARALLEL;
 
     fn new(epoch: Epoch, tick_hz: u32, now: Instant) -> Self {

@@ -1,4 +1,4 @@
-//! Sends a watcher what each object looks like, if it asks. A render proxy has no other way to know.
+//! Sends a watcher what each object looks like, if it asks. It needs that to draw the objects, or to cast rays at them.
 
 use std::collections::VecDeque;
 
@@ -48,8 +48,8 @@ impl<A: Asset> SpawnSender<A> {
             let mut commands = Vec::<Bytes>::new();
             let mut bytes = 0;
             while let Some(id) = self.unsent.pop_front_if(|_| bytes < BATCH_BYTES) {
-                let Some(Appearance { spawn, asset }) = appearance(id) else { continue };
-                self.uploader.offer(asset);
+                let Some(Appearance { spawn, assets }) = appearance(id) else { continue };
+                self.uploader.offer(assets);
                 bytes += spawn.len();
                 commands.push(spawn);
             }

@@ -6,7 +6,10 @@ use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick};
 use fogline_replication::InterpolatedState;
 use fogline_simulation::Description;
 
-use crate::source::{StateSource, TickEvents};
+use crate::{
+    lasting_events::LastingEvents,
+    source::{StateSource, TickEvents},
+};
 
 /// The most events that may wait for the game to read them. Past this, the oldest are dropped.
 const MAX_UNREAD_EVENTS: usize = 65_536;
@@ -38,7 +41,10 @@ pub struct Viewer<D: Description> {
     unread: VecDeque<D::Event>,
     delivered: HashMap<(u64, u64), (Epoch, Tick)>,
     pruned: Tick,
+    /// The epoch that is on screen.
+    epoch: Epoch,
     last_switch: Switch,
+    lasting: LastingEvents<D>,
 }
 
 impl<D: Description> Viewer<D> {
@@ -50,6 +56,8 @@ impl<D: Description> Viewer<D> {
             unread: VecDeque::new(),
             delivered: HashMap::new(),
             pruned: Tick(0),
+            epoch: Epoch(0),
+            lasting: LastingEvents::new(),
             last_switch: Switch { diverged_at: Tick(u64::MAX), at: Tick(0) },
         }
     }
@@ -92,10 +100,26 @@ impl<D: Description> Viewer<D> {
     pub(crate) fn deliver_due(&mut self, source: &mut StateSource<D>) -> Vec<D::Command> {
         let tick = self.tick();
         let mut echoes = Vec::new();
+        self.epoch = source.epoch;
         while let Some(tick_events) = source.events.pop_front_if(|tick_events| tick_events.tick <= tick) {
             self.deliver(source, tick_events, &mut echoes);
         }
+        for event in self.lasting.settle(Tick(tick.0.saturating_sub(self.settling_ticks()))) {
+            self.queue(event);
+        }
         echoes
+    }
+
+    /// For how long two authorities may differ on when something begins or ends: half a second.
+    fn settling_ticks(&self) -> u64 {
+        u64::from(self.tick_hz / 2)
+    }
+
+    fn queue(&mut self, event: D::Event) {
+        if self.unread.len() == MAX_UNREAD_EVENTS {
+            self.unread.pop_front();
+        }
+        self.unread.push_back(event);
     }
 
     /// Delivers one step's events. Around a hand-over, two authorities simulate the same time and differ a little. So
@@ -110,29 +134,34 @@ impl<D: Description> Viewer<D> {
         let far = OVERLAP_SECONDS * u64::from(self.tick_hz);
         let (shown_tick, shown_to) = source.counts_after;
         let was_shown = tick_events.tick <= shown_tick && tick_events.applied <= shown_to;
+        let now = self.tick();
         for event in tick_events.events {
             let key = D::event_key(&event);
             let echo = D::echo(&event);
+            let transition = D::transition(&event);
+            if let Some(transition) = transition.as_ref().filter(|_| source.epoch == self.epoch) {
+                self.lasting.report(transition, now);
+            }
             let is_repeat = self.delivered.get(&key).is_some_and(|&(other, then)| {
                 let is_overlap =
                     then >= self.last_switch.diverged_at && tick_events.tick.0 <= self.last_switch.at.0 + far;
+                let apart = then.0.abs_diff(tick_events.tick.0);
                 other != source.epoch
-                    && (echo.is_some() || is_overlap || then.0.abs_diff(tick_events.tick.0) <= near)
+                    && match transition {
+                        Some(_) => is_overlap && apart <= self.settling_ticks(),
+                        None => echo.is_some() || is_overlap || apart <= near,
+                    }
             });
             // An event that only the candidate had, at a time that was shown from the old authority, is dropped.
             if was_shown && echo.is_none() && !is_repeat {
                 continue;
             }
             self.delivered.insert(key, (source.epoch, tick_events.tick));
-            if !is_repeat {
+            if !is_repeat && transition.is_none_or(|transition| self.lasting.tell(&transition, now)) {
                 echoes.extend(echo);
-                if self.unread.len() == MAX_UNREAD_EVENTS {
-                    self.unread.pop_front();
-                }
-                self.unread.push_back(event);
+                self.queue(event);
             }
         }
-        let now = self.tick();
         let memory = MEMORY_SECONDS * u64::from(self.tick_hz);
         if now.0 > self.pruned.0 + memory {
             self.delivered.retain(|_, (_, then)| then.0 + memory > now.0);
@@ -150,6 +179,7 @@ impl<D: Description> Viewer<D> {
         self.last_switch = Switch { diverged_at: source.diverged_at, at: self.tick() };
         source.counts_after = (self.tick(), shown_to);
         self.interpolated.change_timeline();
+        self.lasting.change_authority(self.tick());
     }
 
     pub(crate) fn draw(&mut self, source: &mut StateSource<D>) {

@@ -39,6 +39,7 @@ struct EpochStream<D: Description> {
     last_heard: Instant,
     membership: Membership<()>,
     spawn_receiver: Option<SpawnReceiver<D>>,
+    reads_events: bool,
 }
 
 impl<D: Description> EpochStream<D> {
@@ -55,8 +56,8 @@ impl<D: Description> EpochStream<D> {
         }
         while let Some(message) = self.channel.next_message()? {
             match (message, &mut self.spawn_receiver) {
-                (Body::Events(events), None) => self.source.on_events(events, |_| true)?,
-                (Body::Events(_), Some(_)) => {}
+                (Body::Events(events), _) if self.reads_events => self.source.on_events(events, |_| true)?,
+                (Body::Events(_), _) => {}
                 (Body::Commit(tick), _) => self.committed = Some(Tick(tick)),
                 (Body::MembershipUpdate(update), _) => self.queue_membership_update(update),
                 (message, Some(spawn_receiver)) => spawn_receiver.messages.push_back(message),
@@ -108,7 +109,9 @@ pub struct Watcher<D: Description> {
     follower: Follower<EpochStream<D>>,
     /// The last of the owner's commands whose effect has been on screen.
     shown_to: Seq,
-    wants_bodies: bool,
+    /// Whether each stream is asked for its objects' bodies, which [`Self::read_bodies`] then gives.
+    pub wants_bodies: bool,
+    reads_events: bool,
 }
 
 impl<D: Description> Watcher<D> {
@@ -119,15 +122,16 @@ impl<D: Description> Watcher<D> {
             follower: Follower::default(),
             shown_to: Seq(0),
             wants_bodies: false,
+            reads_events: true,
         }
     }
 
     /// A watcher that is sent each object's body, and reads no events.
     pub fn of_bodies(tick_hz: u32) -> Self {
-        Self { wants_bodies: true, ..Self::new(tick_hz) }
+        Self { wants_bodies: true, reads_events: false, ..Self::new(tick_hz) }
     }
 
-    /// Passes on the spawn command of each body that has arrived. Each new authority sends them all again. A stream
+    /// Passes on the spawn command of each body that has arrived or changed. Each new authority sends them all again. A stream
     /// that breaks the protocol is dropped.
     pub fn read_bodies(
         &mut self,
@@ -176,6 +180,7 @@ impl<D: Description> Watcher<D> {
                     tick_hz: self.tick_hz,
                     channel,
                     spawn_receiver: self.wants_bodies.then(SpawnReceiver::new),
+                    reads_events: self.reads_events,
                     unpacker: Unpacker::new(self.tick_hz),
                     source: StateSource::remote(epoch, self.tick_hz, diverged_at),
                     committed: None,

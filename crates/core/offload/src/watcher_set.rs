@@ -22,6 +22,8 @@ const MAX_WATCHER_MESSAGE_BYTES: usize = 64;
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Change {
     Added(ObjectId),
+    /// The object looks different.
+    Appearance(ObjectId),
     Removed(ObjectId),
     Moved(usize),
     Touched(usize, Seq),
@@ -60,7 +62,7 @@ impl ReplicationSender {
     pub(crate) fn send_delta<D: Description>(&mut self, delta: &TickDelta<D::Event>, channel: &mut Channel) {
         for change in &delta.changes {
             match *change {
-                Change::Added(_) => {}
+                Change::Added(_) | Change::Appearance(_) => {}
                 Change::Removed(id) => self.feed.removed(id.index()),
                 Change::Moved(index) => self.feed.moved(index),
                 Change::Touched(index, seq) => self.feed.touched(index, seq),
@@ -68,7 +70,9 @@ impl ReplicationSender {
         }
         for TickEvents { tick, applied, events } in &delta.events {
             let has_capacity = channel.backlog() < MAX_BACKLOG_BYTES;
-            let kept = events.iter().filter(|event| has_capacity || D::echo(event).is_some());
+            let kept = events
+                .iter()
+                .filter(|event| has_capacity || D::echo(event).is_some() || D::transition(event).is_some());
             let events: Vec<_> = kept.map(D::encode_event).collect();
             if !events.is_empty() {
                 channel.send(Body::Events(Events { tick: tick.0, applied: applied.0, events }));
@@ -205,8 +209,10 @@ impl<D: Description> WatcherSet<D> {
             return;
         }
         let mut membership_update = MembershipUpdate { tick: tick.0, ..MembershipUpdate::default() };
+        let mut changed = Vec::new();
         for change in &delta.changes {
             match change {
+                Change::Appearance(id) => changed.push(*id),
                 Change::Added(id) => membership_update.added.push(id.to_bits()),
                 Change::Removed(id) => membership_update.removed.push(id.to_bits()),
                 Change::Moved(_) | Change::Touched(..) => {}
@@ -215,6 +221,7 @@ impl<D: Description> WatcherSet<D> {
         for WatcherConnection { channel, sender, spawn_sender, .. } in self.watchers.values_mut() {
             if let Some(spawn_sender) = spawn_sender {
                 spawn_sender.unsent.extend(membership_update.added.iter().copied().map(ObjectId::from_bits));
+                spawn_sender.unsent.extend(&changed);
             }
             if !(membership_update.added.is_empty() && membership_update.removed.is_empty()) {
                 channel.send(Body::MembershipUpdate(membership_update.clone()));

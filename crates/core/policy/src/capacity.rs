@@ -50,6 +50,8 @@ pub(crate) fn free(worker: &WorkerStatus) -> f32 {
 pub enum NoWorker {
     #[error("no {0} worker is taking groups")]
     OfKind(String),
+    #[error("the group uses a feature that no {0} worker here has: upgrade them")]
+    WithFeatures(String),
     #[error("the group needs {needed:.3} cores, and no worker has more than {free:.3} free")]
     WithRoom { needed: f32, free: f32 },
 }
@@ -60,8 +62,12 @@ pub fn workers_for<'a>(
     workers: impl IntoIterator<Item = &'a WorkerStatus>,
 ) -> Result<Vec<&'a WorkerStatus>, NoWorker> {
     let mut able: Vec<_> = workers.into_iter().filter(|w| w.kind == group.kind && !w.draining).collect();
+    if able.is_empty() {
+        return Err(NoWorker::OfKind(group.kind.clone()));
+    }
+    able.retain(|worker| worker.revision >= group.revision);
     able.sort_by(|a, b| free(b).total_cmp(&free(a)));
-    let emptiest = *able.first().ok_or_else(|| NoWorker::OfKind(group.kind.clone()))?;
+    let emptiest = *able.first().ok_or_else(|| NoWorker::WithFeatures(group.kind.clone()))?;
     able.retain(|worker| demand(group, worker) <= free(worker));
     if able.is_empty() {
         let needed = demand(group, emptiest);
@@ -103,6 +109,15 @@ mod tests {
         let from = |current| [0.0, 0.5, 0.7, 0.8, 1.6, 50.0].map(|cores| threads(cores, current, 64.0));
         assert_eq!([from(1), from(2)], [[1, 1, 1, 2, 3, 8], [1, 1, 2, 2, 3, 8]]);
         assert_eq!([-1.0, 1.9, 2.0].map(|spare| threads(1.6, 3, spare)), [1, 1, 2]);
+    }
+
+    #[test]
+    fn a_worker_that_lacks_a_groups_features_is_not_offered() {
+        let workers = [worker("old", 0.0), WorkerStatus { revision: 1, ..worker("new", 0.1) }];
+        let group = Group { revision: 1, ..pile() };
+        assert_eq!(workers_for(&group, &workers), Ok(vec![&workers[1]]));
+        assert_eq!(workers_for(&group, &workers[..1]), Err(NoWorker::WithFeatures("physics".into())));
+        assert_eq!(workers_for(&pile(), &workers).unwrap().len(), 2);
     }
 
     #[test]

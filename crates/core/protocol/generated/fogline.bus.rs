@@ -269,6 +269,9 @@ pub struct WorkerStatus {
     /// They go no further than the site's gateways.
     #[prost(message, repeated, tag = "13")]
     pub strikes: ::prost::alloc::vec::Vec<worker_status::Strikes>,
+    /// The latest `control.Group.revision` that it can run.
+    #[prost(uint32, tag = "14")]
+    pub revision: u32,
 }
 /// Nested message and enum types in `WorkerStatus`.
 pub mod worker_status {

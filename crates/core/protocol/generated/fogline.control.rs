@@ -199,6 +199,9 @@ pub struct Group {
     pub cause: ::prost::alloc::string::String,
     #[prost(string, tag = "14")]
     pub reason: ::prost::alloc::string::String,
+    /// The revision of its kind's commands that the group needs. 0 is that of release 0.1.
+    #[prost(uint32, tag = "15")]
+    pub revision: u32,
 }
 /// A machine. An absent figure is not known.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
@@ -485,6 +488,9 @@ pub mod offer {
         pub leases: u32,
         #[prost(float, tag = "5")]
         pub object_cost_us: f32,
+        /// The latest `Group.revision` that the peer can run.
+        #[prost(uint32, tag = "6")]
+        pub revision: u32,
     }
 }
 /// Asks a peer to run a lease.

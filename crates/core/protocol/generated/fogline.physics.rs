@@ -27,7 +27,7 @@ pub struct Motion {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Shape {
-    #[prost(oneof = "shape::Form", tags = "1, 2, 3, 4, 5, 6")]
+    #[prost(oneof = "shape::Form", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
     pub form: ::core::option::Option<shape::Form>,
 }
 /// Nested message and enum types in `Shape`.
@@ -56,6 +56,13 @@ pub mod shape {
         #[prost(message, repeated, tag = "1")]
         pub parts: ::prost::alloc::vec::Vec<Part>,
     }
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Rounded {
+        #[prost(message, optional, boxed, tag = "1")]
+        pub inner: ::core::option::Option<::prost::alloc::boxed::Box<super::Shape>>,
+        #[prost(float, tag = "2")]
+        pub radius: f32,
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Form {
         #[prost(message, tag = "1")]
@@ -71,6 +78,13 @@ pub mod shape {
         /// The hash of a `Level`.
         #[prost(bytes, tag = "6")]
         Level(::prost::bytes::Bytes),
+        /// Revision 1, as are the rest.
+        #[prost(message, tag = "7")]
+        Cylinder(Capsule),
+        #[prost(message, tag = "8")]
+        Cone(Capsule),
+        #[prost(message, tag = "9")]
+        Rounded(::prost::alloc::boxed::Box<Rounded>),
     }
 }
 /// An asset: a level's triangles. It is named by the SHA-256 of this encoding.
@@ -84,6 +98,35 @@ pub struct Level {
     /// Three vertices for each triangle.
     #[prost(uint32, repeated, tag = "3")]
     pub indices: ::prost::alloc::vec::Vec<u32>,
+}
+/// Revision 1.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Collider {
+    #[prost(message, optional, tag = "1")]
+    pub shape: ::core::option::Option<Shape>,
+    /// In its body's space.
+    #[prost(message, optional, tag = "2")]
+    pub pose: ::core::option::Option<Pose>,
+    #[prost(float, tag = "3")]
+    pub friction: f32,
+    #[prost(float, tag = "4")]
+    pub restitution: f32,
+    #[prost(uint32, tag = "5")]
+    pub layers: u32,
+    #[prost(uint32, tag = "6")]
+    pub collides_with: u32,
+    #[prost(enumeration = "Combine", tag = "7")]
+    pub friction_combine: i32,
+    #[prost(enumeration = "Combine", tag = "8")]
+    pub restitution_combine: i32,
+    #[prost(float, optional, tag = "9")]
+    pub density: ::core::option::Option<f32>,
+    #[prost(bool, tag = "10")]
+    pub sensor: bool,
+    #[prost(bool, tag = "11")]
+    pub reports_touches: bool,
+    #[prost(float, optional, tag = "12")]
+    pub force_threshold: ::core::option::Option<f32>,
 }
 /// A body's shape and physical properties, which many bodies may share.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -106,6 +149,33 @@ pub struct Build {
     pub layers: u32,
     #[prost(uint32, tag = "9")]
     pub collides_with: u32,
+    /// If it is present, `shape`, `friction`, `restitution`, `layers` and `collides_with` are absent.
+    #[prost(message, optional, boxed, tag = "10")]
+    pub extras: ::core::option::Option<::prost::alloc::boxed::Box<build::Extras>>,
+}
+/// Nested message and enum types in `Build`.
+pub mod build {
+    /// Revision 1.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Extras {
+        /// Every collider of the body, from the first.
+        #[prost(message, repeated, tag = "1")]
+        pub colliders: ::prost::alloc::vec::Vec<super::Collider>,
+        #[prost(message, optional, tag = "2")]
+        pub centre_of_mass: ::core::option::Option<super::Vector>,
+        /// The principal moments of inertia as its position, and their axes as its rotation.
+        #[prost(message, optional, tag = "3")]
+        pub inertia: ::core::option::Option<super::Pose>,
+        /// Bits 0 to 2 are X, Y and Z, and bits 3 to 5 the turns about them.
+        #[prost(uint32, tag = "4")]
+        pub locked_axes: u32,
+        #[prost(float, tag = "5")]
+        pub gravity_scale: f32,
+        #[prost(bool, tag = "6")]
+        pub can_sleep: bool,
+        #[prost(uint32, tag = "7")]
+        pub extra_substeps: u32,
+    }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Body {
@@ -180,9 +250,56 @@ pub struct Joint {
     pub break_force: ::core::option::Option<f32>,
     #[prost(float, optional, tag = "8")]
     pub break_torque: ::core::option::Option<f32>,
+    /// If it is present, it has the joint's kind, and `kind` is `KIND_GENERIC`.
+    #[prost(message, optional, boxed, tag = "9")]
+    pub extras: ::core::option::Option<::prost::alloc::boxed::Box<joint::Extras>>,
 }
 /// Nested message and enum types in `Joint`.
 pub mod joint {
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Limit {
+        /// 0 to 2 are X, Y and Z, and 3 to 5 the turns about them.
+        #[prost(uint32, tag = "1")]
+        pub axis: u32,
+        #[prost(float, tag = "2")]
+        pub min: f32,
+        #[prost(float, tag = "3")]
+        pub max: f32,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Motor {
+        #[prost(uint32, tag = "1")]
+        pub axis: u32,
+        #[prost(float, tag = "2")]
+        pub target_position: f32,
+        #[prost(float, tag = "3")]
+        pub target_velocity: f32,
+        #[prost(float, tag = "4")]
+        pub stiffness: f32,
+        #[prost(float, tag = "5")]
+        pub damping: f32,
+        #[prost(float, tag = "6")]
+        pub max_force: f32,
+        #[prost(bool, tag = "7")]
+        pub is_acceleration_based: bool,
+    }
+    /// Revision 1.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Extras {
+        #[prost(enumeration = "Kind", tag = "1")]
+        pub kind: i32,
+        /// One bit for each axis.
+        #[prost(uint32, tag = "2")]
+        pub locked_axes: u32,
+        #[prost(message, repeated, tag = "3")]
+        pub limits: ::prost::alloc::vec::Vec<Limit>,
+        #[prost(message, repeated, tag = "4")]
+        pub motors: ::prost::alloc::vec::Vec<Motor>,
+        #[prost(float, optional, tag = "5")]
+        pub max_swing: ::core::option::Option<f32>,
+        #[prost(bool, tag = "6")]
+        pub bodies_collide: bool,
+    }
     #[derive(
         Clone,
         Copy,
@@ -199,6 +316,11 @@ pub mod joint {
         Fixed = 0,
         Ball = 1,
         Hinge = 2,
+        /// Revision 1, as are the rest.
+        Slider = 3,
+        Rope = 4,
+        Spring = 5,
+        Generic = 6,
     }
     impl Kind {
         /// String value of the enum field names used in the ProtoBuf definition.
@@ -210,6 +332,10 @@ pub mod joint {
                 Self::Fixed => "KIND_FIXED",
                 Self::Ball => "KIND_BALL",
                 Self::Hinge => "KIND_HINGE",
+                Self::Slider => "KIND_SLIDER",
+                Self::Rope => "KIND_ROPE",
+                Self::Spring => "KIND_SPRING",
+                Self::Generic => "KIND_GENERIC",
             }
         }
         /// Creates an enum from field names used in the ProtoBuf definition.
@@ -218,10 +344,131 @@ pub mod joint {
                 "KIND_FIXED" => Some(Self::Fixed),
                 "KIND_BALL" => Some(Self::Ball),
                 "KIND_HINGE" => Some(Self::Hinge),
+                "KIND_SLIDER" => Some(Self::Slider),
+                "KIND_ROPE" => Some(Self::Rope),
+                "KIND_SPRING" => Some(Self::Spring),
+                "KIND_GENERIC" => Some(Self::Generic),
                 _ => None,
             }
         }
     }
+}
+/// Revision 1: a force on every dynamic body in a region.
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
+pub struct Field {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    /// If absent, the field is everywhere.
+    #[prost(message, optional, tag = "2")]
+    pub bounds: ::core::option::Option<field::Bounds>,
+    #[prost(uint32, tag = "3")]
+    pub layers: u32,
+    #[prost(oneof = "field::Kind", tags = "4, 5, 6, 7")]
+    pub kind: ::core::option::Option<field::Kind>,
+}
+/// Nested message and enum types in `Field`.
+pub mod field {
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Bounds {
+        #[prost(message, optional, tag = "1")]
+        pub min: ::core::option::Option<super::Vector>,
+        #[prost(message, optional, tag = "2")]
+        pub max: ::core::option::Option<super::Vector>,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Wind {
+        #[prost(message, optional, tag = "1")]
+        pub velocity: ::core::option::Option<super::Vector>,
+        #[prost(float, tag = "2")]
+        pub density: f32,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Attraction {
+        #[prost(message, optional, tag = "1")]
+        pub centre: ::core::option::Option<super::Vector>,
+        #[prost(float, tag = "2")]
+        pub radius: f32,
+        #[prost(float, tag = "3")]
+        pub acceleration: f32,
+        #[prost(enumeration = "attraction::Falloff", tag = "4")]
+        pub falloff: i32,
+    }
+    /// Nested message and enum types in `Attraction`.
+    pub mod attraction {
+        #[derive(
+            Clone,
+            Copy,
+            Debug,
+            PartialEq,
+            Eq,
+            Hash,
+            PartialOrd,
+            Ord,
+            ::prost::Enumeration
+        )]
+        #[repr(i32)]
+        pub enum Falloff {
+            None = 0,
+            Linear = 1,
+            InverseSquare = 2,
+        }
+        impl Falloff {
+            /// String value of the enum field names used in the ProtoBuf definition.
+            ///
+            /// The values are not transformed in any way and thus are considered stable
+            /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+            pub fn as_str_name(&self) -> &'static str {
+                match self {
+                    Self::None => "FALLOFF_NONE",
+                    Self::Linear => "FALLOFF_LINEAR",
+                    Self::InverseSquare => "FALLOFF_INVERSE_SQUARE",
+                }
+            }
+            /// Creates an enum from field names used in the ProtoBuf definition.
+            pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+                match value {
+                    "FALLOFF_NONE" => Some(Self::None),
+                    "FALLOFF_LINEAR" => Some(Self::Linear),
+                    "FALLOFF_INVERSE_SQUARE" => Some(Self::InverseSquare),
+                    _ => None,
+                }
+            }
+        }
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct Water {
+        #[prost(float, tag = "1")]
+        pub density: f32,
+        #[prost(message, optional, tag = "2")]
+        pub current: ::core::option::Option<super::Vector>,
+        #[prost(float, tag = "3")]
+        pub drag: f32,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Oneof)]
+    pub enum Kind {
+        #[prost(message, tag = "4")]
+        Acceleration(super::Vector),
+        #[prost(message, tag = "5")]
+        Wind(Wind),
+        #[prost(message, tag = "6")]
+        Attraction(Attraction),
+        #[prost(message, tag = "7")]
+        Water(Water),
+    }
+}
+/// Revision 1.
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
+pub struct Solver {
+    #[prost(uint32, tag = "1")]
+    pub substeps: u32,
+    #[prost(uint32, tag = "2")]
+    pub iterations: u32,
+    #[prost(float, tag = "3")]
+    pub contact_hz: f32,
+    #[prost(float, tag = "4")]
+    pub allowed_penetration: f32,
+    #[prost(float, tag = "5")]
+    pub contact_distance: f32,
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct ContactFilter {
@@ -234,7 +481,7 @@ pub struct ContactFilter {
 pub struct Command {
     #[prost(
         oneof = "command::Action",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20"
     )]
     pub action: ::core::option::Option<command::Action>,
 }
@@ -267,6 +514,22 @@ pub mod command {
         pub linear: ::core::option::Option<super::Vector>,
         #[prost(message, optional, tag = "3")]
         pub angular: ::core::option::Option<super::Vector>,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct AngularImpulse {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(message, optional, tag = "2")]
+        pub impulse: ::core::option::Option<super::Vector>,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct SetForce {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(message, optional, tag = "2")]
+        pub force: ::core::option::Option<super::Vector>,
+        #[prost(message, optional, tag = "3")]
+        pub torque: ::core::option::Option<super::Vector>,
     }
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Teleport {
@@ -332,11 +595,27 @@ pub mod command {
         ReportContacts(super::ContactFilter),
         #[prost(message, tag = "13")]
         GhostUpdate(GhostUpdate),
+        /// Revision 1, as are the rest.
+        #[prost(message, tag = "14")]
+        AngularImpulse(AngularImpulse),
+        #[prost(message, tag = "15")]
+        SetForce(SetForce),
+        /// Only its id, tag and build count.
+        #[prost(message, tag = "16")]
+        SetBody(super::Body),
+        #[prost(message, tag = "17")]
+        SetJoint(super::Joint),
+        #[prost(message, tag = "18")]
+        SetField(super::Field),
+        #[prost(uint64, tag = "19")]
+        RemoveField(u64),
+        #[prost(message, tag = "20")]
+        SetSolver(super::Solver),
     }
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Event {
-    #[prost(oneof = "event::What", tags = "1, 2")]
+    #[prost(oneof = "event::What", tags = "1, 2, 3, 4, 5")]
     pub what: ::core::option::Option<event::What>,
 }
 /// Nested message and enum types in `Event`.
@@ -354,16 +633,46 @@ pub mod event {
         #[prost(float, tag = "5")]
         pub impulse: f32,
     }
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Touch {
+        #[prost(uint64, tag = "1")]
+        pub a: u64,
+        #[prost(uint64, tag = "2")]
+        pub b: u64,
+        #[prost(uint32, tag = "3")]
+        pub collider_a: u32,
+        #[prost(uint32, tag = "4")]
+        pub collider_b: u32,
+        #[prost(bool, tag = "5")]
+        pub is_sensor: bool,
+    }
+    #[derive(Clone, Copy, PartialEq, ::prost::Message)]
+    pub struct ContactForce {
+        #[prost(message, optional, tag = "1")]
+        pub touch: ::core::option::Option<Touch>,
+        #[prost(message, optional, tag = "2")]
+        pub force: ::core::option::Option<super::Vector>,
+        #[prost(float, tag = "3")]
+        pub magnitude: f32,
+    }
     #[derive(Clone, Copy, PartialEq, ::prost::Oneof)]
     pub enum What {
         #[prost(message, tag = "1")]
         Contact(Contact),
         #[prost(uint64, tag = "2")]
         JointBroken(u64),
+        /// Revision 1, as are the rest. After its first step, a new authority reports each touch that it has as beginning.
+        #[prost(message, tag = "3")]
+        TouchBegan(Touch),
+        #[prost(message, tag = "4")]
+        TouchEnded(Touch),
+        #[prost(message, tag = "5")]
+        ContactForce(ContactForce),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Checkpoint {
+    /// 1 more than the revision that the group needs.
     #[prost(uint32, tag = "1")]
     pub version: u32,
     #[prost(message, optional, tag = "2")]
@@ -376,6 +685,29 @@ pub struct Checkpoint {
     pub bodies: ::prost::alloc::vec::Vec<Body>,
     #[prost(message, repeated, tag = "6")]
     pub joints: ::prost::alloc::vec::Vec<Joint>,
+    /// Revision 1: the commands that set the solver, the fields, the lasting forces and kinematic bodies' velocities.
+    #[prost(message, repeated, tag = "7")]
+    pub settings: ::prost::alloc::vec::Vec<Command>,
+}
+/// What a saved group holds, between its header and its checksum. docs/physics.md gives the layout.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SavedGroup {
+    /// A `Checkpoint` for each part of the group.
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub checkpoints: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+    /// Each is a `Level`.
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub levels: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+    /// How many object indices have been used, and the next id of each that is free.
+    #[prost(uint32, tag = "3")]
+    pub indices: u32,
+    #[prost(uint64, repeated, tag = "4")]
+    pub free_ids: ::prost::alloc::vec::Vec<u64>,
+    /// How many ids of joints and of fields have been given out.
+    #[prost(uint64, tag = "5")]
+    pub joints_made: u64,
+    #[prost(uint64, tag = "6")]
+    pub fields_made: u64,
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
@@ -402,6 +734,39 @@ impl BodyKind {
             "BODY_KIND_DYNAMIC" => Some(Self::Dynamic),
             "BODY_KIND_KINEMATIC" => Some(Self::Kinematic),
             "BODY_KIND_STATIC" => Some(Self::Static),
+            _ => None,
+        }
+    }
+}
+/// How a contact's friction or restitution follows from its two colliders'. The later rule wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Combine {
+    Average = 0,
+    Min = 1,
+    Multiply = 2,
+    Max = 3,
+}
+impl Combine {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Average => "COMBINE_AVERAGE",
+            Self::Min => "COMBINE_MIN",
+            Self::Multiply => "COMBINE_MULTIPLY",
+            Self::Max => "COMBINE_MAX",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "COMBINE_AVERAGE" => Some(Self::Average),
+            "COMBINE_MIN" => Some(Self::Min),
+            "COMBINE_MULTIPLY" => Some(Self::Multiply),
+            "COMBINE_MAX" => Some(Self::Max),
             _ => None,
         }
     }

@@ -49,6 +49,16 @@ impl fmt::Display for JointId {
     }
 }
 
+/// Names a force field in its group. An id is never given out twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FieldId(#[doc(hidden)] pub u64);
+
+impl fmt::Display for FieldId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// Names an obstacle in its group. An id is never given out twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObstacleId(#[doc(hidden)] pub u64);

@@ -16,7 +16,7 @@ mod text;
 pub mod world;
 
 pub use handshake::{VERSIONS, negotiate};
-pub use ids::{AssetHash, Epoch, JointId, LeaseId, ObjectId, ObstacleId, Seq, Tick, WatcherId};
+pub use ids::{AssetHash, Epoch, FieldId, JointId, LeaseId, ObjectId, ObstacleId, Seq, Tick, WatcherId};
 pub use kind::GroupKind;
 pub use motion::{Motion, Pose};
 pub use name::{BadName, Name};

@@ -29,6 +29,8 @@ fn compile(package: &Path, output: &Path) {
         );
         config.type_attribute(format!(".fogline.world.{name}"), json);
     }
+    // Few bodies and joints have these, and a checkpoint holds many of each.
+    config.boxed(".fogline.physics.Build.extras").boxed(".fogline.physics.Joint.extras");
     let descriptors = protox::compile(files, [package.join("proto")]).unwrap();
     config.bytes(["."]).out_dir(output).compile_fds(descriptors).unwrap();
 }

@@ -60,6 +60,8 @@ pub enum MembershipChange {
 pub enum Effect {
     /// The object's velocity or its future motion has changed.
     Touched(ObjectId),
+    /// The same, and its [`Appearance`] may have changed too.
+    Changed(ObjectId),
     /// The object is new or has been put elsewhere, so a viewer must not blend.
     Jumped(ObjectId),
     Removed(ObjectId),
@@ -105,19 +107,29 @@ pub struct OwnerClock {
     pub jitter: f32,
 }
 
-/// What an object looks like, for a render proxy.
+/// What an object looks like, for a render proxy or a watcher's queries.
 #[derive(Debug)]
 pub struct Appearance<A> {
     /// The encoded physics command that would spawn a body of its shape.
     pub spawn: Bytes,
-    /// The level that the command names, if it names one.
-    pub asset: Option<A>,
+    /// The levels that the command names.
+    pub assets: Vec<A>,
+}
+
+/// The beginning or the end of something that lasts, such as a touch.
+#[derive(Debug, Clone)]
+pub struct Transition<E> {
+    pub is_beginning: bool,
+    pub beginning: E,
+    pub end: E,
 }
 
 /// Everything about a group that its commands decide. With the motions on screen, it is all that an
 /// owner needs to carry on alone.
 pub trait Description: Clone + Debug + Default + Send + 'static {
     const KIND: GroupKind;
+    /// The latest revision of this kind's commands that this build knows. 0 is that of release 0.1.
+    const REVISION: u32 = 0;
     type Command: Clone + Debug + Send;
     type Event: Clone + Debug + Send;
     type Asset: Asset;
@@ -134,11 +146,19 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
     }
     fn objects(&self) -> impl Iterator<Item = ObjectId>;
     fn assets(&self) -> Vec<Self::Asset>;
+    /// The revision that a worker must know to run the group. It never falls.
+    fn revision(&self) -> u32 {
+        0
+    }
 
     /// A key that is equal for two authorities' reports of the same event.
     fn event_key(event: &Self::Event) -> (u64, u64);
     /// The command that records an event's lasting effect, if it has one. It must be harmless to repeat.
     fn echo(event: &Self::Event) -> Option<Self::Command>;
+    /// What an event begins or ends, if that lasts. A new authority must report all that is under way as beginning.
+    fn transition(_: &Self::Event) -> Option<Transition<Self::Event>> {
+        None
+    }
 
     /// The objects that a command may put anywhere.
     fn placed_objects(_: &Self::Command) -> Vec<ObjectId> {
@@ -197,8 +217,8 @@ pub trait Description: Clone + Debug + Default + Send + 'static {
         Vec::new()
     }
 
-    /// The asset that a command names.
-    fn asset(command: &Self::Command) -> Option<Self::Asset>;
+    /// The assets that a command names.
+    fn command_assets(command: &Self::Command) -> Vec<Self::Asset>;
     fn encode_command(command: &Self::Command) -> Bytes;
     fn decode_command(bytes: Bytes, assets: &Assets<Self::Asset>) -> Result<Self::Command, Malformed>;
     fn encode_event(event: &Self::Event) -> Bytes;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use fogline_protocol::{JointId, Malformed, ObjectId, ObstacleId, Pose};
+use fogline_protocol::{FieldId, JointId, Malformed, ObjectId, ObstacleId, Pose};
 use glam::Vec3;
 
 /// The furthest that anything may be from the origin, in metres. An `f32` has steps of 6 cm there.
@@ -33,6 +33,9 @@ pub enum Refused {
     /// The joint was never in this group.
     #[error("unknown joint {0}: it was never in this group")]
     UnknownJoint(JointId),
+    /// The field was removed, or never was in this group.
+    #[error("unknown field {0}: it has been removed, or was never in this group")]
+    UnknownField(FieldId),
     /// The obstacle was removed, or never was in this group.
     #[error("unknown obstacle {0}: it has been removed, or was never in this group")]
     UnknownObstacle(ObstacleId),

@@ -66,8 +66,9 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
             transport,
             measured_tick: None,
         };
-        let lease =
-            self.budget.admit(W::KIND, memory, job, |status| self.admission.reserve(group, status))?;
+        let lease = self.budget.admit(W::KIND, memory, job, |status| {
+            self.admission.reserve(group, WorkerStatus { revision: W::REVISION, ..status })
+        })?;
         tracing::info!(
             objects = group.objects,
             cores = format_args!("{:.3}", lease.cores()),
@@ -143,6 +144,10 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
     }
 
     pub fn status(&self) -> WorkerStatus {
-        WorkerStatus { object_cost_us: self.admission.object_cost_us, ..self.budget.status(W::KIND) }
+        WorkerStatus {
+            object_cost_us: self.admission.object_cost_us,
+            revision: W::REVISION,
+            ..self.budget.status(W::KIND)
+        }
     }
 }

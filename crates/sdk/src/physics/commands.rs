@@ -8,11 +8,12 @@ use fogline_simulation::refused;
 
 use super::{Driver, PhysicsGroup, with_owner};
 use crate::{
-    Blueprint, Body, BodyKind, Command, ContactFilter, Joint, JointId, Layers, ObjectId, Pose, Refused, Vec3,
+    Blueprint, Body, BodyKind, Command, ContactFilter, Field, FieldId, Joint, JointId, Layers,
+    MassProperties, ObjectId, Pose, Refused, Solver, Vec3,
 };
 
 impl PhysicsGroup {
-    fn issue(&mut self, command: Command) -> Result<(), Refused> {
+    pub(super) fn issue(&mut self, command: Command) -> Result<(), Refused> {
         if self.pending_orders() >= MAX_PENDING_COMMANDS {
             return Err(Refused::TooMany {
                 what: "orders that the game has not read",
@@ -23,16 +24,35 @@ impl PhysicsGroup {
     }
 
     fn push(&mut self, id: ObjectId, impulse: Vec3, point: Option<Vec3>) -> Result<(), Refused> {
-        if let Some((body, BodyKind::Dynamic)) = self.body(id).filter(|_| impulse.is_finite()) {
-            refused::vector("the velocity that an impulse gives its body", impulse / body.mass, MAX_SPEED)?;
+        if let Some(dynamic) = self.dynamic_mass(id).filter(|_| impulse.is_finite()) {
+            refused::vector(
+                "the velocity that an impulse gives its body",
+                impulse / dynamic.mass,
+                MAX_SPEED,
+            )?;
         }
         self.issue(Command::Impulse { id, impulse, point })
+    }
+
+    pub(super) fn dynamic_mass(&self, id: ObjectId) -> Option<MassProperties> {
+        self.body(id).filter(|(_, kind)| *kind == BodyKind::Dynamic).and_then(|_| self.mass_properties(id))
     }
 
     /// Adds a body. Its id can be used in commands at once. A level is a fixed body whose shape is the level.
     pub fn spawn(&mut self, body: Body) -> Result<ObjectId, Refused> {
         let id = with_owner!(&self.driver, owner => owner.next_id());
         self.issue(Command::Spawn { id, body: Blueprint::new(body)?.into() }).map(|()| id)
+    }
+
+    /// Gives a body the colliders, mass, settings and tag of `body`. It keeps its id, its kind, its motion and its joints.
+    pub fn set_body(&mut self, id: ObjectId, body: Body) -> Result<(), Refused> {
+        self.issue(Command::SetBody { id, body: Blueprint::new(body)?.into() })
+    }
+
+    /// [Sets](Self::set_body) a body to what `change` makes of it, as in `change_body(id, |body| body.friction(0.1))`.
+    pub fn change_body(&mut self, id: ObjectId, change: impl FnOnce(Body) -> Body) -> Result<(), Refused> {
+        let (body, _) = self.body(id).ok_or(Refused::UnknownObject(id))?;
+        self.set_body(id, change(body.clone()))
     }
 
     /// Removes a body and its joints. What rested on it wakes.
@@ -55,6 +75,27 @@ impl PhysicsGroup {
         self.push(id, impulse.into(), Some(point.into()))
     }
 
+    /// Spins a dynamic body about its centre of mass, in newton metre seconds about the world's axes.
+    pub fn angular_impulse(&mut self, id: ObjectId, impulse: impl Into<Vec3>) -> Result<(), Refused> {
+        let impulse = impulse.into();
+        if let Some(dynamic) = self.dynamic_mass(id).filter(|_| impulse.is_finite()) {
+            let spin = impulse / dynamic.inertia.moments.max_element();
+            refused::vector("the spin that an impulse gives its body", spin, MAX_SPEED)?;
+        }
+        self.issue(Command::AngularImpulse { id, impulse })
+    }
+
+    /// Sets the force at a body's centre of mass, and the torque on it, in the world's axes. They act in every step while
+    /// the body is dynamic, until they are set again.
+    pub fn set_force(
+        &mut self,
+        id: ObjectId,
+        force: impl Into<Vec3>,
+        torque: impl Into<Vec3>,
+    ) -> Result<(), Refused> {
+        self.issue(Command::SetForce { id, force: force.into(), torque: torque.into() })
+    }
+
     /// Pushes dynamic bodies away from `centre`: with all of `impulse` there, and none at `radius`.
     pub fn radial_impulse(
         &mut self,
@@ -65,7 +106,8 @@ impl PhysicsGroup {
         self.issue(Command::RadialImpulse { centre: centre.into(), radius, impulse })
     }
 
-    /// Sets a dynamic body's velocities, in metres and radians a second.
+    /// Sets a body's velocities, in metres and radians a second. A kinematic body keeps them, and turns about its origin,
+    /// until it is given others or a move.
     pub fn set_velocity(
         &mut self,
         id: ObjectId,
@@ -107,12 +149,52 @@ impl PhysicsGroup {
         Ok(id)
     }
 
+    fn check_made(&self, id: JointId) -> Result<(), Refused> {
+        if id.0 < self.joints_made { Ok(()) } else { Err(Refused::UnknownJoint(id)) }
+    }
+
+    /// Replaces a joint with another between the same bodies. It is no error if the joint has just broken.
+    pub fn set_joint(&mut self, id: JointId, joint: Joint) -> Result<(), Refused> {
+        self.check_made(id)?;
+        self.issue(Command::SetJoint { id, joint })
+    }
+
+    /// [Sets](Self::set_joint) a joint to what `change` makes of it, such as to give its motor another speed.
+    pub fn change_joint(&mut self, id: JointId, change: impl FnOnce(Joint) -> Joint) -> Result<(), Refused> {
+        match self.joint(id).copied() {
+            Some(joint) => self.set_joint(id, change(joint)),
+            None => self.check_made(id),
+        }
+    }
+
     /// Removes a joint. It is no error if the joint has just broken.
     pub fn unjoin(&mut self, id: JointId) -> Result<(), Refused> {
-        if id.0 >= self.joints_made {
-            return Err(Refused::UnknownJoint(id));
-        }
+        self.check_made(id)?;
         self.issue(Command::Unjoin { id })
+    }
+
+    /// Adds a force field, such as wind or water, and wakes the bodies in it.
+    pub fn add_field(&mut self, field: Field) -> Result<FieldId, Refused> {
+        let id = FieldId(self.fields_made);
+        self.issue(Command::SetField { id, field })?;
+        self.fields_made += 1;
+        Ok(id)
+    }
+
+    /// Replaces a field.
+    pub fn set_field(&mut self, id: FieldId, field: Field) -> Result<(), Refused> {
+        self.field(id).ok_or(Refused::UnknownField(id))?;
+        self.issue(Command::SetField { id, field })
+    }
+
+    /// Removes a field.
+    pub fn remove_field(&mut self, id: FieldId) -> Result<(), Refused> {
+        self.issue(Command::RemoveField { id })
+    }
+
+    /// Sets how the group's contacts and joints are solved.
+    pub fn set_solver(&mut self, solver: Solver) -> Result<(), Refused> {
+        self.issue(Command::SetSolver { solver })
     }
 
     /// Sets gravity, in metres a second squared. By default, 9.81 downwards.

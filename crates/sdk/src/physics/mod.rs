@@ -1,14 +1,16 @@
-//! A physics group: its poses, queries and events. Its commands are in `commands`.
+//! A physics group: its poses, its bodies and its events. The modules below have its commands, queries and saving.
 
 mod commands;
 mod own_engine;
+mod queries;
+mod saving;
 
 use fogline_offload::{Parts, Split, Viewer};
-use fogline_physics::{ExternalEngine, MoveTimer, PhysicsDescription, PhysicsSimulation};
+use fogline_physics::{ExternalEngine, LazyQueryTree, MoveTimer, PhysicsDescription, PhysicsSimulation};
 
 use crate::{
-    Body, BodyKind, Engine, GroupConfig, Hit, Joint, JointId, Layers, Motion, ObjectId, PhysicsEvent, Pose,
-    Ray, Refused, Shape, owner::AnyOwner,
+    Blueprint, Body, BodyKind, Engine, Field, FieldId, GroupConfig, Joint, JointId, MassProperties, Motion,
+    ObjectId, PhysicsEvent, Pose, Solver, owner::AnyOwner,
 };
 
 /// The group's owner, whose type depends on which engine steps the group in the game.
@@ -38,7 +40,9 @@ use with_owner;
 pub struct PhysicsGroup {
     driver: Driver,
     joints_made: u64,
+    fields_made: u64,
     move_timer: MoveTimer,
+    query_tree: Box<LazyQueryTree>,
 }
 
 impl PhysicsGroup {
@@ -49,7 +53,13 @@ impl PhysicsGroup {
                 Driver::Own { owner: Parts::new(config.tick_hz, Split::Whole).into(), is_running: false }
             }
         };
-        Self { driver, joints_made: 0, move_timer: MoveTimer::default() }
+        Self {
+            driver,
+            joints_made: 0,
+            fields_made: 0,
+            move_timer: MoveTimer::default(),
+            query_tree: Box::default(),
+        }
     }
 
     pub(crate) fn owner(&self) -> &dyn AnyOwner {
@@ -57,6 +67,7 @@ impl PhysicsGroup {
     }
 
     pub(crate) fn owner_mut(&mut self) -> &mut dyn AnyOwner {
+        self.query_tree.invalidate();
         with_owner!(&mut self.driver, owner => &mut **owner)
     }
 
@@ -68,17 +79,6 @@ impl PhysicsGroup {
             [parts.local.as_ref(), Some(&parts.movable)].map(|part| part.map(|part| (part.viewer(), part.shown(), part.intended())))
         });
         both.into_iter().flatten()
-    }
-
-    /// Each part's bodies on screen, with the description that holds them. A body whose spawn is only predicted is in
-    /// the intended description, and not yet in the shown one.
-    fn drawn(&self) -> impl Iterator<Item = (&PhysicsDescription, impl Iterator<Item = (ObjectId, Pose)>)> {
-        self.parts().flat_map(|(viewer, shown, intended)| {
-            [(shown, true), (intended, false)].map(|(description, is_shown)| {
-                let own = viewer.motions().filter(move |(id, _)| shown.body(*id).is_some() == is_shown);
-                (description, own.map(|(id, motion)| (id, motion.pose)))
-            })
-        })
     }
 
     /// Where to draw a body. `None` until its spawn shows, and once its removal does.
@@ -101,11 +101,32 @@ impl PhysicsGroup {
         self.parts().flat_map(|(viewer, ..)| viewer.motions()).map(|(id, motion)| (id, *motion))
     }
 
-    /// A body as it was spawned, with its shape and tag, and the kind that it has been given since.
+    /// A body as it was spawned or last changed, with its shape and tag, and the kind that it has been given since.
     pub fn body(&self, id: ObjectId) -> Option<(&Body, BodyKind)> {
         let descriptions =
             with_owner!(&self.driver, parts => [parts.owner_of(id).intended(), parts.owner_of(id).shown()]);
         descriptions.into_iter().find_map(|description| description.body(id))
+    }
+
+    fn blueprint(&self, id: ObjectId) -> Option<&Blueprint> {
+        self.parts()
+            .find_map(|(_, shown, intended)| intended.blueprint(id).or(shown.blueprint(id)))
+            .map(AsRef::as_ref)
+    }
+
+    /// The mass, centre of mass and inertia that a body has while it is dynamic.
+    pub fn mass_properties(&self, id: ObjectId) -> Option<MassProperties> {
+        self.blueprint(id).map(Blueprint::mass_properties)
+    }
+
+    /// A field, until it is removed.
+    pub fn field(&self, id: FieldId) -> Option<&Field> {
+        with_owner!(&self.driver, parts => parts.movable.intended().field(id))
+    }
+
+    /// How the group's contacts and joints are solved.
+    pub fn solver(&self) -> Solver {
+        with_owner!(&self.driver, parts => parts.movable.intended().solver())
     }
 
     /// A joint, until it breaks or is removed.
@@ -116,24 +137,5 @@ impl PhysicsGroup {
     /// The oldest event that the game has not read. Each comes in the frame that shows it.
     pub fn next_event(&mut self) -> Option<PhysicsEvent> {
         with_owner!(&mut self.driver, owner => owner.next_event())
-    }
-
-    /// The first body on screen that a ray meets.
-    pub fn cast_ray(&self, ray: Ray) -> Result<Option<Hit>, Refused> {
-        let hits = self.drawn().map(|(description, poses)| description.cast_ray(poses, ray));
-        let hits = hits.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
-        Ok(hits.into_iter().min_by(|a, b| a.distance.total_cmp(&b.distance)))
-    }
-
-    /// The bodies on screen, on any of `layers`, that a shape at `pose` touches.
-    pub fn overlap(
-        &self,
-        shape: &Shape,
-        pose: impl Into<Pose>,
-        layers: Layers,
-    ) -> Result<Vec<ObjectId>, Refused> {
-        let pose = pose.into();
-        let found = self.drawn().map(|(description, poses)| description.overlap(poses, shape, pose, layers));
-        Ok(found.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }

@@ -210,6 +210,7 @@ impl PlacementController {
         control::Group {
             name: self.config.name.clone(),
             kind: owner.kind().into(),
+            revision: owner.revision(),
             priority: self.config.priority,
             objects: objects as u32,
             cores: self.cores(owner),

@@ -1,5 +1,6 @@
 //! Watching another session's group, such as a dedicated server's, from wherever it runs.
 
+mod bodies;
 mod routes;
 
 use std::{
@@ -8,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bodies::WatchedBodies;
 use bytes::Bytes;
 use fogline_crowd::CrowdDescription;
 use fogline_offload::{RestartTimer, WatchPacket, WatchToken, Watcher};
@@ -64,6 +66,8 @@ pub struct Watch {
     routes: WatchRoutes,
     /// `None` until the owner has said what the group is.
     kind: Option<AnyWatcher>,
+    /// `None` unless the game has asked for them.
+    bodies: Option<WatchedBodies>,
     restart_timer: RestartTimer,
     /// As of the last frame.
     is_live: bool,
@@ -165,7 +169,11 @@ impl Watch {
             _ => return,
         };
         self.kind = self.kind.take().or_else(|| match GroupKind::from_name(&kind) {
-            Some(GroupKind::Physics) => Some(AnyWatcher::Physics(Watcher::new(tick_hz))),
+            Some(GroupKind::Physics) => {
+                let mut watcher = Watcher::new(tick_hz);
+                watcher.wants_bodies = self.bodies.is_some();
+                Some(AnyWatcher::Physics(watcher))
+            }
             Some(GroupKind::Ai) => Some(AnyWatcher::Ai(Watcher::new(tick_hz))),
             _ => None,
         });
@@ -189,7 +197,10 @@ impl Watch {
             routes.epochs().for_each(|epoch: Epoch| watcher.watch(now, epoch));
             watcher.frame(now, elapsed, |epoch, packet| routes.send(net, epoch, &packet));
             self.is_live = watcher.is_live(now);
-        })
+        });
+        if let (AnyWatcher::Physics(watcher), Some(bodies)) = (kind, &mut self.bodies) {
+            bodies.frame(watcher, now);
+        }
     }
 }
 
@@ -220,10 +231,19 @@ impl Session {
             .insert_entry(Watch {
                 routes,
                 kind: None,
+                bodies: None,
                 restart_timer: RestartTimer::new(self.net.now()),
                 is_live: false,
             })
             .key())
+    }
+
+    /// [Watches](Self::watch) a physics group, and is also sent its bodies and levels, so that the game can draw them and
+    /// cast rays at them.
+    pub fn watch_with_bodies(&mut self, pass: &str) -> Result<WatchId, Error> {
+        let id = self.watch(pass)?;
+        self.watched_mut(id)?.bodies = Some(WatchedBodies::default());
+        Ok(id)
     }
 
     /// Ends a watch.

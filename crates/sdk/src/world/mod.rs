@@ -1,7 +1,5 @@
 //! A player in a shared world.
 
-mod levels;
-
 use std::{
     collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -18,12 +16,12 @@ use fogline_protocol::{
     one_line, route,
 };
 use fogline_world::{Action, Player};
-use levels::Levels;
 
 use crate::{
     ActionId, Controls, Error, Hit, Level, Motion, ObjectId, Pose, Ray, Refused, Session, Stream, Vec3,
     WorldEvent, WorldObject, WorldStatus,
     group::fresh_id,
+    levels::Levels,
     net::{Net, NetCommand},
 };
 

@@ -247,7 +247,7 @@ impl Description for CrowdDescription {
     /// A member is drawn as a capsule with the proportions of a person, standing on its position.
     fn appearance(&self, id: ObjectId) -> Option<Appearance<NavMesh>> {
         let member = &self.entries.get(id).ok()?.member;
-        Some(Appearance { spawn: crate::appearance::spawn_command(id, member), asset: None })
+        Some(Appearance { spawn: crate::appearance::spawn_command(id, member), assets: Vec::new() })
     }
 
     fn predicted_object(command: &Command) -> Option<ObjectId> {
@@ -283,8 +283,8 @@ impl Description for CrowdDescription {
         }
     }
 
-    fn asset(command: &Command) -> Option<NavMesh> {
-        if let Command::SetMesh(mesh) = command { Some(mesh.clone()) } else { None }
+    fn command_assets(command: &Command) -> Vec<NavMesh> {
+        if let Command::SetMesh(mesh) = command { vec![mesh.clone()] } else { Vec::new() }
     }
 
     fn encode_command(command: &Command) -> Bytes {

@@ -16,15 +16,28 @@ use prost::Message;
 
 use crate::{BodyKind, Command, Level, PhysicsDescription, description::Entry, wire};
 
-const FORMAT_VERSION: u32 = 1;
+/// A checkpoint's format is one more than the revision that its group needs, so that an older worker loads all it can.
+const LATEST_FORMAT: u32 = PhysicsDescription::REVISION + 1;
+
+/// How exactly motions are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Precision {
+    Rounded,
+    Exact,
+}
 
 /// `state` gives each body's motion and the time left of its kinematic move.
-pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> (Motion, Duration)) -> Bytes {
+pub(crate) fn write(
+    description: &PhysicsDescription,
+    precision: Precision,
+    state: impl Fn(&Entry) -> (Motion, Duration),
+) -> Bytes {
     let mut checkpoint = message::Checkpoint {
-        version: FORMAT_VERSION,
+        version: description.revision() + 1,
         gravity: put_vector(description.gravity),
         contacts: Some(wire::put_filter(description.contacts)),
         joints: description.joints.iter().map(|(id, joint)| wire::put_joint(*id, joint)).collect(),
+        settings: description.settings().map(|command| wire::put_command(&command)).collect(),
         ..Default::default()
     };
     let mut builds = HashMap::new();
@@ -40,7 +53,10 @@ pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> 
         let mut body =
             wire::put_body(entry.id, entry.kind, motion, entry.body.tag, Made::SharedBuild(shared));
         let is_loose = entry.kind == BodyKind::Dynamic && !body.asleep && entry.joints.is_empty();
-        if is_loose && let Some(packed) = wire::put_packed_motion(motion) {
+        if is_loose
+            && precision == Precision::Rounded
+            && let Some(packed) = wire::put_packed_motion(motion)
+        {
             body.motion = None;
             body.flight = packed;
         }
@@ -51,37 +67,52 @@ pub(crate) fn write(description: &PhysicsDescription, state: impl Fn(&Entry) -> 
 
 /// Reads a checkpoint as a description, in which each body starts with the motion that was written.
 pub(crate) fn read(bytes: Bytes, levels: &Assets<Level>) -> Result<PhysicsDescription, Malformed> {
+    let mut description = PhysicsDescription::default();
+    replay(bytes, levels, |command| Ok(description.check_and_record(&command)?))?;
+    Ok(description)
+}
+
+/// Gives `apply` the commands that make an empty group what a checkpoint holds. They have not been checked.
+pub(crate) fn replay(
+    bytes: Bytes,
+    levels: &Assets<Level>,
+    mut apply: impl FnMut(Command) -> Result<(), Malformed>,
+) -> Result<(), Malformed> {
     let checkpoint = message::Checkpoint::decode(bytes)?;
-    if checkpoint.version != FORMAT_VERSION {
+    if !(1..=LATEST_FORMAT).contains(&checkpoint.version) {
         return Err(Malformed(format!(
-            "the checkpoint has format {}, and this release reads format {FORMAT_VERSION}",
+            "the checkpoint has format {}, and this release reads formats 1 to {LATEST_FORMAT}",
             checkpoint.version
         )));
     }
     let builds = checkpoint.builds.into_iter().map(|build| wire::build(build, levels));
     let builds = builds.collect::<Result<Vec<_>, _>>()?;
-    let mut description = PhysicsDescription::default();
-    description.check_and_record(&Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
-    description.check_and_record(&wire::report(checkpoint.contacts.unwrap_or_default()))?;
+    apply(Command::SetGravity { gravity: vector(checkpoint.gravity) })?;
+    apply(wire::report(checkpoint.contacts.unwrap_or_default()))?;
     for mut body in checkpoint.bodies {
         let id = ObjectId::from_bits(body.id);
         let target = body.target.take();
         let is_ghost = body.is_ghost;
         let body = wire::body(body, &builds, levels)?;
         let target = target.filter(|_| body.kind == BodyKind::Kinematic);
-        description.check_and_record(&if is_ghost {
-            Command::SpawnGhost { id, body }
-        } else {
-            Command::Spawn { id, body }
-        })?;
+        apply(if is_ghost { Command::SpawnGhost { id, body } } else { Command::Spawn { id, body } })?;
         if let Some(target) = target {
-            description.check_and_record(&wire::move_to(id, target)?)?;
+            apply(wire::move_to(id, target)?)?;
         }
     }
     for joint in checkpoint.joints {
-        description.check_and_record(&wire::join(joint)?)?;
+        apply(wire::join(joint)?)?;
     }
-    Ok(description)
+    for setting in checkpoint.settings {
+        match wire::command(setting, levels)? {
+            command @ (Command::SetSolver { .. }
+            | Command::SetField { .. }
+            | Command::SetForce { .. }
+            | Command::SetVelocity { .. }) => apply(command)?,
+            _ => return Err(Malformed::new("a checkpoint's settings hold a command that is no setting")),
+        }
+    }
+    Ok(())
 }
 
 /// The motion that [`read`] found for a body.

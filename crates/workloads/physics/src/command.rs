@@ -1,11 +1,11 @@
-//! The commands that a game sends to a physics group, and the events that it receives.
+//! The commands that a game sends to a physics group.
 
 use std::{sync::Arc, time::Duration};
 
 use fogline_protocol::{ObjectId, Pose};
 use glam::Vec3;
 
-use crate::{Blueprint, BodyKind, Joint, JointId, Layers, Timing};
+use crate::{Blueprint, BodyKind, Field, FieldId, Joint, JointId, Layers, Solver, Timing};
 
 /// A change to a physics group. Each matches a method of the SDK's `PhysicsGroup`, which says more.
 #[derive(Debug, Clone)]
@@ -20,7 +20,7 @@ pub enum Command {
     Impulse { id: ObjectId, impulse: Vec3, point: Option<Vec3> },
     /// Pushes dynamic bodies away from `centre`. A game's own engine gets one `Impulse` for each.
     RadialImpulse { centre: Vec3, radius: f32, impulse: f32 },
-    /// Sets both velocities of a dynamic body.
+    /// Sets both velocities of a body. A kinematic one keeps them until it is moved in another way.
     SetVelocity { id: ObjectId, linear: Vec3, angular: Vec3 },
     /// Puts a body elsewhere. It keeps its velocity.
     Teleport { id: ObjectId, pose: Pose },
@@ -36,6 +36,20 @@ pub enum Command {
     SetGravity { gravity: Vec3 },
     /// Chooses which contacts are events.
     ReportContacts { filter: ContactFilter },
+    /// Spins a dynamic body about its centre of mass.
+    AngularImpulse { id: ObjectId, impulse: Vec3 },
+    /// Sets the force and the torque that act on a body in every step from now on.
+    SetForce { id: ObjectId, force: Vec3, torque: Vec3 },
+    /// Gives a body the colliders, mass and settings of `body`. It keeps its kind, its motion and its joints.
+    SetBody { id: ObjectId, body: Arc<Blueprint> },
+    /// Replaces a joint with another between the same bodies, if it is still there.
+    SetJoint { id: JointId, joint: Joint },
+    /// Adds a field, or replaces the one with this id.
+    SetField { id: FieldId, field: Field },
+    /// Removes a field.
+    RemoveField { id: FieldId },
+    /// Sets how contacts and joints are solved.
+    SetSolver { solver: Solver },
     /// A `MoveKinematic` that is one of a series. A game's own engine gets it as a plain `MoveKinematic`.
     #[doc(hidden)]
     TimedMove { id: ObjectId, pose: Pose, within: Duration, timing: Timing },
@@ -62,30 +76,6 @@ impl ContactFilter {
     pub fn new(layers: Layers, min_impulse: f32) -> Self {
         Self { layers, min_impulse }
     }
-}
-
-/// Something that happened in a physics group.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub enum Event {
-    /// Two bodies have struck each other. It is not repeated while they stay pressed together.
-    Contact(Contact),
-    /// A joint's load passed its limit, and it is gone.
-    JointBroken(JointId),
-}
-
-/// Two bodies striking each other.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Contact {
-    /// The two bodies, with the lower id first.
-    pub bodies: [ObjectId; 2],
-    /// Where they met, in the world.
-    pub point: Vec3,
-    /// The direction from the first body towards the second.
-    pub normal: Vec3,
-    /// The impulse over one step, in newton seconds.
-    pub impulse: f32,
 }
 
 /// The push that a radial impulse gives a body at `position`. It falls to nothing at the radius.

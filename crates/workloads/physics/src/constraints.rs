@@ -14,7 +14,7 @@ use rapier3d::parry::{
     query,
 };
 
-use crate::{BodyKind, PhysicsDescription, description::Entry, to_rapier};
+use crate::{BodyKind, PhysicsDescription, description::Entry};
 
 /// How far a body may sink into a fixed one, in metres. A solver leaves as much.
 const ALLOWED_DEPTH: f32 = 0.04;
@@ -51,7 +51,8 @@ impl PhysicsDescription {
 
 impl Projection<'_> {
     fn pose(&self, id: ObjectId) -> Option<Pose> {
-        let pose = (self.motion)(id)?.pose;
+        let entry = self.description.entry(id).ok()?;
+        let pose = if entry.is_ghost { entry.ghost_motion() } else { (self.motion)(id)? }.pose;
         Some(Pose { position: pose.position + self.shifts.get(&id).copied().unwrap_or_default(), ..pose })
     }
 
@@ -64,17 +65,13 @@ impl Projection<'_> {
         let mut bounds = Vec::new();
         for (entry, motion) in entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))) {
             bodies.push((entry, motion.linear_velocity.length()));
-            bounds.push(entry.body.solid().compute_aabb(&to_rapier(motion.pose)));
+            bounds.push(entry.body.bounds(motion.pose));
         }
         let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
         let mut pairs = Vec::new();
         for fixed in self.description.entries().filter(|entry| entry.kind == BodyKind::Static) {
-            let Some(motion) = (self.motion)(fixed.id).or(fixed.is_ghost.then(|| fixed.ghost_motion()))
-            else {
-                continue;
-            };
-            let pose = to_rapier(motion.pose);
-            let Aabb { mins, maxs } = fixed.body.solid().compute_aabb(&pose);
+            let Some(pose) = self.pose(fixed.id) else { continue };
+            let Aabb { mins, maxs } = fixed.body.bounds(pose);
             for index in tree.intersect_aabb(&Aabb::new(mins, maxs)).map(|index| index as usize) {
                 let (entry, speed) = bodies[index];
                 let depth = (bounds[index].maxs - mins).min(maxs - bounds[index].mins).min_element();
@@ -86,20 +83,16 @@ impl Projection<'_> {
         // The fastest bodies go wrong soonest, so they get the limited queries first.
         pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, entry, fixed, fixed_pose) in pairs.into_iter().take(max_queries) {
-            let is_joined =
-                |joint| self.description.joint(joint).is_some_and(|joint| joint.bodies.contains(&fixed.id));
-            let Some(pose) = self.pose(entry.id).filter(|_| !entry.joints.iter().copied().any(is_joined))
+            let Some(pose) =
+                self.pose(entry.id).filter(|_| !self.description.is_joined_apart(entry, fixed.id))
             else {
                 continue;
             };
-            let contact = query::contact(
-                &fixed_pose,
-                &**fixed.body.solid(),
-                &to_rapier(pose),
-                &**entry.body.solid(),
-                0.0,
-            );
-            if let Ok(Some(contact)) = contact
+            let contacts = fixed
+                .body
+                .colliding_pairs(fixed_pose, &entry.body, pose)
+                .filter_map(|[(at_a, a), (at_b, b)]| query::contact(&at_a, a, &at_b, b, 0.0).ok()?);
+            if let Some(contact) = contacts.min_by(|a, b| a.dist.total_cmp(&b.dist))
                 && contact.dist < -ALLOWED_DEPTH
             {
                 self.shift(entry.id, contact.normal1 * (-contact.dist - ALLOWED_DEPTH));
@@ -113,15 +106,12 @@ impl Projection<'_> {
         for _ in 0..JOINT_PASSES * open.len() {
             let Some(id) = open.pop_front() else { return };
             let Some(joint) = description.joint(id) else { continue };
-            let anchors = [0, 1].map(|end| {
-                let pose = self.pose(joint.bodies[end])?;
-                Some(pose.position + pose.rotation * joint.frames[end].position)
-            });
-            let [Some(first), Some(second)] = anchors else { continue };
-            if first.distance(second) <= 1.2 * ALLOWED_GAP {
+            let [Some(first), Some(second)] = joint.bodies.map(|body| self.pose(body)) else { continue };
+            let gap = joint.gap([first, second]);
+            if gap.length() <= 1.2 * ALLOWED_GAP {
                 continue;
             }
-            let excess = (second - first) - (second - first).clamp_length_max(ALLOWED_GAP);
+            let excess = gap - gap.clamp_length_max(ALLOWED_GAP);
             let free_ends = joint.bodies.iter().filter(|body| description.is_dynamic(**body)).count() as f32;
             for (body, correction) in joint.bodies.into_iter().zip([excess, -excess]) {
                 if let Some(entry) =

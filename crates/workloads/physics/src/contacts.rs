@@ -2,13 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fogline_protocol::ObjectId;
 use rapier3d::prelude::{Collider, ColliderHandle, ContactPair, PhysicsWorld};
 
-use crate::{Contact, ContactFilter, Event, Layers, origin::Origin};
+use crate::{Contact, ContactFilter, Event, Layers, origin::Origin, rapier_colliders};
 
 /// Only this many of a step's strongest contacts are reported. More would be noise, and would crowd poses off the link.
-const MAX_EVENTS_PER_STEP: usize = 256;
+pub(crate) const MAX_EVENTS_PER_STEP: usize = 256;
 /// After a hand-over the solver has no cached contacts, and its resting impulses take about this many steps to steady.
 const SETTLING_STEPS: u32 = 30;
 /// An impulse under this share of the filter's minimum is ignored.
@@ -133,7 +132,7 @@ fn contact(pair: &ContactPair, colliders: [&Collider; 2], impulse: f32) -> Optio
     let in_collider = manifold.subshape_pos1().map_or(deepest.local_p1, |part| part * deepest.local_p1);
     let point = colliders[0].position() * in_collider;
     let normal = manifold.data.normal;
-    let [a, b] = colliders.map(|collider| ObjectId::from_bits(collider.user_data as u64));
+    let [a, b] = colliders.map(|collider| rapier_colliders::name(collider).0);
     let (bodies, normal) = if a < b { ([a, b], normal) } else { ([b, a], -normal) };
     (point.is_finite() && normal.is_finite() && impulse.is_finite()).then_some(Contact {
         bodies,

@@ -6,15 +6,18 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use fogline_protocol::{Malformed, Motion, ObjectId};
-use fogline_simulation::{Assets, Description, Effect, MembershipChange, Refused, Simulation};
+use fogline_protocol::{Malformed, Motion, ObjectId, limits::MAX_PENDING_COMMANDS};
+use fogline_simulation::{
+    Assets, Description, Effect, MembershipChange, Refused, Simulation,
+    refused::{count, require},
+};
 use glam::Vec3;
 
 use crate::Level;
 use crate::{
-    Body, BodyKind, Command, ContactFilter, Event, Joint, JointId, PhysicsDescription,
+    Body, BodyKind, Command, ContactFilter, Event, Joint, JointId, PhysicsDescription, Touch,
     body::{check_motion, clamp_motion},
-    checkpoint,
+    checkpoint::{self, Precision},
     command::radial_impulse_at,
     description::Entry,
     kinematic_path::time_left,
@@ -23,8 +26,10 @@ use crate::{
 /// What a game's own engine must do next.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "games match on `Apply`, and take its command by value")]
 pub enum Order {
-    /// Build this world, and step it from now on. Its contact filter and unfinished moves follow as `Apply`.
+    /// Build this world, and step it from now on. Its contact filter, its solver, its fields, its lasting forces and what
+    /// its kinematic bodies are doing follow as `Apply`.
     Resume(Snapshot),
     /// Make this change before the next step.
     Apply(Command),
@@ -50,6 +55,8 @@ pub struct ExternalEngine {
     description: PhysicsDescription,
     motions: BTreeMap<ObjectId, Motion>,
     orders: VecDeque<Order>,
+    /// The touches that the game has reported since the last step.
+    events: Vec<Event>,
 }
 
 impl ExternalEngine {
@@ -73,6 +80,17 @@ impl ExternalEngine {
         Ok(())
     }
 
+    /// Takes the engine's report that a touch has begun or ended, which becomes an event of the next step.
+    pub fn report_touch(&mut self, touch: Touch, is_touching: bool) -> Result<(), Refused> {
+        count("touches reported in one step", self.events.len() + 1, MAX_PENDING_COMMANDS)?;
+        require(
+            !is_touching || self.description.has_colliders(&touch),
+            "a touch names a collider that is not there",
+        )?;
+        self.events.push(if is_touching { Event::TouchBegan(touch) } else { Event::TouchEnded(touch) });
+        Ok(())
+    }
+
     fn forward(&mut self, command: &Command, wanted: &dyn Fn(ObjectId) -> bool) {
         let is_pushed =
             |id| wanted(id) && self.description.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Dynamic);
@@ -85,7 +103,10 @@ impl ExternalEngine {
                     });
                 self.orders.extend(pushes);
             }
-            Command::Impulse { id, .. } | Command::SetVelocity { id, .. } if !is_pushed(id) => {}
+            Command::Impulse { id, .. }
+            | Command::AngularImpulse { id, .. }
+            | Command::SetVelocity { id, .. }
+                if !is_pushed(id) => {}
             Command::Teleport { id, pose } => {
                 if let Some(motion) = self.motions.get_mut(&id).filter(|_| wanted(id)) {
                     motion.pose = pose;
@@ -121,8 +142,10 @@ impl Simulation for ExternalEngine {
         });
         let filter = Some(description.contacts).filter(|filter| *filter != ContactFilter::default());
         let report = filter.map(|filter| Order::Apply(Command::ReportContacts { filter }));
-        let orders = [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).collect();
-        Self { description, motions, orders }
+        let settings = description.settings().map(Order::Apply);
+        let orders =
+            [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).chain(settings).collect();
+        Self { description, motions, orders, events: Vec::new() }
     }
 
     fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
@@ -139,7 +162,7 @@ impl Simulation for ExternalEngine {
                 entry.target.map(|(target, within)| time_left(motion, target, within)).unwrap_or_default(),
             )
         };
-        self.orders.is_empty().then(|| checkpoint::write(&self.description, state))
+        self.orders.is_empty().then(|| checkpoint::write(&self.description, Precision::Rounded, state))
     }
 
     fn description(&self) -> &PhysicsDescription {
@@ -161,17 +184,30 @@ impl Simulation for ExternalEngine {
                 effect(Effect::Removed(id));
             }
             (None, &Command::Teleport { id, .. }) => effect(Effect::Jumped(id)),
+            (None, &Command::SetBody { id, .. }) => effect(Effect::Changed(id)),
+            (None, &Command::SetVelocity { id, .. }) if self.description.is_kinematic(id) => {
+                return self.orders.push_back(Order::Apply(command.clone()));
+            }
             (None | Some(MembershipChange::GhostAdded(_)), _) => {}
         }
         self.forward(command, &|_| true);
     }
 
     fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) {
-        use Command::{Impulse, RadialImpulse, SetVelocity, Teleport};
-        if matches!(command, Impulse { .. } | RadialImpulse { .. } | SetVelocity { .. } | Teleport { .. }) {
+        use Command::{AngularImpulse, Impulse, RadialImpulse, SetVelocity, Teleport};
+        if matches!(
+            command,
+            Impulse { .. }
+                | AngularImpulse { .. }
+                | RadialImpulse { .. }
+                | SetVelocity { .. }
+                | Teleport { .. }
+        ) {
             self.forward(command, lacks);
         }
     }
 
-    fn step(&mut self, _: &mut dyn FnMut(ObjectId, Motion), _: &mut Vec<Event>) {}
+    fn step(&mut self, _: &mut dyn FnMut(ObjectId, Motion), events: &mut Vec<Event>) {
+        events.append(&mut self.events);
+    }
 }

@@ -94,7 +94,7 @@ impl InternalEdges {
         let others =
             self.tree.intersect_aabb(&region).filter_map(|index| Some(colliders.get_unknown_gen(index)?.0));
         let others = others.filter(|other| {
-            other.parent() != ground.parent() && other.collision_groups().test(body.collision_groups())
+            other.user_data != ground.user_data && other.collision_groups().test(body.collision_groups())
         });
         let mut pieces = Vec::new();
         for collider in others.take(MAX_NEIGHBOURS).chain([ground]) {

@@ -6,14 +6,17 @@
 
 use glam::{Mat3, Vec3};
 use rapier3d::{
-    prelude::{GenericJointBuilder, ImpulseJoint, JointAxesMask, JointAxis, PhysicsWorld},
+    prelude::{GenericJoint, ImpulseJoint, JointAxesMask, PhysicsWorld},
     utils::AngularInertiaOps,
 };
 
-/// Keeps a joint out of Rapier's SIMD batches, which order the rows differently. A coupled limit does
-/// that, and one on a locked axis does nothing else.
-pub(crate) fn measurable(joint: GenericJointBuilder) -> GenericJointBuilder {
-    joint.limits(JointAxis::LinX, [0.0, 0.0]).coupled_axes(JointAxesMask::LIN_X)
+/// Keeps a joint out of Rapier's SIMD batches, which order the rows differently. A coupled limit does that, and one on a
+/// locked axis does nothing else. With no locked axis, the order does not matter.
+pub(crate) fn make_measurable(joint: &mut GenericJoint) {
+    if let Some(locked) = joint.locked_axes.iter().next().filter(|_| joint.coupled_axes.is_empty()) {
+        joint.limit_axes |= locked;
+        joint.coupled_axes |= locked;
+    }
 }
 
 /// What a unit impulse along one constraint does: a push, and a twist on each body.
@@ -23,15 +26,16 @@ struct Row {
     twists: [Vec3; 2],
 }
 
-/// The force and the torque at the anchor of a [`measurable`] joint, in the last step.
+/// The force and the torque at the anchor of a joint that has been [made measurable](make_measurable), in the last step.
 pub(crate) fn load(world: &PhysicsWorld, joint: &ImpulseJoint) -> (f32, f32) {
     let bodies = [joint.body1(), joint.body2()].map(|handle| &world.bodies[handle]);
     if bodies.iter().all(|body| !body.is_dynamic() || body.is_sleeping()) {
         return (0.0, 0.0);
     }
-    let anchor = bodies[0].position() * joint.data.local_frame1;
-    let basis = Mat3::from_quat(anchor.rotation);
-    let arms = bodies.map(|body| anchor.translation - body.center_of_mass());
+    let data = &joint.data;
+    let frames = [bodies[0].position() * data.local_frame1, bodies[1].position() * data.local_frame2];
+    let basis = Mat3::from_quat(frames[0].rotation);
+    let arms = bodies.map(|body| frames[1].translation - body.center_of_mass());
     let masses = bodies.map(|body| body.mass_properties());
     let inverse_mass = masses[0].effective_inv_mass + masses[1].effective_inv_mass;
     let dot = |a: &Row, b: &Row| {
@@ -39,29 +43,54 @@ pub(crate) fn load(world: &PhysicsWorld, joint: &ImpulseJoint) -> (f32, f32) {
         a.push.dot(inverse_mass * b.push) + turn(0).dot(b.twists[0]) + turn(1).dot(b.twists[1])
     };
 
-    let mut rows = Vec::<Row>::with_capacity(6);
-    let mut force = Vec3::ZERO;
-    let mut twist = Vec3::ZERO;
-    let locked = [3, 4, 5, 0, 1, 2].into_iter().filter(|dof| joint.data.locked_axes.bits() >> dof & 1 == 1);
-    for dof in locked {
-        let axis = basis.col(dof % 3);
-        let mut row = if dof < 3 {
+    let has = |axes: JointAxesMask, dof: usize| axes.bits() >> dof & 1 == 1;
+    let row_of = |dof: usize, twist_scale: f32| {
+        let axis = match dof {
+            _ if has(data.locked_axes, dof) || !has(data.coupled_axes, dof) => basis.col(dof % 3),
+            // A coupled row is along the line between the frames, or about the axis that the second has swung round.
+            0..3 => (frames[1].translation - frames[0].translation).normalize_or_zero(),
+            _ => basis.x_axis.cross(frames[1].rotation * Vec3::X).normalize_or_zero(),
+        };
+        if dof < 3 {
             Row { push: axis, twists: arms.map(|arm| arm.cross(axis)) }
         } else {
-            // The constraint is on a quaternion, which turns at half the speed.
-            Row { push: Vec3::ZERO, twists: [axis / 2.0; 2] }
-        };
-        for earlier in rows.iter().filter(|earlier| dot(earlier, earlier) > 0.0) {
+            Row { push: Vec3::ZERO, twists: [axis * twist_scale; 2] }
+        }
+    };
+    let orthogonal = |mut row: Row, locked_rows: &[Row]| {
+        for earlier in locked_rows.iter().filter(|earlier| dot(earlier, earlier) > 0.0) {
             let share = dot(&row, earlier) / dot(earlier, earlier);
             row.push -= earlier.push * share;
             row.twists = [0, 1].map(|at| row.twists[at] - earlier.twists[at] * share);
         }
-        force += row.push * joint.impulses[dof];
-        twist += row.twists[1] * joint.impulses[dof];
-        rows.push(row);
+        row
+    };
+
+    let mut force = Vec3::ZERO;
+    let mut twist = Vec3::ZERO;
+    let mut add = |row: Row, impulse: f32| {
+        force += row.push * impulse;
+        twist += row.twists[1] * impulse;
+    };
+    let mut locked_rows = Vec::with_capacity(6);
+    for dof in [3, 4, 5, 0, 1, 2].into_iter().filter(|dof| has(data.locked_axes, *dof)) {
+        // A locked turn is a constraint on a quaternion, which turns at half the speed.
+        let row = orthogonal(row_of(dof, 0.5), &locked_rows);
+        add(row, joint.impulses[dof]);
+        locked_rows.push(row);
+    }
+    for dof in (0..6).filter(|dof| !has(data.locked_axes, *dof)) {
+        if has(data.limit_axes, dof) {
+            add(orthogonal(row_of(dof, 1.0), &locked_rows), data.limits[dof].impulse);
+        }
+        if has(data.motor_axes, dof) {
+            add(row_of(dof, 1.0), data.motors[dof].impulse);
+        }
     }
     // The impulses are those of the last substep.
     let settings = &world.integration_parameters;
-    let per_second = settings.num_solver_iterations as f32 / settings.dt;
+    let extra_substeps =
+        bodies[0].additional_solver_iterations().max(bodies[1].additional_solver_iterations());
+    let per_second = (settings.num_solver_iterations + extra_substeps) as f32 / settings.dt;
     (force.length() * per_second, (twist - arms[1].cross(force)).length() * per_second)
 }

@@ -15,14 +15,14 @@ use rapier3d::parry::{
     shape::{SharedShape, TriMesh, TriMeshFlags},
 };
 
-use crate::origin::Origin;
+use crate::{mesh_interior::MeshInterior, origin::Origin};
 
 /// The most memory that a triangle takes while its collision mesh is being built.
 const BUILDING_TRIANGLE_BYTES: usize = 280;
 /// This many triangles in one place make a dense patch.
 const DENSE_TRIANGLES: usize = 64;
 
-/// A triangle mesh for static geometry. Both sides of a triangle are solid.
+/// A triangle mesh: a level, a terrain, or the shape of a moving body. Both sides of a triangle are solid.
 ///
 /// Making a large one takes seconds, so do it while loading. A clone is cheap, and a worker that has
 /// a level with the same hash is not sent it again.
@@ -48,6 +48,8 @@ struct Built {
     has_irregular_edges: bool,
     dense_width: f32,
     weight_bytes: usize,
+    /// Only a dynamic body needs it.
+    interior: OnceLock<MeshInterior>,
 }
 
 impl Built {
@@ -65,7 +67,16 @@ impl Built {
         }
         let solid = SharedShape::new(solid);
         let centred = shifted.unwrap_or_else(|| solid.clone());
-        Ok(Self { mesh, solid, origin, centred, has_irregular_edges, dense_width, weight_bytes })
+        Ok(Self {
+            mesh,
+            solid,
+            origin,
+            centred,
+            has_irregular_edges,
+            dense_width,
+            weight_bytes,
+            interior: OnceLock::new(),
+        })
     }
 }
 
@@ -73,6 +84,12 @@ impl Level {
     /// Makes a level of `triangles`, each of which is three indices into `vertices`.
     pub fn new(vertices: &[[f32; 3]], triangles: &[[u32; 3]]) -> Result<Self, LevelError> {
         Self::build(TriangleMesh::new(vertices, triangles)?)
+    }
+
+    /// Makes a heightfield that is `width` along X and `depth` along Z, centred on the origin. Each of `rows` has the
+    /// heights along X, and the rows follow one another along Z.
+    pub fn from_heights(rows: &[impl AsRef<[f32]>], width: f32, depth: f32) -> Result<Self, LevelError> {
+        Self::build(TriangleMesh::from_heights(rows, width, depth)?)
     }
 
     /// Reads the vertices and faces of a Wavefront OBJ file. A face may be any simple polygon, convex or not.
@@ -149,6 +166,10 @@ impl Level {
 
     pub(crate) fn solid(&self) -> &SharedShape {
         &self.built().solid
+    }
+
+    pub(crate) fn interior(&self) -> &MeshInterior {
+        self.built().interior.get_or_init(|| MeshInterior::of(self.solid()))
     }
 
     /// A point near the level, and its mesh about that point.

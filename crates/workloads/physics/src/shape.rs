@@ -8,7 +8,7 @@ use fogline_simulation::{
     refused::{self, count, number, require},
 };
 use glam::Vec3;
-use rapier3d::parry::shape::{ConvexPolyhedron, SharedShape, TypedShape};
+use rapier3d::parry::shape::{ConvexPolyhedron, RoundShape, Shape as RapierShape, SharedShape, TypedShape};
 
 use crate::Level;
 use crate::to_rapier;
@@ -43,10 +43,31 @@ pub enum Shape {
     },
     /// The convex hull of these points.
     Hull(Arc<[Vec3]>),
-    /// Boxes, spheres, capsules and hulls, fixed together.
+    /// Shapes that are neither compounds nor levels, fixed together.
     Compound(Arc<[(Pose, Shape)]>),
-    /// A triangle mesh. It has no inside, so its body cannot be dynamic.
+    /// A triangle mesh or a heightfield. Only its surface is solid.
     Level(Level),
+    /// A cylinder along the Y axis.
+    Cylinder {
+        /// Half of its height.
+        half_height: f32,
+        /// The radius in metres.
+        radius: f32,
+    },
+    /// A cone along the Y axis, with its tip up and the origin at half its height.
+    Cone {
+        /// Half of its height.
+        half_height: f32,
+        /// The radius of its base, in metres.
+        radius: f32,
+    },
+    /// All that is within `radius` of a box, a cylinder, a cone or a hull. Its mass is spread over the inner shape.
+    Rounded {
+        /// The shape that is grown.
+        inner: Arc<Shape>,
+        /// The radius of its edges, in metres.
+        radius: f32,
+    },
 }
 
 impl Shape {
@@ -70,6 +91,22 @@ impl Shape {
         Self::Capsule { half_height, radius }
     }
 
+    /// An upright cylinder.
+    pub fn cylinder(half_height: f32, radius: f32) -> Self {
+        Self::Cylinder { half_height, radius }
+    }
+
+    /// An upright cone.
+    pub fn cone(half_height: f32, radius: f32) -> Self {
+        Self::Cone { half_height, radius }
+    }
+
+    /// This box, cylinder, cone or hull, grown by `radius` on every side, which rounds its edges.
+    #[must_use]
+    pub fn rounded(self, radius: f32) -> Self {
+        Self::Rounded { inner: self.into(), radius }
+    }
+
     /// The convex hull of 4 to 1,024 points that are not all in one plane.
     pub fn hull(points: impl IntoIterator<Item = impl Into<Vec3>>) -> Self {
         Self::Hull(points.into_iter().map(Into::into).collect())
@@ -86,7 +123,17 @@ impl Shape {
         match self {
             Self::Hull(points) => points.len(),
             Self::Compound(parts) => parts.iter().map(|(_, part)| 4 + part.points()).sum(),
+            Self::Rounded { inner, .. } => 1 + inner.points(),
             _ => 0,
+        }
+    }
+
+    /// Whether release 0.1 has shapes of this kind.
+    pub(crate) fn is_basic(&self) -> bool {
+        match self {
+            Self::Compound(parts) => parts.iter().all(|(_, part)| part.is_basic()),
+            Self::Cylinder { .. } | Self::Cone { .. } | Self::Rounded { .. } => false,
+            _ => true,
         }
     }
 
@@ -117,6 +164,17 @@ impl Shape {
                 number("a capsule's radius", radius, SIZES)?;
                 SharedShape::capsule_y(half_height, radius)
             }
+            Self::Cylinder { half_height, radius } => {
+                number("a cylinder's half height", half_height, SIZES)?;
+                number("a cylinder's radius", radius, SIZES)?;
+                SharedShape::cylinder(half_height, radius)
+            }
+            Self::Cone { half_height, radius } => {
+                number("a cone's half height", half_height, SIZES)?;
+                number("a cone's radius", radius, SIZES)?;
+                SharedShape::cone(half_height, radius)
+            }
+            Self::Rounded { ref inner, radius } => rounded(inner, radius)?,
             Self::Hull(ref points) => hull(points)?,
             Self::Compound(ref parts) => {
                 require(!parts.is_empty(), "a compound needs at least one part")?;
@@ -139,6 +197,34 @@ fn part((pose, shape): &(Pose, Shape)) -> Result<(rapier3d::math::Pose, SharedSh
     require(is_simple, "a compound's part cannot be a compound or a level")?;
     refused::pose(pose)?;
     Ok((to_rapier(*pose), shape.solid()?))
+}
+
+fn rounded(inner: &Shape, border_radius: f32) -> Result<SharedShape, Refused> {
+    const NO_EDGES: Refused = Refused::Invalid("only a box, a cylinder, a cone or a hull can be rounded");
+    number("a rounded shape's radius", border_radius, SIZES)?;
+    if matches!(inner, Shape::Rounded { .. } | Shape::Compound(_) | Shape::Level(_)) {
+        return Err(NO_EDGES);
+    }
+    Ok(match inner.solid()?.as_typed_shape() {
+        TypedShape::Cuboid(&inner_shape) => SharedShape::new(RoundShape { inner_shape, border_radius }),
+        TypedShape::Cylinder(&inner_shape) => SharedShape::new(RoundShape { inner_shape, border_radius }),
+        TypedShape::Cone(&inner_shape) => SharedShape::new(RoundShape { inner_shape, border_radius }),
+        TypedShape::ConvexPolyhedron(hull) => {
+            SharedShape::new(RoundShape { inner_shape: hull.clone(), border_radius })
+        }
+        _ => return Err(NO_EDGES),
+    })
+}
+
+/// A rounded shape's inner shape and radius. Any other shape is its own inner shape, with a radius of zero.
+pub(crate) fn unrounded(shape: &dyn RapierShape) -> (&dyn RapierShape, f32) {
+    match shape.as_typed_shape() {
+        TypedShape::RoundCuboid(round) => (&round.inner_shape, round.border_radius),
+        TypedShape::RoundCylinder(round) => (&round.inner_shape, round.border_radius),
+        TypedShape::RoundCone(round) => (&round.inner_shape, round.border_radius),
+        TypedShape::RoundConvexPolyhedron(round) => (&round.inner_shape, round.border_radius),
+        _ => (shape, 0.0),
+    }
 }
 
 fn hull(points: &[Vec3]) -> Result<SharedShape, Refused> {
@@ -173,8 +259,17 @@ pub(crate) struct InnerSphere {
 }
 
 impl InnerSphere {
-    pub(crate) fn of(solid: &SharedShape) -> Self {
-        match solid.as_typed_shape() {
+    pub(crate) fn of(solid: &dyn RapierShape) -> Self {
+        let (solid, border) = unrounded(solid);
+        let sphere = match solid.as_typed_shape() {
+            TypedShape::Cone(cone) => {
+                let height = 2.0 * cone.half_height;
+                let radius = cone.radius * height / (cone.radius + cone.radius.hypot(height));
+                Self { centre: Vec3::Y * (radius - cone.half_height), radius }
+            }
+            TypedShape::Cylinder(cylinder) => {
+                Self { centre: Vec3::ZERO, radius: cylinder.radius.min(cylinder.half_height) }
+            }
             TypedShape::ConvexPolyhedron(hull) => {
                 let centre = solid.mass_properties(1.0).local_com;
                 let depths = hull_faces(hull).map(|(normal, corner)| (corner - centre).dot(normal));
@@ -182,12 +277,13 @@ impl InnerSphere {
             }
             TypedShape::Compound(compound) => {
                 let inner_spheres = compound.shapes().iter().map(|(pose, part)| {
-                    let inner_sphere = Self::of(part);
+                    let inner_sphere = Self::of(&**part);
                     Self { centre: pose.transform_point(inner_sphere.centre), ..inner_sphere }
                 });
                 inner_spheres.max_by(|a, b| a.radius.total_cmp(&b.radius)).unwrap_or_default()
             }
             _ => Self { centre: Vec3::ZERO, radius: solid.ccd_thickness() },
-        }
+        };
+        Self { radius: sphere.radius + border, ..sphere }
     }
 }

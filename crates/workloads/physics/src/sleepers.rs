@@ -5,6 +5,8 @@ use rapier3d::{
     prelude::{PhysicsWorld, RigidBody, RigidBodyHandle},
 };
 
+use crate::rapier_colliders::bounds;
+
 /// The length of the step that only finds contacts, in seconds. A step of zero would make Rapier's solver lose them.
 const INSTANT: f32 = 1e-6;
 /// A joint with this natural frequency does nothing within an [`INSTANT`].
@@ -17,13 +19,6 @@ pub(crate) struct NewSleepers {
     /// The bounds of the first `indexed` handles. It is filled only when a body is removed or teleported.
     tree: Bvh,
     indexed: usize,
-}
-
-/// Where a body is now. Its collider's own position is updated only by a step.
-pub(crate) fn bounds(world: &PhysicsWorld, body: &RigidBody) -> Aabb {
-    let collider = &world.colliders[body.colliders()[0]];
-    let offset = collider.position_wrt_parent().copied().unwrap_or_default();
-    collider.shape().compute_aabb(&(body.position() * offset))
 }
 
 impl NewSleepers {

@@ -1,14 +1,19 @@
 //! Bodies that turn too far in one step for Rapier's solver.
 //!
 //! The solver carries each contact round with its body, so a ball that rolls fast loses its ground and its speed. It
-//! also turns a fast body less than it should. A ball, or a capsule that rolls, looks the same as it turns, so most of
+//! also turns a fast body less than it should. A ball, or a capsule or a cylinder that rolls, looks the same as it turns, so most of
 //! its spin is hidden from the solver, and given to its contacts as the motion of their surface. The turn that is
 //! missing is added after the step.
 
 use std::collections::HashMap;
 
 use glam::{Quat, Vec3};
-use rapier3d::prelude::{ActiveHooks, ContactModificationContext, PhysicsWorld, RigidBodyHandle};
+use rapier3d::{
+    math::Pose,
+    prelude::{ActiveHooks, ContactModificationContext, PhysicsWorld, RigidBodyHandle},
+};
+
+use crate::{rapier_colliders::is_touching_anything, shape::unrounded};
 
 /// The most radians that the solver turns a ball in one step.
 const MAX_TURN: f32 = 0.3;
@@ -16,7 +21,7 @@ const MAX_TURN: f32 = 0.3;
 /// The bodies that spin fast in the step under way.
 #[derive(Debug, Default)]
 pub(crate) struct FastSpins {
-    /// The part of each ball's or capsule's spin that is hidden from the solver.
+    /// The part of each round body's spin that is hidden from the solver.
     hidden: HashMap<RigidBodyHandle, Vec3>,
     /// The fast bodies whose spin cannot be hidden.
     others: Vec<RigidBodyHandle>,
@@ -41,12 +46,17 @@ impl FastSpins {
             {
                 continue;
             }
-            let shape = world.colliders[body.colliders()[0]].shape();
+            let collider = &world.colliders[body.colliders()[0]];
+            let (shape, _) = unrounded(collider.shape());
+            let is_balanced = body.colliders().len() == 1
+                && body.local_center_of_mass() == Vec3::ZERO
+                && collider.position_wrt_parent() == Some(&Pose::IDENTITY);
+            let is_roller = shape.as_capsule().is_some() || shape.as_cylinder().is_some();
             let axis = *body.rotation() * Vec3::Y;
             let tumble = spin.reject_from_normalized(axis);
-            let seen = if shape.as_ball().is_some() {
+            let seen = if is_balanced && shape.as_ball().is_some() {
                 spin.clamp_length_max(most)
-            } else if shape.as_capsule().is_some() && tumble.length() < most / 4.0 {
+            } else if is_balanced && is_roller && tumble.length() < most / 4.0 {
                 tumble + (spin - tumble).clamp_length_max(most)
             } else {
                 self.others.push(handle);
@@ -96,9 +106,7 @@ impl FastSpins {
             let due = spin.length() * seconds;
             let missing = due - 2.0 * substeps * (due / substeps / 2.0).atan();
             // A body that touches something is left alone, since turning it further could push it in.
-            if missing > 0.01 * due
-                && world.contact_pairs_with(body.colliders()[0]).all(|pair| !pair.has_any_active_contact())
-            {
+            if missing > 0.01 * due && !is_touching_anything(world, body) {
                 let turn = Quat::from_scaled_axis(spin.normalize() * missing);
                 let body = &mut world.bodies[handle];
                 body.set_translation(centre + turn * (body.translation() - centre), false);

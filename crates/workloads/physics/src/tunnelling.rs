@@ -13,10 +13,10 @@ use rapier3d::{
         partitioning::{Bvh, BvhBuildStrategy},
         query::{self, Ray, ShapeCastOptions},
     },
-    prelude::{Collider, PhysicsWorld, QueryFilter, RigidBody, RigidBodyHandle},
+    prelude::{Collider, PhysicsWorld, QueryFilter, RigidBodyHandle},
 };
 
-use crate::shape::InnerSphere;
+use crate::{rapier_colliders, shape::InnerSphere};
 
 /// A body whose inner sphere has a smaller radius than this, in metres, can be pressed through a surface at any speed.
 const THIN_RADIUS: f32 = 0.05;
@@ -32,11 +32,8 @@ pub(crate) struct StepStart {
     pub(crate) handle: RigidBodyHandle,
     pub(crate) pose: Pose,
     pub(crate) velocity: Vec3,
-    pub(crate) inner_sphere: InnerSphere,
-}
-
-fn collider<'a>(world: &'a PhysicsWorld, body: &RigidBody) -> &'a Collider {
-    &world.colliders[body.colliders()[0]]
+    /// The largest ball inside the body, with the index of the collider that it is in.
+    pub(crate) inner_sphere: Option<(usize, InnerSphere)>,
 }
 
 /// Gives the rest of its step to each body that Rapier's sweep stopped only because of the ground that it slides on.
@@ -54,9 +51,12 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
         if share_left < 0.02 {
             continue;
         }
-        let own = body.colliders()[0];
         let mut lift = Vec3::ZERO;
-        for pair in world.contact_pairs_with(own) {
+        for (own, pair) in body
+            .colliders()
+            .iter()
+            .flat_map(|&own| world.contact_pairs_with(own).map(move |pair| (own, pair)))
+        {
             let touching =
                 pair.solver_manifolds().iter().filter(|manifold| !manifold.data.solver_contacts.is_empty());
             for normal in
@@ -70,24 +70,31 @@ pub(crate) fn finish_slides(world: &mut PhysicsWorld, starts: &[StepStart]) {
         if lift == Vec3::ZERO {
             continue;
         }
-        let collider = collider(world, body);
         let rest = due * share_left.min(1.0);
         let targets = if body.is_ccd_enabled() { QueryFilter::new() } else { QueryFilter::only_fixed() };
-        let filter = targets.groups(collider.collision_groups()).exclude_rigid_body(start.handle);
+        let targets = targets.exclude_sensors().exclude_rigid_body(start.handle);
         let lifted = Pose::from_parts(body.translation() + lift, *body.rotation());
         let options =
             ShapeCastOptions { max_time_of_impact: 1.0, target_distance: GAP, ..Default::default() };
-        let free = world
-            .cast_shape(&lifted, rest, collider.shape(), options, filter)
-            .map_or(1.0, |(_, hit)| hit.time_of_impact);
+        let hits = rapier_colliders::solids(world, body).filter_map(|own| {
+            let pose = rapier_colliders::pose(own, &lifted);
+            world.cast_shape(&pose, rest, own.shape(), options, targets.groups(own.collision_groups()))
+        });
+        let free = hits.map(|(_, hit)| hit.time_of_impact).fold(1.0, f32::min);
         let body = &mut world.bodies[start.handle];
         body.set_translation(body.translation() + rest * free, false);
     }
 }
 
+/// Whether a joint keeps two bodies from colliding.
+fn is_joined_apart(world: &PhysicsWorld, a: RigidBodyHandle, b: RigidBodyHandle) -> bool {
+    world.impulse_joints.joints_between(a, b).any(|(_, joint)| !joint.data.contacts_enabled)
+}
+
 /// Puts back each dynamic body whose inner sphere's centre has crossed the surface of a fixed body.
 pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[StepStart]) {
     for &StepStart { handle, pose, inner_sphere, .. } in starts {
+        let Some((collider, inner_sphere)) = inner_sphere else { continue };
         let body = &world.bodies[handle];
         let from = pose.transform_point(inner_sphere.centre);
         let to = body.position().transform_point(inner_sphere.centre);
@@ -98,7 +105,12 @@ pub(crate) fn keep_out_of_fixed(world: &mut PhysicsWorld, starts: &[StepStart]) 
         {
             continue;
         }
-        let filter = QueryFilter::only_fixed().groups(collider(world, body).collision_groups());
+        let is_obstacle =
+            |_, fixed: &Collider| fixed.parent().is_none_or(|it| !is_joined_apart(world, handle, it));
+        let filter = QueryFilter::only_fixed()
+            .exclude_sensors()
+            .predicate(&is_obstacle)
+            .groups(world.colliders[body.colliders()[collider]].collision_groups());
         let ray = Ray::new(from, (to - from) / length);
         // A body that starts inside a solid is left for the solver to push out.
         let hit = world.cast_ray_and_get_normal(&ray, length, true, filter);
@@ -127,8 +139,8 @@ pub(crate) fn keep_apart(
     ccd_bodies: impl Iterator<Item = RigidBodyHandle>,
 ) {
     let sweep = |&StepStart { handle, pose, inner_sphere, .. }: &StepStart| {
-        let is_fast =
-            pose.translation.distance(world.bodies[handle].translation()) > inner_sphere.radius / 2.0;
+        let radius = inner_sphere.map_or(0.0, |(_, sphere)| sphere.radius);
+        let is_fast = pose.translation.distance(world.bodies[handle].translation()) > radius / 2.0;
         Sweep { handle, from: pose.translation, is_fast }
     };
     let is_ccd = |world: &PhysicsWorld, sweep: &Sweep| world.bodies[sweep.handle].is_ccd_enabled();
@@ -145,7 +157,7 @@ pub(crate) fn keep_apart(
     }));
     let swept_bounds = |sweep: &Sweep| {
         let body = &world.bodies[sweep.handle];
-        let end = collider(world, body).compute_aabb();
+        let end = rapier_colliders::bounds(world, body);
         end.merged(&end.translated(sweep.from - body.translation()))
     };
     let bounds: Vec<Aabb> = sweeps.iter().map(swept_bounds).collect();
@@ -176,46 +188,27 @@ pub(crate) fn keep_apart(
     }
 }
 
-/// One of the two bodies in a shape cast.
-struct CastBody<'a> {
-    collider: &'a Collider,
-    start: Pose,
-    travel: Vec3,
-    is_dynamic: bool,
-}
-
 /// The share of the step after which two bodies that were apart meet.
 fn time_of_impact(world: &PhysicsWorld, sweeps: [&Sweep; 2]) -> Option<f32> {
-    let [a, b] = sweeps.map(|sweep| {
-        let body = &world.bodies[sweep.handle];
-        CastBody {
-            collider: collider(world, body),
-            start: Pose::from_parts(sweep.from, *body.rotation()),
-            travel: body.translation() - sweep.from,
-            is_dynamic: body.is_dynamic(),
-        }
-    });
-    let is_joined = world.impulse_joints.joints_between(sweeps[0].handle, sweeps[1].handle).next().is_some();
-    if is_joined
-        || !(a.is_dynamic || b.is_dynamic)
-        || !a.collider.collision_groups().test(b.collider.collision_groups())
+    let bodies = sweeps.map(|sweep| &world.bodies[sweep.handle]);
+    if is_joined_apart(world, sweeps[0].handle, sweeps[1].handle)
+        || !bodies.iter().any(|body| body.is_dynamic())
     {
         return None;
     }
+    let starts = [0, 1].map(|end| Pose::from_parts(sweeps[end].from, *bodies[end].rotation()));
+    let travels = [0, 1].map(|end| bodies[end].translation() - sweeps[end].from);
     let options = ShapeCastOptions { max_time_of_impact: 1.0, target_distance: GAP, ..Default::default() };
-    let hit = query::cast_shapes(
-        &a.start,
-        a.travel,
-        a.collider.shape(),
-        &b.start,
-        b.travel,
-        b.collider.shape(),
-        options,
-    )
-    .ok()??;
+    let cast = |(a, b): (&Collider, &Collider)| {
+        let [from_a, from_b] = [rapier_colliders::pose(a, &starts[0]), rapier_colliders::pose(b, &starts[1])];
+        query::cast_shapes(&from_a, travels[0], a.shape(), &from_b, travels[1], b.shape(), options).ok()?
+    };
+    let [firsts, seconds] = bodies.map(|body| rapier_colliders::solids(world, body));
+    let pairs = firsts.flat_map(|a| seconds.clone().map(move |b| (a, b)));
+    let pairs = pairs.filter(|(a, b)| a.collision_groups().test(b.collision_groups()));
+    let share = pairs.filter_map(cast).map(|hit| hit.time_of_impact).reduce(f32::min)?;
     // The solver has already dealt with a pair that began the step in contact.
-    let closing = (a.travel - b.travel).length() * hit.time_of_impact;
-    (closing > GAP).then_some(hit.time_of_impact)
+    (travels[0].distance(travels[1]) * share > GAP).then_some(share)
 }
 
 /// Leaves two bodies touching as they did after `share` of the step. A light bullet hardly holds a heavy target back.

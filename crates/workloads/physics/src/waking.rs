@@ -11,7 +11,7 @@ use rapier3d::parry::{
     partitioning::{Bvh, BvhBuildStrategy},
 };
 
-use crate::{BodyKind, Command, PhysicsDescription, description::Entry, to_rapier};
+use crate::{BodyKind, Command, PhysicsDescription, description::Entry};
 
 /// Bodies that are this near, in metres, may be in contact.
 pub(crate) const CONTACT_MARGIN: f32 = 0.03;
@@ -19,7 +19,7 @@ pub(crate) const CONTACT_MARGIN: f32 = 0.03;
 const RECENT_SECONDS: f32 = 0.5;
 
 fn bounds(entry: &Entry, motion: Motion) -> Aabb {
-    entry.body.solid().compute_aabb(&to_rapier(motion.pose)).loosened(CONTACT_MARGIN)
+    entry.body.bounds(motion.pose).loosened(CONTACT_MARGIN)
 }
 
 impl PhysicsDescription {
@@ -33,11 +33,28 @@ impl PhysicsDescription {
         let disturbance =
             |region: Aabb| Disturbance { corners: [region.mins, region.maxs], spawned: self.spawned };
         let ids: Vec<_> = match *command {
-            Command::Remove { id } | Command::Teleport { id, .. } => {
+            Command::Remove { id } | Command::Teleport { id, .. } | Command::SetBody { id, .. } => {
                 let joints = self.entry(id).into_iter().flat_map(|entry| entry.joints.iter().copied());
                 joints.flat_map(ends).chain([id]).collect()
             }
-            Command::Unjoin { id } => ends(id).filter(|end| self.is_dynamic(*end)).collect(),
+            Command::Unjoin { id } | Command::SetJoint { id, .. } => {
+                ends(id).filter(|end| self.is_dynamic(*end)).collect()
+            }
+            Command::Join { joint, .. } if joint.has_motor() => {
+                joint.bodies.into_iter().filter(|end| self.is_dynamic(*end)).collect()
+            }
+            Command::SetForce { id, .. } => vec![id],
+            Command::SetField { id, field } if self.field(id) != Some(&field) => {
+                return self
+                    .field(id)
+                    .into_iter()
+                    .chain([&field])
+                    .map(|field| disturbance(field.region()))
+                    .collect();
+            }
+            Command::RemoveField { id } => {
+                return self.field(id).map(|field| disturbance(field.region())).into_iter().collect();
+            }
             Command::SetGravity { gravity } if gravity != self.gravity => {
                 return vec![disturbance(Aabb::from_half_extents(Vec3::ZERO, Vec3::splat(2.0 * MAX_METRES)))];
             }

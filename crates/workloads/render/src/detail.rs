@@ -47,18 +47,22 @@ impl Submesh {
     }
 }
 
-/// The greatest radius of any sphere or capsule in a shape.
+/// The greatest radius of any curve in a shape.
 fn roundness(shape: &Shape) -> f32 {
     match shape {
-        Shape::Sphere { radius } | Shape::Capsule { radius, .. } => *radius,
+        Shape::Sphere { radius }
+        | Shape::Capsule { radius, .. }
+        | Shape::Cylinder { radius, .. }
+        | Shape::Cone { radius, .. } => *radius,
+        Shape::Rounded { inner, radius } => roundness(inner) + radius,
         Shape::Compound(parts) => parts.iter().map(|(_, part)| roundness(part)).fold(0.0, f32::max),
         _ => 0.0,
     }
 }
 
-/// The submeshes of a body that is not a level.
+/// The submeshes of a body that is not just a level.
 pub(crate) fn submeshes_of(body: &Blueprint) -> Vec<Submesh> {
-    let radius = roundness(&body.shape);
+    let radius = body.colliders().map(|collider| roundness(&collider.shape)).fold(0.0, f32::max);
     let mut lods = Vec::new();
     for sides in SIDES.into_iter().rev().take(if radius > 0.0 { SIDES.len() } else { 1 }) {
         let triangles = body.triangles(sides);

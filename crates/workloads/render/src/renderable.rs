@@ -6,7 +6,7 @@ use std::{
 };
 
 use fogline_lease::{AssetStore, Lookup};
-use fogline_physics::{Blueprint, Body, BodyKind, Shape};
+use fogline_physics::{Blueprint, Body, BodyKind, Collider, Shape};
 use fogline_protocol::{Malformed, ObjectId, Pose, render::wish::Paint};
 use glam::Vec3;
 
@@ -24,6 +24,16 @@ const REMEMBERED_SHAPES: usize = 64;
 /// The limit on the meshes of one client's bodies. Levels are in the worker's cache, which has its own limit.
 const MAX_MESH_BYTES: usize = 64 << 20;
 
+/// The solid colliders of a body, each with where it is on the body. Sensors are not drawn.
+pub(crate) type Outline = Vec<(Pose, Shape)>;
+
+pub(crate) fn outline(body: &Body) -> Outline {
+    body.colliders()
+        .filter(|collider| !collider.sensor)
+        .map(|collider| (collider.offset, collider.shape))
+        .collect()
+}
+
 /// How one body is drawn: its meshes, scale and colour.
 #[derive(Debug, Clone)]
 pub struct Renderable {
@@ -40,7 +50,7 @@ pub struct Renderable {
 pub struct RenderableCache {
     paints: HashMap<u64, u32>,
     /// The meshes of recent shapes, with the most recently used first.
-    shapes: VecDeque<(Shape, Arc<[Submesh]>)>,
+    shapes: VecDeque<(Outline, Arc<[Submesh]>)>,
     /// The meshes that have been built, each with its size in bytes. `bytes` is the sum of those sizes.
     meshed: Vec<(Weak<[Submesh]>, usize)>,
     bytes: usize,
@@ -88,11 +98,12 @@ impl RenderableCache {
         Ok(())
     }
 
-    fn mesh(&mut self, shape: &Shape) -> Arc<[Submesh]> {
-        let Some(body) = self.check().ok().and_then(|()| Blueprint::new(Body::fixed(shape.clone())).ok())
-        else {
-            return Arc::default();
-        };
+    fn mesh(&mut self, outline: &Outline) -> Arc<[Submesh]> {
+        let mut colliders =
+            outline.iter().map(|(offset, shape)| Collider::new(shape.clone()).offset(*offset));
+        let body = colliders.next().map(|first| Body::fixed(first.shape).offset(first.offset));
+        let body = body.map(|body| colliders.fold(body, Body::collider)).filter(|_| self.check().is_ok());
+        let Some(body) = body.and_then(|body| Blueprint::new(body).ok()) else { return Arc::default() };
         let submeshes: Arc<[Submesh]> = submeshes_of(&body).into();
         let bytes = submeshes.iter().map(Submesh::bytes).sum();
         self.meshed.push((Arc::downgrade(&submeshes), bytes));
@@ -111,18 +122,24 @@ impl RenderableCache {
         body: &Body,
         store: &dyn AssetStore<LevelMeshes>,
     ) -> Renderable {
-        let (shape, scale) = unit_shape(&body.shape);
+        let mut outline = outline(body);
+        let mut scale = Vec3::ONE;
+        if let [(offset, shape)] = &mut outline[..]
+            && *offset == Pose::IDENTITY
+        {
+            (*shape, scale) = unit_shape(shape);
+        }
         let known =
-            self.shapes.iter().position(|(known, _)| *known == shape).and_then(|at| self.shapes.remove(at));
-        let submeshes = known.map(|(_, submeshes)| submeshes).unwrap_or_else(|| match &shape {
-            Shape::Level(level) => match store.get(level.hash()) {
+            self.shapes.iter().position(|(known, _)| *known == outline).and_then(|at| self.shapes.remove(at));
+        let submeshes = known.map(|(_, submeshes)| submeshes).unwrap_or_else(|| match &outline[..] {
+            [(offset, Shape::Level(level))] if *offset == Pose::IDENTITY => match store.get(level.hash()) {
                 Lookup::Ready(level_meshes) => level_meshes.submeshes,
                 _ => LevelMeshes::from(level.clone()).submeshes,
             },
-            _ => self.mesh(&shape),
+            _ => self.mesh(&outline),
         });
         self.shapes.truncate(REMEMBERED_SHAPES - 1);
-        self.shapes.push_front((shape, submeshes.clone()));
+        self.shapes.push_front((outline, submeshes.clone()));
         let rgba = self.paints.get(&body.tag).copied().unwrap_or(match body.kind {
             BodyKind::Static => FIXED_COLOUR,
             BodyKind::Kinematic => KINEMATIC_COLOUR,

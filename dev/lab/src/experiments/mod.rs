@@ -22,6 +22,7 @@ mod paths;
 mod peers;
 mod pile;
 mod placement;
+mod rays;
 mod render;
 mod sandbox;
 mod script;
@@ -103,6 +104,8 @@ enum Name {
     Bandwidth,
     /// A worker's whole tick beside Rapier's step and Bullet's, and what a second core gives
     Worker,
+    /// A ray among 10,000 bodies beside Rapier's own, and what keeping the tree up to date takes
+    Rays,
     /// The eight experiments of Hull's thesis, with a report in HTML
     Thesis,
     /// How soon 400 bots have their inputs confirmed, in one region that is mirrored on two workers
@@ -185,6 +188,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Offload => offload::run(&scene(SceneName::Pile)?, length),
         Name::Seam => seam::run(&scene(SceneName::Pile)?),
         Name::Failover => failover::run(&scene(SceneName::Pile)?),
+        Name::Rays => rays::run(objects(10_000), seed),
         Name::Paths => paths::run(data()?),
         Name::Arrivals => arrivals::run(objects(2_000), data()?, seed),
         Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),

@@ -15,6 +15,21 @@ export declare namespace BodyKind {
     type BODY_KIND_STATIC = typeof BodyKind.BODY_KIND_STATIC;
     type UNRECOGNIZED = typeof BodyKind.UNRECOGNIZED;
 }
+export declare const Combine: {
+    readonly COMBINE_AVERAGE: 0;
+    readonly COMBINE_MIN: 1;
+    readonly COMBINE_MULTIPLY: 2;
+    readonly COMBINE_MAX: 3;
+    readonly UNRECOGNIZED: -1;
+};
+export type Combine = typeof Combine[keyof typeof Combine];
+export declare namespace Combine {
+    type COMBINE_AVERAGE = typeof Combine.COMBINE_AVERAGE;
+    type COMBINE_MIN = typeof Combine.COMBINE_MIN;
+    type COMBINE_MULTIPLY = typeof Combine.COMBINE_MULTIPLY;
+    type COMBINE_MAX = typeof Combine.COMBINE_MAX;
+    type UNRECOGNIZED = typeof Combine.UNRECOGNIZED;
+}
 export interface Vector {
     x: number;
     y: number;
@@ -36,6 +51,9 @@ export interface Shape {
     hull?: Shape_Hull | undefined;
     compound?: Shape_Compound | undefined;
     level?: Uint8Array | undefined;
+    cylinder?: Shape_Capsule | undefined;
+    cone?: Shape_Capsule | undefined;
+    rounded?: Shape_Rounded | undefined;
 }
 export interface Shape_Capsule {
     halfHeight: number;
@@ -51,6 +69,24 @@ export interface Shape_Part {
 export interface Shape_Compound {
     parts: Shape_Part[];
 }
+export interface Shape_Rounded {
+    inner: Shape | undefined;
+    radius: number;
+}
+export interface Collider {
+    shape: Shape | undefined;
+    pose: Pose | undefined;
+    friction: number;
+    restitution: number;
+    layers: number;
+    collidesWith: number;
+    frictionCombine: Combine;
+    restitutionCombine: Combine;
+    density?: number | undefined;
+    sensor: boolean;
+    reportsTouches: boolean;
+    forceThreshold?: number | undefined;
+}
 export interface Build {
     shape: Shape | undefined;
     mass: number;
@@ -61,6 +97,16 @@ export interface Build {
     ccd: boolean;
     layers: number;
     collidesWith: number;
+    extras: Build_Extras | undefined;
+}
+export interface Build_Extras {
+    colliders: Collider[];
+    centreOfMass: Vector | undefined;
+    inertia: Pose | undefined;
+    lockedAxes: number;
+    gravityScale: number;
+    canSleep: boolean;
+    extraSubsteps: number;
 }
 export interface Body {
     id: bigint;
@@ -78,6 +124,11 @@ export interface Target {
     pose: Pose | undefined;
     withinUs: bigint;
 }
+export interface Timing {
+    durationUs: number;
+    overlapUs: number;
+    waitUs: number;
+}
 export interface Joint {
     id: bigint;
     kind: Joint_Kind;
@@ -87,11 +138,16 @@ export interface Joint {
     frameB: Pose | undefined;
     breakForce?: number | undefined;
     breakTorque?: number | undefined;
+    extras: Joint_Extras | undefined;
 }
 export declare const Joint_Kind: {
     readonly KIND_FIXED: 0;
     readonly KIND_BALL: 1;
     readonly KIND_HINGE: 2;
+    readonly KIND_SLIDER: 3;
+    readonly KIND_ROPE: 4;
+    readonly KIND_SPRING: 5;
+    readonly KIND_GENERIC: 6;
     readonly UNRECOGNIZED: -1;
 };
 export type Joint_Kind = typeof Joint_Kind[keyof typeof Joint_Kind];
@@ -99,11 +155,149 @@ export declare namespace Joint_Kind {
     type KIND_FIXED = typeof Joint_Kind.KIND_FIXED;
     type KIND_BALL = typeof Joint_Kind.KIND_BALL;
     type KIND_HINGE = typeof Joint_Kind.KIND_HINGE;
+    type KIND_SLIDER = typeof Joint_Kind.KIND_SLIDER;
+    type KIND_ROPE = typeof Joint_Kind.KIND_ROPE;
+    type KIND_SPRING = typeof Joint_Kind.KIND_SPRING;
+    type KIND_GENERIC = typeof Joint_Kind.KIND_GENERIC;
     type UNRECOGNIZED = typeof Joint_Kind.UNRECOGNIZED;
+}
+export interface Joint_Limit {
+    axis: number;
+    min: number;
+    max: number;
+}
+export interface Joint_Motor {
+    axis: number;
+    targetPosition: number;
+    targetVelocity: number;
+    stiffness: number;
+    damping: number;
+    maxForce: number;
+    isAccelerationBased: boolean;
+}
+export interface Joint_Extras {
+    kind: Joint_Kind;
+    lockedAxes: number;
+    limits: Joint_Limit[];
+    motors: Joint_Motor[];
+    maxSwing?: number | undefined;
+    bodiesCollide: boolean;
+}
+export interface Field {
+    id: bigint;
+    bounds: Field_Bounds | undefined;
+    layers: number;
+    acceleration?: Vector | undefined;
+    wind?: Field_Wind | undefined;
+    attraction?: Field_Attraction | undefined;
+    water?: Field_Water | undefined;
+}
+export interface Field_Bounds {
+    min: Vector | undefined;
+    max: Vector | undefined;
+}
+export interface Field_Wind {
+    velocity: Vector | undefined;
+    density: number;
+}
+export interface Field_Attraction {
+    centre: Vector | undefined;
+    radius: number;
+    acceleration: number;
+    falloff: Field_Attraction_Falloff;
+}
+export declare const Field_Attraction_Falloff: {
+    readonly FALLOFF_NONE: 0;
+    readonly FALLOFF_LINEAR: 1;
+    readonly FALLOFF_INVERSE_SQUARE: 2;
+    readonly UNRECOGNIZED: -1;
+};
+export type Field_Attraction_Falloff = typeof Field_Attraction_Falloff[keyof typeof Field_Attraction_Falloff];
+export declare namespace Field_Attraction_Falloff {
+    type FALLOFF_NONE = typeof Field_Attraction_Falloff.FALLOFF_NONE;
+    type FALLOFF_LINEAR = typeof Field_Attraction_Falloff.FALLOFF_LINEAR;
+    type FALLOFF_INVERSE_SQUARE = typeof Field_Attraction_Falloff.FALLOFF_INVERSE_SQUARE;
+    type UNRECOGNIZED = typeof Field_Attraction_Falloff.UNRECOGNIZED;
+}
+export interface Field_Water {
+    density: number;
+    current: Vector | undefined;
+    drag: number;
+}
+export interface Solver {
+    substeps: number;
+    iterations: number;
+    contactHz: number;
+    allowedPenetration: number;
+    contactDistance: number;
 }
 export interface ContactFilter {
     layers: number;
     minImpulse: number;
+}
+export interface Command {
+    spawn?: Body | undefined;
+    remove?: bigint | undefined;
+    impulse?: Command_Impulse | undefined;
+    radialImpulse?: Command_RadialImpulse | undefined;
+    setVelocity?: Command_SetVelocity | undefined;
+    teleport?: Command_Teleport | undefined;
+    moveKinematic?: Command_MoveKinematic | undefined;
+    setKind?: Command_SetKind | undefined;
+    join?: Joint | undefined;
+    unjoin?: bigint | undefined;
+    setGravity?: Vector | undefined;
+    reportContacts?: ContactFilter | undefined;
+    ghostUpdate?: Command_GhostUpdate | undefined;
+    angularImpulse?: Command_AngularImpulse | undefined;
+    setForce?: Command_SetForce | undefined;
+    setBody?: Body | undefined;
+    setJoint?: Joint | undefined;
+    setField?: Field | undefined;
+    removeField?: bigint | undefined;
+    setSolver?: Solver | undefined;
+}
+export interface Command_Impulse {
+    id: bigint;
+    impulse: Vector | undefined;
+    point: Vector | undefined;
+}
+export interface Command_RadialImpulse {
+    centre: Vector | undefined;
+    radius: number;
+    impulse: number;
+}
+export interface Command_SetVelocity {
+    id: bigint;
+    linear: Vector | undefined;
+    angular: Vector | undefined;
+}
+export interface Command_AngularImpulse {
+    id: bigint;
+    impulse: Vector | undefined;
+}
+export interface Command_SetForce {
+    id: bigint;
+    force: Vector | undefined;
+    torque: Vector | undefined;
+}
+export interface Command_Teleport {
+    id: bigint;
+    pose: Pose | undefined;
+}
+export interface Command_MoveKinematic {
+    id: bigint;
+    target: Target | undefined;
+    timing: Timing | undefined;
+}
+export interface Command_SetKind {
+    id: bigint;
+    kind: BodyKind;
+}
+export interface Command_GhostUpdate {
+    ids: bigint[];
+    poses: number[];
+    withinUs: bigint;
 }
 export interface Checkpoint {
     version: number;
@@ -112,6 +306,7 @@ export interface Checkpoint {
     builds: Build[];
     bodies: Body[];
     joints: Joint[];
+    settings: Command[];
 }
 export declare const Vector: MessageFns<Vector>;
 export declare const Pose: MessageFns<Pose>;
@@ -121,11 +316,34 @@ export declare const Shape_Capsule: MessageFns<Shape_Capsule>;
 export declare const Shape_Hull: MessageFns<Shape_Hull>;
 export declare const Shape_Part: MessageFns<Shape_Part>;
 export declare const Shape_Compound: MessageFns<Shape_Compound>;
+export declare const Shape_Rounded: MessageFns<Shape_Rounded>;
+export declare const Collider: MessageFns<Collider>;
 export declare const Build: MessageFns<Build>;
+export declare const Build_Extras: MessageFns<Build_Extras>;
 export declare const Body: MessageFns<Body>;
 export declare const Target: MessageFns<Target>;
+export declare const Timing: MessageFns<Timing>;
 export declare const Joint: MessageFns<Joint>;
+export declare const Joint_Limit: MessageFns<Joint_Limit>;
+export declare const Joint_Motor: MessageFns<Joint_Motor>;
+export declare const Joint_Extras: MessageFns<Joint_Extras>;
+export declare const Field: MessageFns<Field>;
+export declare const Field_Bounds: MessageFns<Field_Bounds>;
+export declare const Field_Wind: MessageFns<Field_Wind>;
+export declare const Field_Attraction: MessageFns<Field_Attraction>;
+export declare const Field_Water: MessageFns<Field_Water>;
+export declare const Solver: MessageFns<Solver>;
 export declare const ContactFilter: MessageFns<ContactFilter>;
+export declare const Command: MessageFns<Command>;
+export declare const Command_Impulse: MessageFns<Command_Impulse>;
+export declare const Command_RadialImpulse: MessageFns<Command_RadialImpulse>;
+export declare const Command_SetVelocity: MessageFns<Command_SetVelocity>;
+export declare const Command_AngularImpulse: MessageFns<Command_AngularImpulse>;
+export declare const Command_SetForce: MessageFns<Command_SetForce>;
+export declare const Command_Teleport: MessageFns<Command_Teleport>;
+export declare const Command_MoveKinematic: MessageFns<Command_MoveKinematic>;
+export declare const Command_SetKind: MessageFns<Command_SetKind>;
+export declare const Command_GhostUpdate: MessageFns<Command_GhostUpdate>;
 export declare const Checkpoint: MessageFns<Checkpoint>;
 export interface MessageFns<T> {
     decode(input: BinaryReader | Uint8Array, length?: number): T;

@@ -15,6 +15,21 @@ export declare namespace BodyKind {
     type BODY_KIND_STATIC = typeof BodyKind.BODY_KIND_STATIC;
     type UNRECOGNIZED = typeof BodyKind.UNRECOGNIZED;
 }
+export declare const Combine: {
+    readonly COMBINE_AVERAGE: 0;
+    readonly COMBINE_MIN: 1;
+    readonly COMBINE_MULTIPLY: 2;
+    readonly COMBINE_MAX: 3;
+    readonly UNRECOGNIZED: -1;
+};
+export type Combine = typeof Combine[keyof typeof Combine];
+export declare namespace Combine {
+    type COMBINE_AVERAGE = typeof Combine.COMBINE_AVERAGE;
+    type COMBINE_MIN = typeof Combine.COMBINE_MIN;
+    type COMBINE_MULTIPLY = typeof Combine.COMBINE_MULTIPLY;
+    type COMBINE_MAX = typeof Combine.COMBINE_MAX;
+    type UNRECOGNIZED = typeof Combine.UNRECOGNIZED;
+}
 export interface Vector {
     x?: number | undefined;
     y?: number | undefined;
@@ -36,6 +51,9 @@ export interface Shape {
     hull?: Shape_Hull | undefined;
     compound?: Shape_Compound | undefined;
     level?: Uint8Array | undefined;
+    cylinder?: Shape_Capsule | undefined;
+    cone?: Shape_Capsule | undefined;
+    rounded?: Shape_Rounded | undefined;
 }
 export interface Shape_Capsule {
     halfHeight?: number | undefined;
@@ -51,6 +69,24 @@ export interface Shape_Part {
 export interface Shape_Compound {
     parts?: Shape_Part[] | undefined;
 }
+export interface Shape_Rounded {
+    inner?: Shape | undefined;
+    radius?: number | undefined;
+}
+export interface Collider {
+    shape?: Shape | undefined;
+    pose?: Pose | undefined;
+    friction?: number | undefined;
+    restitution?: number | undefined;
+    layers?: number | undefined;
+    collidesWith?: number | undefined;
+    frictionCombine?: Combine | undefined;
+    restitutionCombine?: Combine | undefined;
+    density?: number | undefined;
+    sensor?: boolean | undefined;
+    reportsTouches?: boolean | undefined;
+    forceThreshold?: number | undefined;
+}
 export interface Build {
     shape?: Shape | undefined;
     mass?: number | undefined;
@@ -61,6 +97,16 @@ export interface Build {
     ccd?: boolean | undefined;
     layers?: number | undefined;
     collidesWith?: number | undefined;
+    extras?: Build_Extras | undefined;
+}
+export interface Build_Extras {
+    colliders?: Collider[] | undefined;
+    centreOfMass?: Vector | undefined;
+    inertia?: Pose | undefined;
+    lockedAxes?: number | undefined;
+    gravityScale?: number | undefined;
+    canSleep?: boolean | undefined;
+    extraSubsteps?: number | undefined;
 }
 export interface Body {
     id?: bigint | undefined;
@@ -78,6 +124,11 @@ export interface Target {
     pose?: Pose | undefined;
     withinUs?: bigint | undefined;
 }
+export interface Timing {
+    durationUs?: number | undefined;
+    overlapUs?: number | undefined;
+    waitUs?: number | undefined;
+}
 export interface Joint {
     id?: bigint | undefined;
     kind?: Joint_Kind | undefined;
@@ -87,11 +138,16 @@ export interface Joint {
     frameB?: Pose | undefined;
     breakForce?: number | undefined;
     breakTorque?: number | undefined;
+    extras?: Joint_Extras | undefined;
 }
 export declare const Joint_Kind: {
     readonly KIND_FIXED: 0;
     readonly KIND_BALL: 1;
     readonly KIND_HINGE: 2;
+    readonly KIND_SLIDER: 3;
+    readonly KIND_ROPE: 4;
+    readonly KIND_SPRING: 5;
+    readonly KIND_GENERIC: 6;
     readonly UNRECOGNIZED: -1;
 };
 export type Joint_Kind = typeof Joint_Kind[keyof typeof Joint_Kind];
@@ -99,11 +155,149 @@ export declare namespace Joint_Kind {
     type KIND_FIXED = typeof Joint_Kind.KIND_FIXED;
     type KIND_BALL = typeof Joint_Kind.KIND_BALL;
     type KIND_HINGE = typeof Joint_Kind.KIND_HINGE;
+    type KIND_SLIDER = typeof Joint_Kind.KIND_SLIDER;
+    type KIND_ROPE = typeof Joint_Kind.KIND_ROPE;
+    type KIND_SPRING = typeof Joint_Kind.KIND_SPRING;
+    type KIND_GENERIC = typeof Joint_Kind.KIND_GENERIC;
     type UNRECOGNIZED = typeof Joint_Kind.UNRECOGNIZED;
+}
+export interface Joint_Limit {
+    axis?: number | undefined;
+    min?: number | undefined;
+    max?: number | undefined;
+}
+export interface Joint_Motor {
+    axis?: number | undefined;
+    targetPosition?: number | undefined;
+    targetVelocity?: number | undefined;
+    stiffness?: number | undefined;
+    damping?: number | undefined;
+    maxForce?: number | undefined;
+    isAccelerationBased?: boolean | undefined;
+}
+export interface Joint_Extras {
+    kind?: Joint_Kind | undefined;
+    lockedAxes?: number | undefined;
+    limits?: Joint_Limit[] | undefined;
+    motors?: Joint_Motor[] | undefined;
+    maxSwing?: number | undefined;
+    bodiesCollide?: boolean | undefined;
+}
+export interface Field {
+    id?: bigint | undefined;
+    bounds?: Field_Bounds | undefined;
+    layers?: number | undefined;
+    acceleration?: Vector | undefined;
+    wind?: Field_Wind | undefined;
+    attraction?: Field_Attraction | undefined;
+    water?: Field_Water | undefined;
+}
+export interface Field_Bounds {
+    min?: Vector | undefined;
+    max?: Vector | undefined;
+}
+export interface Field_Wind {
+    velocity?: Vector | undefined;
+    density?: number | undefined;
+}
+export interface Field_Attraction {
+    centre?: Vector | undefined;
+    radius?: number | undefined;
+    acceleration?: number | undefined;
+    falloff?: Field_Attraction_Falloff | undefined;
+}
+export declare const Field_Attraction_Falloff: {
+    readonly FALLOFF_NONE: 0;
+    readonly FALLOFF_LINEAR: 1;
+    readonly FALLOFF_INVERSE_SQUARE: 2;
+    readonly UNRECOGNIZED: -1;
+};
+export type Field_Attraction_Falloff = typeof Field_Attraction_Falloff[keyof typeof Field_Attraction_Falloff];
+export declare namespace Field_Attraction_Falloff {
+    type FALLOFF_NONE = typeof Field_Attraction_Falloff.FALLOFF_NONE;
+    type FALLOFF_LINEAR = typeof Field_Attraction_Falloff.FALLOFF_LINEAR;
+    type FALLOFF_INVERSE_SQUARE = typeof Field_Attraction_Falloff.FALLOFF_INVERSE_SQUARE;
+    type UNRECOGNIZED = typeof Field_Attraction_Falloff.UNRECOGNIZED;
+}
+export interface Field_Water {
+    density?: number | undefined;
+    current?: Vector | undefined;
+    drag?: number | undefined;
+}
+export interface Solver {
+    substeps?: number | undefined;
+    iterations?: number | undefined;
+    contactHz?: number | undefined;
+    allowedPenetration?: number | undefined;
+    contactDistance?: number | undefined;
 }
 export interface ContactFilter {
     layers?: number | undefined;
     minImpulse?: number | undefined;
+}
+export interface Command {
+    spawn?: Body | undefined;
+    remove?: bigint | undefined;
+    impulse?: Command_Impulse | undefined;
+    radialImpulse?: Command_RadialImpulse | undefined;
+    setVelocity?: Command_SetVelocity | undefined;
+    teleport?: Command_Teleport | undefined;
+    moveKinematic?: Command_MoveKinematic | undefined;
+    setKind?: Command_SetKind | undefined;
+    join?: Joint | undefined;
+    unjoin?: bigint | undefined;
+    setGravity?: Vector | undefined;
+    reportContacts?: ContactFilter | undefined;
+    ghostUpdate?: Command_GhostUpdate | undefined;
+    angularImpulse?: Command_AngularImpulse | undefined;
+    setForce?: Command_SetForce | undefined;
+    setBody?: Body | undefined;
+    setJoint?: Joint | undefined;
+    setField?: Field | undefined;
+    removeField?: bigint | undefined;
+    setSolver?: Solver | undefined;
+}
+export interface Command_Impulse {
+    id?: bigint | undefined;
+    impulse?: Vector | undefined;
+    point?: Vector | undefined;
+}
+export interface Command_RadialImpulse {
+    centre?: Vector | undefined;
+    radius?: number | undefined;
+    impulse?: number | undefined;
+}
+export interface Command_SetVelocity {
+    id?: bigint | undefined;
+    linear?: Vector | undefined;
+    angular?: Vector | undefined;
+}
+export interface Command_AngularImpulse {
+    id?: bigint | undefined;
+    impulse?: Vector | undefined;
+}
+export interface Command_SetForce {
+    id?: bigint | undefined;
+    force?: Vector | undefined;
+    torque?: Vector | undefined;
+}
+export interface Command_Teleport {
+    id?: bigint | undefined;
+    pose?: Pose | undefined;
+}
+export interface Command_MoveKinematic {
+    id?: bigint | undefined;
+    target?: Target | undefined;
+    timing?: Timing | undefined;
+}
+export interface Command_SetKind {
+    id?: bigint | undefined;
+    kind?: BodyKind | undefined;
+}
+export interface Command_GhostUpdate {
+    ids?: bigint[] | undefined;
+    poses?: number[] | undefined;
+    withinUs?: bigint | undefined;
 }
 export interface Checkpoint {
     version?: number | undefined;
@@ -112,6 +306,7 @@ export interface Checkpoint {
     builds?: Build[] | undefined;
     bodies?: Body[] | undefined;
     joints?: Joint[] | undefined;
+    settings?: Command[] | undefined;
 }
 export declare const Vector: MessageFns<Vector>;
 export declare const Pose: MessageFns<Pose>;
@@ -121,11 +316,34 @@ export declare const Shape_Capsule: MessageFns<Shape_Capsule>;
 export declare const Shape_Hull: MessageFns<Shape_Hull>;
 export declare const Shape_Part: MessageFns<Shape_Part>;
 export declare const Shape_Compound: MessageFns<Shape_Compound>;
+export declare const Shape_Rounded: MessageFns<Shape_Rounded>;
+export declare const Collider: MessageFns<Collider>;
 export declare const Build: MessageFns<Build>;
+export declare const Build_Extras: MessageFns<Build_Extras>;
 export declare const Body: MessageFns<Body>;
 export declare const Target: MessageFns<Target>;
+export declare const Timing: MessageFns<Timing>;
 export declare const Joint: MessageFns<Joint>;
+export declare const Joint_Limit: MessageFns<Joint_Limit>;
+export declare const Joint_Motor: MessageFns<Joint_Motor>;
+export declare const Joint_Extras: MessageFns<Joint_Extras>;
+export declare const Field: MessageFns<Field>;
+export declare const Field_Bounds: MessageFns<Field_Bounds>;
+export declare const Field_Wind: MessageFns<Field_Wind>;
+export declare const Field_Attraction: MessageFns<Field_Attraction>;
+export declare const Field_Water: MessageFns<Field_Water>;
+export declare const Solver: MessageFns<Solver>;
 export declare const ContactFilter: MessageFns<ContactFilter>;
+export declare const Command: MessageFns<Command>;
+export declare const Command_Impulse: MessageFns<Command_Impulse>;
+export declare const Command_RadialImpulse: MessageFns<Command_RadialImpulse>;
+export declare const Command_SetVelocity: MessageFns<Command_SetVelocity>;
+export declare const Command_AngularImpulse: MessageFns<Command_AngularImpulse>;
+export declare const Command_SetForce: MessageFns<Command_SetForce>;
+export declare const Command_Teleport: MessageFns<Command_Teleport>;
+export declare const Command_MoveKinematic: MessageFns<Command_MoveKinematic>;
+export declare const Command_SetKind: MessageFns<Command_SetKind>;
+export declare const Command_GhostUpdate: MessageFns<Command_GhostUpdate>;
 export declare const Checkpoint: MessageFns<Checkpoint>;
 export interface MessageFns<T> {
     encode(message: T, writer?: BinaryWriter): BinaryWriter;

@@ -4,6 +4,7 @@ switch (args)
 {
     case ["offline"]:
         Offline.Run();
+        Yard.Run();
         Components.Offline();
         Mirrors.Run();
         break;

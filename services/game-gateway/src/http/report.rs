@@ -145,6 +145,7 @@ impl From<Report> for control::Report {
         let groups = report.groups.into_iter().map(|group| {
             carry!(group: name, kind, priority, objects, tick_hz, cores, gpu_percent, allows_peers, allowance, cause, reason => control::Group {
                 awake: group.awake.unwrap_or(group.objects), tier: group.placement.into(), site: group.site.unwrap_or_default(),
+                revision: 0,
             })
         });
         carry!(report: session, fps, target_fps, min_fps, worst_frame_ms, busy_ms, cpu_ms, lod, rtt_ms => Self {

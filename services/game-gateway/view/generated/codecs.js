@@ -218,39 +218,39 @@ if(i!==26)break;o.session=n.string();continue}case 4:{if(i!==34)break;o.site=n.s
 f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
 void 0?n.len:n.pos+t,o=$e();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.cause=n.int32();continue}case 2:{if(i!==18)break;o.reason=n.string();
 continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Je(){
-return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:""}}var me={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==18)
-break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==45)break;
-o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;o.tickHz=
-n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;o.gpuPercent=
-n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)break;o.reason=
-n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function en(){return{request:0n,group:""}}var nn={decode(e,t){
-let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==
-18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function tn(){return{name:"",tier:0,url:"",
-certificateHashes:[],relay:void 0,pass:""}}var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("\
-protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
-if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;o.url=n.string();continue}case 4:{if(i!==34)
-break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=R.decode(n,n.uint32());continue}case 6:{if(i!==50)break;o.pass=n.string();continue}}
-if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,reason:"",site:void 0,grant:"",action:0,deadlineMs:0,
-isFalsePositive:!1,retryAfterMs:0}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobu\
-f decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=R.decode(n,n.uint32());continue}case 4:{
-if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;o.deadlineMs=n.uint32();continue}case 7:{
-if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{
-n.__tsProtoDecodeDepth=r}}};function dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var fn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=dn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=n.bool();continue}case 3:{if(i!==26)
-break;o.sites.push(R.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function sn(){return{id:0,
-epoch:0n,group:void 0,key:""}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf dec\
-ode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
-13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=me.decode(n,n.uint32());continue}case 4:{
-if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function cn(){return{lease:0,reason:"",
-retryAfterMs:0}}var an={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion \
-limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==13)break;o.lease=
-n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
+return{name:"",kind:"",priority:0,objects:0,cores:0,tier:0,awake:0,tickHz:0,site:"",allowsPeers:!1,gpuPercent:void 0,allowance:void 0,cause:"",reason:"",revision:0}}
+var me={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Je();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{
+if(i!==18)break;o.kind=n.string();continue}case 3:{if(i!==24)break;o.priority=n.int32();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==
+45)break;o.cores=n.float();continue}case 6:{if(i!==48)break;o.tier=n.int32();continue}case 7:{if(i!==56)break;o.awake=n.uint32();continue}case 8:{if(i!==64)break;
+o.tickHz=n.uint32();continue}case 9:{if(i!==74)break;o.site=n.string();continue}case 10:{if(i!==80)break;o.allowsPeers=n.bool();continue}case 11:{if(i!==93)break;
+o.gpuPercent=n.float();continue}case 12:{if(i!==96)break;o.allowance=n.uint32();continue}case 13:{if(i!==106)break;o.cause=n.string();continue}case 14:{if(i!==114)
+break;o.reason=n.string();continue}case 15:{if(i!==120)break;o.revision=n.uint32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function en(){return{request:0n,group:""}}var nn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error(
+"protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=en();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{
+if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.group=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function tn(){return{name:"",tier:0,url:"",certificateHashes:[],relay:void 0,pass:""}}var R={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
+0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=tn();for(;n.pos<
+d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.name=n.string();continue}case 2:{if(i!==16)break;o.tier=n.int32();continue}case 3:{if(i!==26)break;
+o.url=n.string();continue}case 4:{if(i!==34)break;o.certificateHashes.push(n.bytes());continue}case 5:{if(i!==42)break;o.relay=R.decode(n,n.uint32());continue}case 6:{
+if(i!==50)break;o.pass=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function on(){return{request:0n,reason:"",
+site:void 0,grant:"",action:0,deadlineMs:0,isFalsePositive:!1,retryAfterMs:0}}var rn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=
+100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=on();for(;n.pos<d;){let i=n.
+uint32();switch(i>>>3){case 1:{if(i!==8)break;o.request=n.uint64();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==26)break;o.site=
+R.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.grant=n.string();continue}case 5:{if(i!==40)break;o.action=n.int32();continue}case 6:{if(i!==48)break;
+o.deadlineMs=n.uint32();continue}case 7:{if(i!==56)break;o.isFalsePositive=n.bool();continue}case 8:{if(i!==64)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===
+4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function dn(){return{strategy:0,allowsPeers:!1,sites:[]}}var fn={decode(e,t){let n=e instanceof
+f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
+void 0?n.len:n.pos+t,o=dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.strategy=n.int32();continue}case 2:{if(i!==16)break;o.allowsPeers=
+n.bool();continue}case 3:{if(i!==26)break;o.sites.push(R.decode(n,n.uint32()));continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function sn(){return{id:0,epoch:0n,group:void 0,key:""}}var un={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=sn();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+3){case 1:{if(i!==13)break;o.id=n.fixed32();continue}case 2:{if(i!==16)break;o.epoch=n.uint64();continue}case 3:{if(i!==26)break;o.group=me.decode(n,n.uint32());
+continue}case 4:{if(i!==34)break;o.key=n.string();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function cn(){return{
+lease:0,reason:"",retryAfterMs:0}}var an={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf\
+ decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=cn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==
+13)break;o.lease=n.fixed32();continue}case 2:{if(i!==18)break;o.reason=n.string();continue}case 3:{if(i!==24)break;o.retryAfterMs=n.uint32();continue}}if((i&7)===
+4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function pn(){return{wish:void 0,streamStatus:void 0,mesh:void 0,style:void 0,order:void 0,forget:void 0}}var $={decode(e,t){let n=e instanceof f?e:new f(e),r=n.
 __tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.
 pos+t,o=pn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==10)break;o.wish=hn.decode(n,n.uint32());continue}case 2:{if(i!==18)break;o.streamStatus=
 U.decode(n,n.uint32());continue}case 3:{if(i!==26)break;o.mesh=A.decode(n,n.uint32());continue}case 4:{if(i!==34)break;o.style=xn.decode(n,n.uint32());continue}case 5:{
@@ -352,46 +352,47 @@ e.objects!==0&&t.uint32(32).uint32(e.objects),e.cores!==void 0&&e.cores!==0&&t.u
 e.awake!==void 0&&e.awake!==0&&t.uint32(56).uint32(e.awake),e.tickHz!==void 0&&e.tickHz!==0&&t.uint32(64).uint32(e.tickHz),e.site!==void 0&&e.site!==""&&t.uint32(
 74).string(e.site),e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(80).bool(e.allowsPeers),e.gpuPercent!==void 0&&t.uint32(93).float(e.gpuPercent),e.allowance!==
 void 0&&t.uint32(96).uint32(e.allowance),e.cause!==void 0&&e.cause!==""&&t.uint32(106).string(e.cause),e.reason!==void 0&&e.reason!==""&&t.uint32(114).string(e.
-reason),t}},ne={encode(e,t=new u){return e.kind!==void 0&&e.kind!==0&&t.uint32(8).int32(e.kind),e.network!==void 0&&e.network!==0&&t.uint32(16).int32(e.network),
-e.cpuPercent!==void 0&&t.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&t.uint32(37).float(e.gpuPercent),e.memoryPercent!==void 0&&t.uint32(45).float(e.memoryPercent),
-e.bandwidthCapKbps!==void 0&&t.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==void 0&&e.isMetered!==!1&&t.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&
-e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==!1&&t.uint32(72).bool(e.isHot),t}},Fn={encode(e,t=new u){return e.site!==void 0&&
-e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&t.uint32(29).float(e.jitterMs),
-e.lossPercent!==void 0&&e.lossPercent!==0&&t.uint32(37).float(e.lossPercent),t}},te={encode(e,t=new u){if(e.fps!==void 0&&e.fps!==0&&t.uint32(13).float(e.fps),e.
-targetFps!==void 0&&e.targetFps!==0&&t.uint32(21).float(e.targetFps),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==
-0)for(let n of e.groups)E.encode(n,t.uint32(34).fork()).join();if(e.minFps!==void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&ne.encode(e.device,t.uint32(
-50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)Fn.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).
-uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&t.uint32(80).bool(e.isHelping),
-e.worstFrameMs!==void 0&&t.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&t.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&t.uint32(109).float(e.cpuMs),e.session!==
-void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&e.moves.length!==0)for(let n of e.moves)Wn.encode(n,t.uint32(122).fork()).join();return e.
-fpsGain!==void 0&&gn.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},Wn={encode(e,t=new u){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),
-e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),
-e.tookMs!==void 0&&e.tookMs!==0&&t.uint32(45).float(e.tookMs),e.fallback!==void 0&&e.fallback!==0&&t.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==
-""&&t.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&t.uint32(64).uint32(e.agoMs),t}},gn={encode(e,t=new u){return e.fpsBefore!==void 0&&e.fpsBefore!==
-0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(21).float(e.fpsAfter),t}},Ln={encode(e,t=new u){if(e.request!==void 0&&e.request!==
-0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field message.request of type uint64 too large");t.uint32(8).uint64(
-e.request)}if(e.refusal!==void 0&&e.refusal!==""&&t.uint32(18).string(e.refusal),e.tier!==void 0&&e.tier!==0&&t.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==
-""&&t.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&t.uint32(40).uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){t.uint32(50).
-fork();for(let n of e.positionsCm)t.sint32(n);t.join()}if(e.isAwake!==void 0&&e.isAwake.length!==0){t.uint32(58).fork();for(let n of e.isAwake)t.bool(n);t.join()}
-return e.showKey!==void 0&&e.showKey!==""&&t.uint32(66).string(e.showKey),t}},jn={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,
-e.request)!==e.request)throw new globalThis.Error("value provided for field message.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.group!==
-void 0&&E.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==0&&t.uint32(29).float(e.fps),e.report!==void 0&&te.encode(e.report,t.uint32(34).fork()).
-join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)Gn.encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(
-48).bool(e.isPinned),e.review!==void 0&&Kn.encode(e.review,t.uint32(58).fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},Gn={encode(e,t=new u){
-return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},Kn={encode(e,t=new u){return e.
-mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},Vn={encode(e,t=new u){if(e.favourites!==
-void 0&&e.favourites.length!==0)for(let n of e.favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),
-t}},Hn={encode(e,t=new u){if(e.capacities!==void 0&&e.capacities.length!==0)for(let n of e.capacities)Zn.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&
-e.guests.length!==0){t.uint32(18).fork();for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&ne.encode(e.device,t.uint32(26).fork()).join(),e.
-fps!==void 0&&t.uint32(37).float(e.fps),e.port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(
-50).bytes(e.certificateHash),e.pass!==void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},Zn={encode(e,t=new u){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).
-string(e.kind),e.capacityCores!==void 0&&e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),
-e.leases!==void 0&&e.leases!==0&&t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),t}},Yn={encode(e,t=new u){
-if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error(
-"value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&E.encode(e.group,t.uint32(26).fork()).join(),
-e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&b.encode(e.replaces,t.uint32(42).fork()).join(),e.showKey!==void 0&&e.showKey!==""&&t.uint32(
-50).string(e.showKey),t}},zn={encode(e,t=new u){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.reason!==void 0&&e.reason!==""&&t.uint32(18).
-string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Xn.encode(e.streamStatus,t.uint32(18).fork()).
+reason),e.revision!==void 0&&e.revision!==0&&t.uint32(120).uint32(e.revision),t}},ne={encode(e,t=new u){return e.kind!==void 0&&e.kind!==0&&t.uint32(8).int32(e.
+kind),e.network!==void 0&&e.network!==0&&t.uint32(16).int32(e.network),e.cpuPercent!==void 0&&t.uint32(29).float(e.cpuPercent),e.gpuPercent!==void 0&&t.uint32(37).
+float(e.gpuPercent),e.memoryPercent!==void 0&&t.uint32(45).float(e.memoryPercent),e.bandwidthCapKbps!==void 0&&t.uint32(48).uint32(e.bandwidthCapKbps),e.isMetered!==
+void 0&&e.isMetered!==!1&&t.uint32(56).bool(e.isMetered),e.isOnBattery!==void 0&&e.isOnBattery!==!1&&t.uint32(64).bool(e.isOnBattery),e.isHot!==void 0&&e.isHot!==
+!1&&t.uint32(72).bool(e.isHot),t}},Fn={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(e.site),e.rttMs!==void 0&&e.rttMs!==0&&t.uint32(
+21).float(e.rttMs),e.jitterMs!==void 0&&e.jitterMs!==0&&t.uint32(29).float(e.jitterMs),e.lossPercent!==void 0&&e.lossPercent!==0&&t.uint32(37).float(e.lossPercent),
+t}},te={encode(e,t=new u){if(e.fps!==void 0&&e.fps!==0&&t.uint32(13).float(e.fps),e.targetFps!==void 0&&e.targetFps!==0&&t.uint32(21).float(e.targetFps),e.rttMs!==
+void 0&&e.rttMs!==0&&t.uint32(29).float(e.rttMs),e.groups!==void 0&&e.groups.length!==0)for(let n of e.groups)E.encode(n,t.uint32(34).fork()).join();if(e.minFps!==
+void 0&&t.uint32(45).float(e.minFps),e.device!==void 0&&ne.encode(e.device,t.uint32(50).fork()).join(),e.links!==void 0&&e.links.length!==0)for(let n of e.links)
+Fn.encode(n,t.uint32(58).fork()).join();if(e.lod!==void 0&&e.lod!==0&&t.uint32(64).uint32(e.lod),e.isSuspended!==void 0&&e.isSuspended!==!1&&t.uint32(72).bool(e.
+isSuspended),e.isHelping!==void 0&&e.isHelping!==!1&&t.uint32(80).bool(e.isHelping),e.worstFrameMs!==void 0&&t.uint32(93).float(e.worstFrameMs),e.busyMs!==void 0&&
+t.uint32(101).float(e.busyMs),e.cpuMs!==void 0&&t.uint32(109).float(e.cpuMs),e.session!==void 0&&e.session!==""&&t.uint32(114).string(e.session),e.moves!==void 0&&
+e.moves.length!==0)for(let n of e.moves)Wn.encode(n,t.uint32(122).fork()).join();return e.fpsGain!==void 0&&gn.encode(e.fpsGain,t.uint32(130).fork()).join(),t}},
+Wn={encode(e,t=new u){return e.group!==void 0&&e.group!==""&&t.uint32(10).string(e.group),e.from!==void 0&&e.from!==0&&t.uint32(16).int32(e.from),e.to!==void 0&&
+e.to!==0&&t.uint32(24).int32(e.to),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),e.tookMs!==void 0&&e.tookMs!==0&&t.uint32(45).float(e.tookMs),e.fallback!==
+void 0&&e.fallback!==0&&t.uint32(48).int32(e.fallback),e.reason!==void 0&&e.reason!==""&&t.uint32(58).string(e.reason),e.agoMs!==void 0&&e.agoMs!==0&&t.uint32(64).
+uint32(e.agoMs),t}},gn={encode(e,t=new u){return e.fpsBefore!==void 0&&e.fpsBefore!==0&&t.uint32(13).float(e.fpsBefore),e.fpsAfter!==void 0&&e.fpsAfter!==0&&t.uint32(
+21).float(e.fpsAfter),t}},Ln={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("v\
+alue provided for field message.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.refusal!==void 0&&e.refusal!==""&&t.uint32(18).string(e.refusal),
+e.tier!==void 0&&e.tier!==0&&t.uint32(24).int32(e.tier),e.site!==void 0&&e.site!==""&&t.uint32(34).string(e.site),e.objects!==void 0&&e.objects!==0&&t.uint32(40).
+uint32(e.objects),e.positionsCm!==void 0&&e.positionsCm.length!==0){t.uint32(50).fork();for(let n of e.positionsCm)t.sint32(n);t.join()}if(e.isAwake!==void 0&&e.
+isAwake.length!==0){t.uint32(58).fork();for(let n of e.isAwake)t.bool(n);t.join()}return e.showKey!==void 0&&e.showKey!==""&&t.uint32(66).string(e.showKey),t}},
+jn={encode(e,t=new u){if(e.request!==void 0&&e.request!==0n){if(BigInt.asUintN(64,e.request)!==e.request)throw new globalThis.Error("value provided for field me\
+ssage.request of type uint64 too large");t.uint32(8).uint64(e.request)}if(e.group!==void 0&&E.encode(e.group,t.uint32(18).fork()).join(),e.fps!==void 0&&e.fps!==
+0&&t.uint32(29).float(e.fps),e.report!==void 0&&te.encode(e.report,t.uint32(34).fork()).join(),e.ejected!==void 0&&e.ejected.length!==0)for(let n of e.ejected)Gn.
+encode(n,t.uint32(42).fork()).join();return e.isPinned!==void 0&&e.isPinned!==!1&&t.uint32(48).bool(e.isPinned),e.review!==void 0&&Kn.encode(e.review,t.uint32(58).
+fork()).join(),e.onlyAt!==void 0&&e.onlyAt!==""&&t.uint32(66).string(e.onlyAt),t}},Gn={encode(e,t=new u){return e.site!==void 0&&e.site!==""&&t.uint32(10).string(
+e.site),e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),t}},Kn={encode(e,t=new u){return e.mayMove!==void 0&&e.mayMove!==!1&&t.uint32(8).bool(e.
+mayMove),e.mayDrop!==void 0&&e.mayDrop!==!1&&t.uint32(16).bool(e.mayDrop),t}},Vn={encode(e,t=new u){if(e.favourites!==void 0&&e.favourites.length!==0)for(let n of e.
+favourites)t.uint32(10).string(n);return e.allowsPeers!==void 0&&e.allowsPeers!==!1&&t.uint32(16).bool(e.allowsPeers),t}},Hn={encode(e,t=new u){if(e.capacities!==
+void 0&&e.capacities.length!==0)for(let n of e.capacities)Zn.encode(n,t.uint32(10).fork()).join();if(e.guests!==void 0&&e.guests.length!==0){t.uint32(18).fork();
+for(let n of e.guests)t.fixed32(n);t.join()}return e.device!==void 0&&ne.encode(e.device,t.uint32(26).fork()).join(),e.fps!==void 0&&t.uint32(37).float(e.fps),e.
+port!==void 0&&e.port!==0&&t.uint32(40).uint32(e.port),e.certificateHash!==void 0&&e.certificateHash.length!==0&&t.uint32(50).bytes(e.certificateHash),e.pass!==
+void 0&&e.pass!==""&&t.uint32(58).string(e.pass),t}},Zn={encode(e,t=new u){return e.kind!==void 0&&e.kind!==""&&t.uint32(10).string(e.kind),e.capacityCores!==void 0&&
+e.capacityCores!==0&&t.uint32(21).float(e.capacityCores),e.usedCores!==void 0&&e.usedCores!==0&&t.uint32(29).float(e.usedCores),e.leases!==void 0&&e.leases!==0&&
+t.uint32(32).uint32(e.leases),e.objectCostUs!==void 0&&e.objectCostUs!==0&&t.uint32(45).float(e.objectCostUs),e.revision!==void 0&&e.revision!==0&&t.uint32(48).
+uint32(e.revision),t}},Yn={encode(e,t=new u){if(e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,
+e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message.epoch of type uint64 too large");t.uint32(16).uint64(e.epoch)}return e.group!==void 0&&
+E.encode(e.group,t.uint32(26).fork()).join(),e.grant!==void 0&&t.uint32(34).string(e.grant),e.replaces!==void 0&&b.encode(e.replaces,t.uint32(42).fork()).join(),
+e.showKey!==void 0&&e.showKey!==""&&t.uint32(50).string(e.showKey),t}},zn={encode(e,t=new u){return e.lease!==void 0&&e.lease!==0&&t.uint32(13).fixed32(e.lease),
+e.reason!==void 0&&e.reason!==""&&t.uint32(18).string(e.reason),e.retryAfterMs!==void 0&&e.retryAfterMs!==0&&t.uint32(24).uint32(e.retryAfterMs),t}};var oe={encode(e,t=new u){return e.wish!==void 0&&S.encode(e.wish,t.uint32(10).fork()).join(),e.streamStatus!==void 0&&Xn.encode(e.streamStatus,t.uint32(18).fork()).
 join(),e.mesh!==void 0&&$n.encode(e.mesh,t.uint32(26).fork()).join(),e.style!==void 0&&Qn.encode(e.style,t.uint32(34).fork()).join(),e.order!==void 0&&ie.encode(
 e.order,t.uint32(42).fork()).join(),e.forget!==void 0&&ie.encode(e.forget,t.uint32(50).fork()).join(),t}},S={encode(e,t=new u){if(e.passes!==void 0&&e.passes.length!==
 0)for(let n of e.passes)t.uint32(10).string(n);if(e.world!==void 0&&e.world!==""&&t.uint32(18).string(e.world),e.paints!==void 0&&e.paints.length!==0)for(let n of e.

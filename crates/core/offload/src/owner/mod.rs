@@ -158,6 +158,15 @@ impl<S: Simulation> Owner<S> {
         }
     }
 
+    /// A copy of the group as it is on screen, with every command that has been issued.
+    pub fn copy<T: Simulation<Description = S::Description>>(&mut self) -> Authority<T> {
+        let Self { viewer, command_log, slot, .. } = self;
+        let mut authority =
+            local::resume(slot.source.epoch, self.tick_hz, viewer, command_log, &mut slot.source);
+        local::apply_up_to(&mut authority, command_log, command_log.issued(), None);
+        authority
+    }
+
     pub fn status(&self) -> OwnerStatus {
         let (step_cost, link) = match &self.slot.place {
             Place::Local(authority) => (authority.step_cost(), None),

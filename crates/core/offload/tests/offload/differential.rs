@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use fogline_physics::{Body, BodyKind, Command, Joint, JointId, Layers, Shape};
+use fogline_physics::{Body, BodyKind, Command, Joint, JointId, Layers, QueryTree, Shape};
 use fogline_protocol::{ObjectId, Pose};
 use fogline_simulation::Description;
 use glam::Vec3;
 
-use crate::scenes::{FRAME, Game, game, spawn};
+use crate::scenes::{FRAME, Game, disturb, game, seeds, spawn};
 
 const STATIONS: usize = 6;
 const SCRIPT_FRAMES: usize = 900;
@@ -156,6 +156,8 @@ impl Play {
     fn finish(mut self) -> Findings {
         (0..480).for_each(|_| self.frame());
         let (viewer, scene) = (self.game.owner.viewer(), self.game.owner.shown());
+        let mut tree = QueryTree::default();
+        tree.update(viewer.motions().map(|(id, motion)| (id, motion.pose, scene.blueprint(id).unwrap())));
         let joined: Vec<_> = (1..=self.joints)
             .filter_map(|id| scene.joint(JointId(id)))
             .flat_map(|joint| joint.bodies)
@@ -165,12 +167,8 @@ impl Play {
             .filter(|id| scene.body(*id).unwrap().1 == BodyKind::Dynamic && !joined.contains(id))
         {
             let motion = viewer.motion(id).unwrap();
-            let others =
-                viewer.motions().filter(|(other, _)| *other != id).map(|(other, it)| (other, it.pose));
             let lowered = Pose { position: motion.pose.position - Vec3::Y * 0.05, ..motion.pose };
-            if motion.is_at_rest()
-                && scene.overlap(others, &Shape::cube(0.6), lowered, Layers::ALL).unwrap().is_empty()
-            {
+            if motion.is_at_rest() && tree.overlap(&Shape::cube(0.6), lowered, Layers::ALL).unwrap() == [id] {
                 self.findings.resting_on_air.push(motion.pose.position);
             }
         }
@@ -187,12 +185,8 @@ fn play(seed: u64, is_disturbed: bool) -> Findings {
         while frame > 180 && script.f32() < 0.08 {
             play.act(&mut script);
         }
-        match fate.u8(..150) {
-            _ if !is_disturbed => {}
-            0..=2 => _ = play.game.offload(fate.bool()),
-            3 => play.game.owner.take_back(),
-            4 => play.game.kill(play.game.owner.status().epoch),
-            _ => {}
+        if is_disturbed {
+            disturb(&mut play.game, &mut fate);
         }
         play.frame();
     }
@@ -201,10 +195,8 @@ fn play(seed: u64, is_disturbed: bool) -> Findings {
 
 #[test]
 fn hand_overs_and_kills_break_no_invariant() {
-    let first = std::env::var("FOGLINE_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let count = std::env::var("PROPTEST_CASES").map_or(40, |count| count.parse().unwrap());
     let mut faults = Vec::new();
-    for seed in first..first + count {
+    for seed in seeds(40) {
         let (alone, moved) = (play(seed, false), play(seed, true));
         let holds = alone.resting_on_air.is_empty()
             && moved.resting_on_air.is_empty()

@@ -13,4 +13,5 @@ mod release_0_1;
 mod scenes;
 mod steering;
 mod tally;
+mod vocabulary;
 mod watchers;

@@ -168,3 +168,24 @@ fn a_box_that_is_dropped_on_one_of_the_other_part_comes_to_rest_on_it() {
         }
     }
 }
+
+#[test]
+fn a_touch_between_the_parts_begins_and_ends_once_and_a_change_reaches_the_ghost() {
+    for is_movable in [false, true] {
+        let mut parts = with_floor();
+        let gate =
+            spawn(&mut parts, is_movable, Body::fixed(Shape::cube(1.0)).sensor(true).at([0.0, 4.0, 0.0]));
+        let ball = spawn(&mut parts, !is_movable, Body::dynamic(Shape::sphere(0.3)).at([0.0, 7.0, 0.0]));
+        run(&mut parts, 120);
+        let touch = fogline_physics::Touch::new((gate, 0), (ball, 0), true);
+        assert!(
+            std::iter::from_fn(|| parts.next_event())
+                .eq([Event::TouchBegan(touch), Event::TouchEnded(touch)])
+        );
+        let body = Blueprint::new(Body::fixed(Shape::cube(1.0))).unwrap().into();
+        parts.issue(Command::SetBody { id: gate, body }).unwrap();
+        parts.issue(Command::Teleport { id: ball, pose: [0.0, 7.0, 0.0].into() }).unwrap();
+        run(&mut parts, 120);
+        assert!((place(&parts, ball).y - 4.8).abs() < 0.02);
+    }
+}

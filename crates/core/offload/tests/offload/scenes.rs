@@ -54,3 +54,19 @@ pub fn offload(game: &mut Game) -> Epoch {
     }
     panic!("no hand-over: {:?}", game.notices);
 }
+
+/// Now and then starts a hand-over to a worker or back, or kills the worker.
+pub fn disturb(game: &mut Game, fate: &mut fastrand::Rng) {
+    match fate.u8(..150) {
+        0..=2 => _ = game.offload(fate.bool()),
+        3 => game.owner.take_back(),
+        4 => game.kill(game.owner.status().epoch),
+        _ => {}
+    }
+}
+
+/// The seeds to play: `usual` of them from 0, unless `FOGLINE_SEED` and `PROPTEST_CASES` say otherwise.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let first = std::env::var("FOGLINE_SEED").map_or(0, |seed| seed.parse().unwrap());
+    first..first + std::env::var("PROPTEST_CASES").map_or(usual, |count| count.parse().unwrap())
+}

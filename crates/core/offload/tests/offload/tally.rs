@@ -105,8 +105,8 @@ impl Description for TallyDescription {
         None
     }
 
-    fn asset(command: &Command) -> Option<Blob> {
-        if let Command::Spawn(_, number @ 1..) = *command { Some(blob(number)) } else { None }
+    fn command_assets(command: &Command) -> Vec<Blob> {
+        if let Command::Spawn(_, number @ 1..) = *command { vec![blob(number)] } else { Vec::new() }
     }
 
     fn encode_command(command: &Command) -> Bytes {

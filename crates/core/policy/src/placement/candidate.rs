@@ -40,8 +40,13 @@ impl SiteCapacity {
         let mut used = 0.0_f32;
         let mut capacity = 0.0_f32;
         let mut best = None;
+        let mut why_none = FilterReason::NoWorker;
         for (index, worker) in workers.iter().enumerate().filter(|(_, w)| w.kind == group.kind && !w.draining)
         {
+            if worker.revision < group.revision {
+                why_none = FilterReason::LacksFeatures;
+                continue;
+            }
             used += worker.used_cores;
             capacity += worker.capacity_cores;
             let cores = demand(group, worker);
@@ -50,7 +55,7 @@ impl SiteCapacity {
                 best = Some((index, cores, rank));
             }
         }
-        match best.ok_or(FilterReason::NoWorker)? {
+        match best.ok_or(why_none)? {
             (worker, cores, (true, _)) => {
                 Ok(Fit { worker, cores, fullness: (used / capacity).clamp(0.0, 1.0) })
             }

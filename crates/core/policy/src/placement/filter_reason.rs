@@ -34,6 +34,7 @@ pub(super) enum FilterReason<'a> {
     CoreQuota(f32),
     NoSlot,
     NoWorker,
+    LacksFeatures,
     NoCores {
         needed: f32,
         free: f32,
@@ -90,6 +91,7 @@ impl fmt::Display for FilterReason<'_> {
             }
             Self::NoSlot => f.write_str("it has no free slot"),
             Self::NoWorker => f.write_str("no worker of this kind is taking groups"),
+            Self::LacksFeatures => f.write_str("the group uses a feature that none of its workers has"),
             Self::NoCores { needed, free } => {
                 write!(f, "the group needs {needed:.3} cores, and no worker has more than {free:.3} free")
             }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod grid;
+mod heights;
 mod obj;
 mod polygon;
 mod units;
@@ -39,6 +40,9 @@ pub enum LevelError {
     /// A grid map could not be read. The text says why.
     #[error("{0}")]
     Map(String),
+    /// A heightfield could not be made. The text says why.
+    #[error("{0}")]
+    Heights(String),
     /// A line of an OBJ file, counted from 1, could not be read.
     #[error("line {line} of the OBJ file, {text:?}, is broken: {expected}")]
     Syntax {
@@ -72,6 +76,11 @@ impl TriangleMesh {
         let level =
             wire::Level { version: FORMAT_VERSION, vertices: vertices.concat(), indices: triangles.concat() };
         Self::build(&level, level.encode_to_vec().into())
+    }
+
+    /// Makes the mesh of a heightfield that is `width` along X and `depth` along Z, about the origin.
+    pub fn from_heights(rows: &[impl AsRef<[f32]>], width: f32, depth: f32) -> Result<Self, LevelError> {
+        Self::from_mesh(heights::mesh(rows, width, depth)?, MAX_ASSET_BYTES)
     }
 
     /// Reads the vertices and faces of a Wavefront OBJ file.

@@ -80,12 +80,11 @@ impl<P: Workload, A: Workload> Peer<P, A> {
         peer_leases.physics.maintain();
         peer_leases.ai.maintain();
         peer_leases.forget_ended();
-        let capacities =
-            [peer_leases.physics.status(), peer_leases.ai.status()].map(
-                |WorkerStatus { kind, capacity_cores, used_cores, leases, object_cost_us, .. }| {
-                    KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us }
-                },
-            );
+        let capacities = [peer_leases.physics.status(), peer_leases.ai.status()].map(
+            |WorkerStatus { kind, capacity_cores, used_cores, leases, object_cost_us, revision, .. }| {
+                KindCapacity { kind, capacity_cores, used_cores, leases, object_cost_us, revision }
+            },
+        );
         let offer = self.listener.as_ref().map(|listener| listener.offer.clone()).unwrap_or_default();
         Offer { capacities: capacities.into(), guests: peer_leases.keys.keys().copied().collect(), ..offer }
     }

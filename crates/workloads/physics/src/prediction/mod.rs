@@ -1,6 +1,7 @@
 //! Predicts the effect of a frame's commands, to show until their authority has confirmed them.
 //!
-//! Only a body that moves alone can be predicted without a step: one that has no joint, and meets nothing that moves.
+//! Only a body that moves alone can be predicted without a step: one that has no joint, meets nothing that moves, and
+//! feels no force but gravity.
 //! If any command of a frame cannot be predicted, none is, so that they all appear together.
 
 mod trajectory;
@@ -13,7 +14,7 @@ use glam::Vec3;
 use rapier3d::parry::query;
 
 use super::{
-    BodyKind, Command, PhysicsDescription, command::radial_impulse_at, description::Entry, to_rapier,
+    BodyKind, Command, PhysicsDescription, command::radial_impulse_at, description::Entry,
     waking::CONTACT_MARGIN,
 };
 
@@ -133,11 +134,16 @@ impl<'a> Predictor<'a> {
                 self.jump(index, id, Motion { pose, ..kept });
             }
             Command::Impulse { id, impulse, point } => self.push(index, id, |entry, motion| {
-                let masses = entry.body.solid().mass_properties(1.0);
-                let centre = motion.pose.position + motion.pose.rotation * masses.local_com;
+                let mass = entry.body.rapier_mass();
+                let centre = motion.pose.position + motion.pose.rotation * mass.local_com;
                 let twist = point.map_or(Vec3::ZERO, |point| (point - centre).cross(impulse));
-                let spin = masses.world_inv_inertia(&motion.pose.rotation).mul_vec(twist) * masses.mass();
-                [impulse / entry.body.mass, spin / entry.body.mass]
+                [impulse * mass.inv_mass, mass.world_inv_inertia(&motion.pose.rotation).mul_vec(twist)]
+            }),
+            Command::AngularImpulse { id, impulse } => self.push(index, id, |entry, motion| {
+                [
+                    Vec3::ZERO,
+                    entry.body.rapier_mass().world_inv_inertia(&motion.pose.rotation).mul_vec(impulse),
+                ]
             }),
             Command::SetVelocity { id, linear, angular } => {
                 self.push(index, id, |_, motion| {
@@ -154,7 +160,9 @@ impl<'a> Predictor<'a> {
                         .motion(id)
                         .and_then(|now| radial_impulse_at(centre, radius, impulse, now.pose.position))
                     {
-                        self.push(index, id, |entry, _| [push / entry.body.mass, Vec3::ZERO]);
+                        self.push(index, id, |entry, _| {
+                            [push * entry.body.rapier_mass().inv_mass, Vec3::ZERO]
+                        });
                     }
                 }
             }
@@ -164,7 +172,7 @@ impl<'a> Predictor<'a> {
                     self.change(index, id).ends_prediction = true;
                 }
             }
-            Command::SetKind { id, .. } => {
+            Command::SetKind { id, .. } | Command::SetBody { id, .. } => {
                 self.must_wait = true;
                 self.change(index, id).ends_prediction = true;
             }
@@ -173,6 +181,11 @@ impl<'a> Predictor<'a> {
             // These show nothing at once.
             Command::MoveKinematic { .. }
             | Command::TimedMove { .. }
+            | Command::SetForce { .. }
+            | Command::SetJoint { .. }
+            | Command::SetField { .. }
+            | Command::RemoveField { .. }
+            | Command::SetSolver { .. }
             | Command::ReportContacts { .. }
             | Command::SpawnGhost { .. }
             | Command::GhostUpdate { .. } => {}
@@ -269,12 +282,15 @@ impl<'a> Predictor<'a> {
             let apart = other.motion.pose.position.distance(motion.pose.position);
             if apart < entry.body.reach + other.entry.body.reach + margin && entry.collides_with(other.entry)
             {
-                self.spend(QUERY_EFFORT)?;
-                let here = to_rapier(motion.pose);
-                let there = to_rapier(other.motion.pose);
-                let gap =
-                    query::contact(&here, &**entry.body.solid(), &there, &**other.entry.body.solid(), margin);
-                near.extend((!matches!(gap, Ok(None))).then_some(other.entry.id));
+                for [(here, own), (there, theirs)] in
+                    entry.body.colliding_pairs(motion.pose, &other.entry.body, other.motion.pose)
+                {
+                    self.spend(QUERY_EFFORT)?;
+                    if !matches!(query::contact(&here, own, &there, theirs, margin), Ok(None)) {
+                        near.push(other.entry.id);
+                        break;
+                    }
+                }
             }
         }
         Some(near)

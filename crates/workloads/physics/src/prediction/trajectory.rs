@@ -3,12 +3,13 @@
 use fogline_protocol::{CommandPrediction, Motion, Plane, Pose};
 use glam::Vec3;
 use rapier3d::parry::{
+    bounding_volume::{Aabb, BoundingVolume},
     query::{self, ShapeCastOptions},
     shape::{Ball, Shape as Solid},
 };
 
 use super::{Change, Neighbour, Predictor, QUERY_EFFORT};
-use crate::{BodyKind, Shape, description::Entry, to_rapier};
+use crate::{BodyKind, Shape, description::Entry, field_forces::Wrench, to_rapier};
 
 /// A body is swept this many metres above its ground, so that the sweep does not hit the ground.
 const SKIN: f32 = 0.02;
@@ -61,6 +62,11 @@ impl<'a> Predictor<'a> {
         change: &Change,
         neighbours: &[Neighbour<'a>],
     ) -> Option<CommandPrediction> {
+        let body = &entry.body;
+        let is_plain = body.has_plain_surface() && body.has_plain_dynamics() && body.shape.level().is_none();
+        if !is_plain || entry.lasting != Wrench::default() {
+            return None;
+        }
         let prediction = CommandPrediction {
             jump: change.jump,
             linear_velocity: change.linear,
@@ -86,7 +92,7 @@ impl<'a> Predictor<'a> {
         }
     }
 
-    /// The still bodies that `entry` could reach. `None` if it could meet a moving one, or the effort budget is spent.
+    /// The still bodies that `entry` could reach. `None` if it could meet a moving one or a field, or the effort budget is spent.
     fn obstacles(
         &self,
         entry: &Entry,
@@ -97,6 +103,13 @@ impl<'a> Predictor<'a> {
         self.spend(neighbours.len())?;
         let seconds = self.context.lag + self.context.horizon;
         let fall = self.description.gravity.length() * seconds * seconds / 2.0;
+        let range = Aabb::from_half_extents(
+            position,
+            Vec3::splat(entry.body.reach + velocity.length() * seconds + fall),
+        );
+        if self.description.fields.values().any(|field| field.region().intersects(&range)) {
+            return None;
+        }
         let mut obstacles = Vec::new();
         for other in neighbours.iter().filter(|other| entry.collides_with(other.entry)) {
             let offset = other.motion.pose.position - position;
@@ -113,7 +126,9 @@ impl<'a> Predictor<'a> {
             // Two dynamic bodies fall alike, so their nearest approach follows from their velocities.
             let closing = velocity - other.motion.linear_velocity;
             let nearest_at = (offset.dot(closing) / closing.length_squared().max(1e-12)).clamp(0.0, seconds);
-            let falls_alike = other.entry.kind == BodyKind::Dynamic && !other.is_uncertain;
+            let falls_alike = other.entry.kind == BodyKind::Dynamic
+                && other.entry.body.has_plain_dynamics()
+                && !other.is_uncertain;
             if (offset - closing * nearest_at).length() < reach + if falls_alike { 0.0 } else { fall } {
                 return None;
             }
@@ -132,7 +147,7 @@ impl<'a> BodyPredictor<'a> {
         let body = &self.entry.body;
         let from = from + self.up * sweep_shape.lift;
         let ball = Ball::new(body.reach);
-        let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &**body.solid() };
+        let solid: &dyn Solid = if sweep_shape.is_turning { &ball } else { &**body.built[0].shape() };
         let here = to_rapier(Pose::new(from, self.base.pose.rotation));
         let options = ShapeCastOptions { max_time_of_impact: 1.0, ..Default::default() };
         let mut first: Option<SweepHit<'a>> = None;
@@ -141,26 +156,29 @@ impl<'a> BodyPredictor<'a> {
             if apart > other.entry.body.reach + body.reach + travel.length() / 2.0 {
                 continue;
             }
-            self.predictor.spend(QUERY_EFFORT)?;
-            let there = to_rapier(other.motion.pose);
-            let hit = query::cast_shapes(
-                &there,
-                Vec3::ZERO,
-                &**other.entry.body.solid(),
-                &here,
-                travel,
-                solid,
-                options,
-            )
-            .ok()?;
-            if let Some(hit) =
-                hit.filter(|hit| first.as_ref().is_none_or(|first| hit.time_of_impact < first.share))
+            let colliders = other.entry.body.placed(other.motion.pose);
+            for (there, collider) in colliders.filter(|(_, collider)| collider.collides_with(&body.built[0]))
             {
-                first = Some(SweepHit {
-                    share: hit.time_of_impact,
-                    normal: there.rotation * hit.normal1,
-                    entry: other.entry,
-                });
+                self.predictor.spend(QUERY_EFFORT)?;
+                let hit = query::cast_shapes(
+                    &there,
+                    Vec3::ZERO,
+                    &**collider.shape(),
+                    &here,
+                    travel,
+                    solid,
+                    options,
+                )
+                .ok()?;
+                if let Some(hit) =
+                    hit.filter(|hit| first.as_ref().is_none_or(|first| hit.time_of_impact < first.share))
+                {
+                    first = Some(SweepHit {
+                        share: hit.time_of_impact,
+                        normal: there.rotation * hit.normal1,
+                        entry: other.entry,
+                    });
+                }
             }
         }
         Some(first)
@@ -213,6 +231,9 @@ impl<'a> BodyPredictor<'a> {
     fn slide(&self, mut prediction: CommandPrediction, ground: &SweepHit<'_>) -> Option<CommandPrediction> {
         let body = &self.entry.body;
         let up = self.up;
+        if !ground.entry.body.has_plain_surface() {
+            return None;
+        }
         let friction = (body.friction + ground.entry.body.friction) / 2.0;
         let push = prediction.linear_velocity;
         let spin = prediction.angular_velocity;
@@ -231,7 +252,9 @@ impl<'a> BodyPredictor<'a> {
         let before = self.base.linear_velocity;
         let is_braked =
             before.length() > STILL_SPEED && (before + slide).dot(before) < before.length_squared() / 2.0;
-        if !is_flat || is_braked || body.linear_damping * prediction.seconds > MAX_DAMPED {
+        // Whether a barrel rolls or slides depends on which way it lies.
+        let may_roll = !body.shape.is_basic();
+        if !is_flat || is_braked || may_roll || body.linear_damping * prediction.seconds > MAX_DAMPED {
             return None;
         }
         let slide = slide.clamp_length_max(slide.length() - friction * press.max(0.0));
@@ -246,10 +269,7 @@ impl<'a> BodyPredictor<'a> {
             prediction.angular_velocity = Vec3::ZERO;
             prediction.acceleration = slide.normalize_or_zero() * -braking;
             prediction.seconds = prediction.seconds.min(slide.length() / braking);
-            let half = body
-                .solid()
-                .compute_aabb(&to_rapier(Pose::new(Vec3::ZERO, self.base.pose.rotation)))
-                .half_extents();
+            let half = body.bounds(Pose::new(Vec3::ZERO, self.base.pose.rotation)).half_extents();
             let height = half.dot(up.abs());
             let may_topple = friction * height > half.dot(slide.normalize_or_zero().abs());
             if may_topple || (self.base.angular_velocity + spin).length() * body.reach > STILL_SPEED {
@@ -291,6 +311,7 @@ impl<'a> BodyPredictor<'a> {
         let bounce =
             -velocity.dot(hit.normal) * (self.entry.body.restitution + hit.entry.body.restitution) / 2.0;
         let comes_to_rest = !sweep_shape.is_turning
+            && hit.entry.body.has_plain_surface()
             && hit.normal.dot(self.up) > FLAT_COSINE
             && bounce < MAX_GROUNDED_SPEED
             && velocity.reject_from_normalized(self.up).length() < MAX_GROUNDED_SPEED;

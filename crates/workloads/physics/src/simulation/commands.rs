@@ -1,6 +1,6 @@
 //! What each command does to Rapier's world.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fogline_protocol::{Motion, ObjectId, Pose};
 use fogline_simulation::{Description, Effect};
@@ -9,15 +9,16 @@ use rapier3d::{
     prelude::{PhysicsWorld, RigidBody},
 };
 
-use super::{PhysicsSimulation, body_type, id_of};
+use super::{PhysicsSimulation, id_of};
 use crate::{
-    Command, JointId, command::radial_impulse_at, contacts::ContactReporter, kinematic_path::KinematicPath,
-    sleepers, to_rapier, waking::CONTACT_MARGIN,
+    Command, Joint, command::radial_impulse_at, contacts::ContactReporter, description::Entry,
+    kinematic_path::KinematicPath, rapier_colliders, to_rapier, waking::CONTACT_MARGIN,
 };
 
 impl PhysicsSimulation {
     pub(super) fn apply_command(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
         let step = f64::from(self.step_seconds());
+        self.has_changed = true;
         match *command {
             Command::GhostUpdate { ref poses, within } => {
                 for &(id, pose) in poses {
@@ -40,20 +41,30 @@ impl PhysicsSimulation {
                 let path = self.paths.entry(id).and_modify(|path| path.extend(pose, timing, step));
                 path.or_insert_with(|| KinematicPath::timed(pose, timing));
             }
-            Command::SetKind { id, kind } => {
-                self.paths.remove(&id);
-                if let Some(body) = self.body(id) {
-                    body.set_body_type(body_type(kind), true);
-                    body.set_next_kinematic_position(*body.position());
-                }
-                self.forecast.on_placed(self.slots[id.index()].handle);
-                self.update_internal_edges_of(id);
-                effect(Effect::Touched(id));
-            }
             Command::Join { id, ref joint } => {
                 self.join(id, joint);
-                for body in joint.bodies {
-                    effect(Effect::Touched(body));
+                self.touch_ends(joint, joint.has_motor(), effect);
+            }
+            Command::SetJoint { id, ref joint }
+                if self.description.joint(id).is_some_and(|old| old != joint) =>
+            {
+                self.set_joint(id, joint);
+                self.touch_ends(joint, true, effect);
+            }
+            Command::SetField { id, ref field } if self.description.field(id) != Some(field) => {
+                for field in self.description.field(id).copied().into_iter().chain([*field]) {
+                    self.wake_in(&field);
+                }
+            }
+            Command::RemoveField { id } => {
+                if let Some(field) = self.description.field(id).copied() {
+                    self.wake_in(&field);
+                }
+            }
+            Command::SetSolver { solver } => {
+                solver.apply_to(&mut self.rapier.integration_parameters);
+                if solver.contact_distance > self.description.solver.contact_distance {
+                    self.forecast.on_all_placed();
                 }
             }
             Command::Unjoin { id } => self.unjoin(id),
@@ -68,7 +79,11 @@ impl PhysicsSimulation {
             }
             _ => {}
         }
+        let before = self.entry_to_be_changed(command);
         self.description.record(command);
+        if let Some(before) = before {
+            self.follow_change(&before, effect);
+        }
         match *command {
             Command::Spawn { id, ref body } => {
                 self.spawn(id, body.start());
@@ -76,6 +91,65 @@ impl PhysicsSimulation {
             }
             Command::SpawnGhost { id, ref body } => self.spawn(id, Motion::at_rest(body.motion.pose)),
             _ => self.apply_to_motion(command, &|_| true, effect),
+        }
+    }
+
+    /// The entry of the body whose kind, drive, lasting force or blueprint a command sets.
+    fn entry_to_be_changed(&self, command: &Command) -> Option<Entry> {
+        let entry = |id| self.description.entry(id).ok();
+        match *command {
+            Command::SetKind { id, .. } | Command::SetBody { id, .. } => entry(id),
+            Command::SetForce { id, force, torque } => {
+                entry(id).filter(|entry| (entry.lasting.force, entry.lasting.torque) != (force, torque))
+            }
+            Command::SetVelocity { id, .. } => entry(id).filter(|_| self.description.is_kinematic(id)),
+            Command::MoveKinematic { id, .. } | Command::TimedMove { id, .. } => {
+                entry(id).filter(|entry| entry.drive.is_some())
+            }
+            _ => None,
+        }
+        .cloned()
+    }
+
+    /// Makes Rapier's body follow a change to its entry, which was `before`.
+    fn follow_change(&mut self, before: &Entry, effect: &mut dyn FnMut(Effect)) {
+        let id = before.id;
+        let Ok(entry) = self.description.entry(id).cloned() else { return };
+        let handle = self.slots[id.index()].handle;
+        let is_new_blueprint = !Arc::ptr_eq(&before.body, &entry.body);
+        let old_centre = self.rapier.bodies[handle].center_of_mass();
+        if entry.target.is_none() {
+            self.paths.remove(&id);
+        }
+        if is_new_blueprint {
+            self.wake_neighbours(id);
+        }
+        self.configure_body(&entry);
+        if is_new_blueprint {
+            self.set_colliders(&entry, Some(&before.body));
+            self.wake_neighbours(id);
+        } else {
+            self.update_internal_edges(&entry);
+        }
+        if is_new_blueprint || entry.kind != before.kind {
+            self.forecast.on_placed(handle);
+        }
+        self.wake(id);
+        let body = &mut self.rapier.bodies[handle];
+        body.set_next_kinematic_position(*body.position());
+        if body.is_dynamic() {
+            // Rapier's velocity is that of the centre of mass, which may have moved.
+            body.set_linvel(body.linvel() + body.angvel().cross(body.center_of_mass() - old_centre), false);
+        }
+        effect(if is_new_blueprint { Effect::Changed(id) } else { Effect::Touched(id) });
+    }
+
+    fn touch_ends(&mut self, joint: &Joint, wakes: bool, effect: &mut dyn FnMut(Effect)) {
+        for id in joint.bodies {
+            if wakes {
+                self.wake(id);
+            }
+            effect(Effect::Touched(id));
         }
     }
 
@@ -95,6 +169,11 @@ impl PhysicsSimulation {
                     point.map_or(body.center_of_mass(), |point| point - origin),
                     true,
                 );
+                effect(Effect::Touched(id));
+            }
+            Command::AngularImpulse { id, impulse } if wanted(id) => {
+                let Some(body) = self.body(id).filter(|body| body.is_dynamic()) else { return };
+                body.apply_torque_impulse(impulse, true);
                 effect(Effect::Touched(id));
             }
             Command::RadialImpulse { centre, radius, impulse } => {
@@ -133,7 +212,7 @@ impl PhysicsSimulation {
     }
 
     pub(super) fn wake(&mut self, id: ObjectId) {
-        if let Some(body) = self.body(id) {
+        if let Some(body) = self.body(id).filter(|body| !body.is_fixed()) {
             body.wake_up(true);
         }
     }
@@ -152,7 +231,7 @@ impl PhysicsSimulation {
             motion.pose.position,
             Motion { pose: self.origin.to_local(motion.pose), ..motion },
         );
-        self.insert_collider(&entry);
+        self.set_colliders(&entry, None);
         self.spawned_since_step += 1;
     }
 
@@ -164,7 +243,10 @@ impl PhysicsSimulation {
         self.paths.remove(&id);
         self.ccd_bodies.remove(&id);
         let handle = self.slots[id.index()].handle;
-        self.hooks.internal_edges.remove(self.rapier.bodies[handle].colliders()[0]);
+        for collider in self.rapier.bodies[handle].colliders() {
+            self.hooks.internal_edges.remove(*collider);
+        }
+        self.touches.set_colliders(&self.rapier, id, &[]);
         self.rapier.remove_body(handle);
     }
 
@@ -184,16 +266,7 @@ impl PhysicsSimulation {
         self.paths.insert(id, KinematicPath::direct(target, within, self.step_seconds().into()));
     }
 
-    pub(super) fn unjoin(&mut self, id: JointId) {
-        let removed =
-            self.joints.remove(&id).and_then(|handle| self.rapier.impulse_joints.remove(handle, true));
-        // Rapier would wake them only in the next step, and a checkpoint may be taken before that.
-        for body in removed.into_iter().flat_map(|joint| [joint.body1(), joint.body2()]) {
-            self.rapier.wake_up(body, true);
-        }
-    }
-
-    /// Wakes whatever touches or hangs from a body that is about to leave.
+    /// Wakes whatever touches or hangs from a body that is about to leave, or that changes.
     fn wake_neighbours(&mut self, id: ObjectId) {
         let Some(handle) = self.handle(id) else { return };
         let PhysicsWorld { bodies, colliders, narrow_phase, impulse_joints, .. } = &self.rapier;
@@ -202,7 +275,7 @@ impl PhysicsSimulation {
         let mut neighbours: Vec<_> =
             touching.filter_map(|collider| colliders.get(collider)?.parent()).collect();
         neighbours.extend(impulse_joints.attached_joints(handle).flat_map(|(a, b, ..)| [a, b]));
-        let region = sleepers::bounds(&self.rapier, &bodies[handle]).loosened(CONTACT_MARGIN);
+        let region = rapier_colliders::bounds(&self.rapier, &bodies[handle]).loosened(CONTACT_MARGIN);
         neighbours.extend(self.new_sleepers.within(&self.rapier, &region));
         for neighbour in neighbours {
             self.rapier.wake_up(neighbour, true);

@@ -1,8 +1,11 @@
-//! A physics group, simulated by Rapier. This file builds it, `commands` changes it, `forecast` bounds the work of
-//! its next step, and `step` takes that.
+//! A physics group, simulated by Rapier. This file, `bodies` and `joints` build it, `commands` changes it, `forecast`
+//! bounds the work of its next step, and `step` takes that, with the `forces` of its fields.
 
+mod bodies;
 mod commands;
+mod forces;
 mod forecast;
+mod joints;
 mod step;
 
 use std::{
@@ -17,37 +20,41 @@ use fogline_simulation::{Assets, Effect, Simulation, Splittable};
 use forecast::Forecast;
 use glam::Vec3;
 use rapier3d::prelude::{
-    ColliderBuilder, ContactModificationContext, GenericJointBuilder, Group, ImpulseJointHandle,
-    InteractionGroups, InteractionTestMode, JointAxesMask, PhysicsHooks, PhysicsWorld, RigidBody,
-    RigidBodyBuilder, RigidBodyHandle, RigidBodyType,
+    ContactModificationContext, ImpulseJointHandle, PhysicsHooks, PhysicsWorld, RigidBody, RigidBodyHandle,
+    RigidBodyType,
 };
 
-use super::{
-    BodyKind, Command, Event, Joint, JointId, JointKind, PhysicsDescription, Shape,
+use crate::{
+    BodyKind, Command, Event, JointId, Level, PhysicsDescription, Shape,
     body::{MAX_SPEED, clamp_motion},
-    checkpoint,
+    checkpoint::{self, Precision},
     contacts::ContactReporter,
     description::Entry,
+    field_forces::Bulk,
     internal_edges::InternalEdges,
-    joint_load,
     kinematic_path::{KinematicPath, time_left},
     origin::Origin,
-    sleepers::{self, NewSleepers},
+    shape::InnerSphere,
+    sleepers::NewSleepers,
     spin::FastSpins,
-    to_rapier,
+    touches::TouchReporter,
 };
-use crate::Level;
 
 /// The memory of a body and of a joint, in the description and in Rapier.
-const BODY_BYTES: usize = 1_700;
-const JOINT_BYTES: usize = 1_000;
+const BODY_BYTES: usize = 2_100;
+const JOINT_BYTES: usize = 1_400;
+const TOUCH_BYTES: usize = 100;
 
 /// Links one object to its body in Rapier.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 struct Slot {
     handle: RigidBodyHandle,
     /// Where the game last put or sent the body. While the body is there, exactly this position is reported.
     placed: Vec3,
+    /// The largest ball inside the body, with the index of the collider that it is in.
+    inner_sphere: Option<(usize, InnerSphere)>,
+    /// `None` until a fluid needs it.
+    bulk: Option<Bulk>,
 }
 
 /// What changes Rapier's contacts before they are solved.
@@ -73,6 +80,8 @@ pub struct PhysicsSimulation {
     /// The slot of each body, by object index.
     slots: Vec<Slot>,
     joints: BTreeMap<JointId, ImpulseJointHandle>,
+    /// The joints that a motor keeps moving.
+    running_joints: BTreeSet<JointId>,
     /// The paths of the kinematic bodies that have moves left to make.
     paths: BTreeMap<ObjectId, KinematicPath>,
     ccd_bodies: BTreeSet<ObjectId>,
@@ -81,18 +90,13 @@ pub struct PhysicsSimulation {
     new_sleepers: NewSleepers,
     hooks: Hooks,
     contacts: ContactReporter,
+    touches: TouchReporter,
+    /// Whether a command has come since the last step, or there has been no step.
+    has_changed: bool,
     forecast: Forecast,
     spawned_since_step: usize,
     /// The steps to take before the origin may move again.
     origin_cooldown_steps: u32,
-}
-
-fn body_type(kind: BodyKind) -> RigidBodyType {
-    match kind {
-        BodyKind::Dynamic => RigidBodyType::Dynamic,
-        BodyKind::Kinematic => RigidBodyType::KinematicPositionBased,
-        BodyKind::Static => RigidBodyType::Fixed,
-    }
 }
 
 fn id_of(body: &RigidBody) -> ObjectId {
@@ -105,7 +109,7 @@ fn local_motion(body: &RigidBody) -> Motion {
     let motion = Motion { pose, linear_velocity: body.linvel(), angular_velocity: body.angvel() };
     match body.body_type() {
         RigidBodyType::Dynamic if !body.is_sleeping() && body.is_enabled() => motion.awake(),
-        RigidBodyType::KinematicPositionBased if !body.is_sleeping() => motion,
+        _ if body.is_kinematic() && !body.is_sleeping() => motion,
         _ => Motion::at_rest(pose),
     }
 }
@@ -147,18 +151,22 @@ impl PhysicsSimulation {
             origin,
             slots: Vec::new(),
             joints: BTreeMap::new(),
+            running_joints: BTreeSet::new(),
             paths: BTreeMap::new(),
             ccd_bodies: BTreeSet::new(),
             awake: Vec::new(),
             new_sleepers: NewSleepers::default(),
             hooks: Hooks::default(),
             contacts: ContactReporter::default(),
+            touches: TouchReporter::default(),
+            has_changed: true,
             forecast: Forecast::default(),
             spawned_since_step: 0,
             origin_cooldown_steps: 0,
         };
         simulation.rapier.gravity = description.gravity;
         simulation.rapier.integration_parameters.dt = step;
+        description.solver.apply_to(&mut simulation.rapier.integration_parameters);
         // `MAX_SPEED` limits each axis, so a velocity's length can reach √3 times that.
         simulation.rapier.integration_parameters.normalized_max_linear_velocity = 2.0 * MAX_SPEED;
         for (entry, (placed, motion)) in description.entries().zip(motions) {
@@ -169,7 +177,7 @@ impl PhysicsSimulation {
         let mut by_size: Vec<_> = description.entries().collect();
         by_size.sort_by(|a, b| a.body.reach.total_cmp(&b.body.reach));
         for entry in by_size {
-            simulation.insert_collider(entry);
+            simulation.set_colliders(entry, None);
         }
         for (id, joint) in &description.joints {
             simulation.join(*id, joint);
@@ -194,7 +202,9 @@ impl PhysicsSimulation {
         let motions: Vec<_> = self.description.entries().map(carry_over).collect();
         let description = std::mem::take(&mut self.description);
         let paths = std::mem::take(&mut self.paths);
+        let touches = std::mem::take(&mut self.touches.under_way);
         *self = Self { paths, ..Self::build(description, origin, self.step_seconds(), motions.into_iter()) };
+        self.touches.under_way = touches;
     }
 
     fn step_seconds(&self) -> f32 {
@@ -218,84 +228,11 @@ impl PhysicsSimulation {
         self.handle(id).map(|handle| self.motion_of(&self.rapier.bodies[handle]))
     }
 
-    fn insert_body(&mut self, entry: &Entry, placed: Vec3, motion: Motion) {
-        let Entry { id, ref body, kind, .. } = *entry;
-        let is_dynamic = kind == BodyKind::Dynamic;
-        let rigid = RigidBodyBuilder::new(body_type(kind))
-            .pose(to_rapier(motion.pose))
-            .linvel(if is_dynamic { motion.linear_velocity } else { Vec3::ZERO })
-            .angvel(if is_dynamic { motion.angular_velocity } else { Vec3::ZERO })
-            .linear_damping(body.linear_damping)
-            .angular_damping(body.angular_damping)
-            .ccd_enabled(body.ccd)
-            .allow_fast_rotation(true)
-            .sleeping(is_dynamic && motion.is_at_rest())
-            .user_data(id.to_bits().into());
-        let handle = self.rapier.insert_body(rigid);
-        if self.slots.len() <= id.index() {
-            self.slots.resize(id.index() + 1, Slot { handle: RigidBodyHandle::invalid(), placed });
-        }
-        self.slots[id.index()] = Slot { handle, placed };
-        self.awake.push(handle);
-        self.forecast.on_placed(handle);
-        if self.rapier.bodies[handle].is_sleeping() {
-            self.new_sleepers.add(handle);
-        }
-        if body.ccd && kind != BodyKind::Static {
-            self.ccd_bodies.insert(id);
-        }
-    }
-
-    fn insert_collider(&mut self, entry: &Entry) {
-        let body = &entry.body;
-        let handle = self.slots[entry.id.index()].handle;
-        let [member, with] =
-            [body.layers, body.collides_with].map(|layers| Group::from_bits_retain(layers.0));
-        let collider = match body.shape.level().map(Level::centred) {
-            Some((centre, solid)) => ColliderBuilder::new(solid.clone()).translation(centre).density(0.0),
-            None => ColliderBuilder::new(body.solid().clone()).mass(body.mass),
-        };
-        let collider = collider
-            .friction(body.friction)
-            .restitution(body.restitution)
-            .collision_groups(InteractionGroups::new(member, with, InteractionTestMode::And))
-            .user_data(entry.id.to_bits().into());
-        self.rapier.insert_collider(collider, Some(handle));
-        // An impulse can come before the first step, which is when Rapier would work the mass out.
-        self.rapier.bodies[handle].recompute_mass_properties_from_colliders(&self.rapier.colliders);
-        self.update_internal_edges(entry);
-    }
-
-    /// Updates the index of ground pieces. Call it when a body has been placed, ended its moves or changed its kind.
-    fn update_internal_edges(&mut self, entry: &Entry) {
-        let body = &self.rapier.bodies[self.slots[entry.id.index()].handle];
-        let collider = body.colliders()[0];
-        if body.is_dynamic() || entry.is_ghost && body.is_kinematic() {
-            return self.hooks.internal_edges.remove(collider);
-        }
-        let has_internal_edges = match &entry.body.shape {
-            Shape::Compound(parts) => parts.len() > 1,
-            Shape::Level(level) => level.has_irregular_edges(),
-            _ => false,
-        };
-        let bounds = sleepers::bounds(&self.rapier, body);
-        self.hooks.internal_edges.place(&mut self.rapier.colliders, collider, bounds, has_internal_edges);
-    }
-
-    fn join(&mut self, id: JointId, joint: &Joint) {
-        let locked = match joint.kind {
-            JointKind::Fixed => JointAxesMask::LOCKED_FIXED_AXES,
-            JointKind::Ball => JointAxesMask::LOCKED_SPHERICAL_AXES,
-            JointKind::Hinge => JointAxesMask::LOCKED_REVOLUTE_AXES,
-        };
-        let data = GenericJointBuilder::new(locked)
-            .local_frame1(to_rapier(joint.frames[0]))
-            .local_frame2(to_rapier(joint.frames[1]))
-            .contacts_enabled(false);
-        let data = if joint.can_break() { joint_load::measurable(data) } else { data };
-        let [a, b] = joint.bodies.map(|body| self.slots[body.index()].handle);
-        // A structure that is built asleep stays so.
-        self.joints.insert(id, self.rapier.impulse_joints.insert(a, b, data, false));
+    pub(crate) fn write_checkpoint(&self, precision: Precision) -> Bytes {
+        checkpoint::write(&self.description, precision, |entry| {
+            let left = self.paths.get(&entry.id).map_or(0.0, KinematicPath::seconds_left);
+            (self.body_or_ghost_motion(entry.id).unwrap_or_default(), Duration::from_secs_f64(left.max(0.0)))
+        })
     }
 }
 
@@ -320,10 +257,7 @@ impl Simulation for PhysicsSimulation {
     }
 
     fn checkpoint(&self) -> Option<Bytes> {
-        Some(checkpoint::write(&self.description, |entry| {
-            let left = self.paths.get(&entry.id).map_or(0.0, KinematicPath::seconds_left);
-            (self.body_or_ghost_motion(entry.id).unwrap_or_default(), Duration::from_secs_f64(left.max(0.0)))
-        }))
+        Some(self.write_checkpoint(Precision::Rounded))
     }
 
     fn description(&self) -> &PhysicsDescription {
@@ -340,8 +274,12 @@ impl Simulation for PhysicsSimulation {
 
     fn redo(&mut self, command: &Command, lacks: &dyn Fn(ObjectId) -> bool) {
         match *command {
-            // The body's last sample may be from before the switch, when it was at rest.
-            Command::SetKind { id, .. } if lacks(id) => self.wake(id),
+            // The body's last sample may be from before the change, when it was at rest.
+            Command::SetKind { id, .. } | Command::SetForce { id, .. } | Command::SetBody { id, .. }
+                if lacks(id) =>
+            {
+                self.wake(id)
+            }
             _ => self.apply_to_motion(command, lacks, &mut drop),
         }
     }
@@ -350,6 +288,7 @@ impl Simulation for PhysicsSimulation {
         self.slots.len() * BODY_BYTES
             + self.joints.len() * JOINT_BYTES
             + Shape::points_bytes(self.description.points)
+            + self.touches.under_way.len() * TOUCH_BYTES
             + self.forecast.contact_bytes()
     }
 

@@ -1,13 +1,13 @@
 //! Advances a physics simulation by one step.
 
 use fogline_protocol::{Motion, ObjectId, Pose};
-use rapier3d::prelude::{RigidBody, RigidBodyHandle};
+use rapier3d::prelude::{RigidBody, RigidBodyHandle, RigidBodyType};
 
 use super::{PhysicsSimulation, id_of};
 use crate::{
     Event, joint_load,
     origin::{Origin, is_far},
-    threads, to_rapier,
+    rapier_colliders, threads, to_rapier,
     tunnelling::{self, StepStart},
 };
 
@@ -32,8 +32,10 @@ impl PhysicsSimulation {
     ) {
         self.rebuild_if_needed();
         self.forecast.on_step();
+        self.wake_running_joints();
         self.new_sleepers.find_contacts(&mut self.rapier, |rapier| threads::step(rapier, &mut self.hooks));
         self.solve(events, runner);
+        self.has_changed = false;
         self.sleep_still_kinematics();
         let was_awake = std::mem::replace(&mut self.awake, self.rapier.islands.active_bodies().collect());
         let bodies = &self.rapier.bodies;
@@ -57,14 +59,16 @@ impl PhysicsSimulation {
     /// Another origin, if most of the bodies that move are far from this one.
     fn better_origin(&self) -> Option<Origin> {
         let awake = self.awake.iter().filter_map(|&handle| self.rapier.bodies.get(handle));
-        let moving = awake
-            .filter(|body| body.is_dynamic() && !body.is_sleeping() || self.paths.contains_key(&id_of(body)));
+        let moving = awake.filter(|body| {
+            let moves_freely = body.is_dynamic() || body.body_type() == RigidBodyType::KinematicVelocityBased;
+            moves_freely && !body.is_sleeping() || self.paths.contains_key(&id_of(body))
+        });
         if !moving.clone().any(|body| is_far(body.translation())) {
             return None;
         }
         let is_held = |body: &RigidBody| {
-            let mut pairs = self.rapier.contact_pairs_with(body.colliders()[0]);
-            body.linvel().length() < FREE_FLIGHT_SPEED || pairs.any(|pair| pair.has_any_active_contact())
+            body.linvel().length() < FREE_FLIGHT_SPEED
+                || rapier_colliders::is_touching_anything(&self.rapier, body)
         };
         let positions: Vec<_> = moving.filter(|body| is_held(body)).map(RigidBody::translation).collect();
         let far = positions.iter().filter(|position| is_far(**position)).count();
@@ -84,8 +88,13 @@ impl PhysicsSimulation {
         let settings = &mut self.rapier.integration_parameters;
         settings.dt = whole.dt / parts as f32;
         settings.num_solver_iterations = whole.num_solver_iterations / parts;
+        let mut may_touches_change = self.has_changed || !self.paths.is_empty();
         for _ in 0..parts {
-            self.substep(runner);
+            let starts = self.substep(runner);
+            may_touches_change |= !starts.is_empty();
+            if may_touches_change {
+                self.touches.observe(&self.rapier, &starts);
+            }
             self.contacts.observe(&self.rapier, self.description.contacts);
             for (id, _, mean) in &mut loads {
                 let joint = self.joints.get(id).and_then(|handle| self.rapier.impulse_joints.get(*handle));
@@ -96,6 +105,9 @@ impl PhysicsSimulation {
         }
         self.rapier.integration_parameters = whole;
         self.contacts.collect(&self.rapier, self.description.contacts, self.origin, events);
+        if may_touches_change {
+            self.touches.collect(&self.description, whole.dt, events);
+        }
         loads.retain(|(_, limits, mean)| {
             limits.iter().zip(mean).any(|(most, load)| most.is_some_and(|most| *load > most))
         });
@@ -106,13 +118,17 @@ impl PhysicsSimulation {
         }
     }
 
-    /// One of Rapier's own steps.
-    fn substep(&mut self, runner: StepRunner<'_>) {
+    /// Takes one of Rapier's own steps, and returns the bodies that were awake before it.
+    fn substep(&mut self, runner: StepRunner<'_>) -> Vec<StepStart> {
         let arrived = self.advance_paths();
         let starts = self.starts();
+        let forced = self.apply_fields(&starts);
         self.hooks.spins.hide(&mut self.rapier, starts.iter().map(|start| start.handle));
         runner(&mut || threads::step(&mut self.rapier, &mut self.hooks));
         self.hooks.spins.restore(&mut self.rapier);
+        for (handle, lasting) in forced {
+            lasting.set_on(&mut self.rapier.bodies[handle]);
+        }
         tunnelling::finish_slides(&mut self.rapier, &starts);
         tunnelling::keep_out_of_fixed(&mut self.rapier, &starts);
         if !self.ccd_bodies.is_empty() {
@@ -122,6 +138,7 @@ impl PhysicsSimulation {
         for id in arrived {
             self.update_internal_edges_of(id);
         }
+        starts
     }
 
     fn starts(&mut self) -> Vec<StepStart> {
@@ -134,7 +151,7 @@ impl PhysicsSimulation {
                 handle,
                 pose: *body.position(),
                 velocity: body.linvel(),
-                inner_sphere: self.description.entry(id_of(body)).ok()?.body.inner_sphere,
+                inner_sphere: self.slots[id_of(body).index()].inner_sphere,
             })
         };
         self.awake.iter().filter_map(start).collect()
@@ -161,7 +178,10 @@ impl PhysicsSimulation {
         for &handle in &self.awake {
             let is_rounding = |body: &RigidBody| {
                 let speed = body.linvel().length() + body.angvel().length();
-                body.is_kinematic() && speed > 0.0 && speed < 1e-4 && !self.paths.contains_key(&id_of(body))
+                body.body_type() == RigidBodyType::KinematicPositionBased
+                    && speed > 0.0
+                    && speed < 1e-4
+                    && !self.paths.contains_key(&id_of(body))
             };
             if self.rapier.bodies.get(handle).is_some_and(is_rounding) {
                 self.rapier.bodies[handle].sleep();

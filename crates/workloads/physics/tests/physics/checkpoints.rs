@@ -105,7 +105,7 @@ fn format_1_still_loads() {
 #[test]
 fn a_checkpoint_from_a_later_format_or_without_its_level_names_the_cause() {
     let error = |bytes| PhysicsSimulation::load(bytes, &Assets::new(), 60).unwrap_err().to_string();
-    assert!(error(vec![8, 2].into()).contains("format 2"));
+    assert!(error(vec![8, 3].into()).contains("format 3"));
     assert!(error(furnished().simulation.checkpoint().unwrap()).contains("was not uploaded"));
 }
 

@@ -62,3 +62,31 @@ fn a_tight_stack_and_debris_that_passes_through_itself_are_ordinary_work() {
     }
     assert!(!is_refused(&mut stack, 2) && !is_refused(&mut debris, 6));
 }
+
+#[test]
+fn a_step_is_refused_for_many_colliders_in_one_spot_for_grains_within_contact_distance_and_for_a_costly_solver()
+ {
+    use fogline_physics::{Collider, Solver};
+    let refusal = |fill: &dyn Fn(&mut PhysicsRig)| {
+        let mut rig = PhysicsRig::empty();
+        fill(&mut rig);
+        rig.simulation.forecast().err().map(|error| error.0).unwrap_or_default()
+    };
+    let clump = (0..255).fold(cube([0.0; 3]), |body, _| body.collider(Collider::new(Shape::cube(1.0))));
+    assert!(
+        refusal(&|rig| (0..3).for_each(|_| _ = rig.spawn(clump.clone()))).contains("too many bodies overlap")
+    );
+    let grid = |rig: &mut PhysicsRig, spacing: f32| {
+        for n in 0..8_000_u16 {
+            let at = [n % 20, n / 20 % 20, n / 400].map(|step| f32::from(step) * spacing);
+            rig.spawn(Body::dynamic(Shape::sphere(0.001)).at(at));
+        }
+    };
+    assert!(refusal(&|rig| grid(rig, 0.003)).contains("too many bodies overlap"));
+    assert_eq!(refusal(&|rig| grid(rig, 1.0)), "");
+    let costly = |rig: &mut PhysicsRig| {
+        grid(rig, 1.0);
+        rig.run(Command::SetSolver { solver: Solver::default().substeps(64).iterations(16) });
+    };
+    assert!(refusal(&costly).contains("too many substeps"));
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fogline_physics::{
-    Blueprint, Body, Command, Event, Joint, JointId, Level, PhysicsDescription, PhysicsSimulation, Shape,
+    Blueprint, Body, Command, Event, Joint, JointId, Level, PhysicsDescription, PhysicsSimulation, QueryTree,
+    Shape,
 };
 use fogline_protocol::{Motion, ObjectId};
 use fogline_simulation::{Asset, Assets, Description, Refused, Simulation};
@@ -42,7 +43,7 @@ impl PhysicsRig {
     pub fn try_run(&mut self, command: Command) -> Result<(), Refused> {
         self.simulation.description().check(&command)?;
         let (bytes, level) =
-            (PhysicsDescription::encode_command(&command), PhysicsDescription::asset(&command));
+            (PhysicsDescription::encode_command(&command), PhysicsDescription::command_assets(&command));
         let levels =
             level.into_iter().map(|level| (level.hash(), Asset::decode(level.bytes().clone()).unwrap()));
         self.simulation
@@ -92,6 +93,24 @@ impl PhysicsRig {
         self.simulation.description().objects().filter(|id| !self.motion(*id).is_at_rest())
     }
 
+    pub fn tree(&self) -> QueryTree {
+        let mut tree = QueryTree::default();
+        self.update(&mut tree);
+        tree
+    }
+
+    pub fn update(&self, tree: &mut QueryTree) {
+        let description = self.simulation.description();
+        tree.update(
+            description.objects().map(|id| (id, self.motion(id).pose, description.blueprint(id).unwrap())),
+        );
+    }
+
+    pub fn change(&mut self, id: ObjectId, change: impl FnOnce(Body) -> Body) {
+        let body = change(self.simulation.description().body(id).unwrap().0.clone());
+        self.run(Command::SetBody { id, body: Blueprint::new(body).unwrap().into() });
+    }
+
     /// A second world, loaded from this one's checkpoint.
     pub fn copy(&self) -> Self {
         let levels: Assets<_> =
@@ -116,6 +135,12 @@ pub fn tiled_level(range: std::ops::Range<i16>, sides: impl Fn(i16) -> [bool; 2]
             .extend(faces.into_iter().filter(|face| face.1).map(|face| face.0.map(|corner| first + corner)));
     }
     Level::new(&vertices, &triangles).unwrap()
+}
+
+/// A closed mesh of a cube with sides of 1 m.
+pub fn cube_mesh() -> Level {
+    let (vertices, triangles) = rapier3d::prelude::Cuboid::new(glam::Vec3::splat(0.5)).to_trimesh();
+    Level::new(&vertices.into_iter().map(Into::into).collect::<Vec<_>>(), &triangles).unwrap()
 }
 
 pub fn tetrahedron() -> Shape {

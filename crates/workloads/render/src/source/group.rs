@@ -18,7 +18,19 @@ use fogline_protocol::{
 use rustc_hash::FxHashMap;
 
 use super::LevelStore;
-use crate::{LevelMeshes, Renderable, RenderableCache};
+use crate::{
+    LevelMeshes, Renderable, RenderableCache,
+    renderable::{Outline, outline},
+};
+
+/// How a body is drawn, and what that was worked out from.
+#[derive(Debug)]
+struct DrawnBody {
+    id: ObjectId,
+    tag: u64,
+    outline: Outline,
+    renderable: Renderable,
+}
 
 #[derive(Debug)]
 pub(crate) struct GroupSource {
@@ -29,7 +41,7 @@ pub(crate) struct GroupSource {
     /// The site of each authority. It is empty if the owner is the authority.
     authorities: BTreeMap<Epoch, String>,
     /// How each object is drawn, by object index.
-    renderables: FxHashMap<usize, (ObjectId, Renderable)>,
+    renderables: FxHashMap<usize, DrawnBody>,
     /// Simulated seconds in a second, in the last frame.
     rate: f32,
     enquired: Option<Instant>,
@@ -91,9 +103,11 @@ impl GroupSource {
         }
         watcher.read_bodies(&LevelStore(store), |command| match command {
             Command::Spawn { id, body } if id.index() < MAX_INDICES => {
-                if self.renderables.get(&id.index()).is_none_or(|(known, _)| *known != id) {
-                    self.renderables
-                        .insert(id.index(), (id, renderable_cache.renderable_for(id, &body, store)));
+                let outline = outline(&body);
+                let is_same = |old: &DrawnBody| old.id == id && old.tag == body.tag && old.outline == outline;
+                if !self.renderables.get(&id.index()).is_some_and(is_same) {
+                    let renderable = renderable_cache.renderable_for(id, &body, store);
+                    self.renderables.insert(id.index(), DrawnBody { id, tag: body.tag, outline, renderable });
                 }
                 Ok(())
             }
@@ -122,7 +136,7 @@ impl GroupSource {
     /// The objects to draw. Their velocities are scaled by the group's rate, so a group that is paused stands still.
     pub(crate) fn objects(&self) -> impl Iterator<Item = (ObjectId, &Renderable, Motion)> {
         self.watcher.iter().flat_map(|(watcher, _)| watcher.viewer().motions()).filter_map(|(id, motion)| {
-            let (_, renderable) = self.renderables.get(&id.index()).filter(|(known, _)| *known == id)?;
+            let renderable = &self.renderables.get(&id.index()).filter(|known| known.id == id)?.renderable;
             let [linear_velocity, angular_velocity] =
                 [motion.linear_velocity, motion.angular_velocity].map(|velocity| velocity * self.rate);
             Some((id, renderable, Motion { pose: motion.pose, linear_velocity, angular_velocity }))

@@ -217,3 +217,27 @@ fn small_triangles_keep_their_shape_beside_a_huge_ground_and_far_from_each_other
         assert!(packed.iter().any(|packed| packed.distance((*vertex).into()) < 0.03), "{vertex:?}");
     }
 }
+
+#[test]
+fn each_solid_collider_is_drawn_where_it_is_with_its_own_shape() {
+    let extent = |body: Body| {
+        let renderable = renderable_for(&body);
+        let scene_objects = scene_objects([(&renderable, [0.0; 3])]);
+        let draw_list = DrawList::build(&scene_objects, &camera(0.0, 1.5, 12.0), 1e-6);
+        let corners = draw_list.batches().flatten().flat_map(|draw| draw.mesh().triangles()).flatten();
+        corners.fold(Vec3::ZERO, Vec3::max)
+    };
+    let collider = |shape| fogline_physics::Collider::new(shape).offset([3.0, 0.0, 0.0]);
+    let barrel = || Body::dynamic(Shape::cylinder(2.0, 1.0));
+    for (body, expected) in [
+        (barrel(), [1.0, 2.0, 1.0]),
+        (Body::dynamic(Shape::cone(2.0, 1.0)), [1.0, 2.0, 1.0]),
+        (Body::dynamic(Shape::cube(2.0).rounded(0.5)), [1.5; 3]),
+        (Body::dynamic(Shape::cylinder(2.0, 1.0).rounded(0.5)), [1.5, 2.5, 1.5]),
+        (barrel().collider(collider(Shape::cube(1.0))), [3.5, 2.0, 1.0]),
+        (barrel().collider(collider(Shape::cube(1.0)).sensor(true)), [1.0, 2.0, 1.0]),
+    ] {
+        let found = extent(body);
+        assert!(found.distance(expected.into()) < 0.03, "{found} is not {expected:?}");
+    }
+}

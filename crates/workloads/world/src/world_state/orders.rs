@@ -34,6 +34,7 @@ const MAX_SPEED: f32 = 1e3;
 pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
     let body = wire::body(body.clone(), &[], &Assets::new())?;
     require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
+    require(body.is_basic_as(body.kind), "a world's object has one box, sphere, capsule, hull or compound")?;
     Ok(body)
 }
 

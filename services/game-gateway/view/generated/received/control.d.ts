@@ -100,6 +100,7 @@ export interface Group {
     allowance?: number | undefined;
     cause: string;
     reason: string;
+    revision: number;
 }
 export interface Glance {
     request: bigint;

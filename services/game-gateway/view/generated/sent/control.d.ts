@@ -105,6 +105,7 @@ export interface Group {
     allowance?: number | undefined;
     cause?: string | undefined;
     reason?: string | undefined;
+    revision?: number | undefined;
 }
 export interface Device {
     kind?: DeviceKind | undefined;
@@ -202,6 +203,7 @@ export interface Offer_KindCapacity {
     usedCores?: number | undefined;
     leases?: number | undefined;
     objectCostUs?: number | undefined;
+    revision?: number | undefined;
 }
 export interface Open {
     lease?: number | undefined;

@@ -1,5 +1,7 @@
 //! The bodies, joints and settings of a physics group, without their motion.
 
+mod checks;
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
@@ -7,27 +9,17 @@ use std::{
 };
 
 use bytes::Bytes;
-use fogline_protocol::{
-    AssetHash, CommandPrediction, GroupKind, Malformed, Motion, ObjectId, Pose, limits::MAX_GROUP_ASSET_BYTES,
-};
+use fogline_protocol::{AssetHash, CommandPrediction, GroupKind, Malformed, Motion, ObjectId, Pose};
 use fogline_simulation::{
-    Appearance, Asset, Assets, CommandTarget, Description, Disturbance, MembershipChange, PredictionContext,
-    Refused, Slots, Splittable,
-    refused::{self, MAX_METRES, MAX_MOVE_SECONDS, count, number, require, vector},
+    Appearance, Assets, CommandTarget, Description, Disturbance, MembershipChange, PredictionContext,
+    Refused, Slots, Splittable, Transition,
 };
 use glam::Vec3;
 
 use crate::{
-    Blueprint, Body, BodyKind, Command, ContactFilter, Event, Joint, JointId, Level,
-    body::{DYNAMIC_LEVEL, check_velocities},
-    wire,
+    Blueprint, Body, BodyKind, Command, ContactFilter, ContactForce, Event, Field, FieldId, Joint, JointId,
+    Level, Solver, Touch, blueprint::BuiltCollider, field_forces::Wrench, wire,
 };
-
-const MAX_JOINTS: usize = 200_000;
-/// The most hull points in a group. With the limits on bodies and joints, it keeps a checkpoint within one message.
-const MAX_POINTS: usize = 4_000_000;
-const MAX_IMPULSE: f32 = 1e12;
-const MAX_TIMING_SECONDS: f32 = 60.0;
 
 /// One body of a description.
 #[derive(Debug, Clone)]
@@ -37,6 +29,10 @@ pub(crate) struct Entry {
     pub(crate) kind: BodyKind,
     /// Where a kinematic body was last sent, and how long it was given.
     pub(crate) target: Option<(Pose, Duration)>,
+    /// The linear and angular velocities that a kinematic body has been told to keep.
+    pub(crate) drive: Option<[Vec3; 2]>,
+    /// The force and torque that the game has put on it.
+    pub(crate) lasting: Wrench,
     pub(crate) joints: Vec<JointId>,
     pub(crate) is_ghost: bool,
     /// How many bodies were spawned before this one.
@@ -45,9 +41,8 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn collides_with(&self, other: &Self) -> bool {
-        self.id != other.id
-            && self.body.layers.intersects(other.body.collides_with)
-            && other.body.layers.intersects(self.body.collides_with)
+        let meets = |own: &BuiltCollider| other.body.built.iter().any(|theirs| own.collides_with(theirs));
+        self.id != other.id && self.body.built.iter().any(meets)
     }
 
     /// A motion at rest, at the body's last target or else where it was spawned. A ghost is never on screen, so this is
@@ -63,11 +58,15 @@ pub struct PhysicsDescription {
     entries: Slots<Entry>,
     pub(crate) spawned: u64,
     pub(crate) points: usize,
-    /// The levels in use, each with the number of bodies that use it.
+    /// The levels in use, each with the number of colliders that use it.
     levels: HashMap<AssetHash, (Level, usize)>,
     pub(crate) joints: BTreeMap<JointId, Joint>,
     pub(crate) gravity: Vec3,
     pub(crate) contacts: ContactFilter,
+    pub(crate) fields: BTreeMap<FieldId, Field>,
+    pub(crate) solver: Solver,
+    /// Whether every command so far is one that release 0.1 knows.
+    is_basic: bool,
 }
 
 impl Default for PhysicsDescription {
@@ -80,14 +79,45 @@ impl Default for PhysicsDescription {
             joints: BTreeMap::new(),
             gravity: Vec3::NEG_Y * 9.81,
             contacts: ContactFilter::default(),
+            fields: BTreeMap::new(),
+            solver: Solver::default(),
+            is_basic: true,
         }
     }
 }
 
 impl PhysicsDescription {
-    /// A body as it was spawned, and its kind now.
+    /// A body as it was spawned or last changed, and its kind now.
     pub fn body(&self, id: ObjectId) -> Option<(&Body, BodyKind)> {
         self.entry(id).ok().map(|entry| (&**entry.body, entry.kind))
+    }
+
+    pub fn blueprint(&self, id: ObjectId) -> Option<&Arc<Blueprint>> {
+        self.entry(id).ok().map(|entry| &entry.body)
+    }
+
+    pub fn field(&self, id: FieldId) -> Option<&Field> {
+        self.fields.get(&id)
+    }
+
+    pub fn solver(&self) -> Solver {
+        self.solver
+    }
+
+    /// The commands that give a new group this one's solver, fields, lasting forces and kinematic velocities.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = Command> {
+        let solver = (self.solver != Solver::default()).then_some(Command::SetSolver { solver: self.solver });
+        let fields = self.fields.iter().map(|(&id, &field)| Command::SetField { id, field });
+        let forces = self.entries().filter(|entry| entry.lasting != Wrench::default());
+        let forces = forces.map(|&Entry { id, lasting: Wrench { force, torque }, .. }| Command::SetForce {
+            id,
+            force,
+            torque,
+        });
+        let drives = self.entries().filter_map(|entry| {
+            entry.drive.map(|[linear, angular]| Command::SetVelocity { id: entry.id, linear, angular })
+        });
+        solver.into_iter().chain(fields).chain(forces).chain(drives)
     }
 
     pub fn joint(&self, id: JointId) -> Option<&Joint> {
@@ -114,50 +144,101 @@ impl PhysicsDescription {
         self.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Dynamic)
     }
 
+    pub(crate) fn is_kinematic(&self, id: ObjectId) -> bool {
+        self.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Kinematic)
+    }
+
+    pub(crate) fn has_colliders(&self, touch: &Touch) -> bool {
+        let has = |(id, index): (ObjectId, u8)| {
+            self.entry(id).is_ok_and(|entry| usize::from(index) < entry.body.built.len())
+        };
+        touch.bodies.into_iter().zip(touch.colliders).all(has)
+    }
+
+    /// Whether a joint keeps these two bodies from colliding.
+    pub(crate) fn is_joined_apart(&self, entry: &Entry, other: ObjectId) -> bool {
+        let mut joints = entry.joints.iter().filter_map(|id| self.joint(*id));
+        joints.any(|joint| !joint.bodies_collide && joint.bodies.contains(&other))
+    }
+
     fn change(&mut self, id: ObjectId, change: impl FnOnce(&mut Entry)) {
         if let Some(entry) = self.entries.get_mut(id) {
             change(entry);
         }
     }
 
-    fn check_spawn(&self, id: ObjectId, body: &Body) -> Result<(), Refused> {
-        self.entries.check_capacity(id)?;
-        count("hull points in a group", self.points + body.shape.points(), MAX_POINTS)?;
-        match body.shape.level() {
-            Some(new) if !self.levels.contains_key(&new.hash()) => {
-                let levels = self.levels().chain([new]);
-                count(
-                    "bytes of levels in a group",
-                    levels.map(|level| level.bytes().len()).sum(),
-                    MAX_GROUP_ASSET_BYTES,
-                )
-            }
-            _ => Ok(()),
-        }
-    }
-
     fn spawn(&mut self, id: ObjectId, body: &Arc<Blueprint>, is_ghost: bool) {
         let kind = if is_ghost && body.kind == BodyKind::Dynamic { BodyKind::Kinematic } else { body.kind };
-        let target = None;
-        let joints = Vec::new();
-        let serial = self.spawned;
-        self.entries.insert(id, Entry { id, body: body.clone(), kind, target, joints, is_ghost, serial });
+        let entry = Entry {
+            id,
+            body: body.clone(),
+            kind,
+            target: None,
+            drive: None,
+            lasting: Wrench::default(),
+            joints: Vec::new(),
+            is_ghost,
+            serial: self.spawned,
+        };
+        self.entries.insert(id, entry);
         self.spawned += 1;
-        self.points += body.shape.points();
-        if let Some(level) = body.shape.level() {
-            self.levels.entry(level.hash()).or_insert_with(|| (level.clone(), 0)).1 += 1;
-        }
+        self.hold_shapes(body);
     }
 
     fn remove(&mut self, id: ObjectId) {
         let Some(entry) = self.entries.remove(id) else { return };
-        self.points -= entry.body.shape.points();
+        self.release_shapes(&entry.body);
         for joint in entry.joints {
             self.unjoin(joint);
         }
-        if let Some(hash) = entry.body.shape.level().map(Level::hash) {
-            self.levels.entry(hash).and_modify(|(_, users)| *users -= 1);
-            self.levels.retain(|_, (_, users)| *users > 0);
+    }
+
+    fn set_body(&mut self, id: ObjectId, body: &Blueprint) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        let new = Arc::new(body.in_place_of(&entry.body));
+        let old = std::mem::replace(&mut entry.body, new);
+        self.hold_shapes(body);
+        self.release_shapes(&old);
+    }
+
+    fn hold_shapes(&mut self, body: &Body) {
+        self.points += body.points();
+        for level in body.levels() {
+            let (_, users) = self.levels.entry(level.hash()).or_insert_with(|| (level.clone(), 0));
+            *users += 1;
+        }
+    }
+
+    fn release_shapes(&mut self, body: &Body) {
+        self.points -= body.points();
+        for hash in body.levels().map(Level::hash) {
+            match self.levels.get_mut(&hash) {
+                Some((_, users)) if *users > 1 => *users -= 1,
+                _ => _ = self.levels.remove(&hash),
+            }
+        }
+    }
+
+    /// Whether release 0.1 could carry a command out.
+    fn is_basic_command(&self, command: &Command) -> bool {
+        match *command {
+            Command::Spawn { ref body, .. } | Command::SpawnGhost { ref body, .. } => {
+                body.is_basic_as(body.kind)
+            }
+            Command::SetKind { id, kind } => self.entry(id).is_ok_and(|entry| entry.body.is_basic_as(kind)),
+            Command::SetVelocity { id, .. } => self.is_dynamic(id),
+            Command::Join { ref joint, .. } => joint.is_basic(),
+            Command::Remove { .. }
+            | Command::Impulse { .. }
+            | Command::RadialImpulse { .. }
+            | Command::Teleport { .. }
+            | Command::MoveKinematic { .. }
+            | Command::TimedMove { .. }
+            | Command::Unjoin { .. }
+            | Command::SetGravity { .. }
+            | Command::ReportContacts { .. }
+            | Command::GhostUpdate { .. } => true,
+            _ => false,
         }
     }
 
@@ -170,72 +251,17 @@ impl PhysicsDescription {
 
 impl Description for PhysicsDescription {
     const KIND: GroupKind = GroupKind::Physics;
+    const REVISION: u32 = 1;
     type Command = Command;
     type Event = Event;
     type Asset = Level;
 
     fn check(&self, command: &Command) -> Result<(), Refused> {
-        match *command {
-            Command::Spawn { id, ref body } | Command::SpawnGhost { id, ref body } => {
-                self.check_spawn(id, body)
-            }
-            Command::GhostUpdate { ref poses, within } => {
-                number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
-                poses.iter().try_for_each(|(id, pose)| {
-                    require(self.is_ghost(*id), "that is no shadow").and(refused::pose(pose))
-                })
-            }
-            Command::Remove { id } => self.entry(id).map(drop),
-            Command::Impulse { id, impulse, point } => {
-                self.entry(id)?;
-                vector("an impulse", impulse, MAX_IMPULSE)?;
-                vector("an impulse's point", point.unwrap_or_default(), MAX_METRES)
-            }
-            Command::RadialImpulse { centre, radius, impulse } => {
-                vector("a radial impulse's centre", centre, MAX_METRES)?;
-                number("a radial impulse's radius", radius, 0.0..=MAX_METRES)?;
-                number("an impulse", impulse, -MAX_IMPULSE..=MAX_IMPULSE)
-            }
-            Command::SetVelocity { id, linear, angular } => {
-                require(
-                    self.entry(id)?.kind == BodyKind::Dynamic,
-                    "only a dynamic body's velocity can be set",
-                )?;
-                check_velocities(linear, angular)
-            }
-            Command::Teleport { id, ref pose } => self.entry(id).and_then(|_| refused::pose(pose)),
-            Command::MoveKinematic { id, ref pose, within } => {
-                require(self.entry(id)?.kind == BodyKind::Kinematic, "that body is not kinematic")?;
-                number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
-                refused::pose(pose)
-            }
-            Command::TimedMove { id, pose, within, timing } => {
-                let longest = timing.duration.max(timing.overlap).max(timing.wait);
-                number("a move's timing in seconds", longest.as_secs_f32(), 0.0..=MAX_TIMING_SECONDS)?;
-                self.check(&Command::MoveKinematic { id, pose, within })
-            }
-            Command::SetKind { id, kind } => {
-                let entry = self.entry(id)?;
-                let can_switch = entry.kind != BodyKind::Static && kind != BodyKind::Static;
-                require(can_switch, "a body can switch only between dynamic and kinematic")?;
-                require(kind != BodyKind::Dynamic || entry.body.shape.level().is_none(), DYNAMIC_LEVEL)
-            }
-            Command::Join { id, ref joint } => {
-                joint.bodies.into_iter().try_for_each(|body| self.entry(body).map(drop))?;
-                count("joints in a group", self.joints.len() + 1, MAX_JOINTS)?;
-                require(!self.joints.contains_key(&id), "that joint id is in use")?;
-                joint.check()
-            }
-            // The joint may have broken while the command was on its way.
-            Command::Unjoin { .. } => Ok(()),
-            Command::SetGravity { gravity } => vector("gravity", gravity, 1e4),
-            Command::ReportContacts { filter } => {
-                number("a contact's least impulse", filter.min_impulse, 0.0..=MAX_IMPULSE)
-            }
-        }
+        self.check_command(command)
     }
 
     fn record(&mut self, command: &Command) -> Option<MembershipChange> {
+        self.is_basic = self.is_basic && self.is_basic_command(command);
         match *command {
             Command::Spawn { id, ref body } => {
                 self.spawn(id, body, false);
@@ -256,12 +282,30 @@ impl Description for PhysicsDescription {
             }
             Command::Teleport { id, .. } => self.change(id, |entry| entry.target = None),
             Command::MoveKinematic { id, pose, within } | Command::TimedMove { id, pose, within, .. } => {
-                self.change(id, |entry| entry.target = Some((pose, within)));
+                self.change(id, |entry| {
+                    entry.target = Some((pose, within));
+                    entry.drive = None;
+                });
             }
+            Command::SetVelocity { id, linear, angular } if self.is_kinematic(id) => {
+                self.change(id, |entry| {
+                    entry.target = None;
+                    entry.drive = Some([linear, angular]).filter(|drive| *drive != [Vec3::ZERO; 2]);
+                });
+            }
+            Command::SetForce { id, force, torque } => {
+                self.change(id, |entry| entry.lasting = Wrench { force, torque })
+            }
+            Command::SetBody { id, ref body } => self.set_body(id, body),
+            Command::SetJoint { id, joint } => _ = self.joints.entry(id).and_modify(|old| *old = joint),
+            Command::SetField { id, field } => _ = self.fields.insert(id, field),
+            Command::RemoveField { id } => _ = self.fields.remove(&id),
+            Command::SetSolver { solver } => self.solver = solver,
             Command::SetKind { id, kind } => {
                 self.change(id, |entry| {
                     entry.kind = kind;
                     entry.target = None;
+                    entry.drive = None;
                 });
             }
             Command::Join { id, joint } => {
@@ -273,7 +317,10 @@ impl Description for PhysicsDescription {
             Command::Unjoin { id } => self.unjoin(id),
             Command::SetGravity { gravity } => self.gravity = gravity,
             Command::ReportContacts { filter } => self.contacts = filter,
-            Command::Impulse { .. } | Command::RadialImpulse { .. } | Command::SetVelocity { .. } => {}
+            Command::Impulse { .. }
+            | Command::AngularImpulse { .. }
+            | Command::RadialImpulse { .. }
+            | Command::SetVelocity { .. } => {}
         }
         None
     }
@@ -286,18 +333,22 @@ impl Description for PhysicsDescription {
         self.levels.values().map(|(level, _)| level.clone()).collect()
     }
 
+    fn revision(&self) -> u32 {
+        if self.is_basic { 0 } else { Self::REVISION }
+    }
+
     fn event_key(event: &Event) -> (u64, u64) {
-        match event {
-            Event::Contact(contact) => contact.bodies.map(ObjectId::to_bits).into(),
-            Event::JointBroken(id) => (u64::MAX, id.0),
-        }
+        event.key()
     }
 
     fn echo(event: &Event) -> Option<Command> {
-        match *event {
-            Event::Contact(_) => None,
-            Event::JointBroken(id) => Some(Command::Unjoin { id }),
-        }
+        if let Event::JointBroken(id) = *event { Some(Command::Unjoin { id }) } else { None }
+    }
+
+    fn transition(event: &Event) -> Option<Transition<Event>> {
+        let (Event::TouchBegan(touch) | Event::TouchEnded(touch)) = *event else { return None };
+        let beginning = Event::TouchBegan(touch);
+        Some(Transition { is_beginning: *event == beginning, beginning, end: Event::TouchEnded(touch) })
     }
 
     fn placed_objects(command: &Command) -> Vec<ObjectId> {
@@ -325,8 +376,8 @@ impl Description for PhysicsDescription {
 
     fn appearance(&self, id: ObjectId) -> Option<Appearance<Level>> {
         let body = self.entry(id).ok()?.body.clone();
-        let asset = body.shape.level().cloned();
-        Some(Appearance { spawn: Self::encode_command(&Command::Spawn { id, body }), asset })
+        let assets = body.levels().cloned().collect();
+        Some(Appearance { spawn: Self::encode_command(&Command::Spawn { id, body }), assets })
     }
 
     fn predicted_object(command: &Command) -> Option<ObjectId> {
@@ -334,6 +385,7 @@ impl Description for PhysicsDescription {
             Command::Spawn { id, .. }
             | Command::Remove { id }
             | Command::Impulse { id, .. }
+            | Command::AngularImpulse { id, .. }
             | Command::SetVelocity { id, .. }
             | Command::Teleport { id, .. } => Some(id),
             _ => None,
@@ -372,15 +424,24 @@ impl Description for PhysicsDescription {
     fn is_plausible_event(&self, event: &Event) -> bool {
         match *event {
             Event::Contact(contact) => contact.bodies.into_iter().all(|id| self.entry(id).is_ok()),
+            Event::TouchBegan(touch) | Event::ContactForce(ContactForce { touch, .. }) => {
+                self.has_colliders(&touch)
+            }
+            // Its bodies may be gone, and a viewer drops an end that had no beginning.
+            Event::TouchEnded(_) => true,
             Event::JointBroken(id) => {
                 self.joint(id).is_some_and(|joint| joint.break_force.or(joint.break_torque).is_some())
             }
         }
     }
 
-    fn asset(command: &Command) -> Option<Level> {
-        let (Command::Spawn { body, .. } | Command::SpawnGhost { body, .. }) = command else { return None };
-        body.shape.level().cloned()
+    fn command_assets(command: &Command) -> Vec<Level> {
+        match command {
+            Command::Spawn { body, .. }
+            | Command::SpawnGhost { body, .. }
+            | Command::SetBody { body, .. } => body.levels().cloned().collect(),
+            _ => Vec::new(),
+        }
     }
 
     fn encode_command(command: &Command) -> Bytes {
@@ -410,6 +471,8 @@ impl Splittable for PhysicsDescription {
             }
             Command::Remove { .. } => CommandTarget::Removes,
             Command::Impulse { id, .. }
+            | Command::AngularImpulse { id, .. }
+            | Command::SetForce { id, .. }
             | Command::Teleport { id, .. }
             | Command::SetVelocity { id, .. }
             | Command::MoveKinematic { id, .. }
@@ -424,6 +487,11 @@ impl Splittable for PhysicsDescription {
             Command::RadialImpulse { .. }
             | Command::Unjoin { .. }
             | Command::SetGravity { .. }
+            | Command::SetBody { .. }
+            | Command::SetJoint { .. }
+            | Command::SetField { .. }
+            | Command::RemoveField { .. }
+            | Command::SetSolver { .. }
             | Command::ReportContacts { .. } => CommandTarget::Everywhere,
         }
     }
