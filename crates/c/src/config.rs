@@ -148,6 +148,8 @@ pub struct FoglineConfig {
     log: FoglineLog,
     /// Passed to `fetch` and `log`.
     user: *mut c_void,
+    /// How many cores, besides the game's own, groups may run on. 0: all but one of the device's, up to four. -1: none.
+    spare_cores: i32,
 }
 
 versioned!(FoglineConfig, first_ended_with: user);
@@ -271,6 +273,9 @@ impl FoglineConfig {
             .live_view(self.has_live_view);
         if let Some(min_fps) = unless_zero(self.min_fps) {
             config = config.min_fps(min_fps);
+        }
+        if let Some(spare_cores) = unless_zero(self.spare_cores) {
+            config = config.spare_cores(spare_cores.try_into().unwrap_or(0));
         }
         let waiting = callbacks.clone();
         let log = move |level, line: &str| {

@@ -17,11 +17,13 @@ use crate::{
 #[derive(Debug, Clone, Copy)]
 #[expect(dead_code, reason = "only callers give these")]
 pub enum FoglinePin {
-    /// In the game while it keeps its frame rate, and otherwise on a worker.
+    /// In the game while it keeps its frame rate, and otherwise on a spare core or a worker.
     Auto,
     Local,
     /// On a worker whenever one will take it.
     Remote,
+    /// On a spare core whenever there is one.
+    Thread,
 }
 
 /// How much of a group a worker takes.
@@ -44,6 +46,8 @@ pub enum FoglinePlacement {
     Cloud,
     Edge,
     Peer,
+    /// A spare core of the game's own device.
+    Thread,
 }
 
 impl FoglinePlacement {
@@ -53,6 +57,7 @@ impl FoglinePlacement {
             Placement::Remote { site, tier: Tier::Edge, .. } => (Self::Edge, site),
             Placement::Remote { site, tier: Tier::Peer, .. } => (Self::Peer, site),
             Placement::Remote { site, .. } => (Self::Cloud, site),
+            Placement::Thread => (Self::Thread, ""),
             _ => (Self::Local, ""),
         }
     }
@@ -87,7 +92,7 @@ pub struct FoglineGroupConfig {
 
 versioned!(FoglineGroupConfig, first_ended_with: is_watchable);
 
-const PINS: [Pin; 3] = [Pin::Auto, Pin::Local, Pin::Remote];
+const PINS: [Pin; 4] = [Pin::Auto, Pin::Local, Pin::Remote, Pin::Thread];
 
 pub(crate) unsafe fn group_config(
     name: *const c_char,
@@ -176,6 +181,16 @@ pub extern "C" fn fogline_graphics_set_objects(group: FoglineHandle, objects: u3
 pub extern "C" fn fogline_group_pin(group: FoglineHandle, pin: MaybeUninit<FoglinePin>) -> FoglineResult {
     call(|| {
         handles::group(group, |entry, group| Ok(entry.session.pin(group, read_enum("pin", pin, &PINS)?)?))
+    })
+}
+
+/// Says that about `awake` of a group's objects will be awake within these seconds. If they would not fit the frame, the group moves now, and stays away for at least that long.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_group_expect_load(group: FoglineHandle, awake: u32, within: f64) -> FoglineResult {
+    call(|| {
+        handles::group(group, |entry, group| {
+            Ok(entry.session.expect_load(group, awake as usize, duration("within", within)?)?)
+        })
     })
 }
 

@@ -44,6 +44,12 @@ pub enum FoglinePlacementCause {
     BetterSite,
     /// Its simulation has failed, so it stands still.
     Failed,
+    /// The game has said that more load is coming than it could bear.
+    LoadExpected,
+    /// It had a spare core, which could not keep up with it.
+    SpareCoreFull,
+    /// It had a spare core, but the device is hot or on battery.
+    SavingPower,
 }
 
 impl From<PlacementCause> for FoglinePlacementCause {
@@ -67,6 +73,9 @@ impl From<PlacementCause> for FoglinePlacementCause {
             PlacementCause::BadLink => Self::BadLink,
             PlacementCause::BetterSite => Self::BetterSite,
             PlacementCause::Failed => Self::Failed,
+            PlacementCause::LoadExpected => Self::LoadExpected,
+            PlacementCause::SpareCoreFull => Self::SpareCoreFull,
+            PlacementCause::SavingPower => Self::SavingPower,
             _ => Self::None,
         }
     }

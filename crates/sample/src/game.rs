@@ -35,7 +35,7 @@ impl std::fmt::Display for Second {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { fps, objects, placement, moving, .. } = self;
         let note = if self.shedding { ", shedding" } else { "" };
-        write!(f, "{fps:>2} FPS  {placement:<5}  {objects} objects, {moving} moving{note}")
+        write!(f, "{fps:>2} FPS  {placement:<6}  {objects} objects, {moving} moving{note}")
     }
 }
 
@@ -57,9 +57,13 @@ pub struct Game {
 }
 
 impl Game {
-    /// A game that has yet to be given its scenes.
+    /// A game on a device with no spare core, which has yet to be given its scenes.
     pub fn new(config: Config, throttle: Throttle) -> Result<Self> {
-        let session = Session::start(config.target_fps(TARGET_FPS))?;
+        Self::with_spare_cores(config, throttle, 0)
+    }
+
+    pub fn with_spare_cores(config: Config, throttle: Throttle, spare_cores: usize) -> Result<Self> {
+        let session = Session::start(config.target_fps(TARGET_FPS).spare_cores(spare_cores))?;
         Ok(Self {
             session,
             scene_groups: Vec::new(),

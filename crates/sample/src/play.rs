@@ -111,6 +111,10 @@ pub struct Settings {
     /// Act as a weaker device: sleep, so as to use at most this share of a core
     #[arg(long, env = "FOGLINE_CPU_SHARE", value_name = "F", value_parser = positive)]
     cpu_share: Option<f32>,
+    /// The cores besides the game's own that the SDK may run the objects on. With any, --cpu-share limits only the game's
+    /// thread
+    #[arg(long, env = "FOGLINE_SPARE_CORES", default_value = "0", value_name = "N")]
+    spare_cores: u8,
     /// Let the objects go to a peer, if the game has enabled peers
     #[arg(long, env = "FOGLINE_ALLOW_PEERS")]
     allow_peers: bool,
@@ -158,8 +162,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     if settings.api_key.is_none() && settings.placement == Placement::Remote {
         bail!("give the key that `fogline dev` printed as --api-key, or play alone with --placement local");
-    } else if settings.api_key.is_none() && settings.placement == Placement::Auto {
-        tracing::warn!("with no --api-key there is no help, so the game can only shed load");
+    } else if settings.api_key.is_none() && settings.placement == Placement::Auto && settings.spare_cores == 0
+    {
+        tracing::warn!("with no --api-key or --spare-cores there is no help, so the game can only shed load");
     }
     let access =
         settings.api_key.as_ref().map_or_else(Access::offline, |key| Access::api_key(&settings.gateway, key));
@@ -169,8 +174,9 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
         Placement::Remote => Pin::Remote,
     };
     let link = settings.link.as_deref().map(crate::link::parse).transpose().context("--link")?;
-    let throttle = settings.cpu_share.map_or(Throttle::None, |share| {
-        Throttle::ProcessExceptLink(share, link.clone().unwrap_or_default().into())
+    let throttle = settings.cpu_share.map_or(Throttle::None, |share| match settings.spare_cores {
+        0 => Throttle::ProcessExceptLink(share, link.clone().unwrap_or_default().into()),
+        _ => Throttle::Thread(share),
     });
     let mode = match settings.mode {
         ModeName::Full => Mode::Full,
@@ -187,7 +193,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     let config = Config::new(access).transport(transport).lod_steps(lod_steps).log(log);
     let config = if let Some(link) = link { config.emulate(link) } else { config };
-    let mut game = Game::new(config, throttle)?;
+    let mut game = Game::with_spare_cores(config, throttle, settings.spare_cores.into())?;
     game.add(
         scene,
         GroupOptions {
@@ -226,7 +232,7 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let is_offloaded = |game: &Game| {
         game.seconds
             .last_chunk::<2>()
-            .is_some_and(|last| last.iter().all(|second| second.placement != "local"))
+            .is_some_and(|last| last.iter().all(|second| !["local", "thread"].contains(&&*second.placement)))
     };
     for frame in 0u64.. {
         let events = game.frame()?;

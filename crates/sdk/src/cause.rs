@@ -45,6 +45,12 @@ pub enum PlacementCause {
     BetterSite,
     /// The group's simulation has failed, so it stands still.
     Failed,
+    /// The game has said that more load is coming than it could bear.
+    LoadExpected,
+    /// The group had a spare core, which could not keep up with it.
+    SpareCoreFull,
+    /// The group had a spare core, but the device is hot or on battery.
+    SavingPower,
 }
 
 impl fmt::Display for PlacementCause {
@@ -68,6 +74,9 @@ impl fmt::Display for PlacementCause {
             Self::BadLink => "bad-link",
             Self::BetterSite => "better-site",
             Self::Failed => "failed",
+            Self::LoadExpected => "load-expected",
+            Self::SpareCoreFull => "spare-core-full",
+            Self::SavingPower => "saving-power",
         })
     }
 }

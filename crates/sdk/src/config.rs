@@ -20,6 +20,7 @@ pub struct Config {
     pub(crate) target_fps: f32,
     pub(crate) min_fps: Option<f32>,
     pub(crate) lod_steps: u8,
+    pub(crate) spare_cores: usize,
     pub(crate) hints: Hints,
     pub(crate) events: EventSink,
 }
@@ -36,6 +37,7 @@ impl Config {
             target_fps: 60.0,
             min_fps: None,
             lod_steps: 0,
+            spare_cores: crate::native::default_spare_cores(),
             hints: Hints::default(),
             events: EventSink::default(),
         }
@@ -56,6 +58,12 @@ impl Config {
     /// none.
     pub fn lod_steps(self, lod_steps: u8) -> Self {
         Self { lod_steps, ..self }
+    }
+
+    /// How many cores, besides the game's own, the session may run groups on. That needs no platform, and is tried
+    /// before any worker. By default, all but one of the device's cores, up to four. With 0, no group goes to a thread.
+    pub fn spare_cores(self, spare_cores: usize) -> Self {
+        Self { spare_cores, ..self }
     }
 
     /// What the game knows of its device. [`Session::set_hints`](crate::Session::set_hints) changes this later.
@@ -97,6 +105,7 @@ impl Config {
         if let Some(min_fps) = self.min_fps {
             check_range("min_fps", min_fps, 0.0, self.target_fps)?;
         }
+        check_range("spare_cores", self.spare_cores as f32, 0.0, 1_024.0)?;
         if self.link.is_some() && self.transport == Transport::WebSocket {
             return Err(Error::Config(
                 "an emulated link carries only QUIC, so it cannot have the WebSocket transport".into(),
@@ -133,13 +142,15 @@ pub enum Transport {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pin {
-    /// In the game while it keeps its frame rate, and otherwise on a worker.
+    /// In the game while it keeps its frame rate, and otherwise on a spare core or a worker.
     #[default]
     Auto,
     /// Always in the game.
     Local,
     /// On a worker whenever one will take it, and otherwise in the game.
     Remote,
+    /// On a [spare core](Config::spare_cores) whenever there is one, and otherwise in the game.
+    Thread,
 }
 
 /// What simulates a group while it runs in the game.

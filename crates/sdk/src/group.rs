@@ -9,7 +9,7 @@ use std::{
 
 use fogline_lease::Frame;
 use fogline_policy::{
-    FrameUsage,
+    FrameUsage, GroupWork,
     shedding::{GroupCost, Spent},
 };
 use fogline_protocol::control;
@@ -154,6 +154,9 @@ impl Group {
             Content::Ai(ai) if self.controller.config.mode == Mode::Paths => (ai.last_planning, 1.0),
             _ => (owner.status().step_cost.mul_f64(steps), progress.div_duration_f32(frame.elapsed)),
         };
+        let own_cpu = if self.controller.config.engine == Engine::Own { reported_cpu } else { cpu };
+        let work = GroupWork { cpu: own_cpu, steps: steps as f32 };
+        self.controller.overrun.count(context.frames, context.telemetry.fps_goal(), work);
         self.controller
             .meter
             .count(frame.elapsed, FrameUsage { movable, pace, cpu, wall: context.net.now() - frame.now });
@@ -254,7 +257,10 @@ impl Group {
                 + owner.local_part_status().map_or(Duration::ZERO, |local| local.step_cost),
             lag: status.lag,
             stalled: status.waited,
-            link: status.link.map(|link| LinkStats::new(link, self.controller.is_direct(owner))),
+            link: status
+                .link
+                .filter(|_| self.controller.placement != Placement::Thread)
+                .map(|link| LinkStats::new(link, self.controller.is_direct(owner))),
         }
     }
 }

@@ -73,17 +73,9 @@ impl MigrationScheduler {
             return;
         }
         if let Some(group) = self.next(&needing_help, groups, context).and_then(|id| groups.get_mut(&id)) {
-            let target_fps = context.telemetry.fps_goal().target_fps;
-            let reason = match fps {
-                _ if is_shedding => Reason::new(PlacementCause::SlowGame, "the game was shedding load"),
-                Some(fps) => Reason::new(
-                    PlacementCause::SlowGame,
-                    format!("the game ran at {fps:.0} of {target_fps:.0} FPS"),
-                ),
-                None => Reason::new(PlacementCause::WorkerLost, "it had lost its last worker"),
-            };
+            let reason = group.controller.reason_to_leave(context);
             group.with_controller(context, |controller, owner, context| {
-                controller.ask(owner, context, MoveTrigger::new(MoveReason::Choice, reason))
+                controller.seek_help(owner, context, MoveTrigger::new(MoveReason::Choice, reason))
             });
         } else if let Some((_, id)) = returning.into_iter().max().filter(|_| takes_back)
             && let Some(group) = groups.get_mut(&id)
@@ -132,7 +124,7 @@ impl MigrationScheduler {
             .iter()
             .filter(|group| group.controller.refusal(context).is_none_or(|then| then <= self.round_began));
         match waiting.min_by_key(|group| place(group)) {
-            Some(Group { controller, content, .. }) if controller.may_ask(content.owner(), context) => {
+            Some(Group { controller, content, .. }) if controller.may_seek_help(content.owner(), context) => {
                 return Some(controller.id);
             }
             Some(_) => self.idle_until = now + RETRY_DELAY,

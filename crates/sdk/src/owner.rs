@@ -1,6 +1,6 @@
 //! What a session asks of a group's owner, whatever it simulates.
 
-use std::time::Instant;
+use std::{any::Any, time::Instant};
 
 use bytes::Bytes;
 use fogline_lease::{Busy, Frame, Notice, OwnerEndpoint, OwnerStatus};
@@ -56,6 +56,14 @@ pub(crate) trait AnyOwner {
     fn propose(&mut self) -> Epoch;
     fn hand_over(&mut self, now: Instant, epoch: Epoch, same_site: Option<Ticket>) -> Result<(), Busy>;
     fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy>;
+    /// Starts a hand-over to a spare core. Only a physics or AI group can go there.
+    fn hand_to_thread(&mut self, _: Instant, _: Epoch) -> Result<(), Busy> {
+        Err(Busy)
+    }
+    /// The assets that a spare core would need.
+    fn assets(&self) -> Vec<Box<dyn Any + Send>> {
+        Vec::new()
+    }
     fn take_back(&mut self);
     fn lease_ended(&mut self, epoch: Epoch, reason: &str);
     fn recover(&mut self, reason: &str);
@@ -90,6 +98,10 @@ impl<S: Simulation<Description: Splittable>> AnyOwner for Parts<S> {
     }
     fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.movable.hand_to_peer(now, epoch, max_speed)
+    }
+    fn hand_to_thread(&mut self, now: Instant, epoch: Epoch) -> Result<(), Busy> { self.movable.hand_to_thread(now, epoch) }
+    fn assets(&self) -> Vec<Box<dyn Any + Send>> {
+        self.movable.intended().assets().into_iter().map(|asset| Box::new(asset) as _).collect()
     }
     fn take_back(&mut self) { self.movable.take_back() }
     fn lease_ended(&mut self, epoch: Epoch, reason: &str) { self.movable.lease_ended(epoch, reason) }

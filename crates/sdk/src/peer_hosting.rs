@@ -62,7 +62,7 @@ impl PeerHosting {
     }
 
     pub(crate) fn frame(&mut self, groups: &Groups, context: &mut SessionContext<'_>) {
-        let SessionContext { net, frames, events, telemetry, prober } = context;
+        let SessionContext { net, frames, events, telemetry, prober, .. } = context;
         telemetry.is_dedicated = self.terms.is_some_and(|terms| terms.is_dedicated);
         if self.terms.is_none() && self.guests == 0 {
             return;

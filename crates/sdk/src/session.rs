@@ -6,7 +6,7 @@ use fogline_lease::Frame;
 use fogline_policy::{FrameSample, Frames, SiteFault};
 use fogline_protocol::{
     GroupKind, LeaseId,
-    limits::{MAX_GROUPS, MAX_RATE},
+    limits::{MAX_GROUPS, MAX_OBJECTS, MAX_RATE},
     split_route,
 };
 
@@ -20,7 +20,7 @@ use crate::{
     load_shedder::LoadShedder,
     migration_scheduler::MigrationScheduler,
     net::{Inbox, Net, NetEvent},
-    placement::SessionContext,
+    placement::{ExpectedLoad, SessionContext},
     site_prober::SiteProber,
     telemetry::Telemetry,
     watch::Watches,
@@ -46,6 +46,7 @@ pub struct Session {
     pub(crate) worlds: crate::world::Worlds,
     frames: Frames,
     events: EventSink,
+    has_spare_cores: bool,
     telemetry: Telemetry,
     prober: SiteProber,
     load_shedder: LoadShedder,
@@ -68,12 +69,13 @@ impl Session {
             config.trust.clone(),
             config.transport,
             config.link.clone(),
+            config.spare_cores,
         );
         Ok(Self::with_net(config, net.map_err(Error::Start)?))
     }
 
     pub(crate) fn with_net(config: Config, net: Net) -> Self {
-        let Config { has_live_view, target_fps, min_fps, lod_steps, hints, events, .. } = config;
+        let Config { has_live_view, target_fps, min_fps, lod_steps, spare_cores, hints, events, .. } = config;
         Self {
             net,
             groups: Groups::new(),
@@ -82,6 +84,7 @@ impl Session {
             worlds: Default::default(),
             frames: Frames::default(),
             events,
+            has_spare_cores: spare_cores > 0,
             telemetry: Telemetry::new(target_fps, min_fps, hints),
             prober: SiteProber::default(),
             load_shedder: LoadShedder::new(lod_steps),
@@ -245,6 +248,21 @@ impl Session {
         Ok(())
     }
 
+    /// Says that about `awake` of a group's objects will be awake at some time `within` from now, such as before an
+    /// explosion. If they would not fit the frame, the group moves now, with its levels, while that is cheap. It then stays
+    /// away for at least that time, which may be up to an hour. Each call replaces the last.
+    pub fn expect_load(&mut self, id: GroupId, awake: usize, within: Duration) -> Result<(), Error> {
+        check_range("the number of objects", awake as f32, 0.0, MAX_OBJECTS as f32)?;
+        check_range("the time in seconds", within.as_secs_f32(), 0.0, 3_600.0)?;
+        let until = self.frames.now() + within;
+        let group = self.group_mut(id)?;
+        if !matches!(group.content, Content::Physics(_) | Content::Ai(_)) {
+            return Err(wrong_kind(id, &group.content));
+        }
+        group.controller.expected_load = Some(ExpectedLoad { awake, until });
+        Ok(())
+    }
+
     /// Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A worker follows it.
     /// A component or graphics group has no simulated time, and refuses any scale but 1.
     pub fn set_time_scale(&mut self, id: GroupId, scale: f32) -> Result<(), Error> {
@@ -332,8 +350,9 @@ impl Session {
 
         let mut inbox = self.net.take_inbox();
         self.advance_watches_and_worlds(&inbox, elapsed);
+        let has_spare_cores = self.has_spare_cores;
         let Self { net, groups, frames, events, telemetry, prober, load_shedder, scheduler, .. } = self;
-        let context = &mut SessionContext { net, frames, events, telemetry, prober };
+        let context = &mut SessionContext { net, frames, events, telemetry, prober, has_spare_cores };
         let inspect_requests = std::mem::take(&mut inbox.inspect_requests);
         handle_inbox(inbox, groups, context);
         #[cfg(feature = "peers")]
@@ -453,12 +472,17 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
             (_, None) => {}
         }
     }
+    for (lease, watcher, packet) in inbox.watcher_packets {
+        if let Some(group) = group_with_lease(groups, lease) {
+            group.controller.send_to_watcher(context.net, watcher, &packet);
+        }
+    }
     for (at, datagram) in inbox.packets {
         if let Some((lease, packet)) = split_route(datagram)
             && let Some(group) = group_with_lease(groups, lease)
         {
-            group.with_controller(context, |controller, owner, _| {
-                controller.receive(owner, lease, at, packet)
+            group.with_controller(context, |controller, owner, context| {
+                controller.receive(owner, context.net, lease, at, packet)
             });
         }
     }

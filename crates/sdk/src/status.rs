@@ -19,12 +19,14 @@ pub enum Tier {
     Peer,
 }
 
-/// Where a group runs. It displays as `local`, or as its tier.
+/// Where a group runs. It displays as `local`, `thread`, or its tier.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Placement {
     /// In the game.
     Local,
+    /// On a [spare core](crate::Config::spare_cores) of the game's own device.
+    Thread,
     /// On a worker.
     #[non_exhaustive]
     Remote {
@@ -47,14 +49,14 @@ impl Placement {
 
     pub(crate) fn tier(&self) -> control::Tier {
         match self {
-            Self::Local => control::Tier::Unspecified,
+            Self::Local | Self::Thread => control::Tier::Unspecified,
             Self::Remote { tier: Tier::Cloud, .. } => control::Tier::Cloud,
             Self::Remote { tier: Tier::Edge, .. } => control::Tier::Edge,
             Self::Remote { tier: Tier::Peer, .. } => control::Tier::Peer,
         }
     }
 
-    /// The site's name, which is empty for a group in the game.
+    /// The site's name, which is empty for a group on the game's own device.
     pub(crate) fn site(&self) -> &str {
         if let Self::Remote { site, .. } = self { site } else { "" }
     }
@@ -67,6 +69,7 @@ impl Placement {
     pub(crate) fn phrase(&self) -> String {
         match self {
             Self::Local => "in the game".into(),
+            Self::Thread => "on a spare core".into(),
             Self::Remote { site, tier: Tier::Peer } => format!("on {site}"),
             Self::Remote { site, tier: Tier::Edge } => format!("on an edge worker at {site}"),
             Self::Remote { site, .. } => format!("on a cloud worker at {site}"),
@@ -76,7 +79,7 @@ impl Placement {
 
 impl fmt::Display for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.tier().name())
+        f.pad(if *self == Self::Thread { "thread" } else { self.tier().name() })
     }
 }
 
@@ -143,6 +146,6 @@ pub struct GroupStatus {
     pub lag: Duration,
     /// The total time for which the group's objects have stood still, waiting for state from a worker.
     pub stalled: Duration,
-    /// The link to the group's worker. `None` while the group is in the game.
+    /// The link to the group's worker. `None` while the group is in the game or on a spare core.
     pub link: Option<LinkStats>,
 }

@@ -133,11 +133,13 @@ enum FoglinePin
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  // In the game while it keeps its frame rate, and otherwise on a worker.
+  // In the game while it keeps its frame rate, and otherwise on a spare core or a worker.
   FOGLINE_PIN_AUTO,
   FOGLINE_PIN_LOCAL,
   // On a worker whenever one will take it.
   FOGLINE_PIN_REMOTE,
+  // On a spare core whenever there is one.
+  FOGLINE_PIN_THREAD,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -308,6 +310,8 @@ enum FoglinePlacement
   FOGLINE_PLACEMENT_CLOUD,
   FOGLINE_PLACEMENT_EDGE,
   FOGLINE_PLACEMENT_PEER,
+  // A spare core of the game's own device.
+  FOGLINE_PLACEMENT_THREAD,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -361,6 +365,12 @@ enum FoglinePlacementCause
   FOGLINE_PLACEMENT_CAUSE_BETTER_SITE,
   // Its simulation has failed, so it stands still.
   FOGLINE_PLACEMENT_CAUSE_FAILED,
+  // The game has said that more load is coming than it could bear.
+  FOGLINE_PLACEMENT_CAUSE_LOAD_EXPECTED,
+  // It had a spare core, which could not keep up with it.
+  FOGLINE_PLACEMENT_CAUSE_SPARE_CORE_FULL,
+  // It had a spare core, but the device is hot or on battery.
+  FOGLINE_PLACEMENT_CAUSE_SAVING_POWER,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -939,6 +949,8 @@ typedef struct {
   FoglineLog log;
   // Passed to `fetch` and `log`.
   void *user;
+  // How many cores, besides the game's own, groups may run on. 0: all but one of the device's, up to four. -1: none.
+  int32_t spare_cores;
 } FoglineConfig;
 
 // An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.
@@ -1529,6 +1541,11 @@ FoglineResult fogline_graphics_set_objects(FoglineHandle group, uint32_t objects
 
 // Says where a group is to run. It moves there over the next frames.
 FoglineResult fogline_group_pin(FoglineHandle group, FoglinePin pin);
+
+// Says that about `awake` of a group's objects will be awake within these seconds. If they would not fit the frame, the group moves now, and stays away for at least that long.
+FoglineResult fogline_group_expect_load(FoglineHandle group,
+                                        uint32_t awake,
+                                        double within);
 
 // Sets a group's simulated seconds for each real second, from 0 (paused) to 8. A component or graphics group refuses any but 1.
 FoglineResult fogline_group_set_time_scale(FoglineHandle group,

@@ -41,6 +41,9 @@ namespace Fogline
         /// <summary>Says where it is to run. It moves there over the next frames.</summary>
         public void Pin(Pin pin) => Native.fogline_group_pin(Raw, pin).Check();
 
+        /// <summary>Says that about this many of its objects will be awake within these seconds. If they would not fit the frame, it moves now.</summary>
+        public void ExpectLoad(uint awake, double within) => Native.fogline_group_expect_load(Raw, awake, within).Check();
+
         /// <summary>Sets its simulated seconds for each real second, from 0 (paused) to 8.</summary>
         public void SetTimeScale(float scale) => Native.fogline_group_set_time_scale(Raw, scale).Check();
 

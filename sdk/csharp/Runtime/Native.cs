@@ -74,11 +74,13 @@ namespace Fogline
     /// <summary>Where a game wants a group to run.</summary>
     public enum Pin : uint
     {
-        /// <summary>In the game while it keeps its frame rate, and otherwise on a worker.</summary>
+        /// <summary>In the game while it keeps its frame rate, and otherwise on a spare core or a worker.</summary>
         Auto,
         Local,
         /// <summary>On a worker whenever one will take it.</summary>
         Remote,
+        /// <summary>On a spare core whenever there is one.</summary>
+        Thread,
     }
 
     /// <summary>How much of a group a worker takes.</summary>
@@ -189,6 +191,8 @@ namespace Fogline
         Cloud,
         Edge,
         Peer,
+        /// <summary>A spare core of the game's own device.</summary>
+        Thread,
     }
 
     /// <summary>Why a group runs where it does, has moved, or has no worker. The text beside it says more.</summary>
@@ -232,6 +236,12 @@ namespace Fogline
         BetterSite,
         /// <summary>Its simulation has failed, so it stands still.</summary>
         Failed,
+        /// <summary>The game has said that more load is coming than it could bear.</summary>
+        LoadExpected,
+        /// <summary>It had a spare core, which could not keep up with it.</summary>
+        SpareCoreFull,
+        /// <summary>It had a spare core, but the device is hot or on battery.</summary>
+        SavingPower,
     }
 
     /// <summary>What a field does to a body, with the fields that say how.</summary>
@@ -710,6 +720,8 @@ namespace Fogline
         internal void* RawEmulatedLink;
         public IntPtr Log;
         internal void* RawUser;
+        /// <summary>How many cores, besides the game's own, groups may run on. 0: all but one of the device's, up to four. -1: none.</summary>
+        public int SpareCores;
     }
 
     /// <summary>An event. What it points to is good until that thread's next call that fills a struct. Its texts are never null.</summary>
@@ -1266,6 +1278,9 @@ namespace Fogline
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_group_pin(ulong @group, Pin @pin);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_group_expect_load(ulong @group, uint @awake, double @within);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_group_set_time_scale(ulong @group, float @scale);

@@ -17,6 +17,7 @@ namespace Fogline
             Native.fogline_config_init(&raw).Check();
             (raw.TargetFps, raw.MinFps, raw.LodSteps) = (config.TargetFps, config.MinFps, config.LodSteps);
             (raw.Transport, raw.TrustsSystemRoots) = (config.Transport, config.TrustsSystemRoots);
+            raw.SpareCores = config.SpareCores == 0 ? -1 : config.SpareCores ?? 0;
             raw.HasLiveView = config.HasLiveView ?? raw.HasLiveView;
             var link = config.EmulatedLink.GetValueOrDefault();
             link.RawSize = (uint)sizeof(EmulatedLink);

@@ -14,6 +14,9 @@ namespace Fogline
         /// <summary>How many steps the game can lower its level of detail by.</summary>
         public byte LodSteps;
 
+        /// <summary>How many cores, besides the game's own, groups may run on. Null: all but one of the device's, up to four.</summary>
+        public ushort? SpareCores;
+
         public Transport Transport;
 
         /// <summary>Whether the console may show where the game's objects are. Null leaves it to the library.</summary>

@@ -13,7 +13,7 @@ use crate::{
 const SAVED_IN_FORMAT_1: &[u8] = include_bytes!("saved-group-v1.bin");
 
 fn offline() -> Session {
-    Session::start(Config::new(Access::offline())).unwrap()
+    Session::start(Config::new(Access::offline()).spare_cores(0)).unwrap()
 }
 
 fn play(session: &mut Session, frames: u32) {

@@ -29,7 +29,8 @@ impl Player {
     }
 
     pub fn with(config: Config, group: GroupConfig) -> Self {
-        let mut session = Session::start(config.log(|level, line| eprintln!("{level:?}: {line}"))).unwrap();
+        let mut session =
+            Session::start(config.spare_cores(0).log(|level, line| eprintln!("{level:?}: {line}"))).unwrap();
         let (group, glider) = add_group(&mut session, group);
         Self { session, group, glider, events: Vec::new(), pace: (FRAME, Duration::ZERO), load: Vec::new() }
     }

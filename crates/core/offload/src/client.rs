@@ -26,6 +26,8 @@ const PACE_INTERVAL: Duration = Duration::from_millis(25);
 /// The most by which a candidate's delay may exceed the link's base round trip. Its own checkpoint swells its round
 /// trips, and if it ran that far ahead the screen would take seconds to get there.
 const MAX_CANDIDATE_SLACK: Duration = Duration::from_millis(300);
+/// What a thread's lead allows for uneven frames, and for the thread being woken late.
+const IN_PROCESS_MARGIN: Duration = Duration::from_millis(16);
 const MAX_STEP_COST: Duration = Duration::from_secs(2);
 /// The step cost that a peer claims is capped lower, since slow steps allow it a longer silence.
 const MAX_PEER_STEP_COST: Duration = Duration::from_millis(100);
@@ -186,8 +188,20 @@ impl<D: Description> SimulationClient<D> {
         }
     }
 
+    /// Whether the worker is a thread of the game's own process.
+    pub(crate) fn is_in_process(&self) -> bool {
+        self.lease.channel.is_in_process
+    }
+
+    fn pace_interval(&self) -> Duration {
+        if self.is_in_process() { Duration::ZERO } else { PACE_INTERVAL }
+    }
+
     /// How far the worker must run ahead for its state to arrive before it is shown.
     pub(crate) fn lead(&self) -> Duration {
+        if self.is_in_process() {
+            return (2 * IN_PROCESS_MARGIN).max(IN_PROCESS_MARGIN + self.step_cost * 3 / 2);
+        }
         let mut delay = self.lease.rtt() + self.jitter_buffer.length(&self.lease.channel.stats());
         if self.is_candidate {
             delay = delay.min(self.lease.channel.base_rtt().saturating_add(MAX_CANDIDATE_SLACK));
@@ -197,6 +211,9 @@ impl<D: Description> SimulationClient<D> {
 
     /// How much the time that a command takes to reach the worker may vary.
     pub(crate) fn command_jitter(&self) -> Duration {
+        if self.is_in_process() {
+            return Duration::ZERO;
+        }
         PACE_INTERVAL + self.jitter_buffer.length(&self.lease.channel.stats())
     }
 
@@ -208,7 +225,8 @@ impl<D: Description> SimulationClient<D> {
         let waited = waited.min(elapsed).saturating_sub(self.grace);
         self.stalled += waited;
         self.grace = self.grace.saturating_sub(elapsed);
-        self.jitter_buffer.count_frame(elapsed, waited);
+        // A wait for a thread says nothing of the link that the next lease may have.
+        self.jitter_buffer.count_frame(elapsed, if self.is_in_process() { Duration::ZERO } else { waited });
     }
 
     /// Whether samples were lost so recently that what is on screen may still be wrong.
@@ -236,7 +254,7 @@ impl<D: Description> SimulationClient<D> {
         self.lease.pump_assets();
         let is_low_rate = self.lease.channel.is_low_rate;
         let is_throttled = self.lease.channel.is_throttled();
-        let interval = if is_throttled { self.lease.channel.interval() } else { PACE_INTERVAL };
+        let interval = if is_throttled { self.lease.channel.interval() } else { self.pace_interval() };
         let backlog = self.lease.channel.backlog();
         let mut is_due = true;
         if let Some(last) = self.last_pace.filter(|last| now < last.at + interval && last.rate == rate) {

@@ -96,11 +96,12 @@ impl ReplicationSender {
         mut emit: impl FnMut(Bytes),
     ) {
         let tick = Tick(header.tick);
+        let ticks_per_round = if channel.is_in_process { 1 } else { self.ticks_per_round };
         let is_due = self.last_round.is_none_or(|(then, at)| {
             now >= at + channel.interval()
                 || !(channel.is_throttled() || self.feed.is_overdrawn())
                     && tick >= useful_from
-                    && tick.0 >= then.0 + self.ticks_per_round
+                    && tick.0 >= then.0 + ticks_per_round
         });
         if is_due {
             self.feed.round(now, table, header, channel, &mut emit);

@@ -247,6 +247,11 @@ impl Frames {
         crawl.map_or(1.0, |load| (load.busy_s / load.cpu_s).clamp(1.0, 100.0))
     }
 
+    /// The times of the last frame.
+    pub(crate) fn last(&self) -> Option<FrameSample> {
+        self.samples.back().map(|(sample, _)| *sample)
+    }
+
     pub fn last_second(&self) -> FrameStats {
         self.over(Duration::from_secs(1))
     }

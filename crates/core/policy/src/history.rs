@@ -14,7 +14,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// After a hand-over, the new costs are read this much later.
 const SETTLING: Duration = Duration::from_millis(1_200);
 /// A group fits if the game would then be busy for at most this share of a frame.
-const MAX_BUSY_SHARE: f32 = 0.75;
+pub(crate) const MAX_BUSY_SHARE: f32 = 0.75;
 /// A group also comes back to a slow game if it would take less than this share of the time there.
 const NEGLIGIBLE: f32 = 0.03;
 /// For how long a group must fit before it is taken back. Each wrong take-back makes this four times as long.
@@ -50,6 +50,9 @@ pub struct OffloadInputs {
     pub fps_goal: FpsGoal,
     /// While the game keeps up only by shedding, what it would run at otherwise.
     pub unshed_fps: Option<f32>,
+    /// The rate of the last few frames, if the group's own work has made them slow. That is no hitch, so there is no
+    /// need to wait for the 3 s mean.
+    pub overrun_fps: Option<f32>,
     /// What the group costs the game. If that is not known, a move is tried, and judged by what it does.
     pub cost: Option<OffloadCost>,
 }
@@ -148,16 +151,21 @@ impl MoveHistory {
     pub fn judge(&mut self, frames: &Frames, need: OffloadInputs) -> OffloadVerdict {
         let is_slow = frames.is_slow(need.strategy, need.fps_goal);
         self.has_lost_worker &= is_slow != Some(false);
+        let has_other_sign = need.unshed_fps.or(need.overrun_fps).is_some();
         let verdict = match is_slow {
-            Some(false) if need.unshed_fps.is_none() => OffloadVerdict::KeepingUp,
-            None if need.unshed_fps.is_none() && !self.has_lost_worker => OffloadVerdict::Unsure,
+            Some(false) if !has_other_sign => OffloadVerdict::KeepingUp,
+            None if !has_other_sign && !self.has_lost_worker => OffloadVerdict::Unsure,
             // A link that was bad once may be so again, and then the group must be free to leave.
             _ if self.last_move_reason == MoveReason::BadLink && self.moves_left(frames) < 2 => {
                 OffloadVerdict::BadLink
             }
             _ if need.strategy == Strategy::CloudFirst => OffloadVerdict::NeedsHelp,
             None if self.has_lost_worker => OffloadVerdict::NeedsHelp,
-            _ => self.estimate_benefit(frames, need),
+            // The means of the last seconds do not show a sudden overrun yet.
+            Some(false) | None if need.unshed_fps.is_none() => {
+                self.estimate_benefit(frames, need, need.overrun_fps)
+            }
+            _ => self.estimate_benefit(frames, need, None),
         };
         if verdict != OffloadVerdict::NeedsHelp {
             self.turned_down = None;
@@ -166,9 +174,14 @@ impl MoveHistory {
         verdict
     }
 
-    /// Whether a worker would help a game that is slow.
-    fn estimate_benefit(&mut self, frames: &Frames, need: OffloadInputs) -> OffloadVerdict {
-        let fps = need.fps(frames);
+    /// Whether a worker would help a game that is slow, or that the group has just slowed to `overrun_fps`.
+    fn estimate_benefit(
+        &mut self,
+        frames: &Frames,
+        need: OffloadInputs,
+        overrun_fps: Option<f32>,
+    ) -> OffloadVerdict {
+        let fps = overrun_fps.unwrap_or_else(|| need.fps(frames));
         if frames.is_capped(need.fps_goal) {
             return OffloadVerdict::Capped;
         } else if self.backoff.is_active(frames.now(), fps)
@@ -178,6 +191,7 @@ impl MoveHistory {
         }
         if let Some(saving) = need
             .cost
+            .filter(|_| overrun_fps.is_none())
             .map(|cost| cost.saving(frames, fps))
             .filter(|saving| !OffloadCost::is_worth_trying(*saving))
         {
@@ -214,6 +228,12 @@ impl MoveHistory {
             self.backoff.fail(frames.now(), after);
         }
         !self.has_failed_before
+    }
+
+    /// Lets the group ask again at once, though its last move did not help.
+    pub fn forget_failed_trial(&mut self) {
+        self.backoff = Backoff::default();
+        self.has_failed_before = false;
     }
 
     fn moves_left(&self, frames: &Frames) -> usize {
@@ -379,8 +399,13 @@ mod tests {
     }
 
     const FPS_GOAL: FpsGoal = FpsGoal { target_fps: 60.0, min_fps: 54.0 };
-    const NEED: OffloadInputs =
-        OffloadInputs { strategy: Strategy::Qoe, fps_goal: FPS_GOAL, unshed_fps: None, cost: None };
+    const NEED: OffloadInputs = OffloadInputs {
+        strategy: Strategy::Qoe,
+        fps_goal: FPS_GOAL,
+        unshed_fps: None,
+        overrun_fps: None,
+        cost: None,
+    };
     const THROTTLED: Device = Device { group_ms: 6.0, other_ms: 0.0, slowdown: 6.0, reports_busy: true };
 
     impl Game {

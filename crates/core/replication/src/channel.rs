@@ -46,6 +46,8 @@ const BULK_PACKETS: usize = 4;
 /// A short message is repeated in later packets until the chance that all are lost is under this.
 const TOLERATED_LOSS: f32 = 0.004;
 const MAX_REPEATS: u8 = 4;
+/// The window within a process. It is small enough for the packets to fit the other end's queue.
+const IN_PROCESS_WINDOW_BYTES: u64 = 1 << 20;
 /// The weight of one packet in a smoothed loss rate.
 const LOSS_GAIN: f32 = 1.0 / 64.0;
 /// The most packets in one gap that count towards the incoming loss rate.
@@ -108,6 +110,8 @@ pub struct Channel {
     /// Whether the heartbeat slows to four packets a second. Each packet wakes a game's network thread, which at the
     /// full rate costs more than a lease that only plans routes saves.
     pub is_low_rate: bool,
+    /// Whether both ends are in one process. Packets then cost next to nothing, and there is no link to congest.
+    pub is_in_process: bool,
     /// A message from the other end that is longer than this is an error.
     pub max_message_bytes: usize,
     outbound: Outbound,
@@ -134,6 +138,7 @@ impl Channel {
             received: ReceivedPackets::default(),
             unacknowledged: 0,
             is_low_rate: false,
+            is_in_process: false,
             max_message_bytes: MAX_MESSAGE_BYTES,
             outbound: Outbound::default(),
             inbound: Inbound::default(),
@@ -336,7 +341,7 @@ impl Channel {
     /// Whether the window has space for another packet. Call it only with something to send, because a refusal is what
     /// makes the window grow.
     fn claim_capacity(&mut self) -> bool {
-        let has_capacity = self.in_flight < self.window.bytes();
+        let has_capacity = self.capacity() > 0;
         if !has_capacity {
             self.window.on_filled();
         }
@@ -345,7 +350,8 @@ impl Channel {
 
     /// The bytes that the congestion window has space for.
     pub fn capacity(&self) -> u64 {
-        self.window.bytes().saturating_sub(self.in_flight)
+        let window = if self.is_in_process { IN_PROCESS_WINDOW_BYTES } else { self.window.bytes() };
+        window.saturating_sub(self.in_flight)
     }
 
     /// Records that the caller had more to send than the window allowed, so that the window may grow.

@@ -56,6 +56,11 @@ impl Budget {
         )
     }
 
+    /// The budget for a game's own spare cores. It has a worker's memory, so it takes what a worker would.
+    pub fn spare(cores: usize) -> Self {
+        Self::new(cores as f32, MemoryLimits::within(MemoryLimits::WORKER_BYTES))
+    }
+
     fn with_throttle(cores: f32, memory: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
         Self {
             cores,

@@ -28,6 +28,8 @@ pub trait LeaseTransport: Send + 'static {
     type From: Send + 'static;
     /// Whether a lease that is dropped tries once to say so, which saves its owner the wait for silence.
     const NOTIFIES_ON_DROP: bool = false;
+    /// Whether the lease's owner is in this process.
+    const IS_IN_PROCESS: bool = false;
 
     /// Records the route back to a packet's sender. Returns `None` if the packet is to be dropped.
     fn endpoint(&mut self, from: Self::From) -> Option<Endpoint>;

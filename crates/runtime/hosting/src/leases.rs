@@ -60,12 +60,10 @@ impl<W: Workload, K: Eq + Hash, T: LeaseTransport> Leases<W, K, T> {
     ) -> Result<(), AdmissionError> {
         check_limits(group)?;
         let memory = LeaseMemory::new(&self.budget.memory, game)?;
-        let job = GroupJob {
-            workload: W::new(epoch, group.tick_hz, Instant::now()),
-            assets: LeaseAssets::new(memory.clone()),
-            transport,
-            measured_tick: None,
-        };
+        let mut workload = W::new(epoch, group.tick_hz, Instant::now());
+        workload.lease_mut().channel.is_in_process = T::IS_IN_PROCESS;
+        let job =
+            GroupJob { workload, assets: LeaseAssets::new(memory.clone()), transport, measured_tick: None };
         let lease = self.budget.admit(W::KIND, memory, job, |status| {
             self.admission.reserve(group, WorkerStatus { revision: W::REVISION, ..status })
         })?;

@@ -1,8 +1,8 @@
 //! Running leases: their admission, their threads and their assets.
 //!
-//! Internal. A worker puts this on the bus, and a peer behind its uplink. A [`Budget`] admits each [`Job`], and gives it
-//! a thread of its own, which lets the operating system keep a heavy one from stalling the rest. [`Leases`] holds the
-//! jobs that are groups.
+//! Internal. A worker puts this on the bus, a peer behind its uplink, and a game on its spare cores. A [`Budget`] admits
+//! each [`Job`], and gives it a thread of its own, which lets the operating system keep a heavy one from stalling the
+//! rest. [`Leases`] holds the jobs that are groups.
 
 mod account;
 mod admission;

@@ -125,7 +125,8 @@ impl Memory {
         })
     }
 
-    pub(crate) fn drop_idle_assets(&self) {
+    /// Drops all but a few of the assets that nothing uses.
+    pub fn drop_idle_assets(&self) {
         self.cache.lock().trim(self.budget_bytes() / PRESSED_IDLE_PARTS);
     }
 
@@ -139,6 +140,11 @@ impl Memory {
         let mut cache = self.cache.lock();
         let asset: &dyn Any = &*cache.get(game, key)?.0;
         asset.downcast_ref().cloned()
+    }
+
+    /// Caches an asset that this process has built already, so that it is neither uploaded nor built again.
+    pub fn share<A: Asset>(&self, game: &str, asset: A) {
+        self.cache.lock().insert(asset.hash(), CachedAsset(Box::new(asset)), self.open(game));
     }
 
     /// Returns the cached asset, or else makes and caches it in its game's turn. `holding` has the memory of whatever

@@ -1,4 +1,5 @@
-//! The driver for an operating system: a network thread with QUIC and WebSocket, and the system's clocks.
+//! The driver for an operating system: a network thread with QUIC and WebSocket, threads on spare cores, and the
+//! system's clocks.
 
 mod credentials;
 mod dial;
@@ -6,6 +7,7 @@ mod emulation;
 mod link_task;
 #[cfg_attr(not(feature = "peers"), path = "no_peer_host.rs")]
 mod peer_host;
+mod spare_cores;
 mod tcp;
 
 use std::{
@@ -18,7 +20,10 @@ use std::{
 use bytes::Bytes;
 use cpu_time::ThreadTime;
 use fogline_hosting::SystemMonitor;
+use fogline_lease::Endpoint;
+use fogline_protocol::LeaseId;
 use parking_lot::Mutex;
+use spare_cores::SpareCores;
 use tokio::{
     runtime::{Builder, Handle},
     sync::{Notify, mpsc, oneshot, watch},
@@ -28,10 +33,11 @@ use tokio::{
 use crate::{
     Access, Credentials, EmulatedLink, Transport, Trust,
     access::TokenSource,
-    net::{Clock, Driver, LinkName, Net, NetCommand, Shared, SiteLink},
+    net::{Clock, Driver, LinkName, Net, NetCommand, Shared, SiteLink, ThreadLease},
 };
 
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
+const MAX_DEFAULT_SPARE_CORES: usize = 4;
 /// How long the end of a session waits for its leases to be released.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -81,9 +87,18 @@ struct NativeDriver {
     context: Arc<Context>,
     runtime: Handle,
     links: HashMap<LinkName, LinkHandle>,
+    /// How many cores groups may use, besides the game's own.
+    spare_core_count: usize,
+    /// `None` while no group is on a spare core, so that the cache holds on to no level.
+    spare_cores: Mutex<Option<SpareCores>>,
     /// Hands the thread the tasks to wait for.
     close: Option<oneshot::Sender<Vec<JoinHandle<()>>>>,
     has_closed: Mutex<std::sync::mpsc::Receiver<()>>,
+}
+
+/// The cores that a session uses by default: all but the game's own, up to a few.
+pub(crate) fn default_spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(MAX_DEFAULT_SPARE_CORES))
 }
 
 /// Starts a session's network thread, which dials the gateway in the background.
@@ -92,6 +107,7 @@ pub(crate) fn start(
     trust: Trust,
     transport: Transport,
     link: Option<EmulatedLink>,
+    spare_core_count: usize,
 ) -> io::Result<Net> {
     let emulation = link.as_ref().map(emulation::Emulation::start).transpose()?;
     let transport = if emulation.is_some() { Transport::Quic } else { transport };
@@ -130,6 +146,8 @@ pub(crate) fn start(
         context,
         runtime: handle,
         links: HashMap::new(),
+        spare_core_count,
+        spare_cores: Mutex::default(),
         close: Some(close),
         has_closed: is_done.into(),
     };
@@ -162,6 +180,25 @@ impl Driver for NativeDriver {
 
     fn renew(&self, credentials: Credentials) {
         self.context.credentials.send_replace(Some(credentials));
+    }
+
+    fn start_thread(&self, lease: ThreadLease) -> Result<(), String> {
+        let _runtime = self.runtime.enter();
+        let new = || SpareCores::new(self.context.shared.clone(), self.spare_core_count);
+        self.spare_cores.lock().get_or_insert_with(new).start(lease).map_err(|error| error.to_string())
+    }
+
+    fn send_to_thread(&self, lease: LeaseId, from: Endpoint, packet: Bytes) {
+        if let Some(spare_cores) = &mut *self.spare_cores.lock() {
+            spare_cores.deliver(lease, from, packet);
+        }
+    }
+
+    fn stop_thread(&self, lease: LeaseId) {
+        self.spare_cores.lock().take_if(|spare_cores| {
+            spare_cores.stop(lease);
+            spare_cores.is_idle()
+        });
     }
 
     #[cfg(feature = "peers")]

@@ -4,12 +4,17 @@
 //! operating system, and a virtual one in tests.
 
 use std::{
+    any::Any,
     fmt::Debug,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use fogline_protocol::control::{Host, Rejection};
+use fogline_lease::Endpoint;
+use fogline_protocol::{
+    Epoch, LeaseId,
+    control::{Group, Host, Rejection},
+};
 
 use super::{LinkName, NetCommand, SiteLink};
 use crate::{Credentials, Transport};
@@ -20,7 +25,7 @@ pub(crate) trait Clock: Debug + Send + Sync {
     fn thread_cpu(&self) -> Duration;
 }
 
-/// Runs a session's links. No call waits.
+/// Runs a session's links, and its leases on spare cores. No call waits.
 pub(crate) trait Driver: Debug + Send + Sync {
     /// Starts to feed a link with the time, its connection's traffic and the session's credentials, and to carry out its
     /// [`LinkAction`]s.
@@ -32,12 +37,27 @@ pub(crate) trait Driver: Debug + Send + Sync {
     /// Passes credentials from the game to every link.
     fn renew(&self, credentials: Credentials);
 
+    /// Starts a lease on a spare core, or says why not.
+    fn start_thread(&self, lease: ThreadLease) -> Result<(), String>;
+    fn send_to_thread(&self, lease: LeaseId, from: Endpoint, packet: Bytes);
+    fn stop_thread(&self, lease: LeaseId);
+
     /// Replaces the peer that the session runs for other players, and so ends the leases of the last.
     #[cfg(feature = "peers")]
     fn start_peer(&self, help: Option<crate::Help>) -> std::io::Result<()>;
     /// Says whether the game is willing to help, with its device and frame rate. Returns how many groups it runs.
     #[cfg(feature = "peers")]
     fn set_helping(&self, willing: Option<(fogline_protocol::control::Device, Option<f32>)>) -> usize;
+}
+
+/// A lease that is to run on a spare core of the game's own device.
+#[derive(Debug)]
+pub(crate) struct ThreadLease {
+    pub(crate) id: LeaseId,
+    pub(crate) epoch: Epoch,
+    pub(crate) group: Group,
+    /// The group's assets as the game has built them, which the thread shares.
+    pub(crate) assets: Vec<Box<dyn Any + Send>>,
 }
 
 /// What a link needs its driver to do.

@@ -15,7 +15,9 @@ use std::{
 };
 
 use bytes::Bytes;
-pub(crate) use driver::{Clock, ConnectionStats, DialPurpose, DialRequest, Driver, LinkAction, LinkError};
+pub(crate) use driver::{
+    Clock, ConnectionStats, DialPurpose, DialRequest, Driver, LinkAction, LinkError, ThreadLease,
+};
 use fogline_protocol::{
     LeaseId,
     control::{self, Ask, Glimpse, Open, Report, Site, Survey},

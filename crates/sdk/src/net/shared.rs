@@ -6,10 +6,12 @@ use std::{
 };
 
 use bytes::Bytes;
+use fogline_lease::Endpoint;
 use fogline_protocol::{
-    LeaseId,
+    LeaseId, WatcherId,
     control::{self, Decision, Glance, Outlook},
     lease::Ticket,
+    route,
 };
 use parking_lot::Mutex;
 
@@ -44,6 +46,8 @@ pub(crate) struct Inbox {
     pub(crate) events: VecDeque<NetEvent>,
     pub(crate) inspect_requests: VecDeque<Glance>,
     pub(crate) packets: VecDeque<(Instant, Bytes)>,
+    /// What leases on spare cores have for their groups' watchers.
+    pub(crate) watcher_packets: VecDeque<(LeaseId, WatcherId, Bytes)>,
 }
 
 /// A driver may run the links on another thread than the game's, so each field has its own lock.
@@ -92,6 +96,20 @@ impl Shared {
 
     pub(crate) fn post_packet(&self, now: Instant, datagram: Bytes) {
         push_bounded(&mut self.inbox.lock().packets, (now, datagram), MAX_WAITING_PACKETS);
+    }
+
+    /// Queues a packet that a lease on a spare core has sent.
+    pub(crate) fn post_from_thread(&self, now: Instant, lease: LeaseId, to: Endpoint, packet: Bytes) {
+        match to {
+            Endpoint::Owner => self.post_packet(now, route(lease, &packet)),
+            Endpoint::Watcher(watcher) => push_bounded(
+                &mut self.inbox.lock().watcher_packets,
+                (lease, watcher, packet),
+                MAX_WAITING_PACKETS,
+            ),
+            // A thread reaches no other worker.
+            _ => {}
+        }
     }
 
     /// Reports an outage once, however its symptoms change. A new rejection is reported even during an outage.

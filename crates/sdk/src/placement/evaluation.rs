@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_policy::{OffloadCost, OffloadInputs, OffloadVerdict, offloaded_cores};
+use fogline_policy::{LoadGrowth, OffloadCost, OffloadInputs, OffloadVerdict, offloaded_cores};
 use fogline_protocol::{GroupKind, control::Strategy};
 
 use super::{PlacementController, SessionContext};
@@ -14,6 +14,13 @@ use crate::{
 const CONNECT_GRACE: Duration = Duration::from_secs(3);
 /// Counting the objects that are awake takes time, so it is done no more often than this.
 const COUNT_PERIOD: Duration = Duration::from_millis(250);
+
+/// The load that the game has said is coming.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ExpectedLoad {
+    pub(crate) awake: usize,
+    pub(crate) until: Duration,
+}
 
 impl PlacementController {
     /// What the group costs in the game and would cost if offloaded. `None` if that is unknown, as when the game does
@@ -36,7 +43,55 @@ impl PlacementController {
         let strategy = context.prober.strategy;
         // The thesis's strategy offers no help to a game that keeps up by shedding, so only `Qoe` uses this figure.
         let unshed_fps = context.telemetry.fps_if_unshed.filter(|_| strategy == Strategy::Qoe);
-        OffloadInputs { strategy, fps_goal: context.telemetry.fps_goal(), unshed_fps, cost: self.cost(owner) }
+        let overrun_fps = self.overrun_fps(owner).filter(|_| strategy == Strategy::Qoe);
+        let fps_goal = context.telemetry.fps_goal();
+        OffloadInputs { strategy, fps_goal, unshed_fps, overrun_fps, cost: self.cost(owner) }
+    }
+
+    /// The rate of the last few frames, if this group has made them slow and a worker would take that work.
+    fn overrun_fps(&self, owner: &dyn AnyOwner) -> Option<f32> {
+        let is_movable =
+            self.config.mode == Mode::Full && matches!(owner.kind(), GroupKind::Physics | GroupKind::Ai);
+        let ticks_per_second = self.config.tick_hz as f32 * owner.rate();
+        let is_heavy = self.overrun.outweighs_stream(ticks_per_second, self.awake_count);
+        self.overrun.fps().filter(|_| is_movable && is_heavy)
+    }
+
+    /// Whether the game has said that more is coming than its frame has room for.
+    fn expects_too_much(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
+        self.expected_load.is_some_and(|load| {
+            let growth = LoadGrowth {
+                kind: owner.kind(),
+                tick_hz: self.config.tick_hz,
+                cores: self.cores(owner),
+                awake: self.awake_count,
+                expected: load.awake,
+            };
+            !growth.fits(context.frames, context.telemetry.fps_goal())
+        })
+    }
+
+    /// Why a group that needs help does.
+    pub(crate) fn reason_to_leave(&self, context: &SessionContext<'_>) -> Reason {
+        let fps_goal = context.telemetry.fps_goal();
+        let settled_fps = context.frames.settled_fps();
+        let slow_fps = settled_fps.filter(|fps| fps_goal.is_missed(*fps)).or(self.overrun.fps());
+        match slow_fps {
+            _ if context.telemetry.is_shedding => Reason::new(Cause::SlowGame, "the game was shedding load"),
+            None if self.expected_load.is_some() => {
+                Reason::new(Cause::LoadExpected, "the game expects more load")
+            }
+            _ if settled_fps.is_none() && self.has_lost_worker() => {
+                Reason::new(Cause::WorkerLost, "it had lost its last worker")
+            }
+            _ => {
+                let fps = slow_fps.unwrap_or(context.frames.fps());
+                Reason::new(
+                    Cause::SlowGame,
+                    format!("the game ran at {fps:.0} of {:.0} FPS", fps_goal.target_fps),
+                )
+            }
+        }
     }
 
     /// Works out whether a group that is in the game should ask for a worker, and why not if not. Call it every frame.
@@ -45,6 +100,7 @@ impl PlacementController {
         if context.net.is_connected() {
             self.connected_at = now;
         }
+        self.expected_load.take_if(|load| now >= load.until);
         self.wants_worker = false;
         if self.placement != Placement::Local {
             return;
@@ -53,8 +109,10 @@ impl PlacementController {
             Pin::Local => Reason::new(Cause::Pinned, "it is pinned to the game"),
             Pin::Remote if owner.kind() == GroupKind::Graphics => cannot_move(),
             Pin::Remote => self.reason_while_waiting(owner, context),
+            Pin::Thread if self.has_spare_core(owner, context) => moving_to_spare_core(),
+            Pin::Thread => Reason::new(Cause::Refused, "it is pinned to a spare core, and none will take it"),
             Pin::Auto => self.reason_to_stay(owner, context).unwrap_or_else(|| {
-                self.wants_worker = context.net.is_connected();
+                self.wants_worker = context.net.is_connected() || self.has_spare_core(owner, context);
                 self.reason_while_waiting(owner, context)
             }),
         };
@@ -78,14 +136,19 @@ impl PlacementController {
         }
         let now = context.frames.now();
         let fps_goal = context.telemetry.fps_goal();
-        if now >= self.count_awake_at
-            && (context.telemetry.is_shedding || fps_goal.is_missed(context.frames.fps()))
-        {
+        let may_need_help = context.telemetry.is_shedding
+            || fps_goal.is_missed(context.frames.fps())
+            || self.overrun.fps().is_some()
+            || self.expected_load.is_some();
+        if now >= self.count_awake_at && may_need_help {
             self.count_awake_at = now + COUNT_PERIOD;
             self.awake_count = owner.movable_counts().awake;
         }
         let inputs = self.offload_inputs(owner, context);
         let (cause, text) = match self.history.judge(context.frames, inputs) {
+            OffloadVerdict::KeepingUp | OffloadVerdict::Unsure if self.expects_too_much(owner, context) => {
+                return None;
+            }
             OffloadVerdict::KeepingUp => (Cause::KeepingUp, "the game is keeping its frame rate"),
             OffloadVerdict::Unsure => {
                 (Cause::KeepingUp, "the game has not been slow for long enough to tell")
@@ -124,6 +187,7 @@ impl PlacementController {
     fn reason_while_waiting(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> Reason {
         match &self.last_refusal {
             _ if owner.kind() == GroupKind::Graphics => cannot_move(),
+            _ if self.has_spare_core(owner, context) => moving_to_spare_core(),
             _ if !context.net.is_connected() => Reason::new(
                 Cause::NotConnected,
                 "it wants a worker, but the session is not connected to a gateway",
@@ -168,7 +232,14 @@ impl PlacementController {
 
     /// Whether the group's move to a worker has just been found to gain nothing. Call it every frame.
     pub(crate) fn did_not_help(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
-        self.is_on_trial() && !self.history.judge_move(context.frames, self.offload_inputs(owner, context))
+        let has_failed = self.is_on_trial()
+            && !self.history.judge_move(context.frames, self.offload_inputs(owner, context));
+        // The device's other cores may be busy, so a worker could still help.
+        if has_failed && self.placement == Placement::Thread {
+            self.spare_core.on_no_gain(context.frames.now());
+            self.history.forget_failed_trial();
+        }
+        has_failed
     }
 
     /// Whether the group is on a worker, and the game has not needed that for long enough. Call it every frame.
@@ -178,7 +249,12 @@ impl PlacementController {
         let stream_cores = if self.config.mode == Mode::Full { self.meter.cores() } else { 0.0 };
         self.history.fits_again(context.frames, context.telemetry.fps_goal(), cores, stream_cores)
             && self.config.pin == Pin::Auto
+            && self.expected_load.is_none()
     }
+}
+
+fn moving_to_spare_core() -> Reason {
+    Reason::new(Cause::Asking, "it is moving to a spare core")
 }
 
 fn cannot_move() -> Reason {

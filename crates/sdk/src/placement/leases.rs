@@ -2,10 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use fogline_lease::Endpoint;
 use fogline_protocol::{
     Epoch, LeaseId,
     control::{Open, open::Permission},
     lease::Ticket,
+    route,
 };
 
 use super::{
@@ -34,8 +37,20 @@ pub(super) struct GroupLease {
 }
 
 impl GroupLease {
+    pub(super) fn on_spare_core(id: LeaseId, epoch: Epoch, now: Instant) -> Self {
+        Self { id, epoch, link: None, direct: None, placement: Placement::Thread, granted: now, ticket: None }
+    }
+
+    pub(super) fn send(&self, net: &Net, packet: Bytes) {
+        if self.placement == Placement::Thread {
+            net.driver.send_to_thread(self.id, Endpoint::Owner, packet);
+        } else {
+            net.send(self.active_link(), route(self.id, &packet));
+        }
+    }
+
     /// The link that carries the lease's packets. A lease at a peer is relayed until the peer has answered directly.
-    pub(super) fn active_link(&self) -> &LinkName {
+    fn active_link(&self) -> &LinkName {
         if let Some((direct, true)) = &self.direct { direct } else { &self.link }
     }
 }
@@ -176,6 +191,10 @@ impl PlacementController {
 
     pub(super) fn release(&mut self, net: &Net, is_done: impl Fn(&GroupLease) -> bool) {
         for lease in self.leases.extract_if(.., |lease| is_done(lease)) {
+            if lease.placement == Placement::Thread {
+                net.driver.stop_thread(lease.id);
+                continue;
+            }
             net.command(&lease.link, NetCommand::Release(lease.id));
             if let Some((direct, _)) = &lease.direct {
                 net.command(direct, NetCommand::Release(lease.id));

@@ -3,21 +3,24 @@
 mod evaluation;
 mod leases;
 mod requests;
+mod spare_core;
 mod watch_channel;
 
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use fogline_lease::{Frame, LeaseEndCause, Notice, OwnerEndpoint};
-use fogline_policy::{CostMeter, Frames, MoveHistory, MoveReason, SiteFault};
+pub(crate) use evaluation::ExpectedLoad;
+use fogline_lease::{Endpoint, Frame, LeaseEndCause, Notice, OwnerEndpoint};
+use fogline_policy::{CostMeter, Frames, MoveHistory, MoveReason, Overrun, SiteFault};
 use fogline_protocol::{
     Epoch, GroupKind, LeaseId,
     control::{self, Ejection, Fallback, Move},
     limits::MAX_REASON_BYTES,
-    one_line, route,
+    one_line,
 };
 use leases::GroupLease;
 use requests::Pending;
+use spare_core::SpareCoreState;
 use watch_channel::WatchChannel;
 
 use crate::{
@@ -47,6 +50,7 @@ pub(crate) struct SessionContext<'a> {
     pub(crate) events: &'a mut EventSink,
     pub(crate) telemetry: &'a mut Telemetry,
     pub(crate) prober: &'a mut SiteProber,
+    pub(crate) has_spare_cores: bool,
 }
 
 /// Why a move was started.
@@ -98,6 +102,10 @@ pub(crate) struct PlacementController {
     pub(crate) link: Option<control::Link>,
     /// What the group costs while it is in the game.
     pub(crate) meter: CostMeter,
+    /// The latest run of frames that the group itself has made too long.
+    pub(crate) overrun: Overrun,
+    pub(crate) expected_load: Option<ExpectedLoad>,
+    spare_core: SpareCoreState,
     /// How many objects were awake when they were last counted.
     awake_count: usize,
     /// When the awake objects may next be counted.
@@ -147,6 +155,9 @@ impl PlacementController {
             gpu_percent: None,
             link: None,
             meter: CostMeter::default(),
+            overrun: Overrun::default(),
+            expected_load: None,
+            spare_core: SpareCoreState::default(),
             awake_count: 0,
             count_awake_at: Duration::ZERO,
             wants_worker: false,
@@ -186,7 +197,9 @@ impl PlacementController {
 
     /// Whether the group has a worker, is getting one or is pinned to one.
     pub(crate) fn expects_worker(&self, owner: &dyn AnyOwner) -> bool {
-        self.config.pin == Pin::Remote || self.placement != Placement::Local || self.is_busy(owner)
+        matches!(self.config.pin, Pin::Remote | Pin::Thread)
+            || self.placement != Placement::Local
+            || self.is_busy(owner)
     }
 
     fn lease(&self, epoch: Epoch) -> Option<&GroupLease> {
@@ -206,7 +219,8 @@ impl PlacementController {
 
     pub(crate) fn describe(&self, owner: &dyn AnyOwner) -> control::Group {
         let ObjectCounts { objects, awake } = owner.movable_counts();
-        let reason = one_line(&self.placement_reason().text);
+        let place = if self.placement == Placement::Thread { "on a spare core: " } else { "" };
+        let reason = one_line(&format!("{place}{}", self.placement_reason().text));
         control::Group {
             name: self.config.name.clone(),
             kind: owner.kind().into(),
@@ -226,11 +240,23 @@ impl PlacementController {
         }
     }
 
-    pub(crate) fn receive(&mut self, owner: &mut dyn AnyOwner, id: LeaseId, at: Instant, packet: Bytes) {
+    pub(crate) fn receive(
+        &mut self,
+        owner: &mut dyn AnyOwner,
+        net: &Net,
+        id: LeaseId,
+        at: Instant,
+        packet: Bytes,
+    ) {
         if let Some(lease) = self.leases.iter().find(|lease| lease.id == id) {
             owner.receive(at, OwnerEndpoint::Worker(lease.epoch), packet);
-        } else if let Some(watch_channel) = &mut self.watch_channel {
-            watch_channel.receive(owner, at, packet);
+        } else if let Some((epoch, watcher, packet)) =
+            self.watch_channel.as_mut().and_then(|watch_channel| watch_channel.receive(at, packet))
+        {
+            match self.lease(epoch).filter(|lease| lease.placement == Placement::Thread) {
+                Some(lease) => net.driver.send_to_thread(lease.id, Endpoint::Watcher(watcher), packet),
+                None => owner.receive(at, OwnerEndpoint::Watcher(epoch, watcher), packet),
+            }
         }
     }
 
@@ -247,38 +273,24 @@ impl PlacementController {
         owner.frame(frame, &mut |to, packet| match to {
             OwnerEndpoint::Worker(epoch) => {
                 if let Some(lease) = self.lease(epoch) {
-                    context.net.send(lease.active_link(), route(lease.id, &packet));
+                    lease.send(context.net, packet);
                 }
             }
-            OwnerEndpoint::Watcher(_, watcher) => {
-                if let Some(watch_channel) = &self.watch_channel {
-                    watch_channel.send(context.net, watcher, &packet);
-                }
-            }
+            OwnerEndpoint::Watcher(_, watcher) => self.send_to_watcher(context.net, watcher, &packet),
         });
         self.notify_watchers(owner, context.net, frame.now);
         self.handle_notices(owner, context);
         self.check_deadline(context);
         self.update_link_stats(owner, frame.elapsed);
         match (self.config.pin, &self.placement) {
-            (Pin::Local, _) => self.take_back(
-                owner,
-                context,
-                MoveTrigger::new(
-                    MoveReason::Forced,
-                    Reason::new(PlacementCause::Pinned, "it is pinned there"),
-                ),
-            ),
-            (Pin::Remote, Placement::Local) if self.may_ask(owner, context) => {
-                self.ask(
-                    owner,
-                    context,
-                    MoveTrigger::new(
-                        MoveReason::Forced,
-                        Reason::new(PlacementCause::Pinned, "it is pinned there"),
-                    ),
-                );
+            (Pin::Local, _) => self.take_back(owner, context, pinned_trigger()),
+            (Pin::Remote, Placement::Local | Placement::Thread) if self.may_ask(owner, context) => {
+                self.ask(owner, context, pinned_trigger())
             }
+            (Pin::Thread, Placement::Local) if self.may_use_spare_core(owner, context) => {
+                self.move_to_spare_core(owner, context, pinned_trigger());
+            }
+            (Pin::Thread, Placement::Remote { .. }) => self.take_back(owner, context, pinned_trigger()),
             (_, Placement::Local) => {}
             (Pin::Auto, _) if !self.is_worth_a_worker && self.history.may_return(context.frames) => self
                 .take_back(
@@ -289,6 +301,8 @@ impl PlacementController {
                         Reason::new(PlacementCause::TooLight, "it has too little work to need a worker"),
                     ),
                 ),
+            (Pin::Auto, Placement::Thread) => self.check_spare_core(owner, context),
+            (_, Placement::Thread) => {}
             (_, Placement::Remote { .. }) => self.check_worker(owner, context),
         }
         // A take-back to the game's own engine completes at once, so there may be new notices.
@@ -310,6 +324,9 @@ impl PlacementController {
 
     fn update_link_stats(&mut self, owner: &dyn AnyOwner, elapsed: Duration) {
         let Some(stats) = owner.status().link.filter(|stats| stats.rtt.is_some()) else { return };
+        if self.placement == Placement::Thread {
+            return;
+        }
         let latest = [stats.jitter.as_secs_f32() * 1e3, 100.0 * stats.loss];
         let share = if self.link.is_some() { elapsed.div_duration_f32(LINK_SMOOTHING).min(1.0) } else { 1.0 };
         let link = self.link.get_or_insert_with(|| control::Link {
@@ -324,17 +341,18 @@ impl PlacementController {
         link.rtt_ms = (stats.least_rtt.as_secs_f32() * 1e3).min(6e4);
     }
 
+    /// Whether the screen has waited too much in a `LATE_WINDOW`, if one has just ended.
+    fn judge_lateness(&mut self, now: Duration, waited: Duration) -> Option<bool> {
+        let window = Some(now - self.late_window_began).filter(|window| *window >= LATE_WINDOW)?;
+        self.late_window_began = now;
+        Some(waited - std::mem::replace(&mut self.waited_before_window, waited) > window.mul_f32(LATE_SHARE))
+    }
+
     /// Leaves a worker that is draining or late, and now and then asks the decision engine to review the site.
     fn check_worker(&mut self, owner: &mut dyn AnyOwner, context: &mut SessionContext<'_>) {
         let now = context.frames.now();
         let status = owner.status();
-        let mut is_late = false;
-        if now - self.late_window_began >= LATE_WINDOW {
-            is_late = status.waited - self.waited_before_window
-                > (now - self.late_window_began).mul_f32(LATE_SHARE);
-            self.late_window_began = now;
-            self.waited_before_window = status.waited;
-        }
+        let is_late = self.judge_lateness(now, status.waited) == Some(true);
         let may_ask = !self.is_busy(owner) && self.history.may_ask(context.frames);
         match self.eviction {
             _ if status.candidate.is_some() => {}
@@ -395,6 +413,9 @@ impl PlacementController {
                     if self.placement != Placement::Local {
                         self.history.worker_lost(context.frames);
                     }
+                    if self.placement == Placement::Thread {
+                        self.spare_core.on_failure(context.frames.now());
+                    }
                     eject_if_peer(context, &self.placement, &cause);
                     let fallback = match cause {
                         LeaseEndCause::Silence | LeaseEndCause::Timeout => Fallback::Silence,
@@ -414,6 +435,11 @@ impl PlacementController {
                     );
                 }
                 Notice::Aborted { cause: LeaseEndCause::Withdrawn, .. } => {}
+                Notice::Aborted { epoch, cause }
+                    if self.lease(epoch).is_some_and(|lease| lease.placement == Placement::Thread) =>
+                {
+                    self.on_spare_core_refused(context, &cause.to_string())
+                }
                 Notice::Aborted { epoch, cause } => {
                     let at = self.lease(epoch).map_or(Placement::Local, |lease| lease.placement.clone());
                     // An old worker's failure ends a hand-over too, through no fault of the new one.
@@ -448,7 +474,8 @@ impl PlacementController {
     ) {
         let MoveTrigger { kind, reason } = trigger;
         self.stop_waiting(context.net);
-        if (&self.placement, &to) != (&Placement::Local, &Placement::Local) {
+        // To the platform, a group on a spare core is still in the game.
+        if !(self.placement.site().is_empty() && to.site().is_empty()) {
             let moved = Move {
                 group: self.config.name.clone(),
                 from: self.placement.tier().into(),
@@ -478,6 +505,8 @@ impl PlacementController {
         self.remote_reason = reason.clone();
         self.last_refusal = None;
         self.meter = CostMeter::default();
+        self.overrun = Overrun::default();
+        self.spare_core.is_late = false;
         self.wants_worker = false;
         context.events.emit(Event::Moved {
             group: self.id,
@@ -488,6 +517,10 @@ impl PlacementController {
             took,
         });
     }
+}
+
+fn pinned_trigger() -> MoveTrigger {
+    MoveTrigger::new(MoveReason::Forced, Reason::new(PlacementCause::Pinned, "it is pinned there"))
 }
 
 /// The trigger for a move away from a worker that is shutting down or late.

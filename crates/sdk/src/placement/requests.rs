@@ -52,11 +52,14 @@ impl PlacementController {
             && !is_pointless
     }
 
-    /// The group as a worker would have to run it, with what has been shed put back.
+    /// The group as a worker would have to run it, with what has been shed put back, and what is expected awake.
     pub(crate) fn describe_unshed(&self, owner: &dyn AnyOwner) -> control::Group {
         let group = self.describe(owner);
-        match self.peak.filter(|peak| self.config.mode == Mode::Full && *peak > group.objects as usize) {
-            Some(peak) => control::Group { objects: peak as u32, awake: peak as u32, cores: 0.0, ..group },
+        let peak = self.peak.filter(|peak| self.config.mode == Mode::Full && *peak > group.objects as usize);
+        let expected =
+            self.expected_load.map(|load| load.awake).filter(|awake| *awake > group.awake as usize);
+        match peak.max(expected).map(|awake| awake as u32) {
+            Some(awake) => control::Group { objects: group.objects.max(awake), awake, cores: 0.0, ..group },
             None => group,
         }
     }
@@ -68,7 +71,7 @@ impl PlacementController {
         let ask = Ask {
             request,
             group: Some(self.describe_unshed(owner)),
-            fps: context.telemetry.unshed_fps(context.frames),
+            fps: context.telemetry.unshed_fps(context.frames).min(self.overrun.fps().unwrap_or(f32::MAX)),
             report: Some(context.telemetry.report(context.frames, context.net, self.link.as_ref())),
             ejected: self.tried.iter().cloned().chain(context.prober.ejected(now)).take(MAX_LINKS).collect(),
             is_pinned: self.config.pin == Pin::Remote,

@@ -1,5 +1,5 @@
 //! The owner's end of a watched group. It sends each watcher where the group runs, and streams to the watchers itself
-//! while the group is in the game.
+//! while the group is on the game's own device.
 
 use std::{
     collections::HashMap,
@@ -7,7 +7,6 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
-use fogline_lease::OwnerEndpoint;
 use fogline_protocol::{
     Epoch, LeaseId, Name, WatcherId,
     control::{Whereabouts, whereabouts::Authority},
@@ -48,24 +47,32 @@ impl WatchChannel {
         }
     }
 
-    pub(super) fn send(&self, net: &Net, WatcherId(watcher): WatcherId, packet: &[u8]) {
+    fn send(&self, net: &Net, WatcherId(watcher): WatcherId, packet: &[u8]) {
         net.send(&None, route(self.lease, &[&watcher.to_be_bytes(), packet].concat()));
     }
 
-    pub(super) fn receive(&mut self, owner: &mut dyn AnyOwner, at: Instant, mut packet: Bytes) {
-        let Ok(watcher) = packet.try_get_u32().map(WatcherId) else { return };
+    /// Takes a watcher's packet. If it is for an authority, it is returned, with that authority's epoch.
+    pub(super) fn receive(&mut self, at: Instant, mut packet: Bytes) -> Option<(Epoch, WatcherId, Bytes)> {
+        let watcher = WatcherId(packet.try_get_u32().ok()?);
         if !packet.is_empty() {
             let epoch = Epoch(Packet::decode(packet.clone()).map_or(0, |packet| packet.epoch));
-            owner.receive(at, OwnerEndpoint::Watcher(epoch, watcher), packet);
+            return Some((epoch, watcher, packet));
         } else if self.watchers.len() < MAX_WATCHERS || self.watchers.contains_key(&watcher) {
             self.watchers.insert(watcher, (at, false));
         }
+        None
     }
 }
 
 impl PlacementController {
     pub(crate) fn show_key(&self) -> Option<&str> {
         self.watch_channel.as_ref().map(|watch_channel| &*watch_channel.key)
+    }
+
+    pub(crate) fn send_to_watcher(&self, net: &Net, watcher: WatcherId, packet: &[u8]) {
+        if let Some(watch_channel) = &self.watch_channel {
+            watch_channel.send(net, watcher, packet);
+        }
     }
 
     pub(super) fn notify_watchers(&mut self, owner: &dyn AnyOwner, net: &Net, now: Instant) {

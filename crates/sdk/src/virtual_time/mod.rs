@@ -6,6 +6,7 @@ mod connections;
 mod groups;
 mod platform;
 mod shedding;
+mod spare_core;
 
 use std::{
     sync::Arc,
@@ -31,6 +32,8 @@ struct Game {
     clock: Arc<VirtualClock>,
     platform: Arc<Mutex<Platform>>,
     events: Vec<Event>,
+    /// The CPU time of the last frame.
+    busy: Duration,
 }
 
 fn credentials() -> Credentials {
@@ -43,34 +46,37 @@ impl Game {
     }
 
     fn with(group: GroupConfig) -> Self {
+        Self::on_device(group, 0)
+    }
+
+    fn on_device(group: GroupConfig, spare_cores: usize) -> Self {
         let clock = Arc::new(VirtualClock {
             now: Instant::now().into(),
             cpu: Mutex::default(),
             cpu_per_reading: Mutex::default(),
         });
-        let platform = Arc::new(Mutex::new(Platform::new(clock.clone())));
         let shared = Arc::new(Shared::new(Transport::Auto, false));
+        let platform = Arc::new(Mutex::new(Platform::new(clock.clone(), shared.clone())));
         let net = Net::new(shared, Box::new(VirtualDriver(platform.clone())), clock.clone());
-        let mut session = Session::with_net(Config::new(Access::offline()), net);
+        let mut session = Session::with_net(Config::new(Access::offline()).spare_cores(spare_cores), net);
         session.renew(credentials()).unwrap();
         let group = session.add_physics(group).unwrap();
         let physics = session.physics_mut(group).unwrap();
         physics.set_gravity([0.0; 3]).unwrap();
         let ball =
             physics.spawn(Body::dynamic(Shape::sphere(0.5)).velocity([1.0, 0.0, 0.0], [0.0; 3])).unwrap();
-        Self { session, group, ball, clock, platform, events: Vec::new() }
+        Self { session, group, ball, clock, platform, events: Vec::new(), busy: Duration::ZERO }
     }
 
     /// Plays at 60 FPS, or as fast as the SDK's own CPU time allows.
     fn play(&mut self, seconds: f32) {
         let mut left = Duration::from_secs_f32(seconds);
-        let mut busy = Duration::ZERO;
         while !left.is_zero() {
-            let elapsed = busy.max(FRAME);
+            let elapsed = self.busy.max(FRAME);
             self.platform.lock().run_for(elapsed);
             let before = *self.clock.cpu.lock();
-            self.session.frame_with_busy(elapsed, busy);
-            busy = *self.clock.cpu.lock() - before;
+            self.session.frame_with_busy(elapsed, self.busy);
+            self.busy = *self.clock.cpu.lock() - before;
             self.events.extend(std::iter::from_fn(|| self.session.next_event()));
             left = left.saturating_sub(elapsed);
         }

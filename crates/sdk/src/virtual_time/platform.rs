@@ -1,6 +1,7 @@
 //! A driver whose gateway, decision engine and worker are in the same thread, and whose clock a test moves.
 
 use std::{
+    cell::Cell,
     collections::{HashMap, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
@@ -21,13 +22,11 @@ use parking_lot::Mutex;
 use crate::{
     Credentials,
     net::{
-        Clock, ConnectionStats, DialPurpose, Driver, LinkAction, LinkError, LinkName, NetCommand, SiteLink,
-        TICK,
+        Clock, ConnectionStats, DialPurpose, Driver, LinkAction, LinkError, LinkName, NetCommand, Shared,
+        SiteLink, TICK, ThreadLease,
     },
 };
 
-/// Each way.
-const DELAY: Duration = Duration::from_millis(10);
 const RESOLUTION: Duration = Duration::from_millis(2);
 pub(super) const TOKEN_TTL: Duration = Duration::from_secs(900);
 
@@ -75,6 +74,7 @@ impl AssetStore<Level> for NoAssets {
 #[derive(Debug)]
 pub(super) struct Platform {
     clock: Arc<VirtualClock>,
+    shared: Arc<Shared>,
     link: Option<SiteLink>,
     is_connected: bool,
     in_flight: VecDeque<(Instant, InFlight)>,
@@ -85,16 +85,24 @@ pub(super) struct Platform {
     /// While there is one, each dial gets it.
     pub(super) rejection: Option<Rejection>,
     pub(super) leases: HashMap<u32, SimulationServer<PhysicsSimulation>>,
+    /// The leases on the device's spare cores, and what each of their steps seems to cost.
+    pub(super) threads: HashMap<LeaseId, SimulationServer<PhysicsSimulation>>,
+    pub(super) thread_step_cost: Duration,
+    /// The delay each way, and the share of datagrams that are lost.
+    pub(super) delay: Duration,
+    pub(super) loss: f32,
+    random: fastrand::Rng,
     /// When each dial began, and each control message that has reached the gateway.
     pub(super) dials: Vec<Instant>,
     pub(super) messages: Vec<Body>,
 }
 
 impl Platform {
-    pub(super) fn new(clock: Arc<VirtualClock>) -> Self {
+    pub(super) fn new(clock: Arc<VirtualClock>, shared: Arc<Shared>) -> Self {
         Self {
             tick_at: clock.now(),
             clock,
+            shared,
             link: None,
             is_connected: false,
             in_flight: VecDeque::new(),
@@ -102,13 +110,18 @@ impl Platform {
             is_cut_off: false,
             rejection: None,
             leases: HashMap::new(),
+            threads: HashMap::new(),
+            thread_step_cost: Duration::ZERO,
+            delay: Duration::from_millis(10),
+            loss: 0.0,
+            random: fastrand::Rng::with_seed(1),
             dials: Vec::new(),
             messages: Vec::new(),
         }
     }
 
     fn launch(&mut self, what: InFlight) {
-        self.in_flight.push_back((self.clock.now() + DELAY, what));
+        self.in_flight.push_back((self.clock.now() + self.delay, what));
     }
 
     pub(super) fn send_to_game(&mut self, message: to_game::Body) {
@@ -120,7 +133,7 @@ impl Platform {
     }
 
     fn stats(&self) -> ConnectionStats {
-        ConnectionStats { is_quic: true, rtt: 2 * DELAY, received: self.received }
+        ConnectionStats { is_quic: true, rtt: 2 * self.delay, received: self.received }
     }
 
     pub(super) fn run_for(&mut self, time: Duration) {
@@ -165,6 +178,7 @@ impl Platform {
         match what {
             InFlight::Dial(purpose) => self.answer_dial(now, purpose),
             _ if self.is_cut_off || !self.is_connected => {}
+            InFlight::DatagramUp(_) | InFlight::DatagramDown(_) if self.random.f32() < self.loss => {}
             InFlight::MessageUp(message) => self.answer(now, *message),
             InFlight::MessageDown(message) => self.link().on_message(now, message),
             InFlight::DatagramUp(datagram) => match split_route(datagram.clone()) {
@@ -224,11 +238,18 @@ impl Platform {
     }
 
     fn run_leases(&mut self, now: Instant) {
+        for (lease, server) in &mut self.threads {
+            let cpu = Cell::new(Duration::ZERO);
+            let stopwatch = || cpu.replace(cpu.get() + self.thread_step_cost);
+            server.poll(now, &NoAssets, &stopwatch, |to, packet| {
+                self.shared.post_from_thread(now, *lease, to, packet)
+            });
+        }
         self.leases.retain(|_, server| !server.lease().is_over(now));
         for (lease, server) in &mut self.leases {
             server.poll(now, &NoAssets, &|| Duration::ZERO, |_, packet| {
                 self.in_flight
-                    .push_back((now + DELAY, InFlight::DatagramDown(route(LeaseId(*lease), &packet))));
+                    .push_back((now + self.delay, InFlight::DatagramDown(route(LeaseId(*lease), &packet))));
             });
         }
     }
@@ -259,6 +280,26 @@ impl Driver for VirtualDriver {
         let mut platform = self.0.lock();
         let now = platform.clock.now();
         platform.link().on_credentials(now, credentials);
+    }
+
+    fn start_thread(&self, lease: ThreadLease) -> Result<(), String> {
+        let mut platform = self.0.lock();
+        let mut server = SimulationServer::new(lease.epoch, lease.group.tick_hz, platform.clock.now());
+        server.lease_mut().channel.is_in_process = true;
+        platform.threads.insert(lease.id, server);
+        Ok(())
+    }
+
+    fn send_to_thread(&self, lease: LeaseId, from: Endpoint, packet: Bytes) {
+        let mut platform = self.0.lock();
+        let now = platform.clock.now();
+        if let Some(server) = platform.threads.get_mut(&lease) {
+            server.receive(now, &from, packet);
+        }
+    }
+
+    fn stop_thread(&self, lease: LeaseId) {
+        self.0.lock().threads.remove(&lease);
     }
 
     #[cfg(feature = "peers")]

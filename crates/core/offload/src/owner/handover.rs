@@ -193,19 +193,30 @@ impl<S: Simulation> Owner<S> {
     /// Starts to hand the group to a peer. The peer is dropped if an object leaps, or goes faster than `max_speed`.
     pub fn hand_to_peer(&mut self, now: Instant, epoch: Epoch, max_speed: f32) -> Result<(), Busy> {
         self.hand_over(now, epoch, None)?;
-        if let Some(client) =
-            self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client)
-        {
-            client.validator =
-                Some(PeerValidator::new(max_speed, self.tick_hz, &self.viewer, &self.command_log));
+        let validator = PeerValidator::new(max_speed, self.tick_hz, &self.viewer, &self.command_log);
+        if let Some(client) = self.candidate_client() {
+            client.validator = Some(validator);
             client.lease.channel.max_message_bytes = PEER_MESSAGE_BYTES;
         }
         Ok(())
     }
 
+    /// Starts to hand the group to a thread of the game's own process.
+    pub fn hand_to_thread(&mut self, now: Instant, epoch: Epoch) -> Result<(), Busy> {
+        self.hand_over(now, epoch, None)?;
+        if let Some(client) = self.candidate_client() {
+            client.lease.channel.is_in_process = true;
+        }
+        Ok(())
+    }
+
+    fn candidate_client(&mut self) -> Option<&mut SimulationClient<S::Description>> {
+        self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client)
+    }
+
     /// Makes the owner the authority again, and calls off any hand-over to a worker.
     pub fn take_back(&mut self) {
-        if self.handover.as_mut().and_then(HandOver::slot_mut).and_then(AuthoritySlot::client).is_some() {
+        if self.candidate_client().is_some() {
             self.abort(LeaseEndCause::Withdrawn);
         }
         let Some(old) = self.slot.client().filter(|_| self.handover.is_none()) else { return };
@@ -363,7 +374,7 @@ impl<S: Simulation> Owner<S> {
             }
             Place::Remote(client) => {
                 client.lease.channel.send(Body::Commit(tick.0));
-                client.lease.channel.is_low_rate = self.is_low_rate;
+                client.lease.channel.is_low_rate = self.is_low_rate && !client.is_in_process();
                 client.is_candidate = false;
                 slot.source.inherit(&mut self.slot.source, tick, self.viewer.interpolated.ids());
             }

@@ -27,7 +27,8 @@ fn moves(strategy: Strategy, scenario: Scenario, seed: u64) -> usize {
     let (period_s, swing) = (2.0 * 60_f32.powf(random.f32()), 0.05 + 0.4 * random.f32());
     let (mut frames, mut history, mut ejections) =
         (Frames::default(), MoveHistory::default(), OutlierEjection::default());
-    let need = OffloadInputs { strategy, fps_goal: FPS_GOAL, unshed_fps: None, cost: None };
+    let need =
+        OffloadInputs { strategy, fps_goal: FPS_GOAL, unshed_fps: None, overrun_fps: None, cost: None };
     let (mut at, mut moves) = (None::<usize>, 0);
     while frames.now() < Duration::from_secs(600) {
         let wave = (std::f32::consts::TAU * frames.now().as_secs_f32() / period_s).sin();

@@ -103,7 +103,7 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                 FrameUsage { movable: cpu, pace: steps / TICK_HZ / last_s, cpu, wall: cpu },
             );
             let cost = meter.cost(offloaded_cores(Some(100)), 1.0).filter(|_| game.gives_cost);
-            let need = OffloadInputs { strategy, fps_goal, unshed_fps: None, cost };
+            let need = OffloadInputs { strategy, fps_goal, unshed_fps: None, overrun_fps: None, cost };
             let was_offloaded = is_offloaded;
             if !is_offloaded && history.judge(&frames, need) == OffloadVerdict::NeedsHelp {
                 history.offloaded(&frames, Some(cores));
