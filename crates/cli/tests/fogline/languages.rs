@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -54,6 +54,29 @@ fn c(name: &str, folder: &Path) -> Option<Command> {
     valgrind.arg(format!("--suppressions={}", repository("sdk/c/tests/valgrind.supp").display()));
     valgrind.arg(program).env("LD_LIBRARY_PATH", libraries()).current_dir(folder);
     Some(valgrind)
+}
+
+/// Builds a program of sdk/c/example with CMake, and gives the command that runs it.
+fn cpp_example(name: &str, folder: &Path) -> Option<Command> {
+    let cmake = or_skip(tool("cmake"))?;
+    let settings = [
+        format!("-DFOGLINE_LIBRARY_DIR={}", libraries().display()),
+        "-DCMAKE_CXX_FLAGS=-Wall -Wextra -pedantic -Werror".into(),
+    ];
+    run(Command::new(&cmake).arg(repository("sdk/c/example")).args(settings).current_dir(folder));
+    run(Command::new(&cmake).arg("--build").arg(folder).args(["--target", name]));
+    Some(Command::new(folder.join(name)))
+}
+
+fn installed_header(name: &str) -> io::Result<()> {
+    let missing = || io::Error::new(io::ErrorKind::NotFound, format!("{name} is not installed"));
+    Path::new("/usr/include").join(name).is_file().then_some(()).ok_or_else(missing)
+}
+
+/// How many metres a body slides down a slope before friction stops it.
+fn stopping_distance(speed: f64, friction: f64, slope_degrees: f64) -> f64 {
+    let (sine, cosine) = slope_degrees.to_radians().sin_cos();
+    speed * speed / (2.0 * 9.81 * (friction * cosine - sine))
 }
 
 /// Builds the C# package and its checks, and gives what makes a command that runs them.
@@ -163,16 +186,40 @@ fn null_pointers_and_stale_handles_get_codes_from_every_c_function() {
 
 #[test]
 fn the_cpp_example_builds_with_cmake_and_offloads() {
-    let Some(cmake) = or_skip(tool("cmake")) else { return };
-    let (folder, stack) = (tempfile::tempdir().unwrap(), dev(&[]));
-    let settings = [
-        format!("-DFOGLINE_LIBRARY_DIR={}", libraries().display()),
-        "-DCMAKE_CXX_FLAGS=-Wall -Wextra -pedantic -Werror".into(),
-    ];
-    run(Command::new(&cmake).arg(repository("sdk/c/example")).args(settings).current_dir(&folder));
-    run(Command::new(&cmake).arg("--build").arg(folder.path()));
-    let said = run(Command::new(folder.path().join("pile")).args([&stack.url(), KEY, "6"]));
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut pile) = cpp_example("pile", folder.path()) else { return };
+    let stack = dev(&[]);
+    let said = run(pile.args([&stack.url(), KEY, "6"]));
     assert!(said.contains("the pile runs on a worker") && said.contains("the highest box is at"), "{said}");
+}
+
+#[test]
+fn a_game_on_bullet_keeps_its_friction_hinge_limits_and_upright_player_on_a_worker() {
+    let Some(()) = or_skip(installed_header("bullet/btBulletDynamicsCommon.h")) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut yard) = cpp_example("yard", folder.path()) else { return };
+    let stack = dev(&[]);
+    let said = run(yard.args([&stack.url(), KEY]));
+
+    // The near field has the player, the ground, the door and its post, but not the slope or its crates.
+    let rounds = [("in Bullet", 7), ("on a worker", 0), ("with a near field", 4), ("back in Bullet", 7)];
+    for (round, bodies_in_bullet) in rounds {
+        let line = said.lines().find_map(|line| line.strip_prefix(round)).expect(&said);
+        let assert_near = |name: &str, expected: f64, tolerance: f64| {
+            let value = line.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+            let value: f64 = value.expect(&said).parse().unwrap();
+            assert!((value - expected).abs() <= tolerance, "{round}, {name} should be {expected}:\n{said}");
+        };
+        assert_near("bodies_in_bullet", f64::from(bodies_in_bullet), 0.0);
+        // Bullet multiplies each body's friction by that of the ground, which is 0.8.
+        assert_near("smooth_crate_m", stopping_distance(3.0, 0.4 * 0.8, 10.0), 0.15);
+        assert_near("rough_crate_m", stopping_distance(3.0, 0.9 * 0.8, 10.0), 0.1);
+        assert_near("player_m", stopping_distance(4.0, 0.5 * 0.8, 0.0), 0.15);
+        assert_near("max_tilt_deg", 0.0, 0.5);
+        assert_near("door_deg", 70.0, 1.0);
+        // The screen runs on past the limit until the worker's next state, which is later on a busy machine.
+        assert_near("max_door_deg", 70.0, 10.0);
+    }
 }
 
 #[test]
