@@ -181,6 +181,28 @@ pub extern "C" fn fogline_physics_set_kind(
     with(group, |physics| Ok(physics.set_kind(id(object), FoglineBodyKind::kind(kind)?)?))
 }
 
+/// Says whether the game steers a body, such as a player. While a worker has the group, that body, what is jointed to it and what is near it are simulated in the game, with no lag.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_set_controlled(
+    group: FoglineHandle,
+    object: FoglineId,
+    is_controlled: bool,
+) -> FoglineResult {
+    with(group, |physics| Ok(physics.set_controlled(id(object), is_controlled)?))
+}
+
+/// Gives `FOGLINE_RESULT_NONE` unless the game has said that it controls a body.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_is_controlled(group: FoglineHandle, object: FoglineId) -> FoglineResult {
+    with(group, |physics| if physics.is_controlled(id(object)) { Ok(()) } else { Err(NONE) })
+}
+
+/// Gives `FOGLINE_RESULT_NONE` unless a body is simulated in the near field. None is while the whole group is in the game.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_is_near(group: FoglineHandle, object: FoglineId) -> FoglineResult {
+    with(group, |physics| if physics.is_near(id(object)) { Ok(()) } else { Err(NONE) })
+}
+
 /// Joins two bodies. `joint_id` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_physics_join(

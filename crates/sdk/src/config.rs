@@ -147,7 +147,7 @@ pub enum Pin {
     Auto,
     /// Always in the game.
     Local,
-    /// On a worker whenever one will take it, and otherwise in the game.
+    /// On a worker whenever one will take it, and otherwise in the game, or on the spare core that already has it.
     Remote,
     /// On a [spare core](Config::spare_cores) whenever there is one, and otherwise in the game.
     Thread,

@@ -126,6 +126,9 @@ impl Group {
         let ticks_before = self.content.owner().ticks();
         self.catch_panic(context, |controller, content, context| {
             controller.frame(content.owner_mut(), context, frame);
+            if let Content::Physics(physics) = content {
+                physics.update(frame);
+            }
             if let Content::Ai(ai) = content {
                 ai.update(frame.elapsed);
                 controller.is_worth_a_worker = ai.is_worth_a_worker();

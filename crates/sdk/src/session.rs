@@ -294,7 +294,9 @@ impl Session {
     /// Whether an object is shown as its authority has it. While [prediction](GroupConfig::guessing) is on, this is
     /// false from a spawn, removal, teleport or push until the frame that shows the real outcome.
     pub fn is_confirmed(&self, id: GroupId, object: crate::ObjectId) -> Result<bool, Error> {
-        self.group(id).map(|group| group.content.owner().is_confirmed(object))
+        let content = &self.group(id)?.content;
+        Ok(matches!(content, Content::Physics(physics) if physics.is_near(object))
+            || content.owner().is_confirmed(object))
     }
 
     /// Where a group runs, what it costs, and how its link is doing.
@@ -458,8 +460,9 @@ fn handle_inbox(inbox: Inbox, groups: &mut Groups, context: &mut SessionContext<
                 group.with_controller(context, |controller, owner, context| match net_event {
                     NetEvent::Decision(decision) => controller.on_decision(owner, context, decision),
                     NetEvent::Opened(ticket) => controller.on_opened(owner, context, ticket),
-                    NetEvent::Refused(lease, reason, _) => {
-                        controller.on_refusal(owner, context, lease, reason)
+                    NetEvent::Refused(lease, reason, wait) => {
+                        controller.on_refusal(owner, context, lease, reason);
+                        controller.put_off_requests(context, wait.unwrap_or_default());
                     }
                     NetEvent::GatewayDraining(lease) => controller.on_gateway_draining(owner, lease),
                     NetEvent::Event(_)

@@ -1751,6 +1751,18 @@ FoglineResult fogline_physics_move_kinematic(FoglineHandle group,
 // Switches a body between dynamic and kinematic.
 FoglineResult fogline_physics_set_kind(FoglineHandle group, FoglineId object, FoglineBodyKind kind);
 
+// Says whether the game steers a body, such as a player. While a worker has the group, that body, what is jointed to it and what is near it are simulated in the game, with no lag.
+FoglineResult fogline_physics_set_controlled(FoglineHandle group,
+                                             FoglineId object,
+                                             bool is_controlled);
+
+// Gives `FOGLINE_RESULT_NONE` unless the game has said that it controls a body.
+FoglineResult fogline_physics_is_controlled(FoglineHandle group, FoglineId object);
+
+// Gives `FOGLINE_RESULT_NONE` unless a body is simulated in the near field. None is while the whole group is in the game.
+FoglineResult fogline_physics_is_near(FoglineHandle group,
+                                      FoglineId object);
+
 // Joins two bodies. `joint_id` may be null.
 FoglineResult fogline_physics_join(FoglineHandle group, const FoglineJoint *joint, uint64_t *joint_id);
 

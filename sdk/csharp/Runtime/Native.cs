@@ -1409,6 +1409,15 @@ namespace Fogline
         internal static extern Result fogline_physics_set_kind(ulong @group, ObjectId @object, BodyKind @kind);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_controlled(ulong @group, ObjectId @object, byte @is_controlled);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_is_controlled(ulong @group, ObjectId @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_is_near(ulong @group, ObjectId @object);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_physics_join(ulong @group, void* @joint, void* @joint_id);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]

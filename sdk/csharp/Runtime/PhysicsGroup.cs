@@ -81,6 +81,15 @@ namespace Fogline
         /// <summary>Switches a body between dynamic and kinematic.</summary>
         public void SetKind(ObjectId id, BodyKind kind) => Native.fogline_physics_set_kind(Raw, id, kind).Check();
 
+        /// <summary>Says whether the game steers a body. While a worker has the group, that body and those near it are simulated in the game, with no lag.</summary>
+        public void SetControlled(ObjectId id, bool isControlled = true) => Native.fogline_physics_set_controlled(Raw, id, isControlled).Check();
+
+        /// <summary>Whether the game has said that it controls a body.</summary>
+        public bool IsControlled(ObjectId id) => Native.fogline_physics_is_controlled(Raw, id).Check();
+
+        /// <summary>Whether a body is simulated in the near field.</summary>
+        public bool IsNear(ObjectId id) => Native.fogline_physics_is_near(Raw, id).Check();
+
         /// <summary>Joins two bodies, and gives the joint's id.</summary>
         public ulong Join(Joint joint)
         {

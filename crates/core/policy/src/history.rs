@@ -11,6 +11,8 @@ use crate::{
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// The longest that a gateway can make a group wait, since another site may have room.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// After a hand-over, the new costs are read this much later.
 const SETTLING: Duration = Duration::from_millis(1_200);
 /// A group fits if the game would then be busy for at most this share of a frame.
@@ -155,10 +157,7 @@ impl MoveHistory {
         let verdict = match is_slow {
             Some(false) if !has_other_sign => OffloadVerdict::KeepingUp,
             None if !has_other_sign && !self.has_lost_worker => OffloadVerdict::Unsure,
-            // A link that was bad once may be so again, and then the group must be free to leave.
-            _ if self.last_move_reason == MoveReason::BadLink && self.moves_left(frames) < 2 => {
-                OffloadVerdict::BadLink
-            }
+            _ if self.has_had_bad_links(frames) => OffloadVerdict::BadLink,
             _ if need.strategy == Strategy::CloudFirst => OffloadVerdict::NeedsHelp,
             None if self.has_lost_worker => OffloadVerdict::NeedsHelp,
             // The means of the last seconds do not show a sudden overrun yet.
@@ -236,6 +235,11 @@ impl MoveHistory {
         self.has_failed_before = false;
     }
 
+    /// Whether the group must not move yet. A link that was bad once may be so again, and it must then be free to leave.
+    pub fn has_had_bad_links(&self, frames: &Frames) -> bool {
+        self.last_move_reason == MoveReason::BadLink && self.moves_left(frames) < 2
+    }
+
     fn moves_left(&self, frames: &Frames) -> usize {
         MAX_MOVES
             .saturating_sub(self.moves.iter().filter(|then| frames.now() - **then <= MOVES_WINDOW).count())
@@ -292,6 +296,11 @@ impl MoveHistory {
     pub fn refused(&mut self, frames: &Frames) {
         self.ask_at = frames.now() + self.retry;
         self.retry = (self.retry * 2).min(LONGEST_RETRY);
+    }
+
+    /// Records that a gateway has asked not to be tried again for this long.
+    pub fn put_off(&mut self, frames: &Frames, wait: Duration) {
+        self.ask_at = self.ask_at.max(frames.now() + wait.min(LONGEST_WAIT));
     }
 
     /// Records that a request failed because the device's own network was down, which is no reason to back off.

@@ -481,7 +481,7 @@ pub struct ContactFilter {
 pub struct Command {
     #[prost(
         oneof = "command::Action",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21"
     )]
     pub action: ::core::option::Option<command::Action>,
 }
@@ -567,6 +567,21 @@ pub mod command {
         #[prost(uint64, tag = "3")]
         pub within_us: u64,
     }
+    /// Pulls dynamic bodies towards the motions that the game's near field has for them, in place of the last such pulls.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Guides {
+        #[prost(uint64, repeated, tag = "1")]
+        pub ids: ::prost::alloc::vec::Vec<u64>,
+        /// Fourteen numbers for each body: its position from `origin` in mm; its rotation's x, y, z, w in 4,096ths; its
+        /// linear and its angular velocity, in 128ths; and the pull's strength in 64ths, where 64 puts it there at once.
+        #[prost(sint32, repeated, tag = "2")]
+        pub numbers: ::prost::alloc::vec::Vec<i32>,
+        #[prost(message, optional, tag = "3")]
+        pub origin: ::core::option::Option<super::Vector>,
+        /// How much later than these motions the command takes effect.
+        #[prost(uint32, tag = "4")]
+        pub lag_us: u32,
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Action {
         #[prost(message, tag = "1")]
@@ -611,6 +626,8 @@ pub mod command {
         RemoveField(u64),
         #[prost(message, tag = "20")]
         SetSolver(super::Solver),
+        #[prost(message, tag = "21")]
+        Guides(Guides),
     }
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
@@ -708,6 +725,9 @@ pub struct SavedGroup {
     pub joints_made: u64,
     #[prost(uint64, tag = "6")]
     pub fields_made: u64,
+    /// The bodies that the game controls.
+    #[prost(uint64, repeated, tag = "7")]
+    pub controlled_ids: ::prost::alloc::vec::Vec<u64>,
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]

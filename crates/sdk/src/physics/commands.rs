@@ -6,7 +6,7 @@ use fogline_physics::MAX_SPEED;
 use fogline_protocol::limits::MAX_PENDING_COMMANDS;
 use fogline_simulation::refused;
 
-use super::{Driver, PhysicsGroup, with_owner};
+use super::{PhysicsGroup, with_owner};
 use crate::{
     Blueprint, Body, BodyKind, Command, ContactFilter, Field, FieldId, Joint, JointId, Layers,
     MassProperties, ObjectId, Pose, Refused, Solver, Vec3,
@@ -20,7 +20,13 @@ impl PhysicsGroup {
                 limit: MAX_PENDING_COMMANDS,
             });
         }
-        with_owner!(&mut self.driver, owner => owner.issue(command))
+        if let Command::Remove { id } = command {
+            self.controls.controlled.remove(&id);
+        }
+        with_owner!(&mut self.driver, parts, near => match near {
+            Some(part) => part.issue(&mut parts.movable, command),
+            None => parts.issue(command),
+        })
     }
 
     fn push(&mut self, id: ObjectId, impulse: Vec3, point: Option<Vec3>) -> Result<(), Refused> {

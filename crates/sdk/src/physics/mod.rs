@@ -1,31 +1,62 @@
-//! A physics group: its poses, its bodies and its events. The modules below have its commands, queries and saving.
+//! A physics group: its poses, its bodies and its events. The modules below have its commands, queries, near field and
+//! saving.
 
 mod commands;
+mod near_field;
+mod near_part;
 mod own_engine;
 mod queries;
 mod saving;
 
-use fogline_offload::{Parts, Split, Viewer};
+use fogline_offload::{Parts, Viewer};
 use fogline_physics::{ExternalEngine, LazyQueryTree, MoveTimer, PhysicsDescription, PhysicsSimulation};
+use fogline_simulation::Simulation;
+use near_field::Controls;
+use near_part::NearPart;
 
 use crate::{
     Blueprint, Body, BodyKind, Engine, Field, FieldId, GroupConfig, Joint, JointId, MassProperties, Motion,
     ObjectId, PhysicsEvent, Pose, Solver, owner::AnyOwner,
 };
 
-/// The group's owner, whose type depends on which engine steps the group in the game.
+/// A group's owner, and its near field while that runs.
 #[derive(Debug)]
-enum Driver {
-    Sdk(Box<Parts<PhysicsSimulation>>),
-    Own { owner: Box<Parts<ExternalEngine>>, is_running: bool },
+struct Owners<S: Simulation> {
+    parts: Parts<S>,
+    near: Option<NearPart<S>>,
 }
 
-/// Evaluates an expression on the group's owner, whichever type it has.
+impl<S: Simulation<Description = PhysicsDescription>> Owners<S> {
+    fn new(config: &GroupConfig) -> Box<Self> {
+        Box::new(Self { parts: Parts::new(config.tick_hz, config.mode.split()), near: None })
+    }
+}
+
+/// The group's owners, whose type depends on which engine steps the group in the game.
+#[derive(Debug)]
+enum Driver {
+    Sdk(Box<Owners<PhysicsSimulation>>),
+    Own { owners: Box<Owners<ExternalEngine>>, is_running: bool },
+}
+
+/// Evaluates an expression on the group's owner and its near field, whichever type they have.
 macro_rules! with_owner {
-    ($driver:expr, $owner:ident => $body:expr) => {
-        match $driver {
-            Driver::Sdk($owner) => $body,
-            Driver::Own { owner: $owner, .. } => $body,
+    (&mut $driver:expr, $parts:ident $(, $near:ident)? => $body:expr) => {
+        with_owner!([&mut] $driver, $parts $(, $near)? => $body)
+    };
+    (&$driver:expr, $parts:ident $(, $near:ident)? => $body:expr) => {
+        with_owner!([&] $driver, $parts $(, $near)? => $body)
+    };
+    ([$($borrow:tt)+] $driver:expr, $parts:ident $(, $near:ident)? => $body:expr) => {
+        match $($borrow)+ $driver {
+            $crate::physics::Driver::Sdk(owners) => {
+                let $crate::physics::Owners { parts: $parts, $(near: $near,)? .. } = $($borrow)+ **owners;
+                $body
+            }
+            $crate::physics::Driver::Own { owners, .. } => {
+                let $crate::physics::Owners { parts: $parts, $(near: $near,)? .. } = $($borrow)+ **owners;
+                $body
+            }
         }
     };
 }
@@ -43,15 +74,14 @@ pub struct PhysicsGroup {
     fields_made: u64,
     move_timer: MoveTimer,
     query_tree: Box<LazyQueryTree>,
+    controls: Box<Controls>,
 }
 
 impl PhysicsGroup {
     pub(crate) fn new(config: &GroupConfig) -> Self {
         let driver = match config.engine {
-            Engine::Sdk => Driver::Sdk(Parts::new(config.tick_hz, config.mode.split()).into()),
-            Engine::Own => {
-                Driver::Own { owner: Parts::new(config.tick_hz, Split::Whole).into(), is_running: false }
-            }
+            Engine::Sdk => Driver::Sdk(Owners::new(config)),
+            Engine::Own => Driver::Own { owners: Owners::new(config), is_running: false },
         };
         Self {
             driver,
@@ -59,16 +89,17 @@ impl PhysicsGroup {
             fields_made: 0,
             move_timer: MoveTimer::default(),
             query_tree: Box::default(),
+            controls: Box::default(),
         }
     }
 
     pub(crate) fn owner(&self) -> &dyn AnyOwner {
-        with_owner!(&self.driver, owner => &**owner)
+        with_owner!(&self.driver, parts => parts)
     }
 
     pub(crate) fn owner_mut(&mut self) -> &mut dyn AnyOwner {
         self.query_tree.invalidate();
-        with_owner!(&mut self.driver, owner => &mut **owner)
+        with_owner!(&mut self.driver, parts => parts)
     }
 
     /// Each part's viewer, with the description that is on screen and the one that its commands so far have made.
@@ -88,7 +119,10 @@ impl PhysicsGroup {
 
     /// A body's pose and velocities.
     pub fn motion(&self, id: ObjectId) -> Option<Motion> {
-        with_owner!(&self.driver, parts => parts.motion(id).copied())
+        self.controls
+            .overlay
+            .motion(id)
+            .or_else(|| with_owner!(&self.driver, parts => parts.motion(id).copied()))
     }
 
     /// Where to draw every body.
@@ -98,7 +132,14 @@ impl PhysicsGroup {
 
     /// Every body's pose and velocities.
     pub fn motions(&self) -> impl Iterator<Item = (ObjectId, Motion)> {
-        self.parts().flat_map(|(viewer, ..)| viewer.motions()).map(|(id, motion)| (id, *motion))
+        let overlay = &self.controls.overlay;
+        let shown = self.parts().flat_map(|(viewer, ..)| viewer.motions());
+        // The near field may have a new body before the worker has.
+        let is_new =
+            |(id, _): &(ObjectId, Motion)| with_owner!(&self.driver, parts => parts.motion(*id).is_none());
+        shown
+            .map(|(id, motion)| (id, overlay.motion(id).unwrap_or(*motion)))
+            .chain(overlay.motions().filter(is_new))
     }
 
     /// A body as it was spawned or last changed, with its shape and tag, and the kind that it has been given since.
@@ -136,6 +177,6 @@ impl PhysicsGroup {
 
     /// The oldest event that the game has not read. Each comes in the frame that shows it.
     pub fn next_event(&mut self) -> Option<PhysicsEvent> {
-        with_owner!(&mut self.driver, owner => owner.next_event())
+        self.controls.events.next_event()
     }
 }

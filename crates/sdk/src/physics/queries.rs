@@ -16,11 +16,12 @@ const MAX_PUSH_NORMAL_Y: f32 = 0.7;
 impl PhysicsGroup {
     fn tree(&self) -> &QueryTree {
         self.query_tree.get(|tree| {
-            tree.update(self.parts().flat_map(|(viewer, shown, intended)| {
+            tree.update(self.poses().filter_map(|(id, pose)| {
                 // A body whose spawn is only predicted is not yet in the shown description.
-                viewer.motions().filter_map(move |(id, motion)| {
-                    Some((id, motion.pose, shown.blueprint(id).or_else(|| intended.blueprint(id))?))
-                })
+                let blueprint = self
+                    .parts()
+                    .find_map(|(_, shown, intended)| shown.blueprint(id).or_else(|| intended.blueprint(id)));
+                Some((id, pose, blueprint?))
             }));
         })
     }
@@ -49,7 +50,7 @@ impl PhysicsGroup {
     /// touches. Call it once a frame, with the fall of that frame in `displacement`, and its simulated time as `elapsed`.
     ///
     /// The character is moved at once, wherever the group runs. It pushes dynamic bodies, and its own body follows it, by
-    /// ordinary commands.
+    /// ordinary commands. [Control](Self::set_controlled) that body, and those have no lag either.
     pub fn move_character(
         &mut self,
         character: &mut Character,
@@ -85,7 +86,7 @@ impl PhysicsGroup {
         let closing = (velocity - self.motion(collision.id)?.linear_velocity).dot(direction);
         let needed = closing * self.dynamic_mass(collision.id)?.mass;
         // A light body gets all that it needs from one push, so the next must wait until that one shows.
-        let may_push = needed > most || self.owner().is_confirmed(collision.id);
+        let may_push = needed > most || self.is_near(collision.id) || self.owner().is_confirmed(collision.id);
         (needed > 0.0 && most > 0.0 && may_push).then(|| direction * needed.min(most))
     }
 }

@@ -4,7 +4,7 @@ use fogline_offload::UnusedIds;
 use fogline_physics::{PhysicsSimulation, SavedGroup};
 use fogline_protocol::{GroupKind, Malformed};
 
-use super::{Driver, PhysicsGroup, with_owner};
+use super::{PhysicsGroup, with_owner};
 use crate::{Command, Error, GroupConfig, GroupId, Session, group::Content};
 
 impl PhysicsGroup {
@@ -12,7 +12,10 @@ impl PhysicsGroup {
     /// a worker, and every later release can [load](Session::load_physics) it.
     pub fn save(&mut self) -> Vec<u8> {
         let mut saved = SavedGroup::default();
-        with_owner!(&mut self.driver, parts => {
+        with_owner!(&mut self.driver, parts, near => {
+            if let Some(part) = near {
+                part.share_bodies(&mut parts.movable);
+            }
             for owner in parts.owners_mut() {
                 saved.add_part(owner.copy::<PhysicsSimulation>().simulation());
             }
@@ -22,6 +25,7 @@ impl PhysicsGroup {
         saved.free_ids = unused.free;
         saved.joints_made = self.joints_made;
         saved.fields_made = self.fields_made;
+        saved.controlled = self.controls.controlled.iter().copied().collect();
         saved.to_bytes()
     }
 
@@ -36,9 +40,12 @@ impl PhysicsGroup {
         let mut group =
             Self { joints_made: saved.joints_made, fields_made: saved.fields_made, ..Self::new(config) };
         with_owner!(&mut group.driver, parts => parts.set_unused_ids(&unused));
-        group.owner_mut().set_spawns_movable(config.pin == crate::Pin::Remote);
+        group.owner_mut().set_spawns_movable(matches!(config.pin, crate::Pin::Remote | crate::Pin::Thread));
         for command in commands {
             group.issue(command)?;
+        }
+        for id in saved.controlled.into_iter().filter(|_| config.mode == crate::Mode::Full) {
+            group.set_controlled(id, true)?;
         }
         Ok(group)
     }

@@ -144,11 +144,15 @@ impl PlacementController {
             self.count_awake_at = now + COUNT_PERIOD;
             self.awake_count = owner.movable_counts().awake;
         }
+        if self.is_worth_a_worker
+            && !fps_goal.is_missed(context.frames.fps())
+            && !self.history.has_had_bad_links(context.frames)
+            && self.expects_too_much(owner, context)
+        {
+            return None;
+        }
         let inputs = self.offload_inputs(owner, context);
         let (cause, text) = match self.history.judge(context.frames, inputs) {
-            OffloadVerdict::KeepingUp | OffloadVerdict::Unsure if self.expects_too_much(owner, context) => {
-                return None;
-            }
             OffloadVerdict::KeepingUp => (Cause::KeepingUp, "the game is keeping its frame rate"),
             OffloadVerdict::Unsure => {
                 (Cause::KeepingUp, "the game has not been slow for long enough to tell")

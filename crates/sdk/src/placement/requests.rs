@@ -44,6 +44,11 @@ impl PlacementController {
         self.last_refusal = Some("the game's other groups are far heavier, so they go first".into());
     }
 
+    /// Makes no request for as long as a busy gateway has asked.
+    pub(crate) fn put_off_requests(&mut self, context: &SessionContext<'_>, wait: Duration) {
+        self.history.put_off(context.frames, wait);
+    }
+
     pub(crate) fn may_ask(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
         let is_pointless = self.config.pin == Pin::Remote && owner.kind() == GroupKind::Graphics;
         !self.is_busy(owner)

@@ -12,12 +12,15 @@ use crate::{LogLevel, Pin, PlacementCause, cause::Reason, net::ThreadLease, owne
 /// four times as long.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(120);
+/// After a stay that was no use, the wait starts at `LONGEST_RETRY`, and grows in the same way up to this.
+const LONGEST_NO_GAIN_RETRY: Duration = Duration::from_secs(1_920);
 
 /// How a group has fared on spare cores.
 #[derive(Debug, Default)]
 pub(super) struct SpareCoreState {
     retry_at: Duration,
     retry_period: Duration,
+    no_gain_period: Duration,
     /// Whether the screen waited too much for the thread, when that was last judged.
     pub(super) is_late: bool,
 }
@@ -30,9 +33,10 @@ impl SpareCoreState {
         self.retry_at = now + self.retry_period;
     }
 
-    /// Records that the game ran no faster, as when its other cores are not idle after all.
+    /// Records that a spare core was no use, as when the device's other cores are not idle after all.
     pub(super) fn on_no_gain(&mut self, now: Duration) {
-        self.retry_at = now + LONGEST_RETRY;
+        self.no_gain_period = (4 * self.no_gain_period).clamp(LONGEST_RETRY, LONGEST_NO_GAIN_RETRY);
+        self.retry_at = now + self.no_gain_period;
     }
 }
 
@@ -101,8 +105,8 @@ impl PlacementController {
     }
 
     /// Asks for a worker while the spare core is not enough, or the device must save power. If none will take the group,
-    /// it stays where it is.
-    pub(super) fn check_spare_core(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) {
+    /// it stays where it is, unless it is in slow motion there and could be shed instead.
+    pub(super) fn check_spare_core(&mut self, owner: &mut dyn AnyOwner, context: &SessionContext<'_>) {
         if let Some(is_late) = self.judge_lateness(context.frames.now(), owner.status().waited) {
             self.spare_core.is_late = is_late;
         }
@@ -114,7 +118,12 @@ impl PlacementController {
         } else {
             return;
         };
-        if self.may_ask(owner, context) && !context.telemetry.is_suspended {
+        let has_no_help = !context.net.is_connected() || self.refusal(context).is_some();
+        let can_be_shed = self.config.core.is_some_and(|core| core < owner.objects());
+        if self.spare_core.is_late && has_no_help && can_be_shed && !self.is_busy(owner) {
+            self.spare_core.on_no_gain(context.frames.now());
+            self.take_back(owner, context, MoveTrigger::new(MoveReason::Choice, reason));
+        } else if self.may_ask(owner, context) && !context.telemetry.is_suspended {
             self.ask(owner, context, MoveTrigger::new(MoveReason::Choice, reason));
         }
     }

@@ -4,6 +4,7 @@
 
 mod connections;
 mod groups;
+mod near_field;
 mod platform;
 mod shedding;
 mod spare_core;

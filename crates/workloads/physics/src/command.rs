@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use fogline_protocol::{ObjectId, Pose};
 use glam::Vec3;
 
-use crate::{Blueprint, BodyKind, Field, FieldId, Joint, JointId, Layers, Solver, Timing};
+use crate::{Blueprint, BodyKind, Field, FieldId, Guide, Joint, JointId, Layers, Solver, Timing};
 
 /// A change to a physics group. Each matches a method of the SDK's `PhysicsGroup`, which says more.
 #[derive(Debug, Clone)]
@@ -59,6 +59,10 @@ pub enum Command {
     /// Moves ghosts.
     #[doc(hidden)]
     GhostUpdate { poses: Vec<(ObjectId, Pose)>, within: Duration },
+    /// Pulls bodies towards the motions that they had on the other side of a near field, `lag` ago. It replaces the last
+    /// such command. A game's own engine gets a `SetVelocity` for each body.
+    #[doc(hidden)]
+    Guide { guides: Vec<Guide>, lag: Duration },
 }
 
 /// Which contacts are reported. By default, none.

@@ -61,23 +61,39 @@ impl Projection<'_> {
     }
 
     fn push_out_of_fixed(&mut self, entries: &[&Entry], max_queries: usize) {
-        let mut bodies = Vec::new();
-        let mut bounds = Vec::new();
-        for (entry, motion) in entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))) {
-            bodies.push((entry, motion.linear_velocity.length()));
-            bounds.push(entry.body.bounds(motion.pose));
+        let fixed = self.description.entries().filter(|entry| entry.kind == BodyKind::Static);
+        let fixed: Vec<_> = fixed.filter_map(|entry| Some((entry, self.pose(entry.id)?))).collect();
+        let fixed_bounds: Vec<_> = fixed.iter().map(|(entry, pose)| entry.body.bounds(*pose)).collect();
+        // The tree is for whichever bodies are fewer, since building it is most of the work.
+        let tree =
+            (fixed.len() <= entries.len()).then(|| Bvh::from_leaves(BvhBuildStrategy::Binned, &fixed_bounds));
+        let moving: Vec<_> =
+            entries.iter().filter_map(|entry| Some((*entry, (self.motion)(entry.id)?))).collect();
+        let rough = |(entry, motion): &(&Entry, Motion)| {
+            Aabb::from_half_extents(motion.pose.position, Vec3::splat(entry.body.reach))
+        };
+        let mut candidates = Vec::new();
+        if let Some(tree) = tree {
+            for (index, body) in moving.iter().enumerate() {
+                candidates.extend(tree.intersect_aabb(&rough(body)).map(|fixed| (index, fixed as usize)));
+            }
+        } else {
+            let tree =
+                Bvh::from_leaves(BvhBuildStrategy::Binned, &moving.iter().map(rough).collect::<Vec<_>>());
+            for (index, bounds) in fixed_bounds.iter().enumerate() {
+                candidates.extend(tree.intersect_aabb(bounds).map(|body| (body as usize, index)));
+            }
         }
-        let tree = Bvh::from_leaves(BvhBuildStrategy::Binned, &bounds);
         let mut pairs = Vec::new();
-        for fixed in self.description.entries().filter(|entry| entry.kind == BodyKind::Static) {
-            let Some(pose) = self.pose(fixed.id) else { continue };
-            let Aabb { mins, maxs } = fixed.body.bounds(pose);
-            for index in tree.intersect_aabb(&Aabb::new(mins, maxs)).map(|index| index as usize) {
-                let (entry, speed) = bodies[index];
-                let depth = (bounds[index].maxs - mins).min(maxs - bounds[index].mins).min_element();
-                if depth > ALLOWED_DEPTH && entry.collides_with(fixed) {
-                    pairs.push((speed, entry, fixed, pose));
-                }
+        for (body, index) in candidates {
+            let (entry, motion) = moving[body];
+            let (fixed, fixed_pose) = fixed[index];
+            let bounds = entry.body.bounds(motion.pose);
+            let depth = (bounds.maxs - fixed_bounds[index].mins)
+                .min(fixed_bounds[index].maxs - bounds.mins)
+                .min_element();
+            if depth > ALLOWED_DEPTH && entry.collides_with(fixed) {
+                pairs.push((motion.linear_velocity.length(), entry, fixed, fixed_pose));
             }
         }
         // The fastest bodies go wrong soonest, so they get the limited queries first.

@@ -3,12 +3,15 @@
 //! [`ExternalEngine`] stands in for that engine as the group's simulation. It passes commands on as orders, and keeps
 //! the motions that the game reports, from which it writes the same checkpoint as [`crate::PhysicsSimulation`].
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use fogline_protocol::{Malformed, Motion, ObjectId, limits::MAX_PENDING_COMMANDS};
 use fogline_simulation::{
-    Assets, Description, Effect, MembershipChange, Refused, Simulation,
+    Assets, Description, Effect, MembershipChange, Refused, Simulation, Splittable,
     refused::{count, require},
 };
 use glam::Vec3;
@@ -33,7 +36,7 @@ pub enum Order {
     Resume(Snapshot),
     /// Make this change before the next step.
     Apply(Command),
-    /// Stop stepping: a worker has the group. The world can be dropped.
+    /// Stop stepping, and drop the world. A worker has the group, or a `Resume` follows.
     Stop,
 }
 
@@ -57,6 +60,7 @@ pub struct ExternalEngine {
     orders: VecDeque<Order>,
     /// The touches that the game has reported since the last step.
     events: Vec<Event>,
+    step_seconds: f32,
 }
 
 impl ExternalEngine {
@@ -113,6 +117,25 @@ impl ExternalEngine {
                     self.orders.push_back(Order::Apply(command.clone()));
                 }
             }
+            Command::SpawnGhost { id, ref body } => {
+                let kind = if body.kind == BodyKind::Static { body.kind } else { BodyKind::Kinematic };
+                let body = body.copy(kind, body.motion, body.tag, false);
+                self.orders.extend(body.map(|body| Order::Apply(Command::Spawn { id, body: body.into() })));
+            }
+            Command::GhostUpdate { ref poses, within } => {
+                self.orders.extend(poses.iter().map(|&(id, pose)| match within {
+                    Duration::ZERO => Order::Apply(Command::Teleport { id, pose }),
+                    _ => Order::Apply(Command::MoveKinematic { id, pose, within }),
+                }));
+            }
+            // Guides that lag were meant for a worker, which has since been lost.
+            Command::Guide { ref guides, lag } => {
+                let pulls = guides.iter().filter(|guide| lag.is_zero() && is_pushed(guide.id)).map(|guide| {
+                    let [linear, angular] = guide.velocities(self.motions[&guide.id], self.step_seconds);
+                    Order::Apply(Command::SetVelocity { id: guide.id, linear, angular })
+                });
+                self.orders.extend(pulls);
+            }
             Command::TimedMove { id, pose, within, .. } => {
                 self.orders.push_back(Order::Apply(Command::MoveKinematic { id, pose, within }));
             }
@@ -125,7 +148,7 @@ impl Simulation for ExternalEngine {
     type Description = PhysicsDescription;
     const EXTERNAL: bool = true;
 
-    fn resume(description: PhysicsDescription, motion: &dyn Fn(ObjectId) -> Motion, _: u32) -> Self {
+    fn resume(description: PhysicsDescription, motion: &dyn Fn(ObjectId) -> Motion, tick_hz: u32) -> Self {
         let motions: BTreeMap<_, _> =
             description.objects().map(|id| (id, clamp_motion(motion(id)))).collect();
         let bodies = description.entries().map(|entry| {
@@ -145,7 +168,7 @@ impl Simulation for ExternalEngine {
         let settings = description.settings().map(Order::Apply);
         let orders =
             [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).chain(settings).collect();
-        Self { description, motions, orders, events: Vec::new() }
+        Self { description, motions, orders, events: Vec::new(), step_seconds: 1.0 / tick_hz as f32 }
     }
 
     fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
@@ -170,7 +193,7 @@ impl Simulation for ExternalEngine {
     }
 
     fn motion(&self, id: ObjectId) -> Option<Motion> {
-        self.motions.get(&id).copied()
+        self.motions.get(&id).copied().filter(|_| !self.description.is_ghost(id))
     }
 
     fn apply(&mut self, command: &Command, effect: &mut dyn FnMut(Effect)) {
@@ -188,7 +211,8 @@ impl Simulation for ExternalEngine {
             (None, &Command::SetVelocity { id, .. }) if self.description.is_kinematic(id) => {
                 return self.orders.push_back(Order::Apply(command.clone()));
             }
-            (None | Some(MembershipChange::GhostAdded(_)), _) => {}
+            (_, &Command::SpawnGhost { id, ref body }) => _ = self.motions.insert(id, body.start()),
+            _ => {}
         }
         self.forward(command, &|_| true);
     }

@@ -2,7 +2,7 @@
 //!
 //! [`PhysicsDescription`] holds what a group's commands have decided, and [`PhysicsSimulation`] simulates that.
 //! [`ExternalEngine`] takes the simulation's place when a game uses its own physics engine. [`QueryTree`] answers
-//! questions about the bodies on screen.
+//! questions about the bodies on screen. [`near_field`] keeps what a player can touch in the game.
 
 mod axes;
 mod blueprint;
@@ -18,6 +18,7 @@ mod event;
 mod external_engine;
 mod field;
 mod field_forces;
+mod guide;
 mod internal_edges;
 mod joint;
 mod joint_load;
@@ -26,6 +27,7 @@ mod level;
 mod mass;
 mod mesh_interior;
 mod move_timer;
+pub mod near_field;
 mod origin;
 mod prediction;
 mod query;
@@ -56,6 +58,7 @@ pub use external_engine::{ExternalEngine, Order, Snapshot};
 pub use field::{Falloff, Field, FieldKind};
 use fogline_protocol::Pose;
 pub use fogline_protocol::{FieldId, JointId};
+pub use guide::Guide;
 pub use joint::{Joint, JointKind, Motor};
 pub use level::Level;
 pub use mass::{Inertia, MassProperties};

@@ -52,6 +52,18 @@ fn probe(shape: &Shape, pose: Pose) -> Result<Blueprint, Refused> {
     Blueprint::new(Body::fixed(shape.clone()).at(pose))
 }
 
+fn build_tree(leaves: Vec<(usize, Aabb)>) -> Bvh {
+    // Parry's builder panics on one or two leaves, unless they are numbered from zero.
+    if leaves.len() > 2 {
+        return Bvh::from_iter(BvhBuildStrategy::Binned, leaves);
+    }
+    let mut tree = Bvh::new();
+    for (index, bounds) in leaves {
+        tree.insert(bounds, index as u32);
+    }
+    tree
+}
+
 impl QueryTree {
     /// Makes the tree hold just these bodies. It does little for those that have not moved since the last update.
     pub fn update<'a>(&mut self, bodies: impl Iterator<Item = (ObjectId, Pose, &'a Arc<Blueprint>)>) {
@@ -81,7 +93,7 @@ impl QueryTree {
         let gone: Vec<_> = gone.map(|old| old.id.index() as u32).collect();
         if REBUILD_PARTS * (added + gone.len()) > self.tree.leaf_count() as usize {
             let leaves = self.bodies.iter().flatten().map(|it| (it.id.index(), it.body.bounds(it.pose)));
-            self.tree = Bvh::from_iter(BvhBuildStrategy::Binned, leaves);
+            self.tree = build_tree(leaves.collect());
             return;
         }
         for &leaf in &gone {

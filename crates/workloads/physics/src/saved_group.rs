@@ -34,6 +34,7 @@ pub struct SavedGroup {
     pub free_ids: Vec<ObjectId>,
     pub joints_made: u64,
     pub fields_made: u64,
+    pub controlled: Vec<ObjectId>,
 }
 
 impl SavedGroup {
@@ -52,6 +53,7 @@ impl SavedGroup {
             free_ids: self.free_ids.iter().map(|id| id.to_bits()).collect(),
             joints_made: self.joints_made,
             fields_made: self.fields_made,
+            controlled_ids: self.controlled.iter().map(|id| id.to_bits()).collect(),
         };
         let mut bytes = [&SIGNATURE[..], &FORMAT_VERSION.to_le_bytes(), &contents.encode_to_vec()].concat();
         let checksum = AssetHash::of(&bytes);
@@ -88,6 +90,7 @@ impl SavedGroup {
             free_ids: contents.free_ids.into_iter().map(ObjectId::from_bits).collect(),
             joints_made: contents.joints_made,
             fields_made: contents.fields_made,
+            controlled: contents.controlled_ids.into_iter().map(ObjectId::from_bits).collect(),
         })
     }
 

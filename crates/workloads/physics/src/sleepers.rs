@@ -2,7 +2,7 @@
 
 use rapier3d::{
     parry::{bounding_volume::Aabb, partitioning::Bvh},
-    prelude::{PhysicsWorld, RigidBody, RigidBodyHandle},
+    prelude::{IntegrationParameters, PhysicsWorld, RigidBody, RigidBodyHandle},
 };
 
 use crate::rapier_colliders::bounds;
@@ -48,20 +48,28 @@ impl NewSleepers {
         if sleepers.is_empty() {
             return;
         }
-        let moving = world.bodies.iter().filter(|(_, body)| body.is_dynamic() && !body.is_sleeping());
-        let moving: Vec<_> = moving.map(|(handle, body)| (handle, *body.vels())).collect();
+        let dynamic = world.bodies.iter().filter(|(_, body)| body.is_dynamic());
+        let velocities: Vec<_> = dynamic.map(|(handle, body)| (handle, *body.vels())).collect();
         // A stiff joint that is a little open would close within that instant, at hundreds of metres a second.
         let joints = world.impulse_joints.iter_mut();
         let frequencies: Vec<_> = joints
             .map(|(_, joint)| std::mem::replace(&mut joint.data.softness.natural_frequency, SLACK_HZ))
             .collect();
-        let dt = std::mem::replace(&mut world.integration_parameters.dt, INSTANT);
+        // Solving would replace the impulses that the next step starts from with next to none, and every contact in the
+        // group would give way for a moment.
+        let usual = world.integration_parameters;
+        world.integration_parameters = IntegrationParameters {
+            dt: INSTANT,
+            num_internal_pgs_iterations: 0,
+            num_internal_stabilization_iterations: 0,
+            ..usual
+        };
         step(world);
-        world.integration_parameters.dt = dt;
+        world.integration_parameters = usual;
         for ((_, joint), frequency) in world.impulse_joints.iter_mut().zip(frequencies) {
             joint.data.softness.natural_frequency = frequency;
         }
-        for (handle, velocities) in moving {
+        for (handle, velocities) in velocities {
             world.bodies[handle].set_vels(velocities, false);
         }
         // Rapier itself must put them back to sleep, or its solver loses their contacts.

@@ -14,8 +14,8 @@ use rapier3d::{
 };
 
 use crate::{
-    BodyKind, ContactForce, Event, PhysicsDescription, Touch, contacts::MAX_EVENTS_PER_STEP,
-    rapier_colliders, tunnelling::StepStart,
+    ContactForce, Event, PhysicsDescription, Touch, contacts::MAX_EVENTS_PER_STEP, rapier_colliders,
+    tunnelling::StepStart,
 };
 
 /// What two colliders have pressed on each other with, so far in a step.
@@ -43,13 +43,9 @@ fn touch(a: &Collider, b: &Collider) -> Touch {
     Touch::new(rapier_colliders::name(a), rapier_colliders::name(b), a.is_sensor() || b.is_sensor())
 }
 
-/// Whether this part of a split group reports a touch. The other part sees it too, between a body and a ghost. The part
-/// that has the more mobile of the two bodies reports it, since that part is sure to find the contact.
+/// Whether this part of a split group reports a touch. The other part sees it too, between a body and a ghost.
 fn is_reported_here(description: &PhysicsDescription, touch: &Touch) -> bool {
-    let entries = touch.bodies.into_iter().filter_map(|id| description.entry(id).ok());
-    let mobility =
-        |kind| [BodyKind::Static, BodyKind::Kinematic, BodyKind::Dynamic].iter().position(|it| *it == kind);
-    entries.max_by_key(|entry| mobility(entry.body.kind)).is_some_and(|entry| !entry.is_ghost)
+    description.reporter(touch.bodies).is_some_and(|entry| !entry.is_ghost)
 }
 
 impl TouchReporter {

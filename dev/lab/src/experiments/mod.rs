@@ -31,6 +31,7 @@ mod sessions;
 mod shedding;
 mod step_probe;
 mod thesis;
+mod touch;
 mod trips;
 mod walls;
 mod weak_run;
@@ -106,6 +107,8 @@ enum Name {
     Worker,
     /// A ray among 10,000 bodies beside Rapier's own, and what keeping the tree up to date takes
     Rays,
+    /// What a player who touches offloaded bodies feels, beside the same play all in the game
+    Touch,
     /// The eight experiments of Hull's thesis, with a report in HTML
     Thesis,
     /// How soon 400 bots have their inputs confirmed, in one region that is mirrored on two workers
@@ -149,7 +152,7 @@ pub struct Settings {
     /// Chooses the starts and goals of `arrivals` and `crowd`, the faults of `faults`, the acts of the greedy game of `isolation`, and the first of the five draws of `placement`
     #[arg(long, env = "FOGLINE_SEED", default_value = "1", value_name = "N")]
     seed: u64,
-    /// Only these runs of `links`, `faults` or `isolation`, scenes of `hand-over`, rates of `partition`, or experiments of `thesis`
+    /// Only these runs of `links`, `faults` or `isolation`, scenes of `hand-over`, trials of `touch`, rates of `partition`, or experiments of `thesis`
     #[arg(long, env = "FOGLINE_ONLY", value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
     /// Where `thesis` writes its report
@@ -189,6 +192,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         Name::Seam => seam::run(&scene(SceneName::Pile)?),
         Name::Failover => failover::run(&scene(SceneName::Pile)?),
         Name::Rays => rays::run(objects(10_000), seed),
+        Name::Touch => touch::run(&settings.only),
         Name::Paths => paths::run(data()?),
         Name::Arrivals => arrivals::run(objects(2_000), data()?, seed),
         Name::Crowd => crowd::run(objects(AGENTS), length, data()?, seed),

@@ -5,6 +5,7 @@
 mod autoscale;
 mod load;
 mod paths;
+mod physics;
 mod placement;
 mod stream;
 

@@ -256,6 +256,7 @@ export interface Command {
     setField?: Field | undefined;
     removeField?: bigint | undefined;
     setSolver?: Solver | undefined;
+    guides?: Command_Guides | undefined;
 }
 export interface Command_Impulse {
     id: bigint;
@@ -298,6 +299,12 @@ export interface Command_GhostUpdate {
     ids: bigint[];
     poses: number[];
     withinUs: bigint;
+}
+export interface Command_Guides {
+    ids: bigint[];
+    numbers: number[];
+    origin: Vector | undefined;
+    lagUs: number;
 }
 export interface Checkpoint {
     version: number;
@@ -344,6 +351,7 @@ export declare const Command_Teleport: MessageFns<Command_Teleport>;
 export declare const Command_MoveKinematic: MessageFns<Command_MoveKinematic>;
 export declare const Command_SetKind: MessageFns<Command_SetKind>;
 export declare const Command_GhostUpdate: MessageFns<Command_GhostUpdate>;
+export declare const Command_Guides: MessageFns<Command_Guides>;
 export declare const Checkpoint: MessageFns<Checkpoint>;
 export interface MessageFns<T> {
     decode(input: BinaryReader | Uint8Array, length?: number): T;

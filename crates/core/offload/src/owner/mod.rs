@@ -183,6 +183,10 @@ impl<S: Simulation> Owner<S> {
         }
     }
 
+    pub fn tick_hz(&self) -> u32 {
+        self.tick_hz
+    }
+
     pub fn rate(&self) -> f32 {
         self.clock.rate
     }
@@ -202,8 +206,25 @@ impl<S: Simulation> Owner<S> {
         [Some(&self.slot), self.handover.as_ref().and_then(HandOver::running_slot)].into_iter().flatten()
     }
 
+    /// The last command that has been issued, and the last whose effect is on screen.
+    pub fn command_numbers(&self) -> [Seq; 2] {
+        [self.command_log.issued(), self.command_log.shown_to()]
+    }
+
+    /// The commands that have been issued, and whose effect is not yet on screen.
+    pub fn unshown_commands(&self) -> impl Iterator<Item = &CommandOf<S>> {
+        self.command_log
+            .between(self.command_log.shown_to(), self.command_log.issued())
+            .map(|(_, entry)| &entry.command)
+    }
+
+    /// Forgets which ids are free, for an owner whose objects have their ids from another.
+    pub fn forget_unused_ids(&mut self) {
+        self.command_log.set_unused_ids(Default::default());
+    }
+
     /// How far ahead of the screen a command that is issued now is applied.
-    fn lead(&self) -> Duration {
+    pub fn lead(&self) -> Duration {
         self.active_slots().map(AuthoritySlot::lead).max().unwrap_or_default()
     }
 

@@ -1,6 +1,6 @@
 //! Showing a frame's commands before their authority has them.
 
-use fogline_protocol::{CommandPrediction, ObjectId};
+use fogline_protocol::{CommandPrediction, Motion, ObjectId};
 use fogline_simulation::{Description, PredictionContext, Simulation};
 
 use super::Owner;
@@ -18,6 +18,16 @@ impl<S: Simulation> Owner<S> {
         let is_fresh = self.predicts_now()
             && fresh.any(|(_, entry)| S::Description::predicted_object(&entry.command) == Some(id));
         !is_fresh && self.viewer.interpolated.is_confirmed(id)
+    }
+
+    /// Whether the screen has an object with the effect of every command for it, if only as a prediction.
+    pub fn is_predicted(&self, id: ObjectId) -> bool {
+        self.is_predicting && self.viewer.motion(id).is_some() && !self.viewer.interpolated.is_awaited(id)
+    }
+
+    /// An object's motion as it would be on screen with no predictions.
+    pub fn unpredicted_motion(&self, id: ObjectId) -> Option<Motion> {
+        self.viewer.interpolated.without_predictions(id)
     }
 
     /// Predicts the effect of the commands that have been issued since the last frame.

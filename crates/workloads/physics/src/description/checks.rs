@@ -9,7 +9,7 @@ use fogline_simulation::{
 };
 
 use super::PhysicsDescription;
-use crate::{Body, BodyKind, Command, body::check_velocities, field::MAX_ACCELERATION};
+use crate::{Body, BodyKind, Command, body::check_velocities, check_motion, field::MAX_ACCELERATION};
 
 const MAX_JOINTS: usize = 200_000;
 const MAX_FIELDS: usize = 64;
@@ -48,6 +48,18 @@ impl PhysicsDescription {
                 number("a move's time in seconds", within.as_secs_f32(), 0.0..=MAX_MOVE_SECONDS)?;
                 poses.iter().try_for_each(|(id, pose)| {
                     require(self.is_ghost(*id), "that is no shadow").and(refused::pose(pose))
+                })
+            }
+            Command::Guide { ref guides, lag } => {
+                number("a guide's lag in seconds", lag.as_secs_f32(), 0.0..=MAX_TIMING_SECONDS)?;
+                require(
+                    guides.is_sorted_by(|a, b| a.id < b.id),
+                    "guides must be in the order of their bodies",
+                )?;
+                guides.iter().try_for_each(|guide| {
+                    self.entry(guide.id)?;
+                    number("a guide's strength", guide.strength, 0.0..=1.0)?;
+                    check_motion(&guide.target)
                 })
             }
             Command::Remove { id } => self.entry(id).map(drop),

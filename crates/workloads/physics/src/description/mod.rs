@@ -132,6 +132,10 @@ impl PhysicsDescription {
         self.levels.values().map(|(level, _)| level)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }
@@ -146,6 +150,15 @@ impl PhysicsDescription {
 
     pub(crate) fn is_kinematic(&self, id: ObjectId) -> bool {
         self.entry(id).is_ok_and(|entry| entry.kind == BodyKind::Kinematic)
+    }
+
+    /// The body whose simulation reports what passes between these two, where each may be another's ghost. It is the more
+    /// mobile one, since its simulation is sure to find the contact.
+    pub(crate) fn reporter(&self, bodies: [ObjectId; 2]) -> Option<&Entry> {
+        let mobility = |kind| {
+            [BodyKind::Static, BodyKind::Kinematic, BodyKind::Dynamic].iter().position(|it| *it == kind)
+        };
+        bodies.into_iter().filter_map(|id| self.entry(id).ok()).max_by_key(|entry| mobility(entry.body.kind))
     }
 
     pub(crate) fn has_colliders(&self, touch: &Touch) -> bool {
@@ -320,6 +333,7 @@ impl Description for PhysicsDescription {
             Command::Impulse { .. }
             | Command::AngularImpulse { .. }
             | Command::RadialImpulse { .. }
+            | Command::Guide { .. }
             | Command::SetVelocity { .. } => {}
         }
         None
@@ -362,6 +376,7 @@ impl Description for PhysicsDescription {
                 vec![id]
             }
             Command::GhostUpdate { ref poses, .. } => poses.iter().map(|(id, _)| *id).collect(),
+            Command::Guide { ref guides, .. } => guides.iter().map(|guide| guide.id).collect(),
             _ => Vec::new(),
         }
     }
@@ -483,7 +498,9 @@ impl Splittable for PhysicsDescription {
                 let is_dynamic_in = |part: &Self| bodies.into_iter().find(|id| part.is_dynamic(*id));
                 CommandTarget::Object(is_dynamic_in(roaming).or(is_dynamic_in(home)).unwrap_or(bodies[0]))
             }
-            Command::SpawnGhost { .. } | Command::GhostUpdate { .. } => CommandTarget::Movable,
+            Command::SpawnGhost { .. } | Command::GhostUpdate { .. } | Command::Guide { .. } => {
+                CommandTarget::Movable
+            }
             Command::RadialImpulse { .. }
             | Command::Unjoin { .. }
             | Command::SetGravity { .. }

@@ -188,7 +188,8 @@ impl<'a> Predictor<'a> {
             | Command::SetSolver { .. }
             | Command::ReportContacts { .. }
             | Command::SpawnGhost { .. }
-            | Command::GhostUpdate { .. } => {}
+            | Command::GhostUpdate { .. }
+            | Command::Guide { .. } => {}
         }
     }
 

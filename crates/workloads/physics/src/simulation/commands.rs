@@ -34,7 +34,11 @@ impl PhysicsSimulation {
                 self.remove(id);
                 effect(Effect::Removed(id));
             }
-            Command::Teleport { id, .. } => _ = self.paths.remove(&id),
+            Command::Guide { ref guides, lag } => self.set_guides(guides, lag, effect),
+            Command::Teleport { id, .. } => {
+                self.paths.remove(&id);
+                self.pulls.remove(&id);
+            }
             Command::MoveKinematic { id, pose, within } => self.move_kinematic(id, pose, within),
             Command::TimedMove { id, pose, timing, .. } => {
                 self.slots[id.index()].placed = pose.position;
@@ -241,6 +245,7 @@ impl PhysicsSimulation {
             self.unjoin(joint);
         }
         self.paths.remove(&id);
+        self.pulls.remove(&id);
         self.ccd_bodies.remove(&id);
         let handle = self.slots[id.index()].handle;
         for collider in self.rapier.bodies[handle].colliders() {
@@ -250,7 +255,7 @@ impl PhysicsSimulation {
         self.rapier.remove_body(handle);
     }
 
-    fn teleport(&mut self, id: ObjectId, pose: Pose) {
+    pub(super) fn teleport(&mut self, id: ObjectId, pose: Pose) {
         self.wake_neighbours(id);
         let local = self.origin.to_local(pose);
         let Some(body) = self.body(id) else { return };

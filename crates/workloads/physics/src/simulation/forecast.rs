@@ -20,9 +20,9 @@ use rapier3d::{
 use super::{PhysicsSimulation, id_of};
 use crate::{Level, Solver, rapier_colliders};
 
-/// A group may have this many contacts, and some more for each body. A box in a tight stack has thirteen.
+/// A group may have this many contacts, and some more for each collider. A box in a tight stack has thirteen.
 const MAX_CONTACTS: usize = 100_000;
-const MAX_CONTACTS_PER_BODY: usize = 24;
+const MAX_CONTACTS_PER_COLLIDER: usize = 24;
 /// Work is counted in pairs of overlapping bounds. A pair that collides costs this many times one that does not.
 const CONTACT_WORK: usize = 16;
 /// The most times that one step may solve a contact or a joint, or move a body, beyond what the default solver would.
@@ -142,7 +142,7 @@ impl PhysicsSimulation {
             self.forecast.contacts = pairs.iter().map(|pair| pair.weight.manifolds().len()).sum();
         }
         let contacts = self.forecast.contacts;
-        let most = MAX_CONTACTS + MAX_CONTACTS_PER_BODY * self.rapier.colliders.len().min(MAX_OBJECTS);
+        let most = MAX_CONTACTS + MAX_CONTACTS_PER_COLLIDER * self.rapier.colliders.len().min(MAX_OBJECTS);
         let limit = most * CONTACT_WORK;
         let expected = self.expected_work(is_slow_check, limit);
         let pairs = pairs.len() + self.rapier.narrow_phase.intersection_graph().raw_graph().raw_edges().len();

@@ -1,10 +1,12 @@
 //! A physics group, simulated by Rapier. This file, `bodies` and `joints` build it, `commands` changes it, `forecast`
-//! bounds the work of its next step, and `step` takes that, with the `forces` of its fields.
+//! bounds the work of its next step, and `step` takes that, with the `forces` of its fields and the `guidance` of a near
+//! field.
 
 mod bodies;
 mod commands;
 mod forces;
 mod forecast;
+mod guidance;
 mod joints;
 mod step;
 
@@ -19,6 +21,7 @@ use fogline_protocol::{Malformed, Motion, ObjectId, Pose};
 use fogline_simulation::{Assets, Effect, Simulation, Splittable};
 use forecast::Forecast;
 use glam::Vec3;
+use guidance::Pull;
 use rapier3d::prelude::{
     ContactModificationContext, ImpulseJointHandle, PhysicsHooks, PhysicsWorld, RigidBody, RigidBodyHandle,
     RigidBodyType,
@@ -84,6 +87,8 @@ pub struct PhysicsSimulation {
     running_joints: BTreeSet<JointId>,
     /// The paths of the kinematic bodies that have moves left to make.
     paths: BTreeMap<ObjectId, KinematicPath>,
+    /// The pulls on the bodies that the other side of a near field leads.
+    pulls: BTreeMap<ObjectId, Pull>,
     ccd_bodies: BTreeSet<ObjectId>,
     /// The bodies that were awake after the last step, or have been woken since.
     awake: Vec<RigidBodyHandle>,
@@ -153,6 +158,7 @@ impl PhysicsSimulation {
             joints: BTreeMap::new(),
             running_joints: BTreeSet::new(),
             paths: BTreeMap::new(),
+            pulls: BTreeMap::new(),
             ccd_bodies: BTreeSet::new(),
             awake: Vec::new(),
             new_sleepers: NewSleepers::default(),

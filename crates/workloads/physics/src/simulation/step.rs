@@ -108,8 +108,9 @@ impl PhysicsSimulation {
         if may_touches_change {
             self.touches.collect(&self.description, whole.dt, events);
         }
-        loads.retain(|(_, limits, mean)| {
-            limits.iter().zip(mean).any(|(most, load)| most.is_some_and(|most| *load > most))
+        loads.retain(|(id, limits, mean)| {
+            self.description.joint(*id).is_some_and(|joint| !self.is_guided(joint))
+                && limits.iter().zip(mean).any(|(most, load)| most.is_some_and(|most| *load > most))
         });
         for (id, ..) in loads {
             self.description.unjoin(id);
@@ -121,6 +122,7 @@ impl PhysicsSimulation {
     /// Takes one of Rapier's own steps, and returns the bodies that were awake before it.
     fn substep(&mut self, runner: StepRunner<'_>) -> Vec<StepStart> {
         let arrived = self.advance_paths();
+        self.pull_guided_bodies();
         let starts = self.starts();
         let forced = self.apply_fields(&starts);
         self.hooks.spins.hide(&mut self.rapier, starts.iter().map(|start| start.handle));

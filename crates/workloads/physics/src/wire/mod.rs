@@ -3,6 +3,7 @@
 mod bodies;
 mod events;
 mod fields;
+mod guides;
 mod joints;
 
 use std::time::Duration;
@@ -116,6 +117,7 @@ pub(crate) fn put_command(command: &Command) -> wire::Command {
             ..put_whole_body(id, body, body.start())
         }),
         Command::GhostUpdate { ref poses, within } => Action::GhostUpdate(put_ghost_update(poses, within)),
+        Command::Guide { ref guides, lag } => Action::Guides(guides::put_guides(guides, lag)),
         Command::Remove { id } => Action::Remove(id.to_bits()),
         Command::Impulse { id, impulse, point } => {
             let impulse = put_vector(impulse);
@@ -189,6 +191,7 @@ pub(crate) fn command(message: wire::Command, levels: &Assets<Level>) -> Result<
         }
         Action::GhostUpdate(moves) => ghost_update(&moves),
         Action::Spawn(spawn) => Command::Spawn { id: id(spawn.id), body: body(spawn, &[], levels)? },
+        Action::Guides(message) => guides::guides(message),
         Action::Remove(bits) => Command::Remove { id: id(bits) },
         Action::Impulse(push) => {
             let point = push.point.map(Some).map(vector);
