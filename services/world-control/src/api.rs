@@ -67,6 +67,15 @@ impl Replica {
         self.registry.surroundings.memory.hold(game.as_str(), bytes).map_err(no_memory)
     }
 
+    /// Refuses to write in a format that some of the site's gateways or workers cannot read yet.
+    fn check_format(&self, format: u32) -> WorldResult<()> {
+        if format > log::FIRST_FORMAT && self.registry.surroundings.heartbeats.has_older_reader() {
+            let reason = "joints and these kinds of object must wait until every gateway and physics worker has been upgraded";
+            return Err(WorldError::Unavailable(reason.into()));
+        }
+        Ok(())
+    }
+
     /// Counts an entry of `bytes` against its game's share of the store, and what it will make against its memory.
     fn admit(&self, game: &Name, bytes: usize, growth: usize) -> WorldResult<Holding> {
         let holding = self.hold(game, growth * bytes)?;
@@ -111,6 +120,7 @@ impl Worlds for WorldControl {
                 WorldState::initial_snapshot(requests::spec(new, &owner)?).map_err(WorldError::refused)
             };
             let first = in_turn(&replica.uploads, &game, initial_snapshot).await?;
+            replica.check_format(first.version)?;
             let _holding = replica.hold(&game, BODY_GROWTH * first.encoded_len())?;
             // A game makes one world at a time, so that each counts those before it.
             let _turn = replica.uploads.wait(game.as_str()).await;
@@ -206,11 +216,14 @@ impl Worlds for WorldControl {
                     in_turn(&replica.commands, &world.game, move || requests::orders(batch.commands)).await?
                 }
             };
+            replica.check_format(log::orders_format(&orders))?;
             // A game that has no room left must still be able to make some.
-            let only_removes = orders
-                .orders
-                .iter()
-                .all(|order| matches!(order.what, Some(order::What::Remove(_) | order::What::Expel(_))));
+            let only_removes = orders.orders.iter().all(|order| {
+                matches!(
+                    order.what,
+                    Some(order::What::Remove(_) | order::What::Unjoin(_) | order::What::Expel(_))
+                )
+            });
             let _holding = (!only_removes)
                 .then(|| replica.admit(&world.game, orders.encoded_len(), BODY_GROWTH))
                 .transpose()?;

@@ -5,6 +5,7 @@
 //! that world or is asked about it. A render worker has one too, which only seats its viewers.
 
 mod api;
+mod bodies;
 mod control;
 mod heartbeats;
 mod losses;

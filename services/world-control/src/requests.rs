@@ -1,18 +1,18 @@
 //! Turning the JSON of the worlds API into entries of a world's log.
 
-use fogline_physics::{Blueprint, Body, Layers, Shape, wire};
 use fogline_platform::{
     unix_ms,
-    worlds::{NewWorld, WorldBody, WorldCommand, WorldError, WorldShape},
+    worlds::{NewWorld, WorldCommand, WorldError},
 };
 use fogline_protocol::{
-    Name, ObjectId, Pose,
+    Name,
     physics::{self, Vector, command::RadialImpulse, put_vector},
     world::{Growth, Guest, Order, Orders, Push, Rules, WorldSpec, order, push},
 };
-use fogline_simulation::Refused;
+use fogline_simulation::{Refused, refused::require};
 use fogline_world::rules::MAX_ORDERS;
-use glam::Quat;
+
+use crate::bodies::{body, joint};
 
 const MAX_NAME_BYTES: usize = 128;
 
@@ -28,6 +28,7 @@ pub(crate) fn spec(new: NewWorld, game: &Name) -> Result<WorldSpec, WorldError> 
         growth: Some(new.growth.unwrap_or_else(Growth::defaults)),
         spawn_points: new.spawn_points.into_iter().filter_map(|point| put_vector(point.into())).collect(),
         objects: convert_all("objects", new.objects, body)?,
+        joints: convert_all("joints", new.joints, joint)?,
         props: convert_all("props", new.props, body)?,
     })
 }
@@ -54,29 +55,6 @@ fn convert_all<T, U>(
         .collect()
 }
 
-fn body(json: WorldBody) -> Result<physics::Body, Refused> {
-    let shape = match json.shape {
-        WorldShape::Box(size) => Shape::cuboid(size),
-        WorldShape::Sphere(radius) => Shape::sphere(radius),
-        WorldShape::Capsule { half_height, radius } => Shape::capsule(half_height, radius),
-        WorldShape::Hull(points) => Shape::hull(points),
-    };
-    let mut body = if json.fixed { Body::fixed(shape) } else { Body::dynamic(shape) };
-    body.mass = json.mass.unwrap_or(body.mass);
-    body.friction = json.friction.unwrap_or(body.friction);
-    body.layers = json.layers.map_or(body.layers, Layers);
-    body.collides_with = json.collides_with.map_or(body.collides_with, Layers);
-    let body = body.at(Pose::new(json.position, json.rotation.map_or(Quat::IDENTITY, Quat::from_array)));
-    let body = body
-        .velocity(json.velocity, [0.0; 3])
-        .restitution(json.restitution)
-        .asleep(json.asleep)
-        .tag(json.tag);
-    let body =
-        Blueprint::new(body.linear_damping(json.linear_damping).angular_damping(json.angular_damping))?;
-    Ok(wire::put_whole_body(ObjectId::new(0, 0), &body, body.start()))
-}
-
 fn vector([x, y, z]: [f32; 3]) -> Vector {
     Vector { x, y, z }
 }
@@ -91,6 +69,13 @@ fn order(command: WorldCommand) -> Result<Order, Refused> {
             owner: owner.unwrap_or_default(),
         }),
         WorldCommand::Remove { id } => order::What::Remove(id),
+        WorldCommand::Join(json) => order::What::Join(joint(json)?),
+        WorldCommand::SetJoint { id, joint: json } => {
+            let new = joint(json)?;
+            require(!(new.a_is_index || new.b_is_index), "a joint that exists has its objects by id")?;
+            order::What::SetJoint(physics::Joint { id, ..new.joint.unwrap_or_default() })
+        }
+        WorldCommand::Unjoin { id } => order::What::Unjoin(id),
         WorldCommand::Impulse { id, impulse, point } => disturb(
             id,
             push::What::Impulse(push::Impulse { impulse: Some(vector(impulse)), point: point.map(vector) }),

@@ -62,7 +62,7 @@ pub(crate) async fn status(world: &FollowedWorld) -> Result<WorldStatus, WorldEr
                 }
             });
             let players = world_state.players().map(|avatar| {
-                let WorldObject { id, tag, instance, part, position, .. } = object(avatar);
+                let WorldObject { id, tag, instance, part, position, .. } = object(world_state, avatar);
                 WorldPlayer { session: avatar.owner.clone(), avatar: id, tag, instance, part, position }
             });
             WorldStatus {
@@ -96,11 +96,11 @@ pub(crate) fn objects(world_state: &WorldState, query: &ObjectsQuery) -> WorldOb
             && query.instance.is_none_or(|instance| instance == entity.instance)
     };
     let mut entities = world_state.entities().filter(is_wanted);
-    let objects = entities.by_ref().take(MAX_LISTED).map(object).collect();
+    let objects = entities.by_ref().take(MAX_LISTED).map(|entity| object(world_state, entity)).collect();
     WorldObjects { objects, next: entities.next().map(|entity| entity.id.index() as u32) }
 }
 
-fn object(entity: &Entity) -> WorldObject {
+fn object(world_state: &WorldState, entity: &Entity) -> WorldObject {
     WorldObject {
         id: entity.id.to_bits(),
         kind: if entity.is_avatar {
@@ -117,6 +117,7 @@ fn object(entity: &Entity) -> WorldObject {
         position: entity.motion.pose.position.into(),
         rotation: entity.motion.pose.rotation.to_array(),
         velocity: entity.motion.linear_velocity.into(),
+        joints: world_state.joints_of(entity.id).map(|id| id.0).collect(),
     }
 }
 
@@ -136,6 +137,7 @@ fn event(world_state: &WorldState, logged_event: &LoggedEvent) -> Option<WorldEv
         What::Shot(shot) => ("shot", shot.hit, Some(vector(shot.to).into())),
         What::Placed(id) => ("placed", Some(id), None),
         What::Fell(_) => ("fell", None, None),
+        What::Broke(_) => ("broke", None, None),
     };
     let owner =
         object.and_then(|bits| world_state.entity(ObjectId::from_bits(bits))).map(|entity| &entity.owner);

@@ -107,10 +107,25 @@ pub struct WorldSpec {
     /// What players may place.
     #[prost(message, repeated, tag = "8")]
     pub props: ::prost::alloc::vec::Vec<super::physics::Body>,
+    /// The joints that each instance starts with. Their bodies are given by their index in `objects`. Format 2.
+    #[prost(message, repeated, tag = "9")]
+    pub joints: ::prost::alloc::vec::Vec<NewJoint>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct NewJoint {
+    /// Its id is ignored.
+    #[prost(message, optional, tag = "1")]
+    pub joint: ::core::option::Option<super::physics::Joint>,
+    /// Whether `joint.a` or `joint.b` is no id, but an index among the objects that are made with the joint.
+    #[prost(bool, tag = "2")]
+    pub a_is_index: bool,
+    #[prost(bool, tag = "3")]
+    pub b_is_index: bool,
 }
 /// One message of a world's log. Its position counts from 1.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Record {
+    /// The oldest format that has all that the record uses. Format 2 adds joints, and revision 1 of `physics.Body`.
     #[prost(uint32, tag = "1")]
     pub version: u32,
     #[prost(message, repeated, tag = "2")]
@@ -179,7 +194,7 @@ pub struct Orders {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Order {
-    #[prost(oneof = "order::What", tags = "1, 2, 3, 4, 5, 6, 7")]
+    #[prost(oneof = "order::What", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     pub what: ::core::option::Option<order::What>,
 }
 /// Nested message and enum types in `Order`.
@@ -227,6 +242,14 @@ pub mod order {
         Expel(::prost::alloc::string::String),
         #[prost(message, tag = "7")]
         Grow(super::Growth),
+        /// Format 2, as are the rest. An index counts the spawns that come before it in its batch.
+        #[prost(message, tag = "8")]
+        Join(super::NewJoint),
+        /// Replaces the joint that has its id. The bodies must be the same.
+        #[prost(message, tag = "9")]
+        SetJoint(super::super::physics::Joint),
+        #[prost(uint64, tag = "10")]
+        Unjoin(u64),
     }
 }
 /// A change to one object's motion.
@@ -363,6 +386,8 @@ pub struct Save {
     /// The objects that are below the floor.
     #[prost(uint64, repeated, tag = "5")]
     pub fallen: ::prost::alloc::vec::Vec<u64>,
+    #[prost(uint64, repeated, tag = "6")]
+    pub broken_joints: ::prost::alloc::vec::Vec<u64>,
 }
 /// Nested message and enum types in `Save`.
 pub mod save {
@@ -443,10 +468,10 @@ pub struct LoggedEvent {
     pub serial: u64,
     #[prost(string, tag = "2")]
     pub session: ::prost::alloc::string::String,
-    /// The session's avatar, or the object that fell.
+    /// The session's avatar, the object that fell, or the joint that broke.
     #[prost(uint64, tag = "3")]
     pub id: u64,
-    #[prost(oneof = "logged_event::What", tags = "4, 5, 6, 7, 8")]
+    #[prost(oneof = "logged_event::What", tags = "4, 5, 6, 7, 8, 9")]
     pub what: ::core::option::Option<logged_event::What>,
 }
 /// Nested message and enum types in `LoggedEvent`.
@@ -464,6 +489,8 @@ pub mod logged_event {
         Placed(u64),
         #[prost(bool, tag = "8")]
         Fell(bool),
+        #[prost(bool, tag = "9")]
+        Broke(bool),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -523,6 +550,11 @@ pub struct Snapshot {
     /// The last `AcceptedAction.shots_paid_until` of each session that has shot of late, even if it has left.
     #[prost(message, repeated, tag = "15")]
     pub shot_limits: ::prost::alloc::vec::Vec<ShotLimit>,
+    #[prost(message, repeated, tag = "16")]
+    pub joints: ::prost::alloc::vec::Vec<super::physics::Joint>,
+    /// The id of the last joint that was made.
+    #[prost(uint64, tag = "17")]
+    pub joints_made: u64,
 }
 /// Nested message and enum types in `Snapshot`.
 pub mod snapshot {

@@ -293,8 +293,7 @@ impl Body {
     }
 
     /// Whether release 0.1 could simulate it as a body of this kind.
-    #[doc(hidden)]
-    pub fn is_basic_as(&self, kind: BodyKind) -> bool {
+    pub(crate) fn is_basic_as(&self, kind: BodyKind) -> bool {
         !self.has_extras()
             && self.shape.is_basic()
             && (kind != BodyKind::Dynamic || self.shape.level().is_none())

@@ -291,7 +291,8 @@ impl Joint {
         turn * gap
     }
 
-    pub(crate) fn check(&self) -> Result<(), Refused> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Refused> {
         require(self.bodies[0] != self.bodies[1], "a joint needs two different bodies")?;
         if self.frames.iter().any(|frame| !frame.rotation.is_finite()) {
             return Err(Refused::NotFinite("a joint's rotation, or the direction of its axis,"));

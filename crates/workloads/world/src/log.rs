@@ -5,49 +5,77 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use fogline_physics::Level;
+use fogline_physics::{Level, wire};
 use fogline_protocol::{
     AssetHash, Malformed,
-    world::{Entry, LogDecoder, Orders, Piece, Record, Snapshot, entry::What},
+    world::{Entry, LogDecoder, Orders, Piece, Record, Snapshot, WorldSpec, entry::What, order},
 };
 use fogline_simulation::Assets;
 use prost::Message;
 
 use crate::WorldState;
 
-pub(crate) const FORMAT_VERSION: u32 = 1;
-/// What this release's heartbeats give as their `log_revision`. A reader of revision 0 ignores `InstanceMerge.as_of`.
+/// The format of release 0.1. All that fits it is written in it, so that a site can run both releases during an upgrade.
+pub const FIRST_FORMAT: u32 = 1;
+/// It adds joints, several colliders on a body, and more shapes.
+const LATEST_FORMAT: u32 = 2;
+/// What this release's heartbeats give as their `log_revision`. A reader of revision 0 ignores `InstanceMerge.as_of`, and
+/// reads only the first format.
 pub const REVISION: u32 = 1;
 /// A larger record or snapshot is split into pieces of this size, which fits well within a NATS message.
 const PIECE_BYTES: usize = 256 << 10;
 
 pub(crate) fn check_version(version: u32) -> Result<(), Malformed> {
-    if version != FORMAT_VERSION {
+    if !(FIRST_FORMAT..=LATEST_FORMAT).contains(&version) {
         return Err(Malformed(format!(
-            "the world's log has format {version}, and this release reads format {FORMAT_VERSION}"
+            "the world's log has format {version}, and this release reads formats {FIRST_FORMAT} to {LATEST_FORMAT}"
         )));
     }
     Ok(())
 }
 
-fn pieces(bytes: Bytes, whole: u64, is_snapshot: bool) -> Vec<Bytes> {
+/// The oldest format that can hold a batch of orders.
+pub fn orders_format(orders: &Orders) -> u32 {
+    let is_basic = |order: &order::What| match order {
+        order::What::Spawn(spawn) => spawn.body.iter().all(wire::is_basic),
+        order::What::Join(_) | order::What::SetJoint(_) | order::What::Unjoin(_) => false,
+        _ => true,
+    };
+    if orders.orders.iter().flat_map(|order| &order.what).all(is_basic) {
+        FIRST_FORMAT
+    } else {
+        LATEST_FORMAT
+    }
+}
+
+pub(crate) fn spec_format(spec: &WorldSpec) -> u32 {
+    let is_basic = spec.joints.is_empty() && spec.objects.iter().chain(&spec.props).all(wire::is_basic);
+    if is_basic { FIRST_FORMAT } else { LATEST_FORMAT }
+}
+
+fn pieces(bytes: Bytes, version: u32, whole: u64, is_snapshot: bool) -> Vec<Bytes> {
     let count = bytes.len().div_ceil(PIECE_BYTES) as u32;
     let record = |(data, index): (&[u8], u32)| {
         let piece = Some(Piece { whole, index, count, data: bytes.slice_ref(data), is_snapshot });
-        Record { version: FORMAT_VERSION, piece, ..Record::default() }.encode_to_vec().into()
+        Record { version, piece, ..Record::default() }.encode_to_vec().into()
     };
     bytes.chunks(PIECE_BYTES).zip(0..).map(record).collect()
 }
 
 /// Encodes entries as the records to append, in order. `whole` ties their pieces together, and must be random.
 pub fn records(entries: Vec<Entry>, whole: u64) -> Vec<Bytes> {
-    let bytes = Bytes::from(Record { version: FORMAT_VERSION, entries, piece: None }.encode_to_vec());
-    if bytes.len() <= PIECE_BYTES { vec![bytes] } else { pieces(bytes, whole, false) }
+    let format = |entry: &Entry| match &entry.what {
+        Some(What::Orders(orders)) => orders_format(orders),
+        _ => FIRST_FORMAT,
+    };
+    let version = entries.iter().map(format).max().unwrap_or(FIRST_FORMAT);
+    let bytes = Bytes::from(Record { version, entries, piece: None }.encode_to_vec());
+    if bytes.len() <= PIECE_BYTES { vec![bytes] } else { pieces(bytes, version, whole, false) }
 }
 
 /// Encodes a snapshot as the records to append. Its world state must be new, or have just applied a mark.
 pub fn snapshot_records(snapshot: &Snapshot, whole: u64) -> Vec<Bytes> {
-    pieces(snapshot.encode_to_vec().into(), whole, true)
+    pieces(snapshot.encode_to_vec().into(), snapshot.version, whole, true)
 }
 
 /// One record of the log, decoded and ready for [`WorldState::apply`].

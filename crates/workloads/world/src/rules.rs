@@ -8,6 +8,7 @@ use fogline_simulation::{Refused, refused::number};
 pub const MAX_PARTITIONS: usize = 64;
 pub const MAX_PLAYERS: usize = 10_000;
 pub const MAX_ADMITTED_SESSIONS: usize = 100_000;
+pub const MAX_JOINTS: usize = 10_000;
 pub const MAX_PROPS: usize = 256;
 pub const MAX_SPAWN_POINTS: usize = 10_000;
 /// The most orders in one request.

@@ -80,3 +80,30 @@ fn a_batch_that_repeats_its_key_is_carried_out_once_and_objects_come_in_pages() 
         (&other[998], &json!(999), &Value::Null)
     );
 }
+
+#[test]
+fn a_backend_hangs_a_barrel_from_a_rope_which_a_player_sees() {
+    let stack = dev(&["--enable-worlds"]);
+    let mut party = Party::new(&stack, json!({}), 1);
+    let barrel = json!({
+        "shape": { "cylinder": { "half_height": 0.5, "radius": 0.3 } }, "rounding": 0.05, "density": 200, "position": [5, 8, 0],
+        "colliders": [{ "shape": { "cone": { "half_height": 0.1, "radius": 0.2 } }, "position": [0, 0.6, 0] }],
+    });
+    let rope = |barrel: Value, length: f32| json!({ "kind": "rope", "a": { "id": 0, "anchor": [5, 9.5, 0] }, "b": barrel, "limits": [{ "axis": "x", "max": length }] });
+    let batch = json!({ "commands": [{ "spawn": { "body": barrel } }, { "join": rope(json!({ "index": 0 }), 3.0) }] });
+    let (_, made) = party.backend.call("POST", &format!("/worlds/{}/commands", party.world), &batch).unwrap();
+    let [barrel, joint] = [0, 1].map(|at| made["ids"][at].as_u64().unwrap());
+    assert_eq!(party.get("/objects")["objects"][0]["joints"], json!([joint]));
+    for (length, height) in [(3.0, 6.0), (5.0, 4.0)] {
+        party
+            .command(json!({ "set_joint": { "id": joint, "joint": rope(json!({ "id": barrel }), length) } }));
+        party.until("the barrel to hang", |party| {
+            let motion = party.guests[0].world().motion(fogline_sdk::ObjectId::from_bits(barrel));
+            motion.is_some_and(|it| {
+                (it.pose.position.y - height).abs() < 0.05 && it.linear_velocity.length() < 0.1
+            })
+        });
+    }
+    let (status, problem) = party.try_command(json!({ "join": rope(json!({}), 1.0) }));
+    assert!(status == 400 && problem["detail"].as_str().unwrap().contains("an id or an index"), "{problem}");
+}

@@ -2,6 +2,7 @@
 //!
 //! They know it only by the trait [`Worlds`], so neither depends on a world's rules or its physics.
 
+mod bodies;
 mod requests;
 mod responses;
 
@@ -12,6 +13,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+pub use bodies::*;
 use bytes::Bytes;
 use fogline_protocol::{Name, bus::Allowance, world::Join};
 pub use requests::*;

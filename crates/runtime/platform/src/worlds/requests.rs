@@ -4,55 +4,7 @@ use fogline_protocol::world::{Growth, Rules};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-/// In metres.
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum WorldShape {
-    /// Its full size along X, Y and Z.
-    Box([f32; 3]),
-    /// Its radius.
-    Sphere(f32),
-    /// Upright. `half_height` is half the distance between the centres of its ends.
-    Capsule { half_height: f32, radius: f32 },
-    /// The convex hull of 4 to 1,024 points.
-    Hull(Vec<[f32; 3]>),
-}
-
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct WorldBody {
-    pub shape: WorldShape,
-    /// It never moves, and avatars stand on it and are stopped by it. They shove anything else aside.
-    #[serde(default)]
-    pub fixed: bool,
-    #[serde(default)]
-    pub position: [f32; 3],
-    /// x, y, z, w.
-    pub rotation: Option<[f32; 4]>,
-    #[serde(default)]
-    pub velocity: [f32; 3],
-    /// In kilograms. By default 1.
-    pub mass: Option<f32>,
-    /// By default 0.5.
-    pub friction: Option<f32>,
-    /// Bounciness, from 0 to 1.
-    #[serde(default)]
-    pub restitution: f32,
-    #[serde(default)]
-    pub linear_damping: f32,
-    #[serde(default)]
-    pub angular_damping: f32,
-    /// The collision layers that it is on, as bits. By default 1, which avatars are on.
-    pub layers: Option<u32>,
-    /// By default, all.
-    pub collides_with: Option<u32>,
-    /// It stays where it is until something disturbs it.
-    #[serde(default)]
-    pub asleep: bool,
-    /// For the game's own use. Players can read it.
-    #[serde(default)]
-    pub tag: u64,
-}
+use super::{WorldBody, WorldJoint};
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -68,6 +20,9 @@ pub struct NewWorld {
     /// What each instance starts with. Without a fixed one to stand on, or a level, avatars fall.
     #[serde(default)]
     pub objects: Vec<WorldBody>,
+    /// The joints between them.
+    #[serde(default)]
+    pub joints: Vec<WorldJoint>,
     /// What players may place, each by its index here.
     #[serde(default)]
     pub props: Vec<WorldBody>,
@@ -85,6 +40,16 @@ pub enum WorldCommand {
         owner: Option<String>,
     },
     Remove {
+        id: u64,
+    },
+    /// Adds a joint. It ends when one of its objects is removed.
+    Join(WorldJoint),
+    /// Replaces a joint with one between the same objects, which are given by `id`.
+    SetJoint {
+        id: u64,
+        joint: WorldJoint,
+    },
+    Unjoin {
         id: u64,
     },
     /// Pushes an object or an avatar, at its centre unless `point` says where.

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Spawned {
-    /// One for each `spawn`, in order.
+    /// One for each `spawn` and each `join`, in order.
     pub ids: Vec<u64>,
 }
 
@@ -82,6 +82,8 @@ pub struct WorldObject {
     pub position: [f32; 3],
     pub rotation: [f32; 4],
     pub velocity: [f32; 3],
+    /// The ids of the joints that hold it.
+    pub joints: Vec<u64>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -96,11 +98,11 @@ pub struct WorldObjects {
 pub struct WorldEvent {
     /// Counts from 1, with no gaps.
     pub serial: u64,
-    /// `joined`, `left`, `shot`, `placed` or `fell`.
+    /// `joined`, `left`, `shot`, `placed`, `fell` or `broke`.
     pub kind: &'static str,
     /// The player, or the owner of what fell.
     pub session: Option<String>,
-    /// The player's avatar, or what fell.
+    /// The player's avatar, what fell, or the joint that broke.
     pub id: u64,
     /// What was hit or placed.
     pub object: Option<u64>,

@@ -230,6 +230,22 @@ pub fn has_level(body: &wire::Body) -> bool {
     )
 }
 
+/// Whether release 0.1 can read the body.
+pub fn is_basic(body: &wire::Body) -> bool {
+    fn is_basic_shape(shape: &wire::Shape) -> bool {
+        match &shape.form {
+            Some(Form::Compound(compound)) => {
+                compound.parts.iter().flat_map(|part| &part.shape).all(is_basic_shape)
+            }
+            form => !matches!(form, Some(Form::Cylinder(_) | Form::Cone(_) | Form::Rounded(_))),
+        }
+    }
+    match &body.made {
+        Some(Made::Build(build)) => build.extras.is_none() && build.shape.iter().all(is_basic_shape),
+        _ => true,
+    }
+}
+
 pub fn motion(body: &wire::Body) -> Result<Motion, Malformed> {
     if !body.flight.is_empty() {
         return packed_motion(&body.flight);

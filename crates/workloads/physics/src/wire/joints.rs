@@ -63,7 +63,7 @@ fn put_extras(joint: &Joint) -> Extras {
     }
 }
 
-pub(crate) fn put_joint(id: JointId, joint: &Joint) -> wire::Joint {
+pub fn put_joint(id: JointId, joint: &Joint) -> wire::Joint {
     let [a, b] = joint.bodies.map(ObjectId::to_bits);
     let [frame_a, frame_b] = joint.frames.map(put_pose);
     let Joint { break_force, break_torque, .. } = *joint;
@@ -77,7 +77,7 @@ fn on_axis<T>(axes: &mut [T; 6], axis: u32) -> Result<&mut T, Malformed> {
     axes.get_mut(axis as usize).ok_or(Malformed::new("a joint has only six axes"))
 }
 
-pub(super) fn joint(message: wire::Joint) -> Result<Joint, Malformed> {
+pub fn joint(message: wire::Joint) -> Result<Joint, Malformed> {
     let bodies = [message.a, message.b].map(ObjectId::from_bits);
     let frames = [pose(message.frame_a)?, pose(message.frame_b)?];
     let wire::Joint { break_force, break_torque, .. } = message;

@@ -8,7 +8,7 @@ mod joints;
 
 use std::time::Duration;
 
-pub use bodies::{body, has_level, motion, put_whole_body};
+pub use bodies::{body, has_level, is_basic, motion, put_whole_body};
 pub(crate) use bodies::{build, put_body, put_build, put_packed_motion};
 use bodies::{kind, put_kind};
 use bytes::Bytes;
@@ -24,7 +24,8 @@ use fogline_protocol::{
 };
 use fogline_simulation::Assets;
 use glam::{Quat, Vec3};
-pub(crate) use joints::{join, put_joint};
+pub(crate) use joints::join;
+pub use joints::{joint, put_joint};
 use prost::Message;
 
 use crate::{BodyKind, Command, ContactFilter, FieldId, JointId, Layers, Level, Solver, Timing};

@@ -13,7 +13,7 @@ use fogline_protocol::{
 use super::simulation::PartitionSimulation;
 use crate::{WorldState, motions};
 
-/// After a crash, a moving object is_leaving back by up to this much.
+/// After a crash, a moving object goes back by up to this much.
 const PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
@@ -38,6 +38,7 @@ impl Saver {
             self.offered = BTreeMap::new();
         }
         let mut save = Save { tick: simulation.tick, upto: world_state.position(), ..Save::default() };
+        save.broken_joints.extend(simulation.broken_joints.iter().map(|id| id.0));
         let mut all = Motions::default();
         for (tracked, entity) in
             simulation.own().filter_map(|tracked| Some((tracked, world_state.entity(tracked.id)?)))
@@ -45,7 +46,9 @@ impl Saver {
             let id = tracked.id;
             let to = world_state.home_partition(entity, &tracked.motion);
             let has_fallen = tracked.motion.pose.position.y < world_state.rules().floor_m;
-            let is_leaving = (has_fallen || to != 0 && to != simulation.partition)
+            let belongs_elsewhere =
+                to != 0 && to != simulation.partition && !world_state.joints().is_follower(id);
+            let is_leaving = (has_fallen || belongs_elsewhere)
                 && self.offered.insert(id, entity.since) != Some(entity.since);
             if is_leaving && has_fallen {
                 save.fallen.push(id.to_bits());
@@ -55,6 +58,11 @@ impl Saver {
                     to,
                     avatar_checkpoint: tracked.motor.as_ref().map(|motor| motor.avatar_checkpoint(id)),
                 });
+                for follower in
+                    world_state.joints().followers_of(id).iter().filter_map(|id| simulation.get(*id))
+                {
+                    motions::push(&mut all, follower.id, &follower.motion);
+                }
             }
             if is_leaving
                 || is_due
@@ -65,6 +73,7 @@ impl Saver {
                 motions::push(&mut all, id, &tracked.motion);
             }
         }
-        (!all.ids.is_empty()).then_some(Save { motions: Some(all), ..save })
+        (!all.ids.is_empty() || is_due && !save.broken_joints.is_empty())
+            .then_some(Save { motions: Some(all), ..save })
     }
 }

@@ -1,9 +1,14 @@
 //! A partition's simulation: its own objects, and what it knows of every other object in its instance.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use fogline_physics::{
-    Blueprint, BodyKind, Command, Ground, PhysicsDescription, PhysicsSimulation, radial_impulse_at,
+    Blueprint, BodyKind, Command, Event, Ground, JointId, PhysicsDescription, PhysicsSimulation,
+    radial_impulse_at,
 };
 use fogline_protocol::{
     Malformed, Motion, ObjectId, Pose,
@@ -94,6 +99,10 @@ pub(super) struct PartitionSimulation {
     tracked: Vec<Option<TrackedEntity>>,
     /// The objects that are in the physics simulation, at the positions where they are shown.
     pub(super) grid: Grid,
+    /// The joints that have been put into the physics simulation.
+    joined: BTreeSet<JointId>,
+    /// The joints that have broken here, until the log says so.
+    pub(super) broken_joints: BTreeSet<JointId>,
 }
 
 fn apply_command(physics: &mut PhysicsSimulation, command: Command) {
@@ -122,6 +131,8 @@ impl PartitionSimulation {
             ground: Ground::default(),
             tracked: Vec::new(),
             grid: Grid::new(rules.interest_radius_m),
+            joined: BTreeSet::new(),
+            broken_joints: BTreeSet::new(),
         }
     }
 
@@ -303,7 +314,13 @@ impl PartitionSimulation {
         // The ground must be there before anybody walks.
         for tracked in all.iter_mut().flatten().filter(|tracked| !tracked.is_simulated()) {
             let pose = tracked.at(tick, tick_seconds).pose;
-            if !tracked.is_own && !wanted.widened(tracked.body.reach()).contains(pose.position.xz()) {
+            // An object may hang from a fixed one that is far away.
+            let is_anchor =
+                tracked.body.kind == BodyKind::Static && world_state.joints_of(tracked.id).next().is_some();
+            if !(tracked.is_own
+                || is_anchor
+                || wanted.widened(tracked.body.reach()).contains(pose.position.xz()))
+            {
                 self.unplace(tracked);
             } else if tracked.placed.is_none() {
                 self.place(tracked, tracked.at(tick - 1, tick_seconds).pose);
@@ -339,6 +356,7 @@ impl PartitionSimulation {
             Command::GhostUpdate { poses, within: Duration::from_secs_f32(tick_seconds) },
         );
         self.tracked = all;
+        self.sync_joints(world_state);
         self.physics.forecast()?;
         hold(self.held_bytes())?;
         let all = &mut self.tracked;
@@ -350,8 +368,36 @@ impl PartitionSimulation {
                 tracked.tick = tick;
             }
         };
-        self.physics.step(&mut moved, &mut Vec::new());
+        let mut events = Vec::new();
+        self.physics.step(&mut moved, &mut events);
+        for event in events {
+            if let Event::JointBroken(id) = event {
+                self.broken_joints.insert(id);
+            }
+        }
         Ok(())
+    }
+
+    /// Gives the physics simulation the joints of this partition's objects, as they now are.
+    fn sync_joints(&mut self, world_state: &WorldState) {
+        let is_own = |body: &ObjectId| self.get(*body).is_some_and(|tracked| tracked.is_own);
+        let own = world_state.joints().iter().filter(|(_, joint)| joint.bodies.iter().any(is_own));
+        let own: BTreeSet<_> = own.map(|(id, _)| id).collect();
+        self.broken_joints.retain(|id| own.contains(id));
+        for &id in self.joined.difference(&own) {
+            apply_command(&mut self.physics, Command::Unjoin { id });
+        }
+        for &id in own.difference(&self.broken_joints) {
+            let Some(&joint) = world_state.joints().get(id) else { continue };
+            match self.physics.description().joint(id) {
+                None => apply_command(&mut self.physics, Command::Join { id, joint }),
+                Some(old) if *old != joint => {
+                    apply_command(&mut self.physics, Command::SetJoint { id, joint })
+                }
+                Some(_) => {}
+            }
+        }
+        self.joined = own;
     }
 
     pub(super) fn held_bytes(&self) -> usize {

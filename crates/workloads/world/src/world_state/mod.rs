@@ -1,6 +1,7 @@
 //! The state that results from applying a world's log.
 //! Every reader must get the same state, so nothing here may depend on a clock or on a hash map's order.
 
+mod joints;
 mod orders;
 mod partitions;
 mod players;
@@ -22,6 +23,9 @@ use fogline_protocol::{
 };
 use fogline_simulation::{Asset, Refused};
 use glam::Vec3Swizzles;
+
+pub(crate) use joints::Joints;
+use joints::PlannedJoint;
 
 use crate::{DecodedRecord, PartitionId, layout::Zones, log::batch_hash};
 
@@ -87,13 +91,16 @@ pub struct Changes {
 /// A world's objects, players and layout, as of one position in its log.
 #[derive(Debug, Clone)]
 pub struct WorldState {
+    /// The oldest format of the log that can hold all that the world has had.
+    format: u32,
     position: u64,
     /// The latest tick that any partition has saved.
     tick: u64,
     spec: WorldSpec,
-    /// The rules from `spec`. The next two fields are its objects and props, decoded.
+    /// The rules from `spec`. The next three fields are its objects, joints and props, decoded.
     rules: Rules,
     first_objects: Vec<Arc<Blueprint>>,
+    first_joints: Vec<PlannedJoint>,
     props: Vec<Arc<Blueprint>>,
     level: Option<Level>,
     layout: Layout,
@@ -101,11 +108,12 @@ pub struct WorldState {
     /// The entities, at the index of their id.
     entities: Vec<Option<Entity>>,
     free: VecDeque<ObjectId>,
+    joints: Joints,
     points: usize,
     /// The pushes that all entities have pending, and the ids that all of `requests` have.
     pending_pushes: usize,
     request_ids: usize,
-    /// The memory of `spec`, `first_objects` and `props`.
+    /// The memory of `spec`, and of what has been decoded from it.
     spec_bytes: usize,
     players: BTreeMap<String, Player>,
     guests: BTreeMap<String, Guest>,
@@ -118,13 +126,13 @@ pub struct WorldState {
     shots_paid_until: BTreeMap<String, f64>,
 }
 
-/// The objects that an entry made or hit, or the reason why it was refused.
-type EntryResult = Result<Vec<ObjectId>, Malformed>;
+/// The ids of the objects and joints that an entry made or hit, or the reason why it was refused.
+type EntryResult = Result<Vec<u64>, Malformed>;
 
 fn outcome(number: u64, result: EntryResult) -> Outcome {
     let outcome = Outcome { number, ..Outcome::default() };
     match result {
-        Ok(ids) => Outcome { ids: ids.into_iter().map(ObjectId::to_bits).collect(), ..outcome },
+        Ok(ids) => Outcome { ids, ..outcome },
         Err(Malformed(reason)) => Outcome { refusal: Some(reason), ..outcome },
     }
 }
@@ -156,6 +164,7 @@ impl WorldState {
             + self.level.as_ref().map_or(0, |level| level.bytes().len())
             + self.entities.len() * ENTITY_BYTES
             + Shape::points_bytes(self.points)
+            + Joints::bytes(self.joints.iter().len())
             + self.pending_pushes * PUSH_BYTES
             + self.players.len() * PLAYER_BYTES
             + (self.guests.len() + self.events.len() + self.requests.len()) * NOTE_BYTES
@@ -237,6 +246,7 @@ impl WorldState {
                 changes.outcomes.push(first.clone());
             } else if entry.partition == 0 || self.partition(entry.partition).is_some() {
                 let mut outcome = outcome(entry.request, self.apply_entry(entry, decoded, &mut changes));
+                self.gather_assemblies(&mut changes);
                 if let Some(What::Orders(orders)) = entry.what.as_ref().filter(|_| entry.request != 0) {
                     outcome.batch = batch_hash(orders);
                     // A backend may repeat a request, so its outcome is kept. A refused request is tried afresh.
@@ -262,7 +272,7 @@ impl WorldState {
 
     fn apply_entry(&mut self, entry: &Entry, decoded: &DecodedRecord, changes: &mut Changes) -> EntryResult {
         match entry.what.as_ref().ok_or_else(|| Malformed::new("the entry is of an unknown kind"))? {
-            What::Orders(orders) => return self.apply_orders(&orders.orders, changes),
+            What::Orders(orders) => return self.apply_orders(orders, changes),
             What::Join(join) => return self.join(join, changes),
             What::Level(_) => self.set_level(decoded.levels.values().next(), changes)?,
             What::Leave(leave) => self.leave(leave, changes),
@@ -283,8 +293,7 @@ impl WorldState {
 
     fn check_capacity<'a>(&self, bodies: impl Iterator<Item = &'a Arc<Blueprint>>) -> Result<(), Refused> {
         let held = (self.object_count(), self.points);
-        let (count, points) =
-            bodies.fold(held, |(count, points), body| (count + 1, points + body.shape.points()));
+        let (count, points) = bodies.fold(held, |(count, points), body| (count + 1, points + body.points()));
         fogline_simulation::refused::count("objects in a world", count, MAX_OBJECTS)?;
         fogline_simulation::refused::count("hull points in a world", points, MAX_POINTS)
     }
@@ -295,7 +304,7 @@ impl WorldState {
             self.entities.push(None);
             ObjectId::new(self.entities.len() as u32 - 1, 0)
         });
-        self.points += body.shape.points();
+        self.points += body.points();
         self.entities[id.index()] = Some(Entity {
             id,
             instance,
@@ -320,7 +329,8 @@ impl WorldState {
         if let Some(entity) =
             self.entities.get_mut(id.index()).and_then(|slot| slot.take_if(|entity| entity.id == id))
         {
-            self.points -= entity.body.shape.points();
+            self.points -= entity.body.points();
+            self.joints.remove_body(id);
             self.pending_pushes -= entity.pending.len();
             self.free.push_back(ObjectId::new(id.index() as u32, id.generation().wrapping_add(1)));
             changes.entities.push(id);
@@ -349,14 +359,9 @@ impl WorldState {
         changes.entities.push(id);
     }
 
-    fn record_event(&mut self, session: &str, id: ObjectId, what: logged_event::What) {
+    fn record_event(&mut self, session: &str, id: u64, what: logged_event::What) {
         let serial = self.last_serial() + 1;
         self.events.drain(..self.events.len().saturating_sub(KEPT_EVENTS - 1));
-        self.events.push_back(LoggedEvent {
-            serial,
-            session: session.into(),
-            id: id.to_bits(),
-            what: Some(what),
-        });
+        self.events.push_back(LoggedEvent { serial, session: session.into(), id, what: Some(what) });
     }
 }

@@ -5,12 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use fogline_physics::{Blueprint, Body, BodyKind, Level, wire};
+use fogline_physics::{Blueprint, Body, BodyKind, Joint, JointId, Level, wire};
 use fogline_protocol::{
     Malformed, Name, ObjectId,
     physics::{self, vector},
     world::{
-        Order,
+        Order, Orders,
         order::{Blast, What},
         push,
     },
@@ -20,8 +20,14 @@ use fogline_simulation::{
     refused::{self, MAX_METRES, count, number, require},
 };
 
-use super::{Changes, EntryResult, WorldState};
-use crate::rules::{self, MAX_ADMITTED_SESSIONS, MAX_LEVEL_BYTES, MAX_ORDERS};
+use super::{
+    Changes, EntryResult, WorldState,
+    joints::{EndBody, JointEnd, PlannedJoint},
+};
+use crate::{
+    log,
+    rules::{self, MAX_ADMITTED_SESSIONS, MAX_JOINTS, MAX_LEVEL_BYTES, MAX_ORDERS},
+};
 
 /// A saved position may be half a second old, so a blast also goes to objects saved this many metres beyond its edge.
 const BLAST_MARGIN: f32 = 64.0;
@@ -34,8 +40,23 @@ const MAX_SPEED: f32 = 1e3;
 pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
     let body = wire::body(body.clone(), &[], &Assets::new())?;
     require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
-    require(body.is_basic_as(body.kind), "a world's object has one box, sphere, capsule, hull or compound")?;
     Ok(body)
+}
+
+/// What checking an order has decoded of it.
+enum Decoded {
+    Nothing,
+    Body(Arc<Blueprint>),
+    NewJoint(PlannedJoint),
+    Joint(Joint),
+}
+
+/// What the earlier orders of a batch will have done.
+#[derive(Default)]
+struct Earlier {
+    spawned: Vec<EndBody>,
+    removed: HashSet<ObjectId>,
+    unjoined: HashSet<JointId>,
 }
 
 fn check_push(push: &push::What) -> Result<(), Refused> {
@@ -60,30 +81,44 @@ fn check_session(session: &str) -> Result<(), Malformed> {
 }
 
 impl WorldState {
-    pub(super) fn apply_orders(&mut self, orders: &[Order], changes: &mut Changes) -> EntryResult {
+    pub(super) fn apply_orders(&mut self, batch: &Orders, changes: &mut Changes) -> EntryResult {
+        let orders = &batch.orders;
         count("commands in a request", orders.len(), MAX_ORDERS)?;
-        let mut bodies = Vec::new();
-        let mut removed = HashSet::new();
-        let mut made = Vec::new();
-        for (at, order) in orders.iter().enumerate() {
-            let body = self
-                .check(order, &mut removed)
-                .map_err(|fault| Malformed(format!("commands[{at}]: {fault}")))?;
-            bodies.push(body);
-        }
-        self.check_capacity(bodies.iter().flatten())?;
+        let mut earlier = Earlier::default();
+        let check = |(at, order)| {
+            self.check(order, &mut earlier).map_err(|fault| Malformed(format!("commands[{at}]: {fault}")))
+        };
+        let decoded = orders.iter().enumerate().map(check).collect::<Result<Vec<_>, _>>()?;
+        self.check_capacity(
+            decoded.iter().filter_map(|it| if let Decoded::Body(body) = it { Some(body) } else { None }),
+        )?;
+        let joined = decoded.iter().filter(|it| matches!(it, Decoded::NewJoint(_))).count();
+        count("joints in a world", self.joints.iter().len() + joined, MAX_JOINTS)?;
         self.check_work(orders)?;
         let admitted = orders.iter().filter(|order| matches!(order.what, Some(What::Admit(_)))).count();
         count("admitted sessions", self.guests.len() + admitted, MAX_ADMITTED_SESSIONS)?;
-        for (order, body) in orders.iter().filter_map(|order| order.what.as_ref()).zip(bodies) {
+
+        self.format = self.format.max(log::orders_format(batch));
+        let mut spawned = Vec::new();
+        let mut made = Vec::new();
+        for (order, decoded) in orders.iter().filter_map(|order| order.what.as_ref()).zip(decoded) {
             match order {
-                What::Spawn(spawn) => {
-                    let id = body.map(|body| self.add(body, spawn.instance, &spawn.owner, changes));
-                    if let Some(entity) = id.and_then(|id| self.entity_mut(id)) {
+                What::Spawn(spawn) if let Decoded::Body(body) = &decoded => {
+                    let id = self.add(body.clone(), spawn.instance, &spawn.owner, changes);
+                    if let Some(entity) = self.entity_mut(id) {
                         entity.is_disposable = false;
                     }
-                    made.extend(id);
+                    spawned.push(id);
+                    made.push(id.to_bits());
                 }
+                What::Join(_) if let Decoded::NewJoint(joint) = &decoded => {
+                    made.push(self.joints.add(joint.with_ids(&spawned)).0)
+                }
+                What::SetJoint(message) if let Decoded::Joint(joint) = decoded => {
+                    self.joints.insert(JointId(message.id), joint)
+                }
+                What::Spawn(_) | What::Join(_) | What::SetJoint(_) => {}
+                What::Unjoin(id) => self.joints.remove(JointId(*id)),
                 What::Remove(id) => self.remove(ObjectId::from_bits(*id), changes),
                 What::Disturb(disturb) => {
                     if let Some(push) = disturb.push.and_then(|push| push.what) {
@@ -121,12 +156,8 @@ impl WorldState {
         self.entities().take_while(|_| blasts > 0).try_for_each(|entity| self.check_pushes(entity.id, blasts))
     }
 
-    /// Checks one order. For a spawn, returns the decoded body.
-    fn check(
-        &self,
-        order: &Order,
-        removed: &mut HashSet<ObjectId>,
-    ) -> Result<Option<Arc<Blueprint>>, Malformed> {
+    fn check(&self, order: &Order, earlier: &mut Earlier) -> Result<Decoded, Malformed> {
+        let Earlier { spawned, removed, unjoined } = earlier;
         let entity = |bits: u64| {
             let id = ObjectId::from_bits(bits);
             let unknown = || Malformed(format!("the world has no object {bits}"));
@@ -136,6 +167,11 @@ impl WorldState {
             let unknown = || Malformed(format!("the world has no instance {instance}"));
             if self.instances.contains(&instance) { Ok(()) } else { Err(unknown()) }
         };
+        let joint = |id: u64| {
+            let is_left = |joint: &&Joint| !joint.bodies.iter().any(|body| removed.contains(body));
+            let joint = self.joints.get(JointId(id)).filter(|_| !unjoined.contains(&JointId(id)));
+            joint.filter(is_left).ok_or_else(|| Malformed(format!("the world has no joint {id}")))
+        };
         let unknown = || Malformed::new("it is of an unknown kind");
         match order.what.as_ref().ok_or_else(unknown)? {
             What::Spawn(spawn) => {
@@ -143,7 +179,34 @@ impl WorldState {
                 if !spawn.owner.is_empty() {
                     check_session(&spawn.owner)?;
                 }
-                return decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?).map(Some);
+                let body = decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?)?;
+                spawned.push(EndBody { instance: spawn.instance, is_fixed: body.kind == BodyKind::Static });
+                return Ok(Decoded::Body(body));
+            }
+            What::Join(new) => {
+                let find = |end| match end {
+                    JointEnd::Index(index) => spawned.get(index).copied().ok_or_else(|| {
+                        Malformed(format!("the batch has no spawn with the index {index} before this joint"))
+                    }),
+                    JointEnd::Id(id) => {
+                        let entity = entity(id.to_bits())?;
+                        let is_object = !entity.is_avatar && entity.body.shape.level().is_none();
+                        require(is_object, "a joint cannot hold an avatar or the level")?;
+                        Ok(EndBody { instance: entity.instance, is_fixed: entity.is_fixed() })
+                    }
+                };
+                return PlannedJoint::new(new, find).map(Decoded::NewJoint);
+            }
+            What::SetJoint(message) => {
+                let changed = wire::joint(message.clone())?;
+                let is_same_pair = joint(message.id)?.bodies == changed.bodies;
+                require(is_same_pair, "a joint's bodies cannot be changed: remove it, and make another")?;
+                changed.check()?;
+                return Ok(Decoded::Joint(changed));
+            }
+            What::Unjoin(id) => {
+                joint(*id)?;
+                unjoined.insert(JointId(*id));
             }
             What::Remove(id) => {
                 let entity = entity(*id)?;
@@ -169,7 +232,7 @@ impl WorldState {
             What::Expel(session) => check_session(session)?,
             What::Grow(growth) => rules::check_growth(growth)?,
         }
-        Ok(None)
+        Ok(Decoded::Nothing)
     }
 
     fn blast(&mut self, Blast { instance, impulse }: &Blast, changes: &mut Changes) {

@@ -1,5 +1,6 @@
 //! Applies the entries about partitions: changes of layout, saves and hand-overs.
 
+use fogline_physics::JointId;
 use fogline_protocol::{
     Malformed, ObjectId,
     physics::put_vector,
@@ -16,6 +17,7 @@ impl WorldState {
         require(layout.version == self.layout.version + 1, "the layout has changed meanwhile")?;
         self.layout = layout.clone();
         self.zones = Zones::new(layout);
+        self.joints.is_stale = true;
         let orphans =
             self.entities().filter(|entity| !entity.is_fixed() && self.partition(entity.partition).is_none());
         for id in orphans.map(|entity| entity.id).collect::<Vec<_>>() {
@@ -32,7 +34,7 @@ impl WorldState {
         self.hand_over(id, home_partition.unwrap_or(0), changes);
     }
 
-    fn hand_over(&mut self, id: ObjectId, to: PartitionId, changes: &mut Changes) {
+    pub(super) fn hand_over(&mut self, id: ObjectId, to: PartitionId, changes: &mut Changes) {
         let position = self.position;
         let Some(entity) = self.entities.get_mut(id.index()).and_then(Option::as_mut) else { return };
         entity.partition = to;
@@ -68,6 +70,13 @@ impl WorldState {
                 changes.entities.push(id);
             }
         }
+        for id in save.broken_joints.iter().copied().map(JointId) {
+            let is_own = |body: &ObjectId| self.entity(*body).is_some_and(is_own);
+            if self.joints.get(id).is_some_and(|joint| joint.bodies.iter().any(is_own)) {
+                self.joints.remove(id);
+                self.record_event("", id.0, logged_event::What::Broke(true));
+            }
+        }
         for id in save.fallen.iter().copied().map(ObjectId::from_bits) {
             let Some(entity) =
                 self.entity(id).filter(|entity| is_saved(entity) && entity.jumped <= save.upto)
@@ -84,16 +93,19 @@ impl WorldState {
                 }
                 None => self.remove(id, changes),
             }
-            self.record_event(&session, id, logged_event::What::Fell(true));
+            self.record_event(&session, id.to_bits(), logged_event::What::Fell(true));
         }
         for transfer in &save.transfers {
             let id = ObjectId::from_bits(transfer.id);
             let instance = self.partition(transfer.to).filter(|to| !to.is_leaving).map(|to| to.instance);
-            if let Some(entity) =
-                self.entity_mut(id).filter(|entity| is_saved(entity) && Some(entity.instance) == instance)
-            {
+            let is_free = !self.joints.is_follower(id);
+            let may_go =
+                |entity: &&mut Entity| is_free && is_saved(entity) && Some(entity.instance) == instance;
+            if let Some(entity) = self.entity_mut(id).filter(may_go) {
                 entity.avatar_checkpoint = transfer.avatar_checkpoint.clone();
                 self.hand_over(id, transfer.to, changes);
+                // Its followers go with it once the assemblies are gathered.
+                self.joints.is_stale |= !self.joints.followers_of(id).is_empty();
             }
         }
     }

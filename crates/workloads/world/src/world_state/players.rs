@@ -18,7 +18,7 @@ use glam::Vec3;
 use super::{Changes, Entity, EntryResult, WorldState, outcome};
 use crate::{
     PartitionId, avatar,
-    rules::{MAX_OPEN_ACTIONS, MAX_PLAYERS},
+    rules::{MAX_JOINTS, MAX_OPEN_ACTIONS, MAX_PLAYERS},
 };
 
 impl WorldState {
@@ -37,10 +37,12 @@ impl WorldState {
         let instance = self.instances_made;
         let bodies = [self.first_objects.clone(), Vec::from_iter(self.level_body())].concat();
         self.check_capacity(bodies.iter())?;
+        count("joints in a world", self.joints.iter().len() + self.first_joints.len(), MAX_JOINTS)?;
         self.instances_made += 1;
         self.instances.insert(instance);
-        for body in bodies {
-            self.add(body, instance, "", changes);
+        let ids: Vec<_> = bodies.into_iter().map(|body| self.add(body, instance, "", changes)).collect();
+        for joint in &self.first_joints {
+            self.joints.add(joint.with_ids(&ids));
         }
         Ok(instance)
     }
@@ -67,7 +69,7 @@ impl WorldState {
             }
             player.join = Some(join.clone());
             player.epoch = self.position;
-            return Ok(vec![ObjectId::from_bits(player.avatar)]);
+            return Ok(vec![player.avatar]);
         }
         let with_space =
             self.instances().find(|instance| self.population(*instance) < self.rules.max_players as usize);
@@ -84,8 +86,8 @@ impl WorldState {
         );
         let id = self.add(body, instance, session, changes);
         self.players.entry(session.clone()).and_modify(|player| player.avatar = id.to_bits());
-        self.record_event(session, id, What::Joined(true));
-        Ok(vec![id])
+        self.record_event(session, id.to_bits(), What::Joined(true));
+        Ok(vec![id.to_bits()])
     }
 
     pub(super) fn leave(&mut self, Leave { session, link, lease }: &Leave, changes: &mut Changes) {
@@ -99,7 +101,7 @@ impl WorldState {
         let Some(player) = self.players.remove(session) else { return };
         let id = ObjectId::from_bits(player.avatar);
         self.remove(id, changes);
-        self.record_event(session, id, What::Left(true));
+        self.record_event(session, id.to_bits(), What::Left(true));
         let tick = self.tick as f64;
         self.shots_paid_until.retain(|_, paid_until| *paid_until > tick);
         changes.sessions.push(session.into());
@@ -109,10 +111,15 @@ impl WorldState {
         self.shots_paid_until.get(session).copied().unwrap_or_default()
     }
 
-    /// The instances that have an object which the backend has spawned, and which has no owner to go with.
+    /// The instances that have an object which the backend has spawned, and which has no owner to go with, or is
+    /// jointed to one that has none.
     pub(crate) fn instances_with_spawned(&self) -> BTreeSet<u32> {
         let stays = |entity: &&Entity| !entity.is_disposable && entity.owner.is_empty();
-        self.entities().filter(stays).map(|entity| entity.instance).collect()
+        self.entities()
+            .filter(stays)
+            .map(|entity| entity.instance)
+            .chain(self.instances_with_tied_objects())
+            .collect()
     }
 
     pub(super) fn merge_instances(
@@ -126,7 +133,11 @@ impl WorldState {
         require(exist, "there are no such instances")?;
         let is_new =
             |entity: &Entity| entity.instance == from && entity.owner.is_empty() && entity.since > as_of;
-        require(as_of == 0 || !self.entities().any(is_new), "the instance has changed meanwhile")?;
+        let is_tied = self.instances_with_tied_objects().any(|instance| instance == from);
+        require(
+            as_of == 0 || !(is_tied || self.entities().any(is_new)),
+            "the instance has changed meanwhile",
+        )?;
         count(
             "players in an instance",
             self.population(from) + self.population(into),
@@ -201,11 +212,11 @@ impl WorldState {
                 {
                     self.push(id, push::What::Impulse(impulse), changes);
                 }
-                self.record_event(session, avatar, What::Shot(shot));
+                self.record_event(session, avatar.to_bits(), What::Shot(shot));
                 if accepted_action.shots_paid_until > 0.0 {
                     self.shots_paid_until.insert(session.into(), accepted_action.shots_paid_until);
                 }
-                Ok(hit.into_iter().collect())
+                Ok(shot.hit.into_iter().collect())
             }
             accepted_action::What::Place(place) => {
                 let prop = self
@@ -226,8 +237,8 @@ impl WorldState {
                 )?;
                 self.check_capacity([&body].into_iter())?;
                 let id = self.add(body, instance, session, changes);
-                self.record_event(session, avatar, What::Placed(id.to_bits()));
-                Ok(vec![id])
+                self.record_event(session, avatar.to_bits(), What::Placed(id.to_bits()));
+                Ok(vec![id.to_bits()])
             }
             accepted_action::What::Push(push) => {
                 let id = self.owned(session, push.id)?.id;

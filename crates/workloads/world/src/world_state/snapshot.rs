@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fogline_physics::{Blueprint, Level, Shape, wire};
+use fogline_physics::{Blueprint, BodyKind, JointId, Level, Shape, wire};
 use fogline_protocol::{
     Malformed, ObjectId,
     limits::MAX_OBJECTS,
@@ -19,18 +19,22 @@ use fogline_simulation::{
 
 use prost::Message;
 
-use super::{Changes, ENTITY_BYTES, Entity, WorldState, orders::decode_entity_body};
+use super::{
+    Changes, ENTITY_BYTES, Entity, WorldState,
+    joints::{EndBody, JointEnd, Joints, PlannedJoint},
+    orders::decode_entity_body,
+};
 use crate::{
     layout::Zones,
-    log::{FORMAT_VERSION, check_version},
-    rules::{self, MAX_PROPS, MAX_SPAWN_POINTS},
+    log::{check_version, spec_format},
+    rules::{self, MAX_JOINTS, MAX_PROPS, MAX_SPAWN_POINTS},
 };
 
 impl WorldState {
     /// The first snapshot of a new world, or what is wrong with its spec.
     pub fn initial_snapshot(spec: WorldSpec) -> Result<Snapshot, Malformed> {
         let empty =
-            Snapshot { version: FORMAT_VERSION, position: 1, spec: Some(spec), ..Snapshot::default() };
+            Snapshot { version: spec_format(&spec), position: 1, spec: Some(spec), ..Snapshot::default() };
         let mut world_state = Self::restore(empty)?;
         world_state.add_instance(&mut Changes::default())?;
         Ok(Snapshot { position: 0, ..world_state.snapshot() })
@@ -60,7 +64,9 @@ impl WorldState {
         let shot_limit =
             |(session, &paid_until): (&String, &f64)| ShotLimit { session: session.clone(), paid_until };
         Snapshot {
-            version: FORMAT_VERSION,
+            version: self.format,
+            joints: self.joints.iter().map(|(id, joint)| wire::put_joint(id, joint)).collect(),
+            joints_made: self.joints.made,
             position: self.position,
             tick: self.tick,
             spec: Some(self.spec.clone()),
@@ -152,9 +158,11 @@ impl WorldState {
         };
         let first_objects: Vec<_> = bodies("objects", &spec.objects)?;
         let props = bodies("props", &spec.props)?;
-        let body_bytes = |body: &Arc<Blueprint>| 2 * ENTITY_BYTES + Shape::points_bytes(body.shape.points());
-        Ok(Self {
+        let body_bytes = |body: &Arc<Blueprint>| 2 * ENTITY_BYTES + Shape::points_bytes(body.points());
+        let mut world_state = Self {
+            format: snapshot.version,
             spec_bytes: spec.encoded_len()
+                + Joints::bytes(spec.joints.len())
                 + first_objects.iter().chain(&props).map(body_bytes).sum::<usize>(),
             pending_pushes: entities.iter().flatten().map(|entity: &Entity| entity.pending.len()).sum(),
             request_ids: snapshot.requests.iter().map(|outcome| outcome.ids.len()).sum(),
@@ -166,13 +174,15 @@ impl WorldState {
             position: snapshot.position,
             tick: snapshot.tick,
             rules,
+            first_joints: plan_joints(&spec, &first_objects)?,
+            joints: Joints::default(),
             first_objects,
             props,
             spec,
             level,
             zones: Zones::new(&layout),
             layout,
-            points: entities.iter().flatten().map(|entity: &Entity| entity.body.shape.points()).sum(),
+            points: entities.iter().flatten().map(|entity: &Entity| entity.body.points()).sum(),
             entities,
             free: snapshot
                 .free
@@ -185,6 +195,34 @@ impl WorldState {
             instances_made: snapshot.instances_made,
             events: snapshot.events.into(),
             requests: snapshot.requests.into(),
-        })
+        };
+        count("joints in a world", snapshot.joints.len(), MAX_JOINTS)?;
+        world_state.joints.made = snapshot.joints_made;
+        for message in snapshot.joints {
+            let id = JointId(message.id);
+            let joint = wire::joint(message)?;
+            let is_new = id.0 <= snapshot.joints_made && world_state.joints.get(id).is_none();
+            let has_bodies = joint.bodies.iter().all(|body| world_state.entity(*body).is_some());
+            require(is_new && has_bodies, "a snapshot's ids do not fit together")?;
+            world_state.joints.insert(id, joint);
+        }
+        world_state.gather_assemblies(&mut Changes::default());
+        Ok(world_state)
     }
+}
+
+fn plan_joints(spec: &WorldSpec, objects: &[Arc<Blueprint>]) -> Result<Vec<PlannedJoint>, Malformed> {
+    count("joints in a world", spec.joints.len(), MAX_JOINTS)?;
+    let find = |end| match end {
+        JointEnd::Index(index) => {
+            let body =
+                objects.get(index).ok_or_else(|| Malformed(format!("there is no objects[{index}]")))?;
+            Ok(EndBody { instance: 0, is_fixed: body.kind == BodyKind::Static })
+        }
+        JointEnd::Id(_) => Err(Malformed::new("a new world's objects have no ids yet: give an index")),
+    };
+    let plan = |(at, joint)| {
+        PlannedJoint::new(joint, find).map_err(|fault| Malformed(format!("joints[{at}]: {fault}")))
+    };
+    spec.joints.iter().enumerate().map(plan).collect()
 }

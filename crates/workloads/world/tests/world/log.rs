@@ -110,8 +110,8 @@ fn a_gap_or_a_later_format_names_the_cause() {
     let (site, mut reader) = (Site::plain(&[[0.0; 3]], &[], 20), LogReader::default());
     reader.read(1, site.records[0].clone()).unwrap();
     assert!(reader.read(3, site.records[2].clone()).unwrap_err().0.contains("from record 1 to 3"));
-    let later = Record { version: 2, ..Record::default() }.encode_to_vec().into();
-    assert!(read(&[later], 1).unwrap_err().contains("format 2"));
+    let later = Record { version: 3, ..Record::default() }.encode_to_vec().into();
+    assert!(read(&[later], 1).unwrap_err().contains("format 3"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod cheats;
 mod faults;
 mod growth;
 mod interest;
+mod joints;
 mod log;
 mod shots;
 mod site;

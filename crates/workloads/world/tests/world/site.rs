@@ -16,7 +16,7 @@ use fogline_testkit::world::{Rig, Seam};
 use fogline_world::{ActionId, Controls, Event, Player};
 use glam::Vec3;
 
-pub struct Site(Rig);
+pub struct Site(pub Rig);
 
 impl Deref for Site {
     type Target = Rig;
