@@ -69,7 +69,12 @@ impl Replica {
 
     /// Refuses to write in a format that some of the site's gateways or workers cannot read yet.
     fn check_format(&self, format: u32) -> WorldResult<()> {
-        if format > log::FIRST_FORMAT && self.registry.surroundings.heartbeats.has_older_reader() {
+        // An idle worker of release 0.1 sends no heartbeat.
+        let has_older_worker =
+            || self.tenants.lock().physics_workers(Instant::now()).any(|status| status.revision == 0);
+        if format > log::FIRST_FORMAT
+            && (self.registry.surroundings.heartbeats.has_older_reader() || has_older_worker())
+        {
             let reason = "joints and these kinds of object must wait until every gateway and physics worker has been upgraded";
             return Err(WorldError::Unavailable(reason.into()));
         }

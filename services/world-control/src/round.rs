@@ -8,7 +8,7 @@ use fogline_protocol::{
     subjects,
     world::{PartitionMessage, entry::What, partition_message},
 };
-use fogline_world::{ControllerAction, Restriction, WorkerCapacity, WorldState};
+use fogline_world::{ControllerAction, Restriction, WorkerCapacity, WorldState, log};
 
 use crate::{
     Replica,
@@ -30,6 +30,8 @@ pub(crate) struct ControlRound<'a> {
     replica: &'a Replica,
     now: Instant,
     capacities: Vec<WorkerCapacity>,
+    /// Those of the workers that can read a log of any format.
+    upgraded_capacities: Vec<WorkerCapacity>,
     /// The demand of the partitions that have a worker.
     met: Vec<Demand>,
     /// The demand for partitions that no worker has capacity for.
@@ -41,15 +43,25 @@ pub(crate) struct ControlRound<'a> {
 impl<'a> ControlRound<'a> {
     pub(crate) fn new(replica: &'a Replica, now: Instant) -> Self {
         let tenants = replica.tenants.lock();
-        let able =
-            tenants.workers.fresh(now).filter(|status| status.kind == GroupKind::Physics && !status.draining);
-        let capacities = able
-            .map(|status| WorkerCapacity {
+        let capacities = |least_revision| {
+            let able = tenants
+                .physics_workers(now)
+                .filter(|status| !status.draining && status.revision >= least_revision);
+            able.map(|status| WorkerCapacity {
                 worker: status.worker.clone(),
                 free_cores: status.capacity_cores - status.used_cores,
             })
-            .collect();
-        Self { replica, now, capacities, met: Vec::new(), unmet: Vec::new(), opening: HashMap::new() }
+            .collect()
+        };
+        Self {
+            replica,
+            now,
+            capacities: capacities(0),
+            upgraded_capacities: capacities(1),
+            met: Vec::new(),
+            unmet: Vec::new(),
+            opening: HashMap::new(),
+        }
     }
 
     fn demand(&self, world: &FollowedWorld, group: String, cores: f32) -> Demand {
@@ -74,7 +86,12 @@ impl<'a> ControlRound<'a> {
             (_, Err(_)) => Restriction::NoGrowth,
             _ => Restriction::None,
         };
-        for step in controller.turn(self.now, world_state, &self.capacities) {
+        let capacities = if world_state.format() > log::FIRST_FORMAT {
+            &self.upgraded_capacities
+        } else {
+            &self.capacities
+        };
+        for step in controller.turn(self.now, world_state, capacities) {
             match step {
                 ControllerAction::Open { worker, partition, open } => {
                     *self.opening.entry(game.clone()).or_default() += 1;

@@ -8,7 +8,7 @@ use fogline_policy::{
     capacity::MIN_GROUP_CORES,
     quotas::{Holdings, OverQuota, check_lease},
 };
-use fogline_protocol::{Name, bus::WorkerStatus};
+use fogline_protocol::{GroupKind, Name, bus::WorkerStatus};
 
 #[derive(Debug, Default)]
 pub(crate) struct SiteTenants {
@@ -24,6 +24,10 @@ impl SiteTenants {
             self.owners.clear();
         }
         self.tenants = tenants;
+    }
+
+    pub(crate) fn physics_workers(&self, now: Instant) -> impl Iterator<Item = &WorkerStatus> {
+        self.workers.fresh(now).filter(|status| status.kind == GroupKind::Physics)
     }
 
     /// The game that a world belongs to, or an empty name if that is not known.

@@ -98,7 +98,7 @@ impl Blueprint {
     }
 
     /// Refuses a body whose colliders give it a mass that cannot be simulated, if it is to be dynamic.
-    pub(crate) fn check_mass(&self, kind: BodyKind) -> Result<(), Refused> {
+    pub fn check_mass(&self, kind: BodyKind) -> Result<(), Refused> {
         if kind != BodyKind::Dynamic || self.is_basic_as(kind) {
             return Ok(());
         }

@@ -201,7 +201,8 @@ impl Actions {
                 accepted_action::What::Place(place)
             }
             action::What::Push(push) => {
-                let gained = vector(push.impulse).length() / world_state.owned(session, push.id)?.body.mass;
+                let gained = vector(push.impulse).length()
+                    / world_state.owned(session, push.id)?.body.mass_properties().mass;
                 number("the speed that a push gives", gained, 0.0..=max_speed)?;
                 accepted_action::What::Push(push)
             }

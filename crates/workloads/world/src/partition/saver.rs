@@ -22,6 +22,8 @@ pub(super) struct Saver {
     /// The objects that were offered for hand-over or reported as fallen since the last periodic save, with their
     /// epochs. They are not tried again until the next periodic save.
     offered: BTreeMap<ObjectId, u64>,
+    /// The broken joints that the last step had. A new break is saved at once, and again in each periodic save.
+    broken_joints: Vec<u64>,
 }
 
 impl Saver {
@@ -39,6 +41,9 @@ impl Saver {
         }
         let mut save = Save { tick: simulation.tick, upto: world_state.position(), ..Save::default() };
         save.broken_joints.extend(simulation.broken_joints.iter().map(|id| id.0));
+        let is_break_due =
+            save.broken_joints.iter().any(|id| is_due || self.broken_joints.binary_search(id).is_err());
+        self.broken_joints.clone_from(&save.broken_joints);
         let mut all = Motions::default();
         for (tracked, entity) in
             simulation.own().filter_map(|tracked| Some((tracked, world_state.entity(tracked.id)?)))
@@ -73,7 +78,6 @@ impl Saver {
                 motions::push(&mut all, id, &tracked.motion);
             }
         }
-        (!all.ids.is_empty() || is_due && !save.broken_joints.is_empty())
-            .then_some(Save { motions: Some(all), ..save })
+        (!all.ids.is_empty() || is_break_due).then_some(Save { motions: Some(all), ..save })
     }
 }

@@ -40,7 +40,7 @@ const ENTITY_BYTES: usize = 600;
 const PLAYER_BYTES: usize = 3_000;
 const PUSH_BYTES: usize = 100;
 const NOTE_BYTES: usize = 250;
-/// A blast is quick to apply in a world of up to this many objects.
+/// A blast is quick to apply among up to this many objects, and a change of joints among as many joints.
 const FEW_ENTITIES: usize = 1_000;
 
 /// An object of a world.
@@ -142,6 +142,11 @@ impl WorldState {
         self.position
     }
 
+    /// The oldest format of the log that can hold the world.
+    pub fn format(&self) -> u32 {
+        self.format
+    }
+
     pub fn tick(&self) -> u64 {
         self.tick
     }
@@ -175,7 +180,12 @@ impl WorldState {
     pub fn is_slow_to_apply(&self, decoded: &DecodedRecord) -> bool {
         let is_blast = |order: &Order| matches!(order.what, Some(order::What::Blast(_)));
         let has_blast = |entry: &Entry| matches!(&entry.what, Some(What::Orders(batch)) if batch.orders.iter().any(is_blast));
+        let may_change_joints = |entry: &Entry| match &entry.what {
+            Some(What::Save(save)) => !(save.broken_joints.is_empty() && save.fallen.is_empty()),
+            _ => true,
+        };
         self.entities.len() > FEW_ENTITIES && decoded.entries.iter().any(has_blast)
+            || self.joints.iter().len() > FEW_ENTITIES && decoded.entries.iter().any(may_change_joints)
     }
 
     pub fn growth(&self) -> Growth {

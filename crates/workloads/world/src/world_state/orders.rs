@@ -40,6 +40,7 @@ const MAX_SPEED: f32 = 1e3;
 pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
     let body = wire::body(body.clone(), &[], &Assets::new())?;
     require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
+    body.check_mass(body.kind)?;
     Ok(body)
 }
 

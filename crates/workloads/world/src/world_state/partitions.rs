@@ -95,6 +95,7 @@ impl WorldState {
             }
             self.record_event(&session, id.to_bits(), logged_event::What::Fell(true));
         }
+        self.gather_assemblies(changes);
         for transfer in &save.transfers {
             let id = ObjectId::from_bits(transfer.id);
             let instance = self.partition(transfer.to).filter(|to| !to.is_leaving).map(|to| to.instance);
@@ -104,8 +105,9 @@ impl WorldState {
             if let Some(entity) = self.entity_mut(id).filter(may_go) {
                 entity.avatar_checkpoint = transfer.avatar_checkpoint.clone();
                 self.hand_over(id, transfer.to, changes);
-                // Its followers go with it once the assemblies are gathered.
-                self.joints.is_stale |= !self.joints.followers_of(id).is_empty();
+                for follower in self.joints.followers_of(id).to_vec() {
+                    self.hand_over(follower, transfer.to, changes);
+                }
             }
         }
     }

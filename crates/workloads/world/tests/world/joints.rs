@@ -133,6 +133,7 @@ fn a_wrong_joint_is_refused_with_its_whole_batch() {
     let pin = site.order(join(ball(ground, loose), false))[0].to_bits();
     for (wrong, cause) in [
         (vec![join(ball(loose, avatar), false)], "an avatar"),
+        (vec![spawn(&crate_at([0.0; 3]).density(0.0), "")], "whole mass"),
         (vec![join(ball(loose, loose), false)], "two different"),
         (vec![join(ball(index(0), index(1)), true)], "no spawn with the index 1"),
         (vec![join(ball(ground, loose).limit(Axis::AngularX, 1.0, -1.0), false)], "wrong order"),
