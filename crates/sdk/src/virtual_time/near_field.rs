@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{FRAME, Game};
 use crate::{
-    Axes, Body, BodyKind, Command, Engine, GroupConfig, Joint, Layers, Mode, Motion, ObjectId, Order,
+    Axes, Axis, Body, BodyKind, Command, Engine, GroupConfig, Joint, Layers, Mode, Motion, ObjectId, Order,
     PhysicsEvent, Pin, Ray, Shape, Vec3,
 };
 
@@ -320,4 +320,45 @@ fn a_body_that_is_pushed_in_every_frame_leaves_the_near_field_once_the_player_ha
         was_near |= yard.game.physics().is_near(buoy);
     }
     assert!(was_near && !yard.game.physics().is_near(buoy));
+}
+
+#[test]
+fn a_cart_with_one_end_near_the_player_rolls_as_it_does_in_the_game() {
+    let [here, there] = here_and_there(|yard| {
+        let physics = yard.game.physics();
+        let centre = Vec3::new(5.0, 0.4, 0.0);
+        let cart =
+            physics.spawn(Body::dynamic(Shape::cuboid([0.3, 0.3, 0.3])).mass(50.0).at(centre)).unwrap();
+        for hub in [[-3.0, 0.0, -1.0], [-3.0, 0.0, 1.0], [3.0, 0.0, -1.0], [3.0, 0.0, 1.0]].map(Vec3::from) {
+            let wheel = physics.spawn(Body::dynamic(Shape::sphere(0.4)).mass(20.0).at(centre + hub)).unwrap();
+            physics.join(Joint::hinge(cart, hub, wheel, Vec3::ZERO, Vec3::Z)).unwrap();
+        }
+        yard.walk(0.0, 240);
+        yard.game.physics().impulse(cart, Vec3::X * 30.0).unwrap();
+        yard.walk(0.2, 600);
+        yard.x(cart) - centre.x
+    });
+    assert!(here > 1.0 && (there - here).abs() < 0.2, "{there} against {here}");
+}
+
+#[test]
+fn a_raft_with_the_player_and_more_cargo_than_fits_the_near_field_keeps_its_speed() {
+    let [here, there] = here_and_there(|yard| {
+        let player = yard.player;
+        let physics = yard.game.physics();
+        let drift = Vec3::X * 2.0;
+        let deck = Body::dynamic(Shape::cuboid([12.0, 0.2, 12.0])).mass(500.0).at([0.0, 3.0, 0.0]);
+        let deck = deck.locked(Axes::ANGULAR | Axis::Y).friction(1.0);
+        let raft = physics.spawn(deck.velocity(drift, Vec3::ZERO)).unwrap();
+        for n in (0..121_u8).filter(|n| *n != 60) {
+            let at = Vec3::new(f32::from(n % 11) - 5.0, 3.35, f32::from(n / 11) - 5.0);
+            physics
+                .spawn(Body::dynamic(Shape::cube(0.5)).mass(10.0).at(at).velocity(drift, Vec3::ZERO))
+                .unwrap();
+        }
+        physics.teleport(player, [0.0, 4.0, 0.0]).unwrap();
+        yard.walk(2.0, 600);
+        yard.x(raft)
+    });
+    assert!(here > 19.0 && (there - here).abs() < 0.5, "{there} against {here}");
 }

@@ -13,10 +13,11 @@ use rapier3d::parry::{
 };
 
 use super::{
-    AGREEMENT_METRES, BAND_STRENGTH, JAMMED_SECONDS, LEAVING_STRENGTH, MAX_OVERDUE_SECONDS, Member,
-    NearField, Role, Sides, commands,
+    AGREEMENT_METRES, BAND_STRENGTH, LEAVING_STRENGTH, MAX_OVERDUE_SECONDS, Member, NearField, Role, Sides,
+    assemblies::{jointed_to, share_roles, with_jointed},
+    commands,
 };
-use crate::{BodyKind, Command, PhysicsDescription, description::Entry};
+use crate::{BodyKind, Command, description::Entry};
 
 /// How far the rim is from a controlled body, in metres, when few bodies are near and when many are.
 const WIDEST_RIM: f32 = 3.2;
@@ -40,6 +41,10 @@ const TOUCH_METRES: f32 = 0.08;
 /// A body that the game leads strikes others first in the game if the worker's copy is this many metres behind it.
 const STRIKING_METRES: f32 = 0.3;
 const STRIKING_SPEED: f32 = 1.5;
+/// A side that has led a body for this many seconds more than the lag, without agreement, lets the other lead. The game
+/// keeps the lead for longer while the near field is within its budget, since a body that it follows is moved on screen.
+const TURN_SECONDS: f32 = 0.25;
+const LONG_TURN_SECONDS: f32 = 2.0;
 /// A body shoves those that it touches if it goes a controlled body's way at over this many metres a second.
 const SHOVING_SPEED: f32 = 1.0;
 
@@ -105,26 +110,6 @@ impl Region {
     }
 }
 
-/// The controlled bodies, and the dynamic bodies that are jointed to them, directly or through others.
-fn held_bodies(description: &PhysicsDescription, controlled: &BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
-    let mut held = controlled.clone();
-    let mut unvisited: Vec<_> = held.iter().copied().collect();
-    while let Some(id) = unvisited.pop() {
-        unvisited.extend(
-            jointed_to(description, id).filter(|other| description.is_dynamic(*other) && held.insert(*other)),
-        );
-    }
-    held
-}
-
-fn jointed_to(description: &PhysicsDescription, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-    let joints = description.entry(id).into_iter().flat_map(|entry| &entry.joints);
-    joints
-        .filter_map(|joint| description.joint(*joint))
-        .flat_map(|joint| joint.bodies)
-        .filter(move |it| *it != id)
-}
-
 impl NearField {
     /// Gives each body its role for the next round, with the commands that add and remove members. The last round was
     /// `seconds` ago.
@@ -132,10 +117,13 @@ impl NearField {
         let candidate = |entry| self.candidate(sides, entry);
         let bodies: Vec<_> = sides.far.description.entries().map(candidate).collect();
         let budget = (bodies.len() / BUDGET_PARTS).clamp(*BUDGET.start(), *BUDGET.end());
-        let mut roles = self.simulated_roles(sides, &bodies, budget);
+        let held = with_jointed(sides.far.description, sides.controlled.clone());
+        let mut roles = self.simulated_roles(sides, &bodies, &held, budget);
         self.add_island(sides, &bodies, budget, &mut roles);
         self.add_shoved(sides, &bodies, 2 * budget, &mut roles);
-        self.keep_until_agreed(sides, seconds, &mut roles);
+        self.keep_until_agreed(sides, seconds, budget, &mut roles);
+        self.add_struck(sides, &bodies, &mut roles);
+        share_roles(sides.far.description, held, &mut roles);
         self.add_neighbours(sides, &bodies, &mut roles);
         self.change_members(sides, &roles, commands);
     }
@@ -154,14 +142,14 @@ impl NearField {
         Region::new(entries.map(|entry| self.candidate(sides, entry).swept_bounds()).collect())
     }
 
-    /// The roles that bodies have by their distance from the controlled ones.
+    /// The roles that bodies have by their distance from the `held` ones: those that are controlled, or jointed to one that is.
     fn simulated_roles(
         &self,
         sides: Sides<'_>,
         bodies: &[Candidate<'_>],
+        held: &BTreeSet<ObjectId>,
         budget: usize,
     ) -> BTreeMap<ObjectId, Role> {
-        let held = held_bodies(sides.far.description, sides.controlled);
         let region = self.region(sides, held.iter().copied());
         let loose = bodies
             .iter()
@@ -243,8 +231,15 @@ impl NearField {
         }
     }
 
-    /// Keeps a member in its role while the two sides differ on it.
-    fn keep_until_agreed(&mut self, sides: Sides<'_>, seconds: f32, roles: &mut BTreeMap<ObjectId, Role>) {
+    /// Keeps a member in the game's simulation while the two sides differ on it.
+    fn keep_until_agreed(
+        &mut self,
+        sides: Sides<'_>,
+        seconds: f32,
+        budget: usize,
+        roles: &mut BTreeMap<ObjectId, Role>,
+    ) {
+        let is_crowded = self.simulated().count() > budget;
         for (&id, member) in self.members.iter_mut().filter(|(_, member)| member.is_simulated()) {
             let is_demoted = match roles.get(&id) {
                 Some(Role::Following(_)) => member.role == Role::Leading,
@@ -253,24 +248,30 @@ impl NearField {
             let is_unsettled =
                 || member.undisturbed < sides.far.lead || sides.disagreement(id) > AGREEMENT_METRES;
             if !is_demoted || !is_unsettled() || member.overdue > MAX_OVERDUE_SECONDS {
-                member.overdue = 0.0;
+                (member.overdue, member.turn) = (0.0, 0.0);
                 continue;
             }
             member.overdue += seconds;
-            // Only the worker's copy can be put in its place unseen, so the game takes the lead of a jammed body.
-            let is_led = member.role == Role::Leading || member.overdue > JAMMED_SECONDS;
-            roles.insert(id, if is_led { Role::Leading } else { Role::Following(LEAVING_STRENGTH) });
+            member.turn += seconds;
+            // The sides take turns. The game can follow a tumbling body with no lag, but only the worker's copy can be
+            // put in its place unseen, which a jammed body needs.
+            let was_led = member.role == Role::Leading;
+            let turn_seconds = if was_led && !is_crowded { LONG_TURN_SECONDS } else { TURN_SECONDS };
+            let is_new_turn =
+                member.turn > sides.far.lead + turn_seconds && sides.far.description.is_dynamic(id);
+            if is_new_turn {
+                member.turn = 0.0;
+            }
+            if was_led != is_new_turn {
+                roles.insert(id, Role::Leading);
+            } else {
+                roles.entry(id).or_insert(Role::Following(LEAVING_STRENGTH));
+            }
         }
     }
 
-    /// Adds all that the simulated bodies may touch or are jointed to.
-    fn add_neighbours(
-        &mut self,
-        sides: Sides<'_>,
-        bodies: &[Candidate<'_>],
-        roles: &mut BTreeMap<ObjectId, Role>,
-    ) {
-        // What a body is about to strike in the game, the worker's copy would reach only later, or never.
+    /// Leads what a body is about to strike in the game, which the worker's copy would reach only later, or never.
+    fn add_struck(&self, sides: Sides<'_>, bodies: &[Candidate<'_>], roles: &mut BTreeMap<ObjectId, Role>) {
         let is_striking = |id: &ObjectId| {
             let speed = (sides.near.motion)(*id).map_or(0.0, |motion| motion.linear_velocity.length());
             let is_ahead =
@@ -282,7 +283,15 @@ impl NearField {
         let struck =
             bodies.iter().filter(|body| body.entry.kind == BodyKind::Dynamic && striking.touches(body));
         roles.extend(struck.take(room).map(|body| (body.entry.id, Role::Leading)));
+    }
 
+    /// Adds all that the simulated bodies may touch or are jointed to.
+    fn add_neighbours(
+        &mut self,
+        sides: Sides<'_>,
+        bodies: &[Candidate<'_>],
+        roles: &mut BTreeMap<ObjectId, Role>,
+    ) {
         let simulated = self.region(sides, roles.keys().copied());
         self.surroundings = (!roles.is_empty()).then(|| simulated.hull.loosened(STATIC_METRES));
         let jointed: BTreeSet<_> =
@@ -335,8 +344,10 @@ impl NearField {
                 role
             };
             let [age, undisturbed] = if is_new { [f32::MAX, 0.0] } else { [0.0, f32::MAX] };
-            self.members
-                .insert(id, Member { role, age, undisturbed, overdue: 0.0, set_velocity: Vec3::ZERO });
+            self.members.insert(
+                id,
+                Member { role, age, undisturbed, overdue: 0.0, turn: 0.0, set_velocity: Vec3::ZERO },
+            );
         }
         let joints = joints.into_iter().filter_map(|id| Some((id, *sides.far.description.joint(id)?)));
         let whole = joints.filter(|(_, joint)| joint.bodies.iter().all(|id| self.members.contains_key(id)));

@@ -7,9 +7,10 @@
 //! - In the band round that, the worker leads, and the game's copy is drawn gently after the worker's.
 //! - Whatever else those bodies touch is a ghost, which follows the worker's stream.
 //!
-//! A push therefore crosses the border in both directions. A body changes its leader, or leaves, only once both sides
-//! agree on it. [`NearField`] decides all this, and returns it as commands for the two simulations.
+//! A push therefore crosses the border in both directions. A body leaves only once both sides agree on it.
+//! [`NearField`] decides all this, and returns it as commands for the two simulations.
 
+mod assemblies;
 mod commands;
 mod events;
 mod membership;
@@ -41,11 +42,14 @@ const REST_METRES: f32 = 0.02;
 const LEAD_STRENGTH: f32 = 0.8;
 /// A guide waits for its packet, and a body that is pulled trails its target, so targets are this many seconds further
 /// ahead than the worker's lead. Without it the player runs into ghosts that the worker has yet to move.
-const EXTRA_LEAD_SECONDS: f32 = 0.035;
+const EXTRA_LEAD_SECONDS: f32 = 0.05;
 /// The strength with which the game's copies are pulled, in the band and once they are due to leave it. A harder
 /// pull in the band would hold the player back.
-const BAND_STRENGTH: f32 = 0.04;
+const BAND_STRENGTH: f32 = 0.06;
 const LEAVING_STRENGTH: f32 = 0.5;
+/// A body in the band is not pulled for being up to this many seconds ahead of its copy, or behind. All that rides on a
+/// body which the game leads is, and pulling it would drive that body on.
+const BAND_SLACK_SECONDS: f32 = 2.0 * EXTRA_LEAD_SECONDS;
 /// A body that has been waiting this many seconds for the two sides to agree is jammed on one of them.
 const JAMMED_SECONDS: f32 = 0.5;
 /// A jammed body is put in its place on the worker only while it is slower than this, in metres a second.
@@ -143,6 +147,8 @@ struct Member {
     undisturbed: f32,
     /// For how many seconds it has kept its role only because the two sides disagree.
     overdue: f32,
+    /// For how many of those the same side has led it.
+    turn: f32,
     /// The velocity that the game last set for it.
     set_velocity: Vec3,
 }
@@ -226,9 +232,10 @@ impl NearField {
             let is_jammed = waited > JAMMED_SECONDS && target.linear_velocity.length() < MAX_PLACING_SPEED
                 || waited > MAX_OVERDUE_SECONDS / 2.0;
             if sides.far.description.is_dynamic(id) {
-                // A body that is due to leave must be matched exactly.
-                let target =
-                    clamp_motion(target.after(if member.overdue > 0.0 { 0.0 } else { EXTRA_LEAD_SECONDS }));
+                // A body that is due to leave must be matched exactly, and so must all that are jointed to it.
+                let is_exact = member.overdue > 0.0
+                    || assemblies::jointed_to(sides.far.description, id).next().is_some();
+                let target = clamp_motion(target.after(if is_exact { 0.0 } else { EXTRA_LEAD_SECONDS }));
                 guides.push(Guide { id, target, strength: if is_jammed { 1.0 } else { LEAD_STRENGTH } });
             } else if is_jammed {
                 commands.extend(placements(Side { lead: sides.far.lead, ..sides.near }, [id].into_iter()));
@@ -257,11 +264,20 @@ impl NearField {
                     if far.is_at_rest()
                         && (sides.near.motion)(id).is_none_or(|near| near.is_at_rest())
                         && sides.disagreement(id) < REST_METRES => {}
-                Role::Following(strength) => guides.push(Guide {
-                    id,
-                    target: clamp_motion((sides.unpredicted)(id).unwrap_or(far).after(sides.near.lead)),
-                    strength: *strength,
-                }),
+                Role::Following(strength) => {
+                    let mut target = (sides.unpredicted)(id).unwrap_or(far);
+                    if let Some(near) = (sides.near.motion)(id).filter(|_| *strength == BAND_STRENGTH) {
+                        let (direction, slack) =
+                            (target.linear_velocity * BAND_SLACK_SECONDS).normalize_and_length();
+                        let ahead = direction.dot(target.pose.position - near.pose.position);
+                        target.pose.position -= direction * ahead.clamp(-slack, slack);
+                    }
+                    guides.push(Guide {
+                        id,
+                        target: clamp_motion(target.after(sides.near.lead)),
+                        strength: *strength,
+                    });
+                }
                 Role::Ghost(last) if *last == far.pose => {}
                 Role::Ghost(last) => {
                     let pose = clamp_motion(far.after(sides.near.lead + within)).pose;
