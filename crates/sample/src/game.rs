@@ -39,6 +39,11 @@ impl std::fmt::Display for Second {
     }
 }
 
+/// Whether a frame's events have a new connection, which may have changed the watch token.
+pub fn has_connected(events: &[Event]) -> bool {
+    events.iter().any(|event| matches!(event, Event::Connected { .. }))
+}
+
 /// A session, and the scenes that are played in it.
 #[derive(Debug)]
 pub struct Game {
@@ -87,6 +92,11 @@ impl Game {
         let mut game = Self::new(config, throttle)?;
         game.add(scene.clone(), GroupOptions { pin, ..GroupOptions::default() })?;
         Ok(game)
+    }
+
+    pub fn set_throttle(&mut self, throttle: Throttle) {
+        self.throttle = throttle;
+        self.pacer = None;
     }
 
     /// Waits for the next frame and runs it. Returns the session's events.
@@ -139,9 +149,8 @@ impl Game {
     }
 
     /// The address at which a thin client shows the first scene. It is `None` unless that scene is watchable and
-    /// `events` has a new connection, which may have changed the watch token.
-    pub fn thin_client_url(&self, events: &[Event], page: &str) -> Option<String> {
-        events.iter().find(|event| matches!(event, Event::Connected { .. }))?;
+    /// the game is connected.
+    pub fn thin_client_url(&self, page: &str) -> Option<String> {
         Some(format!("{page}&pass={}", self.session.pass(self.scene_groups[0].group).ok()??))
     }
 

@@ -17,5 +17,6 @@ pub mod particles_scene;
 pub mod pile;
 pub mod places;
 pub mod play;
+pub mod playground;
 pub mod scene;
 pub mod smoothness;

@@ -13,10 +13,11 @@ use fogline_tools::{
 
 use crate::{
     crowd_scene::CrowdScene,
-    game::Game,
+    game::{Game, has_connected},
     pacer::Throttle,
     particles_scene::LOD_STEPS,
     pile::Pile,
+    playground,
     scene::{GroupOptions, Scene, SceneName},
 };
 
@@ -150,6 +151,14 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let objects = settings.objects as usize;
     let scene = match settings.scene {
         SceneName::Particles if level.is_some() => bail!("the particles scene takes no --level"),
+        SceneName::Playground if level.is_some() => bail!("the playground takes no --level"),
+        SceneName::Playground if objects > MAX_OBJECTS - playground::EXTRAS => {
+            bail!(
+                "--objects is {objects}, and the playground holds at most {}",
+                MAX_OBJECTS - playground::EXTRAS
+            )
+        }
+        SceneName::Playground => settings.scene.plain(objects)?,
         SceneName::Particles => Scene::Particles(objects),
         _ if objects > MAX_BOXES => {
             bail!("--objects is {objects}, and a pile or a crowd holds at most {MAX_BOXES}")
@@ -236,13 +245,16 @@ pub fn run(settings: &Settings, stop: &CancellationToken) -> Result<()> {
     };
     for frame in 0u64.. {
         let events = game.frame()?;
-        if let Some(link) = game.thin_client_url(&events, &page) {
+        if let Some(link) = game.thin_client_url(&page).filter(|_| has_connected(&events)) {
             _ = writeln!(std::io::stdout(), "In 3D: {link}");
         }
         for second in &game.seconds[printed..] {
             printed += 1;
             // A closed stdout is ignored, since the report and the record are still wanted.
             _ = writeln!(std::io::stdout(), "{printed:>3} s  {second}");
+        }
+        for line in game.scene_groups[0].take_news() {
+            _ = writeln!(std::io::stdout(), "  -> {line}");
         }
         let is_done = stop.is_cancelled() || settings.until_offloaded && is_offloaded(&game);
         if is_done || settings.seconds.is_some_and(|end| game.wall.as_secs_f32() >= end) {

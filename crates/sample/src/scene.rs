@@ -3,12 +3,16 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use fogline_sdk::{AiEvent, Goal, GroupConfig, GroupId, Marker, Mode, Motion, ObjectId, Pin, Session, Vec3};
+use fogline_sdk::{
+    AiEvent, Body, Goal, GroupConfig, GroupId, Marker, Mode, Motion, ObjectId, PhysicsGroup, Pin, Session,
+    Vec3,
+};
 
 use crate::{
     crowd_scene::{CrowdScene, RADIUS},
     particles_scene::{self, ParticlesScene},
     pile::Pile,
+    playground::{self, Playground, Script},
 };
 
 /// How far ahead the ball and the player are aimed.
@@ -28,6 +32,8 @@ pub enum SceneName {
     Crowd,
     /// Three fountains, which the game draws itself: they can be shed, but not offloaded
     Particles,
+    /// A player who wades through boxes, carries a crate, and drives a car into ragdolls and doors
+    Playground,
 }
 
 #[derive(Debug, Clone)]
@@ -35,6 +41,7 @@ pub enum Scene {
     Pile(Pile),
     Crowd(CrowdScene),
     Particles(usize),
+    Playground(Playground),
 }
 
 /// What a scene's group may do.
@@ -54,6 +61,7 @@ impl SceneName {
             Self::Pile => Scene::Pile(Pile::new(None, objects)?),
             Self::Crowd => Scene::Crowd(CrowdScene::new(None, objects)?),
             Self::Particles => Scene::Particles(objects),
+            Self::Playground => Scene::Playground(Playground { boxes: objects }),
         })
     }
 }
@@ -64,6 +72,7 @@ impl Scene {
             Self::Pile(pile) => pile.boxes,
             Self::Crowd(crowd_scene) => crowd_scene.starts.len(),
             Self::Particles(count) => *count,
+            Self::Playground(playground) => playground.boxes,
         }
     }
 
@@ -76,6 +85,7 @@ impl Scene {
                 .nearest(position, RADIUS)
                 .is_some_and(|ground| ground.distance(position) < RADIUS),
             Self::Particles(_) => particles_scene::holds(position),
+            Self::Playground(_) => Playground::holds(position),
         }
     }
 }
@@ -96,8 +106,20 @@ pub struct SceneGroup {
     /// How many of the group's objects are never shed: the actor, the ground and the walls.
     extras: usize,
     particles: ParticlesScene,
+    /// The playground's script.
+    pub script: Option<Script>,
     /// The lag that the ball and the player are aimed beyond.
     lag: Duration,
+}
+
+/// Removes the boxes that are shed, and returns those that it has spawned.
+fn replace_boxes(
+    physics: &mut PhysicsGroup,
+    shed: Vec<(ObjectId, u32)>,
+    due: impl Iterator<Item = Body>,
+) -> Result<Vec<(ObjectId, u32)>> {
+    shed.into_iter().try_for_each(|(id, _)| physics.remove(id))?;
+    due.map(|body| Ok((physics.spawn(body)?, 0))).collect()
 }
 
 impl SceneGroup {
@@ -106,6 +128,7 @@ impl SceneGroup {
             Scene::Pile(pile) => pile.fixtures().len() + 1,
             Scene::Crowd(_) => 1,
             Scene::Particles(_) => 0,
+            Scene::Playground(_) => playground::EXTRAS,
         };
         let config = |name, core| {
             let config = GroupConfig::new(name).pin(options.pin).mode(options.mode);
@@ -120,6 +143,7 @@ impl SceneGroup {
                 config
             }
         };
+        let mut script = None;
         let (group, actor) = match &scene {
             Scene::Pile(pile) => {
                 let group = session.add_physics(config("pile", CORE))?;
@@ -137,6 +161,10 @@ impl SceneGroup {
             Scene::Particles(_) => {
                 (session.add_graphics(config("particles", 20 * CORE).priority(-2))?, ObjectId::new(0, 0))
             }
+            Scene::Playground(playground) => {
+                let group = session.add_physics(config("playground", CORE))?;
+                (group, script.insert(Script::new(*playground, session.physics_mut(group)?)?).player())
+            }
         };
         Ok(Self {
             group,
@@ -148,6 +176,7 @@ impl SceneGroup {
             actor,
             extras,
             particles: ParticlesScene::new(),
+            script,
         })
     }
 
@@ -156,6 +185,8 @@ impl SceneGroup {
         let status = session.status(self.group)?;
         let allowed = status.allowance.map_or(usize::MAX, |allowance| allowance.saturating_sub(self.extras));
         let count = ((spawned * self.scene.objects() as f64) as usize).min(allowed).min(self.most);
+        // The playground begins again with a new pile.
+        let count = if self.script.as_ref().is_some_and(Script::is_over) { 0 } else { count };
         // The newest objects are shed first.
         let shed = self.objects.split_off(count.min(self.objects.len()));
         // The lag leaps at a hand-over. A ball that was aimed by it would leap too, and bat the boxes away.
@@ -166,13 +197,23 @@ impl SceneGroup {
         match &self.scene {
             Scene::Pile(pile) => {
                 let physics = session.physics_mut(self.group)?;
-                for (id, _) in shed {
-                    physics.remove(id)?;
-                }
-                for index in due {
-                    self.objects.push((physics.spawn(pile.nth_box(index))?, 0));
-                }
+                self.objects.extend(replace_boxes(physics, shed, due.map(|index| pile.nth_box(index)))?);
                 physics.move_kinematic(self.actor, pile.ball_at(aimed_at), LOOKAHEAD)?;
+            }
+            Scene::Playground(playground) => {
+                let physics = session.physics_mut(self.group)?;
+                self.objects.extend(replace_boxes(
+                    physics,
+                    shed,
+                    due.map(|index| playground.nth_box(index)),
+                )?);
+                if let Some(script) = &mut self.script {
+                    if script.is_over() {
+                        script.restart(physics, status.time)?;
+                    }
+                    script.play(physics, status.time)?;
+                    self.actor = script.player();
+                }
             }
             Scene::Crowd(crowd_scene) => {
                 let crowd = session.ai_mut(self.group)?;
@@ -218,6 +259,11 @@ impl SceneGroup {
             .iter()
             .filter_map(move |&(id, _)| Some((id, motion(id)?)))
             .chain(self.particles.motions())
+    }
+
+    /// Takes the lines that tell what has happened in the scene.
+    pub fn take_news(&mut self) -> Vec<String> {
+        self.script.iter_mut().flat_map(|script| script.news.drain(..)).collect()
     }
 
     /// Where the ball or the player is on screen.

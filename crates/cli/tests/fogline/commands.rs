@@ -88,7 +88,7 @@ fn the_pile_keeps_its_boxes_on_real_levels() {
 
 #[test]
 fn the_demo_tells_its_story_in_plain_lines() {
-    let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 35").unwrap();
+    let text = run(tempfile::tempdir().unwrap().path(), "demo --seconds 90").unwrap();
     let acts = [
         "start to spawn",
         "pile now runs on a cloud worker",
@@ -96,12 +96,34 @@ fn the_demo_tells_its_story_in_plain_lines() {
         "pile now runs in the game",
         "new workers",
         "pile now runs on a cloud worker",
+        "playground now runs on a cloud worker",
+        "drives off",
+        "doors are open",
     ];
     let rest = acts.into_iter().try_fold(&text[..], |rest, act| Some(rest.split_once(act)?.1));
     assert!(
         rest.is_some_and(|rest| rest.contains("stood still for at most")) && !text.contains('\u{1b}'),
         "{text}"
     );
+}
+
+#[test]
+fn the_playgrounds_car_scatters_ragdolls_and_doors_in_the_game_and_at_a_round_trip_of_80_ms() {
+    let stack = dev(&[]);
+    let remote = format!("remote --gateway {} --api-key {KEY} --link delay=80ms,loss=2%", stack.url());
+    std::thread::scope(|scope| {
+        for placement in ["local", &remote] {
+            scope.spawn(move || {
+                let line =
+                    format!("play --scene playground --objects 150 --seconds 20 --placement {placement}");
+                let text = run(tempfile::tempdir().unwrap().path(), &line).unwrap();
+                let damage = text.lines().find(|line| line.ends_with("doors are open")).expect(&text);
+                let counts: Vec<u32> = damage.split(' ').filter_map(|word| word.parse().ok()).collect();
+                assert!(counts[0] >= 3 && counts[1] >= 2, "{text}");
+                assert_eq!(text.contains("cloud"), placement != "local", "{text}");
+            });
+        }
+    });
 }
 
 #[test]

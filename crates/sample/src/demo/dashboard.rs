@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::Result;
 use fogline_platform::CancellationToken;
-use fogline_sdk::Vec3;
 use ratatui::{
     DefaultTerminal, Frame,
     crossterm::event::{self, Event, KeyCode, KeyModifiers},
@@ -21,8 +20,8 @@ use ratatui::{
     },
 };
 
-use super::{Update, View};
-use crate::{game::Second, pile::BALL_RADIUS};
+use super::{Update, View, view::THE_GAME};
+use crate::game::Second;
 
 const LOCAL: Color = Color::Yellow;
 const REMOTE: Color = Color::Cyan;
@@ -95,19 +94,16 @@ impl Dashboard {
         let [left, centre, right] = Layout::horizontal([Constraint::Fill(1); 3]).areas(middle);
         let fps = self.seconds.last().map_or("--".into(), |second| second.fps.to_string());
         let mut headline = Line::from(format!(" {fps} FPS").bold());
-        for (view, objects) in self.views.iter().zip(["boxes", "agents"]) {
+        for view in &self.views {
             headline.extend([
-                format!("   {} {objects}: ", view.objects.len()).into(),
+                format!("   {} {}: ", view.objects.len(), view.noun).into(),
                 view.simulated_by.as_str().fg(tint(view)).bold(),
             ]);
         }
         frame.render_widget(headline, top);
         self.draw_chart(frame, left);
-        let [pile, crowd] = &self.views;
-        draw_view(frame, centre, " The pile, from the side ", pile, BALL_RADIUS, |at| {
-            (at.x + pile.side / 2.0, at.y)
-        });
-        draw_view(frame, right, " The crowd, from above ", crowd, 1.0, |at| (at.x, crowd.side - at.z));
+        draw_view(frame, centre, &self.views[0]);
+        draw_view(frame, right, &self.views[1]);
         let latest = &self.story[self.story.len().saturating_sub(STORY_LINES.into())..];
         frame.render_widget(
             Paragraph::new(latest.join("\n")).block(
@@ -145,27 +141,19 @@ impl Dashboard {
 }
 
 fn tint(view: &View) -> Color {
-    if view.simulated_by == "the game" { LOCAL } else { REMOTE }
+    if view.simulated_by == THE_GAME { LOCAL } else { REMOTE }
 }
 
-/// Draws a scene's objects. `flatten` projects a position onto a square whose side is `view.side`.
-fn draw_view(
-    frame: &mut Frame<'_>,
-    area: Rect,
-    title: &str,
-    view: &View,
-    actor_radius: f32,
-    flatten: impl Fn(Vec3) -> (f32, f32),
-) {
-    let place = |at: &Vec3| <[f32; 2]>::from(flatten(*at)).map(f64::from).into();
+fn draw_view(frame: &mut Frame<'_>, area: Rect, view: &View) {
+    let place = |at: &[f32; 2]| at.map(f64::from).into();
     let coords: Vec<(f64, f64)> = view.objects.iter().map(place).collect();
     let (x, y) = place(&view.actor);
     let bounds = [0.0, f64::from(view.side)];
     let canvas =
-        Canvas::default().block(Block::bordered().title(title)).x_bounds(bounds).y_bounds(bounds).paint(
+        Canvas::default().block(Block::bordered().title(view.title)).x_bounds(bounds).y_bounds(bounds).paint(
             |context| {
                 context.draw(&Points { coords: &coords, color: tint(view) });
-                context.draw(&Circle { x, y, radius: actor_radius.into(), color: Color::Red });
+                context.draw(&Circle { x, y, radius: view.actor_radius.into(), color: Color::Red });
             },
         );
     frame.render_widget(canvas, area);
@@ -194,11 +182,14 @@ mod tests {
             length_s: 30.0,
             seconds: vec![second(21, "local"), second(59, "cloud")],
             story: (0..20).map(|index| format!("line {index}.")).collect(),
-            views: [(1, "a cloud worker"), (2, "the game")].map(|(objects, by)| View {
-                objects: vec![Vec3::ONE; objects],
-                side: 12.0,
-                simulated_by: by.into(),
-                ..View::default()
+            views: [(1, "boxes", "a cloud worker"), (2, "agents", "the game")].map(|(objects, noun, by)| {
+                View {
+                    noun,
+                    objects: vec![[1.0; 2]; objects],
+                    side: 12.0,
+                    simulated_by: by.into(),
+                    ..View::default()
+                }
             }),
             ..Dashboard::default()
         };

@@ -1,7 +1,9 @@
-//! `fogline demo`: a game falls behind, is helped, loses its helper, and is helped again.
+//! `fogline demo`: a game falls behind, is helped, loses its helper, and is helped again. Then a player
+//! touches what a worker runs.
 
 mod dashboard;
 mod script;
+mod view;
 
 use std::{
     io::{IsTerminal, Write},
@@ -10,15 +12,16 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use fogline_platform::CancellationToken;
-use fogline_sdk::{Access, Vec3};
+use fogline_sdk::Access;
 use fogline_tools::positive;
 
+use self::view::View;
 use crate::game::Second;
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
-    /// When to end
-    #[arg(long, env = "FOGLINE_SECONDS", default_value = "30", value_name = "N", value_parser = positive)]
+    /// When to end, if the player has not finished the playground by then
+    #[arg(long, env = "FOGLINE_SECONDS", default_value = "50", value_name = "N", value_parser = positive)]
     seconds: f32,
 }
 
@@ -38,22 +41,10 @@ enum Update {
     Second(Second),
     /// A line of the log, with its time in seconds.
     Line(f32, String),
-    /// The pile and the crowd.
     Views([View; 2]),
-    /// The address at which a thin client shows the pile.
+    /// The address at which a thin client shows the pile, or the playground.
     Link(String),
     Summary(Vec<String>),
-}
-
-/// One scene's objects on screen.
-#[derive(Debug, Default)]
-struct View {
-    objects: Vec<Vec3>,
-    /// The ball or the player.
-    actor: Vec3,
-    /// The width of its ground.
-    side: f32,
-    simulated_by: String,
 }
 
 pub fn run(settings: &Settings, platform: &mut dyn Platform, stop: &CancellationToken) -> Result<()> {

@@ -6,11 +6,12 @@ use anyhow::Result;
 use fogline_platform::CancellationToken;
 use fogline_sdk::{Access, Config, Pin, Placement};
 
-use super::{Platform, Update, View};
+use super::{Platform, Update, view::views};
 use crate::{
-    game::Game,
+    game::{Game, has_connected},
     pacer::Throttle,
-    scene::{GroupOptions, Scene, SceneGroup, SceneName},
+    playground::Script,
+    scene::{GroupOptions, SceneName},
     smoothness::Smoothness,
 };
 
@@ -25,8 +26,11 @@ const SPAWNING: Duration = Duration::from_secs(4);
 const WEAK_STEP_S: f32 = 0.06;
 /// The most that a step of the full pile may cost the worker.
 const WORKER_STEP_S: f32 = 0.012;
+/// The near field is work for the game, so the playground gets this many times the game's share of a core.
+const PLAYGROUND_BOOST: f32 = 4.0;
 const HELPED_FOR: Duration = Duration::from_secs(6);
 const ALONE_FOR: Duration = Duration::from_secs(4);
+const HELPED_AGAIN_FOR: Duration = Duration::from_secs(4);
 const VIEW_PERIOD: Duration = Duration::from_millis(60);
 
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +39,8 @@ enum Phase {
     Helped(Duration),
     Killed(Duration),
     Returning,
+    HelpedAgain(Duration),
+    Playground,
 }
 
 /// Measures this machine. Returns a number of boxes and a share of a core with which the game falls behind, and a
@@ -80,6 +86,9 @@ pub(super) fn run(
     let mut seconds_sent = 0;
     let mut view_at = Duration::ZERO;
     let mut after_kill: Option<Smoothness> = None;
+    // The summary of all before the playground.
+    let mut story = None;
+    let mut link = None;
     while !stop.is_cancelled() && game.wall.as_secs_f32() < seconds {
         let events = game.frame()?;
         let now = game.wall;
@@ -90,8 +99,13 @@ pub(super) fn run(
         for event in &events {
             emit_line(now, event.to_string());
         }
-        if let Some(link) = game.thin_client_url(&events, &platform.page("view")) {
-            _ = updates.send(Update::Link(link));
+        for line in game.scene_groups[0].take_news() {
+            emit_line(now, line);
+        }
+        if link.is_none() || has_connected(&events) {
+            link = game
+                .thin_client_url(&platform.page("view"))
+                .inspect(|link| _ = updates.send(Update::Link(link.clone())));
         }
         match phase {
             Phase::Struggling if game.status()?.placement != Placement::Local => phase = Phase::Helped(now),
@@ -106,6 +120,24 @@ pub(super) fn run(
                 emit_line(now, "new workers start".into());
                 phase = Phase::Returning;
             }
+            Phase::Returning if game.status()?.placement != Placement::Local => {
+                phase = Phase::HelpedAgain(now)
+            }
+            Phase::HelpedAgain(since) if now >= since + HELPED_AGAIN_FOR => {
+                story = Some(summary(&game, after_kill.take()));
+                start_playground(&mut game, boxes)?;
+                let share = (share * PLAYGROUND_BOOST).min(1.0);
+                game.set_throttle(Throttle::Thread(share));
+                let percent = share * 100.0;
+                emit_line(
+                    now,
+                    format!(
+                        "a worker is given the playground, and the game, with {percent:.0}% of a core, runs what is near its player"
+                    ),
+                );
+                (phase, link) = (Phase::Playground, None);
+            }
+            Phase::Playground if game.scene_groups[0].script.as_ref().is_some_and(Script::is_over) => break,
             _ => {}
         }
         if let Some(smoothness) = &mut after_kill {
@@ -113,33 +145,20 @@ pub(super) fn run(
         }
         if now >= view_at {
             view_at = now + VIEW_PERIOD;
-            _ = updates.send(Update::Views([
-                view(&game, &game.scene_groups[0])?,
-                view(&game, &game.scene_groups[1])?,
-            ]));
+            _ = updates.send(Update::Views(views(&game)?));
         }
     }
-    _ = updates.send(Update::Summary(summary(&game, after_kill)));
+    _ = updates.send(Update::Summary(story.unwrap_or_else(|| summary(&game, after_kill))));
     Ok(())
 }
 
-fn view(game: &Game, scene_group: &SceneGroup) -> Result<View> {
-    let status = game.session.status(scene_group.group)?;
-    let simulated_by = match (&status.placement, status.link) {
-        (Placement::Remote { .. }, Some(link)) => {
-            format!("{} worker, {:.1} ms", status.placement, link.rtt.as_secs_f32() * 1e3)
-        }
-        _ => "the game".into(),
-    };
-    let side = match &scene_group.scene {
-        Scene::Pile(pile) => pile.arena.side,
-        Scene::Crowd(crowd_scene) => {
-            crowd_scene.starts.iter().fold(0.0, |side, start| start.max_element().max(side))
-        }
-        Scene::Particles(_) => 2.0 * crate::particles_scene::REACH,
-    };
-    let objects = scene_group.objects(&game.session).map(|(_, motion)| motion.pose.position).collect();
-    Ok(View { objects, actor: scene_group.actor(&game.session), side, simulated_by })
+/// Replaces the game's scenes with the playground, which goes to a worker at once.
+fn start_playground(game: &mut Game, boxes: usize) -> Result<()> {
+    for scene_group in game.scene_groups.drain(..) {
+        game.session.remove_group(scene_group.group)?;
+    }
+    let options = GroupOptions { pin: Pin::Remote, is_watchable: true, ..GroupOptions::default() };
+    game.add(SceneName::Playground.plain(boxes)?, options)
 }
 
 fn summary(game: &Game, after_kill: Option<Smoothness>) -> Vec<String> {

@@ -194,6 +194,7 @@ pub(super) fn run(scene: &Scene) -> Result<Value> {
             Scene::Pile(pile) => measure(pile, conditions, local_frame),
             Scene::Crowd(crowd_scene) => measure(crowd_scene, conditions, local_frame),
             Scene::Particles(_) => anyhow::bail!("particles are never handed over"),
+            Scene::Playground(_) => anyhow::bail!("the playground's player is measured by `touch`"),
         };
         runs.insert(name.into(), figures.context(name)?);
     }
