@@ -82,7 +82,7 @@ namespace Fogline
         public void SetKind(ObjectId id, BodyKind kind) => Native.fogline_physics_set_kind(Raw, id, kind).Check();
 
         /// <summary>Says whether the game steers a body. While a worker has the group, that body and those near it are simulated in the game, with no lag.</summary>
-        public void SetControlled(ObjectId id, bool isControlled = true) => Native.fogline_physics_set_controlled(Raw, id, isControlled).Check();
+        public void SetControlled(ObjectId id, bool isControlled = true) => Native.fogline_physics_set_controlled(Raw, id, (byte)(isControlled ? 1 : 0)).Check();
 
         /// <summary>Whether the game has said that it controls a body.</summary>
         public bool IsControlled(ObjectId id) => Native.fogline_physics_is_controlled(Raw, id).Check();

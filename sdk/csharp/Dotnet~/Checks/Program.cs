@@ -5,6 +5,7 @@ switch (args)
     case ["offline"]:
         Offline.Run();
         Yard.Run();
+        NearField.Run();
         Components.Offline();
         Mirrors.Run();
         break;
