@@ -76,8 +76,9 @@ impl PeerHosting {
         let is_dedicated = telemetry.is_dedicated;
         let is_constrained =
             device.is_hot || device.is_on_battery || device.is_metered || device.kind() == DeviceKind::Mobile;
+        let mut controllers = groups.values().map(|group| &group.controller);
         let needs_help = telemetry.is_shedding
-            || groups.values().any(|group| group.controller.placement != Placement::Local);
+            || controllers.any(|group| group.placement != Placement::Local || group.overrun.fps().is_some());
         let is_free =
             prober.allows_peers == Some(true) && !is_constrained && !needs_help && !telemetry.is_suspended;
         let is_open = if is_dedicated {

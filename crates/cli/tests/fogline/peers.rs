@@ -166,5 +166,5 @@ fn a_game_that_helps_stops_that_before_it_asks_for_help_itself() {
     });
     let story: Vec<_> = helper.events[1..].iter().map(|event| event.to_string()).collect();
     assert_eq!(story[..2], ["groups that are run for others: 1", "groups that are run for others: 0"]);
-    assert!(!guest.is_remote());
+    guest.until_local();
 }

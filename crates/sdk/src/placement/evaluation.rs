@@ -43,7 +43,9 @@ impl PlacementController {
         let strategy = context.prober.strategy;
         // The thesis's strategy offers no help to a game that keeps up by shedding, so only `Qoe` uses this figure.
         let unshed_fps = context.telemetry.fps_if_unshed.filter(|_| strategy == Strategy::Qoe);
-        let overrun_fps = self.overrun_fps(owner).filter(|_| strategy == Strategy::Qoe);
+        // A game that runs other players' groups first lets go of those.
+        let overrun_fps =
+            self.overrun_fps(owner).filter(|_| strategy == Strategy::Qoe && !context.telemetry.is_helping);
         let fps_goal = context.telemetry.fps_goal();
         OffloadInputs { strategy, fps_goal, unshed_fps, overrun_fps, cost: self.cost(owner) }
     }

@@ -42,7 +42,8 @@ fn hand_overs_leave_no_seam() {
 }
 
 fn has_no_seam(scene: &str) {
-    let line = format!("seam --scene {scene} --objects 200 --json");
+    // With fewer objects, the 99.9th percentile at 12 FPS is only a handful of samples.
+    let line = format!("seam --scene {scene} --objects 400 --json");
     let figures: Value = serde_json::from_str(&run(Path::new("."), &line).unwrap()).unwrap();
     for direction in ["out", "across", "back"] {
         let error_cm = figures[format!("{direction}_p999_cm")].as_f64().unwrap();
