@@ -115,7 +115,7 @@ fn the_playgrounds_car_scatters_ragdolls_and_doors_in_the_game_and_at_a_round_tr
         for placement in ["local", &remote] {
             scope.spawn(move || {
                 let line =
-                    format!("play --scene playground --objects 150 --seconds 20 --placement {placement}");
+                    format!("play --scene playground --objects 150 --seconds 25 --placement {placement}");
                 let text = run(tempfile::tempdir().unwrap().path(), &line).unwrap();
                 let damage = text.lines().find(|line| line.ends_with("doors are open")).expect(&text);
                 let counts: Vec<u32> = damage.split(' ').filter_map(|word| word.parse().ok()).collect();

@@ -10,7 +10,7 @@ use fogline_sdk::{
     Axis, Body, Joint, JointId, Motor, ObjectId, PhysicsGroup, Pose, Quat, Refused, Shape, Vec3,
 };
 pub use props::PLAYER_RADIUS;
-use props::{CAR_X, DOORS_X, Props, WHEEL_RADIUS};
+use props::{CAR_X, CRATE_START, DOORS_X, Props, WHEEL_RADIUS};
 
 /// The bodies besides the pile's boxes: the ground and the props.
 pub const EXTRAS: usize = 1 + props::BODIES;
@@ -25,8 +25,9 @@ const WHEEL_TORQUE: f32 = 450.0;
 /// The car aims at a point this many metres ahead, and each radian of error shifts this share of its power to one side.
 const STEERING_LOOKAHEAD: f32 = 10.0;
 const STEERING_GAIN: f32 = 5.0;
-/// The player gives up on an act after this long, as when a heap of boxes has stopped it.
-const MAX_ACT: Duration = Duration::from_secs(60);
+/// The player gives up wading, running or driving after this long, as when a heap of boxes has stopped it.
+const MAX_WADE: Duration = Duration::from_secs(60);
+const MAX_RUN: Duration = Duration::from_secs(3);
 const MAX_DRIVE: Duration = Duration::from_secs(6);
 const BRAKING: Duration = Duration::from_millis(2_500);
 
@@ -119,7 +120,7 @@ impl Script {
             Act::Wading if self.walk_to(physics, Vec3::X * 2.0, lasted)? => {
                 (Act::Fetching, "the player is through".into())
             }
-            Act::Fetching if self.walk_to(physics, position(physics, load) - Vec3::X * 1.1, lasted)? => {
+            Act::Fetching if self.walk_to(physics, CRATE_START - Vec3::X * 1.1, lasted)? => {
                 physics.teleport(load, position(physics, player) + Vec3::X * 0.8)?;
                 let grip = physics.join(Joint::fixed(player, Vec3::X * 0.8, load, Vec3::ZERO))?;
                 (Act::Carrying(grip), "the player picks up the crate".into())
@@ -149,10 +150,11 @@ impl Script {
     fn walk_to(&self, physics: &mut PhysicsGroup, goal: Vec3, lasted: Duration) -> Result<bool, Refused> {
         let motion = physics.motion(self.props.player).unwrap_or_default();
         let way = (goal - motion.pose.position).with_y(0.0);
-        let speed = if self.act == Act::Wading { WADING_SPEED } else { RUNNING_SPEED };
+        let (speed, longest) =
+            if self.act == Act::Wading { (WADING_SPEED, MAX_WADE) } else { (RUNNING_SPEED, MAX_RUN) };
         let velocity = (4.0 * way).clamp_length_max(speed).with_y(motion.linear_velocity.y.min(0.0));
         physics.set_velocity(self.props.player, velocity, Vec3::ZERO)?;
-        Ok(way.length() < 0.4 || lasted > MAX_ACT)
+        Ok(way.length() < 0.4 || lasted > longest)
     }
 
     /// Runs the wheels at about `speed`. It steers as a tank does, along the middle of the playground.

@@ -8,6 +8,7 @@ use fogline_sdk::{
 
 pub const PLAYER_RADIUS: f32 = 0.4;
 pub(super) const WHEEL_RADIUS: f32 = 0.4;
+pub(super) const CRATE_START: Vec3 = Vec3::new(5.0, 0.3, 3.0);
 pub(super) const CAR_X: f32 = 12.0;
 pub(super) const DOORS_X: f32 = 32.0;
 const RAGDOLLS: u8 = 7;
@@ -115,7 +116,7 @@ impl Props {
         let capsule = Body::dynamic(Shape::capsule(0.5, PLAYER_RADIUS)).mass(80.0).friction(0.0);
         let player = builder.spawn(capsule.locked(Axes::ANGULAR).at([player_x, 0.9, 0.0]))?;
         builder.physics.set_controlled(player, true)?;
-        let load = builder.spawn(Body::dynamic(Shape::cube(0.6)).mass(10.0).at([5.0, 0.3, 3.0]))?;
+        let load = builder.spawn(Body::dynamic(Shape::cube(0.6)).mass(10.0).at(CRATE_START))?;
         let (car, axles) = builder.car()?;
         let doors = builder.doors()?;
         let feet = |n| Vec3::new(DOORS_X - 1.0, 0.0, 0.7 * (f32::from(n) - f32::from(RAGDOLLS / 2)));
