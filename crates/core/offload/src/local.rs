@@ -124,6 +124,9 @@ pub(crate) fn resume<S: Simulation>(
         let mut motion = motion.or_else(|| viewer.interpolated.without_predictions(id)).unwrap_or_default();
         motion.pose = viewer.interpolated.constrained_pose(id).unwrap_or(motion.pose);
         if S::EXTERNAL {
+            // The screen is between two ticks, and the velocities must be of that moment too.
+            let between = old.timeline.motion(id, viewer.time()).filter(|(_, then)| *then == touched);
+            motion = between.map_or(motion, |(motion, _)| motion);
             // The game draws its own bodies from now on, so no correction can fade any more.
             motion.pose = viewer.motion(id).map_or(motion.pose, |drawn| drawn.pose);
         }

@@ -3,7 +3,7 @@
 use fogline_offload::Owner;
 use fogline_physics::ExternalEngine;
 
-use super::{Driver, Owners, PhysicsGroup};
+use super::{Driver, Owners, PhysicsGroup, with_owner};
 use crate::{Motion, ObjectId, Order, Refused, Touch};
 
 const NOT_OWN: Refused = Refused::Invalid("only a group with the game's own engine takes reports");
@@ -52,6 +52,12 @@ impl PhysicsGroup {
         let Driver::Own { owners, .. } = &mut self.driver else { return Err(NOT_OWN) };
         let engine = owners.in_game().simulation_mut().filter(|engine| !engine.is_new());
         engine.map_or(Ok(()), |engine| engine.report_touch(touch, is_touching))
+    }
+
+    /// Whether a worker or a spare core simulates the group, even if only to catch up with the game. Until one does, a
+    /// push or a move that the game's own engine has made needs no command, since its reports carry the effect.
+    pub fn is_simulated_elsewhere(&self) -> bool {
+        with_owner!(&self.driver, parts => parts.movable.is_simulated_elsewhere())
     }
 
     pub(super) fn pending_orders(&self) -> usize {

@@ -305,7 +305,7 @@ impl PlacementController {
             (_, Placement::Thread) => {}
             (_, Placement::Remote { .. }) => self.check_worker(owner, context),
         }
-        // A take-back to the game's own engine completes at once, so there may be new notices.
+        // A take-back from a peer completes at once, so there may be new notices.
         self.handle_notices(owner, context);
         self.evaluate(owner, context);
     }

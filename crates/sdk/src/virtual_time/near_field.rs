@@ -362,3 +362,52 @@ fn a_raft_with_the_player_and_more_cargo_than_fits_the_near_field_keeps_its_spee
     });
     assert!(here > 19.0 && (there - here).abs() < 0.5, "{there} against {here}");
 }
+
+#[test]
+fn a_games_own_engine_gets_a_sliding_crate_back_at_its_true_speed() {
+    let end = |motion: Motion| motion.pose.position.x + motion.linear_velocity.x.powi(2) / (2.0 * 0.5 * 9.81);
+    let mut here = Yard::pinned(Pin::Local);
+    let sliding = here.add_crate(20.0);
+    here.walk(0.0, 300);
+    here.game.physics().set_velocity(sliding, Vec3::X * 10.0, Vec3::ZERO).unwrap();
+    here.walk(0.0, 40);
+    let true_end = end(here.game.physics().motion(sliding).unwrap());
+    for wait in 0..8 {
+        let mut yard = Yard::new(GroupConfig::new("yard").pin(Pin::Remote).engine(Engine::Own));
+        let sliding = yard.add_crate(20.0);
+        let mut engine = Drifter::default();
+        let mut play = |yard: &mut Yard, frames| {
+            for _ in 0..frames {
+                yard.game.play(0.01);
+                std::iter::from_fn(|| yard.game.physics().next_order()).for_each(|it| engine.follow(it));
+            }
+            engine.bodies.get(&sliding).map(|(_, motion)| *motion)
+        };
+        assert_eq!(play(&mut yard, 300), None);
+        yard.game.physics().set_velocity(sliding, Vec3::X * 10.0, Vec3::ZERO).unwrap();
+        play(&mut yard, 30 + wait);
+        yard.game.session.pin(yard.game.group, Pin::Local).unwrap();
+        let motion = (0..60).find_map(|_| play(&mut yard, 1)).unwrap();
+        assert!((end(motion) - true_end).abs() < 0.08, "it would stop at {} m, not {true_end}", end(motion));
+    }
+}
+
+#[test]
+fn a_train_that_is_too_large_for_the_near_field_keeps_its_speed_and_stops_the_player() {
+    let [here, there] = here_and_there(|yard| {
+        let physics = yard.game.physics();
+        let wagon = Body::dynamic(Shape::cube(0.4)).mass(20.0).friction(0.0).velocity(Vec3::Z, Vec3::ZERO);
+        let wagon = wagon.friction_combine(crate::Combine::Min).locked(Axes::ANGULAR | Axis::X);
+        let spawn = |n: u8| physics.spawn(wagon.clone().at([2.0, 0.2, f32::from(n) * 0.41 - 40.0])).unwrap();
+        let wagons: Vec<_> = (0..200).map(spawn).collect();
+        for pair in wagons.windows(2) {
+            physics.join(Joint::ball(pair[0], Vec3::Z * 0.205, pair[1], Vec3::NEG_Z * 0.205)).unwrap();
+        }
+        yard.walk(0.0, 600);
+        let travelled = yard.game.physics().pose(wagons[0]).unwrap().position.z + 40.0;
+        yard.walk(2.0, 120);
+        [travelled, yard.x(yard.player)]
+    });
+    assert!(here[0] > 9.5 && (there[0] - here[0]).abs() < 0.2, "{there:?} against {here:?}");
+    assert!((there[1] - here[1]).abs() < 0.05, "{there:?} against {here:?}");
+}

@@ -37,6 +37,8 @@ const PEER_UPLOAD_BYTES_PER_SECOND: f32 = 100e3;
 const PEER_MESSAGE_BYTES: usize = 4 << 20;
 /// After this and two round trips, an owner that is taking a group back starts from the screen instead.
 const TAKE_BACK_LIMIT: Duration = Duration::from_millis(1_500);
+/// How long a game's own engine waits for fresh samples, beyond the lead. It covers a few rounds, since one may be lost.
+const REFRESH_TIME: Duration = Duration::from_millis(120);
 /// For how much time on screen commands may be held back from the old authority, beyond the candidate's lead.
 const HOLD_LIMIT: Duration = Duration::from_secs(1);
 /// How long a replaced worker's last events are waited for.
@@ -49,6 +51,9 @@ enum HandOverStage {
     /// The old worker has been asked for a checkpoint.
     Awaiting,
     CatchingUp,
+    /// The game's own engine will start from the screen. Dead reckoning keeps poses right but lets velocities go stale,
+    /// so the old worker first sends every object that moves.
+    Refreshing,
 }
 
 #[derive(Debug)]
@@ -109,6 +114,10 @@ impl<S: Simulation> HandOver<S> {
 
     pub(super) fn slot_mut(&mut self) -> Option<&mut AuthoritySlot<S>> {
         self.slot.as_mut()
+    }
+
+    pub(super) fn is_refreshing(&self) -> bool {
+        self.stage == HandOverStage::Refreshing
     }
 
     pub(super) fn held_after(&self) -> Option<Seq> {
@@ -220,11 +229,16 @@ impl<S: Simulation> Owner<S> {
             self.abort(LeaseEndCause::Withdrawn);
         }
         let Some(old) = self.slot.client().filter(|_| self.handover.is_none()) else { return };
-        if S::EXTERNAL || old.validator.is_some() {
-            // A game's engine cannot run ahead unseen, and a peer's checkpoint could hold anything.
+        if old.validator.is_some() {
+            // A peer's checkpoint could hold anything.
             return self.fail_over_to_local(None);
         }
         let epoch = self.controller.start_next();
+        if S::EXTERNAL {
+            // A game's engine cannot run ahead unseen, so a checkpoint is of no use to it.
+            self.handover = Some(HandOver::new(epoch, None, HandOverStage::Refreshing, Assets::new()));
+            return;
+        }
         old.lease.channel.send(Body::Transfer(Transfer { epoch: epoch.0, to: None }));
         self.handover = Some(HandOver::new(epoch, None, HandOverStage::Awaiting, self.command_log.assets()));
     }
@@ -241,6 +255,12 @@ impl<S: Simulation> Owner<S> {
         if let Some(cause) = handover.count_frame(frame.elapsed, self.speed, old_rtt) {
             let is_take_back = handover.slot_mut().and_then(AuthoritySlot::client).is_none();
             return if is_take_back { self.fail_over_to_local(None) } else { self.abort(cause) };
+        }
+        if handover.is_refreshing() {
+            if self.slot.client().is_none_or(|old| handover.waited >= old.lead() + REFRESH_TIME) {
+                self.fail_over_to_local(None);
+            }
+            return;
         }
         if let Some(checkpoint) = self.fetch_checkpoint()
             && let Err(cause) = self.forward_checkpoint(checkpoint)

@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fogline_lease::{Controller, Frame, LeaseEndCause, Notice, OwnerEndpoint, OwnerStatus};
-use fogline_protocol::{Epoch, Motion, ObjectId, Seq, Tick, lease::View};
+use fogline_protocol::{
+    Epoch, Motion, ObjectId, Seq, Tick,
+    lease::{View, view::Policy},
+};
 use fogline_simulation::{CommandOf, EventOf, OwnerClock, Refused, Simulation};
 use handover::{HandOver, StoppedWorker};
 
@@ -20,6 +23,9 @@ use crate::{
     playout_clock::PlayoutClock,
     source::StateSource,
 };
+
+/// Samples are quantised by their tolerance, so those that a game's own engine starts from get a fine one.
+const REFRESH_TOLERANCE_MM: u32 = 3;
 
 /// Where an authority runs: in the game, or on a worker.
 #[derive(Debug)]
@@ -156,6 +162,11 @@ impl<S: Simulation> Owner<S> {
             authority.refresh(id);
             self.viewer.interpolated.place(id, motion);
         }
+    }
+
+    /// Whether a worker has the group's state, and so learns of later changes only from commands.
+    pub fn is_simulated_elsewhere(&self) -> bool {
+        self.authority().is_none() || self.handover.as_ref().and_then(HandOver::running_slot).is_some()
     }
 
     /// A copy of the group as it is on screen, with every command that has been issued.
@@ -315,6 +326,11 @@ impl<S: Simulation> Owner<S> {
         let speed = self.speed;
         let shown_ticks = self.viewer.time();
         let rate = self.clock.rate;
+        let refreshing = (self.handover.as_ref().filter(|handover| handover.is_refreshing())).map(|_| View {
+            policy: Policy::OnChange.into(),
+            tolerance_mm: REFRESH_TOLERANCE_MM,
+            ..View::default()
+        });
         for AuthoritySlot { place, source } in slots(&mut self.slot, &mut self.handover, &mut self.stopped) {
             let epoch = source.epoch;
             if let Place::Remote(client) = place {
@@ -331,7 +347,7 @@ impl<S: Simulation> Owner<S> {
                     shown_ticks,
                     rate,
                     if candidate == Some(epoch) { speed } else { 1.0 },
-                    self.view.as_ref(),
+                    refreshing.as_ref().or(self.view.as_ref()),
                     |packet| emit(OwnerEndpoint::Worker(epoch), packet),
                 ),
                 Place::Local(authority) => {
