@@ -49,7 +49,8 @@ impl<'a> ControlRound<'a> {
                 .filter(|status| !status.draining && status.revision >= least_revision);
             able.map(|status| WorkerCapacity {
                 worker: status.worker.clone(),
-                free_cores: status.capacity_cores - status.used_cores,
+                free_cores: fogline_policy::capacity::free(status),
+                memory_cores: status.memory_cores,
             })
             .collect()
         };

@@ -41,7 +41,13 @@ pub fn threads(cores: f32, current: usize, spare_cores: f32) -> usize {
     current.clamp(enough, ample).min(spare_cores as usize).clamp(1, MAX_THREADS)
 }
 
-pub(crate) fn free(worker: &WorkerStatus) -> f32 {
+/// The cores that a worker can still admit. Memory is left to the worker, since each game has its own share of that.
+pub fn free(worker: &WorkerStatus) -> f32 {
+    emptiness(worker) + worker.memory_cores
+}
+
+/// What ranks workers: their free cores, or fewer if they are short of memory.
+pub fn emptiness(worker: &WorkerStatus) -> f32 {
     worker.capacity_cores - worker.used_cores
 }
 
@@ -56,7 +62,7 @@ pub enum NoWorker {
     WithRoom { needed: f32, free: f32 },
 }
 
-/// The workers that could take `group`, with the most free cores first, or why there are none.
+/// The workers that could take `group`, the emptiest first, or why there are none.
 pub fn workers_for<'a>(
     group: &Group,
     workers: impl IntoIterator<Item = &'a WorkerStatus>,
@@ -66,14 +72,15 @@ pub fn workers_for<'a>(
         return Err(NoWorker::OfKind(group.kind.clone()));
     }
     able.retain(|worker| worker.revision >= group.revision);
-    able.sort_by(|a, b| free(b).total_cmp(&free(a)));
-    let emptiest = *able.first().ok_or_else(|| NoWorker::WithFeatures(group.kind.clone()))?;
+    let freest = able.iter().copied().max_by(|a, b| free(a).total_cmp(&free(b)));
+    let freest = freest.ok_or_else(|| NoWorker::WithFeatures(group.kind.clone()))?;
     able.retain(|worker| demand(group, worker) <= free(worker));
     if able.is_empty() {
-        let needed = demand(group, emptiest);
-        let free = free(emptiest).max(0.0);
+        let needed = demand(group, freest);
+        let free = free(freest).max(0.0);
         return Err(NoWorker::WithRoom { needed, free });
     }
+    able.sort_by(|a, b| emptiness(b).total_cmp(&emptiness(a)));
     Ok(able)
 }
 
@@ -118,6 +125,12 @@ mod tests {
         assert_eq!(workers_for(&group, &workers), Ok(vec![&workers[1]]));
         assert_eq!(workers_for(&group, &workers[..1]), Err(NoWorker::WithFeatures("physics".into())));
         assert_eq!(workers_for(&pile(), &workers).unwrap().len(), 2);
+    }
+
+    #[test]
+    fn a_worker_that_is_short_of_memory_is_offered_last() {
+        let workers = [WorkerStatus { memory_cores: 0.7, ..worker("short", 0.75) }, worker("half", 0.4)];
+        assert_eq!(workers_for(&pile(), &workers), Ok(vec![&workers[1], &workers[0]]));
     }
 
     #[test]

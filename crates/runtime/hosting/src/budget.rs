@@ -137,12 +137,13 @@ impl Budget {
         }
         status.late_ratio = late_ratios.iter().fold(0.0, |sum, ratio| sum + ratio / late_ratios.len() as f32);
         status.tenants = tenants.into_values().collect();
-        // A worker that is short of memory reports itself as that full, so groups go elsewhere and its pool grows. Assets
-        // that are not in use do not count, since they give way.
+        // A worker that is short of memory reports itself as that full, so other workers are tried first and its pool
+        // grows. Assets that are not in use do not count, since they give way.
         let held: usize = accounts.iter().map(|account| account.memory.bytes()).sum();
         let memory_share =
             (held + self.memory.used_assets_bytes()) as f32 / share(self.memory.budget_bytes(), 0) as f32;
-        status.used_cores = status.used_cores.max(memory_share * status.capacity_cores);
+        status.memory_cores = (memory_share * status.capacity_cores - status.used_cores).max(0.0);
+        status.used_cores += status.memory_cores;
         status
     }
 
@@ -228,6 +229,17 @@ mod tests {
         assert_eq!(admit(&budget, GroupKind::Ai, &failures).unwrap_err(), AdmissionError::Full);
         drop(physics);
         assert!(admit(&budget, GroupKind::Ai, &failures).is_ok());
+    }
+
+    #[test]
+    fn a_game_that_holds_its_whole_share_of_memory_makes_a_worker_look_full_and_shuts_nobody_out() {
+        let budget = budget();
+        let job = Fragile { failures: mpsc::channel().0, has_failed: false };
+        let memory = LeaseMemory::new(&budget.memory, "greedy").unwrap();
+        memory.hold(669 << 20).unwrap();
+        let _greedy = budget.admit(GroupKind::Physics, memory, job, |_| Ok(0.25)).unwrap();
+        let status = budget.status(GroupKind::Physics);
+        assert_eq!((status.used_cores, fogline_policy::capacity::free(&status)), (0.75, 0.5));
     }
 
     #[test]

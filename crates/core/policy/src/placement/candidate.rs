@@ -6,7 +6,7 @@ use fogline_protocol::{
 };
 
 use super::filter_reason::FilterReason;
-use crate::capacity::{demand, free};
+use crate::capacity::{demand, emptiness, free};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SiteCapacity {
@@ -50,7 +50,8 @@ impl SiteCapacity {
             used += worker.used_cores;
             capacity += worker.capacity_cores;
             let cores = demand(group, worker);
-            let rank = (cores <= free(worker), free(worker));
+            let fits = cores <= free(worker);
+            let rank = (fits, if fits { emptiness(worker) } else { free(worker) });
             if best.is_none_or(|(_, _, best)| rank > best) {
                 best = Some((index, cores, rank));
             }

@@ -35,6 +35,14 @@ const DEFAULT_CORES: f32 = 0.02;
 pub struct WorkerCapacity {
     pub worker: String,
     pub free_cores: f32,
+    /// How many cores fuller the worker ranks, because it is short of memory.
+    pub memory_cores: f32,
+}
+
+impl WorkerCapacity {
+    fn emptiness(&self) -> f32 {
+        self.free_cores - self.memory_cores
+    }
 }
 
 /// What a world's game may not do at its site just now.
@@ -271,7 +279,7 @@ impl Controller {
         };
         let has_room = |other: &WorkerCapacity| {
             other.worker != partition.worker
-                && other.free_cores >= health.cores
+                && other.emptiness() >= health.cores
                 && !self.ejected.contains_key(&other.worker)
         };
         health.is_draining || health.is_asked_to_move && capacities.iter().any(has_room)
@@ -353,7 +361,7 @@ impl Controller {
             let able =
                 capacities.iter_mut().filter(|capacity| open.is_urgent || capacity.free_cores >= open.cores);
             let capacity =
-                able.min_by(|a, b| rank(a).cmp(&rank(b)).then(b.free_cores.total_cmp(&a.free_cores)))?;
+                able.min_by(|a, b| rank(a).cmp(&rank(b)).then(b.emptiness().total_cmp(&a.emptiness())))?;
             capacity.free_cores -= open.cores;
             layout.partitions[at].id = self.random.u32(1..);
             layout.partitions[at].worker = capacity.worker.clone();

@@ -29,14 +29,13 @@ const CACHES_MIB: [(&str, f64); 5] =
     [("gateway", 128.0), ("physics-worker", 384.0), ("ai-worker", 384.0), ("decision", 0.0), ("ingest", 0.0)];
 const MB_PER_MIB: f64 = 1.048_576;
 
-/// Starts newcomers one after another through `length`. Returns how long each took to get a worker, if it got one.
-fn newcomers(url: &str, length: Duration) -> Vec<Option<f64>> {
+/// Starts newcomers one after another through `length`. Returns how long each took to get a worker, or why it got none.
+fn newcomers(url: &str, length: Duration) -> Vec<Result<f64>> {
     let began = Instant::now();
     let arrive = |number: u32| {
         std::thread::sleep((length * number / NEWCOMERS).saturating_sub(began.elapsed()));
         let arrived = Instant::now();
         Victim::start(Access::api_key(url, THIRD_KEY), NEWCOMER_PATIENCE)
-            .ok()
             .map(|_| arrived.elapsed().as_secs_f64())
     };
     (0..NEWCOMERS).map(arrive).collect()
@@ -119,11 +118,13 @@ pub(super) fn run(length: Duration, seed: u64) -> Result<Value> {
         memory[name]["cache_mib"] = cache_mib.into();
     }
     let [quiet, loaded] = [&mut quiet, &mut delays].map(|delays| quantile(delays, 0.99));
+    let refusals: Vec<_> = waits.iter().filter_map(|wait| Some(wait.as_ref().err()?.to_string())).collect();
     Ok(json!({
         "killed": killed, "seconds": length.as_secs(), "acts": acts, "memory": memory,
         "neighbour_fallbacks": neighbour.fallbacks, "quiet_p99_ms": quiet, "loaded_p99_ms": loaded,
         "p99_rise": loaded.zip(quiet).map(|(loaded, quiet)| loaded / quiet - 1.0),
         "newcomers_admitted": waits.iter().flatten().count() as f64 / f64::from(NEWCOMERS),
+        "newcomers_refused": refusals,
         "newcomers_longest_wait_s": waits.iter().flatten().copied().reduce(f64::max),
         "counted_over_kernel_cores": counted_over_kernel,
     }))

@@ -35,7 +35,7 @@ impl Victim {
         let mut victim = Self { session, group, balls, framed: Instant::now(), fallbacks: 0 };
         let began = Instant::now();
         while !victim.is_remote()? {
-            ensure!(began.elapsed() < patience, "the victim got no worker");
+            ensure!(began.elapsed() < patience, "no worker: {}", victim.session.status(group)?.reason);
             victim.play(50 * FRAME)?;
         }
         Ok(victim)
