@@ -121,6 +121,8 @@ impl Worlds for WorldControl {
     async fn create(&self, game: Name, new: NewWorld, max_worlds: usize) -> WorldResult<WorldStatus> {
         self.call(|replica| async move {
             let owner = game.clone();
+            let _meshes =
+                replica.hold(&game, requests::mesh_memory(new.objects.iter().chain(&new.props))?)?;
             let initial_snapshot = move || {
                 WorldState::initial_snapshot(requests::spec(new, &owner)?).map_err(WorldError::refused)
             };
@@ -215,11 +217,12 @@ impl Worlds for WorldControl {
 
     async fn command(&self, world: WorldRef, request: u64, batch: WorldCommands) -> WorldResult<Spawned> {
         self.call(|replica| async move {
-            let orders = match batch.commands.len() {
-                ..=FEW_COMMANDS => requests::orders(batch.commands)?,
-                _ => {
-                    in_turn(&replica.commands, &world.game, move || requests::orders(batch.commands)).await?
-                }
+            let mesh_memory = requests::mesh_memory(requests::spawned(&batch.commands))?;
+            let _meshes = replica.hold(&world.game, mesh_memory)?;
+            let orders = if batch.commands.len() <= FEW_COMMANDS && mesh_memory == 0 {
+                requests::orders(batch.commands)?
+            } else {
+                in_turn(&replica.commands, &world.game, move || requests::orders(batch.commands)).await?
             };
             replica.check_format(log::orders_format(&orders))?;
             // A game that has no room left must still be able to make some.

@@ -1,16 +1,21 @@
 //! Turning the JSON of objects and joints into their messages.
 
 use fogline_physics::{
-    Axes, Axis, Blueprint, Body, Collider, Joint, JointId, JointKind, Layers, Motor, Shape, wire,
+    Axes, Axis, Blueprint, Body, Collider, Joint, JointId, JointKind, Layers, Level, Motor, Shape, wire,
 };
 use fogline_platform::worlds::{
     WorldAxis, WorldBody, WorldCollider, WorldJoint, WorldJointEnd, WorldJointKind, WorldShape,
 };
-use fogline_protocol::{ObjectId, Pose, physics, world::NewJoint};
-use fogline_simulation::{Refused, refused::require};
+use fogline_protocol::{Malformed, ObjectId, Pose, physics, world::NewJoint};
+use fogline_simulation::{Asset, Assets, LevelError, Refused, TriangleMesh, refused::require};
 use glam::{Quat, Vec3};
 
-fn shape(json: WorldShape, rounding: f32) -> Shape {
+fn mesh(triangles: Result<TriangleMesh, LevelError>) -> Result<Shape, Malformed> {
+    let triangles = triangles.map_err(|error| Malformed(error.to_string()))?;
+    Level::unbuilt(triangles.bytes().clone()).map(Shape::Level)
+}
+
+fn shape(json: WorldShape, rounding: f32) -> Result<Shape, Malformed> {
     let shape = match json {
         WorldShape::Box(size) => Shape::cuboid(size),
         WorldShape::Sphere(radius) => Shape::sphere(radius),
@@ -18,8 +23,12 @@ fn shape(json: WorldShape, rounding: f32) -> Shape {
         WorldShape::Hull(points) => Shape::hull(points),
         WorldShape::Cylinder { half_height, radius } => Shape::cylinder(half_height, radius),
         WorldShape::Cone { half_height, radius } => Shape::cone(half_height, radius),
+        WorldShape::Heightfield { heights, width, depth } => {
+            mesh(TriangleMesh::from_heights(&heights, width, depth))?
+        }
+        WorldShape::Mesh { vertices, triangles } => mesh(TriangleMesh::new(&vertices, &triangles))?,
     };
-    if rounding == 0.0 { shape } else { shape.rounded(rounding) }
+    Ok(if rounding == 0.0 { shape } else { shape.rounded(rounding) })
 }
 
 fn pose(position: [f32; 3], rotation: Option<[f32; 4]>) -> Pose {
@@ -34,20 +43,21 @@ fn axes(json: &[WorldAxis]) -> Axes {
     json.iter().fold(Axes::NONE, |all, next| all | axis(*next))
 }
 
-fn collider(json: WorldCollider, body: &Body) -> Collider {
-    let mut collider = Collider::new(shape(json.shape, json.rounding))
+fn collider(json: WorldCollider, body: &Body) -> Result<Collider, Malformed> {
+    let mut collider = Collider::new(shape(json.shape, json.rounding)?)
         .offset(pose(json.position, json.rotation))
         .friction(json.friction.unwrap_or(body.friction))
         .restitution(json.restitution.unwrap_or(body.restitution))
         .layers(json.layers.map_or(body.layers, Layers))
         .collides_with(json.collides_with.map_or(body.collides_with, Layers));
     collider.density = json.density.or(body.density);
-    collider
+    Ok(collider)
 }
 
-pub(crate) fn body(json: WorldBody) -> Result<physics::Body, Refused> {
+/// A body's message names its meshes by their hashes, so they are added to `meshes`.
+pub(crate) fn body(json: WorldBody, meshes: &mut Assets<Level>) -> Result<physics::Body, Malformed> {
     require(json.mass.is_none() || json.density.is_none(), "an object has a mass or a density, not both")?;
-    let shape = shape(json.shape, json.rounding);
+    let shape = shape(json.shape, json.rounding)?;
     let mut body = if json.fixed { Body::fixed(shape) } else { Body::dynamic(shape) }
         .at(pose(json.position, json.rotation))
         .velocity(json.velocity, [0.0; 3])
@@ -64,8 +74,10 @@ pub(crate) fn body(json: WorldBody) -> Result<physics::Body, Refused> {
     body.friction = json.friction.unwrap_or(body.friction);
     body.layers = json.layers.map_or(body.layers, Layers);
     body.collides_with = json.collides_with.map_or(body.collides_with, Layers);
-    body.extra_colliders = json.colliders.into_iter().map(|json| collider(json, &body)).collect();
+    body.extra_colliders =
+        json.colliders.into_iter().map(|json| collider(json, &body)).collect::<Result<_, _>>()?;
     let body = Blueprint::new(body)?;
+    meshes.extend(body.levels().map(|mesh| (mesh.hash(), mesh.clone())));
     Ok(wire::put_whole_body(ObjectId::new(0, 0), &body, body.start()))
 }
 

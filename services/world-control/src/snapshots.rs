@@ -46,17 +46,17 @@ pub(crate) struct Snapshots {
 }
 
 impl Snapshots {
-    /// Returns the request number of a mark to write, if a snapshot is due. A snapshot has the level in it.
-    pub(crate) fn mark_if_due(&mut self, level_bytes: usize, objects: usize, is_tight: bool) -> Option<u64> {
+    /// Returns the request number of a mark to write, if a snapshot is due. A snapshot has every mesh in it.
+    pub(crate) fn mark_if_due(&mut self, mesh_bytes: usize, objects: usize, is_tight: bool) -> Option<u64> {
         let bytes = self.unsaved_bytes;
-        let size = self.last_bytes.max(level_bytes);
+        let size = self.last_bytes.max(mesh_bytes);
         let is_delayed =
             bytes < MAX_UNSAVED_BYTES && self.delayed_since.is_some_and(|since| since.elapsed() < DELAY);
         let has_grown = (self.unsaved_records > AFTER_RECORDS || bytes > AFTER_BYTES) && bytes > 4 * size;
         self.most_objects = self.most_objects.max(objects);
         // A backend that is short of storage makes room by removing objects, which frees nothing until a snapshot.
         let has_shrunk =
-            objects < self.most_objects / 2 && self.last_bytes + bytes > level_bytes + TIGHT_AFTER_BYTES;
+            objects < self.most_objects / 2 && self.last_bytes + bytes > mesh_bytes + TIGHT_AFTER_BYTES;
         if is_delayed || !(has_grown || is_tight && (has_shrunk || bytes > TIGHT_AFTER_BYTES.max(2 * size))) {
             return None;
         }

@@ -110,6 +110,9 @@ pub struct WorldSpec {
     /// The joints that each instance starts with. Their bodies are given by their index in `objects`. Format 2.
     #[prost(message, repeated, tag = "9")]
     pub joints: ::prost::alloc::vec::Vec<NewJoint>,
+    /// Each `physics.Level` that `objects` and `props` name. Format 2.
+    #[prost(bytes = "bytes", repeated, tag = "10")]
+    pub meshes: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct NewJoint {
@@ -191,6 +194,9 @@ pub mod entry {
 pub struct Orders {
     #[prost(message, repeated, tag = "1")]
     pub orders: ::prost::alloc::vec::Vec<Order>,
+    /// Each `physics.Level` that the orders name. Format 2.
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub meshes: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Order {
@@ -555,6 +561,9 @@ pub struct Snapshot {
     /// The id of the last joint that was made.
     #[prost(uint64, tag = "17")]
     pub joints_made: u64,
+    /// Each `physics.Level` that an object has, and that is not in `spec`.
+    #[prost(bytes = "bytes", repeated, tag = "18")]
+    pub meshes: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
 }
 /// Nested message and enum types in `Snapshot`.
 pub mod snapshot {
@@ -586,6 +595,9 @@ pub mod snapshot {
         /// The backend is known not to have spawned the entity. Only a controller goes by this, since readers may differ.
         #[prost(bool, tag = "12")]
         pub is_disposable: bool,
+        /// The entity is an object with a mesh, and not the world's level.
+        #[prost(bool, tag = "13")]
+        pub has_meshes: bool,
     }
     /// Nested message and enum types in `Entity`.
     pub mod entity {

@@ -265,7 +265,8 @@ impl Body {
         [&self.shape].into_iter().chain(self.extra_colliders.iter().map(|collider| &collider.shape))
     }
 
-    pub(crate) fn levels(&self) -> impl Iterator<Item = &Level> {
+    #[doc(hidden)]
+    pub fn levels(&self) -> impl Iterator<Item = &Level> {
         self.shapes().filter_map(Shape::level)
     }
 

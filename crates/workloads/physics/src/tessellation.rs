@@ -1,12 +1,13 @@
 //! A body's surface as triangles, for drawing.
 
+use fogline_simulation::Refused;
 use glam::Vec3;
 use rapier3d::parry::{
     shape::{Ball, Shape, TypedShape},
     transformation::try_convex_hull,
 };
 
-use crate::{Blueprint, shape::unrounded};
+use crate::{Blueprint, Body, shape::unrounded};
 
 fn triangles(solid: &dyn Shape, sides: u32) -> Vec<[Vec3; 3]> {
     let (vertices, faces) = match solid.as_typed_shape() {
@@ -42,6 +43,16 @@ fn rounded(solid: &dyn Shape, sides: u32) -> Option<(Vec<Vec3>, Vec<[u32; 3]>)> 
         points.extend(corners.map(|corner| corner + normal * radius));
     }
     try_convex_hull(&points).ok()
+}
+
+impl Body {
+    /// The triangles of its solid colliders, where the body is, as for baking a navigation mesh.
+    pub fn surface(&self) -> Result<Vec<[Vec3; 3]>, Refused> {
+        const SIDES: u32 = 16;
+        let pose = self.motion.pose;
+        let own = Blueprint::new(self.clone())?.triangles(SIDES).into_iter();
+        Ok(own.map(|corners| corners.map(|corner| pose.position + pose.rotation * corner)).collect())
+    }
 }
 
 impl Blueprint {

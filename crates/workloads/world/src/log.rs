@@ -13,11 +13,11 @@ use fogline_protocol::{
 use fogline_simulation::Assets;
 use prost::Message;
 
-use crate::WorldState;
+use crate::{WorldState, world_state::read_mesh};
 
 /// The format of release 0.1. All that fits it is written in it, so that a site can run both releases during an upgrade.
 pub const FIRST_FORMAT: u32 = 1;
-/// It adds joints, several colliders on a body, and more shapes.
+/// It adds joints, several colliders on a body, more shapes, and objects with meshes.
 const LATEST_FORMAT: u32 = 2;
 /// What this release's heartbeats give as their `log_revision`. A reader of revision 0 ignores `InstanceMerge.as_of`, and
 /// reads only the first format.
@@ -41,7 +41,7 @@ pub fn orders_format(orders: &Orders) -> u32 {
         order::What::Join(_) | order::What::SetJoint(_) | order::What::Unjoin(_) => false,
         _ => true,
     };
-    if orders.orders.iter().flat_map(|order| &order.what).all(is_basic) {
+    if orders.meshes.is_empty() && orders.orders.iter().flat_map(|order| &order.what).all(is_basic) {
         FIRST_FORMAT
     } else {
         LATEST_FORMAT
@@ -49,7 +49,9 @@ pub fn orders_format(orders: &Orders) -> u32 {
 }
 
 pub(crate) fn spec_format(spec: &WorldSpec) -> u32 {
-    let is_basic = spec.joints.is_empty() && spec.objects.iter().chain(&spec.props).all(wire::is_basic);
+    let is_basic = spec.joints.is_empty()
+        && spec.meshes.is_empty()
+        && spec.objects.iter().chain(&spec.props).all(wire::is_basic);
     if is_basic { FIRST_FORMAT } else { LATEST_FORMAT }
 }
 
@@ -85,6 +87,8 @@ pub struct DecodedRecord {
     pub(crate) entries: Vec<Entry>,
     /// The levels in its entries. They take long to check, so the reader does that in advance.
     pub(crate) levels: Assets<Level>,
+    /// The meshes in its orders, which are checked in advance too.
+    pub(crate) meshes: Assets<Level>,
     /// The `whole` id of the snapshot that this record completes, if any.
     pub snapshot: Option<u64>,
     /// If this record is one piece of something larger, whether more pieces follow.
@@ -92,9 +96,9 @@ pub struct DecodedRecord {
 }
 
 impl DecodedRecord {
-    /// The levels that the record sets. None of them has been built.
-    pub fn levels(&self) -> impl Iterator<Item = &Level> {
-        self.levels.values()
+    /// The levels and objects' meshes in the record. None of them has been built.
+    pub fn meshes(&self) -> impl Iterator<Item = &Level> {
+        self.levels.values().chain(self.meshes.values())
     }
 }
 
@@ -178,6 +182,7 @@ impl LogReader {
                 Some(What::Level(bytes)) => decoded
                     .levels
                     .extend(Level::unbuilt(bytes.clone()).ok().map(|level| (AssetHash::of(bytes), level))),
+                Some(What::Orders(orders)) => decoded.meshes.extend(orders.meshes.iter().flat_map(read_mesh)),
                 _ => {}
             }
         }

@@ -15,6 +15,8 @@ pub const MAX_SPAWN_POINTS: usize = 10_000;
 pub const MAX_ORDERS: usize = 1_000;
 /// The largest size of a level, as it is sent to players.
 pub const MAX_LEVEL_BYTES: usize = 16 << 20;
+/// The most that the different meshes of a world's objects may take together.
+pub const MAX_MESH_BYTES: usize = 16 << 20;
 /// The most actions of one player that may be waiting for an outcome.
 pub const MAX_OPEN_ACTIONS: usize = 32;
 /// How far back a shot may look.

@@ -94,9 +94,10 @@ fn seam(link: Conditions, seed: u64) -> Result<Value> {
     for (growth, parts) in
         [(Growth { max_zones: 4, ..busy }, 4), (busy, 1), (Growth { max_mirrors: 3, ..busy }, 3), (busy, 1)]
     {
-        test_world
-            .rig
-            .write(What::Orders(Orders { orders: vec![Order { what: Some(order::What::Grow(growth)) }] }));
+        test_world.rig.write(What::Orders(Orders {
+            orders: vec![Order { what: Some(order::What::Grow(growth)) }],
+            ..Orders::default()
+        }));
         test_world.play(STAGE, Some(&mut seam))?;
         ensure!(
             test_world.rig.world_state.layout().partitions.len() == parts,

@@ -12,6 +12,7 @@ use fogline_hosting::{
 };
 use fogline_physics::Level;
 use fogline_platform::{Bus, LogError, Logs, unix_ms};
+use fogline_policy::capacity;
 use fogline_protocol::{
     GroupKind, Malformed, Name, route, subjects,
     world::{Bundle, Entry, GhostUpdate, PartitionMessage, partition_message},
@@ -108,7 +109,7 @@ impl PartitionLease {
             shared: shared.clone(),
         };
         let handle = budget.admit(GroupKind::Physics, memory, job, |status| {
-            let fits = open.is_urgent || open.cores <= status.capacity_cores - status.used_cores;
+            let fits = open.is_urgent || open.cores <= capacity::free(&status);
             if fits { Ok(open.cores) } else { Err(AdmissionError::Full) }
         })?;
         let logs = context.bus.logs(&address.site);
@@ -150,8 +151,8 @@ struct Levels {
 impl Levels {
     async fn build(&self, item: &LogItem) -> Result<(), Malformed> {
         let levels: Vec<_> = match item {
-            LogItem::Start(world_state) => world_state.level().into_iter().collect(),
-            LogItem::DecodedRecord(record, _) => record.levels().collect(),
+            LogItem::Start(world_state) => world_state.meshes().collect(),
+            LogItem::DecodedRecord(record, _) => record.meshes().collect(),
         };
         for level in levels {
             let bytes = level.bytes().clone();

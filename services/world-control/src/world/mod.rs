@@ -17,7 +17,6 @@ use fogline_protocol::{
     Name,
     world::{Entry, Outcome, entry::What},
 };
-use fogline_simulation::Asset;
 use fogline_tenancy::{NoRoom, Shares, Turns};
 use fogline_world::{Controller, DecodedRecord, WorldState, log};
 use parking_lot::Mutex;
@@ -239,9 +238,9 @@ impl FollowedWorld {
 
     /// Starts a snapshot, if one is due. Only the replica that controls the world calls this.
     pub(crate) fn save_if_due(&self, world_state: &WorldState, is_tight: bool) {
-        let level_bytes = world_state.level().map_or(0, |level| level.bytes().len());
+        let mesh_bytes = world_state.mesh_bytes();
         if let Some(mark) =
-            self.snapshots.lock().mark_if_due(level_bytes, world_state.object_count(), is_tight)
+            self.snapshots.lock().mark_if_due(mesh_bytes, world_state.object_count(), is_tight)
         {
             self.write_in_background(mark, What::Mark(true));
         }

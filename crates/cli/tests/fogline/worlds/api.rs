@@ -107,3 +107,31 @@ fn a_backend_hangs_a_barrel_from_a_rope_which_a_player_sees() {
     let (status, problem) = party.try_command(json!({ "join": rope(json!({}), 1.0) }));
     assert!(status == 400 && problem["detail"].as_str().unwrap().contains("an id or an index"), "{problem}");
 }
+
+#[test]
+fn a_mesh_lands_on_a_heightfield_which_a_player_sees_and_bad_ones_are_refused() {
+    let stack = dev(&["--enable-worlds"]);
+    let terrain = |heights: Value| json!({ "shape": { "heightfield": { "heights": heights, "width": 8, "depth": 8 } }, "fixed": true, "position": [12, 0, 0] });
+    let mut party = Party::new(&stack, json!({}), 1);
+    let plateau = || terrain(json!([[2, 2], [2, 2]]));
+    party.backend.create_world(&json!({ "objects": [plateau()] })).unwrap();
+    party.command(json!({ "spawn": { "body": plateau() } }));
+    let corners = [[1, 0, 0], [0, 0, 1], [-1, 0, -1], [0, 1, 0]];
+    let pyramid = |last: u32| json!({ "shape": { "mesh": { "vertices": corners, "triangles": [[0, 1, 2], [1, 0, 3], [2, 1, 3], [0, 2, last]] } }, "position": [12, 4, 0] });
+    let (_, made) = party.try_command(json!({ "spawn": { "body": pyramid(3) } }));
+    let id = fogline_sdk::ObjectId::from_bits(made["ids"][0].as_u64().unwrap());
+    party.until("the mesh to land", |party| {
+        party.guests[0]
+            .world()
+            .motion(id)
+            .is_some_and(|it| it.is_at_rest() && (it.pose.position.y - 2.0).abs() < 0.05)
+    });
+    for (body, status, cause) in [
+        (pyramid(4), 400, "a vertex that does not exist"),
+        (terrain(json!([[2, 2], [2]])), 400, "ragged"),
+        (terrain(json!(vec![vec![0; 800]; 800])), 413, "triangles"),
+    ] {
+        let (answer, problem) = party.try_command(json!({ "spawn": { "body": body } }));
+        assert!(answer == status && problem["detail"].as_str().unwrap().contains(cause), "{problem}");
+    }
+}

@@ -19,6 +19,28 @@ pub enum WorldShape {
     Cylinder { half_height: f32, radius: f32 },
     /// With its tip up, and its origin at half its height.
     Cone { half_height: f32, radius: f32 },
+    /// Terrain that is centred on the origin. Each row of `heights` runs along X, and the rows follow one another along Z.
+    Heightfield { heights: Vec<Vec<f32>>, width: f32, depth: f32 },
+    /// A surface, which may be concave. Each triangle is three indices into `vertices`.
+    Mesh { vertices: Vec<[f32; 3]>, triangles: Vec<[u32; 3]> },
+}
+
+impl WorldShape {
+    /// About how many triangles it has, if it is a heightfield or a mesh.
+    fn triangles(&self) -> usize {
+        match self {
+            Self::Heightfield { heights, .. } => 2 * heights.iter().map(Vec::len).sum::<usize>(),
+            Self::Mesh { vertices, triangles } => triangles.len().max(vertices.len()),
+            _ => 0,
+        }
+    }
+}
+
+impl WorldBody {
+    /// About how many triangles its heightfields and meshes have.
+    pub fn triangles(&self) -> usize {
+        self.shape.triangles() + self.colliders.iter().map(|it| it.shape.triangles()).sum::<usize>()
+    }
 }
 
 #[derive(Debug, Deserialize, ToSchema)]

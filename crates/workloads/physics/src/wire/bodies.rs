@@ -222,12 +222,12 @@ pub fn put_whole_body(id: ObjectId, body: &Body, motion: Motion) -> wire::Body {
     put_body(id, body.kind, motion, body.tag, Made::Build(put_build(body)))
 }
 
-/// Whether the body's only shape is a level.
+/// Whether any of the body's own colliders is a level.
 pub fn has_level(body: &wire::Body) -> bool {
-    matches!(
-        &body.made,
-        Some(Made::Build(wire::Build { shape: Some(wire::Shape { form: Some(Form::Level(_)) }), .. }))
-    )
+    let Some(Made::Build(build)) = &body.made else { return false };
+    let colliders = build.extras.iter().flat_map(|extras| &extras.colliders);
+    let mut shapes = colliders.flat_map(|collider| &collider.shape).chain(&build.shape);
+    shapes.any(|shape| matches!(shape.form, Some(Form::Level(_))))
 }
 
 /// Whether release 0.1 can read the body.

@@ -275,7 +275,7 @@ impl InterestSet {
                     tag,
                     is_yours,
                 });
-                self.uploader.offer(tracked.body.shape.level().cloned());
+                self.uploader.offer(tracked.body.levels().cloned());
             }
         }
         for (gone, Alias { id, .. }) in self.aliases.extract_if(|_, alias| alias.seen != tick) {

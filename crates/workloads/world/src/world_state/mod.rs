@@ -2,6 +2,7 @@
 //! Every reader must get the same state, so nothing here may depend on a clock or on a hash map's order.
 
 mod joints;
+mod meshes;
 mod orders;
 mod partitions;
 mod players;
@@ -26,6 +27,8 @@ use glam::Vec3Swizzles;
 
 pub(crate) use joints::Joints;
 use joints::PlannedJoint;
+use meshes::Meshes;
+pub(crate) use meshes::read_mesh;
 
 use crate::{DecodedRecord, PartitionId, layout::Zones, log::batch_hash};
 
@@ -56,6 +59,8 @@ pub struct Entity {
     /// The session that may move the object, or whose avatar it is.
     pub owner: String,
     pub is_avatar: bool,
+    /// The entity is its instance's copy of the world's level.
+    pub(crate) is_level: bool,
     /// Whether the backend is known not to have spawned the object. A snapshot may not say, so no entry goes by this.
     pub(crate) is_disposable: bool,
     /// The last saved motion. It is that of `tick`, and includes the pushes up to the log position `upto`.
@@ -102,7 +107,8 @@ pub struct WorldState {
     first_objects: Vec<Arc<Blueprint>>,
     first_joints: Vec<PlannedJoint>,
     props: Vec<Arc<Blueprint>>,
-    level: Option<Level>,
+    level: Option<Arc<Blueprint>>,
+    meshes: Meshes,
     layout: Layout,
     zones: Zones,
     /// The entities, at the index of their id.
@@ -160,13 +166,28 @@ impl WorldState {
     }
 
     pub fn level(&self) -> Option<&Level> {
-        self.level.as_ref()
+        self.level.as_ref()?.shape.level()
     }
 
-    /// The memory of the state, with its level as it is stored.
+    /// The level, and the meshes of the objects and props.
+    pub fn meshes(&self) -> impl Iterator<Item = &Level> {
+        self.level().into_iter().chain(self.meshes.iter())
+    }
+
+    /// The bytes that [`Self::meshes`] take in a snapshot.
+    pub fn mesh_bytes(&self) -> usize {
+        self.level_bytes() + self.meshes.stored_bytes()
+    }
+
+    fn level_bytes(&self) -> usize {
+        self.level().map_or(0, |level| level.bytes().len())
+    }
+
+    /// The memory of the state, with its fixed meshes as they are stored.
     pub fn held_bytes(&self) -> usize {
         self.spec_bytes
-            + self.level.as_ref().map_or(0, |level| level.bytes().len())
+            + self.level_bytes()
+            + self.meshes.held_bytes()
             + self.entities.len() * ENTITY_BYTES
             + Shape::points_bytes(self.points)
             + Joints::bytes(self.joints.iter().len())
@@ -184,7 +205,8 @@ impl WorldState {
             Some(What::Save(save)) => !(save.broken_joints.is_empty() && save.fallen.is_empty()),
             _ => true,
         };
-        self.entities.len() > FEW_ENTITIES && decoded.entries.iter().any(has_blast)
+        !decoded.meshes.is_empty()
+            || self.entities.len() > FEW_ENTITIES && decoded.entries.iter().any(has_blast)
             || self.joints.iter().len() > FEW_ENTITIES && decoded.entries.iter().any(may_change_joints)
     }
 
@@ -282,7 +304,7 @@ impl WorldState {
 
     fn apply_entry(&mut self, entry: &Entry, decoded: &DecodedRecord, changes: &mut Changes) -> EntryResult {
         match entry.what.as_ref().ok_or_else(|| Malformed::new("the entry is of an unknown kind"))? {
-            What::Orders(orders) => return self.apply_orders(orders, changes),
+            What::Orders(orders) => return self.apply_orders(orders, &decoded.meshes, changes),
             What::Join(join) => return self.join(join, changes),
             What::Level(_) => self.set_level(decoded.levels.values().next(), changes)?,
             What::Leave(leave) => self.leave(leave, changes),
@@ -315,6 +337,10 @@ impl WorldState {
             ObjectId::new(self.entities.len() as u32 - 1, 0)
         });
         self.points += body.points();
+        let is_level = self.level.as_ref().is_some_and(|level| Arc::ptr_eq(level, &body));
+        if !is_level {
+            self.meshes.add(&body);
+        }
         self.entities[id.index()] = Some(Entity {
             id,
             instance,
@@ -322,6 +348,7 @@ impl WorldState {
             since: self.position,
             owner: owner.into(),
             is_avatar: body.kind == BodyKind::Kinematic,
+            is_level,
             is_disposable: true,
             motion: body.start(),
             body,
@@ -340,6 +367,9 @@ impl WorldState {
             self.entities.get_mut(id.index()).and_then(|slot| slot.take_if(|entity| entity.id == id))
         {
             self.points -= entity.body.points();
+            if !entity.is_level {
+                self.meshes.remove(&entity.body);
+            }
             self.joints.remove_body(id);
             self.pending_pushes -= entity.pending.len();
             self.free.push_back(ObjectId::new(id.index() as u32, id.generation().wrapping_add(1)));

@@ -36,12 +36,19 @@ const MAX_BLASTED: usize = 250_000;
 const MAX_IMPULSE: f32 = 1e9;
 const MAX_SPEED: f32 = 1e3;
 
-/// Decodes the body of an ordinary object, which is neither an avatar nor a level.
-pub(super) fn decode_entity_body(body: &physics::Body) -> Result<Arc<Blueprint>, Malformed> {
-    let body = wire::body(body.clone(), &[], &Assets::new())?;
+/// Decodes the body of an ordinary object, which is neither an avatar nor the level.
+pub(super) fn decode_entity_body(
+    body: &physics::Body,
+    meshes: &Assets<Level>,
+) -> Result<Arc<Blueprint>, Malformed> {
+    let body = wire::body(body.clone(), &[], meshes)?;
     require(body.kind != BodyKind::Kinematic, "a world's objects are dynamic or fixed")?;
     body.check_mass(body.kind)?;
     Ok(body)
+}
+
+pub(super) fn level_body(level: &Level) -> Result<Arc<Blueprint>, Refused> {
+    Blueprint::new(Body::fixed(level.clone())).map(Arc::new)
 }
 
 /// What checking an order has decoded of it.
@@ -82,12 +89,20 @@ fn check_session(session: &str) -> Result<(), Malformed> {
 }
 
 impl WorldState {
-    pub(super) fn apply_orders(&mut self, batch: &Orders, changes: &mut Changes) -> EntryResult {
+    pub(super) fn apply_orders(
+        &mut self,
+        batch: &Orders,
+        meshes: &Assets<Level>,
+        changes: &mut Changes,
+    ) -> EntryResult {
         let orders = &batch.orders;
         count("commands in a request", orders.len(), MAX_ORDERS)?;
+        self.meshes.check_room(meshes)?;
+        let meshes = self.meshes.shared(meshes);
         let mut earlier = Earlier::default();
         let check = |(at, order)| {
-            self.check(order, &mut earlier).map_err(|fault| Malformed(format!("commands[{at}]: {fault}")))
+            self.check(order, &meshes, &mut earlier)
+                .map_err(|fault| Malformed(format!("commands[{at}]: {fault}")))
         };
         let decoded = orders.iter().enumerate().map(check).collect::<Result<Vec<_>, _>>()?;
         self.check_capacity(
@@ -157,7 +172,12 @@ impl WorldState {
         self.entities().take_while(|_| blasts > 0).try_for_each(|entity| self.check_pushes(entity.id, blasts))
     }
 
-    fn check(&self, order: &Order, earlier: &mut Earlier) -> Result<Decoded, Malformed> {
+    fn check(
+        &self,
+        order: &Order,
+        meshes: &Assets<Level>,
+        earlier: &mut Earlier,
+    ) -> Result<Decoded, Malformed> {
         let Earlier { spawned, removed, unjoined } = earlier;
         let entity = |bits: u64| {
             let id = ObjectId::from_bits(bits);
@@ -180,7 +200,7 @@ impl WorldState {
                 if !spawn.owner.is_empty() {
                     check_session(&spawn.owner)?;
                 }
-                let body = decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?)?;
+                let body = decode_entity_body(spawn.body.as_ref().ok_or_else(unknown)?, meshes)?;
                 spawned.push(EndBody { instance: spawn.instance, is_fixed: body.kind == BodyKind::Static });
                 return Ok(Decoded::Body(body));
             }
@@ -191,7 +211,7 @@ impl WorldState {
                     }),
                     JointEnd::Id(id) => {
                         let entity = entity(id.to_bits())?;
-                        let is_object = !entity.is_avatar && entity.body.shape.level().is_none();
+                        let is_object = !entity.is_avatar && !entity.is_level;
                         require(is_object, "a joint cannot hold an avatar or the level")?;
                         Ok(EndBody { instance: entity.instance, is_fixed: entity.is_fixed() })
                     }
@@ -212,7 +232,7 @@ impl WorldState {
             What::Remove(id) => {
                 let entity = entity(*id)?;
                 require(!entity.is_avatar, "an avatar goes with its player: expel the session")?;
-                require(entity.body.shape.level().is_none(), "the level can be replaced, but not removed")?;
+                require(!entity.is_level, "the level can be replaced, but not removed")?;
                 removed.insert(entity.id);
             }
             What::Disturb(disturb) => {
@@ -250,10 +270,6 @@ impl WorldState {
         }
     }
 
-    pub(super) fn level_body(&self) -> Option<Arc<Blueprint>> {
-        self.level.clone().and_then(|level| Blueprint::new(Body::fixed(level)).ok()).map(Arc::new)
-    }
-
     pub(super) fn set_level(
         &mut self,
         level: Option<&Level>,
@@ -261,16 +277,16 @@ impl WorldState {
     ) -> Result<(), Malformed> {
         let level = level.ok_or_else(|| Malformed::new("the level cannot be read"))?;
         count("bytes in a world's level", level.bytes().len(), MAX_LEVEL_BYTES)?;
-        if self.level.as_ref() == Some(level) {
+        if self.level() == Some(level) {
             return Ok(());
         }
-        let body = Arc::new(Blueprint::new(Body::fixed(level.clone()))?);
+        let body = level_body(level)?;
         self.check_capacity(self.instances.iter().map(|_| &body))?;
-        let old = self.entities().filter(|entity| entity.body.shape.level().is_some());
+        let old = self.entities().filter(|entity| entity.is_level);
         for id in old.map(|entity| entity.id).collect::<Vec<_>>() {
             self.remove(id, changes);
         }
-        self.level = Some(level.clone());
+        self.level = Some(body.clone());
         for instance in self.instances.clone() {
             self.add(body.clone(), instance, "", changes);
         }

@@ -35,7 +35,7 @@ impl WorldState {
 
     pub(super) fn add_instance(&mut self, changes: &mut Changes) -> Result<u32, Malformed> {
         let instance = self.instances_made;
-        let bodies = [self.first_objects.clone(), Vec::from_iter(self.level_body())].concat();
+        let bodies = [self.first_objects.clone(), Vec::from_iter(self.level.clone())].concat();
         self.check_capacity(bodies.iter())?;
         count("joints in a world", self.joints.iter().len() + self.first_joints.len(), MAX_JOINTS)?;
         self.instances_made += 1;

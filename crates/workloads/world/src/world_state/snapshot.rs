@@ -1,6 +1,6 @@
 //! Creates a new world's state, and converts a state to and from a snapshot.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use fogline_physics::{Blueprint, BodyKind, JointId, Level, Shape, wire};
 use fogline_protocol::{
@@ -22,7 +22,8 @@ use prost::Message;
 use super::{
     Changes, ENTITY_BYTES, Entity, WorldState,
     joints::{EndBody, JointEnd, Joints, PlannedJoint},
-    orders::decode_entity_body,
+    meshes::{Meshes, read_mesh},
+    orders::{decode_entity_body, level_body},
 };
 use crate::{
     layout::Zones,
@@ -54,6 +55,7 @@ impl WorldState {
                 owner: entity.owner.clone(),
                 is_avatar: entity.is_avatar,
                 is_disposable: entity.is_disposable,
+                has_meshes: !entity.is_level && entity.body.levels().next().is_some(),
                 tick: entity.tick,
                 upto: entity.upto,
                 jumped: entity.jumped,
@@ -63,14 +65,19 @@ impl WorldState {
         };
         let shot_limit =
             |(session, &paid_until): (&String, &f64)| ShotLimit { session: session.clone(), paid_until };
+        let planned = self.first_objects.iter().chain(&self.props);
+        let in_spec: HashSet<_> = planned.flat_map(|body| body.levels()).map(Level::hash).collect();
+        let mut meshes: Vec<_> = self.meshes.iter().filter(|mesh| !in_spec.contains(&mesh.hash())).collect();
+        meshes.sort_by_key(|mesh| *mesh.hash().as_bytes());
         Snapshot {
+            meshes: meshes.into_iter().map(|mesh| mesh.bytes().clone()).collect(),
             version: self.format,
             joints: self.joints.iter().map(|(id, joint)| wire::put_joint(id, joint)).collect(),
             joints_made: self.joints.made,
             position: self.position,
             tick: self.tick,
             spec: Some(self.spec.clone()),
-            level: self.level.as_ref().map(|level| level.bytes().clone()).unwrap_or_default(),
+            level: self.level().map(|level| level.bytes().clone()).unwrap_or_default(),
             layout: Some(self.layout.clone()),
             entities: self.entities().map(entity).collect(),
             free: self.free.iter().map(|id| id.to_bits()).collect(),
@@ -86,7 +93,9 @@ impl WorldState {
 
     pub(crate) fn restore(snapshot: Snapshot) -> Result<Self, Malformed> {
         check_version(snapshot.version)?;
-        let spec = snapshot.spec.unwrap_or_default();
+        let mut spec = snapshot.spec.unwrap_or_default();
+        // A slice would keep the whole snapshot alive.
+        spec.meshes = spec.meshes.iter().map(|mesh| mesh.to_vec().into()).collect();
         let layout = snapshot.layout.unwrap_or_default();
         let rules = spec.rules.unwrap_or_default();
         rules::check(&rules)?;
@@ -96,14 +105,17 @@ impl WorldState {
         for point in &spec.spawn_points {
             refused::vector("a spawn point", vector(Some(*point)), MAX_METRES / 2.0)?;
         }
+        let mut meshes: Assets<Level> =
+            spec.meshes.iter().chain(&snapshot.meshes).map(read_mesh).collect::<Result<_, _>>()?;
+        Meshes::default().check_room(&meshes)?;
+        let level = (!snapshot.level.is_empty()).then(|| Level::unbuilt(snapshot.level)).transpose()?;
+        meshes.extend(level.iter().map(|level| (level.hash(), level.clone())));
         let bodies = |list: &str, bodies: &[_]| -> Result<Vec<_>, Malformed> {
             let read = |(at, body)| {
-                decode_entity_body(body).map_err(|fault| Malformed(format!("{list}[{at}]: {fault}")))
+                decode_entity_body(body, &meshes).map_err(|fault| Malformed(format!("{list}[{at}]: {fault}")))
             };
             bodies.iter().enumerate().map(read).collect()
         };
-        let level = (!snapshot.level.is_empty()).then(|| Level::unbuilt(snapshot.level)).transpose()?;
-        let levels: Assets<Level> = level.iter().map(|level| (level.hash(), level.clone())).collect();
         let indices = snapshot.entities.len() + snapshot.free.len();
         count("objects in a world", indices, MAX_OBJECTS)?;
         let mut entities = vec![None; indices];
@@ -124,6 +136,7 @@ impl WorldState {
                 owner,
                 is_avatar,
                 is_disposable,
+                has_meshes,
                 tick,
                 upto,
                 jumped,
@@ -135,9 +148,10 @@ impl WorldState {
                 .iter()
                 .filter_map(|pending| Some((pending.position, pending.push?.what?)))
                 .collect();
-            let body = wire::body(message, &[], &levels)?;
+            let body = wire::body(message, &[], &meshes)?;
             entities[id.index()] = Some(Entity {
                 id,
+                is_level: !has_meshes && body.shape.level().is_some(),
                 body,
                 instance,
                 partition,
@@ -159,7 +173,13 @@ impl WorldState {
         let first_objects: Vec<_> = bodies("objects", &spec.objects)?;
         let props = bodies("props", &spec.props)?;
         let body_bytes = |body: &Arc<Blueprint>| 2 * ENTITY_BYTES + Shape::points_bytes(body.points());
+        let objects = entities.iter().flatten().filter(|entity| !entity.is_level).map(|entity| &entity.body);
+        let mut kept_meshes = Meshes::default();
+        for body in objects.chain(&first_objects).chain(&props) {
+            kept_meshes.add(body);
+        }
         let mut world_state = Self {
+            meshes: kept_meshes,
             format: snapshot.version,
             spec_bytes: spec.encoded_len()
                 + Joints::bytes(spec.joints.len())
@@ -179,7 +199,7 @@ impl WorldState {
             first_objects,
             props,
             spec,
-            level,
+            level: level.as_ref().map(level_body).transpose()?,
             zones: Zones::new(&layout),
             layout,
             points: entities.iter().flatten().map(|entity: &Entity| entity.body.points()).sum(),

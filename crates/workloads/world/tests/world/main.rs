@@ -9,5 +9,6 @@ mod growth;
 mod interest;
 mod joints;
 mod log;
+mod meshes;
 mod shots;
 mod site;

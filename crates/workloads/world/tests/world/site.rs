@@ -5,13 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use fogline_physics::{Body, Shape, wire};
+use fogline_physics::{Body, Level, Shape, wire};
 use fogline_protocol::{
     ObjectId,
     physics::put_vector,
     world::{Growth, Order, Orders, Push, Rules, entry::What, order, push},
 };
 use fogline_replication::Conditions;
+use fogline_simulation::Asset;
 use fogline_testkit::world::{Rig, Seam};
 use fogline_world::{ActionId, Controls, Event, Player};
 use glam::Vec3;
@@ -58,7 +59,12 @@ pub fn teleport(id: ObjectId, to: [f32; 3]) -> order::What {
 }
 
 pub fn orders(all: impl IntoIterator<Item = order::What>) -> What {
-    What::Orders(Orders { orders: all.into_iter().map(|what| Order { what: Some(what) }).collect() })
+    orders_with(all, &[])
+}
+
+pub fn orders_with(all: impl IntoIterator<Item = order::What>, meshes: &[&Level]) -> What {
+    let orders = all.into_iter().map(|what| Order { what: Some(what) }).collect();
+    What::Orders(Orders { orders, meshes: meshes.iter().map(|mesh| mesh.bytes().clone()).collect() })
 }
 
 /// Two zones as soon as there are two players.
