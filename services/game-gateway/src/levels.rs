@@ -22,7 +22,7 @@ use fogline_protocol::{
     subjects,
 };
 
-use fogline_tenancy::{Cached, Holding};
+use fogline_tenancy::{Cached, Holding, cache_bytes};
 
 use crate::Gateway;
 
@@ -77,7 +77,7 @@ impl Gateway {
 
     /// Keeps the levels that are not in use within their part of the budget.
     pub(crate) fn trim_levels(&self) {
-        self.levels.lock().trim(self.config.memory.capacity() / CACHE_PARTS);
+        self.levels.lock().trim(cache_bytes(self.config.memory.capacity() / CACHE_PARTS));
     }
 
     /// Path requests hold no lease, so the operator would not otherwise know that they need a worker.

@@ -50,7 +50,7 @@ impl<'a> ControlRound<'a> {
             able.map(|status| WorkerCapacity {
                 worker: status.worker.clone(),
                 free_cores: fogline_policy::capacity::free(status),
-                memory_cores: status.memory_cores,
+                yielding_cores: status.yielding_cores,
             })
             .collect()
         };

@@ -41,12 +41,13 @@ pub fn threads(cores: f32, current: usize, spare_cores: f32) -> usize {
     current.clamp(enough, ample).min(spare_cores as usize).clamp(1, MAX_THREADS)
 }
 
-/// The cores that a worker can still admit. Memory is left to the worker, since each game has its own share of that.
+/// The cores that a worker can still admit. Those past a game's quota are about to be cut back, so they count as free.
+/// Memory is left to the worker, since each game has its own share of that.
 pub fn free(worker: &WorkerStatus) -> f32 {
-    emptiness(worker) + worker.memory_cores
+    emptiness(worker) + worker.yielding_cores
 }
 
-/// What ranks workers: their free cores, or fewer if they are short of memory.
+/// What ranks workers: the cores that are not in use, or fewer if they are short of memory.
 pub fn emptiness(worker: &WorkerStatus) -> f32 {
     worker.capacity_cores - worker.used_cores
 }
@@ -129,7 +130,7 @@ mod tests {
 
     #[test]
     fn a_worker_that_is_short_of_memory_is_offered_last() {
-        let workers = [WorkerStatus { memory_cores: 0.7, ..worker("short", 0.75) }, worker("half", 0.4)];
+        let workers = [WorkerStatus { yielding_cores: 0.7, ..worker("short", 0.75) }, worker("half", 0.4)];
         assert_eq!(workers_for(&pile(), &workers), Ok(vec![&workers[1], &workers[0]]));
     }
 

@@ -272,9 +272,9 @@ pub struct WorkerStatus {
     /// The latest `control.Group.revision` that it can run.
     #[prost(uint32, tag = "14")]
     pub revision: u32,
-    /// The part of `used_cores` that no lease takes, and that stands for a shortage of memory.
+    /// The part of `used_cores` that keeps no group out: it stands for a shortage of memory, or is past a game's quota.
     #[prost(float, tag = "15")]
-    pub memory_cores: f32,
+    pub yielding_cores: f32,
 }
 /// Nested message and enum types in `WorkerStatus`.
 pub mod worker_status {

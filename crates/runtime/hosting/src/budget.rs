@@ -13,7 +13,7 @@ use std::{
 use fogline_policy::capacity::{ADMISSION_FILL, MIN_GROUP_CORES};
 use fogline_protocol::{
     GroupKind,
-    bus::{WorkerStatus, worker_status::Tenant},
+    bus::{Allowance, WorkerStatus, worker_status::Tenant},
 };
 use fogline_tenancy::{MemoryLimits, share};
 use parking_lot::{Mutex, MutexGuard};
@@ -39,6 +39,8 @@ pub struct Budget {
     pub(crate) is_draining: AtomicBool,
     pub(crate) overhead: Arc<ProcessOverhead>,
     accounts: Mutex<Accounts>,
+    /// The cores that each game with a quota may hold.
+    quotas: Mutex<BTreeMap<String, f32>>,
 }
 
 impl Budget {
@@ -69,7 +71,12 @@ impl Budget {
             is_draining: false.into(),
             overhead: Arc::default(),
             accounts: Mutex::default(),
+            quotas: Mutex::default(),
         }
+    }
+
+    pub fn set_quotas(&self, allowances: Vec<Allowance>) {
+        *self.quotas.lock() = allowances.into_iter().filter_map(|it| Some((it.game, it.cores?))).collect();
     }
 
     /// The accounts whose threads have not ended.
@@ -142,8 +149,11 @@ impl Budget {
         let held: usize = accounts.iter().map(|account| account.memory.bytes()).sum();
         let memory_share =
             (held + self.memory.used_assets_bytes()) as f32 / share(self.memory.budget_bytes(), 0) as f32;
-        status.memory_cores = (memory_share * status.capacity_cores - status.used_cores).max(0.0);
-        status.used_cores += status.memory_cores;
+        let memory_cores = (memory_share * status.capacity_cores - status.used_cores).max(0.0);
+        status.used_cores += memory_cores;
+        let quotas = self.quotas.lock();
+        let past_quota = |tenant: &Tenant| Some((tenant.cores - quotas.get(&tenant.game)?).max(0.0));
+        status.yielding_cores = memory_cores + status.tenants.iter().filter_map(past_quota).sum::<f32>();
         status
     }
 
@@ -240,6 +250,22 @@ mod tests {
         let _greedy = budget.admit(GroupKind::Physics, memory, job, |_| Ok(0.25)).unwrap();
         let status = budget.status(GroupKind::Physics);
         assert_eq!((status.used_cores, fogline_policy::capacity::free(&status)), (0.75, 0.5));
+    }
+
+    #[test]
+    fn cores_past_a_games_quota_shut_nobody_out() {
+        let budget = budget();
+        let job = Fragile { failures: mpsc::channel().0, has_failed: false };
+        let memory = LeaseMemory::new(&budget.memory, "greedy").unwrap();
+        let _greedy = budget.admit(GroupKind::Physics, memory, job, |_| Ok(1.0)).unwrap();
+        let free = || fogline_policy::capacity::free(&budget.status(GroupKind::Physics));
+        assert_eq!(free(), -0.25);
+        budget.set_quotas(vec![Allowance {
+            game: "greedy".into(),
+            cores: Some(0.5),
+            ..Allowance::default()
+        }]);
+        assert_eq!(free(), 0.25);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::{
 
 use fogline_protocol::{AssetHash, Malformed};
 use fogline_simulation::{Asset, Reserve};
-use fogline_tenancy::{Cache, Cached, Holding, MemoryLimits, NoRoom, Shares, Turns};
+use fogline_tenancy::{Cache, Cached, Holding, MemoryLimits, NoRoom, Shares, Turns, cache_bytes};
 use parking_lot::Mutex;
 
 use crate::Throttle;
@@ -132,7 +132,7 @@ impl Memory {
 
     /// Weighs the assets again, and keeps the unused ones within their part of the budget.
     pub(crate) fn maintain(&self) {
-        self.cache.lock().trim(self.budget_bytes() / IDLE_PARTS);
+        self.cache.lock().trim(cache_bytes(self.budget_bytes() / IDLE_PARTS));
         self.shares.set_headroom(self.limits.headroom_bytes());
     }
 

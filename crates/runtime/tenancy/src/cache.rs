@@ -7,6 +7,14 @@ use crate::Holding;
 /// The least that an entry counts for, which bounds the number of entries.
 const MIN_ENTRY_BYTES: usize = 64 << 10;
 
+/// A service that has been busy keeps up to about this much in its allocator's pages, which are partly empty.
+const ALLOCATOR_BYTES: usize = 64 << 20;
+
+/// How much a cache may hold, if an idle service is to keep no more than `budget_bytes` in all.
+pub fn cache_bytes(budget_bytes: usize) -> usize {
+    budget_bytes - ALLOCATOR_BYTES.min(budget_bytes / 2)
+}
+
 /// A value of a [`Cache`].
 pub trait Cached {
     /// The memory that the value takes now.

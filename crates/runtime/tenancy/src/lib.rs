@@ -12,7 +12,7 @@ mod resources;
 mod shares;
 mod turns;
 
-pub use cache::{Cache, Cached};
+pub use cache::{Cache, Cached, cache_bytes};
 pub use resources::{MemoryLimits, ResourceLimits};
 pub use shares::{Holding, NoRoom, Shares, share};
 pub use turns::{JobFailed, Turns};

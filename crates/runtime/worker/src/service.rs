@@ -9,7 +9,7 @@ use fogline_platform::{Bus, BusError, Context, TraceSpan, trace_id, traced, worl
 use fogline_protocol::{
     Epoch, LeaseId, Name,
     bus::{
-        LeaseRequest, LeaseResponse, Relayed, Retirements, Successor, WorkerStatus, group_key,
+        Directives, LeaseRequest, LeaseResponse, Relayed, Retirements, Successor, WorkerStatus, group_key,
         lease_request::Action,
     },
     control::{Device, DeviceKind},
@@ -71,6 +71,7 @@ impl Worker {
         let mut requests = bus.subscribe(&subjects::worker_leases(&site, &name), 1_024).await?;
         let mut packets = bus.subscribe(&subjects::worker_packets(&site, &name), 16_384).await?;
         let mut retirements = bus.subscribe(&subjects::retirements(&site), 4).await?;
+        let mut directives = bus.subscribe(&subjects::directives(&site), 4).await?;
         let memory_bytes = budget.memory.budget_bytes();
         let cpu_budget = budget.cores;
         tracing::info!(worker = %name, %site, %cpu_budget, memory_budget_mib = memory_bytes >> 20, "the {kind} worker has started");
@@ -118,6 +119,7 @@ impl Worker {
                 (Retirements { pods }, _) = retirements.next() => {
                     retired_until = pods.contains(&worker.pod).then(|| Instant::now() + RETIREMENT_TTL);
                 }
+                (Directives { allowances, .. }, _) = directives.next() => worker.budget.set_quotas(allowances),
                 _ = ticks.tick() => {
                     watchdog.heartbeat();
                     worker.leases.set_retiring(retired_until.is_some_and(|until| Instant::now() < until));

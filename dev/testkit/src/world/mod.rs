@@ -228,7 +228,7 @@ impl Rig {
         // As at a real site, a worker that has just died is still listed.
         let open = self.workers.keys().filter(|worker| !self.draining.contains(worker));
         let capacities: Vec<_> = open
-            .map(|worker| WorkerCapacity { worker: worker.clone(), free_cores: 0.75, memory_cores: 0.0 })
+            .map(|worker| WorkerCapacity { worker: worker.clone(), free_cores: 0.75, yielding_cores: 0.0 })
             .collect();
         for step in self.controller.turn(self.now, &self.world_state, &capacities) {
             match step {

@@ -35,13 +35,13 @@ const DEFAULT_CORES: f32 = 0.02;
 pub struct WorkerCapacity {
     pub worker: String,
     pub free_cores: f32,
-    /// How many cores fuller the worker ranks, because it is short of memory.
-    pub memory_cores: f32,
+    /// How many of those are in use for now, or stand for a shortage of memory. The worker ranks that much fuller.
+    pub yielding_cores: f32,
 }
 
 impl WorkerCapacity {
     fn emptiness(&self) -> f32 {
-        self.free_cores - self.memory_cores
+        self.free_cores - self.yielding_cores
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Victim {
 impl Victim {
     /// Starts the game, and waits up to `patience` for its group to have a worker.
     pub(super) fn start(access: Access, patience: Duration) -> Result<Self> {
-        let mut session = Session::start(Config::new(access))?;
+        let mut session = Session::start(Config::new(access).log(|_, line| tracing::debug!("{line}")))?;
         let group = session.add_physics(GroupConfig::new("balls").pin(Pin::Remote).guessing(false))?;
         let physics = session.physics_mut(group)?;
         physics.set_gravity(Vec3::ZERO)?;
