@@ -23,21 +23,22 @@ const WORST_COST_HALF_LIFE: Duration = Duration::from_secs(60);
 const COLLAPSE_MARGIN: f32 = 0.5;
 const MAX_COLLAPSE_MARGIN: f32 = 0.25;
 
-/// How many of a group's `objects` to keep, when the load says that `surplus` of them must go.
-fn objects_to_keep<G>(group: &GroupCost<G>, objects: usize, surplus: usize) -> usize {
-    let fitting = objects.saturating_sub(surplus);
+/// How many more of a group's `objects` to cut, when the load says that `surplus` of them must go.
+fn collapse_margin<G>(group: &GroupCost<G>, objects: usize, surplus: usize) -> usize {
     if group.kind != GroupKind::Physics || group.spent.stepping.is_zero() {
-        return fitting;
+        return 0;
     }
     let removed_share = surplus as f32 / objects.max(1) as f32;
     let margin = (COLLAPSE_MARGIN * removed_share).min(MAX_COLLAPSE_MARGIN);
-    fitting - (margin * fitting as f32) as usize
+    (margin * objects.saturating_sub(surplus) as f32) as usize
 }
 
 /// The allowance of a group that has been cut, and what its objects cost.
 #[derive(Debug, Clone, Copy)]
 struct GroupLimit {
     allowed: usize,
+    /// The count that the last cut found to fit. It is over `allowed` until the collapse margin has been given back.
+    fitting: usize,
     since: Duration,
     peak: usize,
     /// The share of a frame that one object took, when the group last had any.
@@ -128,10 +129,12 @@ impl<G: Copy + Ord> Ladder<G> {
         let peak = self.peak(group.id).unwrap_or(0).max(group.objects);
         let worst_object_cost =
             self.limits.get(&group.id).map_or(0.0, |limit| limit.worst_object_cost.max(object_cost));
+        let fitting = self.limits.get(&group.id).map_or(0, |limit| limit.fitting);
         self.limits.insert(
             group.id,
             GroupLimit {
                 allowed,
+                fitting,
                 since: now,
                 peak,
                 object_cost,
@@ -197,9 +200,10 @@ impl<G: Copy + Ord> Ladder<G> {
         }
         let mut advice = Vec::new();
         for (group, core, kept, object_cost) in order {
+            let surplus = (excess / object_cost.max(1e-9)).ceil() as usize;
+            let fitting = kept.saturating_sub(surplus);
             let allowed = if is_shrinking {
-                let surplus = (excess / object_cost.max(1e-9)).ceil() as usize;
-                objects_to_keep(group, kept, surplus).max(core)
+                (fitting - collapse_margin(group, kept, surplus)).max(core)
             } else if group.is_essential {
                 kept
             } else {
@@ -208,6 +212,7 @@ impl<G: Copy + Ord> Ladder<G> {
             if excess > 0.0 && allowed < kept {
                 excess -= object_cost * (kept - allowed) as f32;
                 self.allow(now, group, allowed, object_cost);
+                self.limits.entry(group.id).and_modify(|limit| limit.fitting = fitting);
                 advice.push(Advice::Shed(group.id, allowed));
             }
         }
@@ -257,8 +262,10 @@ impl<G: Copy + Ord> Ladder<G> {
             .max(limit.object_cost);
         let headroom_at_worst =
             TARGET_LOAD - latest - (worst_object_cost - limit.object_cost) * group.objects as f32;
+        // The worst cost may be that of the collapse, so it does not hold back the margin that was cut for that.
+        let margin = limit.fitting.saturating_sub(limit.allowed) as f32;
         let more = (SAFETY_FACTOR * headroom / limit.object_cost)
-            .min(headroom_at_worst / worst_object_cost)
+            .min((headroom_at_worst / worst_object_cost).max(margin))
             .min(most)
             .max(f32::from(load <= 0.25)) as usize;
         if more == 0 {

@@ -132,7 +132,7 @@ fn one_cut_carries_a_pile_through_its_collapse_and_the_margin_is_then_given_back
     game.run(1.5);
     assert_eq!(game.advice.len(), 1, "{:?}", game.advice);
     assert!(game.frames.last_second().fps >= 58.0);
-    game.object_ms /= 1.35;
+    (game.object_ms, game.groups[0].0.awake_share) = (game.object_ms / 1.35, 0.5);
     game.run(10.0);
     assert!(game.objects()[0] * 100 >= 85 * 1_524, "{:?}", game.advice);
 }
