@@ -54,6 +54,16 @@ impl PhysicsGroup {
         engine.map_or(Ok(()), |engine| engine.report_touch(touch, is_touching))
     }
 
+    /// Says whether the game's own engine has skipped reports. While the group is in the game and is not
+    /// [moving](crate::GroupStatus::is_moving), a few reports a second are enough. A move waits until they are fresh again.
+    pub fn set_reports_stale(&mut self, is_stale: bool) -> Result<(), Refused> {
+        let Driver::Own { owners, .. } = &mut self.driver else { return Err(NOT_OWN) };
+        if let Some(engine) = owners.parts.movable.simulation_mut() {
+            engine.is_stale = is_stale;
+        }
+        Ok(())
+    }
+
     /// Whether a worker or a spare core simulates the group, even if only to catch up with the game. Until one does, a
     /// push or a move that the game's own engine has made needs no command, since its reports carry the effect.
     pub fn is_simulated_elsewhere(&self) -> bool {

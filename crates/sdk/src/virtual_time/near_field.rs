@@ -411,3 +411,16 @@ fn a_train_that_is_too_large_for_the_near_field_keeps_its_speed_and_stops_the_pl
     assert!(here[0] > 9.5 && (there[0] - here[0]).abs() < 0.2, "{there:?} against {here:?}");
     assert!((there[1] - here[1]).abs() < 0.05, "{there:?} against {here:?}");
 }
+
+#[test]
+fn a_move_waits_while_an_engines_reports_are_stale() {
+    let mut game = Game::with(GroupConfig::new("ball").pin(Pin::Remote).engine(Engine::Own));
+    for is_stale in [true, false] {
+        game.physics().set_reports_stale(is_stale).unwrap();
+        for _ in 0..120 {
+            while game.physics().next_order().is_some() {}
+            game.play(0.01);
+        }
+        assert_eq!(game.physics().is_simulated_elsewhere(), !is_stale);
+    }
+}

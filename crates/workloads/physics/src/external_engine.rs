@@ -61,6 +61,8 @@ pub struct ExternalEngine {
     /// The touches that the game has reported since the last step.
     events: Vec<Event>,
     step_seconds: f32,
+    /// The game has skipped reports, so `motions` are not fit for a checkpoint.
+    pub is_stale: bool,
 }
 
 impl ExternalEngine {
@@ -168,7 +170,14 @@ impl Simulation for ExternalEngine {
         let settings = description.settings().map(Order::Apply);
         let orders =
             [Order::Resume(snapshot)].into_iter().chain(report).chain(moves).chain(settings).collect();
-        Self { description, motions, orders, events: Vec::new(), step_seconds: 1.0 / tick_hz as f32 }
+        Self {
+            description,
+            motions,
+            orders,
+            events: Vec::new(),
+            step_seconds: 1.0 / tick_hz as f32,
+            is_stale: false,
+        }
     }
 
     fn load(bytes: Bytes, levels: &Assets<Level>, tick_hz: u32) -> Result<Self, Malformed> {
@@ -185,7 +194,8 @@ impl Simulation for ExternalEngine {
                 entry.target.map(|(target, within)| time_left(motion, target, within)).unwrap_or_default(),
             )
         };
-        self.orders.is_empty().then(|| checkpoint::write(&self.description, Precision::Rounded, state))
+        (self.orders.is_empty() && !self.is_stale)
+            .then(|| checkpoint::write(&self.description, Precision::Rounded, state))
     }
 
     fn description(&self) -> &PhysicsDescription {
