@@ -1,4 +1,4 @@
-.PHONY: test check tools lint lint-rust generate
+.PHONY: test test-all test-bevy check tools lint lint-rust generate
 timed := @scripts/timed.sh
 
 # Installs the tools that it needs, then runs the linters and every test.
@@ -6,6 +6,14 @@ test: tools lint
 	$(timed) "build" cargo nextest run --workspace --locked --no-run
 	$(timed) "tests" cargo nextest run --workspace --locked
 	$(timed) "doc tests" cargo test --workspace --locked --doc
+
+# Also the suites that need a big build of their own.
+test-all: test test-bevy
+
+test-bevy:
+	cd sdk/bevy && cargo fmt --all --check
+	cd sdk/bevy && cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
+	cd sdk/bevy && cargo test --locked
 
 # The quick loop: format, lint, and the tests that start no server. It needs only Rust and cargo-nextest.
 check: lint-rust
