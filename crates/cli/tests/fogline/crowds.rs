@@ -158,8 +158,10 @@ fn a_slow_game_asks_for_a_planner_only_once_it_has_much_to_plan() {
     assert_eq!(town.player.session.status(town.crowd).unwrap().placement, Placement::Local);
     let crowd = town.crowd;
     town.player.until("a worker", |player| {
-        (0..400)
-            .for_each(|_| _ = player.session.ai_mut(crowd).unwrap().request_path(WEST, EAST, 0.4).unwrap());
+        // These fill the planner's budget on any machine, so some may be refused.
+        for _ in 0..2_000 {
+            _ = player.session.ai_mut(crowd).unwrap().request_path(WEST, EAST, 0.4);
+        }
         player.session.status(crowd).unwrap().placement != Placement::Local
     });
 }
