@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use bevy::{input::InputPlugin, prelude::*};
+use bevy::{diagnostic::FrameCount, input::InputPlugin, prelude::*};
 use bevy_rapier3d::prelude::TimestepMode;
 use fogline_bevy_conformance::HeadlessPlugins;
 
@@ -25,6 +25,8 @@ impl Plugin for DefaultPlugins {
             .init_resource::<DebugRenderContext>()
             // The example with its own system setup needs this, and lacks it.
             .init_resource::<TimestepMode>()
+            // In frame 0 it despawns a box that has only just been weighed, at which bevy_rapier3d panics.
+            .insert_resource(FrameCount(1))
             .set_runner(|app| {
                 STARTED.set(Some(app));
                 AppExit::Success

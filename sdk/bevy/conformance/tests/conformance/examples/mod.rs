@@ -34,7 +34,7 @@ struct Outcome {
     top_speed: f32,
     /// The furthest that a joint's two anchors are apart along a locked axis.
     joint_error: f32,
-    /// The share of dynamic colliders that a query for dynamic bodies finds where they are drawn.
+    /// The share of dynamic colliders that a query for dynamic bodies finds where their body is.
     found_share: f32,
     /// Whether each collision event is a beginning, with its flags.
     events: Vec<(bool, u32)>,
@@ -60,12 +60,6 @@ fn look(
     let mut found = Vec::new();
     let mut speeds = Vec::new();
     for (simulation, set, colliders, joints) in &contexts {
-        let position = |bits: u128| {
-            transforms
-                .compute_global_transform(Entity::from_bits(bits as u64))
-                .ok()
-                .map(|it| it.translation())
-        };
         let dynamic = set.bodies.iter().filter(|(_, body)| body.is_dynamic());
         for (_, body) in dynamic {
             moving.push(Entity::from_bits(body.user_data as u64));
@@ -79,7 +73,8 @@ fn look(
                 filter,
             );
             for handle in body.colliders() {
-                let centre = position(colliders.colliders[*handle].user_data);
+                let offset = colliders.colliders[*handle].position_wrt_parent();
+                let centre = offset.map(|offset| body.position() * offset.translation);
                 found.extend(
                     centre.map(|centre| queries.intersect_point(centre).any(|(hit, _)| hit == *handle)),
                 );
