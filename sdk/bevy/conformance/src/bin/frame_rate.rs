@@ -1,4 +1,4 @@
-//! Measures what the plug-in does for an ordinary game of 2,000 bodies and a character, and prints that as JSON.
+//! Measures what the plug-in does for an ordinary game of 2,000 awake bodies and a character, and prints that as JSON.
 
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 /// The thread is throttled so that the game runs at this rate without the plug-in.
 const SLOW_FPS: f32 = 27.0;
-const SETTLING_FRAMES: u32 = 300;
-const MEASURED_FRAMES: u32 = 900;
+const SETTLING_FRAMES: u32 = 240;
+const MEASURED_FRAMES: u32 = 480;
 
 fn build_scene(mut commands: Commands) {
     commands.spawn((Collider::cuboid(50.0, 0.5, 50.0), Transform::from_xyz(0.0, -0.5, 0.0)));
@@ -32,6 +32,7 @@ fn build_scene(mut commands: Commands) {
             RigidBody::Dynamic,
             Collider::cuboid(0.25, 0.25, 0.25),
             ColliderMassProperties::Mass(1.0),
+            Sleeping::disabled(),
             place,
         ));
     }
