@@ -302,7 +302,7 @@ pub async fn run(
             (directives, _) = directives.next() => gateway.on_directives(directives),
             _ = checks.tick() => {
                 gateway.recheck_if_reloaded(&mut last_checked);
-                gateway.config.memory.set_headroom(gateway.config.memory_limits.headroom_bytes());
+                gateway.config.memory.set_headroom(Instant::now(), gateway.config.memory_limits.headroom_bytes());
             }
             (status, _) = statuses.next() => {
                 if gateway.on_worker_status(status) {

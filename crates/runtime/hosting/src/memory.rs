@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
+    time::Instant,
 };
 
 use fogline_protocol::{AssetHash, Malformed};
@@ -133,7 +134,7 @@ impl Memory {
     /// Weighs the assets again, and keeps the unused ones within their part of the budget.
     pub(crate) fn maintain(&self) {
         self.cache.lock().trim(cache_bytes(self.budget_bytes() / IDLE_PARTS));
-        self.shares.set_headroom(self.limits.headroom_bytes());
+        self.shares.set_headroom(Instant::now(), self.limits.headroom_bytes());
     }
 
     pub fn cached<A: Asset>(&self, game: &str, key: AssetHash) -> Option<A> {

@@ -3,7 +3,11 @@
 //! A game may hold a fixed part of what the other games leave, which is the dynamic threshold of Choudhury and Hahne
 //! (1998). So a game that is alone can use nearly everything, and yet a newcomer always finds some room.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 
@@ -13,6 +17,8 @@ const SPARE_PARTS: usize = 8;
 const STRETCHED_SPARE_PARTS: usize = 16;
 /// A game may hold this much even when there is no headroom.
 const SMALL_BYTES: usize = 8 << 20;
+/// Memory is asked for before it is used, so a measurement may not show it yet. Half of it is taken to show in this time.
+const SHOWING_HALF_LIFE: Duration = Duration::from_secs(2);
 
 /// The most that a game may hold of `capacity`, while the other games hold `others`.
 pub fn share(capacity: usize, others: usize) -> usize {
@@ -32,12 +38,20 @@ pub struct NoRoom {
     pub share: usize,
 }
 
+/// What is really left of the capacity.
+#[derive(Debug, Clone, Copy)]
+struct Headroom {
+    measured_bytes: usize,
+    measured_at: Instant,
+    /// What has been taken so lately that the measurement may lack it.
+    unseen_bytes: usize,
+}
+
 #[derive(Debug, Default)]
 struct Ledger {
     capacity: usize,
     total: usize,
-    /// What is really left, less what has been taken since that was measured.
-    headroom: Option<usize>,
+    headroom: Option<Headroom>,
     by_game: HashMap<Arc<str>, usize>,
 }
 
@@ -64,8 +78,13 @@ impl Shares {
     }
 
     /// Takes a measurement of what is really left, since holdings are partly estimates. New work must fit that too.
-    pub fn set_headroom(&self, bytes: Option<usize>) {
-        self.0.lock().headroom = bytes;
+    pub fn set_headroom(&self, now: Instant, bytes: Option<usize>) {
+        let headroom = &mut self.0.lock().headroom;
+        let unseen_bytes = headroom.map_or(0, |last| {
+            let half_lives = (now - last.measured_at).div_duration_f64(SHOWING_HALF_LIFE);
+            (last.unseen_bytes as f64 / half_lives.exp2()) as usize
+        });
+        *headroom = bytes.map(|measured_bytes| Headroom { measured_bytes, measured_at: now, unseen_bytes });
     }
 
     /// A holding of no bytes, which can be resized.
@@ -122,14 +141,18 @@ impl Holding {
         if let Some(spare_parts) = spare_parts.filter(|_| bytes > self.bytes) {
             let mut share = share_leaving(ledger.capacity, others, spare_parts);
             if let Some(headroom) = ledger.headroom.filter(|_| spare_parts == SPARE_PARTS) {
-                share = share.min(SMALL_BYTES.max(own + headroom));
+                let left = headroom.measured_bytes.saturating_sub(headroom.unseen_bytes);
+                share = share.min(SMALL_BYTES.max(own + left));
             }
             if wanted > share {
                 return Err(NoRoom { wanted, share });
             }
         }
         ledger.total = others + wanted;
-        ledger.headroom = ledger.headroom.map(|left| (left + self.bytes).saturating_sub(bytes));
+        // Freed memory makes room only once a measurement shows it, since the allocator may keep it.
+        if let Some(headroom) = &mut ledger.headroom {
+            headroom.unseen_bytes = headroom.unseen_bytes.saturating_add(bytes).saturating_sub(self.bytes);
+        }
         if wanted == 0 {
             ledger.by_game.remove(&self.game);
         } else {
@@ -151,10 +174,27 @@ mod tests {
     use super::*;
 
     #[test]
+    fn headroom_is_not_given_out_twice_before_it_is_used_nor_again_before_it_is_seen_free() {
+        let shares = Shares::new(1 << 30);
+        let old = shares.hold("game", 200 << 20).unwrap();
+        let start = Instant::now();
+        let measure = |millis| shares.set_headroom(start + Duration::from_millis(millis), Some(100 << 20));
+        measure(0);
+        drop(old);
+        assert!(shares.hold("game", 120 << 20).is_err());
+
+        let _unused = shares.hold("game", 80 << 20).unwrap();
+        measure(200);
+        assert!(shares.hold("game", 80 << 20).is_err());
+        measure(10_000);
+        assert!(shares.hold("game", 80 << 20).is_ok());
+    }
+
+    #[test]
     fn new_work_must_also_fit_what_is_really_left_unless_its_game_holds_little() {
         let shares = Shares::new(1 << 30);
         let mut running = shares.hold("large", 100 << 20).unwrap();
-        shares.set_headroom(Some(30 << 20));
+        shares.set_headroom(Instant::now(), Some(30 << 20));
         let _first = shares.hold("large", 20 << 20).unwrap();
         assert!(shares.hold("large", 20 << 20).is_err() && running.stretch(120 << 20).is_ok());
         assert!(shares.hold("small", SMALL_BYTES).is_ok());
