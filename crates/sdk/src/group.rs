@@ -153,7 +153,8 @@ impl Group {
         self.spent.progress += progress;
         let reported_cpu = std::mem::take(&mut self.reported_cpu);
         let (movable, pace) = match &self.content {
-            _ if self.controller.config.engine == Engine::Own => (reported_cpu, 1.0),
+            // A game's own engine shows its slow motion by the group's time scale.
+            _ if self.controller.config.engine == Engine::Own => (reported_cpu, owner.rate()),
             Content::Ai(ai) if self.controller.config.mode == Mode::Paths => (ai.last_planning, 1.0),
             _ => (owner.status().step_cost.mul_f64(steps), progress.div_duration_f32(frame.elapsed)),
         };

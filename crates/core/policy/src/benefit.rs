@@ -119,7 +119,7 @@ pub(crate) fn has_gained(fps_goal: FpsGoal, before: f32, after: f32) -> bool {
 
 /// Keeps what has not helped from being tried again, until there is reason to.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Backoff {
+pub struct Backoff {
     until: Duration,
     period: Duration,
     fps: f32,
@@ -127,13 +127,14 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     /// Records a failed trial, during which the game ran at `fps`.
-    pub(crate) fn fail(&mut self, now: Duration, fps: f32) {
+    pub fn fail(&mut self, now: Duration, fps: f32) {
         self.period = (self.period * 4).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         self.until = now + self.period;
         self.fps = fps;
     }
 
-    pub(crate) fn is_active(&self, now: Duration, fps: f32) -> bool {
+    /// Whether a game that now runs at `fps` must still wait.
+    pub fn is_active(&self, now: Duration, fps: f32) -> bool {
         now < self.until && fps > RETRY_FPS_RATIO * self.fps
     }
 }

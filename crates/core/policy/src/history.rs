@@ -15,6 +15,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// After a hand-over, the new costs are read this much later.
 const SETTLING: Duration = Duration::from_millis(1_200);
+/// A group has grown much costlier if it takes half as much again as it did, and at least this many cores more.
+const MIN_GROWTH_CORES: f32 = 0.1;
 /// A group fits if the game would then be busy for at most this share of a frame.
 pub(crate) const MAX_BUSY_SHARE: f32 = 0.75;
 /// A group also comes back to a slow game if it would take less than this share of the time there.
@@ -216,13 +218,19 @@ impl MoveHistory {
         self.offload.is_some() && self.baseline.is_some()
     }
 
-    /// Returns false, once, if the game has settled since the group left and is no faster for it.
-    pub fn judge_move(&mut self, frames: &Frames, need: OffloadInputs) -> bool {
+    /// Returns false, once, if the game has settled since the group left and is no faster for it. The group now takes
+    /// `worker_cores` where it is.
+    pub fn judge_move(&mut self, frames: &Frames, need: OffloadInputs, worker_cores: f32) -> bool {
         let Some((fps_goal, before)) = self.baseline.take_if(|_| frames.settled_fps().is_some()) else {
             return true;
         };
         let after = need.fps(frames);
-        self.has_failed_before = fps_goal == need.fps_goal && !has_gained(fps_goal, before, after);
+        // The rate before the move is no measure for a group that has grown much costlier since, as in an explosion.
+        let local_cores = self.offload.as_ref().and_then(|offload| offload.local_cores);
+        let has_grown =
+            local_cores.is_some_and(|cores| worker_cores > cores + MIN_GROWTH_CORES.max(cores / 2.0));
+        self.has_failed_before =
+            fps_goal == need.fps_goal && !has_grown && !has_gained(fps_goal, before, after);
         if self.has_failed_before {
             self.backoff.fail(frames.now(), after);
         }
@@ -493,5 +501,25 @@ mod tests {
             game.frames.push(quick);
         }
         assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::KeepingUp);
+    }
+
+    #[test]
+    fn a_move_that_gained_nothing_stands_only_if_the_group_has_grown_much_costlier() {
+        let stands = |worker_cores| {
+            let mut game = Game::default();
+            let play = |frames: &mut Frames| {
+                let busy = Duration::from_millis(20);
+                for _ in 0..200 {
+                    frames.push(FrameSample { elapsed: busy, busy, cpu: busy });
+                }
+            };
+            play(&mut game.frames);
+            assert_eq!(game.history.judge(&game.frames, NEED), OffloadVerdict::NeedsHelp);
+            game.history.offloaded(&game.frames, Some(0.4));
+            game.frames.mark_change();
+            play(&mut game.frames);
+            game.history.judge_move(&game.frames, NEED, worker_cores)
+        };
+        assert_eq!([0.2, 0.5, 0.8].map(stands), [false, false, true]);
     }
 }

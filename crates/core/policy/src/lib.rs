@@ -25,7 +25,7 @@ pub mod scaling;
 pub mod shedding;
 mod ttl_map;
 
-pub use benefit::{CostMeter, FrameUsage, MIN_GAIN, OffloadCost, offloaded_cores};
+pub use benefit::{Backoff, CostMeter, FrameUsage, MIN_GAIN, OffloadCost, offloaded_cores};
 pub use choice::{is_gpu_bound, offload_order};
 pub use ejection::{OutlierEjection, SiteFault};
 pub use frames::{FpsGoal, FrameSample, FrameStats, Frames, SUSPENDED, WINDOW};

@@ -239,10 +239,14 @@ impl PlacementController {
     /// Whether the group's move to a worker has just been found to gain nothing. Call it every frame.
     pub(crate) fn did_not_help(&mut self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
         let has_failed = self.is_on_trial()
-            && !self.history.judge_move(context.frames, self.offload_inputs(owner, context));
+            && !self.history.judge_move(
+                context.frames,
+                self.offload_inputs(owner, context),
+                self.cores(owner),
+            );
         // The device's other cores may be busy, so a worker could still help.
         if has_failed && self.placement == Placement::Thread {
-            self.spare_core.on_no_gain(context.frames.now());
+            self.spare_core.on_no_gain(context.frames);
             self.history.forget_failed_trial();
         }
         has_failed

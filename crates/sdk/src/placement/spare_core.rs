@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_policy::MoveReason;
+use fogline_policy::{Backoff, Frames, MoveReason};
 use fogline_protocol::{GroupKind, LeaseId, control::Strategy};
 
 use super::{MoveTrigger, PlacementController, SessionContext, leases::GroupLease};
@@ -12,15 +12,13 @@ use crate::{LogLevel, Pin, PlacementCause, cause::Reason, net::ThreadLease, owne
 /// four times as long.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(120);
-/// After a stay that was no use, the wait starts at `LONGEST_RETRY`, and grows in the same way up to this.
-const LONGEST_NO_GAIN_RETRY: Duration = Duration::from_secs(1_920);
 
 /// How a group has fared on spare cores.
 #[derive(Debug, Default)]
 pub(super) struct SpareCoreState {
     retry_at: Duration,
     retry_period: Duration,
-    no_gain_period: Duration,
+    no_gain: Backoff,
     /// Whether the screen waited too much for the thread, when that was last judged.
     pub(super) is_late: bool,
 }
@@ -34,9 +32,19 @@ impl SpareCoreState {
     }
 
     /// Records that a spare core was no use, as when the device's other cores are not idle after all.
-    pub(super) fn on_no_gain(&mut self, now: Duration) {
-        self.no_gain_period = (4 * self.no_gain_period).clamp(LONGEST_RETRY, LONGEST_NO_GAIN_RETRY);
-        self.retry_at = now + self.no_gain_period;
+    pub(super) fn on_no_gain(&mut self, frames: &Frames) {
+        self.no_gain.fail(frames.now(), frames.steady().fps);
+    }
+
+    /// Records that the group was too heavy for a spare core, which no frame rate in the game disproves.
+    fn on_too_heavy(&mut self, now: Duration) {
+        self.no_gain.fail(now, 0.0);
+    }
+
+    /// A load that grew during the trial makes it seem no use. That shows once the game has settled without it.
+    fn may_retry(&self, frames: &Frames) -> bool {
+        let fps = frames.settled_fps().map_or(f32::MAX, |_| frames.steady().fps);
+        frames.now() >= self.retry_at && !self.no_gain.is_active(frames.now(), fps)
     }
 }
 
@@ -52,7 +60,7 @@ impl PlacementController {
         is_allowed
             && context.has_spare_cores
             && matches!(owner.kind(), GroupKind::Physics | GroupKind::Ai)
-            && context.frames.now() >= self.spare_core.retry_at
+            && self.spare_core.may_retry(context.frames)
     }
 
     pub(super) fn may_use_spare_core(&self, owner: &dyn AnyOwner, context: &SessionContext<'_>) -> bool {
@@ -121,7 +129,7 @@ impl PlacementController {
         let has_no_help = !context.net.is_connected() || self.refusal(context).is_some();
         let can_be_shed = self.config.core.is_some_and(|core| core < owner.objects());
         if self.spare_core.is_late && has_no_help && can_be_shed && !self.is_busy(owner) {
-            self.spare_core.on_no_gain(context.frames.now());
+            self.spare_core.on_too_heavy(context.frames.now());
             self.take_back(owner, context, MoveTrigger::new(MoveReason::Choice, reason));
         } else if self.may_ask(owner, context) && !context.telemetry.is_suspended {
             self.ask(owner, context, MoveTrigger::new(MoveReason::Choice, reason));

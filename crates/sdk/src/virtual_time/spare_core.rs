@@ -84,6 +84,16 @@ fn a_hot_device_with_no_network_keeps_its_spare_core() {
 }
 
 #[test]
+fn a_spare_core_that_seemed_no_use_because_the_load_grew_is_soon_tried_again() {
+    let mut game = Game::on_spare_core();
+    game.platform.lock().is_cut_off = true;
+    *game.clock.cpu_per_reading.lock() = Duration::from_millis(14);
+    game.until(|game| game.placement() == Placement::Local);
+    game.play(10.0);
+    assert_eq!((game.placement(), game.moves()), (Placement::Thread, 3), "{:?}", game.events);
+}
+
+#[test]
 fn the_game_carries_on_when_its_thread_stops() {
     let mut game = Game::on_spare_core();
     let before = game.x();

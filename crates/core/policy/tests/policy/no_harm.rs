@@ -110,7 +110,7 @@ fn play(game: Game, help: Help, strategy: Strategy) -> Outcome {
                 (is_offloaded, meter) = (true, CostMeter::default());
             } else if is_offloaded
                 && strategy == Qoe
-                && (!history.judge_move(&frames, need)
+                && (!history.judge_move(&frames, need, cores)
                     || history.fits_again(&frames, fps_goal, cores, meter.cores()))
             {
                 history.taken_back(&frames);

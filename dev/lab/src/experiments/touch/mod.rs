@@ -82,7 +82,6 @@ fn compare(run: &Outcome, local: &Outcome) -> Map<String, Value> {
         ("extra_reaction_ms", extra(|it| it.reaction_ms).or(local.reaction_ms.map(|_| f32::MAX))),
         ("extra_depth_m", extra(|it| it.depth_m)),
         ("distance_ratio", ratio(|it| it.distance_m)),
-        ("cpu_ratio", ratio(|it| it.cores)),
         ("carried_trail_m", run.trail_m),
         ("parked_tilt_degrees", run.tilt_degrees),
         ("events_due", run.events.map(|[due, _]| due as f32)),
@@ -99,14 +98,26 @@ pub(super) fn run(only: &[String]) -> Result<Value> {
     let mut runs = Map::new();
     let mut seams = Vec::new();
     for (name, trial) in trials {
-        let local = trial(&mut Game::start(Access::offline(), EmulatedLink::default(), Pin::Local)?)?;
+        let play_locally = || -> Result<Outcome> {
+            Ok(trial(&mut Game::start(Access::offline(), EmulatedLink::default(), Pin::Local)?)?)
+        };
+        let mut local = play_locally()?;
         for round_trip_ms in ROUND_TRIPS_MS {
             let link = EmulatedLink::default().rtt(Duration::from_millis(round_trip_ms)).loss(LOSS);
             let mut game = Game::start(stack.access(), link, Pin::Remote)?;
             let outcome = trial(&mut game)?;
             ensure!(game.is_in_place(), "no worker has the group of {name} at {round_trip_ms} ms");
+            let moves = game.moves;
+            drop(game);
             let mut figures = compare(&outcome, &local);
-            figures.insert("moves".into(), game.moves.into());
+            figures.insert("moves".into(), moves.into());
+            // A machine's speed drifts, so a run's CPU is set beside the mean of the local runs before and after it.
+            if let Some((cores, before)) = outcome.cores.zip(local.cores) {
+                local = play_locally()?;
+                let local_cores = before.midpoint(local.cores.unwrap_or(before));
+                figures.insert("local_cores".into(), local_cores.into());
+                figures.insert("cpu_ratio".into(), (cores / local_cores).into());
+            }
             seams.extend(outcome.seams_m.iter().map(|seam| f64::from(*seam)));
             runs.insert(format!("{name}_{round_trip_ms}_ms"), figures.into());
         }
