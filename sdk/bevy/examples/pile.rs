@@ -13,7 +13,7 @@ fn main() {
         .add_plugins((DefaultPlugins, RapierPhysicsPlugin::<NoUserData>::default()))
         .add_plugins((FoglinePlugin, FoglineGizmosPlugin))
         .add_systems(Startup, build_scene)
-        .add_systems(Update, (walk, choose_pin, show_status))
+        .add_systems(Update, (walk, stir, choose_pin, show_status))
         .run();
 }
 
@@ -48,7 +48,7 @@ fn build_scene(
         RigidBody::KinematicVelocityBased,
         block(Vec3::new(4.5, 0.2, 0.2)),
         light.clone(),
-        Velocity::angular(Vec3::Y * 0.5),
+        Velocity::zero(),
         Transform::from_xyz(0.0, 0.2, -2.0),
     ));
     let small_box = block(Vec3::splat(0.25));
@@ -79,6 +79,11 @@ fn walk(
         axis(KeyCode::ArrowUp, KeyCode::ArrowDown),
     );
     player.translation = Some(way * WALKING_SPEED * time.delta_secs().min(1.0 / 60.0));
+}
+
+/// The paddle is kept turning, since Rapier takes a body's spin away in Bevy's first frame, which has no length.
+fn stir(mut paddle: Single<&mut Velocity>) {
+    paddle.set_if_neq(Velocity::angular(Vec3::Y * 0.5));
 }
 
 fn choose_pin(

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use bevy::{
-    ecs::system::{NonSendMarker, SystemParam},
+    ecs::{
+        schedule::ScheduleLabel,
+        system::{NonSendMarker, SystemParam},
+    },
     platform::time::Instant,
     prelude::*,
 };
@@ -24,6 +27,10 @@ pub struct FoglineEvent {
     /// What has happened. It also prints as a sentence.
     pub event: Event,
 }
+
+/// The schedule that ends a frame, so that all of the game's systems count as its busy time.
+#[derive(ScheduleLabel, Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct AfterLast;
 
 #[derive(Resource, Debug, Default)]
 pub(crate) struct FrameClock {

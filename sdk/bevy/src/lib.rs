@@ -28,7 +28,7 @@ mod pace;
 mod resource;
 mod step;
 
-use bevy::prelude::*;
+use bevy::{app::MainScheduleOrder, prelude::*};
 use bevy_rapier3d::prelude::PhysicsSet;
 pub use components::{Controlled, KeepLocal, Pinned, Priority, Sheddable};
 pub use crowd::{CrowdEvent, CrowdSettings, NavAgent, NavGoal};
@@ -53,7 +53,8 @@ impl Plugin for FoglinePlugin {
             .init_resource::<step::Run>()
             .add_systems(PreStartup, (resource::start, add_step_systems))
             .add_systems(First, frame::begin)
-            .add_systems(Last, frame::end.run_if(resource_exists::<Fogline>));
+            .add_systems(frame::AfterLast, frame::end.run_if(resource_exists::<Fogline>));
+        app.world_mut().resource_mut::<MainScheduleOrder>().insert_after(Last, frame::AfterLast);
         crowd::build(app);
         diagnostics::build(app);
     }

@@ -13,7 +13,7 @@ use bevy_rapier3d::{
     },
     rapier::geometry::Collider,
 };
-use fogline_sdk::{BakeSettings, GroupConfig, Level, NavMesh};
+use fogline_sdk::{BakeSettings, GroupConfig, Level, LevelError, NavMesh, NavMeshError, Refused};
 
 use super::{CrowdEvent, CrowdSettings, NavAgent};
 use crate::{
@@ -24,13 +24,28 @@ use crate::{
 /// The scenery is looked at this often. It is baked again once it has changed and then stayed the same for that long.
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
+/// Why the agents have no mesh.
+#[derive(Debug, thiserror::Error)]
+enum BakeError {
+    #[error(transparent)]
+    Collider(#[from] Refused),
+    #[error(transparent)]
+    Level(#[from] LevelError),
+    #[error(transparent)]
+    Mesh(#[from] NavMeshError),
+    #[error(transparent)]
+    Crowd(#[from] fogline_sdk::Error),
+    #[error("baking has crashed")]
+    Crashed,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Baking {
     next_check: Duration,
     /// The hashes of the scenery at the last check, and at the last bake.
     seen: Option<u64>,
     baked: Option<u64>,
-    job: Option<JoinHandle<Result<NavMesh, String>>>,
+    job: Option<JoinHandle<Result<NavMesh, BakeError>>>,
 }
 
 fn hash(scenery: &[&Collider]) -> u64 {
@@ -50,17 +65,15 @@ fn hash(scenery: &[&Collider]) -> u64 {
     hasher.finish()
 }
 
-fn bake_mesh(scenery: &[Collider], settings: &BakeSettings) -> Result<NavMesh, String> {
+fn bake_mesh(scenery: &[Collider], settings: &BakeSettings) -> Result<NavMesh, BakeError> {
     let mut shapes = Shapes::default();
     let mut corners = Vec::new();
     for body in scenery.iter().filter_map(|collider| fixed_scenery(collider, &mut shapes)) {
-        let surface = body.surface().map_err(|error| error.to_string())?;
-        corners.extend(surface.into_iter().flatten().map(|corner| corner.to_array()));
+        corners.extend(body.surface()?.into_iter().flatten().map(|corner| corner.to_array()));
     }
     let triangles: Vec<_> =
         (0..corners.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect();
-    let level = Level::new(&corners, &triangles).map_err(|error| error.to_string())?;
-    NavMesh::bake(&level, settings).map_err(|error| error.to_string())
+    Ok(NavMesh::bake(&Level::new(&corners, &triangles)?, settings)?)
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are a system's parameters")]
@@ -78,10 +91,10 @@ pub(super) fn bake(
         baking.baked = None;
     }
     if let Some(job) = baking.job.take_if(|job| job.is_finished()) {
-        let mesh = job.join().unwrap_or_else(|_| Err("baking has crashed".into()));
+        let mesh = job.join().unwrap_or(Err(BakeError::Crashed));
         if let Err(reason) = mesh.and_then(|mesh| replace_crowd(&mut fogline, &mesh)) {
             warn!("the agents have no navigation mesh: {reason}");
-            events.write(CrowdEvent::NoMesh(reason));
+            events.write(CrowdEvent::NoMesh(reason.to_string()));
         }
     }
     if agents.is_empty() || baking.job.is_some() || time.elapsed() < baking.next_check {
@@ -121,11 +134,10 @@ pub(super) fn bake(
 }
 
 /// A group keeps its mesh for good, so a new mesh needs a new group. The agents join that where they stand.
-fn replace_crowd(fogline: &mut Fogline, mesh: &NavMesh) -> Result<(), String> {
+fn replace_crowd(fogline: &mut Fogline, mesh: &NavMesh) -> Result<(), BakeError> {
     if let Some(old) = fogline.crowd.take() {
         _ = fogline.session.remove_group(old);
     }
-    let crowd = fogline.session.add_ai(GroupConfig::new("crowd").pin(fogline.pin), mesh);
-    fogline.crowd = Some(crowd.map_err(|error| error.to_string())?);
+    fogline.crowd = Some(fogline.session.add_ai(GroupConfig::new("crowd").pin(fogline.pin), mesh)?);
     Ok(())
 }

@@ -6,7 +6,8 @@ use bevy::{math::Vec3, platform::hash::FixedHasher};
 use bevy_rapier3d::rapier::{
     dynamics::{CoefficientCombineRule, MassProperties, RigidBody, RigidBodyAdditionalMassProps},
     geometry::{
-        ActiveCollisionTypes, Collider, ColliderHandle, InteractionGroups, InteractionTestMode, SharedShape,
+        ActiveCollisionTypes, Collider, ColliderHandle, Group, InteractionGroups, InteractionTestMode,
+        SharedShape,
     },
     math::Pose,
     parry::bounding_volume::{Aabb, BoundingVolume},
@@ -20,6 +21,17 @@ use crate::convert::ToSdk;
 /// The sizes and masses that a stand-in is kept within, which the SDK is sure to take.
 const STAND_IN_SIZES: std::ops::RangeInclusive<f32> = 0.01..=1e4;
 const STAND_IN_MASSES: std::ops::RangeInclusive<f32> = 1e-3..=1e9;
+
+/// These meet every collider that has the default groups, but not each other. A ghost has them in place of the default,
+/// since the solver can move neither of two ghosts that touch.
+pub(crate) const GHOST_SOLVER_GROUPS: InteractionGroups =
+    InteractionGroups::new(Group::GROUP_32, Group::GROUP_32.complement(), InteractionTestMode::And);
+
+/// The solver groups that the game has given a collider.
+fn own_solver_groups(collider: &Collider) -> InteractionGroups {
+    let groups = collider.solver_groups();
+    if groups == GHOST_SOLVER_GROUPS { InteractionGroups::all() } else { groups }
+}
 
 /// What a body is made of. A collider with no rigid body is a body too.
 #[derive(Debug)]
@@ -86,7 +98,7 @@ impl Parts<'_> {
         for (handle, collider) in self.colliders {
             let rules = [collider.friction_combine_rule() as u8, collider.restitution_combine_rule() as u8];
             (handle, address(collider.shared_shape()), collider.is_sensor(), rules).hash(hasher);
-            (collider.collision_groups(), collider.solver_groups()).hash(hasher);
+            (collider.collision_groups(), own_solver_groups(collider)).hash(hasher);
             (collider.active_events(), collider.active_hooks(), collider.active_collision_types())
                 .hash(hasher);
             hash_numbers(hasher, &[collider.friction(), collider.restitution(), collider.contact_skin()]);
@@ -104,7 +116,7 @@ impl Parts<'_> {
         for (_, collider) in self.colliders {
             let meets_usual = collider.active_collision_types().contains(ActiveCollisionTypes::default());
             require(meets_usual || !is_dynamic, "fewer ActiveCollisionTypes than the default")?;
-            require(collider.solver_groups() == InteractionGroups::all(), "SolverGroups")?;
+            require(own_solver_groups(collider) == InteractionGroups::all(), "SolverGroups")?;
             require(collider.contact_skin() == 0.0, "a ContactSkin")?;
             if !collider.active_hooks().is_empty() {
                 return Err(LocalReason::Hook);

@@ -5,7 +5,7 @@ mod joints;
 mod shapes;
 
 use bevy_rapier3d::rapier::dynamics::IntegrationParameters;
-pub(crate) use bodies::{Parts, Structure, fixed_scenery};
+pub(crate) use bodies::{GHOST_SOLVER_GROUPS, Parts, Structure, fixed_scenery};
 use fogline_sdk::{Refused, Solver};
 pub(crate) use joints::joint;
 pub(crate) use shapes::Shapes;

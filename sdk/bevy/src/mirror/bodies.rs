@@ -54,7 +54,8 @@ impl Mirror {
             }
         }
         for entity in gone {
-            let Some(mirrored) = self.bodies.remove(&entity) else { continue };
+            let Some(mirrored) = self.bodies.swap_remove(&entity) else { continue };
+            mirrored.set_solver_groups(false, world);
             if let Some(id) = mirrored.id() {
                 _ = physics.remove(id);
                 self.entities.remove(&id);

@@ -1,21 +1,29 @@
 //! What a mirror keeps for one body.
 
-use bevy::prelude::*;
+use bevy::{ecs::entity::EntityIndexMap, prelude::*};
 use bevy_rapier3d::rapier::{
     dynamics::{LockedAxes, RigidBody, RigidBodyHandle, RigidBodyType},
-    geometry::{Collider, ColliderHandle, ColliderSet},
+    geometry::{Collider, ColliderHandle, ColliderSet, InteractionGroups},
     math::Pose,
 };
 use fogline_sdk::{BodyKind, Motion, ObjectId};
 
 use super::{Marks, RapierWorld, collider_entity};
-use crate::{LocalReason, convert::ToSdk, describe::Structure};
+use crate::{
+    LocalReason,
+    convert::ToSdk,
+    describe::{GHOST_SOLVER_GROUPS, Structure},
+};
 
 /// A body is steered once the game has changed it this many times, with no longer than `STEERING_GAP` seconds between two.
 const STEERING_CHANGES: u8 = 4;
 const STEERING_GAP: f64 = 0.1;
 /// It stays steered for this many seconds after the last change, as a player does who lets go of a key for a moment.
 const STEERING_MEMORY: f64 = 3.0;
+
+/// Each body, by the entity of its rigid body or else of its collider. They keep roughly Rapier's own order, so that a
+/// pass over them reads its sets in sequence.
+pub(super) type Bodies = EntityIndexMap<MirroredBody>;
 
 /// What a body is in Rapier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -238,6 +246,19 @@ impl MirroredBody {
         self.has_pairs |= role != Role::Parked;
         if let Some(body) = self.source.body_mut(world) {
             body.set_enabled(role != Role::Parked);
+        }
+        self.set_solver_groups(role == Role::Ghost, world);
+    }
+
+    /// Gives its colliders a ghost's solver groups or the default ones, unless the game has given them others.
+    pub(super) fn set_solver_groups(&self, is_ghost: bool, world: &mut RapierWorld<'_>) {
+        let default = InteractionGroups::all();
+        let (old, new) =
+            if is_ghost { (default, GHOST_SOLVER_GROUPS) } else { (GHOST_SOLVER_GROUPS, default) };
+        for handle in &self.colliders {
+            if let Some(collider) = world.colliders.get_mut(*handle).filter(|it| it.solver_groups() == old) {
+                collider.set_solver_groups(new);
+            }
         }
     }
 }

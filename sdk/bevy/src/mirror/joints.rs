@@ -58,7 +58,7 @@ impl Mirror {
             );
         }
         for (entity, mirrored) in self.bodies.iter_mut().filter(|(_, body)| body.is_dynamic()) {
-            mirrored.joint_fault = faults.remove(entity);
+            mirrored.joint_fault = faults.get(entity).cloned();
         }
     }
 

@@ -27,7 +27,7 @@ use bevy_rapier3d::{
         geometry::{Collider, ColliderSet},
     },
 };
-use body::{MirroredBody, Role};
+use body::{Bodies, Role};
 use fogline_sdk::{self as sdk, GroupId, ObjectId, PhysicsGroup, Pin, Placement, Session, Solver};
 use query_tree::QueryTree;
 use touches::{Events, Touches};
@@ -83,8 +83,7 @@ pub(crate) struct Mirror {
     now: f64,
     step: Step,
     marks: Marks,
-    /// Each body, by the entity of its rigid body or else of its collider.
-    bodies: HashMap<Entity, MirroredBody>,
+    bodies: Bodies,
     entities: HashMap<ObjectId, Entity>,
     joints: HashMap<ImpulseJointHandle, joints::MirroredJoint>,
     shapes: Shapes,
@@ -117,7 +116,7 @@ impl Mirror {
             now: 0.0,
             step: Step::default(),
             marks: Marks::default(),
-            bodies: HashMap::new(),
+            bodies: Bodies::default(),
             entities: HashMap::new(),
             joints: HashMap::new(),
             shapes: Shapes::default(),

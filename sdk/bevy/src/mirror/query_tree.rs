@@ -3,13 +3,15 @@
 //! Rapier's own tree lacks the parked bodies, which is what makes the step cheap. This one has every collider, and takes
 //! its place between steps.
 
-use bevy::{platform::collections::HashMap, prelude::*};
 use bevy_rapier3d::rapier::{
     dynamics::RigidBodySet,
     geometry::{ColliderHandle, ColliderSet, DefaultBroadPhase},
 };
 
-use super::{RapierWorld, body::MirroredBody};
+use super::{
+    RapierWorld,
+    body::{Bodies, MirroredBody},
+};
 
 /// Moving a leaf only widens the boxes above it, so they are fitted again after this many steps.
 const REFIT_STEPS: u32 = 12;
@@ -29,7 +31,7 @@ impl std::fmt::Debug for QueryTree {
 }
 
 impl QueryTree {
-    pub(super) fn new(world: &RapierWorld<'_>, bodies: &HashMap<Entity, MirroredBody>) -> Self {
+    pub(super) fn new(world: &RapierWorld<'_>, bodies: &Bodies) -> Self {
         let mut tree = Self {
             spare: DefaultBroadPhase::new(),
             is_in_context: false,
@@ -54,7 +56,7 @@ impl QueryTree {
     }
 
     /// Brings the colliders and this tree up to date with the bodies, and gives it to the context.
-    pub(super) fn put_in(&mut self, world: &mut RapierWorld<'_>, bodies: &mut HashMap<Entity, MirroredBody>) {
+    pub(super) fn put_in(&mut self, world: &mut RapierWorld<'_>, bodies: &mut Bodies) {
         self.take_out(world);
         world.bodies.propagate_modified_body_positions_to_colliders(world.colliders);
         self.steps_since_refit += 1;

@@ -20,15 +20,13 @@ use fogline_sdk::{ObjectId, PhysicsEvent, PhysicsGroup, Touch};
 
 use super::{
     RapierWorld,
-    body::{MirroredBody, Role},
+    body::{Bodies, MirroredBody, Role},
     collider_entity,
 };
 use crate::convert::ToBevy;
 
 /// A worker has this many seconds to confirm the touches that the group had when it left, before they are ended.
 const CONFIRMING_SECONDS: f64 = 1.0;
-
-type Bodies = HashMap<Entity, MirroredBody>;
 
 /// The events for the game that Rapier has not sent.
 #[derive(Debug, Default)]

@@ -31,7 +31,6 @@ pub fn take_machine() -> RwLockWriteGuard<'static, ()> {
 
 pub struct Game {
     pub app: App,
-    /// `None` for a game without the plug-in, which is not held to real time.
     pub platform: Option<Stack>,
     pub collisions: Vec<CollisionEvent>,
     pub forces: Vec<ContactForceEvent>,
@@ -41,8 +40,8 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn new(mut app: App, has_plugin: bool, frame: Duration) -> Self {
-        let platform = has_plugin.then(|| start_platform().unwrap());
+    pub fn new(mut app: App, is_on_worker: bool, frame: Duration) -> Self {
+        let platform = is_on_worker.then(|| start_platform().unwrap());
         if let Some(platform) = &platform {
             app.insert_resource(settings(platform, Pin::Remote)).add_plugins(FoglinePlugin);
         }
@@ -81,9 +80,10 @@ impl Game {
         self.app.world().get_resource()
     }
 
+    /// Only a game with the plug-in is held to real time.
     pub fn play_frames(&mut self, frames: u32) {
         for _ in 0..frames {
-            if self.platform.is_some() {
+            if self.fogline().is_some() {
                 std::thread::sleep(self.due.saturating_duration_since(Instant::now()));
                 self.due = self.due.max(Instant::now() - self.frame) + self.frame;
             }

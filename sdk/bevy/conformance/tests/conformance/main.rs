@@ -8,4 +8,5 @@ mod events;
 mod examples;
 mod game;
 mod near;
+mod placement;
 mod time;
