@@ -58,6 +58,9 @@ const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const CHECK_PERIOD: Duration = Duration::from_millis(200);
 /// How long a client that has been turned away for lack of CPU or memory is told to wait.
 const SHORTAGE_WAIT: Duration = Duration::from_secs(5);
+/// New work leaves one part in this many of the budget really free. A world must apply what has been acknowledged, and
+/// write its snapshots, however little is left.
+const WORLDS_RESERVE_PARTS: usize = 8;
 const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 /// The rate of the log lines that a client can cause at will.
 const LOG_QUOTA: Quota = Quota::per_second(NonZeroU32::new(10).expect("it is not zero"));
@@ -140,6 +143,15 @@ impl Gateway {
 
     fn worlds(&self) -> Result<&Arc<dyn Worlds>, WorldError> {
         self.worlds.as_ref().ok_or(WorldError::Disabled)
+    }
+
+    fn measure_headroom(&self) {
+        let Config { memory, memory_limits, .. } = &self.config;
+        let reserve = memory.capacity() / WORLDS_RESERVE_PARTS;
+        memory.set_headroom(
+            Instant::now(),
+            memory_limits.headroom_bytes().map(|left| left.saturating_sub(reserve)),
+        );
     }
 
     /// Resizes a holding within its game's share of the gateway's memory.
@@ -302,7 +314,7 @@ pub async fn run(
             (directives, _) = directives.next() => gateway.on_directives(directives),
             _ = checks.tick() => {
                 gateway.recheck_if_reloaded(&mut last_checked);
-                gateway.config.memory.set_headroom(Instant::now(), gateway.config.memory_limits.headroom_bytes());
+                gateway.measure_headroom();
             }
             (status, _) = statuses.next() => {
                 if gateway.on_worker_status(status) {
