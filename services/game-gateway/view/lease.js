@@ -2,7 +2,8 @@
 
 import { received, sent } from "./generated/codecs.js";
 import { Stage } from "./stage.js";
-import { bigEndian, join, Reader, sized } from "./wire.js";
+import { join } from "./sockets.js";
+import { bigEndian, Reader, sized } from "./wire.js";
 
 export const EPOCH = 1n;
 const SEGMENT_BYTES = 800;

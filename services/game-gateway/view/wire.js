@@ -32,11 +32,3 @@ export const sized = (bytes) => new BinaryWriter().bytes(bytes).finish();
 
 /** @param {number} value */
 export const bigEndian = (value) => [24, 16, 8, 0].map((shift) => (value >>> shift) & 255);
-
-/** @param {Uint8Array} first @param {Uint8Array} second */
-export function join(first, second) {
-  const both = new Uint8Array(first.length + second.length);
-  both.set(first);
-  both.set(second, first.length);
-  return both;
-}
