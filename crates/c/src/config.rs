@@ -6,8 +6,10 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(not(target_family = "wasm"))]
+use fogline_sdk::Trust;
 use fogline_sdk::{
-    Access, Config, Credentials, DeviceKind, EmulatedLink, Hints, LogLevel, Network, Transport, Trust,
+    Access, Config, Credentials, DeviceKind, EmulatedLink, Hints, LogLevel, Network, Transport,
 };
 use parking_lot::{Mutex, ReentrantMutex};
 
@@ -240,6 +242,7 @@ impl FoglineConfig {
         })
     }
 
+    #[cfg(not(target_family = "wasm"))]
     unsafe fn trust(&self) -> CallResult<Trust> {
         let pem = unsafe { text_or_none("ca_pem", self.ca_pem) }?;
         let hashes = unsafe { text_or_none("pinned_hashes", self.pinned_hashes) }?;
@@ -262,7 +265,6 @@ impl FoglineConfig {
         let log = ReentrantMutex::new(self.log.into());
         let callbacks = Arc::new(Callbacks { fetch, log, user: self.user as usize, lines: Mutex::default() });
         let mut config = Config::new(unsafe { self.access(callbacks.clone()) }?)
-            .trust(unsafe { self.trust() }?)
             .target_fps(self.target_fps)
             .lod_steps(self.lod_steps.try_into().map_err(|_| bad_argument("lod_steps is over 255"))?)
             .transport(read_enum(
@@ -271,6 +273,10 @@ impl FoglineConfig {
                 &[Transport::Auto, Transport::Quic, Transport::WebSocket],
             )?)
             .live_view(self.has_live_view);
+        #[cfg(not(target_family = "wasm"))]
+        {
+            config = config.trust(unsafe { self.trust() }?);
+        }
         if let Some(min_fps) = unless_zero(self.min_fps) {
             config = config.min_fps(min_fps);
         }

@@ -110,7 +110,11 @@ pub(crate) unsafe fn group_config(
     config = if given.can_be_shed || given.core > 0 { config.core(given.core as usize) } else { config };
     config = if given.is_essential { config.essential() } else { config };
     config = if given.is_watchable { config.watchable() } else { config };
-    Ok(if given.peer_max_speed != 0.0 { config.allow_peers(given.peer_max_speed) } else { config })
+    #[cfg(not(target_family = "wasm"))]
+    if given.peer_max_speed != 0.0 {
+        config = config.allow_peers(given.peer_max_speed);
+    }
+    Ok(config)
 }
 
 /// Adds an empty physics group. Its name is unique in its session. `config` may be null.

@@ -1,8 +1,13 @@
 //! The Fogline SDK as a C library. `sdk/c/include/fogline.h` is generated from this crate, and the C# bindings from
-//! that header.
+//! that header. Built for WebAssembly, it is also the module behind `sdk/js`.
 //!
 //! Each function runs its body in `outcome::call`, touches its caller's memory only through `memory`, and finds its
 //! objects through `handles`.
+
+#![cfg_attr(
+    target_family = "wasm",
+    allow(dead_code, unused_imports, reason = "a page has no peers, and no trust of its own")
+)]
 
 mod ai;
 mod bodies;
@@ -25,6 +30,9 @@ mod memory;
 mod navmeshes;
 mod orders;
 mod outcome;
+/// cbindgen:ignore
+#[cfg(target_family = "wasm")]
+mod page;
 mod physics;
 mod placements;
 mod queries;

@@ -293,6 +293,20 @@ pub extern "C" fn fogline_physics_report_touch(
     physics::with(group, |physics| Ok(physics.report_touch(touch, is_touching)?))
 }
 
+/// Says whether the game's own engine has skipped reports. While the group is in the game and is not moving, a few reports a
+/// second are enough. A move waits until they are fresh again.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_set_reports_stale(group: FoglineHandle, is_stale: bool) -> FoglineResult {
+    physics::with(group, |physics| Ok(physics.set_reports_stale(is_stale)?))
+}
+
+/// It gives OK if a worker or a spare core simulates the group, even if only to catch up with the game. While it gives NONE, a
+/// push that the game's own engine has made needs no command, since its reports carry the effect.
+#[unsafe(no_mangle)]
+pub extern "C" fn fogline_physics_is_simulated_elsewhere(group: FoglineHandle) -> FoglineResult {
+    physics::with(group, |physics| physics.is_simulated_elsewhere().then_some(()).ok_or(NONE))
+}
+
 /// Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_motion_wake(motion: *mut FoglineMotion) -> FoglineResult {

@@ -2,7 +2,9 @@
 
 use std::{ffi::c_char, sync::Arc};
 
-use fogline_sdk::{Help, Session, Transport};
+#[cfg(not(target_family = "wasm"))]
+use fogline_sdk::Help;
+use fogline_sdk::{Session, Transport};
 use parking_lot::Mutex;
 
 use crate::{
@@ -26,13 +28,12 @@ pub unsafe extern "C" fn fogline_session_start(
         if let Some(link) = &link {
             config = config.emulate(link.clone());
         }
-        let entry = SessionEntry {
-            session: Session::start(config)?,
-            link,
-            callbacks,
-            groups: Default::default(),
-            lent: Default::default(),
-        };
+        #[cfg(not(target_family = "wasm"))]
+        let session = Session::start(config)?;
+        #[cfg(target_family = "wasm")]
+        let session = crate::page::start(config)?;
+        let entry =
+            SessionEntry { session, link, callbacks, groups: Default::default(), lent: Default::default() };
         out.set(handles::add(HandleTarget::InSession(
             Arc::new(Mutex::new(Some(entry))),
             SessionMember::Session,
@@ -118,6 +119,7 @@ pub extern "C" fn fogline_session_set_suspended(session: FoglineHandle, is_suspe
 
 /// Offers up to `cpu_budget` cores to the game's other players, or with 0 withdraws the offer. `listen` is a UDP address on
 /// which to take them directly, or null. One that `is_dedicated` plays no game, and helps whatever its frame rate.
+#[cfg(not(target_family = "wasm"))]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fogline_session_help_others(
     session: FoglineHandle,

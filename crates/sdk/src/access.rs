@@ -2,10 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
+use http::Uri;
 use serde::{Deserialize, Serialize};
-use ureq::http::Uri;
 
-use crate::{Error, trust::parse_hash};
+use crate::Error;
 
 /// The limit on a token's length, which keeps it well inside a control message.
 const MAX_TOKEN_BYTES: usize = 8_192;
@@ -50,6 +50,14 @@ impl Credentials {
     }
 }
 
+pub(crate) type Hash = [u8; 32];
+
+/// Parses a SHA-256 hash in hex. It accepts OpenSSL's form too, with its colons and capitals.
+pub(crate) fn parse_hash(text: &str) -> Result<Hash, Error> {
+    let hash = hex::decode(text.trim().replace(':', "")).ok().and_then(|bytes| bytes.try_into().ok());
+    hash.ok_or_else(|| Error::Config(format!("{text:?} is not a SHA-256 hash in hex")))
+}
+
 fn check_url(url: &str, schemes: &[&str]) -> Result<(), Error> {
     let is_valid = |uri: Uri| {
         uri.scheme_str().is_some_and(|scheme| schemes.contains(&scheme))
@@ -68,6 +76,7 @@ type FetchError = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) type Fetch = Arc<dyn Fn(Option<&Credentials>) -> Result<Credentials, FetchError> + Send + Sync>;
 
 #[derive(Clone)]
+#[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a page fetches its own credentials"))]
 pub(crate) enum TokenSource {
     Offline,
     Token(Credentials),

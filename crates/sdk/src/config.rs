@@ -6,14 +6,24 @@ use fogline_protocol::{
     limits::{MAX_GROUP_NAME_BYTES, TICK_HZ},
 };
 
-use crate::{Access, EmulatedLink, Error, Hints, LogLevel, Trust, event::EventSink};
+use crate::{Access, EmulatedLink, Error, Hints, LogLevel, event::EventSink};
+
+const MAX_DEFAULT_SPARE_CORES: usize = 4;
+/// A page whose game has its own engine gets a build without the SDK's, which is half the size.
+pub(crate) const HAS_ENGINES: bool = cfg!(not(fogline_no_engine));
+
+/// The cores that a session uses by default: all but the game's own, up to a few.
+fn default_spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(MAX_DEFAULT_SPARE_CORES))
+}
 
 /// How to start a [`Session`](crate::Session).
 #[derive(Debug)]
 #[must_use]
 pub struct Config {
     pub(crate) access: Access,
-    pub(crate) trust: Trust,
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) trust: crate::Trust,
     pub(crate) transport: Transport,
     pub(crate) link: Option<EmulatedLink>,
     pub(crate) has_live_view: bool,
@@ -30,14 +40,15 @@ impl Config {
     pub fn new(access: Access) -> Self {
         Self {
             access,
-            trust: Trust::default(),
+            #[cfg(not(target_family = "wasm"))]
+            trust: crate::Trust::default(),
             transport: Transport::default(),
             link: None,
             has_live_view: true,
             target_fps: 60.0,
             min_fps: None,
             lod_steps: 0,
-            spare_cores: crate::native::default_spare_cores(),
+            spare_cores: default_spare_cores(),
             hints: Hints::default(),
             events: EventSink::default(),
         }
@@ -72,7 +83,8 @@ impl Config {
     }
 
     /// Which certificates to accept from the gateway.
-    pub fn trust(self, trust: Trust) -> Self {
+    #[cfg(not(target_family = "wasm"))]
+    pub fn trust(self, trust: crate::Trust) -> Self {
         Self { trust, ..self }
     }
 
@@ -309,6 +321,10 @@ impl GroupConfig {
             "only a physics or AI group in the mode Full, which goes to no peer, can be watched".into()
         } else if is_physics && self.mode == Mode::Paths {
             "only an AI group has paths to plan: give a physics group the mode Full or Partial".into()
+        } else if cfg!(target_family = "wasm") && self.is_watchable {
+            "a page's group cannot be watched".into()
+        } else if !HAS_ENGINES && self.engine == Engine::Sdk {
+            "this build has no engine, so a group must have the game's own".into()
         } else if self.engine == Engine::Own && !(is_physics && self.mode == Mode::Full) {
             "only a physics group in the mode Full can have the game's own engine".into()
         } else {

@@ -90,6 +90,7 @@ impl EmulatedLink {
     }
 
     /// Makes the emulator for packets towards the game, and the one for packets from it.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a page emulates its own link"))]
     pub(crate) fn emulators<T: Clone>(&self, now: Instant) -> [Emulator<T>; 2] {
         let conditions = Conditions {
             delay: self.rtt / 2,

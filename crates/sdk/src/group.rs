@@ -18,6 +18,7 @@ use crate::{
     AiGroup, Engine, Event, GraphicsGroup, GroupConfig, GroupStatus, LinkStats, Mode, PhysicsGroup,
     Placement, PlacementCause,
     cause::Reason,
+    config::HAS_ENGINES,
     owner::{AnyOwner, ObjectCounts},
     placement::{PlacementController, SessionContext},
 };
@@ -67,6 +68,7 @@ impl Content {
     pub(crate) fn owner(&self) -> &dyn AnyOwner {
         match self {
             Self::Physics(physics) => physics.owner(),
+            Self::Ai(_) if !HAS_ENGINES => unreachable!("no crowd can be added"),
             Self::Ai(ai) => &ai.parts,
             Self::Graphics(graphics) => graphics,
             #[cfg(feature = "components")]
@@ -77,6 +79,7 @@ impl Content {
     pub(crate) fn owner_mut(&mut self) -> &mut dyn AnyOwner {
         match self {
             Self::Physics(physics) => physics.owner_mut(),
+            Self::Ai(_) if !HAS_ENGINES => unreachable!("no crowd can be added"),
             Self::Ai(ai) => &mut ai.parts,
             Self::Graphics(graphics) => graphics,
             #[cfg(feature = "components")]
@@ -129,7 +132,7 @@ impl Group {
             if let Content::Physics(physics) = content {
                 physics.update(frame);
             }
-            if let Content::Ai(ai) = content {
+            if HAS_ENGINES && let Content::Ai(ai) = content {
                 ai.update(frame.elapsed);
                 controller.is_worth_a_worker = ai.is_worth_a_worker();
             }

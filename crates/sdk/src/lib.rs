@@ -12,6 +12,9 @@
 
 mod access;
 mod ai;
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod browser;
 mod cause;
 #[cfg(feature = "components")]
 mod components;
@@ -26,6 +29,7 @@ mod levels;
 mod live_view;
 mod load_shedder;
 mod migration_scheduler;
+#[cfg(not(target_family = "wasm"))]
 mod native;
 mod net;
 mod owner;
@@ -38,6 +42,7 @@ mod site_prober;
 mod status;
 mod stream;
 mod telemetry;
+#[cfg(not(target_family = "wasm"))]
 mod trust;
 #[cfg(test)]
 mod virtual_time;
@@ -85,6 +90,7 @@ pub use physics::PhysicsGroup;
 pub use session::Session;
 pub use status::{Connection, GroupStatus, LinkStats, Placement, Tier};
 pub use stream::{Stream, Updates};
+#[cfg(not(target_family = "wasm"))]
 pub use trust::Trust;
 pub use watch::{Watch, WatchEvent, WatchId};
 #[cfg(feature = "worlds")]

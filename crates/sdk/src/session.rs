@@ -62,6 +62,7 @@ pub struct Session {
 
 impl Session {
     /// Starts a session, and returns at once. It fails only on a bad setting, and not because a gateway is down.
+    #[cfg(not(target_family = "wasm"))]
     pub fn start(config: Config) -> Result<Self, Error> {
         config.check()?;
         let net = crate::native::start(
@@ -340,6 +341,7 @@ impl Session {
         let clock = self.net.clock.clone();
         let used = clock.thread_cpu();
         let last = self.last_cpu_reading.replace((thread, used)).filter(|(last, _)| *last == thread);
+        let last = last.filter(|_| !clock.is_cpu_wall_time());
         let cpu = last.map(|(_, then)| used.saturating_sub(then)).or(busy).unwrap_or(elapsed).min(elapsed);
         let sample = FrameSample { elapsed, busy: busy.unwrap_or(cpu).min(elapsed), cpu };
         self.frames.is_busy_known = busy.is_some();
@@ -351,7 +353,10 @@ impl Session {
         let slowdown = if self.telemetry.is_gpu_bound { 1.0 } else { self.frames.slowdown() };
 
         let mut inbox = self.net.take_inbox();
-        self.advance_watches_and_worlds(&inbox, elapsed);
+        // A page has neither, and so need not download their code.
+        if cfg!(not(target_family = "wasm")) {
+            self.advance_watches_and_worlds(&inbox, elapsed);
+        }
         let has_spare_cores = self.has_spare_cores;
         let Self { net, groups, frames, events, telemetry, prober, load_shedder, scheduler, .. } = self;
         let context = &mut SessionContext { net, frames, events, telemetry, prober, has_spare_cores };

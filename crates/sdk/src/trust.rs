@@ -10,9 +10,10 @@ use wtransport::tls::rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 
-use crate::Error;
-
-pub(crate) type Hash = [u8; 32];
+use crate::{
+    Error,
+    access::{Hash, parse_hash},
+};
 
 #[derive(Debug, Clone, Default)]
 enum Anchors {
@@ -89,12 +90,6 @@ impl Trust {
         };
         fogline_transport::client_tls(roots, Some(Arc::new(verifier)))
     }
-}
-
-/// Parses a SHA-256 hash in hex. It accepts OpenSSL's form too, with its colons and capitals.
-pub(crate) fn parse_hash(text: &str) -> Result<Hash, Error> {
-    let hash = hex::decode(text.trim().replace(':', "")).ok().and_then(|bytes| bytes.try_into().ok());
-    hash.ok_or_else(|| Error::Config(format!("{text:?} is not a SHA-256 hash in hex")))
 }
 
 /// Accepts a certificate by its hash. The verifier in `wtransport` will not do, because it has a browser's rule and

@@ -1679,6 +1679,15 @@ FoglineResult fogline_physics_report_touch(FoglineHandle group,
                                            bool is_sensor,
                                            bool is_touching);
 
+// Says whether the game's own engine has skipped reports. While the group is in the game and is not moving, a few reports a
+// second are enough. A move waits until they are fresh again.
+FoglineResult fogline_physics_set_reports_stale(FoglineHandle group,
+                                                bool is_stale);
+
+// It gives OK if a worker or a spare core simulates the group, even if only to catch up with the game. While it gives NONE, a
+// push that the game's own engine has made needs no command, since its reports carry the effect.
+FoglineResult fogline_physics_is_simulated_elsewhere(FoglineHandle group);
+
 // Makes a motion one that is never taken for a sleeping body's. One that is still for an instant, such as one just dropped, needs it.
 FoglineResult fogline_motion_wake(FoglineMotion *motion);
 

@@ -1361,6 +1361,12 @@ namespace Fogline
         internal static extern Result fogline_physics_report_touch(ulong @group, ObjectId @object, byte @collider, ObjectId @other, byte @other_collider, byte @is_sensor, byte @is_touching);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_set_reports_stale(ulong @group, byte @is_stale);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+        internal static extern Result fogline_physics_is_simulated_elsewhere(ulong @group);
+
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
         internal static extern Result fogline_motion_wake(void* @motion);
 
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]

@@ -125,9 +125,7 @@ pub struct AssetHash([u8; 32]);
 impl AssetHash {
     /// Hashes `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        let mut hash = [0; 32];
-        hash.copy_from_slice(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref());
-        Self(hash)
+        Self(<sha2::Sha256 as sha2::Digest>::digest(bytes).into())
     }
 
     /// The digest's first eight bytes, as a number.

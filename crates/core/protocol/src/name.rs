@@ -2,8 +2,6 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use ring::rand::{SecureRandom, SystemRandom};
-
 const MAX_BYTES: usize = 64;
 
 /// The name of a game, session, site, worker or kind: 1 to 64 letters, digits, `-` or `_`.
@@ -16,7 +14,9 @@ pub struct BadName(String);
 
 impl Name {
     /// A name that nobody can guess and nobody else has.
+    #[cfg(not(target_family = "wasm"))]
     pub fn random() -> Self {
+        use ring::rand::{SecureRandom, SystemRandom};
         let mut bytes = [0; 12];
         SystemRandom::new().fill(&mut bytes).expect("the operating system provides random bytes");
         Self(hex::encode(bytes).into())

@@ -7,10 +7,7 @@ use std::{
     time::Duration,
 };
 
-use fogline_protocol::{
-    GroupKind, VERSIONS,
-    control::{Hello, Rejection, ToGame, ToGateway, Welcome, rejection, to_game, to_gateway},
-};
+use fogline_protocol::control::{Rejection, ToGame, ToGateway, Welcome, rejection, to_gateway};
 use fogline_transport::{Connection, ControlError, ControlReader, ControlStream, ControlWriter, websocket};
 use tokio::{net::TcpStream, task::JoinSet, time::timeout};
 use ureq::http::Uri;
@@ -25,10 +22,8 @@ use wtransport::{
 use super::emulation::Emulation;
 use crate::{
     Transport,
-    net::{ConnectionStats, DialRequest, LinkError},
+    net::{ConnectionStats, DIAL_TIMEOUT, DialRequest, LinkError, hello, welcome},
 };
-
-const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn unreachable(cause: impl ToString) -> LinkError {
     LinkError::Unreachable(cause.to_string())
@@ -240,17 +235,7 @@ async fn handshake(
     mut site_connection: SiteConnection,
     token: &str,
 ) -> Result<(SiteConnection, Welcome), LinkError> {
-    let (min_version, max_version) = VERSIONS.into_inner();
-    let capabilities = GroupKind::HOSTED.map(String::from).into();
-    site_connection
-        .send(to_gateway::Body::Hello(Hello { min_version, max_version, capabilities, token: token.into() }))
-        .await
-        .map_err(unreachable)?;
-    match site_connection.reader.next().await.map_err(unreachable)?.body {
-        Some(to_game::Body::Welcome(welcome)) if VERSIONS.contains(&welcome.version) => {
-            Ok((site_connection, welcome))
-        }
-        Some(to_game::Body::Rejection(rejection)) => Err(LinkError::Rejected(rejection)),
-        _ => Err(unreachable("the gateway did not answer the hello")),
-    }
+    site_connection.send(hello(token)).await.map_err(unreachable)?;
+    let answer = site_connection.reader.next().await.map_err(unreachable)?;
+    Ok((site_connection, welcome(answer)?))
 }

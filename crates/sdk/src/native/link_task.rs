@@ -18,12 +18,10 @@ use super::{
     dial::{SiteConnection, dial},
     or_never,
 };
-use crate::net::{DialPurpose, DialRequest, LinkAction, LinkError, NetCommand, SiteLink, TICK};
+use crate::net::{DialPurpose, DialRequest, LinkAction, LinkError, NetCommand, OVERLAP, SiteLink, TICK};
 
 /// The timer's delay while datagrams are coming. They wake the task often enough, and each wake costs the game CPU.
 const STREAMING_TICK: Duration = Duration::from_millis(400);
-/// How long a replaced connection is still listened to.
-const OVERLAP: Duration = Duration::from_secs(1);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Dialled = Result<(SiteConnection, Welcome), LinkError>;

@@ -37,7 +37,6 @@ use crate::{
 };
 
 const MAX_UNSENT_DATAGRAMS: usize = 8_192;
-const MAX_DEFAULT_SPARE_CORES: usize = 4;
 /// How long the end of a session waits for its leases to be released.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -94,11 +93,6 @@ struct NativeDriver {
     /// Hands the thread the tasks to wait for.
     close: Option<oneshot::Sender<Vec<JoinHandle<()>>>>,
     has_closed: Mutex<std::sync::mpsc::Receiver<()>>,
-}
-
-/// The cores that a session uses by default: all but the game's own, up to a few.
-pub(crate) fn default_spare_cores() -> usize {
-    std::thread::available_parallelism().map_or(0, |cores| (cores.get() - 1).min(MAX_DEFAULT_SPARE_CORES))
 }
 
 /// Starts a session's network thread, which dials the gateway in the background.

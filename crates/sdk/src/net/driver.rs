@@ -1,7 +1,7 @@
 //! What the session's logic asks of the platform that it runs on.
 //!
 //! The logic opens no socket, starts no thread and reads no clock. A driver does those things for it: `native` on an
-//! operating system, and a virtual one in tests.
+//! operating system, `browser` in a page, and a virtual one in tests.
 
 use std::{
     any::Any,
@@ -23,7 +23,14 @@ pub(crate) trait Clock: Debug + Send + Sync {
     fn now(&self) -> Instant;
     /// The CPU time that the calling thread has used.
     fn thread_cpu(&self) -> Duration;
+    /// Whether there is no CPU clock, so that [`Self::thread_cpu`] also counts the time that the thread has waited.
+    fn is_cpu_wall_time(&self) -> bool {
+        false
+    }
 }
+
+/// How long a driver still listens to a connection that has been replaced.
+pub(crate) const OVERLAP: Duration = Duration::from_secs(1);
 
 /// Runs a session's links, and its leases on spare cores. No call waits.
 pub(crate) trait Driver: Debug + Send + Sync {

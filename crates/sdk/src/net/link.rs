@@ -24,7 +24,7 @@ use super::{
     link_prober::LinkProber, move_backlog::MoveBacklog, tokens::TokenRefresh,
     transport_selector::TransportSelector,
 };
-use crate::{Connection, Credentials, Event, LogLevel, Transport, trust::parse_hash};
+use crate::{Connection, Credentials, Event, LogLevel, Transport, access::parse_hash};
 
 /// How often a driver calls [`SiteLink::on_tick`].
 pub(crate) const TICK: Duration = Duration::from_millis(100);
@@ -143,6 +143,12 @@ impl SiteLink {
 
     fn is_healthy(&self, now: Instant) -> bool {
         self.active.as_ref().is_some_and(|active| active.is_healthy(now))
+    }
+
+    /// The round trip, as the connection's probes have measured it.
+    #[cfg(target_family = "wasm")]
+    pub(crate) fn probed_rtt(&self) -> Option<Duration> {
+        self.active.as_ref()?.prober.rtt()
     }
 
     /// Whether this is the link to the session's own gateway.

@@ -38,6 +38,11 @@ impl LinkProber {
         Some(route(PROBE, &self.probes.send(now).to_be_bytes()))
     }
 
+    #[cfg(target_family = "wasm")]
+    pub(super) fn rtt(&self) -> Option<Duration> {
+        self.probes.link(&self.site).map(|link| Duration::from_secs_f32(link.rtt_ms / 1e3))
+    }
+
     pub(super) fn on_message(&mut self, now: Instant, shared: &Shared, mut packet: Bytes) {
         if let Ok(number) = packet.try_get_u32() {
             self.probes.on_message(now, number);

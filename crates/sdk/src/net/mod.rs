@@ -1,6 +1,12 @@
 //! The session's links to sites, as state machines, and the game's handle on them. Nothing here does I/O or waits.
 
+#![cfg_attr(
+    target_family = "wasm",
+    expect(dead_code, unused_imports, reason = "a page is never a peer, and trusts as its browser does")
+)]
+
 mod driver;
+mod handshake;
 mod link;
 mod link_prober;
 mod move_backlog;
@@ -16,7 +22,7 @@ use std::{
 
 use bytes::Bytes;
 pub(crate) use driver::{
-    Clock, ConnectionStats, DialPurpose, DialRequest, Driver, LinkAction, LinkError, ThreadLease,
+    Clock, ConnectionStats, DialPurpose, DialRequest, Driver, LinkAction, LinkError, OVERLAP, ThreadLease,
 };
 use fogline_protocol::{
     LeaseId,
@@ -24,6 +30,7 @@ use fogline_protocol::{
     lease::Ticket,
     limits::MAX_LINKS,
 };
+pub(crate) use handshake::{DIAL_TIMEOUT, hello, welcome};
 pub(crate) use link::{SiteLink, TICK};
 pub(crate) use move_backlog::MAX_WAITING_MOVES;
 pub(crate) use shared::{Inbox, NetEvent, Shared};

@@ -9,7 +9,7 @@ mod queries;
 mod saving;
 
 use fogline_offload::{Parts, Viewer};
-use fogline_physics::{ExternalEngine, LazyQueryTree, MoveTimer, PhysicsDescription, PhysicsSimulation};
+use fogline_physics::{ExternalEngine, LazyQueryTree, MoveTimer, PhysicsDescription};
 use fogline_simulation::Simulation;
 use near_field::Controls;
 use near_part::NearPart;
@@ -18,6 +18,12 @@ use crate::{
     Blueprint, Body, BodyKind, Engine, Field, FieldId, GroupConfig, Joint, JointId, MassProperties, Motion,
     ObjectId, PhysicsEvent, Pose, Solver, owner::AnyOwner,
 };
+
+#[cfg(not(fogline_no_engine))]
+type SdkEngine = fogline_physics::PhysicsSimulation;
+/// No group has [`Engine::Sdk`] in such a build, and this keeps Rapier's pipeline out of it.
+#[cfg(fogline_no_engine)]
+type SdkEngine = ExternalEngine;
 
 /// A group's owner, and its near field while that runs.
 #[derive(Debug)]
@@ -35,7 +41,7 @@ impl<S: Simulation<Description = PhysicsDescription>> Owners<S> {
 /// The group's owners, whose type depends on which engine steps the group in the game.
 #[derive(Debug)]
 enum Driver {
-    Sdk(Box<Owners<PhysicsSimulation>>),
+    Sdk(Box<Owners<SdkEngine>>),
     Own { owners: Box<Owners<ExternalEngine>>, is_running: bool },
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use fogline_protocol::{
-    Epoch, LeaseId, Name, WatcherId,
+    Epoch, LeaseId, WatcherId,
     control::{Whereabouts, whereabouts::Authority},
     lease::{Packet, Ticket, ticket},
     limits::MAX_WATCHERS,
@@ -40,7 +40,11 @@ impl WatchChannel {
     pub(super) fn new() -> Self {
         Self {
             lease: LeaseId(fastrand::u32(1..)),
-            key: Name::random().to_string(),
+            #[cfg(not(target_family = "wasm"))]
+            key: fogline_protocol::Name::random().to_string(),
+            // A page has no watchable group.
+            #[cfg(target_family = "wasm")]
+            key: String::new(),
             is_attached: false,
             watchers: HashMap::new(),
             announced: Vec::new(),
