@@ -1,4 +1,4 @@
-.PHONY: test test-all test-bevy check tools lint lint-rust generate
+.PHONY: test test-all test-bevy test-web web playground check tools lint lint-rust generate
 timed := @scripts/timed.sh
 
 # Installs the tools that it needs, then runs the linters and every test.
@@ -6,6 +6,22 @@ test: tools lint
 	$(timed) "build" cargo nextest run --workspace --locked --no-run
 	$(timed) "tests" cargo nextest run --workspace --locked
 	$(timed) "doc tests" cargo test --workspace --locked --doc
+	@$(MAKE) --no-print-directory test-web
+
+# Builds the browser packages, and leaves their tarballs in target/npm.
+web:
+	$(timed) "web tools" scripts/install-web-tools.sh
+	$(timed) "web packages" scripts/build-web.sh
+
+# Serves the playground. With FOGLINE_API_KEY set, it also uses the gateway at FOGLINE_GATEWAY, or else `fogline dev`.
+playground: web
+	cd sdk/js && npx vite playground
+
+# The Rust tests' build has the `fogline` that these play against.
+test-web: web
+	cargo nextest run --workspace --locked --no-run --cargo-quiet
+	cd sdk/js && npx tsc --project playground
+	$(timed) "web tests" node --test --test-concurrency=1 --test-reporter=spec sdk/js/tests/*.test.js
 
 # Also the suites that need a big build of their own.
 test-all: test test-bevy

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the two WebAssembly modules of @fogline/sdk into its dist folder. They are the C library, linked with just the
-# functions that the package's sources name. It needs the Rust that install-tools.sh installs for wasm32.
+# Lints and builds the two WebAssembly modules of @fogline/sdk into its dist folder. They are the C library, linked with just the
+# functions that the package's sources name. It needs the Rust that install-web-tools.sh installs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$(realpath -m .tools/guest/bin):$PATH
@@ -12,18 +12,28 @@ library=(--package fogline-c --no-default-features --locked --quiet)
 cargo fetch --locked --quiet --target "$CARGO_BUILD_TARGET"
 # A panic's message is to name no folder of this machine.
 flags=""
-for sources in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
-    flags+=" --remap-path-prefix=$sources=crates"
+for folder in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
+    flags+=" --remap-path-prefix=$folder=crates"
 done
 
-# Usage: build MODULE PROFILE RUSTFLAGS SOURCE...
-build() {
-    RUSTFLAGS="$flags $3" cargo rustc "${library[@]}" --profile "$2" --crate-type staticlib
-    mapfile -t exports < <(grep --only-matching --no-filename '\bfogline_[a-z_]*' "${@:4}" | sort --unique)
-    "$(rustc --print target-libdir)/../bin/rust-lld" -flavor wasm --no-entry --stack-first -z stack-size=1048576 -O2 --compress-relocations \
-        "${FOGLINE_WEB_STRIP:---strip-all}" "${exports[@]/#/--export=}" -o "$package/dist/$1.wasm" "$CARGO_TARGET_DIR/$CARGO_BUILD_TARGET/$2/libfogline_c.a"
+output=$CARGO_TARGET_DIR/$CARGO_BUILD_TARGET
+# Cargo goes by a source's date, and these builds take minutes, so a fresh clone of the same sources reuses the last ones.
+sources=$(find Cargo.{toml,lock} scripts/build-web-modules.sh crates/{core,workloads,sdk,c} -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)
+if [[ $sources != "$(cat "$output/sources" 2>/dev/null)" ]]; then
+    rm -f "$output/sources"
+    cargo clippy "${library[@]}" -- -D warnings
+    RUSTFLAGS="$flags --cfg fogline_no_engine" cargo rustc "${library[@]}" --profile web-light --crate-type staticlib
+    RUSTFLAGS="$flags -Ctarget-feature=+simd128" cargo rustc "${library[@]}" --profile web --crate-type staticlib
+    echo "$sources" >"$output/sources"
+fi
+
+# Usage: link MODULE PROFILE SOURCE...
+link() {
+    mapfile -t exports < <(grep --only-matching --no-filename '\bfogline_[a-z_]*' "${@:3}" | sort --unique)
+    "$(rustc --print target-libdir)/../bin/rust-lld" -flavor wasm --no-entry --stack-first -z stack-size=1048576 -O2 --compress-relocations --strip-all \
+        "${exports[@]/#/--export=}" -o "$package/dist/$1.wasm" "$output/$2/libfogline_c.a"
 }
 
 mkdir -p "$package/dist"
-build session web-light "--cfg fogline_no_engine" "$package"/src/*.ts
-build engine web "-Ctarget-feature=+simd128" "$package"/src/*.ts "$package"/src/engine/*.ts
+link session web-light "$package"/src/*.ts
+link engine web "$package"/src/*.ts "$package"/src/engine/*.ts

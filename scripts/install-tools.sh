@@ -63,11 +63,7 @@ if ! cargo nextest --version >/dev/null 2>&1; then
     cargo install --locked --quiet cargo-nextest || give_up "cargo-nextest from crates.io"
 fi
 
-# The Rust that builds WebAssembly. It has a folder of its own, so that it builds nothing else.
-if [[ ! -d .tools/guest/lib/rustlib/wasm32-unknown-unknown ]]; then
-    micromamba create --quiet --yes --prefix "$tools/guest" --override-channels --channel conda-forge {rust,rust-std-wasm32-unknown-unknown}=1.96 ||
-        give_up "Rust's wasm32 target from conda-forge, which takes micromamba"
-fi
+scripts/install-web-tools.sh || give_up "Rust's wasm32 target from conda-forge, which takes micromamba, and the packages of sdk/js"
 
 # An OTLP receiver, and a fuzzer for the HTTP API.
 if [[ ! -x .tools/python/bin/schemathesis ]]; then

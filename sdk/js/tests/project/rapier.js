@@ -1,0 +1,1 @@
+export * from "@fogline/rapier";
