@@ -29,6 +29,7 @@ const CALLS = {
   setHalfExtents: (body) => (body.collider(0).setHalfExtents(at(1, 1, 0.2)), body.setGravityScale(3, true)),
   setSensor: (body) => (body.collider(0).setSensor(true), body.setLinvel(at(0, -3, 0), true)),
   setCollisionGroups: (body) => (body.collider(0).setCollisionGroups(0), body.setLinvel(at(0, -3, 0), true)),
+  lockRotations: (body) => (body.lockRotations(false, true), body.setAngvel(at(0, 0, 2), true)),
   sleep: (body) => (body.setLinvel(at(0, 0, 3), true), body.sleep()),
 };
 
@@ -67,7 +68,13 @@ for (const release in RELEASES) {
         const ray = new Ray(at(0, 5, 0), at(0, -1, 0));
         const hit = (flags) => game.world.castRay(ray, 100, true, flags)?.collider.handle;
         const filters = [undefined, QueryFilterFlags.ONLY_DYNAMIC, QueryFilterFlags.EXCLUDE_DYNAMIC, QueryFilterFlags.ONLY_KINEMATIC];
-        const answers = [crate.isDynamic(), crate.isKinematic(), crate.bodyType(), crate.mass(), filters.map(hit), crate.effectiveInvMass().x];
+        const inQuery = [];
+        const rounded = (values) => values.map((value) => Math.round(100 * value) + 0);
+        game.world.intersectionsWithPoint(crate.translation(), (collider) => {
+          const body = collider.parent();
+          return inQuery.push(rounded([body.velocityAtPoint(at(1, 1, 1)).x, body.userForce().x, ...body.effectiveWorldInvInertia().elements])) > 0;
+        });
+        const answers = [inQuery, crate.isDynamic(), crate.isKinematic(), crate.bodyType(), crate.mass(), filters.map(hit), crate.effectiveInvMass().x];
         const pairs = [];
         game.world.contactPairsWith(crate.collider(0), (other) => game.world.contactPair(crate.collider(0), other, (manifold) => pairs.push([other.handle, Math.round(Math.abs(manifold.normal().y))])));
         return [answers, pairs, World.restoreSnapshot(game.world.takeSnapshot()).getRigidBody(crate.handle).isDynamic()];
@@ -93,6 +100,37 @@ for (const release in RELEASES) {
       });
       assert.equal(outcomes[0][0].length, 4);
       assert.deepEqual(outcomes[1], outcomes[0]);
+    });
+
+    test("a body that is made in a sensor enters it once, and a callback that throws loses no event", async () => {
+      const outcomes = await hereAndThere(modules, async (game, { ActiveEvents, ColliderDesc }) => {
+        game.world.createCollider(ColliderDesc.cuboid(9, 2, 9).setSensor(true).setActiveEvents(ActiveEvents.COLLISION_EVENTS));
+        await game.simulate(1.2);
+        const crates = [game.add(at(0, 0.5, 0)), game.add(at(3, 0.5, 0))];
+        await game.simulate(1.5);
+        for (const crate of crates) game.world.removeRigidBody(crate);
+        game.world.step(game.queue);
+        game.queue.drainCollisionEvents((...event) => assert.fail(String(game.collisions.push(event))));
+        return game.collisions.map(([, , hasStarted]) => hasStarted);
+      });
+      assert.deepEqual(outcomes, [[true, true, false, false], [true, true, false, false]]);
+    });
+
+    test("a world from a snapshot keeps its ground, and a player who is teleported ploughs through nothing", async () => {
+      const { RigidBodyDesc, World } = modules.standIn;
+      const game = new Game(modules.standIn, "thread");
+      const handles = [game.add(at(15, 0.5, 0)), game.add(at(0, 0.5, 0), { body: RigidBodyDesc.kinematicPositionBased() })].map((body) => body.handle);
+      game.world = World.restoreSnapshot(game.world.takeSnapshot());
+      const [crate, player] = handles.map((handle) => game.world.getRigidBody(handle));
+      fogline.pin("thread", game.world);
+      fogline.keepLocal(player);
+      await game.until(() => game.isOffloaded);
+      await game.simulate(0.3);
+      player.setTranslation(at(30, 0.5, 0), true);
+      await game.simulate(0.7);
+      game.assertPlaced(crate, "offloaded");
+      assert.ok(distance(crate.translation(), at(15, 0.5, 0)) < 0.02);
+      game.world.free();
     });
 
     test("joints, motors and shapes act alike", async () => {

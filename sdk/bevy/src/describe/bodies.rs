@@ -4,7 +4,9 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use bevy::{math::Vec3, platform::hash::FixedHasher};
 use bevy_rapier3d::rapier::{
-    dynamics::{CoefficientCombineRule, MassProperties, RigidBody, RigidBodyAdditionalMassProps},
+    dynamics::{
+        CoefficientCombineRule, MassProperties, RigidBody, RigidBodyAdditionalMassProps, RigidBodyType,
+    },
     geometry::{
         ActiveCollisionTypes, Collider, ColliderHandle, Group, InteractionGroups, InteractionTestMode,
         SharedShape,
@@ -116,6 +118,10 @@ impl Parts<'_> {
         for (_, collider) in self.colliders {
             let meets_usual = collider.active_collision_types().contains(ActiveCollisionTypes::default());
             require(meets_usual || !is_dynamic, "fewer ActiveCollisionTypes than the default")?;
+            let is_driven =
+                self.body.is_some_and(|body| body.body_type() == RigidBodyType::KinematicVelocityBased);
+            let meets_more = !ActiveCollisionTypes::default().contains(collider.active_collision_types());
+            require(!(is_driven && meets_more), "more ActiveCollisionTypes than the default")?;
             require(own_solver_groups(collider) == InteractionGroups::all(), "SolverGroups")?;
             require(collider.contact_skin() == 0.0, "a ContactSkin")?;
             if !collider.active_hooks().is_empty() {

@@ -14,6 +14,7 @@ use super::{
     Mirror, RapierWorld,
     body::{MirroredBody, Role, Sent, Source, State},
     collider_entity,
+    pushes::LEAP_METRES,
 };
 use crate::{
     LocalReason,
@@ -75,6 +76,10 @@ impl Mirror {
             if let Some(mirrored) = self.bodies.get_mut(&entity) {
                 mirrored.has_changed = true;
                 mirrored.set_role(Role::Live, world);
+                // One that changes in every step never leaves the game, so its neighbours must not either.
+                if mirrored.is_dynamic() {
+                    mirrored.steering.count(self.now);
+                }
             }
         }
         self.find_new(world);
@@ -210,18 +215,22 @@ impl MirroredBody {
         body.motion = self.left.motion();
         body.asleep = self.left.is_asleep && kind == BodyKind::Dynamic;
         let must_respawn = std::mem::take(&mut self.must_respawn);
+        let must_resend_velocity = std::mem::take(&mut self.must_resend_velocity);
         match self.object {
             Some((id, old)) if !must_respawn && (old == BodyKind::Static) == (kind == BodyKind::Static) => {
                 physics.set_body(id, body)?;
                 if old != kind {
                     physics.set_kind(id, kind)?;
                     self.sent.velocities = [Vec3::ZERO; 2];
-                    // The game may have thrown the body as it let go of it.
-                    if kind == BodyKind::Dynamic && physics.is_simulated_elsewhere() {
-                        physics.teleport(id, self.left.pose.to_sdk())?;
-                        physics.set_velocity(id, self.left.linear.to_sdk(), self.left.angular.to_sdk())?;
-                        self.echoes += 1;
-                    }
+                }
+                // The game may have thrown the body as it let go of it, or as it unlocked it.
+                if (old != kind || must_resend_velocity)
+                    && kind == BodyKind::Dynamic
+                    && physics.is_simulated_elsewhere()
+                {
+                    physics.teleport(id, self.left.pose.to_sdk())?;
+                    physics.set_velocity(id, self.left.linear.to_sdk(), self.left.angular.to_sdk())?;
+                    self.echoes += 1;
                 }
                 self.object = Some((id, kind));
             }
@@ -255,15 +264,17 @@ impl MirroredBody {
         self.keep_if_refused(outcome);
     }
 
-    /// Sends the pose that the game has given the body. The near field sends a controlled body's by itself.
+    /// Sends the pose that the game has given the body. The near field sends a controlled body's by itself, unless
+    /// that has leapt.
     fn send_pose(&mut self, physics: &mut PhysicsGroup, state: &State, seconds: f32) {
-        let is_elsewhere = physics.is_simulated_elsewhere();
+        let has_leapt = state.pose.translation.distance(self.left.pose.translation) > LEAP_METRES;
+        let is_swept = physics.is_simulated_elsewhere() && !has_leapt;
         let Some(id) = self.id().filter(|_| self.sent.pose != state.pose) else { return };
-        if is_elsewhere && self.sent.is_controlled {
+        if is_swept && self.sent.is_controlled {
             return;
         }
         self.sent.pose = state.pose;
-        let outcome = if is_elsewhere && self.body_type == RigidBodyType::KinematicPositionBased {
+        let outcome = if is_swept && self.body_type == RigidBodyType::KinematicPositionBased {
             physics.move_kinematic(
                 id,
                 state.pose.to_sdk(),

@@ -171,6 +171,8 @@ pub(super) struct MirroredBody {
     pub(super) has_pairs: bool,
     /// The game has put it to sleep. No command does that, so it is spawned again.
     pub(super) must_respawn: bool,
+    /// The game has pushed it as it changed it, so the worker gets the push before the change that may allow that.
+    pub(super) must_resend_velocity: bool,
     /// The kind that the SDK has ordered the game's engine to give it, if it has ordered it at all.
     pub(super) ordered_kind: Option<BodyKind>,
     /// How many orders to set its velocity will only repeat what the game has done.
@@ -201,6 +203,7 @@ impl MirroredBody {
             is_joining: false,
             has_pairs: true,
             must_respawn: false,
+            must_resend_velocity: false,
             ordered_kind: None,
             echoes: 0,
             own_axes: None,

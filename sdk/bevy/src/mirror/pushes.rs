@@ -14,7 +14,7 @@ use super::{
 use crate::convert::ToSdk;
 
 /// The near field follows a controlled body by itself, unless the game has put it this many metres away.
-const LEAP_METRES: f32 = 1.0;
+pub(super) const LEAP_METRES: f32 = 1.0;
 
 impl Mirror {
     /// `set_velocity` gives an entity's `Velocity`, which tells a velocity that was set from one that an impulse has changed.
@@ -56,6 +56,7 @@ impl Mirror {
                     .is_some_and(|set| (set.linear, set.angular) != (left.linear, left.angular));
                 let outcome = mirrored.send_push(physics, id, body, is_set);
                 mirrored.keep_if_refused(outcome);
+                mirrored.must_resend_velocity |= mirrored.has_changed;
             }
         }
     }

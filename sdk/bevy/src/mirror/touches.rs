@@ -25,7 +25,7 @@ use super::{
 };
 use crate::convert::ToBevy;
 
-/// A worker has this many seconds to confirm the touches that the group had when it left, before they are ended.
+/// A worker has this many seconds to confirm a touch that a body had when it left the game, before that is ended.
 const CONFIRMING_SECONDS: f64 = 1.0;
 
 /// The events for the game that Rapier has not sent.
@@ -139,6 +139,8 @@ pub(crate) struct Touches {
     /// The touches that the group had when it left, and that nobody has had since.
     unconfirmed: HashSet<[Entity; 2]>,
     left_at: f64,
+    /// The live bodies' touches that the worker has not had, each with the time until which it stands once they have left.
+    awaited: HashMap<[Entity; 2], (Pair, f64)>,
 }
 
 impl Touches {
@@ -202,6 +204,7 @@ impl Touches {
         self.left_at = now;
         self.unconfirmed = self.told.keys().copied().collect();
         self.here.clear();
+        self.awaited.clear();
         self.inherited.clear();
     }
 
@@ -296,7 +299,17 @@ impl Touches {
                 |handle: &ColliderHandle| body_of(world, bodies, *handle).is_some_and(|body| body.is_joining);
             !pair.is_simulated_here(world, bodies) || pair.handles.iter().any(is_joining)
         });
-        let truth: Vec<_> = elsewhere.chain(&self.here).copied().collect();
+        self.awaited
+            .extend(self.here.iter().map(|pair| (key(pair.entities), (*pair, now + CONFIRMING_SECONDS))));
+        for pair in self.shared.values() {
+            self.awaited.remove(&key(pair.entities));
+        }
+        self.awaited.retain(|key, (pair, until)| {
+            now <= *until && (self.told.contains_key(key) || pair.is_touching(world))
+        });
+        let awaited =
+            self.awaited.values().map(|(pair, _)| pair).filter(|pair| !pair.is_simulated_here(world, bodies));
+        let truth: Vec<_> = elsewhere.chain(&self.here).chain(awaited).copied().collect();
         if now - self.left_at > CONFIRMING_SECONDS {
             self.unconfirmed.clear();
         }

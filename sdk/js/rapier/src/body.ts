@@ -24,7 +24,7 @@ export interface State extends Motion {
 
 /** Each mirrored body, by its rigid body or else by its collider. */
 export const mirroredBodies = new WeakMap<RigidBody | Collider, MirroredBody>();
-export const mirroredOwnerOf = (collider: Collider): MirroredBody | undefined => mirroredBodies.get(collider.parent() ?? collider);
+export const mirroredOwnerOf = (collider: Collider): MirroredBody | undefined => mirroredBodies.get(collider) ?? mirroredBodies.get(collider.parent() ?? collider);
 
 /** The bodies that the game has asked to keep in the game. */
 export const keptLocal = new WeakSet<RigidBody | Collider>();
@@ -53,6 +53,7 @@ export class MirroredBody {
   /** Its id in the group, once it has been described. */
   id: ObjectId | undefined;
   kind: BodyKind = "static";
+  lockedAxes = 0;
   /** Its enabled colliders, in the order of its description. */
   colliders: Collider[] = [];
   /** The kind that the SDK has ordered the game's engine to give it, if it has ordered it at all. */
@@ -72,6 +73,8 @@ export class MirroredBody {
   before: State | undefined;
   /** One of those calls set its velocity, and did not just add to it. */
   isVelocitySet = false;
+  /** The game has pushed it as it changed it, so the worker gets the push before the change that may allow that. */
+  mustResendVelocity = false;
   /** How many orders to set its velocity will only repeat what the game has done. */
   echoes = 0;
   /** The game has put it to sleep. No command does that, so it is spawned again. */

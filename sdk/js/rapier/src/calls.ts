@@ -1,46 +1,33 @@
-// Tells the mirrors of the game's calls on its bodies, colliders and joints, and answers for proxies.
-
-import type { Vec3 } from "@fogline/sdk/own-engine";
+// Tells the mirrors of the game's calls on its bodies, colliders and joints.
 
 import { type MirroredBody, mirroredBodies, mirroredOwnerOf } from "./body.js";
-import { resized } from "./describe-shapes.js";
+import { forgetShape } from "./describe-shapes.js";
 import { mirrors } from "./mirror.js";
-import { asOwnCalls, type Collider, DYNAMIC, type ImpulseJoint, into, type RapierModule, type RigidBody, wrap } from "./rapier.js";
+import { asOwnCalls, type Collider, type ImpulseJoint, type RapierModule, type RigidBody, wrap } from "./rapier.js";
 import { MOTOR_SETTER_NAMES } from "./records.js";
 
 const names = (text: string): string[] => text.trim().split(/\s+/);
 
-/** These change a body's motion, or read what only its own type has. */
+/** These change a body's motion. */
 export const BODY_MOTION_CALLS = names(`
   setTranslation setRotation setNextKinematicTranslation setNextKinematicRotation setLinvel setAngvel sleep wakeUp
-  applyImpulse applyTorqueImpulse applyImpulseAtPoint addForce addTorque addForceAtPoint resetForces resetTorques
-  userForce userTorque velocityAtPoint effectiveInvMass effectiveWorldInvInertia effectiveAngularInertia`);
+  applyImpulse applyTorqueImpulse applyImpulseAtPoint addForce addTorque addForceAtPoint resetForces resetTorques`);
 /** These change its description. */
 export const BODY_STRUCTURE_CALLS = names(`
   lockTranslations lockRotations setEnabledTranslations setEnabledRotations setDominanceGroup setAdditionalSolverIterations
   setAdditionalPgsIterations enableCcd setSoftCcdPrediction setGravityScale setEnabled setBodyType setLinearDamping
   setAngularDamping recomputeMassPropertiesFromColliders setAdditionalMass setAdditionalMassProperties`);
-const COLLIDER_RESIZING_CALLS = names("setHalfExtents setRadius setRoundRadius setHalfHeight");
+const COLLIDER_SHAPE_CALLS = names("setShape setHalfExtents setRadius setRoundRadius setHalfHeight");
 const COLLIDER_MOVING_CALLS = names("setTranslation setRotation");
 export const COLLIDER_CALLS = [
-  ...COLLIDER_RESIZING_CALLS,
+  ...COLLIDER_SHAPE_CALLS,
   ...COLLIDER_MOVING_CALLS,
   ...names(`
-    setSensor setShape setEnabled setRestitution setFriction setFrictionCombineRule setRestitutionCombineRule setCollisionGroups
+    setSensor setEnabled setRestitution setFriction setFrictionCombineRule setRestitutionCombineRule setCollisionGroups
     setSolverGroups setContactSkin setActiveHooks setActiveEvents setContactForceEventThreshold setActiveCollisionTypes
     setDensity setMass setMassProperties setTranslationWrtParent setRotationWrtParent setVoxel`),
 ];
 export const JOINT_CALLS = [...MOTOR_SETTER_NAMES, ...names("setAnchor1 setAnchor2 setFrameX1 setFrameX2 setLocalFrame1 setLocalFrame2 setContactsEnabled setLimits")];
-
-const PROXY_ANSWERS: Record<string, (proxy: MirroredBody, target?: Vec3) => unknown> = {
-  bodyType: (proxy) => proxy.type,
-  isDynamic: (proxy) => proxy.type === DYNAMIC,
-  isKinematic: (proxy) => proxy.type !== DYNAMIC,
-  isSleeping: (proxy) => proxy.isProxyAsleep,
-  isMoving: (proxy) => !proxy.isProxyAsleep,
-  linvel: (proxy, target) => into(target, proxy.proxyVelocity(false)),
-  angvel: (proxy, target) => into(target, proxy.proxyVelocity(true)),
-};
 
 function touch(mirrored: MirroredBody | undefined): void {
   if (mirrored) asOwnCalls(() => mirrored.mirror.touch(mirrored));
@@ -52,12 +39,6 @@ function change(mirrored: MirroredBody | undefined): void {
 
 function installBodyCalls(rapier: RapierModule): void {
   const { prototype } = rapier.RigidBody;
-  for (const [name, answer] of Object.entries(PROXY_ANSWERS)) {
-    wrap(prototype, name, (body, parameters, original) => {
-      const mirrored = mirroredBodies.get(body);
-      return mirrored?.isProxy ? answer(mirrored, parameters[0] as Vec3 | undefined) : original.apply(body, parameters);
-    });
-  }
   for (const name of BODY_MOTION_CALLS) {
     const setsVelocity = name === "setLinvel" || name === "setAngvel";
     wrap(prototype, name, (body, parameters, original) => {
@@ -87,9 +68,8 @@ function installBodyCalls(rapier: RapierModule): void {
 function installColliderCalls(rapier: RapierModule): void {
   for (const name of COLLIDER_CALLS) {
     wrap(rapier.Collider.prototype, name, (collider, parameters, original) => {
-      if (COLLIDER_RESIZING_CALLS.includes(name)) resized.add(collider);
-      if (name === "setShape") resized.delete(collider);
-      if (COLLIDER_MOVING_CALLS.includes(name) && !collider.parent()) touch(mirroredOwnerOf(collider));
+      if (COLLIDER_SHAPE_CALLS.includes(name)) forgetShape(collider);
+      if (COLLIDER_MOVING_CALLS.includes(name) && mirroredBodies.has(collider)) touch(mirroredOwnerOf(collider));
       else change(mirroredOwnerOf(collider));
       return original.apply(collider, parameters);
     });

@@ -6,7 +6,7 @@ import type { Vec3 } from "@fogline/sdk/own-engine";
 import { mirroredOwnerOf } from "./body.js";
 import { describeShape, reach } from "./describe-shapes.js";
 import { mirrors } from "./mirror.js";
-import { type Collider, difference, DYNAMIC, into, inverse, length, type RapierModule, rotate, scaled, vector, type World, wrap, ZERO } from "./rapier.js";
+import { callBack, type Collider, difference, DYNAMIC, into, inverse, length, type RapierModule, rotate, scaled, vector, type World, wrap, ZERO } from "./rapier.js";
 import { areSimulatedHere } from "./touches.js";
 
 /** Shapes touch within this many metres, which allows for the stream's rounding. */
@@ -59,10 +59,11 @@ const isElsewhere = (first: Collider, second: Collider): boolean => !areSimulate
 /** The contact of two colliders that Rapier does not pair while they are away, if they have one. */
 function contactOf(world: World, first: Collider, second: Collider, isSensing: boolean): ShapeContact | null {
   const [a, b] = [mirroredOwnerOf(first), mirroredOwnerOf(second)];
+  if (![first, second].every((collider) => collider.isValid() && collider.isEnabled()) || a?.id === undefined || b?.id === undefined) return null;
   const meets = (own: Collider, other: Collider): boolean => ((own.collisionGroups() >>> 16) & other.collisionGroups()) !== 0;
   if (a === b || isSensing !== (first.isSensor() || second.isSensor()) || !meets(first, second) || !meets(second, first)) return null;
   if (mirrors.get(world)?.touches.isTold(first, second)) return first.contactCollider(second, TOLD_METRES);
-  return a?.type === DYNAMIC || b?.type === DYNAMIC ? first.contactCollider(second, isSensing ? 0 : TOUCH_METRES) : null;
+  return a.type === DYNAMIC || b.type === DYNAMIC ? first.contactCollider(second, isSensing ? 0 : TOUCH_METRES) : null;
 }
 
 function pairsWith(world: World, collider: Collider, isSensing: boolean): Collider[] {
@@ -87,9 +88,9 @@ export function installContacts(rapier: RapierModule): void {
   for (const [name, isSensing] of [["contactPairsWith", false], ["intersectionPairsWith", true]] as const) {
     wrap(prototype, name, (world, parameters, original) => {
       const [collider, take] = parameters as [Collider, (other: Collider) => void];
-      if (!mirrors.get(world)?.isOffloaded || mirroredOwnerOf(collider)?.id === undefined) return original.apply(world, parameters);
+      if (!mirrors.get(world)?.isOffloaded || mirroredOwnerOf(collider)?.id === undefined || !collider.isValid()) return original.apply(world, parameters);
       original.call(world, collider, (other: Collider) => isElsewhere(collider, other) || take(other));
-      for (const other of pairsWith(world, collider, isSensing)) take(other);
+      for (const other of pairsWith(world, collider, isSensing)) callBack(take, other);
     });
   }
 }

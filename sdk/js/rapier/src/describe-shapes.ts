@@ -1,6 +1,6 @@
 // Describes Rapier's shapes in the SDK's terms.
 
-import type { Place, Quat, Shape, Vec3 } from "@fogline/sdk/own-engine";
+import type { Mesh, Place, Quat, Shape, Vec3 } from "@fogline/sdk/own-engine";
 
 import { type Collider, length, type Shape as RapierShape, scaled, vector } from "./rapier.js";
 
@@ -34,16 +34,22 @@ interface Fields {
   rotations: Quat[];
 }
 
-/** The SDK builds a mesh once for each description, so each of Rapier's keeps its own. */
-const meshes = new WeakMap<object, Shape>();
+type MeshShape = Extract<Shape, { kind: "mesh" }>;
 
-function mesh(source: object, triangles: () => { vertices: Float32Array; indices: Uint32Array }): Shape {
-  if (!meshes.has(source)) meshes.set(source, { kind: "mesh", ...triangles() });
+/** The SDK builds a mesh once for each description, so colliders that were made from one shape share theirs. */
+const meshes = new WeakMap<object, MeshShape>();
+const described = new WeakMap<Collider, Shape>();
+
+const areEqual = (first: Float32Array | Uint32Array, second: Float32Array | Uint32Array): boolean => first.length === second.length && first.every((value, index) => value === second[index]);
+
+function mesh(source: object, { vertices, indices }: Mesh): Shape {
+  const known = meshes.get(source);
+  if (!known || !areEqual(known.vertices, vertices) || !areEqual(known.indices, indices)) meshes.set(source, { kind: "mesh", vertices, indices });
   return meshes.get(source)!;
 }
 
 /** Rapier's heights go down each column, along Z, and its cells are cut from their second corner to their third. */
-function heightfieldTriangles({ nrows, ncols, heights, scale }: Fields): { vertices: Float32Array; indices: Uint32Array } {
+function heightfieldTriangles({ nrows, ncols, heights, scale }: Fields): Mesh {
   const vertices = new Float32Array(3 * heights.length);
   const indices = new Uint32Array(6 * nrows * ncols);
   for (let column = 0; column <= ncols; column++) {
@@ -64,7 +70,8 @@ function slab(direction: Vec3): { shape: Shape } & Place {
   return { shape: { kind: "box", size: SLAB }, position: scaled(normal, -SLAB.y / 2), rotation };
 }
 
-function convert(source: Fields): Shape {
+/** `original` is the object that the game made the shape from. */
+function convert(source: Fields, original: object = source): Shape {
   const { radius, halfHeight } = source;
   const rounded = (inner: Shape): Shape => ({ kind: "rounded", inner, radius: source.borderRadius });
   const type = TYPES[source.type];
@@ -92,24 +99,38 @@ function convert(source: Fields): Shape {
     case "compound":
       return { kind: "compound", parts: source.shapes.map((part, at) => ({ shape: convert(part as unknown as Fields), position: source.positions[at], rotation: source.rotations[at] })) };
     case "triMesh":
-      return mesh(source, () => ({ vertices: Float32Array.from(source.vertices), indices: source.indices }));
+      return mesh(original, source);
     case "heightField":
-      return mesh(source, () => heightfieldTriangles(source));
+      return mesh(original, heightfieldTriangles(source));
     case "triangle":
-      return mesh(source, () => ({ vertices: Float32Array.from([source.a, source.b, source.c].flatMap(({ x, y, z }) => [x, y, z])), indices: Uint32Array.of(0, 1, 2) }));
+      return mesh(original, { vertices: Float32Array.from([source.a, source.b, source.c].flatMap(({ x, y, z }) => [x, y, z])), indices: Uint32Array.of(0, 1, 2) });
     default:
       throw new Unsupported(`it has a collider whose shape is ${type ?? "unknown"}, which a worker lacks`);
   }
 }
 
-/** The colliders that the game has resized, whose `shape` Rapier leaves as it was. */
-export const resized = new WeakSet<Collider>();
+/** A collider's `shape` is the game's own object, which Rapier does not resize, and whose arrays the game may have used again. */
+function currentFields(collider: Collider, shape: Fields): Fields {
+  const fields = { ...shape };
+  if ("halfExtents" in shape) fields.halfExtents = collider.halfExtents()!;
+  if ("radius" in shape) fields.radius = collider.radius();
+  if ("halfHeight" in shape) fields.halfHeight = collider.halfHeight();
+  if ("borderRadius" in shape) fields.borderRadius = collider.roundRadius();
+  if ("vertices" in shape) fields.vertices = collider.vertices();
+  if (TYPES[shape.type] === "triMesh") fields.indices = collider.indices()!;
+  if ("heights" in shape) Object.assign(fields, { heights: collider.heightfieldHeights(), scale: collider.heightfieldScale() });
+  return fields;
+}
 
 export function describeShape(collider: Collider): Shape {
-  const shape = collider.shape as unknown as Fields;
-  if (!resized.has(collider)) return convert(shape);
-  const sizes = { halfExtents: collider.halfExtents() ?? shape.halfExtents, radius: collider.radius(), halfHeight: collider.halfHeight(), borderRadius: collider.roundRadius() };
-  return convert({ ...shape, ...sizes });
+  const { shape } = collider;
+  if (!described.has(collider)) described.set(collider, convert(currentFields(collider, shape as unknown as Fields), shape));
+  return described.get(collider)!;
+}
+
+/** Call it when the game changes a collider's shape. */
+export function forgetShape(collider: Collider): void {
+  described.delete(collider);
 }
 
 /** The radius of a ball, round its origin, that holds a shape. */

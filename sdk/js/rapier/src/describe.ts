@@ -29,10 +29,10 @@ const clamp = (value: number, least: number, most: number): number => Math.min(M
 function describeCollider(collider: Collider): ColliderDescription {
   const groups = collider.collisionGroups();
   const events = collider.activeEvents();
-  const hasParent = collider.parent() !== null;
+  const position = collider.translationWrtParent();
   return {
     shape: describeShape(collider),
-    offset: hasParent ? { position: collider.translationWrtParent()!, rotation: collider.rotationWrtParent()! } : undefined,
+    offset: position ? { position, rotation: collider.rotationWrtParent()! } : undefined,
     friction: collider.friction(),
     restitution: collider.restitution(),
     frictionCombine: COMBINE[collider.frictionCombineRule()],

@@ -3,7 +3,7 @@
 
 import type { Vec3 } from "@fogline/sdk/own-engine";
 
-import { asOwnCalls, COLLISION_EVENTS, CONTACT_FORCE_EVENTS, type EventQueue, into, type RapierModule, vector, wrap } from "./rapier.js";
+import { asOwnCalls, callBack, COLLISION_EVENTS, CONTACT_FORCE_EVENTS, type EventQueue, into, type RapierModule, vector, wrap } from "./rapier.js";
 
 export type CollisionEvent = [first: number, second: number, hasStarted: boolean];
 
@@ -98,11 +98,11 @@ export function enqueue(queue: EventQueue, events: Events): void {
 export function installEventQueues(rapier: RapierModule): void {
   const { prototype } = rapier.EventQueue;
   wrap(prototype, "drainCollisionEvents", (queue, [take], original) => {
-    for (const event of waiting.get(queue)?.collisions.splice(0) ?? []) (take as (...event: CollisionEvent) => void)(...event);
+    for (const event of waiting.get(queue)?.collisions.splice(0) ?? []) callBack(take, ...event);
     return original.call(queue, take);
   });
   wrap(prototype, "drainContactForceEvents", (queue, [take], original) => {
-    for (const event of waiting.get(queue)?.forces.splice(0) ?? []) (take as (event: ForceEvent) => void)(event);
+    for (const event of waiting.get(queue)?.forces.splice(0) ?? []) callBack(take, event);
     return original.call(queue, take);
   });
   wrap(prototype, "clear", (queue, _, original) => {

@@ -5,6 +5,7 @@ import { installContacts } from "./contacts.js";
 import { dropUndrained, enqueue, installEventQueues, noEvents, takeFromRapier } from "./event-queues.js";
 import { host } from "./host.js";
 import { type Mirror, mirrors } from "./mirror.js";
+import { installProxyAnswers } from "./proxy-answers.js";
 import { installQueries } from "./queries.js";
 import { asOwnCalls, type EventQueue, type RapierModule, type World, wrap } from "./rapier.js";
 import { installRecords } from "./records.js";
@@ -62,5 +63,5 @@ export function install(rapier: unknown): void {
   const module = rapier as RapierModule;
   if (installed.has(module.World)) return;
   installed.add(module.World);
-  for (const part of [installRecords, installCalls, installQueries, installContacts, installEventQueues, installStep]) part(module);
+  for (const part of [installRecords, installCalls, installProxyAnswers, installQueries, installContacts, installEventQueues, installStep]) part(module);
 }

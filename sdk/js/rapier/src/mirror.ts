@@ -52,6 +52,7 @@ export class Mirror {
     readonly touches: Touches,
   ) {
     this.joints = new Joints(world, group);
+    touches.forgetGroup();
     for (const key of this.#keys()) mirrors.set(key, this);
     world.bodies.forEach((body) => this.addBody(body));
     world.colliders.forEach((collider) => this.addCollider(collider));
@@ -76,7 +77,8 @@ export class Mirror {
   }
 
   addCollider(collider: Collider): void {
-    const parent = collider.parent();
+    // In a world from a snapshot, a collider with no body gives the first body as its parent.
+    const parent = collider.translationWrtParent() && collider.parent();
     if (parent) this.change(mirroredBodies.get(parent));
     else this.#add(new MirroredBody(this, collider, undefined, FIXED));
   }
@@ -109,7 +111,7 @@ export class Mirror {
     this.#changed.add(mirrored);
   }
 
-  /** The game is about to read or change what only a body's own type has. */
+  /** The game is about to change a body's motion, which needs its own type. */
   touch(mirrored: MirroredBody): void {
     mirrored.restore();
     if (this.#isSyncing) mirrored.before ??= mirrored.state();
@@ -180,6 +182,7 @@ export class Mirror {
       mirrored.mustRespawn = true;
       this.#changed.add(mirrored);
     }
+    mirrored.mustResendVelocity ||= isPushed && this.#changed.has(mirrored);
     // A checkpoint or a guide may be made before the next step, and must have the push.
     if (!mirrored.isAway) this.#reports.push(id, reportOf(state));
     mirrored.before = undefined;
@@ -272,6 +275,7 @@ export class Mirror {
     if (id !== undefined && mirrored.isPositionedByGame) this.#command(mirrored, () => sendPose(this.group, id, mirrored, seconds) && this.#steer(mirrored));
     else if (id !== undefined) this.#command(mirrored, () => sendDrive(this.group, id, mirrored));
     mirrored.before = undefined;
+    mirrored.isVelocitySet = false;
     this.#touched.delete(mirrored);
   }
 
@@ -290,6 +294,7 @@ export class Mirror {
     if (!source.isEnabled()) return this.#forget(mirrored);
     const all = body ? Array.from({ length: body.numColliders() }, (_, index) => body.collider(index)) : [source as Collider];
     mirrored.colliders = all.filter((collider) => collider.isEnabled());
+    if (mirrored.id !== undefined && mirrored.type === DYNAMIC) this.#steer(mirrored);
     try {
       const described = describeBody(body, mirrored.colliders);
       mirrored.fault = bodyFault(body, mirrored.colliders);
@@ -322,17 +327,22 @@ export class Mirror {
     } else {
       this.group.setBody(id, body);
       if (mirrored.kind !== kind) this.#changeKind(id, mirrored, body);
+      else if (mirrored.mustResendVelocity) this.#sendVelocity(id, mirrored, body);
     }
-    mirrored.kind = kind;
+    Object.assign(mirrored, { kind, lockedAxes: body.lockedAxes ?? 0, mustResendVelocity: false });
   }
 
   #changeKind(id: ObjectId, mirrored: MirroredBody, body: Body): void {
     this.group.setKind(id, body.kind!);
     Object.assign(mirrored.sent, { linear: ZERO, angular: ZERO, pose: undefined });
     this.joints.isStale = true;
-    if (body.kind !== "dynamic" || !this.group.isSimulatedElsewhere()) return;
     // The game may have thrown the body as it let go of it.
-    this.group.teleport(id, body);
+    if (body.kind === "dynamic" && this.group.isSimulatedElsewhere()) this.group.teleport(id, body);
+    this.#sendVelocity(id, mirrored, body);
+  }
+
+  #sendVelocity(id: ObjectId, mirrored: MirroredBody, body: Body): void {
+    if (body.kind !== "dynamic" || !this.group.isSimulatedElsewhere()) return;
     this.group.setVelocity(id, body.linearVelocity!, body.angularVelocity);
     mirrored.echoes++;
   }

@@ -58,10 +58,11 @@ export function sendPose(group: OwnEngineGroup, id: number, mirrored: MirroredBo
   const { sent } = mirrored;
   const { pose } = mirrored.state();
   if (sent.pose && isSamePose(sent.pose, pose)) return false;
+  const hasLeapt = sent.pose !== undefined && length(difference(pose.position, sent.pose.position)) > LEAP_METRES;
   sent.pose = pose;
-  const isElsewhere = group.isSimulatedElsewhere();
-  if (isElsewhere && sent.isControlled) return true;
-  if (isElsewhere && mirrored.type === KINEMATIC_BY_POSITION) group.moveKinematic(id, pose, seconds);
+  const isSwept = group.isSimulatedElsewhere() && !hasLeapt;
+  if (isSwept && sent.isControlled) return true;
+  if (isSwept && mirrored.type === KINEMATIC_BY_POSITION) group.moveKinematic(id, pose, seconds);
   else group.teleport(id, pose);
   return true;
 }

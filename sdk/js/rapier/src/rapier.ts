@@ -36,6 +36,15 @@ export function rotate(rotation: Quat, point: Vec3): Vec3 {
 /** Writes a result into the `target` that the later releases take. */
 export const into = <T extends object>(target: T | undefined, value: T): T => (target ? Object.assign(target, value) : value);
 
+/** Calls one of the game's callbacks as Rapier does, which ignores an exception and carries on. */
+export function callBack<Values extends unknown[]>(callback: unknown, ...values: Values): void {
+  try {
+    (callback as (...values: Values) => void)(...values);
+  } catch {
+    // Games rely on this, such as for the last event of a collider that they have removed.
+  }
+}
+
 let depth = 0;
 
 /** Whether the call under way is the stand-in's own, which the wrappers pass straight to Rapier. */

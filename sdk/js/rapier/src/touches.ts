@@ -12,7 +12,7 @@ import type { Mirror } from "./mirror.js";
 import { type Collider, COLLISION_EVENTS, DYNAMIC, length, scaled, type World } from "./rapier.js";
 import { refusalOf } from "./refusals.js";
 
-/** A worker has this many seconds to confirm the touches that the world had when it left, before they are ended. */
+/** A worker has this many seconds to confirm a touch that a body had when it left the game, before that is ended. */
 const CONFIRMING_SECONDS = 1;
 
 /** The handles of two colliders. */
@@ -39,7 +39,8 @@ function isWanted(first: Collider, second: Collider): boolean {
 
 /** Whether the game's Rapier has the truth about two bodies. */
 export function areSimulatedHere(first: MirroredBody | undefined, second: MirroredBody | undefined): boolean {
-  if (!first || !second) return true;
+  // A worker pairs no two bodies of which neither is dynamic, and a proxy is paired just as such a body is.
+  if (!first || !second || (first.type !== DYNAMIC && second.type !== DYNAMIC)) return true;
   return (!first.isAway && (!second.isAway || first.type === DYNAMIC)) || (!second.isAway && second.type === DYNAMIC);
 }
 
@@ -50,16 +51,22 @@ export class Touches {
   /** The touches that the SDK has said have begun, and those of Rapier's that it has been told of. */
   #shared = new Map<string, Pair>();
   #reported = new Map<string, Touch>();
-  /** The touches that the world had when it left, and that nobody has had since. */
-  #unconfirmed = new Set<string>();
-  /** When the world left the game. It stays set until the first step that has had every body again. */
-  #leftAt: number | undefined;
+  /** The told touches that the worker has not had, each with the time until which they stand if their bodies are away. */
+  #unconfirmed = new Map<string, number>();
+  /** The world has left the game, and no step has had every body since. */
+  #isShared = false;
   #pending = noEvents();
 
   constructor(private readonly world: World) {}
 
   isTold(first: Collider, second: Collider): boolean {
     return this.#told.has(keyOf(first.handle, second.handle));
+  }
+
+  /** Forgets what an earlier group of this world has said. */
+  forgetGroup(): void {
+    this.#shared.clear();
+    this.#reported.clear();
   }
 
   forgetReports(): void {
@@ -93,9 +100,9 @@ export class Touches {
 
   /** Reads the SDK's events, and passes on those of the bodies that run elsewhere. */
   afterFrame(mirror: Mirror): void {
-    if (mirror.isOffloaded && this.#leftAt === undefined) {
-      this.#leftAt = mirror.now;
-      this.#unconfirmed = new Set(this.#told.keys());
+    if (mirror.isOffloaded && !this.#isShared) {
+      this.#isShared = true;
+      for (const key of this.#told.keys()) this.#unconfirmed.set(key, mirror.now + CONFIRMING_SECONDS);
     }
     for (const event of mirror.group.events()) {
       if (!("colliders" in event)) continue;
@@ -120,7 +127,7 @@ export class Touches {
       if (hasStarted) this.#here.set(keyOf(first, second), [first, second]);
       else this.#here.delete(keyOf(first, second));
     }
-    if (this.#leftAt === undefined) {
+    if (!this.#isShared) {
       for (const [first, second, hasStarted] of rapier.collisions) {
         if (hasStarted) this.#told.set(keyOf(first, second), [first, second]);
         else this.#told.delete(keyOf(first, second));
@@ -129,27 +136,33 @@ export class Touches {
     }
     // A touch that has begun and ended within the step is in no list of touches.
     for (const [first, second, hasStarted] of rapier.collisions) if (hasStarted && this.#isHere([first, second])) this.#tell([first, second], true);
-    if (mirror?.isOffloaded) this.#settle(mirror, this.#leftAt);
-    else this.#comeBack(mirror);
+    if (mirror?.isOffloaded) this.#settle(mirror);
+    else this.#comeBack();
     const events = { collisions: this.#pending.collisions, forces: rapier.forces.concat(this.#pending.forces) };
     this.#pending = noEvents();
     return events;
   }
 
-  #settle(mirror: Mirror, leftAt: number): void {
+  #settle(mirror: Mirror): void {
     const here = [...this.#here.values()].filter((pair) => this.#isHere(pair) && !this.#colliders(pair).includes(undefined));
     this.#report(mirror, here);
     // A body that has only just come into the game may have no contacts there yet.
     const elsewhere = [...this.#shared.values()].filter((pair) => !this.#isHere(pair) || this.#bodies(pair).some((body) => body?.isJoining));
-    if (mirror.now - leftAt > CONFIRMING_SECONDS) this.#unconfirmed.clear();
-    this.#tellDifferences([...here, ...elsewhere]);
+    for (const pair of here) this.#unconfirmed.set(keyOf(...pair), mirror.now + CONFIRMING_SECONDS);
+    for (const pair of this.#shared.values()) this.#unconfirmed.delete(keyOf(...pair));
+    const awaited: Pair[] = [];
+    for (const [key, until] of this.#unconfirmed) {
+      const pair = this.#told.get(key);
+      if (!pair || mirror.now > until) this.#unconfirmed.delete(key);
+      else if (!this.#isHere(pair)) awaited.push(pair);
+    }
+    this.#tellDifferences([...here, ...elsewhere, ...awaited]);
   }
 
-  #comeBack(mirror: Mirror | undefined): void {
-    if (!mirror) this.#shared.clear();
+  #comeBack(): void {
     this.#reported.clear();
     this.#unconfirmed.clear();
-    this.#leftAt = undefined;
+    this.#isShared = false;
     this.#tellDifferences([...this.#here.values()]);
   }
 
@@ -158,10 +171,9 @@ export class Touches {
     for (const pair of truth) {
       const key = keyOf(...pair);
       touching.add(key);
-      this.#unconfirmed.delete(key);
       if (!this.#told.has(key)) this.#tell(pair, true);
     }
-    for (const [key, pair] of this.#told) if (!touching.has(key) && !this.#unconfirmed.has(key)) this.#tell(pair, false);
+    for (const [key, pair] of this.#told) if (!touching.has(key)) this.#tell(pair, false);
   }
 
   /** Tells the SDK of the touches in the game, so that it goes on from them when a body leaves the near field. */

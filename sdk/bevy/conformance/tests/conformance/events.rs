@@ -93,3 +93,15 @@ fn a_move_is_a_message_and_shows_in_the_diagnostics() {
     assert_eq!([diagnostics::OFFLOADED_CONTEXTS, diagnostics::OFFLOADED_BODIES].map(value), [1.0, 1.0]);
     assert!(value(diagnostics::LAG) > 80.0);
 }
+
+#[test]
+fn a_body_that_is_spawned_in_a_sensor_enters_it_once() {
+    let outcomes = here_and_there(|game| {
+        game.spawn((Collider::cuboid(9.0, 2.0, 9.0), Sensor, ActiveEvents::COLLISION_EVENTS));
+        game.play(1.5);
+        game.add_crate([0.0, 0.5, 0.0]);
+        game.play(2.0);
+        game.collisions.len()
+    });
+    assert_eq!(outcomes, [1, 1]);
+}

@@ -2,7 +2,7 @@ use bevy::prelude::*;
 use bevy_rapier3d::prelude::*;
 use fogline_bevy::{
     BodyPlacement::{Near, Offloaded},
-    LocalReason,
+    Controlled, LocalReason,
 };
 
 use crate::game::{Game, assert_alike, here_and_there, share_machine};
@@ -104,4 +104,20 @@ fn what_cannot_be_described_stays_in_the_game_with_its_neighbours_and_says_why()
         100.0;
     game.until(|game| game.is_all(false));
     assert!(reason(&game, context).unwrap().to_string().contains("length unit"));
+}
+
+#[test]
+fn a_player_who_is_teleported_ploughs_through_nothing() {
+    assert_alike(
+        here_and_there(|game| {
+            let player = game.spawn((RigidBody::KinematicPositionBased, Collider::ball(0.5), Controlled));
+            game.insert(player, Transform::from_xyz(0.0, 0.5, 0.0));
+            let row = [10.0, 12.5, 15.0, 17.5, 20.0].map(|x| game.add_crate([x, 0.5, 0.0]));
+            game.play(1.0);
+            game.insert(player, Transform::from_xyz(30.0, 0.5, 0.0));
+            game.play(1.0);
+            row.map(|entity| game.position(entity))
+        }),
+        0.02,
+    );
 }
