@@ -14,6 +14,9 @@ import { refusalOf } from "./refusals.js";
 
 /** A worker has this many seconds to confirm a touch that a body had when it left the game, before that is ended. */
 const CONFIRMING_SECONDS = 1;
+/** Such a touch ends sooner if its colliders get this far apart, at over this many metres a second. */
+const PARTED_METRES = 0.1;
+const PARTING_SPEED = 0.5;
 
 /** The handles of two colliders. */
 type Pair = [number, number];
@@ -154,9 +157,16 @@ export class Touches {
     for (const [key, until] of this.#unconfirmed) {
       const pair = this.#told.get(key);
       if (!pair || mirror.now > until) this.#unconfirmed.delete(key);
-      else if (!this.#isHere(pair)) awaited.push(pair);
+      else if (!this.#isHere(pair) && !this.#hasParted(pair)) awaited.push(pair);
     }
     this.#tellDifferences([...here, ...elsewhere, ...awaited]);
+  }
+
+  /** Whether the screen shows two colliders apart. Only those of a body that moves are looked at, since that takes time. */
+  #hasParted(pair: Pair): boolean {
+    const [first, second] = this.#colliders(pair);
+    const isMoving = this.#bodies(pair).some((body) => body?.isProxy && length(body.proxyVelocity(false)) > PARTING_SPEED);
+    return isMoving && first!.contactCollider(second!, PARTED_METRES) === null;
   }
 
   #comeBack(): void {
