@@ -20,6 +20,9 @@ enum Compare {
     Heights(f32),
     /// The scene is chaotic, so only its heap is alike: where its centre is, and how wide it is.
     Heap,
+    /// The same, against the mean of this many plain runs. One would not do, since two that start 0.1 mm apart can
+    /// already differ by more than is allowed.
+    MeanHeap(usize),
     /// The scene thrashes about, so only its joints are alike.
     Joints,
 }
@@ -149,12 +152,33 @@ fn play(mut game: Game, waits: Option<u32>, seconds: f32) -> (u32, [Outcome; 2])
     (waited, [offloaded, outcome(&mut game)])
 }
 
+/// Moves the bodies by up to 0.1 mm, differently for each `run`.
+fn nudge(mut game: Game, run: usize) -> Game {
+    let shift = move |mut bodies: Query<&mut Transform, Added<RigidBody>>| {
+        for (index, mut transform) in bodies.iter_mut().enumerate() {
+            transform.translation.x += 1e-4 * ((index * run) as f32).sin();
+        }
+    };
+    game.app.add_systems(PostStartup, shift);
+    game
+}
+
 /// A frame lasts `slowness` sixtieths of a second, and simulates one.
 fn compare(main: fn(), seconds: f32, slowness: u32, compare: Compare) {
     let _machine = take_machine();
     let game = |has_plugin| Game::new(headless::app_of(main), has_plugin, FRAME * slowness);
     let (waited, with) = play(game(true), None, seconds);
-    let (_, without) = play(game(false), Some(waited), seconds);
+    let (_, mut without) = play(game(false), Some(waited), seconds);
+    if let Compare::MeanHeap(runs) = compare {
+        for run in 1..runs {
+            let (_, nudged) = play(nudge(game(false), run), Some(waited), seconds);
+            for (mean, next) in without.iter_mut().zip(nudged) {
+                let weight = 1.0 / (run + 1) as f32;
+                mean.centre += (next.centre - mean.centre) * weight;
+                mean.width += (next.width - mean.width) * weight;
+            }
+        }
+    }
     for (there, here) in with.iter().zip(&without) {
         assert_eq!((there.positions.len(), &there.events), (here.positions.len(), &here.events));
         let axes = if matches!(compare, Compare::Heights(_)) { Vec3::Y } else { Vec3::ONE };
@@ -182,7 +206,7 @@ fn compare(main: fn(), seconds: f32, slowness: u32, compare: Compare) {
                 furthest < metres + LOST_SECONDS * here.top_speed
             }
             Compare::Joints => true,
-            Compare::Heap => {
+            Compare::Heap | Compare::MeanHeap(_) => {
                 shift.max((there.width - here.width).abs()) < 0.2 * here.width + LOST_SECONDS * here.speed
             }
         };
@@ -224,7 +248,7 @@ scenes! {
     joints_despawn3: 6.0, 1, Joints;
     locked_rotations3: 5.0, 1, Poses(0.1);
     multi_contexts3: 5.0, 1, Heights(0.05);
-    multiple_colliders3: 10.0, 1, Heap;
+    multiple_colliders3: 10.0, 1, MeanHeap(12);
     rapier_context_component: 4.0, 1, Heap;
     ray_casting3: 10.0, 1, Heap;
     static_trimesh3: 5.5, 1, Poses(0.2);
