@@ -27,13 +27,16 @@ if [[ $sources != "$(cat "$output/sources" 2>/dev/null)" ]]; then
     echo "$sources" >"$output/sources"
 fi
 
-# Usage: link MODULE PROFILE SOURCE...
+# Usage: link MODULE PROFILE STRIP SOURCE...
 link() {
-    mapfile -t exports < <(grep --only-matching --no-filename '\bfogline_[a-z_]*' "${@:3}" | sort --unique)
-    "$(rustc --print target-libdir)/../bin/rust-lld" -flavor wasm --no-entry --stack-first -z stack-size=1048576 -O2 --compress-relocations --strip-all \
+    mapfile -t exports < <(grep --only-matching --no-filename '\bfogline_[a-z_]*' "${@:4}" | sort --unique)
+    "$(rustc --print target-libdir)/../bin/rust-lld" -flavor wasm --no-entry --stack-first -z stack-size=1048576 -O2 --compress-relocations "--strip-$3" \
         "${exports[@]/#/--export=}" -o "$package/dist/$1.wasm" "$output/$2/libfogline_c.a"
 }
 
 mkdir -p "$package/dist"
-link session web-light "$package"/src/*.ts
-link engine web "$package"/src/*.ts "$package"/src/engine/*.ts
+link session web-light debug "$package"/src/*.ts
+link engine web all "$package"/src/*.ts "$package"/src/engine/*.ts
+# Putting the copies of each generic function side by side lets gzip, whose window is small, find their repeats.
+features=(bulk-memory multivalue mutable-globals nontrapping-float-to-int reference-types sign-ext)
+wasm-opt "${features[@]/#/--enable-}" --reorder-functions-by-name --strip-debug --strip-producers "$package/dist/session.wasm" --output "$package/dist/session.wasm"

@@ -15,7 +15,9 @@ use fogline_worker::StepObserver;
 use crate::services::Site;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "With no --api-key, --game or --games, a fresh key is made and printed.")]
+#[command(
+    after_help = "With no --api-key, --game or --games, a fresh key is made and printed. With no --allow-origin, pages on localhost are allowed."
+)]
 pub(crate) struct Settings {
     /// Where to serve HTTP and WebSocket, over TCP, and QUIC, over UDP
     #[arg(long, env = "FOGLINE_LISTEN", default_value = "127.0.0.1:7700", value_name = "ADDR")]
@@ -89,6 +91,13 @@ pub(crate) async fn run(
     let is_keyless = !settings.gateway.has_games();
     let fresh_key = is_keyless.then(|| Name::random().to_string());
     settings.gateway.api_key = settings.gateway.api_key.or(fresh_key.clone());
+    if settings.gateway.allowed_origins.is_empty() {
+        let hosts = ["localhost", "127.0.0.1", "[::1]"];
+        settings.gateway.allowed_origins = hosts
+            .iter()
+            .flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")))
+            .collect();
+    }
     let bus = match &settings.nats {
         Some(url) => Bus::nats(url).await,
         None => Ok(Bus::memory()),

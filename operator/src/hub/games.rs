@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use fogline_platform::Origins;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 
@@ -28,6 +29,7 @@ pub(super) struct ResolvedGame {
     keys: Keys,
     /// Why some of its keys are left out. One bad key must not spoil the file that every game is in.
     fault: Option<String>,
+    origins: Origins,
     profile: Value,
 }
 
@@ -91,12 +93,25 @@ pub(super) async fn resolve(
             make_keys(cluster, &game, &own).await;
         }
         let secret = game.spec.keys_secret.clone().unwrap_or(own);
-        let (keys, fault) =
+        let (mut keys, mut fault) =
             validate_keys(&secret, &cluster.read_secret(&secret).unwrap_or_default(), &mut owners);
+        let origins = Origins::new(&game.spec.allowed_origins).unwrap_or_else(|error| {
+            // Leaving the origins out would let every page in.
+            keys.clear();
+            fault = Some(format!("its keys are left out, since in allowedOrigins {error}"));
+            Origins::default()
+        });
         let allowed = game.spec.allowed_sites.as_ref().map(|selector| {
             sites.iter().filter(|site| selector.matches(site)).map(|site| site.name_any()).collect()
         });
-        resolved.push(ResolvedGame { profile: game.spec.engine_profile(allowed), game, secret, keys, fault });
+        resolved.push(ResolvedGame {
+            profile: game.spec.engine_profile(allowed),
+            game,
+            secret,
+            keys,
+            fault,
+            origins,
+        });
     }
     resolved
 }
@@ -106,10 +121,19 @@ pub(super) fn files(games: &[ResolvedGame]) -> (String, String) {
     let file = |part: fn(&ResolvedGame) -> Value| {
         Value::from_iter(games.iter().map(|resolved| (resolved.game.name_any(), part(resolved)))).to_string()
     };
-    (file(|resolved| json!(resolved.keys)), file(|resolved| resolved.profile.clone()))
+    (file(ResolvedGame::gateway_entry), file(|resolved| resolved.profile.clone()))
 }
 
 impl ResolvedGame {
+    fn gateway_entry(&self) -> Value {
+        let mut entry = json!(self.keys);
+        // While an upgrade is under way, a gateway of release 0.1 would refuse the whole file for this field.
+        if !self.origins.is_empty() {
+            entry["origins"] = json!(self.origins);
+        }
+        entry
+    }
+
     pub(super) fn status(&self, view: &View) -> GameStatus {
         let name = self.game.name_any();
         let workers = view.gateways.values().flat_map(|site| &site.workers);

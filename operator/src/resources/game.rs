@@ -35,6 +35,18 @@ pub struct GameSpec {
     pub quota: Option<Quota>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_sites: Option<SiteSelector>,
+    /// The web origins whose pages may connect and call the API, such as `https://*.example.com`. Without it, any page with a token may connect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(
+        length(max = 16),
+        inner(
+            length(max = 128),
+            pattern(
+                r"^(\*|[a-z][a-z0-9+.-]*://((\*\.)?[A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:([0-9]{1,5}|\*))?/?)$"
+            )
+        )
+    )]
+    pub allowed_origins: Vec<String>,
 }
 
 fn all() -> f64 {

@@ -43,13 +43,13 @@ export async function serveProject() {
 }
 
 /** Starts `fogline dev`: the program that `FOGLINE_BIN` names, or else the one that `cargo build` makes. */
-export async function startPlatform() {
+export async function startPlatform(...flags) {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const address = `127.0.0.1:${probe.address().port}`;
   await new Promise((resolve) => probe.close(resolve));
   const program = process.env.FOGLINE_BIN ?? join(TARGET, "debug/fogline");
-  const child = spawn(program, ["dev", `--listen=${address}`, `--api-key=${KEY}`, "--cpu-budget=2"], { stdio: "ignore" });
+  const child = spawn(program, ["dev", `--listen=${address}`, `--api-key=${KEY}`, "--cpu-budget=2", ...flags], { stdio: "ignore" });
   await once(child, "spawn");
   const url = `http://${address}`;
   for (let tries = 0; !(await fetch(`${url}/readyz`).then(({ ok }) => ok, () => false)); tries++) {

@@ -26,8 +26,8 @@ describe("in Chromium", { skip: !executablePath }, () => {
   before(async () => ([browser, project] = [await launch(executablePath), await serveProject()]));
   after(() => Promise.all([browser?.close(), project?.close()]));
 
-  async function play(context, path, options) {
-    const platform = await startPlatform();
+  async function play(context, path, { flags = [], ...options } = {}) {
+    const platform = await startPlatform(...flags);
     context.after(platform.kill);
     const opened = await open(browser, `${project.url}${path}`, { platform, ...options });
     context.after(() => opened.page.close());
@@ -79,6 +79,42 @@ describe("in Chromium", { skip: !executablePath }, () => {
       assert.deepEqual([(await connection(page)).transport, faults], [transport, []]);
     });
   }
+
+  for (const [transport, alter] of Object.values(transports).slice(0, 2)) {
+    test(`a page of another origin is refused over ${transport}, and plays on`, async (context) => {
+      const options = { flags: ["--allow-origin=https://game.example"], prepare: (fresh) => fresh.addInitScript(alter) };
+      const { page, faults } = await play(context, "pile.html?platform&boxes=200", options);
+      await pin(page, "remote");
+      if (faults.length === 0) await page.waitForEvent("console", (message) => message.text().startsWith("Fogline"));
+      assert.ok(faults[0].includes(`does not allow the origin "${new URL(project.url).origin}"`), faults[0]);
+      await assertCarriesOn(page);
+    });
+  }
+
+  test("a page on localhost can call the API of `fogline dev`, unless only others are allowed", async (context) => {
+    for (const [flags, answer] of [[[], 201], [["--allow-origin=https://game.example"], "TypeError"]]) {
+      const { page, platform } = await play(context, "pile.html?boxes=1", { flags });
+      const post = ([url, key]) => fetch(`${url}/v1/sessions`, { method: "POST", headers: { Authorization: `Bearer ${key}` } }).then(({ status }) => status, ({ name }) => name);
+      assert.equal(await page.evaluate(post, [platform.url, platform.key]), answer);
+    }
+  });
+
+  test("a game that stops stepping lets its worker go, and resumes from the screen", async (context) => {
+    const { page, faults, platform } = await play(context, "pile.html?platform&boxes=200");
+    await pin(page, "remote");
+    await untilPlaced(page, "cloud");
+    const leases = async () => Number((await (await fetch(`${platform.url}/metrics`)).text()).match(/^fogline_physics_worker_leases (\d+)/m)[1]);
+    assert.equal(await leases(), 1);
+    await page.evaluate(() => (globalThis.game.isPaused = true));
+    for (let seconds = 0; await leases(); seconds++) {
+      assert.ok(seconds < 60, "the lease is still held");
+      await sleep(1000);
+    }
+    await page.evaluate(() => (globalThis.game.isPaused = false));
+    await assertCarriesOn(page);
+    await untilPlaced(page, "cloud");
+    assert.deepEqual(faults, []);
+  });
 
   test("a paused game keeps its worker, and a frozen page or a lost network resumes from the screen", async (context) => {
     const { page, faults } = await play(context, "pile.html?platform&boxes=200");

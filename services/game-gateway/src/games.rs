@@ -1,8 +1,8 @@
-//! Maps each API key to its game and role.
+//! Maps each API key to its game and role, and each game to the origins of its pages.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fogline_platform::{InSetting, SettingErrors};
+use fogline_platform::{InSetting, Origins, SettingErrors};
 use fogline_protocol::Name;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -24,14 +24,26 @@ pub(crate) struct Games {
     by_key: HashMap<Vec<u8>, (Name, Role)>,
     /// A game that is listed exists, even while it has no key.
     names: BTreeSet<Name>,
+    origins: HashMap<Name, Origins>,
+    /// The origins of the games that have none of their own.
+    usual_origins: Origins,
 }
 
 fn hash(text: &str) -> Vec<u8> {
     digest(&SHA256, text.as_bytes()).as_ref().to_vec()
 }
 
-/// Each game's keys, by role.
-pub(crate) type GamesFile = BTreeMap<String, BTreeMap<Role, Vec<String>>>;
+/// One game of a games file: its keys by role, and its origins.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct GameEntry {
+    api: Vec<String>,
+    admin: Vec<String>,
+    read_only: Vec<String>,
+    origins: Vec<String>,
+}
+
+pub(crate) type GamesFile = BTreeMap<String, GameEntry>;
 
 /// Why an API key cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -54,9 +66,12 @@ impl Games {
         default_key: Option<&str>,
         named: &[String],
         file: &GamesFile,
+        usual_origins: &[String],
     ) -> Result<Self, SettingErrors> {
         let mut games = Self::default();
         let mut errors = SettingErrors::default();
+        games.usual_origins =
+            errors.check(Origins::new(usual_origins).in_setting("--allow-origin")).unwrap_or_default();
         if let Some(key) = default_key {
             errors.check(games.add("default", key, Role::Admin).in_setting("--api-key"));
         }
@@ -64,11 +79,13 @@ impl Games {
             let pair = text.split_once('=').ok_or(BadKey::NoName);
             errors.check(pair.and_then(|(name, key)| games.add(name, key, Role::Admin)).in_setting("--game"));
         }
-        for (name, roles) in file {
+        for (name, GameEntry { api, admin, read_only, origins }) in file {
             games.names.extend(name.parse().ok());
-            for (role, keys) in roles {
+            let origins = errors.check(Origins::new(origins).in_setting("--games"));
+            games.origins.extend(name.parse().ok().zip(origins.filter(|origins| !origins.is_empty())));
+            for (role, keys) in [(Role::Api, api), (Role::Admin, admin), (Role::ReadOnly, read_only)] {
                 for key in keys {
-                    errors.check(games.add(name, key, *role).in_setting("--games"));
+                    errors.check(games.add(name, key, role).in_setting("--games"));
                 }
             }
         }
@@ -92,6 +109,15 @@ impl Games {
         &self.names
     }
 
+    pub(crate) fn origins(&self, game: &Name) -> Origins {
+        self.origins.get(game).unwrap_or(&self.usual_origins).clone()
+    }
+
+    /// Whether any game names this origin.
+    pub(crate) fn lists_origin(&self, origin: &str) -> bool {
+        self.origins.values().chain([&self.usual_origins]).any(|origins| origins.lists(origin))
+    }
+
     pub(crate) fn with_key(&self, key: &str) -> Option<(Name, Role)> {
         self.by_key.get(&hash(key)).cloned()
     }
@@ -104,10 +130,10 @@ mod tests {
     #[test]
     fn every_fault_is_named_and_no_key_is_shown() {
         let named = ["secret", "a.b=secret", "c=", "d=secret", "e=new=="].map(String::from);
-        let faults = Games::new(Some("secret"), &named, &GamesFile::new()).unwrap_err().to_string();
+        let faults = Games::new(Some("secret"), &named, &GamesFile::new(), &[]).unwrap_err().to_string();
         assert_eq!(faults.lines().count(), 4, "{faults:?}");
         assert!(!faults.contains("secret"), "{faults:?}");
-        let games = Games::new(None, &named[4..], &GamesFile::new()).unwrap();
+        let games = Games::new(None, &named[4..], &GamesFile::new(), &[]).unwrap();
         assert_eq!(games.with_key("new==").unwrap().0.as_str(), "e");
         assert_eq!(games.with_key("wrong"), None);
     }

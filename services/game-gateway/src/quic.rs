@@ -61,6 +61,8 @@ fn take(gateway: &Arc<Gateway>, incoming: Incoming) {
     }
 }
 
-async fn accept(incoming: Incoming) -> Option<connection::ControlStream> {
-    session::accept(incoming.await.ok()?).await
+async fn accept(incoming: Incoming) -> Option<connection::Opened> {
+    let (control_stream, request) = session::accept(incoming.await.ok()?).await?;
+    let origin = connection::foreign_origin(request.origin(), Some(request.authority()));
+    Some(connection::Opened { control_stream, origin })
 }

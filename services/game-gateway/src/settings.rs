@@ -33,9 +33,12 @@ pub struct Settings {
         value_delimiter = ','
     )]
     pub games: Vec<String>,
-    /// A JSON object with each game's keys by role, such as {"racer": {"api": ["KEY"], "admin": [], "read-only": []}}
+    /// A JSON object with each game's keys by role and its origins, such as {"racer": {"api": ["KEY"], "admin": [], "read-only": [], "origins": []}}
     #[arg(long = "games", env = "FOGLINE_GAMES", value_name = "FILE")]
     pub games_file: Option<PathBuf>,
+    /// A web origin whose pages may connect and call the API, for games that list none. Its port, or the start of its host, may be `*` [default: any page with a token may connect]
+    #[arg(long = "allow-origin", env = "FOGLINE_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    pub allowed_origins: Vec<String>,
     /// What kind of site this is
     #[arg(long, env = "FOGLINE_TIER", default_value = "cloud")]
     pub tier: SiteTier,
@@ -112,7 +115,7 @@ impl Settings {
             }
             file => file.in_setting("--games")?,
         };
-        Games::new(self.api_key.as_deref(), &self.games, &file.unwrap_or_default())
+        Games::new(self.api_key.as_deref(), &self.games, &file.unwrap_or_default(), &self.allowed_origins)
     }
 
     fn read_public_addr(&self) -> Result<Option<String>, SettingError> {

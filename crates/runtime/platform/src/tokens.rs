@@ -11,7 +11,7 @@ use rcgen::{KeyPair, PKCS_ED25519};
 use ring::signature::Ed25519KeyPair;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::unix_ms;
+use crate::{Origins, unix_ms};
 
 /// A grant lasts long enough to connect to a site, and to absorb the skew between that site's clock and the hub's.
 pub const GRANT_TTL: Duration = Duration::from_secs(60);
@@ -34,6 +34,8 @@ pub enum TokenError {
     Forged,
     #[error("is malformed")]
     Malformed,
+    #[error("is for a game that does not allow the origin {0:?}")]
+    Origin(String),
 }
 
 /// The game and the session that a token proves.
@@ -72,6 +74,9 @@ pub struct Grant {
 struct Session {
     sub: String,
     game: String,
+    /// An edge has no list of games' settings, so the token says which pages may use it.
+    #[serde(default, skip_serializing_if = "Origins::is_empty")]
+    origins: Origins,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,7 +160,16 @@ impl Signer {
     }
 
     pub fn session(&self, claims: &SessionClaims, ttl: Duration) -> String {
-        self.sign(SESSION, Session { sub: claims.session.to_string(), game: claims.game.to_string() }, ttl)
+        self.session_for(claims, Origins::default(), ttl)
+    }
+
+    /// A session token that only the pages of `origins` can use, besides programs that are not pages.
+    pub fn session_for(&self, claims: &SessionClaims, origins: Origins, ttl: Duration) -> String {
+        self.sign(
+            SESSION,
+            Session { sub: claims.session.to_string(), game: claims.game.to_string(), origins },
+            ttl,
+        )
     }
 
     pub fn grant(&self, grant: &Grant) -> String {
@@ -184,7 +198,19 @@ impl Verifier {
 
     /// Checks a session token. Returns its claims, and how much longer it is valid.
     pub fn session(&self, token: &str) -> Result<(SessionClaims, Duration), TokenError> {
-        let (Session { sub, game }, ttl) = self.verify(SESSION, token)?;
+        self.session_from(token, None)
+    }
+
+    /// The same, for a token that a page of `origin` may have sent.
+    pub fn session_from(
+        &self,
+        token: &str,
+        origin: Option<&str>,
+    ) -> Result<(SessionClaims, Duration), TokenError> {
+        let (Session { sub, game, origins }, ttl) = self.verify(SESSION, token)?;
+        if let Some(origin) = origin.filter(|origin| !origins.allows(origin)) {
+            return Err(TokenError::Origin(fogline_protocol::one_line(origin)));
+        }
         let name = |text: String| text.parse().map_err(|_| TokenError::Malformed);
         Ok((SessionClaims { game: name(game)?, session: name(sub)? }, ttl))
     }
@@ -241,7 +267,7 @@ mod tests {
         let pem = Signer::generate_pem();
         let signer = Signer::from_pem(&pem).unwrap();
         let key = jsonwebtoken::EncodingKey::from_ed_pem(pem.as_bytes()).unwrap();
-        let body = Session { sub: "s".into(), game: "g".into() };
+        let body = Session { sub: "s".into(), game: "g".into(), origins: Origins::default() };
         let claims = Claims { aud: SESSION.into(), exp: unix_ms() / 1_000 - 1, body };
         let token =
             jsonwebtoken::encode(&jsonwebtoken::Header::new(Algorithm::EdDSA), &claims, &key).unwrap();

@@ -25,6 +25,8 @@ use crate::{Connection, ControlStream, PATH, control::control_from_streams};
 const CONTROL_STREAM: u8 = 0x00;
 const HEADERS_FRAME: u64 = 0x01;
 const WEBTRANSPORT_STREAM: u64 = 0x41;
+/// The setting by which later drafts of WebTransport say how many sessions a connection may have. Safari looks for it.
+const WT_MAX_SESSIONS: u32 = 0x14e9_cd29;
 const MAX_FRAME_BYTES: u64 = 4_096;
 
 #[derive(Debug)]
@@ -88,16 +90,21 @@ async fn write(stream: &mut SendStream, mut before: Vec<u8>, frame: Frame<'_>) -
 }
 
 /// Accepts a session, with no timeout. Returns `None` if the other end does not ask for a session at [`PATH`] and open
-/// a stream in it.
-pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<ControlStream<Out, In>> {
+/// a stream in it. The session comes with the request that asked for it.
+pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<(ControlStream<Out, In>, SessionRequest)> {
     let settings = Settings::builder().enable_connect_protocol().enable_webtransport().enable_h3_datagrams();
     let settings = settings.webtransport_max_sessions(VarInt::from_u32(1)).build();
     let mut own = quic.open_uni().await.ok()?;
-    write(&mut own, vec![CONTROL_STREAM], settings.generate_frame()).await?;
+    let mut settings = settings.generate_frame().payload().to_vec();
+    for number in [WT_MAX_SESSIONS, 1] {
+        quinn::VarInt::from_u32(number).encode(&mut settings);
+    }
+    write(&mut own, vec![CONTROL_STREAM], Frame::new_settings(settings.into())).await?;
 
     let mut connect = quic.accept_bi().await.ok()?;
     let (response, request) = &mut connect;
-    if read_request(request).await?.path() != PATH {
+    let request = read_request(request).await?;
+    if request.path() != PATH {
         write(response, Vec::new(), SessionResponse::not_found().headers().generate_frame()).await?;
         response.finish().ok()?;
         _ = response.stopped().await;
@@ -110,11 +117,7 @@ pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<ControlStream<Ou
     let head = [read_varint(&mut receive).await.ok()?, read_varint(&mut receive).await.ok()?];
     let prefix = quinn::VarInt::from_u64(id / 4).ok().filter(|_| head == [WEBTRANSPORT_STREAM, id])?;
     let (writer, reader) = control_from_streams(Either::Right(send), Either::Right(receive));
-    Some(ControlStream {
-        connection: Connection::QuicServer(
-            WebTransportSession { quic, prefix, _streams: (own, connect) }.into(),
-        ),
-        writer,
-        reader,
-    })
+    let connection =
+        Connection::QuicServer(WebTransportSession { quic, prefix, _streams: (own, connect) }.into());
+    Some((ControlStream { connection, writer, reader }, request))
 }

@@ -99,7 +99,10 @@ export class Host {
 
   #endFrame(): void {
     this.#isInFrame = false;
-    for (const event of this.guard(() => this.session?.events()) ?? []) this.listeners.forEach((listener) => listener(event));
+    for (const event of this.guard(() => this.session?.events()) ?? []) {
+      if (event.kind === "rejected") console.warn(`Fogline cannot use the platform: ${event.message}`);
+      this.listeners.forEach((listener) => listener(event));
+    }
   }
 }
 

@@ -25,7 +25,21 @@ const WEBSOCKET_BYTES: usize = 32 << 10;
 
 pub(crate) type ControlStream = fogline_transport::ControlStream<ToGame, ToGateway>;
 /// A transport's handshake. It is boxed, since its state would otherwise take memory for the connection's whole life.
-type Opening = Pin<Box<dyn Future<Output = Option<ControlStream>> + Send>>;
+type Opening = Pin<Box<dyn Future<Output = Option<Opened>> + Send>>;
+
+/// A connection whose transport's handshake is done.
+pub(crate) struct Opened {
+    pub(crate) control_stream: ControlStream,
+    /// What [`foreign_origin`] makes of its request.
+    pub(crate) origin: Option<String>,
+}
+
+/// A request's `Origin`, unless that is the gateway itself, which the request names as `host`.
+pub(crate) fn foreign_origin(origin: Option<&str>, host: Option<&str>) -> Option<String> {
+    origin
+        .filter(|origin| host.is_none() || origin.split_once("://").map(|(_, authority)| authority) != host)
+        .map(String::from)
+}
 
 /// Why a connection ends.
 #[derive(Debug)]
@@ -55,9 +69,13 @@ pub(super) async fn send_control(
         .map_err(|_| CloseReason::Gone)??)
 }
 
-pub(super) fn verify(gateway: &Gateway, token: &str) -> Result<(SessionClaims, Duration), CloseReason> {
+pub(super) fn verify(
+    gateway: &Gateway,
+    token: &str,
+    origin: Option<&str>,
+) -> Result<(SessionClaims, Duration), CloseReason> {
     let rejected = |reason| CloseReason::Rejected(Cause::Token, reason);
-    let verified = gateway.keys.get().verifier.session(token);
+    let verified = gateway.keys.get().verifier.session_from(token, origin);
     let (claims, ttl) = verified.map_err(|error| rejected(format!("the token {error}")))?;
     gateway.check_standing(&claims).map_err(|barred| rejected(barred.to_string()))?;
     Ok((claims, ttl))
@@ -86,8 +104,8 @@ async fn open(
 ) -> Option<(ControlStream, Result<Box<GameConnection>, CloseReason>)> {
     let accepted = timeout(HANDSHAKE_LIMIT, async {
         gateway.cpu.admit_handshake().await.then_some(())?;
-        let mut control_stream = opening.await?;
-        let game_connection = accept_hello(gateway, &mut control_stream).await;
+        let Opened { mut control_stream, origin } = opening.await?;
+        let game_connection = accept_hello(gateway, &mut control_stream, origin).await;
         Some((control_stream, game_connection))
     });
     gateway.context.shutdown.run_until_cancelled(accepted).await?.ok()?
@@ -96,6 +114,7 @@ async fn open(
 async fn accept_hello(
     gateway: &Arc<Gateway>,
     control_stream: &mut ControlStream,
+    origin: Option<String>,
 ) -> Result<Box<GameConnection>, CloseReason> {
     let Some(to_gateway::Body::Hello(hello)) = control_stream.reader.next().await?.body else {
         return Err(CloseReason::Rejected(Cause::Protocol, "the first message must be a hello".into()));
@@ -103,7 +122,7 @@ async fn accept_hello(
     let (version, capabilities) =
         negotiate(&hello).map_err(|error| CloseReason::Rejected(Cause::Version, error.to_string()))?;
     let keys = Arc::downgrade(&gateway.keys.get());
-    let (claims, ttl) = verify(gateway, &hello.token)?;
+    let (claims, ttl) = verify(gateway, &hello.token, origin.as_deref())?;
     if let Connection::QuicServer(quic) = &control_stream.connection
         && quic.max_datagram_size().is_none_or(|size| size < MAX_DATAGRAM_BYTES)
     {
@@ -123,7 +142,8 @@ async fn accept_hello(
     let site = gateway.site.to_string();
     let welcome = Welcome { version, capabilities, session, site, token_ttl_s: ttl.as_secs() };
     send_control(control_stream, to_game::Body::Welcome(welcome)).await?;
-    Ok(GameConnection::new(gateway.clone(), claims, (permit, memory), (hello.token, keys), ttl).into())
+    Ok(GameConnection::new(gateway.clone(), claims, (permit, memory), (hello.token, keys), ttl, origin)
+        .into())
 }
 
 async fn close(gateway: &Gateway, mut control_stream: ControlStream, ended: Result<(), CloseReason>) {

@@ -25,7 +25,7 @@ use fogline_protocol::{
 use fogline_tenancy::Holding;
 use fogline_transport::Connection;
 use handshake::{CloseReason, send_control, verify};
-pub(crate) use handshake::{ControlStream, serve};
+pub(crate) use handshake::{ControlStream, Opened, foreign_origin, serve};
 use shaper::Shaper;
 use tokio::{
     task::JoinSet,
@@ -68,6 +68,8 @@ struct GameConnection {
     /// The token that the game last showed, and the keys that it was checked with.
     token: (String, Weak<Keys>),
     expiry: Instant,
+    /// The origin of the page that has connected, unless the gateway served that page itself.
+    origin: Option<String>,
     /// The revoked sites that the game has been told of.
     revoked_sites: Vec<String>,
     /// Each lease's worker, and that worker's subject.
@@ -109,9 +111,11 @@ impl GameConnection {
         (permit, memory): (ConnectionPermit, Holding),
         token: (String, Weak<Keys>),
         ttl: Duration,
+        origin: Option<String>,
     ) -> Self {
         Self {
             token,
+            origin,
             own_bytes: memory.bytes(),
             memory,
             revoked_sites: Vec::new(),
@@ -211,7 +215,7 @@ impl GameConnection {
                 .check_standing(&self.claims)
                 .map_err(|barred| CloseReason::Rejected(Cause::Token, barred.to_string()))
         } else {
-            verify(&gateway, token).map(drop)
+            verify(&gateway, token, self.origin.as_deref()).map(drop)
         };
         if verdict.is_err() {
             for (LeaseId(lease), (worker, _)) in self.worker_routes.drain() {
@@ -457,7 +461,7 @@ impl GameConnection {
             }
             Some(Body::Renew(token)) => {
                 let keys = Arc::downgrade(&gateway.keys.get());
-                let (renewed, ttl) = verify(&gateway, &token)?;
+                let (renewed, ttl) = verify(&gateway, &token, self.origin.as_deref())?;
                 if renewed != claims {
                     return Err(CloseReason::Rejected(
                         Cause::Token,

@@ -6,7 +6,9 @@ use axum::{
     extract::{ConnectInfo, Request, State},
     http::{
         StatusCode,
-        header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE},
+        header::{
+            CONNECTION, HOST, ORIGIN, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE,
+        },
     },
     response::{IntoResponse, Response},
 };
@@ -41,6 +43,8 @@ pub(super) async fn upgrade(
             Problem(StatusCode::SERVICE_UNAVAILABLE, "the gateway is draining".into()).into_response()
         );
     }
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let origin = connection::foreign_origin(text(ORIGIN), text(HOST));
     let accept = websocket::derive_accept_key(key);
     let (file, handshake) = enforce_limit(
         gateway.rate_limits.websocket().and_then(|file| Ok((file, gateway.rate_limits.handshake(false)?))),
@@ -48,10 +52,10 @@ pub(super) async fn upgrade(
     .await?;
     let upgraded = hyper::upgrade::on(&mut request);
     let queue = gateway.rate_limits.limits.max_queued_datagrams as usize;
-    let opening =
-        Box::pin(
-            async move { Some(websocket::accept(TokioIo::new(upgraded.await.ok()?), from, queue).await) },
-        );
+    let opening = Box::pin(async move {
+        let control_stream = websocket::accept(TokioIo::new(upgraded.await.ok()?), from, queue).await;
+        Some(connection::Opened { control_stream, origin })
+    });
     let served = gateway.clone();
     gateway.connection_tasks.spawn(async move {
         connection::serve(served, opening, handshake).await;

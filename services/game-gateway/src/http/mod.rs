@@ -26,7 +26,9 @@ use axum::{
     extract::{Request, State},
     http::{
         HeaderValue, StatusCode,
-        header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS},
+        header::{
+            AUTHORIZATION, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS,
+        },
     },
     middleware::{self, Next},
     response::Response,
@@ -34,6 +36,7 @@ use axum::{
 };
 use fogline_platform::ops::{self, Problem};
 use input::{BadBody, QueryParams, read_body, read_json, run_blocking};
+use tower_http::cors::{AllowOrigin, Any, CorsLayer};
 use utoipa::{
     OpenApi, ToSchema,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -74,6 +77,21 @@ async fn measure(State(gateway): State<Arc<Gateway>>, request: Request, next: Ne
     response
 }
 
+/// Lets the pages of games' own origins call the API. A preflight request has no key, so it cannot be told whose page
+/// is asking.
+fn cors(gateway: &Gateway) -> CorsLayer {
+    let games = gateway.config.games.clone();
+    let is_listed = move |origin: &HeaderValue, request: &Parts| {
+        request.uri.path().starts_with("/v1/")
+            && origin.to_str().is_ok_and(|origin| games.get().lists_origin(origin))
+    };
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::predicate(is_listed))
+        .allow_methods(Any)
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE])
+        .expose_headers([RETRY_AFTER])
+}
+
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     let (api, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(sessions::create, listing::list))
@@ -98,7 +116,8 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     let api = api.route_layer(middleware::from_fn_with_state(gateway.clone(), measure));
     let api =
         api.route("/openapi.json", get(Json(document))).route(fogline_transport::PATH, get(connect::upgrade));
-    ops::router(&gateway.context.clone(), api.with_state(gateway).merge(pages::router()))
+    ops::router(&gateway.context, api.with_state(gateway.clone()).merge(pages::router()))
+        .layer(cors(&gateway))
 }
 
 /// The routes of the port that only games use, which has just the WebSocket.

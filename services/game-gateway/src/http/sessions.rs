@@ -5,9 +5,13 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Json,
     extract::{Request, State},
-    http::{StatusCode, header::HOST, uri::Authority},
+    http::{
+        HeaderMap, StatusCode,
+        header::{HOST, ORIGIN},
+        uri::Authority,
+    },
 };
-use fogline_platform::{SessionClaims, ids, ops::Problem, unix_ms};
+use fogline_platform::{Origins, SessionClaims, ids, ops::Problem, unix_ms};
 use fogline_policy::ended_sessions::{KEPT_HOURS, hour_of};
 use fogline_protocol::{
     bus::{EndResponse, EndedSession, end_response::Failure, session_key},
@@ -18,7 +22,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{BadBody, Game, OwnSession, ProblemBody, read_json, unavailable};
-use crate::{Gateway, directives::Barred};
+use crate::{Gateway, connection::foreign_origin, directives::Barred};
 
 const DEFAULT_TTL_S: u64 = 900;
 const MAX_TTL_S: u64 = 86_400;
@@ -117,12 +121,23 @@ pub(super) async fn end(
     }
 }
 
+/// The pages that may use a token. The console asks for its thin client's token itself, so its own origin is one of them.
+fn origins(gateway: &Gateway, claims: &SessionClaims, headers: &HeaderMap) -> Origins {
+    let listed = gateway.config.games.get().origins(&claims.game);
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    match header(ORIGIN).filter(|origin| foreign_origin(Some(origin), header(HOST)).is_none()) {
+        Some(own) => listed.and(own),
+        None => listed,
+    }
+}
+
 async fn credentials(
     gateway: &Gateway,
     claims: &SessionClaims,
     request: Request,
 ) -> Result<Json<Credentials>, BadBody> {
     let reached = request.headers().get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let origins = origins(gateway, claims, request.headers());
     let limit = gateway.rate_limits.limits.max_body_bytes.get();
     let (request, _holding) = read_json::<TokenRequest>(gateway, &claims.game, request, limit).await?;
     let ttl_s = request
@@ -140,7 +155,7 @@ async fn credentials(
     let signer = gateway.keys.get().signer.clone().ok_or_else(keyless)?;
     Ok(Json(Credentials {
         session: claims.session.to_string(),
-        token: signer.session(claims, Duration::from_secs(ttl_s)),
+        token: signer.session_for(claims, origins, Duration::from_secs(ttl_s)),
         expires_in_s: ttl_s,
         url: site.url,
         cluster_url: gateway
