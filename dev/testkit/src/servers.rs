@@ -130,6 +130,16 @@ impl Server {
         )
     }
 
+    /// Starts three NATS servers that form a cluster.
+    pub fn nats_cluster() -> io::Result<Vec<Self>> {
+        let routes =
+            [free_address()?, free_address()?, free_address()?].map(|address| format!("nats://{address}"));
+        routes
+            .iter()
+            .map(|own| Self::nats(&["--cluster_name=test", "--cluster", own, "--routes", &routes.join(",")]))
+            .collect()
+    }
+
     pub fn redis() -> io::Result<Self> {
         Self::redis_with("--port", &[])
     }

@@ -22,15 +22,18 @@ use fogline_platform::{
 use fogline_policy::placement::{Scheduler, sites_to_probe};
 use fogline_protocol::{
     Name,
-    bus::{Caller, DecisionRecords, Demands, ListSitesRequest, OffloadRequest, Reservations, latest::Found},
+    bus::{
+        Caller, DecisionRecords, Demands, GameList, ListSitesRequest, OffloadRequest, Reservations,
+        latest::Found,
+    },
     control::Action,
     subjects,
 };
-use prometheus::IntCounter;
+use prometheus::{IntCounter, IntCounterVec};
 pub use settings::{DecisionRules, Settings, strategy};
 use tracing::{Span, field::Empty};
 
-const RECORD_TTL: Duration = Duration::from_secs(3_600);
+const RECORD_TTL: Duration = Duration::from_secs(7_200);
 const RECORDS_KEPT: NonZeroUsize = NonZeroUsize::new(50).expect("it is not zero");
 /// Requests are gathered for this long, or until there are this many, so that the neediest can go first.
 const BATCH_WINDOW: Duration = Duration::from_millis(20);
@@ -49,6 +52,7 @@ struct Engine {
     records: Records,
     /// A counter for each of `ACTIONS`, in that order.
     decisions: [IntCounter; 3],
+    quota_refusals: IntCounterVec,
 }
 
 impl Engine {
@@ -79,6 +83,9 @@ impl Engine {
                 span.record("fogline.site", &record.site);
             }
             self.decisions[served.decision.action as usize].inc();
+            if let Some(caller) = served.help.caller.as_ref().filter(|_| served.decision.is_over_quota) {
+                self.quota_refusals.with_label_values(&[&caller.game]).inc();
+            }
             if let (Some(caller), Some(record), true) = (&served.help.caller, &answer.record, served.is_new) {
                 tracing::info!(
                     trace_id = record.trace_id,
@@ -150,6 +157,11 @@ pub async fn run(
     let mut engine = Engine {
         records: Records::new(&context, store, "decision", RECORDS_KEPT, RECORD_TTL),
         decisions: context.metrics.counters("decisions_total", help, "action", ACTIONS.map(Action::name)),
+        quota_refusals: context.metrics.counter_family(
+            "game_quota_refusals_total",
+            "Requests for help that a game's quota turned down",
+            &["game"],
+        ),
         context: context.clone(),
         replica: Name::random().to_string(),
         scheduler: Scheduler::default(),
@@ -175,7 +187,12 @@ pub async fn run(
                 director.direct(bus, &rules, engine.scheduler.sites(Instant::now()), &ended);
             }
             () = &mut storing_endings => {}
-            (list, _) = game_lists.next() => director.on_game_list(Instant::now(), list),
+            (list, _) = game_lists.next::<GameList>() => {
+                for game in &list.games {
+                    engine.quota_refusals.with_label_values(&[game]);
+                }
+                director.on_game_list(Instant::now(), list);
+            }
             (ended, _) = ended_sessions.next() => {
                 director.on_ended(&ended);
                 endings.sessions.lock().insert(ended);

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fogline_platform::{InSetting, Reloadable, SettingError, read_pem, read_text};
 use parking_lot::Mutex;
 use rcgen::{CertificateParams, Issuer, KeyPair};
-use ring::digest::{SHA256, digest};
+use ring::digest::{Digest, SHA256, digest};
 use wtransport::tls::rustls::{
     self, ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
@@ -103,6 +103,11 @@ impl Certificates {
             .current_and_next(now)
             .map(|pair| Bytes::copy_from_slice(digest(&SHA256, &pair.cert[0]).as_ref()))
             .into()
+    }
+
+    pub(crate) fn given_hash(&self) -> Option<Digest> {
+        let Self::Given(pair) = self else { return None };
+        Some(digest(&SHA256, &pair.cert[0]))
     }
 
     fn at(&self, now: SystemTime) -> Arc<CertifiedKey> {

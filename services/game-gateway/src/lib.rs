@@ -43,7 +43,7 @@ use fogline_protocol::{
     control::Site,
     subjects,
 };
-use fogline_tenancy::{Cache, Holding, Turns};
+use fogline_tenancy::{Cache, Holding, Turns, UsageLedger};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use limits::Limit;
 use parking_lot::{Mutex, RwLock};
@@ -111,6 +111,7 @@ struct Gateway {
     outbox: outbox::Outbox,
     /// The turns of the HTTP API's blocking jobs.
     turns: Turns,
+    ledger: UsageLedger,
     /// The tasks of games' connections. The tracker is closed when the gateway starts to drain.
     connection_tasks: TaskTracker,
     /// Whether the paths API has been used since the last status.
@@ -132,13 +133,34 @@ impl Gateway {
             }
             (None, _) => self.address.to_string(),
         };
+        let mut url = format!("https://{address}{}", fogline_transport::PATH);
+        if let Some(tcp) = self.config.public_websocket_addr.get().as_deref().filter(|tcp| *tcp != address) {
+            url += &format!("?websocket={tcp}");
+        }
         Site {
             name: self.site.to_string(),
             tier: self.config.tier.into(),
-            url: format!("https://{address}{}", fogline_transport::PATH),
+            url,
             certificate_hashes: self.config.certificates.get().hashes(SystemTime::now()),
             ..Site::default()
         }
+    }
+
+    /// Where game servers in the gateway's own cluster connect. No authority signs for that name, so the address pins a
+    /// certificate that has been given.
+    fn cluster_url(&self) -> Option<String> {
+        let pin = self
+            .config
+            .certificates
+            .get()
+            .given_hash()
+            .map(|hash| format!("?certificate={}", hex::encode(hash)));
+        Some(format!(
+            "https://{}{}{}",
+            self.config.cluster_addr.as_ref()?,
+            fogline_transport::PATH,
+            pin.unwrap_or_default()
+        ))
     }
 
     fn worlds(&self) -> Result<&Arc<dyn Worlds>, WorldError> {
@@ -194,6 +216,7 @@ impl Gateway {
             connections: self.metrics.connections.iter().map(|gauge| gauge.get() as u32).sum(),
             peer_status: None,
             ended_checksum: self.standing.read().ended.checksum(),
+            usage: self.ledger.report(Instant::now()),
         };
         self.context.bus.publish(&subjects::site_status(&self.site), &status);
     }
@@ -236,6 +259,8 @@ pub async fn run(
     let mut statuses = context.bus.subscribe(&subjects::worker_status(&site), 4_096).await?;
     let mut inspect_requests = context.bus.subscribe(&subjects::inspect_requests(&site), 256).await?;
     context.metrics.export_build_info("gateway");
+    // Making sessions and renewing their tokens take no bus, and groups at edges depend on those.
+    context.health.tolerate_bus_loss();
     let gateway = Arc::new(Gateway {
         metrics: metrics::GatewayMetrics::new(
             &context.metrics,
@@ -252,6 +277,7 @@ pub async fn run(
         log_limiter: RateLimiter::direct(LOG_QUOTA),
         outbox: outbox::Outbox::default(),
         turns: Turns::default(),
+        ledger: UsageLedger::default(),
         connection_tasks: TaskTracker::new(),
         workers: Mutex::default(),
         replica: Name::random(),

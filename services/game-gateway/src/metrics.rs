@@ -1,6 +1,7 @@
 //! A gateway's metrics.
 
 use fogline_platform::Metrics;
+use fogline_tenancy::Tally;
 use prometheus::{Gauge, Histogram, IntCounter, IntGauge};
 
 const SECONDS: &[f64] = &[0.001, 0.005, 0.01, 0.025, 0.035, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0];
@@ -123,7 +124,11 @@ impl GatewayMetrics {
         self.datagrams[Direction::ToGame as usize].get()
     }
 
-    pub(crate) fn relayed(&self, direction: Direction, datagram: &[u8]) {
+    pub(crate) fn relayed(&self, direction: Direction, datagram: &[u8], tally: &Tally) {
+        match direction {
+            Direction::ToWorker => tally.add_bytes_from_game(datagram.len()),
+            Direction::ToGame => tally.add_bytes_to_game(datagram.len()),
+        }
         self.datagrams[direction as usize].inc();
         self.bytes[direction as usize].inc_by(datagram.len() as u64);
     }

@@ -6,6 +6,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use fogline_protocol::{LeaseId, Name, route, split_route, subjects, world::Bundle};
+use fogline_tenancy::Tally;
 use fogline_transport::Connection;
 use parking_lot::Mutex;
 
@@ -16,7 +17,7 @@ const QUEUED_BUNDLES: usize = 4_096;
 #[derive(Debug, Default)]
 struct SlotTable {
     last: u32,
-    by_number: HashMap<u32, (Connection, LeaseId)>,
+    by_number: HashMap<u32, (Connection, LeaseId, Arc<Tally>)>,
 }
 
 /// Maps the slot numbers in a bundle to players' connections and leases.
@@ -44,13 +45,18 @@ impl PlayerDemux {
         Arc::new(Self { link: Name::random(), table: Mutex::default() })
     }
 
-    pub(crate) fn take(self: &Arc<Self>, connection: &Connection, lease: LeaseId) -> DemuxSlot {
+    pub(crate) fn take(
+        self: &Arc<Self>,
+        connection: &Connection,
+        lease: LeaseId,
+        tally: Arc<Tally>,
+    ) -> DemuxSlot {
         let SlotTable { last, by_number } = &mut *self.table.lock();
         *last = last.wrapping_add(1);
         while by_number.contains_key(last) {
             *last = last.wrapping_add(1);
         }
-        by_number.insert(*last, (connection.clone(), lease));
+        by_number.insert(*last, (connection.clone(), lease, tally));
         DemuxSlot { number: *last, player_slots: self.clone() }
     }
 }
@@ -64,9 +70,9 @@ pub(crate) async fn deliver(gateway: Arc<Gateway>) -> anyhow::Result<()> {
     loop {
         let (Bundle { datagrams }, _) = bundles.next().await;
         for (LeaseId(number), packet) in datagrams.into_iter().filter_map(split_route) {
-            if let Some((connection, lease)) = player_slots.table.lock().by_number.get(&number) {
+            if let Some((connection, lease, tally)) = player_slots.table.lock().by_number.get(&number) {
                 let datagram = route(*lease, &packet);
-                gateway.metrics.relayed(Direction::ToGame, &datagram);
+                gateway.metrics.relayed(Direction::ToGame, &datagram, tally);
                 connection.send_datagram(datagram);
             }
         }

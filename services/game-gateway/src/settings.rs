@@ -1,6 +1,10 @@
 //! A gateway's flags, and the configuration that results from checking them.
 
-use std::{fmt::Display, net::SocketAddr, path::PathBuf};
+use std::{
+    fmt::Display,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
 
 use axum::http::uri::Authority;
 use fogline_platform::{FileError, InSetting, Reloadable, SettingError, SettingErrors, read_json, read_text};
@@ -48,6 +52,17 @@ pub struct Settings {
     /// A file that holds --public-addr, or is empty until it is known
     #[arg(long, env = "FOGLINE_PUBLIC_ADDR_FILE", value_name = "FILE", conflicts_with = "public_addr")]
     pub public_addr_file: Option<PathBuf>,
+    /// The address that games are given for TCP, where that has a load balancer of its own [default: --public-addr]
+    #[arg(long, env = "FOGLINE_PUBLIC_WEBSOCKET_ADDR", value_name = "HOST:PORT")]
+    pub public_websocket_addr: Option<String>,
+    /// A file that holds --public-websocket-addr, or is empty until it is known
+    #[arg(
+        long,
+        env = "FOGLINE_PUBLIC_WEBSOCKET_ADDR_FILE",
+        value_name = "FILE",
+        conflicts_with = "public_websocket_addr"
+    )]
+    pub public_websocket_addr_file: Option<PathBuf>,
     /// The QUIC address for game servers in the gateway's own cluster
     #[arg(long, env = "FOGLINE_CLUSTER_ADDR", value_name = "HOST:PORT")]
     pub cluster_addr: Option<String>,
@@ -79,6 +94,7 @@ pub struct Config {
     pub(crate) games: Reloadable<Games>,
     pub(crate) tier: Tier,
     pub(crate) public_addr: Reloadable<Option<String>>,
+    pub(crate) public_websocket_addr: Reloadable<Option<String>>,
     pub(crate) cluster_addr: Option<String>,
     pub(crate) certificates: Reloadable<Certificates>,
     pub(crate) websocket_listen: Option<SocketAddr>,
@@ -96,6 +112,19 @@ fn address(flag: &str, text: &str) -> Result<String, SettingError> {
         Ok(text.into())
     } else {
         Err(format!("{text:?} is not HOST:PORT")).in_setting(flag)
+    }
+}
+
+/// An address that is given by `flag`, or by the file of the same flag with `-file`.
+fn read_address(flag: &str, text: Option<&str>, file: Option<&Path>) -> Result<Option<String>, SettingError> {
+    let file_flag = format!("{flag}-file");
+    match (text, file) {
+        (Some(text), _) => address(flag, text).map(Some),
+        (None, Some(path)) => match read_text(path).in_setting(&file_flag)?.trim() {
+            "" => Ok(None),
+            text => address(&file_flag, text).map(Some),
+        },
+        (None, None) => Ok(None),
     }
 }
 
@@ -119,14 +148,15 @@ impl Settings {
     }
 
     fn read_public_addr(&self) -> Result<Option<String>, SettingError> {
-        match (&self.public_addr, &self.public_addr_file) {
-            (Some(text), _) => address("--public-addr", text).map(Some),
-            (None, Some(path)) => match read_text(path).in_setting("--public-addr-file")?.trim() {
-                "" => Ok(None),
-                text => address("--public-addr-file", text).map(Some),
-            },
-            (None, None) => Ok(None),
-        }
+        read_address("--public-addr", self.public_addr.as_deref(), self.public_addr_file.as_deref())
+    }
+
+    fn read_public_websocket_addr(&self) -> Result<Option<String>, SettingError> {
+        read_address(
+            "--public-websocket-addr",
+            self.public_websocket_addr.as_deref(),
+            self.public_websocket_addr_file.as_deref(),
+        )
     }
 
     fn read_certificates(&self) -> Result<Certificates, SettingError> {
@@ -149,12 +179,20 @@ impl Settings {
     /// Checks the flags and reads their files.
     pub fn check(self) -> Result<Config, SettingErrors> {
         let mut errors = SettingErrors::default();
-        let (Some(games), Some(public_addr), Some(cluster_addr), Some(certificates)) = (
+        let (
+            Some(games),
+            Some(public_addr),
+            Some(public_websocket_addr),
+            Some(cluster_addr),
+            Some(certificates),
+        ) = (
             errors.check(self.follow(&[&self.games_file], Self::read_games)),
             errors.check(self.follow(&[&self.public_addr_file], Self::read_public_addr)),
+            errors.check(self.follow(&[&self.public_websocket_addr_file], Self::read_public_websocket_addr)),
             errors.check(self.cluster_addr.as_ref().map(|text| address("--cluster-addr", text)).transpose()),
             errors.check(self.follow(&[&self.tls_cert, &self.tls_key], Self::read_certificates)),
-        ) else {
+        )
+        else {
             return Err(errors);
         };
         let memory_limits = self.memory.unwrap_or(MemoryLimits::within(MemoryLimits::GATEWAY_BYTES));
@@ -167,6 +205,7 @@ impl Settings {
                 SiteTier::Edge => Tier::Edge,
             },
             public_addr,
+            public_websocket_addr,
             cluster_addr,
             certificates,
             websocket_listen: self.websocket_listen,

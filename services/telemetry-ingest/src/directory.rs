@@ -8,6 +8,7 @@ use std::{
 };
 
 use fogline_protocol::{
+    GroupKind,
     bus::{Caller, Listing, ListingRequest, listing::Entry},
     control::Report,
 };
@@ -46,6 +47,7 @@ impl Directory {
             is_shedding,
             is_suspended,
             tiers,
+            is_thin_client: report.groups.iter().any(|group| group.kind == GroupKind::Render),
         };
         if let Some(old) = sessions.get_mut(session) {
             *old = (now, entry);
@@ -66,15 +68,11 @@ impl Directory {
         now: Instant,
         ListingRequest { game, prefix, limit }: &ListingRequest,
     ) -> Listing {
-        // The frame rate is ranked in tenths of its target, so that sessions which are doing well keep their order.
+        // Frame rates are ranked as whole numbers, and no higher than their target, so that sessions which are doing well
+        // keep their order.
         let rank = |(heard, entry): &(Instant, Entry)| {
-            let share = (entry.fps / entry.target_fps).min(1.0);
-            (
-                now > *heard + SILENCE,
-                entry.is_suspended,
-                !entry.is_shedding && share >= 0.9,
-                (share * 10.0).round() as u8,
-            )
+            let share = (entry.fps.round() / entry.target_fps).min(1.0);
+            (now > *heard + SILENCE, entry.is_suspended, (share * 1e4) as u16, !entry.is_shedding)
         };
         let found = self.0.get(game).into_iter().flatten().filter(|(session, _)| session.starts_with(prefix));
         let mut found: Vec<_> = found.map(|(session, entry)| ((rank(entry), session), entry)).collect();
@@ -104,6 +102,7 @@ mod tests {
         for (game, session, ms, fps) in [
             ("a", "fine", 20_000, 60.0),
             ("a", "slow", 20_000, 20.0),
+            ("a", "next", 20_000, 21.0),
             ("a", "silent", 0, 5.0),
             ("b", "theirs", 20_000, 1.0),
         ] {
@@ -116,8 +115,8 @@ mod tests {
                 directory.list(at(now), &ListingRequest { game: "a".into(), prefix: prefix.into(), limit });
             (listing.entries.iter().map(|entry| &*entry.session).collect::<Vec<_>>().join(" "), listing.total)
         };
-        assert_eq!(list(21_000, "", 9), ("slow fine silent".into(), 3));
+        assert_eq!(list(21_000, "", 9), ("slow next fine silent".into(), 4));
         assert_eq!(list(21_000, "s", 1), ("slow".into(), 2));
-        assert_eq!(list(31_000, "", 9).1, 2);
+        assert_eq!(list(31_000, "", 9).1, 3);
     }
 }

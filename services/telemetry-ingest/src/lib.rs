@@ -2,26 +2,27 @@
 //!
 //! Internal. Run it with `fogline ingest`.
 
+mod benefit;
 mod demand;
 mod directory;
 mod moment;
 mod moves;
 mod report;
 mod sites;
+mod usage;
 
 use std::{
     num::NonZeroUsize,
     time::{Duration, Instant},
 };
 
-use fogline_platform::{BusError, Context, Records, Store};
+use fogline_platform::{BusError, Context, Records, Store, unix_ms};
 use fogline_protocol::{
-    bus::{Moments, TelemetryBatch, latest::Found},
+    bus::{Caller, GameList, Moments, Telemetry, TelemetryBatch, latest::Found},
     subjects,
 };
+use moment::{ARCHIVE, History, RECENT};
 
-/// A session that has been silent for this long is forgotten.
-const RECORD_TTL: Duration = Duration::from_secs(60);
 const PERIOD: Duration = Duration::from_secs(1);
 
 pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
@@ -30,13 +31,19 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
     let mut reports = bus.queue_subscribe(subjects::TELEMETRY, 2_048).await?;
     let mut lookups = bus.queue_subscribe(subjects::LATEST_REPORT, 1_024).await?;
     let mut history_lookups = bus.queue_subscribe(subjects::LATEST_MOMENTS, 1_024).await?;
+    let mut archive_lookups = bus.queue_subscribe(subjects::ARCHIVED_MOMENTS, 1_024).await?;
+    let mut game_lists = bus.subscribe(subjects::GAME_LISTS, 256).await?;
+    let mut seniorities = bus.subscribe(subjects::SENIORITY, 256).await?;
     let mut listing_requests = bus.queue_subscribe(subjects::SESSIONS, 256).await?;
     let mut statuses = bus.subscribe(&subjects::site_status("*"), 1_024).await?;
     let mut asked = bus.subscribe(subjects::DEMAND_ASKED, 1_024).await?;
     let mut reviewed = bus.subscribe(subjects::DEMAND_REVIEWED, 1_024).await?;
     let mut demand = demand::DemandMetrics::new(&context.metrics);
-    let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, RECORD_TTL);
-    let history = Records::new(&context, store.clone(), "moment", moment::KEPT, moment::TTL);
+    let records = Records::new(&context, store.clone(), "report", NonZeroUsize::MIN, ARCHIVE.ttl);
+    let history = Records::new(&context, store.clone(), "moment", RECENT.kept, RECENT.ttl);
+    let archive = Records::new(&context, store.clone(), "archived_moment", ARCHIVE.kept, ARCHIVE.ttl);
+    let benefit = benefit::BenefitMetrics::new(&context.metrics);
+    let mut usage = usage::UsageMetrics::new(&context.metrics, Instant::now(), unix_ms());
     let mut directory = directory::Directory::default();
     context.metrics.export_build_info("ingest");
     let report_metrics = report::ReportMetrics::new(&context.metrics);
@@ -53,35 +60,55 @@ pub async fn run(context: Context, store: Store) -> Result<(), BusError> {
                 sites.export(Instant::now());
                 demand.export(Instant::now());
                 directory.sweep(Instant::now());
+                bus.publish(subjects::SENIORITY, usage.tick(Instant::now(), unix_ms(), bus.is_connected()));
             }
-            status = statuses.next_site_status() => sites.insert(Instant::now(), status),
+            status = statuses.next_site_status() => {
+                usage.on_site_status(Instant::now(), &status);
+                sites.insert(Instant::now(), status);
+            }
+            (seniority, _) = seniorities.next() => usage.on_seniority(&seniority),
+            (GameList { games, .. }, _) = game_lists.next() => {
+                for game in &games {
+                    usage.on_game(game);
+                    benefit.on_game(game);
+                }
+            }
             (demands, _) = asked.next() => demand.record(Instant::now(), demands),
             (demands, _) = reviewed.next() => demand.record(Instant::now(), demands),
             (batch, _) = reports.next::<TelemetryBatch>() => {
                 let mut accepted = Vec::new();
-                let mut moments = Vec::new();
                 for (caller, telemetry) in batch.all.iter().filter_map(|one| Some((one.caller.as_ref()?, one))) {
                     match report_metrics.count(&caller.session, telemetry.report.as_ref()) {
                         Ok(report) => {
                             accepted.push((caller, telemetry));
                             directory.record(Instant::now(), caller, telemetry.unix_ms, report);
-                            moments.extend(moment::of(&caller.session, telemetry.unix_ms, report).map(|moment| (caller, moment)));
+                            benefit.count(&caller.game, report);
                         }
                         Err(reason) => tracing::debug!(session = caller.session, %reason, "dropped a report"),
                     }
                 }
+                keep_moments(&history, RECENT, &accepted);
+                keep_moments(&archive, ARCHIVE, &accepted);
                 records.keep(accepted);
-                history.keep(moments.iter().map(|(caller, moment)| (*caller, moment)));
             }
             (caller, reply_to) = lookups.next() => records.answer(&caller, reply_to, |mut found| found.pop().map(Found::Telemetry)),
             (caller, reply_to) = history_lookups.next() => history.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
+            (caller, reply_to) = archive_lookups.next() => archive.answer(&caller, reply_to, |moments| Some(Found::Moments(Moments { moments }))),
             (listing_request, reply_to) = listing_requests.next() => bus.reply(&reply_to, &directory.list(Instant::now(), &listing_request)),
         }
     }
-    drop((reports, lookups, history_lookups, listing_requests));
-    tokio::join!(records.finish(), history.finish());
+    drop((reports, lookups, history_lookups, archive_lookups, listing_requests));
+    tokio::join!(records.finish(), history.finish(), archive.finish());
     bus.flush().await;
     Ok(())
+}
+
+fn keep_moments(records: &Records, history: History, reports: &[(&Caller, &Telemetry)]) {
+    let moments = reports.iter().filter_map(|(caller, Telemetry { unix_ms, report, .. })| {
+        Some((*caller, history.moment(&caller.session, *unix_ms, report.as_ref()?)?))
+    });
+    let moments: Vec<_> = moments.collect();
+    records.keep(moments.iter().map(|(caller, moment)| (*caller, moment)));
 }
 
 /// Pings the store for ever, and keeps the process unready while the store does not answer.

@@ -1,10 +1,9 @@
-//! Metrics of the hand-overs and fall-backs that games report, and of their effect on the frame rate.
+//! Metrics of the hand-overs and fall-backs that games report.
 
 use fogline_platform::Metrics;
 use fogline_protocol::control::{Fallback, Report, Tier};
 use prometheus::{Histogram, IntCounter};
 
-const FPS: &[f64] = &[5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 40.0, 50.0, 55.0, 59.0, 61.0, 90.0, 120.0, 240.0];
 const SECONDS: &[f64] = &[0.05, 0.1, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0, 5.0, 15.0];
 const TIERS: [Tier; 4] = [Tier::Unspecified, Tier::Cloud, Tier::Edge, Tier::Peer];
 const CAUSES: [Fallback; 5] =
@@ -16,8 +15,6 @@ pub(crate) struct MoveMetrics {
     /// The hand-overs out of the game, across between workers, and back to the game, in that order.
     hand_overs: [Histogram; 3],
     fallbacks: [IntCounter; CAUSES.len()],
-    /// The frame rate before a group left its game, then the frame rate after.
-    help_fps: [Histogram; 2],
 }
 
 impl MoveMetrics {
@@ -25,7 +22,6 @@ impl MoveMetrics {
         let groups = "Groups in reports, by where they ran. Its rate is the number of such groups";
         let hand_overs = "How long both authorities ran in a hand-over";
         let fallbacks = "Groups that were forced back to their games";
-        let help_fps = "A game's FPS around a group's leaving it";
         Self {
             groups: metrics.counters("game_groups_total", groups, "placement", TIERS.map(Tier::name)),
             hand_overs: metrics.histograms(
@@ -40,7 +36,6 @@ impl MoveMetrics {
                 "cause",
                 CAUSES.map(Fallback::name),
             ),
-            help_fps: metrics.histograms("game_help_fps", help_fps, FPS, ("phase", ["before", "after"])),
         }
     }
 
@@ -62,11 +57,6 @@ impl MoveMetrics {
                 _ => 1,
             };
             self.hand_overs[direction].observe(f64::from(moved.took_ms) / 1e3);
-        }
-        if let Some(fps_gain) = report.fps_gain {
-            let [before, after] = &self.help_fps;
-            before.observe(fps_gain.fps_before.into());
-            after.observe(fps_gain.fps_after.into());
         }
     }
 }

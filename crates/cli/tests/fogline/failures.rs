@@ -33,6 +33,22 @@ fn a_game_survives_nats() {
 }
 
 #[test]
+fn a_gateway_stays_ready_and_makes_sessions_with_no_nats() {
+    let Some(mut stack) = services() else { return };
+    stack.server("nats").kill();
+    wait_for("the gateway to miss NATS", || {
+        stack.metric("gateway", "fogline_bus_connected").filter(|it| *it == 0.0)
+    })
+    .unwrap();
+    assert!(stack.get("gateway", "/readyz").is_some());
+    let session = crate::http::credentials(&stack.url(), "{}").session;
+    assert_eq!(player_credentials(&stack.url(), &session).session, session);
+    stack.server("gateway").restart().unwrap();
+    wait_for("the gateway to start", || stack.get("gateway", "/healthz")).unwrap();
+    assert!(stack.get("gateway", "/readyz").is_none());
+}
+
+#[test]
 fn a_game_survives_all_of_dev() {
     survives_the_death_of(dev(&[]), "dev");
 }

@@ -30,6 +30,8 @@ mod reports;
 mod shedding;
 mod tenants;
 mod traces;
+#[cfg(target_os = "linux")]
+mod usage;
 mod watching;
 mod websocket;
 mod wire;

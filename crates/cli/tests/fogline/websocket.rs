@@ -112,3 +112,28 @@ fn the_public_port_takes_quic_too() {
     let stack = dev(&[&format!("--websocket-listen={public}"), &format!("--public-addr={public}")]);
     assert_eq!(transport(&Player::offloaded(stack.access())), Some(Transport::Quic));
 }
+
+#[test]
+fn tcp_can_have_an_address_of_its_own() {
+    let [udp_only, tcp] = [(); 2].map(|()| free_address().unwrap());
+    let stack = dev(&[
+        &format!("--public-addr={udp_only}"),
+        &format!("--websocket-listen={tcp}"),
+        &format!("--public-websocket-addr={tcp}"),
+    ]);
+    assert_eq!(transport(&Player::offloaded(stack.access())), Some(Transport::WebSocket));
+}
+
+#[test]
+fn a_given_certificate_is_trusted_at_the_clusters_own_address() {
+    let folder = tempfile::tempdir().unwrap();
+    fogline_testkit::servers::write_certificates(folder.path()).unwrap();
+    let inside = free_address().unwrap();
+    let files = folder.path().display();
+    let flags = format!(
+        "--tls-cert={files}/tls.crt --tls-key={files}/tls.key --websocket-listen={inside} --cluster-addr={inside} --public-addr=play.example:443"
+    );
+    let stack = dev(&flags.split(' ').collect::<Vec<_>>());
+    assert!(crate::http::credentials(&stack.url(), "{}").certificate_hashes.is_empty());
+    Player::offloaded(stack.access());
+}

@@ -106,6 +106,8 @@ pub mod listing {
         /// The tiers that its groups run on, each listed once.
         #[prost(enumeration = "super::super::control::Tier", repeated, tag = "8")]
         pub tiers: ::prost::alloc::vec::Vec<i32>,
+        #[prost(bool, tag = "9")]
+        pub is_thin_client: bool,
     }
 }
 /// Sent to every gateway of a site. The one that has the session answers with a `control.Glimpse`.
@@ -275,6 +277,8 @@ pub struct WorkerStatus {
     /// The part of `used_cores` that keeps no group out: it stands for a shortage of memory, or is past a game's quota.
     #[prost(float, tag = "15")]
     pub yielding_cores: f32,
+    #[prost(message, repeated, tag = "16")]
+    pub usage: ::prost::alloc::vec::Vec<Usage>,
 }
 /// Nested message and enum types in `WorkerStatus`.
 pub mod worker_status {
@@ -304,6 +308,32 @@ pub mod worker_status {
         #[prost(uint32, tag = "3")]
         pub age_ms: u32,
     }
+}
+/// What one game has used of one process. The figures only rise, so a status that is lost loses none of them.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Usage {
+    #[prost(string, tag = "1")]
+    pub game: ::prost::alloc::string::String,
+    /// A random name for this tally. A process starts another for a game that comes back after a long time.
+    #[prost(fixed64, tag = "2")]
+    pub tally: u64,
+    /// The time since the tally began.
+    #[prost(uint64, tag = "3")]
+    pub age_ms: u64,
+    #[prost(uint64, tag = "4")]
+    pub cpu_us: u64,
+    #[prost(uint64, tag = "5")]
+    pub bytes_to_games: u64,
+    #[prost(uint64, tag = "6")]
+    pub bytes_from_games: u64,
+}
+/// From each ingest replica to the others, every second. The one that has been listening longest counts games' usage.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Seniority {
+    #[prost(uint64, tag = "1")]
+    pub since_unix_ms: u64,
+    #[prost(string, tag = "2")]
+    pub replica: ::prost::alloc::string::String,
 }
 /// The pods whose workers are to take no new groups, and to pass on those that they have. A site's operator sends this
 /// every second.
@@ -407,6 +437,9 @@ pub struct SiteStatus {
     /// A checksum of the ended sessions that this replica knows of. If the hub's differs, the hub sends them again.
     #[prost(fixed64, tag = "7")]
     pub ended_checksum: u64,
+    /// The datagrams that this replica has relayed for each game.
+    #[prost(message, repeated, tag = "8")]
+    pub usage: ::prost::alloc::vec::Vec<Usage>,
 }
 /// What the hub tells a site, every second and after each change.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -76,6 +76,9 @@ pub struct StreamStatus {
     /// The sites whose workers run the groups.
     #[prost(string, repeated, tag = "7")]
     pub sites: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The client has asked only for groups, and none of them is heard from.
+    #[prost(bool, tag = "8")]
+    pub is_silent: bool,
 }
 /// A shape to draw. Meshes and styles take their ids from one series, and no id is used twice.
 #[derive(Clone, PartialEq, ::prost::Message)]

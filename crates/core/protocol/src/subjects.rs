@@ -25,6 +25,8 @@ pub const LATEST_REPORT: &str = "fogline.hub.latest.report";
 pub const LATEST_DECISION: &str = "fogline.hub.latest.decision";
 /// Requests with a `bus.Caller`, for the history of its reports, as `bus.Moments`.
 pub const LATEST_MOMENTS: &str = "fogline.hub.latest.moments";
+/// The same, for the sparser history that is kept for longer.
+pub const ARCHIVED_MOMENTS: &str = "fogline.hub.latest.archive";
 /// Requests with `bus.ListingRequest`, to one ingest replica.
 pub const SESSIONS: &str = "fogline.hub.sessions";
 /// Requests with a `bus.EndedSession`, to one decision engine replica.
@@ -33,6 +35,8 @@ pub const END_SESSION: &str = "fogline.hub.end";
 pub const ENDED_SESSIONS: &str = "fogline.hub.ended";
 /// `bus.GameList`, from each gateway that makes sessions, every second.
 pub const GAME_LISTS: &str = "fogline.hub.games";
+/// `bus.Seniority`, between ingest replicas.
+pub const SENIORITY: &str = "fogline.hub.seniority";
 
 /// `bus.SiteStatus`, from each gateway, every second. A `site` of `*` is every site.
 pub fn site_status(site: impl Display) -> String {

@@ -97,7 +97,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_upload_serves_only_its_own_game_and_only_if_it_matches_its_hash() {
-        let memory = Memory::new(MemoryLimits::within(1 << 30), None);
+        let memory = Memory::new(MemoryLimits::within(1 << 30), None, &Default::default());
         let has =
             |game, level: &TriangleMesh| matches!(lease(&memory, game).get(level.hash()), Lookup::Ready(_));
         let [first, second] = [1.0, 2.0].map(|size| level(size, 1));
@@ -110,7 +110,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_asset_that_would_not_fit_is_refused_before_it_is_built() {
-        let memory = Memory::new(MemoryLimits::within(12 << 20), None);
+        let memory = Memory::new(MemoryLimits::within(12 << 20), None, &Default::default());
         let large = level(1.0, 200_000);
         let assets = lease(&memory, "game");
         let Lookup::Broken(Malformed(reason)) = upload(&assets, large.hash(), &large).await else { panic!() };
@@ -119,7 +119,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_running_lease_grows_where_a_newcomer_is_crowded_out() {
-        let memory = Memory::new(MemoryLimits::within(128 << 20), None);
+        let memory = Memory::new(MemoryLimits::within(128 << 20), None, &Default::default());
         let [running, newcomer] = [(); 2].map(|()| lease(&memory, "game"));
         running.memory.set_arrived(true);
         running.hold(78 << 20).unwrap();

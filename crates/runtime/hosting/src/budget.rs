@@ -15,7 +15,7 @@ use fogline_protocol::{
     GroupKind,
     bus::{Allowance, WorkerStatus, worker_status::Tenant},
 };
-use fogline_tenancy::{MemoryLimits, share};
+use fogline_tenancy::{MemoryLimits, UsageLedger, share};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
@@ -33,6 +33,7 @@ pub(crate) type Accounts = Vec<Arc<Account>>;
 pub struct Budget {
     pub cores: f32,
     pub memory: Memory,
+    pub ledger: UsageLedger,
     /// A hard limit on CPU time. Without a throttle, `cores` decides admission only.
     pub(crate) throttle: Option<Arc<Throttle>>,
     /// While this is set, nothing is admitted.
@@ -64,9 +65,11 @@ impl Budget {
     }
 
     fn with_throttle(cores: f32, memory: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
+        let ledger = UsageLedger::default();
         Self {
             cores,
-            memory: Memory::new(memory, throttle.clone()),
+            memory: Memory::new(memory, throttle.clone(), &ledger),
+            ledger,
             throttle,
             is_draining: false.into(),
             overhead: Arc::default(),
@@ -167,6 +170,7 @@ impl Budget {
         if self.memory.limits.is_alone() {
             let is_any_stuck = self.accounts().iter().any(|account| account.is_stuck());
             self.overhead.measure(is_any_stuck || self.memory.has_heavy_work());
+            self.ledger.share_overhead(cpu_time::ProcessTime::now().as_duration());
         }
     }
 }

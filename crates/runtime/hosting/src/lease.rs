@@ -9,6 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use fogline_tenancy::Tally;
 use parking_lot::Mutex;
 
 use crate::{
@@ -114,6 +115,7 @@ impl<I: Send + 'static> LeaseHandle<I> {
             account: account.clone(),
             throttle: budget.throttle.clone(),
             overhead: budget.overhead.clone(),
+            tally: budget.ledger.tally(account.game()),
         };
         let span = tracing::Span::current();
         let thread =
@@ -183,6 +185,7 @@ struct Runner<J: Job> {
     account: Arc<Account>,
     throttle: Option<Arc<Throttle>>,
     overhead: Arc<ProcessOverhead>,
+    tally: Arc<Tally>,
 }
 
 /// The work of a thread since its usage was last measured.
@@ -227,12 +230,14 @@ impl<J: Job> Runner<J> {
                 retire_at = Instant::now() + RETIREMENT_PERIOD;
             }
             cpu.resize(self.account.threads.load(Relaxed));
-            window.inputs = window.inputs.saturating_add(inputs.len() as u32);
+            let input_count = inputs.len();
+            window.inputs = window.inputs.saturating_add(input_count as u32);
             *self.account.poll_began.lock() = Some(Instant::now());
             let polled = catch_unwind(AssertUnwindSafe(|| self.job.poll(inputs, &mut cpu)));
             *self.account.poll_began.lock() = None;
             let used = cpu.cpu();
             poll_cpu = used - std::mem::replace(&mut charged, used);
+            self.tally.add_cpu(poll_cpu, input_count);
             let failure = match polled {
                 Ok(next) => {
                     wake_at = next;

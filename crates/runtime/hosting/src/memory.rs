@@ -12,7 +12,9 @@ use std::{
 
 use fogline_protocol::{AssetHash, Malformed};
 use fogline_simulation::{Asset, Reserve};
-use fogline_tenancy::{Cache, Cached, Holding, MemoryLimits, NoRoom, Shares, Turns, cache_bytes};
+use fogline_tenancy::{
+    Cache, Cached, Holding, MemoryLimits, NoRoom, Shares, Turns, UsageLedger, cache_bytes,
+};
 use parking_lot::Mutex;
 
 use crate::Throttle;
@@ -73,14 +75,14 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub(crate) fn new(limits: MemoryLimits, throttle: Option<Arc<Throttle>>) -> Self {
+    pub(crate) fn new(limits: MemoryLimits, throttle: Option<Arc<Throttle>>, ledger: &UsageLedger) -> Self {
         let shares = Shares::new(limits.budget_bytes);
         Self {
             limits,
             shares,
             cache: Arc::default(),
-            turns: Turns::default(),
-            jobs: Turns::default(),
+            turns: Turns::charged_to(ledger),
+            jobs: Turns::charged_to(ledger),
             throttle,
         }
     }

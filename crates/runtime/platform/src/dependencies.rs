@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Bus, FileError, InSetting, SettingError, Store, read_pem, read_text};
+use crate::{Bus, FileError, InSetting, NatsSecurity, SettingError, Store, read_pem, read_text};
 
 /// Files that a TLS connection to a server needs.
 #[derive(Debug, Clone, Default)]
@@ -24,7 +24,7 @@ impl Tls {
 
 #[derive(Debug, clap::Args)]
 pub struct NatsSettings {
-    /// The NATS server, which need not be up yet. The URL may hold a user and password, or a token
+    /// The NATS server, which need not be up yet, or those of a cluster with commas. The first URL may hold a user and password, or a token
     #[arg(
         long = "nats",
         env = "FOGLINE_NATS",
@@ -45,19 +45,23 @@ pub struct NatsSettings {
     /// The private key of --nats-cert
     #[arg(long, env = "FOGLINE_NATS_KEY", value_name = "FILE", requires = "nats_cert")]
     nats_key: Option<PathBuf>,
+    /// Start with TLS, for a NATS that has `handshake_first`
+    #[arg(long, env = "FOGLINE_NATS_TLS_FIRST")]
+    nats_tls_first: bool,
 }
 
 impl NatsSettings {
     pub async fn connect(&self) -> Result<Bus, SettingError> {
         let tls = Tls::new(&self.nats_ca, &self.nats_cert, &self.nats_key).in_setting("--nats")?;
         let creds = self.nats_creds.as_deref().map(read_text).transpose().in_setting("--nats-creds")?;
-        Bus::secure_nats(&self.nats_url, tls, creds.as_deref()).await.in_setting("--nats")
+        let security = NatsSecurity { tls, is_tls_first: self.nats_tls_first, creds };
+        Bus::secure_nats(&self.nats_url, security).await.in_setting("--nats")
     }
 }
 
 #[derive(Debug, clap::Args)]
 pub struct RedisSettings {
-    /// The Redis server, which need not be up yet. The URL may hold a user and password; rediss:// uses TLS
+    /// The Redis or Valkey server, or any node of a cluster, which need not be up yet. The URL may hold a user and password; rediss:// uses TLS
     #[arg(
         long = "redis",
         env = "FOGLINE_REDIS",

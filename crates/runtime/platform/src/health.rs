@@ -8,6 +8,8 @@ use std::{
 
 use parking_lot::Mutex;
 
+use crate::Bus;
+
 /// A loop that has given no heartbeat for this long is stuck.
 const STUCK: Duration = Duration::from_secs(30);
 
@@ -17,6 +19,8 @@ type Requirement = Box<dyn Fn() -> Option<String> + Send>;
 struct Checks {
     watchdogs: Vec<(&'static str, Weak<Mutex<Instant>>)>,
     requirements: Vec<Requirement>,
+    bus: Option<Bus>,
+    tolerates_bus_loss: bool,
 }
 
 /// The checks behind `/healthz` and `/readyz`.
@@ -51,6 +55,16 @@ impl Health {
         self.0.lock().requirements.push(Box::new(check));
     }
 
+    /// Keeps the process unready while the bus is not connected.
+    pub(crate) fn require_bus(&self, bus: Bus) {
+        self.0.lock().bus = Some(bus);
+    }
+
+    /// Keeps the process ready while the bus is down, once that has been connected.
+    pub fn tolerate_bus_loss(&self) {
+        self.0.lock().tolerates_bus_loss = true;
+    }
+
     /// Lists the loops that are stuck. If there are any, the process should be restarted.
     pub fn faults(&self, now: Instant) -> Vec<String> {
         let is_stuck = |watchdog: &Weak<Mutex<Instant>>| {
@@ -67,7 +81,10 @@ impl Health {
 
     /// Lists the reasons why the process is not ready.
     pub fn unready_reasons(&self) -> Vec<String> {
-        self.0.lock().requirements.iter().filter_map(|check| check()).collect()
+        let checks = self.0.lock();
+        let will_do = |bus: &Bus| bus.is_connected() || checks.tolerates_bus_loss && bus.has_ever_connected();
+        let no_bus = checks.bus.iter().filter(|bus| !will_do(bus)).map(|_| "NATS is not connected".into());
+        no_bus.chain(checks.requirements.iter().filter_map(|check| check())).collect()
     }
 }
 

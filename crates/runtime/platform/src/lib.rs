@@ -23,7 +23,7 @@ pub mod worlds;
 
 use std::time::SystemTime;
 
-pub use bus::{Bus, BusError, Follower, LogError, Logs, ReplyTo, Subscription};
+pub use bus::{Bus, BusError, Follower, LogError, Logs, NatsSecurity, ReplyTo, Subscription};
 pub use dependencies::{NatsSettings, RedisSettings, Tls};
 pub use dynamic_gauge_vec::DynamicGaugeVec;
 pub use health::{Health, Watchdog};
@@ -51,9 +51,9 @@ pub struct Context {
 impl Context {
     pub fn new(bus: Bus) -> Self {
         let health = Health::default();
-        let watched = bus.clone();
-        health.require(move || (!watched.is_connected()).then(|| "NATS is not connected".into()));
+        health.require_bus(bus.clone());
         let metrics = Metrics::default();
+        metrics.export_process();
         bus.export(&metrics);
         Self { bus, metrics, health, shutdown: CancellationToken::new() }
     }

@@ -1,8 +1,9 @@
-//! A process's Prometheus registry. Every name gets the prefix `fogline_`.
+//! A process's Prometheus registry. Every name but the standard ones of the process gets the prefix `fogline_`.
 
 use prometheus::{
     Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
-    IntGaugeVec, Opts, PullingGauge, Registry, TextEncoder, core::Collector,
+    IntGaugeVec, Opts, PullingGauge, Registry, TextEncoder,
+    core::{Atomic, Collector, GenericCounterVec},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,15 @@ impl Metrics {
             .const_label("component", service)
             .const_label("version", env!("CARGO_PKG_VERSION"));
         self.add(IntGauge::with_opts(labels)).set(1);
+    }
+
+    /// Exports the standard `process_` series, where the system has them.
+    pub(crate) fn export_process(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            let collector = prometheus::process_collector::ProcessCollector::for_self();
+            self.0.register(Box::new(collector)).expect("it is registered once");
+        }
     }
 
     pub(crate) fn register_counter(&self, counter: &IntCounter) {
@@ -49,6 +59,16 @@ impl Metrics {
     ) -> [IntCounter; N] {
         let family = self.add(IntCounterVec::new(opts(name, help), &[label]));
         values.map(|value| family.with_label_values(&[value]))
+    }
+
+    /// Counters whose labels' values are not known in advance.
+    pub fn counter_family<P: Atomic + 'static>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: &[&str],
+    ) -> GenericCounterVec<P> {
+        self.add(GenericCounterVec::new(opts(name, help), labels))
     }
 
     pub fn int_gauge(&self, name: &str, help: &str) -> IntGauge {
@@ -85,9 +105,12 @@ impl Metrics {
         buckets: &[f64],
         (label, values): (&str, [&str; N]),
     ) -> [Histogram; N] {
-        let options = HistogramOpts::from(opts(name, help)).buckets(buckets.into());
-        let family = self.add(HistogramVec::new(options, &[label]));
+        let family = self.histogram_family(name, help, buckets, &[label]);
         values.map(|value| family.with_label_values(&[value]))
+    }
+
+    pub fn histogram_family(&self, name: &str, help: &str, buckets: &[f64], labels: &[&str]) -> HistogramVec {
+        self.add(HistogramVec::new(HistogramOpts::from(opts(name, help)).buckets(buckets.into()), labels))
     }
 
     /// Renders every metric in Prometheus's text format.

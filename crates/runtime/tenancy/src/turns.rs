@@ -5,8 +5,11 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use cpu_time::ThreadTime;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, oneshot};
+
+use crate::UsageLedger;
 
 /// A job had no thread, or panicked.
 #[derive(Debug, thiserror::Error)]
@@ -15,9 +18,17 @@ pub struct JobFailed;
 
 /// Each game's jobs run one at a time, each on a thread of low priority. Clones share their turns.
 #[derive(Debug, Clone, Default)]
-pub struct Turns(Arc<Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>>);
+pub struct Turns {
+    queues: Arc<Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>>,
+    ledger: Option<UsageLedger>,
+}
 
 impl Turns {
+    /// Turns whose jobs' CPU time is charged to their games.
+    pub fn charged_to(ledger: &UsageLedger) -> Self {
+        Self { ledger: Some(ledger.clone()), ..Self::default() }
+    }
+
     /// Runs `job` once the game's earlier jobs have ended. A job that is cancelled while it waits never starts, and one
     /// that has started keeps the game's turn until it ends.
     pub async fn run<T: Send + 'static>(
@@ -26,10 +37,16 @@ impl Turns {
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, JobFailed> {
         let turn = self.wait(game).await;
+        let tally = self.ledger.as_ref().map(|ledger| ledger.tally(game));
         let (sender, outcome) = oneshot::channel();
         let thread = std::thread::Builder::new().name("background".into()).spawn(move || {
             lower_priority();
-            _ = sender.send(job());
+            let began = ThreadTime::now();
+            let done = job();
+            if let Some(tally) = tally {
+                tally.add_cpu(began.elapsed(), 1);
+            }
+            _ = sender.send(done);
             drop(turn);
         });
         thread.map_err(|_| JobFailed)?;
@@ -43,11 +60,11 @@ impl Turns {
 
     /// How many games have a job that is running or waiting.
     pub fn busy_games(&self) -> usize {
-        self.0.lock().values().filter(|queue| queue.strong_count() > 0).count()
+        self.queues.lock().values().filter(|queue| queue.strong_count() > 0).count()
     }
 
     fn queue_of(&self, game: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut queues = self.0.lock();
+        let mut queues = self.queues.lock();
         queues.retain(|_, queue| queue.strong_count() > 0);
         queues.get(game).and_then(Weak::upgrade).unwrap_or_else(|| {
             let queue = Arc::default();

@@ -104,7 +104,7 @@ pub async fn accept<Out, In>(quic: quinn::Connection) -> Option<(ControlStream<O
     let mut connect = quic.accept_bi().await.ok()?;
     let (response, request) = &mut connect;
     let request = read_request(request).await?;
-    if request.path() != PATH {
+    if request.path().split('?').next() != Some(PATH) {
         write(response, Vec::new(), SessionResponse::not_found().headers().generate_frame()).await?;
         response.finish().ok()?;
         _ = response.stopped().await;

@@ -135,6 +135,7 @@ impl Worker {
                 }
             }
         }
+        worker.publish_status();
         worker.bus.flush().await;
         Ok(())
     }
@@ -240,6 +241,7 @@ impl<H: Workload> Service<H> {
             device: Some(device),
             pod: self.pod.clone(),
             strikes: self.strikes.report(Instant::now().into_std()),
+            usage: self.budget.ledger.report(Instant::now().into_std()),
             ..self.leases.status()
         };
         self.metrics.leases.set(status.leases.into());

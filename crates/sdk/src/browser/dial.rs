@@ -59,9 +59,10 @@ impl Dial {
     }
 
     fn open(&mut self, is_quic: bool) {
+        let url = if is_quic { self.request.url.clone() } else { self.request.websocket_url() };
         self.sockets.push(Socket {
             page: self.page.clone(),
-            id: self.page.open(is_quic, &self.request.url, &self.request.certificate_hashes),
+            id: self.page.open(is_quic, &url, &self.request.certificate_hashes),
             stats: ConnectionStats { is_quic, rtt: Default::default(), received: 0 },
             waiting_since: self.page.now(),
         });

@@ -88,21 +88,20 @@ pub(super) async fn dial(
     tls: rustls::ClientConfig,
     emulation: Option<Emulation>,
 ) -> Result<(SiteConnection, Welcome), LinkError> {
-    let late = |over| unreachable(format!("{} does not answer over {over}", request.url));
-    let target = timeout(DIAL_TIMEOUT, resolve(&request))
-        .await
-        .map_err(|_| unreachable(format!("{} cannot be resolved", request.url)))??;
     let quic = async {
+        let target = resolve(&request.url, request.attempt).await?;
         let result = timeout(DIAL_TIMEOUT, async {
             handshake(over_quic(&target, tls.clone(), emulation.as_ref()).await?, &request.token).await
         });
-        result.await.unwrap_or_else(|_| Err(late("UDP")))
+        result.await.unwrap_or_else(|_| Err(unreachable(format!("{} does not answer over UDP", request.url))))
     };
     let tcp = async {
+        let url = request.websocket_url();
+        let target = resolve(&url, request.attempt).await?;
         let result = timeout(DIAL_TIMEOUT, async {
             handshake(over_tcp(&target, tls.clone()).await?, &request.token).await
         });
-        result.await.unwrap_or_else(|_| Err(late("TCP")))
+        result.await.unwrap_or_else(|_| Err(unreachable(format!("{url} does not answer over TCP"))))
     };
     match request.transport {
         Transport::Quic => quic.await,
@@ -139,21 +138,22 @@ async fn race<T>(
         },
     };
     match outcomes {
-        (LinkError::Unreachable(udp), Err(LinkError::Unreachable(tcp))) => {
+        (LinkError::Unreachable(udp), Err(LinkError::Unreachable(tcp))) if udp != tcp => {
             Err(unreachable(format!("{udp}; {tcp}")))
         }
         (_, outcome) => outcome,
     }
 }
 
-async fn resolve(DialRequest { url, attempt, .. }: &DialRequest) -> Result<Target, LinkError> {
+async fn resolve(url: &str, attempt: u32) -> Result<Target, LinkError> {
     let uri: Uri = url.parse().map_err(unreachable)?;
     let host = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(443));
-    let found =
-        tokio::net::lookup_host(&host).await.map_err(|error| unreachable(format!("{host}: {error}")))?;
+    let found = timeout(DIAL_TIMEOUT, tokio::net::lookup_host(&host)).await;
+    let found = found.map_err(|_| unreachable(format!("{url} cannot be resolved")))?;
+    let found = found.map_err(|error| unreachable(format!("{host}: {error}")))?;
     let mut addresses: Vec<_> = found.collect();
     addresses.sort_by_key(SocketAddr::is_ipv6);
-    let address = addresses.get(*attempt as usize % addresses.len().max(1));
+    let address = addresses.get(attempt as usize % addresses.len().max(1));
     let address = *address.ok_or_else(|| unreachable(format!("{host} has no address")))?;
     let path = Some(uri.path()).filter(|path| path.len() > 1).unwrap_or(fogline_transport::PATH);
     let name = uri.host().unwrap_or_default().trim_matches(['[', ']']).into();

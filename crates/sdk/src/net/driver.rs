@@ -106,6 +106,20 @@ pub(crate) struct DialRequest {
     pub(crate) attempt: u32,
 }
 
+impl DialRequest {
+    /// The address to dial over TCP. A gateway whose TCP has a load balancer of its own names that in its URL's query.
+    pub(crate) fn websocket_url(&self) -> String {
+        url_parameter(&self.url, "websocket")
+            .map_or_else(|| self.url.clone(), |address| format!("https://{address}"))
+    }
+}
+
+/// The value of a parameter in a URL's query.
+pub(crate) fn url_parameter<'a>(url: &'a str, name: &str) -> Option<&'a str> {
+    let (_, query) = url.split_once('?')?;
+    query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
 /// Why a dial or a connection has failed.
 #[derive(Debug)]
 pub(crate) enum LinkError {

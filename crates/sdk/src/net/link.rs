@@ -392,7 +392,11 @@ impl SiteLink {
             Some(site) => {
                 site.certificate_hashes.iter().filter_map(|hash| hash[..].try_into().ok()).collect()
             }
-            None => credentials.certificate_hashes.iter().filter_map(|hash| parse_hash(hash).ok()).collect(),
+            None => {
+                let hashes = credentials.certificate_hashes.iter().map(String::as_str);
+                let in_url = super::driver::url_parameter(&credentials.url, "certificate");
+                hashes.chain(in_url).filter_map(|hash| parse_hash(hash).ok()).collect()
+            }
         };
         let is_udp_blocked =
             self.shared.connection.lock().as_ref().is_some_and(|home| home.transport == Transport::WebSocket);

@@ -155,7 +155,8 @@ impl ViewedScene {
             .flat_map(GroupSource::sites)
             .map(|site| fogline_protocol::one_line(site))
             .collect();
-        let status = StreamStatus { is_live, focus: self.focus.clone(), sites, ..StreamStatus::default() };
+        let is_silent = self.world.is_none() && !self.groups.iter().any(|group| group.is_heard(now));
+        let status = StreamStatus { is_live, is_silent, focus: self.focus.clone(), sites, ..StreamStatus::default() };
         streamer.frame(now, &objects, status, |packet| emit(Endpoint::Owner, packet));
         Ok(())
     }

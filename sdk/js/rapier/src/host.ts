@@ -100,7 +100,7 @@ export class Host {
   #endFrame(): void {
     this.#isInFrame = false;
     for (const event of this.guard(() => this.session?.events()) ?? []) {
-      if (event.kind === "rejected") console.warn(`Fogline cannot use the platform: ${event.message}`);
+      if (event.kind === "rejected") console.warn(`Fogline cannot use the platform: ${event.reason}`);
       this.listeners.forEach((listener) => listener(event));
     }
   }

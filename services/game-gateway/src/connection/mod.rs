@@ -22,7 +22,7 @@ use fogline_protocol::{
     lease::{Empty, Ticket, ticket::Purpose},
     one_line, split_route, subjects,
 };
-use fogline_tenancy::Holding;
+use fogline_tenancy::{Holding, Tally};
 use fogline_transport::Connection;
 use handshake::{CloseReason, send_control, verify};
 pub(crate) use handshake::{ControlStream, Opened, foreign_origin, serve};
@@ -62,6 +62,7 @@ struct GameConnection {
     name: Name,
     claims: SessionClaims,
     permit: ConnectionPermit,
+    tally: Arc<Tally>,
     memory: Holding,
     /// The part of `memory` that is not for queues.
     own_bytes: usize,
@@ -116,6 +117,7 @@ impl GameConnection {
         Self {
             token,
             origin,
+            tally: gateway.ledger.tally(claims.game.as_str()),
             own_bytes: memory.bytes(),
             memory,
             revoked_sites: Vec::new(),
@@ -158,6 +160,7 @@ impl GameConnection {
                 }
                 Some(event) = async { Some(Box::pin(self.viewer_routes.as_mut().filter(|viewer_routes| viewer_routes.may_have_events())?.next(&gateway.site)).await) } => match event {
                     RouteEvent::Datagram(datagram) => {
+                        self.tally.add_bytes_to_game(datagram.len());
                         control_stream.connection.send_datagram(datagram);
                         None
                     }
@@ -270,7 +273,7 @@ impl GameConnection {
         let (lease, packet) = split_route(datagram.clone())?;
         let gateway = &self.gateway;
         let relayed = |packet| {
-            gateway.metrics.relayed(Direction::ToWorker, &datagram);
+            gateway.metrics.relayed(Direction::ToWorker, &datagram, &self.tally);
             let session = self.claims.session.to_string();
             let from = relayed::From::Link(self.name.to_string());
             Relayed { session, lease: lease.0, packet, from: Some(from) }
@@ -320,10 +323,11 @@ impl GameConnection {
                 context.bus.subscribe(&subject, capacity).await.map_err(|_| CloseReason::Gone)?;
             let gateway = self.gateway.clone();
             let connection = connection.clone();
+            let tally = self.tally.clone();
             self.stream = Some(AbortOnDropHandle::new(tokio::spawn(async move {
                 loop {
                     let (datagram, _) = stream.next_bytes().await;
-                    gateway.metrics.relayed(Direction::ToGame, &datagram);
+                    gateway.metrics.relayed(Direction::ToGame, &datagram, &tally);
                     connection.send_datagram(datagram);
                 }
             })));

@@ -93,10 +93,9 @@ impl ViewerRoutes {
         let SessionClaims { game, session } = game_connection.claims.clone();
         let viewer_route = match purpose {
             Purpose::Seat(seat) => {
-                let slot = self
-                    .player_slots
-                    .entry(lease)
-                    .or_insert_with(|| gateway.player_slots.take(connection, lease));
+                let slot = self.player_slots.entry(lease).or_insert_with(|| {
+                    gateway.player_slots.take(connection, lease, game_connection.tally.clone())
+                });
                 let join = Join {
                     session: session.to_string(),
                     visit: seat.visit,

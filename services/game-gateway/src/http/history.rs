@@ -1,6 +1,6 @@
 //! Reading a session's frame rate and placement over time.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Json, extract::State};
 use fogline_platform::ops::Problem;
@@ -94,7 +94,10 @@ impl From<bus::Moment> for Moment {
     }
 }
 
-/// Reads a session's last 120 moments: a report of every five seconds, and each that was slow or told of a move.
+/// Reads a session's history, until two hours after its last report.
+///
+/// Its last 120 moments are a report of every five seconds, and each that was slow or told of a move. Up to 480 older ones
+/// are a report of every 30 s, or of every 10 s while it was slow, and each that told of a move.
 #[utoipa::path(get, path = "/v1/sessions/{session}/history", operation_id = "read_history", tag = "sessions", params(("session" = String, Path)), responses(
     (status = 200, body = History),
     (status = "4XX", body = ProblemBody, content_type = "application/problem+json"),
@@ -104,10 +107,17 @@ pub(super) async fn read(
     State(gateway): State<Arc<Gateway>>,
     OwnSession(claims): OwnSession,
 ) -> Result<Json<History>, Problem> {
-    let moments = match gateway.latest(subjects::LATEST_MOMENTS, &claims).await {
-        Some(Found::Unavailable(cause)) => return Err(unavailable("ingest", cause)),
-        Some(Found::Moments(found)) => found.moments,
-        _ => Vec::new(),
-    };
-    Ok(Json(History { moments: moments.into_iter().rev().map(Moment::from).collect() }))
+    let ask = |subject| gateway.latest(subject, &claims);
+    let (recent, archived) = tokio::join!(ask(subjects::LATEST_MOMENTS), ask(subjects::ARCHIVED_MOMENTS));
+    let mut by_time = BTreeMap::new();
+    for answer in [recent, archived] {
+        match answer {
+            Some(Found::Unavailable(cause)) => return Err(unavailable("ingest", cause)),
+            Some(Found::Moments(found)) => {
+                by_time.extend(found.moments.into_iter().map(|it| (it.unix_ms, it)))
+            }
+            _ => {}
+        }
+    }
+    Ok(Json(History { moments: by_time.into_values().map(Moment::from).collect() }))
 }

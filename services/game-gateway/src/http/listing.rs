@@ -39,6 +39,8 @@ struct ListedSession {
     rtt_ms: f32,
     shedding: bool,
     suspended: bool,
+    /// It is a browser that draws what a render proxy sends, and not a game.
+    thin_client: bool,
     /// Where its groups run: `local`, `cloud`, `edge` or `peer`, each once.
     placements: Vec<&'static str>,
 }
@@ -79,6 +81,7 @@ pub(super) async fn list(
         rtt_ms: entry.rtt_ms,
         shedding: entry.is_shedding,
         suspended: entry.is_suspended,
+        thin_client: entry.is_thin_client,
     };
     Ok(Json(Sessions { sessions: entries.into_iter().map(listed).collect(), total }))
 }

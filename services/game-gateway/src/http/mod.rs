@@ -29,6 +29,7 @@ use axum::{
         header::{
             AUTHORIZATION, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS,
         },
+        request::Parts,
     },
     middleware::{self, Next},
     response::Response,

@@ -52,7 +52,7 @@ fn page(folder: &str, policy: &str, files: &[(&str, &str, &'static str)]) -> Rou
 }
 
 pub(super) fn router() -> Router {
-    let console = files!("console": "api", "decisions", "dom", "main", "objects", "overview", "session", "timeline", "world");
+    let console = files!("console": "api", "decisions", "dom", "freshness", "main", "objects", "overview", "session", "timeline", "world");
     let view = files!("view": "camera", "client", "connection", "controls", "generated/codecs", "lease", "main", "painter", "sockets", "stage", "wire");
     (Router::new().route("/", redirect("console")))
         .merge(page("console", "connect-src 'self'; frame-ancestors 'none'", &console))

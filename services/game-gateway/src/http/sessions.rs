@@ -42,7 +42,7 @@ pub(super) struct Credentials {
     session: String,
     token: String,
     expires_in_s: u64,
-    /// The gateway's WebTransport address. With `wss` for `https`, it is its WebSocket's too.
+    /// The gateway's WebTransport address. With `wss` for `https`, it is its WebSocket's too, unless its query names another `websocket=HOST:PORT`.
     url: String,
     /// The one for a game server in the gateway's own cluster, or null. Give it that as its `url`.
     cluster_url: Option<String>,
@@ -158,11 +158,7 @@ async fn credentials(
         token: signer.session_for(claims, origins, Duration::from_secs(ttl_s)),
         expires_in_s: ttl_s,
         url: site.url,
-        cluster_url: gateway
-            .config
-            .cluster_addr
-            .as_ref()
-            .map(|at| format!("https://{at}{}", fogline_transport::PATH)),
+        cluster_url: gateway.cluster_url(),
         certificate_hashes: site.certificate_hashes.iter().map(hex::encode).collect(),
     }))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use fogline_platform::ops::Problem;
+use fogline_platform::{ops::Problem, unix_ms};
 use fogline_protocol::{bus::latest::Found, subjects};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -11,12 +11,17 @@ use utoipa::ToSchema;
 use super::{OwnSession, ProblemBody, decisions::Decision, report::Report};
 use crate::Gateway;
 
+/// An older report no longer says how its game is doing.
+const CURRENT_MS: u64 = 60_000;
+
 #[derive(Debug, Serialize, ToSchema)]
 pub(super) struct SessionStatus {
     session: String,
     /// Null if the game has not reported in the last minute.
     report: Option<Report>,
-    /// Null if the game has not asked for help in the last hour.
+    /// While `report` is null: the last one of the last two hours, if there is one.
+    last_report: Option<Report>,
+    /// Null if the game has not asked for help in the last two hours.
     decision: Option<Decision>,
     /// Why one of those could not be read, and is null for that reason.
     unavailable: Vec<String>,
@@ -37,11 +42,15 @@ pub(super) async fn read(
     let mut status = SessionStatus {
         session: claims.session.to_string(),
         report: None,
+        last_report: None,
         decision: None,
         unavailable: Vec::new(),
     };
     for (service, answer) in [("ingest", report), ("the decision engine", decision)] {
         match answer {
+            Some(Found::Telemetry(telemetry)) if telemetry.unix_ms + CURRENT_MS < unix_ms() => {
+                status.last_report = Some(telemetry.into())
+            }
             Some(Found::Telemetry(telemetry)) => status.report = Some(telemetry.into()),
             Some(Found::Decisions(found)) => {
                 status.decision = found.records.into_iter().next().map(Decision::from)

@@ -58,6 +58,8 @@ pub struct PlacementDecision {
     pub other_losers: u32,
     /// Whether more capacity could change the answer.
     pub lacks_capacity: bool,
+    /// Whether a site would have done, but for the game's quota.
+    pub is_over_quota: bool,
     /// The group must leave the site that it is at.
     pub is_false_positive: bool,
 }

@@ -116,6 +116,10 @@ pub fn decide(profile: &Profile, request: PlacementRequest<'_>, sites: &SiteInde
         reason: preface.into_iter().chain([reason]).collect::<Vec<_>>().join("; "),
         other_losers: (count - usize::from(winner.is_some()) - losers.len()) as u32,
         lacks_capacity: action == Action::Adapt && lacks_capacity,
+        is_over_quota: action == Action::Adapt
+            && entries.iter().any(|entry| {
+                matches!(entry.rank, Err(FilterReason::GroupQuota(_) | FilterReason::CoreQuota(_)))
+            }),
         group: Some(group),
         losers,
     }

@@ -133,3 +133,22 @@ pub fn reconcile(members: &[FleetMember], goal: FleetGoal) -> FleetActions {
     }
     actions
 }
+
+/// Works out what to do while a new template is tried on one pod, the **canary**. In `others`, the current pods are those
+/// of the last good template, from which any that are to be created are made. Also returns whether to create a canary.
+pub fn reconcile_trial(
+    others: &[FleetMember],
+    canaries: &[FleetMember],
+    has_failed: bool,
+    goal: FleetGoal,
+) -> (FleetActions, bool) {
+    let mut actions = reconcile(others, goal);
+    if !has_failed {
+        actions.create = actions.create.saturating_sub(1);
+    }
+    let of_canaries = reconcile(canaries, FleetGoal { workers: 1, ..goal });
+    actions.retire.extend(of_canaries.retire);
+    actions.reinstate.extend(of_canaries.reinstate);
+    actions.delete.extend(of_canaries.delete);
+    (actions, of_canaries.create > 0)
+}

@@ -126,3 +126,23 @@ fn a_rollout_ends_whatever_the_scaling_does_and_deletes_no_worker_that_has_a_gro
         );
     }
 }
+
+#[test]
+fn a_canary_counts_as_a_worker_until_it_fails_and_replaces_none() {
+    let trial = |others: &[FleetMember], canaries: &[FleetMember], has_failed, workers| {
+        let goal = FleetGoal { workers, is_spilling: false, drain_limit: LIMIT };
+        let (actions, needs_canary) =
+            fogline_policy::scaling::fleet::reconcile_trial(others, canaries, has_failed, goal);
+        assert!(actions.retire.is_empty() && actions.delete.is_empty(), "{actions:?}");
+        (actions.create, needs_canary)
+    };
+    let good = [worker("good", true, 1)];
+    let starting = [FleetMember { name: "canary".into(), is_current: true, ..FleetMember::default() }];
+    assert_eq!([trial(&[], &[], false, 1), trial(&good, &[], false, 1)], [(0, true); 2]);
+    assert_eq!(trial(&good, &[worker("canary", true, 0)], false, 1), (0, false));
+    assert_eq!(
+        [trial(&good, &starting, false, 4), trial(&good, &starting, true, 4)],
+        [(2, false), (3, false)]
+    );
+    assert_eq!(trial(&[], &starting, true, 1), (1, false));
+}

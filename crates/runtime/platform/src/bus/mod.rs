@@ -9,11 +9,12 @@ use std::{any::Any, sync::Arc, time::Duration};
 use bytes::Bytes;
 use fogline_protocol::{Name, bus::SiteStatus};
 pub use logs::{Follower, LogError, Logs};
+pub use nats::NatsSecurity;
 use prometheus::IntCounter;
 use prost::Message;
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use crate::{Metrics, Tls};
+use crate::Metrics;
 
 /// NATS's default limit. The in-memory bus has it too, so that nothing works only in `fogline dev`.
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
@@ -136,15 +137,21 @@ impl Bus {
         metrics.register_counter(&self.dropped);
     }
 
-    /// Returns at once. The bus then connects in the background, and reconnects for as long as it lives.
-    pub async fn nats(url: &str) -> Result<Self, BusError> {
-        Self::secure_nats(url, Tls::default(), None).await
+    /// Returns at once. The bus then connects in the background, and reconnects for as long as it lives. `urls` may have
+    /// several servers of one cluster, with commas between them.
+    pub async fn nats(urls: &str) -> Result<Self, BusError> {
+        Self::secure_nats(urls, NatsSecurity::default()).await
     }
 
-    /// Connects to NATS with TLS or credentials. `creds` is the text of a credentials file. The files of `tls` are
-    /// read again for each connection.
-    pub async fn secure_nats(url: &str, tls: Tls, creds: Option<&str>) -> Result<Self, BusError> {
-        Ok(Self::new(Backend::Nats(nats::Nats::connect(url, tls, creds).await?)))
+    pub async fn secure_nats(urls: &str, security: NatsSecurity) -> Result<Self, BusError> {
+        Ok(Self::new(Backend::Nats(nats::Nats::connect(urls, security).await?)))
+    }
+
+    pub(crate) fn has_ever_connected(&self) -> bool {
+        match &self.backend {
+            Backend::Memory(_) => true,
+            Backend::Nats(nats) => nats.client().try_server_info().is_some(),
+        }
     }
 
     pub fn is_connected(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Values and short lists that expire, in Redis or in memory.
 
+mod connection;
 mod records;
 mod shares;
 
@@ -7,18 +8,14 @@ use std::{
     collections::HashMap,
     fmt,
     num::NonZeroUsize,
-    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use connection::Redis;
 use parking_lot::Mutex;
 pub use records::Records;
-use redis::{
-    ClientTlsConfig, FromRedisValue, InfoDict, Pipeline, ServerErrorKind, TlsCertificates,
-    aio::{ConnectionManager, ConnectionManagerConfig},
-};
-
+use redis::InfoDict;
 use shares::Fullness;
 
 use crate::Tls;
@@ -45,16 +42,6 @@ struct Memory {
     sweep_at: usize,
 }
 
-struct Redis {
-    client: redis::Client,
-    connection: Mutex<ConnectionManager>,
-}
-
-fn connect(client: &redis::Client) -> Result<ConnectionManager, StoreError> {
-    let config = ConnectionManagerConfig::new().set_number_of_retries(0);
-    Ok(ConnectionManager::new_lazy_with_config(client.clone(), config)?)
-}
-
 #[derive(Clone)]
 enum Backend {
     Memory(Arc<Mutex<Memory>>),
@@ -71,26 +58,6 @@ impl fmt::Debug for Store {
     }
 }
 
-/// Runs a pipeline, and retries it once if its connection is of no more use. Every command here is idempotent.
-///
-/// The first command after a connection has closed always fails. A primary that has been demoted keeps its connections
-/// and refuses their writes, while its address may already lead to the new primary.
-async fn run<T: FromRedisValue>(redis: &Redis, command: &Pipeline) -> Result<T, StoreError> {
-    let mut connection = redis.connection.lock().clone();
-    let error = match command.query_async(&mut connection).await {
-        Ok(answer) => return Ok(answer),
-        Err(error) => error,
-    };
-    let server_errors = error.clone().into_server_errors().unwrap_or_default();
-    if server_errors.iter().any(|(_, error)| error.kind() == Some(ServerErrorKind::ReadOnly)) {
-        connection = connect(&redis.client)?;
-        *redis.connection.lock() = connection.clone();
-    } else if !error.is_io_error() || error.is_timeout() {
-        return Err(error.into());
-    }
-    Ok(command.query_async(&mut connection).await?)
-}
-
 impl Store {
     pub fn memory() -> Self {
         Self(Backend::Memory(Arc::default()))
@@ -102,19 +69,7 @@ impl Store {
     }
 
     pub fn secure_redis(url: &str, tls: &Tls) -> Result<Self, StoreError> {
-        let mut client = redis::Client::open(url).map_err(|_| StoreError::BadUrl)?;
-        if tls.ca.is_some() || tls.identity.is_some() {
-            let read = |path: &Path| crate::read_text(path).map(String::into_bytes).map_err(StoreError::File);
-            let client_tls = match &tls.identity {
-                Some((cert, key)) => {
-                    Some(ClientTlsConfig { client_cert: read(cert)?, client_key: read(key)? })
-                }
-                None => None,
-            };
-            let root_cert = tls.ca.as_deref().map(read).transpose()?;
-            client = redis::Client::build_with_tls(url, TlsCertificates { client_tls, root_cert })?;
-        }
-        Ok(Self(Backend::Redis(Arc::new(Redis { connection: connect(&client)?.into(), client }))))
+        Ok(Self(Backend::Redis(Redis::open(url, tls)?.into())))
     }
 
     /// Puts each value at the front of its key's list, keeps the first `length` of that, and makes it last for `ttl`.
@@ -142,13 +97,13 @@ impl Store {
                 Ok(())
             }
             Backend::Redis(redis) => {
-                let mut steps = redis::pipe();
-                for (key, value) in &entries {
-                    // Removing any equal value first makes the push safe to repeat.
-                    steps.lrem(key, 0, value).lpush(key, value).ltrim(key, 0, length.get() as isize - 1);
-                    steps.pexpire(key, ttl.as_millis() as i64);
-                }
-                run(redis, &steps).await
+                redis
+                    .write(&entries, |steps, key, value| {
+                        // Removing any equal value first makes the push safe to repeat.
+                        steps.lrem(key, 0, value).lpush(key, value).ltrim(key, 0, length.get() as isize - 1);
+                        steps.pexpire(key, ttl.as_millis() as i64);
+                    })
+                    .await
             }
         }
     }
@@ -161,7 +116,7 @@ impl Store {
                 let live = memory.lists.get(key).filter(|(expiry, _)| *expiry > Instant::now());
                 Ok(live.map(|(_, list)| list.clone()).unwrap_or_default())
             }
-            Backend::Redis(redis) => run(redis, redis::pipe().lrange(key, 0, -1)).await.map(|(list,)| list),
+            Backend::Redis(redis) => redis.run(redis::pipe().lrange(key, 0, -1)).await.map(|(list,)| list),
         }
     }
 
@@ -170,11 +125,11 @@ impl Store {
         match &self.0 {
             Backend::Memory(_) => self.push(entries, NonZeroUsize::MIN, ttl).await,
             Backend::Redis(redis) => {
-                let mut steps = redis::pipe();
-                for (key, value) in entries {
-                    steps.pset_ex(key, value, ttl.as_millis() as u64);
-                }
-                run(redis, &steps).await
+                redis
+                    .write(&entries, |steps, key, value| {
+                        _ = steps.pset_ex(key, value, ttl.as_millis() as u64)
+                    })
+                    .await
             }
         }
     }
@@ -182,14 +137,14 @@ impl Store {
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         match &self.0 {
             Backend::Memory(_) => Ok(self.list(key).await?.pop()),
-            Backend::Redis(redis) => run(redis, redis::pipe().get(key)).await.map(|(value,)| value),
+            Backend::Redis(redis) => redis.run(redis::pipe().get(key)).await.map(|(value,)| value),
         }
     }
 
-    /// How full Redis is. The store in memory has no limit.
+    /// How full Redis is, going by any one node of a cluster. The store in memory has no limit.
     async fn fullness(&self) -> Result<Option<Fullness>, StoreError> {
         let Backend::Redis(redis) = &self.0 else { return Ok(None) };
-        let (info,): (InfoDict,) = run(redis, redis::pipe().cmd("INFO").arg("memory")).await?;
+        let (info,): (InfoDict,) = redis.run(redis::pipe().cmd("INFO").arg("memory")).await?;
         let half_of_machine = info.get::<usize>("total_system_memory").map(|bytes| bytes / 2);
         let max_bytes = info.get::<usize>("maxmemory").filter(|bytes| *bytes > 0);
         let evicts = max_bytes.is_some()
@@ -201,7 +156,7 @@ impl Store {
     pub async fn ping(&self) -> Result<(), StoreError> {
         match &self.0 {
             Backend::Memory(_) => Ok(()),
-            Backend::Redis(redis) => run(redis, redis::pipe().cmd("PING")).await,
+            Backend::Redis(redis) => redis.run(redis::pipe().cmd("PING")).await,
         }
     }
 }

@@ -126,3 +126,25 @@ async fn after_an_outage_subscriptions_are_back_and_nothing_stale_is_sent() {
     bus.publish("news", &2u32);
     assert_eq!(next(&mut news).await, 2);
 }
+
+#[tokio::test]
+async fn a_bus_leaves_a_server_of_its_cluster_that_is_dead_or_frozen() {
+    let Some(mut servers) = or_skip(Server::nats_cluster()) else { return };
+    let urls = servers.iter().map(|server| server.url("nats")).collect::<Vec<_>>().join(", ");
+    servers[0].kill();
+    let bus = Bus::nats(&urls).await.unwrap();
+    let mut echoes = bus.subscribe("echo", 1).await.unwrap();
+    let mut until_heard = async |word: &'static str| {
+        until(async || {
+            bus.publish_bytes("echo", word.into());
+            let echo = tokio::time::timeout(Duration::from_millis(20), echoes.next_bytes()).await;
+            echo.is_ok_and(|(echo, _)| echo == word)
+        })
+        .await;
+    };
+    for (word, [frozen, other]) in [("first", [1, 2]), ("second", [2, 1])] {
+        servers[other].thaw().unwrap();
+        servers[frozen].freeze().unwrap();
+        until_heard(word).await;
+    }
+}

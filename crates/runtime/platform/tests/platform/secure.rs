@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fogline_platform::{Bus, Store, Tls};
+use fogline_platform::{Bus, NatsSecurity, Store, Tls};
 use fogline_testkit::servers::{Server, or_skip, write_certificates};
 
 use crate::until;
@@ -36,7 +36,8 @@ async fn nats_is_reached_over_tls_with_a_certificate_that_is_renewed() {
     ];
     let Some(mut nats) = or_skip(Server::nats(&flags)) else { return };
     let url = format!("nats://u:p%40ss@{}", nats.address);
-    let bus = Bus::secure_nats(&url, tls.clone(), None).await.unwrap();
+    let bus =
+        Bus::secure_nats(&url, NatsSecurity { tls: tls.clone(), ..NatsSecurity::default() }).await.unwrap();
     until(async || bus.is_connected()).await;
     nats.kill();
     until(async || !bus.is_connected()).await;
@@ -44,7 +45,7 @@ async fn nats_is_reached_over_tls_with_a_certificate_that_is_renewed() {
     nats.restart().unwrap();
     until(async || bus.is_connected()).await;
     assert!(
-        Bus::secure_nats(&url, tls, Some("rubbish"))
+        Bus::secure_nats(&url, NatsSecurity { tls, creds: Some("rubbish".into()), is_tls_first: false })
             .await
             .unwrap_err()
             .to_string()

@@ -1,7 +1,7 @@
 use std::{num::NonZeroUsize, time::Duration};
 
 use fogline_platform::Store;
-use fogline_testkit::servers::{Server, or_skip};
+use fogline_testkit::servers::{Server, free_address, or_skip, tool, wait_for};
 
 use crate::{PATIENCE, until};
 
@@ -74,4 +74,53 @@ async fn a_write_that_a_demoted_primary_refuses_is_made_on_a_new_connection() {
     primary.send_replace(new.address);
     store.push(vec![("key".into(), b"value".into())], TWO, PATIENCE).await.unwrap();
     assert_eq!(Store::redis(&new.url("redis")).unwrap().list("key").await.unwrap(), [b"value"]);
+}
+
+/// Three primaries, which share the slots.
+fn cluster_of(program: &std::path::Path, folder: &std::path::Path) -> Vec<Server> {
+    let start = |index| {
+        let [address, gossip] = [(); 2].map(|()| free_address().unwrap());
+        let line = format!(
+            "--bind 127.0.0.1 --port {} --cluster-enabled yes --cluster-port {} --dir {} --cluster-config-file {index}.conf",
+            address.port(),
+            gossip.port(),
+            folder.display()
+        );
+        (Server::start(program, &line.split(' ').collect::<Vec<_>>(), address).unwrap(), gossip.port())
+    };
+    let nodes = [0, 1, 2].map(start);
+    let ask = |server: &Server, command: String| {
+        let mut connection = redis::Client::open(server.url("redis")).unwrap().get_connection().unwrap();
+        redis::cmd("CLUSTER")
+            .arg(command.split(' ').collect::<Vec<_>>())
+            .query::<String>(&mut connection)
+            .unwrap()
+    };
+    for ((server, _), slots) in nodes.iter().zip(["0 5000", "5001 11000", "11001 16383"]) {
+        ask(server, format!("ADDSLOTSRANGE {slots}"));
+        ask(server, format!("MEET 127.0.0.1 {} {}", nodes[0].0.address.port(), nodes[0].1));
+    }
+    wait_for("a cluster", || {
+        nodes.iter().all(|(server, _)| ask(server, "INFO".into()).contains("state:ok")).then_some(())
+    })
+    .unwrap();
+    nodes.map(|(server, _)| server).into()
+}
+
+#[tokio::test]
+async fn clusters_of_redis_and_valkey_keep_the_contract() {
+    for program in ["redis-server", "valkey-server"] {
+        let Some(program) = or_skip(tool(program)) else { continue };
+        let folder = tempfile::tempdir().unwrap();
+        let nodes = cluster_of(&program, folder.path());
+        contract(Store::redis(&nodes[0].url("redis")).unwrap()).await;
+
+        let keys = || (0..100).map(|number| format!("key-{number}"));
+        let store = Store::redis(&nodes[1].url("redis")).unwrap();
+        store.push(keys().map(|key| (key, vec![7])).collect(), TWO, PATIENCE).await.unwrap();
+        for key in keys() {
+            assert_eq!(store.list(&key).await.unwrap(), [[7]]);
+        }
+        store.ping().await.unwrap();
+    }
 }

@@ -129,6 +129,10 @@ impl GroupSource {
         self.watcher.as_ref().is_some_and(|(watcher, _)| watcher.is_live(now) && watcher.has_bodies())
     }
 
+    pub(crate) fn is_heard(&self, now: Instant) -> bool {
+        self.watcher.as_ref().is_some_and(|(watcher, _)| watcher.is_live(now))
+    }
+
     pub(crate) fn sites(&self) -> impl Iterator<Item = &String> {
         self.authorities.values().filter(|site| !site.is_empty())
     }

@@ -47,7 +47,9 @@ impl Bus {
     pub fn logs(&self, site: &Name) -> Logs {
         let backend = match &self.backend {
             Backend::Memory(memory) => LogBackend::Memory(memory.clone()),
-            Backend::Nats(nats) => LogBackend::JetStream(jetstream::Streams::new(nats.0.clone()).into()),
+            Backend::Nats(nats) => {
+                LogBackend::JetStream(jetstream::Streams::new(nats.client().clone()).into())
+            }
         };
         Logs { site: site.clone(), backend }
     }
