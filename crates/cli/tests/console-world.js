@@ -20,7 +20,7 @@ try {
   }
   assert.deepEqual(await page.locator("#parts td:nth-child(3)").allTextContents(), ["1", "1"]);
   assert.deepEqual((await page.locator("#players td:nth-child(3)").allTextContents()).sort(), ["-10.0", "10.0"]);
-  assert.deepEqual([await page.locator("b, img[src=x]").count(), await page.locator("#trouble").textContent(), faults], [0, "", []]);
+  assert.deepEqual([await page.locator("b, img[src=x]").count(), await page.locator(".note:not(:empty)").count(), faults], [0, 0, []]);
   await page.locator("#players a").first().click();
   await page.locator("#session-id").waitFor();
 } finally {

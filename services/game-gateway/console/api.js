@@ -3,14 +3,14 @@
 /** @typedef {{name: string, tier: string, open: boolean, groups: number, cores: number, workers: number, capacity_cores: number, used_cores: number}} Site */
 /** @typedef {{game: string, role: string, strategy: string, quota_groups: ?number, quota_cores: ?number, peers: number, sites: Site[]}} Game */
 /** @typedef {{unix_ms: number, fps: number, target_fps: number, rtt_ms: number, suspended: boolean}} Reading */
-/** @typedef {Reading & {session: string, shedding: boolean, placements: string[]}} Listed */
+/** @typedef {Reading & {session: string, shedding: boolean, thin_client: boolean, placements: string[]}} Listed */
 /** @typedef {{name: string, kind: string, objects: number, cores: number, placement: string, site: ?string, allowance: ?number, cause: string, reason: string}} Group */
 /** @typedef {{site: string, rtt_ms: number, jitter_ms: number, loss_percent: number}} Link */
 /** @typedef {{kind: string, network: string, cpu_percent: ?number, gpu_percent: ?number}} Device */
 /** @typedef {Reading & {transport: string, min_fps: ?number, worst_frame_ms: ?number, busy_ms: ?number, lod: number, device: Device, links: Link[], groups: Group[]}} Report */
 /** @typedef {{unix_ms: number, action: string, fps: number, group: ?string, site: ?string, reason: string, losers: {site: string, reason: string}[], other_losers: number, trace_id: string}} Decision */
 /** @typedef {{unix_ms: number, group: string, from: string, to: string, site: ?string, took_ms: number, fallback: ?string, reason: string}} Move */
-/** @typedef {Reading & {away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
+/** @typedef {Reading & {shedding: boolean, away: {group: string, placement: string, site: ?string}[], moves: Move[]}} Moment */
 /** @typedef {{placement: string, site: ?string, objects: number, positions: [number, number, number][], awake: boolean[], pass: ?string}} Objects */
 /** @typedef {{world: string, name: string, state: string, reason: ?string, player_count: number, part_count: number}} WorldSummary */
 /** @typedef {{part: number, worker: string, instance: number, min: (?number)[], max: (?number)[], state: string, players: number, objects: number, cores: ?number}} Part */
@@ -33,6 +33,27 @@ export const key = {
   set: (/** @type {string} */ text) => sessionStorage.setItem(STORED, text.trim()),
   forget: () => sessionStorage.removeItem(STORED),
 };
+
+/** A new tab has none of this one's storage. So a link names this tab, which gives its key to the page that asks by that name. */
+export const TAB = crypto.getRandomValues(new Uint32Array(4)).join("");
+const LENDING_MS = 2000;
+
+export function lendKey() {
+  const channel = new BroadcastChannel(`${STORED}-${TAB}`);
+  channel.onmessage = ({ data }) => data === null && key.get() && channel.postMessage(key.get());
+}
+
+/** Takes the key of the tab with this name, if that is still open. @param {string} tab */
+export async function borrowKey(tab) {
+  const channel = new BroadcastChannel(`${STORED}-${tab}`);
+  const lent = await new Promise((resolve) => {
+    channel.onmessage = ({ data }) => data && resolve(data);
+    channel.postMessage(null);
+    setTimeout(resolve, LENDING_MS);
+  });
+  channel.close();
+  if (lent) key.set(lent);
+}
 
 let skewMs = 0;
 

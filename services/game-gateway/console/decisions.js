@@ -33,5 +33,5 @@ export function showDecisions(decisions, moments) {
     ...moments.flatMap(({ moves }) => moves.map((move) => ({ at: move.unix_ms, parts: ofMove(move) }))),
   ];
   const items = entries.sort((a, b) => b.at - a.at).map(({ at, parts }) => html("li", {}, html("time", {}, clock(at)), ...parts));
-  show("decisions", ...items, items.length === 0 && html("li", { class: "quiet" }, "It has not asked for help in the last hour."));
+  show("decisions", ...items, items.length === 0 && html("li", { class: "quiet" }, "It has not asked for help in the last two hours."));
 }

@@ -1,5 +1,7 @@
 // Building the page. Whatever a game has named arrives here as a string, and only ever becomes a text node.
 
+import { TAB } from "./api.js";
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
@@ -36,9 +38,12 @@ export function find(id, kind) {
 function patch(parent, children) {
   children.forEach((child, index) => {
     const old = parent.childNodes[index];
-    if (!old) parent.appendChild(child);
-    else if (old.cloneNode().isEqualNode(child.cloneNode())) patch(old, [...child.childNodes]);
-    else parent.replaceChild(child, old);
+    if (old instanceof Element && child instanceof Element && old.tagName === child.tagName) {
+      for (const name of old.getAttributeNames()) if (!child.hasAttribute(name)) old.removeAttribute(name);
+      for (const { name, value } of child.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+      patch(old, [...child.childNodes]);
+    } else if (!old) parent.appendChild(child);
+    else if (!old.isEqualNode(child)) parent.replaceChild(child, old);
   });
   for (const old of [...parent.childNodes].slice(children.length)) old.remove();
 }
@@ -54,8 +59,8 @@ export const where = (placement, site) => (placement === "local" ? "in the game"
 /** @param {string} placement @param {?string} [site] */
 export const tag = (placement, site) => html("span", { class: `tag ${placement}` }, where(placement, site));
 
-/** The thin client takes this tab's key. @param {Record<string, string>} what @param {string} text */
-export const viewLink = (what, text) => html("a", { href: `../view/#${new URLSearchParams(what)}` }, text);
+/** The thin client takes this tab's key, which must be able to make a session. @param {Record<string, string>} what @param {string} text */
+export const viewLink = (what, text) => document.body.dataset.role === "admin" && html("a", { href: `../view/#${new URLSearchParams({ ...what, tab: TAB })}` }, text);
 
 /** @param {number} unixMs */
 export const clock = (unixMs) => new Date(unixMs).toLocaleTimeString([], { hourCycle: "h23" });

@@ -1,10 +1,11 @@
 // Asks for a key, and then keeps the page up to date for as long as it is in sight.
 
-import { key, read, Refusal } from "./api.js";
+import { key, lendKey, read, Refusal } from "./api.js";
 import { find, show } from "./dom.js";
-import { showGame, showSessions } from "./overview.js";
+import { SOURCES } from "./freshness.js";
+import { forgetSessions, showGame, showSessions } from "./overview.js";
 import { Session } from "./session.js";
-import { showWorld, showWorlds } from "./world.js";
+import { showNoWorld, showWorld, showWorlds } from "./world.js";
 
 const PERIOD_MS = 1000;
 const LOOK_PERIOD_MS = 60;
@@ -15,15 +16,26 @@ let session;
 /** The one that is shown in place of a session. @type {string | undefined} */
 let world;
 
-/** @param {string | undefined} id */
-function choose(id) {
-  if (id !== session?.id) {
+/** @param {string | undefined} sessionId @param {string} [worldId] */
+function choose(sessionId, worldId) {
+  if (sessionId !== session?.id) {
     session?.close();
-    session = id ? new Session(id) : undefined;
+    session = sessionId ? new Session(sessionId) : undefined;
+  }
+  if (worldId !== world) {
+    world = worldId;
+    showNoWorld("");
+    SOURCES.world.reset();
   }
   find("session", HTMLElement).hidden = !session;
   find("world", HTMLElement).hidden = !world;
-  find("nobody", HTMLElement).hidden = Boolean(session ?? world);
+  showNotes();
+}
+
+function showNotes() {
+  for (const source of Object.values(SOURCES)) source.showNote();
+  const isNobody = !session && !world && SOURCES.sessions.isFresh && !find("search", HTMLInputElement).value;
+  find("nobody", HTMLElement).hidden = !isNobody;
 }
 
 /** @param {boolean} isOpen */
@@ -32,72 +44,106 @@ function setOpen(isOpen) {
   for (const id of ["console", "leave"]) find(id, HTMLElement).hidden = !isOpen;
 }
 
+/** Takes away all that the last key has shown. */
+function clear() {
+  choose(undefined);
+  forgetSessions();
+  showWorlds([], undefined);
+  for (const id of ["game", "sites", "holdings"]) show(id);
+  for (const source of Object.values(SOURCES)) source.reset();
+  find("search", HTMLInputElement).value = "";
+  delete document.body.dataset.role;
+}
+
 /** @param {string} why */
 function shut(why) {
   key.forget();
-  world = undefined;
-  choose(undefined);
-  for (const id of ["game", "trouble", "sites", "holdings", "sessions", "worlds", "world-name", "map", "parts", "players"]) show(id);
+  clear();
   show("denied", why);
   setOpen(false);
   find("key", HTMLInputElement).focus();
 }
 
-async function list() {
-  const prefix = find("search", HTMLInputElement).value.trim().toLowerCase();
-  const listing = /** @type {Parameters<typeof showSessions>[0]} */ (await read("sessions", { prefix, limit: "50" }));
-  if (!key.get() || prefix !== find("search", HTMLInputElement).value.trim().toLowerCase()) return;
-  if (!session && !world) choose(listing.sessions[0]?.session);
-  showSessions(listing, session?.id ?? null);
-}
-
-async function listWorlds() {
-  const chosen = world;
-  const { worlds } = /** @type {{worlds: import("./api.js").WorldSummary[]}} */ (await read("worlds"));
-  if (key.get()) showWorlds(worlds, world);
-  if (!chosen) return;
-  const found = /** @type {import("./api.js").World} */ (await read(`worlds/${encodeURIComponent(chosen)}`));
-  if (world === chosen) showWorld(found);
-}
-
-/** @param {import("./api.js").Game} game */
-function showGameAndRole(game) {
-  showGame(game);
-  find("end", HTMLButtonElement).hidden = game.role !== "admin";
-}
-
-async function refresh() {
+/**
+ * Reads something and shows it, or else has its source say why not. An answer is dropped if the key has changed meanwhile.
+ * @template T
+ * @param {import("./freshness.js").Source} source @param {Promise<T>} reading @param {(found: T) => void} showIt
+ */
+async function update(source, reading, showIt) {
   const secret = key.get();
-  if (!secret) return;
-  const game = /** @type {Promise<import("./api.js").Game>} */ (read("game"));
-  const outcomes = await Promise.allSettled([game.then((found) => key.get() && showGameAndRole(found)), list(), listWorlds(), session?.refresh()]);
-  if (key.get() !== secret) return;
-  const faults = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
-  const denial = faults.find((fault) => fault instanceof Refusal && [401, 403].includes(fault.status));
-  if (denial) return shut(`That did not work: ${denial.message}.`);
+  try {
+    const found = await reading;
+    if (key.get() !== secret) return;
+    showIt(found);
+    source.record();
+  } catch (fault) {
+    if (!(fault instanceof Refusal)) throw fault;
+    if (key.get() !== secret) return;
+    if ([401, 403].includes(fault.status)) return shut(`That did not work: ${fault.message}.`);
+    source.record(fault);
+  }
   setOpen(true);
-  show("trouble", [...new Set(faults.map((fault) => fault.message))].join("; "));
 }
+
+function listSessions() {
+  const search = () => find("search", HTMLInputElement).value.trim().toLowerCase();
+  const prefix = search();
+  const reading = /** @type {Promise<Parameters<typeof showSessions>[0]>} */ (read("sessions", { prefix, limit: "50" }));
+  return update(SOURCES.sessions, reading, (listing) => {
+    if (prefix !== search()) return;
+    const slowest = listing.sessions[0]?.session;
+    if (slowest && !session && !world) {
+      history.replaceState(null, "", `#${new URLSearchParams({ session: slowest })}`);
+      choose(slowest);
+    }
+    showSessions(listing, session?.id ?? null, prefix);
+  });
+}
+
+function readWorld() {
+  const chosen = world;
+  if (!chosen) return;
+  const reading = /** @type {Promise<import("./api.js").World>} */ (read(`worlds/${encodeURIComponent(chosen)}`));
+  const orNone = reading.catch((fault) => (fault.status === 404 ? undefined : Promise.reject(fault)));
+  return update(SOURCES.world, orNone, (found) => {
+    if (world === chosen && found) showWorld(found);
+    else if (world === chosen) showNoWorld("This game has no such world. It may have been deleted.");
+  });
+}
+
+/** Each part is read by itself, so that a service which is slow holds up no other's figures. */
+const PARTS = [
+  () => update(SOURCES.sites, /** @type {Promise<import("./api.js").Game>} */ (read("game")), showGame),
+  listSessions,
+  () => update(SOURCES.worlds, /** @type {Promise<{worlds: import("./api.js").WorldSummary[]}>} */ (read("worlds")), ({ worlds }) => showWorlds(worlds, world)),
+  readWorld,
+  () => session?.readReport(),
+  () => session?.readHistory(),
+  () => session?.readDecisions(),
+];
+
+const refresh = () => Promise.all(PARTS.map((part) => key.get() && part()));
 
 /** A key in the address is taken out of it at once. No browser sends that part to a server. */
 function follow() {
   const wishes = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   const given = wishes.get("key");
   if (given) {
+    if (given !== key.get()) clear();
     key.set(given);
     wishes.delete("key");
     history.replaceState(null, "", `#${wishes}`);
   }
   if (!key.get()) return shut("");
-  world = wishes.get("world") ?? undefined;
-  choose(world ? undefined : (wishes.get("session") ?? undefined));
-  return refresh();
+  const worldId = wishes.get("world") ?? undefined;
+  choose(worldId ? undefined : (wishes.get("session") ?? undefined), worldId);
+  if (session ?? world) find(world ? "world-name" : "session-id", HTMLElement).closest(".card")?.scrollIntoView({ block: "nearest" });
+  void refresh();
 }
 
 /** @param {() => Promise<number>} work returns how long to rest */
 async function repeat(work) {
-  for (;;) {
-    const rest = document.hidden ? PERIOD_MS : await work();
+  for (let rest = PERIOD_MS; ; rest = document.hidden || !key.get() ? PERIOD_MS : await work()) {
     await new Promise((resolve) => setTimeout(resolve, rest));
   }
 }
@@ -106,19 +152,25 @@ find("door", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   key.set(find("key", HTMLInputElement).value);
   find("door", HTMLFormElement).reset();
-  void follow();
+  follow();
 });
-find("leave", HTMLButtonElement).addEventListener("click", () => shut(""));
+find("leave", HTMLButtonElement).addEventListener("click", () => {
+  history.replaceState(null, "", "#");
+  shut("");
+});
 find("end", HTMLButtonElement).addEventListener("click", () => void session?.end());
 find("search", HTMLInputElement).addEventListener("input", () => {
   // A session that has ended is in no list, but its history is kept for a while.
   const id = find("search", HTMLInputElement).value.trim().toLowerCase();
   if (WHOLE_ID.test(id)) location.hash = `session=${id}`;
-  else list().catch((fault) => show("trouble", fault.message));
+  else void listSessions();
 });
-find("instance", HTMLSelectElement).addEventListener("change", () => void refresh());
+find("instance", HTMLSelectElement).addEventListener("change", () => void readWorld());
 addEventListener("hashchange", follow);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-await follow();
-void repeat(() => refresh().then(() => PERIOD_MS));
+lendKey();
+follow();
+setInterval(showNotes, PERIOD_MS / 4);
+for (const part of PARTS) void repeat(async () => (await part(), PERIOD_MS));
 void repeat(async () => ((await session?.look()) ? LOOK_PERIOD_MS : PERIOD_MS / 2));

@@ -6,9 +6,12 @@ import { clock, find, show, svg, where } from "./dom.js";
 
 const [LEFT, TOP, PLOT, BAND, FOOT] = [92, 10, 130, 24, 22];
 const LEAST_SPAN_MS = 30_000;
-/** Moments that are further apart than this have a gap between them. */
-const GAP_MS = 12_000;
+/** Moments that are further apart than this have a gap between them. Only those of the last two minutes are sure to be dense. */
+const [GAP_MS, SPARSE_GAP_MS, DENSE_MS] = [12_000, 35_000, 120_000];
 const MAX_BANDS = 8;
+
+/** Whether a session was heard from all the way between two times. @param {Moment[]} moments @param {number} from @param {number} to */
+const isUnbroken = (moments, from, to) => to - from < (from < (moments.at(-1)?.unix_ms ?? 0) - DENSE_MS ? SPARSE_GAP_MS : GAP_MS);
 
 /**
  * The stretches of time in which a group stayed in one place.
@@ -24,7 +27,7 @@ function stays(moments, group) {
   const since = moments[0]?.unix_ms ?? 0;
   for (const { at, placement, site } of sightings.filter(({ at }) => at >= since).sort((a, b) => a.at - b.at)) {
     const last = found.at(-1);
-    const follows = last && at - last.to < GAP_MS;
+    const follows = last && isUnbroken(moments, last.to, at);
     if (follows) last.to = at;
     if (!follows || last.placement !== placement || last.site !== site) found.push({ from: at, to: at, placement, site });
   }
@@ -36,7 +39,8 @@ export function showTimeline(moments, groups) {
   const [element, first, last] = [find("timeline", SVGSVGElement), moments[0], moments.at(-1)];
   const bands = groups.slice(0, MAX_BANDS);
   const [width, floor] = [element.getBoundingClientRect().width - 2, TOP + PLOT];
-  const bottom = floor + 8 + bands.length * BAND;
+  const hasCut = moments.some((moment) => moment.shedding);
+  const bottom = floor + 8 + (bands.length + Number(hasCut)) * BAND;
   element.setAttribute("height", String(last ? bottom + FOOT : 0));
   if (!first || !last) return show("timeline");
   const start = Math.min(first.unix_ms, last.unix_ms - LEAST_SPAN_MS);
@@ -54,7 +58,7 @@ export function showTimeline(moments, groups) {
   });
   const steps = moments.map((moment, index) => {
     const point = `${x(moment.unix_ms)} ${y(moment.fps)}`;
-    return moment.unix_ms - (moments[index - 1]?.unix_ms ?? 0) < GAP_MS ? `L${point}` : `M${point}h0`;
+    return isUnbroken(moments, moments[index - 1]?.unix_ms ?? 0, moment.unix_ms) ? `L${point}` : `M${point}h0`;
   });
   const moves = moments.flatMap((moment) => moment.moves).filter((move) => move.unix_ms >= start);
   const marks = moves.map(({ unix_ms: at, fallback, to, reason }) =>
@@ -74,5 +78,11 @@ export function showTimeline(moments, groups) {
     });
     return [svg("text", { x: LEFT - 8, y: top + 14, "text-anchor": "end" }, name, svg("title", {}, group)), ...boxes];
   });
+  const cuts = moments.flatMap(({ unix_ms: at, shedding }, index) => {
+    const next = moments[index + 1]?.unix_ms ?? at;
+    const length = Math.max(isUnbroken(moments, at, next) ? x(next) - x(at) : 0, 2);
+    return shedding ? [`M${x(at)} ${bottom - BAND}h${length}v${BAND - 4}h${-length}z`] : [];
+  });
+  if (hasCut) rows.push(svg("text", { x: LEFT - 8, y: bottom - BAND + 14, "text-anchor": "end" }, "cutting load"), svg("path", { class: "cuts bad", d: cuts.join("") }));
   show("timeline", ...rules, ...times, ...marks, svg("path", { class: "fps", d: steps.join("") }), ...rows);
 }

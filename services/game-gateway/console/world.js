@@ -66,6 +66,13 @@ function showMap(world, parts, players) {
   return width / scale;
 }
 
+/** @param {string} why */
+export function showNoWorld(why) {
+  for (const id of ["world-name", "instance", "map", "parts", "players", "player-count"]) show(id);
+  show("world-caption", why);
+  find("instance", HTMLSelectElement).hidden = true;
+}
+
 /** @param {World} world */
 export function showWorld(world) {
   const chooser = find("instance", HTMLSelectElement);
@@ -86,7 +93,7 @@ export function showWorld(world) {
       ...[String(part.players), String(part.objects), part.cores?.toFixed(2) ?? ""].map(number),
     ),
   );
-  show("parts", ...partRows, parts.length === 0 && html("tr", {}, html("td", { colspan: 5, class: "bad" }, "It is waiting for a physics worker.")));
+  show("parts", ...partRows, parts.length === 0 && html("tr", {}, html("td", { colspan: 5, class: "bad" }, world.reason ?? "It is waiting for a physics worker.")));
   show("player-count", players.length > LISTED_PLAYERS ? `${LISTED_PLAYERS} of ${players.length.toLocaleString()}` : String(players.length));
   const playerRows = players.slice(0, LISTED_PLAYERS).map(({ session, part, position: [x, , z] }) =>
     html(

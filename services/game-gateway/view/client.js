@@ -19,6 +19,10 @@ const DEAD_MS = 4000;
 const LONGEST_TURN_MS = 200;
 /** The longest that an old lease is held beside a new one. Its picture stays until the new one has something to show. */
 const OVERLAP_MS = 4000;
+/** A game that has sent nothing for this long is given up, so that its proxy is not held for nothing. */
+const PATIENCE_MS = 15_000;
+/** The time for a release to leave, before the connection is closed. */
+const FAREWELL_MS = 500;
 /** Until the proxy has said how many there are. */
 const USUAL_OBJECTS = 1000;
 
@@ -44,6 +48,9 @@ export class Client {
   #failures = 0;
   #turnedAt = 0;
   #silentMs = 0;
+  /** For how long the proxy has heard nothing from the game. */
+  #unheardMs = 0;
+  #hasSeenGame = false;
   #hangUp = () => {};
   /** When the old lease was given up for its silence, if that was why. */
   #doubtedAt = Infinity;
@@ -81,7 +88,7 @@ export class Client {
     const closed = (waitMs = Math.min(250 * 2 ** this.#failures, LONGEST_RETRY_MS) * (1 + Math.random())) => {
       if (connection !== this.connection) return;
       [this.connection, this.site, this.#due.connect, this.#failures] = [undefined, "", performance.now() + waitMs, this.#failures + 1];
-      this.trouble ||= "The connection is lost";
+      this.trouble ||= "The connection is lost. Connecting again";
       connection?.close();
     };
     try {
@@ -94,7 +101,7 @@ export class Client {
       [this.#silentMs, this.#hangUp] = [0, closed];
       connection.say({ hello: { minVersion: 1, maxVersion: 1, capabilities: ["render"], token: credentials.token } });
     } catch (fault) {
-      this.trouble = `No connection: ${/** @type {Error} */ (fault).message}`;
+      this.trouble = `Cannot connect, and will keep trying: ${/** @type {Error} */ (fault).message}`;
       closed();
     }
   }
@@ -104,10 +111,10 @@ export class Client {
     this.#silentMs = 0;
     if (welcome ?? renewed) this.#due.renew = now + (2000 / 3) * Number(welcome?.tokenTtlS ?? renewed);
     if (welcome) {
-      [this.site, this.#failures, this.#due.ask, this.trouble] = [welcome.site, 0, now, this.#lease ? "" : "Asking for a render proxy"];
+      [this.site, this.#failures, this.#due.ask, this.trouble] = [welcome.site, 0, now, this.#lease ? "" : "Starting the picture"];
       for (const lease of this.#leases) this.connection?.say({ attach: lease.ticket });
     } else if (rejection) {
-      this.trouble = `The gateway refuses: ${rejection.reason}`;
+      this.trouble = `The server has turned this page away: ${rejection.reason}`;
       close(rejection.retryAfterMs || undefined);
     } else if (goAway) {
       close(500 * Math.random());
@@ -115,7 +122,7 @@ export class Client {
       this.#lose(decision.reason);
     } else if (decision && !this.#lease) {
       if (decision.grant) this.#open({ grant: decision.grant });
-      else this.trouble = `Waiting for a render proxy: ${decision.reason}`;
+      else this.trouble = `Waiting for a server to draw the picture: ${decision.reason}`;
       this.#tier = decision.site?.tier || this.#tier;
     } else if (opened && (this.hasEnded || (this.#lease && !this.#lease.isLeaving))) {
       this.connection?.say({ release: opened });
@@ -147,7 +154,7 @@ export class Client {
   #lose(reason, doubtedAt = Infinity) {
     if (!this.#old) this.#doubtedAt = doubtedAt;
     this.#release(this.#old && this.#lease);
-    [this.#old, this.#lease, this.trouble] = [this.shown, undefined, `Waiting for a render proxy: ${reason}`];
+    [this.#old, this.#lease, this.trouble] = [this.shown, undefined, `Waiting for a server to draw the picture: ${reason}`];
   }
 
   #group(isPlaced = false) {
@@ -173,7 +180,11 @@ export class Client {
     if (this.#isDue("renew", now, REVIEW_MS)) this.credentials().then(({ token }) => connection.say({ renew: token }), console.warn);
 
     for (const one of this.#leases) if (one === lease || now < one.heard + SILENCE_MS) one.datagrams(inputs, now).forEach(connection.send);
-    if (lease?.ending !== undefined) return this.end(`The proxy has ended: ${lease.ending}`);
+    if (lease?.ending !== undefined) return this.end(`The picture has stopped: ${lease.ending}`);
+    const { isSilent = false, isLive = false, sites = [] } = lease?.standing ?? {};
+    this.#hasSeenGame ||= isLive;
+    this.#unheardMs = isSilent && sites.every((site) => site === this.site) ? this.#unheardMs + Math.min(gap, SILENCE_MS) : 0;
+    if (this.#unheardMs > PATIENCE_MS) return this.end(this.#hasSeenGame ? "The game has ended, or has lost its connection" : "There is no game at this link. It has ended, or the link is wrong");
     if (lease && now > lease.heard + SILENCE_MS) {
       this.#lose("the last one has fallen silent", now);
     } else if (this.#old && !lease && !this.#old.isReleased && this.#old.heard > this.#doubtedAt) {
@@ -201,5 +212,6 @@ export class Client {
   end(why) {
     this.#leases.forEach((lease) => this.#release(lease));
     [this.hasEnded, this.trouble] = [true, why];
+    setTimeout(() => this.#hangUp(), FAREWELL_MS);
   }
 }

@@ -1,6 +1,6 @@
 // Reads what to show from the address, and draws it. docs/rendering.md lists what the address may hold.
 
-import { key } from "../console/api.js";
+import { borrowKey, key } from "../console/api.js";
 import { find } from "../console/dom.js";
 import { Camera } from "./camera.js";
 import { Client } from "./client.js";
@@ -10,6 +10,8 @@ import { Painter } from "./painter.js";
 const TURN_MS = 30;
 const MAX_PIXEL_RATIO = 2;
 const [canvas, trouble, figures] = [find("picture", HTMLCanvasElement), find("trouble", HTMLElement), find("figures", HTMLElement)];
+
+const again = find("again", HTMLButtonElement);
 
 /** What the address has given in place of a key. @type {import("./connection.js").Credentials | null} */
 let granted = history.state;
@@ -21,7 +23,7 @@ function readAddress() {
   if (given) key.set(given);
   if (given) granted = null;
   if (token) granted = { token, url, certificate_hashes: wishes.getAll("hash") };
-  for (const name of ["key", "token", "url", "hash"]) wishes.delete(name);
+  for (const name of ["key", "token", "url", "hash", "tab"]) wishes.delete(name);
   history.replaceState(granted, "", `#${wishes}`);
   return wishes;
 }
@@ -50,14 +52,14 @@ function all(wishes, name, form, example) {
 function describe({ standing, trouble: why, site }) {
   const elsewhere = standing?.sites.find((other) => other !== site);
   if (why || standing?.isLive) return why;
-  return elsewhere ? `The group runs at ${elsewhere}, and a proxy sees only what is at ${site}` : "Waiting for the game";
+  return elsewhere ? `The game has moved to the server at ${elsewhere}, and this page sees only what is at ${site}` : "Waiting for the game";
 }
 
 /** @param {URLSearchParams} wishes */
 function start(wishes) {
   const [passes, world] = [wishes.getAll("pass"), wishes.get("world") ?? undefined];
   if (passes.length === 0 && !world) throw new Error("the address needs a pass= or a world= after its #");
-  if (!granted && !key.get()) throw new Error("the address needs a token= or a key= after its #");
+  if (!granted && !key.get()) throw new Error("this link has no token= or key= after its #. If it came from the console, open it from there again");
   const paints = all(wishes, "paint", /^\d{1,15}:[0-9a-f]{6}([0-9a-f]{2})?$/i, "7:ff8800").map((paint) => {
     const [tag = "", colour = ""] = paint.split(":");
     return { tag: BigInt(tag), rgba: parseInt(colour.padEnd(8, "f"), 16) };
@@ -82,6 +84,7 @@ function start(wishes) {
     client.turn({ camera: seen, walk: camera.overGround(controls.way), jumps: controls.jumps, shots: controls.shots }, performance.now());
     const why = describe(client);
     if (trouble.textContent !== why) trouble.textContent = why;
+    again.hidden = !client.hasEnded;
     document.body.dataset.state = why ? "waiting" : client.shown?.standing?.isWhole ? "whole" : "loading";
   }, TURN_MS);
 
@@ -112,7 +115,10 @@ function start(wishes) {
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
 
+again.addEventListener("click", () => location.reload());
 try {
+  const tab = new URLSearchParams(location.hash.slice(1)).get("tab");
+  if (tab && !key.get()) await borrowKey(tab);
   const wishes = readAddress();
   // A new token alone is taken up in place.
   addEventListener("hashchange", () => String(readAddress()) !== String(wishes) && location.reload());

@@ -9,7 +9,7 @@ const flags = ["--disable-background-networking", "--no-proxy-server", "--enable
 /** Runs `job` with a page that has a touch screen, and fails on any error in it. */
 export async function withPage(viewport, job) {
   const browser = await chromium.launch({ executablePath: process.argv[2], args: flags });
-  const [page, faults] = [await browser.newPage({ viewport, hasTouch: true }), []];
+  const [page, faults] = [await (await browser.newContext({ viewport, hasTouch: true })).newPage(), []];
   page.setDefaultTimeout(45_000);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (line) => /WebGL:|GL_INVALID|Security Policy/.test(line.text()) && faults.push(line.text()));

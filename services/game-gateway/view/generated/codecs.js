@@ -263,26 +263,26 @@ uint32()+n.pos;for(;n.pos<s;)o.meshes.push(n.fixed64());continue}break}case 5:{i
 i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function bn(){return{tag:0n,rgba:0}}var yn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
 0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=bn();for(;n.pos<
 d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.tag=n.uint64();continue}case 2:{if(i!==21)break;o.rgba=n.fixed32();continue}}if((i&7)===4||i===0)break;
-n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function kn(){return{isLive:!1,isWhole:!1,hasAvatar:!1,objects:0,coarseness:0,focus:[],sites:[]}}var U={
-decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=
-r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.isLive=n.bool();continue}case 2:{if(i!==16)
-break;o.isWhole=n.bool();continue}case 3:{if(i!==24)break;o.hasAvatar=n.bool();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{if(i!==40)
-break;o.coarseness=n.uint32();continue}case 6:{if(i===53){o.focus.push(n.float());continue}if(i===50){let s=n.uint32()+n.pos;for(;n.pos<s;)o.focus.push(n.float());
-continue}break}case 7:{if(i!==58)break;o.sites.push(n.string());continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _n(){
-return{id:0,hash:0n,origin:[],step:[],vertices:new Uint8Array(0),indices:new Uint8Array(0)}}var A={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=_n();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{if(i!==17)break;o.hash=n.fixed64();continue}case 3:{if(i===29){o.origin.
-push(n.float());continue}if(i===26){let s=n.uint32()+n.pos;for(;n.pos<s;)o.origin.push(n.float());continue}break}case 4:{if(i===37){o.step.push(n.float());continue}
-if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.step.push(n.float());continue}break}case 5:{if(i!==42)break;o.vertices=n.bytes();continue}case 6:{if(i!==50)break;
-o.indices=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function En(){return{id:0,mesh:0,batch:0,scale:[],
-rgba:0}}var xn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit ex\
-ceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=En();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint32();
-continue}case 2:{if(i!==16)break;o.mesh=n.uint32();continue}case 3:{if(i!==24)break;o.batch=n.uint32();continue}case 4:{if(i===37){o.scale.push(n.float());continue}
-if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.scale.push(n.float());continue}break}case 5:{if(i!==45)break;o.rgba=n.fixed32();continue}}if((i&7)===4||i===0)
-break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{ids:[]}}var X={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??
-0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=Dn();for(;n.pos<
-d;){let i=n.uint32();switch(i>>>3){case 1:{if(i===8){o.ids.push(n.uint32());continue}if(i===10){let s=n.uint32()+n.pos;for(;n.pos<s;)o.ids.push(n.uint32());continue}
-break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};var de={};M(de,{Group:()=>E,Inputs:()=>re,Note:()=>m,Packet:()=>J,RenderNote:()=>oe,Ticket:()=>b,ToGateway:()=>ee,Wish:()=>S});var J={encode(e,t=new u){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message\
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function kn(){return{isLive:!1,isWhole:!1,hasAvatar:!1,objects:0,coarseness:0,focus:[],sites:[],isSilent:!1}}
+var U={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=kn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.isLive=n.bool();continue}case 2:{
+if(i!==16)break;o.isWhole=n.bool();continue}case 3:{if(i!==24)break;o.hasAvatar=n.bool();continue}case 4:{if(i!==32)break;o.objects=n.uint32();continue}case 5:{
+if(i!==40)break;o.coarseness=n.uint32();continue}case 6:{if(i===53){o.focus.push(n.float());continue}if(i===50){let s=n.uint32()+n.pos;for(;n.pos<s;)o.focus.push(
+n.float());continue}break}case 7:{if(i!==58)break;o.sites.push(n.string());continue}case 8:{if(i!==64)break;o.isSilent=n.bool();continue}}if((i&7)===4||i===0)break;
+n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function _n(){return{id:0,hash:0n,origin:[],step:[],vertices:new Uint8Array(0),indices:new Uint8Array(0)}}
+var A={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");
+n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=_n();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{
+if(i!==17)break;o.hash=n.fixed64();continue}case 3:{if(i===29){o.origin.push(n.float());continue}if(i===26){let s=n.uint32()+n.pos;for(;n.pos<s;)o.origin.push(n.
+float());continue}break}case 4:{if(i===37){o.step.push(n.float());continue}if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.step.push(n.float());continue}break}case 5:{
+if(i!==42)break;o.vertices=n.bytes();continue}case 6:{if(i!==50)break;o.indices=n.bytes();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=
+r}}};function En(){return{id:0,mesh:0,batch:0,scale:[],rgba:0}}var xn={decode(e,t){let n=e instanceof f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.
+Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===void 0?n.len:n.pos+t,o=En();for(;n.pos<d;){let i=n.uint32();switch(i>>>
+3){case 1:{if(i!==8)break;o.id=n.uint32();continue}case 2:{if(i!==16)break;o.mesh=n.uint32();continue}case 3:{if(i!==24)break;o.batch=n.uint32();continue}case 4:{
+if(i===37){o.scale.push(n.float());continue}if(i===34){let s=n.uint32()+n.pos;for(;n.pos<s;)o.scale.push(n.float());continue}break}case 5:{if(i!==45)break;o.rgba=
+n.fixed32();continue}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};function Dn(){return{ids:[]}}var X={decode(e,t){let n=e instanceof
+f?e:new f(e),r=n.__tsProtoDecodeDepth??0;if(r>=100)throw new globalThis.Error("protobuf decode recursion limit exceeded");n.__tsProtoDecodeDepth=r+1;try{let d=t===
+void 0?n.len:n.pos+t,o=Dn();for(;n.pos<d;){let i=n.uint32();switch(i>>>3){case 1:{if(i===8){o.ids.push(n.uint32());continue}if(i===10){let s=n.uint32()+n.pos;for(;n.
+pos<s;)o.ids.push(n.uint32());continue}break}}if((i&7)===4||i===0)break;n.skip(i&7)}return o}finally{n.__tsProtoDecodeDepth=r}}};var de={};M(de,{Group:()=>E,Inputs:()=>re,Note:()=>m,Packet:()=>J,RenderNote:()=>oe,Ticket:()=>b,ToGateway:()=>ee,Wish:()=>S});var J={encode(e,t=new u){if(e.epoch!==void 0&&e.epoch!==0n){if(BigInt.asUintN(64,e.epoch)!==e.epoch)throw new globalThis.Error("value provided for field message\
 .epoch of type uint64 too large");t.uint32(8).uint64(e.epoch)}if(e.ack!==void 0&&wn.encode(e.ack,t.uint32(18).fork()).join(),e.segment!==void 0&&Nn.encode(e.segment,
 t.uint32(26).fork()).join(),e.state!==void 0&&Tn.encode(e.state,t.uint32(34).fork()).join(),e.pace!==void 0&&vn.encode(e.pace,t.uint32(42).fork()).join(),e.view!==
 void 0&&In.encode(e.view,t.uint32(50).fork()).join(),e.inputs!==void 0&&e.inputs.length!==0&&t.uint32(58).bytes(e.inputs),e.number!==void 0&&e.number!==0n){if(BigInt.
@@ -403,17 +403,17 @@ lue provided for field message.tag of type uint64 too large");t.uint32(8).uint64
 encode(e,t=new u){if(e.isLive!==void 0&&e.isLive!==!1&&t.uint32(8).bool(e.isLive),e.isWhole!==void 0&&e.isWhole!==!1&&t.uint32(16).bool(e.isWhole),e.hasAvatar!==
 void 0&&e.hasAvatar!==!1&&t.uint32(24).bool(e.hasAvatar),e.objects!==void 0&&e.objects!==0&&t.uint32(32).uint32(e.objects),e.coarseness!==void 0&&e.coarseness!==
 0&&t.uint32(40).uint32(e.coarseness),e.focus!==void 0&&e.focus.length!==0){t.uint32(50).fork();for(let n of e.focus)t.float(n);t.join()}if(e.sites!==void 0&&e.sites.
-length!==0)for(let n of e.sites)t.uint32(58).string(n);return t}},$n={encode(e,t=new u){if(e.id!==void 0&&e.id!==0&&t.uint32(8).uint32(e.id),e.hash!==void 0&&e.
-hash!==0n){if(BigInt.asUintN(64,e.hash)!==e.hash)throw new globalThis.Error("value provided for field message.hash of type fixed64 too large");t.uint32(17).fixed64(
-e.hash)}if(e.origin!==void 0&&e.origin.length!==0){t.uint32(26).fork();for(let n of e.origin)t.float(n);t.join()}if(e.step!==void 0&&e.step.length!==0){t.uint32(
-34).fork();for(let n of e.step)t.float(n);t.join()}return e.vertices!==void 0&&e.vertices.length!==0&&t.uint32(42).bytes(e.vertices),e.indices!==void 0&&e.indices.
-length!==0&&t.uint32(50).bytes(e.indices),t}},Qn={encode(e,t=new u){if(e.id!==void 0&&e.id!==0&&t.uint32(8).uint32(e.id),e.mesh!==void 0&&e.mesh!==0&&t.uint32(16).
-uint32(e.mesh),e.batch!==void 0&&e.batch!==0&&t.uint32(24).uint32(e.batch),e.scale!==void 0&&e.scale.length!==0){t.uint32(34).fork();for(let n of e.scale)t.float(
-n);t.join()}return e.rgba!==void 0&&e.rgba!==0&&t.uint32(45).fixed32(e.rgba),t}},ie={encode(e,t=new u){if(e.ids!==void 0&&e.ids.length!==0){t.uint32(10).fork();
-for(let n of e.ids)t.uint32(n);t.join()}return t}},Jn={encode(e,t=new u){if(e.target!==void 0&&e.target.length!==0){t.uint32(10).fork();for(let n of e.target)t.
-float(n);t.join()}return e.yaw!==void 0&&e.yaw!==0&&t.uint32(21).float(e.yaw),e.pitch!==void 0&&e.pitch!==0&&t.uint32(29).float(e.pitch),e.distance!==void 0&&e.
-distance!==0&&t.uint32(37).float(e.distance),e.field!==void 0&&e.field!==0&&t.uint32(45).float(e.field),e.width!==void 0&&e.width!==0&&t.uint32(48).uint32(e.width),
-e.height!==void 0&&e.height!==0&&t.uint32(56).uint32(e.height),t}},re={encode(e,t=new u){if(e.notes!==void 0&&e.notes!==0n){if(BigInt.asUintN(64,e.notes)!==e.notes)
-throw new globalThis.Error("value provided for field message.notes of type uint64 too large");t.uint32(8).uint64(e.notes)}if(e.camera!==void 0&&Jn.encode(e.camera,
-t.uint32(18).fork()).join(),e.walk!==void 0&&e.walk.length!==0){t.uint32(26).fork();for(let n of e.walk)t.float(n);t.join()}return e.jumps!==void 0&&e.jumps!==0&&
-t.uint32(32).uint32(e.jumps),e.shots!==void 0&&e.shots!==0&&t.uint32(40).uint32(e.shots),t}};export{f as BinaryReader,u as BinaryWriter,Q as received,de as sent};
+length!==0)for(let n of e.sites)t.uint32(58).string(n);return e.isSilent!==void 0&&e.isSilent!==!1&&t.uint32(64).bool(e.isSilent),t}},$n={encode(e,t=new u){if(e.
+id!==void 0&&e.id!==0&&t.uint32(8).uint32(e.id),e.hash!==void 0&&e.hash!==0n){if(BigInt.asUintN(64,e.hash)!==e.hash)throw new globalThis.Error("value provided f\
+or field message.hash of type fixed64 too large");t.uint32(17).fixed64(e.hash)}if(e.origin!==void 0&&e.origin.length!==0){t.uint32(26).fork();for(let n of e.origin)
+t.float(n);t.join()}if(e.step!==void 0&&e.step.length!==0){t.uint32(34).fork();for(let n of e.step)t.float(n);t.join()}return e.vertices!==void 0&&e.vertices.length!==
+0&&t.uint32(42).bytes(e.vertices),e.indices!==void 0&&e.indices.length!==0&&t.uint32(50).bytes(e.indices),t}},Qn={encode(e,t=new u){if(e.id!==void 0&&e.id!==0&&
+t.uint32(8).uint32(e.id),e.mesh!==void 0&&e.mesh!==0&&t.uint32(16).uint32(e.mesh),e.batch!==void 0&&e.batch!==0&&t.uint32(24).uint32(e.batch),e.scale!==void 0&&
+e.scale.length!==0){t.uint32(34).fork();for(let n of e.scale)t.float(n);t.join()}return e.rgba!==void 0&&e.rgba!==0&&t.uint32(45).fixed32(e.rgba),t}},ie={encode(e,t=new u){
+if(e.ids!==void 0&&e.ids.length!==0){t.uint32(10).fork();for(let n of e.ids)t.uint32(n);t.join()}return t}},Jn={encode(e,t=new u){if(e.target!==void 0&&e.target.
+length!==0){t.uint32(10).fork();for(let n of e.target)t.float(n);t.join()}return e.yaw!==void 0&&e.yaw!==0&&t.uint32(21).float(e.yaw),e.pitch!==void 0&&e.pitch!==
+0&&t.uint32(29).float(e.pitch),e.distance!==void 0&&e.distance!==0&&t.uint32(37).float(e.distance),e.field!==void 0&&e.field!==0&&t.uint32(45).float(e.field),e.
+width!==void 0&&e.width!==0&&t.uint32(48).uint32(e.width),e.height!==void 0&&e.height!==0&&t.uint32(56).uint32(e.height),t}},re={encode(e,t=new u){if(e.notes!==
+void 0&&e.notes!==0n){if(BigInt.asUintN(64,e.notes)!==e.notes)throw new globalThis.Error("value provided for field message.notes of type uint64 too large");t.uint32(
+8).uint64(e.notes)}if(e.camera!==void 0&&Jn.encode(e.camera,t.uint32(18).fork()).join(),e.walk!==void 0&&e.walk.length!==0){t.uint32(26).fork();for(let n of e.walk)
+t.float(n);t.join()}return e.jumps!==void 0&&e.jumps!==0&&t.uint32(32).uint32(e.jumps),e.shots!==void 0&&e.shots!==0&&t.uint32(40).uint32(e.shots),t}};export{f as BinaryReader,u as BinaryWriter,Q as received,de as sent};

@@ -29,6 +29,7 @@ export interface StreamStatus {
     coarseness: number;
     focus: number[];
     sites: string[];
+    isSilent: boolean;
 }
 export interface Mesh {
     id: number;

@@ -29,6 +29,7 @@ export interface StreamStatus {
     coarseness?: number | undefined;
     focus?: number[] | undefined;
     sites?: string[] | undefined;
+    isSilent?: boolean | undefined;
 }
 export interface Mesh {
     id?: number | undefined;
