@@ -185,3 +185,39 @@ tests:
     alert_rule_test: [{alertname: FoglineWorkersNotReady, eval_time: 20m, exp_alerts: []}]
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="FoglineWorkersNotReady", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_operator_condition{resource="WorkerPool", name="physics", condition="Ready", reason="PodsStuck"}', values: _x20 0x40}
+      - {series: 'fogline_operator_condition{resource="EdgeSite", name="paris", condition="Ready", reason="Drained"}', values: 0x60}
+    alert_rule_test: [{alertname: FoglineResourceNotReady, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineResourceNotReady", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_game_quota_refusals_total{game="racer"}', values: 0x20 1+5x40}
+      - {series: 'fogline_game_quota_refusals_total{game="other"}', values: 0x60}
+    alert_rule_test: [{alertname: FoglineGameAtQuota, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineGameAtQuota", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 1}]}
+  # Each objective fails for a while: the API and decisions badly, and continuity slowly.
+  - interval: 1m
+    input_series:
+      - {series: 'fogline_gateway_http_requests_total{code="2xx"}', values: 0+540x200}
+      - {series: 'fogline_gateway_http_requests_total{code="5xx"}', values: 0x20 60+60x39 2400x140}
+      - {series: 'fogline_gateway_asks_total{outcome="answered"}', values: 0+600x200}
+      - {series: 'fogline_gateway_decision_seconds_bucket{le="0.25"}', values: 0+600x20 12300+300x39 24600+600x140}
+      - {series: 'fogline_game_groups_total{placement="cloud"}', values: 0+6000x200}
+      - {series: 'fogline_game_fallbacks_total{cause="silence"}', values: 0x20 10+10x180}
+    alert_rule_test: [{alertname: FoglineBudgetBurningFast, eval_time: 20m, exp_alerts: []}, {alertname: FoglineBudgetBurning, eval_time: 20m, exp_alerts: []}]
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="FoglineBudgetBurningFast", alertstate="firing"})', eval_time: 50m, exp_samples: [{value: 2}]}
+      - {expr: 'count(ALERTS{alertname="FoglineBudgetBurningFast", alertstate="firing"})', eval_time: 70m, exp_samples: []}
+      - {expr: 'count(ALERTS{alertname="FoglineBudgetBurning", alertstate="firing"})', eval_time: 120m, exp_samples: [{value: 1}]}
+      - expr: round(namespace_slo:fogline_slo_burn:rate5m)
+        eval_time: 50m
+        exp_samples: [{labels: '{slo="api"}', value: 100}, {labels: '{slo="decisions"}', value: 50}, {labels: '{slo="continuity"}', value: 10}]
+      - {expr: 'round(namespace_slo:fogline_slo_failures:rate5m{slo="api"})', eval_time: 50m, exp_samples: [{labels: '{slo="api"}', value: 1}]}
+      - {expr: 'round(100 * namespace_slo:fogline_slo_budget:rate5m{slo="api"})', eval_time: 50m, exp_samples: [{labels: '{slo="api"}', value: 1}]}
+      - {expr: 'round(namespace_slo:fogline_slo_burn:rate30m{slo="continuity"})', eval_time: 120m, exp_samples: [{labels: '{slo="continuity"}', value: 10}]}
+      - {expr: 'round(namespace_slo:fogline_slo_burn:rate1h{slo="api"})', eval_time: 150m, exp_samples: [{labels: '{slo="api"}', value: 0}]}
+      - {expr: 'round(namespace_slo:fogline_slo_burn:rate6h{slo="continuity"})', eval_time: 200m, exp_samples: [{labels: '{slo="continuity"}', value: 9}]}

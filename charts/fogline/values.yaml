@@ -51,10 +51,10 @@ sites: {} # EdgeSite
 worlds:
   # Hosts [shared worlds](worlds.md) at the hub. A bundled NATS then gets JetStream and a volume; an external one must have JetStream.
   enabled: false
-  # The servers of an external NATS cluster that keep each new world's log.
-  copies: 1 # {"minimum": 1, "maximum": 5}
+  # The servers of a NATS cluster that keep each new world's log. 0: three of a bundled cluster, and otherwise one.
+  copies: 0 # {"maximum": 5}
   storage:
-    # Of the volume that the chart claims. It is kept when the release is uninstalled. NATS may fill nine tenths of this, so give the size of an `existingClaim` too.
+    # Of the volume that the chart claims for each NATS server. It is kept when the release is uninstalled. NATS may fill nine tenths of this, so give the size of an `existingClaim` too.
     size: 8Gi # {"pattern": "^[0-9]+(Mi|Gi|Ti)$"}
     # Empty: the cluster's default.
     className: ""
@@ -74,16 +74,50 @@ keys:
   keepOldSeconds: 86400
 
 gateway:
-  # How many to run.
-  replicas: 2 # {"minimum": 1}
+  # How many to run. Null leaves that to an autoscaler of your own.
+  replicas: 2 # {"type": ["integer", "null"], "minimum": 1}
   # Of each pod.
   resources: {requests: {cpu: 200m, memory: 64Mi}, limits: {memory: 1Gi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
+  autoscaling:
+    # Adds a HorizontalPodAutoscaler, in place of `replicas`. The cluster needs the metrics API.
+    enabled: false
+    # The fewest replicas.
+    minReplicas: 2 # {"minimum": 1}
+    # The most.
+    maxReplicas: 10 # {"minimum": 1}
+    # The use of the CPU to keep to, as a percentage of the pods' request.
+    targetCpuPercent: 70 # {"minimum": 1}
   # The `HOST:PORT` that games are given. Empty: the operator takes it from the Service.
   publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
   # Each replica's [limits](limits.md), named for their flags: `requestsPerGame` is `--max-requests-per-game`.
   limits: {} # {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": 4294967295}, "propertyNames": {"enum": ["connections", "connectionsPercentPerGame", "connectionsPerSession", "handshakes", "httpConnections", "bodyBytes", "batchBytes", "levelBytes", "requestsPerGame", "requestsPerSession", "listingsPerGame", "reportsPerGame", "reportsPerSession", "datagramsPerGame", "datagramsPerSession", "datagramsPerWatcher", "messagesPerSession", "groupsPerConnection", "queuedDatagrams", "pathJobsPerGame", "uploads", "worldsPerGame"]}}
-  # Games can also reach its Service over TCP, where UDP is blocked. Turn it off for a load balancer that takes one protocol.
+  # Games can also reach it over TCP, where UDP is blocked.
   websocket: true
+  websocketService:
+    # Gives TCP a Service of its own, of the same type, for a load balancer that takes one protocol.
+    enabled: false
+    # The `HOST:PORT` that games are given for TCP. Empty: the operator takes it from the Service.
+    publicAddress: "" # {"pattern": "^$|^[][A-Za-z0-9.:-]+:[0-9]{1,5}$"}
+    # Its port.
+    port: 443 # {"minimum": 1, "maximum": 65535}
+    # 0 lets Kubernetes choose.
+    nodePort: 0 # {"maximum": 65535}
+    # For a load balancer's controller.
+    annotations: {} # strings
+    # Added to the Service.
+    labels: {} # strings
+    # More of the Service's spec.
+    spec: {} # ServiceSpec
   service:
     # ClusterIP keeps it inside the cluster.
     type: ClusterIP # {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]}
@@ -120,26 +154,68 @@ gateway:
     annotations: {} # strings
 
 decision:
-  # How many to run.
-  replicas: 2 # {"minimum": 1}
+  # How many to run. Null leaves that to an autoscaler of your own.
+  replicas: 2 # {"type": ["integer", "null"], "minimum": 1}
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
 
 ingest:
-  # How many to run.
-  replicas: 1 # {"minimum": 1}
+  # How many to run. Null leaves that to an autoscaler of your own.
+  replicas: 1 # {"type": ["integer", "null"], "minimum": 1}
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
 
 operator:
-  # How many to run.
-  replicas: 2 # {"minimum": 1}
+  # Lets it see cordoned nodes, and move workers off them. That takes a ClusterRole to list and watch nodes.
+  watchNodes: true
+  # How many to run. Null leaves that to an autoscaler of your own.
+  replicas: 2 # {"type": ["integer", "null"], "minimum": 1}
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 64Mi}, limits: {memory: 512Mi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
 
 worker:
   # Of each pod. Its CPU request is its pool's `cpuBudget`.
   resources: {requests: {memory: 128Mi}, limits: {memory: 2Gi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
 
 edgeLink:
   # The `HOST:PORT` at which edges reach the hub's NATS. Empty: the operator takes it from the Service.
@@ -171,15 +247,29 @@ edgeLink:
       dnsNames: [] # {"items": {"type": "string"}}
 
 nats:
+  # One server, or a cluster that outlives the loss of any one.
+  replicas: 1 # {"enum": [1, 3, 5]}
   # It must have a shell.
   image: docker.io/library/nats:2.15-alpine
   # Of each pod.
   resources: {requests: {cpu: 200m, memory: 32Mi}, limits: {memory: 1Gi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
+  # In place of the spread over zones. One with no `labelSelector` gets these pods'.
+  topologySpreadConstraints: [] # topologySpreadConstraints
   external:
-    # Use this NATS, and bundle none: `nats://…` or `tls://…`.
+    # Use this NATS, and bundle none: `nats://…` or `tls://…`. List a cluster's servers with commas, for a quicker fail-over.
     url: ""
     # The same, from the entry `url` of a Secret, for a URL that holds a password.
     urlSecret: ""
+    # Start with TLS, for a server that has `handshake_first`.
+    tlsFirst: false
     # A Secret whose `nats.creds` holds a JWT and its seed.
     credsSecret: ""
     # A Secret whose `ca.crt` signs the server's certificate.
@@ -192,8 +282,16 @@ redis:
   image: docker.io/library/redis:7.2-alpine
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 32Mi}, limits: {memory: 512Mi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
   external:
-    # Use this Redis, and bundle none: `redis://…` or `rediss://…`.
+    # Use this Redis or Valkey, or the cluster that it is a node of, and bundle none: `redis://…` or `rediss://…`.
     url: ""
     # The same, from the entry `url` of a Secret, for a URL that holds a password.
     urlSecret: ""
@@ -207,6 +305,14 @@ prometheus:
   image: docker.io/prom/prometheus:v2.53.4
   # Of each pod.
   resources: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 1Gi}} # resources
+  # In place of `pods.nodeSelector`.
+  nodeSelector: {} # nodeSelector
+  # In place of `pods.tolerations`.
+  tolerations: [] # tolerations
+  # In place of `pods.affinity`.
+  affinity: {} # affinity
+  # In place of `pods.priorityClassName`.
+  priorityClassName: ""
   external:
     # Use this Prometheus, and bundle none: what comes before `/api/v1/query`.
     url: ""
@@ -218,6 +324,8 @@ prometheus:
     caSecret: ""
     # A `kubernetes.io/tls` Secret with a client certificate.
     certSecret: ""
+    # More headers to send, such as `X-Scope-OrgID`.
+    headers: {} # strings
     # Label matchers that pick this hub's series, such as `namespace="fogline"`.
     selector: ""
     # A sample that is older than this is stale. Make it at least two scrape intervals.
@@ -265,15 +373,17 @@ monitoring:
 networkPolicy:
   # Each pod takes only the traffic that it needs.
   enabled: true
-  # Who may call the HTTP API, and read the gateway's metrics, as a NetworkPolicy's peers.
+  # Who may call the HTTP API, and read the gateway's metrics, as a NetworkPolicy's peers. Left as it is, it also lets an Ingress's load balancer in.
   apiFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
   # Who may read the other metrics, besides the bundled Prometheus.
   metricsFrom: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
   # Where workers may send traces, on the port of `tracing.endpoint`. Give an `ipBlock` for a receiver outside the cluster.
   tracesTo: [{namespaceSelector: {}}] # {"items": {"type": "object"}}
+  # More egress rules for workers, which otherwise reach only NATS, DNS and that receiver.
+  workerEgress: [] # {"items": {"type": "object"}}
 
 disruptionBudgets:
-  # A node's drain takes one pod of each service or pool at a time.
+  # A node's drain takes one pod of each service at a time, and waits for busy workers to be emptied.
   enabled: true
 
 crds:

@@ -1,6 +1,6 @@
 // What each dashboard shows.
 
-import { figure, graph, mean, once, quantile, rate, series, spread } from "./panels.js";
+import { figure, graph, mean, once, quantile, rate, series, spread, total } from "./panels.js";
 
 const SLOW = `${rate("game_fps_ratio_bucket", "", 'le="0.9"')} / ${rate("game_fps_ratio_count")}`;
 const SITE = 'site=~"$site"';
@@ -40,6 +40,7 @@ const overview = () => [
     "unstored decisions": rate("unstored_decisions_total"),
     "rejected reports": rate("reports_total", "", 'outcome="rejected"'),
   }),
+  graph("Error budgets' burn rate", "none", "Over an hour. At 1, an objective is only just met.", { "{{slo}}": 'max by (slo) (namespace_slo:fogline_slo_burn:rate1h{namespace=~"$namespace"})' }),
 ];
 
 const players = () => [
@@ -124,11 +125,46 @@ const sites = () => [
     leaders: `sum (${series("operator_leader")})`,
     "failures a minute": `60 * ${rate("operator_failures_total")}`,
   }),
+  graph("Operator's latency, p99", "s", "A step of its loop, and its query of Prometheus.", {
+    step: quantile(0.99, "operator_step_seconds"),
+    query: quantile(0.99, "operator_query_seconds"),
+  }),
 ];
+
+const GAME = 'game=~"$game"';
+
+/** How much a game's counter has risen over the dashboard's time range. @param {string} name @param {string} by @param {...string} matchers */
+const rise = (name, by, ...matchers) => `sum by (${by}) (increase(${series(name, GAME, ...matchers)}[$__range]))`;
+/** @param {string} state */
+const shareOfPlay = (state) => `${rise("game_play_seconds_total", "game", `state="${state}"`)} / ${rise("game_play_seconds_total", "game", 'state="playing"')}`;
+
+const games = () => {
+  const price = `avg by (namespace, site) (avg_over_time(${series("operator_core_hour_cost")}[$__range]))`;
+  const hourlyCost = `sum (max by (namespace, pool, site) (${series("operator_worker_hourly_cost")}))`;
+  return [
+    total("Cost", "none", "The core-hours that its groups used, at each site's costPerCoreHour.", {
+      "{{game}}": `sum by (game) (${rise("game_core_seconds_total", "namespace, game, site")} / 3600 * on (namespace, site) group_left ${price})`,
+    }),
+    total("Core-hours", "short", "The CPU time that its groups and worlds used on workers.", { "{{game}}": `${rise("game_core_seconds_total", "game")} / 3600` }),
+    total("Egress", "decbytes", "The datagrams that gateways sent its players, without their headers.", { "{{game}}": rise("game_bytes_total", "game", 'direction="to_game"') }),
+    total("FPS before and after help", "none", "The mean, just before a group left its game and over the 3 s after.", {
+      "{{game}} {{phase}}": `${rise("game_help_fps_sum", "game, phase")} / ${rise("game_help_fps_count", "game, phase")}`,
+    }),
+    total("Share of play", "percentunit", "The time for which its players had help, and for which they were slow all the same.", {
+      "{{game}} offloaded": shareOfPlay("offloaded"),
+      "{{game}} slow": shareOfPlay("slow"),
+    }),
+    total("Hours of play", "short", "By its sessions' reports.", { "{{game}}": `${rise("game_play_seconds_total", "game", 'state="playing"')} / 3600` }),
+    graph("Cores", "none", "What each game uses at each site.", { "{{game}} at {{site}}": rate("game_core_seconds_total", "game, site", GAME) }),
+    graph("Quota refusals", "opm", "Requests for help that a game's quota turned down.", { "{{game}}": `60 * ${rate("game_quota_refusals_total", "game", GAME)}` }),
+    graph("Cost of all workers, for each hour", "none", "It is more than the games' costs add up to, by the workers' headroom and idle time.", { workers: hourlyCost }),
+  ];
+};
 
 export const BOARDS = [
   { name: "overview", title: "Overview", panels: overview },
   { name: "players", title: "Player experience", panels: players },
   { name: "workers", title: "Workers", panels: workers },
-  { name: "sites", title: "Sites and scaling", panels: sites, hasSites: true },
+  { name: "sites", title: "Sites and scaling", panels: sites, choices: { site: series("site_workers") } },
+  { name: "games", title: "Cost and benefit, by game", panels: games, choices: { game: series("game_play_seconds_total") }, from: "now-30d" },
 ];

@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import * as dashboard from "@grafana/grafana-foundation-sdk/dashboard";
 
 import { BOARDS } from "./boards.js";
-import { DATASOURCE, series } from "./panels.js";
+import { DATASOURCE } from "./panels.js";
 
 const FOLDERS = ["../", "../../charts/fogline/files/dashboards/"].map((path) => new URL(path, import.meta.url));
 
@@ -21,18 +21,18 @@ const choice = (label, of) =>
     .allValue(".*")
     .current({ text: "All", value: "$__all" });
 
-for (const { name, title, panels, hasSites } of BOARDS) {
+for (const { name, title, panels, choices = {}, from = "now-1h" } of BOARDS) {
   const others = new dashboard.DashboardLinkBuilder("Fogline").type(dashboard.DashboardLinkType.Dashboards).tags(["fogline"]);
   const board = new dashboard.DashboardBuilder(`Fogline: ${title}`)
     .uid(`fogline-${name}`)
     .tags(["fogline"])
-    .time({ from: "now-1h", to: "now" })
+    .time({ from, to: "now" })
     .refresh("30s")
     .tooltip(dashboard.DashboardCursorSync.Crosshair)
     .link(others.includeVars(true).keepTime(true))
     .withVariable(new dashboard.DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"))
     .withVariable(choice("namespace", "fogline_build_info"));
-  if (hasSites) board.withVariable(choice("site", series("site_workers")));
+  for (const [label, of] of Object.entries(choices)) board.withVariable(choice(label, of));
   panels().forEach((panel, index) => board.withPanel(panel.id(index + 1)));
 
   // A line for each panel keeps a change's diff small.

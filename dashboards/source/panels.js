@@ -30,15 +30,16 @@ export const spread = (name) => ({ median: quantile(0.5, name), p95: quantile(0.
 /** Every ingest replica exports every site and every cohort, so they must not be summed. @param {string} name @param {string} by @param {...string} matchers */
 export const once = (name, by, ...matchers) => `sum${by && ` by (${by})`} (max by (namespace, site, kind, at, sites) (${series(name, ...matchers)}))`;
 
+/** @param {string} legend @param {string} expr @param {number} index */
+const target = (legend, expr, index) => new DataqueryBuilder().refId(String.fromCharCode(65 + index)).expr(expr).legendFormat(legend);
+
 /**
  * @template {Panel} T
  * @param {T} panel @param {[string, string, string]} words its title, unit and description @param {Queries} queries
  */
 function fill(panel, [title, unit, description], queries) {
   panel.title(title).description(description).unit(unit).min(0).datasource(DATASOURCE);
-  Object.entries(queries).forEach(([legend, expr], index) => {
-    panel.withTarget(new DataqueryBuilder().refId(String.fromCharCode(65 + index)).expr(expr).legendFormat(legend).range());
-  });
+  Object.entries(queries).forEach(([legend, expr], index) => panel.withTarget(target(legend, expr, index).range()));
   return panel;
 }
 
@@ -55,4 +56,11 @@ export function figure(title, unit, description, query, redFrom) {
   const thresholds = new dashboard.ThresholdsConfigBuilder().mode(dashboard.ThresholdsMode.Absolute).steps(steps);
   const last = new common.ReduceDataOptionsBuilder().calcs(["lastNotNull"]);
   return fill(new Stat().span(4).height(4).thresholds(thresholds).reduceOptions(last), [title, unit, description], { [title]: query });
+}
+
+/** A figure for the whole of the dashboard's time range. @param {string} title @param {string} unit @param {string} description @param {Queries} queries */
+export function total(title, unit, description, queries) {
+  const panel = fill(new Stat().span(8).height(6).textMode(common.BigValueTextMode.ValueAndName), [title, unit, description], {});
+  Object.entries(queries).forEach(([legend, expr], index) => panel.withTarget(target(legend, expr, index).instant()));
+  return panel;
 }

@@ -43,18 +43,17 @@ pub(crate) fn public(cluster: &Cluster, given: &str, service: &str, component: &
     if given.is_empty() { found().unwrap_or_default() } else { given.into() }
 }
 
-/// The gateway's public address.
-pub(crate) fn of_gateway(cluster: &Cluster) -> String {
-    let last = cluster
-        .read_secret(&cluster.settings().name_of("gateway"))
-        .and_then(|mut old| old.remove("public-addr"));
-    public(
-        cluster,
-        &cluster.settings().gateway_address,
-        "gateway-public",
-        "gateway",
-        &last.unwrap_or_default(),
-    )
+/// The entries of the gateways' Secret that have their public addresses: for UDP, and for TCP if that has its own.
+pub(crate) fn of_gateway(cluster: &Cluster) -> [(&'static str, String); 2] {
+    let settings = cluster.settings();
+    let old = cluster.read_secret(&settings.name_of("gateway")).unwrap_or_default();
+    [
+        ("public-addr", &settings.gateway_address, "gateway-public"),
+        ("public-websocket-addr", &settings.websocket_address, "gateway-websocket"),
+    ]
+    .map(|(entry, given, service)| {
+        (entry, public(cluster, given, service, "gateway", old.get(entry).map_or("", String::as_str)))
+    })
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use fogline_protocol::AssetHash;
 use k8s_openapi::{
     ByteString, NamespaceResourceScope,
     api::{
-        core::v1::{ConfigMap, Pod, Secret, Service},
+        core::v1::{ConfigMap, Node, Pod, Secret, Service},
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
@@ -114,6 +114,8 @@ pub(crate) struct Cluster {
     pub(crate) config_maps: Reflector<ConfigMap>,
     pub(crate) budgets: Reflector<PodDisruptionBudget>,
     pub(crate) secrets: Reflector<Secret>,
+    /// `None` if the operator may not see nodes.
+    pub(crate) cordoned_nodes: Option<Reflector<Node>>,
     failures: IntCounter,
     logged: Mutex<HashMap<String, Instant>>,
 }
@@ -138,7 +140,12 @@ impl Cluster {
         let any_secret = watcher::Config::default().fields("type!=helm.sh/release.v1");
         Self {
             pods: reflector(&install, health, &changed),
-            services: reflector(&install, health, &changed),
+            // Argo CD may rewrite the release's label on the chart's own objects, so these are found by name.
+            services: Reflector::watch(install.api(), watcher::Config::default(), health, &changed),
+            cordoned_nodes: install.settings.watch_nodes.then(|| {
+                let cordoned = watcher::Config::default().fields("spec.unschedulable=true");
+                Reflector::watch(Api::all(install.client.clone()), cordoned, health, &changed)
+            }),
             config_maps: reflector(&install, health, &changed),
             budgets: reflector(&install, health, &changed),
             secrets: Reflector::watch(install.api(), any_secret, health, &changed),
@@ -188,6 +195,12 @@ impl Cluster {
     pub(crate) async fn write_secret(&self, metadata: ObjectMeta, wanted: Entries) -> Option<()> {
         let name = metadata.name.clone().unwrap_or_default();
         let written = match self.secrets.get(&name) {
+            // A Secret that has been restored from a backup has lost its owner.
+            Some(old) if old.owner_references().is_empty() && metadata.owner_references.is_some() => {
+                let adopted =
+                    ObjectMeta { owner_references: metadata.owner_references, ..old.metadata.clone() };
+                self.secrets.replace(&secret(adopted, wanted)).await
+            }
             Some(old) if entries(&old) == wanted => Ok(()),
             Some(old) => self.secrets.replace(&secret(old.metadata.clone(), wanted)).await,
             None => self.secrets.create(&secret(metadata, wanted)).await,

@@ -114,16 +114,8 @@ impl Edge {
             plan.store(cluster).await;
             let site = link.site.to_string();
             let keys = plan.public_keys.clone();
-            cluster
-                .publish(
-                    "gateway",
-                    [
-                        ("site", site),
-                        ("public-keys.pem", keys),
-                        ("public-addr", address::of_gateway(cluster)),
-                    ],
-                )
-                .await;
+            let entries = [("site", site), ("public-keys.pem", keys)];
+            cluster.publish("gateway", entries.into_iter().chain(address::of_gateway(cluster))).await;
             progress = link.fleet.reconcile(cluster, &plan).await;
         }
         let progress = serde_json::to_vec(&Progress { hears_hub, ..progress })?;

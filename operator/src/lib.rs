@@ -5,7 +5,9 @@
 //! `fogline_policy::scaling`.
 
 mod address;
+mod backup;
 mod bus_cache;
+mod check;
 mod cluster;
 mod edge;
 mod fleet;
@@ -14,6 +16,7 @@ mod join;
 mod keys;
 mod leader;
 mod plan;
+mod public_ports;
 mod reflector;
 pub mod resources;
 mod settings;
@@ -21,6 +24,8 @@ mod settings;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use backup::backup;
+pub use check::check_pools;
 use cluster::Cluster;
 pub use cluster::Install;
 use fogline_platform::Context;
@@ -33,6 +38,8 @@ const PERIOD: Duration = Duration::from_secs(1);
 const MIN_GAP: Duration = Duration::from_millis(200);
 /// The longest that a step may take. It is well within the silence after which the liveness probe fails.
 const STEP_LIMIT: Duration = Duration::from_secs(20);
+/// The buckets of the operator's latencies.
+const SECONDS: &[f64] = &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 20.0];
 
 #[derive(Debug)]
 enum Role {
@@ -55,12 +62,19 @@ pub async fn run(
         None => Role::Edge(edge::Edge::new(&context).into()),
     };
     let watchdog = context.health.watchdog("the operator");
+    let step_seconds =
+        context.metrics.histogram("operator_step_seconds", "How long the leader's steps took", SECONDS);
     let mut was_leader = false;
     while !context.shutdown.is_cancelled() {
         let is_leader = leadership.is_held() && cluster.is_synced();
         let is_new_leader = !std::mem::replace(&mut was_leader, is_leader);
+        if let (Role::Hub(hub), false) = (&mut role, is_leader) {
+            hub.stand_by();
+        }
         let step = async {
+            let _timer = step_seconds.start_timer();
             cluster.refresh_mounts().await;
+            public_ports::mend(&cluster).await;
             match &mut role {
                 Role::Hub(hub) => hub.step(&cluster, is_new_leader).await,
                 Role::Edge(edge) => edge.step(&cluster).await,

@@ -46,6 +46,10 @@ enum Command {
     Init(Release),
     /// Run the operator
     Run(Box<Run>),
+    /// Wait until every pool is ready, and fail if one is stuck
+    Check,
+    /// Print the hub's keys, games, sites and pools, for `kubectl apply` at a standby. Keep that secret
+    Backup(Release),
 }
 
 async fn run(Run { release, pod, listen, nats, prometheus }: Run) -> Result<()> {
@@ -72,6 +76,15 @@ async fn main() -> ExitCode {
     log.start(None, &fogline_platform::Traces::default());
     let outcome = match command {
         Command::Run(settings) => run(*settings).await,
+        Command::Check => fogline_operator::check_pools().await,
+        Command::Backup(Release { settings }) => {
+            async {
+                fogline_operator::backup(&Install::load(&settings).await?)
+                    .await
+                    .map(|list| println!("{list:#}"))
+            }
+            .await
+        }
         Command::Init(Release { settings }) => {
             async {
                 fogline_operator::make_keys(&Install::load(&settings).await?)

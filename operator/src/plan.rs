@@ -21,6 +21,9 @@ pub(crate) struct PoolPlan {
     pub(crate) cpu_budget: f64,
     pub(crate) replicas: u32,
     pub(crate) is_spilling: bool,
+    /// The site keeps to its last good template.
+    #[serde(default)]
+    pub(crate) is_paused: bool,
     pub(crate) drain_timeout_seconds: u32,
     pub(crate) template: Option<PodOverlay>,
 }
@@ -46,6 +49,8 @@ pub(crate) struct PoolProgress {
     pub(crate) startup_seconds: Option<f32>,
     /// Why pods cannot start.
     pub(crate) trouble: Option<String>,
+    /// Why the new template is not being rolled out. The pool can still grow.
+    pub(crate) canary_failure: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

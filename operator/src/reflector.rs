@@ -151,6 +151,17 @@ impl<K: Object> Reflector<K> {
             .map(|object| self.record_write(object))
     }
 
+    /// Replaces an object that is Helm's, and takes no ownership of its fields. Helm's next apply would conflict with that.
+    pub(crate) async fn replace_unowned(&self, object: &K) -> kube::Result<()> {
+        let name = object.name_any();
+        let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let mut replaced = self.api.replace(&name, &params, object).await?;
+        replaced.managed_fields_mut().retain(|entry| entry.manager.as_deref() != Some(MANAGER));
+        let patch =
+            Patch::Merge(serde_json::json!({ "metadata": { "managedFields": replaced.managed_fields() } }));
+        self.api.patch(&name, &PatchParams::default(), &patch).await.map(|object| self.record_write(object))
+    }
+
     pub(crate) async fn apply(&self, name: &str, object: &(impl Serialize + Debug)) -> kube::Result<()> {
         let params = PatchParams::apply(MANAGER).force();
         self.api.patch(name, &params, &Patch::Apply(object)).await.map(|object| self.record_write(object))
@@ -168,7 +179,11 @@ impl<K: Object> Reflector<K> {
 
     /// Sets an annotation, or removes it if `value` is null.
     pub(crate) async fn annotate(&self, name: &str, key: &str, value: impl Into<Value>) -> kube::Result<()> {
-        let patch = Patch::Merge(serde_json::json!({ "metadata": { "annotations": { key: value.into() } } }));
+        self.patch_metadata(name, serde_json::json!({ "annotations": { key: value.into() } })).await
+    }
+
+    pub(crate) async fn patch_metadata(&self, name: &str, metadata: Value) -> kube::Result<()> {
+        let patch = Patch::Merge(serde_json::json!({ "metadata": metadata }));
         self.api.patch(name, &PatchParams::default(), &patch).await.map(|object| self.record_write(object))
     }
 

@@ -30,7 +30,9 @@ pub(crate) struct Settings {
     /// The template of a worker's pod, before a pool's settings are merged in.
     pub(crate) worker: PodTemplateSpec,
     pub(crate) disruption_budgets: bool,
+    pub(crate) watch_nodes: bool,
     pub(crate) gateway_address: String,
+    pub(crate) websocket_address: String,
     pub(crate) link_address: String,
     pub(crate) link_tls_secret: String,
     pub(crate) join_secret: String,

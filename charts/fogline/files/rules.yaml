@@ -34,6 +34,35 @@ groups:
       # Every ingest replica exports every cohort.
       - record: namespace_kind:fogline_unserved_groups:sum
         expr: sum by (namespace, kind) (max by (namespace, kind, sites) (fogline_demand_groups{at="none"}))
+      # For each objective: its failures in a second, and how many it allows.
+      - record: namespace_slo:fogline_slo_failures:rate5m
+        labels: {slo: api}
+        expr: sum by (namespace) (rate(fogline_gateway_http_requests_total{code="5xx"}[5m]))
+      - record: namespace_slo:fogline_slo_budget:rate5m
+        labels: {slo: api}
+        expr: 0.001 * clamp_min(sum by (namespace) (rate(fogline_gateway_http_requests_total[5m])), 0.5)
+      - record: namespace_slo:fogline_slo_failures:rate5m
+        labels: {slo: decisions}
+        expr: >-
+          sum by (namespace) (rate(fogline_gateway_asks_total[5m]))
+          - sum by (namespace) (rate(fogline_gateway_decision_seconds_bucket{le="0.25"}[5m]))
+      - record: namespace_slo:fogline_slo_budget:rate5m
+        labels: {slo: decisions}
+        expr: 0.01 * clamp_min(sum by (namespace) (rate(fogline_gateway_asks_total[5m])), 0.5)
+      - record: namespace_slo:fogline_slo_failures:rate5m
+        labels: {slo: continuity}
+        expr: sum by (namespace) (rate(fogline_game_fallbacks_total{cause=~"silence|ended|evicted"}[5m]))
+      - record: namespace_slo:fogline_slo_budget:rate5m
+        labels: {slo: continuity}
+        expr: 0.01 / 60 * clamp_min(sum by (namespace) (rate(fogline_game_groups_total{placement!="local"}[5m])), 10)
+      - record: namespace_slo:fogline_slo_burn:rate5m
+        expr: namespace_slo:fogline_slo_failures:rate5m / namespace_slo:fogline_slo_budget:rate5m
+      - record: namespace_slo:fogline_slo_burn:rate30m
+        expr: avg_over_time(namespace_slo:fogline_slo_failures:rate5m[30m]) / avg_over_time(namespace_slo:fogline_slo_budget:rate5m[30m])
+      - record: namespace_slo:fogline_slo_burn:rate1h
+        expr: avg_over_time(namespace_slo:fogline_slo_failures:rate5m[1h]) / avg_over_time(namespace_slo:fogline_slo_budget:rate5m[1h])
+      - record: namespace_slo:fogline_slo_burn:rate6h
+        expr: avg_over_time(namespace_slo:fogline_slo_failures:rate5m[6h]) / avg_over_time(namespace_slo:fogline_slo_budget:rate5m[6h])
   - name: fogline-alerts
     rules:
       - alert: FoglineNotScraped
@@ -203,3 +232,32 @@ groups:
         annotations:
           summary: "The pool {{ $labels.pool }} lacks {{ $value | humanize }} workers at {{ $labels.site }}."
           runbook_url: docs/runbook.md#foglineworkersnotready
+      - alert: FoglineResourceNotReady
+        expr: max by (namespace, resource, name, reason) (fogline_operator_condition{condition="Ready", reason!~"Cordoned|Drained|Draining|NotJoined|Revoked|Starting|Updating"}) < 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.resource }} {{ $labels.name }} has {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#foglineresourcenotready
+      - alert: FoglineGameAtQuota
+        expr: sum by (namespace, game) (rate(fogline_game_quota_refusals_total[5m])) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Players of {{ $labels.game }} get no help because of its quota."
+          runbook_url: docs/runbook.md#foglinegameatquota
+      # Each takes the lower of a long and a short window, so that it ends soon after the failures do.
+      - alert: FoglineBudgetBurningFast
+        expr: (namespace_slo:fogline_slo_burn:rate5m < namespace_slo:fogline_slo_burn:rate1h or namespace_slo:fogline_slo_burn:rate1h) > 14.4
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The objective {{ $labels.slo }} is spending its error budget {{ $value | humanize }} times too fast."
+          runbook_url: docs/runbook.md#foglinebudgetburningfast
+      - alert: FoglineBudgetBurning
+        expr: (namespace_slo:fogline_slo_burn:rate30m < namespace_slo:fogline_slo_burn:rate6h or namespace_slo:fogline_slo_burn:rate6h) > 6
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The objective {{ $labels.slo }} has been spending its error budget {{ $value | humanize }} times too fast for hours."
+          runbook_url: docs/runbook.md#foglinebudgetburning

@@ -1,43 +1,54 @@
-{{- /* Takes (list $ name component ports values). A Service for those outside the cluster, and its certificate. */ -}}
-{{- define "fogline.exposure" -}}
+{{- /*
+Takes (list $ name component ports service), where `service` is the values of one. A Service for those outside the cluster.
+Its ports are repeated in an annotation, from which the operator mends them if an upgrade mixes them up.
+*/ -}}
+{{- define "fogline.publicService" -}}
 {{- $ := first . -}}
-{{- $values := last . -}}
-{{- $service := $values.service -}}
+{{- $service := last . -}}
 {{- $ports := index . 3 -}}
 {{- range $port := $ports -}}
 {{- $_ := set $port "port" (int $service.port) -}}
 {{- if and $service.nodePort (ne $service.type "ClusterIP") }}{{ $_ := set $port "nodePort" (int $service.nodePort) }}{{ end -}}
 {{- end -}}
+{{- $annotations := eq (index . 1) "gateway-public" | ternary (dict "fogline.dev/ports" (toJson $ports)) dict -}}
 apiVersion: v1
 kind: Service
 {{ include "fogline.metadata" (slice . 0 3) }}
     {{- with $service.labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
-  {{- with $service.annotations }}
+  {{- with merge $annotations ($service.annotations | default dict) }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:
   {{- $selector := include "fogline.selector" (list $ (index . 2)) | fromYaml }}
-  {{- merge (dict "type" $service.type "selector" $selector "ports" $ports) $service.spec | toYaml | nindent 2 }}
+  {{- merge (dict "type" $service.type "selector" $selector "ports" $ports) ($service.spec | default dict) | toYaml | nindent 2 }}
+{{- end -}}
+
+{{- /* Takes (list $ name component addresses values). A certificate from cert-manager, if the values ask for one, as a document that follows another. */ -}}
+{{- define "fogline.certificate" -}}
+{{- $values := last . -}}
 {{- $manager := $values.tls.certManager }}
 {{- if $manager.issuer }}
-{{- $host := regexReplaceAll ":[0-9]+$" $values.publicAddress "" | trimAll "[]" }}
-{{- $isIp := regexMatch "^[0-9.]+$|:" $host }}
-{{- $names := $isIp | ternary $manager.dnsNames (append $manager.dnsNames $host) | compact | uniq }}
+{{- $names := $manager.dnsNames | default list }}
+{{- $ips := list }}
+{{- range index . 3 | compact }}
+{{- $host := regexReplaceAll ":[0-9]+$" . "" | trimAll "[]" }}
+{{- if regexMatch "^[0-9.]+$|:" $host }}{{ $ips = append $ips $host }}{{ else }}{{ $names = append $names $host }}{{ end }}
+{{- end }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
 {{ include "fogline.metadata" (slice . 0 3) }}
 spec:
-  secretName: {{ include "fogline.tlsSecret" (list $ (index . 1) $values) }}
+  secretName: {{ include "fogline.tlsSecret" (list (first .) (index . 1) $values) }}
   issuerRef: {name: {{ quote $manager.issuer }}, kind: {{ quote $manager.issuerKind }}, group: {{ quote $manager.issuerGroup }}}
   privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
   {{- with $names }}
-  dnsNames: {{ toJson . }}
+  dnsNames: {{ uniq . | toJson }}
   {{- end }}
-  {{- if $isIp }}
-  ipAddresses: [{{ quote $host }}]
+  {{- with $ips }}
+  ipAddresses: {{ uniq . | toJson }}
   {{- end }}
 {{- end }}
 {{- end -}}

@@ -44,3 +44,18 @@ metadata:
 {{- $tls := (last .).tls -}}
 {{- if $tls.certManager.issuer }}{{ include "fogline.name" (first .) }}-{{ index . 1 }}-tls{{ else }}{{ $tls.existingSecret }}{{ end -}}
 {{- end -}}
+
+{{- /* The end of the name of a bundled cluster's StatefulSet. Its claims cannot be changed, so one with worlds has another name. */ -}}
+{{- define "fogline.natsSet" -}}
+{{ .Values.worlds.enabled | ternary "nats-worlds" "nats" }}
+{{- end -}}
+
+{{- /* The host of each bundled NATS server, with spaces between them. */ -}}
+{{- define "fogline.natsHosts" -}}
+{{- $name := include "fogline.name" . -}}
+{{- $hosts := list -}}
+{{- range until (int .Values.nats.replicas) }}
+{{- $hosts = append $hosts (printf "%s-%s-%d.%s-nats-routes" $name (include "fogline.natsSet" $) . $name) }}
+{{- end }}
+{{- eq (len $hosts) 1 | ternary (print $name "-nats") (join " " $hosts) -}}
+{{- end -}}

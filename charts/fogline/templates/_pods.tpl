@@ -1,20 +1,20 @@
 {{- /* Takes (list $ component annotations), of which the last may be left out. A pod template, up to its containers. */ -}}
 {{- define "fogline.pod" -}}
 {{- $ := first . -}}
-{{- $pods := $.Values.pods -}}
 {{- $component := index . 1 -}}
+{{- $pods := $.Values.pods -}}
 {{- $annotations := merge (dict) (slice . 2 | first | default dict) $pods.annotations -}}
 metadata:
   labels:
     {{- merge (include "fogline.selector" (list $ $component) | fromYaml) $pods.labels | toYaml | nindent 4 }}
-    {{- if not (has $component (list "nats" "redis" "prometheus" "test")) }}
+    {{- if not (has $component (list "nats" "redis" "prometheus" "test" "check")) }}
     fogline.dev/metrics: "true"
     {{- end }}
   {{- with $annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  {{- if eq $component "operator" }}
+  {{- if has $component (list "operator" "check") }}
   serviceAccountName: {{ include "fogline.name" $ }}-{{ $component }}
   {{- else }}
   automountServiceAccountToken: false
@@ -26,13 +26,12 @@ spec:
     - name: {{ quote . }}
     {{- end }}
   {{- end }}
-  {{- range $field := list "securityContext" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-  {{- with get $pods $field }}
+  {{- with $pods.securityContext }}
   {{- /* A new volume belongs to root. */}}
-  {{- $ownsVolume := and (eq $field "securityContext") (eq $component "nats") $.Values.worlds.enabled (get . "runAsGroup") }}
-  {{ $field }}: {{ if $ownsVolume }}{{ merge (deepCopy .) (dict "fsGroup" $ownsVolume) | toJson }}{{ else }}{{ toJson . }}{{ end }}
+  {{- $ownsVolume := and (eq $component "nats") $.Values.worlds.enabled (get . "runAsGroup") }}
+  securityContext: {{ if $ownsVolume }}{{ merge (deepCopy .) (dict "fsGroup" $ownsVolume) | toJson }}{{ else }}{{ toJson . }}{{ end }}
   {{- end }}
-  {{- end }}
+  {{- include "fogline.scheduling" (list $ $component) | trim | nindent 2 }}
 {{- end -}}
 
 {{- /* Takes (list $ image resources). What every container has. */ -}}
@@ -64,8 +63,12 @@ readinessProbe: {httpGet: {path: {{ last . | quote }}, port: http}, periodSecond
 {{- else if eq $server "prometheus" }}
 - {name: {{ $variable }}, value: "http://{{ $name }}-prometheus:9090"}
 {{- else }}
+{{- $hosts := eq $server "nats" | ternary (include "fogline.natsHosts" $) (print $name "-" $server) | splitList " " }}
 - {name: {{ upper $server }}_PASSWORD, valueFrom: {secretKeyRef: {name: {{ $name }}-keys, key: {{ $server }}-password}}}
-- {name: {{ $variable }}, value: "{{ $server }}://{{ eq $server "nats" | ternary "fogline" "" }}:$({{ upper $server }}_PASSWORD)@{{ $name }}-{{ $server }}"}
+- {name: {{ $variable }}, value: "{{ $server }}://{{ eq $server "nats" | ternary "fogline" "" }}:$({{ upper $server }}_PASSWORD)@{{ join ",nats://" $hosts }}"}
+{{- end }}
+{{- if $external.tlsFirst }}
+- {name: {{ $variable }}_TLS_FIRST, value: "true"}
 {{- end }}
 {{- range include "fogline.files" . | fromYamlArray }}
 - {name: {{ $variable }}_{{ .flag }}, value: /etc/fogline/{{ .path }}}
@@ -154,47 +157,57 @@ The pod template of one of Fogline's own processes. Takes a dict of `root`, `com
 {{- define "fogline.service" -}}
 {{- $ := .root -}}
 {{- $selector := include "fogline.selector" (list $ .component) | fromYaml -}}
-{{- $spread := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" (dict "matchLabels" $selector) -}}
-{{- $_ := set . "pod" (merge (dict "topologySpreadConstraints" (list $spread)) (.pod | default dict)) -}}
+{{- $own := get $.Values .component -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "fogline.metadata" (list $ .component .component) }}
 spec:
-  replicas: {{ (get $.Values .component).replicas | int }}
+  {{- if and $own.replicas (not (dig "autoscaling" "enabled" false $own)) }}
+  replicas: {{ int $own.replicas }}
+  {{- end }}
   minReadySeconds: 2
   strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 50%}}
   selector: {matchLabels: {{ toJson $selector }}}
   template:
     {{- include "fogline.process" . | nindent 4 }}
-{{- if $.Values.disruptionBudgets.enabled }}
+{{- include "fogline.budget" (list $ .component) }}
+{{- end -}}
+
+{{- /* Takes (list $ component). A disruption budget, as a document that follows another. */ -}}
+{{- define "fogline.budget" -}}
+{{- if (first .).Values.disruptionBudgets.enabled }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "fogline.metadata" (list $ .component .component) }}
+{{ include "fogline.metadata" (append . (last .)) }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
-  selector: {matchLabels: {{ toJson $selector }}}
+  selector: {matchLabels: {{ include "fogline.selector" . | fromYaml | toJson }}}
 {{- end }}
 {{- end -}}
 
-{{- /* Takes (list $ server port). A bundled server's Service, and its Deployment up to the pod template. */ -}}
-{{- define "fogline.server" -}}
-{{- $ := first . -}}
+{{- /* Takes (list $ server port). A bundled server's Service. */ -}}
+{{- define "fogline.serverService" -}}
 {{- $server := index . 1 -}}
-{{- $selector := include "fogline.selector" (list $ $server) | fromYaml | toJson -}}
 apiVersion: v1
 kind: Service
-{{ include "fogline.metadata" (list $ $server $server) }}
+{{ include "fogline.metadata" (list (first .) $server $server) }}
 spec:
-  selector: {{ $selector }}
+  selector: {{ include "fogline.selector" (slice . 0 2) | fromYaml | toJson }}
   ports: [{name: {{ $server }}, port: {{ last . }}}]
+{{- end -}}
+
+{{- /* The same list. That Service, and the Deployment of a lone server up to the pod template. */ -}}
+{{- define "fogline.server" -}}
+{{- $server := index . 1 -}}
+{{ include "fogline.serverService" . }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "fogline.metadata" (list $ $server $server) }}
+{{ include "fogline.metadata" (list (first .) $server $server) }}
 spec:
   replicas: 1
   strategy: {type: Recreate}
-  selector: {matchLabels: {{ $selector }}}
+  selector: {matchLabels: {{ include "fogline.selector" (slice . 0 2) | fromYaml | toJson }}}
 {{- end -}}

@@ -9,10 +9,26 @@
 {{- fail "give join.token or join.existingSecret, not both" }}
 {{- else if and $values.worlds.enabled (eq $values.role "edge") }}
 {{- fail "worlds.enabled is for role=hub: an edge has no store, and no game's API key" }}
-{{- else if and (gt (int64 $values.worlds.copies) 1) (include "fogline.bundles" (list . "nats")) }}
-{{- fail "worlds.copies over 1 needs a NATS cluster: give nats.external.url" }}
+{{- else if and (gt (int64 $values.worlds.copies) (int64 $values.nats.replicas)) (include "fogline.bundles" (list . "nats")) }}
+{{- fail "worlds.copies needs that many NATS servers: raise nats.replicas, or give nats.external.url" }}
+{{- else if and $values.gateway.websocketService.enabled (not $values.gateway.websocket) }}
+{{- fail "gateway.websocketService.enabled needs gateway.websocket" }}
+{{- else if and $values.gateway.websocketService.enabled $values.gateway.tls.certManager.issuer (not $values.gateway.websocketService.publicAddress) }}
+{{- fail "gateway.tls.certManager.issuer needs gateway.websocketService.publicAddress too, whose host the certificate is also for" }}
+{{- else if gt (int $values.gateway.autoscaling.minReplicas) (int $values.gateway.autoscaling.maxReplicas) }}
+{{- fail "gateway.autoscaling.minReplicas must not be over its maxReplicas" }}
 {{- else if regexMatch "^(none|peers|peer-.*)$" $values.site }}
 {{- fail "site must not be none or peers, or start with peer-" }}
+{{- end }}
+{{- if and $values.worlds.enabled (include "fogline.bundles" (list . "nats")) }}
+{{- $name := include "fogline.name" . }}
+{{- $isCluster := gt (int $values.nats.replicas) 1 }}
+{{- $otherClaim := printf ($isCluster | ternary "%s-worlds" "worlds-%s-nats-worlds-0") $name }}
+{{- if and $isCluster $values.worlds.storage.existingClaim }}
+{{- fail "worlds.storage.existingClaim is for one NATS server: each of nats.replicas claims a volume of its own" }}
+{{- else if lookup "v1" "PersistentVolumeClaim" .Release.Namespace $otherClaim }}
+{{- fail (printf "the worlds on the claim %s would be left behind, since a lone NATS server and a cluster cannot read each other's store: see 'Shared worlds' in docs/kubernetes.md" $otherClaim) }}
+{{- end }}
 {{- end }}
 {{- range $part := list "gateway" "edgeLink" }}
 {{- $own := get $values $part }}

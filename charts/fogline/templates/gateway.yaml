@@ -3,12 +3,15 @@
 {{- $args := list "gateway" "--public-keys=/etc/fogline/public-keys.pem" "--public-addr-file=/etc/fogline/public-addr" -}}
 {{- $args = concat $args (list (printf "--cluster-addr=%s-gateway.%s.svc:7700" $name .Release.Namespace)) -}}
 {{- $args = append $args (printf "--websocket-listen=%s:7706" (.Values.ipv6 | ternary "[::]" "0.0.0.0")) -}}
+{{- $isSplit := .Values.gateway.websocketService.enabled -}}
+{{- if $isSplit }}{{ $args = append $args "--public-websocket-addr-file=/etc/fogline/public-websocket-addr" }}{{ end -}}
 {{- range $limit, $most := .Values.gateway.limits }}
 {{- $args = append $args (printf "--max-%s=%d" (kebabcase $limit) (int64 $most)) }}
 {{- end }}
 {{- $args = concat $args ($isHub | ternary (list "--signing-key=/etc/fogline/signing-key.pem" "--games=/etc/fogline/games.json") (list "--tier=edge")) -}}
 {{- if .Values.worlds.enabled }}
-{{- $args = concat $args (list "--enable-worlds" (printf "--world-copies=%d" (int64 .Values.worlds.copies))) }}
+{{- $usualCopies := include "fogline.bundles" (list . "nats") | empty | ternary 1 (min 3 .Values.nats.replicas) }}
+{{- $args = concat $args (list "--enable-worlds" (printf "--world-copies=%d" (.Values.worlds.copies | default $usualCopies | int64))) }}
 {{- end }}
 {{- $certificate := dict "name" (print $name "-keys") "items" (list (dict "key" "gateway-key.pem" "path" "tls.key")) -}}
 {{- $args = append $args "--tls-key=/etc/fogline/tls.key" -}}
@@ -35,9 +38,38 @@ spec:
     - {name: http, port: 7700, targetPort: http}
     - {name: quic, port: 7700, targetPort: quic, protocol: UDP}
 ---
-{{- $ports := list (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") }}
-{{- if .Values.gateway.websocket }}{{ $ports = append $ports (dict "name" "websocket" "targetPort" "websocket" "protocol" "TCP") }}{{ end }}
-{{ include "fogline.exposure" (list . "gateway-public" "gateway" $ports .Values.gateway) }}
+{{- $websocket := dict "name" "websocket" "targetPort" "websocket" "protocol" "TCP" }}
+{{- $ports := list (dict "name" "quic" "targetPort" "quic" "protocol" "UDP") $websocket }}
+{{- if or $isSplit (not .Values.gateway.websocket) }}
+{{- /*
+Helm 3 removes TCP's port by its number, which takes UDP's with it. This port differs from that one in its name and target,
+so the same patch adds it back, and the Service is never left with none.
+*/}}
+{{- $ports = list (dict "name" "udp" "targetPort" 7706 "protocol" "UDP") }}
+{{- end }}
+{{ include "fogline.publicService" (list . "gateway-public" "gateway" $ports .Values.gateway.service) }}
+{{- $addresses := list .Values.gateway.publicAddress ($isSplit | ternary .Values.gateway.websocketService.publicAddress "") }}
+{{- include "fogline.certificate" (list . "gateway-public" "gateway" $addresses .Values.gateway) }}
+{{- if $isSplit }}
+---
+{{- $service := set (deepCopy .Values.gateway.websocketService) "type" .Values.gateway.service.type }}
+{{ include "fogline.publicService" (list . "gateway-websocket" "gateway" (list $websocket) $service) }}
+{{- end }}
+{{- with .Values.gateway.autoscaling }}
+{{- if .enabled }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+{{ include "fogline.metadata" (list $ "gateway" "gateway") }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $name }}-gateway}
+  minReplicas: {{ int .minReplicas }}
+  maxReplicas: {{ int .maxReplicas }}
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: {{ int .targetCpuPercent }}}}}]
+  {{- /* A replica that goes makes all of its games connect again. */}}
+  behavior: {scaleDown: {stabilizationWindowSeconds: 600, policies: [{type: Pods, value: 1, periodSeconds: 120}]}}
+{{- end }}
+{{- end }}
 {{- $ingress := .Values.gateway.ingress }}
 {{- if and $isHub $ingress.host }}
 ---

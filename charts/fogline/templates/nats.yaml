@@ -6,7 +6,11 @@
 {{- $size := .Values.worlds.storage.size }}
 {{- $mebibytes := mul (regexFind "^[0-9]+" $size | atoi) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[A-Z]i$" $size)) }}
 {{- $storeBytes := .Values.worlds.enabled | ternary (div (mul $mebibytes 1048576 9) 10) 0 }}
-{{- $config := include "fogline.natsConfig" (list $isHub $storeBytes ($tlsSecret | empty | ternary "link" "tls")) }}
+{{- $hosts := include "fogline.natsHosts" . | splitList " " }}
+{{- $isCluster := gt (len $hosts) 1 }}
+{{- $config := include "fogline.natsConfig" (list $isHub $storeBytes $hosts ($tlsSecret | empty | ternary "link" "tls")) }}
+{{- $claim := dict "accessModes" (list "ReadWriteOnce") "resources" (dict "requests" (dict "storage" $size)) }}
+{{- with .Values.worlds.storage.className }}{{ $_ := set $claim "storageClassName" . }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "fogline.metadata" (list . "nats" "nats") }}
@@ -14,7 +18,36 @@ data:
   nats.conf: |
     {{- $config | nindent 4 }}
 ---
+{{- if $isCluster }}
+{{ include "fogline.serverService" (list . "nats" 4222) }}
+{{- include "fogline.budget" (list . "nats") }}
+---
+{{- $selector := include "fogline.selector" (list . "nats") | fromYaml | toJson }}
+apiVersion: v1
+kind: Service
+{{ include "fogline.metadata" (list . "nats-routes" "nats") }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {{ $selector }}
+  ports: [{name: nats, port: 4222}, {name: routes, port: 6222}]
+---
+apiVersion: apps/v1
+kind: StatefulSet
+{{ include "fogline.metadata" (list . (include "fogline.natsSet" .) "nats") }}
+spec:
+  replicas: {{ len $hosts }}
+  serviceName: {{ $name }}-nats-routes
+  podManagementPolicy: Parallel
+  {{- /* A server that has restarted gets this long to catch up before the next one goes. */}}
+  minReadySeconds: 5
+  selector: {matchLabels: {{ $selector }}}
+  {{- if .Values.worlds.enabled }}
+  volumeClaimTemplates: [{metadata: {name: worlds}, spec: {{ toJson $claim }}}]
+  {{- end }}
+{{- else }}
 {{ include "fogline.server" (list . "nats" 4222) }}
+{{- end }}
   template:
     {{- include "fogline.pod" (list . "nats" (dict "checksum/config" (sha256sum $config))) | nindent 4 }}
       shareProcessNamespace: true
@@ -22,7 +55,15 @@ data:
         - name: nats
           {{- include "fogline.container" (list . .Values.nats.image .Values.nats.resources) | nindent 10 }}
           command: [nats-server, --config, /etc/nats/nats.conf]
-          env: [{name: NATS_PASSWORD, valueFrom: {secretKeyRef: {name: {{ $name }}-keys, key: nats-password}}}]
+          env:
+            - {name: NATS_PASSWORD, valueFrom: {secretKeyRef: {name: {{ $name }}-keys, key: nats-password}}}
+            {{- if $isCluster }}
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: SERVER_NAME, value: "{{ .Values.role }}-$(POD)"}
+            {{- range $index, $host := $hosts }}
+            - {name: ROUTE_{{ $index }}, value: '"nats://route:$(NATS_PASSWORD)@{{ $host }}:6222"'}
+            {{- end }}
+            {{- end }}
           ports:
             - {name: nats, containerPort: 4222}
             - {name: http, containerPort: 8222}
@@ -55,7 +96,7 @@ data:
           volumeMounts: [{name: config, mountPath: /etc/nats, readOnly: true}, {name: run, mountPath: /run/nats, readOnly: true}]
       volumes:
         - {name: run, emptyDir: {}}
-        {{- if .Values.worlds.enabled }}
+        {{- if and .Values.worlds.enabled (not $isCluster) }}
         - {name: worlds, persistentVolumeClaim: {claimName: {{ .Values.worlds.storage.existingClaim | default (print $name "-worlds") | quote }}}}
         {{- end }}
         - name: config
@@ -66,31 +107,40 @@ data:
               {{- with $tlsSecret }}
               - secret: {name: {{ quote . }}}
               {{- end }}
-{{- if and .Values.worlds.enabled (not .Values.worlds.storage.existingClaim) }}
+{{- if and .Values.worlds.enabled (not $isCluster) (not .Values.worlds.storage.existingClaim) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
 {{ include "fogline.metadata" (list . "worlds" "nats") }}
   annotations: {helm.sh/resource-policy: keep}
-spec:
-  accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: {{ .Values.worlds.storage.size }}}}
-  {{- with .Values.worlds.storage.className }}
-  storageClassName: {{ quote . }}
-  {{- end }}
+spec: {{ toJson $claim }}
 {{- end }}
 {{- if $isHub }}
 ---
-{{ include "fogline.exposure" (list . "link" "nats" (list (dict "name" "link" "targetPort" "link")) .Values.edgeLink) }}
+{{ include "fogline.publicService" (list . "link" "nats" (list (dict "name" "link" "targetPort" "link")) .Values.edgeLink.service) }}
+{{- include "fogline.certificate" (list . "link" "nats" (list .Values.edgeLink.publicAddress) .Values.edgeLink) }}
 {{- end }}
 {{- end }}
 
-{{- /* Takes (list isHub storeBytes certificate), where storeBytes is 0 without worlds. The operator writes the files that it includes. */ -}}
+{{- /* Takes (list isHub storeBytes hosts certificate), where storeBytes is 0 without worlds. The operator writes the files that it includes. */ -}}
 {{- define "fogline.natsConfig" -}}
 http_port: 8222
 pid_file: "/run/nats/pid"
 ping_interval: "5s"
 ping_max: 3
+{{- if gt (len (index . 2)) 1 }}
+server_name: $SERVER_NAME
+cluster {
+  name: {{ first . | ternary "hub" "edge" }}
+  port: 6222
+  no_advertise: true
+  authorization {user: route, password: $NATS_PASSWORD}
+  routes: [{{ range $index, $_ := index . 2 }}{{ if $index }}, {{ end }}$ROUTE_{{ $index }}{{ end }}]
+  # Until a frozen server has been given up, requests are still sent to the services that it had.
+  ping_interval: "500ms"
+  ping_max: 2
+}
+{{- end }}
 {{- if first . }}
 {{- if index . 1 }}
 jetstream {store_dir: "/var/lib/nats", max_file_store: {{ index . 1 }}, sync_interval: always}

@@ -28,7 +28,10 @@ gateway:
   ingress:
     - ports: [{port: quic, protocol: UDP}, {port: 7706, protocol: TCP}]
     - ports: [{port: 7700, protocol: TCP}]
+      {{- /* A cloud's load balancer is no pod. */}}
+      {{- if not (and .Values.gateway.ingress.host (eq (toJson $policy.apiFrom) `[{"namespaceSelector":{}}]`)) }}
       from: {{ append $policy.apiFrom (include "fogline.peer" (list . "prometheus" "test") | fromJson) | toJson }}
+      {{- end }}
 {{- range $component, $port := dict "decision" 7702 "ingest" 7701 "operator" 7705 "worker" 7703 }}
 {{ $component }}:
   ingress: [{ports: [{port: {{ $port }}}], from: {{ toJson $readers }}}]
@@ -36,17 +39,22 @@ gateway:
   {{- if and (eq $component "worker") (include "fogline.bundles" (list $ "nats")) }}
   egress:
     - {ports: [{port: 4222}], to: [{{ include "fogline.peer" (list $ "nats") }}]}
-    - {ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}
+    {{- /* OpenShift's DNS pods listen on 5353. */}}
+    - {ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]}
     {{- if and $.Values.tracing.endpoint $policy.tracesTo }}
     {{- $url := urlParse $.Values.tracing.endpoint }}
     {{- $port := regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary "443" "80") }}
     - {ports: [{port: {{ $port }}}], to: {{ toJson $policy.tracesTo }}}
+    {{- end }}
+    {{- range $policy.workerEgress }}
+    - {{ toJson . }}
     {{- end }}
   {{- end }}
 {{- end }}
 nats:
   ingress:
     - {ports: [{port: 4222}], from: [{{ include "fogline.peer" (list . "gateway" "decision" "ingest" "operator" "worker") }}]}
+    - {ports: [{port: 6222}], from: [{{ include "fogline.peer" (list . "nats") }}]}
     {{- if eq .Values.role "hub" }}
     - {ports: [{port: 7422}]}
     {{- end }}

@@ -2,8 +2,6 @@
 {{- $values := .Values -}}
 {{- $isHub := eq $values.role "hub" -}}
 {{- $worker := include "fogline.process" (dict "root" . "component" "worker" "port" 7703 "args" list "servers" (list "nats")) | fromYaml -}}
-{{- /* An eviction gives groups only seconds to move, which is not worth a smaller cluster. */ -}}
-{{- $_ := merge $worker.metadata.annotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" "karpenter.sh/do-not-disrupt" "true") -}}
 {{- $settings := dict
   "name" $name
   "role" $values.role
@@ -12,6 +10,8 @@
   "worker" $worker
   "disruptionBudgets" $values.disruptionBudgets.enabled
   "gatewayAddress" $values.gateway.publicAddress
+  "websocketAddress" $values.gateway.websocketService.publicAddress
+  "watchNodes" $values.operator.watchNodes
   "linkAddress" $values.edgeLink.publicAddress
   "linkTlsSecret" (include "fogline.tlsSecret" (list . "link" $values.edgeLink))
   "joinSecret" ($values.join.existingSecret | default (print $name "-join"))
@@ -41,6 +41,7 @@ data: {token: {{ trim . | b64enc | quote }}}
 {{- if $isHub }}
 {{- $external := $values.prometheus.external }}
 {{- $args = concat $args (list (print "--prometheus-selector=" $external.selector) (printf "--prometheus-max-age-seconds=%d" (int $external.maxAgeSeconds))) }}
+{{- range $header, $value := $external.headers }}{{ $args = append $args (printf "--prometheus-header=%s=%s" $header $value) }}{{ end }}
 {{- end }}
 {{- $init := include "fogline.container" (list . (include "fogline.image" .) $values.operator.resources) | fromYaml }}
 {{- $init = merge $init (dict "name" "keys" "command" (list "fogline-operator") "args" (list "init" $flag)) }}

@@ -3,7 +3,9 @@
 //! Workers are bare pods, since a ReplicaSet would not let the operator choose which one goes, nor wait until it is
 //! empty.
 
+mod disruption;
 mod pods;
+mod rollout;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,7 +17,7 @@ use anyhow::Result;
 use fogline_platform::{Bus, unix_ms};
 use fogline_policy::{
     TtlMap,
-    scaling::fleet::{self, FleetGoal, FleetMember, WorkerLoad},
+    scaling::fleet::{self, FleetActions, FleetGoal, FleetMember, WorkerLoad},
 };
 use fogline_protocol::{
     Name,
@@ -25,7 +27,8 @@ use fogline_protocol::{
 use futures_util::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use pods::{POOL, RETIRED_AT, REVISION};
+use pods::{POOL, RETIRED_AT};
+use rollout::{Rollouts, revision};
 use serde_json::Value;
 
 use crate::{
@@ -55,9 +58,11 @@ pub(crate) struct Fleet {
     workers: BusCache<TtlMap<WorkerStatus>>,
     /// The silence of each pod, by its name.
     silences: BTreeMap<String, Silence>,
-    /// By pool: when the API server or a node last refused a pod, and why.
+    /// By revision: when the API server or a node last refused a pod, and why.
     refusals: BTreeMap<String, (Instant, String)>,
     startups: BTreeMap<String, f32>,
+    rollouts: Rollouts,
+    cordons: disruption::Cordons,
     last_reconciled: Option<Instant>,
 }
 
@@ -79,6 +84,8 @@ impl Fleet {
             silences: BTreeMap::new(),
             refusals: BTreeMap::new(),
             startups: BTreeMap::new(),
+            rollouts: Rollouts::default(),
+            cordons: disruption::Cordons::default(),
             last_reconciled: None,
         })
     }
@@ -90,6 +97,8 @@ impl Fleet {
             self.silences.clear();
         }
         let all = cluster.pods_of("worker");
+        self.cordons.update(cluster, &all);
+        self.rollouts.load(cluster);
         let mut pools = BTreeMap::new();
         let names = all.iter().filter_map(|pod| pod.labels().get(POOL)).chain(plan.pools.keys());
         for name in names.collect::<BTreeSet<_>>() {
@@ -98,13 +107,13 @@ impl Fleet {
             pools.insert(name.clone(), self.reconcile_pool(cluster, name, plan.pools.get(name), &pods).await);
         }
         self.silences.retain(|name, _| cluster.pods.get(name).is_some());
-        self.refusals.retain(|name, _| pools.contains_key(name));
         self.startups.retain(|name, _| pools.contains_key(name));
         let retired =
             cluster.pods_of("worker").into_iter().filter(|pod| pod.annotations().contains_key(RETIRED_AT));
         let retirements = Retirements { pods: retired.map(|pod| pod.name_any()).collect() };
         self.bus.publish(&subjects::retirements(&self.site), &retirements);
-        pods::reconcile_budgets(cluster, plan).await;
+        self.rollouts.store(cluster, |pool| plan.pools.contains_key(pool)).await;
+        disruption::reconcile_budgets(cluster, plan).await;
         Progress {
             generation: plan.generation,
             hears_hub: true,
@@ -113,7 +122,8 @@ impl Fleet {
         }
     }
 
-    fn members(&mut self, pods: &[Arc<Pod>], revision: Option<&String>) -> Vec<FleetMember> {
+    /// Describes each pod. None is marked as current yet.
+    fn members(&mut self, pods: &[Arc<Pod>]) -> Vec<FleetMember> {
         let worker_statuses = self.workers.state.lock();
         let load = |status: &WorkerStatus| WorkerLoad {
             groups: status.leases,
@@ -139,7 +149,7 @@ impl Fleet {
             silent_for: self.silences[&pod.name_any()].since.elapsed(),
             was_ever_heard: self.silences[&pod.name_any()].was_ever_heard,
             name: pod.name_any(),
-            is_current: revision.is_some() && pod.labels().get(REVISION) == revision,
+            is_current: false,
             is_ready: pods::ready_since(pod).is_some(),
             is_dead: pods::is_dead(pod),
             // A pod that someone has marked by hand, with no valid time, is retired too.
@@ -160,8 +170,6 @@ impl Fleet {
         plan: Option<&PoolPlan>,
         pods: &[Arc<Pod>],
     ) -> PoolProgress {
-        let desired_pod = plan.map(|plan| pods::desired_pod(&cluster.install, &self.site, name, plan));
-        let members = self.members(pods, desired_pod.as_ref().and_then(|pod| pod.labels().get(REVISION)));
         let goal = FleetGoal {
             workers: plan.map_or(0, |plan| plan.replicas),
             is_spilling: plan.is_none_or(|plan| plan.is_spilling),
@@ -169,40 +177,52 @@ impl Fleet {
                 plan.map_or(DEFAULT_DRAIN_SECONDS, |plan| plan.drain_timeout_seconds).into(),
             ),
         };
-        let actions = fleet::reconcile(&members, goal);
+        let mut members = self.members(pods);
+        disruption::mark(cluster, pods, &members).await;
+        let desired = plan.map(|plan| pods::desired_pod(&cluster.install, &self.site, name, plan));
+        // `usual` is what the pool grows and heals by, and `canary` is what it is trying.
+        let (usual, canary) =
+            match desired.as_ref().and_then(|desired| self.rollouts.judge(name, desired, pods, &members)) {
+                Some(good) if plan.is_some_and(|plan| plan.is_paused) => (Some(good), None),
+                Some(good) if goal.workers > 0 => (Some(good), desired),
+                _ => (desired, None),
+            };
+        let is_made_from = |pod: &Pod, template: &Option<Pod>| {
+            template.as_ref().is_some_and(|it| revision(it) == revision(pod))
+        };
+        let (mut canaries, mut others) = (Vec::new(), Vec::new());
+        for (pod, member) in pods.iter().zip(&mut members) {
+            let cordoned_for = self.cordons.elapsed(&member.name);
+            member.is_current =
+                cordoned_for.is_none() && (is_made_from(pod, &usual) || is_made_from(pod, &canary));
+            member.is_dead |= cordoned_for.is_some_and(|time| time >= goal.drain_limit);
+            if is_made_from(pod, &canary) { &mut canaries } else { &mut others }.push(member.clone());
+        }
+        let (actions, needs_canary) = match canary {
+            Some(_) => {
+                fleet::reconcile_trial(&others, &canaries, self.rollouts.failure(name).is_some(), goal)
+            }
+            None => (fleet::reconcile(&others, goal), false),
+        };
+
         let unheard = pods.iter().zip(&members).filter(|(_, member)| !member.was_ever_heard);
-        let rejections = unheard.filter_map(|(pod, _)| pods::why_rejected(pod));
-        self.refusals.extend(rejections.map(|why| (name.into(), (Instant::now(), why))));
-        let is_backing_off =
-            self.refusals.get(name).is_some_and(|(then, _)| then.elapsed() < REFUSAL_BACKOFF);
-        if let Some(desired_pod) = desired_pod.filter(|_| !is_backing_off) {
-            let count = actions.create.min(MAX_CREATED_AT_ONCE);
-            let created: kube::Result<Vec<()>> =
-                join_all((0..count).map(|_| cluster.pods.create(&desired_pod))).await.into_iter().collect();
-            self.refusals.remove(name);
-            self.refusals.extend(
-                created.as_ref().err().map(|error| (name.into(), (Instant::now(), pods::why_refused(error)))),
-            );
-            if cluster.log_error(format_args!("create a pod of {name}"), created).is_some() && count > 0 {
-                tracing::info!(pool = name, count, "created pods");
-            }
+        for (pod, _) in unheard {
+            let refusal = revision(pod).zip(pods::why_rejected(pod));
+            self.refusals.extend(refusal.map(|(revision, why)| (revision.clone(), (Instant::now(), why))));
         }
-        let now = Value::from((unix_ms() / 1_000).to_string());
-        for (pods, value, verb) in
-            [(&actions.retire, now, "retiring"), (&actions.reinstate, Value::Null, "keeping")]
+        let mut trouble = None;
+        if let Some(usual) = &usual {
+            let refusal = self.create(cluster, name, usual, actions.create).await;
+            let mut of_usual = pods.iter().filter(|pod| revision(pod) == revision(usual));
+            trouble = of_usual.find_map(|pod| pods::trouble(pod)).or(refusal);
+        }
+        if let Some(canary) = &canary
+            && let Some(refusal) = self.create(cluster, name, canary, needs_canary.into()).await
         {
-            for pod in pods {
-                tracing::info!(pod, "{verb} a worker");
-                cluster.log_error(
-                    "annotate a worker",
-                    cluster.pods.annotate(pod, RETIRED_AT, value.clone()).await,
-                );
-            }
+            self.rollouts.fail(name, canary, refusal);
         }
-        for pod in &actions.delete {
-            tracing::info!(pod, "deleting a worker");
-            cluster.log_error("delete a worker", cluster.pods.delete(pod).await);
-        }
+        retire_and_delete(cluster, &actions).await;
+
         let newest =
             pods.iter().filter_map(|pod| Some((pod.creation_timestamp()?, pods::startup_seconds(pod)?)));
         self.startups
@@ -210,14 +230,49 @@ impl Fleet {
         let count = |is_counted: fn(&FleetMember) -> bool| {
             members.iter().filter(|member| is_counted(member)).count() as u32
         };
-        let mut current = pods.iter().zip(&members).filter(|(_, member)| member.is_current);
-        let refusal = || self.refusals.get(name).map(|(_, why)| why.clone());
         PoolProgress {
             pods: count(|_| true),
             ready: count(|member| member.is_ready && member.retired_for.is_none()),
-            outdated: count(|member| !member.is_current),
+            outdated: if canary.is_some() { others.len() as u32 } else { count(|member| !member.is_current) },
             startup_seconds: self.startups.get(name).copied(),
-            trouble: current.find_map(|(pod, _)| pods::trouble(pod)).or_else(refusal),
+            trouble,
+            canary_failure: canary.and(self.rollouts.failure(name).cloned()),
         }
+    }
+
+    /// Creates pods, unless one like them has just been refused. Returns why the last were refused, if they were.
+    async fn create(&mut self, cluster: &Cluster, pool: &str, pod: &Pod, count: usize) -> Option<String> {
+        let revision = revision(pod)?;
+        self.refusals.retain(|_, (then, _)| then.elapsed() < REFUSAL_BACKOFF);
+        if count > 0 && !self.refusals.contains_key(revision) {
+            let count = count.min(MAX_CREATED_AT_ONCE);
+            let created: kube::Result<Vec<()>> =
+                join_all((0..count).map(|_| cluster.pods.create(pod))).await.into_iter().collect();
+            match &created {
+                Ok(_) => tracing::info!(pool, count, revision, "created pods"),
+                Err(error) => {
+                    _ = self.refusals.insert(revision.clone(), (Instant::now(), pods::why_refused(error)))
+                }
+            }
+            cluster.log_error(format_args!("create a pod of {pool}"), created);
+        }
+        self.refusals.get(revision).map(|(_, why)| why.clone())
+    }
+}
+
+async fn retire_and_delete(cluster: &Cluster, actions: &FleetActions) {
+    let now = Value::from((unix_ms() / 1_000).to_string());
+    for (pods, value, verb) in
+        [(&actions.retire, now, "retiring"), (&actions.reinstate, Value::Null, "keeping")]
+    {
+        for pod in pods {
+            tracing::info!(pod, "{verb} a worker");
+            cluster
+                .log_error("annotate a worker", cluster.pods.annotate(pod, RETIRED_AT, value.clone()).await);
+        }
+    }
+    for pod in &actions.delete {
+        tracing::info!(pod, "deleting a worker");
+        cluster.log_error("delete a worker", cluster.pods.delete(pod).await);
     }
 }

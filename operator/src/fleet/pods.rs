@@ -3,20 +3,17 @@
 use fogline_protocol::Name;
 use k8s_openapi::{
     DeepMerge,
-    api::{
-        core::v1::{Pod, PodCondition, PodSpec},
-        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
-    },
-    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+    api::core::v1::{Pod, PodCondition, PodSpec},
     jiff::Timestamp,
 };
 use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::json;
 
+use super::disruption::{BUSY, DO_NOT_DISRUPT};
 use crate::{
     Install,
-    cluster::{COMPONENT, Cluster, Entries, digest},
-    plan::{Plan, PoolPlan},
+    cluster::{COMPONENT, Entries, digest},
+    plan::PoolPlan,
 };
 
 pub(super) const POOL: &str = "fogline.dev/pool";
@@ -35,7 +32,7 @@ const STUCK_REASONS: [&str; 7] = [
     "InvalidImageName",
 ];
 
-fn labels(install: &Install, pool: &str) -> Entries {
+pub(super) fn labels(install: &Install, pool: &str) -> Entries {
     let own = [(COMPONENT, "worker"), (POOL, pool)].map(|(key, value)| (key.into(), value.into()));
     install.settings.labels.clone().into_iter().chain(own).collect()
 }
@@ -72,6 +69,28 @@ pub(super) fn desired_pod(install: &Install, site: &Name, pool: &str, plan: &Poo
     }
 }
 
+/// A pod to create that is like one which runs.
+pub(super) fn copy_of(running: &Pod) -> Pod {
+    let ObjectMeta { generate_name, labels, annotations, owner_references, .. } = running.metadata.clone();
+    let metadata =
+        ObjectMeta { generate_name, labels, annotations, owner_references, ..ObjectMeta::default() };
+    let spec =
+        running.spec.clone().map(|spec| PodSpec { node_name: None, ephemeral_containers: None, ..spec });
+    let mut copy = Pod { metadata, spec, status: None };
+    copy.labels_mut().remove(BUSY);
+    copy.annotations_mut().retain(|key, _| ![RETIRED_AT, DO_NOT_DISRUPT].contains(&key.as_str()));
+    copy
+}
+
+pub(super) fn seconds_since(then: Timestamp) -> i64 {
+    Timestamp::now().as_second() - then.as_second()
+}
+
+pub(super) fn restarts(pod: &Pod) -> i32 {
+    let containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    containers.map(|container| container.restart_count).sum()
+}
+
 fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
 }
@@ -88,8 +107,7 @@ fn has_ended(pod: &Pod) -> bool {
 pub(super) fn is_dead(pod: &Pod) -> bool {
     let unready = condition(pod, "Ready").filter(|ready| ready.status != "True");
     let since = unready.and_then(|unready| unready.last_transition_time.as_ref());
-    has_ended(pod)
-        || since.is_some_and(|since| Timestamp::now().as_second() - since.0.as_second() > STARTUP_LIMIT_S)
+    has_ended(pod) || since.is_some_and(|since| seconds_since(since.0) > STARTUP_LIMIT_S)
 }
 
 pub(super) fn why_rejected(pod: &Pod) -> Option<String> {
@@ -123,31 +141,5 @@ pub(super) fn why_refused(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => format!("a pod was refused: {}", status.message),
         error => format!("a pod could not be created: {error}"),
-    }
-}
-
-/// Lets a node's drain evict one worker of a pool at a time. Bare pods can only have a budget of a fixed number.
-pub(super) async fn reconcile_budgets(cluster: &Cluster, plan: &Plan) {
-    let install = &cluster.install;
-    let mut unwanted = cluster.budgets.all();
-    for (pool, plan) in plan.pools.iter().filter(|_| install.settings.disruption_budgets) {
-        let name = install.settings.name_of(&format!("pool-{pool}"));
-        let spec = Some(PodDisruptionBudgetSpec {
-            min_available: Some(IntOrString::Int(plan.replicas.saturating_sub(1) as i32)),
-            selector: Some(LabelSelector {
-                match_labels: Some(labels(install, pool)),
-                ..LabelSelector::default()
-            }),
-            unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
-            ..PodDisruptionBudgetSpec::default()
-        });
-        if unwanted.extract_if(.., |old| old.name_any() == name).next().is_none_or(|old| old.spec != spec) {
-            let metadata = ObjectMeta { labels: Some(labels(install, pool)), ..install.meta(name.clone()) };
-            let budget = PodDisruptionBudget { metadata, spec, status: None };
-            cluster.log_error("apply a disruption budget", cluster.budgets.apply(&name, &budget).await);
-        }
-    }
-    for old in unwanted.iter().filter(|old| old.labels().contains_key(POOL)) {
-        cluster.log_error("delete a disruption budget", cluster.budgets.delete(&old.name_any()).await);
     }
 }

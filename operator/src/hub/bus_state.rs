@@ -37,6 +37,7 @@ pub(super) struct View {
     pub(super) gateways: BTreeMap<String, SiteStatus>,
     pub(super) progress: BTreeMap<String, Progress>,
     pub(super) waiting: Vec<Cohort>,
+    pub(super) is_bus_down: bool,
 }
 
 impl View {
@@ -88,10 +89,11 @@ impl BusState {
         self.progress.insert(site, (now, progress));
     }
 
-    pub(super) fn view(&mut self, now: Instant) -> View {
+    pub(super) fn view(&mut self, now: Instant, is_bus_connected: bool) -> View {
         self.progress.retain(|_, (received, _)| now < *received + SILENCE);
         let named = |status: &SiteStatus| Some((status.site.as_ref()?.name.clone(), status.clone()));
         View {
+            is_bus_down: !is_bus_connected,
             gateways: self.gateways.fresh(now).filter_map(named).collect(),
             progress: self
                 .progress

@@ -95,11 +95,11 @@ pub(super) async fn reconcile(cluster: &Cluster, keys: &Entries, edges: &[Arc<Ed
     for edge in edges {
         let name = settings.name_of(&format!("join-{}", edge.name_any()));
         let Ok(site) = edge.name_any().parse::<Name>() else { continue };
-        // A Secret that belonged to a deleted site of this name must not be used again.
+        // A Secret that belonged to a deleted site of this name must not be used again. A restored one has no owner.
         let is_own = |secret: &Arc<_>| {
             ResourceExt::owner_references(&**secret)
                 .iter()
-                .any(|owner| Some(&owner.uid) == edge.meta().uid.as_ref())
+                .all(|owner| Some(&owner.uid) == edge.meta().uid.as_ref())
         };
         if cluster.secrets.get(&name).is_some_and(|old| edge.spec.revoked || !is_own(&old)) {
             cluster.log_error(format_args!("delete the Secret {name}"), cluster.secrets.delete(&name).await);

@@ -19,6 +19,8 @@ use crate::{
 /// A key of a role is in any entry whose name starts with `ROLE-key`, so that a second can be added to rotate it.
 const ROLES: [&str; 3] = ["api", "admin", "read-only"];
 const LEAST_KEY_BYTES: usize = 16;
+/// A game is refused before it is quite at its quota of cores, since the next group does not fit.
+const AT_QUOTA_PERCENT: u32 = 95;
 
 type Keys = BTreeMap<&'static str, Vec<String>>;
 
@@ -88,11 +90,10 @@ pub(super) async fn resolve(
     let mut resolved = Vec::new();
     games.sort_by_key(|game| game.creation_timestamp().map(|time| time.0));
     for game in games {
-        let own = cluster.settings().name_of(&format!("game-{}", game.name_any()));
+        let secret = game.keys_secret(cluster.settings());
         if game.spec.keys_secret.is_none() {
-            make_keys(cluster, &game, &own).await;
+            make_keys(cluster, &game, &secret).await;
         }
-        let secret = game.spec.keys_secret.clone().unwrap_or(own);
         let (mut keys, mut fault) =
             validate_keys(&secret, &cluster.read_secret(&secret).unwrap_or_default(), &mut owners);
         let origins = Origins::new(&game.spec.allowed_origins).unwrap_or_else(|error| {
@@ -145,9 +146,40 @@ impl ResolvedGame {
             }
             None => condition("Ready", true, "Ready", "its keys and profile have been given to the services"),
         };
-        let groups = held.fold(0, |sum, tenant| tenant.leases.saturating_add(sum));
-        GameStatus { keys_secret: self.secret.clone(), groups, conditions: vec![ready] }
+        let (groups, cores) = held.fold((0, 0.0), |(groups, cores), tenant| {
+            (tenant.leases.saturating_add(groups), cores + f64::from(tenant.cores))
+        });
+        let quota = self.game.spec.quota.unwrap_or_default();
+        let limits =
+            [(f64::from(groups), quota.groups.map(f64::from), "groups"), (cores, quota.cores, "cores")];
+        let limits: Vec<_> =
+            limits.into_iter().filter_map(|(used, most, unit)| Some((used, most?, unit))).collect();
+        let percent =
+            |(used, most, _): &(f64, f64, _)| if *most > 0.0 { (100.0 * used / most) as u32 } else { 100 };
+        let quota_percent = limits.iter().map(percent).max();
+        let uses: Vec<_> = limits
+            .iter()
+            .map(|(used, most, unit)| format!("{} of {most} {unit}", hundredths(*used)))
+            .collect();
+        let message = format!("it uses {}", uses.join(" and "));
+        let within_quota = match quota_percent {
+            None => condition("WithinQuota", true, "NoQuota", "it has no quota"),
+            Some(AT_QUOTA_PERCENT..) => condition("WithinQuota", false, "AtQuota", &message),
+            Some(_) => condition("WithinQuota", true, "WithinQuota", &message),
+        };
+        GameStatus {
+            keys_secret: self.secret.clone(),
+            groups,
+            cores: hundredths(cores),
+            quota_percent: quota_percent.map(|percent| percent.min(1 << 16)),
+            conditions: vec![ready, within_quota],
+        }
     }
+}
+
+/// An edge could report anything, and JSON has no room for what is not a number.
+fn hundredths(figure: f64) -> f64 {
+    if figure.is_finite() { (figure * 100.0).round() / 100.0 } else { 0.0 }
 }
 
 #[cfg(test)]

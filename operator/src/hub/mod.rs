@@ -4,6 +4,7 @@ mod bus_state;
 mod credentials;
 mod games;
 mod keyring;
+mod metrics;
 mod pools;
 pub(crate) mod prometheus;
 mod seeds;
@@ -14,9 +15,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use anyhow::Result;
 use bus_state::BusState;
-use fogline_platform::{Bus, Context, DynamicGaugeVec};
+use fogline_platform::{Bus, Context};
 use fogline_protocol::{Name, subjects};
 use kube::{ResourceExt, runtime::watcher};
+use metrics::{Figures, HubMetrics};
 use prometheus::{MetricsPoller, Prometheus};
 use serde_json::json;
 use status::StatusWriter;
@@ -51,8 +53,7 @@ pub(crate) struct Hub {
     plans: BTreeMap<String, Plan>,
     /// When each edge was last seen to be an EdgeSite.
     edges_seen: BTreeMap<String, Instant>,
-    /// Desired and ready workers, by pool and site.
-    gauges: DynamicGaugeVec<2, 2>,
+    metrics: HubMetrics,
 }
 
 impl Hub {
@@ -66,22 +67,18 @@ impl Hub {
         let Context { bus, health, metrics, .. } = context;
         let site: Name = install.settings.site.parse()?;
         let all = watcher::Config::default;
-        let gauges = [
-            ("operator_desired_workers", "Workers that the plan calls for"),
-            ("operator_ready_workers", "Workers that are ready and take groups"),
-        ];
         Ok(Self {
             pools: Reflector::watch(install.api(), all(), health, changed),
             sites: Reflector::watch(install.api(), all(), health, changed),
             games: Reflector::watch(install.api(), all(), health, changed),
             bus_cache: BusState::listen(bus, changed).await?,
-            poller: MetricsPoller::poll(prometheus),
+            poller: MetricsPoller::poll(prometheus, metrics),
             status_writer: StatusWriter::new(install.client.clone(), replica),
             fleet: Fleet::new(bus.clone(), site.clone()).await?,
             planner: pools::Planner::default(),
             plans: BTreeMap::new(),
             edges_seen: BTreeMap::new(),
-            gauges: DynamicGaugeVec::new(metrics, ["pool", "site"], gauges),
+            metrics: HubMetrics::new(metrics),
             bus: bus.clone(),
             site,
         })
@@ -121,7 +118,7 @@ impl Hub {
         seeds::create_defaults(cluster, &self.games, &settings.games).await;
         let Some(keys) = ensure_keys(cluster).await else { return };
         let sites = self.all_sites();
-        let view = self.bus_cache.state.lock().view(Instant::now());
+        let view = self.bus_cache.state.lock().view(Instant::now(), self.bus.is_connected());
         let credentials = credentials::reconcile(cluster, &keys, &sites[1..]).await;
         let games = games::resolve(cluster, &self.games.all(), &sites).await;
         let revoked = self.revoked_edges(&sites[1..]);
@@ -155,19 +152,15 @@ impl Hub {
             self.plans.insert(name, plan);
         }
 
-        let mut gauges = BTreeMap::new();
+        let mut figures = Figures::default();
+        for site in &sites {
+            figures.add_price(site);
+        }
         for placed in &pools {
             let status = placed.status(&view);
-            let counts = status.sites.iter().map(|site| {
-                (
-                    [placed.pool.name_any(), site.name.clone()],
-                    [site.desired_replicas as f32, site.ready_replicas as f32],
-                )
-            });
-            gauges.extend(counts);
+            figures.add_pool(&placed.pool, &status);
             self.status_writer.write_pool(cluster, &self.pools, &placed.pool, status).await;
         }
-        self.gauges.set(gauges);
         for site in sites.iter().filter(|site| site.uid().is_some()) {
             let status = sites::status(
                 site,
@@ -176,11 +169,20 @@ impl Hub {
                 self.plans.get(&site.name_any()),
                 site.name_any() == hub,
             );
+            figures.add_conditions(&**site, &status.conditions);
             self.status_writer.write_site(cluster, &self.sites, site, status).await;
         }
         for game in &games {
-            self.status_writer.write_game(cluster, &self.games, &game.game, game.status(&view)).await;
+            let status = game.status(&view);
+            figures.add_conditions(&*game.game, &status.conditions);
+            self.status_writer.write_game(cluster, &self.games, &game.game, status).await;
         }
+        self.metrics.set(figures);
+    }
+
+    /// A replica that does not lead exports no figures, since its own would be out of date.
+    pub(crate) fn stand_by(&mut self) {
+        self.metrics.set(Figures::default());
     }
 }
 
@@ -200,13 +202,12 @@ async fn publish_settings(
     let cordons = json!(closed.map(|site| site.name_any()).collect::<Vec<_>>()).to_string();
     let gateway = [
         ("site", cluster.settings().site.clone()),
-        ("public-addr", address::of_gateway(cluster)),
         ("games.json", api_keys),
         (SIGNING_KEY, ring.signing_key.clone()),
         ("public-keys.pem", ring.public_keys()),
         (keyring::STORED_AS, json!(ring.keys).to_string()),
     ];
-    cluster.publish("gateway", gateway).await;
+    cluster.publish("gateway", gateway.into_iter().chain(address::of_gateway(cluster))).await;
     cluster
         .publish(
             "decision",

@@ -10,13 +10,13 @@ use fogline_policy::{
     demand::Cohort,
     scaling::{PoolDemand, Scaler, ScalingLimit, ScalingSite, SiteState, SiteTarget},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use kube::ResourceExt;
 
 use super::{
     bus_state::View,
     prometheus::{MetricsSnapshot, NoMetrics},
-    status::condition,
+    status::{BUS_DOWN, condition},
 };
 use crate::{
     plan::{PoolPlan, PoolProgress},
@@ -158,11 +158,20 @@ impl Planner {
             let (scaler, last) = self.by_pool.entry(uid(pool)).or_default();
             let outcome = scaler.plan(
                 Instant::now(),
-                &pool.spec.rules(),
+                &pool.spec.rules(Timestamp::now()),
                 &own,
                 PoolDemand { seen: &seen, waiting: &waiting },
             );
-            let targets: Vec<_> = own.into_iter().zip(outcome.targets).collect();
+            let mut targets: Vec<_> = own.into_iter().zip(outcome.targets).collect();
+            for (site, target) in &mut targets {
+                if pool.spec.paused && site.state != SiteState::Draining {
+                    *target = SiteTarget {
+                        workers: site.planned,
+                        reason: "the pool is paused".into(),
+                        is_spilling: false,
+                    };
+                }
+            }
             *last = targets.iter().map(|(site, target)| (site.name.clone(), target.workers)).collect();
             placed.push(PoolPlacement {
                 pool: pool.clone(),
@@ -185,6 +194,7 @@ pub(super) fn plan_for(site: &str, pools: &[PoolPlacement]) -> BTreeMap<String, 
             cpu_budget: spec.cpu_budget,
             replicas: target.workers,
             is_spilling: target.is_spilling,
+            is_paused: spec.paused,
             drain_timeout_seconds: spec.drain_timeout_seconds,
             template: spec.template.clone(),
         };
@@ -204,9 +214,15 @@ impl PoolPlacement {
 
     fn readiness(&self, view: &View) -> Condition {
         let not = |reason, message: String| condition("Ready", false, reason, &message);
+        if view.is_bus_down {
+            return not("BusDown", BUS_DOWN.into());
+        }
         let mut troubles = self.targets.iter().filter_map(|(ScalingSite { name, state, .. }, target)| {
             let progress = progress(view, name, &self.pool).cloned().unwrap_or_default();
-            Some(match progress.trouble {
+            let canary_failure = progress
+                .canary_failure
+                .map(|why| format!("the new template has failed, and the last good one stays in use: {why}"));
+            Some(match progress.trouble.or(canary_failure) {
                 _ if *state == SiteState::CutOff && target.workers > 0 => {
                     (0, not("SiteCutOff", format!("{name} is cut off, and keeps to its last plan")))
                 }
@@ -230,7 +246,7 @@ impl PoolPlacement {
         }
     }
 
-    fn scaling_condition(&self) -> Condition {
+    fn scaling_condition(&self, view: &View) -> Condition {
         let lacks_metrics = |site: &&ScalingSite| {
             site.reading.is_none() && matches!(site.state, SiteState::Open | SiteState::Cordoned)
         };
@@ -250,6 +266,13 @@ impl PoolPlacement {
             )
         };
         match &self.metrics_error {
+            _ if self.pool.spec.paused => condition(
+                "ScalingActive",
+                false,
+                "Paused",
+                "its numbers of workers and its template are held",
+            ),
+            _ if view.is_bus_down => condition("ScalingActive", false, "BusDown", BUS_DOWN),
             Some(cause) => held("PrometheusUnavailable", format!("Prometheus cannot be used: {cause}")),
             None if !without_metrics.is_empty() => held(
                 "NoMetrics",
@@ -288,14 +311,22 @@ impl PoolPlacement {
                 "no limit is keeping a group from a worker",
             ),
         };
+        let statuses = self.targets.iter().filter_map(|(site, _)| view.gateways.get(&site.name));
+        let workers = statuses
+            .flat_map(|status| &status.workers)
+            .filter(|worker| worker.kind == self.pool.spec.kind.word());
+        let (used_cores, capacity_cores) = workers.fold((0.0, 0.0), |(used, capacity), worker| {
+            (used + worker.used_cores, capacity + worker.capacity_cores)
+        });
         WorkerPoolStatus {
+            load: format!("{used_cores:.2}/{capacity_cores:.2}"),
             desired_replicas: sites.iter().map(|site| site.desired_replicas).sum(),
             ready_replicas: sites.iter().map(|site| site.ready_replicas).sum(),
             placement: used
                 .map(|site| format!("{}={}", site.name, site.desired_replicas))
                 .collect::<Vec<_>>()
                 .join(" "),
-            conditions: vec![self.readiness(view), self.scaling_condition(), limited],
+            conditions: vec![self.readiness(view), self.scaling_condition(view), limited],
             sites,
         }
     }

@@ -3,7 +3,11 @@
 use fogline_protocol::one_line;
 use kube::ResourceExt;
 
-use super::{bus_state::View, credentials::Credentials, status::condition};
+use super::{
+    bus_state::View,
+    credentials::Credentials,
+    status::{BUS_DOWN, condition},
+};
 use crate::{
     plan::Plan,
     resources::{EdgeSite, EdgeSiteStatus},
@@ -26,8 +30,9 @@ pub(super) fn status(
     let workers = progress
         .map_or(last.workers, |progress| progress.pools.values().map(|pool| pool.pods.min(1 << 16)).sum());
     let disconnection = match (progress, &join_secret) {
+        _ if spec.revoked && !is_hub => Some(("Revoked", "its credential has been revoked".into())),
+        _ if view.is_bus_down => Some(("BusDown", BUS_DOWN.into())),
         _ if is_hub => None,
-        _ if spec.revoked => Some(("Revoked", "its credential has been revoked".into())),
         (Some(progress), _) if progress.hears_hub => None,
         (Some(progress), _) if progress.generation == 0 => {
             Some(("Joining", "it has yet to hear its first plan".into()))

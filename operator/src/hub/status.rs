@@ -25,8 +25,10 @@ use crate::{
 /// A status in which only a figure has moved is written this often.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(10);
 /// Conditions with these reasons are a fault. Any other change is normal.
-const WARNINGS: [&str; 11] = [
+const WARNINGS: [&str; 13] = [
+    "AtQuota",
     "BadKeys",
+    "BusDown",
     "CutOff",
     "DemandUnmet",
     "NoGateway",
@@ -50,6 +52,9 @@ pub(super) fn condition(kind: &str, is_so: bool, reason: &str, message: &str) ->
         observed_generation: None,
     }
 }
+
+/// The message of whatever depends on NATS, while that is down.
+pub(super) const BUS_DOWN: &str = "the hub's NATS cannot be reached, so no group gets help. Sessions are still made and renewed, and groups at edges run on";
 
 /// A Kubernetes event's reason and note.
 type StatusEvent = (String, String);

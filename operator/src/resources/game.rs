@@ -1,12 +1,13 @@
 //! The `Game` resource: a title's keys, profile and quota.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::CustomResource;
+use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::SiteSelector;
+use crate::settings::Settings;
 
 /// A title that uses this installation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
@@ -18,6 +19,8 @@ use super::SiteSelector;
 )]
 #[kube(printcolumn = r#"{"name":"Offload %","type":"number","jsonPath":".spec.offloadPercent"}"#)]
 #[kube(printcolumn = r#"{"name":"Groups","type":"integer","jsonPath":".status.groups"}"#)]
+#[kube(printcolumn = r#"{"name":"Cores","type":"number","jsonPath":".status.cores"}"#)]
+#[kube(printcolumn = r#"{"name":"Quota %","type":"integer","jsonPath":".status.quotaPercent"}"#)]
 #[kube(printcolumn = r#"{"name":"Keys","type":"string","jsonPath":".status.keysSecret"}"#)]
 #[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
 pub struct GameSpec {
@@ -122,6 +125,16 @@ pub struct Quota {
     pub cores: Option<f64>,
 }
 
+impl Game {
+    /// The name of the Secret that has its keys.
+    pub(crate) fn keys_secret(&self, settings: &Settings) -> String {
+        self.spec
+            .keys_secret
+            .clone()
+            .unwrap_or_else(|| settings.name_of(&format!("game-{}", self.name_any())))
+    }
+}
+
 impl GameSpec {
     /// The game's profile, in the form that the decision engine's `--profiles` reads.
     pub(crate) fn engine_profile(&self, allowed_sites: Option<Vec<String>>) -> Value {
@@ -144,6 +157,12 @@ pub struct GameStatus {
     pub keys_secret: String,
     /// Its groups on workers.
     pub groups: u32,
+    /// The cores that they take.
+    #[serde(default)]
+    pub cores: f64,
+    /// How much of its quota it uses, of groups or of cores, whichever is more. Absent if it has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quota_percent: Option<u32>,
     pub conditions: Vec<Condition>,
 }
 

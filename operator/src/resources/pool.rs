@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use fogline_policy::{capacity::ADMISSION_FILL, scaling::ScalingRules};
 use fogline_protocol::GroupKind;
-use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::apis::meta::v1::Condition};
+use k8s_openapi::{
+    api::core::v1::PodSpec,
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,13 +45,16 @@ impl WorkerKind {
 #[kube(group = "fogline.dev", version = "v1", kind = "WorkerPool", namespaced, status = "WorkerPoolStatus")]
 #[kube(
     shortname = "pool",
+    shortname = "pools",
     category = "fogline",
     doc = "Workers of one kind, which the operator scales and places"
 )]
+#[kube(scale(spec_replicas_path = ".spec.minReplicas", status_replicas_path = ".status.readyReplicas"))]
 #[kube(printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.kind"}"#)]
 #[kube(printcolumn = r#"{"name":"Desired","type":"integer","jsonPath":".status.desiredReplicas"}"#)]
 #[kube(printcolumn = r#"{"name":"Ready","type":"integer","jsonPath":".status.readyReplicas"}"#)]
 #[kube(printcolumn = r#"{"name":"Max","type":"integer","jsonPath":".spec.maxReplicas"}"#)]
+#[kube(printcolumn = r#"{"name":"Cores","type":"string","jsonPath":".status.load"}"#)]
 #[kube(printcolumn = r#"{"name":"Sites","type":"string","jsonPath":".status.placement"}"#)]
 #[kube(
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#
@@ -56,7 +63,7 @@ impl WorkerKind {
     printcolumn = r#"{"name":"Scaling","type":"string","jsonPath":".status.conditions[?(@.type==\"ScalingActive\")].reason"}"#
 )]
 #[kube(printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#)]
-#[schemars(extend("x-kubernetes-validations" = [at_most_max("minReplicas"), at_most_max("minReplicasPerSite")]))]
+#[schemars(extend("x-kubernetes-validations" = [at_most_max("minReplicas"), at_most_max("minReplicasPerSite"), schedules_within_max()]))]
 pub struct WorkerPoolSpec {
     /// What its workers simulate. It cannot be changed.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "cannot be changed: make another pool"}]))]
@@ -67,7 +74,7 @@ pub struct WorkerPoolSpec {
     // Kubernetes rounds a bound down before it compares a whole number with it.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self > 0.0", "message": "must be at least 0.01"}]))]
     pub cpu_budget: f64,
-    /// The fewest workers, over all sites. Those that nobody needs go to the cheapest site.
+    /// The fewest workers, over all sites. Those that nobody needs go to the cheapest site. `kubectl scale` sets it.
     #[serde(default)]
     #[schemars(range(max = 10_000))]
     pub min_replicas: u32,
@@ -95,6 +102,13 @@ pub struct WorkerPoolSpec {
     #[serde(default = "number::<DEFAULT_DRAIN_SECONDS>")]
     #[schemars(range(min = 1, max = 86_400))]
     pub drain_timeout_seconds: u32,
+    /// Holds its numbers of workers and its template. A worker that is lost is still replaced.
+    #[serde(default)]
+    pub paused: bool,
+    /// Higher minimums for a time, such as a launch. Each has `from` and `until`, as `2027-03-01T16:00:00Z`, and `minReplicas` or `minReplicasPerSite`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub schedules: Vec<Schedule>,
     #[serde(default)]
     pub qos: Qos,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -106,6 +120,25 @@ pub struct WorkerPoolSpec {
 
 fn at_most_max(field: &str) -> Value {
     json!({ "rule": format!("self.{field} <= self.maxReplicas"), "message": "must not be over maxReplicas", "fieldPath": format!(".{field}") })
+}
+
+fn schedules_within_max() -> Value {
+    let rule = "!has(self.schedules) || self.schedules.all(s, s.minReplicas <= self.maxReplicas && s.minReplicasPerSite <= self.maxReplicas)";
+    json!({ "rule": rule, "message": "must have no minimum over maxReplicas", "fieldPath": ".schedules" })
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "self.from < self.until", "message": "until must be after from"}]))]
+pub struct Schedule {
+    #[schemars(description = "When its workers are started.")]
+    pub from: Time,
+    #[schemars(description = "When they may go.")]
+    pub until: Time,
+    #[serde(default)]
+    pub min_replicas: u32,
+    #[serde(default)]
+    pub min_replicas_per_site: u32,
 }
 
 fn one() -> f64 {
@@ -153,12 +186,16 @@ pub struct OverlayMetadata {
 }
 
 impl WorkerPoolSpec {
-    pub(crate) fn rules(&self) -> ScalingRules {
+    pub(crate) fn rules(&self, now: Timestamp) -> ScalingRules {
+        let in_force =
+            || self.schedules.iter().filter(|schedule| (schedule.from.0..schedule.until.0).contains(&now));
         ScalingRules {
             worker_cores: self.cpu_budget as f32 * ADMISSION_FILL,
-            min_workers: self.min_replicas,
+            min_workers: in_force().map(|schedule| schedule.min_replicas).fold(self.min_replicas, u32::max),
             max_workers: self.max_replicas,
-            min_per_site: self.min_replicas_per_site,
+            min_per_site: in_force()
+                .map(|schedule| schedule.min_replicas_per_site)
+                .fold(self.min_replicas_per_site, u32::max),
             headroom: self.headroom_percent as f32 / 100.0,
             scale_down_delay: Duration::from_secs(self.scale_down_delay_seconds.into()),
             target_rtt_ms: self.qos.target_rtt_ms as f32,
@@ -186,6 +223,9 @@ pub struct WorkerPoolStatus {
     pub ready_replicas: u32,
     /// The sites that have workers, as `hub=2 paris=1`.
     pub placement: String,
+    /// The cores that its groups take, and those that its workers admit, as `1.20/3.00`.
+    #[serde(default)]
+    pub load: String,
     pub sites: Vec<PoolSite>,
     pub conditions: Vec<Condition>,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[kube(group = "fogline.dev", version = "v1", kind = "EdgeSite", namespaced, status = "EdgeSiteStatus")]
-#[kube(shortname = "site", category = "fogline", doc = "A cluster that may run workers")]
+#[kube(shortname = "site", shortname = "sites", category = "fogline", doc = "A cluster that may run workers")]
 #[kube(
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#
 )]

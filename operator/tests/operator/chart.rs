@@ -21,9 +21,13 @@ fn template(set: &str) -> Option<Result<String, String>> {
 }
 
 fn objects(set: &str) -> Option<Vec<Value>> {
+    Some(parse(&template(set)?.unwrap()))
+}
+
+fn parse(yaml: &str) -> Vec<Value> {
     let mut options = serde_saphyr::Options::default();
     options.budget = None;
-    Some(serde_saphyr::from_multiple_with_options(&template(set)?.unwrap(), options).unwrap())
+    serde_saphyr::from_multiple_with_options(yaml, options).unwrap()
 }
 
 fn names(objects: &[Value], kind: &str) -> String {
@@ -53,7 +57,14 @@ fn with_no_values_it_is_a_guarded_trial_hub_and_the_same_each_time() {
     assert_eq!(names(&hub, "Deployment"), "decision gateway ingest nats operator prometheus redis");
     assert_eq!(names(&hub, "NetworkPolicy"), "decision gateway ingest nats operator prometheus redis worker");
     assert_eq!(names(&hub, "PodDisruptionBudget"), "decision gateway ingest operator");
-    assert_eq!(names(&hub, "Secret") + &names(&hub, "ClusterRole"), "");
+    assert_eq!(
+        names(&hub, "Secret") + &names(&objects("operator.watchNodes=false").unwrap(), "ClusterRole"),
+        ""
+    );
+    assert_eq!(
+        find(&hub, "ClusterRole", "default-nodes")["rules"],
+        json!([{ "apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch"] }])
+    );
     let crds =
         hub.iter().filter(|object| object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep");
     assert_eq!(crds.count(), 3);
@@ -204,6 +215,72 @@ fn every_limit_can_be_set_and_workers_may_reach_the_trace_receiver() {
 }
 
 #[test]
+fn replicas_are_left_to_an_autoscaler() {
+    let Some(hub) = objects("gateway.autoscaling.enabled=true,decision.replicas=null") else { return };
+    let replicas = |name| find(&hub, "Deployment", name)["spec"].get("replicas").cloned();
+    assert_eq!(["gateway", "decision", "ingest"].map(replicas), [None, None, Some(json!(1))]);
+    assert_eq!(
+        find(&hub, "HorizontalPodAutoscaler", "gateway")["spec"]["scaleTargetRef"]["name"],
+        "fogline-gateway"
+    );
+}
+
+#[test]
+fn each_component_is_scheduled_by_its_own_values_or_else_by_every_pods() {
+    let set = "pods.priorityClassName=low,pods.nodeSelector.pool=shared,nats.replicas=3,nats.priorityClassName=high,worker.nodeSelector.pool=fast,\
+               gateway.topologySpreadConstraints[0].maxSkew=2,gateway.topologySpreadConstraints[0].topologyKey=rack,\
+               gateway.topologySpreadConstraints[0].whenUnsatisfiable=DoNotSchedule";
+    let Some(hub) = objects(set) else { return };
+    let nats = &find(&hub, "StatefulSet", "nats")["spec"]["template"]["spec"];
+    let gateway = &find(&hub, "Deployment", "gateway")["spec"]["template"]["spec"];
+    let worker = &settings(&hub)["worker"]["spec"];
+    let placing = |pod: &Value| {
+        let spread = &pod["topologySpreadConstraints"][0];
+        let affinity = pod["affinity"].as_object().unwrap().keys().next();
+        let own = &spread["labelSelector"]["matchLabels"]["app.kubernetes.io/component"];
+        json!([pod["priorityClassName"], pod["nodeSelector"]["pool"], spread["topologyKey"], own, affinity])
+    };
+    assert_eq!(
+        placing(nats),
+        json!(["high", "shared", "topology.kubernetes.io/zone", "nats", "podAntiAffinity"])
+    );
+    assert_eq!(placing(gateway), json!(["low", "shared", "rack", "gateway", "podAntiAffinity"]));
+    assert_eq!(
+        placing(worker),
+        json!(["low", "fast", "topology.kubernetes.io/zone", "worker", "podAffinity"])
+    );
+}
+
+#[test]
+fn each_platforms_values_give_both_transports_a_balancer_that_takes_them() {
+    let Some(helm) = or_skip(tool("helm")) else { return };
+    for (platform, protocols) in
+        [("aws", "UDP; TCP"), ("gke", "UDP; TCP"), ("azure", "UDP TCP"), ("openshift", "UDP; TCP")]
+    {
+        let values = format!("--values=charts/fogline/platforms/{platform}.yaml");
+        let hub = parse(
+            &output(Command::new(&helm).args(["template", "fogline", "charts/fogline", &values])).unwrap(),
+        );
+        let balancers = hub.iter().filter(|object| object["spec"]["type"] == "LoadBalancer").map(|service| {
+            let ports = service["spec"]["ports"].as_array().unwrap().iter();
+            ports.map(|port| port["protocol"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        });
+        assert_eq!(balancers.collect::<Vec<_>>().join("; "), protocols);
+        assert_eq!(json!(hub).to_string().contains("65532"), platform != "openshift");
+    }
+}
+
+#[test]
+fn policies_let_in_a_clouds_ingress_unless_they_have_been_narrowed() {
+    let api_rule = |set| Some(find(&objects(set)?, "NetworkPolicy", "gateway")["spec"]["ingress"][1].clone());
+    let Some(open) = api_rule("gateway.ingress.host=a.example") else { return };
+    assert_eq!(open, json!({ "ports": [{ "port": 7700, "protocol": "TCP" }] }));
+    let narrowed =
+        api_rule("gateway.ingress.host=a.example,networkPolicy.apiFrom[0].ipBlock.cidr=10.0.0.0/8").unwrap();
+    assert!(narrowed["from"].is_array() && api_rule("").unwrap()["from"].is_array());
+}
+
+#[test]
 fn a_fraction_may_be_set_on_the_command_line_and_a_default_pool_removed() {
     let Some(hub) = objects("pools.physics.cpuBudget=0.25,pools.ai=null,games.default.quota.cores=1.5")
     else {
@@ -234,6 +311,11 @@ fn a_misspelt_or_impossible_value_is_refused_by_name() {
             "monitoring.prometheusRule.enabled=true,monitoring.prometheusRule.disabled={FoglineSlow}",
             "FoglineSlow",
         ),
+        ("nats.replicas=2", "replicas"),
+        ("worlds.copies=3", "nats.replicas"),
+        ("nats.replicas=3,worlds.enabled=true,worlds.storage.existingClaim=own", "existingClaim"),
+        ("gateway.autoscaling.minReplicas=11", "minReplicas"),
+        ("gateway.websocket=false,gateway.websocketService.enabled=true", "gateway.websocket"),
         ("role=egde", "role"),
         ("role=edge", "join.token"),
         ("role=edge,join.token=abc", "token"),

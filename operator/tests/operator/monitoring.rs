@@ -24,14 +24,15 @@ fn rules() -> Vec<Value> {
 /// Each panel's, with its variables at their defaults.
 fn panel_queries() -> Vec<String> {
     let mut queries = Vec::new();
-    for name in ["overview", "players", "workers", "sites"] {
+    for name in ["overview", "players", "workers", "sites", "games"] {
         let board: Value = serde_json::from_str(&read(&format!("dashboards/{name}.json"))).unwrap();
         assert!(board["__inputs"].is_null() && board["templating"]["list"][0]["type"] == "datasource");
         for target in
             board["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap())
         {
-            let query = target["expr"].as_str().unwrap().replace("$__rate_interval", "5m");
-            queries.push(query.replace("$namespace", ".*").replace("$site", ".*"));
+            let query =
+                target["expr"].as_str().unwrap().replace("$__rate_interval", "5m").replace("$__range", "5m");
+            queries.push(query.replace("$namespace", ".*").replace("$site", ".*").replace("$game", ".*"));
         }
     }
     queries

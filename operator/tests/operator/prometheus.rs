@@ -36,7 +36,7 @@ fn exposition() -> String {
         for (site, cores) in [("good", "0.5"), ("spoilt", "NaN")] {
             let labels = format!("replica=\"{replica}\",kind=\"ai\",at=\"none\",sites=\"{site}\"");
             for (name, value) in [("groups", "2"), ("cores", cores), ("fps_ratio", "0.5")] {
-                text += &format!("fogline_demand_{name}{{{labels}}} {value}\n");
+                text += &format!("fogline_demand_{name}{{{labels},site=\"added-by-thanos\"}} {value}\n");
             }
             text += &format!("fogline_demand_rtt_seconds{{{labels},site=\"{site}\"}} 0.125\n");
         }
@@ -80,6 +80,7 @@ fn only_figures_that_are_fresh_and_finite_are_believed() {
             prometheus_cert: Some(file("tls.crt")),
             prometheus_key: Some(file("tls.key")),
             prometheus_token: None,
+            prometheus_headers: vec!["X-Scope-OrgID=games".into()],
         };
         settings.check().unwrap().read().map_err(|error| error.to_string())
     };
@@ -97,7 +98,7 @@ fn only_figures_that_are_fresh_and_finite_are_believed() {
     let cohorts: Vec<_> =
         snapshot.cohorts.iter().map(|it| (it.at.as_str(), it.groups, it.cores, it.sites.clone())).collect();
     assert_eq!(cohorts, [("", 2.0, 0.5, vec![("good".into(), 125.0)])]);
-    assert_eq!(read("secret", "", 240).unwrap().readings.len(), 3);
+    assert_eq!(read("s%65cret", "", 240).unwrap().readings.len(), 3);
     assert_eq!(read("secret", "job=\"other\"", 60), Ok(Default::default()));
     assert!(
         read("wrong", "", 60).unwrap_err().contains("401")

@@ -9,13 +9,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use fogline_platform::{InSetting, Reloadable, SettingError, read_text};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fogline_platform::{InSetting, Metrics, Reloadable, SettingError, read_text};
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 pub use snapshot::MetricsSnapshot;
 use ureq::{
     Agent,
-    http::Uri,
+    http::{HeaderMap, Uri, header::AUTHORIZATION},
     tls::{ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem},
 };
 
@@ -37,6 +39,9 @@ pub struct PrometheusSettings {
     /// A bearer token for Prometheus
     #[arg(long, env = "FOGLINE_PROMETHEUS_TOKEN", value_name = "FILE")]
     pub prometheus_token: Option<PathBuf>,
+    /// A header to send to Prometheus, such as X-Scope-OrgID=games
+    #[arg(long = "prometheus-header", env = "FOGLINE_PROMETHEUS_HEADER", value_name = "NAME=VALUE")]
+    pub prometheus_headers: Vec<String>,
     /// The authorities to trust for an https:// URL [default: the usual public ones]
     #[arg(long, env = "FOGLINE_PROMETHEUS_CA", value_name = "FILE")]
     pub prometheus_ca: Option<PathBuf>,
@@ -91,7 +96,28 @@ impl PrometheusSettings {
             .in_setting("--prometheus")?;
         let files =
             [&self.prometheus_token, &self.prometheus_ca, &self.prometheus_cert, &self.prometheus_key];
+        let header = |text: &String| {
+            let (name, value) = text.split_once('=')?;
+            Some((name.parse().ok()?, value.parse().ok()?))
+        };
+        let headers: Option<HeaderMap> = self.prometheus_headers.iter().map(header).collect();
+        let mut headers = headers.ok_or("give NAME=VALUE").in_setting("--prometheus-header")?;
+        // The client would send a URL's user and password without decoding them.
+        let authority = url.parse::<Uri>().ok().and_then(|url| url.authority().cloned());
+        if let Some((user, _)) = authority.as_ref().and_then(|authority| authority.as_str().rsplit_once('@'))
+        {
+            let basic =
+                format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(user).collect::<Vec<_>>()));
+            headers.extend(
+                basic
+                    .parse()
+                    .ok()
+                    .map(|value| (AUTHORIZATION, value))
+                    .filter(|_| self.prometheus_token.is_none()),
+            );
+        }
         Ok(Prometheus {
+            headers,
             url: format!("{}/api/v1/query", url.trim_end_matches('/')),
             query: snapshot::query(&self.prometheus_selector, self.prometheus_max_age_seconds),
             client: Reloadable::follow(files.map(Clone::clone).into_iter().flatten(), move || {
@@ -105,6 +131,7 @@ impl PrometheusSettings {
 #[derive(Debug)]
 pub struct Prometheus {
     url: String,
+    headers: HeaderMap,
     query: String,
     client: Reloadable<(Agent, Option<String>)>,
 }
@@ -117,7 +144,11 @@ impl Prometheus {
         if let Some(value) = authorization {
             request = request.header("Authorization", value);
         }
-        let mut response = request.send_form([("query", self.query.as_str())])?;
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        // VictoriaMetrics would otherwise answer with figures that are 30 s old. Prometheus ignores the offset.
+        let mut response = request.send_form([("query", self.query.as_str()), ("latency_offset", "1ms")])?;
         let status = response.status();
         let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json::<Value>();
         match body {
@@ -149,13 +180,15 @@ pub(super) struct MetricsPoller {
 }
 
 impl MetricsPoller {
-    pub(super) fn poll(prometheus: Prometheus) -> Self {
+    pub(super) fn poll(prometheus: Prometheus, metrics: &Metrics) -> Self {
+        let seconds =
+            metrics.histogram("operator_query_seconds", "How long Prometheus took to answer", crate::SECONDS);
         let latest = Arc::new(Mutex::new((Instant::now(), Err(NoMetrics::NotYet))));
         let held = Arc::downgrade(&latest);
         std::thread::spawn(move || {
             while let Some(latest) = Weak::upgrade(&held) {
-                let answer = prometheus
-                    .read()
+                let answer = seconds
+                    .observe_closure_duration(|| prometheus.read())
                     .map(Arc::new)
                     .map_err(|error| NoMetrics::Failed(fogline_protocol::one_line(&format!("{error:#}"))));
                 *latest.lock() = (Instant::now(), answer);

@@ -20,10 +20,11 @@ pub(super) fn query(selector: &str, max_age_seconds: u32) -> String {
             r#"label_replace({series} and time() - timestamp({series}) < {max_age_seconds}, "figure", "{name}", "", "")"#
         )
     };
-    let parts = READINGS
-        .iter()
-        .chain(&COHORTS)
-        .map(|name| format!("max by (figure, kind, site, at, sites) ({})", fresh(name)));
+    let parts = READINGS.iter().chain(&COHORTS).map(|name| {
+        // A team's Prometheus may add a `site` label of its own to the series that have none.
+        let site = if COHORTS[..3].contains(name) { "" } else { "site, " };
+        format!("max by (figure, kind, {site}at, sites) ({})", fresh(name))
+    });
     parts.collect::<Vec<_>>().join(" or ")
 }
 

@@ -13,12 +13,16 @@ const CUT: Duration = Duration::from_secs(60);
 
 pub fn games_live_through_it_all(rig: &Rig) {
     let mut games = an_upgrade_sends_no_group_back(rig);
-    leases_outlive_the_link_prometheus_and_the_leader(rig, &mut games);
+    if rig.is_local {
+        leases_outlive_the_link_prometheus_and_the_leader(rig, &mut games);
+    } else {
+        say("SKIPPED: cutting the link and killing the leader take the nodes themselves");
+    }
     games_offload_again_after_nats_restarts(rig, games);
 }
 
 /// Two at the edge, and two at the hub.
-fn games_at_both_sites(rig: &Rig) -> [Games; 2] {
+pub fn games_at_both_sites(rig: &Rig) -> [Games; 2] {
     rig.patch("workerpool/physics", json!({ "minReplicasPerSite": 1, "maxReplicas": 6 }));
     let games = [("hub", "paris"), ("paris", "hub")].map(|(closed, open)| {
         rig.patch(&format!("edgesite/{open}"), json!({ "cordoned": false }));
@@ -53,8 +57,11 @@ fn an_upgrade_sends_no_group_back(rig: &Rig) -> [Games; 2] {
     let mut games = games_at_both_sites(rig);
     let (old, servers) = (pods(rig, &["worker", "gateway"]), pods(rig, &["nats"]));
     // An earlier release, whose CRD differs.
-    rig.on("hub", "cp -r charts/fogline ~/earlier; sed -i 's/Offload %/Earlier/' ~/earlier/files/games.json");
-    rig.on("hub", "helm upgrade fogline ~/earlier --kube-context hub -n fogline --reuse-values");
+    rig.on("hub", "cd $CLUSTER_STATE_DIR; cp -r $OLDPWD/charts/fogline earlier; sed -i 's/Offload %/Earlier/' earlier/files/games.json");
+    rig.on(
+        "hub",
+        "helm upgrade fogline $CLUSTER_STATE_DIR/earlier --kube-context hub -n fogline --reuse-values",
+    );
     let is_crd_old = || rig.get("hub", "crd/games.fogline.dev")["spec"].to_string().contains("Earlier");
     assert!(is_crd_old());
     rig.follow_manual("Upgrade", concat!("--set image.tag=", env!("CARGO_PKG_VERSION"), "-next"));
@@ -96,10 +103,8 @@ fn leases_outlive_the_link_prometheus_and_the_leader(rig: &Rig, games: &mut [Gam
         };
         let old = leader();
         // SIGKILL, so that it cannot hand over. Its pod goes too, so that it does not come back as the same replica.
-        let container =
-            rig.get(node, &format!("pod/{old}"))["status"]["containerStatuses"][0]["containerID"].take();
-        let container = container.as_str().unwrap().replace("containerd://", "");
-        rig.on(node, &format!("infra/local-cluster.sh exec {node} -- ctr -n k8s.io tasks kill --signal KILL {container}; k delete pod {old} --force"));
+        rig.signal(node, &old, "KILL");
+        rig.on(node, &format!("k delete pod {old} --force"));
         until(&format!("the {node}'s operator has a new leader"), || {
             so(![&old, ""].contains(&leader().as_str()), leader())
         });

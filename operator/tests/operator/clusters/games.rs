@@ -1,9 +1,13 @@
 //! Real games, which play on a cluster's node.
 
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
 use fogline_testkit::servers::{Server, free_address};
 
 use super::rig::{Rig, so, until};
-use crate::tool;
 
 pub struct Games(Vec<Server>);
 
@@ -14,18 +18,45 @@ impl Games {
     }
 
     pub fn run(rig: &Rig, count: usize, command: &[&str]) -> Self {
-        let key = rig
-            .on("hub", "k get secret fogline-game-default --output 'jsonpath={.data.api-key}' | base64 -d");
-        let gateway = format!(
-            "--gateway=http://{}:7700",
-            rig.get("hub", "service/fogline-gateway")["spec"]["clusterIP"].as_str().unwrap()
-        );
-        let (network, program) = (format!("--net={}", rig.network("hub")), rig.fogline.display().to_string());
-        let own =
-            [&[&network, "env", "-i", &program], command, &[&gateway, "--api-key", &key, "--seconds=900"]]
-                .concat();
-        let start = |_| Server::spawn(&tool("nsenter").unwrap(), &own, free_address().unwrap()).unwrap();
+        Self::run_as(rig, &rig.fogline, "default", count, command)
+    }
+
+    pub fn run_as(rig: &Rig, program: &Path, game: &str, count: usize, command: &[&str]) -> Self {
+        let key = rig.secret("hub", &format!("game-{game}"), "api-key");
+        let gateway = format!("--gateway=http://{}", rig.api());
+        let mut arguments = rig.enter("hub");
+        let own = [
+            &["env", "-i", program.to_str().unwrap()],
+            command,
+            &[&gateway, "--api-key", &key, "--seconds=900"],
+        ];
+        arguments.extend(own.concat().into_iter().map(String::from));
+        let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+        let start = |_| Server::spawn(Path::new("env"), &arguments, free_address().unwrap()).unwrap();
         Self((0..count).map(start).collect())
+    }
+
+    /// Does `job`, and watches until `period` after it began. Returns the longest that any group was back in its game, or
+    /// `None` if none fell back.
+    pub fn fall_back_during(&self, period: Duration, job: impl FnOnce() + Send) -> Option<Duration> {
+        let fall_backs = || self.moves().concat().iter().filter(|line| line.contains("in the game")).count();
+        let before = fall_backs();
+        let mut since = vec![None; self.0.len()];
+        let mut longest = Duration::ZERO;
+        std::thread::scope(|scope| {
+            let job = scope.spawn(job);
+            let began = Instant::now();
+            while began.elapsed() < period || !job.is_finished() || since.iter().any(Option::is_some) {
+                assert!(began.elapsed() < period + Duration::from_secs(240), "{:#?}", self.logs());
+                for (since, moves) in since.iter_mut().zip(self.moves()) {
+                    let is_back = moves.last().is_some_and(|last| last.contains("in the game"));
+                    longest = longest.max(since.as_ref().map_or(Duration::ZERO, Instant::elapsed));
+                    *since = is_back.then(|| since.unwrap_or_else(Instant::now));
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        });
+        (fall_backs() > before).then_some(longest)
     }
 
     /// The lines that a game has logged, without its line for each second.

@@ -2,15 +2,21 @@
 //! start and most of two cores to run.
 //!
 //! To work on one, set `FOGLINE_KEEP_CLUSTERS` to a folder, where they are then left running and used again, and
-//! `FOGLINE_STAGES` to some names, with commas.
+//! `FOGLINE_STAGES` to some names, with commas. To use clusters of your own, set `FOGLINE_HUB_KUBECONFIG` and
+//! `FOGLINE_EDGE_KUBECONFIG`, as `infra/kind/test.sh` does.
 
 mod components;
+mod exposure;
 mod faults;
 mod games;
+mod high_availability;
+mod metering;
 mod relay;
+mod release_0_1;
 mod rendering;
 mod resources;
 mod rig;
+mod rollouts;
 mod scaling;
 mod worlds;
 
@@ -23,8 +29,7 @@ use crate::monitoring;
 
 #[test]
 fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
-    let Some(rig) = or_skip(Rig::start()) else { return };
-    let stages: [(_, fn(&Rig)); 12] = [
+    run(&[
         ("install", install),
         ("refusals", resources::bad_ones_are_refused_by_field),
         ("edge", state_stays_at_the_edge),
@@ -37,10 +42,48 @@ fn a_hub_and_an_edge_are_installed_scaled_upgraded_broken_and_removed() {
         ("components", components::a_game_wakes_a_worker_of_its_kind),
         ("rendering", rendering::a_browser_wakes_a_proxy_and_is_shown_a_game),
         ("uninstall", uninstall),
-    ];
+    ]);
+}
+
+#[test]
+#[ignore = "it is long: `make test-production` runs it"]
+fn in_production_nothing_is_lost_to_a_bad_image_a_drain_a_nats_server_or_the_hub() {
+    run(&[
+        ("install", high_availability::install),
+        ("metering", metering::each_games_core_seconds_are_the_kernels),
+        ("nats", high_availability::games_live_through_the_loss_of_one_nats_server),
+        ("canary", rollouts::a_bad_image_stops_at_its_canary),
+        ("controls", rollouts::a_pool_is_scaled_paused_and_scheduled),
+        ("drain", rollouts::a_drain_waits_for_a_busy_worker_to_be_emptied),
+        ("no-nats", high_availability::sessions_go_on_with_no_nats),
+        ("standby", high_availability::a_standby_takes_over_from_a_backup),
+    ]);
+}
+
+#[test]
+#[ignore = "it is long: `make test-production` runs it"]
+fn both_transports_outlive_each_change_of_the_service_by_each_tool() {
+    run(&[
+        ("helm-4", |rig| exposure::both_transports_work_after_each_change(rig, exposure::HELM_4)),
+        ("helm-3", |rig| exposure::both_transports_work_after_each_change(rig, exposure::HELM_3)),
+        ("apply", |rig| exposure::both_transports_work_after_each_change(rig, exposure::CLIENT_SIDE_APPLY)),
+        ("platforms", exposure::the_api_server_takes_each_platforms_values),
+    ]);
+}
+
+#[test]
+#[ignore = "it needs a build of release 0.1: `make test-production` runs it"]
+fn an_upgrade_from_release_0_1_loses_nothing() {
+    run(&[("upgrade", release_0_1::an_upgrade_under_load_loses_nothing)]);
+}
+
+type Stage = (&'static str, fn(&Rig));
+
+fn run(stages: &[Stage]) {
+    let Some(rig) = or_skip(Rig::start()) else { return };
     let chosen = std::env::var("FOGLINE_STAGES").ok();
     for (name, stage) in stages {
-        let is_chosen = chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|one| one == name));
+        let is_chosen = chosen.as_ref().is_none_or(|chosen| chosen.split(',').any(|one| one == *name));
         say(format_args!("--- {name}{}", if is_chosen { "" } else { ": SKIPPED" }));
         if is_chosen {
             stage(&rig);
@@ -97,11 +140,7 @@ fn the_operators_queries_have_data(rig: &Rig) {
     assert!(left.len() >= 7);
     left.push("namespace_component:fogline_replicas:count".into());
     until("Prometheus has data for each of the operator's queries", || {
-        left.retain(|query| {
-            let query: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
-            let answer = rig.scrape("hub", "prometheus", &format!("9090/api/v1/query?query={query}"));
-            !monitoring::has_data(&serde_json::from_str(&answer[0]).unwrap())
-        });
+        left.retain(|query| !monitoring::has_data(&rig.query(query)));
         so(left.is_empty(), &left)
     });
 }

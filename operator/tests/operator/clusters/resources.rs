@@ -20,13 +20,12 @@ impl Rig {
 
     /// The status and the body of the HTTP API's answer.
     pub fn call(&self, method: &str, path: &str, key: &str, body: &str) -> (u16, Value) {
-        let host = self.get("hub", "service/fogline-gateway")["spec"]["clusterIP"].take();
+        let address = self.api().replace(':', "/");
         let request = format!(
             "{method} {path} HTTP/1.0\\r\\nAuthorization: Bearer {key}\\r\\nContent-Length: {}\\r\\n\\r\\n{body}",
             body.len()
         );
-        let answer =
-            self.on("hub", &format!("exec 3<>/dev/tcp/{host}/7700; printf '{request}' >&3; cat <&3"));
+        let answer = self.on("hub", &format!("exec 3<>/dev/tcp/{address}; printf '{request}' >&3; cat <&3"));
         (answer[9..12].parse().unwrap(), serde_json::from_str(answer.lines().last().unwrap()).unwrap())
     }
 
@@ -34,7 +33,7 @@ impl Rig {
         self.call("GET", "/v1/game", &self.secret("hub", "game-default", "read-only-key"), "").1
     }
 
-    fn apply(&self, kind: &str, name: &str, spec: Value) -> Result<String, String> {
+    pub fn apply(&self, kind: &str, name: &str, spec: Value) -> Result<String, String> {
         let object = json!({ "apiVersion": "fogline.dev/v1", "kind": kind, "metadata": { "name": name }, "spec": spec });
         self.try_on("hub", &format!("k apply --filename - <<<'{object}'"))
     }
@@ -53,6 +52,13 @@ pub fn bad_ones_are_refused_by_field(rig: &Rig) {
             "spec.template.spec.nodeSelecter",
         ),
         ("WorkerPool", "ai", json!({ "kind": "physics" }), "spec.kind"),
+        (
+            "WorkerPool",
+            "a",
+            json!({ "kind": "ai", "schedules": [{ "from": "2027-03-01T16:00:00Z", "until": "2027-03-01T15:00:00Z" }] }),
+            "spec.schedules",
+        ),
+        ("Game", "a", json!({ "allowedOrigins": ["game.example"] }), "spec.allowedOrigins"),
         ("EdgeSite", "a", json!({ "capacityCores": -1 }), "spec.capacityCores"),
         ("EdgeSite", "a.b", json!({}), "metadata.name"),
         ("EdgeSite", "peers", json!({}), "metadata.name"),

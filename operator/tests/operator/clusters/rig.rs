@@ -18,6 +18,8 @@ pub struct Rig {
     folder: PathBuf,
     /// `None` for clusters that are kept.
     temporary: Option<tempfile::TempDir>,
+    /// Whether the clusters are `infra/local-cluster.sh`'s, whose nodes the tests can enter.
+    pub is_local: bool,
     pub fogline: PathBuf,
 }
 
@@ -47,7 +49,32 @@ pub fn so(is_so: bool, seen: impl std::fmt::Debug) -> Result<(), String> {
 }
 
 impl Rig {
+    /// Uses two clusters that are running, and have the images already.
+    fn adopt(kubeconfigs: [std::ffi::OsString; 2]) -> io::Result<Self> {
+        let temporary = tempfile::tempdir()?;
+        for (node, kubeconfig) in ["hub", "edge"].into_iter().zip(kubeconfigs) {
+            let view = ["config", "view", "--flatten", "--minify", "--output=json"];
+            let own =
+                output(Command::new(tool("kubectl")?).args(view).env("KUBECONFIG", kubeconfig)).unwrap();
+            let mut own: Value = serde_json::from_str(&own).unwrap();
+            for list in ["clusters", "users", "contexts"] {
+                own[list][0]["name"] = node.into();
+            }
+            own["contexts"][0]["context"] = serde_json::json!({ "cluster": node, "user": node });
+            own["current-context"] = node.into();
+            std::fs::create_dir(temporary.path().join(node))?;
+            std::fs::write(temporary.path().join(node).join("kubeconfig"), own.to_string())?;
+        }
+        let fogline = Path::new(env!("CARGO_BIN_EXE_fogline-operator")).with_file_name("fogline");
+        Ok(Self { folder: temporary.path().into(), temporary: Some(temporary), is_local: false, fogline })
+    }
+
     pub fn start() -> io::Result<Self> {
+        if let [Some(hub), Some(edge)] =
+            ["FOGLINE_HUB_KUBECONFIG", "FOGLINE_EDGE_KUBECONFIG"].map(std::env::var_os)
+        {
+            return Self::adopt([hub, edge]);
+        }
         if !rustix::process::geteuid().is_root() || !Path::new("/sys/fs/cgroup/memory").is_dir() {
             return Err(io::Error::new(
                 io::ErrorKind::NotFound,
@@ -64,7 +91,7 @@ impl Rig {
         let kept = std::env::var_os("FOGLINE_KEEP_CLUSTERS").map(PathBuf::from);
         let temporary = kept.is_none().then(tempfile::tempdir).transpose()?;
         let folder = kept.or(temporary.as_ref().map(|folder| folder.path().into())).unwrap();
-        let rig = Self { folder, temporary, fogline: operator.with_file_name("fogline") };
+        let rig = Self { folder, temporary, is_local: true, fogline: operator.with_file_name("fogline") };
         if !rig.fogline.is_file() {
             return Err(io::Error::new(
                 io::ErrorKind::NotFound,
@@ -114,12 +141,10 @@ impl Rig {
         );
         let configs = format!("{0}/hub/kubeconfig:{0}/edge/kubeconfig", state.display());
         // No proxy setting may send a cluster's traffic elsewhere.
-        command
-            .env_clear()
-            .env("PATH", path)
-            .env("HOME", state)
-            .env("CLUSTER_STATE_DIR", state)
-            .env("KUBECONFIG", configs);
+        if self.is_local {
+            command.env_clear().env("HOME", state);
+        }
+        command.env("PATH", path).env("CLUSTER_STATE_DIR", state).env("KUBECONFIG", configs);
         command
     }
 
@@ -131,19 +156,68 @@ impl Rig {
         )
     }
 
+    /// What comes before a command that is to run in a node's network. With others' clusters, it runs on this machine.
+    pub fn enter(&self, node: &str) -> Vec<String> {
+        if self.is_local {
+            vec!["nsenter".into(), format!("--net={}", self.network(node))]
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The `HOST:PORT` of the hub's HTTP API, through a Service of the tests' own.
+    pub fn api(&self) -> String {
+        let find = r#"k get service tests-api >/dev/null 2>&1 ||
+                k expose deployment fogline-gateway --name tests-api --type NodePort --port 7700 >/dev/null
+            k get nodes --output 'jsonpath={.items[0].status.addresses[?(@.type=="InternalIP")].address}:'
+            k get service tests-api --output 'jsonpath={.spec.ports[0].nodePort}'"#;
+        self.on("hub", find)
+    }
+
+    /// Upgrades a node's release to the chart in the repository, with more flags.
+    #[track_caller]
+    pub fn upgrade(&self, node: &str, flags: &str) {
+        let began = Instant::now();
+        self.on(node, &format!("helm upgrade fogline charts/fogline --kube-context {node} -n fogline --reset-then-reuse-values --wait {flags}"));
+        say(format_args!(
+            "{:>5.1} s  the {node} is upgraded: {}",
+            began.elapsed().as_secs_f32(),
+            flags.split("join.token").next().unwrap()
+        ));
+    }
+
+    /// Sends a signal to the first container of a pod, from its node.
+    pub fn signal(&self, node: &str, pod: &str, signal: &str) {
+        let status = self.get(node, &format!("pod/{pod}"));
+        let name = &status["spec"]["containers"][0]["name"];
+        let mut containers = status["status"]["containerStatuses"].as_array().unwrap().iter();
+        let id = containers.find(|it| it["name"] == *name).unwrap()["containerID"]
+            .as_str()
+            .unwrap()
+            .replace("containerd://", "");
+        self.on(
+            node,
+            &format!("infra/local-cluster.sh exec {node} -- ctr -n k8s.io tasks kill --signal {signal} {id}"),
+        );
+    }
+
+    /// The hub's Prometheus's answer to a query.
+    pub fn query(&self, query: &str) -> Value {
+        let query: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
+        serde_json::from_str(
+            &self.scrape("hub", "prometheus", &format!("9090/api/v1/query?query={query}"))[0],
+        )
+        .unwrap()
+    }
+
     /// Runs a script in a node's network, where `k` is kubectl for that cluster's namespace.
     pub fn try_on(&self, node: &str, script: &str) -> Result<String, String> {
         let script = format!("k() {{ kubectl --context {node} --namespace fogline \"$@\"; }}\n{script}");
-        output(self.command("nsenter").args([
-            &format!("--net={}", self.network(node)),
-            "nice",
-            "-n15",
-            "bash",
-            "-euo",
-            "pipefail",
-            "-c",
-            &script,
-        ]))
+        output(
+            self.command("env")
+                .args(self.enter(node))
+                .args(["nice", "-n15", "bash", "-euo", "pipefail", "-c", &script]),
+        )
     }
 
     #[track_caller]
@@ -226,6 +300,19 @@ impl Rig {
     }
 
     #[track_caller]
+    pub fn until_none_terminate(&self, node: &str) {
+        until("only the new pods are left", || so(!self.on(node, "k get pods").contains("Terminating"), ()));
+    }
+
+    /// Takes away the releases and all that they have left.
+    pub fn wipe(&self, node: &str) {
+        self.on(node, &format!("helm uninstall fogline --kube-context {node} -n fogline --ignore-not-found
+            k delete deployments,statefulsets --all; k delete configmaps,secrets,services,persistentvolumeclaims --all --wait=false
+            k delete pods --all --force; k delete fogline --all || true
+            k delete clusterrole,clusterrolebinding fogline-fogline-nodes --ignore-not-found; k delete namespace fogline --ignore-not-found"));
+    }
+
+    #[track_caller]
     pub fn until_no_workers(&self, node: &str) {
         until(&format!("the {node} has no worker pods"), || {
             so(self.pods(node, "worker").is_empty(), self.pool())
@@ -236,12 +323,12 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         for node in ["hub", "edge"] {
-            if std::thread::panicking() && self.folder.join(node).join("pid").is_file() {
+            if std::thread::panicking() && (!self.is_local || self.folder.join(node).join("pid").is_file()) {
                 let look = "k get pods; k events --types Warning | tail -n 20; k get workerpools,edgesites,games || true
                             k logs --selector app.kubernetes.io/component=operator --tail 60";
                 eprintln!("--- {node}\n{}", self.try_on(node, look).unwrap_or_else(|error| error));
             }
-            if self.temporary.is_some() {
+            if self.is_local && self.temporary.is_some() {
                 _ = output(self.command("infra/local-cluster.sh").args(["down", node]));
             }
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     games::Games,
     relay,
-    rig::{HUB_IP, Rig, so, until},
+    rig::{HUB_IP, Rig, say, so, until},
 };
 
 fn reason(rig: &Rig, site: &str) -> String {
@@ -100,6 +100,9 @@ pub fn pods_follow_demand(rig: &Rig) {
 }
 
 pub fn workers_follow_the_players(rig: &Rig) {
+    if !rig.is_local {
+        return say("SKIPPED: a distant gateway takes a relay on the hub's node");
+    }
     let port = rig.get("hub", "service/fogline-gateway-public")["spec"]["ports"][0]["nodePort"].to_string();
     let [far, near] = ["7800", &port].map(|port| format!("{HUB_IP}:{port}"));
     let _relay = relay::start(
