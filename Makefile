@@ -1,4 +1,4 @@
-.PHONY: test test-all test-bevy test-web web playground check tools lint lint-rust generate
+.PHONY: test test-all test-bevy test-production test-web web playground check tools lint lint-rust generate
 timed := @scripts/timed.sh
 
 # Installs the tools that it needs, then runs the linters and every test.
@@ -25,6 +25,13 @@ test-web: web
 
 # Also the suites that need a big build of their own.
 test-all: test test-bevy
+
+# The Dockerfile, and the long cluster tests: faults, each tool's upgrades, and an upgrade from the last release. They need root.
+test-production: tools
+	cargo nextest run --workspace --locked --no-run --cargo-quiet
+	$(timed) "the image" infra/image/test.sh "$${CARGO_TARGET_DIR:-target}/debug"
+	release=$$(scripts/build-last-release.sh) && FOGLINE_LAST_RELEASE=$$release \
+		cargo nextest run --workspace --locked --run-ignored only --filterset 'test(/^clusters::/)'
 
 test-bevy:
 	cd sdk/bevy && cargo fmt --all --check

@@ -16,10 +16,10 @@ give_up() {
 debian=(nats-server redis-server prometheus promtool=prometheus chromium npm shellcheck openssl valgrind make "c++=g++" clang wasm-ld=lld)
 debian+=(/usr/include/recastnavigation/DetourCrowd.h=librecast-dev /usr/include/bullet/btBulletDynamicsCommon.h=libbullet-dev)
 # .NET 9 is the last that comes with the reference library of .NET Standard 2.1.
-conda=(helm=kubernetes-helm actionlint k6 cmake dotnet=dotnet-sdk=9)
+conda=(helm=kubernetes-helm actionlint cargo-deny k6 cmake dotnet=dotnet-sdk=9)
 # Only such a machine can run infra/local-cluster.sh.
 if [[ $EUID -eq 0 && -d /sys/fs/cgroup/memory ]]; then
-    debian+=(containerd runc iptables catatonit busybox ip=iproute2 pgrep=procps /usr/lib/cni/bridge=containernetworking-plugins)
+    debian+=(buildah containerd runc iptables catatonit busybox ip=iproute2 pgrep=procps /usr/lib/cni/bridge=containernetworking-plugins)
     conda+=(kube-apiserver=kubernetes-server=1.34 kubelet=kubernetes-node=1.34 kubectl=kubernetes-client=1.34 etcd coredns)
 fi
 
@@ -38,12 +38,21 @@ fi
 
 for need in "${conda[@]}"; do
     [[ ! -x .tools/bin/${need%%=*} ]] || continue
-    rm -rf "$tools"
-    micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
+    action=install
+    [[ -d $tools/conda-meta ]] || { action=create && rm -rf "$tools"; }
+    micromamba $action --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "${conda[@]#*=}" ||
         give_up "${conda[*]#*=} from conda-forge, which takes micromamba"
     [[ ! -d .tools/lib/dotnet ]] || ln --symbolic --force ../lib/dotnet/dotnet .tools/bin/dotnet
     break
 done
+
+# Each of these has a folder of its own, since its programs have the same names as others'. Each is FOLDER=PACKAGE.
+for need in helm3=kubernetes-helm=3 valkey=valkey-server; do
+    [[ -d .tools/${need%%=*}/bin ]] ||
+        micromamba create --quiet --yes --prefix "$tools/${need%%=*}" --override-channels --channel conda-forge "${need#*=}" ||
+        give_up "${need#*=} from conda-forge, which takes micromamba"
+done
+[[ ! -d .tools/valkey ]] || ln --symbolic --force ../valkey/bin/valkey-server .tools/bin/
 
 # The chart needs a newer NATS than Debian's stable release has, so the clusters' image gets that of its next. The
 # package is only unpacked, and apt's own state is left alone.

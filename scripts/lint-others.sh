@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints what is not Rust: scripts, the release workflow, the chart, the alerts and the JavaScript.
+# Lints what is not Rust: dependencies, scripts, the workflows, the chart, the alerts and the JavaScript.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
@@ -13,6 +13,8 @@ lint() {
     fi
 }
 
+# Advisories change with no change here, and take a download, so the workflow checks those.
+lint cargo-deny --locked --log-level error check bans licenses sources
 lint shellcheck .ci/run scripts/*.sh infra/*.sh infra/*/*.sh
 lint actionlint .github/workflows/*.yml
 lint helm lint --quiet --strict charts/fogline

@@ -1,4 +1,4 @@
-# Publishes the image and the chart for a tag such as v0.1.0.
+# Publishes the image and the chart for a tag such as v0.1.0, signed, with the image's SBOM and provenance.
 #
 # It needs the variables REGISTRY (a host) and REGISTRY_PATH (a path under it), and the secrets REGISTRY_USER and
 # REGISTRY_PASSWORD.
@@ -15,7 +15,12 @@ env:
   IMAGE: ${{ vars.REGISTRY }}/${{ vars.REGISTRY_PATH }}/fogline
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
   image:
+    needs: test
+    permissions: {contents: read, id-token: write}
     strategy:
       matrix:
         include:
@@ -39,13 +44,26 @@ jobs:
           ARCH: ${{ matrix.arch }}
         run: |
           tag="$IMAGE:${GITHUB_REF_NAME#v}-$ARCH"
-          docker build --file infra/image/Dockerfile --tag "$tag" .
+          docker build --file infra/image/Dockerfile --tag "$tag" --build-arg "VERSION=${GITHUB_REF_NAME#v}" \
+            --build-arg "SOURCE=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --build-arg "REVISION=$GITHUB_SHA" .
           docker run --rm "$tag" play --objects 100 --seconds 1 --placement local
           docker run --rm --entrypoint fogline-operator "$tag" --version
           docker push "$tag"
+          echo "PUSHED=$(docker inspect --format '{{index .RepoDigests 0}}' "$tag")" >>"$GITHUB_ENV"
+      - uses: sigstore/cosign-installer@v3
+      - uses: anchore/sbom-action@v0
+        with:
+          image: ${{ env.PUSHED }}
+          config: infra/image/syft.yaml
+          format: spdx-json
+          output-file: sbom.spdx.json
+          upload-release-assets: false
+      - name: Attach the SBOM
+        run: cosign attest --yes --type spdxjson --predicate sbom.spdx.json "$PUSHED"
 
   chart:
     needs: image
+    permissions: {attestations: write, contents: read, id-token: write}
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
@@ -55,12 +73,24 @@ jobs:
           registry: ${{ vars.REGISTRY }}
           username: ${{ secrets.REGISTRY_USER }}
           password: ${{ secrets.REGISTRY_PASSWORD }}
-      - name: Join the two images under one tag
+      - uses: sigstore/cosign-installer@v3
+      - name: Join the two images under one tag, and sign them
+        id: image
         run: |
           tag="$IMAGE:${GITHUB_REF_NAME#v}"
           docker buildx imagetools create --tag "$tag" "$tag-amd64" "$tag-arm64"
-      - name: Push the chart, with that image as its default
+          digest=$(docker buildx imagetools inspect "$tag" --format '{{json .Manifest}}' | jq -r .digest)
+          cosign sign --yes --recursive "$IMAGE@$digest"
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+      - uses: actions/attest-build-provenance@v2
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+      - name: Push the chart, with that image as its default, and sign it
         run: |
           sed -i "s|^  repository: fogline$|  repository: $IMAGE|" charts/fogline/values.yaml
+          cp LICENSE-* charts/fogline/
           helm package charts/fogline
-          helm push "fogline-${GITHUB_REF_NAME#v}.tgz" "oci://${IMAGE%/*}/charts"
+          helm push "fogline-${GITHUB_REF_NAME#v}.tgz" "oci://${IMAGE%/*}/charts" >pushed.txt 2>&1 || { cat pushed.txt; exit 1; }
+          cosign sign --yes "${IMAGE%/*}/charts/fogline@$(sed -n 's/^Digest: //p' pushed.txt)"

@@ -4,14 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-image=fogline:$(helm show chart charts/fogline | sed -n 's/^appVersion: //p')
-docker build --file infra/image/Dockerfile --tag "$image" .
-for cluster in fogline-hub fogline-edge; do
-    kind get clusters | grep -qx "$cluster" || kind create cluster --name "$cluster" --wait 2m
-    kind load docker-image --name "$cluster" "$image"
-done
-
-# kind puts its nodes on one Docker network, so each reaches the other's node ports.
+infra/kind/start.sh
 install() {
     helm upgrade --install fogline charts/fogline --kube-context "kind-fogline-$1" --namespace fogline \
         --create-namespace --wait --timeout 10m --set gateway.service.type=NodePort "${@:2}"
